@@ -1,0 +1,16 @@
+"""The C extension. Every function may be called from any thread."""
+
+def configure(hz: int | None, memory_limit: int | None, capture: str | None, /) -> None:
+    """Change the settings that are not None. The caller has checked their ranges."""
+
+def listen(host: str, port: int, or_next: bool, /) -> tuple[int, int]:
+    """Open a listener, and return its handle and its port.
+
+    Raises ValueError for a host that is not loopback, and OSError with the system's errno.
+    """
+
+def unlisten(handle: int, /) -> None:
+    """Close a listener. One that is closed, or is the parent process's, is passed over."""
+
+def call(method: str, path: str, parameters: list[tuple[str, str]], /) -> tuple[int, bytes]:
+    """Make an API request inside the process, and return the HTTP status and the body."""

@@ -1,0 +1,1 @@
+server_sources += files('budget.c', 'buffer.c', 'clock.c', 'thread.c')

@@ -1,0 +1,105 @@
+/* The server: one thread that owns the store, drives the sampler and answers requests, over
+ * sockets and from inside the process. All of its state outlives that thread, which is joined
+ * around a fork and whenever there is nothing to do.
+ *
+ * A new server is paused. The caller serialises every function here but the `lf_call` ones. */
+#ifndef LF_SERVER_H
+#define LF_SERVER_H
+
+#include "base/status.h"
+#include "base/thread.h"
+#include "sampler_ops.h"
+
+typedef struct lf_server lf_server;
+
+/* A file of the dashboard. `path` has no leading slash; "index.html" answers `/`. */
+typedef struct {
+    const char *path;
+    const unsigned char *data;
+    size_t size;
+} lf_asset;
+
+typedef struct {
+    unsigned hz;           /* the rate of a start that names none */
+    size_t memory_limit;   /* the whole profiler's, as the status shows it */
+    size_t sampler_memory; /* the part of it that the server must leave alone */
+} lf_server_settings;
+
+/* Whatever it points to must outlive the server. */
+typedef struct {
+    lf_sampler_ops sampler;
+    lf_server_settings settings;
+    const char *python;     /* the interpreter's version */
+    const char *command;    /* the program's name, for the page's title; any bytes */
+    const lf_asset *assets; /* ends with a NULL path */
+} lf_server_config;
+
+lf_status lf_server_new(const lf_server_config *config, lf_server **server);
+
+/* Starts the thread, or joins it. Each does nothing if that is so already. A pause takes at most
+ * one slice of work, and drops no connection and no call. False if the thread would not end. */
+lf_status lf_server_resume(lf_server *server);
+bool lf_server_pause(lf_server *server);
+
+/* True if it neither listens, samples nor has a call to answer. At any time; once a call has been
+ * answered, this reflects it. */
+bool lf_server_is_idle(const lf_server *server);
+
+/* For the account of our own CPU time. */
+const lf_thread *lf_server_thread(const lf_server *server);
+
+/* --- Only while paused --- */
+
+/* Stops the sampler too. Every call must have been freed. */
+void lf_server_free(lf_server *server);
+
+/* For a forked child, in place of `lf_server_free`: closes every descriptor with plain `close`,
+ * and touches neither library, no lock and no allocator. */
+void lf_server_abandon(lf_server *server);
+
+lf_server_settings lf_server_get_settings(const lf_server *server);
+
+/* A new rate applies at once if it is sampling. */
+void lf_server_set_settings(lf_server *server, lf_server_settings settings);
+
+/* Listens on `host`, a numeric loopback address or "localhost". Port 0 picks a free one; with
+ * `or_next`, a taken port gives way to the next free one. There may be several listeners.
+ * LF_INVALID: the host is not loopback. LF_SYSTEM: see errno. */
+typedef struct {
+    uint64_t id; /* never 0, never used twice */
+    uint16_t port;
+} lf_listening;
+lf_status lf_server_listen(lf_server *server, const char *host, uint16_t port, bool or_next,
+                           lf_listening *listening);
+
+/* Closes a listener and the connections that came through it; an unknown id does nothing. */
+void lf_server_unlisten(lf_server *server, uint64_t id);
+
+/* Closes every listener and stops sampling. The data stays, and calls are still answered. */
+void lf_server_shut_down(lf_server *server);
+
+/* --- Requests from inside the process: the same routes, checks and errors as over HTTP.
+ *     Any thread, at any time; a paused server answers once it is resumed. --- */
+
+typedef struct lf_call lf_call;
+
+typedef struct {
+    const char *name;
+    const char *value;
+} lf_parameter;
+
+/* Copies its arguments. NULL without memory. */
+lf_call *lf_call_new(lf_server *server, const char *method, const char *path,
+                     const lf_parameter *parameters, size_t count);
+
+/* True once the reply is whole. */
+bool lf_call_wait(lf_call *call, lf_time timeout);
+
+/* After a true wait: the HTTP status, and a body that lasts as long as the call. The body is the
+ * caller's data, so it is outside the memory limit. */
+unsigned lf_call_reply(const lf_call *call, lf_bytes *body);
+
+/* Cancels the call if it is not answered yet. Never waits for the server thread. */
+void lf_call_free(lf_call *call);
+
+#endif

@@ -1,0 +1,5 @@
+cmocka_dep = dependency('cmocka')
+
+subdir('store')
+subdir('net')
+subdir('ext')
