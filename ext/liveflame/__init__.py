@@ -1,0 +1,1 @@
+"""A live profiler for Python services."""

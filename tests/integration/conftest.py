@@ -1,0 +1,29 @@
+"""The fixtures of the integration tests. See harness.py."""
+
+import signal
+
+import pytest
+
+from harness import Spawner
+
+# A shell's background job ignores SIGINT, and so would every child. A handler is not inherited.
+if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def _spawning_in(directory):
+    spawner = Spawner(directory)
+    yield spawner
+    spawner.close()
+
+
+@pytest.fixture
+def spawn(tmp_path):
+    """Starts children in `tmp_path`, and ends them after the test."""
+    yield from _spawning_in(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def module_spawn(tmp_path_factory):
+    """The same, for a child that the tests of one file share."""
+    yield from _spawning_in(tmp_path_factory.mktemp("module"))
