@@ -1,0 +1,49 @@
+/* Questions to the store. Server thread only.
+ *
+ * Each answer is charged to the `budget` given, which is not the store's, and takes at most half
+ * of what is free there. One that would be larger has its lightest stacks merged into [overflow],
+ * and then threads into [other]; its totals stay right. So LF_NO_MEMORY means that the budget is
+ * all but used up (under 128 KiB free), and nothing is then left allocated. */
+#ifndef LF_STORE_QUERY_H
+#define LF_STORE_QUERY_H
+
+#include "store/profile.h"
+#include "store/store.h"
+
+/* All zeros is the CPU time of every thread, by function, over all that is kept. */
+typedef struct {
+    lf_mode mode; /* LF_MODE_ALL implies `lines` */
+    bool lines;
+
+    /* The window, rounded outward to buckets and cut to what is kept. */
+    lf_time last; /* if positive: that long before the watermark, and the next four are ignored */
+    bool has_from;
+    bool has_to;
+    lf_time from; /* Unix microseconds, as the user gave them: the store takes off the skew */
+    lf_time to;
+
+    /* NULL, or the user's text: threads with that name match, and so do those with that id in
+     * decimal. It is copied where it must last. */
+    const char *thread;
+} lf_query;
+
+lf_status lf_store_query(lf_store *store, const lf_query *query, lf_budget *budget,
+                         lf_profile **profile);
+
+/* The thread list, as a profile that has threads and their stacks, and no samples. */
+lf_status lf_store_threads(lf_store *store, lf_budget *budget, lf_profile **profile);
+
+/* Exactly the `duration` that follows the watermark, whatever is reset or compacted meanwhile.
+ * Any number may overlap. Ingest a fresh batch first, so that the watermark is now.
+ * The query's window is ignored. NULL without memory. */
+typedef struct lf_recording lf_recording;
+lf_recording *lf_recording_new(lf_store *store, const lf_query *query, lf_time duration,
+                               lf_budget *budget);
+
+/* What it holds so far: all of it, once the watermark has moved on by `duration`. */
+lf_status lf_recording_profile(lf_recording *recording, lf_profile **profile);
+
+/* Accepts NULL. */
+void lf_recording_free(lf_recording *recording);
+
+#endif
