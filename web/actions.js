@@ -1,0 +1,60 @@
+// What a user can do. Buttons and keys both come here.
+
+import { makeZoom } from "./state/zoom.js";
+
+/** @import { Session } from "./client/session.js" */
+/** @import { Frame } from "./state/frame.js" */
+/** @import { Thread } from "./state/replica.js" */
+/** @import { Query, Store } from "./state/store.js" */
+/** @typedef {ReturnType<typeof makeActions>} Actions */
+
+/** @param {Store} store @param {Session} session */
+export function makeActions(store, session) {
+  /** Keeps the first `depth` frames of the zoom. @param {number} depth */
+  function zoomOutTo(depth) {
+    const { zoom } = store.state;
+    if (zoom) store.update({ zoom: makeZoom(zoom.path.slice(0, depth), zoom.lines) });
+  }
+
+  return {
+    toggleSampling: () => session.command(store.state.status?.sampling ? "stop" : "start"),
+    reset: () => session.command("reset"),
+    toggleFreeze: () => session.toggleFreeze(),
+    toggleLines: () => session.setQuery({ lines: !store.state.query.lines }),
+    dismissError: () => store.update({ error: null }),
+    zoomOutTo,
+    zoomOut: () => zoomOutTo(-1),
+
+    /** @param {Partial<Query>} change */
+    setQuery: (change) => session.setQuery(change),
+
+    /** @param {Frame[]} path */
+    zoomTo(path) {
+      store.update({ zoom: makeZoom(path, store.state.profile?.query.lines ?? false) });
+    },
+
+    /** @param {string} search */
+    search: (search) => store.update({ search }),
+
+    /** @param {string} threadSearch */
+    searchThreads: (threadSearch) => store.update({ threadSearch }),
+
+    /** @param {Thread} thread */
+    inspect: (thread) => store.update({ inspected: thread.key }),
+
+    /** Filters the graph by a thread, or lifts that filter. @param {Thread} thread */
+    toggleThread({ key, pid, id, name }) {
+      const isChosen = store.state.query.thread?.key === key;
+      store.update({ inspected: key, zoom: null });
+      session.setQuery({ thread: isChosen ? null : { key, pid, id, name } });
+    },
+
+    /** Undoes one thing that narrows the view, the most fleeting first. */
+    back() {
+      const { search, zoom, query } = store.state;
+      if (search) store.update({ search: "" });
+      else if (zoom) store.update({ zoom: null });
+      else if (query.thread) session.setQuery({ thread: null });
+    },
+  };
+}

@@ -1,0 +1,93 @@
+// Keeps one stream open. Its listener sees a snapshot, then deltas with no gap, then perhaps
+// another snapshot; whatever else happens ends in a new socket.
+
+import { ApiError, getStatus } from "./api.js";
+
+/** @import { Link } from "../state/store.js" */
+/** @import { Message } from "./wire.js" */
+
+const SILENCE_MS = 4000; // the server speaks at least once a second
+const LONGEST_SNAPSHOT_WAIT_MS = 64000;
+const FIRST_RETRY_MS = 200;
+const LONGEST_RETRY_MS = 3000;
+
+/**
+ * A browser hides why a WebSocket failed, so ask over HTTP.
+ * @returns {Promise<Link>}
+ */
+async function diagnose() {
+  try {
+    await getStatus();
+    return { kind: "blocked" };
+  } catch (error) {
+    if (error instanceof ApiError && [401, 403].includes(error.status)) {
+      return { kind: "refused", reason: error.message };
+    }
+    const silent = error instanceof DOMException && error.name === "TimeoutError";
+    return { kind: silent ? "silent" : "lost" };
+  }
+}
+
+/**
+ * @param {string} url
+ * @param {(message: Message) => void} onMessage
+ * @param {(link: Link) => void} onTrouble
+ * @returns {() => void} closes the stream for good
+ */
+export function openStream(url, onMessage, onTrouble) {
+  /** @type {WebSocket | null} */
+  let socket = null;
+  let timer = 0;
+  let failures = 0;
+  let closed = false;
+
+  /** @param {() => void} action @param {number} delay */
+  function schedule(action, delay) {
+    clearTimeout(timer);
+    timer = setTimeout(action, delay);
+  }
+
+  function hangUp() {
+    clearTimeout(timer);
+    if (!socket) return;
+    socket.onmessage = socket.onclose = null;
+    socket.close();
+    socket = null;
+  }
+
+  async function fail() {
+    hangUp();
+    const link = await diagnose();
+    if (closed) return;
+    // One dropped socket on a healthy server is mended before anyone could read about it.
+    if (link.kind !== "blocked" || failures > 1) onTrouble(link);
+    schedule(connect, Math.min(FIRST_RETRY_MS * 2 ** failures++, LONGEST_RETRY_MS));
+  }
+
+  function connect() {
+    let expected = NaN;
+    socket = new WebSocket(url, "liveflame.v1");
+    socket.onclose = fail;
+    socket.onmessage = (event) => {
+      schedule(fail, SILENCE_MS);
+      try {
+        const message = /** @type {Message} */ (JSON.parse(event.data));
+        if (message.type !== "snapshot" && message.seq !== expected) return fail();
+        expected = message.seq + 1;
+        if (message.type === "delta") failures = 0;
+        return onMessage(message);
+      } catch (error) {
+        reportError(error); // the message may be half applied
+        return fail();
+      }
+    };
+    // A large snapshot on a slow link must get through in the end.
+    schedule(fail, Math.min(2 * SILENCE_MS * 2 ** failures, LONGEST_SNAPSHOT_WAIT_MS));
+  }
+
+  connect();
+  return () => {
+    closed = true;
+    hangUp();
+  };
+}

@@ -1,0 +1,72 @@
+// Numbers and the program's own text, made fit to read.
+
+/** Controls, line separators, and the marks that would reorder the text around them. */
+const UNPRINTABLE = /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
+const ESCAPES = new Map([
+  ["\n", "\\n"],
+  ["\r", "\\r"],
+  ["\t", "\\t"],
+]);
+
+/** @param {string} text */
+export function printable(text) {
+  return text.replace(
+    UNPRINTABLE,
+    (mark) => ESCAPES.get(mark) ?? `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
+/** Three significant digits, for a value under 1,000. @param {number} value */
+function brief(value) {
+  return value.toFixed(value < 9.995 ? 2 : Number(value < 99.95));
+}
+
+/** @param {number} microseconds */
+export function formatWeight(microseconds) {
+  if (microseconds === 0) return "0";
+  if (microseconds < 1000) return `${microseconds} µs`;
+  if (microseconds < 999.5e3) return `${brief(microseconds / 1e3)} ms`;
+  if (microseconds < 600e6) return `${brief(microseconds / 1e6)} s`;
+  if (microseconds < 7200e6) return `${brief(microseconds / 60e6)} min`;
+  return `${brief(microseconds / 3600e6)} h`;
+}
+
+/** @param {number} seconds */
+export function formatAge(seconds) {
+  if (seconds < 1) return "<1 s";
+  if (seconds < 120) return `${Math.floor(seconds)} s`;
+  if (seconds < 7200) return `${Math.floor(seconds / 60)} min`;
+  if (seconds < 172800) return `${Math.floor(seconds / 3600)} h`;
+  return `${Math.floor(seconds / 86400)} d`;
+}
+
+/** @param {number} share 1 is the whole */
+export function formatShare(share) {
+  if (share > 0 && share < 0.0001) return "<0.01%";
+  return `${(share * 100).toFixed(share > 0 && share < 0.01 ? 2 : 1)}%`;
+}
+
+/** @param {number} bytes */
+export function formatBytes(bytes) {
+  const [size, unit] = bytes < 2 ** 30 ? [2 ** 20, "MiB"] : [2 ** 30, "GiB"];
+  return `${Number((bytes / size).toFixed(1))} ${unit}`;
+}
+
+const COUNT = new Intl.NumberFormat("en-US");
+const CLOCK = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
+const DATE = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "medium" });
+
+/** @param {number} count */
+export function formatCount(count) {
+  return COUNT.format(count);
+}
+
+/** Local time of day. @param {number} time in Unix seconds */
+export function formatClock(time) {
+  return CLOCK.format(time * 1000);
+}
+
+/** @param {number} from @param {number} to */
+export function formatWindow(from, to) {
+  return `${(to - from < 86400 ? CLOCK : DATE).format(from * 1000)} – ${formatClock(to)}`;
+}

@@ -1,0 +1,108 @@
+// Every key of the page. The help sheet is made from the same table.
+
+/** @import { Actions } from "./actions.js" */
+/** @import { FlameView } from "./views/flame.js" */
+/** @import { ThreadsView } from "./views/threads.js" */
+
+/**
+ * @typedef {object} Scope
+ * @property {string} title
+ * @property {string | null} id of the element that must have the focus; null for the whole page
+ * @property {[help: string, keys: Record<string, () => void>][]} bindings
+ */
+
+/** @param {string} id */
+function focus(id) {
+  const element = document.getElementById(id);
+  element?.focus();
+  if (element instanceof HTMLInputElement) element.select();
+}
+
+/** @param {Actions} actions @param {FlameView} flame @param {ThreadsView} threads */
+export function keyScopes(actions, flame, threads) {
+  /** @type {Scope[]} */
+  const scopes = [
+    {
+      title: "Anywhere",
+      id: null,
+      bindings: [
+        [
+          "CPU, wall or GIL time",
+          {
+            1: () => actions.setQuery({ mode: "cpu" }),
+            2: () => actions.setQuery({ mode: "wall" }),
+            3: () => actions.setQuery({ mode: "gil" }),
+          },
+        ],
+        ["By function or by line", { l: actions.toggleLines }],
+        ["Freeze, or go live", { f: actions.toggleFreeze }],
+        ["Start or stop sampling", { S: actions.toggleSampling }],
+        ["Search", { "/": () => focus("search") }],
+        ["Go to the graph or the threads", { g: () => focus("graph"), t: () => focus("threads") }],
+        ["Clear the search, then the zoom, then the thread", { Escape: actions.back }],
+        ["This sheet", { "?": () => document.getElementById("help")?.togglePopover() }],
+      ],
+    },
+    {
+      title: "In the graph",
+      id: "graph",
+      bindings: [
+        [
+          "Caller, or heaviest callee",
+          { ArrowUp: () => flame.moveUp(), ArrowDown: () => flame.moveDown() },
+        ],
+        [
+          "Along the row",
+          { ArrowLeft: () => flame.moveAlong(-1), ArrowRight: () => flame.moveAlong(1) },
+        ],
+        ["Zoom in, or out", { Enter: () => flame.zoomToCursor(), Backspace: actions.zoomOut }],
+      ],
+    },
+    {
+      title: "In the search",
+      id: "search",
+      bindings: [
+        ["Go to the heaviest match", { Enter: () => flame.moveToMatch() }],
+        ["Clear it", { Escape: () => (actions.search(""), focus("graph")) }],
+      ],
+    },
+    {
+      title: "In the threads",
+      id: "threads",
+      bindings: [
+        [
+          "Show another thread's stack",
+          {
+            ArrowUp: () => threads.move(-1),
+            ArrowDown: () => threads.move(1),
+            Home: () => threads.move(-Infinity),
+            End: () => threads.move(Infinity),
+          },
+        ],
+        ["Filter the graph by the thread", { Enter: () => threads.choose() }],
+      ],
+    },
+  ];
+  return scopes;
+}
+
+/** @param {Scope[]} scopes */
+export function listenForKeys(scopes) {
+  /** @param {string | null} id @param {string} key */
+  function find(id, key) {
+    const bindings = scopes.find((scope) => scope.id === id)?.bindings ?? [];
+    return bindings.find(([, keys]) => Object.hasOwn(keys, key))?.[1][key];
+  }
+
+  document.addEventListener("keydown", (event) => {
+    const { key, target } = event;
+    if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+    if (key === "Escape" && document.querySelector(":popover-open")) return; // that closes it
+    if (!(target instanceof Element)) return;
+    const isTyping = target.matches("input[type=search], select");
+    const run = find(target.id, key) ?? (isTyping ? undefined : find(null, key));
+    if (!run) return;
+    event.preventDefault();
+    run();
+  });
+}

@@ -1,0 +1,90 @@
+// A frame as the page shows it: printable, with a short location, and sorted into a kind.
+
+import { printable } from "../format.js";
+
+/** @import { WireFrame } from "../client/wire.js" */
+/** @typedef {"own" | "library" | "stdlib" | "marker" | "root"} Kind */
+
+/**
+ * @typedef {object} Frame
+ * @property {string} functionKey equal for every line of one function, in any tree
+ * @property {string} key equal for the same frame, in any tree
+ * @property {string} name
+ * @property {string} file
+ * @property {string} shortFile from its package on, or the last part of the path
+ * @property {number} line
+ * @property {Kind} kind
+ */
+
+/** @type {Frame} */
+export const ROOT_FRAME = {
+  functionKey: "",
+  key: "",
+  name: "all",
+  file: "",
+  shortFile: "",
+  line: 0,
+  kind: "root",
+};
+
+/**
+ * The first match wins. Its group is the short form of the path.
+ * @type {[RegExp, Kind][]}
+ */
+const ORIGINS = [
+  [/\/liveflame\/(_?demo\b.*)$/, "own"], // installed, but it stands for the user's program
+  [/^.*\/(?:site|dist)-packages\/(.+)$/, "library"],
+  [/^.*\/lib(?:64)?\/python\d+(?:\.\d+t?|\.zip)\/(.+)$/, "stdlib"],
+  [/^(<frozen .*>)$/, "stdlib"],
+];
+
+/** @param {string} file @returns {{kind: Kind, shortFile: string}} */
+function originOf(file) {
+  if (file === "") return { kind: "marker", shortFile: "" };
+  for (const [pattern, kind] of ORIGINS) {
+    const match = pattern.exec(file);
+    if (match) return { kind, shortFile: match[1] };
+  }
+  return { kind: "own", shortFile: file.slice(file.lastIndexOf("/") + 1) };
+}
+
+/** @param {WireFrame} wire @returns {Frame} */
+export function makeFrame(wire) {
+  const file = printable(wire.file);
+  const functionKey = JSON.stringify([wire.function, wire.file, wire.first_line]);
+  return {
+    functionKey,
+    key: functionKey + wire.line,
+    name: printable(wire.function),
+    file,
+    line: wire.line,
+    ...originOf(file),
+  };
+}
+
+/**
+ * `file:line`, without the line if it is unknown.
+ * @param {Frame} frame @param {string} [file]
+ */
+export function locationOf(frame, file = frame.shortFile) {
+  return frame.line > 0 && file ? `${file}:${frame.line}` : file;
+}
+
+/** @param {string} a @param {string} b */
+function compareText(a, b) {
+  return a < b ? -1 : Number(a > b);
+}
+
+/**
+ * The order of siblings. It ignores weight, so frames keep their place as the data moves.
+ * @param {Frame} a @param {Frame} b
+ */
+export function compareFrames(a, b) {
+  return (
+    Number(a.kind === "marker") - Number(b.kind === "marker") ||
+    compareText(a.name, b.name) ||
+    compareText(a.file, b.file) ||
+    a.line - b.line ||
+    compareText(a.key, b.key)
+  );
+}

@@ -1,0 +1,67 @@
+// Places the tree's nodes in rows, one a depth, each sorted from left to right.
+
+/** @import { Node } from "./tree.js" */
+
+/**
+ * @typedef {object} Box
+ * @property {number} left in CSS pixels
+ * @property {number} width
+ * @property {Node} node
+ * @property {Node[] | null} crowd if it is too narrow to tell apart: it and its like neighbours
+ */
+
+const NARROWEST = 1;
+
+/**
+ * The zoomed node and its callers take the whole width. Narrow siblings share a box, and their
+ * callees are left out, so the work follows the pixels more than the size of the tree.
+ * @param {Node} zoomed @param {number} width @returns {Box[][]}
+ */
+export function layOut(zoomed, width) {
+  /** @type {Box[][]} */
+  const rows = [];
+  for (let node = /** @type {Node | null} */ (zoomed); node; node = node.parent) {
+    rows.push([{ left: 0, width, node, crowd: null }]);
+  }
+  rows.reverse();
+  const scale = width / zoomed.total;
+  for (;;) {
+    /** @type {Box[]} */
+    const row = [];
+    for (const box of rows[rows.length - 1]) if (!box.crowd) placeChildren(box, scale, row);
+    if (row.length === 0) return rows;
+    rows.push(row);
+  }
+}
+
+/** @param {Box} parent @param {number} scale @param {Box[]} row */
+function placeChildren(parent, scale, row) {
+  let { left } = parent;
+  /** @type {Box | null} */
+  let previous = null;
+  for (const node of parent.node.children) {
+    if (node.total <= 0) continue;
+    const width = node.total * scale;
+    if (width < NARROWEST && previous?.crowd) {
+      previous.crowd.push(node);
+      previous.width += width;
+    } else {
+      previous = { left, width, node, crowd: width < NARROWEST ? [node] : null };
+      row.push(previous);
+    }
+    left += width;
+  }
+}
+
+/** @param {Box[] | undefined} row @param {number} x */
+export function boxAt(row = [], x) {
+  let low = 0;
+  let high = row.length;
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (row[middle].left <= x) low = middle + 1;
+    else high = middle;
+  }
+  const box = row[low - 1];
+  return box && x < box.left + box.width ? box : undefined;
+}

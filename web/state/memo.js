@@ -1,0 +1,17 @@
+/**
+ * Runs `compute` only when an argument differs from the last call's.
+ * @template {unknown[]} A
+ * @template R
+ * @param {(...args: A) => R} compute
+ * @returns {(...args: A) => R}
+ */
+export function memo(compute) {
+  /** @type {{args: A, result: R} | null} */
+  let last = null;
+  return (...args) => {
+    if (!last || last.args.some((value, index) => value !== args[index])) {
+      last = { args, result: compute(...args) };
+    }
+    return last.result;
+  };
+}

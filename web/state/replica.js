@@ -1,0 +1,76 @@
+// The page's copy of the server's view: one snapshot, and the deltas since.
+
+import { printable } from "../format.js";
+import { Tree } from "./tree.js";
+
+/** @import { Message } from "../client/wire.js" */
+/** @import { Node } from "./tree.js" */
+
+/**
+ * @typedef {object} Thread
+ * @property {string} key
+ * @property {number} pid
+ * @property {number} id
+ * @property {string} name
+ * @property {string} state
+ * @property {boolean} holdsGil
+ * @property {number} since
+ * @property {Node} leaf the innermost frame; the root if it has none
+ */
+
+const SPARE_NODES = 20000;
+
+/** @param {{pid: number, id: number}} thread */
+function keyOf({ pid, id }) {
+  return `${pid}-${id}`;
+}
+
+export class Replica {
+  tree = new Tree();
+  /** The main thread first, then by id. A new array whenever a row changes. @type {Thread[]} */
+  threads = [];
+  /** @type {Map<string, Thread>} */
+  #threads = new Map();
+  #snapshotSize = 0;
+
+  /** @param {Message} message */
+  apply(message) {
+    const { tree } = this;
+    for (const frame of message.frames) tree.defineFrame(frame.id, frame);
+    for (const [id, parent, frame] of message.stacks) tree.defineStack(id, parent, frame);
+    for (const [id, change] of message.weights) tree.stack(id).self += change;
+    if (message.weights.length > 0) tree.sum();
+    if (message.type === "snapshot") this.#snapshotSize = tree.nodes.length;
+    if (message.exited.length + message.threads.length > 0) this.#applyThreads(message);
+  }
+
+  /**
+   * A stream never takes a definition back, so stacks that have left the window pile up. Once
+   * they are most of the tree, a new snapshot is the way to be rid of them.
+   */
+  get isBloated() {
+    const needed = Math.max(this.#snapshotSize, this.tree.weighted);
+    return this.tree.nodes.length > 2 * needed + SPARE_NODES;
+  }
+
+  /** @param {Message} message */
+  #applyThreads({ exited, threads }) {
+    for (const thread of exited) this.#threads.delete(keyOf(thread));
+    for (const row of threads) {
+      const key = keyOf(row);
+      this.#threads.set(key, {
+        key,
+        pid: row.pid,
+        id: row.id,
+        name: printable(row.name) || `Thread ${row.id}`,
+        state: row.state,
+        holdsGil: row.holds_gil,
+        since: row.since,
+        leaf: this.tree.stack(row.stack),
+      });
+    }
+    this.threads = [...this.#threads.values()].sort(
+      (a, b) => a.pid - b.pid || Number(b.id === b.pid) - Number(a.id === a.pid) || a.id - b.id,
+    );
+  }
+}

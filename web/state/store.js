@@ -1,0 +1,80 @@
+// All that the views share. They read it, and hear of changes at most once a frame.
+
+/** @import { Mode, Status } from "../client/wire.js" */
+/** @import { Thread } from "./replica.js" */
+/** @import { Tree } from "./tree.js" */
+/** @import { Zoom } from "./zoom.js" */
+
+/**
+ * @typedef {object} Query
+ * @property {Mode} mode
+ * @property {boolean} lines
+ * @property {number | null} last seconds; null for all that is kept
+ * @property {Pick<Thread, "key" | "pid" | "id" | "name"> | null} thread
+ */
+
+/**
+ * The tree changes in place, but each change comes in a new Profile.
+ * @typedef {{tree: Tree, from: number, to: number, query: Query}} Profile
+ */
+
+/**
+ * @typedef {object} Link
+ * @property {"connecting" | "open" | "lost" | "silent" | "refused" | "blocked"} kind
+ * @property {string} [reason] the server's own words
+ */
+
+/**
+ * @typedef {object} State
+ * @property {Link} link
+ * @property {Status | null} status
+ * @property {number} now by the service's clock, which may differ from the browser's
+ * @property {Query} query what was asked for; `profile.query` is what is shown
+ * @property {Profile | null} profile
+ * @property {number | null} frozenAt
+ * @property {Zoom | null} zoom
+ * @property {string} search
+ * @property {Thread[]} threads
+ * @property {string} threadSearch
+ * @property {string | null} inspected the key of the thread whose stack is shown
+ * @property {string | null} error why the last action failed
+ */
+
+export class Store {
+  /** @type {Readonly<State>} */
+  state = {
+    link: { kind: "connecting" },
+    status: null,
+    now: 0,
+    query: { mode: "cpu", lines: false, last: 60, thread: null },
+    profile: null,
+    frozenAt: null,
+    zoom: null,
+    search: "",
+    threads: [],
+    threadSearch: "",
+    inspected: null,
+    error: null,
+  };
+
+  /** @type {((state: State) => void)[]} */
+  #views = [];
+  #isScheduled = false;
+
+  /** @param {(state: State) => void} render */
+  subscribe(render) {
+    this.#views.push(render);
+    this.update({});
+  }
+
+  /** @param {Partial<State>} change */
+  update(change) {
+    this.state = { ...this.state, ...change };
+    if (this.#isScheduled) return;
+    this.#isScheduled = true;
+    requestAnimationFrame(() => {
+      this.#isScheduled = false;
+      for (const render of this.#views) render(this.state);
+    });
+  }
+}

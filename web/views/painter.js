@@ -1,0 +1,174 @@
+// Draws the rows that are in sight. It works in device pixels, so edges are sharp at any density.
+
+import { formatShare } from "../format.js";
+import { locationOf } from "../state/frame.js";
+import { HOLDS_MATCH, MATCHES } from "../state/search.js";
+import { Palette } from "./palette.js";
+
+/** @import { Box } from "../state/layout.js" */
+/** @import { Matches } from "../state/search.js" */
+
+/**
+ * Lengths are in CSS pixels.
+ * @typedef {object} Scene
+ * @property {Box[][]} rows
+ * @property {number} width
+ * @property {number} height
+ * @property {number} scrollTop
+ * @property {number} zoomDepth
+ * @property {boolean} lines
+ * @property {Matches | null} matches
+ * @property {Box | undefined} outlined
+ */
+
+export const ROW_HEIGHT = 23;
+const PADDING = 6;
+const NARROWEST_LABEL = 30;
+const NARROWEST_GLYPH = 3;
+
+/** @param {Box} box @param {Matches} matches */
+function isMatch({ node, crowd }, { flags }) {
+  if (crowd) return crowd.some(({ index }) => flags[index] & HOLDS_MATCH);
+  return (flags[node.index] & MATCHES) !== 0;
+}
+
+export class Painter {
+  #context;
+  #palette;
+  #ratio = devicePixelRatio;
+
+  /** @param {HTMLCanvasElement} canvas */
+  constructor(canvas) {
+    const context = canvas.getContext("2d");
+    if (!context) throw new Error("this browser cannot draw on a canvas");
+    this.#context = context;
+    this.#palette = new Palette(context);
+  }
+
+  /** Call when the theme or the screen has changed. */
+  restyle() {
+    this.#ratio = devicePixelRatio;
+    this.#palette = new Palette(this.#context);
+  }
+
+  /** @param {Scene} scene */
+  paint(scene) {
+    const { rows, scrollTop, height } = scene;
+    this.#clear(scene);
+    const end = Math.min(rows.length, Math.ceil((scrollTop + height) / ROW_HEIGHT));
+    for (let depth = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT)); depth < end; depth++) {
+      for (const box of rows[depth]) this.#paintBox(box, scene);
+    }
+    if (scene.outlined) this.#outline(scene.outlined, scene);
+  }
+
+  /** @param {Scene} scene */
+  #clear({ width, height }) {
+    const context = this.#context;
+    const { canvas } = context;
+    const across = Math.floor(width * this.#ratio);
+    const down = Math.floor(height * this.#ratio);
+    if (canvas.width !== across) canvas.width = across;
+    if (canvas.height !== down) canvas.height = down;
+    canvas.style.width = `${across / this.#ratio}px`;
+    canvas.style.height = `${down / this.#ratio}px`;
+    context.clearRect(0, 0, across, down);
+    context.font = this.#palette.font;
+    context.textBaseline = "middle";
+  }
+
+  /** In device pixels, less the gap between boxes. @param {Box} box @param {Scene} scene */
+  #place({ left, width, node }, { scrollTop }) {
+    const snap = (/** @type {number} */ length) => Math.round(length * this.#ratio);
+    const gap = Math.max(1, snap(1));
+    const top = node.depth * ROW_HEIGHT - scrollTop;
+    const x = snap(left);
+    const y = snap(top);
+    const across = snap(left + width) - x;
+    const w = across > 2 * gap ? across - gap : Math.max(1, across);
+    return { x, y, w, h: snap(top + ROW_HEIGHT) - y - gap };
+  }
+
+  /** @param {Box} box @param {Scene} scene */
+  #paintBox(box, scene) {
+    const context = this.#context;
+    const palette = this.#palette;
+    const ratio = this.#ratio;
+    const { frame, depth } = box.node;
+    const { x, y, w, h } = this.#place(box, scene);
+    const isFound = scene.matches !== null && isMatch(box, scene.matches);
+    const isFaded = !isFound && (scene.matches !== null || depth < scene.zoomDepth);
+
+    context.globalAlpha = isFaded ? 0.3 : 1;
+    if (isFound) context.fillStyle = palette.match;
+    else context.fillStyle = box.crowd ? palette.crowd : palette.fillOf(frame);
+    if (box.width < 8) {
+      context.fillRect(x, y, w, h);
+    } else {
+      context.beginPath();
+      context.roundRect(x, y, w, h, 3 * ratio);
+      context.fill();
+    }
+
+    if (box.width >= NARROWEST_LABEL) {
+      const isBright = isFound || (frame.kind === "own" && !box.crowd && !isFaded);
+      context.fillStyle = isBright ? palette.ownInk : palette.ink;
+      context.globalAlpha = isFaded ? 0.7 : 1;
+      context.setTransform(ratio, 0, 0, ratio, x, Math.round(y + h / 2 + ratio / 2));
+      this.#label(box, scene);
+      context.resetTransform();
+    }
+    context.globalAlpha = 1;
+  }
+
+  /** The name first; then the place and the share, if they fit. @param {Box} box @param {Scene} scene */
+  #label({ node, width, crowd }, { rows, lines }) {
+    const context = this.#context;
+    const { frame } = node;
+    let room = width - 2 * PADDING;
+    const own = lines && frame.line > 0 ? `${frame.name}:${frame.line}` : frame.name;
+    const name = crowd ? `${crowd.length} narrow frames` : own;
+    const used = this.#fillCut(name, room);
+    if (crowd) return;
+    room -= used + PADDING;
+    if (room < NARROWEST_LABEL) return;
+
+    context.globalAlpha *= 0.72;
+    const share = formatShare(node.total / rows[0][0].node.total);
+    const shareWidth = context.measureText(share).width;
+    if (shareWidth > room) return;
+    context.fillText(share, width - PADDING - shareWidth, 0);
+    const place = lines ? frame.shortFile : locationOf(frame);
+    if (context.measureText(place).width + 3 * PADDING < room - shareWidth) {
+      context.fillText(place, used + 2.5 * PADDING, 0);
+    }
+  }
+
+  /** Returns the width that it took. @param {string} text @param {number} room */
+  #fillCut(text, room) {
+    const context = this.#context;
+    const head = text.slice(0, room / NARROWEST_GLYPH); // a name may be kilobytes long
+    const { width } = context.measureText(head);
+    if (width <= room && head === text) {
+      context.fillText(text, PADDING, 0);
+      return width;
+    }
+    const glyphs = [...head];
+    const count = Math.floor(glyphs.length * Math.min(1, (room - 10) / width));
+    context.fillText(`${glyphs.slice(0, count).join("")}…`, PADDING, 0, room + PADDING / 2);
+    return room;
+  }
+
+  /** @param {Box} box @param {Scene} scene */
+  #outline(box, scene) {
+    const context = this.#context;
+    const { x, y, w, h } = this.#place(box, scene);
+    const thickness = Math.round(1.5 * this.#ratio);
+    context.strokeStyle = this.#palette.ink;
+    context.lineWidth = thickness;
+    context.beginPath();
+    const inset = thickness / 2;
+    context.roundRect(x + inset, y + inset, Math.max(1, w - thickness), h - thickness, thickness);
+    context.stroke();
+  }
+}
