@@ -1,0 +1,73 @@
+"""The HTTP API as functions. The extension checks the parameters, so both agree."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False  # `typing` would be one more module in the host
+if TYPE_CHECKING:
+    from typing import Any, Mapping
+
+
+def load_extension() -> None:
+    """Call this before any import of `_native`."""
+    # libwebsockets links the system's OpenSSL. Were that loaded first, an interpreter that brings
+    # a newer one could no longer import `ssl`.
+    try:
+        __import__("_ssl")
+    except ImportError:
+        pass
+    __import__("liveflame._native")
+
+
+def start(hz: int | None = None, native: bool | None = None) -> None:
+    """Start sampling, and keep the earlier data.
+
+    `hz` is 1 to 1000 and applies at once; None keeps the rate. Native frames are not recorded, so
+    `native` cannot be true.
+    """
+    _request("POST", "start", {"hz": hz, "native": native})
+
+
+def stop() -> None:
+    """Stop sampling, and keep the data."""
+    _request("POST", "stop", {})
+
+
+def status() -> dict[str, Any]:
+    """Return what `/api/v1/status` does."""
+    return _decode(_request("GET", "status", {}))
+
+
+def export(format: str = "json", **parameters: str | float | bool | None) -> bytes:
+    """Return a profile, as `json` or `folded`.
+
+    Takes the parameters of `/api/v1/profile`: `mode`, `last`, `from_`, `to`, `seconds`, `thread`
+    and `lines`. None leaves one out. Raises ValueError for one that is unknown or wrong.
+    """
+    return _request("GET", "profile", {"format": format, **parameters})
+
+
+def _request(method: str, route: str, parameters: Mapping[str, object]) -> bytes:
+    load_extension()
+    from liveflame import _native
+
+    pairs = [
+        ("from" if name == "from_" else name, _spell(value))
+        for name, value in parameters.items()
+        if value is not None
+    ]
+    code, body = _native.call(method, f"/api/v1/{route}", pairs)
+    if code == 200:
+        return body
+    message = _decode(body)["error"]["message"]
+    raise ValueError(message) if code == 400 else RuntimeError(message)
+
+
+def _spell(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _decode(body: bytes) -> dict[str, Any]:
+    import json
+
+    decoded: dict[str, Any] = json.loads(body)
+    return decoded

@@ -1,0 +1,62 @@
+"""The load: each shopper asks for one page at a time, and each kind of page has its rush hour."""
+
+from __future__ import annotations
+
+import http.client
+import math
+import random
+import threading
+import time
+from urllib.parse import urlencode
+
+from liveflame._demo.database import PRODUCTS, STYLES, THINGS
+
+_DAY = 48.0  # seconds, in which every errand has one rush
+_CPU_SHARE = 0.35  # of one core, for the whole process, however slow the machine
+_ERRANDS = (
+    ("GET", "/search"),
+    ("GET", "/"),
+    ("GET", "/api/sales"),
+    ("POST", "/checkout"),
+    ("GET", "/product"),
+    ("POST", "/login"),
+    ("GET", "/thumbnail"),
+    ("GET", "/api/products"),
+)
+
+
+def browse(port: int, closing: threading.Event) -> None:
+    opened = time.monotonic()
+    while not closing.is_set():
+        began, cpu_before = time.monotonic(), time.process_time()
+        method, path = random.choices(_ERRANDS, popularity(began - opened))[0]
+        visit(port, method, path)
+        earned_at = began + (time.process_time() - cpu_before) / _CPU_SHARE
+        closing.wait(max(earned_at - time.monotonic(), 0) + random.uniform(0.03, 0.09))
+
+
+def popularity(seconds: float) -> list[float]:
+    turns = (seconds / _DAY - number / len(_ERRANDS) for number in range(len(_ERRANDS)))
+    return [1 + 8 * max(math.cos(turn * math.tau), 0) ** 6 for turn in turns]
+
+
+def visit(port: int, method: str, path: str) -> None:
+    fields = urlencode(
+        {
+            "id": random.randrange(PRODUCTS),
+            "q": f"{random.choice(STYLES)[:-1]} {random.choice(THINGS)}s",
+            "name": "shopper",
+            "password": "open sesame",
+        }
+    )
+    connection = http.client.HTTPConnection("127.0.0.1", port)
+    try:
+        if method == "GET":
+            connection.request(method, f"{path}?{fields}")
+        else:
+            connection.request(method, path, fields)
+        connection.getresponse().read()
+    except ConnectionError:
+        pass  # the shop gave up on us, as it does after Ctrl-Z
+    finally:
+        connection.close()

@@ -1,0 +1,178 @@
+"""The options. One table gives each its flag, its keyword of `serve()` and its variable."""
+
+from __future__ import annotations
+
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Callable, Mapping
+
+DEFAULT_HOST = "127.0.0.1"
+DEFAULT_PORT = 6160
+DEFAULT_MODE = "cpu"
+
+_UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
+_SWITCH = {
+    **dict.fromkeys(("1", "true", "yes", "on"), True),
+    **dict.fromkeys(("0", "false", "no", "off"), False),
+}
+
+# A parser takes a command line's text or a keyword's value, and returns None for a wrong one.
+
+
+def _is_digits(text: str) -> bool:
+    return text.isascii() and text.isdigit() and len(text) < 20
+
+
+def _whole(low: int, high: int) -> Callable[[object], int | None]:
+    def parse(value: object) -> int | None:
+        if isinstance(value, str) and _is_digits(value.strip()):
+            value = int(value)
+        if isinstance(value, int) and not isinstance(value, bool) and low <= value <= high:
+            return value
+        return None
+
+    return parse
+
+
+def _one_of(*words: str) -> Callable[[object], object]:
+    return lambda value: value if value in words else None
+
+
+def _switch(value: object) -> bool | None:
+    return _SWITCH.get(str(value).strip().lower())
+
+
+def _size(value: object) -> int | None:
+    text = str(value).strip().lower()
+    number = text.rstrip("kmgtib")
+    unit, rest = text[len(number) :][:1], text[len(number) + 1 :]
+    if (unit, rest) == ("b", ""):
+        unit = ""
+    if unit not in _UNITS or rest not in ("", "b", "i", "ib"):
+        return None
+    if not _is_digits(number.rstrip().replace(".", "", 1)):
+        return None
+    size = int(float(number) * _UNITS[unit])
+    return size if 8 * _UNITS["m"] <= size <= _UNITS["t"] else None
+
+
+def _host(value: object) -> str | None:
+    if not isinstance(value, str):
+        return None
+    return value[1:-1] if value[:1] + value[-1:] == "[]" else value
+
+
+def _path(value: object) -> str | None:
+    if not isinstance(value, (str, bytes, os.PathLike)):
+        return None
+    path = os.fsdecode(value)
+    return path if path and "\0" not in path else None
+
+
+class Option:
+    def __init__(
+        self,
+        name: str,
+        placeholder: str,
+        parse: Callable[[object], object],
+        accepts: str,
+        summary: str,
+    ) -> None:
+        self.name = name
+        self.flag = "--" + name.replace("_", "-")
+        self.variable = "LIVEFLAME_" + name.upper()
+        self.placeholder = placeholder  # empty for a switch
+        self.parse = parse
+        self.accepts = accepts
+        self.summary = summary
+
+
+OPTIONS = (
+    Option(
+        "host",
+        "HOST",
+        _host,
+        "a loopback address or localhost",
+        f"the loopback address to listen on ({DEFAULT_HOST})",
+    ),
+    Option(
+        "port",
+        "PORT",
+        _whole(0, 65535),
+        "a whole number from 0 to 65535",
+        f"0 picks any ({DEFAULT_PORT}, or the next free one)",
+    ),
+    Option(
+        "hz",
+        "RATE",
+        _whole(1, 1000),
+        "a whole number from 1 to 1000",
+        "samples a second, 1 to 1000 (100)",
+    ),
+    Option("paused", "", _switch, "true or false", "serve, but do not sample until started"),
+    Option(
+        "capture",
+        "HOW",
+        _one_of("auto", "timer", "read"),
+        "auto, timer or read",
+        "timer (exact), read (no signals) or auto (auto)",
+    ),
+    Option(
+        "profiler_memory",
+        "SIZE",
+        _size,
+        "a size from 8MiB to 1TiB, such as 64MiB",
+        "cap on all that is kept, at least 8MiB (64MiB)",
+    ),
+    Option(
+        "output",
+        "FILE",
+        _path,
+        "the name of a .json or .folded file",
+        "write the profile at exit, as .json or .folded",
+    ),
+    Option(
+        "mode",
+        "MODE",
+        _one_of("cpu", "wall", "gil"),
+        "cpu, wall or gil",
+        f"what a .folded file holds: cpu, wall or gil ({DEFAULT_MODE})",
+    ),
+)
+
+
+class Settings:
+    """The options that the user set, checked. `given` beats the variables, where it is not None."""
+
+    def __init__(self, given: Mapping[str, object], *, as_flags: bool) -> None:
+        self._values: dict[str, object] = {}
+        self._spellings: dict[str, str] = {}
+        for option in OPTIONS:
+            raw = given.get(option.name)
+            spelling = option.flag if as_flags else option.name
+            if raw is None:
+                raw = _variable(option)
+                if raw is not None:
+                    spelling = option.variable
+            self._spellings[option.name] = spelling
+            if raw is not None:
+                self._values[option.name] = value = option.parse(raw)
+                if value is None:
+                    raise ValueError(f"{spelling} must be {option.accepts}, not {raw!r}")
+
+    def get(self, name: str, default: object = None) -> Any:
+        return self._values.get(name, default)
+
+    def spelling(self, name: str) -> str:
+        """The flag, keyword or variable that the user set, or else the one that they would set."""
+        return self._spellings[name]
+
+
+def _variable(option: Option) -> str | None:
+    text = os.environ.get(option.variable)
+    # Kubernetes sets LIVEFLAME_PORT=tcp://... beside a Service named liveflame.
+    if not text or (option.name == "port" and text.startswith(("tcp://", "udp://", "sctp://"))):
+        return None
+    return text

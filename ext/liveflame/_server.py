@@ -1,0 +1,179 @@
+"""`serve()`, and the servers that are open in this process."""
+
+from __future__ import annotations
+
+import _thread
+import atexit
+import errno
+import os
+
+from liveflame import _boot
+from liveflame._control import load_extension, start, stop
+from liveflame._options import DEFAULT_HOST, DEFAULT_MODE, DEFAULT_PORT, Settings
+from liveflame._output import Output
+from liveflame._stderr import say
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal
+
+
+class _Process:
+    """What a forked child must not inherit."""
+
+    def __init__(self) -> None:
+        # Re-entrant, since a signal handler may close a server in the middle of a call here.
+        self.lock = _thread.RLock()
+        self.servers: set[Server] = set()
+        self.outputs: dict[Server, Output] = {}
+        self.writes_at_exit = False
+
+
+# The key covers a fork made in C, which runs no hook. The hook covers a pid that comes round again.
+_processes: dict[int, _Process] = {}
+os.register_at_fork(after_in_child=_processes.clear)
+
+
+def _this_process() -> _Process:
+    return _processes.setdefault(os.getpid(), _Process())
+
+
+def _take_output() -> Output | None:
+    """One that is still to be written."""
+    try:
+        return _this_process().outputs.popitem()[1]
+    except KeyError:
+        return None
+
+
+class Server:
+    """A dashboard and its API, from `serve()`. It stays open until `close()` or the exit."""
+
+    def __init__(self, handle: int, url: str) -> None:
+        self._handle = handle
+        self._url = url
+
+    @property
+    def url(self) -> str:
+        """The dashboard's address, such as `http://127.0.0.1:6160/`."""
+        return self._url
+
+    def close(self) -> None:
+        """Free the port, and write the `output` if there is one.
+
+        Closing the last server stops the sampling, and keeps the data. It does nothing the second
+        time, or in a forked child. Raises OSError, once closed, if the output cannot be written.
+        """
+        from liveflame import _native
+
+        process = _this_process()
+        with process.lock:
+            if self not in process.servers:
+                return
+            process.servers.discard(self)
+            _native.unlisten(self._handle)
+            if not process.servers:
+                stop()
+            output = process.outputs.pop(self, None)
+        if output:
+            output.write()
+
+    def __enter__(self) -> Server:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        state = "at" if self in _this_process().servers else "closed, was at"
+        return f"<liveflame server {state} {self._url}>"
+
+
+def serve(
+    *,
+    host: str | None = None,
+    port: int | None = None,
+    hz: int | None = None,
+    paused: bool | None = None,
+    capture: Literal["auto", "timer", "read"] | None = None,
+    profiler_memory: int | str | None = None,
+    output: str | os.PathLike[str] | None = None,
+    mode: Literal["cpu", "wall", "gil"] | None = None,
+) -> Server:
+    """Serve the dashboard and the API, start sampling, and return at once.
+
+    A keyword left as None comes from its variable `LIVEFLAME_<NAME>`, if that is set.
+
+    host: a loopback address; 127.0.0.1 by default.
+    port: 0 picks any; by default 6160, or the next free one.
+    hz: samples a second, 1 to 1000; 100 at first.
+    paused: do not start sampling.
+    capture: how running threads are read; `auto` at first.
+    profiler_memory: the cap on all that is kept, in bytes or as text; "64MiB" at first.
+    output: a `.json` or `.folded` file to write at `close()`, or else at exit.
+    mode: what a `.folded` output holds; `cpu` by default.
+
+    Raises ValueError for a wrong option, and OSError if the port or the file cannot be had.
+    """
+    keywords = dict(locals())
+    return open_server(Settings(keywords, as_flags=False))
+
+
+def open_server(settings: Settings) -> Server:
+    output = None
+    if settings.get("output"):
+        mode = settings.get("mode", DEFAULT_MODE)
+        output = Output(settings.get("output"), mode, settings.spelling("output"))
+
+    load_extension()
+    from liveflame import _native
+
+    process = _this_process()
+    with process.lock:
+        # Listening is what fails, so it comes first: a refusal leaves the settings as they were.
+        handle, url = _listen(settings)
+        try:
+            _native.configure(
+                settings.get("hz"), settings.get("profiler_memory"), settings.get("capture")
+            )
+            if not settings.get("paused"):
+                start()
+        except BaseException:
+            _native.unlisten(handle)
+            raise
+        server = Server(handle, url)
+        process.servers.add(server)
+        if output:
+            process.outputs[server] = output
+            if not process.writes_at_exit:
+                process.writes_at_exit = True
+                atexit.register(_boot.write_outputs, _take_output)
+    say(f"dashboard at {url}")
+    return server
+
+
+def _listen(settings: Settings) -> tuple[int, str]:
+    from liveflame import _native
+
+    host = settings.get("host", DEFAULT_HOST)
+    port = settings.get("port", DEFAULT_PORT)
+    authority = f"[{host}]" if ":" in host else host
+    try:
+        handle, port = _native.listen(host, port, settings.get("port") is None)
+    except ValueError:
+        port = port or DEFAULT_PORT
+        raise ValueError(
+            f"{settings.spelling('host')} must be a loopback address or localhost, not {host!r}; "
+            f"from another machine, use an SSH tunnel: ssh -L {port}:localhost:{port} HOST"
+        ) from None
+    except OSError as error:
+        blamed = {
+            errno.EADDRINUSE: "port",
+            errno.EACCES: "port",
+            errno.EADDRNOTAVAIL: "host",
+            errno.EAFNOSUPPORT: "host",
+        }.get(error.errno or 0)
+        option = f" ({settings.spelling(blamed)})" if blamed else ""
+        message = f"cannot listen on {authority}:{port}{option}: {error.strerror}"
+        raise OSError(error.errno, message) from None
+    return handle, f"http://{authority}:{port}/"
