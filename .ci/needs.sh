@@ -1,0 +1,168 @@
+#!/usr/bin/env bash
+# Makes sure that the system has what the named jobs need, and installs only what it lacks.
+# Without apt, it names the packages instead.
+#
+#     needs.sh build | test | node | browser | lint | micromamba ...
+set -euo pipefail
+
+python=${PYTHON:-python3}
+missing=()
+
+fail() {
+    printf '%s\n' "$@" >&2
+    exit 1
+}
+
+has() {
+    command -v "$1" >/dev/null
+}
+
+# want PACKAGE CHECK...: notes the Debian package if the check fails.
+want() {
+    "${@:2}" >/dev/null 2>&1 || missing+=("$1")
+}
+
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    elif has sudo; then
+        sudo "$@"
+    else
+        fail "There is no sudo here. As root, run: apt-get update && apt-get install ${missing[*]}"
+    fi
+}
+
+# Debian's name, then Fedora's and Arch's.
+other_names() {
+    cat <<'NAMES'
+libc6-dev glibc-devel glibc
+libmicrohttpd-dev libmicrohttpd-devel libmicrohttpd
+libwebsockets-dev libwebsockets-devel libwebsockets
+libcjson-dev cjson-devel cjson
+libcmocka-dev libcmocka-devel cmocka
+ninja-build ninja-build ninja
+python3-dev python3-devel python
+python3-venv python3 python
+clang-format clang-tools-extra clang
+clang-tidy clang-tools-extra clang
+NAMES
+}
+
+name_missing() {
+    local package
+    echo "These are missing. Install them, and try again:"
+    printf '  %-20s %-22s %s\n' Debian Fedora Arch
+    for package in "${missing[@]}"; do
+        other_names | awk -v p="$package" '
+            BEGIN { fedora = p; arch = p }
+            $1 == p { fedora = $2; arch = $3 }
+            END { printf "  %-20s %-22s %s\n", p, fedora, arch }'
+    done
+}
+
+install_missing() {
+    ((${#missing[@]})) || return 0
+    has apt-get || fail "$(name_missing)"
+    echo "Installing ${missing[*]}"
+    as_root apt-get update -qq || echo "Trying with the package lists as they are." >&2
+    local package packages=()
+    for package in "${missing[@]}"; do
+        # The Makefile prefers version 14 of these, where the distribution has it.
+        if [[ $package == clang-* && -n $(apt-cache search --names-only "^$package-14\$") ]]; then
+            package+=-14
+        fi
+        packages+=("$package")
+    done
+    as_root env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${packages[@]}"
+    missing=()
+}
+
+has_header() {
+    echo "#include <$1>" | "${CC:-cc}" -E -
+}
+
+has_python_headers() {
+    "$python" -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")'
+}
+
+need_build() {
+    want gcc has "${CC:-cc}"
+    want libc6-dev has_header stdio.h
+    want pkg-config has pkg-config
+    want ninja-build has ninja
+    want libmicrohttpd-dev pkg-config libmicrohttpd
+    want libwebsockets-dev pkg-config libwebsockets
+    want libcjson-dev pkg-config libcjson
+    [[ $python == python3 ]] || has "$python" || fail "PYTHON=$python is not a program."
+    # `python3` or `python3.12`, as Debian names its packages.
+    local family=${python##*/}
+    [[ $family == python3.* ]] || family=python3
+    want "$family-venv" "$python" -c 'import ensurepip, venv'
+    want "$family-dev" has_python_headers
+    install_missing
+    "$python" -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))' ||
+        fail "liveflame needs CPython 3.11 to 3.14, and $python is $("$python" -V)." \
+            "Name another one: make PYTHON=/path/to/python3.13 ..."
+}
+
+need_test() {
+    want libcmocka-dev pkg-config cmocka
+    want binutils has readelf
+    want git has git
+    want curl has curl
+    want wrk has wrk
+}
+
+need_node() {
+    want nodejs has node
+    want npm has npm
+}
+
+has_chromium() {
+    local name
+    for name in chromium chromium-browser; do
+        # Ubuntu's is a snap, or a script that says to install one.
+        if has "$name" && ! is_ubuntu; then return 0; fi
+    done
+    return 1
+}
+
+is_ubuntu() {
+    grep -qsx 'ID=ubuntu' /etc/os-release
+}
+
+has_playwright_browser() {
+    node -e 'fs.accessSync(require("@playwright/test").chromium.executablePath())' 2>/dev/null
+}
+
+need_browser() {
+    if has_chromium || has_playwright_browser; then
+        return
+    elif is_ubuntu; then
+        npx playwright install --with-deps chromium
+    else
+        missing+=(chromium)
+    fi
+}
+
+has_llvm() {
+    has "$1-14" || has "$1"
+}
+
+need_lint() {
+    want clang-format has_llvm clang-format
+    want clang-tidy has_llvm clang-tidy
+    want shellcheck has shellcheck
+}
+
+need_micromamba() {
+    has micromamba || fail "make test-all takes its interpreters from conda-forge, with micromamba." \
+        "Put micromamba on PATH (see https://mamba.readthedocs.io), or test one that you have:" \
+        "    make test-integration PYTHON=/path/to/python MARKERS="
+}
+
+for job in "$@"; do
+    "need_$job"
+done
+install_missing
