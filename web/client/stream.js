@@ -39,6 +39,7 @@ export function openStream(url, onMessage, onTrouble) {
   let socket = null;
   let timer = 0;
   let failures = 0;
+  let wasBlocked = false;
   let closed = false;
 
   /** @param {() => void} action @param {number} delay */
@@ -59,8 +60,12 @@ export function openStream(url, onMessage, onTrouble) {
     hangUp();
     const link = await diagnose();
     if (closed) return;
-    // One dropped socket on a healthy server is mended before anyone could read about it.
-    if (link.kind !== "blocked" || failures > 1) onTrouble(link);
+    // A server that answers has most likely just come back, or dropped one socket: try again
+    // at once, and complain only if that keeps happening.
+    const isBlocked = link.kind === "blocked";
+    if (isBlocked && !wasBlocked) failures = 0;
+    wasBlocked = isBlocked;
+    if (!isBlocked || failures > 1) onTrouble(link);
     schedule(connect, Math.min(FIRST_RETRY_MS * 2 ** failures++, LONGEST_RETRY_MS));
   }
 

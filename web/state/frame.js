@@ -32,7 +32,7 @@ export const ROOT_FRAME = {
  * @type {[RegExp, Kind][]}
  */
 const ORIGINS = [
-  [/\/liveflame\/(_?demo\b.*)$/, "own"], // installed, but it stands for the user's program
+  [/\/liveflame\/_demo\/(.+)$/, "own"], // installed, but it stands for the user's program
   [/^.*\/(?:site|dist)-packages\/(.+)$/, "library"],
   [/^.*\/lib(?:64)?\/python\d+(?:\.\d+t?|\.zip)\/(.+)$/, "stdlib"],
   [/^(<frozen .*>)$/, "stdlib"],

@@ -25,6 +25,7 @@ export const ROW_HEIGHT = 23;
 const PADDING = 6;
 const NARROWEST_LABEL = 30;
 const NARROWEST_GLYPH = 3;
+const FEWEST_GLYPHS = 2;
 
 /** @param {Box} box @param {Matches} matches */
 function isMatch({ node, crowd }, { flags }) {
@@ -121,7 +122,10 @@ export class Painter {
     context.globalAlpha = 1;
   }
 
-  /** The name first; then the place and the share, if they fit. @param {Box} box @param {Scene} scene */
+  /**
+   * The name first; then the share and the place, if they fit.
+   * @param {Box} box @param {Scene} scene
+   */
   #label({ node, width, crowd }, { rows, lines }) {
     const context = this.#context;
     const { frame } = node;
@@ -155,7 +159,8 @@ export class Painter {
     }
     const glyphs = [...head];
     const count = Math.floor(glyphs.length * Math.min(1, (room - 10) / width));
-    context.fillText(`${glyphs.slice(0, count).join("")}…`, PADDING, 0, room + PADDING / 2);
+    const cut = `${glyphs.slice(0, count).join("")}…`;
+    if (count >= FEWEST_GLYPHS) context.fillText(cut, PADDING, 0, room + PADDING / 2);
     return room;
   }
 

@@ -5,13 +5,17 @@ import { locationOf } from "../state/frame.js";
 import { KINDS, MARKERS, MODES } from "../words.js";
 import { byId, setText } from "./dom.js";
 
+/** @import { Kind } from "../state/frame.js" */
 /** @import { Box } from "../state/layout.js" */
 /** @import { Profile } from "../state/store.js" */
 
 const OFFSET = 16;
 const MARGIN = 8;
 
-/** @param {Box} box @param {Profile} profile */
+/**
+ * @param {Box} box @param {Profile} profile
+ * @returns {{name: string, kind: Kind | "", place: string, note: string}}
+ */
 function describe({ node, crowd }, { query }) {
   if (crowd && crowd.length > 1) {
     const name = `${formatCount(crowd.length)} narrow frames`;
@@ -42,7 +46,7 @@ export class Tooltip {
     setText(byId("tooltip-note"), note);
     const badge = byId("tooltip-kind");
     badge.dataset.kind = kind;
-    setText(badge, kind && KINDS[/** @type {keyof KINDS} */ (kind)]);
+    setText(badge, kind && KINDS[kind]);
     for (const field of /** @type {const} */ (["total", "self"])) {
       const weight = (box.crowd ?? [box.node]).reduce((sum, node) => sum + node[field], 0);
       const share = weight / profile.tree.root.total;
