@@ -20,7 +20,7 @@ usage: liveflame run [OPTIONS] SCRIPT [ARGS]
        liveflame demo [OPTIONS]
        liveflame --version
 
-A live profiler for Python services: a flame graph in the browser, and an HTTP API.
+A live profiler for Python services, with a flame graph and an HTTP API.
 
 commands:
   run   profile a program while it runs
@@ -30,9 +30,9 @@ commands:
 usage: liveflame run [OPTIONS] SCRIPT [ARGS]
        liveflame run [OPTIONS] -m MODULE [ARGS]
 
-Run a program as `python` would, and serve its profile while it runs. SCRIPT is a
-file, or a directory or zip file with a __main__.py. All that follows SCRIPT or
-MODULE belongs to the program.
+Run a program as `python` would, and serve its profile while it runs. SCRIPT is
+a file, or a directory or zip file with a __main__.py. All that follows SCRIPT
+or MODULE belongs to the program.
 
 examples:
   liveflame run app.py --debug
@@ -42,7 +42,7 @@ examples:
     "demo": """\
 usage: liveflame demo [OPTIONS]
 
-Run a small web shop under a load that shifts, and serve its profile until Ctrl-C.
+Run a small web shop under a shifting load, and serve its profile until Ctrl-C.
 """,
 }
 

@@ -117,7 +117,7 @@ OPTIONS = (
         "HOW",
         _one_of("auto", "timer", "read"),
         "auto, timer or read",
-        "timer (exact), read (no signals) or auto (auto)",
+        "auto, timer, or read, which uses no signals (auto)",
     ),
     Option(
         "profiler_memory",
