@@ -52,9 +52,8 @@ test-unit: dev-build
 test-integration: install $(VENV)/.group-test | needs-test
 	"$(VENV)/bin/python" -m pytest -o cache_dir="$(OUT)/pytest" -m "$(MARKERS)" $(PYTEST_ARGS)
 
-test-web: install $(VENV)/.group-test $(NODE_MODULES)
-	@$(NEEDS) test browser
-	PYTHON="$(VENV)/bin/python" npm test
+test-web: install $(VENV)/.group-test $(NODE_MODULES) | needs-test
+	browser=$$($(NEEDS) browser) && CHROMIUM="$$browser" PYTHON="$(VENV)/bin/python" npm test
 
 test-all: $(addprefix test-python-,$(PYTHONS))
 
@@ -85,7 +84,7 @@ format: $(VENV)/.group-lint | needs-lint
 	$(IN_VENV) ruff format --no-cache .
 
 clean:
-	rm -rf "$(VENV)" "$(DEV)" node_modules test-results \
+	rm -rf "$(VENV)" "$(DEV)" node_modules tests/web/test-results \
 		$(addprefix "$(OUT)"/,interpreter wheel pytest mypy python-*)
 
 needs-build needs-test needs-node needs-lint:

@@ -3,13 +3,16 @@
 # Without apt, it names the packages instead.
 #
 #     needs.sh build | test | node | browser | lint | micromamba ...
+#
+# `browser` prints the browser's path. All else goes to stderr.
 set -euo pipefail
+exec 3>&1 >&2
 
 python=${PYTHON:-python3}
 missing=()
 
 fail() {
-    printf '%s\n' "$@" >&2
+    printf '%s\n' "$@"
     exit 1
 }
 
@@ -64,7 +67,7 @@ install_missing() {
     ((${#missing[@]})) || return 0
     has apt-get || fail "$(name_missing)"
     echo "Installing ${missing[*]}"
-    as_root apt-get update -qq || echo "Trying with the package lists as they are." >&2
+    as_root apt-get update -qq || echo "Trying with the package lists as they are."
     local package packages=()
     for package in "${missing[@]}"; do
         # The Makefile prefers version 14 of these, where the distribution has it.
@@ -119,31 +122,32 @@ need_node() {
     want npm has npm
 }
 
-has_chromium() {
-    local name
-    for name in chromium chromium-browser; do
-        # Ubuntu's is a snap, or a script that says to install one.
-        if has "$name" && ! is_ubuntu; then return 0; fi
-    done
-    return 1
-}
-
 is_ubuntu() {
     grep -qsx 'ID=ubuntu' /etc/os-release
 }
 
-has_playwright_browser() {
-    node -e 'fs.accessSync(require("@playwright/test").chromium.executablePath())' 2>/dev/null
+find_browser() {
+    if [[ -n ${CHROMIUM:-} ]]; then
+        echo "$CHROMIUM"
+    elif is_ubuntu; then
+        # Its chromium is a snap, or a script that says to install one: take Playwright's own.
+        node -e 'const path = require("@playwright/test").chromium.executablePath();
+                 fs.existsSync(path) ? console.log(path) : process.exit(1)'
+    else
+        command -v chromium || command -v chromium-browser || command -v google-chrome
+    fi
 }
 
 need_browser() {
-    if has_chromium || has_playwright_browser; then
-        return
-    elif is_ubuntu; then
-        npx playwright install --with-deps chromium
-    else
-        missing+=(chromium)
+    if ! find_browser >/dev/null; then
+        if is_ubuntu; then
+            npx playwright install --with-deps --no-shell chromium
+        else
+            missing+=(chromium)
+            install_missing
+        fi
     fi
+    find_browser >&3
 }
 
 has_llvm() {
