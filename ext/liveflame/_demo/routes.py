@@ -84,7 +84,7 @@ def add_tax(cents: int) -> int:
 
 def charge_card() -> None:
     """Stands in for a payment provider's reply."""
-    time.sleep(random.uniform(0.04, 0.12))
+    time.sleep(random.uniform(0.02, 0.05))
 
 
 def as_page(title: str, products: list[Product]) -> Response:

@@ -32,7 +32,7 @@ def browse(port: int, closing: threading.Event) -> None:
         method, path = random.choices(_ERRANDS, popularity(began - opened))[0]
         visit(port, method, path)
         earned_at = began + (time.process_time() - cpu_before) / _CPU_SHARE
-        closing.wait(max(earned_at - time.monotonic(), 0) + random.uniform(0.03, 0.09))
+        closing.wait(max(earned_at - time.monotonic(), 0) + random.uniform(0.015, 0.045))
 
 
 def popularity(seconds: float) -> list[float]:
