@@ -1,0 +1,71 @@
+/* The table of client connections: what each is doing, how long it may take, and which one gives
+ * way when the table is full. On the server thread, or while it is paused. */
+#ifndef LF_NET_CONNECTIONS_H
+#define LF_NET_CONNECTIONS_H
+
+#include "net/access.h"
+#include "net/descriptor.h"
+#include "net/reply.h"
+
+/* Few, because the descriptors are the host's too. */
+enum { LF_MAX_CONNECTIONS = 64 };
+
+/* libmicrohttpd's pool for one connection, which bounds the size of a request's headers. */
+enum { LF_CONNECTION_POOL = 32 << 10 };
+
+typedef enum {
+    LF_STAGE_FREE,
+    LF_STAGE_IDLE, /* no request, or only part of one */
+    LF_STAGE_REPLYING,
+    LF_STAGE_CLOSING,
+
+    /* In these, libmicrohttpd has it suspended. */
+    LF_STAGE_WAITING,
+    LF_STAGE_STREAMING,
+} lf_stage;
+
+typedef struct {
+    lf_stage stage;
+    lf_descriptor socket;
+    uint64_t listener;
+    struct MHD_Connection *handle;
+    lf_caller caller;
+
+    /* When it was accepted, or last took part of a reply. Trickling a request does not count. */
+    lf_time active_at;
+
+    lf_buffer body;
+    size_t body_size; /* with what was too much to keep */
+    lf_reply reply;
+} lf_connection;
+
+/* Starts as `{.profiler = profiler}`. */
+typedef struct {
+    lf_profiler *profiler;
+    lf_connection items[LF_MAX_CONNECTIONS];
+} lf_connections;
+
+#define LF_EACH_CONNECTION(name, table)                                                            \
+    for (lf_connection * (name) = (table)->items; (name) < (table)->items + LF_MAX_CONNECTIONS;    \
+         (name)++)
+
+/* NULL if there is no room. Neither of these closes the socket. */
+lf_connection *lf_connections_add(lf_connections *table, const lf_descriptor *socket,
+                                  uint64_t listener);
+void lf_connections_remove(lf_connections *table, lf_connection *connection);
+
+bool lf_connections_is_full(lf_connections *table);
+
+/* False once so many are suspended that more would crowd out plain requests. */
+bool lf_connections_may_suspend(lf_connections *table);
+
+/* The one that has done nothing for longest, or NULL; and from when it may be dropped. */
+lf_connection *lf_connections_victim(lf_connections *table, lf_time *from);
+
+/* When a connection has had its time, or LF_NEVER. */
+lf_time lf_connections_deadline(const lf_connections *table, const lf_connection *connection);
+
+/* Forgets the request, and makes it idle unless it is closing. */
+void lf_connection_end_request(lf_connection *connection);
+
+#endif

@@ -1,0 +1,216 @@
+#include "net/routes.h"
+
+#include "net/assets.h"
+
+enum { MAX_HZ = 1000, MAX_WAIT_SECONDS = 3600, MAX_SECONDS = 1000000000 };
+
+#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define NO_NAMES ((const char *const[]){NULL})
+
+/* A handler reads its parameters, and acts only if they are sound. It tells of a failure in the
+ * request's problem. */
+typedef void handler(lf_request *request, lf_reply *reply);
+
+static bool is_sound(const lf_request *request) {
+    return !request->parameters.problem.status;
+}
+
+static void refuse_native(lf_parameters *parameters) {
+    const char *native = lf_parameters_text(parameters, "native");
+    if (native && strcmp(native, "false") != 0) {
+        lf_parameters_reject(parameters, "native", "false (native frames are not recorded)");
+    }
+}
+
+static bool check_may_wait(lf_request *request) {
+    return request->may_wait ||
+           lf_problem_set(&request->parameters.problem, 429, "too_many_requests",
+                          "too many streams and requests with seconds are open: close one, or "
+                          "try again later");
+}
+
+static void get_health(lf_request *request, lf_reply *reply) {
+    (void)request;
+    reply->type = LF_TEXT_TYPE;
+    reply->body = lf_bytes_of("ok");
+}
+
+static void get_status(lf_request *request, lf_reply *reply) {
+    (void)request;
+    lf_profiler_collect(reply->profiler, false);
+    lf_reply_status(reply);
+}
+
+static void post_start(lf_request *request, lf_reply *reply) {
+    lf_parameters *parameters = &request->parameters;
+    lf_profiler *profiler = reply->profiler;
+    unsigned hz = lf_parameters_whole(parameters, "hz", 1, MAX_HZ, profiler->config.settings.hz);
+    lf_time duration = lf_parameters_duration(parameters, "seconds", MAX_SECONDS, LF_NEVER);
+    refuse_native(parameters);
+    if (is_sound(request) && lf_profiler_start(profiler, hz, duration, &parameters->problem)) {
+        lf_reply_status(reply);
+    }
+}
+
+static void post_stop(lf_request *request, lf_reply *reply) {
+    lf_profiler_stop(reply->profiler);
+    get_status(request, reply);
+}
+
+static void post_reset(lf_request *request, lf_reply *reply) {
+    (void)request;
+    lf_profiler_reset(reply->profiler);
+    lf_reply_status(reply);
+}
+
+static void get_threads(lf_request *request, lf_reply *reply) {
+    refuse_native(&request->parameters);
+    if (is_sound(request)) {
+        lf_profiler *profiler = reply->profiler;
+        lf_profiler_collect(profiler, true);
+        lf_profile *threads = NULL;
+        lf_status outcome = lf_store_threads(profiler->store, &profiler->budget, &threads);
+        lf_reply_profile(reply, outcome == LF_OK ? threads : NULL, LF_FORMAT_THREADS);
+    }
+}
+
+/* `modes` is in the order of lf_mode. */
+static lf_query read_query(lf_parameters *parameters, const char *const *modes) {
+    lf_query query = {.thread = lf_parameters_text(parameters, "thread")};
+    query.mode = (lf_mode)lf_parameters_choice(parameters, "mode", modes);
+    query.lines = lf_parameters_flag(parameters, "lines");
+    query.last = lf_parameters_duration(parameters, "last", MAX_SECONDS, 0);
+    query.has_from = lf_parameters_point(parameters, "from", &query.from);
+    query.has_to = lf_parameters_point(parameters, "to", &query.to);
+    if (query.has_from && query.has_to && query.from > query.to) {
+        lf_parameters_reject(parameters, "from", "no later than to");
+    }
+    if (query.thread && !query.thread[0]) {
+        lf_parameters_reject(parameters, "thread", "a thread's id or name");
+    }
+    return query;
+}
+
+static void get_profile(lf_request *request, lf_reply *reply) {
+    lf_parameters *parameters = &request->parameters;
+    lf_profiler *profiler = reply->profiler;
+    lf_parameters_exclude(parameters, "seconds", NAMES("last", "from", "to"));
+    lf_parameters_exclude(parameters, "last", NAMES("from", "to"));
+    lf_query query = read_query(parameters, NAMES("cpu", "wall", "gil", "all"));
+    lf_time duration = lf_parameters_duration(parameters, "seconds", MAX_WAIT_SECONDS, 0);
+    bool folded = lf_parameters_choice(parameters, "format", NAMES("json", "folded")) == 1;
+    if (folded && query.mode == LF_MODE_ALL) {
+        lf_parameters_reject(parameters, "mode", "cpu, wall or gil with format=folded");
+    }
+    if (!is_sound(request)) {
+        return;
+    }
+    reply->format = folded ? LF_FORMAT_FOLDED : LF_FORMAT_JSON;
+    /* The headers do not depend on the window, so a HEAD need not sample or wait. */
+    if (!duration || !strcmp(request->method, "HEAD")) {
+        lf_profiler_collect(profiler, false);
+        lf_profile *profile = NULL;
+        lf_status outcome = lf_store_query(profiler->store, &query, &profiler->budget, &profile);
+        lf_reply_profile(reply, outcome == LF_OK ? profile : NULL, reply->format);
+    } else if (check_may_wait(request)) {
+        reply->wait = lf_profiler_begin_wait(profiler, &query, duration, &parameters->problem);
+    }
+}
+
+static void get_stream(lf_request *request, lf_reply *reply) {
+    lf_problem *problem = &request->parameters.problem;
+    lf_profiler *profiler = reply->profiler;
+    lf_query query = read_query(&request->parameters, NAMES("cpu", "wall", "gil"));
+    if (!request->is_upgrade) {
+        lf_problem_set(problem, 426, "upgrade_required",
+                       "this route is a WebSocket: send a GET with Connection: Upgrade, Upgrade: "
+                       "websocket, Sec-WebSocket-Version: 13 and a Sec-WebSocket-Key");
+    }
+    if (is_sound(request) && check_may_wait(request)) {
+        lf_profiler_collect(profiler, true);
+        reply->stream = lf_stream_new(profiler->store, &query, &profiler->budget);
+        if (!reply->stream) {
+            lf_problem_no_memory(problem);
+        }
+    }
+}
+
+typedef struct {
+    const char *method;
+    const char *path;
+    handler *handle;
+    const char *const *parameters;
+    bool is_open;
+} route;
+
+static const route routes[] = {
+    {"GET", "/healthz", get_health, NO_NAMES, true},
+    {"GET", "/api/v1/status", get_status, NO_NAMES, false},
+    {"POST", "/api/v1/start", post_start, NAMES("hz", "seconds", "native"), false},
+    {"POST", "/api/v1/stop", post_stop, NO_NAMES, false},
+    {"POST", "/api/v1/reset", post_reset, NO_NAMES, false},
+    {"GET", "/api/v1/profile", get_profile,
+     NAMES("mode", "format", "last", "from", "to", "seconds", "thread", "lines"), false},
+    {"GET", "/api/v1/threads", get_threads, NAMES("native"), false},
+    {"GET", "/api/v1/stream", get_stream, NAMES("mode", "last", "thread", "lines"), false},
+};
+
+static const route *find_route(const char *path) {
+    for (size_t i = 0; i < sizeof routes / sizeof *routes; i++) {
+        if (!strcmp(routes[i].path, path)) {
+            return &routes[i];
+        }
+    }
+    return NULL;
+}
+
+bool lf_routes_is_open(const lf_profiler *profiler, const char *path) {
+    const route *found = find_route(path);
+    return found ? found->is_open : lf_assets_find(profiler->config.assets, path) != NULL;
+}
+
+static bool check_method(const lf_request *request, const char *method, lf_reply *reply) {
+    bool is_get = !strcmp(method, "GET");
+    if (!strcmp(request->method, method) || (is_get && !strcmp(request->method, "HEAD"))) {
+        return true;
+    }
+    lf_problem problem = {0};
+    lf_problem_set(&problem, 405, "method_not_allowed", "the method of %s must be %s, not %s",
+                   request->path, method, lf_quote(request->method).text);
+    lf_reply_problem(reply, &problem);
+    reply->allow = is_get ? "GET, HEAD" : method;
+    return false;
+}
+
+/* A file takes any query: that is the page's own business. */
+static void answer_with_asset(const lf_request *request, lf_reply *reply) {
+    const lf_asset *asset = lf_assets_find(reply->profiler->config.assets, request->path);
+    if (!asset) {
+        lf_problem problem = {0};
+        lf_problem_set(&problem, 404, "not_found",
+                       "there is nothing at %s: the dashboard is at /, and the routes under "
+                       "/api/v1/ are status, start, stop, reset, profile, threads and stream",
+                       lf_quote(request->path).text);
+        lf_reply_problem(reply, &problem);
+    } else if (check_method(request, "GET", reply)) {
+        reply->is_asset = true;
+        reply->type = lf_assets_type(asset);
+        reply->body = (lf_bytes){(const char *)asset->data, asset->size};
+    }
+}
+
+void lf_routes_answer(lf_profiler *profiler, lf_request *request, lf_reply *reply) {
+    lf_reply_init(reply, profiler);
+    const route *found = find_route(request->path);
+    if (!found) {
+        answer_with_asset(request, reply);
+    } else if (check_method(request, found->method, reply)) {
+        lf_parameters_allow(&request->parameters, found->parameters);
+        if (is_sound(request)) {
+            found->handle(request, reply);
+        }
+        if (!is_sound(request)) {
+            lf_reply_problem(reply, &request->parameters.problem);
+        }
+    }
+}

@@ -1,0 +1,22 @@
+/* The API of docs/api.md, the same over HTTP and from inside the process. Server thread only. */
+#ifndef LF_NET_ROUTES_H
+#define LF_NET_ROUTES_H
+
+#include "net/parameters.h"
+#include "net/reply.h"
+
+typedef struct {
+    const char *method;
+    const char *path;
+    lf_parameters parameters;
+    bool may_wait;   /* there is room for one more request that stays open */
+    bool is_upgrade; /* it is a sound WebSocket handshake */
+} lf_request;
+
+/* True if the path holds no data, and so needs no local caller. */
+bool lf_routes_is_open(const lf_profiler *profiler, const char *path);
+
+/* `reply` holds nothing, and is initialised here. */
+void lf_routes_answer(lf_profiler *profiler, lf_request *request, lf_reply *reply);
+
+#endif

@@ -1,0 +1,194 @@
+#include "profiler.h"
+
+#include <unistd.h>
+
+#define SAMPLING_TICK (250 * LF_MILLISECOND)
+#define STOPPED_TICK LF_SECOND
+
+static void divide_memory(lf_profiler *profiler) {
+    const lf_server_settings *settings = &profiler->config.settings;
+    size_t ours = settings->memory_limit > settings->sampler_memory
+                      ? settings->memory_limit - settings->sampler_memory
+                      : 0;
+    profiler->budget.limit = ours / 3;
+    profiler->store_budget.limit = ours - ours / 3;
+}
+
+lf_status lf_profiler_init(lf_profiler *profiler, const lf_server_config *config) {
+    *profiler = (lf_profiler){.config = *config};
+    divide_memory(profiler);
+    profiler->store = lf_store_new(&profiler->store_budget);
+    return profiler->store ? LF_OK : LF_NO_MEMORY;
+}
+
+void lf_profiler_destroy(lf_profiler *profiler) {
+    lf_profiler_stop(profiler);
+    lf_store_free(profiler->store);
+}
+
+void lf_profiler_collect(lf_profiler *profiler, bool describe) {
+    const lf_sampler_ops *sampler = &profiler->config.sampler;
+    /* The store counts what it cannot take, and there is nobody else to tell. */
+    lf_store_ingest(profiler->store, sampler->collect(sampler->context, describe));
+}
+
+/* Collects, and lets the streams know. */
+static void tick(lf_profiler *profiler) {
+    profiler->ticked_at = lf_clock_now();
+    lf_profiler_collect(profiler, profiler->watchers && !profiler->sampling);
+    profiler->edition++;
+}
+
+/* The batch before a change closes the old state of things, and the one after opens the new. */
+static bool sample_at(lf_profiler *profiler, unsigned hz, lf_problem *problem) {
+    const lf_sampler_ops *sampler = &profiler->config.sampler;
+    if (!profiler->sampling || hz != profiler->config.settings.hz) {
+        lf_profiler_collect(profiler, false);
+        const char *refusal = sampler->start(sampler->context, hz);
+        if (refusal) {
+            return lf_problem_set(problem, 503, "cannot_sample", "%s", refusal);
+        }
+        profiler->config.settings.hz = hz;
+        profiler->sampling = true;
+    }
+    tick(profiler);
+    return true;
+}
+
+/* When the last reason to sample runs out: LF_NEVER, or 0 if there is none. */
+static lf_time wanted_until(const lf_profiler *profiler) {
+    lf_time until = profiler->started ? profiler->started_until : 0;
+    for (const lf_wait *wait = profiler->waits; wait < profiler->waits + LF_MAX_WAITS; wait++) {
+        if (wait->keeps_sampling && wait->until > until) {
+            until = wait->until;
+        }
+    }
+    return until;
+}
+
+static void stop_if_unwanted(lf_profiler *profiler) {
+    const lf_sampler_ops *sampler = &profiler->config.sampler;
+    if (profiler->sampling && wanted_until(profiler) <= lf_clock_now()) {
+        lf_profiler_collect(profiler, false);
+        sampler->stop(sampler->context);
+        profiler->sampling = false;
+        profiler->started = false;
+        tick(profiler);
+    }
+}
+
+void lf_profiler_configure(lf_profiler *profiler, lf_server_settings settings) {
+    lf_problem ignored = {0};
+    if (profiler->sampling && !sample_at(profiler, settings.hz, &ignored)) {
+        settings.hz = profiler->config.settings.hz;
+    }
+    profiler->config.settings = settings;
+    divide_memory(profiler);
+    lf_store_ingest(profiler->store, lf_bytes_of(""));
+}
+
+bool lf_profiler_start(lf_profiler *profiler, unsigned hz, lf_time duration, lf_problem *problem) {
+    if (!sample_at(profiler, hz, problem)) {
+        return false;
+    }
+    profiler->started = true;
+    profiler->started_until = duration == LF_NEVER ? LF_NEVER : lf_clock_now() + duration;
+    return true;
+}
+
+void lf_profiler_stop(lf_profiler *profiler) {
+    profiler->started = false;
+    for (size_t i = 0; i < LF_MAX_WAITS; i++) {
+        profiler->waits[i].keeps_sampling = false;
+    }
+    stop_if_unwanted(profiler);
+}
+
+void lf_profiler_reset(lf_profiler *profiler) {
+    tick(profiler);
+    lf_store_reset(profiler->store);
+}
+
+lf_server_status lf_profiler_status(lf_profiler *profiler) {
+    const lf_server_config *config = &profiler->config;
+    lf_time until = wanted_until(profiler);
+    lf_server_status status = {
+        .sampling = profiler->sampling,
+        .hz = config->settings.hz,
+        .stops_at = profiler->sampling && until != LF_NEVER ? until : 0,
+        .pid = (uint32_t)getpid(),
+        .python = config->python,
+        .command = config->command,
+        .counters = lf_store_counters(profiler->store),
+        .memory_limit_bytes = config->settings.memory_limit,
+    };
+    config->sampler.report(config->sampler.context, &status.sampler);
+    if (!status.sampling) {
+        status.sampler.achieved_hz = 0;
+    }
+    status.memory_bytes =
+        status.sampler.memory_bytes + profiler->store_budget.used + profiler->budget.used;
+    return status;
+}
+
+bool lf_profiler_is_short_of_memory(const lf_profiler *profiler) {
+    return profiler->budget.used > profiler->budget.limit / 2;
+}
+
+lf_wait *lf_profiler_begin_wait(lf_profiler *profiler, const lf_query *query, lf_time duration,
+                                lf_problem *problem) {
+    lf_wait *wait = profiler->waits;
+    while (wait->recording) {
+        if (++wait == profiler->waits + LF_MAX_WAITS) {
+            lf_problem_set(problem, 429, "too_many_requests",
+                           "%d requests with seconds are already waiting: try again later",
+                           LF_MAX_WAITS);
+            return NULL;
+        }
+    }
+    if (!sample_at(profiler, profiler->config.settings.hz, problem)) {
+        return NULL;
+    }
+    wait->recording = lf_recording_new(profiler->store, query, duration, &profiler->budget);
+    if (!wait->recording) {
+        stop_if_unwanted(profiler);
+        lf_problem_no_memory(problem);
+        return NULL;
+    }
+    wait->until = lf_clock_now() + duration;
+    wait->keeps_sampling = true;
+    return wait;
+}
+
+void lf_profiler_end_wait(lf_profiler *profiler, lf_wait *wait) {
+    lf_recording_free(wait->recording);
+    *wait = (lf_wait){0};
+    stop_if_unwanted(profiler);
+}
+
+void lf_profiler_cut_waits(lf_profiler *profiler) {
+    for (size_t i = 0; i < LF_MAX_WAITS; i++) {
+        profiler->waits[i].until = 0;
+    }
+}
+
+static lf_time next_tick(const lf_profiler *profiler) {
+    if (profiler->sampling) {
+        return profiler->ticked_at + SAMPLING_TICK;
+    }
+    return profiler->watchers ? profiler->ticked_at + STOPPED_TICK : LF_NEVER;
+}
+
+void lf_profiler_watch(const lf_profiler *profiler, lf_watch *watch) {
+    lf_watch_until(watch, next_tick(profiler));
+    if (profiler->sampling) {
+        lf_watch_until(watch, wanted_until(profiler));
+    }
+}
+
+void lf_profiler_turn(lf_profiler *profiler) {
+    stop_if_unwanted(profiler);
+    if (lf_clock_now() >= next_tick(profiler)) {
+        tick(profiler);
+    }
+}

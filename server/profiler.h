@@ -1,0 +1,71 @@
+/* The sampler and the store as one: who wants sampling on, when batches are collected, and how the
+ * memory limit is divided. On the server thread, or while it is paused. */
+#ifndef LF_PROFILER_H
+#define LF_PROFILER_H
+
+#include "encode/status.h"
+#include "net/problem.h"
+#include "net/watch.h"
+#include "server.h"
+#include "store/query.h"
+
+enum { LF_MAX_WAITS = 16 };
+
+/* A request for the next so many seconds. */
+typedef struct {
+    lf_recording *recording; /* NULL in a free slot */
+    lf_time until;
+    bool keeps_sampling; /* until someone says stop */
+} lf_wait;
+
+typedef struct {
+    lf_server_config config;
+    lf_budget store_budget;
+    lf_budget budget; /* for connections, replies and streams */
+    lf_store *store;
+
+    /* It samples while it has been started, or a wait keeps it sampling. */
+    atomic_bool sampling; /* any thread may read this */
+    bool started;
+    lf_time started_until; /* or LF_NEVER */
+    lf_wait waits[LF_MAX_WAITS];
+
+    unsigned watchers; /* open streams */
+    uint64_t edition;  /* grows whenever they are due a message */
+    lf_time ticked_at;
+} lf_profiler;
+
+lf_status lf_profiler_init(lf_profiler *profiler, const lf_server_config *config);
+
+/* Its waits and streams must be gone. */
+void lf_profiler_destroy(lf_profiler *profiler);
+
+void lf_profiler_configure(lf_profiler *profiler, lf_server_settings settings);
+
+/* `duration` may be LF_NEVER. */
+bool lf_profiler_start(lf_profiler *profiler, unsigned hz, lf_time duration, lf_problem *problem);
+void lf_profiler_stop(lf_profiler *profiler);
+void lf_profiler_reset(lf_profiler *profiler);
+
+/* Brings the store up to now; with `describe`, the thread list too, even while stopped. */
+void lf_profiler_collect(lf_profiler *profiler, bool describe);
+
+lf_server_status lf_profiler_status(lf_profiler *profiler);
+
+/* True when clients that hold memory and do not read should be dropped early. */
+bool lf_profiler_is_short_of_memory(const lf_profiler *profiler);
+
+/* Its owner reads the recording at `until`, and ends it. */
+lf_wait *lf_profiler_begin_wait(lf_profiler *profiler, const lf_query *query, lf_time duration,
+                                lf_problem *problem);
+void lf_profiler_end_wait(lf_profiler *profiler, lf_wait *wait);
+
+/* Makes every wait due now. */
+void lf_profiler_cut_waits(lf_profiler *profiler);
+
+void lf_profiler_watch(const lf_profiler *profiler, lf_watch *watch);
+
+/* Does what the clock calls for. */
+void lf_profiler_turn(lf_profiler *profiler);
+
+#endif

@@ -1,0 +1,129 @@
+#include "server.h"
+
+#include "calls.h"
+#include "net/network.h"
+
+#include <errno.h>
+#include <locale.h>
+#include <stdlib.h>
+
+struct lf_server {
+    lf_profiler profiler;
+    lf_bell bell;
+    lf_calls calls;
+    lf_network network;
+    lf_thread thread;
+    atomic_bool pausing;
+    locale_t locale; /* "C", whatever the host's is: the thread reads and writes numbers */
+};
+
+lf_status lf_server_new(const lf_server_config *config, lf_server **server) {
+    lf_server *made = calloc(1, sizeof *made);
+    if (!made) {
+        return LF_NO_MEMORY;
+    }
+    made->locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!made->locale || lf_profiler_init(&made->profiler, config) != LF_OK ||
+        !lf_budget_take(&made->profiler.budget, sizeof *made)) {
+        lf_store_free(made->profiler.store);
+        if (made->locale) {
+            freelocale(made->locale);
+        }
+        free(made);
+        return LF_NO_MEMORY;
+    }
+    lf_bell_init(&made->bell);
+    lf_calls_init(&made->calls, &made->profiler, &made->bell);
+    lf_network_init(&made->network, &made->profiler, &made->bell, &made->pausing);
+    *server = made;
+    return LF_OK;
+}
+
+static void run(void *argument) {
+    lf_server *server = argument;
+    locale_t before = uselocale(server->locale);
+    while (!server->pausing) {
+        lf_watch watch = {.deadline = LF_NEVER};
+        lf_network_watch(&server->network, &watch);
+        lf_profiler_watch(&server->profiler, &watch);
+        lf_calls_watch(&server->calls, &watch);
+        lf_bell_sleep(&server->bell, &watch);
+        if (server->pausing) {
+            break;
+        }
+        lf_profiler_turn(&server->profiler);
+        lf_calls_turn(&server->calls, &server->pausing);
+        lf_network_turn(&server->network, &watch);
+    }
+    uselocale(before);
+}
+
+lf_status lf_server_resume(lf_server *server) {
+    /* A thread that outlasted its pause has been told to end, and must be replaced. */
+    if (server->pausing && !lf_thread_join(&server->thread)) {
+        errno = EBUSY;
+        return LF_SYSTEM;
+    }
+    server->pausing = false;
+    return lf_thread_start(&server->thread, "liveflame-serve", run, server);
+}
+
+bool lf_server_pause(lf_server *server) {
+    server->pausing = true;
+    lf_bell_ring(&server->bell);
+    return lf_thread_join(&server->thread);
+}
+
+bool lf_server_is_idle(const lf_server *server) {
+    /* In this order: a call has started the sampler by the time that it is answered. */
+    return !server->calls.unanswered && !server->profiler.sampling && !server->network.listening;
+}
+
+const lf_thread *lf_server_thread(const lf_server *server) {
+    return &server->thread;
+}
+
+void lf_server_free(lf_server *server) {
+    if (!server) {
+        return;
+    }
+    lf_network_close(&server->network);
+    lf_calls_destroy(&server->calls);
+    lf_profiler_destroy(&server->profiler);
+    lf_bell_destroy(&server->bell);
+    freelocale(server->locale);
+    free(server);
+}
+
+void lf_server_abandon(lf_server *server) {
+    lf_network_abandon(&server->network);
+    lf_bell_abandon(&server->bell);
+}
+
+lf_server_settings lf_server_get_settings(const lf_server *server) {
+    return server->profiler.config.settings;
+}
+
+void lf_server_set_settings(lf_server *server, lf_server_settings settings) {
+    lf_profiler_configure(&server->profiler, settings);
+}
+
+lf_status lf_server_listen(lf_server *server, const char *host, uint16_t port, bool or_next,
+                           lf_listening *listening) {
+    return lf_network_listen(&server->network, host, port, or_next, listening);
+}
+
+void lf_server_unlisten(lf_server *server, uint64_t id) {
+    lf_network_unlisten(&server->network, id);
+}
+
+void lf_server_shut_down(lf_server *server) {
+    lf_network_close(&server->network);
+    lf_profiler_stop(&server->profiler);
+    lf_profiler_cut_waits(&server->profiler);
+}
+
+lf_call *lf_call_new(lf_server *server, const char *method, const char *path,
+                     const lf_parameter *parameters, size_t count) {
+    return lf_calls_submit(&server->calls, method, path, parameters, count);
+}
