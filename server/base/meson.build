@@ -1,1 +1,1 @@
-server_sources += files('budget.c', 'buffer.c', 'clock.c', 'thread.c')
+server_sources += files('array.c', 'budget.c', 'buffer.c', 'clock.c', 'table.c', 'thread.c', 'utf8.c')

@@ -1,1 +1,15 @@
-server_sources += files('record.c')
+server_sources += files(
+  'builder.c',
+  'coarsen.c',
+  'collect.c',
+  'compact.c',
+  'filter.c',
+  'history.c',
+  'ingest.c',
+  'query.c',
+  'record.c',
+  'stacks.c',
+  'store.c',
+  'view.c',
+  'watch.c',
+)

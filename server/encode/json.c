@@ -1,0 +1,142 @@
+#include "encode/json.h"
+
+#include "base/utf8.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* The longest that cJSON makes of one byte, and the spare room that it asks for. */
+enum { ESCAPE_SIZE = 6, SPARE = 16 };
+
+static const char *const loss_names[LF_LOSS_COUNT] = {
+    [LF_LOSS_MISSED_TICKS] = "missed_ticks", [LF_LOSS_UNREADABLE] = "unreadable",
+    [LF_LOSS_OVERDUE] = "overdue",           [LF_LOSS_NO_TIMER] = "no_timer",
+    [LF_LOSS_BUFFER_FULL] = "buffer_full",   [LF_LOSS_TRUNCATED] = "truncated",
+    [LF_LOSS_MEMORY_LIMIT] = "memory_limit",
+};
+
+static const char *const state_names[LF_STATE_COUNT] = {
+    [LF_STATE_RUNNING] = "running",     [LF_STATE_GIL_WAIT] = "gil_wait",
+    [LF_STATE_LOCK_WAIT] = "lock_wait", [LF_STATE_IO_WAIT] = "io_wait",
+    [LF_STATE_SLEEPING] = "sleeping",   [LF_STATE_WAITING] = "waiting",
+};
+
+void lf_object_init(lf_object *object) {
+    object->root = (cJSON){.type = cJSON_Object};
+    object->count = 0;
+    object->bound = SPARE;
+}
+
+static void add(lf_object *object, const char *name, cJSON value, size_t size) {
+    if (object->count == LF_MAX_FIELDS) {
+        object->bound = SIZE_MAX; /* so that writing it fails */
+        return;
+    }
+    cJSON *field = &object->fields[object->count++];
+    *field = value;
+    field->string = (char *)name;
+    cJSON_AddItemToArray(&object->root, field);
+    object->bound += strlen(name) + size + sizeof "\"\":\"\",";
+}
+
+void lf_object_raw(lf_object *object, const char *name, const char *json) {
+    add(object, name, (cJSON){.type = cJSON_Raw, .valuestring = (char *)json}, strlen(json));
+}
+
+void lf_object_text(lf_object *object, const char *name, const char *utf8) {
+    if (!utf8) {
+        lf_object_raw(object, name, "null");
+        return;
+    }
+    add(object, name, (cJSON){.type = cJSON_String, .valuestring = (char *)utf8},
+        strlen(utf8) * ESCAPE_SIZE);
+}
+
+void lf_object_flag(lf_object *object, const char *name, bool value) {
+    lf_object_raw(object, name, value ? "true" : "false");
+}
+
+static char *number_space(lf_object *object) {
+    return object->numbers[object->count % LF_MAX_FIELDS];
+}
+
+void lf_object_integer(lf_object *object, const char *name, int64_t value) {
+    char *text = number_space(object);
+    snprintf(text, sizeof *object->numbers, "%" PRId64, value);
+    lf_object_raw(object, name, text);
+}
+
+void lf_object_millionths(lf_object *object, const char *name, int64_t value) {
+    char *text = number_space(object);
+    uint64_t size = value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
+    int end = snprintf(text, sizeof *object->numbers, "%s%" PRIu64 ".%06" PRIu64,
+                       value < 0 ? "-" : "", size / 1000000, size % 1000000);
+    while (text[end - 1] == '0') {
+        end--;
+    }
+    text[text[end - 1] == '.' ? end - 1 : end] = '\0';
+    lf_object_raw(object, name, text);
+}
+
+void lf_object_child(lf_object *object, const char *name, lf_object *child) {
+    add(object, name, child->root, child->bound);
+}
+
+void lf_object_write(lf_object *object, lf_buffer *out) {
+    size_t start = out->size;
+    char *text = lf_buffer_extend(out, object->bound);
+    if (!text) {
+        return;
+    }
+    bool printed = cJSON_PrintPreallocated(&object->root, text, (int)object->bound, false);
+    lf_buffer_rewind(out, printed ? start + strlen(text) : start);
+    out->failed = !printed;
+}
+
+void lf_object_write_open(lf_object *object, lf_buffer *out) {
+    lf_object_write(object, out);
+    if (!out->failed) {
+        lf_buffer_rewind(out, out->size - 1);
+    }
+}
+
+void lf_json_row(lf_buffer *out, const int64_t *values, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        lf_buffer_text(out, i ? "," : "[");
+        lf_buffer_integer(out, values[i]);
+    }
+    lf_buffer_text(out, "]");
+}
+
+void lf_object_losses(lf_object *object, const lf_counters *counters) {
+    for (int i = 0; i < LF_LOSS_COUNT; i++) {
+        lf_object_integer(object, loss_names[i], (int64_t)counters->lost[i]);
+    }
+}
+
+void lf_object_frame(lf_object *object, const lf_frame *frame) {
+    lf_object_text(object, "function", frame->function);
+    lf_object_text(object, "file", frame->file);
+    lf_object_integer(object, "line", frame->line);
+}
+
+void lf_object_thread(lf_object *object, const lf_thread_row *thread) {
+    lf_object_integer(object, "pid", thread->pid);
+    lf_object_integer(object, "id", thread->id);
+    lf_object_text(object, "name", thread->name);
+}
+
+void lf_object_activity(lf_object *object, const lf_thread_row *thread) {
+    lf_object_thread(object, thread);
+    lf_object_text(object, "state", state_names[thread->state]);
+    lf_object_flag(object, "holds_gil", thread->holds_gil);
+    lf_object_millionths(object, "since", thread->since);
+}
+
+const char *lf_json_clean(lf_clean_text *space, const char *text) {
+    if (!text) {
+        return NULL;
+    }
+    lf_utf8_clean(space->text, sizeof space->text, lf_bytes_of(text));
+    return space->text;
+}

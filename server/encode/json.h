@@ -1,0 +1,57 @@
+/* JSON objects, printed by cJSON from nodes on the caller's stack, so that it allocates nothing.
+ * Numbers are raw text made from integers: cJSON's own lose digits and follow the locale.
+ * Any thread. */
+#ifndef LF_ENCODE_JSON_H
+#define LF_ENCODE_JSON_H
+
+#include "store/profile.h"
+#include "store/store.h"
+
+#include <cJSON.h>
+
+enum { LF_MAX_FIELDS = 16 };
+
+/* It borrows its names, text and children until it is written. */
+typedef struct {
+    cJSON root;
+    cJSON fields[LF_MAX_FIELDS];
+    char numbers[LF_MAX_FIELDS][24];
+    size_t count;
+    size_t bound; /* on its printed size */
+} lf_object;
+
+void lf_object_init(lf_object *object);
+void lf_object_raw(lf_object *object, const char *name, const char *json);
+void lf_object_text(lf_object *object, const char *name, const char *utf8); /* NULL is null */
+void lf_object_flag(lf_object *object, const char *name, bool value);
+void lf_object_integer(lf_object *object, const char *name, int64_t value);
+void lf_object_millionths(lf_object *object, const char *name, int64_t value);
+void lf_object_child(lf_object *object, const char *name, lf_object *child);
+
+void lf_object_write(lf_object *object, lf_buffer *out);
+
+/* Leaves out the closing brace, for the caller to add more. */
+void lf_object_write_open(lf_object *object, lf_buffer *out);
+
+/* Writes `[a,b,...]`. */
+void lf_json_row(lf_buffer *out, const int64_t *values, size_t count);
+
+/* An index on the wire, where there may be none. */
+static inline int64_t lf_json_index(uint32_t index) {
+    return index == LF_NONE ? -1 : (int64_t)index;
+}
+
+/* --- Fields that several replies share --- */
+
+void lf_object_losses(lf_object *object, const lf_counters *counters);
+void lf_object_frame(lf_object *object, const lf_frame *frame);          /* without `first_line` */
+void lf_object_thread(lf_object *object, const lf_thread_row *thread);   /* pid, id, name */
+void lf_object_activity(lf_object *object, const lf_thread_row *thread); /* without `stack` */
+
+/* Text from outside the store, made fit for `lf_object_text`. NULL stays NULL. */
+typedef struct {
+    char text[1025];
+} lf_clean_text;
+const char *lf_json_clean(lf_clean_text *space, const char *text);
+
+#endif

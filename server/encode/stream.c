@@ -1,0 +1,125 @@
+#include "encode/stream.h"
+
+#include "encode/json.h"
+#include "store/view.h"
+
+/* More than this would stall both the server thread and the browser. */
+enum { MOST_ROOM = 4 << 20, LEAST_ROOM = 4 << 10 };
+
+struct lf_stream {
+    lf_budget *budget;
+    lf_view *view;
+    int64_t seq;
+};
+
+lf_stream *lf_stream_new(lf_store *store, const lf_query *query, lf_budget *budget) {
+    lf_stream *stream = query->mode < LF_MODE_ALL ? lf_alloc(budget, sizeof *stream) : NULL;
+    if (!stream || !(stream->view = lf_view_new(store, query, budget))) {
+        lf_free(budget, stream);
+        return NULL;
+    }
+    stream->budget = budget;
+    return stream;
+}
+
+void lf_stream_free(lf_stream *stream) {
+    if (stream) {
+        lf_view_free(stream->view);
+        lf_free(stream->budget, stream);
+    }
+}
+
+static void write_frame(lf_buffer *out, const void *item) {
+    const lf_new_frame *frame = item;
+    lf_object object;
+    lf_object_init(&object);
+    lf_object_integer(&object, "id", frame->id);
+    lf_object_frame(&object, &frame->frame);
+    lf_object_integer(&object, "first_line", frame->frame.first_line);
+    lf_object_write(&object, out);
+}
+
+static void write_stack(lf_buffer *out, const void *item) {
+    const lf_new_stack *stack = item;
+    lf_json_row(out, (int64_t[]){stack->id, lf_json_index(stack->parent), stack->frame}, 3);
+}
+
+static void write_change(lf_buffer *out, const void *item) {
+    const lf_change *change = item;
+    lf_json_row(out, (int64_t[]){change->stack, change->change}, 2);
+}
+
+static void write_thread(lf_buffer *out, const void *item) {
+    const lf_thread_row *thread = item;
+    lf_object object;
+    lf_object_init(&object);
+    lf_object_activity(&object, thread);
+    lf_object_integer(&object, "stack", lf_json_index(thread->stack));
+    lf_object_write(&object, out);
+}
+
+static void write_exit(lf_buffer *out, const void *item) {
+    const lf_exit *gone = item;
+    lf_object object;
+    lf_object_init(&object);
+    lf_object_integer(&object, "pid", gone->pid);
+    lf_object_integer(&object, "id", gone->id);
+    lf_object_write(&object, out);
+}
+
+static void write_list(lf_buffer *out, const char *opening, const lf_array *items,
+                       void (*write)(lf_buffer *out, const void *item)) {
+    lf_buffer_text(out, opening);
+    for (uint32_t i = 0; i < items->count && !out->failed; i++) {
+        lf_buffer_text(out, i ? "," : "");
+        write(out, lf_array_at(items, i));
+    }
+    lf_buffer_text(out, "]");
+}
+
+static void write_message(lf_buffer *out, int64_t seq, const lf_update *update,
+                          const lf_server_status *status) {
+    lf_object head;
+    lf_object_init(&head);
+    lf_object_text(&head, "type", update->is_snapshot ? "snapshot" : "delta");
+    lf_object_integer(&head, "seq", seq);
+    lf_object_millionths(&head, "from", update->from);
+    lf_object_millionths(&head, "to", update->to);
+    lf_object_write_open(&head, out);
+    write_list(out, ",\"frames\":[", &update->frames, write_frame);
+    write_list(out, ",\"stacks\":[", &update->stacks, write_stack);
+    write_list(out, ",\"weights\":[", &update->changes, write_change);
+    write_list(out, ",\"threads\":[", &update->threads, write_thread);
+    write_list(out, ",\"exited\":[", &update->exits, write_exit);
+    lf_buffer_text(out, ",\"status\":");
+    lf_encode_status(out, status);
+    lf_buffer_text(out, "}");
+}
+
+/* A quarter of what is free: the update and the buffer's growth need room beside the text. */
+static size_t room_in(const lf_buffer *out) {
+    size_t limit = out->budget->limit;
+    size_t used = out->budget->used;
+    size_t room = ((limit > used ? limit - used : 0) + out->capacity - out->size) / 4;
+    return room < MOST_ROOM ? room : MOST_ROOM;
+}
+
+lf_status lf_stream_next(lf_stream *stream, const lf_server_status *status, lf_buffer *out) {
+    size_t start = out->size;
+    /* The view only estimates sizes, and escapes or thread rows can make a message larger. */
+    for (size_t room = room_in(out); room >= LEAST_ROOM; room /= 4) {
+        lf_update update;
+        bool made = lf_view_update(stream->view, room, &update);
+        if (made) {
+            write_message(out, stream->seq, &update, status);
+        }
+        lf_update_release(&update);
+        if (made && !out->failed) {
+            stream->seq++;
+            return LF_OK;
+        }
+        lf_view_restart(stream->view);
+        lf_buffer_rewind(out, start);
+    }
+    return LF_NO_MEMORY;
+}

@@ -1,0 +1,75 @@
+#include "store/collect.h"
+
+#include "store/watch.h"
+
+/* Marking and moving must see the same references, so both go through `each_reference`. */
+typedef void action(const lf_table *table, uint32_t *reference);
+
+static void mark(const lf_table *table, uint32_t *reference) {
+    *lf_table_mark(table, *reference) = 1;
+}
+
+static void on_key(lf_store *store, lf_key *key, action *act) {
+    if (key->stack != LF_NONE) {
+        act(&store->stacks.nodes, &key->stack);
+    }
+    act(&store->threads, &key->thread);
+}
+
+static void each_reference(lf_store *store, action *act) {
+    lf_history *history = &store->history;
+    for (uint32_t i = 0; i < history->buckets.count; i++) {
+        const lf_array *entries = &lf_history_bucket(history, i)->entries;
+        for (uint32_t k = 0; k < entries->count; k++) {
+            on_key(store, &((lf_entry *)entries->items)[k].key, act);
+        }
+    }
+    for (uint32_t i = 0; i < history->spans.count; i++) {
+        on_key(store, &((lf_span *)history->spans.items)[i].key, act);
+    }
+    for (uint32_t i = 0; i < store->live.count; i++) {
+        lf_thread_entry *thread = lf_store_thread(store, lf_store_live(store, i));
+        if (thread->parked) {
+            on_key(store, &thread->span.key, act);
+        }
+        if (thread->listed) {
+            on_key(store, &thread->position, act);
+        }
+        act(&store->threads, lf_array_at(&store->live, i));
+    }
+    for (lf_watch *watch = store->watches; watch; watch = watch->next) {
+        for (uint32_t i = 0; !watch->is_view && i < watch->tally.rows.count; i++) {
+            lf_tally_row *row = lf_table_at(&watch->tally, i);
+            act(&store->stacks.nodes, &row->stack);
+            act(&store->threads, &row->thread);
+        }
+    }
+    for (uint32_t i = 0; i < store->threads.rows.count; i++) {
+        if (*lf_table_mark(&store->threads, i)) {
+            act(&store->stacks.strings, &lf_store_thread(store, i)->name);
+        }
+    }
+}
+
+void lf_store_collect(lf_store *store, bool thorough) {
+    lf_stacks_clear_scratch(&store->stacks);
+    lf_table_mark_all(&store->threads, 0);
+    *lf_table_mark(&store->threads, LF_OTHER) = 1;
+    each_reference(store, mark);
+
+    bool ids_change = lf_stacks_renumber(&store->stacks, thorough);
+    lf_table_renumber(&store->threads);
+    each_reference(store, lf_table_move);
+
+    lf_stacks_sweep(&store->stacks, ids_change);
+    lf_table_sweep(&store->threads);
+    lf_array_trim(&store->live);
+    for (lf_watch *watch = store->watches; watch; watch = watch->next) {
+        if (!watch->is_view) {
+            lf_table_mark_all(&watch->tally, 1);
+            lf_table_sweep(&watch->tally);
+        } else if (ids_change) {
+            lf_watch_spoil(watch);
+        }
+    }
+}

@@ -1,0 +1,11 @@
+/* Garbage collection. Inside the store; server thread only, between batches. */
+#ifndef LF_STORE_COLLECT_H
+#define LF_STORE_COLLECT_H
+
+#include "store/state.h"
+
+/* Frees the threads, stacks, frames and strings that nothing refers to. It needs no memory.
+ * Freeing stacks spoils the views, so unless `thorough` a few of those may stay. */
+void lf_store_collect(lf_store *store, bool thorough);
+
+#endif

@@ -1,0 +1,16 @@
+/* Decides what detail the store gives up, and when. Inside the store; server thread only.
+ *
+ *   0            10/16         13/16        15/16          16/16 of the limit
+ *   |------------|-------------|------------|--------------|
+ *                a compaction  one starts   no new stacks; the rest is for
+ *                stops here    here         threads and weights
+ */
+#ifndef LF_STORE_COMPACT_H
+#define LF_STORE_COMPACT_H
+
+#include "store/state.h"
+
+/* Between batches. Most calls find nothing to do. */
+void lf_store_compact(lf_store *store);
+
+#endif

@@ -1,0 +1,360 @@
+/* Reads a batch into the store, trusting nothing in it. */
+#include "store/compact.h"
+#include "store/watch.h"
+
+/* Far beyond any real sample, and far from overflowing a sum. */
+#define MAX_WEIGHT ((lf_time)1 << 44)
+#define MAX_COUNT ((uint64_t)1 << 32)
+#define MAX_LATENESS (3600 * LF_SECOND)
+
+/* In place of an id: its record made no sense. LF_NONE there means that it found no room. */
+#define BROKEN (LF_NONE - 1)
+
+/* From a batch's numbers to the store's ids. */
+typedef struct {
+    lf_array ids;
+    uint32_t count; /* more than `ids` has, once that has run out of room */
+} numbering;
+
+typedef struct {
+    lf_store *store;
+    uint32_t pid;
+    lf_time end;
+    numbering functions;
+    numbering stacks;
+
+    /* The stack before. Neighbours mostly share their outer frames, which saves the look-ups. */
+    const char *previous;
+    uint32_t previous_depth;
+    uint32_t path[LF_MAX_DEPTH];
+} reader;
+
+static void lose(reader *self, lf_loss reason) {
+    self->store->counters.lost[reason]++;
+}
+
+/* Takes a struct off the front of a record. */
+static bool take(lf_bytes *content, void *body, size_t size) {
+    if (content->size < size) {
+        return false;
+    }
+    memcpy(body, content->data, size);
+    *content = (lf_bytes){content->data + size, content->size - size};
+    return true;
+}
+
+static bool define(numbering *numbers, uint32_t id) {
+    if (numbers->count++ == numbers->ids.count) {
+        lf_array_append(&numbers->ids, &id, 1);
+    }
+    return id != BROKEN;
+}
+
+static uint32_t look_up(const numbering *numbers, uint32_t number) {
+    if (number - LF_MARKER_ID(0) < LF_MARKER_COUNT) {
+        return number - LF_MARKER_ID(0);
+    }
+    if (number < numbers->ids.count) {
+        return *(uint32_t *)lf_array_at(&numbers->ids, number);
+    }
+    return number < numbers->count ? LF_NONE : BROKEN;
+}
+
+static int32_t known_line(int32_t line) {
+    return line > 0 ? line : 0;
+}
+
+static uint32_t read_function(reader *self, lf_bytes content) {
+    lf_record_function record;
+    if (!take(&content, &record, sizeof record) || record.name_size > content.size) {
+        return BROKEN;
+    }
+    lf_bytes name = {content.data, record.name_size};
+    lf_bytes file = {content.data + name.size, content.size - name.size};
+    /* Only a marker may have no file. */
+    return lf_stacks_function(&self->store->stacks, name, file.size ? file : lf_bytes_of("?"),
+                              known_line(record.first_line));
+}
+
+static uint32_t read_stack(reader *self, lf_bytes content) {
+    const size_t size = sizeof(lf_record_frame);
+    size_t depth = content.size / size;
+    if (content.size % size || !depth || depth > LF_MAX_DEPTH) {
+        return BROKEN;
+    }
+    uint32_t at = 0;
+    while (at < depth && at < self->previous_depth &&
+           memcmp(content.data + at * size, self->previous + at * size, size) == 0) {
+        at++;
+    }
+    self->previous = content.data;
+    for (self->previous_depth = at; at < depth; self->previous_depth = ++at) {
+        lf_record_frame frame;
+        memcpy(&frame, content.data + at * size, size);
+        uint32_t function = look_up(&self->functions, frame.function);
+        if (function >= BROKEN) {
+            return function;
+        }
+        self->path[at] = lf_stacks_call(&self->store->stacks, at ? self->path[at - 1] : LF_NONE,
+                                        function, known_line(frame.line));
+        if (self->path[at] == LF_NONE) {
+            return LF_NONE;
+        }
+    }
+    return self->path[depth - 1];
+}
+
+/* LF_NONE, and a loss, without room. */
+static uint32_t thread_of(reader *self, uint32_t id) {
+    uint32_t index = lf_store_intern_thread(self->store, (lf_thread_id){self->pid, id});
+    if (index == LF_NONE) {
+        lose(self, LF_LOSS_MEMORY_LIMIT);
+    }
+    return index;
+}
+
+static bool read_thread(reader *self, lf_bytes content) {
+    lf_store *store = self->store;
+    lf_record_thread record;
+    if (!take(&content, &record, sizeof record)) {
+        return false;
+    }
+    uint32_t index = record.thread == LF_NO_THREAD ? LF_NONE : thread_of(self, record.thread);
+    if (index == LF_NONE) {
+        return true;
+    }
+    uint32_t name = lf_stacks_string(&store->stacks, content);
+    if (name == LF_NONE) {
+        lose(self, LF_LOSS_MEMORY_LIMIT);
+    } else if (name != lf_store_thread(store, index)->name) {
+        lf_watches_rename(store, index, name);
+        lf_store_thread(store, index)->changed = store->batches;
+    }
+    return true;
+}
+
+/* Fills in all but the thread. The time is still worth keeping if only the stack is wrong: then
+ * this returns false, with [unsampled] in the key. */
+static bool read_key(reader *self, const lf_record_activity *activity, lf_key *key) {
+    *key = (lf_key){.stack = look_up(&self->stacks, activity->stack),
+                    .labels = activity->labels,
+                    .state = activity->state,
+                    .holds_gil = activity->holds_gil};
+    if (key->stack == LF_NONE) {
+        lose(self, LF_LOSS_MEMORY_LIMIT);
+        key->stack = LF_OVERFLOW;
+    } else if (key->stack == BROKEN) {
+        key->stack = LF_MARKER_UNSAMPLED;
+        return false;
+    }
+    return true;
+}
+
+static bool makes_sense(const lf_record_activity *activity) {
+    return activity->time > 0 && activity->state < LF_STATE_COUNT && activity->holds_gil <= 1 &&
+           activity->labels == 0;
+}
+
+static void note_time(lf_store *store, uint32_t thread, lf_time time) {
+    lf_thread_entry *entry = lf_store_thread(store, thread);
+    entry->first = lf_time_min(entry->first, time);
+    store->origin = lf_time_min(store->origin, time);
+}
+
+static bool read_sample(reader *self, lf_bytes content) {
+    lf_store *store = self->store;
+    lf_record_sample record;
+    if (!take(&content, &record, sizeof record) || !makes_sense(&record.activity) ||
+        record.cpu < 0 || record.cpu > MAX_WEIGHT || record.wall < 0 || record.wall > MAX_WEIGHT) {
+        return false;
+    }
+    lf_entry entry = {.cpu = record.cpu, .wall = record.wall};
+    bool ok = read_key(self, &record.activity, &entry.key);
+    /* A sample that trails its thread's EXIT must not bring the thread back for ever. */
+    entry.key.thread =
+        lf_store_find_thread(store, (lf_thread_id){self->pid, record.activity.thread});
+    if (entry.key.thread == LF_NONE) {
+        entry.key.thread = lf_store_other(store, self->pid);
+    }
+    lf_time earliest = lf_time_max(store->reset_at, self->end - MAX_LATENESS);
+    lf_time time = lf_time_clamp(record.activity.time, earliest, self->end);
+    if (entry.cpu || entry.wall) {
+        note_time(store, entry.key.thread, time);
+        lf_history_add(&store->history, time, entry);
+        lf_watches_sample(store, time, &entry);
+    }
+    return ok;
+}
+
+/* Time that has been reported is never taken back. */
+static lf_time span_time(const reader *self, lf_time time) {
+    return lf_time_clamp(time, self->store->watermark, self->end);
+}
+
+static void wake(reader *self, uint32_t index, lf_time time) {
+    lf_thread_entry *thread = lf_store_thread(self->store, index);
+    if (thread->parked) {
+        thread->parked = false;
+        thread->span.end = lf_time_max(span_time(self, time), thread->span.start);
+        lf_history_add_span(&self->store->history, thread->span);
+        lf_watches_span(self->store, &thread->span);
+    }
+}
+
+static bool read_activity(reader *self, lf_record_kind kind, lf_bytes content) {
+    lf_store *store = self->store;
+    lf_record_activity record;
+    if (!take(&content, &record, sizeof record) || !makes_sense(&record) ||
+        record.thread == LF_NO_THREAD) {
+        return false;
+    }
+    lf_key key;
+    bool ok = read_key(self, &record, &key);
+    if ((key.thread = thread_of(self, record.thread)) == LF_NONE) {
+        return ok;
+    }
+    lf_thread_entry *thread = lf_store_thread(store, key.thread);
+    if (kind == LF_RECORD_PARK) {
+        wake(self, key.thread, record.time);
+        thread->parked = true;
+        thread->span = (lf_span){.key = key, .start = span_time(self, record.time)};
+        note_time(store, key.thread, thread->span.start);
+        return ok;
+    }
+    thread->position = key;
+    thread->position.stack = record.stack == LF_NO_STACK ? LF_NONE : key.stack;
+    thread->since = lf_time_min(record.time, self->end);
+    thread->changed = store->batches;
+    thread->listed = thread->listed ? thread->listed : store->batches;
+    return ok || record.stack == LF_NO_STACK;
+}
+
+static bool read_event(reader *self, lf_record_kind kind, lf_bytes content) {
+    lf_store *store = self->store;
+    lf_record_event record;
+    if (!take(&content, &record, sizeof record) || record.thread == LF_NO_THREAD) {
+        return false;
+    }
+    uint32_t index = lf_store_find_thread(store, (lf_thread_id){self->pid, record.thread});
+    if (index == LF_NONE) {
+        return true;
+    }
+    wake(self, index, record.time);
+    if (kind == LF_RECORD_EXIT) {
+        lf_watches_exit(store, index);
+        lf_store_thread(store, index)->exit_number = ++store->exits;
+        lf_store_thread(store, index)->last = self->end;
+    }
+    return true;
+}
+
+static bool read_record(reader *self, lf_record_kind kind, lf_bytes content) {
+    switch (kind) {
+    case LF_RECORD_FUNCTION:
+        return define(&self->functions, read_function(self, content));
+    case LF_RECORD_STACK:
+        return define(&self->stacks, read_stack(self, content));
+    case LF_RECORD_THREAD:
+        return read_thread(self, content);
+    case LF_RECORD_SAMPLE:
+        return read_sample(self, content);
+    case LF_RECORD_PARK:
+    case LF_RECORD_POSITION:
+        return read_activity(self, kind, content);
+    case LF_RECORD_WAKE:
+    case LF_RECORD_EXIT:
+        return read_event(self, kind, content);
+    default:
+        return false;
+    }
+}
+
+/* Checks that `bytes` is one whole batch, and leaves in it the records between BEGIN and END. */
+static bool unwrap(lf_bytes *bytes, lf_record_begin *begin, lf_record_end *end) {
+    lf_record_kind kind;
+    lf_bytes content;
+    if (!lf_record_read(bytes, &kind, &content) || kind != LF_RECORD_BEGIN ||
+        !take(&content, begin, sizeof *begin)) {
+        return false;
+    }
+    lf_bytes rest = *bytes;
+    size_t last_size;
+    do {
+        last_size = rest.size;
+        if (!lf_record_read(&rest, &kind, &content) || kind == LF_RECORD_BEGIN) {
+            return false;
+        }
+    } while (kind != LF_RECORD_END);
+    bytes->size -= last_size;
+    return !rest.size && take(&content, end, sizeof *end) && end->time > 0 &&
+           end->time < LF_FOREVER;
+}
+
+static bool add_count(uint64_t *counter, uint64_t count) {
+    *counter += count <= MAX_COUNT ? count : 0;
+    return count <= MAX_COUNT;
+}
+
+static void drop_exited(lf_store *store) {
+    uint32_t *live = store->live.items;
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < store->live.count; i++) {
+        if (!lf_store_thread(store, live[i])->exit_number) {
+            live[kept++] = live[i];
+        }
+    }
+    store->live.count = kept;
+}
+
+static bool read_batch(lf_store *store, lf_bytes records, uint32_t pid, const lf_record_end *end) {
+    reader self = {
+        .store = store,
+        .pid = pid,
+        .end = lf_time_max(end->time, store->watermark),
+        .functions.ids = lf_array_of(store->budget, sizeof(uint32_t)),
+        .stacks.ids = lf_array_of(store->budget, sizeof(uint32_t)),
+    };
+    if (!store->batches++) {
+        store->origin = self.end;
+        lf_store_thread(store, LF_OTHER)->id.pid = pid;
+        lf_table_mark_all(&store->threads, 1);
+        lf_table_sweep(&store->threads);
+    }
+    lf_store_intern_thread(store, (lf_thread_id){pid, LF_NO_THREAD});
+
+    uint64_t spills = store->history.spills;
+    uint64_t broken = !add_count(&store->counters.samples, end->samples);
+    lf_record_kind kind;
+    lf_bytes content;
+    while (lf_record_read(&records, &kind, &content)) {
+        broken += !read_record(&self, kind, content);
+    }
+    lf_array_release(&self.functions.ids);
+    lf_array_release(&self.stacks.ids);
+    drop_exited(store);
+    store->watermark = self.end;
+
+    for (int i = 0; i < LF_LOSS_COUNT; i++) {
+        broken += !add_count(&store->counters.lost[i], end->lost[i]);
+    }
+    store->counters.lost[LF_LOSS_UNREADABLE] += broken;
+    if (store->history.spills != spills) {
+        store->counters.lost[LF_LOSS_MEMORY_LIMIT] += store->history.spills - spills;
+        lf_watches_spoil(store);
+    }
+    return !broken;
+}
+
+lf_status lf_store_ingest(lf_store *store, lf_bytes batch) {
+    lf_record_begin begin;
+    lf_record_end end;
+    bool empty = !batch.size;
+    if (!empty && !unwrap(&batch, &begin, &end)) {
+        return LF_INVALID;
+    }
+    /* Before, since the limit may have been lowered; after, to leave room for the next. */
+    lf_store_compact(store);
+    bool ok = empty || read_batch(store, batch, begin.pid, &end);
+    lf_store_compact(store);
+    return ok ? LF_OK : LF_INVALID;
+}

@@ -1,0 +1,71 @@
+#include "store/query.h"
+
+#include "store/builder.h"
+#include "store/watch.h"
+
+struct lf_recording {
+    lf_budget *budget;
+    lf_watch watch;
+};
+
+static lf_time on_timeline(lf_time unix_time, lf_time skew) {
+    return lf_time_clamp(lf_time_clamp(unix_time, 0, LF_FOREVER) - skew, 0, LF_FOREVER);
+}
+
+lf_status lf_store_query(lf_store *store, const lf_query *query, lf_budget *budget,
+                         lf_profile **profile) {
+    lf_filter filter;
+    lf_filter_init(&filter, query);
+    lf_time skew = lf_clock_skew();
+    lf_window window = {store, &filter, lf_window_start(store, query->last), INT64_MAX};
+    if (query->last <= 0 && query->has_from) {
+        window.from = lf_history_floor(&store->history, on_timeline(query->from, skew));
+    }
+    /* A window that reaches the watermark holds the samples dated exactly then. */
+    if (query->last <= 0 && query->has_to && on_timeline(query->to, skew) < store->watermark) {
+        lf_time to = lf_history_ceiling(&store->history, on_timeline(query->to, skew));
+        window.to = lf_time_max(to, window.from);
+    }
+    lf_status status = lf_build_profile(store, &filter, lf_window_source(&window), budget, profile);
+    if (status == LF_OK) {
+        (*profile)->from = lf_window_shown(store, window.from, skew);
+        (*profile)->to = lf_window_shown(store, window.to, skew);
+        (*profile)->resolution = lf_history_resolution(&store->history, window.from, window.to);
+    }
+    return status;
+}
+
+lf_status lf_store_threads(lf_store *store, lf_budget *budget, lf_profile **profile) {
+    return lf_build_thread_list(store, budget, profile);
+}
+
+lf_recording *lf_recording_new(lf_store *store, const lf_query *query, lf_time duration,
+                               lf_budget *budget) {
+    lf_recording *recording = lf_alloc(budget, sizeof *recording);
+    if (recording) {
+        recording->budget = budget;
+        lf_watch_open(&recording->watch, store, query, budget, false);
+        recording->watch.until = store->watermark + lf_time_clamp(duration, 0, LF_FOREVER);
+    }
+    return recording;
+}
+
+lf_status lf_recording_profile(lf_recording *recording, lf_profile **profile) {
+    lf_watch *watch = &recording->watch;
+    lf_watch_settle(watch);
+    lf_status status = lf_build_profile(watch->store, &watch->filter, lf_watch_source(watch),
+                                        recording->budget, profile);
+    if (status == LF_OK) {
+        lf_time skew = lf_clock_skew();
+        (*profile)->from = watch->from + skew;
+        (*profile)->to = lf_time_min(watch->until, watch->store->watermark) + skew;
+    }
+    return status;
+}
+
+void lf_recording_free(lf_recording *recording) {
+    if (recording) {
+        lf_watch_close(&recording->watch);
+        lf_free(recording->budget, recording);
+    }
+}

@@ -1,0 +1,76 @@
+/* The store's own state, shared by its parts. Inside the store; server thread only. */
+#ifndef LF_STORE_STATE_H
+#define LF_STORE_STATE_H
+
+#include "store/history.h"
+#include "store/stacks.h"
+#include "store/store.h"
+
+typedef struct {
+    uint32_t pid;
+    uint32_t id;
+} lf_thread_id;
+
+/* One thread from its first record on. It stays after its exit while weights refer to it. */
+typedef struct {
+    lf_row row;
+    lf_thread_id id;
+    uint64_t exit_number; /* 0 until the exit; being in the key, it frees the id for another */
+    uint32_t name;
+    bool parked;
+    bool forgotten; /* its weights have gone to [other] */
+    lf_span span;   /* while parked; `end` is not kept */
+    lf_key position;
+    lf_time since;
+    lf_time first; /* no weight is dated earlier */
+    lf_time last;  /* after the exit: none is dated later */
+
+    /* Numbers of batches; 0 until its first POSITION. */
+    uint64_t listed;
+    uint64_t changed;
+} lf_thread_entry;
+
+struct lf_store {
+    lf_budget *budget;
+    lf_stacks stacks;
+    lf_table threads;
+    lf_array live; /* indexes of the threads that have not exited, but for [other], oldest first */
+    struct lf_watch *watches;
+    lf_counters counters;
+    uint64_t batches;
+    uint64_t exits;
+
+    lf_time watermark;
+    lf_time origin;   /* the earliest time that is kept */
+    lf_time reset_at; /* or 0 */
+    lf_time next_ageing;
+    lf_time next_relief; /* holds off a compaction that has just been tried in vain */
+    lf_history history;
+};
+
+static inline lf_thread_entry *lf_store_thread(const lf_store *store, uint32_t index) {
+    return lf_table_at(&store->threads, index);
+}
+
+static inline uint32_t lf_store_live(const lf_store *store, uint32_t position) {
+    return *(uint32_t *)lf_array_at(&store->live, position);
+}
+
+/* The index of a thread that has not exited, or LF_NONE if there is none, or no room for one. */
+uint32_t lf_store_find_thread(const lf_store *store, lf_thread_id id);
+uint32_t lf_store_intern_thread(lf_store *store, lf_thread_id id);
+
+/* The [other] of that process, or failing that LF_OTHER. */
+uint32_t lf_store_other(const lf_store *store, uint32_t pid);
+
+/* Its name is valid until the next change, and `since` is in Unix time. */
+lf_thread_row lf_store_thread_row(const lf_store *store, uint32_t index, lf_time skew);
+const char *lf_store_thread_name(const lf_store *store, uint32_t index);
+
+/* The parts of the open spans in a window, up to the watermark. */
+void lf_store_visit_open(const lf_store *store, lf_time from, lf_time to, lf_sink sink);
+
+/* Those and the history, between two bounds. */
+void lf_store_visit(const lf_store *store, lf_time from, lf_time to, lf_sink sink);
+
+#endif

@@ -1,0 +1,111 @@
+#include "store/collect.h"
+#include "store/watch.h"
+
+typedef struct {
+    lf_thread_id id;
+    uint64_t exit_number;
+} thread_key;
+
+lf_store *lf_store_new(lf_budget *budget) {
+    lf_store *store = lf_alloc(budget, sizeof *store);
+    if (!store) {
+        return NULL;
+    }
+    store->budget = budget;
+    store->threads = lf_table_of(budget, sizeof(lf_thread_entry), sizeof(thread_key));
+    store->live = lf_array_of(budget, sizeof(uint32_t));
+    if (!lf_stacks_init(&store->stacks, budget) || !lf_history_init(&store->history, budget) ||
+        lf_store_intern_thread(store, (lf_thread_id){0, LF_NO_THREAD}) != LF_OTHER) {
+        lf_store_free(store);
+        return NULL;
+    }
+    return store;
+}
+
+void lf_store_free(lf_store *store) {
+    if (store) {
+        lf_history_release(&store->history);
+        lf_array_release(&store->live);
+        lf_table_release(&store->threads);
+        lf_stacks_release(&store->stacks);
+        lf_free(store->budget, store);
+    }
+}
+
+void lf_store_reset(lf_store *store) {
+    lf_watches_spoil(store);
+    for (lf_watch *watch = store->watches; watch; watch = watch->next) {
+        lf_watch_settle(watch);
+    }
+    for (uint32_t i = 0; i < store->live.count; i++) {
+        lf_store_thread(store, lf_store_live(store, i))->span.start = store->watermark;
+    }
+    lf_history_clear(&store->history);
+    store->counters = (lf_counters){0};
+    store->origin = store->reset_at = store->watermark;
+    store->next_relief = 0;
+    lf_store_collect(store, true);
+}
+
+lf_time lf_store_watermark(const lf_store *store) {
+    return store->watermark;
+}
+
+lf_counters lf_store_counters(const lf_store *store) {
+    return store->counters;
+}
+
+uint32_t lf_store_find_thread(const lf_store *store, lf_thread_id id) {
+    return lf_table_find(&store->threads, &(thread_key){id, 0});
+}
+
+uint32_t lf_store_intern_thread(lf_store *store, lf_thread_id id) {
+    uint32_t index = lf_store_find_thread(store, id);
+    if (index != LF_NONE || !lf_array_reserve(&store->live, 1) ||
+        (index = lf_table_add(&store->threads, &(thread_key){id, 0})) == LF_NO_ROW) {
+        return index;
+    }
+    lf_store_thread(store, index)->first = LF_FOREVER;
+    if (id.id != LF_NO_THREAD) {
+        lf_array_append(&store->live, &index, 1);
+    }
+    return index;
+}
+
+uint32_t lf_store_other(const lf_store *store, uint32_t pid) {
+    uint32_t index = lf_store_find_thread(store, (lf_thread_id){pid, LF_NO_THREAD});
+    return index == LF_NONE ? LF_OTHER : index;
+}
+
+const char *lf_store_thread_name(const lf_store *store, uint32_t index) {
+    const lf_thread_entry *thread = lf_store_thread(store, index);
+    return thread->id.id == LF_NO_THREAD ? "[other]" : lf_stacks_text(&store->stacks, thread->name);
+}
+
+lf_thread_row lf_store_thread_row(const lf_store *store, uint32_t index, lf_time skew) {
+    const lf_thread_entry *thread = lf_store_thread(store, index);
+    return (lf_thread_row){
+        .pid = thread->id.pid,
+        .id = thread->id.id,
+        .name = lf_store_thread_name(store, index),
+        .since = thread->since + skew,
+        .stack = thread->listed ? thread->position.stack : LF_NONE,
+        .state = (uint8_t)thread->position.state,
+        .holds_gil = thread->position.holds_gil,
+    };
+}
+
+void lf_store_visit_open(const lf_store *store, lf_time from, lf_time to, lf_sink sink) {
+    for (uint32_t i = 0; i < store->live.count; i++) {
+        const lf_thread_entry *thread = lf_store_thread(store, lf_store_live(store, i));
+        if (thread->parked) {
+            lf_span span = {thread->span.key, thread->span.start, store->watermark};
+            lf_span_visit(&span, from, to, sink);
+        }
+    }
+}
+
+void lf_store_visit(const lf_store *store, lf_time from, lf_time to, lf_sink sink) {
+    lf_store_visit_open(store, from, to, sink);
+    lf_history_visit(&store->history, from, to, sink);
+}

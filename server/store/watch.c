@@ -1,0 +1,265 @@
+#include "store/watch.h"
+
+void lf_watch_open(lf_watch *watch, lf_store *store, const lf_query *query, lf_budget *budget,
+                   bool is_view) {
+    *watch = (lf_watch){
+        .next = store->watches,
+        .store = store,
+        .from = store->watermark,
+        .until = LF_FOREVER,
+        .settled = store->watermark,
+        .tally = lf_table_of(budget, sizeof(lf_tally_row), 2 * sizeof(uint32_t)),
+        .is_view = is_view,
+        .spoiled = is_view,
+        .exited = lf_array_of(budget, sizeof(lf_thread_id)),
+    };
+    lf_filter_init(&watch->filter, query);
+    store->watches = watch;
+}
+
+void lf_watch_spoil(lf_watch *watch) {
+    watch->spoiled = true;
+    lf_table_release(&watch->tally);
+    lf_array_release(&watch->exited);
+}
+
+void lf_watch_close(lf_watch *watch) {
+    lf_watch **link = &watch->store->watches;
+    while (*link != watch) {
+        link = &(*link)->next;
+    }
+    *link = watch->next;
+    lf_watch_spoil(watch);
+}
+
+/* One watch may not crowd out the replies that share its budget. */
+static bool is_full(const lf_watch *watch, const lf_array *array) {
+    size_t share = array->budget->limit / (watch->is_view ? 16 : 4);
+    return (size_t)array->count * array->item_size >= share;
+}
+
+static bool tally(lf_watch *watch, uint32_t stack, uint32_t thread, lf_weights weights) {
+    uint32_t key[] = {stack, thread};
+    uint32_t index = lf_table_find(&watch->tally, key);
+    if (index == LF_NO_ROW && !is_full(watch, &watch->tally.rows)) {
+        index = lf_table_add(&watch->tally, key);
+    }
+    if (index != LF_NO_ROW) {
+        lf_weights_add(&((lf_tally_row *)lf_table_at(&watch->tally, index))->weights, weights);
+    }
+    return index != LF_NO_ROW;
+}
+
+/* A thread can be renamed until it exits, so a recording filters as late as it can. What it has
+ * put on [other] has passed already. */
+static bool recording_keeps(const lf_watch *watch, uint32_t thread) {
+    return lf_store_thread(watch->store, thread)->id.id == LF_NO_THREAD ||
+           lf_filter_passes(&watch->filter, watch->store, thread);
+}
+
+static int class_of(const lf_watch *watch, const lf_tally_row *row) {
+    return lf_weight_class(lf_weight(row->weights, watch->filter.mode));
+}
+
+/* Rebuilds a recording's tally in place. Forgotten threads go to [other], and with `all_dead` so
+ * do all that have exited. The `drop` lightest rows go to [overflow]. */
+static void shrink(lf_watch *watch, bool all_dead, uint32_t drop) {
+    uint32_t count = watch->tally.rows.count;
+    uint32_t quota[LF_WEIGHT_CLASSES] = {0};
+    for (uint32_t i = 0; i < count; i++) {
+        quota[class_of(watch, lf_table_at(&watch->tally, i))]++;
+    }
+    for (int i = 0; i < LF_WEIGHT_CLASSES; i++) {
+        quota[i] = quota[i] < drop ? quota[i] : drop;
+        drop -= quota[i];
+    }
+    lf_table_clear(&watch->tally);
+    for (uint32_t i = 0; i < count; i++) {
+        lf_tally_row row = *(lf_tally_row *)lf_table_at(&watch->tally, i);
+        const lf_thread_entry *thread = lf_store_thread(watch->store, row.thread);
+        bool anonymous = thread->forgotten || (all_dead && thread->exit_number);
+        bool dropped = quota[class_of(watch, &row)] > 0;
+        quota[class_of(watch, &row)] -= dropped;
+        bool kept = recording_keeps(watch, row.thread);
+        if (anonymous && !kept) {
+            continue;
+        }
+        uint32_t owner = anonymous ? lf_store_other(watch->store, thread->id.pid) : row.thread;
+        if ((dropped || !tally(watch, row.stack, owner, row.weights)) && kept) {
+            lf_weights_add(&watch->spill, row.weights);
+        }
+    }
+}
+
+static void record(lf_watch *watch, uint32_t stack, uint32_t thread, lf_weights weights) {
+    if (tally(watch, stack, thread, weights)) {
+        return;
+    }
+    uint32_t full = watch->tally.rows.count;
+    shrink(watch, true, 0);
+    if (watch->tally.rows.count > full - full / 4) {
+        shrink(watch, true, full / 2);
+    }
+    if (!tally(watch, stack, thread, weights) && recording_keeps(watch, thread)) {
+        lf_weights_add(&watch->spill, weights);
+    }
+}
+
+static void change_view(lf_watch *watch, uint32_t stack, lf_weights weights, int sign) {
+    lf_weights change = {{0}};
+    change.of[watch->filter.mode] = sign * weights.of[watch->filter.mode];
+    stack = lf_stacks_shown(&watch->store->stacks, stack, watch->filter.lines);
+    if (!watch->spoiled && change.of[watch->filter.mode] && !tally(watch, stack, 0, change)) {
+        lf_watch_spoil(watch);
+    }
+}
+
+static void take(void *context, uint32_t stack, uint32_t thread, lf_weights weights) {
+    lf_watch *watch = context;
+    bool passes = lf_filter_passes(&watch->filter, watch->store, thread);
+    if (watch->is_view) {
+        change_view(watch, stack, weights, passes);
+        return;
+    }
+    bool is_other = lf_store_thread(watch->store, thread)->id.id == LF_NO_THREAD;
+    if ((passes || !is_other) && lf_weight(weights, watch->filter.mode)) {
+        record(watch, lf_stacks_shown(&watch->store->stacks, stack, watch->filter.lines), thread,
+               weights);
+    }
+}
+
+void lf_watch_settle(lf_watch *watch) {
+    lf_store_visit_open(watch->store, watch->settled, watch->until, (lf_sink){take, watch});
+    watch->settled = watch->store->watermark;
+}
+
+static void take_back(void *context, uint32_t stack, uint32_t thread, lf_weights weights) {
+    (void)thread;
+    change_view(context, stack, weights, -1);
+}
+
+void lf_watch_slide(lf_watch *watch, lf_time from) {
+    if (from < watch->from || lf_history_floor(&watch->store->history, watch->from) < watch->from) {
+        lf_watch_spoil(watch);
+    } else if (from > watch->from) {
+        lf_window left = {watch->store, &watch->filter, watch->from, from};
+        lf_window_source(&left).pour(&left, (lf_sink){take_back, watch});
+        watch->from = from;
+    }
+}
+
+static void pour_recording(const void *context, lf_sink sink) {
+    const lf_watch *watch = context;
+    for (uint32_t i = 0; i < watch->tally.rows.count; i++) {
+        const lf_tally_row *row = lf_table_at(&watch->tally, i);
+        if (recording_keeps(watch, row->thread)) {
+            sink.take(sink.context, row->stack, row->thread, row->weights);
+        }
+    }
+    sink.take(sink.context, LF_OVERFLOW, LF_OTHER, watch->spill);
+}
+
+lf_source lf_watch_source(const lf_watch *watch) {
+    return (lf_source){pour_recording, watch};
+}
+
+void lf_watches_sample(lf_store *store, lf_time time, const lf_entry *entry) {
+    for (lf_watch *watch = store->watches; watch; watch = watch->next) {
+        if (time >= watch->from && time <= watch->until) {
+            take(watch, entry->key.stack, entry->key.thread,
+                 lf_weights_of(entry->cpu, entry->wall, entry->key.holds_gil));
+        }
+    }
+}
+
+void lf_watches_span(lf_store *store, const lf_span *span) {
+    for (lf_watch *watch = store->watches; watch; watch = watch->next) {
+        lf_span_visit(span, watch->settled, watch->until, (lf_sink){take, watch});
+    }
+}
+
+void lf_watches_exit(lf_store *store, uint32_t thread) {
+    const lf_thread_entry *entry = lf_store_thread(store, thread);
+    for (lf_watch *watch = store->watches; watch; watch = watch->next) {
+        bool shown = entry->listed && entry->listed <= watch->batches;
+        if (shown && !watch->spoiled && !lf_array_append(&watch->exited, &entry->id, 1)) {
+            lf_watch_spoil(watch);
+        }
+    }
+}
+
+typedef struct {
+    lf_watch *watch;
+    uint32_t thread;
+    int sign;
+} crossing;
+
+static void cross(void *context, uint32_t stack, uint32_t thread, lf_weights weights) {
+    const crossing *self = context;
+    if (thread == self->thread) {
+        change_view(self->watch, stack, weights, self->sign);
+    }
+}
+
+void lf_watches_rename(lf_store *store, uint32_t thread, uint32_t name) {
+    /* Names often come a moment after the first samples. Older threads are not worth a search. */
+    const lf_time young = 10 * LF_SECOND;
+    lf_thread_entry *entry = lf_store_thread(store, thread);
+    uint32_t old_name = entry->name;
+    for (lf_watch *watch = store->watches; watch; watch = watch->next) {
+        entry->name = old_name;
+        int before = lf_filter_passes(&watch->filter, store, thread);
+        entry->name = name;
+        crossing self = {watch, thread, lf_filter_passes(&watch->filter, store, thread) - before};
+        if (!watch->is_view || !self.sign || entry->first == LF_FOREVER) {
+            continue;
+        }
+        if (entry->first < store->watermark - young) {
+            lf_watch_spoil(watch);
+            continue;
+        }
+        lf_time from = lf_time_max(watch->from, lf_history_floor(&store->history, entry->first));
+        lf_history_visit(&store->history, from, INT64_MAX, (lf_sink){cross, &self});
+        if (entry->parked) {
+            lf_span counted = {entry->span.key, entry->span.start, watch->settled};
+            lf_span_visit(&counted, from, INT64_MAX, (lf_sink){cross, &self});
+        }
+    }
+    entry->name = name;
+}
+
+void lf_watches_forget(lf_store *store, uint32_t thread) {
+    const lf_thread_entry *entry = lf_store_thread(store, thread);
+    for (lf_watch *watch = store->watches; watch; watch = watch->next) {
+        if (watch->is_view && entry->last >= watch->from &&
+            lf_filter_passes(&watch->filter, store, thread) !=
+                lf_filter_passes(&watch->filter, store, LF_OTHER)) {
+            lf_watch_spoil(watch);
+        }
+    }
+}
+
+void lf_watches_spoil(lf_store *store) {
+    for (lf_watch *watch = store->watches; watch; watch = watch->next) {
+        if (watch->is_view) {
+            lf_watch_spoil(watch);
+        }
+    }
+}
+
+bool lf_watches_begin_in(const lf_store *store, lf_time from, lf_time to) {
+    for (const lf_watch *watch = store->watches; watch; watch = watch->next) {
+        if (watch->is_view && !watch->spoiled && watch->from >= from && watch->from <= to) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void lf_watches_shrink(lf_store *store, bool thin) {
+    for (lf_watch *watch = store->watches; watch; watch = watch->next) {
+        if (!watch->is_view) {
+            shrink(watch, false, thin ? (watch->tally.rows.count + 1) / 2 : 0);
+        }
+    }
+}

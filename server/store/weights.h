@@ -1,0 +1,71 @@
+/* Arithmetic on times and weights, and the way that they are handed around inside the store.
+ * Callable anywhere. */
+#ifndef LF_STORE_WEIGHTS_H
+#define LF_STORE_WEIGHTS_H
+
+#include "store/profile.h"
+
+/* Later than any time that the store accepts, and the most that a double holds exactly. */
+#define LF_FOREVER ((lf_time)1 << 53)
+
+static inline lf_time lf_time_min(lf_time a, lf_time b) {
+    return a < b ? a : b;
+}
+
+static inline lf_time lf_time_max(lf_time a, lf_time b) {
+    return a > b ? a : b;
+}
+
+static inline lf_time lf_time_clamp(lf_time time, lf_time low, lf_time high) {
+    return lf_time_max(low, lf_time_min(time, high));
+}
+
+/* Saturates: only nonsense in a batch adds up to that much. */
+static inline void lf_time_add(lf_time *sum, lf_time more) {
+    if (__builtin_add_overflow(*sum, more, sum)) {
+        *sum = more < 0 ? -INT64_MAX : INT64_MAX;
+    }
+}
+
+static inline lf_weights lf_weights_of(lf_time cpu, lf_time wall, bool holds_gil) {
+    return (lf_weights){{cpu, wall, holds_gil ? wall : 0}};
+}
+
+static inline void lf_weights_add(lf_weights *sum, lf_weights more) {
+    for (int i = 0; i < LF_MODE_ALL; i++) {
+        lf_time_add(&sum->of[i], more.of[i]);
+    }
+}
+
+/* With 0 for the modes that `mode` leaves out. */
+static inline lf_weights lf_weights_in(lf_weights weights, lf_mode mode) {
+    for (lf_mode i = 0; i < LF_MODE_ALL; i++) {
+        weights.of[i] = mode == i || mode == LF_MODE_ALL ? weights.of[i] : 0;
+    }
+    return weights;
+}
+
+static inline lf_time lf_weight(lf_weights weights, lf_mode mode) {
+    if (mode != LF_MODE_ALL) {
+        return weights.of[mode];
+    }
+    lf_time sum = 0;
+    for (int i = 0; i < LF_MODE_ALL; i++) {
+        lf_time_add(&sum, weights.of[i]);
+    }
+    return sum;
+}
+
+/* Ranks weights to within a factor of two, without sorting. */
+enum { LF_WEIGHT_CLASSES = 64 };
+static inline int lf_weight_class(lf_time weight) {
+    return weight > 0 ? 64 - __builtin_clzll((uint64_t)weight) : 0;
+}
+
+/* Receives weights by the store's own ids. The same pair may come many times. */
+typedef struct {
+    void (*take)(void *context, uint32_t stack, uint32_t thread, lf_weights weights);
+    void *context;
+} lf_sink;
+
+#endif
