@@ -1,0 +1,76 @@
+"""The command line's own words: help, version, and what it says to a mistake."""
+
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT
+
+FLAGS = "--host --port --hz --paused --capture --profiler-memory --output --mode".split()
+
+
+def test_the_console_script_and_the_module_give_the_version_of_the_build(spawn):
+    version = re.search(r"^ *version: '(.+)'", (ROOT / "meson.build").read_text(), re.M).group(1)
+    script = Path(sys.executable).with_name("liveflame")
+    assert spawn.command(script, "--version").finish() == f"liveflame {version}\n"
+    assert spawn.cli("--version").finish() == f"liveflame {version}\n"
+
+
+@pytest.mark.parametrize("words", ["--help", "-h", "run --help", "run --hz 5 -h", "demo --help"])
+def test_help_lists_every_option_and_fits_a_terminal(spawn, words):
+    text = spawn.cli(*words.split()).finish()
+    assert text.startswith("usage: liveflame " + ("demo" if "demo" in words else "run"))
+    assert re.findall(r"^  (--[a-z-]+)", text, re.M) == FLAGS
+    assert max(map(len, text.splitlines())) <= 80
+
+
+def test_the_usage_page_has_every_option():
+    page = (ROOT / "docs" / "usage.md").read_text()
+    assert re.findall(r"^\| `(--[a-z-]+)", page, re.M) == FLAGS
+
+
+def test_no_arguments_is_a_mistake_that_shows_the_help(spawn):
+    child = spawn.cli()
+    assert (child.wait(), child.stdout) == (2, "")
+    assert child.stderr.startswith("usage: liveflame")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("profile", "unknown command 'profile'; the commands are run and demo"),
+        ("app.py", "try liveflame run app.py"),
+        ("--port 0 run app.py", "run or demo must come before '--port'"),
+        ("run", "run needs a SCRIPT, or -m MODULE"),
+        ("run -m", "run needs a SCRIPT, or -m MODULE"),
+        ("run --port", "--port needs a value"),
+        ("run --output --paused app.py", "--output needs a value"),
+        ("run --hz -m app", "--hz needs a value"),
+        ("run --prot 0 app.py", "unknown option '--prot'"),
+        ("run -u app.py", "python -u -m liveflame run"),
+        ("run -- app.py", "no '--' before it"),
+        ("run absent.py", "cannot open 'absent.py': No such file or directory"),
+        ("run gunicorn", "for a module, use -m gunicorn"),
+        ("demo app.py", "demo takes options only, not 'app.py'"),
+    ],
+)
+def test_a_mistake_is_one_line_and_status_2(spawn, tmp_path, words, message):
+    (tmp_path / "app.py").write_text("print('ran')")
+    child = spawn.cli(*words.split())
+    assert (child.wait(), child.stdout) == (2, "")
+    assert re.fullmatch(f"liveflame: .*{re.escape(message)}.*\n", child.stderr)
+
+
+@pytest.mark.parametrize("flag", ["-I", "-E", "-S"])
+def test_flags_that_would_run_the_program_unprofiled_are_refused(spawn, flag):
+    import liveflame
+
+    found_at = Path(liveflame.__file__).parents[1]  # -S would not look there
+    script = spawn.script("print('ran')")
+    child = spawn.command(
+        sys.executable, flag, "-m", "liveflame", "run", script, env={"PYTHONPATH": found_at}
+    )
+    assert (child.wait(), child.stdout) == (2, "")
+    assert f"Python's {flag} keeps the profiler from loading" in child.stderr
