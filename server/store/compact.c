@@ -105,13 +105,23 @@ static void strip_stacks(lf_store *store, lf_time horizon, bool (*needed)(const 
     }
 }
 
-static bool any_recording(const lf_store *store) {
+/* About how much memory the recordings keep alive. */
+static size_t pinned_bytes(const lf_store *store) {
+    enum { STACK_BYTES = 160 }; /* a few nodes, and a frame of its own */
+    size_t rows = 0;
     for (const lf_watch *watch = store->watches; watch; watch = watch->next) {
-        if (!watch->is_view && watch->tally.rows.count) {
-            return true;
-        }
+        rows += watch->is_view ? 0 : watch->tally.rows.count;
     }
-    return false;
+    size_t most = store->stacks.nodes.rows.count / 2;
+    return (rows < most ? rows : most) * STACK_BYTES;
+}
+
+static void thin_recordings(lf_store *store, size_t share, bool (*needed)(const lf_store *)) {
+    for (int round = 0; round < MAX_ROUNDS && needed(store) && pinned_bytes(store) > share;
+         round++) {
+        lf_watches_shrink(store, true);
+        lf_store_collect(store, true);
+    }
 }
 
 /* Only after the limit was lowered: even the stacks that threads are in now must go. */
@@ -134,11 +144,9 @@ static void relieve(lf_store *store) {
     }
     forget_threads(store, sixteenths(store, 1) / 4);
 
+    thin_recordings(store, sixteenths(store, 3), above_goal);
     strip_stacks(store, lf_window_start(store, RECENT), above_goal);
-    for (int round = 0; round < MAX_ROUNDS && crowded(store) && any_recording(store); round++) {
-        lf_watches_shrink(store, true);
-        lf_store_collect(store, true);
-    }
+    thin_recordings(store, 0, crowded);
     strip_stacks(store, lf_history_ceiling(&store->history, store->watermark + 1), crowded);
     if (store->budget->used > sixteenths(store, 16)) {
         strip_everything(store);

@@ -1,0 +1,170 @@
+#include "rig.h"
+
+#include "base/hash.h"
+
+test_rig rig;
+static lf_buffer text;
+
+int rig_setup(void **state) {
+    (void)state;
+    memset(&rig, 0, sizeof rig);
+    lf_budget_init(&rig.memory, 32 * MIB);
+    lf_budget_init(&rig.replies, 32 * MIB);
+    lf_budget_init(&rig.unlimited, SIZE_MAX / 2);
+    rig.batch.budget = &rig.unlimited;
+    text = (lf_buffer){.budget = &rig.unlimited};
+    rig.status = (lf_server_status){.hz = 100, .pid = PID, .python = "3.13.1", .command = "app.py"};
+    rig.store = lf_store_new(&rig.memory);
+    assert_non_null(rig.store);
+    begin_batch();
+    commit(EPOCH);
+    return 0;
+}
+
+int rig_teardown(void **state) {
+    (void)state;
+    lf_store_free(rig.store);
+    lf_buffer_release(&rig.batch);
+    lf_buffer_release(&text);
+    assert_int_equal(rig.memory.used, 0);
+    assert_int_equal(rig.replies.used, 0);
+    return 0;
+}
+
+uint32_t pick(uint32_t bound) {
+    return (uint32_t)(lf_hash_word(1, rig.seed++) % bound);
+}
+
+void put(lf_record_kind kind, const void *body, size_t size, lf_bytes tail) {
+    assert_true(lf_record_write(&rig.batch, kind, body, size, tail));
+}
+
+uint32_t put_function(lf_bytes name, const char *file, int32_t first_line) {
+    lf_buffer tail = {.budget = &rig.unlimited};
+    lf_buffer_append(&tail, name.data, name.size);
+    lf_buffer_text(&tail, file);
+    lf_record_function record = {first_line, (uint32_t)name.size};
+    put(LF_RECORD_FUNCTION, &record, sizeof record, (lf_bytes){tail.data, tail.size});
+    lf_buffer_release(&tail);
+    return rig.functions++;
+}
+
+uint32_t put_frames(const lf_record_frame *frames, size_t depth) {
+    put(LF_RECORD_STACK, frames, depth * sizeof *frames, (lf_bytes){0});
+    return rig.stacks++;
+}
+
+uint32_t put_stack(uint32_t function, int32_t line) {
+    char name[16];
+    snprintf(name, sizeof name, "f%u", function);
+    uint32_t outer = put_function(lf_bytes_of("main"), "app.py", 1);
+    uint32_t inner = put_function(lf_bytes_of(name), "app.py", 10);
+    return put_frames((lf_record_frame[]){{outer, 2}, {inner, line}}, 2);
+}
+
+void put_thread(uint32_t thread, const char *name) {
+    put(LF_RECORD_THREAD, &(lf_record_thread){thread, 0}, sizeof(lf_record_thread),
+        lf_bytes_of(name));
+}
+
+void put_sample(lf_time time, uint32_t thread, uint32_t stack, lf_time cpu, lf_time wall,
+                bool gil) {
+    lf_record_sample record = {{time, thread, stack, 0, LF_STATE_RUNNING, gil, 0}, cpu, wall};
+    put(LF_RECORD_SAMPLE, &record, sizeof record, (lf_bytes){0});
+}
+
+void put_activity(lf_record_kind kind, lf_time time, uint32_t thread, uint32_t stack, bool gil) {
+    lf_record_activity record = {time, thread, stack, 0, LF_STATE_IO_WAIT, gil, 0};
+    put(kind, &record, sizeof record, (lf_bytes){0});
+}
+
+void put_event(lf_record_kind kind, lf_time time, uint32_t thread) {
+    put(kind, &(lf_record_event){time, thread, 0}, sizeof(lf_record_event), (lf_bytes){0});
+}
+
+void begin_batch(void) {
+    lf_buffer_rewind(&rig.batch, 0);
+    rig.functions = rig.stacks = 0;
+    put(LF_RECORD_BEGIN, &(lf_record_begin){PID, 0}, sizeof(lf_record_begin), (lf_bytes){0});
+}
+
+lf_status try_commit(lf_time time) {
+    put(LF_RECORD_END, &(lf_record_end){.time = time, .samples = 1}, sizeof(lf_record_end),
+        (lf_bytes){0});
+    lf_status status = lf_store_ingest(rig.store, (lf_bytes){rig.batch.data, rig.batch.size});
+    rig.now = time;
+    begin_batch();
+    return status;
+}
+
+void commit(lf_time time) {
+    assert_int_equal(try_commit(time), LF_OK);
+    assert_true(rig.memory.used <= rig.memory.limit);
+}
+
+uint64_t hash_frame(uint64_t parent, const char *function, int32_t line) {
+    return lf_hash_word(lf_hash_bytes(parent, function, strlen(function)), (uint64_t)line);
+}
+
+void digest_add(digest *sum, uint64_t stack_hash, lf_time weight) {
+    sum->total += weight;
+    sum->overflow += stack_hash == hash_frame(0, "[overflow]", 0) ? weight : 0;
+    sum->checksum += stack_hash * (uint64_t)weight;
+}
+
+void assert_same(digest a, digest b) {
+    assert_int_equal(a.total, b.total);
+    assert_int_equal(a.checksum, b.checksum);
+}
+
+lf_profile *ask(lf_query query) {
+    lf_profile *profile = NULL;
+    assert_int_equal(lf_store_query(rig.store, &query, &rig.replies, &profile), LF_OK);
+    return profile;
+}
+
+digest digest_of(lf_profile *profile, lf_mode mode) {
+    uint64_t *hashes = lf_alloc(&rig.unlimited, profile->stack_count * sizeof *hashes);
+    for (uint32_t i = 0; i < profile->stack_count; i++) {
+        lf_stack stack = profile->stacks[i];
+        assert_true(stack.parent == LF_NONE || stack.parent < i);
+        assert_true(stack.frame < profile->frame_count);
+        lf_frame frame = profile->frames[stack.frame];
+        hashes[i] = hash_frame(stack.parent == LF_NONE ? 0 : hashes[stack.parent], frame.function,
+                               frame.line);
+    }
+    digest sum = {0};
+    for (uint32_t i = 0; i < profile->sample_count; i++) {
+        assert_true(profile->samples[i].thread < profile->thread_count);
+        digest_add(&sum, hashes[profile->samples[i].stack], profile->samples[i].weights.of[mode]);
+    }
+    lf_free(&rig.unlimited, hashes);
+    lf_profile_free(profile);
+    return sum;
+}
+
+const char *encode(lf_profile *profile, lf_format format) {
+    lf_encoder *encoder = lf_encoder_new(&rig.replies, profile, format, &rig.status);
+    assert_non_null(encoder);
+    size_t held = rig.replies.used;
+    lf_buffer_rewind(&text, 0);
+    char chunk[37];
+    size_t size;
+    do {
+        size = lf_encoder_read(encoder, chunk, sizeof chunk);
+        lf_buffer_append(&text, chunk, size);
+    } while (size == sizeof chunk);
+    assert_int_equal(lf_encoder_read(encoder, chunk, sizeof chunk), 0);
+    assert_int_equal(rig.replies.used, held);
+    lf_encoder_free(encoder);
+    lf_buffer_append(&text, "", 1);
+    return text.data;
+}
+
+digest weigh(lf_query query) {
+    return digest_of(ask(query), query.mode);
+}
+
+const char *folded(lf_query query) {
+    return encode(ask(query), LF_FORMAT_FOLDED);
+}

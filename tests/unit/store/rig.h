@@ -1,0 +1,79 @@
+/* A store on an injected clock, with shorthand for feeding it and reading it. */
+#ifndef LF_TEST_RIG_H
+#define LF_TEST_RIG_H
+
+#include "encode/encoder.h"
+#include "encode/stream.h"
+
+#include <cJSON.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <cmocka.h>
+
+#define EPOCH (1800000000 * LF_SECOND)
+#define MS LF_MILLISECOND
+#define RIG_TEST(test) cmocka_unit_test_setup_teardown(test, rig_setup, rig_teardown)
+
+enum { PID = 4242, MIB = 1 << 20 };
+
+typedef struct {
+    lf_budget memory; /* the store's */
+    lf_budget replies;
+    lf_budget unlimited;
+    lf_store *store;
+    lf_server_status status;
+    lf_time now; /* the last END */
+    lf_buffer batch;
+    uint32_t functions;
+    uint32_t stacks;
+    uint64_t seed;
+} test_rig;
+
+extern test_rig rig;
+
+/* The store starts at EPOCH. The teardown checks that both budgets are back at 0. */
+int rig_setup(void **state);
+int rig_teardown(void **state);
+
+uint32_t pick(uint32_t bound);
+
+void put(lf_record_kind kind, const void *body, size_t size, lf_bytes tail);
+uint32_t put_function(lf_bytes name, const char *file, int32_t first_line);
+uint32_t put_frames(const lf_record_frame *frames, size_t depth);
+
+/* `main (app.py:1)` on line 2, calling `f<function> (app.py:10)` on `line`. */
+uint32_t put_stack(uint32_t function, int32_t line);
+void put_thread(uint32_t thread, const char *name);
+void put_sample(lf_time time, uint32_t thread, uint32_t stack, lf_time cpu, lf_time wall, bool gil);
+void put_activity(lf_record_kind kind, lf_time time, uint32_t thread, uint32_t stack, bool gil);
+void put_event(lf_record_kind kind, lf_time time, uint32_t thread);
+
+/* Ends the batch and starts the next. `commit` also insists that it was taken. */
+lf_status try_commit(lf_time time);
+void commit(lf_time time);
+void begin_batch(void);
+
+/* Stands for a whole profile: equal digests mean equal weights on equal stacks. */
+typedef struct {
+    lf_time total;
+    lf_time overflow;
+    uint64_t checksum;
+} digest;
+
+uint64_t hash_frame(uint64_t parent, const char *function, int32_t line);
+void digest_add(digest *sum, uint64_t stack_hash, lf_time weight);
+void assert_same(digest a, digest b);
+
+lf_profile *ask(lf_query query);
+
+/* Each of these frees the profile. The text lasts until the next call. */
+digest digest_of(lf_profile *profile, lf_mode mode);
+const char *encode(lf_profile *profile, lf_format format);
+
+digest weigh(lf_query query);
+const char *folded(lf_query query);
+
+#endif

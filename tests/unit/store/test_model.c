@@ -1,0 +1,250 @@
+/* Random histories against a naive model: a plain list of all that happened. */
+#include "client.h"
+
+enum { THREADS = 6, MAX_EVENTS = 8192, VIEWS = 6, RECORDINGS = 3, STEPS = 400, SEEDS = 12 };
+
+static const char *const names[] = {"main", "worker", "pool"};
+
+typedef struct {
+    bool is_span;
+    lf_time start;
+    lf_time end; /* of a span; INT64_MAX while it is open */
+    int arrival; /* the step */
+    int thread;  /* an index into `entities` */
+    uint32_t function;
+    int32_t line;
+    lf_time cpu;
+    lf_time wall;
+    bool gil;
+} event;
+
+static struct {
+    event events[MAX_EVENTS];
+    int count;
+    struct {
+        uint32_t id;
+        const char *name;
+    } entities[MAX_EVENTS];
+    int entity_count;
+    struct {
+        int entity; /* 0 for none */
+        event *span;
+        bool listed;
+    } live[THREADS];
+    int step;
+    int reset_step; /* the first after the last reset */
+    lf_time reset_at;
+} model;
+
+static bool wanted(const lf_query *query, const event *item) {
+    char id[16];
+    snprintf(id, sizeof id, "%u", model.entities[item->thread].id);
+    return !query->thread || !strcmp(query->thread, id) ||
+           !strcmp(query->thread, model.entities[item->thread].name);
+}
+
+/* Samples count if they came at step `since` or later and are dated `from` to `last_sample`. */
+static digest expect(const lf_query *query, lf_time from, lf_time to, lf_time last_sample,
+                     int since) {
+    digest sum = {0};
+    for (const event *item = model.events; item < model.events + model.count; item++) {
+        lf_time cpu = item->cpu;
+        lf_time wall = item->wall;
+        if (item->is_span) {
+            wall = (item->end < to ? item->end : to) - (item->start > from ? item->start : from);
+        } else if (item->arrival < since || item->start < from || item->start > last_sample) {
+            continue;
+        }
+        if (wall >= 0 && wanted(query, item)) {
+            char name[16];
+            snprintf(name, sizeof name, "f%u", item->function);
+            uint64_t hash = hash_frame(hash_frame(0, "main", query->lines ? 2 : 1), name,
+                                       query->lines ? item->line : 10);
+            lf_time weights[] = {cpu, wall, item->gil ? wall : 0};
+            digest_add(&sum, hash, weights[query->mode]);
+        }
+    }
+    return sum;
+}
+
+static digest expect_window(const lf_query *query, lf_time from, lf_time to) {
+    return expect(query, from, to, to == rig.now ? to : to - 1, model.reset_step);
+}
+
+static event *add_event(int slot, lf_time time, uint32_t *stack) {
+    assert_true(model.count < MAX_EVENTS);
+    event *item = &model.events[model.count++];
+    *item = (event){.start = time, .arrival = model.step, .thread = model.live[slot].entity};
+    item->function = pick(8);
+    item->line = 10 + (int32_t)pick(3);
+    item->gil = pick(2);
+    *stack = put_stack(item->function, item->line);
+    return item;
+}
+
+static void close_span(int slot, lf_time time) {
+    if (model.live[slot].span) {
+        model.live[slot].span->end = time;
+        model.live[slot].span = NULL;
+    }
+}
+
+static void act(int slot, lf_time time) {
+    uint32_t id = 100 + (uint32_t)slot;
+    uint32_t stack;
+    uint32_t choice = pick(20);
+    if (!model.live[slot].entity || choice == 0) {
+        int entity = model.live[slot].entity ? model.live[slot].entity : ++model.entity_count;
+        model.live[slot].entity = entity;
+        model.entities[entity].id = id;
+        model.entities[entity].name = names[pick(3)];
+        put_thread(id, model.entities[entity].name);
+    } else if (choice == 1) {
+        close_span(slot, time);
+        model.live[slot].entity = 0;
+        model.live[slot].listed = false;
+        put_event(LF_RECORD_EXIT, time, id);
+    } else if (choice < 4) {
+        close_span(slot, time);
+        put_event(LF_RECORD_WAKE, time, id);
+    } else if (choice < 7) {
+        close_span(slot, time);
+        event *span = model.live[slot].span = add_event(slot, time, &stack);
+        span->is_span = true;
+        span->end = INT64_MAX;
+        put_activity(LF_RECORD_PARK, time, id, stack, span->gil);
+    } else if (choice < 9) {
+        model.live[slot].listed = true;
+        put_activity(LF_RECORD_POSITION, time, id, pick(4) ? put_stack(pick(99), 11) : LF_NO_STACK,
+                     false);
+    } else {
+        lf_time late = pick(4) ? time : time - pick(3000) * MS;
+        event *sample = add_event(slot, late > model.reset_at ? late : model.reset_at, &stack);
+        sample->cpu = pick(10000);
+        sample->wall = pick(10000);
+        put_sample(sample->start, id, stack, sample->cpu, sample->wall, sample->gil);
+    }
+}
+
+/* Times are multiples of 50 ms, so that many fall on a bucket's bound. */
+static void run_batch(void) {
+    lf_time time = rig.now + (pick(60) ? 0 : pick(3000) * LF_SECOND);
+    for (uint32_t left = pick(12); left; left--) {
+        time += pick(3) * 50 * MS;
+        act((int)pick(THREADS), time);
+    }
+    commit(time + pick(3) * 50 * MS);
+}
+
+static lf_query random_query(void) {
+    static const char *const threads[] = {NULL, NULL, "worker", "101"};
+    static const lf_time windows[] = {0, 1500 * MS, 5 * LF_SECOND, 60 * LF_SECOND,
+                                      4000 * LF_SECOND};
+    lf_query query = {.mode = pick(LF_MODE_ALL)};
+    query.lines = pick(2);
+    query.thread = threads[pick(4)];
+    query.last = windows[pick(5)];
+    return query;
+}
+
+static void check_view(client *view) {
+    client_poll(view);
+    assert_int_equal(view->to, rig.now);
+    assert_true(view->from <= rig.now - view->query.last || view->from == model.reset_at);
+    assert_same(view->weights, expect_window(&view->query, view->from, view->to));
+    assert_same(view->weights, client_fresh(view));
+    for (int slot = 0; slot < THREADS; slot++) {
+        assert_int_equal(view->listed[100 + slot], model.live[slot].listed);
+    }
+}
+
+static void check_window(void) {
+    lf_query query = random_query();
+    uint32_t kept = (uint32_t)((rig.now - model.reset_at) / MS) + 1;
+    query.last = 0;
+    query.has_from = query.has_to = true;
+    query.from = model.reset_at + pick(kept) * MS;
+    query.to = query.from + pick(kept) * MS + 1;
+    lf_profile *profile = ask(query);
+    lf_time from = profile->from;
+    lf_time to = profile->to;
+    assert_in_range(query.from - from, 0, profile->resolution);
+    assert_true(to == rig.now || (to >= query.to && to < query.to + profile->resolution));
+    digest got = digest_of(profile, query.mode);
+    /* Only a window that asked for the watermark holds the samples dated exactly then. */
+    bool open = query.to >= rig.now || to % LF_SECOND;
+    assert_same(got, expect(&query, from, to, open ? to : to - 1, model.reset_step));
+}
+
+typedef struct {
+    lf_recording *handle;
+    lf_query query;
+    lf_time from;
+    lf_time to;
+    int since;
+} recording;
+
+static void check_recording(recording *self) {
+    if (self->handle && rig.now >= self->to) {
+        lf_profile *profile;
+        assert_int_equal(lf_recording_profile(self->handle, &profile), LF_OK);
+        lf_recording_free(self->handle);
+        self->handle = NULL;
+        assert_int_equal(profile->from, self->from);
+        assert_int_equal(profile->to, self->to);
+        assert_same(digest_of(profile, self->query.mode),
+                    expect(&self->query, self->from, self->to, self->to, self->since));
+    }
+    if (!self->handle) {
+        lf_time duration = 1 + pick(20000000);
+        *self = (recording){NULL, random_query(), rig.now, rig.now + duration, model.step + 1};
+        self->handle = lf_recording_new(rig.store, &self->query, duration, &rig.replies);
+    }
+}
+
+static void every_answer_equals_the_model(void **state) {
+    static client views[VIEWS];
+    int messages = 0;
+    int snapshots = 0;
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        rig_setup(state);
+        rig.seed = seed << 32;
+        memset(&model, 0, sizeof model);
+        model.reset_at = EPOCH;
+        recording recordings[RECORDINGS] = {0};
+        for (int i = 0; i < VIEWS; i++) {
+            client_open(&views[i], random_query());
+        }
+        for (; model.step < STEPS; model.step++) {
+            run_batch();
+            if (!pick(250)) {
+                lf_store_reset(rig.store);
+                model.reset_at = rig.now;
+                model.reset_step = model.step + 1;
+            }
+            for (int i = 0; i < VIEWS; i++) {
+                if (!pick((uint32_t)i + 1)) {
+                    check_view(&views[i]);
+                }
+            }
+            check_window();
+            check_recording(&recordings[pick(RECORDINGS)]);
+        }
+        for (int i = 0; i < VIEWS; i++) {
+            messages += views[i].messages;
+            snapshots += views[i].snapshots;
+            client_close(&views[i]);
+        }
+        for (int i = 0; i < RECORDINGS; i++) {
+            lf_recording_free(recordings[i].handle);
+        }
+        rig_teardown(state);
+    }
+    /* Otherwise it would be snapshots that were tested, and not deltas. */
+    assert_true(snapshots < messages / 20);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(every_answer_equals_the_model)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
