@@ -1,0 +1,263 @@
+#include "engine.h"
+
+#include "sampler/capture.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+extern const lf_asset lf_web_assets[];
+
+enum { DEFAULT_HZ = 100, DEFAULT_MEMORY = 64 << 20, LOCK_SECONDS = 5 };
+
+/* No one waits for the GIL while holding this, so a thread that has the GIL may wait for it. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static struct {
+    lf_sampler *sampler;
+    lf_server *server;
+    _Atomic uint64_t generation; /* grows in each forked child */
+    char python[32];
+    char command[256];
+} engine;
+
+/* How the calling thread's fork is going. */
+static _Thread_local struct {
+    bool expected;
+    bool locked;
+    bool paused;
+} forking;
+
+/* Handles carry the generation above the server's own ids. */
+enum { GENERATION_SHIFT = 48 };
+
+static lf_server_settings settings_for(unsigned hz, size_t memory_limit) {
+    return (lf_server_settings){hz, memory_limit, .sampler_memory = memory_limit / 4};
+}
+
+static bool pause_threads(void) {
+    bool server_paused = lf_server_pause(engine.server);
+    return lf_sampler_pause(engine.sampler) && server_paused;
+}
+
+/* Runs the threads if, and only if, they have work. */
+static lf_status settle(void) {
+    if (!engine.server) {
+        return LF_OK;
+    }
+    if (lf_server_is_idle(engine.server)) {
+        pause_threads();
+        return LF_OK;
+    }
+    lf_status status = lf_sampler_resume(engine.sampler);
+    int error = errno;
+    lf_status server_status = lf_server_resume(engine.server);
+    if (status) {
+        errno = error;
+    }
+    return status ? status : server_status;
+}
+
+/* For a fork or an exit, which a signal handler may begin on the thread that holds the lock. */
+static bool lock_or_give_up(void) {
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += LOCK_SECONDS;
+    return pthread_mutex_timedlock(&lock, &deadline) == 0;
+}
+
+/* A child inherits every lock that another thread held, the allocator's too. So our threads are
+ * joined before a fork, and started again after it. */
+static void before_fork(void) {
+    forking.locked = lock_or_give_up();
+    forking.paused = forking.locked && engine.server && pause_threads();
+}
+
+static void after_fork_in_parent(void) {
+    if (forking.locked) {
+        int saved_errno = errno;
+        if (!forking.expected) {
+            settle();
+        }
+        pthread_mutex_unlock(&lock);
+        errno = saved_errno;
+    }
+    forking.expected = false;
+}
+
+/* The child keeps none of the parent's descriptors, and leaves its memory untouched and shared. */
+static void after_fork_in_child(void) {
+    if (forking.paused) {
+        lf_server_abandon(engine.server);
+    }
+    lf_capture_forget();
+    engine.server = NULL;
+    engine.sampler = NULL;
+    engine.generation++;
+    forking.expected = false;
+    pthread_mutex_init(&lock, NULL);
+}
+
+/* The libraries' destructors run next. */
+static void at_exit(void) {
+    if (lock_or_give_up()) {
+        if (engine.server) {
+            pause_threads();
+        }
+        pthread_mutex_unlock(&lock);
+    }
+}
+
+static lf_status create(void) {
+    if (engine.server) {
+        return LF_OK;
+    }
+    lf_server_settings settings = settings_for(DEFAULT_HZ, DEFAULT_MEMORY);
+    if (!engine.sampler) {
+        engine.sampler = lf_sampler_new(settings.sampler_memory);
+    }
+    if (!engine.sampler) {
+        return LF_NO_MEMORY;
+    }
+    lf_server_config config = {
+        .sampler = lf_sampler_operations(engine.sampler),
+        .settings = settings,
+        .python = engine.python,
+        .command = engine.command,
+        .assets = lf_web_assets,
+    };
+    lf_server *server = NULL;
+    lf_status status = lf_server_new(&config, &server);
+    if (!status) {
+        lf_sampler_set_server_thread(engine.sampler, lf_server_thread(server));
+        engine.server = server;
+    }
+    return status;
+}
+
+/* Takes the lock, and leaves the server ready to be changed. Follow it with `leave`. */
+static lf_status enter_paused(void) {
+    pthread_mutex_lock(&lock);
+    lf_status status = create();
+    if (!status && !lf_server_pause(engine.server)) {
+        errno = ETIMEDOUT;
+        return LF_SYSTEM;
+    }
+    return status;
+}
+
+static lf_status leave(lf_status status) {
+    int error = errno;
+    lf_status settled = settle();
+    error = status ? error : errno;
+    pthread_mutex_unlock(&lock);
+    errno = error;
+    return status ? status : settled;
+}
+
+void lf_engine_introduce(const char *python, const char *command) {
+    /* Outside the lock: registering waits for a fork in progress, whose handler may want it. */
+    static atomic_flag hooked = ATOMIC_FLAG_INIT;
+    if (!atomic_flag_test_and_set(&hooked)) {
+        pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+        (void)atexit(at_exit);
+    }
+    pthread_mutex_lock(&lock);
+    if (!engine.server) {
+        (void)snprintf(engine.python, sizeof engine.python, "%s", python);
+        (void)snprintf(engine.command, sizeof engine.command, "%s", command);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+lf_status lf_engine_configure(unsigned hz, size_t memory_limit, const lf_capture *capture) {
+    lf_status status = enter_paused();
+    if (!status) {
+        lf_server_settings old = lf_server_get_settings(engine.server);
+        lf_server_settings settings =
+            settings_for(hz ? hz : old.hz, memory_limit ? memory_limit : old.memory_limit);
+        lf_sampler_set_memory_limit(engine.sampler, settings.sampler_memory);
+        if (capture) {
+            lf_sampler_set_capture(engine.sampler, *capture);
+        }
+        lf_server_set_settings(engine.server, settings);
+    }
+    return leave(status);
+}
+
+lf_status lf_engine_listen(const char *host, uint16_t port, bool or_next, lf_listening *listening) {
+    lf_status status = enter_paused();
+    if (!status) {
+        status = lf_server_listen(engine.server, host, port, or_next, listening);
+    }
+    if (!status) {
+        status = settle();
+        int error = errno;
+        if (status && lf_server_pause(engine.server)) {
+            lf_server_unlisten(engine.server, listening->id);
+        }
+        errno = error;
+        listening->id |= engine.generation << GENERATION_SHIFT;
+    }
+    return leave(status);
+}
+
+void lf_engine_unlisten(uint64_t handle) {
+    uint64_t id = handle ^ engine.generation << GENERATION_SHIFT;
+    if (id >> GENERATION_SHIFT) {
+        return;
+    }
+    lf_status status = enter_paused();
+    if (!status) {
+        lf_server_unlisten(engine.server, id);
+    }
+    leave(status);
+}
+
+lf_status lf_engine_begin_call(const char *method, const char *path, const lf_parameter *parameters,
+                               size_t count, lf_engine_call *call) {
+    *call = (lf_engine_call){.generation = engine.generation};
+    pthread_mutex_lock(&lock);
+    lf_status status = create();
+    if (!status) {
+        call->call = lf_call_new(engine.server, method, path, parameters, count);
+        status = call->call ? settle() : LF_NO_MEMORY;
+    }
+    if (status && call->call) {
+        int error = errno;
+        lf_call_free(call->call);
+        errno = error;
+    }
+    leave(status);
+    return status;
+}
+
+bool lf_engine_is_current(lf_engine_call call) {
+    return call.generation == engine.generation;
+}
+
+void lf_engine_finish_call(lf_engine_call call) {
+    if (lf_engine_is_current(call)) {
+        pthread_mutex_lock(&lock);
+        lf_call_free(call.call);
+        leave(LF_OK);
+    }
+}
+
+void lf_engine_expect_fork(void) {
+    forking.expected = true;
+}
+
+void lf_engine_resume(void) {
+    forking.expected = false;
+    pthread_mutex_lock(&lock);
+    leave(LF_OK);
+}
+
+void lf_engine_shut_down(void) {
+    pthread_mutex_lock(&lock);
+    if (engine.server && lf_server_pause(engine.server)) {
+        lf_server_shut_down(engine.server);
+    }
+    leave(LF_OK);
+}

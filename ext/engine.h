@@ -1,0 +1,41 @@
+/* The process's one profiler, and the order of its start, stop, fork and exit. It is made on first
+ * use, and its two threads exist only while there is something for them to do.
+ * Any thread may call these. They do not need the GIL, and should not be given it. */
+#ifndef LF_ENGINE_H
+#define LF_ENGINE_H
+
+#include "sampler/sampler.h"
+#include "server.h"
+
+/* What the status says about the program. Call it before the rest; the strings are copied. */
+void lf_engine_introduce(const char *python, const char *command);
+
+/* 0 and NULL keep a setting. */
+lf_status lf_engine_configure(unsigned hz, size_t memory_limit, const lf_capture *capture);
+
+/* As in server.h. A handle from before a fork means nothing in the child. */
+lf_status lf_engine_listen(const char *host, uint16_t port, bool or_next, lf_listening *listening);
+void lf_engine_unlisten(uint64_t handle);
+
+typedef struct {
+    lf_call *call;
+    uint64_t generation;
+} lf_engine_call;
+
+/* Makes a request. Wait for `call->call` as server.h says, then finish it. */
+lf_status lf_engine_begin_call(const char *method, const char *path, const lf_parameter *parameters,
+                               size_t count, lf_engine_call *call);
+void lf_engine_finish_call(lf_engine_call call);
+
+/* False in a child that was forked since the call began: no one will answer it there. */
+bool lf_engine_is_current(lf_engine_call call);
+
+/* The calling thread is about to fork, and will call `lf_engine_resume` afterwards. Around any
+ * other fork the threads start again by themselves. */
+void lf_engine_expect_fork(void);
+void lf_engine_resume(void);
+
+/* Closes every listener, stops sampling and joins the threads. The data stays. */
+void lf_engine_shut_down(void);
+
+#endif

@@ -1,0 +1,96 @@
+#include <Python.h>
+
+#include "engine.h"
+#include "hooks.h"
+#include "program.h"
+#include "python/birth.h"
+#include "python/fork.h"
+#include "python/gc.h"
+#include "python/threads.h"
+#include "sampler/capture.h"
+
+static atomic_bool installed;
+
+static PyObject *before_fork(PyObject *self, PyObject *unused) {
+    (void)self;
+    (void)unused;
+    lf_engine_expect_fork();
+    Py_RETURN_NONE;
+}
+
+static PyObject *after_fork(PyObject *self, PyObject *unused) {
+    (void)self;
+    (void)unused;
+    lf_py_after_fork(lf_engine_resume);
+    Py_RETURN_NONE;
+}
+
+static PyObject *shut_down(PyObject *self, PyObject *unused) {
+    (void)self;
+    (void)unused;
+    PyThreadState *state = PyEval_SaveThread();
+    lf_engine_shut_down();
+    PyEval_RestoreThread(state);
+    Py_RETURN_NONE;
+}
+
+/* For a start that came after `atexit` had run, and a host that initialises Python again. */
+static void after_finalization(void) {
+    lf_engine_shut_down();
+    installed = false;
+}
+
+/* Calls module.function(hook), or module.function(keyword=hook). */
+static bool register_hook(const char *module_name, const char *function_name, const char *keyword,
+                          PyMethodDef *definition) {
+    PyObject *module = PyImport_ImportModule(module_name);
+    PyObject *function = module ? PyObject_GetAttrString(module, function_name) : NULL;
+    PyObject *hook = function ? PyCFunction_New(definition, NULL) : NULL;
+    PyObject *arguments = hook ? PyTuple_Pack(keyword ? 0 : 1, hook) : NULL;
+    PyObject *keywords = arguments && keyword ? Py_BuildValue("{sO}", keyword, hook) : NULL;
+    PyObject *result =
+        arguments && (keywords || !keyword) ? PyObject_Call(function, arguments, keywords) : NULL;
+    bool registered = result != NULL;
+    PyObject *owned[] = {result, keywords, arguments, hook, function, module};
+    for (size_t i = 0; i < sizeof owned / sizeof(PyObject *); i++) {
+        Py_XDECREF(owned[i]);
+    }
+    return registered;
+}
+
+static bool is_main_interpreter(void) {
+    return PyThreadState_Get()->interp == PyInterpreterState_Main();
+}
+
+static void introduce(void) {
+    char python[32];
+    const char *version = Py_GetVersion();
+    (void)snprintf(python, sizeof python, "%.*s", (int)strcspn(version, " "), version);
+    char command[256];
+    lf_program_name(command, sizeof command);
+    lf_engine_introduce(python, command);
+}
+
+bool lf_hooks_install(void) {
+    static PyMethodDef before = {"liveflame_before_fork", before_fork, METH_NOARGS, NULL};
+    static PyMethodDef after = {"liveflame_after_fork", after_fork, METH_NOARGS, NULL};
+    static PyMethodDef exit = {"liveflame_shut_down", shut_down, METH_NOARGS, NULL};
+    if (installed) {
+        return true;
+    }
+    if (!is_main_interpreter()) {
+        PyErr_SetString(PyExc_RuntimeError, "liveflame must be started from the main interpreter; "
+                                            "it then profiles the subinterpreters too");
+        return false;
+    }
+    introduce();
+    if (atomic_exchange(&installed, true)) {
+        return true;
+    }
+    lf_py_hook_births(lf_capture_notice_thread);
+    (void)Py_AtExit(after_finalization); /* if its table is full, C's atexit is still there */
+    installed = lf_py_prepare_thread_names() && register_hook("atexit", "register", NULL, &exit) &&
+                register_hook("posix", "register_at_fork", "after_in_parent", &after) &&
+                register_hook("posix", "register_at_fork", "before", &before) && lf_py_watch_gc();
+    return installed;
+}

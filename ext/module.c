@@ -1,0 +1,170 @@
+/* liveflame._native: the engine, as Python functions. _native.pyi describes them. */
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "engine.h"
+#include "hooks.h"
+
+/* How long a waiting call keeps Ctrl-C waiting. */
+#define SIGNAL_CHECK (50 * LF_MILLISECOND)
+
+enum { MAX_PARAMETERS = 32 };
+
+/* Takes the GIL back, and raises for a failure. True on success. */
+static bool return_with(PyThreadState *state, lf_status status) {
+    int error = errno;
+    PyEval_RestoreThread(state);
+    errno = error;
+    if (status == LF_NO_MEMORY) {
+        PyErr_NoMemory();
+    } else if (status == LF_INVALID) {
+        PyErr_SetString(PyExc_ValueError, "the host is not a loopback address");
+    } else if (status) {
+        PyErr_SetFromErrno(PyExc_OSError);
+    }
+    return status == LF_OK;
+}
+
+/* An "O&" converter, for which None is 0. */
+static int optional_size(PyObject *number, void *into) {
+    *(size_t *)into = number == Py_None ? 0 : PyLong_AsSize_t(number);
+    return !PyErr_Occurred();
+}
+
+static PyObject *configure(PyObject *module, PyObject *arguments) {
+    (void)module;
+    size_t hz = 0;
+    size_t memory_limit = 0;
+    const char *name = NULL;
+    if (!PyArg_ParseTuple(arguments, "O&O&z", optional_size, &hz, optional_size, &memory_limit,
+                          &name) ||
+        !lf_hooks_install()) {
+        return NULL;
+    }
+    lf_capture capture = !name                    ? LF_CAPTURE_AUTO
+                         : !strcmp(name, "timer") ? LF_CAPTURE_TIMER
+                         : !strcmp(name, "read")  ? LF_CAPTURE_READ
+                                                  : LF_CAPTURE_AUTO;
+    PyThreadState *state = PyEval_SaveThread();
+    lf_status status = lf_engine_configure((unsigned)hz, memory_limit, name ? &capture : NULL);
+    return return_with(state, status) ? Py_BuildValue("") : NULL;
+}
+
+static PyObject *start_listening(PyObject *module, PyObject *arguments) {
+    (void)module;
+    const char *host = NULL;
+    unsigned short port = 0;
+    int or_next = 0;
+    if (!PyArg_ParseTuple(arguments, "sHp", &host, &port, &or_next) || !lf_hooks_install()) {
+        return NULL;
+    }
+    lf_listening listening = {0};
+    PyThreadState *state = PyEval_SaveThread();
+    if (!return_with(state, lf_engine_listen(host, port, or_next, &listening))) {
+        return NULL;
+    }
+    return Py_BuildValue("KH", (unsigned long long)listening.id, listening.port);
+}
+
+static PyObject *stop_listening(PyObject *module, PyObject *arguments) {
+    (void)module;
+    unsigned long long handle = 0;
+    if (!PyArg_ParseTuple(arguments, "K", &handle)) {
+        return NULL;
+    }
+    PyThreadState *state = PyEval_SaveThread();
+    lf_engine_unlisten(handle);
+    PyEval_RestoreThread(state);
+    Py_RETURN_NONE;
+}
+
+static PyObject *await_reply(lf_engine_call call) {
+    for (;;) {
+        PyThreadState *state = PyEval_SaveThread();
+        bool answered = lf_call_wait(call.call, SIGNAL_CHECK);
+        PyEval_RestoreThread(state);
+        if (answered) {
+            lf_bytes body = {0};
+            unsigned status = lf_call_reply(call.call, &body);
+            return Py_BuildValue("Iy#", status, body.size ? body.data : "", (Py_ssize_t)body.size);
+        }
+        if (PyErr_CheckSignals()) {
+            return NULL;
+        }
+        if (!lf_engine_is_current(call)) {
+            PyErr_SetString(PyExc_RuntimeError, "the process forked while it waited for liveflame");
+            return NULL;
+        }
+    }
+}
+
+static PyObject *call_with(const char *method, const char *path, PyObject *pairs) {
+    lf_parameter parameters[MAX_PARAMETERS];
+    Py_ssize_t count = PyTuple_GET_SIZE(pairs);
+    if (count > MAX_PARAMETERS) {
+        return PyErr_Format(PyExc_ValueError, "a request takes at most %d parameters",
+                            MAX_PARAMETERS);
+    }
+    for (Py_ssize_t i = 0; i < count; i++) {
+        if (!PyArg_ParseTuple(PyTuple_GET_ITEM(pairs, i), "ss", &parameters[i].name,
+                              &parameters[i].value)) {
+            return NULL;
+        }
+    }
+    lf_engine_call call;
+    PyThreadState *state = PyEval_SaveThread();
+    if (!return_with(state, lf_engine_begin_call(method, path, parameters, (size_t)count, &call))) {
+        return NULL;
+    }
+    PyObject *reply = await_reply(call);
+    state = PyEval_SaveThread();
+    lf_engine_finish_call(call);
+    PyEval_RestoreThread(state);
+    return reply;
+}
+
+static PyObject *make_call(PyObject *module, PyObject *arguments) {
+    (void)module;
+    const char *method = NULL;
+    const char *path = NULL;
+    PyObject *list = NULL;
+    if (!PyArg_ParseTuple(arguments, "ssO", &method, &path, &list) || !lf_hooks_install()) {
+        return NULL;
+    }
+    /* A tuple keeps the strings alive while the GIL is released. */
+    PyObject *pairs = PySequence_Tuple(list);
+    PyObject *reply = pairs ? call_with(method, path, pairs) : NULL;
+    Py_XDECREF(pairs);
+    return reply;
+}
+
+static PyMethodDef functions[] = {
+    {"configure", configure, METH_VARARGS, NULL},
+    {"listen", start_listening, METH_VARARGS, NULL},
+    {"unlisten", stop_listening, METH_VARARGS, NULL},
+    {"call", make_call, METH_VARARGS, NULL},
+    {NULL, NULL, 0, NULL},
+};
+
+/* The module has no state of its own, and the engine has its own lock. */
+static PyModuleDef_Slot slots[] = {
+#ifdef Py_MOD_PER_INTERPRETER_GIL_SUPPORTED
+    {Py_mod_multiple_interpreters, Py_MOD_PER_INTERPRETER_GIL_SUPPORTED},
+#endif
+#ifdef Py_MOD_GIL_NOT_USED
+    {Py_mod_gil, Py_MOD_GIL_NOT_USED},
+#endif
+    {0, NULL},
+};
+
+static PyModuleDef definition = {
+    PyModuleDef_HEAD_INIT,
+    .m_name = "liveflame._native",
+    .m_methods = functions,
+    .m_slots = slots,
+};
+
+/* Python 3.8's PyMODINIT_FUNC does not export it. */
+__attribute__((visibility("default"))) PyMODINIT_FUNC PyInit__native(void) {
+    return PyModuleDef_Init(&definition);
+}

@@ -1,0 +1,39 @@
+/* Reads of our own process's memory that fail, rather than crash, on a bad address.
+ * Callable anywhere, the signal handler too. They may change errno. */
+#ifndef LF_OS_MEMORY_H
+#define LF_OS_MEMORY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/uio.h>
+
+/* An address that is never dereferenced, only given to the functions here. */
+typedef uintptr_t lf_address;
+
+/* From fastest to slowest. When the kernel refuses one, the next takes over. */
+typedef enum {
+    LF_READ_BY_VM_WRITE,
+    LF_READ_BY_VM_READ,
+    LF_READ_BY_PIPE,
+} lf_read_method;
+
+static inline struct iovec lf_piece(lf_address address, size_t size) {
+    return (struct iovec){(void *)address, size}; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/* Copies the pieces, back to back, with one system call. False unless all of them were read.
+ * At most 1,024 pieces and 64 KiB. */
+bool lf_gather(void *into, const struct iovec *pieces, size_t count);
+
+bool lf_read(void *into, lf_address address, size_t size);
+
+/* The pointer at `address`, or 0. */
+lf_address lf_read_pointer(lf_address address);
+
+lf_read_method lf_read_method_in_use(void);
+
+/* Rules out the methods before `method`. */
+void lf_read_fall_back(lf_read_method method);
+
+#endif

@@ -1,0 +1,133 @@
+#include "os/task.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Terminates the text, and returns its size, or 0. */
+static size_t read_file(int tid, const char *name, char *text, size_t capacity) {
+    char path[64];
+    (void)snprintf(path, sizeof path, "/proc/self/task/%d/%s", tid, name);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t size = 0;
+    if (file >= 0) {
+        size = read(file, text, capacity - 1);
+        close(file);
+    }
+    size = size < 0 ? 0 : size;
+    text[size] = '\0';
+    return (size_t)size;
+}
+
+static lf_state state_of_call(long number, const unsigned long *arguments) {
+    switch (number) {
+    case SYS_futex:
+    case SYS_flock:
+    case SYS_fcntl:
+    case SYS_semop:
+    case SYS_semtimedop:
+        return LF_STATE_LOCK_WAIT;
+    case SYS_nanosleep:
+    case SYS_clock_nanosleep:
+    case SYS_rt_sigsuspend:
+    case SYS_rt_sigtimedwait:
+#ifdef SYS_pause
+    case SYS_pause:
+#endif
+        return LF_STATE_SLEEPING;
+    /* With no descriptors these are sleeps: time.sleep() is such a select before 3.11. */
+    case SYS_pselect6:
+#ifdef SYS_select
+    case SYS_select:
+#endif
+        return arguments[0] ? LF_STATE_IO_WAIT : LF_STATE_SLEEPING;
+    case SYS_ppoll:
+#ifdef SYS_poll
+    case SYS_poll:
+#endif
+        return arguments[1] ? LF_STATE_IO_WAIT : LF_STATE_SLEEPING;
+    /* A timed wait that was stopped and continued: the kernel no longer says which. */
+    case SYS_restart_syscall:
+    /* Waits for other processes, or for the lock on our own address space. */
+    case SYS_wait4:
+    case SYS_waitid:
+    case SYS_clone:
+#ifdef SYS_vfork
+    case SYS_vfork:
+#endif
+    case SYS_mmap:
+    case SYS_munmap:
+    case SYS_mremap:
+    case SYS_mprotect:
+    case SYS_madvise:
+    case SYS_brk:
+        return LF_STATE_WAITING;
+    default:
+        /* Every other call that blocks for long is on a file or a socket. -1 is a page fault. */
+        return number < 0 ? LF_STATE_WAITING : LF_STATE_IO_WAIT;
+    }
+}
+
+lf_task_wait lf_task_parse_wait(const char *text) {
+    if (!strncmp(text, "running", strlen("running"))) {
+        return (lf_task_wait){.state = LF_STATE_RUNNING};
+    }
+    char *rest = NULL;
+    long number = strtol(text, &rest, 10);
+    if (rest == text) {
+        return (lf_task_wait){.state = LF_STATE_WAITING};
+    }
+    unsigned long arguments[2];
+    arguments[0] = strtoul(rest, &rest, 16);
+    arguments[1] = strtoul(rest, &rest, 16);
+    return (lf_task_wait){state_of_call(number, arguments), number == SYS_futex ? arguments[0] : 0};
+}
+
+lf_task_wait lf_task_read_wait(int tid) {
+    char text[256];
+    if (read_file(tid, "syscall", text, sizeof text)) {
+        return lf_task_parse_wait(text);
+    }
+    /* After setuid that file is closed to us, but `stat` still tells a runnable thread. */
+    read_file(tid, "stat", text, sizeof text);
+    const char *name_end = strrchr(text, ')');
+    bool runnable = name_end && !strncmp(name_end, ") R", strlen(") R"));
+    return (lf_task_wait){.state = runnable ? LF_STATE_RUNNING : LF_STATE_WAITING};
+}
+
+lf_time lf_task_queued_time(int tid) {
+    char text[96];
+    read_file(tid, "schedstat", text, sizeof text);
+    const char *second = strchr(text, ' ');
+    return second ? strtoll(second, NULL, 10) / 1000 : -1;
+}
+
+bool lf_task_blocks_signal(int tid, int signal) {
+    char text[4096];
+    read_file(tid, "status", text, sizeof text);
+    const char *line = strstr(text, "\nSigBlk:");
+    return line && (strtoull(line + strlen("\nSigBlk:"), NULL, 16) >> (signal - 1) & 1);
+}
+
+size_t lf_task_name(int tid, char *name, size_t capacity) {
+    size_t size = read_file(tid, "comm", name, capacity);
+    return size && name[size - 1] == '\n' ? size - 1 : size;
+}
+
+int lf_task_of_pthread(lf_address pthread) {
+    /* The C library finds the id in the thread's descriptor, which may be unmapped at any moment.
+     * So it is asked about a copy. The id lies well within these sizes. */
+#ifdef __GLIBC__
+    _Alignas(64) char copy[1024];
+#else
+    _Alignas(64) char copy[128];
+#endif
+    clockid_t clock = 0;
+    if (!lf_read(copy, pthread, sizeof copy) || pthread_getcpuclockid((pthread_t)copy, &clock)) {
+        return 0;
+    }
+    return (int)(~(unsigned)clock >> 3);
+}

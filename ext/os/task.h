@@ -1,0 +1,29 @@
+/* What the kernel says about one of this process's threads. Any thread; not the signal handler. */
+#ifndef LF_OS_TASK_H
+#define LF_OS_TASK_H
+
+#include "os/memory.h"
+#include "store/record.h"
+
+typedef struct {
+    lf_state state;   /* LF_STATE_RUNNING also when it waits for a CPU; never LF_STATE_GIL_WAIT */
+    lf_address futex; /* what a LF_STATE_LOCK_WAIT waits on, or 0 */
+} lf_task_wait;
+
+lf_task_wait lf_task_read_wait(int tid);
+
+/* The meaning of the text of a /proc/PID/task/TID/syscall. */
+lf_task_wait lf_task_parse_wait(const char *text);
+
+/* How long the thread has waited for a CPU in all, or -1. */
+lf_time lf_task_queued_time(int tid);
+
+bool lf_task_blocks_signal(int tid, int signal);
+
+/* The kernel's name for the thread. Returns its size, or 0. */
+size_t lf_task_name(int tid, char *name, size_t capacity);
+
+/* The kernel's id for a pthread_t, which may be that of a thread that is long gone; or 0. */
+int lf_task_of_pthread(lf_address pthread);
+
+#endif

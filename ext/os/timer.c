@@ -1,0 +1,56 @@
+#include "os/timer.h"
+
+#include "base/thread.h"
+#include "os/kernel.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Raw system calls: older C libraries allocate for a timer, and keep these in librt. */
+
+#ifndef sigev_notify_thread_id
+#define sigev_notify_thread_id _sigev_un._tid
+#endif
+
+lf_timer lf_timer_new(int tid, void *token) {
+    struct sigevent event = {
+        .sigev_notify = SIGEV_THREAD_ID,
+        .sigev_signo = LF_SIGNAL,
+        .sigev_value.sival_ptr = token,
+    };
+    event.sigev_notify_thread_id = tid;
+    lf_timer timer = LF_NO_TIMER;
+    return syscall(SYS_timer_create, lf_thread_clock(tid), &event, &timer) ? LF_NO_TIMER : timer;
+}
+
+static struct timespec duration(lf_time time) {
+    return (struct timespec){time / LF_SECOND, time % LF_SECOND * 1000};
+}
+
+void lf_timer_arm(lf_timer timer, lf_time first, lf_time interval) {
+    struct itimerspec setting = {.it_value = duration(first), .it_interval = duration(interval)};
+    syscall(SYS_timer_settime, timer, 0, &setting, NULL);
+}
+
+void lf_timer_free(lf_timer timer) {
+    if (timer != LF_NO_TIMER) {
+        syscall(SYS_timer_delete, timer);
+    }
+}
+
+lf_time lf_timer_tick(void) {
+    struct timespec step = {.tv_nsec = 4000000};
+    clock_getres(CLOCK_MONOTONIC_COARSE, &step);
+    return step.tv_nsec / 1000;
+}
+
+/* The versions from which each architecture builds with CONFIG_POSIX_CPU_TIMERS_TASK_WORK. */
+bool lf_timer_spares_waits(void) {
+#if defined(__x86_64__)
+    return lf_kernel_is_at_least(5, 10);
+#elif defined(__aarch64__)
+    return lf_kernel_is_at_least(5, 16);
+#else
+    return false;
+#endif
+}

@@ -1,0 +1,212 @@
+#include "python/code.h"
+
+#include "python/lines.h"
+
+enum {
+    MAX_NAME = 256,       /* characters; the start is kept */
+    MAX_FILE = 512,       /* characters; the end is kept */
+    TABLE_START = 1024,   /* bytes of a line table that are copied along with the names */
+    MAX_TABLE = 16 << 20, /* a larger line table gives unknown lines */
+    MAX_UTF8_CHARACTER = 4,
+};
+
+/* The starts of a frame's name, file and line table, as one gather lays them out. */
+typedef struct {
+    PyASCIIObject name, file;
+    PyVarObject table;
+} headers;
+
+_Static_assert(LF_CODE_BLOCK *LF_CODE_HEADER_SIZE <= sizeof(((lf_code_reader *)0)->scratch),
+               "a block of code objects fits");
+
+#if LF_PYTHON >= 11
+#define TABLE_FORMAT LF_LINES_LOCATIONS
+
+static lf_address bytecode_of(const PyCodeObject *code, const lf_walked_frame *frame) {
+#if LF_PYTHON >= 14 && defined(Py_GIL_DISABLED)
+    if (frame->bytecode) {
+        lf_address copies = LF_FIELD((lf_address)code->co_tlbc, _PyCodeArray, entries);
+        return lf_read_pointer(copies + (size_t)frame->bytecode * sizeof copies);
+    }
+#endif
+    (void)code;
+    return frame->code + LF_CODE_HEADER_SIZE;
+}
+
+static bool take_position(const PyCodeObject *code, const lf_walked_frame *frame,
+                          lf_code_parts *parts, lf_described_frame *described) {
+    const int64_t unit = 2;
+    parts->name_object = (lf_address)code->co_qualname;
+    parts->table_object = (lf_address)code->co_linetable;
+    parts->offset = (int64_t)((lf_address)frame->instruction - bytecode_of(code, frame));
+    described->started = frame->in_generator || parts->offset >= code->_co_firsttraceable * unit;
+#if LF_PYTHON >= 12
+    size_t words = (size_t)code->co_framesize;
+#else
+    size_t words = (size_t)code->co_nlocalsplus + (size_t)code->co_stacksize + FRAME_SPECIALS_SIZE;
+#endif
+    described->footprint = words * sizeof(PyObject *);
+    /* An instruction outside the code belongs to a frame that has been here before. */
+    return parts->offset >= -unit && parts->offset / unit < code->ob_base.ob_size;
+}
+#else
+#define TABLE_FORMAT (LF_PYTHON == 10 ? LF_LINES_LINETABLE : LF_LINES_LNOTAB)
+
+static bool take_position(const PyCodeObject *code, const lf_walked_frame *frame,
+                          lf_code_parts *parts, lf_described_frame *described) {
+    parts->name_object = (lf_address)code->co_name;
+#if LF_PYTHON == 10
+    parts->table_object = (lf_address)code->co_linetable;
+#else
+    parts->table_object = (lf_address)code->co_lnotab;
+#endif
+    parts->offset = frame->instruction;
+    described->started = true;
+    return true;
+}
+#endif
+
+static bool read_code(lf_code_reader *reader, const lf_walk *walk, size_t first, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        reader->pieces[i] = lf_piece(lf_walk_frame(walk, first + i)->code, LF_CODE_HEADER_SIZE);
+    }
+    if (!lf_gather(reader->scratch, reader->pieces, count)) {
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        PyCodeObject code;
+        memcpy(&code, reader->scratch + i * LF_CODE_HEADER_SIZE, LF_CODE_HEADER_SIZE);
+        reader->described[i] = (lf_described_frame){.frame.first_line = code.co_firstlineno};
+        reader->parts[i].file_object = (lf_address)code.co_filename;
+        if (!lf_py_is(&code, &PyCode_Type) ||
+            !take_position(&code, lf_walk_frame(walk, first + i), &reader->parts[i],
+                           &reader->described[i])) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool locate(lf_code_parts *parts, const headers *found) {
+    if (!lf_py_text_locate(&found->name, parts->name_object, &parts->name) ||
+        !lf_py_text_locate(&found->file, parts->file_object, &parts->file)) {
+        return false;
+    }
+    if (parts->name.length > MAX_NAME) {
+        parts->name.length = MAX_NAME;
+    }
+    if (parts->file.length > MAX_FILE) {
+        parts->file.data += (parts->file.length - MAX_FILE) * parts->file.width;
+        parts->file.length = MAX_FILE;
+    }
+    parts->table_size = (size_t)found->table.ob_size;
+    if (parts->table_size > MAX_TABLE) {
+        parts->table_size = 0;
+        parts->offset = INT64_MAX;
+    }
+    return true;
+}
+
+static bool read_headers(lf_code_reader *reader, size_t count) {
+    struct iovec *piece = reader->pieces;
+    for (size_t i = 0; i < count; i++) {
+        *piece++ = lf_piece(reader->parts[i].name_object, sizeof(PyASCIIObject));
+        *piece++ = lf_piece(reader->parts[i].file_object, sizeof(PyASCIIObject));
+        *piece++ = lf_piece(reader->parts[i].table_object, sizeof(PyVarObject));
+    }
+    if (!lf_gather(reader->scratch, reader->pieces, count * 3)) {
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        headers found;
+        memcpy(&found, reader->scratch + i * sizeof found, sizeof found);
+        if (!locate(&reader->parts[i], &found)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool keep_text(lf_code_reader *reader, lf_address object, const lf_py_text *text,
+                      const uint8_t *characters, lf_stack_text *kept) {
+    size_t slot = object / 16 % LF_KNOWN_STRINGS;
+    if (reader->known[slot].object != object) {
+        size_t room = sizeof reader->text - reader->text_size;
+        if (room < text->length * (text->ascii ? 1 : MAX_UTF8_CHARACTER)) {
+            return false;
+        }
+        size_t size = lf_py_text_encode(text, characters, reader->text + reader->text_size, room);
+        reader->known[slot].object = object;
+        reader->known[slot].text = (lf_stack_text){(uint16_t)reader->text_size, (uint16_t)size};
+        reader->text_size += size;
+    }
+    *kept = reader->known[slot].text;
+    return true;
+}
+
+/* `pieces` are the frame's three, and `copy` is where they were gathered. Returns their end. */
+static const uint8_t *take_contents(lf_code_reader *reader, size_t index,
+                                    const struct iovec *pieces, const uint8_t *copy) {
+    const lf_code_parts *parts = &reader->parts[index];
+    lf_described_frame *described = &reader->described[index];
+    lf_stack_frame *frame = &described->frame;
+    const uint8_t *file = copy + pieces[0].iov_len;
+    lf_line_table table = {
+        .format = TABLE_FORMAT,
+        .copied = file + pieces[1].iov_len,
+        .copied_size = pieces[2].iov_len,
+        .rest = (lf_address)pieces[2].iov_base + pieces[2].iov_len,
+        .rest_size = parts->table_size - pieces[2].iov_len,
+        .spare = reader->spare,
+        .spare_size = sizeof reader->spare,
+    };
+    if (parts->offset != INT64_MAX) {
+        frame->line = lf_line_of(table, frame->first_line, parts->offset);
+    }
+    described->named = keep_text(reader, parts->name_object, &parts->name, copy, &frame->name) &&
+                       keep_text(reader, parts->file_object, &parts->file, file, &frame->file);
+    return table.copied + table.copied_size;
+}
+
+/* Reads for as many frames from `first` as the scratch holds. Returns the next one, or 0. */
+static size_t read_contents(lf_code_reader *reader, size_t first, size_t count) {
+    size_t end = first;
+    for (size_t size = 0; end < count; end++) {
+        const lf_code_parts *parts = &reader->parts[end];
+        struct iovec *pieces = &reader->pieces[(end - first) * 3];
+        pieces[0] = lf_piece(parts->name.data, parts->name.length * parts->name.width);
+        pieces[1] = lf_piece(parts->file.data, parts->file.length * parts->file.width);
+        pieces[2] = lf_piece(LF_FIELD(parts->table_object, PyBytesObject, ob_sval),
+                             parts->table_size < TABLE_START ? parts->table_size : TABLE_START);
+        size += pieces[0].iov_len + pieces[1].iov_len + pieces[2].iov_len;
+        if (size > sizeof reader->scratch) {
+            break;
+        }
+    }
+    if (!lf_gather(reader->scratch, reader->pieces, (end - first) * 3)) {
+        return 0;
+    }
+    const uint8_t *copy = reader->scratch;
+    for (size_t i = first; i < end; i++) {
+        copy = take_contents(reader, i, &reader->pieces[(i - first) * 3], copy);
+    }
+    return end;
+}
+
+void lf_code_begin(lf_code_reader *reader) {
+    reader->text_size = 0;
+    memset(reader->known, 0, sizeof reader->known);
+}
+
+bool lf_code_describe(lf_code_reader *reader, const lf_walk *walk, size_t first, size_t count) {
+    if (!read_code(reader, walk, first, count) || !read_headers(reader, count)) {
+        return false;
+    }
+    for (size_t next = 0; next < count;) {
+        next = read_contents(reader, next, count);
+        if (!next) {
+            return false;
+        }
+    }
+    return true;
+}

@@ -1,0 +1,81 @@
+#include "python/internals.h"
+
+#include "python/gc.h"
+
+#include <stdatomic.h>
+
+static bool is_collecting(lf_address interpreter) {
+#if LF_PYTHON >= 9
+    lf_address flag = LF_FIELD(interpreter, PyInterpreterState, gc.collecting);
+#else
+    (void)interpreter;
+    lf_address flag = (lf_address)&_PyRuntime.gc.collecting;
+#endif
+    int collecting = 0;
+    return lf_read(&collecting, flag, sizeof collecting) && collecting;
+}
+
+#if LF_PYTHON >= 15
+
+bool lf_py_watch_gc(void) {
+    return true;
+}
+
+lf_address lf_py_gc_frame(lf_address interpreter) {
+    lf_address frame = lf_read_pointer(LF_FIELD(interpreter, PyInterpreterState, gc.frame));
+    return frame && is_collecting(interpreter) ? frame : 0;
+}
+
+#else
+
+/* The interpreter's own flag does not say which thread collects, and a finalizer may let others
+ * run meanwhile. An entry in gc.callbacks learns the frame, and so the thread. */
+static _Atomic lf_address collecting_frame;
+
+/* An object with its own vectorcall, not a built-in function: calling one of those checks the
+ * recursion limit, and would print a RecursionError for a collection at the limit. */
+typedef struct {
+    PyObject ob_base;
+    vectorcallfunc call;
+} watcher;
+
+static PyObject *on_collection(PyObject *self, PyObject *const *arguments, size_t count,
+                               PyObject *keywords) {
+    (void)self;
+    (void)keywords;
+    bool starts = PyVectorcall_NARGS(count) > 0 && PyUnicode_Check(arguments[0]) &&
+                  PyUnicode_CompareWithASCIIString(arguments[0], "start") == 0;
+    collecting_frame = starts ? lf_py_own_top_frame() : 0;
+    Py_RETURN_NONE;
+}
+
+static PyTypeObject watcher_type = {
+    .ob_base = PyVarObject_HEAD_INIT(NULL, 0).tp_name = "liveflame._native._CollectionWatcher",
+    .tp_basicsize = sizeof(watcher),
+    .tp_flags = Py_TPFLAGS_DEFAULT | _Py_TPFLAGS_HAVE_VECTORCALL,
+    .tp_vectorcall_offset = offsetof(watcher, call),
+    .tp_call = PyVectorcall_Call,
+};
+
+bool lf_py_watch_gc(void) {
+    PyObject *module = PyType_Ready(&watcher_type) ? NULL : PyImport_ImportModule("gc");
+    PyObject *callbacks = module ? PyObject_GetAttrString(module, "callbacks") : NULL;
+    watcher *callback = callbacks ? PyObject_New(watcher, &watcher_type) : NULL;
+    bool added = false;
+    if (callback) {
+        callback->call = on_collection;
+        added = PyList_Append(callbacks, &callback->ob_base) == 0;
+        Py_DECREF(callback);
+    }
+    Py_XDECREF(callbacks);
+    Py_XDECREF(module);
+    return added;
+}
+
+lf_address lf_py_gc_frame(lf_address interpreter) {
+    /* The flag covers a host that removes our callback in the middle of a collection. */
+    lf_address frame = collecting_frame;
+    return frame && is_collecting(interpreter) ? frame : 0;
+}
+
+#endif

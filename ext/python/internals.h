@@ -1,0 +1,74 @@
+/* CPython's own headers, internal ones included, and the small differences between its versions.
+ * Only files in this folder include it, and they include it first. */
+#ifndef LF_PYTHON_INTERNALS_H
+#define LF_PYTHON_INTERNALS_H
+
+#include <patchlevel.h>
+
+#define LF_PYTHON PY_MINOR_VERSION
+#if PY_MAJOR_VERSION != 3 || LF_PYTHON < 8 || LF_PYTHON > 15
+#error "liveflame knows the layouts of CPython 3.8 to 3.15 only"
+#endif
+
+#define Py_BUILD_CORE_MODULE
+#include <Python.h>
+
+#include <frameobject.h>
+#include <internal/pycore_pystate.h>
+#if LF_PYTHON >= 9
+#include <internal/pycore_interp.h>
+#include <internal/pycore_runtime.h>
+#endif
+#if LF_PYTHON >= 11
+#include <internal/pycore_dict.h>
+#include <internal/pycore_frame.h>
+#include <internal/pycore_object.h>
+#endif
+#if LF_PYTHON >= 14
+#include <internal/pycore_interpframe.h>
+#endif
+
+#include "os/memory.h"
+
+#if SIZEOF_VOID_P != 8
+#error "liveflame needs a 64-bit interpreter"
+#endif
+
+/* The address of a field of the `type` that lies at `address`. */
+#define LF_FIELD(address, type, field) ((address) + offsetof(type, field))
+
+static inline bool lf_py_is(const void *copy_of_object, const PyTypeObject *type) {
+    return ((const PyObject *)copy_of_object)->ob_type == type;
+}
+
+/* The innermost frame of a copied thread state. False if it cannot be read. */
+static inline bool lf_py_top_frame(const PyThreadState *state, lf_address *frame) {
+#if LF_PYTHON == 11 || LF_PYTHON == 12
+    return lf_read(frame, LF_FIELD((lf_address)state->cframe, _PyCFrame, current_frame),
+                   sizeof *frame);
+#elif LF_PYTHON >= 15
+    *frame = state->current_frame == state->base_frame ? 0 : (lf_address)state->current_frame;
+    return true;
+#elif LF_PYTHON >= 13
+    *frame = (lf_address)state->current_frame;
+    return true;
+#else
+    *frame = (lf_address)state->frame;
+    return true;
+#endif
+}
+
+/* The state that holds the one GIL of 3.11 and earlier, or 0. */
+#if LF_PYTHON <= 11
+static inline lf_address lf_py_gil_holder(void) {
+    return _Py_atomic_load_relaxed(&_PyRuntime.gilstate.tstate_current);
+}
+#endif
+
+/* The innermost frame of the calling thread, which holds the GIL; or 0. */
+static inline lf_address lf_py_own_top_frame(void) {
+    lf_address frame = 0;
+    return lf_py_top_frame(PyThreadState_Get(), &frame) ? frame : 0;
+}
+
+#endif

@@ -1,0 +1,22 @@
+/* Looks into dicts and instances without the GIL. They may change meanwhile, so a lookup can miss,
+ * and its result must be checked before use. Callable anywhere, the signal handler too, except
+ * where noted. Each function returns 0 for what it cannot find, and accepts 0. */
+#ifndef LF_PYTHON_OBJECT_H
+#define LF_PYTHON_OBJECT_H
+
+#include "python/internals.h"
+
+/* A key is known by its hash alone: 64 bits tell apart the names and ids that we look for. */
+typedef Py_hash_t lf_py_key;
+
+/* Needs the GIL. -1, with an exception set, on failure. */
+lf_py_key lf_py_key_of_name(const char *name);
+
+lf_py_key lf_py_key_of_number(uint64_t number);
+
+lf_address lf_py_dict_get(lf_address dict, lf_py_key key);
+
+/* An attribute that is in the instance's own dict, or in the values that stand in for it. */
+lf_address lf_py_attribute(lf_address instance, lf_py_key key);
+
+#endif

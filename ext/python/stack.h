@@ -1,0 +1,54 @@
+/* Copies a thread's Python stack, with its names and lines, without the GIL. Nothing is remembered
+ * from one read to the next, so a reused address cannot lend a function another's name.
+ * Callable anywhere, the signal handler too. A reader serves one caller at a time. */
+#ifndef LF_PYTHON_STACK_H
+#define LF_PYTHON_STACK_H
+
+#include "python/threads.h"
+#include "store/record.h"
+
+/* A run of a stack's `text`. */
+typedef struct {
+    uint16_t at;
+    uint16_t size;
+} lf_stack_text;
+
+typedef struct {
+    lf_stack_text name;
+    lf_stack_text file;
+    int32_t first_line;
+    int32_t line;
+    uint32_t marker; /* 0, or the LF_MARKER_ID that this frame is */
+} lf_stack_frame;
+
+typedef struct {
+    const lf_stack_frame *frames; /* innermost first */
+    size_t depth;
+    lf_bytes text; /* UTF-8 */
+    bool holds_gil;
+    bool truncated;
+} lf_stack;
+
+/* What the thread is doing while it is read. */
+typedef enum {
+    LF_THREAD_ASLEEP,      /* in a system call, so its frames are in order */
+    LF_THREAD_INTERRUPTED, /* stopped at any instruction, perhaps in the middle of a call */
+    LF_THREAD_MOVING,      /* running: a read counts only if a second one agrees with it */
+} lf_thread_motion;
+
+typedef enum {
+    LF_STACK_READ, /* perhaps with no frames */
+    LF_STACK_NO_STATE,
+    LF_STACK_UNREADABLE,
+} lf_stack_result;
+
+typedef struct lf_stack_reader lf_stack_reader;
+
+/* Not in the signal handler. NULL without memory. Free it with `lf_free`. */
+lf_stack_reader *lf_stack_reader_new(lf_budget *budget);
+
+/* `stack` points into the reader until its next use. It has no frames unless it was read. */
+lf_stack_result lf_stack_read(lf_stack_reader *reader, lf_py_thread thread, lf_thread_motion motion,
+                              lf_stack *stack);
+
+#endif

@@ -1,0 +1,65 @@
+#include "python/text.h"
+
+static bool is_string(const PyASCIIObject *header) {
+    if (lf_py_is(header, &PyUnicode_Type)) {
+        return true;
+    }
+    unsigned long flags = 0;
+    lf_address type = (lf_address)header->ob_base.ob_type;
+    return lf_read(&flags, LF_FIELD(type, PyTypeObject, tp_flags), sizeof flags) &&
+           (flags & Py_TPFLAGS_UNICODE_SUBCLASS);
+}
+
+bool lf_py_text_locate(const PyASCIIObject *header, lf_address address, lf_py_text *text) {
+    unsigned width = header->state.kind;
+    bool ascii = header->state.ascii;
+    if (!is_string(header) || header->length < 0 || (width != 1 && width != 2 && width != 4) ||
+        (ascii && width != 1)) {
+        return false;
+    }
+    lf_address data = address + (ascii ? sizeof(PyASCIIObject) : sizeof(PyCompactUnicodeObject));
+    if (!header->state.compact) {
+        data = lf_read_pointer(LF_FIELD(address, PyUnicodeObject, data));
+    }
+    *text = (lf_py_text){data, (size_t)header->length, width, ascii};
+    return data != 0;
+}
+
+static uint32_t character_at(const lf_py_text *text, const uint8_t *characters, size_t index) {
+    uint16_t narrow = 0;
+    uint32_t wide = 0;
+    switch (text->width) {
+    case 1:
+        return characters[index];
+    case 2:
+        memcpy(&narrow, characters + index * 2, sizeof narrow);
+        return narrow;
+    default:
+        memcpy(&wide, characters + index * 4, sizeof wide);
+        return wide > 0x10ffff ? 0xfffd : wide;
+    }
+}
+
+size_t lf_py_text_encode(const lf_py_text *text, const void *characters, char *into,
+                         size_t capacity) {
+    if (text->ascii) {
+        size_t size = text->length < capacity ? text->length : capacity;
+        memcpy(into, characters, size);
+        return size;
+    }
+    static const uint8_t lead[] = {0, 0, 0xc0, 0xe0, 0xf0};
+    size_t size = 0;
+    for (size_t i = 0; i < text->length; i++) {
+        uint32_t character = character_at(text, characters, i);
+        size_t bytes = 1 + (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+        if (size + bytes > capacity) {
+            break;
+        }
+        for (size_t at = bytes - 1; at > 0; at--, character >>= 6) {
+            into[size + at] = (char)(0x80 | (character & 0x3f));
+        }
+        into[size] = (char)(lead[bytes] | character);
+        size += bytes;
+    }
+    return size;
+}

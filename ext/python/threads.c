@@ -1,0 +1,151 @@
+#include "python/internals.h"
+
+#include "python/object.h"
+#include "python/text.h"
+#include "python/threads.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#if LF_PYTHON >= 11
+#define FIRST_STATE threads.head
+#define NEXT_STATE_ID threads.next_unique_id
+#else
+#define FIRST_STATE tstate_head
+#define NEXT_STATE_ID tstate_next_unique_id
+#endif
+
+/* A longer list has been led into a circle by freed memory. */
+enum { MAX_INTERPRETERS = 4096, MAX_STATES = 1 << 16 };
+
+lf_py_thread lf_py_this_thread(void) {
+    lf_py_thread thread = {(lf_address)PyGILState_GetThisThreadState(), (lf_address)pthread_self()};
+#if LF_PYTHON <= 11
+    /* Here that is the thread's first state, even while it runs a subinterpreter. */
+    lf_address holder = lf_py_gil_holder();
+    if (holder && holder != thread.state &&
+        lf_read_pointer(LF_FIELD(holder, PyThreadState, thread_id)) == thread.pthread) {
+        thread.state = holder;
+    }
+#endif
+    return thread;
+}
+
+static lf_address first_interpreter(void) {
+    return lf_read_pointer((lf_address)&_PyRuntime.interpreters.head);
+}
+
+static lf_address next_interpreter(lf_address interpreter) {
+    return lf_read_pointer(LF_FIELD(interpreter, PyInterpreterState, next));
+}
+
+static int rank_of(const PyThreadState *state) {
+#if LF_PYTHON >= 12
+    return state->_status.bound_gilstate;
+#else
+    lf_address frame = 0;
+    if (!lf_py_top_frame(state, &frame) || !frame) {
+        return 0;
+    }
+    /* A subinterpreter is entered from the main one, so its frames are the inner ones. */
+    return state->interp == _PyRuntime.interpreters.main ? 1 : 2;
+#endif
+}
+
+static bool visit_interpreter(lf_address interpreter, lf_py_visit *visit, void *context) {
+    lf_address address = lf_read_pointer(LF_FIELD(interpreter, PyInterpreterState, FIRST_STATE));
+    for (int count = 0; address; count++) {
+        PyThreadState state;
+        if (count == MAX_STATES || !lf_read(&state, address, sizeof state) ||
+            (lf_address)state.interp != interpreter) {
+            return false;
+        }
+        if (state.thread_id) {
+            visit(context, (lf_py_thread){address, state.thread_id}, rank_of(&state));
+        }
+        address = (lf_address)state.next;
+    }
+    return true;
+}
+
+bool lf_py_census(lf_py_visit *visit, void *context) {
+    bool whole = true;
+    lf_address last = 0;
+    lf_address interpreter = first_interpreter();
+    for (int count = 0; interpreter && count < MAX_INTERPRETERS; count++) {
+        whole = visit_interpreter(interpreter, visit, context) && whole;
+        last = interpreter;
+        interpreter = next_interpreter(interpreter);
+    }
+    return whole && last == lf_read_pointer((lf_address)&_PyRuntime.interpreters.main);
+}
+
+uint64_t lf_py_census_stamp(bool *several) {
+    uint64_t stamp = 0;
+    int count = 0;
+    for (lf_address interpreter = first_interpreter(); interpreter && count < MAX_INTERPRETERS;
+         interpreter = next_interpreter(interpreter), count++) {
+        stamp += lf_read_pointer(LF_FIELD(interpreter, PyInterpreterState, NEXT_STATE_ID));
+    }
+    *several = count > 1;
+    return stamp;
+}
+
+bool lf_py_is_in_gil(lf_py_thread thread, lf_address address) {
+#if LF_PYTHON >= 12
+    lf_address interpreter = lf_read_pointer(LF_FIELD(thread.state, PyThreadState, interp));
+    lf_address gil = lf_read_pointer(LF_FIELD(interpreter, PyInterpreterState, ceval.gil));
+#else
+    (void)thread;
+    lf_address gil = (lf_address)&_PyRuntime.ceval.gil;
+#endif
+    return gil && address - gil < sizeof(struct _gil_runtime_state);
+}
+
+/* The way to a name is sys.modules["threading"]._active[pthread]._name. Following it from outside
+ * imports nothing into the host, and works while the GIL is held for ever. */
+static struct {
+    lf_py_key threading, active, name;
+    _Atomic lf_address modules; /* published last */
+    _Atomic lf_address last_active;
+} path;
+
+bool lf_py_prepare_thread_names(void) {
+    path.threading = lf_py_key_of_name("threading");
+    path.active = path.threading == -1 ? -1 : lf_py_key_of_name("_active");
+    path.name = path.active == -1 ? -1 : lf_py_key_of_name("_name");
+    path.last_active = 0;
+    path.modules = path.name == -1 ? 0 : (lf_address)PyImport_GetModuleDict();
+    return path.modules != 0;
+}
+
+static lf_address find_thread_object(lf_address pthread) {
+    lf_py_key key = lf_py_key_of_number(pthread);
+    lf_address thread = lf_py_dict_get(path.last_active, key);
+    lf_address modules = path.modules;
+    if (!thread && modules) {
+        lf_address active = lf_py_attribute(lf_py_dict_get(modules, path.threading), path.active);
+        path.last_active = active;
+        thread = lf_py_dict_get(active, key);
+    }
+    return thread;
+}
+
+size_t lf_py_thread_name(lf_address pthread, char name[LF_THREAD_NAME_SIZE]) {
+    lf_address thread = find_thread_object(pthread);
+    lf_address string = thread ? lf_py_attribute(thread, path.name) : 0;
+    PyASCIIObject header;
+    lf_py_text text;
+    if (!lf_read(&header, string, sizeof header) || !lf_py_text_locate(&header, string, &text)) {
+        return 0;
+    }
+    uint8_t characters[LF_THREAD_NAME_SIZE * 2];
+    size_t most = sizeof characters / text.width;
+    text.length = text.length < most ? text.length : most;
+    /* If the name is still the same object, it was not freed while it was copied. */
+    if (!lf_read(characters, text.data, text.length * text.width) ||
+        lf_py_attribute(thread, path.name) != string) {
+        return 0;
+    }
+    return lf_py_text_encode(&text, characters, name, LF_THREAD_NAME_SIZE);
+}

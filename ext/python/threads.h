@@ -1,0 +1,39 @@
+/* The interpreters' threads, found without the GIL. Callable anywhere, the signal handler too,
+ * except where noted. */
+#ifndef LF_PYTHON_THREADS_H
+#define LF_PYTHON_THREADS_H
+
+#include "os/memory.h"
+
+/* A state can be freed at any moment, and its memory given to another thread. */
+typedef struct {
+    lf_address state; /* its PyThreadState, or 0 */
+    lf_address pthread;
+} lf_py_thread;
+
+/* The calling thread. */
+lf_py_thread lf_py_this_thread(void);
+
+/* A thread can have several states: one in each interpreter, and before 3.12 those of the threads
+ * that it is starting. The one with the highest rank is the one that it runs. */
+typedef void lf_py_visit(void *context, lf_py_thread thread, int rank);
+
+/* Visits every state of every interpreter. False if a list changed under it, and was cut short. */
+bool lf_py_census(lf_py_visit *visit, void *context);
+
+/* A number that changes whenever a state is made. `several` tells of subinterpreters, between which
+ * a thread can move without that. */
+uint64_t lf_py_census_stamp(bool *several);
+
+/* Whether `address` lies in the GIL that this thread would wait for. */
+bool lf_py_is_in_gil(lf_py_thread thread, lf_address address);
+
+enum { LF_THREAD_NAME_SIZE = 128 };
+
+/* The name that `threading` has for the thread, in UTF-8. Returns its size, or 0. */
+size_t lf_py_thread_name(lf_address pthread, char name[LF_THREAD_NAME_SIZE]);
+
+/* Makes names readable. Needs the GIL. False with an exception set. */
+bool lf_py_prepare_thread_names(void);
+
+#endif

@@ -1,0 +1,113 @@
+#include "python/walk.h"
+
+/* Bounds the time in the handler to a few milliseconds, and reaches some 300,000 frames. */
+enum { MAX_READS = 8192 };
+
+static bool copy(lf_walk *walk, void *into, lf_address address, size_t size) {
+    size_t offset = address % LF_WALK_PAGE;
+    if (offset + size > LF_WALK_PAGE) {
+        walk->reads++;
+        return lf_read(into, address, size);
+    }
+    lf_address start = address - offset;
+    size_t slot = start / LF_WALK_PAGE % LF_WALK_PAGES;
+    if (!start || walk->page_address[slot] != start) {
+        walk->reads++;
+        if (!lf_read(walk->page[slot], start, LF_WALK_PAGE)) {
+            return false;
+        }
+        walk->page_address[slot] = start;
+    }
+    memcpy(into, walk->page[slot] + offset, size);
+    return true;
+}
+
+typedef enum { BROKEN, PYTHON_FRAME, ENTRY_FRAME } frame_kind;
+
+#if LF_PYTHON >= 11
+static frame_kind read_frame(lf_walk *walk, lf_walked_frame *frame, lf_address *previous) {
+    _PyInterpreterFrame raw;
+    if (!copy(walk, &raw, frame->address, offsetof(_PyInterpreterFrame, localsplus))) {
+        return BROKEN;
+    }
+    *previous = (lf_address)raw.previous;
+#if LF_PYTHON >= 14
+    frame->code = raw.f_executable.bits & ~(lf_address)3; /* without its tag */
+#elif LF_PYTHON == 13
+    frame->code = (lf_address)raw.f_executable;
+#else
+    frame->code = (lf_address)raw.f_code;
+#endif
+#if LF_PYTHON >= 13
+    frame->instruction = (int64_t)raw.instr_ptr;
+#else
+    frame->instruction = (int64_t)raw.prev_instr;
+#endif
+#if LF_PYTHON >= 14 && defined(Py_GIL_DISABLED)
+    frame->bytecode = raw.tlbc_index;
+#endif
+    frame->in_generator = raw.owner == FRAME_OWNED_BY_GENERATOR;
+    if (raw.owner == FRAME_OWNED_BY_THREAD || frame->in_generator) {
+        return PYTHON_FRAME;
+    }
+    /* From 3.12, a call from C puts a frame of its own on the C stack. The owners that mark those
+     * come next after the last of the others. */
+    unsigned past = (unsigned)(raw.owner - FRAME_OWNED_BY_FRAME_OBJECT);
+    return LF_PYTHON >= 12 && (past == 1 || past == 2) ? ENTRY_FRAME : BROKEN;
+}
+#else
+static frame_kind read_frame(lf_walk *walk, lf_walked_frame *frame, lf_address *previous) {
+    PyFrameObject raw;
+    if (!copy(walk, &raw, frame->address, offsetof(PyFrameObject, f_lineno)) ||
+        !lf_py_is(&raw, &PyFrame_Type)) {
+        return BROKEN;
+    }
+    *previous = (lf_address)raw.f_back;
+    frame->code = (lf_address)raw.f_code;
+    frame->instruction = (int64_t)raw.f_lasti * (LF_PYTHON == 10 ? 2 : 1);
+    return PYTHON_FRAME;
+}
+#endif
+
+static size_t slot_of(size_t position) {
+    return position < LF_WALK_END ? position : LF_WALK_END + position % LF_WALK_END;
+}
+
+bool lf_walk_frames(lf_walk *walk, lf_address top, lf_address gc_frame) {
+    walk->seen = 0;
+    walk->reads = 0;
+    memset(walk->page_address, 0, sizeof walk->page_address);
+
+    /* Junk can form a circle. It is found on coming back to a mark that moves ever more rarely. */
+    lf_address mark = 0;
+    bool under_gc = false;
+    lf_address address = top;
+    for (size_t step = 1; address && walk->reads < MAX_READS; step++) {
+        if (address == mark || address % sizeof address) {
+            return false;
+        }
+        mark = step & (step - 1) ? mark : address;
+        under_gc = under_gc || address == gc_frame;
+        lf_walked_frame frame = {.address = address, .under_gc = under_gc};
+        frame_kind kind = read_frame(walk, &frame, &address);
+        if (kind == BROKEN) {
+            return false;
+        }
+        if (kind == PYTHON_FRAME) {
+            walk->frames[slot_of(walk->seen++)] = frame;
+            under_gc = false;
+        }
+    }
+    walk->root_reached = !address;
+    return true;
+}
+
+size_t lf_walk_kept(const lf_walk *walk) {
+    size_t most = sizeof walk->frames / sizeof *walk->frames;
+    return walk->seen < most ? walk->seen : most;
+}
+
+const lf_walked_frame *lf_walk_frame(const lf_walk *walk, size_t index) {
+    size_t dropped = walk->seen - lf_walk_kept(walk);
+    return &walk->frames[slot_of(index < LF_WALK_END ? index : index + dropped)];
+}

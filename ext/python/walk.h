@@ -1,0 +1,41 @@
+/* The first half of reading a stack: following the chain of frames. Used by stack.c alone. */
+#ifndef LF_PYTHON_WALK_H
+#define LF_PYTHON_WALK_H
+
+#include "python/internals.h"
+
+enum {
+    LF_WALK_END = 500, /* frames kept at each end of a chain */
+    LF_WALK_PAGE = 4096,
+    LF_WALK_PAGES = 4,
+};
+
+typedef struct {
+    lf_address address;
+    lf_address code;
+    int64_t instruction; /* an address from 3.11, and an offset in bytes before */
+    int32_t bytecode; /* which copy of the bytecode that address is in, on free-threaded builds */
+    bool in_generator;
+    bool under_gc; /* the frames inside this one run for the garbage collector */
+} lf_walked_frame;
+
+typedef struct {
+    lf_walked_frame frames[2 * LF_WALK_END]; /* the second half is a ring */
+    size_t seen;
+    bool root_reached;
+
+    /* Frames lie close together, so they are copied a page at a time. */
+    unsigned reads;
+    lf_address page_address[LF_WALK_PAGES];
+    char page[LF_WALK_PAGES][LF_WALK_PAGE];
+} lf_walk;
+
+/* False if the chain from `top` is broken. */
+bool lf_walk_frames(lf_walk *walk, lf_address top, lf_address gc_frame);
+
+size_t lf_walk_kept(const lf_walk *walk);
+
+/* The kept frames, innermost first. If `seen` is more, the gap is before index LF_WALK_END. */
+const lf_walked_frame *lf_walk_frame(const lf_walk *walk, size_t index);
+
+#endif

@@ -1,0 +1,185 @@
+#include "sampler/batch.h"
+
+#include "base/hash.h"
+
+#include <unistd.h>
+
+/* The table only saves space: once it is crowded, definitions are simply written again. */
+enum { TABLE_SIZE = 4096, MAX_PROBES = 8 };
+
+/* Room that a buffer always keeps for its END. */
+enum { END_SIZE = sizeof(lf_record_header) + sizeof(lf_record_end) };
+
+#define NO_ROOM UINT32_MAX
+
+/* Starting and stopping the profiler is not the program's work. */
+static const char OWN_CODE[] = "/liveflame/_boot/";
+
+typedef struct {
+    uint32_t at; /* where its record's header is in the buffer; 0 in an empty slot */
+    uint32_t number;
+} definition;
+
+struct lf_batch {
+    lf_buffer writing, collected;
+    lf_time began;
+    lf_record_end end;
+    uint32_t defined[LF_RECORD_STACK + 1]; /* how many functions, and stacks */
+    definition table[TABLE_SIZE];
+    lf_record_frame frames[LF_MAX_DEPTH];
+    char function[sizeof(lf_record_function) + 4096];
+};
+
+static bool make_room(lf_buffer *buffer, size_t size) {
+    size_t before = buffer->size;
+    bool fits = lf_buffer_extend(buffer, size) != NULL;
+    lf_buffer_rewind(buffer, before);
+    return fits;
+}
+
+static void begin(lf_batch *batch) {
+    lf_buffer_rewind(&batch->writing, 0);
+    lf_record_begin record = {.pid = (uint32_t)getpid()};
+    lf_record_write(&batch->writing, LF_RECORD_BEGIN, &record, sizeof record, (lf_bytes){0});
+    if (batch->defined[LF_RECORD_FUNCTION] || batch->defined[LF_RECORD_STACK]) {
+        memset(batch->table, 0, sizeof batch->table);
+    }
+    memset(batch->defined, 0, sizeof batch->defined);
+    batch->end = (lf_record_end){0};
+}
+
+lf_batch *lf_batch_new(lf_budget *budget) {
+    lf_batch *batch = lf_alloc(budget, sizeof *batch);
+    if (!batch) {
+        return NULL;
+    }
+    batch->writing.budget = batch->collected.budget = budget;
+    if (!make_room(&batch->writing, 4096) || !make_room(&batch->collected, 4096)) {
+        lf_batch_free(batch);
+        return NULL;
+    }
+    begin(batch);
+    return batch;
+}
+
+void lf_batch_free(lf_batch *batch) {
+    if (batch) {
+        lf_buffer_release(&batch->writing);
+        lf_buffer_release(&batch->collected);
+        lf_free(batch->writing.budget, batch);
+    }
+}
+
+/* Keeps the buffer within `share` of the budget. There are two, and each grows by half. */
+static bool write_within(lf_batch *batch, size_t share, lf_record_kind kind, lf_bytes body,
+                         lf_bytes tail) {
+    lf_buffer *buffer = &batch->writing;
+    size_t size = sizeof(lf_record_header) + body.size + tail.size + 7 + END_SIZE;
+    return buffer->size + size <= buffer->budget->limit / share && make_room(buffer, size) &&
+           lf_record_write(buffer, kind, body.data, body.size, tail);
+}
+
+bool lf_batch_write(lf_batch *batch, lf_record_kind kind, const void *body, size_t size,
+                    lf_bytes tail) {
+    bool written = write_within(batch, 6, kind, (lf_bytes){body, size}, tail);
+    batch->end.lost[LF_LOSS_BUFFER_FULL] += !written;
+    return written;
+}
+
+static bool is_defined_as(const lf_batch *batch, definition known, lf_record_kind kind,
+                          lf_bytes content) {
+    lf_record_header header = {kind, (uint32_t)content.size};
+    const char *record = batch->writing.data + known.at;
+    return !memcmp(record, &header, sizeof header) &&
+           !memcmp(record + sizeof header, content.data, content.size);
+}
+
+/* The number of a FUNCTION or STACK record with this content, or NO_ROOM. */
+static uint32_t define(lf_batch *batch, lf_record_kind kind, lf_bytes content) {
+    uint64_t hash = lf_hash_bytes(kind, content.data, content.size);
+    definition *slot = NULL;
+    for (size_t probe = 0; probe < MAX_PROBES; probe++) {
+        slot = &batch->table[(hash + probe) % TABLE_SIZE];
+        if (!slot->at) {
+            break;
+        }
+        if (is_defined_as(batch, *slot, kind, content)) {
+            return slot->number;
+        }
+    }
+    /* Definitions stop first, so that the weights still fit. */
+    size_t at = batch->writing.size;
+    if (!write_within(batch, 9, kind, content, (lf_bytes){0})) {
+        return NO_ROOM;
+    }
+    *slot = (definition){(uint32_t)at, batch->defined[kind]++};
+    return slot->number;
+}
+
+static uint32_t define_function(lf_batch *batch, const lf_stack_frame *frame, const char *text) {
+    lf_record_function function = {frame->first_line, frame->name.size};
+    size_t size = sizeof function + frame->name.size + frame->file.size;
+    if (size > sizeof batch->function) {
+        return NO_ROOM;
+    }
+    char *name = batch->function + sizeof function;
+    memcpy(batch->function, &function, sizeof function);
+    memcpy(name, text + frame->name.at, frame->name.size);
+    memcpy(name + frame->name.size, text + frame->file.at, frame->file.size);
+    return define(batch, LF_RECORD_FUNCTION, (lf_bytes){batch->function, size});
+}
+
+static uint32_t overflow(lf_batch *batch) {
+    batch->end.lost[LF_LOSS_BUFFER_FULL]++;
+    return LF_MARKER_ID(LF_MARKER_OVERFLOW);
+}
+
+static bool is_same_function(const lf_stack_frame *one, const lf_stack_frame *other) {
+    return !memcmp(one, other, offsetof(lf_stack_frame, line)) && one->marker == other->marker;
+}
+
+uint32_t lf_batch_stack(lf_batch *batch, const lf_stack *stack) {
+    if (!stack->depth) {
+        return LF_NO_STACK;
+    }
+    if (memmem(stack->text.data, stack->text.size, OWN_CODE, sizeof OWN_CODE - 1)) {
+        return LF_MARKER_ID(LF_MARKER_LIVEFLAME);
+    }
+    uint32_t function = 0;
+    for (size_t i = 0; i < stack->depth; i++) {
+        const lf_stack_frame *frame = &stack->frames[i];
+        if (!i || !is_same_function(frame, frame - 1)) {
+            function =
+                frame->marker ? frame->marker : define_function(batch, frame, stack->text.data);
+        }
+        if (function == NO_ROOM) {
+            return overflow(batch);
+        }
+        batch->frames[stack->depth - 1 - i] = (lf_record_frame){function, frame->line};
+    }
+    lf_bytes content = {(const char *)batch->frames, stack->depth * sizeof *batch->frames};
+    uint32_t number = define(batch, LF_RECORD_STACK, content);
+    return number == NO_ROOM ? overflow(batch) : number;
+}
+
+void lf_batch_count_sample(lf_batch *batch) {
+    batch->end.samples++;
+}
+
+void lf_batch_count_loss(lf_batch *batch, lf_loss loss, uint64_t count) {
+    batch->end.lost[loss] += count;
+}
+
+lf_bytes lf_batch_end(lf_batch *batch, lf_time time) {
+    batch->began = batch->end.time = time;
+    lf_record_write(&batch->writing, LF_RECORD_END, &batch->end, sizeof batch->end, (lf_bytes){0});
+    lf_buffer ended = batch->writing;
+    batch->writing = batch->collected;
+    batch->collected = ended;
+    begin(batch);
+    return (lf_bytes){ended.data, ended.size};
+}
+
+lf_time lf_batch_began(const lf_batch *batch) {
+    return batch->began;
+}

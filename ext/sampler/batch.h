@@ -1,0 +1,31 @@
+/* Writes the batch that the server will collect next (store/record.h), each function and stack
+ * once. For whoever holds the sampler's lock. */
+#ifndef LF_SAMPLER_BATCH_H
+#define LF_SAMPLER_BATCH_H
+
+#include "python/stack.h"
+
+typedef struct lf_batch lf_batch;
+
+/* NULL without memory. */
+lf_batch *lf_batch_new(lf_budget *budget);
+void lf_batch_free(lf_batch *batch);
+
+/* The stack's number in this batch. It is LF_NO_STACK for a stack of no frames,
+ * `[liveflame]` for one in our own start-up code, and `[overflow]` if there is no room. */
+uint32_t lf_batch_stack(lf_batch *batch, const lf_stack *stack);
+
+/* False, and counted as a loss, if there is no room. */
+bool lf_batch_write(lf_batch *batch, lf_record_kind kind, const void *body, size_t size,
+                    lf_bytes tail);
+
+void lf_batch_count_sample(lf_batch *batch);
+void lf_batch_count_loss(lf_batch *batch, lf_loss loss, uint64_t count);
+
+/* Ends the batch at `time`, and begins another. The bytes last until the next call. */
+lf_bytes lf_batch_end(lf_batch *batch, lf_time time);
+
+/* When the previous batch ended. */
+lf_time lf_batch_began(const lf_batch *batch);
+
+#endif

@@ -1,0 +1,232 @@
+#include "sampler/capture.h"
+
+#include "base/thread.h"
+#include "sampler/ring.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* A reader is too large for a thread's stack, so handlers borrow one. More are in use at once than
+ * there are cores only if handlers are preempted. */
+enum { MIN_READERS = 4, MAX_READERS = 32, RING_SIZE = 512 << 10 };
+
+/* A thread with less CPU time than this is new: it gets a timer at birth, and tells its name. */
+#define NEW_THREAD_NS ((int64_t)20000000)
+
+typedef struct {
+    lf_ring *ring;
+    _Atomic lf_births births;
+    _Atomic uint64_t refused;
+    size_t reader_count;
+    struct {
+        atomic_bool busy;
+        lf_stack_reader *reader;
+    } readers[MAX_READERS];
+} capture_state;
+
+/* Never freed: a signal may be on its way at any time. */
+static capture_state *_Atomic shared;
+
+/* Their addresses are the timers' tokens. */
+static char sample_token, glimpse_token;
+
+/* Set on every thread that has been noticed, for its destructor. */
+static pthread_key_t noticed;
+static bool has_key;
+
+static lf_event event_now(lf_event_kind kind) {
+    return (lf_event){
+        .kind = kind,
+        .tid = (int)syscall(SYS_gettid),
+        .time = lf_clock_now(),
+        .cpu_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID),
+        .timer = LF_NO_TIMER,
+    };
+}
+
+static const void *move_to(char **at, const void *data, size_t size) {
+    char *start = *at;
+    if (size) {
+        memcpy(start, data, size);
+    }
+    *at += size;
+    return start;
+}
+
+/* Copies the event, and all that it points to, into the ring. */
+static bool post(capture_state *state, const lf_event *event) {
+    size_t frames_size = event->stack.depth * sizeof *event->stack.frames;
+    size_t size = sizeof *event + frames_size + event->stack.text.size + event->name.size;
+    lf_event *copy = lf_ring_claim(state->ring, size);
+    if (!copy) {
+        state->refused++;
+        return false;
+    }
+    *copy = *event;
+    char *at = (char *)(copy + 1);
+    copy->stack.frames = move_to(&at, event->stack.frames, frames_size);
+    copy->stack.text.data = move_to(&at, event->stack.text.data, event->stack.text.size);
+    copy->name.data = move_to(&at, event->name.data, event->name.size);
+    lf_ring_publish(copy, size);
+    return true;
+}
+
+static void record_self(capture_state *state, lf_stack_reader *reader, lf_event_kind kind) {
+    lf_event event = event_now(kind);
+    event.python = lf_py_this_thread();
+    event.result = lf_stack_read(reader, event.python, LF_THREAD_INTERRUPTED, &event.stack);
+    char name[LF_THREAD_NAME_SIZE];
+    if (event.cpu_ns < NEW_THREAD_NS) {
+        event.name = (lf_bytes){name, lf_py_thread_name(event.python.pthread, name)};
+    }
+    event.cost_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID) - event.cpu_ns;
+    event.cpu_ns += event.cost_ns;
+    post(state, &event);
+}
+
+static void on_signal(int signal, siginfo_t *info, void *context) {
+    (void)signal;
+    (void)context;
+    capture_state *state = shared;
+    const void *token = info && info->si_code == SI_TIMER ? info->si_value.sival_ptr : NULL;
+    if (!state || (token != &sample_token && token != &glimpse_token)) {
+        return;
+    }
+    for (size_t i = 0; i < state->reader_count; i++) {
+        if (!atomic_exchange(&state->readers[i].busy, true)) {
+            int saved_errno = errno;
+            record_self(state, state->readers[i].reader,
+                        token == &sample_token ? LF_EVENT_SAMPLE : LF_EVENT_GLIMPSE);
+            errno = saved_errno;
+            state->readers[i].busy = false;
+            return;
+        }
+    }
+    state->refused++;
+}
+
+static bool is_ignoring(const struct sigaction *action) {
+    return action->sa_handler == SIG_DFL || action->sa_handler == SIG_IGN;
+}
+
+bool lf_capture_claim_signal(void) {
+    struct sigaction current;
+    if (sigaction(LF_SIGNAL, NULL, &current)) {
+        return false;
+    }
+    /* A host that saves and restores handlers with signal() drops the flag. */
+    bool ours = current.sa_sigaction == on_signal;
+    if (ours ? current.sa_flags & SA_SIGINFO : !is_ignoring(&current)) {
+        return ours;
+    }
+    /* No SA_ONSTACK: the host's alternate stack may be tiny. With every signal blocked, no handler
+     * of the host's can jump out of ours, and leave a reader or the ring claimed. */
+    struct sigaction wanted = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
+    sigfillset(&wanted.sa_mask);
+    if (sigaction(LF_SIGNAL, &wanted, &current)) {
+        return false;
+    }
+    if (current.sa_sigaction != on_signal && !is_ignoring(&current)) {
+        sigaction(LF_SIGNAL, &current, NULL); /* the host's came in between */
+        return false;
+    }
+    return true;
+}
+
+lf_timer lf_capture_new_timer(int tid, lf_event_kind kind) {
+    return lf_timer_new(tid, kind == LF_EVENT_SAMPLE ? &sample_token : &glimpse_token);
+}
+
+static void on_death(void *unused) {
+    (void)unused;
+    capture_state *state = shared;
+    if (state && state->births != LF_BIRTHS_IGNORED) {
+        lf_event event = event_now(LF_EVENT_DEATH);
+        post(state, &event);
+    }
+}
+
+static bool blocks_signal(void) {
+    sigset_t blocked;
+    return pthread_sigmask(SIG_BLOCK, NULL, &blocked) || sigismember(&blocked, LF_SIGNAL);
+}
+
+/* A thread that lives for a few milliseconds is over before the sampler could give it a timer. */
+void lf_capture_notice_thread(void) {
+    capture_state *state = shared;
+    if (!state || state->births == LF_BIRTHS_IGNORED || pthread_getspecific(noticed)) {
+        return;
+    }
+    int saved_errno = errno;
+    lf_py_thread python = lf_py_this_thread();
+    if (python.state && !pthread_setspecific(noticed, &noticed)) {
+        lf_event event = event_now(LF_EVENT_BIRTH);
+        event.python = python;
+        if (state->births == LF_BIRTHS_ARMED && event.cpu_ns < NEW_THREAD_NS && !blocks_signal()) {
+            event.timer = lf_capture_new_timer(event.tid, LF_EVENT_SAMPLE);
+        }
+        if (event.timer != LF_NO_TIMER) {
+            lf_timer_arm(event.timer, LF_EVERY_TICK, LF_EVERY_TICK);
+        }
+        if (!post(state, &event)) {
+            lf_timer_free(event.timer);
+        }
+    }
+    errno = saved_errno;
+}
+
+static size_t readers_wanted(const lf_budget *budget) {
+    /* Each takes about 160 KiB; they may have a third of the budget. */
+    size_t affordable = budget->limit / (512 << 10);
+    long cores = sysconf(_SC_NPROCESSORS_ONLN);
+    size_t wanted = cores > 0 && cores < MAX_READERS / 2 ? (size_t)cores * 2 : MAX_READERS;
+    wanted = wanted < affordable ? wanted : affordable;
+    return wanted < MIN_READERS ? MIN_READERS : wanted;
+}
+
+bool lf_capture_prepare(lf_budget *budget) {
+    if (shared) {
+        return true;
+    }
+    has_key = has_key || pthread_key_create(&noticed, on_death) == 0;
+    capture_state *state = has_key ? lf_alloc(budget, sizeof *state) : NULL;
+    if (!state) {
+        return false;
+    }
+    state->ring = lf_ring_new(budget, RING_SIZE);
+    for (size_t wanted = readers_wanted(budget); state->ring && state->reader_count < wanted;) {
+        state->readers[state->reader_count].reader = lf_stack_reader_new(budget);
+        if (!state->readers[state->reader_count].reader) {
+            break;
+        }
+        state->reader_count++;
+    }
+    if (!state->reader_count) {
+        lf_free(budget, state->ring);
+        lf_free(budget, state);
+        return false;
+    }
+    shared = state;
+    return true;
+}
+
+void lf_capture_forget(void) {
+    shared = NULL;
+}
+
+void lf_capture_set_births(lf_births births) {
+    shared->births = births;
+}
+
+const lf_event *lf_capture_peek(void) {
+    return (const lf_event *)lf_ring_peek(shared->ring).data;
+}
+
+void lf_capture_drop(void) {
+    lf_ring_drop(shared->ring);
+}
+
+uint64_t lf_capture_take_refused(void) {
+    return atomic_exchange(&shared->refused, 0);
+}

@@ -1,0 +1,67 @@
+#include "sampler/events.h"
+
+#include "sampler/capture.h"
+#include "sampler/pace.h"
+#include "sampler/rows.h"
+
+static void on_birth(lf_watch *watch, lf_watched *thread, const lf_event *event) {
+    if (thread && thread->python.pthread != event->python.pthread) {
+        lf_watch_retire(watch, thread); /* the kernel has given its id to this one */
+        thread = NULL;
+    }
+    if (!thread && watch->sampling) {
+        thread = lf_watch_add(watch, event->tid, event->python, event->time, event->cpu_ns);
+    }
+    /* The thread may have been on its way here while sampling stopped. */
+    if (!thread || !watch->sampling || !watch->timers) {
+        lf_timer_free(event->timer);
+    } else if (event->timer != LF_NO_TIMER) {
+        lf_pace_adopt(thread, event->timer);
+    } else {
+        lf_pace_arm(watch, thread);
+    }
+}
+
+static void on_death(lf_watch *watch, lf_watched *thread, const lf_event *event) {
+    lf_watch_wake(watch, thread);
+    if (watch->sampling && event->time > thread->account.pooled_until) {
+        lf_ledger_advance(&watch->ledger, &thread->account, event->time, event->cpu_ns);
+    }
+    lf_watch_retire(watch, thread);
+}
+
+static void on_stack(lf_watch *watch, lf_watched *thread, const lf_event *event) {
+    lf_watch_wake(watch, thread);
+    thread->python = event->python;
+    watch->totals.handlers_ns += event->cost_ns;
+    bool is_sample = event->kind == LF_EVENT_SAMPLE;
+    /* A sample can come in after its time has been booked, or after the stop. */
+    if (is_sample && (!watch->sampling || event->cpu_ns <= thread->account.booked_ns)) {
+        return;
+    }
+    lf_record_activity activity = lf_rows_note(watch, thread, event->time, LF_STATE_RUNNING,
+                                               event->result, &event->stack, event->name);
+    if (is_sample) {
+        int64_t weight_ns = lf_pace_weigh(watch, thread, event->cpu_ns, event->cost_ns);
+        lf_ledger_sample(&watch->ledger, &thread->account, activity, event->cpu_ns, weight_ns,
+                         event->cost_ns);
+        lf_batch_count_sample(watch->batch);
+        thread->slept = false;
+        watch->totals.samples++;
+        watch->totals.sampled_ns += weight_ns;
+    }
+}
+
+void lf_events_drain(lf_watch *watch) {
+    for (const lf_event *event; (event = lf_capture_peek()); lf_capture_drop()) {
+        lf_watched *thread = lf_roster_find(&watch->roster, event->tid);
+        if (event->kind == LF_EVENT_BIRTH) {
+            on_birth(watch, thread, event);
+        } else if (thread && event->kind == LF_EVENT_DEATH) {
+            on_death(watch, thread, event);
+        } else if (thread) {
+            on_stack(watch, thread, event);
+        }
+    }
+    lf_batch_count_loss(watch->batch, LF_LOSS_BUFFER_FULL, lf_capture_take_refused());
+}

@@ -1,0 +1,215 @@
+#include "sampler/look.h"
+
+#include "os/task.h"
+#include "sampler/capture.h"
+#include "sampler/events.h"
+#include "sampler/pace.h"
+#include "sampler/rows.h"
+
+/* A thread that has been parked this long is no longer looked at on every tick. */
+#define IDLE_AFTER (100 * LF_MILLISECOND)
+
+/* A running thread's row counts as the present for this long. */
+#define RECENT (25 * LF_MILLISECOND)
+
+enum { GLIMPSE_TICKS = 6 };
+
+typedef struct {
+    bool on_cpu;
+    lf_state state;
+    lf_stack_result result;
+    lf_stack stack;
+} sighting;
+
+static int64_t clock_of(const lf_watched *thread) {
+    return lf_thread_read_clock(lf_thread_clock(thread->tid));
+}
+
+/* `cpu_ns` has just been read. The stack is there only if the thread is off the CPU. */
+static sighting sight(lf_watch *watch, lf_watched *thread, int64_t cpu_ns) {
+    const sighting running = {.on_cpu = true, .state = LF_STATE_RUNNING};
+    if (clock_of(thread) != cpu_ns) {
+        return running;
+    }
+    lf_task_wait wait = lf_task_read_wait(thread->tid);
+    sighting seen = {.state = wait.state};
+    lf_thread_motion motion =
+        wait.state == LF_STATE_RUNNING ? LF_THREAD_INTERRUPTED : LF_THREAD_ASLEEP;
+    seen.result = lf_stack_read(watch->reader, thread->python, motion, &seen.stack);
+    if (clock_of(thread) != cpu_ns) {
+        return running;
+    }
+    if (wait.futex && lf_py_is_in_gil(thread->python, wait.futex)) {
+        seen.state = LF_STATE_GIL_WAIT;
+        seen.stack.holds_gil = false;
+    }
+    /* It may have another state by now. */
+    watch->census.due =
+        watch->census.due || (seen.result != LF_STACK_UNREADABLE && !seen.stack.depth);
+    return seen;
+}
+
+static lf_record_activity note(lf_watch *watch, lf_watched *thread, lf_time now,
+                               const sighting *seen) {
+    return lf_rows_note(watch, thread, now, seen->state, seen->result, &seen->stack, (lf_bytes){0});
+}
+
+static lf_record_activity read_moving(lf_watch *watch, lf_watched *thread, lf_time now) {
+    sighting seen = {.on_cpu = true, .state = LF_STATE_RUNNING};
+    seen.result = lf_stack_read(watch->reader, thread->python, LF_THREAD_MOVING, &seen.stack);
+    watch->census.due = watch->census.due || seen.result == LF_STACK_NO_STATE;
+    return note(watch, thread, now, &seen);
+}
+
+static void book_owed(lf_watch *watch, lf_watched *thread, lf_record_activity activity) {
+    lf_account *account = &thread->account;
+    lf_ledger_sample(&watch->ledger, account, activity, account->cpu_ns,
+                     account->cpu_ns - account->booked_ns, 0);
+    thread->slept = false;
+}
+
+/* Finds a place for CPU time that the thread will not report itself. `off_cpu` is what this look
+ * found, if it found the thread off the CPU. */
+static void chase_cpu(lf_watch *watch, lf_watched *thread, lf_time now,
+                      const lf_record_activity *off_cpu) {
+    lf_account *account = &thread->account;
+    bool overdue = lf_pace_is_overdue(watch, thread, account->cpu_ns);
+    if (overdue && thread->timer != LF_NO_TIMER && lf_task_blocks_signal(thread->tid, LF_SIGNAL)) {
+        lf_pace_disarm(thread);
+    }
+    /* A timer's signal waits for the end of a system call. So a thread that is overdue without
+     * having slept is in a long one, and its stack holds still. */
+    bool unsignalled = thread->timer == LF_NO_TIMER || (overdue && !thread->slept);
+    bool runs = !off_cpu || off_cpu->state == LF_STATE_RUNNING;
+    if (runs && unsignalled && account->cpu_ns > account->booked_ns) {
+        book_owed(watch, thread, off_cpu ? *off_cpu : read_moving(watch, thread, now));
+        if (!off_cpu) {
+            lf_batch_count_sample(watch->batch);
+        }
+    } else if (overdue) {
+        lf_rows_introduce(watch, thread, (lf_bytes){0});
+        book_owed(watch, thread, (lf_record_activity){.time = now, .stack = LF_NO_STACK});
+        lf_batch_count_loss(watch->batch, LF_LOSS_OVERDUE, 1);
+    }
+}
+
+static void stay(lf_watch *watch, lf_watched *thread, lf_time now) {
+    lf_account *account = &thread->account;
+    if (account->rest != LF_AWAKE) {
+        lf_ledger_unmoved(&watch->ledger, account, now);
+    }
+}
+
+static void look_at(lf_watch *watch, lf_watched *thread, lf_look look) {
+    lf_account *account = &thread->account;
+    int64_t cpu_ns = clock_of(thread);
+    lf_time now = lf_clock_now();
+    /* A clock that has gone back is another thread's, with the same id. */
+    if (cpu_ns < account->cpu_ns) {
+        thread->gone = true;
+        return;
+    }
+    bool unmoved = cpu_ns == thread->still_ns;
+    if (unmoved && (account->rest != LF_AWAKE || look == LF_LOOK_GLANCE)) {
+        stay(watch, thread, now);
+        return;
+    }
+    if (watch->sampling && !lf_ledger_advance(&watch->ledger, account, now, cpu_ns)) {
+        return;
+    }
+    sighting seen = sight(watch, thread, cpu_ns);
+    bool asleep = seen.state != LF_STATE_RUNNING;
+    thread->still_ns = asleep && seen.result != LF_STACK_UNREADABLE ? cpu_ns : -1;
+    thread->slept = thread->slept || asleep;
+    lf_time since = thread->row.time;
+    lf_record_activity activity = {0};
+    if (!seen.on_cpu) {
+        activity = note(watch, thread, now, &seen);
+        thread->row.time = unmoved && asleep ? since : thread->row.time;
+    }
+    if (look == LF_LOOK_GLANCE) {
+        return;
+    }
+    if (!seen.on_cpu) {
+        lf_ledger_sighting(&watch->ledger, account, activity, look == LF_LOOK_RANDOM);
+        lf_batch_count_sample(watch->batch);
+    }
+    chase_cpu(watch, thread, now, seen.on_cpu ? NULL : &activity);
+}
+
+/* An idle thread is not settled, so it must be owed nothing: its span must be from an earlier
+ * batch. */
+static bool may_idle(const lf_watch *watch, const lf_watched *thread) {
+    const lf_account *account = &thread->account;
+    return account->rest == LF_PARKED && account->confirmed - account->resting.time > IDLE_AFTER &&
+           account->resting.time < lf_batch_began(watch->batch) && !account->claims[LF_CLAIM_RAN];
+}
+
+void lf_look_around(lf_watch *watch, lf_look look) {
+    lf_roster *roster = &watch->roster;
+    bool any_gone = false;
+    for (size_t i = roster->active; i-- > 0;) {
+        lf_watched *thread = lf_roster_at(roster, i);
+        look_at(watch, thread, look);
+        any_gone = any_gone || thread->gone;
+        if (!thread->gone && may_idle(watch, thread)) {
+            lf_roster_idle(roster, thread);
+        }
+    }
+    if (any_gone) {
+        lf_events_drain(watch); /* their last words */
+        for (size_t i = roster->active; i-- > 0;) {
+            if (lf_roster_at(roster, i)->gone) {
+                lf_watch_retire(watch, lf_roster_at(roster, i));
+                watch->census.due = true;
+            }
+        }
+    }
+}
+
+static bool needs_glimpse(const lf_watched *thread, lf_time asked) {
+    bool was_running = thread->row.state == LF_STATE_RUNNING && thread->row_seen > asked - RECENT;
+    return thread->still_ns < 0 && thread->row_seen < asked && !was_running;
+}
+
+/* True if the thread will take its own stack on the next tick that it runs. */
+static bool ask_for_glimpse(const lf_watch *watch, lf_watched *thread) {
+    if (watch->timers && thread->glimpse_timer == LF_NO_TIMER &&
+        !lf_task_blocks_signal(thread->tid, LF_SIGNAL)) {
+        thread->glimpse_timer = lf_capture_new_timer(thread->tid, LF_EVENT_GLIMPSE);
+        if (thread->glimpse_timer != LF_NO_TIMER) {
+            lf_timer_arm(thread->glimpse_timer, LF_EVERY_TICK, 0);
+        }
+    }
+    return thread->glimpse_timer != LF_NO_TIMER;
+}
+
+void lf_look_at_running(lf_watch *watch) {
+    const lf_roster *roster = &watch->roster;
+    lf_time asked = lf_clock_now();
+    lf_time give_up = asked + GLIMPSE_TICKS * watch->tick;
+    for (bool waiting = true; waiting;) {
+        waiting = false;
+        bool may_wait = lf_clock_now() < give_up;
+        for (size_t i = 0; i < roster->active; i++) {
+            lf_watched *thread = lf_roster_at(roster, i);
+            if (!needs_glimpse(thread, asked)) {
+                continue;
+            }
+            if (!may_wait || !ask_for_glimpse(watch, thread)) {
+                read_moving(watch, thread, lf_clock_now());
+            }
+            waiting = waiting || (may_wait && needs_glimpse(thread, asked));
+        }
+        if (waiting) {
+            nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+            lf_events_drain(watch);
+            lf_look_around(watch, LF_LOOK_GLANCE);
+        }
+    }
+    for (size_t i = 0; i < roster->count; i++) {
+        lf_watched *thread = lf_roster_at(roster, i);
+        lf_timer_free(thread->glimpse_timer);
+        thread->glimpse_timer = LF_NO_TIMER;
+    }
+}

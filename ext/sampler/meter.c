@@ -1,0 +1,44 @@
+#include "sampler/meter.h"
+
+/* The figures cover between one and two of these. */
+#define STEP (3 * LF_SECOND)
+
+/* Fewer samples or looks than this say little about a rate. */
+enum { ENOUGH = 10 };
+
+void lf_meter_restart(lf_meter *meter, lf_totals totals) {
+    *meter = (lf_meter){totals, totals, totals};
+}
+
+void lf_meter_update(lf_meter *meter, lf_totals totals) {
+    meter->latest = totals;
+    if (totals.time - meter->newer.time >= STEP) {
+        meter->older = meter->newer;
+        meter->newer = totals;
+    }
+}
+
+static double seconds(const lf_meter *meter) {
+    return (double)(meter->latest.time - meter->older.time) / LF_SECOND;
+}
+
+double lf_meter_cpu_share(const lf_meter *meter) {
+    int64_t used_ns = meter->latest.threads_ns - meter->older.threads_ns +
+                      meter->latest.handlers_ns - meter->older.handlers_ns;
+    /* The first moments are all start-up, and no share of anything. */
+    return (double)used_ns / 1e9 / (seconds(meter) > 1 ? seconds(meter) : 1);
+}
+
+double lf_meter_rate(const lf_meter *meter, unsigned hz) {
+    double rate = hz;
+    double looks = (double)(meter->latest.looks - meter->older.looks);
+    if (seconds(meter) * hz >= ENOUGH && looks < rate * seconds(meter)) {
+        rate = looks / seconds(meter);
+    }
+    double samples = (double)(meter->latest.samples - meter->older.samples);
+    double sampled = (double)(meter->latest.sampled_ns - meter->older.sampled_ns) / 1e9;
+    if (sampled * hz >= ENOUGH && samples < rate * sampled) {
+        rate = samples / sampled;
+    }
+    return rate;
+}

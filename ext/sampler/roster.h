@@ -1,0 +1,74 @@
+/* The threads that the sampler knows. For whoever holds the sampler's lock.
+ *
+ *   threads:  | active: looked at on every tick | idle: parked for long |
+ *             0                              active                  count
+ *
+ * A move or a removal swaps entries. It is safe within a loop that goes down through the active
+ * threads, and waking is safe within one that goes up through the idle threads. */
+#ifndef LF_SAMPLER_ROSTER_H
+#define LF_SAMPLER_ROSTER_H
+
+#include "os/timer.h"
+#include "sampler/ledger.h"
+
+typedef struct lf_watched {
+    struct lf_watched *next; /* with the same hash, or among the departed */
+    size_t index;
+    int tid;
+    lf_py_thread python;
+    bool gone;
+
+    lf_account account;
+    lf_time queued_seen; /* the kernel's count at the last settlement, or -1 */
+
+    /* Its timer: see pace.h. */
+    lf_timer timer;
+    lf_timer glimpse_timer;
+    bool refused_timer;
+    bool young;
+    bool slept; /* since its last sample */
+    int64_t youth_ends_ns;
+    int64_t last_cost_ns;
+    lf_time period;
+
+    /* Its row in the thread list: see rows.h. */
+    int64_t still_ns; /* its clock when it was found asleep, as its row says; or -1 */
+    lf_record_activity row;
+    lf_time row_seen;
+    bool row_due;
+    bool has_run; /* since its name was read */
+    uint64_t name_hash;
+
+    /* The best state that the current census has found for it. */
+    uint64_t census;
+    int rank;
+    lf_py_thread found;
+} lf_watched;
+
+enum { LF_ROSTER_BUCKETS = 1024 };
+
+/* Starts as `{.list.budget = budget}`. */
+typedef struct {
+    lf_buffer list;
+    size_t count;
+    size_t active;
+    lf_watched *departed; /* removed, but the store has still to hear of it */
+    lf_watched *buckets[LF_ROSTER_BUCKETS];
+} lf_roster;
+
+static inline lf_watched *lf_roster_at(const lf_roster *roster, size_t index) {
+    return ((lf_watched **)roster->list.data)[index];
+}
+
+lf_watched *lf_roster_find(const lf_roster *roster, int tid);
+
+/* A new active thread with no timer, or NULL without memory. */
+lf_watched *lf_roster_add(lf_roster *roster, int tid);
+
+void lf_roster_wake(lf_roster *roster, lf_watched *thread);
+void lf_roster_idle(lf_roster *roster, lf_watched *thread);
+
+/* Takes the thread off the roster. The caller then frees it with `lf_free`. */
+void lf_roster_remove(lf_roster *roster, lf_watched *thread);
+
+#endif

@@ -1,0 +1,265 @@
+#include "sampler/sampler.h"
+
+#include "base/hash.h"
+#include "sampler/capture.h"
+#include "sampler/session.h"
+
+#include <sys/prctl.h>
+
+/* With many busy threads, looks come more rarely, so that they take at most 2% of a core at the
+ * default rate, and in proportion at a higher one. */
+enum { INTERVALS_PER_COST = 50, DEFAULT_HZ = 100 };
+
+static const char NOTE_OLD_KERNEL[] =
+    "On this kernel a timer's signal can interrupt a wait, so running threads are read from "
+    "outside, which is less exact. A newer kernel (5.10, or 5.16 on Arm) cures it; "
+    "capture=timer accepts the risk.";
+static const char NOTE_TAKEN[] =
+    "The program has its own handler for SIGURG, so running threads are read from outside, which "
+    "is less exact. Leave that signal at its default to cure it.";
+static const char NOTE_BLOCKED[] =
+    "Some threads block SIGURG, so they are read from outside, which is less exact. Unblock that "
+    "signal to cure it.";
+static const char NOTE_REFUSED[] =
+    "The kernel refused some threads a timer, so they are read from outside, which is less exact. "
+    "Raise the limit on pending signals (ulimit -i), or allow timer_create.";
+
+struct lf_sampler {
+    lf_budget budget;
+    lf_thread thread;
+    pthread_mutex_t lock; /* guards all below; no thread of the host's takes it while it runs */
+    pthread_cond_t changed;
+    bool pausing;
+
+    lf_watch watch;
+    lf_meter meter;
+    lf_capture capture;
+    bool timers_are_safe;
+    unsigned hz;
+    lf_time next_look;
+    int64_t look_cost_ns; /* smoothed */
+    uint64_t random;
+};
+
+static bool wants_timers(const lf_sampler *sampler) {
+    return sampler->capture == LF_CAPTURE_TIMER ||
+           (sampler->capture == LF_CAPTURE_AUTO && sampler->timers_are_safe);
+}
+
+/* The host can take the signal, or let go of it, at any time. */
+static void check_signal(lf_sampler *sampler) {
+    lf_watch *watch = &sampler->watch;
+    bool timers = wants_timers(sampler) && lf_capture_claim_signal();
+    if (timers != watch->timers) {
+        watch->timers = timers;
+        if (watch->sampling) {
+            lf_session_adjust(watch);
+        }
+    }
+}
+
+/* From half to one and a half intervals, so that no periodic work stays in step with the looks. */
+static lf_time draw_interval(lf_sampler *sampler) {
+    lf_time interval = sampler->watch.ledger.look_interval;
+    sampler->random = lf_hash_word(sampler->random, 0);
+    return interval / 2 + (lf_time)(sampler->random % (uint64_t)interval);
+}
+
+static void tick(lf_sampler *sampler, lf_time now) {
+    lf_watch *watch = &sampler->watch;
+    lf_time missed = (now - sampler->next_look) / watch->ledger.look_interval;
+    lf_batch_count_loss(watch->batch, LF_LOSS_MISSED_TICKS, (uint64_t)missed);
+
+    int64_t began_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID);
+    check_signal(sampler);
+    lf_session_tick(watch);
+    int64_t cost_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+    sampler->look_cost_ns += (cost_ns - sampler->look_cost_ns) / 16;
+
+    lf_time affordable = sampler->look_cost_ns / 1000 * INTERVALS_PER_COST;
+    if (sampler->hz > DEFAULT_HZ) {
+        affordable = affordable * DEFAULT_HZ / sampler->hz;
+    }
+    watch->ledger.look_interval = affordable > watch->period ? affordable : watch->period;
+    sampler->next_look = (missed ? now : sampler->next_look) + draw_interval(sampler);
+}
+
+static void run(void *argument) {
+    lf_sampler *sampler = argument;
+    /* With slack, the kernel would wake us together with the program's own timers. */
+    prctl(PR_SET_TIMERSLACK, 1UL);
+    pthread_mutex_lock(&sampler->lock);
+    while (!sampler->pausing) {
+        lf_time now = lf_clock_now();
+        if (!sampler->watch.sampling) {
+            pthread_cond_wait(&sampler->changed, &sampler->lock);
+        } else if (now < sampler->next_look) {
+            struct timespec deadline = lf_clock_deadline(sampler->next_look);
+            pthread_cond_timedwait(&sampler->changed, &sampler->lock, &deadline);
+        } else {
+            tick(sampler, now);
+        }
+    }
+    pthread_mutex_unlock(&sampler->lock);
+}
+
+static lf_totals totals_now(const lf_watch *watch) {
+    lf_totals totals = watch->totals;
+    totals.time = lf_clock_now();
+    totals.threads_ns = lf_watch_own_ns(watch);
+    return totals;
+}
+
+static const char *start(void *context, unsigned hz) {
+    lf_sampler *sampler = context;
+    lf_watch *watch = &sampler->watch;
+    int probe = 0;
+    int copy = 0;
+    if (!lf_read(&copy, (lf_address)&probe, sizeof probe)) {
+        return "the kernel lets this process read its own memory neither with process_vm_readv "
+               "nor through a pipe: allow either, or free some file descriptors";
+    }
+    pthread_mutex_lock(&sampler->lock);
+    if (!watch->sampling || hz != sampler->hz) {
+        sampler->hz = hz;
+        watch->ledger.look_interval = watch->period = LF_SECOND / hz;
+        check_signal(sampler);
+        if (watch->sampling) {
+            lf_session_adjust(watch);
+        } else {
+            lf_session_start(watch);
+        }
+        lf_meter_restart(&sampler->meter, totals_now(watch));
+        sampler->next_look = lf_clock_now() + draw_interval(sampler);
+        pthread_cond_signal(&sampler->changed);
+    }
+    pthread_mutex_unlock(&sampler->lock);
+    return NULL;
+}
+
+static void stop(void *context) {
+    lf_sampler *sampler = context;
+    pthread_mutex_lock(&sampler->lock);
+    if (sampler->watch.sampling) {
+        lf_session_stop(&sampler->watch);
+    }
+    pthread_mutex_unlock(&sampler->lock);
+}
+
+static lf_bytes collect(void *context, bool describe) {
+    lf_sampler *sampler = context;
+    pthread_mutex_lock(&sampler->lock);
+    if (sampler->watch.sampling || describe) {
+        check_signal(sampler);
+    }
+    lf_bytes batch = lf_session_collect(&sampler->watch, describe);
+    lf_meter_update(&sampler->meter, totals_now(&sampler->watch));
+    pthread_mutex_unlock(&sampler->lock);
+    return batch;
+}
+
+/* Why some thread is read from outside, though the user did not ask for that; or NULL. */
+static const char *fallback_note(const lf_sampler *sampler) {
+    const lf_watch *watch = &sampler->watch;
+    if (!wants_timers(sampler)) {
+        return sampler->capture == LF_CAPTURE_AUTO ? NOTE_OLD_KERNEL : NULL;
+    }
+    if (!watch->sampling) {
+        return NULL;
+    }
+    if (!watch->timers) {
+        return NOTE_TAKEN;
+    }
+    /* Many libraries block every signal in their workers, which matters only while those run. */
+    for (size_t i = 0; i < watch->roster.active; i++) {
+        const lf_watched *thread = lf_roster_at(&watch->roster, i);
+        if (thread->timer == LF_NO_TIMER && thread->row_seen) {
+            return thread->refused_timer ? NOTE_REFUSED : NOTE_BLOCKED;
+        }
+    }
+    return NULL;
+}
+
+static void report(void *context, lf_sampler_report *report) {
+    lf_sampler *sampler = context;
+    pthread_mutex_lock(&sampler->lock);
+    const char *note = fallback_note(sampler);
+    *report = (lf_sampler_report){
+        .capture = note || !wants_timers(sampler) ? "read" : "timer",
+        .capture_note = note,
+        .achieved_hz = sampler->watch.sampling ? lf_meter_rate(&sampler->meter, sampler->hz) : 0,
+        .cpu_share = lf_meter_cpu_share(&sampler->meter),
+        .memory_bytes = sampler->budget.used,
+    };
+    pthread_mutex_unlock(&sampler->lock);
+}
+
+lf_sampler *lf_sampler_new(size_t memory_limit) {
+    /* The sampler holds its own budget, so it is counted there once it exists. */
+    static lf_budget outer = {.limit = SIZE_MAX};
+    lf_sampler *sampler = lf_alloc(&outer, sizeof *sampler);
+    if (!sampler) {
+        return NULL;
+    }
+    lf_budget *budget = &sampler->budget;
+    lf_budget_init(budget, memory_limit);
+    lf_watch *watch = &sampler->watch;
+    watch->budget = watch->roster.list.budget = watch->ledger.claims.budget = budget;
+    watch->batch = watch->ledger.batch = lf_batch_new(budget);
+    watch->reader = lf_stack_reader_new(budget);
+    if (!watch->batch || !watch->reader || !lf_budget_take(budget, sizeof *sampler) ||
+        !lf_capture_prepare(budget)) {
+        lf_batch_free(watch->batch);
+        lf_free(budget, watch->reader);
+        lf_free(&outer, sampler);
+        return NULL;
+    }
+    watch->own_threads[0] = &sampler->thread;
+    watch->tick = lf_timer_tick();
+    watch->census.due = true;
+    sampler->timers_are_safe = lf_timer_spares_waits();
+    sampler->random = (uint64_t)lf_clock_now();
+    lf_meter_restart(&sampler->meter, (lf_totals){.time = lf_clock_now()});
+    pthread_mutex_init(&sampler->lock, NULL);
+    lf_thread_init_condition(&sampler->changed);
+    return sampler;
+}
+
+lf_sampler_ops lf_sampler_operations(lf_sampler *sampler) {
+    return (lf_sampler_ops){sampler, start, stop, collect, report};
+}
+
+void lf_sampler_set_server_thread(lf_sampler *sampler, const lf_thread *thread) {
+    sampler->watch.own_threads[1] = thread;
+}
+
+void lf_sampler_set_memory_limit(lf_sampler *sampler, size_t limit) {
+    sampler->budget.limit = limit;
+}
+
+void lf_sampler_set_capture(lf_sampler *sampler, lf_capture capture) {
+    pthread_mutex_lock(&sampler->lock);
+    sampler->capture = capture;
+    pthread_mutex_unlock(&sampler->lock);
+}
+
+static void set_pausing(lf_sampler *sampler, bool pausing) {
+    pthread_mutex_lock(&sampler->lock);
+    sampler->pausing = pausing;
+    pthread_cond_signal(&sampler->changed);
+    pthread_mutex_unlock(&sampler->lock);
+}
+
+lf_status lf_sampler_resume(lf_sampler *sampler) {
+    if (sampler->thread.started && !sampler->pausing) {
+        return LF_OK;
+    }
+    lf_thread_join(&sampler->thread); /* if a pause gave up on it */
+    set_pausing(sampler, false);
+    return lf_thread_start(&sampler->thread, "liveflame-samp", run, sampler);
+}
+
+bool lf_sampler_pause(lf_sampler *sampler) {
+    set_pausing(sampler, true);
+    return lf_thread_join(&sampler->thread);
+}

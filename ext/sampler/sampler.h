@@ -1,0 +1,29 @@
+/* The sampler: a thread that looks at the program at random moments, and the operations through
+ * which the server drives it. There is one in a process, and it is never freed.
+ * None of this needs the GIL. The caller serialises these functions; a new sampler is paused. */
+#ifndef LF_SAMPLER_SAMPLER_H
+#define LF_SAMPLER_SAMPLER_H
+
+#include "base/thread.h"
+#include "sampler_ops.h"
+
+typedef struct lf_sampler lf_sampler;
+
+typedef enum { LF_CAPTURE_AUTO, LF_CAPTURE_TIMER, LF_CAPTURE_READ } lf_capture;
+
+/* NULL without memory. */
+lf_sampler *lf_sampler_new(size_t memory_limit);
+
+lf_sampler_ops lf_sampler_operations(lf_sampler *sampler);
+
+/* Names the server's thread, whose CPU time is ours. Before any operation. */
+void lf_sampler_set_server_thread(lf_sampler *sampler, const lf_thread *thread);
+
+void lf_sampler_set_memory_limit(lf_sampler *sampler, size_t limit);
+void lf_sampler_set_capture(lf_sampler *sampler, lf_capture capture);
+
+/* Starts the thread, or joins it, as for the server. Running threads go on recording themselves. */
+lf_status lf_sampler_resume(lf_sampler *sampler);
+bool lf_sampler_pause(lf_sampler *sampler);
+
+#endif

@@ -1,0 +1,166 @@
+#include "sampler/session.h"
+
+#include "os/task.h"
+#include "sampler/capture.h"
+#include "sampler/census.h"
+#include "sampler/events.h"
+#include "sampler/idle.h"
+#include "sampler/look.h"
+#include "sampler/pace.h"
+#include "sampler/rows.h"
+
+/* A pool smaller than this is not worth asking the kernel about. */
+#define SMALL_POOL (LF_MILLISECOND / 5)
+
+static int64_t process_ns(void) {
+    return lf_thread_read_clock(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+void lf_session_adjust(lf_watch *watch) {
+    lf_capture_set_births(watch->timers ? LF_BIRTHS_ARMED : LF_BIRTHS_REPORTED);
+    for (size_t i = 0; i < watch->roster.count; i++) {
+        lf_watched *thread = lf_roster_at(&watch->roster, i);
+        if (watch->timers) {
+            lf_pace_arm(watch, thread);
+            lf_pace_adjust(watch, thread);
+        } else {
+            lf_pace_disarm(thread);
+        }
+    }
+}
+
+void lf_session_start(lf_watch *watch) {
+    lf_events_drain(watch);
+    watch->sampling = true;
+    watch->ledger.look_interval = watch->period;
+    lf_ledger_open(&watch->ledger, process_ns(), lf_watch_own_ns(watch));
+    for (size_t i = 0; i < watch->roster.count; i++) {
+        lf_watched *thread = lf_roster_at(&watch->roster, i);
+        int64_t cpu_ns = lf_thread_read_clock(lf_thread_clock(thread->tid));
+        if (cpu_ns >= thread->account.cpu_ns) {
+            lf_watch_open_account(thread, lf_clock_now(), cpu_ns);
+        }
+    }
+    lf_session_adjust(watch);
+    watch->census.due = true;
+    lf_census_take(watch, true);
+    lf_look_around(watch, LF_LOOK_FIRST);
+    for (size_t i = 0; i < watch->roster.count; i++) {
+        lf_watched *thread = lf_roster_at(&watch->roster, i);
+        thread->queued_seen = lf_task_queued_time(thread->tid);
+    }
+}
+
+void lf_session_tick(lf_watch *watch) {
+    lf_events_drain(watch);
+    if (watch->census.due) {
+        lf_census_take(watch, false);
+    }
+    lf_idle_check(watch, false);
+    lf_look_around(watch, LF_LOOK_RANDOM);
+    watch->totals.looks++;
+}
+
+static void glance(lf_watch *watch, bool thorough) {
+    lf_events_drain(watch);
+    lf_census_take(watch, thorough);
+    if (thorough) {
+        lf_idle_scan(watch);
+    } else {
+        lf_idle_check(watch, true);
+    }
+    lf_look_around(watch, LF_LOOK_GLANCE);
+}
+
+/* How much longer the thread has waited for a CPU since this was last asked. */
+static lf_time newly_queued(lf_watched *thread) {
+    if (thread->account.pool - thread->account.queued < SMALL_POOL) {
+        return 0;
+    }
+    lf_time before = thread->queued_seen;
+    thread->queued_seen = lf_task_queued_time(thread->tid);
+    /* A thread that was found at birth has not waited before. */
+    return thread->queued_seen - (before < 0 ? 0 : before);
+}
+
+/* Gives out the pooled time, and squares the books with the process's clock. That must have been
+ * read before the threads' clocks, or what they used in between would seem unexplained. */
+static void close_books(lf_watch *watch, int64_t used_ns, bool last) {
+    lf_roster *roster = &watch->roster;
+    int64_t own_ns = lf_watch_own_ns(watch);
+    int64_t owed_ns = 0;
+    for (size_t i = 0; i < roster->count; i++) {
+        lf_watched *thread = lf_roster_at(roster, i);
+        lf_account *account = &thread->account;
+        if (i < roster->active) {
+            lf_ledger_settle(&watch->ledger, account, lf_clock_now(), newly_queued(thread), last);
+        }
+        if (!last && !thread->young && account->cpu_ns > account->booked_ns) {
+            owed_ns += account->cpu_ns - account->booked_ns;
+        }
+    }
+    lf_time now = lf_clock_now();
+    lf_ledger_pay(&watch->ledger, now);
+    /* The process's clock counts other running threads only as of their last tick. */
+    lf_ledger_balance(&watch->ledger, now, used_ns, own_ns, owed_ns,
+                      last ? 0 : 2 * watch->tick * 1000);
+}
+
+void lf_session_stop(lf_watch *watch) {
+    lf_roster *roster = &watch->roster;
+    lf_capture_set_births(LF_BIRTHS_IGNORED);
+    int64_t used_ns = process_ns();
+    glance(watch, true);
+    for (size_t i = 0; i < roster->count; i++) {
+        lf_watched *thread = lf_roster_at(roster, i);
+        lf_account *account = &thread->account;
+        lf_watch_wake(watch, thread);
+        if (account->rest == LF_PARKED) {
+            lf_ledger_unmoved(&watch->ledger, account, lf_clock_now());
+            lf_ledger_advance(&watch->ledger, account, account->confirmed, account->cpu_ns);
+        }
+        /* What it used since its last sample belongs to no stack, but it does to this thread. */
+        if (!thread->young && account->cpu_ns > account->booked_ns) {
+            lf_record_activity unseen = {.time = lf_clock_now(), .stack = LF_NO_STACK};
+            lf_ledger_sample(&watch->ledger, account, unseen, account->cpu_ns,
+                             account->cpu_ns - account->booked_ns, 0);
+        }
+        lf_pace_disarm(thread);
+    }
+    close_books(watch, used_ns, true);
+    watch->sampling = false;
+    lf_events_drain(watch); /* for the timers of threads that were born meanwhile */
+}
+
+/* A span that found no room to close at the stop must not grow for ever. */
+static void close_late_spans(lf_watch *watch) {
+    for (size_t i = 0; i < watch->roster.count; i++) {
+        lf_account *account = &lf_roster_at(&watch->roster, i)->account;
+        if (account->rest == LF_PARKED) {
+            lf_ledger_advance(&watch->ledger, account, account->confirmed, account->cpu_ns);
+        }
+    }
+}
+
+lf_bytes lf_session_collect(lf_watch *watch, bool describe) {
+    if (!watch->sampling) {
+        close_late_spans(watch);
+    }
+    int64_t used_ns = process_ns();
+    if (watch->sampling || describe) {
+        glance(watch, describe);
+    }
+    if (describe) {
+        lf_look_at_running(watch);
+    }
+    if (watch->sampling) {
+        close_books(watch, used_ns, false);
+        for (size_t i = 0; i < watch->roster.active; i++) {
+            lf_pace_arm(watch, lf_roster_at(&watch->roster, i)); /* it may have become possible */
+        }
+    }
+    lf_rows_write(watch);
+    lf_time now = lf_clock_now();
+    lf_watch_report_exits(watch, now);
+    return lf_batch_end(watch->batch, now);
+}

@@ -1,0 +1,19 @@
+/* One period of sampling, from start to stop, and the batches that it yields. */
+#ifndef LF_SAMPLER_SESSION_H
+#define LF_SAMPLER_SESSION_H
+
+#include "sampler/watch.h"
+
+void lf_session_start(lf_watch *watch);
+void lf_session_stop(lf_watch *watch);
+
+/* Follows a change of `period` or `timers` while sampling. */
+void lf_session_adjust(lf_watch *watch);
+
+/* The work of one tick of the sampler's thread. */
+void lf_session_tick(lf_watch *watch);
+
+/* As `collect` in sampler_ops.h. */
+lf_bytes lf_session_collect(lf_watch *watch, bool describe);
+
+#endif

@@ -1,0 +1,61 @@
+/* What the sampler's parts share, and the coming and going of the threads that they watch.
+ * Everything that takes an lf_watch is for whoever holds the sampler's lock. */
+#ifndef LF_SAMPLER_WATCH_H
+#define LF_SAMPLER_WATCH_H
+
+#include "base/thread.h"
+#include "sampler/meter.h"
+#include "sampler/roster.h"
+
+typedef struct {
+    lf_budget *budget;
+    const lf_thread *own_threads[2];
+    lf_stack_reader *reader;
+    lf_batch *batch;
+    lf_ledger ledger;
+    lf_roster roster;
+    lf_totals totals;
+
+    bool sampling;
+    bool timers;    /* whether threads may be signalled */
+    lf_time period; /* that the user asked for */
+    lf_time tick;   /* the kernel's */
+
+    struct {
+        uint64_t number;
+        uint64_t stamp;
+        bool due;
+        lf_time not_before;
+    } census;
+
+    struct {
+        int64_t elsewhere_ns; /* CPU time that no active thread explained, at the last scan */
+        lf_time quiet_until;  /* no idle thread had moved by then */
+        lf_time scanned;
+        lf_time not_before;
+    } idle;
+
+    size_t next_name; /* the idle thread whose name is read next */
+} lf_watch;
+
+/* The CPU time of our own threads. */
+int64_t lf_watch_own_ns(const lf_watch *watch);
+
+/* Begins to watch a thread whose clock read `cpu_ns` at `now`. It has no timer yet.
+ * NULL, and a counted loss, without memory. */
+lf_watched *lf_watch_add(lf_watch *watch, int tid, lf_py_thread python, lf_time now,
+                         int64_t cpu_ns);
+
+/* Opens the thread's account afresh, when sampling begins. */
+void lf_watch_open_account(lf_watched *thread, lf_time now, int64_t cpu_ns);
+
+/* Makes an idle thread active. Its span is good until the last time that all was quiet. */
+void lf_watch_wake(lf_watch *watch, lf_watched *thread);
+
+/* Ends the watch on a thread that has exited, and frees it, now or at the end of the batch. */
+void lf_watch_retire(lf_watch *watch, lf_watched *thread);
+
+/* At the end of a batch, after the ledger has paid: tells the store who has exited. */
+void lf_watch_report_exits(lf_watch *watch, lf_time now);
+
+#endif
