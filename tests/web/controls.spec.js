@@ -1,0 +1,102 @@
+import { readFile } from "node:fs/promises";
+import { expect, test } from "./support/fixtures.js";
+
+test("start, stop and reset, with a word for each state", async ({ launch, dashboard, page }) => {
+  const { activity, empty } = dashboard;
+  const service = await launch(["--paused"]);
+  await dashboard.open(service);
+  await expect(page).toHaveTitle(/puppet\.py/);
+  await expect(page.getByText(`pid ${service.pid}`)).toBeVisible();
+  await expect(empty).toContainText("Nothing recorded yet");
+  await empty.getByRole("button", { name: "Start sampling" }).click();
+  await expect(activity).toHaveText("Sampling");
+
+  await service.run("errand");
+  await dashboard.button("Stop").click();
+  await expect(page.getByText("This is what was recorded before")).toBeVisible();
+  expect((await service.curl("status")).sampling).toBe(false);
+  await dashboard.hover("errand");
+
+  await dashboard.button("Reset").click();
+  await dashboard.button("Keep it").click();
+  expect((await service.curl("status")).samples).toBeGreaterThan(0);
+  await dashboard.button("Reset").click();
+  await dashboard.button("Drop the data").click();
+  await expect(empty).toContainText("Nothing recorded yet");
+  expect((await service.curl("status")).samples).toBe(0);
+
+  await service.curl("start", "-d", "seconds=60");
+  await expect(activity).toHaveText(/^Sampling, \d\d s left$/);
+});
+
+test("freeze holds the view while the profiler goes on", async ({ puppet, dashboard, page }) => {
+  await dashboard.button("Freeze").click();
+  await expect(page.getByText("while sampling goes on")).toBeVisible();
+  const [picture, bounds] = [await dashboard.picture(), await dashboard.bounds.textContent()];
+
+  // The frozen window is rounded out to a whole bucket, so let that one end.
+  const { to, resolution } = await puppet.curl("profile");
+  await expect.poll(async () => (await puppet.curl("profile")).to).toBeGreaterThan(to + resolution);
+  await puppet.run("courier");
+  await puppet.curl("start", "-d", "hz=77");
+  await expect(page.getByText("of 77 Hz")).toBeVisible(); // so the page has heard of the courier
+  expect(await dashboard.picture()).toBe(picture);
+  await expect(dashboard.bounds).toHaveText(bounds);
+  await expect(dashboard.thread("courier")).toHaveCount(0);
+
+  await dashboard.radio("Lines").check();
+  await dashboard.radio("Wall").check();
+  await expect(dashboard.total).toContainText("wall time");
+  await dashboard.hover("bake");
+  await dashboard.expectNoMatch("errand");
+
+  await dashboard.button("Go live").click();
+  await dashboard.hover("errand");
+  await expect(dashboard.thread("courier")).toBeVisible();
+});
+
+test("downloads hold what is on view", async ({ puppet, dashboard, page }) => {
+  const download = async (name) => {
+    await dashboard.button("Download").click();
+    const [file] = await Promise.all([
+      page.waitForEvent("download"),
+      page.getByRole("link", { name }).click(),
+    ]);
+    return [file.suggestedFilename(), await readFile(await file.path(), "utf8")];
+  };
+  await puppet.run("courier");
+  const [jsonName, json] = await download("JSON profile");
+  expect(jsonName).toMatch(/\.json$/);
+  expect(JSON.parse(json).modes).toEqual(["cpu", "wall", "gil"]);
+  expect(JSON.parse(json).frames.map((frame) => frame.function)).toContain("bake");
+
+  await dashboard.thread("courier").click();
+  await dashboard.button("Freeze").click();
+  const [foldedName, folded] = await download("Folded stacks");
+  expect(foldedName).toMatch(/\.folded$/);
+  expect(folded).toMatch(/;errand \(.*\);burn \(.*\) \d+$/m);
+  expect(folded).not.toContain("bake");
+});
+
+test("the profiler's own cost is shown", async ({ launch, dashboard, page }) => {
+  const service = await launch(["--hz", "50"]);
+  await service.run("errand");
+  await dashboard.open(service);
+  const footer = page.getByRole("contentinfo");
+  await expect(footer).toContainText(/Profiler CPU\s+<?\d+\.\d+%/);
+  await expect(footer).toContainText(/Memory\s+\d+(\.\d)? MiB of 64 MiB/);
+  await expect(footer).toContainText(/Rate\s+[1-9]\d* of 50 Hz/);
+  const { samples } = await service.post("stop");
+  await expect(page.locator("#cost-samples")).toHaveText(String(samples));
+  await service.post("reset");
+  await dashboard.button("No losses").click();
+  await expect(page.getByText("Nothing has been lost")).toBeVisible();
+});
+
+test("a fallback is explained", async ({ launch, dashboard, page }) => {
+  const service = await launch();
+  await dashboard.open(service);
+  await service.run("take_signal");
+  await expect.poll(async () => (await service.curl("status")).capture_note).not.toBeNull();
+  await expect(page.getByRole("note")).toContainText((await service.curl("status")).capture_note);
+});

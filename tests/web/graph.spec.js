@@ -1,0 +1,205 @@
+import { readFileSync } from "node:fs";
+import { expect, test } from "./support/fixtures.js";
+import { PUPPET } from "./support/service.js";
+
+function lineOf(text) {
+  return readFileSync(PUPPET, "utf8").split(text)[0].split("\n").length;
+}
+
+/** The time under a function in a profile from the API, in milliseconds. */
+function timeUnder(name, { frames, stacks, samples }) {
+  const isUnder = [];
+  for (const [parent, frame] of stacks) {
+    isUnder.push(frames[frame].function === name || isUnder[parent] === true);
+  }
+  return samples.reduce((sum, { stack, cpu }) => sum + (isUnder[stack] ? cpu : 0), 0) / 1000;
+}
+
+test("hover, widths and search agree with the API", async ({ puppet, dashboard }) => {
+  const { tooltip } = dashboard;
+  await puppet.post("stop");
+  await expect(dashboard.activity).toHaveText("Stopped");
+  await dashboard.open(puppet);
+  const profile = await puppet.curl("profile");
+  const whole = profile.samples.reduce((sum, { cpu }) => sum + cpu, 0) / 1000;
+  const share = (name) => (100 * timeUnder(name, profile)) / whole;
+
+  await dashboard.hover("bake");
+  await expect(tooltip).toContainText(`${PUPPET}:${lineOf("def bake")}`);
+  await expect(tooltip).toContainText("Your code");
+  const [total, self] = [await dashboard.hoveredTime("total"), await dashboard.hoveredTime("self")];
+  expect(Math.abs(total - timeUnder("bake", profile))).toBeLessThan(1);
+  expect(self).toBeLessThan(total / 2);
+  await dashboard.hover("burn");
+  expect(await dashboard.hoveredTime("self")).toBe(await dashboard.hoveredTime("total"));
+
+  const { width } = await dashboard.canvas.boundingBox();
+  const bake = await dashboard.locate("bake");
+  expect((100 * bake.width) / width).toBeCloseTo(share("bake"), 0);
+  await expect(tooltip).toBeHidden();
+
+  expect(await dashboard.share("WASH")).toBeCloseTo(share("wash"), 0);
+  expect(await dashboard.share("burn")).toBeCloseTo(share("burn"), 0);
+  expect(await dashboard.share("puppet.py")).toBeCloseTo(share("<module>"), 0); // nested: once
+  await dashboard.expectNoMatch("(.*");
+});
+
+test("a zoom has a way back, and survives what the server sends", async ({ puppet, dashboard }) => {
+  const { crumbs, empty } = dashboard;
+  const { width } = await dashboard.canvas.boundingBox();
+  const widthOf = (name) => expect.poll(async () => (await dashboard.locate(name)).width / width);
+  await dashboard.click("wash");
+  await widthOf("wash").toBeGreaterThan(0.99);
+
+  await puppet.run("errand");
+  await expect.poll(() => dashboard.share("errand")).toBeGreaterThan(0);
+  await widthOf("wash").toBeGreaterThan(0.99);
+
+  await puppet.post("reset");
+  await expect(empty).toBeVisible();
+  await puppet.run("errand");
+  await expect(empty).toContainText("zoomed in on wash");
+  await puppet.run("chores");
+  await widthOf("wash").toBeGreaterThan(0.99);
+
+  await dashboard.radio("Lines").check();
+  await dashboard.locate(`puppet.py:${lineOf("    burn(0.15)")}`);
+  await widthOf("wash").toBeGreaterThan(0.99);
+
+  await crumbs.getByRole("button", { name: "chores" }).click();
+  await expect(crumbs.getByRole("button").last()).toHaveText("chores");
+  await dashboard.button("Reset zoom").click();
+  await widthOf("wash").toBeLessThan(0.5);
+});
+
+test("modes and lines", async ({ puppet, dashboard }) => {
+  const longer = `puppet.py:${lineOf("burn(0.3)")}`;
+  await dashboard.expectNoMatch(longer);
+  await dashboard.radio("Lines").check();
+  await expect.poll(() => dashboard.share(longer)).toBeGreaterThan(20);
+
+  await puppet.run("courier");
+  await dashboard.radio("Wall").check();
+  await expect(dashboard.total).toContainText("wall time");
+  await expect.poll(() => dashboard.share("Event.wait")).toBeGreaterThan(20);
+  await dashboard.radio("GIL").check();
+  await expect(dashboard.total).toContainText("GIL time");
+  expect(await dashboard.share("Event.wait")).toBeLessThan(20);
+  expect(await dashboard.share("burn")).toBeGreaterThan(50);
+});
+
+test("time leaves a window, and stays in a longer one", async ({ puppet, dashboard, page }) => {
+  await page.getByLabel("Window").selectOption("Last 10 s");
+  await dashboard.expectNoMatch("bake");
+  await puppet.run("errand");
+  await expect.poll(() => dashboard.share("errand")).toBeGreaterThan(50);
+  await page.getByLabel("Window").selectOption("All");
+  await expect.poll(() => dashboard.share("bake")).toBeGreaterThan(20);
+});
+
+test("frames keep their order and colour as weights change", async ({ puppet, dashboard }) => {
+  const look = async () => {
+    const [bake, wash] = [await dashboard.locate("bake"), await dashboard.locate("wash")];
+    expect(bake.x).toBeLessThan(wash.x);
+    return [await dashboard.pixels(bake), await dashboard.pixels(wash)];
+  };
+  const before = await look();
+  await puppet.post("reset");
+  await puppet.run("wash", "wash", "bake"); // the other way round, and from another caller
+  await dashboard.open(puppet);
+  expect(await look()).toEqual(before);
+  await puppet.run("wash", "wash", "wash");
+  await dashboard.open(puppet);
+  expect((await dashboard.locate("wash")).width).toBeGreaterThan(
+    (await dashboard.locate("bake")).width,
+  );
+  expect(await look()).toEqual(before);
+});
+
+test("own code is warm, libraries are cool, markers are hatched", async ({ launch, dashboard }) => {
+  const service = await launch();
+  await service.run("in_stdlib", "in_library", "collect");
+  await service.post("stop");
+  await dashboard.open(service);
+  const warmth = async (name) => {
+    const [[red, , blue]] = await dashboard.pixels(await dashboard.locate(name));
+    return red - blue;
+  };
+  const shades = async (name) =>
+    new Set((await dashboard.pixels(await dashboard.locate(name), 12)).map(String)).size;
+
+  expect(await warmth("in_stdlib")).toBeGreaterThan(100);
+  expect(await warmth("limit_denominator")).toBeLessThan(0);
+  expect(await warmth("striptags")).toBeLessThan(0);
+  expect(await shades("collect")).toBe(1);
+  expect(await shades("[gc]")).toBeGreaterThan(1);
+  for (const [name, words] of [
+    ["limit_denominator", "Standard library"],
+    ["striptags", "Library"],
+    ["[gc]", "garbage collector"],
+  ]) {
+    await dashboard.hover(name);
+    await expect(dashboard.tooltip).toContainText(words);
+  }
+});
+
+test("the keyboard alone is enough", async ({ puppet, dashboard, page }) => {
+  const { hoveredName, crumbs } = dashboard;
+  const press = async (...keys) => {
+    for (const key of keys) await page.keyboard.press(key);
+  };
+  await press("/");
+  await page.keyboard.type("f1 bake"); // none of these is a shortcut here
+  await expect(dashboard.matched).toHaveText("no match");
+  await press("Escape", "/");
+  await page.keyboard.type("bake");
+  await press("Enter");
+  await expect(hoveredName).toHaveText("bake");
+  await press("ArrowRight");
+  await expect(hoveredName).toHaveText("wash");
+  await press("ArrowLeft", "ArrowUp");
+  await expect(hoveredName).toHaveText("chores");
+  await press("ArrowDown", "Enter");
+  await expect(crumbs.getByRole("button").last()).toHaveText("bake");
+  await press("Backspace");
+  await expect(crumbs.getByRole("button").last()).toHaveText("chores");
+  await press("Escape");
+  await expect(dashboard.search).toHaveValue("");
+  await press("Escape");
+  await expect(crumbs.getByRole("button")).toHaveCount(0);
+
+  await press("2", "l");
+  await expect(dashboard.total).toContainText("wall time");
+  await expect(dashboard.radio("Lines")).toBeChecked();
+  await press("Shift+S");
+  await expect(dashboard.activity).toHaveText("Stopped");
+  expect((await puppet.curl("status")).sampling).toBe(false);
+  await press("f");
+  await expect(page.getByText("Frozen at")).toBeVisible();
+  await press("?");
+  await expect(page.getByText("Along the row")).toBeVisible();
+  await press("Escape");
+  await expect(page.getByText("Along the row")).toBeHidden();
+});
+
+test.describe("on a small, dense screen", () => {
+  test.use({ viewport: { width: 1024, height: 640 }, deviceScaleFactor: 2 });
+
+  test("it fits, is sharp, and follows the theme", async ({ puppet, dashboard, page }) => {
+    await puppet.post("stop");
+    await dashboard.open(puppet);
+    await dashboard.click("bake");
+    for (const part of await page.locator("header, footer, .toolbar, .trail, html").all()) {
+      expect(await part.evaluate((it) => it.scrollWidth - it.clientWidth)).toBe(0);
+    }
+    const { width } = await dashboard.canvas.boundingBox();
+    expect(await dashboard.canvas.evaluate((canvas) => canvas.width)).toBe(2 * width);
+
+    const bake = await dashboard.locate("bake");
+    const light = await dashboard.pixels(bake);
+    await expect(page.locator("body")).toHaveCSS("background-color", "rgb(255, 255, 255)");
+    await page.emulateMedia({ colorScheme: "dark" });
+    await expect(page.locator("body")).toHaveCSS("background-color", "rgb(14, 17, 23)");
+    await expect.poll(() => dashboard.pixels(bake)).not.toEqual(light);
+  });
+});

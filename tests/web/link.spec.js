@@ -1,0 +1,94 @@
+import { expect, test } from "./support/fixtures.js";
+import { startProxy } from "./support/proxy.js";
+
+test("all comes from its own prefix, under a strict CSP", async ({ launch, dashboard, page }) => {
+  const service = await launch();
+  const proxy = await startProxy(service);
+  const urls = [];
+  page.on("request", (request) => urls.push(request.url()));
+  page.on("websocket", (socket) => urls.push(socket.url().replace("ws", "http")));
+  try {
+    const policy = (await page.goto(proxy.url)).headers()["content-security-policy"];
+    expect(policy).toMatch(/default-src '(self|none)'/);
+    expect(policy).not.toContain("unsafe");
+    await dashboard.button("Stop").click();
+    await expect(dashboard.activity).toHaveText("Stopped");
+    expect(urls.filter((url) => !url.startsWith(proxy.url))).toEqual([]);
+    await page.goto("about:blank");
+  } finally {
+    proxy.close();
+  }
+});
+
+test("a lost delta brings a new snapshot", async ({ launch, dashboard, page }) => {
+  const service = await launch();
+  let sockets = 0;
+  await page.routeWebSocket(/stream/, (client) => {
+    let isDropping = ++sockets === 1;
+    client.connectToServer().onMessage((text) => {
+      if (isDropping && text.includes("errand")) isDropping = false;
+      else client.send(text);
+    });
+  });
+  await dashboard.open(service);
+  await service.run("errand");
+  await dashboard.hover("errand");
+  expect(sockets).toBe(2);
+});
+
+test.describe("when the connection fails", () => {
+  test.use({ expectedErrors: /^WebSocket connection to|^Failed to load resource/ });
+
+  test("the page finds a restarted service", async ({ puppet, launch, dashboard, page }) => {
+    await dashboard.thread("MainThread").click();
+    await dashboard.click("wash");
+    await puppet.kill();
+    await expect(dashboard.activity).toHaveText("Disconnected");
+    await expect(page.getByRole("alert")).toContainText("cannot be reached");
+    await expect(dashboard.button("Stop")).toBeDisabled();
+    await dashboard.hover("burn"); // the last data can still be read
+
+    await dashboard.button("Freeze").click();
+    await dashboard.radio("Wall").click();
+    await expect(page.getByText("Could not load that view")).toBeVisible();
+    await expect(dashboard.radio("CPU")).toBeChecked();
+    await dashboard.button("Go live").click();
+
+    const second = await launch(["--port", puppet.port]);
+    await second.run("chores");
+    await expect(page.getByText(`pid ${second.pid}`)).toBeVisible();
+    await expect(page.getByRole("alert")).toHaveCount(0);
+    await expect(dashboard.button("Thread MainThread")).toBeHidden(); // that id is no one's now
+    const { width } = await dashboard.canvas.boundingBox();
+    expect((await dashboard.locate("wash")).width).toBeGreaterThan(0.99 * width);
+  });
+
+  test("a silent service is noticed, and found again", async ({ launch, dashboard, page }) => {
+    const service = await launch();
+    await dashboard.open(service);
+    service.signal("SIGSTOP");
+    await expect(page.getByRole("alert")).toContainText("not answering");
+    service.signal("SIGCONT");
+    await service.run("errand");
+    await dashboard.hover("errand");
+    await expect(dashboard.activity).toHaveText("Sampling");
+  });
+
+  test("a refusal and a blocked stream are told apart", async ({ launch, dashboard, page }) => {
+    const proxy = await startProxy(await launch());
+    try {
+      proxy.extraHeaders = { "x-forwarded-for": "127.0.0.1" };
+      await page.goto(proxy.url);
+      const { error } = await (await fetch(`${proxy.url}api/v1/status`)).json();
+      await expect(dashboard.activity).toHaveText("Refused");
+      await expect(dashboard.empty).toContainText(error.message);
+
+      Object.assign(proxy, { extraHeaders: {}, passesWebSockets: false });
+      await expect(dashboard.empty).toContainText("proxy passes WebSockets");
+      proxy.passesWebSockets = true;
+      await expect(dashboard.activity).toHaveText("Sampling");
+    } finally {
+      proxy.close();
+    }
+  });
+});

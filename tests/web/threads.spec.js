@@ -1,0 +1,50 @@
+import { expect, test } from "./support/fixtures.js";
+
+test("threads show their state and stack, and filter the graph", async ({ puppet, dashboard }) => {
+  await puppet.run("courier", "spinner");
+  await expect(dashboard.threads.first()).toContainText("MainThread");
+  await expect(dashboard.thread("MainThread")).toContainText("I/O wait");
+  await expect(dashboard.thread("spinner")).toContainText("running");
+  await expect(dashboard.thread("spinner").getByTitle("Holds the GIL")).toBeVisible();
+
+  const courier = dashboard.thread("courier");
+  await expect(courier).toContainText("lock wait");
+  await expect(courier.getByTitle("Holds the GIL")).toBeHidden();
+  await courier.click();
+  await expect(courier).toHaveAttribute("aria-selected", "true");
+  await expect(dashboard.stack).toContainText([/Condition\.wait.*threading\.py:\d+/, /linger/]);
+  await dashboard.expectNoMatch("bake");
+  expect(await dashboard.share("errand")).toBeGreaterThan(50);
+  await expect(courier.getByTitle("Since")).toHaveText(/^\d+ s$/);
+
+  // The list goes on while sampling is stopped, and the filter outlives its thread.
+  await puppet.post("stop");
+  await puppet.run("end_threads");
+  await expect(dashboard.threads).toHaveCount(1);
+  await dashboard.button("Thread courier").click();
+  await dashboard.hover("bake");
+});
+
+test("2,000 threads can be scrolled, searched and chosen", async ({ launch, dashboard, page }) => {
+  const service = await launch();
+  await service.run("crowd");
+  await dashboard.open(service);
+  await expect(page.getByRole("heading", { name: "Threads 2,001" })).toBeVisible();
+  expect(await dashboard.threads.count()).toBeLessThan(20);
+
+  await page.keyboard.press("t");
+  await page.keyboard.press("End");
+  await expect(dashboard.threads.last()).toHaveAttribute("aria-posinset", "2001");
+  await expect(dashboard.threads.last()).toBeInViewport();
+  await page.keyboard.press("Enter");
+  await expect(page.getByRole("button", { name: /^Thread idler-\d+$/ })).toBeVisible();
+  await expect(dashboard.stack.first()).toContainText("Condition.wait");
+
+  const search = page.getByLabel("Find threads");
+  await search.fill("idler-1234");
+  await expect(dashboard.threads).toHaveText([/idler-1234/]);
+  await search.fill("puppet.py");
+  await expect(dashboard.threads).toHaveText([/MainThread/]);
+  await search.fill("no such thread");
+  await expect(page.getByText("No thread matches")).toBeVisible();
+});
