@@ -5,13 +5,24 @@
 #define SAMPLING_TICK (250 * LF_MILLISECOND)
 #define STOPPED_TICK LF_SECOND
 
+/* Enough for a full table of connections. */
+enum { MAX_CLIENT_MEMORY = 3 << 20 };
+
 static void divide_memory(lf_profiler *profiler) {
     const lf_server_settings *settings = &profiler->config.settings;
-    size_t ours = settings->memory_limit > settings->sampler_memory
-                      ? settings->memory_limit - settings->sampler_memory
-                      : 0;
-    profiler->budget.limit = ours / 3;
-    profiler->store_budget.limit = ours - ours / 3;
+    size_t taken = settings->sampler_memory + profiler->written_off;
+    size_t ours = settings->memory_limit > taken ? settings->memory_limit - taken : 0;
+    size_t serving = ours / 3;
+    size_t clients = serving / 5 * 2 < MAX_CLIENT_MEMORY ? serving / 5 * 2 : MAX_CLIENT_MEMORY;
+    profiler->store_budget.limit = ours - serving;
+    profiler->answer_budget.limit = serving - clients;
+    profiler->client_budget.limit = clients;
+}
+
+void lf_profiler_write_off(lf_profiler *profiler, size_t size) {
+    lf_budget_give(&profiler->client_budget, size);
+    profiler->written_off += size;
+    divide_memory(profiler);
 }
 
 lf_status lf_profiler_init(lf_profiler *profiler, const lf_server_config *config) {
@@ -126,13 +137,14 @@ lf_server_status lf_profiler_status(lf_profiler *profiler) {
     if (!status.sampling) {
         status.sampler.achieved_hz = 0;
     }
-    status.memory_bytes =
-        status.sampler.memory_bytes + profiler->store_budget.used + profiler->budget.used;
+    status.memory_bytes = status.sampler.memory_bytes + profiler->store_budget.used +
+                          profiler->answer_budget.used + profiler->client_budget.used +
+                          profiler->written_off;
     return status;
 }
 
 bool lf_profiler_is_short_of_memory(const lf_profiler *profiler) {
-    return profiler->budget.used > profiler->budget.limit / 2;
+    return profiler->answer_budget.used > profiler->answer_budget.limit / 2;
 }
 
 lf_wait *lf_profiler_begin_wait(lf_profiler *profiler, const lf_query *query, lf_time duration,
@@ -149,7 +161,7 @@ lf_wait *lf_profiler_begin_wait(lf_profiler *profiler, const lf_query *query, lf
     if (!sample_at(profiler, profiler->config.settings.hz, problem)) {
         return NULL;
     }
-    wait->recording = lf_recording_new(profiler->store, query, duration, &profiler->budget);
+    wait->recording = lf_recording_new(profiler->store, query, duration, &profiler->answer_budget);
     if (!wait->recording) {
         stop_if_unwanted(profiler);
         lf_problem_no_memory(problem);

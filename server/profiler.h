@@ -21,7 +21,9 @@ typedef struct {
 typedef struct {
     lf_server_config config;
     lf_budget store_budget;
-    lf_budget budget; /* for connections, replies and streams */
+    lf_budget answer_budget; /* profiles and streams, which take what they can get */
+    lf_budget client_budget; /* connections and small replies, which those must not starve */
+    size_t written_off;
     lf_store *store;
 
     /* It samples while it has been started, or a wait keeps it sampling. */
@@ -41,6 +43,9 @@ lf_status lf_profiler_init(lf_profiler *profiler, const lf_server_config *config
 void lf_profiler_destroy(lf_profiler *profiler);
 
 void lf_profiler_configure(lf_profiler *profiler, lf_server_settings settings);
+
+/* Moves memory that a library will never free off the client budget, and onto the whole. */
+void lf_profiler_write_off(lf_profiler *profiler, size_t size);
 
 /* `duration` may be LF_NEVER. */
 bool lf_profiler_start(lf_profiler *profiler, unsigned hz, lf_time duration, lf_problem *problem);

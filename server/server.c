@@ -24,7 +24,7 @@ lf_status lf_server_new(const lf_server_config *config, lf_server **server) {
     }
     made->locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     if (!made->locale || lf_profiler_init(&made->profiler, config) != LF_OK ||
-        !lf_budget_take(&made->profiler.budget, sizeof *made)) {
+        !lf_budget_take(&made->profiler.client_budget, sizeof *made)) {
         lf_store_free(made->profiler.store);
         if (made->locale) {
             freelocale(made->locale);

@@ -7,6 +7,9 @@
 /* The pool, and libmicrohttpd's records of the connection and of its response. */
 enum { COST = LF_CONNECTION_POOL + (2 << 10) };
 
+/* Left free for each connection's body and small reply, and for all else on the budget. */
+enum { ALLOWANCE = 8 << 10, OVERHEAD = 96 << 10 };
+
 /* The kernel would grow it to megabytes for a client that does not read. */
 enum { SEND_BUFFER = 64 << 10 };
 
@@ -19,7 +22,8 @@ enum { SEND_BUFFER = 64 << 10 };
 #define GRACE (50 * LF_MILLISECOND)
 
 static size_t capacity(const lf_connections *table) {
-    size_t affordable = table->profiler->budget.limit / 3 / COST;
+    size_t limit = table->profiler->client_budget.limit;
+    size_t affordable = limit > OVERHEAD ? (limit - OVERHEAD) / (COST + ALLOWANCE) : 0;
     return affordable < LF_MAX_CONNECTIONS ? affordable : LF_MAX_CONNECTIONS;
 }
 
@@ -32,9 +36,7 @@ static size_t count_from(lf_connections *table, lf_stage first) {
 }
 
 bool lf_connections_is_full(lf_connections *table) {
-    const lf_budget *budget = &table->profiler->budget;
-    return count_from(table, LF_STAGE_IDLE) >= capacity(table) ||
-           budget->used + COST > budget->limit;
+    return count_from(table, LF_STAGE_IDLE) >= capacity(table);
 }
 
 bool lf_connections_may_suspend(lf_connections *table) {
@@ -43,7 +45,7 @@ bool lf_connections_may_suspend(lf_connections *table) {
 
 lf_connection *lf_connections_add(lf_connections *table, const lf_descriptor *socket,
                                   uint64_t listener) {
-    lf_budget *budget = &table->profiler->budget;
+    lf_budget *budget = &table->profiler->client_budget;
     if (lf_connections_is_full(table) || !lf_budget_take(budget, COST)) {
         return NULL;
     }
@@ -66,14 +68,25 @@ lf_connection *lf_connections_add(lf_connections *table, const lf_descriptor *so
 
 void lf_connections_remove(lf_connections *table, lf_connection *connection) {
     lf_connection_end_request(connection);
-    lf_budget_give(&table->profiler->budget, COST);
+    lf_budget_give(&table->profiler->client_budget, COST);
     *connection = (lf_connection){0};
+}
+
+void lf_connections_write_off(lf_connections *table) {
+    LF_EACH_CONNECTION(connection, table) {
+        if (connection->stage != LF_STAGE_FREE) {
+            lf_connection_end_request(connection);
+            lf_profiler_write_off(table->profiler, COST);
+            *connection = (lf_connection){0};
+        }
+    }
 }
 
 void lf_connection_end_request(lf_connection *connection) {
     lf_reply_release(&connection->reply);
     lf_buffer_release(&connection->body);
     connection->body_size = 0;
+    connection->is_head = false;
     connection->active_at = lf_clock_now();
     if (connection->stage != LF_STAGE_CLOSING) {
         connection->stage = LF_STAGE_IDLE;

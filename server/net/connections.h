@@ -34,6 +34,7 @@ typedef struct {
     /* When it was accepted, or last took part of a reply. Trickling a request does not count. */
     lf_time active_at;
 
+    bool is_head;
     lf_buffer body;
     size_t body_size; /* with what was too much to keep */
     lf_reply reply;
@@ -53,6 +54,9 @@ typedef struct {
 lf_connection *lf_connections_add(lf_connections *table, const lf_descriptor *socket,
                                   uint64_t listener);
 void lf_connections_remove(lf_connections *table, lf_connection *connection);
+
+/* Empties the table of connections that the library will never free. */
+void lf_connections_write_off(lf_connections *table);
 
 bool lf_connections_is_full(lf_connections *table);
 

@@ -163,7 +163,7 @@ static size_t keep_encoded(void *argument, struct MHD_Connection *handle, char *
 }
 
 lf_http *lf_http_new(lf_profiler *profiler, lf_websockets *websockets, const atomic_bool *pausing) {
-    lf_http *http = lf_alloc(&profiler->budget, sizeof *http);
+    lf_http *http = lf_alloc(&profiler->client_budget, sizeof *http);
     if (!http) {
         errno = ENOMEM;
         return NULL;
@@ -184,7 +184,7 @@ lf_http *lf_http_new(lf_profiler *profiler, lf_websockets *websockets, const ato
         http->daemon ? MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD) : NULL;
     if (!info || !lf_descriptor_claim(&http->epoll, info->epoll_fd)) {
         int error = errno;
-        lf_free(&profiler->budget, http);
+        lf_free(&profiler->client_budget, http);
         errno = error;
         return NULL;
     }
@@ -204,13 +204,8 @@ static void stop(lf_http *http) {
 void lf_http_free(lf_http *http) {
     enter(http, stop);
     lf_http_abandon(http);
-    /* The library never frees the connections of a lost daemon, so they stay on the budget. */
-    LF_EACH_CONNECTION(connection, &http->connections) {
-        if (connection->stage != LF_STAGE_FREE) {
-            lf_connection_end_request(connection);
-        }
-    }
-    lf_free(&http->connections.profiler->budget, http);
+    lf_connections_write_off(&http->connections);
+    lf_free(&http->connections.profiler->client_budget, http);
 }
 
 void lf_http_abandon(lf_http *http) {

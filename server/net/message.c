@@ -102,6 +102,7 @@ void lf_message_answer(lf_connection *connection, const char *method, const char
         lf_reply_problem(&connection->reply, &request.parameters.problem);
         return;
     }
+    connection->is_head = !strcmp(method, "HEAD");
     request.is_upgrade = !strcmp(method, "GET") && read_handshake(connection, handshake);
     MHD_get_connection_values(connection->handle, MHD_GET_ARGUMENT_KIND, note_argument,
                               &request.parameters);
@@ -150,6 +151,11 @@ enum MHD_Result lf_message_send(lf_connection *connection) {
                                                          MHD_RESPMEM_PERSISTENT);
     if (!response) {
         return MHD_NO;
+    }
+    if (reply->encoder && connection->is_head) {
+        /* Older versions send a last chunk even for a HEAD, which spoils the next response.
+         * This does without chunks, and closes the connection. */
+        MHD_set_response_options(response, MHD_RF_HTTP_VERSION_1_0_ONLY, MHD_RO_END);
     }
     connection->stage = LF_STAGE_REPLYING;
     connection->active_at = lf_clock_now();

@@ -5,7 +5,7 @@ void lf_reply_init(lf_reply *reply, lf_profiler *profiler) {
         .profiler = profiler,
         .status = 200,
         .type = LF_JSON_TYPE,
-        .text = {.budget = &profiler->budget},
+        .text = {.budget = &profiler->client_budget},
     };
 }
 
@@ -54,7 +54,7 @@ void lf_reply_profile(lf_reply *reply, lf_profile *profile, lf_format format) {
     lf_server_status status = lf_profiler_status(reply->profiler);
     reply->type = format == LF_FORMAT_FOLDED ? LF_TEXT_TYPE : LF_JSON_TYPE;
     reply->encoder =
-        profile ? lf_encoder_new(&reply->profiler->budget, profile, format, &status) : NULL;
+        profile ? lf_encoder_new(&reply->profiler->answer_budget, profile, format, &status) : NULL;
     if (!reply->encoder) {
         lf_problem problem = {0};
         lf_problem_no_memory(&problem);

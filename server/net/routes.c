@@ -69,7 +69,7 @@ static void get_threads(lf_request *request, lf_reply *reply) {
         lf_profiler *profiler = reply->profiler;
         lf_profiler_collect(profiler, true);
         lf_profile *threads = NULL;
-        lf_status outcome = lf_store_threads(profiler->store, &profiler->budget, &threads);
+        lf_status outcome = lf_store_threads(profiler->store, &profiler->answer_budget, &threads);
         lf_reply_profile(reply, outcome == LF_OK ? threads : NULL, LF_FORMAT_THREADS);
     }
 }
@@ -110,7 +110,8 @@ static void get_profile(lf_request *request, lf_reply *reply) {
     if (!duration || !strcmp(request->method, "HEAD")) {
         lf_profiler_collect(profiler, false);
         lf_profile *profile = NULL;
-        lf_status outcome = lf_store_query(profiler->store, &query, &profiler->budget, &profile);
+        lf_status outcome =
+            lf_store_query(profiler->store, &query, &profiler->answer_budget, &profile);
         lf_reply_profile(reply, outcome == LF_OK ? profile : NULL, reply->format);
     } else if (check_may_wait(request)) {
         reply->wait = lf_profiler_begin_wait(profiler, &query, duration, &parameters->problem);
@@ -128,7 +129,7 @@ static void get_stream(lf_request *request, lf_reply *reply) {
     }
     if (is_sound(request) && check_may_wait(request)) {
         lf_profiler_collect(profiler, true);
-        reply->stream = lf_stream_new(profiler->store, &query, &profiler->budget);
+        reply->stream = lf_stream_new(profiler->store, &query, &profiler->answer_budget);
         if (!reply->stream) {
             lf_problem_no_memory(problem);
         }

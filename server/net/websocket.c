@@ -55,7 +55,7 @@ bool lf_websockets_is_lost(lf_websockets *websockets) {
 }
 
 static void forget(lf_websockets *websockets, client *gone) {
-    lf_budget_give(&websockets->profiler->budget, CLIENT_COST + gone->unsent);
+    lf_budget_give(&websockets->profiler->answer_budget, CLIENT_COST + gone->unsent);
     websockets->profiler->watchers--;
     *gone = (client){0};
 }
@@ -68,7 +68,7 @@ static bool is_due(const lf_websockets *websockets, const client *each) {
 /* Only now that the client can take a message is one made, so none ever queues behind another. */
 static bool send_message(lf_websockets *websockets, client *to) {
     lf_profiler *profiler = websockets->profiler;
-    lf_budget_give(&profiler->budget, to->unsent);
+    lf_budget_give(&profiler->answer_budget, to->unsent);
     to->unsent = 0;
     if (!is_due(websockets, to)) {
         return true;
@@ -76,7 +76,7 @@ static bool send_message(lf_websockets *websockets, client *to) {
     to->has_snapshot = true; /* without memory for it, the next edition brings another try */
     to->edition = profiler->edition;
     lf_server_status status = lf_profiler_status(profiler);
-    lf_buffer out = {.budget = &profiler->budget};
+    lf_buffer out = {.budget = &profiler->answer_budget};
     bool made = lf_buffer_extend(&out, LWS_PRE) &&
                 lf_stream_next(to->connection->reply.stream, &status, &out) == LF_OK;
     size_t size = made ? out.size - LWS_PRE : 0;
@@ -88,7 +88,7 @@ static bool send_message(lf_websockets *websockets, client *to) {
         to->served_at = lf_clock_now();
     }
     if (sound && lws_partial_buffered(to->handle)) {
-        sound = lf_budget_take(&profiler->budget, size);
+        sound = lf_budget_take(&profiler->answer_budget, size);
         to->unsent = sound ? size : 0;
         lws_callback_on_writable(to->handle);
     }
@@ -131,17 +131,17 @@ lf_websockets *lf_websockets_new(lf_profiler *profiler) {
          .tx_packet_size = 256 << 10},
         {.name = NULL},
     };
-    lf_websockets *websockets = lf_alloc(&profiler->budget, sizeof *websockets);
+    lf_websockets *websockets = lf_alloc(&profiler->client_budget, sizeof *websockets);
     int error = ENOMEM;
-    if (websockets && lf_budget_take(&profiler->budget, CONTEXT_COST)) {
+    if (websockets && lf_budget_take(&profiler->client_budget, CONTEXT_COST)) {
         websockets->profiler = profiler;
         if (lf_ws_context_open(&websockets->library, protocols, MAX_CLIENTS, websockets)) {
             return websockets;
         }
         error = errno;
-        lf_budget_give(&profiler->budget, CONTEXT_COST);
+        lf_budget_give(&profiler->client_budget, CONTEXT_COST);
     }
-    lf_free(&profiler->budget, websockets);
+    lf_free(&profiler->client_budget, websockets);
     errno = error;
     return NULL;
 }
@@ -152,13 +152,14 @@ void lf_websockets_free(lf_websockets *websockets) {
         each->connection = NULL;
     }
     if (lf_websockets_is_lost(websockets)) {
-        lf_websockets_abandon(websockets); /* and its memory stays on the budget */
+        lf_websockets_abandon(websockets);
+        lf_profiler_write_off(profiler, CONTEXT_COST); /* its clients stay on their budget */
     } else {
         lf_ws_context_close(&websockets->library);
-        lf_budget_give(&profiler->budget, CONTEXT_COST);
+        lf_budget_give(&profiler->client_budget, CONTEXT_COST);
     }
     profiler->watchers = 0;
-    lf_free(&profiler->budget, websockets);
+    lf_free(&profiler->client_budget, websockets);
 }
 
 void lf_websockets_abandon(lf_websockets *websockets) {
@@ -179,7 +180,7 @@ bool lf_websockets_adopt(lf_websockets *websockets, lf_connection *connection,
         }
     }
     lf_profiler *profiler = websockets->profiler;
-    if (!lf_budget_take(&profiler->budget, CLIENT_COST)) {
+    if (!lf_budget_take(&profiler->answer_budget, CLIENT_COST)) {
         return lf_problem_no_memory(problem);
     }
     profiler->watchers++;

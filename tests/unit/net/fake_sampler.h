@@ -1,0 +1,36 @@
+/* A sampler with no interpreter. While it runs, thread 7, "worker", spends all its time in
+ * main;work, and thread 8, "sleeper", is parked in main;nap. Tests may use the atomic fields. */
+#ifndef LF_TEST_FAKE_SAMPLER_H
+#define LF_TEST_FAKE_SAMPLER_H
+
+#include "sampler_ops.h"
+#include "store/record.h"
+
+enum { FAKE_MEMORY = 100000 };
+
+typedef struct {
+    atomic_bool running;
+    atomic_uint hz;
+    atomic_uint starts;
+    atomic_uint stops;
+    atomic_uint collects;
+    atomic_uint describes;
+    _Atomic(const char *) refusal;
+
+    /* The next batch has this many new functions with long names, each with a weight of 1. */
+    atomic_uint new_functions;
+
+    /* The next collect calls this, on the server's thread. */
+    _Atomic(void (*)(void)) meanwhile;
+
+    lf_budget budget;
+    lf_buffer batch;
+    lf_time sampled_until; /* 0 unless the worker has time to account for */
+    bool parked;
+    unsigned functions_made;
+} fake_sampler;
+
+lf_sampler_ops fake_sampler_init(fake_sampler *fake);
+void fake_sampler_destroy(fake_sampler *fake);
+
+#endif

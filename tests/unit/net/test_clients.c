@@ -1,0 +1,108 @@
+/* Clients that are many, slow, or do not read. */
+#include "fixture.h"
+
+#include "net/connections.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+
+enum { SMALLEST_LIMIT = SAMPLER_MEMORY + (6 << 20) };
+
+static void idle_clients_give_way_oldest_first(void **state) {
+    (void)state;
+    int descriptors = count_servers_descriptors();
+    double memory = memory_in_use();
+    int stream = open_stream("", 0);
+    int oldest = open_client();
+    int newest = -1;
+    for (int i = 0; i < 300; i++) {
+        newest = open_client();
+        client_write(newest, "GET /healthz HTTP/1.1\r\nHost: local", i % 2 ? 34 : 0);
+    }
+    assert_int_equal(ask("GET /api/v1/status"), 200);
+    assert_in_range(last_number("memory_bytes") - memory, 60 * LF_CONNECTION_POOL, 3 << 20);
+    assert_true(count_servers_descriptors() <= descriptors + LF_MAX_CONNECTIONS + 1);
+    client_expect_end(oldest);
+    client_write(newest, "host\r\n\r\n", 8);
+    assert_int_equal(client_read(newest), 200);
+
+    ask("POST /api/v1/reset");
+    WAIT_UNTIL(client_read_frame(stream) && strstr(last.body, "\"delta\""));
+    assert_no_spin();
+}
+
+static void a_burst_of_requests_is_all_answered(void **state) {
+    (void)state;
+    set_memory_limit(SMALLEST_LIMIT);
+    int clients[100];
+    pause_server();
+    for (int i = 0; i < 100; i++) {
+        clients[i] = begin("GET /api/v1/status");
+    }
+    resume_server();
+    for (int i = 0; i < 100; i++) {
+        assert_int_equal(client_read(clients[i]), 200);
+    }
+}
+
+static void open_requests_leave_room_for_others(void **state) {
+    (void)state;
+    set_memory_limit(SMALLEST_LIMIT);
+    int streams = 0;
+    do {
+        int client = open_client();
+        client_send(client, "GET /api/v1/stream", UPGRADE_HEADERS, "");
+        streams += client_read_head(client) == 101;
+    } while (last.status == 101);
+    assert_int_equal(last.status, 429);
+    assert_in_range(streams, 8, 15);
+    assert_int_equal(ask("GET /api/v1/profile?seconds=1"), 429);
+    assert_int_equal(ask("GET /api/v1/profile"), 200);
+    assert_int_equal(fake.starts, 0);
+}
+
+static void clients_that_do_not_read_give_their_memory_back(void **state) {
+    (void)state;
+    set_memory_limit(SMALLEST_LIMIT);
+    add_functions(4000);
+    int clients[12];
+    for (int i = 0; i < 12; i++) {
+        clients[i] = own(client_connect("127.0.0.1", listening.port, 4096));
+        client_send(clients[i], "GET /api/v1/profile", "", "");
+        client_read_head(clients[i]);
+    }
+    double memory = memory_in_use();
+    assert_true(memory <= SMALLEST_LIMIT - SAMPLER_MEMORY + FAKE_MEMORY);
+    assert_int_equal(ask("GET /api/v1/status"), 200);
+    WAIT_UNTIL(memory_in_use() < memory - (256 << 10));
+    assert_int_equal(ask("GET /api/v1/profile?format=folded"), 200);
+    assert_int_equal(folded_total(), 4000);
+}
+
+static void it_backs_off_when_descriptors_run_out(void **state) {
+    (void)state;
+    pause_server();
+    int client = begin("GET /api/v1/status");
+    struct rlimit before;
+    getrlimit(RLIMIT_NOFILE, &before);
+    int lowest_free = fcntl(client, F_DUPFD, 0);
+    close(lowest_free);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){(rlim_t)lowest_free, before.rlim_max});
+    resume_server();
+    assert_no_spin();
+    int status = call("GET", "/api/v1/status", NULL, NULL);
+    setrlimit(RLIMIT_NOFILE, &before);
+    assert_int_equal(status, 200);
+    assert_int_equal(client_read(client), 200);
+}
+
+int run_client_tests(void) {
+    const struct CMUnitTest tests[] = {
+        SERVER_TEST(idle_clients_give_way_oldest_first),
+        SERVER_TEST(a_burst_of_requests_is_all_answered),
+        SERVER_TEST(open_requests_leave_room_for_others),
+        SERVER_TEST(clients_that_do_not_read_give_their_memory_back),
+        SERVER_TEST(it_backs_off_when_descriptors_run_out),
+    };
+    return cmocka_run_group_tests_name("clients", tests, NULL, NULL);
+}

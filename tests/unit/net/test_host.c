@@ -1,0 +1,304 @@
+/* Life inside a host: pauses, forks, ports, descriptors, signals and wake-ups. */
+#include "fixture.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+typedef struct {
+    int idle;
+    int waiting;
+    int stream;
+} clients;
+
+static clients open_one_of_each(void) {
+    clients each = {.idle = begin("GET /healthz"), .stream = open_stream("", 0)};
+    assert_int_equal(client_read(each.idle), 200);
+    client_read_frame(each.stream);
+    each.waiting = begin("GET /api/v1/profile?seconds=3600");
+    WAIT_UNTIL(fake.running);
+    return each;
+}
+
+static void assert_still_served(clients each) {
+    client_send(each.idle, "POST /api/v1/reset", "", "");
+    assert_int_equal(client_read(each.idle), 200);
+    WAIT_UNTIL(client_read_frame(each.stream) && strstr(last.body, "\"snapshot\""));
+    assert_true(is_sampling());
+    assert_int_equal(ask("GET /healthz"), 200);
+}
+
+static void listen_again(uint16_t port) {
+    assert_int_equal(lf_server_listen(server, "127.0.0.1", port, false, &listening), LF_OK);
+}
+
+static void pauses_lose_nothing(void **state) {
+    (void)state;
+    add_functions(3000);
+    clients each = open_one_of_each();
+    int exact = begin("GET /api/v1/profile?format=folded&mode=wall&thread=8&seconds=0.05");
+    int download = own(client_connect("127.0.0.1", listening.port, 16 << 10));
+    client_send(download, "GET /api/v1/profile", "", "");
+    for (int i = 0; i < 100; i++) {
+        client_send(each.idle, "GET /api/v1/status", "", "");
+        pause_server();
+        pause_server();
+        resume_server();
+        resume_server();
+        assert_int_equal(client_read(each.idle), 200);
+    }
+    assert_int_equal(client_read(exact), 200);
+    assert_int_equal(folded_total(), 50000);
+    assert_int_equal(client_read(download), 200);
+    assert_true(cJSON_GetArraySize(last_field("frames")) > 3000);
+    assert_still_served(each);
+}
+
+static void a_child_keeps_no_descriptor_and_harms_no_client(void **state) {
+    (void)state;
+    clients each = open_one_of_each();
+    pause_server();
+    for (int i = 0; i < MAX_DESCRIPTOR; i++) {
+        assert_true(!is_servers(i) || fcntl(i, F_GETFD) & FD_CLOEXEC);
+    }
+    pid_t child = fork();
+    if (!child) {
+        lf_server_abandon(server);
+        _exit(count_servers_descriptors());
+    }
+    resume_server();
+    int status = -1;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    assert_still_served(each);
+}
+
+static void the_last_listener_takes_everything_with_it(void **state) {
+    (void)state;
+    double memory = 0;
+    for (int i = 0; i < 10; i++) {
+        clients each = open_one_of_each();
+        call("POST", "/api/v1/reset", NULL, NULL);
+        pause_server();
+        uint64_t id = listening.id;
+        lf_server_unlisten(server, id);
+        assert_int_equal(count_servers_descriptors(), 0);
+        assert_true(lf_server_is_idle(server));
+        client_expect_end(each.idle);
+        client_expect_end(each.waiting);
+        client_expect_end(each.stream);
+        resume_server();
+        call("POST", "/api/v1/reset", NULL, NULL);
+        memory = i ? memory : memory_in_use();
+        assert_true(memory_in_use() < memory + 8192);
+        pause_server();
+        listen_again(listening.port);
+        assert_int_not_equal(listening.id, id);
+        resume_server();
+    }
+}
+
+static void listeners_are_independent(void **state) {
+    (void)state;
+    clients first = open_one_of_each();
+    lf_listening old = listening;
+    pause_server();
+    assert_int_equal(lf_server_listen(server, "localhost", old.port, false, &listening), LF_SYSTEM);
+    assert_int_equal(errno, EADDRINUSE);
+    assert_int_equal(lf_server_listen(server, "localhost", old.port, true, &listening), LF_OK);
+    assert_true(listening.port > old.port);
+    resume_server();
+    clients second = open_one_of_each();
+    pause_server();
+    lf_server_unlisten(server, old.id);
+    lf_server_unlisten(server, old.id);
+    resume_server();
+    client_expect_end(first.idle);
+    client_expect_end(first.waiting);
+    client_expect_end(first.stream);
+    assert_still_served(second);
+}
+
+static bool sleeps_for(useconds_t time) {
+    long sleeps = count_sleeps();
+    usleep(time);
+    return count_sleeps() == sleeps;
+}
+
+static void stopped_with_no_client_it_never_wakes(void **state) {
+    (void)state;
+    clients each = open_one_of_each();
+    hang_up(each.idle);
+    hang_up(each.waiting);
+    hang_up(each.stream);
+    WAIT_UNTIL(sleeps_for(1200000));
+    assert_no_spin();
+}
+
+/* The host's new files, under the numbers that were the server's. */
+static int taken[64];
+static int taken_count;
+
+static void take_number(int number) {
+    /* It looks like the libraries' own, and any read or write would show in its count. */
+    int file = eventfd(42, EFD_NONBLOCK);
+    taken[taken_count++] = own(dup2(file, number));
+    close(file);
+}
+
+static void take_every_number(void) {
+    int numbers[64];
+    int count = 0;
+    for (int i = 0; i < MAX_DESCRIPTOR; i++) {
+        if (is_servers(i)) {
+            numbers[count++] = i;
+        }
+    }
+    while (count) {
+        take_number(numbers[--count]);
+    }
+}
+
+static void assert_taken_are_untouched(void) {
+    while (taken_count) {
+        int number = taken[--taken_count];
+        eventfd_t value = 0;
+        assert_int_equal(eventfd_read(number, &value), 0);
+        assert_int_equal(value, 42);
+        hang_up(number);
+    }
+}
+
+static void assert_it_gave_up_and_can_listen_again(void) {
+    WAIT_UNTIL(lf_server_is_idle(server));
+    assert_int_equal(call("POST", "/api/v1/start", NULL, NULL), 200);
+    assert_no_spin();
+    pause_server();
+    lf_server_unlisten(server, listening.id);
+    listen_again(0);
+    resume_server();
+    client_read_frame(open_stream("", 0));
+    assert_taken_are_untouched();
+}
+
+static void the_host_closes_everything_while_it_sleeps(void **state) {
+    (void)state;
+    WAIT_UNTIL(sleeps_for(50000));
+    for (int i = 0; i < MAX_DESCRIPTOR; i++) {
+        if (is_servers(i)) {
+            close(i);
+        }
+    }
+    assert_it_gave_up_and_can_listen_again();
+}
+
+static void the_host_reuses_every_number_during_a_request(void **state) {
+    (void)state;
+    clients each = open_one_of_each();
+    ask("POST /api/v1/stop");
+    WAIT_UNTIL(sleeps_for(50000));
+    fake.meanwhile = take_every_number;
+    client_send(each.idle, "GET /api/v1/status", "", "");
+    client_expect_end(each.idle);
+    assert_it_gave_up_and_can_listen_again();
+}
+
+static bool is_listener(int number) {
+    int listens = 0;
+    socklen_t size = sizeof listens;
+    return !getsockopt(number, SOL_SOCKET, SO_ACCEPTCONN, &listens, &size) && listens;
+}
+
+static void the_host_takes_any_one_number_and_it_serves_on(void **state) {
+    (void)state;
+    for (int skipped = 0;; skipped++) {
+        int stream = open_stream("", 0);
+        pause_server();
+        int number = 0;
+        for (int seen = 0; number < MAX_DESCRIPTOR; number++) {
+            if (is_servers(number) && !is_listener(number) && seen++ == skipped) {
+                break;
+            }
+        }
+        if (number == MAX_DESCRIPTOR) {
+            assert_true(skipped >= 7);
+            return;
+        }
+        take_number(number);
+        resume_server();
+        assert_int_equal(ask("GET /api/v1/status"), 200);
+        pause_server();
+        lf_server_unlisten(server, listening.id);
+        assert_taken_are_untouched();
+        hang_up(stream);
+        listen_again(0);
+        resume_server();
+    }
+}
+
+static void a_listen_without_descriptors_fails_cleanly(void **state) {
+    (void)state;
+    pause_server();
+    lf_server_shut_down(server);
+    struct rlimit before;
+    getrlimit(RLIMIT_NOFILE, &before);
+    lf_status outcome = LF_SYSTEM;
+    for (rlim_t limit = 3; outcome != LF_OK; limit++) {
+        assert_int_equal(count_servers_descriptors(), 0);
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit, before.rlim_max});
+        outcome = lf_server_listen(server, "localhost", 0, false, &listening);
+        int error = errno;
+        setrlimit(RLIMIT_NOFILE, &before);
+        assert_true(outcome == LF_OK || (outcome == LF_SYSTEM && error == EMFILE));
+    }
+    resume_server();
+    assert_int_equal(ask("GET /healthz"), 200);
+}
+
+static void sigpipe_and_stderr_are_left_alone(void **state) {
+    (void)state;
+    pause_server();
+    lf_server_shut_down(server);
+    int capture = own(memfd_create("stderr", 0));
+    int real_stderr = own(dup(STDERR_FILENO));
+    dup2(capture, STDERR_FILENO);
+
+    /* Ignoring a signal, for however short a time, discards it if it is pending. */
+    sigset_t pipe_only;
+    sigemptyset(&pipe_only);
+    sigaddset(&pipe_only, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &pipe_only, NULL);
+    raise(SIGPIPE);
+    lf_status outcome = lf_server_listen(server, "localhost", 0, false, &listening);
+    int pending = sigtimedwait(&pipe_only, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_UNBLOCK, &pipe_only, NULL);
+    dup2(real_stderr, STDERR_FILENO);
+
+    assert_int_equal(outcome, LF_OK);
+    assert_int_equal(pending, SIGPIPE);
+    assert_int_equal(lseek(capture, 0, SEEK_END), 0);
+    struct sigaction disposition;
+    assert_int_equal(sigaction(SIGPIPE, NULL, &disposition), 0);
+    assert_true(disposition.sa_handler == SIG_DFL);
+}
+
+int run_host_tests(void) {
+    const struct CMUnitTest tests[] = {
+        SERVER_TEST(pauses_lose_nothing),
+        SERVER_TEST(a_child_keeps_no_descriptor_and_harms_no_client),
+        SERVER_TEST(the_last_listener_takes_everything_with_it),
+        SERVER_TEST(listeners_are_independent),
+        SERVER_TEST(stopped_with_no_client_it_never_wakes),
+        SERVER_TEST(a_listen_without_descriptors_fails_cleanly),
+        SERVER_TEST(sigpipe_and_stderr_are_left_alone),
+        SERVER_TEST(the_host_closes_everything_while_it_sleeps),
+        SERVER_TEST(the_host_reuses_every_number_during_a_request),
+        SERVER_TEST(the_host_takes_any_one_number_and_it_serves_on),
+    };
+    return cmocka_run_group_tests_name("host", tests, NULL, NULL);
+}
