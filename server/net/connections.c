@@ -18,7 +18,8 @@ enum { SEND_BUFFER = 64 << 10 };
 /* A reply that has not moved for this long is not being read. */
 #define STALL (2 * LF_SECOND)
 
-/* A burst of clients must not push each other out before any has sent its request. */
+/* A burst of clients must not push each other out before any has sent its request. It is for the
+ * first request alone, or busy clients could keep every newcomer out. */
 #define GRACE (50 * LF_MILLISECOND)
 
 static size_t capacity(const lf_connections *table) {
@@ -87,6 +88,7 @@ void lf_connection_end_request(lf_connection *connection) {
     lf_buffer_release(&connection->body);
     connection->body_size = 0;
     connection->is_head = false;
+    connection->has_been_served = true;
     connection->active_at = lf_clock_now();
     if (connection->stage != LF_STAGE_CLOSING) {
         connection->stage = LF_STAGE_IDLE;
@@ -98,7 +100,8 @@ lf_connection *lf_connections_victim(lf_connections *table, lf_time *from) {
     *from = LF_NEVER;
     LF_EACH_CONNECTION(connection, table) {
         bool idle = connection->stage == LF_STAGE_IDLE;
-        lf_time safe_until = connection->active_at + (idle ? GRACE : STALL);
+        lf_time grace = connection->has_been_served ? 0 : GRACE;
+        lf_time safe_until = connection->active_at + (idle ? grace : STALL);
         if ((idle || connection->stage == LF_STAGE_REPLYING) && safe_until < *from) {
             victim = connection;
             *from = safe_until;

@@ -33,6 +33,7 @@ typedef struct {
 
     /* When it was accepted, or last took part of a reply. Trickling a request does not count. */
     lf_time active_at;
+    bool has_been_served;
 
     bool is_head;
     lf_buffer body;

@@ -127,7 +127,7 @@ void lf_network_turn(lf_network *network, const lf_watch *watch) {
     }
     lf_http_turn(network->http, watch);
     lf_websockets_turn(network->websockets, watch);
-    for (size_t i = 0; i < network->listeners.count; i++) {
+    for (size_t i = 0; i < network->listeners.count && !*network->pausing; i++) {
         const lf_listener *listener = &network->listeners.items[i];
         if (lf_watch_events(watch, listener->socket.number)) {
             accept_from(network, listener);

@@ -67,6 +67,10 @@ void set_memory_limit(size_t limit) {
     resume_server();
 }
 
+void listen_again(uint16_t port) {
+    assert_int_equal(lf_server_listen(server, "127.0.0.1", port, false, &listening), LF_OK);
+}
+
 int own(int descriptor) {
     assert_in_range(descriptor, 0, MAX_DESCRIPTOR - 1);
     owned[descriptor] = true;
@@ -107,6 +111,17 @@ int open_stream(const char *query, int receive_buffer) {
     client_send(client, line, UPGRADE_HEADERS, "");
     assert_int_equal(client_read_head(client), 101);
     return client;
+}
+
+clients open_one_of_each(void) {
+    double before = is_sampling() ? last_number("stops_at") : 0;
+    clients each = {.idle = begin("GET /healthz")};
+    assert_int_equal(client_read(each.idle), 200);
+    each.stream = open_stream("", 0);
+    client_read_frame(each.stream);
+    each.waiting = begin("GET /api/v1/profile?seconds=3600");
+    WAIT_UNTIL(is_sampling() && last_number("stops_at") > before);
+    return each;
 }
 
 int ask_with(const char *line, const char *headers, const char *body) {
@@ -155,7 +170,7 @@ long long folded_total(void) {
     return total;
 }
 
-long count_sleeps(void) {
+static long count_sleeps(void) {
     const lf_thread *thread = lf_server_thread(server);
     WAIT_UNTIL(thread->tid);
     char text[4096];
@@ -167,6 +182,12 @@ long count_sleeps(void) {
     const char *line = strstr(text, "\nvoluntary_ctxt_switches:");
     assert_non_null(line);
     return line ? strtol(strchr(line, ':') + 1, NULL, 10) : 0;
+}
+
+bool sleeps_for(useconds_t time) {
+    long sleeps = count_sleeps();
+    usleep(time);
+    return count_sleeps() == sleeps;
 }
 
 void assert_no_spin(void) {

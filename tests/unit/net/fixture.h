@@ -31,6 +31,9 @@ void pause_server(void);
 void resume_server(void);
 void set_memory_limit(size_t limit);
 
+/* While paused. Replaces `listening`. */
+void listen_again(uint16_t port);
+
 /* Makes a descriptor the test's own, to be closed by `hang_up` or after the test. */
 int own(int descriptor);
 void hang_up(int descriptor);
@@ -47,6 +50,14 @@ int begin(const char *line);
 /* A client past the handshake of a stream with that query. */
 int open_stream(const char *query, int receive_buffer);
 
+/* A client between requests, one that waits for an hour's profile, and one with a stream. */
+typedef struct {
+    int idle;
+    int waiting;
+    int stream;
+} clients;
+clients open_one_of_each(void);
+
 /* One request on a connection of its own, or inside the process. The reply is in `last`. */
 int ask(const char *line);
 int ask_with(const char *line, const char *headers, const char *body);
@@ -61,8 +72,8 @@ void add_functions(unsigned count);
 /* The sum of the weights in `last`, which is folded text. */
 long long folded_total(void);
 
-/* How often the server's thread has gone to sleep. */
-long count_sleeps(void);
+/* True if the server's thread does not wake for that long. */
+bool sleeps_for(useconds_t time);
 
 /* Fails if the server's thread uses more than a little of the CPU in the next 300 ms. */
 void assert_no_spin(void);
@@ -71,6 +82,7 @@ int run_access_tests(void);
 int run_client_tests(void);
 int run_control_tests(void);
 int run_host_tests(void);
+int run_loss_tests(void);
 int run_request_tests(void);
 int run_stream_tests(void);
 

@@ -9,7 +9,12 @@ int main(int count, char **arguments) {
     }
     /* As in a host that a stray write would kill. */
     signal(SIGPIPE, SIG_DFL);
-    return run_request_tests() + run_control_tests() + run_access_tests() + run_stream_tests() +
-               run_client_tests() + run_host_tests() >
-           0;
+    int failures = run_request_tests();
+    failures += run_control_tests();
+    failures += run_access_tests();
+    failures += run_stream_tests();
+    failures += run_client_tests();
+    failures += run_host_tests();
+    failures += run_loss_tests();
+    return failures > 0;
 }

@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 
 enum { SMALLEST_LIMIT = SAMPLER_MEMORY + (6 << 20) };
 
@@ -34,15 +35,35 @@ static void idle_clients_give_way_oldest_first(void **state) {
 static void a_burst_of_requests_is_all_answered(void **state) {
     (void)state;
     set_memory_limit(SMALLEST_LIMIT);
-    int clients[100];
+    int sockets[100];
     pause_server();
     for (int i = 0; i < 100; i++) {
-        clients[i] = begin("GET /api/v1/status");
+        sockets[i] = begin("GET /api/v1/status");
     }
     resume_server();
     for (int i = 0; i < 100; i++) {
-        assert_int_equal(client_read(clients[i]), 200);
+        assert_int_equal(client_read(sockets[i]), 200);
     }
+}
+
+static void busy_clients_cannot_keep_a_newcomer_out(void **state) {
+    (void)state;
+    static const char request[] = "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n";
+    int busy[LF_MAX_CONNECTIONS];
+    for (int i = 0; i < LF_MAX_CONNECTIONS; i++) {
+        busy[i] = begin("GET /healthz");
+        client_read(busy[i]);
+    }
+    int newcomer = begin("GET /api/v1/status");
+    for (int round = 0; recv(newcomer, last.body, 1, MSG_PEEK | MSG_DONTWAIT) < 1; round++) {
+        assert_true(round < 100);
+        for (int i = 0; i < LF_MAX_CONNECTIONS; i++) {
+            /* Each may be the one that gives way. */
+            send(busy[i], request, strlen(request), MSG_NOSIGNAL);
+            recv(busy[i], last.body, sizeof last.body, 0);
+        }
+    }
+    assert_int_equal(client_read(newcomer), 200);
 }
 
 static void open_requests_leave_room_for_others(void **state) {
@@ -65,11 +86,11 @@ static void clients_that_do_not_read_give_their_memory_back(void **state) {
     (void)state;
     set_memory_limit(SMALLEST_LIMIT);
     add_functions(4000);
-    int clients[12];
+    int sockets[12];
     for (int i = 0; i < 12; i++) {
-        clients[i] = own(client_connect("127.0.0.1", listening.port, 4096));
-        client_send(clients[i], "GET /api/v1/profile", "", "");
-        client_read_head(clients[i]);
+        sockets[i] = own(client_connect("127.0.0.1", listening.port, 4096));
+        client_send(sockets[i], "GET /api/v1/profile", "", "");
+        client_read_head(sockets[i]);
     }
     double memory = memory_in_use();
     assert_true(memory <= SMALLEST_LIMIT - SAMPLER_MEMORY + FAKE_MEMORY);
@@ -100,6 +121,7 @@ int run_client_tests(void) {
     const struct CMUnitTest tests[] = {
         SERVER_TEST(idle_clients_give_way_oldest_first),
         SERVER_TEST(a_burst_of_requests_is_all_answered),
+        SERVER_TEST(busy_clients_cannot_keep_a_newcomer_out),
         SERVER_TEST(open_requests_leave_room_for_others),
         SERVER_TEST(clients_that_do_not_read_give_their_memory_back),
         SERVER_TEST(it_backs_off_when_descriptors_run_out),
