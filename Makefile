@@ -69,14 +69,14 @@ $(OUT)/python-%/conda/bin/python:
 
 lint: dev-build $(VENV)/.group-lint $(NODE_MODULES) | needs-lint
 	@echo clang-format; $(call llvm,clang-format) --dry-run --Werror $(C_FILES)
-	@echo clang-tidy; printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -n 1 -P "$$(nproc)" \
-		$(call llvm,clang-tidy) --quiet -p "$(DEV)" --extra-arg=-fno-caret-diagnostics
 	$(IN_VENV) ruff check --no-cache .
 	$(IN_VENV) ruff format --no-cache --check .
 	$(IN_VENV) mypy --cache-dir "$(OUT)/mypy"
 	shellcheck $(SHELL_FILES)
 	npm run lint
 	npm run typecheck
+	@echo clang-tidy; printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -n 1 -P "$$(nproc)" \
+		$(call llvm,clang-tidy) --quiet -p "$(DEV)" --extra-arg=-fno-caret-diagnostics
 
 format: $(VENV)/.group-lint | needs-lint
 	@echo clang-format; $(call llvm,clang-format) -i $(C_FILES)
