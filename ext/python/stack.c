@@ -70,9 +70,12 @@ static bool is_linked(const lf_stack_reader *reader) {
         }
         inner = frame->address;
     }
-    /* Generators alone are a whole stack only if the thread has no function's frame at all. */
-    return inner || reader->walk.seen >= LF_WALK_END || !reader->walk.seen ||
-           top <= chunk + chunk_header + sizeof(PyObject *);
+    /* The chain must reach the thread's first frame, which lies one word into the first chunk. */
+    lf_address first = chunk_header + sizeof(PyObject *);
+    if (reader->walk.seen >= LF_WALK_END || !reader->walk.seen) {
+        return true;
+    }
+    return inner ? inner % LF_WALK_PAGE == first : top <= chunk + first;
 }
 #else
 /* Here a frame is complete before it is linked. */

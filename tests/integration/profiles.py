@@ -1,0 +1,95 @@
+"""Reads the JSON profile, for the tests of what the sampler sees."""
+
+from __future__ import annotations
+
+import json
+import textwrap
+from typing import NamedTuple
+
+
+class Sample(NamedTuple):
+    frames: tuple  # outermost first
+    thread: str
+    cpu: int
+    wall: int
+    gil: int
+
+    @property
+    def functions(self):
+        """Without their classes, which only Python 3.11 and later know."""
+        return tuple(frame["function"].rsplit(".", 1)[-1] for frame in self.frames)
+
+
+class Profile:
+    """A `mode=all` profile."""
+
+    def __init__(self, document):
+        self.document = document
+        self.lost = document["lost"]
+        stacks = []
+        for parent, frame in document["stacks"]:
+            stacks.append((*(stacks[parent] if parent >= 0 else ()), document["frames"][frame]))
+        self.samples = [
+            Sample(
+                stacks[row["stack"]],
+                document["threads"][row["thread"]]["name"],
+                row["cpu"],
+                row["wall"],
+                row["gil"],
+            )
+            for row in document["samples"]
+        ]
+
+    @classmethod
+    def of(cls, child, **query):
+        return cls(child.profile(mode="all", **query))
+
+    @classmethod
+    def load(cls, path):
+        return cls(json.loads(path.read_bytes()))
+
+    def seconds(self, mode, function=None, thread=None):
+        """The weight of the stacks that pass through `function`, on `thread`."""
+        return 1e-6 * sum(
+            getattr(sample, mode)
+            for sample in self.samples
+            if (function is None or function in sample.functions)
+            and (thread is None or sample.thread == thread)
+        )
+
+    def below(self, function):
+        """The part after `function` of each stack that has it, as a set of name tuples."""
+        stacks = (sample.functions for sample in self.samples)
+        return {names[names.index(function) + 1 :] for names in stacks if function in names}
+
+
+def record(spawn, program, *args, options=(), timeout=60, **keywords):
+    """Run `program` to its end. Returns its stdout and its profile."""
+    path = spawn.directory / "profile.json"
+    child = spawn.profiled(program, *args, options=[*options, "--output", path], **keywords)
+    return child.finish(timeout), Profile.load(path)
+
+
+def thread_named(child, name):
+    """The thread's row, or None."""
+    return next((row for row in child.threads() if row["name"] == name), None)
+
+
+def functions_of(row):
+    return [frame["function"].rsplit(".", 1)[-1] for frame in row["stack"]]
+
+
+# For the programs: CPU time is what they ask for, so a busy machine only makes them take longer.
+BURN = """
+import time
+
+def burn(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        for _ in range(2000):
+            pass
+"""
+
+
+def with_burn(source):
+    return BURN + textwrap.dedent(source)

@@ -1,0 +1,108 @@
+"""Every way out gives the usual status, and nothing more on stderr (H6)."""
+
+import contextlib
+import signal
+import socket
+
+import pytest
+from websockets.sync.client import connect
+
+from harness import wait_until
+from profiles import thread_named
+
+PROGRAM = """
+    import atexit, ctypes, os, sys, threading, time
+
+    def spin():
+        while True:
+            sum(range(100))
+
+    def churn():
+        while True:
+            thread = threading.Thread(target=sum, args=(range(1000),), daemon=True)
+            try:
+                thread.start()
+            except RuntimeError:  # the interpreter is shutting down
+                return
+            thread.join()
+
+    for target in (spin, spin, churn):
+        threading.Thread(target=target, daemon=True).start()
+    input("ready\\n")
+    {}
+"""
+
+WAYS = {
+    "return": ("pass", 0),
+    "sys.exit": ("sys.exit(3)", 3),
+    "os._exit": ("os._exit(4)", 4),
+    "C exit": ("ctypes.CDLL(None).exit(5)", 5),
+    "C exit with the GIL": ("ctypes.PyDLL(None).exit(6)", 6),
+    "no atexit": ("atexit._clear(); sys.exit(7)", 7),
+    "exec": ("os.execv('/bin/sh', ['sh', '-c', 'exit 8'])", 8),
+    "start at exit": ("import liveflame; atexit.register(liveflame.start); sys.exit(9)", 9),
+}
+
+
+@pytest.fixture
+def busy(spawn):
+    """Starts PROGRAM with a stream, a half-sent request and a long request all connected."""
+    clients = contextlib.ExitStack()
+
+    def start(last_line):
+        child = spawn.profiled(PROGRAM.format(last_line), options=["--hz", "1000"])
+        child.expect("ready")
+        clients.enter_context(connect(child.url_of("api/v1/stream").replace("http", "ws", 1)))
+        for text in (
+            "GET /api",
+            "GET /api/v1/profile?seconds=60 HTTP/1.1\r\nHost: localhost\r\n\r\n",
+        ):
+            client = clients.enter_context(socket.create_connection(("127.0.0.1", child.port)))
+            client.sendall(text.encode())
+        wait_until(lambda: child.status()["samples"] > 10)
+        return child
+
+    with clients:
+        yield start
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_h6_the_program_exits(busy, way):
+    last_line, status = WAYS[way]
+    child = busy(last_line)
+    child.send()
+    assert (child.wait(), child.extra_stderr) == (status, "")
+
+
+def test_h6_sigterm(busy):
+    child = busy("pass")
+    child.signal(signal.SIGTERM)
+    assert (child.wait(), child.extra_stderr) == (-signal.SIGTERM, "")
+
+
+def test_h6_ctrl_c(busy):
+    child = busy("pass")
+    # CPython itself misses a signal that comes just before a read begins.
+    wait_until(lambda: thread_named(child, "MainThread")["state"] == "io_wait")
+    child.signal(signal.SIGINT)
+    assert child.wait() == -signal.SIGINT
+    lines = child.extra_stderr.splitlines()
+    assert (lines[0], lines[-1]) == ("Traceback (most recent call last):", "KeyboardInterrupt")
+    assert "liveflame" not in child.extra_stderr
+
+
+def test_h6_a_program_that_is_exec_ed_inherits_nothing(spawn):
+    program = """
+        import os, sys
+
+        sum(range(3_000_000))
+        os.execv(sys.executable, [sys.executable, "-c", '''if True:
+            import os
+            sum(range(3_000_000))
+            print(sorted(os.listdir("/proc/self/fd")), len(os.listdir("/proc/self/task")))
+            print([line for line in open("/proc/self/status") if line.startswith(("SigBlk", "SigIgn"))])
+        '''])
+    """
+    assert (
+        spawn.profiled(program, options=["--hz", "1000"]).finish() == spawn.plain(program).finish()
+    )

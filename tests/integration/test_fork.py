@@ -1,0 +1,125 @@
+"""A fork harms neither parent nor child (H2)."""
+
+import threading
+
+import pytest
+
+from harness import wait_until
+from profiles import Profile, with_burn
+
+
+def test_h2_forks_under_sampling_and_http_load(spawn):
+    program = with_burn("""
+        import os, subprocess, sys, threading, warnings
+
+        warnings.simplefilter("error")
+        os.register_at_fork(after_in_parent=lambda: sum(range(100)))
+        usual = {"0", "1", "2", "3"}  # the last is listdir's own
+        input("ready\\n")
+        for n in range(200):
+            pid = os.fork()
+            if pid == 0:
+                alone = len(os.listdir("/proc/self/task")) == 1
+                clean = alone and set(os.listdir("/proc/self/fd")) == usual
+                thread = threading.Thread(target=burn, args=(0.001,))
+                thread.start()
+                thread.join()
+                (sys.exit if n % 10 == 0 else os._exit)(0 if clean else 1)
+            assert os.waitpid(pid, 0)[1] == 0
+            if n % 20 == 0:
+                subprocess.run(["true"], check=True, preexec_fn=os.getpid)
+        burn(0.2)
+        input("done\\n")
+    """)
+    child = spawn.profiled(program, options=["--hz", "1000"], env={"PYTHONWARNINGS": "always"})
+    child.expect("ready")
+    done = threading.Event()
+    answers = []
+
+    def load():
+        while not done.is_set() and len(answers) < 20_000:
+            try:
+                answers.append(child.status()["pid"])
+            except Exception as error:
+                answers.append(error)
+
+    loader = threading.Thread(target=load)
+    loader.start()
+    try:
+        child.send()
+        child.expect("done", timeout=100)
+    finally:
+        done.set()
+        loader.join()
+    assert set(answers) == {child.pid}
+    assert Profile.of(child).seconds("cpu", "burn") == pytest.approx(0.2, abs=0.05)
+    child.send()
+    child.finish()
+
+
+def test_a_child_starts_afresh_and_outlives_the_parents_port(spawn):
+    child = spawn.plain(
+        with_burn("""
+        import os, liveflame
+
+        def in_parent():
+            burn(0.1)
+
+        def in_child():
+            burn(0.1)
+
+        server = liveflame.serve(port=0)
+        in_parent()
+        reader, writer = os.pipe()
+        if os.fork():
+            server.close()
+            os.write(writer, b"x")
+            os._exit(os.wait()[1])
+        assert not liveflame.status()["sampling"] and liveflame.export("folded") == b""
+        os.read(reader, 1)
+        with liveflame.serve(port=int(server.url.rstrip("/").rsplit(":", 1)[1])):
+            server.close()
+            in_child()
+            print(os.getpid())
+            input()
+        """)
+    )
+    pid = int(child.readline())
+    assert child.status()["pid"] == pid != child.pid
+    profile = Profile.of(child)
+    assert profile.seconds("cpu", "in_child") > 0.05
+    assert profile.seconds("cpu", "in_parent") == 0
+    child.send()
+    child.finish()
+
+
+@pytest.mark.parametrize("how", ["from C", "from a thread", "failing"])
+def test_the_parent_goes_on_serving_after_any_fork(spawn, how):
+    child = spawn.profiled(
+        with_burn("""
+        import ctypes, os, sys, threading, warnings
+
+        def fork(call):
+            pid = call()
+            if pid == 0:
+                os._exit(0)
+            os.waitpid(pid, 0)
+
+        if sys.argv[1] == "from C":
+            fork(ctypes.PyDLL(None).fork)
+        elif sys.argv[1] == "from a thread":
+            warnings.simplefilter("ignore")  # it would warn without us too
+            thread = threading.Thread(target=fork, args=(os.fork,))
+            thread.start()
+            thread.join()
+        else:
+            api = ctypes.pythonapi  # what os.fork() does when the kernel refuses
+            api.PyOS_BeforeFork()
+            api.PyOS_AfterFork_Parent()
+        print("forked")
+        burn(100)
+        """),
+        how,
+    )
+    child.expect("forked")
+    wait_until(lambda: Profile.of(child).seconds("cpu", "burn") > 0.05)
