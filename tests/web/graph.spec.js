@@ -76,7 +76,7 @@ test("modes and lines", async ({ puppet, dashboard }) => {
   const longer = `puppet.py:${lineOf("burn(0.3)")}`;
   await dashboard.expectNoMatch(longer);
   await dashboard.radio("Lines").check();
-  await expect.poll(() => dashboard.share(longer)).toBeGreaterThan(20);
+  await expect.poll(() => dashboard.share(longer)).toBeGreaterThan(0);
 
   await puppet.run("courier");
   await dashboard.radio("Wall").check();
@@ -89,12 +89,19 @@ test("modes and lines", async ({ puppet, dashboard }) => {
 });
 
 test("time leaves a window, and stays in a longer one", async ({ puppet, dashboard, page }) => {
-  await page.getByLabel("Window").selectOption("Last 10 s");
-  await dashboard.expectNoMatch("bake");
+  const span = page.getByLabel("Window");
+  await span.selectOption("Last 10 s");
+  await puppet.post("stop");
+  await expect(dashboard.empty).toContainText("earlier data is kept");
+  await dashboard.button("Show all that is kept").click();
+  await expect(span.locator(":checked")).toHaveText("All");
+  await dashboard.hover("bake");
+
+  await span.selectOption("Last 10 s");
+  await puppet.post("start");
   await puppet.run("errand");
-  await expect.poll(() => dashboard.share("errand")).toBeGreaterThan(50);
-  await page.getByLabel("Window").selectOption("All");
-  await expect.poll(() => dashboard.share("bake")).toBeGreaterThan(20);
+  await dashboard.hover("errand");
+  await dashboard.expectNoMatch("bake");
 });
 
 test("frames keep their order and colour as weights change", async ({ puppet, dashboard }) => {

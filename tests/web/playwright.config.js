@@ -14,7 +14,7 @@ function findChromium() {
 export default defineConfig({
   testDir: ".",
   fullyParallel: true,
-  workers: 2,
+  workers: 3, // several tests mostly wait
   forbidOnly: true,
   reporter: "list",
   timeout: 90_000,

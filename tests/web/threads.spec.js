@@ -9,6 +9,7 @@ test("threads show their state and stack, and filter the graph", async ({ puppet
 
   const courier = dashboard.thread("courier");
   await expect(courier).toContainText("lock wait");
+  await expect(courier).toContainText(/linger · puppet\.py:\d+/);
   await expect(courier.getByTitle("Holds the GIL")).toBeHidden();
   await courier.click();
   await expect(courier).toHaveAttribute("aria-selected", "true");
@@ -19,6 +20,9 @@ test("threads show their state and stack, and filter the graph", async ({ puppet
 
   // The list goes on while sampling is stopped, and the filter outlives its thread.
   await puppet.post("stop");
+  await expect(dashboard.activity).toHaveText("Stopped");
+  const age = courier.getByTitle("Since");
+  await expect(age).not.toHaveText(await age.textContent());
   await puppet.run("end_threads");
   await expect(dashboard.threads).toHaveCount(1);
   await dashboard.button("Thread courier").click();
@@ -37,7 +41,7 @@ test("2,000 threads can be scrolled, searched and chosen", async ({ launch, dash
   await expect(dashboard.threads.last()).toHaveAttribute("aria-posinset", "2001");
   await expect(dashboard.threads.last()).toBeInViewport();
   await page.keyboard.press("Enter");
-  await expect(page.getByRole("button", { name: /^Thread idler-\d+$/ })).toBeVisible();
+  await expect(dashboard.button("Thread idler-1999")).toBeVisible();
   await expect(dashboard.stack.first()).toContainText("Condition.wait");
 
   const search = page.getByLabel("Find threads");

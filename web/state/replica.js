@@ -19,15 +19,25 @@ import { Tree } from "./tree.js";
  */
 
 const SPARE_NODES = 20000;
+const NAMES = new Intl.Collator("en", { numeric: true });
 
 /** @param {{pid: number, id: number}} thread */
 function keyOf({ pid, id }) {
   return `${pid}-${id}`;
 }
 
+/**
+ * The main thread first, then by name: that keeps a pool together, and ids wrap round.
+ * @param {Thread} a @param {Thread} b
+ */
+function compareThreads(a, b) {
+  const mainFirst = Number(b.id === b.pid) - Number(a.id === a.pid);
+  return a.pid - b.pid || mainFirst || NAMES.compare(a.name, b.name) || a.id - b.id;
+}
+
 export class Replica {
   tree = new Tree();
-  /** The main thread first, then by id. A new array whenever a row changes. @type {Thread[]} */
+  /** A new array whenever a row changes. @type {Thread[]} */
   threads = [];
   /** @type {Map<string, Thread>} */
   #threads = new Map();
@@ -69,8 +79,6 @@ export class Replica {
         leaf: this.tree.stack(row.stack),
       });
     }
-    this.threads = [...this.#threads.values()].sort(
-      (a, b) => a.pid - b.pid || Number(b.id === b.pid) - Number(a.id === a.pid) || a.id - b.id,
-    );
+    this.threads = [...this.#threads.values()].sort(compareThreads);
   }
 }

@@ -6,6 +6,19 @@ import { frameMatches } from "./search.js";
 
 /** @import { Thread } from "./replica.js" */
 /** @import { State } from "./store.js" */
+/** @import { Node } from "./tree.js" */
+
+/**
+ * The one frame that best says where a thread is: the innermost of the user's own, if there is
+ * one. Most waiting threads end in the same few library frames.
+ * @param {Node} leaf
+ */
+export function tellingFrame(leaf) {
+  for (let node = leaf; node.parent; node = node.parent) {
+    if (node.frame.kind === "own") return node.frame;
+  }
+  return leaf.parent ? leaf.frame : null;
+}
 
 /** @param {Thread} thread @param {string} needle */
 function threadMatches({ name, id, state, holdsGil, leaf }, needle) {

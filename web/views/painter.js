@@ -26,6 +26,7 @@ const PADDING = 6;
 const NARROWEST_LABEL = 30;
 const NARROWEST_GLYPH = 3;
 const FEWEST_GLYPHS = 2;
+const ELLIPSIS_WIDTH = 10;
 
 /** @param {Box} box @param {Matches} matches */
 function isMatch({ node, crowd }, { flags }) {
@@ -148,19 +149,28 @@ export class Painter {
     }
   }
 
-  /** Returns the width that it took. @param {string} text @param {number} room */
-  #fillCut(text, room) {
+  /**
+   * Draws as much of a name as fits, and returns the width that it took. The class goes first,
+   * since the method says more.
+   * @param {string} name @param {number} room
+   */
+  #fillCut(name, room) {
     const context = this.#context;
-    const head = text.slice(0, room / NARROWEST_GLYPH); // a name may be kilobytes long
-    const { width } = context.measureText(head);
-    if (width <= room && head === text) {
-      context.fillText(text, PADDING, 0);
-      return width;
+    const most = Math.floor(room / NARROWEST_GLYPH); // a name may be kilobytes long
+    const whole = name.length > most ? Infinity : context.measureText(name).width;
+    if (whole <= room) {
+      context.fillText(name, PADDING, 0);
+      return whole;
     }
-    const glyphs = [...head];
-    const count = Math.floor(glyphs.length * Math.min(1, (room - 10) / width));
-    const cut = `${glyphs.slice(0, count).join("")}…`;
-    if (count >= FEWEST_GLYPHS) context.fillText(cut, PADDING, 0, room + PADDING / 2);
+    const method = name.slice(name.lastIndexOf(".") + 1);
+    let text = method.slice(0, most);
+    const { width } = context.measureText(text);
+    if (width > room || text !== method) {
+      const glyphs = [...text];
+      const count = Math.floor(glyphs.length * Math.min(1, (room - ELLIPSIS_WIDTH) / width));
+      text = count < FEWEST_GLYPHS ? "" : `${glyphs.slice(0, count).join("")}…`;
+    }
+    context.fillText(text, PADDING, 0, room + PADDING / 2);
     return room;
   }
 

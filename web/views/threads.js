@@ -2,7 +2,7 @@
 
 import { formatAge, formatClock, formatCount } from "../format.js";
 import { locationOf } from "../state/frame.js";
-import { inspectedThread, listedThreads } from "../state/threads.js";
+import { inspectedThread, listedThreads, tellingFrame } from "../state/threads.js";
 import { stateLabel } from "../words.js";
 import { byId, make, setText, setValue } from "./dom.js";
 
@@ -33,8 +33,8 @@ class Row {
     this.#gil.hidden = !holdsGil;
     this.#state.dataset.state = state;
     setText(this.#state, stateLabel(state));
-    const { frame, parent } = leaf;
-    setText(this.#where, parent ? `${frame.name} · ${locationOf(frame)}` : "no Python frame");
+    const frame = tellingFrame(leaf);
+    setText(this.#where, frame ? `${frame.name} · ${locationOf(frame)}` : "no Python frame");
     setText(this.#age, formatAge(now - since));
     this.#age.title = `Since ${formatClock(since)}`;
   }

@@ -29,7 +29,7 @@ export function mountTrail(store, actions) {
 
   const showZoom = memo((/** @type {Zoom | null} */ zoom) => {
     if (!zoom) {
-      crumbs.replaceChildren(make("span", "muted", "Click a frame to zoom in"));
+      crumbs.replaceChildren(make("span", "muted hint", "Click a frame to zoom in"));
       return;
     }
     const first = Math.max(0, zoom.path.length - CRUMBS);

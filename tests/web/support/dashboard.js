@@ -68,7 +68,7 @@ export class Dashboard {
   }
 
   thread(name) {
-    return this.threads.filter({ hasText: name });
+    return this.threads.filter({ has: this.page.getByText(name, { exact: true }) });
   }
 
   /** Returns once what has been typed or clicked so far is drawn. */
