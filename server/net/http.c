@@ -8,13 +8,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* Without this, newer versions open an eventfd that they tell nobody about. */
-#if MHD_VERSION >= 0x01000000
-#define SINGLE_THREADED MHD_USE_NO_THREAD_SAFETY
-#else
-#define SINGLE_THREADED 0
-#endif
-
 struct lf_http {
     struct MHD_Daemon *daemon;
     lf_descriptor epoll;
@@ -162,6 +155,13 @@ static size_t keep_encoded(void *argument, struct MHD_Connection *handle, char *
     return strlen(text);
 }
 
+/* From version 1, the library needs MHD_USE_NO_THREAD_SAFETY. Without it, it puts off adding a
+ * connection, and opens an eventfd that it tells nobody about. All versions share one soname, so
+ * the header that we were built with does not say which is loaded. */
+static unsigned single_threaded(void) {
+    return MHD_get_version()[0] == '0' ? 0 : 1U << 19;
+}
+
 lf_http *lf_http_new(lf_profiler *profiler, lf_websockets *websockets, const atomic_bool *pausing) {
     lf_http *http = lf_alloc(&profiler->client_budget, sizeof *http);
     if (!http) {
@@ -173,7 +173,7 @@ lf_http *lf_http_new(lf_profiler *profiler, lf_websockets *websockets, const ato
     http->pausing = pausing;
     /* No time-out: we keep our own deadlines, which a trickle does not move. */
     http->daemon = MHD_start_daemon(
-        MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | SINGLE_THREADED, 0,
+        MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | single_threaded(), 0,
         NULL, NULL, on_request, http,                                   //
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)LF_CONNECTION_POOL, //
         MHD_OPTION_NOTIFY_COMPLETED, on_completed, http,                //
