@@ -4,6 +4,8 @@
 
 #include "engine.h"
 #include "hooks.h"
+#include "os/memory.h"
+#include "os/timer.h"
 
 /* How long a waiting call keeps Ctrl-C waiting. */
 #define SIGNAL_CHECK (50 * LF_MILLISECOND)
@@ -138,11 +140,25 @@ static PyObject *make_call(PyObject *module, PyObject *arguments) {
     return reply;
 }
 
+static PyObject *facts(PyObject *module, PyObject *unused) {
+    (void)module;
+    (void)unused;
+    static const char *const methods[] = {
+        [LF_READ_BY_VM_WRITE] = "process_vm_writev",
+        [LF_READ_BY_VM_READ] = "process_vm_readv",
+        [LF_READ_BY_PIPE] = "pipe",
+    };
+    return Py_BuildValue("sNi", methods[lf_read_method_in_use()],
+                         PyBool_FromLong(lf_timer_spares_waits()),
+                         (int)(LF_SECOND / lf_timer_tick()));
+}
+
 static PyMethodDef functions[] = {
     {"configure", configure, METH_VARARGS, NULL},
     {"listen", start_listening, METH_VARARGS, NULL},
     {"unlisten", stop_listening, METH_VARARGS, NULL},
     {"call", make_call, METH_VARARGS, NULL},
+    {"facts", facts, METH_NOARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
 

@@ -14,3 +14,10 @@ def unlisten(handle: int, /) -> None:
 
 def call(method: str, path: str, parameters: list[tuple[str, str]], /) -> tuple[int, bytes]:
     """Make an API request inside the process, and return the HTTP status and the body."""
+
+def facts() -> tuple[str, bool, int]:
+    """What the sampler has found out, once it has been started.
+
+    How it reads memory ("process_vm_writev", "process_vm_readv" or "pipe", from fastest to
+    slowest); whether this kernel's CPU timers leave waits uninterrupted; the kernel's tick in Hz.
+    """

@@ -36,11 +36,13 @@ static pthread_key_t noticed;
 static bool has_key;
 
 static lf_event event_now(lf_event_kind kind) {
+    int tid = (int)syscall(SYS_gettid);
     return (lf_event){
         .kind = kind,
-        .tid = (int)syscall(SYS_gettid),
+        .tid = tid,
         .time = lf_clock_now(),
         .cpu_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID),
+        .ticked_ns = lf_timer_ticked_ns(tid),
         .timer = LF_NO_TIMER,
     };
 }

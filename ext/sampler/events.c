@@ -16,7 +16,7 @@ static void on_birth(lf_watch *watch, lf_watched *thread, const lf_event *event)
     if (!thread || !watch->sampling || !watch->timers) {
         lf_timer_free(event->timer);
     } else if (event->timer != LF_NO_TIMER) {
-        lf_pace_adopt(thread, event->timer);
+        lf_pace_adopt(thread, event->timer, event->ticked_ns);
     } else {
         lf_pace_arm(watch, thread);
     }
@@ -42,11 +42,10 @@ static void on_stack(lf_watch *watch, lf_watched *thread, const lf_event *event)
     lf_record_activity activity = lf_rows_note(watch, thread, event->time, LF_STATE_RUNNING,
                                                event->result, &event->stack, event->name);
     if (is_sample) {
-        int64_t weight_ns = lf_pace_weigh(watch, thread, event->cpu_ns, event->cost_ns);
+        int64_t weight_ns = lf_pace_weigh(watch, thread, event);
         lf_ledger_sample(&watch->ledger, &thread->account, activity, event->cpu_ns, weight_ns,
                          event->cost_ns);
         lf_batch_count_sample(watch->batch);
-        thread->slept = false;
         watch->totals.samples++;
         watch->totals.sampled_ns += weight_ns;
     }

@@ -65,7 +65,6 @@ static void book_owed(lf_watch *watch, lf_watched *thread, lf_record_activity ac
     lf_account *account = &thread->account;
     lf_ledger_sample(&watch->ledger, account, activity, account->cpu_ns,
                      account->cpu_ns - account->booked_ns, 0);
-    thread->slept = false;
 }
 
 /* Finds a place for CPU time that the thread will not report itself. `off_cpu` is what this look
@@ -77,9 +76,10 @@ static void chase_cpu(lf_watch *watch, lf_watched *thread, lf_time now,
     if (overdue && thread->timer != LF_NO_TIMER && lf_task_blocks_signal(thread->tid, LF_SIGNAL)) {
         lf_pace_disarm(thread);
     }
-    /* A timer's signal waits for the end of a system call. So a thread that is overdue without
-     * having slept is in a long one, and its stack holds still. */
-    bool unsignalled = thread->timer == LF_NO_TIMER || (overdue && !thread->slept);
+    /* A timer's signal waits for the end of a system call. So a thread that used most of its
+     * overdue time in one stretch is in a long one, and its stack holds still. */
+    bool one_stretch = thread->asleep_ns - account->booked_ns < account->cpu_ns - thread->asleep_ns;
+    bool unsignalled = thread->timer == LF_NO_TIMER || (overdue && one_stretch);
     bool runs = !off_cpu || off_cpu->state == LF_STATE_RUNNING;
     if (runs && unsignalled && account->cpu_ns > account->booked_ns) {
         book_owed(watch, thread, off_cpu ? *off_cpu : read_moving(watch, thread, now));
@@ -120,7 +120,7 @@ static void look_at(lf_watch *watch, lf_watched *thread, lf_look look) {
     sighting seen = sight(watch, thread, cpu_ns);
     bool asleep = seen.state != LF_STATE_RUNNING;
     thread->still_ns = asleep && seen.result != LF_STACK_UNREADABLE ? cpu_ns : -1;
-    thread->slept = thread->slept || asleep;
+    thread->asleep_ns = asleep ? cpu_ns : thread->asleep_ns;
     lf_time since = thread->row.time;
     lf_record_activity activity = {0};
     if (!seen.on_cpu) {

@@ -1,7 +1,6 @@
 #include "sampler/pace.h"
 
 #include "os/task.h"
-#include "sampler/capture.h"
 
 #define YOUTH_NS ((int64_t)100000000)
 
@@ -13,11 +12,12 @@ enum {
     OVERDUE_TICKS = 10,
 };
 
-void lf_pace_adopt(lf_watched *thread, lf_timer timer) {
+void lf_pace_adopt(lf_watched *thread, lf_timer timer, int64_t ticked_ns) {
     lf_timer_free(thread->timer);
     thread->timer = timer;
     thread->refused_timer = false;
     thread->young = true;
+    thread->ticked_ns = ticked_ns;
     thread->youth_ends_ns = thread->account.cpu_ns + YOUTH_NS;
     thread->last_cost_ns = 0;
     thread->period = 0;
@@ -31,8 +31,8 @@ void lf_pace_arm(lf_watch *watch, lf_watched *thread) {
     }
     lf_timer timer = lf_capture_new_timer(thread->tid, LF_EVENT_SAMPLE);
     if (timer != LF_NO_TIMER) {
+        lf_pace_adopt(thread, timer, lf_timer_ticked_ns(thread->tid));
         lf_timer_arm(timer, LF_EVERY_TICK, LF_EVERY_TICK);
-        lf_pace_adopt(thread, timer);
     } else if (!thread->refused_timer && lf_thread_read_clock(lf_thread_clock(thread->tid)) >= 0) {
         thread->refused_timer = true;
         lf_batch_count_loss(watch->batch, LF_LOSS_NO_TIMER, 1);
@@ -58,9 +58,19 @@ void lf_pace_adjust(const lf_watch *watch, lf_watched *thread) {
     }
 }
 
-int64_t lf_pace_weigh(const lf_watch *watch, lf_watched *thread, int64_t cpu_ns, int64_t cost_ns) {
-    bool as_tick = thread->young && !lf_pace_is_overdue(watch, thread, cpu_ns);
-    int64_t weight_ns = as_tick ? watch->tick * 1000 : cpu_ns - thread->account.booked_ns;
+int64_t lf_pace_weigh(const lf_watch *watch, lf_watched *thread, const lf_event *sample) {
+    int64_t cpu_ns = sample->cpu_ns;
+    int64_t cost_ns = sample->cost_ns;
+    int64_t weight_ns = cpu_ns - thread->account.booked_ns;
+    if (thread->young) {
+        /* One signal stands for all the ticks of a system call, less what a look has booked. A
+         * tickless kernel counts exact time instead, and that can be less than a tick. */
+        int64_t tick_ns = watch->tick * 1000;
+        int64_t ticks_ns = sample->ticked_ns - thread->ticked_ns;
+        ticks_ns = ticks_ns < weight_ns + tick_ns ? ticks_ns : weight_ns + tick_ns;
+        weight_ns = ticks_ns > tick_ns ? ticks_ns : tick_ns;
+        thread->ticked_ns = sample->ticked_ns;
+    }
     if (thread->timer == LF_NO_TIMER) {
         return weight_ns;
     }

@@ -1,27 +1,27 @@
 /* When each thread samples itself, and what a sample then weighs.
  *
  * A thread is young for its first 100 ms of watched CPU time. It is sampled on every kernel tick,
- * and a sample weighs one tick: that is right on average even for threads far shorter than a tick.
+ * and a sample weighs its ticks: that is right on average even for threads far shorter than a tick.
  * After that it is sampled at the user's rate, and a sample weighs the CPU time since the last.
  * A thread with no timer is read from outside instead. */
 #ifndef LF_SAMPLER_PACE_H
 #define LF_SAMPLER_PACE_H
 
+#include "sampler/capture.h"
 #include "sampler/watch.h"
 
 /* Gives the thread a timer, unless it has one or cannot be signalled. */
 void lf_pace_arm(lf_watch *watch, lf_watched *thread);
 
 /* Takes over the timer that a thread made for itself at birth. */
-void lf_pace_adopt(lf_watched *thread, lf_timer timer);
+void lf_pace_adopt(lf_watched *thread, lf_timer timer, int64_t ticked_ns);
 
 void lf_pace_disarm(lf_watched *thread);
 
 /* Follows a change of the user's rate. */
 void lf_pace_adjust(const lf_watch *watch, lf_watched *thread);
 
-/* The weight of a sample taken at the reading `cpu_ns`, which took `cost_ns`. */
-int64_t lf_pace_weigh(const lf_watch *watch, lf_watched *thread, int64_t cpu_ns, int64_t cost_ns);
+int64_t lf_pace_weigh(const lf_watch *watch, lf_watched *thread, const lf_event *sample);
 
 /* Whether the thread has used much more CPU time than there should be between its samples. */
 bool lf_pace_is_overdue(const lf_watch *watch, const lf_watched *thread, int64_t cpu_ns);

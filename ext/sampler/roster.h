@@ -26,7 +26,8 @@ typedef struct lf_watched {
     lf_timer glimpse_timer;
     bool refused_timer;
     bool young;
-    bool slept; /* since its last sample */
+    int64_t asleep_ns; /* its clock when it was last seen asleep */
+    int64_t ticked_ns; /* at its last sample; kept while it is young */
     int64_t youth_ends_ns;
     int64_t last_cost_ns;
     lf_time period;

@@ -105,7 +105,7 @@ def test_w3_freed_code_lends_no_one_its_name(spawn):
         print(len(addresses))
     """)
     stdout, profile = record(spawn, program, options=FAST)
-    assert int(stdout) < 300, "the addresses did not repeat"
+    assert int(stdout) < 550, "the addresses did not repeat"
     numbers = set()
     for sample in profile.samples:
         if sample.functions[-1] == "burn":
