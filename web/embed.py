@@ -1,5 +1,7 @@
 """Write the dashboard's files as one C source: embed.py OUTPUT FILE..."""
 
+from __future__ import annotations
+
 import sys
 from pathlib import Path
 

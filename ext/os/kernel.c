@@ -1,7 +1,22 @@
 #include "os/kernel.h"
 
+#include <limits.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/utsname.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#ifdef __has_feature
+#define SANITIZED_BY_CLANG (__has_feature(address_sanitizer) || __has_feature(thread_sanitizer))
+#else
+#define SANITIZED_BY_CLANG 0
+#endif
 
 bool lf_kernel_is_at_least(long major, long minor) {
     struct utsname names;
@@ -12,4 +27,47 @@ bool lf_kernel_is_at_least(long major, long minor) {
     long our_major = strtol(names.release, &rest, 10);
     long our_minor = *rest == '.' ? strtol(rest + 1, NULL, 10) : 0;
     return our_major > major || (our_major == major && our_minor >= minor);
+}
+
+static int try_call(void *call) {
+    /* With a limit of 1, not even a program that collects cores is started. */
+    if (setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1})) {
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    }
+    syscall(*(const long *)call, -1L, -1L, -1L, -1L, -1L, -1L);
+    return 0;
+}
+
+bool lf_kernel_lets_us_try(long call) {
+    if (prctl(PR_GET_SECCOMP) != SECCOMP_MODE_FILTER) {
+        return true;
+    }
+    enum { STACK_SIZE = 64 << 10 };
+    char *stack = malloc(STACK_SIZE);
+    if (!stack) {
+        return false;
+    }
+    /* Sharing our memory is much cheaper, but before 5.16 a crash kills all who share it. With no
+     * exit signal, the child is hidden from the host's SIGCHLD handler and wait(). */
+    int flags = lf_kernel_is_at_least(5, 16) ? CLONE_VM | CLONE_VFORK : 0;
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int child = clone(try_call, stack + STACK_SIZE, flags, &call);
+    int status = -1;
+    if (child > 0) {
+        waitpid(child, &status, __WCLONE);
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    free(stack);
+    return status == 0;
+}
+
+void lf_kernel_own_descriptors(void) {
+    /* A sanitizer follows descriptors by their numbers, and needs stderr for its reports. */
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) && !SANITIZED_BY_CLANG
+    const long unshare_first = 2;
+    syscall(LF_CLOSE_RANGE, 0L, (long)UINT_MAX, unshare_first);
+#endif
 }

@@ -1,5 +1,7 @@
 #include "os/memory.h"
 
+#include "os/kernel.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
@@ -65,6 +67,13 @@ bool lf_read(void *into, lf_address address, size_t size) {
 lf_address lf_read_pointer(lf_address address) {
     lf_address pointer = 0;
     return lf_read(&pointer, address, sizeof pointer) ? pointer : 0;
+}
+
+void lf_read_prepare(void) {
+    if (!lf_kernel_lets_us_try(SYS_process_vm_writev)) {
+        bool may_read = lf_kernel_lets_us_try(SYS_process_vm_readv);
+        lf_read_fall_back(may_read ? LF_READ_BY_VM_READ : LF_READ_BY_PIPE);
+    }
 }
 
 lf_read_method lf_read_method_in_use(void) {

@@ -33,6 +33,9 @@ lf_address lf_read_pointer(lf_address address);
 
 lf_read_method lf_read_method_in_use(void);
 
+/* Before the first read, and not in the signal handler: rules out what seccomp would kill for. */
+void lf_read_prepare(void);
+
 /* Rules out the methods before `method`. */
 void lf_read_fall_back(lf_read_method method);
 

@@ -11,11 +11,12 @@
 static size_t read_file(int tid, const char *name, char *text, size_t capacity) {
     char path[64];
     (void)snprintf(path, sizeof path, "/proc/self/task/%d/%s", tid, name);
-    int file = open(path, O_RDONLY | O_CLOEXEC);
+    /* Raw calls: a library that wraps them would take our numbers for the host's. */
+    long file = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
     ssize_t size = 0;
     if (file >= 0) {
-        size = read(file, text, capacity - 1);
-        close(file);
+        size = syscall(SYS_read, file, text, capacity - 1);
+        syscall(SYS_close, file);
     }
     size = size < 0 ? 0 : size;
     text[size] = '\0';

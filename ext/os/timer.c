@@ -12,7 +12,16 @@
 #define sigev_notify_thread_id _sigev_un._tid
 #endif
 
+static atomic_bool forbidden;
+
+void lf_timer_prepare(void) {
+    forbidden = !lf_kernel_lets_us_try(SYS_timer_create);
+}
+
 lf_timer lf_timer_new(int tid, void *token) {
+    if (forbidden) {
+        return LF_NO_TIMER;
+    }
     struct sigevent event = {
         .sigev_notify = SIGEV_THREAD_ID,
         .sigev_signo = LF_SIGNAL,
@@ -42,11 +51,6 @@ lf_time lf_timer_tick(void) {
     struct timespec step = {.tv_nsec = 4000000};
     clock_getres(CLOCK_MONOTONIC_COARSE, &step);
     return step.tv_nsec / 1000;
-}
-
-int64_t lf_timer_ticked_ns(int tid) {
-    /* The two lowest bits of a CPU clock's id choose its kind, and 0 is user plus system ticks. */
-    return lf_thread_read_clock(lf_thread_clock(tid) & ~3);
 }
 
 /* The versions from which each architecture builds with CONFIG_POSIX_CPU_TIMERS_TASK_WORK. */

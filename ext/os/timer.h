@@ -13,6 +13,9 @@
 typedef int lf_timer;
 enum { LF_NO_TIMER = -1 };
 
+/* Before the first timer: if seccomp would kill for one, none is ever made. */
+void lf_timer_prepare(void);
+
 /* An unarmed timer whose signals carry `token`, or LF_NO_TIMER. */
 lf_timer lf_timer_new(int tid, void *token);
 
@@ -25,10 +28,6 @@ void lf_timer_free(lf_timer timer);
 
 /* The kernel's tick. */
 lf_time lf_timer_tick(void);
-
-/* The thread's CPU time as the kernel's ticks have counted it: a whole tick for each that found it
- * running. Safe in the signal handler. */
-int64_t lf_timer_ticked_ns(int tid);
 
 /* Whether this kernel holds such a signal back until the thread returns to user mode. Without
  * that, it can land just before a wait, and end it with EINTR. */

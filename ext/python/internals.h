@@ -67,8 +67,12 @@ static inline lf_address lf_py_gil_holder(void) {
 
 /* The innermost frame of the calling thread, which holds the GIL; or 0. */
 static inline lf_address lf_py_own_top_frame(void) {
+#if LF_PYTHON == 11 || LF_PYTHON == 12
+    return (lf_address)PyThreadState_Get()->cframe->current_frame;
+#else
     lf_address frame = 0;
     return lf_py_top_frame(PyThreadState_Get(), &frame) ? frame : 0;
+#endif
 }
 
 #endif

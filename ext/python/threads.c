@@ -19,17 +19,48 @@
 enum { MAX_INTERPRETERS = 4096, MAX_STATES = 1 << 16 };
 
 lf_py_thread lf_py_this_thread(void) {
-    lf_py_thread thread = {(lf_address)PyGILState_GetThisThreadState(), (lf_address)pthread_self()};
-#if LF_PYTHON <= 11
-    /* Here that is the thread's first state, even while it runs a subinterpreter. */
-    lf_address holder = lf_py_gil_holder();
-    if (holder && holder != thread.state &&
-        lf_read_pointer(LF_FIELD(holder, PyThreadState, thread_id)) == thread.pthread) {
-        thread.state = holder;
-    }
-#endif
-    return thread;
+    return (lf_py_thread){(lf_address)PyGILState_GetThisThreadState(), (lf_address)pthread_self()};
 }
+
+#if LF_PYTHON <= 12
+/* Here a subinterpreter's first state is lent to whichever thread runs it, and still names the
+ * thread that made it. In doubt, a thread is shown with the stack from which it went in. */
+static bool is_surely_its_makers(const PyThreadState *state) {
+    lf_address main = (lf_address)_PyRuntime.interpreters.main;
+    if ((lf_address)state->interp == main || state->id != 1) {
+        return true;
+    }
+    lf_address first = lf_read_pointer(LF_FIELD(main, PyInterpreterState, FIRST_STATE));
+    return first && !lf_read_pointer(LF_FIELD(first, PyThreadState, next));
+}
+#endif
+
+#if LF_PYTHON <= 11
+lf_py_thread lf_py_now_running(lf_py_thread this_thread) {
+    lf_address holder = lf_py_gil_holder();
+    PyThreadState state;
+    if (holder == this_thread.state || !lf_read(&state, holder, sizeof state)) {
+        return this_thread;
+    }
+    bool ours = state.thread_id == this_thread.pthread && is_surely_its_makers(&state);
+#if LF_PYTHON >= 10
+    /* It is also ours if its evaluator lies on our C stack, between here and where we went in. */
+    lf_address entry = lf_read_pointer(LF_FIELD(this_thread.state, PyThreadState, cframe));
+    lf_address evaluator = (lf_address)state.cframe;
+    ours = ours || (entry - this_thread.state >= sizeof state && evaluator < entry &&
+                    evaluator > (lf_address)__builtin_frame_address(0));
+#endif
+    return ours ? (lf_py_thread){holder, state.thread_id} : this_thread;
+}
+#else
+lf_py_thread lf_py_now_running(lf_py_thread this_thread) {
+#if LF_PYTHON == 12
+    /* The state is surely ours, but a lent one names another thread. */
+    this_thread.pthread = lf_read_pointer(LF_FIELD(this_thread.state, PyThreadState, thread_id));
+#endif
+    return this_thread;
+}
+#endif
 
 static lf_address first_interpreter(void) {
     return lf_read_pointer((lf_address)&_PyRuntime.interpreters.head);
@@ -40,6 +71,11 @@ static lf_address next_interpreter(lf_address interpreter) {
 }
 
 static int rank_of(const PyThreadState *state) {
+#if LF_PYTHON <= 12
+    if (!is_surely_its_makers(state)) {
+        return -1;
+    }
+#endif
 #if LF_PYTHON >= 12
     return state->_status.bound_gilstate;
 #else

@@ -14,6 +14,10 @@ typedef struct {
 /* The calling thread. */
 lf_py_thread lf_py_this_thread(void);
 
+/* What to read for the calling thread's stack at this moment. Before 3.13, that differs while it
+ * runs a subinterpreter. */
+lf_py_thread lf_py_now_running(lf_py_thread this_thread);
+
 /* A thread can have several states: one in each interpreter, and before 3.12 those of the threads
  * that it is starting. The one with the highest rank is the one that it runs. */
 typedef void lf_py_visit(void *context, lf_py_thread thread, int rank);

@@ -36,13 +36,11 @@ static pthread_key_t noticed;
 static bool has_key;
 
 static lf_event event_now(lf_event_kind kind) {
-    int tid = (int)syscall(SYS_gettid);
     return (lf_event){
         .kind = kind,
-        .tid = tid,
+        .tid = (int)syscall(SYS_gettid),
         .time = lf_clock_now(),
         .cpu_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID),
-        .ticked_ns = lf_timer_ticked_ns(tid),
         .timer = LF_NO_TIMER,
     };
 }
@@ -77,7 +75,8 @@ static bool post(capture_state *state, const lf_event *event) {
 static void record_self(capture_state *state, lf_stack_reader *reader, lf_event_kind kind) {
     lf_event event = event_now(kind);
     event.python = lf_py_this_thread();
-    event.result = lf_stack_read(reader, event.python, LF_THREAD_INTERRUPTED, &event.stack);
+    event.result =
+        lf_stack_read(reader, lf_py_now_running(event.python), LF_THREAD_INTERRUPTED, &event.stack);
     char name[LF_THREAD_NAME_SIZE];
     if (event.cpu_ns < NEW_THREAD_NS) {
         event.name = (lf_bytes){name, lf_py_thread_name(event.python.pthread, name)};

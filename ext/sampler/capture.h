@@ -21,7 +21,6 @@ typedef struct {
     lf_py_thread python;
     lf_time time;
     int64_t cpu_ns; /* the thread's clock, after the handler's work */
-    int64_t ticked_ns;
 
     lf_timer timer; /* of a birth: one that is armed for every tick, now the reader's; or none */
 

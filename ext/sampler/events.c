@@ -16,7 +16,7 @@ static void on_birth(lf_watch *watch, lf_watched *thread, const lf_event *event)
     if (!thread || !watch->sampling || !watch->timers) {
         lf_timer_free(event->timer);
     } else if (event->timer != LF_NO_TIMER) {
-        lf_pace_adopt(thread, event->timer, event->ticked_ns);
+        lf_pace_adopt(thread, event->timer);
     } else {
         lf_pace_arm(watch, thread);
     }

@@ -12,12 +12,12 @@ enum {
     OVERDUE_TICKS = 10,
 };
 
-void lf_pace_adopt(lf_watched *thread, lf_timer timer, int64_t ticked_ns) {
+void lf_pace_adopt(lf_watched *thread, lf_timer timer) {
     lf_timer_free(thread->timer);
     thread->timer = timer;
     thread->refused_timer = false;
     thread->young = true;
-    thread->ticked_ns = ticked_ns;
+    thread->lead_ns = 0;
     thread->youth_ends_ns = thread->account.cpu_ns + YOUTH_NS;
     thread->last_cost_ns = 0;
     thread->period = 0;
@@ -31,7 +31,7 @@ void lf_pace_arm(lf_watch *watch, lf_watched *thread) {
     }
     lf_timer timer = lf_capture_new_timer(thread->tid, LF_EVENT_SAMPLE);
     if (timer != LF_NO_TIMER) {
-        lf_pace_adopt(thread, timer, lf_timer_ticked_ns(thread->tid));
+        lf_pace_adopt(thread, timer);
         lf_timer_arm(timer, LF_EVERY_TICK, LF_EVERY_TICK);
     } else if (!thread->refused_timer && lf_thread_read_clock(lf_thread_clock(thread->tid)) >= 0) {
         thread->refused_timer = true;
@@ -58,32 +58,34 @@ void lf_pace_adjust(const lf_watch *watch, lf_watched *thread) {
     }
 }
 
-int64_t lf_pace_weigh(const lf_watch *watch, lf_watched *thread, const lf_event *sample) {
-    int64_t cpu_ns = sample->cpu_ns;
-    int64_t cost_ns = sample->cost_ns;
-    int64_t weight_ns = cpu_ns - thread->account.booked_ns;
-    if (thread->young) {
-        /* One signal stands for all the ticks of a system call, less what a look has booked. A
-         * tickless kernel counts exact time instead, and that can be less than a tick. */
-        int64_t tick_ns = watch->tick * 1000;
-        int64_t ticks_ns = sample->ticked_ns - thread->ticked_ns;
-        ticks_ns = ticks_ns < weight_ns + tick_ns ? ticks_ns : weight_ns + tick_ns;
-        weight_ns = ticks_ns > tick_ns ? ticks_ns : tick_ns;
-        thread->ticked_ns = sample->ticked_ns;
-    }
-    if (thread->timer == LF_NO_TIMER) {
-        return weight_ns;
-    }
+static void follow_cost(const lf_watch *watch, lf_watched *thread, const lf_event *sample) {
     /* One dear sample may be a page fault; two are the stack. */
-    int64_t usual_ns = cost_ns < thread->last_cost_ns ? cost_ns : thread->last_cost_ns;
-    thread->last_cost_ns = cost_ns;
+    int64_t usual_ns =
+        sample->cost_ns < thread->last_cost_ns ? sample->cost_ns : thread->last_cost_ns;
+    thread->last_cost_ns = sample->cost_ns;
     lf_time affordable = usual_ns / 1000 * PERIODS_PER_COST;
     lf_time period = affordable > watch->period ? affordable : watch->period;
-    if (thread->young ? cpu_ns >= thread->youth_ends_ns || affordable > watch->tick
-                      : period > thread->period * 5 / 4 || period < thread->period * 3 / 4 ||
-                            (period == watch->period && period != thread->period)) {
+    bool grown = sample->cpu_ns >= thread->youth_ends_ns || affordable > watch->tick;
+    bool far_off = period > thread->period * 5 / 4 || period < thread->period * 3 / 4;
+    bool back_to_usual = period == watch->period && period != thread->period;
+    if (thread->young ? grown : far_off || back_to_usual) {
         set_period(thread, period);
     }
+}
+
+int64_t lf_pace_weigh(const lf_watch *watch, lf_watched *thread, const lf_event *sample) {
+    if (thread->timer != LF_NO_TIMER) {
+        follow_cost(watch, thread, sample);
+    }
+    /* Ticks can miss a thread for long, or be held back by a system call. So a young thread's
+     * weights stay near its clock, and they meet it when it has grown. */
+    int64_t used_ns = sample->cpu_ns - thread->account.booked_ns;
+    int64_t tick_ns = watch->tick * 1000;
+    int64_t lead_ns = thread->young ? thread->lead_ns + tick_ns - used_ns : 0;
+    lead_ns = lead_ns < -tick_ns ? -tick_ns : lead_ns > 2 * tick_ns ? 2 * tick_ns : lead_ns;
+    int64_t weight_ns = used_ns + lead_ns - thread->lead_ns;
+    weight_ns = weight_ns > 0 ? weight_ns : 0;
+    thread->lead_ns += weight_ns - used_ns;
     return weight_ns;
 }
 

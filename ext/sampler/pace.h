@@ -1,9 +1,9 @@
 /* When each thread samples itself, and what a sample then weighs.
  *
  * A thread is young for its first 100 ms of watched CPU time. It is sampled on every kernel tick,
- * and a sample weighs its ticks: that is right on average even for threads far shorter than a tick.
- * After that it is sampled at the user's rate, and a sample weighs the CPU time since the last.
- * A thread with no timer is read from outside instead. */
+ * and a sample weighs about one tick: that is right on average even for threads far shorter than
+ * one. After that it is sampled at the user's rate, and a sample weighs the CPU time since the
+ * last. A thread with no timer is read from outside instead. */
 #ifndef LF_SAMPLER_PACE_H
 #define LF_SAMPLER_PACE_H
 
@@ -14,7 +14,7 @@
 void lf_pace_arm(lf_watch *watch, lf_watched *thread);
 
 /* Takes over the timer that a thread made for itself at birth. */
-void lf_pace_adopt(lf_watched *thread, lf_timer timer, int64_t ticked_ns);
+void lf_pace_adopt(lf_watched *thread, lf_timer timer);
 
 void lf_pace_disarm(lf_watched *thread);
 

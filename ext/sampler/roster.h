@@ -27,7 +27,7 @@ typedef struct lf_watched {
     bool refused_timer;
     bool young;
     int64_t asleep_ns; /* its clock when it was last seen asleep */
-    int64_t ticked_ns; /* at its last sample; kept while it is young */
+    int64_t lead_ns;   /* how far its samples' weights are ahead of its clock */
     int64_t youth_ends_ns;
     int64_t last_cost_ns;
     lf_time period;

@@ -1,9 +1,11 @@
 #include "sampler/sampler.h"
 
 #include "base/hash.h"
+#include "os/kernel.h"
 #include "sampler/capture.h"
 #include "sampler/session.h"
 
+#include <errno.h>
 #include <sys/prctl.h>
 
 /* With many busy threads, looks come more rarely, so that they take at most 2% of a core at the
@@ -20,6 +22,9 @@ static const char NOTE_TAKEN[] =
 static const char NOTE_BLOCKED[] =
     "Some threads block SIGURG, so they are read from outside, which is less exact. Unblock that "
     "signal to cure it.";
+static const char NOTE_PIPE[] =
+    "The kernel denies process_vm_readv, so memory is read through a pipe, which costs several "
+    "times more. Allow process_vm_writev or process_vm_readv in the seccomp filter.";
 static const char NOTE_REFUSED[] =
     "The kernel refused some threads a timer, so they are read from outside, which is less exact. "
     "Raise the limit on pending signals (ulimit -i), or allow timer_create.";
@@ -27,9 +32,13 @@ static const char NOTE_REFUSED[] =
 struct lf_sampler {
     lf_budget budget;
     lf_thread thread;
-    pthread_mutex_t lock; /* guards all below; no thread of the host's takes it while it runs */
+    bool may_own_descriptors;
+    pthread_mutex_t lock; /* guards all below */
     pthread_cond_t changed;
     bool pausing;
+    bool takes_jobs;
+    void (*job)(lf_sampler *, void *); /* for the thread to do, and then to clear */
+    void *job_argument;
 
     lf_watch watch;
     lf_meter meter;
@@ -88,10 +97,17 @@ static void run(void *argument) {
     lf_sampler *sampler = argument;
     /* With slack, the kernel would wake us together with the program's own timers. */
     prctl(PR_SET_TIMERSLACK, 1UL);
+    if (sampler->may_own_descriptors) {
+        lf_kernel_own_descriptors();
+    }
     pthread_mutex_lock(&sampler->lock);
-    while (!sampler->pausing) {
+    while (sampler->job || !sampler->pausing) {
         lf_time now = lf_clock_now();
-        if (!sampler->watch.sampling) {
+        if (sampler->job) {
+            sampler->job(sampler, sampler->job_argument);
+            sampler->job = NULL;
+            pthread_cond_broadcast(&sampler->changed);
+        } else if (!sampler->watch.sampling) {
             pthread_cond_wait(&sampler->changed, &sampler->lock);
         } else if (now < sampler->next_look) {
             struct timespec deadline = lf_clock_deadline(sampler->next_look);
@@ -99,6 +115,24 @@ static void run(void *argument) {
         } else {
             tick(sampler, now);
         }
+    }
+    sampler->takes_jobs = false;
+    pthread_mutex_unlock(&sampler->lock);
+}
+
+/* Whatever looks at threads opens files in /proc, so it is done on the sampler's thread, whose
+ * descriptors are its own. */
+static void perform(lf_sampler *sampler, void (*job)(lf_sampler *, void *), void *argument) {
+    pthread_mutex_lock(&sampler->lock);
+    if (sampler->takes_jobs) {
+        sampler->job = job;
+        sampler->job_argument = argument;
+        pthread_cond_broadcast(&sampler->changed);
+        while (sampler->job) {
+            pthread_cond_wait(&sampler->changed, &sampler->lock);
+        }
+    } else {
+        job(sampler, argument);
     }
     pthread_mutex_unlock(&sampler->lock);
 }
@@ -110,52 +144,63 @@ static lf_totals totals_now(const lf_watch *watch) {
     return totals;
 }
 
-static const char *start(void *context, unsigned hz) {
-    lf_sampler *sampler = context;
+static void start_job(lf_sampler *sampler, void *argument) {
     lf_watch *watch = &sampler->watch;
-    int probe = 0;
-    int copy = 0;
-    if (!lf_read(&copy, (lf_address)&probe, sizeof probe)) {
+    unsigned hz = *(const unsigned *)argument;
+    if (watch->sampling && hz == sampler->hz) {
+        return;
+    }
+    sampler->hz = hz;
+    watch->ledger.look_interval = watch->period = LF_SECOND / hz;
+    check_signal(sampler);
+    if (watch->sampling) {
+        lf_session_adjust(watch);
+    } else {
+        lf_session_start(watch);
+    }
+    lf_meter_restart(&sampler->meter, totals_now(watch));
+    sampler->next_look = lf_clock_now() + draw_interval(sampler);
+}
+
+static const char *start(void *context, unsigned hz) {
+    unsigned copy = 0;
+    if (!lf_read(&copy, (lf_address)&hz, sizeof hz)) {
         return "the kernel lets this process read its own memory neither with process_vm_readv "
                "nor through a pipe: allow either, or free some file descriptors";
     }
-    pthread_mutex_lock(&sampler->lock);
-    if (!watch->sampling || hz != sampler->hz) {
-        sampler->hz = hz;
-        watch->ledger.look_interval = watch->period = LF_SECOND / hz;
-        check_signal(sampler);
-        if (watch->sampling) {
-            lf_session_adjust(watch);
-        } else {
-            lf_session_start(watch);
-        }
-        lf_meter_restart(&sampler->meter, totals_now(watch));
-        sampler->next_look = lf_clock_now() + draw_interval(sampler);
-        pthread_cond_signal(&sampler->changed);
-    }
-    pthread_mutex_unlock(&sampler->lock);
+    perform(context, start_job, &hz);
     return NULL;
 }
 
-static void stop(void *context) {
-    lf_sampler *sampler = context;
-    pthread_mutex_lock(&sampler->lock);
+static void stop_job(lf_sampler *sampler, void *unused) {
+    (void)unused;
     if (sampler->watch.sampling) {
         lf_session_stop(&sampler->watch);
     }
-    pthread_mutex_unlock(&sampler->lock);
+}
+
+static void stop(void *context) {
+    perform(context, stop_job, NULL);
+}
+
+typedef struct {
+    bool describe;
+    lf_bytes batch;
+} collection;
+
+static void collect_job(lf_sampler *sampler, void *argument) {
+    collection *wanted = argument;
+    if (sampler->watch.sampling || wanted->describe) {
+        check_signal(sampler);
+    }
+    wanted->batch = lf_session_collect(&sampler->watch, wanted->describe);
+    lf_meter_update(&sampler->meter, totals_now(&sampler->watch));
 }
 
 static lf_bytes collect(void *context, bool describe) {
-    lf_sampler *sampler = context;
-    pthread_mutex_lock(&sampler->lock);
-    if (sampler->watch.sampling || describe) {
-        check_signal(sampler);
-    }
-    lf_bytes batch = lf_session_collect(&sampler->watch, describe);
-    lf_meter_update(&sampler->meter, totals_now(&sampler->watch));
-    pthread_mutex_unlock(&sampler->lock);
-    return batch;
+    collection wanted = {.describe = describe};
+    perform(context, collect_job, &wanted);
+    return wanted.batch;
 }
 
 /* Why some thread is read from outside, though the user did not ask for that; or NULL. */
@@ -186,7 +231,7 @@ static void report(void *context, lf_sampler_report *report) {
     const char *note = fallback_note(sampler);
     *report = (lf_sampler_report){
         .capture = note || !wants_timers(sampler) ? "read" : "timer",
-        .capture_note = note,
+        .capture_note = !note && lf_read_method_in_use() == LF_READ_BY_PIPE ? NOTE_PIPE : note,
         .achieved_hz = sampler->watch.sampling ? lf_meter_rate(&sampler->meter, sampler->hz) : 0,
         .cpu_share = lf_meter_cpu_share(&sampler->meter),
         .memory_bytes = sampler->budget.used,
@@ -214,6 +259,9 @@ lf_sampler *lf_sampler_new(size_t memory_limit) {
         lf_free(&outer, sampler);
         return NULL;
     }
+    lf_read_prepare();
+    lf_timer_prepare();
+    sampler->may_own_descriptors = lf_kernel_lets_us_try(LF_CLOSE_RANGE);
     watch->own_threads[0] = &sampler->thread;
     watch->tick = lf_timer_tick();
     watch->census.due = true;
@@ -243,23 +291,26 @@ void lf_sampler_set_capture(lf_sampler *sampler, lf_capture capture) {
     pthread_mutex_unlock(&sampler->lock);
 }
 
-static void set_pausing(lf_sampler *sampler, bool pausing) {
-    pthread_mutex_lock(&sampler->lock);
-    sampler->pausing = pausing;
-    pthread_cond_signal(&sampler->changed);
-    pthread_mutex_unlock(&sampler->lock);
-}
-
 lf_status lf_sampler_resume(lf_sampler *sampler) {
-    if (sampler->thread.started && !sampler->pausing) {
+    if (sampler->pausing && !lf_thread_join(&sampler->thread)) {
+        errno = EBUSY; /* it outlasted its pause, and is still about to end */
+        return LF_SYSTEM;
+    }
+    if (sampler->thread.started) {
         return LF_OK;
     }
-    lf_thread_join(&sampler->thread); /* if a pause gave up on it */
-    set_pausing(sampler, false);
-    return lf_thread_start(&sampler->thread, "liveflame-samp", run, sampler);
+    pthread_mutex_lock(&sampler->lock);
+    sampler->pausing = false;
+    lf_status status = lf_thread_start(&sampler->thread, "liveflame-samp", run, sampler);
+    sampler->takes_jobs = status == LF_OK;
+    pthread_mutex_unlock(&sampler->lock);
+    return status;
 }
 
 bool lf_sampler_pause(lf_sampler *sampler) {
-    set_pausing(sampler, true);
+    pthread_mutex_lock(&sampler->lock);
+    sampler->pausing = true;
+    pthread_cond_broadcast(&sampler->changed);
+    pthread_mutex_unlock(&sampler->lock);
     return lf_thread_join(&sampler->thread);
 }
