@@ -5,26 +5,49 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
-#include <linux/magic.h>
-#include <linux/netlink.h>
 #include <linux/seccomp.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
-#include <sys/vfs.h>
-#include <unistd.h>
 
-enum { RANDOM_DEVICE, EVENT, ROUTING, OTHER };
-enum { CANDIDATES = 8, ATTEMPTS = 16 };
+enum { RANDOM_DEVICE, EVENT, ROUTING };
+
+/* The library allocates this buffer in one block with the context, so the block is no smaller. */
+enum { SERVICE_BUFFER = 4096 };
+
+/* The kernel's usual ceiling. Some containers set a limit a thousand times higher. */
+enum { MOST_NUMBERS = 1 << 20 };
+
+#ifdef LWS_WITH_NETLINK
+enum { POLLED = 2 };
+#else
+enum { POLLED = 1 };
+#endif
 
 typedef struct {
     lf_ws_context *ws;
     struct lws_context_creation_info info;
     int error;
 } creation;
+
+/* A filter may kill the process for any call about filters, even PR_GET_SECCOMP. */
+static bool is_surely_unfiltered(void) {
+    FILE *status = fopen("/proc/thread-self/status", "re");
+    if (!status) {
+        return false;
+    }
+    bool unfiltered = false;
+    char line[128];
+    while (!unfiltered && fgets(line, sizeof line, status)) {
+        unfiltered = !strcmp(line, "Seccomp:\t0\n");
+    }
+    fclose(status);
+    return unfiltered;
+}
 
 /* Makes `sigaction` fail on the calling thread, and on no other, for the rest of its life. */
 static bool forbid_sigaction(void) {
@@ -39,91 +62,61 @@ static bool forbid_sigaction(void) {
            !prctl(PR_SET_SECCOMP, (long)SECCOMP_MODE_FILTER, &program);
 }
 
-/* The numbers that the next descriptors will get. Returns how many there are. */
-static size_t find_free_numbers(int numbers[CANDIDATES]) {
-    size_t count = 0;
-    while (count < CANDIDATES && (numbers[count] = open("/", O_PATH | O_CLOEXEC)) >= 0) {
-        count++;
+static void claim(lf_descriptor *own, int number) {
+    if (lf_descriptor_claim(own, number)) {
+        fcntl(number, F_SETFD, FD_CLOEXEC);
     }
-    for (size_t i = 0; i < count; i++) {
-        close(numbers[i]);
-    }
-    return count;
 }
 
-static bool has_option(int number, int option, int expected) {
-    int value = -1;
-    socklen_t size = sizeof value;
-    return !getsockopt(number, SOL_SOCKET, option, &value, &size) && value == expected;
-}
-
-static int kind_of(int number) {
-    struct stat file;
-    struct statfs system;
-    if (fstat(number, &file) || fstatfs(number, &system)) {
-        return OTHER;
-    }
-    if (S_ISCHR(file.st_mode) && file.st_rdev == makedev(1, 9)) {
-        return RANDOM_DEVICE;
-    }
-    if (system.f_type == ANON_INODE_FS_MAGIC && fcntl(number, F_GETFL) & O_NONBLOCK) {
-        return EVENT;
-    }
-    bool routing =
-        has_option(number, SO_DOMAIN, AF_NETLINK) && has_option(number, SO_PROTOCOL, NETLINK_ROUTE);
-    return routing ? ROUTING : OTHER;
-}
-
-/* Picks the library's descriptors out of the numbers that were free before it started. The host's
- * threads open and close descriptors meanwhile, so this fails unless there is no doubt. */
-static bool claim_own(lf_ws_context *ws, const int *numbers, size_t count) {
-    int found[OTHER + 1] = {-1, -1, -1, -1};
-    for (size_t i = 0; i < count; i++) {
-        int kind = kind_of(numbers[i]);
-        if (kind != OTHER && found[kind] >= 0) {
-            return false;
-        }
-        found[kind] = numbers[i];
-    }
-    if (found[RANDOM_DEVICE] < 0 || found[EVENT] < 0) {
-        return false;
-    }
-    for (int kind = 0; kind < OTHER; kind++) {
-        if (lf_descriptor_claim(&ws->own[kind], found[kind])) {
-            fcntl(found[kind], F_SETFD, FD_CLOEXEC);
+/* The host's threads open and close files of every kind meanwhile, so only the library can say
+ * which are its own. Told of an event, it clears `revents` for those, and touches no other. */
+static bool claim_polled(lf_ws_context *ws) {
+    struct rlimit limit = {MOST_NUMBERS, MOST_NUMBERS};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    int end = limit.rlim_cur < MOST_NUMBERS ? (int)limit.rlim_cur : MOST_NUMBERS;
+    lws_cancel_service(ws->context); /* it reads its eventfd at any event, and must find a count */
+    for (int number = 0, found = 0; number < end && found < POLLED; number++) {
+        struct lws_pollfd event = {.fd = number, .events = POLLPRI, .revents = POLLPRI};
+        struct stat file;
+        if (!lws_service_fd(ws->context, &event) && !event.revents && !fstat(number, &file)) {
+            claim(&ws->own[S_ISSOCK(file.st_mode) ? ROUTING : EVENT], number);
+            found++;
         }
     }
-    return true;
+    return ws->own[EVENT].held;
 }
 
-/* Runs on a thread of its own, which takes the ban on `sigaction` with it when it ends. Where the
- * kernel has no such bans, the next best is to put the disposition back. */
+/* No call gives this number away. It is the word of the context that names a random device, and
+ * without which lws_get_random fails. No other thread has the context yet. */
+static void claim_random_device(lf_ws_context *ws) {
+    int *words = (int *)ws->context;
+    for (size_t i = 0; i < SERVICE_BUFFER / sizeof *words && !ws->own[RANDOM_DEVICE].held; i++) {
+        int number = words[i];
+        struct stat file;
+        if (number < 0 || fstat(number, &file) || file.st_rdev != makedev(1, 9)) {
+            continue;
+        }
+        char byte;
+        words[i] = -1;
+        bool needed = lws_get_random(ws->context, &byte, 1) != 1;
+        words[i] = number;
+        if (needed) {
+            claim(&ws->own[RANDOM_DEVICE], number);
+        }
+    }
+}
+
+/* Runs on a thread of its own, which takes the ban on `sigaction` with it when it ends. Without a
+ * ban, the next best is to put the disposition back; a SIGPIPE of that moment is then lost. */
 static void create(void *argument) {
     creation *job = argument;
-    lf_ws_context *ws = job->ws;
-    bool forbidden = forbid_sigaction();
-    job->error = EAGAIN;
-    for (int attempt = 0; attempt < ATTEMPTS && !ws->context; attempt++) {
-        int numbers[CANDIDATES];
-        size_t count = find_free_numbers(numbers);
-        if (count < LF_WS_OWN_DESCRIPTORS) {
-            job->error = errno;
-            return;
-        }
-        struct sigaction disposition;
-        bool saved = !forbidden && !sigaction(SIGPIPE, NULL, &disposition);
-        ws->context = lws_create_context(&job->info);
-        int error = errno;
-        if (saved) {
-            sigaction(SIGPIPE, &disposition, NULL);
-        }
-        if (!ws->context) {
-            job->error = error;
-            return;
-        }
-        if (!claim_own(ws, numbers, count)) {
-            lf_ws_context_close(ws);
-        }
+    bool forbidden = is_surely_unfiltered() && forbid_sigaction();
+    struct sigaction disposition;
+    bool saved = !forbidden && !sigaction(SIGPIPE, NULL, &disposition);
+    job->ws->context = lws_create_context(&job->info);
+    job->error = errno;
+    if (saved) {
+        sigaction(SIGPIPE, &disposition, NULL);
     }
 }
 
@@ -146,6 +139,7 @@ bool lf_ws_context_open(lf_ws_context *ws, const struct lws_protocols *protocols
                  .protocols = protocols,
                  .user = user,
                  .fd_limit_per_thread = connections + LF_WS_OWN_DESCRIPTORS,
+                 .pt_serv_buf_size = SERVICE_BUFFER,
                  .uid = -1,
                  .gid = -1},
     };
@@ -157,16 +151,27 @@ bool lf_ws_context_open(lf_ws_context *ws, const struct lws_protocols *protocols
     while (!lf_thread_join(&creator)) {
         /* It works on this stack frame, and waits for nothing. */
     }
-    if (ws->context && !(ws->vhost = lws_create_vhost(ws->context, &job.info))) {
-        lf_ws_context_close(ws);
-        job.error = ENOMEM;
+    if (!ws->context) {
+        errno = job.error;
+        return false;
     }
-    errno = job.error;
-    return ws->context != NULL;
+    claim_random_device(ws);
+    /* The library passes over a failure to make its eventfd. */
+    bool whole = claim_polled(ws);
+    if (!whole || !(ws->vhost = lws_create_vhost(ws->context, &job.info))) {
+        lf_ws_context_close(ws);
+        errno = whole ? ENOMEM : EMFILE;
+        return false;
+    }
+    return true;
 }
 
 void lf_ws_context_close(lf_ws_context *ws) {
     lws_context_destroy(ws->context);
+    /* Some versions, 4.3.5 among them, forget it. Only the mark tells it from a newer eventfd. */
+    if (ws->own[EVENT].marked) {
+        lf_descriptor_close(&ws->own[EVENT]);
+    }
     *ws = (lf_ws_context){0};
 }
 

@@ -14,6 +14,10 @@ int client_connect(const char *host, uint16_t port, int receive_buffer) {
     assert_true(lf_address_parse_loopback(host, &address));
     lf_address_set_port(&address, port);
     int client = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (client < 0) {
+        fail_msg("socket: %s", strerror(errno));
+        return client; /* not reached, which the analyzer cannot tell */
+    }
     struct timeval timeout = {.tv_sec = TIMEOUT_SECONDS};
     setsockopt(client, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
     setsockopt(client, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);

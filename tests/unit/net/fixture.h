@@ -82,6 +82,7 @@ int run_access_tests(void);
 int run_client_tests(void);
 int run_control_tests(void);
 int run_host_tests(void);
+int run_library_tests(void);
 int run_loss_tests(void);
 int run_request_tests(void);
 int run_stream_tests(void);

@@ -15,6 +15,7 @@ int main(int count, char **arguments) {
     failures += run_stream_tests();
     failures += run_client_tests();
     failures += run_host_tests();
+    failures += run_library_tests();
     failures += run_loss_tests();
     return failures > 0;
 }

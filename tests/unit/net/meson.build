@@ -10,6 +10,7 @@ test(
     'test_clients.c',
     'test_control.c',
     'test_host.c',
+    'test_library.c',
     'test_loss.c',
     'test_requests.c',
     'test_stream.c',

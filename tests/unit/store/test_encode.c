@@ -25,9 +25,12 @@ static void json_is_the_version_1_sample(void **state) {
     (void)state;
     static char sample[4096];
     FILE *file = fopen(PROFILE_V1, "r");
-    assert_non_null(file);
-    assert_in_range(fread(sample, 1, sizeof sample, file), 1, sizeof sample - 1);
-    fclose(file);
+    size_t size = 0;
+    if (file) {
+        size = fread(sample, 1, sizeof sample, file);
+        fclose(file);
+    }
+    assert_in_range(size, 1, sizeof sample - 1);
     cJSON_Minify(sample);
     put_service();
     assert_string_equal(encode(ask((lf_query){.mode = LF_MODE_ALL}), LF_FORMAT_JSON), sample);
