@@ -104,12 +104,22 @@ bool lf_access_check(int connection, lf_caller *caller, const lf_claims *claims,
     if (!check_claims(claims, problem)) {
         return false;
     }
-    caller->known = caller->known || lf_peer_user(connection, &caller->user);
+    if (!caller->known && lf_peer_user(connection, &caller->user)) {
+        caller->known = true;
+        caller->may_be_anyone = lf_peer_may_be_anyone(caller->user);
+    }
     if (!caller->known) {
         return lf_problem_set(problem, 403, "forbidden",
                               "the kernel would not say which user is calling: connect from the "
                               "service's own machine or container, and check that the service has "
                               "a descriptor to spare and may use sock_diag or read /proc/net/tcp");
+    }
+    if (caller->may_be_anyone) {
+        return lf_problem_set(problem, 403, "forbidden",
+                              "user %u is not let in, since in the service's user namespace that "
+                              "id stands for every user from outside: connect as the namespace's "
+                              "root, or run the service under another id that is mapped there",
+                              caller->user);
     }
     if (caller->user != 0 && caller->user != geteuid()) {
         return lf_problem_set(problem, 403, "forbidden",

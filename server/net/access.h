@@ -20,6 +20,7 @@ void lf_claims_note(lf_claims *claims, const char *header, const char *value);
 /* Who owns the other end of a connection. Starts zeroed, and is found out once. */
 typedef struct {
     bool known;
+    bool may_be_anyone;
     uid_t user;
 } lf_caller;
 

@@ -3,6 +3,7 @@
 #include "net/address.h"
 #include "net/descriptor.h"
 
+#include <errno.h>
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
@@ -10,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 typedef struct {
     lf_address peer;
@@ -136,4 +138,35 @@ bool lf_peer_user(int connection, uid_t *user) {
      * connected, which is why that is checked last. */
     return (lf_peer_user_by_netlink(connection, user) || lf_peer_user_by_proc(connection, user)) &&
            get_endpoints(connection, &ends);
+}
+
+static uid_t overflow_user(void) {
+    uid_t user = 65534;
+    FILE *setting = fopen("/proc/sys/kernel/overflowuid", "re");
+    if (setting) {
+        char text[16];
+        user = fgets(text, sizeof text, setting) ? (uid_t)strtoul(text, NULL, 10) : user;
+        fclose(setting);
+    }
+    return user;
+}
+
+/* Each line of the map is a range: its first id inside, its first outside, and its length. */
+static bool maps_every_user(void) {
+    FILE *map = fopen("/proc/self/uid_map", "re");
+    if (!map) {
+        return errno == ENOENT && !access("/proc/self", F_OK); /* a kernel without namespaces */
+    }
+    uint64_t mapped = 0;
+    char line[64];
+    while (fgets(line, sizeof line, map)) {
+        const char *length = strrchr(line, ' ');
+        mapped += length ? strtoull(length, NULL, 10) : 0;
+    }
+    fclose(map);
+    return mapped == UINT32_MAX;
+}
+
+bool lf_peer_may_be_anyone(uid_t user) {
+    return user == overflow_user() && !maps_every_user();
 }

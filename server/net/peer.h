@@ -16,4 +16,8 @@ bool lf_peer_user_by_netlink(int connection, uid_t *user);
 /* For kernels and sandboxes without sock_diag. It reads the table of all connections. */
 bool lf_peer_user_by_proc(int connection, uid_t *user);
 
+/* In a user namespace, the kernel gives one id, usually 65534, for all users that have none there.
+ * True if `user` is that id, or if that cannot be ruled out. */
+bool lf_peer_may_be_anyone(uid_t user);
+
 #endif

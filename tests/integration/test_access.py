@@ -4,12 +4,15 @@ import http.client
 import json
 import os
 import socket
+import sys
 
 import pytest
 
 from harness import TIMEOUT, Api, request
 
-OWNER, STRANGER = 54321, 54322
+pytestmark = pytest.mark.once
+
+OWNER, STRANGER, NOBODY = 54321, 54322, 65534
 UPGRADE = {
     "Connection": "Upgrade",
     "Upgrade": "websocket",
@@ -113,6 +116,30 @@ def test_only_the_services_user_and_root_are_let_in(spawn):
             200,
             200,
         ]
+
+
+@needs_root
+def test_outside_a_namespace_nobody_is_a_user_like_any_other(spawn):
+    child = spawn.profiled(f"import os; os.setuid({NOBODY}); print('ready'); input()")
+    child.expect("ready")
+    asker = spawn.plain(ASK_AS, json.dumps([NOBODY, child.port, [("GET", "api/v1/status")], {}]))
+    assert asker.read_json()[0][0] == 200
+
+
+@needs_root
+@pytest.mark.parametrize("inner", [NOBODY, OWNER])
+def test_a_user_from_outside_the_namespace_does_not_pass_for_nobody(spawn, inner):
+    if spawn.command("unshare", "--user", "true").wait():
+        pytest.skip("this machine allows no user namespaces")
+    script = spawn.script("import liveflame; print(liveflame.serve(port=0).url); input()")
+    child = spawn.command("unshare", f"--map-user={inner}", sys.executable, script)
+    api = Api(child.readline())
+    asker = spawn.plain(ASK_AS, json.dumps([STRANGER, api.port, GUARDED, UPGRADE]))
+    for status, body in asker.read_json():
+        assert status == 403
+        assert "stands for every user from outside" in body
+    # We are the namespace's one user, and can be told from the others unless we share their id.
+    assert api.get("api/v1/status").status == (403 if inner == NOBODY else 200)
 
 
 def test_a_caller_that_has_shut_down_its_sending_side_is_still_known(service):
