@@ -9,6 +9,8 @@ import pytest
 
 from harness import request, wait_until, weight_under
 
+pytestmark = pytest.mark.once
+
 PROGRAM = """\
 import json, threading, time
 

@@ -10,6 +10,8 @@ import pytest
 
 from harness import TIMEOUT, Api, request, wait_until
 
+pytestmark = pytest.mark.once
+
 
 @pytest.fixture(scope="module")
 def service(module_spawn):
@@ -98,7 +100,6 @@ def test_others_are_served_while_hundreds_idle_or_trickle(service):
 
 
 @pytest.mark.slow
-@pytest.mark.once
 def test_trickling_does_not_put_off_the_deadline(service):
     with connect(service) as client:
         client.sendall(START + b"Slow: ")

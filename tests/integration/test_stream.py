@@ -10,6 +10,8 @@ from websockets.sync.client import connect
 
 from harness import TIMEOUT, wait_until, weight_under
 
+pytestmark = pytest.mark.once
+
 PROGRAM = """\
 import sys, threading, time
 
