@@ -43,9 +43,8 @@ void lf_census_take(lf_watch *watch, bool urgent) {
     if (!urgent && lf_clock_now() < watch->census.not_before) {
         return;
     }
-    bool several = false;
-    uint64_t stamp = lf_py_census_stamp(&several);
-    if (stamp == watch->census.stamp && !several && !watch->census.due) {
+    uint64_t stamp = lf_py_census_stamp(&watch->census.several);
+    if (stamp == watch->census.stamp && !watch->census.several && !watch->census.due) {
         return;
     }
     int64_t began_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID);

@@ -5,6 +5,11 @@
 #include "sampler/rows.h"
 
 static void on_birth(lf_watch *watch, lf_watched *thread, const lf_event *event) {
+    /* It may borrow a subinterpreter's state that is on record as another thread's. */
+    if (watch->census.several) {
+        watch->census.due = true;
+        watch->census.not_before = 0;
+    }
     if (thread && thread->python.pthread != event->python.pthread) {
         lf_watch_retire(watch, thread); /* the kernel has given its id to this one */
         thread = NULL;
@@ -32,7 +37,7 @@ static void on_death(lf_watch *watch, lf_watched *thread, const lf_event *event)
 
 static void on_stack(lf_watch *watch, lf_watched *thread, const lf_event *event) {
     lf_watch_wake(watch, thread);
-    thread->python = event->python;
+    watch->census.due = watch->census.due || event->python.state != thread->python.state;
     watch->totals.handlers_ns += event->cost_ns;
     bool is_sample = event->kind == LF_EVENT_SAMPLE;
     /* A sample can come in after its time has been booked, or after the stop. */

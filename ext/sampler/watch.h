@@ -24,6 +24,7 @@ typedef struct {
     struct {
         uint64_t number;
         uint64_t stamp;
+        bool several; /* interpreters */
         bool due;
         lf_time not_before;
     } census;

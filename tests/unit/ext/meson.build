@@ -1,0 +1,30 @@
+# The parts of the extension that need no interpreter.
+ext_root = meson.project_source_root() / 'ext'
+ext_parts = static_library(
+  'ext_parts',
+  ext_root / 'os/kernel.c',
+  ext_root / 'os/memory.c',
+  ext_root / 'os/task.c',
+  ext_root / 'python/lines.c',
+  ext_root / 'sampler/batch.c',
+  ext_root / 'sampler/ledger.c',
+  ext_root / 'sampler/meter.c',
+  ext_root / 'sampler/ring.c',
+  include_directories: '../../../ext',
+  dependencies: server_dep,
+)
+
+foreach name : ['ledger', 'lines', 'os', 'ring']
+  test(
+    'ext_' + name,
+    executable(
+      'test_' + name,
+      'test_' + name + '.c',
+      include_directories: '../../../ext',
+      link_with: ext_parts,
+      dependencies: [server_dep, cmocka_dep],
+    ),
+    suite: 'ext',
+    timeout: 120,
+  )
+endforeach
