@@ -56,7 +56,7 @@ static bool is_loopback_authority(const char *authority) {
     if (*rest == ':') {
         rest += 1 + strspn(rest + 1, "0123456789");
     }
-    lf_address address;
+    lf_ip_address address;
     return !*rest && lf_address_parse_loopback(host, &address) &&
            bracketed == (address.any.sa_family == AF_INET6);
 }

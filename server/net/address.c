@@ -3,7 +3,7 @@
 #include <arpa/inet.h>
 #include <strings.h>
 
-bool lf_address_parse_loopback(const char *host, lf_address *address) {
+bool lf_address_parse_loopback(const char *host, lf_ip_address *address) {
     memset(address, 0, sizeof *address);
     if (!strcasecmp(host, "localhost")) {
         host = "127.0.0.1";
@@ -17,11 +17,11 @@ bool lf_address_parse_loopback(const char *host, lf_address *address) {
            IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
 }
 
-uint16_t lf_address_port(const lf_address *address) {
+uint16_t lf_address_port(const lf_ip_address *address) {
     return ntohs(address->any.sa_family == AF_INET ? address->v4.sin_port : address->v6.sin6_port);
 }
 
-void lf_address_set_port(lf_address *address, uint16_t port) {
+void lf_address_set_port(lf_ip_address *address, uint16_t port) {
     if (address->any.sa_family == AF_INET) {
         address->v4.sin_port = htons(port);
     } else {
@@ -29,7 +29,7 @@ void lf_address_set_port(lf_address *address, uint16_t port) {
     }
 }
 
-lf_bytes lf_address_host(const lf_address *address) {
+lf_bytes lf_address_host(const lf_ip_address *address) {
     if (address->any.sa_family == AF_INET) {
         return (lf_bytes){(const char *)&address->v4.sin_addr, sizeof address->v4.sin_addr};
     }

@@ -10,15 +10,15 @@ typedef union {
     struct sockaddr any;
     struct sockaddr_in v4;
     struct sockaddr_in6 v6;
-} lf_address;
+} lf_ip_address;
 
 /* False unless `host` is "localhost" or a numeric loopback address. It asks no resolver. */
-bool lf_address_parse_loopback(const char *host, lf_address *address);
+bool lf_address_parse_loopback(const char *host, lf_ip_address *address);
 
-uint16_t lf_address_port(const lf_address *address);
-void lf_address_set_port(lf_address *address, uint16_t port);
+uint16_t lf_address_port(const lf_ip_address *address);
+void lf_address_set_port(lf_ip_address *address, uint16_t port);
 
 /* The 4 or 16 bytes of the host, in network order. */
-lf_bytes lf_address_host(const lf_address *address);
+lf_bytes lf_address_host(const lf_ip_address *address);
 
 #endif

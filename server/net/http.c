@@ -226,7 +226,7 @@ lf_time lf_http_has_room_at(lf_http *http) {
 
 static void add(lf_http *http) {
     lf_connection *connection = http->adopting;
-    lf_address unused = {.v4 = {.sin_family = AF_INET}};
+    lf_ip_address unused = {.v4 = {.sin_family = AF_INET}};
     /* On failure the library has closed the socket, and may have told us so. */
     if (!MHD_add_connection(http->daemon, connection->socket.number, &unused.any,
                             sizeof unused.v4) &&

@@ -10,7 +10,7 @@ enum { PORTS_TO_TRY = 1000, BACKLOG = 1024 };
 /* A connection that cannot be accepted stays ready, so looking again at once would spin. */
 #define REST (100 * LF_MILLISECOND)
 
-static bool listen_on(lf_address *address, lf_descriptor *opened) {
+static bool listen_on(lf_ip_address *address, lf_descriptor *opened) {
     int type = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC;
     if (!lf_descriptor_claim(opened, socket(address->any.sa_family, type, 0))) {
         return false;
@@ -30,7 +30,7 @@ lf_status lf_listeners_open(lf_listeners *listeners, const char *host, uint16_t 
     /* Shared by all servers, so that a forked child's ids are not its parent's. */
     static _Atomic uint64_t last_id;
 
-    lf_address address;
+    lf_ip_address address;
     if (!lf_address_parse_loopback(host, &address)) {
         return LF_INVALID;
     }

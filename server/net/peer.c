@@ -14,8 +14,8 @@
 #include <unistd.h>
 
 typedef struct {
-    lf_address peer;
-    lf_address ours;
+    lf_ip_address peer;
+    lf_ip_address ours;
 } endpoints;
 
 static bool get_endpoints(int connection, endpoints *ends) {
@@ -83,7 +83,7 @@ typedef struct {
 } proc_address;
 
 /* As the tables print it: the host in 32-bit words of this machine's byte order, then the port. */
-static proc_address format_address(const lf_address *address, bool as_v6) {
+static proc_address format_address(const lf_ip_address *address, bool as_v6) {
     lf_bytes host = lf_address_host(address);
     uint32_t words[4] = {0, 0, htonl(0xffff), 0};
     memcpy((char *)words + sizeof words - host.size, host.data, host.size);

@@ -10,7 +10,7 @@
 received last;
 
 int client_connect(const char *host, uint16_t port, int receive_buffer) {
-    lf_address address;
+    lf_ip_address address;
     assert_true(lf_address_parse_loopback(host, &address));
     lf_address_set_port(&address, port);
     int client = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);

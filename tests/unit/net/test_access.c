@@ -12,7 +12,7 @@
 enum { STRANGER = 54321 };
 
 static void need_ipv6(void) {
-    lf_address address;
+    lf_ip_address address;
     lf_address_parse_loopback("::1", &address);
     int probe = socket(AF_INET6, SOCK_STREAM, 0);
     if (probe < 0 || bind(own(probe), &address.any, sizeof address)) {
@@ -96,14 +96,15 @@ static void another_user_is_refused(void **state) {
 }
 
 static void check_lookups(const char *host, bool mapped) {
-    lf_address address;
+    lf_ip_address address;
     lf_address_parse_loopback(host, &address);
     socklen_t size = sizeof address;
     int listener = own(socket(address.any.sa_family, SOCK_STREAM, 0));
     assert_false(bind(listener, &address.any, size) || listen(listener, 1) ||
                  getsockname(listener, &address.any, &size));
     if (mapped) {
-        address = (lf_address){.v6 = {.sin6_family = AF_INET6, .sin6_port = address.v4.sin_port}};
+        address =
+            (lf_ip_address){.v6 = {.sin6_family = AF_INET6, .sin6_port = address.v4.sin_port}};
         memcpy(&address.v6.sin6_addr.s6_addr[10], "\xff\xff\x7f\0\0\1", 6);
     }
     uid_t expected = geteuid() ? geteuid() : STRANGER;
