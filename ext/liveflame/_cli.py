@@ -10,35 +10,54 @@ import os
 import sys
 
 from liveflame._launch import PACKAGE, launch
-from liveflame._options import OPTIONS
+from liveflame._options import ATTACH_TIMEOUT, OPTIONS, TIMEOUT, Option, Settings
 from liveflame._stderr import describe, say
 
 _HELP = {
     "": """\
 usage: liveflame run [OPTIONS] SCRIPT [ARGS]
        liveflame run [OPTIONS] -m MODULE [ARGS]
+       liveflame run [OPTIONS] -- COMMAND [ARGS]
+       liveflame attach [OPTIONS] PID
        liveflame demo [OPTIONS]
+       liveflame doctor
        liveflame --version
 
 A live profiler for Python services, with a flame graph and an HTTP API.
 
 commands:
-  run   profile a program while it runs
-  demo  profile a built-in service under its own load
+  run     profile a program while it runs
+  attach  profile a process that is already running
+  demo    profile a built-in service under its own load
+  doctor  find out whether it works here, and if not, why
 """,
     "run": """\
 usage: liveflame run [OPTIONS] SCRIPT [ARGS]
        liveflame run [OPTIONS] -m MODULE [ARGS]
+       liveflame run [OPTIONS] -- COMMAND [ARGS]
 
 Run a program as `python` would, and serve its profile while it runs. SCRIPT is
 a file, or a directory or zip file with a __main__.py. All that follows SCRIPT
-or MODULE belongs to the program.
+or MODULE belongs to the program. COMMAND is anything that starts Python: a
+shell script, a console script, or a server that embeds it.
 
 examples:
   liveflame run app.py --debug
   liveflame run --port 7000 -m uvicorn app:app
   liveflame run --output profile.folded --mode wall job.py
+  liveflame run -- ./start.sh
 """,
+    "attach": """\
+usage: liveflame attach [OPTIONS] PID
+
+Start the profiler inside a running Python process, and print the address of
+its dashboard. That takes the right to trace it, and before Python 3.14, gdb.
+""",
+    "doctor": """\
+usage: liveflame doctor
+
+Take real samples, and report what works on this interpreter and kernel, with a
+cure for what does not. The exit status is 1 if liveflame will not work here.""",
     "demo": """\
 usage: liveflame demo [OPTIONS]
 
@@ -61,7 +80,13 @@ def main() -> int:
     try:
         if command == "run":
             flags = _take_flags(command, words)
+            if words[:1] == ["--"]:
+                return _run_command(words[1:], flags)
             launch(_program(words), flags)
+        elif command == "attach":
+            return _attach(words)
+        elif command == "doctor":
+            return _doctor(words)
         elif command == "demo":
             flags = _take_flags(command, words)
             if words:
@@ -78,14 +103,71 @@ def main() -> int:
     except (ValueError, OSError) as error:
         say(describe(error))
         return 2 if isinstance(error, ValueError) else 1
+    except KeyboardInterrupt:
+        return 130
     return 0
+
+
+def _run_command(words: list[str], flags: dict[str, str]) -> int:
+    from liveflame._command import launch_command
+
+    if not words:
+        raise ValueError("run needs a COMMAND after '--'; see liveflame run --help")
+    return launch_command(words, flags)
+
+
+def _attach(words: list[str]) -> int:
+    flags = _take_flags("attach", words)
+    pid = words.pop(0) if words else ""
+    flags.update(_take_flags("attach", words))
+    if words or not (pid.isascii() and pid.isdigit() and len(pid) < 10):
+        given = f", not {' '.join([pid, *words])!r}" if pid else ""
+        raise ValueError(f"attach needs one process id{given}; see liveflame attach --help")
+    settings = Settings(flags, as_flags=True, options=_options_of("attach"))
+    texts = settings.texts()
+    texts.pop(TIMEOUT.name, None)
+
+    import signal
+
+    from liveflame._attach import Refusal
+    from liveflame._attach.client import attach
+
+    for number in (signal.SIGHUP, signal.SIGTERM):  # so that the request is taken back
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
+    try:
+        url, is_new = attach(int(pid), texts, settings.get(TIMEOUT.name, ATTACH_TIMEOUT))
+    except Refusal as refusal:
+        say(f"cannot attach to {pid}: {refusal}")
+        return 1
+    if not is_new:
+        say(f"process {pid} has a dashboard already{', and keeps its options' if texts else ''}")
+    print(f"liveflame: dashboard at {url}")
+    return 0
+
+
+def _doctor(words: list[str]) -> int:
+    if words and words[0] in ("-h", "--help"):
+        print(_HELP["doctor"])
+        return 0
+    if words:
+        raise ValueError(f"doctor takes no arguments, not {words[0]!r}")
+    from liveflame._doctor.report import doctor
+
+    return doctor()
+
+
+def _options_of(command: str) -> tuple[Option, ...]:
+    return (*OPTIONS, TIMEOUT) if command == "attach" else OPTIONS
 
 
 def _take_flags(command: str, words: list[str]) -> dict[str, str]:
     """Remove our options from the front of `words`."""
-    options = {option.flag: option for option in OPTIONS}
+    options = {option.flag: option for option in _options_of(command)}
     flags = {}
     while words and words[0].startswith("-") and not words[0].startswith("-m"):
+        if words[0] == "--" and command == "run":
+            break
         flag, equals, text = words.pop(0).partition("=")
         if flag in ("-h", "--help"):
             raise _Help
@@ -105,7 +187,7 @@ def _take_flags(command: str, words: list[str]) -> dict[str, str]:
 
 def _program(words: list[str]) -> list[str]:
     if words in ([], ["-m"]):
-        raise ValueError("run needs a SCRIPT, or -m MODULE; see liveflame run --help")
+        raise ValueError("run needs a SCRIPT, -m MODULE or -- COMMAND; see liveflame run --help")
     script = words[0]
     if script.startswith("-m"):
         return words
@@ -114,28 +196,30 @@ def _program(words: list[str]) -> list[str]:
     except NotADirectoryError:
         pass  # perhaps a directory inside a zip file, which Python can run
     except OSError as error:
-        hint = f"; for a module, use -m {script}" if script.isidentifier() else ""
+        hint = f"; for a module, use -m {script}, and for a command, -- {script}"
+        hint = hint if script.isidentifier() else ""
         raise ValueError(f"cannot open {script!r}: {error.strerror}{hint}") from None
     return words
 
 
 def _not_a_command(word: str) -> str:
     if word.startswith("-"):
-        return f"run or demo must come before {word!r}; see liveflame --help"
-    hint = f"try liveflame run {word}" if word.endswith(".py") else "the commands are run and demo"
+        return f"a command such as run must come before {word!r}; see liveflame --help"
+    commands = "the commands are run, attach, demo and doctor"
+    hint = f"try liveflame run {word}" if word.endswith(".py") else commands
     return f"unknown command {word!r}; {hint}"
 
 
 def _not_an_option(command: str, flag: str) -> str:
-    if command == "run" and flag == "--":
-        return "run takes a Python SCRIPT or -m MODULE, with no '--' before it"
     if command == "run" and flag[1:2] in tuple("bBdiOPqsuvWX"):
         return f"unknown option {flag!r}; Python's own go first: python {flag} -m liveflame run"
     return f"unknown option {flag!r}; see liveflame {command} --help"
 
 
 def _help(command: str) -> str:
-    rows = [(f"{option.flag} {option.placeholder}", option.summary) for option in OPTIONS]
+    rows = [
+        (f"{option.flag} {option.placeholder}", option.summary) for option in _options_of(command)
+    ]
     rows.append(("-h, --help", "show this"))
     table = "".join(f"  {left:<24}{right}\n" for left, right in rows)
     return (

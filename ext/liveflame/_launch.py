@@ -10,11 +10,13 @@ from __future__ import annotations
 import os
 import sys
 
+from liveflame._family import COMMAND, OWNER, call_off_lookout
+from liveflame._options import HANDED
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
-_PREFIX = "_LIVEFLAME_RUN_"  # as in _boot/sitecustomize.py
 PACKAGE = os.path.dirname(os.path.abspath(__file__))
 
 
@@ -30,18 +32,30 @@ def launch(program: list[str], flags: dict[str, str]) -> NoReturn:
                 f"Python's -{letter} keeps the profiler from loading; "
                 "leave it out, or call liveflame.serve() in the program"
             )
+    environment = environment_with({"SCRIPT": "1", **flags})
+    os.execve(sys.executable, [sys.executable, *_interpreter_flags(), *program], environment)
+
+
+def environment_with(handed: dict[str, str]) -> dict[str, str]:
+    """One in which Python loads our `sitecustomize`, and finds `handed`."""
     if os.pathsep in PACKAGE:
         raise ValueError(f"PYTHONPATH cannot name {PACKAGE!r}; install under a path with no colon")
-
     environment = _first_environment()
-    handed = {"START": "1", **flags}
+    if COMMAND in environment:  # this `run` is inside another, and takes its place
+        call_off_lookout(environment[COMMAND])
+        places = environment.pop("PYTHONPATH", "").split(os.pathsep)
+        kept = os.pathsep.join(place for place in places if not place.endswith("/liveflame/_boot"))
+        environment = {k: text for k, text in environment.items() if not k.startswith(HANDED)}
+        if kept:
+            environment["PYTHONPATH"] = kept
+    environment.pop(OWNER, None)
     search_path = environment.get("PYTHONPATH")
     if search_path is not None:
-        handed["PYTHONPATH"] = search_path
+        handed = {**handed, "PYTHONPATH": search_path}
     boot = os.path.join(PACKAGE, "_boot")
     environment["PYTHONPATH"] = boot + os.pathsep + search_path if search_path else boot
-    environment.update((_PREFIX + name, text) for name, text in handed.items())
-    os.execve(sys.executable, [sys.executable, *_interpreter_flags(), *program], environment)
+    environment.update((HANDED + name, text) for name, text in handed.items())
+    return environment
 
 
 def _words_of(name: str) -> list[str]:

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 6160
 DEFAULT_MODE = "cpu"
+# Begins the variables in which `run` hands its flags to the program's interpreter.
+HANDED = "_LIVEFLAME_RUN_"
 
 _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 _SWITCH = {
@@ -40,7 +42,7 @@ def _one_of(*words: str) -> Callable[[object], object]:
     return lambda value: value if value in words else None
 
 
-def _switch(value: object) -> bool | None:
+def switch(value: object) -> bool | None:
     return _SWITCH.get(str(value).strip().lower())
 
 
@@ -111,7 +113,7 @@ OPTIONS = (
         "a whole number from 1 to 1000",
         "samples a second, 1 to 1000 (100)",
     ),
-    Option("paused", "", _switch, "true or false", "serve, but do not sample until started"),
+    Option("paused", "", switch, "true or false", "serve, but do not sample until started"),
     Option(
         "capture",
         "HOW",
@@ -142,14 +144,26 @@ OPTIONS = (
     ),
 )
 
+# Of `attach` only.
+ATTACH_TIMEOUT = 10
+TIMEOUT = Option(
+    "timeout",
+    "SECONDS",
+    _whole(1, 86400),
+    "a whole number of seconds from 1 to 86400",
+    f"how long to wait for a safe point ({ATTACH_TIMEOUT})",
+)
+
 
 class Settings:
     """The options that the user set, checked. `given` beats the variables, where it is not None."""
 
-    def __init__(self, given: Mapping[str, object], *, as_flags: bool) -> None:
+    def __init__(
+        self, given: Mapping[str, object], *, as_flags: bool, options: tuple[Option, ...] = OPTIONS
+    ) -> None:
         self._values: dict[str, object] = {}
         self._spellings: dict[str, str] = {}
-        for option in OPTIONS:
+        for option in options:
             raw = given.get(option.name)
             spelling = option.flag if as_flags else option.name
             if raw is None:
@@ -168,6 +182,13 @@ class Settings:
     def spelling(self, name: str) -> str:
         """The flag, keyword or variable that the user set, or else the one that they would set."""
         return self._spellings[name]
+
+    def texts(self) -> dict[str, str]:
+        """As flags for another process, which may have another directory."""
+        texts = {name: str(value) for name, value in self._values.items()}
+        if "output" in texts:
+            texts["output"] = os.path.abspath(texts["output"])
+        return texts
 
 
 def _variable(option: Option) -> str | None:

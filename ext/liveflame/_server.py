@@ -7,7 +7,7 @@ import atexit
 import errno
 import os
 
-from liveflame import _boot
+from liveflame import _boot, _family
 from liveflame._control import load_extension, start, stop
 from liveflame._options import DEFAULT_HOST, DEFAULT_MODE, DEFAULT_PORT, Settings
 from liveflame._output import Output
@@ -73,6 +73,7 @@ class Server:
             process.servers.discard(self)
             _native.unlisten(self._handle)
             if not process.servers:
+                _family.release()
                 stop()
             output = process.outputs.pop(self, None)
         if output:
@@ -119,12 +120,32 @@ def serve(
     return open_server(Settings(keywords, as_flags=False))
 
 
-def open_server(settings: Settings) -> Server:
-    output = None
-    if settings.get("output"):
-        mode = settings.get("mode", DEFAULT_MODE)
-        output = Output(settings.get("output"), mode, settings.spelling("output"))
+def check(settings: Settings) -> None:
+    """Raise what `open_server` would, and leave nothing open."""
+    _output_for(settings)
+    load_extension()
+    from liveflame import _native
 
+    _native.unlisten(_listen(settings)[0])
+
+
+def open_unless_open(flags: dict[str, str]) -> dict[str, object]:
+    """For `attach`, which may be of another release: keep the name, the arguments and the reply."""
+    process = _this_process()
+    with process.lock:
+        old = min(process.servers, key=lambda server: server._handle, default=None)
+        server = old or open_server(Settings(flags, as_flags=True))
+    return {"url": server.url, "new": not old}
+
+
+def _output_for(settings: Settings) -> Output | None:
+    name = settings.get("output")
+    mode = settings.get("mode", DEFAULT_MODE)
+    return Output(name, mode, settings.spelling("output")) if name else None
+
+
+def open_server(settings: Settings) -> Server:
+    output = _output_for(settings)
     load_extension()
     from liveflame import _native
 
@@ -143,6 +164,7 @@ def open_server(settings: Settings) -> Server:
             raise
         server = Server(handle, url)
         process.servers.add(server)
+        _family.claim()
         if output:
             process.outputs[server] = output
             if not process.writes_at_exit:

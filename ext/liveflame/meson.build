@@ -1,9 +1,18 @@
 py.install_sources(
   '__init__.py',
   '__main__.py',
+  '_attach/__init__.py',
+  '_attach/client.py',
+  '_attach/debugger.py',
+  '_attach/entry.py',
+  '_attach/in_gdb.py',
+  '_attach/remote.py',
+  '_attach/target.py',
   '_boot/__init__.py',
   '_boot/sitecustomize.py',
+  '_boot/startup.py',
   '_cli.py',
+  '_command.py',
   '_control.py',
   '_demo/__init__.py',
   '_demo/chores.py',
@@ -16,7 +25,13 @@ py.install_sources(
   '_demo/shop.py',
   '_demo/shoppers.py',
   '_demo/web.py',
+  '_doctor/__init__.py',
+  '_doctor/probe.py',
+  '_doctor/report.py',
+  '_family.py',
   '_launch.py',
+  '_loader.py',
+  '_lookout.py',
   '_native.pyi',
   '_options.py',
   '_output.py',
@@ -25,4 +40,15 @@ py.install_sources(
   'py.typed',
   subdir: 'liveflame',
   preserve_path: true,
+)
+
+py.install_sources('liveflame.pth')
+
+shared_module(
+  'thread',
+  '_attach/thread.c',
+  name_prefix: '',
+  dependencies: [py.dependency().as_system(), dependency('threads')],
+  install: true,
+  install_dir: py.get_install_dir() / 'liveflame' / '_attach',
 )

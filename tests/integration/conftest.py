@@ -27,3 +27,11 @@ def spawn(tmp_path):
 def module_spawn(tmp_path_factory):
     """The same, for a child that the tests of one file share."""
     yield from _spawning_in(tmp_path_factory.mktemp("module"))
+
+
+@pytest.fixture(scope="session")
+def bare_python(tmp_path_factory):
+    """An interpreter of this version that cannot import liveflame."""
+    from launching import empty_environment
+
+    return empty_environment(tmp_path_factory.mktemp("bare"))

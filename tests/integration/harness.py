@@ -259,7 +259,7 @@ class Spawner:
         return path
 
     def command(self, *words, env=None, **popen):
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith("LIVEFLAME")}
+        inherited = {k: v for k, v in os.environ.items() if "LIVEFLAME" not in k}
         merged = {**inherited, "PYTHONUNBUFFERED": "1", **(env or {})}
         popen["env"] = {k: str(v) for k, v in merged.items() if v is not None}
         popen.setdefault("cwd", self.directory)

@@ -8,6 +8,8 @@ import pytest
 
 from harness import ROOT
 
+pytestmark = pytest.mark.once
+
 FLAGS = "--host --port --hz --paused --capture --profiler-memory --output --mode".split()
 
 
@@ -18,11 +20,13 @@ def test_the_console_script_and_the_module_give_the_version_of_the_build(spawn):
     assert spawn.cli("--version").finish() == f"liveflame {version}\n"
 
 
-@pytest.mark.parametrize("words", ["--help", "-h", "run --help", "run --hz 5 -h", "demo --help"])
+@pytest.mark.parametrize(
+    "words", ["--help", "-h", "run --help", "run --hz 5 -h", "demo --help", "attach -h"]
+)
 def test_help_lists_every_option_and_fits_a_terminal(spawn, words):
     text = spawn.cli(*words.split()).finish()
-    assert text.startswith("usage: liveflame " + ("demo" if "demo" in words else "run"))
-    assert re.findall(r"^  (--[a-z-]+)", text, re.M) == FLAGS
+    assert text.startswith("usage: liveflame " + ("run" if words[0] == "-" else words.split()[0]))
+    assert re.findall(r"^  (--[a-z-]+)", text, re.M) == FLAGS + ["--timeout"] * ("attach" in words)
     assert max(map(len, text.splitlines())) <= 80
 
 
@@ -40,17 +44,25 @@ def test_no_arguments_is_a_mistake_that_shows_the_help(spawn):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("profile", "unknown command 'profile'; the commands are run and demo"),
+        ("profile", "unknown command 'profile'; the commands are run, attach, demo and doctor"),
         ("app.py", "try liveflame run app.py"),
-        ("--port 0 run app.py", "run or demo must come before '--port'"),
-        ("run", "run needs a SCRIPT, or -m MODULE"),
-        ("run -m", "run needs a SCRIPT, or -m MODULE"),
+        ("--port 0 run app.py", "a command such as run must come before '--port'"),
+        ("run", "run needs a SCRIPT, -m MODULE or -- COMMAND"),
+        ("run -m", "run needs a SCRIPT, -m MODULE or -- COMMAND"),
         ("run --port", "--port needs a value"),
         ("run --output --paused app.py", "--output needs a value"),
         ("run --hz -m app", "--hz needs a value"),
         ("run --prot 0 app.py", "unknown option '--prot'"),
         ("run -u app.py", "python -u -m liveflame run"),
-        ("run -- app.py", "no '--' before it"),
+        ("run --", "run needs a COMMAND after '--'"),
+        ("run --hz 0 -- echo ran", "--hz must be a whole number"),
+        ("run --output x.svg -- echo ran", "--output must end in .json"),
+        ("run --timeout 5 app.py", "unknown option '--timeout'"),
+        ("attach", "attach needs one process id"),
+        ("attach gunicorn", "attach needs one process id, not 'gunicorn'"),
+        ("attach 99999998 99999999", "attach needs one process id, not '99999998 99999999'"),
+        ("attach 99999999 --timeout 0", "--timeout must be a whole number of seconds"),
+        ("doctor now", "doctor takes no arguments"),
         ("run absent.py", "cannot open 'absent.py': No such file or directory"),
         ("run gunicorn", "for a module, use -m gunicorn"),
         ("demo app.py", "demo takes options only, not 'app.py'"),

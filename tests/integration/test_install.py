@@ -28,7 +28,7 @@ def check_extension(path):
 
 
 def test_the_extension_has_no_search_path_and_exports_one_symbol():
-    (extension,) = [file for file in files("liveflame") if file.suffix == ".so"]
+    (extension,) = [file for file in files("liveflame") if file.name.startswith("_native.cpython")]
     check_extension(extension.locate())
 
 

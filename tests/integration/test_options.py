@@ -8,6 +8,8 @@ import pytest
 
 from harness import BANNER
 
+pytestmark = pytest.mark.once
+
 MIB = 1 << 20
 STATUS = "import json, liveflame; print(json.dumps(liveflame.status()))"
 

@@ -112,6 +112,7 @@ def test_the_environment_is_the_same(same, probe, env):
     same(probe, env=env).finish()
 
 
+@pytest.mark.once
 def test_ignored_and_blocked_signals_stay_so(same, probe):
     def arrange():
         signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -135,14 +136,17 @@ def test_ignored_and_blocked_signals_stay_so(same, probe):
         ("import atexit; atexit.register(print, 'last')", 0),
     ],
 )
+@pytest.mark.once
 def test_the_exit_and_its_traceback_are_the_same(spawn, same, source, status):
     assert same(spawn.script(source)).wait() == status
 
 
+@pytest.mark.once
 def test_a_missing_module_is_reported_by_python(same):
     assert "No module named absent" in same("-m", "absent").stderr
 
 
+@pytest.mark.once
 def test_stdin_and_inherited_descriptors_reach_the_program(spawn, same):
     with open(os.devnull) as file:
         script = spawn.script(f"import os; print(input(), os.get_inheritable({file.fileno()}))")
@@ -202,6 +206,7 @@ def test_a_python_child_of_the_program_is_left_alone(spawn, same):
 
 
 @pytest.mark.parametrize("stderr", ["2>&-", "2>/dev/full"])
+@pytest.mark.once
 def test_a_broken_stderr_does_not_change_the_exit(spawn, stderr):
     script = spawn.script("print('ran')")
     words = [sys.executable, "-m", "liveflame", "run", "--port=0", script]

@@ -1,57 +1,83 @@
-"""Starts the profiler inside the program's interpreter, before the program, and leaves no trace.
+"""Starts the profiler inside the program's interpreter, before the program, and steps aside.
 
-`_launch.py` puts this directory first on PYTHONPATH, so `site` imports this file. A module loaded
-here would hide the program's own of that name: use only what `site` has loaded, and built-ins.
+`_launch.py` puts this directory first on PYTHONPATH, so `site` imports this file, in any Python 3.6
+or later. A module loaded here would hide the program's own of that name: use only what `site` has
+loaded, and built-ins.
 """
-
-from __future__ import annotations
 
 import os
 import sys
 
-_PREFIX = "_LIVEFLAME_RUN_"  # as in _launch.py
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_HANDED = "_LIVEFLAME_RUN_"  # as in _options.py
 _HERE = os.path.dirname(__file__)
 
 
-def _restore() -> dict[str, str]:
+def _run_file(name: str) -> "dict[str, Any]":
+    """The globals of one of our files, without importing the package."""
+    path = os.path.join(os.path.dirname(_HERE), name + ".py")
+    loader = sys.modules["_frozen_importlib_external"].SourceFileLoader(name, path)
+    names = {"__name__": name, "__file__": path}
+    exec(loader.get_code(name), names)
+    return names
+
+
+def _restore_environment() -> "dict[str, str]":
     """Undo the launcher's changes, and return what it handed over."""
-    if _HERE in sys.path:
-        sys.path.remove(_HERE)
-    sys.path_importer_cache.pop(_HERE, None)
-    names = [name for name in os.environ if name.startswith(_PREFIX)]
-    handed = {name[len(_PREFIX) :]: os.environ.pop(name) for name in names}
+    names = [name for name in os.environ if name.startswith(_HANDED)]
+    handed = {name[len(_HANDED) :]: os.environ.pop(name) for name in names}
     if "PYTHONPATH" in handed:
         os.environ["PYTHONPATH"] = handed["PYTHONPATH"]
-    elif handed:
+    else:
         os.environ.pop("PYTHONPATH", None)
     return handed
 
 
-def _serve(flags: dict[str, str]) -> None:
+def _start_script(flags: "dict[str, str]") -> None:
     # The launcher may have found this package by a path that the program does not have.
-    sys.path.insert(0, os.path.dirname(os.path.dirname(_HERE)))
+    if "liveflame" not in sys.modules:
+        _run_file("_loader")["import_ours"]()
+    from liveflame._boot import startup
+
+    startup.for_script(flags)
+
+
+def _start_command() -> None:
+    """The variables stay, since this Python may yet exec the real service."""
+    if getattr(sys.modules.get("liveflame._boot.startup"), "decided", False):
+        return
+    family = _run_file("_family")
+    if not family["may_start"]():
+        return
+    family["call_off_lookout"](os.environ[_HANDED + "COMMAND"])
     try:
-        from liveflame import _options, _server, _stderr
-    finally:
-        del sys.path[0]
-    try:
-        _server.open_server(_options.Settings(flags, as_flags=True))
+        _run_file("_loader")["load"]()
+        from liveflame._boot import startup
+
+        startup.for_command()
     except Exception as error:
-        _stderr.say(_stderr.describe(error))
-        # `site` would print an exception and run the program, and makes SystemExit a fatal error.
-        os._exit(2 if isinstance(error, ValueError) else 1)
+        stderr = _run_file("_stderr")
+        stderr["say"]("not profiling: " + stderr["describe"](error))
 
 
 def _main() -> None:
-    handed = _restore()
+    if _HERE in sys.path:
+        sys.path.remove(_HERE)
+    sys.path_importer_cache.pop(_HERE, None)
+    # A subinterpreter starts with the first sys.path, and so comes here with nothing handed.
+    flags = _restore_environment() if _HANDED + "SCRIPT" in os.environ else None
     del sys.modules[__name__]
     try:
         # The user's takes our place. If it is missing or fails, `site` sees that as it would have.
         __import__("sitecustomize")
     finally:
-        # A subinterpreter starts with the first sys.path, and so comes here with nothing handed.
-        if handed:
-            _serve(handed)
+        if flags:
+            _start_script(flags)
+        elif _HANDED + "COMMAND" in os.environ:
+            _start_command()
 
 
 _main()

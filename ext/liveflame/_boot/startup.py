@@ -1,0 +1,56 @@
+"""The start of the profiler during `site`, from `liveflame.pth` or from our `sitecustomize`."""
+
+from __future__ import annotations
+
+import os
+
+from liveflame import _family
+from liveflame._options import HANDED, Settings, switch
+from liveflame._server import open_server
+from liveflame._stderr import describe, say
+
+# `site` runs a virtual environment's .pth files twice, and our `sitecustomize` after them.
+decided = False
+
+
+def from_pth() -> None:
+    global decided  # noqa: PLW0603
+    if decided or HANDED + "SCRIPT" in os.environ:
+        return
+    decided = True
+    try:
+        if _family.COMMAND in os.environ:
+            # The command may have set a PYTHONPATH of its own, or given Python -E.
+            if _family.may_start():
+                _family.call_off_lookout(os.environ[_family.COMMAND])
+                for_command()
+        elif _is_asked_for() and not _family.has_profiled_ancestor():
+            open_server(Settings({}, as_flags=False))
+    except Exception as error:
+        say(f"not profiling: {describe(error)}")
+
+
+def for_command() -> None:
+    flags = {k[len(HANDED) :]: text for k, text in os.environ.items() if k.startswith(HANDED)}
+    open_server(Settings(flags, as_flags=True))
+
+
+def for_script(flags: dict[str, str]) -> None:
+    global decided  # noqa: PLW0603
+    decided = True
+    try:
+        open_server(Settings(flags, as_flags=True))
+    except Exception as error:
+        say(describe(error))
+        # `site` would print an exception and run the program, and makes SystemExit a fatal error.
+        os._exit(2 if isinstance(error, ValueError) else 1)
+
+
+def _is_asked_for() -> bool:
+    text = os.environ.get("LIVEFLAME") or "0"
+    asked = switch(text)
+    if asked is False or not _family.may_start():
+        return False
+    if asked is None:
+        raise ValueError(f"LIVEFLAME must be 1 or 0, not {text!r}")
+    return True

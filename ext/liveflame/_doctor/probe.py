@@ -1,0 +1,94 @@
+"""Profiles itself, in a process that may crash, and prints each finding as it comes.
+
+A finding is a line of JSON: a topic, and then its facts or an `error`.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import socket
+import sys
+import threading
+import time
+from typing import Any, Callable
+
+import liveflame
+from liveflame._control import load_extension
+from liveflame._options import Settings
+from liveflame._server import open_server
+from liveflame._stderr import describe
+
+_PATIENCE = 5.0
+_ENOUGH = 50_000  # microseconds
+
+
+def _extension() -> dict[str, Any]:
+    load_extension()
+    return {"path": sys.modules["liveflame._native"].__file__}
+
+
+def _listening() -> dict[str, Any]:
+    variables = Settings({}, as_flags=False)
+    host = variables.get("host")
+    # This process has no business with the service's port or file.
+    for name in ("LIVEFLAME_OUTPUT", "LIVEFLAME_PAUSED", "LIVEFLAME_HZ"):
+        os.environ.pop(name, None)
+    with open_server(Settings({"port": 0}, as_flags=False)) as server:
+        authority = server.url.split("/")[2]
+        address = (host or "127.0.0.1", int(authority.rpartition(":")[2]))
+        with socket.create_connection(address, _PATIENCE) as client, client.makefile("rb") as reply:
+            client.sendall(f"GET /api/v1/status HTTP/1.0\r\nHost: {authority}\r\n\r\n".encode())
+            head, _, body = reply.read().partition(b"\r\n\r\n")
+    if head.split()[1:2] != [b"200"]:
+        raise RuntimeError(f"its own request was refused: {body.decode(errors='replace')}")
+    return {"host": address[0]}
+
+
+def _spin() -> None:
+    for _ in range(200_000):
+        pass
+
+
+def _park(lock: threading.Lock) -> None:
+    lock.acquire()
+
+
+def _weight(mode: str, function: str) -> int:
+    lines = liveflame.export("folded", mode=mode).decode().splitlines()
+    return sum(int(line.rpartition(" ")[2]) for line in lines if f";{function} (" in line)
+
+
+def _sampling() -> dict[str, Any]:
+    from liveflame import _native
+
+    lock = threading.Lock()
+    lock.acquire()
+    parked = threading.Thread(target=_park, args=(lock,), daemon=True)
+    parked.start()
+    liveflame.start()
+    deadline = time.monotonic() + _PATIENCE
+    running = waiting = 0
+    while min(running, waiting) < _ENOUGH and time.monotonic() < deadline:
+        _spin()
+        running, waiting = _weight("cpu", "_spin"), _weight("wall", "_park")
+    threads = json.loads(_native.call("GET", "/api/v1/threads", [])[1])["threads"]
+    states = [thread["state"] for thread in threads if thread["id"] == parked.native_id]
+    reads, spares_waits, tick = _native.facts()
+    found = {"running": running, "parked": waiting, "state": states[0] if states else None}
+    return {**liveflame.status(), **found, "reads": reads, "spares": spares_waits, "tick": tick}
+
+
+def _try(topic: str, find: Callable[[], dict[str, Any]]) -> bool:
+    try:
+        facts = find()
+    except Exception as error:
+        facts = {"error": describe(error)}
+    print("\n" + json.dumps([topic, facts]), flush=True)
+    return "error" not in facts
+
+
+def main() -> None:
+    if _try("extension", _extension):
+        _try("listening", _listening)
+        _try("sampling", _sampling)

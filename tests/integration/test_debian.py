@@ -1,0 +1,84 @@
+"""Debian's own Python, which is stripped, and uwsgi, which embeds it."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from harness import ROOT, Api, wait_until, weight_under
+from launching import DEBIAN, assert_profiles, assert_unharmed, attach, start_service
+
+pytestmark = [pytest.mark.slow, pytest.mark.once, pytest.mark.timeout(900)]
+
+APP = """
+def work():
+    for _ in range(300_000):
+        pass
+
+def application(environ, respond):
+    work()
+    respond("200 OK", [])
+    return [b"done"]
+"""
+
+
+@pytest.fixture(scope="module")
+def venv(tmp_path_factory):
+    """With liveflame built for Debian's Python."""
+    directory = tmp_path_factory.mktemp("debian")
+    subprocess.run([DEBIAN, "-m", "venv", directory], check=True)
+    quick = ["--config-settings=setup-args=-Doptimization=0"]
+    subprocess.run([directory / "bin/pip", "install", "--quiet", *quick, ROOT], check=True)
+    return directory
+
+
+def start_uwsgi(spawn, before, *options):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        child = spawn.command(
+            *before,
+            *("uwsgi", "--plugin", "python3", "--die-on-term", "--wsgi-file", spawn.script(APP)),
+            *("--http-socket", f"fd://{listener.fileno()}", *options),
+            pass_fds=[listener.fileno()],
+            env={"PATH": os.defpath},  # it finds its library by the first python3 there
+        )
+        service = Api(f"http://127.0.0.1:{listener.getsockname()[1]}/")
+    assert service.get("/").ok().body == b"done"
+    return child, service
+
+
+def assert_shows_work(dashboard, child, service):
+    assert dashboard.status()["pid"] == child.pid
+    wait_until(lambda: service.get("/").ok() and weight_under(dashboard.folded(), "work"))
+    child.signal(signal.SIGTERM)
+    assert child.wait() == 0
+
+
+@pytest.mark.parametrize("options", [[], ["--threads", "2"]], ids=["plain", "threads"])
+def test_run_profiles_uwsgi(spawn, venv, options):
+    child, service = start_uwsgi(spawn, [venv / "bin/liveflame", "run", "--port=0", "--"], *options)
+    assert_shows_work(child, child, service)
+    assert child.stderr.count("liveflame:") == 1
+
+
+@pytest.mark.skipif(os.geteuid(), reason="uwsgi does not ask Yama to let itself be traced")
+def test_attach_reaches_uwsgi(spawn, venv):
+    child, service = start_uwsgi(spawn, [], "--enable-threads")
+    assert_shows_work(attach(spawn, child, liveflame=venv / "bin/liveflame"), child, service)
+
+
+@pytest.mark.parametrize("way", ["epoll", "sleep", "loop"])
+def test_attach_reaches_the_stripped_interpreter(spawn, venv, way):
+    service = start_service(spawn, DEBIAN, way)
+    dashboard = attach(spawn, service, liveflame=venv / "bin/liveflame")
+    assert_profiles(dashboard, service.pid, f"wait_in_{way}")
+    assert_unharmed(service, profiled=True)
+
+
+def test_each_version_attaches_to_the_other_with_the_targets_own_build(spawn, venv):
+    ours, theirs = (start_service(spawn, each) for each in (sys.executable, venv / "bin/python"))
+    assert_profiles(attach(spawn, theirs), theirs.pid, "wait_in_epoll")
+    dashboard = attach(spawn, ours, liveflame=venv / "bin/liveflame")
+    assert_profiles(dashboard, ours.pid, "wait_in_epoll")
