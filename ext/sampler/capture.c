@@ -167,11 +167,11 @@ void lf_capture_notice_thread(void) {
         if (state->births == LF_BIRTHS_ARMED && event.cpu_ns < NEW_THREAD_NS && !blocks_signal()) {
             event.timer = lf_capture_new_timer(event.tid, LF_EVENT_SAMPLE);
         }
-        if (event.timer != LF_NO_TIMER) {
-            lf_timer_arm(event.timer, LF_EVERY_TICK, LF_EVERY_TICK);
-        }
+        /* Armed last: a stop that comes later than this check finds the event, and the timer. */
         if (!post(state, &event)) {
             lf_timer_free(event.timer);
+        } else if (event.timer != LF_NO_TIMER && state->births == LF_BIRTHS_ARMED) {
+            lf_timer_arm(event.timer, LF_EVERY_TICK, LF_EVERY_TICK);
         }
     }
     errno = saved_errno;

@@ -144,6 +144,7 @@ static void close_late_spans(lf_watch *watch) {
 
 lf_bytes lf_session_collect(lf_watch *watch, bool describe) {
     if (!watch->sampling) {
+        lf_events_drain(watch);
         close_late_spans(watch);
     }
     int64_t used_ns = process_ns();

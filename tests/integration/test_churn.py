@@ -191,7 +191,8 @@ def test_w7_native_and_frameless_threads_spoil_nothing(spawn):
             libc, lock, native = ctypes.CDLL(None), ctypes.c_int(), ctypes.c_ulong()
             libc.pthread_spin_init(ctypes.byref(lock), 0)
             libc.pthread_spin_lock(ctypes.byref(lock))
-            libc.pthread_create(ctypes.byref(native), None, libc.pthread_spin_lock, ctypes.byref(lock))
+            spin = libc.pthread_spin_lock
+            libc.pthread_create(ctypes.byref(native), None, spin, ctypes.byref(lock))
             _thread.start_new_thread(hashlib.pbkdf2_hmac, ("sha256", b"", b"", 10**9))
             python()
             libc.pthread_spin_unlock(ctypes.byref(lock))

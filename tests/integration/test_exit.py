@@ -52,7 +52,8 @@ def busy(spawn):
     def start(last_line):
         child = spawn.profiled(PROGRAM.format(last_line), options=["--hz", "1000"])
         child.expect("ready")
-        clients.enter_context(connect(child.url_of("api/v1/stream").replace("http", "ws", 1)))
+        stream = child.url_of("api/v1/stream").replace("http", "ws", 1)
+        clients.enter_context(connect(stream, close_timeout=0))
         for text in (
             "GET /api",
             "GET /api/v1/profile?seconds=60 HTTP/1.1\r\nHost: localhost\r\n\r\n",
@@ -100,7 +101,7 @@ def test_h6_a_program_that_is_exec_ed_inherits_nothing(spawn):
             import os
             sum(range(3_000_000))
             print(sorted(os.listdir("/proc/self/fd")), len(os.listdir("/proc/self/task")))
-            print([line for line in open("/proc/self/status") if line.startswith(("SigBlk", "SigIgn"))])
+            print([line for line in open("/proc/self/status") if line[:6] in ("SigBlk", "SigIgn")])
         '''])
     """
     assert (

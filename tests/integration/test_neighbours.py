@@ -8,7 +8,7 @@ from profiles import Profile, record, with_burn
 
 FAST = ["--hz", "1000"]
 
-# `around` is a context manager: tests/torch puts another profiler there.
+# `around` is a context manager: beside_torch.py puts another profiler there.
 TWO_PERIODS = with_burn("""
     import sys, threading, liveflame
 
@@ -18,7 +18,7 @@ TWO_PERIODS = with_burn("""
 
     def period(action):
         liveflame.start()
-        while b"blocked" not in liveflame.export("folded", mode="wall", thread="waiter", seconds=0.05):
+        while b"blocked" not in liveflame.export("folded", mode="wall", seconds=0.05):
             pass
         action()
         liveflame.stop()
@@ -54,15 +54,16 @@ HABITS = {
 
         arena = ctypes.create_string_buffer(b"x" * 65536, 65536)
         libc = ctypes.CDLL(None)
+        middle = ctypes.addressof(arena) + 32768
         size = next(
             size
             for size in range(2048, 32768, 512)
-            if libc.sigaltstack(struct.pack("PiN", ctypes.addressof(arena) + 32768, 0, size), None) == 0
+            if libc.sigaltstack(struct.pack("PiN", middle, 0, size), None) == 0
         )
         work()
         current = ctypes.create_string_buffer(24)
         libc.sigaltstack(None, current)
-        assert struct.unpack("PiN", current.raw) == (ctypes.addressof(arena) + 32768, 0, size)
+        assert struct.unpack("PiN", current.raw) == (middle, 0, size)
         assert arena.raw == b"x" * 65536
     """,
     "small thread stacks": """
@@ -216,7 +217,9 @@ def test_h4_both_tools_work(spawn, tool, tool_first):
     ours = "liveflame.serve(port=0, hz=1000)"
     child = spawn.plain(
         with_burn(f"""
-        import sys, threading, liveflame
+        import sys, threading, warnings, liveflame
+
+        warnings.filterwarnings("ignore", "The global interpreter lock")  # yappi turns it on
 
         def work():
             burn(0.1)

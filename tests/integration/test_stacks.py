@@ -86,6 +86,8 @@ def test_w1_generators_and_callbacks_keep_their_callers(spawn, samples):
 def test_w3_freed_code_lends_no_one_its_name(spawn):
     # Every name has the same length, so every object takes the place of the one before it.
     program = with_burn("""
+        import gc
+
         addresses = set()
 
         def even(function):
@@ -102,10 +104,12 @@ def test_w3_freed_code_lends_no_one_its_name(spawn):
             addresses.add(id(function.__code__))
             (odd if n % 2 else even)(function)
             del function, scope
+            if n % 5 == 0:
+                gc.collect()  # a free-threaded build frees code only here
         print(len(addresses))
     """)
     stdout, profile = record(spawn, program, options=FAST)
-    assert int(stdout) < 550, "the addresses did not repeat"
+    assert int(stdout) < 300, "the addresses did not repeat"
     numbers = set()
     for sample in profile.samples:
         if sample.functions[-1] == "burn":
