@@ -1,5 +1,6 @@
 #include "python/code.h"
 
+#include "base/hash.h"
 #include "python/lines.h"
 
 enum {
@@ -8,6 +9,7 @@ enum {
     TABLE_START = 1024,   /* bytes of a line table that are copied along with the names */
     MAX_TABLE = 16 << 20, /* a larger line table gives unknown lines */
     MAX_UTF8_CHARACTER = 4,
+    MAX_PROBES = 16,
 };
 
 /* The starts of a frame's name, file and line table, as one gather lays them out. */
@@ -127,9 +129,22 @@ static bool read_headers(lf_code_reader *reader, size_t count) {
     return true;
 }
 
+/* The string's own slot, or a free one; or, when those nearby are all taken, one to overwrite.
+ * Without the probes, two strings of a recursion could push each other out and fill the text. */
+static size_t slot_for(const lf_code_reader *reader, lf_address object) {
+    size_t slot = lf_hash_word(0, object) % LF_KNOWN_STRINGS;
+    for (int probe = 0; probe < MAX_PROBES; probe++) {
+        if (reader->known[slot].object == object || !reader->known[slot].object) {
+            break;
+        }
+        slot = (slot + 1) % LF_KNOWN_STRINGS;
+    }
+    return slot;
+}
+
 static bool keep_text(lf_code_reader *reader, lf_address object, const lf_py_text *text,
                       const uint8_t *characters, lf_stack_text *kept) {
-    size_t slot = object / 16 % LF_KNOWN_STRINGS;
+    size_t slot = slot_for(reader, object);
     if (reader->known[slot].object != object) {
         size_t room = sizeof reader->text - reader->text_size;
         if (room < text->length * (text->ascii ? 1 : MAX_UTF8_CHARACTER)) {

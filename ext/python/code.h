@@ -15,7 +15,7 @@
 #define LF_CODE_HEADER_SIZE sizeof(PyCodeObject)
 #endif
 
-enum { LF_CODE_BLOCK = 64, LF_KNOWN_STRINGS = 128 };
+enum { LF_CODE_BLOCK = 64, LF_KNOWN_STRINGS = 256 };
 
 typedef struct {
     lf_stack_frame frame;

@@ -189,7 +189,7 @@ TOOLS = {
     "cProfile": (
         "import cProfile, pstats; tool = cProfile.Profile(); tool.enable()",
         "tool.disable(); assert [s[0] for k, s in pstats.Stats(tool).stats.items()"
-        " if k[2] == 'work'] in ([1], [2])",
+        " if k[2] == 'work'] == [1]",
     ),
     "coverage": (
         "import coverage; tool = coverage.Coverage(data_file=None); tool.start()",
@@ -215,6 +215,8 @@ TOOLS = {
 def test_h4_both_tools_work(spawn, tool, tool_first):
     begin, end = TOOLS[tool]
     ours = "liveflame.serve(port=0, hz=1000)"
+    # On 3.13t, cProfile corrupts its own memory when it sees two threads, with or without us.
+    one_thread = tool == "cProfile"
     child = spawn.plain(
         with_burn(f"""
         import sys, threading, warnings, liveflame
@@ -233,8 +235,9 @@ def test_h4_both_tools_work(spawn, tool, tool_first):
         {begin if tool_first else ours}
         {ours if tool_first else begin}
         work()
+        {end if one_thread else ""}
         on_a_thread(work, "during")
-        {end}
+        {"" if one_thread else end}
         on_a_thread(lambda: burn(0.6), "after")
         input("done\\n")
         """)

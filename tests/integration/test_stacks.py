@@ -308,7 +308,7 @@ def test_w5_any_name_is_kept_as_text(spawn):
 @pytest.mark.parametrize("running", [False, True])
 def test_w6_deep_recursion_keeps_both_ends(spawn, running):
     child = spawn.profiled(f"""
-        import sys, threading
+        import gc, sys, threading
 
         def bottom():
             print("ready")
@@ -322,6 +322,7 @@ def test_w6_deep_recursion_keeps_both_ends(spawn, running):
         def top():
             descend(50_000)
 
+        gc.disable()  # its marker would be one more frame
         sys.setrecursionlimit(60_000)
         threading.stack_size(512 << 20)
         threading.Thread(target=top, name="deep").start()
@@ -338,14 +339,21 @@ def test_w6_deep_recursion_keeps_both_ends(spawn, running):
 
 
 def test_a_stack_as_deep_as_the_default_limit_is_whole(spawn):
+    # Long names from many addresses: were each not kept once only, they would not fit.
     child = spawn.profiled("""
-        def descend(depth):
-            return descend(depth - 1) if depth else input("ready\\n")
+        def make(n):
+            name = f"f{n:02}" + "_" * 200
+            call = "ring[depth % 40](depth - 1) if depth else input(prompt)"
+            exec(compile(f"def {name}(depth): return {call}", name + ".py", "exec"), globals())
+            return globals()[name]
 
-        descend(980)
+        prompt = "ready\\n"
+        ring = [make(n) for n in range(40)]
+        ring[0](980)
     """)
     child.expect("ready")
-    assert [f["function"] for f in stack_when_reading(child)] == ["<module>"] + ["descend"] * 981
+    names = [frame["function"].rstrip("_") for frame in stack_when_reading(child)]
+    assert names == ["<module>", "f00", *(f"f{depth % 40:02}" for depth in range(980, 0, -1))]
 
 
 def test_collections_show_under_the_line_that_set_them_off(spawn):
