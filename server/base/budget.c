@@ -2,6 +2,8 @@
 
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
 
 /* Precedes each block, so that callers need not remember sizes. */
 typedef struct {
@@ -10,6 +12,57 @@ typedef struct {
 
 /* What malloc itself spends on a block, so that many small ones are not undercounted. */
 enum { MALLOC_OVERHEAD = 16 };
+
+/* A large block is a mapping of its own. Given back to malloc, it would stay resident in an arena,
+ * and our threads get another arena after each fork. It would also raise the size from which malloc
+ * maps the host's blocks. A sanitizer must see every block. */
+#ifdef __has_feature
+#define SANITIZED (__has_feature(address_sanitizer) || __has_feature(thread_sanitizer))
+#elif defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define SANITIZED 1
+#else
+#define SANITIZED 0
+#endif
+
+static bool is_mapped(size_t charge) {
+    return !SANITIZED && charge >= 64 << 10;
+}
+
+/* Zeroed. */
+static header *obtain(size_t charge) {
+    size_t size = charge - MALLOC_OVERHEAD;
+    if (!is_mapped(charge)) {
+        return calloc(1, size);
+    }
+    void *mapped = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return mapped == MAP_FAILED ? NULL : mapped;
+}
+
+static void release(header *head) {
+    if (is_mapped(head->charged)) {
+        munmap(head, head->charged - MALLOC_OVERHEAD);
+    } else {
+        free(head);
+    }
+}
+
+static header *resize(header *old, size_t charge) {
+    size_t size = charge - MALLOC_OVERHEAD;
+    size_t old_size = old->charged - MALLOC_OVERHEAD;
+    if (!is_mapped(old->charged) && !is_mapped(charge)) {
+        return realloc(old, size);
+    }
+    if (is_mapped(old->charged) && is_mapped(charge)) {
+        void *moved = mremap(old, old_size, size, MREMAP_MAYMOVE);
+        return moved == MAP_FAILED ? NULL : moved;
+    }
+    header *head = obtain(charge);
+    if (head) {
+        memcpy(head, old, size < old_size ? size : old_size);
+        release(old);
+    }
+    return head;
+}
 
 void lf_budget_init(lf_budget *budget, size_t limit) {
     atomic_init(&budget->limit, limit);
@@ -40,7 +93,7 @@ void *lf_alloc(lf_budget *budget, size_t size) {
     if (!lf_budget_take(budget, charge)) {
         return NULL;
     }
-    header *head = calloc(1, charge - MALLOC_OVERHEAD);
+    header *head = obtain(charge);
     if (!head) {
         lf_budget_give(budget, charge);
         return NULL;
@@ -57,7 +110,7 @@ void *lf_realloc(lf_budget *budget, void *block, size_t size) {
     if (growth && !lf_budget_take(budget, growth)) {
         return NULL;
     }
-    header *head = realloc(old, after - MALLOC_OVERHEAD);
+    header *head = old ? resize(old, after) : obtain(after);
     if (!head) {
         lf_budget_give(budget, growth);
         return NULL;
@@ -71,6 +124,6 @@ void lf_free(lf_budget *budget, void *block) {
     if (block) {
         header *head = (header *)block - 1;
         lf_budget_give(budget, head->charged);
-        free(head);
+        release(head);
     }
 }

@@ -1,6 +1,6 @@
 store_rig = static_library('store_rig', 'client.c', 'rig.c', dependencies: [server_dep, cmocka_dep])
 
-foreach name : ['encode', 'ingest', 'limits', 'model']
+foreach name : ['budget', 'encode', 'ingest', 'limits', 'model']
   test(
     'store_' + name,
     executable(
