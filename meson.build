@@ -20,3 +20,7 @@ endif
 if get_option('unit_tests')
   subdir('tests/unit')
 endif
+
+if get_option('fuzzers') != 'none'
+  subdir('tests/fuzz')
+endif

@@ -1,0 +1,88 @@
+"""seeds.py TARGET DIRECTORY: writes the inputs that a target starts from."""
+
+import struct
+import sys
+from pathlib import Path
+
+UPGRADE = (
+    b"Connection:keep-alive, Upgrade\nUpgrade:websocket\nSec-WebSocket-Version:13\n"
+    b"Sec-WebSocket-Key:AAECAwQFBgcICQoLDA0ODw==\nSec-WebSocket-Protocol:liveflame.v1\n"
+)
+RECORDS = (
+    b"f\x01\x04main\x06app.py" b"f\x09\x06w;\n\"\xff\\\x00" b"k\x02\x00\x00\x02\x01\x0b"
+    b"t\x07\x06worker" b"s\x00\x07\x00\x08\x55\x56" b"p\x00\x08\x00\x03" b"o\x00\x07\x00\x08"
+)  # fmt: skip
+
+
+def world(choice, depth=3, codes=2, unit=5, table=12, form=0, length=4):
+    sizes = [0xE000 + n if n > 32 else n for n in (depth - 1, codes - 1, unit, table, length)]
+    recipe = struct.pack("<B4HBH", choice, *sizes[:4], form, sizes[4])
+    return recipe + b"name\xe9\x00\x01\x00" + b"\xd8\x01\x02\xe8\x02\xf8"
+
+
+def line_table(table, offset=6):
+    return struct.pack("<ihBBB", 10, offset, 1, 2, 3) + table
+
+
+SEEDS = {
+    "access": [
+        b"Host:localhost:6160\nOrigin:http://localhost:6160\nSec-Fetch-Site:same-origin",
+        b"Host:[::1]:80\nSec-Fetch-Site:cross-site\nListen:::1",
+        b"Host:127.0.0.1\nX-Forwarded-For:192.0.2.1\nVia:1.1 proxy\nHost:example.test",
+    ],
+    "frames": [
+        *(world(choice, form=form) for choice in (0, 1, 2, 6, 7, 0x81) for form in (0, 6, 11)),
+        world(1, depth=1050),
+        world(0, depth=90, codes=80, form=3, length=590),
+        world(0, unit=4000, table=8000),
+        world(2) + b"\x00\x80\x0a\x82" + b"\x83\x81\x0b\x04\x10",
+        world(6) + b"\x00\x01\x04\x00",
+        world(6) + b"\x00\x01\x04\x00" + b"\x00\x03\x05\x03",  # a circle within a circle
+        world(7, form=8) + b"\x00\x0a\x00\x0b" + b"\x02\x0d\x05\x09",
+    ],
+    "lines": [
+        line_table(b"\x02\x01\x04\xff\x08\x80\xfe\x7f"),
+        line_table(b"\x80\x00\xd8\x04\x09\xe8\x42\x01\xf0\x03\x01\x05\x06\xf9", offset=8),
+    ],
+    "options": [
+        b"--port\n0\n--hz=250\n--paused\n--host\n[::1]\napp.py",
+        b"--profiler-memory\n1.5 GiB\n--capture=read\n--paused=off\n-m\napp",
+        b"--output\nout.folded\n--mode\nwall\n--profiler-memory=9000000b\n--\nsh",
+    ],
+    "proc": [
+        b"\x00202 0x7f0012345678 0x189 0x0 0x0 0x0 0xffffffff 0x7ffc0 0x7f001\n",
+        b"\x00running\n",
+        b"\x0112 (a) b) R 1 12 12 0 -1\n",
+        b"\x00Name:\tpython\nSigBlk:\t0000000000400000\n",
+        b"\x00 0: 0100007F:AAAA 0100007F:BBBB 01 0:0 00:0 0 1000 0 4242 1\n",
+        b"\x0065534\n         0          0 4294901761\n",
+    ],
+    "request": [
+        b"GET /api/v1/profile?mode=wall&format=folded&last=1.5e1&thread=w%6Frker+1&lines=true",
+        b"GET /api/v1/profile?mode=all&from=0&to=1800000000.25",
+        b"GET /api/v1/profile?seconds=0.1&format=json",
+        b"GET /api/v1/stream?mode=gil\n" + UPGRADE,
+        b"GET /api/v1/threads?native=false",
+        b"HEAD /index.html",
+        b'POST /api/v1/start\n\n{"hz": 200, "seconds": "3\\u0030", "native": false}',
+        b'POST /api/v1/stop\n\n{"a": [[{"b": null}]], "c": {}}',
+        b"POST /api/v1/start\nContent-Length:17\nExpect:100-continue\n\nhz=1&seconds=%31",
+        b"POST /api/v1/reset",
+    ],
+    "store": [
+        b"\x03\x00\x01" + RECORDS + b"E\xa1SQ\x07w\x08\x00x\x07\x00E\xa3S",
+        b"\x03\x01\x49\x20\x00\x06workerR\x03\xff\x00" + RECORDS + b"E\xa1SZE\xc5SQ\x30\0\0\x09\0",
+        b"\x00\x00\x00Sm\xffE\xa1Sm\xffE\xb1m\xffE\xe1S",
+        b"\x02\x00\x00" + RECORDS + b"j\x03\x08\0\0\0\0\x01\0\0\0b\x14\x00\x09E\x91",
+    ],
+    "utf8": [
+        b"\x08" + "aé€\U0001f525".encode(),
+        b"\xff\x00\xc0\x80\xed\xa0\x80\xf4\x90\x80\x80\xe2\x82",
+    ],
+}
+
+if __name__ == "__main__":
+    directory = Path(sys.argv[2])
+    directory.mkdir(parents=True, exist_ok=True)
+    for number, seed in enumerate(SEEDS[sys.argv[1]]):
+        (directory / f"seed-{number}").write_bytes(seed)

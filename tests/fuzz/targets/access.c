@@ -1,0 +1,60 @@
+/* The access rule's headers, against the rule as a pattern. Input: lines of `Name:value`. */
+#include "net/access.h"
+#include "net/address.h"
+#include "replies.h"
+
+#include <regex.h>
+#include <strings.h>
+#include <unistd.h>
+
+static bool is_local(const char *host) {
+    static regex_t pattern;
+    static bool compiled;
+    /* Any spelling of ::1 has only zeros before its 1. */
+    compiled = compiled ||
+               !regcomp(&pattern, "^(localhost|127(\\.[0-9]{1,3}){3}|\\[[0:.]*:[0.]*1])(:[0-9]*)?$",
+                        REG_EXTENDED | REG_ICASE | REG_NOSUB);
+    REQUIRE(compiled);
+    return !regexec(&pattern, host, 0, NULL, 0);
+}
+
+void fuzz(lf_bytes input) {
+    lf_claims claims = {0};
+    const char *host = "";
+    const char *origin = NULL;
+    int hosts = 0;
+    int origins = 0;
+    bool foreign = false;
+    while (input.size) {
+        lf_bytes line = take_until(&input, '\n');
+        const char *name = text_of(take_until(&line, ':'));
+        const char *value = text_of(line);
+        lf_claims_note(&claims, name, value);
+        if (!strcasecmp(name, "host")) {
+            host = value;
+            hosts++;
+        } else if (!strcasecmp(name, "origin")) {
+            origin = value;
+            origins++;
+        }
+        foreign = foreign || !strcasecmp(name, "forwarded") || !strcasecmp(name, "via") ||
+                  !strcasecmp(name, "x-forwarded-for") ||
+                  (!strcasecmp(name, "sec-fetch-site") && strcasestr(value, "-site"));
+
+        /* As the value of --host. */
+        lf_ip_address address;
+        if (lf_address_parse_loopback(value, &address)) {
+            lf_bytes bytes = lf_address_host(&address);
+            REQUIRE(bytes.size == 4 ? bytes.data[0] == 127
+                                    : !memcmp(bytes.data, &in6addr_loopback, bytes.size));
+        }
+    }
+
+    lf_problem problem = {0};
+    if (lf_access_check(-1, &(lf_caller){.known = true, .user = geteuid()}, &claims, &problem)) {
+        REQUIRE(hosts == 1 && origins <= 1 && !foreign && is_local(host));
+        REQUIRE(!origin || (!strncasecmp(origin, "http://", 7) && !strcasecmp(origin + 7, host)));
+    } else {
+        REQUIRE(problem.status == 403 && is_clean_text(lf_bytes_of(problem.message)));
+    }
+}
