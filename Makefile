@@ -3,19 +3,31 @@
 # The interpreter to build for, and where its environment and every build go.
 PYTHON ?= python3
 BUILD ?= build
-# What `make test-all` takes from conda-forge.
-PYTHONS ?= 3.11 3.12 3.13 3.14
+# What `make test-all` takes from conda-forge. `system` is the distribution's own.
+PYTHONS ?= 3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15 system
 MARKERS ?= not slow
+VERSION_MARKERS ?= not once
 PYTEST_ARGS ?=
+# How many targets `make test-all` and CI run side by side.
+JOBS ?= 2
+FUZZ_SECONDS ?= 60
+FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/targets/*.c tests/fuzz/targets/*.py)))
+SOAK_SECONDS ?= 600
+CPYTHON_TESTS ?=
 # The development build always has -Werror. A new compiler's warning must not stop `make run`.
 WERROR ?= false
 
 OUT := $(abspath $(BUILD))
 VENV := $(OUT)/venv
 DEV := $(OUT)/dev
+# Those under $(OUT) that belong to one interpreter.
+BUILDS := venv dev wheel address thread fuzz
 IN_VENV := PATH="$(VENV)/bin:$$PATH"
 PIP := $(IN_VENV) "$(VENV)/bin/python" -m pip --disable-pip-version-check --quiet
 NEEDS := PYTHON="$(PYTHON)" bash .ci/needs.sh
+SIDE_BY_SIDE := env MAKE="$(MAKE)" bash .ci/side-by-side.sh "$(OUT)/logs"
+HARNESS := PYTHONPATH=tests/integration:tests/soak "$(VENV)/bin/python"
+CONDA_PYTHONS := $(patsubst %,$(OUT)/python-%/conda/bin/python,$(filter-out system,$(PYTHONS)))
 NODE_MODULES := node_modules/.package-lock.json
 
 # Directories too, since their times show a deletion.
@@ -26,18 +38,24 @@ SHELL_FILES = .ci/run $(shell find .ci tests -name '*.sh')
 llvm = $(shell command -v $(1)-14 || echo $(1))
 
 .PHONY: help run install test test-unit test-integration test-web test-all lint format clean
-.PHONY: dev-build needs-build needs-test needs-node needs-lint
+.PHONY: test-slow test-versions test-cpython sanitize sanitize-address sanitize-thread
+.PHONY: sanitize-forks fuzz soak ci-lanes ci-waiting ci-computing dev-build address-build thread-build
+.PHONY: needs-build needs-test needs-node needs-lint needs-fuzz
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
 help:
-	@echo 'make run       profile the demo, and print the address of its dashboard'
-	@echo 'make install   build liveflame into $(BUILD)/venv'
-	@echo 'make test      test-unit (cmocka), test-integration (pytest) and test-web (Playwright)'
-	@echo 'make test-all  the integration tests, slow ones too, on Python $(PYTHONS)'
-	@echo 'make lint      every formatter, linter and type checker'
-	@echo 'make format    rewrite the C and Python files in the house style'
-	@echo 'make clean     remove $(BUILD) and node_modules'
+	@echo 'make run           profile the demo, and print the address of its dashboard'
+	@echo 'make install       build liveflame into $(BUILD)/venv'
+	@echo 'make test          test-unit (cmocka), test-integration (pytest), test-web (Playwright)'
+	@echo 'make test-all      the integration tests, slow ones too, on $(PYTHONS)'
+	@echo "make test-cpython  CPython's own tests, with the profiler and without"
+	@echo 'make sanitize      the C tests under ASan, UBSan and TSan, and 2,000 forks under ASan'
+	@echo 'make fuzz          every parser, for $(FUZZ_SECONDS) s each'
+	@echo 'make soak          $(SOAK_SECONDS) s of threads, forks, generated code and clients'
+	@echo 'make lint          every formatter, linter and type checker'
+	@echo 'make format        rewrite the C and Python files in the house style'
+	@echo 'make clean         remove $(BUILD) and node_modules'
 
 run: install
 	@exec "$(VENV)/bin/liveflame" demo
@@ -55,17 +73,62 @@ test-integration: install $(VENV)/.group-test | needs-test
 test-web: install $(VENV)/.group-test $(NODE_MODULES) | needs-test
 	browser=$$($(NEEDS) browser) && CHROMIUM="$$browser" PYTHON="$(VENV)/bin/python" npm test
 
-test-all: $(addprefix test-python-,$(PYTHONS))
+test-slow:
+	$(MAKE) test-integration MARKERS=slow
+
+test-all: test-versions
+	$(MAKE) test-integration MARKERS=once
+
+# What the targets share is made first, so that no two of them install it at once.
+test-versions: $(CONDA_PYTHONS) | needs-build needs-test
+	@$(SIDE_BY_SIDE) $(JOBS) $(addprefix test-python-,$(PYTHONS))
+
+# CI's two lanes. The tests mostly wait, so what only needs a CPU runs beside them, and gives way.
+ci-lanes: $(CONDA_PYTHONS) install $(NODE_MODULES) $(VENV)/.atheris \
+		$(addprefix $(VENV)/.group-,test lint) | needs-test needs-lint needs-fuzz
+	@echo ci-waiting ci-computing | xargs -P 2 -n 1 $(MAKE) --no-print-directory
+
+ci-waiting:
+	@$(SIDE_BY_SIDE) $(JOBS) test-slow $(addprefix test-python-,$(filter-out system,$(PYTHONS)))
+
+ci-computing:
+	@nice $(SIDE_BY_SIDE) 1 lint sanitize fuzz
+
+TEST_VERSION = $(MAKE) test-integration BUILD="$(OUT)/$(@:test-%=%)" WERROR=true \
+	MARKERS="$(VERSION_MARKERS)"
+
+.PHONY: test-python-system
+test-python-system:
+	$(TEST_VERSION) PYTHON=/usr/bin/python3
 
 .PRECIOUS: $(OUT)/python-%/conda/bin/python
 test-python-%: $(OUT)/python-%/conda/bin/python
-	$(MAKE) test-integration PYTHON="$<" BUILD="$(OUT)/python-$*" WERROR=true \
-		MARKERS="$(if $(filter $*,$(firstword $(PYTHONS))),,not once)"
+	$(TEST_VERSION) PYTHON="$<"
 
 $(OUT)/python-%/conda/bin/python:
 	@$(NEEDS) micromamba
 	micromamba create --yes --quiet --prefix "$(OUT)/python-$*/conda" \
-		--override-channels --channel conda-forge "python=$*"
+		--override-channels --channel conda-forge "python$(if $(filter %t,$*),-freethreading)=$(*:t=)"
+
+test-cpython: install
+	"$(VENV)/bin/python" tests/cpython/compare.py "$(OUT)/cpython" $(CPYTHON_TESTS)
+
+sanitize: sanitize-address sanitize-thread sanitize-forks
+
+sanitize-address sanitize-thread: sanitize-%: %-build
+	$(IN_VENV) meson test -C "$(OUT)/$*" --no-rebuild --print-errorlogs --timeout-multiplier 5
+
+sanitize-forks: address-build $(VENV)/.group-test
+	$(IN_VENV) meson install -C "$(OUT)/address" --no-rebuild --quiet
+	$(HARNESS) tests/sanitize/forks.py "$(OUT)/address/site" \
+		"$$($(CC) -print-file-name=libasan.so)"
+
+fuzz: $(OUT)/fuzz/build.ninja install $(VENV)/.atheris
+	$(IN_VENV) meson compile -C "$(OUT)/fuzz"
+	$(IN_VENV) bash tests/fuzz/run.sh "$(OUT)/fuzz" $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
+soak: install $(VENV)/.group-test
+	$(HARNESS) tests/soak/soak.py $(SOAK_SECONDS)
 
 lint: dev-build $(VENV)/.group-lint $(NODE_MODULES) | needs-lint
 	@echo clang-format; $(call llvm,clang-format) --dry-run --Werror $(C_FILES)
@@ -84,33 +147,52 @@ format: $(VENV)/.group-lint | needs-lint
 	$(IN_VENV) ruff format --no-cache .
 
 clean:
-	rm -rf "$(VENV)" "$(DEV)" node_modules tests/web/test-results \
-		$(addprefix "$(OUT)"/,interpreter wheel pytest mypy python-*)
+	rm -rf node_modules tests/web/test-results \
+		$(addprefix "$(OUT)"/,interpreter $(BUILDS) pytest mypy python-* cpython logs)
 
-needs-build needs-test needs-node needs-lint:
+needs-build needs-test needs-node needs-lint needs-fuzz:
 	@$(NEEDS) $(@:needs-%=%)
 
-dev-build: $(DEV)/build.ninja
-	$(IN_VENV) meson compile -C "$(DEV)"
+dev-build address-build thread-build: %-build: $(OUT)/%/build.ninja
+	$(IN_VENV) meson compile -C "$(OUT)/$*"
 
 $(DEV)/build.ninja: | $(VENV)/.group-build needs-test
-	$(IN_VENV) meson setup "$(DEV)" -Dunit_tests=true -Dwerror=true
+	$(IN_VENV) meson setup "$(DEV)" -Dunit_tests=true -Dfuzzers=objects -Dwerror=true
+
+$(OUT)/address/build.ninja: | $(VENV)/.group-build needs-test
+	$(IN_VENV) meson setup "$(@D)" -Dunit_tests=true -Doptimization=1 \
+		-Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all \
+		-Dpython.platlibdir="$(@D)/site" -Dpython.purelibdir="$(@D)/site"
+
+$(OUT)/thread/build.ninja: | $(VENV)/.group-build needs-test
+	$(IN_VENV) meson setup "$(@D)" -Dunit_tests=true -Doptimization=1 -Db_sanitize=thread
+
+$(OUT)/fuzz/build.ninja: | $(VENV)/.group-build needs-fuzz
+	$(IN_VENV) CC=$(call llvm,clang) meson setup "$(@D)" -Dextension=false -Dfuzzers=programs \
+		-Doptimization=1 -Db_sanitize=address,undefined -Db_lundef=false \
+		-Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all'
 
 # Rewritten only when PYTHON names another interpreter. Then all that was built for the last goes.
 $(OUT)/interpreter: needs-build
 	@mkdir -p "$(OUT)"
 	@now=$$("$(PYTHON)" -c 'import sys; print(sys.base_prefix, sys.version)') && \
 		if [ "$$now" != "$$(cat "$@" 2>/dev/null)" ]; then \
-			rm -rf "$(VENV)" "$(DEV)" "$(OUT)/wheel" && echo "$$now" > "$@"; \
+			rm -rf $(addprefix "$(OUT)"/,$(BUILDS)) && echo "$$now" > "$@"; \
 		fi
 
-$(VENV)/.made: $(OUT)/interpreter
+$(VENV)/.ready: $(OUT)/interpreter
 	"$(PYTHON)" -m venv "$(VENV)"
-	$(PIP) install 'pip>=25.1'
+	$(PIP) install --no-compile 'pip>=24.1' dependency-groups
 	@touch "$@"
 
-$(addprefix $(VENV)/.group-,build test lint): $(VENV)/.group-%: $(VENV)/.made pyproject.toml
-	$(PIP) install --group $*
+# No pip that runs on 3.8 has --group.
+$(addprefix $(VENV)/.group-,build test lint): $(VENV)/.group-%: $(VENV)/.ready pyproject.toml
+	"$(VENV)/bin/python" -m dependency_groups $* > "$@.new"
+	$(PIP) install --no-compile --requirement "$@.new"
+	@mv "$@.new" "$@"
+
+$(VENV)/.atheris: $(VENV)/.ready
+	$(PIP) install atheris
 	@touch "$@"
 
 # The stamp has the time of the start, so that an edit during the build is not lost.

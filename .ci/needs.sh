@@ -2,7 +2,7 @@
 # Makes sure that the system has what the named jobs need, and installs only what it lacks.
 # Without apt, it names the packages instead.
 #
-#     needs.sh build | test | node | browser | lint | micromamba ...
+#     needs.sh build | test | node | browser | lint | fuzz | micromamba ...
 #
 # `browser` prints the browser's path. All else goes to stderr.
 set -euo pipefail
@@ -48,6 +48,9 @@ python3-dev python3-devel python
 python3-venv python3 python
 clang-format clang-tools-extra clang
 clang-tidy clang-tools-extra clang
+libclang-rt-dev compiler-rt compiler-rt
+uwsgi-core uwsgi uwsgi
+uwsgi-plugin-python3 uwsgi-plugin-python3 uwsgi-plugin-python
 NAMES
 }
 
@@ -68,11 +71,13 @@ install_missing() {
     has apt-get || fail "$(name_missing)"
     echo "Installing ${missing[*]}"
     as_root apt-get update -qq || echo "Trying with the package lists as they are."
-    local package packages=()
+    local package pinned packages=()
     for package in "${missing[@]}"; do
         # The Makefile prefers version 14 of these, where the distribution has it.
-        if [[ $package == clang-* && -n $(apt-cache search --names-only "^$package-14\$") ]]; then
-            package+=-14
+        pinned=${package/%-rt-dev/-rt-14-dev}
+        [[ $package == clang* ]] && pinned+=-14
+        if [[ $package == *clang* && -n $(apt-cache search --names-only "^$pinned\$") ]]; then
+            package=$pinned
         fi
         packages+=("$package")
     done
@@ -104,8 +109,8 @@ need_build() {
     want "$family-venv" "$python" -c 'import ensurepip, venv'
     want "$family-dev" has_python_headers
     install_missing
-    "$python" -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))' ||
-        fail "liveflame needs CPython 3.11 to 3.14, and $python is $("$python" -V)." \
+    "$python" -c 'import sys; sys.exit(not (3, 8) <= sys.version_info < (3, 16))' ||
+        fail "liveflame needs CPython 3.8 to 3.15, and $python is $("$python" -V)." \
             "Name another one: make PYTHON=/path/to/python3.13 ..."
 }
 
@@ -115,6 +120,13 @@ need_test() {
     want git has git
     want curl has curl
     want wrk has wrk
+    want gdb has gdb
+    want util-linux has unshare
+    want uwsgi-core has uwsgi
+    want uwsgi-plugin-python3 uwsgi --plugin python3 --python-version
+    # The distribution's own Python, which uwsgi embeds.
+    want python3-venv /usr/bin/python3 -c 'import ensurepip, venv'
+    python=/usr/bin/python3 want python3-dev has_python_headers
 }
 
 need_node() {
@@ -158,6 +170,16 @@ need_lint() {
     want clang-format has_llvm clang-format
     want clang-tidy has_llvm clang-tidy
     want shellcheck has shellcheck
+}
+
+has_libfuzzer() {
+    echo 'int LLVMFuzzerTestOneInput(void) { return 0; }' |
+        "$(command -v clang-14 || echo clang)" -fsanitize=fuzzer,address -x c -o /dev/null -
+}
+
+need_fuzz() {
+    want clang has_llvm clang
+    want libclang-rt-dev has_libfuzzer
 }
 
 need_micromamba() {
