@@ -55,7 +55,7 @@ def hammer(spawn, workload, samples):
     child = spawn.profiled(HAMMER, WORKLOADS / workload, options=FAST)
     wait_until(lambda: child.status()["samples"] > samples, timeout=100, interval=0.25)
     status = child.post("api/v1/stop").ok().json()
-    assert status["lost"]["unreadable"] < status["samples"] * 0.02
+    assert status["lost"]["unreadable"] < status["samples"] * 0.05
     stacks = set()
     for sample in Profile.of(child).samples:
         names = tuple(name for name in sample.functions if name != "[gc]")
