@@ -82,6 +82,7 @@ def test_without_gdb_it_takes_remote_exec(spawn, bare_python):
 
 
 @once
+@slow
 def test_with_no_build_of_ours_to_match_it_takes_the_targets_own(spawn, bare_python, tmp_path):
     other = {"PYTHONPATH": copy_of_package(tmp_path / "other", built=False)}
     bare, equipped = (start_service(spawn, python) for python in (bare_python, sys.executable))
@@ -191,6 +192,7 @@ def test_what_is_not_a_running_python_is_named(spawn, bare_python):
 
 @once
 @as_root
+@slow
 def test_a_target_that_does_not_share_our_files_or_network_is_explained(
     spawn, bare_python, tmp_path
 ):
@@ -205,6 +207,7 @@ def test_a_target_that_does_not_share_our_files_or_network_is_explained(
 
 @once
 @as_root
+@slow
 def test_between_users(spawn):
     become = "import os; os.setgroups([]); os.setgid(65534); os.setuid(65534)"
     # Imported first, since that user may not be able to read this interpreter's library.

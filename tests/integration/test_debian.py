@@ -53,7 +53,7 @@ def assert_shows_work(dashboard, child, service):
     assert dashboard.status()["pid"] == child.pid
     wait_until(lambda: service.get("/").ok() and weight_under(dashboard.folded(), "work"))
     child.signal(signal.SIGTERM)
-    assert child.wait() == 0
+    assert child.wait() == 30  # its own status for that, when it has no master
 
 
 @pytest.mark.parametrize("options", [[], ["--threads", "2"]], ids=["plain", "threads"])

@@ -1,11 +1,12 @@
 """`liveflame doctor`"""
 
+import os
 import re
 import signal
 
 import pytest
 
-from launching import copy_of_package
+from launching import LIVEFLAME, copy_of_package
 
 once = pytest.mark.once
 
@@ -72,3 +73,17 @@ def test_a_setting_that_would_keep_it_from_starting_is_a_failure(spawn, name, va
     status, rows, _ = consult(spawn, env={f"LIVEFLAME_{name}": value})
     assert (status, rows[topic][0]) == (1, "FAIL")
     assert f"LIVEFLAME_{name} must be" in rows[topic][1]
+
+
+@once
+@pytest.mark.slow
+@pytest.mark.skipif(os.geteuid(), reason="it takes root to mount")
+@pytest.mark.parametrize(("scope", "cure"), [(1, "ptrace_scope=0"), (3, "use liveflame run")])
+def test_yama_is_named_with_its_cure(spawn, scope, cure):
+    """The setting is a stand-in, in a mount namespace of the test's own."""
+    script = f"""mount -t tmpfs none /proc/sys/kernel && mkdir /proc/sys/kernel/yama &&
+        echo {scope} > /proc/sys/kernel/yama/ptrace_scope &&
+        exec setpriv --bounding-set -sys_ptrace {LIVEFLAME} doctor"""
+    report = " ".join(spawn.command("unshare", "--mount", "sh", "-c", script).finish().split())
+    assert f"note attach not allowed kernel.yama.ptrace_scope is {scope}" in report
+    assert cure in report

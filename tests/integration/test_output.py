@@ -38,6 +38,7 @@ def place(tmp_path):
     return tmp_path / "place"
 
 
+@pytest.mark.once
 def test_json_holds_every_mode(spawn, place):
     spawn.profiled(BUSY + "be_seen()", options=["--output", "place/p.json", "--mode=gil"]).finish()
     profile = json.loads((place / "p.json").read_text())
@@ -46,6 +47,7 @@ def test_json_holds_every_mode(spawn, place):
     assert files_in(place) == ["p.json"]
 
 
+@pytest.mark.once
 def test_folded_holds_the_mode_and_cpu_by_default(spawn, place):
     children = [
         spawn.profiled(BUSY + "be_seen()", options=["--output", f"place/{name}.folded", *mode])
@@ -99,6 +101,7 @@ server.close()
     assert files_in(place) == ["at-exit.json"]
 
 
+@pytest.mark.once
 def test_a_link_is_written_through_and_permissions_are_kept(spawn, place):
     (place / "real.json").write_text("old")
     (place / "real.json").chmod(0o600)
@@ -123,6 +126,7 @@ def test_a_link_is_written_through_and_permissions_are_kept(spawn, place):
     ],
     ids=lambda value: str(value)[:20],
 )
+@pytest.mark.once
 def test_a_bad_place_is_refused_before_the_program_starts(spawn, place, name, status, message):
     (place / "directory.json").mkdir()
     os.mkfifo(place / "pipe.json")
@@ -133,6 +137,7 @@ def test_a_bad_place_is_refused_before_the_program_starts(spawn, place, name, st
     assert files_in(place) == ["directory.json", "pipe.json"]
 
 
+@pytest.mark.once
 def test_a_write_cut_short_keeps_the_old_file_and_the_exit_status(spawn, place):
     (place / "p.json").write_text("old")
     child = spawn.profiled(
@@ -146,6 +151,7 @@ def test_a_write_cut_short_keeps_the_old_file_and_the_exit_status(spawn, place):
     assert (files_in(place), (place / "p.json").read_text()) == (["p.json"], "old")
 
 
+@pytest.mark.once
 def test_a_failure_at_close_is_raised_once_the_server_is_closed(spawn, place):
     child = spawn.plain("""
         import liveflame, os

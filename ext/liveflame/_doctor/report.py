@@ -120,7 +120,7 @@ def _sampling(facts: dict[str, Any]) -> Iterator[_Row]:
         yield _Row(_NOTE, "timers", "in use, but on this kernel they can interrupt a wait", cure)
     else:
         cure = facts["capture_note"] or "LIVEFLAME_CAPTURE asks for that. Unset it to use timers."
-        yield _Row(_NOTE, "timers", "not in use: the fallback capture=read is", cure)
+        yield _Row(_NOTE, "timers", "not in use; the fallback is capture=read", cure)
 
     if facts["reads"] == "pipe":
         cure = "Allow process_vm_readv in the seccomp profile."
