@@ -30,7 +30,7 @@ def _is_digits(text: str) -> bool:
 def _whole(low: int, high: int) -> Callable[[object], int | None]:
     def parse(value: object) -> int | None:
         if isinstance(value, str) and _is_digits(value.strip()):
-            value = int(value)
+            value = int(value.strip())
         if isinstance(value, int) and not isinstance(value, bool) and low <= value <= high:
             return value
         return None
@@ -56,7 +56,7 @@ def _size(value: object) -> int | None:
         return None
     if not _is_digits(number.rstrip().replace(".", "", 1)):
         return None
-    size = int(float(number) * _UNITS[unit])
+    size = int(float(number.rstrip()) * _UNITS[unit])
     return size if 8 * _UNITS["m"] <= size <= _UNITS["t"] else None
 
 

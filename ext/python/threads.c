@@ -88,11 +88,12 @@ static int rank_of(const PyThreadState *state) {
 #endif
 }
 
-static bool visit_interpreter(lf_address interpreter, lf_py_visit *visit, void *context) {
+static bool visit_interpreter(lf_address interpreter, lf_py_visit *visit, void *context,
+                              int *states) {
     lf_address address = lf_read_pointer(LF_FIELD(interpreter, PyInterpreterState, FIRST_STATE));
-    for (int count = 0; address; count++) {
+    for (; address; ++*states) {
         PyThreadState state;
-        if (count == MAX_STATES || !lf_read(&state, address, sizeof state) ||
+        if (*states == MAX_STATES || !lf_read(&state, address, sizeof state) ||
             (lf_address)state.interp != interpreter) {
             return false;
         }
@@ -106,10 +107,11 @@ static bool visit_interpreter(lf_address interpreter, lf_py_visit *visit, void *
 
 bool lf_py_census(lf_py_visit *visit, void *context) {
     bool whole = true;
+    int states = 0;
     lf_address last = 0;
     lf_address interpreter = first_interpreter();
     for (int count = 0; interpreter && count < MAX_INTERPRETERS; count++) {
-        whole = visit_interpreter(interpreter, visit, context) && whole;
+        whole = visit_interpreter(interpreter, visit, context, &states) && whole;
         last = interpreter;
         interpreter = next_interpreter(interpreter);
     }

@@ -1,6 +1,7 @@
 """Threads and subinterpreters come and go, and all CPU time is accounted for (H7, W7)."""
 
 import json
+import os
 import sys
 
 import pytest
@@ -147,6 +148,14 @@ MEASURED = """
 """
 
 
+def ahead_of_other_processes():
+    """Behind a busy one, a new thread starts on a tick, and so a short one is over by the next."""
+    try:
+        os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(1))
+    except PermissionError:
+        pass
+
+
 def test_w7_a_thread_for_each_request(spawn):
     child = spawn.plain(
         with_burn(
@@ -167,7 +176,8 @@ def test_w7_a_thread_for_each_request(spawn):
         work = []
         measure(serve)
         """
-        )
+        ),
+        preexec_fn=ahead_of_other_processes,
     )
     used, work = child.read_json(100)
     profile = Profile(child.read_json())
