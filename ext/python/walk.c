@@ -50,10 +50,17 @@ static frame_kind read_frame(lf_walk *walk, lf_walked_frame *frame, lf_address *
     if (raw.owner == FRAME_OWNED_BY_THREAD || frame->in_generator) {
         return PYTHON_FRAME;
     }
-    /* From 3.12, a call from C puts a frame of its own on the C stack. The owners that mark those
-     * come next after the last of the others. */
-    unsigned past = (unsigned)(raw.owner - FRAME_OWNED_BY_FRAME_OBJECT);
-    return LF_PYTHON >= 12 && (past == 1 || past == 2) ? ENTRY_FRAME : BROKEN;
+    /* From 3.12, a call from C puts a frame of its own on the C stack. */
+#if LF_PYTHON >= 15
+    return raw.owner == FRAME_OWNED_BY_INTERPRETER ? ENTRY_FRAME : BROKEN;
+#elif LF_PYTHON == 14
+    bool is_entry = raw.owner == FRAME_OWNED_BY_INTERPRETER || raw.owner == FRAME_OWNED_BY_CSTACK;
+    return is_entry ? ENTRY_FRAME : BROKEN;
+#elif LF_PYTHON >= 12
+    return raw.owner == FRAME_OWNED_BY_CSTACK ? ENTRY_FRAME : BROKEN;
+#else
+    return BROKEN;
+#endif
 }
 #else
 static frame_kind read_frame(lf_walk *walk, lf_walked_frame *frame, lf_address *previous) {
