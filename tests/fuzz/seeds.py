@@ -31,7 +31,7 @@ SEEDS = {
         b"Host:127.0.0.1\nX-Forwarded-For:192.0.2.1\nVia:1.1 proxy\nHost:example.test",
     ],
     "frames": [
-        *(world(choice, form=form) for choice in (0, 1, 2, 6, 7, 0x81) for form in (0, 6, 11)),
+        *(world(choice, form=form) for choice in (0, 1, 2, 6, 7, 0x81) for form in (0, 6, 0x3B)),
         world(1, depth=1050),
         world(0, depth=90, codes=80, form=3, length=590),
         world(0, unit=4000, table=8000),
@@ -48,6 +48,7 @@ SEEDS = {
         b"--port\n0\n--hz=250\n--paused\n--host\n[::1]\napp.py",
         b"--profiler-memory\n1.5 GiB\n--capture=read\n--paused=off\n-m\napp",
         b"--output\nout.folded\n--mode\nwall\n--profiler-memory=9000000b\n--\nsh",
+        b"--hz=250\x1d\n--profiler-memory=9\x1dm",
     ],
     "proc": [
         b"\x00202 0x7f0012345678 0x189 0x0 0x0 0x0 0xffffffff 0x7ffc0 0x7f001\n",

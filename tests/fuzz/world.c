@@ -12,6 +12,8 @@ static char memory[SIZE];
 static size_t used;
 static lf_address objects[2][MAX_OBJECTS];
 static size_t object_counts[2];
+static bool in_generators;   /* all frames but the outermost */
+static unsigned index_shift; /* a dict's index has 1 << that many bytes */
 
 #define SET(address, type, field, value)                                                           \
     world_write(LF_FIELD(address, type, field), (uint64_t)(value),                                 \
@@ -119,6 +121,7 @@ static void make_frames(lf_address state, const lf_address *codes, size_t count,
         lf_address instruction = LF_FIELD(code, PyCodeObject, co_code_adaptive) + unit * 2;
         frame = note(chunk + first + i * size, true);
         SET(frame, _PyInterpreterFrame, previous, caller);
+        SET(frame, _PyInterpreterFrame, owner, i && in_generators ? FRAME_OWNED_BY_GENERATOR : 0);
 #if LF_PYTHON >= 13
         SET(frame, _PyInterpreterFrame, f_executable, code);
         SET(frame, _PyInterpreterFrame, instr_ptr, instruction);
@@ -128,7 +131,7 @@ static void make_frames(lf_address state, const lf_address *codes, size_t count,
 #endif
     }
     SET(state, PyThreadState, datastack_chunk, chunk);
-    SET(state, PyThreadState, datastack_top, frame + size);
+    SET(state, PyThreadState, datastack_top, (in_generators ? chunk + first : frame) + size);
 #if LF_PYTHON >= 13
     SET(state, PyThreadState, current_frame, frame);
 #else
@@ -152,20 +155,21 @@ static void make_frames(lf_address state, const lf_address *codes, size_t count,
 }
 #endif
 
-/* Eight slots, of which all lead to the one entry. */
+/* Every slot leads to the one entry. */
 static lf_address make_keys(Py_hash_t hash, lf_address value, bool of_strings) {
     lf_address key = make_string((text_recipe){.pattern = lf_bytes_of("")});
     SET(key, PyASCIIObject, hash, hash);
 #if LF_PYTHON >= 11
-    size_t entries = offsetof(PyDictKeysObject, dk_indices) + 8;
+    size_t entries = offsetof(PyDictKeysObject, dk_indices) + (8U << index_shift);
     lf_address keys = make(entries + 24, NULL);
     SET(keys, PyDictKeysObject, dk_log2_size, 3);
-    SET(keys, PyDictKeysObject, dk_log2_index_bytes, 3);
+    SET(keys, PyDictKeysObject, dk_log2_index_bytes, 3 + index_shift);
     SET(keys, PyDictKeysObject, dk_kind, of_strings ? DICT_KEYS_UNICODE : DICT_KEYS_GENERAL);
 #else
-    size_t entries = 5 * 8 + 8;
+    size_t slots = index_shift ? 256 : 8;
+    size_t entries = 5 * sizeof slots + slots * (index_shift ? 2 : 1);
     lf_address keys = make(entries + 24, NULL);
-    world_write(keys + 8, 8, 8);
+    world_write(keys + 8, slots, 8);
     of_strings = false;
 #endif
     const uint64_t words[] = {(uint64_t)hash, key, value};
@@ -248,6 +252,8 @@ void world_build(lf_bytes *input) {
     size_t unit = take_size(input, 16, CODE_UNITS);
     size_t table_size = take_size(input, 32, 8192);
     text_recipe names = {.form = (unsigned)take_number(input, 1)};
+    in_generators = names.form & 16;
+    index_shift = names.form >> 5 & 3;
     world.name_length = names.length = take_size(input, 9, 600);
     names.pattern = take_bytes(input, 8);
     world.plain = code_count <= 8 && names.length <= 8 && world.depth <= 100;
