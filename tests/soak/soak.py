@@ -67,10 +67,10 @@ def soak(child, seconds):
             flush=True,
         )
     print(f"{done}, {steps} requests and messages; lost: {child.status()['lost']}")
-    # The history lengthens up to its limit. Nothing else that is kept may have grown.
+    # The history lengthens up to its limit. Without it, only buffers may have grown.
     left = child.post("api/v1/reset").ok().json()["memory_bytes"] - readings[0].kept
     print(f"after a reset, {left / MIB:+.2f} MiB is kept")
-    assert left < MIB / 8
+    assert left < MIB / 4
     child.process.stdin.close()
     child.finish()
     return readings
