@@ -38,7 +38,7 @@ SHELL_FILES = .ci/run $(shell find .ci tests -name '*.sh')
 llvm = $(shell command -v $(1)-14 || echo $(1))
 
 .PHONY: help run install test test-unit test-integration test-web test-all lint format clean
-.PHONY: test-slow test-versions test-cpython sanitize sanitize-address sanitize-thread
+.PHONY: test-slow test-versions test-cpython test-torch sanitize sanitize-address sanitize-thread
 .PHONY: sanitize-forks fuzz soak ci-lanes ci-waiting ci-computing dev-build address-build thread-build
 .PHONY: needs-build needs-test needs-node needs-lint needs-fuzz
 .NOTPARALLEL:
@@ -50,6 +50,7 @@ help:
 	@echo 'make test          test-unit (cmocka), test-integration (pytest), test-web (Playwright)'
 	@echo 'make test-all      the integration tests, slow ones too, on $(PYTHONS)'
 	@echo "make test-cpython  CPython's own tests, with the profiler and without"
+	@echo "make test-torch    beside PyTorch's profiler, from conda-forge"
 	@echo 'make sanitize      the C tests under ASan, UBSan and TSan, and 2,000 forks under ASan'
 	@echo 'make fuzz          every parser, for $(FUZZ_SECONDS) s each'
 	@echo 'make soak          $(SOAK_SECONDS) s of threads, forks, generated code and clients'
@@ -110,6 +111,15 @@ $(OUT)/python-%/conda/bin/python:
 	micromamba create --yes --quiet --prefix "$(OUT)/python-$*/conda" \
 		--override-channels --channel conda-forge "python$(if $(filter %t,$*),-freethreading)=$(*:t=)"
 
+test-torch: $(OUT)/torch/conda/bin/python
+	$(MAKE) test-integration BUILD="$(OUT)/torch" PYTHON="$<" VENV_FLAGS=--system-site-packages \
+		PYTEST_ARGS=tests/integration/beside_torch.py
+
+$(OUT)/torch/conda/bin/python:
+	@$(NEEDS) micromamba
+	micromamba create --yes --quiet --prefix "$(OUT)/torch/conda" \
+		--override-channels --channel conda-forge python=3.12 pytorch-cpu
+
 test-cpython: install
 	"$(VENV)/bin/python" tests/cpython/compare.py "$(OUT)/cpython" $(CPYTHON_TESTS)
 
@@ -148,7 +158,7 @@ format: $(VENV)/.group-lint | needs-lint
 
 clean:
 	rm -rf node_modules tests/web/test-results \
-		$(addprefix "$(OUT)"/,interpreter $(BUILDS) pytest mypy python-* cpython logs)
+		$(addprefix "$(OUT)"/,interpreter $(BUILDS) pytest mypy python-* cpython torch logs)
 
 needs-build needs-test needs-node needs-lint needs-fuzz:
 	@$(NEEDS) $(@:needs-%=%)
@@ -181,7 +191,7 @@ $(OUT)/interpreter: needs-build
 		fi
 
 $(VENV)/.ready: $(OUT)/interpreter
-	"$(PYTHON)" -m venv "$(VENV)"
+	"$(PYTHON)" -m venv $(VENV_FLAGS) "$(VENV)"
 	$(PIP) install --no-compile 'pip>=24.1' dependency-groups
 	@touch "$@"
 

@@ -99,11 +99,16 @@ lf_task_wait lf_task_read_wait(int tid) {
     return (lf_task_wait){.state = runnable ? LF_STATE_RUNNING : LF_STATE_WAITING};
 }
 
-lf_time lf_task_queued_time(int tid) {
+lf_task_schedule lf_task_read_schedule(int tid) {
     char text[96];
     read_file(tid, "schedstat", text, sizeof text);
-    const char *second = strchr(text, ' ');
-    return second ? strtoll(second, NULL, 10) / 1000 : -1;
+    lf_task_schedule schedule = {0};
+    char *rest = strchr(text, ' ');
+    if (rest) {
+        schedule.queued = strtoll(rest, &rest, 10) / 1000;
+        schedule.turns = strtoll(rest, NULL, 10);
+    }
+    return schedule;
 }
 
 bool lf_task_blocks_signal(int tid, int signal) {

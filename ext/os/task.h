@@ -15,8 +15,13 @@ lf_task_wait lf_task_read_wait(int tid);
 /* The meaning of the text of a /proc/PID/task/TID/syscall. */
 lf_task_wait lf_task_parse_wait(const char *text);
 
-/* How long the thread has waited for a CPU in all, or -1. */
-lf_time lf_task_queued_time(int tid);
+/* Over the thread's life; zeros if the kernel does not count them. */
+typedef struct {
+    lf_time queued; /* waiting for a CPU */
+    int64_t turns;  /* times that it got one */
+} lf_task_schedule;
+
+lf_task_schedule lf_task_read_schedule(int tid);
 
 bool lf_task_blocks_signal(int tid, int signal);
 

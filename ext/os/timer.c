@@ -53,6 +53,11 @@ lf_time lf_timer_tick(void) {
     return step.tv_nsec / 1000;
 }
 
+int64_t lf_timer_ticked_ns(int tid) {
+    /* The two lowest bits of a CPU clock's id choose its kind, and 0 is user plus system ticks. */
+    return lf_thread_read_clock(lf_thread_clock(tid) & ~3);
+}
+
 /* The versions from which each architecture builds with CONFIG_POSIX_CPU_TIMERS_TASK_WORK. */
 bool lf_timer_spares_waits(void) {
 #if defined(__x86_64__)

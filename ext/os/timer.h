@@ -29,6 +29,10 @@ void lf_timer_free(lf_timer timer);
 /* The kernel's tick. */
 lf_time lf_timer_tick(void);
 
+/* The thread's CPU time as the ticks have counted it: a whole tick for each that found it running.
+ */
+int64_t lf_timer_ticked_ns(int tid);
+
 /* Whether this kernel holds such a signal back until the thread returns to user mode. Without
  * that, it can land just before a wait, and end it with EINTR. */
 bool lf_timer_spares_waits(void);

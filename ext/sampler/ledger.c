@@ -152,9 +152,11 @@ void lf_ledger_pay(lf_ledger *ledger, lf_time now) {
     for (size_t i = 0; i < ledger->claims.size / sizeof *claims; i++) {
         lf_account *account = claims[i].account;
         lf_claim kind = claims[i].kind;
+        lf_time cpu = kind == LF_CLAIM_ASLEEP ? account->waking / account->claims[kind] : 0;
         lf_time share = account->due[kind] / account->claims[kind]--;
+        account->waking -= cpu;
         account->due[kind] -= share;
-        if (!book(ledger, claims[i].activity, 0, share)) {
+        if (!book(ledger, claims[i].activity, cpu, share + cpu)) {
             account->pool += share;
         }
     }

@@ -37,6 +37,7 @@ typedef struct {
     lf_time queued; /* the part of the pool that was spent waiting for a CPU */
     uint32_t claims[LF_CLAIM_KINDS];
     lf_time due[LF_CLAIM_KINDS];
+    lf_time waking; /* CPU time that belongs to its waits; set it only if some claim is asleep */
 
     lf_rest rest;
     lf_record_activity resting;

@@ -4,6 +4,18 @@
 
 #define YOUTH_NS ((int64_t)100000000)
 
+/* The ticks' count wanders around the clock, so the two are compared over this much difference. */
+#define MAX_UNTICKED_NS ((int64_t)250000000)
+#define MAX_SWITCHING_NS ((int64_t)50000000)
+
+static int64_t clamp(int64_t value, int64_t least, int64_t most) {
+    return value < least ? least : value > most ? most : value;
+}
+
+static int64_t unticked_ns(const lf_watched *thread) {
+    return lf_thread_read_clock(lf_thread_clock(thread->tid)) - lf_timer_ticked_ns(thread->tid);
+}
+
 enum {
     /* A stack that is dear to read is read more rarely, to stay under 2% of its thread's time. */
     PERIODS_PER_COST = 50,
@@ -47,6 +59,10 @@ void lf_pace_disarm(lf_watched *thread) {
 }
 
 static void set_period(lf_watched *thread, lf_time period) {
+    if (thread->young) {
+        thread->unticked_ns = unticked_ns(thread);
+        thread->switching_ns = 0;
+    }
     thread->young = false;
     thread->period = period;
     lf_timer_arm(thread->timer, period, period);
@@ -82,11 +98,26 @@ int64_t lf_pace_weigh(const lf_watch *watch, lf_watched *thread, const lf_event 
     int64_t used_ns = sample->cpu_ns - thread->account.booked_ns;
     int64_t tick_ns = watch->tick * 1000;
     int64_t lead_ns = thread->young ? thread->lead_ns + tick_ns - used_ns : 0;
-    lead_ns = lead_ns < -tick_ns ? -tick_ns : lead_ns > 2 * tick_ns ? 2 * tick_ns : lead_ns;
-    int64_t weight_ns = used_ns + lead_ns - thread->lead_ns;
+    int64_t weight_ns = used_ns + clamp(lead_ns, -tick_ns, 2 * tick_ns) - thread->lead_ns;
     weight_ns = weight_ns > 0 ? weight_ns : 0;
     thread->lead_ns += weight_ns - used_ns;
     return weight_ns;
+}
+
+int64_t lf_pace_take_switching(const lf_watch *watch, lf_watched *thread, int64_t turns) {
+    if (thread->young || thread->timer == LF_NO_TIMER) {
+        return 0;
+    }
+    thread->switching_ns =
+        clamp(thread->switching_ns + turns * watch->wake_ns, 0, MAX_SWITCHING_NS);
+    int64_t now_ns = unticked_ns(thread);
+    int64_t missed_ns = clamp(now_ns - thread->unticked_ns, -MAX_UNTICKED_NS, MAX_UNTICKED_NS);
+    /* Nothing more while the samples have still to make up for the last. */
+    int64_t taken_ns = thread->lead_ns > 0 ? 0 : clamp(missed_ns, 0, thread->switching_ns);
+    thread->unticked_ns = now_ns - missed_ns + taken_ns;
+    thread->switching_ns -= taken_ns;
+    thread->lead_ns += taken_ns;
+    return taken_ns;
 }
 
 bool lf_pace_is_overdue(const lf_watch *watch, const lf_watched *thread, int64_t cpu_ns) {

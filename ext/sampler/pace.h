@@ -23,6 +23,11 @@ void lf_pace_adjust(const lf_watch *watch, lf_watched *thread);
 
 int64_t lf_pace_weigh(const lf_watch *watch, lf_watched *thread, const lf_event *sample);
 
+/* The kernel charges a thread for part of each wake-up before it runs, where no tick can find it.
+ * In a virtual machine that is tens of microseconds. This gives the CPU time that the ticks have
+ * missed, up to what `turns` more wake-ups can have cost, and takes it off the next samples. */
+int64_t lf_pace_take_switching(const lf_watch *watch, lf_watched *thread, int64_t turns);
+
 /* Whether the thread has used much more CPU time than there should be between its samples. */
 bool lf_pace_is_overdue(const lf_watch *watch, const lf_watched *thread, int64_t cpu_ns);
 

@@ -8,6 +8,7 @@
 #ifndef LF_SAMPLER_ROSTER_H
 #define LF_SAMPLER_ROSTER_H
 
+#include "os/task.h"
 #include "os/timer.h"
 #include "sampler/ledger.h"
 
@@ -19,15 +20,17 @@ typedef struct lf_watched {
     bool gone;
 
     lf_account account;
-    lf_time queued_seen; /* the kernel's count at the last settlement, or -1 */
+    lf_task_schedule schedule; /* at the last settlement */
 
     /* Its timer: see pace.h. */
     lf_timer timer;
     lf_timer glimpse_timer;
     bool refused_timer;
     bool young;
-    int64_t asleep_ns; /* its clock when it was last seen asleep */
-    int64_t lead_ns;   /* how far its samples' weights are ahead of its clock */
+    int64_t asleep_ns;    /* its clock when it was last seen asleep */
+    int64_t lead_ns;      /* how far its samples' weights are ahead of its clock */
+    int64_t unticked_ns;  /* its clock less its ticks, as far as that is accounted for */
+    int64_t switching_ns; /* the most that its recent wake-ups can have cost */
     int64_t youth_ends_ns;
     int64_t last_cost_ns;
     lf_time period;

@@ -12,6 +12,9 @@
  * default rate, and in proportion at a higher one. */
 enum { INTERVALS_PER_COST = 50, DEFAULT_HZ = 100 };
 
+/* Costs are averaged over about this many ticks. */
+enum { SMOOTHING = 16 };
+
 static const char NOTE_OLD_KERNEL[] =
     "On this kernel a timer's signal can interrupt a wait, so running threads are read from "
     "outside, which is less exact. A newer kernel (5.10, or 5.16 on Arm) cures it; "
@@ -47,6 +50,7 @@ struct lf_sampler {
     unsigned hz;
     lf_time next_look;
     int64_t look_cost_ns; /* smoothed */
+    int64_t ticked_ns;    /* the thread's clock after its last tick; 0 if it has done more since */
     uint64_t random;
 };
 
@@ -80,10 +84,13 @@ static void tick(lf_sampler *sampler, lf_time now) {
     lf_batch_count_loss(watch->batch, LF_LOSS_MISSED_TICKS, (uint64_t)missed);
 
     int64_t began_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID);
+    if (sampler->ticked_ns && began_ns > sampler->ticked_ns) {
+        watch->wake_ns += (began_ns - sampler->ticked_ns - watch->wake_ns) / SMOOTHING;
+    }
     check_signal(sampler);
     lf_session_tick(watch);
-    int64_t cost_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID) - began_ns;
-    sampler->look_cost_ns += (cost_ns - sampler->look_cost_ns) / 16;
+    sampler->ticked_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID);
+    sampler->look_cost_ns += (sampler->ticked_ns - began_ns - sampler->look_cost_ns) / SMOOTHING;
 
     lf_time affordable = sampler->look_cost_ns / 1000 * INTERVALS_PER_COST;
     if (sampler->hz > DEFAULT_HZ) {
@@ -106,6 +113,7 @@ static void run(void *argument) {
         if (sampler->job) {
             sampler->job(sampler, sampler->job_argument);
             sampler->job = NULL;
+            sampler->ticked_ns = 0;
             pthread_cond_broadcast(&sampler->changed);
         } else if (!sampler->watch.sampling) {
             pthread_cond_wait(&sampler->changed, &sampler->lock);

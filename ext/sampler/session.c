@@ -47,7 +47,7 @@ void lf_session_start(lf_watch *watch) {
     lf_look_around(watch, LF_LOOK_FIRST);
     for (size_t i = 0; i < watch->roster.count; i++) {
         lf_watched *thread = lf_roster_at(&watch->roster, i);
-        thread->queued_seen = lf_task_queued_time(thread->tid);
+        thread->schedule = lf_task_read_schedule(thread->tid);
     }
 }
 
@@ -72,15 +72,24 @@ static void glance(lf_watch *watch, bool thorough) {
     lf_look_around(watch, LF_LOOK_GLANCE);
 }
 
-/* How much longer the thread has waited for a CPU since this was last asked. */
-static lf_time newly_queued(lf_watched *thread) {
-    if (thread->account.pool - thread->account.queued < SMALL_POOL) {
-        return 0;
+static void settle(lf_watch *watch, lf_watched *thread, bool last) {
+    lf_account *account = &thread->account;
+    lf_task_schedule before = thread->schedule;
+    if (account->pool - account->queued >= SMALL_POOL) {
+        thread->schedule = lf_task_read_schedule(thread->tid);
     }
-    lf_time before = thread->queued_seen;
-    thread->queued_seen = lf_task_queued_time(thread->tid);
-    /* A thread that was found at birth has not waited before. */
-    return thread->queued_seen - (before < 0 ? 0 : before);
+    if (account->claims[LF_CLAIM_ASLEEP]) {
+        int64_t turns = thread->schedule.turns - before.turns;
+        account->waking = lf_pace_take_switching(watch, thread, turns) / 1000;
+    }
+    lf_time queued = thread->schedule.queued - before.queued;
+    lf_ledger_settle(&watch->ledger, account, lf_clock_now(), queued, last);
+}
+
+/* The CPU time that the thread's next sample will bring in. */
+static int64_t owed_by(const lf_watched *thread) {
+    int64_t owed_ns = thread->account.cpu_ns - thread->account.booked_ns - thread->lead_ns;
+    return !thread->young && owed_ns > 0 ? owed_ns : 0;
 }
 
 /* Gives out the pooled time, and squares the books with the process's clock. That must have been
@@ -91,13 +100,10 @@ static void close_books(lf_watch *watch, int64_t used_ns, bool last) {
     int64_t owed_ns = 0;
     for (size_t i = 0; i < roster->count; i++) {
         lf_watched *thread = lf_roster_at(roster, i);
-        lf_account *account = &thread->account;
         if (i < roster->active) {
-            lf_ledger_settle(&watch->ledger, account, lf_clock_now(), newly_queued(thread), last);
+            settle(watch, thread, last);
         }
-        if (!last && !thread->young && account->cpu_ns > account->booked_ns) {
-            owed_ns += account->cpu_ns - account->booked_ns;
-        }
+        owed_ns += last ? 0 : owed_by(thread);
     }
     lf_time now = lf_clock_now();
     lf_ledger_pay(&watch->ledger, now);
@@ -120,10 +126,9 @@ void lf_session_stop(lf_watch *watch) {
             lf_ledger_advance(&watch->ledger, account, account->confirmed, account->cpu_ns);
         }
         /* What it used since its last sample belongs to no stack, but it does to this thread. */
-        if (!thread->young && account->cpu_ns > account->booked_ns) {
+        if (owed_by(thread)) {
             lf_record_activity unseen = {.time = lf_clock_now(), .stack = LF_NO_STACK};
-            lf_ledger_sample(&watch->ledger, account, unseen, account->cpu_ns,
-                             account->cpu_ns - account->booked_ns, 0);
+            lf_ledger_sample(&watch->ledger, account, unseen, account->cpu_ns, owed_by(thread), 0);
         }
         lf_pace_disarm(thread);
     }

@@ -17,9 +17,10 @@ typedef struct {
     lf_totals totals;
 
     bool sampling;
-    bool timers;    /* whether threads may be signalled */
-    lf_time period; /* that the user asked for */
-    lf_time tick;   /* the kernel's */
+    bool timers;     /* whether threads may be signalled */
+    lf_time period;  /* that the user asked for */
+    lf_time tick;    /* the kernel's */
+    int64_t wake_ns; /* the CPU time that one sleep and wake-up cost our own thread */
 
     struct {
         uint64_t number;

@@ -26,7 +26,7 @@ def share_errors(truth, profile):
     return errors
 
 
-# Each tolerance is over four standard errors for the samples that its run takes. The wrong ways to
+# Each tolerance is about four standard errors for the samples that its run takes. The wrong ways to
 # sample are off by 0.2 to 0.7.
 @pytest.mark.parametrize(
     ("seconds", "tolerance", "preexec_fn"),

@@ -105,6 +105,16 @@ TEST(time_spent_waiting_for_a_cpu_is_not_sleep) {
     assert_int_equal(booked.wall[WAIT], 30 * MS);
 }
 
+TEST(the_cost_of_waking_goes_to_the_waits) {
+    look(10 * MS, 0, WAIT);
+    look(20 * MS, 1, OTHER_WAIT);
+    account.waking = 3001;
+    end_batch(20 * MS, 0, false);
+    assert_int_equal(booked.cpu[WAIT], 1500);
+    assert_int_equal(booked.cpu[OTHER_WAIT], 1501);
+    assert_int_equal(account.waking, 0);
+}
+
 TEST(time_that_no_look_explains_is_unsampled) {
     lf_ledger_advance(&ledger, &account, 90 * MS, 0);
     end_batch(90 * MS, 0, false);
@@ -192,6 +202,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         WITH_BOOKS(looks_divide_the_time_off_the_cpu_and_do_not_measure_it),
         WITH_BOOKS(time_spent_waiting_for_a_cpu_is_not_sleep),
+        WITH_BOOKS(the_cost_of_waking_goes_to_the_waits),
         WITH_BOOKS(time_that_no_look_explains_is_unsampled),
         WITH_BOOKS(the_processs_clock_has_the_last_word),
         WITH_BOOKS(a_full_batch_counts_its_losses_and_keeps_the_cpu_total),
