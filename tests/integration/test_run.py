@@ -183,9 +183,9 @@ def test_next_to_nothing_is_imported(spawn):
 @pytest.mark.parametrize("on_path", [False, True])
 def test_the_programs_modules_may_shadow_the_standard_ones(same, spawn, tmp_path, on_path):
     names = "json signal socket queue argparse gettext typing tempfile ssl random".split()
-    names = sorted(
-        set(names) - set(spawn.plain("import sys; print(*sys.modules)").finish().split())
-    )
+    # `python -m` itself needs what runpy imports, which on 3.9 includes typing.
+    loaded = spawn.plain("import runpy, sys; print(*sys.modules)").finish().split()
+    names = sorted(set(names) - set(loaded))
     for name in names:
         (tmp_path / f"{name}.py").write_text(f"print('my {name}')")
     env = {"PYTHONPATH": tmp_path if on_path else None, "LIVEFLAME_OUTPUT": "out.json"}
