@@ -93,6 +93,7 @@ def test_with_no_build_of_ours_to_match_it_takes_the_targets_own(spawn, bare_pyt
     assert_profiles(attach(spawn, equipped, env=other), equipped.pid, "wait_in_epoll")
 
 
+@pytest.mark.skipif("t" in sys.abiflags, reason="needs a GIL for the target to keep")
 def test_a_request_that_timed_out_never_runs(spawn, bare_python):
     service = start_service(spawn, bare_python, "gil")
     wait_until_in(service, "read")

@@ -24,10 +24,10 @@ def test_h7_tens_of_thousands_of_threads(spawn):
         + RESOURCES
         + """
         def red():
-            sum(range(2000))
+            sum(range(work))
 
         def blue():
-            sum(range(2000))
+            sum(range(work))
 
         def churn(count):
             for _ in range(count // 10):
@@ -40,13 +40,17 @@ def test_h7_tens_of_thousands_of_threads(spawn):
                 os.sched_yield()
             print(json.dumps(resources()))
 
+        work = 2000
         churn(4000)
         churn(16000)
+        work = 400_000  # long enough for a tick, and too recent to have been merged into [other]
+        churn(200)
         input()
         """,
         options=["--hz", "1000", "--profiler-memory", "8MiB"],
     )
     before, after = child.read_json(100), child.read_json(100)
+    child.read_json(100)
     assert after[0] <= before[0] + 3
     assert after[1:] == before[1:]
     assert [row["name"] for row in child.threads()] == ["MainThread"]
