@@ -27,6 +27,7 @@ py.extension_module(
     'sampler/ledger.c',
     'sampler/look.c',
     'sampler/meter.c',
+    'sampler/nudge.c',
     'sampler/pace.c',
     'sampler/ring.c',
     'sampler/roster.c',

@@ -140,6 +140,23 @@ bool lf_py_is_in_gil(lf_py_thread thread, lf_address address) {
     return gil && address - gil < sizeof(struct _gil_runtime_state);
 }
 
+static bool is_set(const void *flag) {
+    return __atomic_load_n((const int *)flag, __ATOMIC_RELAXED);
+}
+
+lf_address lf_py_thread_owed_a_signal(void) {
+#if LF_PYTHON >= 12
+    /* The overall flag alone stays set after a handler has raised an exception. */
+    bool owed = false;
+    for (int number = 1; number < Py_NSIG && is_set(&_PyRuntime.signals.is_tripped); number++) {
+        owed = owed || is_set(&_PyRuntime.signals.handlers[number].tripped);
+    }
+#else
+    bool owed = is_set(&_PyRuntime.ceval.signals_pending);
+#endif
+    return owed ? _PyRuntime.main_thread : 0;
+}
+
 /* The way to a name is sys.modules["threading"]._active[pthread]._name. Following it from outside
  * imports nothing into the host, and works while the GIL is held for ever. */
 static struct {

@@ -122,8 +122,9 @@ bool lf_capture_claim_signal(void) {
         return ours;
     }
     /* No SA_ONSTACK: the host's alternate stack may be tiny. With every signal blocked, no handler
-     * of the host's can jump out of ours, and leave a reader or the ring claimed. */
-    struct sigaction wanted = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
+     * of the host's can jump out of ours, and leave a reader or the ring claimed. No SA_RESTART:
+     * a timer's signal never meets a wait, and a nudge is meant to end one. */
+    struct sigaction wanted = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO};
     sigfillset(&wanted.sa_mask);
     if (sigaction(LF_SIGNAL, &wanted, &current)) {
         return false;

@@ -4,6 +4,8 @@
 #include "sampler/pace.h"
 #include "sampler/rows.h"
 
+#include <unistd.h>
+
 static void on_birth(lf_watch *watch, lf_watched *thread, const lf_event *event) {
     /* It may borrow a subinterpreter's state that is on record as another thread's. */
     if (watch->census.several) {
@@ -39,6 +41,7 @@ static void on_stack(lf_watch *watch, lf_watched *thread, const lf_event *event)
     lf_watch_wake(watch, thread);
     watch->census.due = watch->census.due || event->python.state != thread->python.state;
     watch->totals.handlers_ns += event->cost_ns;
+    watch->nudge.cause = event->tid == getpid() ? watch->nudge.cause : event->time;
     bool is_sample = event->kind == LF_EVENT_SAMPLE;
     /* A sample can come in after its time has been booked, or after the stop. */
     if (is_sample && (!watch->sampling || event->cpu_ns <= thread->account.booked_ns)) {

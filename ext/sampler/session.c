@@ -6,6 +6,7 @@
 #include "sampler/events.h"
 #include "sampler/idle.h"
 #include "sampler/look.h"
+#include "sampler/nudge.h"
 #include "sampler/pace.h"
 #include "sampler/rows.h"
 
@@ -58,6 +59,7 @@ void lf_session_tick(lf_watch *watch) {
     }
     lf_idle_check(watch, false);
     lf_look_around(watch, LF_LOOK_RANDOM);
+    lf_nudge_check(watch);
     watch->totals.looks++;
 }
 
@@ -165,6 +167,7 @@ lf_bytes lf_session_collect(lf_watch *watch, bool describe) {
             lf_pace_arm(watch, lf_roster_at(&watch->roster, i)); /* it may have become possible */
         }
     }
+    lf_nudge_check(watch);
     lf_rows_write(watch);
     lf_time now = lf_clock_now();
     lf_watch_report_exits(watch, now);

@@ -37,6 +37,12 @@ typedef struct {
         lf_time not_before;
     } idle;
 
+    struct {
+        lf_time cause;   /* when a thread other than the first last got our signal */
+        int64_t main_ns; /* the main thread's clock at the last check, or 0 */
+        int sent;
+    } nudge;
+
     size_t next_name; /* the idle thread whose name is read next */
 } lf_watch;
 

@@ -92,6 +92,28 @@ def test_h6_ctrl_c(busy):
     assert "liveflame" not in child.extra_stderr
 
 
+def test_h6_a_signal_that_a_sampled_thread_takes_still_wakes_the_main_one(spawn):
+    # Our signal lets a busy thread take one in some 200 by chance. Here it takes it for sure.
+    child = spawn.profiled("""
+        import os, signal, sys, threading
+
+        def busy():
+            sys.stdin.readline()
+            signal.pthread_kill(threading.get_ident(), signal.SIGTERM)
+            while True:
+                sum(range(100))
+
+        signal.signal(signal.SIGTERM, lambda *_: os._exit(3))
+        threading.Thread(target=busy, daemon=True).start()
+        print("ready")
+        os.read(os.pipe()[0], 1)
+    """)
+    child.expect("ready")
+    wait_until(lambda: [row["state"] for row in child.threads()] == ["io_wait"] * 2)
+    child.send()
+    assert child.wait() == 3
+
+
 def test_h6_a_program_that_is_exec_ed_inherits_nothing(spawn):
     program = """
         import os, sys
