@@ -140,8 +140,8 @@ bool lf_py_is_in_gil(lf_py_thread thread, lf_address address) {
     return gil && address - gil < sizeof(struct _gil_runtime_state);
 }
 
-static bool is_set(const void *flag) {
-    return __atomic_load_n((const int *)flag, __ATOMIC_RELAXED);
+static bool is_set(const volatile void *flag) {
+    return __atomic_load_n((const volatile int *)flag, __ATOMIC_RELAXED);
 }
 
 lf_address lf_py_thread_owed_a_signal(void) {
