@@ -41,6 +41,7 @@ typedef struct lf_watched {
     lf_time row_seen;
     bool row_due;
     bool has_run; /* since its name was read */
+    bool has_stand_in_name;
     uint64_t name_hash;
 
     /* The best state that the current census has found for it. */

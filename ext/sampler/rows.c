@@ -9,6 +9,9 @@
  * which is rare, so a few of them are checked with each batch. */
 enum { STILL_NAMES_PER_BATCH = 8 };
 
+/* A thread with less CPU time than this may not have told `threading` of itself yet. */
+#define STARTING_NS ((int64_t)20000000)
+
 static void write_name(lf_watch *watch, lf_watched *thread, lf_bytes name) {
     uint64_t hash = lf_hash_bytes(0, name.data, name.size);
     lf_record_thread record = {.thread = (uint32_t)thread->tid};
@@ -23,8 +26,10 @@ static void refresh_name(lf_watch *watch, lf_watched *thread) {
     char text[LF_THREAD_NAME_SIZE];
     lf_bytes name = {text, lf_py_thread_name(thread->python.pthread, text)};
     thread->has_run = false;
+    thread->has_stand_in_name = thread->has_stand_in_name && !name.size;
     /* `threading` forgets a thread just before it ends: the name that it had stands. */
     if (!name.size && thread->account.thread == LF_NO_THREAD) {
+        thread->has_stand_in_name = true;
         name = thread->tid == getpid()
                    ? lf_bytes_of("MainThread")
                    : (lf_bytes){text, lf_task_name(thread->tid, text, sizeof text)};
@@ -38,7 +43,8 @@ static void refresh_name(lf_watch *watch, lf_watched *thread) {
 void lf_rows_introduce(lf_watch *watch, lf_watched *thread, lf_bytes name) {
     if (name.size) {
         write_name(watch, thread, name);
-    } else if (thread->account.thread == LF_NO_THREAD) {
+    } else if (thread->account.thread == LF_NO_THREAD ||
+               (thread->has_stand_in_name && thread->account.cpu_ns < STARTING_NS)) {
         refresh_name(watch, thread);
     }
 }

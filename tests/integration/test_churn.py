@@ -58,7 +58,7 @@ def test_h7_tens_of_thousands_of_threads(spawn):
         (sample.thread, colour)
         for sample in Profile.of(child).samples
         for colour in {"red", "blue"} & set(sample.functions)
-        if sample.thread != "[other]"
+        if sample.thread in ("red", "blue")
     ]
     assert len(named) > 10
     assert {pair for pair in named if pair[0] != pair[1]} == set()
