@@ -26,10 +26,16 @@ static inline struct iovec lf_piece(lf_address address, size_t size) {
  * At most 1,024 pieces and 64 KiB. */
 bool lf_gather(void *into, const struct iovec *pieces, size_t count);
 
-bool lf_read(void *into, lf_address address, size_t size);
+static inline bool lf_read(void *into, lf_address address, size_t size) {
+    struct iovec piece = lf_piece(address, size);
+    return address && lf_gather(into, &piece, 1);
+}
 
 /* The pointer at `address`, or 0. */
-lf_address lf_read_pointer(lf_address address);
+static inline lf_address lf_read_pointer(lf_address address) {
+    lf_address pointer = 0;
+    return lf_read(&pointer, address, sizeof pointer) ? pointer : 0;
+}
 
 lf_read_method lf_read_method_in_use(void);
 

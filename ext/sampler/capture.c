@@ -11,9 +11,6 @@
  * there are cores only if handlers are preempted. */
 enum { MIN_READERS = 4, MAX_READERS = 32, RING_SIZE = 512 << 10 };
 
-/* A thread with less CPU time than this is new: it gets a timer at birth, and tells its name. */
-#define NEW_THREAD_NS ((int64_t)20000000)
-
 typedef struct {
     lf_ring *ring;
     _Atomic lf_births births;
@@ -78,7 +75,7 @@ static void record_self(capture_state *state, lf_stack_reader *reader, lf_event_
     event.result =
         lf_stack_read(reader, lf_py_now_running(event.python), LF_THREAD_INTERRUPTED, &event.stack);
     char name[LF_THREAD_NAME_SIZE];
-    if (event.cpu_ns < NEW_THREAD_NS) {
+    if (event.cpu_ns < LF_NEW_THREAD_NS) {
         event.name = (lf_bytes){name, lf_py_thread_name(event.python.pthread, name)};
     }
     event.cost_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID) - event.cpu_ns;
@@ -165,7 +162,8 @@ void lf_capture_notice_thread(void) {
     if (python.state && !pthread_setspecific(noticed, &noticed)) {
         lf_event event = event_now(LF_EVENT_BIRTH);
         event.python = python;
-        if (state->births == LF_BIRTHS_ARMED && event.cpu_ns < NEW_THREAD_NS && !blocks_signal()) {
+        if (state->births == LF_BIRTHS_ARMED && event.cpu_ns < LF_NEW_THREAD_NS &&
+            !blocks_signal()) {
             event.timer = lf_capture_new_timer(event.tid, LF_EVENT_SAMPLE);
         }
         /* Armed last: a stop that comes later than this check finds the event, and the timer. */

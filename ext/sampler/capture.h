@@ -31,6 +31,10 @@ typedef struct {
     lf_bytes name; /* only of a thread so new that it may be gone before it is looked at */
 } lf_event;
 
+/* A thread with less CPU time than this is new: it gets a timer at birth, tells its name, and may
+ * not have told `threading` of itself yet. */
+#define LF_NEW_THREAD_NS ((int64_t)20000000)
+
 /* A timer interval that has always run out by the next tick. */
 #define LF_EVERY_TICK ((lf_time)1)
 

@@ -16,10 +16,6 @@ typedef struct {
     lf_record_activity activity;
 } claim;
 
-static lf_time later(lf_time one, lf_time other) {
-    return one > other ? one : other;
-}
-
 /* A thread with no Python frame still has weight. */
 static lf_record_activity weighable(const lf_account *account, lf_record_activity activity) {
     activity.thread = account->thread;
@@ -71,13 +67,13 @@ void lf_ledger_unmoved(lf_ledger *ledger, lf_account *account, lf_time now) {
 }
 
 bool lf_ledger_advance(lf_ledger *ledger, lf_account *account, lf_time now, int64_t cpu_ns) {
-    lf_time ran = later(cpu_ns / 1000 - account->cpu_ns / 1000, 0);
+    lf_time ran = lf_time_max(cpu_ns / 1000 - account->cpu_ns / 1000, 0);
     if (account->rest == LF_PARKED) {
         /* The span's share of the pool stands for one interval at its edges. If the look came later
          * than that, the thread is as likely to have woken early as late. */
-        lf_time unknown = later(now - account->confirmed - ran - ledger->look_interval, 0);
+        lf_time unknown = lf_time_max(now - account->confirmed - ran - ledger->look_interval, 0);
         lf_record_event wake = {
-            .time = later(account->confirmed + unknown / 2, lf_batch_began(ledger->batch)),
+            .time = lf_time_max(account->confirmed + unknown / 2, lf_batch_began(ledger->batch)),
             .thread = account->thread,
         };
         if (!lf_batch_write(ledger->batch, LF_RECORD_WAKE, &wake, sizeof wake, (lf_bytes){0})) {
@@ -88,7 +84,7 @@ bool lf_ledger_advance(lf_ledger *ledger, lf_account *account, lf_time now, int6
     account->rest = LF_AWAKE;
     account->pool += now - account->pooled_until - ran;
     account->pooled_until = now;
-    account->cpu_ns = later(cpu_ns, account->cpu_ns);
+    account->cpu_ns = lf_time_max(cpu_ns, account->cpu_ns);
     return true;
 }
 
@@ -109,9 +105,10 @@ void lf_ledger_sighting(lf_ledger *ledger, lf_account *account, lf_record_activi
 void lf_ledger_sample(lf_ledger *ledger, lf_account *account, lf_record_activity activity,
                       int64_t cpu_ns, int64_t weight_ns, int64_t cost_ns) {
     activity = weighable(account, activity);
-    account->booked_ns = later(cpu_ns, account->booked_ns);
+    account->booked_ns = lf_time_max(cpu_ns, account->booked_ns);
     ledger->handlers_ns += cost_ns;
-    if (book(ledger, activity, later(weight_ns - cost_ns, 0) / 1000, later(weight_ns, 0) / 1000)) {
+    if (book(ledger, activity, lf_time_max(weight_ns - cost_ns, 0) / 1000,
+             lf_time_max(weight_ns, 0) / 1000)) {
         add_claim(ledger, account, LF_CLAIM_RAN, activity);
     }
 }
@@ -119,9 +116,9 @@ void lf_ledger_sample(lf_ledger *ledger, lf_account *account, lf_record_activity
 void lf_ledger_settle(lf_ledger *ledger, lf_account *account, lf_time now, lf_time queued,
                       bool last) {
     const uint32_t *claims = account->claims;
-    account->queued += later(queued, 0);
+    account->queued += lf_time_max(queued, 0);
     if (account->queued > account->pool) {
-        account->queued = later(account->pool, 0);
+        account->queued = lf_time_max(account->pool, 0);
     }
     /* If no look found it queued, it was held up either while it ran or as it woke. */
     lf_claim heirs = claims[LF_CLAIM_QUEUED] ? LF_CLAIM_QUEUED
@@ -133,7 +130,7 @@ void lf_ledger_settle(lf_ledger *ledger, lf_account *account, lf_time now, lf_ti
         account->queued = 0;
     }
 
-    lf_time slept = later(account->pool - (last ? 0 : account->queued), 0);
+    lf_time slept = lf_time_max(account->pool - (last ? 0 : account->queued), 0);
     if (claims[LF_CLAIM_ASLEEP]) {
         account->due[LF_CLAIM_ASLEEP] += slept;
     } else if (!last && slept <= UNCLAIMED_LOOKS * ledger->look_interval) {
@@ -172,7 +169,7 @@ void lf_ledger_balance(lf_ledger *ledger, lf_time now, int64_t process_ns, int64
                        int64_t owed_ns, int64_t slack_ns) {
     lf_record_activity activity = {now, LF_NO_THREAD, LF_MARKER_ID(LF_MARKER_LIVEFLAME),
                                    .state = LF_STATE_RUNNING};
-    book(ledger, activity, later(own_ns - ledger->own_ns + ledger->handlers_ns, 0) / 1000, 0);
+    book(ledger, activity, lf_time_max(own_ns - ledger->own_ns + ledger->handlers_ns, 0) / 1000, 0);
     ledger->own_ns = own_ns;
     ledger->handlers_ns = 0;
 

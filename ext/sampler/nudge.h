@@ -10,7 +10,7 @@
 #include "sampler/watch.h"
 
 /* Interrupts the main thread if it has slept on a Python signal since the last call, and
- * another thread got our signal lately. */
+ * another thread got our signal lately. At most three times while that signal waits. */
 void lf_nudge_check(lf_watch *watch);
 
 #endif

@@ -8,10 +8,6 @@
 #define MAX_UNTICKED_NS ((int64_t)250000000)
 #define MAX_SWITCHING_NS ((int64_t)50000000)
 
-static int64_t clamp(int64_t value, int64_t least, int64_t most) {
-    return value < least ? least : value > most ? most : value;
-}
-
 static int64_t unticked_ns(const lf_watched *thread) {
     return lf_thread_read_clock(lf_thread_clock(thread->tid)) - lf_timer_ticked_ns(thread->tid);
 }
@@ -98,7 +94,7 @@ int64_t lf_pace_weigh(const lf_watch *watch, lf_watched *thread, const lf_event 
     int64_t used_ns = sample->cpu_ns - thread->account.booked_ns;
     int64_t tick_ns = watch->tick * 1000;
     int64_t lead_ns = thread->young ? thread->lead_ns + tick_ns - used_ns : 0;
-    int64_t weight_ns = used_ns + clamp(lead_ns, -tick_ns, 2 * tick_ns) - thread->lead_ns;
+    int64_t weight_ns = used_ns + lf_time_clamp(lead_ns, -tick_ns, 2 * tick_ns) - thread->lead_ns;
     weight_ns = weight_ns > 0 ? weight_ns : 0;
     thread->lead_ns += weight_ns - used_ns;
     return weight_ns;
@@ -109,11 +105,12 @@ int64_t lf_pace_take_switching(const lf_watch *watch, lf_watched *thread, int64_
         return 0;
     }
     thread->switching_ns =
-        clamp(thread->switching_ns + turns * watch->wake_ns, 0, MAX_SWITCHING_NS);
+        lf_time_clamp(thread->switching_ns + turns * watch->wake_ns, 0, MAX_SWITCHING_NS);
     int64_t now_ns = unticked_ns(thread);
-    int64_t missed_ns = clamp(now_ns - thread->unticked_ns, -MAX_UNTICKED_NS, MAX_UNTICKED_NS);
+    int64_t missed_ns =
+        lf_time_clamp(now_ns - thread->unticked_ns, -MAX_UNTICKED_NS, MAX_UNTICKED_NS);
     /* Nothing more while the samples have still to make up for the last. */
-    int64_t taken_ns = thread->lead_ns > 0 ? 0 : clamp(missed_ns, 0, thread->switching_ns);
+    int64_t taken_ns = thread->lead_ns > 0 ? 0 : lf_time_clamp(missed_ns, 0, thread->switching_ns);
     thread->unticked_ns = now_ns - missed_ns + taken_ns;
     thread->switching_ns -= taken_ns;
     thread->lead_ns += taken_ns;

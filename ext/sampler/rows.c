@@ -2,15 +2,13 @@
 
 #include "base/hash.h"
 #include "os/task.h"
+#include "sampler/capture.h"
 
 #include <unistd.h>
 
 /* A thread that has run may have renamed itself. The others can only be renamed by someone else,
  * which is rare, so a few of them are checked with each batch. */
 enum { STILL_NAMES_PER_BATCH = 8 };
-
-/* A thread with less CPU time than this may not have told `threading` of itself yet. */
-#define STARTING_NS ((int64_t)20000000)
 
 static void write_name(lf_watch *watch, lf_watched *thread, lf_bytes name) {
     uint64_t hash = lf_hash_bytes(0, name.data, name.size);
@@ -42,9 +40,10 @@ static void refresh_name(lf_watch *watch, lf_watched *thread) {
 
 void lf_rows_introduce(lf_watch *watch, lf_watched *thread, lf_bytes name) {
     if (name.size) {
+        thread->has_stand_in_name = false;
         write_name(watch, thread, name);
     } else if (thread->account.thread == LF_NO_THREAD ||
-               (thread->has_stand_in_name && thread->account.cpu_ns < STARTING_NS)) {
+               (thread->has_stand_in_name && thread->account.cpu_ns < LF_NEW_THREAD_NS)) {
         refresh_name(watch, thread);
     }
 }

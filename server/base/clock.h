@@ -12,6 +12,18 @@ typedef int64_t lf_time;
 #define LF_MILLISECOND ((lf_time)1000)
 #define LF_SECOND ((lf_time)1000000)
 
+static inline lf_time lf_time_min(lf_time a, lf_time b) {
+    return a < b ? a : b;
+}
+
+static inline lf_time lf_time_max(lf_time a, lf_time b) {
+    return a > b ? a : b;
+}
+
+static inline lf_time lf_time_clamp(lf_time time, lf_time low, lf_time high) {
+    return lf_time_max(low, lf_time_min(time, high));
+}
+
 /* Unix time at the first call, and monotonic from there: setting the date weighs nothing. */
 lf_time lf_clock_now(void);
 

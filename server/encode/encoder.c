@@ -12,7 +12,7 @@ struct lf_encoder {
 };
 
 void lf_cursor_enter(lf_cursor *cursor, uint32_t stack) {
-    const lf_stack *stacks = cursor->profile->stacks;
+    const lf_profile_stack *stacks = cursor->profile->stacks;
     for (; stack != LF_NONE; stack = stacks[stack].parent) {
         cursor->path[cursor->depth++] = stacks[stack].frame;
     }

@@ -47,7 +47,7 @@ static void write_frame(const lf_profile *profile, uint32_t index, lf_buffer *ou
 }
 
 static void write_stack(const lf_profile *profile, uint32_t index, lf_buffer *out) {
-    const lf_stack *stack = &profile->stacks[index];
+    const lf_profile_stack *stack = &profile->stacks[index];
     lf_json_row(out, (int64_t[]){lf_json_index(stack->parent), stack->frame}, 2);
 }
 

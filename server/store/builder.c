@@ -69,7 +69,7 @@ static owner *new_owner(lf_budget *payer) {
     lf_budget_init(&self->room, room);
     self->text = lf_array_of(&self->room, 1);
     self->frames = lf_array_of(&self->room, sizeof(lf_frame));
-    self->stacks = lf_array_of(&self->room, sizeof(lf_stack));
+    self->stacks = lf_array_of(&self->room, sizeof(lf_profile_stack));
     self->threads = lf_array_of(&self->room, sizeof(lf_thread_row));
     self->samples = lf_array_of(&self->room, sizeof(lf_sample));
     return self;
@@ -150,7 +150,7 @@ static uint32_t copy_stack(builder *self, uint32_t stack) {
     uint32_t place = stack == LF_NONE ? LF_NONE : lf_stacks_node(stacks, stack)->row.mark - 1;
     while (depth) {
         lf_node *node = lf_stacks_node(stacks, path[--depth]);
-        lf_stack made = {place, copy_frame(self, node->frame), 0};
+        lf_profile_stack made = {place, copy_frame(self, node->frame), 0};
         if (made.frame == LF_NONE ||
             (place = copy(&self->out->stacks, &made, 1, &node->row.mark)) == LF_NONE) {
             return LF_NONE;
@@ -252,7 +252,8 @@ static void add_weights(void *context, uint32_t stack, uint32_t thread, lf_weigh
     uint32_t place = copy_thread(self, thread, 0);
     lf_sample *sample = sample_for(self, first, place == LF_NONE ? self->other : place);
     lf_weights_add(&sample->weights, lf_weights_in(weights, self->filter->mode));
-    lf_time_add(&((lf_stack *)lf_array_at(&self->out->stacks, sample->stack))->weight, weight);
+    lf_time_add(&((lf_profile_stack *)lf_array_at(&self->out->stacks, sample->stack))->weight,
+                weight);
 }
 
 /* [other] is copied first in case room runs out. If it got no weight, it is taken out again. */

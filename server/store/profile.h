@@ -31,7 +31,7 @@ typedef struct {
     uint32_t parent; /* an earlier stack, or LF_NONE */
     uint32_t frame;
     lf_time weight; /* its own, over all threads; for LF_MODE_ALL, the modes' sum */
-} lf_stack;
+} lf_profile_stack;
 
 typedef struct {
     uint32_t pid;
@@ -60,7 +60,7 @@ typedef struct {
 
     const lf_thread_row *threads;
     const lf_frame *frames;
-    const lf_stack *stacks;
+    const lf_profile_stack *stacks;
     const lf_sample *samples;
     uint32_t thread_count;
     uint32_t frame_count;

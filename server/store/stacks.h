@@ -1,4 +1,5 @@
-/* Interned strings, frames and stacks. Inside the store; server thread only.
+/* Interned strings, frames and stacks. One thread at a time: the store has a set, and the
+ * sampler one for the stacks of tasks.
  *
  * A stack is a node (parent, frame). A frame on its function's first line stands for the whole
  * function, and each node knows its twin that is made of such frames alone. So by-line and

@@ -8,18 +8,6 @@
 /* Later than any time that the store accepts, and the most that a double holds exactly. */
 #define LF_FOREVER ((lf_time)1 << 53)
 
-static inline lf_time lf_time_min(lf_time a, lf_time b) {
-    return a < b ? a : b;
-}
-
-static inline lf_time lf_time_max(lf_time a, lf_time b) {
-    return a > b ? a : b;
-}
-
-static inline lf_time lf_time_clamp(lf_time time, lf_time low, lf_time high) {
-    return lf_time_max(low, lf_time_min(time, high));
-}
-
 /* Saturates: only nonsense in a batch adds up to that much. */
 static inline void lf_time_add(lf_time *sum, lf_time more) {
     if (__builtin_add_overflow(*sum, more, sum)) {

@@ -50,13 +50,3 @@ bool lf_gather(void *into, const struct iovec *pieces, size_t count) {
     }
     return whole;
 }
-
-bool lf_read(void *into, lf_address address, size_t size) {
-    struct iovec piece = lf_piece(address, size);
-    return address && lf_gather(into, &piece, 1);
-}
-
-lf_address lf_read_pointer(lf_address address) {
-    lf_address pointer = 0;
-    return lf_read(&pointer, address, sizeof pointer) ? pointer : 0;
-}

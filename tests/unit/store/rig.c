@@ -126,7 +126,7 @@ lf_profile *ask(lf_query query) {
 digest digest_of(lf_profile *profile, lf_mode mode) {
     uint64_t *hashes = lf_alloc(&rig.unlimited, profile->stack_count * sizeof *hashes);
     for (uint32_t i = 0; i < profile->stack_count; i++) {
-        lf_stack stack = profile->stacks[i];
+        lf_profile_stack stack = profile->stacks[i];
         assert_true(stack.parent == LF_NONE || stack.parent < i);
         assert_true(stack.frame < profile->frame_count);
         lf_frame frame = profile->frames[stack.frame];
