@@ -40,7 +40,8 @@ void lf_profiler_destroy(lf_profiler *profiler) {
 void lf_profiler_collect(lf_profiler *profiler, bool describe) {
     const lf_sampler_ops *sampler = &profiler->config.sampler;
     /* The store counts what it cannot take, and there is nobody else to tell. */
-    lf_store_ingest(profiler->store, sampler->collect(sampler->context, describe));
+    lf_store_ingest(profiler->store,
+                    sampler->collect(sampler->context, (lf_wanted){.threads = describe}));
 }
 
 /* Collects, and lets the streams know. */

@@ -205,8 +205,8 @@ static void collect_job(lf_sampler *sampler, void *argument) {
     lf_meter_update(&sampler->meter, totals_now(&sampler->watch));
 }
 
-static lf_bytes collect(void *context, bool describe) {
-    collection wanted = {.describe = describe};
+static lf_bytes collect(void *context, lf_wanted asked) {
+    collection wanted = {.describe = asked.threads};
     perform(context, collect_job, &wanted);
     return wanted.batch;
 }

@@ -66,6 +66,11 @@ typedef enum {
     LF_RECORD_POSITION,
     LF_RECORD_EXIT,
     LF_RECORD_END,
+    LF_RECORD_TASK_TIME,
+    LF_RECORD_CENSUS,
+    LF_RECORD_GROUP,
+    LF_RECORD_TASK,
+    LF_RECORD_STEP,
 } lf_record_kind;
 
 typedef struct {
@@ -124,6 +129,66 @@ typedef struct {
     uint32_t thread;
     uint32_t reserved;
 } lf_record_event;
+
+/* The elapsed time of tasks, booked at `time`. It is no part of any thread's CPU or wall time.
+ * `thread` is the one whose loop they belong to, and may be one that the store does not know. */
+typedef struct {
+    lf_time time;
+    uint32_t thread;
+    uint32_t stack;
+    lf_time flat;   /* for mode=tasks */
+    lf_time nested; /* for mode=tasks with nest */
+} lf_record_task_time;
+
+typedef enum { LF_TASK_ASYNCIO, LF_TASK_GREENLET, LF_TASK_KINDS } lf_task_kind;
+typedef enum { LF_TASK_RUNNING, LF_TASK_READY, LF_TASK_SUSPENDED, LF_TASK_STATES } lf_task_state;
+
+/* Begins a count of tasks: the GROUP and TASK records up to the next CENSUS, or the END, are all of
+ * it. A live one has no TASK records, replaces the process's last, and comes only if that has
+ * changed. A listing answers the `listing` that was asked of the sampler, and replaces nothing. */
+typedef struct {
+    uint32_t is_listing;
+    uint32_t total;   /* of tasks; more than the groups have, if some of those found no room */
+    uint32_t omitted; /* tasks beyond `total` that the sampler has no room to follow */
+    uint32_t reserved;
+} lf_record_census;
+
+/* The tasks of one kind that have one stack. Groups come in no particular order. */
+typedef struct {
+    uint64_t id;    /* 1 to 2^53 - 1, and the same whenever the kind and the stack are */
+    lf_time since;  /* the earliest among its tasks */
+    uint32_t stack; /* or LF_NO_STACK */
+    uint32_t kind;  /* lf_task_kind */
+    uint32_t counts[LF_TASK_STATES];
+    uint32_t reserved;
+} lf_record_group;
+
+/* One row of a listing. The tail is `waiters` ids of 64 bits, then the name. */
+typedef struct {
+    uint64_t id; /* 1 to 2^53 - 1 */
+    uint64_t group;
+    lf_time since;
+    uint32_t stack;  /* or LF_NO_STACK */
+    uint32_t thread; /* or LF_NO_THREAD */
+    uint32_t awaits; /* how many tasks have this one among their waiters */
+    uint16_t waiters;
+    uint8_t kind;  /* lf_task_kind */
+    uint8_t state; /* lf_task_state */
+} lf_record_task;
+
+/* News of the step that a thread's event loop is in. Most steps are short, and have one record or
+ * none. A step is over once a record says so, or tells of the thread's next, or the thread exits.
+ */
+typedef struct {
+    lf_time start; /* the best estimate so far; a later record may move it a little earlier */
+    lf_time until; /* it has lasted until then, at least; never earlier than the record before */
+    uint32_t thread;
+    uint32_t step;  /* differs from that of the thread's step before */
+    uint32_t stack; /* where it is from `until` on; LF_NO_STACK if where it was */
+    uint8_t state;  /* lf_state; goes with `stack` */
+    uint8_t is_over;
+    uint16_t reserved;
+} lf_record_step;
 
 typedef struct {
     lf_time time;     /* open spans are known to last until here; no record is dated later */

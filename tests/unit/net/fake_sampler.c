@@ -35,7 +35,8 @@ static void write_new_functions(fake_sampler *fake, lf_record_activity working) 
     }
 }
 
-static lf_bytes collect(void *context, bool describe) {
+static lf_bytes collect(void *context, lf_wanted wanted) {
+    bool describe = wanted.threads;
     fake_sampler *fake = context;
     void (*meanwhile)(void) = atomic_exchange(&fake->meanwhile, NULL);
     if (meanwhile) {
