@@ -29,7 +29,11 @@ lf_status lf_profiler_init(lf_profiler *profiler, const lf_server_config *config
     *profiler = (lf_profiler){.config = *config};
     divide_memory(profiler);
     profiler->store = lf_store_new(&profiler->store_budget);
-    return profiler->store ? LF_OK : LF_NO_MEMORY;
+    if (!profiler->store) {
+        return LF_NO_MEMORY;
+    }
+    lf_store_set_blocked_after(profiler->store, config->settings.blocked_after);
+    return LF_OK;
 }
 
 void lf_profiler_destroy(lf_profiler *profiler) {
@@ -37,25 +41,45 @@ void lf_profiler_destroy(lf_profiler *profiler) {
     lf_store_free(profiler->store);
 }
 
-void lf_profiler_collect(lf_profiler *profiler, bool describe) {
+lf_wanted lf_wanted_for(lf_mode mode) {
+    bool has_tasks = mode == LF_MODE_TASKS || mode == LF_MODE_NESTED_TASKS || mode == LF_MODE_ALL;
+    return (lf_wanted){.tasks = has_tasks ? LF_TASKS_NOW : LF_TASKS_AS_THEY_ARE};
+}
+
+void lf_profiler_collect(lf_profiler *profiler, lf_wanted wanted) {
     const lf_sampler_ops *sampler = &profiler->config.sampler;
     /* The store counts what it cannot take, and there is nobody else to tell. */
-    lf_store_ingest(profiler->store,
-                    sampler->collect(sampler->context, (lf_wanted){.threads = describe}));
+    lf_store_ingest(profiler->store, sampler->collect(sampler->context, wanted));
+}
+
+lf_profile *lf_profiler_list_tasks(lf_profiler *profiler, const lf_task_query *query) {
+    const lf_sampler_ops *sampler = &profiler->config.sampler;
+    lf_bytes batch = sampler->collect(sampler->context, (lf_wanted){true, LF_TASKS_NOW, query});
+    lf_profile *tasks = NULL;
+    /* A batch lacks the listing only if the sampler had no room for it. */
+    lf_status outcome =
+        lf_store_ingest_listing(profiler->store, batch, (lf_page){query->offset, query->limit},
+                                &profiler->answer_budget, &tasks);
+    return outcome == LF_OK ? tasks : NULL;
 }
 
 /* Collects, and lets the streams know. */
-static void tick(lf_profiler *profiler) {
+static void tick_for(lf_profiler *profiler, lf_wanted wanted) {
     profiler->ticked_at = lf_clock_now();
-    lf_profiler_collect(profiler, profiler->watchers && !profiler->sampling);
+    lf_profiler_collect(profiler, wanted);
     profiler->edition++;
 }
 
+static void tick(lf_profiler *profiler) {
+    bool only_watched = profiler->watchers && !profiler->sampling;
+    tick_for(profiler, only_watched ? LF_WANTED_BY_STREAMS : LF_WANTED_NOTHING);
+}
+
 /* The batch before a change closes the old state of things, and the one after opens the new. */
-static bool sample_at(lf_profiler *profiler, unsigned hz, lf_problem *problem) {
+static bool sample_at(lf_profiler *profiler, unsigned hz, lf_wanted after, lf_problem *problem) {
     const lf_sampler_ops *sampler = &profiler->config.sampler;
     if (!profiler->sampling || hz != profiler->config.settings.hz) {
-        lf_profiler_collect(profiler, false);
+        lf_profiler_collect(profiler, LF_WANTED_NOTHING);
         const char *refusal = sampler->start(sampler->context, hz);
         if (refusal) {
             return lf_problem_set(problem, 503, "cannot_sample", "%s", refusal);
@@ -63,7 +87,7 @@ static bool sample_at(lf_profiler *profiler, unsigned hz, lf_problem *problem) {
         profiler->config.settings.hz = hz;
         profiler->sampling = true;
     }
-    tick(profiler);
+    tick_for(profiler, after);
     return true;
 }
 
@@ -81,26 +105,28 @@ static lf_time wanted_until(const lf_profiler *profiler) {
 static void stop_if_unwanted(lf_profiler *profiler) {
     const lf_sampler_ops *sampler = &profiler->config.sampler;
     if (profiler->sampling && wanted_until(profiler) <= lf_clock_now()) {
-        lf_profiler_collect(profiler, false);
+        lf_profiler_collect(profiler, LF_WANTED_NOTHING);
         sampler->stop(sampler->context);
         profiler->sampling = false;
         profiler->started = false;
         tick(profiler);
+        lf_store_note_stop(profiler->store);
     }
 }
 
 void lf_profiler_configure(lf_profiler *profiler, lf_server_settings settings) {
     lf_problem ignored = {0};
-    if (profiler->sampling && !sample_at(profiler, settings.hz, &ignored)) {
+    if (profiler->sampling && !sample_at(profiler, settings.hz, LF_WANTED_NOTHING, &ignored)) {
         settings.hz = profiler->config.settings.hz;
     }
     profiler->config.settings = settings;
     divide_memory(profiler);
+    lf_store_set_blocked_after(profiler->store, settings.blocked_after);
     lf_store_ingest(profiler->store, lf_bytes_of(""));
 }
 
 bool lf_profiler_start(lf_profiler *profiler, unsigned hz, lf_time duration, lf_problem *problem) {
-    if (!sample_at(profiler, hz, problem)) {
+    if (!sample_at(profiler, hz, LF_WANTED_NOTHING, problem)) {
         return false;
     }
     profiler->started = true;
@@ -128,6 +154,7 @@ lf_server_status lf_profiler_status(lf_profiler *profiler) {
         .sampling = profiler->sampling,
         .hz = config->settings.hz,
         .stops_at = profiler->sampling && until != LF_NEVER ? until : 0,
+        .blocked_after = lf_store_blocked_after(profiler->store),
         .pid = (uint32_t)getpid(),
         .python = config->python,
         .command = config->command,
@@ -159,7 +186,8 @@ lf_wait *lf_profiler_begin_wait(lf_profiler *profiler, const lf_query *query, lf
             return NULL;
         }
     }
-    if (!sample_at(profiler, profiler->config.settings.hz, problem)) {
+    lf_wanted wanted = lf_wanted_for(query->mode);
+    if (!sample_at(profiler, profiler->config.settings.hz, wanted, problem)) {
         return NULL;
     }
     wait->recording = lf_recording_new(profiler->store, query, duration, &profiler->answer_budget);
@@ -169,6 +197,7 @@ lf_wait *lf_profiler_begin_wait(lf_profiler *profiler, const lf_query *query, lf
         return NULL;
     }
     wait->until = lf_clock_now() + duration;
+    wait->wanted = wanted;
     wait->keeps_sampling = true;
     return wait;
 }

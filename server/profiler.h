@@ -15,6 +15,7 @@ enum { LF_MAX_WAITS = 16 };
 typedef struct {
     lf_recording *recording; /* NULL in a free slot */
     lf_time until;
+    lf_wanted wanted;    /* of the batches at its two ends */
     bool keeps_sampling; /* until someone says stop */
 } lf_wait;
 
@@ -52,8 +53,18 @@ bool lf_profiler_start(lf_profiler *profiler, unsigned hz, lf_time duration, lf_
 void lf_profiler_stop(lf_profiler *profiler);
 void lf_profiler_reset(lf_profiler *profiler);
 
-/* Brings the store up to now; with `describe`, the thread list too, even while stopped. */
-void lf_profiler_collect(lf_profiler *profiler, bool describe);
+/* What a profile in that mode needs to be whole. */
+lf_wanted lf_wanted_for(lf_mode mode);
+
+/* What keeps a stream's lists current while sampling is stopped. */
+#define LF_WANTED_BY_STREAMS ((lf_wanted){.threads = true, .tasks = LF_TASKS_IF_CHEAP})
+#define LF_WANTED_NOTHING ((lf_wanted){0})
+
+/* Brings the store up to now. `wanted` has no listing. */
+void lf_profiler_collect(lf_profiler *profiler, lf_wanted wanted);
+
+/* Does so too, and answers with the tasks that the query picks. NULL without memory. */
+lf_profile *lf_profiler_list_tasks(lf_profiler *profiler, const lf_task_query *query);
 
 lf_server_status lf_profiler_status(lf_profiler *profiler);
 

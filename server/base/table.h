@@ -47,6 +47,9 @@ static inline void lf_table_move(const lf_table *table, uint32_t *reference) {
     *reference = *lf_table_mark(table, *reference) - 1;
 }
 
+/* Marks or moves. Both must see the same references, so one function passes each to either. */
+typedef void lf_table_action(const lf_table *table, uint32_t *reference);
+
 /* Drops the unmarked rows, and indexes the others by the keys that they have now. */
 void lf_table_sweep(lf_table *table);
 

@@ -43,6 +43,14 @@ lf_encoder *lf_encoder_new(lf_budget *budget, lf_profile *profile, lf_format for
     case LF_FORMAT_THREADS:
         encoder->step = lf_json_threads_step;
         break;
+    case LF_FORMAT_TASKS:
+        encoder->step = lf_json_tasks_step;
+        lf_json_tasks_head(profile, &encoder->piece);
+        break;
+    case LF_FORMAT_FINDINGS:
+        encoder->step = lf_json_findings_step;
+        lf_json_findings_head(profile, &encoder->piece);
+        break;
     }
     return encoder;
 }

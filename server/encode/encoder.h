@@ -8,8 +8,10 @@
 
 typedef enum {
     LF_FORMAT_JSON,
-    LF_FORMAT_FOLDED,  /* not for LF_MODE_ALL */
-    LF_FORMAT_THREADS, /* for the answer of lf_store_threads */
+    LF_FORMAT_FOLDED,   /* not for LF_MODE_ALL */
+    LF_FORMAT_THREADS,  /* for the answer of lf_store_threads */
+    LF_FORMAT_TASKS,    /* of lf_store_ingest_listing */
+    LF_FORMAT_FINDINGS, /* of lf_store_findings */
 } lf_format;
 
 typedef struct lf_encoder lf_encoder;

@@ -21,6 +21,17 @@ static const char *const state_names[LF_STATE_COUNT] = {
     [LF_STATE_SLEEPING] = "sleeping",   [LF_STATE_WAITING] = "waiting",
 };
 
+static const char *const task_kind_names[LF_TASK_KINDS] = {
+    [LF_TASK_ASYNCIO] = "asyncio",
+    [LF_TASK_GREENLET] = "greenlet",
+};
+
+static const char *const task_state_names[LF_TASK_STATES] = {
+    [LF_TASK_RUNNING] = "running",
+    [LF_TASK_READY] = "ready",
+    [LF_TASK_SUSPENDED] = "suspended",
+};
+
 void lf_object_init(lf_object *object) {
     object->root = (cJSON){.type = cJSON_Object};
     object->count = 0;
@@ -131,6 +142,45 @@ void lf_object_activity(lf_object *object, const lf_thread_row *thread) {
     lf_object_text(object, "state", state_names[thread->state]);
     lf_object_flag(object, "holds_gil", thread->holds_gil);
     lf_object_millionths(object, "since", thread->since);
+}
+
+void lf_object_group(lf_object *object, const lf_group_row *group) {
+    lf_object_integer(object, "id", (int64_t)group->id);
+    lf_object_integer(object, "pid", group->pid);
+    lf_object_text(object, "kind", task_kind_names[group->kind]);
+    lf_object_integer(object, "count", lf_group_size(group));
+    for (int i = 0; i < LF_TASK_STATES; i++) {
+        lf_object_integer(object, task_state_names[i], group->counts[i]);
+    }
+    lf_object_millionths(object, "since", group->since);
+}
+
+void lf_object_finding(lf_object *object, const lf_finding_row *finding) {
+    lf_object_integer(object, "id", (int64_t)finding->id);
+    lf_object_text(object, "kind", finding->kind);
+    lf_object_integer(object, "pid", finding->pid);
+    lf_object_integer(object, "thread", finding->thread);
+    lf_object_millionths(object, "start", finding->start);
+    lf_object_millionths(object, "seconds", finding->duration);
+    lf_object_flag(object, "ongoing", finding->ongoing);
+    lf_object_text(object, "summary", finding->summary);
+}
+
+void lf_object_task(lf_object *object, const lf_task_row *task) {
+    lf_object_integer(object, "pid", task->pid);
+    lf_object_integer(object, "id", (int64_t)task->id);
+    lf_object_text(object, "name", task->name);
+    lf_object_text(object, "kind", task_kind_names[task->kind]);
+    lf_object_text(object, "state", task_state_names[task->state]);
+    lf_object_millionths(object, "since", task->since);
+    lf_object_integer(object, "thread", task->thread);
+    lf_object_integer(object, "group", (int64_t)task->group);
+    lf_object_integer(object, "awaits", task->awaits);
+}
+
+void lf_object_task_totals(lf_object *object, lf_task_totals totals) {
+    lf_object_integer(object, "total", (int64_t)totals.total);
+    lf_object_integer(object, "omitted", (int64_t)totals.omitted);
 }
 
 const char *lf_json_clean(lf_clean_text *space, const char *text) {

@@ -9,7 +9,7 @@
 
 #include <cJSON.h>
 
-enum { LF_MAX_FIELDS = 16 };
+enum { LF_MAX_FIELDS = 20 };
 
 /* It borrows its names, text and children until it is written. */
 typedef struct {
@@ -44,9 +44,13 @@ static inline int64_t lf_json_index(uint32_t index) {
 /* --- Fields that several replies share --- */
 
 void lf_object_losses(lf_object *object, const lf_counters *counters);
-void lf_object_frame(lf_object *object, const lf_frame *frame);          /* without `first_line` */
-void lf_object_thread(lf_object *object, const lf_thread_row *thread);   /* pid, id, name */
-void lf_object_activity(lf_object *object, const lf_thread_row *thread); /* without `stack` */
+void lf_object_frame(lf_object *object, const lf_frame *frame);           /* without `first_line` */
+void lf_object_thread(lf_object *object, const lf_thread_row *thread);    /* pid, id, name */
+void lf_object_activity(lf_object *object, const lf_thread_row *thread);  /* without `stack` */
+void lf_object_group(lf_object *object, const lf_group_row *group);       /* likewise */
+void lf_object_finding(lf_object *object, const lf_finding_row *finding); /* likewise */
+void lf_object_task(lf_object *object, const lf_task_row *task);          /* nor `awaited_by` */
+void lf_object_task_totals(lf_object *object, lf_task_totals totals);
 
 /* Text from outside the store, made fit for `lf_object_text`. NULL stays NULL. */
 typedef struct {

@@ -2,12 +2,31 @@
 #include "encode/format.h"
 #include "encode/json.h"
 
+#include <stdio.h>
+
 enum { FORMAT_VERSION = 1 };
+
+/* Nested tasks have a name of their own only beside the flat ones. */
+static const char *name_of(const lf_profile *profile, lf_mode mode) {
+    static const char *const names[LF_MODE_ALL] = {"cpu", "wall", "gil", "tasks", "nested_tasks"};
+    return names[profile->mode == LF_MODE_NESTED_TASKS ? LF_MODE_TASKS : mode];
+}
+
+static bool has_mode(const lf_profile *profile, lf_mode mode) {
+    return profile->mode == mode || profile->mode == LF_MODE_ALL;
+}
 
 void lf_json_profile_head(const lf_profile *profile, const lf_server_status *status,
                           lf_buffer *out) {
-    static const char *const modes[] = {"[\"cpu\"]", "[\"wall\"]", "[\"gil\"]",
-                                        "[\"cpu\",\"wall\",\"gil\"]"};
+    char modes[64] = "";
+    for (lf_mode mode = 0; mode < LF_MODE_ALL; mode++) {
+        if (has_mode(profile, mode)) {
+            size_t size = strlen(modes);
+            bool is_last = profile->mode == mode || mode + 1 == LF_MODE_ALL;
+            snprintf(modes + size, sizeof modes - size, "%s\"%s\"%s", size ? "," : "[",
+                     name_of(profile, mode), is_last ? "]" : "");
+        }
+    }
     lf_clean_text texts[2];
     lf_object lost;
     lf_object_init(&lost);
@@ -17,8 +36,9 @@ void lf_json_profile_head(const lf_profile *profile, const lf_server_status *sta
     lf_object_init(&head);
     lf_object_text(&head, "format", "liveflame.profile");
     lf_object_integer(&head, "version", FORMAT_VERSION);
-    lf_object_raw(&head, "modes", modes[profile->mode]);
+    lf_object_raw(&head, "modes", modes);
     lf_object_flag(&head, "lines", profile->lines);
+    lf_object_flag(&head, "nest", profile->mode == LF_MODE_NESTED_TASKS);
     lf_object_millionths(&head, "from", profile->from);
     lf_object_millionths(&head, "to", profile->to);
     lf_object_millionths(&head, "resolution", profile->resolution);
@@ -52,15 +72,16 @@ static void write_stack(const lf_profile *profile, uint32_t index, lf_buffer *ou
 }
 
 static void write_sample(const lf_profile *profile, uint32_t index, lf_buffer *out) {
-    static const char *const names[LF_MODE_ALL] = {",\"cpu\":", ",\"wall\":", ",\"gil\":"};
     const lf_sample *sample = &profile->samples[index];
     lf_buffer_text(out, "{\"stack\":");
     lf_buffer_integer(out, sample->stack);
     lf_buffer_text(out, ",\"thread\":");
     lf_buffer_integer(out, sample->thread);
     for (lf_mode mode = 0; mode < LF_MODE_ALL; mode++) {
-        if (profile->mode == mode || profile->mode == LF_MODE_ALL) {
-            lf_buffer_text(out, names[mode]);
+        if (has_mode(profile, mode)) {
+            lf_buffer_text(out, ",\"");
+            lf_buffer_text(out, name_of(profile, mode));
+            lf_buffer_text(out, "\":");
             lf_buffer_integer(out, sample->weights.of[mode]);
         }
     }

@@ -49,21 +49,41 @@ static void write_change(lf_buffer *out, const void *item) {
     lf_json_row(out, (int64_t[]){change->stack, change->change}, 2);
 }
 
+static void write_with_stack(lf_buffer *out, lf_object *row, uint32_t stack) {
+    lf_object_integer(row, "stack", lf_json_index(stack));
+    lf_object_write(row, out);
+}
+
 static void write_thread(lf_buffer *out, const void *item) {
     const lf_thread_row *thread = item;
     lf_object object;
     lf_object_init(&object);
     lf_object_activity(&object, thread);
-    lf_object_integer(&object, "stack", lf_json_index(thread->stack));
-    lf_object_write(&object, out);
+    write_with_stack(out, &object, thread->stack);
 }
 
-static void write_exit(lf_buffer *out, const void *item) {
-    const lf_exit *gone = item;
+static void write_group(lf_buffer *out, const void *item) {
+    const lf_group_row *group = item;
+    lf_object object;
+    lf_object_init(&object);
+    lf_object_group(&object, group);
+    write_with_stack(out, &object, group->stack);
+}
+
+static void write_finding(lf_buffer *out, const void *item) {
+    const lf_finding_row *finding = item;
+    lf_object object;
+    lf_object_init(&object);
+    lf_object_finding(&object, finding);
+    write_with_stack(out, &object, finding->stack);
+}
+
+static void write_gone(lf_buffer *out, const void *item) {
+    const lf_gone *gone = item;
     lf_object object;
     lf_object_init(&object);
     lf_object_integer(&object, "pid", gone->pid);
-    lf_object_integer(&object, "id", gone->id);
+    lf_object_integer(&object, "id", (int64_t)gone->id);
     lf_object_write(&object, out);
 }
 
@@ -75,6 +95,26 @@ static void write_list(lf_buffer *out, const char *opening, const lf_array *item
         write(out, lf_array_at(items, i));
     }
     lf_buffer_text(out, "]");
+}
+
+static void write_tasks(lf_buffer *out, const lf_update *update) {
+    lf_object head;
+    lf_object_init(&head);
+    lf_object_task_totals(&head, update->task_totals);
+    lf_buffer_text(out, ",\"tasks\":");
+    lf_object_write_open(&head, out);
+    write_list(out, ",\"gone\":[", &update->gone_groups, write_gone);
+    write_list(out, ",\"groups\":[", &update->groups, write_group);
+    lf_buffer_text(out, "}");
+}
+
+static void write_findings(lf_buffer *out, const lf_update *update) {
+    lf_buffer_text(out, ",\"findings\":{\"first\":");
+    lf_buffer_integer(out, (int64_t)update->first_finding);
+    lf_buffer_text(out, ",\"dropped\":");
+    lf_buffer_integer(out, (int64_t)update->findings_dropped);
+    write_list(out, ",\"rows\":[", &update->findings, write_finding);
+    lf_buffer_text(out, "}");
 }
 
 static void write_message(lf_buffer *out, int64_t seq, const lf_update *update,
@@ -90,7 +130,9 @@ static void write_message(lf_buffer *out, int64_t seq, const lf_update *update,
     write_list(out, ",\"stacks\":[", &update->stacks, write_stack);
     write_list(out, ",\"weights\":[", &update->changes, write_change);
     write_list(out, ",\"threads\":[", &update->threads, write_thread);
-    write_list(out, ",\"exited\":[", &update->exits, write_exit);
+    write_list(out, ",\"exited\":[", &update->exits, write_gone);
+    write_tasks(out, update);
+    write_findings(out, update);
     lf_buffer_text(out, ",\"status\":");
     lf_encode_status(out, status);
     lf_buffer_text(out, "}");

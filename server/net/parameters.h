@@ -52,8 +52,9 @@ size_t lf_parameters_choice(lf_parameters *parameters, const char *name,
 
 bool lf_parameters_flag(lf_parameters *parameters, const char *name);
 
-unsigned lf_parameters_whole(lf_parameters *parameters, const char *name, unsigned least,
-                             unsigned most, unsigned otherwise);
+/* `most` is below 2^53. */
+uint64_t lf_parameters_whole(lf_parameters *parameters, const char *name, uint64_t least,
+                             uint64_t most, uint64_t otherwise);
 
 /* Given in seconds, above 0. */
 lf_time lf_parameters_duration(lf_parameters *parameters, const char *name, unsigned most_seconds,

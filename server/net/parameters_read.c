@@ -1,5 +1,6 @@
 #include "net/parameters.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -91,18 +92,19 @@ static double read_decimal(const char *text) {
     return read_number(text, "0123456789.eE+-");
 }
 
-unsigned lf_parameters_whole(lf_parameters *parameters, const char *name, unsigned least,
-                             unsigned most, unsigned otherwise) {
+uint64_t lf_parameters_whole(lf_parameters *parameters, const char *name, uint64_t least,
+                             uint64_t most, uint64_t otherwise) {
     const char *value = lf_parameters_text(parameters, name);
     if (!value) {
         return otherwise;
     }
     double number = read_number(value, "0123456789");
-    if (number >= least && number <= most) {
-        return (unsigned)number;
+    if (number >= (double)least && number <= (double)most) {
+        return (uint64_t)number;
     }
     phrase accepted;
-    snprintf(accepted.text, sizeof accepted.text, "a whole number from %u to %u", least, most);
+    snprintf(accepted.text, sizeof accepted.text, "a whole number from %" PRIu64 " to %" PRIu64,
+             least, most);
     lf_parameters_reject(parameters, name, accepted.text);
     return otherwise;
 }

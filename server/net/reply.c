@@ -68,7 +68,7 @@ lf_time lf_reply_ready_at(const lf_reply *reply) {
 
 bool lf_reply_poll(lf_reply *reply) {
     if (reply->wait && lf_clock_now() >= reply->wait->until) {
-        lf_profiler_collect(reply->profiler, false);
+        lf_profiler_collect(reply->profiler, reply->wait->wanted);
         lf_profile *profile = NULL;
         lf_status outcome = lf_recording_profile(reply->wait->recording, &profile);
         lf_reply_profile(reply, outcome == LF_OK ? profile : NULL, reply->format);

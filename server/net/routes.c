@@ -3,6 +3,9 @@
 #include "net/assets.h"
 
 enum { MAX_HZ = 1000, MAX_WAIT_SECONDS = 3600, MAX_SECONDS = 1000000000 };
+enum { DEFAULT_ROWS = 1000, MAX_ROWS = 100000, MAX_OFFSET = 1000000000 };
+
+#define MAX_ID (((uint64_t)1 << 53) - 1)
 
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define NO_NAMES ((const char *const[]){NULL})
@@ -37,7 +40,7 @@ static void get_health(lf_request *request, lf_reply *reply) {
 
 static void get_status(lf_request *request, lf_reply *reply) {
     (void)request;
-    lf_profiler_collect(reply->profiler, false);
+    lf_profiler_collect(reply->profiler, LF_WANTED_NOTHING);
     lf_reply_status(reply);
 }
 
@@ -67,17 +70,52 @@ static void get_threads(lf_request *request, lf_reply *reply) {
     refuse_native(&request->parameters);
     if (is_sound(request)) {
         lf_profiler *profiler = reply->profiler;
-        lf_profiler_collect(profiler, true);
+        lf_profiler_collect(profiler, (lf_wanted){.threads = true});
         lf_profile *threads = NULL;
         lf_status outcome = lf_store_threads(profiler->store, &profiler->answer_budget, &threads);
         lf_reply_profile(reply, outcome == LF_OK ? threads : NULL, LF_FORMAT_THREADS);
     }
 }
 
-/* `modes` is in the order of lf_mode. */
+static void get_tasks(lf_request *request, lf_reply *reply) {
+    lf_parameters *parameters = &request->parameters;
+    const char *name = lf_parameters_text(parameters, "name");
+    lf_task_query query = {.name = name && *name ? name : NULL};
+    query.id = lf_parameters_whole(parameters, "id", 1, MAX_ID, 0);
+    query.group = lf_parameters_whole(parameters, "group", 1, MAX_ID, 0);
+    query.awaited_by = lf_parameters_whole(parameters, "awaited_by", 1, MAX_ID, 0);
+    query.limit = lf_parameters_whole(parameters, "limit", 0, MAX_ROWS, DEFAULT_ROWS);
+    query.offset = lf_parameters_whole(parameters, "offset", 0, MAX_OFFSET, 0);
+    if (is_sound(request)) {
+        lf_reply_profile(reply, lf_profiler_list_tasks(reply->profiler, &query), LF_FORMAT_TASKS);
+    }
+}
+
+static void get_findings(lf_request *request, lf_reply *reply) {
+    (void)request;
+    lf_profiler *profiler = reply->profiler;
+    lf_profiler_collect(profiler, LF_WANTED_NOTHING);
+    lf_profile *findings = NULL;
+    lf_status outcome = lf_store_findings(profiler->store, &profiler->answer_budget, &findings);
+    lf_reply_profile(reply, outcome == LF_OK ? findings : NULL, LF_FORMAT_FINDINGS);
+}
+
+/* `names` is in the order of `modes`, and may end early. */
+static lf_mode read_mode(lf_parameters *parameters, const char *const *names) {
+    static const lf_mode modes[] = {LF_MODE_CPU, LF_MODE_WALL, LF_MODE_GIL, LF_MODE_TASKS,
+                                    LF_MODE_ALL};
+    lf_mode mode = modes[lf_parameters_choice(parameters, "mode", names)];
+    bool nest = lf_parameters_flag(parameters, "nest");
+    if (nest && mode != LF_MODE_TASKS) {
+        lf_problem_set(&parameters->problem, 400, "invalid_parameter",
+                       "nest=true needs mode=tasks: only tasks can be nested");
+    }
+    return nest ? LF_MODE_NESTED_TASKS : mode;
+}
+
 static lf_query read_query(lf_parameters *parameters, const char *const *modes) {
     lf_query query = {.thread = lf_parameters_text(parameters, "thread")};
-    query.mode = (lf_mode)lf_parameters_choice(parameters, "mode", modes);
+    query.mode = read_mode(parameters, modes);
     query.lines = lf_parameters_flag(parameters, "lines");
     query.last = lf_parameters_duration(parameters, "last", MAX_SECONDS, 0);
     query.has_from = lf_parameters_point(parameters, "from", &query.from);
@@ -96,11 +134,11 @@ static void get_profile(lf_request *request, lf_reply *reply) {
     lf_profiler *profiler = reply->profiler;
     lf_parameters_exclude(parameters, "seconds", NAMES("last", "from", "to"));
     lf_parameters_exclude(parameters, "last", NAMES("from", "to"));
-    lf_query query = read_query(parameters, NAMES("cpu", "wall", "gil", "all"));
+    lf_query query = read_query(parameters, NAMES("cpu", "wall", "gil", "tasks", "all"));
     lf_time duration = lf_parameters_duration(parameters, "seconds", MAX_WAIT_SECONDS, 0);
     bool folded = lf_parameters_choice(parameters, "format", NAMES("json", "folded")) == 1;
     if (folded && query.mode == LF_MODE_ALL) {
-        lf_parameters_reject(parameters, "mode", "cpu, wall or gil with format=folded");
+        lf_parameters_reject(parameters, "mode", "cpu, wall, gil or tasks with format=folded");
     }
     if (!is_sound(request)) {
         return;
@@ -108,7 +146,7 @@ static void get_profile(lf_request *request, lf_reply *reply) {
     reply->format = folded ? LF_FORMAT_FOLDED : LF_FORMAT_JSON;
     /* The headers do not depend on the window, so a HEAD need not sample or wait. */
     if (!duration || !strcmp(request->method, "HEAD")) {
-        lf_profiler_collect(profiler, false);
+        lf_profiler_collect(profiler, lf_wanted_for(query.mode));
         lf_profile *profile = NULL;
         lf_status outcome =
             lf_store_query(profiler->store, &query, &profiler->answer_budget, &profile);
@@ -121,14 +159,14 @@ static void get_profile(lf_request *request, lf_reply *reply) {
 static void get_stream(lf_request *request, lf_reply *reply) {
     lf_problem *problem = &request->parameters.problem;
     lf_profiler *profiler = reply->profiler;
-    lf_query query = read_query(&request->parameters, NAMES("cpu", "wall", "gil"));
+    lf_query query = read_query(&request->parameters, NAMES("cpu", "wall", "gil", "tasks"));
     if (!request->is_upgrade) {
         lf_problem_set(problem, 426, "upgrade_required",
                        "this route is a WebSocket: send a GET with Connection: Upgrade, Upgrade: "
                        "websocket, Sec-WebSocket-Version: 13 and a Sec-WebSocket-Key");
     }
     if (is_sound(request) && check_may_wait(request)) {
-        lf_profiler_collect(profiler, true);
+        lf_profiler_collect(profiler, LF_WANTED_BY_STREAMS);
         reply->stream = lf_stream_new(profiler->store, &query, &profiler->answer_budget);
         if (!reply->stream) {
             lf_problem_no_memory(problem);
@@ -151,9 +189,12 @@ static const route routes[] = {
     {"POST", "/api/v1/stop", post_stop, NO_NAMES, false},
     {"POST", "/api/v1/reset", post_reset, NO_NAMES, false},
     {"GET", "/api/v1/profile", get_profile,
-     NAMES("mode", "format", "last", "from", "to", "seconds", "thread", "lines"), false},
+     NAMES("mode", "format", "last", "from", "to", "seconds", "thread", "lines", "nest"), false},
     {"GET", "/api/v1/threads", get_threads, NAMES("native"), false},
-    {"GET", "/api/v1/stream", get_stream, NAMES("mode", "last", "thread", "lines"), false},
+    {"GET", "/api/v1/tasks", get_tasks,
+     NAMES("name", "id", "group", "awaited_by", "limit", "offset"), false},
+    {"GET", "/api/v1/findings", get_findings, NO_NAMES, false},
+    {"GET", "/api/v1/stream", get_stream, NAMES("mode", "last", "thread", "lines", "nest"), false},
 };
 
 static const route *find_route(const char *path) {
@@ -190,7 +231,8 @@ static void answer_with_asset(const lf_request *request, lf_reply *reply) {
         lf_problem problem = {0};
         lf_problem_set(&problem, 404, "not_found",
                        "there is nothing at %s: the dashboard is at /, and the routes under "
-                       "/api/v1/ are status, start, stop, reset, profile, threads and stream",
+                       "/api/v1/ are status, start, stop, reset, profile, threads, tasks, "
+                       "findings and stream",
                        lf_quote(request->path).text);
         lf_reply_problem(reply, &problem);
     } else if (check_method(request, "GET", reply)) {

@@ -1,4 +1,4 @@
-/* Copies an answer out of the store, heaviest stack first, for as long as there is room.
+/* Copies a profile out of the store, heaviest stack first, for as long as there is room.
  * Inside the store; server thread only. See query.h for what the budget means. */
 #ifndef LF_STORE_BUILDER_H
 #define LF_STORE_BUILDER_H
@@ -8,7 +8,5 @@
 /* The caller fills in the window. */
 lf_status lf_build_profile(lf_store *store, const lf_filter *filter, lf_source source,
                            lf_budget *budget, lf_profile **profile);
-
-lf_status lf_build_thread_list(lf_store *store, lf_budget *budget, lf_profile **profile);
 
 #endif

@@ -125,8 +125,7 @@ static void strip_bucket(lf_history *history, lf_bucket *bucket, bool erase) {
     for (uint32_t i = 0; i < bucket->entries.count; i++) {
         entries[i].key.stack = LF_OVERFLOW;
         if (erase) {
-            lf_weights_add(&bucket->spill, lf_weights_of(entries[i].cpu, entries[i].wall,
-                                                         entries[i].key.holds_gil));
+            lf_weights_add(&bucket->spill, lf_entry_weights(&entries[i]));
         }
     }
     if (erase) {

@@ -2,21 +2,18 @@
 
 #include "store/watch.h"
 
-/* Marking and moving must see the same references, so both go through `each_reference`. */
-typedef void action(const lf_table *table, uint32_t *reference);
-
 static void mark(const lf_table *table, uint32_t *reference) {
     *lf_table_mark(table, *reference) = 1;
 }
 
-static void on_key(lf_store *store, lf_key *key, action *act) {
+static void on_key(lf_store *store, lf_key *key, lf_table_action *act) {
     if (key->stack != LF_NONE) {
         act(&store->stacks.nodes, &key->stack);
     }
     act(&store->threads, &key->thread);
 }
 
-static void each_reference(lf_store *store, action *act) {
+static void each_reference(lf_store *store, lf_table_action *act) {
     lf_history *history = &store->history;
     for (uint32_t i = 0; i < history->buckets.count; i++) {
         const lf_array *entries = &lf_history_bucket(history, i)->entries;
@@ -44,11 +41,30 @@ static void each_reference(lf_store *store, action *act) {
             act(&store->threads, &row->thread);
         }
     }
+    lf_groups_each_stack(store, act);
+    lf_steps_each_reference(store, act);
+    lf_findings_each_stack(store, act);
     for (uint32_t i = 0; i < store->threads.rows.count; i++) {
         if (*lf_table_mark(&store->threads, i)) {
             act(&store->stacks.strings, &lf_store_thread(store, i)->name);
         }
     }
+}
+
+size_t lf_store_pinned(lf_store *store, void (*each_stack)(lf_store *, lf_table_action *)) {
+    enum { NODE_BYTES = 128 }; /* with its twin, and a frame of its own */
+    lf_stacks *stacks = &store->stacks;
+    lf_table_mark_all(&stacks->nodes, 0);
+    each_stack(store, mark);
+    size_t nodes = 0;
+    for (uint32_t i = stacks->nodes.rows.count; i-- > LF_MARKER_COUNT;) {
+        lf_node *node = lf_stacks_node(stacks, i);
+        nodes += node->row.mark;
+        if (node->row.mark && node->parent != LF_NONE) {
+            mark(&stacks->nodes, &node->parent);
+        }
+    }
+    return nodes * NODE_BYTES;
 }
 
 void lf_store_collect(lf_store *store, bool thorough) {

@@ -8,4 +8,7 @@
  * Freeing stacks spoils the views, so unless `thorough` a few of those may stay. */
 void lf_store_collect(lf_store *store, bool thorough);
 
+/* About how much memory the stacks take that `each_stack` passes on. */
+size_t lf_store_pinned(lf_store *store, void (*each_stack)(lf_store *, lf_table_action *));
+
 #endif

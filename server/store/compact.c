@@ -14,17 +14,12 @@ static const lf_time fine_seconds[] = {3660, 960, 330, 70};
 /* No step repeats more often than this, which bounds a compaction whatever the data. */
 enum { MAX_ROUNDS = 24 };
 
-static size_t sixteenths(const lf_store *store, size_t count) {
-    size_t limit = store->budget->limit;
-    return (limit < LF_STORE_MAX_BYTES ? limit : LF_STORE_MAX_BYTES) / 16 * count;
-}
-
 static bool above_goal(const lf_store *store) {
-    return store->budget->used > sixteenths(store, 10);
+    return store->budget->used > lf_store_sixteenths(store, 10);
 }
 
 static bool crowded(const lf_store *store) {
-    return store->budget->used > sixteenths(store, 13);
+    return store->budget->used > lf_store_sixteenths(store, 13);
 }
 
 /* Forgets dead threads, about the older half at a time, while their rows take over `share`. */
@@ -92,7 +87,7 @@ static void strip_stacks(lf_store *store, lf_time horizon, bool (*needed)(const 
     for (int round = 0; round < MAX_ROUNDS && needed(store); round++) {
         census stripped = take_census(&store->history, true);
         census detailed = take_census(&store->history, false);
-        bool erase = stripped.rows * sizeof(lf_entry) > sixteenths(store, 2);
+        bool erase = stripped.rows * sizeof(lf_entry) > lf_store_sixteenths(store, 2);
         if (!erase && !detailed.rows) {
             break;
         }
@@ -124,6 +119,25 @@ static void thin_recordings(lf_store *store, size_t share, bool (*needed)(const 
     }
 }
 
+/* Groups and findings give up their stacks, a part at a time, while those take over `share` each.
+ */
+static void thin_lists(lf_store *store, size_t share, bool (*needed)(const lf_store *)) {
+    for (int round = 0; round < MAX_ROUNDS && needed(store); round++) {
+        bool groups = lf_store_pinned(store, lf_groups_each_stack) > share;
+        bool findings = lf_store_pinned(store, lf_findings_each_stack) > share;
+        if (!groups && !findings) {
+            break;
+        }
+        if (groups) {
+            lf_groups_thin(store);
+        }
+        if (findings) {
+            lf_findings_thin(store);
+        }
+        lf_store_collect(store, true);
+    }
+}
+
 /* Only after the limit was lowered: even the stacks that threads are in now must go. */
 static void strip_everything(lf_store *store) {
     for (uint32_t i = 0; i < store->live.count; i++) {
@@ -131,6 +145,7 @@ static void strip_everything(lf_store *store) {
         thread->span.key.stack = LF_OVERFLOW;
         thread->position.stack = thread->position.stack == LF_NONE ? LF_NONE : LF_OVERFLOW;
     }
+    lf_steps_strip(&store->steps);
     store->counters.lost[LF_LOSS_MEMORY_LIMIT] += store->live.count;
     lf_coarsen_stacks(store, lf_history_ceiling(&store->history, store->watermark + 1), true);
     lf_store_collect(store, true);
@@ -138,26 +153,32 @@ static void strip_everything(lf_store *store) {
 
 static void relieve(lf_store *store) {
     lf_store_collect(store, false);
-    forget_threads(store, sixteenths(store, 3));
+    forget_threads(store, lf_store_sixteenths(store, 3));
     for (size_t i = 1; i < sizeof fine_seconds / sizeof *fine_seconds && above_goal(store); i++) {
         lf_coarsen_time(store, fine_seconds[i] * LF_SECOND);
     }
-    forget_threads(store, sixteenths(store, 1) / 4);
+    forget_threads(store, lf_store_sixteenths(store, 1) / 4);
 
-    thin_recordings(store, sixteenths(store, 3), above_goal);
+    thin_recordings(store, lf_store_sixteenths(store, 3), above_goal);
+    thin_lists(store, lf_store_sixteenths(store, 2), above_goal);
     strip_stacks(store, lf_window_start(store, RECENT), above_goal);
     thin_recordings(store, 0, crowded);
     strip_stacks(store, lf_history_ceiling(&store->history, store->watermark + 1), crowded);
-    if (store->budget->used > sixteenths(store, 16)) {
+    thin_lists(store, 0, crowded);
+    if (store->budget->used > lf_store_sixteenths(store, 16)) {
         strip_everything(store);
     }
 }
 
 void lf_store_compact(lf_store *store) {
     uint64_t spills = store->history.spills;
-    size_t ceiling = sixteenths(store, 15);
+    size_t ceiling = lf_store_sixteenths(store, 15);
     bool lowered = ceiling < store->stacks.ceiling;
     store->stacks.ceiling = ceiling;
+    if (lowered) {
+        lf_groups_fit(store);
+        lf_findings_fit(store);
+    }
     if (store->watermark >= store->next_ageing) {
         store->next_ageing = store->watermark + AGEING_PERIOD;
         lf_coarsen_time(store, fine_seconds[0] * LF_SECOND);

@@ -87,10 +87,6 @@ static bool merge(lf_entry *into, const lf_entry *entry) {
     return true;
 }
 
-static lf_weights weights_of(const lf_entry *entry) {
-    return lf_weights_of(entry->cpu, entry->wall, entry->key.holds_gil);
-}
-
 static void book(lf_history *history, lf_bucket *bucket, const lf_entry *entry) {
     uint64_t hash = lf_hash_bytes((uint64_t)bucket->start, &entry->key, sizeof entry->key);
     uint32_t *hint = &history->recent[hash % LF_RECENT_SLOTS];
@@ -99,7 +95,7 @@ static void book(lf_history *history, lf_bucket *bucket, const lf_entry *entry) 
     }
     *hint = bucket->entries.count;
     if (!lf_array_append(&bucket->entries, entry, 1)) {
-        lf_weights_add(&bucket->spill, weights_of(entry));
+        lf_weights_add(&bucket->spill, lf_entry_weights(entry));
         history->spills++;
     }
 }
@@ -112,9 +108,9 @@ void lf_history_dissolve(lf_history *history, lf_span span, lf_time width, lf_ti
                          bool spill) {
     while (span.start < span.end) {
         lf_bucket *bucket = find_or_add(history, span.start, width, horizon);
-        lf_entry piece = {span.key, 0, lf_time_min(span.end, bucket->end) - span.start};
+        lf_entry piece = {span.key, .wall = lf_time_min(span.end, bucket->end) - span.start};
         if (spill) {
-            lf_weights_add(&bucket->spill, weights_of(&piece));
+            lf_weights_add(&bucket->spill, lf_entry_weights(&piece));
         } else {
             book(history, bucket, &piece);
         }
@@ -202,7 +198,7 @@ void lf_history_visit(const lf_history *history, lf_time from, lf_time to, lf_si
         const lf_entry *entries = bucket->entries.items;
         for (uint32_t k = 0; k < bucket->entries.count; k++) {
             sink.take(sink.context, entries[k].key.stack, entries[k].key.thread,
-                      weights_of(&entries[k]));
+                      lf_entry_weights(&entries[k]));
         }
         if (lf_weight(bucket->spill, LF_MODE_ALL)) {
             sink.take(sink.context, LF_OVERFLOW, LF_OTHER, bucket->spill);

@@ -13,20 +13,40 @@
 /* Thread 0 is an [other] that is always there. */
 enum { LF_OTHER = 0 };
 
+typedef struct {
+    uint32_t pid;
+    uint32_t id;
+} lf_thread_id;
+
 /* What time is booked on. The thread gives the process. */
 typedef struct {
     uint32_t stack;
     uint32_t thread;
     uint32_t labels;
     uint16_t state;
-    uint16_t holds_gil;
+    uint8_t holds_gil;
+    uint8_t of_tasks; /* the time is that of the thread's tasks, and not its own */
 } lf_key;
 
 typedef struct {
     lf_key key;
-    lf_time cpu;
-    lf_time wall;
+    union {
+        lf_time cpu;
+        lf_time flat; /* with `of_tasks` */
+    };
+    union {
+        lf_time wall;
+        lf_time nested; /* with `of_tasks` */
+    };
 } lf_entry;
+
+static inline lf_weights lf_entry_weights(const lf_entry *entry) {
+    if (entry->key.of_tasks) {
+        return (lf_weights){
+            {[LF_MODE_TASKS] = entry->flat, [LF_MODE_NESTED_TASKS] = entry->nested}};
+    }
+    return lf_weights_of(entry->cpu, entry->wall, entry->key.holds_gil);
+}
 
 typedef struct {
     lf_key key;

@@ -1,73 +1,31 @@
 /* Reads a batch into the store, trusting nothing in it. */
+#include "store/census.h"
 #include "store/compact.h"
+#include "store/lists.h"
+#include "store/rules/rules.h"
 #include "store/watch.h"
 
 /* Far beyond any real sample, and far from overflowing a sum. */
 #define MAX_WEIGHT ((lf_time)1 << 44)
+#define MAX_TASK_WEIGHT ((lf_time)1 << 50) /* one record is the time of any number of tasks */
 #define MAX_COUNT ((uint64_t)1 << 32)
 #define MAX_LATENESS (3600 * LF_SECOND)
 
-/* In place of an id: its record made no sense. LF_NONE there means that it found no room. */
-#define BROKEN (LF_NONE - 1)
-
-/* From a batch's numbers to the store's ids. */
-typedef struct {
-    lf_array ids;
-    uint32_t count; /* more than `ids` has, once that has run out of room */
-} numbering;
-
-typedef struct {
-    lf_store *store;
-    uint32_t pid;
-    lf_time end;
-    numbering functions;
-    numbering stacks;
-
-    /* The stack before. Neighbours mostly share their outer frames, which saves the look-ups. */
-    const char *previous;
-    uint32_t previous_depth;
-    uint32_t path[LF_MAX_DEPTH];
-} reader;
-
-static void lose(reader *self, lf_loss reason) {
-    self->store->counters.lost[reason]++;
-}
-
-/* Takes a struct off the front of a record. */
-static bool take(lf_bytes *content, void *body, size_t size) {
-    if (content->size < size) {
-        return false;
-    }
-    memcpy(body, content->data, size);
-    *content = (lf_bytes){content->data + size, content->size - size};
-    return true;
-}
-
-static bool define(numbering *numbers, uint32_t id) {
+static bool define(lf_numbering *numbers, uint32_t id) {
     if (numbers->count++ == numbers->ids.count) {
         lf_array_append(&numbers->ids, &id, 1);
     }
-    return id != BROKEN;
-}
-
-static uint32_t look_up(const numbering *numbers, uint32_t number) {
-    if (number - LF_MARKER_ID(0) < LF_MARKER_COUNT) {
-        return number - LF_MARKER_ID(0);
-    }
-    if (number < numbers->ids.count) {
-        return *(uint32_t *)lf_array_at(&numbers->ids, number);
-    }
-    return number < numbers->count ? LF_NONE : BROKEN;
+    return id != LF_BROKEN;
 }
 
 static int32_t known_line(int32_t line) {
     return line > 0 ? line : 0;
 }
 
-static uint32_t read_function(reader *self, lf_bytes content) {
+static uint32_t read_function(lf_reader *self, lf_bytes content) {
     lf_record_function record;
-    if (!take(&content, &record, sizeof record) || record.name_size > content.size) {
-        return BROKEN;
+    if (!lf_take(&content, &record, sizeof record) || record.name_size > content.size) {
+        return LF_BROKEN;
     }
     lf_bytes name = {content.data, record.name_size};
     lf_bytes file = {content.data + name.size, content.size - name.size};
@@ -76,11 +34,11 @@ static uint32_t read_function(reader *self, lf_bytes content) {
                               known_line(record.first_line));
 }
 
-static uint32_t read_stack(reader *self, lf_bytes content) {
+static uint32_t read_stack(lf_reader *self, lf_bytes content) {
     const size_t size = sizeof(lf_record_frame);
     size_t depth = content.size / size;
     if (content.size % size || !depth || depth > LF_MAX_DEPTH) {
-        return BROKEN;
+        return LF_BROKEN;
     }
     uint32_t at = 0;
     while (at < depth && at < self->previous_depth &&
@@ -91,8 +49,8 @@ static uint32_t read_stack(reader *self, lf_bytes content) {
     for (self->previous_depth = at; at < depth; self->previous_depth = ++at) {
         lf_record_frame frame;
         memcpy(&frame, content.data + at * size, size);
-        uint32_t function = look_up(&self->functions, frame.function);
-        if (function >= BROKEN) {
+        uint32_t function = lf_numbering_find(&self->functions, frame.function);
+        if (function >= LF_BROKEN) {
             return function;
         }
         self->path[at] = lf_stacks_call(&self->store->stacks, at ? self->path[at - 1] : LF_NONE,
@@ -105,18 +63,18 @@ static uint32_t read_stack(reader *self, lf_bytes content) {
 }
 
 /* LF_NONE, and a loss, without room. */
-static uint32_t thread_of(reader *self, uint32_t id) {
+static uint32_t thread_of(lf_reader *self, uint32_t id) {
     uint32_t index = lf_store_intern_thread(self->store, (lf_thread_id){self->pid, id});
     if (index == LF_NONE) {
-        lose(self, LF_LOSS_MEMORY_LIMIT);
+        lf_reader_lose(self, LF_LOSS_MEMORY_LIMIT);
     }
     return index;
 }
 
-static bool read_thread(reader *self, lf_bytes content) {
+static bool read_thread(lf_reader *self, lf_bytes content) {
     lf_store *store = self->store;
     lf_record_thread record;
-    if (!take(&content, &record, sizeof record)) {
+    if (!lf_take(&content, &record, sizeof record)) {
         return false;
     }
     uint32_t index = record.thread == LF_NO_THREAD ? LF_NONE : thread_of(self, record.thread);
@@ -125,7 +83,7 @@ static bool read_thread(reader *self, lf_bytes content) {
     }
     uint32_t name = lf_stacks_string(&store->stacks, content);
     if (name == LF_NONE) {
-        lose(self, LF_LOSS_MEMORY_LIMIT);
+        lf_reader_lose(self, LF_LOSS_MEMORY_LIMIT);
     } else if (name != lf_store_thread(store, index)->name) {
         lf_watches_rename(store, index, name);
         lf_store_thread(store, index)->changed = store->batches;
@@ -133,21 +91,11 @@ static bool read_thread(reader *self, lf_bytes content) {
     return true;
 }
 
-/* Fills in all but the thread. The time is still worth keeping if only the stack is wrong: then
- * this returns false, with [unsampled] in the key. */
-static bool read_key(reader *self, const lf_record_activity *activity, lf_key *key) {
-    *key = (lf_key){.stack = look_up(&self->stacks, activity->stack),
-                    .labels = activity->labels,
-                    .state = activity->state,
-                    .holds_gil = activity->holds_gil};
-    if (key->stack == LF_NONE) {
-        lose(self, LF_LOSS_MEMORY_LIMIT);
-        key->stack = LF_OVERFLOW;
-    } else if (key->stack == BROKEN) {
-        key->stack = LF_MARKER_UNSAMPLED;
-        return false;
-    }
-    return true;
+/* Fills in all but the thread. See `lf_reader_stack` for the result. */
+static bool read_key(lf_reader *self, const lf_record_activity *activity, lf_key *key) {
+    *key = (lf_key){
+        .labels = activity->labels, .state = activity->state, .holds_gil = activity->holds_gil};
+    return lf_reader_stack(self, activity->stack, &key->stack);
 }
 
 static bool makes_sense(const lf_record_activity *activity) {
@@ -161,37 +109,69 @@ static void note_time(lf_store *store, uint32_t thread, lf_time time) {
     store->origin = lf_time_min(store->origin, time);
 }
 
-static bool read_sample(reader *self, lf_bytes content) {
+static void book(lf_reader *self, lf_time time, uint32_t thread, lf_entry entry) {
     lf_store *store = self->store;
-    lf_record_sample record;
-    if (!take(&content, &record, sizeof record) || !makes_sense(&record.activity) ||
-        record.cpu < 0 || record.cpu > MAX_WEIGHT || record.wall < 0 || record.wall > MAX_WEIGHT) {
-        return false;
-    }
-    lf_entry entry = {.cpu = record.cpu, .wall = record.wall};
-    bool ok = read_key(self, &record.activity, &entry.key);
-    /* A sample that trails its thread's EXIT must not bring the thread back for ever. */
-    entry.key.thread =
-        lf_store_find_thread(store, (lf_thread_id){self->pid, record.activity.thread});
+    /* Time that trails its thread's EXIT must not bring the thread back for ever. */
+    entry.key.thread = lf_store_find_thread(store, (lf_thread_id){self->pid, thread});
     if (entry.key.thread == LF_NONE) {
         entry.key.thread = lf_store_other(store, self->pid);
     }
-    lf_time earliest = lf_time_max(store->reset_at, self->end - MAX_LATENESS);
-    lf_time time = lf_time_clamp(record.activity.time, earliest, self->end);
+    time = lf_time_clamp(time, lf_time_max(store->reset_at, self->end - MAX_LATENESS), self->end);
     if (entry.cpu || entry.wall) {
         note_time(store, entry.key.thread, time);
         lf_history_add(&store->history, time, entry);
         lf_watches_sample(store, time, &entry);
     }
+}
+
+static bool is_within(lf_time weight, lf_time most) {
+    return weight >= 0 && weight <= most;
+}
+
+static bool read_sample(lf_reader *self, lf_bytes content) {
+    lf_record_sample record;
+    if (!lf_take(&content, &record, sizeof record) || !makes_sense(&record.activity) ||
+        !is_within(record.cpu, MAX_WEIGHT) || !is_within(record.wall, MAX_WEIGHT)) {
+        return false;
+    }
+    lf_entry entry = {.cpu = record.cpu, .wall = record.wall};
+    bool ok = read_key(self, &record.activity, &entry.key);
+    book(self, record.activity.time, record.activity.thread, entry);
+    return ok;
+}
+
+static bool read_task_time(lf_reader *self, lf_bytes content) {
+    lf_record_task_time record;
+    if (!lf_take(&content, &record, sizeof record) || record.time <= 0 ||
+        !is_within(record.flat, MAX_TASK_WEIGHT) || !is_within(record.nested, MAX_TASK_WEIGHT)) {
+        return false;
+    }
+    lf_entry entry = {.key.of_tasks = true, .flat = record.flat, .nested = record.nested};
+    bool ok = lf_reader_stack(self, record.stack, &entry.key.stack);
+    book(self, record.time, record.thread, entry);
+    return ok;
+}
+
+static bool read_step(lf_reader *self, lf_bytes content) {
+    lf_record_step record;
+    if (!lf_take(&content, &record, sizeof record) || record.start <= 0 ||
+        record.until < record.start || record.thread == LF_NO_THREAD ||
+        record.state >= LF_STATE_COUNT || record.is_over > 1) {
+        return false;
+    }
+    record.start = lf_time_min(record.start, self->end);
+    record.until = lf_time_min(record.until, self->end);
+    bool ok = lf_reader_stack_or_none(self, record.stack, &record.stack);
+    lf_steps_note(self->store, self->pid, &record);
     return ok;
 }
 
 /* Time that has been reported is never taken back. */
-static lf_time span_time(const reader *self, lf_time time) {
+static lf_time span_time(const lf_reader *self, lf_time time) {
     return lf_time_clamp(time, self->store->watermark, self->end);
 }
 
-static void wake(reader *self, uint32_t index, lf_time time) {
+static void wake(lf_reader *self, uint32_t index, lf_time time) {
     lf_thread_entry *thread = lf_store_thread(self->store, index);
     if (thread->parked) {
         thread->parked = false;
@@ -201,10 +181,10 @@ static void wake(reader *self, uint32_t index, lf_time time) {
     }
 }
 
-static bool read_activity(reader *self, lf_record_kind kind, lf_bytes content) {
+static bool read_activity(lf_reader *self, lf_record_kind kind, lf_bytes content) {
     lf_store *store = self->store;
     lf_record_activity record;
-    if (!take(&content, &record, sizeof record) || !makes_sense(&record) ||
+    if (!lf_take(&content, &record, sizeof record) || !makes_sense(&record) ||
         record.thread == LF_NO_THREAD) {
         return false;
     }
@@ -229,13 +209,17 @@ static bool read_activity(reader *self, lf_record_kind kind, lf_bytes content) {
     return ok || record.stack == LF_NO_STACK;
 }
 
-static bool read_event(reader *self, lf_record_kind kind, lf_bytes content) {
+static bool read_event(lf_reader *self, lf_record_kind kind, lf_bytes content) {
     lf_store *store = self->store;
     lf_record_event record;
-    if (!take(&content, &record, sizeof record) || record.thread == LF_NO_THREAD) {
+    if (!lf_take(&content, &record, sizeof record) || record.thread == LF_NO_THREAD) {
         return false;
     }
-    uint32_t index = lf_store_find_thread(store, (lf_thread_id){self->pid, record.thread});
+    lf_thread_id id = {self->pid, record.thread};
+    if (kind == LF_RECORD_EXIT) {
+        lf_steps_end(store, id);
+    }
+    uint32_t index = lf_store_find_thread(store, id);
     if (index == LF_NONE) {
         return true;
     }
@@ -248,7 +232,8 @@ static bool read_event(reader *self, lf_record_kind kind, lf_bytes content) {
     return true;
 }
 
-static bool read_record(reader *self, lf_record_kind kind, lf_bytes content) {
+/* `rest` is the records after this one. */
+static bool read_record(lf_reader *self, lf_record_kind kind, lf_bytes content, lf_bytes rest) {
     switch (kind) {
     case LF_RECORD_FUNCTION:
         return define(&self->functions, read_function(self, content));
@@ -264,6 +249,15 @@ static bool read_record(reader *self, lf_record_kind kind, lf_bytes content) {
     case LF_RECORD_WAKE:
     case LF_RECORD_EXIT:
         return read_event(self, kind, content);
+    case LF_RECORD_TASK_TIME:
+        return read_task_time(self, content);
+    case LF_RECORD_STEP:
+        return read_step(self, content);
+    case LF_RECORD_CENSUS:
+        return lf_census_begin(self, content, rest);
+    case LF_RECORD_GROUP:
+    case LF_RECORD_TASK:
+        return lf_census_check(self, kind, content);
     default:
         return false;
     }
@@ -274,7 +268,7 @@ static bool unwrap(lf_bytes *bytes, lf_record_begin *begin, lf_record_end *end) 
     lf_record_kind kind;
     lf_bytes content;
     if (!lf_record_read(bytes, &kind, &content) || kind != LF_RECORD_BEGIN ||
-        !take(&content, begin, sizeof *begin)) {
+        !lf_take(&content, begin, sizeof *begin)) {
         return false;
     }
     lf_bytes rest = *bytes;
@@ -286,7 +280,7 @@ static bool unwrap(lf_bytes *bytes, lf_record_begin *begin, lf_record_end *end) 
         }
     } while (kind != LF_RECORD_END);
     bytes->size -= last_size;
-    return !rest.size && take(&content, end, sizeof *end) && end->time > 0 &&
+    return !rest.size && lf_take(&content, end, sizeof *end) && end->time > 0 &&
            end->time < LF_FOREVER;
 }
 
@@ -306,8 +300,17 @@ static void drop_exited(lf_store *store) {
     store->live.count = kept;
 }
 
-static bool read_batch(lf_store *store, lf_bytes records, uint32_t pid, const lf_record_end *end) {
-    reader self = {
+/* A listing is copied out while the batch's numbers still mean something. */
+typedef struct {
+    lf_page page;
+    lf_budget *budget;
+    lf_profile **profile;
+    lf_status outcome;
+} order;
+
+static bool read_batch(lf_store *store, lf_bytes records, uint32_t pid, const lf_record_end *end,
+                       order *listing) {
+    lf_reader self = {
         .store = store,
         .pid = pid,
         .end = lf_time_max(end->time, store->watermark),
@@ -327,12 +330,18 @@ static bool read_batch(lf_store *store, lf_bytes records, uint32_t pid, const lf
     lf_record_kind kind;
     lf_bytes content;
     while (lf_record_read(&records, &kind, &content)) {
-        broken += !read_record(&self, kind, content);
+        broken += !read_record(&self, kind, content, records);
+    }
+    lf_census_keep(&self);
+    if (listing && self.listing.is_there) {
+        listing->outcome =
+            lf_build_task_list(&self, listing->page, listing->budget, listing->profile);
     }
     lf_array_release(&self.functions.ids);
     lf_array_release(&self.stacks.ids);
     drop_exited(store);
     store->watermark = self.end;
+    lf_rules_apply(store);
 
     for (int i = 0; i < LF_LOSS_COUNT; i++) {
         broken += !add_count(&store->counters.lost[i], end->lost[i]);
@@ -345,7 +354,7 @@ static bool read_batch(lf_store *store, lf_bytes records, uint32_t pid, const lf
     return !broken;
 }
 
-lf_status lf_store_ingest(lf_store *store, lf_bytes batch) {
+static lf_status ingest(lf_store *store, lf_bytes batch, order *listing) {
     lf_record_begin begin;
     lf_record_end end;
     bool empty = !batch.size;
@@ -354,7 +363,18 @@ lf_status lf_store_ingest(lf_store *store, lf_bytes batch) {
     }
     /* Before, since the limit may have been lowered; after, to leave room for the next. */
     lf_store_compact(store);
-    bool ok = empty || read_batch(store, batch, begin.pid, &end);
+    bool ok = empty || read_batch(store, batch, begin.pid, &end, listing);
     lf_store_compact(store);
     return ok ? LF_OK : LF_INVALID;
+}
+
+lf_status lf_store_ingest(lf_store *store, lf_bytes batch) {
+    return ingest(store, batch, NULL);
+}
+
+lf_status lf_store_ingest_listing(lf_store *store, lf_bytes batch, lf_page page, lf_budget *budget,
+                                  lf_profile **profile) {
+    order listing = {page, budget, profile, LF_INVALID};
+    ingest(store, batch, &listing);
+    return listing.outcome;
 }

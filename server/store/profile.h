@@ -8,6 +8,8 @@ typedef enum {
     LF_MODE_CPU,
     LF_MODE_WALL,
     LF_MODE_GIL,
+    LF_MODE_TASKS,
+    LF_MODE_NESTED_TASKS,
     LF_MODE_ALL, /* each of the above, so also their number */
 } lf_mode;
 
@@ -51,6 +53,53 @@ typedef struct {
     lf_weights weights; /* 0 for a mode that was not asked for */
 } lf_sample;
 
+/* In these three, a point in time is Unix microseconds, and `stack` may be LF_NONE. */
+typedef struct {
+    uint64_t id;
+    uint32_t pid;
+    uint32_t kind; /* lf_task_kind */
+    lf_time since;
+    uint32_t stack;
+    uint32_t counts[LF_TASK_STATES];
+} lf_group_row;
+
+typedef struct {
+    uint64_t id;
+    uint64_t group;
+    lf_time since;
+    const char *name;
+    uint32_t pid;
+    uint32_t thread;
+    uint32_t stack;
+    uint32_t awaits;
+    uint32_t first_waiter; /* an index into the profile's `waiters` */
+    uint16_t waiter_count;
+    uint8_t kind;  /* lf_task_kind */
+    uint8_t state; /* lf_task_state */
+} lf_task_row;
+
+typedef struct {
+    uint64_t id;
+    const char *kind; /* static */
+    const char *summary;
+    lf_time start;
+    lf_time duration;
+    uint32_t pid;
+    uint32_t thread;
+    uint32_t stack;
+    bool ongoing;
+} lf_finding_row;
+
+static inline int64_t lf_group_size(const lf_group_row *group) {
+    return (int64_t)group->counts[LF_TASK_RUNNING] + group->counts[LF_TASK_READY] +
+           group->counts[LF_TASK_SUSPENDED];
+}
+
+typedef struct {
+    uint64_t total;
+    uint64_t omitted;
+} lf_task_totals;
+
 typedef struct {
     lf_mode mode;
     bool lines;
@@ -66,6 +115,20 @@ typedef struct {
     uint32_t frame_count;
     uint32_t stack_count;
     uint32_t sample_count;
+
+    /* Only in a listing of tasks. */
+    const lf_group_row *groups; /* largest first */
+    const lf_task_row *tasks;
+    const uint64_t *waiters;
+    uint32_t group_count;
+    uint32_t task_count;
+    lf_task_totals task_totals;
+    uint64_t next_offset; /* the total or more on the last page */
+
+    /* Only in the list of findings. */
+    const lf_finding_row *findings; /* newest first */
+    uint32_t finding_count;
+    uint64_t findings_dropped;
 } lf_profile;
 
 /* Accepts NULL. */

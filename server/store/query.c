@@ -35,10 +35,6 @@ lf_status lf_store_query(lf_store *store, const lf_query *query, lf_budget *budg
     return status;
 }
 
-lf_status lf_store_threads(lf_store *store, lf_budget *budget, lf_profile **profile) {
-    return lf_build_thread_list(store, budget, profile);
-}
-
 lf_recording *lf_recording_new(lf_store *store, const lf_query *query, lf_time duration,
                                lf_budget *budget) {
     lf_recording *recording = lf_alloc(budget, sizeof *recording);

@@ -33,8 +33,24 @@ lf_status lf_store_query(lf_store *store, const lf_query *query, lf_budget *budg
 /* The thread list, as a profile that has threads and their stacks, and no samples. */
 lf_status lf_store_threads(lf_store *store, lf_budget *budget, lf_profile **profile);
 
+/* The findings, likewise. The oldest are left out if they do not fit, and count as dropped. */
+lf_status lf_store_findings(lf_store *store, lf_budget *budget, lf_profile **profile);
+
+/* The rows that the sampler was asked for. */
+typedef struct {
+    uint32_t offset;
+    uint32_t limit;
+} lf_page;
+
+/* Takes a batch as `lf_store_ingest` does, and answers with the listing of tasks in it, of which
+ * the store keeps nothing. The page ends early, and the smallest groups go, if they do not fit.
+ * LF_INVALID: the batch has no listing. LF_NO_MEMORY: also if not one of the page's rows fits. */
+lf_status lf_store_ingest_listing(lf_store *store, lf_bytes batch, lf_page page, lf_budget *budget,
+                                  lf_profile **profile);
+
 /* Exactly the `duration` that follows the watermark, whatever is reset or compacted meanwhile.
  * Any number may overlap. Ingest a fresh batch first, so that the watermark is now.
+ * Task time is not cut by date: it is that of every batch from here to `lf_recording_profile`.
  * The query's window is ignored. NULL without memory. */
 typedef struct lf_recording lf_recording;
 lf_recording *lf_recording_new(lf_store *store, const lf_query *query, lf_time duration,

@@ -2,14 +2,12 @@
 #ifndef LF_STORE_STATE_H
 #define LF_STORE_STATE_H
 
+#include "store/findings.h"
+#include "store/groups.h"
 #include "store/history.h"
 #include "store/stacks.h"
+#include "store/steps.h"
 #include "store/store.h"
-
-typedef struct {
-    uint32_t pid;
-    uint32_t id;
-} lf_thread_id;
 
 /* One thread from its first record on. It stays after its exit while weights refer to it. */
 typedef struct {
@@ -35,6 +33,10 @@ struct lf_store {
     lf_stacks stacks;
     lf_table threads;
     lf_array live; /* indexes of the threads that have not exited, but for [other], oldest first */
+    lf_groups groups;
+    lf_steps steps;
+    lf_findings findings;
+    lf_time blocked_after;
     struct lf_watch *watches;
     lf_counters counters;
     uint64_t batches;
@@ -47,6 +49,12 @@ struct lf_store {
     lf_time next_relief; /* holds off a compaction that has just been tried in vain */
     lf_history history;
 };
+
+/* That many sixteenths of what the store may use. */
+static inline size_t lf_store_sixteenths(const lf_store *store, size_t count) {
+    size_t limit = store->budget->limit;
+    return (limit < LF_STORE_MAX_BYTES ? limit : LF_STORE_MAX_BYTES) / 16 * count;
+}
 
 static inline lf_thread_entry *lf_store_thread(const lf_store *store, uint32_t index) {
     return lf_table_at(&store->threads, index);

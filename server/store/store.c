@@ -1,5 +1,8 @@
 #include "store/collect.h"
+#include "store/rules/rules.h"
 #include "store/watch.h"
+
+#define DEFAULT_BLOCKED_AFTER (100 * LF_MILLISECOND)
 
 typedef struct {
     lf_thread_id id;
@@ -14,6 +17,10 @@ lf_store *lf_store_new(lf_budget *budget) {
     store->budget = budget;
     store->threads = lf_table_of(budget, sizeof(lf_thread_entry), sizeof(thread_key));
     store->live = lf_array_of(budget, sizeof(uint32_t));
+    lf_groups_init(&store->groups, budget);
+    lf_steps_init(&store->steps, budget);
+    lf_findings_init(&store->findings, budget);
+    lf_store_set_blocked_after(store, 0);
     if (!lf_stacks_init(&store->stacks, budget) || !lf_history_init(&store->history, budget) ||
         lf_store_intern_thread(store, (lf_thread_id){0, LF_NO_THREAD}) != LF_OTHER) {
         lf_store_free(store);
@@ -25,6 +32,9 @@ lf_store *lf_store_new(lf_budget *budget) {
 void lf_store_free(lf_store *store) {
     if (store) {
         lf_history_release(&store->history);
+        lf_findings_release(&store->findings);
+        lf_steps_release(&store->steps);
+        lf_groups_release(&store->groups);
         lf_array_release(&store->live);
         lf_table_release(&store->threads);
         lf_stacks_release(&store->stacks);
@@ -41,10 +51,24 @@ void lf_store_reset(lf_store *store) {
         lf_store_thread(store, lf_store_live(store, i))->span.start = store->watermark;
     }
     lf_history_clear(&store->history);
+    lf_findings_reset(&store->findings);
     store->counters = (lf_counters){0};
     store->origin = store->reset_at = store->watermark;
     store->next_relief = 0;
     lf_store_collect(store, true);
+}
+
+void lf_store_set_blocked_after(lf_store *store, lf_time duration) {
+    store->blocked_after = duration > 0 ? duration : DEFAULT_BLOCKED_AFTER;
+}
+
+lf_time lf_store_blocked_after(const lf_store *store) {
+    return store->blocked_after;
+}
+
+void lf_store_note_stop(lf_store *store) {
+    lf_steps_end_all(&store->steps);
+    lf_rules_apply(store);
 }
 
 lf_time lf_store_watermark(const lf_store *store) {

@@ -32,9 +32,17 @@ void lf_store_free(lf_store *store);
  * were counted as LF_LOSS_UNREADABLE, and the others were taken. */
 lf_status lf_store_ingest(lf_store *store, lf_bytes batch);
 
-/* Drops the data and zeroes the counters. Live threads and their rows stay, open spans start again
- * at the watermark, and recordings keep what they have. */
+/* Drops the data and zeroes the counters. Live threads and their rows stay, and so do the groups of
+ * tasks and the ongoing findings. Open spans start again at the watermark, and recordings keep what
+ * they have. */
 void lf_store_reset(lf_store *store);
+
+/* A step that holds a loop this long is a finding. 0 sets the default. */
+void lf_store_set_blocked_after(lf_store *store, lf_time duration);
+lf_time lf_store_blocked_after(const lf_store *store);
+
+/* Sampling has stopped and its last batch is in, so no step is known to go on. */
+void lf_store_note_stop(lf_store *store);
 
 /* On the timeline; 0 before the first batch. */
 lf_time lf_store_watermark(const lf_store *store);

@@ -3,7 +3,7 @@
 #include "store/watch.h"
 
 /* About how many bytes each takes in a message, beside its text. */
-enum { FRAME_COST = 72, STACK_COST = 20, CHANGE_COST = 18 };
+enum { FRAME_COST = 72, STACK_COST = 20, CHANGE_COST = 18, GROUP_COST = 160, FINDING_COST = 160 };
 
 /* One huge stack must not shut out the rest, but trying every one would take too long. */
 enum { MAX_REFUSALS = 64 };
@@ -22,6 +22,9 @@ struct lf_view {
     lf_time snapshot_at;
     lf_time gained;
     lf_time hidden;
+
+    uint64_t rounds;        /* of the findings, at the last update */
+    uint64_t first_finding; /* those before it did not fit the snapshot */
 };
 
 typedef struct {
@@ -123,7 +126,17 @@ static bool add_change(draft *self, uint32_t stack, lf_time change) {
     return true;
 }
 
-/* The rows that changed after batch `seen`. False if one's stack had to become [overflow]. */
+/* A row's stack. False if it had to become [overflow]. */
+static bool define_or_overflow(draft *self, uint32_t *stack) {
+    if (define(self, *stack, 0)) {
+        return true;
+    }
+    *stack = LF_OVERFLOW;
+    define(self, *stack, 0);
+    return false;
+}
+
+/* These three add the rows that changed after `seen`. False if they could not all go in whole. */
 static bool add_threads(draft *self, uint64_t seen, lf_time skew) {
     const lf_store *store = self->view->watch.store;
     bool whole = true;
@@ -131,15 +144,81 @@ static bool add_threads(draft *self, uint64_t seen, lf_time skew) {
         const lf_thread_entry *thread = lf_store_thread(store, lf_store_live(store, i));
         if (thread->listed && thread->changed > seen) {
             lf_thread_row row = lf_store_thread_row(store, lf_store_live(store, i), skew);
-            if (!define(self, row.stack, 0)) {
-                whole = false;
-                row.stack = LF_OVERFLOW;
-                define(self, row.stack, 0);
-            }
+            whole &= define_or_overflow(self, &row.stack);
             add(self, &self->update->threads, &row);
         }
     }
     return whole;
+}
+
+static bool add_groups(draft *self, uint64_t seen, lf_time skew) {
+    const lf_groups *groups = &self->view->watch.store->groups;
+    lf_array *rows = &self->update->groups;
+    lf_cull cull = {0};
+    size_t count = 0;
+    for (uint32_t i = 0; i < groups->rows.rows.count; i++) {
+        if (lf_groups_at(groups, i)->changed > seen) {
+            lf_cull_count(&cull, lf_group_size(&lf_groups_at(groups, i)->shown));
+            count++;
+        }
+    }
+    size_t most = self->room / 2 / GROUP_COST; /* the other half is for their stacks */
+    bool whole = count <= most;
+    lf_cull_aim(&cull, whole ? 0 : count - most);
+    for (uint32_t i = 0; i < groups->rows.rows.count; i++) {
+        lf_group_row row = lf_groups_at(groups, i)->shown;
+        if (lf_groups_at(groups, i)->changed > seen && !lf_cull_drops(&cull, lf_group_size(&row))) {
+            row.since += skew;
+            add(self, rows, &row);
+            self->room -= GROUP_COST;
+        }
+    }
+    lf_groups_sort(rows);
+    for (uint32_t i = 0; i < rows->count; i++) {
+        whole &= define_or_overflow(self, &((lf_group_row *)lf_array_at(rows, i))->stack);
+    }
+    self->update->task_totals = lf_groups_totals(groups);
+    return whole;
+}
+
+static bool add_findings(draft *self, uint64_t seen, lf_time skew) {
+    const lf_findings *findings = &self->view->watch.store->findings;
+    lf_update *update = self->update;
+    bool whole = true;
+    uint32_t first = findings->rows.count;
+    size_t spare = self->room / 2; /* for their stacks */
+    for (; first && lf_findings_at(findings, first - 1)->shown.id >= self->view->first_finding;
+         first--) {
+        const lf_finding *finding = lf_findings_at(findings, first - 1);
+        size_t cost = finding->changed > seen ? FINDING_COST + strlen(finding->summary) : 0;
+        if (cost > self->room - spare) {
+            whole = false;
+            break;
+        }
+        self->room -= cost;
+    }
+    update->findings_dropped = findings->dropped + first;
+    update->first_finding = first < findings->rows.count ? lf_findings_at(findings, first)->shown.id
+                                                         : findings->last_id + 1;
+    for (uint32_t i = first; i < findings->rows.count; i++) {
+        if (lf_findings_at(findings, i)->changed > seen) {
+            lf_finding_row row = lf_findings_row(findings, i, skew);
+            add(self, &update->findings, &row);
+        }
+    }
+    for (uint32_t i = update->findings.count; i--;) {
+        whole &=
+            define_or_overflow(self, &((lf_finding_row *)lf_array_at(&update->findings, i))->stack);
+    }
+    return whole;
+}
+
+/* In a snapshot, each list may take half of the room that those before it have left. */
+static void add_list(draft *self, bool (*add_rows)(draft *, uint64_t, lf_time), lf_time skew) {
+    size_t withheld = self->room / 2;
+    self->room -= withheld;
+    add_rows(self, 0, skew);
+    self->room += withheld;
 }
 
 static bool start_draft(draft *self, lf_view *view, size_t room, lf_update *update) {
@@ -154,11 +233,14 @@ static bool make_snapshot(lf_view *view, size_t room, lf_time skew, lf_update *u
     lf_store *store = watch->store;
     draft self;
     release_bitmaps(view);
-    if (!start_draft(&self, view, room / 2, update)) {
+    if (!start_draft(&self, view, room, update)) {
         return false;
     }
-    add_threads(&self, 0, skew);
-    self.room += room / 2;
+    view->first_finding = 0;
+    add_list(&self, add_threads, skew);
+    add_list(&self, add_groups, skew);
+    add_list(&self, add_findings, skew);
+    view->first_finding = update->first_finding;
 
     watch->spoiled = false;
     watch->from = lf_window_start(store, view->last);
@@ -189,6 +271,13 @@ static bool hides_too_much(const lf_view *view) {
            view->watch.store->watermark - view->snapshot_at >= 10 * LF_SECOND;
 }
 
+/* `to` is empty, and of the same kind and budget. */
+static void hand_over(lf_array *from, lf_array *to) {
+    lf_array empty = *to;
+    *to = *from;
+    *from = empty;
+}
+
 static bool make_delta(lf_view *view, size_t room, lf_time skew, lf_update *update) {
     lf_watch *watch = &view->watch;
     lf_watch_settle(watch);
@@ -197,7 +286,8 @@ static bool make_delta(lf_view *view, size_t room, lf_time skew, lf_update *upda
     if (watch->spoiled || hides_too_much(view) || !start_draft(&self, view, room, update)) {
         return false;
     }
-    bool whole = add_threads(&self, watch->batches, skew);
+    bool whole = add_threads(&self, watch->batches, skew) &&
+                 add_groups(&self, watch->batches, skew) && add_findings(&self, view->rounds, skew);
     lf_time overflow = 0;
     for (uint32_t i = 0; whole && i < watch->tally.rows.count; i++) {
         const lf_tally_row *row = lf_table_at(&watch->tally, i);
@@ -212,12 +302,9 @@ static bool make_delta(lf_view *view, size_t room, lf_time skew, lf_update *upda
         }
     }
     add_change(&self, LF_OVERFLOW, overflow);
-    for (uint32_t i = 0; i < watch->exited.count; i++) {
-        const lf_thread_id *gone = lf_array_at(&watch->exited, i);
-        add(&self, &update->exits, &(lf_exit){gone->pid, gone->id});
-    }
+    hand_over(&watch->exited, &update->exits);
+    hand_over(&watch->gone, &update->gone_groups);
     lf_table_release(&watch->tally);
-    lf_array_release(&watch->exited);
     return whole && !self.failed;
 }
 
@@ -229,7 +316,10 @@ bool lf_view_update(lf_view *view, size_t room, lf_update *update) {
         .stacks = lf_array_of(view->budget, sizeof(lf_new_stack)),
         .changes = lf_array_of(view->budget, sizeof(lf_change)),
         .threads = lf_array_of(view->budget, sizeof(lf_thread_row)),
-        .exits = lf_array_of(view->budget, sizeof(lf_exit)),
+        .exits = lf_array_of(view->budget, sizeof(lf_gone)),
+        .groups = lf_array_of(view->budget, sizeof(lf_group_row)),
+        .gone_groups = lf_array_of(view->budget, sizeof(lf_gone)),
+        .findings = lf_array_of(view->budget, sizeof(lf_finding_row)),
     };
     if (watch->spoiled || !make_delta(view, room, skew, update)) {
         lf_view_restart(view);
@@ -240,6 +330,7 @@ bool lf_view_update(lf_view *view, size_t room, lf_update *update) {
         }
     }
     watch->batches = watch->store->batches;
+    view->rounds = watch->store->findings.rounds;
     update->from = lf_window_shown(watch->store, watch->from, skew);
     update->to = watch->store->watermark + skew;
     return true;
@@ -251,4 +342,7 @@ void lf_update_release(lf_update *update) {
     lf_array_release(&update->changes);
     lf_array_release(&update->threads);
     lf_array_release(&update->exits);
+    lf_array_release(&update->groups);
+    lf_array_release(&update->gone_groups);
+    lf_array_release(&update->findings);
 }

@@ -11,7 +11,8 @@ void lf_watch_open(lf_watch *watch, lf_store *store, const lf_query *query, lf_b
         .tally = lf_table_of(budget, sizeof(lf_tally_row), 2 * sizeof(uint32_t)),
         .is_view = is_view,
         .spoiled = is_view,
-        .exited = lf_array_of(budget, sizeof(lf_thread_id)),
+        .exited = lf_array_of(budget, sizeof(lf_gone)),
+        .gone = lf_array_of(budget, sizeof(lf_gone)),
     };
     lf_filter_init(&watch->filter, query);
     store->watches = watch;
@@ -21,6 +22,7 @@ void lf_watch_spoil(lf_watch *watch) {
     watch->spoiled = true;
     lf_table_release(&watch->tally);
     lf_array_release(&watch->exited);
+    lf_array_release(&watch->gone);
 }
 
 void lf_watch_close(lf_watch *watch) {
@@ -57,29 +59,25 @@ static bool recording_keeps(const lf_watch *watch, uint32_t thread) {
            lf_filter_passes(&watch->filter, watch->store, thread);
 }
 
-static int class_of(const lf_watch *watch, const lf_tally_row *row) {
-    return lf_weight_class(lf_weight(row->weights, watch->filter.mode));
+static lf_time weight_of(const lf_watch *watch, const lf_tally_row *row) {
+    return lf_weight(row->weights, watch->filter.mode);
 }
 
 /* Rebuilds a recording's tally in place. Forgotten threads go to [other], and with `all_dead` so
  * do all that have exited. The `drop` lightest rows go to [overflow]. */
 static void shrink(lf_watch *watch, bool all_dead, uint32_t drop) {
     uint32_t count = watch->tally.rows.count;
-    uint32_t quota[LF_WEIGHT_CLASSES] = {0};
+    lf_cull cull = {0};
     for (uint32_t i = 0; i < count; i++) {
-        quota[class_of(watch, lf_table_at(&watch->tally, i))]++;
+        lf_cull_count(&cull, weight_of(watch, lf_table_at(&watch->tally, i)));
     }
-    for (int i = 0; i < LF_WEIGHT_CLASSES; i++) {
-        quota[i] = quota[i] < drop ? quota[i] : drop;
-        drop -= quota[i];
-    }
+    lf_cull_aim(&cull, drop);
     lf_table_clear(&watch->tally);
     for (uint32_t i = 0; i < count; i++) {
         lf_tally_row row = *(lf_tally_row *)lf_table_at(&watch->tally, i);
         const lf_thread_entry *thread = lf_store_thread(watch->store, row.thread);
         bool anonymous = thread->forgotten || (all_dead && thread->exit_number);
-        bool dropped = quota[class_of(watch, &row)] > 0;
-        quota[class_of(watch, &row)] -= dropped;
+        bool dropped = lf_cull_drops(&cull, weight_of(watch, &row));
         bool kept = recording_keeps(watch, row.thread);
         if (anonymous && !kept) {
             continue;
@@ -165,9 +163,10 @@ lf_source lf_watch_source(const lf_watch *watch) {
 
 void lf_watches_sample(lf_store *store, lf_time time, const lf_entry *entry) {
     for (lf_watch *watch = store->watches; watch; watch = watch->next) {
-        if (time >= watch->from && time <= watch->until) {
-            take(watch, entry->key.stack, entry->key.thread,
-                 lf_weights_of(entry->cpu, entry->wall, entry->key.holds_gil));
+        /* Task time comes in lumps, which a date near a recording's end must not shut out. */
+        bool by_batch = entry->key.of_tasks && !watch->is_view;
+        if (by_batch || (time >= watch->from && time <= watch->until)) {
+            take(watch, entry->key.stack, entry->key.thread, lf_entry_weights(entry));
         }
     }
 }
@@ -178,13 +177,24 @@ void lf_watches_span(lf_store *store, const lf_span *span) {
     }
 }
 
+/* Only a view that was shown a row is told that it has gone, so the list is bounded. */
+static void note_gone(lf_watch *watch, lf_array *list, uint64_t listed, lf_gone gone) {
+    bool shown = listed && listed <= watch->batches;
+    if (shown && !watch->spoiled && !lf_array_append(list, &gone, 1)) {
+        lf_watch_spoil(watch);
+    }
+}
+
 void lf_watches_exit(lf_store *store, uint32_t thread) {
     const lf_thread_entry *entry = lf_store_thread(store, thread);
     for (lf_watch *watch = store->watches; watch; watch = watch->next) {
-        bool shown = entry->listed && entry->listed <= watch->batches;
-        if (shown && !watch->spoiled && !lf_array_append(&watch->exited, &entry->id, 1)) {
-            lf_watch_spoil(watch);
-        }
+        note_gone(watch, &watch->exited, entry->listed, (lf_gone){entry->id.id, entry->id.pid});
+    }
+}
+
+void lf_watches_group_gone(lf_store *store, const lf_group *group) {
+    for (lf_watch *watch = store->watches; watch; watch = watch->next) {
+        note_gone(watch, &watch->gone, group->listed, (lf_gone){group->shown.id, group->shown.pid});
     }
 }
 

@@ -8,6 +8,7 @@
 #define LF_STORE_WATCH_H
 
 #include "store/filter.h"
+#include "store/view.h"
 
 typedef struct {
     lf_row row;
@@ -29,7 +30,8 @@ typedef struct lf_watch {
     bool is_view;
     bool spoiled;
     uint64_t batches; /* that the view's last update had seen */
-    lf_array exited;  /* lf_thread_id: listed then, and gone since */
+    lf_array exited;  /* lf_gone: threads that were listed then, and have gone since */
+    lf_array gone;    /* the same for groups of tasks */
 } lf_watch;
 
 /* A view starts spoiled. */
@@ -52,6 +54,7 @@ lf_source lf_watch_source(const lf_watch *watch);
 void lf_watches_sample(lf_store *store, lf_time time, const lf_entry *entry);
 void lf_watches_span(lf_store *store, const lf_span *span);
 void lf_watches_exit(lf_store *store, uint32_t thread);
+void lf_watches_group_gone(lf_store *store, const lf_group *group);
 
 /* Renames the thread, and moves its time into or out of the views that filter by name. */
 void lf_watches_rename(lf_store *store, uint32_t thread, uint32_t name);

@@ -16,7 +16,7 @@ static inline void lf_time_add(lf_time *sum, lf_time more) {
 }
 
 static inline lf_weights lf_weights_of(lf_time cpu, lf_time wall, bool holds_gil) {
-    return (lf_weights){{cpu, wall, holds_gil ? wall : 0}};
+    return (lf_weights){.of = {cpu, wall, holds_gil ? wall : 0}};
 }
 
 static inline void lf_weights_add(lf_weights *sum, lf_weights more) {
@@ -48,6 +48,30 @@ static inline lf_time lf_weight(lf_weights weights, lf_mode mode) {
 enum { LF_WEIGHT_CLASSES = 64 };
 static inline int lf_weight_class(lf_time weight) {
     return weight > 0 ? 64 - __builtin_clzll((uint64_t)weight) : 0;
+}
+
+/* Picks the lightest of some items: count each, say how many must go, then ask of each in turn.
+ * Starts zeroed. */
+typedef struct {
+    uint32_t of[LF_WEIGHT_CLASSES];
+} lf_cull;
+
+static inline void lf_cull_count(lf_cull *cull, lf_time weight) {
+    cull->of[lf_weight_class(weight)]++;
+}
+
+static inline void lf_cull_aim(lf_cull *cull, size_t drop) {
+    for (int i = 0; i < LF_WEIGHT_CLASSES; i++) {
+        cull->of[i] = cull->of[i] < drop ? cull->of[i] : (uint32_t)drop;
+        drop -= cull->of[i];
+    }
+}
+
+static inline bool lf_cull_drops(lf_cull *cull, lf_time weight) {
+    uint32_t *left = &cull->of[lf_weight_class(weight)];
+    bool drops = *left > 0;
+    *left -= drops;
+    return drops;
 }
 
 /* Receives weights by the store's own ids. The same pair may come many times. */

@@ -1,5 +1,7 @@
 #include "client.h"
 
+#include "base/hash.h"
+
 enum { MAX_IDS = 1 << 16 };
 
 /* Frames and stacks have ids of their own. What was defined before the last snapshot is void. */
@@ -67,6 +69,11 @@ static void define(client *self, const cJSON *message) {
     }
 }
 
+static uint64_t stack_of(client *self, const cJSON *row) {
+    const cJSON *id = field(row, "stack");
+    return id->valueint == -1 ? 0 : defined_stack(self, id)->hash;
+}
+
 static void update_threads(client *self, const cJSON *message) {
     for (const cJSON *item = field(message, "exited")->child; item; item = item->next) {
         bool *listed = &self->listed[field(item, "id")->valueint % MAX_CLIENT_THREADS];
@@ -75,10 +82,64 @@ static void update_threads(client *self, const cJSON *message) {
     }
     for (const cJSON *item = field(message, "threads")->child; item; item = item->next) {
         self->listed[field(item, "id")->valueint % MAX_CLIENT_THREADS] = true;
-        if (field(item, "stack")->valueint != -1) {
-            defined_stack(self, field(item, "stack"));
-        }
+        stack_of(self, item);
     }
+}
+
+static client_group *group_of(client *self, const cJSON *row) {
+    assert_in_range(field(row, "id")->valueint, 1, MAX_CLIENT_GROUPS - 1);
+    self->rows++;
+    return &self->groups[field(row, "id")->valueint];
+}
+
+static void update_groups(client *self, const cJSON *tasks) {
+    self->tasks.total = (uint64_t)field(tasks, "total")->valuedouble;
+    self->tasks.omitted = (uint64_t)field(tasks, "omitted")->valuedouble;
+    for (const cJSON *row = field(tasks, "gone")->child; row; row = row->next) {
+        *group_of(self, row) = (client_group){0};
+    }
+    for (const cJSON *row = field(tasks, "groups")->child; row; row = row->next) {
+        *group_of(self, row) = (client_group){field(row, "count")->valueint, stack_of(self, row)};
+    }
+}
+
+static uint64_t hash_text(const char *text) {
+    return lf_hash_bytes(0, text, strlen(text));
+}
+
+static void update_findings(client *self, const cJSON *findings) {
+    self->findings_dropped = (uint64_t)field(findings, "dropped")->valuedouble;
+    for (const cJSON *row = field(findings, "rows")->child; row; row = row->next) {
+        uint64_t id = (uint64_t)field(row, "id")->valuedouble;
+        self->rows++;
+        self->findings[id % MAX_CLIENT_FINDINGS] = (client_finding){
+            id, microseconds(field(row, "seconds")), stack_of(self, row),
+            hash_text(field(row, "summary")->valuestring), cJSON_IsTrue(field(row, "ongoing"))};
+    }
+    uint64_t first = (uint64_t)field(findings, "first")->valuedouble;
+    for (int i = 0; i < MAX_CLIENT_FINDINGS; i++) {
+        self->findings[i].id = self->findings[i].id < first ? 0 : self->findings[i].id;
+    }
+}
+
+void client_check_findings(const client *self) {
+    lf_profile *fresh = ask_findings();
+    uint32_t count = 0;
+    for (int i = 0; i < MAX_CLIENT_FINDINGS; i++) {
+        count += self->findings[i].id != 0;
+    }
+    assert_int_equal(count, fresh->finding_count);
+    assert_int_equal(self->findings_dropped, fresh->findings_dropped);
+    for (uint32_t i = 0; i < count; i++) {
+        const lf_finding_row *row = &fresh->findings[i];
+        const client_finding *mine = &self->findings[row->id % MAX_CLIENT_FINDINGS];
+        assert_int_equal(mine->id, row->id);
+        assert_int_equal(mine->duration, row->duration);
+        assert_int_equal(mine->stack, hash_stack(fresh, row->stack));
+        assert_int_equal(mine->summary, hash_text(row->summary));
+        assert_int_equal(mine->ongoing, row->ongoing);
+    }
+    lf_profile_free(fresh);
 }
 
 void client_poll(client *self) {
@@ -93,6 +154,8 @@ void client_poll(client *self) {
         self->snapshots++;
         self->weights = (digest){0};
         memset(self->listed, 0, sizeof self->listed);
+        memset(self->groups, 0, sizeof self->groups);
+        memset(self->findings, 0, sizeof self->findings);
     }
     assert_true(self->snapshots > 0);
     self->from = microseconds(field(message, "from"));
@@ -106,6 +169,9 @@ void client_poll(client *self) {
         digest_add(&self->weights, stack->hash, change);
     }
     update_threads(self, message);
+    self->rows = 0;
+    update_groups(self, field(message, "tasks"));
+    update_findings(self, field(message, "findings"));
     assert_int_equal(field(field(message, "status"), "pid")->valueint, PID);
     cJSON_Delete(message);
 }

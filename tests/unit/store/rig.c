@@ -82,17 +82,59 @@ void put_event(lf_record_kind kind, lf_time time, uint32_t thread) {
     put(kind, &(lf_record_event){time, thread, 0}, sizeof(lf_record_event), (lf_bytes){0});
 }
 
+void put_task_time(lf_time time, uint32_t thread, uint32_t stack, lf_time flat, lf_time nested) {
+    lf_record_task_time record = {time, thread, stack, flat, nested};
+    put(LF_RECORD_TASK_TIME, &record, sizeof record, (lf_bytes){0});
+}
+
+void put_census(bool is_listing, uint32_t total, uint32_t omitted) {
+    lf_record_census record = {is_listing, total, omitted, 0};
+    put(LF_RECORD_CENSUS, &record, sizeof record, (lf_bytes){0});
+}
+
+void put_group(uint64_t id, uint32_t stack, uint32_t count) {
+    lf_record_group record = {id, EPOCH, stack, LF_TASK_ASYNCIO, {0, 0, count}, 0};
+    put(LF_RECORD_GROUP, &record, sizeof record, (lf_bytes){0});
+}
+
+void put_task(uint64_t id, uint32_t stack, lf_bytes name, uint16_t waiters) {
+    lf_buffer tail = {.budget = &rig.unlimited};
+    for (uint64_t waiter = 1; waiter <= waiters; waiter++) {
+        lf_buffer_append(&tail, &waiter, sizeof waiter);
+    }
+    lf_buffer_append(&tail, name.data, name.size);
+    lf_record_task record = {
+        id, 1, EPOCH, stack, PID, 0, waiters, LF_TASK_ASYNCIO, LF_TASK_SUSPENDED};
+    put(LF_RECORD_TASK, &record, sizeof record, (lf_bytes){tail.data, tail.size});
+    lf_buffer_release(&tail);
+}
+
+void put_step(lf_record_step step) {
+    put(LF_RECORD_STEP, &step, sizeof step, (lf_bytes){0});
+}
+
 void begin_batch(void) {
     lf_buffer_rewind(&rig.batch, 0);
     rig.functions = rig.stacks = 0;
     put(LF_RECORD_BEGIN, &(lf_record_begin){PID, 0}, sizeof(lf_record_begin), (lf_bytes){0});
 }
 
-lf_status try_commit(lf_time time) {
+static lf_bytes end_batch(lf_time time) {
     put(LF_RECORD_END, &(lf_record_end){.time = time, .samples = 1}, sizeof(lf_record_end),
         (lf_bytes){0});
-    lf_status status = lf_store_ingest(rig.store, (lf_bytes){rig.batch.data, rig.batch.size});
     rig.now = time;
+    return (lf_bytes){rig.batch.data, rig.batch.size};
+}
+
+lf_status try_commit(lf_time time) {
+    lf_status status = lf_store_ingest(rig.store, end_batch(time));
+    begin_batch();
+    return status;
+}
+
+lf_status commit_listing(lf_time time, lf_page page, lf_profile **profile) {
+    lf_status status =
+        lf_store_ingest_listing(rig.store, end_batch(time), page, &rig.replies, profile);
     begin_batch();
     return status;
 }
@@ -159,6 +201,28 @@ const char *encode(lf_profile *profile, lf_format format) {
     lf_encoder_free(encoder);
     lf_buffer_append(&text, "", 1);
     return text.data;
+}
+
+lf_profile *ask_findings(void) {
+    lf_profile *profile = NULL;
+    assert_int_equal(lf_store_findings(rig.store, &rig.replies, &profile), LF_OK);
+    return profile;
+}
+
+uint64_t hash_stack(const lf_profile *profile, uint32_t stack) {
+    if (stack == LF_NONE) {
+        return 0;
+    }
+    assert_true(stack < profile->stack_count);
+    lf_frame frame = profile->frames[profile->stacks[stack].frame];
+    return hash_frame(hash_stack(profile, profile->stacks[stack].parent), frame.function,
+                      frame.line);
+}
+
+uint64_t hash_put_stack(uint32_t function, int32_t line) {
+    char name[16];
+    snprintf(name, sizeof name, "f%u", function);
+    return hash_frame(hash_frame(0, "main", 2), name, line);
 }
 
 digest weigh(lf_query query) {

@@ -50,11 +50,23 @@ void put_thread(uint32_t thread, const char *name);
 void put_sample(lf_time time, uint32_t thread, uint32_t stack, lf_time cpu, lf_time wall, bool gil);
 void put_activity(lf_record_kind kind, lf_time time, uint32_t thread, uint32_t stack, bool gil);
 void put_event(lf_record_kind kind, lf_time time, uint32_t thread);
+void put_task_time(lf_time time, uint32_t thread, uint32_t stack, lf_time flat, lf_time nested);
+void put_census(bool is_listing, uint32_t total, uint32_t omitted);
+
+/* Of suspended asyncio tasks, since EPOCH. */
+void put_group(uint64_t id, uint32_t stack, uint32_t count);
+
+/* A suspended task of group 1, awaited by the `waiters` ids from 1 on. */
+void put_task(uint64_t id, uint32_t stack, lf_bytes name, uint16_t waiters);
+void put_step(lf_record_step step);
 
 /* Ends the batch and starts the next. `commit` also insists that it was taken. */
 lf_status try_commit(lf_time time);
 void commit(lf_time time);
 void begin_batch(void);
+
+/* Likewise, for a batch with a listing. */
+lf_status commit_listing(lf_time time, lf_page page, lf_profile **profile);
 
 /* Stands for a whole profile: equal digests mean equal weights on equal stacks. */
 typedef struct {
@@ -75,5 +87,12 @@ const char *encode(lf_profile *profile, lf_format format);
 
 digest weigh(lf_query query);
 const char *folded(lf_query query);
+lf_profile *ask_findings(void);
+
+/* As `hash_frame` makes it; 0 for LF_NONE. */
+uint64_t hash_stack(const lf_profile *profile, uint32_t stack);
+
+/* That of `put_stack`. */
+uint64_t hash_put_stack(uint32_t function, int32_t line);
 
 #endif

@@ -14,6 +14,7 @@ static void put_service(void) {
     put_sample(EPOCH + 100 * MS, PID, work, 20000, 30000, true);
     put_sample(EPOCH + 200 * MS, 4250, work, 5000, 5000, false);
     put_sample(EPOCH + 200 * MS, LF_NO_THREAD, LF_MARKER_ID(LF_MARKER_LIVEFLAME), 300, 0, false);
+    put_task_time(EPOCH + 200 * MS, PID, work, 700, 900);
     put_activity(LF_RECORD_PARK, EPOCH + 250 * MS, 4250, wait, false);
     put_activity(LF_RECORD_POSITION, EPOCH + 250 * MS, 4250, wait, false);
     put_activity(LF_RECORD_POSITION, EPOCH, PID, LF_NO_STACK, true);
@@ -42,7 +43,7 @@ static void json_has_only_the_mode_asked_for(void **state) {
                            "\"threads\":[],\"frames\":[],\"stacks\":[],\"samples\":[]}"));
     put_service();
     const char *json = encode(ask((lf_query){.mode = LF_MODE_GIL}), LF_FORMAT_JSON);
-    assert_non_null(strstr(json, "\"modes\":[\"gil\"],\"lines\":false,"));
+    assert_non_null(strstr(json, "\"modes\":[\"gil\"],\"lines\":false,\"nest\":false,"));
     assert_non_null(strstr(json, "\"samples\":[{\"stack\":1,\"thread\":0,\"gil\":30000}]}"));
 }
 
@@ -102,7 +103,8 @@ static void status_and_error_have_their_shapes(void **state) {
     rig.status.sampling = true;
     rig.status.stops_at = EPOCH + 1;
     rig.status.command = "caf\xe9";
-    rig.status.sampler = (lf_sampler_report){"timer", NULL, 99.5, NAN, 0};
+    rig.status.sampler = (lf_sampler_report){"timer", NULL, "old", 99.5, NAN, 0};
+    rig.status.blocked_after = 100 * MS;
     rig.status.counters = (lf_counters){5000000000000001, {1, 2, 3, 4, 5, 6, 7}};
     rig.status.memory_limit_bytes = 64;
     lf_buffer out = {.budget = &rig.replies};
@@ -112,7 +114,8 @@ static void status_and_error_have_their_shapes(void **state) {
     assert_string_equal(
         out.data,
         "{\"sampling\":true,\"hz\":100,\"achieved_hz\":99.5,\"stops_at\":1800000000.000001,"
-        "\"native\":false,\"capture\":\"timer\",\"capture_note\":null,\"pid\":4242,"
+        "\"native\":false,\"capture\":\"timer\",\"capture_note\":null,\"tasks_note\":\"old\","
+        "\"blocked_after\":0.1,\"pid\":4242,"
         "\"python\":\"3.13.1\",\"command\":\"caf" BAD "\",\"samples\":5000000000000001,"
         "\"lost\":{\"missed_ticks\":1,\"unreadable\":2,\"overdue\":3,\"no_timer\":4,"
         "\"buffer_full\":5,\"truncated\":6,\"memory_limit\":7},\"cpu_share\":0,"

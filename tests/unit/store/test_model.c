@@ -2,11 +2,13 @@
 #include "client.h"
 
 enum { THREADS = 6, MAX_EVENTS = 8192, VIEWS = 6, RECORDINGS = 3, STEPS = 400, SEEDS = 12 };
+enum { GROUPS = 8 };
 
 static const char *const names[] = {"main", "worker", "pool"};
 
 typedef struct {
     bool is_span;
+    bool of_tasks; /* `cpu` and `wall` are then its flat and nested time */
     lf_time start;
     lf_time end; /* of a span; INT64_MAX while it is open */
     int arrival; /* the step */
@@ -30,7 +32,13 @@ static struct {
         int entity; /* 0 for none */
         event *span;
         bool listed;
+        lf_record_step loop; /* its event loop's last */
+        bool is_blocked;
     } live[THREADS];
+    client_group groups[GROUPS];
+    lf_task_totals tasks;
+    uint32_t blocks; /* ever */
+    uint32_t blocks_at_reset;
     int step;
     int reset_step; /* the first after the last reset */
     lf_time reset_at;
@@ -43,16 +51,18 @@ static bool wanted(const lf_query *query, const event *item) {
            !strcmp(query->thread, model.entities[item->thread].name);
 }
 
-/* Samples count if they came at step `since` or later and are dated `from` to `last_sample`. */
+/* Samples count if they came at step `since` or later and are dated `from` to `last_sample`.
+ * A recording takes task time of any date. */
 static digest expect(const lf_query *query, lf_time from, lf_time to, lf_time last_sample,
-                     int since) {
+                     int since, bool is_recording) {
     digest sum = {0};
     for (const event *item = model.events; item < model.events + model.count; item++) {
         lf_time cpu = item->cpu;
         lf_time wall = item->wall;
+        bool in_time = item->start >= from && item->start <= last_sample;
         if (item->is_span) {
             wall = (item->end < to ? item->end : to) - (item->start > from ? item->start : from);
-        } else if (item->arrival < since || item->start < from || item->start > last_sample) {
+        } else if (item->arrival < since || (!in_time && !(is_recording && item->of_tasks))) {
             continue;
         }
         if (wall >= 0 && wanted(query, item)) {
@@ -60,15 +70,16 @@ static digest expect(const lf_query *query, lf_time from, lf_time to, lf_time la
             snprintf(name, sizeof name, "f%u", item->function);
             uint64_t hash = hash_frame(hash_frame(0, "main", query->lines ? 2 : 1), name,
                                        query->lines ? item->line : 10);
-            lf_time weights[] = {cpu, wall, item->gil ? wall : 0};
-            digest_add(&sum, hash, weights[query->mode]);
+            lf_time own[LF_MODE_ALL] = {cpu, wall, item->gil ? wall : 0};
+            lf_time tasks[LF_MODE_ALL] = {[LF_MODE_TASKS] = cpu, [LF_MODE_NESTED_TASKS] = wall};
+            digest_add(&sum, hash, (item->of_tasks ? tasks : own)[query->mode]);
         }
     }
     return sum;
 }
 
 static digest expect_window(const lf_query *query, lf_time from, lf_time to) {
-    return expect(query, from, to, to == rig.now ? to : to - 1, model.reset_step);
+    return expect(query, from, to, to == rig.now ? to : to - 1, model.reset_step, false);
 }
 
 static event *add_event(int slot, lf_time time, uint32_t *stack) {
@@ -89,10 +100,39 @@ static void close_span(int slot, lf_time time) {
     }
 }
 
+static void take_step(int slot, lf_time time) {
+    lf_record_step *loop = &model.live[slot].loop;
+    if (!loop->start || loop->is_over || !pick(4)) {
+        *loop = (lf_record_step){
+            .start = time - pick(3) * 50 * MS, .thread = 100 + slot, .step = loop->step + 1};
+        model.live[slot].is_blocked = false;
+    }
+    loop->until = time;
+    loop->stack = pick(4) ? put_stack(pick(5), 11) : LF_NO_STACK;
+    loop->state = pick(LF_STATE_COUNT);
+    loop->is_over = !pick(3);
+    put_step(*loop);
+    model.blocks += !model.live[slot].is_blocked && time - loop->start >= 100 * MS;
+    model.live[slot].is_blocked = time - loop->start >= 100 * MS;
+}
+
+static void count_tasks(void) {
+    model.tasks = (lf_task_totals){100 + pick(3), pick(2)};
+    put_census(false, model.tasks.total, model.tasks.omitted);
+    for (uint32_t id = 1; id < GROUPS; id++) {
+        client_group *group = &model.groups[id];
+        group->count = pick(3) ? group->count : pick(3);
+        group->stack = group->count ? hash_put_stack(200 + id, 11) : 0;
+        if (group->count) {
+            put_group(id, put_stack(200 + id, 11), group->count);
+        }
+    }
+}
+
 static void act(int slot, lf_time time) {
     uint32_t id = 100 + (uint32_t)slot;
     uint32_t stack;
-    uint32_t choice = pick(20);
+    uint32_t choice = pick(28);
     if (!model.live[slot].entity || choice == 0) {
         int entity = model.live[slot].entity ? model.live[slot].entity : ++model.entity_count;
         model.live[slot].entity = entity;
@@ -103,6 +143,7 @@ static void act(int slot, lf_time time) {
         close_span(slot, time);
         model.live[slot].entity = 0;
         model.live[slot].listed = false;
+        model.live[slot].loop.is_over = true;
         put_event(LF_RECORD_EXIT, time, id);
     } else if (choice < 4) {
         close_span(slot, time);
@@ -117,12 +158,19 @@ static void act(int slot, lf_time time) {
         model.live[slot].listed = true;
         put_activity(LF_RECORD_POSITION, time, id, pick(4) ? put_stack(pick(99), 11) : LF_NO_STACK,
                      false);
+    } else if (choice < 12) {
+        take_step(slot, time);
     } else {
         lf_time late = pick(4) ? time : time - pick(3000) * MS;
         event *sample = add_event(slot, late > model.reset_at ? late : model.reset_at, &stack);
         sample->cpu = pick(10000);
         sample->wall = pick(10000);
-        put_sample(sample->start, id, stack, sample->cpu, sample->wall, sample->gil);
+        sample->of_tasks = choice < 18;
+        if (sample->of_tasks) {
+            put_task_time(sample->start, id, stack, sample->cpu, sample->wall);
+        } else {
+            put_sample(sample->start, id, stack, sample->cpu, sample->wall, sample->gil);
+        }
     }
 }
 
@@ -132,6 +180,9 @@ static void run_batch(void) {
     for (uint32_t left = pick(12); left; left--) {
         time += pick(3) * 50 * MS;
         act((int)pick(THREADS), time);
+    }
+    for (uint32_t left = pick(3); left; left--) {
+        count_tasks();
     }
     commit(time + pick(3) * 50 * MS);
 }
@@ -156,6 +207,26 @@ static void check_view(client *view) {
     for (int slot = 0; slot < THREADS; slot++) {
         assert_int_equal(view->listed[100 + slot], model.live[slot].listed);
     }
+    assert_memory_equal(view->groups, model.groups, sizeof model.groups);
+    assert_memory_equal(&view->tasks, &model.tasks, sizeof model.tasks);
+    client_check_findings(view);
+}
+
+/* Ids count the findings, so the newest tells how many there have been. */
+static void check_findings(void) {
+    int ongoing = 0;
+    for (int slot = 0; slot < THREADS; slot++) {
+        ongoing += model.live[slot].is_blocked && !model.live[slot].loop.is_over;
+    }
+    lf_profile *list = ask_findings();
+    for (uint32_t i = 0; i < list->finding_count; i++) {
+        ongoing -= list->findings[i].ongoing;
+    }
+    assert_int_equal(ongoing, 0);
+    if (model.blocks > model.blocks_at_reset) {
+        assert_int_equal(list->findings[0].id, model.blocks);
+    }
+    lf_profile_free(list);
 }
 
 static void check_window(void) {
@@ -173,7 +244,7 @@ static void check_window(void) {
     digest got = digest_of(profile, query.mode);
     /* Only a window that asked for the watermark holds the samples dated exactly then. */
     bool open = query.to >= rig.now || to % LF_SECOND;
-    assert_same(got, expect(&query, from, to, open ? to : to - 1, model.reset_step));
+    assert_same(got, expect(&query, from, to, open ? to : to - 1, model.reset_step, false));
 }
 
 typedef struct {
@@ -193,7 +264,7 @@ static void check_recording(recording *self) {
         assert_int_equal(profile->from, self->from);
         assert_int_equal(profile->to, self->to);
         assert_same(digest_of(profile, self->query.mode),
-                    expect(&self->query, self->from, self->to, self->to, self->since));
+                    expect(&self->query, self->from, self->to, self->to, self->since, true));
     }
     if (!self->handle) {
         lf_time duration = 1 + pick(20000000);
@@ -220,6 +291,7 @@ static void every_answer_equals_the_model(void **state) {
             if (!pick(250)) {
                 lf_store_reset(rig.store);
                 model.reset_at = rig.now;
+                model.blocks_at_reset = model.blocks;
                 model.reset_step = model.step + 1;
             }
             for (int i = 0; i < VIEWS; i++) {
@@ -228,6 +300,7 @@ static void every_answer_equals_the_model(void **state) {
                 }
             }
             check_window();
+            check_findings();
             check_recording(&recordings[pick(RECORDINGS)]);
         }
         for (int i = 0; i < VIEWS; i++) {

@@ -1,0 +1,134 @@
+#include "store/lists.h"
+
+#include "base/utf8.h"
+#include "store/answer.h"
+#include "store/census.h"
+
+/* The place of [overflow], which is copied first so that it always has one. */
+enum { OVERFLOW_COPY = 0 };
+
+static lf_answer *new_list(lf_store *store, lf_budget *budget) {
+    lf_answer *out = lf_answer_new(store, budget);
+    lf_stacks_clear_scratch(&store->stacks);
+    if (out && lf_answer_stack(out, LF_OVERFLOW) != OVERFLOW_COPY) {
+        lf_profile_free(&out->profile);
+        return NULL;
+    }
+    return out;
+}
+
+/* Replaces the store's id, if it is not LF_NONE. False if it had to become [overflow]. */
+static bool copy_stack(lf_answer *out, uint32_t *stack) {
+    if (*stack == LF_NONE) {
+        return true;
+    }
+    uint32_t place = lf_answer_stack(out, *stack);
+    *stack = place == LF_NONE ? OVERFLOW_COPY : place;
+    return place != LF_NONE;
+}
+
+lf_status lf_store_threads(lf_store *store, lf_budget *budget, lf_profile **profile) {
+    lf_answer *out = new_list(store, budget);
+    if (!out) {
+        return LF_NO_MEMORY;
+    }
+    lf_time skew = lf_clock_skew();
+    bool ok = true;
+    /* Every row first: a list may lack stacks, but no thread. */
+    for (uint32_t i = 0; ok && i < store->live.count; i++) {
+        uint32_t thread = lf_store_live(store, i);
+        ok = !lf_store_thread(store, thread)->listed ||
+             lf_answer_thread(out, thread, skew) != LF_NONE;
+    }
+    for (uint32_t i = 0; ok && i < store->live.count; i++) {
+        const lf_thread_entry *thread = lf_store_thread(store, lf_store_live(store, i));
+        if (thread->listed) {
+            lf_thread_row *row = lf_array_at(&out->threads, thread->row.mark - 1);
+            row->stack = thread->position.stack;
+            copy_stack(out, &row->stack);
+        }
+    }
+    return lf_answer_finish(out, ok, profile);
+}
+
+lf_status lf_store_findings(lf_store *store, lf_budget *budget, lf_profile **profile) {
+    lf_answer *out = new_list(store, budget);
+    if (!out) {
+        return LF_NO_MEMORY;
+    }
+    const lf_findings *findings = &store->findings;
+    lf_time skew = lf_clock_skew();
+    uint32_t left = findings->rows.count;
+    for (; left; left--) {
+        lf_finding_row row = lf_findings_row(findings, left - 1, skew);
+        if (!lf_array_reserve(&out->findings, 1) || !lf_answer_text(out, &row.summary)) {
+            break;
+        }
+        copy_stack(out, &row.stack);
+        lf_array_append(&out->findings, &row, 1);
+    }
+    lf_status status = lf_answer_finish(out, true, profile);
+    if (status == LF_OK) {
+        (*profile)->findings_dropped = findings->dropped + left;
+    }
+    return status;
+}
+
+/* Their rows may take a quarter of the room, and with their stacks three quarters. */
+static bool copy_groups(lf_answer *out, const lf_reader *reader, lf_time skew) {
+    size_t most = out->taken / 4 / sizeof(lf_group_row);
+    lf_group_walk walk = lf_census_groups(reader, &reader->listing, most);
+    for (lf_group_row group; lf_census_next_group(&walk, &group);) {
+        group.since += skew;
+        if (!lf_array_append(&out->groups, &group, 1)) {
+            return false;
+        }
+    }
+    lf_groups_sort(&out->groups);
+    out->room.limit = out->taken / 4 * 3;
+    for (uint32_t i = 0; i < out->groups.count; i++) {
+        copy_stack(out, &((lf_group_row *)lf_array_at(&out->groups, i))->stack);
+    }
+    out->room.limit = out->taken;
+    return true;
+}
+
+static bool copy_task(lf_answer *out, const lf_task_news *task, lf_time skew) {
+    char name[LF_MAX_TEXT + 1];
+    lf_utf8_clean(name, sizeof name, task->name);
+    lf_task_row row = task->row;
+    row.name = name;
+    row.since += skew;
+    row.first_waiter = out->waiters.count;
+    /* A task whose stack does not fit is better off on the next page, unless it is the first. */
+    return lf_array_reserve(&out->tasks, 1) && lf_answer_text(out, &row.name) &&
+           lf_array_append(&out->waiters, task->waiters.data, row.waiter_count) &&
+           (copy_stack(out, &row.stack) || !out->tasks.count) &&
+           lf_array_append(&out->tasks, &row, 1);
+}
+
+lf_status lf_build_task_list(const lf_reader *reader, lf_page page, lf_budget *budget,
+                             lf_profile **profile) {
+    lf_answer *out = new_list(reader->store, budget);
+    if (!out) {
+        return LF_NO_MEMORY;
+    }
+    const lf_census *listing = &reader->listing;
+    lf_time skew = lf_clock_skew();
+    bool ok = copy_groups(out, reader, skew);
+    lf_bytes rest = listing->records;
+    lf_task_news task;
+    uint32_t passed = 0;
+    while (ok && passed < page.limit && lf_census_next_task(reader, &rest, &task) &&
+           (!task.row.id || copy_task(out, &task, skew))) {
+        passed++;
+    }
+    /* A client that follows the pages would never get past an empty one. */
+    ok = ok && (passed || !page.limit || page.offset >= listing->totals.total);
+    lf_status status = lf_answer_finish(out, ok, profile);
+    if (status == LF_OK) {
+        (*profile)->task_totals = listing->totals;
+        (*profile)->next_offset = (uint64_t)page.offset + passed;
+    }
+    return status;
+}

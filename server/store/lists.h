@@ -1,0 +1,13 @@
+/* Copies the lists out of the store: threads, tasks and findings. Inside the store; server thread
+ * only. See query.h for what each holds. */
+#ifndef LF_STORE_LISTS_H
+#define LF_STORE_LISTS_H
+
+#include "store/query.h"
+#include "store/reader.h"
+
+/* Of the listing in a batch that has been read through. */
+lf_status lf_build_task_list(const lf_reader *reader, lf_page page, lf_budget *budget,
+                             lf_profile **profile);
+
+#endif

@@ -1,0 +1,133 @@
+#include "store/steps.h"
+
+#include "store/state.h"
+
+void lf_steps_init(lf_steps *steps, lf_budget *budget) {
+    *steps = (lf_steps){.rows = lf_array_of(budget, sizeof(lf_step))};
+}
+
+void lf_steps_release(lf_steps *steps) {
+    lf_steps_end_all(steps);
+    lf_steps_sweep(steps);
+}
+
+static lf_step *find_open(const lf_steps *steps, lf_thread_id thread) {
+    for (uint32_t i = steps->rows.count; i--;) {
+        lf_step *step = lf_steps_at(steps, i);
+        if (!step->is_over && step->thread.pid == thread.pid && step->thread.id == thread.id) {
+            return step;
+        }
+    }
+    return NULL;
+}
+
+static lf_step *begin(lf_store *store, lf_thread_id thread, const lf_record_step *record) {
+    lf_steps *steps = &store->steps;
+    lf_step step = {
+        .serial = ++steps->last_serial,
+        .thread = thread,
+        .number = record->step,
+        .start = record->start,
+        .until = record->start,
+        .place.stack = LF_NONE,
+        .stays = lf_stays_of(store->budget),
+    };
+    bool has_room = steps->rows.count < lf_store_sixteenths(store, 1) / sizeof step;
+    if (!has_room || !lf_array_append(&steps->rows, &step, 1)) {
+        store->counters.lost[LF_LOSS_MEMORY_LIMIT]++;
+        return NULL;
+    }
+    return lf_steps_at(steps, steps->rows.count - 1);
+}
+
+/* Nearly every step is too short for any rule, and goes at once. */
+static void end(lf_store *store, lf_step *step) {
+    lf_steps *steps = &store->steps;
+    step->is_over = true;
+    if (step->until - step->start < store->blocked_after) {
+        lf_array_release(&step->stays);
+        const lf_step *last = lf_steps_at(steps, --steps->rows.count);
+        memmove(step, step + 1, (size_t)(last - step) * sizeof *step);
+    }
+}
+
+static void stay(lf_store *store, lf_step *step, lf_time time) {
+    if (step->place.stack != LF_NONE &&
+        !lf_stays_add(&step->stays, &store->stacks, step->place, time)) {
+        store->counters.lost[LF_LOSS_MEMORY_LIMIT]++;
+    }
+}
+
+void lf_steps_note(lf_store *store, uint32_t pid, const lf_record_step *record) {
+    lf_thread_id thread = {pid, record->thread};
+    lf_step *step = find_open(&store->steps, thread);
+    if (step && step->number != record->step) {
+        end(store, step);
+        step = NULL;
+    }
+    if (!step && !(step = begin(store, thread, record))) {
+        return;
+    }
+    uint32_t known = lf_store_find_thread(store, thread);
+    step->name = known == LF_NONE ? step->name : lf_store_thread(store, known)->name;
+
+    lf_place next = {record->stack, lf_doing_of(record->state)};
+    if (step->place.stack == LF_NONE) {
+        step->place = next; /* the best guess for the time before it was seen */
+    }
+    if (record->until > step->until) {
+        stay(store, step, record->until - step->until);
+        step->until = record->until;
+    }
+    step->start = lf_time_min(step->start, record->start);
+    step->place = next.stack == LF_NONE ? step->place : next;
+    if (record->is_over) {
+        end(store, step);
+    }
+}
+
+void lf_steps_end(lf_store *store, lf_thread_id thread) {
+    lf_step *step = find_open(&store->steps, thread);
+    if (step) {
+        end(store, step);
+    }
+}
+
+void lf_steps_end_all(lf_steps *steps) {
+    for (uint32_t i = 0; i < steps->rows.count; i++) {
+        lf_steps_at(steps, i)->is_over = true;
+    }
+}
+
+void lf_steps_sweep(lf_steps *steps) {
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < steps->rows.count; i++) {
+        lf_step step = *lf_steps_at(steps, i);
+        if (step.is_over) {
+            lf_array_release(&step.stays);
+        } else {
+            *lf_steps_at(steps, kept++) = step;
+        }
+    }
+    steps->rows.count = kept;
+    lf_array_trim(&steps->rows);
+}
+
+void lf_steps_each_reference(lf_store *store, lf_table_action *act) {
+    for (uint32_t i = 0; i < store->steps.rows.count; i++) {
+        lf_step *step = lf_steps_at(&store->steps, i);
+        act(&store->stacks.strings, &step->name);
+        if (step->place.stack != LF_NONE) {
+            act(&store->stacks.nodes, &step->place.stack);
+        }
+        lf_stays_each_stack(&step->stays, &store->stacks, act);
+    }
+}
+
+void lf_steps_strip(lf_steps *steps) {
+    for (uint32_t i = 0; i < steps->rows.count; i++) {
+        lf_step *step = lf_steps_at(steps, i);
+        step->place.stack = step->place.stack == LF_NONE ? LF_NONE : LF_OVERFLOW;
+        lf_array_release(&step->stays);
+    }
+}

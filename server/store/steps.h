@@ -1,0 +1,48 @@
+/* The steps that event loops are in, and the long ones that the last batch ended: what the rules
+ * about loops look at. Inside the store; server thread only. */
+#ifndef LF_STORE_STEPS_H
+#define LF_STORE_STEPS_H
+
+#include "store/history.h"
+#include "store/stays.h"
+#include "store/store.h"
+
+typedef struct {
+    uint64_t serial; /* no two steps have the same */
+    lf_thread_id thread;
+    uint32_t name; /* the thread's, as a string; the thread itself may have exited */
+    uint32_t number;
+    lf_time start;
+    lf_time until;
+    lf_place place; /* from `until` on */
+    bool is_over;
+    lf_array stays;
+} lf_step;
+
+typedef struct {
+    lf_array rows; /* in the order that they were first told of */
+    uint64_t last_serial;
+} lf_steps;
+
+void lf_steps_init(lf_steps *steps, lf_budget *budget);
+void lf_steps_release(lf_steps *steps);
+
+static inline lf_step *lf_steps_at(const lf_steps *steps, uint32_t index) {
+    return lf_array_at(&steps->rows, index);
+}
+
+/* Takes a record that makes sense, and whose `stack` is the store's id or LF_NONE. */
+void lf_steps_note(lf_store *store, uint32_t pid, const lf_record_step *record);
+
+void lf_steps_end(lf_store *store, lf_thread_id thread);
+void lf_steps_end_all(lf_steps *steps);
+
+/* Forgets those that are over, once the rules have seen them. */
+void lf_steps_sweep(lf_steps *steps);
+
+void lf_steps_each_reference(lf_store *store, lf_table_action *act);
+
+/* Forgets where the steps have been. */
+void lf_steps_strip(lf_steps *steps);
+
+#endif
