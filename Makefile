@@ -27,7 +27,14 @@ PIP := $(IN_VENV) "$(VENV)/bin/python" -m pip --disable-pip-version-check --quie
 NEEDS := PYTHON="$(PYTHON)" bash .ci/needs.sh
 SIDE_BY_SIDE := env MAKE="$(MAKE)" bash .ci/side-by-side.sh "$(OUT)/logs"
 HARNESS := PYTHONPATH=tests/integration:tests/soak "$(VENV)/bin/python"
-CONDA_PYTHONS := $(patsubst %,$(OUT)/python-%/conda/bin/python,$(filter-out system,$(PYTHONS)))
+conda = $(patsubst %,$(OUT)/python-%/conda/bin/python,$(filter-out system,$(1)))
+OWN_VERSION := $(shell "$(PYTHON)" -Sc \
+	'import sys; print("%d.%d" % sys.version_info[:2] + sys.abiflags)' 2>/dev/null)
+# CI's `make test` has covered that version.
+CI_PYTHONS := $(filter-out system $(OWN_VERSION),$(PYTHONS))
+# These have no wheel there, and their sources take minutes to build, or do not build.
+WITHOUT_3.13t := fastapi gevent greenlet uvloop
+WITHOUT_3.14t := gevent
 NODE_MODULES := node_modules/.package-lock.json
 
 # Directories too, since their times show a deletion.
@@ -40,7 +47,7 @@ llvm = $(shell command -v $(1)-14 || echo $(1))
 .PHONY: help run install test test-unit test-integration test-web test-all lint format clean
 .PHONY: test-slow test-versions test-cpython test-torch sanitize sanitize-address sanitize-thread
 .PHONY: sanitize-forks fuzz soak ci-lanes ci-waiting ci-computing dev-build address-build thread-build
-.PHONY: needs-build needs-test needs-node needs-lint needs-fuzz
+.PHONY: needs-build needs-test needs-cache needs-node needs-lint needs-fuzz
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -81,16 +88,16 @@ test-all: test-versions
 	$(MAKE) test-integration MARKERS=once
 
 # What the targets share is made first, so that no two of them install it at once.
-test-versions: $(CONDA_PYTHONS) | needs-build needs-test
+test-versions: $(call conda,$(PYTHONS)) | needs-build needs-test needs-cache
 	@$(SIDE_BY_SIDE) $(JOBS) $(addprefix test-python-,$(PYTHONS))
 
 # CI's two lanes. The tests mostly wait, so what only needs a CPU runs beside them, and gives way.
-ci-lanes: $(CONDA_PYTHONS) install $(NODE_MODULES) $(VENV)/.atheris \
-		$(addprefix $(VENV)/.group-,test lint) | needs-test needs-lint needs-fuzz
+ci-lanes: $(call conda,$(CI_PYTHONS)) install $(NODE_MODULES) $(VENV)/.atheris \
+		$(addprefix $(VENV)/.group-,test lint) | needs-test needs-cache needs-lint needs-fuzz
 	@echo ci-waiting ci-computing | xargs -P 2 -n 1 $(MAKE) --no-print-directory
 
 ci-waiting:
-	@$(SIDE_BY_SIDE) $(JOBS) test-slow $(addprefix test-python-,$(filter-out system,$(PYTHONS)))
+	@$(SIDE_BY_SIDE) $(JOBS) test-slow $(addprefix test-python-,$(CI_PYTHONS))
 
 ci-computing:
 	@nice $(SIDE_BY_SIDE) 1 lint sanitize fuzz
@@ -160,7 +167,7 @@ clean:
 	rm -rf node_modules tests/web/test-results \
 		$(addprefix "$(OUT)"/,interpreter $(BUILDS) pytest mypy python-* cpython torch logs)
 
-needs-build needs-test needs-node needs-lint needs-fuzz:
+needs-build needs-test needs-cache needs-node needs-lint needs-fuzz:
 	@$(NEEDS) $(@:needs-%=%)
 
 dev-build address-build thread-build: %-build: $(OUT)/%/build.ninja
@@ -198,7 +205,8 @@ $(VENV)/.ready: $(OUT)/interpreter
 # No pip that runs on 3.8 has --group.
 $(addprefix $(VENV)/.group-,build test lint): $(VENV)/.group-%: $(VENV)/.ready pyproject.toml
 	"$(VENV)/bin/python" -m dependency_groups $* > "$@.new"
-	$(PIP) install --no-compile --requirement "$@.new"
+	@$(foreach name,$(WITHOUT_$(OWN_VERSION)),sed -i '/^$(name)\b/d' "$@.new";)
+	$(PIP) install --no-compile --prefer-binary --requirement "$@.new"
 	@mv "$@.new" "$@"
 
 $(VENV)/.atheris: $(VENV)/.ready

@@ -2,7 +2,7 @@
 # Makes sure that the system has what the named jobs need, and installs only what it lacks.
 # Without apt, it names the packages instead.
 #
-#     needs.sh build | test | node | browser | lint | fuzz | micromamba ...
+#     needs.sh build | test | cache | node | browser | lint | fuzz | micromamba ...
 #
 # `browser` prints the browser's path. All else goes to stderr.
 set -euo pipefail
@@ -127,6 +127,11 @@ need_test() {
     # The distribution's own Python, which uwsgi embeds.
     want python3-venv /usr/bin/python3 -c 'import ensurepip, venv'
     python=/usr/bin/python3 want python3-dev has_python_headers
+}
+
+# Meson uses it if it is there. The server is the same for every interpreter, so it compiles once.
+need_cache() {
+    want ccache has ccache
 }
 
 need_node() {
