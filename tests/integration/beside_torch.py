@@ -26,7 +26,7 @@ print(names.count("aten::mm"), sum(name.endswith(": multiply") for name in names
 def test_h1_inside_torchs_profiler(spawn):
     child = spawn.plain(TWO_PERIODS + PROGRAM)
     profile = Profile(child.read_json(100))
-    assert profile.seconds("wall", "blocked", "waiter") >= 0.15
-    assert profile.seconds("cpu", "burn", "waiter") > 0.07
+    assert profile.seconds("wall", "blocked", "waiter") >= 0.25
+    assert profile.seconds("cpu", "burn", "waiter") > 0.14
     child.expect("2 2")
     assert child.wait() == 0

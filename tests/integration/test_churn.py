@@ -18,16 +18,18 @@ RESOURCES = """
 """
 
 
-def test_h7_tens_of_thousands_of_threads(spawn):
-    child = spawn.profiled(
-        "\n        import json, os, threading, liveflame\n"
-        + RESOURCES
+@pytest.mark.parametrize("count", [5000, pytest.param(20_000, marks=pytest.mark.slow)])
+def test_h7_thousands_of_threads(spawn, count):
+    program = with_burn(
+        RESOURCES
         + """
+        import json, os, sys, threading, liveflame
+
         def red():
-            sum(range(work))
+            burn(seconds)
 
         def blue():
-            sum(range(work))
+            burn(seconds)
 
         def churn(count):
             for _ in range(count // 10):
@@ -40,15 +42,15 @@ def test_h7_tens_of_thousands_of_threads(spawn):
                 os.sched_yield()
             print(json.dumps(resources()))
 
-        work = 2000
-        churn(4000)
-        churn(16000)
-        work = 400_000  # long enough for a tick, and too recent to have been merged into [other]
-        churn(200)
+        count, seconds = int(sys.argv[1]), 1e-5
+        churn(count // 5)
+        churn(count - count // 5)
+        seconds = 0.011  # longer than any tick, and too recent to have been merged into [other]
+        churn(60)
         input()
-        """,
-        options=["--hz", "1000", "--profiler-memory", "8MiB"],
+        """
     )
+    child = spawn.profiled(program, count, options=["--hz", "1000", "--profiler-memory", "8MiB"])
     before, after = child.read_json(100), child.read_json(100)
     child.read_json(100)
     assert after[0] <= before[0] + 3
@@ -60,7 +62,7 @@ def test_h7_tens_of_thousands_of_threads(spawn):
         for colour in {"red", "blue"} & set(sample.functions)
         if sample.thread in ("red", "blue")
     ]
-    assert len(named) > 10
+    assert len(named) > 10, child.status()["lost"]
     assert {pair for pair in named if pair[0] != pair[1]} == set()
     child.send()
     child.finish()
@@ -93,6 +95,8 @@ SUBINTERPRETERS = """
 
 
 def test_h7_subinterpreters_come_and_go_and_are_profiled(spawn):
+    # 3.13t yields thousands of times to make an interpreter. On a busy core, ticks then miss it,
+    # and the next sample weighs that time too. So `settle` takes that sample.
     program = (
         SUBINTERPRETERS
         + RESOURCES
@@ -100,7 +104,8 @@ def test_h7_subinterpreters_come_and_go_and_are_profiled(spawn):
         def churn(count):
             for _ in range(count):
                 interpreter = interpreters.create()
-                run(interpreter, "inside", 0.01)
+                run(interpreter, "settle", 0.01)
+                run(interpreter, "inside", 0.03)
                 interpreters.destroy(interpreter)
             print(json.dumps(resources()[1:]))
 
@@ -111,7 +116,7 @@ def test_h7_subinterpreters_come_and_go_and_are_profiled(spawn):
     stdout, profile = record(spawn, program, options=["--hz", "1000"])
     before, after = stdout.splitlines()
     assert before == after
-    assert profile.seconds("cpu", "inside", "MainThread") == pytest.approx(0.3, rel=0.3)
+    assert profile.seconds("cpu", "inside", "MainThread") == pytest.approx(0.9, rel=0.2)
 
 
 def test_h7_a_thread_parked_in_a_subinterpreter_is_seen_there(spawn):
@@ -142,12 +147,15 @@ MEASURED = """
         import json, threading, liveflame
 
         def measure(action):
+            liveflame.status()  # loads the extension
+            before = time.process_time()
             liveflame.start()
             began = time.process_time()
             result = action()
             used = time.process_time() - began
             liveflame.stop()
-            print(json.dumps([used, result]))
+            # Other threads run on while it starts and stops, however long that takes.
+            print(json.dumps([used, time.process_time() - before, result]))
             print(liveflame.export("json", mode="all").decode().replace("\\n", ""))
 """
 
@@ -183,7 +191,7 @@ def test_w7_a_thread_for_each_request(spawn):
         ),
         preexec_fn=ahead_of_other_processes,
     )
-    used, work = child.read_json(100)
+    used, _, work = child.read_json(100)
     profile = Profile(child.read_json())
     assert profile.seconds("cpu") == pytest.approx(used, rel=0.1)
     assert 0.7 * work <= profile.seconds("cpu", "request") <= 1.2 * work
@@ -218,9 +226,9 @@ def test_w7_native_and_frameless_threads_spoil_nothing(spawn):
         """
         )
     )
-    used, _ = child.read_json(100)
+    used, at_most, _ = child.read_json(100)
     profile = Profile(child.read_json())
-    assert profile.seconds("cpu") == pytest.approx(used, abs=0.05)
+    assert used - 0.05 <= profile.seconds("cpu") <= at_most + 0.02
     assert profile.seconds("cpu", "python") == pytest.approx(0.4, abs=0.05)
     assert profile.seconds("cpu", "[unsampled]") > 0.7 * (used - 0.4) > 0.1
 

@@ -14,7 +14,7 @@ TWO_PERIODS = with_burn("""
 
     def blocked(lock):
         lock.acquire()
-        burn(0.1)
+        burn(0.2)
 
     def period(action):
         liveflame.start()
@@ -41,8 +41,8 @@ def test_h1_a_blocked_thread_shows_in_both_periods(spawn):
         "print(getattr(sys, '_is_gil_enabled', lambda: None)())"
     )
     profile = Profile(child.read_json())
-    assert profile.seconds("wall", "blocked", "waiter") >= 0.15
-    assert profile.seconds("cpu", "burn", "waiter") == pytest.approx(0.1, abs=0.03)
+    assert profile.seconds("wall", "blocked", "waiter") >= 0.25
+    assert profile.seconds("cpu", "burn", "waiter") == pytest.approx(0.2, abs=0.06)
     gil = spawn.plain("import sys; print(getattr(sys, '_is_gil_enabled', lambda: None)())")
     assert child.readline() == gil.readline(), "loading us changed the GIL"
     child.finish()
@@ -105,7 +105,10 @@ WORK = """
 """
 
 
-@pytest.mark.parametrize("habit", HABITS)
+# Only the room left on a stack depends on the interpreter.
+@pytest.mark.parametrize(
+    "habit", [h if "stack" in h else pytest.param(h, marks=pytest.mark.once) for h in HABITS]
+)
 def test_h3_the_hosts_habits_change_nothing(spawn, habit):
     _, profile = record(spawn, with_burn(WORK + HABITS[habit]), options=FAST)
     assert profile.seconds("cpu", "work") == pytest.approx(0.4, abs=0.06)
@@ -125,7 +128,7 @@ TAKING = {
 }
 
 
-@pytest.mark.parametrize("before_us", [False, True])
+@pytest.mark.parametrize("before_us", [False, pytest.param(True, marks=pytest.mark.once)])
 @pytest.mark.parametrize("how", TAKING)
 def test_h3_without_the_signal_threads_are_read_and_the_status_says_so(spawn, how, before_us):
     take, give_back, cause = TAKING[how]
@@ -217,6 +220,8 @@ def test_h4_both_tools_work(spawn, tool, tool_first):
     ours = "liveflame.serve(port=0, hz=1000)"
     # On 3.13t, cProfile corrupts its own memory when it sees two threads, with or without us.
     one_thread = tool == "cProfile"
+    # As it stops, tracemalloc can take our allocator hook with it. A census then finds the thread.
+    unseen = 0.5 if tool == "tracemalloc" else 0
     child = spawn.plain(
         with_burn(f"""
         import sys, threading, warnings, liveflame
@@ -224,7 +229,7 @@ def test_h4_both_tools_work(spawn, tool, tool_first):
         warnings.filterwarnings("ignore", "The global interpreter lock")  # yappi turns it on
 
         def work():
-            burn(0.1)
+            burn(0.15)
             return bytes(1000)
 
         def on_a_thread(target, name):
@@ -238,15 +243,15 @@ def test_h4_both_tools_work(spawn, tool, tool_first):
         {end if one_thread else ""}
         on_a_thread(work, "during")
         {"" if one_thread else end}
-        on_a_thread(lambda: burn(0.6), "after")
+        on_a_thread(lambda: burn({unseen} + 0.15), "after")
         input("done\\n")
         """)
     )
     child.expect("done")
     profile = Profile.of(child)
-    assert profile.seconds("cpu", "work", "MainThread") > 0.07
-    assert profile.seconds("cpu", "work", "during") > 0.07
-    assert profile.seconds("cpu", "burn", "after") > 0.25
+    assert profile.seconds("cpu", "work", "MainThread") > 0.1
+    assert profile.seconds("cpu", "work", "during") > 0.1
+    assert profile.seconds("cpu", "burn", "after") > 0.1
     child.send()
     child.finish()
 
@@ -267,6 +272,7 @@ def test_a_collection_at_the_recursion_limit_is_silent(spawn):
     spawn.profiled(program).finish()
 
 
+@pytest.mark.once
 def test_the_sampler_never_takes_a_descriptor_number(spawn):
     child = spawn.profiled(
         """

@@ -7,7 +7,7 @@ import pytest
 from harness import wait_until
 
 PROGRAM = """
-    import json, os, socket, threading
+    import json, os, socket, sys, threading
     import liveflame
 
     def start_and_stop():
@@ -41,7 +41,7 @@ PROGRAM = """
                 "megabytes": int(statm.read().split()[1]) * os.sysconf("SC_PAGE_SIZE") >> 20,
             }}
 
-    for times in (200, 1000):
+    for times in (int(sys.argv[1]) // 5, int(sys.argv[1])):
         repeat({}, times)
         input("done\\n")
         print(json.dumps(resources()))
@@ -51,8 +51,9 @@ PROGRAM = """
 
 
 @pytest.mark.parametrize("action", ["start_and_stop", "serve_and_close"])
-def test_h11_a_thousand_times(spawn, action):
-    child = spawn.plain(PROGRAM.format(action))
+@pytest.mark.parametrize("times", [200, pytest.param(1000, marks=pytest.mark.slow)])
+def test_h11_many_times(spawn, action, times):
+    child = spawn.plain(PROGRAM.format(action), times)
 
     def resources():
         child.expect("done", timeout=100)
@@ -67,22 +68,26 @@ def test_h11_a_thousand_times(spawn, action):
     child.finish()
 
 
+@pytest.mark.once
 def test_a_stopped_profiler_with_no_client_never_wakes(spawn):
     child = spawn.profiled("""
         import glob, os, time, liveflame
 
-        def switches():
-            return sum(
-                int(line.split()[1])
+        def of_our_threads(field):
+            return [
+                line.split()[1]
                 for path in glob.glob("/proc/self/task/*/status")
                 if f"/{os.getpid()}/" not in path
                 for line in open(path)
-                if "ctxt_switches" in line
-            )
+                if field in line
+            ]
+
+        def switches():
+            return sum(map(int, of_our_threads("ctxt_switches")))
 
         liveflame.stop()
         last = None
-        while last != switches():
+        while set(of_our_threads("State:")) != {"S"} or last != switches():
             last = switches()
             time.sleep(0.05)
         time.sleep(1.5)  # what is tested is that nothing happens

@@ -7,7 +7,7 @@ import pytest
 from harness import wait_until
 from profiles import Profile, with_burn
 
-# The program is profiled after its `setup`, and then prints its status and profile.
+# The program is profiled after its `setup`, and prints its rest's length, status and profile.
 PROGRAM = """
         import ctypes, json, os, resource, struct, liveflame
 
@@ -34,7 +34,9 @@ PROGRAM = """
             burn(0.4)
 
         def rest():
+            began = time.monotonic()
             time.sleep(0.3)
+            print(time.monotonic() - began)
 
         {setup}
         liveflame.start()
@@ -56,17 +58,22 @@ def denying(action, *names):
     return f"deny({action}, *{[CALLS[name] for name in names]})"
 
 
+def once(*values):
+    return pytest.param(*values, marks=pytest.mark.once)
+
+
+# Each way to read runs on every interpreter, but each reason to fall back on it need not.
 @pytest.mark.parametrize(
     ("setup", "later", "capture", "note"),
     [
         (denying(REFUSE, "writev"), "", "timer", None),
         (denying(REFUSE, "readv", "writev"), "", "timer", "through a pipe"),
-        ("", denying(REFUSE, "readv", "writev"), "timer", "through a pipe"),
-        (denying(KILL, "readv", "writev", "close_range"), "", "timer", "through a pipe"),
-        (denying(KILL, "timer_create"), "", "read", "refused some threads a timer"),
-        ("resource.setrlimit(resource.RLIMIT_SIGPENDING, (0, 0))", "", "read", "ulimit -i"),
-        ("", "use_up_descriptors()", "timer", None),
-        ("liveflame.serve(port=0)", "os.closerange(3, 1024)", "timer", None),
+        once("", denying(REFUSE, "readv", "writev"), "timer", "through a pipe"),
+        once(denying(KILL, "readv", "writev", "close_range"), "", "timer", "through a pipe"),
+        once(denying(KILL, "timer_create"), "", "read", "refused some threads a timer"),
+        once("resource.setrlimit(resource.RLIMIT_SIGPENDING, (0, 0))", "", "read", "ulimit -i"),
+        once("", "use_up_descriptors()", "timer", None),
+        once("liveflame.serve(port=0)", "os.closerange(3, 1024)", "timer", None),
         ("liveflame.serve(port=0, capture='read')", "", "read", None),
     ],
     ids=[
@@ -83,16 +90,17 @@ def denying(action, *names):
 )
 def test_h8_the_profile_is_still_right(spawn, setup, later, capture, note):
     child = spawn.plain(with_burn(PROGRAM.format(setup=setup, later=later)))
-    status = child.read_json()
+    rested, status = child.read_json(), child.read_json()
     profile = Profile(child.read_json())
     assert status["capture"] == capture
     assert note in status["capture_note"] if note else status["capture_note"] is None
     assert (status["lost"]["no_timer"] > 0) == (capture == "read" and note is not None)
     assert profile.seconds("cpu", "work") == pytest.approx(0.4, abs=0.08)
-    assert profile.seconds("wall", "rest") == pytest.approx(0.3, abs=0.08)
+    assert 0.3 - 0.08 <= profile.seconds("wall", "rest") <= rested + 0.08
     child.finish()
 
 
+@pytest.mark.once
 def test_h8_with_no_way_to_read_memory_the_start_says_so(spawn):
     setup = denying(REFUSE, "readv", "writev", "pipe2")
     child = spawn.plain(with_burn(PROGRAM.format(setup=setup, later="")))
@@ -100,6 +108,7 @@ def test_h8_with_no_way_to_read_memory_the_start_says_so(spawn):
     assert "neither with process_vm_readv nor through a pipe" in child.stderr.splitlines()[-1]
 
 
+@pytest.mark.once
 def test_h8_serving_without_descriptors_is_an_error_that_names_them(spawn):
     setup = "liveflame.status(); use_up_descriptors(); liveflame.serve(port=0)"
     child = spawn.plain(with_burn(PROGRAM.format(setup=setup, later="")))
@@ -107,6 +116,7 @@ def test_h8_serving_without_descriptors_is_an_error_that_names_them(spawn):
     assert "Too many open files" in child.stderr.splitlines()[-1]
 
 
+@pytest.mark.once
 def test_a_service_that_drops_its_rights_is_still_profiled(spawn):
     # This is what setuid does to /proc, and it needs no root.
     child = spawn.profiled(

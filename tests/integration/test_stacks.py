@@ -50,12 +50,7 @@ SAMPLES = pytest.mark.parametrize(
 )
 
 
-def hammer(spawn, workload, samples):
-    """The stacks below `drive`, after that many samples."""
-    child = spawn.profiled(HAMMER, WORKLOADS / workload, options=FAST)
-    wait_until(lambda: child.status()["samples"] > samples, timeout=100, interval=0.25)
-    status = child.post("api/v1/stop").ok().json()
-    assert status["lost"]["unreadable"] < status["samples"] * 0.05
+def stacks_below_drive(child, workload):
     stacks = set()
     for sample in Profile.of(child).samples:
         names = tuple(name for name in sample.functions if name != "[gc]")
@@ -66,11 +61,21 @@ def hammer(spawn, workload, samples):
     return stacks
 
 
+def hammer(spawn, workload, samples, real):
+    """Every `real` stack shows in the end, and no other does in at least that many samples."""
+    child = spawn.profiled(HAMMER, WORKLOADS / workload, options=FAST)
+    wait_until(lambda: child.status()["samples"] > samples, timeout=100, interval=0.25)
+    wait_until(lambda: stacks_below_drive(child, workload) >= real, interval=0.25)
+    status = child.post("api/v1/stop").ok().json()
+    assert status["lost"]["unreadable"] < status["samples"] * 0.05
+    assert stacks_below_drive(child, workload) == real
+
+
 @SAMPLES
 def test_w1_two_chains_never_mix(spawn, samples):
     chains = [tuple(f"{letter}{n}" for n in (1, 2, 3, 4)) for letter in "ab"]
     prefixes = {chain[:depth] for chain in chains for depth in range(5)}
-    assert hammer(spawn, "chains.py", samples) == prefixes
+    hammer(spawn, "chains.py", samples, prefixes)
 
 
 @SAMPLES
@@ -80,7 +85,7 @@ def test_w1_generators_and_callbacks_keep_their_callers(spawn, samples):
     def path_to(name):
         return () if name == "drive" else (*path_to(callers[name]), name)
 
-    assert hammer(spawn, "switches.py", samples) == {(), *map(path_to, callers)}
+    hammer(spawn, "switches.py", samples, {(), *map(path_to, callers)})
 
 
 def test_w3_freed_code_lends_no_one_its_name(spawn):

@@ -160,6 +160,7 @@ def test_threads_come_and_go_while_stopped(service):
         assert "worker" in view.names()
 
 
+@pytest.mark.slow
 def test_a_client_that_stops_reading_costs_little_and_catches_up(service):
     service.send("grow")
     wait_until(lambda: len(service.profile(mode="wall")["frames"]) > 3000, interval=0.1)

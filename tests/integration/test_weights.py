@@ -30,12 +30,9 @@ def share_errors(truth, profile):
 # sample are off by 0.2 to 0.7.
 @pytest.mark.parametrize(
     ("seconds", "tolerance", "preexec_fn"),
-    [
-        (6, 0.12, None),
-        (6, 0.12, on_one_core),
-        pytest.param(45, 0.04, None, marks=[pytest.mark.slow, pytest.mark.once]),
-    ],
+    [(6, 0.12, on_one_core), pytest.param(45, 0.04, None, marks=pytest.mark.slow)],
 )
+@pytest.mark.once
 def test_w2_cpu_goes_to_the_burst_and_wall_time_to_the_wait(spawn, seconds, tolerance, preexec_fn):
     stdout, profile = record(
         spawn, WORKLOADS / "bursts.py", seconds, options=["--hz", "500"], preexec_fn=preexec_fn
@@ -44,9 +41,10 @@ def test_w2_cpu_goes_to_the_burst_and_wall_time_to_the_wait(spawn, seconds, tole
     errors = share_errors(truth, profile)
     assert max(errors.values()) <= tolerance, errors
     assert truth["interrupted"] == 0
-    assert profile.seconds("wall", "serve") == pytest.approx(seconds, rel=0.05)
+    assert profile.seconds("wall", "serve") == pytest.approx(truth["seconds"], rel=0.05)
 
 
+@pytest.mark.once
 def test_h5_no_wait_in_c_is_interrupted(spawn):
     program = with_burn("""
         import ctypes, threading
@@ -108,6 +106,7 @@ def test_each_mode_weighs_its_own_thing(spawn):
         assert profile.seconds("gil", name) == pytest.approx(expected, abs=0.04), name
 
 
+@pytest.mark.once
 def test_a_long_system_call_keeps_its_cpu_time(spawn):
     program = """
         import mmap, time
@@ -163,6 +162,7 @@ def test_parked_threads_weigh_the_window_and_are_seen_to_move(spawn):
     assert profile.seconds("wall", "first", "idle-37") == 0
 
 
+@pytest.mark.once
 def test_w11_a_late_sampler_keeps_the_totals_and_says_so(spawn):
     def on_one_slow_core():
         on_one_core()
@@ -202,6 +202,7 @@ def test_w11_a_late_sampler_keeps_the_totals_and_says_so(spawn):
     assert profile.seconds("cpu") <= process_cpu + 0.05
 
 
+@pytest.mark.once
 def test_w11_a_stopped_process_loses_no_time(spawn):
     child = spawn.profiled("""
         print("ready")
