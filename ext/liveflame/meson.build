@@ -24,6 +24,7 @@ py.install_sources(
   '_demo/routes.py',
   '_demo/shop.py',
   '_demo/shoppers.py',
+  '_demo/warehouse.py',
   '_demo/web.py',
   '_doctor/__init__.py',
   '_doctor/probe.py',

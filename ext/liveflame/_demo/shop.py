@@ -13,11 +13,13 @@ def main() -> None:
     from liveflame._demo import chores, shoppers
     from liveflame._demo.database import Database
     from liveflame._demo.routes import Shop
+    from liveflame._demo.warehouse import Warehouse
     from liveflame._demo.web import WebServer
 
     closing = threading.Event()
     database = Database()
     mailer = chores.Mailer()
+    warehouse = Warehouse()
     server = WebServer(Shop(database, mailer).routes(), workers=4)
     crowd = [
         threading.Thread(target=shoppers.browse, args=(server.port, closing), name=f"shopper-{n}")
@@ -27,6 +29,7 @@ def main() -> None:
         threading.Thread(target=server.serve_forever, name="acceptor"),
         threading.Thread(target=mailer.run, name="mailer"),
         threading.Thread(target=chores.tidy, args=(database, closing), name="janitor"),
+        threading.Thread(target=warehouse.run, name="warehouse"),
     ]
     for thread in staff + crowd:
         thread.daemon = True
@@ -40,6 +43,7 @@ def main() -> None:
         thread.join()
     server.close()
     mailer.close()
+    warehouse.close()
     for thread in staff:
         thread.join()
 
