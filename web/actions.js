@@ -4,6 +4,7 @@ import { makeZoom } from "./state/zoom.js";
 
 /** @import { Session } from "./client/session.js" */
 /** @import { Frame } from "./state/frame.js" */
+/** @import { Browsing } from "./state/outline.js" */
 /** @import { Thread } from "./state/replica.js" */
 /** @import { Query, Store } from "./state/store.js" */
 /** @typedef {ReturnType<typeof makeActions>} Actions */
@@ -21,6 +22,8 @@ export function makeActions(store, session) {
     reset: () => session.command("reset"),
     toggleFreeze: () => session.toggleFreeze(),
     toggleLines: () => session.setQuery({ lines: !store.state.query.lines }),
+    toggleNest: () => session.setQuery({ mode: "tasks", nest: !store.state.query.nest }),
+    toggleParked: () => session.toggleParked(),
     dismissError: () => store.update({ error: null }),
     zoomOutTo,
     zoomOut: () => zoomOutTo(-1),
@@ -37,15 +40,23 @@ export function makeActions(store, session) {
     search: (search) => store.update({ search }),
 
     /** @param {string} threadSearch */
-    searchThreads: (threadSearch) => store.update({ threadSearch }),
+    searchThreads: (threadSearch) => store.update({ threadSearch, pane: "threads" }),
 
     /** @param {Thread} thread */
-    inspect: (thread) => store.update({ inspected: thread.key }),
+    inspect: (thread) => store.update({ inspected: thread.key, pane: "threads" }),
+
+    /** @param {"threads" | "tasks"} pane */
+    showPane(pane) {
+      if (pane === "threads" || store.state.hasTasks) store.update({ pane });
+    },
+
+    /** @param {Partial<Browsing>} change */
+    browse: (change) => store.update({ browsing: { ...store.state.browsing, ...change } }),
 
     /** Filters the graph by a thread, or lifts that filter. @param {Thread} thread */
     toggleThread({ key, pid, id, name }) {
       const isChosen = store.state.query.thread?.key === key;
-      store.update({ inspected: key, zoom: null });
+      store.update({ inspected: key, zoom: null, pane: "threads" });
       session.setQuery({ thread: isChosen ? null : { key, pid, id, name } });
     },
 

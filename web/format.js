@@ -61,6 +61,13 @@ export function formatCount(count) {
   return COUNT.format(count);
 }
 
+/** @param {number} perSecond */
+export function formatRate(perSecond) {
+  if (perSecond >= 1) return `${formatCount(Math.round(perSecond))}/s`;
+  if (perSecond >= 1 / 60) return `${Math.round(perSecond * 60)}/min`;
+  return `${Math.round(perSecond * 3600)}/h`;
+}
+
 /** Local time of day. @param {number} time in Unix seconds */
 export function formatClock(time) {
   return CLOCK.format(time * 1000);

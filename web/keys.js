@@ -2,6 +2,7 @@
 
 /** @import { Actions } from "./actions.js" */
 /** @import { FlameView } from "./views/flame.js" */
+/** @import { TasksView } from "./views/tasks.js" */
 /** @import { ThreadsView } from "./views/threads.js" */
 
 /**
@@ -18,8 +19,28 @@ function focus(id) {
   if (element instanceof HTMLInputElement) element.select();
 }
 
-/** @param {Actions} actions @param {FlameView} flame @param {ThreadsView} threads */
-export function keyScopes(actions, flame, threads) {
+/** @param {{move: (step: number) => void}} list */
+function listKeys(list) {
+  return {
+    ArrowUp: () => list.move(-1),
+    ArrowDown: () => list.move(1),
+    Home: () => list.move(-Infinity),
+    End: () => list.move(Infinity),
+  };
+}
+
+/**
+ * @param {Actions} actions @param {FlameView} flame
+ * @param {ThreadsView} threads @param {TasksView} tasks
+ */
+export function keyScopes(actions, flame, threads, tasks) {
+  /** @param {"threads" | "tasks"} pane */
+  function goTo(pane) {
+    actions.showPane(pane);
+    focus(pane);
+    requestAnimationFrame(() => focus(pane)); // a hidden list takes no focus until it is drawn
+  }
+
   /** @type {Scope[]} */
   const scopes = [
     {
@@ -27,18 +48,28 @@ export function keyScopes(actions, flame, threads) {
       id: null,
       bindings: [
         [
-          "CPU, wall or GIL time",
+          "CPU, wall, GIL or task time",
           {
             1: () => actions.setQuery({ mode: "cpu" }),
             2: () => actions.setQuery({ mode: "wall" }),
             3: () => actions.setQuery({ mode: "gil" }),
+            4: () => actions.setQuery({ mode: "tasks" }),
           },
         ],
         ["By function or by line", { l: actions.toggleLines }],
+        ["Nest tasks, or hide parked ones", { n: actions.toggleNest, p: actions.toggleParked }],
         ["Freeze, or go live", { f: actions.toggleFreeze }],
         ["Start or stop sampling", { S: actions.toggleSampling }],
         ["Search", { "/": () => focus("search") }],
-        ["Go to the graph or the threads", { g: () => focus("graph"), t: () => focus("threads") }],
+        [
+          "Go to the graph, threads, tasks or findings",
+          {
+            g: () => focus("graph"),
+            t: () => goTo("threads"),
+            a: () => goTo("tasks"),
+            "!": () => document.querySelector("summary")?.focus(),
+          },
+        ],
         ["Clear the search, then the zoom, then the thread", { Escape: actions.back }],
         ["This sheet", { "?": () => document.getElementById("help")?.togglePopover() }],
       ],
@@ -70,16 +101,34 @@ export function keyScopes(actions, flame, threads) {
       title: "In the threads",
       id: "threads",
       bindings: [
-        [
-          "Show another thread's stack",
-          {
-            ArrowUp: () => threads.move(-1),
-            ArrowDown: () => threads.move(1),
-            Home: () => threads.move(-Infinity),
-            End: () => threads.move(Infinity),
-          },
-        ],
+        ["Show another thread's stack", listKeys(threads)],
         ["Filter the graph by the thread", { Enter: () => threads.choose() }],
+      ],
+    },
+    {
+      title: "In the tasks",
+      id: "tasks",
+      bindings: [
+        ["Show another await chain", listKeys(tasks)],
+        [
+          "Close or open, or turn the page",
+          { ArrowLeft: () => tasks.turn(-1), ArrowRight: () => tasks.turn(1) },
+        ],
+        [
+          "Who awaits whom, or back",
+          { Enter: () => tasks.choose(), Backspace: () => tasks.back() },
+        ],
+        ["Search the tasks", { "/": () => focus("task-search") }],
+      ],
+    },
+    {
+      title: "In the task search",
+      id: "task-search",
+      bindings: [
+        [
+          "Go to the results, or clear it",
+          { Enter: () => focus("tasks"), Escape: () => tasks.back() },
+        ],
       ],
     },
   ];

@@ -4,6 +4,7 @@ export const MODES = {
   cpu: "CPU time",
   wall: "wall time",
   gil: "GIL time",
+  tasks: "task time",
 };
 
 export const KINDS = {
@@ -36,6 +37,12 @@ const STATES = new Map([
 /** @param {string} state */
 export function stateLabel(state) {
   return STATES.get(state) ?? state;
+}
+
+/** `gil_held` is "GIL held". @param {string} kind */
+export function findingLabel(kind) {
+  const words = kind.replaceAll("_", " ").replace(/\bgil\b/, "GIL");
+  return words.charAt(0).toUpperCase() + words.slice(1);
 }
 
 /** By reason: a title, then what happened and where the time went. */

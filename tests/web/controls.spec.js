@@ -67,7 +67,7 @@ test("downloads hold what is on view", async ({ puppet, dashboard, page }) => {
   await puppet.run("courier");
   const [jsonName, json] = await download("JSON profile");
   expect(jsonName).toMatch(/\.json$/);
-  expect(JSON.parse(json).modes).toEqual(["cpu", "wall", "gil"]);
+  expect(JSON.parse(json).modes).toEqual(["cpu", "wall", "gil", "tasks", "nested_tasks"]);
   expect(JSON.parse(json).frames.map((frame) => frame.function)).toContain("bake");
 
   await dashboard.thread("courier").click();

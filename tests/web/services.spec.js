@@ -1,7 +1,6 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { fileURLToPath } from "node:url";
 import { expect, test } from "./support/fixtures.js";
+import { underLoad } from "./support/load.js";
+import { workload } from "./support/service.js";
 
 for (const [script, handler, framework] of [
   ["aiohttp_service.py", "primes_handler", "aiohttp/"],
@@ -11,13 +10,11 @@ for (const [script, handler, framework] of [
     launch,
     dashboard,
   }) => {
-    const path = fileURLToPath(new URL(`../workloads/${script}`, import.meta.url));
+    const path = workload(script);
     const service = await launch([], path);
     await service.post("reset"); // drops the imports
     await dashboard.open(service);
-    const wrk = spawn("wrk", ["-t1", "-c4", "-d60s", service.greeting], { stdio: "ignore" });
-    await once(wrk, "spawn");
-    try {
+    await underLoad(service, 4, async () => {
       await expect.poll(() => dashboard.share(handler)).toBeGreaterThan(60);
       expect(await dashboard.share(framework)).toBeGreaterThan(60);
       await dashboard.hover(handler);
@@ -36,8 +33,6 @@ for (const [script, handler, framework] of [
       await service.post("start");
       await expect(dashboard.activity).toHaveText("Sampling");
       await expect.poll(() => dashboard.hoveredTime("total")).toBeGreaterThan(stopped);
-    } finally {
-      wrk.kill();
-    }
+    });
   });
 }

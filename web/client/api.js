@@ -1,7 +1,8 @@
 // The server's routes. Every URL is relative, so the page works under a proxy's path prefix.
 
+/** @import { PageQuery } from "../state/outline.js" */
 /** @import { Query, State } from "../state/store.js" */
-/** @import { Status, WireProfile } from "./wire.js" */
+/** @import { Status, WireProfile, WireTasks } from "./wire.js" */
 /** @typedef {Record<string, string | number | boolean | undefined>} Parameters */
 
 const STATUS_TIMEOUT_MS = 3000;
@@ -14,6 +15,11 @@ export class ApiError extends Error {
     super(message);
     this.status = status;
   }
+}
+
+/** @param {unknown} error */
+export function reasonOf(error) {
+  return error instanceof ApiError ? error.message : "the service did not answer";
 }
 
 /** @param {string} route @param {Parameters} [parameters] */
@@ -43,7 +49,9 @@ function selection({ last, thread }, frozenAt) {
 
 /** @param {Query} query @param {number | null} frozenAt @returns {Parameters} */
 function view(query, frozenAt) {
-  return { mode: query.mode, lines: query.lines, ...selection(query, frozenAt) };
+  const { mode, lines } = query;
+  const nest = (mode === "tasks" && query.nest) || undefined;
+  return { mode, lines, nest, ...selection(query, frozenAt) };
 }
 
 /** @returns {Promise<Status>} */
@@ -59,6 +67,11 @@ export function sendCommand(name) {
 /** @param {Query} query @param {number} frozenAt @returns {Promise<WireProfile>} */
 export function getProfile(query, frozenAt) {
   return request("GET", url("profile", view(query, frozenAt)));
+}
+
+/** @param {PageQuery} query @returns {Promise<WireTasks>} */
+export function getTasks(query) {
+  return request("GET", url("tasks", query));
 }
 
 /** @param {"json" | "folded"} format @param {State} state */

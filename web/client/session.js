@@ -1,22 +1,27 @@
 // Fills the store from the server: from the stream while live, and by request while frozen.
 
+import { FindingLog } from "../state/findings.js";
+import { GroupWatch } from "../state/groups.js";
 import { Replica } from "../state/replica.js";
 import { treeOfProfile } from "../state/tree.js";
+import { hideParked } from "../state/waits.js";
 import { carryZoom } from "../state/zoom.js";
-import { ApiError, getProfile, sendCommand, streamUrl } from "./api.js";
+import { getProfile, reasonOf, sendCommand, streamUrl } from "./api.js";
 import { openStream } from "./stream.js";
 
 /** @import { Profile, Query, Store } from "../state/store.js" */
 /** @import { Message } from "./wire.js" */
 
-/** @param {unknown} error */
-function reasonOf(error) {
-  return error instanceof ApiError ? error.message : "the service did not answer";
+/** @param {Query} query */
+function shapeOf({ mode, nest }) {
+  return mode === "tasks" ? `tasks ${nest}` : "threads";
 }
 
 export class Session {
   #store;
   #replica = new Replica();
+  #findings = new FindingLog();
+  #groups = new GroupWatch();
   #closeStream = () => {};
 
   /** @param {Store} store */
@@ -28,7 +33,9 @@ export class Session {
   /** @param {Partial<Query>} change */
   setQuery(change) {
     const query = { ...this.#store.state.query, ...change };
-    this.#store.update({ query, error: null });
+    // A task's chain starts at its coroutine, so no path leads across these changes.
+    const isReshaped = shapeOf(query) !== shapeOf(this.#store.state.query);
+    this.#store.update({ query, error: null, ...(isReshaped && { zoom: null }) });
     const { frozenAt } = this.#store.state;
     if (frozenAt === null) this.#subscribe();
     else this.#loadFrozen(query, frozenAt);
@@ -43,6 +50,12 @@ export class Session {
       this.#store.update({ frozenAt: profile.to });
       if (profile.query !== query) this.#loadFrozen(query, profile.to);
     }
+  }
+
+  toggleParked() {
+    const { hidesParked, profile } = this.#store.state;
+    this.#store.update({ hidesParked: !hidesParked });
+    if (profile) this.#show(profile);
   }
 
   /** @param {"start" | "stop" | "reset"} name */
@@ -78,11 +91,30 @@ export class Session {
       this.setQuery({ thread: null }); // the service has restarted
       return;
     }
-    if (message.type === "snapshot") this.#replica = new Replica();
+    if (message.type === "snapshot") {
+      this.#replica = new Replica();
+      this.#findings = new FindingLog();
+    }
     this.#replica.apply(message);
     this.#store.update({ threads: this.#replica.threads });
+    this.#receiveTasks(message);
     this.#show({ tree: this.#replica.tree, from, to, query });
     if (this.#replica.isBloated) this.#subscribe();
+  }
+
+  /** @param {Message} message */
+  #receiveTasks(message) {
+    const { tree, threads } = this.#replica;
+    const { state } = this.#store;
+    const tasks = this.#groups.apply(message, tree);
+    this.#findings.apply(message.findings, tree);
+    this.#store.update({
+      tasks,
+      findings: this.#findings.findings,
+      hasTasks:
+        state.hasTasks || tasks.total + tasks.omitted > 0 || Boolean(message.status.tasks_note),
+      pane: state.pane ?? (tasks.total > threads.length ? "tasks" : null),
+    });
   }
 
   /** @param {Query} query @param {number} frozenAt */
@@ -101,8 +133,12 @@ export class Session {
     }
   }
 
-  /** @param {Profile} profile */
-  #show(profile) {
-    this.#store.update({ profile, zoom: carryZoom(this.#store.state.zoom, profile) });
+  /** @param {Omit<Profile, "hidden">} view */
+  #show({ tree, from, to, query }) {
+    const { zoom, tasks, hidesParked } = this.#store.state;
+    const parked = hidesParked ? tasks.parked.filter(({ until }) => until > from) : [];
+    const hidden = query.mode === "tasks" ? hideParked(tree, query, parked) : null;
+    const profile = { tree, from, to, query, hidden };
+    this.#store.update({ profile, zoom: carryZoom(zoom, profile) });
   }
 }

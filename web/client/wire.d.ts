@@ -1,6 +1,6 @@
 // What the server sends, as docs/api.md describes it.
 
-export type Mode = "cpu" | "wall" | "gil";
+export type Mode = "cpu" | "wall" | "gil" | "tasks";
 
 export interface Status {
   sampling: boolean;
@@ -9,6 +9,8 @@ export interface Status {
   stops_at: number | null;
   capture: string;
   capture_note: string | null;
+  tasks_note: string | null;
+  blocked_after: number;
   pid: number;
   python: string;
   command: string;
@@ -36,6 +38,54 @@ export interface WireThread {
   stack: number;
 }
 
+export type WirePlace = Omit<WireFrame, "first_line">;
+
+export interface WireGroup<Stack> {
+  id: number;
+  pid: number;
+  kind: string;
+  count: number;
+  running: number;
+  ready: number;
+  suspended: number;
+  since: number;
+  stack: Stack;
+}
+
+export interface WireTask {
+  pid: number;
+  id: number;
+  name: string;
+  kind: string;
+  state: string;
+  since: number;
+  thread: number;
+  group: number;
+  awaited_by: number[];
+  awaits: number;
+  stack: WirePlace[];
+}
+
+export interface WireTasks {
+  total: number;
+  omitted: number;
+  next_offset: number | null;
+  groups: WireGroup<WirePlace[]>[];
+  tasks: WireTask[];
+}
+
+export interface WireFinding {
+  id: number;
+  kind: string;
+  pid: number;
+  thread: number;
+  start: number;
+  seconds: number;
+  ongoing: boolean;
+  summary: string;
+  stack: number;
+}
+
 export interface Message {
   type: string;
   seq: number;
@@ -46,6 +96,13 @@ export interface Message {
   weights: [stack: number, change: number][];
   threads: WireThread[];
   exited: { pid: number; id: number }[];
+  tasks: {
+    total: number;
+    omitted: number;
+    gone: { pid: number; id: number }[];
+    groups: WireGroup<number>[];
+  };
+  findings: { first: number; dropped: number; rows: WireFinding[] };
   status: Status;
 }
 

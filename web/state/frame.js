@@ -13,6 +13,7 @@ import { printable } from "../format.js";
  * @property {string} file
  * @property {string} shortFile from its package on, or the last part of the path
  * @property {number} line
+ * @property {number} firstLine
  * @property {Kind} kind
  */
 
@@ -24,6 +25,7 @@ export const ROOT_FRAME = {
   file: "",
   shortFile: "",
   line: 0,
+  firstLine: 0,
   kind: "root",
 };
 
@@ -58,6 +60,7 @@ export function makeFrame(wire) {
     name: printable(wire.function),
     file,
     line: wire.line,
+    firstLine: wire.first_line,
     ...originOf(file),
   };
 }

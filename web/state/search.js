@@ -23,10 +23,20 @@ export function frameMatches(frame, needle) {
   return `${frame.name} ${locationOf(frame)}`.toLowerCase().includes(needle);
 }
 
-/** Answers are kept between deltas, and go when their frames do. */
-const answersFor = memo(
-  /** @type {(needle: string) => WeakMap<Frame, boolean>} */ (() => new WeakMap()),
-);
+/**
+ * Its answers are kept between deltas, and go when their frames do.
+ * @param {string} needle in lower case @returns {(frame: Frame) => boolean}
+ */
+export function makeMatcher(needle) {
+  /** @type {WeakMap<Frame, boolean>} */
+  const answers = new WeakMap();
+  return (frame) => {
+    if (!answers.has(frame)) answers.set(frame, frameMatches(frame, needle));
+    return answers.get(frame) === true;
+  };
+}
+
+const matcherFor = memo(makeMatcher);
 
 export const findMatches = memo(
   /** @param {Profile | null} profile @param {string} search @returns {Matches | null} */
@@ -34,7 +44,7 @@ export const findMatches = memo(
     const needle = search.trim().toLowerCase();
     if (!profile || !needle) return null;
     const { nodes } = profile.tree;
-    const answers = answersFor(needle);
+    const matches = matcherFor(needle);
     const flags = new Uint8Array(nodes.length);
     let weight = 0;
     let best = null;
@@ -42,8 +52,7 @@ export const findMatches = memo(
       const { frame, parent, index, total } = node;
       if (!parent || total <= 0) continue;
       if (flags[parent.index] & (MATCHES | UNDER_MATCH)) flags[index] = UNDER_MATCH;
-      if (!answers.has(frame)) answers.set(frame, frameMatches(frame, needle));
-      if (!answers.get(frame)) continue;
+      if (!matches(frame)) continue;
       if (!flags[index]) weight += total;
       if (total > (best?.total ?? 0)) best = node;
       flags[index] |= MATCHES | HOLDS_MATCH;

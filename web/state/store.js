@@ -1,21 +1,30 @@
 // All that the views share. They read it, and hear of changes at most once a frame.
 
+import { NO_FINDINGS } from "./findings.js";
+import { NO_TASKS } from "./groups.js";
+import { NOT_BROWSING } from "./outline.js";
+
 /** @import { Mode, Status } from "../client/wire.js" */
+/** @import { Findings } from "./findings.js" */
+/** @import { Tasks } from "./groups.js" */
+/** @import { Browsing, Page } from "./outline.js" */
 /** @import { Thread } from "./replica.js" */
 /** @import { Tree } from "./tree.js" */
+/** @import { Hidden } from "./waits.js" */
 /** @import { Zoom } from "./zoom.js" */
 
 /**
  * @typedef {object} Query
  * @property {Mode} mode
  * @property {boolean} lines
+ * @property {boolean} nest applies to the mode `tasks` only
  * @property {number | null} last seconds; null for all that is kept
  * @property {Pick<Thread, "key" | "pid" | "id" | "name"> | null} thread
  */
 
 /**
  * The tree changes in place, but each change comes in a new Profile.
- * @typedef {{tree: Tree, from: number, to: number, query: Query}} Profile
+ * @typedef {{tree: Tree, from: number, to: number, query: Query, hidden: Hidden | null}} Profile
  */
 
 /**
@@ -37,6 +46,13 @@
  * @property {Thread[]} threads
  * @property {string} threadSearch
  * @property {string | null} inspected the key of the thread whose stack is shown
+ * @property {Tasks} tasks
+ * @property {boolean} hasTasks whether there have ever been any, or a note on them
+ * @property {"threads" | "tasks" | null} pane null until the user, or a lot of tasks, decides
+ * @property {Browsing} browsing
+ * @property {ReadonlyMap<string, Page>} pages
+ * @property {boolean} hidesParked
+ * @property {Findings} findings
  * @property {string | null} error why the last action failed
  */
 
@@ -46,7 +62,7 @@ export class Store {
     link: { kind: "connecting" },
     status: null,
     now: 0,
-    query: { mode: "cpu", lines: false, last: 60, thread: null },
+    query: { mode: "cpu", lines: false, nest: false, last: 60, thread: null },
     profile: null,
     frozenAt: null,
     zoom: null,
@@ -54,6 +70,13 @@ export class Store {
     threads: [],
     threadSearch: "",
     inspected: null,
+    tasks: NO_TASKS,
+    hasTasks: false,
+    pane: null,
+    browsing: NOT_BROWSING,
+    pages: new Map(),
+    hidesParked: true,
+    findings: NO_FINDINGS,
     error: null,
   };
 

@@ -10,6 +10,8 @@ export class Node {
   self = 0;
   /** With its callees, as of the tree's last `sum`. */
   total = 0;
+  /** Whether the totals leave out its own time. */
+  isHidden = false;
   /** @type {Map<string, Node> | null} */
   #byKey = null;
   /** @type {Node[] | null} */
@@ -31,6 +33,10 @@ export class Node {
   /** @param {Frame} frame from any tree */
   child(frame) {
     return this.#byKey?.get(frame.key);
+  }
+
+  get shownSelf() {
+    return this.isHidden ? 0 : this.self;
   }
 
   /** @returns {readonly Node[]} */
@@ -88,7 +94,7 @@ export class Tree {
 
   /** Brings every total up to date. */
   sum() {
-    for (const node of this.nodes) node.total = node.self;
+    for (const node of this.nodes) node.total = node.shownSelf;
     this.weighted = 0;
     for (let index = this.nodes.length - 1; index > 0; index--) {
       const { parent, total } = this.nodes[index];

@@ -35,19 +35,20 @@ export function linkNotice({ kind, reason }) {
 }
 
 /** @param {State} state @param {Actions} actions @returns {Notice | null} */
-function holdNotice({ frozenAt, status, profile, link }, actions) {
+function holdNotice({ frozenAt, status, profile, link, hasTasks }, actions) {
+  const lists = hasTasks ? "threads and tasks" : "threads";
   if (frozenAt !== null) {
     const goesOn = link.kind === "open" && status?.sampling;
     return {
       title: `Frozen at ${formatClock(frozenAt)}`,
-      text: `The graph and the threads hold still${goesOn ? " while sampling goes on" : ""}.`,
+      text: `The graph and the ${lists} hold still${goesOn ? " while sampling goes on" : ""}.`,
       action: ["Go live", actions.toggleFreeze],
     };
   }
   if (link.kind !== "open" || status?.sampling || !profile?.tree.root.total) return null;
   return {
     title: "Sampling is stopped",
-    text: "This is what was recorded before. The threads are still current.",
+    text: `This is what was recorded before. The ${lists} are still current.`,
     action: ["Start sampling", actions.toggleSampling],
   };
 }

@@ -34,6 +34,18 @@ export function setValue(input, value) {
   if (input.value !== value) input.value = value;
 }
 
+/**
+ * Returns the way to set the checked button.
+ * @param {string} id @param {(value: string) => void} onChoice
+ */
+export function radioGroup(id, onChoice) {
+  const inputs = [...byId(id).querySelectorAll("input")];
+  for (const input of inputs) input.onchange = () => onChoice(input.value);
+  return (/** @type {string} */ value) => {
+    for (const input of inputs) input.checked = input.value === value;
+  };
+}
+
 /** @typedef {{title: string, text: string, action?: [label: string, run: () => void]}} Notice */
 
 /**

@@ -10,7 +10,7 @@ import { byId, makeNotice } from "./dom.js";
 /** @import { Notice } from "./dom.js" */
 
 /** @param {State} state @param {Actions} actions @returns {Notice | null} */
-function emptyNotice({ profile, zoom, status, link, frozenAt }, actions) {
+function emptyNotice({ profile, zoom, status, link, frozenAt, tasks }, actions) {
   if (!profile || !status) {
     return linkNotice(link) ?? { title: "Connecting", text: "Waiting for the first profile." };
   }
@@ -22,6 +22,13 @@ function emptyNotice({ profile, zoom, status, link, frozenAt }, actions) {
       title,
       text: `You are zoomed in on ${zoom.path[zoom.path.length - 1].name}, which has none.`,
       action: ["Show everything", () => actions.zoomOutTo(0)],
+    };
+  }
+  if (profile.hidden) {
+    return {
+      title: "Every task is parked",
+      text: "All the task time in this window is that of tasks which have not moved for a while.",
+      action: ["Show parked tasks", actions.toggleParked],
     };
   }
   if (frozenAt !== null) {
@@ -41,7 +48,17 @@ function emptyNotice({ profile, zoom, status, link, frozenAt }, actions) {
       action: ["Start sampling", actions.toggleSampling],
     };
   }
-  if (mode === "wall") return { title, text: "Sampling is on. Waiting for the first samples." };
+  if (mode === "tasks" && (thread || tasks.total === 0)) {
+    return {
+      title,
+      text:
+        status.tasks_note ?? `${thread?.name ?? "The service"} has no asyncio task or greenlet.`,
+      action: ["Show wall time", () => actions.setQuery({ mode: "wall" })],
+    };
+  }
+  if (mode === "wall" || mode === "tasks") {
+    return { title, text: "Sampling is on. Waiting for the first samples." };
+  }
   return {
     title,
     text: `${thread?.name ?? "The service"} looks idle. Send it some work, or see where it waits.`,

@@ -98,10 +98,23 @@ export class FlameView {
   moveToMatch() {
     const { profile, search } = this.#store.state;
     const best = findMatches(profile, search)?.best;
-    if (!best) return;
-    if (this.#boxOf(best)?.crowd !== null) this.#actions.zoomTo(best.path()); // out of sight
+    if (best) this.moveTo(best);
+  }
+
+  /** @param {Node} node */
+  moveTo(node) {
+    if (this.#boxOf(node)?.crowd !== null) this.#actions.zoomTo(node.path()); // out of sight
     this.#scroller.focus();
-    this.#setCursor(best);
+    this.#setCursor(node);
+  }
+
+  /** @param {Node} node @param {number} below how many of the rows under it to show too */
+  scrollTo(node, below) {
+    this.#fitSpacer();
+    const scroller = this.#scroller;
+    const top = node.depth * ROW_HEIGHT;
+    const least = top + (1 + below) * ROW_HEIGHT - scroller.clientHeight;
+    scroller.scrollTop = Math.min(top - ROW_HEIGHT, Math.max(least, scroller.scrollTop));
   }
 
   zoomToCursor() {
@@ -120,11 +133,7 @@ export class FlameView {
   #setCursor(node) {
     this.#cursor = node.path();
     this.#pointer = null;
-    this.#fitSpacer();
-    const scroller = this.#scroller;
-    const top = node.depth * ROW_HEIGHT;
-    const least = top + 2 * ROW_HEIGHT - scroller.clientHeight;
-    scroller.scrollTop = Math.min(top - ROW_HEIGHT, Math.max(least, scroller.scrollTop));
+    this.scrollTo(node, 1);
     const share = formatShare(node.total / this.#rows()[0][0].node.total);
     setText(byId("graph-speech"), `${node.frame.name} ${locationOf(node.frame)}, ${share}`);
     this.#store.update({});

@@ -1,13 +1,11 @@
-// One thread's current stack, innermost frame first.
+// A stack as a list, innermost frame first, and the one that shows a thread's.
 
 import { locationOf } from "../state/frame.js";
-import { memo } from "../state/memo.js";
 import { inspectedThread } from "../state/threads.js";
 import { byId, make, setText } from "./dom.js";
 
 /** @import { Frame } from "../state/frame.js" */
 /** @import { Store } from "../state/store.js" */
-/** @import { Node } from "../state/tree.js" */
 
 /** @param {Frame} frame */
 function frameItem(frame) {
@@ -18,17 +16,29 @@ function frameItem(frame) {
   return item;
 }
 
+/**
+ * Returns the way to fill a list with a stack, which is given outermost first.
+ * @param {HTMLElement} list @returns {(stack: Frame[] | undefined) => void}
+ */
+export function makeStackList(list) {
+  /** @type {Frame[] | undefined} */
+  let shown;
+  return (stack) => {
+    const isSame =
+      shown?.length === stack?.length && shown?.every(({ key }, at) => key === stack?.[at].key);
+    if (isSame) return;
+    shown = stack;
+    list.replaceChildren(...(stack ?? []).map(frameItem).reverse());
+    if (stack?.length === 0) list.append(make("li", "muted", "No Python frame"));
+  };
+}
+
 /** @param {Store} store */
 export function mountStack(store) {
-  const list = byId("stack");
-  const showStack = memo((/** @type {Node | undefined} */ leaf) => {
-    list.replaceChildren(...(leaf?.path() ?? []).reverse().map(frameItem));
-    if (leaf && !leaf.parent) list.append(make("li", "muted", "No Python frame"));
-  });
-
+  const showStack = makeStackList(byId("stack"));
   store.subscribe((state) => {
     const thread = inspectedThread(state);
     setText(byId("stack-thread"), thread ? `${thread.name} · ${thread.id}` : "");
-    showStack(thread?.leaf);
+    showStack(thread?.leaf.path());
   });
 }

@@ -1,28 +1,26 @@
-// The thread list. Only the rows in sight exist, so thousands of threads cost no more than ten.
+// The thread list.
 
 import { formatAge, formatClock, formatCount } from "../format.js";
 import { locationOf } from "../state/frame.js";
 import { inspectedThread, listedThreads, tellingFrame } from "../state/threads.js";
 import { stateLabel } from "../words.js";
 import { byId, make, setText, setValue } from "./dom.js";
+import { VirtualList } from "./list.js";
 
 /** @import { Actions } from "../actions.js" */
 /** @import { Thread } from "../state/replica.js" */
 /** @import { State, Store } from "../state/store.js" */
 
-const ROW_HEIGHT = 48;
-
 class Row {
-  #name = make("span", "thread-name");
+  #name = make("span", "row-name");
   #gil = make("span", "gil", "GIL");
-  #state = make("span", "thread-state");
-  #where = make("span", "thread-where");
-  #age = make("span", "thread-age");
-  element = make("div", "thread", this.#name, this.#gil, this.#state, this.#where, this.#age);
+  #state = make("span", "row-state");
+  #where = make("span", "row-where");
+  #age = make("span", "row-age");
+  element = make("div", "row thread", this.#name, this.#gil, this.#state, this.#where, this.#age);
 
   constructor() {
     this.element.role = "option";
-    this.element.style.height = `${ROW_HEIGHT}px`;
     this.#gil.title = "Holds the GIL";
   }
 
@@ -41,11 +39,8 @@ class Row {
 }
 
 export class ThreadsView {
-  #list = byId("threads");
-  #spacer = byId("threads-spacer");
   #search = byId("thread-search", HTMLInputElement);
-  /** @type {Row[]} */
-  #rows = [];
+  #list;
   #store;
   #actions;
 
@@ -54,8 +49,7 @@ export class ThreadsView {
     this.#store = store;
     this.#actions = actions;
     const redraw = () => store.update({});
-    this.#list.onscroll = redraw;
-    new ResizeObserver(redraw).observe(this.#list);
+    this.#list = new VirtualList(byId("threads"), () => new Row(), redraw);
     this.#search.oninput = () => actions.searchThreads(this.#search.value);
     store.subscribe((state) => this.#render(state));
   }
@@ -65,12 +59,7 @@ export class ThreadsView {
     const { state } = this.#store;
     const listed = listedThreads(state.threads, state.threadSearch);
     const from = inspectedThread(state);
-    if (!from) return;
-    const index = Math.max(0, Math.min(listed.length - 1, listed.indexOf(from) + step));
-    const list = this.#list;
-    const least = (index + 1) * ROW_HEIGHT - list.clientHeight;
-    list.scrollTop = Math.min(index * ROW_HEIGHT, Math.max(least, list.scrollTop));
-    this.#actions.inspect(listed[index]);
+    if (from) this.#actions.inspect(this.#list.step(listed, from, step));
   }
 
   choose() {
@@ -83,29 +72,18 @@ export class ThreadsView {
     const { threads, threadSearch, query } = state;
     const listed = listedThreads(threads, threadSearch);
     const inspected = inspectedThread(state);
-    const list = this.#list;
     setValue(this.#search, threadSearch);
     const shown = listed === threads ? "" : `${formatCount(listed.length)} of `;
     setText(byId("thread-count"), shown + formatCount(threads.length));
     byId("threads-none").hidden = listed.length > 0 || threads.length === 0;
 
-    this.#spacer.style.height = `${listed.length * ROW_HEIGHT}px`;
-    const first = Math.max(0, Math.floor(list.scrollTop / ROW_HEIGHT));
-    const inSight = listed.slice(first, first + Math.ceil(list.clientHeight / ROW_HEIGHT) + 1);
-    for (const row of this.#rows.splice(inSight.length)) row.element.remove();
-    inSight.forEach((thread, offset) => {
-      const row = (this.#rows[offset] ??= new Row());
+    this.#list.render(listed, inspected, (row, thread, index) => {
       const { element } = row;
-      if (!element.isConnected) this.#spacer.append(element);
       row.show(thread, state.frozenAt ?? state.now);
-      element.style.top = `${(first + offset) * ROW_HEIGHT}px`;
-      element.ariaPosInSet = String(first + offset + 1);
+      element.ariaPosInSet = String(index + 1);
       element.ariaSetSize = String(listed.length);
       element.ariaSelected = String(thread.key === query.thread?.key);
-      element.classList.toggle("inspected", thread === inspected);
       element.onclick = () => this.#actions.toggleThread(thread);
     });
-    const isInSight = inspected && inSight.includes(inspected);
-    list.setAttribute("aria-activedescendant", isInSight ? `thread-${inspected.key}` : "");
   }
 }

@@ -1,31 +1,20 @@
 // What the graph shows: the mode, the grouping, the window and the search.
 
 import { formatShare } from "../format.js";
+import { memo } from "../state/memo.js";
 import { findMatches } from "../state/search.js";
-import { byId, setText, setValue } from "./dom.js";
+import { byId, make, radioGroup, setValue } from "./dom.js";
 
 /** @import { Actions } from "../actions.js" */
 /** @import { Mode } from "../client/wire.js" */
 /** @import { State, Store } from "../state/store.js" */
 
-/**
- * Returns the way to set the checked button.
- * @param {string} id @param {(value: string) => void} onChoice
- */
-function radioGroup(id, onChoice) {
-  const inputs = [...byId(id).querySelectorAll("input")];
-  for (const input of inputs) input.onchange = () => onChoice(input.value);
-  return (/** @type {string} */ value) => {
-    for (const input of inputs) input.checked = input.value === value;
-  };
-}
-
-/** @param {State} state */
+/** A narrow field drops the second part. @param {State} state @returns {[string, string]} */
 function matchSummary({ profile, search }) {
   const matches = findMatches(profile, search);
-  if (!matches || !profile) return "";
-  if (!matches.best) return "no match";
-  return `${formatShare(matches.weight / profile.tree.root.total)} matched`;
+  if (!matches || !profile) return ["", ""];
+  if (!matches.best) return ["no match", ""];
+  return [formatShare(matches.weight / profile.tree.root.total), " matched"];
 }
 
 /** @param {Store} store @param {Actions} actions */
@@ -39,6 +28,10 @@ export function mountToolbar(store, actions) {
   span.onchange = () => actions.setQuery({ last: span.value ? Number(span.value) : null });
   search.oninput = () => actions.search(search.value);
 
+  const showMatched = memo((/** @type {string} */ share, /** @type {string} */ word) =>
+    byId("matched").replaceChildren(...(share ? [share, make("span", "", word)] : [])),
+  );
+
   store.subscribe((state) => {
     const { mode, lines, last } = state.query;
     setMode(mode);
@@ -46,6 +39,6 @@ export function mountToolbar(store, actions) {
     // Setting it again would move the highlight in an open list.
     if (span.value !== String(last ?? "")) span.value = String(last ?? "");
     setValue(search, state.search);
-    setText(byId("matched"), matchSummary(state));
+    showMatched(...matchSummary(state));
   });
 }

@@ -16,7 +16,7 @@ const MARGIN = 8;
  * @param {Box} box @param {Profile} profile
  * @returns {{name: string, kind: Kind | "", place: string, note: string}}
  */
-function describe({ node, crowd }, { query }) {
+function describe({ node, crowd }, { query, hidden }) {
   if (crowd && crowd.length > 1) {
     const name = `${formatCount(crowd.length)} narrow frames`;
     return { name, kind: "", place: "", note: "Zoom in on their caller, or search for one." };
@@ -24,7 +24,9 @@ function describe({ node, crowd }, { query }) {
   const { frame } = node;
   let note = "";
   if (frame.kind === "marker") note = MARKERS.get(frame.name) ?? "";
-  if (frame.kind === "root") note = `All ${MODES[query.mode]} in this window.`;
+  if (frame.kind === "root") {
+    note = `All ${MODES[query.mode]} in this window${hidden ? ", but for parked tasks" : ""}.`;
+  }
   return { name: frame.name, kind: frame.kind, place: locationOf(frame, frame.file), note };
 }
 
@@ -48,7 +50,8 @@ export class Tooltip {
     badge.dataset.kind = kind;
     setText(badge, kind && KINDS[kind]);
     for (const field of /** @type {const} */ (["total", "self"])) {
-      const weight = (box.crowd ?? [box.node]).reduce((sum, node) => sum + node[field], 0);
+      const key = field === "self" ? "shownSelf" : field;
+      const weight = (box.crowd ?? [box.node]).reduce((sum, node) => sum + node[key], 0);
       const share = weight / profile.tree.root.total;
       setText(byId(`tooltip-${field}`), formatWeight(weight));
       setText(byId(`tooltip-${field}-share`), formatShare(share));

@@ -52,6 +52,12 @@ export class Dashboard {
     this.empty = page.locator("#empty");
     this.threads = page.getByRole("listbox", { name: "Threads" }).getByRole("option");
     this.stack = page.getByRole("list", { name: "Current stack" }).getByRole("listitem");
+    this.tasks = page.getByRole("tree", { name: "Tasks" }).getByRole("treeitem");
+    this.taskNames = this.tasks.locator(".row-name");
+    this.taskSearch = page.getByLabel("Find tasks");
+    this.chain = page.getByRole("list", { name: "Await chain" }).getByRole("listitem");
+    this.waits = page.getByRole("region", { name: "Task time" });
+    this.findings = page.getByRole("region", { name: "Findings" }).getByRole("group");
   }
 
   async open({ url }) {
@@ -69,6 +75,10 @@ export class Dashboard {
 
   thread(name) {
     return this.threads.filter({ has: this.page.getByText(name, { exact: true }) });
+  }
+
+  task(name) {
+    return this.tasks.filter({ has: this.page.getByText(name, { exact: true }) });
   }
 
   /** Returns once what has been typed or clicked so far is drawn. */

@@ -12,8 +12,8 @@ export const test = base.extend({
   // eslint-disable-next-line no-empty-pattern -- Playwright reads this pattern
   launch: async ({}, use) => {
     const services = [];
-    await use(async (options = [], script = PUPPET) => {
-      const service = new Service(script, options);
+    await use(async (options = [], script = PUPPET, program = {}) => {
+      const service = new Service(script, options, program);
       services.push(service);
       await service.ready();
       return service;

@@ -137,13 +137,13 @@ def take_signal():
     burn(0.2)
 
 
-def main():
+def main(commands):
     random.seed(1)
     print("ready", flush=True)
     for line in sys.stdin:
-        globals()[line.strip()]()
+        commands[line.strip()]()
         print("done", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(globals())

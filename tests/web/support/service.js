@@ -7,18 +7,25 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 
 export const PUPPET = fileURLToPath(new URL("puppet.py", import.meta.url));
+export const LOOP_PUPPET = fileURLToPath(new URL("loop_puppet.py", import.meta.url));
+
+export function workload(name) {
+  return fileURLToPath(new URL(`../../workloads/${name}`, import.meta.url));
+}
 
 export class Service {
   #process;
   #lines;
   #stderr = "";
   #closed;
+  #greets;
 
-  constructor(script, options) {
+  constructor(script, options, { args = [], greets = true } = {}) {
+    this.#greets = greets;
     const python = process.env.PYTHON;
-    if (!python) throw new Error("set PYTHON to an interpreter with liveflame, aiohttp and flask");
+    if (!python) throw new Error("set PYTHON to an interpreter with liveflame and its test group");
     const port = options.includes("--port") ? [] : ["--port", "0"];
-    this.#process = spawn(python, ["-m", "liveflame", "run", ...port, ...options, script]);
+    this.#process = spawn(python, ["-m", "liveflame", "run", ...port, ...options, script, ...args]);
     this.#process.on("error", (error) => (this.#stderr += error.message));
     this.#closed = new Promise((resolve) => this.#process.on("close", resolve));
     this.#process.stderr.on("data", (data) => (this.#stderr += data));
@@ -26,9 +33,9 @@ export class Service {
     this.pid = this.#process.pid;
   }
 
-  /** Waits for the program's first line, and for the dashboard's address. */
+  /** Waits for the program's first line, if it prints one, and for the dashboard's address. */
   async ready() {
-    this.greeting = await this.#readLine();
+    if (this.#greets) this.greeting = await this.#readLine();
     while (!(this.url = /dashboard at (\S+)\n/.exec(this.#stderr)?.[1])) {
       await once(this.#process.stderr, "data");
     }

@@ -1,0 +1,100 @@
+// The stream's findings, with repeats folded together.
+
+import { printable } from "../format.js";
+import { placeOf, tellingIndex } from "./place.js";
+
+/** @import { Message, WireFinding } from "../client/wire.js" */
+/** @import { Frame } from "./frame.js" */
+/** @import { Place } from "./place.js" */
+/** @import { Tree } from "./tree.js" */
+
+/** @typedef {Omit<WireFinding, "stack"> & {stack: Frame[], place: Place, key: string}} Finding */
+
+/**
+ * @typedef {object} Fold
+ * @property {string} key
+ * @property {number} count
+ * @property {number} seconds of them all
+ * @property {number} end of the latest
+ * @property {Finding} longest
+ * @property {Finding | null} ongoing
+ */
+
+/** @typedef {{folds: Fold[], dropped: number}} Findings */
+
+/** @type {Findings} */
+export const NO_FINDINGS = { folds: [], dropped: 0 };
+
+const RECENT_SECONDS = 60;
+/** A shorter one is over before it is read, so it does not reorder the list. */
+const URGENT_SECONDS = 1;
+
+/**
+ * One guilty line is one fault, wherever inside a library each stall was caught.
+ * @param {WireFinding} row @param {Frame[]} stack
+ */
+function foldKey({ kind, pid, thread }, stack) {
+  const index = tellingIndex(stack);
+  const guilty = stack[index]?.kind === "own" ? stack.slice(0, index + 1) : stack;
+  return [kind, pid, ...(index < 0 ? [thread] : guilty.map(({ key }) => key))].join();
+}
+
+/** @param {Fold} fold @param {number} now */
+export function isRecent({ ongoing, end }, now) {
+  return ongoing !== null || now - end < RECENT_SECONDS;
+}
+
+/**
+ * What is stuck now, then what is recent, each by the time that it has cost.
+ * @param {Fold[]} folds @param {number} now
+ */
+export function byUrgency(folds, now) {
+  const urgency = (/** @type {Fold} */ fold) =>
+    Number((fold.ongoing?.seconds ?? 0) >= URGENT_SECONDS) + Number(isRecent(fold, now));
+  return [...folds].sort((a, b) => urgency(b) - urgency(a) || b.seconds - a.seconds);
+}
+
+export class FindingLog {
+  /** A new object whenever a finding changes. */
+  findings = NO_FINDINGS;
+  /** @type {Map<number, Finding>} */
+  #rows = new Map();
+
+  /** @param {Message["findings"]} change @param {Tree} tree which has its stacks */
+  apply({ first, dropped, rows }, tree) {
+    const before = this.#rows.size;
+    for (const id of this.#rows.keys()) if (id < first) this.#rows.delete(id);
+    if (rows.length === 0 && this.#rows.size === before && dropped === this.findings.dropped)
+      return;
+    for (const row of rows) {
+      const stack = tree.stack(row.stack).path();
+      const summary = printable(row.summary);
+      const key = foldKey(row, stack);
+      this.#rows.set(row.id, { ...row, summary, stack, place: placeOf(stack), key });
+    }
+    this.findings = { folds: this.#fold(), dropped };
+  }
+
+  #fold() {
+    /** @type {Map<string, Fold>} */
+    const folds = new Map();
+    for (const row of this.#rows.values()) {
+      const { key, start, seconds } = row;
+      const fold = folds.get(key) ?? {
+        key,
+        count: 0,
+        seconds: 0,
+        end: 0,
+        longest: row,
+        ongoing: null,
+      };
+      fold.count++;
+      fold.seconds += seconds;
+      fold.end = Math.max(fold.end, start + seconds);
+      if (seconds > fold.longest.seconds) fold.longest = row;
+      if (row.ongoing) fold.ongoing = row;
+      folds.set(key, fold);
+    }
+    return [...folds.values()];
+  }
+}

@@ -1,0 +1,41 @@
+// Names a stack by the frames that tell the user most.
+
+import { locationOf } from "./frame.js";
+
+/** @import { Frame } from "./frame.js" */
+
+/** Libraries that only schedule: every wait ends in them. */
+const PLUMBING = /^(?:gevent|eventlet|greenlet|anyio|uvloop)\//;
+
+/**
+ * The innermost frame of the user's code; else of a library that does more than schedule; else
+ * the outermost, which says what the task is. -1 for an empty stack.
+ * @param {readonly Frame[]} stack outermost first
+ */
+export function tellingIndex(stack) {
+  let library = -1;
+  for (let index = stack.length - 1; index >= 0; index--) {
+    const { kind, shortFile } = stack[index];
+    if (kind === "own") return index;
+    if (library < 0 && kind === "library" && !PLUMBING.test(shortFile)) library = index;
+  }
+  return library >= 0 ? library : Math.min(0, stack.length - 1);
+}
+
+/**
+ * @typedef {object} Place
+ * @property {string} name of the telling frame
+ * @property {string} location
+ * @property {string} caller the user's nearest other function above it, which tells apart the
+ *   callers of a shared helper; or empty
+ */
+
+/** @param {readonly Frame[]} stack @returns {Place} */
+export function placeOf(stack) {
+  const index = tellingIndex(stack);
+  if (index < 0) return { name: "No Python frame", location: "", caller: "" };
+  const { name } = stack[index];
+  const callers = stack.slice(0, index).reverse();
+  const caller = callers.find((frame) => frame.kind === "own" && frame.name !== name);
+  return { name, location: locationOf(stack[index]), caller: caller?.name ?? "" };
+}

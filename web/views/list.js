@@ -1,0 +1,66 @@
+// A long list of rows of one height. Only those in sight exist, so thousands cost no more than ten.
+
+import { make } from "./dom.js";
+
+const ROW_HEIGHT = 48;
+
+/** @template {{element: HTMLElement}} Row */
+export class VirtualList {
+  #spacer = make("div", "rows");
+  /** @type {Row[]} */
+  #rows = [];
+  #makeRow;
+
+  /** @param {HTMLElement} element @param {() => Row} makeRow @param {() => void} redraw */
+  constructor(element, makeRow, redraw) {
+    this.element = element;
+    this.#makeRow = makeRow;
+    element.append(this.#spacer);
+    element.onscroll = redraw;
+    new ResizeObserver(redraw).observe(element);
+  }
+
+  /**
+   * Returns the item that many rows on, or the one at that end, and brings it into sight.
+   * @template T @param {readonly T[]} items @param {T} from @param {number} step
+   */
+  step(items, from, step) {
+    const { element } = this;
+    const index = Math.max(0, Math.min(items.length - 1, items.indexOf(from) + step));
+    this.#fit(items);
+    const least = (index + 1) * ROW_HEIGHT - element.clientHeight;
+    element.scrollTop = Math.min(index * ROW_HEIGHT, Math.max(least, element.scrollTop));
+    return items[index];
+  }
+
+  /**
+   * Returns the items in sight.
+   * @template T @param {readonly T[]} items @param {T | undefined} current
+   * @param {(row: Row, item: T, index: number) => void} show must give the row's element an id
+   */
+  render(items, current, show) {
+    const list = this.element;
+    this.#fit(items);
+    const first = Math.max(0, Math.floor(list.scrollTop / ROW_HEIGHT));
+    const inSight = items.slice(first, first + Math.ceil(list.clientHeight / ROW_HEIGHT) + 1);
+    for (const row of this.#rows.splice(inSight.length)) row.element.remove();
+    let active = "";
+    inSight.forEach((item, offset) => {
+      const row = (this.#rows[offset] ??= this.#makeRow());
+      const { element } = row;
+      if (!element.isConnected) this.#spacer.append(element);
+      show(row, item, first + offset);
+      element.style.top = `${(first + offset) * ROW_HEIGHT}px`;
+      element.style.height = `${ROW_HEIGHT}px`;
+      element.classList.toggle("inspected", item === current);
+      if (item === current) active = element.id;
+    });
+    list.setAttribute("aria-activedescendant", active);
+    return inSight;
+  }
+
+  /** @param {readonly unknown[]} items */
+  #fit(items) {
+    this.#spacer.style.height = `${items.length * ROW_HEIGHT}px`;
+  }
+}

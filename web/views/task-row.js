@@ -1,0 +1,154 @@
+// One row of the task list: a group, a task, the way to another page, or a note.
+
+import { formatAge, formatClock, formatCount, formatRate } from "../format.js";
+import { memo } from "../state/memo.js";
+import { make, setText } from "./dom.js";
+
+/** @import { Group } from "../state/groups.js" */
+/** @import { GroupItem, Item, TaskItem } from "../state/outline.js" */
+
+const SVG = "http://www.w3.org/2000/svg";
+const DEEPEST_INDENT = 8;
+const STATES = /** @type {const} */ (["running", "ready", "suspended"]);
+
+/** From zero up, so that a small wobble looks small. @param {readonly number[]} counts */
+function sparkPoints(counts) {
+  const top = Math.max(1, ...counts);
+  const points = counts.map((count, index) => `${index / (counts.length - 1)},${1 - count / top}`);
+  return counts.length > 1 ? points.join(" ") : "";
+}
+
+/** The most active state, and how many are in it unless all are. @param {Group} group */
+function stateOf(group) {
+  const state = STATES.find((name) => group[name] > 0);
+  if (!state) return { state: "", text: "none now" };
+  const isAll = group[state] === group.count;
+  return { state, text: isAll ? state : `${formatCount(group[state])} ${state}` };
+}
+
+/** @param {string} label @param {string} text */
+function pagerButton(label, text) {
+  const button = make("button", "", text);
+  button.ariaLabel = button.title = label;
+  button.tabIndex = -1; // the arrow keys do it
+  return button;
+}
+
+export class TaskRow {
+  twisty = make("span", "twisty");
+  previous = pagerButton("Previous page", "‹");
+  next = pagerButton("Next page", "›");
+  #name = make("span", "row-name");
+  #caller = make("span", "row-caller");
+  #growth = make("span", "growth");
+  #spark = document.createElementNS(SVG, "svg");
+  #line = document.createElementNS(SVG, "polyline");
+  #count = make("strong", "count");
+  #where = make("span", "row-where");
+  #state = make("span", "row-state");
+  #age = make("span", "row-age");
+  #top = make(
+    "div",
+    "",
+    this.#name,
+    this.#caller,
+    this.#growth,
+    this.#spark,
+    this.#count,
+    this.previous,
+    this.next,
+  );
+  #bottom = make("div", "", this.#where, this.#state, this.#age);
+  element = make("div", "row task", this.twisty, this.#top, this.#bottom);
+
+  #draw = memo((/** @type {readonly number[]} */ counts) =>
+    this.#line.setAttribute("points", sparkPoints(counts)),
+  );
+
+  constructor() {
+    this.element.role = "treeitem";
+    this.#spark.setAttribute("viewBox", "0 0 1 1");
+    this.#spark.setAttribute("preserveAspectRatio", "none");
+    this.#spark.ariaHidden = "true";
+    this.#spark.append(this.#line);
+  }
+
+  /** @param {Item} item @param {number} now */
+  show(item, now) {
+    const { element } = this;
+    const { type, key, depth } = item;
+    const isOpen = "isOpen" in item ? item.isOpen : null;
+    element.id = `task-${key}`;
+    element.dataset.type = type;
+    element.ariaLevel = String(depth + 1);
+    element.ariaExpanded = isOpen === null ? null : String(isOpen);
+    element.ariaSelected = String(type === "task" && item.isFocus);
+    element.style.setProperty("--depth", String(Math.min(depth, DEEPEST_INDENT)));
+    this.#bottom.hidden = "text" in item;
+    this.previous.hidden = this.next.hidden = type !== "pager";
+    setText(
+      this.#caller,
+      type === "group" && item.group.place.caller ? `in ${item.group.place.caller}` : "",
+    );
+    this.#showTrend(type === "group" ? item.group : null);
+    if (type === "group") this.#showGroup(item, now);
+    else if (type === "task") this.#showTask(item);
+    else this.#showTop(item.text, "", false);
+    if (type === "pager") {
+      this.previous.disabled = item.previous === null;
+      this.next.disabled = item.next === null;
+    }
+  }
+
+  /** @param {GroupItem} item @param {number} now */
+  #showGroup({ group, at }, now) {
+    const { place, count, since } = group;
+    const { state, text } = stateOf(group);
+    this.#showTop(place.name, formatCount(count), count === 0);
+    this.#showBottom(place.location, state, text);
+    this.#state.title = STATES.map((name) => `${formatCount(group[name])} ${name}`).join(", ");
+    setText(this.#age, count > 0 ? formatAge((at ?? now) - since) : "");
+    this.#age.title = `The longest here, since ${formatClock(since)}`;
+  }
+
+  /** @param {TaskItem} item */
+  #showTask({ task, at, hasEnded }) {
+    const { name, kind, id, place, state, since, awaits } = task;
+    const waits = awaits > 0 && !hasEnded ? `awaits ${formatCount(awaits)}` : "";
+    this.#showTop(name || `${kind} 0x${id.toString(16)}`, waits, hasEnded);
+    const where = [place.name, place.location].filter(Boolean).join(" · ");
+    this.#showBottom(where, hasEnded ? "" : state, hasEnded ? "finished" : state);
+    this.#state.title = "";
+    setText(this.#age, hasEnded ? "" : formatAge(at - since));
+    this.#age.title = `Since ${formatClock(since)}`;
+  }
+
+  /** @param {GroupItem["group"] | null} group */
+  #showTrend(group) {
+    const trend = group && "history" in group ? group.history.trend : null;
+    const growth = trend?.growth;
+    this.element.classList.toggle("growing", Boolean(growth));
+    setText(this.#growth, growth ? `growing ${formatRate(growth.rise / growth.seconds)}` : "");
+    this.#growth.title = growth
+      ? `${formatCount(growth.rise)} more in ${formatAge(growth.seconds)}`
+      : "";
+    this.#spark.toggleAttribute("hidden", !trend);
+    if (trend) this.#draw(trend.counts);
+  }
+
+  /** @param {string} name @param {string} count @param {boolean} isGone */
+  #showTop(name, count, isGone) {
+    setText(this.#name, name);
+    this.#name.title = name;
+    setText(this.#count, count);
+    this.element.classList.toggle("gone", isGone);
+  }
+
+  /** @param {string} where @param {string} state @param {string} text */
+  #showBottom(where, state, text) {
+    setText(this.#where, where);
+    this.#where.title = where;
+    this.#state.dataset.state = state;
+    setText(this.#state, text);
+  }
+}

@@ -1,0 +1,161 @@
+// The task list, and below it the await chain of the row that the cursor is on.
+
+import { formatClock, formatCount } from "../format.js";
+import { CLOSED, focusKey, outlineOf } from "../state/outline.js";
+import { byId, setText, setValue } from "./dom.js";
+import { VirtualList } from "./list.js";
+import { makeStackList } from "./stack.js";
+import { TaskRow } from "./task-row.js";
+
+/** @import { Actions } from "../actions.js" */
+/** @import { PageLoader } from "../client/pages.js" */
+/** @import { Item, TaskItem } from "../state/outline.js" */
+/** @import { State, Store } from "../state/store.js" */
+
+/** @param {State} state */
+function outline({ tasks, pages, browsing }) {
+  return outlineOf(tasks, pages, browsing);
+}
+
+/**
+ * What the list leaves out, or shows of another moment than the rest of the page.
+ * @param {State} state
+ */
+function caveats({ tasks, status, pages, frozenAt }) {
+  const { omitted } = tasks;
+  const notes = [status?.tasks_note];
+  if (omitted > 0) {
+    notes.push(`${formatCount(omitted)} more left out: raise --profiler-memory to follow them.`);
+  }
+  const readAt = Math.max(...[...pages.values()].map(({ at }) => at));
+  if (frozenAt !== null && readAt > frozenAt) {
+    notes.push(`Single tasks were read at ${formatClock(readAt)}, after the freeze.`);
+  }
+  return notes.filter(Boolean).join("\n");
+}
+
+export class TasksView {
+  #search = byId("task-search", HTMLInputElement);
+  #showChain = makeStackList(byId("chain"));
+  #list;
+  #store;
+  #actions;
+  #loader;
+  /** A row may show another item by the time the button is up. @type {Item | undefined} */
+  #pressed;
+
+  /** @param {Store} store @param {Actions} actions @param {PageLoader} loader */
+  constructor(store, actions, loader) {
+    this.#store = store;
+    this.#actions = actions;
+    this.#loader = loader;
+    const redraw = () => store.update({});
+    this.#list = new VirtualList(byId("tasks"), () => new TaskRow(), redraw);
+    this.#search.oninput = () => this.search(this.#search.value);
+    byId("task-back").onclick = () => this.back();
+    store.subscribe((state) => this.#render(state));
+  }
+
+  /** @param {string} search */
+  search(search) {
+    this.#actions.browse({ search, focus: null, cursor: null, open: new Map() });
+    this.#list.element.scrollTop = 0;
+  }
+
+  /** @param {number} step */
+  move(step) {
+    const { items, current } = outline(this.#store.state);
+    if (current) this.#actions.browse({ cursor: this.#list.step(items, current, step).key });
+  }
+
+  /** Opens or closes the row, or turns its page. @param {-1 | 1} way */
+  turn(way, item = outline(this.#store.state).current) {
+    if (!item || item.type === "note") return;
+    if (item.type === "pager") {
+      const offset = way > 0 ? item.next : item.previous;
+      if (offset !== null) this.#setOpen(item.owner, offset, item.key);
+    } else if (item.isOpen === way < 0) {
+      this.#setOpen(item.key, way > 0 ? 0 : CLOSED, item.key);
+    }
+  }
+
+  /** Shows a task's tree, or opens or closes a group. */
+  choose(item = outline(this.#store.state).current) {
+    if (item?.type === "task" && !item.isFocus) this.#showTree(item);
+    else if (item) this.#toggle(item);
+  }
+
+  /** Leaves the tree, or else the search. */
+  back() {
+    const { focus, search } = this.#store.state.browsing;
+    if (focus) {
+      this.#actions.browse({ focus: null, cursor: focus.from });
+      const { items, current } = outline(this.#store.state);
+      if (current) this.#list.step(items, current, 0);
+    } else if (search) {
+      this.search("");
+    }
+    this.#list.element.focus();
+  }
+
+  /** @param {Item} item */
+  #toggle(item) {
+    this.#actions.browse({ cursor: item.key });
+    if ("isOpen" in item) this.turn(item.isOpen ? -1 : 1, item);
+  }
+
+  /** @param {TaskItem} item */
+  #showTree({ task, at, key }) {
+    const from = this.#store.state.browsing.focus?.from ?? key;
+    this.#actions.browse({ focus: { task, at, from }, cursor: focusKey(task) });
+    this.#list.element.scrollTop = 0;
+  }
+
+  /** @param {string} key @param {number} offset @param {string} cursor */
+  #setOpen(key, offset, cursor) {
+    const open = new Map(this.#store.state.browsing.open).set(key, offset);
+    this.#actions.browse({ open, cursor });
+  }
+
+  /** @param {TaskRow} row @param {Item} item @param {number} now */
+  #showRow(row, item, now) {
+    row.show(item, now);
+    row.element.onpointerdown = () => (this.#pressed = item);
+    row.element.onclick = ({ target }) => {
+      const pressed = this.#pressed ?? item;
+      this.#pressed = undefined;
+      if (target === row.previous) this.turn(-1, pressed);
+      else if (target === row.next) this.turn(1, pressed);
+      else if (target === row.twisty && "isOpen" in pressed && pressed.isOpen !== null)
+        this.#toggle(pressed);
+      else this.choose(pressed);
+      this.#list.element.focus();
+    };
+  }
+
+  /** @param {State} state */
+  #render(state) {
+    const { browsing, pane, frozenAt, now } = state;
+    const { items, queries, current } = outline(state);
+    if (pane !== "tasks") {
+      this.#loader.want(queries, new Set());
+      return;
+    }
+    setValue(this.#search, browsing.search);
+    this.#search.hidden = browsing.focus !== null;
+    byId("task-tree-title").hidden = browsing.focus === null;
+    setText(byId("task-caveats"), caveats(state));
+    byId("tasks-none").hidden = items.length > 0;
+    const inSight = this.#list.render(items, current, (row, item) =>
+      this.#showRow(row, item, frozenAt ?? now),
+    );
+    this.#loader.want(queries, new Set(inSight.flatMap(({ page }) => page ?? [])));
+
+    const shown =
+      current?.type === "task" ? current.task : current?.type === "group" ? current.group : null;
+    const name = shown && ("name" in shown ? shown.name : shown.place.name);
+    setText(byId("chain-title"), shown?.kind === "greenlet" ? "Greenlet stack" : "Await chain");
+    setText(byId("chain-owner"), name ?? "");
+    this.#showChain(shown?.stack);
+  }
+}
