@@ -43,6 +43,13 @@ static bool fit_chains(lf_table *table) {
     return true;
 }
 
+bool lf_table_reserve(lf_table *table, size_t more) {
+    if (!table->chain_count && fit_chains(table)) {
+        reindex(table);
+    }
+    return table->chain_count && lf_array_reserve(&table->rows, more);
+}
+
 uint32_t lf_table_find(const lf_table *table, const void *key) {
     uint32_t index = table->chain_count ? *chain_of(table, key) : LF_NO_ROW;
     while (index != LF_NO_ROW) {

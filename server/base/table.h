@@ -33,6 +33,9 @@ static inline uint32_t *lf_table_mark(const lf_table *table, uint32_t index) {
     return &((lf_row *)lf_table_at(table, index))->mark;
 }
 
+/* Makes room for `more` rows. */
+bool lf_table_reserve(lf_table *table, size_t more);
+
 /* Each returns an index, or LF_NO_ROW. A new row is zeros but for its key. */
 uint32_t lf_table_find(const lf_table *table, const void *key);
 uint32_t lf_table_add(lf_table *table, const void *key);

@@ -52,6 +52,23 @@ static bool parse_task(const lf_reader *reader, lf_bytes content, lf_task_news *
     return true;
 }
 
+void lf_census_prepare(lf_reader *reader, lf_bytes records) {
+    bool is_live = false;
+    size_t groups = 0;
+    lf_record_kind kind;
+    lf_bytes content;
+    while (lf_record_read(&records, &kind, &content)) {
+        if (kind == LF_RECORD_CENSUS) {
+            lf_record_census record;
+            is_live = lf_take(&content, &record, sizeof record) && !record.is_listing;
+        }
+        groups += is_live && kind == LF_RECORD_GROUP;
+    }
+    if (groups) {
+        lf_groups_reserve(reader->store, reader->pid, groups);
+    }
+}
+
 bool lf_census_begin(lf_reader *reader, lf_bytes content, lf_bytes rest) {
     lf_record_census record;
     reader->census = NULL;

@@ -6,6 +6,10 @@
 
 #include "store/reader.h"
 
+/* Before any of a batch's records is read: a full store may cost groups their stacks, but should
+ * not cost them their counts. */
+void lf_census_prepare(lf_reader *reader, lf_bytes records);
+
 /* Both are false for a record that makes no sense. `rest` is the records after the CENSUS. */
 bool lf_census_begin(lf_reader *reader, lf_bytes content, lf_bytes rest);
 bool lf_census_check(lf_reader *reader, lf_record_kind kind, lf_bytes content);

@@ -22,6 +22,12 @@ static size_t most_groups(const lf_store *store) {
     return lf_store_sixteenths(store, 1) / sizeof(lf_group);
 }
 
+void lf_groups_reserve(lf_store *store, uint32_t pid, size_t count) {
+    size_t most = most_groups(store);
+    lf_table_intern(&store->groups.processes, &pid);
+    lf_table_reserve(&store->groups.rows, count < most ? count : most);
+}
+
 /* Until the end, a row is marked if it stays. */
 size_t lf_groups_begin(lf_store *store, uint32_t pid, lf_task_totals totals) {
     lf_groups *groups = &store->groups;
@@ -67,6 +73,7 @@ void lf_groups_end(lf_store *store) {
     if (any_gone) {
         lf_table_sweep(&groups->rows);
     }
+    lf_array_trim(&groups->rows.rows);
 }
 
 lf_task_totals lf_groups_totals(const lf_groups *groups) {

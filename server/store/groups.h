@@ -28,6 +28,9 @@ static inline lf_group *lf_groups_at(const lf_groups *groups, uint32_t index) {
     return lf_table_at(&groups->rows, index);
 }
 
+/* Sets room aside for a census of `count` groups, before the batch's stacks can take it. */
+void lf_groups_reserve(lf_store *store, uint32_t pid, size_t count);
+
 /* Replaces a process's census. `begin` returns how many groups may be put. */
 size_t lf_groups_begin(lf_store *store, uint32_t pid, lf_task_totals totals);
 void lf_groups_put(lf_store *store, const lf_group_row *group);

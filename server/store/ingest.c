@@ -324,6 +324,7 @@ static bool read_batch(lf_store *store, lf_bytes records, uint32_t pid, const lf
         lf_table_sweep(&store->threads);
     }
     lf_store_intern_thread(store, (lf_thread_id){pid, LF_NO_THREAD});
+    lf_census_prepare(&self, records);
 
     uint64_t spills = store->history.spills;
     uint64_t broken = !add_count(&store->counters.samples, end->samples);

@@ -12,6 +12,11 @@ RECORDS = (
     b"f\x01\x04main\x06app.py" b"f\x09\x06w;\n\"\xff\\\x00" b"k\x02\x00\x00\x02\x01\x0b"
     b"t\x07\x06worker" b"s\x00\x07\x00\x08\x55\x56" b"p\x00\x08\x00\x03" b"o\x00\x07\x00\x08"
 )  # fmt: skip
+TASKS = (
+    b"a\x00\x07\x00\x55\x56" b"l\x91\x00\x07\x00\x14" b"l\x91\x81\x07\xf0\x10"
+    b"c\x00\x03\x01" b"g\x01\x00\x02" b"g\x02\xf3\x01"
+    b"c\x01\x02\x00" b"g\x01\x00\x02" b"r\x05\x00\x02\x03a\xff\x00"
+)  # fmt: skip
 
 
 def world(choice, depth=3, codes=2, unit=5, table=12, form=0, length=4):
@@ -63,6 +68,9 @@ SEEDS = {
         b"GET /api/v1/profile?mode=all&from=0&to=1800000000.25",
         b"GET /api/v1/profile?seconds=0.1&format=json",
         b"GET /api/v1/stream?mode=gil\n" + UPGRADE,
+        b"GET /api/v1/profile?mode=tasks&nest=true&seconds=1",
+        b"GET /api/v1/tasks?name=%ff&id=9007199254740991&group=1&awaited_by=2&limit=2&offset=1",
+        b"GET /api/v1/findings",
         b"GET /api/v1/threads?native=false",
         b"HEAD /index.html",
         b'POST /api/v1/start\n\n{"hz": 200, "seconds": "3\\u0030", "native": false}',
@@ -71,10 +79,12 @@ SEEDS = {
         b"POST /api/v1/reset",
     ],
     "store": [
-        b"\x03\x00\x01" + RECORDS + b"E\xa1SQ\x07w\x08\x00x\x07\x00E\xa3S",
-        b"\x03\x01\x49\x20\x00\x06workerR\x03\xff\x00" + RECORDS + b"E\xa1SZE\xc5SQ\x30\0\0\x09\0",
+        b"\x03\x00\x01" + RECORDS + b"E\xa1SQ\x85w\x08\x00x\x07\x00E\xa3S",
+        b"\x03\x01\x49\x20\x00\x06workerR\x81\xff\x00" + RECORDS + b"E\xa1SZE\xc5SQ\x30\0\0\x09\0",
         b"\x00\x00\x00Sm\xffE\xa1Sm\xffE\xb1m\xffE\xe1S",
         b"\x02\x00\x00" + RECORDS + b"j\x03\x08\0\0\0\0\x01\0\0\0b\x14\x00\x09E\x91",
+        b"\x03\x00\x03R\x81\xff\x00" + RECORDS + TASKS + b"L\x09\xa1SQ\x80c\0\0\0E\xa1PSZS",
+        b"\x00\x00\x80Sc\0\x09\0n\xffE\xa1Sc\x01\x09\0n\xffr\1\0\0\0L\x01\xb1Sn\xffE\xe1SQ\x81",
     ],
     "utf8": [
         b"\x08" + "aé€\U0001f525".encode(),

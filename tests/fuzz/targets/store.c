@@ -32,7 +32,7 @@ static lf_bytes take_text(lf_bytes *input) {
 /* Within what the routes let through. */
 static lf_query take_query(lf_bytes *input, unsigned modes) {
     uint64_t bits = take_number(input, 1);
-    lf_query query = {.mode = (lf_mode)((bits & 3) % modes), .lines = bits & 4};
+    lf_query query = {.mode = (lf_mode)(((bits & 3) + (bits >> 7) * 4) % modes), .lines = bits & 4};
     query.last = bits & 8 ? (lf_time)take_number(input, 2) * 100 * MS : 0;
     query.has_from = bits & 16;
     query.has_to = bits & 32;
@@ -66,12 +66,53 @@ static void put_any_activity(lf_bytes *input, lf_record_kind kind) {
     put(kind, &record, weighed ? sizeof record : sizeof record.activity, (lf_bytes){0});
 }
 
+static void put_any_task_time(lf_bytes *input) {
+    lf_time time = take_time(input);
+    uint32_t thread = take_id(input);
+    uint32_t stack = take_id(input);
+    lf_time flat = take_span(input);
+    put_task_time(time, thread, stack, flat, take_span(input));
+}
+
+static void put_any_step(lf_bytes *input) {
+    lf_record_step step = {.start = (lf_time)((uint64_t)rig.now - (uint64_t)take_span(input))};
+    step.until = take_time(input);
+    step.thread = take_id(input);
+    step.stack = take_id(input);
+    uint64_t bits = take_number(input, 1);
+    step.state = bits & 7;
+    step.is_over = bits >> 3 & 1;
+    step.step = bits >> 4;
+    put_step(step);
+}
+
+static void put_any_count(lf_bytes *input, char letter) {
+    uint32_t id = take_id(input);
+    uint32_t stack = take_id(input);
+    uint32_t count = take_id(input);
+    if (letter == 'c') {
+        put_census(id & 1, stack, count);
+    } else if (letter == 'g') {
+        put_group(id, stack, count);
+    } else {
+        put_task(id, stack, take_text(input), count % 256);
+    }
+}
+
 /* Enough to reach a small limit from a short input. */
-static void put_many(uint64_t count) {
+static void put_many(uint64_t count, bool of_tasks) {
     for (uint32_t i = 0; i < count; i++) {
         uint32_t thread = pick(300) + 1;
         put_thread(thread, "worker");
-        put_sample(rig.now, thread, put_stack(pick(100000), 11), 1000 + i, 2000, i % 2);
+        uint32_t stack = put_stack(pick(100000), 11);
+        if (of_tasks) {
+            put_task_time(rig.now, thread, stack, 1000 + i, 2000);
+            put_group(rig.seed, stack, 1 + i);
+            put_step((lf_record_step){EPOCH - LF_SECOND, rig.now + i, 1 + i % 3, i / 200, stack,
+                                      i % 2, i % 3 == 2, 0});
+        } else {
+            put_sample(rig.now, thread, stack, 1000 + i, 2000, i % 2);
+        }
     }
 }
 
@@ -101,6 +142,7 @@ static void check_query(lf_query query) {
     lf_profile *threads = NULL;
     REQUIRE(lf_store_threads(rig.store, &rig.replies, &threads) == LF_OK);
     check_profile(threads, LF_FORMAT_THREADS);
+    check_profile(ask_findings(), LF_FORMAT_FINDINGS);
 }
 
 static void check_stream(void) {
@@ -118,7 +160,8 @@ static void check_stream(void) {
     cJSON_Delete(message);
     /* A double holds no more than this exactly. */
     if (!stream_query.last && lf_store_watermark(rig.store) - EPOCH < (lf_time)1 << 40) {
-        REQUIRE(stream_total == weigh(stream_query).total);
+        lf_time total = weigh(stream_query).total;
+        REQUIRE(total >= (lf_time)1 << 53 || stream_total == total);
     }
 }
 
@@ -132,8 +175,18 @@ static void end_recording(void) {
     recording = NULL;
 }
 
-static void end_batch(lf_time time) {
-    try_commit(time);
+/* With a `limit`, it asks for the batch's listing. */
+static void end_batch(lf_time time, uint32_t limit) {
+    lf_profile *tasks = NULL;
+    if (!limit) {
+        try_commit(time);
+    } else if (commit_listing(time, (lf_page){0, limit}, &tasks) == LF_OK) {
+        REQUIRE(tasks->task_count <= limit);
+        for (uint32_t i = 1; i < tasks->group_count; i++) {
+            REQUIRE(lf_group_size(&tasks->groups[i - 1]) >= lf_group_size(&tasks->groups[i]));
+        }
+        check_profile(tasks, LF_FORMAT_TASKS);
+    }
     rig.now = lf_store_watermark(rig.store);
     REQUIRE(rig.memory.used <= rig.memory.limit);
 }
@@ -167,8 +220,20 @@ static void write_step(lf_bytes *input, char letter) {
         id = take_id(input);
         put_event(letter == 'w' ? LF_RECORD_WAKE : LF_RECORD_EXIT, take_time(input), id);
         break;
+    case 'a':
+        put_any_task_time(input);
+        break;
+    case 'l':
+        put_any_step(input);
+        break;
+    case 'c':
+    case 'g':
+    case 'r':
+        put_any_count(input, letter);
+        break;
     case 'm':
-        put_many(rig.seed < 1200 ? take_number(input, 1) : 0);
+    case 'n':
+        put_many(rig.seed < 1200 ? take_number(input, 1) : 0, letter == 'n');
         break;
     case 'j': /* any record */
         id = take_id(input);
@@ -187,8 +252,9 @@ static void write_step(lf_bytes *input, char letter) {
 static void step(lf_bytes *input) {
     char letter = (char)take_number(input, 1);
     lf_query query;
-    if (letter == 'E') {
-        end_batch(take_time(input));
+    if (letter == 'E' || letter == 'L') {
+        uint32_t limit = letter == 'L' ? take_id(input) : 0;
+        end_batch(take_time(input), limit);
     } else if (letter == 'Q') {
         check_query(take_query(input, LF_MODE_ALL + 1));
     } else if (letter == 'S') {
@@ -198,6 +264,8 @@ static void step(lf_bytes *input) {
         query = take_query(input, LF_MODE_ALL + 1);
         lf_time duration = (lf_time)take_number(input, 2) * 10 * MS + 1;
         recording = lf_recording_new(rig.store, &query, duration, &rig.replies);
+    } else if (letter == 'P') {
+        lf_store_note_stop(rig.store);
     } else if (letter == 'Z') {
         lf_store_reset(rig.store);
     } else {
@@ -216,7 +284,7 @@ void fuzz(lf_bytes input) {
     for (int steps = 0; input.size && steps < 200; steps++) {
         step(&input);
     }
-    end_batch(rig.now);
+    end_batch(rig.now, 0);
     check_stream();
     end_recording();
     check_query((lf_query){.mode = LF_MODE_ALL});

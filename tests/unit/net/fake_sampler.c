@@ -1,5 +1,6 @@
 #include "fake_sampler.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -35,6 +36,50 @@ static void write_new_functions(fake_sampler *fake, lf_record_activity working) 
     }
 }
 
+/* It filters nothing. A task's name spells out the query. */
+static void write_census(fake_sampler *fake, const lf_task_query *listing, lf_time now) {
+    uint32_t total = fake->tasks;
+    lf_record_census census = {.is_listing = listing != NULL, .total = total};
+    WRITE(fake, LF_RECORD_CENSUS, census, "");
+    if (total) {
+        lf_record_group group = {1, now, NAPPING, .counts[LF_TASK_SUSPENDED] = total};
+        WRITE(fake, LF_RECORD_GROUP, group, "");
+    }
+    for (uint32_t i = 0; listing && i < listing->limit && listing->offset + i < total; i++) {
+        char name[128];
+        snprintf(name, sizeof name, "%.40s %" PRIu64 " %" PRIu64 " %" PRIu64,
+                 listing->name ? listing->name : "any", listing->id, listing->group,
+                 listing->awaited_by);
+        lf_record_task task = {listing->offset + i + 1, 1, now, NAPPING,
+                               .state = LF_TASK_SUSPENDED};
+        WRITE(fake, LF_RECORD_TASK, task, name);
+    }
+}
+
+static void write_tasks(fake_sampler *fake, lf_wanted wanted, lf_time now) {
+    if (wanted.tasks == LF_TASKS_NOW && fake->tasks) {
+        lf_time time = fake->task_time;
+        lf_record_task_time record = {now - time / 2, WORKER, NAPPING, 2 * time, 3 * time};
+        WRITE(fake, LF_RECORD_TASK_TIME, record, "");
+        fake->task_time = 0;
+    }
+    if (wanted.tasks != LF_TASKS_AS_THEY_ARE) {
+        write_census(fake, NULL, now);
+    }
+    if (wanted.listing) {
+        write_census(fake, wanted.listing, now);
+    }
+    lf_time length = fake->step_length;
+    if (length && fake->running) {
+        fake->step_start = fake->step_start ? fake->step_start : now - length;
+        lf_record_step step = {fake->step_start, fake->step_start + length, WORKER, 1,
+                               .stack = WORKING};
+        WRITE(fake, LF_RECORD_STEP, step, "");
+    }
+    fake->urgency = wanted.tasks;
+    fake->cheap_counts += wanted.tasks == LF_TASKS_IF_CHEAP;
+}
+
 static lf_bytes collect(void *context, lf_wanted wanted) {
     bool describe = wanted.threads;
     fake_sampler *fake = context;
@@ -66,6 +111,7 @@ static lf_bytes collect(void *context, lf_wanted wanted) {
         lf_record_sample sample = {.activity = working, .cpu = elapsed, .wall = elapsed};
         WRITE(fake, LF_RECORD_SAMPLE, sample, "");
         end.samples = 1;
+        fake->task_time += elapsed;
     }
     if (running && !fake->parked) {
         WRITE(fake, LF_RECORD_PARK, napping, "");
@@ -76,6 +122,7 @@ static lf_bytes collect(void *context, lf_wanted wanted) {
     fake->parked = running;
     fake->sampled_until = running ? end.time : 0;
     write_new_functions(fake, working);
+    write_tasks(fake, wanted, end.time);
     WRITE(fake, LF_RECORD_END, end, "");
     fake->collects++;
     fake->describes += describe;

@@ -20,6 +20,15 @@ typedef struct {
     /* The next batch has this many new functions with long names, each with a weight of 1. */
     atomic_uint new_functions;
 
+    /* It has this many tasks, in main;nap. Their time is held back until it is asked for, and comes
+     * to 2 flat and 3 nested for each microsecond of the worker's. */
+    atomic_uint tasks;
+    _Atomic(lf_task_urgency) urgency; /* of the last collect */
+    atomic_uint cheap_counts;
+
+    /* While it runs, the worker's loop has been in one step for this long; or 0. */
+    _Atomic(lf_time) step_length;
+
     /* The next collect calls this, on the server's thread. */
     _Atomic(void (*)(void)) meanwhile;
 
@@ -28,6 +37,8 @@ typedef struct {
     lf_time sampled_until; /* 0 unless the worker has time to account for */
     bool parked;
     unsigned functions_made;
+    lf_time task_time;
+    lf_time step_start;
 } fake_sampler;
 
 lf_sampler_ops fake_sampler_init(fake_sampler *fake);

@@ -86,5 +86,6 @@ int run_library_tests(void);
 int run_loss_tests(void);
 int run_request_tests(void);
 int run_stream_tests(void);
+int run_task_tests(void);
 
 #endif

@@ -14,6 +14,7 @@ test(
     'test_loss.c',
     'test_requests.c',
     'test_stream.c',
+    'test_tasks.c',
     dependencies: [server_dep, cmocka_dep],
   ),
   timeout: 120,

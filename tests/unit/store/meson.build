@@ -1,6 +1,6 @@
 store_rig = static_library('store_rig', 'client.c', 'rig.c', dependencies: [server_dep, cmocka_dep])
 
-foreach name : ['budget', 'encode', 'ingest', 'limits', 'model']
+foreach name : ['budget', 'encode', 'findings', 'ingest', 'limits', 'listing', 'model', 'tasks']
   test(
     'store_' + name,
     executable(

@@ -62,6 +62,16 @@ uint32_t put_stack(uint32_t function, int32_t line) {
     return put_frames((lf_record_frame[]){{outer, 2}, {inner, line}}, 2);
 }
 
+uint32_t put_unique_stack(size_t depth) {
+    static int32_t serial;
+    lf_record_frame frames[LF_MAX_DEPTH];
+    for (size_t i = 0; i < depth; i++) {
+        serial++;
+        frames[i] = (lf_record_frame){put_function(lf_bytes_of("made"), "app.py", serial), serial};
+    }
+    return put_frames(frames, depth);
+}
+
 void put_thread(uint32_t thread, const char *name) {
     put(LF_RECORD_THREAD, &(lf_record_thread){thread, 0}, sizeof(lf_record_thread),
         lf_bytes_of(name));
@@ -157,6 +167,10 @@ void digest_add(digest *sum, uint64_t stack_hash, lf_time weight) {
 void assert_same(digest a, digest b) {
     assert_int_equal(a.total, b.total);
     assert_int_equal(a.checksum, b.checksum);
+}
+
+uint64_t losses(lf_loss reason) {
+    return lf_store_counters(rig.store).lost[reason];
 }
 
 lf_profile *ask(lf_query query) {

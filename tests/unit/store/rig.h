@@ -46,6 +46,9 @@ uint32_t put_frames(const lf_record_frame *frames, size_t depth);
 
 /* `main (app.py:1)` on line 2, calling `f<function> (app.py:10)` on `line`. */
 uint32_t put_stack(uint32_t function, int32_t line);
+
+/* `depth` functions that no other stack has. */
+uint32_t put_unique_stack(size_t depth);
 void put_thread(uint32_t thread, const char *name);
 void put_sample(lf_time time, uint32_t thread, uint32_t stack, lf_time cpu, lf_time wall, bool gil);
 void put_activity(lf_record_kind kind, lf_time time, uint32_t thread, uint32_t stack, bool gil);
@@ -78,6 +81,8 @@ typedef struct {
 uint64_t hash_frame(uint64_t parent, const char *function, int32_t line);
 void digest_add(digest *sum, uint64_t stack_hash, lf_time weight);
 void assert_same(digest a, digest b);
+
+uint64_t losses(lf_loss reason);
 
 lf_profile *ask(lf_query query);
 

@@ -10,10 +10,6 @@ static lf_time put_new_stacks(int count, lf_time time) {
     return count * 1000;
 }
 
-static uint64_t memory_losses(void) {
-    return lf_store_counters(rig.store).lost[LF_LOSS_MEMORY_LIMIT];
-}
-
 static void a_week_of_new_stacks_keeps_totals_and_recent_detail(void **state) {
     (void)state;
     rig.memory.limit = MIB;
@@ -41,7 +37,7 @@ static void a_week_of_new_stacks_keeps_totals_and_recent_detail(void **state) {
     assert_int_equal(weigh((lf_query){.mode = LF_MODE_WALL}).total, 2 * cpu + rig.now - EPOCH);
     assert_int_equal(weigh((lf_query){.thread = "main"}).total, cpu);
     assert_int_equal(weigh((lf_query){.last = 6000 * LF_SECOND}).overflow, 0);
-    assert_int_equal(memory_losses(), 0);
+    assert_int_equal(losses(LF_LOSS_MEMORY_LIMIT), 0);
 
     lf_profile *profile;
     assert_int_equal(lf_recording_profile(recording, &profile), LF_OK);
@@ -93,7 +89,7 @@ static void a_thread_for_each_request_needs_no_snapshot(void **state) {
     snprintf(name, sizeof name, "Thread-%u", serial - 500);
     assert_int_equal(weigh((lf_query){.thread = name}).total, 700);
     assert_true(weigh((lf_query){.thread = "[other]"}).total > cpu / 2);
-    assert_int_equal(memory_losses(), 0);
+    assert_int_equal(losses(LF_LOSS_MEMORY_LIMIT), 0);
 }
 
 static void parked_threads_cost_nothing_a_second(void **state) {
@@ -130,7 +126,7 @@ static void a_flood_of_spans_is_folded(void **state) {
     }
     assert_int_equal(weigh((lf_query){.mode = LF_MODE_WALL}).total, THREADS * (rig.now - EPOCH));
     assert_int_equal(weigh((lf_query){.mode = LF_MODE_WALL, .last = 5 * LF_SECOND}).overflow, 0);
-    assert_int_equal(memory_losses(), 0);
+    assert_int_equal(losses(LF_LOSS_MEMORY_LIMIT), 0);
 }
 
 static void a_batch_larger_than_the_store_is_counted(void **state) {
@@ -139,7 +135,7 @@ static void a_batch_larger_than_the_store_is_counted(void **state) {
     lf_time cpu = put_new_stacks(20000, EPOCH);
     commit(EPOCH + LF_SECOND);
     assert_int_equal(weigh((lf_query){0}).total, cpu);
-    assert_true(memory_losses() > 10000);
+    assert_true(losses(LF_LOSS_MEMORY_LIMIT) > 10000);
 
     commit(EPOCH + 20 * LF_SECOND);
     put_sample(rig.now, 1, put_stack(7, 11), 5, 5, false);
