@@ -72,17 +72,17 @@ static void write_stack(const lf_profile *profile, uint32_t index, lf_buffer *ou
 }
 
 static void write_sample(const lf_profile *profile, uint32_t index, lf_buffer *out) {
-    const lf_sample *sample = &profile->samples[index];
+    lf_sample sample = lf_profile_sample(profile, index);
     lf_buffer_text(out, "{\"stack\":");
-    lf_buffer_integer(out, sample->stack);
+    lf_buffer_integer(out, sample.stack);
     lf_buffer_text(out, ",\"thread\":");
-    lf_buffer_integer(out, sample->thread);
+    lf_buffer_integer(out, sample.thread);
     for (lf_mode mode = 0; mode < LF_MODE_ALL; mode++) {
         if (has_mode(profile, mode)) {
             lf_buffer_text(out, ",\"");
             lf_buffer_text(out, name_of(profile, mode));
             lf_buffer_text(out, "\":");
-            lf_buffer_integer(out, sample->weights.of[mode]);
+            lf_buffer_integer(out, sample.weights.of[mode]);
         }
     }
     lf_buffer_text(out, "}");

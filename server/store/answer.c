@@ -51,7 +51,7 @@ lf_answer *lf_answer_new(lf_store *store, lf_budget *payer) {
     self->frames = lf_array_of(&self->room, sizeof(lf_frame));
     self->stacks = lf_array_of(&self->room, sizeof(lf_profile_stack));
     self->threads = lf_array_of(&self->room, sizeof(lf_thread_row));
-    self->samples = lf_array_of(&self->room, sizeof(lf_sample));
+    self->samples = lf_array_of(&self->room, sizeof(lf_packed_sample));
     self->groups = lf_array_of(&self->room, sizeof(lf_group_row));
     self->tasks = lf_array_of(&self->room, sizeof(lf_task_row));
     self->waiters = lf_array_of(&self->room, sizeof(uint64_t));

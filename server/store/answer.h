@@ -18,7 +18,7 @@ typedef struct {
     lf_array frames;
     lf_array stacks;
     lf_array threads;
-    lf_array samples;
+    lf_array samples; /* whoever adds some sets their size first */
     lf_array groups;
     lf_array tasks;
     lf_array waiters;

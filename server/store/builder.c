@@ -13,20 +13,25 @@ typedef struct {
     lf_answer *out;
     lf_store *store;
     const lf_filter *filter;
+    lf_modes packed;
     lf_table pairs; /* a stack's samples after its first */
     uint32_t other;
 } builder;
 
+/* Room for it has been reserved. */
+static uint32_t add_sample(lf_array *samples, uint32_t stack, uint32_t thread) {
+    lf_array_append(samples, NULL, 1);
+    lf_packed_sample *added = lf_array_at(samples, samples->count - 1);
+    added->stack = stack;
+    added->thread = thread;
+    return samples->count - 1;
+}
+
 /* Copies a stack along with its first sample, so that its weight always has a place. */
 static uint32_t admit(builder *self, uint32_t stack) {
     lf_array *samples = &self->out->samples;
-    lf_sample sample = {.thread = LF_NONE};
-    if (!lf_array_reserve(samples, 1) ||
-        (sample.stack = lf_answer_stack(self->out, stack)) == LF_NONE) {
-        return LF_NONE;
-    }
-    lf_array_append(samples, &sample, 1);
-    return samples->count - 1;
+    uint32_t place = lf_array_reserve(samples, 1) ? lf_answer_stack(self->out, stack) : LF_NONE;
+    return place == LF_NONE ? LF_NONE : add_sample(samples, place, LF_NONE);
 }
 
 /* Leaves in each node's `next` the sample that its weight goes to. */
@@ -60,20 +65,18 @@ static bool admit_stacks(builder *self, uint32_t heaviest) {
     return overflow != LF_NONE;
 }
 
-static lf_sample *sample_for(builder *self, uint32_t first, uint32_t thread) {
+static lf_packed_sample *sample_for(builder *self, uint32_t first, uint32_t thread) {
     lf_array *samples = &self->out->samples;
-    lf_sample *sample = lf_array_at(samples, first);
+    lf_packed_sample *sample = lf_array_at(samples, first);
     if (sample->thread == LF_NONE || sample->thread == thread) {
         sample->thread = thread;
         return sample;
     }
-    lf_sample added = {.stack = sample->stack, .thread = thread};
-    uint32_t key[] = {added.stack, thread};
+    uint32_t key[] = {sample->stack, thread};
     uint32_t pair = lf_table_find(&self->pairs, key);
     if (pair == LF_NO_ROW && lf_array_reserve(samples, 1) &&
         (pair = lf_table_add(&self->pairs, key)) != LF_NO_ROW) {
-        ((pair_row *)lf_table_at(&self->pairs, pair))->sample = samples->count;
-        lf_array_append(samples, &added, 1);
+        ((pair_row *)lf_table_at(&self->pairs, pair))->sample = add_sample(samples, key[0], thread);
     }
     if (pair == LF_NO_ROW) {
         key[1] = self->other;
@@ -98,22 +101,21 @@ static void add_weights(void *context, uint32_t stack, uint32_t thread, lf_weigh
     uint32_t first =
         lf_stacks_node(stacks, lf_stacks_shown(stacks, stack, self->filter->lines))->next;
     uint32_t place = lf_answer_thread(self->out, thread, 0);
-    lf_sample *sample = sample_for(self, first, place == LF_NONE ? self->other : place);
-    lf_weights_add(&sample->weights, lf_weights_in(weights, self->filter->mode));
+    lf_packed_sample *sample = sample_for(self, first, place == LF_NONE ? self->other : place);
+    lf_weights_add_packed(sample->weights, self->packed, weights);
     lf_time_add(&((lf_profile_stack *)lf_array_at(&self->out->stacks, sample->stack))->weight,
                 weight);
 }
 
 /* [other] is copied first in case room runs out. If it got no weight, it is taken out again. */
 static void drop_idle_other(lf_answer *out) {
-    lf_sample *samples = out->samples.items;
     for (uint32_t i = 0; i < out->samples.count; i++) {
-        if (samples[i].thread == 0) {
+        if (((lf_packed_sample *)lf_array_at(&out->samples, i))->thread == 0) {
             return;
         }
     }
     for (uint32_t i = 0; i < out->samples.count; i++) {
-        samples[i].thread--;
+        ((lf_packed_sample *)lf_array_at(&out->samples, i))->thread--;
     }
     memmove(out->threads.items, lf_array_at(&out->threads, 1),
             --out->threads.count * sizeof(lf_thread_row));
@@ -125,6 +127,11 @@ lf_status lf_build_profile(lf_store *store, const lf_filter *filter, lf_source s
     if (!self.out) {
         return LF_NO_MEMORY;
     }
+    self.packed = lf_modes_of(filter->mode);
+    if (filter->mode == LF_MODE_ALL && !store->has_task_time) {
+        self.packed.count = LF_MODE_TASKS;
+    }
+    self.out->samples = lf_array_of(&self.out->room, lf_packed_sample_size(self.packed));
     self.pairs = lf_table_of(&self.out->room, sizeof(pair_row), 2 * sizeof(uint32_t));
     uint32_t heaviest = lf_filter_weigh(filter, &store->stacks, source);
     self.other = lf_answer_thread(self.out, LF_OTHER, 0);
@@ -137,6 +144,7 @@ lf_status lf_build_profile(lf_store *store, const lf_filter *filter, lf_source s
     lf_status status = lf_answer_finish(self.out, ok, profile);
     if (status == LF_OK) {
         (*profile)->mode = filter->mode;
+        (*profile)->packed = self.packed;
         (*profile)->lines = filter->lines;
     }
     return status;

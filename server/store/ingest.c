@@ -148,6 +148,7 @@ static bool read_task_time(lf_reader *self, lf_bytes content) {
     }
     lf_entry entry = {.key.of_tasks = true, .flat = record.flat, .nested = record.nested};
     bool ok = lf_reader_stack(self, record.stack, &entry.key.stack);
+    self->store->has_task_time = true;
     book(self, record.time, record.thread, entry);
     return ok;
 }

@@ -21,6 +21,18 @@ typedef struct {
     lf_time of[LF_MODE_ALL];
 } lf_weights;
 
+/* A run of modes. Rows of which there are many hold the weights of these alone. */
+typedef struct {
+    uint8_t first;
+    uint8_t count;
+} lf_modes;
+
+static inline lf_weights lf_weights_unpack(const lf_time *packed, lf_modes modes) {
+    lf_weights weights = {{0}};
+    memcpy(weights.of + modes.first, packed, modes.count * sizeof *packed);
+    return weights;
+}
+
 /* Text is valid UTF-8 with a terminator. A marker's `file` is empty. */
 typedef struct {
     const char *function;
@@ -52,6 +64,16 @@ typedef struct {
     uint32_t thread;
     lf_weights weights; /* 0 for a mode that was not asked for */
 } lf_sample;
+
+typedef struct {
+    uint32_t stack;
+    uint32_t thread;
+    lf_time weights[];
+} lf_packed_sample;
+
+static inline size_t lf_packed_sample_size(lf_modes modes) {
+    return sizeof(lf_packed_sample) + modes.count * sizeof(lf_time);
+}
 
 /* In these three, a point in time is Unix microseconds, and `stack` may be LF_NONE. */
 typedef struct {
@@ -110,7 +132,8 @@ typedef struct {
     const lf_thread_row *threads;
     const lf_frame *frames;
     const lf_profile_stack *stacks;
-    const lf_sample *samples;
+    const void *samples; /* see lf_profile_sample */
+    lf_modes packed;
     uint32_t thread_count;
     uint32_t frame_count;
     uint32_t stack_count;
@@ -130,6 +153,12 @@ typedef struct {
     uint32_t finding_count;
     uint64_t findings_dropped;
 } lf_profile;
+
+static inline lf_sample lf_profile_sample(const lf_profile *profile, uint32_t index) {
+    size_t offset = index * lf_packed_sample_size(profile->packed);
+    const lf_packed_sample *row = (const void *)((const char *)profile->samples + offset);
+    return (lf_sample){row->stack, row->thread, lf_weights_unpack(row->weights, profile->packed)};
+}
 
 /* Accepts NULL. */
 void lf_profile_free(lf_profile *profile);

@@ -41,6 +41,7 @@ struct lf_store {
     lf_counters counters;
     uint64_t batches;
     uint64_t exits;
+    bool has_task_time; /* ever */
 
     lf_time watermark;
     lf_time origin;   /* the earliest time that is kept */

@@ -291,7 +291,7 @@ static bool make_delta(lf_view *view, size_t room, lf_time skew, lf_update *upda
     lf_time overflow = 0;
     for (uint32_t i = 0; whole && i < watch->tally.rows.count; i++) {
         const lf_tally_row *row = lf_table_at(&watch->tally, i);
-        lf_time change = row->weights.of[watch->filter.mode];
+        lf_time change = row->weights[0];
         bool merged = has_bit(&view->merged, row->stack);
         lf_time_add(&view->gained, lf_time_max(change, 0));
         lf_time_add(&view->hidden, merged ? lf_time_max(change, 0) : 0);

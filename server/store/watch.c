@@ -2,13 +2,14 @@
 
 void lf_watch_open(lf_watch *watch, lf_store *store, const lf_query *query, lf_budget *budget,
                    bool is_view) {
+    size_t row_size = sizeof(lf_tally_row) + lf_modes_of(query->mode).count * sizeof(lf_time);
     *watch = (lf_watch){
         .next = store->watches,
         .store = store,
         .from = store->watermark,
         .until = LF_FOREVER,
         .settled = store->watermark,
-        .tally = lf_table_of(budget, sizeof(lf_tally_row), 2 * sizeof(uint32_t)),
+        .tally = lf_table_of(budget, row_size, 2 * sizeof(uint32_t)),
         .is_view = is_view,
         .spoiled = is_view,
         .exited = lf_array_of(budget, sizeof(lf_gone)),
@@ -47,7 +48,8 @@ static bool tally(lf_watch *watch, uint32_t stack, uint32_t thread, lf_weights w
         index = lf_table_add(&watch->tally, key);
     }
     if (index != LF_NO_ROW) {
-        lf_weights_add(&((lf_tally_row *)lf_table_at(&watch->tally, index))->weights, weights);
+        lf_tally_row *row = lf_table_at(&watch->tally, index);
+        lf_weights_add_packed(row->weights, lf_modes_of(watch->filter.mode), weights);
     }
     return index != LF_NO_ROW;
 }
@@ -59,8 +61,10 @@ static bool recording_keeps(const lf_watch *watch, uint32_t thread) {
            lf_filter_passes(&watch->filter, watch->store, thread);
 }
 
-static lf_time weight_of(const lf_watch *watch, const lf_tally_row *row) {
-    return lf_weight(row->weights, watch->filter.mode);
+static lf_sample row_at(const lf_watch *watch, uint32_t index) {
+    const lf_tally_row *row = lf_table_at(&watch->tally, index);
+    return (lf_sample){row->stack, row->thread,
+                       lf_weights_unpack(row->weights, lf_modes_of(watch->filter.mode))};
 }
 
 /* Rebuilds a recording's tally in place. Forgotten threads go to [other], and with `all_dead` so
@@ -69,15 +73,15 @@ static void shrink(lf_watch *watch, bool all_dead, uint32_t drop) {
     uint32_t count = watch->tally.rows.count;
     lf_cull cull = {0};
     for (uint32_t i = 0; i < count; i++) {
-        lf_cull_count(&cull, weight_of(watch, lf_table_at(&watch->tally, i)));
+        lf_cull_count(&cull, lf_weight(row_at(watch, i).weights, watch->filter.mode));
     }
     lf_cull_aim(&cull, drop);
     lf_table_clear(&watch->tally);
     for (uint32_t i = 0; i < count; i++) {
-        lf_tally_row row = *(lf_tally_row *)lf_table_at(&watch->tally, i);
+        lf_sample row = row_at(watch, i);
         const lf_thread_entry *thread = lf_store_thread(watch->store, row.thread);
         bool anonymous = thread->forgotten || (all_dead && thread->exit_number);
-        bool dropped = lf_cull_drops(&cull, weight_of(watch, &row));
+        bool dropped = lf_cull_drops(&cull, lf_weight(row.weights, watch->filter.mode));
         bool kept = recording_keeps(watch, row.thread);
         if (anonymous && !kept) {
             continue;
@@ -149,9 +153,9 @@ void lf_watch_slide(lf_watch *watch, lf_time from) {
 static void pour_recording(const void *context, lf_sink sink) {
     const lf_watch *watch = context;
     for (uint32_t i = 0; i < watch->tally.rows.count; i++) {
-        const lf_tally_row *row = lf_table_at(&watch->tally, i);
-        if (recording_keeps(watch, row->thread)) {
-            sink.take(sink.context, row->stack, row->thread, row->weights);
+        lf_sample row = row_at(watch, i);
+        if (recording_keeps(watch, row.thread)) {
+            sink.take(sink.context, row.stack, row.thread, row.weights);
         }
     }
     sink.take(sink.context, LF_OVERFLOW, LF_OTHER, watch->spill);

@@ -14,7 +14,7 @@ typedef struct {
     lf_row row;
     uint32_t stack;
     uint32_t thread;
-    lf_weights weights;
+    lf_time weights[]; /* of the filter's modes */
 } lf_tally_row;
 
 typedef struct lf_watch {

@@ -25,12 +25,14 @@ static inline void lf_weights_add(lf_weights *sum, lf_weights more) {
     }
 }
 
-/* With 0 for the modes that `mode` leaves out. */
-static inline lf_weights lf_weights_in(lf_weights weights, lf_mode mode) {
-    for (lf_mode i = 0; i < LF_MODE_ALL; i++) {
-        weights.of[i] = mode == i || mode == LF_MODE_ALL ? weights.of[i] : 0;
+static inline lf_modes lf_modes_of(lf_mode mode) {
+    return mode == LF_MODE_ALL ? (lf_modes){0, LF_MODE_ALL} : (lf_modes){mode, 1};
+}
+
+static inline void lf_weights_add_packed(lf_time *packed, lf_modes modes, lf_weights more) {
+    for (int i = 0; i < modes.count; i++) {
+        lf_time_add(&packed[i], more.of[modes.first + i]);
     }
-    return weights;
 }
 
 static inline lf_time lf_weight(lf_weights weights, lf_mode mode) {

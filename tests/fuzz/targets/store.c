@@ -120,10 +120,10 @@ static int64_t check_profile(lf_profile *profile, lf_format format) {
     lf_mode mode = profile->mode % LF_MODE_ALL;
     int64_t total = 0;
     for (uint32_t i = 0; i < profile->sample_count; i++) {
-        REQUIRE(profile->samples[i].stack < profile->stack_count);
-        REQUIRE(profile->samples[i].thread < profile->thread_count);
-        REQUIRE(profile->samples[i].weights.of[mode] >= 0);
-        total += profile->samples[i].weights.of[mode];
+        REQUIRE(lf_profile_sample(profile, i).stack < profile->stack_count);
+        REQUIRE(lf_profile_sample(profile, i).thread < profile->thread_count);
+        REQUIRE(lf_profile_sample(profile, i).weights.of[mode] >= 0);
+        total += lf_profile_sample(profile, i).weights.of[mode];
     }
     lf_bytes text = lf_bytes_of(encode(profile, format));
     if (format == LF_FORMAT_FOLDED) {

@@ -191,8 +191,9 @@ digest digest_of(lf_profile *profile, lf_mode mode) {
     }
     digest sum = {0};
     for (uint32_t i = 0; i < profile->sample_count; i++) {
-        assert_true(profile->samples[i].thread < profile->thread_count);
-        digest_add(&sum, hashes[profile->samples[i].stack], profile->samples[i].weights.of[mode]);
+        assert_true(lf_profile_sample(profile, i).thread < profile->thread_count);
+        digest_add(&sum, hashes[lf_profile_sample(profile, i).stack],
+                   lf_profile_sample(profile, i).weights.of[mode]);
     }
     lf_free(&rig.unlimited, hashes);
     lf_profile_free(profile);

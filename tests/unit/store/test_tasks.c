@@ -10,7 +10,6 @@ static lf_time total(lf_mode mode) {
 
 static void task_time_is_apart_from_the_threads_own(void **state) {
     (void)state;
-    assert_int_equal(sizeof(lf_entry), 32);
     uint32_t stack = put_stack(1, 11);
     put_thread(1, "loop");
     put_sample(EPOCH, 1, stack, 1, 2, false);
@@ -29,6 +28,14 @@ static void task_time_is_apart_from_the_threads_own(void **state) {
     assert_non_null(strstr(json, "\"modes\":[\"tasks\"],\"lines\":false,\"nest\":true,"));
     assert_non_null(strstr(json, "\"name\":\"[other]\""));
     assert_non_null(strstr(json, "\"samples\":[{\"stack\":1,\"thread\":0,\"tasks\":5000}]}"));
+}
+
+static void a_program_with_no_tasks_pays_nothing_for_them(void **state) {
+    (void)state;
+    assert_int_equal(sizeof(lf_entry), 32);
+    lf_profile *saved = ask((lf_query){.mode = LF_MODE_ALL});
+    assert_int_equal(lf_packed_sample_size(saved->packed), 32);
+    lf_profile_free(saved);
 }
 
 static void task_time_keeps_its_totals_in_any_store(void **state) {
@@ -217,6 +224,7 @@ static void the_largest_groups_stay_when_there_are_too_many(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(task_time_is_apart_from_the_threads_own),
+        RIG_TEST(a_program_with_no_tasks_pays_nothing_for_them),
         RIG_TEST(task_time_keeps_its_totals_in_any_store),
         RIG_TEST(records_that_make_no_sense_are_counted),
         RIG_TEST(only_changes_to_the_census_are_streamed),
