@@ -170,16 +170,32 @@ void lf_batch_count_loss(lf_batch *batch, lf_loss loss, uint64_t count) {
     batch->end.lost[loss] += count;
 }
 
+/* Gives back what a burst took, once batches are small again. */
+static void shrink(lf_buffer *buffer, size_t usual) {
+    size_t enough = 2 * usual + 4096;
+    char *data =
+        buffer->capacity > 4 * enough ? lf_realloc(buffer->budget, buffer->data, enough) : NULL;
+    if (data) {
+        buffer->data = data;
+        buffer->capacity = enough;
+    }
+}
+
 lf_bytes lf_batch_end(lf_batch *batch, lf_time time) {
     batch->began = batch->end.time = time;
     lf_record_write(&batch->writing, LF_RECORD_END, &batch->end, sizeof batch->end, (lf_bytes){0});
     lf_buffer ended = batch->writing;
     batch->writing = batch->collected;
     batch->collected = ended;
+    shrink(&batch->writing, ended.size);
     begin(batch);
     return (lf_bytes){ended.data, ended.size};
 }
 
 lf_time lf_batch_began(const lf_batch *batch) {
     return batch->began;
+}
+
+size_t lf_batch_memory(const lf_batch *batch) {
+    return batch->writing.capacity + batch->collected.capacity;
 }

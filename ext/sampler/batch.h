@@ -28,4 +28,7 @@ lf_bytes lf_batch_end(lf_batch *batch, lf_time time);
 /* When the previous batch ended. */
 lf_time lf_batch_began(const lf_batch *batch);
 
+/* What its buffers take of the budget. */
+size_t lf_batch_memory(const lf_batch *batch);
+
 #endif

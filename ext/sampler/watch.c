@@ -13,8 +13,9 @@ void lf_watch_open_account(lf_watched *thread, lf_time now, int64_t cpu_ns) {
 
 lf_watched *lf_watch_add(lf_watch *watch, int tid, lf_py_thread python, lf_time now,
                          int64_t cpu_ns) {
-    /* A quarter of the budget stays free for the batches. */
-    bool has_room = watch->budget->used < watch->budget->limit / 4 * 3;
+    /* A quarter of the budget is for the batches, with what they have taken already. */
+    size_t batches = lf_batch_memory(watch->batch) + watch->ledger.claims.capacity;
+    bool has_room = watch->budget->used - batches < watch->budget->limit / 4 * 3;
     lf_watched *thread = has_room ? lf_roster_add(&watch->roster, tid) : NULL;
     if (!thread) {
         lf_batch_count_loss(watch->batch, LF_LOSS_MEMORY_LIMIT, 1);

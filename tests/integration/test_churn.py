@@ -250,3 +250,28 @@ def test_threads_that_run_at_once_are_each_sampled(spawn):
     _, profile = record(spawn, program)
     seen = {name: profile.seconds("cpu", name, name) for name in ("left", "right")}
     assert seen == pytest.approx({"left": 0.5, "right": 0.3}, abs=0.06), json.dumps(profile.lost)
+
+
+@pytest.mark.once
+def test_a_burst_of_large_stacks_does_not_keep_later_threads_out(spawn):
+    program = with_burn("""
+        import threading, liveflame
+
+        def chain(prefix):
+            inner = lambda: time.sleep(0.02)
+            for n in range(300):
+                name, scope = f"{prefix}{n}" + "_" * 200, {"inner": inner}
+                exec(f"def {name}(): inner()", scope)
+                inner = scope[name]
+            return inner
+
+        for function in [chain(prefix) for prefix in "abc"] * 8:
+            function()
+        for _ in range(3):
+            liveflame.status()  # ends a batch
+        thread = threading.Thread(target=burn, args=(0.15,), name="late")
+        thread.start()
+        thread.join()
+    """)
+    _, profile = record(spawn, program, options=["--hz", "1000", "--profiler-memory", "8MiB"])
+    assert profile.seconds("cpu", "burn", "late") > 0.1, profile.lost
