@@ -26,6 +26,10 @@ static inline struct iovec lf_piece(lf_address address, size_t size) {
  * At most 1,024 pieces and 64 KiB. */
 bool lf_gather(void *into, const struct iovec *pieces, size_t count);
 
+/* The same, but what cannot be read becomes zeros. A piece that runs off the end of a mapping keeps
+ * its start, so more may be asked for than an object has. */
+void lf_gather_each(void *into, const struct iovec *pieces, size_t count);
+
 static inline bool lf_read(void *into, lf_address address, size_t size) {
     struct iovec piece = lf_piece(address, size);
     return address && lf_gather(into, &piece, 1);

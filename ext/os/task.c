@@ -72,6 +72,21 @@ static lf_state state_of_call(long number, const unsigned long *arguments) {
     }
 }
 
+static bool is_epoll(long number) {
+    switch (number) {
+#ifdef SYS_epoll_wait
+    case SYS_epoll_wait:
+#endif
+#ifdef SYS_epoll_pwait2
+    case SYS_epoll_pwait2:
+#endif
+    case SYS_epoll_pwait:
+        return true;
+    default:
+        return false;
+    }
+}
+
 lf_task_wait lf_task_parse_wait(const char *text) {
     if (!strncmp(text, "running", strlen("running"))) {
         return (lf_task_wait){.state = LF_STATE_RUNNING};
@@ -84,7 +99,8 @@ lf_task_wait lf_task_parse_wait(const char *text) {
     unsigned long arguments[2];
     arguments[0] = strtoul(rest, &rest, 16);
     arguments[1] = strtoul(rest, &rest, 16);
-    return (lf_task_wait){state_of_call(number, arguments), number == SYS_futex ? arguments[0] : 0};
+    return (lf_task_wait){state_of_call(number, arguments), number == SYS_futex ? arguments[0] : 0,
+                          is_epoll(number)};
 }
 
 lf_task_wait lf_task_read_wait(int tid) {

@@ -8,6 +8,7 @@
 typedef struct {
     lf_state state;   /* LF_STATE_RUNNING also when it waits for a CPU; never LF_STATE_GIL_WAIT */
     lf_address futex; /* what a LF_STATE_LOCK_WAIT waits on, or 0 */
+    bool in_epoll;
 } lf_task_wait;
 
 lf_task_wait lf_task_read_wait(int tid);

@@ -78,7 +78,10 @@ static bool read_code(lf_code_reader *reader, const lf_walk *walk, size_t first,
     for (size_t i = 0; i < count; i++) {
         PyCodeObject code;
         memcpy(&code, reader->scratch + i * LF_CODE_HEADER_SIZE, LF_CODE_HEADER_SIZE);
-        reader->described[i] = (lf_described_frame){.frame.first_line = code.co_firstlineno};
+        reader->described[i] = (lf_described_frame){
+            .frame.first_line = code.co_firstlineno,
+            .is_coroutine = code.co_flags & (CO_COROUTINE | CO_ITERABLE_COROUTINE),
+        };
         reader->parts[i].file_object = (lf_address)code.co_filename;
         if (!lf_py_is(&code, &PyCode_Type) ||
             !take_position(&code, lf_walk_frame(walk, first + i), &reader->parts[i],

@@ -19,8 +19,9 @@ enum { LF_CODE_BLOCK = 64, LF_KNOWN_STRINGS = 256 };
 
 typedef struct {
     lf_stack_frame frame;
-    bool started;     /* false while the frame is being set up; CPython shows no such frame */
-    bool named;       /* false if there was no room for its text */
+    bool started; /* false while the frame is being set up; CPython shows no such frame */
+    bool named;   /* false if there was no room for its text */
+    bool is_coroutine;
     size_t footprint; /* bytes that it takes in the thread's frame memory, from 3.11 */
 } lf_described_frame;
 

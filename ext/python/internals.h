@@ -41,6 +41,17 @@ static inline bool lf_py_is(const void *copy_of_object, const PyTypeObject *type
     return ((const PyObject *)copy_of_object)->ob_type == type;
 }
 
+/* A longer list has been led into a circle by freed memory. */
+enum { LF_MAX_INTERPRETERS = 4096 };
+
+static inline lf_address lf_py_first_interpreter(void) {
+    return lf_read_pointer((lf_address)&_PyRuntime.interpreters.head);
+}
+
+static inline lf_address lf_py_next_interpreter(lf_address interpreter) {
+    return lf_read_pointer(LF_FIELD(interpreter, PyInterpreterState, next));
+}
+
 /* The innermost frame of a copied thread state. False if it cannot be read. */
 static inline bool lf_py_top_frame(const PyThreadState *state, lf_address *frame) {
 #if LF_PYTHON == 11 || LF_PYTHON == 12

@@ -117,6 +117,7 @@ static bool describe(lf_stack_reader *reader, lf_stack *stack) {
         if (lf_walk_frame(walk, i)->under_gc) {
             add_marker(reader, stack, LF_MARKER_GC);
         }
+        stack->in_coroutine = stack->in_coroutine || described->is_coroutine;
         if (described->started) {
             reader->frames[stack->depth++] = described->frame;
         }
@@ -158,6 +159,7 @@ static lf_stack_result read_once(lf_stack_reader *reader, lf_py_thread thread,
         return result;
     }
     stack->holds_gil = holds_gil(&reader->state, thread.state);
+    stack->step = reader->state.context_ver;
     if (!describe(reader, stack) || (motion != LF_THREAD_ASLEEP && !is_linked(reader))) {
         return LF_STACK_UNREADABLE;
     }
@@ -182,4 +184,18 @@ lf_stack_result lf_stack_read(lf_stack_reader *reader, lf_py_thread thread, lf_t
         *stack = (lf_stack){.frames = reader->frames, .holds_gil = stack->holds_gil};
     }
     return result;
+}
+
+bool lf_stack_describe(lf_stack_reader *reader, lf_frame_run run, lf_stack *stack) {
+    lf_walk *walk = &reader->walk;
+    for (size_t i = 0; i < run.count; i++) {
+        walk->frames[i] = run.frames[run.from_root ? run.count - 1 - i : i];
+    }
+    walk->seen = run.count;
+    walk->root_reached = run.from_root || !run.goes_on;
+    *stack = (lf_stack){.frames = reader->frames};
+    if (run.from_root && run.goes_on) {
+        add_marker(reader, stack, LF_MARKER_TRUNCATED);
+    }
+    return describe(reader, stack);
 }

@@ -25,9 +25,15 @@ typedef struct {
     const lf_stack_frame *frames; /* innermost first */
     size_t depth;
     lf_bytes text; /* UTF-8 */
+    uint64_t step; /* see tasks/loop.h */
     bool holds_gil;
+    bool in_coroutine;
     bool truncated;
 } lf_stack;
+
+static inline lf_bytes lf_stack_bytes(const lf_stack *stack, lf_stack_text text) {
+    return (lf_bytes){stack->text.data + text.at, text.size};
+}
 
 /* What the thread is doing while it is read. */
 typedef enum {
@@ -50,5 +56,16 @@ lf_stack_reader *lf_stack_reader_new(lf_budget *budget);
 /* `stack` points into the reader until its next use. It has no frames unless it was read. */
 lf_stack_result lf_stack_read(lf_stack_reader *reader, lf_py_thread thread, lf_thread_motion motion,
                               lf_stack *stack);
+
+/* Frames that were not found through a thread: at most 1,000. */
+typedef struct {
+    const struct lf_walked_frame *frames;
+    size_t count;
+    bool from_root; /* outermost first */
+    bool goes_on;   /* beyond the last of them */
+} lf_frame_run;
+
+/* Gives them their names and lines. False if any of them is junk. */
+bool lf_stack_describe(lf_stack_reader *reader, lf_frame_run run, lf_stack *stack);
 
 #endif

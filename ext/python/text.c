@@ -63,3 +63,17 @@ size_t lf_py_text_encode(const lf_py_text *text, const void *characters, char *i
     }
     return size;
 }
+
+size_t lf_py_text_read(lf_address address, char *into, size_t capacity) {
+    PyASCIIObject header;
+    lf_py_text text;
+    if (!lf_read(&header, address, sizeof header) || !lf_py_text_locate(&header, address, &text)) {
+        return 0;
+    }
+    uint8_t characters[256];
+    size_t most = sizeof characters / text.width;
+    text.length = text.length < most ? text.length : most;
+    return lf_read(characters, text.data, text.length * text.width)
+               ? lf_py_text_encode(&text, characters, into, capacity)
+               : 0;
+}

@@ -20,4 +20,8 @@ bool lf_py_text_locate(const PyASCIIObject *header, lf_address address, lf_py_te
 size_t lf_py_text_encode(const lf_py_text *text, const void *characters, char *into,
                          size_t capacity);
 
+/* The string at `address`, encoded likewise. Returns its size, or 0 for anything else. At most 256
+ * bytes of its characters are read. */
+size_t lf_py_text_read(lf_address address, char *into, size_t capacity);
+
 #endif

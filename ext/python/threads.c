@@ -16,7 +16,7 @@
 #endif
 
 /* A longer list has been led into a circle by freed memory. */
-enum { MAX_INTERPRETERS = 4096, MAX_STATES = 1 << 16 };
+enum { MAX_STATES = 1 << 16 };
 
 lf_py_thread lf_py_this_thread(void) {
     return (lf_py_thread){(lf_address)PyGILState_GetThisThreadState(), (lf_address)pthread_self()};
@@ -62,14 +62,6 @@ lf_py_thread lf_py_now_running(lf_py_thread this_thread) {
 }
 #endif
 
-static lf_address first_interpreter(void) {
-    return lf_read_pointer((lf_address)&_PyRuntime.interpreters.head);
-}
-
-static lf_address next_interpreter(lf_address interpreter) {
-    return lf_read_pointer(LF_FIELD(interpreter, PyInterpreterState, next));
-}
-
 static int rank_of(const PyThreadState *state) {
 #if LF_PYTHON <= 12
     if (!is_surely_its_makers(state)) {
@@ -109,11 +101,11 @@ bool lf_py_census(lf_py_visit *visit, void *context) {
     bool whole = true;
     int states = 0;
     lf_address last = 0;
-    lf_address interpreter = first_interpreter();
-    for (int count = 0; interpreter && count < MAX_INTERPRETERS; count++) {
+    lf_address interpreter = lf_py_first_interpreter();
+    for (int count = 0; interpreter && count < LF_MAX_INTERPRETERS; count++) {
         whole = visit_interpreter(interpreter, visit, context, &states) && whole;
         last = interpreter;
-        interpreter = next_interpreter(interpreter);
+        interpreter = lf_py_next_interpreter(interpreter);
     }
     return whole && last == lf_read_pointer((lf_address)&_PyRuntime.interpreters.main);
 }
@@ -121,8 +113,9 @@ bool lf_py_census(lf_py_visit *visit, void *context) {
 uint64_t lf_py_census_stamp(bool *several) {
     uint64_t stamp = 0;
     int count = 0;
-    for (lf_address interpreter = first_interpreter(); interpreter && count < MAX_INTERPRETERS;
-         interpreter = next_interpreter(interpreter), count++) {
+    for (lf_address interpreter = lf_py_first_interpreter();
+         interpreter && count < LF_MAX_INTERPRETERS;
+         interpreter = lf_py_next_interpreter(interpreter), count++) {
         stamp += lf_read_pointer(LF_FIELD(interpreter, PyInterpreterState, NEXT_STATE_ID));
     }
     *several = count > 1;
@@ -189,18 +182,7 @@ static lf_address find_thread_object(lf_address pthread) {
 size_t lf_py_thread_name(lf_address pthread, char name[LF_THREAD_NAME_SIZE]) {
     lf_address thread = find_thread_object(pthread);
     lf_address string = thread ? lf_py_attribute(thread, path.name) : 0;
-    PyASCIIObject header;
-    lf_py_text text;
-    if (!lf_read(&header, string, sizeof header) || !lf_py_text_locate(&header, string, &text)) {
-        return 0;
-    }
-    uint8_t characters[LF_THREAD_NAME_SIZE * 2];
-    size_t most = sizeof characters / text.width;
-    text.length = text.length < most ? text.length : most;
+    size_t size = lf_py_text_read(string, name, LF_THREAD_NAME_SIZE);
     /* If the name is still the same object, it was not freed while it was copied. */
-    if (!lf_read(characters, text.data, text.length * text.width) ||
-        lf_py_attribute(thread, path.name) != string) {
-        return 0;
-    }
-    return lf_py_text_encode(&text, characters, name, LF_THREAD_NAME_SIZE);
+    return size && lf_py_attribute(thread, path.name) == string ? size : 0;
 }

@@ -3,7 +3,7 @@
 /* Bounds the time in the handler to a few milliseconds, and reaches some 300,000 frames. */
 enum { MAX_READS = 8192 };
 
-static bool copy(lf_walk *walk, void *into, lf_address address, size_t size) {
+static bool fetch(lf_walk *walk, void *into, lf_address address, size_t size) {
     size_t offset = address % LF_WALK_PAGE;
     if (offset + size > LF_WALK_PAGE) {
         walk->reads++;
@@ -22,57 +22,51 @@ static bool copy(lf_walk *walk, void *into, lf_address address, size_t size) {
     return true;
 }
 
-typedef enum { BROKEN, PYTHON_FRAME, ENTRY_FRAME } frame_kind;
-
 #if LF_PYTHON >= 11
-static frame_kind read_frame(lf_walk *walk, lf_walked_frame *frame, lf_address *previous) {
-    _PyInterpreterFrame raw;
-    if (!copy(walk, &raw, frame->address, offsetof(_PyInterpreterFrame, localsplus))) {
-        return BROKEN;
-    }
-    *previous = (lf_address)raw.previous;
+lf_frame_kind lf_walk_parse(const void *copy, lf_walked_frame *frame, lf_address *previous) {
+    const _PyInterpreterFrame *raw = copy;
+    *previous = (lf_address)raw->previous;
 #if LF_PYTHON >= 14
-    frame->code = raw.f_executable.bits & ~(lf_address)3; /* without its tag */
+    frame->code = raw->f_executable.bits & ~(lf_address)3; /* without its tag */
 #elif LF_PYTHON == 13
-    frame->code = (lf_address)raw.f_executable;
+    frame->code = (lf_address)raw->f_executable;
 #else
-    frame->code = (lf_address)raw.f_code;
+    frame->code = (lf_address)raw->f_code;
 #endif
 #if LF_PYTHON >= 13
-    frame->instruction = (int64_t)raw.instr_ptr;
+    frame->instruction = (int64_t)raw->instr_ptr;
 #else
-    frame->instruction = (int64_t)raw.prev_instr;
+    frame->instruction = (int64_t)raw->prev_instr;
 #endif
 #if LF_PYTHON >= 14 && defined(Py_GIL_DISABLED)
-    frame->bytecode = raw.tlbc_index;
+    frame->bytecode = raw->tlbc_index;
 #endif
-    frame->in_generator = raw.owner == FRAME_OWNED_BY_GENERATOR;
-    if (raw.owner == FRAME_OWNED_BY_THREAD || frame->in_generator) {
-        return PYTHON_FRAME;
+    frame->in_generator = raw->owner == FRAME_OWNED_BY_GENERATOR;
+    if (raw->owner == FRAME_OWNED_BY_THREAD || frame->in_generator) {
+        return LF_PYTHON_FRAME;
     }
     /* From 3.12, a call from C puts a frame of its own on the C stack. */
 #if LF_PYTHON >= 15
-    return raw.owner == FRAME_OWNED_BY_INTERPRETER ? ENTRY_FRAME : BROKEN;
+    return raw->owner == FRAME_OWNED_BY_INTERPRETER ? LF_ENTRY_FRAME : LF_BROKEN_FRAME;
 #elif LF_PYTHON == 14
-    bool is_entry = raw.owner == FRAME_OWNED_BY_INTERPRETER || raw.owner == FRAME_OWNED_BY_CSTACK;
-    return is_entry ? ENTRY_FRAME : BROKEN;
+    bool is_entry = raw->owner == FRAME_OWNED_BY_INTERPRETER || raw->owner == FRAME_OWNED_BY_CSTACK;
+    return is_entry ? LF_ENTRY_FRAME : LF_BROKEN_FRAME;
 #elif LF_PYTHON >= 12
-    return raw.owner == FRAME_OWNED_BY_CSTACK ? ENTRY_FRAME : BROKEN;
+    return raw->owner == FRAME_OWNED_BY_CSTACK ? LF_ENTRY_FRAME : LF_BROKEN_FRAME;
 #else
-    return BROKEN;
+    return LF_BROKEN_FRAME;
 #endif
 }
 #else
-static frame_kind read_frame(lf_walk *walk, lf_walked_frame *frame, lf_address *previous) {
-    PyFrameObject raw;
-    if (!copy(walk, &raw, frame->address, offsetof(PyFrameObject, f_lineno)) ||
-        !lf_py_is(&raw, &PyFrame_Type)) {
-        return BROKEN;
+lf_frame_kind lf_walk_parse(const void *copy, lf_walked_frame *frame, lf_address *previous) {
+    const PyFrameObject *raw = copy;
+    if (!lf_py_is(raw, &PyFrame_Type)) {
+        return LF_BROKEN_FRAME;
     }
-    *previous = (lf_address)raw.f_back;
-    frame->code = (lf_address)raw.f_code;
-    frame->instruction = (int64_t)raw.f_lasti * (LF_PYTHON == 10 ? 2 : 1);
-    return PYTHON_FRAME;
+    *previous = (lf_address)raw->f_back;
+    frame->code = (lf_address)raw->f_code;
+    frame->instruction = (int64_t)raw->f_lasti * (LF_PYTHON == 10 ? 2 : 1);
+    return LF_PYTHON_FRAME;
 }
 #endif
 
@@ -96,11 +90,14 @@ bool lf_walk_frames(lf_walk *walk, lf_address top, lf_address gc_frame) {
         mark = step & (step - 1) ? mark : address;
         under_gc = under_gc || address == gc_frame;
         lf_walked_frame frame = {.address = address, .under_gc = under_gc};
-        frame_kind kind = read_frame(walk, &frame, &address);
-        if (kind == BROKEN) {
+        lf_raw_frame raw;
+        lf_frame_kind kind = fetch(walk, &raw, address, LF_FRAME_SIZE)
+                                 ? lf_walk_parse(&raw, &frame, &address)
+                                 : LF_BROKEN_FRAME;
+        if (kind == LF_BROKEN_FRAME) {
             return false;
         }
-        if (kind == PYTHON_FRAME) {
+        if (kind == LF_PYTHON_FRAME) {
             walk->frames[slot_of(walk->seen++)] = frame;
             under_gc = false;
         }

@@ -1,4 +1,4 @@
-/* The first half of reading a stack: following the chain of frames. Used by stack.c alone. */
+/* The first half of reading a stack: following the chain of frames. For this folder alone. */
 #ifndef LF_PYTHON_WALK_H
 #define LF_PYTHON_WALK_H
 
@@ -10,7 +10,7 @@ enum {
     LF_WALK_PAGES = 4,
 };
 
-typedef struct {
+typedef struct lf_walked_frame {
     lf_address address;
     lf_address code;
     int64_t instruction; /* an address from 3.11, and an offset in bytes before */
@@ -29,6 +29,19 @@ typedef struct {
     lf_address page_address[LF_WALK_PAGES];
     char page[LF_WALK_PAGES][LF_WALK_PAGE];
 } lf_walk;
+
+#if LF_PYTHON >= 11
+typedef _PyInterpreterFrame lf_raw_frame;
+#define LF_FRAME_SIZE offsetof(_PyInterpreterFrame, localsplus)
+#else
+typedef PyFrameObject lf_raw_frame;
+#define LF_FRAME_SIZE offsetof(PyFrameObject, f_lineno)
+#endif
+
+typedef enum { LF_BROKEN_FRAME, LF_PYTHON_FRAME, LF_ENTRY_FRAME } lf_frame_kind;
+
+/* From an aligned copy of a frame's first LF_FRAME_SIZE bytes. */
+lf_frame_kind lf_walk_parse(const void *copy, lf_walked_frame *frame, lf_address *previous);
 
 /* False if the chain from `top` is broken. */
 bool lf_walk_frames(lf_walk *walk, lf_address top, lf_address gc_frame);

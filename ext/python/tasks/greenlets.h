@@ -1,0 +1,33 @@
+/* Keeps a list of the greenlets, which their library does not. It hooks the making and the freeing
+ * of one, and nothing else: a switch costs no more, no tracer is set, and no reference is held.
+ * The list is kept whether or not anything samples. */
+#ifndef LF_PYTHON_TASKS_GREENLETS_H
+#define LF_PYTHON_TASKS_GREENLETS_H
+
+#include "os/memory.h"
+
+/* Begins the list (os/register.h), unless that has been done. `module` is the imported package. If
+ * it `has_run`, the heap is searched for the greenlets that exist. An unknown version only leaves a
+ * note. Needs the GIL; raises nothing. */
+void lf_py_greenlets_follow(void *module, bool has_run);
+
+/* --- Any thread --- */
+
+bool lf_py_greenlets_followed(void);
+
+/* Why they are not followed, as a static sentence; or NULL. */
+const char *lf_py_greenlets_note(void);
+
+/* --- For this folder --- */
+
+#ifdef LF_PYTHON
+typedef struct {
+    PyObject base;
+    lf_address weak_references, dict, implementation;
+} lf_greenlet_object;
+#endif
+
+/* From 3.1.1 the C++ object begins with a pointer back to the Python one. */
+bool lf_py_greenlets_point_back(void);
+
+#endif

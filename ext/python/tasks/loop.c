@@ -1,0 +1,72 @@
+#include "python/tasks/reader.h"
+
+#include "python/tasks/loop.h"
+
+#include <internal/pycore_context.h>
+
+bool lf_py_step_now(lf_py_thread thread, uint64_t *step) {
+    return thread.state &&
+           lf_read(step, LF_FIELD(thread.state, PyThreadState, context_ver), sizeof *step);
+}
+
+lf_address lf_py_running_loop(lf_py_thread thread) {
+#if LF_PYTHON >= 13
+    lf_address loop =
+        lf_read_pointer(LF_FIELD(thread.state, _PyThreadStateImpl, asyncio_running_loop));
+#else
+    lf_address dict = lf_read_pointer(LF_FIELD(thread.state, PyThreadState, dict));
+    lf_address loop = lf_py_dict_get(dict, lf_task_keys[LF_KEY_RUNNING_LOOP]);
+#if LF_PYTHON <= 11
+    loop = loop ? lf_read_pointer(loop + sizeof(PyObject)) : 0; /* out of its holder */
+#endif
+#endif
+    return loop == (lf_address)Py_None ? 0 : loop;
+}
+
+bool lf_py_has_entered_context(lf_py_thread thread) {
+    lf_address context = lf_read_pointer(LF_FIELD(thread.state, PyThreadState, context));
+    int entered = 0;
+    return context &&
+           lf_read(&entered, LF_FIELD(context, PyContext, ctx_entered), sizeof entered) && entered;
+}
+
+static bool ends_with(const lf_stack *stack, lf_stack_text text, const char *end) {
+    size_t size = strlen(end);
+    return text.size >= size && !memcmp(stack->text.data + text.at + text.size - size, end, size);
+}
+
+lf_loop_position lf_py_asyncio_position(const lf_stack *stack) {
+    /* The innermost loop decides: nest_asyncio runs one inside a step of another. */
+    for (size_t i = 0; i < stack->depth; i++) {
+        const lf_stack_frame *frame = &stack->frames[i];
+        if (ends_with(stack, frame->file, "asyncio/events.py") &&
+            ends_with(stack, frame->name, "_run")) {
+            return LF_IN_STEP;
+        }
+        if (ends_with(stack, frame->name, "_run_once") &&
+            (ends_with(stack, frame->file, "asyncio/base_events.py") ||
+             ends_with(stack, frame->file, "nest_asyncio.py"))) {
+            return LF_BETWEEN_STEPS;
+        }
+    }
+    return stack->in_coroutine ? LF_IN_STEP : LF_IN_NATIVE_LOOP;
+}
+
+bool lf_py_holds_hub(const lf_stack *stack) {
+    if (!stack->depth) {
+        return false;
+    }
+    /* The workers of gevent's thread pool are there to block. */
+    lf_stack_text root = stack->frames[stack->depth - 1].file;
+    if (!ends_with(stack, root, "gevent/hub.py")) {
+        return !ends_with(stack, root, "gevent/threadpool.py");
+    }
+    /* The hub waits in gevent's own code. Anything else on its stack is a callback. */
+    for (size_t i = 0; i < stack->depth; i++) {
+        lf_stack_text file = stack->frames[i].file;
+        if (file.size && !memmem(stack->text.data + file.at, file.size, "/gevent/", 8)) {
+            return true;
+        }
+    }
+    return false;
+}

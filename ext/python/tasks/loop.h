@@ -1,0 +1,30 @@
+/* Tells whether a thread is inside one step of an event loop. Not for the signal handler.
+ *
+ * A loop enters a contextvars context for each step, and a greenlet brings its own. The interpreter
+ * counts those changes for each thread: while `lf_stack.step` is the same, so is the step. */
+#ifndef LF_PYTHON_TASKS_LOOP_H
+#define LF_PYTHON_TASKS_LOOP_H
+
+#include "python/stack.h"
+
+/* The thread's count now. False if its state is gone. */
+bool lf_py_step_now(lf_py_thread thread, uint64_t *step);
+
+/* The asyncio loop that the thread is running, or 0. */
+lf_address lf_py_running_loop(lf_py_thread thread);
+
+bool lf_py_has_entered_context(lf_py_thread thread);
+
+/* What a stack would mean on a thread that runs an asyncio loop. */
+typedef enum {
+    LF_BETWEEN_STEPS,
+    LF_IN_STEP,
+    LF_IN_NATIVE_LOOP, /* such a loop has no frames: this may be a callback, or its own wait */
+} lf_loop_position;
+
+lf_loop_position lf_py_asyncio_position(const lf_stack *stack);
+
+/* Whether the stack keeps gevent's hub from going on, on a thread that has one. */
+bool lf_py_holds_hub(const lf_stack *stack);
+
+#endif

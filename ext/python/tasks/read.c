@@ -1,0 +1,102 @@
+/* Reads a block of tasks in step. Each has a cursor that asks for one piece of memory at a time,
+ * and all the pieces of a turn are fetched together: a piece costs a fiftieth of a system call. */
+#include "python/tasks/reader.h"
+
+#include "base/hash.h"
+
+enum { MAX_FRAMES = 2 * LF_WALK_END };
+
+/* Only junk has more links than this without a frame. */
+enum { MAX_TURNS = 6 * MAX_FRAMES };
+
+bool lf_cursor_add(lf_cursor *cursor, lf_walked_frame frame) {
+    lf_py_task *task = &cursor->task;
+    if (cursor->depth < cursor->capacity) {
+        cursor->frames[cursor->depth] = frame;
+    }
+    task->chain = lf_hash_word(task->chain, frame.code);
+    if (task->state != LF_TASK_RUNNING) {
+        task->chain = lf_hash_word(task->chain, (uint64_t)frame.instruction);
+    }
+    return ++cursor->depth <= MAX_FRAMES;
+}
+
+static void begin(lf_py_task_reader *reader, lf_cursor *cursor, const lf_py_task *task,
+                  lf_walked_frame *frames, size_t capacity) {
+    *cursor = (lf_cursor){
+        .task = {.address = task->address, .kind = task->kind},
+        .frames = frames,
+        .capacity = capacity,
+    };
+    if (task->kind == LF_TASK_GREENLET) {
+        lf_begin_greenlet(cursor);
+    } else {
+        lf_begin_coroutine_task(reader, cursor);
+    }
+}
+
+/* False if no cursor wanted anything. */
+static bool take_turn(lf_py_task_reader *reader, lf_cursor *cursors, size_t count) {
+    size_t asked = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (cursors[i].stage) {
+            reader->pieces[asked++] = cursors[i].piece;
+        }
+    }
+    lf_gather_each(reader->copies, reader->pieces, asked);
+    const char *copy = reader->copies;
+    for (lf_cursor *cursor = cursors; cursor < cursors + count; cursor++) {
+        lf_stage *stage = cursor->stage;
+        if (stage) {
+            size_t size = cursor->piece.iov_len;
+            cursor->stage = NULL;
+            stage(reader, cursor, copy);
+            copy += size;
+        }
+    }
+    return asked;
+}
+
+static void run(lf_py_task_reader *reader, lf_cursor *cursors, size_t count) {
+    for (int turn = 0; turn < MAX_TURNS && take_turn(reader, cursors, count);) {
+        turn++;
+    }
+    for (size_t i = 0; i < count; i++) {
+        lf_py_task *task = &cursors[i].task;
+        task->chain = lf_hash_word(task->chain, task->state == LF_TASK_RUNNING) | 1;
+        if (task->callbacks) {
+            lf_address root = cursors[i].depth ? cursors[i].frames[0].code : 0;
+            task->callbacks = lf_hash_word(task->callbacks, root) | 1;
+        }
+        task->mark = lf_hash_word(lf_hash_word(task->mark, task->chain), task->state);
+    }
+}
+
+void lf_py_tasks_read(lf_py_task_reader *reader, lf_py_task *tasks, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        begin(reader, &reader->cursors[i], &tasks[i], reader->frames[i], LF_KEPT_FRAMES);
+    }
+    run(reader, reader->cursors, count);
+    for (size_t i = 0; i < count; i++) {
+        tasks[i] = reader->cursors[i].task;
+    }
+}
+
+bool lf_py_task_stack(lf_py_task_reader *reader, size_t index, lf_stack_reader *stacks,
+                      lf_stack *stack) {
+    lf_cursor cursor = reader->cursors[index];
+    if (cursor.depth > cursor.capacity) {
+        begin(reader, &cursor, &reader->cursors[index].task, reader->deep, MAX_FRAMES);
+        run(reader, &cursor, 1);
+        if (cursor.task.chain != reader->cursors[index].task.chain) {
+            return false;
+        }
+    }
+    lf_frame_run frames = {
+        .frames = cursor.frames,
+        .count = cursor.depth < MAX_FRAMES ? cursor.depth : MAX_FRAMES,
+        .from_root = cursor.task.kind == LF_TASK_ASYNCIO,
+        .goes_on = cursor.depth > MAX_FRAMES,
+    };
+    return lf_stack_describe(stacks, frames, stack);
+}

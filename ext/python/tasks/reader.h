@@ -1,0 +1,142 @@
+/* What the readers of tasks share: the layouts that no header has, and the reader's own state.
+ * For this folder alone. */
+#ifndef LF_PYTHON_TASKS_READER_H
+#define LF_PYTHON_TASKS_READER_H
+
+#include "python/internals.h"
+
+#include "python/object.h"
+#include "python/tasks/tasks.h"
+#include "python/walk.h"
+
+typedef enum {
+    LF_KEY_ASYNCIO_TASKS,
+    LF_KEY_WEAK_TASKS,
+    LF_KEY_EAGER_TASKS,
+    LF_KEY_DATA,
+    LF_KEY_RUNNING_LOOP,
+    LF_KEY_CORO,
+    LF_KEY_WAITER,
+    LF_KEY_LOOP,
+    LF_KEY_STATE,
+    LF_KEY_CALLBACKS,
+    LF_KEY_TASK_NAME,
+    LF_KEY_GREENLET_NAME,
+    LF_KEY_PARENT_TASK,
+    LF_KEY_GROUP_FUTURE,
+    LF_KEY_COUNT,
+} lf_task_key;
+
+/* Zeros until they are prepared. */
+extern lf_py_key lf_task_keys[LF_KEY_COUNT];
+
+/* What an object is to us, by its type or a base of that. */
+typedef enum {
+    LF_IS_OTHER,
+    LF_IS_GENERATOR, /* or a coroutine, or an async generator */
+    LF_IS_WRAPPER,   /* its first field is the awaitable that it drives */
+    LF_IS_TASK,
+    LF_IS_FUTURE,
+    LF_IS_PYTHON_TASK, /* these two are asyncio's classes written in Python */
+    LF_IS_PYTHON_FUTURE,
+    LF_IS_WAKEUP, /* before 3.10: its first field is the task that it wakes */
+    LF_IS_PARTIAL,
+    LF_IS_TASK_GROUP,
+    LF_IS_GREENLET,
+    LF_IS_HUB,
+} lf_nature;
+
+/* Offsets in _asyncio's objects, which begin alike in every version. */
+typedef struct {
+    PyObject base;
+    lf_address loop, first_callback, first_context, other_callbacks;
+} lf_future_start;
+
+typedef struct {
+    lf_address waiter, coroutine, name, context;
+#if LF_PYTHON >= 14
+    lf_address later, earlier; /* the list's node */
+#endif
+} lf_task_fields;
+
+typedef struct {
+    size_t size; /* of a task; 0 until one has been seen */
+    size_t state;
+    size_t fields;
+} lf_task_layout;
+
+enum { LF_PIECE_SIZE = 256, LF_KEPT_FRAMES = 40, LF_KNOWN_TYPES = 64 };
+
+/* How far the reading of one task has come. */
+typedef struct lf_cursor lf_cursor;
+typedef void lf_stage(lf_py_task_reader *reader, lf_cursor *cursor, const char *copy);
+struct lf_cursor {
+    lf_py_task task;
+    lf_stage *stage; /* takes the next piece; NULL at the end */
+    struct iovec piece;
+    lf_address coroutine;
+    lf_address instruction; /* where to learn whether the last frame awaits; 0 if it surely does */
+    lf_walked_frame *frames;
+    size_t capacity;
+    size_t depth; /* may be more than `capacity` */
+};
+
+struct lf_py_task_reader {
+    lf_task_layout layout;
+    bool met_unknown_layout;
+    struct {
+        lf_address type;
+        lf_nature nature;
+    } types[LF_KNOWN_TYPES];
+
+    lf_cursor cursors[LF_PY_TASK_BLOCK];
+    lf_walked_frame frames[LF_PY_TASK_BLOCK][LF_KEPT_FRAMES];
+    lf_walked_frame deep[2 * LF_WALK_END];
+    struct iovec pieces[LF_PY_TASK_BLOCK];
+    _Alignas(16) char copies[LF_PY_TASK_BLOCK * LF_PIECE_SIZE];
+};
+
+lf_nature lf_nature_of_type(lf_py_task_reader *reader, lf_address type);
+
+static inline lf_address lf_type_in(const void *copy_of_object) {
+    return (lf_address)((const PyObject *)copy_of_object)->ob_type;
+}
+
+static inline lf_address lf_type_at(lf_address object) {
+    return object ? lf_read_pointer(LF_FIELD(object, PyObject, ob_type)) : 0;
+}
+
+static inline lf_nature lf_nature_at(lf_py_task_reader *reader, lf_address object) {
+    return lf_nature_of_type(reader, lf_type_at(object));
+}
+
+static inline lf_address lf_attribute_or_0(lf_address object, lf_task_key key) {
+    lf_address value = lf_py_attribute(object, lf_task_keys[key]);
+    return value == (lf_address)Py_None ? 0 : value;
+}
+
+/* From 3.14: where a task's node lies. It is needed to find the first task. */
+size_t lf_task_node_offset(void);
+
+/* The type's name without its module. Returns its size. */
+size_t lf_type_name(lf_address type, char *name, size_t capacity);
+
+/* --- For the stages --- */
+
+static inline void lf_cursor_ask(lf_cursor *cursor, lf_stage *stage, lf_address address,
+                                 size_t size) {
+    cursor->stage = address ? stage : NULL;
+    cursor->piece = lf_piece(address, (size + 7) & ~(size_t)7);
+    /* This cannot fault, and lets the misses of a whole block overlap. */
+    __builtin_prefetch(cursor->piece.iov_base);
+    __builtin_prefetch((const char *)cursor->piece.iov_base + size - 1);
+}
+
+/* False if the chain is now as long as any that is kept. */
+bool lf_cursor_add(lf_cursor *cursor, lf_walked_frame frame);
+
+/* The first stages. */
+void lf_begin_coroutine_task(lf_py_task_reader *reader, lf_cursor *cursor);
+void lf_begin_greenlet(lf_cursor *cursor);
+
+#endif

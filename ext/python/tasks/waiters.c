@@ -1,0 +1,163 @@
+/* Follows a task's callbacks to those who await it:
+ *
+ *   await task         the waiter's own wake-up
+ *   gather, wait,      a function of asyncio's, which holds another future
+ *     shield
+ *   wait_for           before 3.12, a partial that holds another future
+ *   TaskGroup          a method of the group, which has an owner, and a future once that waits
+ *
+ * The other future has callbacks in turn. */
+#include "python/tasks/reader.h"
+
+#include "python/text.h"
+
+enum { MAX_CALLBACKS = 64, MAX_CELLS = 16, MAX_NESTING = 8, MAX_VISITS = 256 };
+
+typedef struct {
+    lf_py_task_reader *reader;
+    lf_py_waiter *waiters;
+    size_t count, capacity;
+    int visits; /* junk may lead in circles */
+} search;
+
+static lf_address item_of(lf_address tuple, size_t index) {
+    return lf_read_pointer(LF_FIELD(tuple, PyTupleObject, ob_item) + index * sizeof tuple);
+}
+
+static size_t read_callbacks(lf_py_task_reader *reader, lf_address future,
+                             lf_address callbacks[MAX_CALLBACKS]) {
+    lf_future_start start = {0};
+    if (!lf_read(&start, future, sizeof start)) {
+        return 0;
+    }
+    lf_nature nature = lf_nature_of_type(reader, lf_type_in(&start));
+    if (nature == LF_IS_PYTHON_TASK || nature == LF_IS_PYTHON_FUTURE) {
+        start = (lf_future_start){.other_callbacks = lf_attribute_or_0(future, LF_KEY_CALLBACKS)};
+    } else if (nature != LF_IS_TASK && nature != LF_IS_FUTURE) {
+        return 0;
+    }
+    size_t count = 0;
+    if (start.first_callback) {
+        callbacks[count++] = start.first_callback;
+    }
+    PyListObject list;
+    if (!lf_read(&list, start.other_callbacks, sizeof list) || !lf_py_is(&list, &PyList_Type)) {
+        return count;
+    }
+    size_t listed = (size_t)list.ob_base.ob_size;
+    listed = listed < MAX_CALLBACKS - count ? listed : MAX_CALLBACKS - count;
+    if (!lf_read(callbacks + count, (lf_address)list.ob_item, listed * sizeof *callbacks)) {
+        return count;
+    }
+    for (size_t end = count + listed; count < end; count++) {
+        callbacks[count] = item_of(callbacks[count], 0);
+    }
+    return count;
+}
+
+static bool is_named(lf_address function, const char *const *names) {
+    char name[32] = "";
+    lf_py_text_read(lf_read_pointer(LF_FIELD(function, PyFunctionObject, func_name)), name,
+                    sizeof name - 1);
+    while (*names && strcmp(*names, name) != 0) {
+        names++;
+    }
+    return *names;
+}
+
+/* A task, a task group, a function or a partial; or 0 for a callback that leads to no waiter. */
+static lf_address lead_of(lf_py_task_reader *reader, lf_address callback) {
+    static const char *const joiners[] = {"_done_callback", "_on_completion",
+                                          "_inner_done_callback", NULL};
+    static const char *const releaser[] = {"_release_waiter", NULL};
+    static const char *const methods[] = {"__wakeup", "_on_task_done", NULL};
+    lf_address type = lf_type_at(callback);
+    if (type == (lf_address)&PyCFunction_Type) {
+        lf_address self = lf_read_pointer(LF_FIELD(callback, PyCFunctionObject, m_self));
+        return lf_nature_at(reader, self) == LF_IS_TASK ? self : 0;
+    }
+    if (type == (lf_address)&PyMethod_Type) {
+        PyMethodObject method;
+        bool leads = lf_read(&method, callback, sizeof method) &&
+                     is_named((lf_address)method.im_func, methods);
+        return leads ? (lf_address)method.im_self : 0;
+    }
+    if (type == (lf_address)&PyFunction_Type) {
+        return is_named(callback, joiners) ? callback : 0;
+    }
+    lf_nature nature = lf_nature_of_type(reader, type);
+    if (nature != LF_IS_WAKEUP && nature != LF_IS_PARTIAL) {
+        return 0;
+    }
+    lf_address first = lf_read_pointer(callback + sizeof(PyObject));
+    return nature == LF_IS_WAKEUP ? first : is_named(first, releaser) ? callback : 0;
+}
+
+size_t lf_py_task_leads(lf_py_task_reader *reader, lf_address task, lf_address *leads,
+                        size_t capacity) {
+    lf_address callbacks[MAX_CALLBACKS];
+    size_t count = read_callbacks(reader, task, callbacks);
+    size_t found = 0;
+    for (size_t i = 0; i < count && found < capacity; i++) {
+        leads[found] = lead_of(reader, callbacks[i]);
+        found += leads[found] != 0;
+    }
+    return found;
+}
+
+static void add(search *self, lf_py_waiter waiter) {
+    if (waiter.task && self->count < self->capacity) {
+        self->waiters[self->count++] = waiter;
+    }
+}
+
+static void follow(search *self, lf_address lead, lf_address via, int nesting);
+
+static void follow_future(search *self, lf_address future, int nesting) {
+    lf_nature nature = lf_nature_at(self->reader, future);
+    if (nesting == MAX_NESTING || (nature != LF_IS_FUTURE && nature != LF_IS_PYTHON_FUTURE)) {
+        return;
+    }
+    lf_address leads[MAX_CALLBACKS];
+    size_t count = lf_py_task_leads(self->reader, future, leads, MAX_CALLBACKS);
+    for (size_t i = 0; i < count; i++) {
+        follow(self, leads[i], future, nesting + 1);
+    }
+}
+
+static void follow_closure(search *self, lf_address function, int nesting) {
+    lf_address cells = lf_read_pointer(LF_FIELD(function, PyFunctionObject, func_closure));
+    size_t count = cells ? lf_read_pointer(LF_FIELD(cells, PyVarObject, ob_size)) : 0;
+    for (size_t i = 0; i < count && i < MAX_CELLS; i++) {
+        lf_address held = lf_read_pointer(LF_FIELD(item_of(cells, i), PyCellObject, ob_ref));
+        follow_future(self, held, nesting);
+    }
+}
+
+static void follow(search *self, lf_address lead, lf_address via, int nesting) {
+    lf_address type = ++self->visits > MAX_VISITS ? 0 : lf_type_at(lead);
+    if (type == (lf_address)&PyFunction_Type) {
+        follow_closure(self, lead, nesting);
+        return;
+    }
+    lf_nature nature = lf_nature_of_type(self->reader, type);
+    if (nature == LF_IS_TASK || nature == LF_IS_PYTHON_TASK) {
+        add(self, (lf_py_waiter){lead, via, true});
+    } else if (nature == LF_IS_PARTIAL) {
+        lf_address arguments = lf_read_pointer(lead + sizeof(PyObject) + sizeof lead);
+        follow_future(self, item_of(arguments, 0), nesting);
+    } else if (nature == LF_IS_TASK_GROUP) {
+        size_t before = self->count;
+        follow_future(self, lf_attribute_or_0(lead, LF_KEY_GROUP_FUTURE), nesting);
+        if (self->count == before) {
+            add(self, (lf_py_waiter){.task = lf_attribute_or_0(lead, LF_KEY_PARENT_TASK)});
+        }
+    }
+}
+
+size_t lf_py_follow_lead(lf_py_task_reader *reader, lf_address lead, lf_py_waiter *waiters,
+                         size_t capacity) {
+    search self = {.reader = reader, .waiters = waiters, .capacity = capacity};
+    follow(&self, lead, 0, 0);
+    return self.count;
+}
