@@ -8,7 +8,9 @@
 
 extern const lf_asset lf_web_assets[];
 
-enum { DEFAULT_HZ = 100, DEFAULT_MEMORY = 64 << 20, LOCK_SECONDS = 5 };
+enum { LOCK_SECONDS = 5 };
+
+static const lf_engine_settings defaults = {.hz = 100, .memory_limit = 64 << 20};
 
 /* No one waits for the GIL while holding this, so a thread that has the GIL may wait for it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -31,8 +33,12 @@ static _Thread_local struct {
 /* Handles carry the generation above the server's own ids. */
 enum { GENERATION_SHIFT = 48 };
 
-static lf_server_settings settings_for(unsigned hz, size_t memory_limit) {
-    return (lf_server_settings){hz, memory_limit, .sampler_memory = memory_limit / 4};
+static lf_server_settings changed(lf_server_settings settings, lf_engine_settings wanted) {
+    settings.hz = wanted.hz ? wanted.hz : settings.hz;
+    settings.memory_limit = wanted.memory_limit ? wanted.memory_limit : settings.memory_limit;
+    settings.sampler_memory = settings.memory_limit / 16 * 5;
+    settings.blocked_after = wanted.blocked_after ? wanted.blocked_after : settings.blocked_after;
+    return settings;
 }
 
 static bool pause_threads(void) {
@@ -112,7 +118,7 @@ static lf_status create(void) {
     if (engine.server) {
         return LF_OK;
     }
-    lf_server_settings settings = settings_for(DEFAULT_HZ, DEFAULT_MEMORY);
+    lf_server_settings settings = changed((lf_server_settings){0}, defaults);
     if (!engine.sampler) {
         engine.sampler = lf_sampler_new(settings.sampler_memory);
     }
@@ -170,15 +176,13 @@ void lf_engine_introduce(const char *python, const char *command) {
     pthread_mutex_unlock(&lock);
 }
 
-lf_status lf_engine_configure(unsigned hz, size_t memory_limit, const lf_capture *capture) {
+lf_status lf_engine_configure(lf_engine_settings wanted) {
     lf_status status = enter_paused();
     if (!status) {
-        lf_server_settings old = lf_server_get_settings(engine.server);
-        lf_server_settings settings =
-            settings_for(hz ? hz : old.hz, memory_limit ? memory_limit : old.memory_limit);
+        lf_server_settings settings = changed(lf_server_get_settings(engine.server), wanted);
         lf_sampler_set_memory_limit(engine.sampler, settings.sampler_memory);
-        if (capture) {
-            lf_sampler_set_capture(engine.sampler, *capture);
+        if (wanted.capture) {
+            lf_sampler_set_capture(engine.sampler, *wanted.capture);
         }
         lf_server_set_settings(engine.server, settings);
     }

@@ -11,7 +11,14 @@
 void lf_engine_introduce(const char *python, const char *command);
 
 /* 0 and NULL keep a setting. */
-lf_status lf_engine_configure(unsigned hz, size_t memory_limit, const lf_capture *capture);
+typedef struct {
+    unsigned hz;
+    size_t memory_limit;
+    lf_time blocked_after;
+    const lf_capture *capture;
+} lf_engine_settings;
+
+lf_status lf_engine_configure(lf_engine_settings wanted);
 
 /* As in server.h. A handle from before a fork means nothing in the child. */
 lf_status lf_engine_listen(const char *host, uint16_t port, bool or_next, lf_listening *listening);

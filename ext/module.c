@@ -6,6 +6,7 @@
 #include "hooks.h"
 #include "os/memory.h"
 #include "os/timer.h"
+#include "python/tasks/greenlets.h"
 
 /* How long a waiting call keeps Ctrl-C waiting. */
 #define SIGNAL_CHECK (50 * LF_MILLISECOND)
@@ -37,9 +38,10 @@ static PyObject *configure(PyObject *module, PyObject *arguments) {
     (void)module;
     size_t hz = 0;
     size_t memory_limit = 0;
+    size_t blocked_after = 0;
     const char *name = NULL;
-    if (!PyArg_ParseTuple(arguments, "O&O&z", optional_size, &hz, optional_size, &memory_limit,
-                          &name) ||
+    if (!PyArg_ParseTuple(arguments, "O&O&O&z", optional_size, &hz, optional_size, &memory_limit,
+                          optional_size, &blocked_after, &name) ||
         !lf_hooks_install()) {
         return NULL;
     }
@@ -47,9 +49,21 @@ static PyObject *configure(PyObject *module, PyObject *arguments) {
                          : !strcmp(name, "timer") ? LF_CAPTURE_TIMER
                          : !strcmp(name, "read")  ? LF_CAPTURE_READ
                                                   : LF_CAPTURE_AUTO;
+    lf_engine_settings settings = {(unsigned)hz, memory_limit, (lf_time)blocked_after,
+                                   name ? &capture : NULL};
     PyThreadState *state = PyEval_SaveThread();
-    lf_status status = lf_engine_configure((unsigned)hz, memory_limit, name ? &capture : NULL);
-    return return_with(state, status) ? Py_BuildValue("") : NULL;
+    return return_with(state, lf_engine_configure(settings)) ? Py_BuildValue("") : NULL;
+}
+
+static PyObject *follow_greenlets(PyObject *module, PyObject *arguments) {
+    (void)module;
+    PyObject *package = NULL;
+    int has_run = 0;
+    if (!PyArg_ParseTuple(arguments, "Op", &package, &has_run)) {
+        return NULL;
+    }
+    lf_py_greenlets_follow(package, has_run);
+    Py_RETURN_NONE;
 }
 
 static PyObject *start_listening(PyObject *module, PyObject *arguments) {
@@ -158,6 +172,7 @@ static PyMethodDef functions[] = {
     {"listen", start_listening, METH_VARARGS, NULL},
     {"unlisten", stop_listening, METH_VARARGS, NULL},
     {"call", make_call, METH_VARARGS, NULL},
+    {"follow_greenlets", follow_greenlets, METH_VARARGS, NULL},
     {"facts", facts, METH_NOARGS, NULL},
     {NULL, NULL, 0, NULL},
 };

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from liveflame import _greenlets
+
 TYPE_CHECKING = False  # `typing` would be one more module in the host
 if TYPE_CHECKING:
     from typing import Any, Mapping
@@ -40,8 +42,8 @@ def status() -> dict[str, Any]:
 def export(format: str = "json", **parameters: str | float | bool | None) -> bytes:
     """Return a profile, as `json` or `folded`.
 
-    Takes the parameters of `/api/v1/profile`: `mode`, `last`, `from_`, `to`, `seconds`, `thread`
-    and `lines`. None leaves one out. Raises ValueError for one that is unknown or wrong.
+    Takes the parameters of `/api/v1/profile`: `mode`, `last`, `from_`, `to`, `seconds`, `thread`,
+    `lines` and `nest`. None leaves one out. Raises ValueError for one that is unknown or wrong.
     """
     return _request("GET", "profile", {"format": format, **parameters})
 
@@ -56,6 +58,7 @@ def _request(method: str, route: str, parameters: Mapping[str, object]) -> bytes
         if value is not None
     ]
     code, body = _native.call(method, f"/api/v1/{route}", pairs)
+    _greenlets.follow()
     if code == 200:
         return body
     message = _decode(body)["error"]["message"]

@@ -1,7 +1,17 @@
 """The C extension. Every function may be called from any thread."""
 
-def configure(hz: int | None, memory_limit: int | None, capture: str | None, /) -> None:
-    """Change the settings that are not None. The caller has checked their ranges."""
+from types import ModuleType
+
+def configure(
+    hz: int | None, memory_limit: int | None, blocked_after: int | None, capture: str | None, /
+) -> None:
+    """Change the settings that are not None or 0. The caller has checked their ranges.
+
+    `blocked_after` is in microseconds.
+    """
+
+def follow_greenlets(package: ModuleType, has_run: bool, /) -> None:
+    """List the package's greenlets from now on; if it `has_run`, those that exist too."""
 
 def listen(host: str, port: int, or_next: bool, /) -> tuple[int, int]:
     """Open a listener, and return its handle and its port.

@@ -15,6 +15,7 @@ DEFAULT_MODE = "cpu"
 HANDED = "_LIVEFLAME_RUN_"
 
 _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
+_TIME_UNITS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600}
 _SWITCH = {
     **dict.fromkeys(("1", "true", "yes", "on"), True),
     **dict.fromkeys(("0", "false", "no", "off"), False),
@@ -58,6 +59,19 @@ def _size(value: object) -> int | None:
         return None
     size = int(float(number.rstrip()) * _UNITS[unit])
     return size if 8 * _UNITS["m"] <= size <= _UNITS["t"] else None
+
+
+def _seconds(value: object) -> float | None:
+    text = str(value).strip().lower()
+    number = text.rstrip("msh")
+    unit = _TIME_UNITS.get(text[len(number) :])
+    if unit is None or not _is_digits(number.rstrip().replace(".", "", 1)[:19]):
+        return None
+    try:
+        seconds = round(float(number) * unit, 6)
+    except ValueError:
+        return None
+    return seconds if 0.001 <= seconds <= 3600 else None
 
 
 def _host(value: object) -> str | None:
@@ -138,9 +152,16 @@ OPTIONS = (
     Option(
         "mode",
         "MODE",
-        _one_of("cpu", "wall", "gil"),
-        "cpu, wall or gil",
-        f"what a .folded file holds: cpu, wall or gil ({DEFAULT_MODE})",
+        _one_of("cpu", "wall", "gil", "tasks"),
+        "cpu, wall, gil or tasks",
+        f"what a .folded file holds: cpu, wall, gil or tasks ({DEFAULT_MODE})",
+    ),
+    Option(
+        "blocked_after",
+        "TIME",
+        _seconds,
+        "a time from 1ms to 1h, such as 100ms or 0.5s",
+        "when one step counts as blocking its loop (100ms)",
     ),
 )
 

@@ -7,7 +7,7 @@ import atexit
 import errno
 import os
 
-from liveflame import _boot, _family
+from liveflame import _boot, _family, _greenlets
 from liveflame._control import load_extension, start, stop
 from liveflame._options import DEFAULT_HOST, DEFAULT_MODE, DEFAULT_PORT, Settings
 from liveflame._output import Output
@@ -99,7 +99,8 @@ def serve(
     capture: Literal["auto", "timer", "read"] | None = None,
     profiler_memory: int | str | None = None,
     output: str | os.PathLike[str] | None = None,
-    mode: Literal["cpu", "wall", "gil"] | None = None,
+    mode: Literal["cpu", "wall", "gil", "tasks"] | None = None,
+    blocked_after: float | str | None = None,
 ) -> Server:
     """Serve the dashboard and the API, start sampling, and return at once.
 
@@ -113,6 +114,7 @@ def serve(
     profiler_memory: the cap on all that is kept, in bytes or as text; "64MiB" at first.
     output: a `.json` or `.folded` file to write at `close()`, or else at exit.
     mode: what a `.folded` output holds; `cpu` by default.
+    blocked_after: when an event loop counts as blocked, in seconds or as text; "100ms" at first.
 
     Raises ValueError for a wrong option, and OSError if the port or the file cannot be had.
     """
@@ -155,8 +157,12 @@ def open_server(settings: Settings) -> Server:
         handle, url = _listen(settings)
         try:
             _native.configure(
-                settings.get("hz"), settings.get("profiler_memory"), settings.get("capture")
+                settings.get("hz"),
+                settings.get("profiler_memory"),
+                round(settings.get("blocked_after", 0) * 1e6),
+                settings.get("capture"),
             )
+            _greenlets.follow()
             if not settings.get("paused"):
                 start()
         except BaseException:

@@ -30,6 +30,7 @@ py.install_sources(
   '_doctor/probe.py',
   '_doctor/report.py',
   '_family.py',
+  '_greenlets.py',
   '_launch.py',
   '_loader.py',
   '_lookout.py',

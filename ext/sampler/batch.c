@@ -86,6 +86,11 @@ bool lf_batch_write(lf_batch *batch, lf_record_kind kind, const void *body, size
     return written;
 }
 
+bool lf_batch_write_if_roomy(lf_batch *batch, lf_record_kind kind, const void *body, size_t size,
+                             lf_bytes tail) {
+    return write_within(batch, 7, kind, (lf_bytes){body, size}, tail);
+}
+
 static bool is_defined_as(const lf_batch *batch, definition known, lf_record_kind kind,
                           lf_bytes content) {
     lf_record_header header = {kind, (uint32_t)content.size};
@@ -116,16 +121,16 @@ static uint32_t define(lf_batch *batch, lf_record_kind kind, lf_bytes content) {
     return slot->number;
 }
 
-static uint32_t define_function(lf_batch *batch, const lf_stack_frame *frame, const char *text) {
-    lf_record_function function = {frame->first_line, frame->name.size};
-    size_t size = sizeof function + frame->name.size + frame->file.size;
+uint32_t lf_batch_function(lf_batch *batch, lf_bytes name, lf_bytes file, int32_t first_line) {
+    lf_record_function function = {first_line, (uint32_t)name.size};
+    size_t size = sizeof function + name.size + file.size;
     if (size > sizeof batch->function) {
         return NO_ROOM;
     }
-    char *name = batch->function + sizeof function;
+    char *text = batch->function + sizeof function;
     memcpy(batch->function, &function, sizeof function);
-    memcpy(name, text + frame->name.at, frame->name.size);
-    memcpy(name + frame->name.size, text + frame->file.at, frame->file.size);
+    memcpy(text, name.data, name.size);
+    memcpy(text + name.size, file.data, file.size);
     return define(batch, LF_RECORD_FUNCTION, (lf_bytes){batch->function, size});
 }
 
@@ -138,28 +143,36 @@ static bool is_same_function(const lf_stack_frame *one, const lf_stack_frame *ot
     return !memcmp(one, other, offsetof(lf_stack_frame, line)) && one->marker == other->marker;
 }
 
-uint32_t lf_batch_stack(lf_batch *batch, const lf_stack *stack) {
-    if (!stack->depth) {
+uint32_t lf_batch_frames(lf_batch *batch, const lf_record_frame *frames, size_t depth) {
+    for (size_t i = 0; i < depth; i++) {
+        if (frames[i].function == NO_ROOM) {
+            return overflow(batch);
+        }
+    }
+    if (!depth) {
         return LF_NO_STACK;
     }
-    if (memmem(stack->text.data, stack->text.size, OWN_CODE, sizeof OWN_CODE - 1)) {
+    lf_bytes content = {(const char *)frames, depth * sizeof *frames};
+    uint32_t number = define(batch, LF_RECORD_STACK, content);
+    return number == NO_ROOM ? overflow(batch) : number;
+}
+
+uint32_t lf_batch_stack(lf_batch *batch, const lf_stack *stack) {
+    if (stack->depth && memmem(stack->text.data, stack->text.size, OWN_CODE, sizeof OWN_CODE - 1)) {
         return LF_MARKER_ID(LF_MARKER_LIVEFLAME);
     }
     uint32_t function = 0;
     for (size_t i = 0; i < stack->depth; i++) {
         const lf_stack_frame *frame = &stack->frames[i];
         if (!i || !is_same_function(frame, frame - 1)) {
-            function =
-                frame->marker ? frame->marker : define_function(batch, frame, stack->text.data);
-        }
-        if (function == NO_ROOM) {
-            return overflow(batch);
+            function = frame->marker ? frame->marker
+                                     : lf_batch_function(batch, lf_stack_bytes(stack, frame->name),
+                                                         lf_stack_bytes(stack, frame->file),
+                                                         frame->first_line);
         }
         batch->frames[stack->depth - 1 - i] = (lf_record_frame){function, frame->line};
     }
-    lf_bytes content = {(const char *)batch->frames, stack->depth * sizeof *batch->frames};
-    uint32_t number = define(batch, LF_RECORD_STACK, content);
-    return number == NO_ROOM ? overflow(batch) : number;
+    return lf_batch_frames(batch, batch->frames, stack->depth);
 }
 
 void lf_batch_count_sample(lf_batch *batch) {

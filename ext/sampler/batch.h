@@ -15,9 +15,17 @@ void lf_batch_free(lf_batch *batch);
  * `[liveflame]` for one in our own start-up code, and `[overflow]` if there is no room. */
 uint32_t lf_batch_stack(lf_batch *batch, const lf_stack *stack);
 
+/* The same in two steps. A function that found no room makes its stack `[overflow]`. */
+uint32_t lf_batch_function(lf_batch *batch, lf_bytes name, lf_bytes file, int32_t first_line);
+uint32_t lf_batch_frames(lf_batch *batch, const lf_record_frame *frames, size_t depth);
+
 /* False, and counted as a loss, if there is no room. */
 bool lf_batch_write(lf_batch *batch, lf_record_kind kind, const void *body, size_t size,
                     lf_bytes tail);
+
+/* For what can be asked for again: it leaves room for the rest, and a refusal is no loss. */
+bool lf_batch_write_if_roomy(lf_batch *batch, lf_record_kind kind, const void *body, size_t size,
+                             lf_bytes tail);
 
 void lf_batch_count_sample(lf_batch *batch);
 void lf_batch_count_loss(lf_batch *batch, lf_loss loss, uint64_t count);

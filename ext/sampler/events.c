@@ -47,8 +47,13 @@ static void on_stack(lf_watch *watch, lf_watched *thread, const lf_event *event)
     if (is_sample && (!watch->sampling || event->cpu_ns <= thread->account.booked_ns)) {
         return;
     }
-    lf_record_activity activity = lf_rows_note(watch, thread, event->time, LF_STATE_RUNNING,
-                                               event->result, &event->stack, event->name);
+    lf_sighting seen = {.time = event->time,
+                        .state = LF_STATE_RUNNING,
+                        .is_sample = is_sample,
+                        .result = event->result,
+                        .stack = event->stack,
+                        .name = event->name};
+    lf_record_activity activity = lf_rows_note(watch, thread, &seen);
     if (is_sample) {
         int64_t weight_ns = lf_pace_weigh(watch, thread, event);
         lf_ledger_sample(&watch->ledger, &thread->account, activity, event->cpu_ns, weight_ns,

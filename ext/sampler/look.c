@@ -14,51 +14,40 @@
 
 enum { GLIMPSE_TICKS = 6 };
 
-typedef struct {
-    bool on_cpu;
-    lf_state state;
-    lf_stack_result result;
-    lf_stack stack;
-} sighting;
-
 static int64_t clock_of(const lf_watched *thread) {
     return lf_thread_read_clock(lf_thread_clock(thread->tid));
 }
 
-/* `cpu_ns` has just been read. The stack is there only if the thread is off the CPU. */
-static sighting sight(lf_watch *watch, lf_watched *thread, int64_t cpu_ns) {
-    const sighting running = {.on_cpu = true, .state = LF_STATE_RUNNING};
+/* `cpu_ns` has just been read. False, with only the state filled in, if the thread is on a CPU. */
+static bool sight(lf_watch *watch, lf_watched *thread, int64_t cpu_ns, lf_sighting *seen) {
+    seen->state = LF_STATE_RUNNING;
     if (clock_of(thread) != cpu_ns) {
-        return running;
+        return false;
     }
     lf_task_wait wait = lf_task_read_wait(thread->tid);
-    sighting seen = {.state = wait.state};
     lf_thread_motion motion =
         wait.state == LF_STATE_RUNNING ? LF_THREAD_INTERRUPTED : LF_THREAD_ASLEEP;
-    seen.result = lf_stack_read(watch->reader, thread->python, motion, &seen.stack);
+    seen->result = lf_stack_read(watch->reader, thread->python, motion, &seen->stack);
     if (clock_of(thread) != cpu_ns) {
-        return running;
+        return false;
     }
+    seen->state = wait.state;
+    seen->in_epoll = wait.in_epoll;
     if (wait.futex && lf_py_is_in_gil(thread->python, wait.futex)) {
-        seen.state = LF_STATE_GIL_WAIT;
-        seen.stack.holds_gil = false;
+        seen->state = LF_STATE_GIL_WAIT;
+        seen->stack.holds_gil = false;
     }
     /* It may have another state by now. */
     watch->census.due =
-        watch->census.due || (seen.result != LF_STACK_UNREADABLE && !seen.stack.depth);
-    return seen;
-}
-
-static lf_record_activity note(lf_watch *watch, lf_watched *thread, lf_time now,
-                               const sighting *seen) {
-    return lf_rows_note(watch, thread, now, seen->state, seen->result, &seen->stack, (lf_bytes){0});
+        watch->census.due || (seen->result != LF_STACK_UNREADABLE && !seen->stack.depth);
+    return true;
 }
 
 static lf_record_activity read_moving(lf_watch *watch, lf_watched *thread, lf_time now) {
-    sighting seen = {.on_cpu = true, .state = LF_STATE_RUNNING};
+    lf_sighting seen = {.time = now, .state = LF_STATE_RUNNING, .is_sample = watch->sampling};
     seen.result = lf_stack_read(watch->reader, thread->python, LF_THREAD_MOVING, &seen.stack);
     watch->census.due = watch->census.due || seen.result == LF_STACK_NO_STATE;
-    return note(watch, thread, now, &seen);
+    return lf_rows_note(watch, thread, &seen);
 }
 
 static void book_owed(lf_watch *watch, lf_watched *thread, lf_record_activity activity) {
@@ -110,6 +99,8 @@ static void look_at(lf_watch *watch, lf_watched *thread, lf_look look) {
         return;
     }
     bool unmoved = cpu_ns == thread->still_ns;
+    watch->stirs += !unmoved;
+    thread->tasks.has_run = thread->tasks.has_run || !unmoved;
     if (unmoved && (account->rest != LF_AWAKE || look == LF_LOOK_GLANCE)) {
         stay(watch, thread, now);
         return;
@@ -117,32 +108,34 @@ static void look_at(lf_watch *watch, lf_watched *thread, lf_look look) {
     if (watch->sampling && !lf_ledger_advance(&watch->ledger, account, now, cpu_ns)) {
         return;
     }
-    sighting seen = sight(watch, thread, cpu_ns);
+    lf_sighting seen = {.time = now};
+    bool off_cpu = sight(watch, thread, cpu_ns, &seen);
     bool asleep = seen.state != LF_STATE_RUNNING;
     thread->still_ns = asleep && seen.result != LF_STACK_UNREADABLE ? cpu_ns : -1;
     thread->asleep_ns = asleep ? cpu_ns : thread->asleep_ns;
     lf_time since = thread->row.time;
     lf_record_activity activity = {0};
-    if (!seen.on_cpu) {
-        activity = note(watch, thread, now, &seen);
+    if (off_cpu) {
+        activity = lf_rows_note(watch, thread, &seen);
         thread->row.time = unmoved && asleep ? since : thread->row.time;
     }
     if (look == LF_LOOK_GLANCE) {
         return;
     }
-    if (!seen.on_cpu) {
+    if (off_cpu) {
         lf_ledger_sighting(&watch->ledger, account, activity, look == LF_LOOK_RANDOM);
         lf_batch_count_sample(watch->batch);
     }
-    chase_cpu(watch, thread, now, seen.on_cpu ? NULL : &activity);
+    chase_cpu(watch, thread, now, off_cpu ? &activity : NULL);
 }
 
 /* An idle thread is not settled, so it must be owed nothing: its span must be from an earlier
- * batch. */
+ * batch. Nor is its step timed. */
 static bool may_idle(const lf_watch *watch, const lf_watched *thread) {
     const lf_account *account = &thread->account;
     return account->rest == LF_PARKED && account->confirmed - account->resting.time > IDLE_AFTER &&
-           account->resting.time < lf_batch_began(watch->batch) && !account->claims[LF_CLAIM_RAN];
+           account->resting.time < lf_batch_began(watch->batch) && !account->claims[LF_CLAIM_RAN] &&
+           thread->step.phase == LF_STEP_NONE;
 }
 
 void lf_look_around(lf_watch *watch, lf_look look) {

@@ -36,6 +36,7 @@ lf_watched *lf_roster_add(lf_roster *roster, int tid) {
         .timer = LF_NO_TIMER,
         .glimpse_timer = LF_NO_TIMER,
         .still_ns = -1,
+        .tasks = {.chain = UINT32_MAX, .has_run = true},
     };
     *slot = roster->buckets[bucket_of(tid)] = thread;
     lf_roster_wake(roster, thread);

@@ -12,6 +12,23 @@
 #include "os/timer.h"
 #include "sampler/ledger.h"
 
+typedef enum {
+    LF_STEP_NONE,
+    LF_STEP_SEEN,      /* once, and perhaps on a thread with no loop */
+    LF_STEP_CONFIRMED, /* the store has been told */
+} lf_step_phase;
+
+/* See tasks/stopwatch.h. */
+typedef struct {
+    lf_step_phase phase;
+    uint32_t serial;
+    uint64_t number;
+    lf_time first, last, reported;
+    uint32_t stack; /* of the last sighting, if that is still to be reported */
+    uint8_t state, position;
+    bool holds_hub;
+} lf_step;
+
 typedef struct lf_watched {
     struct lf_watched *next; /* with the same hash, or among the departed */
     size_t index;
@@ -43,6 +60,17 @@ typedef struct lf_watched {
     bool has_run; /* since its name was read */
     bool has_stand_in_name;
     uint64_t name_hash;
+
+    lf_step step;
+
+    /* For the tasks that it runs. */
+    struct {
+        lf_address loop;
+        uint64_t step;  /* of its last stack... */
+        uint32_t chain; /* ...which is this, if it may be a task's; or else all ones */
+        bool has_run;   /* since `loop` was read */
+        bool has_hub, has_waiting_greenlet;
+    } tasks;
 
     /* The best state that the current census has found for it. */
     uint64_t census;

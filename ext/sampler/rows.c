@@ -3,6 +3,8 @@
 #include "base/hash.h"
 #include "os/task.h"
 #include "sampler/capture.h"
+#include "sampler/tasks/stopwatch.h"
+#include "sampler/tasks/tasks.h"
 
 #include <unistd.h>
 
@@ -48,9 +50,12 @@ void lf_rows_introduce(lf_watch *watch, lf_watched *thread, lf_bytes name) {
     }
 }
 
-lf_record_activity lf_rows_note(lf_watch *watch, lf_watched *thread, lf_time time, lf_state state,
-                                lf_stack_result result, const lf_stack *stack, lf_bytes name) {
-    lf_rows_introduce(watch, thread, name);
+lf_record_activity lf_rows_note(lf_watch *watch, lf_watched *thread, const lf_sighting *seen) {
+    lf_time time = seen->time;
+    lf_state state = seen->state;
+    lf_stack_result result = seen->result;
+    const lf_stack *stack = &seen->stack;
+    lf_rows_introduce(watch, thread, seen->name);
     lf_record_activity activity = {
         .time = time,
         .thread = thread->account.thread,
@@ -70,7 +75,9 @@ lf_record_activity lf_rows_note(lf_watch *watch, lf_watched *thread, lf_time tim
         thread->row.time = since;
         thread->row_seen = time;
         thread->row_due = true;
+        lf_tasks_see(watch, thread, stack, seen->is_sample);
     }
+    lf_stopwatch_see(watch, thread, activity, stack, seen->in_epoll);
     return activity;
 }
 

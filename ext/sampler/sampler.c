@@ -2,8 +2,10 @@
 
 #include "base/hash.h"
 #include "os/kernel.h"
+#include "os/register.h"
 #include "sampler/capture.h"
 #include "sampler/session.h"
+#include "sampler/tasks/tasks.h"
 
 #include <errno.h>
 #include <sys/prctl.h>
@@ -11,6 +13,8 @@
 /* With many busy threads, looks come more rarely, so that they take at most 2% of a core at the
  * default rate, and in proportion at a higher one. */
 enum { INTERVALS_PER_COST = 50, DEFAULT_HZ = 100 };
+
+enum { MIN_THREAD_MEMORY = 2 << 20 };
 
 /* Costs are averaged over about this many ticks. */
 enum { SMOOTHING = 16 };
@@ -34,6 +38,7 @@ static const char NOTE_REFUSED[] =
 
 struct lf_sampler {
     lf_budget budget;
+    lf_budget task_budget; /* apart, so that tasks and threads cannot crowd each other out */
     lf_thread thread;
     bool may_own_descriptors;
     pthread_mutex_t lock; /* guards all below */
@@ -192,23 +197,23 @@ static void stop(void *context) {
 }
 
 typedef struct {
-    bool describe;
+    lf_wanted wanted;
     lf_bytes batch;
 } collection;
 
 static void collect_job(lf_sampler *sampler, void *argument) {
-    collection *wanted = argument;
-    if (sampler->watch.sampling || wanted->describe) {
+    collection *job = argument;
+    if (sampler->watch.sampling || job->wanted.threads || job->wanted.listing) {
         check_signal(sampler);
     }
-    wanted->batch = lf_session_collect(&sampler->watch, wanted->describe);
+    job->batch = lf_session_collect(&sampler->watch, job->wanted);
     lf_meter_update(&sampler->meter, totals_now(&sampler->watch));
 }
 
-static lf_bytes collect(void *context, lf_wanted asked) {
-    collection wanted = {.describe = asked.threads};
-    perform(context, collect_job, &wanted);
-    return wanted.batch;
+static lf_bytes collect(void *context, lf_wanted wanted) {
+    collection job = {.wanted = wanted};
+    perform(context, collect_job, &job);
+    return job.batch;
 }
 
 /* Why some thread is read from outside, though the user did not ask for that; or NULL. */
@@ -240,9 +245,10 @@ static void report(void *context, lf_sampler_report *report) {
     *report = (lf_sampler_report){
         .capture = note || !wants_timers(sampler) ? "read" : "timer",
         .capture_note = !note && lf_read_method_in_use() == LF_READ_BY_PIPE ? NOTE_PIPE : note,
+        .tasks_note = lf_tasks_note(sampler->watch.tasks),
         .achieved_hz = sampler->watch.sampling ? lf_meter_rate(&sampler->meter, sampler->hz) : 0,
         .cpu_share = lf_meter_cpu_share(&sampler->meter),
-        .memory_bytes = sampler->budget.used,
+        .memory_bytes = sampler->budget.used + sampler->task_budget.used,
     };
     pthread_mutex_unlock(&sampler->lock);
 }
@@ -255,18 +261,21 @@ lf_sampler *lf_sampler_new(size_t memory_limit) {
         return NULL;
     }
     lf_budget *budget = &sampler->budget;
-    lf_budget_init(budget, memory_limit);
+    lf_sampler_set_memory_limit(sampler, memory_limit);
     lf_watch *watch = &sampler->watch;
     watch->budget = watch->roster.list.budget = watch->ledger.claims.budget = budget;
     watch->batch = watch->ledger.batch = lf_batch_new(budget);
     watch->reader = lf_stack_reader_new(budget);
-    if (!watch->batch || !watch->reader || !lf_budget_take(budget, sizeof *sampler) ||
-        !lf_capture_prepare(budget)) {
+    watch->tasks = lf_tasks_new(&sampler->task_budget);
+    if (!watch->batch || !watch->reader || !watch->tasks ||
+        !lf_budget_take(budget, sizeof *sampler) || !lf_capture_prepare(budget)) {
+        lf_tasks_free(watch->tasks);
         lf_batch_free(watch->batch);
         lf_free(budget, watch->reader);
         lf_free(&outer, sampler);
         return NULL;
     }
+    lf_register_charge(&sampler->task_budget);
     lf_read_prepare();
     lf_timer_prepare();
     sampler->may_own_descriptors = lf_kernel_lets_us_try(LF_CLOSE_RANGE);
@@ -290,7 +299,10 @@ void lf_sampler_set_server_thread(lf_sampler *sampler, const lf_thread *thread) 
 }
 
 void lf_sampler_set_memory_limit(lf_sampler *sampler, size_t limit) {
-    sampler->budget.limit = limit;
+    /* Threads need their readers and their ring however little there is. */
+    size_t for_threads = limit / 2 > MIN_THREAD_MEMORY ? limit / 2 : MIN_THREAD_MEMORY;
+    sampler->budget.limit = for_threads < limit ? for_threads : limit;
+    sampler->task_budget.limit = limit - sampler->budget.limit;
 }
 
 void lf_sampler_set_capture(lf_sampler *sampler, lf_capture capture) {

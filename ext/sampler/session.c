@@ -9,6 +9,8 @@
 #include "sampler/nudge.h"
 #include "sampler/pace.h"
 #include "sampler/rows.h"
+#include "sampler/tasks/stopwatch.h"
+#include "sampler/tasks/tasks.h"
 
 /* A pool smaller than this is not worth asking the kernel about. */
 #define SMALL_POOL (LF_MILLISECOND / 5)
@@ -45,7 +47,9 @@ void lf_session_start(lf_watch *watch) {
     lf_session_adjust(watch);
     watch->census.due = true;
     lf_census_take(watch, true);
+    lf_tasks_prepare(watch);
     lf_look_around(watch, LF_LOOK_FIRST);
+    lf_tasks_start(watch);
     for (size_t i = 0; i < watch->roster.count; i++) {
         lf_watched *thread = lf_roster_at(&watch->roster, i);
         thread->schedule = lf_task_read_schedule(thread->tid);
@@ -59,6 +63,8 @@ void lf_session_tick(lf_watch *watch) {
     }
     lf_idle_check(watch, false);
     lf_look_around(watch, LF_LOOK_RANDOM);
+    lf_stopwatch_check(watch, false);
+    lf_tasks_tick(watch);
     lf_nudge_check(watch);
     watch->totals.looks++;
 }
@@ -135,6 +141,8 @@ void lf_session_stop(lf_watch *watch) {
         lf_pace_disarm(thread);
     }
     close_books(watch, used_ns, true);
+    lf_stopwatch_end(watch);
+    lf_tasks_stop(watch);
     watch->sampling = false;
     lf_events_drain(watch); /* for the timers of threads that were born meanwhile */
 }
@@ -149,13 +157,14 @@ static void close_late_spans(lf_watch *watch) {
     }
 }
 
-lf_bytes lf_session_collect(lf_watch *watch, bool describe) {
+lf_bytes lf_session_collect(lf_watch *watch, lf_wanted wanted) {
+    bool describe = wanted.threads || wanted.listing;
     if (!watch->sampling) {
         lf_events_drain(watch);
         close_late_spans(watch);
     }
     int64_t used_ns = process_ns();
-    if (watch->sampling || describe) {
+    if (watch->sampling || describe || wanted.tasks != LF_TASKS_AS_THEY_ARE) {
         glance(watch, describe);
     }
     if (describe) {
@@ -169,6 +178,8 @@ lf_bytes lf_session_collect(lf_watch *watch, bool describe) {
     }
     lf_nudge_check(watch);
     lf_rows_write(watch);
+    lf_stopwatch_check(watch, true);
+    lf_tasks_collect(watch, wanted);
     lf_time now = lf_clock_now();
     lf_watch_report_exits(watch, now);
     return lf_batch_end(watch->batch, now);

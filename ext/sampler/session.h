@@ -3,6 +3,7 @@
 #define LF_SAMPLER_SESSION_H
 
 #include "sampler/watch.h"
+#include "sampler_ops.h"
 
 void lf_session_start(lf_watch *watch);
 void lf_session_stop(lf_watch *watch);
@@ -14,6 +15,6 @@ void lf_session_adjust(lf_watch *watch);
 void lf_session_tick(lf_watch *watch);
 
 /* As `collect` in sampler_ops.h. */
-lf_bytes lf_session_collect(lf_watch *watch, bool describe);
+lf_bytes lf_session_collect(lf_watch *watch, lf_wanted wanted);
 
 #endif

@@ -43,6 +43,7 @@ static bool has_claims(const lf_account *account) {
 
 void lf_watch_retire(lf_watch *watch, lf_watched *thread) {
     lf_account *account = &thread->account;
+    watch->stirs++;
     lf_watch_wake(watch, thread);
     lf_pace_disarm(thread);
     lf_roster_remove(&watch->roster, thread);

@@ -7,6 +7,8 @@
 #include "sampler/meter.h"
 #include "sampler/roster.h"
 
+typedef struct lf_tasks lf_tasks;
+
 typedef struct {
     lf_budget *budget;
     const lf_thread *own_threads[2];
@@ -15,6 +17,8 @@ typedef struct {
     lf_ledger ledger;
     lf_roster roster;
     lf_totals totals;
+    lf_tasks *tasks;
+    uint64_t stirs; /* grows whenever a thread may have run */
 
     bool sampling;
     bool timers;     /* whether threads may be signalled */

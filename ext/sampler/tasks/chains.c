@@ -1,0 +1,120 @@
+#include "sampler/tasks/chains.h"
+
+#include "base/hash.h"
+
+/* Tasks under tasks can be deeper than any stack. They are cut where a thread's would be. */
+enum { KEPT_END = 500 };
+
+typedef struct {
+    uint32_t nodes[LF_MAX_DEPTH]; /* innermost first */
+    size_t depth;
+} path;
+
+static void trace(const lf_stacks *chains, uint32_t chain, path *found) {
+    for (found->depth = 0; chain != LF_NONE && found->depth < LF_MAX_DEPTH;) {
+        found->nodes[found->depth++] = chain;
+        chain = lf_stacks_node(chains, chain)->parent;
+    }
+}
+
+static uint32_t function_at(const lf_stacks *chains, uint32_t node) {
+    return lf_stacks_node(chains, lf_stacks_node(chains, node)->twin)->frame;
+}
+
+static lf_frame frame_at(const lf_stacks *chains, uint32_t node) {
+    return lf_stacks_frame(chains, lf_stacks_node(chains, node)->frame);
+}
+
+uint32_t lf_chain_of(lf_stacks *chains, const lf_stack *stack) {
+    uint32_t chain = LF_NONE;
+    for (size_t i = stack->depth; i-- > 0;) {
+        const lf_stack_frame *frame = &stack->frames[i];
+        lf_bytes name = lf_stack_bytes(stack, frame->name);
+        lf_bytes file = lf_stack_bytes(stack, frame->file);
+        uint32_t function = frame->marker
+                                ? frame->marker - LF_MARKER_ID(0)
+                                : lf_stacks_function(chains, name, file, frame->first_line);
+        chain =
+            function == LF_NONE ? LF_NONE : lf_stacks_call(chains, chain, function, frame->line);
+        if (chain == LF_NONE) {
+            return LF_OVERFLOW;
+        }
+    }
+    return chain;
+}
+
+/* Keeps the result within LF_MAX_DEPTH, by leaving out the middle. */
+static uint32_t append(lf_stacks *chains, uint32_t outer, const path *inner, size_t count) {
+    path before;
+    trace(chains, outer, &before);
+    if (before.depth + count > LF_MAX_DEPTH) {
+        outer = before.depth > KEPT_END ? before.nodes[before.depth - KEPT_END] : outer;
+        outer = lf_stacks_call(chains, outer, LF_MARKER_TRUNCATED, 0);
+        count = count > KEPT_END ? KEPT_END : count;
+        if (outer == LF_NONE) {
+            return LF_OVERFLOW;
+        }
+    }
+    while (count-- > 0) {
+        uint32_t node = inner->nodes[count];
+        outer =
+            lf_stacks_call(chains, outer, function_at(chains, node), frame_at(chains, node).line);
+        if (outer == LF_NONE) {
+            return LF_OVERFLOW;
+        }
+    }
+    return outer;
+}
+
+uint32_t lf_chain_join(lf_stacks *chains, uint32_t outer, uint32_t inner) {
+    if (outer == LF_NONE) {
+        return inner;
+    }
+    path frames;
+    trace(chains, inner, &frames);
+    return append(chains, outer, &frames, frames.depth);
+}
+
+uint32_t lf_chain_continue(lf_stacks *chains, uint32_t outer, uint32_t whole) {
+    if (outer == LF_NONE) {
+        return whole;
+    }
+    path frames;
+    trace(chains, whole, &frames);
+    uint32_t function = function_at(chains, outer);
+    while (frames.depth && function_at(chains, frames.nodes[frames.depth - 1]) != function) {
+        frames.depth--;
+    }
+    return frames.depth
+               ? append(chains, lf_stacks_node(chains, outer)->parent, &frames, frames.depth)
+               : LF_NONE;
+}
+
+uint64_t lf_chain_hash(const lf_stacks *chains, uint32_t chain) {
+    uint64_t hash = 0;
+    for (; chain != LF_NONE; chain = lf_stacks_node(chains, chain)->parent) {
+        lf_frame frame = frame_at(chains, chain);
+        hash = lf_hash_bytes(hash, frame.function, strlen(frame.function));
+        hash = lf_hash_bytes(hash, frame.file, strlen(frame.file));
+        hash = lf_hash_word(lf_hash_word(hash, (uint64_t)frame.first_line), (uint64_t)frame.line);
+    }
+    return hash;
+}
+
+uint32_t lf_chain_write(const lf_stacks *chains, uint32_t chain, lf_batch *batch) {
+    path found;
+    trace(chains, chain, &found);
+    lf_record_frame frames[LF_MAX_DEPTH];
+    for (size_t i = 0; i < found.depth; i++) {
+        uint32_t function = function_at(chains, found.nodes[i]);
+        lf_frame frame = frame_at(chains, found.nodes[i]);
+        frames[found.depth - 1 - i] = (lf_record_frame){
+            .function = function < LF_MARKER_COUNT
+                            ? LF_MARKER_ID(function)
+                            : lf_batch_function(batch, lf_bytes_of(frame.function),
+                                                lf_bytes_of(frame.file), frame.first_line),
+            .line = frame.line,
+        };
+    }
+    return lf_batch_frames(batch, frames, found.depth);
+}

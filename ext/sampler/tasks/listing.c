@@ -1,0 +1,233 @@
+/* Writes the tasks into a batch: as groups, and on request one by one. The store keeps no row for a
+ * task, so that no name is read and no row is sent until somebody asks. */
+#include "sampler/tasks/state.h"
+
+#include "base/hash.h"
+
+enum { BLOCK = LF_PY_TASK_BLOCK };
+
+/* A task's scratch: whether it is listed, and how many it awaits. */
+enum { IS_LISTED = 1, ONE_CHILD = 2 };
+
+/* A place's scratch, until it holds a running task's whole chain. */
+#define NOT_LOOKED_UP (LF_NONE - 1)
+
+typedef struct {
+    lf_row row;
+    uint32_t chain, kind; /* the key */
+    lf_record_group record;
+} group;
+
+typedef struct {
+    lf_watch *watch;
+    lf_tasks *tasks;
+    const lf_task_query *query;
+    lf_table groups;
+    uint32_t total;
+
+    /* The tasks whose names are read next. */
+    uint32_t block[BLOCK];
+    size_t block_size;
+    lf_py_task_name names[BLOCK];
+} listing;
+
+static uint32_t chain_of(const listing *self, const lf_task *task) {
+    lf_place_key place = lf_place_at(self->tasks, task->place)->key;
+    if (place.use != LF_PLACE_RUNNING) {
+        return place.chain;
+    }
+    /* The thread moves on meanwhile, and the task must keep to one group. */
+    uint32_t *kept = lf_table_mark(&self->tasks->places, task->place);
+    if (*kept == NOT_LOOKED_UP) {
+        const lf_watched *thread = lf_roster_find(&self->watch->roster, (int)place.thread);
+        uint32_t whole = lf_survey_running(self->tasks, thread, place.chain);
+        *kept = whole == LF_NONE ? place.chain : whole;
+    }
+    return *kept;
+}
+
+/* NULL without room. */
+static group *group_of(listing *self, const lf_task *task) {
+    const uint64_t exact_in_json = ((uint64_t)1 << 53) - 1;
+    uint32_t key[] = {chain_of(self, task), task->kind};
+    uint32_t index = lf_table_intern(&self->groups, key);
+    group *found = index == LF_NO_ROW ? NULL : lf_table_at(&self->groups, index);
+    if (found && !found->record.id) {
+        uint64_t hash = lf_hash_word(lf_chain_hash(&self->tasks->chains, key[0]), task->kind);
+        found->record = (lf_record_group){.id = (hash & exact_in_json) | 1, .kind = task->kind};
+    }
+    return found;
+}
+
+static void admit(listing *self, lf_task *task) {
+    task->row.mark |= IS_LISTED;
+    self->total++;
+    group *found = group_of(self, task);
+    if (found) {
+        lf_record_group *record = &found->record;
+        record->since = record->since ? lf_time_min(record->since, task->since) : task->since;
+        record->counts[task->state]++;
+    }
+}
+
+static void read_names(listing *self) {
+    lf_py_task block[BLOCK];
+    for (size_t i = 0; i < self->block_size; i++) {
+        const lf_task *task = lf_task_at(self->tasks, self->block[i]);
+        block[i] = (lf_py_task){.address = task->address, .kind = task->kind};
+    }
+    if (self->block_size) {
+        lf_py_tasks_name(self->tasks->reader, block, self->block_size, self->names);
+    }
+}
+
+static char lower(char letter) {
+    return (char)(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
+}
+
+/* The C library's would follow the host's locale. */
+static bool contains(const lf_py_task_name *name, const char *part) {
+    size_t size = strlen(part);
+    for (size_t start = 0; start + size <= name->size; start++) {
+        size_t same = 0;
+        while (same < size && lower(name->text[start + same]) == lower(part[same])) {
+            same++;
+        }
+        if (same == size) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void admit_by_name(listing *self) {
+    read_names(self);
+    for (size_t i = 0; i < self->block_size; i++) {
+        if (contains(&self->names[i], self->query->name)) {
+            admit(self, lf_task_at(self->tasks, self->block[i]));
+        }
+    }
+    self->block_size = 0;
+}
+
+/* Also counts the task for those who await it. */
+static bool passes(listing *self, const lf_task *task) {
+    const lf_task_query *query = self->query;
+    uint32_t waiters[LF_MAX_WAITERS];
+    bool is_awaited = !query->awaited_by;
+    for (size_t i = lf_family_waiters(self->tasks, task, waiters); i-- > 0;) {
+        lf_task *waiter = lf_task_at(self->tasks, waiters[i]);
+        waiter->row.mark += ONE_CHILD;
+        is_awaited = is_awaited || waiter->address == query->awaited_by;
+    }
+    if (!is_awaited || (query->id && task->address != query->id)) {
+        return false;
+    }
+    const group *found = query->group ? group_of(self, task) : NULL;
+    return !query->group || (found && found->record.id == query->group);
+}
+
+static void select_tasks(listing *self) {
+    lf_table_mark_all(&self->tasks->tasks, 0);
+    lf_table_mark_all(&self->tasks->places, NOT_LOOKED_UP);
+    for (uint32_t i = 0; i < self->tasks->tasks.rows.count; i++) {
+        lf_task *task = lf_task_at(self->tasks, i);
+        if (task->place == LF_NONE || (self->query && !passes(self, task))) {
+            continue;
+        }
+        if (!self->query || !self->query->name) {
+            admit(self, task);
+            continue;
+        }
+        self->block[self->block_size++] = i;
+        if (self->block_size == BLOCK) {
+            admit_by_name(self);
+        }
+    }
+    admit_by_name(self);
+}
+
+static bool write_groups(listing *self) {
+    lf_batch *batch = self->watch->batch;
+    lf_record_census census = {self->query != NULL, self->total, (uint32_t)self->tasks->omitted, 0};
+    if (!lf_batch_write(batch, LF_RECORD_CENSUS, &census, sizeof census, (lf_bytes){0})) {
+        return false;
+    }
+    for (uint32_t i = 0; i < self->groups.rows.count; i++) {
+        group *next = lf_table_at(&self->groups, i);
+        if (next->record.since) {
+            next->record.stack = lf_chain_write(&self->tasks->chains, next->chain, batch);
+            lf_batch_write(batch, LF_RECORD_GROUP, &next->record, sizeof next->record,
+                           (lf_bytes){0});
+        }
+    }
+    return true;
+}
+
+static bool write_row(listing *self, const lf_task *task, const lf_py_task_name *name) {
+    uint32_t waiters[LF_MAX_WAITERS];
+    uint64_t tail[LF_MAX_WAITERS + sizeof name->text / sizeof(uint64_t)];
+    size_t count = lf_family_waiters(self->tasks, task, waiters);
+    for (size_t i = 0; i < count; i++) {
+        tail[i] = lf_task_at(self->tasks, waiters[i])->address;
+    }
+    memcpy(tail + count, name->text, name->size);
+    const group *found = group_of(self, task);
+    lf_record_task record = {
+        .id = task->address,
+        .group = found ? found->record.id : 0,
+        .since = task->since,
+        .stack = found ? found->record.stack : LF_MARKER_ID(LF_MARKER_OVERFLOW),
+        .thread = lf_place_at(self->tasks, task->place)->key.thread,
+        .awaits = task->row.mark / ONE_CHILD,
+        .waiters = (uint16_t)count,
+        .kind = task->kind,
+        .state = task->state,
+    };
+    lf_bytes bytes = {(const char *)tail, count * sizeof *tail + name->size};
+    return lf_batch_write_if_roomy(self->watch->batch, LF_RECORD_TASK, &record, sizeof record,
+                                   bytes);
+}
+
+static bool write_block(listing *self) {
+    read_names(self);
+    bool fits = true;
+    for (size_t i = 0; i < self->block_size && fits; i++) {
+        fits = write_row(self, lf_task_at(self->tasks, self->block[i]), &self->names[i]);
+    }
+    self->block_size = 0;
+    return fits;
+}
+
+static void write_rows(listing *self) {
+    uint64_t end = (uint64_t)self->query->offset + self->query->limit;
+    uint64_t position = 0;
+    for (uint32_t i = 0; i < self->tasks->tasks.rows.count && position < end; i++) {
+        if (!(lf_task_at(self->tasks, i)->row.mark & IS_LISTED) ||
+            position++ < self->query->offset) {
+            continue;
+        }
+        self->block[self->block_size++] = i;
+        if (self->block_size == BLOCK && !write_block(self)) {
+            return;
+        }
+    }
+    write_block(self);
+}
+
+void lf_listing_write(lf_watch *watch, const lf_task_query *query) {
+    listing self = {
+        .watch = watch,
+        .tasks = watch->tasks,
+        .query = query,
+        .groups = lf_table_of(watch->budget, sizeof(group), 2 * sizeof(uint32_t)),
+    };
+    select_tasks(&self);
+    bool written = write_groups(&self);
+    if (!query) {
+        watch->tasks->census_due = !written;
+    } else if (written) {
+        write_rows(&self);
+    }
+    lf_table_release(&self.groups);
+}

@@ -1,0 +1,233 @@
+/* When tasks are read. */
+#include "sampler/tasks/state.h"
+
+#include "os/register.h"
+
+/* Work that takes no more than this is done on every tick. Beyond that it is spaced out to take
+ * 0.4% of a core at the default rate, and in proportion at another. */
+enum { ALLOWANCE_NS = 80000, PAUSE_PER_COST = 250 };
+#define DEFAULT_PERIOD (10 * LF_MILLISECOND)
+
+/* A pause must not follow the cost of the one look before it: what was dear to read would then
+ * weigh more. */
+enum { SMOOTHING = 8 };
+
+enum { HEAT_PER_CHANGE = 2, MAX_HEAT = 6 };
+
+static const char NOTE_MEMORY[] =
+    "Some tasks are not followed, because there is no room for them. Raise --profiler-memory: a "
+    "thousand tasks need about 0.6 MiB of it.";
+
+lf_tasks *lf_tasks_new(lf_budget *budget) {
+    lf_tasks *tasks = lf_alloc(budget, sizeof *tasks);
+    if (!tasks) {
+        return NULL;
+    }
+    tasks->budget = budget;
+    tasks->tasks = lf_table_of(budget, sizeof(lf_task), sizeof(lf_address));
+    tasks->census_due = true;
+    if (!lf_places_init(tasks)) {
+        lf_tasks_free(tasks);
+        return NULL;
+    }
+    return tasks;
+}
+
+void lf_tasks_free(lf_tasks *tasks) {
+    if (tasks) {
+        lf_table_release(&tasks->tasks);
+        lf_table_release(&tasks->places);
+        lf_stacks_release(&tasks->chains);
+        lf_free(tasks->budget, tasks->reader);
+        lf_free(tasks->budget, tasks);
+    }
+}
+
+static int64_t own_clock(void) {
+    return lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
+/* `began_ns` is 0 if there was nothing to do, which says nothing about the cost. */
+static void space_out(const lf_watch *watch, lf_cadence *cadence, lf_time now, int64_t began_ns) {
+    if (began_ns) {
+        cadence->cost_ns += (own_clock() - began_ns - cadence->cost_ns) / SMOOTHING;
+    }
+    lf_time pause = lf_time_max(cadence->cost_ns - ALLOWANCE_NS, 0) / 1000 * PAUSE_PER_COST;
+    cadence->pause = watch->sampling ? pause * watch->period / DEFAULT_PERIOD : pause;
+    cadence->not_before = now + cadence->pause;
+}
+
+/* Chooses the tasks that have changed the most, and starts on the next round's changes. */
+static void choose_hot(lf_tasks *tasks) {
+    uint32_t count = tasks->tasks.rows.count;
+    size_t as_hot[MAX_HEAT + 2] = {0};
+    for (uint32_t i = 0; i < count; i++) {
+        lf_task *task = lf_task_at(tasks, i);
+        int change = task->has_changed ? HEAT_PER_CHANGE : -1;
+        task->heat = (uint8_t)lf_time_clamp(task->heat + change, 0, MAX_HEAT);
+        as_hot[task->heat] += !task->is_new;
+    }
+    int least = MAX_HEAT;
+    while (least > 1 && (as_hot[least] += as_hot[least + 1]) + as_hot[least - 1] <= LF_HOT_TASKS) {
+        least--;
+    }
+    tasks->hot_count = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        lf_task *task = lf_task_at(tasks, i);
+        /* A new task stands for all that came and went unseen, so it must weigh as they would. */
+        bool is_hot = task->heat >= least && !task->is_new && tasks->hot_count < LF_HOT_TASKS;
+        task->is_promoted = is_hot && !task->is_hot;
+        task->is_hot = is_hot;
+        task->is_new = task->has_changed = task->has_new_callbacks = false;
+        if (is_hot) {
+            tasks->hot[tasks->hot_count++] = i;
+        }
+    }
+}
+
+static bool has_reader(lf_tasks *tasks) {
+    if (!tasks->reader && (tasks->sources.has_asyncio || lf_register_count())) {
+        tasks->reader = lf_py_task_reader_new(tasks->budget);
+    }
+    return tasks->reader;
+}
+
+static void pass_quiet_round(lf_watch *watch, lf_time now, lf_time elapsed) {
+    lf_tasks *tasks = watch->tasks;
+    for (uint32_t i = 0; i < tasks->tasks.rows.count; i++) {
+        lf_task *task = lf_task_at(tasks, i);
+        lf_survey_still(watch, task, now);
+        if (task->nested != LF_NONE) {
+            lf_place_at(tasks, task->nested)->nested += elapsed;
+        }
+    }
+}
+
+/* If no thread has run since the last, no task is read, unless the round is `asked` for. */
+static void make_round(lf_watch *watch, bool asked) {
+    lf_tasks *tasks = watch->tasks;
+    lf_time now = lf_clock_now();
+    lf_time elapsed = watch->sampling ? now - lf_time_max(tasks->last_round, tasks->began) : 0;
+    int64_t began_ns = 0;
+    if (!asked && tasks->round_stirs == watch->stirs) {
+        pass_quiet_round(watch, now, elapsed);
+    } else {
+        tasks->round_stirs = tasks->hot_stirs = watch->stirs;
+        lf_py_tasks_search(&tasks->sources, asked);
+        if (has_reader(tasks)) {
+            began_ns = own_clock();
+            uint32_t before = tasks->tasks.rows.count;
+            lf_survey_all(watch, now);
+            lf_family_update(watch, elapsed);
+            choose_hot(tasks);
+            if (tasks->tasks.rows.count < before / 2 && before > 16 * LF_HOT_TASKS) {
+                tasks->rounds.cost_ns = tasks->rounds.cost_ns * tasks->tasks.rows.count / before;
+            }
+        }
+    }
+    tasks->last_round = now;
+    space_out(watch, &tasks->rounds, now, began_ns);
+}
+
+static void look_at_hot(lf_watch *watch, lf_time now) {
+    lf_tasks *tasks = watch->tasks;
+    /* What a round saw of a task holds until halfway to the next, as it does for the others. Were
+     * it cut short for those that had changed, a brief state would weigh too little. */
+    bool is_early = now < tasks->last_round + tasks->rounds.pause / 2;
+    uint32_t indexes[LF_HOT_TASKS];
+    size_t count = 0;
+    bool any_promoted = false;
+    for (size_t i = 0; i < tasks->hot_count; i++) {
+        lf_task *task = lf_task_at(tasks, tasks->hot[i]);
+        if (task->is_promoted && is_early) {
+            continue;
+        }
+        if (task->is_promoted) {
+            lf_survey_still(watch, task, now);
+            task->is_promoted = false;
+            any_promoted = true;
+        }
+        indexes[count++] = tasks->hot[i];
+    }
+    int64_t began_ns = 0;
+    if (count && (any_promoted || tasks->hot_stirs != watch->stirs)) {
+        began_ns = own_clock();
+        tasks->hot_stirs = watch->stirs;
+        lf_survey(watch, indexes, count, now);
+    } else {
+        for (size_t i = 0; i < count; i++) {
+            lf_survey_still(watch, lf_task_at(tasks, indexes[i]), now);
+        }
+    }
+    space_out(watch, &tasks->hot_looks, now, began_ns);
+}
+
+void lf_tasks_prepare(lf_watch *watch) {
+    lf_py_tasks_search(&watch->tasks->sources, true);
+}
+
+void lf_tasks_start(lf_watch *watch) {
+    watch->tasks->began = lf_clock_now();
+    make_round(watch, true);
+}
+
+void lf_tasks_tick(lf_watch *watch) {
+    lf_tasks *tasks = watch->tasks;
+    lf_time now = lf_clock_now();
+    if (now >= tasks->rounds.not_before) {
+        make_round(watch, false);
+    } else if (tasks->tasks.rows.count > 4 * LF_HOT_TASKS && now >= tasks->hot_looks.not_before) {
+        look_at_hot(watch, now);
+    }
+}
+
+void lf_tasks_stop(lf_watch *watch) {
+    make_round(watch, true);
+}
+
+void lf_tasks_collect(lf_watch *watch, lf_wanted wanted) {
+    lf_tasks *tasks = watch->tasks;
+    bool at_once = wanted.tasks == LF_TASKS_NOW || wanted.listing;
+    if (tasks->reader) {
+        lf_py_tasks_forget_types(tasks->reader);
+    }
+    if (at_once || (wanted.tasks == LF_TASKS_IF_CHEAP && !watch->sampling &&
+                    lf_clock_now() >= tasks->rounds.not_before)) {
+        make_round(watch, true);
+    } else if (watch->sampling && tasks->searched_stirs != watch->stirs) {
+        tasks->searched_stirs = watch->stirs;
+        lf_py_tasks_search(&tasks->sources, true);
+    }
+    lf_time now = lf_clock_now();
+    lf_places_pay(watch, now);
+    if (tasks->census_due && now >= tasks->censuses.not_before) {
+        int64_t began_ns = own_clock();
+        lf_listing_write(watch, NULL);
+        space_out(watch, &tasks->censuses, now, began_ns);
+    }
+    if (wanted.listing) {
+        lf_listing_write(watch, wanted.listing);
+    }
+    lf_places_tidy(watch);
+}
+
+void lf_tasks_see(lf_watch *watch, lf_watched *thread, const lf_stack *stack, bool is_sample) {
+    lf_tasks *tasks = watch->tasks;
+    bool may_be_task = stack->in_coroutine || lf_register_count();
+    thread->tasks.chain = may_be_task ? lf_chain_of(&tasks->chains, stack) : LF_NONE;
+    thread->tasks.step = stack->step;
+    if (is_sample && thread->tasks.chain != LF_NONE) {
+        size_t slot = tasks->recent_count++ % LF_RECENT_SAMPLES;
+        tasks->recent[slot].chain = thread->tasks.chain;
+        tasks->recent[slot].thread = (uint32_t)thread->tid;
+    }
+}
+
+bool lf_tasks_have_asyncio(const lf_tasks *tasks) {
+    return tasks->sources.has_asyncio;
+}
+
+const char *lf_tasks_note(const lf_tasks *tasks) {
+    const char *note = lf_py_tasks_note(tasks->reader);
+    return !note && tasks->omitted ? NOTE_MEMORY : note;
+}
