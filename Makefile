@@ -33,7 +33,7 @@ OWN_VERSION := $(shell "$(PYTHON)" -Sc \
 # CI's `make test` has covered that version.
 CI_PYTHONS := $(filter-out system $(OWN_VERSION),$(PYTHONS))
 # These have no wheel there, and their sources take minutes to build, or do not build.
-WITHOUT_3.13t := fastapi gevent greenlet uvloop
+WITHOUT_3.13t := fastapi gevent uvloop
 WITHOUT_3.14t := gevent
 NODE_MODULES := node_modules/.package-lock.json
 
