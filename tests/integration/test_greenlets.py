@@ -76,7 +76,8 @@ def test_w10_every_greenlet_is_listed_with_its_own_stack(spawn, imported):
         serve()
         make("deep", 60)
         make("subclass", 1, Early)
-        make("later subclass", 1, type("Late", (Early,), {"__new__": lambda c, f: Early.__new__(c)}))
+        late = type("Late", (Early,), {"__new__": lambda kind, run: Early.__new__(kind)})
+        make("later subclass", 1, late)
         threading.Thread(target=on_thread, args=("elsewhere", True), daemon=True).start()
         started.acquire()
         ended = threading.Thread(target=on_thread, args=("of an ended thread", False))
@@ -250,7 +251,8 @@ def test_a_library_that_is_not_imported_is_left_alone(spawn):
         import sys, liveflame
         liveflame.start()
         liveflame.export("folded", mode="tasks")
-        print({"greenlet", "gevent", "asyncio", "uvloop"} & set(sys.modules), liveflame.status()["tasks_note"])
+        imported = {"greenlet", "gevent", "asyncio", "uvloop"} & set(sys.modules)
+        print(imported, liveflame.status()["tasks_note"])
     """
     assert spawn.plain(program).finish() == "set() None\n"
 

@@ -136,8 +136,11 @@ def test_threads_are_current_while_stopped(stopped):
 
 def test_modes_and_formats_agree(stopped):
     saved = stopped.profile(mode="all")
-    assert (saved["modes"], saved["lines"]) == (["cpu", "wall", "gil"], True)
-    for mode in saved["modes"]:
+    assert (saved["modes"], saved["lines"]) == (
+        ["cpu", "wall", "gil", "tasks", "nested_tasks"],
+        True,
+    )
+    for mode in ("cpu", "wall", "gil"):
         assert total(stopped.profile(mode=mode), mode) == total(saved, mode) > 0
         assert sum(stopped.folded(mode=mode).values()) == total(saved, mode)
     assert stopped.folded() == stopped.folded(mode="cpu")

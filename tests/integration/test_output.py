@@ -42,7 +42,7 @@ def place(tmp_path):
 def test_json_holds_every_mode(spawn, place):
     spawn.profiled(BUSY + "be_seen()", options=["--output", "place/p.json", "--mode=gil"]).finish()
     profile = json.loads((place / "p.json").read_text())
-    assert profile["modes"] == ["cpu", "wall", "gil"]
+    assert profile["modes"] == ["cpu", "wall", "gil", "tasks", "nested_tasks"]
     assert {"work", "rest"} <= {frame["function"] for frame in profile["frames"]}
     assert files_in(place) == ["p.json"]
 

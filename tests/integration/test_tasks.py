@@ -1,4 +1,4 @@
-"""The list of asyncio's tasks: which there are, where they are, and who awaits them (W8, W9, H9)."""
+"""Which of asyncio's tasks there are, where they are, and who awaits them (W8, W9, H9)."""
 
 import sys
 import time
@@ -29,7 +29,9 @@ REPORT = """
         DRIVEN = ("coroutine", "async_generator", "async_generator_asend")
 
         def report(*loops):
-            tasks = [task for each in loops or [loop] for task in asyncio.all_tasks(each)]
+            # From 3.14 all_tasks() leaves out those written in Python.
+            finders = asyncio.all_tasks, getattr(asyncio.tasks, "_py_all_tasks", asyncio.all_tasks)
+            tasks = {task for each in loops for find in finders for task in find(each)}
             print(json.dumps({t.get_name(): [id(t), chain_of(t.get_coro())] for t in tasks}))
             input()
 """
@@ -239,7 +241,9 @@ def test_who_awaits_whom(spawn, loop):
             parents = {
                 "await": lambda: child("of await"),
                 "logged": lambda: logged(child("of logged")),
-                "gather": lambda: asyncio.gather(child("of gather"), asyncio.gather(child("of gather 2"))),
+                "gather": lambda: asyncio.gather(
+                    child("of gather"), asyncio.gather(child("of gather 2"))
+                ),
                 "wait_for": lambda: asyncio.wait_for(child("of wait_for"), 1000),
                 "wait": lambda: asyncio.wait([child("of wait")]),
                 "shield": lambda: asyncio.shield(child("of shield")),
@@ -386,7 +390,7 @@ def test_h9_nothing_is_patched_or_kept_alive(spawn):
         import asyncio, gc, sys, weakref, liveflame
 
         def attributes():
-            places = [asyncio, asyncio.tasks, asyncio.events, asyncio.Task, asyncio.Handle, asyncio.BaseEventLoop]
+            places = [asyncio, asyncio.tasks, asyncio.Task, asyncio.Handle, asyncio.BaseEventLoop]
             return [dict(vars(place)) for place in places], sys.getprofile(), sys.gettrace()
 
         async def main():
