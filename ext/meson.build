@@ -1,3 +1,5 @@
+subdir('sampler/deadlocks')
+
 py.extension_module(
   '_native',
   files(
@@ -15,6 +17,7 @@ py.extension_module(
     'python/code.c',
     'python/fork.c',
     'python/gc.c',
+    'python/gil.c',
     'python/lines.c',
     'python/object.c',
     'python/stack.c',
@@ -54,6 +57,7 @@ py.extension_module(
     'sampler/tasks/tasks.c',
     'sampler/watch.c',
   ),
+  deadlock_sources,
   web_assets,
   # As system headers, so that CPython's warnings are not ours.
   dependencies: [py.dependency().as_system(), server_dep],

@@ -54,7 +54,8 @@ void lf_profiler_collect(lf_profiler *profiler, lf_wanted wanted) {
 
 lf_profile *lf_profiler_list_tasks(lf_profiler *profiler, const lf_task_query *query) {
     const lf_sampler_ops *sampler = &profiler->config.sampler;
-    lf_bytes batch = sampler->collect(sampler->context, (lf_wanted){true, LF_TASKS_NOW, query});
+    lf_bytes batch = sampler->collect(
+        sampler->context, (lf_wanted){.listing = query, .threads = true, .tasks = LF_TASKS_NOW});
     lf_profile *tasks = NULL;
     /* A batch lacks the listing only if the sampler had no room for it. */
     lf_status outcome =
@@ -80,7 +81,8 @@ static bool sample_at(lf_profiler *profiler, unsigned hz, lf_wanted after, lf_pr
     const lf_sampler_ops *sampler = &profiler->config.sampler;
     if (!profiler->sampling || hz != profiler->config.settings.hz) {
         lf_profiler_collect(profiler, LF_WANTED_NOTHING);
-        const char *refusal = sampler->start(sampler->context, hz);
+        const char *refusal =
+            sampler->start(sampler->context, hz, profiler->config.settings.native);
         if (refusal) {
             return lf_problem_set(problem, 503, "cannot_sample", "%s", refusal);
         }

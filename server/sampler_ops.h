@@ -10,6 +10,7 @@
 typedef struct {
     const char *capture;      /* "timer" or "read" */
     const char *capture_note; /* why that is a fallback, and the cure; or NULL */
+    const char *native_note;  /* why native frames, though asked for, are missing; or NULL */
     const char *tasks_note;   /* which tasks cannot be read, and why; or NULL */
     double achieved_hz;
     double cpu_share; /* of one core, lately: the handler and both of our threads */
@@ -38,14 +39,15 @@ typedef struct {
     bool threads;
     lf_task_urgency tasks;
     const lf_task_query *listing; /* or NULL; implies both of the above, at once */
+    bool dump; /* a DUMP record for every thread, those without Python too; implies `threads` */
 } lf_wanted;
 
 typedef struct {
     void *context;
 
-    /* Starts sampling, or changes its rate. Returns NULL, or a static sentence that says why it
-     * cannot: nothing has then changed. */
-    const char *(*start)(void *context, unsigned hz);
+    /* Starts sampling, or changes its rate and whether it takes native frames. Returns NULL, or a
+     * static sentence that says why it cannot: nothing has then changed. */
+    const char *(*start)(void *context, unsigned hz, bool native);
 
     /* Stops. The next batch holds the last samples, and closes every span. */
     void (*stop)(void *context);

@@ -21,6 +21,7 @@ typedef struct {
 
 typedef struct {
     unsigned hz;           /* the rate of a start that names none */
+    bool native;           /* likewise */
     size_t memory_limit;   /* the whole profiler's, as the status shows it */
     size_t sampler_memory; /* the part of it that the server must leave alone */
     lf_time blocked_after; /* a step that holds a loop this long is a finding; 0 means 100 ms */

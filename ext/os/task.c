@@ -96,11 +96,22 @@ lf_task_wait lf_task_parse_wait(const char *text) {
     if (rest == text) {
         return (lf_task_wait){.state = LF_STATE_WAITING};
     }
-    unsigned long arguments[2];
-    arguments[0] = strtoul(rest, &rest, 16);
-    arguments[1] = strtoul(rest, &rest, 16);
-    return (lf_task_wait){state_of_call(number, arguments), number == SYS_futex ? arguments[0] : 0,
-                          is_epoll(number)};
+    /* Outside a system call, the two pointers come at once. */
+    unsigned long arguments[6] = {0};
+    for (size_t i = 0; number >= 0 && i < sizeof arguments / sizeof *arguments; i++) {
+        arguments[i] = strtoul(rest, &rest, 16);
+    }
+    bool is_futex = number == SYS_futex;
+    lf_task_wait wait = {
+        .state = state_of_call(number, arguments),
+        .futex = is_futex ? arguments[0] : 0,
+        .in_epoll = is_epoll(number),
+        .is_endless = is_futex && !arguments[3],
+        .expected = is_futex ? (uint32_t)arguments[2] : 0,
+    };
+    wait.stack_pointer = strtoul(rest, &rest, 16);
+    wait.instruction = strtoul(rest, &rest, 16);
+    return wait;
 }
 
 lf_task_wait lf_task_read_wait(int tid) {

@@ -122,17 +122,6 @@ uint64_t lf_py_census_stamp(bool *several) {
     return stamp;
 }
 
-bool lf_py_is_in_gil(lf_py_thread thread, lf_address address) {
-#if LF_PYTHON >= 12
-    lf_address interpreter = lf_read_pointer(LF_FIELD(thread.state, PyThreadState, interp));
-    lf_address gil = lf_read_pointer(LF_FIELD(interpreter, PyInterpreterState, ceval.gil));
-#else
-    (void)thread;
-    lf_address gil = (lf_address)&_PyRuntime.ceval.gil;
-#endif
-    return gil && address - gil < sizeof(struct _gil_runtime_state);
-}
-
 static bool is_set(const volatile void *flag) {
     return __atomic_load_n((const volatile int *)flag, __ATOMIC_RELAXED);
 }

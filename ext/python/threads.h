@@ -29,9 +29,6 @@ bool lf_py_census(lf_py_visit *visit, void *context);
  * a thread can move without that. */
 uint64_t lf_py_census_stamp(bool *several);
 
-/* Whether `address` lies in the GIL that this thread would wait for. */
-bool lf_py_is_in_gil(lf_py_thread thread, lf_address address);
-
 /* The main thread's pthread if a signal has come whose Python handler has not run yet; or 0. */
 lf_address lf_py_thread_owed_a_signal(void);
 

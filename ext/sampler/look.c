@@ -1,6 +1,7 @@
 #include "sampler/look.h"
 
 #include "os/task.h"
+#include "python/gil.h"
 #include "sampler/capture.h"
 #include "sampler/events.h"
 #include "sampler/pace.h"

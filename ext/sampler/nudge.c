@@ -1,6 +1,7 @@
 #include "sampler/nudge.h"
 
 #include "os/task.h"
+#include "python/gil.h"
 
 #include <sys/syscall.h>
 #include <unistd.h>

@@ -62,6 +62,7 @@ typedef struct lf_watched {
     uint64_t name_hash;
 
     lf_step step;
+    struct lf_waiter *waiter; /* see deadlocks/; or NULL */
 
     /* For the tasks that it runs. */
     struct {

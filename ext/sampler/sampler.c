@@ -175,7 +175,8 @@ static void start_job(lf_sampler *sampler, void *argument) {
     sampler->next_look = lf_clock_now() + draw_interval(sampler);
 }
 
-static const char *start(void *context, unsigned hz) {
+static const char *start(void *context, unsigned hz, bool native) {
+    (void)native;
     unsigned copy = 0;
     if (!lf_read(&copy, (lf_address)&hz, sizeof hz)) {
         return "the kernel lets this process read its own memory neither with process_vm_readv "

@@ -18,7 +18,8 @@ typedef struct {
     lf_roster roster;
     lf_totals totals;
     lf_tasks *tasks;
-    uint64_t stirs; /* grows whenever a thread may have run */
+    struct lf_deadlocks *deadlocks; /* or NULL */
+    uint64_t stirs;                 /* grows whenever a thread may have run */
 
     bool sampling;
     bool timers;     /* whether threads may be signalled */

@@ -12,7 +12,7 @@ static const char *const loss_names[LF_LOSS_COUNT] = {
     [LF_LOSS_MISSED_TICKS] = "missed_ticks", [LF_LOSS_UNREADABLE] = "unreadable",
     [LF_LOSS_OVERDUE] = "overdue",           [LF_LOSS_NO_TIMER] = "no_timer",
     [LF_LOSS_BUFFER_FULL] = "buffer_full",   [LF_LOSS_TRUNCATED] = "truncated",
-    [LF_LOSS_MEMORY_LIMIT] = "memory_limit",
+    [LF_LOSS_MEMORY_LIMIT] = "memory_limit", [LF_LOSS_UNWIND] = "unwind_failed",
 };
 
 static const char *const state_names[LF_STATE_COUNT] = {

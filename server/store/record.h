@@ -33,6 +33,7 @@ typedef enum {
     LF_LOSS_BUFFER_FULL,  /* no room between the handler and the store */
     LF_LOSS_TRUNCATED,    /* a stack was too deep to keep whole */
     LF_LOSS_MEMORY_LIMIT, /* the store had no room for a new stack or thread */
+    LF_LOSS_UNWIND,       /* a sample's native frames could not be followed to the root */
     LF_LOSS_COUNT,
 } lf_loss;
 
@@ -71,6 +72,8 @@ typedef enum {
     LF_RECORD_GROUP,
     LF_RECORD_TASK,
     LF_RECORD_STEP,
+    LF_RECORD_DUMP,
+    LF_RECORD_DEADLOCK,
 } lf_record_kind;
 
 typedef struct {
@@ -82,6 +85,10 @@ typedef struct {
     uint32_t pid;
     uint32_t reserved;
 } lf_record_begin;
+
+/* As a function's `first_line`: it is native. Its name is a symbol, its file the base name of a
+ * library, and its frames have line 0. */
+#define LF_NATIVE_LINE (-1)
 
 /* The tail is the qualified name, then the file. */
 typedef struct {
@@ -101,10 +108,11 @@ typedef struct {
     uint32_t reserved;
 } lf_record_thread;
 
-/* What a thread is doing. Alone it is the body of two records:
+/* What a thread is doing. Alone it is the body of three records:
  *   PARK      opens a span at `time`: wall time that grows with the END records until a WAKE.
  *   POSITION  replaces the thread's row in the thread list; `time` is when its state began.
- *             A thread is listed from its first POSITION to its EXIT. */
+ *             A thread is listed from its first POSITION to its EXIT. It has no native frames.
+ *   DUMP      is such a row with native frames, for the one reply that asked for it. */
 typedef struct {
     lf_time time;
     uint32_t thread;
@@ -176,9 +184,17 @@ typedef struct {
     uint8_t state; /* lf_task_state */
 } lf_record_task;
 
-/* News of the step that a thread's event loop is in. Most steps are short, and have one record or
- * none. A step is over once a record says so, or tells of the thread's next, or the thread exits.
- */
+/* A stretch of time in which a thread has not let go of something, or not got anywhere. */
+typedef enum {
+    LF_STEP_LOOP,  /* one step of its event loop */
+    LF_STEP_GIL,   /* it keeps the GIL, though another thread has asked for it */
+    LF_STEP_SPIN,  /* it runs, but its registers show no value that they have not had before */
+    LF_STEP_REGEX, /* one call of the regular expression engine */
+    LF_STEP_KINDS,
+} lf_step_kind;
+
+/* News of a thread's step. It may be in one of each kind. Most are short, with one record or none.
+ * One is over once a record says so, or tells of the next of its kind, or the thread exits. */
 typedef struct {
     lf_time start; /* the best estimate so far; a later record may move it a little earlier */
     lf_time until; /* it has lasted until then, at least; never earlier than the record before */
@@ -187,8 +203,35 @@ typedef struct {
     uint32_t stack; /* where it is from `until` on; LF_NO_STACK if where it was */
     uint8_t state;  /* lf_state; goes with `stack` */
     uint8_t is_over;
-    uint16_t reserved;
+    uint8_t kind;     /* lf_step_kind */
+    uint8_t shut_out; /* of LF_STEP_GIL: the threads seen waiting for it, up to 255; 0 if unknown */
 } lf_record_step;
+
+/* What a thread in a deadlock waits for, and how that is known to be another's. */
+typedef enum {
+    LF_BOND_OWNED_LOCK,   /* a lock or mutex that records its owner */
+    LF_BOND_ENTERED_LOCK, /* a lock that does not; but the other is in a `with` block on it */
+    LF_BOND_UNOWNED_LOCK, /* a lock that does not; the other's code only refers to it */
+    LF_BOND_JOIN,         /* the other's end */
+    LF_BOND_GIL,
+    LF_BOND_COUNT,
+} lf_bond;
+
+/* It waits for the next member, and the last for the first. */
+typedef struct {
+    uint32_t thread;
+    uint32_t stack; /* or LF_NO_STACK */
+    uint32_t bond;  /* lf_bond */
+} lf_record_member;
+
+enum { LF_MAX_MEMBERS = 16 };
+
+/* Threads that wait for each other, with no timeout. The tail is 1 to LF_MAX_MEMBERS members; one
+ * alone waits for itself. It comes in every batch for as long as it lasts and sampling is on. */
+typedef struct {
+    lf_time start; /* when the last of them began to wait */
+    uint64_t id;   /* the same in each of its records, and in no other deadlock's */
+} lf_record_deadlock;
 
 typedef struct {
     lf_time time;     /* open spans are known to last until here; no record is dated later */

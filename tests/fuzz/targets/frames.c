@@ -4,6 +4,7 @@
 
 #include "memory.h"
 #include "python/gc.h"
+#include "python/gil.h"
 #include "python/object.h"
 #include "python/stack.h"
 
@@ -104,6 +105,7 @@ static void check_threads(void) {
     bool several = false;
     bool whole = lf_py_census(count_state, &states);
     lf_py_census_stamp(&several);
+    lf_py_read_gil(world.thread);
     lf_py_is_in_gil(world.thread, world.thread.state);
     lf_py_now_running(world.thread);
     REQUIRE(change_count || (whole && several && states == 2));

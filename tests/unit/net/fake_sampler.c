@@ -129,7 +129,8 @@ static lf_bytes collect(void *context, lf_wanted wanted) {
     return (lf_bytes){fake->batch.data, fake->batch.size};
 }
 
-static const char *start(void *context, unsigned hz) {
+static const char *start(void *context, unsigned hz, bool native) {
+    (void)native;
     fake_sampler *fake = context;
     const char *refusal = fake->refusal;
     if (!refusal) {

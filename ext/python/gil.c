@@ -1,0 +1,57 @@
+#include "python/internals.h"
+
+#include "python/gil.h"
+
+#if LF_PYTHON >= 13
+#include <internal/pycore_ceval.h>
+#endif
+
+static lf_address interpreter_of(lf_address state) {
+    return lf_read_pointer(LF_FIELD(state, PyThreadState, interp));
+}
+
+static lf_address gil_of(lf_py_thread thread) {
+#if LF_PYTHON >= 12
+    return lf_read_pointer(LF_FIELD(interpreter_of(thread.state), PyInterpreterState, ceval.gil));
+#else
+    (void)thread;
+    return (lf_address)&_PyRuntime.ceval.gil;
+#endif
+}
+
+static bool is_asked_to_drop(lf_address holder) {
+#if LF_PYTHON >= 13
+    return lf_read_pointer(LF_FIELD(holder, PyThreadState, eval_breaker)) &
+           _PY_GIL_DROP_REQUEST_BIT;
+#else
+#if LF_PYTHON >= 9
+    lf_address flag = LF_FIELD(interpreter_of(holder), PyInterpreterState, ceval.gil_drop_request);
+#else
+    lf_address flag = interpreter_of(holder) ? (lf_address)&_PyRuntime.ceval.gil_drop_request : 0;
+#endif
+    int asked = 0;
+    return lf_read(&asked, flag, sizeof asked) && asked;
+#endif
+}
+
+lf_py_gil lf_py_read_gil(lf_py_thread thread) {
+    struct _gil_runtime_state gil;
+    int locked = 0;
+    lf_py_gil read = {0};
+    if (!lf_read(&gil, gil_of(thread), offsetof(struct _gil_runtime_state, cond))) {
+        return read;
+    }
+    /* Their types are atomic in some versions. */
+    memcpy(&locked, &gil.locked, sizeof locked);
+    if (locked > 0) {
+        memcpy(&read.holder, &gil.last_holder, sizeof read.holder);
+    }
+    read.switches = gil.switch_number;
+    read.is_wanted = read.holder && is_asked_to_drop(read.holder);
+    return read;
+}
+
+bool lf_py_is_in_gil(lf_py_thread thread, lf_address address) {
+    lf_address gil = gil_of(thread);
+    return gil && address - gil < sizeof(struct _gil_runtime_state);
+}

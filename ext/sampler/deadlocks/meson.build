@@ -1,0 +1,1 @@
+deadlock_sources = files()
