@@ -89,6 +89,8 @@ test("a stack is named by the frame that tells most", () => {
   });
   expect(name(query, hub, sleep).name).toBe("query");
   expect(name(hub, sleep).name).toBe("switch");
+  const loop = wire("Handle._run", "/usr/lib/python3.12/asyncio/events.py");
+  expect(name(wire("<module>"), loop, query, sleep)).toMatchObject({ name: "query", caller: "" });
   expect(name().name).toBe("No Python frame");
 });
 

@@ -196,7 +196,7 @@ class Outline {
     const { tasks, total, next } = page;
     if (offset > 0 || next !== null) {
       const span = `${formatCount(offset + 1)}–${formatCount(offset + tasks.length)}`;
-      const text = `${tasks.length > 0 ? span : "Past the last"} of ${formatCount(total)}, oldest first`;
+      const text = `${tasks.length > 0 ? span : "Past the last"} of ${formatCount(total)}`;
       const previous = offset > 0 ? Math.max(0, Math.min(offset, total) - PAGE_SIZE) : null;
       this.items.push({ ...pager, type: "pager", text, previous, next });
     } else if (total === 0) {

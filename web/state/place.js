@@ -5,7 +5,22 @@ import { locationOf } from "./frame.js";
 /** @import { Frame } from "./frame.js" */
 
 /** Libraries that only schedule: every wait ends in them. */
-const PLUMBING = /^(?:gevent|eventlet|greenlet|anyio|uvloop)\//;
+const PLUMBING = /^(?:gevent\/(?!pywsgi)|(?:eventlet|greenlet|anyio|uvloop)\/)/;
+const LOOP_FILE = /^asyncio\/(?:events|base_events|runners)\.py$/;
+const LOOP_FUNCTION = /(?:^|\.)_?run(?:_forever|_until_complete|_once)?$/;
+
+/**
+ * Where an event loop's step begins in a thread's stack. Whoever started the loop is not to blame.
+ * @param {readonly Frame[]} stack
+ */
+function stepIndex(stack) {
+  for (let index = stack.length - 2; index >= 0; index--) {
+    const { kind, name, shortFile } = stack[index];
+    if (kind === "stdlib" && LOOP_FILE.test(shortFile) && LOOP_FUNCTION.test(name))
+      return index + 1;
+  }
+  return 0;
+}
 
 /**
  * The innermost frame of the user's code; else of a library that does more than schedule; else
@@ -13,13 +28,14 @@ const PLUMBING = /^(?:gevent|eventlet|greenlet|anyio|uvloop)\//;
  * @param {readonly Frame[]} stack outermost first
  */
 export function tellingIndex(stack) {
+  const first = stepIndex(stack);
   let library = -1;
-  for (let index = stack.length - 1; index >= 0; index--) {
+  for (let index = stack.length - 1; index >= first; index--) {
     const { kind, shortFile } = stack[index];
     if (kind === "own") return index;
     if (library < 0 && kind === "library" && !PLUMBING.test(shortFile)) library = index;
   }
-  return library >= 0 ? library : Math.min(0, stack.length - 1);
+  return library >= 0 ? library : Math.min(first, stack.length - 1);
 }
 
 /**
@@ -35,7 +51,7 @@ export function placeOf(stack) {
   const index = tellingIndex(stack);
   if (index < 0) return { name: "No Python frame", location: "", caller: "" };
   const { name } = stack[index];
-  const callers = stack.slice(0, index).reverse();
+  const callers = stack.slice(stepIndex(stack), index).reverse();
   const caller = callers.find((frame) => frame.kind === "own" && frame.name !== name);
   return { name, location: locationOf(stack[index]), caller: caller?.name ?? "" };
 }

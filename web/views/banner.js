@@ -41,7 +41,7 @@ function holdNotice({ frozenAt, status, profile, link, hasTasks }, actions) {
     const goesOn = link.kind === "open" && status?.sampling;
     return {
       title: `Frozen at ${formatClock(frozenAt)}`,
-      text: `The graph and the ${lists} hold still${goesOn ? " while sampling goes on" : ""}.`,
+      text: `The graph and the ${hasTasks ? "lists" : "threads"} hold still${goesOn ? " while sampling goes on" : ""}.`,
       action: ["Go live", actions.toggleFreeze],
     };
   }

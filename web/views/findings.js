@@ -20,12 +20,21 @@ function formatSeconds(seconds) {
 class Line {
   #kind = make("strong", "finding-kind");
   #place = make("span", "finding-place");
+  #location = make("span", "finding-location");
   #ongoing = make("span", "ongoing");
   #figures = make("span", "finding-figures");
   #summary = make("span", "finding-summary");
   #stack = make("ol", "stack");
   #showStack = makeStackList(this.#stack);
-  #title = make("span", "finding-title", this.#kind, this.#place, this.#ongoing, this.#figures);
+  #title = make(
+    "span",
+    "finding-title",
+    this.#kind,
+    this.#place,
+    this.#location,
+    this.#ongoing,
+    this.#figures,
+  );
   #head = make("summary", "", this.#title, this.#summary);
   element = make("details", "finding", this.#head, this.#stack);
 
@@ -43,6 +52,7 @@ class Line {
     this.element.dataset.tone = isRecent(fold, now) ? "bad" : "idle";
     setText(this.#kind, findingLabel(kind));
     setText(this.#place, stack.length > 0 ? `in ${place.name}` : "");
+    setText(this.#location, place.location);
     setText(this.#ongoing, ongoing ? "ongoing" : "");
     const length = formatSeconds(longest.seconds);
     const ago = ongoing ? "now" : `${formatAge(now - end)} ago`;

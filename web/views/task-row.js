@@ -26,6 +26,13 @@ function stateOf(group) {
   return { state, text: isAll ? state : `${formatCount(group[state])} ${state}` };
 }
 
+/** What tells a row from others of its name. Few greenlets have their own. @param {Item} item */
+function asideOf(item) {
+  if (item.type === "group") return item.group.place.caller && `in ${item.group.place.caller}`;
+  if (item.type !== "task" || (item.task.name && item.task.kind !== "greenlet")) return "";
+  return `0x${item.task.id.toString(16)}`;
+}
+
 /** @param {string} label @param {string} text */
 function pagerButton(label, text) {
   const button = make("button", "", text);
@@ -39,7 +46,7 @@ export class TaskRow {
   previous = pagerButton("Previous page", "‹");
   next = pagerButton("Next page", "›");
   #name = make("span", "row-name");
-  #caller = make("span", "row-caller");
+  #aside = make("span", "row-aside");
   #growth = make("span", "growth");
   #spark = document.createElementNS(SVG, "svg");
   #line = document.createElementNS(SVG, "polyline");
@@ -51,7 +58,7 @@ export class TaskRow {
     "div",
     "",
     this.#name,
-    this.#caller,
+    this.#aside,
     this.#growth,
     this.#spark,
     this.#count,
@@ -86,10 +93,7 @@ export class TaskRow {
     element.style.setProperty("--depth", String(Math.min(depth, DEEPEST_INDENT)));
     this.#bottom.hidden = "text" in item;
     this.previous.hidden = this.next.hidden = type !== "pager";
-    setText(
-      this.#caller,
-      type === "group" && item.group.place.caller ? `in ${item.group.place.caller}` : "",
-    );
+    setText(this.#aside, asideOf(item));
     this.#showTrend(type === "group" ? item.group : null);
     if (type === "group") this.#showGroup(item, now);
     else if (type === "task") this.#showTask(item);
@@ -113,9 +117,9 @@ export class TaskRow {
 
   /** @param {TaskItem} item */
   #showTask({ task, at, hasEnded }) {
-    const { name, kind, id, place, state, since, awaits } = task;
+    const { name, kind, place, state, since, awaits } = task;
     const waits = awaits > 0 && !hasEnded ? `awaits ${formatCount(awaits)}` : "";
-    this.#showTop(name || `${kind} 0x${id.toString(16)}`, waits, hasEnded);
+    this.#showTop(name || kind, waits, hasEnded);
     const where = [place.name, place.location].filter(Boolean).join(" · ");
     this.#showBottom(where, hasEnded ? "" : state, hasEnded ? "finished" : state);
     this.#state.title = "";

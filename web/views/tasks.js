@@ -23,10 +23,7 @@ function outline({ tasks, pages, browsing }) {
  */
 function caveats({ tasks, status, pages, frozenAt }) {
   const { omitted } = tasks;
-  const notes = [status?.tasks_note];
-  if (omitted > 0) {
-    notes.push(`${formatCount(omitted)} more left out: raise --profiler-memory to follow them.`);
-  }
+  const notes = [omitted > 0 && `${formatCount(omitted)} more are left out.`, status?.tasks_note];
   const readAt = Math.max(...[...pages.values()].map(({ at }) => at));
   if (frozenAt !== null && readAt > frozenAt) {
     notes.push(`Single tasks were read at ${formatClock(readAt)}, after the freeze.`);

@@ -17,7 +17,8 @@ function hiddenText({ hidden }) {
   if (!hidden) return "";
   const { tasks, name, weight } = hidden;
   const who = tasks === 1 ? "1 parked task" : `${tasks ? formatCount(tasks) : "once"} parked tasks`;
-  return `Hidden: ${who} (${formatWeight(weight)}), ${tasks === 1 ? "" : "most "}in ${name}.`;
+  const time = formatWeight(weight).replace(" ", "\u00a0");
+  return `Hidden: ${who} (${time}), ${tasks === 1 ? "" : "most "}in ${name}.`;
 }
 
 /** @param {Store} store @param {Actions} actions @param {FlameView} flame */
