@@ -1,0 +1,54 @@
+import { expect, test } from "./support/fixtures.js";
+import { LOOP_PUPPET } from "./support/service.js";
+
+test("a stall shows while it lasts, and repeats fold", async ({ launch, dashboard, page }) => {
+  const service = await launch([], LOOP_PUPPET);
+  await dashboard.open(service);
+  await expect(page.getByRole("region", { name: "Findings" })).toBeHidden();
+  await expect(page.getByRole("radiogroup", { name: "List" })).toBeHidden();
+  await dashboard.radio("Tasks").check();
+  await expect(dashboard.empty).toContainText("has no asyncio task or greenlet");
+
+  const finding = dashboard.findings.filter({ hasText: "in hold_the_loop" });
+  for (const figures of [/s · now/, /2 times/]) {
+    await service.run("stall");
+    await expect(finding.getByText("ongoing")).toBeVisible();
+    await expect(finding).toContainText(figures);
+    await service.run("unstall");
+    await expect(finding.getByText("ongoing")).toBeHidden();
+  }
+  await page.keyboard.press("!");
+  await page.keyboard.press("Enter");
+  await expect(finding.getByRole("listitem")).toContainText([/hold_the_loop/, /staller/]);
+
+  await service.post("reset");
+  await expect(page.getByRole("region", { name: "Findings" })).toBeHidden();
+});
+
+test("other kinds of finding, and a note on tasks", async ({ launch, dashboard, page }) => {
+  const kinds = ["gil_held", "deadlock", "stuck", "slow_operation"];
+  await page.routeWebSocket(/stream/, (client) => {
+    client.connectToServer().onMessage((text) => {
+      const message = JSON.parse(text);
+      const common = { pid: 1, thread: 1, start: message.to, ongoing: false, stack: -1 };
+      const rows = kinds.map((kind, id) => ({
+        ...common,
+        kind,
+        id,
+        seconds: 9 - id,
+        summary: "<b>",
+      }));
+      message.findings = { first: 0, dropped: 7, rows };
+      message.status.tasks_note = "This greenlet is too new.";
+      client.send(JSON.stringify(message));
+    });
+  });
+  await dashboard.open(await launch());
+  await expect(dashboard.findings).toHaveText([/^GIL held.*<b>/, /^Deadlock/]);
+  await expect(page.getByText("leave out 7 older findings")).toBeVisible();
+  await dashboard.button("Show 2 more").click();
+  await expect(dashboard.findings.last()).toContainText("Slow operation");
+
+  await page.getByRole("radio", { name: "Tasks 0+" }).check();
+  await expect(page.getByText("This greenlet is too new.")).toBeVisible();
+});
