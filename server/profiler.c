@@ -64,6 +64,16 @@ lf_profile *lf_profiler_list_tasks(lf_profiler *profiler, const lf_task_query *q
     return outcome == LF_OK ? tasks : NULL;
 }
 
+lf_profile *lf_profiler_list_threads(lf_profiler *profiler, bool native) {
+    const lf_sampler_ops *sampler = &profiler->config.sampler;
+    lf_bytes batch =
+        sampler->collect(sampler->context, (lf_wanted){.threads = true, .dump = native});
+    lf_profile *threads = NULL;
+    lf_status outcome =
+        lf_store_ingest_dump(profiler->store, batch, &profiler->answer_budget, &threads);
+    return outcome == LF_OK ? threads : NULL;
+}
+
 /* Collects, and lets the streams know. */
 static void tick_for(lf_profiler *profiler, lf_wanted wanted) {
     profiler->ticked_at = lf_clock_now();
@@ -71,22 +81,27 @@ static void tick_for(lf_profiler *profiler, lf_wanted wanted) {
     profiler->edition++;
 }
 
+static bool is_only_watched(const lf_profiler *profiler) {
+    return profiler->watchers && !profiler->sampling;
+}
+
 static void tick(lf_profiler *profiler) {
-    bool only_watched = profiler->watchers && !profiler->sampling;
-    tick_for(profiler, only_watched ? LF_WANTED_BY_STREAMS : LF_WANTED_NOTHING);
+    tick_for(profiler, is_only_watched(profiler) ? LF_WANTED_BY_STREAMS : LF_WANTED_NOTHING);
 }
 
 /* The batch before a change closes the old state of things, and the one after opens the new. */
-static bool sample_at(lf_profiler *profiler, unsigned hz, lf_wanted after, lf_problem *problem) {
+static bool sample_at(lf_profiler *profiler, unsigned hz, bool native, lf_wanted after,
+                      lf_problem *problem) {
     const lf_sampler_ops *sampler = &profiler->config.sampler;
-    if (!profiler->sampling || hz != profiler->config.settings.hz) {
+    lf_server_settings *settings = &profiler->config.settings;
+    if (!profiler->sampling || hz != settings->hz || native != settings->native) {
         lf_profiler_collect(profiler, LF_WANTED_NOTHING);
-        const char *refusal =
-            sampler->start(sampler->context, hz, profiler->config.settings.native);
+        const char *refusal = sampler->start(sampler->context, hz, native);
         if (refusal) {
             return lf_problem_set(problem, 503, "cannot_sample", "%s", refusal);
         }
-        profiler->config.settings.hz = hz;
+        settings->hz = hz;
+        settings->native = native;
         profiler->sampling = true;
     }
     tick_for(profiler, after);
@@ -118,8 +133,10 @@ static void stop_if_unwanted(lf_profiler *profiler) {
 
 void lf_profiler_configure(lf_profiler *profiler, lf_server_settings settings) {
     lf_problem ignored = {0};
-    if (profiler->sampling && !sample_at(profiler, settings.hz, LF_WANTED_NOTHING, &ignored)) {
+    if (profiler->sampling &&
+        !sample_at(profiler, settings.hz, settings.native, LF_WANTED_NOTHING, &ignored)) {
         settings.hz = profiler->config.settings.hz;
+        settings.native = profiler->config.settings.native;
     }
     profiler->config.settings = settings;
     divide_memory(profiler);
@@ -127,8 +144,9 @@ void lf_profiler_configure(lf_profiler *profiler, lf_server_settings settings) {
     lf_store_ingest(profiler->store, lf_bytes_of(""));
 }
 
-bool lf_profiler_start(lf_profiler *profiler, unsigned hz, lf_time duration, lf_problem *problem) {
-    if (!sample_at(profiler, hz, LF_WANTED_NOTHING, problem)) {
+bool lf_profiler_start(lf_profiler *profiler, unsigned hz, bool native, lf_time duration,
+                       lf_problem *problem) {
+    if (!sample_at(profiler, hz, native, LF_WANTED_NOTHING, problem)) {
         return false;
     }
     profiler->started = true;
@@ -145,7 +163,8 @@ void lf_profiler_stop(lf_profiler *profiler) {
 }
 
 void lf_profiler_reset(lf_profiler *profiler) {
-    tick(profiler);
+    /* Task time that the sampler still held back would otherwise outlive the reset. */
+    tick_for(profiler, (lf_wanted){.threads = is_only_watched(profiler), .tasks = LF_TASKS_NOW});
     lf_store_reset(profiler->store);
 }
 
@@ -155,6 +174,7 @@ lf_server_status lf_profiler_status(lf_profiler *profiler) {
     lf_server_status status = {
         .sampling = profiler->sampling,
         .hz = config->settings.hz,
+        .native = config->settings.native,
         .stops_at = profiler->sampling && until != LF_NEVER ? until : 0,
         .blocked_after = lf_store_blocked_after(profiler->store),
         .pid = (uint32_t)getpid(),
@@ -189,7 +209,8 @@ lf_wait *lf_profiler_begin_wait(lf_profiler *profiler, const lf_query *query, lf
         }
     }
     lf_wanted wanted = lf_wanted_for(query->mode);
-    if (!sample_at(profiler, profiler->config.settings.hz, wanted, problem)) {
+    const lf_server_settings *settings = &profiler->config.settings;
+    if (!sample_at(profiler, settings->hz, settings->native, wanted, problem)) {
         return NULL;
     }
     wait->recording = lf_recording_new(profiler->store, query, duration, &profiler->answer_budget);

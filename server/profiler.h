@@ -49,7 +49,8 @@ void lf_profiler_configure(lf_profiler *profiler, lf_server_settings settings);
 void lf_profiler_write_off(lf_profiler *profiler, size_t size);
 
 /* `duration` may be LF_NEVER. */
-bool lf_profiler_start(lf_profiler *profiler, unsigned hz, lf_time duration, lf_problem *problem);
+bool lf_profiler_start(lf_profiler *profiler, unsigned hz, bool native, lf_time duration,
+                       lf_problem *problem);
 void lf_profiler_stop(lf_profiler *profiler);
 void lf_profiler_reset(lf_profiler *profiler);
 
@@ -65,6 +66,9 @@ void lf_profiler_collect(lf_profiler *profiler, lf_wanted wanted);
 
 /* Does so too, and answers with the tasks that the query picks. NULL without memory. */
 lf_profile *lf_profiler_list_tasks(lf_profiler *profiler, const lf_task_query *query);
+
+/* Likewise with the threads; with `native`, as the sampler dumps them. */
+lf_profile *lf_profiler_list_threads(lf_profiler *profiler, bool native);
 
 lf_server_status lf_profiler_status(lf_profiler *profiler);
 

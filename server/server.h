@@ -61,7 +61,7 @@ void lf_server_abandon(lf_server *server);
 
 lf_server_settings lf_server_get_settings(const lf_server *server);
 
-/* A new rate applies at once if it is sampling. */
+/* A new rate or `native` applies at once if it is sampling. */
 void lf_server_set_settings(lf_server *server, lf_server_settings settings);
 
 /* Listens on `host`, a numeric loopback address or "localhost". Port 0 picks a free one; with

@@ -47,6 +47,10 @@ lf_encoder *lf_encoder_new(lf_budget *budget, lf_profile *profile, lf_format for
         encoder->step = lf_json_tasks_step;
         lf_json_tasks_head(profile, &encoder->piece);
         break;
+    case LF_FORMAT_LANES:
+        encoder->step = lf_json_lanes_step;
+        lf_json_lanes_head(profile, &encoder->piece);
+        break;
     case LF_FORMAT_FINDINGS:
         encoder->step = lf_json_findings_step;
         lf_json_findings_head(profile, &encoder->piece);

@@ -12,6 +12,7 @@ typedef enum {
     LF_FORMAT_THREADS,  /* for the answer of lf_store_threads */
     LF_FORMAT_TASKS,    /* of lf_store_ingest_listing */
     LF_FORMAT_FINDINGS, /* of lf_store_findings */
+    LF_FORMAT_LANES,    /* of lf_store_lanes */
 } lf_format;
 
 typedef struct lf_encoder lf_encoder;

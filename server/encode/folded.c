@@ -43,8 +43,10 @@ bool lf_folded_step(lf_cursor *cursor, lf_buffer *out) {
     if (*frame->file) {
         lf_buffer_text(out, " (");
         write_text(out, frame->file);
-        lf_buffer_text(out, ":");
-        lf_buffer_integer(out, frame->line);
+        if (!lf_frame_is_native(frame)) {
+            lf_buffer_text(out, ":");
+            lf_buffer_integer(out, frame->line);
+        }
         lf_buffer_text(out, ")");
     }
     lf_buffer_text(out, cursor->depth ? ";" : " ");

@@ -15,10 +15,18 @@ static const char *const loss_names[LF_LOSS_COUNT] = {
     [LF_LOSS_MEMORY_LIMIT] = "memory_limit", [LF_LOSS_UNWIND] = "unwind_failed",
 };
 
-static const char *const state_names[LF_STATE_COUNT] = {
+const char *const lf_state_names[LF_STATE_COUNT + 1] = {
     [LF_STATE_RUNNING] = "running",     [LF_STATE_GIL_WAIT] = "gil_wait",
     [LF_STATE_LOCK_WAIT] = "lock_wait", [LF_STATE_IO_WAIT] = "io_wait",
     [LF_STATE_SLEEPING] = "sleeping",   [LF_STATE_WAITING] = "waiting",
+};
+
+static const char *const bond_names[LF_BOND_COUNT] = {
+    [LF_BOND_OWNED_LOCK] = "owned_lock",
+    [LF_BOND_ENTERED_LOCK] = "entered_lock",
+    [LF_BOND_UNOWNED_LOCK] = "unowned_lock",
+    [LF_BOND_JOIN] = "join",
+    [LF_BOND_GIL] = "gil",
 };
 
 static const char *const task_kind_names[LF_TASK_KINDS] = {
@@ -77,16 +85,24 @@ void lf_object_integer(lf_object *object, const char *name, int64_t value) {
     lf_object_raw(object, name, text);
 }
 
-void lf_object_millionths(lf_object *object, const char *name, int64_t value) {
-    char *text = number_space(object);
+static const char *print_millionths(char text[LF_NUMBER_SIZE], int64_t value) {
     uint64_t size = value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
-    int end = snprintf(text, sizeof *object->numbers, "%s%" PRIu64 ".%06" PRIu64,
-                       value < 0 ? "-" : "", size / 1000000, size % 1000000);
+    int end = snprintf(text, LF_NUMBER_SIZE, "%s%" PRIu64 ".%06" PRIu64, value < 0 ? "-" : "",
+                       size / 1000000, size % 1000000);
     while (text[end - 1] == '0') {
         end--;
     }
     text[text[end - 1] == '.' ? end - 1 : end] = '\0';
-    lf_object_raw(object, name, text);
+    return text;
+}
+
+void lf_object_millionths(lf_object *object, const char *name, int64_t value) {
+    lf_object_raw(object, name, print_millionths(number_space(object), value));
+}
+
+void lf_json_millionths(lf_buffer *out, int64_t value) {
+    char text[LF_NUMBER_SIZE];
+    lf_buffer_text(out, print_millionths(text, value));
 }
 
 void lf_object_child(lf_object *object, const char *name, lf_object *child) {
@@ -129,6 +145,14 @@ void lf_object_frame(lf_object *object, const lf_frame *frame) {
     lf_object_text(object, "function", frame->function);
     lf_object_text(object, "file", frame->file);
     lf_object_integer(object, "line", frame->line);
+    if (lf_frame_is_native(frame)) {
+        lf_object_flag(object, "native", true);
+    }
+}
+
+void lf_object_definition(lf_object *object, const lf_frame *frame) {
+    lf_object_frame(object, frame);
+    lf_object_integer(object, "first_line", lf_frame_is_native(frame) ? 0 : frame->first_line);
 }
 
 void lf_object_thread(lf_object *object, const lf_thread_row *thread) {
@@ -139,7 +163,7 @@ void lf_object_thread(lf_object *object, const lf_thread_row *thread) {
 
 void lf_object_activity(lf_object *object, const lf_thread_row *thread) {
     lf_object_thread(object, thread);
-    lf_object_text(object, "state", state_names[thread->state]);
+    lf_object_text(object, "state", lf_state_names[thread->state]);
     lf_object_flag(object, "holds_gil", thread->holds_gil);
     lf_object_millionths(object, "since", thread->since);
 }
@@ -164,6 +188,15 @@ void lf_object_finding(lf_object *object, const lf_finding_row *finding) {
     lf_object_millionths(object, "seconds", finding->duration);
     lf_object_flag(object, "ongoing", finding->ongoing);
     lf_object_text(object, "summary", finding->summary);
+    if (finding->has_cycle) {
+        lf_object_flag(object, "certain", finding->certain);
+    }
+}
+
+void lf_object_member(lf_object *object, const lf_member_row *member) {
+    lf_object_integer(object, "thread", member->thread);
+    lf_object_text(object, "name", member->name);
+    lf_object_text(object, "waits_for", bond_names[member->bond]);
 }
 
 void lf_object_task(lf_object *object, const lf_task_row *task) {

@@ -5,7 +5,8 @@
 /* What is left to write of a row, beside the stack that the cursor holds. */
 typedef struct {
     uint32_t stack;
-    const lf_task_row *task; /* whose waiters come before the stack, or NULL */
+    const lf_task_row *task;       /* whose waiters come before the stack, or NULL */
+    const lf_finding_row *finding; /* whose cycle does, or NULL */
 } row_rest;
 
 typedef struct {
@@ -16,22 +17,23 @@ typedef struct {
 
 static row_rest fill_thread(lf_object *object, const lf_profile *profile, uint32_t index) {
     lf_object_activity(object, &profile->threads[index]);
-    return (row_rest){profile->threads[index].stack, NULL};
+    return (row_rest){.stack = profile->threads[index].stack};
 }
 
 static row_rest fill_group(lf_object *object, const lf_profile *profile, uint32_t index) {
     lf_object_group(object, &profile->groups[index]);
-    return (row_rest){profile->groups[index].stack, NULL};
+    return (row_rest){.stack = profile->groups[index].stack};
 }
 
 static row_rest fill_task(lf_object *object, const lf_profile *profile, uint32_t index) {
     lf_object_task(object, &profile->tasks[index]);
-    return (row_rest){profile->tasks[index].stack, &profile->tasks[index]};
+    return (row_rest){.stack = profile->tasks[index].stack, .task = &profile->tasks[index]};
 }
 
 static row_rest fill_finding(lf_object *object, const lf_profile *profile, uint32_t index) {
-    lf_object_finding(object, &profile->findings[index]);
-    return (row_rest){profile->findings[index].stack, NULL};
+    const lf_finding_row *finding = &profile->findings[index];
+    lf_object_finding(object, finding);
+    return (row_rest){.stack = finding->stack, .finding = finding->has_cycle ? finding : NULL};
 }
 
 static void open_stack(const lf_cursor *cursor, lf_buffer *out) {
@@ -44,6 +46,12 @@ static void begin_row(lf_cursor *cursor, const section *rows, lf_buffer *out) {
     lf_buffer_text(out, cursor->item ? "," : rows->opening);
     row_rest rest = rows->fill(&object, cursor->profile, cursor->item++);
     lf_object_write_open(&object, out);
+    if (rest.finding) {
+        cursor->cycle = rest.finding;
+        cursor->part = 0;
+        lf_buffer_text(out, ",\"cycle\":[");
+        return;
+    }
     lf_cursor_enter(cursor, rest.stack);
     if (rest.task) {
         cursor->waiter = rest.task->first_waiter;
@@ -63,6 +71,26 @@ static void write_waiter(lf_cursor *cursor, lf_buffer *out) {
     }
 }
 
+/* Begins the next member, or after the last the finding's own stack. */
+static void continue_cycle(lf_cursor *cursor, lf_buffer *out) {
+    const lf_finding_row *finding = cursor->cycle;
+    if (cursor->part < finding->member_count) {
+        const lf_member_row *member =
+            &cursor->profile->members[finding->first_member + cursor->part];
+        lf_object object;
+        lf_object_init(&object);
+        lf_object_member(&object, member);
+        lf_buffer_text(out, cursor->part++ ? "," : "");
+        lf_object_write_open(&object, out);
+        lf_cursor_enter(cursor, member->stack);
+    } else {
+        lf_buffer_text(out, "]");
+        lf_cursor_enter(cursor, finding->stack);
+        cursor->cycle = NULL;
+    }
+    open_stack(cursor, out);
+}
+
 static void write_frame(lf_cursor *cursor, lf_buffer *out) {
     lf_object object;
     lf_object_init(&object);
@@ -80,6 +108,8 @@ static bool step(lf_cursor *cursor, const section *sections, uint32_t count, lf_
         write_waiter(cursor, out);
     } else if (cursor->depth) {
         write_frame(cursor, out);
+    } else if (cursor->cycle) {
+        continue_cycle(cursor, out);
     } else if (cursor->item < rows->count) {
         begin_row(cursor, rows, out);
     } else {

@@ -61,8 +61,7 @@ static void write_thread(const lf_profile *profile, uint32_t index, lf_buffer *o
 static void write_frame(const lf_profile *profile, uint32_t index, lf_buffer *out) {
     lf_object object;
     lf_object_init(&object);
-    lf_object_frame(&object, &profile->frames[index]);
-    lf_object_integer(&object, "first_line", profile->frames[index].first_line);
+    lf_object_definition(&object, &profile->frames[index]);
     lf_object_write(&object, out);
 }
 

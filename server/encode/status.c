@@ -8,7 +8,7 @@ static int64_t millionths(double value) {
 }
 
 void lf_encode_status(lf_buffer *out, const lf_server_status *status) {
-    lf_clean_text texts[5];
+    lf_clean_text texts[6];
     lf_object lost;
     lf_object_init(&lost);
     lf_object_losses(&lost, &status->counters);
@@ -24,7 +24,8 @@ void lf_encode_status(lf_buffer *out, const lf_server_status *status) {
     } else {
         lf_object_text(&object, "stops_at", NULL);
     }
-    lf_object_flag(&object, "native", false);
+    lf_object_flag(&object, "native", status->native);
+    lf_object_text(&object, "native_note", lf_json_clean(&texts[5], status->sampler.native_note));
     lf_object_text(&object, "capture", lf_json_clean(&texts[0], status->sampler.capture));
     lf_object_text(&object, "capture_note", lf_json_clean(&texts[1], status->sampler.capture_note));
     lf_object_text(&object, "tasks_note", lf_json_clean(&texts[4], status->sampler.tasks_note));

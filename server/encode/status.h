@@ -9,6 +9,7 @@
 typedef struct {
     bool sampling;
     unsigned hz;
+    bool native;
     lf_time stops_at; /* on the timeline (the encoder adds the skew), or 0 for never */
     lf_time blocked_after;
     uint32_t pid;

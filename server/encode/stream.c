@@ -34,8 +34,7 @@ static void write_frame(lf_buffer *out, const void *item) {
     lf_object object;
     lf_object_init(&object);
     lf_object_integer(&object, "id", frame->id);
-    lf_object_frame(&object, &frame->frame);
-    lf_object_integer(&object, "first_line", frame->frame.first_line);
+    lf_object_definition(&object, &frame->frame);
     lf_object_write(&object, out);
 }
 
@@ -70,12 +69,21 @@ static void write_group(lf_buffer *out, const void *item) {
     write_with_stack(out, &object, group->stack);
 }
 
-static void write_finding(lf_buffer *out, const void *item) {
-    const lf_finding_row *finding = item;
+static void write_finding(lf_buffer *out, const lf_finding_row *finding, const lf_array *members) {
     lf_object object;
     lf_object_init(&object);
     lf_object_finding(&object, finding);
-    write_with_stack(out, &object, finding->stack);
+    lf_object_integer(&object, "stack", lf_json_index(finding->stack));
+    lf_object_write_open(&object, out);
+    lf_buffer_text(out, finding->has_cycle ? ",\"cycle\":[" : "");
+    for (uint32_t i = 0; i < finding->member_count; i++) {
+        const lf_member_row *member = lf_array_at(members, finding->first_member + i);
+        lf_buffer_text(out, i ? "," : "");
+        lf_object_init(&object);
+        lf_object_member(&object, member);
+        write_with_stack(out, &object, member->stack);
+    }
+    lf_buffer_text(out, finding->has_cycle ? "]}" : "}");
 }
 
 static void write_gone(lf_buffer *out, const void *item) {
@@ -113,8 +121,12 @@ static void write_findings(lf_buffer *out, const lf_update *update) {
     lf_buffer_integer(out, (int64_t)update->first_finding);
     lf_buffer_text(out, ",\"dropped\":");
     lf_buffer_integer(out, (int64_t)update->findings_dropped);
-    write_list(out, ",\"rows\":[", &update->findings, write_finding);
-    lf_buffer_text(out, "}");
+    lf_buffer_text(out, ",\"rows\":[");
+    for (uint32_t i = 0; i < update->findings.count && !out->failed; i++) {
+        lf_buffer_text(out, i ? "," : "");
+        write_finding(out, lf_array_at(&update->findings, i), &update->members);
+    }
+    lf_buffer_text(out, "]}");
 }
 
 static void write_message(lf_buffer *out, int64_t seq, const lf_update *update,

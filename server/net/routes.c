@@ -1,9 +1,11 @@
 #include "net/routes.h"
 
+#include "encode/json.h"
 #include "net/assets.h"
 
 enum { MAX_HZ = 1000, MAX_WAIT_SECONDS = 3600, MAX_SECONDS = 1000000000 };
 enum { DEFAULT_ROWS = 1000, MAX_ROWS = 100000, MAX_OFFSET = 1000000000 };
+enum { DEFAULT_LANES = 50, MAX_LANES = 1000, DEFAULT_LANE_SECONDS = 60 };
 
 #define MAX_ID (((uint64_t)1 << 53) - 1)
 
@@ -16,13 +18,6 @@ typedef void handler(lf_request *request, lf_reply *reply);
 
 static bool is_sound(const lf_request *request) {
     return !request->parameters.problem.status;
-}
-
-static void refuse_native(lf_parameters *parameters) {
-    const char *native = lf_parameters_text(parameters, "native");
-    if (native && strcmp(native, "false") != 0) {
-        lf_parameters_reject(parameters, "native", "false (native frames are not recorded)");
-    }
 }
 
 static bool check_may_wait(lf_request *request) {
@@ -49,8 +44,11 @@ static void post_start(lf_request *request, lf_reply *reply) {
     lf_profiler *profiler = reply->profiler;
     unsigned hz = lf_parameters_whole(parameters, "hz", 1, MAX_HZ, profiler->config.settings.hz);
     lf_time duration = lf_parameters_duration(parameters, "seconds", MAX_SECONDS, LF_NEVER);
-    refuse_native(parameters);
-    if (is_sound(request) && lf_profiler_start(profiler, hz, duration, &parameters->problem)) {
+    bool native = lf_parameters_text(parameters, "native")
+                      ? lf_parameters_flag(parameters, "native")
+                      : profiler->config.settings.native;
+    if (is_sound(request) &&
+        lf_profiler_start(profiler, hz, native, duration, &parameters->problem)) {
         lf_reply_status(reply);
     }
 }
@@ -67,13 +65,10 @@ static void post_reset(lf_request *request, lf_reply *reply) {
 }
 
 static void get_threads(lf_request *request, lf_reply *reply) {
-    refuse_native(&request->parameters);
+    bool native = lf_parameters_flag(&request->parameters, "native");
     if (is_sound(request)) {
-        lf_profiler *profiler = reply->profiler;
-        lf_profiler_collect(profiler, (lf_wanted){.threads = true});
-        lf_profile *threads = NULL;
-        lf_status outcome = lf_store_threads(profiler->store, &profiler->answer_budget, &threads);
-        lf_reply_profile(reply, outcome == LF_OK ? threads : NULL, LF_FORMAT_THREADS);
+        lf_reply_profile(reply, lf_profiler_list_threads(reply->profiler, native),
+                         LF_FORMAT_THREADS);
     }
 }
 
@@ -113,10 +108,10 @@ static lf_mode read_mode(lf_parameters *parameters, const char *const *names) {
     return nest ? LF_MODE_NESTED_TASKS : mode;
 }
 
-static lf_query read_query(lf_parameters *parameters, const char *const *modes) {
+/* The window and the thread. */
+static lf_query read_scope(lf_parameters *parameters) {
+    lf_parameters_exclude(parameters, "last", NAMES("from", "to"));
     lf_query query = {.thread = lf_parameters_text(parameters, "thread")};
-    query.mode = read_mode(parameters, modes);
-    query.lines = lf_parameters_flag(parameters, "lines");
     query.last = lf_parameters_duration(parameters, "last", MAX_SECONDS, 0);
     query.has_from = lf_parameters_point(parameters, "from", &query.from);
     query.has_to = lf_parameters_point(parameters, "to", &query.to);
@@ -129,11 +124,41 @@ static lf_query read_query(lf_parameters *parameters, const char *const *modes) 
     return query;
 }
 
+static lf_query read_query(lf_parameters *parameters, const char *const *modes) {
+    lf_query query = read_scope(parameters);
+    query.mode = read_mode(parameters, modes);
+    query.lines = lf_parameters_flag(parameters, "lines");
+    query.by_state = lf_parameters_text(parameters, "state") != NULL;
+    query.state = (lf_state)lf_parameters_choice(parameters, "state", lf_state_names);
+    if (query.by_state && (query.mode == LF_MODE_TASKS || query.mode == LF_MODE_NESTED_TASKS)) {
+        lf_problem_set(
+            &parameters->problem, 400, "invalid_parameter",
+            "state cannot be used with mode=tasks: it is a thread's state, and task time has none");
+    }
+    return query;
+}
+
+static void get_lanes(lf_request *request, lf_reply *reply) {
+    lf_profiler *profiler = reply->profiler;
+    lf_query query = read_scope(&request->parameters);
+    uint32_t limit =
+        lf_parameters_whole(&request->parameters, "limit", 0, MAX_LANES, DEFAULT_LANES);
+    if (!query.last && !query.has_from && !query.has_to) {
+        query.last = DEFAULT_LANE_SECONDS * LF_SECOND;
+    }
+    if (is_sound(request)) {
+        lf_profiler_collect(profiler, LF_WANTED_NOTHING);
+        lf_profile *lanes = NULL;
+        lf_status outcome =
+            lf_store_lanes(profiler->store, &query, limit, &profiler->answer_budget, &lanes);
+        lf_reply_profile(reply, outcome == LF_OK ? lanes : NULL, LF_FORMAT_LANES);
+    }
+}
+
 static void get_profile(lf_request *request, lf_reply *reply) {
     lf_parameters *parameters = &request->parameters;
     lf_profiler *profiler = reply->profiler;
     lf_parameters_exclude(parameters, "seconds", NAMES("last", "from", "to"));
-    lf_parameters_exclude(parameters, "last", NAMES("from", "to"));
     lf_query query = read_query(parameters, NAMES("cpu", "wall", "gil", "tasks", "all"));
     lf_time duration = lf_parameters_duration(parameters, "seconds", MAX_WAIT_SECONDS, 0);
     bool folded = lf_parameters_choice(parameters, "format", NAMES("json", "folded")) == 1;
@@ -189,12 +214,15 @@ static const route routes[] = {
     {"POST", "/api/v1/stop", post_stop, NO_NAMES, false},
     {"POST", "/api/v1/reset", post_reset, NO_NAMES, false},
     {"GET", "/api/v1/profile", get_profile,
-     NAMES("mode", "format", "last", "from", "to", "seconds", "thread", "lines", "nest"), false},
+     NAMES("mode", "format", "last", "from", "to", "seconds", "thread", "state", "lines", "nest"),
+     false},
     {"GET", "/api/v1/threads", get_threads, NAMES("native"), false},
+    {"GET", "/api/v1/lanes", get_lanes, NAMES("last", "from", "to", "thread", "limit"), false},
     {"GET", "/api/v1/tasks", get_tasks,
      NAMES("name", "id", "group", "awaited_by", "limit", "offset"), false},
     {"GET", "/api/v1/findings", get_findings, NO_NAMES, false},
-    {"GET", "/api/v1/stream", get_stream, NAMES("mode", "last", "thread", "lines", "nest"), false},
+    {"GET", "/api/v1/stream", get_stream, NAMES("mode", "last", "thread", "state", "lines", "nest"),
+     false},
 };
 
 static const route *find_route(const char *path) {
@@ -231,7 +259,7 @@ static void answer_with_asset(const lf_request *request, lf_reply *reply) {
         lf_problem problem = {0};
         lf_problem_set(&problem, 404, "not_found",
                        "there is nothing at %s: the dashboard is at /, and the routes under "
-                       "/api/v1/ are status, start, stop, reset, profile, threads, tasks, "
+                       "/api/v1/ are status, start, stop, reset, profile, lanes, threads, tasks, "
                        "findings and stream",
                        lf_quote(request->path).text);
         lf_reply_problem(reply, &problem);

@@ -16,9 +16,9 @@ static void resolve(const lf_answer *self, const lf_array *rows, size_t field) {
 }
 
 static void each_array(lf_answer *self, void (*act)(lf_array *array)) {
-    lf_array *arrays[] = {&self->text,    &self->frames,  &self->stacks,
-                          &self->threads, &self->samples, &self->groups,
-                          &self->tasks,   &self->waiters, &self->findings};
+    lf_array *arrays[] = {&self->text,     &self->frames,  &self->stacks, &self->threads,
+                          &self->samples,  &self->groups,  &self->tasks,  &self->waiters,
+                          &self->findings, &self->members, &self->edges,  &self->cells};
     for (size_t i = 0; i < sizeof arrays / sizeof(lf_array *); i++) {
         act(arrays[i]);
     }
@@ -56,6 +56,8 @@ lf_answer *lf_answer_new(lf_store *store, lf_budget *payer) {
     self->tasks = lf_array_of(&self->room, sizeof(lf_task_row));
     self->waiters = lf_array_of(&self->room, sizeof(uint64_t));
     self->findings = lf_array_of(&self->room, sizeof(lf_finding_row));
+    self->members = lf_array_of(&self->room, sizeof(lf_member_row));
+    self->edges = self->cells = lf_array_of(&self->room, sizeof(lf_time));
     lf_table_mark_all(&store->threads, 0);
     return self;
 }
@@ -75,6 +77,7 @@ lf_status lf_answer_finish(lf_answer *self, bool ok, lf_profile **result) {
     resolve(self, &self->threads, offsetof(lf_thread_row, name));
     resolve(self, &self->tasks, offsetof(lf_task_row, name));
     resolve(self, &self->findings, offsetof(lf_finding_row, summary));
+    resolve(self, &self->members, offsetof(lf_member_row, name));
     self->profile = (lf_profile){
         .threads = self->threads.items,
         .frames = self->frames.items,
@@ -90,7 +93,10 @@ lf_status lf_answer_finish(lf_answer *self, bool ok, lf_profile **result) {
         .group_count = self->groups.count,
         .task_count = self->tasks.count,
         .findings = self->findings.items,
+        .members = self->members.items,
         .finding_count = self->findings.count,
+        .edges = self->edges.items,
+        .cells = self->cells.items,
     };
     *result = &self->profile;
     return LF_OK;

@@ -23,6 +23,9 @@ typedef struct {
     lf_array tasks;
     lf_array waiters;
     lf_array findings;
+    lf_array members;
+    lf_array edges;
+    lf_array cells;
 } lf_answer;
 
 /* Clears the marks of threads; the caller clears the scratch of stacks. NULL without memory. */

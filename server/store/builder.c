@@ -91,7 +91,7 @@ static lf_packed_sample *sample_for(builder *self, uint32_t first, uint32_t thre
     return sample;
 }
 
-static void add_weights(void *context, uint32_t stack, uint32_t thread, lf_weights weights) {
+static void add_weights(void *context, lf_key key, lf_weights weights) {
     builder *self = context;
     const lf_stacks *stacks = &self->store->stacks;
     lf_time weight = lf_weight(weights, self->filter->mode);
@@ -99,8 +99,8 @@ static void add_weights(void *context, uint32_t stack, uint32_t thread, lf_weigh
         return;
     }
     uint32_t first =
-        lf_stacks_node(stacks, lf_stacks_shown(stacks, stack, self->filter->lines))->next;
-    uint32_t place = lf_answer_thread(self->out, thread, 0);
+        lf_stacks_node(stacks, lf_stacks_shown(stacks, key.stack, self->filter->lines))->next;
+    uint32_t place = lf_answer_thread(self->out, key.thread, 0);
     lf_packed_sample *sample = sample_for(self, first, place == LF_NONE ? self->other : place);
     lf_weights_add_packed(sample->weights, self->packed, weights);
     lf_time_add(&((lf_profile_stack *)lf_array_at(&self->out->stacks, sample->stack))->weight,

@@ -44,6 +44,7 @@ static void each_reference(lf_store *store, lf_table_action *act) {
     lf_groups_each_stack(store, act);
     lf_steps_each_reference(store, act);
     lf_findings_each_stack(store, act);
+    lf_findings_each_name(store, act);
     for (uint32_t i = 0; i < store->threads.rows.count; i++) {
         if (*lf_table_mark(&store->threads, i)) {
             act(&store->stacks.strings, &lf_store_thread(store, i)->name);

@@ -15,6 +15,8 @@ void lf_filter_init(lf_filter *filter, const lf_query *query) {
     filter->mode = query->mode;
     filter->lines = query->lines || query->mode == LF_MODE_ALL;
     filter->by_thread = query->thread != NULL;
+    filter->by_state = query->by_state;
+    filter->state = query->state;
     filter->id = parse_id(thread);
     lf_utf8_clean(filter->name, sizeof filter->name, lf_bytes_of(thread));
 }
@@ -29,10 +31,11 @@ typedef struct {
     lf_sink next;
 } sieve;
 
-static void sift(void *context, uint32_t stack, uint32_t thread, lf_weights weights) {
+static void sift(void *context, lf_key key, lf_weights weights) {
     const sieve *self = context;
-    if (lf_filter_passes(self->window->filter, self->window->store, thread)) {
-        self->next.take(self->next.context, stack, thread, weights);
+    if (lf_filter_passes_state(self->window->filter, key) &&
+        lf_filter_passes(self->window->filter, self->window->store, key.thread)) {
+        self->next.take(self->next.context, key, weights);
     }
 }
 
@@ -40,7 +43,8 @@ static void pour_window(const void *context, lf_sink sink) {
     const lf_window *window = context;
     sieve self = {window, sink};
     lf_store_visit(window->store, window->from, window->to,
-                   window->filter->by_thread ? (lf_sink){sift, &self} : sink);
+                   window->filter->by_thread || window->filter->by_state ? (lf_sink){sift, &self}
+                                                                         : sink);
 }
 
 lf_source lf_window_source(const lf_window *window) {
@@ -52,6 +56,24 @@ lf_time lf_window_start(const lf_store *store, lf_time last) {
     return cuts ? lf_history_floor(&store->history, store->watermark - last) : 0;
 }
 
+static lf_time on_timeline(lf_time unix_time, lf_time skew) {
+    return lf_time_clamp(lf_time_clamp(unix_time, 0, LF_FOREVER) - skew, 0, LF_FOREVER);
+}
+
+lf_window lf_window_of(const lf_store *store, const lf_filter *filter, const lf_query *query,
+                       lf_time skew) {
+    lf_window window = {store, filter, lf_window_start(store, query->last), INT64_MAX};
+    if (query->last <= 0 && query->has_from) {
+        window.from = lf_history_floor(&store->history, on_timeline(query->from, skew));
+    }
+    /* A window that reaches the watermark holds the samples dated exactly then. */
+    if (query->last <= 0 && query->has_to && on_timeline(query->to, skew) < store->watermark) {
+        lf_time to = lf_history_ceiling(&store->history, on_timeline(query->to, skew));
+        window.to = lf_time_max(to, window.from);
+    }
+    return window;
+}
+
 lf_time lf_window_shown(const lf_store *store, lf_time bound, lf_time skew) {
     return lf_time_clamp(bound, store->origin, store->watermark) + skew;
 }
@@ -61,12 +83,11 @@ typedef struct {
     lf_stacks *stacks;
 } scales;
 
-static void weigh(void *context, uint32_t stack, uint32_t thread, lf_weights weights) {
+static void weigh(void *context, lf_key key, lf_weights weights) {
     const scales *self = context;
-    (void)thread;
     lf_time weight = lf_weight(weights, self->filter->mode);
     if (weight) {
-        stack = lf_stacks_shown(self->stacks, stack, self->filter->lines);
+        uint32_t stack = lf_stacks_shown(self->stacks, key.stack, self->filter->lines);
         lf_time_add(&lf_stacks_node(self->stacks, stack)->weight, weight);
     }
 }

@@ -8,6 +8,8 @@
 typedef struct {
     lf_mode mode;
     bool lines;
+    bool by_state;
+    lf_state state;
     bool by_thread;
     int64_t id; /* or -1 */
     char name[LF_MAX_TEXT + 1];
@@ -16,19 +18,25 @@ typedef struct {
 void lf_filter_init(lf_filter *filter, const lf_query *query);
 bool lf_filter_passes(const lf_filter *filter, const lf_store *store, uint32_t thread);
 
+static inline bool lf_filter_passes_state(const lf_filter *filter, lf_key key) {
+    return !filter->by_state || (!key.of_tasks && key.state == filter->state);
+}
+
 /* Gives a sink the same weights each time that it is called. */
 typedef struct {
     void (*pour)(const void *context, lf_sink sink);
     const void *context;
 } lf_source;
 
-/* What the store has between two bounds, of the threads that pass. */
+/* What the store has between two bounds, of the threads and states that pass. */
 typedef struct {
     const lf_store *store;
     const lf_filter *filter;
     lf_time from;
     lf_time to;
 } lf_window;
+lf_window lf_window_of(const lf_store *store, const lf_filter *filter, const lf_query *query,
+                       lf_time skew);
 lf_source lf_window_source(const lf_window *window);
 
 /* The bound at which the `last` window begins; 0 if `last` is not positive. */

@@ -7,15 +7,22 @@ void lf_findings_init(lf_findings *findings, lf_budget *budget) {
 }
 
 void lf_findings_release(lf_findings *findings) {
+    for (uint32_t i = 0; i < findings->rows.count; i++) {
+        lf_free(findings->rows.budget, lf_findings_at(findings, i)->cycle);
+    }
     lf_array_release(&findings->rows);
 }
 
-lf_finding_row lf_findings_row(const lf_findings *findings, uint32_t index, lf_time skew) {
-    const lf_finding *finding = lf_findings_at(findings, index);
+lf_finding_row lf_finding_shown(const lf_finding *finding, lf_time skew) {
     lf_finding_row row = finding->shown;
     row.summary = finding->summary;
     row.start += skew;
     return row;
+}
+
+lf_member_row lf_member_shown(const lf_stacks *stacks, const lf_member *member) {
+    return (lf_member_row){lf_stacks_text(stacks, member->name), member->thread, member->stack,
+                           member->bond};
 }
 
 static size_t most_findings(const lf_store *store) {
@@ -30,6 +37,7 @@ static bool drop(lf_findings *findings, size_t count) {
     for (uint32_t i = 0; i < findings->rows.count; i++) {
         const lf_finding *finding = lf_findings_at(findings, i);
         if (count && !finding->shown.ongoing) {
+            lf_free(findings->rows.budget, finding->cycle);
             count--;
             findings->dropped++;
             left_gap |= kept > 0;
@@ -41,18 +49,41 @@ static bool drop(lf_findings *findings, size_t count) {
     return left_gap;
 }
 
-static lf_finding *add(lf_store *store) {
+/* Takes out the newest minor one; failing that, with `any`, the newest. It is for when all are
+ * ongoing: one counts as dropped if it is reported as over. */
+static bool evict(lf_findings *findings, bool any) {
+    uint32_t end = findings->rows.count;
+    while (end && !lf_findings_at(findings, end - 1)->is_minor) {
+        end--;
+    }
+    end = !end && any ? findings->rows.count : end;
+    if (end) {
+        lf_finding *gone = lf_findings_at(findings, end - 1);
+        lf_free(findings->rows.budget, gone->cycle);
+        memmove(gone, gone + 1, (findings->rows.count-- - end) * sizeof *gone);
+    }
+    return end > 0;
+}
+
+static bool has_room(lf_store *store) {
+    lf_array *rows = &store->findings.rows;
+    return rows->count < most_findings(store) && lf_array_reserve(rows, 1);
+}
+
+static lf_finding *add(lf_store *store, bool is_minor) {
     lf_findings *findings = &store->findings;
     lf_array *rows = &findings->rows;
-    size_t most = most_findings(store);
-    if (rows->count && (rows->count >= most || !lf_array_reserve(rows, 1))) {
+    if (rows->count && !has_room(store)) {
         /* Only a snapshot tells a client of a gap, so gaps are made seldom, and wide. */
         bool oldest_stays = lf_findings_at(findings, 0)->shown.ongoing;
         if (drop(findings, oldest_stays ? rows->count / 10 + 1 : 1)) {
             lf_watches_spoil(store);
         }
     }
-    if (rows->count >= most || !lf_array_append(rows, NULL, 1)) {
+    if (!is_minor && !has_room(store) && evict(findings, false)) {
+        lf_watches_spoil(store);
+    }
+    if (!has_room(store) || !lf_array_append(rows, NULL, 1)) {
         return NULL;
     }
     lf_finding *added = lf_findings_at(findings, rows->count - 1);
@@ -64,6 +95,7 @@ static lf_finding *find_ongoing(const lf_findings *findings, const lf_finding *l
     for (uint32_t i = findings->rows.count; i--;) {
         lf_finding *finding = lf_findings_at(findings, i);
         if (finding->shown.ongoing && finding->subject == like->subject &&
+            finding->shown.pid == like->shown.pid &&
             !strcmp(finding->shown.kind, like->shown.kind)) {
             return finding;
         }
@@ -75,22 +107,37 @@ static bool says_the_same(const lf_finding *a, const lf_finding *b) {
     return a->shown.start == b->shown.start && a->shown.duration == b->shown.duration &&
            a->shown.pid == b->shown.pid && a->shown.thread == b->shown.thread &&
            a->shown.stack == b->shown.stack && a->shown.ongoing == b->shown.ongoing &&
-           !strcmp(a->summary, b->summary);
+           !strcmp(a->summary, b->summary) && a->shown.member_count == b->shown.member_count &&
+           (!a->cycle || !memcmp(a->cycle, b->cycle, a->shown.member_count * sizeof *a->cycle));
+}
+
+/* Without room for its cycle, the summary still tells of it. */
+static void replace(lf_store *store, lf_finding *kept, const lf_finding *finding) {
+    lf_finding made = *finding;
+    size_t size = made.shown.member_count * sizeof *made.cycle;
+    lf_free(store->budget, kept->cycle);
+    made.cycle = size ? lf_alloc(store->budget, size) : NULL;
+    if (made.cycle) {
+        memcpy(made.cycle, finding->cycle, size);
+    } else if (size) {
+        made.shown.member_count = 0;
+        store->counters.lost[LF_LOSS_MEMORY_LIMIT]++;
+    }
+    made.shown.id = kept->shown.id;
+    *kept = made;
 }
 
 void lf_findings_report(lf_store *store, const lf_finding *finding) {
     lf_finding *kept = find_ongoing(&store->findings, finding);
     bool is_news = !kept || !says_the_same(kept, finding);
-    if (!kept && !(kept = add(store))) {
+    if (!kept && !(kept = add(store, finding->is_minor))) {
         /* One that is ongoing will be reported again. */
         store->findings.dropped += !finding->shown.ongoing;
         return;
     }
     uint64_t round = store->findings.rounds + 1;
     if (is_news) {
-        uint64_t id = kept->shown.id;
-        *kept = *finding;
-        kept->shown.id = id;
+        replace(store, kept, finding);
         kept->changed = round;
     }
     kept->reported = round;
@@ -115,11 +162,28 @@ void lf_findings_reset(lf_findings *findings) {
 
 void lf_findings_each_stack(lf_store *store, lf_table_action *act) {
     for (uint32_t i = 0; i < store->findings.rows.count; i++) {
-        uint32_t *stack = &lf_findings_at(&store->findings, i)->shown.stack;
-        if (*stack != LF_NONE) {
-            act(&store->stacks.nodes, stack);
+        lf_finding *finding = lf_findings_at(&store->findings, i);
+        for (uint32_t k = 0; k <= finding->shown.member_count; k++) {
+            uint32_t *stack = k ? &finding->cycle[k - 1].stack : &finding->shown.stack;
+            if (*stack != LF_NONE) {
+                act(&store->stacks.nodes, stack);
+            }
         }
     }
+}
+
+void lf_findings_each_name(lf_store *store, lf_table_action *act) {
+    for (uint32_t i = 0; i < store->findings.rows.count; i++) {
+        lf_finding *finding = lf_findings_at(&store->findings, i);
+        for (uint32_t k = 0; k < finding->shown.member_count; k++) {
+            act(&store->stacks.strings, &finding->cycle[k].name);
+        }
+    }
+}
+
+static void strip(const lf_table *nodes, uint32_t *stack) {
+    (void)nodes;
+    *stack = LF_OVERFLOW;
 }
 
 void lf_findings_thin(lf_store *store) {
@@ -127,9 +191,8 @@ void lf_findings_thin(lf_store *store) {
     uint32_t count = findings->rows.count;
     drop(findings, (count + 1) / 2);
     lf_array_trim(&findings->rows);
-    for (uint32_t i = 0; findings->rows.count == count && i < count; i++) {
-        uint32_t *stack = &lf_findings_at(findings, i)->shown.stack;
-        *stack = *stack == LF_NONE ? LF_NONE : LF_OVERFLOW;
+    if (findings->rows.count == count) {
+        lf_findings_each_stack(store, strip);
     }
 }
 
@@ -138,8 +201,9 @@ void lf_findings_fit(lf_store *store) {
     size_t most = most_findings(store);
     if (findings->rows.count > most) {
         drop(findings, findings->rows.count - most);
-        /* If too many are ongoing, the newest go. They count as dropped when they end. */
-        findings->rows.count = findings->rows.count > most ? (uint32_t)most : findings->rows.count;
+        while (findings->rows.count > most) {
+            evict(findings, true);
+        }
         lf_array_trim(&findings->rows);
         lf_watches_spoil(store);
     }

@@ -3,16 +3,18 @@
 #ifndef LF_STORE_FINDINGS_H
 #define LF_STORE_FINDINGS_H
 
-#include "base/table.h"
-#include "store/profile.h"
+#include "store/deadlocks.h"
+#include "store/stacks.h"
 #include "store/store.h"
 
-enum { LF_MAX_FINDINGS = 1000, LF_SUMMARY_SIZE = 320 };
+enum { LF_MAX_FINDINGS = 1000, LF_SUMMARY_SIZE = 512 };
 
 typedef struct {
     /* A rule fills in these, but for the row's `id` and `summary`. `start` is on the timeline. */
     lf_finding_row shown;
     uint64_t subject; /* tells the rule's ongoing findings apart */
+    bool is_minor;    /* its kind can come in floods, which must not crowd out the others */
+    lf_member *cycle; /* `shown.member_count` of them; the list keeps a copy of a rule's */
     char summary[LF_SUMMARY_SIZE];
 
     /* Numbers of rounds. */
@@ -34,8 +36,20 @@ static inline lf_finding *lf_findings_at(const lf_findings *findings, uint32_t i
     return lf_array_at(&findings->rows, index);
 }
 
-/* Its summary is valid until the next change, and `start` is in Unix time. */
-lf_finding_row lf_findings_row(const lf_findings *findings, uint32_t index, lf_time skew);
+/* Their text is valid until the next change, and `start` is in Unix time. */
+lf_finding_row lf_finding_shown(const lf_finding *finding, lf_time skew);
+lf_member_row lf_member_shown(const lf_stacks *stacks, const lf_member *member);
+
+/* When not all fit an answer, they go in in this order, and within it the newest first. */
+typedef enum { LF_CLAIM_ONGOING, LF_CLAIM_ONGOING_MINOR, LF_CLAIM_OVER, LF_CLAIMS } lf_claim;
+
+/* As it was when that many rounds had ended. One that is over never changes again. */
+static inline lf_claim lf_finding_claim(const lf_finding *finding, uint64_t rounds) {
+    if (!finding->shown.ongoing && finding->changed <= rounds) {
+        return LF_CLAIM_OVER;
+    }
+    return finding->is_minor ? LF_CLAIM_ONGOING_MINOR : LF_CLAIM_ONGOING;
+}
 
 /* Replaces the ongoing finding of that kind and subject, or adds one. */
 void lf_findings_report(lf_store *store, const lf_finding *finding);
@@ -47,6 +61,7 @@ void lf_findings_end_round(lf_findings *findings);
 void lf_findings_reset(lf_findings *findings);
 
 void lf_findings_each_stack(lf_store *store, lf_table_action *act);
+void lf_findings_each_name(lf_store *store, lf_table_action *act);
 
 /* Drops the older half of those that are over; failing that, the others' stacks become [overflow].
  * Collect thoroughly next. */

@@ -187,25 +187,36 @@ lf_time lf_history_resolution(const lf_history *history, lf_time from, lf_time t
 void lf_span_visit(const lf_span *span, lf_time from, lf_time to, lf_sink sink) {
     lf_time wall = lf_time_min(span->end, to) - lf_time_max(span->start, from);
     if (wall > 0) {
-        sink.take(sink.context, span->key.stack, span->key.thread,
-                  lf_weights_of(0, wall, span->key.holds_gil));
+        sink.take(sink.context, span->key, lf_weights_of(0, wall, span->key.holds_gil));
     }
 }
 
-void lf_history_visit(const lf_history *history, lf_time from, lf_time to, lf_sink sink) {
+void lf_history_visit_buckets(const lf_history *history, lf_time from, lf_time to, lf_sink sink) {
     for (uint32_t i = search(history, to), first = search(history, from); i-- > first;) {
         const lf_bucket *bucket = lf_history_bucket(history, i);
         const lf_entry *entries = bucket->entries.items;
         for (uint32_t k = 0; k < bucket->entries.count; k++) {
-            sink.take(sink.context, entries[k].key.stack, entries[k].key.thread,
-                      lf_entry_weights(&entries[k]));
+            sink.take(sink.context, entries[k].key, lf_entry_weights(&entries[k]));
         }
         if (lf_weight(bucket->spill, LF_MODE_ALL)) {
-            sink.take(sink.context, LF_OVERFLOW, LF_OTHER, bucket->spill);
+            sink.take(sink.context, lf_stateless_key(LF_OVERFLOW, LF_OTHER), bucket->spill);
         }
     }
+}
+
+uint32_t lf_history_first_span(const lf_history *history, lf_time from) {
     const lf_span *spans = history->spans.items;
-    for (uint32_t i = history->spans.count; i-- && spans[i].end + history->disorder > from;) {
-        lf_span_visit(&spans[i], from, to, sink);
+    uint32_t first = history->spans.count;
+    while (first && spans[first - 1].end + history->disorder > from) {
+        first--;
+    }
+    return first;
+}
+
+void lf_history_visit(const lf_history *history, lf_time from, lf_time to, lf_sink sink) {
+    lf_history_visit_buckets(history, from, to, sink);
+    for (uint32_t i = history->spans.count, first = lf_history_first_span(history, from);
+         i-- > first;) {
+        lf_span_visit(lf_array_at(&history->spans, i), from, to, sink);
     }
 }

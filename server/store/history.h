@@ -18,16 +18,6 @@ typedef struct {
     uint32_t id;
 } lf_thread_id;
 
-/* What time is booked on. The thread gives the process. */
-typedef struct {
-    uint32_t stack;
-    uint32_t thread;
-    uint32_t labels;
-    uint16_t state;
-    uint8_t holds_gil;
-    uint8_t of_tasks; /* the time is that of the thread's tasks, and not its own */
-} lf_key;
-
 typedef struct {
     lf_key key;
     union {
@@ -101,6 +91,10 @@ lf_time lf_history_ceiling(const lf_history *history, lf_time time);
 /* Both take bounds. Newer weights come first. */
 lf_time lf_history_resolution(const lf_history *history, lf_time from, lf_time to);
 void lf_history_visit(const lf_history *history, lf_time from, lf_time to, lf_sink sink);
+
+/* The two halves of that: the buckets, and the index before which no span ends after `from`. */
+void lf_history_visit_buckets(const lf_history *history, lf_time from, lf_time to, lf_sink sink);
+uint32_t lf_history_first_span(const lf_history *history, lf_time from);
 
 /* Passes on the part of a span that lies in a window. */
 void lf_span_visit(const lf_span *span, lf_time from, lf_time to, lf_sink sink);

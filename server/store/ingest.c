@@ -29,9 +29,10 @@ static uint32_t read_function(lf_reader *self, lf_bytes content) {
     }
     lf_bytes name = {content.data, record.name_size};
     lf_bytes file = {content.data + name.size, content.size - name.size};
+    bool is_native = record.first_line == LF_NATIVE_LINE;
     /* Only a marker may have no file. */
     return lf_stacks_function(&self->store->stacks, name, file.size ? file : lf_bytes_of("?"),
-                              known_line(record.first_line));
+                              is_native ? LF_NATIVE_LINE : known_line(record.first_line));
 }
 
 static uint32_t read_stack(lf_reader *self, lf_bytes content) {
@@ -98,11 +99,6 @@ static bool read_key(lf_reader *self, const lf_record_activity *activity, lf_key
     return lf_reader_stack(self, activity->stack, &key->stack);
 }
 
-static bool makes_sense(const lf_record_activity *activity) {
-    return activity->time > 0 && activity->state < LF_STATE_COUNT && activity->holds_gil <= 1 &&
-           activity->labels == 0;
-}
-
 static void note_time(lf_store *store, uint32_t thread, lf_time time) {
     lf_thread_entry *entry = lf_store_thread(store, thread);
     entry->first = lf_time_min(entry->first, time);
@@ -130,7 +126,7 @@ static bool is_within(lf_time weight, lf_time most) {
 
 static bool read_sample(lf_reader *self, lf_bytes content) {
     lf_record_sample record;
-    if (!lf_take(&content, &record, sizeof record) || !makes_sense(&record.activity) ||
+    if (!lf_take(&content, &record, sizeof record) || !lf_activity_makes_sense(&record.activity) ||
         !is_within(record.cpu, MAX_WEIGHT) || !is_within(record.wall, MAX_WEIGHT)) {
         return false;
     }
@@ -157,7 +153,7 @@ static bool read_step(lf_reader *self, lf_bytes content) {
     lf_record_step record;
     if (!lf_take(&content, &record, sizeof record) || record.start <= 0 ||
         record.until < record.start || record.thread == LF_NO_THREAD ||
-        record.state >= LF_STATE_COUNT || record.is_over > 1) {
+        record.state >= LF_STATE_COUNT || record.is_over > 1 || record.kind >= LF_STEP_KINDS) {
         return false;
     }
     record.start = lf_time_min(record.start, self->end);
@@ -185,7 +181,7 @@ static void wake(lf_reader *self, uint32_t index, lf_time time) {
 static bool read_activity(lf_reader *self, lf_record_kind kind, lf_bytes content) {
     lf_store *store = self->store;
     lf_record_activity record;
-    if (!lf_take(&content, &record, sizeof record) || !makes_sense(&record) ||
+    if (!lf_take(&content, &record, sizeof record) || !lf_activity_makes_sense(&record) ||
         record.thread == LF_NO_THREAD) {
         return false;
     }
@@ -202,11 +198,14 @@ static bool read_activity(lf_reader *self, lf_record_kind kind, lf_bytes content
         note_time(store, key.thread, thread->span.start);
         return ok;
     }
-    thread->position = key;
-    thread->position.stack = record.stack == LF_NO_STACK ? LF_NONE : key.stack;
-    thread->since = lf_time_min(record.time, self->end);
-    thread->changed = store->batches;
-    thread->listed = thread->listed ? thread->listed : store->batches;
+    /* A DUMP is only checked here. Whoever asked for it reads it again. */
+    if (kind == LF_RECORD_POSITION) {
+        thread->position = key;
+        thread->position.stack = record.stack == LF_NO_STACK ? LF_NONE : key.stack;
+        thread->since = lf_time_min(record.time, self->end);
+        thread->changed = store->batches;
+        thread->listed = thread->listed ? thread->listed : store->batches;
+    }
     return ok || record.stack == LF_NO_STACK;
 }
 
@@ -246,6 +245,7 @@ static bool read_record(lf_reader *self, lf_record_kind kind, lf_bytes content, 
         return read_sample(self, content);
     case LF_RECORD_PARK:
     case LF_RECORD_POSITION:
+    case LF_RECORD_DUMP:
         return read_activity(self, kind, content);
     case LF_RECORD_WAKE:
     case LF_RECORD_EXIT:
@@ -254,6 +254,8 @@ static bool read_record(lf_reader *self, lf_record_kind kind, lf_bytes content, 
         return read_task_time(self, content);
     case LF_RECORD_STEP:
         return read_step(self, content);
+    case LF_RECORD_DEADLOCK:
+        return lf_deadlocks_read(self, content);
     case LF_RECORD_CENSUS:
         return lf_census_begin(self, content, rest);
     case LF_RECORD_GROUP:
@@ -301,8 +303,9 @@ static void drop_exited(lf_store *store) {
     store->live.count = kept;
 }
 
-/* A listing is copied out while the batch's numbers still mean something. */
+/* A listing or a dump is copied out while the batch's numbers still mean something. */
 typedef struct {
+    bool is_dump;
     lf_page page;
     lf_budget *budget;
     lf_profile **profile;
@@ -310,7 +313,7 @@ typedef struct {
 } order;
 
 static bool read_batch(lf_store *store, lf_bytes records, uint32_t pid, const lf_record_end *end,
-                       order *listing) {
+                       order *asked) {
     lf_reader self = {
         .store = store,
         .pid = pid,
@@ -331,17 +334,18 @@ static bool read_batch(lf_store *store, lf_bytes records, uint32_t pid, const lf
     uint64_t broken = !add_count(&store->counters.samples, end->samples);
     lf_record_kind kind;
     lf_bytes content;
-    while (lf_record_read(&records, &kind, &content)) {
-        broken += !read_record(&self, kind, content, records);
+    for (lf_bytes rest = records; lf_record_read(&rest, &kind, &content);) {
+        broken += !read_record(&self, kind, content, rest);
     }
     lf_census_keep(&self);
-    if (listing && self.listing.is_there) {
-        listing->outcome =
-            lf_build_task_list(&self, listing->page, listing->budget, listing->profile);
+    drop_exited(store);
+    if (asked && asked->is_dump) {
+        asked->outcome = lf_build_thread_list(&self, records, asked->budget, asked->profile);
+    } else if (asked && self.listing.is_there) {
+        asked->outcome = lf_build_task_list(&self, asked->page, asked->budget, asked->profile);
     }
     lf_array_release(&self.functions.ids);
     lf_array_release(&self.stacks.ids);
-    drop_exited(store);
     store->watermark = self.end;
     lf_rules_apply(store);
 
@@ -356,7 +360,7 @@ static bool read_batch(lf_store *store, lf_bytes records, uint32_t pid, const lf
     return !broken;
 }
 
-static lf_status ingest(lf_store *store, lf_bytes batch, order *listing) {
+static lf_status ingest(lf_store *store, lf_bytes batch, order *asked) {
     lf_record_begin begin;
     lf_record_end end;
     bool empty = !batch.size;
@@ -365,7 +369,7 @@ static lf_status ingest(lf_store *store, lf_bytes batch, order *listing) {
     }
     /* Before, since the limit may have been lowered; after, to leave room for the next. */
     lf_store_compact(store);
-    bool ok = empty || read_batch(store, batch, begin.pid, &end, listing);
+    bool ok = empty || read_batch(store, batch, begin.pid, &end, asked);
     lf_store_compact(store);
     return ok ? LF_OK : LF_INVALID;
 }
@@ -376,7 +380,14 @@ lf_status lf_store_ingest(lf_store *store, lf_bytes batch) {
 
 lf_status lf_store_ingest_listing(lf_store *store, lf_bytes batch, lf_page page, lf_budget *budget,
                                   lf_profile **profile) {
-    order listing = {page, budget, profile, LF_INVALID};
+    order listing = {false, page, budget, profile, LF_INVALID};
     ingest(store, batch, &listing);
     return listing.outcome;
+}
+
+lf_status lf_store_ingest_dump(lf_store *store, lf_bytes batch, lf_budget *budget,
+                               lf_profile **profile) {
+    order dump = {.is_dump = true, .budget = budget, .profile = profile, .outcome = LF_INVALID};
+    ingest(store, batch, &dump);
+    return dump.outcome == LF_INVALID ? lf_store_threads(store, budget, profile) : dump.outcome;
 }

@@ -4,6 +4,8 @@
 #include "store/answer.h"
 #include "store/census.h"
 
+#include <stdlib.h>
+
 /* The place of [overflow], which is copied first so that it always has one. */
 enum { OVERFLOW_COPY = 0 };
 
@@ -27,7 +29,39 @@ static bool copy_stack(lf_answer *out, uint32_t *stack) {
     return place != LF_NONE;
 }
 
-lf_status lf_store_threads(lf_store *store, lf_budget *budget, lf_profile **profile) {
+/* NULL without room. For now, the row's stack is the store's id. */
+static lf_thread_row *add_thread(lf_answer *out, uint32_t thread, uint32_t stack, lf_time skew) {
+    uint32_t place = lf_answer_thread(out, thread, skew);
+    lf_thread_row *row = place == LF_NONE ? NULL : lf_array_at(&out->threads, place);
+    if (row) {
+        row->stack = stack;
+    }
+    return row;
+}
+
+static bool add_dumped(lf_answer *out, const lf_reader *reader, lf_bytes content, lf_time skew) {
+    lf_record_activity dump;
+    if (!lf_take(&content, &dump, sizeof dump) || !lf_activity_makes_sense(&dump) ||
+        dump.thread == LF_NO_THREAD) {
+        return true;
+    }
+    uint32_t thread = lf_store_find_thread(out->store, (lf_thread_id){reader->pid, dump.thread});
+    if (thread == LF_NONE) {
+        return true;
+    }
+    uint32_t stack = dump.stack == LF_NO_STACK ? LF_NONE : lf_reader_shown(reader, dump.stack);
+    lf_thread_row *row = add_thread(out, thread, stack, skew);
+    if (row) {
+        row->since = lf_time_min(dump.time, reader->end) + skew;
+        row->state = dump.state;
+        row->holds_gil = dump.holds_gil;
+    }
+    return row != NULL;
+}
+
+lf_status lf_build_thread_list(const lf_reader *reader, lf_bytes records, lf_budget *budget,
+                               lf_profile **profile) {
+    lf_store *store = reader->store;
     lf_answer *out = new_list(store, budget);
     if (!out) {
         return LF_NO_MEMORY;
@@ -36,19 +70,48 @@ lf_status lf_store_threads(lf_store *store, lf_budget *budget, lf_profile **prof
     bool ok = true;
     /* Every row first: a list may lack stacks, but no thread. */
     for (uint32_t i = 0; ok && i < store->live.count; i++) {
-        uint32_t thread = lf_store_live(store, i);
-        ok = !lf_store_thread(store, thread)->listed ||
-             lf_answer_thread(out, thread, skew) != LF_NONE;
-    }
-    for (uint32_t i = 0; ok && i < store->live.count; i++) {
         const lf_thread_entry *thread = lf_store_thread(store, lf_store_live(store, i));
-        if (thread->listed) {
-            lf_thread_row *row = lf_array_at(&out->threads, thread->row.mark - 1);
-            row->stack = thread->position.stack;
-            copy_stack(out, &row->stack);
-        }
+        ok = !thread->listed ||
+             add_thread(out, lf_store_live(store, i), thread->position.stack, skew);
+    }
+    lf_record_kind kind;
+    lf_bytes content;
+    while (ok && lf_record_read(&records, &kind, &content)) {
+        ok = kind != LF_RECORD_DUMP || add_dumped(out, reader, content, skew);
+    }
+    for (uint32_t i = 0; ok && i < out->threads.count; i++) {
+        copy_stack(out, &((lf_thread_row *)lf_array_at(&out->threads, i))->stack);
     }
     return lf_answer_finish(out, ok, profile);
+}
+
+lf_status lf_store_threads(lf_store *store, lf_budget *budget, lf_profile **profile) {
+    return lf_build_thread_list(&(lf_reader){.store = store}, lf_bytes_of(""), budget, profile);
+}
+
+static bool copy_finding(lf_answer *out, const lf_finding *finding, lf_time skew) {
+    lf_finding_row row = lf_finding_shown(finding, skew);
+    row.first_member = out->members.count;
+    if (!lf_array_reserve(&out->findings, 1) ||
+        !lf_array_reserve(&out->members, row.member_count) || !lf_answer_text(out, &row.summary)) {
+        return false;
+    }
+    for (uint32_t i = 0; i < row.member_count; i++) {
+        lf_member_row member = lf_member_shown(&out->store->stacks, &finding->cycle[i]);
+        if (!lf_answer_text(out, &member.name)) {
+            return false;
+        }
+        copy_stack(out, &member.stack);
+        lf_array_append(&out->members, &member, 1);
+    }
+    copy_stack(out, &row.stack);
+    return lf_array_append(&out->findings, &row, 1);
+}
+
+static int newest_first(const void *a, const void *b) {
+    uint64_t left = ((const lf_finding_row *)a)->id;
+    uint64_t right = ((const lf_finding_row *)b)->id;
+    return (left < right) - (left > right);
 }
 
 lf_status lf_store_findings(lf_store *store, lf_budget *budget, lf_profile **profile) {
@@ -58,18 +121,21 @@ lf_status lf_store_findings(lf_store *store, lf_budget *budget, lf_profile **pro
     }
     const lf_findings *findings = &store->findings;
     lf_time skew = lf_clock_skew();
-    uint32_t left = findings->rows.count;
-    for (; left; left--) {
-        lf_finding_row row = lf_findings_row(findings, left - 1, skew);
-        if (!lf_array_reserve(&out->findings, 1) || !lf_answer_text(out, &row.summary)) {
-            break;
+    bool fits = true;
+    for (lf_claim claim = 0; claim < LF_CLAIMS; claim++) {
+        for (uint32_t i = findings->rows.count; fits && i--;) {
+            const lf_finding *finding = lf_findings_at(findings, i);
+            fits = lf_finding_claim(finding, findings->rounds) != claim ||
+                   copy_finding(out, finding, skew);
         }
-        copy_stack(out, &row.stack);
-        lf_array_append(&out->findings, &row, 1);
+    }
+    if (out->findings.count) {
+        qsort(out->findings.items, out->findings.count, sizeof(lf_finding_row), newest_first);
     }
     lf_status status = lf_answer_finish(out, true, profile);
     if (status == LF_OK) {
-        (*profile)->findings_dropped = findings->dropped + left;
+        (*profile)->findings_dropped =
+            findings->dropped + findings->rows.count - (*profile)->finding_count;
     }
     return status;
 }

@@ -6,6 +6,10 @@
 #include "store/query.h"
 #include "store/reader.h"
 
+/* With the DUMP records among `records`, which have been read through. */
+lf_status lf_build_thread_list(const lf_reader *reader, lf_bytes records, lf_budget *budget,
+                               lf_profile **profile);
+
 /* Of the listing in a batch that has been read through. */
 lf_status lf_build_task_list(const lf_reader *reader, lf_page page, lf_budget *budget,
                              lf_profile **profile);

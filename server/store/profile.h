@@ -38,8 +38,12 @@ typedef struct {
     const char *function;
     const char *file;
     int32_t line;
-    int32_t first_line;
+    int32_t first_line; /* or LF_NATIVE_LINE */
 } lf_frame;
+
+static inline bool lf_frame_is_native(const lf_frame *frame) {
+    return frame->first_line == LF_NATIVE_LINE;
+}
 
 typedef struct {
     uint32_t parent; /* an earlier stack, or LF_NONE */
@@ -57,6 +61,8 @@ typedef struct {
     uint32_t stack; /* or LF_NONE */
     uint8_t state;  /* lf_state */
     bool holds_gil;
+
+    bool exited;
 } lf_thread_row;
 
 typedef struct {
@@ -110,7 +116,19 @@ typedef struct {
     uint32_t thread;
     uint32_t stack;
     bool ongoing;
+
+    bool has_cycle; /* and so the next three; it has no members if they found no room */
+    bool certain;
+    uint8_t member_count;
+    uint32_t first_member; /* an index into the `members` that come with the row */
 } lf_finding_row;
+
+typedef struct {
+    const char *name;
+    uint32_t thread;
+    uint32_t stack; /* or LF_NONE */
+    uint32_t bond;  /* lf_bond */
+} lf_member_row;
 
 static inline int64_t lf_group_size(const lf_group_row *group) {
     return (int64_t)group->counts[LF_TASK_RUNNING] + group->counts[LF_TASK_READY] +
@@ -121,6 +139,9 @@ typedef struct {
     uint64_t total;
     uint64_t omitted;
 } lf_task_totals;
+
+/* A lane has a series for each lf_state, and then one for holding the GIL. */
+enum { LF_SERIES_GIL = LF_STATE_COUNT, LF_SERIES, LF_MAX_COLUMNS = 122 };
 
 typedef struct {
     lf_mode mode;
@@ -150,9 +171,23 @@ typedef struct {
 
     /* Only in the list of findings. */
     const lf_finding_row *findings; /* newest first */
+    const lf_member_row *members;
     uint32_t finding_count;
     uint64_t findings_dropped;
+
+    /* Only in lanes, of which `threads` are the rows. */
+    const lf_time *edges; /* one more than columns, in Unix microseconds */
+    const lf_time *cells; /* see lf_profile_series */
+    uint32_t column_count;
+    uint32_t lanes_omitted;
+    lf_time lane_totals[LF_SERIES]; /* the omitted ones' included */
 } lf_profile;
+
+/* Microseconds, by column. */
+static inline const lf_time *lf_profile_series(const lf_profile *profile, uint32_t lane,
+                                               uint32_t series) {
+    return profile->cells + ((size_t)lane * LF_SERIES + series) * profile->column_count;
+}
 
 static inline lf_sample lf_profile_sample(const lf_profile *profile, uint32_t index) {
     size_t offset = index * lf_packed_sample_size(profile->packed);

@@ -8,24 +8,12 @@ struct lf_recording {
     lf_watch watch;
 };
 
-static lf_time on_timeline(lf_time unix_time, lf_time skew) {
-    return lf_time_clamp(lf_time_clamp(unix_time, 0, LF_FOREVER) - skew, 0, LF_FOREVER);
-}
-
 lf_status lf_store_query(lf_store *store, const lf_query *query, lf_budget *budget,
                          lf_profile **profile) {
     lf_filter filter;
     lf_filter_init(&filter, query);
     lf_time skew = lf_clock_skew();
-    lf_window window = {store, &filter, lf_window_start(store, query->last), INT64_MAX};
-    if (query->last <= 0 && query->has_from) {
-        window.from = lf_history_floor(&store->history, on_timeline(query->from, skew));
-    }
-    /* A window that reaches the watermark holds the samples dated exactly then. */
-    if (query->last <= 0 && query->has_to && on_timeline(query->to, skew) < store->watermark) {
-        lf_time to = lf_history_ceiling(&store->history, on_timeline(query->to, skew));
-        window.to = lf_time_max(to, window.from);
-    }
+    lf_window window = lf_window_of(store, &filter, query, skew);
     lf_status status = lf_build_profile(store, &filter, lf_window_source(&window), budget, profile);
     if (status == LF_OK) {
         (*profile)->from = lf_window_shown(store, window.from, skew);

@@ -25,15 +25,30 @@ typedef struct {
     /* NULL, or the user's text: threads with that name match, and so do those with that id in
      * decimal. It is copied where it must last. */
     const char *thread;
+
+    /* Task time has no state, and nor has time that lost its thread and stack at once. */
+    bool by_state;
+    lf_state state;
 } lf_query;
 
 lf_status lf_store_query(lf_store *store, const lf_query *query, lf_budget *budget,
                          lf_profile **profile);
 
+/* The lanes of the `limit` threads that matter most, or of as many as fit: a profile that has
+ * threads and cells, and no stacks. Of the query, only the window and `thread` count. */
+lf_status lf_store_lanes(lf_store *store, const lf_query *query, uint32_t limit, lf_budget *budget,
+                         lf_profile **profile);
+
 /* The thread list, as a profile that has threads and their stacks, and no samples. */
 lf_status lf_store_threads(lf_store *store, lf_budget *budget, lf_profile **profile);
 
-/* The findings, likewise. The oldest are left out if they do not fit, and count as dropped. */
+/* Takes a batch as `lf_store_ingest` does, and answers with the thread list, in which the batch's
+ * DUMP records add or replace rows. The store keeps nothing of those. */
+lf_status lf_store_ingest_dump(lf_store *store, lf_bytes batch, lf_budget *budget,
+                               lf_profile **profile);
+
+/* The findings, as such a profile. Those that do not fit count as dropped: first the oldest that
+ * are over. */
 lf_status lf_store_findings(lf_store *store, lf_budget *budget, lf_profile **profile);
 
 /* The rows that the sampler was asked for. */

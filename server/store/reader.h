@@ -20,7 +20,7 @@ typedef struct {
     lf_bytes records; /* all that follow its CENSUS */
 } lf_census;
 
-typedef struct {
+typedef struct lf_reader {
     lf_store *store;
     uint32_t pid;
     lf_time end;
@@ -40,6 +40,11 @@ typedef struct {
 
 static inline void lf_reader_lose(lf_reader *self, lf_loss reason) {
     self->store->counters.lost[reason]++;
+}
+
+static inline bool lf_activity_makes_sense(const lf_record_activity *activity) {
+    return activity->time > 0 && activity->state < LF_STATE_COUNT && activity->holds_gil <= 1 &&
+           activity->labels == 0;
 }
 
 /* Takes a struct off the front of a record. */

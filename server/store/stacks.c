@@ -54,7 +54,8 @@ static uint32_t intern(lf_stacks *stacks, lf_table *table, const void *key) {
 }
 
 uint32_t lf_stacks_function(lf_stacks *stacks, lf_bytes name, lf_bytes file, int32_t first_line) {
-    lf_frame_key key = {.first_line = first_line, .line = first_line};
+    lf_frame_key key = {.first_line = first_line,
+                        .line = first_line == LF_NATIVE_LINE ? 0 : first_line};
     key.function = lf_stacks_string(stacks, name);
     key.file = lf_stacks_string(stacks, file);
     if (key.function == LF_NONE || key.file == LF_NONE) {
@@ -75,7 +76,7 @@ static uint32_t intern_node(lf_stacks *stacks, uint32_t parent, uint32_t frame, 
 
 uint32_t lf_stacks_call(lf_stacks *stacks, uint32_t parent, uint32_t function, int32_t line) {
     lf_frame_key key = ((lf_frame_row *)lf_table_at(&stacks->frames, function))->key;
-    key.line = function < LF_MARKER_COUNT ? 0 : line;
+    key.line = function < LF_MARKER_COUNT || key.first_line == LF_NATIVE_LINE ? 0 : line;
     uint32_t frame = intern(stacks, &stacks->frames, &key);
     if (frame == LF_NONE) {
         return LF_NONE;

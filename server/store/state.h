@@ -26,6 +26,8 @@ typedef struct {
     /* Numbers of batches; 0 until its first POSITION. */
     uint64_t listed;
     uint64_t changed;
+
+    lf_time busy; /* a query's scratch, so that any number of threads can be ranked */
 } lf_thread_entry;
 
 struct lf_store {
@@ -35,6 +37,7 @@ struct lf_store {
     lf_array live; /* indexes of the threads that have not exited, but for [other], oldest first */
     lf_groups groups;
     lf_steps steps;
+    lf_array deadlocks; /* lf_deadlock; empty between batches */
     lf_findings findings;
     lf_time blocked_after;
     struct lf_watch *watches;

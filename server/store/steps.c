@@ -2,6 +2,9 @@
 
 #include "store/state.h"
 
+#define GIL_HELD_AFTER LF_SECOND
+#define STUCK_AFTER (5 * LF_SECOND)
+
 void lf_steps_init(lf_steps *steps, lf_budget *budget) {
     *steps = (lf_steps){.rows = lf_array_of(budget, sizeof(lf_step))};
 }
@@ -11,10 +14,21 @@ void lf_steps_release(lf_steps *steps) {
     lf_steps_sweep(steps);
 }
 
-static lf_step *find_open(const lf_steps *steps, lf_thread_id thread) {
+bool lf_step_is_long(const lf_store *store, const lf_step *step) {
+    const lf_time least[LF_STEP_KINDS] = {
+        [LF_STEP_LOOP] = store->blocked_after,
+        [LF_STEP_GIL] = GIL_HELD_AFTER,
+        [LF_STEP_SPIN] = STUCK_AFTER,
+        [LF_STEP_REGEX] = STUCK_AFTER,
+    };
+    return step->until - step->start >= least[step->kind];
+}
+
+static lf_step *find_open(const lf_steps *steps, lf_thread_id thread, lf_step_kind kind) {
     for (uint32_t i = steps->rows.count; i--;) {
         lf_step *step = lf_steps_at(steps, i);
-        if (!step->is_over && step->thread.pid == thread.pid && step->thread.id == thread.id) {
+        if (!step->is_over && step->kind == kind && step->thread.pid == thread.pid &&
+            step->thread.id == thread.id) {
             return step;
         }
     }
@@ -27,6 +41,7 @@ static lf_step *begin(lf_store *store, lf_thread_id thread, const lf_record_step
         .serial = ++steps->last_serial,
         .thread = thread,
         .number = record->step,
+        .kind = record->kind,
         .start = record->start,
         .until = record->start,
         .place.stack = LF_NONE,
@@ -44,7 +59,7 @@ static lf_step *begin(lf_store *store, lf_thread_id thread, const lf_record_step
 static void end(lf_store *store, lf_step *step) {
     lf_steps *steps = &store->steps;
     step->is_over = true;
-    if (step->until - step->start < store->blocked_after) {
+    if (!lf_step_is_long(store, step)) {
         lf_array_release(&step->stays);
         const lf_step *last = lf_steps_at(steps, --steps->rows.count);
         memmove(step, step + 1, (size_t)(last - step) * sizeof *step);
@@ -60,7 +75,7 @@ static void stay(lf_store *store, lf_step *step, lf_time time) {
 
 void lf_steps_note(lf_store *store, uint32_t pid, const lf_record_step *record) {
     lf_thread_id thread = {pid, record->thread};
-    lf_step *step = find_open(&store->steps, thread);
+    lf_step *step = find_open(&store->steps, thread, record->kind);
     if (step && step->number != record->step) {
         end(store, step);
         step = NULL;
@@ -80,6 +95,7 @@ void lf_steps_note(lf_store *store, uint32_t pid, const lf_record_step *record) 
         step->until = record->until;
     }
     step->start = lf_time_min(step->start, record->start);
+    step->shut_out = record->shut_out > step->shut_out ? record->shut_out : step->shut_out;
     step->place = next.stack == LF_NONE ? step->place : next;
     if (record->is_over) {
         end(store, step);
@@ -87,9 +103,11 @@ void lf_steps_note(lf_store *store, uint32_t pid, const lf_record_step *record) 
 }
 
 void lf_steps_end(lf_store *store, lf_thread_id thread) {
-    lf_step *step = find_open(&store->steps, thread);
-    if (step) {
-        end(store, step);
+    for (lf_step_kind kind = 0; kind < LF_STEP_KINDS; kind++) {
+        lf_step *step = find_open(&store->steps, thread, kind);
+        if (step) {
+            end(store, step);
+        }
     }
 }
 

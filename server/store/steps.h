@@ -1,5 +1,5 @@
-/* The steps that event loops are in, and the long ones that the last batch ended: what the rules
- * about loops look at. Inside the store; server thread only. */
+/* The steps that threads are in (see lf_step_kind), and the long ones that the last batch ended:
+ * what most rules look at. Inside the store; server thread only. */
 #ifndef LF_STORE_STEPS_H
 #define LF_STORE_STEPS_H
 
@@ -16,6 +16,8 @@ typedef struct {
     lf_time until;
     lf_place place; /* from `until` on */
     bool is_over;
+    uint8_t kind;     /* lf_step_kind */
+    uint8_t shut_out; /* the most that a record told of */
     lf_array stays;
 } lf_step;
 
@@ -30,6 +32,9 @@ void lf_steps_release(lf_steps *steps);
 static inline lf_step *lf_steps_at(const lf_steps *steps, uint32_t index) {
     return lf_array_at(&steps->rows, index);
 }
+
+/* Whether it has lasted long enough to be a finding. */
+bool lf_step_is_long(const lf_store *store, const lf_step *step);
 
 /* Takes a record that makes sense, and whose `stack` is the store's id or LF_NONE. */
 void lf_steps_note(lf_store *store, uint32_t pid, const lf_record_step *record);

@@ -19,6 +19,7 @@ lf_store *lf_store_new(lf_budget *budget) {
     store->live = lf_array_of(budget, sizeof(uint32_t));
     lf_groups_init(&store->groups, budget);
     lf_steps_init(&store->steps, budget);
+    store->deadlocks = lf_array_of(budget, sizeof(lf_deadlock));
     lf_findings_init(&store->findings, budget);
     lf_store_set_blocked_after(store, 0);
     if (!lf_stacks_init(&store->stacks, budget) || !lf_history_init(&store->history, budget) ||
@@ -116,6 +117,7 @@ lf_thread_row lf_store_thread_row(const lf_store *store, uint32_t index, lf_time
         .stack = thread->listed ? thread->position.stack : LF_NONE,
         .state = (uint8_t)thread->position.state,
         .holds_gil = thread->position.holds_gil,
+        .exited = thread->exit_number != 0,
     };
 }
 

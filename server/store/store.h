@@ -41,7 +41,7 @@ void lf_store_reset(lf_store *store);
 void lf_store_set_blocked_after(lf_store *store, lf_time duration);
 lf_time lf_store_blocked_after(const lf_store *store);
 
-/* Sampling has stopped and its last batch is in, so no step is known to go on. */
+/* Sampling has stopped and its last batch is in, so no step or deadlock is known to go on. */
 void lf_store_note_stop(lf_store *store);
 
 /* On the timeline; 0 before the first batch. */

@@ -3,7 +3,14 @@
 #include "store/watch.h"
 
 /* About how many bytes each takes in a message, beside its text. */
-enum { FRAME_COST = 72, STACK_COST = 20, CHANGE_COST = 18, GROUP_COST = 160, FINDING_COST = 160 };
+enum {
+    FRAME_COST = 72,
+    STACK_COST = 20,
+    CHANGE_COST = 18,
+    GROUP_COST = 160,
+    FINDING_COST = 160,
+    MEMBER_COST = 80
+};
 
 /* One huge stack must not shut out the rest, but trying every one would take too long. */
 enum { MAX_REFUSALS = 64 };
@@ -23,8 +30,11 @@ struct lf_view {
     lf_time gained;
     lf_time hidden;
 
-    uint64_t rounds;        /* of the findings, at the last update */
-    uint64_t first_finding; /* those before it did not fit the snapshot */
+    uint64_t rounds; /* of the findings, at the last update */
+    uint64_t snapshot_rounds;
+
+    /* By their claim at the snapshot: the findings before this id did not fit it. */
+    uint64_t first_finding[LF_CLAIMS];
 };
 
 typedef struct {
@@ -181,35 +191,97 @@ static bool add_groups(draft *self, uint64_t seen, lf_time skew) {
     return whole;
 }
 
+static size_t cost_of(const draft *self, const lf_finding *finding) {
+    size_t cost = FINDING_COST + strlen(finding->summary);
+    for (uint32_t i = 0; i < finding->shown.member_count; i++) {
+        cost += MEMBER_COST + strlen(lf_stacks_text(self->stacks, finding->cycle[i].name));
+    }
+    return cost;
+}
+
+static bool is_shown(const lf_view *view, const lf_finding *finding) {
+    return finding->shown.id >=
+           view->first_finding[lf_finding_claim(finding, view->snapshot_rounds)];
+}
+
+/* Takes the room for their rows. A snapshot decides here which are shown. */
+static bool admit_findings(draft *self, uint64_t seen) {
+    lf_view *view = self->view;
+    const lf_findings *findings = &view->watch.store->findings;
+    size_t spare = self->room / 2; /* for their stacks */
+    bool whole = true;
+    if (self->update->is_snapshot) {
+        memset(view->first_finding, 0, sizeof view->first_finding);
+    }
+    for (lf_claim claim = 0; claim < LF_CLAIMS; claim++) {
+        for (uint32_t i = findings->rows.count; i--;) {
+            const lf_finding *finding = lf_findings_at(findings, i);
+            if (finding->changed <= seen || !is_shown(view, finding) ||
+                lf_finding_claim(finding, view->snapshot_rounds) != claim) {
+                continue;
+            }
+            size_t cost = cost_of(self, finding);
+            whole &= cost <= self->room - spare;
+            if (whole) {
+                self->room -= cost;
+            } else {
+                view->first_finding[claim] = finding->shown.id + 1;
+            }
+        }
+    }
+    return whole;
+}
+
+static void add_finding(draft *self, const lf_finding *finding, lf_time skew) {
+    lf_update *update = self->update;
+    lf_finding_row row = lf_finding_shown(finding, skew);
+    row.first_member = update->members.count;
+    for (uint32_t i = 0; i < row.member_count; i++) {
+        lf_member_row member = lf_member_shown(self->stacks, &finding->cycle[i]);
+        add(self, &update->members, &member);
+    }
+    add(self, &update->findings, &row);
+}
+
+/* The stacks of the ongoing ones, or of the others; the newest first. */
+static bool define_findings(draft *self, bool ongoing) {
+    lf_update *update = self->update;
+    bool whole = true;
+    for (uint32_t i = update->findings.count; !self->failed && i--;) {
+        lf_finding_row *row = lf_array_at(&update->findings, i);
+        if (row->ongoing != ongoing) {
+            continue;
+        }
+        whole &= define_or_overflow(self, &row->stack);
+        for (uint32_t k = 0; k < row->member_count; k++) {
+            lf_member_row *member = lf_array_at(&update->members, row->first_member + k);
+            whole &= define_or_overflow(self, &member->stack);
+        }
+    }
+    return whole;
+}
+
 static bool add_findings(draft *self, uint64_t seen, lf_time skew) {
     const lf_findings *findings = &self->view->watch.store->findings;
     lf_update *update = self->update;
-    bool whole = true;
-    uint32_t first = findings->rows.count;
-    size_t spare = self->room / 2; /* for their stacks */
-    for (; first && lf_findings_at(findings, first - 1)->shown.id >= self->view->first_finding;
-         first--) {
-        const lf_finding *finding = lf_findings_at(findings, first - 1);
-        size_t cost = finding->changed > seen ? FINDING_COST + strlen(finding->summary) : 0;
-        if (cost > self->room - spare) {
-            whole = false;
-            break;
+    bool whole = admit_findings(self, seen);
+    update->findings_dropped = findings->dropped;
+    update->first_finding = findings->last_id + 1;
+    for (uint32_t i = 0; i < findings->rows.count; i++) {
+        const lf_finding *finding = lf_findings_at(findings, i);
+        if (!is_shown(self->view, finding)) {
+            update->findings_dropped++;
+            continue;
         }
-        self->room -= cost;
-    }
-    update->findings_dropped = findings->dropped + first;
-    update->first_finding = first < findings->rows.count ? lf_findings_at(findings, first)->shown.id
-                                                         : findings->last_id + 1;
-    for (uint32_t i = first; i < findings->rows.count; i++) {
-        if (lf_findings_at(findings, i)->changed > seen) {
-            lf_finding_row row = lf_findings_row(findings, i, skew);
-            add(self, &update->findings, &row);
+        if (finding->shown.id < update->first_finding) {
+            update->first_finding = finding->shown.id;
+        }
+        if (finding->changed > seen) {
+            add_finding(self, finding, skew);
         }
     }
-    for (uint32_t i = update->findings.count; i--;) {
-        whole &=
-            define_or_overflow(self, &((lf_finding_row *)lf_array_at(&update->findings, i))->stack);
-    }
+    whole &= define_findings(self, true);
+    whole &= define_findings(self, false);
     return whole;
 }
 
@@ -236,11 +308,11 @@ static bool make_snapshot(lf_view *view, size_t room, lf_time skew, lf_update *u
     if (!start_draft(&self, view, room, update)) {
         return false;
     }
-    view->first_finding = 0;
+    view->snapshot_rounds = store->findings.rounds;
+    update->is_snapshot = true;
     add_list(&self, add_threads, skew);
     add_list(&self, add_groups, skew);
     add_list(&self, add_findings, skew);
-    view->first_finding = update->first_finding;
 
     watch->spoiled = false;
     watch->from = lf_window_start(store, view->last);
@@ -261,7 +333,6 @@ static bool make_snapshot(lf_view *view, size_t room, lf_time skew, lf_update *u
         stack = node->next;
     }
     add_change(&self, LF_OVERFLOW, overflow);
-    update->is_snapshot = true;
     return !self.failed;
 }
 
@@ -320,6 +391,7 @@ bool lf_view_update(lf_view *view, size_t room, lf_update *update) {
         .groups = lf_array_of(view->budget, sizeof(lf_group_row)),
         .gone_groups = lf_array_of(view->budget, sizeof(lf_gone)),
         .findings = lf_array_of(view->budget, sizeof(lf_finding_row)),
+        .members = lf_array_of(view->budget, sizeof(lf_member_row)),
     };
     if (watch->spoiled || !make_delta(view, room, skew, update)) {
         lf_view_restart(view);
@@ -345,4 +417,5 @@ void lf_update_release(lf_update *update) {
     lf_array_release(&update->groups);
     lf_array_release(&update->gone_groups);
     lf_array_release(&update->findings);
+    lf_array_release(&update->members);
 }

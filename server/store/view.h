@@ -48,6 +48,7 @@ typedef struct {
     uint64_t first_finding; /* the lowest id that is kept */
     uint64_t findings_dropped;
     lf_array findings; /* lf_finding_row, oldest first */
+    lf_array members;  /* lf_member_row */
 } lf_update;
 
 /* NULL without memory. */
@@ -55,8 +56,8 @@ lf_view *lf_view_new(lf_store *store, const lf_query *query, lf_budget *budget);
 void lf_view_free(lf_view *view);
 
 /* All that has changed since the last update, or a snapshot. All but its threads come to about
- * `room` bytes of text at most: a snapshot leaves out the smallest groups and the oldest findings.
- * False without memory. Release the update either way. */
+ * `room` bytes of text at most: a snapshot leaves out the smallest groups and the oldest findings
+ * that are over. False without memory. Release the update either way. */
 bool lf_view_update(lf_view *view, size_t room, lf_update *update);
 void lf_update_release(lf_update *update);
 

@@ -116,17 +116,20 @@ static void change_view(lf_watch *watch, uint32_t stack, lf_weights weights, int
     }
 }
 
-static void take(void *context, uint32_t stack, uint32_t thread, lf_weights weights) {
+static void take(void *context, lf_key key, lf_weights weights) {
     lf_watch *watch = context;
-    bool passes = lf_filter_passes(&watch->filter, watch->store, thread);
-    if (watch->is_view) {
-        change_view(watch, stack, weights, passes);
+    if (!lf_filter_passes_state(&watch->filter, key)) {
         return;
     }
-    bool is_other = lf_store_thread(watch->store, thread)->id.id == LF_NO_THREAD;
+    bool passes = lf_filter_passes(&watch->filter, watch->store, key.thread);
+    if (watch->is_view) {
+        change_view(watch, key.stack, weights, passes);
+        return;
+    }
+    bool is_other = lf_store_thread(watch->store, key.thread)->id.id == LF_NO_THREAD;
     if ((passes || !is_other) && lf_weight(weights, watch->filter.mode)) {
-        record(watch, lf_stacks_shown(&watch->store->stacks, stack, watch->filter.lines), thread,
-               weights);
+        record(watch, lf_stacks_shown(&watch->store->stacks, key.stack, watch->filter.lines),
+               key.thread, weights);
     }
 }
 
@@ -135,9 +138,8 @@ void lf_watch_settle(lf_watch *watch) {
     watch->settled = watch->store->watermark;
 }
 
-static void take_back(void *context, uint32_t stack, uint32_t thread, lf_weights weights) {
-    (void)thread;
-    change_view(context, stack, weights, -1);
+static void take_back(void *context, lf_key key, lf_weights weights) {
+    change_view(context, key.stack, weights, -1);
 }
 
 void lf_watch_slide(lf_watch *watch, lf_time from) {
@@ -155,10 +157,10 @@ static void pour_recording(const void *context, lf_sink sink) {
     for (uint32_t i = 0; i < watch->tally.rows.count; i++) {
         lf_sample row = row_at(watch, i);
         if (recording_keeps(watch, row.thread)) {
-            sink.take(sink.context, row.stack, row.thread, row.weights);
+            sink.take(sink.context, lf_stateless_key(row.stack, row.thread), row.weights);
         }
     }
-    sink.take(sink.context, LF_OVERFLOW, LF_OTHER, watch->spill);
+    sink.take(sink.context, lf_stateless_key(LF_OVERFLOW, LF_OTHER), watch->spill);
 }
 
 lf_source lf_watch_source(const lf_watch *watch) {
@@ -170,7 +172,7 @@ void lf_watches_sample(lf_store *store, lf_time time, const lf_entry *entry) {
         /* Task time comes in lumps, which a date near a recording's end must not shut out. */
         bool by_batch = entry->key.of_tasks && !watch->is_view;
         if (by_batch || (time >= watch->from && time <= watch->until)) {
-            take(watch, entry->key.stack, entry->key.thread, lf_entry_weights(entry));
+            take(watch, entry->key, lf_entry_weights(entry));
         }
     }
 }
@@ -208,10 +210,10 @@ typedef struct {
     int sign;
 } crossing;
 
-static void cross(void *context, uint32_t stack, uint32_t thread, lf_weights weights) {
+static void cross(void *context, lf_key key, lf_weights weights) {
     const crossing *self = context;
-    if (thread == self->thread) {
-        change_view(self->watch, stack, weights, self->sign);
+    if (key.thread == self->thread && lf_filter_passes_state(&self->watch->filter, key)) {
+        change_view(self->watch, key.stack, weights, self->sign);
     }
 }
 

@@ -76,9 +76,23 @@ static inline bool lf_cull_drops(lf_cull *cull, lf_time weight) {
     return drops;
 }
 
-/* Receives weights by the store's own ids. The same pair may come many times. */
+/* What time is booked on. The thread gives the process. */
 typedef struct {
-    void (*take)(void *context, uint32_t stack, uint32_t thread, lf_weights weights);
+    uint32_t stack;
+    uint32_t thread;
+    uint32_t labels;
+    uint16_t state; /* lf_state; LF_STATE_COUNT if it is no longer known */
+    uint8_t holds_gil;
+    uint8_t of_tasks; /* the time is that of the thread's tasks, and not its own */
+} lf_key;
+
+static inline lf_key lf_stateless_key(uint32_t stack, uint32_t thread) {
+    return (lf_key){.stack = stack, .thread = thread, .state = LF_STATE_COUNT};
+}
+
+/* Receives weights by the store's own ids. The same key may come many times. */
+typedef struct {
+    void (*take)(void *context, lf_key key, lf_weights weights);
     void *context;
 } lf_sink;
 

@@ -11,6 +11,9 @@
 void lf_rules_apply(lf_store *store);
 
 void lf_rule_loop_blocked(lf_store *store);
+void lf_rule_gil_held(lf_store *store);
+void lf_rule_stuck(lf_store *store);
+void lf_rule_deadlock(lf_store *store);
 
 /* --- Parts of a summary, as valid UTF-8. Long names are cut, so that the sentence is not. --- */
 
@@ -19,13 +22,51 @@ typedef struct {
 } lf_thread_words;
 
 typedef struct {
-    char text[176];
+    char text[28];
+} lf_duration_words;
+
+typedef struct {
+    char text[152];
+} lf_frame_words;
+
+typedef struct {
+    char text[320];
 } lf_place_words;
 
 /* "MainThread", or "thread 4242" for an empty name. */
 lf_thread_words lf_words_for_thread(const char *name, uint32_t id);
 
-/* ", waiting in read (app.py:34)", of the innermost Python frame. Empty for no stack. */
-lf_place_words lf_words_for_place(const lf_stacks *stacks, lf_place place);
+/* "0.20 s". */
+lf_duration_words lf_words_for_duration(lf_time duration);
+
+/* " in read (app.py:34)", of the innermost Python frame; empty if there is none. Frames whose file
+ * ends as one of `plumbing` (NULL, or a list that ends with it) give way to any other. */
+lf_frame_words lf_words_for_line(const lf_stacks *stacks, uint32_t stack,
+                                 const char *const *plumbing);
+
+/* " in inflate (libz.so.1), called from read (app.py:34)", or as much of that as the stack has. */
+lf_place_words lf_words_for_call(const lf_stacks *stacks, lf_place place);
+
+/* ", waiting", and then that. Empty for no stack. */
+typedef struct {
+    char text[sizeof(lf_place_words) + sizeof ", waiting for the GIL"];
+} lf_doing_words;
+lf_doing_words lf_words_for_doing(const lf_stacks *stacks, lf_place place);
+
+/* --- For the rules that make a finding of each long step --- */
+
+typedef struct {
+    const lf_step *step;
+    const lf_stacks *stacks;
+    lf_place place; /* where it spent most of its time */
+    lf_thread_words thread;
+    lf_duration_words duration;
+} lf_step_facts;
+
+typedef void lf_step_wording(const lf_step_facts *facts, char summary[LF_SUMMARY_SIZE]);
+
+/* `name` is the findings' kind, and static. */
+void lf_rules_report_steps(lf_store *store, lf_step_kind kind, const char *name,
+                           lf_step_wording *word);
 
 #endif

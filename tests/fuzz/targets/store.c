@@ -109,7 +109,7 @@ static void put_many(uint64_t count, bool of_tasks) {
             put_task_time(rig.now, thread, stack, 1000 + i, 2000);
             put_group(rig.seed, stack, 1 + i);
             put_step((lf_record_step){EPOCH - LF_SECOND, rig.now + i, 1 + i % 3, i / 200, stack,
-                                      i % 2, i % 3 == 2, 0});
+                                      i % 2, i % 3 == 2, LF_STEP_LOOP, 0});
         } else {
             put_sample(rig.now, thread, stack, 1000 + i, 2000, i % 2);
         }

@@ -1,0 +1,20 @@
+/* A thread kept the GIL for long after another had asked for it. */
+#include "store/rules/rules.h"
+
+#include <stdio.h>
+
+static void word(const lf_step_facts *facts, char summary[LF_SUMMARY_SIZE]) {
+    unsigned count = facts->step->shut_out;
+    char others[32] = "the other threads";
+    if (count) {
+        snprintf(others, sizeof others, "%u%s other thread%s", count,
+                 count == UINT8_MAX ? " or more" : "", count == 1 ? "" : "s");
+    }
+    snprintf(summary, LF_SUMMARY_SIZE, "%s %s the GIL for %s and shut out %s%s.",
+             facts->thread.text, facts->step->is_over ? "kept" : "has kept", facts->duration.text,
+             others, lf_words_for_doing(facts->stacks, facts->place).text);
+}
+
+void lf_rule_gil_held(lf_store *store) {
+    lf_rules_report_steps(store, LF_STEP_GIL, "gil_held", word);
+}
