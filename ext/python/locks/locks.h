@@ -1,0 +1,54 @@
+/* What a sleeping thread waits for, and which locks it may hold, read without the GIL. The thread
+ * must not run meanwhile, or the answer is junk. Not for the signal handler. */
+#ifndef LF_PYTHON_LOCKS_H
+#define LF_PYTHON_LOCKS_H
+
+#include "base/budget.h"
+#include "python/threads.h"
+
+typedef enum {
+    LF_PY_WAIT_OTHER, /* a condition, a queue, or nothing of Python's */
+    LF_PY_WAIT_LOCK,  /* before 3.13, a join too */
+    LF_PY_WAIT_RLOCK,
+    LF_PY_WAIT_JOIN,
+} lf_py_wait_kind;
+
+typedef struct {
+    lf_py_wait_kind kind;
+    lf_address lock;  /* a Lock is known by the semaphore or mutex behind it */
+    lf_address owner; /* where an RLock or a join keeps the pthread that is waited for */
+} lf_py_wait;
+
+typedef enum {
+    LF_PY_CLAIM_MENTIONED, /* code that has called `acquire` refers to it */
+    LF_PY_CLAIM_ENTERED,   /* the thread is in a `with` block on it */
+    LF_PY_CLAIM_LIFELONG,  /* it is released when the thread ends */
+} lf_py_claim_kind;
+
+typedef struct {
+    lf_address lock;
+    lf_py_claim_kind kind;
+} lf_py_claim;
+
+enum { LF_PY_MAX_CLAIMS = 32 };
+
+/* The strongest claim on each of a thread's Locks. */
+typedef struct {
+    size_t count;
+    lf_py_claim claims[LF_PY_MAX_CLAIMS];
+} lf_py_claims;
+
+typedef struct lf_py_lock_reader lf_py_lock_reader;
+
+/* Needs the GIL. False with an exception set. */
+bool lf_py_locks_prepare(void);
+
+/* NULL without memory. It is large. Free it with `lf_free`. */
+lf_py_lock_reader *lf_py_lock_reader_new(lf_budget *budget);
+
+lf_py_wait lf_py_read_wait(lf_py_lock_reader *reader, lf_py_thread thread, lf_address futex);
+
+/* Of the thread whose wait was read last. They last until the reader's next use. */
+const lf_py_claims *lf_py_read_claims(lf_py_lock_reader *reader);
+
+#endif

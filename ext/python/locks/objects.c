@@ -1,0 +1,120 @@
+/* The objects of `_thread`. No header has their types or layouts, so they go by name and size.
+ *
+ *                after the object's header                        from
+ *   Lock         semaphore's address, weak references, flag
+ *                PyMutex                                          a later 3.13
+ *   RLock        semaphore's address, owner, count, weak references
+ *                PyMutex, owner, count                            3.14
+ *   handle       address of a handle_start                        3.13 */
+#include "python/locks/reader.h"
+
+#include <string.h>
+
+enum { MAX_BASES = 8, NAME_SIZE = 32, WORD = sizeof(lf_address) };
+
+typedef struct {
+    lf_address lists[4];
+    lf_address pthread, os_handle;
+    int has_os_handle, state;
+    uint8_t mutex, is_exiting;
+} handle_start;
+
+static lf_address type_of(lf_address object) {
+    return object ? lf_read_pointer(LF_FIELD(object, PyObject, ob_type)) : 0;
+}
+
+static bool is_text(lf_address text, const char *expected) {
+    char copy[NAME_SIZE];
+    size_t size = strlen(expected) + 1;
+    return lf_read(copy, text, size) && !memcmp(copy, expected, size);
+}
+
+/* The class from which the object's own derives, short of `object`. */
+typedef struct {
+    char name[NAME_SIZE];
+    size_t words; /* in an instance, after the header */
+} root_class;
+
+static root_class root_class_of(lf_address object) {
+    root_class root = {0};
+    PyTypeObject copy;
+    lf_address type = type_of(object);
+    for (int i = 0; i < MAX_BASES && lf_read(&copy, type, offsetof(PyTypeObject, tp_dict)); i++) {
+        if (copy.tp_base == &PyBaseObject_Type) {
+            struct iovec name = lf_piece((lf_address)copy.tp_name, NAME_SIZE - 1);
+            lf_gather_each(root.name, &name, 1);
+            root.words = ((size_t)copy.tp_basicsize - sizeof(PyObject)) / WORD;
+            break;
+        }
+        type = (lf_address)copy.tp_base;
+    }
+    return root;
+}
+
+lf_py_wait lf_lock_at(lf_address object) {
+    root_class root = root_class_of(object);
+    lf_address body = object + sizeof(PyObject);
+    if (!strcmp(root.name, "_thread.lock")) {
+        return (lf_py_wait){LF_PY_WAIT_LOCK, root.words < 3 ? body : lf_read_pointer(body), 0};
+    }
+    if (!strcmp(root.name, "_thread.RLock")) {
+        lf_address lock = root.words < 4 ? body : lf_read_pointer(body);
+        return (lf_py_wait){LF_PY_WAIT_RLOCK, lock, body + WORD};
+    }
+    return (lf_py_wait){0};
+}
+
+lf_py_wait lf_handle_at(lf_address object, lf_address parked) {
+    lf_address handle = parked - offsetof(handle_start, is_exiting);
+    if (LF_PYTHON < 13 || lf_read_pointer(object + sizeof(PyObject)) != handle ||
+        strcmp(root_class_of(object).name, "_thread._ThreadHandle") != 0) {
+        return (lf_py_wait){0};
+    }
+    return (lf_py_wait){LF_PY_WAIT_JOIN, parked, LF_FIELD(handle, handle_start, pthread)};
+}
+
+lf_address lf_unwrap(lf_address object) {
+    lf_address type = type_of(object);
+    if (type == (lf_address)&PyCFunction_Type) {
+        return lf_read_pointer(LF_FIELD(object, PyCFunctionObject, m_self));
+    }
+    if (type == (lf_address)&PyCell_Type) {
+        return lf_read_pointer(LF_FIELD(object, PyCellObject, ob_ref));
+    }
+    return type ? object : 0;
+}
+
+static bool defines_exit(lf_address definition) {
+    return is_text(lf_read_pointer(LF_FIELD(definition, PyMethodDef, ml_name)), "__exit__");
+}
+
+static lf_address lock_of_condition(lf_address function, lf_address self) {
+    char name[NAME_SIZE] = "";
+    lf_py_text_read(lf_read_pointer(LF_FIELD(function, PyFunctionObject, func_qualname)), name,
+                    sizeof name - 1);
+    bool is_exit = !strcmp(name, "Condition.__exit__");
+    return is_exit ? lf_py_attribute(self, lf_lock_names[LF_NAME_INNER_LOCK]) : 0;
+}
+
+/* From 3.14 the method is not bound, and its self lies in the next slot. */
+static lf_address object_of_exit(lf_address exit, lf_address next) {
+    lf_address type = type_of(exit);
+    if (type == (lf_address)&PyCFunction_Type) {
+        lf_address definition = lf_read_pointer(LF_FIELD(exit, PyCFunctionObject, m_ml));
+        return defines_exit(definition) ? lf_unwrap(exit) : 0;
+    }
+    if (type == (lf_address)&PyMethodDescr_Type) {
+        lf_address definition = lf_read_pointer(LF_FIELD(exit, PyMethodDescrObject, d_method));
+        return defines_exit(definition) ? next : 0;
+    }
+    PyMethodObject method;
+    if (type == (lf_address)&PyMethod_Type && lf_read(&method, exit, sizeof method)) {
+        return lock_of_condition((lf_address)method.im_func, (lf_address)method.im_self);
+    }
+    return type == (lf_address)&PyFunction_Type ? lock_of_condition(exit, next) : 0;
+}
+
+lf_address lf_lock_of_exit(lf_address exit, lf_address next) {
+    lf_py_wait found = lf_lock_at(object_of_exit(exit, next));
+    return found.kind == LF_PY_WAIT_LOCK ? found.lock : 0;
+}

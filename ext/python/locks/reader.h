@@ -1,0 +1,86 @@
+/* What the readers of locks share. For this folder alone. */
+#ifndef LF_PYTHON_LOCKS_READER_H
+#define LF_PYTHON_LOCKS_READER_H
+
+#include "python/internals.h"
+
+#include "python/code.h"
+#include "python/locks/locks.h"
+#include "python/object.h"
+
+typedef enum {
+    LF_NAME_ACQUIRE,
+    LF_NAME_RELEASE,
+    LF_NAME_RELEASE_SAVE, /* only Condition.wait uses it */
+    LF_NAME_INNER_LOCK,   /* of a Condition */
+    LF_NAME_COUNT,
+} lf_lock_name;
+
+extern lf_py_key lf_lock_names[LF_NAME_COUNT];
+
+enum { LF_MAX_SLOTS = 256, LF_MAX_NAMES = 128, LF_NOT_NAMED = -1 };
+
+/*   slots:  | locals and cells | value stack: live, then stale |
+ *           0              locals                          count
+ *
+ * A running frame does not record where the stale part begins. One that is too large loses its
+ * first locals, then the top of its stack. */
+typedef struct {
+    lf_address address, globals;
+    PyCodeObject code;
+    lf_address bytecode;
+    size_t offset; /* of the instruction that it is in, in bytes */
+    size_t locals, count;
+    lf_address slots[LF_MAX_SLOTS];
+    size_t name_count;
+    lf_py_key names[LF_MAX_NAMES]; /* the globals and attributes in its code */
+} lf_open_frame;
+
+struct lf_py_lock_reader {
+    lf_py_thread thread;
+    lf_py_wait wait;
+    lf_py_claims claims;
+    int lookups; /* that are left for this thread */
+    lf_open_frame frame;
+    lf_walk walk;
+    lf_code_reader code;
+};
+
+/* --- frames.c --- */
+
+/* Finds the frames of `reader->thread`. There are none if they cannot be read. */
+void lf_frames_find(lf_py_lock_reader *reader);
+
+/* Copies one of them, counted from the innermost, to `reader->frame`. */
+bool lf_frame_open(lf_py_lock_reader *reader, size_t index);
+
+/* The name's number in the frame's code, or LF_NOT_NAMED. */
+int lf_frame_name(const lf_open_frame *frame, lf_lock_name name);
+
+/* --- bytecode.c --- */
+
+/* How many slots of the value stack belong to the blocks that the frame is inside. They are live,
+ * and a `with` statement that still waits for its lock is not among them. */
+size_t lf_frame_block_depth(const lf_open_frame *frame);
+
+/* How often the code up to the frame's instruction calls a method of that name. */
+int lf_frame_calls_so_far(const lf_open_frame *frame, lf_lock_name name);
+
+/* Whether its instruction is the entry of a `with` statement. */
+bool lf_frame_is_entering(const lf_open_frame *frame);
+
+/* --- objects.c --- */
+
+/* The wait that taking `object` would be: LF_PY_WAIT_OTHER for what is no lock. */
+lf_py_wait lf_lock_at(lf_address object);
+
+/* The same for joining it, if it is a thread's handle and a joiner would park on `parked`. */
+lf_py_wait lf_handle_at(lf_address object, lf_address parked);
+
+/* A bound method's self, a cell's content, or else the object itself. */
+lf_address lf_unwrap(lf_address object);
+
+/* The Lock that a `with` statement holds, if it keeps `exit` and then `next` on the stack; or 0. */
+lf_address lf_lock_of_exit(lf_address exit, lf_address next);
+
+#endif

@@ -1,0 +1,172 @@
+/* Decides which thread is examined when, and keeps the cycles for as long as they last. */
+#include "sampler/deadlocks/deadlocks.h"
+
+#include "sampler/deadlocks/state.h"
+
+/* While there are threads to examine, they get 3% of a core, and at most this much at a time. */
+enum { NS_PER_MICROSECOND = 30, MOST_NS = 8000000 };
+
+bool lf_deadlocks_prepare(void) {
+    return lf_py_locks_prepare();
+}
+
+static void mark_members(const lf_cycle *cycle, bool is_in_cycle) {
+    for (size_t i = 0; i < cycle->count; i++) {
+        lf_waiter *waiter = cycle->members[i].thread->waiter;
+        if (waiter) {
+            waiter->is_in_cycle = is_in_cycle;
+            waiter->searched = LF_SEARCH_NONE;
+        }
+    }
+}
+
+static void end_cycle(lf_watch *watch, lf_cycle **link) {
+    lf_cycle *cycle = *link;
+    *link = cycle->next;
+    mark_members(cycle, false);
+    lf_free(watch->budget, cycle);
+}
+
+static bool has_member(const lf_cycle *cycle, const lf_watched *thread) {
+    for (size_t i = 0; i < cycle->count; i++) {
+        if (cycle->members[i].thread == thread) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void lf_deadlocks_forget(lf_watch *watch, lf_watched *thread) {
+    if (!watch->deadlocks) {
+        return;
+    }
+    for (lf_cycle **link = &watch->deadlocks->cycles; *link;) {
+        if (has_member(*link, thread)) {
+            end_cycle(watch, link);
+        } else {
+            link = &(*link)->next;
+        }
+    }
+    lf_free(watch->budget, thread->waiter);
+    thread->waiter = NULL;
+}
+
+/* False without memory. */
+static bool search_from(lf_watch *watch, lf_watched *thread, lf_search search) {
+    lf_deadlocks *self = watch->deadlocks;
+    lf_cycle found;
+    if (lf_cycle_find(watch, thread, search, &found)) {
+        lf_cycle *cycle = lf_alloc(watch->budget, sizeof *cycle);
+        if (!cycle) {
+            return false;
+        }
+        *cycle = found;
+        cycle->record.id = ++self->last_id;
+        cycle->next = self->cycles;
+        self->cycles = cycle;
+        mark_members(cycle, true);
+    }
+    thread->waiter->searched = search;
+    return true;
+}
+
+static bool is_suspect(const lf_watched *thread, lf_time now) {
+    return !thread->waiter && thread->still_ns >= 0 && thread->row.state == LF_STATE_LOCK_WAIT &&
+           now - thread->row.time >= LF_SUSPECT_AFTER;
+}
+
+static lf_search search_due(const lf_waiter *waiter, lf_time now) {
+    if (!lf_waiter_is_blocked(waiter) || waiter->is_in_cycle) {
+        return LF_SEARCH_NONE;
+    }
+    /* Another thread may come to wait for its GIL at any time, and will never be a waiter. */
+    if (waiter->searched == LF_SEARCH_NONE || waiter->holds_gil) {
+        return LF_SEARCH_KNOWN;
+    }
+    bool may_guess = waiter->searched == LF_SEARCH_KNOWN && now - waiter->since >= LF_GUESS_AFTER;
+    return may_guess ? LF_SEARCH_GUESSED : LF_SEARCH_NONE;
+}
+
+static int64_t own_ns(void) {
+    return lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
+/* Goes round the roster from where it last ran out of time. False without memory. */
+static bool work(lf_watch *watch, lf_time now) {
+    lf_deadlocks *self = watch->deadlocks;
+    const lf_roster *roster = &watch->roster;
+    lf_time elapsed = now - self->checked;
+    int64_t earned_ns = (elapsed < LF_SECOND ? elapsed : LF_SECOND) * NS_PER_MICROSECOND;
+    int64_t until_ns = own_ns() + (earned_ns < MOST_NS ? earned_ns : MOST_NS);
+    self->checked = now;
+    lf_py_lock_reader *reader = NULL;
+    bool has_memory = true;
+    for (size_t left = roster->count; left > 0 && has_memory; left--) {
+        lf_watched *thread = lf_roster_at(roster, self->turn++ % roster->count);
+        bool examines = is_suspect(thread, now);
+        if (examines) {
+            reader = reader ? reader : lf_py_lock_reader_new(watch->budget);
+            has_memory = reader && lf_waiter_examine(watch, thread, reader);
+        }
+        lf_search search = search_due(thread->waiter, now);
+        if (search) {
+            has_memory = search_from(watch, thread, search);
+        }
+        if ((examines || search) && own_ns() > until_ns) {
+            break;
+        }
+    }
+    lf_free(watch->budget, reader);
+    return has_memory;
+}
+
+/* The roster may take a while to notice that an idle thread has run. */
+static lf_watched *member_that_ran(const lf_cycle *cycle) {
+    for (size_t i = 0; i < cycle->count; i++) {
+        if (cycle->members[i].bond != LF_BOND_GIL && lf_waiter_has_run(cycle->members[i].thread)) {
+            return cycle->members[i].thread;
+        }
+    }
+    return NULL;
+}
+
+static void report(lf_watch *watch, const lf_cycle *cycle) {
+    lf_record_member members[LF_MAX_MEMBERS];
+    for (size_t i = 0; i < cycle->count; i++) {
+        const lf_watched *thread = cycle->members[i].thread;
+        lf_stack stack;
+        lf_stack_read(watch->reader, thread->python, LF_THREAD_ASLEEP, &stack);
+        members[i] = (lf_record_member){
+            .thread = (uint32_t)thread->tid,
+            .stack = lf_batch_stack(watch->batch, &stack),
+            .bond = cycle->members[i].bond,
+        };
+    }
+    lf_batch_write(watch->batch, LF_RECORD_DEADLOCK, &cycle->record, sizeof cycle->record,
+                   (lf_bytes){(const char *)members, cycle->count * sizeof *members});
+}
+
+void lf_deadlocks_check(lf_watch *watch) {
+    if (!watch->deadlocks) {
+        watch->deadlocks = lf_alloc(watch->budget, sizeof *watch->deadlocks);
+    }
+    for (size_t i = 0; i < watch->roster.count; i++) {
+        lf_watched *thread = lf_roster_at(&watch->roster, i);
+        if (thread->waiter && thread->still_ns != thread->waiter->cpu_ns &&
+            lf_waiter_has_run(thread)) {
+            lf_deadlocks_forget(watch, thread);
+        }
+    }
+    if (!watch->deadlocks || !work(watch, lf_clock_now())) {
+        lf_batch_count_loss(watch->batch, LF_LOSS_MEMORY_LIMIT, 1);
+    }
+    for (lf_cycle **link = watch->deadlocks ? &watch->deadlocks->cycles : NULL; link && *link;) {
+        lf_watched *ran = member_that_ran(*link);
+        if (ran) {
+            lf_deadlocks_forget(watch, ran); /* a waiter is in no cycle but this */
+            continue;
+        }
+        report(watch, *link);
+        link = &(*link)->next;
+    }
+}

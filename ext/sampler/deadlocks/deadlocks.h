@@ -1,0 +1,17 @@
+/* Finds threads that wait for each other, and writes DEADLOCK records.
+ * For whoever holds the sampler's lock, except where noted. */
+#ifndef LF_SAMPLER_DEADLOCKS_H
+#define LF_SAMPLER_DEADLOCKS_H
+
+#include "sampler/watch.h"
+
+/* Once, with the GIL. False with an exception set. */
+bool lf_deadlocks_prepare(void);
+
+/* At the end of each batch while sampling, after the rows. */
+void lf_deadlocks_check(lf_watch *watch);
+
+/* When a thread leaves the roster, before it is freed. */
+void lf_deadlocks_forget(lf_watch *watch, lf_watched *thread);
+
+#endif
