@@ -1,0 +1,64 @@
+#include "os/native/machine.h"
+
+#include <elf.h>
+#include <string.h>
+#include <ucontext.h>
+
+const lf_machine_facts lf_machine = {
+    .elf_machine = EM_AARCH64,
+    .sp = 31,
+    .fp = 29,
+    .link = 30,
+    .preserved = 0x7ffU << 19,
+    .code_mask = ((lf_address)1 << 48) - 1, /* pointer authentication signs the rest */
+};
+
+lf_address lf_machine_registers(const void *context, lf_address registers[LF_REGISTERS]) {
+    const mcontext_t *saved = &((const ucontext_t *)context)->uc_mcontext;
+    for (size_t i = 0; i < 31; i++) {
+        registers[i] = saved->regs[i];
+    }
+    registers[31] = saved->sp;
+    return saved->pc;
+}
+
+static uint32_t instruction(const uint8_t *code) {
+    uint32_t word;
+    memcpy(&word, code, sizeof word);
+    return word;
+}
+
+bool lf_machine_ends_in_call(const uint8_t code[LF_CODE_GLIMPSE]) {
+    uint32_t last = instruction(code + LF_CODE_GLIMPSE - 4);
+    return last >> 26 == 0x25 || (last & 0xfefff000) == 0xd63f0000; /* bl; blr, signed or not */
+}
+
+bool lf_machine_is_stub(const uint8_t code[LF_CODE_GLIMPSE]) {
+    const uint32_t br_x17 = 0xd61f0220;
+    uint32_t first = instruction(code);
+    return (first & 0x9f00001f) == 0x90000010 || /* adrp x16 */
+           (first & 0xffc003ff) == 0xf9400211 || /* ldr x17, [x16] */
+           first == br_x17 || instruction(code + 4) == br_x17;
+}
+
+int32_t lf_machine_frame_size(lf_budget *budget, const uint8_t *code, size_t size, size_t at) {
+    (void)budget, (void)code, (void)size, (void)at;
+    return -1;
+}
+
+bool lf_machine_read_layout(const uint8_t *code, size_t size, size_t at, lf_frame_layout *layout) {
+    (void)code, (void)size, (void)at, (void)layout;
+    return false;
+}
+
+bool lf_machine_next_exit(const uint8_t *code, size_t size, size_t *at, int64_t *target) {
+    for (; *at + 4 <= size; *at += 4) {
+        uint32_t word = instruction(code + *at);
+        *target = (int64_t)*at + (int32_t)(word << 6) / 16;
+        if (word >> 26 == 0x05 && (uint64_t)*target >= size) { /* b */
+            *at += 4;
+            return true;
+        }
+    }
+    return false;
+}

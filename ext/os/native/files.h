@@ -1,0 +1,18 @@
+/* Finds the sections that a module has only on disk: in its own file, or in a separate debug file.
+ * Files are read, never mapped, and only if they match what is loaded. For the unwinder's thread.
+ */
+#ifndef LF_OS_NATIVE_FILES_H
+#define LF_OS_NATIVE_FILES_H
+
+#include "os/native/module.h"
+
+/* Opens the file of `section`, which is one of the module's and is filled in on first use.
+ * -1 if no file has it, or the file has changed. */
+int lf_files_open(lf_module *module, const lf_section *section);
+
+/* Raw calls: a library that wraps the usual ones would take our numbers for the host's. */
+int lf_file_open(const char *path);
+bool lf_file_read(int file, void *into, uint64_t offset, size_t size);
+void lf_file_close(int file);
+
+#endif

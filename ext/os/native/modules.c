@@ -1,0 +1,172 @@
+#include "os/native/modules.h"
+
+#include "base/thread.h"
+
+#define GAP_LIFE LF_SECOND
+
+/* Without a build id, a rebuilt library can look the same in memory. Then its inode tells. */
+#define INODE_LIFE (5 * LF_SECOND)
+
+/* Searches that find nothing may take a hundredth of the time, after the first 20 ms. */
+enum { WASTE_RATIO = 100 };
+#define WASTE_CREDIT (20 * LF_MILLISECOND * WASTE_RATIO)
+
+static void drop(lf_modules *modules, size_t index) {
+    lf_module_free(modules->all[index]);
+    modules->all[index] = modules->all[--modules->count];
+}
+
+/* Frames of this round may point at it, so it is only made impossible to find. */
+static void retire(lf_modules *modules, lf_module *module) {
+    module->code_start = module->code_end = 0;
+    modules->last_unload = lf_clock_now();
+}
+
+void lf_modules_begin_round(lf_modules *modules) {
+    modules->round++;
+    modules->now = lf_clock_now();
+    for (size_t i = modules->count; i-- > 0;) {
+        if (!modules->all[i]->code_end) {
+            drop(modules, i);
+        }
+    }
+    /* The last round may have left no room for even a module. */
+    if (modules->starved && modules->budget->used > modules->budget->limit / 8 * 7) {
+        lf_modules_release(modules);
+    }
+    modules->starved = false;
+}
+
+static bool is_loaded(const lf_modules *modules, lf_module *module, lf_address pc) {
+    if (!module->build_id.size && modules->now - module->mapped > INODE_LIFE) {
+        lf_mapping mapping;
+        if (lf_maps_find(pc, &mapping) && mapping.inode != module->inode) {
+            return false;
+        }
+        module->mapped = modules->now;
+    }
+    return lf_module_is_loaded(module);
+}
+
+static bool free_a_slot(lf_modules *modules) {
+    size_t oldest = 0;
+    for (size_t i = 1; i < modules->count; i++) {
+        oldest = modules->all[i]->round < modules->all[oldest]->round ? i : oldest;
+    }
+    if (modules->count == LF_MAX_MODULES && modules->all[oldest]->round != modules->round) {
+        drop(modules, oldest);
+    }
+    return modules->count < LF_MAX_MODULES;
+}
+
+static bool may_search(const lf_modules *modules, lf_address pc) {
+    for (size_t i = 0; i < LF_MAX_GAPS; i++) {
+        if (modules->gaps[i].start <= pc && pc < modules->gaps[i].end &&
+            modules->now < modules->gaps[i].until) {
+            return false;
+        }
+    }
+    return modules->wasted_until - modules->now < WASTE_CREDIT;
+}
+
+static lf_module *search(lf_modules *modules, lf_address pc) {
+    int64_t began_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID);
+    lf_mapping mapping;
+    bool mapped = lf_maps_find(pc, &mapping);
+    lf_module *module =
+        mapped ? lf_module_new(modules->budget, &mapping, pc, &modules->starved) : NULL;
+    if (module) {
+        return module;
+    }
+    if (mapped && mapping.executable && !mapping.header) {
+        size_t slot = modules->next_gap++ % LF_MAX_GAPS;
+        modules->gaps[slot].start = mapping.start;
+        modules->gaps[slot].end = mapping.end;
+        modules->gaps[slot].until = modules->now + GAP_LIFE;
+    }
+    lf_time spent = (lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID) - began_ns) / 1000;
+    modules->wasted_until = lf_time_max(modules->wasted_until, modules->now) + spent * WASTE_RATIO;
+    return NULL;
+}
+
+static lf_module *add(lf_modules *modules, lf_address pc) {
+    lf_module *module =
+        may_search(modules, pc) && free_a_slot(modules) ? search(modules, pc) : NULL;
+    if (!module) {
+        return NULL;
+    }
+    for (size_t i = 0; i < modules->count; i++) {
+        lf_module *other = modules->all[i];
+        if (other->code_start < module->code_end && module->code_start < other->code_end) {
+            retire(modules, other);
+        }
+    }
+    module->debug_root = modules->debug_root;
+    module->serial = ++modules->serials;
+    module->round = modules->round;
+    module->since = modules->last_unload;
+    module->mapped = modules->now;
+    modules->all[modules->count++] = module;
+    return module;
+}
+
+lf_module *lf_modules_find(lf_modules *modules, lf_address pc) {
+    for (size_t i = 0; i < modules->count; i++) {
+        lf_module *module = modules->all[i];
+        if (pc < module->code_start || pc >= module->code_end) {
+            continue;
+        }
+        if (module->round != modules->round && !is_loaded(modules, module, pc)) {
+            retire(modules, module);
+            break;
+        }
+        module->round = modules->round;
+        /* Those in use drift to the front. */
+        modules->all[i] = modules->all[i / 2];
+        modules->all[i / 2] = module;
+        return module;
+    }
+    return add(modules, pc);
+}
+
+bool lf_modules_confirm(lf_modules *modules) {
+    bool all = true;
+    for (size_t i = 0; i < modules->count; i++) {
+        lf_module *module = modules->all[i];
+        if (module->round == modules->round && !lf_module_is_loaded(module)) {
+            retire(modules, module);
+            all = false;
+        }
+    }
+    return all;
+}
+
+bool lf_modules_make_room(lf_modules *modules, size_t size) {
+    size_t share = modules->budget->limit / 2;
+    while (size <= share) {
+        size_t held = 0;
+        lf_symbol_index *oldest = NULL;
+        uint64_t oldest_round = UINT64_MAX;
+        for (size_t i = 0; i < modules->count * LF_SYMBOL_TABLES; i++) {
+            lf_module *module = modules->all[i / LF_SYMBOL_TABLES];
+            lf_symbol_index *index = &module->indexes[i % LF_SYMBOL_TABLES];
+            held += index->count * sizeof *index->starts;
+            if (index->starts && module->round < oldest_round) {
+                oldest = index;
+                oldest_round = module->round;
+            }
+        }
+        if (!oldest || held + size <= share) {
+            return true;
+        }
+        lf_free(modules->budget, oldest->starts);
+        *oldest = (lf_symbol_index){0};
+    }
+    return false;
+}
+
+void lf_modules_release(lf_modules *modules) {
+    while (modules->count) {
+        drop(modules, 0);
+    }
+}

@@ -1,0 +1,22 @@
+/* The symbol that covers a pc: from a .symtab on disk, or else the loaded .dynsym.
+ * For the unwinder's thread. */
+#ifndef LF_OS_NATIVE_SYMBOLS_H
+#define LF_OS_NATIVE_SYMBOLS_H
+
+#include "os/native/modules.h"
+
+/* With the terminator. The demangler takes no longer one, and the cut is mostly in parameters. */
+enum { LF_SYMBOL_SIZE = 1024 };
+
+typedef struct {
+    lf_address start;
+    size_t size;
+    char name[LF_SYMBOL_SIZE];
+} lf_symbol;
+
+/* A symbol with no size counts only if it is at `start`, where the pc's unwind entry begins.
+ * The name comes without a version or a compiler's suffix. */
+bool lf_symbols_find(lf_modules *modules, lf_module *module, lf_address pc, lf_address start,
+                     lf_symbol *found);
+
+#endif
