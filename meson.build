@@ -10,6 +10,7 @@ project(
 add_project_arguments('-D_GNU_SOURCE', '-fvisibility=hidden', language: 'c')
 
 subdir('server')
+subdir('ext/os/native')
 
 if get_option('extension')
   py = import('python').find_installation(pure: false)
