@@ -4,6 +4,8 @@
 #include <string.h>
 #include <ucontext.h>
 
+#ifdef __aarch64__ /* the linter reads every file on every machine */
+
 const lf_machine_facts lf_machine = {
     .elf_machine = EM_AARCH64,
     .sp = 31,
@@ -43,7 +45,7 @@ bool lf_machine_is_stub(const uint8_t code[LF_CODE_GLIMPSE]) {
 
 int32_t lf_machine_frame_size(lf_budget *budget, const uint8_t *code, size_t size, size_t at) {
     (void)budget, (void)code, (void)size, (void)at;
-    return -1;
+    return LF_FRAME_UNKNOWN;
 }
 
 bool lf_machine_read_layout(const uint8_t *code, size_t size, size_t at, lf_frame_layout *layout) {
@@ -62,3 +64,5 @@ bool lf_machine_next_exit(const uint8_t *code, size_t size, size_t *at, int64_t 
     }
     return false;
 }
+
+#endif

@@ -55,6 +55,15 @@ static uint64_t stamp_of(const struct stat *status) {
     return lf_hash_bytes(0, facts, sizeof facts);
 }
 
+uint64_t lf_file_stamp(const char *path, uint64_t *inode) {
+    struct stat status;
+    if (stat(path, &status)) {
+        return 0;
+    }
+    *inode = status.st_ino;
+    return stamp_of(&status);
+}
+
 static bool read_header(int file, const Elf64_Ehdr *elf, size_t index, Elf64_Shdr *header) {
     return index < elf->e_shnum &&
            lf_file_read(file, header, elf->e_shoff + index * sizeof *header, sizeof *header);

@@ -37,8 +37,10 @@ bool lf_machine_ends_in_call(const uint8_t code[LF_CODE_GLIMPSE]);
 /* Whether these bytes begin a PLT stub's jump, at which the stack is as the call left it. */
 bool lf_machine_is_stub(const uint8_t code[LF_CODE_GLIMPSE]);
 
+enum { LF_FRAME_UNKNOWN = -1, LF_FRAME_NO_MEMORY = -2 };
+
 /* In a function that sets up a frame pointer: how far that is above the stack pointer before the
- * instruction at `at`. Negative unless the code fixes it, which it does not after an alloca. */
+ * instruction at `at`. Unknown unless the code fixes it, which it does not after an alloca. */
 int32_t lf_machine_frame_size(lf_budget *budget, const uint8_t *code, size_t size, size_t at);
 
 typedef struct {

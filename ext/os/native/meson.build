@@ -13,6 +13,7 @@ native_sources = files(
   'snapshot.c',
   'symbols.c',
   'unwinder.c',
+  'vet.c',
 )
 
 native_cc = meson.get_compiler('c')

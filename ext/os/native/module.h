@@ -62,6 +62,7 @@ typedef struct {
     uint32_t serial; /* never that of another */
     uint64_t round;  /* in which it was last found to be there */
     lf_time since;   /* an older snapshot may have had something else here */
+    uint64_t stamp;  /* of the file at `path`, if there is no build id */
     lf_time mapped;  /* when the kernel last confirmed its inode */
 } lf_module;
 

@@ -1,11 +1,11 @@
 #include "os/native/modules.h"
 
 #include "base/thread.h"
+#include "os/native/files.h"
 
 #define GAP_LIFE LF_SECOND
 
-/* Without a build id, a rebuilt library can look the same in memory. Then its inode tells. */
-#define INODE_LIFE (5 * LF_SECOND)
+#define INODE_LIFE LF_SECOND
 
 /* Searches that find nothing may take a hundredth of the time, after the first 20 ms. */
 enum { WASTE_RATIO = 100 };
@@ -37,15 +37,27 @@ void lf_modules_begin_round(lf_modules *modules) {
     modules->starved = false;
 }
 
-static bool is_loaded(const lf_modules *modules, lf_module *module, lf_address pc) {
-    if (!module->build_id.size && modules->now - module->mapped > INODE_LIFE) {
-        lf_mapping mapping;
-        if (lf_maps_find(pc, &mapping) && mapping.inode != module->inode) {
-            return false;
-        }
-        module->mapped = modules->now;
+/* Without a build id, a rebuilt library can look the same in memory. Then only its file tells. */
+static bool was_rebuilt(const lf_modules *modules, lf_module *module, lf_address pc) {
+    uint64_t inode = 0;
+    uint64_t stamp = lf_file_stamp(module->path, &inode);
+    bool changed = stamp != module->stamp;
+    module->stamp = stamp;
+    if (inode == module->inode) {
+        return changed; /* a new file may get the inode of the last */
     }
-    return lf_module_is_loaded(module);
+    /* Another file has its name, or none. Which is loaded takes longer to find out. */
+    if (!changed && modules->now - module->mapped < INODE_LIFE) {
+        return false;
+    }
+    module->mapped = modules->now;
+    lf_mapping mapping;
+    return lf_maps_find(pc, &mapping) && mapping.inode != module->inode;
+}
+
+static bool is_loaded(const lf_modules *modules, lf_module *module, lf_address pc) {
+    return lf_module_is_loaded(module) &&
+           (module->build_id.size || !module->inode || !was_rebuilt(modules, module, pc));
 }
 
 static bool free_a_slot(lf_modules *modules) {
@@ -106,6 +118,7 @@ static lf_module *add(lf_modules *modules, lf_address pc) {
     module->round = modules->round;
     module->since = modules->last_unload;
     module->mapped = modules->now;
+    module->stamp = module->build_id.size ? 0 : lf_file_stamp(module->path, &(uint64_t){0});
     modules->all[modules->count++] = module;
     return module;
 }

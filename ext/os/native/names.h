@@ -16,10 +16,10 @@ typedef struct {
 } lf_function;
 
 /* May move the text, so it comes for all of a stack's sites before lf_names_fill for any. */
-void lf_names_find(lf_sites *sites, lf_module *module, uint32_t site);
+void lf_names_find(lf_sites *sites, lf_module *module, uint32_t row);
 
 /* Sets all but the pc and the stack range. With no memory for a name, the library's stands in. */
-void lf_names_fill(const lf_sites *sites, const lf_module *module, uint32_t site,
+void lf_names_fill(const lf_sites *sites, const lf_module *module, uint32_t row,
                    lf_native_frame *frame);
 
 #endif

@@ -3,13 +3,11 @@
 #include "os/native/rule.h"
 
 #include "os/native/libdw.h"
+#include "os/native/vet.h"
 
 #include <dwarf.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* What libdw allocates for one entry, several times over: a few tables of registers. */
-enum { LIBDW_MEMORY = 32 << 10 };
 
 enum { BASE_NONE = LF_BASE_CFA + 1, MAX_TERMS = 8 };
 
@@ -170,10 +168,13 @@ static bool convert(Dwarf_Frame *frame, lf_address pc, lf_rule *rule) {
 }
 
 lf_status lf_rule_read(lf_budget *budget, const lf_entry *entry, lf_address pc, lf_rule *rule) {
+    if (!lf_vet_entry(entry->bytes, entry->size)) {
+        return LF_INVALID;
+    }
     const lf_libdw_functions *dw = lf_libdw();
     size_t size = sizeof(image) + entry->size + sizeof(uint32_t);
     image *made = lf_alloc(budget, size);
-    if (!made || !lf_budget_take(budget, LIBDW_MEMORY)) {
+    if (!made || !lf_budget_take(budget, LF_LIBDW_MEMORY)) {
         lf_free(budget, made);
         return LF_NO_MEMORY;
     }
@@ -186,7 +187,7 @@ lf_status lf_rule_read(lf_budget *budget, const lf_entry *entry, lf_address pc, 
     free(frame);
     dw->dwarf_cfi_end(table);
     dw->elf_end(elf);
-    lf_budget_give(budget, LIBDW_MEMORY);
+    lf_budget_give(budget, LF_LIBDW_MEMORY);
     lf_free(budget, made);
     return read ? LF_OK : table ? LF_INVALID : LF_NO_MEMORY;
 }

@@ -155,7 +155,11 @@ int32_t lf_sites_frame_size(lf_sites *sites, lf_module *module, uint32_t row) {
     if (!site->measured) {
         uint8_t *code = lf_sites_read_code(module, site->start, site->size);
         site->frame_size =
-            code ? lf_machine_frame_size(module->budget, code, site->size, pc - site->start) : -1;
+            code ? lf_machine_frame_size(module->budget, code, site->size, pc - site->start)
+                 : LF_FRAME_UNKNOWN;
+        if (site->frame_size == LF_FRAME_NO_MEMORY) {
+            module->faltered = module->starved = true;
+        }
         lf_free(module->budget, code);
         site->measured = lf_sites_went_well(sites, module);
     }

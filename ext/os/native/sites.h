@@ -58,7 +58,7 @@ void lf_sites_begin_round(lf_sites *sites);
 uint32_t lf_sites_find(lf_sites *sites, lf_module *module, lf_address address, bool is_call);
 
 /* As lf_machine_frame_size, at the site. */
-int32_t lf_sites_frame_size(lf_sites *sites, lf_module *module, uint32_t site);
+int32_t lf_sites_frame_size(lf_sites *sites, lf_module *module, uint32_t row);
 
 /* Passes on a shortage that the module has noted, and says whether all went well since the last. */
 bool lf_sites_went_well(lf_sites *sites, lf_module *module);

@@ -24,7 +24,7 @@ bool lf_machine_is_stub(const uint8_t code[LF_CODE_GLIMPSE]) {
 
 int32_t lf_machine_frame_size(lf_budget *budget, const uint8_t *code, size_t size, size_t at) {
     (void)budget, (void)code, (void)size, (void)at;
-    return -1;
+    return LF_FRAME_UNKNOWN;
 }
 
 bool lf_machine_read_layout(const uint8_t *code, size_t size, size_t at, lf_frame_layout *layout) {

@@ -152,7 +152,7 @@ static void enter_cases(flow *f) {
 int32_t lf_machine_frame_size(lf_budget *budget, const uint8_t *code, size_t size, size_t at) {
     int32_t *depths = at < size ? lf_alloc(budget, size * (sizeof *depths + sizeof(bool))) : NULL;
     if (!depths) {
-        return -1;
+        return at < size ? LF_FRAME_NO_MEMORY : LF_FRAME_UNKNOWN;
     }
     flow f = {.code = code, .size = size, .depths = depths, .due = (bool *)(depths + size)};
     reach(&f, 0, ENTRY_DEPTH);
@@ -162,7 +162,7 @@ int32_t lf_machine_frame_size(lf_budget *budget, const uint8_t *code, size_t siz
     }
     int32_t depth = f.sets_fp && !f.lost ? depths[at] : VARIES;
     lf_free(budget, depths);
-    return depth < FP_DEPTH ? -1 : depth - FP_DEPTH;
+    return depth < FP_DEPTH ? LF_FRAME_UNKNOWN : depth - FP_DEPTH;
 }
 
 static uint8_t dwarf_number(uint8_t encoded) {

@@ -17,6 +17,7 @@ foreach name : ['host', 'names', 'parked', 'unwind']
       'test_' + name + '.c',
       include_directories: ['../../../ext', '../ext'],
       link_with: [native_parts, ext_parts],
+      export_dynamic: true, # for the sanitizers' options
       dependencies: [server_dep, native_dep, cmocka_dep],
     ),
     depends: native_fixtures,

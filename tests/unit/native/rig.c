@@ -19,6 +19,12 @@ lf_snapshot *snapshot;
 static char folder[64];
 static size_t descriptors;
 
+/* LeakSanitizer guesses the extent of a loaded library's thread-local data, such as libdw's, from
+ * its address, and crashes when the guess is wrong. */
+EXPORTED const char *__asan_default_options(void) { /* NOLINT(bugprone-reserved-identifier) */
+    return "intercept_tls_get_addr=0";
+}
+
 static size_t count_descriptors(void) {
     DIR *listing = opendir("/proc/self/fd");
     assert_non_null(listing);

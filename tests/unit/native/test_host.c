@@ -1,12 +1,15 @@
 /* What a host may do to its libraries, and what it must not be made to pay. */
 #include "rig.h"
 
+#include "os/native/rule.h"
+
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 TEST(libdw_is_loaded_only_when_asked_for) {
@@ -27,7 +30,10 @@ static void replace(const char *first, const char *second, const char *name, con
         assert_string_equal(names_in(stack_in(library, "enter", 0), "it.so"),
                             "inner middle enter ");
         dlclose(library);
-        library = load(copy_file(built(second), scratch(name)));
+        copy_file(built(second), scratch(name));
+        /* A real rebuild takes longer than a tick of the file system's clock. */
+        assert_int_equal(utimes(scratch(name), (struct timeval[]){{1, 0}, {1, 0}}), 0);
+        library = load(scratch(name));
         same_address = function_in(library, "enter") == before;
         lf_native_stack late = lf_unwind(unwinder, snapshot);
         assert_string_equal(names_in(late, name), "");
@@ -41,6 +47,7 @@ static void replace(const char *first, const char *second, const char *name, con
 TEST(a_library_at_the_same_address_gets_its_own_names) {
     replace("optimised.so", "renamed.so", "it.so", "other middle enter ");
     replace("optimised.so", "optimised.so", "as.so", "inner middle enter ");
+    replace("anonymous.so", "anonymous_renamed.so", "it.so", "other middle enter ");
     replace("anonymous.so", "anonymous_renamed.so", "as.so", "other middle enter ");
 }
 
@@ -121,6 +128,39 @@ TEST(a_damaged_debug_file_costs_only_its_own_frames) {
     dlclose(library);
 }
 
+/* Reads an entry with these instructions, at the last byte that it covers. */
+static lf_status read_rule(const void *instructions, size_t size, uint64_t damage) {
+    const char cie[] = "\x14\0\0\0\0\0\0\0\1zR\0\1\x78\x10\1\x1b\x0c\7\x08\x90\1\0";
+    const uint32_t fde[] = {(uint32_t)size + 13, sizeof cie + 4, 0x1000, 0x100};
+    uint8_t bytes[256] = {0};
+    memcpy(bytes, cie, sizeof cie);
+    memcpy(bytes + sizeof cie, fde, sizeof fde);
+    memcpy(bytes + sizeof cie + sizeof fde + 1, instructions, size);
+    lf_entry entry = {.bytes = bytes, .size = sizeof cie + sizeof fde + 1 + size};
+    bytes[(damage >> 8) % entry.size] ^= (uint8_t)damage;
+    lf_rule rule;
+    return lf_rule_read(&budget, &entry, sizeof cie + 8 + 0x10ff, &rule);
+}
+
+TEST(an_entry_cannot_make_libdw_allocate_at_will) {
+    assert_int_equal(read_rule("\x07\x7f", 2, 0), LF_OK); /* register 127 is undefined */
+    assert_int_equal(read_rule("\x07\xff\xff\x3f", 4, 0), LF_INVALID);
+    uint8_t bytes[100];
+    memset(bytes, 0x0a, sizeof bytes); /* remember the state */
+    assert_int_equal(read_rule(bytes, 3, 0), LF_OK);
+    assert_int_equal(read_rule(bytes, sizeof bytes, 0), LF_INVALID);
+    uint64_t seed = 11;
+    size_t accepted = 0;
+    for (int round = 0; round < 50000; round++) {
+        size_t size = next_random(&seed) % 12;
+        for (size_t i = 0; i < size; i++) {
+            bytes[i] = (uint8_t)(next_random(&seed) % (i % 3 ? 256 : 24));
+        }
+        accepted += read_rule(bytes, size, round % 2 ? next_random(&seed) : 0) == LF_OK;
+    }
+    assert_in_range(accepted, 1000, 49000);
+}
+
 static void *unwind_snapshot(void *result) {
     *(lf_native_stack *)result = lf_unwind(unwinder, snapshot);
     return NULL;
@@ -187,6 +227,7 @@ int main(void) {
         RIGGED(a_library_at_the_same_address_gets_its_own_names),
         RIGGED(a_file_that_is_replaced_or_deleted_lends_no_names),
         RIGGED(a_damaged_debug_file_costs_only_its_own_frames),
+        RIGGED(an_entry_cannot_make_libdw_allocate_at_will),
         RIGGED(a_thread_that_is_stuck_in_the_loader_holds_nothing_up),
         RIGGED(any_budget_is_kept_and_a_shortage_is_told),
         RIGGED(names_come_back_when_descriptors_do),

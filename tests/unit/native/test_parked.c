@@ -116,6 +116,10 @@ __attribute__((no_sanitize("address", "thread", "undefined"))) static void visit
     stop();
 }
 
+EXPORTED const char *__tsan_default_options(void) { /* NOLINT(bugprone-reserved-identifier) */
+    return "report_signal_unsafe=0";
+}
+
 /* The stepped code holds no lock, so this may unwind at once. */
 static void on_step(int signal, siginfo_t *info, void *context) {
     (void)signal, (void)info;

@@ -48,6 +48,9 @@ TEST(a_deep_stack_is_cut) {
 
 static void on_host_signal(int signal) {
     (void)signal;
+    sigset_t none; /* ThreadSanitizer blocks every signal in a handler */
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
     take_snapshot();
     STAY();
 }
