@@ -3,13 +3,29 @@
 #include "base/thread.h"
 #include "os/native/files.h"
 
-#define GAP_LIFE LF_SECOND
+#define REMARK_LIFE LF_SECOND
 
 #define INODE_LIFE LF_SECOND
 
 /* Searches that find nothing may take a hundredth of the time, after the first 20 ms. */
 enum { WASTE_RATIO = 100 };
 #define WASTE_CREDIT (20 * LF_MILLISECOND * WASTE_RATIO)
+
+static void remark(lf_remarks *remarks, lf_address start, lf_address end, lf_time now) {
+    size_t slot = remarks->made++ % LF_MAX_REMARKS;
+    remarks->latest[slot].start = start;
+    remarks->latest[slot].end = end;
+    remarks->latest[slot].until = now + REMARK_LIFE;
+}
+
+static size_t remarks_on(const lf_remarks *remarks, lf_address start, lf_address end, lf_time now) {
+    size_t count = 0;
+    for (size_t i = 0; i < LF_MAX_REMARKS; i++) {
+        count += remarks->latest[i].start < end && start < remarks->latest[i].end &&
+                 now < remarks->latest[i].until;
+    }
+    return count;
+}
 
 static void drop(lf_modules *modules, size_t index) {
     lf_module_free(modules->all[index]);
@@ -18,6 +34,7 @@ static void drop(lf_modules *modules, size_t index) {
 
 /* Frames of this round may point at it, so it is only made impossible to find. */
 static void retire(lf_modules *modules, lf_module *module) {
+    remark(&modules->unloads, module->code_start, module->code_end, modules->now);
     module->code_start = module->code_end = 0;
     modules->last_unload = lf_clock_now();
 }
@@ -72,13 +89,8 @@ static bool free_a_slot(lf_modules *modules) {
 }
 
 static bool may_search(const lf_modules *modules, lf_address pc) {
-    for (size_t i = 0; i < LF_MAX_GAPS; i++) {
-        if (modules->gaps[i].start <= pc && pc < modules->gaps[i].end &&
-            modules->now < modules->gaps[i].until) {
-            return false;
-        }
-    }
-    return modules->wasted_until - modules->now < WASTE_CREDIT;
+    return !remarks_on(&modules->gaps, pc, pc + 1, modules->now) &&
+           modules->wasted_until - modules->now < WASTE_CREDIT;
 }
 
 static lf_module *search(lf_modules *modules, lf_address pc) {
@@ -91,10 +103,7 @@ static lf_module *search(lf_modules *modules, lf_address pc) {
         return module;
     }
     if (mapped && mapping.executable && !mapping.header) {
-        size_t slot = modules->next_gap++ % LF_MAX_GAPS;
-        modules->gaps[slot].start = mapping.start;
-        modules->gaps[slot].end = mapping.end;
-        modules->gaps[slot].until = modules->now + GAP_LIFE;
+        remark(&modules->gaps, mapping.start, mapping.end, modules->now);
     }
     lf_time spent = (lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID) - began_ns) / 1000;
     modules->wasted_until = lf_time_max(modules->wasted_until, modules->now) + spent * WASTE_RATIO;
@@ -116,7 +125,10 @@ static lf_module *add(lf_modules *modules, lf_address pc) {
     module->debug_root = modules->debug_root;
     module->serial = ++modules->serials;
     module->round = modules->round;
-    module->since = modules->last_unload;
+    /* Where libraries keep changing, this one may go and come back around a snapshot, unseen. */
+    bool restless =
+        remarks_on(&modules->unloads, module->code_start, module->code_end, modules->now) > 1;
+    module->since = restless ? modules->now + REMARK_LIFE : modules->last_unload;
     module->mapped = modules->now;
     module->stamp = module->build_id.size ? 0 : lf_file_stamp(module->path, &(uint64_t){0});
     modules->all[modules->count++] = module;

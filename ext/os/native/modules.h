@@ -5,7 +5,17 @@
 
 #include "os/native/module.h"
 
-enum { LF_MAX_MODULES = 256, LF_MAX_GAPS = 8 };
+enum { LF_MAX_MODULES = 256, LF_MAX_REMARKS = 16 };
+
+/* The latest of some kind of fact about addresses, each of which holds for a time. */
+typedef struct {
+    struct {
+        lf_address start;
+        lf_address end;
+        lf_time until;
+    } latest[LF_MAX_REMARKS];
+    size_t made;
+} lf_remarks;
 
 /* Starts zeroed, but for the first two. */
 typedef struct {
@@ -20,13 +30,8 @@ typedef struct {
     lf_time now;
     lf_time last_unload; /* that was noticed */
 
-    /* Mappings that are no module's code, such as a JIT compiler's. */
-    struct {
-        lf_address start;
-        lf_address end;
-        lf_time until;
-    } gaps[LF_MAX_GAPS];
-    size_t next_gap;
+    lf_remarks unloads;
+    lf_remarks gaps;      /* mappings that are no module's code, such as a JIT compiler's */
     lf_time wasted_until; /* rations the searches that find nothing */
 } lf_modules;
 

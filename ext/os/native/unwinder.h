@@ -58,7 +58,8 @@ lf_unwinder *lf_unwinder_new(lf_budget *budget, const char *debug_root);
 void lf_unwinder_free(lf_unwinder *unwinder);
 
 /* Call it soon after the snapshot, which does not record what was loaded. Where a library is seen
- * to have gone since then, unwinding fails rather than use the names of its successor. */
+ * to have gone since then, unwinding fails rather than use the names of its successor; and so it
+ * does at an address whose library has changed twice within a second. */
 lf_native_stack lf_unwind(lf_unwinder *unwinder, const lf_snapshot *snapshot);
 
 /* The frame that the code at `address` would have, with no stack range: compare its `module` or

@@ -24,9 +24,10 @@ static void replace(const char *first, const char *second, const char *name, con
     /* The first rounds may see the address space settle. */
     bool same_address = false;
     for (int round = 0; round < 20 && !same_address; round++) {
+        lf_unwinder_free(unwinder);
+        unwinder = lf_unwinder_new(&budget, LF_DEBUG_ROOT);
         void *library = load(copy_file(built(first), scratch("it.so")));
         fixture_function *before = function_in(library, "enter");
-        stack_in(library, "enter", 0);
         assert_string_equal(names_in(stack_in(library, "enter", 0), "it.so"),
                             "inner middle enter ");
         dlclose(library);
@@ -49,6 +50,26 @@ TEST(a_library_at_the_same_address_gets_its_own_names) {
     replace("optimised.so", "optimised.so", "as.so", "inner middle enter ");
     replace("anonymous.so", "anonymous_renamed.so", "it.so", "other middle enter ");
     replace("anonymous.so", "anonymous_renamed.so", "as.so", "other middle enter ");
+}
+
+TEST(libraries_that_take_turns_at_an_address_are_not_trusted) {
+    const char *const names[] = {"optimised.so", "renamed.so"};
+    fixture_function *last = NULL;
+    lf_time began = 0;
+    /* Counts turns at one address, within the second for which changes are remembered. */
+    for (size_t i = 0, turns = 0; turns < 3; i++) {
+        assert_true(i < 1000);
+        void *library = load(built(names[i % 2]));
+        fixture_function *enter = function_in(library, "enter");
+        lf_time before = lf_clock_now();
+        stack_in(library, "enter", 0); /* is older than the news of the change */
+        lf_native_stack stack = stack_in(library, "enter", 0);
+        dlclose(library);
+        turns = enter == last && lf_clock_now() - began < LF_SECOND ? turns + 1 : 0;
+        began = turns ? began : before;
+        last = enter;
+        assert_true(turns < 2 || !names_in(stack, names[i % 2])[0]);
+    }
 }
 
 TEST(a_file_that_is_replaced_or_deleted_lends_no_names) {
@@ -225,6 +246,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(libdw_is_loaded_only_when_asked_for),
         RIGGED(a_library_at_the_same_address_gets_its_own_names),
+        RIGGED(libraries_that_take_turns_at_an_address_are_not_trusted),
         RIGGED(a_file_that_is_replaced_or_deleted_lends_no_names),
         RIGGED(a_damaged_debug_file_costs_only_its_own_frames),
         RIGGED(an_entry_cannot_make_libdw_allocate_at_will),

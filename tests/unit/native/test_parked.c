@@ -151,8 +151,8 @@ TEST(every_instruction_unwinds_and_without_registers_none_misleads) {
     read_clock = dlsym(libc, "clock_gettime");
     for (size_t i = 0; i < 3; i++) {
         void *library = load(built(builds[i]));
-        lf_native_frame frame; /* so that the last library is known to be gone */
-        lf_unwinder_describe(unwinder, (lf_address)function_in(library, "exercise"), &frame);
+        lf_unwinder_free(unwinder);
+        unwinder = lf_unwinder_new(&budget, LF_DEBUG_ROOT);
         tally = (struct tally){0};
         function_in(library, "exercise")(visit_vdso, 6);
         print_message("%s: %zu steps, %zu to the root without registers\n", builds[i], tally.steps,
