@@ -42,7 +42,10 @@ libc6-dev glibc-devel glibc
 libmicrohttpd-dev libmicrohttpd-devel libmicrohttpd
 libwebsockets-dev libwebsockets-devel libwebsockets
 libcjson-dev cjson-devel cjson
+libdw-dev elfutils-devel libelf
+libiberty-dev binutils-devel binutils
 libcmocka-dev libcmocka-devel cmocka
+g++ gcc-c++ gcc
 ninja-build ninja-build ninja
 python3-dev python3-devel python
 python3-venv python3 python
@@ -94,6 +97,10 @@ has_python_headers() {
     "$python" -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")'
 }
 
+has_library() {
+    [[ $("${CC:-cc}" "-print-file-name=lib$1.a") == /* ]]
+}
+
 need_build() {
     want gcc has "${CC:-cc}"
     want libc6-dev has_header stdio.h
@@ -102,6 +109,8 @@ need_build() {
     want libmicrohttpd-dev pkg-config libmicrohttpd
     want libwebsockets-dev pkg-config libwebsockets
     want libcjson-dev pkg-config libcjson
+    want libdw-dev pkg-config libdw
+    want libiberty-dev has_library iberty
     [[ $python == python3 ]] || has "$python" || fail "PYTHON=$python is not a program."
     # `python3` or `python3.12`, as Debian names its packages.
     local family=${python##*/}
@@ -117,6 +126,7 @@ need_build() {
 need_test() {
     want libcmocka-dev pkg-config cmocka
     want binutils has readelf
+    want g++ has "${CXX:-c++}"
     want git has git
     want curl has curl
     want wrk has wrk

@@ -36,7 +36,8 @@ enum { GENERATION_SHIFT = 48 };
 static lf_server_settings changed(lf_server_settings settings, lf_engine_settings wanted) {
     settings.hz = wanted.hz ? wanted.hz : settings.hz;
     settings.memory_limit = wanted.memory_limit ? wanted.memory_limit : settings.memory_limit;
-    settings.sampler_memory = settings.memory_limit / 16 * 5;
+    settings.sampler_memory = settings.memory_limit / 8 * 3;
+    settings.native = wanted.native ? *wanted.native : settings.native;
     settings.blocked_after = wanted.blocked_after ? wanted.blocked_after : settings.blocked_after;
     return settings;
 }

@@ -16,6 +16,7 @@ typedef struct {
     size_t memory_limit;
     lf_time blocked_after;
     const lf_capture *capture;
+    const bool *native;
 } lf_engine_settings;
 
 lf_status lf_engine_configure(lf_engine_settings wanted);

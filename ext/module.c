@@ -40,8 +40,9 @@ static PyObject *configure(PyObject *module, PyObject *arguments) {
     size_t memory_limit = 0;
     size_t blocked_after = 0;
     const char *name = NULL;
-    if (!PyArg_ParseTuple(arguments, "O&O&O&z", optional_size, &hz, optional_size, &memory_limit,
-                          optional_size, &blocked_after, &name) ||
+    PyObject *native_object = NULL;
+    if (!PyArg_ParseTuple(arguments, "O&O&O&zO", optional_size, &hz, optional_size, &memory_limit,
+                          optional_size, &blocked_after, &name, &native_object) ||
         !lf_hooks_install()) {
         return NULL;
     }
@@ -49,8 +50,10 @@ static PyObject *configure(PyObject *module, PyObject *arguments) {
                          : !strcmp(name, "timer") ? LF_CAPTURE_TIMER
                          : !strcmp(name, "read")  ? LF_CAPTURE_READ
                                                   : LF_CAPTURE_AUTO;
+    bool native = native_object == Py_True;
     lf_engine_settings settings = {(unsigned)hz, memory_limit, (lf_time)blocked_after,
-                                   name ? &capture : NULL};
+                                   name ? &capture : NULL,
+                                   native_object == Py_None ? NULL : &native};
     PyThreadState *state = PyEval_SaveThread();
     return return_with(state, lf_engine_configure(settings)) ? Py_BuildValue("") : NULL;
 }

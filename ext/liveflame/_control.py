@@ -23,8 +23,8 @@ def load_extension() -> None:
 def start(hz: int | None = None, native: bool | None = None) -> None:
     """Start sampling, and keep the earlier data.
 
-    `hz` is 1 to 1000 and applies at once; None keeps the rate. Native frames are not recorded, so
-    `native` cannot be true.
+    `hz` is 1 to 1000, and `native` puts native frames among the Python ones. Each applies at once,
+    and None keeps it as it is.
     """
     _request("POST", "start", {"hz": hz, "native": native})
 
@@ -43,7 +43,7 @@ def export(format: str = "json", **parameters: str | float | bool | None) -> byt
     """Return a profile, as `json` or `folded`.
 
     Takes the parameters of `/api/v1/profile`: `mode`, `last`, `from_`, `to`, `seconds`, `thread`,
-    `lines` and `nest`. None leaves one out. Raises ValueError for one that is unknown or wrong.
+    `state`, `lines` and `nest`. None leaves one out. Raises ValueError for one that is unknown or wrong.
     """
     return _request("GET", "profile", {"format": format, **parameters})
 

@@ -3,7 +3,12 @@
 from types import ModuleType
 
 def configure(
-    hz: int | None, memory_limit: int | None, blocked_after: int | None, capture: str | None, /
+    hz: int | None,
+    memory_limit: int | None,
+    blocked_after: int | None,
+    capture: str | None,
+    native: bool | None,
+    /,
 ) -> None:
     """Change the settings that are not None or 0. The caller has checked their ranges.
 

@@ -127,6 +127,7 @@ OPTIONS = (
         "a whole number from 1 to 1000",
         "samples a second, 1 to 1000 (100)",
     ),
+    Option("native", "", switch, "true or false", "put native frames among the Python ones"),
     Option("paused", "", switch, "true or false", "serve, but do not sample until started"),
     Option(
         "capture",

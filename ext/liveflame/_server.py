@@ -95,6 +95,7 @@ def serve(
     host: str | None = None,
     port: int | None = None,
     hz: int | None = None,
+    native: bool | None = None,
     paused: bool | None = None,
     capture: Literal["auto", "timer", "read"] | None = None,
     profiler_memory: int | str | None = None,
@@ -109,6 +110,7 @@ def serve(
     host: a loopback address; 127.0.0.1 by default.
     port: 0 picks any; by default 6160, or the next free one.
     hz: samples a second, 1 to 1000; 100 at first.
+    native: put native frames among the Python ones; off at first.
     paused: do not start sampling.
     capture: how running threads are read; `auto` at first.
     profiler_memory: the cap on all that is kept, in bytes or as text; "64MiB" at first.
@@ -161,6 +163,7 @@ def open_server(settings: Settings) -> Server:
                 settings.get("profiler_memory"),
                 round(settings.get("blocked_after", 0) * 1e6),
                 settings.get("capture"),
+                settings.get("native"),
             )
             _greenlets.follow()
             if not settings.get("paused"):

@@ -1,9 +1,11 @@
 #include "os/task.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -148,6 +150,30 @@ bool lf_task_blocks_signal(int tid, int signal) {
 size_t lf_task_name(int tid, char *name, size_t capacity) {
     size_t size = read_file(tid, "comm", name, capacity);
     return size && name[size - 1] == '\n' ? size - 1 : size;
+}
+
+size_t lf_task_count(void) {
+    struct stat folder;
+    return stat("/proc/self/task", &folder) || folder.st_nlink < 2 ? 0 : folder.st_nlink - 2;
+}
+
+void lf_task_list(void (*visit)(void *context, int tid), void *context) {
+    long folder = syscall(SYS_openat, AT_FDCWD, "/proc/self/task", O_RDONLY | O_CLOEXEC);
+    if (folder < 0) {
+        return;
+    }
+    _Alignas(struct dirent64) char entries[8192];
+    for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
+        for (long at = 0; at < size;) {
+            const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
+            int tid = (int)strtol(entry->d_name, NULL, 10);
+            if (tid > 0) {
+                visit(context, tid);
+            }
+            at += entry->d_reclen;
+        }
+    }
+    syscall(SYS_close, folder);
 }
 
 int lf_task_of_pthread(lf_address pthread) {

@@ -33,6 +33,10 @@ bool lf_task_blocks_signal(int tid, int signal);
 /* The kernel's name for the thread. Returns its size, or 0. */
 size_t lf_task_name(int tid, char *name, size_t capacity);
 
+/* All the threads of the process; their number is 0 if the kernel does not say. */
+size_t lf_task_count(void);
+void lf_task_list(void (*visit)(void *context, int tid), void *context);
+
 /* The kernel's id for a pthread_t, which may be that of a thread that is long gone; or 0. */
 int lf_task_of_pthread(lf_address pthread);
 

@@ -121,6 +121,10 @@ static bool describe(lf_stack_reader *reader, lf_stack *stack) {
         if (described->started) {
             reader->frames[stack->depth++] = described->frame;
         }
+        /* The entry of a frame that has not started goes to the one that it has called, if any. */
+        if (stack->depth && !reader->frames[stack->depth - 1].entry) {
+            reader->frames[stack->depth - 1].entry = lf_walk_frame(walk, i)->entry;
+        }
     }
     if (!whole || !has_text) {
         add_marker(reader, stack, LF_MARKER_TRUNCATED);

@@ -13,12 +13,18 @@ typedef struct {
     uint16_t size;
 } lf_stack_text;
 
+/* As an `entry`, before 3.12: it is the next evaluator on the C stack. The address that 3.10 and
+ * 3.11 do have is published before the frame that goes with it. */
+#define LF_ENTRY_UNKNOWN 1U
+
 typedef struct {
     lf_stack_text name;
     lf_stack_text file;
     int32_t first_line;
     int32_t line;
     uint32_t marker; /* 0, or the LF_MARKER_ID that this frame is */
+    /* Not 0 if C has called this frame: the low half of an address in its evaluator's own frame. */
+    uint32_t entry;
 } lf_stack_frame;
 
 typedef struct {

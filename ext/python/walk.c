@@ -1,5 +1,7 @@
 #include "python/walk.h"
 
+#include "python/stack.h"
+
 /* Bounds the time in the handler to a few milliseconds, and reaches some 300,000 frames. */
 enum { MAX_READS = 8192 };
 
@@ -41,6 +43,9 @@ lf_frame_kind lf_walk_parse(const void *copy, lf_walked_frame *frame, lf_address
 #if LF_PYTHON >= 14 && defined(Py_GIL_DISABLED)
     frame->bytecode = raw->tlbc_index;
 #endif
+#if LF_PYTHON == 11
+    frame->entry = raw->is_entry ? LF_ENTRY_UNKNOWN : 0;
+#endif
     frame->in_generator = raw->owner == FRAME_OWNED_BY_GENERATOR;
     if (raw->owner == FRAME_OWNED_BY_THREAD || frame->in_generator) {
         return LF_PYTHON_FRAME;
@@ -64,6 +69,7 @@ lf_frame_kind lf_walk_parse(const void *copy, lf_walked_frame *frame, lf_address
         return LF_BROKEN_FRAME;
     }
     *previous = (lf_address)raw->f_back;
+    frame->entry = LF_ENTRY_UNKNOWN;
     frame->code = (lf_address)raw->f_code;
     frame->instruction = (int64_t)raw->f_lasti * (LF_PYTHON == 10 ? 2 : 1);
     return LF_PYTHON_FRAME;
@@ -100,6 +106,8 @@ bool lf_walk_frames(lf_walk *walk, lf_address top, lf_address gc_frame) {
         if (kind == LF_PYTHON_FRAME) {
             walk->frames[slot_of(walk->seen++)] = frame;
             under_gc = false;
+        } else if (walk->seen && !walk->frames[slot_of(walk->seen - 1)].entry) {
+            walk->frames[slot_of(walk->seen - 1)].entry = (uint32_t)frame.address | 2;
         }
     }
     walk->root_reached = !address;

@@ -15,6 +15,7 @@ typedef struct lf_walked_frame {
     lf_address code;
     int64_t instruction; /* an address from 3.11, and an offset in bytes before */
     int32_t bytecode; /* which copy of the bytecode that address is in, on free-threaded builds */
+    uint32_t entry;   /* as in lf_stack_frame */
     bool in_generator;
     bool under_gc; /* the frames inside this one run for the garbage collector */
 } lf_walked_frame;

@@ -1,5 +1,6 @@
 #include "sampler/capture.h"
 
+#include "base/hash.h"
 #include "base/thread.h"
 #include "sampler/ring.h"
 
@@ -9,7 +10,7 @@
 
 /* A reader is too large for a thread's stack, so handlers borrow one. More are in use at once than
  * there are cores only if handlers are preempted. */
-enum { MIN_READERS = 4, MAX_READERS = 32, RING_SIZE = 512 << 10 };
+enum { MIN_READERS = 4, MAX_READERS = 32, MAX_SNAPSHOTS = 64, RING_SIZE = 512 << 10 };
 
 typedef struct {
     lf_ring *ring;
@@ -20,6 +21,14 @@ typedef struct {
         atomic_bool busy;
         lf_stack_reader *reader;
     } readers[MAX_READERS];
+
+    /* Too large for the ring. One is busy from the handler until its event is dropped. */
+    atomic_bool takes_snapshots;
+    _Atomic size_t snapshot_count;
+    struct {
+        atomic_bool busy;
+        lf_snapshot *snapshot;
+    } snapshots[MAX_SNAPSHOTS];
 } capture_state;
 
 /* Never freed: a signal may be on its way at any time. */
@@ -69,8 +78,31 @@ static bool post(capture_state *state, const lf_event *event) {
     return true;
 }
 
-static void record_self(capture_state *state, lf_stack_reader *reader, lf_event_kind kind) {
+static const lf_snapshot *take_snapshot(capture_state *state, const void *context) {
+    for (size_t i = 0; state->takes_snapshots && i < state->snapshot_count; i++) {
+        if (!atomic_exchange(&state->snapshots[i].busy, true)) {
+            lf_snapshot_take(state->snapshots[i].snapshot, LF_SNAPSHOT_MAX_SIZE, context);
+            return state->snapshots[i].snapshot;
+        }
+    }
+    return NULL;
+}
+
+static void release_snapshot(capture_state *state, const lf_snapshot *snapshot) {
+    for (size_t i = 0; snapshot && i < state->snapshot_count; i++) {
+        if (state->snapshots[i].snapshot == snapshot) {
+            state->snapshots[i].busy = false;
+        }
+    }
+}
+
+static void record_self(capture_state *state, lf_stack_reader *reader, lf_event_kind kind,
+                        const void *context) {
     lf_event event = event_now(kind);
+    lf_bytes vectors = lf_machine_vectors(context);
+    event.registers.instruction = lf_machine_registers(context, event.registers.general);
+    event.registers.vectors = lf_hash_bytes(0, vectors.data, vectors.size);
+    event.snapshot = take_snapshot(state, context);
     event.python = lf_py_this_thread();
     event.result =
         lf_stack_read(reader, lf_py_now_running(event.python), LF_THREAD_INTERRUPTED, &event.stack);
@@ -80,12 +112,13 @@ static void record_self(capture_state *state, lf_stack_reader *reader, lf_event_
     }
     event.cost_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID) - event.cpu_ns;
     event.cpu_ns += event.cost_ns;
-    post(state, &event);
+    if (!post(state, &event)) {
+        release_snapshot(state, event.snapshot);
+    }
 }
 
 static void on_signal(int signal, siginfo_t *info, void *context) {
     (void)signal;
-    (void)context;
     capture_state *state = shared;
     const void *token = info && info->si_code == SI_TIMER ? info->si_value.sival_ptr : NULL;
     if (!state || (token != &sample_token && token != &glimpse_token)) {
@@ -95,7 +128,7 @@ static void on_signal(int signal, siginfo_t *info, void *context) {
         if (!atomic_exchange(&state->readers[i].busy, true)) {
             int saved_errno = errno;
             record_self(state, state->readers[i].reader,
-                        token == &sample_token ? LF_EVENT_SAMPLE : LF_EVENT_GLIMPSE);
+                        token == &sample_token ? LF_EVENT_SAMPLE : LF_EVENT_GLIMPSE, context);
             errno = saved_errno;
             state->readers[i].busy = false;
             return;
@@ -211,6 +244,24 @@ bool lf_capture_prepare(lf_budget *budget) {
     return true;
 }
 
+bool lf_capture_prepare_snapshots(lf_budget *budget) {
+    /* They may have a quarter of the budget. A page that no stack has reached costs nothing. */
+    capture_state *state = shared;
+    size_t wanted = budget->limit / 4 / LF_SNAPSHOT_MAX_SIZE;
+    for (size_t i = state->snapshot_count; i < wanted && i < MAX_SNAPSHOTS; i++) {
+        state->snapshots[i].snapshot = lf_alloc(budget, LF_SNAPSHOT_MAX_SIZE);
+        if (!state->snapshots[i].snapshot) {
+            break;
+        }
+        state->snapshot_count++;
+    }
+    return state->snapshot_count;
+}
+
+void lf_capture_set_snapshots(bool wanted) {
+    shared->takes_snapshots = wanted;
+}
+
 void lf_capture_forget(void) {
     shared = NULL;
 }
@@ -224,6 +275,7 @@ const lf_event *lf_capture_peek(void) {
 }
 
 void lf_capture_drop(void) {
+    release_snapshot(shared, lf_capture_peek()->snapshot);
     lf_ring_drop(shared->ring);
 }
 

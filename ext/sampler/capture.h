@@ -5,8 +5,9 @@
 #ifndef LF_SAMPLER_CAPTURE_H
 #define LF_SAMPLER_CAPTURE_H
 
+#include "os/native/snapshot.h"
 #include "os/timer.h"
-#include "python/stack.h"
+#include "sampler/sighting.h"
 
 typedef enum {
     LF_EVENT_BIRTH,
@@ -29,6 +30,8 @@ typedef struct {
     lf_stack_result result;
     lf_stack stack;
     lf_bytes name; /* only of a thread so new that it may be gone before it is looked at */
+    lf_registers registers;
+    const lf_snapshot *snapshot; /* or NULL */
 } lf_event;
 
 /* A thread with less CPU time than this is new: it gets a timer at birth, tells its name, and may
@@ -58,6 +61,12 @@ typedef enum {
 } lf_births;
 
 void lf_capture_set_births(lf_births births);
+
+/* Makes room for the copies of native stacks. False without memory. */
+bool lf_capture_prepare_snapshots(lf_budget *budget);
+
+/* Whether samples and glimpses bring one, when there is room. */
+void lf_capture_set_snapshots(bool wanted);
 
 /* For `lf_py_hook_births`: any thread, at any time. */
 void lf_capture_notice_thread(void);

@@ -1,6 +1,7 @@
 #include "sampler/events.h"
 
 #include "sampler/capture.h"
+#include "sampler/native/native.h"
 #include "sampler/pace.h"
 #include "sampler/rows.h"
 
@@ -11,6 +12,9 @@ static void on_birth(lf_watch *watch, lf_watched *thread, const lf_event *event)
     if (watch->census.several) {
         watch->census.due = true;
         watch->census.not_before = 0;
+    }
+    if (thread && !thread->python.pthread) {
+        thread->python = event->python; /* it was taken for a native one */
     }
     if (thread && thread->python.pthread != event->python.pthread) {
         lf_watch_retire(watch, thread); /* the kernel has given its id to this one */
@@ -52,7 +56,12 @@ static void on_stack(lf_watch *watch, lf_watched *thread, const lf_event *event)
                         .is_sample = is_sample,
                         .result = event->result,
                         .stack = event->stack,
-                        .name = event->name};
+                        .name = event->name,
+                        .registers = &event->registers};
+    seen.is_mixed = seen.result != LF_STACK_UNREADABLE && lf_native_is_wanted(watch, thread) &&
+                    (event->snapshot || watch->takes_native);
+    seen.lacks_native =
+        seen.is_mixed && !lf_native_mix(watch, event->snapshot, &seen.stack, &seen.mixed);
     lf_record_activity activity = lf_rows_note(watch, thread, &seen);
     if (is_sample) {
         int64_t weight_ns = lf_pace_weigh(watch, thread, event);

@@ -4,6 +4,7 @@
 #include "python/gil.h"
 #include "sampler/capture.h"
 #include "sampler/events.h"
+#include "sampler/native/native.h"
 #include "sampler/pace.h"
 #include "sampler/rows.h"
 
@@ -29,6 +30,13 @@ static bool sight(lf_watch *watch, lf_watched *thread, int64_t cpu_ns, lf_sighti
     lf_thread_motion motion =
         wait.state == LF_STATE_RUNNING ? LF_THREAD_INTERRUPTED : LF_THREAD_ASLEEP;
     seen->result = lf_stack_read(watch->reader, thread->python, motion, &seen->stack);
+    /* The kernel does not say where a thread is that waits for a CPU. */
+    seen->is_mixed = wait.instruction && seen->result != LF_STACK_UNREADABLE &&
+                     lf_native_is_wanted(watch, thread);
+    if (seen->is_mixed) {
+        lf_snapshot snapshot = lf_snapshot_of_parked(wait.stack_pointer, wait.instruction);
+        seen->lacks_native = !lf_native_mix(watch, &snapshot, &seen->stack, &seen->mixed);
+    }
     if (clock_of(thread) != cpu_ns) {
         return false;
     }
@@ -39,15 +47,24 @@ static bool sight(lf_watch *watch, lf_watched *thread, int64_t cpu_ns, lf_sighti
         seen->stack.holds_gil = false;
     }
     /* It may have another state by now. */
-    watch->census.due =
-        watch->census.due || (seen->result != LF_STACK_UNREADABLE && !seen->stack.depth);
+    watch->census.due = watch->census.due || (seen->result != LF_STACK_UNREADABLE &&
+                                              !seen->stack.depth && thread->python.state);
     return true;
 }
 
-static lf_record_activity read_moving(lf_watch *watch, lf_watched *thread, lf_time now) {
-    lf_sighting seen = {.time = now, .state = LF_STATE_RUNNING, .is_sample = watch->sampling};
+bool lf_look_at_parked(lf_watch *watch, lf_watched *thread, lf_sighting *seen) {
+    *seen = (lf_sighting){.time = lf_clock_now()};
+    return thread->still_ns >= 0 && sight(watch, thread, thread->still_ns, seen);
+}
+
+static lf_record_activity read_moving(lf_watch *watch, lf_watched *thread, lf_time now,
+                                      bool is_last_resort) {
+    lf_sighting seen = {.time = now, .state = LF_STATE_RUNNING, .is_sample = !is_last_resort};
     seen.result = lf_stack_read(watch->reader, thread->python, LF_THREAD_MOVING, &seen.stack);
     watch->census.due = watch->census.due || seen.result == LF_STACK_NO_STATE;
+    if (thread->dump_due && is_last_resort) {
+        lf_rows_dump(watch, thread, &seen);
+    }
     return lf_rows_note(watch, thread, &seen);
 }
 
@@ -72,7 +89,7 @@ static void chase_cpu(lf_watch *watch, lf_watched *thread, lf_time now,
     bool unsignalled = thread->timer == LF_NO_TIMER || (overdue && one_stretch);
     bool runs = !off_cpu || off_cpu->state == LF_STATE_RUNNING;
     if (runs && unsignalled && account->cpu_ns > account->booked_ns) {
-        book_owed(watch, thread, off_cpu ? *off_cpu : read_moving(watch, thread, now));
+        book_owed(watch, thread, off_cpu ? *off_cpu : read_moving(watch, thread, now, false));
         if (!off_cpu) {
             lf_batch_count_sample(watch->batch);
         }
@@ -136,7 +153,7 @@ static bool may_idle(const lf_watch *watch, const lf_watched *thread) {
     const lf_account *account = &thread->account;
     return account->rest == LF_PARKED && account->confirmed - account->resting.time > IDLE_AFTER &&
            account->resting.time < lf_batch_began(watch->batch) && !account->claims[LF_CLAIM_RAN] &&
-           thread->step.phase == LF_STEP_NONE;
+           thread->loop.step.phase == LF_STEP_NONE;
 }
 
 void lf_look_around(lf_watch *watch, lf_look look) {
@@ -163,7 +180,7 @@ void lf_look_around(lf_watch *watch, lf_look look) {
 
 static bool needs_glimpse(const lf_watched *thread, lf_time asked) {
     bool was_running = thread->row.state == LF_STATE_RUNNING && thread->row_seen > asked - RECENT;
-    return thread->still_ns < 0 && thread->row_seen < asked && !was_running;
+    return thread->dump_due || (thread->still_ns < 0 && thread->row_seen < asked && !was_running);
 }
 
 /* True if the thread will take its own stack on the next tick that it runs. */
@@ -191,7 +208,7 @@ void lf_look_at_running(lf_watch *watch) {
                 continue;
             }
             if (!may_wait || !ask_for_glimpse(watch, thread)) {
-                read_moving(watch, thread, lf_clock_now());
+                read_moving(watch, thread, lf_clock_now(), true);
             }
             waiting = waiting || (may_wait && needs_glimpse(thread, asked));
         }

@@ -4,6 +4,7 @@
 #ifndef LF_SAMPLER_LOOK_H
 #define LF_SAMPLER_LOOK_H
 
+#include "sampler/sighting.h"
 #include "sampler/watch.h"
 
 typedef enum {
@@ -18,5 +19,9 @@ void lf_look_around(lf_watch *watch, lf_look look);
 /* After a glance: also gets the present stack of each thread that is running. That takes up to a
  * few kernel ticks. */
 void lf_look_at_running(lf_watch *watch);
+
+/* Reads a thread that has not moved since it was found asleep, and notes nothing. False for any
+ * other. */
+bool lf_look_at_parked(lf_watch *watch, lf_watched *thread, lf_sighting *seen);
 
 #endif

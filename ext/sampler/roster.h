@@ -14,26 +14,25 @@
 
 typedef enum {
     LF_STEP_NONE,
-    LF_STEP_SEEN,      /* once, and perhaps on a thread with no loop */
+    LF_STEP_SEEN,
     LF_STEP_CONFIRMED, /* the store has been told */
 } lf_step_phase;
 
-/* See tasks/stopwatch.h. */
+/* See steps/steps.h. */
 typedef struct {
     lf_step_phase phase;
     uint32_t serial;
-    uint64_t number;
     lf_time first, last, reported;
     uint32_t stack; /* of the last sighting, if that is still to be reported */
-    uint8_t state, position;
-    bool holds_hub;
+    uint8_t kind, state, shut_out;
+    bool has_native;
 } lf_step;
 
 typedef struct lf_watched {
     struct lf_watched *next; /* with the same hash, or among the departed */
     size_t index;
     int tid;
-    lf_py_thread python;
+    lf_py_thread python; /* zeros for a thread that has never run Python */
     bool gone;
 
     lf_account account;
@@ -61,7 +60,19 @@ typedef struct lf_watched {
     bool has_stand_in_name;
     uint64_t name_hash;
 
-    lf_step step;
+    /* Its steps: see steps/. */
+    struct {
+        lf_step step;
+        uint64_t number;
+        uint8_t position;
+        bool holds_hub;
+    } loop;
+    lf_time busy_since;   /* or 0 */
+    struct lf_spin *spin; /* or NULL */
+
+    lf_time native_until;
+    bool dump_due;
+
     struct lf_waiter *waiter; /* see deadlocks/; or NULL */
 
     /* For the tasks that it runs. */

@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "os/task.h"
 #include "sampler/capture.h"
-#include "sampler/tasks/stopwatch.h"
+#include "sampler/steps/steps.h"
 #include "sampler/tasks/tasks.h"
 
 #include <unistd.h>
@@ -28,12 +28,13 @@ static void refresh_name(lf_watch *watch, lf_watched *thread) {
     thread->has_run = false;
     thread->has_stand_in_name = thread->has_stand_in_name && !name.size;
     /* `threading` forgets a thread just before it ends: the name that it had stands. */
-    if (!name.size && thread->account.thread == LF_NO_THREAD) {
+    if (!name.size && (thread->account.thread == LF_NO_THREAD || !thread->python.pthread)) {
         thread->has_stand_in_name = true;
         name = thread->tid == getpid()
                    ? lf_bytes_of("MainThread")
                    : (lf_bytes){text, lf_task_name(thread->tid, text, sizeof text)};
-        name = name.size ? name : lf_bytes_of("Thread");
+        bool is_known = thread->account.thread != LF_NO_THREAD;
+        name = name.size || is_known ? name : lf_bytes_of("Thread");
     }
     if (name.size) {
         write_name(watch, thread, name);
@@ -50,34 +51,52 @@ void lf_rows_introduce(lf_watch *watch, lf_watched *thread, lf_bytes name) {
     }
 }
 
-lf_record_activity lf_rows_note(lf_watch *watch, lf_watched *thread, const lf_sighting *seen) {
-    lf_time time = seen->time;
-    lf_state state = seen->state;
-    lf_stack_result result = seen->result;
-    const lf_stack *stack = &seen->stack;
-    lf_rows_introduce(watch, thread, seen->name);
-    lf_record_activity activity = {
-        .time = time,
+static lf_record_activity activity_of(lf_watch *watch, const lf_watched *thread,
+                                      const lf_sighting *seen, bool mixed) {
+    return (lf_record_activity){
+        .time = seen->time,
         .thread = thread->account.thread,
-        .stack = lf_batch_stack(watch->batch, stack),
-        .state = (uint8_t)state,
-        .holds_gil = stack->holds_gil,
+        .stack = lf_batch_stack(watch->batch, mixed ? &seen->mixed : &seen->stack),
+        .state = (uint8_t)seen->state,
+        .holds_gil = seen->stack.holds_gil,
     };
+}
+
+void lf_rows_dump(lf_watch *watch, lf_watched *thread, const lf_sighting *seen) {
+    lf_rows_introduce(watch, thread, (lf_bytes){0});
+    lf_record_activity row = activity_of(watch, thread, seen, seen->is_mixed);
+    row.time = thread->row_seen && thread->row.state == row.state ? thread->row.time : row.time;
+    thread->dump_due = false;
+    if (row.thread != LF_NO_THREAD) {
+        lf_batch_write(watch->batch, LF_RECORD_DUMP, &row, sizeof row, (lf_bytes){0});
+    }
+}
+
+lf_record_activity lf_rows_note(lf_watch *watch, lf_watched *thread, const lf_sighting *seen) {
+    lf_rows_introduce(watch, thread, seen->name);
+    lf_record_activity activity = activity_of(watch, thread, seen, false);
+    bool weighs_mixed = seen->is_mixed && watch->takes_native;
     if (watch->sampling) {
-        lf_batch_count_loss(watch->batch, LF_LOSS_UNREADABLE, result == LF_STACK_UNREADABLE);
-        lf_batch_count_loss(watch->batch, LF_LOSS_TRUNCATED, stack->truncated);
+        lf_batch_count_loss(watch->batch, LF_LOSS_UNREADABLE, seen->result == LF_STACK_UNREADABLE);
+        lf_batch_count_loss(watch->batch, LF_LOSS_TRUNCATED, seen->stack.truncated);
+        lf_batch_count_loss(watch->batch, LF_LOSS_UNWIND, weighs_mixed && seen->lacks_native);
     }
     thread->has_run = true;
-    if (result != LF_STACK_UNREADABLE && time >= thread->row_seen) {
-        bool goes_on = thread->row_seen && state == LF_STATE_RUNNING && thread->row.state == state;
-        lf_time since = goes_on ? thread->row.time : time;
+    if (seen->result != LF_STACK_UNREADABLE && seen->time >= thread->row_seen) {
+        bool goes_on = thread->row_seen && seen->state == thread->row.state &&
+                       (seen->state == LF_STATE_RUNNING || seen->state == LF_STATE_GIL_WAIT);
+        lf_time since = goes_on ? thread->row.time : seen->time;
         thread->row = activity;
         thread->row.time = since;
-        thread->row_seen = time;
-        thread->row_due = true;
-        lf_tasks_see(watch, thread, stack, seen->is_sample);
+        thread->row_seen = seen->time;
+        thread->row_due = thread->python.pthread || watch->takes_native;
+        lf_tasks_see(watch, thread, &seen->stack, seen->is_sample);
     }
-    lf_stopwatch_see(watch, thread, activity, stack, seen->in_epoll);
+    if (thread->dump_due && seen->is_mixed) {
+        lf_rows_dump(watch, thread, seen);
+    }
+    activity = weighs_mixed ? activity_of(watch, thread, seen, true) : activity;
+    lf_steps_on_sighting(watch, thread, activity, seen);
     return activity;
 }
 

@@ -4,6 +4,7 @@
 #include "os/kernel.h"
 #include "os/register.h"
 #include "sampler/capture.h"
+#include "sampler/native/native.h"
 #include "sampler/session.h"
 #include "sampler/tasks/tasks.h"
 
@@ -38,7 +39,7 @@ static const char NOTE_REFUSED[] =
 
 struct lf_sampler {
     lf_budget budget;
-    lf_budget task_budget; /* apart, so that tasks and threads cannot crowd each other out */
+    lf_budget task_budget, native_budget; /* apart, so that none can crowd another out */
     lf_thread thread;
     bool may_own_descriptors;
     pthread_mutex_t lock; /* guards all below */
@@ -157,9 +158,16 @@ static lf_totals totals_now(const lf_watch *watch) {
     return totals;
 }
 
+typedef struct {
+    unsigned hz;
+    bool native;
+} wish;
+
 static void start_job(lf_sampler *sampler, void *argument) {
     lf_watch *watch = &sampler->watch;
-    unsigned hz = *(const unsigned *)argument;
+    const wish *wanted = argument;
+    unsigned hz = wanted->hz;
+    lf_session_take_native(watch, wanted->native);
     if (watch->sampling && hz == sampler->hz) {
         return;
     }
@@ -176,13 +184,12 @@ static void start_job(lf_sampler *sampler, void *argument) {
 }
 
 static const char *start(void *context, unsigned hz, bool native) {
-    (void)native;
     unsigned copy = 0;
     if (!lf_read(&copy, (lf_address)&hz, sizeof hz)) {
         return "the kernel lets this process read its own memory neither with process_vm_readv "
                "nor through a pipe: allow either, or free some file descriptors";
     }
-    perform(context, start_job, &hz);
+    perform(context, start_job, &(wish){hz, native});
     return NULL;
 }
 
@@ -204,7 +211,7 @@ typedef struct {
 
 static void collect_job(lf_sampler *sampler, void *argument) {
     collection *job = argument;
-    if (sampler->watch.sampling || job->wanted.threads || job->wanted.listing) {
+    if (sampler->watch.sampling || job->wanted.threads || job->wanted.listing || job->wanted.dump) {
         check_signal(sampler);
     }
     job->batch = lf_session_collect(&sampler->watch, job->wanted);
@@ -246,10 +253,12 @@ static void report(void *context, lf_sampler_report *report) {
     *report = (lf_sampler_report){
         .capture = note || !wants_timers(sampler) ? "read" : "timer",
         .capture_note = !note && lf_read_method_in_use() == LF_READ_BY_PIPE ? NOTE_PIPE : note,
+        .native_note = lf_native_note(&sampler->watch),
         .tasks_note = lf_tasks_note(sampler->watch.tasks),
         .achieved_hz = sampler->watch.sampling ? lf_meter_rate(&sampler->meter, sampler->hz) : 0,
         .cpu_share = lf_meter_cpu_share(&sampler->meter),
-        .memory_bytes = sampler->budget.used + sampler->task_budget.used,
+        .memory_bytes =
+            sampler->budget.used + sampler->task_budget.used + sampler->native_budget.used,
     };
     pthread_mutex_unlock(&sampler->lock);
 }
@@ -266,6 +275,7 @@ lf_sampler *lf_sampler_new(size_t memory_limit) {
     lf_watch *watch = &sampler->watch;
     watch->budget = watch->roster.list.budget = watch->ledger.claims.budget = budget;
     watch->batch = watch->ledger.batch = lf_batch_new(budget);
+    watch->native_budget = &sampler->native_budget;
     watch->reader = lf_stack_reader_new(budget);
     watch->tasks = lf_tasks_new(&sampler->task_budget);
     if (!watch->batch || !watch->reader || !watch->tasks ||
@@ -301,9 +311,10 @@ void lf_sampler_set_server_thread(lf_sampler *sampler, const lf_thread *thread) 
 
 void lf_sampler_set_memory_limit(lf_sampler *sampler, size_t limit) {
     /* Threads need their readers and their ring however little there is. */
-    size_t for_threads = limit / 2 > MIN_THREAD_MEMORY ? limit / 2 : MIN_THREAD_MEMORY;
+    size_t for_threads = limit / 8 * 3 > MIN_THREAD_MEMORY ? limit / 8 * 3 : MIN_THREAD_MEMORY;
     sampler->budget.limit = for_threads < limit ? for_threads : limit;
-    sampler->task_budget.limit = limit - sampler->budget.limit;
+    sampler->native_budget.limit = (limit - sampler->budget.limit) / 3;
+    sampler->task_budget.limit = limit - sampler->budget.limit - sampler->native_budget.limit;
 }
 
 void lf_sampler_set_capture(lf_sampler *sampler, lf_capture capture) {
@@ -333,5 +344,5 @@ bool lf_sampler_pause(lf_sampler *sampler) {
     sampler->pausing = true;
     pthread_cond_broadcast(&sampler->changed);
     pthread_mutex_unlock(&sampler->lock);
-    return lf_thread_join(&sampler->thread);
+    return lf_thread_join(&sampler->thread) && lf_native_pause(&sampler->watch);
 }

@@ -3,13 +3,15 @@
 #include "os/task.h"
 #include "sampler/capture.h"
 #include "sampler/census.h"
+#include "sampler/deadlocks/deadlocks.h"
 #include "sampler/events.h"
 #include "sampler/idle.h"
 #include "sampler/look.h"
+#include "sampler/native/native.h"
 #include "sampler/nudge.h"
 #include "sampler/pace.h"
 #include "sampler/rows.h"
-#include "sampler/tasks/stopwatch.h"
+#include "sampler/steps/steps.h"
 #include "sampler/tasks/tasks.h"
 
 /* A pool smaller than this is not worth asking the kernel about. */
@@ -47,6 +49,9 @@ void lf_session_start(lf_watch *watch) {
     lf_session_adjust(watch);
     watch->census.due = true;
     lf_census_take(watch, true);
+    if (watch->takes_native) {
+        lf_native_admit_outsiders(watch, true);
+    }
     lf_tasks_prepare(watch);
     lf_look_around(watch, LF_LOOK_FIRST);
     lf_tasks_start(watch);
@@ -63,7 +68,8 @@ void lf_session_tick(lf_watch *watch) {
     }
     lf_idle_check(watch, false);
     lf_look_around(watch, LF_LOOK_RANDOM);
-    lf_stopwatch_check(watch, false);
+    lf_steps_on_look(watch, false);
+    lf_native_update(watch);
     lf_tasks_tick(watch);
     lf_nudge_check(watch);
     watch->totals.looks++;
@@ -120,6 +126,37 @@ static void close_books(lf_watch *watch, int64_t used_ns, bool last) {
                       last ? 0 : 2 * watch->tick * 1000);
 }
 
+/* After a thorough glance. */
+static void close_span(lf_watch *watch, lf_watched *thread) {
+    lf_account *account = &thread->account;
+    lf_watch_wake(watch, thread);
+    if (account->rest == LF_PARKED) {
+        lf_ledger_unmoved(&watch->ledger, account, lf_clock_now());
+        lf_ledger_advance(&watch->ledger, account, account->confirmed, account->cpu_ns);
+    }
+    account->rest = account->rest == LF_RESTING ? LF_AWAKE : account->rest;
+}
+
+void lf_session_take_native(lf_watch *watch, bool native) {
+    if (native == watch->takes_native) {
+        return;
+    }
+    /* The parked threads are read again, with native frames or without. */
+    if (watch->sampling) {
+        glance(watch, true);
+        for (size_t i = 0; i < watch->roster.count; i++) {
+            close_span(watch, lf_roster_at(&watch->roster, i));
+        }
+    }
+    watch->takes_native = native;
+    if (native) {
+        lf_native_prepare(watch);
+    } else {
+        lf_native_update(watch);
+        lf_native_dismiss_outsiders(watch);
+    }
+}
+
 void lf_session_stop(lf_watch *watch) {
     lf_roster *roster = &watch->roster;
     lf_capture_set_births(LF_BIRTHS_IGNORED);
@@ -128,11 +165,7 @@ void lf_session_stop(lf_watch *watch) {
     for (size_t i = 0; i < roster->count; i++) {
         lf_watched *thread = lf_roster_at(roster, i);
         lf_account *account = &thread->account;
-        lf_watch_wake(watch, thread);
-        if (account->rest == LF_PARKED) {
-            lf_ledger_unmoved(&watch->ledger, account, lf_clock_now());
-            lf_ledger_advance(&watch->ledger, account, account->confirmed, account->cpu_ns);
-        }
+        close_span(watch, thread);
         /* What it used since its last sample belongs to no stack, but it does to this thread. */
         if (owed_by(thread)) {
             lf_record_activity unseen = {.time = lf_clock_now(), .stack = LF_NO_STACK};
@@ -141,7 +174,7 @@ void lf_session_stop(lf_watch *watch) {
         lf_pace_disarm(thread);
     }
     close_books(watch, used_ns, true);
-    lf_stopwatch_end(watch);
+    lf_steps_on_stop(watch);
     lf_tasks_stop(watch);
     watch->sampling = false;
     lf_events_drain(watch); /* for the timers of threads that were born meanwhile */
@@ -157,8 +190,34 @@ static void close_late_spans(lf_watch *watch) {
     }
 }
 
+/* After a glance. The running threads are dumped as their glimpses come in. */
+static void begin_dump(lf_watch *watch) {
+    watch->is_dumping = true;
+    lf_native_prepare(watch);
+    lf_native_admit_outsiders(watch, true);
+    lf_look_around(watch, LF_LOOK_GLANCE);
+    for (size_t i = 0; i < watch->roster.count; i++) {
+        lf_watched *thread = lf_roster_at(&watch->roster, i);
+        lf_sighting seen;
+        thread->dump_due = true;
+        if (lf_look_at_parked(watch, thread, &seen)) {
+            lf_rows_dump(watch, thread, &seen);
+        } else {
+            lf_watch_wake(watch, thread);
+        }
+    }
+}
+
+static void end_dump(lf_watch *watch) {
+    watch->is_dumping = false;
+    lf_native_update(watch);
+    if (!watch->takes_native) {
+        lf_native_dismiss_outsiders(watch);
+    }
+}
+
 lf_bytes lf_session_collect(lf_watch *watch, lf_wanted wanted) {
-    bool describe = wanted.threads || wanted.listing;
+    bool describe = wanted.threads || wanted.listing || wanted.dump;
     if (!watch->sampling) {
         lf_events_drain(watch);
         close_late_spans(watch);
@@ -166,6 +225,11 @@ lf_bytes lf_session_collect(lf_watch *watch, lf_wanted wanted) {
     int64_t used_ns = process_ns();
     if (watch->sampling || describe || wanted.tasks != LF_TASKS_AS_THEY_ARE) {
         glance(watch, describe);
+    }
+    if (wanted.dump) {
+        begin_dump(watch);
+    } else if (watch->takes_native && (watch->sampling || describe)) {
+        lf_native_admit_outsiders(watch, false);
     }
     if (describe) {
         lf_look_at_running(watch);
@@ -178,9 +242,16 @@ lf_bytes lf_session_collect(lf_watch *watch, lf_wanted wanted) {
     }
     lf_nudge_check(watch);
     lf_rows_write(watch);
-    lf_stopwatch_check(watch, true);
+    if (watch->sampling) {
+        lf_steps_on_look(watch, true);
+        lf_deadlocks_check(watch);
+    }
     lf_tasks_collect(watch, wanted);
     lf_time now = lf_clock_now();
     lf_watch_report_exits(watch, now);
-    return lf_batch_end(watch->batch, now);
+    lf_bytes batch = lf_batch_end(watch->batch, now);
+    if (wanted.dump) {
+        end_dump(watch); /* only now: a thread that leaves in the same batch is not shown */
+    }
+    return batch;
 }

@@ -11,6 +11,9 @@ void lf_session_stop(lf_watch *watch);
 /* Follows a change of `period` or `timers` while sampling. */
 void lf_session_adjust(lf_watch *watch);
 
+/* Whether samples have native frames, from now on. */
+void lf_session_take_native(lf_watch *watch, bool native);
+
 /* The work of one tick of the sampler's thread. */
 void lf_session_tick(lf_watch *watch);
 

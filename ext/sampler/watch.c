@@ -1,6 +1,8 @@
 #include "sampler/watch.h"
 
+#include "sampler/deadlocks/deadlocks.h"
 #include "sampler/pace.h"
+#include "sampler/steps/steps.h"
 
 int64_t lf_watch_own_ns(const lf_watch *watch) {
     return lf_thread_cpu_ns(watch->own_threads[0]) + lf_thread_cpu_ns(watch->own_threads[1]);
@@ -44,6 +46,8 @@ static bool has_claims(const lf_account *account) {
 void lf_watch_retire(lf_watch *watch, lf_watched *thread) {
     lf_account *account = &thread->account;
     watch->stirs++;
+    lf_steps_forget(watch, thread);
+    lf_deadlocks_forget(watch, thread);
     lf_watch_wake(watch, thread);
     lf_pace_disarm(thread);
     lf_roster_remove(&watch->roster, thread);

@@ -48,6 +48,21 @@ typedef struct {
         int sent;
     } nudge;
 
+    bool takes_native; /* for every sample */
+    bool is_dumping;
+    lf_budget *native_budget;
+    struct lf_native *native; /* or NULL */
+    lf_time outsiders_listed;
+
+    uint32_t step_serial;
+    struct {
+        lf_step step;
+        lf_address state; /* its holder's */
+        uint64_t switches;
+        lf_watched *holder; /* once the hold is a long one */
+        bool may_be_wanted;
+    } gil;
+
     size_t next_name; /* the idle thread whose name is read next */
 } lf_watch;
 

@@ -24,6 +24,12 @@ lf_address lf_machine_registers(const void *context, lf_address registers[LF_REG
     return saved->pc;
 }
 
+lf_bytes lf_machine_vectors(const void *context) {
+    /* The kernel puts its fpsimd_context first: a header, two status words, and the registers. */
+    const char *saved = (const char *)((const ucontext_t *)context)->uc_mcontext.__reserved;
+    return (lf_bytes){saved + 16, 32 * 16};
+}
+
 static uint32_t instruction(const uint8_t *code) {
     uint32_t word;
     memcpy(&word, code, sizeof word);

@@ -1,9 +1,9 @@
 /* All that unwinding knows of one kind of processor. Each kind has one implementation.
- * lf_machine_registers is safe in the signal handler; the rest is for the unwinder's thread. */
+ * Reading a ucontext_t is safe in the signal handler; the rest is for the unwinder's thread. */
 #ifndef LF_OS_NATIVE_MACHINE_H
 #define LF_OS_NATIVE_MACHINE_H
 
-#include "base/budget.h"
+#include "base/buffer.h"
 #include "os/memory.h"
 
 /* Registers go by their DWARF numbers. */
@@ -28,6 +28,9 @@ extern const lf_machine_facts lf_machine;
 
 /* Copies the registers out of a ucontext_t, and returns the pc. */
 lf_address lf_machine_registers(const void *context, lf_address registers[LF_REGISTERS]);
+
+/* Where the vector registers lie in a ucontext_t. Empty if they do not. */
+lf_bytes lf_machine_vectors(const void *context);
 
 enum { LF_CODE_GLIMPSE = 8 };
 

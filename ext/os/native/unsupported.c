@@ -12,6 +12,11 @@ lf_address lf_machine_registers(const void *context, lf_address registers[LF_REG
     return 0;
 }
 
+lf_bytes lf_machine_vectors(const void *context) {
+    (void)context;
+    return (lf_bytes){0};
+}
+
 bool lf_machine_ends_in_call(const uint8_t code[LF_CODE_GLIMPSE]) {
     (void)code;
     return false;

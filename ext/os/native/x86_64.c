@@ -27,6 +27,14 @@ lf_address lf_machine_registers(const void *context, lf_address registers[LF_REG
     return (lf_address)saved[REG_RIP];
 }
 
+lf_bytes lf_machine_vectors(const void *context) {
+    /* The kernel's layout for FXSAVE, which not every C library names. */
+    const size_t offset = 160;
+    const size_t size = 256;
+    const char *saved = (const char *)((const ucontext_t *)context)->uc_mcontext.fpregs;
+    return saved ? (lf_bytes){saved + offset, size} : (lf_bytes){0};
+}
+
 bool lf_machine_ends_in_call(const uint8_t code[LF_CODE_GLIMPSE]) {
     const uint8_t *end = code + LF_CODE_GLIMPSE;
     for (int size = 2; size <= 7; size++) {

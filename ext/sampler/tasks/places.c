@@ -15,6 +15,12 @@ uint32_t lf_place_of(lf_tasks *tasks, lf_place_key key) {
     return place == LF_NO_ROW ? OVERFLOW_PLACE : place;
 }
 
+void lf_places_add_omitted(lf_tasks *tasks, lf_time elapsed) {
+    lf_place *overflow = lf_place_at(tasks, OVERFLOW_PLACE);
+    overflow->flat += elapsed * (lf_time)tasks->omitted;
+    overflow->nested += elapsed * (lf_time)tasks->omitted;
+}
+
 /* False, with the time still owed, if the batch has no room. */
 static bool book(lf_watch *watch, lf_record_task_time record, uint32_t chain) {
     lf_batch_count_loss(watch->batch, LF_LOSS_MEMORY_LIMIT, chain == LF_OVERFLOW);

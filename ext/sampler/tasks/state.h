@@ -110,6 +110,9 @@ bool lf_places_init(lf_tasks *tasks);
 /* Without room, that of `[overflow]`. */
 uint32_t lf_place_of(lf_tasks *tasks, lf_place_key key);
 
+/* Books the time of the tasks that there is no room to follow. */
+void lf_places_add_omitted(lf_tasks *tasks, lf_time elapsed);
+
 /* Writes the time that is owed into the batch. */
 void lf_places_pay(lf_watch *watch, lf_time now);
 

@@ -125,6 +125,7 @@ static void make_round(lf_watch *watch, bool asked) {
             }
         }
     }
+    lf_places_add_omitted(tasks, elapsed);
     tasks->last_round = now;
     space_out(watch, &tasks->rounds, now, began_ns);
 }

@@ -1,0 +1,22 @@
+/* Times the stretches in which a thread keeps something to itself or gets nowhere (lf_step_kind),
+ * for the store to judge. One is known to have lasted from the first sighting of it to the last
+ * look that found it still going on. For whoever holds the sampler's lock. */
+#ifndef LF_SAMPLER_STEPS_H
+#define LF_SAMPLER_STEPS_H
+
+#include "sampler/sighting.h"
+#include "sampler/watch.h"
+
+/* The thread has been seen; `activity` is what that will weigh on. */
+void lf_steps_on_sighting(lf_watch *watch, lf_watched *thread, lf_record_activity activity,
+                          const lf_sighting *seen);
+
+/* After each look at the threads. `ends_batch` also tells the store how far the steps have come. */
+void lf_steps_on_look(lf_watch *watch, bool ends_batch);
+
+void lf_steps_on_stop(lf_watch *watch);
+
+/* The thread is leaving the roster. */
+void lf_steps_forget(lf_watch *watch, lf_watched *thread);
+
+#endif
