@@ -17,7 +17,7 @@ typedef struct {
     size_t memory_bytes;
 } lf_sampler_report;
 
-/* Which tasks to list: those that meet every condition given, oldest first. */
+/* Which tasks to list: those that meet every condition given, in the order that they were found. */
 typedef struct {
     const char *name; /* a part of the name, whatever its ASCII case; or NULL */
     uint64_t id;      /* these three: 0 for any */

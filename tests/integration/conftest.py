@@ -35,3 +35,11 @@ def bare_python(tmp_path_factory):
     from launching import empty_environment
 
     return empty_environment(tmp_path_factory.mktemp("bare"))
+
+
+@pytest.fixture(scope="session")
+def with_callbacks(tmp_path_factory):
+    """An `env` in which a child can import the C++ extension of workloads/callbacks.cpp."""
+    from extension import build_callbacks
+
+    return build_callbacks(tmp_path_factory.mktemp("callbacks"))

@@ -38,7 +38,7 @@ def test_w10_every_greenlet_is_listed_with_its_own_stack(spawn, imported):
 
         def park(depth):
             if depth:
-                sorted([depth - 1], key=park)  # through C
+                max([depth - 1], key=park)  # through C
             else:
                 next(generator())
 
