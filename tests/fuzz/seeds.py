@@ -17,6 +17,12 @@ TASKS = (
     b"c\x00\x03\x01" b"g\x01\x00\x02" b"g\x02\xf3\x01"
     b"c\x01\x02\x00" b"g\x01\x00\x02" b"r\x05\x00\x02\x03a\xff\x00"
 )  # fmt: skip
+HANGS = (
+    b"f\xff\xff\xff\xff\xff\x04spin\x09libc.so.6" b"k\x02\x00\x00\x02\x02\x00" b"d\x00\x09\x01\x02"
+    b"h\xc1\x00\x07\x01\x14\x01\x03" b"h\xc1\x00\x07\x01\x10\x02\x00"
+    b"h\xc1\x00\x08\x00\x10\x03\x00"
+    b"z\x01\x00\x02\x07\x01\x02\x08\x00\x03"
+)  # fmt: skip
 
 
 def world(choice, depth=3, codes=2, unit=5, table=12, form=0, length=4):
@@ -71,9 +77,11 @@ SEEDS = {
         b"GET /api/v1/profile?mode=tasks&nest=true&seconds=1",
         b"GET /api/v1/tasks?name=%ff&id=9007199254740991&group=1&awaited_by=2&limit=2&offset=1",
         b"GET /api/v1/findings",
-        b"GET /api/v1/threads?native=false",
+        b"GET /api/v1/threads?native=true",
+        b"GET /api/v1/lanes?last=5&thread=worker&limit=3",
+        b"GET /api/v1/profile?mode=all&state=gil_wait",
         b"HEAD /index.html",
-        b'POST /api/v1/start\n\n{"hz": 200, "seconds": "3\\u0030", "native": false}',
+        b'POST /api/v1/start\n\n{"hz": 200, "seconds": "3\\u0030", "native": true}',
         b'POST /api/v1/stop\n\n{"a": [[{"b": null}]], "c": {}}',
         b"POST /api/v1/start\nContent-Length:17\nExpect:100-continue\n\nhz=1&seconds=%31",
         b"POST /api/v1/reset",
@@ -85,6 +93,7 @@ SEEDS = {
         b"\x02\x00\x00" + RECORDS + b"j\x03\x08\0\0\0\0\x01\0\0\0b\x14\x00\x09E\x91",
         b"\x03\x00\x03R\x81\xff\x00" + RECORDS + TASKS + b"L\x09\xa1SQ\x80c\0\0\0E\xa1PSZS",
         b"\x00\x00\x80Sc\0\x09\0n\xffE\xa1Sc\x01\x09\0n\xffr\1\0\0\0L\x01\xb1Sn\xffE\xe1SQ\x81",
+        b"\x03\x04\x01\x03T\x01\x03\xff\x00" + RECORDS + HANGS + b"D\xa1SW\x01\x03E\xa1SZS",
     ],
     "utf8": [
         b"\x08" + "aé€\U0001f525".encode(),

@@ -168,6 +168,33 @@ def test_the_thread_filter_takes_an_id_or_a_name(stopped):
     assert names("nobody") == []
 
 
+STATES = ["running", "gil_wait", "lock_wait", "io_wait", "sleeping", "waiting"]
+
+
+def test_the_states_divide_the_time(stopped):
+    for mode in ("cpu", "wall", "gil"):
+        parts = [total(stopped.profile(mode=mode, state=state), mode) for state in STATES]
+        assert sum(parts) == total(stopped.profile(mode=mode), mode)
+    running = stopped.folded(mode="wall", state="running")
+    assert weight_under(running, "churn")
+    assert weight_under(running, "nap") < weight_under(stopped.folded(mode="wall"), "nap")
+    assert total(stopped.profile(mode="all", state="running"), "tasks") == 0
+
+
+def test_lanes_agree_with_profiles(stopped):
+    reply = stopped.get("api/v1/lanes", thread="worker", **{"from": 0}).ok().json()
+    (lane,) = reply["lanes"]
+    assert (lane["id"], lane["exited"], lane["totals"]) == (stopped.worker, False, reply["totals"])
+    for state in STATES:
+        wall = total(stopped.profile(mode="wall", thread="worker", state=state), "wall")
+        assert sum(lane["columns"].get(state, [])) == lane["totals"][state] == wall
+    assert len(lane["columns"]["running"]) == len(reply["edges"]) - 1
+
+    reply = stopped.get("api/v1/lanes", limit=1).ok().json()
+    assert len(reply["lanes"]) == 1
+    assert reply["omitted"] >= 3
+
+
 def test_windows(running):
     def wall(**window):
         return running.profile(mode="wall", thread=running.sleeper, **window)

@@ -114,6 +114,7 @@ def is_stopped(message):
 
 def test_early_and_late_clients_both_equal_a_fresh_query(service):
     queries = [{}, {"mode": "wall", "lines": "true"}, {"mode": "gil", "thread": "worker"}]
+    queries.append({"mode": "wall", "state": "running"})
     early = [View(service, **query) for query in queries]
     for _ in range(4):
         for view in early:

@@ -42,6 +42,13 @@ static lf_query take_query(lf_bytes *input, unsigned modes) {
     return query;
 }
 
+static lf_query take_query_by_state(lf_bytes *input, unsigned modes) {
+    lf_query query = take_query(input, modes);
+    query.by_state = true;
+    query.state = (lf_state)(take_number(input, 1) % LF_STATE_COUNT);
+    return query;
+}
+
 static void put_any_stack(lf_bytes *input) {
     size_t depth = take_number(input, 1) % 16;
     size_t repeats = take_number(input, 1) % 80 + 1;
@@ -74,7 +81,7 @@ static void put_any_task_time(lf_bytes *input) {
     put_task_time(time, thread, stack, flat, take_span(input));
 }
 
-static void put_any_step(lf_bytes *input) {
+static void put_any_step(lf_bytes *input, bool of_any_kind) {
     lf_record_step step = {.start = (lf_time)((uint64_t)rig.now - (uint64_t)take_span(input))};
     step.until = take_time(input);
     step.thread = take_id(input);
@@ -83,7 +90,22 @@ static void put_any_step(lf_bytes *input) {
     step.state = bits & 7;
     step.is_over = bits >> 3 & 1;
     step.step = bits >> 4;
+    step.kind = of_any_kind ? take_number(input, 1) : LF_STEP_LOOP;
+    step.shut_out = of_any_kind ? take_number(input, 1) : 0;
     put_step(step);
+}
+
+static void put_any_deadlock(lf_bytes *input) {
+    lf_record_member members[LF_MAX_MEMBERS + 1] = {0};
+    uint64_t id = take_id(input);
+    lf_time start = take_time(input);
+    size_t count = take_number(input, 1) % (LF_MAX_MEMBERS + 2);
+    for (size_t i = 0; i < count; i++) {
+        members[i].thread = take_id(input);
+        members[i].stack = take_id(input);
+        members[i].bond = take_id(input);
+    }
+    put_deadlock(id, start, members, count);
 }
 
 static void put_any_count(lf_bytes *input, char letter) {
@@ -134,7 +156,25 @@ static int64_t check_profile(lf_profile *profile, lf_format format) {
     return total;
 }
 
+/* The columns add up to the totals if no lane is left out, and those to at most a profile. */
+static void check_lanes(lf_query query) {
+    lf_profile *lanes = ask_lanes(query, 40);
+    query.mode = LF_MODE_GIL;
+    query.by_state = false;
+    lf_time held = 0;
+    for (uint32_t lane = 0; lane < lanes->thread_count; lane++) {
+        for (uint32_t i = 0; i < lanes->column_count; i++) {
+            held += lf_profile_series(lanes, lane, LF_SERIES_GIL)[i];
+        }
+    }
+    lf_time total = lanes->lane_totals[LF_SERIES_GIL];
+    REQUIRE(lanes->lanes_omitted ? held <= total : held == total);
+    check_profile(lanes, LF_FORMAT_LANES);
+    REQUIRE(total <= weigh(query).total);
+}
+
 static void check_query(lf_query query) {
+    check_lanes(query);
     int64_t total = check_profile(ask(query), LF_FORMAT_JSON);
     query.mode %= LF_MODE_ALL;
     query.lines = !query.lines;
@@ -215,6 +255,12 @@ static void write_step(lf_bytes *input, char letter) {
     case 'o':
         put_any_activity(input, letter == 'p' ? LF_RECORD_PARK : LF_RECORD_POSITION);
         break;
+    case 'd':
+        put_any_activity(input, LF_RECORD_DUMP);
+        break;
+    case 'z':
+        put_any_deadlock(input);
+        break;
     case 'w':
     case 'x':
         id = take_id(input);
@@ -224,7 +270,8 @@ static void write_step(lf_bytes *input, char letter) {
         put_any_task_time(input);
         break;
     case 'l':
-        put_any_step(input);
+    case 'h':
+        put_any_step(input, letter == 'h');
         break;
     case 'c':
     case 'g':
@@ -257,11 +304,18 @@ static void step(lf_bytes *input) {
         end_batch(take_time(input), limit);
     } else if (letter == 'Q') {
         check_query(take_query(input, LF_MODE_ALL + 1));
+    } else if (letter == 'W') {
+        check_query(take_query_by_state(input, LF_MODE_ALL + 1));
+    } else if (letter == 'D') {
+        lf_profile *threads = NULL;
+        REQUIRE(commit_dump(take_time(input), &threads) == LF_OK);
+        check_profile(threads, LF_FORMAT_THREADS);
+        rig.now = lf_store_watermark(rig.store);
     } else if (letter == 'S') {
         check_stream();
-    } else if (letter == 'R') {
+    } else if (letter == 'R' || letter == 'T') {
         end_recording();
-        query = take_query(input, LF_MODE_ALL + 1);
+        query = (letter == 'R' ? take_query : take_query_by_state)(input, LF_MODE_ALL + 1);
         lf_time duration = (lf_time)take_number(input, 2) * 10 * MS + 1;
         recording = lf_recording_new(rig.store, &query, duration, &rig.replies);
     } else if (letter == 'P') {
@@ -276,8 +330,9 @@ static void step(lf_bytes *input) {
 void fuzz(lf_bytes input) {
     rig_setup(NULL);
     rig.memory.limit = (size_t)128 << 10 << take_number(&input, 1) % 6;
-    rig.replies.limit = (size_t)MIB << take_number(&input, 1) % 4;
-    stream_query = take_query(&input, LF_MODE_ALL);
+    uint64_t replies = take_number(&input, 1);
+    rig.replies.limit = (size_t)MIB << replies % 4;
+    stream_query = (replies & 4 ? take_query_by_state : take_query)(&input, LF_MODE_ALL);
     stream_query.has_from = stream_query.has_to = false;
     stream = lf_stream_new(rig.store, &stream_query, &rig.replies);
     REQUIRE(stream);

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { WORKER = 7, SLEEPER = 8 };
+enum { WORKER = 7, SLEEPER = 8, FOREIGN = 9 };
 enum { MAIN, WORK, NAP, FIRST_NEW_FUNCTION };
 enum { WORKING, NAPPING, FIRST_NEW_STACK };
 
@@ -106,6 +106,11 @@ static lf_bytes collect(void *context, lf_wanted wanted) {
         WRITE(fake, LF_RECORD_POSITION, working, "");
         WRITE(fake, LF_RECORD_POSITION, napping, "");
     }
+    if (wanted.dump) {
+        lf_record_activity foreign = {.time = end.time, .thread = FOREIGN, .stack = LF_NO_STACK};
+        WRITE(fake, LF_RECORD_THREAD, (lf_record_thread){.thread = FOREIGN}, "foreign");
+        WRITE(fake, LF_RECORD_DUMP, foreign, "");
+    }
     if (fake->sampled_until) {
         lf_time elapsed = end.time - fake->sampled_until;
         lf_record_sample sample = {.activity = working, .cpu = elapsed, .wall = elapsed};
@@ -130,11 +135,11 @@ static lf_bytes collect(void *context, lf_wanted wanted) {
 }
 
 static const char *start(void *context, unsigned hz, bool native) {
-    (void)native;
     fake_sampler *fake = context;
     const char *refusal = fake->refusal;
     if (!refusal) {
         fake->hz = hz;
+        fake->native = native;
         fake->starts++;
         fake->running = true;
     }

@@ -1,5 +1,6 @@
 /* A sampler with no interpreter. While it runs, thread 7, "worker", spends all its time in
- * main;work, and thread 8, "sleeper", is parked in main;nap. Tests may use the atomic fields. */
+ * main;work, and thread 8, "sleeper", is parked in main;nap. A dump adds thread 9.
+ * Tests may use the atomic fields. */
 #ifndef LF_TEST_FAKE_SAMPLER_H
 #define LF_TEST_FAKE_SAMPLER_H
 
@@ -11,6 +12,7 @@ enum { FAKE_MEMORY = 100000 };
 typedef struct {
     atomic_bool running;
     atomic_uint hz;
+    atomic_bool native;
     atomic_uint starts;
     atomic_uint stops;
     atomic_uint collects;

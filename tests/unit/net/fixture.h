@@ -84,6 +84,7 @@ int run_control_tests(void);
 int run_host_tests(void);
 int run_library_tests(void);
 int run_loss_tests(void);
+int run_native_tests(void);
 int run_request_tests(void);
 int run_stream_tests(void);
 int run_task_tests(void);

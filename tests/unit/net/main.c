@@ -14,6 +14,7 @@ int main(int count, char **arguments) {
     failures += run_access_tests();
     failures += run_stream_tests();
     failures += run_task_tests();
+    failures += run_native_tests();
     failures += run_client_tests();
     failures += run_host_tests();
     failures += run_library_tests();

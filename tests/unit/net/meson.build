@@ -12,6 +12,7 @@ test(
     'test_host.c',
     'test_library.c',
     'test_loss.c',
+    'test_native.c',
     'test_requests.c',
     'test_stream.c',
     'test_tasks.c',

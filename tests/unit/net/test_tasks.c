@@ -85,6 +85,15 @@ static void a_recording_holds_the_task_time_between_its_ends(void **state) {
     assert_in_range(recorded, 3 * 20000, 3 * (folded_total() - before));
 }
 
+static void a_reset_drops_the_task_time_that_was_held_back(void **state) {
+    (void)state;
+    fake.tasks = 1;
+    ask("GET /api/v1/profile?seconds=0.01");
+    ask("POST /api/v1/reset");
+    assert_int_equal(ask("GET /api/v1/profile?mode=tasks&format=folded"), 200);
+    assert_int_equal(folded_total(), 0);
+}
+
 static void findings_follow_the_setting_and_end_with_a_stop(void **state) {
     (void)state;
     ask("POST /api/v1/start");
@@ -118,6 +127,7 @@ int run_task_tests(void) {
         SERVER_TEST(ten_thousand_tasks_come_in_one_reply),
         SERVER_TEST(tasks_are_counted_only_for_those_who_need_them),
         SERVER_TEST(a_recording_holds_the_task_time_between_its_ends),
+        SERVER_TEST(a_reset_drops_the_task_time_that_was_held_back),
         SERVER_TEST(findings_follow_the_setting_and_end_with_a_stop),
     };
     return cmocka_run_group_tests_name("tasks", tests, NULL, NULL);

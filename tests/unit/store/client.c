@@ -107,14 +107,32 @@ static uint64_t hash_text(const char *text) {
     return lf_hash_bytes(0, text, strlen(text));
 }
 
+static uint64_t hash_member(uint64_t before, uint32_t thread, const char *name, uint64_t stack) {
+    return lf_hash_word(lf_hash_word(before, thread), hash_text(name) + stack);
+}
+
+static uint64_t cycle_of(client *self, const cJSON *row) {
+    const cJSON *cycle = cJSON_GetObjectItem(row, "cycle");
+    uint64_t hash = 0;
+    for (const cJSON *member = cycle ? cycle->child : NULL; member; member = member->next) {
+        hash = hash_member(hash, field(member, "thread")->valueint,
+                           field(member, "name")->valuestring, stack_of(self, member));
+    }
+    return hash;
+}
+
 static void update_findings(client *self, const cJSON *findings) {
     self->findings_dropped = (uint64_t)field(findings, "dropped")->valuedouble;
     for (const cJSON *row = field(findings, "rows")->child; row; row = row->next) {
         uint64_t id = (uint64_t)field(row, "id")->valuedouble;
         self->rows++;
-        self->findings[id % MAX_CLIENT_FINDINGS] = (client_finding){
-            id, microseconds(field(row, "seconds")), stack_of(self, row),
-            hash_text(field(row, "summary")->valuestring), cJSON_IsTrue(field(row, "ongoing"))};
+        self->findings[id % MAX_CLIENT_FINDINGS] =
+            (client_finding){id,
+                             microseconds(field(row, "seconds")),
+                             stack_of(self, row),
+                             hash_text(field(row, "summary")->valuestring),
+                             cycle_of(self, row),
+                             cJSON_IsTrue(field(row, "ongoing"))};
     }
     uint64_t first = (uint64_t)field(findings, "first")->valuedouble;
     for (int i = 0; i < MAX_CLIENT_FINDINGS; i++) {
@@ -138,6 +156,13 @@ void client_check_findings(const client *self) {
         assert_int_equal(mine->stack, hash_stack(fresh, row->stack));
         assert_int_equal(mine->summary, hash_text(row->summary));
         assert_int_equal(mine->ongoing, row->ongoing);
+        uint64_t cycle = 0;
+        for (uint32_t k = 0; k < row->member_count; k++) {
+            const lf_member_row *member = &fresh->members[row->first_member + k];
+            cycle =
+                hash_member(cycle, member->thread, member->name, hash_stack(fresh, member->stack));
+        }
+        assert_int_equal(mine->cycle, cycle);
     }
     lf_profile_free(fresh);
 }

@@ -16,6 +16,7 @@ typedef struct {
     lf_time duration;
     uint64_t stack;
     uint64_t summary; /* a hash */
+    uint64_t cycle;   /* likewise */
     bool ongoing;
 } client_finding;
 

@@ -1,6 +1,18 @@
 store_rig = static_library('store_rig', 'client.c', 'rig.c', dependencies: [server_dep, cmocka_dep])
 
-foreach name : ['budget', 'encode', 'findings', 'ingest', 'limits', 'listing', 'model', 'tasks']
+foreach name : [
+  'budget',
+  'encode',
+  'findings',
+  'hangs',
+  'ingest',
+  'lanes',
+  'limits',
+  'listing',
+  'model',
+  'native',
+  'tasks',
+]
   test(
     'store_' + name,
     executable(

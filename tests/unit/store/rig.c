@@ -72,6 +72,21 @@ uint32_t put_unique_stack(size_t depth) {
     return put_frames(frames, depth);
 }
 
+uint32_t put_mixed(const char *frames) {
+    lf_record_frame made[16];
+    size_t depth = 0;
+    for (const char *at = frames; *at; at += *at == ';') {
+        char name[64];
+        char file[64];
+        int size = 0;
+        assert_int_equal(sscanf(at, "%63s %63s %n", name, file, &size), 2);
+        int32_t line = (int32_t)strtol(at + size, (char **)&at, 10);
+        made[depth++] = (lf_record_frame){
+            put_function(lf_bytes_of(name), file, line ? 1 : LF_NATIVE_LINE), line};
+    }
+    return put_frames(made, depth);
+}
+
 void put_thread(uint32_t thread, const char *name) {
     put(LF_RECORD_THREAD, &(lf_record_thread){thread, 0}, sizeof(lf_record_thread),
         lf_bytes_of(name));
@@ -86,6 +101,11 @@ void put_sample(lf_time time, uint32_t thread, uint32_t stack, lf_time cpu, lf_t
 void put_activity(lf_record_kind kind, lf_time time, uint32_t thread, uint32_t stack, bool gil) {
     lf_record_activity record = {time, thread, stack, 0, LF_STATE_IO_WAIT, gil, 0};
     put(kind, &record, sizeof record, (lf_bytes){0});
+}
+
+void put_state(lf_record_kind kind, lf_record_activity activity, lf_time wall) {
+    lf_record_sample record = {activity, wall, wall};
+    put(kind, &record, kind == LF_RECORD_SAMPLE ? sizeof record : sizeof activity, (lf_bytes){0});
 }
 
 void put_event(lf_record_kind kind, lf_time time, uint32_t thread) {
@@ -123,6 +143,11 @@ void put_step(lf_record_step step) {
     put(LF_RECORD_STEP, &step, sizeof step, (lf_bytes){0});
 }
 
+void put_deadlock(uint64_t id, lf_time start, const lf_record_member *members, size_t count) {
+    put(LF_RECORD_DEADLOCK, &(lf_record_deadlock){start, id}, sizeof(lf_record_deadlock),
+        (lf_bytes){(const char *)members, count * sizeof *members});
+}
+
 void begin_batch(void) {
     lf_buffer_rewind(&rig.batch, 0);
     rig.functions = rig.stacks = 0;
@@ -145,6 +170,12 @@ lf_status try_commit(lf_time time) {
 lf_status commit_listing(lf_time time, lf_page page, lf_profile **profile) {
     lf_status status =
         lf_store_ingest_listing(rig.store, end_batch(time), page, &rig.replies, profile);
+    begin_batch();
+    return status;
+}
+
+lf_status commit_dump(lf_time time, lf_profile **profile) {
+    lf_status status = lf_store_ingest_dump(rig.store, end_batch(time), &rig.replies, profile);
     begin_batch();
     return status;
 }
@@ -222,6 +253,22 @@ lf_profile *ask_findings(void) {
     lf_profile *profile = NULL;
     assert_int_equal(lf_store_findings(rig.store, &rig.replies, &profile), LF_OK);
     return profile;
+}
+
+lf_profile *ask_lanes(lf_query query, uint32_t limit) {
+    lf_profile *lanes = NULL;
+    assert_int_equal(lf_store_lanes(rig.store, &query, limit, &rig.replies, &lanes), LF_OK);
+    assert_true(lanes->column_count <= LF_MAX_COLUMNS && lanes->thread_count <= limit);
+    for (uint32_t i = 0; i < lanes->column_count; i++) {
+        assert_true(lanes->edges[i] < lanes->edges[i + 1]);
+    }
+    return lanes;
+}
+
+void assert_has(const char *whole, const char *part) {
+    if (!strstr(whole, part)) {
+        fail_msg("no <%s> in <%s>", part, whole);
+    }
 }
 
 uint64_t hash_stack(const lf_profile *profile, uint32_t stack) {

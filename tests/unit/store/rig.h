@@ -49,9 +49,16 @@ uint32_t put_stack(uint32_t function, int32_t line);
 
 /* `depth` functions that no other stack has. */
 uint32_t put_unique_stack(size_t depth);
+
+/* From "main app.py 2;inflate libz.so 0": each frame's function, file and line. Line 0 is native.
+ */
+uint32_t put_mixed(const char *frames);
 void put_thread(uint32_t thread, const char *name);
 void put_sample(lf_time time, uint32_t thread, uint32_t stack, lf_time cpu, lf_time wall, bool gil);
 void put_activity(lf_record_kind kind, lf_time time, uint32_t thread, uint32_t stack, bool gil);
+
+/* A SAMPLE has `wall` for both of its weights; the other kinds have none. */
+void put_state(lf_record_kind kind, lf_record_activity activity, lf_time wall);
 void put_event(lf_record_kind kind, lf_time time, uint32_t thread);
 void put_task_time(lf_time time, uint32_t thread, uint32_t stack, lf_time flat, lf_time nested);
 void put_census(bool is_listing, uint32_t total, uint32_t omitted);
@@ -62,6 +69,7 @@ void put_group(uint64_t id, uint32_t stack, uint32_t count);
 /* A suspended task of group 1, awaited by the `waiters` ids from 1 on. */
 void put_task(uint64_t id, uint32_t stack, lf_bytes name, uint16_t waiters);
 void put_step(lf_record_step step);
+void put_deadlock(uint64_t id, lf_time start, const lf_record_member *members, size_t count);
 
 /* Ends the batch and starts the next. `commit` also insists that it was taken. */
 lf_status try_commit(lf_time time);
@@ -70,6 +78,7 @@ void begin_batch(void);
 
 /* Likewise, for a batch with a listing. */
 lf_status commit_listing(lf_time time, lf_page page, lf_profile **profile);
+lf_status commit_dump(lf_time time, lf_profile **profile);
 
 /* Stands for a whole profile: equal digests mean equal weights on equal stacks. */
 typedef struct {
@@ -93,6 +102,10 @@ const char *encode(lf_profile *profile, lf_format format);
 digest weigh(lf_query query);
 const char *folded(lf_query query);
 lf_profile *ask_findings(void);
+
+/* It checks that the edges are in order, and few enough. */
+lf_profile *ask_lanes(lf_query query, uint32_t limit);
+void assert_has(const char *whole, const char *part);
 
 /* As `hash_frame` makes it; 0 for LF_NONE. */
 uint64_t hash_stack(const lf_profile *profile, uint32_t stack);

@@ -100,12 +100,12 @@ static void the_deepest_stack_of_the_longest_names_is_whole(void **state) {
 
 static void status_and_error_have_their_shapes(void **state) {
     (void)state;
-    rig.status.sampling = true;
+    rig.status.sampling = rig.status.native = true;
     rig.status.stops_at = EPOCH + 1;
     rig.status.command = "caf\xe9";
-    rig.status.sampler = (lf_sampler_report){"timer", NULL, NULL, "old", 99.5, NAN, 0};
+    rig.status.sampler = (lf_sampler_report){"timer", NULL, "none", "old", 99.5, NAN, 0};
     rig.status.blocked_after = 100 * MS;
-    rig.status.counters = (lf_counters){5000000000000001, {1, 2, 3, 4, 5, 6, 7}};
+    rig.status.counters = (lf_counters){5000000000000001, {1, 2, 3, 4, 5, 6, 7, 8}};
     rig.status.memory_limit_bytes = 64;
     lf_buffer out = {.budget = &rig.replies};
     lf_encode_status(&out, &rig.status);
@@ -114,12 +114,12 @@ static void status_and_error_have_their_shapes(void **state) {
     assert_string_equal(
         out.data,
         "{\"sampling\":true,\"hz\":100,\"achieved_hz\":99.5,\"stops_at\":1800000000.000001,"
-        "\"native\":false,\"native_note\":null,\"capture\":\"timer\",\"capture_note\":null,\"tasks_"
-        "note\":\"old\","
+        "\"native\":true,\"native_note\":\"none\",\"capture\":\"timer\","
+        "\"capture_note\":null,\"tasks_note\":\"old\","
         "\"blocked_after\":0.1,\"pid\":4242,"
         "\"python\":\"3.13.1\",\"command\":\"caf" BAD "\",\"samples\":5000000000000001,"
         "\"lost\":{\"missed_ticks\":1,\"unreadable\":2,\"overdue\":3,\"no_timer\":4,"
-        "\"buffer_full\":5,\"truncated\":6,\"memory_limit\":7,\"unwind_failed\":0},\"cpu_share\":0,"
+        "\"buffer_full\":5,\"truncated\":6,\"memory_limit\":7,\"unwind_failed\":8},\"cpu_share\":0,"
         "\"memory_bytes\":0,\"memory_limit_bytes\":64}"
         "{\"error\":{\"code\":\"bad\",\"message\":\"not \\\"" BAD "\\\"\"}}");
     lf_buffer_release(&out);

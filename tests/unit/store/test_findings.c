@@ -37,9 +37,7 @@ static uint32_t count_findings(void) {
 static void assert_newest(uint64_t id, bool ongoing, const char *part) {
     lf_profile *list = ask_findings();
     assert_true(list->finding_count > 0);
-    if (!strstr(list->findings[0].summary, part)) {
-        fail_msg("no <%s> in <%s>", part, list->findings[0].summary);
-    }
+    assert_has(list->findings[0].summary, part);
     assert_int_equal(list->findings[0].id, id);
     assert_int_equal(list->findings[0].ongoing, ongoing);
     lf_profile_free(list);

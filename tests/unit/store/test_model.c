@@ -18,6 +18,7 @@ typedef struct {
     lf_time cpu;
     lf_time wall;
     bool gil;
+    lf_state state;
 } event;
 
 static struct {
@@ -32,12 +33,13 @@ static struct {
         int entity; /* 0 for none */
         event *span;
         bool listed;
-        lf_record_step loop; /* its event loop's last */
-        bool is_blocked;
+        lf_record_step steps[LF_STEP_KINDS]; /* the last of each */
+        bool is_long[LF_STEP_KINDS];
     } live[THREADS];
     client_group groups[GROUPS];
     lf_task_totals tasks;
-    uint32_t blocks; /* ever */
+    uint64_t deadlock; /* its id, or 0 */
+    uint32_t blocks;   /* findings, ever */
     uint32_t blocks_at_reset;
     int step;
     int reset_step; /* the first after the last reset */
@@ -45,6 +47,9 @@ static struct {
 } model;
 
 static bool wanted(const lf_query *query, const event *item) {
+    if (query->by_state && (item->of_tasks || item->state != query->state)) {
+        return false;
+    }
     char id[16];
     snprintf(id, sizeof id, "%u", model.entities[item->thread].id);
     return !query->thread || !strcmp(query->thread, id) ||
@@ -89,6 +94,7 @@ static event *add_event(int slot, lf_time time, uint32_t *stack) {
     item->function = pick(8);
     item->line = 10 + (int32_t)pick(3);
     item->gil = pick(2);
+    item->state = pick(LF_STATE_COUNT);
     *stack = put_stack(item->function, item->line);
     return item;
 }
@@ -101,19 +107,38 @@ static void close_span(int slot, lf_time time) {
 }
 
 static void take_step(int slot, lf_time time) {
-    lf_record_step *loop = &model.live[slot].loop;
-    if (!loop->start || loop->is_over || !pick(4)) {
-        *loop = (lf_record_step){
-            .start = time - pick(3) * 50 * MS, .thread = 100 + slot, .step = loop->step + 1};
-        model.live[slot].is_blocked = false;
+    static const lf_time least[LF_STEP_KINDS] = {100 * MS, LF_SECOND, 5 * LF_SECOND, 5 * LF_SECOND};
+    lf_step_kind kind = pick(LF_STEP_KINDS);
+    lf_record_step *step = &model.live[slot].steps[kind];
+    bool *is_long = &model.live[slot].is_long[kind];
+    if (!step->start || step->is_over || !pick(4)) {
+        *step = (lf_record_step){.start = time - pick(3) * least[kind] / 2,
+                                 .thread = 100 + slot,
+                                 .step = step->step + 1,
+                                 .kind = kind};
+        *is_long = false;
     }
-    loop->until = time;
-    loop->stack = pick(4) ? put_stack(pick(5), 11) : LF_NO_STACK;
-    loop->state = pick(LF_STATE_COUNT);
-    loop->is_over = !pick(3);
-    put_step(*loop);
-    model.blocks += !model.live[slot].is_blocked && time - loop->start >= 100 * MS;
-    model.live[slot].is_blocked = time - loop->start >= 100 * MS;
+    step->until = time;
+    step->stack = pick(4) ? put_stack(pick(5), 11) : LF_NO_STACK;
+    step->state = pick(LF_STATE_COUNT);
+    step->is_over = !pick(3);
+    put_step(*step);
+    model.blocks += !*is_long && time - step->start >= least[kind];
+    *is_long = time - step->start >= least[kind];
+}
+
+static void report_deadlock(void) {
+    if (!pick(10)) {
+        model.deadlock = pick(2) ? ++model.blocks : 0;
+    }
+    lf_record_member members[THREADS];
+    uint32_t count = model.deadlock ? model.deadlock % THREADS + 1 : 0;
+    for (uint32_t i = 0; i < count; i++) {
+        members[i] = (lf_record_member){100 + i, put_stack(pick(3), 11), pick(LF_BOND_COUNT)};
+    }
+    if (count) {
+        put_deadlock(model.deadlock, EPOCH, members, count);
+    }
 }
 
 static void count_tasks(void) {
@@ -143,7 +168,9 @@ static void act(int slot, lf_time time) {
         close_span(slot, time);
         model.live[slot].entity = 0;
         model.live[slot].listed = false;
-        model.live[slot].loop.is_over = true;
+        for (int kind = 0; kind < LF_STEP_KINDS; kind++) {
+            model.live[slot].steps[kind].is_over = true;
+        }
         put_event(LF_RECORD_EXIT, time, id);
     } else if (choice < 4) {
         close_span(slot, time);
@@ -153,23 +180,29 @@ static void act(int slot, lf_time time) {
         event *span = model.live[slot].span = add_event(slot, time, &stack);
         span->is_span = true;
         span->end = INT64_MAX;
-        put_activity(LF_RECORD_PARK, time, id, stack, span->gil);
+        put_state(LF_RECORD_PARK,
+                  (lf_record_activity){time, id, stack, 0, span->state, span->gil, 0}, 0);
     } else if (choice < 9) {
         model.live[slot].listed = true;
         put_activity(LF_RECORD_POSITION, time, id, pick(4) ? put_stack(pick(99), 11) : LF_NO_STACK,
                      false);
-    } else if (choice < 12) {
+    } else if (choice == 9) {
+        put_activity(LF_RECORD_DUMP, time, id, put_mixed("main app.py 2;poll libc.so.6 0"), false);
+    } else if (choice < 13) {
         take_step(slot, time);
     } else {
         lf_time late = pick(4) ? time : time - pick(3000) * MS;
         event *sample = add_event(slot, late > model.reset_at ? late : model.reset_at, &stack);
         sample->cpu = pick(10000);
         sample->wall = pick(10000);
-        sample->of_tasks = choice < 18;
+        sample->of_tasks = choice < 19;
         if (sample->of_tasks) {
             put_task_time(sample->start, id, stack, sample->cpu, sample->wall);
         } else {
-            put_sample(sample->start, id, stack, sample->cpu, sample->wall, sample->gil);
+            lf_record_sample record = {{sample->start, id, stack, 0, sample->state, sample->gil, 0},
+                                       sample->cpu,
+                                       sample->wall};
+            put(LF_RECORD_SAMPLE, &record, sizeof record, (lf_bytes){0});
         }
     }
 }
@@ -184,6 +217,7 @@ static void run_batch(void) {
     for (uint32_t left = pick(3); left; left--) {
         count_tasks();
     }
+    report_deadlock();
     commit(time + pick(3) * 50 * MS);
 }
 
@@ -195,6 +229,8 @@ static lf_query random_query(void) {
     query.lines = pick(2);
     query.thread = threads[pick(4)];
     query.last = windows[pick(5)];
+    query.by_state = !pick(3);
+    query.state = pick(LF_STATE_COUNT);
     return query;
 }
 
@@ -214,9 +250,11 @@ static void check_view(client *view) {
 
 /* Ids count the findings, so the newest tells how many there have been. */
 static void check_findings(void) {
-    int ongoing = 0;
+    int ongoing = model.deadlock != 0;
     for (int slot = 0; slot < THREADS; slot++) {
-        ongoing += model.live[slot].is_blocked && !model.live[slot].loop.is_over;
+        for (int kind = 0; kind < LF_STEP_KINDS; kind++) {
+            ongoing += model.live[slot].is_long[kind] && !model.live[slot].steps[kind].is_over;
+        }
     }
     lf_profile *list = ask_findings();
     for (uint32_t i = 0; i < list->finding_count; i++) {
@@ -245,6 +283,31 @@ static void check_window(void) {
     /* Only a window that asked for the watermark holds the samples dated exactly then. */
     bool open = query.to >= rig.now || to % LF_SECOND;
     assert_same(got, expect(&query, from, to, open ? to : to - 1, model.reset_step, false));
+}
+
+/* One column of each series, and its total. */
+static void check_lanes(void) {
+    lf_query query = random_query();
+    lf_profile *lanes = ask_lanes(query, MAX_EVENTS);
+    lf_time sums[LF_SERIES] = {0};
+    for (uint32_t series = 0; lanes->column_count && series < LF_SERIES; series++) {
+        query.by_state = series != LF_SERIES_GIL;
+        query.state = query.by_state ? series : 0;
+        query.mode = query.by_state ? LF_MODE_WALL : LF_MODE_GIL;
+        uint32_t picked = pick(lanes->column_count);
+        lf_time column = 0;
+        for (uint32_t lane = 0; lane < lanes->thread_count; lane++) {
+            for (uint32_t i = 0; i < lanes->column_count; i++) {
+                sums[series] += lf_profile_series(lanes, lane, series)[i];
+            }
+            column += lf_profile_series(lanes, lane, series)[picked];
+        }
+        assert_int_equal(
+            column, expect_window(&query, lanes->edges[picked], lanes->edges[picked + 1]).total);
+        assert_int_equal(sums[series], expect_window(&query, lanes->from, lanes->to).total);
+    }
+    assert_memory_equal(sums, lanes->lane_totals, sizeof sums);
+    lf_profile_free(lanes);
 }
 
 typedef struct {
@@ -301,6 +364,9 @@ static void every_answer_equals_the_model(void **state) {
             }
             check_window();
             check_findings();
+            if (!pick(4)) {
+                check_lanes();
+            }
             check_recording(&recordings[pick(RECORDINGS)]);
         }
         for (int i = 0; i < VIEWS; i++) {
