@@ -53,19 +53,28 @@ size_t lf_frame_block_depth(const lf_open_frame *frame) {
 }
 #endif
 
-/* In each form that the instruction takes when its object is a lock. */
+/* The instruction may have been specialised for another kind of lock that came by. */
 static bool loads_method(code_unit unit, int name) {
+    static const uint8_t forms[] = {
+        LOAD_ATTR,
 #if LF_PYTHON >= 12
-    return unit.argument >> 1 == name &&
-           (unit.operation == LOAD_ATTR || unit.operation == LOAD_ATTR_METHOD_NO_DICT);
+        LOAD_ATTR_INSTANCE_VALUE,
+        LOAD_ATTR_METHOD_LAZY_DICT,
+        LOAD_ATTR_METHOD_NO_DICT,
+        LOAD_ATTR_METHOD_WITH_VALUES,
 #else
-    bool loads = unit.operation == LOAD_METHOD || unit.operation == LOAD_ATTR;
+        LOAD_METHOD,
+#endif
 #if LF_PYTHON == 11
-    loads = loads || unit.operation == LOAD_METHOD_ADAPTIVE ||
-            unit.operation == LOAD_METHOD_NO_DICT || unit.operation == LOAD_ATTR_ADAPTIVE;
+        LOAD_ATTR_ADAPTIVE,
+        LOAD_METHOD_ADAPTIVE,
+        LOAD_METHOD_NO_DICT,
+        LOAD_METHOD_WITH_DICT,
+        LOAD_METHOD_WITH_VALUES,
 #endif
-    return loads && unit.argument == name;
-#endif
+    };
+    return unit.argument >> (LF_PYTHON >= 12) == name &&
+           memchr(forms, unit.operation, sizeof forms);
 }
 
 /* Inline caches are taken for instructions too. Hardly any will look like the one in question. */

@@ -1,6 +1,8 @@
 /* The plain Locks that a thread may hold. They record no owner, so its frames must tell. */
 #include "python/locks/reader.h"
 
+#include "python/tasks/reader.h"
+
 enum {
     MAX_LOOKUPS = 1024, /* a few milliseconds */
     MAX_DOTS = 2,       /* as in self.pool.lock */
@@ -31,14 +33,20 @@ static void add_lifelong(lf_py_lock_reader *reader) {
 #endif
 }
 
-static void add_entered(lf_py_lock_reader *reader, bool may_have_let_go) {
+static void add_entered(lf_py_lock_reader *reader) {
     const lf_open_frame *frame = &reader->frame;
     size_t depth = lf_frame_block_depth(frame);
     size_t end = depth <= frame->count - frame->locals ? frame->locals + depth : frame->count;
     for (size_t i = frame->locals; i < end; i++) {
-        lf_address lock = lf_lock_of_exit(frame->slots[i], i + 1 < end ? frame->slots[i + 1] : 0);
-        if (lock != reader->wait.lock || !may_have_let_go) {
-            add(&reader->claims, lock, LF_PY_CLAIM_ENTERED);
+        lf_address next = i + 1 < end ? frame->slots[i + 1] : 0;
+        lf_address object = lf_object_of_exit(frame->slots[i], next);
+        lf_py_wait found = lf_lock_at(object);
+        if (found.kind == LF_PY_WAIT_LOCK &&
+            (found.lock != reader->wait.lock || !reader->may_have_let_go)) {
+            add(&reader->claims, found.lock, LF_PY_CLAIM_ENTERED);
+        } else if (lf_type_at(object) == (lf_address)&PyGen_Type &&
+                   reader->generator_count < LF_MAX_GENERATORS) {
+            reader->generators[reader->generator_count++] = object;
         }
     }
 }
@@ -52,7 +60,7 @@ static void mention(lf_py_lock_reader *reader, lf_address object, int dots) {
     if (!object || found.kind || !dots) {
         return;
     }
-    lf_address class = lf_read_pointer(LF_FIELD(object, PyObject, ob_type));
+    lf_address class = lf_type_at(object);
     if (class != (lf_address)&PyModule_Type && class != (lf_address)&PyType_Type &&
         !(lf_read_pointer(LF_FIELD(class, PyTypeObject, tp_flags)) & Py_TPFLAGS_HEAPTYPE)) {
         return;
@@ -83,23 +91,31 @@ static void add_mentioned(lf_py_lock_reader *reader) {
     }
 }
 
-const lf_py_claims *lf_py_read_claims(lf_py_lock_reader *reader) {
+static void search_frame(lf_py_lock_reader *reader, size_t index, bool is_innermost) {
     const lf_open_frame *frame = &reader->frame;
-    reader->claims.count = 0;
+    if (!lf_frame_open(reader, index)) {
+        return;
+    }
+    reader->may_have_let_go = reader->may_have_let_go ||
+                              lf_frame_calls_so_far(frame, LF_NAME_RELEASE) ||
+                              lf_frame_name(frame, LF_NAME_RELEASE_SAVE) != LF_NOT_NAMED;
+    add_entered(reader);
+    if (reader->lookups > 0 && has_acquired(reader, is_innermost)) {
+        add_mentioned(reader);
+    }
+}
+
+const lf_py_claims *lf_py_read_claims(lf_py_lock_reader *reader) {
+    reader->claims.count = reader->generator_count = 0;
     reader->lookups = MAX_LOOKUPS;
+    reader->may_have_let_go = false;
     add_lifelong(reader);
-    /* Code inside a `with` block may release its lock, and then wait to take it back. */
-    bool may_have_let_go = false;
     for (size_t i = 0; i < lf_walk_kept(&reader->walk); i++) {
-        if (!lf_frame_open(reader, i)) {
-            continue;
-        }
-        may_have_let_go = may_have_let_go || lf_frame_calls_so_far(frame, LF_NAME_RELEASE) ||
-                          lf_frame_name(frame, LF_NAME_RELEASE_SAVE) != LF_NOT_NAMED;
-        add_entered(reader, may_have_let_go);
-        if (reader->lookups > 0 && has_acquired(reader, i == 0)) {
-            add_mentioned(reader);
-        }
+        search_frame(reader, i, i == 0);
+    }
+    for (size_t i = 0; i < reader->generator_count; i++) {
+        lf_frames_find_in_generator(reader, reader->generators[i]);
+        search_frame(reader, 0, false);
     }
     return &reader->claims;
 }

@@ -9,6 +9,7 @@ bool lf_py_locks_prepare(void) {
         [LF_NAME_RELEASE] = "release",
         [LF_NAME_RELEASE_SAVE] = "_release_save",
         [LF_NAME_INNER_LOCK] = "_lock",
+        [LF_NAME_GENERATOR] = "gen",
     };
     bool prepared = true;
     for (size_t i = 0; i < LF_NAME_COUNT && prepared; i++) {
@@ -30,6 +31,19 @@ void lf_frames_find(lf_py_lock_reader *reader) {
         !lf_walk_frames(&reader->walk, top, 0)) {
         reader->walk.seen = 0;
     }
+}
+
+void lf_frames_find_in_generator(lf_py_lock_reader *reader, lf_address generator) {
+#if LF_PYTHON >= 11
+    lf_address address = LF_FIELD(generator, PyGenObject, gi_iframe);
+#else
+    lf_address address = lf_read_pointer(LF_FIELD(generator, PyGenObject, gi_frame));
+#endif
+    lf_raw_frame raw;
+    lf_address previous = 0;
+    reader->walk.frames[0] = (lf_walked_frame){.address = address};
+    reader->walk.seen = lf_read(&raw, address, LF_FRAME_SIZE) &&
+                        lf_walk_parse(&raw, reader->walk.frames, &previous) == LF_PYTHON_FRAME;
 }
 
 static size_t at_most(size_t count, size_t limit) {

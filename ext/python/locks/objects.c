@@ -8,9 +8,11 @@
  *   handle       address of a handle_start                        3.13 */
 #include "python/locks/reader.h"
 
+#include "python/tasks/reader.h"
+
 #include <string.h>
 
-enum { MAX_BASES = 8, NAME_SIZE = 32, WORD = sizeof(lf_address) };
+enum { MAX_BASES = 8, NAME_SIZE = 48, WORD = sizeof(lf_address) };
 
 typedef struct {
     lf_address lists[4];
@@ -18,10 +20,6 @@ typedef struct {
     int has_os_handle, state;
     uint8_t mutex, is_exiting;
 } handle_start;
-
-static lf_address type_of(lf_address object) {
-    return object ? lf_read_pointer(LF_FIELD(object, PyObject, ob_type)) : 0;
-}
 
 static bool is_text(lf_address text, const char *expected) {
     char copy[NAME_SIZE];
@@ -38,7 +36,7 @@ typedef struct {
 static root_class root_class_of(lf_address object) {
     root_class root = {0};
     PyTypeObject copy;
-    lf_address type = type_of(object);
+    lf_address type = lf_type_at(object);
     for (int i = 0; i < MAX_BASES && lf_read(&copy, type, offsetof(PyTypeObject, tp_dict)); i++) {
         if (copy.tp_base == &PyBaseObject_Type) {
             struct iovec name = lf_piece((lf_address)copy.tp_name, NAME_SIZE - 1);
@@ -74,7 +72,7 @@ lf_py_wait lf_handle_at(lf_address object, lf_address parked) {
 }
 
 lf_address lf_unwrap(lf_address object) {
-    lf_address type = type_of(object);
+    lf_address type = lf_type_at(object);
     if (type == (lf_address)&PyCFunction_Type) {
         return lf_read_pointer(LF_FIELD(object, PyCFunctionObject, m_self));
     }
@@ -88,17 +86,20 @@ static bool defines_exit(lf_address definition) {
     return is_text(lf_read_pointer(LF_FIELD(definition, PyMethodDef, ml_name)), "__exit__");
 }
 
-static lf_address lock_of_condition(lf_address function, lf_address self) {
+static lf_address object_of_manager(lf_address function, lf_address self) {
     char name[NAME_SIZE] = "";
     lf_py_text_read(lf_read_pointer(LF_FIELD(function, PyFunctionObject, func_qualname)), name,
                     sizeof name - 1);
-    bool is_exit = !strcmp(name, "Condition.__exit__");
-    return is_exit ? lf_py_attribute(self, lf_lock_names[LF_NAME_INNER_LOCK]) : 0;
+    if (!strcmp(name, "Condition.__exit__")) {
+        return lf_py_attribute(self, lf_lock_names[LF_NAME_INNER_LOCK]);
+    }
+    bool has_generator = !strcmp(name, "_GeneratorContextManager.__exit__");
+    return has_generator ? lf_py_attribute(self, lf_lock_names[LF_NAME_GENERATOR]) : 0;
 }
 
 /* From 3.14 the method is not bound, and its self lies in the next slot. */
-static lf_address object_of_exit(lf_address exit, lf_address next) {
-    lf_address type = type_of(exit);
+lf_address lf_object_of_exit(lf_address exit, lf_address next) {
+    lf_address type = lf_type_at(exit);
     if (type == (lf_address)&PyCFunction_Type) {
         lf_address definition = lf_read_pointer(LF_FIELD(exit, PyCFunctionObject, m_ml));
         return defines_exit(definition) ? lf_unwrap(exit) : 0;
@@ -109,12 +110,7 @@ static lf_address object_of_exit(lf_address exit, lf_address next) {
     }
     PyMethodObject method;
     if (type == (lf_address)&PyMethod_Type && lf_read(&method, exit, sizeof method)) {
-        return lock_of_condition((lf_address)method.im_func, (lf_address)method.im_self);
+        return object_of_manager((lf_address)method.im_func, (lf_address)method.im_self);
     }
-    return type == (lf_address)&PyFunction_Type ? lock_of_condition(exit, next) : 0;
-}
-
-lf_address lf_lock_of_exit(lf_address exit, lf_address next) {
-    lf_py_wait found = lf_lock_at(object_of_exit(exit, next));
-    return found.kind == LF_PY_WAIT_LOCK ? found.lock : 0;
+    return type == (lf_address)&PyFunction_Type ? object_of_manager(exit, next) : 0;
 }

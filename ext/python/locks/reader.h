@@ -13,12 +13,13 @@ typedef enum {
     LF_NAME_RELEASE,
     LF_NAME_RELEASE_SAVE, /* only Condition.wait uses it */
     LF_NAME_INNER_LOCK,   /* of a Condition */
+    LF_NAME_GENERATOR,    /* of what `contextmanager` makes */
     LF_NAME_COUNT,
 } lf_lock_name;
 
 extern lf_py_key lf_lock_names[LF_NAME_COUNT];
 
-enum { LF_MAX_SLOTS = 256, LF_MAX_NAMES = 128, LF_NOT_NAMED = -1 };
+enum { LF_MAX_SLOTS = 256, LF_MAX_NAMES = 128, LF_MAX_GENERATORS = 16, LF_NOT_NAMED = -1 };
 
 /*   slots:  | locals and cells | value stack: live, then stale |
  *           0              locals                          count
@@ -40,7 +41,10 @@ struct lf_py_lock_reader {
     lf_py_thread thread;
     lf_py_wait wait;
     lf_py_claims claims;
-    int lookups; /* that are left for this thread */
+    int lookups;          /* that are left for this thread */
+    bool may_have_let_go; /* of the lock that it waits for, inside a `with` block on that */
+    size_t generator_count;
+    lf_address generators[LF_MAX_GENERATORS]; /* that are suspended for its `with` blocks */
     lf_open_frame frame;
     lf_walk walk;
     lf_code_reader code;
@@ -50,6 +54,9 @@ struct lf_py_lock_reader {
 
 /* Finds the frames of `reader->thread`. There are none if they cannot be read. */
 void lf_frames_find(lf_py_lock_reader *reader);
+
+/* Makes the frame of a generator the only one instead. */
+void lf_frames_find_in_generator(lf_py_lock_reader *reader, lf_address generator);
 
 /* Copies one of them, counted from the innermost, to `reader->frame`. */
 bool lf_frame_open(lf_py_lock_reader *reader, size_t index);
@@ -80,7 +87,8 @@ lf_py_wait lf_handle_at(lf_address object, lf_address parked);
 /* A bound method's self, a cell's content, or else the object itself. */
 lf_address lf_unwrap(lf_address object);
 
-/* The Lock that a `with` statement holds, if it keeps `exit` and then `next` on the stack; or 0. */
-lf_address lf_lock_of_exit(lf_address exit, lf_address next);
+/* What is behind a `with` statement that keeps `exit` and then `next` on the stack: a built-in
+ * object, the lock of a Condition, or the generator of a `contextmanager`; or else 0. */
+lf_address lf_object_of_exit(lf_address exit, lf_address next);
 
 #endif

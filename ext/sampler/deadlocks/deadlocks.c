@@ -3,8 +3,8 @@
 
 #include "sampler/deadlocks/state.h"
 
-/* While there are threads to examine, they get 3% of a core, and at most this much at a time. */
-enum { NS_PER_MICROSECOND = 30, MOST_NS = 8000000 };
+/* While there are threads to examine, they get 5% of a core, and at most this much at a time. */
+enum { NS_PER_MICROSECOND = 50, MOST_NS = 12500000 };
 
 bool lf_deadlocks_prepare(void) {
     return lf_py_locks_prepare();
