@@ -39,7 +39,7 @@ NODE_MODULES := node_modules/.package-lock.json
 
 # Directories too, since their times show a deletion.
 SOURCES := $(shell find server ext web -name __pycache__ -prune -o -print) meson.build meson.options
-C_FILES = $(shell find server ext tests -name '*.[ch]')
+C_FILES = $(shell find server ext tests -name '*.[ch]' -o -name '*.cpp')
 SHELL_FILES = .ci/run $(shell find .ci tests -name '*.sh')
 # Each release of these has opinions of its own, so prefer the one that CI has.
 llvm = $(shell command -v $(1)-14 || echo $(1))
@@ -47,7 +47,7 @@ llvm = $(shell command -v $(1)-14 || echo $(1))
 .PHONY: help run install test test-unit test-integration test-web test-all lint format clean
 .PHONY: test-slow test-versions test-cpython test-torch sanitize sanitize-address sanitize-thread
 .PHONY: sanitize-forks fuzz soak ci-lanes ci-waiting ci-computing dev-build address-build thread-build
-.PHONY: needs-build needs-test needs-cache needs-node needs-lint needs-fuzz
+.PHONY: strain healthy costs needs-build needs-test needs-cache needs-node needs-lint needs-fuzz
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -61,6 +61,9 @@ help:
 	@echo 'make sanitize      the C tests under ASan, UBSan and TSan, and 2,000 forks under ASan'
 	@echo 'make fuzz          every parser, for $(FUZZ_SECONDS) s each'
 	@echo 'make soak          $(SOAK_SECONDS) s of threads, forks, generated code and clients'
+	@echo 'make strain        as long, with --native at 1000 Hz, of all that can upset an unwinder'
+	@echo 'make healthy       as long, of idle and busy services that must give no finding'
+	@echo 'make costs         how much sampling slows computing, and task and greenlet switches'
 	@echo 'make lint          every formatter, linter and type checker'
 	@echo 'make format        rewrite the C and Python files in the house style'
 	@echo 'make clean         remove $(BUILD) and node_modules'
@@ -146,6 +149,12 @@ fuzz: $(OUT)/fuzz/build.ninja install $(VENV)/.atheris
 
 soak: install $(VENV)/.group-test
 	$(HARNESS) tests/soak/soak.py $(SOAK_SECONDS)
+
+strain healthy: install $(VENV)/.group-test | needs-test
+	$(HARNESS) tests/soak/$@.py $(SOAK_SECONDS)
+
+costs: install $(VENV)/.group-test
+	"$(VENV)/bin/python" tests/bench/costs.py
 
 lint: dev-build $(VENV)/.group-lint $(NODE_MODULES) | needs-lint
 	@echo clang-format; $(call llvm,clang-format) --dry-run --Werror $(C_FILES)

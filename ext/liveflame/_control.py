@@ -43,7 +43,7 @@ def export(format: str = "json", **parameters: str | float | bool | None) -> byt
     """Return a profile, as `json` or `folded`.
 
     Takes the parameters of `/api/v1/profile`: `mode`, `last`, `from_`, `to`, `seconds`, `thread`,
-    `state`, `lines` and `nest`. None leaves one out. Raises ValueError for one that is unknown or wrong.
+    `state`, `lines` and `nest`. None leaves one out. Raises ValueError for an unknown or wrong one.
     """
     return _request("GET", "profile", {"format": format, **parameters})
 

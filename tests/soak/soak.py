@@ -5,13 +5,13 @@ The load comes in rounds. The process is measured at rest between them, so count
 
 import os
 import sys
-import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
 from clients import load
+from runner import run
 
-from harness import TIMEOUT, Spawner, wait_until
+from harness import TIMEOUT, wait_until
 
 ROUNDS = 20
 MIB = 1 << 20
@@ -93,16 +93,11 @@ def judge(readings):
     print(f"ok: RSS {creep / MIB:+.2f} MiB in the second half, {share:.2%} of the CPU time")
 
 
-def main():
-    with tempfile.TemporaryDirectory() as directory:
-        spawn = Spawner(Path(directory))
-        try:
-            host = Path(__file__).resolve().with_name("host.py")
-            child = spawn.profiled(host, options=["--profiler-memory", LIMIT, "--hz", 250])
-            judge(soak(child, float(sys.argv[1])))
-        finally:
-            spawn.close()
+def main(spawn, seconds):
+    host = Path(__file__).resolve().with_name("host.py")
+    child = spawn.profiled(host, options=["--profiler-memory", LIMIT, "--hz", 250])
+    judge(soak(child, seconds))
 
 
 if __name__ == "__main__":
-    main()
+    run(main)
