@@ -51,6 +51,17 @@ static size_t find(lf_address object) {
     }
 }
 
+/* At the end of a run no search needs the removed ones, so they give their room back. */
+static void vacate(size_t at) {
+    size_t mask = set.capacity - 1;
+    fill(at, REMOVED);
+    set.count--;
+    for (; slot_at(at) == REMOVED && slot_at((at + 1) & mask) == EMPTY; at = (at - 1) & mask) {
+        fill(at, EMPTY);
+        set.used--;
+    }
+}
+
 static void rebuild(void) {
     size_t capacity = FEWEST_SLOTS;
     while (capacity < set.count * 2) {
@@ -82,8 +93,7 @@ static void on_thread_end(void *value) {
     pthread_mutex_lock(&lock);
     for (size_t i = 0; i < set.capacity; i++) {
         if (slot_at(i) >> OWNER_SHIFT == owner) {
-            fill(i, REMOVED);
-            set.count--;
+            vacate(i);
         }
     }
     set.owners[owner / 8] &= ~(1U << owner % 8);
@@ -151,8 +161,7 @@ void lf_register_remove(lf_address object) {
     pthread_mutex_lock(&lock);
     size_t at = set.capacity ? find(object) : 0;
     if (set.capacity && slot_at(at) > REMOVED) {
-        fill(at, REMOVED);
-        set.count--;
+        vacate(at);
     } else if (set.refused) {
         set.refused--;
     }
