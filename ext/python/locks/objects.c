@@ -64,7 +64,7 @@ lf_py_wait lf_lock_at(lf_address object) {
 
 lf_py_wait lf_handle_at(lf_address object, lf_address parked) {
     lf_address handle = parked - offsetof(handle_start, is_exiting);
-    if (LF_PYTHON < 13 || lf_read_pointer(object + sizeof(PyObject)) != handle ||
+    if (!parked || lf_read_pointer(object + sizeof(PyObject)) != handle ||
         strcmp(root_class_of(object).name, "_thread._ThreadHandle") != 0) {
         return (lf_py_wait){0};
     }

@@ -33,7 +33,7 @@ static bool follow(search *self, lf_watched *from, lf_bond bond, lf_watched *to)
  * since the holder stopped, it cannot have got any further. */
 static bool follow_gil(search *self, lf_watched *thread) {
     lf_watched *start = self->start;
-    return thread->row.state == LF_STATE_GIL_WAIT && thread->row_seen > start->waiter->since &&
+    return thread->row.state == LF_STATE_GIL_WAIT && thread->row_seen > start->row.time &&
            lf_py_read_gil(thread->python).holder == start->python.state &&
            follow(self, thread, LF_BOND_GIL, start);
 }
@@ -85,7 +85,7 @@ static bool follow_lock(search *self, lf_watched *thread) {
 static bool visit(search *self, lf_watched *thread) {
     lf_waiter *waiter = thread->waiter;
     uint64_t number = self->watch->deadlocks->searches;
-    if (!lf_waiter_is_blocked(waiter)) {
+    if (!waiter || !lf_waiter_is_blocked(waiter)) {
         return follow_gil(self, thread);
     }
     if (waiter->is_in_cycle || waiter->visit == number ||

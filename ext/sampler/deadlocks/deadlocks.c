@@ -76,7 +76,7 @@ static bool is_suspect(const lf_watched *thread, lf_time now) {
 }
 
 static lf_search search_due(const lf_waiter *waiter, lf_time now) {
-    if (!lf_waiter_is_blocked(waiter) || waiter->is_in_cycle) {
+    if (!waiter || !lf_waiter_is_blocked(waiter) || waiter->is_in_cycle) {
         return LF_SEARCH_NONE;
     }
     /* Another thread may come to wait for its GIL at any time, and will never be a waiter. */
@@ -121,13 +121,13 @@ static bool work(lf_watch *watch, lf_time now) {
 }
 
 /* The roster may take a while to notice that an idle thread has run. */
-static lf_watched *member_that_ran(const lf_cycle *cycle) {
+static bool still_holds(const lf_cycle *cycle) {
     for (size_t i = 0; i < cycle->count; i++) {
         if (cycle->members[i].bond != LF_BOND_GIL && lf_waiter_has_run(cycle->members[i].thread)) {
-            return cycle->members[i].thread;
+            return false;
         }
     }
-    return NULL;
+    return true;
 }
 
 static void report(lf_watch *watch, const lf_cycle *cycle) {
@@ -146,6 +146,17 @@ static void report(lf_watch *watch, const lf_cycle *cycle) {
                    (lf_bytes){(const char *)members, cycle->count * sizeof *members});
 }
 
+static void report_all(lf_watch *watch) {
+    for (lf_cycle **link = &watch->deadlocks->cycles; *link;) {
+        if (still_holds(*link)) {
+            report(watch, *link);
+            link = &(*link)->next;
+        } else {
+            end_cycle(watch, link);
+        }
+    }
+}
+
 void lf_deadlocks_check(lf_watch *watch) {
     if (!watch->deadlocks) {
         watch->deadlocks = lf_alloc(watch->budget, sizeof *watch->deadlocks);
@@ -157,16 +168,9 @@ void lf_deadlocks_check(lf_watch *watch) {
             lf_deadlocks_forget(watch, thread);
         }
     }
-    if (!watch->deadlocks || !work(watch, lf_clock_now())) {
-        lf_batch_count_loss(watch->batch, LF_LOSS_MEMORY_LIMIT, 1);
-    }
-    for (lf_cycle **link = watch->deadlocks ? &watch->deadlocks->cycles : NULL; link && *link;) {
-        lf_watched *ran = member_that_ran(*link);
-        if (ran) {
-            lf_deadlocks_forget(watch, ran); /* a waiter is in no cycle but this */
-            continue;
-        }
-        report(watch, *link);
-        link = &(*link)->next;
+    bool has_memory = watch->deadlocks && work(watch, lf_clock_now());
+    lf_batch_count_loss(watch->batch, LF_LOSS_MEMORY_LIMIT, !has_memory);
+    if (watch->deadlocks) {
+        report_all(watch);
     }
 }

@@ -47,7 +47,7 @@ typedef struct lf_deadlocks {
 
 /* Whether some other thread could be what it waits for. */
 static inline bool lf_waiter_is_blocked(const lf_waiter *waiter) {
-    return waiter && (waiter->wait.kind || waiter->mutex);
+    return waiter->wait.kind || waiter->mutex;
 }
 
 /* --- waiters.c --- */
