@@ -1,11 +1,13 @@
 // What a user can do. Buttons and keys both come here.
 
+import { showsLanes } from "./state/lanes.js";
+import { asksForNative } from "./state/store.js";
 import { makeZoom } from "./state/zoom.js";
 
 /** @import { Session } from "./client/session.js" */
 /** @import { Frame } from "./state/frame.js" */
 /** @import { Browsing } from "./state/outline.js" */
-/** @import { Thread } from "./state/replica.js" */
+/** @import { Identity } from "./state/replica.js" */
 /** @import { Query, Store } from "./state/store.js" */
 /** @typedef {ReturnType<typeof makeActions>} Actions */
 
@@ -17,6 +19,13 @@ export function makeActions(store, session) {
     if (zoom) store.update({ zoom: makeZoom(zoom.path.slice(0, depth), zoom.lines) });
   }
 
+  /** Filters the graph by a thread, or lifts that filter. @param {Identity} thread */
+  function toggleThread({ key, pid, id, name }) {
+    const isChosen = store.state.query.thread?.key === key;
+    store.update({ inspected: key, zoom: null, pane: "threads" });
+    session.setQuery({ thread: isChosen ? null : { key, pid, id, name } });
+  }
+
   return {
     toggleSampling: () => session.command(store.state.status?.sampling ? "stop" : "start"),
     reset: () => session.command("reset"),
@@ -24,6 +33,12 @@ export function makeActions(store, session) {
     toggleLines: () => session.setQuery({ lines: !store.state.query.lines }),
     toggleNest: () => session.setQuery({ mode: "tasks", nest: !store.state.query.nest }),
     toggleParked: () => session.toggleParked(),
+    toggleLanes: () => store.update({ lanesOpen: !showsLanes(store.state) }),
+    showLanes: () => store.update({ lanesOpen: true }),
+    toggleNative: () => session.setNative(!asksForNative(store.state.status)),
+    dump: () => session.dump(),
+    closeDump: () => store.update({ dump: null }),
+    toggleThread,
     dismissError: () => store.update({ error: null }),
     zoomOutTo,
     zoomOut: () => zoomOutTo(-1),
@@ -42,7 +57,7 @@ export function makeActions(store, session) {
     /** @param {string} threadSearch */
     searchThreads: (threadSearch) => store.update({ threadSearch, pane: "threads" }),
 
-    /** @param {Thread} thread */
+    /** @param {Identity} thread */
     inspect: (thread) => store.update({ inspected: thread.key, pane: "threads" }),
 
     /** @param {"threads" | "tasks"} pane */
@@ -53,11 +68,13 @@ export function makeActions(store, session) {
     /** @param {Partial<Browsing>} change */
     browse: (change) => store.update({ browsing: { ...store.state.browsing, ...change } }),
 
-    /** Filters the graph by a thread, or lifts that filter. @param {Thread} thread */
-    toggleThread({ key, pid, id, name }) {
-      const isChosen = store.state.query.thread?.key === key;
-      store.update({ inspected: key, zoom: null, pane: "threads" });
-      session.setQuery({ thread: isChosen ? null : { key, pid, id, name } });
+    /** Filters the graph by a state, or lifts that filter. @param {string} state */
+    toggleState(state) {
+      const { query } = store.state;
+      store.update({ zoom: null });
+      // Only wall time has the waits.
+      const mode = state === "running" && query.mode !== "tasks" ? query.mode : "wall";
+      session.setQuery(query.state === state ? { state: null } : { state, mode });
     },
 
     /** Undoes one thing that narrows the view, the most fleeting first. */
@@ -65,7 +82,9 @@ export function makeActions(store, session) {
       const { search, zoom, query } = store.state;
       if (search) store.update({ search: "" });
       else if (zoom) store.update({ zoom: null });
+      else if (query.state) session.setQuery({ state: null });
       else if (query.thread) session.setQuery({ thread: null });
+      else store.update({ dump: null });
     },
   };
 }

@@ -2,6 +2,7 @@
 
 /** @import { Actions } from "./actions.js" */
 /** @import { FlameView } from "./views/flame.js" */
+/** @import { LanesView } from "./views/lanes.js" */
 /** @import { TasksView } from "./views/tasks.js" */
 /** @import { ThreadsView } from "./views/threads.js" */
 
@@ -31,14 +32,19 @@ function listKeys(list) {
 
 /**
  * @param {Actions} actions @param {FlameView} flame
- * @param {ThreadsView} threads @param {TasksView} tasks
+ * @param {ThreadsView} threads @param {TasksView} tasks @param {LanesView} lanes
  */
-export function keyScopes(actions, flame, threads, tasks) {
+export function keyScopes(actions, flame, threads, tasks, lanes) {
   /** @param {"threads" | "tasks"} pane */
   function goTo(pane) {
     actions.showPane(pane);
     focus(pane);
     requestAnimationFrame(() => focus(pane)); // a hidden list takes no focus until it is drawn
+  }
+
+  function goToLanes() {
+    actions.showLanes();
+    requestAnimationFrame(() => focus("lane-list"));
   }
 
   /** @type {Scope[]} */
@@ -60,6 +66,9 @@ export function keyScopes(actions, flame, threads, tasks) {
         ["Nest tasks, or hide parked ones", { n: actions.toggleNest, p: actions.toggleParked }],
         ["Freeze, or go live", { f: actions.toggleFreeze }],
         ["Start or stop sampling", { S: actions.toggleSampling }],
+        ["Native frames on or off", { N: actions.toggleNative }],
+        ["Dump every thread, with native frames", { d: actions.dump }],
+        ["Go to the lanes; open or close them", { w: goToLanes, L: actions.toggleLanes }],
         ["Search", { "/": () => focus("search") }],
         [
           "Go to the graph, threads, tasks or findings",
@@ -70,7 +79,7 @@ export function keyScopes(actions, flame, threads, tasks) {
             "!": () => document.querySelector("summary")?.focus(),
           },
         ],
-        ["Clear the search, then the zoom, then the thread", { Escape: actions.back }],
+        ["Clear the search, zoom, state, thread, then dump", { Escape: actions.back }],
         ["This sheet", { "?": () => document.getElementById("help")?.togglePopover() }],
       ],
     },
@@ -103,6 +112,14 @@ export function keyScopes(actions, flame, threads, tasks) {
       bindings: [
         ["Show another thread's stack", listKeys(threads)],
         ["Filter the graph by the thread", { Enter: () => threads.choose() }],
+      ],
+    },
+    {
+      title: "In the lanes",
+      id: "lane-list",
+      bindings: [
+        ["Go to another lane", listKeys(lanes)],
+        ["Filter the graph by its thread", { Enter: () => lanes.choose() }],
       ],
     },
     {

@@ -1,4 +1,5 @@
 import { makeActions } from "./actions.js";
+import { LaneLoader } from "./client/lanes.js";
 import { PageLoader } from "./client/pages.js";
 import { Session } from "./client/session.js";
 import { keyScopes, listenForKeys } from "./keys.js";
@@ -8,8 +9,10 @@ import { mountCost } from "./views/cost.js";
 import { mountEmpty } from "./views/empty.js";
 import { mountFindings } from "./views/findings.js";
 import { FlameView } from "./views/flame.js";
+import { mountGil } from "./views/gil.js";
 import { mountHeader } from "./views/header.js";
 import { mountHelp } from "./views/help.js";
+import { LanesView } from "./views/lanes.js";
 import { mountPanes } from "./views/panes.js";
 import { mountStack } from "./views/stack.js";
 import { TasksView } from "./views/tasks.js";
@@ -30,12 +33,15 @@ mountEmpty(store, actions);
 mountPanes(store, actions);
 mountStack(store);
 mountCost(store);
+mountGil(store);
 
 const flame = new FlameView(store, actions);
 mountWaits(store, actions, flame);
 const threads = new ThreadsView(store, actions);
 const tasks = new TasksView(store, actions, new PageLoader(store));
+const lanes = new LanesView(store, actions);
+new LaneLoader(store);
 
-const scopes = keyScopes(actions, flame, threads, tasks);
+const scopes = keyScopes(actions, flame, threads, tasks, lanes);
 listenForKeys(scopes);
 mountHelp(scopes);

@@ -11,13 +11,14 @@ export const KINDS = {
   own: "Your code",
   library: "Library",
   stdlib: "Standard library",
+  native: "Native",
   marker: "Marker",
   root: "",
 };
 
 export const MARKERS = new Map([
   ["[gc]", "Time in Python's garbage collector, set off by the frame above."],
-  ["[truncated]", "Stands for the middle of a stack over 1,024 frames deep. Both ends are kept."],
+  ["[truncated]", "Stands for the middle of a stack over 1,000 frames deep. Both ends are kept."],
   [
     "[unsampled]",
     "Time that the kernel charged but no Python stack explains: native threads, very short " +
@@ -32,6 +33,7 @@ const STATES = new Map([
   ["gil_wait", "GIL wait"],
   ["lock_wait", "lock wait"],
   ["io_wait", "I/O wait"],
+  ["holds_gil", "holding the GIL"],
 ]);
 
 /** @param {string} state */
@@ -44,6 +46,18 @@ export function findingLabel(kind) {
   const words = kind.replaceAll("_", " ").replace(/\bgil\b/, "GIL");
   return words.charAt(0).toUpperCase() + words.slice(1);
 }
+
+/** What a deadlocked thread waits for: the words before and after a name, then how that is known. */
+export const BONDS = new Map([
+  ["owned_lock", ["a lock that ", " holds", "The lock records its owner."]],
+  ["entered_lock", ["a lock that ", " holds", "That thread is inside a with block on the lock."]],
+  [
+    "unowned_lock",
+    ["a lock that ", " may hold", "Not certain: that thread's code only refers to the lock."],
+  ],
+  ["join", ["", " to end", "It joins that thread, with no timeout."]],
+  ["gil", ["the GIL, which ", " holds", "No Python code runs until that thread lets it go."]],
+]);
 
 /** By reason: a title, then what happened and where the time went. */
 export const LOSSES = new Map([
@@ -78,7 +92,15 @@ export const LOSSES = new Map([
   ],
   [
     "truncated",
-    ["A stack was over 1,024 frames deep", "Both ends are kept, with [truncated] between them."],
+    ["A stack was over 1,000 frames deep", "Both ends are kept, with [truncated] between them."],
+  ],
+  [
+    "unwind_failed",
+    [
+      "Native frames could not be followed",
+      "Some code has no unwind tables, or its stack was too deep to copy. The time is on the " +
+        "Python frames, with the native ones that were found.",
+    ],
   ],
   [
     "memory_limit",

@@ -2,11 +2,12 @@
 
 /** @import { PageQuery } from "../state/outline.js" */
 /** @import { Query, State } from "../state/store.js" */
-/** @import { Status, WireProfile, WireTasks } from "./wire.js" */
+/** @import { Status, WireLanes, WirePlace, WireProfile, WireTasks, WireThread } from "./wire.js" */
 /** @typedef {Record<string, string | number | boolean | undefined>} Parameters */
 
 const STATUS_TIMEOUT_MS = 3000;
 const REQUEST_TIMEOUT_MS = 30000;
+const MOST_LANES = 50;
 
 /** The server answered, and said no. */
 export class ApiError extends Error {
@@ -40,7 +41,10 @@ async function request(method, target, timeout = REQUEST_TIMEOUT_MS) {
   throw new ApiError(response.status, body?.error?.message ?? `HTTP status ${response.status}`);
 }
 
-/** @param {Query} query @param {number | null} frozenAt @returns {Parameters} */
+/**
+ * @param {Pick<Query, "last" | "thread">} query @param {number | null} frozenAt
+ * @returns {Parameters}
+ */
 function selection({ last, thread }, frozenAt) {
   if (frozenAt === null) return { thread: thread?.id, last: last ?? undefined };
   const from = last === null ? undefined : (frozenAt - last).toFixed(6);
@@ -51,7 +55,7 @@ function selection({ last, thread }, frozenAt) {
 function view(query, frozenAt) {
   const { mode, lines } = query;
   const nest = (mode === "tasks" && query.nest) || undefined;
-  return { mode, lines, nest, ...selection(query, frozenAt) };
+  return { mode, lines, nest, state: query.state ?? undefined, ...selection(query, frozenAt) };
 }
 
 /** @returns {Promise<Status>} */
@@ -59,9 +63,28 @@ export function getStatus() {
   return request("GET", url("status"), STATUS_TIMEOUT_MS);
 }
 
-/** @param {"start" | "stop" | "reset"} name @returns {Promise<Status>} */
-export function sendCommand(name) {
-  return request("POST", url(name));
+/**
+ * @param {"start" | "stop" | "reset"} name @param {Parameters} [parameters]
+ * @returns {Promise<Status>}
+ */
+export function sendCommand(name, parameters) {
+  return request("POST", url(name, parameters));
+}
+
+/**
+ * @param {Pick<Query, "last" | "thread">} query @param {number | null} frozenAt
+ * @returns {Promise<WireLanes>}
+ */
+export function getLanes(query, frozenAt) {
+  const window = selection(query, frozenAt);
+  // With no start, this route would give the last minute.
+  const all = query.last === null ? { from: 0 } : {};
+  return request("GET", url("lanes", { ...window, ...all, limit: MOST_LANES }));
+}
+
+/** @returns {Promise<{threads: WireThread<WirePlace[]>[]}>} */
+export function getDump() {
+  return request("GET", url("threads", { native: true }));
 }
 
 /** @param {Query} query @param {number} frozenAt @returns {Promise<WireProfile>} */
@@ -76,8 +99,9 @@ export function getTasks(query) {
 
 /** @param {"json" | "folded"} format @param {State} state */
 export function downloadUrl(format, { query, frozenAt }) {
-  if (format === "json") return url("profile", { mode: "all", ...selection(query, frozenAt) });
-  return url("profile", { format, ...view(query, frozenAt) });
+  if (format === "folded") return url("profile", { format, ...view(query, frozenAt) });
+  const state = query.state ?? undefined;
+  return url("profile", { mode: "all", state, ...selection(query, frozenAt) });
 }
 
 /** @param {Query} query */

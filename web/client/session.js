@@ -2,11 +2,11 @@
 
 import { FindingLog } from "../state/findings.js";
 import { GroupWatch } from "../state/groups.js";
-import { Replica } from "../state/replica.js";
+import { Replica, threadsOfDump } from "../state/replica.js";
 import { treeOfProfile } from "../state/tree.js";
 import { hideParked } from "../state/waits.js";
 import { carryZoom } from "../state/zoom.js";
-import { getProfile, reasonOf, sendCommand, streamUrl } from "./api.js";
+import { getDump, getProfile, reasonOf, sendCommand, streamUrl } from "./api.js";
 import { openStream } from "./stream.js";
 
 /** @import { Profile, Query, Store } from "../state/store.js" */
@@ -33,6 +33,7 @@ export class Session {
   /** @param {Partial<Query>} change */
   setQuery(change) {
     const query = { ...this.#store.state.query, ...change };
+    if (query.mode === "tasks") query.state = null; // task time has none
     // A task's chain starts at its coroutine, so no path leads across these changes.
     const isReshaped = shapeOf(query) !== shapeOf(this.#store.state.query);
     this.#store.update({ query, error: null, ...(isReshaped && { zoom: null }) });
@@ -71,6 +72,32 @@ export class Session {
     if (this.#store.state.frozenAt !== null) this.toggleFreeze();
   }
 
+  /** @param {boolean} native */
+  async setNative(native) {
+    const { status, now } = this.#store.state;
+    if (!status?.sampling) return; // the request would start it
+    // A start without `seconds` would cancel a timed stop.
+    const seconds = status.stops_at ? Math.max(0.01, status.stops_at - now).toFixed(3) : undefined;
+    try {
+      this.#store.update({ status: await sendCommand("start", { native, seconds }), error: null });
+    } catch (error) {
+      this.#store.update({ error: `Could not switch native frames: ${reasonOf(error)}` });
+    }
+  }
+
+  async dump() {
+    const store = this.#store;
+    if (store.state.isDumping) return;
+    store.update({ isDumping: true, pane: "threads" });
+    try {
+      const threads = threadsOfDump((await getDump()).threads);
+      store.update({ dump: { at: store.state.now, threads }, error: null });
+    } catch (error) {
+      store.update({ error: `Could not dump the threads: ${reasonOf(error)}` });
+    }
+    store.update({ isDumping: false });
+  }
+
   #subscribe() {
     const { query } = this.#store.state;
     this.#closeStream();
@@ -84,6 +111,7 @@ export class Session {
   /** @param {Message} message @param {Query} query */
   #receive(message, query) {
     const { status, from, to } = message;
+    if (status.pid !== this.#store.state.status?.pid) this.#store.update({ dump: null });
     this.#store.update({ link: { kind: "open" }, status, now: to });
     // Frozen, only the status follows. Going live opens a new stream, so nothing is queued.
     if (this.#store.state.frozenAt !== null) return;

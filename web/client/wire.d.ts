@@ -7,6 +7,8 @@ export interface Status {
   hz: number;
   achieved_hz: number;
   stops_at: number | null;
+  native: boolean;
+  native_note: string | null;
   capture: string;
   capture_note: string | null;
   tasks_note: string | null;
@@ -26,16 +28,17 @@ export interface WireFrame {
   file: string;
   line: number;
   first_line: number;
+  native?: boolean;
 }
 
-export interface WireThread {
+export interface WireThread<Stack = number> {
   pid: number;
   id: number;
   name: string;
   state: string;
   holds_gil: boolean;
   since: number;
-  stack: number;
+  stack: Stack;
 }
 
 export type WirePlace = Omit<WireFrame, "first_line">;
@@ -74,6 +77,40 @@ export interface WireTasks {
   tasks: WireTask[];
 }
 
+export type Series =
+  | "running"
+  | "gil_wait"
+  | "lock_wait"
+  | "io_wait"
+  | "sleeping"
+  | "waiting"
+  | "holds_gil";
+
+export interface WireLane {
+  pid: number;
+  id: number;
+  name: string;
+  exited: boolean;
+  totals: Record<Series, number>;
+  columns: Partial<Record<Series, number[]>>;
+}
+
+export interface WireLanes {
+  from: number;
+  to: number;
+  edges: number[];
+  lanes: WireLane[];
+  omitted: number;
+  totals: Record<Series, number>;
+}
+
+export interface WireMember {
+  thread: number;
+  name: string;
+  waits_for: string;
+  stack: number;
+}
+
 export interface WireFinding {
   id: number;
   kind: string;
@@ -84,6 +121,8 @@ export interface WireFinding {
   ongoing: boolean;
   summary: string;
   stack: number;
+  certain?: boolean;
+  cycle?: WireMember[];
 }
 
 export interface Message {

@@ -1,14 +1,20 @@
 // The stream's findings, with repeats folded together.
 
 import { printable } from "../format.js";
-import { placeOf, tellingIndex } from "./place.js";
+import { placeOf, tellingIndex, withoutNative } from "./place.js";
+import { identityOf } from "./replica.js";
 
-/** @import { Message, WireFinding } from "../client/wire.js" */
+/** @import { Message, WireFinding, WireMember } from "../client/wire.js" */
 /** @import { Frame } from "./frame.js" */
 /** @import { Place } from "./place.js" */
 /** @import { Tree } from "./tree.js" */
 
-/** @typedef {Omit<WireFinding, "stack"> & {stack: Frame[], place: Place, key: string}} Finding */
+/** @typedef {Omit<WireMember, "stack"> & {stack: Frame[]}} Member */
+
+/**
+ * @typedef {Omit<WireFinding, "stack" | "cycle"> &
+ *   {stack: Frame[], cycle: Member[], place: Place, key: string}} Finding
+ */
 
 /**
  * @typedef {object} Fold
@@ -17,7 +23,7 @@ import { placeOf, tellingIndex } from "./place.js";
  * @property {number} seconds of them all
  * @property {number} end of the latest
  * @property {Finding} longest
- * @property {Finding | null} ongoing
+ * @property {Finding | null} ongoing the longest that is
  */
 
 /** @typedef {{folds: Fold[], dropped: number}} Findings */
@@ -28,12 +34,17 @@ export const NO_FINDINGS = { folds: [], dropped: 0 };
 const RECENT_SECONDS = 60;
 /** A shorter one is over before it is read, so it does not reorder the list. */
 const URGENT_SECONDS = 1;
+/** The gravest last. */
+const HANGS = ["gil_held", "stuck", "deadlock"];
 
 /**
  * One guilty line is one fault, wherever inside a library each stall was caught.
- * @param {WireFinding} row @param {Frame[]} stack
+ * Each cycle of threads is a fault of its own.
+ * @param {WireFinding} row @param {Frame[]} mixed
  */
-function foldKey({ kind, pid, thread }, stack) {
+function foldKey({ kind, pid, thread, cycle }, mixed) {
+  if (cycle) return [kind, pid, ...cycle.map((member) => member.thread).sort()].join();
+  const stack = withoutNative(mixed);
   const index = tellingIndex(stack);
   const guilty = stack[index]?.kind === "own" ? stack.slice(0, index + 1) : stack;
   return [kind, pid, ...(index < 0 ? [thread] : guilty.map(({ key }) => key))].join();
@@ -44,14 +55,21 @@ export function isRecent({ ongoing, end }, now) {
   return ongoing !== null || now - end < RECENT_SECONDS;
 }
 
+/** 0 unless it is a hang that goes on; else higher for a graver one. @param {Fold} fold */
+export function hangRank({ ongoing }) {
+  return ongoing ? HANGS.indexOf(ongoing.kind) + 1 : 0;
+}
+
 /**
- * What is stuck now, then what is recent, each by the time that it has cost.
+ * Hangs that go on, then whatever else does, then what is recent, each by the time that it has cost.
  * @param {Fold[]} folds @param {number} now
  */
 export function byUrgency(folds, now) {
   const urgency = (/** @type {Fold} */ fold) =>
     Number((fold.ongoing?.seconds ?? 0) >= URGENT_SECONDS) + Number(isRecent(fold, now));
-  return [...folds].sort((a, b) => urgency(b) - urgency(a) || b.seconds - a.seconds);
+  return [...folds].sort(
+    (a, b) => hangRank(b) - hangRank(a) || urgency(b) - urgency(a) || b.seconds - a.seconds,
+  );
 }
 
 export class FindingLog {
@@ -70,7 +88,12 @@ export class FindingLog {
       const stack = tree.stack(row.stack).path();
       const summary = printable(row.summary);
       const key = foldKey(row, stack);
-      this.#rows.set(row.id, { ...row, summary, stack, place: placeOf(stack), key });
+      const cycle = (row.cycle ?? []).map((member) => ({
+        ...member,
+        name: identityOf({ pid: row.pid, id: member.thread, name: member.name }).name,
+        stack: tree.stack(member.stack).path(),
+      }));
+      this.#rows.set(row.id, { ...row, summary, stack, cycle, place: placeOf(stack), key });
     }
     this.findings = { folds: this.#fold(), dropped };
   }
@@ -92,7 +115,7 @@ export class FindingLog {
       fold.seconds += seconds;
       fold.end = Math.max(fold.end, start + seconds);
       if (seconds > fold.longest.seconds) fold.longest = row;
-      if (row.ongoing) fold.ongoing = row;
+      if (row.ongoing && seconds >= (fold.ongoing?.seconds ?? 0)) fold.ongoing = row;
       folds.set(key, fold);
     }
     return [...folds.values()];

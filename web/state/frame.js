@@ -3,7 +3,7 @@
 import { printable } from "../format.js";
 
 /** @import { WireFrame } from "../client/wire.js" */
-/** @typedef {"own" | "library" | "stdlib" | "marker" | "root"} Kind */
+/** @typedef {"own" | "library" | "stdlib" | "native" | "marker" | "root"} Kind */
 
 /**
  * @typedef {object} Frame
@@ -40,14 +40,16 @@ const ORIGINS = [
   [/^(<frozen .*>)$/, "stdlib"],
 ];
 
-/** @param {string} file @returns {{kind: Kind, shortFile: string}} */
-function originOf(file) {
+/** @param {string} file @param {boolean} isNative @returns {{kind: Kind, shortFile: string}} */
+function originOf(file, isNative) {
+  const base = file.slice(file.lastIndexOf("/") + 1);
+  if (isNative) return { kind: "native", shortFile: base };
   if (file === "") return { kind: "marker", shortFile: "" };
   for (const [pattern, kind] of ORIGINS) {
     const match = pattern.exec(file);
     if (match) return { kind, shortFile: match[1] };
   }
-  return { kind: "own", shortFile: file.slice(file.lastIndexOf("/") + 1) };
+  return { kind: "own", shortFile: base };
 }
 
 /** @param {WireFrame} wire @returns {Frame} */
@@ -61,7 +63,7 @@ export function makeFrame(wire) {
     file,
     line: wire.line,
     firstLine: wire.first_line,
-    ...originOf(file),
+    ...originOf(file, wire.native === true),
   };
 }
 
@@ -71,6 +73,22 @@ export function makeFrame(wire) {
  */
 export function locationOf(frame, file = frame.shortFile) {
   return frame.line > 0 && file ? `${file}:${frame.line}` : file;
+}
+
+/**
+ * The part of a name that says most: without its class, or a C++ symbol's scope and types.
+ * @param {string} name @param {Kind} kind
+ */
+export function briefName(name, kind) {
+  if (kind !== "native") return name.slice(name.lastIndexOf(".") + 1);
+  let depth = 0;
+  let bare = "";
+  for (const glyph of name.replace(/\boperator\b.*/, "operator")) {
+    if ("<([".includes(glyph)) depth++;
+    else if (">)]".includes(glyph)) depth--;
+    else if (depth === 0) bare += glyph;
+  }
+  return bare.split("::").at(-1)?.trim() || name;
 }
 
 /** @param {string} a @param {string} b */

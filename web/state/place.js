@@ -23,9 +23,18 @@ function stepIndex(stack) {
 }
 
 /**
+ * A stack is named alike with native frames and without, unless it has no others.
+ * @param {readonly Frame[]} stack
+ */
+export function withoutNative(stack) {
+  const python = stack.filter(({ kind }) => kind !== "native");
+  return python.length > 0 ? python : stack.slice(-1);
+}
+
+/**
  * The innermost frame of the user's code; else of a library that does more than schedule; else
  * the outermost, which says what the task is. -1 for an empty stack.
- * @param {readonly Frame[]} stack outermost first
+ * @param {readonly Frame[]} stack outermost first, from `withoutNative`
  */
 export function tellingIndex(stack) {
   const first = stepIndex(stack);
@@ -46,8 +55,9 @@ export function tellingIndex(stack) {
  *   callers of a shared helper; or empty
  */
 
-/** @param {readonly Frame[]} stack @returns {Place} */
-export function placeOf(stack) {
+/** @param {readonly Frame[]} mixed @returns {Place} */
+export function placeOf(mixed) {
+  const stack = withoutNative(mixed);
   const index = tellingIndex(stack);
   if (index < 0) return { name: "No Python frame", location: "", caller: "" };
   const { name } = stack[index];

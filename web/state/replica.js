@@ -3,7 +3,7 @@
 import { printable } from "../format.js";
 import { Tree } from "./tree.js";
 
-/** @import { Message } from "../client/wire.js" */
+/** @import { Message, WirePlace, WireThread } from "../client/wire.js" */
 /** @import { Node } from "./tree.js" */
 
 /**
@@ -18,6 +18,8 @@ import { Tree } from "./tree.js";
  * @property {Node} leaf the innermost frame; the root if it has none
  */
 
+/** @typedef {Pick<Thread, "key" | "pid" | "id" | "name">} Identity */
+
 const SPARE_NODES = 20000;
 const NAMES = new Intl.Collator("en", { numeric: true });
 
@@ -26,11 +28,37 @@ function keyOf({ pid, id }) {
   return `${pid}-${id}`;
 }
 
+/** @param {{pid: number, id: number, name: string}} row @returns {Identity} */
+export function identityOf({ pid, id, name }) {
+  return { key: keyOf({ pid, id }), pid, id, name: printable(name) || `Thread ${id}` };
+}
+
+/** @param {WireThread<unknown>} row @param {Node} leaf @returns {Thread} */
+function threadOf(row, leaf) {
+  return { ...identityOf(row), state: row.state, holdsGil: row.holds_gil, since: row.since, leaf };
+}
+
+/** @param {WireThread<WirePlace[]>[]} rows */
+export function threadsOfDump(rows) {
+  const tree = new Tree();
+  let next = 0;
+  const threads = rows.map((row) => {
+    let leaf = -1;
+    for (const frame of row.stack) {
+      tree.defineFrame(next, { ...frame, first_line: 0 });
+      tree.defineStack(next, leaf, next);
+      leaf = next++;
+    }
+    return threadOf(row, tree.stack(leaf));
+  });
+  return threads.sort(compareThreads);
+}
+
 /**
  * The main thread first, then by name: that keeps a pool together, and ids wrap round.
- * @param {Thread} a @param {Thread} b
+ * @param {Identity} a @param {Identity} b
  */
-function compareThreads(a, b) {
+export function compareThreads(a, b) {
   const mainFirst = Number(b.id === b.pid) - Number(a.id === a.pid);
   return a.pid - b.pid || mainFirst || NAMES.compare(a.name, b.name) || a.id - b.id;
 }
@@ -67,17 +95,7 @@ export class Replica {
   #applyThreads({ exited, threads }) {
     for (const thread of exited) this.#threads.delete(keyOf(thread));
     for (const row of threads) {
-      const key = keyOf(row);
-      this.#threads.set(key, {
-        key,
-        pid: row.pid,
-        id: row.id,
-        name: printable(row.name) || `Thread ${row.id}`,
-        state: row.state,
-        holdsGil: row.holds_gil,
-        since: row.since,
-        leaf: this.tree.stack(row.stack),
-      });
+      this.#threads.set(keyOf(row), threadOf(row, this.tree.stack(row.stack)));
     }
     this.threads = [...this.#threads.values()].sort(compareThreads);
   }

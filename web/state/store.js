@@ -7,8 +7,9 @@ import { NOT_BROWSING } from "./outline.js";
 /** @import { Mode, Status } from "../client/wire.js" */
 /** @import { Findings } from "./findings.js" */
 /** @import { Tasks } from "./groups.js" */
+/** @import { Chart } from "./lanes.js" */
 /** @import { Browsing, Page } from "./outline.js" */
-/** @import { Thread } from "./replica.js" */
+/** @import { Identity, Thread } from "./replica.js" */
 /** @import { Tree } from "./tree.js" */
 /** @import { Hidden } from "./waits.js" */
 /** @import { Zoom } from "./zoom.js" */
@@ -19,7 +20,8 @@ import { NOT_BROWSING } from "./outline.js";
  * @property {boolean} lines
  * @property {boolean} nest applies to the mode `tasks` only
  * @property {number | null} last seconds; null for all that is kept
- * @property {Pick<Thread, "key" | "pid" | "id" | "name"> | null} thread
+ * @property {Identity | null} thread
+ * @property {string | null} state of the threads; never set in the mode `tasks`
  */
 
 /**
@@ -46,6 +48,11 @@ import { NOT_BROWSING } from "./outline.js";
  * @property {Thread[]} threads
  * @property {string} threadSearch
  * @property {string | null} inspected the key of the thread whose stack is shown
+ * @property {{at: number, threads: Thread[]} | null} dump listed in place of the live threads
+ * @property {boolean} isDumping
+ * @property {boolean | null} lanesOpen null until the user decides
+ * @property {Chart | null} chart
+ * @property {string | null} chartError
  * @property {Tasks} tasks
  * @property {boolean} hasTasks whether there have ever been any, or a note on them
  * @property {"threads" | "tasks" | null} pane null until the user, or a lot of tasks, decides
@@ -56,13 +63,18 @@ import { NOT_BROWSING } from "./outline.js";
  * @property {string | null} error why the last action failed
  */
 
+/** @param {Status | null} status */
+export function asksForNative(status) {
+  return Boolean(status?.native || status?.native_note);
+}
+
 export class Store {
   /** @type {Readonly<State>} */
   state = {
     link: { kind: "connecting" },
     status: null,
     now: 0,
-    query: { mode: "cpu", lines: false, nest: false, last: 60, thread: null },
+    query: { mode: "cpu", lines: false, nest: false, last: 60, thread: null, state: null },
     profile: null,
     frozenAt: null,
     zoom: null,
@@ -70,6 +82,11 @@ export class Store {
     threads: [],
     threadSearch: "",
     inspected: null,
+    dump: null,
+    isDumping: false,
+    lanesOpen: null,
+    chart: null,
+    chartError: null,
     tasks: NO_TASKS,
     hasTasks: false,
     pane: null,

@@ -10,14 +10,16 @@ import { frameMatches } from "./search.js";
 
 /**
  * The one frame that best says where a thread is: the innermost of the user's own, if there is
- * one. Most waiting threads end in the same few library frames.
+ * one, since most waiting threads end in the same few library frames. Else Python's innermost.
  * @param {Node} leaf
  */
 export function tellingFrame(leaf) {
+  let python = null;
   for (let node = leaf; node.parent; node = node.parent) {
     if (node.frame.kind === "own") return node.frame;
+    if (node.frame.kind !== "native") python ??= node.frame;
   }
-  return leaf.parent ? leaf.frame : null;
+  return python ?? (leaf.parent ? leaf.frame : null);
 }
 
 /** @param {Thread} thread @param {string} needle */
@@ -30,7 +32,7 @@ function threadMatches({ name, id, state, holdsGil, leaf }, needle) {
   return false;
 }
 
-export const listedThreads = memo(
+const matchingThreads = memo(
   /** @param {Thread[]} threads @param {string} search */
   (threads, search) => {
     const needle = search.trim().toLowerCase();
@@ -38,8 +40,13 @@ export const listedThreads = memo(
   },
 );
 
+/** @param {State} state */
+export function listedThreads({ dump, threads, threadSearch }) {
+  return matchingThreads(dump?.threads ?? threads, threadSearch);
+}
+
 /** @param {State} state @returns {Thread | undefined} */
-export function inspectedThread({ threads, threadSearch, inspected }) {
-  const listed = listedThreads(threads, threadSearch);
-  return listed.find(({ key }) => key === inspected) ?? listed[0];
+export function inspectedThread(state) {
+  const listed = listedThreads(state);
+  return listed.find(({ key }) => key === state.inspected) ?? listed[0];
 }

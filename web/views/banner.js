@@ -58,6 +58,7 @@ export function mountBanner(store, actions) {
   const showLink = makeNotice(byId("banner-link"));
   const showError = makeNotice(byId("banner-error"));
   const showCapture = makeNotice(byId("banner-capture"));
+  const showNative = makeNotice(byId("banner-native"));
   const showHold = makeNotice(byId("banner-hold"));
 
   store.subscribe((state) => {
@@ -66,6 +67,8 @@ export function mountBanner(store, actions) {
     showLink(profile && linkNotice(link)); // with no profile, it takes the graph's place
     showError(error ? { title: error, text: "", action: ["Dismiss", actions.dismissError] } : null);
     showCapture(note ? { title: "Sampling is less exact here", text: note } : null);
+    const missing = status?.native_note;
+    showNative(missing ? { title: "Native frames are missing", text: missing } : null);
     showHold(holdNotice(state, actions));
   });
 }

@@ -1,7 +1,7 @@
 // What stands in for the graph when there is nothing to draw: the cause, and the way on.
 
 import { zoomedNode } from "../state/zoom.js";
-import { MODES } from "../words.js";
+import { MODES, stateLabel } from "../words.js";
 import { linkNotice } from "./banner.js";
 import { byId, makeNotice } from "./dom.js";
 
@@ -15,13 +15,20 @@ function emptyNotice({ profile, zoom, status, link, frozenAt, tasks }, actions) 
     return linkNotice(link) ?? { title: "Connecting", text: "Waiting for the first profile." };
   }
   if (zoomedNode(profile, zoom)) return null;
-  const { mode, last, thread } = profile.query;
+  const { mode, last, thread, state } = profile.query;
   const title = `No ${MODES[mode]} in this window`;
   if (zoom && profile.tree.root.total > 0) {
     return {
       title,
       text: `You are zoomed in on ${zoom.path[zoom.path.length - 1].name}, which has none.`,
       action: ["Show everything", () => actions.zoomOutTo(0)],
+    };
+  }
+  if (state) {
+    return {
+      title,
+      text: `The graph shows only the state "${stateLabel(state)}"${thread ? ` of ${thread.name}` : ""}.`,
+      action: ["Show all states", () => actions.setQuery({ state: null })],
     };
   }
   if (profile.hidden) {
@@ -58,6 +65,13 @@ function emptyNotice({ profile, zoom, status, link, frozenAt, tasks }, actions) 
   }
   if (mode === "wall" || mode === "tasks") {
     return { title, text: "Sampling is on. Waiting for the first samples." };
+  }
+  if (mode === "gil") {
+    return {
+      title,
+      text: `${thread?.name ?? "The service"} is idle, or runs without the GIL.`,
+      action: ["Show wall time", () => actions.setQuery({ mode: "wall" })],
+    };
   }
   return {
     title,

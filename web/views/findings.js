@@ -1,8 +1,9 @@
 // What has gone wrong, above the graph: a line for each fault, however often it has come.
 
 import { formatAge, formatClock, formatCount, formatWeight } from "../format.js";
-import { byUrgency, isRecent } from "../state/findings.js";
+import { byUrgency, hangRank, isRecent } from "../state/findings.js";
 import { findingLabel } from "../words.js";
+import { makeCycleList } from "./cycle.js";
 import { byId, make, setText } from "./dom.js";
 import { makeStackList } from "./stack.js";
 
@@ -10,6 +11,7 @@ import { makeStackList } from "./stack.js";
 /** @import { Store } from "../state/store.js" */
 
 const FEW = 2;
+const FEW_HANGS = 4;
 const MOST = 100;
 
 /** @param {number} seconds */
@@ -26,6 +28,8 @@ class Line {
   #summary = make("span", "finding-summary");
   #stack = make("ol", "stack");
   #showStack = makeStackList(this.#stack);
+  #cycle = make("ol", "cycle");
+  #showCycle = makeCycleList(this.#cycle);
   #title = make(
     "span",
     "finding-title",
@@ -36,21 +40,25 @@ class Line {
     this.#figures,
   );
   #head = make("summary", "", this.#title, this.#summary);
-  element = make("details", "finding", this.#head, this.#stack);
+  element = make("details", "finding", this.#head, this.#stack, this.#cycle);
 
   /** @param {() => void} redraw */
   constructor(redraw) {
     this.element.ontoggle = redraw;
     this.#stack.ariaLabel = "Guilty stack, innermost frame first";
     this.#stack.tabIndex = 0;
+    this.#cycle.ariaLabel = "Cycle of waits";
   }
 
   /** @param {Fold} fold @param {number} now */
   show(fold, now) {
     const { count, longest, ongoing, end } = fold;
-    const { kind, place, summary, stack } = longest;
+    const isHang = hangRank(fold) > 0;
+    const { kind, place, summary, stack, cycle, certain } = (isHang && ongoing) || longest;
+    this.element.classList.toggle("hang", isHang);
     this.element.dataset.tone = isRecent(fold, now) ? "bad" : "idle";
-    setText(this.#kind, findingLabel(kind));
+    const label = findingLabel(kind);
+    setText(this.#kind, certain === false ? `Likely ${label.toLowerCase()}` : label);
     setText(this.#place, stack.length > 0 ? `in ${place.name}` : "");
     setText(this.#location, place.location);
     setText(this.#ongoing, ongoing ? "ongoing" : "");
@@ -60,7 +68,11 @@ class Line {
     setText(this.#figures, count > 1 ? repeats : `${length} · ${ago}`);
     this.#figures.title = `${formatSeconds(fold.seconds)} in all, until ${formatClock(end)}`;
     setText(this.#summary, summary);
-    if (this.element.open) this.#showStack(stack);
+    this.#stack.hidden = cycle.length > 0;
+    this.#cycle.hidden = cycle.length === 0;
+    if (!this.element.open) return;
+    this.#showStack(stack);
+    this.#showCycle(cycle);
   }
 }
 
@@ -81,7 +93,8 @@ export function mountFindings(store) {
     const time = frozenAt ?? now;
     const isInUse = (/** @type {Fold} */ { key }) =>
       lines.get(key)?.element.matches("[open], :focus-within");
-    const most = showsAll ? MOST : FEW;
+    const hangs = Math.min(FEW_HANGS, folds.filter(hangRank).length);
+    const most = showsAll ? MOST : Math.max(FEW, hangs);
     const shown = byUrgency(folds, time).filter((fold, index) => index < most || isInUse(fold));
     const before = lines;
     lines = new Map(shown.map(({ key }) => [key, before.get(key) ?? new Line(redraw)]));

@@ -2,6 +2,7 @@
 
 import { downloadUrl } from "../client/api.js";
 import { formatAge, printable } from "../format.js";
+import { asksForNative } from "../state/store.js";
 import { byId, setText } from "./dom.js";
 
 /** @import { Actions } from "../actions.js" */
@@ -22,6 +23,7 @@ export function mountHeader(store, actions) {
   const pill = byId("activity");
   const sampling = byId("sampling", HTMLButtonElement);
   const freeze = byId("freeze", HTMLButtonElement);
+  const native = byId("native", HTMLButtonElement);
   const needLink = ["reset", "download"].map((id) => byId(id, HTMLButtonElement));
   const links = {
     json: byId("download-json", HTMLAnchorElement),
@@ -29,6 +31,7 @@ export function mountHeader(store, actions) {
   };
 
   sampling.onclick = actions.toggleSampling;
+  native.onclick = actions.toggleNative;
   freeze.onclick = actions.toggleFreeze;
   byId("reset-confirm").onclick = actions.reset;
   links.json.onclick = links.folded.onclick = () => byId("downloads").hidePopover();
@@ -42,6 +45,11 @@ export function mountHeader(store, actions) {
     for (const button of [sampling, ...needLink]) button.disabled = link.kind !== "open";
     sampling.className = status?.sampling ? "icon-stop" : "icon-start primary";
     setText(sampling, status?.sampling ? "Stop" : "Start");
+    native.disabled = link.kind !== "open" || !status?.sampling;
+    native.ariaChecked = String(asksForNative(status));
+    native.title = native.disabled
+      ? "Native frames can be switched while sampling"
+      : "Add C, C++ and Rust frames to the samples from now on, for every viewer (N)";
     freeze.disabled = !profile;
     freeze.ariaPressed = String(frozenAt !== null);
 

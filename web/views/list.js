@@ -10,11 +10,16 @@ export class VirtualList {
   /** @type {Row[]} */
   #rows = [];
   #makeRow;
+  #height;
 
-  /** @param {HTMLElement} element @param {() => Row} makeRow @param {() => void} redraw */
-  constructor(element, makeRow, redraw) {
+  /**
+   * @param {HTMLElement} element @param {() => Row} makeRow @param {() => void} redraw
+   * @param {number} [height] of a row
+   */
+  constructor(element, makeRow, redraw, height = ROW_HEIGHT) {
     this.element = element;
     this.#makeRow = makeRow;
+    this.#height = height;
     element.append(this.#spacer);
     element.onscroll = redraw;
     new ResizeObserver(redraw).observe(element);
@@ -28,8 +33,8 @@ export class VirtualList {
     const { element } = this;
     const index = Math.max(0, Math.min(items.length - 1, items.indexOf(from) + step));
     this.#fit(items);
-    const least = (index + 1) * ROW_HEIGHT - element.clientHeight;
-    element.scrollTop = Math.min(index * ROW_HEIGHT, Math.max(least, element.scrollTop));
+    const least = (index + 1) * this.#height - element.clientHeight;
+    element.scrollTop = Math.min(index * this.#height, Math.max(least, element.scrollTop));
     return items[index];
   }
 
@@ -41,8 +46,8 @@ export class VirtualList {
   render(items, current, show) {
     const list = this.element;
     this.#fit(items);
-    const first = Math.max(0, Math.floor(list.scrollTop / ROW_HEIGHT));
-    const inSight = items.slice(first, first + Math.ceil(list.clientHeight / ROW_HEIGHT) + 1);
+    const first = Math.max(0, Math.floor(list.scrollTop / this.#height));
+    const inSight = items.slice(first, first + Math.ceil(list.clientHeight / this.#height) + 1);
     for (const row of this.#rows.splice(inSight.length)) row.element.remove();
     let active = "";
     inSight.forEach((item, offset) => {
@@ -50,8 +55,8 @@ export class VirtualList {
       const { element } = row;
       if (!element.isConnected) this.#spacer.append(element);
       show(row, item, first + offset);
-      element.style.top = `${(first + offset) * ROW_HEIGHT}px`;
-      element.style.height = `${ROW_HEIGHT}px`;
+      element.style.top = `${(first + offset) * this.#height}px`;
+      element.style.height = `${this.#height}px`;
       element.classList.toggle("inspected", item === current);
       if (item === current) active = element.id;
     });
@@ -61,6 +66,6 @@ export class VirtualList {
 
   /** @param {readonly unknown[]} items */
   #fit(items) {
-    this.#spacer.style.height = `${items.length * ROW_HEIGHT}px`;
+    this.#spacer.style.height = `${items.length * this.#height}px`;
   }
 }

@@ -1,10 +1,11 @@
 // Draws the rows that are in sight. It works in device pixels, so edges are sharp at any density.
 
 import { formatShare } from "../format.js";
-import { locationOf } from "../state/frame.js";
+import { briefName, locationOf } from "../state/frame.js";
 import { HOLDS_MATCH, MATCHES } from "../state/search.js";
 import { Palette } from "./palette.js";
 
+/** @import { Kind } from "../state/frame.js" */
 /** @import { Box } from "../state/layout.js" */
 /** @import { Matches } from "../state/search.js" */
 
@@ -133,7 +134,7 @@ export class Painter {
     let room = width - 2 * PADDING;
     const own = lines && frame.line > 0 ? `${frame.name}:${frame.line}` : frame.name;
     const name = crowd ? `${crowd.length} narrow frames` : own;
-    const used = this.#fillCut(name, room);
+    const used = this.#fillCut(name, frame.kind, room);
     if (crowd) return;
     room -= used + PADDING;
     if (room < NARROWEST_LABEL) return;
@@ -152,9 +153,9 @@ export class Painter {
   /**
    * Draws as much of a name as fits, and returns the width that it took. The class goes first,
    * since the method says more.
-   * @param {string} name @param {number} room
+   * @param {string} name @param {Kind} kind @param {number} room
    */
-  #fillCut(name, room) {
+  #fillCut(name, kind, room) {
     const context = this.#context;
     const most = Math.floor(room / NARROWEST_GLYPH); // a name may be kilobytes long
     const whole = name.length > most ? Infinity : context.measureText(name).width;
@@ -162,7 +163,7 @@ export class Painter {
       context.fillText(name, PADDING, 0);
       return whole;
     }
-    const method = name.slice(name.lastIndexOf(".") + 1);
+    const method = briefName(name, kind);
     let text = method.slice(0, most);
     const { width } = context.measureText(text);
     if (width > room || text !== method) {

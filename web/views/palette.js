@@ -26,7 +26,12 @@ export class Palette {
     const style = getComputedStyle(context.canvas);
     const read = (/** @type {string} */ name) => style.getPropertyValue(`--${name}`).trim();
     const range = (/** @type {string} */ kind) => read(`${kind}-range`).split(/\s+/).map(Number);
-    this.#ranges = { own: range("own"), library: range("library"), stdlib: range("stdlib") };
+    this.#ranges = {
+      own: range("own"),
+      library: range("library"),
+      stdlib: range("stdlib"),
+      native: range("native"),
+    };
     this.font = `500 12px ${style.fontFamily}`;
     this.ink = read("text");
     this.ownInk = read("own-ink");

@@ -4,7 +4,7 @@ import { formatAge, formatClock, formatCount } from "../format.js";
 import { locationOf } from "../state/frame.js";
 import { inspectedThread, listedThreads, tellingFrame } from "../state/threads.js";
 import { stateLabel } from "../words.js";
-import { byId, make, setText, setValue } from "./dom.js";
+import { byId, make, makeNotice, setText, setValue } from "./dom.js";
 import { VirtualList } from "./list.js";
 
 /** @import { Actions } from "../actions.js" */
@@ -40,6 +40,8 @@ class Row {
 
 export class ThreadsView {
   #search = byId("thread-search", HTMLInputElement);
+  #dump = byId("dump", HTMLButtonElement);
+  #showDumpNotice = makeNotice(byId("banner-dump"));
   #list;
   #store;
   #actions;
@@ -51,13 +53,14 @@ export class ThreadsView {
     const redraw = () => store.update({});
     this.#list = new VirtualList(byId("threads"), () => new Row(), redraw);
     this.#search.oninput = () => actions.searchThreads(this.#search.value);
+    this.#dump.onclick = actions.dump;
     store.subscribe((state) => this.#render(state));
   }
 
   /** @param {number} step */
   move(step) {
     const { state } = this.#store;
-    const listed = listedThreads(state.threads, state.threadSearch);
+    const listed = listedThreads(state);
     const from = inspectedThread(state);
     if (from) this.#actions.inspect(this.#list.step(listed, from, step));
   }
@@ -69,17 +72,27 @@ export class ThreadsView {
 
   /** @param {State} state */
   #render(state) {
-    const { threads, threadSearch, query } = state;
-    const listed = listedThreads(threads, threadSearch);
+    const { dump, threadSearch, query } = state;
+    const threads = dump?.threads ?? state.threads;
+    const listed = listedThreads(state);
     const inspected = inspectedThread(state);
     setValue(this.#search, threadSearch);
     const shown = listed === threads ? "" : `${formatCount(listed.length)} of `;
     setText(byId("thread-count"), shown + formatCount(threads.length));
     byId("threads-none").hidden = listed.length > 0 || threads.length === 0;
+    this.#dump.disabled = state.link.kind !== "open";
+    setText(this.#dump, state.isDumping ? "Dumping" : dump ? "Dump again" : "Native dump");
+    this.#showDumpNotice(
+      dump && {
+        title: `Dump of ${formatClock(dump.at)}`,
+        text: "",
+        action: ["Close", this.#actions.closeDump],
+      },
+    );
 
     this.#list.render(listed, inspected, (row, thread, index) => {
       const { element } = row;
-      row.show(thread, state.frozenAt ?? state.now);
+      row.show(thread, dump?.at ?? state.frozenAt ?? state.now);
       element.ariaPosInSet = String(index + 1);
       element.ariaSetSize = String(listed.length);
       element.ariaSelected = String(thread.key === query.thread?.key);

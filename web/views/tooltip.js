@@ -24,6 +24,9 @@ function describe({ node, crowd }, { query, hidden }) {
   const { frame } = node;
   let note = "";
   if (frame.kind === "marker") note = MARKERS.get(frame.name) ?? "";
+  if (frame.kind === "native" && /\+0x[\da-f]+$/.test(frame.name)) {
+    note = "There is no symbol for this address. The library's debug symbols would name it.";
+  }
   if (frame.kind === "root") {
     note = `All ${MODES[query.mode]} in this window${hidden ? ", but for parked tasks" : ""}.`;
   }

@@ -2,7 +2,7 @@
 
 import { formatWeight, formatWindow } from "../format.js";
 import { memo } from "../state/memo.js";
-import { MODES } from "../words.js";
+import { MODES, stateLabel } from "../words.js";
 import { byId, make, setText } from "./dom.js";
 
 /** @import { Actions } from "../actions.js" */
@@ -14,8 +14,10 @@ const CRUMBS = 3;
 /** @param {Store} store @param {Actions} actions */
 export function mountTrail(store, actions) {
   const chip = byId("thread-chip");
+  const stateChip = byId("state-chip");
   const crumbs = byId("crumbs");
   chip.onclick = () => actions.setQuery({ thread: null });
+  stateChip.onclick = () => actions.setQuery({ state: null });
 
   /** @param {string} label @param {number} depth */
   function crumb(label, depth) {
@@ -44,6 +46,8 @@ export function mountTrail(store, actions) {
     showZoom(zoom);
     chip.hidden = !query.thread;
     setText(byId("thread-chip-name"), query.thread?.name ?? "");
+    stateChip.hidden = !query.state;
+    setText(stateChip, query.state ? `Only ${stateLabel(query.state)}` : "");
     if (!profile) return;
     const total = profile.tree.root.total;
     setText(byId("total"), total ? `${formatWeight(total)} of ${MODES[profile.query.mode]}` : "");

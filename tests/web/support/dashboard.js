@@ -56,6 +56,9 @@ export class Dashboard {
     this.taskNames = this.tasks.locator(".row-name");
     this.taskSearch = page.getByLabel("Find tasks");
     this.chain = page.getByRole("list", { name: "Await chain" }).getByRole("listitem");
+    this.drawer = page.getByRole("region", { name: "Thread lanes" });
+    this.lanes = page.getByRole("listbox", { name: "Lanes" }).getByRole("option");
+    this.native = page.getByRole("switch", { name: "Native frames" });
     this.waits = page.getByRole("region", { name: "Task time" });
     this.findings = page.getByRole("region", { name: "Findings" }).getByRole("group");
   }
@@ -75,6 +78,10 @@ export class Dashboard {
 
   thread(name) {
     return this.threads.filter({ has: this.page.getByText(name, { exact: true }) });
+  }
+
+  lane(name) {
+    return this.lanes.filter({ has: this.page.getByText(name, { exact: true }) });
   }
 
   task(name) {

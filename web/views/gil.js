@@ -1,0 +1,50 @@
+// The GIL in words: who has it now, and what it has cost over the window.
+
+import { formatAge, formatCount, formatShare, formatWeight } from "../format.js";
+import { gilOf, lengthOf, showsLanes } from "../state/lanes.js";
+import { byId, setText } from "./dom.js";
+
+/** @import { Chart } from "../state/lanes.js" */
+/** @import { Thread } from "../state/replica.js" */
+/** @import { Store } from "../state/store.js" */
+
+/** Threads that take turns wait for less, so a longer wait is worth telling. */
+const LONG_WAIT_SECONDS = 1;
+
+/** @param {Thread[]} threads @param {number} now */
+function tellWaiters(threads, now) {
+  const waiters = threads.filter(({ state }) => state === "gil_wait");
+  if (waiters.length === 0) return "";
+  const longest = waiters.reduce((most, { since }) => Math.max(most, now - since), 0);
+  const who = waiters.length === 1 ? "1 thread waits" : `${formatCount(waiters.length)} threads wait`;
+  return `${who} for it${longest >= LONG_WAIT_SECONDS ? `, up to ${formatAge(longest)} so far` : ""}`;
+}
+
+/** @param {Chart} chart @param {NonNullable<ReturnType<typeof gilOf>>} gil */
+function tellWindow(chart, { waited, waitShare, heldShare, holder }) {
+  const waits = waited
+    ? `Threads waited ${formatWeight(waited)} for it: ${formatShare(waitShare)} of the time that they wanted to run.`
+    : "No thread waited for it.";
+  if (!holder) return waits;
+  const share = formatShare(Math.min(1, holder.totals.holds_gil / lengthOf(chart)));
+  return `${waits} It was held for ${formatShare(heldShare)} of the window, most by ${holder.name} (${share}).`;
+}
+
+/** @param {Store} store */
+export function mountGil(store) {
+  const verdict = byId("gil-verdict");
+  store.subscribe((state) => {
+    const { threads, chart, frozenAt, now, link } = state;
+    const holder = threads.find(({ holdsGil }) => holdsGil);
+    byId("gil-now").hidden = !holder || link.kind !== "open";
+    setText(byId("gil-holder"), holder?.name ?? "");
+    setText(byId("gil-waiters"), holder ? tellWaiters(threads, frozenAt ?? now) : "");
+
+    const gil = chart && showsLanes(state) ? gilOf(chart) : null;
+    byId("lanes").classList.toggle("no-gil", !gil);
+    verdict.dataset.tone = gil?.isContended ? "warn" : "idle";
+    const title = gil?.isContended ? "The GIL is contended." : "The GIL costs little.";
+    setText(verdict, gil ? title : "");
+    setText(byId("gil-window"), chart && gil ? tellWindow(chart, gil) : "");
+  });
+}
