@@ -25,7 +25,7 @@ test("a stall shows while it lasts, and repeats fold", async ({ launch, dashboar
   await expect(page.getByRole("region", { name: "Findings" })).toBeHidden();
 });
 
-test("other kinds of finding, and a note on tasks", async ({ launch, dashboard, page }) => {
+test("other kinds of finding, and the notes", async ({ launch, dashboard, page }) => {
   const kinds = ["gil_held", "deadlock", "stuck", "slow_operation"];
   await page.routeWebSocket(/stream/, (client) => {
     client.connectToServer().onMessage((text) => {
@@ -40,6 +40,8 @@ test("other kinds of finding, and a note on tasks", async ({ launch, dashboard, 
       }));
       message.findings = { first: 0, dropped: 7, rows };
       message.status.tasks_note = "This greenlet is too new.";
+      message.status.native_note = "This machine has no unwinder.";
+      message.status.lost.unwind_failed = 3;
       client.send(JSON.stringify(message));
     });
   });
@@ -48,6 +50,10 @@ test("other kinds of finding, and a note on tasks", async ({ launch, dashboard, 
   await expect(page.getByText("leave out 7 older findings")).toBeVisible();
   await dashboard.button("Show 2 more").click();
   await expect(dashboard.findings.last()).toContainText("Slow operation");
+
+  await expect(page.getByRole("note")).toContainText("frames are missingThis machine has no");
+  await page.getByRole("button", { name: /\d losses/ }).click();
+  await expect(page.getByText("Native frames could not be followed")).toBeVisible();
 
   await page.getByRole("radio", { name: "Tasks 0+" }).check();
   await expect(page.getByText("This greenlet is too new.")).toBeVisible();

@@ -44,6 +44,11 @@ test("2,000 threads can be scrolled, searched and chosen", async ({ launch, dash
   await expect(dashboard.button("Thread idler-1999")).toBeVisible();
   await expect(dashboard.stack.first()).toContainText("Condition.wait");
 
+  await page.keyboard.press("w");
+  await expect(dashboard.drawer).toContainText(/1,95\d more threads.*lock wait/);
+  await expect(page.getByRole("option", { name: /^idler-1999 ·/ })).toHaveCount(1);
+  expect(await dashboard.lanes.count()).toBeLessThan(20);
+
   const search = page.getByLabel("Find threads");
   await search.fill("idler-1234");
   await expect(dashboard.threads).toHaveText([/idler-1234/]);

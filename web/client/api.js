@@ -2,7 +2,7 @@
 
 /** @import { PageQuery } from "../state/outline.js" */
 /** @import { Query, State } from "../state/store.js" */
-/** @import { Status, WireLanes, WirePlace, WireProfile, WireTasks, WireThread } from "./wire.js" */
+/** @import { Status, WireDump, WireLanes, WireProfile, WireTasks } from "./wire.js" */
 /** @typedef {Record<string, string | number | boolean | undefined>} Parameters */
 
 const STATUS_TIMEOUT_MS = 3000;
@@ -82,7 +82,7 @@ export function getLanes(query, frozenAt) {
   return request("GET", url("lanes", { ...window, ...all, limit: MOST_LANES }));
 }
 
-/** @returns {Promise<{threads: WireThread<WirePlace[]>[]}>} */
+/** @returns {Promise<WireDump>} */
 export function getDump() {
   return request("GET", url("threads", { native: true }));
 }

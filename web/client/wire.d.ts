@@ -43,6 +43,10 @@ export interface WireThread<Stack = number> {
 
 export type WirePlace = Omit<WireFrame, "first_line">;
 
+export interface WireDump {
+  threads: WireThread<WirePlace[]>[];
+}
+
 export interface WireGroup<Stack> {
   id: number;
   pid: number;

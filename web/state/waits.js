@@ -3,7 +3,7 @@
 
 import { SMALLEST_CROWD } from "./groups.js";
 import { memo } from "./memo.js";
-import { tellingIndex } from "./place.js";
+import { tellingIndex, withoutNative } from "./place.js";
 
 /** @import { Frame } from "./frame.js" */
 /** @import { Parked } from "./groups.js" */
@@ -98,7 +98,9 @@ export const longestWaits = memo(
     const waits = new Map();
     for (const leaf of tree.nodes) {
       if (leaf.shownSelf <= 0 || !leaf.parent) continue;
-      const depth = tellingIndex(leaf.path()) + 1;
+      const path = leaf.path();
+      const python = withoutNative(path);
+      const depth = path.lastIndexOf(python[tellingIndex(python)]) + 1;
       let node = leaf;
       while (node.parent && node.depth > depth) node = node.parent;
       const wait = waits.get(node.frame.key) ?? { frame: node.frame, weight: 0, node };

@@ -8,6 +8,7 @@ import { promisify } from "node:util";
 
 export const PUPPET = fileURLToPath(new URL("puppet.py", import.meta.url));
 export const LOOP_PUPPET = fileURLToPath(new URL("loop_puppet.py", import.meta.url));
+export const HANG_PUPPET = fileURLToPath(new URL("hang_puppet.py", import.meta.url));
 
 export function workload(name) {
   return fileURLToPath(new URL(`../../workloads/${name}`, import.meta.url));

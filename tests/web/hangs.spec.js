@@ -1,0 +1,60 @@
+import { expect, test } from "./support/fixtures.js";
+import { HANG_PUPPET } from "./support/service.js";
+
+test("native frames are switched on and off, and dumped", async ({ launch, dashboard, page }) => {
+  const service = await launch([], HANG_PUPPET);
+  await service.run("squeezer");
+  await service.post("start?seconds=3000");
+  await dashboard.open(service);
+
+  await dashboard.button("Native dump").click();
+  await expect(page.getByText(/^Dump of/)).toBeVisible();
+  await expect(dashboard.stack.filter({ hasText: /libc\.so[.\d]*$/ })).not.toHaveCount(0);
+  await expect(dashboard.thread("MainThread")).toContainText(/main · puppet\.py:\d+/);
+  await page.keyboard.press("Escape");
+  await expect(dashboard.stack.first()).toContainText("puppet.py");
+
+  await dashboard.expectNoMatch("deflate");
+  await dashboard.native.click();
+  await expect(dashboard.native).toBeChecked();
+  await dashboard.hover("deflate");
+  await expect(dashboard.tooltip).toContainText("Native");
+  await expect(page.locator("#tooltip-place")).toHaveText(/^[^:]+$/);
+  await expect(dashboard.thread("squeezer")).toContainText(/squeeze · hang_puppet\.py:\d+/);
+
+  await dashboard.native.click();
+  await expect(dashboard.native).not.toBeChecked();
+  expect(await service.curl("status")).toMatchObject({
+    native: false,
+    stops_at: expect.any(Number),
+  });
+  await service.post("stop");
+  await expect(dashboard.native).toBeDisabled();
+});
+
+test("hangs go above blocked loops, with their evidence", async ({ launch, dashboard }) => {
+  const service = await launch([], HANG_PUPPET);
+  await dashboard.open(service);
+  await service.run("blocked_loops");
+  await expect(dashboard.findings).toHaveText([/^Loop blocked/]);
+  await service.run("deadlock", "ownerless_deadlock", "hog");
+  const finding = (kind) => dashboard.findings.filter({ hasText: new RegExp(`^${kind}`) });
+  await expect(dashboard.findings).toHaveText([
+    /deadlock/i,
+    /deadlock/i,
+    /^Stuckin spin_in_c.*pthread_spin_lock/,
+    /^GIL heldin spin_in_c/,
+  ]);
+  await expect(dashboard.drawer).toContainText(/hog holds the GIL.*up to \d+ s so far/);
+
+  for (const [kind, wait, member, frame] of [
+    ["Deadlock", "payer waits for a lock that auditor holds", "auditor", /audit.*hang_puppet/],
+    ["Likely deadlock", "canceller may holdNot certain", "reserver", /reserve.*hang_puppet/],
+  ]) {
+    await finding(kind).getByText("ongoing").click();
+    await expect(finding(kind).getByRole("list", { name: "Cycle" })).toContainText(wait);
+    await expect(finding(kind).getByRole("list", { name: `Stack of ${member}` })).toHaveText(frame);
+  }
+  await dashboard.button("Show 1 more").click();
+  await expect(dashboard.findings.last()).toContainText("Loop blocked");
+});
