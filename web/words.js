@@ -53,7 +53,7 @@ export const BONDS = new Map([
   ["entered_lock", ["a lock that ", " holds", "That thread is inside a with block on the lock."]],
   [
     "unowned_lock",
-    ["a lock that ", " may hold", "Not certain: that thread's code only refers to the lock."],
+    ["a lock that ", " may hold", "Not certain: that thread only refers to the lock."],
   ],
   ["join", ["", " to end", "It joins that thread, with no timeout."]],
   ["gil", ["the GIL, which ", " holds", "No Python code runs until that thread lets it go."]],
@@ -98,7 +98,7 @@ export const LOSSES = new Map([
     "unwind_failed",
     [
       "Native frames could not be followed",
-      "Some code has no unwind tables, or its stack was too deep to copy. The time is on the " +
+      "They were lost before the root, as in code with no unwind tables. The time is on the " +
         "Python frames, with the native ones that were found.",
     ],
   ],

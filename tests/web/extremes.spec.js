@@ -46,7 +46,7 @@ test("100,000 nodes can be explored, and leave nothing behind", async ({ launch,
   await service.post("stop");
   await dashboard.open(service);
   await dashboard.click("thicket");
-  expect(await dashboard.share("right")).toBeGreaterThan(50);
+  expect(await dashboard.pythonShare("right")).toBeGreaterThan(50);
 
   const session = await page.context().newCDPSession(page);
   const heap = async () => {

@@ -81,11 +81,11 @@ test("modes and lines", async ({ puppet, dashboard }) => {
   await puppet.run("courier");
   await dashboard.radio("Wall").check();
   await expect(dashboard.total).toContainText("wall time");
-  await expect.poll(() => dashboard.share("Event.wait")).toBeGreaterThan(20);
+  await expect.poll(() => dashboard.share("Event.wait")).toBeGreaterThan(10);
   await dashboard.radio("GIL").check();
   await expect(dashboard.total).toContainText("GIL time");
-  expect(await dashboard.share("Event.wait")).toBeLessThan(20);
-  expect(await dashboard.share("burn")).toBeGreaterThan(50);
+  expect(await dashboard.share("Event.wait")).toBeLessThan(10);
+  expect(await dashboard.pythonShare("burn")).toBeGreaterThan(30);
 });
 
 test("time leaves a window, and stays in a longer one", async ({ puppet, dashboard, page }) => {

@@ -40,12 +40,12 @@ test("hangs go above blocked loops, with their evidence", async ({ launch, dashb
   await service.run("deadlock", "ownerless_deadlock", "hog");
   const finding = (kind) => dashboard.findings.filter({ hasText: new RegExp(`^${kind}`) });
   await expect(dashboard.findings).toHaveText([
-    /deadlock/i,
-    /deadlock/i,
+    /^Deadlock/,
+    /^Likely deadlock/,
     /^Stuckin spin_in_c.*pthread_spin_lock/,
     /^GIL heldin spin_in_c/,
   ]);
-  await expect(dashboard.drawer).toContainText(/hog holds the GIL.*up to \d+ s so far/);
+  await expect(dashboard.drawer).toContainText(/hog holds the GIL\s+\d threads? waits? for it/);
 
   for (const [kind, wait, member, frame] of [
     ["Deadlock", "payer waits for a lock that auditor holds", "auditor", /audit.*hang_puppet/],

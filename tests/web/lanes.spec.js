@@ -8,7 +8,7 @@ test("lanes show contention, filter the graph, and rest", async ({ launch, dashb
   page.on("request", (request) => request.url().includes("/lanes?") && requests.push(request));
   await dashboard.open(service);
   const { drawer } = dashboard;
-  await expect(drawer).toContainText(/rival-\d holds the GIL \d threads? waits? for it/);
+  await expect(drawer).toContainText(/rival-\d holds the GIL\s+\d threads? waits? for it/);
   expect(requests).toEqual([]);
 
   await page.keyboard.press("w");
@@ -51,6 +51,13 @@ test("with no GIL, the lanes say nothing of one", async ({ launch, dashboard, pa
     const json = await (await route.fetch()).json();
     for (const { totals } of [json, ...json.lanes]) totals.holds_gil = totals.gil_wait = 0;
     await route.fulfill({ json });
+  });
+  await page.routeWebSocket(/stream/, (client) => {
+    client.connectToServer().onMessage((text) => {
+      const message = JSON.parse(text);
+      for (const thread of message.threads) thread.holds_gil = false;
+      client.send(JSON.stringify(message));
+    });
   });
   await dashboard.open(await launch());
   await dashboard.radio("Wall").check();

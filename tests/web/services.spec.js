@@ -15,8 +15,8 @@ for (const [script, handler, framework] of [
     await service.post("reset"); // drops the imports
     await dashboard.open(service);
     await underLoad(service, 4, async () => {
-      await expect.poll(() => dashboard.share(handler)).toBeGreaterThan(60);
-      expect(await dashboard.share(framework)).toBeGreaterThan(60);
+      await expect.poll(() => dashboard.pythonShare(handler)).toBeGreaterThan(60);
+      await expect.poll(() => dashboard.pythonShare(framework)).toBeGreaterThan(60);
       await dashboard.hover(handler);
       await expect(dashboard.tooltip).toContainText(path);
       await expect(dashboard.tooltip).toContainText("Your code");

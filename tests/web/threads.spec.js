@@ -15,7 +15,7 @@ test("threads show their state and stack, and filter the graph", async ({ puppet
   await expect(courier).toHaveAttribute("aria-selected", "true");
   await expect(dashboard.stack).toContainText([/Condition\.wait.*threading\.py:\d+/, /linger/]);
   await dashboard.expectNoMatch("bake");
-  expect(await dashboard.share("errand")).toBeGreaterThan(50);
+  await expect.poll(() => dashboard.pythonShare("errand")).toBeGreaterThan(50);
   await expect(courier.getByTitle("Since")).toHaveText(/^\d+ s$/);
 
   // The list goes on while sampling is stopped, and the filter outlives its thread.

@@ -57,7 +57,8 @@ export function isRecent({ ongoing, end }, now) {
 
 /** 0 unless it is a hang that goes on; else higher for a graver one. @param {Fold} fold */
 export function hangRank({ ongoing }) {
-  return ongoing ? HANGS.indexOf(ongoing.kind) + 1 : 0;
+  if (!ongoing) return 0;
+  return HANGS.indexOf(ongoing.kind) + 1 + Number(ongoing.certain === true);
 }
 
 /**

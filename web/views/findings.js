@@ -58,7 +58,8 @@ class Line {
     this.element.classList.toggle("hang", isHang);
     this.element.dataset.tone = isRecent(fold, now) ? "bad" : "idle";
     const label = findingLabel(kind);
-    setText(this.#kind, certain === false ? `Likely ${label.toLowerCase()}` : label);
+    const title = certain === false ? `Likely ${label.toLowerCase()}` : label;
+    setText(this.#kind, title);
     setText(this.#place, stack.length > 0 ? `in ${place.name}` : "");
     setText(this.#location, place.location);
     setText(this.#ongoing, ongoing ? "ongoing" : "");
@@ -67,7 +68,8 @@ class Line {
     const repeats = `${formatCount(count)} times · longest ${length} · latest ${ago}`;
     setText(this.#figures, count > 1 ? repeats : `${length} · ${ago}`);
     this.#figures.title = `${formatSeconds(fold.seconds)} in all, until ${formatClock(end)}`;
-    setText(this.#summary, summary);
+    const lead = `${title}: `;
+    setText(this.#summary, summary.startsWith(lead) ? summary.slice(lead.length) : summary);
     this.#stack.hidden = cycle.length > 0;
     this.#cycle.hidden = cycle.length === 0;
     if (!this.element.open) return;

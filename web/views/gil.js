@@ -33,12 +33,16 @@ function tellWindow(chart, { waited, waitShare, heldShare, holder }) {
 /** @param {Store} store */
 export function mountGil(store) {
   const verdict = byId("gil-verdict");
+  /** The last process in which a thread held one. */
+  let pidWithGil = 0;
   store.subscribe((state) => {
-    const { threads, chart, frozenAt, now, link } = state;
+    const { threads, chart, frozenAt, now, link, status } = state;
     const holder = threads.find(({ holdsGil }) => holdsGil);
-    byId("gil-now").hidden = !holder || link.kind !== "open";
+    if (holder) pidWithGil = holder.pid;
+    byId("gil-now").hidden = pidWithGil !== status?.pid || link.kind !== "open";
+    setText(byId("gil-hold"), holder ? "holds the GIL" : "No thread holds the GIL");
     setText(byId("gil-holder"), holder?.name ?? "");
-    setText(byId("gil-waiters"), holder ? tellWaiters(threads, frozenAt ?? now) : "");
+    setText(byId("gil-waiters"), tellWaiters(threads, frozenAt ?? now));
 
     const gil = chart && showsLanes(state) ? gilOf(chart) : null;
     byId("lanes").classList.toggle("no-gil", !gil);

@@ -38,7 +38,7 @@ export function mountStack(store) {
   const showStack = makeStackList(byId("stack"));
   store.subscribe((state) => {
     const thread = inspectedThread(state);
-    setText(byId("stack-title"), state.dump ? "Mixed stack" : "Current stack");
+    setText(byId("stack-title"), state.dump ? "Mixed stack" : "Stack");
     setText(byId("stack-thread"), thread ? `${thread.name} · ${thread.id}` : "");
     showStack(thread?.leaf.path());
   });

@@ -108,6 +108,15 @@ export class Dashboard {
     return parseFloat(await this.matched.textContent()) || 0;
   }
 
+  /**
+   * The same, of the time in Python frames. On a starved machine the markers can take half of the
+   * whole: the profiler's cost stays while the program's CPU time shrinks.
+   */
+  async pythonShare(text) {
+    const python = await this.share(".py");
+    return python && (100 * (await this.share(text))) / python;
+  }
+
   async expectNoMatch(text) {
     await this.search.fill(text);
     await this.drawn();
