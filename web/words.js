@@ -47,7 +47,7 @@ export function findingLabel(kind) {
   return words.charAt(0).toUpperCase() + words.slice(1);
 }
 
-/** What a deadlocked thread waits for: the words before and after a name, then how that is known. */
+/** What a deadlocked thread waits for: the words around a name, then how that is known. */
 export const BONDS = new Map([
   ["owned_lock", ["a lock that ", " holds", "The lock records its owner."]],
   ["entered_lock", ["a lock that ", " holds", "That thread is inside a with block on the lock."]],

@@ -34,7 +34,7 @@ test("a recursion 50,000 deep scrolls, and says what was cut", async ({ launch, 
   await dashboard.hover("burn");
 
   await page.getByRole("button", { name: /loss/ }).click();
-  await expect(page.getByText("A stack was over 1,024 frames deep")).toBeVisible();
+  await expect(page.getByText("A stack was over 1,000 frames deep")).toBeVisible();
 });
 
 test("100,000 nodes can be explored, and leave nothing behind", async ({ launch, dashboard }) => {

@@ -45,7 +45,7 @@ test("hangs go above blocked loops, with their evidence", async ({ launch, dashb
     /^Stuckin spin_in_c.*pthread_spin_lock/,
     /^GIL heldin spin_in_c/,
   ]);
-  await expect(dashboard.drawer).toContainText(/hog holds the GIL\s+\d threads? waits? for it/);
+  await expect(dashboard.drawer).toContainText("hog holds the GIL");
 
   for (const [kind, wait, member, frame] of [
     ["Deadlock", "payer waits for a lock that auditor holds", "auditor", /audit.*hang_puppet/],

@@ -91,6 +91,13 @@ test("a stack is named by the frame that tells most", () => {
   expect(name(hub, sleep).name).toBe("switch");
   const loop = wire("Handle._run", "/usr/lib/python3.12/asyncio/events.py");
   expect(name(wire("<module>"), loop, query, sleep)).toMatchObject({ name: "query", caller: "" });
+  const [start, wait] = ["_start", "sem_wait"].map((symbol) => ({
+    ...wire(symbol, "/opt/libc.so.6", 0),
+    native: true,
+  }));
+  expect(name(start, wire("view"), wait).name).toBe("view");
+  expect(name(start, loop, start, sleep, wait).name).toBe("sleep");
+  expect(name(start, wait)).toMatchObject({ name: "sem_wait", location: "libc.so.6" });
   expect(name().name).toBe("No Python frame");
 });
 
@@ -149,6 +156,7 @@ test("findings fold by kind and guilty line, and what is stuck now comes first",
   const rows = [row(1, 0, 5), row(2, 1, 3), row(3, 2, 2), row(4, 0, 0.5, { kind: "b" })];
   expect(folds(1, ...rows)).toEqual(["2×1", "1×3", "1×4"]);
   expect(folds(2, row(4, 0, 1, { kind: "b", ongoing: true }))).toEqual(["1×4", "1×2", "1×3"]);
+  expect(folds(2, row(5, 0, 0.5, { kind: "gil_held", ongoing: true }))[0]).toBe("1×5");
 });
 
 test("a cycle of waits ends, and a reused id is not taken for the task that had it", () => {

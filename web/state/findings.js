@@ -62,7 +62,7 @@ export function hangRank({ ongoing }) {
 }
 
 /**
- * Hangs that go on, then whatever else does, then what is recent, each by the time that it has cost.
+ * Hangs that go on, then whatever else does, then what is recent; each by the time it has cost.
  * @param {Fold[]} folds @param {number} now
  */
 export function byUrgency(folds, now) {

@@ -25,9 +25,10 @@ function emptyNotice({ profile, zoom, status, link, frozenAt, tasks }, actions) 
     };
   }
   if (state) {
+    const whose = thread ? ` of ${thread.name}` : "";
     return {
       title,
-      text: `The graph shows only the state "${stateLabel(state)}"${thread ? ` of ${thread.name}` : ""}.`,
+      text: `The graph shows only the state "${stateLabel(state)}"${whose}.`,
       action: ["Show all states", () => actions.setQuery({ state: null })],
     };
   }

@@ -16,18 +16,21 @@ function tellWaiters(threads, now) {
   const waiters = threads.filter(({ state }) => state === "gil_wait");
   if (waiters.length === 0) return "";
   const longest = waiters.reduce((most, { since }) => Math.max(most, now - since), 0);
-  const who = waiters.length === 1 ? "1 thread waits" : `${formatCount(waiters.length)} threads wait`;
-  return `${who} for it${longest >= LONG_WAIT_SECONDS ? `, up to ${formatAge(longest)} so far` : ""}`;
+  const soFar = longest >= LONG_WAIT_SECONDS ? `, up to ${formatAge(longest)} so far` : "";
+  const wait = waiters.length === 1 ? "thread waits" : "threads wait";
+  return `${formatCount(waiters.length)} ${wait} for it${soFar}`;
 }
 
 /** @param {Chart} chart @param {NonNullable<ReturnType<typeof gilOf>>} gil */
 function tellWindow(chart, { waited, waitShare, heldShare, holder }) {
   const waits = waited
-    ? `Threads waited ${formatWeight(waited)} for it: ${formatShare(waitShare)} of the time that they wanted to run.`
+    ? `Threads waited ${formatWeight(waited)} for it: ` +
+      `${formatShare(waitShare)} of the time that they wanted to run.`
     : "No thread waited for it.";
   if (!holder) return waits;
   const share = formatShare(Math.min(1, holder.totals.holds_gil / lengthOf(chart)));
-  return `${waits} It was held for ${formatShare(heldShare)} of the window, most by ${holder.name} (${share}).`;
+  const held = `It was held for ${formatShare(heldShare)} of the window`;
+  return `${waits} ${held}, most by ${holder.name} (${share}).`;
 }
 
 /** @param {Store} store */

@@ -22,7 +22,8 @@ function noteOf({ chart, chartError }) {
   const [most] = [...STATES].sort((a, b) => rest[b] - rest[a]);
   const share = formatShare(rest[most] / Math.max(1, wallOf(rest)));
   const who = `${formatCount(omitted)} more ${omitted === 1 ? "thread" : "threads"}`;
-  return `${who}, none busier than these: ${share} ${stateLabel(most)}. Choose one in the thread list for its lane.`;
+  const what = `none busier than these: ${share} ${stateLabel(most)}`;
+  return `${who}, ${what}. Choose one in the thread list for its lane.`;
 }
 
 export class LanesView {
