@@ -49,7 +49,7 @@ export function mountHeader(store, actions) {
     native.ariaChecked = String(asksForNative(status));
     native.title = native.disabled
       ? "Native frames can be switched while sampling"
-      : "Add C, C++ and Rust frames to the samples from now on, for every viewer (N)";
+      : "Add C, C++ and Rust frames to the samples from now on, for every viewer (Shift+N)";
     freeze.disabled = !profile;
     freeze.ariaPressed = String(frozenAt !== null);
 

@@ -11,6 +11,8 @@ const CAPS = new Map([
   ["ArrowRight", "→"],
   ["Escape", "Esc"],
   ["S", "Shift+S"],
+  ["N", "Shift+N"],
+  ["L", "Shift+L"],
 ]);
 
 /** @param {Scope[]} scopes */
