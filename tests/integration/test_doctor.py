@@ -27,10 +27,11 @@ def test_it_takes_real_samples_and_keeps_off_the_services_settings(spawn, tmp_pa
     assert (status, verdict[:24]) == (0, "liveflame will work here")
     assert ", ".join(rows) == (
         "interpreter, kernel, extension, listening, running code, parked code, timers, "
-        "memory reads, thread states, attach"
+        "memory reads, thread states, native frames, attach"
     )
     for topic in ("running code", "parked code"):
         assert int(re.match(r"sampled, (\d+) ms", rows[topic][1]).group(1)) >= 50
+    assert rows["native frames"][0] == "ok"
     assert rows["attach"][0] == "ok" or "ptrace_scope" in rows["attach"][1]
     assert not list(tmp_path.iterdir())
 

@@ -55,9 +55,31 @@ def test_the_defaults(spawn):
 
 def test_options_reach_the_profiler(spawn, way):
     paused = start(spawn, way, hz=7, paused=True, profiler_memory="12MiB")
-    reading = start(spawn, way, capture="read")
+    reading = start(spawn, way, capture="read", native=True, blocked_after="1.5s")
     assert settings_of(paused) == (False, 7, 12 * MIB)
-    assert reading.read_json()["capture"] == "read"
+    status = reading.read_json()
+    assert (status["capture"], status["native"], status["blocked_after"]) == ("read", True, 1.5)
+
+
+def test_the_ways_to_write_a_time():
+    from liveflame._options import Settings
+
+    def read(value):
+        return Settings({"blocked_after": value}, as_flags=True).get("blocked_after")
+
+    right = {
+        "100ms": 0.1,
+        " 1 MS ": 0.001,
+        ".5s": 0.5,
+        "2": 2,
+        0.1 + 0.2: 0.3,
+        "2m": 120,
+        "1h": 3600,
+    }
+    assert {text: read(text) for text in right} == right
+    for wrong in ("", "ms", "0", "0.5ms", "-1s", "2h", "1e3", "nan", "1sm", "1.2.3", "5us", True):
+        with pytest.raises(ValueError, match="--blocked-after must be a time from 1ms to 1h"):
+            read(wrong)
 
 
 def test_a_flag_or_keyword_beats_a_variable(spawn):

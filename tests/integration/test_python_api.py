@@ -115,7 +115,7 @@ def test_a_wrong_parameter_is_a_value_error_that_names_it(begin):
     begin("""
         assert "hz must be a whole number from 1 to 1000" in refusal(liveflame.start, hz=0)
         assert "hz" in refusal(liveflame.start, hz=2.5)
-        assert "native" in refusal(liveflame.start, native=True)
+        assert "native" in refusal(liveflame.start, native="maybe")
         assert "format" in refusal(liveflame.export, "svg")
         assert "mode" in refusal(liveflame.export, "folded", mode="all")
         assert "colour" in refusal(liveflame.export, colour="red")

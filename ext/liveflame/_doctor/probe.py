@@ -72,10 +72,11 @@ def _sampling() -> dict[str, Any]:
     while min(running, waiting) < _ENOUGH and time.monotonic() < deadline:
         _spin()
         running, waiting = _weight("cpu", "_spin"), _weight("wall", "_park")
-    threads = json.loads(_native.call("GET", "/api/v1/threads", [])[1])["threads"]
-    states = [thread["state"] for thread in threads if thread["id"] == parked.native_id]
+    threads = json.loads(_native.call("GET", "/api/v1/threads", [("native", "true")])[1])["threads"]
+    row: dict[str, Any] = next((each for each in threads if each["id"] == parked.native_id), {})
+    unwound = sum("native" in frame for frame in row.get("stack", ()))
     reads, spares_waits, tick = _native.facts()
-    found = {"running": running, "parked": waiting, "state": states[0] if states else None}
+    found = {"running": running, "parked": waiting, "state": row.get("state"), "unwound": unwound}
     return {**liveflame.status(), **found, "reads": reads, "spares": spares_waits, "tick": tick}
 
 

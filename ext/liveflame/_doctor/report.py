@@ -134,6 +134,12 @@ def _sampling(facts: dict[str, Any]) -> Iterator[_Row]:
     else:
         yield _Row(_OK, "thread states", "the kernel says why a thread waits")
 
+    if facts["unwound"]:
+        yield _Row(_OK, "native frames", f"{facts['unwound']} found in a parked thread")
+    else:
+        cure = facts["native_note"] or "A parked thread has them only where its state is known."
+        yield _Row(_NOTE, "native frames", "none found in a parked thread", cure)
+
 
 def _attaching() -> _Row:
     """Only `attach` needs this, so it is never a failure."""
