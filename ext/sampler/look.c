@@ -165,6 +165,7 @@ void lf_look_around(lf_watch *watch, lf_look look) {
         any_gone = any_gone || thread->gone;
         if (!thread->gone && may_idle(watch, thread)) {
             lf_roster_idle(roster, thread);
+            watch->idle.has_newcomer = true;
         }
     }
     if (any_gone) {

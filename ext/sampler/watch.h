@@ -38,6 +38,7 @@ typedef struct {
     struct {
         int64_t elsewhere_ns; /* CPU time that no active thread explained, at the last scan */
         lf_time quiet_until;  /* no idle thread had moved by then */
+        bool has_newcomer;    /* since tasks were last read */
         lf_time scanned;
         lf_time not_before;
     } idle;

@@ -24,7 +24,7 @@ void lf_gil_step_end(lf_watch *watch) {
 static const lf_watched *find_waiter(const lf_roster *roster, uint8_t *shut_out) {
     const lf_watched *found = NULL;
     *shut_out = 0;
-    for (size_t i = 0; i < roster->count; i++) {
+    for (size_t i = 0; i < roster->active; i++) {
         const lf_watched *thread = lf_roster_at(roster, i);
         bool waits = thread->row.state == LF_STATE_GIL_WAIT;
         *shut_out += waits && *shut_out < UINT8_MAX;

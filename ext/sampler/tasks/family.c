@@ -2,6 +2,7 @@
 #include "sampler/tasks/state.h"
 
 #include "base/hash.h"
+#include "os/register.h"
 
 enum { KNOWN = 64, MAX_GENERATIONS = 512, PAIRS = LF_PY_TASK_BLOCK / 2 };
 
@@ -223,7 +224,9 @@ void lf_family_update(lf_watch *watch, lf_time elapsed) {
                                                               : task->place;
     }
     book_nested(tasks, elapsed - elapsed / 2);
-    find_hubs(watch);
+    if (lf_register_count()) {
+        find_hubs(watch);
+    }
 }
 
 size_t lf_family_waiters(lf_tasks *tasks, const lf_task *task, uint32_t waiters[LF_MAX_WAITERS]) {

@@ -265,19 +265,21 @@ static void call_roll(survey *self) {
     lf_py_roll roll = {knows, meet, self};
     tasks->omitted = lf_register_refused();
     lf_py_tasks_call_roll(tasks->reader, &tasks->sources, roll);
-    for (size_t i = 0; i < roster->count && tasks->sources.has_asyncio; i++) {
+    size_t count = self->watch->idle.has_newcomer ? roster->count : roster->active;
+    self->watch->idle.has_newcomer = false;
+    for (size_t i = 0; i < count && tasks->sources.has_asyncio; i++) {
         lf_watched *thread = lf_roster_at(roster, i);
         if (thread->tasks.has_run) {
             lf_py_tasks_call_thread(tasks->reader, thread->python, roll);
         }
     }
     /* A thread has no task before its loop, so the loops are read after the tasks are known. */
-    for (size_t i = 0; i < roster->count && tasks->tasks.rows.count; i++) {
+    for (size_t i = 0; i < count && tasks->sources.has_asyncio; i++) {
         lf_watched *thread = lf_roster_at(roster, i);
-        if (thread->tasks.has_run && tasks->sources.has_asyncio) {
+        if (thread->tasks.has_run && (tasks->tasks.rows.count || thread->tasks.loop)) {
             thread->tasks.loop = lf_py_running_loop(thread->python);
-            thread->tasks.has_run = false;
         }
+        thread->tasks.has_run = false;
     }
     bool is_whole = lf_register_visit(meet_greenlet, self);
     for (uint32_t i = 0; !is_whole && i < tasks->tasks.rows.count; i++) {
