@@ -8,7 +8,7 @@ PYTHONS ?= 3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15 system
 MARKERS ?= not slow
 VERSION_MARKERS ?= not once
 PYTEST_ARGS ?=
-# How many targets `make test-all` and CI run side by side.
+# How many targets `make test`, `make test-all` and CI run side by side.
 JOBS ?= 2
 FUZZ_SECONDS ?= 60
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/targets/*.c tests/fuzz/targets/*.py)))
@@ -73,7 +73,10 @@ run: install
 
 install: $(VENV)/.liveflame
 
-test: test-unit test-integration test-web
+# These two mostly wait, so they run side by side, once all that they share is there.
+test: test-unit install $(VENV)/.group-test $(NODE_MODULES) | needs-test
+	@$(NEEDS) browser >/dev/null
+	@$(SIDE_BY_SIDE) $(JOBS) test-integration test-web
 
 test-unit: dev-build
 	$(IN_VENV) meson test -C "$(DEV)" --no-rebuild --verbose

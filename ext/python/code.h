@@ -1,5 +1,5 @@
 /* The second half of reading a stack: from code objects to names and lines, for a block of frames
- * with three system calls. Used by stack.c alone. */
+ * with three system calls. For ext/python alone. */
 #ifndef LF_PYTHON_CODE_H
 #define LF_PYTHON_CODE_H
 

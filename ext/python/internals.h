@@ -41,6 +41,10 @@ static inline bool lf_py_is(const void *copy_of_object, const PyTypeObject *type
     return ((const PyObject *)copy_of_object)->ob_type == type;
 }
 
+static inline lf_address lf_type_at(lf_address object) {
+    return object ? lf_read_pointer(LF_FIELD(object, PyObject, ob_type)) : 0;
+}
+
 /* A longer list has been led into a circle by freed memory. */
 enum { LF_MAX_INTERPRETERS = 4096 };
 

@@ -155,7 +155,7 @@ static lf_address managed_attribute(lf_address instance, lf_address type, const 
 
 lf_address lf_py_attribute(lf_address instance, lf_py_key key) {
     PyTypeObject copy;
-    lf_address type = instance ? lf_read_pointer(LF_FIELD(instance, PyObject, ob_type)) : 0;
+    lf_address type = lf_type_at(instance);
     if (!lf_read(&copy, type, sizeof copy)) {
         return 0;
     }

@@ -26,7 +26,7 @@ lf_py_match lf_py_read_match(lf_address address) {
         !looks_like_state(&copy.position)) {
         return (lf_py_match){0};
     }
-    lf_address type = lf_read_pointer(LF_FIELD(copy.text, PyObject, ob_type));
+    lf_address type = lf_type_at(copy.text);
     char start[TEXT_START];
     size_t size = copy.end - copy.beginning;
     size_t kept = size < sizeof start ? size : sizeof start;

@@ -1,4 +1,4 @@
-/* The first half of reading a stack: following the chain of frames. For this folder alone. */
+/* The first half of reading a stack: following the chain of frames. For ext/python alone. */
 #ifndef LF_PYTHON_WALK_H
 #define LF_PYTHON_WALK_H
 

@@ -10,7 +10,8 @@ from harness import ROOT
 
 pytestmark = pytest.mark.once
 
-FLAGS = "--host --port --hz --paused --capture --profiler-memory --output --mode".split()
+FLAGS = "--host --port --hz --native --paused --capture --profiler-memory --output --mode".split()
+FLAGS += ["--blocked-after"]
 
 
 def test_the_console_script_and_the_module_give_the_version_of_the_build(spawn):

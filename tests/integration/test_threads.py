@@ -136,9 +136,8 @@ def test_s1_a_stuck_service_answers_and_names_the_line(spawn, kind, options):
     assert child.post("api/v1/reset").ok().json()["samples"] == 0
     assert child.post("api/v1/start", hz=200).ok().json()["sampling"] is True
     wait_until(lambda: Profile.of(child).seconds("cpu", "guilty") > 0.05)
-    assert all(
-        names_the_line(s.frames) for s in Profile.of(child).samples if "guilty" in s.functions
-    )
+    of_threads = [sample for sample in Profile.of(child).samples if sample.cpu or sample.wall]
+    assert all(names_the_line(s.frames) for s in of_threads if "guilty" in s.functions)
     assert any(f":{line})" in stack[-1] for stack in child.folded(lines="true"))
     for path in ("", "healthz"):
         request("GET", child.url_of(path)).ok()

@@ -1,8 +1,6 @@
 /* The plain Locks that a thread may hold. They record no owner, so its frames must tell. */
 #include "python/locks/reader.h"
 
-#include "python/tasks/reader.h"
-
 enum {
     MAX_LOOKUPS = 1024, /* a few milliseconds */
     MAX_DOTS = 2,       /* as in self.pool.lock */

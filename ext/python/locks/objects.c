@@ -8,8 +8,6 @@
  *   handle       address of a handle_start                        3.13 */
 #include "python/locks/reader.h"
 
-#include "python/tasks/reader.h"
-
 #include <string.h>
 
 enum { MAX_BASES = 8, NAME_SIZE = 48, WORD = sizeof(lf_address) };

@@ -102,10 +102,6 @@ static inline lf_address lf_type_in(const void *copy_of_object) {
     return (lf_address)((const PyObject *)copy_of_object)->ob_type;
 }
 
-static inline lf_address lf_type_at(lf_address object) {
-    return object ? lf_read_pointer(LF_FIELD(object, PyObject, ob_type)) : 0;
-}
-
 static inline lf_nature lf_nature_at(lf_py_task_reader *reader, lf_address object) {
     return lf_nature_of_type(reader, lf_type_at(object));
 }

@@ -45,14 +45,19 @@ static size_t find_samples(lf_tasks *tasks, lf_place_key key, uint64_t first,
 
 /* A look from outside cannot read a running stack. So the looks say how long a coroutine function
  * ran, and its samples where: those since the last batch, or else earlier ones. */
-static void share_out(lf_tasks *tasks, uint32_t index) {
+static void share_out(lf_watch *watch, uint32_t index) {
+    lf_tasks *tasks = watch->tasks;
     lf_place owed = *lf_place_at(tasks, index);
     lf_place_at(tasks, index)->flat = lf_place_at(tasks, index)->nested = 0;
     uint32_t chains[LF_RECENT_SAMPLES];
     size_t count = find_samples(tasks, owed.key, tasks->recent_paid, chains);
     count = count ? count : find_samples(tasks, owed.key, 0, chains);
     if (!count) {
-        chains[count++] = lf_chain_join(&tasks->chains, owed.key.chain, LF_MARKER_UNSAMPLED);
+        const lf_watched *thread = lf_roster_find(&watch->roster, (int)owed.key.thread);
+        uint32_t last = lf_survey_running(tasks, thread, owed.key.chain);
+        chains[count++] = last != LF_NONE
+                              ? last
+                              : lf_chain_join(&tasks->chains, owed.key.chain, LF_MARKER_UNSAMPLED);
     }
     for (; count; count--) {
         lf_place_key key = {.chain = chains[count - 1], .thread = owed.key.thread};
@@ -71,7 +76,7 @@ void lf_places_pay(lf_watch *watch, lf_time now) {
     for (uint32_t i = 0, count = tasks->places.rows.count; i < count; i++) {
         const lf_place *place = lf_place_at(tasks, i);
         if (place->key.use == LF_PLACE_RUNNING && (place->flat || place->nested)) {
-            share_out(tasks, i);
+            share_out(watch, i);
         }
     }
     tasks->recent_paid = tasks->recent_count;
