@@ -126,7 +126,7 @@ def test_s1_a_step_that_never_ends_is_named_while_it_keeps_the_gil(spawn):
         import re
 
         async def handler():
-            re.match(r"(a+)+$", "a" * 100 + "b")
+            re.search(r"(a+)+$", "a" * 100 + "b")
 
         async def main():
             kept = asyncio.create_task(forever(), name="victim")
@@ -137,7 +137,8 @@ def test_s1_a_step_that_never_ends_is_named_while_it_keeps_the_gil(spawn):
     child = spawn.profiled(program)
 
     def stalls():
-        return [f for f in findings(child) if functions_of(f)[-2:] == ["handler", "match"]]
+        blocked = (finding for finding in findings(child) if finding["kind"] == "loop_blocked")
+        return [each for each in blocked if functions_of(each)[-2:] == ["handler", "search"]]
 
     (first,) = wait_until(stalls)
     (later,) = wait_until(lambda: [f for f in stalls() if f["seconds"] > first["seconds"] + 0.2])
@@ -146,7 +147,7 @@ def test_s1_a_step_that_never_ends_is_named_while_it_keeps_the_gil(spawn):
     assert {task["name"]: (task["state"], functions_of(task)) for task in tasks} == {
         "Task-1": ("suspended", ["main"]),
         "victim": ("suspended", ["forever"]),
-        "guilty": ("running", ["handler", "match"]),
+        "guilty": ("running", ["handler", "search"]),
     }
     child.post("api/v1/stop").ok()
     assert [f["ongoing"] for f in stalls()] == [False]
