@@ -4,6 +4,7 @@
 #include "sampler/native/native.h"
 #include "sampler/pace.h"
 #include "sampler/rows.h"
+#include "sampler/steps/steps.h"
 
 #include <unistd.h>
 
@@ -52,7 +53,8 @@ static void on_stack(lf_watch *watch, lf_watched *thread, const lf_event *event)
         return;
     }
     lf_sighting seen = {.time = event->time,
-                        .state = LF_STATE_RUNNING,
+                        .state = lf_steps_is_shut_out(watch, thread) ? LF_STATE_GIL_WAIT
+                                                                     : LF_STATE_RUNNING,
                         .is_sample = is_sample,
                         .result = event->result,
                         .stack = event->stack,

@@ -7,6 +7,7 @@
 #include "sampler/native/native.h"
 #include "sampler/pace.h"
 #include "sampler/rows.h"
+#include "sampler/steps/steps.h"
 
 /* A thread that has been parked this long is no longer looked at on every tick. */
 #define IDLE_AFTER (100 * LF_MILLISECOND)
@@ -42,7 +43,8 @@ static bool sight(lf_watch *watch, lf_watched *thread, int64_t cpu_ns, lf_sighti
     }
     seen->state = wait.state;
     seen->in_epoll = wait.in_epoll;
-    if (wait.futex && lf_py_is_in_gil(thread->python, wait.futex)) {
+    if ((wait.futex && lf_py_is_in_gil(thread->python, wait.futex)) ||
+        (wait.state == LF_STATE_RUNNING && lf_steps_is_shut_out(watch, thread))) {
         seen->state = LF_STATE_GIL_WAIT;
         seen->stack.holds_gil = false;
     }

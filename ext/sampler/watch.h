@@ -7,11 +7,13 @@
 #include "sampler/meter.h"
 #include "sampler/roster.h"
 
+enum { LF_OWN_THREADS = 2 };
+
 typedef struct lf_tasks lf_tasks;
 
 typedef struct {
     lf_budget *budget;
-    const lf_thread *own_threads[2];
+    const lf_thread *own_threads[LF_OWN_THREADS];
     lf_stack_reader *reader;
     lf_batch *batch;
     lf_ledger ledger;

@@ -72,6 +72,10 @@ def named(child, kind, function):
 def test_s1_a_thread_that_keeps_the_gil_is_named(spawn, with_callbacks, function, native):
     child = hang(spawn, with_callbacks, function, "busy")
     assert native in named(child, "gil_held", function)["summary"]
+    # The others wake to ask again, and on a busy machine then queue for a CPU.
+    wait_until(lambda: all(row["since"] < time.time() - 0.5 for row in child.threads()))
+    states = [row["state"] for row in child.threads() if row["name"].startswith("Thread-")]
+    assert states == ["gil_wait"] * 2
     assert not any("native" in frame for frame in child.profile(mode="all")["frames"])
 
 

@@ -46,6 +46,7 @@ test("hangs go above blocked loops, with their evidence", async ({ launch, dashb
     /^GIL heldin spin_in_c/,
   ]);
   await expect(dashboard.drawer).toContainText("hog holds the GIL");
+  await expect(dashboard.drawer).toContainText(/for it, up to .* so far/);
 
   for (const [kind, wait, member, frame] of [
     ["Deadlock", "payer waits for a lock that auditor holds", "auditor", /audit.*hang_puppet/],

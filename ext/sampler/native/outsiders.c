@@ -21,10 +21,9 @@ static void admit(void *context, int tid) {
 }
 
 void lf_native_admit_outsiders(lf_watch *watch, bool urgent) {
-    const size_t own = sizeof watch->own_threads / sizeof *watch->own_threads;
     lf_time now = lf_clock_now();
     if (urgent || now - watch->outsiders_listed > LIST_INTERVAL ||
-        lf_task_count() != watch->roster.count + own) {
+        lf_task_count() != watch->roster.count + LF_OWN_THREADS) {
         watch->outsiders_listed = now;
         lf_task_list(admit, watch);
     }

@@ -49,6 +49,13 @@ static bool is_held_on(const lf_watch *watch, lf_py_gil gil, lf_time now) {
            now - watch->gil.step.last < LONGEST_GAP;
 }
 
+bool lf_steps_is_shut_out(const lf_watch *watch, const lf_watched *thread) {
+    const lf_step *step = &watch->gil.step;
+    return step->phase != LF_STEP_NONE && thread->row.state == LF_STATE_GIL_WAIT &&
+           thread->row_seen >= step->first &&
+           is_held_on(watch, lf_py_read_gil(thread->python), lf_clock_now());
+}
+
 void lf_gil_step_check(lf_watch *watch, bool ends_batch) {
     lf_step *step = &watch->gil.step;
     if (step->phase == LF_STEP_NONE && !watch->gil.may_be_wanted) {

@@ -11,6 +11,10 @@
 void lf_steps_on_sighting(lf_watch *watch, lf_watched *thread, lf_record_activity activity,
                           const lf_sighting *seen);
 
+/* A thread that waits for the GIL wakes every few milliseconds to ask again, and then looks as if
+ * it ran. True if it cannot have got the GIL since it was last seen waiting. */
+bool lf_steps_is_shut_out(const lf_watch *watch, const lf_watched *thread);
+
 /* After each look at the threads. `ends_batch` also tells the store how far the steps have come. */
 void lf_steps_on_look(lf_watch *watch, bool ends_batch);
 

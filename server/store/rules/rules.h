@@ -44,6 +44,9 @@ lf_duration_words lf_words_for_duration(lf_time duration);
 lf_frame_words lf_words_for_line(const lf_stacks *stacks, uint32_t stack,
                                  const char *const *plumbing);
 
+/* Plumbing: the line that matters is the one that has the pattern. */
+extern const char *const lf_regex_wrappers[];
+
 /* " in inflate (libz.so.1), called from read (app.py:34)", or as much of that as the stack has. */
 lf_place_words lf_words_for_call(const lf_stacks *stacks, lf_place place);
 

@@ -9,14 +9,12 @@ static void word_spin(const lf_step_facts *facts, char summary[LF_SUMMARY_SIZE])
              facts->duration.text, lf_words_for_call(facts->stacks, facts->place).text);
 }
 
-/* The line that matters is the one that has the pattern, and not the engine's or its wrapper's. */
 static void word_regex(const lf_step_facts *facts, char summary[LF_SUMMARY_SIZE]) {
-    static const char *const wrappers[] = {"/re.py", "/re/__init__.py", NULL};
     snprintf(
         summary, LF_SUMMARY_SIZE,
         "%s %s %s on one regular expression%s. The pattern may backtrack too much on this input.",
         facts->thread.text, facts->step->is_over ? "spent" : "has spent", facts->duration.text,
-        lf_words_for_line(facts->stacks, facts->place.stack, wrappers).text);
+        lf_words_for_line(facts->stacks, facts->place.stack, lf_regex_wrappers).text);
 }
 
 void lf_rule_stuck(lf_store *store) {

@@ -107,9 +107,11 @@ lf_frame_words lf_words_for_line(const lf_stacks *stacks, uint32_t stack,
     return words_for_frame(stacks, innermost_python(stacks, stack, plumbing));
 }
 
+const char *const lf_regex_wrappers[] = {"/re.py", "/re/__init__.py", NULL};
+
 lf_place_words lf_words_for_call(const lf_stacks *stacks, lf_place place) {
     lf_frame_words native = words_for_frame(stacks, innermost_native(stacks, place));
-    lf_frame_words line = lf_words_for_line(stacks, place.stack, NULL);
+    lf_frame_words line = lf_words_for_line(stacks, place.stack, lf_regex_wrappers);
     bool both = *native.text && *line.text;
     lf_place_words words;
     snprintf(words.text, sizeof words.text, "%s%s%s", native.text, both ? ", called from" : "",
