@@ -86,7 +86,9 @@ static bool is_only_watched(const lf_profiler *profiler) {
 }
 
 static void tick(lf_profiler *profiler) {
-    tick_for(profiler, is_only_watched(profiler) ? LF_WANTED_BY_STREAMS : LF_WANTED_NOTHING);
+    lf_wanted wanted = profiler->watchers ? LF_WANTED_BY_STREAMS : LF_WANTED_NOTHING;
+    wanted.threads = is_only_watched(profiler);
+    tick_for(profiler, wanted);
 }
 
 /* The batch before a change closes the old state of things, and the one after opens the new. */

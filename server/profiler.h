@@ -57,7 +57,7 @@ void lf_profiler_reset(lf_profiler *profiler);
 /* What a profile in that mode needs to be whole. */
 lf_wanted lf_wanted_for(lf_mode mode);
 
-/* What keeps a stream's lists current while sampling is stopped. */
+/* What keeps a stream's lists current. While sampling, the threads are so anyway. */
 #define LF_WANTED_BY_STREAMS ((lf_wanted){.threads = true, .tasks = LF_TASKS_IF_CHEAP})
 #define LF_WANTED_NOTHING ((lf_wanted){0})
 

@@ -64,10 +64,12 @@ bool lf_kernel_lets_us_try(long call) {
     return status == 0;
 }
 
-void lf_kernel_own_descriptors(void) {
+bool lf_kernel_own_descriptors(void) {
     /* A sanitizer follows descriptors by their numbers, and needs stderr for its reports. */
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) && !SANITIZED_BY_CLANG
     const long unshare_first = 2;
-    syscall(LF_CLOSE_RANGE, 0L, (long)UINT_MAX, unshare_first);
+    return syscall(LF_CLOSE_RANGE, 0L, (long)UINT_MAX, unshare_first) == 0;
+#else
+    return false;
 #endif
 }

@@ -13,8 +13,9 @@ bool lf_kernel_lets_us_try(long call);
 
 /* Gives the calling thread an empty table of descriptors, its own. The numbers that it opens are
  * then none of the host's concern, and neither can close the other's. Where the kernel cannot do
- * that, the table stays shared. Ask `lf_kernel_lets_us_try(LF_CLOSE_RANGE)` first. */
-void lf_kernel_own_descriptors(void);
+ * that, the table stays shared, and this is false. Ask `lf_kernel_lets_us_try(LF_CLOSE_RANGE)`
+ * first. */
+bool lf_kernel_own_descriptors(void);
 enum { LF_CLOSE_RANGE = 436 }; /* on every architecture; older headers lack it */
 
 #endif

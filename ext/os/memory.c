@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -13,16 +14,28 @@
 
 static _Atomic lf_read_method in_use;
 
+static _Atomic pthread_t frequent_reader;
+static long frequent_tid;
+
+void lf_read_often(bool is_calling_thread) {
+    frequent_tid = syscall(SYS_gettid);
+    frequent_reader = is_calling_thread ? pthread_self() : (pthread_t)0;
+}
+
+/* Any other thread asks each time: a remembered id would be the parent's after a fork. */
+static long own_tid(void) {
+    return pthread_equal(frequent_reader, pthread_self()) ? frequent_tid : syscall(SYS_gettid);
+}
+
 /* Each piece on the remote side of process_vm_* pins a page, while the local side is a plain
  * checked copy. So the scattered pieces go on the local side, and are "written" to our buffer:
- * about 20 times faster for a hundred pieces. The thread's id is asked for each time, because a
- * remembered one would be the parent's after a fork. */
+ * about 20 times faster for a hundred pieces. */
 static long by_vm_write(struct iovec whole, const struct iovec *pieces, size_t count) {
-    return syscall(SYS_process_vm_writev, syscall(SYS_gettid), pieces, count, &whole, 1UL, 0UL);
+    return syscall(SYS_process_vm_writev, own_tid(), pieces, count, &whole, 1UL, 0UL);
 }
 
 static long by_vm_read(struct iovec whole, const struct iovec *pieces, size_t count) {
-    return syscall(SYS_process_vm_readv, syscall(SYS_gettid), &whole, 1UL, pieces, count, 0UL);
+    return syscall(SYS_process_vm_readv, own_tid(), &whole, 1UL, pieces, count, 0UL);
 }
 
 /* A new pipe each time: a kept one would need a lock, and the host could close it. */

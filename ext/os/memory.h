@@ -41,6 +41,10 @@ static inline lf_address lf_read_pointer(lf_address address) {
     return lf_read(&pointer, address, sizeof pointer) ? pointer : 0;
 }
 
+/* Saves one thread a system call on each read, until it says `false`: which it must before it ends.
+ * A forked child must say `false` before it starts a thread. */
+void lf_read_often(bool is_calling_thread);
+
 lf_read_method lf_read_method_in_use(void);
 
 /* Before the first read, and not in the signal handler: rules out what seccomp would kill for. */

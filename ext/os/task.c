@@ -9,20 +9,64 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Terminates the text, and returns its size, or 0. */
-static size_t read_file(int tid, const char *name, char *text, size_t capacity) {
+enum { KEPT_FILES = 16 };
+
+static struct {
+    bool is_on;
+    struct {
+        int tid; /* 0 in a free slot */
+        long file;
+    } slots[KEPT_FILES];
+} kept;
+
+/* Raw calls: a library that wraps them would take our numbers for the host's. */
+static long open_file(int tid, const char *name) {
     char path[64];
     (void)snprintf(path, sizeof path, "/proc/self/task/%d/%s", tid, name);
-    /* Raw calls: a library that wraps them would take our numbers for the host's. */
-    long file = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-    ssize_t size = 0;
-    if (file >= 0) {
-        size = syscall(SYS_read, file, text, capacity - 1);
-        syscall(SYS_close, file);
-    }
+    return syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+}
+
+/* Terminates the text, and returns its size, or 0. */
+static size_t read_from(long file, char *text, size_t capacity) {
+    ssize_t size = file < 0 ? 0 : syscall(SYS_pread64, file, text, capacity - 1, 0L);
     size = size < 0 ? 0 : size;
     text[size] = '\0';
     return (size_t)size;
+}
+
+static void close_file(long file) {
+    if (file >= 0) {
+        syscall(SYS_close, file);
+    }
+}
+
+static size_t read_file(int tid, const char *name, char *text, size_t capacity) {
+    long file = open_file(tid, name);
+    size_t size = read_from(file, text, capacity);
+    close_file(file);
+    return size;
+}
+
+void lf_task_keep_files(bool keep) {
+    memset(&kept, 0, sizeof kept);
+    kept.is_on = keep;
+}
+
+static size_t read_call(int tid, char *text, size_t capacity) {
+    if (!kept.is_on) {
+        return read_file(tid, "syscall", text, capacity);
+    }
+    size_t slot = (unsigned)tid % KEPT_FILES;
+    /* The file of a thread that has ended fails, even once another has its id. */
+    size_t size =
+        kept.slots[slot].tid == tid ? read_from(kept.slots[slot].file, text, capacity) : 0;
+    if (!size) {
+        close_file(kept.slots[slot].tid ? kept.slots[slot].file : -1);
+        kept.slots[slot].tid = tid;
+        kept.slots[slot].file = open_file(tid, "syscall");
+        size = read_from(kept.slots[slot].file, text, capacity);
+    }
+    return size;
 }
 
 static lf_state state_of_call(long number, const unsigned long *arguments) {
@@ -118,7 +162,7 @@ lf_task_wait lf_task_parse_wait(const char *text) {
 
 lf_task_wait lf_task_read_wait(int tid) {
     char text[256];
-    if (read_file(tid, "syscall", text, sizeof text)) {
+    if (read_call(tid, text, sizeof text)) {
         return lf_task_parse_wait(text);
     }
     /* After setuid that file is closed to us, but `stat` still tells a runnable thread. */

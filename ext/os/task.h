@@ -17,6 +17,11 @@ typedef struct {
 
 lf_task_wait lf_task_read_wait(int tid);
 
+/* Opening its file is most of the cost of that. So while this is on, some stay open. It is for a
+ * thread that has a descriptor table of its own, and is the only one to call these functions until
+ * it turns this off again and ends. */
+void lf_task_keep_files(bool keep);
+
 /* The meaning of the text of a /proc/PID/task/TID/syscall. */
 lf_task_wait lf_task_parse_wait(const char *text);
 

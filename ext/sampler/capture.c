@@ -263,6 +263,7 @@ void lf_capture_set_snapshots(bool wanted) {
 }
 
 void lf_capture_forget(void) {
+    lf_read_often(false);
     shared = NULL;
 }
 

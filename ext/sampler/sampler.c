@@ -95,8 +95,10 @@ static void tick(lf_sampler *sampler, lf_time now) {
     }
     check_signal(sampler);
     lf_session_tick(watch);
+    int64_t cost_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+    sampler->look_cost_ns += (cost_ns - sampler->look_cost_ns) / SMOOTHING;
+    lf_tasks_tick(watch); /* at a pace of their own */
     sampler->ticked_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID);
-    sampler->look_cost_ns += (sampler->ticked_ns - began_ns - sampler->look_cost_ns) / SMOOTHING;
 
     lf_time affordable = sampler->look_cost_ns / 1000 * INTERVALS_PER_COST;
     if (sampler->hz > DEFAULT_HZ) {
@@ -110,10 +112,10 @@ static void run(void *argument) {
     lf_sampler *sampler = argument;
     /* With slack, the kernel would wake us together with the program's own timers. */
     prctl(PR_SET_TIMERSLACK, 1UL);
-    if (sampler->may_own_descriptors) {
-        lf_kernel_own_descriptors();
-    }
+    bool owns_descriptors = sampler->may_own_descriptors && lf_kernel_own_descriptors();
     pthread_mutex_lock(&sampler->lock);
+    lf_task_keep_files(owns_descriptors);
+    lf_read_often(true);
     while (sampler->job || !sampler->pausing) {
         lf_time now = lf_clock_now();
         if (sampler->job) {
@@ -130,6 +132,8 @@ static void run(void *argument) {
             tick(sampler, now);
         }
     }
+    lf_read_often(false);
+    lf_task_keep_files(false);
     sampler->takes_jobs = false;
     pthread_mutex_unlock(&sampler->lock);
 }
@@ -286,6 +290,7 @@ lf_sampler *lf_sampler_new(size_t memory_limit) {
         lf_free(&outer, sampler);
         return NULL;
     }
+    lf_task_keep_files(false); /* a forked child may have the parent's */
     lf_register_charge(&sampler->task_budget);
     lf_read_prepare();
     lf_timer_prepare();

@@ -70,7 +70,6 @@ void lf_session_tick(lf_watch *watch) {
     lf_look_around(watch, LF_LOOK_RANDOM);
     lf_steps_on_look(watch, false);
     lf_native_update(watch);
-    lf_tasks_tick(watch);
     lf_nudge_check(watch);
     watch->totals.looks++;
 }

@@ -14,7 +14,7 @@ void lf_session_adjust(lf_watch *watch);
 /* Whether samples have native frames, from now on. */
 void lf_session_take_native(lf_watch *watch, bool native);
 
-/* The work of one tick of the sampler's thread. */
+/* What one tick of the sampler's thread does for the threads. */
 void lf_session_tick(lf_watch *watch);
 
 /* As `collect` in sampler_ops.h. */

@@ -54,7 +54,10 @@ uint32_t lf_table_find(const lf_table *table, const void *key) {
     uint32_t index = table->chain_count ? *chain_of(table, key) : LF_NO_ROW;
     while (index != LF_NO_ROW) {
         const lf_row *row = lf_table_at(table, index);
-        if (memcmp(row + 1, key, table->key_size) == 0) {
+        /* With a constant size the compiler needs no call, and most keys have this one. */
+        const size_t word = sizeof(uint64_t);
+        if (table->key_size == word ? !memcmp(row + 1, key, word)
+                                    : !memcmp(row + 1, key, table->key_size)) {
             break;
         }
         index = row->next;

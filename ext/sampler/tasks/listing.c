@@ -23,6 +23,7 @@ typedef struct {
     lf_tasks *tasks;
     const lf_task_query *query;
     lf_table groups;
+    uint32_t last_key[2], last_group;
     uint32_t total;
 
     /* The tasks whose names are read next. */
@@ -50,7 +51,11 @@ static uint32_t chain_of(const listing *self, const lf_task *task) {
 static group *group_of(listing *self, const lf_task *task) {
     const uint64_t exact_in_json = ((uint64_t)1 << 53) - 1;
     uint32_t key[] = {chain_of(self, task), task->kind};
-    uint32_t index = lf_table_intern(&self->groups, key);
+    /* Most tasks are like the one before. */
+    bool is_like = self->groups.rows.count && !memcmp(key, self->last_key, sizeof key);
+    uint32_t index = is_like ? self->last_group : lf_table_intern(&self->groups, key);
+    memcpy(self->last_key, key, sizeof key);
+    self->last_group = index;
     group *found = index == LF_NO_ROW ? NULL : lf_table_at(&self->groups, index);
     if (found && !found->record.id) {
         uint64_t hash = lf_hash_word(lf_chain_hash(&self->tasks->chains, key[0]), task->kind);

@@ -75,6 +75,7 @@ struct lf_tasks {
     lf_table places;
     lf_stacks chains;
     size_t omitted;
+    size_t ended; /* since the hot ones were chosen, of those that a look had seen */
 
     /* A round reads every task. Between rounds, those that change the most are read. */
     lf_time began, last_round;

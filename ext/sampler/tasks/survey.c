@@ -27,6 +27,8 @@ typedef struct {
     } homes[KNOWN_HOMES];
     lf_place_key last_key;
     uint32_t last_place;
+    const lf_watched *asked; /* since the last read */
+    bool has_slept;
 } survey;
 
 static bool knows(void *context, lf_address address) {
@@ -181,6 +183,16 @@ static void take(survey *self, lf_task *task, const lf_py_task *read, uint32_t c
     move(self->watch, task, place_for(self, read, chain), self->now);
 }
 
+/* Whether the thread slept through the last read. Its tasks then need no second one. */
+static bool has_slept(survey *self, const lf_watched *thread) {
+    if (thread && thread != self->asked) {
+        self->asked = thread;
+        self->has_slept = thread->still_ns >= 0 &&
+                          lf_thread_read_clock(lf_thread_clock(thread->tid)) == thread->still_ns;
+    }
+    return thread && self->has_slept;
+}
+
 /* False if the task has to be read again; `agreed` is the mark that a read before has seen. */
 static bool settle(survey *self, uint32_t index, size_t in_block, const lf_py_task *read,
                    uint32_t agreed) {
@@ -188,13 +200,15 @@ static bool settle(survey *self, uint32_t index, size_t in_block, const lf_py_ta
     lf_task *task = lf_task_at(tasks, index);
     bool has_left = self->is_round && task->kind == LF_TASK_GREENLET && !task->is_called;
     if (!read->is_alive || has_left) {
+        tasks->ended += task->place != LF_NONE;
         move(self->watch, task, LF_NONE, self->now);
         return true;
     }
-    if ((uint32_t)read->mark != agreed) {
+    if ((uint32_t)read->mark != agreed && !has_slept(self, thread_of(self, read))) {
         return false;
     }
-    bool is_same = task->place != LF_NONE && task->mark == agreed && read->state != LF_TASK_RUNNING;
+    bool is_same = task->place != LF_NONE && task->mark == (uint32_t)read->mark &&
+                   read->state != LF_TASK_RUNNING;
     uint32_t chain = is_same ? lf_place_at(tasks, task->place)->key.chain : LF_OVERFLOW;
     bool has_turn = self->is_round && index - tasks->next_refresh < REFRESHED;
     if ((chain == LF_OVERFLOW || has_turn) && !name_chain(self, in_block, read, &chain)) {
@@ -229,6 +243,7 @@ static void survey_block(survey *self, const uint32_t *block, size_t count) {
     }
     for (int attempt = 1; count; attempt++) {
         lf_py_tasks_read(tasks->reader, reads, count);
+        self->asked = NULL;
         size_t unsettled = 0;
         for (size_t i = 0; i < count; i++) {
             /* A walk that ran out of room has counted the tasks before a new one already. */

@@ -4,15 +4,15 @@
 #include "os/register.h"
 
 /* Work that takes no more than this is done on every tick. Beyond that it is spaced out to take
- * 0.4% of a core at the default rate, and in proportion at another. */
-enum { ALLOWANCE_NS = 80000, PAUSE_PER_COST = 250 };
+ * 0.2% of a core at the default rate, and in proportion at another. */
+enum { ALLOWANCE_NS = 50000, PAUSE_PER_COST = 500 };
 #define DEFAULT_PERIOD (10 * LF_MILLISECOND)
 
 /* A pause must not follow the cost of the one look before it: what was dear to read would then
  * weigh more. */
-enum { SMOOTHING = 8 };
+enum { SMOOTHING = 4 };
 
-enum { HEAT_PER_CHANGE = 2, MAX_HEAT = 6 };
+enum { HEAT_PER_CHANGE = 2, MAX_HEAT = 6, RARE = 4 };
 
 static const char NOTE_MEMORY[] =
     "Some tasks are not followed, because there is no room for them. Raise --profiler-memory: a "
@@ -57,6 +57,23 @@ static void space_out(const lf_watch *watch, lf_cadence *cadence, lf_time now, i
     cadence->not_before = now + cadence->pause;
 }
 
+/* A new task stands for all that came and went unseen, so it must weigh as they would, and is not
+ * made hot. But where none goes, one in a rare place is likely to be the one that does the work. */
+static void favour_rare_newcomers(lf_tasks *tasks) {
+    lf_table_mark_all(&tasks->places, 0);
+    for (uint32_t i = 0; i < tasks->tasks.rows.count; i++) {
+        lf_place_at(tasks, lf_task_at(tasks, i)->place)->row.mark++;
+    }
+    for (uint32_t i = 0; i < tasks->tasks.rows.count; i++) {
+        lf_task *task = lf_task_at(tasks, i);
+        if (task->is_new && lf_place_at(tasks, task->place)->row.mark <= RARE) {
+            task->is_new = false;
+            task->is_hot = true; /* at once */
+            task->heat = MAX_HEAT;
+        }
+    }
+}
+
 /* Chooses the tasks that have changed the most, and starts on the next round's changes. */
 static void choose_hot(lf_tasks *tasks) {
     uint32_t count = tasks->tasks.rows.count;
@@ -74,7 +91,6 @@ static void choose_hot(lf_tasks *tasks) {
     tasks->hot_count = 0;
     for (uint32_t i = 0; i < count; i++) {
         lf_task *task = lf_task_at(tasks, i);
-        /* A new task stands for all that came and went unseen, so it must weigh as they would. */
         bool is_hot = task->heat >= least && !task->is_new && tasks->hot_count < LF_HOT_TASKS;
         task->is_promoted = is_hot && !task->is_hot;
         task->is_hot = is_hot;
@@ -119,6 +135,10 @@ static void make_round(lf_watch *watch, bool asked) {
             uint32_t before = tasks->tasks.rows.count;
             lf_survey_all(watch, now);
             lf_family_update(watch, elapsed);
+            if (!tasks->ended && tasks->tasks.rows.count > before) {
+                favour_rare_newcomers(tasks);
+            }
+            tasks->ended = 0;
             choose_hot(tasks);
             if (tasks->tasks.rows.count < before / 2 && before > 16 * LF_HOT_TASKS) {
                 tasks->rounds.cost_ns = tasks->rounds.cost_ns * tasks->tasks.rows.count / before;
@@ -161,6 +181,7 @@ static void look_at_hot(lf_watch *watch, lf_time now) {
         }
     }
     space_out(watch, &tasks->hot_looks, now, began_ns);
+    tasks->hot_looks.not_before += watch->period * 3 / 2; /* about every other tick */
 }
 
 void lf_tasks_prepare(lf_watch *watch) {
@@ -201,7 +222,8 @@ void lf_tasks_collect(lf_watch *watch, lf_wanted wanted) {
     }
     lf_time now = lf_clock_now();
     lf_places_pay(watch, now);
-    if (tasks->census_due && now >= tasks->censuses.not_before) {
+    if (tasks->census_due && wanted.tasks == LF_TASKS_IF_CHEAP &&
+        (wanted.threads || now >= tasks->censuses.not_before)) {
         int64_t began_ns = own_clock();
         lf_listing_write(watch, NULL);
         space_out(watch, &tasks->censuses, now, began_ns);

@@ -20,7 +20,7 @@ static bool may_open(void) {
 }
 
 long fake_syscall(long number, ...) {
-    if (number != SYS_read) {
+    if (number != SYS_pread64) {
         return number == SYS_openat && !may_open() ? -1 : 0;
     }
     va_list arguments;
