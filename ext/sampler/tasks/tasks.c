@@ -10,7 +10,7 @@ enum { ALLOWANCE_NS = 50000, PAUSE_PER_COST = 500 };
 
 /* A pause must not follow the cost of the one look before it: what was dear to read would then
  * weigh more. */
-enum { SMOOTHING = 4 };
+enum { SMOOTHING = 16, CROWD_SMOOTHING = 4 };
 
 enum { HEAT_PER_CHANGE = 2, MAX_HEAT = 6, RARE = 4 };
 
@@ -47,10 +47,18 @@ static int64_t own_clock(void) {
     return lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID);
 }
 
-/* `began_ns` is 0 if there was nothing to do, which says nothing about the cost. */
+static bool is_crowd(const lf_tasks *tasks) {
+    return tasks->tasks.rows.count > 4 * LF_HOT_TASKS;
+}
+
+/* `began_ns` is 0 if there was nothing to do. With a few tasks that lowers the cost, so that a
+ * program that mostly sleeps is read on every tick. A crowd's next look would be just as dear. */
 static void space_out(const lf_watch *watch, lf_cadence *cadence, lf_time now, int64_t began_ns) {
-    if (began_ns) {
-        cadence->cost_ns += (own_clock() - began_ns - cadence->cost_ns) / SMOOTHING;
+    int64_t change_ns = (began_ns ? own_clock() - began_ns : 0) - cadence->cost_ns;
+    if (!is_crowd(watch->tasks)) {
+        cadence->cost_ns += change_ns / SMOOTHING;
+    } else if (began_ns) {
+        cadence->cost_ns += change_ns / CROWD_SMOOTHING;
     }
     lf_time pause = lf_time_max(cadence->cost_ns - ALLOWANCE_NS, 0) / 1000 * PAUSE_PER_COST;
     cadence->pause = watch->sampling ? pause * watch->period / DEFAULT_PERIOD : pause;
@@ -198,7 +206,7 @@ void lf_tasks_tick(lf_watch *watch) {
     lf_time now = lf_clock_now();
     if (now >= tasks->rounds.not_before) {
         make_round(watch, false);
-    } else if (tasks->tasks.rows.count > 4 * LF_HOT_TASKS && now >= tasks->hot_looks.not_before) {
+    } else if (is_crowd(tasks) && now >= tasks->hot_looks.not_before) {
         look_at_hot(watch, now);
     }
 }
