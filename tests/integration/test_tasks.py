@@ -416,3 +416,26 @@ def test_h9_nothing_is_patched_or_kept_alive(spawn):
         asyncio.run(main())
     """
     spawn.plain(program).finish()
+
+
+@pytest.mark.skipif(sys.version_info < (3, 13), reason="needs interpreters that asyncio is safe in")
+def test_tasks_of_a_subinterpreter(spawn):
+    program = """
+        import _interpreters
+
+        _interpreters.run_string(_interpreters.create(), '''if True:
+            import asyncio
+
+            async def inside():
+                asyncio.current_task().set_name("inside")
+                await asyncio.sleep(1000)
+
+            asyncio.run(inside())
+        ''')
+    """
+    child = spawn.profiled(program)
+
+    def chains():
+        return {name: functions_of(task) for name, task in by_name(child).items()}
+
+    wait_until(lambda: chains() == {"inside": ["inside", "sleep"]})
