@@ -8,7 +8,7 @@ PYTHONS ?= 3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15 system
 MARKERS ?= not slow
 VERSION_MARKERS ?= not once
 PYTEST_ARGS ?=
-# How many targets `make test`, `make test-all` and CI run side by side.
+# How many targets `make test-all` and CI run side by side.
 JOBS ?= 2
 FUZZ_SECONDS ?= 60
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/targets/*.c tests/fuzz/targets/*.py)))
@@ -47,7 +47,7 @@ llvm = $(shell command -v $(1)-14 || echo $(1))
 .PHONY: help run install test test-unit test-integration test-web test-all lint format clean
 .PHONY: test-slow test-versions test-cpython test-torch sanitize sanitize-address sanitize-thread
 .PHONY: sanitize-forks fuzz soak ci-lanes ci-waiting ci-computing dev-build address-build thread-build
-.PHONY: strain healthy costs needs-build needs-test needs-cache needs-node needs-lint needs-fuzz
+.PHONY: test-once test-rest strain healthy costs needs-build needs-test needs-cache needs-node needs-lint needs-fuzz
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -73,10 +73,16 @@ run: install
 
 install: $(VENV)/.liveflame
 
-# These two mostly wait, so they run side by side, once all that they share is there.
+# These mostly wait, so they run side by side, once all that they share is there.
 test: test-unit install $(VENV)/.group-test $(NODE_MODULES) | needs-test
 	@$(NEEDS) browser >/dev/null
-	@$(SIDE_BY_SIDE) $(JOBS) test-integration test-web
+	@$(SIDE_BY_SIDE) 3 test-web test-once test-rest
+
+test-once:
+	$(MAKE) test-integration MARKERS="once$(if $(MARKERS), and ($(MARKERS)))"
+
+test-rest:
+	$(MAKE) test-integration MARKERS="not once$(if $(MARKERS), and ($(MARKERS)))"
 
 test-unit: dev-build
 	$(IN_VENV) meson test -C "$(DEV)" --no-rebuild --verbose

@@ -155,7 +155,7 @@ OPTIONS = (
         "MODE",
         _one_of("cpu", "wall", "gil", "tasks"),
         "cpu, wall, gil or tasks",
-        f"what a .folded file holds: cpu, wall, gil or tasks ({DEFAULT_MODE})",
+        f"of a .folded file: cpu, wall, gil or tasks ({DEFAULT_MODE})",
     ),
     Option(
         "blocked_after",

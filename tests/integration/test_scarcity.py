@@ -5,7 +5,7 @@ import platform
 import pytest
 
 from harness import wait_until
-from profiles import Profile, with_burn
+from profiles import Profile, thread_named, with_burn
 
 # The program is profiled after its `setup`, and prints its rest's length, status and profile.
 PROGRAM = """
@@ -121,16 +121,19 @@ def test_a_service_that_drops_its_rights_is_still_profiled(spawn):
     # This is what setuid does to /proc, and it needs no root.
     child = spawn.profiled(
         with_burn("""
-        import ctypes, os
+        import ctypes, os, threading
 
         ctypes.CDLL(None).prctl(4, ctypes.c_ulong(0))
         if os.getuid() == 0:
             os.setuid(65534)
         burn(0.3)
+        threading.Thread(target=time.sleep, args=(1000,), name="later").start()
         input("ready\\n")
         """)
     )
     child.expect("ready")
-    wait_until(lambda: [row["state"] for row in child.threads()] == ["waiting"])
-    assert child.threads()[0]["stack"][0]["function"] == "<module>"
+    wait_until(lambda: thread_named(child, "later")["state"] == "waiting")
+    # The main thread's file may be open from before.
+    wait_until(lambda: thread_named(child, "MainThread")["state"] in ("waiting", "io_wait"))
+    assert thread_named(child, "MainThread")["stack"][0]["function"] == "<module>"
     assert Profile.of(child).seconds("cpu", "burn") == pytest.approx(0.3, abs=0.05)
