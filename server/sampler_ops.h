@@ -30,7 +30,7 @@ typedef struct {
 /* Counting tasks costs in proportion to their number, so the sampler does it at its own pace. */
 typedef enum {
     LF_TASKS_AS_THEY_ARE,
-    LF_TASKS_IF_CHEAP, /* a live census; while stopped, of a new count unless the last is recent */
+    LF_TASKS_IF_CHEAP, /* a live census, of a new count unless the last is recent */
     LF_TASKS_NOW,      /* and the batch then holds all of their time up to now */
 } lf_task_urgency;
 

@@ -8,6 +8,9 @@
 enum { ALLOWANCE_NS = 50000, PAUSE_PER_COST = 500 };
 #define DEFAULT_PERIOD (10 * LF_MILLISECOND)
 
+enum { WATCHED_PAUSE_PER_COST = 50 };
+#define WATCHED_PAUSE (2 * LF_SECOND)
+
 /* A pause must not follow the cost of the one look before it: what was dear to read would then
  * weigh more. */
 enum { SMOOTHING = 16, CROWD_SMOOTHING = 4 };
@@ -215,14 +218,24 @@ void lf_tasks_stop(lf_watch *watch) {
     make_round(watch, true);
 }
 
+/* Somebody is looking, and should not wait the better part of a minute for a crowd to change. */
+static bool is_due_for_stream(const lf_watch *watch, lf_wanted wanted) {
+    const lf_tasks *tasks = watch->tasks;
+    lf_time pause = tasks->rounds.cost_ns / 1000 * WATCHED_PAUSE_PER_COST;
+    if (watch->sampling) {
+        /* Only a stream that is opening asks for the threads too. */
+        pause = wanted.threads ? 0 : lf_time_max(pause, WATCHED_PAUSE);
+    }
+    return tasks->round_stirs != watch->stirs && lf_clock_now() - tasks->last_round >= pause;
+}
+
 void lf_tasks_collect(lf_watch *watch, lf_wanted wanted) {
     lf_tasks *tasks = watch->tasks;
     bool at_once = wanted.tasks == LF_TASKS_NOW || wanted.listing;
     if (tasks->reader) {
         lf_py_tasks_forget_types(tasks->reader);
     }
-    if (at_once || (wanted.tasks == LF_TASKS_IF_CHEAP && !watch->sampling &&
-                    lf_clock_now() >= tasks->rounds.not_before)) {
+    if (at_once || (wanted.tasks == LF_TASKS_IF_CHEAP && is_due_for_stream(watch, wanted))) {
         make_round(watch, true);
     } else if (watch->sampling && tasks->searched_stirs != watch->stirs) {
         tasks->searched_stirs = watch->stirs;
