@@ -44,7 +44,8 @@ lf_frame_kind lf_walk_parse(const void *copy, lf_walked_frame *frame, lf_address
     frame->bytecode = raw->tlbc_index;
 #endif
 #if LF_PYTHON == 11
-    frame->entry = raw->is_entry ? LF_ENTRY_UNKNOWN : 0;
+    /* As a byte: junk is no valid bool. */
+    frame->entry = *(const uint8_t *)&raw->is_entry ? LF_ENTRY_UNKNOWN : 0;
 #endif
     frame->in_generator = raw->owner == FRAME_OWNED_BY_GENERATOR;
     if (raw->owner == FRAME_OWNED_BY_THREAD || frame->in_generator) {
