@@ -138,6 +138,7 @@ def test_w1_quick_calls_give_no_order_that_never_existed(spawn, with_callbacks):
     complete = 0
     for sample in profile.samples:
         names = outline(sample.frames)
+        names = names[: names.index("[gc]")] if "[gc]" in names else names
         if "deep" in names:
             # The copy of the C stack ends somewhere: outside that there are only Python frames.
             inside = names[names.index(RELAYS[1]) :] if RELAYS[1] in names else []
