@@ -141,7 +141,9 @@ static void make_round(lf_watch *watch, bool asked) {
     } else {
         tasks->round_stirs = tasks->hot_stirs = watch->stirs;
         lf_py_tasks_search(&tasks->sources, asked);
-        if (has_reader(tasks)) {
+        if (!has_reader(tasks)) {
+            tasks->omitted = lf_register_count() + lf_register_refused(); /* they left no room */
+        } else {
             began_ns = own_clock();
             uint32_t before = tasks->tasks.rows.count;
             lf_survey_all(watch, now);
