@@ -221,7 +221,7 @@ $(VENV)/.ready: $(OUT)/interpreter
 	@touch "$@"
 
 # No pip that runs on 3.8 has --group.
-$(addprefix $(VENV)/.group-,build test lint): $(VENV)/.group-%: $(VENV)/.ready pyproject.toml
+$(addprefix $(VENV)/.group-,build test services lint): $(VENV)/.group-%: $(VENV)/.ready pyproject.toml
 	"$(VENV)/bin/python" -m dependency_groups $* > "$@.new"
 	@$(foreach name,$(WITHOUT_$(OWN_VERSION)),sed -i '/^$(name)\b/d' "$@.new";)
 	$(PIP) install --no-compile --prefer-binary --requirement "$@.new"

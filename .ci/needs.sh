@@ -42,6 +42,8 @@ libc6-dev glibc-devel glibc
 libmicrohttpd-dev libmicrohttpd-devel libmicrohttpd
 libwebsockets-dev libwebsockets-devel libwebsockets
 libcjson-dev cjson-devel cjson
+libgnutls28-dev gnutls-devel gnutls
+zlib1g-dev zlib-devel zlib
 libdw-dev elfutils-devel libelf
 libiberty-dev binutils-devel binutils
 libcmocka-dev libcmocka-devel cmocka
@@ -109,6 +111,8 @@ need_build() {
     want libmicrohttpd-dev pkg-config libmicrohttpd
     want libwebsockets-dev pkg-config libwebsockets
     want libcjson-dev pkg-config libcjson
+    want libgnutls28-dev pkg-config gnutls
+    want zlib1g-dev pkg-config zlib
     want libdw-dev pkg-config libdw
     want libiberty-dev has_library iberty
     [[ $python == python3 ]] || has "$python" || fail "PYTHON=$python is not a program."

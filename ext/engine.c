@@ -193,7 +193,10 @@ lf_status lf_engine_configure(lf_engine_settings wanted) {
 lf_status lf_engine_listen(const char *host, uint16_t port, bool or_next, lf_listening *listening) {
     lf_status status = enter_paused();
     if (!status) {
-        status = lf_server_listen(engine.server, host, port, or_next, listening);
+        static lf_endpoint endpoint;
+        endpoint = (lf_endpoint){.port = port, .or_next = or_next};
+        (void)snprintf(endpoint.host, sizeof endpoint.host, "%s", host);
+        status = lf_server_listen(engine.server, &endpoint, listening);
     }
     if (!status) {
         status = settle();

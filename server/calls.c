@@ -1,6 +1,6 @@
 #include "calls.h"
 
-#include "net/routes.h"
+#include "routes/routes.h"
 
 /* How much of a profile is encoded before the others get their turn. */
 enum { CHUNK = 16 << 10, CHUNKS_A_TURN = 16 };

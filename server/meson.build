@@ -4,14 +4,21 @@ server_libraries = [
   dependency('libmicrohttpd', version: '>=0.9.71'),
   dependency('libwebsockets', version: '>=4.0'),
   dependency('libcjson', version: '>=1.7.13'),
+  dependency('gnutls'),
+  dependency('zlib'),
   meson.get_compiler('c').find_library('m', required: false),
 ]
 
 server_sources = files('bell.c', 'calls.c', 'profiler.c', 'server.c')
 subdir('base')
 subdir('store')
+subdir('operations')
 subdir('encode')
+subdir('text')
+subdir('saved')
+subdir('routes')
 subdir('net')
+subdir('link')
 
 server_dep = declare_dependency(
   link_with: static_library(

@@ -4,8 +4,8 @@
 #define LF_PROFILER_H
 
 #include "encode/status.h"
-#include "net/problem.h"
 #include "net/watch.h"
+#include "routes/problem.h"
 #include "server.h"
 #include "store/query.h"
 

@@ -108,9 +108,9 @@ void lf_server_set_settings(lf_server *server, lf_server_settings settings) {
     lf_profiler_configure(&server->profiler, settings);
 }
 
-lf_status lf_server_listen(lf_server *server, const char *host, uint16_t port, bool or_next,
+lf_status lf_server_listen(lf_server *server, const lf_endpoint *endpoint,
                            lf_listening *listening) {
-    return lf_network_listen(&server->network, host, port, or_next, listening);
+    return lf_network_listen(&server->network, endpoint, listening);
 }
 
 void lf_server_unlisten(lf_server *server, uint64_t id) {

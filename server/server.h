@@ -8,6 +8,7 @@
 
 #include "base/status.h"
 #include "base/thread.h"
+#include "net/endpoint.h"
 #include "sampler_ops.h"
 
 typedef struct lf_server lf_server;
@@ -64,15 +65,12 @@ lf_server_settings lf_server_get_settings(const lf_server *server);
 /* A new rate or `native` applies at once if it is sampling. */
 void lf_server_set_settings(lf_server *server, lf_server_settings settings);
 
-/* Listens on `host`, a numeric loopback address or "localhost". Port 0 picks a free one; with
- * `or_next`, a taken port gives way to the next free one. There may be several listeners.
- * LF_INVALID: the host is not loopback. LF_SYSTEM: see errno. */
+/* There may be several listeners. LF_INVALID: the host is no address. LF_SYSTEM: see errno. */
 typedef struct {
     uint64_t id; /* never 0, never used twice */
     uint16_t port;
 } lf_listening;
-lf_status lf_server_listen(lf_server *server, const char *host, uint16_t port, bool or_next,
-                           lf_listening *listening);
+lf_status lf_server_listen(lf_server *server, const lf_endpoint *endpoint, lf_listening *listening);
 
 /* Closes a listener and the connections that came through it; an unknown id does nothing. */
 void lf_server_unlisten(lf_server *server, uint64_t id);

@@ -14,18 +14,6 @@ py.install_sources(
   '_cli.py',
   '_command.py',
   '_control.py',
-  '_demo/__init__.py',
-  '_demo/chores.py',
-  '_demo/database.py',
-  '_demo/images.py',
-  '_demo/pages.py',
-  '_demo/ranking.py',
-  '_demo/reports.py',
-  '_demo/routes.py',
-  '_demo/shop.py',
-  '_demo/shoppers.py',
-  '_demo/warehouse.py',
-  '_demo/web.py',
   '_doctor/__init__.py',
   '_doctor/probe.py',
   '_doctor/report.py',
@@ -45,6 +33,9 @@ py.install_sources(
 )
 
 py.install_sources('liveflame.pth')
+subdir('_demo')
+subdir('_operations')
+subdir('_terminal')
 
 shared_module(
   'thread',

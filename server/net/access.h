@@ -2,7 +2,7 @@
 #ifndef LF_NET_ACCESS_H
 #define LF_NET_ACCESS_H
 
-#include "net/problem.h"
+#include "routes/problem.h"
 
 #include <sys/types.h>
 

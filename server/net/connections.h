@@ -5,7 +5,7 @@
 
 #include "net/access.h"
 #include "net/descriptor.h"
-#include "net/reply.h"
+#include "routes/reply.h"
 
 /* Few, because the descriptors are the host's too. */
 enum { LF_MAX_CONNECTIONS = 64 };

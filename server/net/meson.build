@@ -8,12 +8,7 @@ server_sources += files(
   'listeners.c',
   'message.c',
   'network.c',
-  'parameters_gather.c',
-  'parameters_read.c',
   'peer.c',
-  'problem.c',
-  'reply.c',
-  'routes.c',
   'websocket.c',
   'ws_context.c',
 )

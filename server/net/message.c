@@ -1,6 +1,6 @@
 #include "net/message.h"
 
-#include "net/routes.h"
+#include "routes/routes.h"
 
 #include <stdlib.h>
 #include <strings.h>

@@ -55,10 +55,11 @@ static bool settle(lf_network *network) {
     return !network->listening;
 }
 
-lf_status lf_network_listen(lf_network *network, const char *host, uint16_t port, bool or_next,
+lf_status lf_network_listen(lf_network *network, const lf_endpoint *endpoint,
                             lf_listening *listening) {
     give_up_lost(network);
-    lf_status outcome = lf_listeners_open(&network->listeners, host, port, or_next, listening);
+    lf_status outcome = lf_listeners_open(&network->listeners, endpoint->host, endpoint->port,
+                                          endpoint->or_next, listening);
     int error = errno;
     if (!settle(network) && outcome == LF_OK) {
         error = errno;

@@ -26,7 +26,7 @@ void lf_network_init(lf_network *network, lf_profiler *profiler, lf_bell *bell,
                      const atomic_bool *pausing);
 
 /* As their namesakes in server.h. */
-lf_status lf_network_listen(lf_network *network, const char *host, uint16_t port, bool or_next,
+lf_status lf_network_listen(lf_network *network, const lf_endpoint *endpoint,
                             lf_listening *listening);
 void lf_network_unlisten(lf_network *network, uint64_t id);
 void lf_network_abandon(lf_network *network);

@@ -74,6 +74,11 @@ typedef enum {
     LF_RECORD_STEP,
     LF_RECORD_DUMP,
     LF_RECORD_DEADLOCK,
+    LF_RECORD_LABELS,
+    LF_RECORD_GAUGES,
+    LF_RECORD_SLOW_CALL,
+    LF_RECORD_CALLS,
+    LF_RECORD_CALL,
 } lf_record_kind;
 
 typedef struct {
@@ -117,11 +122,44 @@ typedef struct {
     lf_time time;
     uint32_t thread;
     uint32_t stack;
-    uint32_t labels; /* a set of labels; 0 is the empty one, and the only one that is defined */
+    uint32_t labels; /* the number of a LABELS record, or 0 for none */
     uint8_t state;   /* lf_state */
     uint8_t holds_gil;
     uint16_t reserved;
 } lf_record_activity;
+
+enum { LF_MAX_LABELS = 16, LF_MAX_LABEL_SIZE = 200 };
+
+/* A set of labels. These records are numbered from 1 in each batch, and come before their first
+ * use. The tail is a key, a zero byte, a value and a zero byte for each, in the order of the keys.
+ * An operation's name is the value of the key "operation". */
+typedef struct {
+    uint64_t call; /* the one call of an operation that the time belongs to, or 0; not a label */
+} lf_record_labels;
+
+/* The process as a whole, about once a second while sampling. */
+typedef struct {
+    lf_time time;
+    lf_time throttled; /* how long its cgroup has been held back since the record before */
+    uint64_t rss;      /* bytes */
+    uint32_t threads;  /* not counting ours */
+    uint32_t tasks;
+} lf_record_gauges;
+
+/* A call of an operation that has lasted `--slow-after` or more. The tail is the operation's name.
+ * It comes in every batch while the call runs and sampling is on, and once more when it is over. */
+typedef struct {
+    uint64_t call; /* 1 to 2^53 - 1, and no other process has it */
+    lf_time start;
+    lf_time until;
+    uint32_t thread; /* or LF_NO_THREAD */
+    uint32_t stack;  /* where it is now; LF_NO_STACK if that is not known, or where it was */
+    uint8_t state;   /* lf_state; goes with `stack` */
+    uint8_t is_over;
+    uint8_t reserved[6];
+} lf_record_slow_call;
+
+/* CALLS and CALL records are no business of the store's: see operations/record.h. */
 
 /* Weights, booked at `activity.time`. The GIL's weight is the wall time, if it is held. */
 typedef struct {
@@ -146,6 +184,8 @@ typedef struct {
     uint32_t stack;
     lf_time flat;   /* for mode=tasks */
     lf_time nested; /* for mode=tasks with nest */
+    uint32_t labels;
+    uint32_t reserved;
 } lf_record_task_time;
 
 typedef enum { LF_TASK_ASYNCIO, LF_TASK_GREENLET, LF_TASK_KINDS } lf_task_kind;

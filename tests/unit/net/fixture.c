@@ -32,7 +32,7 @@ int set_up(void **state) {
         .assets = assets,
     };
     return lf_server_new(&config, &server) != LF_OK ||
-           lf_server_listen(server, "localhost", 0, false, &listening) != LF_OK ||
+           listen_on(server, "localhost", 0, false, &listening) != LF_OK ||
            lf_server_resume(server) != LF_OK;
 }
 
@@ -68,7 +68,7 @@ void set_memory_limit(size_t limit) {
 }
 
 void listen_again(uint16_t port) {
-    assert_int_equal(lf_server_listen(server, "127.0.0.1", port, false, &listening), LF_OK);
+    assert_int_equal(listen_on(server, "127.0.0.1", port, false, &listening), LF_OK);
 }
 
 int own(int descriptor) {
@@ -194,4 +194,11 @@ void assert_no_spin(void) {
     int64_t before = lf_thread_cpu_ns(lf_server_thread(server));
     usleep(300000);
     assert_in_range(lf_thread_cpu_ns(lf_server_thread(server)) - before, 0, 60000000);
+}
+
+lf_status listen_on(lf_server *server, const char *host, uint16_t port, bool or_next,
+                    lf_listening *listening) {
+    lf_endpoint endpoint = {.port = port, .or_next = or_next};
+    (void)snprintf(endpoint.host, sizeof endpoint.host, "%s", host);
+    return lf_server_listen(server, &endpoint, listening);
 }

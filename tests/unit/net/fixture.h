@@ -89,4 +89,7 @@ int run_request_tests(void);
 int run_stream_tests(void);
 int run_task_tests(void);
 
+lf_status listen_on(lf_server *server, const char *host, uint16_t port, bool or_next,
+                    lf_listening *listening);
+
 #endif

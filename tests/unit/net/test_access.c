@@ -140,7 +140,7 @@ static void ipv6_works_alike(void **state) {
     check_lookups("127.0.0.1", true);
     lf_listening six;
     pause_server();
-    assert_int_equal(lf_server_listen(server, "::1", 0, false, &six), LF_OK);
+    assert_int_equal(listen_on(server, "::1", 0, false, &six), LF_OK);
     resume_server();
     int client = own(client_connect("::1", six.port, 0));
     client_send(client, "GET /api/v1/status", "Host: [::1]\r\n", "");
@@ -153,7 +153,7 @@ static void it_listens_on_loopback_only(void **state) {
     pause_server();
     for (size_t i = 0; i < sizeof hosts / sizeof *hosts; i++) {
         lf_listening refused;
-        assert_int_equal(lf_server_listen(server, hosts[i], 0, false, &refused), LF_INVALID);
+        assert_int_equal(listen_on(server, hosts[i], 0, false, &refused), LF_INVALID);
     }
 }
 

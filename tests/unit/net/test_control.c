@@ -180,7 +180,7 @@ static void calls_from_many_threads_survive_pauses(void **state) {
         pause_server();
         lf_server_unlisten(server, listening.id);
         if (i % 2) {
-            assert_int_equal(lf_server_listen(server, "localhost", 0, false, &listening), LF_OK);
+            assert_int_equal(listen_on(server, "localhost", 0, false, &listening), LF_OK);
         }
         resume_server();
         is_sampling();

@@ -89,9 +89,9 @@ static void listeners_are_independent(void **state) {
     clients first = open_one_of_each();
     lf_listening old = listening;
     pause_server();
-    assert_int_equal(lf_server_listen(server, "localhost", old.port, false, &listening), LF_SYSTEM);
+    assert_int_equal(listen_on(server, "localhost", old.port, false, &listening), LF_SYSTEM);
     assert_int_equal(errno, EADDRINUSE);
-    assert_int_equal(lf_server_listen(server, "localhost", old.port, true, &listening), LF_OK);
+    assert_int_equal(listen_on(server, "localhost", old.port, true, &listening), LF_OK);
     assert_true(listening.port > old.port);
     resume_server();
     clients second = open_one_of_each();
@@ -125,7 +125,7 @@ static void a_listen_without_descriptors_fails_cleanly(void **state) {
     for (rlim_t limit = 3; outcome != LF_OK; limit++) {
         assert_int_equal(count_servers_descriptors(), 0);
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit, before.rlim_max});
-        outcome = lf_server_listen(server, "localhost", 0, false, &listening);
+        outcome = listen_on(server, "localhost", 0, false, &listening);
         int error = errno;
         setrlimit(RLIMIT_NOFILE, &before);
         assert_true(outcome == LF_OK || (outcome == LF_SYSTEM && error == EMFILE));
@@ -148,7 +148,7 @@ static void sigpipe_and_stderr_are_left_alone(void **state) {
     sigaddset(&pipe_only, SIGPIPE);
     pthread_sigmask(SIG_BLOCK, &pipe_only, NULL);
     raise(SIGPIPE);
-    lf_status outcome = lf_server_listen(server, "localhost", 0, false, &listening);
+    lf_status outcome = listen_on(server, "localhost", 0, false, &listening);
     int pending = sigtimedwait(&pipe_only, NULL, &(struct timespec){0});
     pthread_sigmask(SIG_UNBLOCK, &pipe_only, NULL);
     dup2(real_stderr, STDERR_FILENO);

@@ -1,4 +1,4 @@
-#include "net/routes.h"
+#include "routes/routes.h"
 
 #include "encode/json.h"
 #include "net/assets.h"

@@ -1,4 +1,4 @@
-#include "net/parameters.h"
+#include "routes/parameters.h"
 
 #include <inttypes.h>
 #include <math.h>

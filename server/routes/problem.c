@@ -1,4 +1,4 @@
-#include "net/problem.h"
+#include "routes/problem.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "net/reply.h"
+#include "routes/reply.h"
 
 void lf_reply_init(lf_reply *reply, lf_profiler *profiler) {
     *reply = (lf_reply){

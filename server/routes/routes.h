@@ -1,9 +1,9 @@
 /* The API of docs/api.md, the same over HTTP and from inside the process. Server thread only. */
-#ifndef LF_NET_ROUTES_H
-#define LF_NET_ROUTES_H
+#ifndef LF_ROUTES_ROUTES_H
+#define LF_ROUTES_ROUTES_H
 
-#include "net/parameters.h"
-#include "net/reply.h"
+#include "routes/parameters.h"
+#include "routes/reply.h"
 
 typedef struct {
     const char *method;

@@ -1,6 +1,6 @@
 /* A route's answer, before it is put on a socket or handed to a caller. Server thread only. */
-#ifndef LF_NET_REPLY_H
-#define LF_NET_REPLY_H
+#ifndef LF_ROUTES_REPLY_H
+#define LF_ROUTES_REPLY_H
 
 #include "encode/encoder.h"
 #include "encode/stream.h"

@@ -1,6 +1,6 @@
 /* Why a request is refused, as its client will read it. Any thread. */
-#ifndef LF_NET_PROBLEM_H
-#define LF_NET_PROBLEM_H
+#ifndef LF_ROUTES_PROBLEM_H
+#define LF_ROUTES_PROBLEM_H
 
 #include "base/buffer.h"
 

@@ -1,11 +1,11 @@
 /* A request's parameters: gathered from the query, a form, JSON or a call, then read as typed
  * values. The first fault is kept in `problem`, so a route reads them all and checks once.
  * Server thread only, since numbers are read in its locale. */
-#ifndef LF_NET_PARAMETERS_H
-#define LF_NET_PARAMETERS_H
+#ifndef LF_ROUTES_PARAMETERS_H
+#define LF_ROUTES_PARAMETERS_H
 
 #include "base/clock.h"
-#include "net/problem.h"
+#include "routes/problem.h"
 
 enum { LF_MAX_PARAMETERS = 24, LF_MAX_BODY = 4096 };
 

@@ -1,0 +1,15 @@
+py.install_sources(
+  '__init__.py',
+  'chores.py',
+  'database.py',
+  'images.py',
+  'pages.py',
+  'ranking.py',
+  'reports.py',
+  'routes.py',
+  'shop.py',
+  'shoppers.py',
+  'warehouse.py',
+  'web.py',
+  subdir: 'liveflame/_demo',
+)

@@ -1,0 +1,1 @@
+"""Labels, operations and the middlewares."""

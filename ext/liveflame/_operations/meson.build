@@ -1,0 +1,4 @@
+py.install_sources(
+  '__init__.py',
+  subdir: 'liveflame/_operations',
+)

@@ -1,0 +1,1 @@
+"""The commands that read a profiler, or what it has saved."""
