@@ -83,8 +83,8 @@ void lf_places_pay(lf_watch *watch, lf_time now) {
     lf_time began = lf_time_max(lf_batch_began(watch->batch), tasks->began);
     for (uint32_t i = 0; i < tasks->places.rows.count; i++) {
         lf_place *place = lf_place_at(tasks, i);
-        lf_record_task_time record = {began + (now - began) / 2, place->key.thread, 0, place->flat,
-                                      place->nested};
+        lf_record_task_time record = {
+            began + (now - began) / 2, place->key.thread, 0, place->flat, place->nested, 0, 0};
         uint32_t chain = place->key.chain == LF_NONE ? LF_MARKER_UNSAMPLED : place->key.chain;
         if (place->key.use == LF_PLACE_UNSTARTED || !(place->flat || place->nested) ||
             book(watch, record, chain)) {

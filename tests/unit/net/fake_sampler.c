@@ -59,7 +59,7 @@ static void write_census(fake_sampler *fake, const lf_task_query *listing, lf_ti
 static void write_tasks(fake_sampler *fake, lf_wanted wanted, lf_time now) {
     if (wanted.tasks == LF_TASKS_NOW && fake->tasks) {
         lf_time time = fake->task_time;
-        lf_record_task_time record = {now - time / 2, WORKER, NAPPING, 2 * time, 3 * time};
+        lf_record_task_time record = {now - time / 2, WORKER, NAPPING, 2 * time, 3 * time, 0, 0};
         WRITE(fake, LF_RECORD_TASK_TIME, record, "");
         fake->task_time = 0;
     }

@@ -113,7 +113,7 @@ void put_event(lf_record_kind kind, lf_time time, uint32_t thread) {
 }
 
 void put_task_time(lf_time time, uint32_t thread, uint32_t stack, lf_time flat, lf_time nested) {
-    lf_record_task_time record = {time, thread, stack, flat, nested};
+    lf_record_task_time record = {time, thread, stack, flat, nested, 0, 0};
     put(LF_RECORD_TASK_TIME, &record, sizeof record, (lf_bytes){0});
 }
 
