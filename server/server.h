@@ -26,6 +26,7 @@ typedef struct {
     size_t memory_limit;   /* the whole profiler's, as the status shows it */
     size_t sampler_memory; /* the part of it that the server must leave alone */
     lf_time blocked_after; /* a step that holds a loop this long is a finding; 0 means 100 ms */
+    lf_time slow_after;    /* likewise a call of an operation; 0 means 5 s */
 } lf_server_settings;
 
 /* Whatever it points to must outlive the server. */
@@ -34,6 +35,7 @@ typedef struct {
     lf_server_settings settings;
     const char *python;     /* the interpreter's version */
     const char *command;    /* the program's name, for the page's title; any bytes */
+    const char *const *roots; /* the folders that modules are imported from; ends with NULL, or is */
     const lf_asset *assets; /* ends with a NULL path */
 } lf_server_config;
 
