@@ -1,5 +1,6 @@
 // What a user can do. Buttons and keys both come here.
 
+import { setToken } from "./client/token.js";
 import { showsLanes } from "./state/lanes.js";
 import { asksForNative } from "./state/store.js";
 import { makeZoom } from "./state/zoom.js";
@@ -45,6 +46,12 @@ export function makeActions(store, session) {
 
     /** @param {Partial<Query>} change */
     setQuery: (change) => session.setQuery(change),
+
+    /** @param {string} token */
+    logIn(token) {
+      setToken(token);
+      session.reconnect();
+    },
 
     /** @param {Frame[]} path */
     zoomTo(path) {

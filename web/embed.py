@@ -26,7 +26,8 @@ def c_source(files: list[Path]) -> str:
         for start in range(0, len(data), BYTES_PER_LINE):
             lines.append("".join(f"{byte}," for byte in data[start : start + BYTES_PER_LINE]))
         lines.append("0};")  # C has no empty array
-        rows.append(f'{{"{path.relative_to(ROOT).as_posix()}", asset_{number}, {len(data)}}},')
+        name = path.relative_to(ROOT).as_posix() if ROOT in path.parents else path.name
+        rows.append(f'{{"{name}", asset_{number}, {len(data)}}},')
     lines += ["const lf_asset lf_web_assets[] = {", *rows, "{NULL, NULL, 0}};", ""]
     return "\n".join(lines)
 

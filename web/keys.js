@@ -165,7 +165,7 @@ export function listenForKeys(scopes) {
     if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
     if (key === "Escape" && document.querySelector(":popover-open")) return; // that closes it
     if (!(target instanceof Element)) return;
-    const isTyping = target.matches("input[type=search], select");
+    const isTyping = target.matches("input[type=search], input[type=password], select");
     const run = find(target.id, key) ?? (isTyping ? undefined : find(null, key));
     if (!run) return;
     event.preventDefault();

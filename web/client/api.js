@@ -1,5 +1,7 @@
 // The server's routes. Every URL is relative, so the page works under a proxy's path prefix.
 
+import { tokenHeaders } from "./token.js";
+
 /** @import { PageQuery } from "../state/outline.js" */
 /** @import { Query, State } from "../state/store.js" */
 /** @import { Status, WireDump, WireLanes, WireProfile, WireTasks } from "./wire.js" */
@@ -35,7 +37,7 @@ function url(route, parameters = {}) {
 /** @param {string} method @param {string} target @param {number} [timeout] */
 async function request(method, target, timeout = REQUEST_TIMEOUT_MS) {
   const signal = AbortSignal.timeout(timeout);
-  const response = await fetch(target, { method, signal, cache: "no-store" });
+  const response = await fetch(target, { method, signal, headers: tokenHeaders(), cache: "no-store" });
   if (response.ok) return response.json();
   const body = await response.json().catch(() => null); // a proxy's error is not JSON
   throw new ApiError(response.status, body?.error?.message ?? `HTTP status ${response.status}`);

@@ -30,6 +30,11 @@ export class Session {
     this.#subscribe();
   }
 
+  reconnect() {
+    this.#store.update({ link: { kind: "connecting" } });
+    this.#subscribe();
+  }
+
   /** @param {Partial<Query>} change */
   setQuery(change) {
     const query = { ...this.#store.state.query, ...change };

@@ -2,6 +2,7 @@
 // another snapshot; whatever else happens ends in a new socket.
 
 import { ApiError, getStatus } from "./api.js";
+import { streamProtocols } from "./token.js";
 
 /** @import { Link } from "../state/store.js" */
 /** @import { Message } from "./wire.js" */
@@ -21,7 +22,7 @@ async function diagnose() {
     return { kind: "blocked" };
   } catch (error) {
     if (error instanceof ApiError && [401, 403].includes(error.status)) {
-      return { kind: "refused", reason: error.message };
+      return { kind: error.status === 401 ? "locked" : "refused", reason: error.message };
     }
     const silent = error instanceof DOMException && error.name === "TimeoutError";
     return { kind: silent ? "silent" : "lost" };
@@ -66,12 +67,13 @@ export function openStream(url, onMessage, onTrouble) {
     if (isBlocked && !wasBlocked) failures = 0;
     wasBlocked = isBlocked;
     if (!isBlocked || failures > 1) onTrouble(link);
+    if (link.kind === "locked") return; // only another token can help
     schedule(connect, Math.min(FIRST_RETRY_MS * 2 ** failures++, LONGEST_RETRY_MS));
   }
 
   function connect() {
     let expected = NaN;
-    socket = new WebSocket(url, "liveflame.v1");
+    socket = new WebSocket(url, streamProtocols());
     socket.onclose = fail;
     socket.onmessage = (event) => {
       schedule(fail, SILENCE_MS);

@@ -31,7 +31,7 @@ import { NOT_BROWSING } from "./outline.js";
 
 /**
  * @typedef {object} Link
- * @property {"connecting" | "open" | "lost" | "silent" | "refused" | "blocked"} kind
+ * @property {"connecting" | "open" | "lost" | "silent" | "locked" | "refused" | "blocked"} kind
  * @property {string} [reason] the server's own words
  */
 

@@ -11,6 +11,7 @@ import { byId, setText } from "./dom.js";
 /** @param {State} state @returns {[tone: string, text: string]} */
 function activity({ link, status, now }) {
   if (link.kind === "connecting") return ["idle", "Connecting"];
+  if (link.kind === "locked") return ["bad", "Locked"];
   if (link.kind === "refused") return ["bad", "Refused"];
   if (link.kind !== "open" || !status) return ["bad", "Disconnected"];
   if (!status.sampling) return ["idle", "Stopped"];
