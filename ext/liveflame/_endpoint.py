@@ -1,0 +1,238 @@
+"""Where to listen and whom to let in: the options, checked and read, for `_native.listen`."""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+import sys
+
+from liveflame._options import DEFAULT_HOST, DEFAULT_PORT
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Tuple
+
+    from liveflame._options import Settings
+    from liveflame._registry import Dashboard
+
+    # host, port, or_next, path, token, token_is_given, certificate, key, registry
+    Endpoint = Tuple[str, int, bool, str, str, bool, bytes, bytes, str]
+
+# What fits in server/net/endpoint.h.
+_LONGEST_HOST = 63
+_LONGEST_PATH = 107
+_LONGEST_TOKEN = 256
+_LONGEST_PEM = (32 << 10) - 1
+_LONGEST_FOLDER = 1023
+
+REGISTRY_VARIABLE = "LIVEFLAME_RUNTIME_DIR"
+
+
+def endpoint_for(settings: Settings) -> Endpoint:
+    """The arguments of `_native.listen`. Raises ValueError or OSError, naming the option."""
+    path = _socket_path(settings)
+    host = "" if path else _numeric_host(settings)
+    token = _given_token(settings)
+    certificate, key = _credentials(settings)
+    return (
+        host,
+        settings.get("port", DEFAULT_PORT),
+        settings.get("port") is None,
+        path,
+        token or os.urandom(16).hex(),
+        bool(token),
+        certificate,
+        key,
+        registry_override(),
+    )
+
+
+def url_for(settings: Settings, endpoint: Endpoint, port: int) -> str:
+    """Without the token. `port` is the one that `_native.listen` returned."""
+    path, certificate = endpoint[3], endpoint[6]
+    if path:
+        return "unix:" + path
+    return f"{'https' if certificate else 'http'}://{_authority(settings, port)}/"
+
+
+def with_token(url: str, token: str) -> str:
+    """The address that lets a browser in. A fragment is sent to no server, so no proxy logs it."""
+    escaped = "".join(c if c.isalnum() or c in "-._~" else f"%{ord(c):02X}" for c in token)
+    return f"{url}#token={escaped}"
+
+
+def banner(endpoint: Endpoint, url: str) -> list[str]:
+    """The lines for stderr, once listening. Only a terminal is shown a generated token."""
+    host, _, _, path, token, token_is_given, _, _, _ = endpoint
+    if token_is_given or path:
+        return [f"dashboard at {url}"]
+    if _is_terminal():
+        return [f"dashboard at {with_token(url, token)}"]
+    lines = [f"dashboard at {url}"]
+    is_loopback = host in ("localhost", "::1") or host.startswith("127.")
+    if not is_loopback and not any(each.token == token for each in dashboards()):
+        lines.append(
+            "the token could not be saved for `liveflame ps`: choose one with LIVEFLAME_TOKEN or "
+            f"LIVEFLAME_TOKEN_FILE, or name a writable folder with {REGISTRY_VARIABLE}"
+        )
+    return lines
+
+
+def explain(error: Exception, settings: Settings, endpoint: Endpoint) -> Exception:
+    """What to raise in place of a ValueError or OSError of `_native.listen`."""
+    if not isinstance(error, OSError):
+        return _bad_host(settings)
+
+    def file(name: str) -> str:
+        return f"{settings.get(name)!r} ({settings.spelling(name)})"
+
+    # As server/net/tls.h has them.
+    if error.errno == errno.EBADMSG:
+        return ValueError(f"{file('tls_cert')} is not a certificate chain in PEM, leaf first")
+    if error.errno == errno.ENOKEY:
+        return ValueError(f"{file('tls_key')} is not a private key in PEM without a passphrase")
+    if error.errno == errno.EKEYREJECTED:
+        return ValueError(f"{file('tls_key')} is not the key of {file('tls_cert')}")
+    if endpoint[3]:
+        reason = {
+            errno.EADDRINUSE: "another process listens there",
+            errno.ENOTSOCK: "a file that is not a socket is there",
+        }.get(error.errno or 0, error.strerror)
+        return OSError(error.errno, f"cannot listen on {file('unix_socket')}: {reason}")
+    blamed = {
+        errno.EADDRINUSE: "port",
+        errno.EACCES: "port",
+        errno.EADDRNOTAVAIL: "host",
+        errno.EAFNOSUPPORT: "host",
+        errno.EINVAL: "host",
+    }.get(error.errno or 0)
+    option = f" ({settings.spelling(blamed)})" if blamed else ""
+    place = _authority(settings, endpoint[1])
+    return OSError(error.errno, f"cannot listen on {place}{option}: {error.strerror}")
+
+
+def dashboards() -> list[Dashboard]:
+    """This user's living dashboards, or every user's for root, in the order of their pids."""
+    from liveflame import _registry
+
+    return _registry.read(registry_override())
+
+
+def registry_override() -> str:
+    folder = os.environ.get(REGISTRY_VARIABLE)
+    folder = os.path.abspath(folder) if folder else ""
+    if len(os.fsencode(folder)) > _LONGEST_FOLDER:
+        raise ValueError(f"{REGISTRY_VARIABLE} must be at most {_LONGEST_FOLDER} bytes long")
+    return folder
+
+
+def _is_terminal() -> bool:
+    try:
+        # An object that stands in for stderr may copy it to a log, whatever it says of itself.
+        return sys.stderr is sys.__stderr__ and os.isatty(sys.stderr.fileno())
+    except (AttributeError, OSError, ValueError):
+        return False
+
+
+def _authority(settings: Settings, port: int) -> str:
+    host = settings.get("host", DEFAULT_HOST)
+    return f"[{host.replace('%', '%25')}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def _bad_host(settings: Settings, reason: str = "") -> ValueError:
+    return ValueError(
+        f"{settings.spelling('host')} must be an IPv4 or IPv6 address or a name of this machine, "
+        f"not {settings.get('host')!r}{reason}"
+    )
+
+
+def _numeric_host(settings: Settings) -> str:
+    host: str = settings.get("host", DEFAULT_HOST)
+    if not host or not host.isascii() or not host.isprintable():
+        raise _bad_host(settings)
+    if host.lower() == "localhost":
+        return "localhost"
+    if ":" in host or not host.strip("0123456789."):
+        if len(host) > _LONGEST_HOST:
+            raise _bad_host(settings)
+        return host
+    import _socket
+
+    try:
+        # As bytes, which need no codec.
+        found = _socket.getaddrinfo(host.encode(), None, 0, _socket.SOCK_STREAM)
+    except OSError as error:
+        raise _bad_host(settings, f": {error.strerror}") from None
+    return str(min(found, key=lambda each: each[0] != _socket.AF_INET)[4][0])
+
+
+def _socket_path(settings: Settings) -> str:
+    name = settings.get("unix_socket")
+    # The program may change its directory before the socket is removed, or taken over.
+    path: str = os.path.abspath(name) if name else ""
+    if len(os.fsencode(path)) > _LONGEST_PATH:
+        raise ValueError(
+            f"{settings.spelling('unix_socket')} must be a path of at most {_LONGEST_PATH} bytes "
+            f"from the root, not {path!r}"
+        )
+    return path
+
+
+def _given_token(settings: Settings) -> str:
+    names = [name for name in ("token", "token_file") if settings.get(name) is not None]
+    # A flag or keyword beats the other's variable too.
+    names = [name for name in names if not settings.spelling(name).isupper()] or names
+    if not names:
+        return ""
+    if len(names) > 1:
+        raise ValueError("give {} or {}, not both".format(*map(settings.spelling, names)))
+    token: str = settings.get("token")
+    source = settings.spelling(names[0])
+    if names[0] == "token_file":
+        token = _read(settings, "token_file", 4096).strip().decode("latin-1")
+        source = f"the token in {settings.get('token_file')!r} ({source})"
+    if not 0 < len(token) <= _LONGEST_TOKEN or not all("!" <= c <= "~" for c in token):
+        raise ValueError(
+            f"{source} must be 1 to {_LONGEST_TOKEN} printable ASCII characters, with no space"
+        )
+    return token
+
+
+def _credentials(settings: Settings) -> tuple[bytes, bytes]:
+    names = ("tls_cert", "tls_key")
+    given = [name for name in names if settings.get(name)]
+    if not given:
+        return b"", b""
+    if len(given) == 1:
+        raise ValueError("give both {} and {}, or neither".format(*map(settings.spelling, names)))
+    if settings.get("unix_socket"):
+        spellings = map(settings.spelling, ("unix_socket", "tls_cert"))
+        raise ValueError("give {} or {}, not both: TLS is for a port".format(*spellings))
+    return _read_pem(settings, "tls_cert"), _read_pem(settings, "tls_key")
+
+
+def _read_pem(settings: Settings, name: str) -> bytes:
+    pem = _read(settings, name, _LONGEST_PEM)
+    if b"-----BEGIN " not in pem or b"\0" in pem:
+        raise ValueError(f"{settings.get(name)!r} ({settings.spelling(name)}) is not a PEM file")
+    return pem
+
+
+def _read(settings: Settings, name: str, longest: int) -> bytes:
+    described = f"{settings.get(name)!r} ({settings.spelling(name)})"
+    try:
+        # A pipe could keep the host waiting, and could not be read again by the next process.
+        with open(settings.get(name), "rb", opener=_open_at_once) as file:
+            if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+                raise OSError(errno.EINVAL, "Not a plain file")
+            content = file.read(longest + 1)
+    except OSError as error:
+        raise OSError(error.errno, f"cannot read {described}: {error.strerror}") from None
+    if len(content) > longest:
+        raise ValueError(f"{described} must be at most {longest} bytes long")
+    return content
+
+
+def _open_at_once(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NONBLOCK | os.O_NOCTTY)
