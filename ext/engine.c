@@ -19,8 +19,8 @@ static struct {
     lf_sampler *sampler;
     lf_server *server;
     _Atomic uint64_t generation; /* grows in each forked child */
-    char python[32];
-    char command[256];
+    lf_program program;
+    const char *roots[LF_MAX_ROOTS + 1];
 } engine;
 
 /* How the calling thread's fork is going. */
@@ -39,6 +39,7 @@ static lf_server_settings changed(lf_server_settings settings, lf_engine_setting
     settings.sampler_memory = settings.memory_limit / 8 * 3;
     settings.native = wanted.native ? *wanted.native : settings.native;
     settings.blocked_after = wanted.blocked_after ? wanted.blocked_after : settings.blocked_after;
+    settings.slow_after = wanted.slow_after ? wanted.slow_after : settings.slow_after;
     return settings;
 }
 
@@ -129,8 +130,9 @@ static lf_status create(void) {
     lf_server_config config = {
         .sampler = lf_sampler_operations(engine.sampler),
         .settings = settings,
-        .python = engine.python,
-        .command = engine.command,
+        .python = engine.program.python,
+        .command = engine.program.command,
+        .roots = engine.roots,
         .assets = lf_web_assets,
     };
     lf_server *server = NULL;
@@ -162,7 +164,7 @@ static lf_status leave(lf_status status) {
     return status ? status : settled;
 }
 
-void lf_engine_introduce(const char *python, const char *command) {
+void lf_engine_introduce(const lf_program *program) {
     /* Outside the lock: registering waits for a fork in progress, whose handler may want it. */
     static atomic_flag hooked = ATOMIC_FLAG_INIT;
     if (!atomic_flag_test_and_set(&hooked)) {
@@ -171,8 +173,13 @@ void lf_engine_introduce(const char *python, const char *command) {
     }
     pthread_mutex_lock(&lock);
     if (!engine.server) {
-        (void)snprintf(engine.python, sizeof engine.python, "%s", python);
-        (void)snprintf(engine.command, sizeof engine.command, "%s", command);
+        engine.program = *program;
+        size_t count = 0;
+        for (const char *root = engine.program.roots; *root && count < LF_MAX_ROOTS;
+             root += strlen(root) + 1) {
+            engine.roots[count++] = root;
+        }
+        engine.roots[count] = NULL;
     }
     pthread_mutex_unlock(&lock);
 }
@@ -190,13 +197,10 @@ lf_status lf_engine_configure(lf_engine_settings wanted) {
     return leave(status);
 }
 
-lf_status lf_engine_listen(const char *host, uint16_t port, bool or_next, lf_listening *listening) {
+lf_status lf_engine_listen(const lf_endpoint *endpoint, lf_listening *listening) {
     lf_status status = enter_paused();
     if (!status) {
-        static lf_endpoint endpoint;
-        endpoint = (lf_endpoint){.port = port, .or_next = or_next};
-        (void)snprintf(endpoint.host, sizeof endpoint.host, "%s", host);
-        status = lf_server_listen(engine.server, &endpoint, listening);
+        status = lf_server_listen(engine.server, endpoint, listening);
     }
     if (!status) {
         status = settle();

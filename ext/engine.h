@@ -4,17 +4,19 @@
 #ifndef LF_ENGINE_H
 #define LF_ENGINE_H
 
+#include "program.h"
 #include "sampler/sampler.h"
 #include "server.h"
 
-/* What the status says about the program. Call it before the rest; the strings are copied. */
-void lf_engine_introduce(const char *python, const char *command);
+/* Call it before the rest. The description is copied. */
+void lf_engine_introduce(const lf_program *program);
 
 /* 0 and NULL keep a setting. */
 typedef struct {
     unsigned hz;
     size_t memory_limit;
     lf_time blocked_after;
+    lf_time slow_after;
     const lf_capture *capture;
     const bool *native;
 } lf_engine_settings;
@@ -22,7 +24,7 @@ typedef struct {
 lf_status lf_engine_configure(lf_engine_settings wanted);
 
 /* As in server.h. A handle from before a fork means nothing in the child. */
-lf_status lf_engine_listen(const char *host, uint16_t port, bool or_next, lf_listening *listening);
+lf_status lf_engine_listen(const lf_endpoint *endpoint, lf_listening *listening);
 void lf_engine_unlisten(uint64_t handle);
 
 typedef struct {

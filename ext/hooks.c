@@ -65,12 +65,9 @@ static bool is_main_interpreter(void) {
 }
 
 static void introduce(void) {
-    char python[32];
-    const char *version = Py_GetVersion();
-    (void)snprintf(python, sizeof python, "%.*s", (int)strcspn(version, " "), version);
-    char command[256];
-    lf_program_name(command, sizeof command);
-    lf_engine_introduce(python, command);
+    lf_program program;
+    lf_program_describe(&program);
+    lf_engine_introduce(&program);
 }
 
 bool lf_hooks_install(void) {

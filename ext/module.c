@@ -21,7 +21,7 @@ static bool return_with(PyThreadState *state, lf_status status) {
     if (status == LF_NO_MEMORY) {
         PyErr_NoMemory();
     } else if (status == LF_INVALID) {
-        PyErr_SetString(PyExc_ValueError, "the host is not a loopback address");
+        PyErr_SetString(PyExc_ValueError, "the host is not an address");
     } else if (status) {
         PyErr_SetFromErrno(PyExc_OSError);
     }
@@ -39,10 +39,12 @@ static PyObject *configure(PyObject *module, PyObject *arguments) {
     size_t hz = 0;
     size_t memory_limit = 0;
     size_t blocked_after = 0;
+    size_t slow_after = 0;
     const char *name = NULL;
     PyObject *native_object = NULL;
-    if (!PyArg_ParseTuple(arguments, "O&O&O&zO", optional_size, &hz, optional_size, &memory_limit,
-                          optional_size, &blocked_after, &name, &native_object) ||
+    if (!PyArg_ParseTuple(arguments, "O&O&O&O&zO", optional_size, &hz, optional_size, &memory_limit,
+                          optional_size, &blocked_after, optional_size, &slow_after, &name,
+                          &native_object) ||
         !lf_hooks_install()) {
         return NULL;
     }
@@ -51,9 +53,9 @@ static PyObject *configure(PyObject *module, PyObject *arguments) {
                          : !strcmp(name, "read")  ? LF_CAPTURE_READ
                                                   : LF_CAPTURE_AUTO;
     bool native = native_object == Py_True;
-    lf_engine_settings settings = {(unsigned)hz, memory_limit, (lf_time)blocked_after,
-                                   name ? &capture : NULL,
-                                   native_object == Py_None ? NULL : &native};
+    lf_engine_settings settings = {
+        (unsigned)hz,        memory_limit,           (lf_time)blocked_after,
+        (lf_time)slow_after, name ? &capture : NULL, native_object == Py_None ? NULL : &native};
     PyThreadState *state = PyEval_SaveThread();
     return return_with(state, lf_engine_configure(settings)) ? Py_BuildValue("") : NULL;
 }
@@ -69,20 +71,54 @@ static PyObject *follow_greenlets(PyObject *module, PyObject *arguments) {
     Py_RETURN_NONE;
 }
 
+static bool copy_text(char *into, size_t capacity, const char *text) {
+    size_t size = strlen(text) + 1;
+    if (size > capacity) {
+        PyErr_Format(PyExc_ValueError, "a value is over its limit of %zu bytes", capacity - 1);
+        return false;
+    }
+    memcpy(into, text, size);
+    return true;
+}
+
+#define COPY_TEXT(array, text) copy_text(array, sizeof(array), text)
+
+static bool read_endpoint(PyObject *fields, lf_endpoint *endpoint) {
+    const char *host = NULL;
+    const char *token = NULL;
+    const char *certificate = NULL;
+    const char *key = NULL;
+    PyObject *path = NULL;
+    int or_next = 0;
+    int token_is_given = 0;
+    bool read = PyArg_ParseTuple(fields, "sHpO&spyy", &host, &endpoint->port, &or_next,
+                                 PyUnicode_FSConverter, &path, &token, &token_is_given,
+                                 &certificate, &key) &&
+                COPY_TEXT(endpoint->host, host) &&
+                COPY_TEXT(endpoint->path, PyBytes_AS_STRING(path)) &&
+                COPY_TEXT(endpoint->token, token) &&
+                COPY_TEXT(endpoint->certificate, certificate) && COPY_TEXT(endpoint->key, key);
+    endpoint->or_next = or_next;
+    endpoint->token_is_given = token_is_given;
+    Py_XDECREF(path);
+    return read;
+}
+
 static PyObject *start_listening(PyObject *module, PyObject *arguments) {
     (void)module;
-    const char *host = NULL;
-    unsigned short port = 0;
-    int or_next = 0;
-    if (!PyArg_ParseTuple(arguments, "sHp", &host, &port, &or_next) || !lf_hooks_install()) {
-        return NULL;
+    /* Too large for the stack of a host's thread. */
+    lf_endpoint *endpoint = PyMem_Calloc(1, sizeof *endpoint);
+    if (!endpoint) {
+        return PyErr_NoMemory();
     }
     lf_listening listening = {0};
-    PyThreadState *state = PyEval_SaveThread();
-    if (!return_with(state, lf_engine_listen(host, port, or_next, &listening))) {
-        return NULL;
+    bool listens = read_endpoint(arguments, endpoint) && lf_hooks_install();
+    if (listens) {
+        PyThreadState *state = PyEval_SaveThread();
+        listens = return_with(state, lf_engine_listen(endpoint, &listening));
     }
-    return Py_BuildValue("KH", (unsigned long long)listening.id, listening.port);
+    PyMem_Free(endpoint);
+    return listens ? Py_BuildValue("KH", (unsigned long long)listening.id, listening.port) : NULL;
 }
 
 static PyObject *stop_listening(PyObject *module, PyObject *arguments) {

@@ -1,5 +1,6 @@
 #include "profiler.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 #define SAMPLING_TICK (250 * LF_MILLISECOND)
@@ -168,6 +169,21 @@ void lf_profiler_reset(lf_profiler *profiler) {
     /* Task time that the sampler still held back would otherwise outlive the reset. */
     tick_for(profiler, (lf_wanted){.threads = is_only_watched(profiler), .tasks = LF_TASKS_NOW});
     lf_store_reset(profiler->store);
+}
+
+const lf_process_row *lf_profiler_processes(lf_profiler *profiler, size_t *count) {
+    lf_process_row *self = &profiler->self;
+    *self = (lf_process_row){
+        .pid = (uint32_t)getpid(),
+        .parent = (uint32_t)getppid(),
+        .alive = true,
+        .owner = true,
+        .started = self->started ? self->started : lf_clock_now(),
+        .cpu = lf_thread_read_clock(CLOCK_PROCESS_CPUTIME_ID) / 1000,
+    };
+    (void)snprintf(self->command, sizeof self->command, "%s", profiler->config.command);
+    *count = 1;
+    return self;
 }
 
 lf_server_status lf_profiler_status(lf_profiler *profiler) {

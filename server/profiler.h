@@ -4,6 +4,7 @@
 #define LF_PROFILER_H
 
 #include "encode/status.h"
+#include "link/process.h"
 #include "net/watch.h"
 #include "routes/problem.h"
 #include "server.h"
@@ -26,6 +27,7 @@ typedef struct {
     lf_budget client_budget; /* connections and small replies, which those must not starve */
     size_t written_off;
     lf_store *store;
+    lf_process_row self;
 
     /* It samples while it has been started, or a wait keeps it sampling. */
     atomic_bool sampling; /* any thread may read this */
@@ -69,6 +71,9 @@ lf_profile *lf_profiler_list_tasks(lf_profiler *profiler, const lf_task_query *q
 
 /* Likewise with the threads; with `native`, as the sampler dumps them. */
 lf_profile *lf_profiler_list_threads(lf_profiler *profiler, bool native);
+
+/* Oldest first, with the latest that have ended. Valid until the next call of any function here. */
+const lf_process_row *lf_profiler_processes(lf_profiler *profiler, size_t *count);
 
 lf_server_status lf_profiler_status(lf_profiler *profiler);
 

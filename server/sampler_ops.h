@@ -39,7 +39,7 @@ typedef struct {
     bool threads;
     lf_task_urgency tasks;
     const lf_task_query *listing; /* or NULL; implies both of the above, at once */
-    bool dump; /* a DUMP record for every thread, those without Python too; implies `threads` */
+    bool dump;   /* a DUMP record for every thread, those without Python too; implies `threads` */
     bool afresh; /* its reader has seen no earlier batch: all is told again; implies `threads` */
 } lf_wanted;
 

@@ -33,9 +33,10 @@ typedef struct {
 typedef struct {
     lf_sampler_ops sampler;
     lf_server_settings settings;
-    const char *python;     /* the interpreter's version */
-    const char *command;    /* the program's name, for the page's title; any bytes */
-    const char *const *roots; /* the folders that modules are imported from; ends with NULL, or is */
+    const char *python;  /* the interpreter's version */
+    const char *command; /* the program's name, for the page's title; any bytes */
+    const char *const
+        *roots;             /* the folders that modules are imported from; ends with NULL, or is */
     const lf_asset *assets; /* ends with a NULL path */
 } lf_server_config;
 

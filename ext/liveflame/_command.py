@@ -23,9 +23,7 @@ def launch_command(words: list[str], flags: dict[str, str]) -> int:
         return 127
     # Later there is no refusing: the command is under way by the time that its Python starts.
     check(settings)
-    if settings.get("output"):
-        flags = {**flags, "output": settings.texts()["output"]}
-    environment = environment_with(flags)
+    environment = environment_with(settings.texts())
     environment[_family.COMMAND] = lookout = _lookout.post(words[0])
 
     # Python ignores these two, and a command that is not Python would go on doing so.

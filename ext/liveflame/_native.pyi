@@ -6,22 +6,33 @@ def configure(
     hz: int | None,
     memory_limit: int | None,
     blocked_after: int | None,
+    slow_after: int | None,
     capture: str | None,
     native: bool | None,
     /,
 ) -> None:
     """Change the settings that are not None or 0. The caller has checked their ranges.
 
-    `blocked_after` is in microseconds.
+    The two times are in microseconds.
     """
 
 def follow_greenlets(package: ModuleType, has_run: bool, /) -> None:
     """List the package's greenlets from now on; if it `has_run`, those that exist too."""
 
-def listen(host: str, port: int, or_next: bool, /) -> tuple[int, int]:
+def listen(
+    host: str,
+    port: int,
+    or_next: bool,
+    path: str,
+    token: str,
+    token_is_given: bool,
+    certificate: bytes,
+    key: bytes,
+    /,
+) -> tuple[int, int]:
     """Open a listener, and return its handle and its port.
 
-    Raises ValueError for a host that is not loopback, and OSError with the system's errno.
+    Raises ValueError for a host that is no address, and OSError with the system's errno.
     """
 
 def unlisten(handle: int, /) -> None:

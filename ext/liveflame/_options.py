@@ -80,6 +80,10 @@ def _host(value: object) -> str | None:
     return value[1:-1] if value[:1] + value[-1:] == "[]" else value
 
 
+def _text(value: object) -> str | None:
+    return value if isinstance(value, str) else None
+
+
 def _path(value: object) -> str | None:
     if not isinstance(value, (str, bytes, os.PathLike)):
         return None
@@ -110,8 +114,8 @@ OPTIONS = (
         "host",
         "HOST",
         _host,
-        "a loopback address or localhost",
-        f"the loopback address to listen on ({DEFAULT_HOST})",
+        "an IPv4 or IPv6 address, or localhost",
+        f"the address to listen on ({DEFAULT_HOST})",
     ),
     Option(
         "port",
@@ -120,6 +124,11 @@ OPTIONS = (
         "a whole number from 0 to 65535",
         f"0 picks any ({DEFAULT_PORT}, or the next free one)",
     ),
+    Option("unix_socket", "PATH", _path, "the name of a socket", "listen there instead"),
+    Option("token", "TOKEN", _text, "text", "what callers must show (generated)"),
+    Option("token_file", "FILE", _path, "the name of a file", "read the token from there"),
+    Option("tls_cert", "FILE", _path, "the name of a file", "serve https with this PEM chain"),
+    Option("tls_key", "FILE", _path, "the name of a file", "the certificate's PEM key"),
     Option(
         "hz",
         "RATE",
@@ -143,26 +152,36 @@ OPTIONS = (
         "a size from 8MiB to 1TiB, such as 64MiB",
         "cap on all that is kept, at least 8MiB (64MiB)",
     ),
+    Option("children", "", switch, "true or false", "profile child processes too (on)"),
     Option(
         "output",
         "FILE",
         _path,
-        "the name of a .json or .folded file",
-        "write the profile at exit, as .json or .folded",
+        "the name of a file",
+        "write the profile at exit, in the format of its ending",
     ),
     Option(
         "mode",
         "MODE",
         _one_of("cpu", "wall", "gil", "tasks"),
         "cpu, wall, gil or tasks",
-        f"of a .folded file: cpu, wall, gil or tasks ({DEFAULT_MODE})",
+        f"of a one-mode file: cpu, wall, gil or tasks ({DEFAULT_MODE})",
     ),
+    Option("summary", "", switch, "true or false", "print a report to stderr at exit"),
+    Option("record_dir", "DIR", _path, "the name of a folder", "keep recent history there"),
     Option(
         "blocked_after",
         "TIME",
         _seconds,
         "a time from 1ms to 1h, such as 100ms or 0.5s",
         "when one step counts as blocking its loop (100ms)",
+    ),
+    Option(
+        "slow_after",
+        "TIME",
+        _seconds,
+        "a time from 1ms to 1h, such as 5s or 500ms",
+        "when an operation counts as slow (5s)",
     ),
 )
 
@@ -185,6 +204,7 @@ class Settings:
     ) -> None:
         self._values: dict[str, object] = {}
         self._spellings: dict[str, str] = {}
+        self._paths: list[str] = []
         for option in options:
             raw = given.get(option.name)
             spelling = option.flag if as_flags else option.name
@@ -196,7 +216,10 @@ class Settings:
             if raw is not None:
                 self._values[option.name] = value = option.parse(raw)
                 if value is None:
-                    raise ValueError(f"{spelling} must be {option.accepts}, not {raw!r}")
+                    shown = "" if option.name == "token" else f", not {raw!r}"
+                    raise ValueError(f"{spelling} must be {option.accepts}{shown}")
+                if option.parse is _path:
+                    self._paths.append(option.name)
 
     def get(self, name: str, default: object = None) -> Any:
         return self._values.get(name, default)
@@ -208,9 +231,7 @@ class Settings:
     def texts(self) -> dict[str, str]:
         """As flags for another process, which may have another directory."""
         texts = {name: str(value) for name, value in self._values.items()}
-        if "output" in texts:
-            texts["output"] = os.path.abspath(texts["output"])
-        return texts
+        return {**texts, **{name: os.path.abspath(texts[name]) for name in self._paths}}
 
 
 def _variable(option: Option) -> str | None:

@@ -94,29 +94,46 @@ def serve(
     *,
     host: str | None = None,
     port: int | None = None,
+    unix_socket: str | os.PathLike[str] | None = None,
+    token: str | None = None,
+    token_file: str | os.PathLike[str] | None = None,
+    tls_cert: str | os.PathLike[str] | None = None,
+    tls_key: str | os.PathLike[str] | None = None,
     hz: int | None = None,
     native: bool | None = None,
     paused: bool | None = None,
     capture: Literal["auto", "timer", "read"] | None = None,
     profiler_memory: int | str | None = None,
+    children: bool | None = None,
     output: str | os.PathLike[str] | None = None,
     mode: Literal["cpu", "wall", "gil", "tasks"] | None = None,
+    summary: bool | None = None,
+    record_dir: str | os.PathLike[str] | None = None,
     blocked_after: float | str | None = None,
+    slow_after: float | str | None = None,
 ) -> Server:
     """Serve the dashboard and the API, start sampling, and return at once.
 
     A keyword left as None comes from its variable `LIVEFLAME_<NAME>`, if that is set.
 
-    host: a loopback address; 127.0.0.1 by default.
+    host: an IPv4 or IPv6 address; 127.0.0.1 by default.
     port: 0 picks any; by default 6160, or the next free one.
+    unix_socket: listen at this path instead.
+    token, token_file: what callers must show; by default one is generated, and local callers
+        need none.
+    tls_cert, tls_key: PEM files, for https and wss.
     hz: samples a second, 1 to 1000; 100 at first.
     native: put native frames among the Python ones; off at first.
     paused: do not start sampling.
     capture: how running threads are read; `auto` at first.
     profiler_memory: the cap on all that is kept, in bytes or as text; "64MiB" at first.
-    output: a `.json` or `.folded` file to write at `close()`, or else at exit.
-    mode: what a `.folded` output holds; `cpu` by default.
+    children: show child processes on this page too; on by default.
+    output: a file to write at `close()`, or else at exit; its ending gives the format.
+    mode: what an output of one mode holds; `cpu` by default.
+    summary: print the text report to stderr at `close()`, or else at exit.
+    record_dir: a folder in which to keep recent history, so that it outlives a kill.
     blocked_after: when an event loop counts as blocked, in seconds or as text; "100ms" at first.
+    slow_after: when an operation counts as slow, likewise; "5s" at first.
 
     Raises ValueError for a wrong option, and OSError if the port or the file cannot be had.
     """
@@ -162,6 +179,7 @@ def open_server(settings: Settings) -> Server:
                 settings.get("hz"),
                 settings.get("profiler_memory"),
                 round(settings.get("blocked_after", 0) * 1e6),
+                round(settings.get("slow_after", 0) * 1e6),
                 settings.get("capture"),
                 settings.get("native"),
             )
@@ -190,7 +208,9 @@ def _listen(settings: Settings) -> tuple[int, str]:
     port = settings.get("port", DEFAULT_PORT)
     authority = f"[{host}]" if ":" in host else host
     try:
-        handle, port = _native.listen(host, port, settings.get("port") is None)
+        handle, port = _native.listen(
+            host, port, settings.get("port") is None, "", "", False, b"", b""
+        )
     except ValueError:
         port = port or DEFAULT_PORT
         raise ValueError(
