@@ -47,6 +47,7 @@ zlib1g-dev zlib-devel zlib
 libdw-dev elfutils-devel libelf
 libiberty-dev binutils-devel binutils
 libcmocka-dev libcmocka-devel cmocka
+nginx-light nginx nginx
 g++ gcc-c++ gcc
 ninja-build ninja-build ninja
 python3-dev python3-devel python
@@ -134,6 +135,8 @@ need_test() {
     want git has git
     want curl has curl
     want wrk has wrk
+    want openssl has openssl
+    want nginx-light has nginx
     want gdb has gdb
     want util-linux has unshare
     want uwsgi-core has uwsgi

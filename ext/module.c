@@ -81,7 +81,16 @@ static bool copy_text(char *into, size_t capacity, const char *text) {
     return true;
 }
 
+static bool copy_path(char *into, size_t capacity, PyObject *path) {
+    PyObject *encoded = NULL;
+    bool copied = PyUnicode_FSConverter(path, &encoded) &&
+                  copy_text(into, capacity, PyBytes_AS_STRING(encoded));
+    Py_XDECREF(encoded);
+    return copied;
+}
+
 #define COPY_TEXT(array, text) copy_text(array, sizeof(array), text)
+#define COPY_PATH(array, path) copy_path(array, sizeof(array), path)
 
 static bool read_endpoint(PyObject *fields, lf_endpoint *endpoint) {
     const char *host = NULL;
@@ -89,19 +98,18 @@ static bool read_endpoint(PyObject *fields, lf_endpoint *endpoint) {
     const char *certificate = NULL;
     const char *key = NULL;
     PyObject *path = NULL;
+    PyObject *registry = NULL;
     int or_next = 0;
     int token_is_given = 0;
-    bool read = PyArg_ParseTuple(fields, "sHpO&spyy", &host, &endpoint->port, &or_next,
-                                 PyUnicode_FSConverter, &path, &token, &token_is_given,
-                                 &certificate, &key) &&
-                COPY_TEXT(endpoint->host, host) &&
-                COPY_TEXT(endpoint->path, PyBytes_AS_STRING(path)) &&
-                COPY_TEXT(endpoint->token, token) &&
-                COPY_TEXT(endpoint->certificate, certificate) && COPY_TEXT(endpoint->key, key);
+    if (!PyArg_ParseTuple(fields, "sHpOspyyO", &host, &endpoint->port, &or_next, &path, &token,
+                          &token_is_given, &certificate, &key, &registry)) {
+        return false;
+    }
     endpoint->or_next = or_next;
     endpoint->token_is_given = token_is_given;
-    Py_XDECREF(path);
-    return read;
+    return COPY_TEXT(endpoint->host, host) && COPY_PATH(endpoint->path, path) &&
+           COPY_TEXT(endpoint->token, token) && COPY_TEXT(endpoint->certificate, certificate) &&
+           COPY_TEXT(endpoint->key, key) && COPY_PATH(endpoint->registry, registry);
 }
 
 static PyObject *start_listening(PyObject *module, PyObject *arguments) {

@@ -28,6 +28,7 @@ def listen(
     token_is_given: bool,
     certificate: bytes,
     key: bytes,
+    registry: str,
     /,
 ) -> tuple[int, int]:
     """Open a listener, and return its handle and its port.

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import _thread
 import atexit
-import errno
 import os
 
 from liveflame import _boot, _family, _greenlets
 from liveflame._control import load_extension, start, stop
-from liveflame._options import DEFAULT_HOST, DEFAULT_MODE, DEFAULT_PORT, Settings
+from liveflame._endpoint import banner, endpoint_for, explain, url_for
+from liveflame._options import DEFAULT_MODE, Settings
 from liveflame._output import Output
 from liveflame._stderr import say
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Literal
+
+    from liveflame._endpoint import Endpoint
 
 
 class _Process:
@@ -173,7 +175,7 @@ def open_server(settings: Settings) -> Server:
     process = _this_process()
     with process.lock:
         # Listening is what fails, so it comes first: a refusal leaves the settings as they were.
-        handle, url = _listen(settings)
+        handle, url, endpoint = _listen(settings)
         try:
             _native.configure(
                 settings.get("hz"),
@@ -197,34 +199,17 @@ def open_server(settings: Settings) -> Server:
             if not process.writes_at_exit:
                 process.writes_at_exit = True
                 atexit.register(_boot.write_outputs, _take_output)
-    say(f"dashboard at {url}")
+    for line in banner(endpoint, url):
+        say(line)
     return server
 
 
-def _listen(settings: Settings) -> tuple[int, str]:
+def _listen(settings: Settings) -> tuple[int, str, Endpoint]:
     from liveflame import _native
 
-    host = settings.get("host", DEFAULT_HOST)
-    port = settings.get("port", DEFAULT_PORT)
-    authority = f"[{host}]" if ":" in host else host
+    endpoint = endpoint_for(settings)
     try:
-        handle, port = _native.listen(
-            host, port, settings.get("port") is None, "", "", False, b"", b""
-        )
-    except ValueError:
-        port = port or DEFAULT_PORT
-        raise ValueError(
-            f"{settings.spelling('host')} must be a loopback address or localhost, not {host!r}; "
-            f"from another machine, use an SSH tunnel: ssh -L {port}:localhost:{port} HOST"
-        ) from None
-    except OSError as error:
-        blamed = {
-            errno.EADDRINUSE: "port",
-            errno.EACCES: "port",
-            errno.EADDRNOTAVAIL: "host",
-            errno.EAFNOSUPPORT: "host",
-        }.get(error.errno or 0)
-        option = f" ({settings.spelling(blamed)})" if blamed else ""
-        message = f"cannot listen on {authority}:{port}{option}: {error.strerror}"
-        raise OSError(error.errno, message) from None
-    return handle, f"http://{authority}:{port}/"
+        handle, port = _native.listen(*endpoint)
+    except (ValueError, OSError) as error:
+        raise explain(error, settings, endpoint) from None
+    return handle, url_for(settings, endpoint, port), endpoint

@@ -27,7 +27,7 @@ from urllib.parse import urlencode, urlsplit
 ROOT = Path(__file__).resolve().parents[2]
 WORKLOADS = ROOT / "tests" / "workloads"
 TIMEOUT = 30.0
-BANNER = re.compile(r"^liveflame: dashboard at (http://\S+/)\n", re.MULTILINE)
+BANNER = re.compile(r"^liveflame: dashboard at (\S+)\n", re.MULTILINE)
 
 
 def wait_until(condition, timeout=TIMEOUT, interval=0.02):
@@ -247,6 +247,7 @@ class Spawner:
 
     def __init__(self, directory):
         self.directory = directory
+        self.registry = directory.with_name(f"{directory.name}-registry")
         self._children = []
         self._scripts = 0
 
@@ -260,7 +261,8 @@ class Spawner:
 
     def command(self, *words, env=None, **popen):
         inherited = {k: v for k, v in os.environ.items() if "LIVEFLAME" not in k}
-        merged = {**inherited, "PYTHONUNBUFFERED": "1", **(env or {})}
+        ours = {"PYTHONUNBUFFERED": "1", "LIVEFLAME_RUNTIME_DIR": self.registry}
+        merged = {**inherited, **ours, **(env or {})}
         popen["env"] = {k: str(v) for k, v in merged.items() if v is not None}
         popen.setdefault("cwd", self.directory)
         self._children.append(Child([str(word) for word in words], **popen))
