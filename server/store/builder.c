@@ -24,6 +24,8 @@ static uint32_t add_sample(lf_array *samples, uint32_t stack, uint32_t thread) {
     lf_packed_sample *added = lf_array_at(samples, samples->count - 1);
     added->stack = stack;
     added->thread = thread;
+    added->labels = LF_NONE;
+    added->state = LF_STATE_COUNT;
     return samples->count - 1;
 }
 

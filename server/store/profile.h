@@ -52,7 +52,7 @@ typedef struct {
 } lf_profile_stack;
 
 typedef struct {
-    uint32_t pid;
+    uint32_t pid; /* 0 for the [other] that has time of which even the process is no longer known */
     uint32_t id;
     const char *name;
 
@@ -65,15 +65,32 @@ typedef struct {
     bool exited;
 } lf_thread_row;
 
+/* What is over a cap has "[overflow]" for its value, or for both. */
+typedef struct {
+    const char *key;
+    const char *value;
+} lf_label;
+
+/* A run of the profile's `labels`: one or more, no two with the same key. */
+typedef struct {
+    uint32_t first;
+    uint32_t count;
+} lf_label_set;
+
+/* Without `split`, no sample has labels or a state. Task time never has a state. */
 typedef struct {
     uint32_t stack;
     uint32_t thread;
     lf_weights weights; /* 0 for a mode that was not asked for */
+    uint32_t labels;    /* an index into the profile's `label_sets`, or LF_NONE */
+    uint8_t state;      /* lf_state, or LF_STATE_COUNT for none */
 } lf_sample;
 
 typedef struct {
     uint32_t stack;
     uint32_t thread;
+    uint32_t labels;
+    uint8_t state;
     lf_time weights[];
 } lf_packed_sample;
 
@@ -106,6 +123,18 @@ typedef struct {
     uint8_t state; /* lf_task_state */
 } lf_task_row;
 
+typedef enum {
+    LF_FINDING_LOOP_BLOCKED,
+    LF_FINDING_GIL_HELD,
+    LF_FINDING_DEADLOCK,
+    LF_FINDING_STUCK,
+    LF_FINDING_SLOW_OPERATION,
+    LF_FINDING_KINDS,
+} lf_finding_kind;
+
+/* "loop_blocked", and so on. */
+const char *lf_finding_kind_name(lf_finding_kind kind);
+
 typedef struct {
     uint64_t id;
     const char *kind; /* static */
@@ -121,6 +150,9 @@ typedef struct {
     bool certain;
     uint8_t member_count;
     uint32_t first_member; /* an index into the `members` that come with the row */
+
+    const char *operation; /* NULL, and the id 0, unless it is a slow_operation */
+    uint64_t operation_id;
 } lf_finding_row;
 
 typedef struct {
@@ -143,9 +175,27 @@ typedef struct {
 /* A lane has a series for each lf_state, and then one for holding the GIL. */
 enum { LF_SERIES_GIL = LF_STATE_COUNT, LF_SERIES, LF_MAX_COLUMNS = 122 };
 
+/* The series of a timeline. The first five are microseconds within a column, summed over the
+ * processes; but those share a cgroup, so its throttling counts once. The last three are the
+ * column's peak of the sum over the processes, or LF_UNMEASURED. */
+typedef enum {
+    LF_TRACK_CPU,
+    LF_TRACK_THROTTLED,
+    LF_TRACK_GIL_WAIT,
+    LF_TRACK_GC,
+    LF_TRACK_LOOP_BLOCKED,
+    LF_TRACK_RSS, /* bytes */
+    LF_TRACK_THREADS,
+    LF_TRACK_TASKS,
+    LF_TRACKS,
+} lf_track;
+
+enum { LF_FIRST_PEAK = LF_TRACK_RSS, LF_UNMEASURED = -1, LF_MAX_POINTS = 4000 };
+
 typedef struct {
     lf_mode mode;
     bool lines;
+    bool split;
     lf_time from; /* Unix microseconds */
     lf_time to;
     lf_time resolution; /* 0 for a recording, which is exact */
@@ -159,6 +209,11 @@ typedef struct {
     uint32_t frame_count;
     uint32_t stack_count;
     uint32_t sample_count;
+
+    /* Only with `split`. */
+    const lf_label_set *label_sets;
+    const lf_label *labels;
+    uint32_t label_set_count;
 
     /* Only in a listing of tasks. */
     const lf_group_row *groups; /* largest first */
@@ -175,9 +230,9 @@ typedef struct {
     uint32_t finding_count;
     uint64_t findings_dropped;
 
-    /* Only in lanes, of which `threads` are the rows. */
+    /* Only in lanes, of which `threads` are the rows; the first three in a timeline too. */
     const lf_time *edges; /* one more than columns, in Unix microseconds */
-    const lf_time *cells; /* see lf_profile_series */
+    const lf_time *cells; /* see lf_profile_series and lf_profile_track */
     uint32_t column_count;
     uint32_t lanes_omitted;
     lf_time lane_totals[LF_SERIES]; /* the omitted ones' included */
@@ -189,10 +244,16 @@ static inline const lf_time *lf_profile_series(const lf_profile *profile, uint32
     return profile->cells + ((size_t)lane * LF_SERIES + series) * profile->column_count;
 }
 
+/* By column. */
+static inline const int64_t *lf_profile_track(const lf_profile *timeline, lf_track track) {
+    return timeline->cells + (size_t)track * timeline->column_count;
+}
+
 static inline lf_sample lf_profile_sample(const lf_profile *profile, uint32_t index) {
     size_t offset = index * lf_packed_sample_size(profile->packed);
     const lf_packed_sample *row = (const void *)((const char *)profile->samples + offset);
-    return (lf_sample){row->stack, row->thread, lf_weights_unpack(row->weights, profile->packed)};
+    return (lf_sample){row->stack, row->thread, lf_weights_unpack(row->weights, profile->packed),
+                       row->labels, row->state};
 }
 
 /* Accepts NULL. */

@@ -12,8 +12,9 @@
 
 /* All zeros is the CPU time of every thread, by function, over all that is kept. */
 typedef struct {
-    lf_mode mode; /* LF_MODE_ALL implies `lines` */
+    lf_mode mode; /* LF_MODE_ALL implies `lines` and `split` */
     bool lines;
+    bool split; /* samples are kept apart by state and labels; a stream ignores it */
 
     /* The window, rounded outward to buckets and cut to what is kept. */
     lf_time last; /* if positive: that long before the watermark, and the next four are ignored */
@@ -29,37 +30,56 @@ typedef struct {
     /* Task time has no state, and nor has time that lost its thread and stack at once. */
     bool by_state;
     lf_state state;
+
+    uint32_t pid;      /* 0 for all */
+    const char *label; /* NULL, or "key:value". It is copied where it must last. */
 } lf_query;
 
 lf_status lf_store_query(lf_store *store, const lf_query *query, lf_budget *budget,
                          lf_profile **profile);
 
 /* The lanes of the `limit` threads that matter most, or of as many as fit: a profile that has
- * threads and cells, and no stacks. Of the query, only the window and `thread` count. */
+ * threads and cells, and no stacks. Of the query, only the window, `pid` and `thread` count. */
 lf_status lf_store_lanes(lf_store *store, const lf_query *query, uint32_t limit, lf_budget *budget,
                          lf_profile **profile);
 
-/* The thread list, as a profile that has threads and their stacks, and no samples. */
-lf_status lf_store_threads(lf_store *store, lf_budget *budget, lf_profile **profile);
+/* At most `points` columns (1 to LF_MAX_POINTS), as a profile that has edges and tracks. Its
+ * `resolution` is the widest column. Of the query, only the window and `pid` count. With nothing
+ * kept in the window it has one edge and no column. */
+lf_status lf_store_timeline(lf_store *store, const lf_query *query, uint32_t points,
+                            lf_budget *budget, lf_profile **profile);
 
-/* Takes a batch as `lf_store_ingest` does, and answers with the thread list, in which the batch's
- * DUMP records add or replace rows. The store keeps nothing of those. */
-lf_status lf_store_ingest_dump(lf_store *store, lf_bytes batch, lf_budget *budget,
-                               lf_profile **profile);
+/* Here and below, a `pid` of 0 means all processes. */
 
-/* The findings, as such a profile. Those that do not fit count as dropped: first the oldest that
- * are over. */
-lf_status lf_store_findings(lf_store *store, lf_budget *budget, lf_profile **profile);
+/* The findings, as a profile that has those and their stacks. Those that do not fit count as
+ * dropped: first the oldest that are over. */
+lf_status lf_store_list_findings(lf_store *store, uint32_t pid, lf_budget *budget,
+                                 lf_profile **profile);
 
-/* The rows that the sampler was asked for. */
+/* Takes `count` batches, which may be none, each as `lf_store_ingest` does. It answers with the
+ * thread list: a profile that has threads and their stacks, and no samples. The batches' DUMP
+ * records add or replace rows there, and the store keeps nothing of those. */
+lf_status lf_store_list_threads(lf_store *store, const lf_bytes *batches, size_t count,
+                                uint32_t pid, lf_budget *budget, lf_profile **profile);
+
+/* The rows that the samplers were asked for, over all the batches. */
 typedef struct {
     uint32_t offset;
     uint32_t limit;
 } lf_page;
 
-/* Takes a batch as `lf_store_ingest` does, and answers with the listing of tasks in it, of which
- * the store keeps nothing. The page ends early, and the smallest groups go, if they do not fit.
- * LF_INVALID: the batch has no listing. LF_NO_MEMORY: also if not one of the page's rows fits. */
+/* Takes batches likewise, and answers with the listings of tasks in them, of which the store keeps
+ * nothing: the rows in that order, up to the limit, and the totals summed. The page ends early, and
+ * the smallest groups go, if they do not fit.
+ * LF_INVALID: no batch has a listing. LF_NO_MEMORY: also if not one of the page's rows fits. */
+lf_status lf_store_list_tasks(lf_store *store, const lf_bytes *batches, size_t count, lf_page page,
+                              lf_budget *budget, lf_profile **profile);
+
+/* These four go once their callers use the three above. */
+lf_status lf_store_threads(lf_store *store, lf_budget *budget, lf_profile **profile);
+lf_status lf_store_ingest_dump(lf_store *store, lf_bytes batch, lf_budget *budget,
+                               lf_profile **profile);
+lf_status lf_store_findings(lf_store *store, lf_budget *budget, lf_profile **profile);
 lf_status lf_store_ingest_listing(lf_store *store, lf_bytes batch, lf_page page, lf_budget *budget,
                                   lf_profile **profile);
 
@@ -71,7 +91,10 @@ typedef struct lf_recording lf_recording;
 lf_recording *lf_recording_new(lf_store *store, const lf_query *query, lf_time duration,
                                lf_budget *budget);
 
-/* What it holds so far: all of it, once the watermark has moved on by `duration`. */
+/* Whether every process that it is of has sent a batch from its end or later, or is gone. */
+bool lf_recording_is_whole(const lf_recording *recording);
+
+/* What it holds so far. */
 lf_status lf_recording_profile(lf_recording *recording, lf_profile **profile);
 
 /* Accepts NULL. */

@@ -1,5 +1,7 @@
 /* The store: all that was sampled, kept under a budget for as long as the process lives.
- * Server thread only. It reads no clock: its "now" is the watermark, the latest END time.
+ * Server thread only. Its "now" is the watermark, the latest END time of any process. Each
+ * process's batches come in order, but may be late by any time, and its open spans last until its
+ * own END.
  *
  * To stay under its limit it gives up detail, oldest first, and never time. It uses at most
  * LF_STORE_MAX_BYTES however high the limit is, and that bounds every call here: none has to be
@@ -8,7 +10,7 @@
 #define LF_STORE_STORE_H
 
 #include "base/status.h"
-#include "store/record.h"
+#include "store/profile.h"
 
 enum { LF_STORE_MAX_BYTES = 64 << 20 };
 
@@ -18,6 +20,7 @@ typedef struct lf_store lf_store;
 typedef struct {
     uint64_t samples;
     uint64_t lost[LF_LOSS_COUNT];
+    uint64_t labels_folded; /* records that had a label put under [overflow], since a cap was hit */
 } lf_counters;
 
 /* `budget` is the store's alone, and outlives it. NULL without memory. */
@@ -32,6 +35,18 @@ void lf_store_free(lf_store *store);
  * were counted as LF_LOSS_UNREADABLE, and the others were taken. */
 lf_status lf_store_ingest(lf_store *store, lf_bytes batch);
 
+/* The process is gone and its last batch is in. Its spans close at its own last END, its threads
+ * exit, its groups go and its findings end. Its history stays, and the pid may come again. */
+void lf_store_end_process(lf_store *store, uint32_t pid);
+
+/* With a clock, a batch that is dated in the future is counted as unreadable and dated now.
+ * Otherwise one wrong END would make every process's history look old. */
+void lf_store_set_clock(lf_store *store, lf_time (*now)(void));
+
+/* Tells the user's own files from libraries', so that a summary can name the user's line. */
+typedef bool lf_is_own(const void *context, const char *file);
+void lf_store_set_own(lf_store *store, lf_is_own *is_own, const void *context);
+
 /* Drops the data and zeroes the counters. Live threads and their rows stay, and so do the groups of
  * tasks and the ongoing findings. Open spans start again at the watermark, and recordings keep what
  * they have. */
@@ -41,12 +56,35 @@ void lf_store_reset(lf_store *store);
 void lf_store_set_blocked_after(lf_store *store, lf_time duration);
 lf_time lf_store_blocked_after(const lf_store *store);
 
-/* Sampling has stopped and its last batch is in, so no step or deadlock is known to go on. */
+/* Sampling has stopped and its last batch is in, so nothing that was found is known to go on.
+ * Say so again after a batch that came later than that. */
 void lf_store_note_stop(lf_store *store);
 
 /* On the timeline; 0 before the first batch. */
 lf_time lf_store_watermark(const lf_store *store);
 
 lf_counters lf_store_counters(const lf_store *store);
+
+/* How many there have ever been. A reset leaves it, so it never falls. */
+uint64_t lf_store_findings_made(const lf_store *store, lf_finding_kind kind);
+
+/* Gives the oldest finding that is kept and is newer than `*seen`, which starts as 0, and moves
+ * that on. False if there is none. Those that came by a replay are no news. The row has no stack
+ * and no members, and its text is valid until the store changes. */
+bool lf_store_next_finding(const lf_store *store, uint64_t *seen, lf_finding_row *finding);
+
+/* Whether a Python frame that the store has names exactly this file. */
+bool lf_store_names_file(const lf_store *store, const char *file);
+
+/* Passes on the history as batches for `lf_store_ingest` of another store, which may have data of
+ * its own, and may take other batches in between. They hold the weights, the timeline, the
+ * counters and the findings, all as over; and no live state: each process must tell the other store
+ * of its threads, spans and groups anew. The newest data goes first, so it may be cut short.
+ * A batch has about `size` bytes, and one stack more at most. `take` returns false to stop, and
+ * must not call this store. LF_NO_MEMORY: `budget` had no room for a batch. LF_SYSTEM: it was
+ * stopped. */
+typedef bool lf_batch_taker(void *context, lf_bytes batch);
+lf_status lf_store_replay(lf_store *store, size_t size, lf_budget *budget, lf_batch_taker *take,
+                          void *context);
 
 #endif

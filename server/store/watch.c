@@ -64,7 +64,8 @@ static bool recording_keeps(const lf_watch *watch, uint32_t thread) {
 static lf_sample row_at(const lf_watch *watch, uint32_t index) {
     const lf_tally_row *row = lf_table_at(&watch->tally, index);
     return (lf_sample){row->stack, row->thread,
-                       lf_weights_unpack(row->weights, lf_modes_of(watch->filter.mode))};
+                       lf_weights_unpack(row->weights, lf_modes_of(watch->filter.mode)), LF_NONE,
+                       LF_STATE_COUNT};
 }
 
 /* Rebuilds a recording's tally in place. Forgotten threads go to [other], and with `all_dead` so
