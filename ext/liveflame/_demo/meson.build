@@ -1,8 +1,11 @@
 py.install_sources(
   '__init__.py',
+  'branch.py',
   'chores.py',
   'database.py',
+  'faults.py',
   'images.py',
+  'options.py',
   'pages.py',
   'ranking.py',
   'reports.py',

@@ -5,21 +5,21 @@ from __future__ import annotations
 import hashlib
 import json
 import random
-import threading
 import time
 from decimal import Decimal
 
-from liveflame._demo import images, pages, ranking, reports
+from liveflame._demo import faults, images, pages, ranking, reports
 from liveflame._demo.chores import Mailer
 from liveflame._demo.database import Database, Product
+from liveflame._demo.options import Plan
 from liveflame._demo.web import Fields, Response, Routes
 
 
 class Shop:
-    def __init__(self, database: Database, mailer: Mailer) -> None:
+    def __init__(self, database: Database, mailer: Mailer, plan: Plan) -> None:
         self._database = database
         self._mailer = mailer
-        self._till = threading.Lock()
+        self._plan = plan
 
     def routes(self) -> Routes:
         return {
@@ -33,6 +33,10 @@ class Shop:
             ("POST", "/checkout"): self.check_out,
         }
 
+    def before_each(self) -> None:
+        if self._plan.has_begun("hot"):
+            faults.find_recalled_products()
+
     def home_page(self, fields: Fields) -> Response:
         return as_page("Best sellers", self._database.best_sellers())
 
@@ -44,6 +48,8 @@ class Shop:
 
     def search(self, fields: Fields) -> Response:
         words = fields["q"][:40]
+        if self._plan.has_begun("regression"):
+            faults.suggest_searches()
         return as_page(f"Near {words}", ranking.fuzzy_search(words, self._database.products()))
 
     def thumbnail(self, fields: Fields) -> Response:
@@ -65,10 +71,8 @@ class Shop:
     def check_out(self, fields: Fields) -> Response:
         bought = self._database.products()[int(fields["id"])]
         cents = add_tax(bought.cents)
-        # The planted fault: the lock is held over a slow call, so other buyers wait for it.
-        with self._till:
-            charge_card()
-            self._database.add_order(bought.id, random.randrange(60), cents)
+        charge_card()
+        self._database.add_order(bought.id, random.randrange(60), cents)
         self._mailer.send_receipt(bought)
         return as_json({"paid": cents})
 

@@ -10,9 +10,11 @@ import time
 from urllib.parse import urlencode
 
 from liveflame._demo.database import PRODUCTS, STYLES, THINGS
+from liveflame._demo.web import CPU_HEADER
 
+CROWD = 3
 _DAY = 48.0  # seconds, in which every errand has one rush
-_CPU_SHARE = 0.35  # of one core, for the whole process, however slow the machine
+_CPU_SHARE = 0.3  # of one core, for all the routes together, however slow the machine
 _ERRANDS = (
     ("GET", "/search"),
     ("GET", "/"),
@@ -28,10 +30,9 @@ _ERRANDS = (
 def browse(port: int, closing: threading.Event) -> None:
     opened = time.monotonic()
     while not closing.is_set():
-        began, cpu_before = time.monotonic(), time.process_time()
+        began = time.monotonic()
         method, path = random.choices(_ERRANDS, popularity(began - opened))[0]
-        visit(port, method, path)
-        earned_at = began + (time.process_time() - cpu_before) / _CPU_SHARE
+        earned_at = began + visit(port, method, path) * CROWD / _CPU_SHARE
         closing.wait(max(earned_at - time.monotonic(), 0) + random.uniform(0.015, 0.045))
 
 
@@ -40,7 +41,8 @@ def popularity(seconds: float) -> list[float]:
     return [1 + 8 * max(math.cos(turn * math.tau), 0) ** 6 for turn in turns]
 
 
-def visit(port: int, method: str, path: str) -> None:
+def visit(port: int, method: str, path: str) -> float:
+    """Returns the CPU seconds that it cost the shop."""
     fields = urlencode(
         {
             "id": random.randrange(PRODUCTS),
@@ -49,14 +51,16 @@ def visit(port: int, method: str, path: str) -> None:
             "password": "open sesame",
         }
     )
-    connection = http.client.HTTPConnection("127.0.0.1", port)
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=10)
     try:
         if method == "GET":
             connection.request(method, f"{path}?{fields}")
         else:
             connection.request(method, path, fields)
-        connection.getresponse().read()
-    except ConnectionError:
-        pass  # the shop gave up on us, as it does after Ctrl-Z
+        response = connection.getresponse()
+        response.read()
+        return float(response.getheader(CPU_HEADER, "0"))
+    except (OSError, http.client.HTTPException):
+        return 0.0  # the shop is closing, or gave up on us, as it does after Ctrl-Z
     finally:
         connection.close()

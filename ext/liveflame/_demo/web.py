@@ -1,62 +1,84 @@
-"""An HTTP server with a pool of named workers and a table of routes."""
+"""A WSGI server with a pool of named threads, and an application made of a table of routes."""
 
 from __future__ import annotations
 
 import socketserver
-import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler
-from typing import Any, Callable, Dict, NamedTuple, Tuple
-from urllib.parse import parse_qsl, urlsplit
+from typing import Any, Callable, Dict, Iterable, NamedTuple, Tuple
+from urllib.parse import parse_qsl
+from wsgiref.simple_server import WSGIRequestHandler
+
+from liveflame._stderr import say
 
 
 class Response(NamedTuple):
     content_type: str
     body: bytes
+    status: str = "200 OK"
 
 
 Fields = Dict[str, str]
 Routes = Dict[Tuple[str, str], Callable[[Fields], Response]]
+Application = Callable[[Dict[str, Any], Callable[..., Any]], Iterable[bytes]]
 
+CPU_HEADER = "X-CPU-Seconds"  # what the reply cost; the shoppers pace themselves by it
 _LONGEST_BODY = 4096
 
 
-class Handler(BaseHTTPRequestHandler):
-    server: WebServer
-    timeout = 2  # a browser's spare connection must not keep a worker
+class Router:
+    def __init__(self, routes: Routes, before_each: Callable[[], None]) -> None:
+        self._routes = routes
+        self._before_each = before_each
 
-    def dispatch(self) -> None:
-        target = urlsplit(self.path)
-        route = self.server.routes.get((self.command, target.path))
+    def __call__(self, environ: dict[str, Any], start_response: Callable[..., Any]) -> list[bytes]:
+        began = time.thread_time()
+        response = self.dispatch(environ)
+        cost = f"{time.thread_time() - began:.6f}"
+        headers = [("Content-Type", response.content_type), (CPU_HEADER, cost)]
+        start_response(response.status, headers)
+        return [response.body]
+
+    def dispatch(self, environ: dict[str, Any]) -> Response:
+        route = self._routes.get((environ["REQUEST_METHOD"], environ["PATH_INFO"]))
         if route is None:
-            self.send_error(404)
-            return
+            return Response("text/plain", b"There is no such page.\n", "404 Not Found")
         try:
-            length = min(max(int(self.headers.get("Content-Length", 0)), 0), _LONGEST_BODY)
-            response = route(dict(parse_qsl(target.query or self.rfile.read(length).decode())))
-        except (LookupError, ValueError):
-            self.send_error(400)
-            return
-        self.send_response(200)
-        self.send_header("Content-Type", response.content_type)
-        self.send_header("Content-Length", str(len(response.body)))
-        self.end_headers()
-        self.wfile.write(response.body)
+            fields = read_fields(environ)
+            self._before_each()
+            return route(fields)
+        except (LookupError, ValueError, OSError):
+            return Response("text/plain", b"A field is missing or wrong.\n", "400 Bad Request")
 
-    do_GET = do_POST = dispatch
+
+def read_fields(environ: dict[str, Any]) -> Fields:
+    length = min(max(int(environ.get("CONTENT_LENGTH") or 0), 0), _LONGEST_BODY)
+    return dict(parse_qsl(environ["QUERY_STRING"] or environ["wsgi.input"].read(length).decode()))
+
+
+class Handler(WSGIRequestHandler):
+    timeout = 2  # a browser's spare connection must not keep a thread
 
     def log_message(self, format: str, *args: Any) -> None:
         pass
 
 
 class WebServer(socketserver.TCPServer):
-    """Not `HTTPServer`, which asks DNS for its own name."""
+    """Not `WSGIServer`, which asks DNS for its own name. It may be made before a fork."""
 
-    def __init__(self, routes: Routes, workers: int) -> None:
+    def __init__(self, threads: int) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
+        self.socket.setblocking(False)  # another process may take the connection that woke us
         self.port: int = self.socket.getsockname()[1]
-        self.routes = routes
-        self._pool = ThreadPoolExecutor(workers, thread_name_prefix="worker")
+        self.base_environ = {"SERVER_NAME": "127.0.0.1", "SERVER_PORT": str(self.port)}
+        self._pool = ThreadPoolExecutor(threads, thread_name_prefix="worker")
+
+    def serve(self, application: Application) -> None:
+        self._application = application
+        self.serve_forever()
+
+    def get_app(self) -> Application:
+        return self._application
 
     def process_request(self, request: Any, client_address: Any) -> None:
         self._pool.submit(self.answer, request, client_address)
@@ -64,10 +86,10 @@ class WebServer(socketserver.TCPServer):
     def answer(self, request: Any, client_address: Any) -> None:
         try:
             Handler(request, client_address, self)
-        except ConnectionError:
-            pass
+        except OSError:
+            pass  # the caller left, or never spoke
         except Exception as error:
-            print(f"the shop failed a request: {error!r}", file=sys.stderr)
+            say(f"the shop failed a request: {error!r}")
         finally:
             self.shutdown_request(request)
 
