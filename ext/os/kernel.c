@@ -1,11 +1,15 @@
 #include "os/kernel.h"
 
+#include "os/file.h"
+
 #include <limits.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
@@ -38,10 +42,7 @@ static int try_call(void *call) {
     return 0;
 }
 
-bool lf_kernel_lets_us_try(long call) {
-    if (prctl(PR_GET_SECCOMP) != SECCOMP_MODE_FILTER) {
-        return true;
-    }
+static bool child_survives(long call) {
     enum { STACK_SIZE = 64 << 10 };
     char *stack = malloc(STACK_SIZE);
     if (!stack) {
@@ -62,6 +63,36 @@ bool lf_kernel_lets_us_try(long call) {
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     free(stack);
     return status == 0;
+}
+
+/* 0 if the kernel does not say, as before 5.9. */
+static uint64_t count_filters(void) {
+    char text[4096];
+    lf_file_text_at("/proc/thread-self/status", text, sizeof text);
+    const char *line = strstr(text, "\nSeccomp_filters:");
+    return line ? strtoull(line + strlen("\nSeccomp_filters:"), NULL, 10) : 0;
+}
+
+bool lf_kernel_lets_us_try(long call) {
+    if (prctl(PR_GET_SECCOMP) != SECCOMP_MODE_FILTER) {
+        return true;
+    }
+    /* Filters are only ever added. So a forked worker need not try again what its parent has. */
+    enum { REMEMBERED = 8 };
+    static _Atomic uint64_t passed[REMEMBERED];
+    static atomic_uint next;
+    uint64_t filters = count_filters();
+    uint64_t trial = filters << 32 | (uint64_t)call;
+    for (size_t i = 0; filters && i < REMEMBERED; i++) {
+        if (passed[i] == trial) {
+            return true;
+        }
+    }
+    bool survives = child_survives(call);
+    if (survives) {
+        passed[next++ % REMEMBERED] = trial;
+    }
+    return survives;
 }
 
 bool lf_kernel_own_descriptors(void) {

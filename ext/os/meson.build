@@ -1,4 +1,5 @@
 ext_sources += files(
+  'cgroup.c',
   'gather.c',
   'kernel.c',
   'memory.c',

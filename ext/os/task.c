@@ -1,7 +1,8 @@
 #include "os/task.h"
 
+#include "os/file.h"
+
 #include <dirent.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,39 +12,27 @@
 
 enum { KEPT_FILES = 16 };
 
+/* The files that are read often. */
+typedef enum { CALL, SCHEDULE, OFTEN_READ } often_read;
+
 static struct {
     bool is_on;
-    struct {
+    struct slot {
         int tid; /* 0 in a free slot */
-        long file;
-    } slots[KEPT_FILES];
+        int file;
+    } slots[OFTEN_READ][KEPT_FILES];
 } kept;
 
-/* Raw calls: a library that wraps them would take our numbers for the host's. */
-static long open_file(int tid, const char *name) {
+static int open_file(int tid, const char *name) {
     char path[64];
     (void)snprintf(path, sizeof path, "/proc/self/task/%d/%s", tid, name);
-    return syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-}
-
-/* Terminates the text, and returns its size, or 0. */
-static size_t read_from(long file, char *text, size_t capacity) {
-    ssize_t size = file < 0 ? 0 : syscall(SYS_pread64, file, text, capacity - 1, 0L);
-    size = size < 0 ? 0 : size;
-    text[size] = '\0';
-    return (size_t)size;
-}
-
-static void close_file(long file) {
-    if (file >= 0) {
-        syscall(SYS_close, file);
-    }
+    return lf_file_open(path);
 }
 
 static size_t read_file(int tid, const char *name, char *text, size_t capacity) {
-    long file = open_file(tid, name);
-    size_t size = read_from(file, text, capacity);
-    close_file(file);
+    int file = open_file(tid, name);
+    size_t size = lf_file_read_text(file, text, capacity);
+    lf_file_close(file);
     return size;
 }
 
@@ -52,19 +41,18 @@ void lf_task_keep_files(bool keep) {
     kept.is_on = keep;
 }
 
-static size_t read_call(int tid, char *text, size_t capacity) {
+static size_t read_kept(int tid, often_read which, char *text, size_t capacity) {
+    const char *name = which == CALL ? "syscall" : "schedstat";
     if (!kept.is_on) {
-        return read_file(tid, "syscall", text, capacity);
+        return read_file(tid, name, text, capacity);
     }
-    size_t slot = (unsigned)tid % KEPT_FILES;
+    struct slot *slot = &kept.slots[which][(unsigned)tid % KEPT_FILES];
     /* The file of a thread that has ended fails, even once another has its id. */
-    size_t size =
-        kept.slots[slot].tid == tid ? read_from(kept.slots[slot].file, text, capacity) : 0;
+    size_t size = slot->tid == tid ? lf_file_read_text(slot->file, text, capacity) : 0;
     if (!size) {
-        close_file(kept.slots[slot].tid ? kept.slots[slot].file : -1);
-        kept.slots[slot].tid = tid;
-        kept.slots[slot].file = open_file(tid, "syscall");
-        size = read_from(kept.slots[slot].file, text, capacity);
+        lf_file_close(slot->tid ? slot->file : -1);
+        *slot = (struct slot){tid, open_file(tid, name)};
+        size = lf_file_read_text(slot->file, text, capacity);
     }
     return size;
 }
@@ -153,7 +141,6 @@ lf_task_wait lf_task_parse_wait(const char *text) {
         .futex = is_futex ? arguments[0] : 0,
         .in_epoll = is_epoll(number),
         .is_endless = is_futex && !arguments[3],
-        .expected = is_futex ? (uint32_t)arguments[2] : 0,
     };
     wait.stack_pointer = strtoul(rest, &rest, 16);
     wait.instruction = strtoul(rest, &rest, 16);
@@ -162,7 +149,7 @@ lf_task_wait lf_task_parse_wait(const char *text) {
 
 lf_task_wait lf_task_read_wait(int tid) {
     char text[256];
-    if (read_call(tid, text, sizeof text)) {
+    if (read_kept(tid, CALL, text, sizeof text)) {
         return lf_task_parse_wait(text);
     }
     /* After setuid that file is closed to us, but `stat` still tells a runnable thread. */
@@ -174,7 +161,7 @@ lf_task_wait lf_task_read_wait(int tid) {
 
 lf_task_schedule lf_task_read_schedule(int tid) {
     char text[96];
-    read_file(tid, "schedstat", text, sizeof text);
+    read_kept(tid, SCHEDULE, text, sizeof text);
     lf_task_schedule schedule = {0};
     char *rest = strchr(text, ' ');
     if (rest) {
@@ -202,7 +189,7 @@ size_t lf_task_count(void) {
 }
 
 void lf_task_list(void (*visit)(void *context, int tid), void *context) {
-    long folder = syscall(SYS_openat, AT_FDCWD, "/proc/self/task", O_RDONLY | O_CLOEXEC);
+    int folder = lf_file_open("/proc/self/task");
     if (folder < 0) {
         return;
     }
@@ -217,7 +204,7 @@ void lf_task_list(void (*visit)(void *context, int tid), void *context) {
             at += entry->d_reclen;
         }
     }
-    syscall(SYS_close, folder);
+    lf_file_close(folder);
 }
 
 int lf_task_of_pthread(lf_address pthread) {

@@ -9,8 +9,7 @@ typedef struct {
     lf_state state;   /* LF_STATE_RUNNING also when it waits for a CPU; never LF_STATE_GIL_WAIT */
     lf_address futex; /* what a LF_STATE_LOCK_WAIT waits on, or 0 */
     bool in_epoll;
-    bool is_endless;          /* a wait on that futex, with no timeout... */
-    uint32_t expected;        /* ...for as long as it holds this */
+    bool is_endless;          /* a wait on that futex, with no timeout */
     lf_address stack_pointer; /* these two are 0 if the kernel does not say */
     lf_address instruction;
 } lf_task_wait;

@@ -3,6 +3,7 @@ ext_sources += files(
   'capture.c',
   'census.c',
   'events.c',
+  'gauges.c',
   'idle.c',
   'ledger.c',
   'look.c',

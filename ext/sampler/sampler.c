@@ -215,7 +215,8 @@ typedef struct {
 
 static void collect_job(lf_sampler *sampler, void *argument) {
     collection *job = argument;
-    if (sampler->watch.sampling || job->wanted.threads || job->wanted.listing || job->wanted.dump) {
+    if (sampler->watch.sampling || job->wanted.threads || job->wanted.listing || job->wanted.dump ||
+        job->wanted.afresh) {
         check_signal(sampler);
     }
     job->batch = lf_session_collect(&sampler->watch, job->wanted);

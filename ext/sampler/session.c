@@ -5,6 +5,7 @@
 #include "sampler/census.h"
 #include "sampler/deadlocks/deadlocks.h"
 #include "sampler/events.h"
+#include "sampler/gauges.h"
 #include "sampler/idle.h"
 #include "sampler/look.h"
 #include "sampler/native/native.h"
@@ -59,6 +60,7 @@ void lf_session_start(lf_watch *watch) {
         lf_watched *thread = lf_roster_at(&watch->roster, i);
         thread->schedule = lf_task_read_schedule(thread->tid);
     }
+    lf_gauges_start(watch);
 }
 
 void lf_session_tick(lf_watch *watch) {
@@ -175,6 +177,7 @@ void lf_session_stop(lf_watch *watch) {
     close_books(watch, used_ns, true);
     lf_steps_on_stop(watch);
     lf_tasks_stop(watch);
+    lf_gauges_write(watch);
     watch->sampling = false;
     lf_events_drain(watch); /* for the timers of threads that were born meanwhile */
 }
@@ -187,6 +190,26 @@ static void close_late_spans(lf_watch *watch) {
             lf_ledger_advance(&watch->ledger, account, account->confirmed, account->cpu_ns);
         }
     }
+}
+
+/* After a thorough glance. */
+static void tell_again(lf_watch *watch) {
+    lf_time began = lf_batch_began(watch->batch);
+    for (size_t i = 0; i < watch->roster.count; i++) {
+        lf_watched *thread = lf_roster_at(&watch->roster, i);
+        lf_account *account = &thread->account;
+        /* The last reader had such a span only until the last batch. The look claims the rest. */
+        if (account->rest == LF_PARKED && account->resting.time < began) {
+            account->rest = LF_AWAKE;
+            account->pooled_until = began;
+        }
+        close_span(watch, thread);
+        account->thread = LF_NO_THREAD;
+        thread->still_ns = watch->sampling ? thread->still_ns : -1;
+        thread->row_seen = 0;
+    }
+    lf_look_around(watch, watch->sampling ? LF_LOOK_RANDOM : LF_LOOK_GLANCE);
+    watch->gauges.written = 0;
 }
 
 /* After a glance. The running threads are dumped as their glimpses come in. */
@@ -216,7 +239,7 @@ static void end_dump(lf_watch *watch) {
 }
 
 lf_bytes lf_session_collect(lf_watch *watch, lf_wanted wanted) {
-    bool describe = wanted.threads || wanted.listing || wanted.dump;
+    bool describe = wanted.threads || wanted.listing || wanted.dump || wanted.afresh;
     if (!watch->sampling) {
         lf_events_drain(watch);
         close_late_spans(watch);
@@ -224,6 +247,9 @@ lf_bytes lf_session_collect(lf_watch *watch, lf_wanted wanted) {
     int64_t used_ns = process_ns();
     if (watch->sampling || describe || wanted.tasks != LF_TASKS_AS_THEY_ARE) {
         glance(watch, describe);
+    }
+    if (wanted.afresh) {
+        tell_again(watch);
     }
     if (wanted.dump) {
         begin_dump(watch);
@@ -246,6 +272,9 @@ lf_bytes lf_session_collect(lf_watch *watch, lf_wanted wanted) {
         lf_deadlocks_check(watch);
     }
     lf_tasks_collect(watch, wanted);
+    if (watch->sampling && lf_gauges_are_due(watch)) {
+        lf_gauges_write(watch);
+    }
     lf_time now = lf_clock_now();
     lf_watch_report_exits(watch, now);
     lf_bytes batch = lf_batch_end(watch->batch, now);

@@ -4,6 +4,7 @@
 #define LF_SAMPLER_WATCH_H
 
 #include "base/thread.h"
+#include "os/cgroup.h"
 #include "sampler/meter.h"
 #include "sampler/roster.h"
 
@@ -65,6 +66,12 @@ typedef struct {
         lf_watched *holder; /* once the hold is a long one */
         bool may_be_wanted;
     } gil;
+
+    struct {
+        lf_time written, next_search;
+        lf_time throttled; /* the group's total at the last record; -1 if there is no group */
+        lf_cgroup group;
+    } gauges;
 
     size_t next_name; /* the idle thread whose name is read next */
 } lf_watch;

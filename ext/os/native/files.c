@@ -4,10 +4,8 @@
 
 #include <elf.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* A debug file with no build id is known by its checksum, which takes too long for a larger one. */
@@ -24,18 +22,6 @@ typedef struct {
     lf_section symtab;
     lf_section debug_frame;
 } contents;
-
-int lf_file_open(const char *path) {
-    return (int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-}
-
-bool lf_file_read(int file, void *into, uint64_t offset, size_t size) {
-    return syscall(SYS_pread64, file, into, size, offset) == (long)size;
-}
-
-void lf_file_close(int file) {
-    syscall(SYS_close, file);
-}
 
 static int open_regular(lf_module *module, const char *path, struct stat *status) {
     int file = lf_file_open(path);

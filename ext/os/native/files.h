@@ -4,6 +4,7 @@
 #ifndef LF_OS_NATIVE_FILES_H
 #define LF_OS_NATIVE_FILES_H
 
+#include "os/file.h"
 #include "os/native/module.h"
 
 /* Opens the file of `section`, which is one of the module's and is filled in on first use.
@@ -12,10 +13,5 @@ int lf_files_open(lf_module *module, const lf_section *section);
 
 /* Differs once the file has been changed or replaced. 0, and no inode, if there is none. */
 uint64_t lf_file_stamp(const char *path, uint64_t *inode);
-
-/* Raw calls: a library that wraps the usual ones would take our numbers for the host's. */
-int lf_file_open(const char *path);
-bool lf_file_read(int file, void *into, uint64_t offset, size_t size);
-void lf_file_close(int file);
 
 #endif

@@ -66,14 +66,13 @@ static bool is_ready(const lf_watch *watch) {
     return watch->native && watch->native->mixer;
 }
 
-bool lf_native_prepare(lf_watch *watch) {
+void lf_native_prepare(lf_watch *watch) {
     lf_time give_up = lf_clock_now() + LOAD_PATIENCE;
     while (!make_ready(watch) && watch->native && watch->native->loader.started &&
            lf_clock_now() < give_up) {
         nanosleep(&(struct timespec){.tv_nsec = 200000}, NULL);
     }
     lf_native_update(watch);
-    return is_ready(watch);
 }
 
 void lf_native_ask(lf_watch *watch, lf_watched *thread) {

@@ -6,9 +6,8 @@
 #include "os/native/snapshot.h"
 #include "sampler/watch.h"
 
-/* Makes ready, waiting a little for libdw the first time. False if there can be no native frames.
- */
-bool lf_native_prepare(lf_watch *watch);
+/* Makes ready, waiting a little for libdw the first time. */
+void lf_native_prepare(lf_watch *watch);
 
 /* For the next moments, this thread's stacks come with native frames if they can. */
 void lf_native_ask(lf_watch *watch, lf_watched *thread);

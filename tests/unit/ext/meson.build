@@ -2,6 +2,7 @@
 ext_root = meson.project_source_root() / 'ext'
 ext_parts = static_library(
   'ext_parts',
+  ext_root / 'os/cgroup.c',
   ext_root / 'os/kernel.c',
   ext_root / 'os/memory.c',
   ext_root / 'os/register.c',
@@ -16,7 +17,7 @@ ext_parts = static_library(
   dependencies: server_dep,
 )
 
-foreach name : ['ledger', 'lines', 'mixer', 'os', 'register', 'ring']
+foreach name : ['cgroup', 'ledger', 'lines', 'mixer', 'os', 'register', 'ring']
   test(
     'ext_' + name,
     executable(
