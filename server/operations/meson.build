@@ -1,1 +1,9 @@
-server_sources += files()
+server_sources += files(
+  'calls.c',
+  'ingest.c',
+  'operations.c',
+  'profile.c',
+  'reading.c',
+  'table.c',
+  'tallies.c',
+)

@@ -53,8 +53,8 @@ typedef struct {
     lf_operation_row rows[]; /* the one whose calls took the longest in all comes first */
 } lf_operation_table;
 
-/* Of `window`, only the window counts. A `pid` of 0 is every process. NULL without memory. */
-lf_operation_table *lf_operations_table(lf_operations *operations, const lf_query *window,
+/* Of the query, only the window counts. A `pid` of 0 is every process. NULL without memory. */
+lf_operation_table *lf_operations_table(lf_operations *operations, const lf_query *query,
                                         uint32_t pid, lf_budget *budget);
 
 /* Accepts NULL. */
