@@ -53,8 +53,8 @@ static lf_call_thread *intern_thread(const lf_reading *reading, uint32_t id) {
 /* NULL if the call is not kept, or was over by then: a task may outlive the call that made it. */
 static lf_kept_call *call_at(const lf_reading *reading, uint64_t id, lf_time time) {
     lf_kept_call *call = lf_kept_call_find(reading->operations, id);
-    bool is_wanted = call && call->beaten < LF_SLOWEST_CALLS &&
-                     (lf_kept_call_runs(call) || time <= call->until);
+    bool is_wanted =
+        call && call->beaten < LF_SLOWEST_CALLS && (lf_kept_call_runs(call) || time <= call->until);
     return is_wanted ? call : NULL;
 }
 

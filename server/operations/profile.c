@@ -48,8 +48,9 @@ static uint32_t put_stack(writer *self, uint32_t stack) {
 }
 
 static void put_moment(writer *self, const lf_moment *moment) {
-    lf_record_activity activity = {self->call->start, moment->thread, put_stack(self, moment->stack),
-                                   .state = moment->state, .holds_gil = moment->holds_gil};
+    lf_record_activity activity = {self->call->start, moment->thread,
+                                   put_stack(self, moment->stack), .state = moment->state,
+                                   .holds_gil = moment->holds_gil};
     if (moment->labels != LF_NONE) {
         put(self, LF_RECORD_LABELS, &(lf_record_labels){0}, sizeof(lf_record_labels),
             lf_kept_call_text(self->call, moment->labels));

@@ -143,9 +143,10 @@ uint32_t lf_reading_stack(lf_reading *self, uint32_t number) {
     bool is_known = known->interned != LF_NONE;
     while (!is_known && lf_reading_take(&frames, &frame, sizeof frame)) {
         uint32_t function = function_of(self, frame.function);
-        known->interned = function == LF_NONE ? LF_NONE
-                                              : lf_stacks_call(&self->operations->stacks,
-                                                               known->interned, function, frame.line);
+        known->interned =
+            function == LF_NONE
+                ? LF_NONE
+                : lf_stacks_call(&self->operations->stacks, known->interned, function, frame.line);
         if (known->interned == LF_NONE) {
             known->interned = LF_OVERFLOW;
             break;

@@ -33,7 +33,8 @@ static bool has_tally(window within, const lf_tally *tally) {
 
 /* The duration of the call that so many hundredths of them are no slower than. */
 static lf_time percentile(const uint64_t bins[LF_BINS], uint64_t count, uint64_t hundredths) {
-    uint64_t rank = count - count / 100 * (100 - hundredths) - count % 100 * (100 - hundredths) / 100;
+    uint64_t rank =
+        count - count / 100 * (100 - hundredths) - count % 100 * (100 - hundredths) / 100;
     uint32_t bin = 0;
     for (; bin < LF_BINS - 1 && bins[bin] < rank; bin++) {
         rank -= bins[bin];
@@ -46,6 +47,8 @@ typedef struct {
     lf_operation_row row;
     double total;
 } draft;
+
+_Static_assert(sizeof(draft) <= LF_SORT_MAX_SIZE, "drafts are sorted");
 
 /* Takes the tallies of one name off the front of `*rest`, and widens the window to theirs. */
 static void add_up(const lf_tally **rest, const lf_tally *end, window within, window *shown,

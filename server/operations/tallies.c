@@ -105,9 +105,9 @@ void lf_tallies_tidy(lf_operations *self) {
 /* What is merged is in order, so one that is there already needs no room. */
 static bool add_to_merged(lf_operations *self, lf_tally tally) {
     coarsen(self, &tally);
-    lf_tally *like =
-        self->merged ? bsearch(&tally, self->tallies.items, self->merged, sizeof tally, compare)
-                     : NULL;
+    lf_tally *like = self->merged
+                         ? bsearch(&tally, self->tallies.items, self->merged, sizeof tally, compare)
+                         : NULL;
     if (like) {
         like->value += tally.value;
     }
