@@ -9,7 +9,8 @@ from __future__ import annotations
 import os
 import sys
 
-from liveflame._launch import PACKAGE, launch
+from liveflame._demo.options import DEMO_OPTIONS, take_program
+from liveflame._launch import launch
 from liveflame._options import ATTACH_TIMEOUT, OPTIONS, TIMEOUT, Option, Settings
 from liveflame._stderr import describe, say
 
@@ -62,6 +63,8 @@ cure for what does not. The exit status is 1 if liveflame will not work here."""
 usage: liveflame demo [OPTIONS]
 
 Run a small web shop under a shifting load, and serve its profile until Ctrl-C.
+It is healthy unless --fault plants one or more of: hot, blocked-loop,
+slow-await, gil-hog, deadlock, task-leak, regression.
 """,
 }
 
@@ -91,7 +94,7 @@ def main() -> int:
             flags = _take_flags(command, words)
             if words:
                 raise ValueError(f"demo takes options only, not {words[0]!r}")
-            launch([os.path.join(PACKAGE, "_demo", "shop.py")], flags)
+            launch(take_program(flags), flags)
         elif command in ("-h", "--help"):
             print(_help(""))
         elif command in ("-V", "--version"):
@@ -158,7 +161,7 @@ def _doctor(words: list[str]) -> int:
 
 
 def _options_of(command: str) -> tuple[Option, ...]:
-    return (*OPTIONS, TIMEOUT) if command == "attach" else OPTIONS
+    return (*OPTIONS, *{"attach": (TIMEOUT,), "demo": DEMO_OPTIONS}.get(command, ()))
 
 
 def _take_flags(command: str, words: list[str]) -> dict[str, str]:
@@ -175,13 +178,15 @@ def _take_flags(command: str, words: list[str]) -> dict[str, str]:
             raise ValueError(_not_an_option(command, flag))
         option = options[flag]
         if equals:
-            flags[option.name] = text
+            pass
         elif not option.placeholder:
-            flags[option.name] = "true"
+            text = "true"
         elif words and not words[0].startswith("--") and words[0] != "-m":
-            flags[option.name] = words.pop(0)
+            text = words.pop(0)
         else:
             raise ValueError(f"{flag} needs a value: {option.accepts}")
+        adds_up = option.name == "fault" and option.name in flags
+        flags[option.name] = f"{flags[option.name]},{text}" if adds_up else text
     return flags
 
 
