@@ -1,25 +1,79 @@
-"""The `output` file: checked before the program starts, and written whole or not at all."""
+"""What is written at exit: the `output` file, and the `summary`."""
 
 from __future__ import annotations
 
 import errno
 import os
 import stat
+import sys
 
 from liveflame._control import export
 
+# Longest first, where one ends in another.
+_ENDINGS = {
+    ".speedscope.json": "speedscope",
+    ".json": "json",
+    ".html": "html",
+    ".folded": "folded",
+    ".pb.gz": "pprof",
+    ".txt": "text",
+}
+
+
+def format_of(name: str, spelling: str) -> str:
+    for ending, format in _ENDINGS.items():
+        if name.lower().endswith(ending):
+            return format
+    endings = ".json, .html, .folded, .pb.gz, .speedscope.json or .txt"
+    raise ValueError(f"{spelling} must end in {endings}, not {name!r}")
+
 
 class Output:
-    def __init__(self, name: str, mode: str, spelling: str) -> None:
+    def __init__(self, name: str | None, mode: str, spelling: str, summary: bool = False) -> None:
         """Raises ValueError for an unknown ending, and OSError for a place that we cannot write."""
-        # That double ending promises another program's format.
-        if name.endswith(".json") and not name.endswith(".speedscope.json"):
-            self._format, self._mode = "json", "all"
-        elif name.endswith(".folded"):
-            self._format, self._mode = "folded", mode
-        else:
-            kinds = ".json (liveflame's own format) or .folded"
-            raise ValueError(f"{spelling} must end in {kinds}, not {name!r}")
+        self._mode = mode
+        self._summary = summary
+        self._file = (format_of(name, spelling), Destination(name, spelling)) if name else None
+
+    def write(self) -> None:
+        try:
+            if self._file:
+                format, destination = self._file
+                mode = "all" if format in ("json", "html") else self._mode
+                destination.write(export(format, mode=mode))
+        finally:
+            if self._summary:
+                _print_summary(self._mode)
+
+
+def _print_summary(mode: str) -> None:
+    """To the process's own stderr: by now a test runner's stand-in may be closed."""
+    given = os.environ.get("COLUMNS", "")
+    width = int(given) if given.isascii() and given.isdigit() and len(given) < 9 else 0
+    try:
+        width = width or os.get_terminal_size(2).columns
+    except OSError:
+        pass
+    report = export("text", mode=mode, width=max(40, min(width or 100, 1000)))
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()  # so that the program's last words come first
+        except Exception:  # the host may have put any object there
+            pass
+    encoding = getattr(sys.__stderr__, "encoding", None) or "utf-8"
+    rest = ("\n" + report.decode()).encode(encoding, "replace")
+    try:
+        # One that is not inheritable is some file that got the number after stderr was closed.
+        while rest and os.get_inheritable(2):
+            rest = rest[os.write(2, rest) :]
+    except OSError:
+        pass
+
+
+class Destination:
+    """A file that is checked beforehand, and written whole or not at all."""
+
+    def __init__(self, name: str, spelling: str) -> None:
         self._spelling = spelling
         self._path = name
         try:
@@ -32,10 +86,9 @@ class Output:
         except OSError as error:
             raise self._failure(error) from None
 
-    def write(self) -> None:
-        profile = export(self._format, mode=self._mode)
+    def write(self, content: bytes) -> None:
         try:
-            self._replace(profile)
+            self._replace(content)
         except OSError as error:
             raise self._failure(error) from None
 
