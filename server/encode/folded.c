@@ -27,7 +27,7 @@ static void write_text(lf_buffer *out, const char *text) {
     lf_buffer_append(out, plain, (size_t)(text - plain));
 }
 
-bool lf_folded_step(lf_cursor *cursor, lf_buffer *out) {
+static bool write_frame(lf_cursor *cursor, lf_buffer *out) {
     const lf_profile *profile = cursor->profile;
     if (!cursor->depth) {
         while (cursor->item < profile->stack_count && !profile->stacks[cursor->item].weight) {
@@ -55,4 +55,8 @@ bool lf_folded_step(lf_cursor *cursor, lf_buffer *out) {
         lf_buffer_text(out, "\n");
     }
     return true;
+}
+
+void lf_plan_folded(lf_plan *plan) {
+    lf_plan_add(plan, "", write_frame, plan->saved->profile);
 }

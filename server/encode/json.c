@@ -8,38 +8,6 @@
 /* The longest that cJSON makes of one byte, and the spare room that it asks for. */
 enum { ESCAPE_SIZE = 6, SPARE = 16 };
 
-static const char *const loss_names[LF_LOSS_COUNT] = {
-    [LF_LOSS_MISSED_TICKS] = "missed_ticks", [LF_LOSS_UNREADABLE] = "unreadable",
-    [LF_LOSS_OVERDUE] = "overdue",           [LF_LOSS_NO_TIMER] = "no_timer",
-    [LF_LOSS_BUFFER_FULL] = "buffer_full",   [LF_LOSS_TRUNCATED] = "truncated",
-    [LF_LOSS_MEMORY_LIMIT] = "memory_limit", [LF_LOSS_UNWIND] = "unwind_failed",
-};
-
-const char *const lf_state_names[LF_STATE_COUNT + 1] = {
-    [LF_STATE_RUNNING] = "running",     [LF_STATE_GIL_WAIT] = "gil_wait",
-    [LF_STATE_LOCK_WAIT] = "lock_wait", [LF_STATE_IO_WAIT] = "io_wait",
-    [LF_STATE_SLEEPING] = "sleeping",   [LF_STATE_WAITING] = "waiting",
-};
-
-static const char *const bond_names[LF_BOND_COUNT] = {
-    [LF_BOND_OWNED_LOCK] = "owned_lock",
-    [LF_BOND_ENTERED_LOCK] = "entered_lock",
-    [LF_BOND_UNOWNED_LOCK] = "unowned_lock",
-    [LF_BOND_JOIN] = "join",
-    [LF_BOND_GIL] = "gil",
-};
-
-static const char *const task_kind_names[LF_TASK_KINDS] = {
-    [LF_TASK_ASYNCIO] = "asyncio",
-    [LF_TASK_GREENLET] = "greenlet",
-};
-
-static const char *const task_state_names[LF_TASK_STATES] = {
-    [LF_TASK_RUNNING] = "running",
-    [LF_TASK_READY] = "ready",
-    [LF_TASK_SUSPENDED] = "suspended",
-};
-
 void lf_object_init(lf_object *object) {
     object->root = (cJSON){.type = cJSON_Object};
     object->count = 0;
@@ -109,15 +77,19 @@ void lf_object_child(lf_object *object, const char *name, lf_object *child) {
     add(object, name, child->root, child->bound);
 }
 
-void lf_object_write(lf_object *object, lf_buffer *out) {
+static void print(cJSON *node, size_t bound, lf_buffer *out) {
     size_t start = out->size;
-    char *text = lf_buffer_extend(out, object->bound);
+    char *text = lf_buffer_extend(out, bound);
     if (!text) {
         return;
     }
-    bool printed = cJSON_PrintPreallocated(&object->root, text, (int)object->bound, false);
+    bool printed = cJSON_PrintPreallocated(node, text, (int)bound, false);
     lf_buffer_rewind(out, printed ? start + strlen(text) : start);
     out->failed = !printed;
+}
+
+void lf_object_write(lf_object *object, lf_buffer *out) {
+    print(&object->root, object->bound, out);
 }
 
 void lf_object_write_open(lf_object *object, lf_buffer *out) {
@@ -125,6 +97,16 @@ void lf_object_write_open(lf_object *object, lf_buffer *out) {
     if (!out->failed) {
         lf_buffer_rewind(out, out->size - 1);
     }
+}
+
+void lf_object_open_row(lf_object *object, uint32_t index, lf_buffer *out) {
+    lf_buffer_text(out, index ? "," : "");
+    lf_object_write_open(object, out);
+}
+
+void lf_json_text(lf_buffer *out, const char *utf8) {
+    cJSON node = {.type = cJSON_String, .valuestring = (char *)utf8};
+    print(&node, strlen(utf8) * ESCAPE_SIZE + SPARE, out);
 }
 
 void lf_json_row(lf_buffer *out, const int64_t *values, size_t count) {
@@ -137,22 +119,26 @@ void lf_json_row(lf_buffer *out, const int64_t *values, size_t count) {
 
 void lf_object_losses(lf_object *object, const lf_counters *counters) {
     for (int i = 0; i < LF_LOSS_COUNT; i++) {
-        lf_object_integer(object, loss_names[i], (int64_t)counters->lost[i]);
+        lf_object_integer(object, lf_loss_names[i], (int64_t)counters->lost[i]);
     }
+    lf_object_integer(object, LF_LABEL_LOSS_NAME, (int64_t)counters->labels_folded);
 }
 
-void lf_object_frame(lf_object *object, const lf_frame *frame) {
+void lf_json_frame(lf_buffer *out, lf_object *object, const lf_frame *frame,
+                   const lf_origins *origins, bool defines) {
+    lf_origin origin = lf_origin_of(origins, frame);
     lf_object_text(object, "function", frame->function);
     lf_object_text(object, "file", frame->file);
     lf_object_integer(object, "line", frame->line);
     if (lf_frame_is_native(frame)) {
         lf_object_flag(object, "native", true);
     }
-}
-
-void lf_object_definition(lf_object *object, const lf_frame *frame) {
-    lf_object_frame(object, frame);
-    lf_object_integer(object, "first_line", lf_frame_is_native(frame) ? 0 : frame->first_line);
+    if (defines) {
+        lf_object_integer(object, "first_line", lf_frame_is_native(frame) ? 0 : frame->first_line);
+    }
+    lf_object_text(object, "module", origin.module);
+    lf_object_flag(object, "own", origin.own);
+    lf_object_write(object, out);
 }
 
 void lf_object_thread(lf_object *object, const lf_thread_row *thread) {
@@ -171,10 +157,10 @@ void lf_object_activity(lf_object *object, const lf_thread_row *thread) {
 void lf_object_group(lf_object *object, const lf_group_row *group) {
     lf_object_integer(object, "id", (int64_t)group->id);
     lf_object_integer(object, "pid", group->pid);
-    lf_object_text(object, "kind", task_kind_names[group->kind]);
+    lf_object_text(object, "kind", lf_task_kind_names[group->kind]);
     lf_object_integer(object, "count", lf_group_size(group));
     for (int i = 0; i < LF_TASK_STATES; i++) {
-        lf_object_integer(object, task_state_names[i], group->counts[i]);
+        lf_object_integer(object, lf_task_state_names[i], group->counts[i]);
     }
     lf_object_millionths(object, "since", group->since);
 }
@@ -188,6 +174,10 @@ void lf_object_finding(lf_object *object, const lf_finding_row *finding) {
     lf_object_millionths(object, "seconds", finding->duration);
     lf_object_flag(object, "ongoing", finding->ongoing);
     lf_object_text(object, "summary", finding->summary);
+    if (finding->operation) {
+        lf_object_text(object, "operation", finding->operation);
+        lf_object_integer(object, "operation_id", (int64_t)finding->operation_id);
+    }
     if (finding->has_cycle) {
         lf_object_flag(object, "certain", finding->certain);
     }
@@ -196,15 +186,15 @@ void lf_object_finding(lf_object *object, const lf_finding_row *finding) {
 void lf_object_member(lf_object *object, const lf_member_row *member) {
     lf_object_integer(object, "thread", member->thread);
     lf_object_text(object, "name", member->name);
-    lf_object_text(object, "waits_for", bond_names[member->bond]);
+    lf_object_text(object, "waits_for", lf_bond_names[member->bond]);
 }
 
 void lf_object_task(lf_object *object, const lf_task_row *task) {
     lf_object_integer(object, "pid", task->pid);
     lf_object_integer(object, "id", (int64_t)task->id);
     lf_object_text(object, "name", task->name);
-    lf_object_text(object, "kind", task_kind_names[task->kind]);
-    lf_object_text(object, "state", task_state_names[task->state]);
+    lf_object_text(object, "kind", lf_task_kind_names[task->kind]);
+    lf_object_text(object, "state", lf_task_state_names[task->state]);
     lf_object_millionths(object, "since", task->since);
     lf_object_integer(object, "thread", task->thread);
     lf_object_integer(object, "group", (int64_t)task->group);

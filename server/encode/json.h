@@ -4,12 +4,12 @@
 #ifndef LF_ENCODE_JSON_H
 #define LF_ENCODE_JSON_H
 
-#include "store/profile.h"
-#include "store/store.h"
+#include "encode/names.h"
+#include "encode/status.h"
 
 #include <cJSON.h>
 
-enum { LF_MAX_FIELDS = 20, LF_NUMBER_SIZE = 24 };
+enum { LF_MAX_FIELDS = 24, LF_NUMBER_SIZE = 24 };
 
 /* It borrows its names, text and children until it is written. */
 typedef struct {
@@ -33,7 +33,11 @@ void lf_object_write(lf_object *object, lf_buffer *out);
 /* Leaves out the closing brace, for the caller to add more. */
 void lf_object_write_open(lf_object *object, lf_buffer *out);
 
+/* Likewise, as the element of an array at `index`. */
+void lf_object_open_row(lf_object *object, uint32_t index, lf_buffer *out);
+
 void lf_json_millionths(lf_buffer *out, int64_t value);
+void lf_json_text(lf_buffer *out, const char *utf8);
 
 /* Writes `[a,b,...]`. */
 void lf_json_row(lf_buffer *out, const int64_t *values, size_t count);
@@ -43,14 +47,9 @@ static inline int64_t lf_json_index(uint32_t index) {
     return index == LF_NONE ? -1 : (int64_t)index;
 }
 
-/* By lf_state, and then NULL. */
-extern const char *const lf_state_names[LF_STATE_COUNT + 1];
-
 /* --- Fields that several replies share --- */
 
 void lf_object_losses(lf_object *object, const lf_counters *counters);
-void lf_object_frame(lf_object *object, const lf_frame *frame);           /* without `first_line` */
-void lf_object_definition(lf_object *object, const lf_frame *frame);      /* with it */
 void lf_object_thread(lf_object *object, const lf_thread_row *thread);    /* pid, id, name */
 void lf_object_activity(lf_object *object, const lf_thread_row *thread);  /* without `stack` */
 void lf_object_group(lf_object *object, const lf_group_row *group);       /* likewise */
@@ -58,6 +57,10 @@ void lf_object_finding(lf_object *object, const lf_finding_row *finding); /* nor
 void lf_object_member(lf_object *object, const lf_member_row *member);    /* without `stack` */
 void lf_object_task(lf_object *object, const lf_task_row *task);          /* nor `awaited_by` */
 void lf_object_task_totals(lf_object *object, lf_task_totals totals);
+
+/* Adds the frame's fields, with `first_line` if it `defines` the frame, and writes the object. */
+void lf_json_frame(lf_buffer *out, lf_object *object, const lf_frame *frame,
+                   const lf_origins *origins, bool defines);
 
 /* Text from outside the store, made fit for `lf_object_text`. NULL stays NULL. */
 typedef struct {

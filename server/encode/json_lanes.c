@@ -15,7 +15,11 @@ static void add_totals(lf_object *object, lf_object *space, const lf_time totals
     lf_object_child(object, "totals", space);
 }
 
-void lf_json_lanes_head(const lf_profile *profile, lf_buffer *out) {
+static bool write_head(lf_cursor *cursor, lf_buffer *out) {
+    const lf_profile *profile = cursor->profile;
+    if (cursor->item++) {
+        return false;
+    }
     lf_object head;
     lf_object totals;
     lf_object_init(&head);
@@ -28,7 +32,7 @@ void lf_json_lanes_head(const lf_profile *profile, lf_buffer *out) {
         lf_buffer_text(out, i ? "," : ",\"edges\":[");
         lf_json_millionths(out, profile->edges[i]);
     }
-    lf_buffer_text(out, "],\"lanes\":[");
+    return true;
 }
 
 static lf_time total_of(const lf_profile *profile, uint32_t lane, uint32_t series) {
@@ -72,22 +76,24 @@ static bool write_series(lf_cursor *cursor, lf_buffer *out) {
     return false;
 }
 
-bool lf_json_lanes_step(lf_cursor *cursor, lf_buffer *out) {
-    enum { BETWEEN_LANES, IN_LANE, DONE };
-    if (cursor->section == DONE) {
+static bool write_lanes(lf_cursor *cursor, lf_buffer *out) {
+    if (cursor->item == cursor->profile->thread_count) {
         return false;
     }
-    if (cursor->item == cursor->profile->thread_count) {
-        lf_buffer_text(out, "]}");
-        cursor->section = DONE;
-    } else if (cursor->section == BETWEEN_LANES) {
+    if (!cursor->is_inside) {
         begin_lane(cursor->profile, cursor->item, out);
-        cursor->section = IN_LANE;
+        cursor->is_inside = true;
         cursor->part = 0;
     } else if (!write_series(cursor, out)) {
         lf_buffer_text(out, "}}");
-        cursor->section = BETWEEN_LANES;
+        cursor->is_inside = false;
         cursor->item++;
     }
     return true;
+}
+
+void lf_plan_lanes(lf_plan *plan) {
+    lf_plan_add(plan, "", write_head, plan->saved->profile);
+    lf_plan_add(plan, "],\"lanes\":[", write_lanes, plan->saved->profile);
+    lf_plan_text(plan, "]}");
 }

@@ -1,10 +1,15 @@
 server_sources += files(
   'encoder.c',
   'folded.c',
+  'gzip.c',
+  'html.c',
   'json.c',
   'json_lanes.c',
   'json_lists.c',
   'json_profile.c',
+  'json_tables.c',
+  'names.c',
+  'origin.c',
   'status.c',
   'stream.c',
 )

@@ -30,6 +30,7 @@ void lf_encode_status(lf_buffer *out, const lf_server_status *status) {
     lf_object_text(&object, "capture_note", lf_json_clean(&texts[1], status->sampler.capture_note));
     lf_object_text(&object, "tasks_note", lf_json_clean(&texts[4], status->sampler.tasks_note));
     lf_object_millionths(&object, "blocked_after", status->blocked_after);
+    lf_object_millionths(&object, "slow_after", status->slow_after);
     lf_object_integer(&object, "pid", status->pid);
     lf_object_text(&object, "python", lf_json_clean(&texts[2], status->python));
     lf_object_text(&object, "command", lf_json_clean(&texts[3], status->command));

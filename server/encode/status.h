@@ -3,6 +3,7 @@
 #ifndef LF_ENCODE_STATUS_H
 #define LF_ENCODE_STATUS_H
 
+#include "encode/origin.h"
 #include "sampler_ops.h"
 #include "store/store.h"
 
@@ -12,6 +13,9 @@ typedef struct {
     bool native;
     lf_time stops_at; /* on the timeline (the encoder adds the skew), or 0 for never */
     lf_time blocked_after;
+    lf_time slow_after;
+    unsigned tick_hz; /* the kernel's tick, which caps the rate of CPU timers; 0 if unknown */
+    lf_origins origins;
     uint32_t pid;
     const char *python;
     const char *command;

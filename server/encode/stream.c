@@ -29,13 +29,17 @@ void lf_stream_free(lf_stream *stream) {
     }
 }
 
-static void write_frame(lf_buffer *out, const void *item) {
-    const lf_new_frame *frame = item;
-    lf_object object;
-    lf_object_init(&object);
-    lf_object_integer(&object, "id", frame->id);
-    lf_object_definition(&object, &frame->frame);
-    lf_object_write(&object, out);
+static void write_frames(lf_buffer *out, const lf_array *frames, const lf_origins *origins) {
+    lf_buffer_text(out, ",\"frames\":[");
+    for (uint32_t i = 0; i < frames->count && !out->failed; i++) {
+        const lf_new_frame *frame = lf_array_at(frames, i);
+        lf_object object;
+        lf_object_init(&object);
+        lf_object_integer(&object, "id", frame->id);
+        lf_buffer_text(out, i ? "," : "");
+        lf_json_frame(out, &object, &frame->frame, origins, true);
+    }
+    lf_buffer_text(out, "]");
 }
 
 static void write_stack(lf_buffer *out, const void *item) {
@@ -138,7 +142,7 @@ static void write_message(lf_buffer *out, int64_t seq, const lf_update *update,
     lf_object_millionths(&head, "from", update->from);
     lf_object_millionths(&head, "to", update->to);
     lf_object_write_open(&head, out);
-    write_list(out, ",\"frames\":[", &update->frames, write_frame);
+    write_frames(out, &update->frames, &status->origins);
     write_list(out, ",\"stacks\":[", &update->stacks, write_stack);
     write_list(out, ",\"weights\":[", &update->changes, write_change);
     write_list(out, ",\"threads\":[", &update->threads, write_thread);
