@@ -14,17 +14,41 @@
 
 static _Atomic lf_read_method in_use;
 
-static _Atomic pthread_t frequent_reader;
-static long frequent_tid;
+enum { FREQUENT_READERS = 8 };
+static struct {
+    _Atomic pthread_t thread;
+    atomic_int tid;
+} frequent[FREQUENT_READERS];
 
-void lf_read_often(bool is_calling_thread) {
-    frequent_tid = syscall(SYS_gettid);
-    frequent_reader = is_calling_thread ? pthread_self() : (pthread_t)0;
+void lf_read_often(int tid) {
+    pthread_t self = pthread_self();
+    for (size_t i = 0; i < FREQUENT_READERS; i++) {
+        pthread_t before = tid ? (pthread_t)0 : self;
+        if (atomic_compare_exchange_strong(&frequent[i].thread, &before,
+                                           tid ? self : (pthread_t)0)) {
+            if (tid) {
+                frequent[i].tid = tid;
+            }
+            return;
+        }
+    }
+}
+
+void lf_read_forget(void) {
+    for (size_t i = 0; i < FREQUENT_READERS; i++) {
+        frequent[i].thread = (pthread_t)0;
+    }
 }
 
 /* Any other thread asks each time: a remembered id would be the parent's after a fork. */
 static long own_tid(void) {
-    return pthread_equal(frequent_reader, pthread_self()) ? frequent_tid : syscall(SYS_gettid);
+    pthread_t self = pthread_self();
+    for (size_t i = 0; i < FREQUENT_READERS; i++) {
+        if (pthread_equal(frequent[i].thread, self)) {
+            return frequent[i].tid;
+        }
+    }
+    return syscall(SYS_gettid);
 }
 
 /* Each piece on the remote side of process_vm_* pins a page, while the local side is a plain

@@ -41,9 +41,12 @@ static inline lf_address lf_read_pointer(lf_address address) {
     return lf_read(&pointer, address, sizeof pointer) ? pointer : 0;
 }
 
-/* Saves one thread a system call on each read, until it says `false`: which it must before it ends.
- * A forked child must say `false` before it starts a thread. */
-void lf_read_often(bool is_calling_thread);
+/* Given its own id, saves the calling thread a system call on each read, until it gives 0: which it
+ * must before it ends, or runs the host's code. Only with every signal blocked. */
+void lf_read_often(int tid);
+
+/* For a forked child, before it has a second thread. */
+void lf_read_forget(void);
 
 lf_read_method lf_read_method_in_use(void);
 

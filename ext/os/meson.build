@@ -1,4 +1,5 @@
 ext_sources += files(
+  'alarm.c',
   'cgroup.c',
   'gather.c',
   'kernel.c',

@@ -19,6 +19,10 @@ void lf_timer_prepare(void) {
 }
 
 lf_timer lf_timer_new(int tid, void *token) {
+    return lf_timer_new_on(lf_thread_clock(tid), tid, token);
+}
+
+lf_timer lf_timer_new_on(clockid_t clock, int tid, void *token) {
     if (forbidden) {
         return LF_NO_TIMER;
     }
@@ -29,7 +33,7 @@ lf_timer lf_timer_new(int tid, void *token) {
     };
     event.sigev_notify_thread_id = tid;
     lf_timer timer = LF_NO_TIMER;
-    return syscall(SYS_timer_create, lf_thread_clock(tid), &event, &timer) ? LF_NO_TIMER : timer;
+    return syscall(SYS_timer_create, clock, &event, &timer) ? LF_NO_TIMER : timer;
 }
 
 static struct timespec duration(lf_time time) {

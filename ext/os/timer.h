@@ -19,6 +19,9 @@ void lf_timer_prepare(void);
 /* An unarmed timer whose signals carry `token`, or LF_NO_TIMER. */
 lf_timer lf_timer_new(int tid, void *token);
 
+/* The same, on any clock. */
+lf_timer lf_timer_new_on(clockid_t clock, int tid, void *token);
+
 /* Fires after `first` of the thread's CPU time, then after each `interval` unless that is 0.
  * The kernel looks at these timers on its tick only. */
 void lf_timer_arm(lf_timer timer, lf_time first, lf_time interval);

@@ -2,9 +2,11 @@
 
 #include "base/hash.h"
 #include "base/thread.h"
+#include "sampler/doze.h"
 #include "sampler/ring.h"
 
 #include <errno.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -75,6 +77,9 @@ static bool post(capture_state *state, const lf_event *event) {
     copy->stack.text.data = move_to(&at, event->stack.text.data, event->stack.text.size);
     copy->name.data = move_to(&at, event->name.data, event->name.size);
     lf_ring_publish(copy, size);
+    if (event->kind != LF_EVENT_SAMPLE || lf_ring_used(state->ring) > RING_SIZE / 4) {
+        lf_doze_rouse();
+    }
     return true;
 }
 
@@ -82,6 +87,9 @@ static const lf_snapshot *take_snapshot(capture_state *state, const void *contex
     for (size_t i = 0; state->takes_snapshots && i < state->snapshot_count; i++) {
         if (!atomic_exchange(&state->snapshots[i].busy, true)) {
             lf_snapshot_take(state->snapshots[i].snapshot, LF_SNAPSHOT_MAX_SIZE, context);
+            if (i >= state->snapshot_count / 2) {
+                lf_doze_rouse();
+            }
             return state->snapshots[i].snapshot;
         }
     }
@@ -99,6 +107,7 @@ static void release_snapshot(capture_state *state, const lf_snapshot *snapshot) 
 static void record_self(capture_state *state, lf_stack_reader *reader, lf_event_kind kind,
                         const void *context) {
     lf_event event = event_now(kind);
+    lf_read_often(event.tid);
     lf_bytes vectors = lf_machine_vectors(context);
     event.registers.instruction = lf_machine_registers(context, event.registers.general);
     event.registers.vectors = lf_hash_bytes(0, vectors.data, vectors.size);
@@ -109,6 +118,14 @@ static void record_self(capture_state *state, lf_stack_reader *reader, lf_event_
     char name[LF_THREAD_NAME_SIZE];
     if (event.cpu_ns < LF_NEW_THREAD_NS) {
         event.name = (lf_bytes){name, lf_py_thread_name(event.python.pthread, name)};
+    }
+    lf_read_often(0);
+    struct rusage usage;
+    event.sleeps = getrusage(RUSAGE_THREAD, &usage) ? 0 : (uint32_t)usage.ru_nvcsw;
+    lf_doze_on_sample(event.tid, event.time,
+                      event.result == LF_STACK_READ ? &event.stack.step : NULL);
+    if (lf_py_thread_owed_a_signal()) {
+        lf_doze_rouse(); /* see nudge.h */
     }
     event.cost_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID) - event.cpu_ns;
     event.cpu_ns += event.cost_ns;
@@ -263,7 +280,8 @@ void lf_capture_set_snapshots(bool wanted) {
 }
 
 void lf_capture_forget(void) {
-    lf_read_often(false);
+    lf_read_forget();
+    lf_doze_forget();
     shared = NULL;
 }
 
@@ -272,7 +290,11 @@ void lf_capture_set_births(lf_births births) {
 }
 
 const lf_event *lf_capture_peek(void) {
-    return (const lf_event *)lf_ring_peek(shared->ring).data;
+    const lf_event *event = (const lf_event *)lf_ring_peek(shared->ring).data;
+    if (!event) {
+        lf_ring_rewind(shared->ring, RING_SIZE / 4);
+    }
+    return event;
 }
 
 void lf_capture_drop(void) {

@@ -27,6 +27,7 @@ typedef struct {
 
     /* Of a sample or a glimpse. */
     int64_t cost_ns;
+    uint32_t sleeps; /* in its life */
     lf_stack_result result;
     lf_stack stack;
     lf_bytes name; /* only of a thread so new that it may be gone before it is looked at */

@@ -10,6 +10,9 @@ enum {
 /* A run that hides in the noise is found by the next of these. */
 #define SCAN_INTERVAL (2 * LF_SECOND)
 
+/* One that stays outside Python can still change its kind of wait, or end. */
+#define CHECK_INTERVAL LF_SECOND
+
 /* CPU time that neither our threads nor the active ones explain. Its level means nothing, and
  * shifts when the set of active threads changes; that only costs a scan. */
 static int64_t elsewhere_ns(const lf_watch *watch) {
@@ -45,17 +48,37 @@ void lf_idle_scan(lf_watch *watch) {
     watch->idle.quiet_until = watch->idle.scanned = began;
 }
 
-void lf_idle_check(lf_watch *watch, bool urgent) {
+/* Whether the idle threads need the GIL to get anywhere that we would show, and would leave a trace
+ * in taking it. */
+static bool can_vouch(const lf_watch *watch) {
+    if (!watch->idle.turns.stamp || watch->census.several || watch->takes_native) {
+        return false;
+    }
+    for (size_t i = 0; i < watch->roster.active; i++) {
+        if (lf_roster_at(&watch->roster, i)->python.state == watch->idle.turns.last_holder) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void check(lf_watch *watch, lf_time now, bool urgent) {
     if (watch->roster.count - watch->roster.active <= FEW + watch->roster.active) {
         lf_idle_scan(watch);
         return;
     }
-    lf_time now = lf_clock_now();
+    bool vouched = watch->idle.is_vouched;
+    lf_time pause = CHECK_INTERVAL + (lf_time)watch->roster.count * LF_PAUSE_PER_THREAD;
+    if (vouched && now - watch->idle.checked < pause) {
+        watch->idle.quiet_until = now;
+        return;
+    }
     if (!urgent && now < watch->idle.not_before) {
         return;
     }
+    watch->idle.checked = now;
     int64_t level_ns = 0;
-    if (is_quiet(watch, &level_ns) && now - watch->idle.scanned < SCAN_INTERVAL) {
+    if (is_quiet(watch, &level_ns) && (vouched || now - watch->idle.scanned < SCAN_INTERVAL)) {
         watch->idle.quiet_until = now;
         return;
     }
@@ -64,4 +87,20 @@ void lf_idle_check(lf_watch *watch, bool urgent) {
     lf_idle_scan(watch);
     lf_time cost = (lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID) - began_ns) / 1000;
     watch->idle.not_before = now + cost * PAUSE_PER_COST;
+}
+
+static bool is_vouched(const lf_watch *watch) {
+    return watch->idle.quiet_until >= watch->idle.turns_since && can_vouch(watch);
+}
+
+void lf_idle_check(lf_watch *watch, bool urgent) {
+    lf_time now = lf_clock_now();
+    lf_py_turns turns = lf_py_read_turns();
+    if (turns.stamp != watch->idle.turns.stamp) {
+        watch->idle.turns_since = lf_clock_now();
+    }
+    watch->idle.turns = turns;
+    watch->idle.is_vouched = is_vouched(watch);
+    check(watch, lf_time_max(now, watch->idle.turns_since), urgent);
+    watch->idle.is_vouched = is_vouched(watch);
 }

@@ -36,8 +36,12 @@ static bool book(lf_ledger *ledger, lf_record_activity activity, lf_time cpu, lf
 static void add_claim(lf_ledger *ledger, lf_account *account, lf_claim kind,
                       lf_record_activity activity) {
     size_t before = ledger->claims.size;
-    lf_buffer_append(&ledger->claims, &(claim){account, kind, activity}, sizeof(claim));
-    if (ledger->claims.failed) {
+    /* Nobody may collect for hours, and the batch needs its room. */
+    bool has_room = before < ledger->claims.budget->limit / 8;
+    if (has_room) {
+        lf_buffer_append(&ledger->claims, &(claim){account, kind, activity}, sizeof(claim));
+    }
+    if (!has_room || ledger->claims.failed) {
         lf_buffer_rewind(&ledger->claims, before);
         lf_batch_count_loss(ledger->batch, LF_LOSS_BUFFER_FULL, 1);
     } else {
@@ -88,6 +92,14 @@ bool lf_ledger_advance(lf_ledger *ledger, lf_account *account, lf_time now, int6
     return true;
 }
 
+void lf_ledger_credit(lf_ledger *ledger, lf_account *account, lf_record_activity activity,
+                      lf_time wall) {
+    wall = lf_time_min(wall, account->pool);
+    if (wall > 0 && book(ledger, weighable(account, activity), 0, wall)) {
+        account->pool -= wall;
+    }
+}
+
 void lf_ledger_sighting(lf_ledger *ledger, lf_account *account, lf_record_activity activity,
                         bool claims) {
     activity = weighable(account, activity);
@@ -107,14 +119,27 @@ void lf_ledger_sample(lf_ledger *ledger, lf_account *account, lf_record_activity
     activity = weighable(account, activity);
     account->booked_ns = lf_time_max(cpu_ns, account->booked_ns);
     ledger->handlers_ns += cost_ns;
-    if (book(ledger, activity, lf_time_max(weight_ns - cost_ns, 0) / 1000,
-             lf_time_max(weight_ns, 0) / 1000)) {
+    lf_time cpu = lf_time_max(weight_ns - cost_ns, 0) / 1000;
+    lf_time wall = lf_time_max(weight_ns, 0) / 1000;
+    if (book(ledger, activity, cpu, wall)) {
         add_claim(ledger, account, LF_CLAIM_RAN, activity);
+    } else {
+        account->spilt_cpu += cpu;
+        account->spilt_wall += wall;
+        ledger->balance_ns += cpu * 1000;
     }
 }
 
 void lf_ledger_settle(lf_ledger *ledger, lf_account *account, lf_time now, lf_time queued,
                       bool last) {
+    lf_record_activity spilt = {now, account->thread, LF_MARKER_ID(LF_MARKER_OVERFLOW),
+                                .state = LF_STATE_RUNNING};
+    bool is_booked = book(ledger, spilt, account->spilt_cpu, account->spilt_wall);
+    if (is_booked || last) {
+        ledger->balance_ns -= account->spilt_cpu * 1000;
+        account->spilt_cpu = account->spilt_wall = 0;
+    }
+
     const uint32_t *claims = account->claims;
     account->queued += lf_time_max(queued, 0);
     if (account->queued > account->pool) {
@@ -165,7 +190,7 @@ void lf_ledger_pay(lf_ledger *ledger, lf_time now) {
     }
 }
 
-void lf_ledger_balance(lf_ledger *ledger, lf_time now, int64_t process_ns, int64_t own_ns,
+bool lf_ledger_balance(lf_ledger *ledger, lf_time now, int64_t process_ns, int64_t own_ns,
                        int64_t owed_ns, int64_t slack_ns) {
     lf_record_activity activity = {now, LF_NO_THREAD, LF_MARKER_ID(LF_MARKER_LIVEFLAME),
                                    .state = LF_STATE_RUNNING};
@@ -180,4 +205,5 @@ void lf_ledger_balance(lf_ledger *ledger, lf_time now, int64_t process_ns, int64
     } else if (unexplained_ns < -MAX_LEAD_NS) {
         ledger->balance_ns += unexplained_ns + MAX_LEAD_NS;
     }
+    return unexplained_ns <= slack_ns;
 }

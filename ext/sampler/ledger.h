@@ -39,6 +39,8 @@ typedef struct {
     lf_time due[LF_CLAIM_KINDS];
     lf_time waking; /* CPU time that belongs to its waits; set it only if some claim is asleep */
 
+    lf_time spilt_cpu, spilt_wall; /* of samples that found no room */
+
     lf_rest rest;
     lf_record_activity resting;
     lf_time confirmed; /* when it was last known not to have moved */
@@ -66,6 +68,10 @@ void lf_ledger_unmoved(lf_ledger *ledger, lf_account *account, lf_time now);
  * False, with nothing changed, if the batch has no room to close its span. */
 bool lf_ledger_advance(lf_ledger *ledger, lf_account *account, lf_time now, int64_t cpu_ns);
 
+/* After an advance: gives this much of the pool to what the thread is doing, with no claim. */
+void lf_ledger_credit(lf_ledger *ledger, lf_account *account, lf_record_activity activity,
+                      lf_time wall);
+
 /* After an advance: the thread is off the CPU, doing this. It rests there unless it is runnable.
  * Only a look at a random moment may claim a share of the pool. */
 void lf_ledger_sighting(lf_ledger *ledger, lf_account *account, lf_record_activity activity,
@@ -84,8 +90,8 @@ void lf_ledger_settle(lf_ledger *ledger, lf_account *account, lf_time now, lf_ti
 void lf_ledger_pay(lf_ledger *ledger, lf_time now);
 
 /* Books our own CPU time, and what is unexplained beyond `slack_ns`. `owed_ns` is the CPU time that
- * threads will still give to their next samples. */
-void lf_ledger_balance(lf_ledger *ledger, lf_time now, int64_t process_ns, int64_t own_ns,
+ * threads will still give to their next samples. True if there was no such time. */
+bool lf_ledger_balance(lf_ledger *ledger, lf_time now, int64_t process_ns, int64_t own_ns,
                        int64_t owed_ns, int64_t slack_ns);
 
 #endif

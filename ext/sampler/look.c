@@ -2,7 +2,9 @@
 
 #include "os/task.h"
 #include "python/gil.h"
+#include "sampler/calm.h"
 #include "sampler/capture.h"
+#include "sampler/deadlocks/deadlocks.h"
 #include "sampler/events.h"
 #include "sampler/native/native.h"
 #include "sampler/pace.h"
@@ -43,6 +45,7 @@ static bool sight(lf_watch *watch, lf_watched *thread, int64_t cpu_ns, lf_sighti
     }
     seen->state = wait.state;
     seen->in_epoll = wait.in_epoll;
+    lf_deadlocks_see(thread, &wait, &seen->stack);
     if ((wait.futex && lf_py_is_in_gil(thread->python, wait.futex)) ||
         (wait.state == LF_STATE_RUNNING && lf_steps_is_shut_out(watch, thread))) {
         seen->state = LF_STATE_GIL_WAIT;
@@ -109,6 +112,18 @@ static void stay(lf_watch *watch, lf_watched *thread, lf_time now) {
     }
 }
 
+/* The thread has left its rest since a look that was long ago. If it has been sampled since, it
+ * woke when that work began. Otherwise this look stands for half of the extra time, which is
+ * returned. */
+static lf_time bridge(lf_watch *watch, lf_watched *thread, lf_time now, int64_t cpu_ns) {
+    lf_account *account = &thread->account;
+    lf_time ran = (cpu_ns - account->cpu_ns) / 1000;
+    lf_time extra = lf_time_max(now - account->confirmed - ran - watch->ledger.look_interval, 0);
+    bool works = thread->run.sampled > account->confirmed;
+    lf_ledger_unmoved(&watch->ledger, account, account->confirmed + (works ? extra : 0));
+    return works ? 0 : extra / 2;
+}
+
 static void look_at(lf_watch *watch, lf_watched *thread, lf_look look) {
     lf_account *account = &thread->account;
     int64_t cpu_ns = clock_of(thread);
@@ -125,6 +140,8 @@ static void look_at(lf_watch *watch, lf_watched *thread, lf_look look) {
         stay(watch, thread, now);
         return;
     }
+    bool is_stretched = watch->calm.is_stretched && account->rest != LF_AWAKE;
+    lf_time extra = is_stretched ? bridge(watch, thread, now, cpu_ns) : 0;
     if (watch->sampling && !lf_ledger_advance(&watch->ledger, account, now, cpu_ns)) {
         return;
     }
@@ -139,6 +156,10 @@ static void look_at(lf_watch *watch, lf_watched *thread, lf_look look) {
         activity = lf_rows_note(watch, thread, &seen);
         thread->row.time = unmoved && asleep ? since : thread->row.time;
     }
+    if (asleep && watch->sampling) {
+        lf_calm_on_sleeper(watch, thread, &seen);
+        lf_ledger_credit(&watch->ledger, account, activity, extra);
+    }
     if (look == LF_LOOK_GLANCE) {
         return;
     }
@@ -150,12 +171,14 @@ static void look_at(lf_watch *watch, lf_watched *thread, lf_look look) {
 }
 
 /* An idle thread is not settled, so it must be owed nothing: its span must be from an earlier
- * batch. Nor is its step timed. */
+ * batch. Nor is its step timed. The GIL's last holder can take it again with no trace. */
 static bool may_idle(const lf_watch *watch, const lf_watched *thread) {
     const lf_account *account = &thread->account;
     return account->rest == LF_PARKED && account->confirmed - account->resting.time > IDLE_AFTER &&
            account->resting.time < lf_batch_began(watch->batch) && !account->claims[LF_CLAIM_RAN] &&
-           thread->loop.step.phase == LF_STEP_NONE;
+           !account->spilt_wall && !thread->row_due && !thread->has_run &&
+           thread->loop.step.phase == LF_STEP_NONE &&
+           !(thread->python.state && thread->python.state == watch->idle.turns.last_holder);
 }
 
 void lf_look_around(lf_watch *watch, lf_look look) {
@@ -166,8 +189,7 @@ void lf_look_around(lf_watch *watch, lf_look look) {
         look_at(watch, thread, look);
         any_gone = any_gone || thread->gone;
         if (!thread->gone && may_idle(watch, thread)) {
-            lf_roster_idle(roster, thread);
-            watch->idle.has_newcomer = true;
+            lf_watch_idle(watch, thread);
         }
     }
     if (any_gone) {

@@ -1,7 +1,10 @@
 ext_sources += files(
+  '../python/turns.c',
   'batch.c',
+  'calm.c',
   'capture.c',
   'census.c',
+  'doze.c',
   'events.c',
   'gauges.c',
   'idle.c',

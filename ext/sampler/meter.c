@@ -32,6 +32,7 @@ double lf_meter_cpu_share(const lf_meter *meter) {
 double lf_meter_rate(const lf_meter *meter, unsigned hz) {
     double rate = hz;
     double looks = (double)(meter->latest.looks - meter->older.looks);
+    looks += (double)(meter->latest.dozed - meter->older.dozed) / LF_SECOND * hz;
     if (seconds(meter) * hz >= ENOUGH && looks < rate * seconds(meter)) {
         rate = looks / seconds(meter);
     }

@@ -10,6 +10,7 @@ typedef struct {
     int64_t threads_ns;  /* our threads' CPU time */
     int64_t handlers_ns; /* time in the signal handler */
     int64_t looks;
+    lf_time dozed;      /* time in which they were not needed */
     int64_t samples;    /* that running threads took of themselves... */
     int64_t sampled_ns; /* ...and the CPU time that they stand for */
 } lf_totals;
@@ -23,7 +24,8 @@ void lf_meter_update(lf_meter *meter, lf_totals totals);
 
 double lf_meter_cpu_share(const lf_meter *meter);
 
-/* The lower of the looks a second and the samples for each second of CPU time; at most `hz`. */
+/* The lower of the looks a second, while they are needed, and the samples for each second of CPU
+ * time; at most `hz`. */
 double lf_meter_rate(const lf_meter *meter, unsigned hz);
 
 #endif

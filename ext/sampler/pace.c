@@ -117,6 +117,10 @@ int64_t lf_pace_take_switching(const lf_watch *watch, lf_watched *thread, int64_
     return taken_ns;
 }
 
+lf_time lf_pace_patience(const lf_watch *watch, const lf_watched *thread) {
+    return lf_time_max(thread->period, watch->period) + watch->tick + LF_MILLISECOND / 2;
+}
+
 bool lf_pace_is_overdue(const lf_watch *watch, const lf_watched *thread, int64_t cpu_ns) {
     lf_time allowed = thread->timer == LF_NO_TIMER ? OVERDUE_TICKS * watch->ledger.look_interval
                                                    : thread->period + OVERDUE_TICKS * watch->tick;

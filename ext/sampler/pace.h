@@ -28,6 +28,9 @@ int64_t lf_pace_weigh(const lf_watch *watch, lf_watched *thread, const lf_event 
  * missed, up to what `turns` more wake-ups can have cost, and takes it off the next samples. */
 int64_t lf_pace_take_switching(const lf_watch *watch, lf_watched *thread, int64_t turns);
 
+/* The longest that its samples are apart while it keeps running. */
+lf_time lf_pace_patience(const lf_watch *watch, const lf_watched *thread);
+
 /* Whether the thread has used much more CPU time than there should be between its samples. */
 bool lf_pace_is_overdue(const lf_watch *watch, const lf_watched *thread, int64_t cpu_ns);
 

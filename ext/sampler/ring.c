@@ -52,6 +52,19 @@ void lf_ring_publish(void *message, size_t size) {
     *((size_word *)message - 1) = PUBLISHED | size;
 }
 
+size_t lf_ring_used(const lf_ring *ring) {
+    uint64_t tail = ring->tail;
+    return (size_t)(ring->head - tail);
+}
+
+void lf_ring_rewind(lf_ring *ring, size_t mark) {
+    uint64_t tail = ring->tail;
+    uint64_t start = tail - tail % ring->capacity + ring->capacity;
+    if (tail % ring->capacity > mark && atomic_compare_exchange_strong(&ring->head, &tail, start)) {
+        ring->tail = start;
+    }
+}
+
 lf_bytes lf_ring_peek(lf_ring *ring) {
     uint64_t word = *word_at(ring, ring->tail);
     if (word & FILLER) {

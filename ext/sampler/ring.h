@@ -21,6 +21,13 @@ lf_ring *lf_ring_new(lf_budget *budget, size_t capacity);
 void *lf_ring_claim(lf_ring *ring, size_t size);
 void lf_ring_publish(void *message, size_t size);
 
+/* In bytes. */
+size_t lf_ring_used(const lf_ring *ring);
+
+/* For the reader. An empty ring that has got beyond `mark` begins again, so that the pages after
+ * that are touched only when they are needed. */
+void lf_ring_rewind(lf_ring *ring, size_t mark);
+
 /* The oldest message, valid until it is dropped; `data` is NULL if there is none. */
 lf_bytes lf_ring_peek(lf_ring *ring);
 void lf_ring_drop(lf_ring *ring);

@@ -51,6 +51,17 @@ typedef struct lf_watched {
     int64_t last_cost_ns;
     lf_time period;
 
+    /* Its last sample, and its last sleep: see calm.h. */
+    struct {
+        lf_time sampled, steady_from;
+        int64_t cpu_ns;
+        uint64_t step;
+        uint32_t sleeps;
+    } run;
+    uint64_t place;
+
+    int64_t idle_owed_ns; /* its part of the watch's, while it is idle */
+
     /* Its row in the thread list: see rows.h. */
     int64_t still_ns; /* its clock when it was found asleep, as its row says; or -1 */
     lf_record_activity row;
@@ -73,7 +84,10 @@ typedef struct lf_watched {
     lf_time native_until;
     bool dump_due;
 
-    struct lf_waiter *waiter; /* see deadlocks/; or NULL */
+    /* See deadlocks/. */
+    struct lf_waiter *waiter; /* or NULL */
+    uint64_t notice;          /* the line at which it sleeps, if that is in Condition.wait; or 0 */
+    bool has_timeout;
 
     /* For the tasks that it runs. */
     struct {

@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 /* A thread that has run may have renamed itself. The others can only be renamed by someone else,
- * which is rare, so a few of them are checked with each batch. */
-enum { STILL_NAMES_PER_BATCH = 8 };
+ * which is rare, so a few of them are checked each second, and for each list of threads. */
+enum { STILL_NAMES = 8 };
 
 static void write_name(lf_watch *watch, lf_watched *thread, lf_bytes name) {
     uint64_t hash = lf_hash_bytes(0, name.data, name.size);
@@ -100,13 +100,18 @@ lf_record_activity lf_rows_note(lf_watch *watch, lf_watched *thread, const lf_si
     return activity;
 }
 
-void lf_rows_write(lf_watch *watch) {
+void lf_rows_write(lf_watch *watch, bool is_asked) {
     const lf_roster *roster = &watch->roster;
-    for (size_t i = 0; i < roster->count; i++) {
+    lf_time now = lf_clock_now();
+    if (is_asked || now >= watch->names_due) {
+        for (size_t i = 0; i < STILL_NAMES && i < roster->count; i++) {
+            refresh_name(watch, lf_roster_at(roster, watch->next_name++ % roster->count));
+        }
+        watch->names_due = now + LF_SECOND;
+    }
+    for (size_t i = 0; i < roster->active; i++) {
         lf_watched *thread = lf_roster_at(roster, i);
-        bool has_turn = (i + roster->count - watch->next_name % roster->count) % roster->count <
-                        STILL_NAMES_PER_BATCH;
-        if (thread->has_run || has_turn) {
+        if (thread->has_run) {
             refresh_name(watch, thread);
         }
         if (!thread->row_due) {
@@ -120,8 +125,6 @@ void lf_rows_write(lf_watch *watch) {
             !lf_batch_write(watch->batch, LF_RECORD_POSITION, &thread->row, sizeof thread->row,
                             (lf_bytes){0})) {
             thread->still_ns = -1;
-            lf_watch_wake(watch, thread);
         }
     }
-    watch->next_name += STILL_NAMES_PER_BATCH;
 }

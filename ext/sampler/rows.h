@@ -16,6 +16,6 @@ void lf_rows_dump(lf_watch *watch, lf_watched *thread, const lf_sighting *seen);
 void lf_rows_introduce(lf_watch *watch, lf_watched *thread, lf_bytes name);
 
 /* At the end of a batch: writes the rows and names that have changed. */
-void lf_rows_write(lf_watch *watch);
+void lf_rows_write(lf_watch *watch, bool is_asked);
 
 #endif

@@ -1,9 +1,12 @@
 #include "sampler/sampler.h"
 
 #include "base/hash.h"
+#include "os/alarm.h"
 #include "os/kernel.h"
 #include "os/register.h"
+#include "sampler/calm.h"
 #include "sampler/capture.h"
+#include "sampler/events.h"
 #include "sampler/native/native.h"
 #include "sampler/session.h"
 #include "sampler/tasks/tasks.h"
@@ -43,7 +46,8 @@ struct lf_sampler {
     lf_thread thread;
     bool may_own_descriptors;
     pthread_mutex_t lock; /* guards all below */
-    pthread_cond_t changed;
+    pthread_cond_t changed, job_done;
+    bool dozing; /* the thread waits for its alarm, not for `changed` */
     bool pausing;
     bool takes_jobs;
     void (*job)(lf_sampler *, void *); /* for the thread to do, and then to clear */
@@ -54,7 +58,9 @@ struct lf_sampler {
     lf_capture capture;
     bool timers_are_safe;
     unsigned hz;
-    lf_time next_look;
+    lf_time looked, next_look;
+    lf_time no_doze_before;
+    bool has_dozed;       /* through `next_look`, perhaps, which is then not late */
     int64_t look_cost_ns; /* smoothed */
     int64_t ticked_ns;    /* the thread's clock after its last tick; 0 if it has done more since */
     uint64_t random;
@@ -105,7 +111,50 @@ static void tick(lf_sampler *sampler, lf_time now) {
         affordable = affordable * DEFAULT_HZ / sampler->hz;
     }
     watch->ledger.look_interval = affordable > watch->period ? affordable : watch->period;
+    sampler->looked = now;
     sampler->next_look = (missed ? now : sampler->next_look) + draw_interval(sampler);
+}
+
+/* False if the next look is needed. */
+static bool doze(lf_sampler *sampler, lf_time now) {
+    lf_watch *watch = &sampler->watch;
+    lf_doze_plan plan;
+    if (sampler->looked < sampler->no_doze_before ||
+        !lf_calm_plan(watch, sampler->looked, lf_time_max(sampler->next_look, sampler->looked),
+                      &plan)) {
+        return false;
+    }
+    if (!lf_doze_begin(&plan)) {
+        sampler->no_doze_before = now + LF_SECOND;
+        return false;
+    }
+    /* What came in just before has roused nobody. */
+    const lf_event *event = lf_capture_peek();
+    if (event && event->kind != LF_EVENT_SAMPLE) {
+        lf_doze_rouse();
+    }
+    sampler->dozing = true;
+    pthread_mutex_unlock(&sampler->lock);
+    lf_doze_sleep();
+    pthread_mutex_lock(&sampler->lock);
+    sampler->dozing = false;
+
+    lf_doze_outcome outcome = lf_doze_end();
+    lf_calm_wake(watch, &plan, outcome);
+    lf_time woke = lf_clock_now();
+    watch->totals.dozed += lf_time_max(lf_time_min(woke, outcome.due) - now, 0);
+    if (outcome.due <= woke) {
+        sampler->next_look = outcome.due;
+        sampler->has_dozed = false;
+        /* One ordinary look follows, or a thread could rouse us as often as it likes. */
+        sampler->no_doze_before = outcome.was_roused ? woke + watch->period / 4 : 0;
+    } else {
+        sampler->has_dozed = true;
+        if (!sampler->job) {
+            lf_events_drain(watch);
+        }
+    }
+    return true;
 }
 
 static void run(void *argument) {
@@ -115,16 +164,25 @@ static void run(void *argument) {
     bool owns_descriptors = sampler->may_own_descriptors && lf_kernel_own_descriptors();
     pthread_mutex_lock(&sampler->lock);
     lf_task_keep_files(owns_descriptors);
-    lf_read_often(true);
+    lf_read_often(sampler->thread.tid);
     while (sampler->job || !sampler->pausing) {
         lf_time now = lf_clock_now();
         if (sampler->job) {
             sampler->job(sampler, sampler->job_argument);
             sampler->job = NULL;
             sampler->ticked_ns = 0;
-            pthread_cond_broadcast(&sampler->changed);
+            /* Outside the lock, or the caller would wake only to wait for that. */
+            pthread_mutex_unlock(&sampler->lock);
+            pthread_cond_signal(&sampler->job_done);
+            pthread_mutex_lock(&sampler->lock);
         } else if (!sampler->watch.sampling) {
+            lf_doze_release();
             pthread_cond_wait(&sampler->changed, &sampler->lock);
+        } else if ((now < sampler->next_look || sampler->has_dozed) && doze(sampler, now)) {
+            continue;
+        } else if (sampler->has_dozed) {
+            sampler->has_dozed = false;
+            sampler->next_look = lf_time_max(sampler->next_look, now + draw_interval(sampler) / 2);
         } else if (now < sampler->next_look) {
             struct timespec deadline = lf_clock_deadline(sampler->next_look);
             pthread_cond_timedwait(&sampler->changed, &sampler->lock, &deadline);
@@ -132,10 +190,22 @@ static void run(void *argument) {
             tick(sampler, now);
         }
     }
-    lf_read_often(false);
+    lf_doze_release();
+    lf_read_often(0);
     lf_task_keep_files(false);
     sampler->takes_jobs = false;
     pthread_mutex_unlock(&sampler->lock);
+}
+
+/* Gives up the lock. The thread is woken outside it, or it would wake only to wait for that. */
+static void unlock_and_wake(lf_sampler *sampler) {
+    int dozer = sampler->dozing ? sampler->thread.tid : 0;
+    pthread_mutex_unlock(&sampler->lock);
+    if (dozer) {
+        lf_alarm_ring(dozer);
+    } else {
+        pthread_cond_signal(&sampler->changed);
+    }
 }
 
 /* Whatever looks at threads opens files in /proc, so it is done on the sampler's thread, whose
@@ -145,9 +215,10 @@ static void perform(lf_sampler *sampler, void (*job)(lf_sampler *, void *), void
     if (sampler->takes_jobs) {
         sampler->job = job;
         sampler->job_argument = argument;
-        pthread_cond_broadcast(&sampler->changed);
+        unlock_and_wake(sampler);
+        pthread_mutex_lock(&sampler->lock);
         while (sampler->job) {
-            pthread_cond_wait(&sampler->changed, &sampler->lock);
+            pthread_cond_wait(&sampler->job_done, &sampler->lock);
         }
     } else {
         job(sampler, argument);
@@ -184,7 +255,9 @@ static void start_job(lf_sampler *sampler, void *argument) {
         lf_session_start(watch);
     }
     lf_meter_restart(&sampler->meter, totals_now(watch));
-    sampler->next_look = lf_clock_now() + draw_interval(sampler);
+    sampler->looked = lf_clock_now();
+    sampler->next_look = sampler->looked + draw_interval(sampler);
+    sampler->has_dozed = false;
 }
 
 static const char *start(void *context, unsigned hz, bool native) {
@@ -304,6 +377,7 @@ lf_sampler *lf_sampler_new(size_t memory_limit) {
     lf_meter_restart(&sampler->meter, (lf_totals){.time = lf_clock_now()});
     pthread_mutex_init(&sampler->lock, NULL);
     lf_thread_init_condition(&sampler->changed);
+    lf_thread_init_condition(&sampler->job_done);
     return sampler;
 }
 
@@ -348,7 +422,11 @@ lf_status lf_sampler_resume(lf_sampler *sampler) {
 bool lf_sampler_pause(lf_sampler *sampler) {
     pthread_mutex_lock(&sampler->lock);
     sampler->pausing = true;
-    pthread_cond_broadcast(&sampler->changed);
+    /* Under the lock: once the thread has ended, its id may be another's. */
+    if (sampler->dozing) {
+        lf_alarm_ring(sampler->thread.tid);
+    }
+    pthread_cond_signal(&sampler->changed);
     pthread_mutex_unlock(&sampler->lock);
     return lf_thread_join(&sampler->thread) && lf_native_pause(&sampler->watch);
 }

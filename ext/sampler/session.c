@@ -1,6 +1,7 @@
 #include "sampler/session.h"
 
 #include "os/task.h"
+#include "sampler/calm.h"
 #include "sampler/capture.h"
 #include "sampler/census.h"
 #include "sampler/deadlocks/deadlocks.h"
@@ -61,6 +62,7 @@ void lf_session_start(lf_watch *watch) {
         thread->schedule = lf_task_read_schedule(thread->tid);
     }
     lf_gauges_start(watch);
+    lf_calm_start(watch);
 }
 
 void lf_session_tick(lf_watch *watch) {
@@ -73,6 +75,7 @@ void lf_session_tick(lf_watch *watch) {
     lf_steps_on_look(watch, false);
     lf_native_update(watch);
     lf_nudge_check(watch);
+    watch->calm.is_stretched = false;
     watch->totals.looks++;
 }
 
@@ -101,10 +104,10 @@ static void settle(lf_watch *watch, lf_watched *thread, bool last) {
     lf_ledger_settle(&watch->ledger, account, lf_clock_now(), queued, last);
 }
 
-/* The CPU time that the thread's next sample will bring in. */
-static int64_t owed_by(const lf_watched *thread) {
-    int64_t owed_ns = thread->account.cpu_ns - thread->account.booked_ns - thread->lead_ns;
-    return !thread->young && owed_ns > 0 ? owed_ns : 0;
+/* The process's clock takes the kernel about 0.2 us for each thread. While a crowd of them is
+ * vouched for, and the books have been square, it is not read for every batch: this is then -1. */
+static int64_t process_ns_if_due(const lf_watch *watch) {
+    return watch->idle.is_vouched && lf_clock_now() < watch->balance_due ? -1 : process_ns();
 }
 
 /* Gives out the pooled time, and squares the books with the process's clock. That must have been
@@ -112,19 +115,22 @@ static int64_t owed_by(const lf_watched *thread) {
 static void close_books(lf_watch *watch, int64_t used_ns, bool last) {
     lf_roster *roster = &watch->roster;
     int64_t own_ns = lf_watch_own_ns(watch);
-    int64_t owed_ns = 0;
-    for (size_t i = 0; i < roster->count; i++) {
+    int64_t owed_ns = watch->idle.owed_ns;
+    for (size_t i = 0; i < roster->active; i++) {
         lf_watched *thread = lf_roster_at(roster, i);
-        if (i < roster->active) {
-            settle(watch, thread, last);
-        }
-        owed_ns += last ? 0 : owed_by(thread);
+        settle(watch, thread, last);
+        owed_ns += last ? 0 : lf_watch_owed_ns(thread);
     }
     lf_time now = lf_clock_now();
     lf_ledger_pay(&watch->ledger, now);
+    if (used_ns < 0) {
+        return;
+    }
     /* The process's clock counts other running threads only as of their last tick. */
-    lf_ledger_balance(&watch->ledger, now, used_ns, own_ns, owed_ns,
-                      last ? 0 : 2 * watch->tick * 1000);
+    bool was_square = lf_ledger_balance(&watch->ledger, now, used_ns, own_ns, owed_ns,
+                                        last ? 0 : 2 * watch->tick * 1000);
+    bool may_wait = was_square && roster->count > LF_CROWD;
+    watch->balance_due = may_wait ? now + (lf_time)roster->count * LF_PAUSE_PER_THREAD : 0;
 }
 
 /* After a thorough glance. */
@@ -168,9 +174,10 @@ void lf_session_stop(lf_watch *watch) {
         lf_account *account = &thread->account;
         close_span(watch, thread);
         /* What it used since its last sample belongs to no stack, but it does to this thread. */
-        if (owed_by(thread)) {
+        if (lf_watch_owed_ns(thread)) {
             lf_record_activity unseen = {.time = lf_clock_now(), .stack = LF_NO_STACK};
-            lf_ledger_sample(&watch->ledger, account, unseen, account->cpu_ns, owed_by(thread), 0);
+            lf_ledger_sample(&watch->ledger, account, unseen, account->cpu_ns,
+                             lf_watch_owed_ns(thread), 0);
         }
         lf_pace_disarm(thread);
     }
@@ -178,7 +185,7 @@ void lf_session_stop(lf_watch *watch) {
     lf_steps_on_stop(watch);
     lf_tasks_stop(watch);
     lf_gauges_write(watch);
-    watch->sampling = false;
+    watch->sampling = watch->calm.is_stretched = false;
     lf_events_drain(watch); /* for the timers of threads that were born meanwhile */
 }
 
@@ -244,7 +251,7 @@ lf_bytes lf_session_collect(lf_watch *watch, lf_wanted wanted) {
         lf_events_drain(watch);
         close_late_spans(watch);
     }
-    int64_t used_ns = process_ns();
+    int64_t used_ns = watch->sampling ? process_ns_if_due(watch) : -1;
     if (watch->sampling || describe || wanted.tasks != LF_TASKS_AS_THEY_ARE) {
         glance(watch, describe);
     }
@@ -266,7 +273,7 @@ lf_bytes lf_session_collect(lf_watch *watch, lf_wanted wanted) {
         }
     }
     lf_nudge_check(watch);
-    lf_rows_write(watch);
+    lf_rows_write(watch, describe);
     if (watch->sampling) {
         lf_steps_on_look(watch, true);
         lf_deadlocks_check(watch);

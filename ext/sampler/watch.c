@@ -29,11 +29,24 @@ lf_watched *lf_watch_add(lf_watch *watch, int tid, lf_py_thread python, lf_time 
     return thread;
 }
 
+int64_t lf_watch_owed_ns(const lf_watched *thread) {
+    int64_t owed_ns = thread->account.cpu_ns - thread->account.booked_ns - thread->lead_ns;
+    return !thread->young && owed_ns > 0 ? owed_ns : 0;
+}
+
+void lf_watch_idle(lf_watch *watch, lf_watched *thread) {
+    thread->idle_owed_ns = lf_watch_owed_ns(thread);
+    watch->idle.owed_ns += thread->idle_owed_ns;
+    watch->idle.has_newcomer = true;
+    lf_roster_idle(&watch->roster, thread);
+}
+
 void lf_watch_wake(lf_watch *watch, lf_watched *thread) {
     if (thread->index >= watch->roster.active) {
         if (thread->account.confirmed < watch->idle.quiet_until) {
             thread->account.confirmed = watch->idle.quiet_until;
         }
+        watch->idle.owed_ns -= thread->idle_owed_ns;
         lf_roster_wake(&watch->roster, thread);
     }
 }

@@ -5,6 +5,7 @@
 
 #include "base/thread.h"
 #include "os/cgroup.h"
+#include "python/turns.h"
 #include "sampler/meter.h"
 #include "sampler/roster.h"
 
@@ -25,10 +26,11 @@ typedef struct {
     uint64_t stirs;                 /* grows whenever a thread may have run */
 
     bool sampling;
-    bool timers;     /* whether threads may be signalled */
-    lf_time period;  /* that the user asked for */
-    lf_time tick;    /* the kernel's */
-    int64_t wake_ns; /* the CPU time that one sleep and wake-up cost our own thread */
+    bool timers;         /* whether threads may be signalled */
+    lf_time balance_due; /* with the process's clock */
+    lf_time period;      /* that the user asked for */
+    lf_time tick;        /* the kernel's */
+    int64_t wake_ns;     /* the CPU time that one sleep and wake-up cost our own thread */
 
     struct {
         uint64_t number;
@@ -41,10 +43,19 @@ typedef struct {
     struct {
         int64_t elsewhere_ns; /* CPU time that no active thread explained, at the last scan */
         lf_time quiet_until;  /* no idle thread had moved by then */
+        int64_t owed_ns;      /* CPU time that their next samples will bring in */
         bool has_newcomer;    /* since tasks were last read */
-        lf_time scanned;
+        lf_time scanned, checked;
         lf_time not_before;
+        lf_py_turns turns;
+        lf_time turns_since;
+        bool is_vouched; /* no idle thread can have run Python while `turns` stays as it is */
     } idle;
+
+    struct {
+        lf_time from;
+        bool is_stretched; /* the time since the last look */
+    } calm;
 
     struct {
         lf_time cause;   /* when a thread other than the first last got our signal */
@@ -73,7 +84,8 @@ typedef struct {
         lf_cgroup group;
     } gauges;
 
-    size_t next_name; /* the idle thread whose name is read next */
+    size_t next_name; /* the thread whose name is read next, though it has not run */
+    lf_time names_due;
 } lf_watch;
 
 /* The CPU time of our own threads. */
@@ -86,6 +98,11 @@ lf_watched *lf_watch_add(lf_watch *watch, int tid, lf_py_thread python, lf_time 
 
 /* Opens the thread's account afresh, when sampling begins. */
 void lf_watch_open_account(lf_watched *thread, lf_time now, int64_t cpu_ns);
+
+/* The CPU time that the thread's next sample will bring in. */
+int64_t lf_watch_owed_ns(const lf_watched *thread);
+
+void lf_watch_idle(lf_watch *watch, lf_watched *thread);
 
 /* Makes an idle thread active. Its span is good until the last time that all was quiet. */
 void lf_watch_wake(lf_watch *watch, lf_watched *thread);

@@ -24,6 +24,7 @@ static void end_cycle(lf_watch *watch, lf_cycle **link) {
     lf_cycle *cycle = *link;
     *link = cycle->next;
     mark_members(cycle, false);
+    watch->deadlocks->due = 0;
     lf_free(watch->budget, cycle);
 }
 
@@ -70,9 +71,24 @@ static bool search_from(lf_watch *watch, lf_watched *thread, lf_search search) {
     return true;
 }
 
-static bool is_suspect(const lf_watched *thread, lf_time now) {
-    return !thread->waiter && thread->still_ns >= 0 && thread->row.state == LF_STATE_LOCK_WAIT &&
-           now - thread->row.time >= LF_SUSPECT_AFTER;
+/* When it is to be examined, if it stays as it is. Most of a pool sleeps on one line, in
+ * Condition.wait, where one thread stands for all. */
+static lf_time suspect_from(const lf_deadlocks *self, const lf_watched *thread) {
+    bool is_harmless = thread->has_timeout || (thread->notice && thread->notice == self->notice);
+    bool may_be = !thread->waiter && thread->still_ns >= 0 &&
+                  thread->row.state == LF_STATE_LOCK_WAIT && !is_harmless;
+    return may_be ? thread->row.time + LF_SUSPECT_AFTER : INT64_MAX;
+}
+
+static lf_time work_due(const lf_deadlocks *self, const lf_watched *thread) {
+    const lf_waiter *waiter = thread->waiter;
+    if (!waiter || !lf_waiter_is_blocked(waiter) || waiter->is_in_cycle) {
+        return suspect_from(self, thread);
+    }
+    if (waiter->searched == LF_SEARCH_NONE || waiter->holds_gil) {
+        return 0;
+    }
+    return waiter->searched == LF_SEARCH_KNOWN ? waiter->since + LF_GUESS_AFTER : INT64_MAX;
 }
 
 static lf_search search_due(const lf_waiter *waiter, lf_time now) {
@@ -95,15 +111,19 @@ static int64_t own_ns(void) {
 static bool work(lf_watch *watch, lf_time now) {
     lf_deadlocks *self = watch->deadlocks;
     const lf_roster *roster = &watch->roster;
+    if (now < self->due) {
+        return true;
+    }
+    self->due = now + LF_SUSPECT_AFTER; /* for those that have not stopped yet */
     lf_time elapsed = now - self->checked;
     int64_t earned_ns = (elapsed < LF_SECOND ? elapsed : LF_SECOND) * NS_PER_MICROSECOND;
     int64_t until_ns = own_ns() + (earned_ns < MOST_NS ? earned_ns : MOST_NS);
     self->checked = now;
     lf_py_lock_reader *reader = NULL;
     bool has_memory = true;
-    for (size_t left = roster->count; left > 0 && has_memory; left--) {
+    for (size_t left = roster->count; left > 0; left--) {
         lf_watched *thread = lf_roster_at(roster, self->turn++ % roster->count);
-        bool examines = is_suspect(thread, now);
+        bool examines = now >= suspect_from(self, thread);
         if (examines) {
             reader = reader ? reader : lf_py_lock_reader_new(watch->budget);
             has_memory = reader && lf_waiter_examine(watch, thread, reader);
@@ -112,7 +132,9 @@ static bool work(lf_watch *watch, lf_time now) {
         if (search) {
             has_memory = search_from(watch, thread, search);
         }
-        if ((examines || search) && own_ns() > until_ns) {
+        self->due = lf_time_min(self->due, work_due(self, thread));
+        if (!has_memory || ((examines || search) && own_ns() > until_ns)) {
+            self->due = 0;
             break;
         }
     }
@@ -161,7 +183,7 @@ void lf_deadlocks_check(lf_watch *watch) {
     if (!watch->deadlocks) {
         watch->deadlocks = lf_alloc(watch->budget, sizeof *watch->deadlocks);
     }
-    for (size_t i = 0; i < watch->roster.count; i++) {
+    for (size_t i = 0; i < watch->roster.active; i++) {
         lf_watched *thread = lf_roster_at(&watch->roster, i);
         if (thread->waiter && thread->still_ns != thread->waiter->cpu_ns &&
             lf_waiter_has_run(thread)) {

@@ -8,6 +8,9 @@
 /* Once, with the GIL. False with an exception set. */
 bool lf_deadlocks_prepare(void);
 
+/* A look has found the thread off the CPU, in this wait. */
+void lf_deadlocks_see(lf_watched *thread, const lf_task_wait *wait, const lf_stack *stack);
+
 /* At the end of each batch while sampling, after the rows. */
 void lf_deadlocks_check(lf_watch *watch);
 

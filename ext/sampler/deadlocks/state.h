@@ -43,6 +43,8 @@ typedef struct lf_deadlocks {
     uint64_t last_id, searches;
     size_t turn; /* where on the roster the work goes on */
     lf_time checked;
+    lf_time due;     /* no thread needs any work before then */
+    uint64_t notice; /* a line at which a thread was found to wait for a notice, and no lock */
 } lf_deadlocks;
 
 /* Whether some other thread could be what it waits for. */

@@ -1,6 +1,9 @@
 /* Learns what a still thread waits for. */
 #include "sampler/deadlocks/state.h"
 
+#include "base/hash.h"
+#include "sampler/deadlocks/deadlocks.h"
+
 #include <linux/futex.h>
 #include <pthread.h>
 
@@ -33,6 +36,22 @@ bool lf_waiter_has_run(const lf_watched *thread) {
     return !clock_reads(thread, thread->waiter->cpu_ns);
 }
 
+void lf_deadlocks_see(lf_watched *thread, const lf_task_wait *wait, const lf_stack *stack) {
+    static const char file_end[] = "/threading.py";
+    const size_t end_size = sizeof file_end - 1;
+    thread->has_timeout = wait->futex && !wait->is_endless;
+    thread->notice = 0;
+    if (!wait->is_endless || !stack->depth) {
+        return;
+    }
+    lf_bytes file = lf_stack_bytes(stack, stack->frames[0].file);
+    lf_bytes name = lf_stack_bytes(stack, stack->frames[0].name);
+    if (file.size >= end_size && !memcmp(file.data + file.size - end_size, file_end, end_size) &&
+        name.size >= 4 && !memcmp(name.data + name.size - 4, "wait", 4)) {
+        thread->notice = lf_hash_bytes((uint64_t)stack->frames[0].line, file.data, file.size) | 1;
+    }
+}
+
 bool lf_waiter_examine(lf_watch *watch, lf_watched *thread, lf_py_lock_reader *reader) {
     lf_waiter found = {
         .cpu_ns = thread->still_ns,
@@ -47,6 +66,9 @@ bool lf_waiter_examine(lf_watch *watch, lf_watched *thread, lf_py_lock_reader *r
     const lf_py_claims *claims = lf_waiter_is_blocked(&found) ? lf_py_read_claims(reader) : NULL;
     if (!clock_reads(thread, found.cpu_ns)) {
         return true;
+    }
+    if (thread->notice && wait.is_endless && !lf_waiter_is_blocked(&found)) {
+        watch->deadlocks->notice = thread->notice;
     }
     found.claim_count = claims ? claims->count : 0;
     size_t claims_size = found.claim_count * sizeof(lf_py_claim);

@@ -50,6 +50,10 @@ void lf_spin_end(lf_watch *watch, lf_watched *thread) {
     thread->busy_since = 0;
 }
 
+bool lf_spin_follows_regex(const lf_watched *thread) {
+    return thread->spin && thread->spin->regex.phase != LF_STEP_NONE;
+}
+
 static bool is_new(struct lf_spin *state, uint64_t value) {
     uint32_t hash = (uint32_t)lf_hash_word(0, value) | 1;
     size_t slot = hash / 2 % VALUES;

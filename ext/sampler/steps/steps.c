@@ -80,6 +80,18 @@ void lf_steps_on_look(lf_watch *watch, bool ends_batch) {
     lf_gil_step_check(watch, ends_batch);
 }
 
+bool lf_steps_need_looks(const lf_watch *watch) {
+    for (size_t i = 0; i < watch->roster.active; i++) {
+        const lf_watched *thread = lf_roster_at(&watch->roster, i);
+        lf_step_phase phase = thread->loop.step.phase;
+        if (phase == LF_STEP_CONFIRMED || (phase == LF_STEP_SEEN && thread->tasks.loop) ||
+            lf_spin_follows_regex(thread)) {
+            return true;
+        }
+    }
+    return watch->gil.step.phase != LF_STEP_NONE;
+}
+
 void lf_steps_on_stop(lf_watch *watch) {
     lf_steps_on_look(watch, false);
     for (size_t i = 0; i < watch->roster.count; i++) {

@@ -18,6 +18,9 @@ bool lf_steps_is_shut_out(const lf_watch *watch, const lf_watched *thread);
 /* After each look at the threads. `ends_batch` also tells the store how far the steps have come. */
 void lf_steps_on_look(lf_watch *watch, bool ends_batch);
 
+/* Whether some step is going on that only looks can time. */
+bool lf_steps_need_looks(const lf_watch *watch);
+
 void lf_steps_on_stop(lf_watch *watch);
 
 /* The thread is leaving the roster. */

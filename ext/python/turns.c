@@ -1,0 +1,29 @@
+#include "python/internals.h"
+
+#include "base/hash.h"
+#include "python/turns.h"
+
+#ifdef Py_GIL_DISABLED
+lf_py_turns lf_py_read_turns(void) {
+    return (lf_py_turns){0};
+}
+#else
+/* The GIL lies in the interpreter's static memory, so plain loads are safe. */
+__attribute__((no_sanitize("thread"))) static uint64_t load(const void *word) {
+    return *(const volatile uint64_t *)word;
+}
+
+lf_py_turns lf_py_read_turns(void) {
+#if LF_PYTHON >= 12
+    const struct _gil_runtime_state *gil = &_PyRuntime._main_interpreter._gil;
+#else
+    const struct _gil_runtime_state *gil = &_PyRuntime.ceval.gil;
+#endif
+    /* A condition keeps track of its waiters. Signalling one that has none changes nothing. */
+    uint64_t stamp = load(&gil->switch_number);
+    for (size_t at = 0; at + sizeof stamp <= sizeof gil->cond; at += sizeof stamp) {
+        stamp = lf_hash_word(stamp, load((const char *)&gil->cond + at));
+    }
+    return (lf_py_turns){stamp | 1, load(&gil->last_holder)};
+}
+#endif

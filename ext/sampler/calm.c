@@ -1,0 +1,140 @@
+#include "sampler/calm.h"
+
+#include "base/hash.h"
+#include "os/register.h"
+#include "sampler/pace.h"
+#include "sampler/steps/steps.h"
+#include "sampler/tasks/state.h"
+
+/* A doze can miss a sleep that is shorter than a runner's patience. So a runner must have been
+ * awake for a hundred times as long as such sleeps, within these bounds. */
+enum { AWAKE_PER_SLEEP = 100 };
+#define LEAST_AWAKE (100 * LF_MILLISECOND)
+#define MOST_AWAKE LF_SECOND
+#define MOST_CREDIT (200 * LF_MILLISECOND)
+
+/* How long the full rate lasts after a sleeper is found in a new place, and after brief work. */
+#define AFTER_NEWS (2 * LF_SECOND)
+#define AFTER_WORK (250 * LF_MILLISECOND)
+
+/* Intervals between calm looks. An event loop needs more, to time a step that blocks it. */
+enum { CALM_STRETCH = 5, LOOP_STRETCH = 2 };
+
+#define LONGEST_DOZE LF_SECOND
+
+static void stir(lf_watch *watch, lf_time until) {
+    watch->calm.from = lf_time_max(watch->calm.from, until);
+}
+
+void lf_calm_start(lf_watch *watch) {
+    stir(watch, lf_clock_now() + AFTER_NEWS);
+}
+
+static bool is_runner(const lf_watched *thread, lf_time now) {
+    return thread->timer != LF_NO_TIMER && thread->row.state == LF_STATE_RUNNING &&
+           now >= thread->run.steady_from &&
+           now - thread->run.sampled < LEAST_AWAKE + thread->period;
+}
+
+void lf_calm_on_sample(lf_watch *watch, lf_watched *thread, const lf_event *sample) {
+    lf_time now = sample->time;
+    lf_time away = now - thread->run.sampled - (sample->cpu_ns - thread->run.cpu_ns) / 1000;
+    uint32_t sleeps = sample->sleeps - thread->run.sleeps;
+    lf_time steady_from = thread->run.steady_from;
+    bool was_long = sleeps == 1 && away > 2 * lf_pace_patience(watch, thread);
+    uint64_t step = sample->result == LF_STACK_READ ? sample->stack.step : thread->run.step;
+    if (!thread->run.sampled || was_long || step != thread->run.step) {
+        steady_from = lf_time_max(steady_from, now + LEAST_AWAKE);
+    }
+    if (sleeps && !was_long && thread->run.sampled) {
+        steady_from = lf_time_max(steady_from, now - MOST_CREDIT) +
+                      lf_time_clamp(away, 0, MOST_AWAKE) * AWAKE_PER_SLEEP;
+    }
+    thread->run.steady_from = lf_time_min(steady_from, now + MOST_AWAKE);
+    thread->run.sampled = now;
+    thread->run.cpu_ns = sample->cpu_ns;
+    thread->run.sleeps = sample->sleeps;
+    thread->run.step = step;
+    if (!is_runner(thread, now)) {
+        stir(watch, now + AFTER_WORK);
+    }
+}
+
+void lf_calm_on_sleeper(lf_watch *watch, lf_watched *thread, const lf_sighting *seen) {
+    const lf_stack *stack = &seen->stack;
+    uint64_t place = lf_hash_bytes(seen->state, stack->text.data, stack->text.size);
+    for (size_t i = 0; i < stack->depth; i++) {
+        place = lf_hash_word(place, (uint64_t)stack->frames[i].line);
+    }
+    if (place != thread->place) {
+        thread->place = place;
+        stir(watch, seen->time + AFTER_NEWS);
+    }
+}
+
+static bool has_tasks(const lf_watch *watch) {
+    return watch->tasks->tasks.rows.count || watch->tasks->omitted || lf_register_count();
+}
+
+static bool is_asleep(const lf_watched *thread) {
+    return thread->still_ns >= 0 && thread->row.state != LF_STATE_GIL_WAIT;
+}
+
+bool lf_calm_plan(const lf_watch *watch, lf_time looked, lf_time next_look, lf_doze_plan *plan) {
+    if (!watch->timers || lf_steps_need_looks(watch) || lf_py_thread_owed_a_signal()) {
+        return false;
+    }
+    const lf_roster *roster = &watch->roster;
+    lf_time now = lf_clock_now();
+    bool are_resting = true;
+    bool holder_runs = false;
+    bool has_loop = has_tasks(watch);
+    plan->runner_count = 0;
+    for (size_t i = 0; i < roster->active; i++) {
+        const lf_watched *thread = lf_roster_at(roster, i);
+        if (is_asleep(thread)) {
+            are_resting = are_resting && thread->account.rest != LF_AWAKE && thread->python.state;
+            has_loop = has_loop || thread->tasks.loop;
+        } else if (is_runner(thread, now) && plan->runner_count < LF_MAX_RUNNERS) {
+            lf_time patience = lf_pace_patience(watch, thread);
+            lf_time due = thread->run.sampled + patience;
+            plan->runners[plan->runner_count++] =
+                (lf_runner){thread->tid, thread->run.step, patience,
+                            due > looked ? due : lf_time_max(next_look, now)};
+            holder_runs = holder_runs || thread->python.state == watch->idle.turns.last_holder;
+        } else {
+            return false;
+        }
+    }
+    bool is_vouched = holder_runs && are_resting && watch->idle.is_vouched;
+    bool only_runners = plan->runner_count && plan->runner_count == roster->count;
+    plan->turns = is_vouched ? watch->idle.turns.stamp : 0;
+    if ((is_vouched || only_runners) && !has_tasks(watch)) {
+        plan->limit = now + lf_time_max(LONGEST_DOZE, watch->period);
+        plan->is_calm = false;
+        return true;
+    }
+    plan->turns = 0;
+    plan->limit = looked + (next_look - looked) * (has_loop ? LOOP_STRETCH : CALM_STRETCH);
+    plan->limit = lf_time_max(plan->limit, now);
+    plan->is_calm = true;
+    return looked >= watch->calm.from;
+}
+
+void lf_calm_wake(lf_watch *watch, const lf_doze_plan *plan, lf_doze_outcome outcome) {
+    watch->calm.is_stretched = plan->is_calm;
+    if (outcome.expects_work) {
+        stir(watch, lf_clock_now() + AFTER_NEWS);
+    }
+    if (plan->is_calm || !outcome.confirmed) {
+        return;
+    }
+    watch->idle.quiet_until = lf_time_max(watch->idle.quiet_until, outcome.confirmed);
+    watch->tasks->last_round = lf_time_max(watch->tasks->last_round, outcome.confirmed);
+    for (size_t i = 0; i < watch->roster.active; i++) {
+        lf_account *account = &lf_roster_at(&watch->roster, i)->account;
+        if (account->rest != LF_AWAKE && account->confirmed < outcome.confirmed) {
+            lf_ledger_unmoved(&watch->ledger, account, outcome.confirmed);
+        }
+    }
+}

@@ -1,0 +1,30 @@
+/* Decides when looks can be left out (see doze.h), and keeps the books right when they have been.
+ *
+ *   A runner      has hardly slept lately. Its own samples tell all, until they stop.
+ *   Vouched for   every other thread is asleep, and none can run Python without a runner's next
+ *                 sample finding the GIL changed. No look is needed.
+ *   Calm          nothing vouches for the sleepers, but for a while every look has found them where
+ *                 they were. Looks come more rarely, and each stands for the time around it.
+ *
+ * For whoever holds the sampler's lock. */
+#ifndef LF_SAMPLER_CALM_H
+#define LF_SAMPLER_CALM_H
+
+#include "sampler/capture.h"
+#include "sampler/doze.h"
+#include "sampler/watch.h"
+
+void lf_calm_start(lf_watch *watch);
+
+void lf_calm_on_sample(lf_watch *watch, lf_watched *thread, const lf_event *sample);
+
+/* A look has found the thread asleep, after it had moved. */
+void lf_calm_on_sleeper(lf_watch *watch, lf_watched *thread, const lf_sighting *seen);
+
+/* The last look was at `looked`, and the next is at `next_look`. False if it must be made then. */
+bool lf_calm_plan(const lf_watch *watch, lf_time looked, lf_time next_look, lf_doze_plan *plan);
+
+/* Before anything else, after a doze. */
+void lf_calm_wake(lf_watch *watch, const lf_doze_plan *plan, lf_doze_outcome outcome);
+
+#endif
