@@ -22,6 +22,10 @@ usage: liveflame run [OPTIONS] SCRIPT [ARGS]
        liveflame attach [OPTIONS] PID
        liveflame demo [OPTIONS]
        liveflame doctor
+       liveflame ps
+       liveflame dump [PID|URL|PATH]
+       liveflame report [PID|URL|PATH]
+       liveflame diff BEFORE AFTER
        liveflame --version
 
 A live profiler for Python services, with a flame graph and an HTTP API.
@@ -31,6 +35,10 @@ commands:
   attach  profile a process that is already running
   demo    profile a built-in service under its own load
   doctor  find out whether it works here, and if not, why
+  ps      list the dashboards that are running
+  dump    show the findings, and what each thread and task is doing
+  report  show where the time went, or export it
+  diff    show what got slower between two runs
 """,
     "run": """\
 usage: liveflame run [OPTIONS] SCRIPT [ARGS]
@@ -90,6 +98,8 @@ def main() -> int:
             return _attach(words)
         elif command == "doctor":
             return _doctor(words)
+        elif command in ("ps", "dump", "report", "diff"):
+            return _read(command, words)
         elif command == "demo":
             flags = _take_flags(command, words)
             if words:
@@ -160,6 +170,15 @@ def _doctor(words: list[str]) -> int:
     return doctor()
 
 
+def _read(command: str, words: list[str]) -> int:
+    # These are run beside a program's files, one of which may be an `email.py` or an `http/`.
+    if sys.path and os.path.isdir(sys.path[0]) and os.path.samefile(sys.path[0], "."):
+        del sys.path[0]
+    from liveflame._terminal.commands import run
+
+    return run(command, words)
+
+
 def _options_of(command: str) -> tuple[Option, ...]:
     return (*OPTIONS, *{"attach": (TIMEOUT,), "demo": DEMO_OPTIONS}.get(command, ()))
 
@@ -167,7 +186,7 @@ def _options_of(command: str) -> tuple[Option, ...]:
 def _take_flags(command: str, words: list[str]) -> dict[str, str]:
     """Remove our options from the front of `words`."""
     options = {option.flag: option for option in _options_of(command)}
-    flags = {}
+    flags: dict[str, str] = {}
     while words and words[0].startswith("-") and not words[0].startswith("-m"):
         if words[0] == "--" and command == "run":
             break
@@ -177,17 +196,18 @@ def _take_flags(command: str, words: list[str]) -> dict[str, str]:
         if flag not in options:
             raise ValueError(_not_an_option(command, flag))
         option = options[flag]
-        if equals:
-            pass
-        elif not option.placeholder:
-            text = "true"
-        elif words and not words[0].startswith("--") and words[0] != "-m":
-            text = words.pop(0)
-        else:
-            raise ValueError(f"{flag} needs a value: {option.accepts}")
+        text = text if equals else _take_value(option, words)
         adds_up = option.name == "fault" and option.name in flags
         flags[option.name] = f"{flags[option.name]},{text}" if adds_up else text
     return flags
+
+
+def _take_value(option: Option, words: list[str]) -> str:
+    if not option.placeholder:
+        return "true"
+    if not words or words[0].startswith("--") or words[0] == "-m":
+        raise ValueError(f"{option.flag} needs a value: {option.accepts}")
+    return words.pop(0)
 
 
 def _program(words: list[str]) -> list[str]:
@@ -210,7 +230,7 @@ def _program(words: list[str]) -> list[str]:
 def _not_a_command(word: str) -> str:
     if word.startswith("-"):
         return f"a command such as run must come before {word!r}; see liveflame --help"
-    commands = "the commands are run, attach, demo and doctor"
+    commands = "the commands are run, attach, demo, doctor, ps, dump, report and diff"
     hint = f"try liveflame run {word}" if word.endswith(".py") else commands
     return f"unknown command {word!r}; {hint}"
 

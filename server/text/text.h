@@ -6,7 +6,7 @@
 #include "base/status.h"
 #include "store/profile.h"
 
-enum { LF_TEXT_MIN_WIDTH = 40, LF_TEXT_WIDTH = 100, LF_TEXT_MAX_WIDTH = 500 };
+enum { LF_TEXT_MIN_WIDTH = 40, LF_TEXT_WIDTH = 100, LF_TEXT_MAX_WIDTH = 1000 };
 
 struct lf_saved;
 
@@ -14,7 +14,7 @@ struct lf_saved;
  * `width` columns. `mode` ranks the lines and functions. The waits and awaits come from the other
  * modes, so give it a profile of LF_MODE_ALL where there is one.
  *
- * Its working memory, about 40 bytes a stack and 150 a frame, comes from `out->budget`.
+ * Its working memory, 16 bytes a stack and about 70 a frame, comes from `out->budget`.
  * LF_NO_MEMORY if that or `out` ran short. */
 lf_status lf_text_report(const struct lf_saved *saved, lf_mode mode, unsigned width,
                          lf_buffer *out);

@@ -1,0 +1,213 @@
+"""The words of `ps`, `dump`, `report` and `diff`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from typing import NoReturn
+
+from liveflame._endpoint import dashboards
+from liveflame._output import Destination, format_of
+from liveflame._stderr import describe, say
+from liveflame._terminal import screen
+from liveflame._terminal.diff import diff
+from liveflame._terminal.dump import dump
+from liveflame._terminal.runs import Run
+from liveflame._terminal.target import Live, Saved, nothing_runs, resolve
+
+_TARGET = "a pid, a URL, a Unix socket, a saved .json file or a record folder"
+_MODES = ("cpu", "wall", "gil", "tasks")
+_FORMATS = ("text", "json", "folded", "pprof", "speedscope", "html")
+_ABOUT = {
+    "ps": "List your dashboards (all, for root): pid, command, and URL with token.",
+    "dump": "Show the findings, and what each thread and task is doing.",
+    "report": "Show where the time went, or export it in any format.",
+    "diff": "Show what got slower or faster, and what is within sampling error.",
+}
+
+# Parameters of the API, which checks them: the placeholder (none for a switch), and the help.
+_PARAMETERS = {
+    "last": ("SECONDS", "only that much of the latest time"),
+    "from": ("TIME", "the window's start, in Unix seconds or as 2026-12-25T03:10"),
+    "to": ("TIME", "its end; of a record folder, the first file that reaches it"),
+    "seconds": ("SECONDS", "wait, and take exactly the next so many seconds"),
+    "pid": ("PID", "only that process"),
+    "thread": ("THREAD", "only the threads with that id or name"),
+    "state": ("STATE", "only the time in that state, such as io_wait"),
+    "label": ("KEY:VALUE", "only the time under that label"),
+    "operation_id": ("ID", "only that one call of an operation"),
+    "lines": ("", "split a function by the line being run"),
+    "nest": ("", "put awaited tasks under the task that awaits them"),
+    "native": ("", "with native frames"),
+}
+_TAKES = {
+    "dump": "pid to native",
+    "report": "last from to seconds pid thread state label operation_id lines nest",
+    "diff": "last thread label",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message}; see {self.prog} --help")
+
+
+def _parser(command: str) -> _Parser:
+    operands = {"ps": "", "diff": " [OPTIONS] BEFORE AFTER"}.get(command, " [OPTIONS] [TARGET]")
+    parser = _Parser(
+        f"liveflame {command}", f"%(prog)s{operands}", _ABOUT[command], allow_abbrev=False
+    )
+    add = parser.add_argument
+    if command == "ps":
+        return parser
+    if command == "diff":
+        add("before", metavar="BEFORE", help=_TARGET)
+        add("after", metavar="AFTER", help="likewise")
+        add("--mode", choices=_MODES, default="cpu", metavar="MODE", help="cpu, wall, gil or tasks")
+    else:
+        add("target", nargs="?", metavar="TARGET", help=f"{_TARGET} (the only dashboard)")
+    if command == "report":
+        add("--format", choices=_FORMATS, metavar="FORMAT", help=f"{', '.join(_FORMATS)} (text)")
+        add("--output", metavar="FILE", help="write there, in the format of its ending")
+        modes = (*_MODES, "all")
+        add("--mode", choices=modes, metavar="MODE", help=f"{', '.join(modes)} (cpu; json: all)")
+    if command == "dump":
+        add("--all", action="store_true", help="leave out no finding, thread or frame")
+    for name in _TAKES[command].split():
+        placeholder, about = _PARAMETERS[name]
+        if (command, name) == ("dump", "to"):
+            about = "of a record folder, the first file that reaches that time"
+        flag = "--" + name.replace("_", "-")
+        if placeholder:
+            add(flag, metavar=placeholder, help=about)
+        else:
+            add(flag, action="store_const", const="true", help=about)
+    add("--width", type=int, metavar="COLUMNS", help="of the text (the terminal's, or 100)")
+    tokens = parser.add_mutually_exclusive_group()
+    tokens.add_argument("--token", help="for a URL or a socket (LIVEFLAME_TOKEN)")
+    tokens.add_argument("--token-file", metavar="FILE", help="read it there (LIVEFLAME_TOKEN_FILE)")
+    return parser
+
+
+def run(command: str, words: list[str]) -> int:
+    try:
+        if sys.stdout is None:
+            raise OSError("the standard output is closed")
+        options = _parser(command).parse_args(words)
+        if command == "ps":
+            _ps()
+        else:
+            {"dump": _dump, "report": _report, "diff": _diff}[command](options)
+    except (ValueError, OSError) as error:
+        # It may quote a file, or a server.
+        say(screen.clean(describe(error)))
+        return 2 if isinstance(error, ValueError) else 1
+    return 0
+
+
+def _ps() -> None:
+    found = dashboards()
+    if not found:
+        say(nothing_runs())
+        return
+    rows = [("PID", "COMMAND", "URL")]
+    rows += [
+        (str(each.pid), screen.cut(screen.clean(each.command), 24), each.link) for each in found
+    ]
+    pids, commands = (max(screen.columns_of(row[i]) for row in rows) for i in (0, 1))
+    # A link is never cut: half a token is no use.
+    lines = [
+        f"{pid:<{pids}}  {command}{' ' * (commands - screen.columns_of(command))}  {link}"
+        for pid, command, link in rows
+    ]
+    screen.show(lines, with_headings=False)
+
+
+def _unix_time(flag: str, text: str) -> str:
+    """A date without a zone is local time."""
+    if text.replace(".", "", 1).isdigit():
+        return text
+    from datetime import datetime
+
+    try:
+        zoned = text.replace(" UTC", "Z").replace("Z", "+00:00")
+        return f"{datetime.fromisoformat(zoned).timestamp():.6f}"
+    except (ValueError, OverflowError):
+        examples = "Unix seconds, or a date such as 2026-12-25T03:10 or 2026-12-25T03:10Z"
+        raise ValueError(f"--{flag} must be {examples}, not {text!r}") from None
+
+
+def _query(options: argparse.Namespace) -> dict[str, str]:
+    given = {name: getattr(options, name, None) for name in _PARAMETERS}
+    return {
+        name: _unix_time(name, value) if name in ("from", "to") else value
+        for name, value in given.items()
+        if value is not None
+    }
+
+
+def _width(options: argparse.Namespace) -> int:
+    if options.width is None:
+        return screen.DEFAULT_WIDTH if getattr(options, "output", None) else screen.width()
+    if not screen.MIN_WIDTH <= options.width <= screen.MAX_WIDTH:
+        limits = f"{screen.MIN_WIDTH} to {screen.MAX_WIDTH}"
+        raise ValueError(f"--width must be from {limits}, not {options.width}")
+    return int(options.width)
+
+
+def _target(word: str | None, options: argparse.Namespace) -> Live | Saved:
+    def token() -> str:
+        if options.token or (os.environ.get("LIVEFLAME_TOKEN") and not options.token_file):
+            return str(options.token or os.environ["LIVEFLAME_TOKEN"])
+        path = options.token_file or os.environ.get("LIVEFLAME_TOKEN_FILE")
+        if not path:
+            return ""
+        try:
+            with open(path, "rb") as file:
+                return file.read(4096).strip().decode("latin-1")
+        except OSError as error:
+            raise OSError(f"cannot read the token in {path!r}: {error.strerror}") from None
+
+    return resolve(word, _query(options), token)
+
+
+def _dump(options: argparse.Namespace) -> None:
+    width, query = _width(options), _query(options)
+    target = _target(options.target, options)
+    if "to" in query and isinstance(target, Live):
+        raise ValueError("--to needs a record folder: a running profiler is dumped as it is now")
+    screen.show(dump(target, query, width, options.all))
+
+
+def _report(options: argparse.Namespace) -> None:
+    name = options.output
+    format = options.format or (format_of(name, "--output") if name else "text")
+    destination = Destination(name, "--output") if name else None
+    if format == "pprof" and not destination and sys.stdout.isatty():
+        raise ValueError("pprof is binary: give --output FILE.pb.gz, or redirect it")
+    query = {**_query(options), "format": format}
+    if format == "text":
+        query["width"] = str(_width(options))
+    target = _target(options.target, options)
+    if options.mode:
+        query["mode"] = options.mode
+    elif format == "json" and isinstance(target, Live):
+        query["mode"] = "all"
+    content = target.profile(query)
+    if destination:
+        destination.write(content)
+    elif format == "text" or sys.stdout.isatty():
+        lines = content.decode(errors="replace").rstrip("\n").split("\n")
+        screen.show(lines, with_headings=format == "text")
+    else:
+        screen.write(content)
+
+
+def _diff(options: argparse.Namespace) -> None:
+    width, query = _width(options), _query(options)
+    runs = []
+    for word in (options.before, options.after):
+        target = _target(word, options)
+        runs.append(Run(target.name, target.whole(query), options.mode))
+    screen.show(diff(runs[0], runs[1], options.mode, width))

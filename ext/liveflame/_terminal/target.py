@@ -1,0 +1,189 @@
+"""What a command reads: a running profiler, or a saved profile."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import os
+import re
+import stat
+import sys
+from typing import Callable, Mapping
+
+from liveflame._control import load_extension
+from liveflame._endpoint import dashboards
+from liveflame._stderr import describe, say
+from liveflame._terminal import folder
+from liveflame._terminal.client import Client
+from liveflame._terminal.frames import Json
+from liveflame._terminal.screen import clean
+
+Query = Mapping[str, str]
+
+_LARGEST_FILE = 1 << 30
+_NOT_SAVED = {
+    "last": "--last",
+    "from": "--from",
+    "to": "--to",
+    "seconds": "--seconds",
+    "operation_id": "--operation-id",
+}
+
+
+class Live:
+    def __init__(self, client: Client, filters: Query) -> None:
+        self.name = client.name
+        self.client = client
+        self.filters = filters
+
+    def profile(self, query: Query) -> bytes:
+        return self.client.get("profile", {**self.filters, **query})
+
+    def whole(self, query: Query) -> Json:
+        """Through the loader too, so that the caller can rely on its shape."""
+        return Saved(self.name, self.profile({**query, "mode": "all"})).whole({})
+
+
+class Saved:
+    def __init__(self, name: str, content: bytes, spent: tuple[str, ...] = ()) -> None:
+        """`spent` are the parameters that have served to pick the file."""
+        self.name = name
+        # As a redirection in PowerShell leaves it.
+        is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        self._content = content.decode("utf-16", "replace").encode() if is_utf16 else content
+        self._spent = spent
+
+    def profile(self, query: Query) -> bytes:
+        pairs = [(name, value) for name, value in query.items() if name not in self._spent]
+        for name, _ in pairs:
+            if name in _NOT_SAVED:
+                raise ValueError(
+                    f"{_NOT_SAVED[name]} needs a running profiler: a saved profile is the sum of "
+                    "its window" + ("; --to picks a file from a folder" if self._spent else "")
+                )
+        load_extension()
+        from liveflame import _native
+
+        code, body = _native.convert(
+            self._content, tuple((name.encode(), os.fsencode(value)) for name, value in pairs)
+        )
+        if code == 200:
+            return body
+        message = body.decode(errors="replace") or "takes more memory than there is"
+        raise ValueError(message) if code == 400 else OSError(f"{self.name} {message}")
+
+    def whole(self, query: Query) -> Json:
+        """With the modes that it has."""
+        return {**json.loads(self.profile({**query, "format": "json"}))}
+
+
+def resolve(word: str | None, query: Query, token: Callable[[], str]) -> Live | Saved:
+    """A dashboard that is found here has its own token: the user's goes only where they said."""
+    if word is None:
+        return _the_only_one()
+    if word.isascii() and word.isdigit() and len(word) < 10:
+        return _of_process(int(word))
+    if word == "-":
+        return Saved("the standard input", sys.stdin.buffer.read(_LARGEST_FILE))
+    if not os.path.lexists(word):
+        if re.match(r"unix:|[A-Za-z]+://", word):
+            return _at(word, token())
+        if re.fullmatch(r"([\w.-]+|\[[\w:.%]+\]):\d+(/.*)?", word):
+            return _at("http://" + word, token())
+    try:
+        kind = os.stat(word).st_mode
+        if stat.S_ISSOCK(kind):
+            return _at("unix:" + word, token())
+        if stat.S_ISDIR(kind):
+            return _from_folder(word, query)
+        return Saved(repr(word), _read(word))
+    except OSError as error:
+        if error.errno is None:
+            raise
+        raise OSError(f"cannot read {error.filename or word!r}: {error.strerror}") from None
+
+
+def _read(path: str) -> bytes:
+    with open(path, "rb") as file:
+        content = file.read(_LARGEST_FILE + 1)
+    if len(content) > _LARGEST_FILE:
+        raise OSError(f"{path!r} is over 1 GiB, which no liveflame profile is")
+    return content
+
+
+def _number(query: Query, name: str, kind: Callable[[str], float]) -> float | None:
+    try:
+        return kind(query[name]) if name in query else None
+    except ValueError:
+        raise ValueError(f"--{name} must be a number, not {query[name]!r}") from None
+
+
+def _from_folder(path: str, query: Query, tries: int = 3) -> Saved:
+    found = folder.records(path)
+    picked = folder.pick(found, _number(query, "pid", int), _number(query, "to", float))
+    try:
+        content = _read(picked.path)
+    except FileNotFoundError:
+        if not tries:
+            raise
+        return _from_folder(path, query, tries - 1)  # a newer one has just replaced it
+    for note in folder.notes(found, picked):
+        say(clean(note))
+    return Saved(repr(picked.path), content, ("to",))
+
+
+def _at(address: str, token: str) -> Live:
+    client = Client(address, token)
+    if not client.token:
+        for dashboard in dashboards():
+            is_socket = dashboard.path and address.startswith("unix:")
+            if dashboard.url == (f"unix:{os.path.abspath(address[5:])}" if is_socket else address):
+                client.token = dashboard.token
+    return Live(client, {})
+
+
+def nothing_runs() -> str:
+    if os.geteuid() == 0:
+        return "no dashboard is running; for one in a container, run this inside it"
+    return (
+        "no dashboard of yours is running; for another user's, run this under sudo -u USER, "
+        "and for one in a container, inside it"
+    )
+
+
+def _the_only_one() -> Live:
+    found = {dashboard.pid: dashboard for dashboard in dashboards()}
+    if not found:
+        raise OSError(nothing_runs())
+    if len(found) > 1:
+        named = ", ".join(f"{pid} ({each.command})" for pid, each in list(found.items())[:8])
+        raise ValueError(f"{len(found)} dashboards are running, so give a pid: {named}")
+    return Live(Client.of(found.popitem()[1]), {})
+
+
+def _of_process(pid: int) -> Live:
+    """An owner's pid stands for all of its processes, and a worker's for that worker."""
+    found = dashboards()
+    for dashboard in found:
+        if dashboard.pid == pid:
+            return Live(Client.of(dashboard), {})
+    ended, trouble = None, ""
+    for client in map(Client.of, found):
+        try:
+            processes = client.json("processes", {}, patience=3)["processes"]
+        except OSError as error:
+            trouble = f"; {describe(error)}"
+            continue
+        for process in processes:
+            if process["pid"] == pid:
+                ended = Live(client, {"pid": str(pid)})
+                if process["alive"]:
+                    return ended
+    if ended:
+        return ended
+    if os.path.lexists(str(pid)):
+        raise OSError(f"no dashboard has process {pid}; for the file, write ./{pid}")
+    if not os.path.exists(f"/proc/{pid}"):
+        raise OSError(f"there is no process {pid}")
+    cure = f"liveflame attach {pid} starts one, and liveflame ps lists those that you can reach"
+    raise OSError(f"no dashboard has process {pid}{trouble}; {cure}")

@@ -1,0 +1,34 @@
+/* The names of the files in a record folder. They sort by time, and _terminal/folder.py reads them.
+ * Any thread; it takes no lock.
+ *
+ *   liveflame-20261225T192100.123Z-4242-3f9a1c2e-7200s[-finding].json
+ *             written, in UTC      pid  run      the run's age */
+#ifndef LF_SAVED_NAMES_H
+#define LF_SAVED_NAMES_H
+
+#include "base/clock.h"
+
+#include <stdbool.h>
+
+typedef struct {
+    int64_t written; /* Unix milliseconds */
+    uint32_t pid;
+    uint32_t run;
+    uint32_t age; /* seconds */
+    bool for_finding;
+} lf_record_name;
+
+typedef struct {
+    char text[96];
+} lf_name_text;
+
+lf_name_text lf_name_spell(const lf_record_name *name);
+
+/* False unless `lf_name_spell` could have made exactly this text. */
+bool lf_name_read(const char *text, lf_record_name *name);
+
+/* Of a file that is still being written, where the file system has no nameless ones. */
+lf_name_text lf_name_of_draft(uint32_t run);
+bool lf_name_is_draft(const char *text);
+
+#endif
