@@ -2,23 +2,24 @@
 
 enum { LEAST_ROOM = 64 << 10 };
 
-/* Text moves as it grows, so rows hold offsets until the end. */
+/* Text moves as it grows, so rows hold offsets until the end. They count from 1, beside NULL. */
 static const char *as_offset(uint32_t offset) {
-    return (const char *)(uintptr_t)offset;
+    return (const char *)((uintptr_t)offset + 1);
 }
 
 /* Of one field, in every row. */
 static void resolve(const lf_answer *self, const lf_array *rows, size_t field) {
     for (uint32_t i = 0; i < rows->count; i++) {
         const char **text = (const char **)((char *)lf_array_at(rows, i) + field);
-        *text = lf_array_at(&self->text, (uint32_t)(uintptr_t)*text);
+        *text = *text ? lf_array_at(&self->text, (uint32_t)((uintptr_t)*text - 1)) : NULL;
     }
 }
 
 static void each_array(lf_answer *self, void (*act)(lf_array *array)) {
-    lf_array *arrays[] = {&self->text,     &self->frames,  &self->stacks, &self->threads,
-                          &self->samples,  &self->groups,  &self->tasks,  &self->waiters,
-                          &self->findings, &self->members, &self->edges,  &self->cells};
+    lf_array *arrays[] = {&self->text,     &self->frames,    &self->stacks, &self->threads,
+                          &self->samples,  &self->groups,    &self->tasks,  &self->waiters,
+                          &self->findings, &self->members,   &self->edges,  &self->cells,
+                          &self->labels,   &self->label_sets};
     for (size_t i = 0; i < sizeof arrays / sizeof(lf_array *); i++) {
         act(arrays[i]);
     }
@@ -58,7 +59,8 @@ lf_answer *lf_answer_new(lf_store *store, lf_budget *payer) {
     self->findings = lf_array_of(&self->room, sizeof(lf_finding_row));
     self->members = lf_array_of(&self->room, sizeof(lf_member_row));
     self->edges = self->cells = lf_array_of(&self->room, sizeof(lf_time));
-    lf_table_mark_all(&store->threads, 0);
+    self->labels = lf_array_of(&self->room, sizeof(lf_label));
+    self->label_sets = lf_array_of(&self->room, sizeof(lf_label_set));
     return self;
 }
 
@@ -77,6 +79,9 @@ lf_status lf_answer_finish(lf_answer *self, bool ok, lf_profile **result) {
     resolve(self, &self->threads, offsetof(lf_thread_row, name));
     resolve(self, &self->tasks, offsetof(lf_task_row, name));
     resolve(self, &self->findings, offsetof(lf_finding_row, summary));
+    resolve(self, &self->findings, offsetof(lf_finding_row, operation));
+    resolve(self, &self->labels, offsetof(lf_label, key));
+    resolve(self, &self->labels, offsetof(lf_label, value));
     resolve(self, &self->members, offsetof(lf_member_row, name));
     self->profile = (lf_profile){
         .threads = self->threads.items,
@@ -97,15 +102,23 @@ lf_status lf_answer_finish(lf_answer *self, bool ok, lf_profile **result) {
         .finding_count = self->findings.count,
         .edges = self->edges.items,
         .cells = self->cells.items,
+        .labels = self->labels.items,
+        .label_sets = self->label_sets.items,
+        .label_set_count = self->label_sets.count,
     };
+    if (self->edges.count) {
+        self->profile.column_count = self->edges.count - 1;
+        self->profile.from = self->profile.edges[0];
+        self->profile.to = self->profile.edges[self->edges.count - 1];
+    }
     *result = &self->profile;
     return LF_OK;
 }
 
 bool lf_answer_text(lf_answer *self, const char **text) {
     const char *original = *text;
-    *text = as_offset(self->text.count);
-    return lf_array_append(&self->text, original, strlen(original) + 1);
+    *text = original ? as_offset(self->text.count) : NULL;
+    return !original || lf_array_append(&self->text, original, strlen(original) + 1);
 }
 
 static uint32_t copy(lf_array *array, const void *items, size_t count, uint32_t *mark) {
@@ -162,4 +175,25 @@ uint32_t lf_answer_thread(lf_answer *self, uint32_t thread, lf_time skew) {
     lf_thread_row row = lf_store_thread_row(self->store, thread, skew);
     row.stack = LF_NONE;
     return lf_answer_text(self, &row.name) ? copy(&self->threads, &row, 1, mark) : LF_NONE;
+}
+
+uint32_t lf_answer_labels(lf_answer *self, uint32_t set) {
+    const lf_labels *labels = &self->store->labels;
+    lf_set_row *row = lf_labels_set(labels, set);
+    if (row->row.mark) {
+        return row->row.mark - 1;
+    }
+    lf_label made[LF_MAX_LABELS];
+    for (uint32_t i = 0; i < row->pairs.count; i++) {
+        uint32_t key = copy_string(self, lf_labels_pair(labels, row->pairs.of[i])->key);
+        uint32_t value = copy_string(self, lf_labels_pair(labels, row->pairs.of[i])->value);
+        if (key == LF_NONE || value == LF_NONE) {
+            return LF_NONE;
+        }
+        made[i] = (lf_label){as_offset(key), as_offset(value)};
+    }
+    lf_label_set run = {self->labels.count, row->pairs.count};
+    return lf_array_reserve(&self->label_sets, 1) && lf_array_append(&self->labels, made, run.count)
+               ? copy(&self->label_sets, &run, 1, &row->row.mark)
+               : LF_NONE;
 }

@@ -1,8 +1,8 @@
 /* An answer while it is being copied out of the store. Inside the store; server thread only.
  * See query.h for what the budget means.
  *
- * Meanwhile the mark of a string, frame, node or thread in the store is one more than the place of
- * its copy. */
+ * Meanwhile the mark of a string, frame, node, thread or set of labels in the store is one more
+ * than the place of its copy. */
 #ifndef LF_STORE_ANSWER_H
 #define LF_STORE_ANSWER_H
 
@@ -26,16 +26,20 @@ typedef struct {
     lf_array members;
     lf_array edges;
     lf_array cells;
+    lf_array labels;
+    lf_array label_sets;
 } lf_answer;
 
-/* Clears the marks of threads; the caller clears the scratch of stacks. NULL without memory. */
+/* The caller clears the marks of what it will copy. NULL without memory. */
 lf_answer *lf_answer_new(lf_store *store, lf_budget *payer);
 
 /* Each returns the place of the copy, or LF_NONE without room. A thread comes without a stack. */
 uint32_t lf_answer_stack(lf_answer *self, uint32_t stack);
 uint32_t lf_answer_thread(lf_answer *self, uint32_t thread, lf_time skew);
+uint32_t lf_answer_labels(lf_answer *self, uint32_t set);
 
-/* Copies a row's name or summary. What it leaves in `text` is readable only after the finish. */
+/* Copies a row's text, if it has any. What it leaves in `text` is readable only after the finish.
+ */
 bool lf_answer_text(lf_answer *self, const char **text);
 
 /* Makes it a profile; or, unless `ok`, frees it and returns LF_NO_MEMORY. */

@@ -1,10 +1,5 @@
 #include "store/census.h"
 
-/* JSON readers hold no larger number exactly. */
-static bool is_id(uint64_t id) {
-    return id > 0 && id < (uint64_t)1 << 53;
-}
-
 /* These two leave the batch's own number in `stack`. */
 static bool parse_group(const lf_reader *reader, lf_bytes content, lf_group_row *group) {
     lf_record_group record;
@@ -19,20 +14,21 @@ static bool parse_group(const lf_reader *reader, lf_bytes content, lf_group_row 
         .stack = record.stack,
     };
     memcpy(group->counts, record.counts, sizeof group->counts);
-    return is_id(record.id) && record.since > 0 && record.kind < LF_TASK_KINDS &&
+    return lf_is_id(record.id) && record.since > 0 && record.kind < LF_TASK_KINDS &&
            lf_group_size(group) > 0;
 }
 
 static bool parse_task(const lf_reader *reader, lf_bytes content, lf_task_news *task) {
     lf_record_task record;
-    if (!lf_take(&content, &record, sizeof record) || !is_id(record.id) || !is_id(record.group) ||
-        record.since <= 0 || record.kind >= LF_TASK_KINDS || record.state >= LF_TASK_STATES) {
+    if (!lf_take(&content, &record, sizeof record) || !lf_is_id(record.id) ||
+        !lf_is_id(record.group) || record.since <= 0 || record.kind >= LF_TASK_KINDS ||
+        record.state >= LF_TASK_STATES) {
         return false;
     }
     task->waiters = (lf_bytes){content.data, record.waiters * sizeof(uint64_t)};
     for (unsigned i = 0; i < record.waiters; i++) {
         uint64_t waiter;
-        if (!lf_take(&content, &waiter, sizeof waiter) || !is_id(waiter)) {
+        if (!lf_take(&content, &waiter, sizeof waiter) || !lf_is_id(waiter)) {
             return false;
         }
     }

@@ -11,6 +11,7 @@ static void on_key(lf_store *store, lf_key *key, lf_table_action *act) {
         act(&store->stacks.nodes, &key->stack);
     }
     act(&store->threads, &key->thread);
+    act(&store->labels.sets, &key->labels);
 }
 
 static void each_reference(lf_store *store, lf_table_action *act) {
@@ -32,13 +33,11 @@ static void each_reference(lf_store *store, lf_table_action *act) {
         if (thread->listed) {
             on_key(store, &thread->position, act);
         }
-        act(&store->threads, lf_array_at(&store->live, i));
+        act(&store->threads, &((lf_live_thread *)lf_array_at(&store->live, i))->index);
     }
     for (lf_watch *watch = store->watches; watch; watch = watch->next) {
         for (uint32_t i = 0; !watch->is_view && i < watch->tally.rows.count; i++) {
-            lf_tally_row *row = lf_table_at(&watch->tally, i);
-            act(&store->stacks.nodes, &row->stack);
-            act(&store->threads, &row->thread);
+            on_key(store, &((lf_tally_row *)lf_table_at(&watch->tally, i))->key, act);
         }
     }
     lf_groups_each_stack(store, act);
@@ -48,6 +47,19 @@ static void each_reference(lf_store *store, lf_table_action *act) {
     for (uint32_t i = 0; i < store->threads.rows.count; i++) {
         if (*lf_table_mark(&store->threads, i)) {
             act(&store->stacks.strings, &lf_store_thread(store, i)->name);
+        }
+    }
+}
+
+/* A process keeps its [other] for as long as it has a thread that may be forgotten. */
+static void mark_others(lf_store *store) {
+    uint32_t pid = 0;
+    *lf_table_mark(&store->threads, LF_OTHER) = 1;
+    for (uint32_t i = 0; i < store->threads.rows.count; i++) {
+        const lf_thread_entry *thread = lf_store_thread(store, i);
+        if (thread->row.mark && thread->id.pid != pid) {
+            pid = thread->id.pid;
+            *lf_table_mark(&store->threads, lf_store_other(store, pid)) = 1;
         }
     }
 }
@@ -71,13 +83,16 @@ size_t lf_store_pinned(lf_store *store, void (*each_stack)(lf_store *, lf_table_
 void lf_store_collect(lf_store *store, bool thorough) {
     lf_stacks_clear_scratch(&store->stacks);
     lf_table_mark_all(&store->threads, 0);
-    *lf_table_mark(&store->threads, LF_OTHER) = 1;
+    lf_table_mark_all(&store->labels.sets, 0);
     each_reference(store, mark);
+    mark_others(store);
 
+    lf_labels_renumber(&store->labels, &store->stacks);
     bool ids_change = lf_stacks_renumber(&store->stacks, thorough);
     lf_table_renumber(&store->threads);
     each_reference(store, lf_table_move);
 
+    lf_labels_sweep(&store->labels, &store->stacks);
     lf_stacks_sweep(&store->stacks, ids_change);
     lf_table_sweep(&store->threads);
     lf_array_trim(&store->live);

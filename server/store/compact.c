@@ -2,13 +2,13 @@
 
 #include "store/coarsen.h"
 #include "store/collect.h"
+#include "store/ladder.h"
+#include "store/retire.h"
+#include "store/shed.h"
 #include "store/watch.h"
 
-/* Seconds that stay in one-second buckets: always, and then under growing pressure. Each is a
- * little more than a window that people ask for. */
-static const lf_time fine_seconds[] = {3660, 960, 330, 70};
-
 #define AGEING_PERIOD (60 * LF_SECOND)
+#define RETIRING_PERIOD (30 * LF_SECOND)
 #define RECENT (10 * LF_SECOND) /* its stacks are the last to go */
 
 /* No step repeats more often than this, which bounds a compaction whatever the data. */
@@ -22,82 +22,44 @@ static bool crowded(const lf_store *store) {
     return store->budget->used > lf_store_sixteenths(store, 13);
 }
 
-/* Forgets dead threads, about the older half at a time, while their rows take over `share`. */
-static void forget_threads(lf_store *store, size_t share) {
+/* Forgets dead threads or processes, about the older half at a time, while their rows take over
+ * `share`. */
+static void forget(lf_store *store, bool processes, size_t share) {
     for (int round = 0; round < MAX_ROUNDS && above_goal(store); round++) {
         size_t dead = 0;
         double ages = 0;
         for (uint32_t i = 0; i < store->threads.rows.count; i++) {
-            const lf_thread_entry *thread = lf_store_thread(store, i);
-            dead += thread->exit_number != 0;
-            ages += thread->exit_number ? (double)(store->watermark - thread->last) : 0;
+            if (lf_is_dead(store, i, processes)) {
+                dead++;
+                ages += (double)(store->watermark - lf_store_thread(store, i)->last);
+            }
         }
-        if (!dead || dead * sizeof(lf_thread_entry) <= share) {
+        if (!dead || dead * sizeof(lf_thread_entry) <= share ||
+            !lf_coarsen_threads(store, store->watermark - (lf_time)(ages / (double)dead),
+                                processes)) {
             break;
         }
-        lf_coarsen_threads(store, store->watermark - (lf_time)(ages / (double)dead));
         lf_store_collect(store, false);
     }
 }
 
-typedef struct {
-    size_t rows;
-    lf_time third; /* the bound before which a third of them lie */
-} census;
-
-static bool counts(const lf_key *key, bool stripped) {
-    return (key->stack == LF_OVERFLOW) == stripped;
+/* What is older than an hour gives way first, but not once there is little of it left to gain. */
+static bool old_is_large(const lf_store *store) {
+    return above_goal(store) &&
+           lf_bytes_before(store, store->watermark - LF_AN_HOUR) > lf_store_sixteenths(store, 4);
 }
 
-/* Each counts rows from the oldest until it has `enough`, and says where it stopped. */
-static census count_entries(const lf_history *history, bool stripped, size_t enough) {
-    census found = {0, 0};
-    for (uint32_t i = 0; i < history->buckets.count && found.rows < enough; i++) {
-        const lf_bucket *bucket = lf_history_bucket(history, i);
-        for (uint32_t k = 0; k < bucket->entries.count; k++) {
-            found.rows += counts(&((lf_entry *)bucket->entries.items)[k].key, stripped);
-        }
-        found.third = bucket->end;
+static void relieve_old(lf_store *store) {
+    for (int rung = 1; rung < LF_RUNG_LAST_HOUR && old_is_large(store); rung++) {
+        lf_coarsen_time(store, rung);
     }
-    return found;
-}
-
-static census count_spans(const lf_history *history, bool stripped, size_t enough) {
-    census found = {0, 0};
-    for (uint32_t i = 0; i < history->spans.count && found.rows < enough; i++) {
-        const lf_span *span = lf_array_at(&history->spans, i);
-        found.rows += counts(&span->key, stripped);
-        found.third = lf_time_max(found.third, span->end);
+    if (old_is_large(store) && lf_coarsen_threads(store, store->watermark - LF_AN_HOUR, false)) {
+        lf_store_collect(store, false);
     }
-    found.third = lf_history_ceiling(history, found.third);
-    return found;
-}
-
-/* Of the rows that have lost their stack, or of those that have not. */
-static census take_census(const lf_history *history, bool stripped) {
-    size_t entries = count_entries(history, stripped, SIZE_MAX).rows;
-    size_t spans = count_spans(history, stripped, SIZE_MAX).rows;
-    census older = entries >= spans ? count_entries(history, stripped, entries / 3 + 1)
-                                    : count_spans(history, stripped, spans / 3 + 1);
-    return (census){entries + spans, older.third};
-}
-
-/* Strips the oldest stacks, but none after `horizon`, for as long as `needed`. */
-static void strip_stacks(lf_store *store, lf_time horizon, bool (*needed)(const lf_store *)) {
-    for (int round = 0; round < MAX_ROUNDS && needed(store); round++) {
-        census stripped = take_census(&store->history, true);
-        census detailed = take_census(&store->history, false);
-        bool erase = stripped.rows * sizeof(lf_entry) > lf_store_sixteenths(store, 2);
-        if (!erase && !detailed.rows) {
-            break;
-        }
-        lf_time end = erase ? stripped.third : detailed.third;
-        lf_coarsen_stacks(store, lf_time_min(end, horizon), erase);
-        lf_store_collect(store, true);
-        if (end >= horizon) {
-            break;
-        }
+    if (old_is_large(store) && lf_coarsen_threads(store, store->watermark - LF_A_DAY, true)) {
+        lf_store_collect(store, false);
     }
+    lf_shed_stacks(store, lf_window_start(store, LF_AN_HOUR), old_is_large);
 }
 
 /* About how much memory the recordings keep alive. */
@@ -111,7 +73,7 @@ static size_t pinned_bytes(const lf_store *store) {
     return (rows < most ? rows : most) * STACK_BYTES;
 }
 
-static void thin_recordings(lf_store *store, size_t share, bool (*needed)(const lf_store *)) {
+static void thin_recordings(lf_store *store, size_t share, lf_need *needed) {
     for (int round = 0; round < MAX_ROUNDS && needed(store) && pinned_bytes(store) > share;
          round++) {
         lf_watches_shrink(store, true);
@@ -121,7 +83,7 @@ static void thin_recordings(lf_store *store, size_t share, bool (*needed)(const 
 
 /* Groups and findings give up their stacks, a part at a time, while those take over `share` each.
  */
-static void thin_lists(lf_store *store, size_t share, bool (*needed)(const lf_store *)) {
+static void thin_lists(lf_store *store, size_t share, lf_need *needed) {
     for (int round = 0; round < MAX_ROUNDS && needed(store); round++) {
         bool groups = lf_store_pinned(store, lf_groups_each_stack) > share;
         bool findings = lf_store_pinned(store, lf_findings_each_stack) > share;
@@ -153,17 +115,20 @@ static void strip_everything(lf_store *store) {
 
 static void relieve(lf_store *store) {
     lf_store_collect(store, false);
-    forget_threads(store, lf_store_sixteenths(store, 3));
-    for (size_t i = 1; i < sizeof fine_seconds / sizeof *fine_seconds && above_goal(store); i++) {
-        lf_coarsen_time(store, fine_seconds[i] * LF_SECOND);
+    forget(store, false, lf_store_sixteenths(store, 3));
+    forget(store, true, lf_store_sixteenths(store, 1));
+    relieve_old(store);
+    for (int rung = LF_RUNG_LAST_HOUR; rung < LF_HISTORY_RUNGS && above_goal(store); rung++) {
+        lf_coarsen_time(store, rung);
     }
-    forget_threads(store, lf_store_sixteenths(store, 1) / 4);
+    forget(store, false, lf_store_sixteenths(store, 1) / 4);
+    forget(store, true, lf_store_sixteenths(store, 1) / 4);
 
     thin_recordings(store, lf_store_sixteenths(store, 3), above_goal);
     thin_lists(store, lf_store_sixteenths(store, 2), above_goal);
-    strip_stacks(store, lf_window_start(store, RECENT), above_goal);
+    lf_shed_stacks(store, lf_window_start(store, RECENT), above_goal);
     thin_recordings(store, 0, crowded);
-    strip_stacks(store, lf_history_ceiling(&store->history, store->watermark + 1), crowded);
+    lf_shed_stacks(store, lf_history_ceiling(&store->history, store->watermark + 1), crowded);
     thin_lists(store, 0, crowded);
     if (store->budget->used > lf_store_sixteenths(store, 16)) {
         strip_everything(store);
@@ -181,7 +146,13 @@ void lf_store_compact(lf_store *store) {
     }
     if (store->watermark >= store->next_ageing) {
         store->next_ageing = store->watermark + AGEING_PERIOD;
-        lf_coarsen_time(store, fine_seconds[0] * LF_SECOND);
+        lf_processes_give_up(store);
+        lf_coarsen_time(store, 0);
+        lf_timeline_age(store);
+    }
+    lf_timeline_fit(store);
+    if (store->watermark >= store->next_retiring) {
+        store->next_retiring = store->watermark + (lf_retire_labels(store) ? RETIRING_PERIOD : 0);
     }
     if (crowded(store) && (lowered || store->watermark >= store->next_relief)) {
         relieve(store);

@@ -19,8 +19,10 @@ bool lf_deadlocks_read(lf_reader *reader, lf_bytes content) {
         content.size % sizeof member || content.size / sizeof member > LF_MAX_MEMBERS) {
         return false;
     }
-    lf_deadlock deadlock = {
-        .id = record.id, .start = lf_time_min(record.start, reader->end), .pid = reader->pid};
+    lf_deadlock deadlock = {.id = record.id,
+                            .start = lf_time_min(record.start, reader->end),
+                            .until = reader->end,
+                            .pid = reader->pid};
     bool ok = true;
     while (lf_take(&content, &member, sizeof member)) {
         if (member.thread == LF_NO_THREAD || member.bond >= LF_BOND_COUNT ||

@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     uint64_t id;
     lf_time start;
+    lf_time until;
     uint32_t pid;
     uint32_t count;
     lf_member members[LF_MAX_MEMBERS];

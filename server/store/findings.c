@@ -13,8 +13,45 @@ void lf_findings_release(lf_findings *findings) {
     lf_array_release(&findings->rows);
 }
 
-lf_finding_row lf_finding_shown(const lf_finding *finding, lf_time skew) {
+const char *lf_finding_kind_name(lf_finding_kind kind) {
+    static const char *const names[LF_FINDING_KINDS] = {
+        [LF_FINDING_LOOP_BLOCKED] = "loop_blocked",
+        [LF_FINDING_GIL_HELD] = "gil_held",
+        [LF_FINDING_DEADLOCK] = "deadlock",
+        [LF_FINDING_STUCK] = "stuck",
+        [LF_FINDING_SLOW_OPERATION] = "slow_operation",
+    };
+    return names[kind];
+}
+
+uint64_t lf_store_findings_made(const lf_store *store, lf_finding_kind kind) {
+    return store->findings.made[kind];
+}
+
+bool lf_store_next_finding(const lf_store *store, uint64_t *seen, lf_finding_row *finding) {
+    const lf_findings *findings = &store->findings;
+    uint32_t next = findings->rows.count;
+    while (next && lf_findings_at(findings, next - 1)->shown.id > *seen) {
+        next--;
+    }
+    for (; next < findings->rows.count; next++) {
+        const lf_finding *kept = lf_findings_at(findings, next);
+        *seen = kept->shown.id;
+        if (!kept->is_inherited) {
+            *finding = lf_finding_shown(&store->stacks, kept, lf_clock_skew());
+            finding->stack = LF_NONE;
+            finding->member_count = 0;
+            return true;
+        }
+    }
+    return false;
+}
+
+lf_finding_row lf_finding_shown(const lf_stacks *stacks, const lf_finding *finding, lf_time skew) {
     lf_finding_row row = finding->shown;
+    bool has_operation = finding->kind == LF_FINDING_SLOW_OPERATION;
+    row.kind = lf_finding_kind_name(finding->kind);
+    row.operation = has_operation ? lf_stacks_text(stacks, finding->operation) : NULL;
     row.summary = finding->summary;
     row.start += skew;
     return row;
@@ -91,12 +128,11 @@ static lf_finding *add(lf_store *store, bool is_minor) {
     return added;
 }
 
-static lf_finding *find_ongoing(const lf_findings *findings, const lf_finding *like) {
+lf_finding *lf_findings_ongoing(const lf_findings *findings, const lf_finding *like) {
     for (uint32_t i = findings->rows.count; i--;) {
         lf_finding *finding = lf_findings_at(findings, i);
         if (finding->shown.ongoing && finding->subject == like->subject &&
-            finding->shown.pid == like->shown.pid &&
-            !strcmp(finding->shown.kind, like->shown.kind)) {
+            finding->shown.pid == like->shown.pid && finding->kind == like->kind) {
             return finding;
         }
     }
@@ -107,7 +143,8 @@ static bool says_the_same(const lf_finding *a, const lf_finding *b) {
     return a->shown.start == b->shown.start && a->shown.duration == b->shown.duration &&
            a->shown.pid == b->shown.pid && a->shown.thread == b->shown.thread &&
            a->shown.stack == b->shown.stack && a->shown.ongoing == b->shown.ongoing &&
-           !strcmp(a->summary, b->summary) && a->shown.member_count == b->shown.member_count &&
+           a->operation == b->operation && !strcmp(a->summary, b->summary) &&
+           a->shown.member_count == b->shown.member_count &&
            (!a->cycle || !memcmp(a->cycle, b->cycle, a->shown.member_count * sizeof *a->cycle));
 }
 
@@ -128,13 +165,18 @@ static void replace(lf_store *store, lf_finding *kept, const lf_finding *finding
 }
 
 void lf_findings_report(lf_store *store, const lf_finding *finding) {
-    lf_finding *kept = find_ongoing(&store->findings, finding);
+    lf_finding *kept =
+        finding->is_inherited ? NULL : lf_findings_ongoing(&store->findings, finding);
+    uint64_t *made = &store->findings.made[finding->kind];
+    bool counts = !kept && !finding->is_inherited;
     bool is_news = !kept || !says_the_same(kept, finding);
     if (!kept && !(kept = add(store, finding->is_minor))) {
         /* One that is ongoing will be reported again. */
         store->findings.dropped += !finding->shown.ongoing;
+        *made += counts && !finding->shown.ongoing;
         return;
     }
+    *made += counts;
     uint64_t round = store->findings.rounds + 1;
     if (is_news) {
         replace(store, kept, finding);
@@ -143,11 +185,12 @@ void lf_findings_report(lf_store *store, const lf_finding *finding) {
     kept->reported = round;
 }
 
-void lf_findings_end_round(lf_findings *findings) {
+void lf_findings_end_round(lf_findings *findings, const uint32_t *pid) {
     findings->rounds++;
     for (uint32_t i = 0; i < findings->rows.count; i++) {
         lf_finding *finding = lf_findings_at(findings, i);
-        if (finding->shown.ongoing && finding->reported != findings->rounds) {
+        if (finding->shown.ongoing && finding->reported != findings->rounds &&
+            (!pid || finding->shown.pid == *pid)) {
             finding->shown.ongoing = false;
             finding->changed = findings->rounds;
         }
@@ -175,6 +218,7 @@ void lf_findings_each_stack(lf_store *store, lf_table_action *act) {
 void lf_findings_each_name(lf_store *store, lf_table_action *act) {
     for (uint32_t i = 0; i < store->findings.rows.count; i++) {
         lf_finding *finding = lf_findings_at(&store->findings, i);
+        act(&store->stacks.strings, &finding->operation);
         for (uint32_t k = 0; k < finding->shown.member_count; k++) {
             act(&store->stacks.strings, &finding->cycle[k].name);
         }

@@ -4,17 +4,21 @@
 #define LF_STORE_FINDINGS_H
 
 #include "store/deadlocks.h"
-#include "store/stacks.h"
+#include "store/stays.h"
 #include "store/store.h"
 
 enum { LF_MAX_FINDINGS = 1000, LF_SUMMARY_SIZE = 512 };
 
 typedef struct {
-    /* A rule fills in these, but for the row's `id` and `summary`. `start` is on the timeline. */
+    /* A rule fills in these, but for the row's `id` and text. `start` is on the timeline. */
     lf_finding_row shown;
-    uint64_t subject; /* tells the rule's ongoing findings apart */
-    bool is_minor;    /* its kind can come in floods, which must not crowd out the others */
-    lf_member *cycle; /* `shown.member_count` of them; the list keeps a copy of a rule's */
+    lf_finding_kind kind;
+    uint32_t operation; /* a string */
+    lf_doing doing;     /* at its stack, for a rule that must remember */
+    bool is_inherited;  /* it came by a replay */
+    uint64_t subject;   /* tells the rule's ongoing findings apart */
+    bool is_minor;      /* its kind can come in floods, which must not crowd out the others */
+    lf_member *cycle;   /* `shown.member_count` of them; the list keeps a copy of a rule's */
     char summary[LF_SUMMARY_SIZE];
 
     /* Numbers of rounds. */
@@ -27,6 +31,7 @@ typedef struct {
     uint64_t last_id;
     uint64_t dropped; /* since the last reset */
     uint64_t rounds;  /* that have ended */
+    uint64_t made[LF_FINDING_KINDS];
 } lf_findings;
 
 void lf_findings_init(lf_findings *findings, lf_budget *budget);
@@ -37,7 +42,7 @@ static inline lf_finding *lf_findings_at(const lf_findings *findings, uint32_t i
 }
 
 /* Their text is valid until the next change, and `start` is in Unix time. */
-lf_finding_row lf_finding_shown(const lf_finding *finding, lf_time skew);
+lf_finding_row lf_finding_shown(const lf_stacks *stacks, const lf_finding *finding, lf_time skew);
 lf_member_row lf_member_shown(const lf_stacks *stacks, const lf_member *member);
 
 /* When not all fit an answer, they go in in this order, and within it the newest first. */
@@ -51,11 +56,14 @@ static inline lf_claim lf_finding_claim(const lf_finding *finding, uint64_t roun
     return finding->is_minor ? LF_CLAIM_ONGOING_MINOR : LF_CLAIM_ONGOING;
 }
 
-/* Replaces the ongoing finding of that kind and subject, or adds one. */
+/* The one of the same kind, process and subject, or NULL. */
+lf_finding *lf_findings_ongoing(const lf_findings *findings, const lf_finding *like);
+
+/* Replaces that one, or adds one. */
 void lf_findings_report(lf_store *store, const lf_finding *finding);
 
-/* An ongoing finding that was not reported in this round is over. */
-void lf_findings_end_round(lf_findings *findings);
+/* An ongoing finding of that process (NULL: of any) that was not reported in this round is over. */
+void lf_findings_end_round(lf_findings *findings, const uint32_t *pid);
 
 /* Drops those that are over. The views must be spoiled. */
 void lf_findings_reset(lf_findings *findings);

@@ -76,19 +76,33 @@ void lf_groups_end(lf_store *store) {
     lf_array_trim(&groups->rows.rows);
 }
 
-lf_task_totals lf_groups_totals(const lf_groups *groups) {
+void lf_groups_end_process(lf_store *store, uint32_t pid) {
+    lf_table *processes = &store->groups.processes;
+    uint32_t index = lf_table_find(processes, &pid);
+    if (index != LF_NO_ROW) {
+        lf_groups_begin(store, pid, (lf_task_totals){0});
+        lf_groups_end(store);
+        lf_table_mark_all(processes, 1);
+        *lf_table_mark(processes, index) = 0;
+        lf_table_sweep(processes);
+    }
+}
+
+lf_task_totals lf_groups_totals(const lf_groups *groups, uint32_t pid) {
     lf_task_totals sum = {0};
     for (uint32_t i = 0; i < groups->processes.rows.count; i++) {
         const process_row *process = lf_table_at(&groups->processes, i);
-        sum.total += process->totals.total;
-        sum.omitted += process->totals.omitted;
+        if (lf_pid_passes(pid, process->pid)) {
+            sum.total += process->totals.total;
+            sum.omitted += process->totals.omitted;
+        }
     }
     return sum;
 }
 
 static bool comes_before(const lf_group_row *a, const lf_group_row *b) {
     int64_t lead = lf_group_size(a) - lf_group_size(b);
-    return lead ? lead > 0 : a->id < b->id;
+    return lead ? lead > 0 : a->id != b->id ? a->id < b->id : a->pid < b->pid;
 }
 
 /* Shell's sort, since qsort allocates outside any budget. */

@@ -36,8 +36,10 @@ size_t lf_groups_begin(lf_store *store, uint32_t pid, lf_task_totals totals);
 void lf_groups_put(lf_store *store, const lf_group_row *group);
 void lf_groups_end(lf_store *store);
 
-/* Over all processes. */
-lf_task_totals lf_groups_totals(const lf_groups *groups);
+void lf_groups_end_process(lf_store *store, uint32_t pid);
+
+/* Over all processes, if `pid` is 0. */
+lf_task_totals lf_groups_totals(const lf_groups *groups, uint32_t pid);
 
 /* Sorts an array of lf_group_row, largest first. */
 void lf_groups_sort(lf_array *rows);

@@ -74,7 +74,9 @@ static lf_bucket *find_or_add(lf_history *history, lf_time time, lf_time width, 
     }
     bucket = lf_history_bucket(history, index);
     memmove(bucket + 1, bucket, (count - index) * sizeof *bucket);
-    *bucket = (lf_bucket){start, end, lf_array_of(history->spans.budget, sizeof(lf_entry)), {{0}}};
+    *bucket = (lf_bucket){.start = start,
+                          .end = end,
+                          .entries = lf_array_of(history->spans.budget, sizeof(lf_entry))};
     return bucket;
 }
 
@@ -102,6 +104,49 @@ static void book(lf_history *history, lf_bucket *bucket, const lf_entry *entry) 
 
 void lf_history_add(lf_history *history, lf_time time, lf_entry entry) {
     book(history, find_or_add(history, time, LF_SECOND, INT64_MAX), &entry);
+}
+
+/* The larger array takes the smaller, so the least memory is needed meanwhile. */
+bool lf_bucket_absorb(lf_bucket *bucket, lf_bucket *next) {
+    bool swap = next->entries.count > bucket->entries.count;
+    lf_array *large = swap ? &next->entries : &bucket->entries;
+    lf_array *small = swap ? &bucket->entries : &next->entries;
+    if (!lf_array_append(large, small->items, small->count)) {
+        return false;
+    }
+    lf_array_release(small);
+    bucket->entries = *large;
+    bucket->end = next->end;
+    bucket->is_thin = false;
+    lf_weights_add(&bucket->spill, next->spill);
+    return true;
+}
+
+void lf_bucket_erase(lf_bucket *bucket) {
+    for (uint32_t i = 0; i < bucket->entries.count; i++) {
+        lf_weights_add(&bucket->spill, lf_entry_weights(lf_array_at(&bucket->entries, i)));
+    }
+    lf_array_release(&bucket->entries);
+}
+
+void lf_history_add_within(lf_history *history, lf_time start, lf_time end, lf_entry entry) {
+    lf_bucket *bucket = find_or_add(history, start, LF_SECOND, INT64_MAX);
+    lf_bucket *last = lf_history_bucket(history, history->buckets.count - 1);
+    lf_bucket *next = bucket + 1;
+    end = lf_history_ceiling(history, end);
+    for (; next <= last && next->start < end; next++) {
+        if (!lf_bucket_absorb(bucket, next)) {
+            history->spills++;
+            lf_bucket_erase(next);
+            lf_weights_add(&bucket->spill, next->spill);
+        }
+    }
+    if (next > bucket + 1) {
+        memmove(bucket + 1, next, (size_t)(last + 1 - next) * sizeof *next);
+        history->buckets.count -= (uint32_t)(next - bucket - 1);
+    }
+    bucket->end = lf_time_max(bucket->end, end);
+    book(history, bucket, &entry);
 }
 
 void lf_history_dissolve(lf_history *history, lf_span span, lf_time width, lf_time horizon,

@@ -10,7 +10,7 @@
 #include "base/array.h"
 #include "store/weights.h"
 
-/* Thread 0 is an [other] that is always there. */
+/* Thread 0 is an [other] that is always there, and belongs to no process. */
 enum { LF_OTHER = 0 };
 
 typedef struct {
@@ -49,6 +49,7 @@ typedef struct {
     lf_time end;
     lf_array entries; /* a key may come twice */
     lf_weights spill; /* of [overflow] on LF_OTHER: the place that needs no memory */
+    bool is_thin;     /* see thin.h */
 } lf_bucket;
 
 enum { LF_RECENT_SLOTS = 8192 };
@@ -75,6 +76,15 @@ static inline lf_bucket *lf_history_bucket(const lf_history *history, uint32_t i
 /* These never lose time. */
 void lf_history_add(lf_history *history, lf_time time, lf_entry entry);
 void lf_history_add_span(lf_history *history, lf_span span);
+
+/* For weights of which no more is known than that: the buckets between the two become one. */
+void lf_history_add_within(lf_history *history, lf_time start, lf_time end, lf_entry entry);
+
+/* Moves the weights of `next`, and its end, to the bucket before it. False without memory. */
+bool lf_bucket_absorb(lf_bucket *bucket, lf_bucket *next);
+
+/* Moves all its weights to its spill. */
+void lf_bucket_erase(lf_bucket *bucket);
 
 /* Shares a span out among buckets; with `spill`, without its key. Gaps get buckets of up to
  * `width`, which end no later than `horizon`. */

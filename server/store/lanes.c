@@ -2,6 +2,7 @@
  * in the columns of those that are shown, so a thread that is left out costs no memory. */
 #include "store/answer.h"
 #include "store/filter.h"
+#include "store/ladder.h"
 
 #include <stdlib.h>
 
@@ -25,10 +26,9 @@ typedef struct {
 
 /* Columns begin on multiples of a round width, so that they stay put as the window slides. */
 static lf_time width_for(lf_time length) {
-    static const lf_time seconds[] = {1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600};
     lf_time width = LF_SECOND;
-    for (size_t i = 1; length / width > LF_MAX_COLUMNS - 2; i++) {
-        width = i < sizeof seconds / sizeof *seconds ? seconds[i] * LF_SECOND : width * 2;
+    while (length / width > LF_MAX_COLUMNS - 2) {
+        width = lf_ladder_wider(width);
     }
     return width;
 }
@@ -162,7 +162,7 @@ static void fill_columns(chart *self) {
     for (uint32_t i = 0; i < store->live.count; i++) {
         const lf_thread_entry *thread = lf_store_thread(store, lf_store_live(store, i));
         if (thread->parked) {
-            fill_span(self, &(lf_span){thread->span.key, thread->span.start, store->watermark});
+            fill_span(self, &thread->span);
         }
     }
 }
@@ -173,8 +173,9 @@ lf_status lf_store_lanes(lf_store *store, const lf_query *query, uint32_t limit,
     if (!self.out) {
         return LF_NO_MEMORY;
     }
+    lf_table_mark_all(&store->threads, 0);
     lf_filter filter;
-    lf_filter_init(&filter, &(lf_query){.thread = query->thread});
+    lf_filter_init(&filter, &(lf_query){.thread = query->thread, .pid = query->pid});
     lf_time skew = lf_clock_skew();
     lf_window window = lf_window_of(store, &filter, query, skew);
     bool ok = lay_out(&self, &window, skew);
@@ -186,9 +187,6 @@ lf_status lf_store_lanes(lf_store *store, const lf_query *query, uint32_t limit,
     }
     lf_status status = lf_answer_finish(self.out, ok, profile);
     if (status == LF_OK) {
-        (*profile)->from = (*profile)->edges[0];
-        (*profile)->to = (*profile)->edges[self.columns];
-        (*profile)->column_count = self.columns;
         (*profile)->lanes_omitted = self.candidates - (*profile)->thread_count;
         memcpy((*profile)->lane_totals, self.totals, sizeof self.totals);
     }

@@ -75,8 +75,7 @@ typedef struct {
 lf_status lf_store_list_tasks(lf_store *store, const lf_bytes *batches, size_t count, lf_page page,
                               lf_budget *budget, lf_profile **profile);
 
-/* These four go once their callers use the three above. */
-lf_status lf_store_threads(lf_store *store, lf_budget *budget, lf_profile **profile);
+/* These go once their callers use the three above. */
 lf_status lf_store_ingest_dump(lf_store *store, lf_bytes batch, lf_budget *budget,
                                lf_profile **profile);
 lf_status lf_store_findings(lf_store *store, lf_budget *budget, lf_profile **profile);

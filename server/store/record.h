@@ -79,6 +79,14 @@ typedef enum {
     LF_RECORD_SLOW_CALL,
     LF_RECORD_CALLS,
     LF_RECORD_CALL,
+    LF_RECORD_PAST_COUNTS, /* these are only in a replay: see past.h */
+    LF_RECORD_PAST_PROCESS,
+    LF_RECORD_PAST_STACK,
+    LF_RECORD_PAST_THREAD,
+    LF_RECORD_PAST_TIME,
+    LF_RECORD_PAST_SPAN,
+    LF_RECORD_PAST_SLOT,
+    LF_RECORD_PAST_FINDING,
 } lf_record_kind;
 
 typedef struct {
@@ -88,7 +96,7 @@ typedef struct {
 
 typedef struct {
     uint32_t pid;
-    uint32_t reserved;
+    uint32_t is_replay; /* it comes from another store, and `pid` is 0 */
 } lf_record_begin;
 
 /* As a function's `first_line`: it is native. Its name is a symbol, its file the base name of a

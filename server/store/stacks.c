@@ -27,15 +27,30 @@ const char *lf_stacks_text(const lf_stacks *stacks, uint32_t string) {
     return lf_array_at(&stacks->text, row->offset);
 }
 
+/* Leaves in `hash` the key that a new row would have. */
+static uint32_t find_string(const lf_stacks *stacks, const char *text, size_t size,
+                            uint64_t *hash) {
+    uint32_t id;
+    *hash = lf_hash_bytes(0, text, size);
+    while ((id = lf_table_find(&stacks->strings, hash)) != LF_NO_ROW &&
+           strcmp(lf_stacks_text(stacks, id), text) != 0) {
+        ++*hash;
+    }
+    return id;
+}
+
+uint32_t lf_stacks_find_string(const lf_stacks *stacks, const char *text) {
+    uint64_t hash;
+    return find_string(stacks, text, strlen(text), &hash);
+}
+
 uint32_t lf_stacks_string(lf_stacks *stacks, lf_bytes text) {
     char clean[LF_MAX_TEXT + 1];
     uint32_t size = (uint32_t)lf_utf8_clean(clean, sizeof clean, text);
-    uint64_t hash = lf_hash_bytes(0, clean, size);
-    uint32_t id;
-    for (; (id = lf_table_find(&stacks->strings, &hash)) != LF_NO_ROW; hash++) {
-        if (strcmp(lf_stacks_text(stacks, id), clean) == 0) {
-            return id;
-        }
+    uint64_t hash;
+    uint32_t id = find_string(stacks, clean, size, &hash);
+    if (id != LF_NO_ROW) {
+        return id;
     }
     if (!has_room(stacks) || !lf_array_reserve(&stacks->text, size + 1) ||
         (id = lf_table_add(&stacks->strings, &hash)) == LF_NO_ROW) {
@@ -94,6 +109,23 @@ lf_frame lf_stacks_frame(const lf_stacks *stacks, uint32_t frame) {
     lf_frame_key key = ((lf_frame_row *)lf_table_at(&stacks->frames, frame))->key;
     return (lf_frame){lf_stacks_text(stacks, key.function), lf_stacks_text(stacks, key.file),
                       key.line, key.first_line};
+}
+
+bool lf_stacks_is_in_gc(const lf_stacks *stacks, uint32_t stack) {
+    while (stack != LF_NONE && lf_stacks_node(stacks, stack)->frame != LF_MARKER_GC) {
+        stack = lf_stacks_node(stacks, stack)->parent;
+    }
+    return stack != LF_NONE;
+}
+
+static size_t bytes_of(const lf_table *table) {
+    return (size_t)table->rows.count * table->rows.item_size +
+           table->chain_count * sizeof *table->chains;
+}
+
+size_t lf_stacks_bytes(const lf_stacks *stacks) {
+    return stacks->text.count + bytes_of(&stacks->strings) + bytes_of(&stacks->frames) +
+           bytes_of(&stacks->nodes);
 }
 
 bool lf_stacks_init(lf_stacks *stacks, lf_budget *budget) {

@@ -4,7 +4,8 @@
  * A stack is a node (parent, frame). A frame on its function's first line stands for the whole
  * function, and each node knows its twin that is made of such frames alone. So by-line and
  * by-function stacks share one set of ids. A parent and a twin never come after their node.
- * The first frames and nodes are the markers, by lf_marker; string 0 is empty. */
+ * The first frames and nodes are the markers, by lf_marker. String 0 is empty, and their names
+ * follow. */
 #ifndef LF_STORE_STACKS_H
 #define LF_STORE_STACKS_H
 
@@ -12,7 +13,7 @@
 #include "store/weights.h"
 
 enum { LF_MAX_TEXT = 1024 }; /* bytes in a string */
-enum { LF_OVERFLOW = LF_MARKER_OVERFLOW };
+enum { LF_OVERFLOW = LF_MARKER_OVERFLOW, LF_OVERFLOW_TEXT = LF_OVERFLOW + 1 };
 
 typedef struct {
     uint32_t function;
@@ -53,6 +54,14 @@ void lf_stacks_release(lf_stacks *stacks);
 uint32_t lf_stacks_string(lf_stacks *stacks, lf_bytes text);
 uint32_t lf_stacks_function(lf_stacks *stacks, lf_bytes name, lf_bytes file, int32_t first_line);
 uint32_t lf_stacks_call(lf_stacks *stacks, uint32_t parent, uint32_t function, int32_t line);
+
+/* Of text that is clean already. LF_NONE if it has not been interned. */
+uint32_t lf_stacks_find_string(const lf_stacks *stacks, const char *text);
+
+bool lf_stacks_is_in_gc(const lf_stacks *stacks, uint32_t stack);
+
+/* About how much memory it all takes. */
+size_t lf_stacks_bytes(const lf_stacks *stacks);
 
 /* Text is valid until the next change. */
 const char *lf_stacks_text(const lf_stacks *stacks, uint32_t string);

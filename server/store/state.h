@@ -5,23 +5,29 @@
 #include "store/findings.h"
 #include "store/groups.h"
 #include "store/history.h"
+#include "store/labels.h"
+#include "store/processes.h"
 #include "store/stacks.h"
 #include "store/steps.h"
 #include "store/store.h"
+#include "store/timeline.h"
 
-/* One thread from its first record on. It stays after its exit while weights refer to it. */
+/* One thread from its first record on. It stays after its exit while weights refer to it.
+ * A process's [other] is the thread with the id LF_NO_THREAD. It never exits, so a pid that comes
+ * again has the same one. */
 typedef struct {
     lf_row row;
     lf_thread_id id;
     uint64_t exit_number; /* 0 until the exit; being in the key, it frees the id for another */
     uint32_t name;
     bool parked;
+    bool is_in_gc;  /* its span is */
     bool forgotten; /* its weights have gone to [other] */
-    lf_span span;   /* while parked; `end` is not kept */
+    lf_span span;   /* while parked; it ends at its process's last END */
     lf_key position;
     lf_time since;
     lf_time first; /* no weight is dated earlier */
-    lf_time last;  /* after the exit: none is dated later */
+    lf_time last;  /* after its exit, or its process's end: none is dated later */
 
     /* Numbers of batches; 0 until its first POSITION. */
     uint64_t listed;
@@ -30,11 +36,18 @@ typedef struct {
     lf_time busy; /* a query's scratch, so that any number of threads can be ranked */
 } lf_thread_entry;
 
+typedef struct {
+    uint32_t index;
+    uint32_t pid;
+} lf_live_thread;
+
 struct lf_store {
     lf_budget *budget;
     lf_stacks stacks;
+    lf_labels labels;
+    lf_table processes;
     lf_table threads;
-    lf_array live; /* indexes of the threads that have not exited, but for [other], oldest first */
+    lf_array live; /* lf_live_thread: those that have not exited, but for [other], oldest first */
     lf_groups groups;
     lf_steps steps;
     lf_array deadlocks; /* lf_deadlock; empty between batches */
@@ -45,12 +58,22 @@ struct lf_store {
     uint64_t batches;
     uint64_t exits;
     bool has_task_time; /* ever */
+    bool has_gc;        /* likewise */
+    bool has_met;       /* any process */
+    uint32_t sole_pid;  /* 0 once it has met two */
+
+    lf_time (*clock)(void);
+    lf_is_own *is_own;
+    const void *own_context;
 
     lf_time watermark;
     lf_time origin;   /* the earliest time that is kept */
     lf_time reset_at; /* or 0 */
     lf_time next_ageing;
     lf_time next_relief; /* holds off a compaction that has just been tried in vain */
+    lf_time next_retiring;
+    lf_time thinned_until;
+    lf_timeline timeline;
     lf_history history;
 };
 
@@ -65,12 +88,33 @@ static inline lf_thread_entry *lf_store_thread(const lf_store *store, uint32_t i
 }
 
 static inline uint32_t lf_store_live(const lf_store *store, uint32_t position) {
-    return *(uint32_t *)lf_array_at(&store->live, position);
+    return ((lf_live_thread *)lf_array_at(&store->live, position))->index;
 }
+
+/* While there has been only one process, even LF_OTHER is known to be its. */
+static inline uint32_t lf_store_pid_of(const lf_store *store, uint32_t thread) {
+    return thread == LF_OTHER ? store->sole_pid : lf_store_thread(store, thread)->id.pid;
+}
+
+/* `wanted` is 0 for any. */
+static inline bool lf_pid_passes(uint32_t wanted, uint32_t pid) {
+    return !wanted || pid == wanted;
+}
+
+/* The thread has weight dated so. */
+static inline void lf_store_note_time(lf_store *store, uint32_t thread, lf_time time) {
+    lf_thread_entry *entry = lf_store_thread(store, thread);
+    entry->first = lf_time_min(entry->first, time);
+    store->origin = lf_time_min(store->origin, time);
+}
+
+/* Counts the history's spills since there were `before` as losses, and spoils the views if any. */
+void lf_store_count_spills(lf_store *store, uint64_t before);
 
 /* The index of a thread that has not exited, or LF_NONE if there is none, or no room for one. */
 uint32_t lf_store_find_thread(const lf_store *store, lf_thread_id id);
 uint32_t lf_store_intern_thread(lf_store *store, lf_thread_id id);
+uint32_t lf_store_intern_exited(lf_store *store, lf_thread_id id, uint64_t exit_number);
 
 /* The [other] of that process, or failing that LF_OTHER. */
 uint32_t lf_store_other(const lf_store *store, uint32_t pid);
@@ -79,7 +123,7 @@ uint32_t lf_store_other(const lf_store *store, uint32_t pid);
 lf_thread_row lf_store_thread_row(const lf_store *store, uint32_t index, lf_time skew);
 const char *lf_store_thread_name(const lf_store *store, uint32_t index);
 
-/* The parts of the open spans in a window, up to the watermark. */
+/* The parts of the open spans in a window. */
 void lf_store_visit_open(const lf_store *store, lf_time from, lf_time to, lf_sink sink);
 
 /* Those and the history, between two bounds. */

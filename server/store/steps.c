@@ -10,7 +10,7 @@ void lf_steps_init(lf_steps *steps, lf_budget *budget) {
 }
 
 void lf_steps_release(lf_steps *steps) {
-    lf_steps_end_all(steps);
+    lf_steps_end_all(steps, NULL);
     lf_steps_sweep(steps);
 }
 
@@ -97,6 +97,11 @@ void lf_steps_note(lf_store *store, uint32_t pid, const lf_record_step *record) 
     step->start = lf_time_min(step->start, record->start);
     step->shut_out = record->shut_out > step->shut_out ? record->shut_out : step->shut_out;
     step->place = next.stack == LF_NONE ? step->place : next;
+    if (step->kind == LF_STEP_LOOP && lf_step_is_long(store, step)) {
+        lf_time from = lf_time_max(step->charted ? step->charted : step->start, store->origin);
+        lf_timeline_add_stretch(store, pid, LF_TRACK_LOOP_BLOCKED, from, step->until);
+        step->charted = step->until;
+    }
     if (record->is_over) {
         end(store, step);
     }
@@ -111,9 +116,9 @@ void lf_steps_end(lf_store *store, lf_thread_id thread) {
     }
 }
 
-void lf_steps_end_all(lf_steps *steps) {
+void lf_steps_end_all(lf_steps *steps, const uint32_t *pid) {
     for (uint32_t i = 0; i < steps->rows.count; i++) {
-        lf_steps_at(steps, i)->is_over = true;
+        lf_steps_at(steps, i)->is_over |= !pid || lf_steps_at(steps, i)->thread.pid == *pid;
     }
 }
 

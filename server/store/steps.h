@@ -14,7 +14,8 @@ typedef struct {
     uint32_t number;
     lf_time start;
     lf_time until;
-    lf_place place; /* from `until` on */
+    lf_time charted; /* the timeline has it up to here; 0 if not at all */
+    lf_place place;  /* from `until` on */
     bool is_over;
     uint8_t kind;     /* lf_step_kind */
     uint8_t shut_out; /* the most that a record told of */
@@ -40,7 +41,9 @@ bool lf_step_is_long(const lf_store *store, const lf_step *step);
 void lf_steps_note(lf_store *store, uint32_t pid, const lf_record_step *record);
 
 void lf_steps_end(lf_store *store, lf_thread_id thread);
-void lf_steps_end_all(lf_steps *steps);
+
+/* Those of one process, or with NULL of all. */
+void lf_steps_end_all(lf_steps *steps, const uint32_t *pid);
 
 /* Forgets those that are over, once the rules have seen them. */
 void lf_steps_sweep(lf_steps *steps);

@@ -16,13 +16,15 @@ lf_store *lf_store_new(lf_budget *budget) {
     }
     store->budget = budget;
     store->threads = lf_table_of(budget, sizeof(lf_thread_entry), sizeof(thread_key));
-    store->live = lf_array_of(budget, sizeof(uint32_t));
+    store->processes = lf_table_of(budget, sizeof(lf_process), sizeof(uint32_t));
+    store->live = lf_array_of(budget, sizeof(lf_live_thread));
     lf_groups_init(&store->groups, budget);
     lf_steps_init(&store->steps, budget);
     store->deadlocks = lf_array_of(budget, sizeof(lf_deadlock));
     lf_findings_init(&store->findings, budget);
     lf_store_set_blocked_after(store, 0);
     if (!lf_stacks_init(&store->stacks, budget) || !lf_history_init(&store->history, budget) ||
+        !lf_labels_init(&store->labels, budget) || !lf_timeline_init(&store->timeline, budget) ||
         lf_store_intern_thread(store, (lf_thread_id){0, LF_NO_THREAD}) != LF_OTHER) {
         lf_store_free(store);
         return NULL;
@@ -36,6 +38,9 @@ void lf_store_free(lf_store *store) {
         lf_findings_release(&store->findings);
         lf_steps_release(&store->steps);
         lf_groups_release(&store->groups);
+        lf_timeline_release(&store->timeline);
+        lf_labels_release(&store->labels);
+        lf_table_release(&store->processes);
         lf_array_release(&store->live);
         lf_table_release(&store->threads);
         lf_stacks_release(&store->stacks);
@@ -45,17 +50,16 @@ void lf_store_free(lf_store *store) {
 
 void lf_store_reset(lf_store *store) {
     lf_watches_spoil(store);
-    for (lf_watch *watch = store->watches; watch; watch = watch->next) {
-        lf_watch_settle(watch);
-    }
     for (uint32_t i = 0; i < store->live.count; i++) {
-        lf_store_thread(store, lf_store_live(store, i))->span.start = store->watermark;
+        lf_span *span = &lf_store_thread(store, lf_store_live(store, i))->span;
+        span->start = span->end;
     }
     lf_history_clear(&store->history);
+    lf_timeline_clear(&store->timeline);
     lf_findings_reset(&store->findings);
     store->counters = (lf_counters){0};
     store->origin = store->reset_at = store->watermark;
-    store->next_relief = 0;
+    store->next_relief = store->thinned_until = 0;
     lf_store_collect(store, true);
 }
 
@@ -68,8 +72,36 @@ lf_time lf_store_blocked_after(const lf_store *store) {
 }
 
 void lf_store_note_stop(lf_store *store) {
-    lf_steps_end_all(&store->steps);
-    lf_rules_apply(store);
+    lf_steps_end_all(&store->steps, NULL);
+    lf_rules_apply(store, NULL);
+}
+
+void lf_store_set_clock(lf_store *store, lf_time (*now)(void)) {
+    store->clock = now;
+}
+
+void lf_store_set_own(lf_store *store, lf_is_own *is_own, const void *context) {
+    store->is_own = is_own;
+    store->own_context = context;
+}
+
+bool lf_store_names_file(const lf_store *store, const char *file) {
+    const lf_table *frames = &store->stacks.frames;
+    uint32_t string = lf_stacks_find_string(&store->stacks, file);
+    for (uint32_t i = LF_MARKER_COUNT; string != LF_NONE && i < frames->rows.count; i++) {
+        const lf_frame_row *frame = lf_table_at(frames, i);
+        if (frame->key.file == string && frame->key.first_line != LF_NATIVE_LINE) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void lf_store_count_spills(lf_store *store, uint64_t before) {
+    if (store->history.spills != before) {
+        store->counters.lost[LF_LOSS_MEMORY_LIMIT] += store->history.spills - before;
+        lf_watches_spoil(store);
+    }
 }
 
 lf_time lf_store_watermark(const lf_store *store) {
@@ -92,14 +124,18 @@ uint32_t lf_store_intern_thread(lf_store *store, lf_thread_id id) {
     }
     lf_store_thread(store, index)->first = LF_FOREVER;
     if (id.id != LF_NO_THREAD) {
-        lf_array_append(&store->live, &index, 1);
+        lf_array_append(&store->live, &(lf_live_thread){index, id.pid}, 1);
     }
     return index;
 }
 
+uint32_t lf_store_intern_exited(lf_store *store, lf_thread_id id, uint64_t exit_number) {
+    return lf_table_intern(&store->threads, &(thread_key){id, exit_number});
+}
+
 uint32_t lf_store_other(const lf_store *store, uint32_t pid) {
     uint32_t index = lf_store_find_thread(store, (lf_thread_id){pid, LF_NO_THREAD});
-    return index == LF_NONE ? LF_OTHER : index;
+    return index == LF_NONE || lf_store_thread(store, index)->forgotten ? LF_OTHER : index;
 }
 
 const char *lf_store_thread_name(const lf_store *store, uint32_t index) {
@@ -110,7 +146,7 @@ const char *lf_store_thread_name(const lf_store *store, uint32_t index) {
 lf_thread_row lf_store_thread_row(const lf_store *store, uint32_t index, lf_time skew) {
     const lf_thread_entry *thread = lf_store_thread(store, index);
     return (lf_thread_row){
-        .pid = thread->id.pid,
+        .pid = lf_store_pid_of(store, index),
         .id = thread->id.id,
         .name = lf_store_thread_name(store, index),
         .since = thread->since + skew,
@@ -125,8 +161,7 @@ void lf_store_visit_open(const lf_store *store, lf_time from, lf_time to, lf_sin
     for (uint32_t i = 0; i < store->live.count; i++) {
         const lf_thread_entry *thread = lf_store_thread(store, lf_store_live(store, i));
         if (thread->parked) {
-            lf_span span = {thread->span.key, thread->span.start, store->watermark};
-            lf_span_visit(&span, from, to, sink);
+            lf_span_visit(&thread->span, from, to, sink);
         }
     }
 }

@@ -78,11 +78,11 @@ bool lf_store_names_file(const lf_store *store, const char *file);
 
 /* Passes on the history as batches for `lf_store_ingest` of another store, which may have data of
  * its own, and may take other batches in between. They hold the weights, the timeline, the
- * counters and the findings, all as over; and no live state: each process must tell the other store
- * of its threads, spans and groups anew. The newest data goes first, so it may be cut short.
- * A batch has about `size` bytes, and one stack more at most. `take` returns false to stop, and
- * must not call this store. LF_NO_MEMORY: `budget` had no room for a batch. LF_SYSTEM: it was
- * stopped. */
+ * counters and the findings that are over; and no live state: each process must tell the other
+ * store of its threads, spans, groups and findings anew. So end the processes that will not. The
+ * newest data goes first, so it may be cut short. A batch has about `size` bytes, and one stack
+ * more at most. `take` returns false to stop, and must not call this store. LF_NO_MEMORY: `budget`
+ * had no room for a batch. LF_SYSTEM: it was stopped. */
 typedef bool lf_batch_taker(void *context, lf_bytes batch);
 lf_status lf_store_replay(lf_store *store, size_t size, lf_budget *budget, lf_batch_taker *take,
                           void *context);

@@ -152,7 +152,8 @@ static bool add_threads(draft *self, uint64_t seen, lf_time skew) {
     bool whole = true;
     for (uint32_t i = 0; i < store->live.count; i++) {
         const lf_thread_entry *thread = lf_store_thread(store, lf_store_live(store, i));
-        if (thread->listed && thread->changed > seen) {
+        if (thread->listed && thread->changed > seen &&
+            lf_pid_passes(self->view->watch.filter.pid, thread->id.pid)) {
             lf_thread_row row = lf_store_thread_row(store, lf_store_live(store, i), skew);
             whole &= define_or_overflow(self, &row.stack);
             add(self, &self->update->threads, &row);
@@ -161,13 +162,17 @@ static bool add_threads(draft *self, uint64_t seen, lf_time skew) {
     return whole;
 }
 
+static bool is_news(const lf_view *view, const lf_group *group, uint64_t seen) {
+    return group->changed > seen && lf_pid_passes(view->watch.filter.pid, group->shown.pid);
+}
+
 static bool add_groups(draft *self, uint64_t seen, lf_time skew) {
     const lf_groups *groups = &self->view->watch.store->groups;
     lf_array *rows = &self->update->groups;
     lf_cull cull = {0};
     size_t count = 0;
     for (uint32_t i = 0; i < groups->rows.rows.count; i++) {
-        if (lf_groups_at(groups, i)->changed > seen) {
+        if (is_news(self->view, lf_groups_at(groups, i), seen)) {
             lf_cull_count(&cull, lf_group_size(&lf_groups_at(groups, i)->shown));
             count++;
         }
@@ -177,7 +182,8 @@ static bool add_groups(draft *self, uint64_t seen, lf_time skew) {
     lf_cull_aim(&cull, whole ? 0 : count - most);
     for (uint32_t i = 0; i < groups->rows.rows.count; i++) {
         lf_group_row row = lf_groups_at(groups, i)->shown;
-        if (lf_groups_at(groups, i)->changed > seen && !lf_cull_drops(&cull, lf_group_size(&row))) {
+        if (is_news(self->view, lf_groups_at(groups, i), seen) &&
+            !lf_cull_drops(&cull, lf_group_size(&row))) {
             row.since += skew;
             add(self, rows, &row);
             self->room -= GROUP_COST;
@@ -187,21 +193,27 @@ static bool add_groups(draft *self, uint64_t seen, lf_time skew) {
     for (uint32_t i = 0; i < rows->count; i++) {
         whole &= define_or_overflow(self, &((lf_group_row *)lf_array_at(rows, i))->stack);
     }
-    self->update->task_totals = lf_groups_totals(groups);
+    self->update->task_totals = lf_groups_totals(groups, self->view->watch.filter.pid);
     return whole;
 }
 
 static size_t cost_of(const draft *self, const lf_finding *finding) {
-    size_t cost = FINDING_COST + strlen(finding->summary);
+    size_t cost = FINDING_COST + strlen(finding->summary) +
+                  strlen(lf_stacks_text(self->stacks, finding->operation));
     for (uint32_t i = 0; i < finding->shown.member_count; i++) {
         cost += MEMBER_COST + strlen(lf_stacks_text(self->stacks, finding->cycle[i].name));
     }
     return cost;
 }
 
+static bool is_wanted(const lf_view *view, const lf_finding *finding) {
+    return lf_pid_passes(view->watch.filter.pid, finding->shown.pid);
+}
+
 static bool is_shown(const lf_view *view, const lf_finding *finding) {
-    return finding->shown.id >=
-           view->first_finding[lf_finding_claim(finding, view->snapshot_rounds)];
+    return is_wanted(view, finding) &&
+           finding->shown.id >=
+               view->first_finding[lf_finding_claim(finding, view->snapshot_rounds)];
 }
 
 /* Takes the room for their rows. A snapshot decides here which are shown. */
@@ -234,7 +246,7 @@ static bool admit_findings(draft *self, uint64_t seen) {
 
 static void add_finding(draft *self, const lf_finding *finding, lf_time skew) {
     lf_update *update = self->update;
-    lf_finding_row row = lf_finding_shown(finding, skew);
+    lf_finding_row row = lf_finding_shown(self->stacks, finding, skew);
     row.first_member = update->members.count;
     for (uint32_t i = 0; i < row.member_count; i++) {
         lf_member_row member = lf_member_shown(self->stacks, &finding->cycle[i]);
@@ -270,7 +282,7 @@ static bool add_findings(draft *self, uint64_t seen, lf_time skew) {
     for (uint32_t i = 0; i < findings->rows.count; i++) {
         const lf_finding *finding = lf_findings_at(findings, i);
         if (!is_shown(self->view, finding)) {
-            update->findings_dropped++;
+            update->findings_dropped += is_wanted(self->view, finding);
             continue;
         }
         if (finding->shown.id < update->first_finding) {
@@ -316,7 +328,7 @@ static bool make_snapshot(lf_view *view, size_t room, lf_time skew, lf_update *u
 
     watch->spoiled = false;
     watch->from = lf_window_start(store, view->last);
-    watch->settled = view->snapshot_at = store->watermark;
+    view->snapshot_at = store->watermark;
     view->gained = view->hidden = 0;
     lf_window window = {store, &watch->filter, watch->from, INT64_MAX};
     uint32_t stack = lf_filter_weigh(&watch->filter, &store->stacks, lf_window_source(&window));
@@ -351,7 +363,6 @@ static void hand_over(lf_array *from, lf_array *to) {
 
 static bool make_delta(lf_view *view, size_t room, lf_time skew, lf_update *update) {
     lf_watch *watch = &view->watch;
-    lf_watch_settle(watch);
     lf_watch_slide(watch, lf_window_start(watch->store, view->last));
     draft self;
     if (watch->spoiled || hides_too_much(view) || !start_draft(&self, view, room, update)) {
@@ -363,13 +374,13 @@ static bool make_delta(lf_view *view, size_t room, lf_time skew, lf_update *upda
     for (uint32_t i = 0; whole && i < watch->tally.rows.count; i++) {
         const lf_tally_row *row = lf_table_at(&watch->tally, i);
         lf_time change = row->weights[0];
-        bool merged = has_bit(&view->merged, row->stack);
+        bool merged = has_bit(&view->merged, row->key.stack);
         lf_time_add(&view->gained, lf_time_max(change, 0));
         lf_time_add(&view->hidden, merged ? lf_time_max(change, 0) : 0);
-        if (merged || row->stack == LF_OVERFLOW) {
+        if (merged || row->key.stack == LF_OVERFLOW) {
             lf_time_add(&overflow, change);
         } else {
-            whole = add_change(&self, row->stack, change);
+            whole = add_change(&self, row->key.stack, change);
         }
     }
     add_change(&self, LF_OVERFLOW, overflow);

@@ -8,8 +8,7 @@ void lf_watch_open(lf_watch *watch, lf_store *store, const lf_query *query, lf_b
         .store = store,
         .from = store->watermark,
         .until = LF_FOREVER,
-        .settled = store->watermark,
-        .tally = lf_table_of(budget, row_size, 2 * sizeof(uint32_t)),
+        .tally = lf_table_of(budget, row_size, is_view ? offsetof(lf_key, labels) : sizeof(lf_key)),
         .is_view = is_view,
         .spoiled = is_view,
         .exited = lf_array_of(budget, sizeof(lf_gone)),
@@ -41,11 +40,10 @@ static bool is_full(const lf_watch *watch, const lf_array *array) {
     return (size_t)array->count * array->item_size >= share;
 }
 
-static bool tally(lf_watch *watch, uint32_t stack, uint32_t thread, lf_weights weights) {
-    uint32_t key[] = {stack, thread};
-    uint32_t index = lf_table_find(&watch->tally, key);
+static bool tally(lf_watch *watch, lf_key key, lf_weights weights) {
+    uint32_t index = lf_table_find(&watch->tally, &key);
     if (index == LF_NO_ROW && !is_full(watch, &watch->tally.rows)) {
-        index = lf_table_add(&watch->tally, key);
+        index = lf_table_add(&watch->tally, &key);
     }
     if (index != LF_NO_ROW) {
         lf_tally_row *row = lf_table_at(&watch->tally, index);
@@ -58,14 +56,16 @@ static bool tally(lf_watch *watch, uint32_t stack, uint32_t thread, lf_weights w
  * put on [other] has passed already. */
 static bool recording_keeps(const lf_watch *watch, uint32_t thread) {
     return lf_store_thread(watch->store, thread)->id.id == LF_NO_THREAD ||
-           lf_filter_passes(&watch->filter, watch->store, thread);
+           lf_filter_passes_thread(&watch->filter, watch->store, thread);
 }
 
-static lf_sample row_at(const lf_watch *watch, uint32_t index) {
+static lf_key key_at(const lf_watch *watch, uint32_t index) {
+    return ((lf_tally_row *)lf_table_at(&watch->tally, index))->key;
+}
+
+static lf_weights weights_at(const lf_watch *watch, uint32_t index) {
     const lf_tally_row *row = lf_table_at(&watch->tally, index);
-    return (lf_sample){row->stack, row->thread,
-                       lf_weights_unpack(row->weights, lf_modes_of(watch->filter.mode)), LF_NONE,
-                       LF_STATE_COUNT};
+    return lf_weights_unpack(row->weights, lf_modes_of(watch->filter.mode));
 }
 
 /* Rebuilds a recording's tally in place. Forgotten threads go to [other], and with `all_dead` so
@@ -74,28 +74,29 @@ static void shrink(lf_watch *watch, bool all_dead, uint32_t drop) {
     uint32_t count = watch->tally.rows.count;
     lf_cull cull = {0};
     for (uint32_t i = 0; i < count; i++) {
-        lf_cull_count(&cull, lf_weight(row_at(watch, i).weights, watch->filter.mode));
+        lf_cull_count(&cull, lf_weight(weights_at(watch, i), watch->filter.mode));
     }
     lf_cull_aim(&cull, drop);
     lf_table_clear(&watch->tally);
     for (uint32_t i = 0; i < count; i++) {
-        lf_sample row = row_at(watch, i);
-        const lf_thread_entry *thread = lf_store_thread(watch->store, row.thread);
+        lf_key key = key_at(watch, i);
+        lf_weights weights = weights_at(watch, i);
+        const lf_thread_entry *thread = lf_store_thread(watch->store, key.thread);
         bool anonymous = thread->forgotten || (all_dead && thread->exit_number);
-        bool dropped = lf_cull_drops(&cull, lf_weight(row.weights, watch->filter.mode));
-        bool kept = recording_keeps(watch, row.thread);
+        bool dropped = lf_cull_drops(&cull, lf_weight(weights, watch->filter.mode));
+        bool kept = recording_keeps(watch, key.thread);
         if (anonymous && !kept) {
             continue;
         }
-        uint32_t owner = anonymous ? lf_store_other(watch->store, thread->id.pid) : row.thread;
-        if ((dropped || !tally(watch, row.stack, owner, row.weights)) && kept) {
-            lf_weights_add(&watch->spill, row.weights);
+        key.thread = anonymous ? lf_store_other(watch->store, thread->id.pid) : key.thread;
+        if ((dropped || !tally(watch, key, weights)) && kept) {
+            lf_weights_add(&watch->spill, weights);
         }
     }
 }
 
-static void record(lf_watch *watch, uint32_t stack, uint32_t thread, lf_weights weights) {
-    if (tally(watch, stack, thread, weights)) {
+static void record(lf_watch *watch, lf_key key, lf_weights weights) {
+    if (tally(watch, key, weights)) {
         return;
     }
     uint32_t full = watch->tally.rows.count;
@@ -103,7 +104,7 @@ static void record(lf_watch *watch, uint32_t stack, uint32_t thread, lf_weights 
     if (watch->tally.rows.count > full - full / 4) {
         shrink(watch, true, full / 2);
     }
-    if (!tally(watch, stack, thread, weights) && recording_keeps(watch, thread)) {
+    if (!tally(watch, key, weights) && recording_keeps(watch, key.thread)) {
         lf_weights_add(&watch->spill, weights);
     }
 }
@@ -112,31 +113,30 @@ static void change_view(lf_watch *watch, uint32_t stack, lf_weights weights, int
     lf_weights change = {{0}};
     change.of[watch->filter.mode] = sign * weights.of[watch->filter.mode];
     stack = lf_stacks_shown(&watch->store->stacks, stack, watch->filter.lines);
-    if (!watch->spoiled && change.of[watch->filter.mode] && !tally(watch, stack, 0, change)) {
+    if (!watch->spoiled && change.of[watch->filter.mode] &&
+        !tally(watch, (lf_key){.stack = stack}, change)) {
         lf_watch_spoil(watch);
     }
 }
 
 static void take(void *context, lf_key key, lf_weights weights) {
     lf_watch *watch = context;
-    if (!lf_filter_passes_state(&watch->filter, key)) {
+    if (watch->spoiled || !lf_weight(weights, watch->filter.mode) ||
+        !lf_filter_passes_rest(&watch->filter, watch->store, key)) {
         return;
     }
-    bool passes = lf_filter_passes(&watch->filter, watch->store, key.thread);
+    bool passes = lf_filter_passes_thread(&watch->filter, watch->store, key.thread);
     if (watch->is_view) {
         change_view(watch, key.stack, weights, passes);
-        return;
-    }
-    bool is_other = lf_store_thread(watch->store, key.thread)->id.id == LF_NO_THREAD;
-    if ((passes || !is_other) && lf_weight(weights, watch->filter.mode)) {
-        record(watch, lf_stacks_shown(&watch->store->stacks, key.stack, watch->filter.lines),
-               key.thread, weights);
+    } else if (passes || lf_store_thread(watch->store, key.thread)->id.id != LF_NO_THREAD) {
+        key.stack = lf_stacks_shown(&watch->store->stacks, key.stack, watch->filter.lines);
+        record(watch, lf_filter_split(&watch->filter, key), weights);
     }
 }
 
-void lf_watch_settle(lf_watch *watch) {
-    lf_store_visit_open(watch->store, watch->settled, watch->until, (lf_sink){take, watch});
-    watch->settled = watch->store->watermark;
+/* A view is of the history, which has nothing from before a reset. */
+static lf_time start_of(const lf_watch *watch) {
+    return watch->is_view ? lf_time_max(watch->from, watch->store->reset_at) : watch->from;
 }
 
 static void take_back(void *context, lf_key key, lf_weights weights) {
@@ -156,9 +156,8 @@ void lf_watch_slide(lf_watch *watch, lf_time from) {
 static void pour_recording(const void *context, lf_sink sink) {
     const lf_watch *watch = context;
     for (uint32_t i = 0; i < watch->tally.rows.count; i++) {
-        lf_sample row = row_at(watch, i);
-        if (recording_keeps(watch, row.thread)) {
-            sink.take(sink.context, lf_stateless_key(row.stack, row.thread), row.weights);
+        if (recording_keeps(watch, key_at(watch, i).thread)) {
+            sink.take(sink.context, key_at(watch, i), weights_at(watch, i));
         }
     }
     sink.take(sink.context, lf_stateless_key(LF_OVERFLOW, LF_OTHER), watch->spill);
@@ -168,11 +167,11 @@ lf_source lf_watch_source(const lf_watch *watch) {
     return (lf_source){pour_recording, watch};
 }
 
-void lf_watches_sample(lf_store *store, lf_time time, const lf_entry *entry) {
+void lf_watches_sample(lf_store *store, lf_time time, lf_time end, const lf_entry *entry) {
     for (lf_watch *watch = store->watches; watch; watch = watch->next) {
         /* Task time comes in lumps, which a date near a recording's end must not shut out. */
-        bool by_batch = entry->key.of_tasks && !watch->is_view;
-        if (by_batch || (time >= watch->from && time <= watch->until)) {
+        bool by_batch = entry->key.of_tasks && !watch->is_view && end >= watch->from;
+        if (by_batch || (time >= start_of(watch) && time <= watch->until)) {
             take(watch, entry->key, lf_entry_weights(entry));
         }
     }
@@ -180,13 +179,13 @@ void lf_watches_sample(lf_store *store, lf_time time, const lf_entry *entry) {
 
 void lf_watches_span(lf_store *store, const lf_span *span) {
     for (lf_watch *watch = store->watches; watch; watch = watch->next) {
-        lf_span_visit(span, watch->settled, watch->until, (lf_sink){take, watch});
+        lf_span_visit(span, start_of(watch), watch->until, (lf_sink){take, watch});
     }
 }
 
 /* Only a view that was shown a row is told that it has gone, so the list is bounded. */
 static void note_gone(lf_watch *watch, lf_array *list, uint64_t listed, lf_gone gone) {
-    bool shown = listed && listed <= watch->batches;
+    bool shown = listed && listed <= watch->batches && lf_pid_passes(watch->filter.pid, gone.pid);
     if (shown && !watch->spoiled && !lf_array_append(list, &gone, 1)) {
         lf_watch_spoil(watch);
     }
@@ -213,7 +212,8 @@ typedef struct {
 
 static void cross(void *context, lf_key key, lf_weights weights) {
     const crossing *self = context;
-    if (key.thread == self->thread && lf_filter_passes_state(&self->watch->filter, key)) {
+    if (key.thread == self->thread &&
+        lf_filter_passes_rest(&self->watch->filter, self->watch->store, key)) {
         change_view(self->watch, key.stack, weights, self->sign);
     }
 }
@@ -225,9 +225,10 @@ void lf_watches_rename(lf_store *store, uint32_t thread, uint32_t name) {
     uint32_t old_name = entry->name;
     for (lf_watch *watch = store->watches; watch; watch = watch->next) {
         entry->name = old_name;
-        int before = lf_filter_passes(&watch->filter, store, thread);
+        int before = lf_filter_passes_thread(&watch->filter, store, thread);
         entry->name = name;
-        crossing self = {watch, thread, lf_filter_passes(&watch->filter, store, thread) - before};
+        crossing self = {watch, thread,
+                         lf_filter_passes_thread(&watch->filter, store, thread) - before};
         if (!watch->is_view || !self.sign || entry->first == LF_FOREVER) {
             continue;
         }
@@ -238,19 +239,37 @@ void lf_watches_rename(lf_store *store, uint32_t thread, uint32_t name) {
         lf_time from = lf_time_max(watch->from, lf_history_floor(&store->history, entry->first));
         lf_history_visit(&store->history, from, INT64_MAX, (lf_sink){cross, &self});
         if (entry->parked) {
-            lf_span counted = {entry->span.key, entry->span.start, watch->settled};
-            lf_span_visit(&counted, from, INT64_MAX, (lf_sink){cross, &self});
+            lf_span_visit(&entry->span, from, INT64_MAX, (lf_sink){cross, &self});
         }
     }
     entry->name = name;
 }
 
-void lf_watches_forget(lf_store *store, uint32_t thread) {
-    const lf_thread_entry *entry = lf_store_thread(store, thread);
+static bool shows(const lf_watch *watch, uint32_t thread) {
+    return lf_pid_passes(watch->filter.pid, lf_store_pid_of(watch->store, thread)) &&
+           lf_filter_passes_thread(&watch->filter, watch->store, thread);
+}
+
+void lf_watches_forget(lf_store *store, uint32_t thread, uint32_t heir) {
     for (lf_watch *watch = store->watches; watch; watch = watch->next) {
-        if (watch->is_view && entry->last >= watch->from &&
-            lf_filter_passes(&watch->filter, store, thread) !=
-                lf_filter_passes(&watch->filter, store, LF_OTHER)) {
+        if (watch->is_view && lf_store_thread(store, thread)->last >= watch->from &&
+            shows(watch, thread) != shows(watch, heir)) {
+            lf_watch_spoil(watch);
+        }
+    }
+}
+
+void lf_watches_disown(lf_store *store) {
+    for (lf_watch *watch = store->watches; watch; watch = watch->next) {
+        if (watch->is_view && watch->filter.pid) {
+            lf_watch_spoil(watch);
+        }
+    }
+}
+
+void lf_watches_relabel(lf_store *store) {
+    for (lf_watch *watch = store->watches; watch; watch = watch->next) {
+        if (watch->is_view && watch->filter.by_label) {
             lf_watch_spoil(watch);
         }
     }

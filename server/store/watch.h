@@ -2,8 +2,9 @@
  * Inside the store; server thread only.
  *
  * A view's tally is the change since its last update, by stack. When that can no longer be known
- * the view is spoiled, and starts again from a snapshot. A recording's tally is by stack and
- * thread; it is never spoiled, so it keeps its stacks alive and gives up detail when it must. */
+ * the view is spoiled, and starts again from a snapshot. A recording's tally is by all that its
+ * profile keeps apart; it is never spoiled, so it keeps its stacks alive and gives up detail when
+ * it must. */
 #ifndef LF_STORE_WATCH_H
 #define LF_STORE_WATCH_H
 
@@ -12,8 +13,7 @@
 
 typedef struct {
     lf_row row;
-    uint32_t stack;
-    uint32_t thread;
+    lf_key key;        /* a view's rows are keyed by the first half */
     lf_time weights[]; /* of the filter's modes */
 } lf_tally_row;
 
@@ -23,7 +23,6 @@ typedef struct lf_watch {
     lf_filter filter;
     lf_time from; /* earlier weights are not wanted; for a view, a bound that folding respects */
     lf_time until;
-    lf_time settled; /* open spans are counted up to here */
     lf_table tally;
     lf_weights spill; /* of [overflow] on LF_OTHER */
 
@@ -40,9 +39,6 @@ void lf_watch_open(lf_watch *watch, lf_store *store, const lf_query *query, lf_b
 void lf_watch_close(lf_watch *watch);
 void lf_watch_spoil(lf_watch *watch);
 
-/* Counts the open spans up to the watermark. */
-void lf_watch_settle(lf_watch *watch);
-
 /* Takes the time before `from` out of a view. */
 void lf_watch_slide(lf_watch *watch, lf_time from);
 
@@ -51,16 +47,26 @@ lf_source lf_watch_source(const lf_watch *watch);
 
 /* --- What the store tells them --- */
 
-void lf_watches_sample(lf_store *store, lf_time time, const lf_entry *entry);
+/* `end` is that of the sample's batch. */
+void lf_watches_sample(lf_store *store, lf_time time, lf_time end, const lf_entry *entry);
+
+/* The part that an open span has just grown by. */
 void lf_watches_span(lf_store *store, const lf_span *span);
+
 void lf_watches_exit(lf_store *store, uint32_t thread);
 void lf_watches_group_gone(lf_store *store, const lf_group *group);
 
 /* Renames the thread, and moves its time into or out of the views that filter by name. */
 void lf_watches_rename(lf_store *store, uint32_t thread, uint32_t name);
 
-/* Before a thread's weights go to [other]. */
-void lf_watches_forget(lf_store *store, uint32_t thread);
+/* Before a thread's weights go to the [other] that is its `heir`. */
+void lf_watches_forget(lf_store *store, uint32_t thread, uint32_t heir);
+
+/* Before LF_OTHER ceases to be known as the sole process's. */
+void lf_watches_disown(lf_store *store);
+
+/* Before the history's labels change. */
+void lf_watches_relabel(lf_store *store);
 
 /* Spoils every view. */
 void lf_watches_spoil(lf_store *store);

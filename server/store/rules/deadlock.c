@@ -52,12 +52,13 @@ static bool append(char *summary, const char *joint, const char *text, size_t sp
            snprintf(summary + size, LF_SUMMARY_SIZE - size, "%s%s", joint, text) >= 0;
 }
 
-static void word(const lf_stacks *stacks, const lf_deadlock *deadlock, bool certain,
-                 char *summary) {
+static void word(const lf_store *store, const lf_deadlock *deadlock, bool certain, char *summary) {
+    const lf_stacks *stacks = &store->stacks;
     char rest[56] = "";
     uint32_t count = deadlock->count;
     uint32_t told = 0;
-    append(summary, "", certain ? "Deadlock" : "Likely deadlock", 0);
+    append(summary, certain ? "Deadlock" : "Likely deadlock",
+           lf_words_for_process(store, deadlock->pid).text, 0);
     for (; told < count && told < MOST_TOLD; told++) {
         const char *joint = !told ? ": " : told + 1 < count ? ", " : ", and ";
         if (!append(summary, joint, tell_of(stacks, deadlock, told).text,
@@ -74,9 +75,8 @@ static void word(const lf_stacks *stacks, const lf_deadlock *deadlock, bool cert
 
 static void report(lf_store *store, lf_deadlock *deadlock) {
     lf_finding finding = {
-        .shown = {.kind = "deadlock",
-                  .start = deadlock->start,
-                  .duration = store->watermark - deadlock->start,
+        .shown = {.start = deadlock->start,
+                  .duration = deadlock->until - deadlock->start,
                   .pid = deadlock->pid,
                   .thread = deadlock->members[0].thread,
                   .stack = deadlock->members[0].stack,
@@ -84,17 +84,19 @@ static void report(lf_store *store, lf_deadlock *deadlock) {
                   .has_cycle = true,
                   .certain = true,
                   .member_count = (uint8_t)deadlock->count},
+        .kind = LF_FINDING_DEADLOCK,
         .subject = deadlock->id,
         .cycle = deadlock->members,
     };
     for (uint32_t i = 0; i < deadlock->count; i++) {
         finding.shown.certain &= deadlock->members[i].bond != LF_BOND_UNOWNED_LOCK;
     }
-    word(&store->stacks, deadlock, finding.shown.certain, finding.summary);
+    word(store, deadlock, finding.shown.certain, finding.summary);
     lf_findings_report(store, &finding);
 }
 
-void lf_rule_deadlock(lf_store *store) {
+void lf_rule_deadlock(lf_store *store, const uint32_t *pid) {
+    (void)pid; /* they are all of the batch in hand */
     for (uint32_t i = 0; i < store->deadlocks.count; i++) {
         report(store, lf_array_at(&store->deadlocks, i));
     }

@@ -15,6 +15,6 @@ static void word(const lf_step_facts *facts, char summary[LF_SUMMARY_SIZE]) {
              others, lf_words_for_doing(facts->stacks, facts->place).text);
 }
 
-void lf_rule_gil_held(lf_store *store) {
-    lf_rules_report_steps(store, LF_STEP_GIL, "gil_held", word);
+void lf_rule_gil_held(lf_store *store, const uint32_t *pid) {
+    lf_rules_report_steps(store, pid, LF_STEP_GIL, LF_FINDING_GIL_HELD, word);
 }

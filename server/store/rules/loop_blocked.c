@@ -9,6 +9,6 @@ static void word(const lf_step_facts *facts, char summary[LF_SUMMARY_SIZE]) {
              lf_words_for_doing(facts->stacks, facts->place).text);
 }
 
-void lf_rule_loop_blocked(lf_store *store) {
-    lf_rules_report_steps(store, LF_STEP_LOOP, "loop_blocked", word);
+void lf_rule_loop_blocked(lf_store *store, const uint32_t *pid) {
+    lf_rules_report_steps(store, pid, LF_STEP_LOOP, LF_FINDING_LOOP_BLOCKED, word);
 }

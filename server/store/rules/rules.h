@@ -1,25 +1,34 @@
 /* The rules that make findings. Inside the store; server thread only.
  *
  * A rule is one function in a file of its own, named in the table of rules.c. It keeps no state.
- * After each batch it looks at the store, and calls `lf_findings_report` for all that is wrong now
- * or has just ended. */
+ * After each batch it looks at that process (with a `pid` of NULL, at all), and calls
+ * `lf_findings_report` for all that is wrong there now or has just ended. */
 #ifndef LF_STORE_RULES_RULES_H
 #define LF_STORE_RULES_RULES_H
 
 #include "store/state.h"
 
-void lf_rules_apply(lf_store *store);
+void lf_rules_apply(lf_store *store, const uint32_t *pid);
 
-void lf_rule_loop_blocked(lf_store *store);
-void lf_rule_gil_held(lf_store *store);
-void lf_rule_stuck(lf_store *store);
-void lf_rule_deadlock(lf_store *store);
+void lf_rule_loop_blocked(lf_store *store, const uint32_t *pid);
+void lf_rule_gil_held(lf_store *store, const uint32_t *pid);
+void lf_rule_stuck(lf_store *store, const uint32_t *pid);
+void lf_rule_deadlock(lf_store *store, const uint32_t *pid);
+
+/* This one needs no more than its record, so it is called as that is read. The record makes sense,
+ * and its `stack` is the store's id or LF_NONE. */
+void lf_rule_slow_operation(lf_store *store, uint32_t pid, const lf_record_slow_call *call,
+                            lf_bytes name);
 
 /* --- Parts of a summary, as valid UTF-8. Long names are cut, so that the sentence is not. --- */
 
 typedef struct {
     char text[64];
 } lf_thread_words;
+
+typedef struct {
+    char text[24];
+} lf_process_words;
 
 typedef struct {
     char text[28];
@@ -36,6 +45,15 @@ typedef struct {
 /* "MainThread", or "thread 4242" for an empty name. */
 lf_thread_words lf_words_for_thread(const char *name, uint32_t id);
 
+/* " in process 4242"; empty if there is no other. */
+lf_process_words lf_words_for_process(const lf_store *store, uint32_t pid);
+
+/* The two together. */
+lf_thread_words lf_words_for_thread_in(const lf_store *store, const char *name, lf_thread_id id);
+
+/* "waiting for the GIL". */
+const char *lf_word_for_doing(lf_doing doing);
+
 /* "0.20 s". */
 lf_duration_words lf_words_for_duration(lf_time duration);
 
@@ -43,6 +61,9 @@ lf_duration_words lf_words_for_duration(lf_time duration);
  * ends as one of `plumbing` (NULL, or a list that ends with it) give way to any other. */
 lf_frame_words lf_words_for_line(const lf_stacks *stacks, uint32_t stack,
                                  const char *const *plumbing);
+
+/* Likewise, of the innermost frame of the user's own code. */
+lf_frame_words lf_words_for_own_line(const lf_store *store, uint32_t stack);
 
 /* Plumbing: the line that matters is the one that has the pattern. */
 extern const char *const lf_regex_wrappers[];
@@ -68,8 +89,7 @@ typedef struct {
 
 typedef void lf_step_wording(const lf_step_facts *facts, char summary[LF_SUMMARY_SIZE]);
 
-/* `name` is the findings' kind, and static. */
-void lf_rules_report_steps(lf_store *store, lf_step_kind kind, const char *name,
-                           lf_step_wording *word);
+void lf_rules_report_steps(lf_store *store, const uint32_t *pid, lf_step_kind kind,
+                           lf_finding_kind as, lf_step_wording *word);
 
 #endif

@@ -17,7 +17,7 @@ static void word_regex(const lf_step_facts *facts, char summary[LF_SUMMARY_SIZE]
         lf_words_for_line(facts->stacks, facts->place.stack, lf_regex_wrappers).text);
 }
 
-void lf_rule_stuck(lf_store *store) {
-    lf_rules_report_steps(store, LF_STEP_SPIN, "stuck", word_spin);
-    lf_rules_report_steps(store, LF_STEP_REGEX, "stuck", word_regex);
+void lf_rule_stuck(lf_store *store, const uint32_t *pid) {
+    lf_rules_report_steps(store, pid, LF_STEP_SPIN, LF_FINDING_STUCK, word_spin);
+    lf_rules_report_steps(store, pid, LF_STEP_REGEX, LF_FINDING_STUCK, word_regex);
 }

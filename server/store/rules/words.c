@@ -13,6 +13,24 @@ lf_thread_words lf_words_for_thread(const char *name, uint32_t id) {
     return words;
 }
 
+lf_process_words lf_words_for_process(const lf_store *store, uint32_t pid) {
+    lf_process_words words = {""};
+    if (store->processes.rows.count > 1) {
+        snprintf(words.text, sizeof words.text, " in process %" PRIu32, pid);
+    }
+    return words;
+}
+
+lf_thread_words lf_words_for_thread_in(const lf_store *store, const char *name, lf_thread_id id) {
+    lf_process_words process = lf_words_for_process(store, id.pid);
+    size_t more = strlen(process.text);
+    lf_thread_words whole = lf_words_for_thread(name, id.id);
+    lf_thread_words words;
+    size_t size = lf_utf8_clean(words.text, sizeof words.text - more, lf_bytes_of(whole.text));
+    memcpy(words.text + size, process.text, more + 1);
+    return words;
+}
+
 lf_duration_words lf_words_for_duration(lf_time duration) {
     /* In integers, since "%f" follows the locale. Under 0.1 s, two decimals say too little. */
     bool is_brief = duration < 100 * LF_MILLISECOND;
@@ -107,6 +125,17 @@ lf_frame_words lf_words_for_line(const lf_stacks *stacks, uint32_t stack,
     return words_for_frame(stacks, innermost_python(stacks, stack, plumbing));
 }
 
+lf_frame_words lf_words_for_own_line(const lf_store *store, uint32_t stack) {
+    const lf_stacks *stacks = &store->stacks;
+    for (; store->is_own && stack != LF_NONE; stack = lf_stacks_node(stacks, stack)->parent) {
+        lf_frame frame = frame_of(stacks, stack);
+        if (is_python(frame) && store->is_own(store->own_context, frame.file)) {
+            return words_for_frame(stacks, stack);
+        }
+    }
+    return words_for_frame(stacks, LF_NONE);
+}
+
 const char *const lf_regex_wrappers[] = {"/re.py", "/re/__init__.py", NULL};
 
 lf_place_words lf_words_for_call(const lf_stacks *stacks, lf_place place) {
@@ -119,15 +148,19 @@ lf_place_words lf_words_for_call(const lf_stacks *stacks, lf_place place) {
     return words;
 }
 
-lf_doing_words lf_words_for_doing(const lf_stacks *stacks, lf_place place) {
+const char *lf_word_for_doing(lf_doing doing) {
     static const char doings[LF_DOINGS][sizeof "waiting for the GIL"] = {
         [LF_COMPUTING] = "computing",
         [LF_WAITING] = "waiting",
         [LF_WAITING_FOR_GIL] = "waiting for the GIL",
     };
+    return doings[doing];
+}
+
+lf_doing_words lf_words_for_doing(const lf_stacks *stacks, lf_place place) {
     lf_doing_words words = {""};
     if (place.stack != LF_NONE) {
-        snprintf(words.text, sizeof words.text, ", %.19s%s", doings[place.doing],
+        snprintf(words.text, sizeof words.text, ", %.19s%s", lf_word_for_doing(place.doing),
                  lf_words_for_call(stacks, place).text);
     }
     return words;

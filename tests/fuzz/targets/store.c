@@ -180,7 +180,7 @@ static void check_query(lf_query query) {
     query.lines = !query.lines;
     REQUIRE(check_profile(ask(query), LF_FORMAT_FOLDED) == total);
     lf_profile *threads = NULL;
-    REQUIRE(lf_store_threads(rig.store, &rig.replies, &threads) == LF_OK);
+    REQUIRE(lf_store_list_threads(rig.store, NULL, 0, 0, &rig.replies, &threads) == LF_OK);
     check_profile(threads, LF_FORMAT_THREADS);
     check_profile(ask_findings(), LF_FORMAT_FINDINGS);
 }

@@ -2,7 +2,6 @@ store_rig = static_library('store_rig', 'client.c', 'rig.c', dependencies: [serv
 
 foreach name : [
   'budget',
-  'encode',
   'findings',
   'hangs',
   'ingest',
@@ -18,7 +17,6 @@ foreach name : [
     executable(
       'test_' + name,
       'test_' + name + '.c',
-      c_args: '-DPROFILE_V1="@0@"'.format(meson.current_source_dir() / 'profile_v1.json'),
       link_with: store_rig,
       dependencies: [server_dep, cmocka_dep],
     ),

@@ -168,14 +168,15 @@ lf_status try_commit(lf_time time) {
 }
 
 lf_status commit_listing(lf_time time, lf_page page, lf_profile **profile) {
-    lf_status status =
-        lf_store_ingest_listing(rig.store, end_batch(time), page, &rig.replies, profile);
+    lf_status status = lf_store_list_tasks(rig.store, (lf_bytes[]){end_batch(time)}, 1, page,
+                                           &rig.replies, profile);
     begin_batch();
     return status;
 }
 
 lf_status commit_dump(lf_time time, lf_profile **profile) {
-    lf_status status = lf_store_ingest_dump(rig.store, end_batch(time), &rig.replies, profile);
+    lf_status status = lf_store_list_threads(rig.store, (lf_bytes[]){end_batch(time)}, 1, 0,
+                                             &rig.replies, profile);
     begin_batch();
     return status;
 }
@@ -251,7 +252,7 @@ const char *encode(lf_profile *profile, lf_format format) {
 
 lf_profile *ask_findings(void) {
     lf_profile *profile = NULL;
-    assert_int_equal(lf_store_findings(rig.store, &rig.replies, &profile), LF_OK);
+    assert_int_equal(lf_store_list_findings(rig.store, 0, &rig.replies, &profile), LF_OK);
     return profile;
 }
 

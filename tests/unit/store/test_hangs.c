@@ -115,7 +115,9 @@ static void a_deadlock_has_its_shape(void **state) {
                                   {2, LF_NO_STACK, LF_BOND_GIL}};
     put_deadlock(5, EPOCH, members, 2);
     commit(EPOCH + 2 * LF_SECOND);
-#define STACK "\"stack\":[{\"function\":\"f\",\"file\":\"app.py\",\"line\":4}]"
+#define STACK                                                                                      \
+    "\"stack\":[{\"function\":\"f\",\"file\":\"app.py\",\"line\":4,\"module\":\"app\",\"own\":"    \
+    "true}]"
     assert_string_equal(
         encode(ask_findings(), LF_FORMAT_FINDINGS),
         "{\"dropped\":0,\"findings\":[{\"id\":1,\"kind\":\"deadlock\",\"pid\":4242,\"thread\":1,"

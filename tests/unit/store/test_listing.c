@@ -19,8 +19,9 @@ static void a_listing_has_its_shape(void **state) {
     put_census(false, 1, 0);
     put_group(8, LF_NO_STACK, 1);
 #define STACK                                                                                      \
-    "\"stack\":[{\"function\":\"main\",\"file\":\"app.py\",\"line\":2},"                           \
-    "{\"function\":\"f1\",\"file\":\"app.py\",\"line\":11}]}"
+    "\"stack\":[{\"function\":\"main\",\"file\":\"app.py\",\"line\":2,\"module\":\"app\",\"own\":" \
+    "true},"                                                                                       \
+    "{\"function\":\"f1\",\"file\":\"app.py\",\"line\":11,\"module\":\"app\",\"own\":true}]}"
 #define SUSPENDED                                                                                  \
     "\"kind\":\"asyncio\",\"state\":\"suspended\",\"since\":1800000000,\"thread\":4242,"           \
     "\"group\":1,\"awaits\":0,"

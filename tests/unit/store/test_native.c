@@ -13,14 +13,17 @@ static void only_native_frames_say_so(void **state) {
     assert_string_equal(folded((lf_query){.lines = true}),
                         "main (app.py:2);inflate (libz.so.1);back (app.py:9) 5\n");
     assert_has(encode(ask((lf_query){0}), LF_FORMAT_JSON),
-               "\"line\":1,\"first_line\":1}," INFLATE ",\"first_line\":0},{\"function\":\"back\","
-               "\"file\":\"app.py\",\"line\":1,\"first_line\":1}]");
+               "\"line\":1,\"first_line\":1,\"module\":\"app\",\"own\":true}," INFLATE
+               ",\"first_line\":0,\"module\":\"\",\"own\":false},{\"function\":\"back\","
+               "\"file\":\"app.py\",\"line\":1,\"first_line\":1,\"module\":\"app\",\"own\":true}]");
 
     lf_stream *stream = lf_stream_new(rig.store, &(lf_query){0}, &rig.replies);
     lf_buffer out = {.budget = &rig.replies};
     assert_int_equal(lf_stream_next(stream, &rig.status, &out), LF_OK);
     lf_buffer_append(&out, "", 1);
-    assert_has(out.data, "\"libz.so.1\",\"line\":0,\"native\":true,\"first_line\":0}");
+    assert_has(
+        out.data,
+        "\"libz.so.1\",\"line\":0,\"native\":true,\"first_line\":0,\"module\":\"\",\"own\":false}");
     lf_buffer_release(&out);
     lf_stream_free(stream);
 }
@@ -38,7 +41,7 @@ static void a_native_frame_has_no_line_and_no_python_twin(void **state) {
 
 static const char *ordinary_list(void) {
     lf_profile *list = NULL;
-    assert_int_equal(lf_store_threads(rig.store, &rig.replies, &list), LF_OK);
+    assert_int_equal(lf_store_list_threads(rig.store, NULL, 0, 0, &rig.replies, &list), LF_OK);
     return encode(list, LF_FORMAT_THREADS);
 }
 
@@ -60,7 +63,8 @@ static void a_dump_is_for_one_reply(void **state) {
         encode(list, LF_FORMAT_THREADS),
         "{\"threads\":[{\"pid\":4242,\"id\":7,\"name\":\"main\",\"state\":\"running\","
         "\"holds_gil\":true,\"since\":1800000001,\"stack\":["
-        "{\"function\":\"main\",\"file\":\"app.py\",\"line\":2}," INFLATE "}]},"
+        "{\"function\":\"main\",\"file\":\"app.py\",\"line\":2,\"module\":\"app\",\"own\":true}"
+        "," INFLATE ",\"module\":\"\",\"own\":false}]},"
         "{\"pid\":4242,\"id\":9,\"name\":\"\",\"state\":\"io_wait\",\"holds_gil\":false,"
         "\"since\":1800000000,\"stack\":[]},"
         "{\"pid\":4242,\"id\":8,\"name\":\"blas\",\"state\":\"io_wait\",\"holds_gil\":false,"
@@ -69,7 +73,8 @@ static void a_dump_is_for_one_reply(void **state) {
     assert_string_equal(ordinary_list(), before);
 
     /* Nor does a batch that is not whole cost the reply. */
-    assert_int_equal(lf_store_ingest_dump(rig.store, lf_bytes_of("cut"), &rig.replies, &list),
+    assert_int_equal(lf_store_list_threads(rig.store, (lf_bytes[]){lf_bytes_of("cut")}, 1, 0,
+                                           &rig.replies, &list),
                      LF_OK);
     assert_string_equal(encode(list, LF_FORMAT_THREADS), before);
     free(before);

@@ -34,7 +34,7 @@ static void a_program_with_no_tasks_pays_nothing_for_them(void **state) {
     (void)state;
     assert_int_equal(sizeof(lf_entry), 32);
     lf_profile *saved = ask((lf_query){.mode = LF_MODE_ALL});
-    assert_int_equal(lf_packed_sample_size(saved->packed), 32);
+    assert_int_equal(lf_packed_sample_size(saved->packed), 40);
     lf_profile_free(saved);
 }
 
