@@ -100,7 +100,11 @@ size_t lf_encoder_read(lf_encoder *encoder, char *out, size_t capacity) {
 static void (*const planners[])(lf_plan *) = {
     [LF_FORMAT_JSON] = lf_plan_json,
     [LF_FORMAT_FOLDED] = lf_plan_folded,
+    [LF_FORMAT_PPROF] = lf_plan_pprof,
+    [LF_FORMAT_SPEEDSCOPE] = lf_plan_speedscope,
     [LF_FORMAT_HTML] = lf_plan_html,
+    [LF_FORMAT_TEXT] = lf_plan_report,
+    [LF_FORMAT_SOURCE] = lf_plan_source,
     [LF_FORMAT_THREADS] = lf_plan_threads,
     [LF_FORMAT_TASKS] = lf_plan_tasks,
     [LF_FORMAT_FINDINGS] = lf_plan_findings,
@@ -122,8 +126,7 @@ lf_encoder *lf_encoder_of(lf_budget *budget, lf_saved *saved, const lf_encoding 
     encoder->cursor.saved = plan->saved = &encoder->saved;
     encoder->piece.budget = plan->budget = budget;
     plan->encoding = *encoding;
-    plan->failed =
-        !planners[encoding->format] || !lf_buffer_extend(&encoder->piece, LF_LARGEST_PIECE);
+    plan->failed = !lf_buffer_extend(&encoder->piece, LF_LARGEST_PIECE);
     if (!plan->failed) {
         planners[encoding->format](plan);
     }

@@ -23,6 +23,7 @@ typedef enum {
     LF_FORMAT_PROCESSES,
     LF_FORMAT_OPERATIONS,
     LF_FORMAT_TIMELINE,
+    LF_FORMAT_SOURCE, /* also needs `profile`, by line */
 } lf_format;
 
 /* Ends with NULL. */

@@ -85,6 +85,7 @@ void lf_plan_lanes(lf_plan *plan);
 void lf_plan_processes(lf_plan *plan);
 void lf_plan_operations(lf_plan *plan);
 void lf_plan_timeline(lf_plan *plan);
+void lf_plan_source(lf_plan *plan);
 
 /* --- Steps that the JSON profile shares with them. Rows are what goes between brackets. --- */
 

@@ -42,6 +42,11 @@ void lf_json_text(lf_buffer *out, const char *utf8);
 /* Writes `[a,b,...]`. */
 void lf_json_row(lf_buffer *out, const int64_t *values, size_t count);
 
+/* JSON has no NaN or infinity. */
+static inline int64_t lf_millionths_of(double value) {
+    return value > 0 && value < 1e12 ? (int64_t)(value * 1e6 + 0.5) : 0;
+}
+
 /* An index on the wire, where there may be none. */
 static inline int64_t lf_json_index(uint32_t index) {
     return index == LF_NONE ? -1 : (int64_t)index;

@@ -9,6 +9,14 @@
 #include "link/process.h"
 #include "operations/operations.h"
 
+/* A file that frames name. */
+typedef struct {
+    const char *file;
+    const char *note; /* why there is no text, or NULL */
+    lf_bytes text;    /* meant to be UTF-8 */
+    bool changed;     /* since the program started */
+} lf_source;
+
 /* Any part may be NULL, if the format has no use for it or the file lacked it. */
 typedef struct lf_saved {
     /* Of this, a file holds pid, python, command, hz, tick_hz, the capture and the losses. Its
@@ -23,6 +31,8 @@ typedef struct lf_saved {
     const lf_operation_table *operations;
     const lf_process_row *processes; /* here their times are Unix too */
     uint32_t process_count;
+
+    const lf_source *source; /* only for LF_FORMAT_SOURCE; no file holds it */
 
     /* Frees all that it points to; NULL if that is borrowed. */
     void (*release)(struct lf_saved *saved);

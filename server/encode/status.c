@@ -2,11 +2,6 @@
 
 #include "encode/json.h"
 
-/* JSON has no NaN or infinity. */
-static int64_t millionths(double value) {
-    return value > 0 && value < 1e12 ? (int64_t)(value * 1e6 + 0.5) : 0;
-}
-
 void lf_encode_status(lf_buffer *out, const lf_server_status *status) {
     lf_clean_text texts[6];
     lf_object lost;
@@ -18,7 +13,7 @@ void lf_encode_status(lf_buffer *out, const lf_server_status *status) {
     lf_object_flag(&object, "sampling", status->sampling);
     lf_object_integer(&object, "hz", status->hz);
     lf_object_millionths(&object, "achieved_hz",
-                         status->sampling ? millionths(status->sampler.achieved_hz) : 0);
+                         status->sampling ? lf_millionths_of(status->sampler.achieved_hz) : 0);
     if (status->stops_at) {
         lf_object_millionths(&object, "stops_at", status->stops_at + lf_clock_skew());
     } else {
@@ -36,7 +31,7 @@ void lf_encode_status(lf_buffer *out, const lf_server_status *status) {
     lf_object_text(&object, "command", lf_json_clean(&texts[3], status->command));
     lf_object_integer(&object, "samples", (int64_t)status->counters.samples);
     lf_object_child(&object, "lost", &lost);
-    lf_object_millionths(&object, "cpu_share", millionths(status->sampler.cpu_share));
+    lf_object_millionths(&object, "cpu_share", lf_millionths_of(status->sampler.cpu_share));
     lf_object_integer(&object, "memory_bytes", (int64_t)status->memory_bytes);
     lf_object_integer(&object, "memory_limit_bytes", (int64_t)status->memory_limit_bytes);
     lf_object_write(&object, out);
