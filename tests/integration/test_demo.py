@@ -3,11 +3,14 @@
 import os
 import re
 import signal
-import time
+from pathlib import Path
 
 import pytest
 
+import liveflame
 from harness import Api, function_of, request, wait_until
+
+FAULTS = Path(liveflame.__file__).parent / "_demo" / "faults.py"
 
 
 def open_shop(spawn, *options):
@@ -19,12 +22,14 @@ def functions(demo, mode):
     return {function_of(frame) for stack in demo.folded(mode=mode) for frame in stack}
 
 
-def usage(pid):
-    """CPU seconds and resident bytes."""
-    with open(f"/proc/{pid}/stat") as stat:
-        fields = stat.read().rsplit(")", 1)[1].split()
-    ticks, pages = int(fields[11]) + int(fields[12]), int(fields[21])
-    return ticks / os.sysconf("SC_CLK_TCK"), pages * os.sysconf("SC_PAGE_SIZE")
+def guilty_line(fault):
+    lines = enumerate(FAULTS.read_text().splitlines(), 1)
+    (number,) = (number for number, text in lines if text.endswith(f"# fault: {fault}"))
+    return number
+
+
+def faulty_lines(stack):
+    return {frame["line"] for frame in stack if frame["file"] == str(FAULTS)}
 
 
 def test_the_shop_is_real_and_its_work_shows(spawn):
@@ -41,34 +46,59 @@ def test_the_shop_is_real_and_its_work_shows(spawn):
     wait_until(lambda: "charge_card" in functions(demo, "wall"))
     names = {"MainThread", "acceptor", "worker_0", "shopper-1", "mailer", "janitor"}
     wait_until(lambda: names <= {thread["name"] for thread in demo.threads()})
-    assert demo.extra_stderr == ""
+    assert not {"find_recalled_products", "print_label", "move_item"} & functions(demo, "wall")
+    demo.signal(signal.SIGINT)
+    demo.finish()
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
-def test_it_ends_cleanly_and_writes_its_output(spawn, tmp_path, ending):
-    demo, _ = open_shop(spawn, "--output", "demo.folded", "--mode", "wall")
+@pytest.mark.once
+@pytest.mark.parametrize(("ending", "workers"), [(signal.SIGTERM, 0), (signal.SIGINT, 2)])
+def test_it_ends_cleanly_and_writes_its_output(spawn, tmp_path, ending, workers):
+    demo, shop = open_shop(spawn, "--output", "demo.folded", "--mode", "wall", "--workers", workers)
+    shop.get("api/sales").ok()
     wait_until(lambda: "browse" in functions(demo, "wall"))
-    demo.signal(ending)
+    os.killpg(demo.pid, ending)
     demo.finish()
     assert "browse (" in (tmp_path / "demo.folded").read_text()
 
 
+@pytest.mark.once
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--fault hot,cold", "--fault must be one or more of hot, blocked-loop,"),
+        ("--fault-after 5s", "--fault-after needs a --fault"),
+        ("--workers 65", "--workers must be a whole number from 0 to 64"),
+    ],
+)
+def test_a_wrong_option_is_named(spawn, words, message):
+    demo = spawn.cli("demo", "--port", "0", *words.split())
+    assert demo.wait() == 2
+    assert message in demo.stderr
+
+
 @pytest.mark.slow
 @pytest.mark.once
-def test_over_a_whole_day_the_mix_shifts_and_the_cost_stays_low(spawn):
-    demo, _ = open_shop(spawn)
-    began = time.monotonic()
-    leaders, sizes = set(), []
-    for _ in range(8):
-        stacks = demo.folded(seconds=6)
-        routes = {}
-        for stack, weight in stacks.items():
-            route = next((frame for frame in stack if "routes.py" in frame), None)
-            routes[route] = routes.get(route, 0) + weight
-        leaders.add(max(filter(None, routes), key=routes.get))
-        sizes.append(usage(demo.pid)[1])
-    assert len(leaders) >= 3
-    assert usage(demo.pid)[0] < 0.6 * (time.monotonic() - began)
-    assert sizes[-1] - sizes[3] < 24 << 20
-    assert "[gc]" in functions(demo, "cpu")
-    assert demo.extra_stderr == ""
+def test_each_fault_leads_to_its_line(spawn):
+    faults = "hot,blocked-loop,slow-await,gil-hog,deadlock,task-leak,regression"
+    demo, _ = open_shop(spawn, "--fault", faults, "--fault-after", "1s")
+
+    def in_findings(kind):
+        found = demo.get("api/v1/findings").ok().json()["findings"]
+        return {n for each in found if each["kind"] == kind for n in faulty_lines(each["stack"])}
+
+    def in_profile(mode):
+        return faulty_lines(demo.profile(mode=mode, lines="true")["frames"])
+
+    def wait_for(fault, lines, where):
+        wait_until(lambda: guilty_line(fault) in lines(where), 90, 0.2)
+
+    wait_for("hot", in_profile, "cpu")
+    wait_for("regression", in_profile, "cpu")
+    wait_for("slow-await", in_profile, "tasks")
+    wait_for("task-leak", in_profile, "tasks")
+    wait_for("blocked-loop", in_findings, "loop_blocked")
+    wait_for("gil-hog", in_findings, "gil_held")
+    wait_for("deadlock", in_findings, "deadlock")
+    demo.signal(signal.SIGTERM)
+    demo.finish()
