@@ -87,7 +87,7 @@ def explain(error: Exception, settings: Settings, endpoint: Endpoint) -> Excepti
     def file(name: str) -> str:
         return f"{settings.get(name)!r} ({settings.spelling(name)})"
 
-    # As server/net/tls.h has them.
+    # As server/net/credentials.h has them.
     if error.errno == errno.EBADMSG:
         return ValueError(f"{file('tls_cert')} is not a certificate chain in PEM, leaf first")
     if error.errno == errno.ENOKEY:
@@ -128,9 +128,11 @@ def registry_override() -> str:
 
 
 def _is_terminal() -> bool:
+    stream = sys.stderr
+    # An object that stands in for stderr may copy it to a log, whatever it says of itself.
+    is_original = stream is sys.__stderr__
     try:
-        # An object that stands in for stderr may copy it to a log, whatever it says of itself.
-        return sys.stderr is sys.__stderr__ and os.isatty(sys.stderr.fileno())
+        return is_original and os.isatty(stream.fileno())
     except (AttributeError, OSError, ValueError):
         return False
 

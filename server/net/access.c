@@ -3,11 +3,9 @@
 #include "net/address.h"
 #include "net/peer.h"
 
+#include <stdio.h>
 #include <strings.h>
 #include <unistd.h>
-
-#define BY_TUNNEL                                                                                  \
-    "from another machine, use `ssh -L PORT:localhost:PORT HOST` as the service's user"
 
 static bool is_forwarding(const char *header) {
     static const char *const prefixes[] = {
@@ -29,12 +27,24 @@ void lf_claims_note(lf_claims *claims, const char *header, const char *value) {
         single = &claims->host;
     } else if (!strcasecmp(header, "Origin")) {
         single = &claims->origin;
+    } else if (!strcasecmp(header, "Authorization")) {
+        single = &claims->authorization;
+    } else if (!strcasecmp(header, "Upgrade")) {
+        claims->is_upgrade = true;
+    } else if (!strcasecmp(header, "Sec-WebSocket-Protocol") && !claims->subprotocol) {
+        claims->subprotocol = lf_token_find_subprotocol(value);
     } else if (is_forwarding(header)) {
         claims->forwarded_by = header;
-    } else if (!strcasecmp(header, "Sec-Fetch-Site") && strcasecmp(value, "same-origin") != 0 &&
-               strcasecmp(value, "none") != 0) {
-        /* "same-site" too: that is any other port of localhost, which any user can serve. */
-        claims->foreign_site = value;
+        if (!strcasecmp(header, "X-Forwarded-Host")) {
+            claims->forwarded_host = value;
+        }
+    } else if (!strcasecmp(header, "Sec-Fetch-Site")) {
+        if (!strcasecmp(value, "same-origin")) {
+            claims->is_same_origin = true;
+        } else if (strcasecmp(value, "none") != 0) {
+            /* "same-site" too: that is any other port of localhost, which any user can serve. */
+            claims->foreign_site = value;
+        }
     }
     if (single) {
         claims->repeated = *single ? header : claims->repeated;
@@ -61,71 +71,122 @@ static bool is_loopback_authority(const char *authority) {
            bracketed == (address.any.sa_family == AF_INET6);
 }
 
-static bool is_same_origin(const char *origin, const char *host) {
-    static const char scheme[] = "http://";
-    return !strncasecmp(origin, scheme, strlen(scheme)) &&
+static bool is_origin_of(const char *origin, const char *scheme, const char *host) {
+    return host && !strncasecmp(origin, scheme, strlen(scheme)) &&
            !strcasecmp(origin + strlen(scheme), host);
 }
 
-static bool check_claims(const lf_claims *claims, lf_problem *problem) {
-    if (claims->repeated) {
-        return lf_problem_set(problem, 403, "forbidden", "the %s header must be sent only once",
-                              lf_quote(claims->repeated).text);
-    }
-    if (claims->forwarded_by) {
-        return lf_problem_set(problem, 403, "forbidden",
-                              "the %s header shows that a proxy relayed this request, and only "
-                              "local callers are let in: connect directly or, " BY_TUNNEL,
-                              lf_quote(claims->forwarded_by).text);
-    }
-    if (!claims->host || !is_loopback_authority(claims->host)) {
-        return lf_problem_set(problem, 403, "forbidden",
-                              "Host must be localhost or a loopback address, not %s: open "
-                              "http://localhost:PORT/ or, " BY_TUNNEL,
-                              lf_quote(claims->host ? claims->host : "").text);
-    }
-    if (claims->origin && !is_same_origin(claims->origin, claims->host)) {
-        return lf_problem_set(problem, 403, "forbidden",
-                              "Origin %s is another site, whose pages are not let in: open "
-                              "http://%.64s/ itself",
-                              lf_quote(claims->origin).text, claims->host);
-    }
-    if (claims->foreign_site) {
-        return lf_problem_set(problem, 403, "forbidden",
-                              "Sec-Fetch-Site is %s, and pages of other sites are not let in: "
-                              "open http://%.64s/ itself",
-                              lf_quote(claims->foreign_site).text, claims->host);
-    }
-    return true;
+static const char *scheme_of(const lf_gate *gate) {
+    return gate->is_secure ? "https://" : "http://";
 }
 
-bool lf_access_check(int connection, lf_caller *caller, const lf_claims *claims,
-                     lf_problem *problem) {
-    if (!check_claims(claims, problem)) {
-        return false;
+/* A proxy may have ended the TLS, and may have moved the name that the browser used. */
+static bool is_from_our_page(const lf_claims *claims) {
+    const char *origin = claims->origin;
+    return !origin || claims->is_same_origin || is_origin_of(origin, "http://", claims->host) ||
+           is_origin_of(origin, "https://", claims->host) ||
+           is_origin_of(origin, "http://", claims->forwarded_host) ||
+           is_origin_of(origin, "https://", claims->forwarded_host);
+}
+
+static bool ask_for_token(const lf_gate *gate, const lf_claims *claims, const char *why,
+                          lf_problem *problem) {
+    char where[256] = "It is the one that the service was started with.";
+    if (!gate->token_is_given && gate->is_listed) {
+        char user[24] = "USER"; /* the whole network need not know which */
+        if (gate->is_private) {
+            snprintf(user, sizeof user, "'#%u'", getuid());
+        }
+        snprintf(where, sizeof where,
+                 "On the service's machine, or in its container, `sudo -u %s liveflame ps` prints "
+                 "the link with the token; the service's own user needs no sudo.",
+                 user);
+    } else if (!gate->token_is_given) {
+        snprintf(where, sizeof where,
+                 "The service found no folder to save it in for `liveflame ps`: start it with "
+                 "LIVEFLAME_TOKEN, or with a writable folder in LIVEFLAME_RUNTIME_DIR.");
     }
+    bool has_tried = claims->authorization || claims->subprotocol;
+    return lf_problem_set(problem, 401, "unauthorized",
+                          "%s%s. Send it as `Authorization: Bearer TOKEN`, or add #token=TOKEN to "
+                          "the page's address. %s",
+                          why, has_tried ? "the token is wrong" : "the token is needed", where);
+}
+
+/* `why` gets the first clause of a refusal. */
+static bool is_local_user(int connection, lf_caller *caller, char *why, size_t capacity) {
     if (!caller->known && lf_peer_user(connection, &caller->user)) {
         caller->known = true;
         caller->may_be_anyone = lf_peer_may_be_anyone(caller->user);
     }
     if (!caller->known) {
-        return lf_problem_set(problem, 403, "forbidden",
-                              "the kernel would not say which user is calling: connect from the "
-                              "service's own machine or container, and check that the service has "
-                              "a descriptor to spare and may use sock_diag or read /proc/net/tcp");
+        snprintf(why, capacity,
+                 "the kernel would not say which user is calling (that takes a spare descriptor, "
+                 "and sock_diag or /proc/net/tcp), and ");
+    } else if (caller->may_be_anyone) {
+        snprintf(
+            why, capacity,
+            "in the service's user namespace, user %u stands for every user from outside, and ",
+            caller->user);
+    } else if (caller->user != 0 && caller->user != geteuid()) {
+        snprintf(why, capacity, "user %u is neither the service's user (%u) nor root, and ",
+                 caller->user, geteuid());
+    } else {
+        return true;
     }
-    if (caller->may_be_anyone) {
+    return false;
+}
+
+static bool check_local(const lf_gate *gate, int connection, lf_caller *caller,
+                        const lf_claims *claims, lf_problem *problem) {
+    char why[192];
+    if (claims->forwarded_by) {
+        snprintf(why, sizeof why, "the %s header shows that a proxy relayed this request, and ",
+                 lf_quote(claims->forwarded_by).text);
+    } else if (!claims->host || !is_loopback_authority(claims->host)) {
+        snprintf(why, sizeof why, "Host is %s, not localhost or a loopback address, and ",
+                 lf_quote(claims->host ? claims->host : "").text);
+    } else if (claims->origin && !is_origin_of(claims->origin, scheme_of(gate), claims->host)) {
         return lf_problem_set(problem, 403, "forbidden",
-                              "user %u is not let in, since in the service's user namespace that "
-                              "id stands for every user from outside: connect as the namespace's "
-                              "root, or run the service under another id that is mapped there",
-                              caller->user);
+                              "Origin %s is another site, whose pages are not let in: open "
+                              "%s%.64s/ itself or, through a proxy, use the token",
+                              lf_quote(claims->origin).text, scheme_of(gate), claims->host);
+    } else if (is_local_user(connection, caller, why, sizeof why)) {
+        return true;
     }
-    if (caller->user != 0 && caller->user != geteuid()) {
+    return ask_for_token(gate, claims, why, problem);
+}
+
+bool lf_access_check(const lf_gate *gate, int connection, lf_caller *caller,
+                     const lf_claims *claims, lf_problem *problem) {
+    if (claims->repeated) {
+        return lf_problem_set(problem, 403, "forbidden", "the %s header must be sent only once",
+                              lf_quote(claims->repeated).text);
+    }
+    if (claims->foreign_site) {
         return lf_problem_set(problem, 403, "forbidden",
-                              "user %u is not let in: connect as the service's user (%u) or as "
-                              "root; " BY_TUNNEL,
-                              caller->user, geteuid());
+                              "Sec-Fetch-Site is %s, and pages of other sites are not let in: "
+                              "open the dashboard itself, or paste this address into the browser",
+                              lf_quote(claims->foreign_site).text);
     }
-    return true;
+    const char *authorization = claims->authorization ? claims->authorization : "";
+    bool is_bearer = lf_token_is_bearer(&gate->token, authorization);
+    /* A page can send these only if it knows the token. */
+    if ((is_bearer && !claims->is_upgrade) ||
+        (claims->subprotocol && lf_token_is_subprotocol(&gate->token, claims->subprotocol))) {
+        return true;
+    }
+    /* A browser or a proxy adds these to any page's requests, and a browser marks neither a
+     * WebSocket nor plain http with Sec-Fetch-Site. */
+    if (is_bearer || lf_token_is_password(&gate->token, authorization)) {
+        return is_from_our_page(claims) ||
+               lf_problem_set(problem, 403, "forbidden",
+                              "Origin %s is another site, whose pages are not let in: open the "
+                              "dashboard itself, and have a proxy pass on Host or X-Forwarded-Host",
+                              lf_quote(claims->origin).text);
+    }
+    if (gate->token_is_given || !gate->is_private) {
+        return ask_for_token(gate, claims, "", problem);
+    }
+    return check_local(gate, connection, caller, claims, problem);
 }

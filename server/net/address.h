@@ -12,7 +12,13 @@ typedef union {
     struct sockaddr_in6 v6;
 } lf_ip_address;
 
-/* False unless `host` is "localhost" or a numeric loopback address. It asks no resolver. */
+/* False unless `host` is "localhost" or a numeric address; in IPv6, that may end in `%interface`.
+ * It asks no resolver. */
+bool lf_address_parse(const char *host, lf_ip_address *address);
+
+bool lf_address_is_loopback(const lf_ip_address *address);
+
+/* Both of those. */
 bool lf_address_parse_loopback(const char *host, lf_ip_address *address);
 
 uint16_t lf_address_port(const lf_ip_address *address);
@@ -20,5 +26,8 @@ void lf_address_set_port(lf_ip_address *address, uint16_t port);
 
 /* The 4 or 16 bytes of the host, in network order. */
 lf_bytes lf_address_host(const lf_ip_address *address);
+
+/* The same for the addresses that one client may have: an IPv4 address, or an IPv6 /64. */
+uint64_t lf_address_source(const lf_ip_address *address);
 
 #endif

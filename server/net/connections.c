@@ -22,16 +22,25 @@ enum { SEND_BUFFER = 64 << 10 };
  * first request alone, or busy clients could keep every newcomer out. */
 #define GRACE (50 * LF_MILLISECOND)
 
+/* After our half of a TLS handshake, the request is a round trip or two away. */
+#define HANDSHAKE_GRACE (400 * LF_MILLISECOND)
+
+_Static_assert(LF_TLS_COST <= COST + ALLOWANCE, "TLS must fit in a connection's second share");
+
 static size_t capacity(const lf_connections *table) {
     size_t limit = table->profiler->client_budget.limit;
     size_t affordable = limit > OVERHEAD ? (limit - OVERHEAD) / (COST + ALLOWANCE) : 0;
     return affordable < LF_MAX_CONNECTIONS ? affordable : LF_MAX_CONNECTIONS;
 }
 
+static size_t weight(const lf_connection *connection) {
+    return connection->tls ? 2 : 1;
+}
+
 static size_t count_from(lf_connections *table, lf_stage first) {
     size_t count = 0;
     LF_EACH_CONNECTION(connection, table) {
-        count += connection->stage >= first;
+        count += connection->stage >= first ? weight(connection) : 0;
     }
     return count;
 }
@@ -44,23 +53,41 @@ bool lf_connections_may_suspend(lf_connections *table) {
     return count_from(table, LF_STAGE_WAITING) < capacity(table) / 2;
 }
 
-lf_connection *lf_connections_add(lf_connections *table, const lf_descriptor *socket,
-                                  uint64_t listener) {
+static void tune(int socket) {
+    setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER}, sizeof(int));
+    setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+}
+
+lf_connection *lf_connections_add(lf_connections *table, const lf_arrival *arrival) {
     lf_budget *budget = &table->profiler->client_budget;
     if (lf_connections_is_full(table) || !lf_budget_take(budget, COST)) {
         return NULL;
     }
-    setsockopt(socket->number, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER}, sizeof(int));
-    setsockopt(socket->number, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    const lf_listener *listener = arrival->listener;
+    lf_descriptor socket = arrival->socket;
+    tune(socket.number);
+    lf_tls *tls = NULL;
+    if (listener->credentials) {
+        if (!(tls = lf_tls_new(budget, listener->credentials, &arrival->socket, &socket))) {
+            lf_budget_give(budget, COST);
+            return NULL;
+        }
+        tune(socket.number);
+    }
     lf_connection *connection = table->items;
     while (connection->stage != LF_STAGE_FREE) {
         connection++;
     }
+    lf_time now = lf_clock_now();
     *connection = (lf_connection){
         .stage = LF_STAGE_IDLE,
-        .socket = *socket,
-        .listener = listener,
-        .active_at = lf_clock_now(),
+        .socket = socket,
+        .tls = tls,
+        .listener = listener->id,
+        .gate = listener->gate,
+        .source = arrival->source,
+        .accepted_at = now,
+        .active_at = now,
         .body = {.budget = budget},
     };
     lf_reply_init(&connection->reply, table->profiler);
@@ -69,6 +96,7 @@ lf_connection *lf_connections_add(lf_connections *table, const lf_descriptor *so
 
 void lf_connections_remove(lf_connections *table, lf_connection *connection) {
     lf_connection_end_request(connection);
+    lf_tls_free(connection->tls);
     lf_budget_give(&table->profiler->client_budget, COST);
     *connection = (lf_connection){0};
 }
@@ -77,6 +105,7 @@ void lf_connections_write_off(lf_connections *table) {
     LF_EACH_CONNECTION(connection, table) {
         if (connection->stage != LF_STAGE_FREE) {
             lf_connection_end_request(connection);
+            lf_tls_free(connection->tls);
             lf_profiler_write_off(table->profiler, COST);
             *connection = (lf_connection){0};
         }
@@ -95,23 +124,61 @@ void lf_connection_end_request(lf_connection *connection) {
     }
 }
 
+static bool may_give_way(const lf_connection *connection) {
+    return connection->stage == LF_STAGE_IDLE || connection->stage == LF_STAGE_REPLYING ||
+           connection->stage == LF_STAGE_DRAINING;
+}
+
+static bool is_stranger(const lf_connection *connection) {
+    return may_give_way(connection) && !connection->has_been_let_in;
+}
+
+static lf_time safe_until(const lf_connection *connection) {
+    bool is_sending = connection->stage != LF_STAGE_IDLE ||
+                      (connection->tls && lf_tls_has_unsent(connection->tls));
+    if (connection->has_been_served && !is_sending) {
+        return connection->active_at;
+    }
+    if (connection->has_been_let_in) {
+        return connection->active_at + STALL;
+    }
+    /* Nothing that a stranger does later, such as reading slowly, earns it more time. */
+    bool has_greeted = connection->tls && lf_tls_has_answered(connection->tls);
+    return connection->accepted_at + (has_greeted ? HANDSHAKE_GRACE : GRACE);
+}
+
+static size_t count_strangers(lf_connections *table, const uint64_t *source) {
+    size_t count = 0;
+    LF_EACH_CONNECTION(connection, table) {
+        if (is_stranger(connection) && (!source || connection->source == *source)) {
+            count += weight(connection);
+        }
+    }
+    return count;
+}
+
 lf_connection *lf_connections_victim(lf_connections *table, lf_time *from) {
+    bool is_besieged = count_strangers(table, NULL) > capacity(table) / 4;
     lf_connection *victim = NULL;
+    size_t largest_crowd = 0;
     *from = LF_NEVER;
     LF_EACH_CONNECTION(connection, table) {
-        bool idle = connection->stage == LF_STAGE_IDLE;
-        lf_time grace = connection->has_been_served ? 0 : GRACE;
-        lf_time safe_until = connection->active_at + (idle ? grace : STALL);
-        if ((idle || connection->stage == LF_STAGE_REPLYING) && safe_until < *from) {
+        if (!(is_besieged ? is_stranger(connection) : may_give_way(connection))) {
+            continue;
+        }
+        size_t crowd = is_besieged ? count_strangers(table, &connection->source) : 0;
+        lf_time until = safe_until(connection);
+        if (crowd > largest_crowd || (crowd == largest_crowd && until < *from)) {
             victim = connection;
-            *from = safe_until;
+            largest_crowd = crowd;
+            *from = until;
         }
     }
     return victim;
 }
 
 lf_time lf_connections_deadline(const lf_connections *table, const lf_connection *connection) {
-    if (connection->stage != LF_STAGE_IDLE && connection->stage != LF_STAGE_REPLYING) {
+    if (!may_give_way(connection)) {
         return LF_NEVER;
     }
     bool in_the_way = connection->reply.encoder && lf_profiler_is_short_of_memory(table->profiler);

@@ -3,11 +3,11 @@
 #ifndef LF_NET_CONNECTIONS_H
 #define LF_NET_CONNECTIONS_H
 
-#include "net/access.h"
-#include "net/descriptor.h"
+#include "net/listeners.h"
+#include "net/tls.h"
 #include "routes/reply.h"
 
-/* Few, because the descriptors are the host's too. */
+/* Few, because the descriptors are the host's too. One with TLS counts as two. */
 enum { LF_MAX_CONNECTIONS = 64 };
 
 /* libmicrohttpd's pool for one connection, which bounds the size of a request's headers. */
@@ -18,6 +18,7 @@ typedef enum {
     LF_STAGE_IDLE, /* no request, or only part of one */
     LF_STAGE_REPLYING,
     LF_STAGE_CLOSING,
+    LF_STAGE_DRAINING, /* libmicrohttpd is done with it, but its TLS has more to send */
 
     /* In these, libmicrohttpd has it suspended. */
     LF_STAGE_WAITING,
@@ -26,11 +27,17 @@ typedef enum {
 
 typedef struct {
     lf_stage stage;
-    lf_descriptor socket;
-    uint64_t listener;
+    lf_descriptor socket; /* what the libraries use: the client's, or the plain side of `tls` */
+    lf_tls *tls;
     struct MHD_Connection *handle;
-    lf_caller caller;
 
+    uint64_t listener;
+    lf_gate gate;
+    uint64_t source;
+    lf_caller caller;
+    bool has_been_let_in; /* until then it is a stranger */
+
+    lf_time accepted_at;
     /* When it was accepted, or last took part of a reply. Trickling a request does not count. */
     lf_time active_at;
     bool has_been_served;
@@ -51,9 +58,10 @@ typedef struct {
     for (lf_connection * (name) = (table)->items; (name) < (table)->items + LF_MAX_CONNECTIONS;    \
          (name)++)
 
-/* NULL if there is no room. Neither of these closes the socket. */
-lf_connection *lf_connections_add(lf_connections *table, const lf_descriptor *socket,
-                                  uint64_t listener);
+/* Takes over the client's socket, unless it returns NULL for want of room or descriptors. */
+lf_connection *lf_connections_add(lf_connections *table, const lf_arrival *arrival);
+
+/* Ends its TLS, but does not close `socket`. */
 void lf_connections_remove(lf_connections *table, lf_connection *connection);
 
 /* Empties the table of connections that the library will never free. */
@@ -64,7 +72,9 @@ bool lf_connections_is_full(lf_connections *table);
 /* False once so many are suspended that more would crowd out plain requests. */
 bool lf_connections_may_suspend(lf_connections *table);
 
-/* The one that has done nothing for longest, or NULL; and from when it may be dropped. */
+/* The one to give way, or NULL; and from when it may be dropped. Once strangers hold a quarter of
+ * the table, it is a stranger from the address that has the most. Otherwise, and among those, it is
+ * the one that has done nothing for longest. */
 lf_connection *lf_connections_victim(lf_connections *table, lf_time *from);
 
 /* When a connection has had its time, or LF_NEVER. */

@@ -21,8 +21,8 @@ typedef struct {
     char certificate[LF_PEM_SIZE]; /* the chain and its key, for TLS: both or neither */
     char key[LF_PEM_SIZE];
 
-    char
-        registry[1024]; /* the folder for its entry in `liveflame ps`, in place of the usual ones */
+    /* The folder for its entry in `liveflame ps`, in place of the usual ones. */
+    char registry[1024];
 
     /* Its last owner is known to have gone. A socket at `path` is then replaced even if it is
      * another user's, which leaves us no way to ask whether it still listens. */

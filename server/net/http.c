@@ -26,7 +26,8 @@ struct lf_http {
 bool lf_http_is_lost(lf_http *http) {
     http->lost = http->lost || lf_descriptor_is_lost(&http->epoll);
     LF_EACH_CONNECTION(connection, &http->connections) {
-        http->lost = http->lost || lf_descriptor_is_lost(&connection->socket);
+        http->lost = http->lost || lf_descriptor_is_lost(&connection->socket) ||
+                     (connection->tls && lf_tls_is_lost(connection->tls));
     }
     return http->lost;
 }
@@ -62,6 +63,10 @@ static void resume(lf_http *http, lf_connection *connection, lf_stage stage) {
 
 /* The library closes the socket when it next runs, and finds it shut down. */
 static void drop(lf_http *http, lf_connection *connection) {
+    if (connection->stage == LF_STAGE_DRAINING) {
+        lf_connections_remove(&http->connections, connection);
+        return;
+    }
     if (connection->stage == LF_STAGE_STREAMING) {
         lf_websockets_drop(http->websockets, connection);
     }
@@ -136,6 +141,21 @@ static void on_completed(void *argument, struct MHD_Connection *handle, void **b
     lf_connection_end_request(connection_of(handle));
 }
 
+/* The library is about to close its socket. The kernel would see a plain reply to its end. */
+static void let_go(lf_http *http, lf_connection *connection) {
+    if (connection->tls) {
+        shutdown(connection->socket.number, SHUT_RDWR);
+        lf_tls_pump(connection->tls);
+        if (connection->stage != LF_STAGE_CLOSING && !lf_tls_is_over(connection->tls)) {
+            connection->stage = LF_STAGE_DRAINING;
+            connection->socket.held = false;
+            connection->handle = NULL;
+            return;
+        }
+    }
+    lf_connections_remove(&http->connections, connection);
+}
+
 static void on_connection(void *argument, struct MHD_Connection *handle, void **connection,
                           enum MHD_ConnectionNotificationCode event) {
     lf_http *http = argument;
@@ -144,7 +164,7 @@ static void on_connection(void *argument, struct MHD_Connection *handle, void **
         http->adopting->handle = handle;
     } else {
         escape_if_lost(http);
-        lf_connections_remove(&http->connections, *connection);
+        let_go(http, *connection);
     }
 }
 
@@ -193,7 +213,9 @@ lf_http *lf_http_new(lf_profiler *profiler, lf_websockets *websockets, const ato
 
 static void stop(lf_http *http) {
     LF_EACH_CONNECTION(connection, &http->connections) {
-        if (connection->stage != LF_STAGE_FREE) {
+        if (connection->stage == LF_STAGE_DRAINING) {
+            drop(http, connection);
+        } else if (connection->stage != LF_STAGE_FREE) {
             resume(http, connection, LF_STAGE_CLOSING);
         }
     }
@@ -213,6 +235,9 @@ void lf_http_abandon(lf_http *http) {
     lf_descriptor_close(&http->epoll);
     LF_EACH_CONNECTION(connection, &http->connections) {
         lf_descriptor_close(&connection->socket);
+        if (connection->tls) {
+            lf_tls_abandon(connection->tls);
+        }
     }
 }
 
@@ -235,23 +260,24 @@ static void add(lf_http *http) {
     }
 }
 
-void lf_http_adopt(lf_http *http, int socket, uint64_t listener) {
-    lf_descriptor accepted;
-    if (!lf_descriptor_claim(&accepted, socket)) {
-        return;
-    }
+void lf_http_adopt(lf_http *http, lf_arrival *arrival) {
     lf_time from;
-    lf_connection *victim = lf_connections_victim(&http->connections, &from);
-    if (victim && lf_connections_is_full(&http->connections)) {
+    lf_connection *victim;
+    /* More than one, if the last to come counted as two. */
+    while (lf_connections_is_full(&http->connections) && !http->lost &&
+           (victim = lf_connections_victim(&http->connections, &from))) {
         drop(http, victim);
         enter(http, run);
+        if (victim->stage != LF_STAGE_FREE) {
+            break;
+        }
     }
-    http->adopting = lf_connections_add(&http->connections, &accepted, listener);
+    http->adopting = lf_connections_add(&http->connections, arrival);
     if (http->adopting) {
         enter(http, add);
         http->must_run = true;
     } else {
-        lf_descriptor_close(&accepted);
+        lf_descriptor_close(&arrival->socket);
     }
 }
 
@@ -271,6 +297,9 @@ void lf_http_watch(lf_http *http, lf_watch *watch) {
     lf_watch_add(watch, http->epoll.number, POLLIN);
     LF_EACH_CONNECTION(connection, &http->connections) {
         lf_watch_until(watch, lf_connections_deadline(&http->connections, connection));
+        if (connection->tls) {
+            lf_tls_watch(connection->tls, watch);
+        }
         if (connection->stage == LF_STAGE_WAITING) {
             lf_watch_until(watch, lf_reply_ready_at(&connection->reply));
             lf_watch_add(watch, connection->socket.number, POLLRDHUP);
@@ -282,6 +311,9 @@ void lf_http_watch(lf_http *http, lf_watch *watch) {
 }
 
 static bool is_over(lf_http *http, const lf_connection *connection, const lf_watch *watch) {
+    if (connection->tls && lf_tls_is_over(connection->tls)) {
+        return connection->stage != LF_STAGE_CLOSING;
+    }
     switch (connection->stage) {
     case LF_STAGE_WAITING:
         return lf_watch_events(watch, connection->socket.number) != 0;
@@ -294,6 +326,9 @@ static bool is_over(lf_http *http, const lf_connection *connection, const lf_wat
 
 void lf_http_turn(lf_http *http, const lf_watch *watch) {
     LF_EACH_CONNECTION(connection, &http->connections) {
+        if (connection->tls && !*http->pausing && lf_tls_turn(connection->tls, watch)) {
+            connection->active_at = watch->woken_at;
+        }
         if (connection->stage == LF_STAGE_WAITING && !*http->pausing &&
             lf_reply_poll(&connection->reply)) {
             resume(http, connection, LF_STAGE_REPLYING);

@@ -23,7 +23,7 @@ void lf_http_abandon(lf_http *http);
 lf_time lf_http_has_room_at(lf_http *http);
 
 /* Takes over the socket, and closes it if there is no room. */
-void lf_http_adopt(lf_http *http, int socket, uint64_t listener);
+void lf_http_adopt(lf_http *http, lf_arrival *arrival);
 
 /* Closes the connections that came through a listener. */
 void lf_http_drop_listener(lf_http *http, uint64_t listener);

@@ -3,7 +3,10 @@
 #ifndef LF_NET_LISTENERS_H
 #define LF_NET_LISTENERS_H
 
-#include "net/descriptor.h"
+#include "net/access.h"
+#include "net/credentials.h"
+#include "net/registry.h"
+#include "net/socket_file.h"
 #include "net/watch.h"
 #include "server.h"
 
@@ -12,18 +15,31 @@ enum { LF_MAX_LISTENERS = 32 };
 typedef struct {
     uint64_t id;
     lf_descriptor socket;
+    lf_gate gate;
+    lf_credentials *credentials; /* for TLS, or NULL */
+    lf_socket_file *file;        /* for a Unix socket, or NULL */
+    lf_registration *entry;      /* NULL if it has no token */
 } lf_listener;
 
-/* Starts zeroed. */
+/* A client's socket, non-blocking and close-on-exec. */
 typedef struct {
+    lf_descriptor socket;
+    uint64_t source; /* as `lf_address_source` */
+    const lf_listener *listener;
+} lf_arrival;
+
+/* Starts as `{.budget = budget}`. */
+typedef struct {
+    lf_budget *budget;
     lf_listener items[LF_MAX_LISTENERS];
     size_t count;
     lf_time resting_until;
 } lf_listeners;
 
-/* As `lf_server_listen`. */
-lf_status lf_listeners_open(lf_listeners *listeners, const char *host, uint16_t port, bool or_next,
-                            lf_listening *listening);
+/* As `lf_server_listen`; credentials.h and socket_file.h have their own values of errno.
+ * `command` is for `liveflame ps`. */
+lf_status lf_listeners_open(lf_listeners *listeners, const lf_endpoint *endpoint,
+                            const char *command, lf_listening *listening);
 
 /* Frees the port even if a child process still has a copy of the socket. */
 void lf_listeners_close(lf_listeners *listeners, uint64_t id);
@@ -31,12 +47,15 @@ void lf_listeners_close(lf_listeners *listeners, uint64_t id);
 /* The id of a listener whose descriptor the host has closed, or 0. */
 uint64_t lf_listeners_find_lost(const lf_listeners *listeners);
 
-/* For a forked child: closes its copies, and leaves the parent listening. */
+/* For a forked child: closes its copies, and leaves the parent its sockets and their files. */
 void lf_listeners_abandon(lf_listeners *listeners);
 
 void lf_listeners_watch(const lf_listeners *listeners, lf_watch *watch);
 
-/* A new connection, non-blocking and close-on-exec, or -1. */
-int lf_listeners_accept(lf_listeners *listeners, const lf_listener *listener);
+/* Keeps their entries in the registry. Call it before every sleep. */
+void lf_listeners_tend(lf_listeners *listeners, lf_watch *watch);
+
+/* False if nobody waits. */
+bool lf_listeners_accept(lf_listeners *listeners, const lf_listener *listener, lf_arrival *arrival);
 
 #endif

@@ -59,8 +59,11 @@ static enum MHD_Result note_argument(void *parameters, enum MHD_ValueKind kind, 
 static bool check_request(lf_connection *connection, const char *path, lf_problem *problem) {
     lf_claims claims = {0};
     MHD_get_connection_values(connection->handle, MHD_HEADER_KIND, note_header, &claims);
-    if (!lf_routes_is_open(connection->reply.profiler, path)) {
-        lf_access_check(connection->socket.number, &connection->caller, &claims, problem);
+    /* The plain side of TLS has ourselves for its peer. */
+    int client = connection->tls ? lf_tls_client(connection->tls) : connection->socket.number;
+    if (!lf_routes_is_open(connection->reply.profiler, path) &&
+        lf_access_check(&connection->gate, client, &connection->caller, &claims, problem)) {
+        connection->has_been_let_in = true;
     }
     if (connection->body_size > LF_MAX_BODY) {
         refuse_body(problem);
@@ -119,17 +122,34 @@ static ssize_t read_encoder(void *argument, uint64_t position, char *out, size_t
     return size ? (ssize_t)size : MHD_CONTENT_READER_END_OF_STREAM;
 }
 
+#define NEVER_FRAMED "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+
+static const char *policy_for(const lf_reply *reply) {
+    /* The offline page carries its own code, and a policy that names it by its hashes. The sandbox
+     * keeps it from our origin, where the dashboard has the token. */
+    if (!reply->is_asset && reply->type &&
+        !strncmp(reply->type, "text/html", strlen("text/html"))) {
+        return "sandbox allow-scripts allow-downloads; default-src 'none'; img-src data:; "
+               "script-src data: 'unsafe-inline'; style-src 'unsafe-inline'; " NEVER_FRAMED;
+    }
+    return "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+           "connect-src 'self'; " NEVER_FRAMED;
+}
+
 static bool add_headers(struct MHD_Response *response, const lf_reply *reply) {
     bool wants_upgrade = reply->status == MHD_HTTP_UPGRADE_REQUIRED;
     const char *const headers[][2] = {
         {"Content-Type", reply->type},
         {"Cache-Control", reply->is_asset ? "no-cache" : "no-store"},
         {"X-Content-Type-Options", "nosniff"},
-        {"Content-Security-Policy",
-         "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; "
-         "form-action 'none'; frame-ancestors 'none'"},
+        {"Content-Security-Policy", policy_for(reply)},
+        {"X-Frame-Options", "DENY"},
+        {"Cross-Origin-Opener-Policy", "same-origin"},
         {"Cross-Origin-Resource-Policy", "same-origin"},
         {"Referrer-Policy", "no-referrer"},
+        /* Never Basic: a browser would keep that, and add it to any page's requests. */
+        {"WWW-Authenticate",
+         reply->status == MHD_HTTP_UNAUTHORIZED ? "Bearer realm=\"liveflame\"" : NULL},
         {"Allow", reply->allow},
         {"Upgrade", wants_upgrade ? "websocket" : NULL},
         {"Sec-WebSocket-Version", wants_upgrade ? "13" : NULL},

@@ -10,6 +10,7 @@ enum { ACCEPTS_A_TURN = 8 };
 void lf_network_init(lf_network *network, lf_profiler *profiler, lf_bell *bell,
                      const atomic_bool *pausing) {
     *network = (lf_network){.profiler = profiler, .bell = bell, .pausing = pausing};
+    network->listeners.budget = &profiler->client_budget;
 }
 
 static void stop_libraries(lf_network *network) {
@@ -58,8 +59,8 @@ static bool settle(lf_network *network) {
 lf_status lf_network_listen(lf_network *network, const lf_endpoint *endpoint,
                             lf_listening *listening) {
     give_up_lost(network);
-    lf_status outcome = lf_listeners_open(&network->listeners, endpoint->host, endpoint->port,
-                                          endpoint->or_next, listening);
+    lf_status outcome = lf_listeners_open(&network->listeners, endpoint,
+                                          network->profiler->config.command, listening);
     int error = errno;
     if (!settle(network) && outcome == LF_OK) {
         error = errno;
@@ -100,6 +101,7 @@ void lf_network_watch(lf_network *network, lf_watch *watch) {
     if (!network->http) {
         return;
     }
+    lf_listeners_tend(&network->listeners, watch);
     lf_time room_at = lf_http_has_room_at(network->http);
     if (room_at <= lf_clock_now()) {
         lf_listeners_watch(&network->listeners, watch);
@@ -113,11 +115,11 @@ void lf_network_watch(lf_network *network, lf_watch *watch) {
 static void accept_from(lf_network *network, const lf_listener *listener) {
     for (int i = 0; i < ACCEPTS_A_TURN && lf_http_has_room_at(network->http) <= lf_clock_now();
          i++) {
-        int socket = lf_listeners_accept(&network->listeners, listener);
-        if (socket < 0) {
+        lf_arrival arrival;
+        if (!lf_listeners_accept(&network->listeners, listener, &arrival)) {
             return;
         }
-        lf_http_adopt(network->http, socket, listener->id);
+        lf_http_adopt(network->http, &arrival);
     }
 }
 

@@ -132,7 +132,19 @@ bool lf_peer_user_by_proc(int connection, uid_t *user) {
             search_table(&ends, true, user));
 }
 
+static bool is_unix(int connection) {
+    int family = 0;
+    return !getsockopt(connection, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof family}) &&
+           family == AF_UNIX;
+}
+
 bool lf_peer_user(int connection, uid_t *user) {
+    if (is_unix(connection)) {
+        struct ucred peer = {.uid = (uid_t)-1};
+        getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+        *user = peer.uid;
+        return peer.uid != (uid_t)-1;
+    }
     endpoints ends;
     /* After a reset, another user's socket may have taken the peer's port. Ours is then no longer
      * connected, which is why that is checked last. */

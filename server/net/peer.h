@@ -1,4 +1,5 @@
-/* Asks the kernel whose socket is at the other end of a loopback TCP connection. Any thread.
+/* Asks the kernel whose socket is at the other end of a Unix or loopback TCP connection.
+ * Any thread.
  *
  * Each is false if it cannot tell. That includes a socket that its process has closed: the kernel
  * keeps it for a while with no owner, and reports it as root's. */
@@ -8,7 +9,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* By the first of the two ways below that works. */
+/* For TCP, by the first of the two ways below that works. */
 bool lf_peer_user(int connection, uid_t *user);
 
 bool lf_peer_user_by_netlink(int connection, uid_t *user);

@@ -9,7 +9,7 @@
 
 #define LF_NEVER INT64_MAX
 
-enum { LF_WATCH_CAPACITY = 128 };
+enum { LF_WATCH_CAPACITY = 256 };
 
 /* Starts as `{.deadline = LF_NEVER}`. */
 typedef struct {

@@ -51,10 +51,12 @@ void fuzz(lf_bytes input) {
     }
 
     lf_problem problem = {0};
-    if (lf_access_check(-1, &(lf_caller){.known = true, .user = geteuid()}, &claims, &problem)) {
+    if (lf_access_check(&(lf_gate){.is_private = true}, -1,
+                        &(lf_caller){.known = true, .user = geteuid()}, &claims, &problem)) {
         REQUIRE(hosts == 1 && origins <= 1 && !foreign && is_local(host));
         REQUIRE(!origin || (!strncasecmp(origin, "http://", 7) && !strcasecmp(origin + 7, host)));
     } else {
-        REQUIRE(problem.status == 403 && is_clean_text(lf_bytes_of(problem.message)));
+        REQUIRE((problem.status == 401 || problem.status == 403) &&
+                is_clean_text(lf_bytes_of(problem.message)));
     }
 }

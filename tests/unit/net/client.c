@@ -9,7 +9,9 @@
 
 received last;
 
-int client_connect(const char *host, uint16_t port, int receive_buffer) {
+static gnutls_session_t sessions[1024];
+
+static int connect_to(const char *source, const char *host, uint16_t port, int receive_buffer) {
     lf_ip_address address;
     assert_true(lf_address_parse_loopback(host, &address));
     lf_address_set_port(&address, port);
@@ -24,12 +26,49 @@ int client_connect(const char *host, uint16_t port, int receive_buffer) {
     if (receive_buffer) {
         setsockopt(client, SOL_SOCKET, SO_RCVBUF, &receive_buffer, sizeof receive_buffer);
     }
+    lf_ip_address from;
+    if (source && lf_address_parse_loopback(source, &from)) {
+        assert_return_code(bind(client, &from.any, sizeof from), errno);
+    }
     assert_return_code(connect(client, &address.any, sizeof address), errno);
     return client;
 }
 
+int client_connect(const char *host, uint16_t port, int receive_buffer) {
+    return connect_to(NULL, host, port, receive_buffer);
+}
+
+int client_connect_from(const char *source, uint16_t port) {
+    return connect_to(source, "127.0.0.1", port, 0);
+}
+
+gnutls_session_t client_secure(int client, const char *priorities, size_t longest_record) {
+    static gnutls_certificate_credentials_t anonymous;
+    assert_true(anonymous || !gnutls_certificate_allocate_credentials(&anonymous));
+    gnutls_session_t *session = &sessions[client];
+    assert_false(gnutls_init(session, GNUTLS_CLIENT | GNUTLS_NO_SIGNAL) ||
+                 gnutls_priority_set_direct(*session, priorities, NULL) ||
+                 gnutls_credentials_set(*session, GNUTLS_CRD_CERTIFICATE, anonymous) ||
+                 (longest_record && gnutls_record_set_max_size(*session, longest_record)));
+    gnutls_transport_set_int(*session, client);
+    return gnutls_handshake(*session) ? NULL : *session;
+}
+
+void client_forget(int client) {
+    if (sessions[client]) {
+        gnutls_deinit(sessions[client]);
+        sessions[client] = NULL;
+    }
+}
+
 void client_write(int client, const void *data, size_t size) {
-    assert_int_equal(send(client, data, size, MSG_NOSIGNAL), size);
+    for (size_t done = 0; done < size;) {
+        const char *rest = (const char *)data + done;
+        ssize_t count = sessions[client] ? gnutls_record_send(sessions[client], rest, size - done)
+                                         : send(client, rest, size - done, MSG_NOSIGNAL);
+        assert_true(count > 0);
+        done += (size_t)count;
+    }
 }
 
 void client_send(int client, const char *line, const char *headers, const char *body) {
@@ -43,7 +82,9 @@ void client_send(int client, const char *line, const char *headers, const char *
 
 static void read_exactly(int client, void *out, size_t size) {
     for (size_t done = 0; done < size;) {
-        ssize_t count = recv(client, (char *)out + done, size - done, 0);
+        char *rest = (char *)out + done;
+        ssize_t count = sessions[client] ? gnutls_record_recv(sessions[client], rest, size - done)
+                                         : recv(client, rest, size - done, 0);
         assert_true(count > 0);
         done += (size_t)count;
     }

@@ -9,6 +9,7 @@
 
 #include <cJSON.h>
 #include <cmocka.h>
+#include <gnutls/gnutls.h>
 #include <stdbool.h>
 
 enum { TIMEOUT_SECONDS = 20 };
@@ -29,6 +30,15 @@ extern received last;
 
 /* With a small `receive_buffer`, the server soon notices that the client does not read. */
 int client_connect(const char *host, uint16_t port, int receive_buffer);
+
+/* From another address of loopback. */
+int client_connect_from(const char *source, uint16_t port);
+
+/* Shakes hands, with GnuTLS's `priorities`; all that follows goes through TLS. NULL if refused. */
+gnutls_session_t client_secure(int client, const char *priorities, size_t longest_record);
+
+/* Before it is closed. */
+void client_forget(int client);
 
 void client_write(int client, const void *data, size_t size);
 

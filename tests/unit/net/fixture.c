@@ -79,6 +79,7 @@ int own(int descriptor) {
 
 void hang_up(int descriptor) {
     owned[descriptor] = false;
+    client_forget(descriptor);
     assert_int_equal(close(descriptor), 0);
 }
 

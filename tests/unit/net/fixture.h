@@ -85,9 +85,11 @@ int run_host_tests(void);
 int run_library_tests(void);
 int run_loss_tests(void);
 int run_native_tests(void);
+int run_place_tests(void);
 int run_request_tests(void);
 int run_stream_tests(void);
 int run_task_tests(void);
+int run_tls_tests(void);
 
 lf_status listen_on(lf_server *server, const char *host, uint16_t port, bool or_next,
                     lf_listening *listening);

@@ -12,6 +12,8 @@ int main(int count, char **arguments) {
     int failures = run_request_tests();
     failures += run_control_tests();
     failures += run_access_tests();
+    failures += run_place_tests();
+    failures += run_tls_tests();
     failures += run_stream_tests();
     failures += run_task_tests();
     failures += run_native_tests();

@@ -1,5 +1,5 @@
 /* Who is let in. */
-#include "fixture.h"
+#include "endpoints.h"
 
 #include "net/address.h"
 #include "net/peer.h"
@@ -9,7 +9,9 @@
 #include <sys/fsuid.h>
 #include <sys/socket.h>
 
-enum { STRANGER = 54321 };
+#define BASIC "Authorization: Basic Z286c35jcj50Pz8=\r\n"
+#define TOKEN_PROTOCOL "liveflame.token.c35jcj50Pz8"
+#define SUBPROTOCOLS "Sec-WebSocket-Protocol: liveflame.v1, " TOKEN_PROTOCOL "\r\n"
 
 static void need_ipv6(void) {
     lf_ip_address address;
@@ -35,17 +37,52 @@ static void local_headers_are_let_in(void **state) {
     }
 }
 
-static void other_headers_are_refused_with_advice(void **state) {
+static void assert_refused(const char *headers, int status, const char *advice) {
+    assert_int_equal(ask_with("POST /api/v1/start", headers, ""), status);
+    assert_contains(last.body, advice);
+    assert_null(strstr(last.body, TOKEN));
+    assert_null(strstr(last.head, "Basic"));
+    assert_int_equal(strstr(last.head, "WWW-Authenticate: Bearer") != NULL, status == 401);
+    char upgrade[2048];
+    snprintf(upgrade, sizeof upgrade, "%s" UPGRADE_HEADERS, headers);
+    assert_int_equal(ask_with("GET /api/v1/stream", upgrade, ""), status);
+    assert_int_equal(ask_with("GET /", headers, ""), 200);
+    assert_int_equal(ask_with("GET /healthz", headers, ""), 200);
+    assert_int_equal(fake.starts, 0);
+}
+
+static void a_caller_that_is_not_local_is_asked_for_the_token(void **state) {
     (void)state;
     static const char *const cases[][2] = {
-        {"Host: example.test\r\n", "ssh -L"},
-        {"Host: localhost.example.test\r\n", "Host must be"},
-        {"Host: 127.0.0.1.example.test\r\n", "Host must be"},
-        {"Host: localhost:1@example.test\r\n", "Host must be"},
-        {"Host: 0.0.0.0\r\n", "Host must be"},
-        {"Host: [::1\r\n", "Host must be"},
-        {"Host: [::1]x\r\n", "Host must be"},
-        {"Host: [127.0.0.1]\r\n", "Host must be"},
+        {"Host: example.test\r\n", "liveflame ps"},
+        {"Host: localhost.example.test\r\n", "Host is"},
+        {"Host: 127.0.0.1.example.test\r\n", "Host is"},
+        {"Host: localhost:1@example.test\r\n", "Host is"},
+        {"Host: 0.0.0.0\r\n", "Host is"},
+        {"Host: [::1\r\n", "Host is"},
+        {"Host: [::1]x\r\n", "Host is"},
+        {"Host: [::1%lo]\r\n", "Host is"},
+        {"Host: [127.0.0.1]\r\n", "Host is"},
+        {"x-forwarded-for: 127.0.0.1\r\n", "proxy"},
+        {"X-Forwarded-Host: localhost\r\n", "proxy"},
+        {"Forwarded: for=127.0.0.1\r\n", "proxy"},
+        {"X-Real-IP: 127.0.0.1\r\n", "proxy"},
+        {"Via: 1.1 relay\r\n", "proxy"},
+    };
+    listen_instead(endpoint_at("127.0.0.1"));
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        assert_refused(cases[i][0], 401, cases[i][1]);
+        char with_token[256];
+        snprintf(with_token, sizeof with_token, "%s" BEARER, cases[i][0]);
+        assert_int_equal(ask_with("POST /api/v1/stop", with_token, ""), 200);
+    }
+    /* A page may still hold the token of the last run. */
+    assert_int_equal(ask_with("GET /api/v1/status", "Authorization: Bearer old\r\n", ""), 200);
+}
+
+static void another_site_is_refused(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
         {"Origin: http://example.test\r\n", "open http://localhost/"},
         {"Origin: http://localhost:8000\r\n", "another site"},
         {"Origin: https://localhost\r\n", "another site"},
@@ -53,22 +90,103 @@ static void other_headers_are_refused_with_advice(void **state) {
         {"Origin: http://example.test\r\nOrigin: http://localhost\r\n", "only once"},
         {"Sec-Fetch-Site: cross-site\r\n", "Sec-Fetch-Site"},
         {"Sec-Fetch-Site: same-site\r\n", "Sec-Fetch-Site"},
-        {"x-forwarded-for: 127.0.0.1\r\n", "proxy"},
-        {"X-Forwarded-Host: localhost\r\n", "proxy"},
-        {"Forwarded: for=127.0.0.1\r\n", "proxy"},
-        {"X-Real-IP: 127.0.0.1\r\n", "proxy"},
-        {"Via: 1.1 relay\r\n", "proxy"},
+        {"Sec-Fetch-Site: cross-site\r\n" BEARER, "Sec-Fetch-Site"},
+        {"Sec-Fetch-Site: cross-site\r\n" SUBPROTOCOLS, "Sec-Fetch-Site"},
+        {"Origin: http://example.test\r\n" BASIC, "X-Forwarded-Host"},
+        {"Authorization: Bearer guess\r\n" BEARER, "only once"},
     };
+    listen_instead(endpoint_at("127.0.0.1"));
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        assert_int_equal(ask_with("POST /api/v1/start", cases[i][0], ""), 403);
-        assert_contains(last.body, cases[i][1]);
-        char upgrade[512];
-        snprintf(upgrade, sizeof upgrade, "%s" UPGRADE_HEADERS, cases[i][0]);
-        assert_int_equal(ask_with("GET /api/v1/stream", upgrade, ""), 403);
-        assert_int_equal(ask_with("GET /", cases[i][0], ""), 200);
-        assert_int_equal(ask_with("GET /healthz", cases[i][0], ""), 200);
+        assert_refused(cases[i][0], 403, cases[i][1]);
     }
-    assert_int_equal(fake.starts + fake.collects, 0);
+    /* No page can put that header on a WebSocket: a proxy has added it. */
+    assert_int_equal(ask_with("GET /api/v1/stream",
+                              "Origin: http://example.test\r\n" BEARER UPGRADE_HEADERS, ""),
+                     403);
+    assert_int_equal(fake.collects, 0);
+}
+
+static void the_token_is_let_in_by_each_way(void **state) {
+    (void)state;
+    static const char *const headers[] = {
+        BEARER,
+        BASIC,
+        SUBPROTOCOLS,
+        "authorization: bEARER   " TOKEN " \r\n",
+        "Authorization: Basic OnN+Y3I+dD8/\r\n", /* no user name */
+        "Sec-WebSocket-Protocol: liveflame.v1\r\nSec-WebSocket-Protocol: " TOKEN_PROTOCOL "\r\n",
+        /* Behind proxies: one with a password of its own, and ones that keep the name or not. */
+        "Authorization: Basic YTpi\r\nOrigin: https://ops.test\r\n" SUBPROTOCOLS,
+        "Host: ops.test\r\nOrigin: https://ops.test\r\n" BASIC,
+        "X-Forwarded-Host: ops.test\r\nOrigin: https://ops.test\r\n" BEARER,
+        "Sec-Fetch-Site: same-origin\r\nOrigin: https://ops.test\r\n" BASIC,
+    };
+    lf_endpoint *endpoint = endpoint_at("127.0.0.1");
+    endpoint->token_is_given = true;
+    listen_instead(endpoint);
+    for (size_t i = 0; i < sizeof headers / sizeof *headers; i++) {
+        assert_int_equal(ask_with("GET /api/v1/status", headers[i], ""), 200);
+        char upgrade[512];
+        snprintf(upgrade, sizeof upgrade, "%s" UPGRADE_HEADERS, headers[i]);
+        assert_int_equal(ask_with("GET /api/v1/stream", upgrade, ""), 101);
+        assert_null(strstr(last.head, "liveflame.token"));
+        assert_int_equal(strstr(last.head, "liveflame.v1") != NULL,
+                         strstr(headers[i], "liveflame.v1") != NULL);
+    }
+    assert_int_equal(ask_with("POST /api/v1/stop", "Origin: http://ops.test\r\n" BEARER, ""), 200);
+}
+
+static void nothing_but_a_given_token_is_let_in(void **state) {
+    (void)state;
+    static const char *const headers[] = {
+        "Authorization: Bearer\r\n",
+        "Authorization: Bearer s~cr>t?\r\n",
+        "Authorization: Bearer " TOKEN "?\r\n",
+        "Authorization: Bearer S~CR>T??\r\n",
+        "Authorization: Bearer" TOKEN "\r\n",
+        "Authorization: " TOKEN "\r\n",
+        "Authorization: Basic " TOKEN "\r\n",
+        "Authorization: Basic c35jcj50Pz8=\r\n",     /* with no colon */
+        "Authorization: Basic c35jcj50Pz86\r\n",     /* as the user name */
+        "Authorization: Basic OnN+Y3I+dD8/AA==\r\n", /* and a NUL */
+        "Sec-WebSocket-Protocol: liveflame.v1, liveflame.token.\r\n",
+        "Sec-WebSocket-Protocol: x" TOKEN_PROTOCOL "\r\n",
+        "Sec-WebSocket-Protocol: liveflame.token.YQ, " TOKEN_PROTOCOL "\r\n", /* one guess only */
+    };
+    lf_endpoint *endpoint = endpoint_at("127.0.0.1");
+    endpoint->token_is_given = true;
+    listen_instead(endpoint);
+    assert_refused("", 401, "the token is needed");
+    assert_refused("Cookie: token=" TOKEN "\r\n", 401, "that the service was started with");
+    assert_int_equal(ask("GET /api/v1/status?token=s~cr%3Et%3F%3F"), 401);
+    for (size_t i = 0; i < sizeof headers / sizeof *headers; i++) {
+        assert_refused(headers[i], 401, "the token is");
+    }
+    char huge[1500];
+    snprintf(huge, sizeof huge, "Authorization: Basic %01400d\r\n", 0);
+    assert_refused(huge, 401, "the token is wrong");
+
+    /* Being let in once is not being let in again: a proxy shares its connections. */
+    int client = open_client();
+    client_send(client, "GET /api/v1/status", BEARER, "");
+    assert_int_equal(client_read(client), 200);
+    client_send(client, "GET /api/v1/status", "", "");
+    assert_int_equal(client_read(client), 401);
+}
+
+static void each_listener_has_its_own_rule(void **state) {
+    (void)state;
+    uint16_t first = listening.port;
+    pause_server();
+    assert_int_equal(lf_server_listen(server, endpoint_at("0.0.0.0"), &listening), LF_OK);
+    resume_server();
+    assert_refused("", 401, "`sudo -u USER liveflame ps`");
+    assert_int_equal(ask_with("GET /api/v1/status", BEARER, ""), 200);
+
+    listening.port = first; /* it has no token at all */
+    assert_int_equal(ask("GET /api/v1/status"), 200);
+    assert_refused("Via: relay\r\n" BEARER, 401, "wrong");
+    assert_refused("Via: relay\r\nAuthorization: Basic Og==\r\n", 401, "wrong");
 }
 
 static void a_caller_that_has_already_closed_is_not_root(void **state) {
@@ -87,12 +205,16 @@ static void another_user_is_refused(void **state) {
         print_message("skipped: only root can make a socket as another user\n");
         skip();
     }
+    listen_instead(endpoint_at("localhost"));
     setfsuid(STRANGER); /* for this thread alone, and what a new socket's owner is */
     int client = open_client();
     setfsuid(0);
     client_send(client, "GET /api/v1/status", "", "");
-    assert_int_equal(client_read(client), 403);
-    assert_contains(last.body, "user 54321 is not let in");
+    assert_int_equal(client_read(client), 401);
+    assert_contains(last.body, "user 54321 is neither");
+    assert_contains(last.body, "`sudo -u '#0' liveflame ps`");
+    client_send(client, "GET /api/v1/status", BEARER, "");
+    assert_int_equal(client_read(client), 200);
 }
 
 static void check_lookups(const char *host, bool mapped) {
@@ -145,11 +267,21 @@ static void ipv6_works_alike(void **state) {
     int client = own(client_connect("::1", six.port, 0));
     client_send(client, "GET /api/v1/status", "Host: [::1]\r\n", "");
     assert_int_equal(client_read(client), 200);
+
+    listen_instead(endpoint_at("::"));
+    for (int i = 0; i < 2; i++) {
+        client = own(client_connect(i ? "::1" : "127.0.0.1", listening.port, 0));
+        client_send(client, "GET /api/v1/status", "", "");
+        assert_int_equal(client_read(client), 401);
+        client_send(client, "GET /api/v1/status", BEARER, "");
+        assert_int_equal(client_read(client), 200);
+    }
 }
 
-static void it_listens_on_loopback_only(void **state) {
+static void a_host_must_be_an_address(void **state) {
     (void)state;
-    static const char *const hosts[] = {"0.0.0.0", "::", "192.0.2.1", "example.test", ""};
+    static const char *const hosts[] = {"1.2.3",       "::1%",   "::1%no-such",
+                                        "127.0.0.1%1", "a.test", ""};
     pause_server();
     for (size_t i = 0; i < sizeof hosts / sizeof *hosts; i++) {
         lf_listening refused;
@@ -160,12 +292,16 @@ static void it_listens_on_loopback_only(void **state) {
 int run_access_tests(void) {
     const struct CMUnitTest tests[] = {
         SERVER_TEST(local_headers_are_let_in),
-        SERVER_TEST(other_headers_are_refused_with_advice),
+        SERVER_TEST(a_caller_that_is_not_local_is_asked_for_the_token),
+        SERVER_TEST(another_site_is_refused),
+        SERVER_TEST(the_token_is_let_in_by_each_way),
+        SERVER_TEST(nothing_but_a_given_token_is_let_in),
+        SERVER_TEST(each_listener_has_its_own_rule),
         SERVER_TEST(a_caller_that_has_already_closed_is_not_root),
         SERVER_TEST(another_user_is_refused),
         SERVER_TEST(the_kernel_names_the_peer_until_it_closes),
         SERVER_TEST(ipv6_works_alike),
-        SERVER_TEST(it_listens_on_loopback_only),
+        SERVER_TEST(a_host_must_be_an_address),
     };
     return cmocka_run_group_tests_name("access", tests, NULL, NULL);
 }

@@ -1,5 +1,5 @@
 /* Clients that are many, slow, or do not read. */
-#include "fixture.h"
+#include "endpoints.h"
 
 #include "net/connections.h"
 
@@ -66,6 +66,31 @@ static void busy_clients_cannot_keep_a_newcomer_out(void **state) {
     assert_int_equal(client_read(newcomer), 200);
 }
 
+static void strangers_push_out_only_each_other(void **state) {
+    (void)state;
+    static const char request[] = "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n";
+    listen_instead(endpoint_at("0.0.0.0"));
+    int known = own(client_connect_from("127.0.0.2", listening.port));
+    client_send(known, "GET /api/v1/status", BEARER, "");
+    assert_int_equal(client_read(known), 200);
+    int slow = open_client(); /* from another address than the crowd, and silent so far */
+    int crowd[4 * LF_MAX_CONNECTIONS];
+    for (int i = 0; i < 4 * LF_MAX_CONNECTIONS; i++) {
+        crowd[i] = own(client_connect_from("127.0.0.2", listening.port));
+        /* Some are silent, some trickle, and some ask for more than they will ever read. */
+        for (int j = 0; j < (i % 3 == 2 ? 1000 : i % 3); j++) {
+            send(crowd[i], request, i % 3 == 2 ? strlen(request) : 9, MSG_NOSIGNAL | MSG_DONTWAIT);
+        }
+    }
+    assert_int_equal(ask_with("GET /api/v1/status", BEARER, ""), 200);
+    client_expect_end(crowd[0]);
+    client_expect_end(crowd[2]);
+    for (int i = 0; i < 2; i++) {
+        client_send(i ? known : slow, "GET /api/v1/status", BEARER, "");
+        assert_int_equal(client_read(i ? known : slow), 200);
+    }
+}
+
 static void open_requests_leave_room_for_others(void **state) {
     (void)state;
     set_memory_limit(SMALLEST_LIMIT);
@@ -122,6 +147,7 @@ int run_client_tests(void) {
         SERVER_TEST(idle_clients_give_way_oldest_first),
         SERVER_TEST(a_burst_of_requests_is_all_answered),
         SERVER_TEST(busy_clients_cannot_keep_a_newcomer_out),
+        SERVER_TEST(strangers_push_out_only_each_other),
         SERVER_TEST(open_requests_leave_room_for_others),
         SERVER_TEST(clients_that_do_not_read_give_their_memory_back),
         SERVER_TEST(it_backs_off_when_descriptors_run_out),
