@@ -22,15 +22,18 @@ typedef struct {
     bool started; /* false while the frame is being set up; CPython shows no such frame */
     bool named;   /* false if there was no room for its text */
     bool is_coroutine;
+    int64_t offset;   /* of its instruction */
     size_t footprint; /* bytes that it takes in the thread's frame memory, from 3.11 */
 } lf_described_frame;
 
-/* What is known of one frame between the system calls. */
+/* What is known of one code object between the system calls. */
 typedef struct {
     lf_address name_object, file_object, table_object;
     lf_py_text name, file;
     size_t table_size;
-    int64_t offset;
+    size_t file_from; /* the first that has this file, which alone reads it */
+    lf_stack_text kept_file;
+    bool has_file;
 } lf_code_parts;
 
 typedef struct {
@@ -44,6 +47,8 @@ typedef struct {
         lf_stack_text text;
     } known[LF_KNOWN_STRINGS];
 
+    /* A piece costs about 0.1 us, so each code object and file is read once. */
+    uint8_t code_of[LF_CODE_BLOCK]; /* each frame's index in `parts` */
     lf_code_parts parts[LF_CODE_BLOCK];
     struct iovec pieces[LF_CODE_BLOCK * 3];
     _Alignas(16) uint8_t scratch[LF_CODE_BLOCK * 384];

@@ -13,12 +13,15 @@ static bool fetch(lf_walk *walk, void *into, lf_address address, size_t size) {
     }
     lf_address start = address - offset;
     size_t slot = start / LF_WALK_PAGE % LF_WALK_PAGES;
-    if (!start || walk->page_address[slot] != start) {
+    if (!start || walk->page_address[slot] != start || walk->page_size[slot] < offset + size) {
+        /* A caller's frame lies below. If one has not, the whole page is worth its price. */
+        size_t wanted = walk->page_address[slot] == start ? LF_WALK_PAGE : offset + size;
         walk->reads++;
-        if (!lf_read(walk->page[slot], start, LF_WALK_PAGE)) {
+        if (!lf_read(walk->page[slot], start, wanted)) {
             return false;
         }
         walk->page_address[slot] = start;
+        walk->page_size[slot] = wanted;
     }
     memcpy(into, walk->page[slot] + offset, size);
     return true;

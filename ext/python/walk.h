@@ -28,6 +28,7 @@ typedef struct {
     /* Frames lie close together, so they are copied a page at a time. */
     unsigned reads;
     lf_address page_address[LF_WALK_PAGES];
+    size_t page_size[LF_WALK_PAGES];
     char page[LF_WALK_PAGES][LF_WALK_PAGE];
 } lf_walk;
 

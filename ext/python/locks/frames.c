@@ -95,7 +95,7 @@ bool lf_frame_open(lf_py_lock_reader *reader, size_t index) {
         !lf_read(&frame->code, walked->code, LF_CODE_HEADER_SIZE)) {
         return false;
     }
-    int64_t offset = reader->code.parts[0].offset;
+    int64_t offset = reader->code.described[0].offset;
     if (offset < 0 || offset > INT32_MAX) {
         return false;
     }
