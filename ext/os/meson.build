@@ -4,6 +4,7 @@ ext_sources += files(
   'gather.c',
   'kernel.c',
   'memory.c',
+  'perf.c',
   'register.c',
   'task.c',
   'timer.c',

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/thread.h"
+#include "os/perf.h"
 #include "sampler/doze.h"
 #include "sampler/ring.h"
 
@@ -37,7 +38,7 @@ typedef struct {
 static capture_state *_Atomic shared;
 
 /* Their addresses are the timers' tokens. */
-static char sample_token, glimpse_token;
+static char tokens[LF_TIMER_OF_PERF];
 
 /* Set on every thread that has been noticed, for its destructor. */
 static pthread_key_t noticed;
@@ -104,9 +105,12 @@ static void release_snapshot(capture_state *state, const lf_snapshot *snapshot) 
     }
 }
 
-static void record_self(capture_state *state, lf_stack_reader *reader, lf_event_kind kind,
-                        const void *context) {
-    lf_event event = event_now(kind);
+static void record_self(capture_state *state, lf_stack_reader *reader, lf_timer_use source,
+                        int overruns, const void *context) {
+    lf_event event =
+        event_now(source == LF_TIMER_FOR_GLIMPSES ? LF_EVENT_GLIMPSE : LF_EVENT_SAMPLE);
+    event.source = source;
+    event.overruns = overruns;
     lf_read_often(event.tid);
     lf_bytes vectors = lf_machine_vectors(context);
     event.registers.instruction = lf_machine_registers(context, event.registers.general);
@@ -134,24 +138,35 @@ static void record_self(capture_state *state, lf_stack_reader *reader, lf_event_
     }
 }
 
-static void on_signal(int signal, siginfo_t *info, void *context) {
-    (void)signal;
-    capture_state *state = shared;
-    const void *token = info && info->si_code == SI_TIMER ? info->si_value.sival_ptr : NULL;
-    if (!state || (token != &sample_token && token != &glimpse_token)) {
+static void sample(capture_state *state, lf_timer_use source, int overruns, const void *context) {
+    if (source == LF_TIMER_FOR_CALLS && !lf_perf_is_blind_to(context)) {
+        lf_doze_on_sample((int)syscall(SYS_gettid), lf_clock_now(), NULL);
         return;
     }
     for (size_t i = 0; i < state->reader_count; i++) {
         if (!atomic_exchange(&state->readers[i].busy, true)) {
-            int saved_errno = errno;
-            record_self(state, state->readers[i].reader,
-                        token == &sample_token ? LF_EVENT_SAMPLE : LF_EVENT_GLIMPSE, context);
-            errno = saved_errno;
+            record_self(state, state->readers[i].reader, source, overruns, context);
             state->readers[i].busy = false;
             return;
         }
     }
     state->refused++;
+}
+
+static void on_signal(int signal, siginfo_t *info, void *context) {
+    (void)signal;
+    capture_state *state = shared;
+    if (!state || !info) {
+        return;
+    }
+    int saved_errno = errno;
+    uintptr_t use = (uintptr_t)info->si_value.sival_ptr - (uintptr_t)tokens;
+    if (info->si_code == SI_TIMER && use < sizeof tokens) {
+        sample(state, (lf_timer_use)use, info->si_overrun, context);
+    } else if (lf_perf_sent(info)) {
+        sample(state, LF_TIMER_OF_PERF, 0, context);
+    }
+    errno = saved_errno;
 }
 
 static bool is_ignoring(const struct sigaction *action) {
@@ -183,8 +198,8 @@ bool lf_capture_claim_signal(void) {
     return true;
 }
 
-lf_timer lf_capture_new_timer(int tid, lf_event_kind kind) {
-    return lf_timer_new(tid, kind == LF_EVENT_SAMPLE ? &sample_token : &glimpse_token);
+lf_timer lf_capture_new_timer(int tid, lf_timer_use use) {
+    return lf_timer_new(tid, &tokens[use]);
 }
 
 static void on_death(void *unused) {
@@ -214,7 +229,7 @@ void lf_capture_notice_thread(void) {
         event.python = python;
         if (state->births == LF_BIRTHS_ARMED && event.cpu_ns < LF_NEW_THREAD_NS &&
             !blocks_signal()) {
-            event.timer = lf_capture_new_timer(event.tid, LF_EVENT_SAMPLE);
+            event.timer = lf_capture_new_timer(event.tid, LF_TIMER_FOR_SAMPLES);
         }
         /* Armed last: a stop that comes later than this check finds the event, and the timer. */
         if (!post(state, &event)) {

@@ -16,6 +16,13 @@ typedef enum {
     LF_EVENT_GLIMPSE, /* a stack that was asked for, and so must not be weighed */
 } lf_event_kind;
 
+typedef enum {
+    LF_TIMER_FOR_SAMPLES,
+    LF_TIMER_FOR_GLIMPSES,
+    LF_TIMER_FOR_CALLS, /* samples, but only on the way back from a system call */
+    LF_TIMER_OF_PERF,
+} lf_timer_use;
+
 typedef struct {
     lf_event_kind kind;
     int tid;
@@ -26,6 +33,8 @@ typedef struct {
     lf_timer timer; /* of a birth: one that is armed for every tick, now the reader's; or none */
 
     /* Of a sample or a glimpse. */
+    lf_timer_use source;
+    int64_t overruns; /* periods of its timer that gave no signal */
     int64_t cost_ns;
     uint32_t sleeps; /* in its life */
     lf_stack_result result;
@@ -52,8 +61,7 @@ void lf_capture_forget(void);
  * is then left alone: so there is never a signal that would have to be passed on. */
 bool lf_capture_claim_signal(void);
 
-/* A timer whose signals give events of this kind, a sample or a glimpse. */
-lf_timer lf_capture_new_timer(int tid, lf_event_kind kind);
+lf_timer lf_capture_new_timer(int tid, lf_timer_use use);
 
 typedef enum {
     LF_BIRTHS_IGNORED,

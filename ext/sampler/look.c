@@ -6,6 +6,7 @@
 #include "sampler/capture.h"
 #include "sampler/deadlocks/deadlocks.h"
 #include "sampler/events.h"
+#include "sampler/fine.h"
 #include "sampler/native/native.h"
 #include "sampler/pace.h"
 #include "sampler/rows.h"
@@ -99,6 +100,7 @@ static void chase_cpu(lf_watch *watch, lf_watched *thread, lf_time now,
             lf_batch_count_sample(watch->batch);
         }
     } else if (overdue) {
+        watch->totals.unseen_ns += account->cpu_ns - account->booked_ns;
         lf_rows_introduce(watch, thread, (lf_bytes){0});
         book_owed(watch, thread, (lf_record_activity){.time = now, .stack = LF_NO_STACK});
         lf_batch_count_loss(watch->batch, LF_LOSS_OVERDUE, 1);
@@ -145,6 +147,7 @@ static void look_at(lf_watch *watch, lf_watched *thread, lf_look look) {
     if (watch->sampling && !lf_ledger_advance(&watch->ledger, account, now, cpu_ns)) {
         return;
     }
+    lf_fine_offer(watch, thread);
     lf_sighting seen = {.time = now};
     bool off_cpu = sight(watch, thread, cpu_ns, &seen);
     bool asleep = seen.state != LF_STATE_RUNNING;
@@ -212,7 +215,7 @@ static bool needs_glimpse(const lf_watched *thread, lf_time asked) {
 static bool ask_for_glimpse(const lf_watch *watch, lf_watched *thread) {
     if (watch->timers && thread->glimpse_timer == LF_NO_TIMER &&
         !lf_task_blocks_signal(thread->tid, LF_SIGNAL)) {
-        thread->glimpse_timer = lf_capture_new_timer(thread->tid, LF_EVENT_GLIMPSE);
+        thread->glimpse_timer = lf_capture_new_timer(thread->tid, LF_TIMER_FOR_GLIMPSES);
         if (thread->glimpse_timer != LF_NO_TIMER) {
             lf_timer_arm(thread->glimpse_timer, LF_EVERY_TICK, 0);
         }

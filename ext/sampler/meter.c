@@ -29,6 +29,13 @@ double lf_meter_cpu_share(const lf_meter *meter) {
     return (double)used_ns / 1e9 / (seconds(meter) > 1 ? seconds(meter) : 1);
 }
 
+bool lf_meter_misses_much(const lf_meter *meter) {
+    const int64_t least_ns = 100000000;
+    int64_t unseen_ns = meter->latest.unseen_ns - meter->older.unseen_ns;
+    return unseen_ns > least_ns &&
+           unseen_ns > (meter->latest.sampled_ns - meter->older.sampled_ns) / 4;
+}
+
 double lf_meter_rate(const lf_meter *meter, unsigned hz) {
     double rate = hz;
     double looks = (double)(meter->latest.looks - meter->older.looks);

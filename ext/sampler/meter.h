@@ -4,6 +4,8 @@
 
 #include "base/clock.h"
 
+#include <stdbool.h>
+
 /* Running totals. */
 typedef struct {
     lf_time time;
@@ -13,6 +15,7 @@ typedef struct {
     lf_time dozed;      /* time in which they were not needed */
     int64_t samples;    /* that running threads took of themselves... */
     int64_t sampled_ns; /* ...and the CPU time that they stand for */
+    int64_t unseen_ns;  /* of threads whose samples were overdue */
 } lf_totals;
 
 typedef struct {
@@ -23,6 +26,9 @@ void lf_meter_restart(lf_meter *meter, lf_totals totals);
 void lf_meter_update(lf_meter *meter, lf_totals totals);
 
 double lf_meter_cpu_share(const lf_meter *meter);
+
+/* Whether the timers have missed a good part of the CPU time. */
+bool lf_meter_misses_much(const lf_meter *meter);
 
 /* The lower of the looks a second, while they are needed, and the samples for each second of CPU
  * time; at most `hz`. */

@@ -1,6 +1,7 @@
 #include "sampler/pace.h"
 
 #include "os/task.h"
+#include "sampler/fine.h"
 
 #define YOUTH_NS ((int64_t)100000000)
 
@@ -21,6 +22,7 @@ enum {
 };
 
 void lf_pace_adopt(lf_watched *thread, lf_timer timer) {
+    lf_fine_close(thread);
     lf_timer_free(thread->timer);
     thread->timer = timer;
     thread->refused_timer = false;
@@ -37,7 +39,7 @@ void lf_pace_arm(lf_watch *watch, lf_watched *thread) {
         lf_task_blocks_signal(thread->tid, LF_SIGNAL)) {
         return;
     }
-    lf_timer timer = lf_capture_new_timer(thread->tid, LF_EVENT_SAMPLE);
+    lf_timer timer = lf_capture_new_timer(thread->tid, LF_TIMER_FOR_SAMPLES);
     if (timer != LF_NO_TIMER) {
         lf_pace_adopt(thread, timer);
         lf_timer_arm(timer, LF_EVERY_TICK, LF_EVERY_TICK);
@@ -48,6 +50,7 @@ void lf_pace_arm(lf_watch *watch, lf_watched *thread) {
 }
 
 void lf_pace_disarm(lf_watched *thread) {
+    lf_fine_close(thread);
     lf_timer_free(thread->timer);
     lf_timer_free(thread->glimpse_timer);
     thread->timer = thread->glimpse_timer = LF_NO_TIMER;
@@ -62,6 +65,13 @@ static void set_period(lf_watched *thread, lf_time period) {
     thread->young = false;
     thread->period = period;
     lf_timer_arm(thread->timer, period, period);
+    lf_fine_redraw(thread);
+}
+
+void lf_pace_mature(const lf_watch *watch, lf_watched *thread) {
+    if (thread->young) {
+        set_period(thread, watch->period);
+    }
 }
 
 void lf_pace_adjust(const lf_watch *watch, lf_watched *thread) {
@@ -76,6 +86,9 @@ static void follow_cost(const lf_watch *watch, lf_watched *thread, const lf_even
         sample->cost_ns < thread->last_cost_ns ? sample->cost_ns : thread->last_cost_ns;
     thread->last_cost_ns = sample->cost_ns;
     lf_time affordable = usual_ns / 1000 * PERIODS_PER_COST;
+    if (thread->fine.perf != LF_NO_PERF && watch->period < watch->tick) {
+        affordable = affordable * watch->period / watch->tick; /* such a rate was asked for */
+    }
     lf_time period = affordable > watch->period ? affordable : watch->period;
     bool grown = sample->cpu_ns >= thread->youth_ends_ns || affordable > watch->tick;
     bool far_off = period > thread->period * 5 / 4 || period < thread->period * 3 / 4;
@@ -92,6 +105,11 @@ int64_t lf_pace_weigh(const lf_watch *watch, lf_watched *thread, const lf_event 
     /* Ticks can miss a thread for long, or be held back by a system call. So a young thread's
      * weights stay near its clock, and they meet it when it has grown. */
     int64_t used_ns = sample->cpu_ns - thread->account.booked_ns;
+    if (thread->fine.perf != LF_NO_PERF) {
+        int64_t weight_ns = lf_fine_weigh(watch, thread, sample, used_ns - thread->lead_ns);
+        thread->lead_ns += weight_ns - used_ns;
+        return weight_ns;
+    }
     int64_t tick_ns = watch->tick * 1000;
     int64_t lead_ns = thread->young ? thread->lead_ns + tick_ns - used_ns : 0;
     int64_t weight_ns = used_ns + lf_time_clamp(lead_ns, -tick_ns, 2 * tick_ns) - thread->lead_ns;
@@ -101,7 +119,7 @@ int64_t lf_pace_weigh(const lf_watch *watch, lf_watched *thread, const lf_event 
 }
 
 int64_t lf_pace_take_switching(const lf_watch *watch, lf_watched *thread, int64_t turns) {
-    if (thread->young || thread->timer == LF_NO_TIMER) {
+    if (thread->young || thread->timer == LF_NO_TIMER || thread->fine.perf != LF_NO_PERF) {
         return 0;
     }
     thread->switching_ns =

@@ -18,6 +18,9 @@ void lf_pace_adopt(lf_watched *thread, lf_timer timer);
 
 void lf_pace_disarm(lf_watched *thread);
 
+/* Ends the youth of a thread that has a timer. */
+void lf_pace_mature(const lf_watch *watch, lf_watched *thread);
+
 /* Follows a change of the user's rate. */
 void lf_pace_adjust(const lf_watch *watch, lf_watched *thread);
 

@@ -35,6 +35,7 @@ lf_watched *lf_roster_add(lf_roster *roster, int tid) {
         .tid = tid,
         .timer = LF_NO_TIMER,
         .glimpse_timer = LF_NO_TIMER,
+        .fine.perf = LF_NO_PERF,
         .still_ns = -1,
         .tasks = {.chain = UINT32_MAX, .has_run = true},
     };

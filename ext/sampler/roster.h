@@ -8,6 +8,7 @@
 #ifndef LF_SAMPLER_ROSTER_H
 #define LF_SAMPLER_ROSTER_H
 
+#include "os/perf.h"
 #include "os/task.h"
 #include "os/timer.h"
 #include "sampler/ledger.h"
@@ -50,6 +51,17 @@ typedef struct lf_watched {
     int64_t youth_ends_ns;
     int64_t last_cost_ns;
     lf_time period;
+
+    /* Its perf timer: see fine.h. */
+    struct {
+        int perf;
+        unsigned samples; /* since the last draw */
+        bool was_refused;
+        int64_t offered_ns; /* its clock, from which it earns one */
+        int64_t period_ns;
+        int64_t next_period_ns, drawn_ns; /* a period that no sample has had yet; or 0 */
+        int64_t carried_ns;               /* time in user mode that the next has beyond that */
+    } fine;
 
     /* Its last sample, and its last sleep: see calm.h. */
     struct {

@@ -7,7 +7,9 @@
 #include "sampler/calm.h"
 #include "sampler/capture.h"
 #include "sampler/events.h"
+#include "sampler/fine.h"
 #include "sampler/native/native.h"
+#include "sampler/notes.h"
 #include "sampler/session.h"
 #include "sampler/tasks/tasks.h"
 
@@ -22,23 +24,6 @@ enum { MIN_THREAD_MEMORY = 2 << 20 };
 
 /* Costs are averaged over about this many ticks. */
 enum { SMOOTHING = 16 };
-
-static const char NOTE_OLD_KERNEL[] =
-    "On this kernel a timer's signal can interrupt a wait, so running threads are read from "
-    "outside, which is less exact. A newer kernel (5.10, or 5.16 on Arm) cures it; "
-    "capture=timer accepts the risk.";
-static const char NOTE_TAKEN[] =
-    "The program has its own handler for SIGURG, so running threads are read from outside, which "
-    "is less exact. Leave that signal at its default to cure it.";
-static const char NOTE_BLOCKED[] =
-    "Some threads block SIGURG, so they are read from outside, which is less exact. Unblock that "
-    "signal to cure it.";
-static const char NOTE_PIPE[] =
-    "The kernel denies process_vm_readv, so memory is read through a pipe, which costs several "
-    "times more. Allow process_vm_writev or process_vm_readv in the seccomp filter.";
-static const char NOTE_REFUSED[] =
-    "The kernel refused some threads a timer, so they are read from outside, which is less exact. "
-    "Raise the limit on pending signals (ulimit -i), or allow timer_create.";
 
 struct lf_sampler {
     lf_budget budget;
@@ -55,8 +40,7 @@ struct lf_sampler {
 
     lf_watch watch;
     lf_meter meter;
-    lf_capture capture;
-    bool timers_are_safe;
+    bool has_tried_perf;
     unsigned hz;
     lf_time looked, next_look;
     lf_time no_doze_before;
@@ -66,21 +50,31 @@ struct lf_sampler {
     uint64_t random;
 };
 
-static bool wants_timers(const lf_sampler *sampler) {
-    return sampler->capture == LF_CAPTURE_TIMER ||
-           (sampler->capture == LF_CAPTURE_AUTO && sampler->timers_are_safe);
-}
-
 /* The host can take the signal, or let go of it, at any time. */
 static void check_signal(lf_sampler *sampler) {
     lf_watch *watch = &sampler->watch;
-    bool timers = wants_timers(sampler) && lf_capture_claim_signal();
+    bool timers = lf_watch_wants_timers(watch) && lf_capture_claim_signal();
     if (timers != watch->timers) {
         watch->timers = timers;
         if (watch->sampling) {
             lf_session_adjust(watch);
         }
     }
+}
+
+/* On the sampler's thread. */
+static void check_perf(lf_sampler *sampler, bool owns_descriptors) {
+    lf_watch *watch = &sampler->watch;
+    bool is_wanted = watch->capture == LF_CAPTURE_PERF;
+    if (is_wanted && !sampler->has_tried_perf) {
+        sampler->has_tried_perf = true;
+        watch->perf_support = owns_descriptors ? lf_perf_try() : LF_PERF_NO_TABLE;
+    }
+    bool has_perf = is_wanted && owns_descriptors && watch->perf_support == LF_PERF_WORKS;
+    if (watch->has_perf && !has_perf) {
+        lf_fine_withdraw(watch);
+    }
+    watch->has_perf = has_perf;
 }
 
 /* From half to one and a half intervals, so that no periodic work stays in step with the looks. */
@@ -166,6 +160,7 @@ static void run(void *argument) {
     lf_task_keep_files(owns_descriptors);
     lf_read_often(sampler->thread.tid);
     while (sampler->job || !sampler->pausing) {
+        check_perf(sampler, owns_descriptors);
         lf_time now = lf_clock_now();
         if (sampler->job) {
             sampler->job(sampler, sampler->job_argument);
@@ -189,6 +184,9 @@ static void run(void *argument) {
         } else {
             tick(sampler, now);
         }
+    }
+    if (sampler->watch.has_perf) {
+        lf_fine_withdraw(&sampler->watch); /* the descriptors end with this thread */
     }
     lf_doze_release();
     lf_read_often(0);
@@ -302,35 +300,10 @@ static lf_bytes collect(void *context, lf_wanted wanted) {
     return job.batch;
 }
 
-/* Why some thread is read from outside, though the user did not ask for that; or NULL. */
-static const char *fallback_note(const lf_sampler *sampler) {
-    const lf_watch *watch = &sampler->watch;
-    if (!wants_timers(sampler)) {
-        return sampler->capture == LF_CAPTURE_AUTO ? NOTE_OLD_KERNEL : NULL;
-    }
-    if (!watch->sampling) {
-        return NULL;
-    }
-    if (!watch->timers) {
-        return NOTE_TAKEN;
-    }
-    /* Many libraries block every signal in their workers, which matters only while those run. */
-    for (size_t i = 0; i < watch->roster.active; i++) {
-        const lf_watched *thread = lf_roster_at(&watch->roster, i);
-        if (thread->timer == LF_NO_TIMER && thread->row_seen) {
-            return thread->refused_timer ? NOTE_REFUSED : NOTE_BLOCKED;
-        }
-    }
-    return NULL;
-}
-
 static void report(void *context, lf_sampler_report *report) {
     lf_sampler *sampler = context;
     pthread_mutex_lock(&sampler->lock);
-    const char *note = fallback_note(sampler);
     *report = (lf_sampler_report){
-        .capture = note || !wants_timers(sampler) ? "read" : "timer",
-        .capture_note = !note && lf_read_method_in_use() == LF_READ_BY_PIPE ? NOTE_PIPE : note,
         .native_note = lf_native_note(&sampler->watch),
         .tasks_note = lf_tasks_note(sampler->watch.tasks),
         .achieved_hz = sampler->watch.sampling ? lf_meter_rate(&sampler->meter, sampler->hz) : 0,
@@ -338,6 +311,7 @@ static void report(void *context, lf_sampler_report *report) {
         .memory_bytes =
             sampler->budget.used + sampler->task_budget.used + sampler->native_budget.used,
     };
+    lf_notes_on_capture(&sampler->watch, &sampler->meter, report);
     pthread_mutex_unlock(&sampler->lock);
 }
 
@@ -372,7 +346,7 @@ lf_sampler *lf_sampler_new(size_t memory_limit) {
     watch->own_threads[0] = &sampler->thread;
     watch->tick = lf_timer_tick();
     watch->census.due = true;
-    sampler->timers_are_safe = lf_timer_spares_waits();
+    watch->timers_are_safe = lf_timer_spares_waits();
     sampler->random = (uint64_t)lf_clock_now();
     lf_meter_restart(&sampler->meter, (lf_totals){.time = lf_clock_now()});
     pthread_mutex_init(&sampler->lock, NULL);
@@ -399,7 +373,7 @@ void lf_sampler_set_memory_limit(lf_sampler *sampler, size_t limit) {
 
 void lf_sampler_set_capture(lf_sampler *sampler, lf_capture capture) {
     pthread_mutex_lock(&sampler->lock);
-    sampler->capture = capture;
+    sampler->watch.capture = capture;
     pthread_mutex_unlock(&sampler->lock);
 }
 

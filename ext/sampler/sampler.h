@@ -9,7 +9,7 @@
 
 typedef struct lf_sampler lf_sampler;
 
-typedef enum { LF_CAPTURE_AUTO, LF_CAPTURE_TIMER, LF_CAPTURE_READ } lf_capture;
+typedef enum { LF_CAPTURE_AUTO, LF_CAPTURE_TIMER, LF_CAPTURE_READ, LF_CAPTURE_PERF } lf_capture;
 
 /* NULL without memory. */
 lf_sampler *lf_sampler_new(size_t memory_limit);

@@ -11,6 +11,8 @@ int64_t lf_watch_own_ns(const lf_watch *watch) {
 void lf_watch_open_account(lf_watched *thread, lf_time now, int64_t cpu_ns) {
     lf_account_open(&thread->account, now, cpu_ns);
     thread->lead_ns = 0;
+    thread->fine.offered_ns = cpu_ns;
+    thread->fine.was_refused = false;
 }
 
 lf_watched *lf_watch_add(lf_watch *watch, int tid, lf_py_thread python, lf_time now,

@@ -8,6 +8,7 @@
 #include "python/turns.h"
 #include "sampler/meter.h"
 #include "sampler/roster.h"
+#include "sampler/sampler.h"
 
 enum { LF_OWN_THREADS = 2 };
 
@@ -26,6 +27,10 @@ typedef struct {
     uint64_t stirs;                 /* grows whenever a thread may have run */
 
     bool sampling;
+    lf_capture capture;
+    bool timers_are_safe;
+    lf_perf_support perf_support;
+    bool has_perf;       /* see fine.h; only while the sampler's thread runs */
     bool timers;         /* whether threads may be signalled */
     lf_time balance_due; /* with the process's clock */
     lf_time period;      /* that the user asked for */
@@ -87,6 +92,11 @@ typedef struct {
     size_t next_name; /* the thread whose name is read next, though it has not run */
     lf_time names_due;
 } lf_watch;
+
+static inline bool lf_watch_wants_timers(const lf_watch *watch) {
+    return watch->capture == LF_CAPTURE_TIMER ||
+           (watch->capture != LF_CAPTURE_READ && watch->timers_are_safe);
+}
 
 /* The CPU time of our own threads. */
 int64_t lf_watch_own_ns(const lf_watch *watch);

@@ -1,0 +1,102 @@
+#include "sampler/fine.h"
+
+#include "base/hash.h"
+#include "sampler/pace.h"
+
+/* A descriptor is not spent on a thread that is parked, or gone in a moment. */
+#define EARNED_NS ((int64_t)5000000)
+
+enum {
+    /* A new period throws away the part of the old one that has run, so it is drawn only so often.
+     */
+    SAMPLES_PER_DRAW = 16,
+    /* Time in the kernel waits this long for a system call to claim it. What none does is page
+     * faults and switches, and goes to the samples in user mode. */
+    HELD_TIMER_PERIODS = 4,
+};
+
+/* From three to five quarters of the thread's. */
+static int64_t draw_period_ns(const lf_watched *thread) {
+    int64_t period_ns = thread->period * 1000;
+    uint64_t random = lf_hash_word((uint64_t)thread->tid, (uint64_t)lf_clock_now());
+    return period_ns * 3 / 4 + (int64_t)(random % (uint64_t)(period_ns / 2));
+}
+
+void lf_fine_offer(lf_watch *watch, lf_watched *thread) {
+    int64_t cpu_ns = thread->account.cpu_ns;
+    if (!watch->has_perf || thread->timer == LF_NO_TIMER || thread->fine.perf != LF_NO_PERF ||
+        cpu_ns - thread->fine.offered_ns < EARNED_NS) {
+        return;
+    }
+    lf_pace_mature(watch, thread);
+    thread->fine.period_ns = draw_period_ns(thread);
+    thread->fine.perf = lf_perf_open(thread->tid, thread->fine.period_ns);
+    lf_timer timer = thread->fine.perf == LF_NO_PERF
+                         ? LF_NO_TIMER
+                         : lf_capture_new_timer(thread->tid, LF_TIMER_FOR_CALLS);
+    thread->fine.was_refused = timer == LF_NO_TIMER;
+    if (thread->fine.was_refused) {
+        lf_fine_close(thread);
+        thread->fine.offered_ns = cpu_ns + 100 * EARNED_NS;
+        return;
+    }
+    lf_timer_free(thread->timer);
+    thread->timer = timer;
+    lf_timer_arm(timer, thread->period, thread->period);
+    thread->fine.samples = 0;
+    thread->fine.carried_ns = lf_watch_owed_ns(thread);
+}
+
+void lf_fine_redraw(lf_watched *thread) {
+    if (thread->fine.perf == LF_NO_PERF) {
+        return;
+    }
+    int64_t cpu_ns = lf_thread_read_clock(lf_thread_clock(thread->tid));
+    thread->fine.next_period_ns = draw_period_ns(thread);
+    thread->fine.drawn_ns = cpu_ns;
+    thread->fine.samples = 0;
+    lf_perf_set_period(thread->fine.perf, thread->fine.next_period_ns);
+}
+
+void lf_fine_close(lf_watched *thread) {
+    lf_perf_close(thread->fine.perf);
+    thread->fine.perf = LF_NO_PERF;
+    thread->fine.next_period_ns = 0;
+}
+
+void lf_fine_withdraw(lf_watch *watch) {
+    watch->has_perf = false;
+    for (size_t i = 0; i < watch->roster.count; i++) {
+        lf_watched *thread = lf_roster_at(&watch->roster, i);
+        if (thread->fine.perf != LF_NO_PERF) {
+            int64_t lead_ns = thread->lead_ns;
+            lf_pace_disarm(thread);
+            lf_pace_arm(watch, thread);
+            lf_pace_mature(watch, thread);
+            thread->lead_ns = lead_ns;
+        }
+    }
+}
+
+int64_t lf_fine_weigh(const lf_watch *watch, lf_watched *thread, const lf_event *sample,
+                      int64_t owed_ns) {
+    /* Samples that were taken before a draw can come in after it. */
+    if (thread->fine.next_period_ns && sample->cpu_ns > thread->fine.drawn_ns) {
+        thread->fine.carried_ns += lf_time_clamp(thread->fine.drawn_ns - thread->account.booked_ns,
+                                                 0, thread->fine.period_ns);
+        thread->fine.period_ns = thread->fine.next_period_ns;
+        thread->fine.next_period_ns = 0;
+    }
+    int64_t user_ns = thread->fine.period_ns + thread->fine.carried_ns;
+    int64_t kernel_ns = lf_time_max(owed_ns - user_ns, 0);
+    int64_t timer_ns = lf_time_max(thread->period, watch->tick) * 1000;
+    if (sample->source == LF_TIMER_FOR_CALLS) {
+        /* Half again as much as it stands for, or it would fall behind by chance. */
+        return lf_time_min(kernel_ns, (sample->overruns + 1) * thread->period * 1500);
+    }
+    thread->fine.carried_ns = 0;
+    if (++thread->fine.samples >= SAMPLES_PER_DRAW && !thread->fine.next_period_ns) {
+        lf_fine_redraw(thread);
+    }
+    return lf_time_max(owed_ns - lf_time_min(kernel_ns, HELD_TIMER_PERIODS * timer_ns), 0);
+}
