@@ -1,1 +1,19 @@
-ext_sources += files()
+ext_sources += files('sampling/follow.c', 'sampling/report.c', 'sampling/waits.c')
+
+py.extension_module(
+  '_calls',
+  'block.c',
+  'module.c',
+  'pairs.c',
+  'post.c',
+  'scope.c',
+  'whereabouts.c',
+  '../python/variable.c',
+  '../../server/base/utf8.c',
+  include_directories: [server_include, include_directories('..')],
+  dependencies: [py.dependency().as_system(), dependency('threads')],
+  # The sampler keeps a pointer to the board.
+  link_args: ['-Wl,-z,nodelete'],
+  install: true,
+  subdir: 'liveflame/_operations',
+)

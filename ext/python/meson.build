@@ -1,6 +1,7 @@
 ext_sources += files(
   'birth.c',
   'code.c',
+  'context.c',
   'evaluator.c',
   'fork.c',
   'gc.c',

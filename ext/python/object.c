@@ -117,6 +117,16 @@ lf_py_key lf_py_key_of_name(const char *name) {
     return key;
 }
 
+bool lf_py_keys_of_names(const char *const *names, size_t count, lf_py_key *keys) {
+    for (size_t i = 0; i < count; i++) {
+        keys[i] = lf_py_key_of_name(names[i]);
+        if (keys[i] == -1) {
+            return false;
+        }
+    }
+    return true;
+}
+
 lf_py_key lf_py_key_of_number(uint64_t number) {
     return (lf_py_key)(number % _PyHASH_MODULUS);
 }

@@ -12,6 +12,9 @@ typedef Py_hash_t lf_py_key;
 /* Needs the GIL. -1, with an exception set, on failure. */
 lf_py_key lf_py_key_of_name(const char *name);
 
+/* Likewise for several. False on failure. */
+bool lf_py_keys_of_names(const char *const *names, size_t count, lf_py_key *keys);
+
 lf_py_key lf_py_key_of_number(uint64_t number);
 
 lf_address lf_py_dict_get(lf_address dict, lf_py_key key);

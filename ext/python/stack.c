@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "python/code.h"
+#include "python/context.h"
 #include "python/gc.h"
 #include "python/stack.h"
 
@@ -164,12 +165,18 @@ static lf_stack_result read_once(lf_stack_reader *reader, lf_py_thread thread,
     }
     stack->holds_gil = holds_gil(&reader->state, thread.state);
     stack->step = reader->state.context_ver;
+    stack->labels = lf_py_context_labels((lf_address)reader->state.context);
     if (!describe(reader, stack) || (motion != LF_THREAD_ASLEEP && !is_linked(reader))) {
         return LF_STACK_UNREADABLE;
     }
     if (motion == LF_THREAD_MOVING) {
         uint64_t first = fingerprint(&reader->walk);
         if (walk_thread(reader, thread) != LF_STACK_READ || fingerprint(&reader->walk) != first) {
+            return LF_STACK_UNREADABLE;
+        }
+        /* Two requests can be in the very same frames. */
+        lf_labels again = lf_py_context_labels((lf_address)reader->state.context);
+        if (memcmp(&again, &stack->labels, sizeof again) != 0) {
             return LF_STACK_UNREADABLE;
         }
     }

@@ -4,6 +4,7 @@
 #ifndef LF_PYTHON_STACK_H
 #define LF_PYTHON_STACK_H
 
+#include "operations/labels.h"
 #include "python/threads.h"
 #include "store/record.h"
 
@@ -32,6 +33,7 @@ typedef struct {
     size_t depth;
     lf_bytes text; /* UTF-8 */
     uint64_t step; /* see tasks/loop.h */
+    lf_labels labels;
     bool holds_gil;
     bool in_coroutine;
     bool truncated;

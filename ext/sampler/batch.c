@@ -1,6 +1,8 @@
 #include "sampler/batch.h"
 
 #include "base/hash.h"
+#include "base/table.h"
+#include "operations/describe.h"
 
 #include <unistd.h>
 
@@ -20,8 +22,17 @@ typedef struct {
     uint32_t number;
 } definition;
 
+typedef struct {
+    lf_row row;
+    lf_labels labels;
+} labels_row;
+
 struct lf_batch {
     lf_buffer writing, collected;
+    lf_board *board;
+    lf_table labels;
+    size_t promised; /* the most that their records can take */
+    uint32_t pid;
     lf_time began;
     lf_record_end end;
     uint32_t defined[LF_RECORD_STACK + 1]; /* how many functions, and stacks */
@@ -39,7 +50,8 @@ static bool make_room(lf_buffer *buffer, size_t size) {
 
 static void begin(lf_batch *batch) {
     lf_buffer_rewind(&batch->writing, 0);
-    lf_record_begin record = {.pid = (uint32_t)getpid()};
+    batch->pid = (uint32_t)getpid();
+    lf_record_begin record = {.pid = batch->pid};
     lf_record_write(&batch->writing, LF_RECORD_BEGIN, &record, sizeof record, (lf_bytes){0});
     if (batch->defined[LF_RECORD_FUNCTION] || batch->defined[LF_RECORD_STACK]) {
         memset(batch->table, 0, sizeof batch->table);
@@ -54,6 +66,7 @@ lf_batch *lf_batch_new(lf_budget *budget) {
         return NULL;
     }
     batch->writing.budget = batch->collected.budget = budget;
+    batch->labels = lf_table_of(budget, sizeof(labels_row), sizeof(lf_labels));
     if (!make_room(&batch->writing, 4096) || !make_room(&batch->collected, 4096)) {
         lf_batch_free(batch);
         return NULL;
@@ -66,17 +79,22 @@ void lf_batch_free(lf_batch *batch) {
     if (batch) {
         lf_buffer_release(&batch->writing);
         lf_buffer_release(&batch->collected);
+        lf_table_release(&batch->labels);
         lf_free(batch->writing.budget, batch);
     }
 }
 
 /* Keeps the buffer within `share` of the budget. There are two, and each grows by half. */
+static bool has_room(lf_batch *batch, size_t share, size_t size) {
+    lf_buffer *buffer = &batch->writing;
+    size += batch->promised + END_SIZE;
+    return buffer->size + size <= buffer->budget->limit / share && make_room(buffer, size);
+}
+
 static bool write_within(lf_batch *batch, size_t share, lf_record_kind kind, lf_bytes body,
                          lf_bytes tail) {
-    lf_buffer *buffer = &batch->writing;
-    size_t size = sizeof(lf_record_header) + body.size + tail.size + 7 + END_SIZE;
-    return buffer->size + size <= buffer->budget->limit / share && make_room(buffer, size) &&
-           lf_record_write(buffer, kind, body.data, body.size, tail);
+    return has_room(batch, share, sizeof(lf_record_header) + body.size + tail.size + 7) &&
+           lf_record_write(&batch->writing, kind, body.data, body.size, tail);
 }
 
 bool lf_batch_write(lf_batch *batch, lf_record_kind kind, const void *body, size_t size,
@@ -175,6 +193,70 @@ uint32_t lf_batch_stack(lf_batch *batch, const lf_stack *stack) {
     return lf_batch_frames(batch, batch->frames, stack->depth);
 }
 
+void lf_batch_use_board(lf_batch *batch, lf_board *board) {
+    batch->board = board;
+}
+
+uint32_t lf_batch_labels(lf_batch *batch, const lf_labels *labels) {
+    if (!labels->pairs[0] || !batch->board) {
+        return 0;
+    }
+    uint32_t index = lf_table_find(&batch->labels, labels);
+    if (index != LF_NO_ROW) {
+        return index + 1;
+    }
+    /* A call's name may yet grow. */
+    size_t size = sizeof(lf_record_header) + sizeof(lf_record_labels) + 7;
+    for (size_t i = 0; i < LF_MAX_LABELS && labels->pairs[i]; i++) {
+        uint16_t pair = labels->pairs[i];
+        size_t depth = lf_labels_depth(labels);
+        bool is_name = depth && pair == labels->calls[depth - 1].name;
+        bool is_known = pair < batch->board->pair_count;
+        size += 2 + (is_name || !is_known ? 2 * LF_MAX_LABEL_SIZE
+                                          : lf_board_key(batch->board, pair).size +
+                                                lf_board_value(batch->board, pair).size);
+    }
+    index = has_room(batch, 8, size) ? lf_table_add(&batch->labels, labels) : LF_NO_ROW;
+    batch->promised += index == LF_NO_ROW ? 0 : size;
+    batch->end.lost[LF_LOSS_BUFFER_FULL] += index == LF_NO_ROW;
+    return index == LF_NO_ROW ? 0 : index + 1;
+}
+
+bool lf_batch_labels_at(const lf_batch *batch, uint32_t number, lf_labels *labels) {
+    if (number > batch->labels.rows.count) {
+        return false;
+    }
+    *labels = ((const labels_row *)lf_table_at(&batch->labels, number - 1))->labels;
+    return true;
+}
+
+uint32_t lf_batch_pid(const lf_batch *batch) {
+    return batch->pid;
+}
+
+/* They go right after the BEGIN, in the room that was promised. */
+static void write_labels(lf_batch *batch) {
+    const size_t first = sizeof(lf_record_header) + sizeof(lf_record_begin);
+    lf_buffer *buffer = &batch->writing;
+    size_t rest_size = buffer->size - first;
+    char *rest = memmove(buffer->data + first + batch->promised, buffer->data + first, rest_size);
+    lf_buffer_rewind(buffer, first);
+    lf_labels labels;
+    for (uint32_t number = 1; lf_batch_labels_at(batch, number, &labels); number++) {
+        char text[LF_LABELS_TEXT];
+        lf_labels_update(batch->board, &labels);
+        size_t depth = lf_labels_depth(&labels);
+        lf_record_labels record = {depth ? lf_call_id(batch->pid, labels.calls[depth - 1].serial)
+                                         : 0};
+        lf_record_write(buffer, LF_RECORD_LABELS, &record, sizeof record,
+                        lf_labels_text(batch->board, &labels, text));
+    }
+    memmove(buffer->data + buffer->size, rest, rest_size);
+    buffer->size += rest_size;
+    batch->promised = 0;
+    lf_table_release(&batch->labels);
+}
+
 void lf_batch_count_sample(lf_batch *batch) {
     batch->end.samples++;
 }
@@ -196,6 +278,9 @@ static void shrink(lf_buffer *buffer, size_t usual) {
 
 lf_bytes lf_batch_end(lf_batch *batch, lf_time time) {
     batch->began = batch->end.time = time;
+    if (batch->promised) {
+        write_labels(batch);
+    }
     lf_record_write(&batch->writing, LF_RECORD_END, &batch->end, sizeof batch->end, (lf_bytes){0});
     lf_buffer ended = batch->writing;
     batch->writing = batch->collected;

@@ -3,6 +3,7 @@
 #ifndef LF_SAMPLER_BATCH_H
 #define LF_SAMPLER_BATCH_H
 
+#include "operations/board.h"
 #include "python/stack.h"
 
 typedef struct lf_batch lf_batch;
@@ -18,6 +19,18 @@ uint32_t lf_batch_stack(lf_batch *batch, const lf_stack *stack);
 /* The same in two steps. A function that found no room makes its stack `[overflow]`. */
 uint32_t lf_batch_function(lf_batch *batch, lf_bytes name, lf_bytes file, int32_t first_line);
 uint32_t lf_batch_frames(lf_batch *batch, const lf_record_frame *frames, size_t depth);
+
+/* Where labels get their text. Until there is a board, there are none. */
+void lf_batch_use_board(lf_batch *batch, lf_board *board);
+
+/* Their number in this batch; 0 for none, and as a loss if there is no room. Their record is only
+ * made at the end, so a request that is routed by then has its name in all of its samples. */
+uint32_t lf_batch_labels(lf_batch *batch, const lf_labels *labels);
+
+/* The reverse. False beyond the last. */
+bool lf_batch_labels_at(const lf_batch *batch, uint32_t number, lf_labels *labels);
+
+uint32_t lf_batch_pid(const lf_batch *batch);
 
 /* False, and counted as a loss, if there is no room. */
 bool lf_batch_write(lf_batch *batch, lf_record_kind kind, const void *body, size_t size,

@@ -14,12 +14,21 @@ static lf_time duration_of(const lf_kept_call *call) {
     return call->until - call->start;
 }
 
+static uint32_t *list_of(const lf_operations *self, uint16_t name) {
+    return &((lf_name_entry *)lf_table_at(&self->names, name))->last_call;
+}
+
+static void enlist(lf_operations *self, lf_kept_call *call) {
+    call->earlier = *list_of(self, call->name);
+    *list_of(self, call->name) = (uint32_t)(call - lf_kept_call_at(self, 0)) + 1;
+}
+
 bool lf_calls_would_keep(const lf_operations *self, uint16_t name, lf_time duration, lf_time end) {
     unsigned beaten = 0;
-    for (uint32_t i = 0; i < self->calls.rows.count && beaten < LF_SLOWEST_CALLS; i++) {
-        const lf_kept_call *other = lf_kept_call_at(self, i);
-        beaten += other->name == name && other->phase == LF_CALL_OVER &&
-                  duration_of(other) >= duration && other->until / LF_SECOND >= end / LF_SECOND;
+    for (uint32_t next = *list_of(self, name); next && beaten < LF_SLOWEST_CALLS;) {
+        const lf_kept_call *other = lf_kept_call_at(self, next - 1);
+        beaten += duration_of(other) >= duration && other->until / LF_SECOND >= end / LF_SECOND;
+        next = other->earlier;
     }
     return beaten < LF_SLOWEST_CALLS;
 }
@@ -32,14 +41,14 @@ static bool beats(const lf_kept_call *one, const lf_kept_call *other) {
 }
 
 void lf_calls_end(lf_operations *self, lf_kept_call *call) {
-    for (uint32_t i = 0; i < self->calls.rows.count; i++) {
-        lf_kept_call *other = lf_kept_call_at(self, i);
-        if (other->name == call->name && other->phase == LF_CALL_OVER) {
-            other->beaten += other->beaten < LF_SLOWEST_CALLS && beats(call, other);
-            call->beaten += call->beaten < LF_SLOWEST_CALLS && beats(other, call);
-        }
+    for (uint32_t next = *list_of(self, call->name); next;) {
+        lf_kept_call *other = lf_kept_call_at(self, next - 1);
+        other->beaten += other->beaten < LF_SLOWEST_CALLS && beats(call, other);
+        call->beaten += call->beaten < LF_SLOWEST_CALLS && beats(other, call);
+        next = other->earlier;
     }
     call->phase = LF_CALL_OVER;
+    enlist(self, call);
 }
 
 lf_kept_call *lf_calls_add(lf_operations *self, uint64_t id) {
@@ -125,8 +134,17 @@ static void drop_gone(lf_operations *self) {
             lf_array_release(&call->texts);
         }
     }
-    if (lf_table_renumber(&self->calls) != self->calls.rows.count) {
-        lf_table_sweep(&self->calls);
+    if (lf_table_renumber(&self->calls) == self->calls.rows.count) {
+        return;
+    }
+    lf_table_sweep(&self->calls);
+    for (uint32_t i = 0; i < self->names.rows.count; i++) {
+        *list_of(self, (uint16_t)i) = 0;
+    }
+    for (uint32_t i = 0; i < self->calls.rows.count; i++) {
+        if (lf_kept_call_at(self, i)->phase == LF_CALL_OVER) {
+            enlist(self, lf_kept_call_at(self, i));
+        }
     }
 }
 

@@ -14,7 +14,7 @@ static void add(lf_time *sum, lf_time weight) {
 static void take_news(lf_reading *reading, const lf_mention *news) {
     lf_operations *self = reading->operations;
     lf_kept_call *call = lf_kept_call_find(self, news->id);
-    bool is_over = news->phase >= LF_CALL_OVER;
+    bool is_over = news->phase == LF_CALL_OVER;
     if (news->phase == LF_CALL_GONE || (call && !lf_kept_call_runs(call)) ||
         (!call && is_over &&
          !lf_calls_would_keep(self, news->name, news->until - news->start, news->until))) {

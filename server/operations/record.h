@@ -56,7 +56,6 @@ typedef enum {
     LF_CALL_SAMPLED,  /* it runs; a record will tell of its end */
     LF_CALL_FOLLOWED, /* likewise, and it is among the oldest of its name */
     LF_CALL_OVER,
-    LF_CALL_DROPPED, /* sampling has stopped, so its end will not be told */
     LF_CALL_PHASES,
 } lf_call_phase;
 

@@ -13,6 +13,7 @@ enum { LF_OTHER_NAME = 0, LF_MAX_NAMES = 1024, LF_CPU_BIN = LF_BINS };
 typedef struct {
     lf_row row;
     char text[LF_MAX_LABEL_SIZE + 8]; /* the key, padded with zeros */
+    uint32_t last_call; /* the index, plus one, of the first of a list of its calls that are over */
 } lf_name_entry;
 
 /* The calls of one name and process in one bucket of time and one bin; or their CPU time. */
@@ -42,8 +43,9 @@ typedef struct {
     uint64_t id; /* the key */
     uint32_t pid;
     uint16_t name;
-    uint8_t phase;  /* lf_call_phase */
-    uint8_t beaten; /* by how many slower calls of its name that have ended after it */
+    uint8_t phase;    /* lf_call_phase */
+    uint8_t beaten;   /* by how many slower calls of its name that have ended after it */
+    uint32_t earlier; /* as `last_call`: the next in its name's list */
     lf_time start, until;
     lf_array moments;
     lf_array texts; /* each is a size of 32 bits, and its bytes */

@@ -1,4 +1,10 @@
 py.install_sources(
   '__init__.py',
+  '_calls.pyi',
+  'asgi.py',
+  'decorators.py',
+  'frameworks.py',
+  'requests.py',
+  'wsgi.py',
   subdir: 'liveflame/_operations',
 )

@@ -11,12 +11,7 @@ bool lf_py_locks_prepare(void) {
         [LF_NAME_INNER_LOCK] = "_lock",
         [LF_NAME_GENERATOR] = "gen",
     };
-    bool prepared = true;
-    for (size_t i = 0; i < LF_NAME_COUNT && prepared; i++) {
-        lf_lock_names[i] = lf_py_key_of_name(names[i]);
-        prepared = lf_lock_names[i] != -1;
-    }
-    return prepared;
+    return lf_py_keys_of_names(names, LF_NAME_COUNT, lf_lock_names);
 }
 
 lf_py_lock_reader *lf_py_lock_reader_new(lf_budget *budget) {

@@ -192,6 +192,7 @@ static void take_task(lf_py_task_reader *reader, lf_cursor *cursor, const lf_fut
     task->callbacks = start->first_callback;
     task->mark = lf_hash_word(lf_hash_word(fields->waiter, fields->coroutine), fields->context);
     cursor->coroutine = fields->coroutine;
+    cursor->context.address = fields->context;
     if (start->other_callbacks) {
         lf_cursor_ask(cursor, on_callback_list, start->other_callbacks, sizeof(PyVarObject));
     } else {
@@ -217,6 +218,7 @@ static void take_python_task(lf_py_task_reader *reader, lf_cursor *cursor) {
     lf_task_fields fields = {
         .waiter = lf_attribute_or_0(task, LF_KEY_WAITER),
         .coroutine = lf_attribute_or_0(task, LF_KEY_CORO),
+        .context = lf_py_has_labels() ? lf_attribute_or_0(task, LF_KEY_CONTEXT) : 0,
     };
     if (is_pending_in_python(task)) {
         take_task(reader, cursor, &start, &fields);

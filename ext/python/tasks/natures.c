@@ -59,6 +59,7 @@ bool lf_py_tasks_prepare(void) {
         [LF_KEY_DATA] = "data",
         [LF_KEY_RUNNING_LOOP] = "__asyncio_running_event_loop__",
         [LF_KEY_CORO] = "_coro",
+        [LF_KEY_CONTEXT] = "_context",
         [LF_KEY_WAITER] = "_fut_waiter",
         [LF_KEY_LOOP] = "_loop",
         [LF_KEY_STATE] = "_state",
@@ -68,13 +69,7 @@ bool lf_py_tasks_prepare(void) {
         [LF_KEY_PARENT_TASK] = "_parent_task",
         [LF_KEY_GROUP_FUTURE] = "_on_completed_fut",
     };
-    for (size_t i = 0; i < LF_KEY_COUNT; i++) {
-        lf_task_keys[i] = lf_py_key_of_name(names[i]);
-        if (lf_task_keys[i] == -1) {
-            return false;
-        }
-    }
-    return true;
+    return lf_py_keys_of_names(names, LF_KEY_COUNT, lf_task_keys) && lf_py_context_prepare();
 }
 
 lf_py_task_reader *lf_py_task_reader_new(lf_budget *budget) {

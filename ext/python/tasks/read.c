@@ -72,11 +72,38 @@ static void run(lf_py_task_reader *reader, lf_cursor *cursors, size_t count) {
     }
 }
 
+static void on_context(lf_py_task_reader *reader, lf_cursor *cursor, const char *copy) {
+    lf_labels *labels = &reader->labels[cursor - reader->cursors];
+    lf_py_context_step(&cursor->context, copy, labels);
+    lf_cursor_ask(cursor, on_context, cursor->context.address, cursor->context.size);
+    if (labels->pairs[0]) {
+        cursor->task.mark = lf_hash_bytes(cursor->task.mark, labels, sizeof *labels);
+    }
+}
+
+/* After the chains, so that two reads that agree have the second chain between the same labels. */
+static void read_labels(lf_py_task_reader *reader, size_t count) {
+    memset(reader->labels, 0, count * sizeof *reader->labels);
+    for (lf_cursor *cursor = reader->cursors; cursor < reader->cursors + count; cursor++) {
+        cursor->context = lf_py_context_begin(cursor->task.is_alive ? cursor->context.address : 0);
+        lf_cursor_ask(cursor, on_context, cursor->context.address, cursor->context.size);
+    }
+    while (take_turn(reader, reader->cursors, count)) {
+    }
+}
+
+const lf_labels *lf_py_task_labels(const lf_py_task_reader *reader, size_t index) {
+    return &reader->labels[index];
+}
+
 void lf_py_tasks_read(lf_py_task_reader *reader, lf_py_task *tasks, size_t count) {
     for (size_t i = 0; i < count; i++) {
         begin(reader, &reader->cursors[i], &tasks[i], reader->frames[i], LF_KEPT_FRAMES);
     }
     run(reader, reader->cursors, count);
+    if (lf_py_has_labels()) {
+        read_labels(reader, count);
+    }
     for (size_t i = 0; i < count; i++) {
         tasks[i] = reader->cursors[i].task;
     }

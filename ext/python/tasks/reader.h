@@ -5,6 +5,7 @@
 
 #include "python/internals.h"
 
+#include "python/context.h"
 #include "python/object.h"
 #include "python/tasks/tasks.h"
 #include "python/walk.h"
@@ -16,6 +17,7 @@ typedef enum {
     LF_KEY_DATA,
     LF_KEY_RUNNING_LOOP,
     LF_KEY_CORO,
+    LF_KEY_CONTEXT,
     LF_KEY_WAITER,
     LF_KEY_LOOP,
     LF_KEY_STATE,
@@ -75,6 +77,7 @@ struct lf_cursor {
     lf_stage *stage; /* takes the next piece; NULL at the end */
     struct iovec piece;
     lf_address coroutine;
+    lf_context_walk context;
     lf_address instruction; /* where to learn whether the last frame awaits; 0 if it surely does */
     lf_walked_frame *frames;
     size_t capacity;
@@ -90,6 +93,7 @@ struct lf_py_task_reader {
     } types[LF_KNOWN_TYPES];
 
     lf_cursor cursors[LF_PY_TASK_BLOCK];
+    lf_labels labels[LF_PY_TASK_BLOCK];
     lf_walked_frame frames[LF_PY_TASK_BLOCK][LF_KEPT_FRAMES];
     lf_walked_frame deep[2 * LF_WALK_END];
     struct iovec pieces[LF_PY_TASK_BLOCK];

@@ -61,6 +61,7 @@ static void on_implementation(lf_py_task_reader *reader, lf_cursor *cursor, cons
                                      : LF_TASK_RUNNING;
     task->mark = state->top_frame;
     if (task->is_alive && task->state == LF_TASK_SUSPENDED) {
+        cursor->context.address = state->context;
 #if LF_PYTHON >= 11
         lf_cursor_ask(cursor, on_frame_pointer, LF_FIELD(state->top_frame, PyFrameObject, f_frame),
                       sizeof(lf_address));

@@ -66,7 +66,7 @@ typedef struct {
     bool is_hub;   /* gevent's loop */
     lf_task_state state;
     uint64_t chain;     /* a hash of its frames; never 0 */
-    uint64_t mark;      /* a hash of that, its state, and what it waits for */
+    uint64_t mark;      /* a hash of that, its state, its labels, and what it waits for */
     uint64_t callbacks; /* a hash of who hears of its end, and of its function; 0 for nobody */
     lf_address waiter;  /* the future that it waits for */
     lf_address home;    /* a task's loop; an address in the C stack of a greenlet's thread; or 0 */
@@ -81,6 +81,9 @@ void lf_py_tasks_read(lf_py_task_reader *reader, lf_py_task *tasks, size_t count
  * that of a running greenlet is empty. It points into `stacks`. False if it has moved on. */
 bool lf_py_task_stack(lf_py_task_reader *reader, size_t index, lf_stack_reader *stacks,
                       lf_stack *stack);
+
+/* Likewise its labels, until the next read. A running greenlet's are its thread's, and not here. */
+const lf_labels *lf_py_task_labels(const lf_py_task_reader *reader, size_t index);
 
 enum { LF_PY_TASK_NAME_SIZE = 256 };
 

@@ -41,7 +41,7 @@ static uint32_t chain_of(const listing *self, const lf_task *task) {
     uint32_t *kept = lf_table_mark(&self->tasks->places, task->place);
     if (*kept == NOT_LOOKED_UP) {
         const lf_watched *thread = lf_roster_find(&self->watch->roster, (int)place.thread);
-        uint32_t whole = lf_survey_running(self->tasks, thread, place.chain);
+        uint32_t whole = lf_survey_running(self->tasks, thread, place.chain, NULL);
         *kept = whole == LF_NONE ? place.chain : whole;
     }
     return *kept;

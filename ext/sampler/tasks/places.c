@@ -1,6 +1,10 @@
 /* The places where tasks spend time, and the way of that time into a batch. */
 #include "sampler/tasks/state.h"
 
+#include "operations/describe.h"
+#include "operations/sampling/calls.h"
+#include "python/context.h"
+
 enum { OVERFLOW_PLACE = 0, FEWEST_TO_TIDY = 2048 };
 
 bool lf_places_init(lf_tasks *tasks) {
@@ -15,6 +19,20 @@ uint32_t lf_place_of(lf_tasks *tasks, lf_place_key key) {
     return place == LF_NO_ROW ? OVERFLOW_PLACE : place;
 }
 
+lf_labels lf_place_labels(const lf_labels *labels) {
+    lf_labels kept = *labels;
+    size_t depth = lf_labels_depth(labels);
+    if (depth) {
+        lf_labels_update(lf_py_board, &kept);
+        lf_call_ref last = kept.calls[depth - 1];
+        bool is_open =
+            lf_board_pair(lf_py_board, last.name)->is_unrouted && lf_slot_of(lf_py_board, last);
+        memset(kept.calls, 0, sizeof kept.calls);
+        kept.calls[0] = is_open ? last : kept.calls[0];
+    }
+    return kept;
+}
+
 void lf_places_add_omitted(lf_tasks *tasks, lf_time elapsed) {
     lf_place *overflow = lf_place_at(tasks, OVERFLOW_PLACE);
     overflow->flat += elapsed * (lf_time)tasks->omitted;
@@ -22,22 +40,31 @@ void lf_places_add_omitted(lf_tasks *tasks, lf_time elapsed) {
 }
 
 /* False, with the time still owed, if the batch has no room. */
-static bool book(lf_watch *watch, lf_record_task_time record, uint32_t chain) {
+static bool book(lf_watch *watch, lf_record_task_time record, uint32_t chain,
+                 const lf_labels *labels) {
+    record.labels = lf_batch_labels(watch->batch, labels);
     lf_batch_count_loss(watch->batch, LF_LOSS_MEMORY_LIMIT, chain == LF_OVERFLOW);
     record.stack = lf_chain_write(&watch->tasks->chains, chain, watch->batch);
     return lf_batch_write(watch->batch, LF_RECORD_TASK_TIME, &record, sizeof record, (lf_bytes){0});
 }
 
-/* The chains that the thread's samples from the `first` on give to a running task. */
+/* A stack goes with its own labels, which may be another request's than the look found. */
+typedef struct {
+    uint32_t chain;
+    const lf_labels *labels;
+} sample;
+
+/* What the thread's samples from the `first` on give to a running task. */
 static size_t find_samples(lf_tasks *tasks, lf_place_key key, uint64_t first,
-                           uint32_t chains[LF_RECENT_SAMPLES]) {
+                           sample found[LF_RECENT_SAMPLES]) {
     size_t count = 0;
     uint64_t oldest = tasks->recent_count - lf_time_min(tasks->recent_count, LF_RECENT_SAMPLES);
     for (uint64_t i = first > oldest ? first : oldest; i < tasks->recent_count; i++) {
         if (tasks->recent[i % LF_RECENT_SAMPLES].thread == key.thread) {
-            uint32_t sample = tasks->recent[i % LF_RECENT_SAMPLES].chain;
-            chains[count] = lf_chain_continue(&tasks->chains, key.chain, sample);
-            count += chains[count] != LF_NONE;
+            uint32_t whole = tasks->recent[i % LF_RECENT_SAMPLES].chain;
+            found[count] = (sample){lf_chain_continue(&tasks->chains, key.chain, whole),
+                                    &tasks->recent[i % LF_RECENT_SAMPLES].labels};
+            count += found[count].chain != LF_NONE;
         }
     }
     return count;
@@ -49,18 +76,23 @@ static void share_out(lf_watch *watch, uint32_t index) {
     lf_tasks *tasks = watch->tasks;
     lf_place owed = *lf_place_at(tasks, index);
     lf_place_at(tasks, index)->flat = lf_place_at(tasks, index)->nested = 0;
-    uint32_t chains[LF_RECENT_SAMPLES];
-    size_t count = find_samples(tasks, owed.key, tasks->recent_paid, chains);
-    count = count ? count : find_samples(tasks, owed.key, 0, chains);
+    sample samples[LF_RECENT_SAMPLES];
+    size_t count = find_samples(tasks, owed.key, tasks->recent_paid, samples);
+    count = count ? count : find_samples(tasks, owed.key, 0, samples);
+    lf_labels present;
     if (!count) {
         const lf_watched *thread = lf_roster_find(&watch->roster, (int)owed.key.thread);
-        uint32_t last = lf_survey_running(tasks, thread, owed.key.chain);
-        chains[count++] = last != LF_NONE
-                              ? last
-                              : lf_chain_join(&tasks->chains, owed.key.chain, LF_MARKER_UNSAMPLED);
+        uint32_t last = lf_survey_running(tasks, thread, owed.key.chain, &present);
+        samples[count++] =
+            last != LF_NONE
+                ? (sample){last, &present}
+                : (sample){lf_chain_join(&tasks->chains, owed.key.chain, LF_MARKER_UNSAMPLED),
+                           &owed.key.labels};
     }
     for (; count; count--) {
-        lf_place_key key = {.chain = chains[count - 1], .thread = owed.key.thread};
+        lf_place_key key = {.chain = samples[count - 1].chain,
+                            .thread = owed.key.thread,
+                            .labels = lf_place_labels(samples[count - 1].labels)};
         lf_place *place = lf_place_at(tasks, lf_place_of(tasks, key));
         lf_time flat = owed.flat / (lf_time)count;
         lf_time nested = owed.nested / (lf_time)count;
@@ -87,7 +119,7 @@ void lf_places_pay(lf_watch *watch, lf_time now) {
             began + (now - began) / 2, place->key.thread, 0, place->flat, place->nested, 0, 0};
         uint32_t chain = place->key.chain == LF_NONE ? LF_MARKER_UNSAMPLED : place->key.chain;
         if (place->key.use == LF_PLACE_UNSTARTED || !(place->flat || place->nested) ||
-            book(watch, record, chain)) {
+            book(watch, record, chain, &place->key.labels)) {
             place->flat = place->nested = 0;
         }
     }
@@ -113,6 +145,7 @@ static void visit_places(lf_tasks *tasks, visitor *visit) {
         visit(&tasks->places, &lf_task_at(tasks, i)->place);
         visit(&tasks->places, &lf_task_at(tasks, i)->nested);
     }
+    lf_calls_visit_places(tasks, visit);
 }
 
 static void visit_chains(lf_watch *watch, visitor *visit) {

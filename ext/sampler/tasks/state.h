@@ -50,6 +50,7 @@ typedef struct {
     uint32_t thread;
     uint32_t use;
     uint32_t reserved;
+    lf_labels labels; /* with no calls, unless the name of one is still to come */
 } lf_place_key;
 
 typedef struct {
@@ -67,6 +68,8 @@ typedef struct {
 
 enum { LF_HOT_TASKS = LF_PY_TASK_BLOCK, LF_RECENT_SAMPLES = 128 };
 
+typedef struct lf_calls lf_calls;
+
 struct lf_tasks {
     lf_budget *budget;
     lf_py_task_sources sources;
@@ -79,7 +82,7 @@ struct lf_tasks {
 
     /* A round reads every task. Between rounds, those that change the most are read. */
     lf_time began, last_round;
-    lf_cadence rounds, hot_looks, censuses;
+    lf_cadence rounds, hot_looks, censuses, call_looks;
     uint64_t round_stirs, hot_stirs, searched_stirs; /* the watch's count at the last of each */
     uint32_t hot[LF_HOT_TASKS];
     size_t hot_count;
@@ -88,8 +91,13 @@ struct lf_tasks {
     /* What running threads have lately said of themselves. */
     struct {
         uint32_t chain, thread;
+        lf_labels labels;
     } recent[LF_RECENT_SAMPLES];
     uint64_t recent_count, recent_paid;
+
+    lf_calls *calls; /* see operations/sampling/; or NULL */
+    bool is_sought;  /* the next round must read them, for the calls */
+    bool is_urgent;  /* and must come soon */
 
     bool census_due;
     size_t tidied, tidy_at; /* numbers of nodes and places */
@@ -111,6 +119,9 @@ bool lf_places_init(lf_tasks *tasks);
 /* Without room, that of `[overflow]`. */
 uint32_t lf_place_of(lf_tasks *tasks, lf_place_key key);
 
+/* As a place has them: thousands of calls that wait alike are in one. */
+lf_labels lf_place_labels(const lf_labels *labels);
+
 /* Books the time of the tasks that there is no room to follow. */
 void lf_places_add_omitted(lf_tasks *tasks, lf_time elapsed);
 
@@ -129,8 +140,29 @@ void lf_survey_all(lf_watch *watch, lf_time now);
 /* Books the time of a task that cannot have changed. */
 void lf_survey_still(lf_watch *watch, lf_task *task, lf_time now);
 
-/* The whole stack of a running task, if the thread's last is of the present step; or LF_NONE. */
-uint32_t lf_survey_running(lf_tasks *tasks, const lf_watched *thread, uint32_t root);
+/* The whole stack of a running task, if the thread's last is of the present step; or LF_NONE.
+ * `labels`, unless it is NULL, gets those that go with it. */
+uint32_t lf_survey_running(lf_tasks *tasks, const lf_watched *thread, uint32_t root,
+                           lf_labels *labels);
+
+/* A look at a task that need not be known, and that books nothing. */
+typedef struct {
+    lf_address address;
+    lf_task_kind kind;
+    uint64_t mark;  /* these two are given as the last look left them, or as 0 and LF_NONE */
+    uint32_t place; /* where it waits; LF_NONE if it runs, or is not sure */
+
+    bool is_alive, is_sure, runs;
+    lf_labels labels;
+} lf_peek;
+
+/* At most a block of them. */
+void lf_survey_peek(lf_watch *watch, lf_peek *peeks, size_t count);
+
+/* --- tasks.c --- */
+
+/* False if there is nothing to read, or no memory. */
+bool lf_tasks_have_reader(lf_tasks *tasks);
 
 /* --- family.c --- */
 

@@ -1,7 +1,9 @@
 /* Reads tasks, and books the time since the last look at each. */
 #include "sampler/tasks/state.h"
 
+#include "operations/sampling/calls.h"
 #include "os/register.h"
+#include "python/context.h"
 #include "python/tasks/loop.h"
 
 #include <unistd.h>
@@ -123,25 +125,35 @@ static bool name_chain(survey *self, size_t index, const lf_py_task *read, uint3
     return true;
 }
 
-uint32_t lf_survey_running(lf_tasks *tasks, const lf_watched *thread, uint32_t root) {
+uint32_t lf_survey_running(lf_tasks *tasks, const lf_watched *thread, uint32_t root,
+                           lf_labels *labels) {
+    if (labels && thread) {
+        *labels = lf_py_thread_labels(thread->python);
+    }
     uint64_t step = 0;
     bool is_current = thread && thread->tasks.chain != LF_NONE &&
                       lf_py_step_now(thread->python, &step) && step == thread->tasks.step;
     return is_current ? lf_chain_continue(&tasks->chains, root, thread->tasks.chain) : LF_NONE;
 }
 
-static uint32_t place_for(survey *self, const lf_py_task *read, uint32_t chain) {
+static uint32_t place_for(survey *self, const lf_py_task *read, uint32_t chain,
+                          const lf_labels *labels) {
     lf_tasks *tasks = self->watch->tasks;
     const lf_watched *thread = thread_of(self, read);
     lf_place_key key = {.chain = chain, .thread = thread ? (uint32_t)thread->tid : LF_NO_THREAD};
+    lf_labels present;
     if (read->state == LF_TASK_RUNNING) {
         /* Only the stack of a thread that sleeps is surely the present one. */
         bool sleeps = thread && thread->still_ns >= 0;
-        uint32_t whole = sleeps ? lf_survey_running(tasks, thread, chain) : LF_NONE;
+        uint32_t whole = sleeps ? lf_survey_running(tasks, thread, chain, &present) : LF_NONE;
+        labels = whole == LF_NONE ? labels : &present;
         key.chain = whole == LF_NONE ? chain : whole;
         key.use = whole == LF_NONE ? LF_PLACE_RUNNING : LF_PLACE_PLAIN;
     } else if (read->state == LF_TASK_READY && read->kind == LF_TASK_GREENLET) {
         key.use = LF_PLACE_UNSTARTED;
+    }
+    if (labels->pairs[0]) {
+        key.labels = lf_place_labels(labels);
     }
     if (self->last_place == LF_NONE || memcmp(&key, &self->last_key, sizeof key) != 0) {
         self->last_key = key;
@@ -168,7 +180,8 @@ void lf_survey_still(lf_watch *watch, lf_task *task, lf_time now) {
     move(watch, task, task->place, now);
 }
 
-static void take(survey *self, lf_task *task, const lf_py_task *read, uint32_t chain) {
+static void take(survey *self, lf_task *task, const lf_py_task *read, uint32_t chain,
+                 const lf_labels *labels) {
     if (task->place == LF_NONE || task->mark != (uint32_t)read->mark) {
         task->since = self->now;
         task->has_changed = self->watch->tasks->census_due = true;
@@ -180,7 +193,8 @@ static void take(survey *self, lf_task *task, const lf_py_task *read, uint32_t c
     task->waiter = (uint32_t)read->waiter;
     task->state = (uint8_t)read->state;
     task->is_hub = read->is_hub;
-    move(self->watch, task, place_for(self, read, chain), self->now);
+    move(self->watch, task, place_for(self, read, chain, labels), self->now);
+    lf_calls_meet(self->watch->tasks, task->address, task->kind, labels);
 }
 
 /* Whether the thread slept through the last read. Its tasks then need no second one. */
@@ -214,7 +228,7 @@ static bool settle(survey *self, uint32_t index, size_t in_block, const lf_py_ta
     if ((chain == LF_OVERFLOW || has_turn) && !name_chain(self, in_block, read, &chain)) {
         return false;
     }
-    take(self, task, read, chain);
+    take(self, task, read, chain, lf_py_task_labels(tasks->reader, in_block));
     return true;
 }
 
@@ -222,7 +236,7 @@ static bool settle(survey *self, uint32_t index, size_t in_block, const lf_py_ta
 static void give_up(survey *self, lf_task *task, lf_py_task *read) {
     read->state = read->state == LF_TASK_RUNNING ? LF_TASK_READY : read->state;
     read->mark++;
-    take(self, task, read, LF_MARKER_UNSAMPLED);
+    take(self, task, read, LF_MARKER_UNSAMPLED, &(lf_labels){0});
     if (self->watch->sampling) {
         lf_batch_count_loss(self->watch->batch, LF_LOSS_UNREADABLE, 1);
     }
@@ -272,6 +286,56 @@ static void survey_block(survey *self, const uint32_t *block, size_t count) {
 void lf_survey(lf_watch *watch, const uint32_t *indexes, size_t count, lf_time now) {
     survey self = {.watch = watch, .now = now, .last_place = LF_NONE};
     survey_block(&self, indexes, count);
+}
+
+/* As `settle`. */
+static bool settle_peek(survey *self, lf_peek *peek, size_t in_block, const lf_py_task *read) {
+    lf_tasks *tasks = self->watch->tasks;
+    bool is_same = read->mark == peek->mark;
+    peek->mark = read->mark;
+    peek->place = is_same ? peek->place : LF_NONE;
+    peek->is_alive = read->is_alive;
+    peek->runs = read->state == LF_TASK_RUNNING;
+    if (!read->is_alive) {
+        return true;
+    }
+    if (!is_same && !has_slept(self, thread_of(self, read))) {
+        return false;
+    }
+    peek->labels = *lf_py_task_labels(tasks->reader, in_block);
+    uint32_t chain = LF_NONE;
+    if (!peek->runs && peek->place == LF_NONE) {
+        if (!name_chain(self, in_block, read, &chain)) {
+            return false;
+        }
+        peek->place = place_for(self, read, chain, &peek->labels);
+    }
+    peek->is_sure = true;
+    return true;
+}
+
+void lf_survey_peek(lf_watch *watch, lf_peek *peeks, size_t count) {
+    survey self = {.watch = watch, .last_place = LF_NONE};
+    lf_py_task reads[BLOCK];
+    lf_peek *unsettled[BLOCK];
+    for (size_t i = 0; i < count; i++) {
+        unsettled[i] = &peeks[i];
+    }
+    count = lf_tasks_have_reader(watch->tasks) ? count : 0;
+    for (int attempt = 0; count && attempt < READS - 1; attempt++) {
+        for (size_t i = 0; i < count; i++) {
+            reads[i] = (lf_py_task){.address = unsettled[i]->address, .kind = unsettled[i]->kind};
+        }
+        lf_py_tasks_read(watch->tasks->reader, reads, count);
+        self.asked = NULL;
+        size_t left = 0;
+        for (size_t i = 0; i < count; i++) {
+            if (!settle_peek(&self, unsettled[i], i, &reads[i])) {
+                unsettled[left++] = unsettled[i];
+            }
+        }
+        count = left;
+    }
 }
 
 static void call_roll(survey *self) {

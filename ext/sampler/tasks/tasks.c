@@ -1,7 +1,9 @@
 /* When tasks are read. */
 #include "sampler/tasks/state.h"
 
+#include "operations/sampling/calls.h"
 #include "os/register.h"
+#include "python/context.h"
 
 /* Work that takes no more than this is done on every tick. Beyond that it is spaced out to take
  * 0.2% of a core at the default rate, and in proportion at another. */
@@ -10,6 +12,7 @@ enum { ALLOWANCE_NS = 50000, PAUSE_PER_COST = 500 };
 
 enum { WATCHED_PAUSE_PER_COST = 50 };
 #define WATCHED_PAUSE (2 * LF_SECOND)
+#define URGENT_PAUSE (2 * LF_SECOND)
 
 /* A pause must not follow the cost of the one look before it: what was dear to read would then
  * weigh more. */
@@ -54,6 +57,12 @@ static bool is_crowd(const lf_tasks *tasks) {
     return tasks->tasks.rows.count > 4 * LF_HOT_TASKS;
 }
 
+static void set_pause(const lf_watch *watch, lf_cadence *cadence, lf_time now) {
+    lf_time pause = lf_time_max(cadence->cost_ns - ALLOWANCE_NS, 0) / 1000 * PAUSE_PER_COST;
+    cadence->pause = watch->sampling ? pause * watch->period / DEFAULT_PERIOD : pause;
+    cadence->not_before = now + cadence->pause;
+}
+
 /* `began_ns` is 0 if there was nothing to do. With a few tasks that lowers the cost, so that a
  * program that mostly sleeps is read on every tick. A crowd's next look would be just as dear. */
 static void space_out(const lf_watch *watch, lf_cadence *cadence, lf_time now, int64_t began_ns) {
@@ -63,9 +72,7 @@ static void space_out(const lf_watch *watch, lf_cadence *cadence, lf_time now, i
     } else if (began_ns) {
         cadence->cost_ns += change_ns / CROWD_SMOOTHING;
     }
-    lf_time pause = lf_time_max(cadence->cost_ns - ALLOWANCE_NS, 0) / 1000 * PAUSE_PER_COST;
-    cadence->pause = watch->sampling ? pause * watch->period / DEFAULT_PERIOD : pause;
-    cadence->not_before = now + cadence->pause;
+    set_pause(watch, cadence, now);
 }
 
 /* A new task stands for all that came and went unseen, so it must weigh as they would, and is not
@@ -112,7 +119,7 @@ static void choose_hot(lf_tasks *tasks) {
     }
 }
 
-static bool has_reader(lf_tasks *tasks) {
+bool lf_tasks_have_reader(lf_tasks *tasks) {
     if (!tasks->reader && (tasks->sources.has_asyncio || lf_register_count())) {
         tasks->reader = lf_py_task_reader_new(tasks->budget);
     }
@@ -136,12 +143,13 @@ static void make_round(lf_watch *watch, bool asked) {
     lf_time now = lf_clock_now();
     lf_time elapsed = watch->sampling ? now - lf_time_max(tasks->last_round, tasks->began) : 0;
     int64_t began_ns = 0;
-    if (!asked && tasks->round_stirs == watch->stirs) {
+    if (!asked && !tasks->is_sought && tasks->round_stirs == watch->stirs) {
         pass_quiet_round(watch, now, elapsed);
     } else {
         tasks->round_stirs = tasks->hot_stirs = watch->stirs;
+        tasks->is_sought = tasks->is_urgent = false;
         lf_py_tasks_search(&tasks->sources, asked);
-        if (!has_reader(tasks)) {
+        if (!lf_tasks_have_reader(tasks)) {
             tasks->omitted = lf_register_count() + lf_register_refused(); /* they left no room */
         } else {
             began_ns = own_clock();
@@ -197,18 +205,33 @@ static void look_at_hot(lf_watch *watch, lf_time now) {
     tasks->hot_looks.not_before += watch->period * 3 / 2; /* about every other tick */
 }
 
+/* The calls are few however many the tasks are. */
+static void look_at_calls(lf_watch *watch, lf_time now) {
+    lf_cadence *cadence = &watch->tasks->call_looks;
+    int64_t began_ns = own_clock();
+    lf_calls_look(watch, now);
+    cadence->cost_ns += (own_clock() - began_ns - cadence->cost_ns) / SMOOTHING;
+    set_pause(watch, cadence, now);
+}
+
 void lf_tasks_prepare(lf_watch *watch) {
+    lf_batch_use_board(watch->batch, lf_py_board);
     lf_py_tasks_search(&watch->tasks->sources, true);
 }
 
 void lf_tasks_start(lf_watch *watch) {
     watch->tasks->began = lf_clock_now();
+    lf_calls_start(watch);
+    lf_calls_look(watch, watch->tasks->began);
     make_round(watch, true);
 }
 
 void lf_tasks_tick(lf_watch *watch) {
     lf_tasks *tasks = watch->tasks;
     lf_time now = lf_clock_now();
+    if (now >= tasks->call_looks.not_before && lf_calls_are_running(watch)) {
+        look_at_calls(watch, now);
+    }
     if (now >= tasks->rounds.not_before) {
         make_round(watch, false);
     } else if (is_crowd(tasks) && now >= tasks->hot_looks.not_before) {
@@ -217,6 +240,7 @@ void lf_tasks_tick(lf_watch *watch) {
 }
 
 void lf_tasks_stop(lf_watch *watch) {
+    lf_calls_stop(watch);
     make_round(watch, true);
 }
 
@@ -234,6 +258,11 @@ static bool is_due_for_stream(const lf_watch *watch, lf_wanted wanted) {
 void lf_tasks_collect(lf_watch *watch, lf_wanted wanted) {
     lf_tasks *tasks = watch->tasks;
     bool at_once = wanted.tasks == LF_TASKS_NOW || wanted.listing;
+    at_once = at_once || (tasks->is_urgent && lf_clock_now() - tasks->last_round > URGENT_PAUSE);
+    tasks->census_due = tasks->census_due || wanted.afresh;
+    if (watch->sampling && lf_calls_are_running(watch)) {
+        lf_calls_look(watch, lf_clock_now());
+    }
     if (tasks->reader) {
         lf_py_tasks_forget_types(tasks->reader);
     }
@@ -254,6 +283,7 @@ void lf_tasks_collect(lf_watch *watch, lf_wanted wanted) {
     if (wanted.listing) {
         lf_listing_write(watch, wanted.listing);
     }
+    lf_calls_report(watch, wanted.afresh);
     lf_places_tidy(watch);
 }
 
@@ -266,7 +296,9 @@ void lf_tasks_see(lf_watch *watch, lf_watched *thread, const lf_stack *stack, bo
         size_t slot = tasks->recent_count++ % LF_RECENT_SAMPLES;
         tasks->recent[slot].chain = thread->tasks.chain;
         tasks->recent[slot].thread = (uint32_t)thread->tid;
+        tasks->recent[slot].labels = stack->labels;
     }
+    lf_calls_see(watch, thread, &stack->labels);
 }
 
 bool lf_tasks_have_asyncio(const lf_tasks *tasks) {

@@ -1,0 +1,184 @@
+/* The context manager. Any number of threads and tasks may be inside one at once. Leaving never
+ * raises: a generator may be closed in any order, and from another context. */
+#include "operations/objects.h"
+
+typedef struct {
+    PyObject base;
+    PyObject *module;
+    lf_calls_state *state;
+    uint64_t serial;
+    lf_addition addition;
+    size_t inside;
+    lf_scope *only; /* owned: the entry that found it empty, until that leaves */
+} block;
+
+PyObject *lf_block_new(PyObject *module, const lf_addition *addition) {
+    static _Atomic uint64_t serials;
+    lf_calls_state *state = PyModule_GetState(module);
+    block *self = (block *)PyType_GenericAlloc((PyTypeObject *)state->block_type, 0);
+    if (self) {
+        Py_INCREF(module);
+        self->module = module;
+        self->state = state;
+        self->serial = ++serials;
+        self->addition = *addition;
+    }
+    return (PyObject *)self;
+}
+
+static lf_scope *as_scope(const block *self, PyObject *value) {
+    return value && (PyObject *)Py_TYPE(value) == self->state->scope_type ? (lf_scope *)value
+                                                                          : NULL;
+}
+
+/* Under the lock. A new reference to the first in the chain that is not void, or NULL. */
+static lf_scope *first_real(lf_scope *scope) {
+    while (scope && scope->phase == LF_SCOPE_VOID) {
+        scope = scope->previous;
+    }
+    Py_XINCREF(scope);
+    return scope;
+}
+
+static bool make_current(const block *self, lf_scope *scope) {
+    PyObject *token = PyContextVar_Set(self->state->current, scope ? (PyObject *)scope : Py_None);
+    Py_XDECREF(token);
+    return token;
+}
+
+static PyObject *enter(PyObject *object, PyObject *unused) {
+    (void)unused;
+    block *self = (block *)object;
+    PyObject *outer = NULL;
+    if (PyContextVar_Get(self->state->current, NULL, &outer)) {
+        return NULL;
+    }
+    lf_scope *scope = lf_scope_new(self->module, &self->addition, as_scope(self, outer));
+    lf_scope *spare = scope;
+    bool is_inside = scope && make_current(self, scope);
+    if (is_inside) {
+        lf_post_lock();
+        scope->block = self->serial;
+        scope->previous = first_real(as_scope(self, outer));
+        if (!self->inside++) {
+            spare = self->only;
+            self->only = scope;
+        }
+        lf_post_unlock();
+    }
+    Py_XDECREF(spare);
+    Py_XDECREF(outer);
+    if (!is_inside) {
+        return NULL;
+    }
+    Py_RETURN_NONE;
+}
+
+/* Under the lock. Takes `left` out of the labels of all from it up to `top`, which may be itself.
+ */
+static void make_void(lf_scope *left, lf_scope *top) {
+    left->phase = LF_SCOPE_VOID;
+    lf_scope_label(left, left->previous);
+    for (lf_scope *done = left; done != top;) {
+        lf_scope *next = top;
+        while (next->previous != done) {
+            next = next->previous;
+        }
+        lf_scope_label(next, done);
+        done = next;
+    }
+}
+
+static PyObject *leave(PyObject *object, PyObject *const *arguments, Py_ssize_t count) {
+    (void)arguments;
+    (void)count;
+    block *self = (block *)object;
+    PyObject *current = NULL;
+    if (PyContextVar_Get(self->state->current, NULL, &current)) {
+        return NULL;
+    }
+    lf_scope *previous = NULL;
+    lf_scope *restored = NULL;
+    lf_scope *only = NULL;
+    lf_post_lock();
+    lf_scope *top = first_real(as_scope(self, current));
+    lf_scope *left = top;
+    while (left && (left->block != self->serial || left->phase != LF_SCOPE_OPEN)) {
+        left = left->previous;
+    }
+    bool is_in_turn = left && left == top;
+    if (is_in_turn) {
+        left->phase = LF_SCOPE_CLOSED;
+        previous = left->previous;
+        left->previous = NULL;
+        restored = first_real(previous);
+    } else if (left) {
+        make_void(left, top);
+    } else if (self->inside == 1 && self->only) {
+        left = self->only;
+        make_void(left, left);
+    }
+    if (left) {
+        lf_post_end(&left->call, true);
+    }
+    self->inside -= self->inside > 0;
+    if (left == self->only || !self->inside) {
+        only = self->only;
+        self->only = NULL;
+    }
+    lf_post_unlock();
+    bool is_left = !is_in_turn || make_current(self, restored);
+    lf_scope *owned[] = {previous, restored, only, top};
+    for (size_t i = 0; i < sizeof owned / sizeof(lf_scope *); i++) {
+        Py_XDECREF(owned[i]);
+    }
+    Py_XDECREF(current);
+    if (!is_left) {
+        return NULL;
+    }
+    Py_RETURN_NONE;
+}
+
+static PyObject *begin(PyObject *object, PyObject *outer) {
+    block *self = (block *)object;
+    return (PyObject *)lf_scope_new(self->module, &self->addition, as_scope(self, outer));
+}
+
+static PyObject *decorate(PyObject *self, PyObject *arguments, PyObject *keywords) {
+    static char *names[] = {"", NULL};
+    PyObject *function = NULL;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O:decorator", names, &function)) {
+        return NULL;
+    }
+    PyObject *module = PyImport_ImportModule("liveflame._operations.decorators");
+    PyObject *result =
+        module ? PyObject_CallMethod(module, "decorate", "OO", self, function) : NULL;
+    Py_XDECREF(module);
+    return result;
+}
+
+static void dealloc(PyObject *object) {
+    block *self = (block *)object;
+    PyTypeObject *type = Py_TYPE(object);
+    Py_XDECREF(self->only);
+    Py_XDECREF(self->module);
+    type->tp_free(object);
+    Py_DECREF(type);
+}
+
+static PyMethodDef methods[] = {
+    {"__enter__", enter, METH_NOARGS, NULL},
+    {"__exit__", (PyCFunction)(void (*)(void))leave, METH_FASTCALL, NULL},
+    {"begin", begin, METH_O, NULL},
+    {NULL, NULL, 0, NULL},
+};
+
+static PyType_Slot slots[] = {
+    {Py_tp_dealloc, dealloc},
+    {Py_tp_methods, methods},
+    {Py_tp_call, decorate},
+    {0, NULL},
+};
+
+PyType_Spec lf_block_spec = {"liveflame._operations._calls.Block", sizeof(block), 0,
+                             Py_TPFLAGS_DEFAULT, slots};

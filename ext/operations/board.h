@@ -1,0 +1,122 @@
+/* Where the program's threads post labels and calls, for the sampler to read. There is one in a
+ * process, in the small extension `_calls`, so that an operation works before the profiler is
+ * loaded, and is found once it is. It is of a fixed size, and a page that is not used costs
+ * nothing.
+ *
+ * The program's threads write under a lock of their own. The sampler takes none: so neither ever
+ * waits for the other. Calls are counted here, so their rate does not matter to the sampler. */
+#ifndef LF_OPERATIONS_BOARD_H
+#define LF_OPERATIONS_BOARD_H
+
+#include "operations/labels.h"
+#include "operations/operations.h"
+
+#define LF_BOARD_CAPSULE "liveflame._operations._calls.board"
+
+/* How the name of a request ends until its route is known. */
+#define LF_UNROUTED "[unrouted]"
+
+enum {
+    LF_MAX_KEYS = 64,
+    LF_MAX_VALUES = 250,      /* of one key */
+    LF_MAX_ALL_VALUES = 2000, /* of all keys but `operation` */
+    LF_MAX_OPERATIONS = 500,
+    LF_MAX_PAIRS = 3 + LF_MAX_KEYS + LF_MAX_ALL_VALUES + LF_MAX_OPERATIONS,
+    LF_SLOTS = 16384,
+    LF_NO_SLOT = 0xffff,
+    LF_RENAMINGS = 16384,
+    LF_ENDINGS = 8192,
+};
+
+/* A key is known by its pair with the value `[other]`. These two are there from the start. */
+enum { LF_OTHER_KEY = 1, LF_OPERATION_KEY };
+
+/* A key and a value. It never changes once it is counted. */
+typedef struct {
+    uint32_t at; /* of the value in the board's text */
+    uint16_t size;
+    uint16_t key;
+    uint16_t counter; /* of an operation's name */
+    bool is_unrouted;
+    /* These two only in a key's own pair. */
+    uint16_t key_size;
+    uint32_t key_at;
+} lf_pair;
+
+/* A call that runs. The rest is good if `serial` is the same before and after it is read. */
+typedef struct {
+    _Atomic uint32_t serial;  /* 0 in a free slot */
+    _Atomic int64_t start_ns; /* CLOCK_MONOTONIC */
+    /* Where it began, and where it was renamed; or 0. The lowest bit is set for a greenlet. */
+    _Atomic uintptr_t tasks[2];
+    _Atomic int tid;
+    _Atomic uint16_t name;
+
+    /* The sampler's own. They outlast the call. */
+    _Atomic uint32_t watched; /* the serial, if it wants to hear of the end */
+    int helper;               /* the last other thread that was seen with its labels */
+    uint16_t followed;
+} lf_slot;
+
+typedef struct {
+    int64_t start_ns, end_ns;
+    uint32_t serial;
+    uint16_t name;
+    bool is_watched;
+} lf_ending;
+
+typedef struct {
+    _Atomic uint32_t bins[LF_BINS];
+    _Atomic uint16_t name;
+    atomic_bool has_news;
+
+    /* The longest durations since the sampler began this round. */
+    uint32_t round;
+    int64_t longest_ns[LF_SLOWEST_CALLS];
+} lf_counter;
+
+typedef struct {
+    /* The sampler's wishes. */
+    atomic_bool counts;
+    atomic_bool follows_greenlets;
+    _Atomic uint32_t round;
+    void (*_Atomic on_begin)(void);
+
+    atomic_bool is_used; /* some label has been made */
+    _Atomic uint32_t pair_count, counter_count, text_size;
+    _Atomic uint32_t running; /* calls that have a slot */
+    _Atomic uint32_t reach;   /* no slot from here on has ever been used */
+    _Atomic uint64_t refused; /* calls that found no slot, and endings that found no room */
+    _Atomic uint64_t ending_head, ending_tail;
+
+    _Atomic uint64_t taken[LF_SLOTS / 64]; /* a bit for each slot */
+    lf_pair pairs[LF_MAX_PAIRS];
+    lf_slot slots[LF_SLOTS];
+    _Atomic uint64_t renamings[LF_RENAMINGS]; /* by serial: the serial, above its latest name */
+    lf_ending endings[LF_ENDINGS];            /* a ring, of the slowest and the watched */
+    lf_counter counters[LF_MAX_OPERATIONS + 1];
+    char text[(LF_MAX_PAIRS + LF_MAX_KEYS) * LF_MAX_LABEL_SIZE];
+} lf_board;
+
+static inline int64_t lf_board_now_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+/* A number that was read from the program's memory may be junk: it then gives `[other]`. */
+static inline const lf_pair *lf_board_pair(const lf_board *board, uint16_t pair) {
+    return &board->pairs[pair && pair < board->pair_count ? pair : LF_OTHER_KEY];
+}
+
+static inline lf_bytes lf_board_value(const lf_board *board, uint16_t pair) {
+    const lf_pair *found = lf_board_pair(board, pair);
+    return (lf_bytes){board->text + found->at, found->size};
+}
+
+static inline lf_bytes lf_board_key(const lf_board *board, uint16_t pair) {
+    const lf_pair *key = &board->pairs[lf_board_pair(board, pair)->key];
+    return (lf_bytes){board->text + key->key_at, key->key_size};
+}
+
+#endif

@@ -1,0 +1,74 @@
+/* Turns labels that were read into text. For the sampler; the labels may be junk. */
+#ifndef LF_OPERATIONS_DESCRIBE_H
+#define LF_OPERATIONS_DESCRIBE_H
+
+#include "operations/board.h"
+
+enum { LF_LABELS_TEXT = LF_MAX_LABELS * 2 * (LF_MAX_LABEL_SIZE + 1) };
+
+/* No other process that lives has it. */
+static inline uint64_t lf_call_id(uint32_t pid, uint32_t serial) {
+    return serial ? (uint64_t)(pid & 0x3fffff) << 31 | (serial & INT32_MAX) : 0;
+}
+
+/* NULL if the call is over, or has none. */
+static inline lf_slot *lf_slot_of(lf_board *board, lf_call_ref call) {
+    bool runs =
+        call.serial && call.slot < LF_SLOTS && board->slots[call.slot].serial == call.serial;
+    return runs ? &board->slots[call.slot] : NULL;
+}
+
+static inline uint16_t lf_latest_name(lf_board *board, lf_call_ref call) {
+    const lf_slot *slot = lf_slot_of(board, call);
+    uint16_t name = slot ? slot->name : 0;
+    if (slot && slot->serial == call.serial) {
+        return name;
+    }
+    uint64_t renaming = board->renamings[call.serial % LF_RENAMINGS];
+    return renaming >> 16 == call.serial ? (uint16_t)renaming : call.name;
+}
+
+/* Gives the calls their latest names, and so the label that one of them has set. */
+static inline void lf_labels_update(lf_board *board, lf_labels *labels) {
+    size_t depth = lf_labels_depth(labels);
+    for (size_t i = 0; i < depth; i++) {
+        uint16_t name = lf_latest_name(board, labels->calls[i]);
+        for (size_t j = 0; i + 1 == depth && j < LF_MAX_LABELS; j++) {
+            labels->pairs[j] = labels->pairs[j] == labels->calls[i].name ? name : labels->pairs[j];
+        }
+        labels->calls[i].name = name;
+    }
+}
+
+static inline int lf_compare_keys(const lf_board *board, uint16_t one, uint16_t other) {
+    lf_bytes first = lf_board_key(board, one);
+    lf_bytes second = lf_board_key(board, other);
+    int order =
+        memcmp(first.data, second.data, first.size < second.size ? first.size : second.size);
+    return order ? order : (int)first.size - (int)second.size;
+}
+
+/* The tail of a LABELS record. */
+static inline lf_bytes lf_labels_text(const lf_board *board, const lf_labels *labels,
+                                      char into[LF_LABELS_TEXT]) {
+    char *end = into;
+    for (uint16_t last = 0, next = 0;; last = next, next = 0) {
+        for (size_t i = 0; i < LF_MAX_LABELS && labels->pairs[i]; i++) {
+            uint16_t pair = labels->pairs[i];
+            if ((!last || lf_compare_keys(board, pair, last) > 0) &&
+                (!next || lf_compare_keys(board, pair, next) < 0)) {
+                next = pair;
+            }
+        }
+        if (!next) {
+            return (lf_bytes){into, (size_t)(end - into)};
+        }
+        lf_bytes parts[] = {lf_board_key(board, next), lf_board_value(board, next)};
+        for (size_t i = 0; i < 2; i++) {
+            end = mempcpy(end, parts[i].data, parts[i].size);
+            *end++ = '\0';
+        }
+    }
+}
+
+#endif

@@ -1,0 +1,159 @@
+/* liveflame._operations._calls: `label` and `operation`. It links to no library and starts nothing,
+ * so a program can use it without the profiler. */
+#include "operations/objects.h"
+
+#include "python/variable.h"
+
+/* `*owner` is NULL, or a new reference that keeps the bytes. */
+static bool bytes_of(PyObject *text, lf_bytes *bytes, PyObject **owner) {
+    Py_ssize_t size = 0;
+    const char *data = PyUnicode_AsUTF8AndSize(text, &size);
+    if (!data && PyErr_ExceptionMatches(PyExc_UnicodeEncodeError)) {
+        PyErr_Clear();
+        *owner = PyUnicode_AsEncodedString(text, "utf-8", "surrogatepass");
+        data = *owner ? PyBytes_AS_STRING(*owner) : NULL;
+        size = *owner ? PyBytes_GET_SIZE(*owner) : 0;
+    }
+    *bytes = (lf_bytes){data, (size_t)size};
+    return data;
+}
+
+uint16_t lf_pair_of(PyObject *key, PyObject *value) {
+    lf_bytes key_bytes = {0};
+    lf_bytes value_bytes = {0};
+    PyObject *owners[2] = {NULL, NULL};
+    uint16_t pair = 0;
+    if ((!key || bytes_of(key, &key_bytes, &owners[0])) &&
+        bytes_of(value, &value_bytes, &owners[1])) {
+        if (key && (!key_bytes.size || memchr(key_bytes.data, ':', key_bytes.size))) {
+            PyErr_Format(PyExc_ValueError, "a label's key must not be empty or have a colon: %R",
+                         key);
+        } else {
+            lf_post_lock();
+            pair = lf_post_pair(key_bytes, value_bytes);
+            lf_post_unlock();
+        }
+    }
+    Py_XDECREF(owners[0]);
+    Py_XDECREF(owners[1]);
+    return pair;
+}
+
+static PyObject *label(PyObject *module, PyObject *const *values, Py_ssize_t positional,
+                       PyObject *keys) {
+    if (positional) {
+        return PyErr_Format(PyExc_TypeError, "label() takes only keywords: label(tenant=\"acme\")");
+    }
+    lf_labels labels = {0};
+    for (Py_ssize_t i = 0; keys && i < PyTuple_GET_SIZE(keys); i++) {
+        /* A subclass of str, such as an enum's member, stands for its characters. */
+        PyObject *value =
+            (PyUnicode_Check(values[i]) ? PyUnicode_FromObject : PyObject_Str)(values[i]);
+        uint16_t pair = value ? lf_pair_of(PyTuple_GET_ITEM(keys, i), value) : 0;
+        Py_XDECREF(value);
+        if (!pair) {
+            return NULL;
+        }
+        lf_post_apply(&labels, pair); /* a pair never changes, so this needs no lock */
+    }
+    lf_addition addition = {0};
+    memcpy(addition.pairs, labels.pairs, sizeof addition.pairs);
+    return lf_block_new(module, &addition);
+}
+
+static PyObject *operation(PyObject *module, PyObject *const *arguments, Py_ssize_t positional,
+                           PyObject *keywords) {
+    Py_ssize_t named = keywords ? PyTuple_GET_SIZE(keywords) : 0;
+    if (positional + named != 1 ||
+        (named && PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(keywords, 0), "name"))) {
+        return PyErr_Format(PyExc_TypeError, "operation() takes one argument, the name");
+    }
+    PyObject *name = arguments[0];
+    if (!PyUnicode_Check(name)) {
+        return PyErr_Format(PyExc_TypeError, "an operation's name must be a str, not %.100s%s",
+                            Py_TYPE(name)->tp_name,
+                            PyCallable_Check(name) ? ": write @operation(\"name\")" : "");
+    }
+    if (!PyUnicode_GetLength(name)) {
+        return PyErr_Format(PyExc_ValueError, "an operation's name must not be empty");
+    }
+    lf_addition addition = {{lf_pair_of(NULL, name)}, .is_operation = true};
+    return addition.pairs[0] ? lf_block_new(module, &addition) : NULL;
+}
+
+/* Only this module may make instances. */
+static PyObject *new_type(PyType_Spec *spec) {
+    PyObject *type = PyType_FromSpec(spec);
+    if (type) {
+        ((PyTypeObject *)type)->tp_new = NULL;
+    }
+    return type;
+}
+
+static bool publish(PyObject *module, const char *name, PyObject *value) {
+    return value && !PyObject_SetAttrString(module, name, value);
+}
+
+static int execute(PyObject *module) {
+    lf_calls_state *state = PyModule_GetState(module);
+    lf_post_prepare();
+    PyObject *board = PyCapsule_New(&lf_the_board, LF_BOARD_CAPSULE, NULL);
+    bool is_done = publish(module, "board", board) &&
+                   publish(module, "current", state->current = lf_py_new_variable()) &&
+                   publish(module, "Block", state->block_type = new_type(&lf_block_spec)) &&
+                   publish(module, "Scope", state->scope_type = new_type(&lf_scope_spec)) &&
+                   !PyModule_AddStringConstant(module, "UNROUTED", LF_UNROUTED) &&
+                   (state->asyncio_name = PyUnicode_InternFromString("_asyncio")) &&
+                   (state->greenlet_name = PyUnicode_InternFromString("greenlet"));
+    Py_XDECREF(board);
+    return is_done ? 0 : -1;
+}
+
+static void free_state(void *module) {
+    lf_calls_state *state = PyModule_GetState(module);
+    if (state) {
+        PyObject *owned[] = {state->current,      state->block_type,      state->scope_type,
+                             state->asyncio_name, state->greenlet_name,   state->running_loop,
+                             state->current_task, state->current_greenlet};
+        for (size_t i = 0; i < sizeof owned / sizeof(PyObject *); i++) {
+            Py_XDECREF(owned[i]);
+        }
+    }
+}
+
+static PyMethodDef functions[] = {
+    {"label", (PyCFunction)(void (*)(void))label, METH_FASTCALL | METH_KEYWORDS,
+     "label(**labels)\n--\n\n"
+     "Label the samples of a `with` block, or of a decorated function.\n\n"
+     "The labels follow contextvars. A value that is no str is passed through str()."},
+    {"operation", (PyCFunction)(void (*)(void))operation, METH_FASTCALL | METH_KEYWORDS,
+     "operation(name)\n--\n\n"
+     "Count and time a `with` block, or the calls of a decorated function.\n\n"
+     "Its samples get the label `operation`, and its slowest calls keep their own."},
+    {NULL, NULL, 0, NULL},
+};
+
+static PyModuleDef_Slot slots[] = {
+    {Py_mod_exec, execute},
+#ifdef Py_MOD_PER_INTERPRETER_GIL_SUPPORTED
+    {Py_mod_multiple_interpreters, Py_MOD_PER_INTERPRETER_GIL_SUPPORTED},
+#endif
+#ifdef Py_MOD_GIL_NOT_USED
+    {Py_mod_gil, Py_MOD_GIL_NOT_USED},
+#endif
+    {0, NULL},
+};
+
+static PyModuleDef definition = {
+    PyModuleDef_HEAD_INIT,
+    .m_name = "liveflame._operations._calls",
+    .m_size = sizeof(lf_calls_state),
+    .m_methods = functions,
+    .m_slots = slots,
+    .m_free = free_state,
+};
+
+/* Python 3.8's PyMODINIT_FUNC does not export it. */
+__attribute__((visibility("default"))) PyMODINIT_FUNC PyInit__calls(void) {
+    return PyModuleDef_Init(&definition);
+}

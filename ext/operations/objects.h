@@ -1,0 +1,65 @@
+/* The objects of the extension `_calls`; _calls.pyi describes them. Every function needs the GIL.
+ *
+ *   context variable --> scope --previous--> scope --previous--> ...
+ *
+ * A block is what `label()` and `operation()` return. Each time that it is entered makes a scope,
+ * which has all the labels in force there: a reader never follows `previous`. What may change in
+ * either is guarded by the board's lock. */
+#ifndef LF_OPERATIONS_OBJECTS_H
+#define LF_OPERATIONS_OBJECTS_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "operations/post.h"
+
+typedef struct {
+    PyObject *current; /* the context variable */
+    PyObject *block_type, *scope_type;
+
+    /* See whereabouts.c. */
+    PyObject *asyncio_name, *greenlet_name;
+    PyObject *_Atomic running_loop, *_Atomic current_task, *_Atomic current_greenlet;
+} lf_calls_state;
+
+/* What a block adds. */
+typedef struct {
+    uint16_t pairs[LF_MAX_LABELS];
+    bool is_operation;
+} lf_addition;
+
+typedef enum {
+    LF_SCOPE_OPEN,
+    LF_SCOPE_CLOSED, /* the tasks that were made in it still have it */
+    LF_SCOPE_VOID,   /* left out of turn, or from another context: it stands for `previous` */
+} lf_scope_phase;
+
+typedef struct lf_scope {
+    PyObject base;
+    lf_sealed_labels sealed;
+    PyObject *module;
+    struct lf_scope *previous; /* owned, or NULL */
+    uint64_t block;            /* the serial of the one that made it */
+    lf_scope_phase phase;
+    lf_addition addition;
+    lf_posted_call call;
+} lf_scope;
+
+extern PyType_Spec lf_block_spec, lf_scope_spec;
+
+/* These return NULL with an exception set. */
+PyObject *lf_block_new(PyObject *module, const lf_addition *addition);
+
+/* Begins the call, if it is an operation. `outer` may be NULL. The scope has no `previous`. */
+lf_scope *lf_scope_new(PyObject *module, const lf_addition *addition, const lf_scope *outer);
+
+/* Under the lock: sets its labels to those of `outer`, which may be NULL, and its own. */
+void lf_scope_label(lf_scope *scope, const lf_scope *outer);
+
+/* The pair of two str objects; a NULL `key` is `operation`. 0 with an exception set. */
+uint16_t lf_pair_of(PyObject *key, PyObject *value);
+
+/* The running task or greenlet, as a slot has it. False with an exception set. */
+bool lf_whereabouts(lf_calls_state *state, uintptr_t *task);
+
+#endif

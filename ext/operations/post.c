@@ -1,0 +1,178 @@
+/* The beginning and the end of a call. */
+#include "operations/post.h"
+
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { WORDS = LF_SLOTS / 64 };
+
+lf_board lf_the_board;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static uint32_t generation = 1;
+static uint32_t last_serial;
+static size_t first_open_word;
+static _Thread_local int own_tid;
+
+void lf_post_lock(void) {
+    pthread_mutex_lock(&lock);
+}
+
+void lf_post_unlock(void) {
+    pthread_mutex_unlock(&lock);
+}
+
+/* The calls that run, and the counts so far, are the parent's to report. The labels stay. */
+static void after_fork_in_child(void) {
+    lf_board *board = &lf_the_board;
+    pthread_mutex_init(&lock, NULL);
+    own_tid = 0;
+    generation++;
+    first_open_word = 0;
+    board->counts = board->follows_greenlets = false;
+    board->on_begin = NULL;
+    board->running = 0;
+    board->refused = 0;
+    board->ending_tail = board->ending_head;
+    board->round++;
+    for (size_t i = 0; i < board->reach; i++) {
+        board->taken[i / 64] = 0;
+        board->slots[i].serial = 0;
+    }
+    for (lf_counter *counter = board->counters; counter < board->counters + board->counter_count;
+         counter++) {
+        for (size_t i = 0; counter->has_news && i < LF_BINS; i++) {
+            counter->bins[i] = 0;
+        }
+    }
+}
+
+static void prepare(void) {
+    /* A pid may come again, and its calls must not have the ids of the last one's. */
+    last_serial = (uint32_t)(lf_board_now_ns() / 1000);
+    pthread_atfork(NULL, NULL, after_fork_in_child);
+}
+
+void lf_post_prepare(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, prepare);
+}
+
+/* For what only the lock's holder writes: a full barrier would be most of a call's cost. */
+#define PUBLISH(place, value) atomic_store_explicit(&(place), value, memory_order_release)
+
+/* The lowest, so that the sampler's search is short. */
+static uint16_t take_slot(lf_board *board) {
+    while (first_open_word < WORDS && board->taken[first_open_word] == UINT64_MAX) {
+        first_open_word++;
+    }
+    if (first_open_word == WORDS) {
+        board->refused += board->counts;
+        return LF_NO_SLOT;
+    }
+    uint64_t word = board->taken[first_open_word];
+    uint32_t slot = (uint32_t)first_open_word * 64 + (uint32_t)__builtin_ctzll(~word);
+    PUBLISH(board->taken[first_open_word], word | (word + 1));
+    PUBLISH(board->running, board->running + 1);
+    if (slot >= board->reach) {
+        board->reach = slot + 1;
+    }
+    return (uint16_t)slot;
+}
+
+lf_posted_call lf_post_begin(uint16_t name, uintptr_t task) {
+    lf_board *board = &lf_the_board;
+    last_serial = last_serial % INT32_MAX + 1;
+    own_tid = own_tid ? own_tid : (int)syscall(SYS_gettid);
+    lf_posted_call call = {{last_serial, take_slot(board), name}, lf_board_now_ns(), generation};
+    if (call.ref.slot != LF_NO_SLOT) {
+        lf_slot *slot = &board->slots[call.ref.slot];
+        PUBLISH(slot->start_ns, call.start_ns);
+        PUBLISH(slot->tasks[0], task);
+        PUBLISH(slot->tasks[1], 0);
+        PUBLISH(slot->tid, own_tid);
+        PUBLISH(slot->name, name);
+        PUBLISH(slot->serial, call.ref.serial);
+    }
+    return call;
+}
+
+void lf_post_rename(lf_posted_call *call, uint16_t name, uintptr_t task) {
+    lf_board *board = &lf_the_board;
+    call->ref.name = name;
+    PUBLISH(board->renamings[call->ref.serial % LF_RENAMINGS],
+            (uint64_t)call->ref.serial << 16 | name);
+    if (call->generation == generation && call->ref.slot != LF_NO_SLOT) {
+        PUBLISH(board->slots[call->ref.slot].name, name);
+        PUBLISH(board->slots[call->ref.slot].tasks[1], task);
+    }
+}
+
+/* True if it is among the slowest of this round. It must beat them by a margin, so that durations
+ * that keep growing cannot all be. */
+static bool count(lf_board *board, const lf_ending *ending) {
+    lf_counter *counter = &board->counters[board->pairs[ending->name].counter];
+    int64_t duration_ns = ending->end_ns - ending->start_ns + 1;
+    counter->bins[lf_bin_of((duration_ns + 500) / 1000)]++;
+    if (!counter->has_news) {
+        counter->has_news = true;
+    }
+    uint32_t round = board->round;
+    if (counter->round != round) {
+        counter->round = round;
+        memset(counter->longest_ns, 0, sizeof counter->longest_ns);
+    }
+    int64_t *longest = counter->longest_ns;
+    size_t at = LF_SLOWEST_CALLS - 1;
+    if (duration_ns <= longest[at] + longest[at] / 128) {
+        return false;
+    }
+    for (; at && longest[at - 1] < duration_ns; at--) {
+        longest[at] = longest[at - 1];
+    }
+    longest[at] = duration_ns;
+    return true;
+}
+
+static void announce(lf_board *board, lf_ending ending) {
+    uint64_t head = board->ending_head;
+    if (head - board->ending_tail >= LF_ENDINGS) {
+        board->refused++;
+    } else {
+        board->endings[head % LF_ENDINGS] = ending;
+        board->ending_head = head + 1;
+    }
+}
+
+/* The sampler sets `watched`, and then checks `serial`. So either it finds the call gone, and the
+ * ending of a slow one there already; or its wish is seen here. */
+void lf_post_end(lf_posted_call *call, bool counts) {
+    lf_board *board = &lf_the_board;
+    bool is_ours = call->generation == generation;
+    call->generation = 0;
+    if (!is_ours) {
+        return;
+    }
+    lf_call_ref ref = call->ref;
+    lf_ending ending = {call->start_ns, 0, ref.serial, ref.name, false};
+    if (counts && board->counts) {
+        ending.end_ns = lf_board_now_ns();
+        if (count(board, &ending)) {
+            announce(board, ending);
+        }
+    }
+    if (ref.slot == LF_NO_SLOT) {
+        return;
+    }
+    board->slots[ref.slot].serial = 0;
+    if (board->slots[ref.slot].watched == ref.serial) {
+        ending.end_ns = ending.end_ns ? ending.end_ns : lf_board_now_ns();
+        ending.is_watched = true;
+        announce(board, ending);
+    }
+    size_t word = ref.slot / 64;
+    PUBLISH(board->taken[word], board->taken[word] & ~((uint64_t)1 << ref.slot % 64));
+    PUBLISH(board->running, board->running - 1);
+    first_open_word = word < first_open_word ? word : first_open_word;
+}

@@ -1,0 +1,39 @@
+/* Finds the labels in a `contextvars` context, without the GIL. The context may change meanwhile,
+ * and its memory become another's: unless its thread is still, only two reads that agree count.
+ * Callable anywhere, the signal handler too, except where noted. */
+#ifndef LF_PYTHON_CONTEXT_H
+#define LF_PYTHON_CONTEXT_H
+
+#include "operations/board.h"
+#include "python/threads.h"
+
+/* Finds the board. Needs the GIL. False with an exception set. */
+bool lf_py_context_prepare(void);
+
+/* NULL until then. */
+extern lf_board *_Atomic lf_py_board;
+
+static inline bool lf_py_has_labels(void) {
+    const lf_board *board = lf_py_board;
+    return board && board->is_used;
+}
+
+/* These give all zeros if there are none, or if they cannot be read. */
+lf_labels lf_py_context_labels(lf_address context);
+lf_labels lf_py_thread_labels(lf_py_thread thread);
+
+/* The same, one piece of memory at a time, for a caller that reads many contexts in step. */
+typedef struct {
+    lf_address address; /* of the next piece; 0 at the end */
+    uint16_t size;      /* a multiple of 8, and at most LF_CONTEXT_PIECE */
+    uint8_t stage, depth;
+} lf_context_walk;
+
+enum { LF_CONTEXT_PIECE = 128 };
+
+lf_context_walk lf_py_context_begin(lf_address context);
+
+/* Takes an aligned copy of the piece. The last one may set `labels`. */
+void lf_py_context_step(lf_context_walk *walk, const void *copy, lf_labels *labels);
+
+#endif
