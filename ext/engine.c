@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 extern const lf_asset lf_web_assets[];
 
@@ -18,6 +19,13 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     lf_sampler *sampler;
     lf_server *server;
+    lf_capture capture;
+    pid_t pid; /* as of the last fork that we have seen */
+
+    /* In a forked child until it follows: the abandoned server, if that had a family. */
+    const lf_server *parent;
+    atomic_bool has_family;
+
     _Atomic uint64_t generation; /* grows in each forked child */
     lf_program program;
     const char *roots[LF_MAX_ROOTS + 1];
@@ -53,6 +61,7 @@ static lf_status settle(void) {
     if (!engine.server) {
         return LF_OK;
     }
+    engine.has_family = lf_server_role(engine.server) != LF_ALONE;
     if (lf_server_is_idle(engine.server)) {
         pause_threads();
         return LF_OK;
@@ -98,6 +107,11 @@ static void after_fork_in_child(void) {
     if (forking.paused) {
         lf_server_abandon(engine.server);
     }
+    if (engine.server) {
+        bool has_family = forking.paused && lf_server_role(engine.server) != LF_ALONE;
+        engine.parent = has_family ? engine.server : NULL;
+    }
+    engine.pid = getpid();
     lf_capture_forget();
     engine.server = NULL;
     engine.sampler = NULL;
@@ -109,8 +123,8 @@ static void after_fork_in_child(void) {
 /* The libraries' destructors run next. */
 static void at_exit(void) {
     if (lock_or_give_up()) {
-        if (engine.server) {
-            pause_threads();
+        if (engine.server && pause_threads()) {
+            lf_server_say_bye(engine.server);
         }
         pthread_mutex_unlock(&lock);
     }
@@ -120,7 +134,8 @@ static lf_status create(void) {
     if (engine.server) {
         return LF_OK;
     }
-    lf_server_settings settings = changed((lf_server_settings){0}, defaults);
+    lf_server_settings settings = engine.parent ? lf_server_get_settings(engine.parent)
+                                                : changed((lf_server_settings){0}, defaults);
     if (!engine.sampler) {
         engine.sampler = lf_sampler_new(settings.sampler_memory);
     }
@@ -139,7 +154,9 @@ static lf_status create(void) {
     lf_status status = lf_server_new(&config, &server);
     if (!status) {
         lf_sampler_set_server_thread(engine.sampler, lf_server_thread(server));
+        lf_sampler_set_capture(engine.sampler, engine.capture);
         engine.server = server;
+        engine.parent = NULL;
     }
     return status;
 }
@@ -169,6 +186,7 @@ void lf_engine_introduce(const lf_program *program) {
     static atomic_flag hooked = ATOMIC_FLAG_INIT;
     if (!atomic_flag_test_and_set(&hooked)) {
         pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+        engine.pid = getpid();
         (void)atexit(at_exit);
     }
     pthread_mutex_lock(&lock);
@@ -190,7 +208,8 @@ lf_status lf_engine_configure(lf_engine_settings wanted) {
         lf_server_settings settings = changed(lf_server_get_settings(engine.server), wanted);
         lf_sampler_set_memory_limit(engine.sampler, settings.sampler_memory);
         if (wanted.capture) {
-            lf_sampler_set_capture(engine.sampler, *wanted.capture);
+            engine.capture = *wanted.capture;
+            lf_sampler_set_capture(engine.sampler, engine.capture);
         }
         lf_server_set_settings(engine.server, settings);
     }
@@ -226,6 +245,65 @@ void lf_engine_unlisten(uint64_t handle) {
     leave(status);
 }
 
+lf_status lf_engine_enter(const lf_ticket *ticket, bool may_own) {
+    lf_status status = enter_paused();
+    if (!status) {
+        status = lf_server_enter(engine.server, ticket, may_own);
+    }
+    return leave(status);
+}
+
+bool lf_engine_has_family(void) {
+    return engine.has_family;
+}
+
+bool lf_engine_follow(void) {
+    /* uvloop runs Python's hooks from an atfork handler, which may come before ours. */
+    if (engine.pid != getpid()) {
+        return false;
+    }
+    pthread_mutex_lock(&lock);
+    const lf_server *parent = engine.parent;
+    bool follows = parent && !create() && !lf_server_follow(engine.server, parent);
+    return !leave(LF_OK) && follows;
+}
+
+void lf_engine_set_charter(const lf_charter *charter) {
+    lf_status status = enter_paused();
+    if (!status) {
+        lf_server_set_charter(engine.server, charter);
+    }
+    leave(status);
+}
+
+size_t lf_engine_read_note(char note[LF_NOTE_SIZE]) {
+    size_t size = 0;
+    pthread_mutex_lock(&lock);
+    const lf_charter *charter =
+        engine.server && lf_server_pause(engine.server) ? lf_server_charter(engine.server) : NULL;
+    if (charter && charter->note_size <= LF_NOTE_SIZE) {
+        size = charter->note_size;
+        memcpy(note, charter->note, size);
+    }
+    leave(LF_OK);
+    return size;
+}
+
+lf_role lf_engine_role(void) {
+    pthread_mutex_lock(&lock);
+    lf_role role = engine.server ? lf_server_role(engine.server) : LF_ALONE;
+    pthread_mutex_unlock(&lock);
+    return role;
+}
+
+void lf_engine_leave(void) {
+    pthread_mutex_lock(&lock);
+    if (engine.server && lf_server_pause(engine.server)) {
+        lf_server_leave(engine.server);
+    }
+    leave(LF_OK);
+}
+
 lf_status lf_engine_begin_call(const char *method, const char *path, const lf_parameter *parameters,
                                size_t count, lf_engine_call *call) {
     *call = (lf_engine_call){.generation = engine.generation};
@@ -258,6 +336,10 @@ void lf_engine_finish_call(lf_engine_call call) {
 
 void lf_engine_expect_fork(void) {
     forking.expected = true;
+}
+
+bool lf_engine_expects_fork(void) {
+    return forking.expected;
 }
 
 void lf_engine_resume(void) {

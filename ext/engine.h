@@ -27,6 +27,21 @@ lf_status lf_engine_configure(lf_engine_settings wanted);
 lf_status lf_engine_listen(const lf_endpoint *endpoint, lf_listening *listening);
 void lf_engine_unlisten(uint64_t handle);
 
+/* The family: see server.h. */
+lf_status lf_engine_enter(const lf_ticket *ticket, bool may_own);
+void lf_engine_set_charter(const lf_charter *charter);
+void lf_engine_leave(void);
+lf_role lf_engine_role(void);
+
+/* Copies the charter's note, and returns its size: 0 if there is none. */
+size_t lf_engine_read_note(char note[LF_NOTE_SIZE]);
+
+/* In a forked child, joins the parent's family. False if there is none, or that is done. */
+bool lf_engine_follow(void);
+
+/* Whether a child that is forked now may have one to join. It takes no lock. */
+bool lf_engine_has_family(void);
+
 typedef struct {
     lf_call *call;
     uint64_t generation;
@@ -43,6 +58,7 @@ bool lf_engine_is_current(lf_engine_call call);
 /* The calling thread is about to fork, and will call `lf_engine_resume` afterwards. Around any
  * other fork the threads start again by themselves. */
 void lf_engine_expect_fork(void);
+bool lf_engine_expects_fork(void);
 void lf_engine_resume(void);
 
 /* Closes every listener, stops sampling and joins the threads. The data stays. */

@@ -27,6 +27,18 @@ static PyObject *after_fork(PyObject *self, PyObject *unused) {
     Py_RETURN_NONE;
 }
 
+static void follow(void) {
+    lf_engine_follow();
+}
+
+/* A fork made in C, such as uwsgi's, runs none of Python's hooks, and may be on its way to an exec.
+ * So its child joins only once it runs Python. */
+static void before_any_fork(void) {
+    if (installed && lf_engine_has_family() && !lf_engine_expects_fork()) {
+        lf_py_call_in_child(follow);
+    }
+}
+
 static PyObject *shut_down(PyObject *self, PyObject *unused) {
     (void)self;
     (void)unused;
@@ -85,6 +97,10 @@ bool lf_hooks_install(void) {
     introduce();
     if (atomic_exchange(&installed, true)) {
         return true;
+    }
+    static atomic_flag hooked = ATOMIC_FLAG_INIT;
+    if (!atomic_flag_test_and_set(&hooked)) {
+        pthread_atfork(before_any_fork, NULL, NULL); /* the later handler runs first */
     }
     lf_py_hook_births(lf_capture_notice_thread);
     (void)Py_AtExit(after_finalization); /* if its table is full, C's atexit is still there */

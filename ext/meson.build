@@ -1,4 +1,4 @@
-ext_sources = files('engine.c', 'hooks.c', 'module.c', 'program.c')
+ext_sources = files('convert.c', 'engine.c', 'hooks.c', 'module.c', 'page.c', 'program.c')
 subdir('operations')
 subdir('os')
 subdir('python')

@@ -1,32 +1,18 @@
 /* liveflame._native: the engine, as Python functions. _native.pyi describes them. */
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
+#include "binding.h"
 
+#include "convert.h"
 #include "engine.h"
 #include "hooks.h"
 #include "os/memory.h"
 #include "os/timer.h"
+#include "page.h"
 #include "python/tasks/greenlets.h"
 
 /* How long a waiting call keeps Ctrl-C waiting. */
 #define SIGNAL_CHECK (50 * LF_MILLISECOND)
 
 enum { MAX_PARAMETERS = 32 };
-
-/* Takes the GIL back, and raises for a failure. True on success. */
-static bool return_with(PyThreadState *state, lf_status status) {
-    int error = errno;
-    PyEval_RestoreThread(state);
-    errno = error;
-    if (status == LF_NO_MEMORY) {
-        PyErr_NoMemory();
-    } else if (status == LF_INVALID) {
-        PyErr_SetString(PyExc_ValueError, "the host is not an address");
-    } else if (status) {
-        PyErr_SetFromErrno(PyExc_OSError);
-    }
-    return status == LF_OK;
-}
 
 /* An "O&" converter, for which None is 0. */
 static int optional_size(PyObject *number, void *into) {
@@ -57,7 +43,7 @@ static PyObject *configure(PyObject *module, PyObject *arguments) {
         (unsigned)hz,        memory_limit,           (lf_time)blocked_after,
         (lf_time)slow_after, name ? &capture : NULL, native_object == Py_None ? NULL : &native};
     PyThreadState *state = PyEval_SaveThread();
-    return return_with(state, lf_engine_configure(settings)) ? Py_BuildValue("") : NULL;
+    return lf_return_with(state, lf_engine_configure(settings)) ? Py_BuildValue("") : NULL;
 }
 
 static PyObject *follow_greenlets(PyObject *module, PyObject *arguments) {
@@ -68,76 +54,6 @@ static PyObject *follow_greenlets(PyObject *module, PyObject *arguments) {
         return NULL;
     }
     lf_py_greenlets_follow(package, has_run);
-    Py_RETURN_NONE;
-}
-
-static bool copy_text(char *into, size_t capacity, const char *text) {
-    size_t size = strlen(text) + 1;
-    if (size > capacity) {
-        PyErr_Format(PyExc_ValueError, "a value is over its limit of %zu bytes", capacity - 1);
-        return false;
-    }
-    memcpy(into, text, size);
-    return true;
-}
-
-static bool copy_path(char *into, size_t capacity, PyObject *path) {
-    PyObject *encoded = NULL;
-    bool copied = PyUnicode_FSConverter(path, &encoded) &&
-                  copy_text(into, capacity, PyBytes_AS_STRING(encoded));
-    Py_XDECREF(encoded);
-    return copied;
-}
-
-#define COPY_TEXT(array, text) copy_text(array, sizeof(array), text)
-#define COPY_PATH(array, path) copy_path(array, sizeof(array), path)
-
-static bool read_endpoint(PyObject *fields, lf_endpoint *endpoint) {
-    const char *host = NULL;
-    const char *token = NULL;
-    const char *certificate = NULL;
-    const char *key = NULL;
-    PyObject *path = NULL;
-    PyObject *registry = NULL;
-    int or_next = 0;
-    int token_is_given = 0;
-    if (!PyArg_ParseTuple(fields, "sHpOspyyO", &host, &endpoint->port, &or_next, &path, &token,
-                          &token_is_given, &certificate, &key, &registry)) {
-        return false;
-    }
-    endpoint->or_next = or_next;
-    endpoint->token_is_given = token_is_given;
-    return COPY_TEXT(endpoint->host, host) && COPY_PATH(endpoint->path, path) &&
-           COPY_TEXT(endpoint->token, token) && COPY_TEXT(endpoint->certificate, certificate) &&
-           COPY_TEXT(endpoint->key, key) && COPY_PATH(endpoint->registry, registry);
-}
-
-static PyObject *start_listening(PyObject *module, PyObject *arguments) {
-    (void)module;
-    /* Too large for the stack of a host's thread. */
-    lf_endpoint *endpoint = PyMem_Calloc(1, sizeof *endpoint);
-    if (!endpoint) {
-        return PyErr_NoMemory();
-    }
-    lf_listening listening = {0};
-    bool listens = read_endpoint(arguments, endpoint) && lf_hooks_install();
-    if (listens) {
-        PyThreadState *state = PyEval_SaveThread();
-        listens = return_with(state, lf_engine_listen(endpoint, &listening));
-    }
-    PyMem_Free(endpoint);
-    return listens ? Py_BuildValue("KH", (unsigned long long)listening.id, listening.port) : NULL;
-}
-
-static PyObject *stop_listening(PyObject *module, PyObject *arguments) {
-    (void)module;
-    unsigned long long handle = 0;
-    if (!PyArg_ParseTuple(arguments, "K", &handle)) {
-        return NULL;
-    }
-    PyThreadState *state = PyEval_SaveThread();
-    lf_engine_unlisten(handle);
-    PyEval_RestoreThread(state);
     Py_RETURN_NONE;
 }
 
@@ -176,7 +92,8 @@ static PyObject *call_with(const char *method, const char *path, PyObject *pairs
     }
     lf_engine_call call;
     PyThreadState *state = PyEval_SaveThread();
-    if (!return_with(state, lf_engine_begin_call(method, path, parameters, (size_t)count, &call))) {
+    if (!lf_return_with(state,
+                        lf_engine_begin_call(method, path, parameters, (size_t)count, &call))) {
         return NULL;
     }
     PyObject *reply = await_reply(call);
@@ -216,9 +133,8 @@ static PyObject *facts(PyObject *module, PyObject *unused) {
 
 static PyMethodDef functions[] = {
     {"configure", configure, METH_VARARGS, NULL},
-    {"listen", start_listening, METH_VARARGS, NULL},
-    {"unlisten", stop_listening, METH_VARARGS, NULL},
     {"call", make_call, METH_VARARGS, NULL},
+    {"convert", lf_convert, METH_VARARGS, NULL},
     {"follow_greenlets", follow_greenlets, METH_VARARGS, NULL},
     {"facts", facts, METH_NOARGS, NULL},
     {NULL, NULL, 0, NULL},
@@ -226,6 +142,7 @@ static PyMethodDef functions[] = {
 
 /* The module has no state of its own, and the engine has its own lock. */
 static PyModuleDef_Slot slots[] = {
+    {Py_mod_exec, (void *)lf_page_add_functions},
 #ifdef Py_MOD_PER_INTERPRETER_GIL_SUPPORTED
     {Py_mod_multiple_interpreters, Py_MOD_PER_INTERPRETER_GIL_SUPPORTED},
 #endif

@@ -6,10 +6,17 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* A woken `poll` looks its numbers up again, and would sleep on if the host had closed ours and
- * already reused them. The lowest are reused first, so the polled end takes a high one: the last
- * that fits the kernel's first table, since growing that stalls a process with threads. */
-enum { HIGH_NUMBER = 63 };
+/* Near the end of the kernel's first table, since growing that stalls a process with threads. */
+enum { HIGH_NUMBER = 60 };
+
+int lf_bell_move_up(int descriptor) {
+    int high = descriptor < 0 ? -1 : fcntl(descriptor, F_DUPFD_CLOEXEC, HIGH_NUMBER);
+    if (high < 0) {
+        return descriptor;
+    }
+    close(descriptor);
+    return high;
+}
 
 void lf_bell_init(lf_bell *bell) {
     *bell = (lf_bell){.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -17,7 +24,7 @@ void lf_bell_init(lf_bell *bell) {
 }
 
 void lf_bell_destroy(lf_bell *bell) {
-    lf_bell_disconnect(bell);
+    lf_bell_abandon(bell);
     pthread_cond_destroy(&bell->condition);
     pthread_mutex_destroy(&bell->lock);
 }
@@ -32,21 +39,27 @@ void lf_bell_ring(lf_bell *bell) {
     pthread_mutex_unlock(&bell->lock);
 }
 
+bool lf_bell_is_lost(const lf_bell *bell) {
+    return lf_descriptor_is_lost(&bell->near) || lf_descriptor_is_lost(&bell->far);
+}
+
+static void close_pair(lf_bell *bell) {
+    pthread_mutex_lock(&bell->lock);
+    lf_bell_abandon(bell);
+    pthread_mutex_unlock(&bell->lock);
+}
+
 bool lf_bell_connect(lf_bell *bell) {
-    if (bell->near.held && !lf_descriptor_is_lost(&bell->near) &&
-        !lf_descriptor_is_lost(&bell->far)) {
+    if (bell->near.held && !lf_bell_is_lost(bell)) {
         return true;
     }
-    lf_bell_disconnect(bell);
+    close_pair(bell);
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends)) {
         return false;
     }
-    int high = fcntl(ends[0], F_DUPFD_CLOEXEC, HIGH_NUMBER);
-    if (high >= 0) {
-        close(ends[0]);
-        ends[0] = high;
-    }
+    ends[0] = lf_bell_move_up(ends[0]);
+    ends[1] = lf_bell_move_up(ends[1]);
     pthread_mutex_lock(&bell->lock);
     bool near = lf_descriptor_claim(&bell->near, ends[0]);
     bool far = lf_descriptor_claim(&bell->far, ends[1]);
@@ -58,9 +71,21 @@ bool lf_bell_connect(lf_bell *bell) {
 }
 
 void lf_bell_disconnect(lf_bell *bell) {
-    pthread_mutex_lock(&bell->lock);
-    lf_bell_abandon(bell);
-    pthread_mutex_unlock(&bell->lock);
+    if (!bell->is_held) {
+        close_pair(bell);
+    }
+}
+
+bool lf_bell_hold(lf_bell *bell) {
+    bell->is_held = lf_bell_connect(bell);
+    return bell->is_held;
+}
+
+void lf_bell_let_go(lf_bell *bell) {
+    if (bell->is_held) {
+        bell->is_held = false;
+        close_pair(bell);
+    }
 }
 
 void lf_bell_abandon(lf_bell *bell) {

@@ -9,15 +9,12 @@ struct lf_call {
     lf_calls *calls;
     lf_call *next;
 
-    /* Whichever side comes second frees the call. Both are set under the lock. */
+    /* Whichever side comes second frees the call. This and `cancelled` are set under the lock. */
     bool answered;
-    atomic_bool cancelled;
 
-    lf_buffer words; /* method, path, then names and values, each with its terminator */
+    lf_errand errand;
     bool routed;
     lf_reply reply;
-    unsigned status;
-    lf_buffer body;
 };
 
 void lf_calls_init(lf_calls *calls, lf_profiler *profiler, lf_bell *bell) {
@@ -34,13 +31,13 @@ void lf_calls_destroy(lf_calls *calls) {
 }
 
 static void destroy(lf_call *call) {
-    lf_buffer_release(&call->words);
-    lf_buffer_release(&call->body);
+    lf_buffer_release(&call->errand.words);
+    lf_buffer_release(&call->errand.body);
     lf_free(&call->calls->budget, call);
 }
 
 static void add_word(lf_call *call, const char *word) {
-    lf_buffer_append(&call->words, word, strlen(word) + 1);
+    lf_buffer_append(&call->errand.words, word, strlen(word) + 1);
 }
 
 static const char *word_after(const char *word) {
@@ -56,30 +53,55 @@ static lf_call **link_to(lf_calls *calls, const lf_call *call) {
     return link;
 }
 
+static lf_call *new_call(lf_calls *calls) {
+    lf_call *call = lf_alloc(&calls->budget, sizeof *call);
+    if (call) {
+        call->calls = calls;
+        call->errand.words.budget = call->errand.body.budget = &calls->budget;
+    }
+    return call;
+}
+
+static lf_call *submit(lf_calls *calls, lf_call *call) {
+    if (call->errand.words.failed) {
+        destroy(call);
+        return NULL;
+    }
+    pthread_mutex_lock(&calls->lock);
+    *link_to(calls, NULL) = call;
+    call->errand.id = ++calls->count;
+    calls->unanswered++;
+    pthread_mutex_unlock(&calls->lock);
+    lf_bell_ring(calls->bell);
+    return call;
+}
+
 lf_call *lf_calls_submit(lf_calls *calls, const char *method, const char *path,
                          const lf_parameter *parameters, size_t count) {
-    lf_call *call = lf_alloc(&calls->budget, sizeof *call);
+    lf_call *call = new_call(calls);
     if (!call) {
         return NULL;
     }
-    call->calls = calls;
-    call->words.budget = call->body.budget = &calls->budget;
     add_word(call, method);
     add_word(call, path);
     for (size_t i = 0; i < count; i++) {
         add_word(call, parameters[i].name);
         add_word(call, parameters[i].value);
     }
-    if (call->words.failed) {
-        destroy(call);
+    return submit(calls, call);
+}
+
+lf_call *lf_calls_submit_words(lf_calls *calls, lf_bytes words) {
+    size_t count = 0;
+    for (size_t i = 0; i < words.size; i++) {
+        count += !words.data[i];
+    }
+    lf_call *call = count && count % 2 == 0 && !words.data[words.size - 1] ? new_call(calls) : NULL;
+    if (!call) {
         return NULL;
     }
-    pthread_mutex_lock(&calls->lock);
-    *link_to(calls, NULL) = call;
-    calls->unanswered++;
-    pthread_mutex_unlock(&calls->lock);
-    lf_bell_ring(calls->bell);
-    return call;
+    lf_buffer_append(&call->errand.words, words.data, words.size);
+    return submit(calls, call);
 }
 
 bool lf_call_wait(lf_call *call, lf_time timeout) {
@@ -98,12 +120,13 @@ bool lf_call_wait(lf_call *call, lf_time timeout) {
 }
 
 unsigned lf_call_reply(const lf_call *call, lf_bytes *body) {
-    if (call->body.failed) {
+    if (call->errand.body.failed) {
         *body = lf_reply_out_of_memory();
         return 503;
     }
-    *body = (lf_bytes){call->body.data ? call->body.data : "", call->body.size};
-    return call->status;
+    *body =
+        (lf_bytes){call->errand.body.data ? call->errand.body.data : "", call->errand.body.size};
+    return call->errand.status;
 }
 
 void lf_call_free(lf_call *call) {
@@ -113,7 +136,7 @@ void lf_call_free(lf_call *call) {
     lf_calls *calls = call->calls;
     pthread_mutex_lock(&calls->lock);
     bool answered = call->answered;
-    call->cancelled = true;
+    call->errand.cancelled = true;
     pthread_mutex_unlock(&calls->lock);
     if (answered) {
         destroy(call);
@@ -123,14 +146,15 @@ void lf_call_free(lf_call *call) {
 }
 
 static void route(lf_call *call) {
-    lf_request request = {.method = call->words.data, .may_wait = true};
+    lf_request request = {.method = call->errand.words.data, .may_wait = true};
     request.path = word_after(request.method);
-    const char *end = call->words.data + call->words.size;
+    const char *end = call->errand.words.data + call->errand.words.size;
     for (const char *name = word_after(request.path); name < end;) {
         const char *value = word_after(name);
         lf_parameters_add(&request.parameters, name, value);
         name = word_after(value);
     }
+    lf_buffer_rewind(&call->errand.body, 0); /* an owner that is gone may have begun to answer */
     lf_routes_answer(call->calls->profiler, &request, &call->reply);
     call->routed = true;
 }
@@ -144,19 +168,19 @@ static bool advance(lf_call *call) {
     if (!lf_reply_poll(reply)) {
         return false;
     }
-    call->status = reply->status;
-    if (!strcmp(call->words.data, "HEAD")) {
+    call->errand.status = reply->status;
+    if (!strcmp(call->errand.words.data, "HEAD")) {
         return true;
     }
     if (!reply->encoder) {
-        lf_buffer_append(&call->body, reply->body.data, reply->body.size);
+        lf_buffer_append(&call->errand.body, reply->body.data, reply->body.size);
         return true;
     }
     for (int i = 0; i < CHUNKS_A_TURN; i++) {
         char chunk[CHUNK];
         size_t size = lf_encoder_read(reply->encoder, chunk, sizeof chunk);
-        lf_buffer_append(&call->body, chunk, size);
-        if (size < sizeof chunk || call->body.failed) {
+        lf_buffer_append(&call->errand.body, chunk, size);
+        if (size < sizeof chunk || call->errand.body.failed) {
             return true;
         }
     }
@@ -169,7 +193,7 @@ static void finish(lf_calls *calls, lf_call *call) {
     *link_to(calls, call) = call->next;
     calls->unanswered--;
     call->answered = true;
-    bool cancelled = call->cancelled;
+    bool cancelled = call->errand.cancelled;
     pthread_cond_broadcast(&calls->answered);
     pthread_mutex_unlock(&calls->lock);
     if (cancelled) {
@@ -184,9 +208,22 @@ static lf_call *follow(lf_calls *calls, lf_call *const *link) {
     return call;
 }
 
+void lf_calls_visit(lf_calls *calls, bool (*visit)(void *context, lf_errand *errand),
+                    void *context) {
+    lf_call *const *link = &calls->first;
+    for (size_t left = calls->unanswered; left; left--) {
+        lf_call *call = follow(calls, link);
+        if (visit(context, &call->errand)) {
+            finish(calls, call);
+        } else {
+            link = &call->next;
+        }
+    }
+}
+
 void lf_calls_watch(lf_calls *calls, lf_watch *watch) {
     for (lf_call *call = follow(calls, &calls->first); call; call = follow(calls, &call->next)) {
-        lf_watch_until(watch, call->cancelled ? 0 : lf_reply_ready_at(&call->reply));
+        lf_watch_until(watch, call->errand.cancelled ? 0 : lf_reply_ready_at(&call->reply));
     }
 }
 
@@ -195,7 +232,7 @@ void lf_calls_turn(lf_calls *calls, const atomic_bool *pausing) {
     lf_call *const *link = &calls->first;
     for (size_t left = calls->unanswered; left && !*pausing; left--) {
         lf_call *call = follow(calls, link);
-        if (call->cancelled || advance(call)) {
+        if (call->errand.cancelled || advance(call)) {
             finish(calls, call);
         } else {
             link = &call->next;

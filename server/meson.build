@@ -9,7 +9,7 @@ server_libraries = [
   meson.get_compiler('c').find_library('m', required: false),
 ]
 
-server_sources = files('bell.c', 'calls.c', 'profiler.c', 'server.c')
+server_sources = files('bell.c', 'calls.c', 'gather.c', 'profiler.c', 'server.c')
 subdir('base')
 subdir('store')
 subdir('operations')

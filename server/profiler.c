@@ -1,5 +1,8 @@
 #include "profiler.h"
 
+#include "encode/origin.h"
+#include "link/search.h"
+
 #include <stdio.h>
 #include <unistd.h>
 
@@ -9,13 +12,18 @@
 /* Enough for a full table of connections. */
 enum { MAX_CLIENT_MEMORY = 3 << 20 };
 
+enum { MAX_OPERATIONS_MEMORY = 4 << 20 };
+
 static void divide_memory(lf_profiler *profiler) {
     const lf_server_settings *settings = &profiler->config.settings;
     size_t taken = settings->sampler_memory + profiler->written_off;
     size_t ours = settings->memory_limit > taken ? settings->memory_limit - taken : 0;
     size_t serving = ours / 3;
     size_t clients = serving / 5 * 2 < MAX_CLIENT_MEMORY ? serving / 5 * 2 : MAX_CLIENT_MEMORY;
-    profiler->store_budget.limit = ours - serving;
+    size_t kept = ours - serving;
+    size_t operations = kept / 8 < MAX_OPERATIONS_MEMORY ? kept / 8 : MAX_OPERATIONS_MEMORY;
+    profiler->store_budget.limit = kept - operations;
+    profiler->operations_budget.limit = operations;
     profiler->answer_budget.limit = serving - clients;
     profiler->client_budget.limit = clients;
 }
@@ -26,19 +34,41 @@ void lf_profiler_write_off(lf_profiler *profiler, size_t size) {
     divide_memory(profiler);
 }
 
+static bool is_own(const void *roots, const char *file) {
+    return lf_origin_of(&(lf_origins){.roots = roots}, &(lf_frame){.file = file}).own;
+}
+
+static void list_self(lf_profiler *profiler) {
+    lf_kin_put(&profiler->processes, &profiler->self);
+}
+
 lf_status lf_profiler_init(lf_profiler *profiler, const lf_server_config *config) {
-    *profiler = (lf_profiler){.config = *config};
+    *profiler = (lf_profiler){
+        .config = *config,
+        .store_budget.is_private = true,
+        .self = {(uint32_t)getpid(), (uint32_t)getppid(), .alive = true, .owner = true,
+                 .started = lf_clock_now()},
+    };
+    (void)snprintf(profiler->self.command, sizeof profiler->self.command, "%s", config->command);
     divide_memory(profiler);
+    lf_kin_init(&profiler->processes, &profiler->answer_budget);
+    list_self(profiler);
     profiler->store = lf_store_new(&profiler->store_budget);
-    if (!profiler->store) {
+    profiler->operations = lf_operations_new(&profiler->operations_budget);
+    if (!profiler->store || !profiler->operations) {
+        lf_profiler_destroy(profiler);
         return LF_NO_MEMORY;
     }
+    lf_store_set_own(profiler->store, is_own, (const void *)config->roots);
+    lf_store_set_clock(profiler->store, lf_clock_now);
     lf_store_set_blocked_after(profiler->store, config->settings.blocked_after);
     return LF_OK;
 }
 
 void lf_profiler_destroy(lf_profiler *profiler) {
     lf_profiler_stop(profiler);
+    lf_kin_release(&profiler->processes);
+    lf_operations_free(profiler->operations);
     lf_store_free(profiler->store);
 }
 
@@ -47,49 +77,29 @@ lf_wanted lf_wanted_for(lf_mode mode) {
     return (lf_wanted){.tasks = has_tasks ? LF_TASKS_NOW : LF_TASKS_AS_THEY_ARE};
 }
 
-void lf_profiler_collect(lf_profiler *profiler, lf_wanted wanted) {
-    const lf_sampler_ops *sampler = &profiler->config.sampler;
-    /* The store counts what it cannot take, and there is nobody else to tell. */
-    lf_store_ingest(profiler->store, sampler->collect(sampler->context, wanted));
+lf_time lf_tick_interval(bool sampling, bool is_watched) {
+    return sampling ? SAMPLING_TICK : is_watched ? STOPPED_TICK : LF_NEVER;
 }
 
-lf_profile *lf_profiler_list_tasks(lf_profiler *profiler, const lf_task_query *query) {
-    const lf_sampler_ops *sampler = &profiler->config.sampler;
-    lf_bytes batch = sampler->collect(
-        sampler->context, (lf_wanted){.listing = query, .threads = true, .tasks = LF_TASKS_NOW});
-    lf_profile *tasks = NULL;
-    /* A batch lacks the listing only if the sampler had no room for it. */
-    lf_status outcome =
-        lf_store_ingest_listing(profiler->store, batch, (lf_page){query->offset, query->limit},
-                                &profiler->answer_budget, &tasks);
-    return outcome == LF_OK ? tasks : NULL;
+lf_wanted lf_tick_wanted(bool sampling, bool is_watched) {
+    lf_wanted wanted = is_watched ? LF_WANTED_BY_STREAMS : LF_WANTED_NOTHING;
+    wanted.threads = is_watched && !sampling;
+    return wanted;
 }
 
-lf_profile *lf_profiler_list_threads(lf_profiler *profiler, bool native) {
-    const lf_sampler_ops *sampler = &profiler->config.sampler;
-    lf_bytes batch =
-        sampler->collect(sampler->context, (lf_wanted){.threads = true, .dump = native});
-    lf_profile *threads = NULL;
-    lf_status outcome =
-        lf_store_ingest_dump(profiler->store, batch, &profiler->answer_budget, &threads);
-    return outcome == LF_OK ? threads : NULL;
+static lf_wanted usually_wanted(const lf_profiler *profiler) {
+    return lf_tick_wanted(profiler->sampling, profiler->watchers);
 }
 
-/* Collects, and lets the streams know. */
-static void tick_for(lf_profiler *profiler, lf_wanted wanted) {
+/* Lets the streams know of a collection. */
+static void publish(lf_profiler *profiler) {
     profiler->ticked_at = lf_clock_now();
-    lf_profiler_collect(profiler, wanted);
     profiler->edition++;
 }
 
-static bool is_only_watched(const lf_profiler *profiler) {
-    return profiler->watchers && !profiler->sampling;
-}
-
-static void tick(lf_profiler *profiler) {
-    lf_wanted wanted = profiler->watchers ? LF_WANTED_BY_STREAMS : LF_WANTED_NOTHING;
-    wanted.threads = is_only_watched(profiler);
-    tick_for(profiler, wanted);
+static void tick_for(lf_profiler *profiler, lf_wanted wanted) {
+    lf_profiler_collect(profiler, wanted);
+    publish(profiler);
 }
 
 /* The batch before a change closes the old state of things, and the one after opens the new. */
@@ -106,6 +116,7 @@ static bool sample_at(lf_profiler *profiler, unsigned hz, bool native, lf_wanted
         settings->hz = hz;
         settings->native = native;
         profiler->sampling = true;
+        profiler->is_stop_noted = false;
     }
     tick_for(profiler, after);
     return true;
@@ -129,8 +140,9 @@ static void stop_if_unwanted(lf_profiler *profiler) {
         sampler->stop(sampler->context);
         profiler->sampling = false;
         profiler->started = false;
-        tick(profiler);
+        tick_for(profiler, usually_wanted(profiler));
         lf_store_note_stop(profiler->store);
+        profiler->is_stop_noted = true;
     }
 }
 
@@ -167,23 +179,77 @@ void lf_profiler_stop(lf_profiler *profiler) {
 
 void lf_profiler_reset(lf_profiler *profiler) {
     /* Task time that the sampler still held back would otherwise outlive the reset. */
-    tick_for(profiler, (lf_wanted){.threads = is_only_watched(profiler), .tasks = LF_TASKS_NOW});
+    lf_wanted wanted = usually_wanted(profiler);
+    wanted.tasks = LF_TASKS_NOW;
+    tick_for(profiler, wanted);
     lf_store_reset(profiler->store);
+    lf_operations_reset(profiler->operations);
+    lf_kin_forget_ended(&profiler->processes);
+}
+
+lf_orders lf_profiler_orders(const lf_profiler *profiler) {
+    return (lf_orders){
+        .until = profiler->started ? profiler->started_until : 0,
+        .hz = profiler->config.settings.hz,
+        .sampling = profiler->sampling,
+        .native = profiler->config.settings.native,
+        .is_watched = profiler->watchers > 0,
+    };
+}
+
+void lf_profiler_take_over(lf_profiler *profiler, lf_orders orders) {
+    if (orders.hz) {
+        profiler->config.settings.hz = orders.hz;
+        profiler->config.settings.native = orders.native;
+    }
+    profiler->sampling = profiler->started = orders.sampling;
+    profiler->started_until = orders.until;
+    profiler->is_stop_noted = !orders.sampling;
+    profiler->afresh = true;
+    list_self(profiler);
+}
+
+static void take_workers_batch(void *context, lf_bytes batch) {
+    lf_profiler *profiler = context;
+    lf_profiler_take(profiler, batch);
+    if (profiler->is_stop_noted) {
+        lf_store_note_stop(profiler->store);
+    }
+}
+
+static void end_process(void *context, uint32_t pid) {
+    lf_profiler *profiler = context;
+    lf_store_end_process(profiler->store, pid);
+    lf_operations_end_process(profiler->operations, pid);
+}
+
+bool lf_profiler_open_hub(lf_profiler *profiler, const lf_ticket *ticket, struct lf_calls *calls,
+                          const atomic_bool *pausing) {
+    profiler->hub =
+        lf_hub_new(&(lf_hub_config){ticket, &profiler->answer_budget, &profiler->processes, pausing,
+                                    calls, profiler, take_workers_batch, end_process});
+    return profiler->hub;
+}
+
+void lf_profiler_close_hub(lf_profiler *profiler) {
+    lf_hub_free(profiler->hub);
+    profiler->hub = NULL;
 }
 
 const lf_process_row *lf_profiler_processes(lf_profiler *profiler, size_t *count) {
-    lf_process_row *self = &profiler->self;
-    *self = (lf_process_row){
-        .pid = (uint32_t)getpid(),
-        .parent = (uint32_t)getppid(),
-        .alive = true,
-        .owner = true,
-        .started = self->started ? self->started : lf_clock_now(),
-        .cpu = lf_thread_read_clock(CLOCK_PROCESS_CPUTIME_ID) / 1000,
-    };
-    (void)snprintf(self->command, sizeof self->command, "%s", profiler->config.command);
-    *count = 1;
-    return self;
+    if (profiler->hub) {
+        lf_hub_count(profiler->hub);
+        lf_kin_search(&profiler->processes);
+    }
+    lf_kin_read_clocks(&profiler->processes);
+    *count = profiler->processes.rows.count;
+    return profiler->processes.rows.items;
+}
+
+static unsigned kernel_hz(void) {
+    struct timespec tick;
+    bool is_known = !clock_getres(CLOCK_MONOTONIC_COARSE, &tick) && tick.tv_nsec > 0;
+    return is_known ? (unsigned)((1000000000 + tick.tv_nsec / 2) / tick.tv_nsec) : 0;
 }
 
 lf_server_status lf_profiler_status(lf_profiler *profiler) {
@@ -195,6 +261,10 @@ lf_server_status lf_profiler_status(lf_profiler *profiler) {
         .native = config->settings.native,
         .stops_at = profiler->sampling && until != LF_NEVER ? until : 0,
         .blocked_after = lf_store_blocked_after(profiler->store),
+        .slow_after =
+            config->settings.slow_after ? config->settings.slow_after : LF_DEFAULT_SLOW_AFTER,
+        .tick_hz = kernel_hz(),
+        .origins = {.roots = config->roots},
         .pid = (uint32_t)getpid(),
         .python = config->python,
         .command = config->command,
@@ -205,9 +275,10 @@ lf_server_status lf_profiler_status(lf_profiler *profiler) {
     if (!status.sampling) {
         status.sampler.achieved_hz = 0;
     }
+    status.counters.lost[LF_LOSS_MEMORY_LIMIT] += lf_operations_lost(profiler->operations);
     status.memory_bytes = status.sampler.memory_bytes + profiler->store_budget.used +
-                          profiler->answer_budget.used + profiler->client_budget.used +
-                          profiler->written_off;
+                          profiler->operations_budget.used + profiler->answer_budget.used +
+                          profiler->client_budget.used + profiler->written_off;
     return status;
 }
 
@@ -256,10 +327,8 @@ void lf_profiler_cut_waits(lf_profiler *profiler) {
 }
 
 static lf_time next_tick(const lf_profiler *profiler) {
-    if (profiler->sampling) {
-        return profiler->ticked_at + SAMPLING_TICK;
-    }
-    return profiler->watchers ? profiler->ticked_at + STOPPED_TICK : LF_NEVER;
+    lf_time interval = lf_tick_interval(profiler->sampling, profiler->watchers);
+    return interval == LF_NEVER ? LF_NEVER : profiler->ticked_at + interval;
 }
 
 void lf_profiler_watch(const lf_profiler *profiler, lf_watch *watch) {
@@ -272,6 +341,8 @@ void lf_profiler_watch(const lf_profiler *profiler, lf_watch *watch) {
 void lf_profiler_turn(lf_profiler *profiler) {
     stop_if_unwanted(profiler);
     if (lf_clock_now() >= next_tick(profiler)) {
-        tick(profiler);
+        /* The workers send theirs unasked. */
+        lf_profiler_collect_own(profiler, usually_wanted(profiler));
+        publish(profiler);
     }
 }

@@ -4,8 +4,9 @@
 #define LF_PROFILER_H
 
 #include "encode/status.h"
-#include "link/process.h"
+#include "link/hub.h"
 #include "net/watch.h"
+#include "operations/operations.h"
 #include "routes/problem.h"
 #include "server.h"
 #include "store/query.h"
@@ -23,16 +24,23 @@ typedef struct {
 typedef struct {
     lf_server_config config;
     lf_budget store_budget;
+    lf_budget operations_budget;
     lf_budget answer_budget; /* profiles and streams, which take what they can get */
     lf_budget client_budget; /* connections and small replies, which those must not starve */
     size_t written_off;
     lf_store *store;
+    lf_operations *operations;
+
     lf_process_row self;
+    lf_kin processes;
+    lf_hub *hub; /* or NULL, if it has no workers to expect */
+    bool afresh; /* the sampler's last batch went to another process */
 
     /* It samples while it has been started, or a wait keeps it sampling. */
     atomic_bool sampling; /* any thread may read this */
     bool started;
     lf_time started_until; /* or LF_NEVER */
+    bool is_stop_noted;
     lf_wait waits[LF_MAX_WAITS];
 
     unsigned watchers; /* open streams */
@@ -63,14 +71,45 @@ lf_wanted lf_wanted_for(lf_mode mode);
 #define LF_WANTED_BY_STREAMS ((lf_wanted){.threads = true, .tasks = LF_TASKS_IF_CHEAP})
 #define LF_WANTED_NOTHING ((lf_wanted){0})
 
-/* Brings the store up to now. `wanted` has no listing. */
+/* How often a sampler's batch is taken unasked, or LF_NEVER; and what it should then hold. */
+lf_time lf_tick_interval(bool sampling, bool is_watched);
+lf_wanted lf_tick_wanted(bool sampling, bool is_watched);
+
+/* What the workers are to do. */
+lf_orders lf_profiler_orders(const lf_profiler *profiler);
+
+/* Goes on from where a worker's orders left the sampler. */
+void lf_profiler_take_over(lf_profiler *profiler, lf_orders orders);
+
+/* False: see `lf_hub_new`. */
+bool lf_profiler_open_hub(lf_profiler *profiler, const lf_ticket *ticket, struct lf_calls *calls,
+                          const atomic_bool *pausing);
+void lf_profiler_close_hub(lf_profiler *profiler);
+
+/* --- gather.c: the batches of all processes. A `pid` of 0 is all. --- */
+
+/* Takes one batch, of any process. */
+void lf_profiler_take(lf_profiler *profiler, lf_bytes batch);
+
+/* Brings the store up to now: for this process, or for the workers too, as far as they answer.
+ * `wanted` has no listing. */
+void lf_profiler_collect_own(lf_profiler *profiler, lf_wanted wanted);
 void lf_profiler_collect(lf_profiler *profiler, lf_wanted wanted);
 
 /* Does so too, and answers with the tasks that the query picks. NULL without memory. */
-lf_profile *lf_profiler_list_tasks(lf_profiler *profiler, const lf_task_query *query);
+lf_profile *lf_profiler_tasks(lf_profiler *profiler, uint32_t pid, const lf_task_query *query);
 
-/* Likewise with the threads; with `native`, as the sampler dumps them. */
-lf_profile *lf_profiler_list_threads(lf_profiler *profiler, bool native);
+/* Likewise with the threads; with `native`, as the samplers dump them. */
+lf_profile *lf_profiler_threads(lf_profiler *profiler, uint32_t pid, bool native);
+
+static inline lf_profile *lf_profiler_list_tasks(lf_profiler *profiler,
+                                                 const lf_task_query *query) {
+    return lf_profiler_tasks(profiler, 0, query);
+}
+
+static inline lf_profile *lf_profiler_list_threads(lf_profiler *profiler, bool native) {
+    return lf_profiler_threads(profiler, 0, native);
+}
 
 /* Oldest first, with the latest that have ended. Valid until the next call of any function here. */
 const lf_process_row *lf_profiler_processes(lf_profiler *profiler, size_t *count);

@@ -1,7 +1,7 @@
 #include "server.h"
 
 #include "calls.h"
-#include "net/network.h"
+#include "link/family.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -12,6 +12,7 @@ struct lf_server {
     lf_bell bell;
     lf_calls calls;
     lf_network network;
+    lf_family family;
     lf_thread thread;
     atomic_bool pausing;
     locale_t locale; /* "C", whatever the host's is: the thread reads and writes numbers */
@@ -23,9 +24,12 @@ lf_status lf_server_new(const lf_server_config *config, lf_server **server) {
         return LF_NO_MEMORY;
     }
     made->locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!made->locale || lf_profiler_init(&made->profiler, config) != LF_OK ||
-        !lf_budget_take(&made->profiler.client_budget, sizeof *made)) {
-        lf_store_free(made->profiler.store);
+    lf_status status = made->locale ? lf_profiler_init(&made->profiler, config) : LF_NO_MEMORY;
+    if (!status && !lf_budget_take(&made->profiler.client_budget, sizeof *made)) {
+        lf_profiler_destroy(&made->profiler);
+        status = LF_NO_MEMORY;
+    }
+    if (status) {
         if (made->locale) {
             freelocale(made->locale);
         }
@@ -35,6 +39,7 @@ lf_status lf_server_new(const lf_server_config *config, lf_server **server) {
     lf_bell_init(&made->bell);
     lf_calls_init(&made->calls, &made->profiler, &made->bell);
     lf_network_init(&made->network, &made->profiler, &made->bell, &made->pausing);
+    lf_family_init(&made->family, &made->profiler, &made->network, &made->calls);
     *server = made;
     return LF_OK;
 }
@@ -44,15 +49,21 @@ static void run(void *argument) {
     locale_t before = uselocale(server->locale);
     while (!server->pausing) {
         lf_watch watch = {.deadline = LF_NEVER};
+        lf_family_watch(&server->family, &watch); /* first: it may let go of the bell */
         lf_network_watch(&server->network, &watch);
         lf_profiler_watch(&server->profiler, &watch);
-        lf_calls_watch(&server->calls, &watch);
+        if (server->family.role != LF_WORKER) {
+            lf_calls_watch(&server->calls, &watch);
+        }
         lf_bell_sleep(&server->bell, &watch);
         if (server->pausing) {
             break;
         }
+        lf_family_turn(&server->family, &watch);
         lf_profiler_turn(&server->profiler);
-        lf_calls_turn(&server->calls, &server->pausing);
+        if (server->family.role != LF_WORKER) {
+            lf_calls_turn(&server->calls, &server->pausing);
+        }
         lf_network_turn(&server->network, &watch);
     }
     uselocale(before);
@@ -76,7 +87,8 @@ bool lf_server_pause(lf_server *server) {
 
 bool lf_server_is_idle(const lf_server *server) {
     /* In this order: a call has started the sampler by the time that it is answered. */
-    return !server->calls.unanswered && !server->profiler.sampling && !server->network.listening;
+    return !server->calls.unanswered && !server->profiler.sampling && !server->network.listening &&
+           server->family.role == LF_ALONE;
 }
 
 const lf_thread *lf_server_thread(const lf_server *server) {
@@ -87,6 +99,8 @@ void lf_server_free(lf_server *server) {
     if (!server) {
         return;
     }
+    lf_family_leave(&server->family);
+    lf_family_destroy(&server->family);
     lf_network_close(&server->network);
     lf_calls_destroy(&server->calls);
     lf_profiler_destroy(&server->profiler);
@@ -97,6 +111,7 @@ void lf_server_free(lf_server *server) {
 
 void lf_server_abandon(lf_server *server) {
     lf_network_abandon(&server->network);
+    lf_family_abandon(&server->family);
     lf_bell_abandon(&server->bell);
 }
 
@@ -119,8 +134,41 @@ void lf_server_unlisten(lf_server *server, uint64_t id) {
 
 void lf_server_shut_down(lf_server *server) {
     lf_network_close(&server->network);
+    lf_family_retire(&server->family);
     lf_profiler_stop(&server->profiler);
     lf_profiler_cut_waits(&server->profiler);
+}
+
+lf_status lf_server_enter(lf_server *server, const lf_ticket *ticket, bool may_own) {
+    return lf_family_enter(&server->family, ticket, may_own);
+}
+
+lf_status lf_server_follow(lf_server *server, const lf_server *parent) {
+    return lf_family_follow(&server->family, &parent->family);
+}
+
+void lf_server_set_charter(lf_server *server, const lf_charter *charter) {
+    lf_family_set_charter(&server->family, charter);
+}
+
+const lf_charter *lf_server_charter(const lf_server *server) {
+    const lf_family *family = &server->family;
+    return family->role != LF_ALONE && family->charter->hash ? family->charter : NULL;
+}
+
+void lf_server_leave(lf_server *server) {
+    lf_family_leave(&server->family);
+}
+
+void lf_server_say_bye(lf_server *server) {
+    if (server->family.role == LF_WORKER) {
+        lf_family_retire(&server->family);
+    }
+    lf_uplink_say_bye(&server->family.uplink);
+}
+
+lf_role lf_server_role(const lf_server *server) {
+    return server->family.role;
 }
 
 lf_call *lf_call_new(lf_server *server, const char *method, const char *path,

@@ -8,7 +8,7 @@
 
 #include "base/status.h"
 #include "base/thread.h"
-#include "net/endpoint.h"
+#include "link/charter.h"
 #include "sampler_ops.h"
 
 typedef struct lf_server lf_server;
@@ -20,13 +20,15 @@ typedef struct {
     size_t size;
 } lf_asset;
 
+#define LF_DEFAULT_SLOW_AFTER (5 * LF_SECOND)
+
 typedef struct {
     unsigned hz;           /* the rate of a start that names none */
     bool native;           /* likewise */
     size_t memory_limit;   /* the whole profiler's, as the status shows it */
     size_t sampler_memory; /* the part of it that the server must leave alone */
     lf_time blocked_after; /* a step that holds a loop this long is a finding; 0 means 100 ms */
-    lf_time slow_after;    /* likewise a call of an operation; 0 means 5 s */
+    lf_time slow_after;    /* likewise a call of an operation; 0 means the default */
 } lf_server_settings;
 
 /* Whatever it points to must outlive the server. */
@@ -47,9 +49,12 @@ lf_status lf_server_new(const lf_server_config *config, lf_server **server);
 lf_status lf_server_resume(lf_server *server);
 bool lf_server_pause(lf_server *server);
 
-/* True if it neither listens, samples nor has a call to answer. At any time; once a call has been
- * answered, this reflects it. */
+/* True if it is alone, and neither listens, samples nor has a call to answer. At any time; once a
+ * call has been answered, this reflects it. */
 bool lf_server_is_idle(const lf_server *server);
+
+/* At any time. A worker's calls are answered by the owner. */
+lf_role lf_server_role(const lf_server *server);
 
 /* For the account of our own CPU time. */
 const lf_thread *lf_server_thread(const lf_server *server);
@@ -78,8 +83,27 @@ lf_status lf_server_listen(lf_server *server, const lf_endpoint *endpoint, lf_li
 /* Closes a listener and the connections that came through it; an unknown id does nothing. */
 void lf_server_unlisten(lf_server *server, uint64_t id);
 
-/* Closes every listener and stops sampling. The data stays, and calls are still answered. */
+/* For the exit: closes every listener and stops sampling, and the family goes on without it. The
+ * data stays, and calls are still answered. */
 void lf_server_shut_down(lf_server *server);
+
+/* The last thing in a process: a worker tells the owner what its exit has cost. */
+void lf_server_say_bye(lf_server *server);
+
+/* Leaves any family, and joins the ticket's: as its owner if it has none and `may_own`, else as a
+ * worker. A worker does not listen, and must not be sampling. LF_SYSTEM: see errno. */
+lf_status lf_server_enter(lf_server *server, const lf_ticket *ticket, bool may_own);
+
+/* Joins the family of the abandoned server that a forked child has inherited, which is not alone,
+ * and samples at once if that did. */
+lf_status lf_server_follow(lf_server *server, const lf_server *parent);
+
+/* Copies it, if this is the owner. Without one, nobody can take the page over. */
+void lf_server_set_charter(lf_server *server, const lf_charter *charter);
+const lf_charter *lf_server_charter(const lf_server *server); /* or NULL */
+
+/* Leaves the family. If this is the owner, that ends it: the workers stop, and none takes over. */
+void lf_server_leave(lf_server *server);
 
 /* --- Requests from inside the process: the same routes, checks and errors as over HTTP.
  *     Any thread, at any time; a paused server answers once it is resumed. --- */

@@ -7,6 +7,7 @@ import os
 import sys
 
 from liveflame import _family, _lookout
+from liveflame._boot.workers import Ticket
 from liveflame._launch import environment_with
 from liveflame._options import Settings
 from liveflame._server import check
@@ -24,6 +25,8 @@ def launch_command(words: list[str], flags: dict[str, str]) -> int:
     # Later there is no refusing: the command is under way by the time that its Python starts.
     check(settings)
     environment = environment_with(settings.texts())
+    if settings.get("children", True):  # so that Pythons which start side by side share a page too
+        environment[_family.TICKET] = Ticket.new(settings).text
     environment[_family.COMMAND] = lookout = _lookout.post(words[0])
 
     # Python ignores these two, and a command that is not Python would go on doing so.

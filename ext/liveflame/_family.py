@@ -1,4 +1,4 @@
-"""Whether this interpreter, of all that inherit one environment, is the one to profile.
+"""Whether this interpreter, of all that inherit one environment, is profiled, and has the page.
 
 Like `_loader.py`, this file may be run by its path in a Python that is not ours.
 """
@@ -7,11 +7,25 @@ import os
 import sys
 
 OWNER = "_LIVEFLAME_OWNER"  # the identity of the process that has the page
+TICKET = "_LIVEFLAME_FAMILY"  # lets a spawned child join the page: see `_boot/workers.py`
 COMMAND = "_LIVEFLAME_RUN_COMMAND"  # under `run -- COMMAND`: the name of `_lookout.py`'s socket
+_OFF = ("0", "false", "no", "off")
+
+
+def is_eligible() -> bool:
+    return _is_main_interpreter() and not _is_launcher()
+
+
+def may_join() -> bool:
+    if TICKET not in os.environ or os.environ.get("LIVEFLAME", "").lower() in _OFF:
+        return False
+    # A helper of `multiprocessing` that only waits, and would be the first to inherit the page.
+    is_code = getattr(sys, "argv", [])[:1] == ["-c"]
+    return not (is_code and b"multiprocessing.resource_tracker" in _read("self/cmdline"))
 
 
 def may_start() -> bool:
-    return _is_main_interpreter() and not _is_launcher() and not _has_living_owner()
+    return not _has_living_owner()
 
 
 def claim() -> None:
@@ -23,6 +37,7 @@ def claim() -> None:
 def release() -> None:
     if os.environ.get(OWNER) == identity(os.getpid()):
         del os.environ[OWNER]
+    os.environ.pop(TICKET, None)
 
 
 def identity(pid: int) -> str:

@@ -10,7 +10,7 @@ from __future__ import annotations
 import os
 import sys
 
-from liveflame._family import COMMAND, OWNER, call_off_lookout
+from liveflame._family import COMMAND, OWNER, TICKET, call_off_lookout
 from liveflame._options import HANDED
 
 TYPE_CHECKING = False
@@ -49,6 +49,7 @@ def environment_with(handed: dict[str, str]) -> dict[str, str]:
         if kept:
             environment["PYTHONPATH"] = kept
     environment.pop(OWNER, None)
+    environment.pop(TICKET, None)
     search_path = environment.get("PYTHONPATH")
     if search_path is not None:
         handed = {**handed, "PYTHONPATH": search_path}

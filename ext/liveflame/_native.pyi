@@ -2,6 +2,8 @@
 
 from types import ModuleType
 
+from liveflame._endpoint import Endpoint
+
 def configure(
     hz: int | None,
     memory_limit: int | None,
@@ -15,6 +17,9 @@ def configure(
 
     The two times are in microseconds.
     """
+
+def convert(file: bytes, parameters: tuple[tuple[bytes, bytes], ...], /) -> tuple[int, bytes]:
+    """A saved profile as `/api/v1/profile` would give it; server/saved/convert.h has the codes."""
 
 def follow_greenlets(package: ModuleType, has_run: bool, /) -> None:
     """List the package's greenlets from now on; if it `has_run`, those that exist too."""
@@ -48,3 +53,27 @@ def facts() -> tuple[str, bool, int]:
     How it reads memory ("process_vm_writev", "process_vm_readv" or "pipe", from fastest to
     slowest); whether this kernel's CPU timers leave waits uninterrupted; the kernel's tick in Hz.
     """
+
+def timeline(proposed: int, /) -> int:
+    """The origin of the timeline. One that is not 0 is taken, unless the clock has been read."""
+
+def enter(name: str, secret: str, founder: int, may_own: bool, /) -> None:
+    """Leave any family, and join this one: as its owner if it has none and `may_own`."""
+
+def set_charter(endpoint: Endpoint, note: bytes, /) -> None:
+    """Tell the workers how to take the page over. In any but the owner it does nothing."""
+
+def note() -> bytes:
+    """The charter's, if this process has one."""
+
+def role() -> int:
+    """0 if it is alone, 1 for the owner and 2 for a worker."""
+
+def follow() -> bool:
+    """In a forked child, join the parent's family. False if there is none, or that is done."""
+
+def leave() -> None:
+    """Leave the family. If this is the owner, the workers stop, and none takes over."""
+
+def retire() -> None:
+    """What the exit does, for a process that is about to skip it."""

@@ -200,7 +200,12 @@ class Settings:
     """The options that the user set, checked. `given` beats the variables, where it is not None."""
 
     def __init__(
-        self, given: Mapping[str, object], *, as_flags: bool, options: tuple[Option, ...] = OPTIONS
+        self,
+        given: Mapping[str, object],
+        *,
+        as_flags: bool,
+        options: tuple[Option, ...] = OPTIONS,
+        variables: bool = True,
     ) -> None:
         self._values: dict[str, object] = {}
         self._spellings: dict[str, str] = {}
@@ -208,7 +213,7 @@ class Settings:
         for option in options:
             raw = given.get(option.name)
             spelling = option.flag if as_flags else option.name
-            if raw is None:
+            if raw is None and variables:
                 raw = _variable(option)
                 if raw is not None:
                     spelling = option.variable
@@ -227,6 +232,9 @@ class Settings:
     def spelling(self, name: str) -> str:
         """The flag, keyword or variable that the user set, or else the one that they would set."""
         return self._spellings[name]
+
+    def is_from_variable(self, name: str) -> bool:
+        return self._spellings[name].isupper()
 
     def texts(self) -> dict[str, str]:
         """As flags for another process, which may have another directory."""

@@ -5,9 +5,11 @@ from __future__ import annotations
 import _thread
 import atexit
 import os
+import sys
 
 from liveflame import _boot, _family, _greenlets
-from liveflame._control import load_extension, start, stop
+from liveflame._boot import workers
+from liveflame._control import load_extension, start, status, stop
 from liveflame._endpoint import banner, endpoint_for, explain, url_for
 from liveflame._options import DEFAULT_MODE, Settings
 from liveflame._output import Output
@@ -26,9 +28,10 @@ class _Process:
     def __init__(self) -> None:
         # Re-entrant, since a signal handler may close a server in the middle of a call here.
         self.lock = _thread.RLock()
-        self.servers: set[Server] = set()
+        self.servers: dict[Server, tuple[Endpoint, bytes]] = {}  # their charters, oldest first
         self.outputs: dict[Server, Output] = {}
         self.writes_at_exit = False
+        self.may_inherit = True  # an output, with the page
 
 
 # The key covers a fork made in C, which runs no hook. The hook covers a pid that comes round again.
@@ -42,10 +45,42 @@ def _this_process() -> _Process:
 
 def _take_output() -> Output | None:
     """One that is still to be written."""
+    from liveflame import _native
+
+    process = _this_process()
     try:
-        return _this_process().outputs.popitem()[1]
+        return process.outputs.popitem()[1]
     except KeyError:
+        pass
+    may_inherit, process.may_inherit = process.may_inherit, False
+    if not may_inherit or _native.role() != workers.OWNER:
         return None
+    return _output_for(_only(_note(), "output", "mode", "summary"))
+
+
+def _write_outputs() -> None:
+    _boot.write_outputs(_take_output)
+
+
+def _write_at_exit() -> None:
+    process = _this_process()
+    if not process.writes_at_exit:
+        process.writes_at_exit = True
+        atexit.register(_boot.write_outputs, _take_output)
+
+
+def _only(flags: dict[str, str], *names: str) -> Settings:
+    """Those of another process. This one's variables have no say."""
+    given = {name: flags[name] for name in names if name in flags}
+    return Settings(given, as_flags=True, variables=False)
+
+
+def _note() -> dict[str, str]:
+    """The options of the family's page, and its `url`. Empty if this process has not been told."""
+    from liveflame import _native
+
+    words = os.fsdecode(_native.note()).split("\0")
+    return dict(zip(words[::2], words[1::2]))
 
 
 class Server:
@@ -64,7 +99,8 @@ class Server:
         """Free the port, and write the `output` if there is one.
 
         Closing the last server stops the sampling, and keeps the data. It does nothing the second
-        time, or in a forked child. Raises OSError, once closed, if the output cannot be written.
+        time, or in a worker, which does not own the page. Raises OSError, once closed, if the
+        output cannot be written.
         """
         from liveflame import _native
 
@@ -72,7 +108,11 @@ class Server:
         with process.lock:
             if self not in process.servers:
                 return
-            process.servers.discard(self)
+            del process.servers[self]
+            if process.servers:
+                _native.set_charter(*next(iter(process.servers.values())))
+            else:
+                _native.leave()
             _native.unlisten(self._handle)
             if not process.servers:
                 _family.release()
@@ -88,7 +128,7 @@ class Server:
         self.close()
 
     def __repr__(self) -> str:
-        state = "at" if self in _this_process().servers else "closed, was at"
+        state = "at" if self in _this_process().servers or not self._handle else "closed, was at"
         return f"<liveflame server {state} {self._url}>"
 
 
@@ -137,6 +177,7 @@ def serve(
     blocked_after: when an event loop counts as blocked, in seconds or as text; "100ms" at first.
     slow_after: when an operation counts as slow, likewise; "5s" at first.
 
+    In a worker, a call that asks for nothing but what its family's page has returns that page.
     Raises ValueError for a wrong option, and OSError if the port or the file cannot be had.
     """
     keywords = dict(locals())
@@ -156,18 +197,67 @@ def open_unless_open(flags: dict[str, str]) -> dict[str, object]:
     """For `attach`, which may be of another release: keep the name, the arguments and the reply."""
     process = _this_process()
     with process.lock:
-        old = min(process.servers, key=lambda server: server._handle, default=None)
+        old = next(iter(process.servers), None) or _family_page({})
         server = old or open_server(Settings(flags, as_flags=True))
     return {"url": server.url, "new": not old}
 
 
+def _family_page(asked: dict[str, str]) -> Server | None:
+    """The page that this process is already on, if it has all that is asked for."""
+    load_extension()
+    from liveflame import _native
+
+    if _this_process().servers or _native.role() == workers.ALONE or asked.get("port") == "0":
+        return None
+    try:
+        status()  # by its reply, the owner has sent the charter, or the news that it has closed
+    except RuntimeError:
+        pass
+    note = _note()
+    if asked.get("port") == note.get("real_port"):
+        note["port"] = asked.get("port", "")
+    return Server(0, note["url"]) if note.get("url") and asked.items() <= note.items() else None
+
+
+def join() -> bool:
+    """Become a worker of the family that started this process, if that has an owner."""
+    ticket = workers.Ticket.inherited()
+    return bool(ticket and _enter(ticket, _only(ticket.flags, *ticket.flags), may_own=False))
+
+
+def open_or_join(settings: Settings) -> None:
+    """For the processes of one command, which may start side by side: the first has the page."""
+    ticket = workers.Ticket.inherited() if settings.get("children", True) else None
+    role = _enter(ticket, settings, may_own=True) if ticket else workers.ALONE
+    if role == workers.WORKER:
+        return
+    try:
+        _open(settings)
+    except BaseException:
+        if role:
+            sys.modules["liveflame._native"].leave()
+        raise
+
+
+def _enter(ticket: workers.Ticket, settings: Settings, *, may_own: bool) -> int:
+    role = ticket.enter(settings, _write_outputs, may_own=may_own)
+    if role == workers.WORKER:
+        _write_at_exit()
+    return role
+
+
 def _output_for(settings: Settings) -> Output | None:
-    name = settings.get("output")
+    name, summary = settings.get("output"), settings.get("summary", False)
     mode = settings.get("mode", DEFAULT_MODE)
-    return Output(name, mode, settings.spelling("output")) if name else None
+    return Output(name, mode, settings.spelling("output"), summary) if name or summary else None
 
 
 def open_server(settings: Settings) -> Server:
+    asked = {k: text for k, text in settings.texts().items() if not settings.is_from_variable(k)}
+    return _family_page(asked) or _open(settings)
+
+
+def _open(settings: Settings) -> Server:
     output = _output_for(settings)
     load_extension()
     from liveflame import _native
@@ -176,32 +266,48 @@ def open_server(settings: Settings) -> Server:
     with process.lock:
         # Listening is what fails, so it comes first: a refusal leaves the settings as they were.
         handle, url, endpoint = _listen(settings)
+        note = {**settings.texts(), "url": url, "real_port": str(endpoint[1])}
+        charter = endpoint, os.fsencode("\0".join(word for pair in note.items() for word in pair))
         try:
-            _native.configure(
-                settings.get("hz"),
-                settings.get("profiler_memory"),
-                round(settings.get("blocked_after", 0) * 1e6),
-                round(settings.get("slow_after", 0) * 1e6),
-                settings.get("capture"),
-                settings.get("native"),
-            )
+            if _native.role() == workers.WORKER:
+                _native.leave()
+            workers.configure(settings)
             _greenlets.follow()
+            if not process.servers:
+                _found_family(settings)
+                _native.set_charter(*charter)
             if not settings.get("paused"):
                 start()
         except BaseException:
+            if not process.servers:
+                _native.leave()
+                _family.release()
             _native.unlisten(handle)
             raise
         server = Server(handle, url)
-        process.servers.add(server)
-        _family.claim()
+        process.servers[server] = charter
+        process.may_inherit = False
         if output:
             process.outputs[server] = output
-            if not process.writes_at_exit:
-                process.writes_at_exit = True
-                atexit.register(_boot.write_outputs, _take_output)
+            _write_at_exit()
     for line in banner(endpoint, url):
         say(line)
     return server
+
+
+def _found_family(settings: Settings) -> None:
+    from liveflame import _native
+
+    _family.claim()
+    if _native.role() == workers.OWNER:
+        return
+    os.environ.pop(_family.TICKET, None)
+    if settings.get("children", True):
+        ticket = workers.Ticket.new(settings)
+        if _enter(ticket, settings, may_own=True):
+            os.environ[_family.TICKET] = ticket.text
+        else:
+            say("child processes are not profiled: there is no Unix socket to be had for them")
 
 
 def _listen(settings: Settings) -> tuple[int, str, Endpoint]:
@@ -212,4 +318,4 @@ def _listen(settings: Settings) -> tuple[int, str, Endpoint]:
         handle, port = _native.listen(*endpoint)
     except (ValueError, OSError) as error:
         raise explain(error, settings, endpoint) from None
-    return handle, url_for(settings, endpoint, port), endpoint
+    return handle, url_for(settings, endpoint, port), (endpoint[0], port, False, *endpoint[3:])

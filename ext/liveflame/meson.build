@@ -11,6 +11,7 @@ py.install_sources(
   '_boot/__init__.py',
   '_boot/sitecustomize.py',
   '_boot/startup.py',
+  '_boot/workers.py',
   '_cli.py',
   '_command.py',
   '_control.py',

@@ -3,6 +3,25 @@
 #include "base/clock.h"
 #include "python/fork.h"
 
+#include <stdatomic.h>
+
+/* The child inherits the queue. It could not safely add to it: a lost thread may hold the lock. */
+static void (*_Atomic queued)(void);
+
+static int call_queued(void *unused) {
+    (void)unused;
+    atomic_exchange(&queued, NULL)();
+    return 0;
+}
+
+void lf_py_call_in_child(void (*action)(void)) {
+    /* One is enough for a parent that forks often and runs no Python. The queue is short. */
+    if (PyThread_get_thread_ident() == _PyRuntime.main_thread &&
+        !atomic_exchange(&queued, action) && Py_AddPendingCall(call_queued, NULL)) {
+        queued = NULL;
+    }
+}
+
 #if LF_PYTHON == 13 || LF_PYTHON == 14
 
 /* Early releases of these count the threads after the hooks have run. A pending call comes later

@@ -29,13 +29,19 @@ static bool is_mapped(size_t charge) {
 }
 
 /* Zeroed. */
-static header *obtain(size_t charge) {
+static header *obtain(const lf_budget *budget, size_t charge) {
     size_t size = charge - MALLOC_OVERHEAD;
     if (!is_mapped(charge)) {
         return calloc(1, size);
     }
     void *mapped = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return mapped == MAP_FAILED ? NULL : mapped;
+    if (mapped == MAP_FAILED) {
+        return NULL;
+    }
+    if (budget->is_private) {
+        madvise(mapped, size, MADV_DONTFORK);
+    }
+    return mapped;
 }
 
 static void release(header *head) {
@@ -46,7 +52,7 @@ static void release(header *head) {
     }
 }
 
-static header *resize(header *old, size_t charge) {
+static header *resize(const lf_budget *budget, header *old, size_t charge) {
     size_t size = charge - MALLOC_OVERHEAD;
     size_t old_size = old->charged - MALLOC_OVERHEAD;
     if (!is_mapped(old->charged) && !is_mapped(charge)) {
@@ -56,7 +62,7 @@ static header *resize(header *old, size_t charge) {
         void *moved = mremap(old, old_size, size, MREMAP_MAYMOVE);
         return moved == MAP_FAILED ? NULL : moved;
     }
-    header *head = obtain(charge);
+    header *head = obtain(budget, charge);
     if (head) {
         memcpy(head, old, size < old_size ? size : old_size);
         release(old);
@@ -67,6 +73,7 @@ static header *resize(header *old, size_t charge) {
 void lf_budget_init(lf_budget *budget, size_t limit) {
     atomic_init(&budget->limit, limit);
     atomic_init(&budget->used, 0);
+    budget->is_private = false;
 }
 
 bool lf_budget_take(lf_budget *budget, size_t size) {
@@ -93,7 +100,7 @@ void *lf_alloc(lf_budget *budget, size_t size) {
     if (!lf_budget_take(budget, charge)) {
         return NULL;
     }
-    header *head = obtain(charge);
+    header *head = obtain(budget, charge);
     if (!head) {
         lf_budget_give(budget, charge);
         return NULL;
@@ -110,7 +117,7 @@ void *lf_realloc(lf_budget *budget, void *block, size_t size) {
     if (growth && !lf_budget_take(budget, growth)) {
         return NULL;
     }
-    header *head = old ? resize(old, after) : obtain(after);
+    header *head = old ? resize(budget, old, after) : obtain(budget, after);
     if (!head) {
         lf_budget_give(budget, growth);
         return NULL;

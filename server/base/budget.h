@@ -10,6 +10,7 @@
 typedef struct {
     atomic_size_t limit; /* may be changed at any time, even to less than `used` */
     atomic_size_t used;
+    bool is_private; /* no forked child reads its blocks, so the large ones are left out of it */
 } lf_budget;
 
 void lf_budget_init(lf_budget *budget, size_t limit);

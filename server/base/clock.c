@@ -8,18 +8,18 @@ static lf_time read_clock(clockid_t clock) {
     return now.tv_sec * LF_SECOND + now.tv_nsec / 1000;
 }
 
-static lf_time origin(void) {
+lf_time lf_clock_origin(lf_time proposed) {
     static _Atomic lf_time shared;
     if (!shared) {
         lf_time unset = 0;
-        atomic_compare_exchange_strong(&shared, &unset,
-                                       read_clock(CLOCK_REALTIME) - read_clock(CLOCK_MONOTONIC));
+        lf_time own = read_clock(CLOCK_REALTIME) - read_clock(CLOCK_MONOTONIC);
+        atomic_compare_exchange_strong(&shared, &unset, proposed ? proposed : own);
     }
     return shared;
 }
 
 lf_time lf_clock_now(void) {
-    lf_time start = origin();
+    lf_time start = lf_clock_origin(0);
     return start + read_clock(CLOCK_MONOTONIC);
 }
 
@@ -29,6 +29,6 @@ lf_time lf_clock_skew(void) {
 }
 
 struct timespec lf_clock_deadline(lf_time point) {
-    lf_time monotonic = point - origin();
+    lf_time monotonic = point - lf_clock_origin(0);
     return (struct timespec){monotonic / LF_SECOND, monotonic % LF_SECOND * 1000};
 }

@@ -27,6 +27,10 @@ static inline lf_time lf_time_clamp(lf_time time, lf_time low, lf_time high) {
 /* Unix time at the first call, and monotonic from there: setting the date weighs nothing. */
 lf_time lf_clock_now(void);
 
+/* The timeline less CLOCK_MONOTONIC. A process that has not yet read the clock takes `proposed`, if
+ * that is not 0, and so shares another's timeline. */
+lf_time lf_clock_origin(lf_time proposed);
+
 /* What to add to a point on the timeline to get Unix time. It is 0 until the date is set or the
  * machine suspended, and always whole seconds, so that bucket bounds stay whole. */
 lf_time lf_clock_skew(void);

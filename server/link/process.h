@@ -15,9 +15,15 @@ typedef struct {
     bool alive;
     bool owner;      /* it has the port and the store */
     bool silent;     /* it lives, but has not sent anything yet, or does not answer */
+    bool is_linked;  /* it has said hello; otherwise it was found in /proc */
     lf_time started; /* these two on the timeline: add the skew for Unix time */
     lf_time ended;   /* or 0 */
     lf_time cpu;     /* all that the kernel has charged it, as far as that is known */
 } lf_process_row;
+
+static inline void lf_process_end(lf_process_row *row) {
+    row->alive = row->owner = row->silent = false;
+    row->ended = lf_clock_now();
+}
 
 #endif

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from families import pids_in
 from harness import ROOT, Api, wait_until, weight_under
 from launching import DEBIAN, assert_profiles, assert_unharmed, attach, start_service
 
@@ -61,6 +62,21 @@ def test_run_profiles_uwsgi(spawn, venv, options):
     child, service = start_uwsgi(spawn, [venv / "bin/liveflame", "run", "--port=0", "--"], *options)
     assert_shows_work(child, child, service)
     assert child.stderr.count("liveflame:") == 1
+
+
+@pytest.mark.parametrize("options", [[], ["--lazy-apps"]], ids=["forked", "lazy"])
+def test_uwsgis_workers_share_one_page(spawn, venv, options):
+    run = [venv / "bin/liveflame", "run", "--port=0", "--"]
+    child, service = start_uwsgi(spawn, run, "--master", "--processes", "2", *options)
+
+    def workers():
+        subprocess.run(["wrk", "-t1", "-c4", "-d1s", service.url], check=True, capture_output=True)
+        return pids_in(child, "work")
+
+    wait_until(lambda: len(workers() - {child.pid}) == 2)
+    assert child.stderr.count("liveflame:") == 1
+    child.signal(signal.SIGTERM)
+    assert child.wait() == 0
 
 
 @pytest.mark.skipif(os.geteuid(), reason="uwsgi does not ask Yama to let itself be traced")

@@ -50,7 +50,8 @@ def _start_command() -> None:
     if getattr(sys.modules.get("liveflame._boot.startup"), "decided", False):
         return
     family = _run_file("_family")
-    if not family["may_start"]():
+    is_first = family["may_start"]()
+    if not family["is_eligible"]() or not (is_first or family["may_join"]()):
         return
     family["call_off_lookout"](os.environ[_HANDED + "COMMAND"])
     try:
@@ -59,8 +60,9 @@ def _start_command() -> None:
 
         startup.for_command()
     except Exception as error:
-        stderr = _run_file("_stderr")
-        stderr["say"]("not profiling: " + stderr["describe"](error))
+        if is_first:
+            stderr = _run_file("_stderr")
+            stderr["say"]("not profiling: " + stderr["describe"](error))
 
 
 def _main() -> None:

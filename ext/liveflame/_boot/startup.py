@@ -6,7 +6,7 @@ import os
 
 from liveflame import _family
 from liveflame._options import HANDED, Settings, switch
-from liveflame._server import open_server
+from liveflame._server import join, open_or_join, open_server
 from liveflame._stderr import describe, say
 
 # `site` runs a virtual environment's .pth files twice, and our `sitecustomize` after them.
@@ -19,20 +19,26 @@ def from_pth() -> None:
         return
     decided = True
     try:
+        if not _family.is_eligible():
+            return
         if _family.COMMAND in os.environ:
             # The command may have set a PYTHONPATH of its own, or given Python -E.
-            if _family.may_start():
-                _family.call_off_lookout(os.environ[_family.COMMAND])
-                for_command()
-        elif _is_asked_for() and not _family.has_profiled_ancestor():
-            open_server(Settings({}, as_flags=False))
+            _family.call_off_lookout(os.environ[_family.COMMAND])
+            for_command()
+        elif not _join() and _is_asked_for() and not _family.has_profiled_ancestor():
+            open_or_join(Settings({}, as_flags=False))
     except Exception as error:
         say(f"not profiling: {describe(error)}")
 
 
+def _join() -> bool:
+    return _family.may_join() and join()
+
+
 def for_command() -> None:
-    flags = {k[len(HANDED) :]: text for k, text in os.environ.items() if k.startswith(HANDED)}
-    open_server(Settings(flags, as_flags=True))
+    if not _join() and _family.may_start():
+        flags = {k[len(HANDED) :]: text for k, text in os.environ.items() if k.startswith(HANDED)}
+        open_or_join(Settings(flags, as_flags=True))
 
 
 def for_script(flags: dict[str, str]) -> None:

@@ -1,0 +1,43 @@
+#include "link/member.h"
+
+enum { HISTORY_PART = 64 << 10 };
+
+/* The host is exiting. The newest history goes first, and what does not fit this time is lost. */
+#define TIME_TO_BEQUEATH (500 * LF_MILLISECOND)
+
+void lf_hub_dismiss(lf_hub *hub) {
+    lf_hub_listen(hub);
+    for (uint32_t i = 0; i < hub->members.count; i++) {
+        lf_wire_send(&lf_hub_member(hub, i)->wire, LF_MESSAGE_DISMISSAL, NULL, 0, (lf_bytes){0});
+    }
+}
+
+typedef struct {
+    lf_wire *wire;
+    lf_time deadline;
+} bequest;
+
+static bool hand_over(bequest *to, lf_message_kind kind, lf_bytes content) {
+    return lf_wire_send(to->wire, kind, NULL, 0, content) &&
+           lf_wire_drain(to->wire, to->deadline) && lf_clock_now() < to->deadline;
+}
+
+static bool hand_over_history(void *context, lf_bytes batch) {
+    return hand_over(context, LF_MESSAGE_HISTORY, batch);
+}
+
+void lf_hub_bequeath(lf_hub *hub, lf_store *store) {
+    for (uint32_t i = 0; hub->charter && i < hub->members.count; i++) {
+        lf_member *member = lf_hub_member(hub, i);
+        bequest to = {&member->wire, lf_clock_now() + TIME_TO_BEQUEATH};
+        const lf_array *rows = &hub->config.processes->rows;
+        if (lf_member_is_linked(member) && !member->has_retired && member->has_charter &&
+            lf_wire_flush(to.wire) && hand_over(&to, LF_MESSAGE_HEIR, (lf_bytes){0})) {
+            lf_bytes processes = {rows->items, (size_t)rows->count * rows->item_size};
+            if (hand_over(&to, LF_MESSAGE_PROCESSES, processes)) {
+                lf_store_replay(store, HISTORY_PART, hub->config.budget, hand_over_history, &to);
+            }
+            return;
+        }
+    }
+}
