@@ -36,6 +36,7 @@ static PyObject *configure(PyObject *module, PyObject *arguments) {
     }
     lf_capture capture = !name                    ? LF_CAPTURE_AUTO
                          : !strcmp(name, "timer") ? LF_CAPTURE_TIMER
+                         : !strcmp(name, "perf")  ? LF_CAPTURE_PERF
                          : !strcmp(name, "read")  ? LF_CAPTURE_READ
                                                   : LF_CAPTURE_AUTO;
     bool native = native_object == Py_True;

@@ -8,7 +8,7 @@
 
 /* The sampler's part of the status. The strings are static. */
 typedef struct {
-    const char *capture;      /* "timer" or "read" */
+    const char *capture;      /* "timer", "perf" or "read" */
     const char *capture_note; /* why that is a fallback, and the cure; or NULL */
     const char *native_note;  /* why native frames, though asked for, are missing; or NULL */
     const char *tasks_note;   /* which tasks cannot be read, and why; or NULL */

@@ -141,9 +141,9 @@ OPTIONS = (
     Option(
         "capture",
         "HOW",
-        _one_of("auto", "timer", "read"),
-        "auto, timer or read",
-        "auto, timer, or read, which uses no signals (auto)",
+        _one_of("auto", "timer", "perf", "read"),
+        "auto, timer, perf or read",
+        "auto, timer, perf (finer) or read (no signals) (auto)",
     ),
     Option(
         "profiler_memory",

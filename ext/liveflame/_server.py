@@ -144,7 +144,7 @@ def serve(
     hz: int | None = None,
     native: bool | None = None,
     paused: bool | None = None,
-    capture: Literal["auto", "timer", "read"] | None = None,
+    capture: Literal["auto", "timer", "perf", "read"] | None = None,
     profiler_memory: int | str | None = None,
     children: bool | None = None,
     output: str | os.PathLike[str] | None = None,
