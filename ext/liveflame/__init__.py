@@ -7,4 +7,38 @@ work with or without it.
 from liveflame._control import export, start, status, stop
 from liveflame._server import serve
 
-__all__ = ["export", "serve", "start", "status", "stop"]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from liveflame._operations._calls import label, operation
+    from liveflame._operations.asgi import ASGIMiddleware
+    from liveflame._operations.wsgi import WSGIMiddleware
+
+__all__ = [
+    "ASGIMiddleware",
+    "WSGIMiddleware",
+    "export",
+    "label",
+    "operation",
+    "serve",
+    "start",
+    "status",
+    "stop",
+]
+
+_LAZY = {
+    "label": "_calls",
+    "operation": "_calls",
+    "ASGIMiddleware": "asgi",
+    "WSGIMiddleware": "wsgi",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'liveflame' has no attribute {name!r}")
+        module = __import__(f"liveflame._operations.{_LAZY[name]}", fromlist=[name])
+        return globals().setdefault(name, getattr(module, name))
+
+    def __dir__() -> "list[str]":
+        return sorted({*globals(), *__all__})

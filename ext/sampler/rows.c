@@ -57,6 +57,7 @@ static lf_record_activity activity_of(lf_watch *watch, const lf_watched *thread,
         .time = seen->time,
         .thread = thread->account.thread,
         .stack = lf_batch_stack(watch->batch, mixed ? &seen->mixed : &seen->stack),
+        .labels = lf_batch_labels(watch->batch, &seen->stack.labels),
         .state = (uint8_t)seen->state,
         .holds_gil = seen->stack.holds_gil,
     };

@@ -17,15 +17,14 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any, Callable
 
-_modules_seen = 0
+_modules_seen = [0]
 _lock = _thread.allocate_lock()
 
 
 def hook_imported() -> None:
     """Call this before each request: an application may be imported late."""
-    global _modules_seen
     count = len(sys.modules)
-    if count == _modules_seen or not _lock.acquire(blocking=False):
+    if count == _modules_seen[0] or not _lock.acquire(blocking=False):
         return
     try:
         waiting = False
@@ -36,7 +35,7 @@ def hook_imported() -> None:
             elif module is not None:
                 del _HOOKS[name]
                 hook(module)
-        _modules_seen = 0 if waiting else count
+        _modules_seen[0] = 0 if waiting else count
     finally:
         _lock.release()
 

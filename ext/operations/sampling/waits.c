@@ -159,7 +159,7 @@ void lf_waits_look(lf_watch *watch, lf_time now) {
         for (const lf_call_task *task = call->tasks; task < call->tasks + call->task_count;
              task++) {
             next.peeks[next.count++] =
-                (lf_peek){task->address, task->kind, task->mark, task->place};
+                (lf_peek){task->address, task->kind, task->mark, .place = task->place};
         }
     }
     if (next.count) {
