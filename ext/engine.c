@@ -1,5 +1,6 @@
 #include "engine.h"
 
+#include "operations/sampling/calls.h"
 #include "sampler/capture.h"
 
 #include <errno.h>
@@ -207,6 +208,7 @@ lf_status lf_engine_configure(lf_engine_settings wanted) {
     if (!status) {
         lf_server_settings settings = changed(lf_server_get_settings(engine.server), wanted);
         lf_sampler_set_memory_limit(engine.sampler, settings.sampler_memory);
+        lf_calls_set_slow_after(settings.slow_after);
         if (wanted.capture) {
             engine.capture = *wanted.capture;
             lf_sampler_set_capture(engine.sampler, engine.capture);
