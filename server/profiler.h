@@ -102,15 +102,6 @@ lf_profile *lf_profiler_tasks(lf_profiler *profiler, uint32_t pid, const lf_task
 /* Likewise with the threads; with `native`, as the samplers dump them. */
 lf_profile *lf_profiler_threads(lf_profiler *profiler, uint32_t pid, bool native);
 
-static inline lf_profile *lf_profiler_list_tasks(lf_profiler *profiler,
-                                                 const lf_task_query *query) {
-    return lf_profiler_tasks(profiler, 0, query);
-}
-
-static inline lf_profile *lf_profiler_list_threads(lf_profiler *profiler, bool native) {
-    return lf_profiler_threads(profiler, 0, native);
-}
-
 /* Oldest first, with the latest that have ended. Valid until the next call of any function here. */
 const lf_process_row *lf_profiler_processes(lf_profiler *profiler, size_t *count);
 

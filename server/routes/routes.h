@@ -13,6 +13,19 @@ typedef struct {
     bool is_upgrade; /* it is a sound WebSocket handshake */
 } lf_request;
 
+typedef void lf_handler(lf_request *request, lf_reply *reply);
+
+typedef struct {
+    const char *method;
+    const char *path;
+    lf_handler *handle;
+    const char *const *parameters; /* ends with NULL */
+    bool is_open;
+} lf_route;
+
+/* Ends with a NULL path. openapi.json must say the same, and a test sees to it. */
+extern const lf_route lf_routes[];
+
 /* True if the path holds no data, and so needs no local caller. */
 bool lf_routes_is_open(const lf_profiler *profiler, const char *path);
 
