@@ -40,10 +40,10 @@ def status() -> dict[str, Any]:
 
 
 def export(format: str = "json", **parameters: str | float | bool | None) -> bytes:
-    """Return a profile, as `json` or `folded`.
+    """Return a profile, as `json`, `folded`, `pprof`, `speedscope`, `html` or `text`.
 
-    Takes the parameters of `/api/v1/profile`: `mode`, `last`, `from_`, `to`, `seconds`, `thread`,
-    `state`, `lines` and `nest`. None leaves one out. Raises ValueError for an unknown or wrong one.
+    Takes the parameters of `/api/v1/profile`, with `from_` for `from`. None leaves one out.
+    Raises ValueError for an unknown or wrong one.
     """
     return _request("GET", "profile", {"format": format, **parameters})
 

@@ -25,6 +25,7 @@ def may_join() -> bool:
 
 
 def may_start() -> bool:
+    """Ask before the extension is loaded, which is how an owner is told from its exec."""
     return not _has_living_owner()
 
 

@@ -97,11 +97,11 @@ def test_with_no_matching_build_there_is_one_line_and_the_program_runs(
 
 
 @once
-def test_the_commands_python_children_are_left_alone(run, bare_python):
+def test_the_commands_python_children_join_its_page(run, bare_python):
     source = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {IS_PROFILED!r}])"
     for python in (sys.executable, bare_python):
         child = run(python, "-c", source, options=["--port", free_port()])
-        assert child.finish() == "False\n"
+        assert child.finish() == "True\n"
         assert len(BANNER.findall(child.stderr)) == 1
 
 
@@ -160,7 +160,7 @@ def test_a_taken_port_keeps_the_command_from_starting(run):
     assert "(--port): Address already in use" in child.stderr
 
 
-def test_gunicorn_serves_and_stops_as_usual_with_its_arbiter_profiled(run, tmp_path):
+def test_gunicorn_serves_and_stops_as_usual_when_profiled(run, tmp_path):
     (tmp_path / "app.py").write_text(
         "def app(environ, respond):\n    respond('200 OK', [])\n    return [b'[1]']"
     )

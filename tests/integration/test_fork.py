@@ -8,30 +8,48 @@ from harness import wait_until
 from profiles import Profile, with_burn
 
 
-def test_h2_forks_under_sampling_and_http_load(spawn):
+@pytest.mark.parametrize("children", ["on", pytest.param("off", marks=pytest.mark.once)])
+def test_h2_forks_under_sampling_and_http_load(spawn, children):
     program = with_burn("""
         import os, subprocess, sys, threading, warnings
 
         warnings.simplefilter("error")
         os.register_at_fork(after_in_parent=lambda: sum(range(100)))
-        usual = {"0", "1", "2", "3"}  # the last is listdir's own
+
+        def sockets():
+            links = (os.path.realpath(f"/proc/self/fd/{n}") for n in os.listdir("/proc/self/fd"))
+            return {link.rpartition("/")[2] for link in links if "socket:" in link}
+
+        def is_alone():
+            usual = {"0", "1", "2", "3"}  # the last is listdir's own
+            threads = os.listdir("/proc/self/task")
+            return len(threads) == 1 and set(os.listdir("/proc/self/fd")) == usual
+
+        def in_child():
+            burn(0.001)
+
+        def in_parent():
+            burn(0.2)
+
+        parents = sockets()
         input("ready\\n")
         for n in range(200):
             pid = os.fork()
             if pid == 0:
-                alone = len(os.listdir("/proc/self/task")) == 1
-                clean = alone and set(os.listdir("/proc/self/fd")) == usual
-                thread = threading.Thread(target=burn, args=(0.001,))
+                clean = not sockets() & parents if sys.argv[1] == "on" else is_alone()
+                thread = threading.Thread(target=in_child)
                 thread.start()
                 thread.join()
                 (sys.exit if n % 10 == 0 else os._exit)(0 if clean else 1)
             assert os.waitpid(pid, 0)[1] == 0
             if n % 20 == 0:
                 subprocess.run(["true"], check=True, preexec_fn=os.getpid)
-        burn(0.2)
+            if n == 100:
+                in_parent()
         input("done\\n")
     """)
-    child = spawn.profiled(program, options=["--hz", "1000"], env={"PYTHONWARNINGS": "always"})
+    options = ["--hz=1000", f"--children={children}"]
+    child = spawn.profiled(program, children, options=options, env={"PYTHONWARNINGS": "always"})
     child.expect("ready")
     done = threading.Event()
     answers = []
@@ -52,12 +70,12 @@ def test_h2_forks_under_sampling_and_http_load(spawn):
         done.set()
         loader.join()
     assert set(answers) == {child.pid}
-    assert Profile.of(child).seconds("cpu", "burn") == pytest.approx(0.2, abs=0.05)
+    assert Profile.of(child).seconds("cpu", "in_parent") == pytest.approx(0.2, abs=0.05)
     child.send()
     child.finish()
 
 
-def test_a_child_starts_afresh_and_outlives_the_parents_port(spawn):
+def test_a_child_that_is_left_out_starts_afresh_and_outlives_the_parents_port(spawn):
     child = spawn.plain(
         with_burn("""
         import os, liveflame
@@ -68,7 +86,7 @@ def test_a_child_starts_afresh_and_outlives_the_parents_port(spawn):
         def in_child():
             burn(0.1)
 
-        server = liveflame.serve(port=0)
+        server = liveflame.serve(port=0, children=False)
         in_parent()
         reader, writer = os.pipe()
         if os.fork():

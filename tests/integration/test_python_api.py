@@ -51,7 +51,8 @@ def test_importing_starts_nothing_and_loads_next_to_nothing(spawn):
     loaded, public = (line.split() for line in child.finish().splitlines())
     assert {name.split(".")[0] for name in loaded} <= {"liveflame", "__future__"}
     assert "liveflame._native" not in loaded
-    assert public == ["export", "serve", "start", "status", "stop"]
+    functions = "export label operation serve start status stop".split()
+    assert public == ["ASGIMiddleware", "WSGIMiddleware", *functions]
     assert child.stderr == ""
 
 

@@ -26,7 +26,7 @@ print(json.dumps({
     "called from": sys._getframe().f_back and sys._getframe().f_back.f_code.co_name,
     "flags": [repr(sys.flags), sys._xoptions, sys.warnoptions, repr(warnings.filters)],
     "streams": [stream(file) for file in (sys.stdin, sys.stdout, sys.stderr)],
-    "environment": list(os.environ.items()),
+    "environment": [pair for pair in os.environ.items() if pair[0] != "_LIVEFLAME_FAMILY"],
     "sitecustomize": getattr(sys.modules.get("sitecustomize"), "__file__", None),
     "handlers": [repr(signal.getsignal(number)) for number in signal.Signals],
     "signals": [kernel["SigBlk"], kernel["SigIgn"]],
@@ -199,10 +199,9 @@ def test_ssl_and_its_kin_still_import(spawn, same):
     same(spawn.script(source)).finish()
 
 
-def test_a_python_child_of_the_program_is_left_alone(spawn, same):
-    inner = "import sys; print('liveflame' in sys.modules)"
-    source = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {inner!r}])"
-    assert same(spawn.script(source)).finish() == "False\n"
+def test_a_python_child_of_the_program_starts_the_same(spawn, same):
+    source = "import subprocess, sys; subprocess.run([sys.executable, sys.argv[1]])"
+    assert '"hooks"' in same(spawn.script(source), spawn.script(PROBE)).finish()
 
 
 @pytest.mark.parametrize("stderr", ["2>&-", "2>/dev/full"])

@@ -113,7 +113,10 @@ def test_a_child_takes_neither_the_port_nor_the_output_and_says_nothing(spawn, t
     """
     asked = free_port() if port == "asked" else None
     child = spawn.plain(source, env={**ON, "LIVEFLAME_PORT": asked, "LIVEFLAME_OUTPUT": "out.json"})
-    assert (banners(child), child.stdout) == (1, "False\n" * 5)
+    *profiled, has_written = child.finish().split()
+    # Only the child that lost our variables is left out of the page.
+    assert (profiled, has_written) == (["True", "False", "True", "True"], "False")
+    assert banners(child) == 1
     assert (tmp_path / "out.json").exists()
 
 

@@ -25,8 +25,8 @@ def from_pth() -> None:
             # The command may have set a PYTHONPATH of its own, or given Python -E.
             _family.call_off_lookout(os.environ[_family.COMMAND])
             for_command()
-        elif not _join() and _is_asked_for() and not _family.has_profiled_ancestor():
-            open_or_join(Settings({}, as_flags=False))
+        else:
+            _for_variable()
     except Exception as error:
         say(f"not profiling: {describe(error)}")
 
@@ -35,8 +35,15 @@ def _join() -> bool:
     return _family.may_join() and join()
 
 
+def _for_variable() -> None:
+    is_first = _family.may_start()
+    if not _join() and is_first and _is_asked_for() and not _family.has_profiled_ancestor():
+        open_or_join(Settings({}, as_flags=False))
+
+
 def for_command() -> None:
-    if not _join() and _family.may_start():
+    is_first = _family.may_start()
+    if not _join() and is_first:
         flags = {k[len(HANDED) :]: text for k, text in os.environ.items() if k.startswith(HANDED)}
         open_or_join(Settings(flags, as_flags=True))
 
@@ -55,8 +62,6 @@ def for_script(flags: dict[str, str]) -> None:
 def _is_asked_for() -> bool:
     text = os.environ.get("LIVEFLAME") or "0"
     asked = switch(text)
-    if asked is False or not _family.may_start():
-        return False
     if asked is None:
         raise ValueError(f"LIVEFLAME must be 1 or 0, not {text!r}")
-    return True
+    return asked
