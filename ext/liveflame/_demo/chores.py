@@ -7,6 +7,7 @@ import threading
 import time
 from email.message import EmailMessage
 
+import liveflame
 from liveflame._demo.database import Database, Product
 from liveflame._demo.pages import format_price
 
@@ -20,7 +21,8 @@ class Mailer:
 
     def run(self) -> None:
         for product in iter(self._outbox.get, None):
-            deliver(compose_receipt(product))
+            with liveflame.operation("send receipt"):
+                deliver(compose_receipt(product))
 
     def close(self) -> None:
         self._outbox.put(None)

@@ -10,7 +10,7 @@ import time
 from urllib.parse import urlencode
 
 from liveflame._demo.database import PRODUCTS, STYLES, THINGS
-from liveflame._demo.web import CPU_HEADER
+from liveflame._demo.web import APP_AGENT, CPU_HEADER
 
 CROWD = 3
 _DAY = 48.0  # seconds, in which every errand has one rush
@@ -51,12 +51,13 @@ def visit(port: int, method: str, path: str) -> float:
             "password": "open sesame",
         }
     )
+    headers = {"User-Agent": APP_AGENT} if path.startswith("/api/") or random.random() < 0.2 else {}
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout=10)
     try:
         if method == "GET":
-            connection.request(method, f"{path}?{fields}")
+            connection.request(method, f"{path}?{fields}", headers=headers)
         else:
-            connection.request(method, path, fields)
+            connection.request(method, path, fields, headers)
         response = connection.getresponse()
         response.read()
         return float(response.getheader(CPU_HEADER, "0"))

@@ -6,6 +6,7 @@ import asyncio
 import random
 from concurrent.futures import Future
 
+import liveflame
 from liveflame._demo import faults
 from liveflame._demo.options import Plan
 
@@ -40,22 +41,24 @@ async def follow_parcel(delivered: asyncio.Event) -> None:
 
 async def restock(plan: Plan) -> None:
     while True:
-        await asyncio.gather(
-            asyncio.create_task(collect_quotes(), name="quotes"),
-            asyncio.create_task(count_shelves(), name="stocktake"),
-        )
-        await place_order(plan)
+        with liveflame.operation("restock"):
+            await asyncio.gather(
+                asyncio.create_task(collect_quotes(), name="quotes"),
+                asyncio.create_task(count_shelves(), name="stocktake"),
+            )
+            await place_order(plan)
 
 
 async def collect_quotes() -> None:
     await asyncio.gather(
-        *(asyncio.create_task(ask_supplier(), name=f"supplier-{name}") for name in SUPPLIERS)
+        *(asyncio.create_task(ask_supplier(name), name=f"supplier-{name}") for name in SUPPLIERS)
     )
 
 
-async def ask_supplier() -> None:
-    await connect()
-    await read_price_list()
+async def ask_supplier(name: str) -> None:
+    with liveflame.label(supplier=name):
+        await connect()
+        await read_price_list()
 
 
 async def connect() -> None:
@@ -79,9 +82,10 @@ async def place_order(plan: Plan) -> None:
 async def pack_orders(plan: Plan) -> None:
     courier = faults.Courier()
     while True:
-        await fill_box()
-        if plan.has_begun("blocked-loop"):
-            faults.print_label()
+        with liveflame.operation("pack order"):
+            await fill_box()
+            if plan.has_begun("blocked-loop"):
+                faults.print_label()
         if plan.has_begun("task-leak"):
             courier.collect(parcels=80)
 

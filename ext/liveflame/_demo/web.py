@@ -9,6 +9,7 @@ from typing import Any, Callable, Dict, Iterable, NamedTuple, Tuple
 from urllib.parse import parse_qsl
 from wsgiref.simple_server import WSGIRequestHandler
 
+import liveflame
 from liveflame._stderr import say
 
 
@@ -23,6 +24,7 @@ Routes = Dict[Tuple[str, str], Callable[[Fields], Response]]
 Application = Callable[[Dict[str, Any], Callable[..., Any]], Iterable[bytes]]
 
 CPU_HEADER = "X-CPU-Seconds"  # what the reply cost; the shoppers pace themselves by it
+APP_AGENT = "shop-app"  # the User-Agent of the shoppers who are on their phones
 _LONGEST_BODY = 4096
 
 
@@ -40,13 +42,16 @@ class Router:
         return [response.body]
 
     def dispatch(self, environ: dict[str, Any]) -> Response:
-        route = self._routes.get((environ["REQUEST_METHOD"], environ["PATH_INFO"]))
+        method, path = environ["REQUEST_METHOD"], environ["PATH_INFO"]
+        route = self._routes.get((method, path))
         if route is None:
             return Response("text/plain", b"There is no such page.\n", "404 Not Found")
+        client = "app" if environ.get("HTTP_USER_AGENT") == APP_AGENT else "browser"
         try:
-            fields = read_fields(environ)
-            self._before_each()
-            return route(fields)
+            with liveflame.label(client=client), liveflame.operation(f"{method} {path}"):
+                fields = read_fields(environ)
+                self._before_each()
+                return route(fields)
         except (LookupError, ValueError, OSError):
             return Response("text/plain", b"A field is missing or wrong.\n", "400 Bad Request")
 
