@@ -40,6 +40,7 @@ targets = {
     'wraps': ['lf_py_key_of_name', 'PyImport_GetModuleDict'],
   },
   'lines': {'sources': ext / 'python/lines.c'},
+  'link': {'sources': '../unit/net/fake_sampler.c'},
   'proc': {'libraries': fuzz_task, 'wraps': ['fopen64', 'getpeername', 'getsockname']},
   'request': {
     'sources': '../unit/net/fake_sampler.c',

@@ -25,6 +25,10 @@ HANGS = (
 )  # fmt: skip
 
 
+def message(kind, content):
+    return struct.pack("<BH", kind, len(content)) + content
+
+
 def world(choice, depth=3, codes=2, unit=5, table=12, form=0, length=4):
     sizes = [0xE000 + n if n > 32 else n for n in (depth - 1, codes - 1, unit, table, length)]
     recipe = struct.pack("<B4HBH", choice, *sizes[:4], form, sizes[4])
@@ -60,6 +64,11 @@ SEEDS = {
         b"--profiler-memory\n1.5 GiB\n--capture=read\n--paused=off\n-m\napp",
         b"--output\nout.folded\n--mode\nwall\n--profiler-memory=9000000b\n--\nsh",
         b"--hz=250\x1d\n--profiler-memory=9\x1dm",
+    ],
+    "link": [
+        message(3, bytes(8) + b"GET\0/api/v1/profile\0mode\0all\0") + message(6, bytes(8)),
+        message(3, bytes(8) + b"GET\0/api/v1/profile\0seconds\x009\0") + message(4, bytes(8)),
+        message(2, bytes(24) + struct.pack("<4I", 1, 8, 7, 0)),
     ],
     "proc": [
         b"\x00202 0x7f0012345678 0x189 0x0 0x0 0x0 0xffffffff 0x7ffc0 0x7f001\n",
