@@ -35,6 +35,8 @@ CI_PYTHONS := $(filter-out system $(OWN_VERSION),$(PYTHONS))
 # These have no wheel there, and their sources take minutes to build, or do not build.
 WITHOUT_3.13t := fastapi gevent uvloop
 WITHOUT_3.14t := gevent
+# Only the tests marked `once` need the services.
+TEST_GROUPS := $(VENV)/.group-test $(if $(findstring not once,$(MARKERS)),,$(VENV)/.group-services)
 NODE_MODULES := node_modules/.package-lock.json
 
 # Directories too, since their times show a deletion.
@@ -74,7 +76,7 @@ run: install
 install: $(VENV)/.liveflame
 
 # These mostly wait, so they run side by side, once all that they share is there.
-test: test-unit install $(VENV)/.group-test $(NODE_MODULES) | needs-test
+test: test-unit install $(TEST_GROUPS) $(NODE_MODULES) | needs-test
 	@$(NEEDS) browser >/dev/null
 	@$(SIDE_BY_SIDE) 3 test-web test-once test-rest
 
@@ -87,7 +89,7 @@ test-rest:
 test-unit: dev-build
 	$(IN_VENV) meson test -C "$(DEV)" --no-rebuild --verbose
 
-test-integration: install $(VENV)/.group-test | needs-test
+test-integration: install $(TEST_GROUPS) | needs-test
 	"$(VENV)/bin/python" -m pytest -o cache_dir="$(OUT)/pytest" -m "$(MARKERS)" $(PYTEST_ARGS)
 
 test-web: install $(VENV)/.group-test $(NODE_MODULES) | needs-test
@@ -105,7 +107,7 @@ test-versions: $(call conda,$(PYTHONS)) | needs-build needs-test needs-cache
 
 # CI's two lanes. The tests mostly wait, so what only needs a CPU runs beside them, and gives way.
 ci-lanes: $(call conda,$(CI_PYTHONS)) install $(NODE_MODULES) $(VENV)/.atheris \
-		$(addprefix $(VENV)/.group-,test lint) | needs-test needs-cache needs-lint needs-fuzz
+		$(TEST_GROUPS) $(VENV)/.group-lint | needs-test needs-cache needs-lint needs-fuzz
 	@echo ci-waiting ci-computing | xargs -P 2 -n 1 $(MAKE) --no-print-directory
 
 ci-waiting:

@@ -194,23 +194,14 @@ static void closing_dismisses_the_worker(void **state) {
     assert_false(workers_sampler.running);
 }
 
-static bool is_listening(void) {
-    assert_true(lf_server_pause(worker));
-    lf_listening other;
-    bool is_taken = listen_on(worker, "127.0.0.1", listening.port, false, &other) != LF_OK;
-    if (!is_taken) {
-        lf_server_unlisten(worker, other.id);
-    }
-    assert_int_equal(lf_server_resume(worker), LF_OK);
-    return is_taken;
-}
-
 static void the_worker_takes_over_the_port_and_the_orders(void **state) {
     (void)state;
     join_and_sample();
     pause_server();
     lf_server_shut_down(server);
-    WAIT_UNTIL(lf_server_role(worker) == LF_OWNER && is_listening());
+    WAIT_UNTIL(lf_server_role(worker) == LF_OWNER);
+    assert_int_equal(call_in_worker("GET", "/api/v1/status", NULL, NULL),
+                     200); /* by now it listens */
     assert_int_equal(ask("GET /api/v1/status"), 200);
     assert_contains(last.body, "worker.py");
     assert_int_equal(last_number("hz"), 77);
