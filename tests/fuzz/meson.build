@@ -46,6 +46,7 @@ targets = {
     'sources': '../unit/net/fake_sampler.c',
     'wraps': ['MHD_get_connection_values', 'MHD_lookup_connection_value'],
   },
+  'saved': {},
   'store': {'sources': '../unit/store/rig.c', 'dependencies': dependency('cmocka')},
   'utf8': {},
 }
