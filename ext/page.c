@@ -101,7 +101,11 @@ static PyObject *set_charter(PyObject *module, PyObject *arguments) {
     PyObject *endpoint = NULL;
     const char *note = NULL;
     Py_ssize_t size = 0;
-    if (!PyArg_ParseTuple(arguments, "O!y#", &PyTuple_Type, &endpoint, &note, &size)) {
+    PyObject *folder = NULL;
+    unsigned long long limit = 0;
+    int is_quiet = 0;
+    if (!PyArg_ParseTuple(arguments, "O!y#(OKp)", &PyTuple_Type, &endpoint, &note, &size, &folder,
+                          &limit, &is_quiet)) {
         return NULL;
     }
     if (size > LF_NOTE_SIZE) {
@@ -111,8 +115,11 @@ static PyObject *set_charter(PyObject *module, PyObject *arguments) {
     if (!charter) {
         return PyErr_NoMemory();
     }
-    bool is_read = read_endpoint(endpoint, &charter->endpoint);
+    bool is_read =
+        read_endpoint(endpoint, &charter->endpoint) && COPY_PATH(charter->evidence.folder, folder);
     if (is_read) {
+        charter->evidence.limit = limit;
+        charter->evidence.is_quiet = is_quiet;
         charter->note_size = (uint32_t)size;
         memcpy(charter->note, note, (size_t)size);
         PyThreadState *state = PyEval_SaveThread();

@@ -2,6 +2,7 @@
 
 #include "calls.h"
 #include "link/family.h"
+#include "saved/recorder.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -13,6 +14,7 @@ struct lf_server {
     lf_calls calls;
     lf_network network;
     lf_family family;
+    lf_recorder *recorder;
     lf_thread thread;
     atomic_bool pausing;
     locale_t locale; /* "C", whatever the host's is: the thread reads and writes numbers */
@@ -25,7 +27,9 @@ lf_status lf_server_new(const lf_server_config *config, lf_server **server) {
     }
     made->locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     lf_status status = made->locale ? lf_profiler_init(&made->profiler, config) : LF_NO_MEMORY;
-    if (!status && !lf_budget_take(&made->profiler.client_budget, sizeof *made)) {
+    if (!status &&
+        (!lf_budget_take(&made->profiler.client_budget, sizeof *made) ||
+         !(made->recorder = lf_recorder_new(&made->profiler, &made->thread, made->locale)))) {
         lf_profiler_destroy(&made->profiler);
         status = LF_NO_MEMORY;
     }
@@ -54,15 +58,21 @@ static void run(void *argument) {
         lf_profiler_watch(&server->profiler, &watch);
         if (server->family.role != LF_WORKER) {
             lf_calls_watch(&server->calls, &watch);
+            lf_recorder_watch(server->recorder, &watch);
         }
         lf_bell_sleep(&server->bell, &watch);
         if (server->pausing) {
             break;
         }
+        bool was_worker = server->family.role == LF_WORKER;
         lf_family_turn(&server->family, &watch);
+        if (was_worker && server->family.role == LF_OWNER) {
+            lf_recorder_configure(server->recorder, &server->family.charter->evidence);
+        }
         lf_profiler_turn(&server->profiler);
         if (server->family.role != LF_WORKER) {
             lf_calls_turn(&server->calls, &server->pausing);
+            lf_recorder_turn(server->recorder);
         }
         lf_network_turn(&server->network, &watch);
     }
@@ -82,7 +92,11 @@ lf_status lf_server_resume(lf_server *server) {
 bool lf_server_pause(lf_server *server) {
     server->pausing = true;
     lf_bell_ring(&server->bell);
-    return lf_thread_join(&server->thread);
+    if (!lf_thread_join(&server->thread)) {
+        return false;
+    }
+    lf_recorder_pause(server->recorder);
+    return true;
 }
 
 bool lf_server_is_idle(const lf_server *server) {
@@ -102,6 +116,7 @@ void lf_server_free(lf_server *server) {
     lf_family_leave(&server->family);
     lf_family_destroy(&server->family);
     lf_network_close(&server->network);
+    lf_recorder_free(server->recorder);
     lf_calls_destroy(&server->calls);
     lf_profiler_destroy(&server->profiler);
     lf_bell_destroy(&server->bell);
@@ -112,6 +127,7 @@ void lf_server_free(lf_server *server) {
 void lf_server_abandon(lf_server *server) {
     lf_network_abandon(&server->network);
     lf_family_abandon(&server->family);
+    lf_recorder_abandon(server->recorder);
     lf_bell_abandon(&server->bell);
 }
 
@@ -132,8 +148,16 @@ void lf_server_unlisten(lf_server *server, uint64_t id) {
     lf_network_unlisten(&server->network, id);
 }
 
+/* While the workers still answer, so that the last file has them. */
+static void end_evidence(lf_server *server) {
+    if (server->family.role != LF_WORKER) {
+        lf_recorder_finish(server->recorder);
+    }
+}
+
 void lf_server_shut_down(lf_server *server) {
     lf_network_close(&server->network);
+    end_evidence(server);
     lf_family_retire(&server->family);
     lf_profiler_stop(&server->profiler);
     lf_profiler_cut_waits(&server->profiler);
@@ -148,6 +172,9 @@ lf_status lf_server_follow(lf_server *server, const lf_server *parent) {
 }
 
 void lf_server_set_charter(lf_server *server, const lf_charter *charter) {
+    if (server->family.role != LF_WORKER) {
+        lf_recorder_configure(server->recorder, &charter->evidence);
+    }
     lf_family_set_charter(&server->family, charter);
 }
 
@@ -157,6 +184,8 @@ const lf_charter *lf_server_charter(const lf_server *server) {
 }
 
 void lf_server_leave(lf_server *server) {
+    static const lf_evidence usual;
+    lf_recorder_configure(server->recorder, &usual);
     lf_family_leave(&server->family);
 }
 

@@ -98,7 +98,8 @@ lf_status lf_server_enter(lf_server *server, const lf_ticket *ticket, bool may_o
  * and samples at once if that did. */
 lf_status lf_server_follow(lf_server *server, const lf_server *parent);
 
-/* Copies it, if this is the owner. Without one, nobody can take the page over. */
+/* Copies it, if this is the owner. Without one, nobody can take the page over.
+ * Its `evidence` applies in any but a worker, until the next charter or `lf_server_leave`. */
 void lf_server_set_charter(lf_server *server, const lf_charter *charter);
 const lf_charter *lf_server_charter(const lf_server *server); /* or NULL */
 

@@ -60,8 +60,12 @@ def timeline(proposed: int, /) -> int:
 def enter(name: str, secret: str, founder: int, may_own: bool, /) -> None:
     """Leave any family, and join this one: as its owner if it has none and `may_own`."""
 
-def set_charter(endpoint: Endpoint, note: bytes, /) -> None:
-    """Tell the workers how to take the page over. In any but the owner it does nothing."""
+def set_charter(endpoint: Endpoint, note: bytes, evidence: tuple[str, int, bool], /) -> None:
+    """Tell the workers how to take the page over. In a worker it does nothing.
+
+    `evidence` applies at once: the record folder or "", its cap, and whether to keep findings off
+    stderr.
+    """
 
 def note() -> bytes:
     """The charter's, if this process has one."""

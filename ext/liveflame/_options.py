@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 6160
 DEFAULT_MODE = "cpu"
+DEFAULT_RECORD_LIMIT = 256 << 20
 # Begins the variables in which `run` hands its flags to the program's interpreter.
 HANDED = "_LIVEFLAME_RUN_"
 
@@ -47,7 +48,7 @@ def switch(value: object) -> bool | None:
     return _SWITCH.get(str(value).strip().lower())
 
 
-def _size(value: object) -> int | None:
+def _size(value: object, least: int = 8 << 20) -> int | None:
     text = str(value).strip().lower()
     number = text.rstrip("kmgtib")
     unit, rest = text[len(number) :][:1], text[len(number) + 1 :]
@@ -58,7 +59,7 @@ def _size(value: object) -> int | None:
     if not _is_digits(number.rstrip().replace(".", "", 1)):
         return None
     size = int(float(number.rstrip()) * _UNITS[unit])
-    return size if 8 * _UNITS["m"] <= size <= _UNITS["t"] else None
+    return size if least <= size <= _UNITS["t"] else None
 
 
 def _seconds(value: object) -> float | None:
@@ -169,6 +170,14 @@ OPTIONS = (
     ),
     Option("summary", "", switch, "true or false", "print a report to stderr at exit"),
     Option("record_dir", "DIR", _path, "the name of a folder", "keep recent history there"),
+    Option(
+        "record_limit",
+        "SIZE",
+        lambda value: _size(value, least=1 << 20),
+        "a size from 1MiB to 1TiB, such as 256MiB",
+        "cap on that folder, at least 1MiB (256MiB)",
+    ),
+    Option("log_findings", "", switch, "true or false", "a line on stderr for each finding (on)"),
     Option(
         "blocked_after",
         "TIME",

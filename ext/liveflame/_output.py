@@ -1,4 +1,4 @@
-"""What is written at exit: the `output` file, and the `summary`."""
+"""What a run leaves behind: the `output` file, the `summary` and the record folder."""
 
 from __future__ import annotations
 
@@ -8,6 +8,13 @@ import stat
 import sys
 
 from liveflame._control import export
+from liveflame._options import DEFAULT_RECORD_LIMIT, Settings
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    Evidence = tuple[str, int, bool]  # as `_native.set_charter` takes it
+
+_LONGEST_FOLDER = 3999  # as in server/saved/evidence.h
 
 # Longest first, where one ends in another.
 _ENDINGS = {
@@ -26,6 +33,25 @@ def format_of(name: str, spelling: str) -> str:
             return format
     endings = ".json, .html, .folded, .pb.gz, .speedscope.json or .txt"
     raise ValueError(f"{spelling} must end in {endings}, not {name!r}")
+
+
+def evidence_for(settings: Settings) -> Evidence:
+    """Makes the record folder. A wrong name is an error; a disk's trouble is the recorder's to
+    warn of, since it may pass, and must not keep a service from starting."""
+    folder = settings.get("record_dir", "")
+    if folder:
+        folder = os.path.abspath(folder)
+        try:
+            if len(os.fsencode(folder)) > _LONGEST_FOLDER:
+                raise OSError(errno.ENAMETOOLONG, "")
+            os.makedirs(folder, 0o700, exist_ok=True)
+        except OSError as error:
+            number = errno.ENOTDIR if error.errno == errno.EEXIST else error.errno
+            if number in (errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP):
+                where = f"{folder!r} ({settings.spelling('record_dir')})"
+                raise OSError(number, f"cannot record in {where}: {os.strerror(number)}") from None
+    limit = settings.get("record_limit", DEFAULT_RECORD_LIMIT)
+    return folder, limit, not settings.get("log_findings", True)
 
 
 class Output:

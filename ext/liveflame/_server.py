@@ -12,7 +12,7 @@ from liveflame._boot import workers
 from liveflame._control import load_extension, start, status, stop
 from liveflame._endpoint import banner, endpoint_for, explain, url_for
 from liveflame._options import DEFAULT_MODE, Settings
-from liveflame._output import Output
+from liveflame._output import Output, evidence_for
 from liveflame._stderr import say
 
 TYPE_CHECKING = False
@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from typing import Literal
 
     from liveflame._endpoint import Endpoint
+    from liveflame._output import Evidence
+
+    Charter = tuple[Endpoint, bytes, Evidence]
 
 
 class _Process:
@@ -28,7 +31,7 @@ class _Process:
     def __init__(self) -> None:
         # Re-entrant, since a signal handler may close a server in the middle of a call here.
         self.lock = _thread.RLock()
-        self.servers: dict[Server, tuple[Endpoint, bytes]] = {}  # their charters, oldest first
+        self.servers: dict[Server, Charter] = {}  # oldest first
         self.outputs: dict[Server, Output] = {}
         self.writes_at_exit = False
         self.may_inherit = True  # an output, with the page
@@ -83,6 +86,15 @@ def _note() -> dict[str, str]:
     return dict(zip(words[::2], words[1::2]))
 
 
+def _set_charter(charters: list[Charter]) -> None:
+    """The page is the oldest server's, and the record folder the newest's that has one."""
+    from liveflame import _native
+
+    folder, limit, _ = next((each for *_, each in reversed(charters) if each[0]), ("", 0, False))
+    is_quiet = any(each[2] for *_, each in charters)
+    _native.set_charter(charters[0][0], charters[0][1], (folder, limit, is_quiet))
+
+
 class Server:
     """A dashboard and its API, from `serve()`. It stays open until `close()` or the exit."""
 
@@ -110,7 +122,7 @@ class Server:
                 return
             del process.servers[self]
             if process.servers:
-                _native.set_charter(*next(iter(process.servers.values())))
+                _set_charter(list(process.servers.values()))
             else:
                 _native.leave()
             _native.unlisten(self._handle)
@@ -151,6 +163,8 @@ def serve(
     mode: Literal["cpu", "wall", "gil", "tasks"] | None = None,
     summary: bool | None = None,
     record_dir: str | os.PathLike[str] | None = None,
+    record_limit: int | str | None = None,
+    log_findings: bool | None = None,
     blocked_after: float | str | None = None,
     slow_after: float | str | None = None,
 ) -> Server:
@@ -174,6 +188,8 @@ def serve(
     mode: what an output of one mode holds; `cpu` by default.
     summary: print the text report to stderr at `close()`, or else at exit.
     record_dir: a folder in which to keep recent history, so that it outlives a kill.
+    record_limit: the cap on that folder, in bytes or as text; "256MiB" by default.
+    log_findings: write a line to stderr for each new finding; on by default.
     blocked_after: when an event loop counts as blocked, in seconds or as text; "100ms" at first.
     slow_after: when an operation counts as slow, likewise; "5s" at first.
 
@@ -187,6 +203,7 @@ def serve(
 def check(settings: Settings) -> None:
     """Raise what `open_server` would, and leave nothing open."""
     _output_for(settings)
+    evidence_for(settings)
     load_extension()
     from liveflame import _native
 
@@ -258,7 +275,7 @@ def open_server(settings: Settings) -> Server:
 
 
 def _open(settings: Settings) -> Server:
-    output = _output_for(settings)
+    output, evidence = _output_for(settings), evidence_for(settings)
     load_extension()
     from liveflame import _native
 
@@ -267,7 +284,8 @@ def _open(settings: Settings) -> Server:
         # Listening is what fails, so it comes first: a refusal leaves the settings as they were.
         handle, url, endpoint = _listen(settings)
         note = {**settings.texts(), "url": url, "real_port": str(endpoint[1])}
-        charter = endpoint, os.fsencode("\0".join(word for pair in note.items() for word in pair))
+        words = "\0".join(word for pair in note.items() for word in pair)
+        charter = endpoint, os.fsencode(words), evidence
         try:
             if _native.role() == workers.WORKER:
                 _native.leave()
@@ -275,11 +293,13 @@ def _open(settings: Settings) -> Server:
             _greenlets.follow()
             if not process.servers:
                 _found_family(settings)
-                _native.set_charter(*charter)
+            _set_charter([*process.servers.values(), charter])
             if not settings.get("paused"):
                 start()
         except BaseException:
-            if not process.servers:
+            if process.servers:
+                _set_charter(list(process.servers.values()))
+            else:
                 _native.leave()
                 _family.release()
             _native.unlisten(handle)

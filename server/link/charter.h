@@ -4,6 +4,7 @@
 #define LF_LINK_CHARTER_H
 
 #include "net/endpoint.h"
+#include "saved/evidence.h"
 
 enum { LF_WORD_SIZE = 40, LF_NOTE_SIZE = 16 << 10 };
 
@@ -17,6 +18,7 @@ typedef struct {
 typedef struct {
     uint64_t hash;        /* set by the server */
     lf_endpoint endpoint; /* with the real port */
+    lf_evidence evidence;
     uint32_t note_size;
     char note[LF_NOTE_SIZE]; /* means nothing to the server */
 } lf_charter;

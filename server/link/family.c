@@ -131,7 +131,8 @@ lf_status lf_family_follow(lf_family *family, const lf_family *parent) {
 void lf_family_set_charter(lf_family *family, const lf_charter *charter) {
     if (family->role == LF_OWNER) {
         *family->charter = *charter;
-        family->charter->hash = lf_hash_bytes(0, charter->note, charter->note_size) | 1;
+        uint64_t hash = lf_hash_bytes(0, &charter->evidence, sizeof charter->evidence);
+        family->charter->hash = lf_hash_bytes(hash, charter->note, charter->note_size) | 1;
         if (family->profiler->hub) {
             lf_hub_set_charter(family->profiler->hub, family->charter);
         }

@@ -59,12 +59,12 @@ static int write_all(const lf_descriptor *file, const char *data, size_t size) {
     return 0;
 }
 
-static int fill(lf_folder_write *job, uint64_t *total) {
+static int fill(lf_folder_write *job) {
     char chunk[CHUNK_SIZE];
     for (size_t size = sizeof chunk; size == sizeof chunk;) {
         size = job->read(job->source, chunk, sizeof chunk);
-        *total += size;
-        int error = *total > job->limit / 2 ? LF_OVER_LIMIT : write_all(&job->file, chunk, size);
+        job->size += size;
+        int error = job->size > job->limit / 2 ? LF_OVER_LIMIT : write_all(&job->file, chunk, size);
         if (error) {
             return error;
         }
@@ -100,9 +100,9 @@ static int put(lf_folder_write *job) {
     if (!is_nameless && !open_named(job, &draft)) {
         return errno;
     }
-    uint64_t size = 0;
-    int error = fill(job, &size);
-    error = error ? error : lf_folder_make_room(job, size);
+    job->size = 0;
+    int error = fill(job);
+    error = error ? error : lf_folder_make_room(job);
     error = error ? error : publish(job, &draft, is_nameless);
     if (error && !is_nameless) {
         unlink(draft.text);

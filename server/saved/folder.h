@@ -4,12 +4,7 @@
 #define LF_SAVED_FOLDER_H
 
 #include "net/descriptor.h"
-#include "saved/names.h"
-
-#include <limits.h>
-
-/* With room left for a name. */
-enum { LF_FOLDER_PATH_SIZE = PATH_MAX - sizeof(lf_name_text) };
+#include "saved/evidence.h"
 
 typedef struct {
     char path[LF_FOLDER_PATH_SIZE]; /* absolute; made if it is missing, but not its parents */
@@ -21,6 +16,7 @@ typedef struct {
     size_t (*read)(void *source, char *out, size_t capacity);
     void *source;
 
+    uint64_t size;
     int error; /* the outcome: 0, an errno, or LF_OVER_LIMIT */
 
     /* Here, so that a forked child can close them. */
@@ -39,7 +35,7 @@ typedef struct {
 } lf_path;
 lf_path lf_folder_path(const lf_folder_write *job, lf_name_text name);
 
-/* Deletes files of ours until one more of `size` bytes fits. Returns 0 or an errno. */
-int lf_folder_make_room(lf_folder_write *job, uint64_t size);
+/* Deletes files of ours until the new one fits. Returns 0 or an errno. */
+int lf_folder_make_room(const lf_folder_write *job);
 
 #endif

@@ -3,10 +3,12 @@ server_sources += files(
   'errand.c',
   'fields.c',
   'folder.c',
+  'herald.c',
   'load.c',
   'names.c',
   'parts.c',
   'prune.c',
+  'recorder.c',
   'samples.c',
   'tree.c',
 )

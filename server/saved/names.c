@@ -6,15 +6,15 @@
 #include <stdio.h>
 #include <string.h>
 
+static const char *const endings[LF_OCCASIONS] = {"s.json", "s-finding.json", "s-exit.json"};
+
 lf_name_text lf_name_spell(const lf_record_name *name) {
     lf_date date = lf_date_of(name->written / 1000);
     lf_name_text spelt;
     snprintf(spelt.text, sizeof spelt.text,
-             "liveflame-%04d%02d%02dT%02d%02d%02d.%03dZ-%" PRIu32 "-%08" PRIx32 "-%" PRIu32
-             "s%s.json",
+             "liveflame-%04d%02d%02dT%02d%02d%02d.%03dZ-%" PRIu32 "-%08" PRIx32 "-%" PRIu32 "%s",
              date.year, date.month, date.day, date.hour, date.minute, date.second,
-             (int)(name->written % 1000), name->pid, name->run, name->age,
-             name->for_finding ? "-finding" : "");
+             (int)(name->written % 1000), name->pid, name->run, name->age, endings[name->occasion]);
     return spelt;
 }
 
@@ -43,7 +43,10 @@ bool lf_name_read(const char *text, lf_record_name *name) {
     name->pid = take_number(&at, 10, 10);
     name->run = take_number(&at, 8, 16);
     name->age = take_number(&at, 10, 10);
-    name->for_finding = !strcmp(at, "s-finding.json");
+    name->occasion = LF_OCCASIONS - 1;
+    while (name->occasion != LF_BY_CLOCK && strcmp(at, endings[name->occasion]) != 0) {
+        name->occasion--;
+    }
     return name->written >= 0 && !strcmp(lf_name_spell(name).text, text);
 }
 

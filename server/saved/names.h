@@ -1,7 +1,7 @@
 /* The names of the files in a record folder. They sort by time, and _terminal/folder.py reads them.
  * Any thread; it takes no lock.
  *
- *   liveflame-20261225T192100.123Z-4242-3f9a1c2e-7200s[-finding].json
+ *   liveflame-20261225T192100.123Z-4242-3f9a1c2e-7200s[-finding|-exit].json
  *             written, in UTC      pid  run      the run's age */
 #ifndef LF_SAVED_NAMES_H
 #define LF_SAVED_NAMES_H
@@ -10,12 +10,15 @@
 
 #include <stdbool.h>
 
+/* Why a file was written. A run whose last one is not for its exit was killed, or still runs. */
+typedef enum { LF_BY_CLOCK, LF_FOR_FINDING, LF_FOR_EXIT, LF_OCCASIONS } lf_occasion;
+
 typedef struct {
     int64_t written; /* Unix milliseconds */
     uint32_t pid;
     uint32_t run;
     uint32_t age; /* seconds */
-    bool for_finding;
+    lf_occasion occasion;
 } lf_record_name;
 
 typedef struct {

@@ -86,7 +86,9 @@ static void consider(listing *list, const char *text) {
         return;
     }
     if (is_draft) {
-        if (job->name.written / 1000 - file.st_mtime > STALE_DRAFT_SECONDS) {
+        /* Ours may look stale too, by the clock of a file server. */
+        if (job->name.written / 1000 - file.st_mtime > STALE_DRAFT_SECONDS &&
+            strcmp(text, lf_name_of_draft(job->name.run).text) != 0) {
             unlinkat(job->folder.number, text, 0);
         }
     } else if (!is_same_run(&name, &job->replaces) || name.written != job->replaces.written) {
@@ -126,10 +128,10 @@ static uint64_t size_of(const listing *list) {
     return size;
 }
 
-int lf_folder_make_room(lf_folder_write *job, uint64_t size) {
+int lf_folder_make_room(const lf_folder_write *job) {
     listing list = {.job = job};
     int error = read_folder(&list);
-    while (!error && list.count && size_of(&list) + size > job->limit) {
+    while (!error && list.count && size_of(&list) + job->size > job->limit) {
         delete_one(&list);
     }
     return error;

@@ -28,6 +28,11 @@ ROOT = Path(__file__).resolve().parents[2]
 WORKLOADS = ROOT / "tests" / "workloads"
 TIMEOUT = 30.0
 BANNER = re.compile(r"^liveflame: dashboard at (\S+)\n", re.MULTILINE)
+# A starved machine can block any loop, so a test that is not about these must not mind them.
+FINDING = re.compile(
+    r"^liveflame: (loop_blocked|gil_held|deadlock|stuck|slow_operation) in pid \d+: .*\n",
+    re.MULTILINE,
+)
 
 
 def wait_until(condition, timeout=TIMEOUT, interval=0.02):
@@ -177,8 +182,8 @@ class Child(Api):
 
     @property
     def extra_stderr(self):
-        """Without the banners."""
-        return BANNER.sub("", self.stderr)
+        """Without the banners and the findings."""
+        return FINDING.sub("", BANNER.sub("", self.stderr))
 
     def send(self, line=""):
         self.process.stdin.write(f"{line}\n".encode())
@@ -213,7 +218,7 @@ class Child(Api):
         return status
 
     def finish(self, timeout=TIMEOUT):
-        """Wait for an exit with status 0 and nothing but banners on stderr. Returns stdout."""
+        """Wait for an exit with status 0 and no `extra_stderr`. Returns stdout."""
         status = self.wait(timeout)
         assert (status, self.extra_stderr) == (0, ""), self._describe("did not end cleanly")
         return self.stdout

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from families import pids_in
-from harness import ROOT, Api, wait_until, weight_under
+from harness import FINDING, ROOT, Api, wait_until, weight_under
 from launching import DEBIAN, assert_profiles, assert_unharmed, attach, start_service
 
 pytestmark = [pytest.mark.slow, pytest.mark.once, pytest.mark.timeout(900)]
@@ -61,7 +61,7 @@ def assert_shows_work(dashboard, child, service):
 def test_run_profiles_uwsgi(spawn, venv, options):
     child, service = start_uwsgi(spawn, [venv / "bin/liveflame", "run", "--port=0", "--"], *options)
     assert_shows_work(child, child, service)
-    assert child.stderr.count("liveflame:") == 1
+    assert FINDING.sub("", child.stderr).count("liveflame:") == 1
 
 
 @pytest.mark.parametrize("options", [[], ["--lazy-apps"]], ids=["forked", "lazy"])
@@ -74,7 +74,7 @@ def test_uwsgis_workers_share_one_page(spawn, venv, options):
         return pids_in(child, "work")
 
     wait_until(lambda: len(workers() - {child.pid}) == 2)
-    assert child.stderr.count("liveflame:") == 1
+    assert FINDING.sub("", child.stderr).count("liveflame:") == 1
     child.signal(signal.SIGTERM)
     assert child.wait() == 0
 

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from families import living, pids_in, processes
-from harness import Api, wait_until
+from harness import FINDING, Api, wait_until
 from launching import LIVEFLAME
 from profiles import BURN
 
@@ -96,7 +96,7 @@ def test_gunicorn_with_recycled_workers_adds_up_to_what_the_kernel_charged(spawn
     assert {row["parent"] for row in processes(page).values() if not row["owner"]} == {page.pid}
     page.signal(signal.SIGTERM)
     assert page.wait() == 0
-    assert page.stderr.count("liveflame:") == 1
+    assert FINDING.sub("", page.stderr).count("liveflame:") == 1
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from liveflame._terminal.screen import duration
 
 _NAME = re.compile(
     r"liveflame-(\d{4})(0[1-9]|1[0-2])(\d\d)T(\d\d)(\d\d)(\d\d)\.(\d{3})Z"
-    r"-(\d+)-([0-9a-f]{8})-(\d+)s(?:-finding)?\.json",
+    r"-(\d+)-([0-9a-f]{8})-(\d+)s(-finding|-exit)?\.json",
     re.ASCII,
 )
 _RUNS_NAMED = 3
