@@ -41,4 +41,4 @@ if not TYPE_CHECKING:
         return globals().setdefault(name, getattr(module, name))
 
     def __dir__() -> "list[str]":
-        return sorted({*globals(), *__all__})
+        return sorted({*globals(), *__all__} - {"TYPE_CHECKING"})

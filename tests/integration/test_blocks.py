@@ -36,12 +36,12 @@ def test_using_them_starts_nothing(spawn):
         (lambda: label("acme"), TypeError, "only keywords"),
         (lambda: label(**{"a:b": 1}), ValueError, "colon: 'a:b'"),
         (lambda: label(**{"": 1}), ValueError, "empty"),
-        (lambda: operation(), TypeError, "one argument"),
+        (operation, TypeError, "one argument"),
         (lambda: operation(""), ValueError, "empty"),
         (lambda: operation(7), TypeError, "not int"),
         (lambda: operation(picklable), TypeError, r'write @operation\("name"\)'),
         (lambda: operation("job")(dict), TypeError, "only a function"),
-        (lambda: type(operation("job"))(), TypeError, "cannot create"),
+        (type(operation("job")), TypeError, "cannot create"),
     ],
 )
 def test_a_misuse_names_its_cause(misuse, error, words):
