@@ -259,6 +259,20 @@ bool lf_engine_has_family(void) {
     return engine.has_family;
 }
 
+static void at_thread_exit(void *unused) {
+    (void)unused;
+    lf_engine_shut_down();
+}
+
+/* The child of a fork on another thread than the main one ends when its last thread does, with no
+ * exit hook. Our threads must not keep it alive. */
+static bool end_with_this_thread(void) {
+    static pthread_key_t key;
+    static bool has_key;
+    has_key = has_key || !pthread_key_create(&key, at_thread_exit);
+    return has_key && !pthread_setspecific(key, &key);
+}
+
 bool lf_engine_follow(void) {
     /* uvloop runs Python's hooks from an atfork handler, which may come before ours. */
     if (engine.pid != getpid()) {
@@ -266,7 +280,8 @@ bool lf_engine_follow(void) {
     }
     pthread_mutex_lock(&lock);
     const lf_server *parent = engine.parent;
-    bool follows = parent && !create() && !lf_server_follow(engine.server, parent);
+    bool follows =
+        parent && end_with_this_thread() && !create() && !lf_server_follow(engine.server, parent);
     return !leave(LF_OK) && follows;
 }
 

@@ -141,3 +141,22 @@ def test_the_parent_goes_on_serving_after_any_fork(spawn, how):
     )
     child.expect("forked")
     wait_until(lambda: Profile.of(child).seconds("cpu", "burn") > 0.05)
+
+
+def test_a_child_ends_when_the_thread_that_forked_it_returns(spawn):
+    program = with_burn("""
+        import os, threading, warnings
+
+        def fork():
+            pid = os.fork()
+            if pid:
+                print(os.waitpid(pid, 0)[1])
+            else:
+                burn(0.02)
+
+        warnings.simplefilter("ignore")  # it would warn without us too
+        thread = threading.Thread(target=fork)
+        thread.start()
+        thread.join()
+    """)
+    assert spawn.profiled(program).finish() == "0\n"

@@ -11,6 +11,8 @@ import time
 import warnings
 from collections import Counter
 
+import liveflame
+
 # The names repeat and the lines never do: some CPythons keep every function's name for ever.
 NAMES = [f"generated_{n}_{'x' * (n % 60)}" for n in range(2000)]
 LINES = itertools.count(1)
@@ -35,7 +37,8 @@ def run_generated_code():
             names["co_qualname"] = name
         code = call.__code__.replace(co_firstlineno=next(LINES), **names)
         functions.append(type(call)(code, globals()))
-    call(functions)
+    with liveflame.operation(name), liveflame.label(line=str(next(LINES))):
+        call(functions)
     done["functions"] += len(functions)
 
 

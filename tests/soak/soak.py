@@ -33,7 +33,7 @@ def handles(pid):
 
 
 def measure(child):
-    samples = child.profile()["samples"]
+    samples = child.profile(pid=child.pid)["samples"]
     fields = Path(f"/proc/{child.pid}/stat").read_text().rpartition(")")[2].split()
     return Reading(
         rss=int(fields[21]) * os.sysconf("SC_PAGESIZE"),
