@@ -27,6 +27,9 @@ _LONGEST_PEM = (32 << 10) - 1
 _LONGEST_FOLDER = 1023
 
 REGISTRY_VARIABLE = "LIVEFLAME_RUNTIME_DIR"
+# As in server/net/registry.c.
+REGISTRY_FOLDERS = ("/dev/shm", "/tmp")
+ENTRY_PREFIX = "liveflame-dashboard-"
 
 
 def endpoint_for(settings: Settings) -> Endpoint:
@@ -71,7 +74,7 @@ def banner(endpoint: Endpoint, url: str) -> list[str]:
         return [f"dashboard at {with_token(url, token)}"]
     lines = [f"dashboard at {url}"]
     is_loopback = host in ("localhost", "::1") or host.startswith("127.")
-    if not is_loopback and not any(each.token == token for each in dashboards()):
+    if not is_loopback and not _is_listed():
         lines.append(
             "the token could not be saved for `liveflame ps`: choose one with LIVEFLAME_TOKEN or "
             f"LIVEFLAME_TOKEN_FILE, or name a writable folder with {REGISTRY_VARIABLE}"
@@ -112,6 +115,18 @@ def explain(error: Exception, settings: Settings, endpoint: Endpoint) -> Excepti
     return OSError(error.errno, f"cannot listen on {place}{option}: {error.strerror}")
 
 
+def _is_listed() -> bool:
+    """Without `_registry`, whose imports the host should not get."""
+    override, mark = registry_override(), f"-{os.getpid()}-"
+    for folder in (override,) if override else REGISTRY_FOLDERS:
+        try:
+            if any(n.startswith(ENTRY_PREFIX) and mark in n for n in os.listdir(folder)):
+                return True
+        except OSError:
+            pass
+    return False
+
+
 def dashboards() -> list[Dashboard]:
     """This user's living dashboards, or every user's for root, in the order of their pids."""
     from liveflame import _registry
@@ -128,11 +143,12 @@ def registry_override() -> str:
 
 
 def _is_terminal() -> bool:
-    stream = sys.stderr
+    stream = sys.__stderr__
     # An object that stands in for stderr may copy it to a log, whatever it says of itself.
-    is_original = stream is sys.__stderr__
+    if stream is None or stream is not sys.stderr:
+        return False
     try:
-        return is_original and os.isatty(stream.fileno())
+        return os.isatty(stream.fileno())
     except (AttributeError, OSError, ValueError):
         return False
 
@@ -189,11 +205,12 @@ def _given_token(settings: Settings) -> str:
         return ""
     if len(names) > 1:
         raise ValueError("give {} or {}, not both".format(*map(settings.spelling, names)))
-    token: str = settings.get("token")
+    token: str = settings.get("token", "")
     source = settings.spelling(names[0])
     if names[0] == "token_file":
-        token = _read(settings, "token_file", 4096).strip().decode("latin-1")
+        token = _as_ascii(_read(settings, "token_file", 4096)).decode("latin-1")
         source = f"the token in {settings.get('token_file')!r} ({source})"
+    token = token.strip(" \t\r\n")  # a secret that `echo` made ends in a line break
     if not 0 < len(token) <= _LONGEST_TOKEN or not all("!" <= c <= "~" for c in token):
         raise ValueError(
             f"{source} must be 1 to {_LONGEST_TOKEN} printable ASCII characters, with no space"
@@ -215,10 +232,18 @@ def _credentials(settings: Settings) -> tuple[bytes, bytes]:
 
 
 def _read_pem(settings: Settings, name: str) -> bytes:
-    pem = _read(settings, name, _LONGEST_PEM)
+    pem = _as_ascii(_read(settings, name, _LONGEST_PEM))
     if b"-----BEGIN " not in pem or b"\0" in pem:
         raise ValueError(f"{settings.get(name)!r} ({settings.spelling(name)}) is not a PEM file")
     return pem
+
+
+def _as_ascii(content: bytes) -> bytes:
+    """Windows' editors put a mark first, and its shell writes UTF-16. No codec is loaded."""
+    for mark, low in ((b"\xff\xfe", 0), (b"\xfe\xff", 1)):
+        if content.startswith(mark) and not any(content[3 - low :: 2]):
+            return content[2 + low :: 2]
+    return content[3:] if content.startswith(b"\xef\xbb\xbf") else content
 
 
 def _read(settings: Settings, name: str, longest: int) -> bytes:

@@ -6,17 +6,17 @@ out: its owner is the user of the process that it names, and that process still 
 
 from __future__ import annotations
 
+import ipaddress
 import os
+import re
 import stat
 from typing import NamedTuple
 
-from liveflame._endpoint import with_token
+from liveflame._endpoint import ENTRY_PREFIX, REGISTRY_FOLDERS, with_token
 from liveflame._family import identity
 
-# As in server/net/registry.c.
-_FOLDERS = ("/dev/shm", "/tmp")
-_PREFIX = "liveflame-dashboard-"
 _LONGEST = 4096
+_URL = r"https?://(?:localhost|([0-9.]+)|\[([0-9A-Fa-f:.]+)(?:%25[\w.-]+)?\]):([0-9]{1,5})/"
 
 
 class Dashboard(NamedTuple):
@@ -35,13 +35,13 @@ class Dashboard(NamedTuple):
 
 def read(override: str) -> list[Dashboard]:
     found = {}
-    for folder in (override,) if override else _FOLDERS:
+    for folder in (override,) if override else REGISTRY_FOLDERS:
         try:
             names = os.listdir(folder)
         except OSError:
             continue
         for name in names:
-            dashboard = name.startswith(_PREFIX) and _load(os.path.join(folder, name))
+            dashboard = name.startswith(ENTRY_PREFIX) and _load(os.path.join(folder, name))
             if dashboard:
                 # A service that has dropped its privileges has an entry under each user.
                 found[dashboard.pid, dashboard.url] = dashboard
@@ -56,6 +56,7 @@ def _load(path: str) -> Dashboard | None:
         if (
             identity(pid) != f"{pid}:{fields['started']}"
             or (owner != 0 and owner not in users)
+            or not _is_sound(fields["url"], fields["token"])
             or not _has_socket(pid, int(fields["descriptor"]), int(fields["inode"]))
         ):
             return None
@@ -77,6 +78,18 @@ def _fields(path: str) -> tuple[int, dict[str, str]]:
     finally:
         os.close(descriptor)
     return file.st_uid, dict(piece.partition("=")[::2] for piece in pieces)
+
+
+def _is_sound(url: str, token: str) -> bool:
+    """Root reads every user's entries, and prints and calls what they name."""
+    if not re.fullmatch("[!-~]+", token):
+        return False
+    match = re.fullmatch(_URL, url, re.ASCII)
+    if not match:
+        return url.startswith("unix:/")
+    ipaddress.IPv4Address(match[1] or 0)  # each raises ValueError
+    ipaddress.IPv6Address(match[2] or 0)
+    return 0 < int(match[3]) < 65536
 
 
 def _users_of(pid: int) -> list[int]:

@@ -89,23 +89,31 @@ static bool is_from_our_page(const lf_claims *claims) {
            is_origin_of(origin, "https://", claims->forwarded_host);
 }
 
+static void say_where_the_token_is(const lf_gate *gate, char *out, size_t capacity) {
+    if (!gate->listing.exists) {
+        snprintf(out, capacity,
+                 gate->token_is_given
+                     ? "It is the one that the service was started with."
+                     : "The service found no folder to save it in for `liveflame ps`: start it "
+                       "with LIVEFLAME_TOKEN, or with a writable folder in LIVEFLAME_RUNTIME_DIR.");
+        return;
+    }
+    char user[24] = "USER"; /* the whole network need not know which */
+    if (gate->is_private && !gate->token_is_given) {
+        snprintf(user, sizeof user, "'#%u'", gate->listing.reader);
+    }
+    snprintf(out, capacity,
+             "%sOn the service's machine, or in its container, `sudo -u %s %sliveflame ps` prints "
+             "the link with the token%s.",
+             gate->token_is_given ? "It is the one that the service was started with. " : "", user,
+             gate->listing.is_elsewhere ? "env LIVEFLAME_RUNTIME_DIR=FOLDER " : "",
+             gate->listing.is_elsewhere ? ", given the service's own FOLDER" : "");
+}
+
 static bool ask_for_token(const lf_gate *gate, const lf_claims *claims, const char *why,
                           lf_problem *problem) {
-    char where[256] = "It is the one that the service was started with.";
-    if (!gate->token_is_given && gate->is_listed) {
-        char user[24] = "USER"; /* the whole network need not know which */
-        if (gate->is_private) {
-            snprintf(user, sizeof user, "'#%u'", getuid());
-        }
-        snprintf(where, sizeof where,
-                 "On the service's machine, or in its container, `sudo -u %s liveflame ps` prints "
-                 "the link with the token; the service's own user needs no sudo.",
-                 user);
-    } else if (!gate->token_is_given) {
-        snprintf(where, sizeof where,
-                 "The service found no folder to save it in for `liveflame ps`: start it with "
-                 "LIVEFLAME_TOKEN, or with a writable folder in LIVEFLAME_RUNTIME_DIR.");
-    }
+    char where[288];
+    say_where_the_token_is(gate, where, sizeof where);
     bool has_tried = claims->authorization || claims->subprotocol;
     return lf_problem_set(problem, 401, "unauthorized",
                           "%s%s. Send it as `Authorization: Bearer TOKEN`, or add #token=TOKEN to "
@@ -113,8 +121,15 @@ static bool ask_for_token(const lf_gate *gate, const lf_claims *claims, const ch
                           why, has_tried ? "the token is wrong" : "the token is needed", where);
 }
 
+/* A service that acts for a user for a moment, by `seteuid`, has not become that user. */
+static uid_t service_user(const lf_gate *gate) {
+    uid_t effective = geteuid();
+    return effective == gate->opener ? effective : getuid();
+}
+
 /* `why` gets the first clause of a refusal. */
-static bool is_local_user(int connection, lf_caller *caller, char *why, size_t capacity) {
+static bool is_local_user(const lf_gate *gate, int connection, lf_caller *caller, char *why,
+                          size_t capacity) {
     if (!caller->known && lf_peer_user(connection, &caller->user)) {
         caller->known = true;
         caller->may_be_anyone = lf_peer_may_be_anyone(caller->user);
@@ -128,9 +143,9 @@ static bool is_local_user(int connection, lf_caller *caller, char *why, size_t c
             why, capacity,
             "in the service's user namespace, user %u stands for every user from outside, and ",
             caller->user);
-    } else if (caller->user != 0 && caller->user != geteuid()) {
+    } else if (caller->user != 0 && caller->user != service_user(gate)) {
         snprintf(why, capacity, "user %u is neither the service's user (%u) nor root, and ",
-                 caller->user, geteuid());
+                 caller->user, service_user(gate));
     } else {
         return true;
     }
@@ -151,7 +166,7 @@ static bool check_local(const lf_gate *gate, int connection, lf_caller *caller,
                               "Origin %s is another site, whose pages are not let in: open "
                               "%s%.64s/ itself or, through a proxy, use the token",
                               lf_quote(claims->origin).text, scheme_of(gate), claims->host);
-    } else if (is_local_user(connection, caller, why, sizeof why)) {
+    } else if (is_local_user(gate, connection, caller, why, sizeof why)) {
         return true;
     }
     return ask_for_token(gate, claims, why, problem);

@@ -3,6 +3,7 @@
 #ifndef LF_NET_ACCESS_H
 #define LF_NET_ACCESS_H
 
+#include "net/registry.h"
 #include "net/token.h"
 #include "routes/problem.h"
 
@@ -14,7 +15,8 @@ typedef struct {
     bool token_is_given; /* by the user */
     bool is_private;     /* on loopback or a Unix socket */
     bool is_secure;      /* by TLS */
-    bool is_listed;      /* by `liveflame ps` */
+    uid_t opener;        /* the effective user when it began to listen */
+    lf_listing listing;
 } lf_gate;
 
 /* What a request's headers say about its caller. Starts zeroed, and borrows their text. */

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 enum { PORTS_TO_TRY = 1000, BACKLOG = 1024 };
 
@@ -51,6 +52,7 @@ static lf_status open_port(lf_listener *listener, const lf_endpoint *endpoint, u
 
 static lf_status open_listener(lf_listener *listener, lf_budget *budget,
                                const lf_endpoint *endpoint, uint16_t *port) {
+    listener->gate.opener = geteuid();
     listener->gate.token_is_given = endpoint->token_is_given;
     if (!lf_token_init(&listener->gate.token, endpoint->token)) {
         errno = ENOTSUP;
@@ -151,7 +153,7 @@ void lf_listeners_tend(lf_listeners *listeners, lf_watch *watch) {
         lf_listener *listener = &listeners->items[i];
         if (listener->entry) {
             lf_watch_until(watch, lf_registration_tend(listener->entry, lf_clock_now()));
-            listener->gate.is_listed = lf_registration_is_listed(listener->entry);
+            listener->gate.listing = lf_registration_listing(listener->entry);
         }
     }
 }

@@ -30,8 +30,8 @@ struct lf_registration {
     pid_t pid; /* a raw fork tells a child nothing */
     uintmax_t namespace;
     lf_time due_at;
-    uid_t user; /* as whom it was last written, or tried */
-    bool is_listed;
+    uid_t user;         /* as whom it was last written, or tried */
+    lf_listing listing; /* of the last entry that could be written */
     char folder[sizeof((lf_endpoint *)0)->registry];
     char path[sizeof((lf_endpoint *)0)->registry + 96]; /* of a file that `user` wrote, or empty */
 };
@@ -138,21 +138,23 @@ static bool fits_file_limit(size_t size) {
     return getrlimit(RLIMIT_FSIZE, &limit) || limit.rlim_cur >= size;
 }
 
-static bool write_entry(lf_registration *registration) {
+static void write_entry(lf_registration *registration) {
     registration->user = geteuid();
     const char *chosen = registration->folder;
     if (*chosen) {
         mkdir(chosen, 0700);
     }
-    /* As in _registry.py. */
+    /* As in _endpoint.py. */
     bool written =
         fits_file_limit(registration->text.size) &&
         (*chosen ? write_into(registration, chosen)
                  : write_into(registration, "/dev/shm") || write_into(registration, "/tmp"));
-    if (!written) {
+    if (written) {
+        registration->listing = (lf_listing){
+            .exists = true, .is_elsewhere = *chosen != '\0', .reader = registration->user};
+    } else {
         registration->path[0] = '\0';
     }
-    return written;
 }
 
 /* If it was removed, anyone may have put another file under its name. */
@@ -185,7 +187,7 @@ lf_registration *lf_registration_new(lf_budget *budget, const lf_endpoint *endpo
         lf_registration_free(registration);
         return NULL;
     }
-    registration->is_listed = write_entry(registration);
+    write_entry(registration);
     registration->due_at = lf_clock_now() + PERIOD;
     return registration;
 }
@@ -202,8 +204,8 @@ void lf_registration_free(lf_registration *registration) {
     lf_free(budget, registration);
 }
 
-bool lf_registration_is_listed(const lf_registration *registration) {
-    return registration->is_listed;
+lf_listing lf_registration_listing(const lf_registration *registration) {
+    return registration->listing;
 }
 
 lf_time lf_registration_tend(lf_registration *registration, lf_time now) {
@@ -212,13 +214,13 @@ lf_time lf_registration_tend(lf_registration *registration, lf_time now) {
         /* A service that only acts for a user for a moment must not hand that user the token.
          * After a real change, the old entry is not ours to remove, and still serves root. */
         if (user == getuid()) {
-            registration->is_listed |= write_entry(registration);
+            write_entry(registration);
         }
     } else if (now >= registration->due_at) {
         if (is_in_place(registration)) {
             utimensat(AT_FDCWD, registration->path, NULL, AT_SYMLINK_NOFOLLOW);
         } else {
-            registration->is_listed |= write_entry(registration);
+            write_entry(registration);
         }
     }
     if (now >= registration->due_at) {

@@ -179,11 +179,24 @@ static void shake_hands(lf_tls *tls) {
     }
 }
 
+/* As `gnutls_record_recv`, but 0 for a bare end of the stream too. The library must not see that:
+ * it would send nothing more. */
+static ssize_t hear(lf_tls *tls) {
+    char byte;
+    if (!gnutls_record_check_pending(tls->session)) {
+        ssize_t size = recv(tls->outer.number, &byte, 1, MSG_PEEK);
+        if (size <= 0) {
+            return !size ? 0 : errno == EAGAIN ? GNUTLS_E_AGAIN : GNUTLS_E_PULL_ERROR;
+        }
+    }
+    return gnutls_record_recv(tls->session, tls->incoming, sizeof tls->incoming);
+}
+
 /* False when it can do no more for now. */
 static bool pass_inward(lf_tls *tls) {
     if (!tls->incoming_size) {
-        ssize_t size = gnutls_record_recv(tls->session, tls->incoming, sizeof tls->incoming);
-        if (!size || size == GNUTLS_E_PREMATURE_TERMINATION) {
+        ssize_t size = hear(tls);
+        if (!size) {
             /* It may have only shut its sending side, and still wait for a reply. */
             shutdown(tls->inner.number, SHUT_WR);
             tls->is_deaf = true;

@@ -2,8 +2,7 @@
  * The libraries get the other end, so https and wss are to them what http and ws are, and each
  * listener can have a certificate of its own. On the server thread, or while it is paused.
  *
- *     client <-- TLS --> outer [pump] inner <-- socket pair --> plain (libmicrohttpd,
- * libwebsockets)
+ *     client <-- TLS --> outer [pump] inner <-- socket pair --> plain, for the libraries
  */
 #ifndef LF_NET_TLS_H
 #define LF_NET_TLS_H

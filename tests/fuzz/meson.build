@@ -48,6 +48,7 @@ targets = {
   },
   'saved': {},
   'store': {'sources': '../unit/store/rig.c', 'dependencies': dependency('cmocka')},
+  'token': {},
   'utf8': {},
 }
 

@@ -79,6 +79,7 @@ SEEDS = {
         b"\x00 0: 0100007F:AAAA 0100007F:BBBB 01 0:0 00:0 0 1000 0 4242 1\n",
         b"\x0065534\n         0          0 4294901761\n",
     ],
+    "registry": [b"url=https://[fe80::1%25lo]:6160/\ntoken=a/b\n", b"url=unix:/run/s\npid=1\n"],
     "request": [
         b"GET /api/v1/profile?mode=wall&format=folded&last=1.5e1&thread=w%6Frker+1&lines=true",
         b"GET /api/v1/profile?mode=all&from=0&to=1800000000.25",
@@ -105,6 +106,11 @@ SEEDS = {
         b"\x03\x00\x03R\x81\xff\x00" + RECORDS + TASKS + b"L\x09\xa1SQ\x80c\0\0\0E\xa1PSZS",
         b"\x00\x00\x80Sc\0\x09\0n\xffE\xa1Sc\x01\x09\0n\xffr\1\0\0\0L\x01\xb1Sn\xffE\xe1SQ\x81",
         b"\x03\x04\x01\x03T\x01\x03\xff\x00" + RECORDS + HANGS + b"D\xa1SW\x01\x03E\xa1SZS",
+    ],
+    "token": [
+        b"s~cr>t??\nBearer  s~cr>t?? ",
+        b"s~cr>t??\nBasic Z286c35jcj50Pz8=",
+        b"s~cr>t??\nliveflame.v1, liveflame.token.c35jcj50Pz8",
     ],
     "utf8": [
         b"\x08" + "aé€\U0001f525".encode(),

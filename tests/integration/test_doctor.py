@@ -68,7 +68,7 @@ def test_it_survives_and_explains_a_broken_extension(spawn, tmp_path, name, cont
 
 @once
 @pytest.mark.parametrize(
-    ("name", "value", "topic"), [("HZ", "0", "variables"), ("HOST", "0.0.0.0", "listening")]
+    ("name", "value", "topic"), [("HZ", "0", "variables"), ("HOST", "1.2.3", "listening")]
 )
 def test_a_setting_that_would_keep_it_from_starting_is_a_failure(spawn, name, value, topic):
     status, rows, _ = consult(spawn, env={f"LIVEFLAME_{name}": value})

@@ -3,27 +3,26 @@
 import http.client
 import os
 import select
-import socket
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import pytest
 
-from harness import TIMEOUT, Api, request, wait_until
+from harness import wait_until
+from ways import WAYS, Door, options_for, public_folder
 
 pytestmark = pytest.mark.once
 
 
-@pytest.fixture(scope="module")
-def service(module_spawn):
-    child = module_spawn.profiled("input()", options=["--paused"])
-    yield child
-    assert (child.status()["sampling"], child.status()["hz"]) == (False, 100)
-    child.send()
-    child.finish()
-
-
-def connect(service):
-    return socket.create_connection(("127.0.0.1", service.port), TIMEOUT)
+@pytest.fixture(scope="module", params=WAYS)
+def door(request, module_spawn):
+    with public_folder() as folder:
+        options = ["--paused", *options_for(request.param, folder)]
+        child = module_spawn.profiled("input()", options=options)
+        door = Door(child.url, folder)
+        yield door
+        assert (door.status()["sampling"], door.status()["hz"]) == (False, 100)
+        child.send()
+        child.finish()
 
 
 def status_of(client):
@@ -44,7 +43,7 @@ def status_of(client):
         ("POST", "api/v1/start", '{"hz":' + "[" * 4000, 400, "nested too deeply"),
         ("POST", "api/v1/start", '{"hz":' + "[" * 5_000_000, 413, "at most 4096 bytes"),
         ("POST", "api/v1/start", [b"hz=7&" * 1000] * 20, 413, "at most 4096 bytes"),
-        ("GET", "api/v1/profile?seconds=1&format=pprof", None, 400, "json or folded"),
+        ("GET", "api/v1/profile?seconds=1&format=svg", None, 400, "format must be"),
         ("GET", "api/v1/profile?thread=" + "x" * 6000, None, 400, '"thread" is too long'),
         ("PUT", "api/v1/start", None, 405, "must be POST"),
         ("GET", "../../../../etc/passwd", None, 404, "nothing at"),
@@ -53,8 +52,8 @@ def status_of(client):
     ],
     ids=lambda value: str(value)[:24],
 )
-def test_a_bad_request_is_told_the_cause(service, method, path, body, status, cause):
-    reply = request(method, service.url + path, body)
+def test_a_bad_request_is_told_the_cause(door, method, path, body, status, cause):
+    reply = door.request(method, path, body)
     assert reply.status == status
     assert reply.json()["error"].keys() == {"code", "message"}
     assert cause in reply.json()["error"]["message"]
@@ -77,45 +76,65 @@ START = b"POST /api/v1/start HTTP/1.1\r\nHost: localhost\r\n"
     ],
     ids=lambda value: str(value)[-30:],
 )
-def test_malformed_http_gets_a_4xx(service, text, status):
-    with connect(service) as client:
+def test_malformed_http_gets_a_4xx(door, text, status):
+    with door.connect() as client:
         client.sendall(text)
         assert status_of(client) == status
-    service.get("healthz").ok()
+    door.get("healthz").ok()
 
 
-def test_others_are_served_while_hundreds_idle_or_trickle(service):
+def test_others_are_served_while_hundreds_idle_or_trickle(door):
+    status = door.status()
+
     def descriptors():
-        return len(os.listdir(f"/proc/{service.pid}/fd"))
+        return len(os.listdir(f"/proc/{status['pid']}/fd"))
 
-    before, memory = descriptors(), service.status()["memory_bytes"]
+    # Over TLS: a part of a hello, and three descriptors for a connection that counts as two.
+    is_secure = door.url.startswith("https:")
+    opening = b"\x16\x03\x01\x02\x00\x01\x00\x01\xfc\x03\x03" if is_secure else START
+    before = descriptors()
     with ExitStack() as stack:
-        for number in range(400):
-            client = stack.enter_context(connect(service))
-            client.sendall(START[: number % len(START)])
+        for number in range(300):
+            client = stack.enter_context(door.connect_bare())
+            with suppress(ConnectionError):  # it may have given way already
+                client.sendall(opening[: number % len(opening)])
             if number % 50 == 49:
-                assert service.status()["memory_bytes"] < memory + 3 * 2**20
-                assert descriptors() <= before + 66
-    service.get("api/v1/threads").ok()
+                assert door.status()["memory_bytes"] < status["memory_bytes"] + 3 * 2**20
+                assert descriptors() <= before + (99 if is_secure else 66)
+    door.get("api/v1/threads").ok()
+    wait_until(lambda: descriptors() <= before)
 
 
 @pytest.mark.slow
-def test_trickling_does_not_put_off_the_deadline(service):
-    with connect(service) as client:
-        client.sendall(START + b"Slow: ")
+def test_trickling_does_not_put_off_the_deadline(spawn):
+    with public_folder() as folder, ExitStack() as stack:
+        clients = []
+        for way in WAYS:
+            child = spawn.profiled("input()", options=["--paused", *options_for(way, folder)])
+            clients.append(stack.enter_context(Door(child.url, folder).connect()))
+            clients[-1].sendall(START + b"Slow: ")
 
-        def cut_off():
-            return select.select([client], [], [], 0.7)[0] or client.sendall(b"z")
+        def all_are_cut_off():
+            for client in select.select(clients, [], [], 0.7)[0]:
+                clients.remove(client)
+            for client in clients:
+                with suppress(OSError):
+                    client.sendall(b"z")
+            return not clients
 
-        wait_until(cut_off, timeout=90)
+        assert not all_are_cut_off()
+        wait_until(all_are_cut_off, timeout=90)
 
 
-def test_a_host_that_closes_every_descriptor_lives_on_and_can_serve_again(spawn):
+@pytest.mark.parametrize("way", ["plain", "tls"])
+def test_a_host_that_closes_every_descriptor_lives_on_and_can_serve_again(spawn, tmp_path, way):
+    options_for(way, tmp_path)
     child = spawn.plain(
         """
         import os, signal, liveflame
+        tls = dict(tls_cert='tls.crt', tls_key='tls.key') if os.path.exists('tls.crt') else {}
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-        server = liveflame.serve(port=0)
+        server = liveflame.serve(port=0, **tls)
         print(server.url)
         input()
         os.closerange(3, 1024)
@@ -123,17 +142,16 @@ def test_a_host_that_closes_every_descriptor_lives_on_and_can_serve_again(spawn)
         liveflame.stop()
         assert not liveflame.status()["sampling"]
         server.close()
-        with liveflame.serve(port=0) as server:
+        with liveflame.serve(port=0, **tls) as server:
             print(server.url)
             input()
         assert [os.fstat(file).st_size for file in files] == [0] * 80
         """
     )
-    first = Api(child.readline())
-    with connect(first) as client:
+    with Door(child.readline(), tmp_path).connect() as client:
         client.sendall(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
         assert status_of(client) == 200
         child.send()
-        assert Api(child.readline()).status()["pid"] == child.pid
+        assert Door(child.readline(), tmp_path).status()["pid"] == child.pid
     child.send()
     child.finish()

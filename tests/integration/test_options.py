@@ -120,7 +120,7 @@ def test_wrong_values_raise_value_error_and_open_nothing(spawn):
         "profiler_memory": [64, "7.9MiB", "MiB", "64MM", "64ib", "-64M", "nan", "1.2.3G", "2T"],
         "mode": ["all", "CPU"],
         "output": ["", 3, "a\0.json"],
-        "host": [1, "", "127.0.0.1\0", "\udcff", "0.0.0.0", "::"],
+        "host": [1, "", "127.0.0.1\0", "\udcff", "1.2.3", "127.0.0.256", ":::", "::1%"],
     }
     cases = [(name, value) for name in wrong for value in wrong[name]]
     child = spawn.plain(f"""
@@ -141,7 +141,7 @@ def test_wrong_values_raise_value_error_and_open_nothing(spawn):
     [
         ("hz", "0", "must be a whole number from 1 to 1000, not '0'"),
         ("profiler_memory", "1M", "must be a size from 8MiB"),
-        ("host", "0.0.0.0", "must be a loopback address or localhost, not '0.0.0.0'; from another"),
+        ("host", "1.2.3", "must be an IPv4 or IPv6 address or a name of this machine, not '1.2.3'"),
         ("output", "x.svg", "must end in .json"),
     ],
 )
@@ -152,7 +152,6 @@ def test_an_error_names_the_option_as_it_was_given(spawn, way, name, value, mess
     prefix = "ValueError" if way == "keyword" else "liveflame"
     assert lines[-1].startswith(f"{prefix}: {spelling(way, name)} {message}")
     assert way == "keyword" or len(lines) == 1
-    assert ("ssh -L" in lines[-1]) == (name == "host")
 
 
 def test_a_taken_port_that_was_asked_for_is_an_error(spawn, way, taken_port):

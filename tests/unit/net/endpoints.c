@@ -37,6 +37,12 @@ lf_endpoint *endpoint_at(const char *host) {
     return &endpoint;
 }
 
+lf_endpoint *guarded_endpoint(void) {
+    lf_endpoint *endpoint = endpoint_at("127.0.0.1");
+    endpoint->token_is_given = true;
+    return endpoint;
+}
+
 void add_certificate(lf_endpoint *endpoint) {
     gnutls_x509_privkey_t key = NULL;
     gnutls_x509_crt_t certificate = NULL;

@@ -17,6 +17,9 @@ const char *scratch_folder(void);
  * each call overwrites. */
 lf_endpoint *endpoint_at(const char *host);
 
+/* The same on 127.0.0.1, with TOKEN as if given: being local lets nobody in. */
+lf_endpoint *guarded_endpoint(void);
+
 /* Gives it a new self-signed certificate, and its key. */
 void add_certificate(lf_endpoint *endpoint);
 

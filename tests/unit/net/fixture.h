@@ -85,6 +85,7 @@ int run_host_tests(void);
 int run_library_tests(void);
 int run_loss_tests(void);
 int run_native_tests(void);
+int run_token_tests(void);
 int run_place_tests(void);
 int run_request_tests(void);
 int run_stream_tests(void);

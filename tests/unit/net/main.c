@@ -12,6 +12,7 @@ int main(int count, char **arguments) {
     int failures = run_request_tests();
     failures += run_control_tests();
     failures += run_access_tests();
+    failures += run_token_tests();
     failures += run_place_tests();
     failures += run_tls_tests();
     failures += run_stream_tests();

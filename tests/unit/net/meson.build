@@ -19,6 +19,7 @@ test(
     'test_stream.c',
     'test_tasks.c',
     'test_tls.c',
+    'test_token.c',
     dependencies: [server_dep, cmocka_dep],
   ),
   timeout: 120,

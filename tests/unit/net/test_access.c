@@ -1,6 +1,7 @@
 /* Who is let in. */
 #include "endpoints.h"
 
+#include "net/access.h"
 #include "net/address.h"
 #include "net/peer.h"
 
@@ -121,9 +122,7 @@ static void the_token_is_let_in_by_each_way(void **state) {
         "X-Forwarded-Host: ops.test\r\nOrigin: https://ops.test\r\n" BEARER,
         "Sec-Fetch-Site: same-origin\r\nOrigin: https://ops.test\r\n" BASIC,
     };
-    lf_endpoint *endpoint = endpoint_at("127.0.0.1");
-    endpoint->token_is_given = true;
-    listen_instead(endpoint);
+    listen_instead(guarded_endpoint());
     for (size_t i = 0; i < sizeof headers / sizeof *headers; i++) {
         assert_int_equal(ask_with("GET /api/v1/status", headers[i], ""), 200);
         char upgrade[512];
@@ -153,9 +152,7 @@ static void nothing_but_a_given_token_is_let_in(void **state) {
         "Sec-WebSocket-Protocol: x" TOKEN_PROTOCOL "\r\n",
         "Sec-WebSocket-Protocol: liveflame.token.YQ, " TOKEN_PROTOCOL "\r\n", /* one guess only */
     };
-    lf_endpoint *endpoint = endpoint_at("127.0.0.1");
-    endpoint->token_is_given = true;
-    listen_instead(endpoint);
+    listen_instead(guarded_endpoint());
     assert_refused("", 401, "the token is needed");
     assert_refused("Cookie: token=" TOKEN "\r\n", 401, "that the service was started with");
     assert_int_equal(ask("GET /api/v1/status?token=s~cr%3Et%3F%3F"), 401);
@@ -178,15 +175,44 @@ static void each_listener_has_its_own_rule(void **state) {
     (void)state;
     uint16_t first = listening.port;
     pause_server();
-    assert_int_equal(lf_server_listen(server, endpoint_at("0.0.0.0"), &listening), LF_OK);
+    assert_int_equal(lf_server_listen(server, guarded_endpoint(), &listening), LF_OK);
     resume_server();
-    assert_refused("", 401, "`sudo -u USER liveflame ps`");
+    assert_refused("", 401, "`sudo -u USER env LIVEFLAME_RUNTIME_DIR=FOLDER liveflame ps`");
     assert_int_equal(ask_with("GET /api/v1/status", BEARER, ""), 200);
 
     listening.port = first; /* it has no token at all */
     assert_int_equal(ask("GET /api/v1/status"), 200);
     assert_refused("Via: relay\r\n" BEARER, 401, "wrong");
     assert_refused("Via: relay\r\nAuthorization: Basic Og==\r\n", 401, "wrong");
+}
+
+static void off_loopback_not_even_root_is_local(void **state) {
+    (void)state;
+    lf_gate gate = {.listing = {.exists = true, .reader = STRANGER}};
+    assert_true(lf_token_init(&gate.token, TOKEN));
+    lf_caller root = {.known = true};
+    lf_claims claims = {.host = "localhost"};
+    lf_problem problem = {0};
+    assert_false(lf_access_check(&gate, -1, &root, &claims, &problem));
+    assert_int_equal(problem.status, 401);
+    assert_contains(problem.message, "`sudo -u USER liveflame ps`");
+    claims.authorization = "Bearer " TOKEN;
+    assert_true(lf_access_check(&gate, -1, &root, &claims, &(lf_problem){0}));
+}
+
+static void the_longest_refusal_is_whole(void **state) {
+    (void)state;
+    lf_gate gate = {.is_private = true,
+                    .listing = {.exists = true, .is_elsewhere = true, .reader = UINT32_MAX - 1}};
+    char name[300];
+    snprintf(name, sizeof name, "X-Forwarded-%0280d", 0);
+    const lf_claims cases[] = {{.host = name}, {.forwarded_by = name}, {.host = "localhost"}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        lf_problem problem = {0};
+        assert_false(lf_access_check(&gate, -1, &(lf_caller){0}, &cases[i], &problem));
+        assert_contains(problem.message, ", and the token is needed");
+        assert_contains(problem.message, "the service's own FOLDER.");
+    }
 }
 
 static void a_caller_that_has_already_closed_is_not_root(void **state) {
@@ -212,7 +238,7 @@ static void another_user_is_refused(void **state) {
     client_send(client, "GET /api/v1/status", "", "");
     assert_int_equal(client_read(client), 401);
     assert_contains(last.body, "user 54321 is neither");
-    assert_contains(last.body, "`sudo -u '#0' liveflame ps`");
+    assert_contains(last.body, "`sudo -u '#0' env LIVEFLAME_RUNTIME_DIR=FOLDER liveflame ps`");
     client_send(client, "GET /api/v1/status", BEARER, "");
     assert_int_equal(client_read(client), 200);
 }
@@ -267,15 +293,6 @@ static void ipv6_works_alike(void **state) {
     int client = own(client_connect("::1", six.port, 0));
     client_send(client, "GET /api/v1/status", "Host: [::1]\r\n", "");
     assert_int_equal(client_read(client), 200);
-
-    listen_instead(endpoint_at("::"));
-    for (int i = 0; i < 2; i++) {
-        client = own(client_connect(i ? "::1" : "127.0.0.1", listening.port, 0));
-        client_send(client, "GET /api/v1/status", "", "");
-        assert_int_equal(client_read(client), 401);
-        client_send(client, "GET /api/v1/status", BEARER, "");
-        assert_int_equal(client_read(client), 200);
-    }
 }
 
 static void a_host_must_be_an_address(void **state) {
@@ -297,6 +314,8 @@ int run_access_tests(void) {
         SERVER_TEST(the_token_is_let_in_by_each_way),
         SERVER_TEST(nothing_but_a_given_token_is_let_in),
         SERVER_TEST(each_listener_has_its_own_rule),
+        cmocka_unit_test(off_loopback_not_even_root_is_local),
+        cmocka_unit_test(the_longest_refusal_is_whole),
         SERVER_TEST(a_caller_that_has_already_closed_is_not_root),
         SERVER_TEST(another_user_is_refused),
         SERVER_TEST(the_kernel_names_the_peer_until_it_closes),

@@ -69,7 +69,7 @@ static void busy_clients_cannot_keep_a_newcomer_out(void **state) {
 static void strangers_push_out_only_each_other(void **state) {
     (void)state;
     static const char request[] = "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n";
-    listen_instead(endpoint_at("0.0.0.0"));
+    listen_instead(guarded_endpoint());
     int known = own(client_connect_from("127.0.0.2", listening.port));
     client_send(known, "GET /api/v1/status", BEARER, "");
     assert_int_equal(client_read(known), 200);

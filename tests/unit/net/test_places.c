@@ -210,10 +210,10 @@ static void an_entry_is_kept_fresh_and_put_back(void **state) {
 
 static void without_a_folder_it_serves_and_says_so(void **state) {
     (void)state;
-    lf_endpoint *endpoint = endpoint_at("0.0.0.0");
+    lf_endpoint *endpoint = endpoint_at("127.0.0.1");
     snprintf(endpoint->registry, sizeof endpoint->registry, "/proc/no-such-folder");
     listen_instead(endpoint);
-    assert_int_equal(ask("GET /api/v1/status"), 401);
+    assert_int_equal(ask_with("GET /api/v1/status", "Via: relay\r\n", ""), 401);
     assert_contains(last.body, "start it with LIVEFLAME_TOKEN");
 }
 

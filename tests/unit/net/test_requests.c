@@ -24,7 +24,7 @@ static void files_have_types_and_a_policy(void **state) {
         assert_string_equal(last.body, files[i][2]);
         assert_contains(last.head, "Cache-Control: no-cache");
         assert_contains(last.head, "X-Content-Type-Options: nosniff");
-        assert_contains(last.head, "default-src 'self'; img-src 'self' data:");
+        assert_contains(last.head, "default-src 'none'; script-src 'self';");
         assert_contains(last.head, "frame-ancestors 'none'");
     }
 }

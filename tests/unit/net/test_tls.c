@@ -8,8 +8,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-static lf_endpoint *secure_endpoint(const char *host) {
-    lf_endpoint *endpoint = endpoint_at(host);
+static lf_endpoint *secured(lf_endpoint *endpoint) {
     add_certificate(endpoint);
     return endpoint;
 }
@@ -29,7 +28,7 @@ static void one_connection_carries_requests_and_then_a_stream(void **state) {
     (void)state;
     static const char *const versions[] = {"NORMAL:-VERS-ALL:+VERS-TLS1.3",
                                            "NORMAL:-VERS-ALL:+VERS-TLS1.2"};
-    listen_instead(secure_endpoint("0.0.0.0"));
+    listen_instead(secured(guarded_endpoint()));
     for (size_t i = 0; i < sizeof versions / sizeof *versions; i++) {
         int client = open_client();
         assert_non_null(client_secure(client, versions[i], 0));
@@ -53,7 +52,7 @@ static void old_versions_and_weak_ciphers_are_refused(void **state) {
         "NORMAL:-VERS-ALL:+VERS-TLS1.2:-CIPHER-ALL:+AES-128-CBC",
         "NORMAL:-GROUP-ALL:+GROUP-FFDHE8192",
     };
-    listen_instead(secure_endpoint("localhost"));
+    listen_instead(secured(endpoint_at("localhost")));
     for (size_t i = 0; i < sizeof priorities / sizeof *priorities; i++) {
         assert_null(client_secure(open_client(), priorities[i], 0));
     }
@@ -62,7 +61,7 @@ static void old_versions_and_weak_ciphers_are_refused(void **state) {
 
 static void plain_http_and_junk_are_turned_away_at_once(void **state) {
     (void)state;
-    listen_instead(secure_endpoint("localhost"));
+    listen_instead(secured(endpoint_at("localhost")));
     assert_int_equal(ask("GET /api/v1/status"), 400);
     assert_contains(cJSON_GetObjectItem(last_field("error"), "message")->valuestring, "https://");
     int client = open_client();
@@ -75,7 +74,7 @@ static void plain_http_and_junk_are_turned_away_at_once(void **state) {
 
 static void the_local_rule_sees_the_real_caller(void **state) {
     (void)state;
-    listen_instead(secure_endpoint("localhost"));
+    listen_instead(secured(endpoint_at("localhost")));
     int client = open_secure(0);
     assert_int_equal(ask_on(client, "GET /api/v1/status", "Origin: https://localhost\r\n"), 200);
     assert_int_equal(ask_on(client, "GET /api/v1/status", "Origin: http://localhost\r\n"), 403);
@@ -90,7 +89,7 @@ static void the_local_rule_sees_the_real_caller(void **state) {
 
 static void a_long_reply_reaches_a_slow_reader_whole(void **state) {
     (void)state;
-    listen_instead(secure_endpoint("localhost"));
+    listen_instead(secured(endpoint_at("localhost")));
     add_functions(4000);
     for (size_t longest_record = 0; longest_record <= 512; longest_record += 512) {
         int client = own(client_connect("127.0.0.1", listening.port, 4096));
@@ -106,7 +105,7 @@ static void a_long_reply_reaches_a_slow_reader_whole(void **state) {
 
 static void a_long_request_is_read_whole(void **state) {
     (void)state;
-    listen_instead(secure_endpoint("localhost"));
+    listen_instead(secured(endpoint_at("localhost")));
     static char body[1 << 20];
     memset(body, 'x', sizeof body - 1);
     int client = open_secure(0);
@@ -116,7 +115,7 @@ static void a_long_request_is_read_whole(void **state) {
 
 static void a_client_that_leaves_gives_everything_back(void **state) {
     (void)state;
-    listen_instead(secure_endpoint("localhost"));
+    listen_instead(secured(endpoint_at("localhost")));
     add_functions(4000);
     int descriptors = count_servers_descriptors();
     int sockets[] = {open_client(), open_secure(0), open_secure(0), open_secure(4096),
@@ -135,7 +134,7 @@ static void a_client_that_leaves_gives_everything_back(void **state) {
 
 static void strangers_in_mid_handshake_keep_nobody_out(void **state) {
     (void)state;
-    listen_instead(secure_endpoint("0.0.0.0"));
+    listen_instead(secured(guarded_endpoint()));
     int descriptors = count_servers_descriptors();
     int slow = open_client();
     int first = -1;
@@ -153,7 +152,7 @@ static void strangers_in_mid_handshake_keep_nobody_out(void **state) {
 
 static void a_forked_child_keeps_nothing_and_cuts_nothing(void **state) {
     (void)state;
-    listen_instead(secure_endpoint("localhost"));
+    listen_instead(secured(endpoint_at("localhost")));
     int client = open_secure(0);
     assert_int_equal(ask_on(client, "GET /healthz", ""), 200);
     pause_server();
@@ -173,7 +172,7 @@ static void bad_credentials_are_told_apart(void **state) {
     (void)state;
     static lf_endpoint good;
     static lf_endpoint bad;
-    good = *secure_endpoint("localhost");
+    good = *secured(endpoint_at("localhost"));
     pause_server();
     int descriptors = count_servers_descriptors();
     bad = good;
@@ -186,7 +185,7 @@ static void bad_credentials_are_told_apart(void **state) {
     assert_cannot_listen(&bad, ENOKEY);
     bad.key[0] = '\0';
     assert_cannot_listen(&bad, ENOKEY);
-    memcpy(bad.key, secure_endpoint("localhost")->key, LF_PEM_SIZE);
+    memcpy(bad.key, secured(endpoint_at("localhost"))->key, LF_PEM_SIZE);
     assert_cannot_listen(&bad, EKEYREJECTED);
     assert_int_equal(count_servers_descriptors(), descriptors);
 
