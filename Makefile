@@ -14,6 +14,10 @@ FUZZ_SECONDS ?= 60
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/targets/*.c tests/fuzz/targets/*.py)))
 SOAK_SECONDS ?= 600
 CPYTHON_TESTS ?=
+# Where `make wheel` puts it.
+DIST ?= dist
+# The base image for `make test-shipping`. Without one, debootstrap makes it.
+BASE ?=
 # The development build always has -Werror. A new compiler's warning must not stop `make run`.
 WERROR ?= false
 
@@ -42,7 +46,7 @@ NODE_MODULES := node_modules/.package-lock.json
 # Directories too, since their times show a deletion.
 SOURCES := $(shell find server ext web -name __pycache__ -prune -o -print) meson.build meson.options
 C_FILES = $(shell find server ext tests -name '*.[ch]' -o -name '*.cpp')
-SHELL_FILES = .ci/run $(shell find .ci tests -name '*.sh')
+SHELL_FILES = .ci/run $(shell find .ci packaging tests -name '*.sh')
 # Each release of these has opinions of its own, so prefer the one that CI has.
 llvm = $(shell command -v $(1)-14 || echo $(1))
 
@@ -50,16 +54,19 @@ llvm = $(shell command -v $(1)-14 || echo $(1))
 .PHONY: test-slow test-versions test-cpython test-torch sanitize sanitize-address sanitize-thread
 .PHONY: sanitize-forks fuzz soak ci-lanes ci-waiting ci-computing dev-build address-build thread-build
 .PHONY: test-once test-rest strain healthy costs needs-build needs-test needs-cache needs-node needs-lint needs-fuzz
+.PHONY: wheel test-shipping
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
 help:
 	@echo 'make run           profile the demo, and print the address of its dashboard'
 	@echo 'make install       build liveflame into $(BUILD)/venv'
+	@echo 'make wheel         a wheel with its libraries bundled, in $(DIST)'
 	@echo 'make test          test-unit (cmocka), test-integration (pytest), test-web (Playwright)'
 	@echo 'make test-all      the integration tests, slow ones too, on $(PYTHONS)'
 	@echo "make test-cpython  CPython's own tests, with the profiler and without"
 	@echo "make test-torch    beside PyTorch's profiler, from conda-forge"
+	@echo 'make test-shipping that wheel in a root without its libraries, and the Dockerfile'
 	@echo 'make sanitize      the C tests under ASan, UBSan and TSan, and 2,000 forks under ASan'
 	@echo 'make fuzz          every parser, for $(FUZZ_SECONDS) s each'
 	@echo 'make soak          $(SOAK_SECONDS) s of threads, forks, generated code and clients'
@@ -141,6 +148,13 @@ $(OUT)/torch/conda/bin/python:
 	micromamba create --yes --quiet --prefix "$(OUT)/torch/conda" \
 		--override-channels --channel conda-forge python=3.12 pytorch-cpu
 
+wheel: | needs-build
+	PYTHON="$(PYTHON)" bash packaging/wheel.sh "$(OUT)/bundle" "$(DIST)"
+
+test-shipping: install $(VENV)/.group-test | needs-test
+	BASE="$(BASE)" "$(VENV)/bin/python" -m pytest -o cache_dir="$(OUT)/pytest" \
+		tests/integration/shipped.py $(PYTEST_ARGS)
+
 test-cpython: install
 	"$(VENV)/bin/python" tests/cpython/compare.py "$(OUT)/cpython" $(CPYTHON_TESTS)
 
@@ -185,7 +199,7 @@ format: $(VENV)/.group-lint | needs-lint
 
 clean:
 	rm -rf node_modules tests/web/test-results \
-		$(addprefix "$(OUT)"/,interpreter $(BUILDS) pytest mypy python-* cpython torch logs)
+		$(addprefix "$(OUT)"/,interpreter $(BUILDS) bundle pytest mypy python-* cpython torch logs)
 
 needs-build needs-test needs-cache needs-node needs-lint needs-fuzz:
 	@$(NEEDS) $(@:needs-%=%)

@@ -32,7 +32,9 @@ const char *lf_unwinder_load(void) {
     if (state == READY) {
         return NULL;
     }
-    void *library = dlopen("libdw.so.1", RTLD_NOW | RTLD_LOCAL);
+    /* A bundled wheel has a stub beside us that needs its own copy: see packaging/wheel.sh. */
+    void *library = dlopen("$ORIGIN/_libdw.so", RTLD_NOW | RTLD_LOCAL);
+    library = library ? library : dlopen("libdw.so.1", RTLD_NOW | RTLD_LOCAL);
     if (!library) {
         return "native frames need libdw.so.1, which could not be loaded: "
                "install libdw1 or elfutils-libs";
