@@ -140,7 +140,7 @@ static bool read_slow_call(lf_reader *self, lf_bytes content) {
     record.start = lf_time_min(record.start, self->end);
     record.until = lf_time_min(record.until, self->end);
     bool ok = lf_reader_stack_or_none(self, record.stack, &record.stack);
-    lf_rule_slow_operation(self->store, self->pid, &record, content);
+    lf_rule_slow_call(self->store, self->pid, &record, content);
     return ok;
 }
 

@@ -14,52 +14,79 @@
 /* No step repeats more often than this, which bounds a compaction whatever the data. */
 enum { MAX_ROUNDS = 24 };
 
+enum { MOST_WORKERS = 128 };
+
 static bool above_goal(const lf_store *store) {
     return store->budget->used > lf_store_sixteenths(store, 10);
+}
+
+/* Short of this, the last hour is left alone. */
+static bool tight(const lf_store *store) {
+    return store->budget->used > lf_store_sixteenths(store, 12);
 }
 
 static bool crowded(const lf_store *store) {
     return store->budget->used > lf_store_sixteenths(store, 13);
 }
 
-/* Forgets dead threads or processes, about the older half at a time, while their rows take over
- * `share`. */
-static void forget(lf_store *store, bool processes, size_t share) {
-    for (int round = 0; round < MAX_ROUNDS && above_goal(store); round++) {
+/* Forgets the threads or processes that were dead by `latest`, about the older half at a time,
+ * while they are more than `most`. */
+static void forget(lf_store *store, bool processes, size_t most, lf_time latest, lf_need *needed) {
+    for (int round = 0; round < MAX_ROUNDS && needed(store); round++) {
         size_t dead = 0;
         double ages = 0;
         for (uint32_t i = 0; i < store->threads.rows.count; i++) {
-            if (lf_is_dead(store, i, processes)) {
+            lf_time last = lf_store_thread(store, i)->last;
+            if (last <= latest && lf_is_dead(store, i, processes)) {
                 dead++;
-                ages += (double)(store->watermark - lf_store_thread(store, i)->last);
+                ages += (double)(latest - last);
             }
         }
-        if (!dead || dead * sizeof(lf_thread_entry) <= share ||
-            !lf_coarsen_threads(store, store->watermark - (lf_time)(ages / (double)dead),
-                                processes)) {
+        if (dead <= most ||
+            !lf_coarsen_threads(store, latest - (lf_time)(ages / (double)dead), processes)) {
             break;
         }
         lf_store_collect(store, false);
     }
 }
 
-/* What is older than an hour gives way first, but not once there is little of it left to gain. */
-static bool old_is_large(const lf_store *store) {
-    return above_goal(store) &&
-           lf_bytes_before(store, store->watermark - LF_AN_HOUR) > lf_store_sixteenths(store, 4);
+static size_t rows_in(const lf_store *store, size_t sixty_fourths) {
+    return lf_store_sixteenths(store, sixty_fourths) / 4 / sizeof(lf_thread_entry);
 }
 
-static void relieve_old(lf_store *store) {
-    for (int rung = 1; rung < LF_RUNG_LAST_HOUR && old_is_large(store); rung++) {
+/* A process costs far more than its row: it has an entry of its own for each stack that it shares
+ * with the others. So of a crowd of recycled workers, most give way before any stack does. */
+static void forget_workers(lf_store *store, lf_time latest, lf_need *needed) {
+    size_t most = rows_in(store, 1) < MOST_WORKERS ? rows_in(store, 1) : MOST_WORKERS;
+    forget(store, true, most, latest, needed);
+}
+
+/* What is older than an hour gives way first, but not once there is little of it left to gain. */
+static bool old_is_over(const lf_store *store, size_t sixteenths) {
+    return lf_bytes_before(store, store->watermark - LF_AN_HOUR) >
+           lf_store_sixteenths(store, sixteenths);
+}
+
+static bool old_is_large(const lf_store *store) {
+    return above_goal(store) && old_is_over(store, 4);
+}
+
+static bool old_is_in_the_way(const lf_store *store) {
+    return tight(store) && old_is_over(store, 2);
+}
+
+static void relieve_old(lf_store *store, lf_need *needed) {
+    for (int rung = 1; rung < LF_RUNG_LAST_HOUR && needed(store); rung++) {
         lf_coarsen_time(store, rung);
     }
-    if (old_is_large(store) && lf_coarsen_threads(store, store->watermark - LF_AN_HOUR, false)) {
+    if (needed(store) && lf_coarsen_threads(store, store->watermark - LF_AN_HOUR, false)) {
         lf_store_collect(store, false);
     }
-    if (old_is_large(store) && lf_coarsen_threads(store, store->watermark - LF_A_DAY, true)) {
+    if (needed(store) && lf_coarsen_threads(store, store->watermark - LF_A_DAY, true)) {
         lf_store_collect(store, false);
     }
-    lf_shed_stacks(store, lf_window_start(store, LF_AN_HOUR), old_is_large);
+    forget_workers(store, store->watermark - LF_AN_HOUR, needed);
+    lf_shed_stacks(store, lf_window_start(store, LF_AN_HOUR), needed);
 }
 
 /* About how much memory the recordings keep alive. */
@@ -115,17 +142,20 @@ static void strip_everything(lf_store *store) {
 
 static void relieve(lf_store *store) {
     lf_store_collect(store, false);
-    forget(store, false, lf_store_sixteenths(store, 3));
-    forget(store, true, lf_store_sixteenths(store, 1));
-    relieve_old(store);
-    for (int rung = LF_RUNG_LAST_HOUR; rung < LF_HISTORY_RUNGS && above_goal(store); rung++) {
+    forget(store, false, rows_in(store, 12), store->watermark, above_goal);
+    forget(store, true, rows_in(store, 4), store->watermark, above_goal);
+    relieve_old(store, old_is_large);
+    thin_recordings(store, lf_store_sixteenths(store, 3), tight);
+    thin_lists(store, lf_store_sixteenths(store, 2), tight);
+    relieve_old(store, old_is_in_the_way);
+    for (int rung = LF_RUNG_LAST_HOUR; rung < LF_HISTORY_RUNGS && tight(store); rung++) {
         lf_coarsen_time(store, rung);
     }
-    forget(store, false, lf_store_sixteenths(store, 1) / 4);
-    forget(store, true, lf_store_sixteenths(store, 1) / 4);
-
-    thin_recordings(store, lf_store_sixteenths(store, 3), above_goal);
-    thin_lists(store, lf_store_sixteenths(store, 2), above_goal);
+    if (!tight(store)) {
+        return;
+    }
+    forget(store, false, rows_in(store, 1), store->watermark, above_goal);
+    forget_workers(store, store->watermark, above_goal);
     lf_shed_stacks(store, lf_window_start(store, RECENT), above_goal);
     thin_recordings(store, 0, crowded);
     lf_shed_stacks(store, lf_history_ceiling(&store->history, store->watermark + 1), crowded);

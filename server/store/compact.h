@@ -1,9 +1,10 @@
 /* Decides what detail the store gives up, and when. Inside the store; server thread only.
  *
- *   0            10/16         13/16        15/16          16/16 of the limit
- *   |------------|-------------|------------|--------------|
- *                a compaction  one starts   no new stacks; the rest is for
- *                stops here    here         threads and weights
+ *   0        10/16         12/16            13/16        15/16          16/16 of the limit
+ *   |--------|-------------|----------------|------------|--------------|
+ *            a compaction  or here, to      one starts   no new stacks; the rest is for
+ *            stops here    spare the last   here         threads and weights
+ *                          hour
  */
 #ifndef LF_STORE_COMPACT_H
 #define LF_STORE_COMPACT_H

@@ -186,15 +186,14 @@ void lf_findings_report(lf_store *store, const lf_finding *finding) {
 }
 
 void lf_findings_end_round(lf_findings *findings, const uint32_t *pid) {
-    findings->rounds++;
     for (uint32_t i = 0; i < findings->rows.count; i++) {
         lf_finding *finding = lf_findings_at(findings, i);
-        if (finding->shown.ongoing && finding->reported != findings->rounds &&
-            (!pid || finding->shown.pid == *pid)) {
+        if (lf_finding_lapses(findings, finding, pid)) {
             finding->shown.ongoing = false;
-            finding->changed = findings->rounds;
+            finding->changed = findings->rounds + 1;
         }
     }
+    findings->rounds++;
 }
 
 void lf_findings_reset(lf_findings *findings) {

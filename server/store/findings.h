@@ -62,7 +62,14 @@ lf_finding *lf_findings_ongoing(const lf_findings *findings, const lf_finding *l
 /* Replaces that one, or adds one. */
 void lf_findings_report(lf_store *store, const lf_finding *finding);
 
-/* An ongoing finding of that process (NULL: of any) that was not reported in this round is over. */
+/* Whether it is ongoing, of that process (NULL: of any), and not reported in this round. */
+static inline bool lf_finding_lapses(const lf_findings *findings, const lf_finding *finding,
+                                     const uint32_t *pid) {
+    return finding->shown.ongoing && finding->reported <= findings->rounds &&
+           (!pid || finding->shown.pid == *pid);
+}
+
+/* Those that lapse are over. */
 void lf_findings_end_round(lf_findings *findings, const uint32_t *pid);
 
 /* Drops those that are over. The views must be spoiled. */

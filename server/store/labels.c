@@ -6,6 +6,9 @@
 /* A set, a pair, and a value of an ordinary length. */
 enum { SET_BYTES = 192, FEWEST_SETS = 16 };
 
+/* No flood of other labels shuts this one out. */
+static const char operation_key[] = "operation";
+
 bool lf_labels_init(lf_labels *labels, lf_budget *budget) {
     *labels = (lf_labels){
         .keys = lf_table_of(budget, sizeof(lf_key_row), sizeof(uint32_t)),
@@ -54,7 +57,8 @@ static uint32_t intern_pair(lf_store *store, const char *key_text, const char *v
                             bool *folded) {
     lf_labels *labels = &store->labels;
     lf_label_caps caps = lf_labels_caps(store);
-    bool may_add = labels->keys.rows.count < LF_MAX_KEYS;
+    bool is_operation = !strcmp(key_text, operation_key);
+    bool may_add = is_operation || labels->keys.rows.count < LF_MAX_KEYS;
     uint32_t name = string_of(&store->stacks, key_text, may_add);
     uint32_t index = name == LF_NONE ? LF_NO_ROW
                      : may_add       ? lf_table_intern(&labels->keys, &name)
@@ -64,7 +68,7 @@ static uint32_t intern_pair(lf_store *store, const char *key_text, const char *v
         return LF_FOLDED_PAIR;
     }
     lf_key_row *key = lf_table_at(&labels->keys, index);
-    may_add = key->values < caps.values && labels->pairs.rows.count < caps.sets;
+    may_add = key->values < caps.values && (is_operation || labels->pairs.rows.count < caps.sets);
     uint32_t strings[] = {name, string_of(&store->stacks, value_text, may_add)};
     if (strings[1] == LF_OVERFLOW_TEXT) {
         return lf_labels_blank(labels, name);
@@ -83,15 +87,13 @@ static uint32_t intern_set(lf_labels *labels, const lf_pairs *pairs, uint32_t ca
                                          : lf_table_find(&labels->sets, pairs);
 }
 
-/* With no room for its set, time still keeps the name of its operation. */
-static uint32_t intern_stand_in(lf_store *store, const lf_pairs *pairs) {
+uint32_t lf_labels_stand_in(lf_store *store, lf_pairs pairs) {
     lf_labels *labels = &store->labels;
-    uint32_t operation = lf_stacks_find_string(&store->stacks, "operation");
+    uint32_t operation = lf_stacks_find_string(&store->stacks, operation_key);
     lf_pairs fewer = {0};
-    for (uint32_t i = 0; i < pairs->count; i++) {
-        uint32_t key = lf_labels_pair(labels, pairs->of[i])->key;
-        lf_pairs_add(&fewer, labels,
-                     key == operation ? pairs->of[i] : lf_labels_blank(labels, key));
+    for (uint32_t i = 0; i < pairs.count; i++) {
+        uint32_t key = lf_labels_pair(labels, pairs.of[i])->key;
+        lf_pairs_add(&fewer, labels, key == operation ? pairs.of[i] : lf_labels_blank(labels, key));
     }
     uint32_t set = intern_set(labels, &fewer, lf_labels_caps(store).sets / 4 * 5);
     return set == LF_NO_ROW ? LF_FOLDED_LABELS : set;
@@ -119,7 +121,7 @@ uint32_t lf_labels_intern(lf_store *store, lf_bytes text) {
     }
     uint32_t set = intern_set(&store->labels, &pairs, lf_labels_caps(store).sets);
     store->counters.labels_folded += folded || set == LF_NO_ROW;
-    return set == LF_NO_ROW ? intern_stand_in(store, &pairs) : set;
+    return set == LF_NO_ROW ? lf_labels_stand_in(store, pairs) : set;
 }
 
 bool lf_labels_have(const lf_store *store, uint32_t set, const char *text) {

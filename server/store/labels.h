@@ -75,6 +75,10 @@ static inline void lf_labels_use(lf_labels *labels, uint32_t set, lf_time time) 
  * LF_NONE if the text makes no sense. */
 uint32_t lf_labels_intern(lf_store *store, lf_bytes text);
 
+/* The set of those keys in which only the operation has its value; without room, LF_FOLDED_LABELS.
+ */
+uint32_t lf_labels_stand_in(lf_store *store, lf_pairs pairs);
+
 /* The pair of that key with [overflow]; without room, LF_FOLDED_PAIR. */
 uint32_t lf_labels_blank(lf_labels *labels, uint32_t key);
 

@@ -18,6 +18,7 @@ server_sources += files(
   'lanes.c',
   'lists.c',
   'past.c',
+  'pool.c',
   'processes.c',
   'query.c',
   'reader.c',

@@ -2,6 +2,7 @@
 
 #include "store/coarsen.h"
 #include "store/collect.h"
+#include "store/pool.h"
 #include "store/thin.h"
 
 /* Bounds the work, whatever the data. */
@@ -79,7 +80,7 @@ static stage choose(const lf_store *store, const census *entries, const census *
     if (rows[STRIPPED] * sizeof(lf_entry) > lf_store_sixteenths(store, 2)) {
         return STRIPPED;
     }
-    if (rows[WHOLE] && rows[THINNED] * row_bytes(store) <= lf_store_sixteenths(store, 3)) {
+    if (rows[WHOLE] && rows[THINNED] * row_bytes(store) <= lf_store_sixteenths(store, 5)) {
         return WHOLE;
     }
     return rows[THINNED] ? THINNED : STAGES;
@@ -92,6 +93,10 @@ void lf_shed_stacks(lf_store *store, lf_time horizon, lf_need *needed) {
         stage of = choose(store, &entries, &spans);
         if (of == STAGES) {
             break;
+        }
+        if (of == THINNED && lf_pool_rows(store, lf_time_min(horizon, store->thinned_until),
+                                          entries.rows[of] / 3 + 1)) {
+            continue;
         }
         census third = entries.rows[of] >= spans.rows[of]
                            ? count_entries(store, horizon, of, entries.rows[of] / 3 + 1)

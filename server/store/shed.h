@@ -1,9 +1,9 @@
 /* Takes the stacks out of the history, oldest first and in stages.
  * Inside the store; server thread only, between batches.
  *
- *   oldest                                                                            newest
- *   | totals alone | [overflow], by thread | heavy branches (thin.h) | whole stacks        |
- *                    up to 2/16 of the store  up to 3/16
+ *   oldest                                                                                newest
+ *   | totals alone | [overflow], by thread | heavy branches (thin.h, pool.h) | whole stacks    |
+ *                    up to 2/16 of the store  up to 5/16
  */
 #ifndef LF_STORE_SHED_H
 #define LF_STORE_SHED_H

@@ -248,19 +248,60 @@ void lf_timeline_age(lf_store *store) {
     }
 }
 
-/* The series of the processes that live, or of those that do not, keep to `share`: first they get
- * coarser, and then the oldest lose their marks. */
-static void fit_processes(lf_store *store, bool live, size_t share) {
-    lf_timeline *timeline = &store->timeline;
+static bool lives(const lf_store *store, const lf_series *series) {
+    return lf_processes_find(store, series->pid) != NULL;
+}
+
+/* Coarsens the series of the processes that live, or of those that do not, until they keep to
+ * `share` or the rungs run out. Returns their bytes. */
+static size_t coarsen_processes(lf_store *store, bool live, size_t share, int rungs) {
     size_t bytes = SIZE_MAX;
-    for (int rung = 0; rung < LF_RUNGS && bytes > share; rung++) {
+    for (int rung = 0; rung < rungs && bytes > share; rung++) {
         bytes = 0;
-        for (uint32_t i = timeline->series.rows.count; --i != ALL;) {
-            lf_series *series = lf_timeline_series(timeline, i);
-            if ((lf_processes_find(store, series->pid) != NULL) != live) {
-                continue;
+        for (uint32_t i = ALL + 1; i < store->timeline.series.rows.count; i++) {
+            lf_series *series = lf_timeline_series(&store->timeline, i);
+            if (lives(store, series) == live) {
+                merge_slots(store, series, rung);
+                bytes += bytes_of(series);
             }
-            merge_slots(store, series, rung);
+        }
+    }
+    return bytes;
+}
+
+static lf_time last_second(const lf_series *series) {
+    uint32_t count = series->slots.count;
+    return count ? lf_series_slot(series, count - 1)->end / LF_SECOND : 0;
+}
+
+/* A worker's last minutes may tell why it was killed. So a crowd of ended ones loses its marks,
+ * the earlier half at a time, rather than all lose their shape. */
+static void fit_ended(lf_store *store, size_t share) {
+    lf_timeline *timeline = &store->timeline;
+    size_t bytes = coarsen_processes(store, false, share, LF_HISTORY_RUNGS);
+    for (lf_time horizon = -1; bytes > share;) {
+        lf_time sum = 0;
+        lf_time count = 0;
+        bytes = 0;
+        for (uint32_t i = ALL + 1; i < timeline->series.rows.count; i++) {
+            lf_series *series = lf_timeline_series(timeline, i);
+            series->row.mark = lives(store, series) || last_second(series) > horizon;
+            if (series->row.mark && !lives(store, series)) {
+                bytes += bytes_of(series);
+                sum += last_second(series);
+                count++;
+            }
+        }
+        horizon = count ? sum / count : horizon;
+    }
+}
+
+static void fit_live(lf_store *store, size_t share) {
+    coarsen_processes(store, true, share, LF_RUNGS);
+    size_t bytes = 0;
+    for (uint32_t i = ALL + 1; i < store->timeline.series.rows.count; i++) {
+        lf_series *series = lf_timeline_series(&store->timeline, i);
+        if (lives(store, series)) {
             bytes += bytes_of(series);
             series->row.mark = bytes <= share;
         }
@@ -277,8 +318,8 @@ void lf_timeline_fit(lf_store *store) {
     for (int rung = 0; rung < LF_RUNGS && bytes_of(all) > cap / 4; rung++) {
         merge_slots(store, all, rung);
     }
-    all->row.mark = 1;
-    fit_processes(store, false, cap / 6);
-    fit_processes(store, true, cap / 3);
+    lf_table_mark_all(&timeline->series, 1);
+    fit_ended(store, cap / 6);
+    fit_live(store, cap / 3);
     sweep(timeline);
 }

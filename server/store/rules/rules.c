@@ -1,7 +1,8 @@
 #include "store/rules/rules.h"
 
 static void (*const rules[])(lf_store *store, const uint32_t *pid) = {
-    lf_rule_loop_blocked, lf_rule_gil_held, lf_rule_stuck, lf_rule_deadlock};
+    lf_rule_loop_blocked, lf_rule_gil_held, lf_rule_stuck, lf_rule_deadlock,
+    lf_rule_slow_operation};
 
 void lf_rules_apply(lf_store *store, const uint32_t *pid) {
     for (size_t i = 0; i < sizeof rules / sizeof *rules; i++) {

@@ -14,11 +14,12 @@ void lf_rule_loop_blocked(lf_store *store, const uint32_t *pid);
 void lf_rule_gil_held(lf_store *store, const uint32_t *pid);
 void lf_rule_stuck(lf_store *store, const uint32_t *pid);
 void lf_rule_deadlock(lf_store *store, const uint32_t *pid);
+void lf_rule_slow_operation(lf_store *store, const uint32_t *pid);
 
-/* This one needs no more than its record, so it is called as that is read. The record makes sense,
- * and its `stack` is the store's id or LF_NONE. */
-void lf_rule_slow_operation(lf_store *store, uint32_t pid, const lf_record_slow_call *call,
-                            lf_bytes name);
+/* The part of that rule that needs no more than a record, and is called as that is read. The record
+ * makes sense, and its `stack` is the store's id or LF_NONE. */
+void lf_rule_slow_call(lf_store *store, uint32_t pid, const lf_record_slow_call *call,
+                       lf_bytes name);
 
 /* --- Parts of a summary, as valid UTF-8. Long names are cut, so that the sentence is not. --- */
 

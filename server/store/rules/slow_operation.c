@@ -24,8 +24,21 @@ static where tell_where(const lf_store *store, lf_place place, bool is_over) {
     return words;
 }
 
-void lf_rule_slow_operation(lf_store *store, uint32_t pid, const lf_record_slow_call *call,
-                            lf_bytes name) {
+/* The words before and after the duration. */
+static void report(lf_store *store, lf_finding *finding, const char *before, const char *after) {
+    const lf_finding_row *row = &finding->shown;
+    char name[68];
+    lf_utf8_clean(name, sizeof name,
+                  lf_bytes_of(lf_stacks_text(&store->stacks, finding->operation)));
+    snprintf(finding->summary, sizeof finding->summary, "Operation \"%s\"%s %.19s %s%.7s%s.", name,
+             lf_words_for_process(store, row->pid).text, before,
+             lf_words_for_duration(row->duration).text, after,
+             tell_where(store, (lf_place){row->stack, finding->doing}, !row->ongoing).text);
+    lf_findings_report(store, finding);
+}
+
+void lf_rule_slow_call(lf_store *store, uint32_t pid, const lf_record_slow_call *call,
+                       lf_bytes name) {
     lf_finding finding = {
         .shown = {.start = call->start,
                   .duration = call->until - call->start,
@@ -44,17 +57,25 @@ void lf_rule_slow_operation(lf_store *store, uint32_t pid, const lf_record_slow_
         finding.operation = LF_OVERFLOW_TEXT;
         store->counters.lost[LF_LOSS_MEMORY_LIMIT]++;
     }
-    const lf_finding *before = lf_findings_ongoing(&store->findings, &finding);
-    if (before && call->stack == LF_NONE) {
+    const lf_finding *before =
+        call->stack == LF_NONE ? lf_findings_ongoing(&store->findings, &finding) : NULL;
+    if (before) {
         finding.shown.stack = before->shown.stack;
         finding.shown.thread = call->thread == LF_NO_THREAD ? before->shown.thread : call->thread;
         finding.doing = before->doing;
     }
-    char cut[72];
-    lf_utf8_clean(cut, sizeof cut, name);
-    snprintf(finding.summary, sizeof finding.summary, "Operation \"%s\"%s %s %s%s%s.", cut,
-             lf_words_for_process(store, pid).text, call->is_over ? "took" : "has taken",
-             lf_words_for_duration(finding.shown.duration).text, call->is_over ? "" : " so far",
-             tell_where(store, (lf_place){finding.shown.stack, finding.doing}, call->is_over).text);
-    lf_findings_report(store, &finding);
+    report(store, &finding, call->is_over ? "took" : "has taken", call->is_over ? "" : " so far");
+}
+
+/* With no news of a call, its process has gone or sampling has stopped. */
+void lf_rule_slow_operation(lf_store *store, const uint32_t *pid) {
+    for (uint32_t i = 0; i < store->findings.rows.count; i++) {
+        const lf_finding *kept = lf_findings_at(&store->findings, i);
+        if (kept->kind == LF_FINDING_SLOW_OPERATION &&
+            lf_finding_lapses(&store->findings, kept, pid)) {
+            lf_finding finding = *kept;
+            finding.shown.ongoing = false;
+            report(store, &finding, "had not ended after", "");
+        }
+    }
 }

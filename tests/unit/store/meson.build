@@ -4,13 +4,20 @@ foreach name : [
   'budget',
   'findings',
   'hangs',
+  'history',
   'ingest',
+  'labels',
   'lanes',
   'limits',
   'listing',
   'model',
+  'model_workers',
   'native',
+  'replay',
+  'slow',
   'tasks',
+  'timeline',
+  'workers',
 ]
   test(
     'store_' + name,
@@ -24,3 +31,10 @@ foreach name : [
     timeout: 120,
   )
 endforeach
+
+executable(
+  'bench_store',
+  'bench_store.c',
+  link_with: store_rig,
+  dependencies: [server_dep, cmocka_dep],
+)

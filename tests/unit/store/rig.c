@@ -11,6 +11,7 @@ int rig_setup(void **state) {
     lf_budget_init(&rig.memory, 32 * MIB);
     lf_budget_init(&rig.replies, 32 * MIB);
     lf_budget_init(&rig.unlimited, SIZE_MAX / 2);
+    rig.pid = PID;
     rig.batch.budget = &rig.unlimited;
     text = (lf_buffer){.budget = &rig.unlimited};
     rig.status = (lf_server_status){.hz = 100, .pid = PID, .python = "3.13.1", .command = "app.py"};
@@ -148,13 +149,42 @@ void put_deadlock(uint64_t id, lf_time start, const lf_record_member *members, s
         (lf_bytes){(const char *)members, count * sizeof *members});
 }
 
-void begin_batch(void) {
-    lf_buffer_rewind(&rig.batch, 0);
-    rig.functions = rig.stacks = 0;
-    put(LF_RECORD_BEGIN, &(lf_record_begin){PID, 0}, sizeof(lf_record_begin), (lf_bytes){0});
+uint32_t put_labels(const char *labels) {
+    char tail[4096];
+    size_t size = (size_t)snprintf(tail, sizeof tail, "%s,", labels);
+    for (size_t i = 0; i < size; i++) {
+        tail[i] = strchr("=,", tail[i]) ? 0 : tail[i];
+    }
+    put(LF_RECORD_LABELS, &(lf_record_labels){0}, sizeof(lf_record_labels), (lf_bytes){tail, size});
+    return ++rig.sets;
 }
 
-static lf_bytes end_batch(lf_time time) {
+void put_work(lf_time time, uint32_t thread, uint32_t stack, const char *labels, lf_time weight) {
+    lf_record_activity activity = {.time = time, .thread = thread, .stack = stack};
+    activity.labels = labels ? put_labels(labels) : 0;
+    put_state(LF_RECORD_SAMPLE, activity, weight);
+}
+
+void put_gauges(lf_record_gauges gauges) {
+    put(LF_RECORD_GAUGES, &gauges, sizeof gauges, (lf_bytes){0});
+}
+
+void put_slow_call(lf_record_slow_call call, const char *name) {
+    put(LF_RECORD_SLOW_CALL, &call, sizeof call, lf_bytes_of(name));
+}
+
+void begin_batch(void) {
+    lf_buffer_rewind(&rig.batch, 0);
+    rig.functions = rig.stacks = rig.sets = 0;
+    put(LF_RECORD_BEGIN, &(lf_record_begin){rig.pid, 0}, sizeof(lf_record_begin), (lf_bytes){0});
+}
+
+void switch_to(uint32_t pid) {
+    rig.pid = pid;
+    begin_batch();
+}
+
+lf_bytes close_batch(lf_time time) {
     put(LF_RECORD_END, &(lf_record_end){.time = time, .samples = 1}, sizeof(lf_record_end),
         (lf_bytes){0});
     rig.now = time;
@@ -162,20 +192,20 @@ static lf_bytes end_batch(lf_time time) {
 }
 
 lf_status try_commit(lf_time time) {
-    lf_status status = lf_store_ingest(rig.store, end_batch(time));
+    lf_status status = lf_store_ingest(rig.store, close_batch(time));
     begin_batch();
     return status;
 }
 
 lf_status commit_listing(lf_time time, lf_page page, lf_profile **profile) {
-    lf_status status = lf_store_list_tasks(rig.store, (lf_bytes[]){end_batch(time)}, 1, page,
+    lf_status status = lf_store_list_tasks(rig.store, (lf_bytes[]){close_batch(time)}, 1, page,
                                            &rig.replies, profile);
     begin_batch();
     return status;
 }
 
 lf_status commit_dump(lf_time time, lf_profile **profile) {
-    lf_status status = lf_store_list_threads(rig.store, (lf_bytes[]){end_batch(time)}, 1, 0,
+    lf_status status = lf_store_list_threads(rig.store, (lf_bytes[]){close_batch(time)}, 1, 0,
                                              &rig.replies, profile);
     begin_batch();
     return status;
@@ -264,6 +294,69 @@ lf_profile *ask_lanes(lf_query query, uint32_t limit) {
         assert_true(lanes->edges[i] < lanes->edges[i + 1]);
     }
     return lanes;
+}
+
+lf_profile *ask_timeline(lf_query query, uint32_t points) {
+    lf_profile *timeline = NULL;
+    assert_int_equal(lf_store_timeline(rig.store, &query, points, &rig.replies, &timeline), LF_OK);
+    assert_true(timeline->column_count <= points);
+    for (uint32_t i = 0; i < timeline->column_count; i++) {
+        assert_in_range(timeline->edges[i + 1] - timeline->edges[i], 1, timeline->resolution);
+    }
+    return timeline;
+}
+
+lf_time track_total(lf_query query, lf_track track) {
+    lf_profile *timeline = ask_timeline(query, 300);
+    lf_time total = 0;
+    for (uint32_t i = 0; i < timeline->column_count; i++) {
+        total += lf_profile_track(timeline, track)[i];
+    }
+    lf_profile_free(timeline);
+    return total;
+}
+
+static bool hand_over(void *heir, lf_bytes batch) {
+    assert_int_equal(lf_store_ingest(heir, batch), LF_OK);
+    return true;
+}
+
+void replay_into(lf_store *heir, size_t size) {
+    assert_int_equal(lf_store_replay(rig.store, size, &rig.unlimited, hand_over, heir), LF_OK);
+}
+
+void hand_over_store(size_t size) {
+    lf_budget budget;
+    lf_budget_init(&budget, rig.memory.limit);
+    lf_store *middle = lf_store_new(&budget);
+    replay_into(middle, size);
+    lf_store_free(rig.store);
+
+    /* Twice, so that the last is under the rig's own budget. */
+    rig.store = middle;
+    lf_store *heir = lf_store_new(&rig.memory);
+    replay_into(heir, size);
+    lf_store_free(rig.store);
+    rig.store = heir;
+    assert_int_equal(budget.used, 0);
+}
+
+lf_query between(lf_query query, lf_time from, lf_time to) {
+    query.has_from = query.has_to = true;
+    query.from = from;
+    query.to = to;
+    return query;
+}
+
+const char *text_like(const char *format, ...) {
+    static char texts[4][1024];
+    static unsigned next;
+    char *made = texts[next++ % 4];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(made, sizeof *texts, format, arguments);
+    va_end(arguments);
+    return made;
 }
 
 void assert_has(const char *whole, const char *part) {

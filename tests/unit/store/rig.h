@@ -15,6 +15,9 @@
 
 #define EPOCH (1800000000 * LF_SECOND)
 #define MS LF_MILLISECOND
+#define MINUTE (60 * LF_SECOND)
+#define HOUR (60 * MINUTE)
+#define DAY (24 * HOUR)
 #define RIG_TEST(test) cmocka_unit_test_setup_teardown(test, rig_setup, rig_teardown)
 
 enum { PID = 4242, MIB = 1 << 20 };
@@ -27,6 +30,8 @@ typedef struct {
     lf_server_status status;
     lf_time now; /* the last END */
     lf_buffer batch;
+    uint32_t pid; /* of the batch */
+    uint32_t sets;
     uint32_t functions;
     uint32_t stacks;
     uint64_t seed;
@@ -70,6 +75,20 @@ void put_group(uint64_t id, uint32_t stack, uint32_t count);
 void put_task(uint64_t id, uint32_t stack, lf_bytes name, uint16_t waiters);
 void put_step(lf_record_step step);
 void put_deadlock(uint64_t id, lf_time start, const lf_record_member *members, size_t count);
+void put_gauges(lf_record_gauges gauges);
+void put_slow_call(lf_record_slow_call call, const char *name);
+
+/* From "operation=pay,tenant=acme". */
+uint32_t put_labels(const char *labels);
+
+/* A running thread's sample, with `weight` for both CPU and wall time. `labels` may be NULL. */
+void put_work(lf_time time, uint32_t thread, uint32_t stack, const char *labels, lf_time weight);
+
+/* Starts a batch of that process. The batches after it are its too. */
+void switch_to(uint32_t pid);
+
+/* Ends the batch, and does not ingest it. The bytes last until the next begins. */
+lf_bytes close_batch(lf_time time);
 
 /* Ends the batch and starts the next. `commit` also insists that it was taken. */
 lf_status try_commit(lf_time time);
@@ -105,6 +124,21 @@ lf_profile *ask_findings(void);
 
 /* It checks that the edges are in order, and few enough. */
 lf_profile *ask_lanes(lf_query query, uint32_t limit);
+lf_profile *ask_timeline(lf_query query, uint32_t points);
+lf_time track_total(lf_query query, lf_track track);
+
+/* In batches of about `size` bytes, each of which must be taken. */
+void replay_into(lf_store *heir, size_t size);
+
+/* The rig goes on with an heir of its store, which is freed. Close its streams first. */
+void hand_over_store(size_t size);
+
+/* The query with that window. */
+lf_query between(lf_query query, lf_time from, lf_time to);
+
+/* As printf. The text lasts for the next few calls. */
+__attribute__((format(printf, 1, 2))) const char *text_like(const char *format, ...);
+
 void assert_has(const char *whole, const char *part);
 
 /* As `hash_frame` makes it; 0 for LF_NONE. */

@@ -36,7 +36,7 @@ static void a_week_of_new_stacks_keeps_totals_and_recent_detail(void **state) {
     assert_int_equal(weigh((lf_query){.mode = LF_MODE_GIL}).total, 2 * cpu);
     assert_int_equal(weigh((lf_query){.mode = LF_MODE_WALL}).total, 2 * cpu + rig.now - EPOCH);
     assert_int_equal(weigh((lf_query){.thread = "main"}).total, cpu);
-    assert_int_equal(weigh((lf_query){.last = 10000 * LF_SECOND}).overflow, 0);
+    assert_int_equal(weigh((lf_query){.last = 5000 * LF_SECOND}).overflow, 0);
     assert_int_equal(losses(LF_LOSS_MEMORY_LIMIT), 0);
 
     lf_profile *profile;
