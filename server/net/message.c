@@ -100,6 +100,7 @@ static bool read_handshake(const lf_connection *connection, lf_handshake *handsh
 
 void lf_message_answer(lf_connection *connection, const char *method, const char *path,
                        bool may_wait, lf_handshake *handshake) {
+    lf_reply_address(&connection->reply, path);
     lf_request request = {.method = method, .path = path, .may_wait = may_wait};
     if (!check_request(connection, path, &request.parameters.problem)) {
         lf_reply_problem(&connection->reply, &request.parameters.problem);
@@ -151,6 +152,8 @@ static bool add_headers(struct MHD_Response *response, const lf_reply *reply) {
         {"WWW-Authenticate",
          reply->status == MHD_HTTP_UNAUTHORIZED ? "Bearer realm=\"liveflame\"" : NULL},
         {"Allow", reply->allow},
+        {"Content-Disposition", reply->disposition[0] ? reply->disposition : NULL},
+        {"X-Go-Pprof", reply->is_for_go && reply->status != MHD_HTTP_OK ? "1" : NULL},
         {"Upgrade", wants_upgrade ? "websocket" : NULL},
         {"Sec-WebSocket-Version", wants_upgrade ? "13" : NULL},
     };

@@ -63,7 +63,7 @@ def test_another_site_or_a_proxy_is_refused(door, headers, status, advice):
     for method, path in GUARDED:
         reply = door.request(method, path, headers={**UPGRADE, **headers})
         assert reply.status == status, path
-        assert advice in reply.json()["error"]["message"]
+        assert advice in reply.body.decode()
         assert "Access-Control-Allow-Origin" not in reply.headers
     for path in ["", "healthz"]:
         door.get(path, headers).ok()
