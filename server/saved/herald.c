@@ -7,7 +7,6 @@
 #include <limits.h>
 #include <unistd.h>
 
-/* Of each kind: so many at once, and then one in each interval. */
 enum { BURST = 3 };
 #define INTERVAL (30 * LF_SECOND)
 
@@ -23,12 +22,8 @@ void lf_herald_say(lf_herald *herald, const char *text) {
 }
 
 void lf_herald_announce(lf_herald *herald, const lf_finding_row *finding, lf_time now) {
-    int kind = 0;
-    while (kind + 1 < LF_FINDING_KINDS && strcmp(finding->kind, lf_finding_kind_name(kind)) != 0) {
-        kind++;
-    }
-    lf_time spent_until = lf_time_max(herald->spent_until[kind], now) + INTERVAL;
-    if (spent_until > now + BURST * INTERVAL) {
+    lf_finding_kind kind = lf_kind_of(finding);
+    if (!lf_ration_take(&herald->ration, kind, now, BURST, INTERVAL)) {
         herald->passed_over[kind]++;
         return;
     }
@@ -40,7 +35,6 @@ void lf_herald_announce(lf_herald *herald, const lf_finding_row *finding, lf_tim
                       herald->passed_over[kind]);
     }
     lf_herald_say(herald, line.text);
-    herald->spent_until[kind] = spent_until;
     herald->passed_over[kind] = 0;
 }
 

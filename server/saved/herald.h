@@ -4,7 +4,7 @@
 #define LF_SAVED_HERALD_H
 
 #include "saved/errand.h"
-#include "store/profile.h"
+#include "saved/ration.h"
 
 /* Starts as `lf_herald_of`. */
 typedef struct {
@@ -12,8 +12,7 @@ typedef struct {
     lf_buffer waiting;
     lf_buffer sending; /* the errand's */
 
-    /* By kind, so that a flood of one silences no other. */
-    lf_time spent_until[LF_FINDING_KINDS];
+    lf_ration ration;
     uint64_t passed_over[LF_FINDING_KINDS];
 } lf_herald;
 

@@ -27,6 +27,7 @@ typedef struct {
     const lf_folder_write *job;
     entry entries[MAX_FILES];
     size_t count;
+    uint64_t replaced; /* the size of the file that goes once the new one is there */
 } listing;
 
 static bool is_same_run(const lf_record_name *a, const lf_record_name *b) {
@@ -91,7 +92,9 @@ static void consider(listing *list, const char *text) {
             strcmp(text, lf_name_of_draft(job->name.run).text) != 0) {
             unlinkat(job->folder.number, text, 0);
         }
-    } else if (!is_same_run(&name, &job->replaces) || name.written != job->replaces.written) {
+    } else if (is_same_run(&name, &job->replaces) && name.written == job->replaces.written) {
+        list->replaced = (uint64_t)file.st_size;
+    } else {
         add(list, &name, (uint64_t)file.st_size);
         if (list->count == MAX_FILES) {
             delete_one(list);
@@ -121,7 +124,7 @@ static int read_folder(listing *list) {
 }
 
 static uint64_t size_of(const listing *list) {
-    uint64_t size = 0;
+    uint64_t size = list->replaced;
     for (size_t i = 0; i < list->count; i++) {
         size += list->entries[i].size;
     }

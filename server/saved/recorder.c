@@ -13,11 +13,13 @@
 /* The first comes early, for a process that does not live long. */
 #define FIRST_AFTER LF_SECOND
 #define PERIOD (10 * LF_SECOND)
-#define FINDINGS_APART (2 * LF_SECOND)
 #define WINDOW (300 * LF_SECOND)
 #define KEEP_FINDING_EVERY (60 * LF_SECOND)
 #define PATIENCE LF_SECOND
-#define PATIENCE_AT_EXIT (2 * LF_SECOND)
+#define PATIENCE_AT_EXIT (4 * LF_SECOND)
+
+/* Findings that get a write at once. Beyond these, it is one a period, and the rest wait for it. */
+enum { FINDINGS_AT_ONCE = 10 };
 
 /* A disk that has worked for this many writes may cost a warning again. */
 enum { WRITES_TO_RECOVER = 60, LEAST_ROOM = 512 << 10, MOST_ROOM = 64 << 20, TRIES_FOR_MEMORY = 3 };
@@ -37,7 +39,7 @@ struct lf_recorder {
 
     lf_time due; /* or LF_NEVER */
     bool has_finding;
-    lf_time next_for_finding; /* a flood of them must not become a flood of writes */
+    lf_ration ration;
     bool was_sampling;
     bool has_begun; /* to sample, so that there is something to write at the exit */
 
@@ -131,9 +133,6 @@ static void put(void *recorder) {
 static void begin_write(lf_recorder *self, bool is_last) {
     lf_time now = lf_clock_now();
     lf_occasion occasion = is_last ? LF_FOR_EXIT : self->has_finding ? LF_FOR_FINDING : LF_BY_CLOCK;
-    if (self->has_finding) {
-        self->next_for_finding = now + FINDINGS_APART;
-    }
     self->has_finding = false;
     self->due = self->profiler->sampling ? now + PERIOD : LF_NEVER;
     if (!make_encoder(self)) {
@@ -212,9 +211,10 @@ static void take_news(lf_recorder *self) {
         if (!self->wanted.is_quiet) {
             lf_herald_announce(&self->herald, &finding, now);
         }
-        if (*self->wanted.folder && !self->has_finding) {
+        if (*self->wanted.folder && !self->has_finding &&
+            lf_ration_take(&self->ration, lf_kind_of(&finding), now, FINDINGS_AT_ONCE, PERIOD)) {
             self->has_finding = true;
-            self->due = lf_time_min(self->due, self->next_for_finding);
+            self->due = now;
         }
     }
     if (*self->wanted.folder && self->was_sampling != self->profiler->sampling) {
@@ -240,7 +240,10 @@ void lf_recorder_turn(lf_recorder *self) {
     if (end_write(self) && lf_clock_now() >= self->due) {
         begin_write(self, false);
     }
-    lf_herald_turn(&self->herald);
+    /* Whoever reads of a finding may kill the process, so the file goes first. */
+    if (!self->encoder || lf_clock_now() - self->errand.started_at >= PATIENCE) {
+        lf_herald_turn(&self->herald);
+    }
 }
 
 void lf_recorder_pause(lf_recorder *self) {

@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-enum { FEW_ROWS = 5, IDLE_ROWS = 3 };
+enum { FEW_ROWS = 5, IDLE_ROWS = 3, WIDE_ENOUGH = 60 };
 
 const char *lf_text_mode_name(lf_mode mode) {
     static const char *const names[] = {"CPU", "wall", "GIL", "task", "task"};
@@ -73,7 +73,11 @@ static lf_phrase detail_of(const lf_tally *tally, uint32_t line, bool with_state
 static void row(lf_page_writer *page, const char *first, const char *second, const char *name,
                 const char *detail) {
     lf_phrase figures = {""};
-    lf_phrase_add(&figures, "  %8s  %7s  ", first, second);
+    if (page->width >= WIDE_ENOUGH) {
+        lf_phrase_add(&figures, "  %8s  %7s  ", first, second);
+    } else {
+        lf_phrase_add(&figures, "  %8s  ", first);
+    }
     lf_page_row(page, figures.text, name, detail);
 }
 

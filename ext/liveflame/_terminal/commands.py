@@ -10,7 +10,7 @@ from typing import NoReturn
 from liveflame._endpoint import dashboards
 from liveflame._output import Destination, format_of
 from liveflame._stderr import describe, say
-from liveflame._terminal import screen
+from liveflame._terminal import folder, screen
 from liveflame._terminal.diff import diff
 from liveflame._terminal.dump import dump
 from liveflame._terminal.runs import Run
@@ -172,6 +172,14 @@ def _target(word: str | None, options: argparse.Namespace) -> Live | Saved:
     return resolve(word, _query(options), token)
 
 
+def _name_the_file(target: Live | Saved) -> None:
+    """On stderr, since the output may be in any format."""
+    if isinstance(target, Saved) and target.choice:
+        say(screen.clean(f"reading {target.choice.picked.path}"))
+        for record in folder.most_telling(target.choice.unfinished()):
+            say(screen.clean(f"another run recorded no exit: {record.path}"))
+
+
 def _dump(options: argparse.Namespace) -> None:
     width, query = _width(options), _query(options)
     target = _target(options.target, options)
@@ -190,6 +198,7 @@ def _report(options: argparse.Namespace) -> None:
     if format == "text":
         query["width"] = str(_width(options))
     target = _target(options.target, options)
+    _name_the_file(target)
     if options.mode:
         query["mode"] = options.mode
     elif format == "json" and isinstance(target, Live):
@@ -209,5 +218,6 @@ def _diff(options: argparse.Namespace) -> None:
     runs = []
     for word in (options.before, options.after):
         target = _target(word, options)
+        _name_the_file(target)
         runs.append(Run(target.name, target.whole(query), options.mode))
     screen.show(diff(runs[0], runs[1], options.mode, width))

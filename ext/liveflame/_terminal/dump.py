@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import math
+import shlex
 import time
 from itertools import groupby
 from typing import Iterator
 
+from liveflame._stderr import describe
+from liveflame._terminal.folder import Choice, Record, most_telling, title_of
 from liveflame._terminal.frames import Json, moment, place
 from liveflame._terminal.screen import Page, counted, duration
-from liveflame._terminal.target import Live, Query, Saved
+from liveflame._terminal.target import Live, Query, Saved, read_record
 
 _STATES = {
     "running": "running",
@@ -23,7 +27,7 @@ _INNERMOST, _LONGEST_STACK = 3, 24
 
 def dump(target: Live | Saved, query: Query, columns: int, everything: bool) -> list[str]:
     if isinstance(target, Saved):
-        return _Dump(_read(target, query), columns, everything).lines()
+        return _Dump(_read(target, query), columns, everything).lines(target.choice)
     try:
         return _Dump(_ask(target, query), columns, everything).lines()
     except (LookupError, TypeError, AttributeError):
@@ -79,6 +83,11 @@ def _key(row: Json) -> tuple[object, ...]:
     return tuple((frame["function"], frame["file"], frame["line"]) for frame in row["stack"])
 
 
+def _gravest_first(findings: list[Json]) -> list[Json]:
+    """Those that go on, longest first: a hang makes others wait. Then the rest, newest first."""
+    return sorted(findings, key=lambda each: each["start"] if each["ongoing"] else math.inf)
+
+
 class _Dump:
     def __init__(self, profile: Json, columns: int, everything: bool) -> None:
         self._profile = profile
@@ -87,19 +96,26 @@ class _Dump:
         self._threads = profile["current"]["threads"]
         self._tasks = profile["current"]["tasks"]
         self._has_workers = len(profile["processes"]) > 1
+        self._troubled = {(f["pid"], f["thread"]) for f in profile["findings"] if f["ongoing"]}
+        # With the stack, since a thread that runs tasks is not in the operation of one that waits.
         self._ongoing = {
-            (finding["pid"], finding["thread"]): finding
+            (finding["pid"], finding["thread"], _key(finding)): finding
             for finding in profile["findings"]
             if finding["ongoing"]
         }
 
-    def lines(self) -> list[str]:
+    def lines(self, choice: Choice | None = None) -> list[str]:
         profile = self._profile
         self._page.line(f"{profile['command']} (pid {profile['pid']}, Python {profile['python']})")
         self._page.paragraph(f"At {moment(profile['to'])}. Stacks are innermost first.", 2)
+        if choice:
+            self._page.paragraph(choice.origin(), 2)
+            self._page.whole(choice.picked.path, 2)
         if profile.get("sampling") is False:
             self._page.paragraph("Sampling is stopped, so nothing new is found.", 2)
         self._findings()
+        if choice:
+            self._other_runs(choice.unfinished())
         self._silent_processes()
         self._thread_groups()
         self._task_groups()
@@ -108,9 +124,11 @@ class _Dump:
     def _first(self, rows: list[Json], most: int, noun: str) -> Iterator[Json]:
         shown = rows if self._everything else rows[:most]
         yield from shown
-        if len(shown) < len(rows):
-            rest = counted(len(rows) - len(shown), f"more {noun}")
-            self._page.line(f"... and {rest}; --all shows them", 2)
+        self._rest(len(rows) - len(shown), noun)
+
+    def _rest(self, count: int, noun: str) -> None:
+        if count:
+            self._page.paragraph(f"... and {counted(count, f'more {noun}')}: see --all", 2)
 
     def _stack(self, stack: list[Json]) -> None:
         lines = list(map(place, stack[::-1]) if self._everything else _folded(stack))
@@ -126,7 +144,7 @@ class _Dump:
         return duration(max(self._profile["to"] - start, 0))
 
     def _findings(self) -> None:
-        findings = sorted(self._profile["findings"], key=lambda finding: not finding["ongoing"])
+        findings = _gravest_first(self._profile["findings"])
         self._page.heading("Findings" if findings else "No findings")
         # A flood of one kind or at one place must not hide the others.
         groups: dict[object, Json] = {}
@@ -141,7 +159,8 @@ class _Dump:
             group["count"] = group.get("count", 0) + 1
         for finding in self._first(list(groups.values()), _FINDINGS, "finding"):
             ended = self._since(finding["start"] + finding["seconds"])
-            facts = [finding["kind"], "ongoing" if finding["ongoing"] else f"ended {ended} before"]
+            going = f"ongoing for {self._since(finding['start'])}"
+            facts = [finding["kind"], going if finding["ongoing"] else f"ended {ended} before"]
             facts += [f"pid {finding['pid']}"] * self._has_workers
             if "operation" in finding:
                 facts.append(f"operation {finding['operation']} (id {finding['operation_id']})")
@@ -156,6 +175,23 @@ class _Dump:
             if not finding.get("cycle"):
                 self._stack(finding["stack"])
 
+    def _other_runs(self, records: list[Record]) -> None:
+        """After a restart, the run that is wanted is one of these."""
+        if records:
+            self._page.heading("Other runs that recorded no exit")
+        shown = records if self._everything else most_telling(records)
+        for record in shown:
+            self._page.paragraph(title_of(record), 2)
+            try:
+                findings = _gravest_first(read_record(record).get("findings", []))
+                summaries = [finding["summary"] for finding in findings if finding["ongoing"]]
+            except OSError as error:
+                summaries = [describe(error)]
+            for summary in summaries[:2]:
+                self._page.paragraph(summary, 4)
+            self._page.whole(f"liveflame dump {shlex.quote(record.path)}", 4)
+        self._rest(len(records) - len(shown), "run")
+
     def _silent_processes(self) -> None:
         silent = [process for process in self._profile["processes"] if process["silent"]]
         if silent:
@@ -167,7 +203,7 @@ class _Dump:
     def _thread_groups(self) -> None:
         alike: dict[object, list[Json]] = {}
         for thread in self._threads:
-            finding = self._ongoing.get((thread["pid"], thread["id"]), {})
+            finding = self._ongoing.get((thread["pid"], thread["id"], _key(thread)), {})
             likeness = (
                 thread["state"],
                 thread["holds_gil"],
@@ -178,7 +214,7 @@ class _Dump:
         groups = [{**threads[0], "all": threads} for threads in alike.values()]
         groups.sort(
             key=lambda group: (
-                not any(thread["finding"] for thread in group["all"]),
+                not any((each["pid"], each["id"]) in self._troubled for each in group["all"]),
                 group["state"] != "running",
                 not any(frame["own"] for frame in group["stack"]),
                 -len(group["all"]),
@@ -217,8 +253,12 @@ class _Dump:
             kind = "greenlet" if group["kind"] == "greenlet" else f"{group['kind']} task"
             pid = f" (pid {group['pid']})" if self._has_workers else ""
             states = ("running", "ready", "suspended")
-            counts = ", ".join(f"{group[state]:,} {state}" for state in states if group[state])
-            longest = self._since(group["since"])
-            title = f"{counted(group['count'], kind)}{pid}: {counts}, for up to {longest}"
+            counts = ", ".join(
+                state if group[state] == group["count"] else f"{group[state]:,} {state}"
+                for state in states
+                if group[state]
+            )
+            longest = "up to " * (group["count"] > 1) + self._since(group["since"])
+            title = f"{counted(group['count'], kind)}{pid}: {counts} for {longest}"
             self._page.paragraph(title, 2)
             self._stack(group["stack"])

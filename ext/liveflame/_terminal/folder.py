@@ -5,8 +5,10 @@ from __future__ import annotations
 import calendar
 import os
 import re
+import time
 from typing import NamedTuple
 
+from liveflame._terminal.frames import moment
 from liveflame._terminal.screen import duration
 
 _NAME = re.compile(
@@ -15,6 +17,7 @@ _NAME = re.compile(
     re.ASCII,
 )
 _RUNS_NAMED = 3
+_SILENCE = 30  # seconds; a run that samples writes every ten
 
 
 class Record(NamedTuple):
@@ -22,6 +25,7 @@ class Record(NamedTuple):
     pid: int
     run: str
     age: int
+    is_exit: bool
     path: str
 
 
@@ -33,27 +37,56 @@ def records(folder: str) -> list[Record]:
         if match and match[1] >= "1970":
             *date, millisecond, pid = map(int, match.groups()[:8])
             written = calendar.timegm(tuple(date)) + millisecond / 1000
-            found.append(Record(written, pid, match[9], int(match[10]), os.path.join(folder, name)))
+            path = os.path.join(folder, name)
+            found.append(Record(written, pid, match[9], int(match[10]), match[11] == "-exit", path))
     if not found:
         raise OSError(f"{folder!r} holds no recording; liveflame run --record-dir DIR makes them")
     return sorted(found)
 
 
-def pick(found: list[Record], pid: float | None, to: float | None) -> Record:
-    """The newest, or the first that reaches `to`; of the runs with that pid, if there are any."""
-    found = [record for record in found if record.pid == pid] or found
+def pick(found: list[Record], to: float | None) -> Record:
+    """The newest, or the first that reaches `to`."""
     return next((record for record in found if to is not None and record.written >= to), found[-1])
 
 
-def notes(found: list[Record], picked: Record) -> list[str]:
-    """Which file is read, and where other runs ended: after a restart, one of those is wanted."""
-    last = {record.run: record for record in found if record.run != picked.run}
-    others = sorted(last.values(), reverse=True)
-    # In a crash loop, the run that matters is the long one before it.
-    named = {*others[: _RUNS_NAMED - 1], *sorted(others, key=lambda record: record.age)[-1:]}
-    lines = [f"reading {picked.path}"]
-    for record in sorted(named, reverse=True):
-        lines.append(f"another run's last file, {duration(record.age)} in: {record.path}")
-    if len(others) > len(named):
-        lines.append(f"other runs in the folder: {len(others) - len(named)}")
-    return lines
+class Choice(NamedTuple):
+    """The file that is read, among the folder's others."""
+
+    picked: Record
+    found: list[Record]
+
+    def origin(self) -> str:
+        """When it was written, and how its run ended."""
+        picked = self.picked
+        ago = max(time.time() - picked.written, 0)
+        text = f"Recorded {duration(ago)} ago, {_age(picked)} into the run"
+        if picked.is_exit:
+            return f"{text}, at its exit."
+        if picked != self._last_records()[picked.run]:
+            return f"{text}, which has later files."
+        if ago > _SILENCE:
+            return f"{text}. Nothing follows: it was killed, it crashed, or sampling was stopped."
+        return f"{text}."
+
+    def unfinished(self) -> list[Record]:
+        """The last files of the other runs that recorded no exit, newest first."""
+        last = self._last_records().values()
+        others = (each for each in last if each.run != self.picked.run and not each.is_exit)
+        return sorted(others, reverse=True)
+
+    def _last_records(self) -> dict[str, Record]:
+        return {record.run: record for record in self.found}
+
+
+def most_telling(records: list[Record]) -> list[Record]:
+    """The newest; and the longest, since in a crash loop the run that matters came before it."""
+    longest = sorted(records, key=lambda record: record.age)[-1:]
+    return sorted({*records[: _RUNS_NAMED - 1], *longest}, reverse=True)
+
+
+def title_of(record: Record) -> str:
+    return f"pid {record.pid}, last recorded at {moment(record.written)}, {_age(record)} in"
+
+
+def _age(record: Record) -> str:
+    return duration(record.age) if record.age else "under 1 s"

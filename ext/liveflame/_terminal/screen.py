@@ -77,6 +77,10 @@ class Page:
     def line(self, text: str, indent: int = 0) -> None:
         self.lines.append(" " * indent + cut(clean(text), self.columns - indent))
 
+    def whole(self, text: str, indent: int) -> None:
+        """For what is to be copied, and so is no use cut."""
+        self.lines.append(" " * indent + clean(text))
+
     def heading(self, text: str) -> None:
         self.line("")
         self.line(text)

@@ -12,11 +12,10 @@ from typing import Callable, Mapping
 
 from liveflame._control import load_extension
 from liveflame._endpoint import dashboards
-from liveflame._stderr import describe, say
+from liveflame._stderr import describe
 from liveflame._terminal import folder
 from liveflame._terminal.client import Client
 from liveflame._terminal.frames import Json
-from liveflame._terminal.screen import clean
 
 Query = Mapping[str, str]
 
@@ -45,21 +44,21 @@ class Live:
 
 
 class Saved:
-    def __init__(self, name: str, content: bytes, spent: tuple[str, ...] = ()) -> None:
-        """`spent` are the parameters that have served to pick the file."""
+    def __init__(self, name: str, content: bytes, choice: folder.Choice | None = None) -> None:
+        """`choice` is how it was picked from a record folder, which has spent `to`."""
         self.name = name
         # As a redirection in PowerShell leaves it.
         is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         self._content = content.decode("utf-16", "replace").encode() if is_utf16 else content
-        self._spent = spent
+        self.choice = choice
 
     def profile(self, query: Query) -> bytes:
-        pairs = [(name, value) for name, value in query.items() if name not in self._spent]
+        pairs = [pair for pair in query.items() if not (self.choice and pair[0] == "to")]
         for name, _ in pairs:
             if name in _NOT_SAVED:
                 raise ValueError(
                     f"{_NOT_SAVED[name]} needs a running profiler: a saved profile is the sum of "
-                    "its window" + ("; --to picks a file from a folder" if self._spent else "")
+                    "its window" + ("; --to picks a file from a folder" if self.choice else "")
                 )
         load_extension()
         from liveflame import _native
@@ -120,16 +119,30 @@ def _number(query: Query, name: str, kind: Callable[[str], float]) -> float | No
 
 def _from_folder(path: str, query: Query, tries: int = 3) -> Saved:
     found = folder.records(path)
-    picked = folder.pick(found, _number(query, "pid", int), _number(query, "to", float))
+    pid = _number(query, "pid", int)
     try:
-        content = _read(picked.path)
+        runs = [record for record in found if record.pid == pid] or _with_worker(found, pid)
+        picked = folder.pick(runs, _number(query, "to", float))
+        return Saved(repr(picked.path), _read(picked.path), folder.Choice(picked, found))
     except FileNotFoundError:
         if not tries:
             raise
         return _from_folder(path, query, tries - 1)  # a newer one has just replaced it
-    for note in folder.notes(found, picked):
-        say(clean(note))
-    return Saved(repr(picked.path), content, ("to",))
+
+
+def _with_worker(found: list[folder.Record], pid: float | None) -> list[folder.Record]:
+    """The newest run's files in which that process is listed: a name has only the owner's pid."""
+    if pid is None:
+        return found
+    listed = re.compile(rb'"pid":\s*%d\s*,\s*"parent"' % pid)
+    for record in reversed(found):
+        if listed.search(_read(record.path)):
+            return [each for each in found if each.run == record.run and each <= record]
+    raise OSError(f"no recording in {os.path.dirname(found[0].path)!r} has process {pid}")
+
+
+def read_record(record: folder.Record) -> Json:
+    return Saved(repr(record.path), _read(record.path)).whole({})
 
 
 def _at(address: str, token: str) -> Live:
