@@ -24,11 +24,29 @@ function brief(value) {
 /** @param {number} microseconds */
 export function formatWeight(microseconds) {
   if (microseconds === 0) return "0";
-  if (microseconds < 1000) return `${microseconds} µs`;
+  if (microseconds < 999.5) return `${Math.round(microseconds) || "<1"} µs`;
   if (microseconds < 999.5e3) return `${brief(microseconds / 1e3)} ms`;
   if (microseconds < 600e6) return `${brief(microseconds / 1e6)} s`;
   if (microseconds < 7200e6) return `${brief(microseconds / 60e6)} min`;
   return `${brief(microseconds / 3600e6)} h`;
+}
+
+/** @param {number} seconds */
+export function formatSeconds(seconds) {
+  return formatWeight(seconds * 1e6);
+}
+
+/** @param {number} microseconds @param {"second" | "operation"} per */
+export function formatPer(microseconds, per) {
+  return microseconds < 0.5
+    ? "0"
+    : `${formatWeight(microseconds)}/${per === "second" ? "s" : "op"}`;
+}
+
+/** @param {number} microseconds @param {"second" | "operation"} per */
+export function formatChange(microseconds, per) {
+  const size = formatPer(Math.abs(microseconds), per);
+  return size === "0" ? size : (microseconds > 0 ? "+" : "−") + size;
 }
 
 /** @param {number} seconds */

@@ -1,57 +1,87 @@
 // Every key of the page. The help sheet is made from the same table.
 
-/** @import { Actions } from "./actions.js" */
+import { stepInStack } from "./views/stack.js";
+
+/** @import { Actions } from "./actions/index.js" */
+/** @import { Frame } from "./state/frame.js" */
+/** @import { Pane, Store } from "./state/store.js" */
 /** @import { FlameView } from "./views/flame.js" */
+/** @import { FunctionsView } from "./views/functions.js" */
 /** @import { LanesView } from "./views/lanes.js" */
+/** @import { OperationsView } from "./views/operations.js" */
+/** @import { SourceView } from "./views/source.js" */
 /** @import { TasksView } from "./views/tasks.js" */
 /** @import { ThreadsView } from "./views/threads.js" */
+/** @import { WorkersView } from "./views/workers.js" */
+
+/**
+ * @typedef {{flame: FlameView, functions: FunctionsView, lanes: LanesView, source: SourceView,
+ *   operations: OperationsView, tasks: TasksView, threads: ThreadsView, workers: WorkersView}} Views
+ */
 
 /**
  * @typedef {object} Scope
  * @property {string} title
- * @property {string | null} id of the element that must have the focus; null for the whole page
- * @property {[help: string, keys: Record<string, () => void>][]} bindings
+ * @property {string | null} within selects the elements that must have the focus; null for any
+ * @property {[help: string, keys: Record<string, () => unknown>][]} bindings
  */
+
+const PAGE = 10;
+
+/** What is hidden takes no focus until it is drawn. @param {string} selector */
+function focus(selector) {
+  const take = () => {
+    const element = document.querySelector(selector);
+    if (!(element instanceof HTMLElement)) return false;
+    element.focus();
+    if (element instanceof HTMLInputElement) element.select();
+    return document.activeElement === element;
+  };
+  if (!take()) requestAnimationFrame(take);
+}
 
 /** @param {string} id */
-function focus(id) {
-  const element = document.getElementById(id);
-  element?.focus();
-  if (element instanceof HTMLInputElement) element.select();
+function click(id) {
+  const button = document.getElementById(id);
+  if (!button?.hidden) button?.click();
 }
 
-/** @param {{move: (step: number) => void}} list */
-function listKeys(list) {
-  return {
-    ArrowUp: () => list.move(-1),
-    ArrowDown: () => list.move(1),
-    Home: () => list.move(-Infinity),
-    End: () => list.move(Infinity),
-  };
+/** @param {(step: number) => void} move @returns {Scope["bindings"]} */
+function listKeys(move) {
+  return [
+    ["Move", { ArrowUp: () => move(-1), ArrowDown: () => move(1) }],
+    ["Ten rows at a time", { PageUp: () => move(-PAGE), PageDown: () => move(PAGE) }],
+    ["First or last", { Home: () => move(-Infinity), End: () => move(Infinity) }],
+  ];
 }
 
-/**
- * @param {Actions} actions @param {FlameView} flame
- * @param {ThreadsView} threads @param {TasksView} tasks @param {LanesView} lanes
- */
-export function keyScopes(actions, flame, threads, tasks, lanes) {
-  /** @param {"threads" | "tasks"} pane */
+/** @param {Store} store @param {Actions} actions @param {Views} views @returns {Scope[]} */
+export function keyScopes(store, actions, views) {
+  const { flame, functions, lanes, operations, source, tasks, threads, workers } = views;
+  const lists = { functions, operations, source, tasks, threads, workers, "lane-list": lanes };
+  const list = () => lists[/** @type {keyof typeof lists} */ (document.activeElement?.id)];
+  const goToStage = () => focus(store.state.shape === "table" ? "#functions" : "#graph");
+
+  /** @param {Pane} pane */
   function goTo(pane) {
     actions.showPane(pane);
-    focus(pane);
-    requestAnimationFrame(() => focus(pane)); // a hidden list takes no focus until it is drawn
+    focus(`#${pane}`);
   }
 
-  function goToLanes() {
-    actions.showLanes();
-    requestAnimationFrame(() => focus("lane-list"));
+  /** @param {(frame: Frame) => void} act on the frame that is pointed at */
+  function withFrame(act) {
+    const inSource = document.activeElement?.id === "source";
+    const { frame } = inSource ? source : store.state.shape === "table" ? functions : flame;
+    if (frame) act(frame);
   }
 
-  /** @type {Scope[]} */
-  const scopes = [
+  /** @param {() => void} turn */
+  const reshape = (turn) => () => (turn(), goToStage());
+
+  return [
     {
-      title: "Anywhere",
-      id: null,
+      title: "What is shown",
+      within: null,
       bindings: [
         [
           "CPU, wall, GIL or task time",
@@ -62,113 +92,167 @@ export function keyScopes(actions, flame, threads, tasks, lanes) {
             4: () => actions.setQuery({ mode: "tasks" }),
           },
         ],
-        ["By function or by line", { l: actions.toggleLines }],
-        ["Nest tasks, or hide parked ones", { n: actions.toggleNest, p: actions.toggleParked }],
-        ["Freeze, or go live", { f: actions.toggleFreeze }],
-        ["Start or stop sampling", { S: actions.toggleSampling }],
-        ["Native frames on or off", { N: actions.toggleNative }],
-        ["Dump every thread, with native frames", { d: actions.dump }],
-        ["Go to the lanes; open or close them", { w: goToLanes, L: actions.toggleLanes }],
-        ["Search", { "/": () => focus("search") }],
         [
-          "Go to the graph, threads, tasks or findings",
-          {
-            g: () => focus("graph"),
-            t: () => goTo("threads"),
-            a: () => goTo("tasks"),
-            "!": () => document.querySelector("summary")?.focus(),
-          },
+          "Inverted graph; table",
+          { i: reshape(actions.toggleInverted), v: reshape(actions.toggleTable) },
         ],
-        ["Clear the search, zoom, state, thread, then dump", { Escape: actions.back }],
+        ["My code only; by line", { m: actions.toggleOwn, l: actions.toggleLines }],
+        ["Hide idle; nest tasks", { p: actions.toggleIdle, n: actions.toggleNest }],
+        [
+          "The frame's source; its callers",
+          { s: () => withFrame(actions.showSource), x: reshape(() => withFrame(actions.focusOn)) },
+        ],
+        ["Undo one search, zoom or filter", { Escape: actions.back }],
+      ],
+    },
+    {
+      title: "Time",
+      within: null,
+      bindings: [
+        ["Return to live; freeze", { r: actions.goLive, f: actions.toggleFreeze }],
+        [
+          "Earlier or later window",
+          { "[": () => actions.shiftWindow(-1), "]": () => actions.shiftWindow(1) },
+        ],
+        [
+          "Shorter or longer window",
+          { "{": () => actions.scaleWindow(0.5), "}": () => actions.scaleWindow(2) },
+        ],
+        ["Compare with the window before", { c: actions.toggleComparison }],
+        ["Keep this view as the baseline", { b: () => actions.keepAsBaseline() }],
+      ],
+    },
+    {
+      title: "Go to",
+      within: null,
+      bindings: [
+        ["Findings; heaviest lines", { "!": () => focus(".problem"), h: () => focus(".culprit") }],
+        [
+          "Search; graph; source",
+          { "/": () => focus("#search"), g: goToStage, u: () => focus("#source") },
+        ],
+        ["Threads; tasks", { t: () => goTo("threads"), a: () => goTo("tasks") }],
+        ["Operations; workers", { o: () => goTo("operations"), k: () => goTo("workers") }],
+        [
+          "Lanes; open or close them",
+          { w: () => (actions.showLanes(), focus("#lane-list")), L: actions.toggleLanes },
+        ],
+      ],
+    },
+    {
+      title: "Commands",
+      within: null,
+      bindings: [
+        ["Start or stop; native frames", { S: actions.toggleSampling, N: actions.toggleNative }],
+        ["Dump every thread", { d: actions.dump }],
+        [
+          "Export; open a file",
+          { e: () => (click("export"), focus("#export-list button")), O: () => click("open") },
+        ],
         ["This sheet", { "?": () => document.getElementById("help")?.togglePopover() }],
       ],
     },
     {
       title: "In the graph",
-      id: "graph",
+      within: "#graph",
       bindings: [
         [
-          "Caller, or heaviest callee",
-          { ArrowUp: () => flame.moveUp(), ArrowDown: () => flame.moveDown() },
+          "A row up or down",
+          { ArrowUp: () => flame.moveAcross(-1), ArrowDown: () => flame.moveAcross(1) },
         ],
         [
           "Along the row",
           { ArrowLeft: () => flame.moveAlong(-1), ArrowRight: () => flame.moveAlong(1) },
         ],
-        ["Zoom in, or out", { Enter: () => flame.zoomToCursor(), Backspace: actions.zoomOut }],
+        ["Zoom in, or out", { Enter: () => flame.enterCursor(), Backspace: actions.zoomOut }],
       ],
     },
     {
       title: "In the search",
-      id: "search",
+      within: "#search",
       bindings: [
-        ["Go to the heaviest match", { Enter: () => flame.moveToMatch() }],
-        ["Clear it", { Escape: () => (actions.search(""), focus("graph")) }],
+        [
+          "Go to the heaviest match; clear",
+          {
+            Enter: () => (store.state.shape === "table" ? goToStage() : flame.moveToMatch()),
+            Escape: () => (actions.search(""), goToStage()),
+          },
+        ],
       ],
     },
     {
-      title: "In the threads",
-      id: "threads",
+      title: "In a list",
+      within: Object.keys(lists)
+        .map((id) => `#${id}`)
+        .join(),
       bindings: [
-        ["Show another thread's stack", listKeys(threads)],
-        ["Filter the graph by the thread", { Enter: () => threads.choose() }],
+        ...listKeys((step) => list().move(step)),
+        ["Filter by the row, or open it", { Enter: () => list().choose() }],
       ],
     },
     {
-      title: "In the lanes",
-      id: "lane-list",
+      title: "In the source",
+      within: "#source",
       bindings: [
-        ["Go to another lane", listKeys(lanes)],
-        ["Filter the graph by its thread", { Enter: () => lanes.choose() }],
+        [
+          "Previous or next line with weight",
+          { ArrowLeft: () => source.moveToWeight(-1), ArrowRight: () => source.moveToWeight(1) },
+        ],
       ],
     },
     {
       title: "In the tasks",
-      id: "tasks",
+      within: "#tasks",
       bindings: [
-        ["Show another await chain", listKeys(tasks)],
         [
-          "Close or open, or turn the page",
+          "Close, open, or turn the page",
           { ArrowLeft: () => tasks.turn(-1), ArrowRight: () => tasks.turn(1) },
         ],
         [
-          "Who awaits whom, or back",
-          { Enter: () => tasks.choose(), Backspace: () => tasks.back() },
+          "Back; search the tasks",
+          { Backspace: () => tasks.back(), "/": () => focus("#task-search") },
         ],
-        ["Search the tasks", { "/": () => focus("task-search") }],
       ],
     },
     {
       title: "In the task search",
-      id: "task-search",
+      within: "#task-search",
       bindings: [
-        [
-          "Go to the results, or clear it",
-          { Enter: () => focus("tasks"), Escape: () => tasks.back() },
-        ],
+        ["Go to the results; clear", { Enter: () => focus("#tasks"), Escape: () => tasks.back() }],
+      ],
+    },
+    {
+      title: "In the label field",
+      within: "#label",
+      bindings: [["Filter by the label", { Enter: () => operations.filterByLabel() }]],
+    },
+    {
+      title: "In a stack",
+      within: ".frame",
+      bindings: [
+        ["Callee or caller", { ArrowUp: () => stepInStack(-1), ArrowDown: () => stepInStack(1) }],
       ],
     },
   ];
-  return scopes;
 }
 
 /** @param {Scope[]} scopes */
 export function listenForKeys(scopes) {
-  /** @param {string | null} id @param {string} key */
-  function find(id, key) {
-    const bindings = scopes.find((scope) => scope.id === id)?.bindings ?? [];
-    return bindings.find(([, keys]) => Object.hasOwn(keys, key))?.[1][key];
-  }
-
   document.addEventListener("keydown", (event) => {
     const { key, target } = event;
-    if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+    // AltGr, which some layouts need for a bracket, comes as Ctrl and Alt.
+    const isChord =
+      event.metaKey || ((event.ctrlKey || event.altKey) && !event.getModifierState("AltGraph"));
+    if (isChord || event.isComposing || !(target instanceof Element)) return;
     if (key === "Escape" && document.querySelector(":popover-open")) return; // that closes it
-    if (!(target instanceof Element)) return;
-    const isTyping = target.matches("input[type=search], input[type=password], select");
-    const run = find(target.id, key) ?? (isTyping ? undefined : find(null, key));
-    if (!run) return;
+    const isTyping = target.matches("input[type=search], input[type=password]");
+    const near = scopes.filter(({ within }) => within && target.matches(within));
+    const far = isTyping ? [] : scopes.filter(({ within }) => !within);
+    const binding = [...near, ...far]
+      .flatMap(({ bindings }) => bindings)
+      .find(([, keys]) => Object.hasOwn(keys, key));
+    if (!binding) return;
     event.preventDefault();
-    run();
+    binding[1][key]();
   });
 }

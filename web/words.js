@@ -25,6 +25,7 @@ export const MARKERS = new Map([
       "threads, or work that runs in step with the kernel's tick.",
   ],
   ["[overflow]", "Time whose stack the profiler had no room for. A reset makes room."],
+  ["[libraries]", "Stacks that have none of your code. Switch off My code to see them."],
   ["[liveflame]", "Time that the profiler itself used."],
 ]);
 

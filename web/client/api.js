@@ -1,17 +1,16 @@
-// The server's routes. Every URL is relative, so the page works under a proxy's path prefix.
+// The service's routes. Every URL is relative, so the page works under a proxy's path prefix.
 
 import { tokenHeaders } from "./token.js";
 
-/** @import { PageQuery } from "../state/outline.js" */
-/** @import { Query, State } from "../state/store.js" */
-/** @import { Status, WireDump, WireLanes, WireProfile, WireTasks } from "./wire.js" */
-/** @typedef {Record<string, string | number | boolean | undefined>} Parameters */
+/** @import { Query } from "../state/query.js" */
+/** @import { Status, WireDump, WireLanes } from "./wire.js" */
+/** @typedef {Record<string, string | number | boolean | null | undefined>} Parameters */
 
 const STATUS_TIMEOUT_MS = 3000;
 const REQUEST_TIMEOUT_MS = 30000;
 const MOST_LANES = 50;
 
-/** The server answered, and said no. */
+/** The source answered, and said no. */
 export class ApiError extends Error {
   /** @param {number} status @param {string} message */
   constructor(status, message) {
@@ -26,89 +25,73 @@ export function reasonOf(error) {
 }
 
 /** @param {string} route @param {Parameters} [parameters] */
-function url(route, parameters = {}) {
+export function url(route, parameters = {}) {
   const query = new URLSearchParams();
   for (const [name, value] of Object.entries(parameters)) {
-    if (value !== undefined) query.set(name, String(value));
+    if (value !== undefined && value !== null) query.set(name, String(value));
   }
   return `api/v1/${route}?${query}`.replace(/\?$/, "");
 }
 
 /** @param {string} method @param {string} target @param {number} [timeout] */
-async function request(method, target, timeout = REQUEST_TIMEOUT_MS) {
+export async function send(method, target, timeout = REQUEST_TIMEOUT_MS) {
   const signal = AbortSignal.timeout(timeout);
-  const response = await fetch(target, { method, signal, headers: tokenHeaders(), cache: "no-store" });
-  if (response.ok) return response.json();
+  const response = await fetch(target, {
+    method,
+    signal,
+    headers: tokenHeaders(),
+    cache: "no-store",
+  });
+  if (response.ok) return response;
   const body = await response.json().catch(() => null); // a proxy's error is not JSON
   throw new ApiError(response.status, body?.error?.message ?? `HTTP status ${response.status}`);
 }
 
-/**
- * @param {Pick<Query, "last" | "thread">} query @param {number | null} frozenAt
- * @returns {Parameters}
- */
-function selection({ last, thread }, frozenAt) {
-  if (frozenAt === null) return { thread: thread?.id, last: last ?? undefined };
-  const from = last === null ? undefined : (frozenAt - last).toFixed(6);
-  return { thread: thread?.id, from, to: frozenAt.toFixed(6) };
+/** @param {string} route @param {Parameters} [parameters] @param {number} [timeout] */
+export async function get(route, parameters, timeout) {
+  return (await send("GET", url(route, parameters), timeout)).json();
 }
 
-/** @param {Query} query @param {number | null} frozenAt @returns {Parameters} */
-function view(query, frozenAt) {
-  const { mode, lines } = query;
-  const nest = (mode === "tasks" && query.nest) || undefined;
-  return { mode, lines, nest, state: query.state ?? undefined, ...selection(query, frozenAt) };
+/** @param {Pick<Query, "last" | "range">} query @returns {Parameters} */
+export function windowOf({ last, range }) {
+  return range ? { from: range.from.toFixed(3), to: range.to.toFixed(3) } : { last };
+}
+
+/** The window and the filters. @param {Query} query @returns {Parameters} */
+export function selectionOf(query) {
+  const { pid, thread, state, label, call } = query;
+  if (call) return { operation_id: call.id, thread: thread?.id, state };
+  return { ...windowOf(query), pid, thread: thread?.id, state, label };
+}
+
+/** @param {Query} query @returns {Parameters} */
+export function parametersOf(query) {
+  const { mode, nest } = query;
+  return { mode, nest: (mode === "tasks" && nest) || null, ...selectionOf(query) };
 }
 
 /** @returns {Promise<Status>} */
 export function getStatus() {
-  return request("GET", url("status"), STATUS_TIMEOUT_MS);
+  return get("status", {}, STATUS_TIMEOUT_MS);
 }
 
 /**
  * @param {"start" | "stop" | "reset"} name @param {Parameters} [parameters]
  * @returns {Promise<Status>}
  */
-export function sendCommand(name, parameters) {
-  return request("POST", url(name, parameters));
+export async function sendCommand(name, parameters) {
+  return (await send("POST", url(name, parameters))).json();
 }
 
-/**
- * @param {Pick<Query, "last" | "thread">} query @param {number | null} frozenAt
- * @returns {Promise<WireLanes>}
- */
-export function getLanes(query, frozenAt) {
-  const window = selection(query, frozenAt);
+/** @param {Query} query @returns {Promise<WireLanes>} */
+export function getLanes(query) {
+  const { last, range, pid, thread } = query;
   // With no start, this route would give the last minute.
-  const all = query.last === null ? { from: 0 } : {};
-  return request("GET", url("lanes", { ...window, ...all, limit: MOST_LANES }));
+  const window = last === null && !range ? { from: 0 } : windowOf(query);
+  return get("lanes", { ...window, pid, thread: thread?.id, limit: MOST_LANES });
 }
 
-/** @returns {Promise<WireDump>} */
-export function getDump() {
-  return request("GET", url("threads", { native: true }));
-}
-
-/** @param {Query} query @param {number} frozenAt @returns {Promise<WireProfile>} */
-export function getProfile(query, frozenAt) {
-  return request("GET", url("profile", view(query, frozenAt)));
-}
-
-/** @param {PageQuery} query @returns {Promise<WireTasks>} */
-export function getTasks(query) {
-  return request("GET", url("tasks", query));
-}
-
-/** @param {"json" | "folded"} format @param {State} state */
-export function downloadUrl(format, { query, frozenAt }) {
-  if (format === "folded") return url("profile", { format, ...view(query, frozenAt) });
-  const state = query.state ?? undefined;
-  return url("profile", { mode: "all", state, ...selection(query, frozenAt) });
-}
-
-/** @param {Query} query */
-export function streamUrl(query) {
-  const target = new URL(url("stream", view(query, null)), document.baseURI);
-  target.protocol = target.protocol.replace("http", "ws");
-  return target.href;
+/** @param {number | null} pid @returns {Promise<WireDump>} */
+export function getDump(pid) {
+  return get("threads", { native: true, pid });
 }

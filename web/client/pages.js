@@ -4,7 +4,7 @@
 import { printable } from "../format.js";
 import { makeFrame } from "../state/frame.js";
 import { placeOf } from "../state/place.js";
-import { getTasks, reasonOf } from "./api.js";
+import { reasonOf } from "./api.js";
 
 /** @import { Page, PageQuery } from "../state/outline.js" */
 /** @import { Store } from "../state/store.js" */
@@ -74,7 +74,7 @@ export class PageLoader {
   #dueAt(key) {
     const loadedAt = this.#loadedAt.get(key);
     if (loadedAt === undefined) return this.#typesUntil;
-    if (this.#store.state.frozenAt !== null) return Infinity;
+    if (this.#store.state.frozenAt !== null || !this.#store.state.source.isLive) return Infinity;
     return Math.max(loadedAt + FRESH_MS, this.#restsUntil);
   }
 
@@ -96,7 +96,7 @@ export class PageLoader {
     /** @type {Page} */
     let page;
     try {
-      page = pageOf(await getTasks(query), store.state.now);
+      page = pageOf(await store.state.source.tasks(query), store.state.now);
     } catch (error) {
       const at = store.state.now;
       page = { at, total: 0, next: null, groups: [], tasks: [], error: reasonOf(error) };

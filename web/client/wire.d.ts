@@ -12,7 +12,6 @@ export interface Status {
   capture: string;
   capture_note: string | null;
   tasks_note: string | null;
-  blocked_after: number;
   pid: number;
   python: string;
   command: string;
@@ -29,6 +28,8 @@ export interface WireFrame {
   line: number;
   first_line: number;
   native?: boolean;
+  module?: string;
+  own?: boolean;
 }
 
 export interface WireThread<Stack = number> {
@@ -82,13 +83,7 @@ export interface WireTasks {
 }
 
 export type Series =
-  | "running"
-  | "gil_wait"
-  | "lock_wait"
-  | "io_wait"
-  | "sleeping"
-  | "waiting"
-  | "holds_gil";
+  "running" | "gil_wait" | "lock_wait" | "io_wait" | "sleeping" | "waiting" | "holds_gil";
 
 export interface WireLane {
   pid: number;
@@ -108,14 +103,14 @@ export interface WireLanes {
   totals: Record<Series, number>;
 }
 
-export interface WireMember {
+export interface WireMember<Stack = number> {
   thread: number;
   name: string;
   waits_for: string;
-  stack: number;
+  stack: Stack;
 }
 
-export interface WireFinding {
+export interface WireFinding<Stack = number> {
   id: number;
   kind: string;
   pid: number;
@@ -124,9 +119,11 @@ export interface WireFinding {
   seconds: number;
   ongoing: boolean;
   summary: string;
-  stack: number;
+  stack: Stack;
+  operation?: string;
+  operation_id?: number;
   certain?: boolean;
-  cycle?: WireMember[];
+  cycle?: WireMember<Stack>[];
 }
 
 export interface Message {
@@ -149,10 +146,82 @@ export interface Message {
   status: Status;
 }
 
+export interface WireSample extends Partial<Record<Mode | "nested_tasks", number>> {
+  stack: number;
+  thread: number;
+  state?: string | null;
+  labels?: number;
+}
+
 export interface WireProfile {
+  hz: number;
   from: number;
   to: number;
   frames: WireFrame[];
   stacks: [parent: number, frame: number][];
-  samples: ({ stack: number } & Partial<Record<Mode, number>>)[];
+  samples: WireSample[];
+}
+
+export interface WireProcess {
+  pid: number;
+  parent: number;
+  command: string;
+  alive: boolean;
+  owner: boolean;
+  silent: boolean;
+  started: number;
+  ended: number | null;
+  cpu: number;
+}
+
+export interface WireCall {
+  id: number;
+  pid: number;
+  start: number;
+  seconds: number;
+  ongoing: boolean;
+}
+
+export interface WireOperation {
+  name: string;
+  count: number;
+  p50: number;
+  p99: number;
+  cpu: number;
+  slowest: WireCall[];
+}
+
+export interface WireOperations {
+  from: number;
+  to: number;
+  operations: WireOperation[];
+}
+
+export type Track =
+  "cpu" | "throttled" | "gil_wait" | "gc" | "loop_blocked" | "rss" | "threads" | "tasks";
+
+export interface WireTimeline {
+  from: number;
+  to: number;
+  edges: number[];
+  series: Partial<Record<Track, (number | null)[]>>;
+}
+
+/** A profile of one mode has none of the optional parts. */
+export interface SavedProfile extends WireProfile {
+  modes: string[];
+  pid: number;
+  python: string;
+  command: string;
+  lost: Record<string, number>;
+  threads: { pid: number; id: number; name: string }[];
+  labels?: Record<string, string>[];
+  processes?: WireProcess[];
+  operations?: WireOperation[];
+  findings?: WireFinding<WirePlace[]>[];
+  timeline?: WireTimeline;
+  current?: {
+    threads: WireThread<WirePlace[]>[];
+    tasks: { total: number; omitted?: number; groups: WireGroup<WirePlace[]>[] };
+  };
 }

@@ -1,4 +1,4 @@
-// The stream's findings, with repeats folded together.
+// The stream's findings, and their repeats folded together.
 
 import { printable } from "../format.js";
 import { placeOf, tellingIndex, withoutNative } from "./place.js";
@@ -26,10 +26,15 @@ import { identityOf } from "./replica.js";
  * @property {Finding | null} ongoing the longest that is
  */
 
-/** @typedef {{folds: Fold[], dropped: number}} Findings */
+/**
+ * @typedef {object} Findings
+ * @property {Finding[]} rows
+ * @property {number} dropped
+ * @property {ReadonlySet<string>} suspects the keys of the threads in those that go on
+ */
 
 /** @type {Findings} */
-export const NO_FINDINGS = { folds: [], dropped: 0 };
+export const NO_FINDINGS = { rows: [], dropped: 0, suspects: new Set() };
 
 const RECENT_SECONDS = 60;
 /** A shorter one is over before it is read, so it does not reorder the list. */
@@ -38,16 +43,17 @@ const URGENT_SECONDS = 1;
 const HANGS = ["gil_held", "stuck", "deadlock"];
 
 /**
- * One guilty line is one fault, wherever inside a library each stall was caught.
+ * One guilty line is one fault, wherever inside a library each stall was caught, and in
+ * whichever worker.
  * Each cycle of threads is a fault of its own.
  * @param {WireFinding} row @param {Frame[]} mixed
  */
-function foldKey({ kind, pid, thread, cycle }, mixed) {
+function foldKey({ kind, pid, thread, cycle, operation }, mixed) {
   if (cycle) return [kind, pid, ...cycle.map((member) => member.thread).sort()].join();
   const stack = withoutNative(mixed);
   const index = tellingIndex(stack);
   const guilty = stack[index]?.kind === "own" ? stack.slice(0, index + 1) : stack;
-  return [kind, pid, ...(index < 0 ? [thread] : guilty.map(({ key }) => key))].join();
+  return [kind, operation, ...(index < 0 ? [pid, thread] : guilty.map(({ key }) => key))].join();
 }
 
 /** @param {Fold} fold @param {number} now */
@@ -96,29 +102,38 @@ export class FindingLog {
       }));
       this.#rows.set(row.id, { ...row, summary, stack, cycle, place: placeOf(stack), key });
     }
-    this.findings = { folds: this.#fold(), dropped };
+    const all = [...this.#rows.values()];
+    const suspects = all
+      .filter(({ ongoing }) => ongoing)
+      .flatMap(({ pid, thread, cycle }) =>
+        [thread, ...cycle.map((member) => member.thread)].map(
+          (id) => identityOf({ pid, id, name: "" }).key,
+        ),
+      );
+    this.findings = { rows: all, dropped, suspects: new Set(suspects) };
   }
+}
 
-  #fold() {
-    /** @type {Map<string, Fold>} */
-    const folds = new Map();
-    for (const row of this.#rows.values()) {
-      const { key, start, seconds } = row;
-      const fold = folds.get(key) ?? {
-        key,
-        count: 0,
-        seconds: 0,
-        end: 0,
-        longest: row,
-        ongoing: null,
-      };
-      fold.count++;
-      fold.seconds += seconds;
-      fold.end = Math.max(fold.end, start + seconds);
-      if (seconds > fold.longest.seconds) fold.longest = row;
-      if (row.ongoing && seconds >= (fold.ongoing?.seconds ?? 0)) fold.ongoing = row;
-      folds.set(key, fold);
-    }
-    return [...folds.values()];
+/** @param {Finding[]} rows */
+export function foldFindings(rows) {
+  /** @type {Map<string, Fold>} */
+  const folds = new Map();
+  for (const row of rows) {
+    const { key, start, seconds } = row;
+    const fold = folds.get(key) ?? {
+      key,
+      count: 0,
+      seconds: 0,
+      end: 0,
+      longest: row,
+      ongoing: null,
+    };
+    fold.count++;
+    fold.seconds += seconds;
+    fold.end = Math.max(fold.end, start + seconds);
+    if (seconds > fold.longest.seconds) fold.longest = row;
+    if (row.ongoing && seconds >= (fold.ongoing?.seconds ?? 0)) fold.ongoing = row;
+    folds.set(key, fold);
   }
+  return [...folds.values()];
 }

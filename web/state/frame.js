@@ -9,8 +9,11 @@ import { printable } from "../format.js";
  * @typedef {object} Frame
  * @property {string} functionKey equal for every line of one function, in any tree
  * @property {string} key equal for the same frame, in any tree
+ * @property {string} identity equal for one function in any run, wherever its file has moved
  * @property {string} name
- * @property {string} file
+ * @property {string} module
+ * @property {string} path exactly as the service has it
+ * @property {string} file the same, to be shown
  * @property {string} shortFile from its package on, or the last part of the path
  * @property {number} line
  * @property {number} firstLine
@@ -21,7 +24,10 @@ import { printable } from "../format.js";
 export const ROOT_FRAME = {
   functionKey: "",
   key: "",
+  identity: "",
   name: "all",
+  module: "",
+  path: "",
   file: "",
   shortFile: "",
   line: 0,
@@ -29,42 +35,68 @@ export const ROOT_FRAME = {
   kind: "root",
 };
 
+/** Stands for the stacks that have none of the user's code, while libraries are folded. @type {Frame} */
+export const LIBRARIES_FRAME = {
+  ...ROOT_FRAME,
+  functionKey: "[libraries]",
+  key: "[libraries]",
+  identity: ":[libraries]",
+  name: "[libraries]",
+  kind: "marker",
+};
+
 /**
- * The first match wins. Its group is the short form of the path.
+ * The service says what is the user's own; these tell the rest apart. The first match wins. Its group is the short form of the path.
  * @type {[RegExp, Kind][]}
  */
 const ORIGINS = [
-  [/\/liveflame\/_demo\/(.+)$/, "own"], // installed, but it stands for the user's program
   [/^.*\/(?:site|dist)-packages\/(.+)$/, "library"],
   [/^.*\/lib(?:64)?\/python\d+(?:\.\d+t?|\.zip)\/(.+)$/, "stdlib"],
   [/^(<frozen .*>)$/, "stdlib"],
 ];
 
-/** @param {string} file @param {boolean} isNative @returns {{kind: Kind, shortFile: string}} */
-function originOf(file, isNative) {
+/** @param {string} file @param {WireFrame} wire @returns {{kind: Kind, shortFile: string}} */
+function originOf(file, { native, own }) {
   const base = file.slice(file.lastIndexOf("/") + 1);
-  if (isNative) return { kind: "native", shortFile: base };
+  if (native) return { kind: "native", shortFile: base };
   if (file === "") return { kind: "marker", shortFile: "" };
+  if (own) return { kind: "own", shortFile: base };
   for (const [pattern, kind] of ORIGINS) {
     const match = pattern.exec(file);
     if (match) return { kind, shortFile: match[1] };
   }
-  return { kind: "own", shortFile: base };
+  return { kind: own === false ? "library" : "own", shortFile: base };
 }
 
 /** @param {WireFrame} wire @returns {Frame} */
 export function makeFrame(wire) {
   const file = printable(wire.file);
   const functionKey = JSON.stringify([wire.function, wire.file, wire.first_line]);
+  const [name, module] = [wire.function, wire.module ?? ""].map(printable);
+  const { kind, shortFile } = originOf(file, wire);
   return {
     functionKey,
     key: functionKey + wire.line,
-    name: printable(wire.function),
+    identity: `${module || shortFile}:${name}`,
+    name,
+    module,
+    path: wire.file,
     file,
     line: wire.line,
     firstLine: wire.first_line,
-    ...originOf(file, wire.native === true),
+    kind,
+    shortFile,
   };
+}
+
+/** Equal for the same line, also in a list's stack, which has no first lines. @param {Frame} frame */
+export function spotOf({ identity, line }) {
+  return `${identity}:${line}`;
+}
+
+/** @param {Frame} frame */
+export function hasSource({ path, kind }) {
+  return path !== "" && kind !== "native";
 }
 
 /**

@@ -43,7 +43,12 @@ class History {
   seen = 0;
   /** About how many tasks have left it in the last seconds. */
   left = 0;
+  /** Whether a task has ever been seen to leave it. */
+  hasTurnover = false;
+  /** How often and how far it has risen if it has never fallen, in how many seconds. */
+  streak = { steps: 0, rise: 0, seconds: 0 };
   #count = 0;
+  #at = 0;
 
   /** @param {number} mean its count, smoothed so that the rows seldom change places */
   constructor(mean) {
@@ -55,7 +60,18 @@ class History {
     if (count > 0) this.seen = now;
     this.mean += (count - this.mean) * SMOOTHING;
     this.left = this.left * (1 - SMOOTHING) + Math.max(0, this.#count - count);
+    const rise = count - this.#count;
+    if (rise < 0) this.hasTurnover = true;
+    const { streak } = this;
+    if (this.hasTurnover || this.#at === 0) this.streak = { steps: 0, rise: 0, seconds: 0 };
+    else
+      this.streak = {
+        steps: streak.steps + Number(rise > 0),
+        rise: streak.rise + rise,
+        seconds: streak.seconds + now - this.#at,
+      };
     this.#count = count;
+    this.#at = now;
     this.trend.add(now, count);
   }
 }

@@ -29,9 +29,9 @@ const CONTENDED_SHARE = 0.2;
 /** if they also come to this share of the window: a nearly idle service has none. */
 const CONTENDED_LENGTH = 0.1;
 
-/** Until the user decides, they come with the modes that they explain. @param {State} state */
-export function showsLanes({ lanesOpen, query }) {
-  return lanesOpen ?? (query.mode === "wall" || query.mode === "gil");
+/** Until the user decides, they come with the mode that they explain. @param {State} state */
+export function showsLanes({ lanesOpen, query, source }) {
+  return source.isLive && (lanesOpen ?? query.mode === "gil");
 }
 
 /** In microseconds, and never 0. @param {{from: number, to: number}} window */

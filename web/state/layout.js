@@ -1,4 +1,4 @@
-// Places the tree's nodes in rows, one a depth, each sorted from left to right.
+// Places the tree's nodes in rows, each sorted from left to right.
 
 /** @import { Node } from "./tree.js" */
 
@@ -6,6 +6,7 @@
  * @typedef {object} Box
  * @property {number} left in CSS pixels
  * @property {number} width
+ * @property {number} row
  * @property {Node} node
  * @property {Node[] | null} crowd if it is too narrow to tell apart: it and its like neighbours
  */
@@ -21,7 +22,7 @@ export function layOut(zoomed, width) {
   /** @type {Box[][]} */
   const rows = [];
   for (let node = /** @type {Node | null} */ (zoomed); node; node = node.parent) {
-    rows.push([{ left: 0, width, node, crowd: null }]);
+    rows.push([{ left: 0, width, row: node.depth, node, crowd: null }]);
   }
   rows.reverse();
   const scale = width / zoomed.total;
@@ -32,6 +33,17 @@ export function layOut(zoomed, width) {
     if (row.length === 0) return rows;
     rows.push(row);
   }
+}
+
+/**
+ * One function across the whole width, with its callers above it and its callees below.
+ * @param {Node} callers @param {Node} callees @param {number} width
+ */
+export function layOutBothWays(callers, callees, width) {
+  const above = layOut(callers, width).slice(1).reverse();
+  const rows = [...above, ...layOut(callees, width).slice(callees.depth)];
+  rows.forEach((boxes, row) => boxes.forEach((box) => (box.row = row)));
+  return { rows, pivot: above.length };
 }
 
 /** @param {Box} parent @param {number} scale @param {Box[]} row */
@@ -46,7 +58,7 @@ function placeChildren(parent, scale, row) {
       previous.crowd.push(node);
       previous.width += width;
     } else {
-      previous = { left, width, node, crowd: width < NARROWEST ? [node] : null };
+      previous = { left, width, row: node.depth, node, crowd: width < NARROWEST ? [node] : null };
       row.push(previous);
     }
     left += width;

@@ -12,7 +12,7 @@ import { makeMatcher } from "./search.js";
 
 /**
  * @typedef {Omit<WireTask, "stack"> & {stack: Frame[], place: Place}} Task
- * @typedef {{name?: string, id?: number, group?: number, awaited_by?: number}} Filter
+ * @typedef {{pid?: number, name?: string, id?: number, group?: number, awaited_by?: number}} Filter
  * @typedef {Filter & {limit: number, offset: number}} PageQuery
  */
 
@@ -60,8 +60,8 @@ const matcherFor = memo(makeMatcher);
 export const NOT_BROWSING = { search: "", focus: null, cursor: null, open: new Map() };
 
 /** The key of a task's row, when its tree is the one shown. @param {Task} task */
-export function focusKey({ id }) {
-  return `focus-${id}`;
+export function focusKey({ pid, id }) {
+  return `focus-${pid}-${id}`;
 }
 
 class Outline {
@@ -71,9 +71,14 @@ class Outline {
   queries = new Map();
   #pages;
   #open;
+  #pid;
 
-  /** @param {ReadonlyMap<string, Page>} pages @param {Browsing["open"]} open */
-  constructor(pages, open) {
+  /**
+   * @param {ReadonlyMap<string, Page>} pages @param {Browsing["open"]} open
+   * @param {number | undefined} pid the only process to search
+   */
+  constructor(pages, open, pid) {
+    this.#pid = pid;
     this.#pages = pages;
     this.#open = open;
   }
@@ -91,14 +96,14 @@ class Outline {
       found.length > 0
         ? "No task has that name, but these have such a frame."
         : "No name or frame matches.";
-    this.#addTasks(RESULTS, 0, { name }, none);
+    this.#addTasks(RESULTS, 0, { pid: this.#pid, name }, none);
     this.addGroups(found);
   }
 
   /** @param {NonNullable<Browsing["focus"]>} focus */
   addTree({ task: chosen, at: chosenAt }) {
     const key = focusKey(chosen);
-    const [pageKey, page] = this.#need({ id: chosen.id });
+    const [pageKey, page] = this.#need({ pid: chosen.pid, id: chosen.id });
     // Python soon gives a finished task's id to another.
     const current = page?.tasks.find(({ name }) => name === chosen.name);
     const task = current ?? chosen;
@@ -124,7 +129,7 @@ class Outline {
     /** @param {number} id @returns {Item} */
     const look = (id) => {
       seen.add(id);
-      const [pageKey, page] = this.#need({ id });
+      const [pageKey, page] = this.#need({ pid: task.pid, id });
       const base = { key: `awaiter-${id}`, depth: 0, page: pageKey };
       if (page?.tasks[0]) return { ...base, ...leafOf(page.tasks[0], page) };
       return { ...base, type: "note", text: troubleOf(page) ?? "Its awaiter has finished." };
@@ -152,8 +157,8 @@ class Outline {
    * What a task awaits, with many like tasks folded into their group.
    * @param {string} owner @param {number} depth @param {Task} task
    */
-  #addAwaited(owner, depth, { id }) {
-    const [pageKey, page] = this.#need({ awaited_by: id });
+  #addAwaited(owner, depth, { pid, id }) {
+    const [pageKey, page] = this.#need({ pid, awaited_by: id });
     if (!this.#isReady(owner, depth, pageKey, page)) return;
     let rest = page.total;
     const single = new Set();
@@ -180,7 +185,12 @@ class Outline {
     const at = page === null ? null : (this.#pages.get(page)?.at ?? null);
     this.items.push({ key, depth, page, type: "group", group, at, isOpen });
     if (isOpen)
-      this.#addTasks(key, depth + 1, { ...filter, group: group.id }, "No task is here now.");
+      this.#addTasks(
+        key,
+        depth + 1,
+        { ...filter, pid: group.pid, group: group.id },
+        "No task is here now.",
+      );
   }
 
   /** @param {string} owner @param {number} depth @param {Filter} filter @param {string} none */
@@ -210,7 +220,7 @@ class Outline {
    * @param {string} pageKey @param {Page} page
    */
   #addTask(owner, depth, task, pageKey, page) {
-    const key = `${owner}/${task.id}`;
+    const key = `${owner}/${task.pid}-${task.id}`;
     const isOpen = task.awaits > 0 ? this.#isOpen(key) : null;
     this.items.push({ key, depth, page: pageKey, ...leafOf(task, page), isOpen });
     if (isOpen) this.#addAwaited(key, depth + 1, task);
@@ -271,9 +281,12 @@ function itemAt(items, cursor) {
 }
 
 export const outlineOf = memo(
-  /** @param {Tasks} tasks @param {ReadonlyMap<string, Page>} pages @param {Browsing} browsing */
-  ({ groups }, pages, { search, focus, cursor, open }) => {
-    const outline = new Outline(pages, open);
+  /**
+   * @param {Tasks} tasks @param {ReadonlyMap<string, Page>} pages @param {Browsing} browsing
+   * @param {number | null} pid
+   */
+  ({ groups }, pages, { search, focus, cursor, open }, pid) => {
+    const outline = new Outline(pages, open, pid ?? undefined);
     if (focus) outline.addTree(focus);
     else if (search.trim()) outline.addResults(groups, search.trim());
     else outline.addGroups(groups);

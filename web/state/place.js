@@ -9,15 +9,18 @@ const PLUMBING = /^(?:gevent\/(?!pywsgi)|(?:eventlet|greenlet|anyio|uvloop)\/)/;
 const LOOP_FILE = /^asyncio\/(?:events|base_events|runners)\.py$/;
 const LOOP_FUNCTION = /(?:^|\.)_?run(?:_forever|_until_complete|_once)?$/;
 
+/** @param {Frame} frame */
+export function runsLoop({ kind, name, shortFile }) {
+  return kind === "stdlib" && LOOP_FILE.test(shortFile) && LOOP_FUNCTION.test(name);
+}
+
 /**
  * Where an event loop's step begins in a thread's stack. Whoever started the loop is not to blame.
  * @param {readonly Frame[]} stack
  */
 function stepIndex(stack) {
   for (let index = stack.length - 2; index >= 0; index--) {
-    const { kind, name, shortFile } = stack[index];
-    if (kind === "stdlib" && LOOP_FILE.test(shortFile) && LOOP_FUNCTION.test(name))
-      return index + 1;
+    if (runsLoop(stack[index])) return index + 1;
   }
   return 0;
 }
@@ -45,6 +48,12 @@ export function tellingIndex(stack) {
     if (library < 0 && kind === "library" && !PLUMBING.test(shortFile)) library = index;
   }
   return library >= 0 ? library : Math.min(first, stack.length - 1);
+}
+
+/** @param {readonly Frame[]} mixed @returns {Frame | undefined} */
+export function tellingFrameOf(mixed) {
+  const stack = withoutNative(mixed);
+  return stack[tellingIndex(stack)];
 }
 
 /**

@@ -64,6 +64,7 @@ export function compareThreads(a, b) {
 }
 
 export class Replica {
+  /** Whoever shows it sums it. */
   tree = new Tree();
   /** A new array whenever a row changes. @type {Thread[]} */
   threads = [];
@@ -77,7 +78,6 @@ export class Replica {
     for (const frame of message.frames) tree.defineFrame(frame.id, frame);
     for (const [id, parent, frame] of message.stacks) tree.defineStack(id, parent, frame);
     for (const [id, change] of message.weights) tree.stack(id).self += change;
-    if (message.weights.length > 0) tree.sum();
     if (message.type === "snapshot") this.#snapshotSize = tree.nodes.length;
     if (message.exited.length + message.threads.length > 0) this.#applyThreads(message);
   }
@@ -87,8 +87,15 @@ export class Replica {
    * they are most of the tree, a new snapshot is the way to be rid of them.
    */
   get isBloated() {
-    const needed = Math.max(this.#snapshotSize, this.tree.weighted);
-    return this.tree.nodes.length > 2 * needed + SPARE_NODES;
+    const { nodes } = this.tree;
+    if (nodes.length <= 2 * this.#snapshotSize + SPARE_NODES) return false;
+    const isNeeded = new Uint8Array(nodes.length);
+    let needed = 0;
+    for (let index = nodes.length - 1; index > 0; index--) {
+      const { self, parent } = nodes[index];
+      if (self > 0 || isNeeded[index]) needed += isNeeded[parent?.index ?? 0] = 1;
+    }
+    return nodes.length > 2 * needed + SPARE_NODES;
   }
 
   /** @param {Message} message */

@@ -4,23 +4,24 @@ import { locationOf } from "./frame.js";
 import { memo } from "./memo.js";
 
 /** @import { Frame } from "./frame.js" */
-/** @import { Profile } from "./store.js" */
 /** @import { Node } from "./tree.js" */
+/** @import { View } from "./view.js" */
 
 /**
  * @typedef {object} Matches
- * @property {Uint8Array} flags by node index
- * @property {number} weight counted once where matches nest
+ * @property {(frame: Frame) => boolean} test
+ * @property {(node: Node) => boolean} holds whether it matches, or one of its callees does
+ * @property {number} share of the whole, counted once where matches nest
  * @property {Node | null} best the heaviest match
  */
 
-export const MATCHES = 1;
-export const HOLDS_MATCH = 2; // itself, or among its callees
+const MATCHES = 1;
+const HOLDS_MATCH = 2; // itself, or among its callees
 const UNDER_MATCH = 4;
 
 /** @param {Frame} frame @param {string} needle in lower case */
 export function frameMatches(frame, needle) {
-  return `${frame.name} ${locationOf(frame)}`.toLowerCase().includes(needle);
+  return `${frame.name} ${locationOf(frame)} ${frame.module}`.toLowerCase().includes(needle);
 }
 
 /**
@@ -39,11 +40,11 @@ export function makeMatcher(needle) {
 const matcherFor = memo(makeMatcher);
 
 export const findMatches = memo(
-  /** @param {Profile | null} profile @param {string} search @returns {Matches | null} */
-  (profile, search) => {
+  /** @param {View | null} view @param {string} search @returns {Matches | null} */
+  (view, search) => {
     const needle = search.trim().toLowerCase();
-    if (!profile || !needle) return null;
-    const { nodes } = profile.tree;
+    if (!view || !needle) return null;
+    const { nodes, root } = view.tree;
     const matches = matcherFor(needle);
     const flags = new Uint8Array(nodes.length);
     let weight = 0;
@@ -53,13 +54,16 @@ export const findMatches = memo(
       if (!parent || total <= 0) continue;
       if (flags[parent.index] & (MATCHES | UNDER_MATCH)) flags[index] = UNDER_MATCH;
       if (!matches(frame)) continue;
-      if (!flags[index]) weight += total;
+      if (!flags[index]) weight += total - node.before;
       if (total > (best?.total ?? 0)) best = node;
       flags[index] |= MATCHES | HOLDS_MATCH;
     }
     for (let index = nodes.length - 1; index > 0; index--) {
       flags[nodes[index].parent?.index ?? 0] |= flags[index] & HOLDS_MATCH;
     }
-    return { flags, weight, best };
+    /** @param {Node} node of this tree or another */
+    const holds = (node) =>
+      nodes[node.index] === node ? (flags[node.index] & HOLDS_MATCH) !== 0 : matches(node.frame);
+    return { test: matches, holds, share: weight && weight / (root.total - root.before), best };
   },
 );

@@ -23,8 +23,8 @@ export function tellingFrame(leaf) {
 }
 
 /** @param {Thread} thread @param {string} needle */
-function threadMatches({ name, id, state, holdsGil, leaf }, needle) {
-  const text = `${name} ${id} ${stateLabel(state)} ${holdsGil ? "GIL" : ""}`;
+function threadMatches({ name, pid, id, state, holdsGil, leaf }, needle) {
+  const text = `${name} ${pid} ${id} ${stateLabel(state)} ${holdsGil ? "GIL" : ""}`;
   if (text.toLowerCase().includes(needle)) return true;
   for (let node = leaf; node.parent; node = node.parent) {
     if (frameMatches(node.frame, needle)) return true;

@@ -1,17 +1,29 @@
 // The call tree. It can be over a thousand deep, so nothing that walks it recurses.
 
 import { ROOT_FRAME, compareFrames, makeFrame } from "./frame.js";
+import { runsLoop } from "./place.js";
 
-/** @import { Mode, WireFrame, WireProfile } from "../client/wire.js" */
+/** @import { WireFrame, WireProfile, WireSample } from "../client/wire.js" */
 /** @import { Frame } from "./frame.js" */
+
+/** Most nodes have a child or two, and a map for each would double the time to open a profile. */
+const MOST_UNMAPPED = 6;
 
 export class Node {
   /** Microseconds in this frame alone. */
   self = 0;
   /** With its callees, as of the tree's last `sum`. */
   total = 0;
-  /** Whether the totals leave out its own time. */
-  isHidden = false;
+  /** How much of `self` the totals leave out. */
+  hidden = 0;
+  /** In a comparison: the parts of `self` and `total` that are the baseline's. */
+  selfBefore = 0;
+  before = 0;
+  /** @type {Node | null} */
+  firstChild = null;
+  /** @type {Node | null} */
+  nextSibling = null;
+  #count = 0;
   /** @type {Map<string, Node> | null} */
   #byKey = null;
   /** @type {Node[] | null} */
@@ -24,27 +36,46 @@ export class Node {
     this.index = index;
     /** @type {number} */
     this.depth = parent ? parent.depth + 1 : 0;
-    if (parent) {
-      (parent.#byKey ??= new Map()).set(frame.key, this);
-      parent.#sorted = null;
+    /**
+     * The innermost frame of the user's code. Whoever started an event loop owns none of its steps.
+     * @type {Frame | null}
+     */
+    this.owner = frame.kind === "own" ? frame : runsLoop(frame) ? null : (parent?.owner ?? null);
+    if (parent) parent.#adopt(this);
+  }
+
+  /** @param {Node} child */
+  #adopt(child) {
+    child.nextSibling = this.firstChild;
+    this.firstChild = child;
+    this.#sorted = null;
+    this.#byKey?.set(child.frame.key, child);
+    if (++this.#count === MOST_UNMAPPED + 1) {
+      this.#byKey = new Map(this.#unsorted().map((node) => [node.frame.key, node]));
     }
   }
 
+  #unsorted() {
+    const nodes = [];
+    for (let node = this.firstChild; node; node = node.nextSibling) nodes.push(node);
+    return nodes;
+  }
+
   /** @param {Frame} frame from any tree */
-  child(frame) {
-    return this.#byKey?.get(frame.key);
+  child({ key }) {
+    if (this.#byKey) return this.#byKey.get(key);
+    let node = this.firstChild;
+    while (node && node.frame.key !== key) node = node.nextSibling;
+    return node ?? undefined;
   }
 
   get shownSelf() {
-    return this.isHidden ? 0 : this.self;
+    return this.self - this.hidden;
   }
 
   /** @returns {readonly Node[]} */
   get children() {
-    this.#sorted ??= [...(this.#byKey?.values() ?? [])].sort((a, b) =>
-      compareFrames(a.frame, b.frame),
-    );
-    return this.#sorted;
+    return (this.#sorted ??= this.#unsorted().sort((a, b) => compareFrames(a.frame, b.frame)));
   }
 
   /** The frames from the outermost to this one, without the root. */
@@ -61,8 +92,6 @@ export class Tree {
   root = new Node(ROOT_FRAME, null, 0);
   /** By index: a parent comes before its children. */
   nodes = [this.root];
-  /** How many nodes have any time. */
-  weighted = 0;
   /** @type {Map<number, Frame>} */
   #frames = new Map();
   #stacks = new Map([[-1, this.root]]);
@@ -74,15 +103,16 @@ export class Tree {
 
   /** @param {number} id @param {number} parentId @param {number} frameId */
   defineStack(id, parentId, frameId) {
-    const parent = this.stack(parentId);
     const frame = this.#frames.get(frameId);
     if (!frame) throw new Error(`frame ${frameId} was never defined`);
+    this.#stacks.set(id, this.grow(this.stack(parentId), frame));
+  }
+
+  /** The parent's child for that frame, which is added if need be. @param {Node} parent @param {Frame} frame */
+  grow(parent, frame) {
     let node = parent.child(frame);
-    if (!node) {
-      node = new Node(frame, parent, this.nodes.length);
-      this.nodes.push(node);
-    }
-    this.#stacks.set(id, node);
+    if (!node) this.nodes.push((node = new Node(frame, parent, this.nodes.length)));
+    return node;
   }
 
   /** @param {number} id -1 is the root */
@@ -94,30 +124,58 @@ export class Tree {
 
   /** Brings every total up to date. */
   sum() {
-    for (const node of this.nodes) node.total = node.shownSelf;
-    this.weighted = 0;
-    for (let index = this.nodes.length - 1; index > 0; index--) {
-      const { parent, total } = this.nodes[index];
-      if (parent) parent.total += total;
-      if (total > 0) this.weighted++;
+    const { nodes } = this;
+    for (const node of nodes) {
+      node.total = node.self - node.hidden;
+      node.before = node.selfBefore;
+    }
+    for (let index = nodes.length - 1; index > 0; index--) {
+      const node = nodes[index];
+      const parent = /** @type {Node} */ (node.parent);
+      parent.total += node.total;
+      parent.before += node.before;
     }
   }
 
-  /** The node at the end of a path from any tree. @param {Frame[]} path */
-  find(path) {
-    /** @type {Node | undefined} */
-    let node = this.root;
-    for (const frame of path) node = node?.child(frame);
-    return node;
+  /**
+   * Visits every node that has time, but for the root, depth first.
+   * @param {(node: Node) => void} enter @param {(node: Node) => void} leave
+   */
+  walk(enter, leave) {
+    let parent = this.root;
+    let node = parent.firstChild;
+    while (node || parent.parent) {
+      if (!node) {
+        leave(parent);
+        node = parent.nextSibling;
+        parent = /** @type {Node} */ (parent.parent);
+      } else if (node.total > 0) {
+        enter(node);
+        parent = node;
+        node = node.firstChild;
+      } else {
+        node = node.nextSibling;
+      }
+    }
   }
 }
 
-/** @param {WireProfile} profile @param {Mode} mode */
-export function treeOfProfile(profile, mode) {
+/** @param {WireProfile} profile @param {(sample: WireSample) => number | undefined} weigh */
+export function treeOfProfile(profile, weigh) {
   const tree = new Tree();
-  profile.frames.forEach((frame, id) => tree.defineFrame(id, frame));
-  profile.stacks.forEach(([parent, frame], id) => tree.defineStack(id, parent, frame));
-  for (const sample of profile.samples) tree.stack(sample.stack).self += sample[mode] ?? 0;
+  const frames = profile.frames.map(makeFrame);
+  const weights = new Float64Array(profile.stacks.length);
+  for (const sample of profile.samples) {
+    const weight = weigh(sample) ?? 0;
+    if (sample.stack < 0) tree.root.self += weight;
+    else weights[sample.stack] += weight;
+  }
+  /** @type {Node[]} */
+  const nodes = [];
+  profile.stacks.forEach(([parent, frame], id) => {
+    nodes.push(tree.grow(parent < 0 ? tree.root : nodes[parent], frames[frame]));
+    nodes[id].self += weights[id];
+  });
   tree.sum();
   return tree;
 }

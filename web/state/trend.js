@@ -20,7 +20,7 @@ const DEVIATIONS = 3;
  * A step, a spike and a sawtooth all fail.
  * @param {number[]} counts
  */
-function keepsRising(counts) {
+export function keepsRising(counts) {
   if (counts.length < FEWEST_POINTS) return false;
   const last = counts[counts.length - 1];
   if (last - counts[0] < Math.max(1, DEVIATIONS * Math.sqrt(last))) return false;

@@ -1,40 +1,38 @@
-// A zoom names frames, not nodes or ids, so it outlives any one tree.
+// A zoom names frames, not nodes or ids, so it outlives any one tree and fits in an address.
 
 import { memo } from "./memo.js";
 import { heaviest } from "./tree.js";
 
 /** @import { Frame } from "./frame.js" */
-/** @import { Profile } from "./store.js" */
 /** @import { Node } from "./tree.js" */
-/** @typedef {{path: Frame[], lines: boolean}} Zoom */
-
-/** @param {Frame[]} path @param {boolean} lines @returns {Zoom | null} */
-export function makeZoom(path, lines) {
-  return path.length > 0 ? { path, lines } : null;
-}
+/** @import { Graph } from "./view.js" */
 
 /**
- * Carries a zoom between the views by function and by line. A function may split into several
- * lines: the heaviest is taken.
- * @param {Zoom | null} zoom @param {Profile} profile
+ * One that was read from an address has no `key`.
+ * @typedef {{name: string, line: number, key?: string, identity?: string}} Step
  */
-export function carryZoom(zoom, { tree, query }) {
-  if (!zoom || zoom.lines === query.lines) return zoom;
-  let nodes = [tree.root];
-  for (const { functionKey } of zoom.path) {
-    nodes = nodes.flatMap((node) =>
-      node.children.filter((child) => child.frame.functionKey === functionKey),
-    );
+
+/**
+ * Follows the very frames where it can, and else those of the same name. By line a function may
+ * split into several: the heaviest path is taken.
+ * @param {Node} root @param {readonly Step[]} path
+ */
+export function follow(root, path) {
+  let nodes = [root];
+  for (const { name, line, key, identity } of path) {
+    const children = nodes.flatMap((node) => node.children);
+    const isNamed = (/** @type {Frame} */ frame) =>
+      frame.name === name && (!identity || frame.identity === identity);
+    const isSame = (/** @type {Frame} */ frame) =>
+      key ? frame.key === key : frame.line === line && isNamed(frame);
+    nodes = children.filter(({ frame }) => isSame(frame));
+    if (nodes.length === 0) nodes = children.filter(({ frame }) => isNamed(frame));
   }
-  const node = heaviest(nodes);
-  return node ? makeZoom(node.path(), query.lines) : zoom;
+  return heaviest(nodes);
 }
 
 /** The node that fills the graph's width, or null if it has no time. */
 export const zoomedNode = memo(
-  /** @param {Profile | null} profile @param {Zoom | null} zoom @returns {Node | null} */
-  (profile, zoom) => {
-    const node = profile?.tree.find(zoom?.path ?? []);
-    return node && node.total > 0 ? node : null;
-  },
+  /** @param {Graph | null} graph @param {readonly Step[]} zoom @returns {Node | null} */
+  (graph, zoom) => (graph?.top && follow(graph.top, graph.callers ? [] : zoom)) ?? null,
 );

@@ -1,11 +1,16 @@
-// The strips above the graph: why it is not moving, or why it may mislead.
+// The strips across the top: why the page is not moving, or why it may mislead.
 
-import { formatClock } from "../format.js";
+import { refusalOf } from "../actions/files.js";
+import { formatShare } from "../format.js";
+import { viewOf } from "../state/view.js";
 import { byId, makeNotice } from "./dom.js";
 
-/** @import { Actions } from "../actions.js" */
+/** @import { Actions } from "../actions/index.js" */
 /** @import { Link, State, Store } from "../state/store.js" */
 /** @import { Notice } from "./dom.js" */
+
+/** Of the CPU time, from this much on. */
+const MUCH_UNSAMPLED = { share: 0.2, weight: 500e3 };
 
 /** @param {Link} link @returns {Notice | null} */
 export function linkNotice({ kind, reason }) {
@@ -35,40 +40,63 @@ export function linkNotice({ kind, reason }) {
 }
 
 /** @param {State} state @param {Actions} actions @returns {Notice | null} */
-function holdNotice({ frozenAt, status, profile, link, hasTasks }, actions) {
-  const lists = hasTasks ? "threads and tasks" : "threads";
-  if (frozenAt !== null) {
-    const goesOn = link.kind === "open" && status?.sampling;
-    return {
-      title: `Frozen at ${formatClock(frozenAt)}`,
-      text: `The graph and the ${hasTasks ? "lists" : "threads"} hold still${goesOn ? " while sampling goes on" : ""}.`,
-      action: ["Go live", actions.toggleFreeze],
-    };
-  }
-  if (link.kind !== "open" || status?.sampling || !profile?.tree.root.total) return null;
+function stoppedNotice({ source, status, recording, link }, actions) {
+  if (!source.isLive || link.kind !== "open" || status?.sampling || !recording?.tree.root.total)
+    return null;
   return {
     title: "Sampling is stopped",
-    text: `This is what was recorded before. The ${lists} are still current.`,
+    text: "This is what was recorded before. The threads and tasks are still current.",
     action: ["Start sampling", actions.toggleSampling],
   };
+}
+
+/** @param {State} state @returns {Notice | null} */
+function unsampledNotice(state) {
+  const profile = viewOf(state)?.profile;
+  if (profile?.query.mode !== "cpu" || !state.status) return null;
+  const { root } = profile.tree;
+  const weight =
+    root.children.find(({ frame }) => frame.kind === "marker" && frame.name === "[unsampled]")
+      ?.total ?? 0;
+  if (weight < MUCH_UNSAMPLED.weight || weight < MUCH_UNSAMPLED.share * root.total) return null;
+  const { capture, native } = state.status;
+  const tries = [
+    !native && "Threads that run no Python need native frames.",
+    capture === "read"
+      ? "Stacks that change fast need --capture timer or perf."
+      : capture !== "perf" && "Work that wakes at fixed times needs --capture perf.",
+    "Very short threads need a higher --hz.",
+  ];
+  const title = `${formatShare(weight / root.total)} of the CPU time is [unsampled]`;
+  return { title, text: tries.filter(Boolean).join(" ") };
+}
+
+/** For an exported page whose profile cannot be read. @param {unknown} error */
+export function showRefusal(error) {
+  makeNotice(byId("banner-error"))({
+    title: refusalOf("The profile in this page", error),
+    text: "",
+  });
+  document.body.classList.add("refused");
 }
 
 /** @param {Store} store @param {Actions} actions */
 export function mountBanner(store, actions) {
   const showLink = makeNotice(byId("banner-link"));
   const showError = makeNotice(byId("banner-error"));
+  const showStopped = makeNotice(byId("banner-stopped"));
   const showCapture = makeNotice(byId("banner-capture"));
+  const showUnsampled = makeNotice(byId("banner-unsampled"));
   const showNative = makeNotice(byId("banner-native"));
-  const showHold = makeNotice(byId("banner-hold"));
 
   store.subscribe((state) => {
-    const { link, profile, error, status } = state;
-    const note = status?.capture_note;
-    showLink(profile && linkNotice(link)); // with no profile, it takes the graph's place
+    const { link, recording, error, status } = state;
+    const [fallback, missing] = [status?.capture_note, status?.native_note];
+    showLink(recording && linkNotice(link)); // with no profile, it takes the graph's place
     showError(error ? { title: error, text: "", action: ["Dismiss", actions.dismissError] } : null);
-    showCapture(note ? { title: "Sampling is less exact here", text: note } : null);
-    const missing = status?.native_note;
+    showCapture(fallback ? { title: "Sampling is less exact here", text: fallback } : null);
+    showUnsampled(unsampledNotice(state));
     showNative(missing ? { title: "Native frames are missing", text: missing } : null);
-    showHold(holdNotice(state, actions));
+    showStopped(stoppedNotice(state, actions));
   });
 }

@@ -31,13 +31,18 @@ export function mountCost(store) {
     byId("no-losses").hidden = total > 0;
   });
 
-  store.subscribe(({ status, link }) => {
+  store.subscribe(({ status, link, source }) => {
     byId("cost").hidden = !status || link.kind !== "open"; // old figures would pass for current
+    byId("cost").classList.toggle("saved", !source.isLive);
     if (!status) return;
     const { memory_bytes: memory, memory_limit_bytes: limit } = status;
     setText(byId("cost-cpu"), formatShare(status.cpu_share));
     setText(byId("cost-memory"), `${formatBytes(memory)} of ${formatBytes(limit)}`);
-    setText(byId("cost-rate"), `${Math.round(status.achieved_hz)} of ${status.hz} Hz`);
+    setText(
+      byId("cost-rate"),
+      `${source.isLive ? `${Math.round(status.achieved_hz)} of ` : ""}${status.hz} Hz`,
+    );
+    setText(byId("cost-capture"), status.capture);
     setText(byId("cost-samples"), formatCount(status.samples));
     showLosses(JSON.stringify(status.lost)); // as text, which is equal when the counts are
   });

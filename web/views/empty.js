@@ -1,27 +1,61 @@
 // What stands in for the graph when there is nothing to draw: the cause, and the way on.
 
+import { NO_FILTERS } from "../state/query.js";
+import { graphOf } from "../state/view.js";
+import { functionsOf } from "../state/weights.js";
 import { zoomedNode } from "../state/zoom.js";
 import { MODES, stateLabel } from "../words.js";
 import { linkNotice } from "./banner.js";
 import { byId, makeNotice } from "./dom.js";
 
-/** @import { Actions } from "../actions.js" */
+/** @import { Actions } from "../actions/index.js" */
 /** @import { State, Store } from "../state/store.js" */
 /** @import { Notice } from "./dom.js" */
 
-/** @param {State} state @param {Actions} actions @returns {Notice | null} */
-function emptyNotice({ profile, zoom, status, link, frozenAt, tasks }, actions) {
-  if (!profile || !status) {
+/** @param {State} now @param {Actions} actions @returns {Notice | null} */
+function emptyNotice(now, actions) {
+  const { zoom, status, link, tasks, source, recordingError, focus, through, shape } = now;
+  const graph = graphOf(now);
+  if (recordingError) {
+    return {
+      title: "Could not load that view",
+      text: recordingError,
+      action: ["Go live", actions.goLive],
+    };
+  }
+  if (!graph || !status) {
     return linkNotice(link) ?? { title: "Connecting", text: "Waiting for the first profile." };
   }
-  if (zoomedNode(profile, zoom)) return null;
-  const { mode, last, thread, state } = profile.query;
-  const title = `No ${MODES[mode]} in this window`;
-  if (zoom && profile.tree.root.total > 0) {
+  const { profile, tree } = graph.view;
+  const { mode, last, range, pid, thread, state, label, call } = profile.query;
+  const title = `No ${MODES[mode]} in this ${call ? "call" : source.isLive ? "window" : "profile"}`;
+  if (tree.root.total > 0) {
+    if (shape === "table") {
+      if (functionsOf(graph.view, now.sort, now.search).length > 0) return null;
+      return {
+        title: "No function matches",
+        text: "",
+        action: ["Clear the search", () => actions.search("")],
+      };
+    }
+    if (zoomedNode(graph, zoom)) return null;
+    if (focus)
+      return {
+        title,
+        text: "That function has none.",
+        action: ["Show everything", () => actions.focusOn(null)],
+      };
     return {
       title,
-      text: `You are zoomed in on ${zoom.path[zoom.path.length - 1].name}, which has none.`,
+      text: `You are zoomed in on ${zoom.at(-1)?.name}, which has none.`,
       action: ["Show everything", () => actions.zoomOutTo(0)],
+    };
+  }
+  if (through) {
+    return {
+      title,
+      text: "The graph shows only what passes one line.",
+      action: ["Show all lines", () => actions.filterByLine(null)],
     };
   }
   if (state) {
@@ -34,13 +68,33 @@ function emptyNotice({ profile, zoom, status, link, frozenAt, tasks }, actions) 
   }
   if (profile.hidden) {
     return {
-      title: "Every task is parked",
-      text: "All the task time in this window is that of tasks which have not moved for a while.",
-      action: ["Show parked tasks", actions.toggleParked],
+      title: `Every ${mode === "tasks" ? "task" : "thread"} is idle`,
+      text: `All the ${MODES[mode]} here is spent waiting for work, or has not moved for a while.`,
+      action: ["Show idle time", actions.toggleIdle],
     };
   }
-  if (frozenAt !== null) {
-    return { title, text: "Nothing was recorded then, or it has since been dropped." };
+  if (call) {
+    const other = mode === "wall" ? "tasks" : "wall";
+    return {
+      title,
+      text: "Its time is in another mode.",
+      action: [`Show ${MODES[other]}`, () => actions.setQuery({ mode: other })],
+    };
+  }
+  if (label || pid) {
+    return {
+      title,
+      text: "Nothing passes the filters.",
+      action: ["Lift them", () => actions.filter(NO_FILTERS)],
+    };
+  }
+  if (!source.isLive) return { title, text: "Another mode may have some." };
+  if (range) {
+    return {
+      title,
+      text: "Nothing was recorded then, or it has since been dropped.",
+      action: ["Return to the present", actions.goLive],
+    };
   }
   if (!status.sampling && status.samples > 0 && last !== null) {
     return {

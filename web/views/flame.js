@@ -1,31 +1,37 @@
-// The flame graph, callers on top: scrolling, the pointer, and the keyboard's cursor.
+// The flame graph: scrolling, the pointer, and the keyboard's cursor.
 // The canvas is only as large as what is in sight; a spacer gives the scroll bar its length.
 
-import { formatShare } from "../format.js";
 import { locationOf } from "../state/frame.js";
-import { boxAt, layOut } from "../state/layout.js";
+import { boxAt, layOut, layOutBothWays } from "../state/layout.js";
 import { memo } from "../state/memo.js";
 import { findMatches } from "../state/search.js";
-import { heaviest } from "../state/tree.js";
+import { graphOf } from "../state/view.js";
 import { zoomedNode } from "../state/zoom.js";
 import { byId, setText } from "./dom.js";
-import { Painter, ROW_HEIGHT } from "./painter.js";
+import { Painter, ROW_HEIGHT, figureOf } from "./painter.js";
 import { Tooltip } from "./tooltip.js";
 
-/** @import { Actions } from "../actions.js" */
+/** @import { Actions } from "../actions/index.js" */
 /** @import { Frame } from "../state/frame.js" */
 /** @import { Box } from "../state/layout.js" */
-/** @import { Profile, Store } from "../state/store.js" */
-/** @import { Node } from "../state/tree.js" */
-/** @import { Zoom } from "../state/zoom.js" */
+/** @import { Focus, Store } from "../state/store.js" */
+/** @import { Graph } from "../state/view.js" */
+/** @import { Step } from "../state/zoom.js" */
 
-const rowsOf = memo(
-  /** @param {Profile | null} profile @param {Zoom | null} zoom @param {number} width */
-  (profile, zoom, width) => {
-    const node = zoomedNode(profile, zoom);
-    return node ? layOut(node, width) : [];
+/** `pivot` is the row of the function in focus, or else 0. */
+const layoutOf = memo(
+  /** @param {Graph | null} graph @param {readonly Step[]} zoom @param {number} width */
+  (graph, zoom, width) => {
+    const node = zoomedNode(graph, zoom);
+    if (node && graph?.callers) return layOutBothWays(graph.callers, node, width);
+    return { rows: node ? layOut(node, width) : [], pivot: 0 };
   },
 );
+
+/** @param {Box[]} boxes @returns {Box | undefined} */
+function widest(boxes) {
+  return boxes.reduce((best, box) => (box.width > best.width ? box : best), boxes[0]);
+}
 
 export class FlameView {
   #scroller = byId("graph");
@@ -36,10 +42,10 @@ export class FlameView {
   #actions;
   /** In the window's coordinates. @type {{x: number, y: number} | null} */
   #pointer = null;
-  /** A path, like the zoom, so that it outlives a snapshot. @type {Frame[] | null} */
+  /** A path, so that it outlives a snapshot, and its row from the pivot. @type {{path: Frame[], level: number} | null} */
   #cursor = null;
-  /** What was under the pointer when the button went down. @type {Frame[] | undefined} */
-  #pressed;
+  /** The focus whose row has been brought into sight. @type {Focus | null} */
+  #revealed = null;
 
   /** @param {Store} store @param {Actions} actions */
   constructor(store, actions) {
@@ -48,6 +54,8 @@ export class FlameView {
     const scroller = this.#scroller;
     const redraw = () => store.update({});
     const spacer = this.#spacer; // not the scroller, whose bar is no frame
+    /** What was under the pointer when the button went down. @type {Box | undefined} */
+    let pressed;
 
     /** @param {PointerEvent} event */
     const point = (event) => {
@@ -58,10 +66,12 @@ export class FlameView {
     spacer.onpointermove = point;
     spacer.onpointerdown = (event) => {
       point(event);
-      const box = this.#hovered();
-      this.#pressed = (box?.crowd && box.crowd.length > 1 ? box.node.parent : box?.node)?.path();
+      pressed = this.#hovered();
     };
-    spacer.onclick = () => this.#pressed && actions.zoomTo(this.#pressed);
+    spacer.onclick = () => {
+      this.#enter(pressed);
+      pressed = undefined; // it would keep its whole tree alive
+    };
     spacer.onpointerleave = () => {
       this.#pointer = null;
       redraw();
@@ -72,137 +82,160 @@ export class FlameView {
     };
     scroller.onscroll = redraw;
     new ResizeObserver(redraw).observe(scroller);
-    this.#watchScreen();
+    this.#watchDensity();
     store.subscribe(() => this.#render());
   }
 
-  moveUp() {
-    this.#move((node) => node.parent);
+  /** The frame under the pointer or the cursor. */
+  get frame() {
+    return (this.#hovered() ?? this.#cursorBox())?.node.frame;
   }
 
-  moveDown() {
-    this.#move((node) => {
-      const boxes = this.#rows()[node.depth + 1] ?? [];
-      return heaviest(boxes.map((box) => box.node).filter(({ parent }) => parent === node));
+  /** To the widest box that touches this one. @param {-1 | 1} way */
+  moveAcross(way) {
+    this.#move(({ row, left, width }) => {
+      const slack = Math.min(0.01, width / 4);
+      const touches = (/** @type {Box} */ box) =>
+        box.left < left + width - slack && box.left + box.width > left + slack;
+      return widest(this.#layout().rows[row + way]?.filter(touches) ?? []);
     });
   }
 
   /** @param {-1 | 1} step */
   moveAlong(step) {
-    this.#move((node) => {
-      const row = this.#rows()[node.depth];
-      return row[row.findIndex((box) => box.node === node) + step]?.node;
+    this.#move((box) => {
+      const row = this.#layout().rows[box.row];
+      return row[row.indexOf(box) + step];
     });
   }
 
   moveToMatch() {
-    const { profile, search } = this.#store.state;
-    const best = findMatches(profile, search)?.best;
-    if (best) this.moveTo(best);
-  }
-
-  /** @param {Node} node */
-  moveTo(node) {
-    if (this.#boxOf(node)?.crowd !== null) this.#actions.zoomTo(node.path()); // out of sight
+    const { state } = this.#store;
+    const graph = graphOf(state);
+    const matches = findMatches(graph?.view ?? null, state.search);
+    if (!matches?.best || !graph) return;
+    const { best, test } = matches;
+    const isPlain = graph.top === graph.view.tree.root;
+    const find = () =>
+      widest(
+        this.#layout()
+          .rows.flat()
+          .filter(({ node, crowd }) => !crowd && (isPlain ? node === best : test(node.frame))),
+      );
+    if (isPlain && !find()) this.#actions.zoomTo(best.path()); // out of sight
     this.#scroller.focus();
-    this.#setCursor(node);
+    this.#setCursor(find());
   }
 
-  /** @param {Node} node @param {number} below how many of the rows under it to show too */
-  scrollTo(node, below) {
+  enterCursor() {
+    this.#enter(this.#cursorBox());
+  }
+
+  /** Zooms in; among callers and callees, goes on to that function's. @param {Box | undefined} box */
+  #enter(box) {
+    const node = box?.crowd && box.crowd.length > 1 ? box.node.parent : box?.node;
+    if (!node) return;
+    if (this.#store.state.focus) this.#actions.focusOn(node.frame);
+    else this.#actions.zoomTo(node.path());
+    if (this.#store.state.spot) this.#actions.showSource(node.frame);
+  }
+
+  /** The first move only shows the cursor. @param {(from: Box) => Box | undefined} step */
+  #move(step) {
+    const { rows, pivot } = this.#layout();
+    const { focus, zoom } = this.#store.state;
+    const from = this.#cursorBox();
+    this.#setCursor(from ? step(from) : rows[focus ? pivot : zoom.length]?.[0]);
+  }
+
+  /** @param {Box | undefined} box */
+  #setCursor(box) {
+    const view = graphOf(this.#store.state)?.view;
+    if (!box || !view) return;
+    const { node, row } = box;
+    this.#cursor = { path: node.path(), level: row - this.#layout().pivot };
+    this.#pointer = null;
     this.#fitSpacer();
     const scroller = this.#scroller;
-    const top = node.depth * ROW_HEIGHT;
-    const least = top + (1 + below) * ROW_HEIGHT - scroller.clientHeight;
-    scroller.scrollTop = Math.min(top - ROW_HEIGHT, Math.max(least, scroller.scrollTop));
-  }
-
-  zoomToCursor() {
-    if (this.#cursor) this.#actions.zoomTo(this.#cursor);
-  }
-
-  /** The first move only shows the cursor. @param {(from: Node) => Node | null | undefined} step */
-  #move(step) {
-    const { profile, zoom } = this.#store.state;
-    const from = this.#cursorBox()?.node;
-    const to = from ? step(from) : zoomedNode(profile, zoom);
-    if (to) this.#setCursor(to);
-  }
-
-  /** @param {Node} node */
-  #setCursor(node) {
-    this.#cursor = node.path();
-    this.#pointer = null;
-    this.scrollTo(node, 1);
-    const share = formatShare(node.total / this.#rows()[0][0].node.total);
-    setText(byId("graph-speech"), `${node.frame.name} ${locationOf(node.frame)}, ${share}`);
+    const least = (row + 2) * ROW_HEIGHT - scroller.clientHeight;
+    scroller.scrollTop = Math.min((row - 1) * ROW_HEIGHT, Math.max(least, scroller.scrollTop));
+    setText(
+      byId("graph-speech"),
+      `${node.frame.name} ${locationOf(node.frame)}, ${figureOf(node, view)}`,
+    );
     this.#store.update({});
   }
 
-  #rows() {
-    const { profile, zoom } = this.#store.state;
-    return rowsOf(profile, zoom, this.#scroller.clientWidth);
-  }
-
-  /** @param {Node | undefined} node @returns {Box | undefined} */
-  #boxOf(node) {
-    return node && this.#rows()[node.depth]?.find((box) => box.node === node);
+  #layout() {
+    const { state } = this.#store;
+    const graph = state.shape === "table" ? null : graphOf(state);
+    return layoutOf(graph, state.zoom, this.#scroller.clientWidth);
   }
 
   #cursorBox() {
     if (!this.#cursor) return undefined;
-    return this.#boxOf(this.#store.state.profile?.tree.find(this.#cursor));
+    const { path, level } = this.#cursor;
+    const { rows, pivot } = this.#layout();
+    return rows[pivot + level]?.find(({ node }) => {
+      if (node.depth !== path.length || (node.parent && node.frame.key !== path.at(-1)?.key))
+        return false;
+      return node.path().every(({ key }, index) => key === path[index].key);
+    });
   }
 
   #hovered() {
     if (!this.#pointer) return undefined;
     const { left, top } = this.#spacer.getBoundingClientRect();
-    const depth = Math.floor((this.#pointer.y - top) / ROW_HEIGHT);
-    return boxAt(this.#rows()[depth], this.#pointer.x - left);
+    const row = Math.floor((this.#pointer.y - top) / ROW_HEIGHT);
+    return boxAt(this.#layout().rows[row], this.#pointer.x - left);
   }
 
   /** @param {Box} box */
-  #anchorOf({ left, node }) {
+  #anchorOf({ left, row }) {
     const origin = this.#spacer.getBoundingClientRect();
-    return { x: origin.left + left, y: origin.top + (node.depth + 0.5) * ROW_HEIGHT };
+    return { x: origin.left + left, y: origin.top + (row + 0.5) * ROW_HEIGHT };
   }
 
   #fitSpacer() {
-    this.#spacer.style.height = `${this.#rows().length * ROW_HEIGHT}px`;
+    this.#spacer.style.height = `${this.#layout().rows.length * ROW_HEIGHT}px`;
   }
 
   #render() {
-    const { profile, zoom, search } = this.#store.state;
+    const { state } = this.#store;
+    const { zoom, search, focus, shape } = state;
     const scroller = this.#scroller;
+    scroller.hidden = byId("canvas").hidden = shape === "table";
+    const view = shape === "table" ? null : (graphOf(state)?.view ?? null);
+    const { rows, pivot } = this.#layout();
     this.#fitSpacer();
+    if (focus !== this.#revealed && rows.length > 0) {
+      scroller.scrollTop = (pivot + 0.5) * ROW_HEIGHT - scroller.clientHeight / 2;
+      this.#revealed = focus;
+    }
     const outlined = this.#hovered() ?? this.#cursorBox();
     this.#painter.paint({
-      rows: this.#rows(),
+      view,
+      rows,
       width: scroller.clientWidth,
       height: scroller.clientHeight,
       scrollTop: scroller.scrollTop,
-      zoomDepth: zoom?.path.length ?? 0,
-      lines: profile?.query.lines ?? false,
-      matches: findMatches(profile, search),
-      outlined,
+      zoomDepth: focus ? 0 : zoom.length,
+      matches: view && findMatches(view, search),
+      outlined: [outlined, focus && rows[pivot]?.[0]].flatMap((box) => box ?? []),
     });
     this.#spacer.classList.toggle("on-frame", outlined !== undefined);
-    if (!outlined || !profile) this.#tooltip.hide();
-    else this.#tooltip.show(outlined, profile, this.#pointer ?? this.#anchorOf(outlined));
+    if (!outlined || !view) this.#tooltip.hide();
+    else this.#tooltip.show(outlined, view, this.#pointer ?? this.#anchorOf(outlined));
   }
 
-  /** Follows the theme, and the density as the window moves between screens. */
-  #watchScreen() {
-    const queries = ["(prefers-color-scheme: dark)", `(resolution: ${devicePixelRatio}dppx)`];
-    const watch = new AbortController();
+  /** It changes as the window moves between screens. */
+  #watchDensity() {
     const onChange = () => {
-      watch.abort();
-      this.#watchScreen();
-      this.#painter.restyle();
+      this.#watchDensity();
       this.#store.update({});
     };
-    for (const query of queries) {
-      matchMedia(query).addEventListener("change", onChange, { signal: watch.signal });
-    }
+    matchMedia(`(resolution: ${devicePixelRatio}dppx)`).addEventListener("change", onChange, {
+      once: true,
+    });
   }
 }

@@ -36,15 +36,18 @@ function tellWindow(chart, { waited, waitShare, heldShare, holder }) {
 /** @param {Store} store */
 export function mountGil(store) {
   const verdict = byId("gil-verdict");
-  /** The last process in which a thread held one. */
+  /** The last service in which a thread held one. */
   let pidWithGil = 0;
   store.subscribe((state) => {
     const { threads, chart, frozenAt, now, link, status } = state;
-    const holder = threads.find(({ holdsGil }) => holdsGil);
-    if (holder) pidWithGil = holder.pid;
+    const holders = threads.filter(({ holdsGil }) => holdsGil);
+    if (holders.length > 0) pidWithGil = status?.pid ?? 0;
+    const isOneProcess = threads.at(0)?.pid === threads.at(-1)?.pid;
+    const who = holders.map(({ name, pid }) => (isOneProcess ? name : `${name} (${pid})`));
+    const verb = holders.length > 1 ? "hold their GILs" : "holds the GIL";
     byId("gil-now").hidden = pidWithGil !== status?.pid || link.kind !== "open";
-    setText(byId("gil-hold"), holder ? "holds the GIL" : "No thread holds the GIL");
-    setText(byId("gil-holder"), holder?.name ?? "");
+    setText(byId("gil-hold"), holders.length > 0 ? verb : "No thread holds the GIL");
+    setText(byId("gil-holder"), who.join(", "));
     setText(byId("gil-waiters"), tellWaiters(threads, frozenAt ?? now));
 
     const gil = chart && showsLanes(state) ? gilOf(chart) : null;

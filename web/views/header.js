@@ -1,15 +1,15 @@
 // The program's name, what the profiler is doing, and the commands.
 
-import { downloadUrl } from "../client/api.js";
 import { formatAge, printable } from "../format.js";
 import { asksForNative } from "../state/store.js";
 import { byId, setText } from "./dom.js";
 
-/** @import { Actions } from "../actions.js" */
+/** @import { Actions } from "../actions/index.js" */
 /** @import { State, Store } from "../state/store.js" */
 
 /** @param {State} state @returns {[tone: string, text: string]} */
-function activity({ link, status, now }) {
+function activity({ link, status, now, source }) {
+  if (!source.isLive) return ["info", "Saved profile"];
   if (link.kind === "connecting") return ["idle", "Connecting"];
   if (link.kind === "locked") return ["bad", "Locked"];
   if (link.kind === "refused") return ["bad", "Refused"];
@@ -23,47 +23,42 @@ function activity({ link, status, now }) {
 export function mountHeader(store, actions) {
   const pill = byId("activity");
   const sampling = byId("sampling", HTMLButtonElement);
-  const freeze = byId("freeze", HTMLButtonElement);
   const native = byId("native", HTMLButtonElement);
-  const needLink = ["reset", "download"].map((id) => byId(id, HTMLButtonElement));
-  const links = {
-    json: byId("download-json", HTMLAnchorElement),
-    folded: byId("download-folded", HTMLAnchorElement),
-  };
+  const needLink = [
+    sampling,
+    native,
+    ...["reset", "export"].map((id) => byId(id, HTMLButtonElement)),
+  ];
 
   sampling.onclick = actions.toggleSampling;
   native.onclick = actions.toggleNative;
-  freeze.onclick = actions.toggleFreeze;
   byId("reset-confirm").onclick = actions.reset;
-  links.json.onclick = links.folded.onclick = () => byId("downloads").hidePopover();
 
   store.subscribe((state) => {
-    const { status, link, profile, frozenAt, query } = state;
+    const { status, link, source, server } = state;
     const [tone, text] = activity(state);
     pill.dataset.tone = tone;
     setText(pill, text);
 
-    for (const button of [sampling, ...needLink]) button.disabled = link.kind !== "open";
+    for (const button of needLink) {
+      button.hidden = !source.isLive;
+      button.disabled = link.kind !== "open" || (button === native && !status?.sampling);
+    }
+    byId("close-file").hidden = source.isLive || !server;
     sampling.className = status?.sampling ? "icon-stop" : "icon-start primary";
     setText(sampling, status?.sampling ? "Stop" : "Start");
-    native.disabled = link.kind !== "open" || !status?.sampling;
     native.ariaChecked = String(asksForNative(status));
     native.title = native.disabled
       ? "Native frames can be switched while sampling"
       : "Add C, C++ and Rust frames to the samples from now on, for every viewer (Shift+N)";
-    freeze.disabled = !profile;
-    freeze.ariaPressed = String(frozenAt !== null);
 
-    if (!status) return;
-    const command = printable(status.command);
+    const command = printable(status?.command ?? "");
+    const facts = status
+      ? [source.name, `pid ${status.pid}`, `Python ${printable(status.python)}`]
+      : [];
     setText(byId("command"), command);
-    setText(byId("process"), `pid ${status.pid} · Python ${status.python}`);
-    const title = `${command} · liveflame`;
+    setText(byId("process"), facts.filter(Boolean).join(" · "));
+    const title = command ? `${command} · liveflame` : "liveflame";
     if (document.title !== title) document.title = title;
-
-    links.json.href = downloadUrl("json", state);
-    links.json.download = `liveflame-${status.pid}.json`;
-    links.folded.href = downloadUrl("folded", state);
-    links.folded.download = `liveflame-${status.pid}-${query.mode}.folded`;
   });
 }

@@ -10,18 +10,23 @@ const CAPS = new Map([
   ["ArrowLeft", "←"],
   ["ArrowRight", "→"],
   ["Escape", "Esc"],
-  ["S", "Shift+S"],
-  ["N", "Shift+N"],
-  ["L", "Shift+L"],
+  ["Backspace", "⌫"],
+  ["PageUp", "PgUp"],
+  ["PageDown", "PgDn"],
 ]);
+
+/** @param {string} key */
+function capOf(key) {
+  return make("kbd", "", CAPS.get(key) ?? key.replace(/^[A-Z]$/, "⇧$&"));
+}
 
 /** @param {Scope[]} scopes */
 export function mountHelp(scopes) {
   for (const { title, bindings } of scopes) {
     const entries = bindings.flatMap(([help, keys]) => [
-      make("dt", "", ...Object.keys(keys).map((key) => make("kbd", "", CAPS.get(key) ?? key))),
+      make("dt", "", ...Object.keys(keys).map(capOf)),
       make("dd", "", help),
     ]);
-    byId("help").append(make("h2", "", title), make("dl", "", ...entries));
+    byId("key-list").append(make("div", "", make("h3", "", title), make("dl", "", ...entries)));
   }
 }

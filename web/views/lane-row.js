@@ -3,12 +3,11 @@
 import { formatShare, formatWeight } from "../format.js";
 import { STATES, lengthOf } from "../state/lanes.js";
 import { stateLabel } from "../words.js";
-import { make, setText } from "./dom.js";
+import { make, makePlot, setText } from "./dom.js";
 
 /** @import { Series } from "../client/wire.js" */
 /** @import { Chart, Lane } from "../state/lanes.js" */
 
-const SVG = "http://www.w3.org/2000/svg";
 const WIDTH = 1000;
 const STATES_HEIGHT = 13;
 const HEIGHT = 19;
@@ -54,8 +53,7 @@ function describe({ name, id, exited, totals }) {
 export class LaneRow {
   #name = make("span", "row-name");
   #gil = make("span", "gil", "GIL");
-  #plot = document.createElementNS(SVG, "svg");
-  #paths = SERIES.map(() => document.createElementNS(SVG, "path"));
+  #plot = makePlot(WIDTH, HEIGHT, SERIES);
   #figures = FIGURES.map((series) => make("span", `lane-figure of-${series}`));
   /** @type {Lane | null} */
   #shown = null;
@@ -63,17 +61,13 @@ export class LaneRow {
     "div",
     "row lane",
     make("span", "lane-name", this.#name, this.#gil),
-    this.#plot,
+    this.#plot.svg,
     ...this.#figures,
   );
 
   constructor() {
-    this.element.role = "option";
     this.#gil.title = "Holds the GIL";
-    this.#plot.setAttribute("viewBox", `0 0 ${WIDTH} ${HEIGHT}`);
-    this.#plot.setAttribute("preserveAspectRatio", "none");
-    this.#paths.forEach((path, index) => (path.dataset.series = SERIES[index]));
-    this.#plot.append(...this.#paths);
+    this.#plot.paths.forEach((path, index) => (path.dataset.series = SERIES[index]));
   }
 
   /** @param {Lane} lane @param {Chart} chart @param {boolean} holdsGil now */
@@ -84,8 +78,7 @@ export class LaneRow {
     this.element.title = this.element.ariaLabel = describe(lane);
     this.element.classList.toggle("ended", lane.exited);
     setText(this.#name, lane.name);
-    const paths = outlines(lane, chart);
-    this.#paths.forEach((path, index) => path.setAttribute("d", paths.get(SERIES[index]) ?? ""));
+    this.#plot.draw(...outlines(lane, chart).values());
     FIGURES.forEach((series, index) => {
       const share = Math.min(1, lane.totals[series] / lengthOf(chart));
       setText(this.#figures[index], share >= 0.01 ? formatShare(share) : share ? "<1%" : "–");

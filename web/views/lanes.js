@@ -5,9 +5,9 @@ import { STATES, showsLanes, wallOf } from "../state/lanes.js";
 import { stateLabel } from "../words.js";
 import { byId, make, setText } from "./dom.js";
 import { LaneRow } from "./lane-row.js";
-import { VirtualList } from "./list.js";
+import { VirtualList, markOption } from "./list.js";
 
-/** @import { Actions } from "../actions.js" */
+/** @import { Actions } from "../actions/index.js" */
 /** @import { Chart } from "../state/lanes.js" */
 /** @import { State, Store } from "../state/store.js" */
 
@@ -78,6 +78,7 @@ export class LanesView {
   #render(state) {
     const { chart, query } = state;
     const isOpen = showsLanes(state);
+    byId("lanes").hidden = !state.source.isLive;
     byId("lanes-toggle").ariaExpanded = String(isOpen);
     byId("lanes-body").hidden = !isOpen;
     if (!isOpen) return;
@@ -95,18 +96,15 @@ export class LanesView {
   /** @param {Chart} chart @param {State} state */
   #renderLanes(chart, { query, threads }) {
     const { lanes, from, to } = chart;
-    const holder = threads.find(({ holdsGil }) => holdsGil);
+    const holders = new Set(threads.filter(({ holdsGil }) => holdsGil).map(({ key }) => key));
     [...byId("lane-axis").children].forEach((tick, index, { length }) => {
       const time = from + ((to - from) * index) / (length - 1);
       if (tick instanceof HTMLElement) setText(tick, formatClock(time));
     });
     this.#list.render(lanes, this.#current(), (row, lane, index) => {
       const { element } = row;
-      row.show(lane, chart, !lane.exited && lane.key === holder?.key);
-      element.id = `lane-${index}`;
-      element.ariaPosInSet = String(index + 1);
-      element.ariaSetSize = String(lanes.length);
-      element.ariaSelected = String(lane.key === query.thread?.key);
+      row.show(lane, chart, !lane.exited && holders.has(lane.key));
+      markOption(element, "lane", index, lanes.length, lane.key === query.thread?.key);
       element.onclick = () => {
         this.#cursor = lane.key;
         this.#actions.toggleThread(lane);

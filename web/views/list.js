@@ -1,8 +1,21 @@
 // A long list of rows of one height. Only those in sight exist, so thousands cost no more than ten.
 
-import { make } from "./dom.js";
+import { make, showItems } from "./dom.js";
 
-const ROW_HEIGHT = 48;
+const ROW_HEIGHT = 44;
+
+/**
+ * Tells assistive tools where a row stands among those that are not in sight.
+ * @param {HTMLElement} element @param {string} kind @param {number} index @param {number} count
+ * @param {boolean} isSelected
+ */
+export function markOption(element, kind, index, count, isSelected) {
+  element.role = "option";
+  element.id = `${kind}-${index}`;
+  element.ariaPosInSet = String(index + 1);
+  element.ariaSetSize = String(count);
+  element.ariaSelected = String(isSelected);
+}
 
 /** @template {{element: HTMLElement}} Row */
 export class VirtualList {
@@ -20,6 +33,7 @@ export class VirtualList {
     this.element = element;
     this.#makeRow = makeRow;
     this.#height = height;
+    if (element.role === "grid") this.#spacer.role = "rowgroup";
     element.append(this.#spacer);
     element.onscroll = redraw;
     new ResizeObserver(redraw).observe(element);
@@ -33,9 +47,17 @@ export class VirtualList {
     const { element } = this;
     const index = Math.max(0, Math.min(items.length - 1, items.indexOf(from) + step));
     this.#fit(items);
-    const least = (index + 1) * this.#height - element.clientHeight;
+    const heads = this.#spacer.offsetTop;
+    const least = heads + (index + 1) * this.#height - element.clientHeight;
     element.scrollTop = Math.min(index * this.#height, Math.max(least, element.scrollTop));
     return items[index];
+  }
+
+  /** @template T @param {readonly T[]} items @param {T} item */
+  centre(items, item) {
+    this.#fit(items);
+    this.element.scrollTop =
+      (items.indexOf(item) + 0.5) * this.#height - this.element.clientHeight / 2;
   }
 
   /**
@@ -48,19 +70,17 @@ export class VirtualList {
     this.#fit(items);
     const first = Math.max(0, Math.floor(list.scrollTop / this.#height));
     const inSight = items.slice(first, first + Math.ceil(list.clientHeight / this.#height) + 1);
-    for (const row of this.#rows.splice(inSight.length)) row.element.remove();
     let active = "";
-    inSight.forEach((item, offset) => {
-      const row = (this.#rows[offset] ??= this.#makeRow());
+    showItems(this.#spacer, this.#rows, inSight, this.#makeRow, (row, item, offset) => {
       const { element } = row;
-      if (!element.isConnected) this.#spacer.append(element);
       show(row, item, first + offset);
       element.style.top = `${(first + offset) * this.#height}px`;
       element.style.height = `${this.#height}px`;
       element.classList.toggle("inspected", item === current);
       if (item === current) active = element.id;
     });
-    list.setAttribute("aria-activedescendant", active);
+    if (active) list.setAttribute("aria-activedescendant", active);
+    else list.removeAttribute("aria-activedescendant");
     return inSight;
   }
 

@@ -3,7 +3,7 @@
 import { hasToken } from "../client/token.js";
 import { byId, setText } from "./dom.js";
 
-/** @import { Actions } from "../actions.js" */
+/** @import { Actions } from "../actions/index.js" */
 /** @import { Store } from "../state/store.js" */
 
 /** @param {Store} store @param {Actions} actions */

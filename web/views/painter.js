@@ -1,28 +1,31 @@
 // Draws the rows that are in sight. It works in device pixels, so edges are sharp at any density.
 
-import { formatShare } from "../format.js";
+import { formatChange, formatShare } from "../format.js";
+import { changeOf } from "../state/compare.js";
 import { briefName, locationOf } from "../state/frame.js";
-import { HOLDS_MATCH, MATCHES } from "../state/search.js";
 import { Palette } from "./palette.js";
 
+/** @import { Comparison } from "../state/compare.js" */
 /** @import { Kind } from "../state/frame.js" */
 /** @import { Box } from "../state/layout.js" */
 /** @import { Matches } from "../state/search.js" */
+/** @import { Node } from "../state/tree.js" */
+/** @import { View } from "../state/view.js" */
 
 /**
  * Lengths are in CSS pixels.
  * @typedef {object} Scene
+ * @property {View | null} view
  * @property {Box[][]} rows
  * @property {number} width
  * @property {number} height
  * @property {number} scrollTop
  * @property {number} zoomDepth
- * @property {boolean} lines
  * @property {Matches | null} matches
- * @property {Box | undefined} outlined
+ * @property {Box[]} outlined
  */
 
-export const ROW_HEIGHT = 23;
+export const ROW_HEIGHT = 21;
 const PADDING = 6;
 const NARROWEST_LABEL = 30;
 const NARROWEST_GLYPH = 3;
@@ -30,14 +33,26 @@ const FEWEST_GLYPHS = 2;
 const ELLIPSIS_WIDTH = 10;
 
 /** @param {Box} box @param {Matches} matches */
-function isMatch({ node, crowd }, { flags }) {
-  if (crowd) return crowd.some(({ index }) => flags[index] & HOLDS_MATCH);
-  return (flags[node.index] & MATCHES) !== 0;
+function isMatch({ node, crowd }, { test, holds }) {
+  return crowd ? crowd.some(holds) : node.frame.kind !== "root" && test(node.frame);
+}
+
+/** Its share of the whole, or in a comparison its change. @param {Node} node @param {View} view */
+export function figureOf({ total, before }, { tree, comparison }) {
+  if (!comparison) return formatShare(total / tree.root.total);
+  return formatChange(changeOf(total, before, comparison).change, comparison.per);
+}
+
+/** From -1, for gone, to 1, for new; 0 if no change is clear. @param {Node} node @param {Comparison} comparison */
+function trendOf(node, comparison) {
+  const { before, after, change, isClear } = changeOf(node.total, node.before, comparison);
+  return isClear ? change / Math.max(before, after) : 0;
 }
 
 export class Painter {
   #context;
   #palette;
+  #look = "";
   #ratio = devicePixelRatio;
 
   /** @param {HTMLCanvasElement} canvas */
@@ -48,21 +63,26 @@ export class Painter {
     this.#palette = new Palette(context);
   }
 
-  /** Call when the theme or the screen has changed. */
-  restyle() {
+  /** Follows the theme, and the screen's density. */
+  #restyle() {
+    const look = `${document.documentElement.dataset.theme} ${devicePixelRatio}`;
+    if (look === this.#look) return;
+    this.#look = look;
     this.#ratio = devicePixelRatio;
     this.#palette = new Palette(this.#context);
   }
 
   /** @param {Scene} scene */
   paint(scene) {
-    const { rows, scrollTop, height } = scene;
+    const { view, rows, scrollTop, height } = scene;
+    this.#restyle();
     this.#clear(scene);
+    if (!view) return;
     const end = Math.min(rows.length, Math.ceil((scrollTop + height) / ROW_HEIGHT));
     for (let depth = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT)); depth < end; depth++) {
-      for (const box of rows[depth]) this.#paintBox(box, scene);
+      for (const box of rows[depth]) this.#paintBox(box, scene, view);
     }
-    if (scene.outlined) this.#outline(scene.outlined, scene);
+    for (const box of scene.outlined) this.#outline(box, scene);
   }
 
   /** @param {Scene} scene */
@@ -81,10 +101,10 @@ export class Painter {
   }
 
   /** In device pixels, less the gap between boxes. @param {Box} box @param {Scene} scene */
-  #place({ left, width, node }, { scrollTop }) {
+  #place({ left, width, row }, { scrollTop }) {
     const snap = (/** @type {number} */ length) => Math.round(length * this.#ratio);
     const gap = Math.max(1, snap(1));
-    const top = node.depth * ROW_HEIGHT - scrollTop;
+    const top = row * ROW_HEIGHT - scrollTop;
     const x = snap(left);
     const y = snap(top);
     const across = snap(left + width) - x;
@@ -92,19 +112,22 @@ export class Painter {
     return { x, y, w, h: snap(top + ROW_HEIGHT) - y - gap };
   }
 
-  /** @param {Box} box @param {Scene} scene */
-  #paintBox(box, scene) {
+  /** @param {Box} box @param {Scene} scene @param {View} view */
+  #paintBox(box, scene, view) {
     const context = this.#context;
     const palette = this.#palette;
     const ratio = this.#ratio;
-    const { frame, depth } = box.node;
+    const { frame } = box.node;
+    const { comparison } = view;
     const { x, y, w, h } = this.#place(box, scene);
     const isFound = scene.matches !== null && isMatch(box, scene.matches);
-    const isFaded = !isFound && (scene.matches !== null || depth < scene.zoomDepth);
+    const isFaded = !isFound && (scene.matches !== null || box.row < scene.zoomDepth);
 
     context.globalAlpha = isFaded ? 0.3 : 1;
     if (isFound) context.fillStyle = palette.match;
-    else context.fillStyle = box.crowd ? palette.crowd : palette.fillOf(frame);
+    else if (box.crowd) context.fillStyle = palette.crowd;
+    else if (comparison) context.fillStyle = palette.fillOfTrend(trendOf(box.node, comparison));
+    else context.fillStyle = palette.fillOf(frame);
     if (box.width < 8) {
       context.fillRect(x, y, w, h);
     } else {
@@ -114,11 +137,11 @@ export class Painter {
     }
 
     if (box.width >= NARROWEST_LABEL) {
-      const isBright = isFound || (frame.kind === "own" && !box.crowd && !isFaded);
+      const isBright = isFound || (frame.kind === "own" && !box.crowd && !isFaded && !comparison);
       context.fillStyle = isBright ? palette.ownInk : palette.ink;
       context.globalAlpha = isFaded ? 0.7 : 1;
       context.setTransform(ratio, 0, 0, ratio, x, Math.round(y + h / 2 + ratio / 2));
-      this.#label(box, scene);
+      this.#label(box, view);
       context.resetTransform();
     }
     context.globalAlpha = 1;
@@ -126,9 +149,10 @@ export class Painter {
 
   /**
    * The name first; then the share and the place, if they fit.
-   * @param {Box} box @param {Scene} scene
+   * @param {Box} box @param {View} view
    */
-  #label({ node, width, crowd }, { rows, lines }) {
+  #label({ node, width, crowd }, view) {
+    const { lines } = view;
     const context = this.#context;
     const { frame } = node;
     let room = width - 2 * PADDING;
@@ -139,8 +163,8 @@ export class Painter {
     room -= used + PADDING;
     if (room < NARROWEST_LABEL) return;
 
-    context.globalAlpha *= 0.72;
-    const share = formatShare(node.total / rows[0][0].node.total);
+    context.globalAlpha *= 0.8;
+    const share = figureOf(node, view);
     const shareWidth = context.measureText(share).width;
     if (shareWidth > room) return;
     context.fillText(share, width - PADDING - shareWidth, 0);

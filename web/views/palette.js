@@ -38,7 +38,17 @@ export class Palette {
     this.plain = read("frame-plain");
     this.crowd = read("frame-crowd");
     this.match = read("match");
+    this.same = read("same");
+    this.grew = read("grew-ramp").split(/\s+/);
+    this.shrank = read("shrank-ramp").split(/\s+/);
     this.hatch = makeHatch(context, read("marker"), read("marker-stripe"));
+  }
+
+  /** Orange and blue, which differ to every kind of eye. @param {number} trend from -1 to 1 */
+  fillOfTrend(trend) {
+    if (trend === 0) return this.same;
+    const ramp = trend > 0 ? this.grew : this.shrank;
+    return ramp[Math.min(ramp.length - 1, Math.floor(Math.abs(trend) * ramp.length))];
   }
 
   /** @param {Frame} frame */

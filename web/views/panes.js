@@ -1,26 +1,41 @@
-// The switch between the threads and the tasks. A program without tasks never shows it.
+// The switch between the lists, with a count for each.
 
 import { formatCount } from "../format.js";
+import { PANES, paneOf } from "../state/store.js";
 import { byId, radioGroup, setText } from "./dom.js";
 
-/** @import { Actions } from "../actions.js" */
-/** @import { Store } from "../state/store.js" */
+/** @import { Actions } from "../actions/index.js" */
+/** @import { Pane, Store } from "../state/store.js" */
 
 /** @param {Store} store @param {Actions} actions */
 export function mountPanes(store, actions) {
-  const setPane = radioGroup("pane", (pane) =>
-    actions.showPane(pane === "tasks" ? pane : "threads"),
-  );
+  const setPane = radioGroup("pane", (pane) => actions.showPane(/** @type {Pane} */ (pane)));
 
-  store.subscribe(({ pane, hasTasks, threads, tasks, status }) => {
-    const isGrowing = tasks.groups.some(({ history }) => history.trend.growth);
+  store.subscribe((state) => {
+    const { threads, tasks, status, operations, processes, slowdowns } = state;
+    const pane = paneOf(state);
     const isPartial = tasks.omitted > 0 || Boolean(status?.tasks_note);
-    setPane(pane ?? "threads");
-    byId("panes").hidden = !hasTasks;
-    byId("thread-pane").hidden = pane === "tasks";
-    byId("task-pane").hidden = pane !== "tasks";
-    setText(byId("pane-threads"), formatCount(threads.length));
-    setText(byId("pane-tasks"), formatCount(tasks.total) + (isPartial ? "+" : ""));
-    byId("pane-growing").hidden = !isGrowing;
+    /** A count, and whether something there is wrong. @type {Record<Pane, [string, boolean]>} */
+    const tabs = {
+      threads: [formatCount(threads.length), state.findings.suspects.size > 0],
+      tasks: [
+        formatCount(tasks.total) + (isPartial ? "+" : ""),
+        tasks.groups.some(({ history }) => history.trend.growth),
+      ],
+      operations: [formatCount(operations?.operations.length ?? 0), slowdowns.length > 0],
+      workers: [
+        formatCount(processes.filter(({ alive }) => alive).length || processes.length),
+        processes.some(({ alive, silent }) => alive && silent),
+      ],
+    };
+    setPane(pane ?? "");
+    byId("pane").hidden = pane === null;
+    document.body.classList.toggle("reading", pane === null);
+    for (const name of PANES) {
+      const [count, isWrong] = tabs[name];
+      byId(`${name}-pane`).hidden = name !== pane;
+      setText(byId(`${name}-count`), count);
+      byId(`${name}-count`).classList.toggle("wrong", isWrong);
+    }
   });
 }

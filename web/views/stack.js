@@ -1,26 +1,27 @@
-// A stack as a list, innermost frame first, and the one that shows a thread's.
+// A stack as a list, innermost frame first. A frame leads to its source.
 
-import { locationOf } from "../state/frame.js";
-import { inspectedThread } from "../state/threads.js";
-import { byId, make, setText } from "./dom.js";
+import { hasSource, locationOf } from "../state/frame.js";
+import { make, makePressable, setText, showItems } from "./dom.js";
 
 /** @import { Frame } from "../state/frame.js" */
-/** @import { Store } from "../state/store.js" */
+/** @typedef {(frame: Frame, stack: Frame[]) => void} OnFrame */
 
-/** @param {Frame} frame */
-function frameItem(frame) {
-  const place = make("span", "muted", locationOf(frame));
-  const item = make("li", "", make("span", "", frame.name), place);
-  item.dataset.kind = frame.kind;
-  item.title = `${frame.name}\n${locationOf(frame, frame.file)}`;
-  return item;
+class Item {
+  name = make("span", "");
+  place = make("span", "muted");
+  button = make("button", "frame", this.name, this.place);
+  element = make("li", "", this.button);
+  setAction = makePressable(this.button);
 }
 
 /**
  * Returns the way to fill a list with a stack, which is given outermost first.
- * @param {HTMLElement} list @returns {(stack: Frame[] | undefined) => void}
+ * @param {HTMLElement} list @param {OnFrame} onFrame @returns {(stack: Frame[] | undefined) => void}
  */
-export function makeStackList(list) {
+export function makeStackList(list, onFrame) {
+  /** @type {Item[]} */
+  const items = [];
+  const none = make("li", "muted", "No Python frame");
   /** @type {Frame[] | undefined} */
   let shown;
   return (stack) => {
@@ -28,18 +29,30 @@ export function makeStackList(list) {
       shown?.length === stack?.length && shown?.every(({ key }, at) => key === stack?.[at].key);
     if (isSame) return;
     shown = stack;
-    list.replaceChildren(...(stack ?? []).map(frameItem).reverse());
-    if (stack?.length === 0) list.append(make("li", "muted", "No Python frame"));
+    none.remove();
+    showItems(
+      list,
+      items,
+      [...(stack ?? [])].reverse(),
+      () => new Item(),
+      (item, frame, index) => {
+        setText(item.name, frame.name);
+        setText(item.place, locationOf(frame));
+        item.button.dataset.kind = frame.kind;
+        item.button.title = `${frame.name}\n${locationOf(frame, frame.file)}`;
+        item.button.tabIndex = index === 0 ? 0 : -1; // the arrow keys reach the rest
+        item.button.ariaDisabled = String(!hasSource(frame));
+        item.setAction(() => hasSource(frame) && onFrame(frame, stack ?? []));
+      },
+    );
+    if (stack?.length === 0) list.append(none);
   };
 }
 
-/** @param {Store} store */
-export function mountStack(store) {
-  const showStack = makeStackList(byId("stack"));
-  store.subscribe((state) => {
-    const thread = inspectedThread(state);
-    setText(byId("stack-title"), state.dump ? "Mixed stack" : "Stack");
-    setText(byId("stack-thread"), thread ? `${thread.name} · ${thread.id}` : "");
-    showStack(thread?.leaf.path());
-  });
+/** Moves the focus from one frame of a stack to the next. @param {-1 | 1} way */
+export function stepInStack(way) {
+  const item = document.activeElement?.parentElement;
+  (way > 0 ? item?.nextElementSibling : item?.previousElementSibling)
+    ?.querySelector("button")
+    ?.focus();
 }

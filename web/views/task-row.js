@@ -2,20 +2,19 @@
 
 import { formatAge, formatClock, formatCount, formatRate } from "../format.js";
 import { memo } from "../state/memo.js";
-import { make, setText } from "./dom.js";
+import { make, makePlot, setText } from "./dom.js";
 
 /** @import { Group } from "../state/groups.js" */
 /** @import { GroupItem, Item, TaskItem } from "../state/outline.js" */
 
-const SVG = "http://www.w3.org/2000/svg";
 const DEEPEST_INDENT = 8;
 const STATES = /** @type {const} */ (["running", "ready", "suspended"]);
 
 /** From zero up, so that a small wobble looks small. @param {readonly number[]} counts */
-function sparkPoints(counts) {
+function sparkPath(counts) {
   const top = Math.max(1, ...counts);
   const points = counts.map((count, index) => `${index / (counts.length - 1)},${1 - count / top}`);
-  return counts.length > 1 ? points.join(" ") : "";
+  return counts.length > 1 ? `M${points.join(" ")}` : "";
 }
 
 /** The most active state, and how many are in it unless all are. @param {Group} group */
@@ -48,8 +47,7 @@ export class TaskRow {
   #name = make("span", "row-name");
   #aside = make("span", "row-aside");
   #growth = make("span", "growth");
-  #spark = document.createElementNS(SVG, "svg");
-  #line = document.createElementNS(SVG, "polyline");
+  #spark = makePlot(1, 1, ["spark"]);
   #count = make("strong", "count");
   #where = make("span", "row-where");
   #state = make("span", "row-state");
@@ -60,28 +58,22 @@ export class TaskRow {
     this.#name,
     this.#aside,
     this.#growth,
-    this.#spark,
+    this.#spark.svg,
     this.#count,
     this.previous,
     this.next,
   );
   #bottom = make("div", "", this.#where, this.#state, this.#age);
-  element = make("div", "row task", this.twisty, this.#top, this.#bottom);
+  element = make("div", "row pair task", this.twisty, this.#top, this.#bottom);
 
-  #draw = memo((/** @type {readonly number[]} */ counts) =>
-    this.#line.setAttribute("points", sparkPoints(counts)),
-  );
+  #draw = memo((/** @type {readonly number[]} */ counts) => this.#spark.draw(sparkPath(counts)));
 
   constructor() {
     this.element.role = "treeitem";
-    this.#spark.setAttribute("viewBox", "0 0 1 1");
-    this.#spark.setAttribute("preserveAspectRatio", "none");
-    this.#spark.ariaHidden = "true";
-    this.#spark.append(this.#line);
   }
 
-  /** @param {Item} item @param {number} now */
-  show(item, now) {
+  /** @param {Item} item @param {number} now @param {boolean} namesProcess */
+  show(item, now, namesProcess) {
     const { element } = this;
     const { type, key, depth } = item;
     const isOpen = "isOpen" in item ? item.isOpen : null;
@@ -93,7 +85,8 @@ export class TaskRow {
     element.style.setProperty("--depth", String(Math.min(depth, DEEPEST_INDENT)));
     this.#bottom.hidden = "text" in item;
     this.previous.hidden = this.next.hidden = type !== "pager";
-    setText(this.#aside, asideOf(item));
+    const pid = namesProcess && type === "group" && item.group.pid;
+    setText(this.#aside, [asideOf(item), pid].filter(Boolean).join(" · "));
     this.#showTrend(type === "group" ? item.group : null);
     if (type === "group") this.#showGroup(item, now);
     else if (type === "task") this.#showTask(item);
@@ -136,7 +129,7 @@ export class TaskRow {
     this.#growth.title = growth
       ? `${formatCount(growth.rise)} more in ${formatAge(growth.seconds)}`
       : "";
-    this.#spark.toggleAttribute("hidden", !trend);
+    this.#spark.svg.toggleAttribute("hidden", !trend);
     if (trend) this.#draw(trend.counts);
   }
 

@@ -2,19 +2,20 @@
 
 import { formatClock, formatCount } from "../format.js";
 import { CLOSED, focusKey, outlineOf } from "../state/outline.js";
+import { paneOf } from "../state/store.js";
 import { byId, setText, setValue } from "./dom.js";
 import { VirtualList } from "./list.js";
 import { makeStackList } from "./stack.js";
 import { TaskRow } from "./task-row.js";
 
-/** @import { Actions } from "../actions.js" */
+/** @import { Actions } from "../actions/index.js" */
 /** @import { PageLoader } from "../client/pages.js" */
 /** @import { Item, TaskItem } from "../state/outline.js" */
 /** @import { State, Store } from "../state/store.js" */
 
 /** @param {State} state */
-function outline({ tasks, pages, browsing }) {
-  return outlineOf(tasks, pages, browsing);
+function outline({ tasks, pages, browsing, query }) {
+  return outlineOf(tasks, pages, browsing, query.pid);
 }
 
 /**
@@ -33,11 +34,12 @@ function caveats({ tasks, status, pages, frozenAt }) {
 
 export class TasksView {
   #search = byId("task-search", HTMLInputElement);
-  #showChain = makeStackList(byId("chain"));
+  #showChain;
   #list;
   #store;
   #actions;
   #loader;
+  #hasWorkers = false;
   /** A row may show another item by the time the button is up. @type {Item | undefined} */
   #pressed;
 
@@ -48,6 +50,7 @@ export class TasksView {
     this.#loader = loader;
     const redraw = () => store.update({});
     this.#list = new VirtualList(byId("tasks"), () => new TaskRow(), redraw);
+    this.#showChain = makeStackList(byId("chain"), actions.showFrame);
     this.#search.oninput = () => this.search(this.#search.value);
     byId("task-back").onclick = () => this.back();
     store.subscribe((state) => this.#render(state));
@@ -116,7 +119,7 @@ export class TasksView {
 
   /** @param {TaskRow} row @param {Item} item @param {number} now */
   #showRow(row, item, now) {
-    row.show(item, now);
+    row.show(item, now, this.#hasWorkers);
     row.element.onpointerdown = () => (this.#pressed = item);
     row.element.onclick = ({ target }) => {
       const pressed = this.#pressed ?? item;
@@ -132,9 +135,9 @@ export class TasksView {
 
   /** @param {State} state */
   #render(state) {
-    const { browsing, pane, frozenAt, now } = state;
+    const { browsing, frozenAt, now } = state;
     const { items, queries, current } = outline(state);
-    if (pane !== "tasks") {
+    if (paneOf(state) !== "tasks") {
       this.#loader.want(queries, new Set());
       return;
     }
@@ -143,6 +146,8 @@ export class TasksView {
     byId("task-tree-title").hidden = browsing.focus === null;
     setText(byId("task-caveats"), caveats(state));
     byId("tasks-none").hidden = items.length > 0;
+    this.#list.element.hidden = byId("task-detail").hidden = items.length === 0;
+    this.#hasWorkers = state.tasks.groups.some(({ pid }, _, [first]) => pid !== first.pid);
     const inSight = this.#list.render(items, current, (row, item) =>
       this.#showRow(row, item, frozenAt ?? now),
     );
@@ -154,5 +159,8 @@ export class TasksView {
     setText(byId("chain-title"), shown?.kind === "greenlet" ? "Greenlet stack" : "Await chain");
     setText(byId("chain-owner"), name ?? "");
     this.#showChain(shown?.stack);
+    const filter = byId("task-filter", HTMLButtonElement);
+    filter.disabled = !shown?.stack.length;
+    filter.onclick = () => shown && this.#actions.filterByWait(shown.stack);
   }
 }

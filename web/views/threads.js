@@ -1,33 +1,40 @@
 // The thread list.
 
-import { formatAge, formatClock, formatCount } from "../format.js";
+import { formatAge, formatClock } from "../format.js";
 import { locationOf } from "../state/frame.js";
+import { paneOf } from "../state/store.js";
 import { inspectedThread, listedThreads, tellingFrame } from "../state/threads.js";
 import { stateLabel } from "../words.js";
 import { byId, make, makeNotice, setText, setValue } from "./dom.js";
-import { VirtualList } from "./list.js";
+import { VirtualList, markOption } from "./list.js";
+import { makeStackList } from "./stack.js";
 
-/** @import { Actions } from "../actions.js" */
+/** @import { Actions } from "../actions/index.js" */
 /** @import { Thread } from "../state/replica.js" */
 /** @import { State, Store } from "../state/store.js" */
 
 class Row {
   #name = make("span", "row-name");
+  #process = make("span", "row-aside");
   #gil = make("span", "gil", "GIL");
   #state = make("span", "row-state");
   #where = make("span", "row-where");
   #age = make("span", "row-age");
-  element = make("div", "row thread", this.#name, this.#gil, this.#state, this.#where, this.#age);
+  element = make(
+    "div",
+    "row pair",
+    make("div", "", this.#name, this.#process, this.#gil, this.#state),
+    make("div", "", this.#where, this.#age),
+  );
 
   constructor() {
-    this.element.role = "option";
     this.#gil.title = "Holds the GIL";
   }
 
-  /** @param {Thread} thread @param {number} now */
-  show({ key, name, holdsGil, state, since, leaf }, now) {
-    this.element.id = `thread-${key}`;
+  /** @param {Thread} thread @param {number} now @param {boolean} namesProcess */
+  show({ pid, name, holdsGil, state, since, leaf }, now, namesProcess) {
     setText(this.#name, name);
+    setText(this.#process, namesProcess ? String(pid) : "");
     this.#gil.hidden = !holdsGil;
     this.#state.dataset.state = state;
     setText(this.#state, stateLabel(state));
@@ -42,6 +49,7 @@ export class ThreadsView {
   #search = byId("thread-search", HTMLInputElement);
   #dump = byId("dump", HTMLButtonElement);
   #showDumpNotice = makeNotice(byId("banner-dump"));
+  #showStack;
   #list;
   #store;
   #actions;
@@ -53,6 +61,7 @@ export class ThreadsView {
     const redraw = () => store.update({});
     this.#list = new VirtualList(byId("threads"), () => new Row(), redraw);
     this.#search.oninput = () => actions.searchThreads(this.#search.value);
+    this.#showStack = makeStackList(byId("stack"), actions.showFrame);
     this.#dump.onclick = actions.dump;
     store.subscribe((state) => this.#render(state));
   }
@@ -72,14 +81,17 @@ export class ThreadsView {
 
   /** @param {State} state */
   #render(state) {
+    if (paneOf(state) !== "threads") return;
     const { dump, threadSearch, query } = state;
     const threads = dump?.threads ?? state.threads;
     const listed = listedThreads(state);
     const inspected = inspectedThread(state);
     setValue(this.#search, threadSearch);
-    const shown = listed === threads ? "" : `${formatCount(listed.length)} of `;
-    setText(byId("thread-count"), shown + formatCount(threads.length));
+    setText(byId("stack-title"), dump ? "Mixed stack" : "Stack");
+    setText(byId("stack-thread"), inspected ? `${inspected.name} · ${inspected.id}` : "");
+    this.#showStack(inspected?.leaf.path());
     byId("threads-none").hidden = listed.length > 0 || threads.length === 0;
+    this.#dump.hidden = !state.source.isLive;
     this.#dump.disabled = state.link.kind !== "open";
     setText(this.#dump, state.isDumping ? "Dumping" : dump ? "Dump again" : "Native dump");
     this.#showDumpNotice(
@@ -90,12 +102,11 @@ export class ThreadsView {
       },
     );
 
+    const hasWorkers = threads.at(0)?.pid !== threads.at(-1)?.pid;
     this.#list.render(listed, inspected, (row, thread, index) => {
       const { element } = row;
-      row.show(thread, dump?.at ?? state.frozenAt ?? state.now);
-      element.ariaPosInSet = String(index + 1);
-      element.ariaSetSize = String(listed.length);
-      element.ariaSelected = String(thread.key === query.thread?.key);
+      row.show(thread, dump?.at ?? state.frozenAt ?? state.now, hasWorkers);
+      markOption(element, "thread", index, listed.length, thread.key === query.thread?.key);
       element.onclick = () => this.#actions.toggleThread(thread);
     });
   }

@@ -1,20 +1,33 @@
-// What the graph shows: the mode, the grouping, the window and the search.
+// What is shown, and how: the mode, the shape, the switches and the search.
 
 import { formatShare } from "../format.js";
 import { memo } from "../state/memo.js";
 import { findMatches } from "../state/search.js";
+import { canHideIdle, viewOf } from "../state/view.js";
 import { byId, make, radioGroup, setValue } from "./dom.js";
 
-/** @import { Actions } from "../actions.js" */
+/** @import { Actions } from "../actions/index.js" */
 /** @import { Mode } from "../client/wire.js" */
 /** @import { State, Store } from "../state/store.js" */
 
 /** A narrow field drops the second part. @param {State} state @returns {[string, string]} */
-function matchSummary({ profile, search }) {
-  const matches = findMatches(profile, search);
-  if (!matches || !profile) return ["", ""];
-  if (!matches.best) return ["no match", ""];
-  return [formatShare(matches.weight / profile.tree.root.total), " matched"];
+function matchSummary(state) {
+  const matches = findMatches(viewOf(state), state.search);
+  if (!matches) return ["", ""];
+  return matches.best ? [formatShare(matches.share), " matched"] : ["no match", ""];
+}
+
+/**
+ * Returns the way to set it.
+ * @param {string} id @param {() => void} toggle @returns {(isOn: boolean, applies: boolean) => void}
+ */
+function checkbox(id, toggle) {
+  const input = byId(id, HTMLInputElement);
+  input.onchange = toggle;
+  return (isOn, applies) => {
+    input.checked = isOn;
+    if (input.parentElement) input.parentElement.hidden = !applies;
+  };
 }
 
 /** @param {Store} store @param {Actions} actions */
@@ -22,10 +35,14 @@ export function mountToolbar(store, actions) {
   const setMode = radioGroup("mode", (mode) =>
     actions.setQuery({ mode: /** @type {Mode} */ (mode) }),
   );
-  const setGrouping = radioGroup("grouping", (by) => actions.setQuery({ lines: by === "line" }));
-  const span = byId("window", HTMLSelectElement);
+  const setShape = radioGroup("shape", (shape) =>
+    actions.setShape(/** @type {State["shape"]} */ (shape)),
+  );
+  const setOwn = checkbox("own", actions.toggleOwn);
+  const setLines = checkbox("lines", actions.toggleLines);
+  const setNest = checkbox("nest", actions.toggleNest);
+  const setIdle = checkbox("hide-idle", actions.toggleIdle);
   const search = byId("search", HTMLInputElement);
-  span.onchange = () => actions.setQuery({ last: span.value ? Number(span.value) : null });
   search.oninput = () => actions.search(search.value);
 
   const showMatched = memo((/** @type {string} */ share, /** @type {string} */ word) =>
@@ -33,11 +50,13 @@ export function mountToolbar(store, actions) {
   );
 
   store.subscribe((state) => {
-    const { mode, lines, last } = state.query;
-    setMode(mode);
-    setGrouping(lines ? "line" : "function");
-    // Setting it again would move the highlight in an open list.
-    if (span.value !== String(last ?? "")) span.value = String(last ?? "");
+    const { mode, nest } = state.query;
+    setMode(mode, state.source.modes);
+    setShape(state.shape);
+    setOwn(state.ownOnly, true);
+    setLines(state.lines, !state.baseline); // lines move between two versions
+    setNest(nest, mode === "tasks");
+    setIdle(state.hidesIdle, canHideIdle(state));
     setValue(search, state.search);
     showMatched(...matchSummary(state));
   });

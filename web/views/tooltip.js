@@ -1,22 +1,24 @@
 // The card that describes a box of the graph.
 
-import { formatCount, formatShare, formatWeight } from "../format.js";
+import { formatChange, formatCount, formatPer, formatShare, formatWeight } from "../format.js";
+import { changeOf } from "../state/compare.js";
 import { locationOf } from "../state/frame.js";
 import { KINDS, MARKERS, MODES } from "../words.js";
 import { byId, setText } from "./dom.js";
 
 /** @import { Kind } from "../state/frame.js" */
 /** @import { Box } from "../state/layout.js" */
-/** @import { Profile } from "../state/store.js" */
+/** @import { View } from "../state/view.js" */
+/** @typedef {[label: string, time: string, share: string, length: number]} Figure */
 
 const OFFSET = 16;
 const MARGIN = 8;
 
 /**
- * @param {Box} box @param {Profile} profile
+ * @param {Box} box @param {View} view
  * @returns {{name: string, kind: Kind | "", place: string, note: string}}
  */
-function describe({ node, crowd }, { query, hidden }) {
+function describe({ node, crowd }, { profile: { query, hidden } }) {
   if (crowd && crowd.length > 1) {
     const name = `${formatCount(crowd.length)} narrow frames`;
     return { name, kind: "", place: "", note: "Zoom in on their caller, or search for one." };
@@ -28,9 +30,36 @@ function describe({ node, crowd }, { query, hidden }) {
     note = "There is no symbol for this address. The library's debug symbols would name it.";
   }
   if (frame.kind === "root") {
-    note = `All ${MODES[query.mode]} in this window${hidden ? ", but for parked tasks" : ""}.`;
+    note = `All ${MODES[query.mode]} in this window${hidden ? ", but for what is idle" : ""}.`;
   }
   return { name: frame.name, kind: frame.kind, place: locationOf(frame, frame.file), note };
+}
+
+/** @param {Box} box @param {View} view @returns {{figures: Figure[], verdict: string}} */
+function weigh({ node, crowd }, { tree, comparison }) {
+  const sum = (/** @type {"total" | "shownSelf" | "before"} */ key) =>
+    (crowd ?? [node]).reduce((weight, each) => weight + each[key], 0);
+  if (comparison) {
+    const { per } = comparison;
+    const { before, after, change, isClear } = changeOf(sum("total"), sum("before"), comparison);
+    const most = Math.max(before, after);
+    const ratio = before > 0 && after > 0 ? ` (×${(after / before).toPrecision(3)})` : "";
+    const verdict = `${formatChange(change, per)}${ratio}${isClear ? "" : ": no clear change"}`;
+    /** @type {Figure[]} */
+    const figures = [
+      ["Before", formatPer(before, per), "", before / most],
+      ["After", formatPer(after, per), "", after / most],
+    ];
+    return { figures, verdict };
+  }
+  /** @param {string} label @param {number} weight @returns {Figure} */
+  const figure = (label, weight) => {
+    const share = weight / tree.root.total;
+    return [label, formatWeight(weight), formatShare(share), share];
+  };
+  // Read from callee to caller, a box has no time of its own.
+  const self = node.index < 0 ? [] : [figure("Self", sum("shownSelf"))];
+  return { figures: [figure("Total", sum("total")), ...self], verdict: "" };
 }
 
 export class Tooltip {
@@ -41,25 +70,28 @@ export class Tooltip {
   }
 
   /**
-   * @param {Box} box @param {Profile} profile
+   * @param {Box} box @param {View} view
    * @param {{x: number, y: number}} anchor in the window's coordinates
    */
-  show(box, profile, anchor) {
-    const { name, kind, place, note } = describe(box, profile);
+  show(box, view, anchor) {
+    const { name, kind, place, note } = describe(box, view);
+    const { figures, verdict } = weigh(box, view);
     setText(byId("tooltip-name"), name);
     setText(byId("tooltip-place"), place);
     setText(byId("tooltip-note"), note);
+    setText(byId("tooltip-verdict"), verdict);
+    byId("tooltip-keys").hidden = !kind || kind === "root";
     const badge = byId("tooltip-kind");
     badge.dataset.kind = kind;
     setText(badge, kind && KINDS[kind]);
-    for (const field of /** @type {const} */ (["total", "self"])) {
-      const key = field === "self" ? "shownSelf" : field;
-      const weight = (box.crowd ?? [box.node]).reduce((sum, node) => sum + node[key], 0);
-      const share = weight / profile.tree.root.total;
-      setText(byId(`tooltip-${field}`), formatWeight(weight));
-      setText(byId(`tooltip-${field}-share`), formatShare(share));
-      byId(`tooltip-${field}-bar`).style.width = `${share * 100}%`;
-    }
+    ["total", "self"].forEach((field, index) => {
+      const [label, time, share, length] = figures[index] ?? ["", "", "", 0];
+      byId(`tooltip-${field}-row`).hidden = !label;
+      setText(byId(`tooltip-${field}-label`), label);
+      setText(byId(`tooltip-${field}`), time);
+      setText(byId(`tooltip-${field}-share`), share);
+      byId(`tooltip-${field}-bar`).style.width = `${length * 100}%`;
+    });
 
     const card = this.#card;
     card.hidden = false;

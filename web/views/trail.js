@@ -1,56 +1,122 @@
-// The line above the graph: how the view is narrowed, the way back, and what it adds up to.
+// The lines above the graph: how the view is narrowed, the way back, and what it adds up to.
 
-import { formatWeight, formatWindow } from "../format.js";
+import { formatWeight, printable } from "../format.js";
+import { hasSource } from "../state/frame.js";
 import { memo } from "../state/memo.js";
+import { operationOf } from "../state/query.js";
+import { graphOf, viewOf } from "../state/view.js";
+import { zoomedNode } from "../state/zoom.js";
 import { MODES, stateLabel } from "../words.js";
-import { byId, make, setText } from "./dom.js";
+import { byId, make, setText, showItems } from "./dom.js";
 
-/** @import { Actions } from "../actions.js" */
-/** @import { Store } from "../state/store.js" */
-/** @import { Zoom } from "../state/zoom.js" */
+/** @import { Actions } from "../actions/index.js" */
+/** @import { State, Store } from "../state/store.js" */
+/** @import { Step } from "../state/zoom.js" */
+/** @typedef {[label: string, lift: () => void]} Chip */
 
-const CRUMBS = 3;
+const CRUMBS = 2;
+
+/** @param {State} state @param {Actions} actions @returns {Chip[]} */
+function chipsOf({ query, through, focus }, actions) {
+  const { pid, thread, state, label, call } = query;
+  const operation = operationOf(query);
+  const file = through?.path.slice(through.path.lastIndexOf("/") + 1);
+  /** @type {[string | false | null, () => void][]} */
+  const chips = [
+    [pid !== null && `Worker ${pid}`, () => actions.filter({ pid: null })],
+    [thread && `Thread ${thread.name}`, () => actions.filter({ thread: null })],
+    [state && `Only ${stateLabel(state)}`, () => actions.filter({ state: null })],
+    [
+      label && (operation === null ? `Label ${label}` : `Operation ${operation}`),
+      () => actions.filter({ label: null, call: null }),
+    ],
+    [call && "One call", () => actions.filter({ call: null })],
+    [through && `Through ${file}:${through.line}`, () => actions.filterByLine(null)],
+    [
+      focus && `Callers and callees of ${focus.identity.slice(focus.identity.indexOf(":") + 1)}`,
+      () => actions.focusOn(null),
+    ],
+  ];
+  return chips.flatMap(([text, lift]) =>
+    text ? [/** @type {Chip} */ ([printable(text), lift])] : [],
+  );
+}
+
+/** What the weights mean, where that is not plain, and what is left out. @param {State} state */
+function noteOf(state) {
+  const profile = viewOf(state)?.profile;
+  const isTasks = profile?.query.mode === "tasks";
+  const { hidden } = profile ?? {};
+  const notes = [
+    isTasks && !profile.query.call && "Every task's time adds up, waits included.",
+    hidden &&
+      `Hidden: ${formatWeight(hidden.weight)} of idle ${isTasks ? "tasks" : "threads"}, most in ${hidden.name}.`,
+  ];
+  return notes.filter(Boolean).join(" ");
+}
 
 /** @param {Store} store @param {Actions} actions */
 export function mountTrail(store, actions) {
-  const chip = byId("thread-chip");
-  const stateChip = byId("state-chip");
   const crumbs = byId("crumbs");
-  chip.onclick = () => actions.setQuery({ thread: null });
-  stateChip.onclick = () => actions.setQuery({ state: null });
+  const [source, callers] = [byId("zoom-source"), byId("zoom-callers")];
+  /** @type {{element: HTMLElement, label: HTMLElement}[]} */
+  const chips = [];
+  /** A button that is about to go hands its focus on. */
+  const refocus = () => byId(store.state.shape === "table" ? "functions" : "graph").focus();
+
+  function makeChip() {
+    const label = make("span", "");
+    return { label, element: make("button", "chip", label) };
+  }
 
   /** @param {string} label @param {number} depth */
   function crumb(label, depth) {
     const button = make("button", "crumb", label);
     button.onclick = () => {
       actions.zoomOutTo(depth);
-      byId("graph").focus(); // this button is about to go
+      refocus();
     };
     return button;
   }
 
-  const showZoom = memo((/** @type {Zoom | null} */ zoom) => {
-    if (!zoom) {
-      crumbs.replaceChildren(make("span", "muted hint", "Click a frame to zoom in"));
+  const showZoom = memo((/** @type {readonly Step[] | null} */ zoom) => {
+    if (!zoom?.length) {
+      crumbs.replaceChildren();
       return;
     }
-    const first = Math.max(0, zoom.path.length - CRUMBS);
+    const first = Math.max(0, zoom.length - CRUMBS);
     crumbs.replaceChildren(
       crumb("Reset zoom", 0),
       ...(first > 0 ? [make("span", "muted", "…")] : []),
-      ...zoom.path.slice(first).map((frame, index) => crumb(frame.name, first + index + 1)),
+      ...zoom.slice(first).map(({ name }, index) => crumb(name, first + index + 1)),
     );
   });
 
-  store.subscribe(({ zoom, query, profile }) => {
-    showZoom(zoom);
-    chip.hidden = !query.thread;
-    setText(byId("thread-chip-name"), query.thread?.name ?? "");
-    stateChip.hidden = !query.state;
-    setText(stateChip, query.state ? `Only ${stateLabel(query.state)}` : "");
-    if (!profile) return;
-    const total = profile.tree.root.total;
+  store.subscribe((state) => {
+    const { zoom, shape, focus } = state;
+    const filters = chipsOf(state, actions);
+    showItems(byId("chips"), chips, filters, makeChip, ({ element, label }, [text, lift]) => {
+      setText(label, text);
+      element.title = `${text}: click to lift`;
+      element.onclick = () => {
+        lift();
+        refocus();
+      };
+    });
+    const isZoomed = shape !== "table" && !focus && zoom.length > 0;
+    showZoom(isZoomed ? zoom : null);
+    const frame = isZoomed || focus ? zoomedNode(graphOf(state), zoom)?.frame : undefined;
+    source.hidden = !frame || !hasSource(frame);
+    callers.hidden = !frame || focus !== null;
+    source.onclick = () => frame && actions.showSource(frame);
+    callers.onclick = () => actions.focusOn(frame ?? null);
+    byId("narrowing").hidden = filters.length === 0 && !isZoomed;
+
+    const profile = viewOf(state)?.profile;
+    const total = profile?.tree.root.total;
+    const note = noteOf(state);
     setText(byId("total"), total ? `${formatWeight(total)} of ${MODES[profile.query.mode]}` : "");
-    setText(byId("bounds"), formatWindow(profile.from, profile.to));
+    setText(byId("weights-note"), note);
+    byId("weights-note").title = note;
   });
 }

@@ -1,0 +1,124 @@
+// From a problem or a frame to what shows it: its source, its stack, or its own profile.
+
+import { reasonOf } from "../client/api.js";
+import { hasSource } from "../state/frame.js";
+import { tellingFrameOf } from "../state/place.js";
+import { NO_FILTERS, operationLabel } from "../state/query.js";
+import { identityOf } from "../state/replica.js";
+import { viewOf } from "../state/view.js";
+import { heaviestLineOf } from "../state/weights.js";
+
+/** @import { Finding } from "../state/findings.js" */
+/** @import { Frame } from "../state/frame.js" */
+/** @import { Evidence, Slowdown } from "../state/problems.js" */
+/** @import { Call, Query } from "../state/query.js" */
+/** @import { Spot, Store } from "../state/store.js" */
+/** @import { QueryActions } from "./query.js" */
+
+/** @param {Frame | undefined} frame @returns {Spot | null} */
+function spotAt(frame) {
+  return frame && hasSource(frame) ? { path: frame.path, line: frame.line } : null;
+}
+
+/** @param {Store} store @param {QueryActions} queries */
+export function evidenceActions(store, queries) {
+  /** @param {Frame[]} stack @param {Finding} [finding] @param {Frame} [frame] */
+  function showStack(stack, finding, frame = tellingFrameOf(stack)) {
+    store.update({ spot: spotAt(frame), evidence: { stack, finding } });
+  }
+
+  /**
+   * Shows elapsed time. That is task time for what runs in a task, and else wall time.
+   * Returns whether it did: the user may have moved on meanwhile.
+   * @param {Partial<Query>} change
+   */
+  async function showElapsed(change) {
+    const { source, query, hasTasks } = store.state;
+    /** @param {Query["mode"]} mode */
+    const timeIn = async (mode) =>
+      (await source.profile({ ...query, ...change, mode, nest: false })).tree.root.total;
+    try {
+      const isTask = hasTasks && (await timeIn("tasks")) > 0.9 * (await timeIn("wall"));
+      if (store.state.query !== query) return false;
+      store.update({ spot: null, evidence: null, focus: null, through: null });
+      queries.filter({ ...change, mode: isTask ? "tasks" : "wall" });
+      return true;
+    } catch (error) {
+      store.update({ error: `Could not load that profile: ${reasonOf(error)}` });
+      return false;
+    }
+  }
+
+  /** @param {Slowdown} slowdown */
+  async function showSlowdown({ name, earlier, recent }) {
+    const { pid } = store.state.query;
+    if (!(await showElapsed({ ...NO_FILTERS, pid, label: operationLabel(name), range: recent })))
+      return;
+    const { source, query } = store.state;
+    const baseline = { source, query: { ...query, range: earlier } };
+    store.update({ baseline, before: null, per: "operation", chosenPane: "operations" });
+  }
+
+  return {
+    showStack,
+    closeSource: () => store.update({ spot: null, evidence: null }),
+
+    /** @param {Frame} frame */
+    showLine: (frame) => store.update({ spot: spotAt(frame), evidence: null }),
+
+    /** Of a frame of the graph or the table, which may stand for a whole function. @param {Frame} frame */
+    showSource(frame) {
+      const view = viewOf(store.state);
+      if (!view || !hasSource(frame)) return;
+      const line = view.lines ? frame.line : heaviestLineOf(view.profile, frame);
+      store.update({ spot: { path: frame.path, line }, evidence: null });
+    },
+
+    /** @param {Frame} frame @param {Frame[]} stack which it is a part of */
+    showFrame: (frame, stack) => showStack(stack, undefined, frame),
+
+    /** Keeps the evidence. @param {Frame} frame */
+    moveToFrame: (frame) => store.update({ spot: spotAt(frame) }),
+
+    /** @param {number} line */
+    moveSpot: (line) => store.update({ spot: store.state.spot && { ...store.state.spot, line } }),
+
+    /** @param {Call} call */
+    showCall: (call) => showElapsed({ ...NO_FILTERS, label: operationLabel(call.name), call }),
+
+    /** Rewinds to a finding, and to its thread if it has but one. @param {Finding} finding */
+    showMoment({ pid, thread: id, start, seconds, cycle }) {
+      const name = store.state.threads.find((row) => row.pid === pid && row.id === id)?.name ?? "";
+      const thread = id && cycle.length === 0 ? identityOf({ pid, id, name }) : null;
+      queries.filter({
+        ...NO_FILTERS,
+        thread,
+        mode: "wall",
+        range: { from: start, to: start + seconds },
+      });
+    },
+
+    /** Keeps only the stacks that pass a line, or all again. @param {Spot | null} through */
+    filterByLine: (through) => store.update({ through, zoom: [] }),
+
+    /** Filters by the line at which some tasks wait. @param {Frame[]} stack */
+    filterByWait(stack) {
+      queries.setQuery({ mode: "tasks" });
+      store.update({ through: spotAt(tellingFrameOf(stack)), zoom: [] });
+    },
+
+    /** @param {Evidence} evidence */
+    showEvidence(evidence) {
+      if ("finding" in evidence) showStack(evidence.finding.stack, evidence.finding);
+      else if ("leak" in evidence) showStack(evidence.leak.stack);
+      else if ("slowdown" in evidence) showSlowdown(evidence.slowdown);
+      else if ("pid" in evidence)
+        store.update({ chosenPane: "workers", spot: null, evidence: null });
+      else {
+        queries.setQuery({ mode: evidence.track === "gil_wait" ? "gil" : "cpu" });
+        const focus = evidence.track === "gc" ? { identity: ":[gc]", firstLine: 0 } : null;
+        store.update({ focus, shape: "graph", timelineOpen: true });
+      }
+    },
+  };
+}

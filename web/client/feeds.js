@@ -1,0 +1,212 @@
+// All that the stream does not bring, and how often each is asked for.
+
+import { headlineOf } from "../state/headline.js";
+import { chartOf, onEdges, showsLanes } from "../state/lanes.js";
+import { findSlowdowns } from "../state/problems.js";
+import { queryKey, secondsOf } from "../state/query.js";
+import { paneOf } from "../state/store.js";
+import { getLanes } from "./api.js";
+import { poll } from "./poll.js";
+import { isStreamed } from "./session.js";
+
+/** @import { Query } from "../state/query.js" */
+/** @import { State, Store } from "../state/store.js" */
+/** @import { Feed } from "./poll.js" */
+
+const MOST_TEXTS = 24;
+const LONGEST_LOOK_BACK = 900;
+const SHORTEST_LOOK_BACK = 6;
+
+/** A long table is asked for less often. @param {number} rows @param {number} few */
+function bulk(rows, few) {
+  return Math.max(1, rows / few);
+}
+
+/** A window in the past, a single call, or a file. @type {Feed} */
+const profile = {
+  wish({ source, query, recording, frozenAt }) {
+    const isHeld = frozenAt !== null && recording?.query === query && recording.to === frozenAt;
+    return isStreamed(source, query) || isHeld ? null : queryKey(query);
+  },
+  every: ({ query }) => (query.call?.isOngoing ? 3 : Infinity),
+  load: async ({ source, query }) => ({
+    recording: await source.profile(query),
+    recordingError: null,
+  }),
+  fail: (recordingError) => ({ recording: null, recordingError }),
+};
+
+/** @param {State} state @returns {Query | null} */
+function baselineQuery({ baseline, query: { mode, nest } }) {
+  return baseline && { ...baseline.query, mode, nest, ...(mode === "tasks" && { state: null }) };
+}
+
+/** @type {Feed} */
+const baseline = {
+  wish(state) {
+    const query = baselineQuery(state);
+    return query && [state.baseline?.source.id, queryKey(query)];
+  },
+  every: () => Infinity,
+  async load(state) {
+    const query = baselineQuery(state);
+    if (!state.baseline || !query) return {};
+    const { source } = state.baseline;
+    const recording = await source.profile(query);
+    return {
+      before: { recording, operations: query.call ? null : await source.operations(query) },
+    };
+  },
+  fail: (reason) => ({
+    baseline: null,
+    before: null,
+    error: `Could not load the baseline: ${reason}`,
+  }),
+};
+
+/** The busiest threads, and the chosen one even if it is not among them. @type {Feed} */
+const lanes = {
+  wish(state) {
+    const { last, range, pid, thread } = state.query;
+    return showsLanes(state) ? [range ?? last, pid, thread?.key] : null;
+  },
+  every: ({ query, chart }) => (query.range ? Infinity : 3 * bulk(chart?.lanes.length ?? 0, 12)),
+  async load({ query }) {
+    const { thread } = query;
+    const reply = await getLanes({ ...query, thread: null });
+    const isThere = reply.lanes.some(({ pid, id }) => pid === thread?.pid && id === thread.id);
+    if (!thread || reply.omitted === 0 || isThere)
+      return { chart: chartOf(reply), chartError: null };
+    const own = await getLanes({ ...query, pid: thread.pid });
+    const chosen = own.lanes.map((lane) => onEdges(lane, own.edges, reply.edges));
+    return { chart: chartOf(reply, chosen), chartError: null };
+  },
+  fail: (chartError) => ({ chart: null, chartError }),
+};
+
+/** @type {Feed} */
+const timeline = {
+  // A reset takes the count of samples back, and the timeline with it.
+  wish: ({ span, query, status }) => [span, query.pid, status?.samples === 0],
+  every({ span, timeline: shown, frozenAt }) {
+    if (typeof span !== "number" || frozenAt !== null) return Infinity;
+    return Math.min(30, Math.max(2, (shown ? secondsOf(shown) : 0) / 150));
+  },
+  load: async ({ source, span, query }) => ({
+    timeline: await source.timeline(span, query.pid),
+    timelineError: null,
+  }),
+  fail: (timelineError) => ({ timelineError }),
+};
+
+/** @param {State} state */
+function needsOperations(state) {
+  return paneOf(state) === "operations" || state.baseline !== null;
+}
+
+/** Out of sight, it gives only the count on its tab. @type {Feed} */
+const operations = {
+  wish: (state) => [state.query.range ?? state.query.last, state.query.pid, needsOperations(state)],
+  every(state) {
+    if (state.query.range) return Infinity;
+    return (needsOperations(state) ? 3 : 15) * bulk(state.operations?.operations.length ?? 0, 12);
+  },
+  load: async ({ source, query }) => ({
+    operations: await source.operations(query),
+    operationsError: null,
+  }),
+  fail: (operationsError) => ({ operations: null, operationsError }),
+};
+
+/** The seconds of history in which to look for a change. @param {State} state */
+function lookBack({ timeline: shown, now }) {
+  return shown ? Math.min(LONGEST_LOOK_BACK, now - shown.from) : 0;
+}
+
+/** The latest calls, against the older half of the last quarter of an hour. @type {Feed} */
+const slowdowns = {
+  wish(state) {
+    const { source, query } = state;
+    const hasAny = Boolean(state.operations?.operations.length);
+    return source.isLive && hasAny && !query.range && lookBack(state) >= SHORTEST_LOOK_BACK
+      ? [query.pid]
+      : null;
+  },
+  every: (state) =>
+    Math.min(15, lookBack(state) / 6) * bulk(state.operations?.operations.length ?? 0, 12),
+  async load(state) {
+    const { source, now } = state;
+    const { pid } = state.query;
+    const seconds = lookBack(state);
+    const range = { from: now - seconds, to: now - seconds / 2 };
+    const earlier = await source.operations({ last: null, range, pid });
+    const recent = await source.operations({
+      last: Math.min(30, Math.floor(seconds / 3)),
+      range: null,
+      pid,
+    });
+    return { slowdowns: findSlowdowns(earlier, recent) };
+  },
+  fail: () => ({ slowdowns: [] }),
+};
+
+/** @returns {Feed} */
+function makeProcesses() {
+  let readAt = 0;
+  return {
+    wish: (state) => paneOf(state) === "workers",
+    every(state) {
+      if (state.frozenAt !== null) return Infinity;
+      return (paneOf(state) === "workers" ? 2 : 10) * bulk(state.processes.length, 30);
+    },
+    async load({ source, processes: known }) {
+      const rows = await source.processes();
+      const seconds = (performance.now() - readAt) / 1000;
+      readAt = performance.now();
+      const earlier = new Map(known.map((row) => [`${row.pid} ${row.started}`, row]));
+      const processes = rows.map((row) => {
+        const last = source.isLive && row.alive && earlier.get(`${row.pid} ${row.started}`);
+        return {
+          ...row,
+          load: last ? (seconds < 1 ? last.load : (row.cpu - last.cpu) / seconds) : null,
+        };
+      });
+      return { processes };
+    },
+    fail: () => ({}),
+  };
+}
+
+/** The file in the source view, and then those of the headline. @param {State} state */
+function missingText(state) {
+  const paths = [state.spot?.path, ...headlineOf(state).rows.map(({ frame }) => frame.path)];
+  return paths.find((path) => path && !state.texts.has(path)) ?? null;
+}
+
+/** @type {Feed} */
+const texts = {
+  wish: missingText,
+  every: () => Infinity,
+  async load(state) {
+    const path = missingText(state) ?? "";
+    const kept = [...state.texts].slice(1 - MOST_TEXTS);
+    return { texts: new Map(kept).set(path, await state.source.text(path)) };
+  },
+  fail: () => ({}),
+};
+
+/** @param {Store} store */
+export function startFeeds(store) {
+  for (const feed of [
+    profile,
+    baseline,
+    lanes,
+    timeline,
+    operations,
+    slowdowns,
+    makeProcesses(),
+    texts,
+  ]) {
+    poll(store, feed);
+  }
+}

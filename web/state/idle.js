@@ -1,0 +1,93 @@
+// Takes out of wall time what says only how many threads there are: waits for work to come.
+
+import { spotOf } from "./frame.js";
+import { placeOf } from "./place.js";
+
+/** @import { Frame } from "./frame.js" */
+/** @import { Thread } from "./replica.js" */
+/** @import { Recording } from "./store.js" */
+/** @import { Node } from "./tree.js" */
+
+/** By file and bare name: innermost frames that wait for work, whoever called them. */
+const WAITS_FOR_WORK = new Set([
+  "concurrent/futures/thread.py _worker",
+  "asyncio/runners.py run", // a loop written in C
+  "socket.py accept",
+  "gevent/hub.py run",
+  "eventlet/hubs/poll.py do_poll",
+  "gunicorn/arbiter.py sleep",
+  "gunicorn/workers/sync.py wait",
+  "kombu/asynchronous/hub.py create_loop",
+]);
+/** A wait in these files is idle only by its caller: a request also waits for a pool's queue. */
+const PRIMITIVES =
+  /^(?:threading|queue|selectors|multiprocessing\/(?:connection|queues|synchronize))\.py$/;
+const IDLE_CALLERS =
+  /^(?:asyncio\/base_events|socketserver|concurrent\/futures\/(?:thread|process)|multiprocessing\/pool|gunicorn\/(?:arbiter|workers\/\w+)|anyio\/_backends\/_asyncio|uvicorn\/supervisors\/\w+)\.py$/;
+const THREAD_START = /^threading\.py (?:run|_bootstrap_inner)$/;
+const PARKED_SECONDS = 2;
+const PARKED_SHARE = 0.8;
+
+/** @param {Frame} frame */
+function labelOf({ shortFile, name }) {
+  return `${shortFile} ${name.slice(name.lastIndexOf(".") + 1)}`;
+}
+
+/** @param {Node} node @returns {Node} it, or its nearest caller that is not native */
+function python(node) {
+  while (node.parent && node.frame.kind === "native") node = node.parent;
+  return node;
+}
+
+/** @param {Node} leaf */
+function waitsForWork(leaf) {
+  const inner = python(leaf);
+  if (inner.frame.kind === "own" || inner.frame.kind === "marker") return false;
+  if (WAITS_FOR_WORK.has(labelOf(inner.frame))) return true;
+  let caller = inner;
+  while (caller.parent && PRIMITIVES.test(caller.frame.shortFile)) caller = python(caller.parent);
+  if (caller === inner) return false;
+  if (!caller.parent || IDLE_CALLERS.test(caller.frame.shortFile)) return true;
+  // A thread's own main loop.
+  const starter = python(caller.parent);
+  return !starter.parent || THREAD_START.test(labelOf(starter.frame));
+}
+
+/** @type {WeakMap<Node, boolean>} */
+const verdicts = new WeakMap();
+
+/**
+ * Sets `hidden` on the tree's nodes, and returns the place that has most of it.
+ * A thread that has not moved for most of the window loses just its own time, since others may
+ * pass through the same stack.
+ * @param {Recording} recording @param {readonly Thread[]} threads those that may count as parked
+ */
+export function hideIdle({ tree, from, to }, threads) {
+  for (const node of tree.nodes) {
+    if (node.self <= 0) continue;
+    if (!verdicts.has(node)) verdicts.set(node, waitsForWork(node));
+    if (verdicts.get(node)) node.hidden = node.self;
+  }
+  /** A pool's threads share a leaf. @type {Map<Node, number>} */
+  const parked = new Map();
+  for (const { state, since, leaf } of threads) {
+    const seconds = to - Math.max(since, from);
+    const isParked = seconds >= Math.max(PARKED_SECONDS, PARKED_SHARE * (to - from));
+    if (!isParked || state === "running" || state === "gil_wait") continue;
+    parked.set(leaf, (parked.get(leaf) ?? 0) + seconds * 1e6);
+  }
+  for (const [leaf, weight] of parked) {
+    let nodes = [tree.root];
+    for (const spot of leaf.path().map(spotOf)) {
+      nodes = nodes.flatMap(({ children }) =>
+        children.filter(({ frame }) => spotOf(frame) === spot),
+      );
+    }
+    // What would be left over from rounding is no one's time.
+    for (const node of nodes)
+      node.hidden = node.self * PARKED_SHARE < weight ? node.self : Math.max(node.hidden, weight);
+  }
+  let most = tree.root;
+  for (const node of tree.nodes) if (node.hidden > most.hidden) most = node;
+  return placeOf(most.path()).name;
+}

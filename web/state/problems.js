@@ -1,0 +1,217 @@
+// What is wrong, in the order in which to read it: the server's findings, and what the page can
+// tell from the groups of tasks, the operations, the processes and the timeline. One rule each.
+
+import {
+  formatAge,
+  formatCount,
+  formatRate,
+  formatSeconds,
+  formatShare,
+  printable,
+} from "../format.js";
+import { findingLabel } from "../words.js";
+import { byUrgency, foldFindings, hangRank, isRecent } from "./findings.js";
+import { memo } from "./memo.js";
+import { secondsOf } from "./query.js";
+import { valueIn } from "./timeline.js";
+import { keepsRising } from "./trend.js";
+
+/** @import { WireOperations, WireTimeline } from "../client/wire.js" */
+/** @import { Finding, Fold } from "./findings.js" */
+/** @import { WatchedGroup } from "./groups.js" */
+/** @import { Range } from "./query.js" */
+/** @import { State } from "./store.js" */
+
+/**
+ * @typedef {{name: string, before: number, after: number, earlier: Range, recent: Range}} Slowdown
+ * @typedef {{finding: Finding} | {leak: WatchedGroup} | {slowdown: Slowdown} | {pid: number} |
+ *   {track: "gil_wait" | "gc" | "throttled"}} Evidence
+ */
+
+/**
+ * @typedef {object} Problem
+ * @property {string} key
+ * @property {"bad" | "warn" | "idle"} tone
+ * @property {string} title
+ * @property {string} subject
+ * @property {string} location
+ * @property {string} figures
+ * @property {string} summary
+ * @property {boolean} isOngoing
+ * @property {Evidence} evidence
+ */
+
+const FEWEST_CALLS = 5;
+const SLOWER_FACTOR = 2;
+const SLOWER_SECONDS = 0.005;
+const MOST_SLOWDOWNS = 3;
+const LEAST_STEADY_RISE = 3;
+
+/**
+ * The operations whose median has doubled, those that cost most time first.
+ * @param {WireOperations} earlier @param {WireOperations} recent @returns {Slowdown[]}
+ */
+export function findSlowdowns(earlier, recent) {
+  const rows = new Map(earlier.operations.map((row) => [row.name, row]));
+  const range = (/** @type {Range} */ { from, to }) => ({ from, to });
+  return recent.operations
+    .flatMap(({ name, count, p50: after }) => {
+      const { count: had = 0, p50: before = 0 } = rows.get(name) ?? {};
+      const isSlower = after >= Math.max(SLOWER_FACTOR * before, before + SLOWER_SECONDS);
+      if (!isSlower || Math.min(count, had) < FEWEST_CALLS) return [];
+      return [{ name, before, after, earlier: range(earlier), recent: range(recent) }];
+    })
+    .sort((a, b) => b.after - b.before - (a.after - a.before))
+    .slice(0, MOST_SLOWDOWNS);
+}
+
+/** @param {Finding} finding */
+export function titleOf({ kind, certain }) {
+  const label = findingLabel(kind);
+  return certain === false ? `Likely ${label.toLowerCase()}` : label;
+}
+
+/** Without the title that it may start with. @param {Finding} finding */
+export function summaryOf(finding) {
+  const lead = `${titleOf(finding)}: `;
+  return finding.summary.slice(finding.summary.startsWith(lead) ? lead.length : 0);
+}
+
+/** @param {Fold} fold @param {number} now @param {boolean} isPast @returns {Problem} */
+function ofFold(fold, now, isPast) {
+  const { key, count, longest, ongoing, end } = fold;
+  const finding = (hangRank(fold) > 0 && ongoing) || longest;
+  const length = formatSeconds(longest.seconds);
+  const ago = ongoing ? "" : ` · ${formatAge(now - end)} ago`;
+  return {
+    key,
+    tone: isPast || isRecent(fold, now) ? "bad" : "idle",
+    title: titleOf(finding),
+    subject: finding.stack.length > 0 ? `in ${finding.place.name}` : "",
+    location: finding.place.location,
+    figures: (count > 1 ? `${formatCount(count)} times · up to ${length}` : length) + ago,
+    summary: summaryOf(finding),
+    isOngoing: ongoing !== null,
+    evidence: { finding },
+  };
+}
+
+/** A column's peak is noisy, so each pair gives its lesser. */
+const tasksRise = memo((/** @type {WireTimeline | null} */ timeline) => {
+  const counts = (timeline?.series.tasks ?? []).filter((count) => count !== null);
+  return keepsRising(counts.map((count, index) => Math.min(count, counts[index + 1] ?? count)));
+});
+
+/**
+ * A group that the page has watched grow; or, so that a fresh page need not wait, one that has only
+ * gained tasks while the timeline shows their number climbing.
+ * @param {State} state @returns {Problem[]}
+ */
+function leaks({ tasks, timeline }) {
+  return tasks.groups.flatMap((leak) => {
+    const { trend, streak } = leak.history;
+    const isSteady = streak.steps >= LEAST_STEADY_RISE && tasksRise(timeline);
+    const growth = trend.growth ?? (isSteady ? streak : null);
+    if (!growth) return [];
+    const rate = formatRate(growth.rise / growth.seconds);
+    return {
+      key: `leak ${leak.key}`,
+      tone: "bad",
+      title: "Tasks pile up",
+      subject: `in ${leak.place.name}`,
+      location: leak.place.location,
+      figures: `${formatCount(leak.count)} tasks · +${rate}`,
+      summary: "More and more tasks wait at this line: a leak, or a backlog.",
+      isOngoing: false,
+      evidence: { leak },
+    };
+  });
+}
+
+/** @param {Slowdown} slowdown @returns {Problem} */
+function ofSlowdown(slowdown) {
+  const { name, before, after, earlier, recent } = slowdown;
+  const [was, is] = [before, after].map(formatSeconds);
+  return {
+    key: `slower ${name}`,
+    tone: "bad",
+    title: "Turned slow",
+    subject: printable(name),
+    location: "",
+    figures: `${was} → ${is}`,
+    summary: `Its median call takes ${is}. Until ${formatAge(recent.to - earlier.to)} ago it took ${was}.`,
+    isOngoing: false,
+    evidence: { slowdown },
+  };
+}
+
+/** @param {State} state @returns {Problem[]} */
+function silentWorkers({ processes, query }) {
+  return processes
+    .filter(({ alive, silent, pid }) => alive && silent && (query.pid ?? pid) === pid)
+    .map(({ pid, cpu }) => ({
+      key: `silent ${pid}`,
+      tone: "warn",
+      title: "Silent worker",
+      subject: `pid ${pid}`,
+      location: "",
+      figures: `${formatSeconds(cpu)} of CPU`,
+      summary: "It lives, but sends no samples: it is stopped, or hung before its sampler started.",
+      isOngoing: false,
+      evidence: { pid },
+    }));
+}
+
+/** With the seconds a second from which each is worth telling. */
+const STRAINS = /** @type {const} */ ([
+  [
+    "throttled",
+    0.05,
+    "CPU throttled",
+    "The container has used up its CPU quota, and is held back.",
+  ],
+  ["gil_wait", 0.5, "GIL contended", "Threads that could run stand in line for the GIL."],
+  ["gc", 0.1, "Heavy GC", "The garbage collector runs often, or over many objects."],
+]);
+const SHORTEST_STRAIN_SECONDS = 3;
+
+/** @param {State} state @returns {Problem[]} */
+function strains({ timeline, recording }) {
+  if (!timeline || !recording || secondsOf(recording) < SHORTEST_STRAIN_SECONDS) return [];
+  return STRAINS.flatMap(([track, least, title, summary]) => {
+    const value = valueIn(timeline, track, recording) ?? 0;
+    if (value < least) return [];
+    const figures =
+      track === "gil_wait"
+        ? `${value.toFixed(1)} threads wait, on average`
+        : `${formatShare(value)} of the time`;
+    const rest = { subject: "", location: "", isOngoing: false };
+    return { key: track, tone: "warn", title, figures, summary, evidence: { track }, ...rest };
+  });
+}
+
+const foldsIn = memo(
+  /** @param {Finding[]} rows @param {Range | null} range */
+  (rows, range) =>
+    foldFindings(
+      rows.filter(
+        ({ start, seconds }) => !range || (start <= range.to && start + seconds >= range.from),
+      ),
+    ),
+);
+
+/** @param {State} state @returns {Problem[]} */
+export function problemsOf(state) {
+  const { findings, query, frozenAt, slowdowns } = state;
+  const now = frozenAt ?? state.now;
+  const past = frozenAt === null ? query.range : null;
+  const found = byUrgency(foldsIn(findings.rows, past), now).map((fold) =>
+    ofFold(fold, now, past !== null),
+  );
+  return [
+    ...found.filter(({ tone }) => tone === "bad"),
+    ...(past ? [] : [...leaks(state), ...slowdowns.map(ofSlowdown), ...silentWorkers(state)]),
+    ...strains(state),
+    ...found.filter(({ tone }) => tone === "idle"),
+  ];
+}

@@ -1,0 +1,180 @@
+// A tree's time, added up by function or by line.
+
+import { changeOf } from "./compare.js";
+import { compareFrames } from "./frame.js";
+import { memo } from "./memo.js";
+import { makeMatcher } from "./search.js";
+
+/** @import { Frame } from "./frame.js" */
+/** @import { Sort } from "./store.js" */
+/** @import { Node, Tree } from "./tree.js" */
+/** @import { Profile, View } from "./view.js" */
+
+/**
+ * @typedef {object} Tally
+ * @property {Frame} frame
+ * @property {number} self
+ * @property {number} total counted once where it recurses
+ * @property {number} selfBefore
+ * @property {number} before
+ * @property {number} open how many of its nodes the walk is inside
+ */
+
+/** @template K @param {Tree} tree @param {(frame: Frame) => K | null} keyOf */
+function tally(tree, keyOf) {
+  /** @type {Map<K, Tally>} */
+  const rows = new Map();
+  /** @type {(Tally | null)[]} */
+  const path = [];
+  tree.walk(
+    (node) => {
+      const { frame } = node;
+      const key = keyOf(frame);
+      let row = key === null ? null : rows.get(key);
+      if (row === undefined) {
+        row = { frame, self: 0, total: 0, selfBefore: 0, before: 0, open: 0 };
+        rows.set(/** @type {K} */ (key), row);
+      }
+      path.push(row);
+      if (!row) return;
+      row.self += node.shownSelf;
+      row.selfBefore += node.selfBefore;
+      if (row.open++ > 0) return;
+      row.total += node.total;
+      row.before += node.before;
+    },
+    () => {
+      const row = path.pop();
+      if (row) row.open--;
+    },
+  );
+  return rows;
+}
+
+const talliesOf = memo((/** @type {View} */ { tree }) => [
+  ...tally(tree, ({ key }) => key).values(),
+]);
+const matcherFor = memo(makeMatcher);
+
+/** In a comparison, `self` and `total` stand for their changes. @param {View} view @param {Sort} sort */
+function orderOf({ comparison }, { column }) {
+  /** @type {(row: Tally) => number} */
+  const value = {
+    name: () => 0,
+    self: (/** @type {Tally} */ row) => row.self - 2 * row.selfBefore,
+    total: (/** @type {Tally} */ row) => row.total - 2 * row.before,
+    before: (/** @type {Tally} */ row) => (comparison ? row.before : row.total),
+    after: (/** @type {Tally} */ row) => row.total - row.before,
+  }[column];
+  return (/** @type {Tally} */ a, /** @type {Tally} */ b) =>
+    value(b) - value(a) || compareFrames(a.frame, b.frame);
+}
+
+/** The rows of the function table. */
+export const functionsOf = memo(
+  /** @param {View} view @param {Sort} sort @param {string} search */
+  (view, sort, search) => {
+    const matches = matcherFor(search.trim().toLowerCase());
+    const rows = talliesOf(view).filter(({ frame }) => matches(frame));
+    rows.sort(orderOf(view, sort));
+    return sort.isReversed ? rows.reverse() : rows;
+  },
+);
+
+/** @param {Node} node its frame, or that of its nearest caller in Python */
+function pythonFrame(node) {
+  while (node.parent && (node.frame.kind === "native" || node.frame.kind === "marker")) {
+    node = node.parent;
+  }
+  return node.parent ? node.frame : null;
+}
+
+/** The lines of one file, by number. A line's self time includes the native code that it calls. */
+export const linesOf = memo(
+  /** @param {Profile} profile @param {string} path */
+  ({ tree }, path) => {
+    const rows = tally(tree, (frame) => (frame.path === path ? frame.line : null));
+    for (const node of tree.nodes) {
+      const frame = node.shownSelf > 0 ? pythonFrame(node) : null;
+      const row = frame && frame !== node.frame && frame.path === path && rows.get(frame.line);
+      if (row) row.self += node.shownSelf;
+    }
+    return rows;
+  },
+);
+
+/** Where to open a function's source. @param {Profile} profile @param {Frame} whole */
+export function heaviestLineOf(profile, { path, name, firstLine, line }) {
+  const lines = [...linesOf(profile, path).values()].filter(
+    ({ frame }) => frame.name === name && frame.firstLine === firstLine,
+  );
+  return lines.sort((a, b) => b.total - a.total)[0]?.frame.line ?? line;
+}
+
+/** @typedef {{frame: Frame, weight: number}} Line */
+
+/** @param {Tree} tree @param {(node: Node) => Frame | null} blame @returns {Line[]} heaviest first */
+function blamed({ nodes }, blame) {
+  /** @type {Map<string, Line>} */
+  const lines = new Map();
+  for (const node of nodes) {
+    const weight = node.shownSelf;
+    const frame = weight > 0 && blame(node);
+    if (!frame) continue;
+    const line = lines.get(frame.key);
+    if (line) line.weight += weight;
+    else lines.set(frame.key, { frame, weight });
+  }
+  return [...lines.values()].sort((a, b) => b.weight - a.weight);
+}
+
+/** Under this share, the user's lines say little: the program is probably installed as a package. */
+const LEAST_OWN_SHARE = 0.05;
+
+/** Each line of the user's code has its own time, and that of the libraries which it calls. */
+export const heaviestLines = memo((/** @type {Profile} */ { tree }) => {
+  const own = blamed(tree, (node) => node.owner);
+  const sum = own.reduce((total, { weight }) => total + weight, 0);
+  if (sum >= LEAST_OWN_SHARE * tree.root.total) return { lines: own, isOwn: true };
+  const all = blamed(tree, pythonFrame);
+  return { lines: all, isOwn: all.every(({ frame }) => frame.kind === "own") };
+});
+
+/**
+ * The functions that clearly grew, each by the line of it that grew most. Lines are paired by
+ * their distance from the function's first, which outlasts an edit elsewhere in the file.
+ */
+export const grownLines = memo(
+  /** @param {View} view @returns {Line[]} */
+  ({ profile, comparison }) => {
+    if (!comparison) return [];
+    const { lines, isOwn } = heaviestLines(profile);
+    const blame = isOwn ? (/** @type {Node} */ node) => node.owner : pythonFrame;
+    const placeOf = (/** @type {Frame} */ frame) =>
+      `${frame.line - frame.firstLine} ${frame.identity}`;
+    /** By identity, and by place. @type {Map<string, number>} */
+    const earlier = new Map();
+    for (const { frame, weight } of blamed(comparison.baseline.tree, blame)) {
+      for (const key of [frame.identity, placeOf(frame)]) {
+        earlier.set(key, (earlier.get(key) ?? 0) + weight * comparison.beforeScale);
+      }
+    }
+    /** @type {Map<string, {frame: Frame, growth: number, after: number}>} */
+    const functions = new Map();
+    for (const { frame, weight } of lines) {
+      const after = weight * comparison.afterScale;
+      const growth = after - (earlier.get(placeOf(frame)) ?? 0);
+      const row = functions.get(frame.identity) ?? { frame, growth, after: 0 };
+      row.after += after;
+      if (growth > row.growth) Object.assign(row, { frame, growth });
+      functions.set(frame.identity, row);
+    }
+    return [...functions.values()]
+      .flatMap(({ frame, after }) => {
+        const before = earlier.get(frame.identity) ?? 0;
+        const { change, isClear } = changeOf(before + after, before, comparison);
+        return isClear && change > 0 ? [{ frame, weight: change }] : [];
+      })
+      .sort((a, b) => b.weight - a.weight);
+  },
+);
