@@ -94,6 +94,10 @@ static void warn(lf_recorder *self, const char *cause) {
     self->to_recover = WRITES_TO_RECOVER;
 }
 
+void lf_recorder_warn(lf_recorder *self, const char *text) {
+    lf_herald_say(&self->herald, text);
+}
+
 static void warn_of_error(lf_recorder *self, int error) {
     char space[128];
     warn(self, strerror_r(error, space, sizeof space));
@@ -229,6 +233,9 @@ static void take_news(lf_recorder *self) {
 
 void lf_recorder_watch(const lf_recorder *self, lf_watch *watch) {
     lf_errand_watch(&self->herald.errand, watch);
+    if (self->herald.waiting.size && !self->herald.errand.thread.started && !self->encoder) {
+        lf_watch_until(watch, lf_clock_now());
+    }
     lf_errand_watch(&self->errand, watch);
     if (!self->encoder) {
         lf_watch_until(watch, self->due);

@@ -26,7 +26,10 @@ void lf_recorder_configure(lf_recorder *recorder, const lf_evidence *wanted);
 void lf_recorder_watch(const lf_recorder *recorder, lf_watch *watch);
 void lf_recorder_turn(lf_recorder *recorder);
 
-/* Likewise, before an exit stops the sampling: writes the last file and lines, and pauses. */
+/* One line on stderr at the end of the next turn, even if findings are kept off it. Any bytes. */
+void lf_recorder_warn(lf_recorder *recorder, const char *text);
+
+/* Before an exit stops the sampling: writes the last file and lines, and pauses. */
 void lf_recorder_finish(lf_recorder *recorder);
 
 /* After the server's thread has been joined: joins those here. One that hangs is waited for once,
