@@ -7,11 +7,22 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from liveflame._terminal.frames import place
-from liveflame._terminal.runs import Key, Run, moves
+from liveflame._terminal.runs import Path, Run, moves
 from liveflame._terminal.screen import Page, counted, duration
-from liveflame._terminal.significance import Cell, Comparison, Verdict, can_test, ratio
+from liveflame._terminal.significance import (
+    Counts,
+    Judge,
+    Verdict,
+    add,
+    can_test,
+    is_in_both,
+    ratio,
+    total,
+)
+from liveflame._terminal.suspects import Change, Lineup
 
 _CHANGED_ROWS, _STEADY_ROWS, _OPERATION_ROWS = 15, 5, 10
+_COARSE = 0.1
 _TIMES = {"cpu": "CPU", "wall": "wall", "gil": "GIL", "tasks": "task"}
 
 
@@ -35,73 +46,90 @@ def _margin(verdict: Verdict) -> str:
 
 
 class _Diff:
+    """Time in the operations that both runs have is compared a call, and apart from the rest."""
+
     def __init__(self, before: Run, after: Run) -> None:
         self.runs = self.before, self.after = before, after
         self.shared = [name for name in after.operations if all(r.calls(name) for r in self.runs)]
-        moved = moves(before, after)
-        # function -> operation, or None outside those -> seconds in each run
-        self.seconds: dict[Key, dict[str | None, list[float]]] = defaultdict(dict)
         self.left_out = 0.0
-        for side, run in enumerate(self.runs):
-            for (key, operation), seconds in run.seconds.items():
-                if self.shared and operation and not all(r.calls(operation) for r in self.runs):
+        self._by_operation: dict[str, Counts] = {name: {} for name in self.shared}
+        self._operations_of: dict[Path, set[str]] = defaultdict(set)
+        inside: dict[Path, Counts] = defaultdict(dict)
+        outside: dict[Path, Counts] = defaultdict(dict)
+        for run, moved in ((before, moves(before, after)), (after, {})):
+            for (as_run, operation), seconds in run.seconds.items():
+                path = tuple(moved.get(key, key) for key in as_run)
+                if operation in self._by_operation:
+                    counts = self._counts(run, seconds, operation)
+                    add(inside[path], counts)
+                    add(self._by_operation[operation], counts)
+                    self._operations_of[path].add(operation)
+                elif operation and self.shared:
                     self.left_out += seconds
-                    continue
-                parts = self.seconds[key if side else moved.get(key, key)]
-                parts.setdefault(operation if self.shared else None, [0, 0])[side] += seconds
-        inside, outside = self._cells(inside=True), self._cells(inside=False)
-        tests = sum(map(can_test, [*inside.values(), *outside.values()])) + len(self.shared)
-        self.inside = Comparison(list(inside.values()), tests)
-        self.outside = Comparison(list(outside.values()), tests)
-        self.rows = [self._row(key, cells, inside=True) for key, cells in inside.items()]
-        self.rows += [self._row(key, cells, inside=False) for key, cells in outside.items()]
+                else:
+                    add(outside[path], self._counts(run, seconds, None))
+        self.inside, self.outside = Lineup(inside), Lineup(outside)
+        tests = self.inside.tests + self.outside.tests + len(self.shared)
+        self.judge, self.outside_judge = Judge(tests), Judge(tests)
+        self._calls = {self._exposure(name): self._fewest_calls(name) for name in self.shared}
+        self.rows = [
+            self._row(change, inside, is_inside=True)
+            for change in self.inside.changes(self.judge, self._cut_calls)
+        ]
+        self.rows += [
+            self._row(change, outside, is_inside=False)
+            for change in self.outside.changes(self.outside_judge, lambda _: 0)
+        ]
 
-    def _cell(self, operation: str | None, seconds: list[float]) -> Cell:
-        work = (
-            1 if operation is None else self.after.calls(operation) / self.before.calls(operation)
-        )
-        rates = self.before.rate, self.after.rate
-        return Cell(seconds[0] * rates[0], seconds[1] * rates[1], work * rates[1] / rates[0])
+    def _exposure(self, operation: str | None) -> float:
+        work = self.after.calls(operation) / self.before.calls(operation) if operation else 1
+        return work * self.after.rate / self.before.rate
 
-    def _cells(self, *, inside: bool) -> dict[Key, list[Cell]]:
-        cells = {
-            key: [self._cell(*part) for part in parts.items() if (part[0] is not None) == inside]
-            for key, parts in self.seconds.items()
-        }
-        return {key: found for key, found in cells.items() if found}
+    def _counts(self, run: Run, seconds: float, operation: str | None) -> Counts:
+        samples = seconds * run.rate
+        return {self._exposure(operation): (samples, 0) if run is self.before else (0, samples)}
 
-    def _cut_calls(self, operations: list[str]) -> float:
+    def _fewest_calls(self, operation: str) -> int:
+        return min(run.calls(operation) for run in self.runs)
+
+    def _cut_calls(self, counts: Counts) -> float:
         """The variance from a call at the edge of a window, which counts whole or not at all."""
-        return sum(1 / sum(map(run.calls, operations)) ** 2 for run in self.runs)
+        whole = total(counts) or 1
+        return sum(2 * (sum(n) / whole / self._calls[key]) ** 2 for key, n in counts.items())
 
-    def _row(self, key: Key, cells: list[Cell], *, inside: bool) -> _Row:
-        name = place(self.after.frames.get(key) or self.before.frames[key], "first_line")
-        before = sum(cell.before * cell.exposure for cell in cells) / self.after.rate
-        after = sum(cell.after for cell in cells) / self.after.rate
-        comparison = self.inside if inside else self.outside
-        effect = after - before * comparison.factor
-        if not inside:
-            return _Row(name, before, after, effect, comparison.verdict(cells), "")
-        operations = [operation for operation in self.seconds[key] if operation is not None]
-        verdict = comparison.verdict(cells, self._cut_calls(operations))
+    def _name(self, change: Change, samples: dict[Path, Counts]) -> str:
+        function = change.suspect.function
+        name = place(self.after.frames.get(function) or self.before.frames[function], "first_line")
+        if any(path[-1] != function for path in change.paths):
+            return f"{name}, with its callees"
+        callers: dict[str, float] = defaultdict(float)
+        for path in change.paths:
+            callers[path[-2][1] if len(path) > 1 else "<module>"] += total(samples[path])
+        caller = max(callers, key=callers.__getitem__)
+        is_lead = callers[caller] > 0.9 * total(change.counts) and caller != "<module>"
+        return f"{name}, under {caller}" if is_lead and change.verdict.is_real else name
+
+    def _row(self, change: Change, samples: dict[Path, Counts], *, is_inside: bool) -> _Row:
+        before = sum(n[0] * exposure for exposure, n in change.counts.items()) / self.after.rate
+        after = sum(n[1] for n in change.counts.values()) / self.after.rate
+        rest = (self.inside if is_inside else self.outside).rest
+        effect = after - before * (ratio(rest) if is_in_both(rest) else 1)
+        name = self._name(change, samples)
+        if not is_inside:
+            return _Row(name, before, after, effect, change.verdict, "")
+        operations = set().union(*(self._operations_of[path] for path in change.paths))
         calls = sum(map(self.after.calls, operations))
-        return _Row(name, before / calls, after / calls, effect, verdict, "/call")
+        return _Row(name, before / calls, after / calls, effect, change.verdict, "/call")
 
     def operation_rows(self) -> list[list[str]]:
-        sums: dict[str | None, list[float]] = defaultdict(lambda: [0, 0])
-        for parts in self.seconds.values():
-            for operation, seconds in parts.items():
-                sums[operation] = [a + b for a, b in zip(sums[operation], seconds)]
         rows = []
-        for name in sorted(self.shared, key=lambda name: -sums[name][1]):
-            cells = [self._cell(name, sums[name])]
-            each = [duration(s / run.calls(name)) for s, run in zip(sums[name], self.runs)]
-            change, is_real = "-", False
-            if can_test(cells):
-                change = _change(ratio(cells))
-                is_real = self.inside.verdict(cells, self._cut_calls([name])).is_real
+        for name, counts in sorted(self._by_operation.items(), key=lambda each: -total(each[1])):
+            samples = counts.get(self._exposure(name), (0, 0))
+            each = [duration(n / run.rate / run.calls(name)) for n, run in zip(samples, self.runs)]
+            verdict = self.judge.verdict(counts, self.inside.rest, self._cut_calls(counts))
+            change = _change(ratio(counts)) if can_test(counts) else "-"
             p99 = [duration(run.operations[name]["p99"]) for run in self.runs]
-            rows.append([change + ("*" if is_real else " "), *each, *p99, name])
+            rows.append([change + ("*" if verdict.is_real else " "), *each, *p99, name])
         return sorted(rows, key=lambda row: "*" not in row[0])
 
 
@@ -117,10 +145,10 @@ def _table(page: Page, heading: str, rows: list[_Row], most: int) -> None:
             page.line(f"... and {len(rows) - most:,} more", 2)
 
 
-def _common(page: Page, comparison: Comparison, what: str, causes: str) -> None:
-    if comparison.is_factor_real():
+def _common(page: Page, judge: Judge, rest: Counts, what: str, causes: str) -> None:
+    if judge.has_changed(rest):
         page.paragraph(
-            f"{what} changed by {_change(comparison.factor)} throughout: {causes}. "
+            f"{what} changed by {_change(ratio(rest))} throughout: {causes}. "
             "A function's change is what comes on top of that.",
             2,
         )
@@ -129,7 +157,7 @@ def _common(page: Page, comparison: Comparison, what: str, causes: str) -> None:
 def _operations(page: Page, found: _Diff, mode: str) -> None:
     rows = found.operation_rows()
     if rows:
-        page.heading(f"Operations: {_TIMES[mode]} time a call (* more than sampling error)")
+        page.heading(f"Operations: {_TIMES[mode]} time a call (* stands out)")
         titles = ["change ", "before", "after", "p99 before", "after", "operation"]
         page.table([titles, *rows[:_OPERATION_ROWS]])
         if len(rows) > _OPERATION_ROWS:
@@ -150,19 +178,21 @@ def diff(before: Run, after: Run, mode: str, columns: int) -> list[str]:
     if changed:
         page.line(f"{counted(len(slower), 'function')} slower, {len(faster):,} faster")
     else:
-        page.line("No function changed beyond sampling error")
+        page.paragraph("No function changed beyond sampling error", 0)
     for title, run in (("Before", before), ("After", after)):
         calls = sum(map(run.calls, run.operations))
         facts = f"{duration(run.total)} of {_TIMES[mode]} time"
-        facts += f", about {counted(round(run.total * run.rate), 'sample')}"
+        facts += f", worth {counted(round(run.total * run.rate), 'sample')}"
         facts += f", {counted(calls, 'call')}" if calls else ""
         if run.unexplained > run.total / 20:
             facts += f"; a further {duration(run.unexplained)} has no stack"
         page.paragraph(f"{title}: {run.name}, {facts}.", 2)
     causes = "a change in all the code, or in the machine's speed"
-    _common(page, found.inside, "Time a call", causes)
+    _common(page, found.judge, found.inside.rest, "Time a call", causes)
     outside = "Time outside operations" if found.shared else "Time"
-    _common(page, found.outside, outside, causes + " or the amount of work")
+    _common(
+        page, found.outside_judge, found.outside.rest, outside, causes + " or the amount of work"
+    )
 
     _table(page, "Slower", slower, _CHANGED_ROWS)
     _table(page, "Faster", faster, _CHANGED_ROWS)
@@ -171,4 +201,11 @@ def diff(before: Run, after: Run, mode: str, columns: int) -> list[str]:
     _table(
         page, "Within sampling error", sorted(steady, key=lambda r: -abs(r.effect)), _STEADY_ROWS
     )
+    margins = [row.verdict.margin for row in steady if row.verdict.margin < math.inf]
+    if not changed and margins and min(margins) > _COARSE:
+        page.paragraph(
+            f"These runs hide any change under {min(margins):.0%}. Four times the samples halve "
+            "that: run longer, or with --hz 1000 --capture perf.",
+            2,
+        )
     return page.lines

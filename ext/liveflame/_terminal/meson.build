@@ -9,6 +9,7 @@ py.install_sources(
   'runs.py',
   'screen.py',
   'significance.py',
+  'suspects.py',
   'target.py',
   subdir: 'liveflame/_terminal',
 )

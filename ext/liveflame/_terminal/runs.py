@@ -1,4 +1,4 @@
-"""A profile as `diff` sees it: seconds by function and operation."""
+"""A profile as `diff` sees it: seconds by call path and operation."""
 
 from __future__ import annotations
 
@@ -8,8 +8,10 @@ from typing import Callable, Tuple
 from liveflame._terminal.frames import Json
 
 Key = Tuple[str, str]  # the module, or for want of one the file's name; and the qualified name
+Path = Tuple[Key, ...]  # the user's own functions, outermost first; or else one other
 
 _NO_CODE = ("[unsampled]", "[overflow]")
+_INLINE = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>", "<lambda>")
 _LOWEST_TICK = 100
 
 
@@ -22,7 +24,7 @@ def _file_name(frame: Json) -> str:
 
 
 class Run:
-    """Each sample goes to one function: the innermost of the user's own, else the innermost."""
+    """A library's time goes to the user's function that called it, as does a comprehension's."""
 
     def __init__(self, name: str, profile: Json, mode: str) -> None:
         if mode not in profile["modes"]:
@@ -31,34 +33,60 @@ class Run:
         self.profile = profile
         self.operations = {each["name"]: each for each in profile.get("operations", ())}
         self.frames: dict[Key, Json] = {_key(frame): frame for frame in profile["frames"]}
-        self.seconds: dict[tuple[Key, str | None], float] = defaultdict(float)
+        self.seconds: dict[tuple[Path, str | None], float] = defaultdict(float)
         self.unexplained = 0.0
+        self.rate = self._rate()
 
-        # The kernel's tick caps the rate of its CPU timers.
-        tick = profile.get("tick_hz") or _LOWEST_TICK
-        hz = max(profile["hz"], 1)
-        self.rate = hz if profile.get("capture") == "perf" else min(hz, tick)
-
-        payers = self._payers()
+        paths = self._paths()
         for sample in profile["samples"]:
-            frame, seconds = payers[sample["stack"]], sample[mode] / 1e6
+            path, seconds = paths[sample["stack"]], sample[mode] / 1e6
             labels = profile["labels"][sample["labels"]] if sample.get("labels", -1) >= 0 else {}
-            if not frame["file"] and frame["function"] in _NO_CODE:
+            if path[-1][1] in _NO_CODE:
                 self.unexplained += seconds
-            elif seconds > 0 and frame["function"] != "[liveflame]":
-                self.seconds[_key(frame), labels.get("operation")] += seconds
+            elif seconds > 0 and path[-1][1] != "[liveflame]":
+                self.seconds[path, labels.get("operation")] += seconds
         self.total = sum(self.seconds.values())
         if not self.total:
             raise OSError(f"{name} has no {mode} time to compare")
 
-    def _payers(self) -> list[Json]:
-        payers: list[Json] = []
+    def _rate(self) -> float:
+        """How many samples of equal weight a second is worth."""
+        profile = self.profile
+        hz = max(float(profile["hz"]), 1)
+        if profile.get("capture") == "perf":
+            return hz
+        # A CPU timer fires only on a tick that finds its thread running. The less of the time a
+        # thread runs, the more its samples differ in weight, and the less they tell.
+        tick = float(profile.get("tick_hz") or _LOWEST_TICK)
+        cpu: dict[int, int] = Counter()
+        wall: dict[int, int] = Counter()
+        for sample in profile["samples"]:
+            cpu[sample["thread"]] += sample.get("cpu", 0)
+            wall[sample["thread"]] += sample.get("wall", 0)
+        shares = [(cpu[each], min(cpu[each] / wall[each], 1)) for each in wall if wall[each]]
+        running = sum(w * share for w, share in shares) / max(sum(w for w, _ in shares), 1)
+        rate = min(hz, tick)
+        return rate / (1 + (1 - running) * (rate / tick) ** 2)
+
+    def _paths(self) -> list[Path]:
+        frames = self.profile["frames"]
+        # A program that is installed as a package has no code that is known to be its own.
+        has_own = any(frame["own"] for frame in frames)
+        own: list[Path] = []
+        paths: list[Path] = []
         for parent, index in self.profile["stacks"]:
-            frame = self.profile["frames"][index]
-            is_marker = not frame["file"] and frame["function"] != "[truncated]"
-            defers = parent >= 0 and (payers[parent]["own"] or "native" in frame)
-            payers.append(payers[parent] if defers and not (frame["own"] or is_marker) else frame)
-        return payers
+            frame, above = frames[index], own[parent] if parent >= 0 else ()
+            key = _key(frame)
+            is_python = frame["file"] and "native" not in frame
+            is_own = frame["own"] if has_own else is_python
+            if is_own and above[-1:] != (key,) and not (above and key[1].endswith(_INLINE)):
+                above = (*above, key)
+            own.append(above)
+            if not frame["file"] and key[1] != "[truncated]":
+                paths.append((key,))
+            else:
+                paths.append(above or ((key,) if is_python or parent < 0 else paths[parent]))
+        return paths
 
     def calls(self, operation: str | None) -> int:
         return int(self.operations.get(operation, {}).get("count", 0))
