@@ -244,7 +244,7 @@ static uint32_t copy_tasks(lf_answer *out, const intake *batches, uint32_t limit
 static lf_status list_tasks(const intake *batches, lf_page page, lf_budget *budget,
                             lf_profile **profile) {
     lf_task_totals totals = {0};
-    bool has_listing = false;
+    bool has_listing = !batches->readers.count;
     for (uint32_t i = 0; i < batches->readers.count; i++) {
         const lf_census *listing = &reader_at(batches, i)->listing;
         has_listing |= listing->is_there;
@@ -274,18 +274,4 @@ lf_status lf_store_list_tasks(lf_store *store, const lf_bytes *batches, size_t c
     lf_status status = taken.is_whole ? list_tasks(&taken, page, budget, profile) : LF_NO_MEMORY;
     let_go(&taken);
     return status;
-}
-
-lf_status lf_store_ingest_dump(lf_store *store, lf_bytes batch, lf_budget *budget,
-                               lf_profile **profile) {
-    return lf_store_list_threads(store, &batch, 1, 0, budget, profile);
-}
-
-lf_status lf_store_findings(lf_store *store, lf_budget *budget, lf_profile **profile) {
-    return lf_store_list_findings(store, 0, budget, profile);
-}
-
-lf_status lf_store_ingest_listing(lf_store *store, lf_bytes batch, lf_page page, lf_budget *budget,
-                                  lf_profile **profile) {
-    return lf_store_list_tasks(store, &batch, 1, page, budget, profile);
 }

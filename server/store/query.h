@@ -71,16 +71,10 @@ typedef struct {
 /* Takes batches likewise, and answers with the listings of tasks in them, of which the store keeps
  * nothing: the rows in that order, up to the limit, and the totals summed. The page ends early, and
  * the smallest groups go, if they do not fit.
- * LF_INVALID: no batch has a listing. LF_NO_MEMORY: also if not one of the page's rows fits. */
+ * LF_INVALID: there are batches, but no listing. LF_NO_MEMORY: also if not one of the page's rows
+ * fits. */
 lf_status lf_store_list_tasks(lf_store *store, const lf_bytes *batches, size_t count, lf_page page,
                               lf_budget *budget, lf_profile **profile);
-
-/* These go once their callers use the three above. */
-lf_status lf_store_ingest_dump(lf_store *store, lf_bytes batch, lf_budget *budget,
-                               lf_profile **profile);
-lf_status lf_store_findings(lf_store *store, lf_budget *budget, lf_profile **profile);
-lf_status lf_store_ingest_listing(lf_store *store, lf_bytes batch, lf_page page, lf_budget *budget,
-                                  lf_profile **profile);
 
 /* Exactly the `duration` that follows the watermark, whatever is reset or compacted meanwhile.
  * Any number may overlap. Ingest a fresh batch first, so that the watermark is now.

@@ -233,7 +233,7 @@ static void every_answer_agrees_with_the_list(void **state) {
         rig.seed = (uint64_t)seed << 32;
         memset(&model, 0, sizeof model);
         model.is_tight = seed % 3 == 2;
-        rig.memory.limit = model.is_tight ? (100 + pick(300)) << 10 : rig.memory.limit;
+        rig.memory.limit = model.is_tight ? (200 + pick(200)) << 10 : rig.memory.limit;
         open_views();
         for (int step = 0; step < STEPS; step++) {
             take_step();

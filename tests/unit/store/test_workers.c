@@ -72,6 +72,10 @@ static void a_killed_worker_keeps_its_history(void **state) {
     assert_true(view.findings[1].id && !view.findings[1].ongoing);
     assert_int_equal(view.weights.total, 2 * LF_SECOND + 500);
     assert_int_equal(count_threads(0), 0);
+    lf_profile *tasks = NULL;
+    assert_int_equal(
+        lf_store_list_tasks(rig.store, NULL, 0, (lf_page){0, 10}, &rig.replies, &tasks), LF_OK);
+    assert_has(encode(tasks, LF_FORMAT_TASKS), "\"total\":0,");
     assert_string_equal(folded((lf_query){.pid = WORKER, .thread = "main"}),
                         "main (app.py:1);f7 (app.py:10) 500\n");
     assert_int_equal(track_total((lf_query){.pid = WORKER}, LF_TRACK_CPU), 500);
