@@ -43,7 +43,7 @@ def export(format: str = "json", **parameters: str | float | bool | None) -> byt
     """Return a profile, as `json`, `folded`, `pprof`, `speedscope`, `html` or `text`.
 
     Takes the parameters of `/api/v1/profile`, with `from_` for `from`. None leaves one out.
-    Raises ValueError for an unknown or wrong one.
+    Raises ValueError for an unknown or wrong one, such as an `operation_id` that has expired.
     """
     return _request("GET", "profile", {"format": format, **parameters})
 
@@ -62,11 +62,14 @@ def _request(method: str, route: str, parameters: Mapping[str, object]) -> bytes
     if code == 200:
         return body
     message = _decode(body)["error"]["message"]
-    raise ValueError(message) if code == 400 else RuntimeError(message)
+    raise ValueError(message) if code in (400, 404) else RuntimeError(message)
 
 
 def _spell(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    if isinstance(value, bool):
+        return str(value).lower()
+    # A profile has U+FFFD for a lone surrogate, so that is what a filter must match.
+    return "".join("\ufffd" if "\ud800" <= each <= "\udfff" else each for each in str(value))
 
 
 def _decode(body: bytes) -> dict[str, Any]:

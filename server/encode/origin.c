@@ -111,7 +111,9 @@ static lf_origin origin_of_fileless(const char *file) {
 static lf_origin origin_of_file(const char *const *roots, const char *file) {
     const char *library = within_library(file);
     const char *root = within_root(roots, file);
-    const char *path = !library || (root && root > library) ? root : library;
+    /* The demo's own folder is a root, and its modules must not lose their package to that. */
+    bool is_ours = library && after(library, "liveflame/");
+    const char *path = !library || (root && root > library && !is_ours) ? root : library;
     if (!path) {
         path = *file == '/' ? last_of(file) : file;
     }

@@ -4,9 +4,6 @@
 
 enum { MAX_HZ = 1000 };
 
-/* openapi.json, by way of meson.build. */
-extern const char lf_openapi[];
-
 void lf_get_health(lf_request *request, lf_reply *reply) {
     (void)request;
     reply->type = LF_TEXT_TYPE;

@@ -1,5 +1,6 @@
 server_sources += files(
   'control.c',
+  'disk.c',
   'gather.c',
   'lists.c',
   'parameters_gather.c',

@@ -26,6 +26,9 @@ typedef struct {
 /* Ends with a NULL path. openapi.json must say the same, and a test sees to it. */
 extern const lf_route lf_routes[];
 
+/* openapi.json, by way of meson.build. */
+extern const char lf_openapi[];
+
 /* True if the path holds no data, and so needs no local caller. */
 bool lf_routes_is_open(const lf_profiler *profiler, const char *path);
 

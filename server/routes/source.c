@@ -1,121 +1,48 @@
 #include "routes/source.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <iconv.h>
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <strings.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 enum { MOST_GROWTH = 3 }; /* bytes of UTF-8 for each byte in another encoding */
 
-static bool refuse(lf_source_file *source, const char *note) {
-    snprintf(source->note, sizeof source->note, "%s", note);
-    return false;
+/* NULL for one that has no words of its own. */
+static const char *note_for(int outcome) {
+    switch (outcome) {
+    case ENOENT:
+    case ENOTDIR:
+        return "The file is not on disk: it has been removed, or is in an archive, or the code was "
+               "compiled elsewhere.";
+    case EACCES:
+    case EPERM:
+        return "The service's user may not read the file.";
+    case LF_DISK_NOT_REGULAR:
+        return "It is not a regular file.";
+    case LF_DISK_NOT_PYTHON:
+        return "The file is not Python source, so it is not shown.";
+    case LF_DISK_TOO_LARGE:
+        return "The file is over 2 MiB.";
+    case LF_DISK_NO_ROOM:
+        return "The file does not fit in the profiler's memory limit.";
+    case LF_DISK_HANGS:
+        return "A disk does not answer. No source is read until it does.";
+    default:
+        return NULL;
+    }
 }
 
-static bool refuse_for_errno(lf_source_file *source) {
-    if (errno == ENOENT || errno == ENOTDIR) {
-        return refuse(source, "The file is not on disk: it has been removed, or is in an archive, "
-                              "or the code was compiled elsewhere.");
-    }
-    if (errno == EACCES || errno == EPERM) {
-        return refuse(source, "The service's user may not read the file.");
-    }
-    snprintf(source->note, sizeof source->note, "The file cannot be read: %m.");
-    return false;
-}
-
-static bool resolve(const char *name, const char *const *roots, char path[PATH_MAX]) {
-    if (realpath(name, path)) {
-        return true;
-    }
-    int error = errno;
-    for (; *name != '/' && roots && *roots; roots++) {
+static int find_and_read(lf_source_file *source, const char *name, const char *const *roots,
+                         size_t room) {
+    int outcome = lf_disk_read(name, room, &source->text, &source->modified);
+    for (; (outcome == ENOENT || outcome == ENOTDIR) && *name != '/' && roots && *roots; roots++) {
         char joined[PATH_MAX];
-        if (snprintf(joined, sizeof joined, "%s/%s", *roots, name) < PATH_MAX &&
-            realpath(joined, path)) {
-            return true;
+        if (snprintf(joined, sizeof joined, "%s/%s", *roots, name) < PATH_MAX) {
+            outcome = lf_disk_read(joined, room, &source->text, &source->modified);
         }
     }
-    errno = error;
-    return false;
-}
-
-static bool has_python_ending(const char *path) {
-    static const char *const endings[] = {".py", ".pyw", ".pyx", ".pxi", ".wsgi"};
-    const char *ending = strrchr(path, '.');
-    for (size_t i = 0; ending && i < sizeof endings / sizeof *endings; i++) {
-        if (!strcmp(ending, endings[i])) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool is_python_script(int descriptor) {
-    char line[256] = "";
-    if (pread(descriptor, line, sizeof line - 1, 0) < 0) {
-        return false;
-    }
-    line[strcspn(line, "\r\n")] = '\0';
-    return !strncmp(line, "#!", 2) && (strstr(line, "python") || strstr(line, "uv run"));
-}
-
-static bool read_open(lf_source_file *source, int descriptor, const char *path, size_t room) {
-    struct stat facts;
-    if (fstat(descriptor, &facts)) {
-        return refuse_for_errno(source);
-    }
-    /* The kernel's own files pass for regular ones of size 0, and reading some consumes them. */
-    if (!S_ISREG(facts.st_mode) ||
-        !(has_python_ending(path) || (facts.st_size && is_python_script(descriptor)))) {
-        return refuse(source, "The file is not Python source, so it is not shown.");
-    }
-    if (facts.st_size > LF_MAX_SOURCE) {
-        return refuse(source, "The file is over 2 MiB.");
-    }
-    source->modified = facts.st_mtim.tv_sec < INT32_MAX * 64LL && facts.st_mtim.tv_sec > 0
-                           ? facts.st_mtim.tv_sec * LF_SECOND + facts.st_mtim.tv_nsec / 1000
-                           : 0;
-    size_t size = (size_t)facts.st_size;
-    if (size > room || (size && !lf_buffer_extend(&source->text, size))) {
-        return refuse(source, "The file does not fit in the profiler's memory limit.");
-    }
-    size_t taken = 0;
-    for (ssize_t got = 1; taken < size && got; taken += (size_t)got) {
-        if ((got = read(descriptor, source->text.data + taken, size - taken)) < 0) {
-            return refuse_for_errno(source);
-        }
-    }
-    lf_buffer_rewind(&source->text, taken);
-    return true;
-}
-
-static bool read_file(lf_source_file *source, const char *name, const char *const *roots,
-                      size_t room) {
-    if (*name == '<') {
-        return refuse(source, "The code comes from no file.");
-    }
-    char path[PATH_MAX];
-    struct stat facts;
-    if (!resolve(name, roots, path) || stat(path, &facts)) {
-        return refuse_for_errno(source);
-    }
-    /* Merely opening a device or a FIFO can disturb whoever uses it. */
-    if (!S_ISREG(facts.st_mode)) {
-        return refuse(source, "It is not a regular file.");
-    }
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
-    if (descriptor < 0) {
-        return refuse_for_errno(source);
-    }
-    bool was_read = read_open(source, descriptor, path, room);
-    close(descriptor);
-    return was_read;
+    return outcome;
 }
 
 typedef struct {
@@ -186,9 +113,9 @@ static bool convert(lf_buffer *text, iconv_t converter, size_t room) {
     return true;
 }
 
-static bool decode(lf_source_file *source, size_t room) {
+/* False if it does not fit. */
+static bool decode(lf_buffer *text, size_t room) {
     static const char mark[] = "\xef\xbb\xbf";
-    lf_buffer *text = &source->text;
     if (text->size >= strlen(mark) && !memcmp(text->data, mark, strlen(mark))) {
         memmove(text->data, text->data + strlen(mark), text->size - strlen(mark));
         lf_buffer_rewind(text, text->size - strlen(mark));
@@ -202,16 +129,29 @@ static bool decode(lf_source_file *source, size_t room) {
     }
     bool fits = convert(text, converter, room);
     iconv_close(converter);
-    return fits || refuse(source, "The file does not fit in the profiler's memory limit.");
+    return fits;
 }
 
 void lf_source_read(lf_source_file *source, const char *name, const char *const *roots,
                     lf_budget *budget) {
     *source = (lf_source_file){.text.budget = budget};
+    if (*name == '<') {
+        snprintf(source->note, sizeof source->note, "The code comes from no file.");
+        return;
+    }
     size_t limit = budget->limit;
     size_t used = budget->used;
     size_t room = limit > used ? (limit - used) / 4 : 0;
-    if (!read_file(source, name, roots, room) || !decode(source, room)) {
-        lf_buffer_release(&source->text);
+    int outcome = find_and_read(source, name, roots, room);
+    if (!outcome && decode(&source->text, room)) {
+        return;
+    }
+    lf_buffer_release(&source->text);
+    const char *note = note_for(outcome ? outcome : LF_DISK_NO_ROOM);
+    if (note) {
+        snprintf(source->note, sizeof source->note, "%s", note);
+    } else {
+        errno = outcome;
+        snprintf(source->note, sizeof source->note, "The file cannot be read: %m.");
     }
 }

@@ -1,15 +1,8 @@
-/* Reads the source that a frame names. Server thread only.
- *
- * A code object may name any file, and a worker may have fewer rights than the process that reads
- * for it. So the name is not trusted: only what is Python source once its links are followed is
- * read, and never a device or a FIFO. */
+/* Finds and decodes the source that a frame names. Server thread only. */
 #ifndef LF_ROUTES_SOURCE_H
 #define LF_ROUTES_SOURCE_H
 
-#include "base/buffer.h"
-#include "base/clock.h"
-
-enum { LF_MAX_SOURCE = 2 << 20 };
+#include "routes/disk.h"
 
 typedef struct {
     lf_buffer text;   /* the caller's to release; UTF-8, as far as the file is what it declares */
