@@ -272,3 +272,26 @@ def test_windows_filters_and_saved_files_hold_task_time(spawn, tmp_path):
     saved = json.loads((tmp_path / "saved.json").read_text())
     for mode in ("tasks", "nested_tasks"):
         assert sum(row[mode] for row in saved["samples"]) > 0.25e6 * 3_001
+
+
+@pytest.mark.slow
+@pytest.mark.once
+def test_a_window_has_its_own_share_of_a_crowd_that_is_rarely_read(spawn):
+    child = spawn.profiled(
+        with_loop("""
+        async def main():
+            kept = [asyncio.create_task(forever()) for _ in range(50_000)]
+            await asyncio.sleep(0)
+            print("ready")
+            while True:
+                await asyncio.sleep(0.01)
+
+        run(main())
+        """)
+    )
+    child.expect("ready")
+    assert listing(child, limit=0)["total"] == 50_001
+    child.profile(seconds=6)
+    reply = child.profile(mode="tasks", last=2)
+    each = sum(row["tasks"] for row in reply["samples"]) / 1e6 / 50_001
+    assert each == pytest.approx(reply["to"] - reply["from"], abs=1)

@@ -5,7 +5,7 @@
 #include "operations/sampling/calls.h"
 #include "python/context.h"
 
-enum { OVERFLOW_PLACE = 0, FEWEST_TO_TIDY = 2048 };
+enum { OVERFLOW_PLACE = 0, FEWEST_TO_TIDY = 2048, MOST_PIECES = 1024 };
 
 bool lf_places_init(lf_tasks *tasks) {
     tasks->places = lf_table_of(tasks->budget, sizeof(lf_place), sizeof(lf_place_key));
@@ -103,7 +103,26 @@ static void share_out(lf_watch *watch, uint32_t index) {
     }
 }
 
-void lf_places_pay(lf_watch *watch, lf_time now) {
+/* Books it evenly from `from` to `to`, in pieces that end on multiples of `width`. */
+static void pay(lf_watch *watch, lf_place *place, lf_time from, lf_time to, lf_time width) {
+    uint32_t chain = place->key.chain == LF_NONE ? LF_MARKER_UNSAMPLED : place->key.chain;
+    while (place->flat || place->nested) {
+        lf_time end = width ? lf_time_min(to, from - from % width + width) : to;
+        double share = end < to ? (double)(end - from) / (double)(to - from) : 1;
+        lf_record_task_time record = {.time = from + (end - from) / 2,
+                                      .thread = place->key.thread,
+                                      .flat = (lf_time)((double)place->flat * share),
+                                      .nested = (lf_time)((double)place->nested * share)};
+        if (!book(watch, record, chain, &place->key.labels)) {
+            return;
+        }
+        place->flat -= record.flat;
+        place->nested -= record.nested;
+        from = end;
+    }
+}
+
+void lf_places_pay(lf_watch *watch, lf_time from, lf_time now) {
     lf_tasks *tasks = watch->tasks;
     for (uint32_t i = 0, count = tasks->places.rows.count; i < count; i++) {
         const lf_place *place = lf_place_at(tasks, i);
@@ -112,16 +131,18 @@ void lf_places_pay(lf_watch *watch, lf_time now) {
         }
     }
     tasks->recent_paid = tasks->recent_count;
-    lf_time began = lf_time_max(lf_batch_began(watch->batch), tasks->began);
+    lf_time owed = 0;
     for (uint32_t i = 0; i < tasks->places.rows.count; i++) {
         lf_place *place = lf_place_at(tasks, i);
-        lf_record_task_time record = {
-            began + (now - began) / 2, place->key.thread, 0, place->flat, place->nested, 0, 0};
-        uint32_t chain = place->key.chain == LF_NONE ? LF_MARKER_UNSAMPLED : place->key.chain;
-        if (place->key.use == LF_PLACE_UNSTARTED || !(place->flat || place->nested) ||
-            book(watch, record, chain, &place->key.labels)) {
+        if (place->key.use == LF_PLACE_UNSTARTED) {
             place->flat = place->nested = 0;
         }
+        owed += place->flat || place->nested;
+    }
+    /* The store's buckets are of a second. */
+    lf_time width = (1 + (now - from) / LF_SECOND * owed / MOST_PIECES) * LF_SECOND;
+    for (uint32_t i = 0; owed && i < tasks->places.rows.count; i++) {
+        pay(watch, lf_place_at(tasks, i), from, now, now - from > width ? width : 0);
     }
 }
 

@@ -87,6 +87,7 @@ struct lf_tasks {
     uint32_t hot[LF_HOT_TASKS];
     size_t hot_count;
     uint32_t next_refresh;
+    uint8_t stillness; /* rises in each round that finds only hot tasks changed, and falls else */
 
     /* What running threads have lately said of themselves. */
     struct {
@@ -125,8 +126,8 @@ lf_labels lf_place_labels(const lf_labels *labels);
 /* Books the time of the tasks that there is no room to follow. */
 void lf_places_add_omitted(lf_tasks *tasks, lf_time elapsed);
 
-/* Writes the time that is owed into the batch. */
-void lf_places_pay(lf_watch *watch, lf_time now);
+/* Writes the time that is owed into the batch, as that of the stretch from `from` to `now`. */
+void lf_places_pay(lf_watch *watch, lf_time from, lf_time now);
 
 /* Now and then, drops the places and chains that nothing refers to. */
 void lf_places_tidy(lf_watch *watch);

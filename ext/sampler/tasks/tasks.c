@@ -18,6 +18,14 @@ enum { WATCHED_PAUSE_PER_COST = 50 };
  * weigh more. */
 enum { SMOOTHING = 16, CROWD_SMOOTHING = 4 };
 
+/* Rounds of a crowd that stands still come up to three times as rarely. That too is slow to follow
+ * what they find. */
+enum { MAX_STILLNESS = 8 };
+#define MOST_EXTRA_PAUSE (4 * LF_SECOND)
+
+/* A crowd that is still growing is read again soon. */
+#define GROWTH_PAUSE LF_SECOND
+
 enum { HEAT_PER_CHANGE = 2, MAX_HEAT = 6, RARE = 4 };
 
 static const char NOTE_MEMORY[] =
@@ -92,6 +100,15 @@ static void favour_rare_newcomers(lf_tasks *tasks) {
     }
 }
 
+static void note_stillness(lf_tasks *tasks) {
+    bool is_still = !tasks->ended;
+    for (uint32_t i = 0; is_still && i < tasks->tasks.rows.count; i++) {
+        is_still = lf_task_at(tasks, i)->is_hot || !lf_task_at(tasks, i)->has_changed;
+    }
+    int change = is_still ? 1 : -1;
+    tasks->stillness = (uint8_t)lf_time_clamp(tasks->stillness + change, 0, MAX_STILLNESS);
+}
+
 /* Chooses the tasks that have changed the most, and starts on the next round's changes. */
 static void choose_hot(lf_tasks *tasks) {
     uint32_t count = tasks->tasks.rows.count;
@@ -137,11 +154,54 @@ static void pass_quiet_round(lf_watch *watch, lf_time now, lf_time elapsed) {
     }
 }
 
+static void read_all(lf_watch *watch, lf_time now, lf_time elapsed) {
+    lf_tasks *tasks = watch->tasks;
+    uint32_t before = tasks->tasks.rows.count;
+    lf_survey_all(watch, now);
+    lf_family_update(watch, elapsed);
+    note_stillness(tasks);
+    if (!tasks->ended && tasks->tasks.rows.count > before) {
+        favour_rare_newcomers(tasks);
+    }
+    tasks->ended = 0;
+    choose_hot(tasks);
+    if (tasks->tasks.rows.count < before / 2 && before > 16 * LF_HOT_TASKS) {
+        tasks->rounds.cost_ns = tasks->rounds.cost_ns * tasks->tasks.rows.count / before;
+    }
+}
+
+static void plan_round(lf_watch *watch, lf_time now, int64_t began_ns, uint32_t before) {
+    lf_tasks *tasks = watch->tasks;
+    lf_cadence *rounds = &tasks->rounds;
+    space_out(watch, rounds, now, began_ns);
+    if (!is_crowd(tasks)) {
+        return;
+    }
+    if (tasks->tasks.rows.count > before + before / 4) {
+        rounds->pause = lf_time_min(rounds->pause, lf_time_max(GROWTH_PAUSE, watch->period));
+    } else {
+        lf_time extra = lf_time_min(2 * rounds->pause, MOST_EXTRA_PAUSE);
+        rounds->pause += extra * tasks->stillness / MAX_STILLNESS;
+    }
+    rounds->not_before = now + rounds->pause;
+}
+
+static void pay_for_batch(lf_watch *watch, lf_time now) {
+    lf_places_pay(watch, lf_time_max(lf_batch_began(watch->batch), watch->tasks->began), now);
+}
+
 /* If no thread has run since the last, no task is read, unless the round is `asked` for. */
 static void make_round(lf_watch *watch, bool asked) {
     lf_tasks *tasks = watch->tasks;
     lf_time now = lf_clock_now();
     lf_time elapsed = watch->sampling ? now - lf_time_max(tasks->last_round, tasks->began) : 0;
+    /* What a rare round books is of all the seconds since the last, or a window would get all of it
+     * or none. */
+    bool is_rare = elapsed > LF_SECOND && is_crowd(tasks);
+    if (is_rare) {
+        pay_for_batch(watch, now);
+    }
+    uint32_t before = tasks->tasks.rows.count;
     int64_t began_ns = 0;
     if (!asked && !tasks->is_sought && tasks->round_stirs == watch->stirs) {
         pass_quiet_round(watch, now, elapsed);
@@ -149,26 +209,19 @@ static void make_round(lf_watch *watch, bool asked) {
         tasks->round_stirs = tasks->hot_stirs = watch->stirs;
         tasks->is_sought = tasks->is_urgent = false;
         lf_py_tasks_search(&tasks->sources, asked);
-        if (!lf_tasks_have_reader(tasks)) {
-            tasks->omitted = lf_register_count() + lf_register_refused(); /* they left no room */
-        } else {
+        if (lf_tasks_have_reader(tasks)) {
             began_ns = own_clock();
-            uint32_t before = tasks->tasks.rows.count;
-            lf_survey_all(watch, now);
-            lf_family_update(watch, elapsed);
-            if (!tasks->ended && tasks->tasks.rows.count > before) {
-                favour_rare_newcomers(tasks);
-            }
-            tasks->ended = 0;
-            choose_hot(tasks);
-            if (tasks->tasks.rows.count < before / 2 && before > 16 * LF_HOT_TASKS) {
-                tasks->rounds.cost_ns = tasks->rounds.cost_ns * tasks->tasks.rows.count / before;
-            }
+            read_all(watch, now, elapsed);
+        } else {
+            tasks->omitted = lf_register_count() + lf_register_refused(); /* they left no room */
         }
     }
     lf_places_add_omitted(tasks, elapsed);
     tasks->last_round = now;
-    space_out(watch, &tasks->rounds, now, began_ns);
+    plan_round(watch, now, began_ns, before);
+    if (is_rare) {
+        lf_places_pay(watch, now - elapsed, now);
+    }
 }
 
 static void look_at_hot(lf_watch *watch, lf_time now) {
@@ -273,7 +326,7 @@ void lf_tasks_collect(lf_watch *watch, lf_wanted wanted) {
         lf_py_tasks_search(&tasks->sources, true);
     }
     lf_time now = lf_clock_now();
-    lf_places_pay(watch, now);
+    pay_for_batch(watch, now);
     if (tasks->census_due && wanted.tasks == LF_TASKS_IF_CHEAP &&
         (wanted.threads || now >= tasks->censuses.not_before)) {
         int64_t began_ns = own_clock();
