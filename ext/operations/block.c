@@ -2,6 +2,8 @@
  * raises: a generator may be closed in any order, and from another context. */
 #include "operations/objects.h"
 
+#include "python/variable.h"
+
 typedef struct {
     PyObject base;
     PyObject *module;
@@ -49,6 +51,7 @@ static bool make_current(const block *self, lf_scope *scope) {
 static PyObject *enter(PyObject *object, PyObject *unused) {
     (void)unused;
     block *self = (block *)object;
+    bool is_in_finaliser = lf_py_guard_context();
     PyObject *outer = NULL;
     if (PyContextVar_Get(self->state->current, NULL, &outer)) {
         return NULL;
@@ -59,6 +62,7 @@ static PyObject *enter(PyObject *object, PyObject *unused) {
     if (is_inside) {
         lf_post_lock();
         scope->block = self->serial;
+        scope->is_in_finaliser = is_in_finaliser;
         scope->previous = first_real(as_scope(self, outer));
         if (!self->inside++) {
             spare = self->only;
@@ -75,24 +79,27 @@ static PyObject *enter(PyObject *object, PyObject *unused) {
 }
 
 /* Under the lock. Takes `left` out of the labels of all from it up to `top`, which may be itself.
- */
-static void make_void(lf_scope *left, lf_scope *top) {
+ * It lets go of the void ones below it, or blocks that overlap would make a chain without end: the
+ * reference that it had is returned. */
+static lf_scope *make_void(lf_scope *left, lf_scope *top) {
+    lf_scope *below = left->previous;
+    left->previous = first_real(below);
     left->phase = LF_SCOPE_VOID;
-    lf_scope_label(left, left->previous);
-    for (lf_scope *done = left; done != top;) {
-        lf_scope *next = top;
-        while (next->previous != done) {
-            next = next->previous;
-        }
-        lf_scope_label(next, done);
-        done = next;
+    top->next = NULL;
+    for (lf_scope *scope = top; scope != left; scope = scope->previous) {
+        scope->previous->next = scope;
     }
+    for (lf_scope *scope = left; scope; scope = scope->next) {
+        lf_scope_label(scope, scope->previous);
+    }
+    return below;
 }
 
 static PyObject *leave(PyObject *object, PyObject *const *arguments, Py_ssize_t count) {
     (void)arguments;
     (void)count;
     block *self = (block *)object;
+    bool is_in_finaliser = lf_py_guard_context();
     PyObject *current = NULL;
     if (PyContextVar_Get(self->state->current, NULL, &current)) {
         return NULL;
@@ -106,17 +113,17 @@ static PyObject *leave(PyObject *object, PyObject *const *arguments, Py_ssize_t 
     while (left && (left->block != self->serial || left->phase != LF_SCOPE_OPEN)) {
         left = left->previous;
     }
-    bool is_in_turn = left && left == top;
+    bool is_in_turn = left && left == top && (!is_in_finaliser || left->is_in_finaliser);
     if (is_in_turn) {
         left->phase = LF_SCOPE_CLOSED;
         previous = left->previous;
         left->previous = NULL;
         restored = first_real(previous);
     } else if (left) {
-        make_void(left, top);
+        previous = make_void(left, top);
     } else if (self->inside == 1 && self->only) {
         left = self->only;
-        make_void(left, left);
+        previous = make_void(left, left);
     }
     if (left) {
         lf_post_end(&left->call, true);
@@ -142,6 +149,12 @@ static PyObject *leave(PyObject *object, PyObject *const *arguments, Py_ssize_t 
 static PyObject *begin(PyObject *object, PyObject *outer) {
     block *self = (block *)object;
     return (PyObject *)lf_scope_new(self->module, &self->addition, as_scope(self, outer));
+}
+
+static PyObject *copy(PyObject *object, PyObject *unused) {
+    (void)unused;
+    block *self = (block *)object;
+    return lf_block_new(self->module, &self->addition);
 }
 
 static PyObject *decorate(PyObject *self, PyObject *arguments, PyObject *keywords) {
@@ -170,6 +183,7 @@ static PyMethodDef methods[] = {
     {"__enter__", enter, METH_NOARGS, NULL},
     {"__exit__", (PyCFunction)(void (*)(void))leave, METH_FASTCALL, NULL},
     {"begin", begin, METH_O, NULL},
+    {"copy", copy, METH_NOARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
 

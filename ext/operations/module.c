@@ -97,6 +97,9 @@ static bool publish(PyObject *module, const char *name, PyObject *value) {
 static int execute(PyObject *module) {
     lf_calls_state *state = PyModule_GetState(module);
     lf_post_prepare();
+    /* To ask for it late in the interpreter's exit is a fatal error. */
+    state->modules = PyImport_GetModuleDict();
+    Py_INCREF(state->modules);
     PyObject *board = PyCapsule_New(&lf_the_board, LF_BOARD_CAPSULE, NULL);
     bool is_done = publish(module, "board", board) &&
                    publish(module, "current", state->current = lf_py_new_variable()) &&
@@ -112,9 +115,9 @@ static int execute(PyObject *module) {
 static void free_state(void *module) {
     lf_calls_state *state = PyModule_GetState(module);
     if (state) {
-        PyObject *owned[] = {state->current,      state->block_type,      state->scope_type,
-                             state->asyncio_name, state->greenlet_name,   state->running_loop,
-                             state->current_task, state->current_greenlet};
+        PyObject *owned[] = {state->current,      state->block_type,       state->scope_type,
+                             state->asyncio_name, state->greenlet_name,    state->running_loop,
+                             state->current_task, state->current_greenlet, state->modules};
         for (size_t i = 0; i < sizeof owned / sizeof(PyObject *); i++) {
             Py_XDECREF(owned[i]);
         }

@@ -18,7 +18,7 @@ typedef struct {
     PyObject *block_type, *scope_type;
 
     /* See whereabouts.c. */
-    PyObject *asyncio_name, *greenlet_name;
+    PyObject *modules, *asyncio_name, *greenlet_name;
     PyObject *_Atomic running_loop, *_Atomic current_task, *_Atomic current_greenlet;
 } lf_calls_state;
 
@@ -40,7 +40,9 @@ typedef struct lf_scope {
     PyObject *module;
     struct lf_scope *previous; /* owned, or NULL */
     uint64_t block;            /* the serial of the one that made it */
+    struct lf_scope *next;     /* scratch, under the lock */
     lf_scope_phase phase;
+    bool is_in_finaliser;
     lf_addition addition;
     lf_posted_call call;
 } lf_scope;

@@ -3,12 +3,13 @@
 #include "operations/objects.h"
 
 /* Borrowed, since the state keeps it; or NULL, perhaps because the module is still being run. */
-static PyObject *find(PyObject *_Atomic *kept, PyObject *module_name, const char *name) {
+static PyObject *find(const lf_calls_state *state, PyObject *_Atomic *kept, PyObject *module_name,
+                      const char *name) {
     PyObject *found = *kept;
     if (found) {
         return found;
     }
-    PyObject *module = PyDict_GetItemWithError(PyImport_GetModuleDict(), module_name);
+    PyObject *module = PyDict_GetItemWithError(state->modules, module_name);
     found = module && PyModule_Check(module) ? PyDict_GetItemString(PyModule_GetDict(module), name)
                                              : NULL;
     PyObject *none = NULL;
@@ -28,14 +29,15 @@ static uintptr_t address_of(PyObject *owned) {
 }
 
 static uintptr_t running_task(lf_calls_state *state) {
-    PyObject *get_loop = find(&state->running_loop, state->asyncio_name, "_get_running_loop");
+    PyObject *get_loop =
+        find(state, &state->running_loop, state->asyncio_name, "_get_running_loop");
     PyObject *loop = get_loop ? PyObject_CallObject(get_loop, NULL) : NULL;
     uintptr_t task = 0;
     if (loop && loop != Py_None) {
         /* Before 3.12 the function is written in Python, and looks into this dict. */
-        PyObject *source = find(&state->current_task, state->asyncio_name, "current_task");
-        source =
-            source ? source : find(&state->current_task, state->asyncio_name, "_current_tasks");
+        PyObject *source = find(state, &state->current_task, state->asyncio_name, "current_task");
+        source = source ? source
+                        : find(state, &state->current_task, state->asyncio_name, "_current_tasks");
         if (source) {
             task = PyDict_CheckExact(source)
                        ? (uintptr_t)PyDict_GetItemWithError(source, loop)
@@ -47,7 +49,7 @@ static uintptr_t running_task(lf_calls_state *state) {
 }
 
 static uintptr_t running_greenlet(lf_calls_state *state) {
-    PyObject *get = find(&state->current_greenlet, state->greenlet_name, "getcurrent");
+    PyObject *get = find(state, &state->current_greenlet, state->greenlet_name, "getcurrent");
     uintptr_t greenlet = get ? address_of(PyObject_CallObject(get, NULL)) : 0;
     /* It refuses while the interpreter shuts down. */
     if (!greenlet && PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_RuntimeError)) {

@@ -13,3 +13,34 @@ PyObject *lf_py_new_variable(void) {
     }
     return variable;
 }
+
+#if LF_PYTHON >= 12
+bool lf_py_guard_context(void) {
+    return false;
+}
+#else
+bool lf_py_guard_context(void) {
+    static const char key[] = "liveflame.context";
+    static _Thread_local Py_ssize_t kept_for;
+#if LF_PYTHON == 8
+    const struct _gc_runtime_state *collector = &_PyRuntime.gc;
+#else
+    const struct _gc_runtime_state *collector = &PyThreadState_Get()->interp->gc;
+#endif
+    Py_ssize_t collection = collector->collecting != 0;
+    for (int i = 0; collection && i < NUM_GENERATIONS; i++) {
+        collection += collector->generation_stats[i].collections;
+    }
+    if (collection != kept_for) {
+        kept_for = collection;
+        PyObject *own = PyThreadState_GetDict();
+        PyObject *copy = collection ? PyContext_CopyCurrent() : NULL;
+        if (own) {
+            PyDict_SetItemString(own, key, copy ? copy : Py_None);
+        }
+        Py_XDECREF(copy);
+        PyErr_Clear();
+    }
+    return collection;
+}
+#endif

@@ -8,4 +8,9 @@
  * any interpreter: see context.c. NULL with an exception set. */
 PyObject *lf_py_new_variable(void);
 
+/* Call it before setting a variable. Before 3.12 the collector can run a finaliser in the middle of
+ * another `set`, which goes on to read the map that ours would free, and then undoes ours. This
+ * keeps that map alive. True during a collection: a variable must then end as it began. */
+bool lf_py_guard_context(void);
+
 #endif

@@ -1,6 +1,7 @@
 """`label()` and `operation()` leave the code that they are around as it was, with no profiler."""
 
 import asyncio
+import collections
 import functools
 import gc
 import inspect
@@ -190,3 +191,82 @@ def test_blocks_that_are_never_left_are_freed_without_recursion(spawn):
         contextvars.Context().run(enter)
     """)
     child.finish()
+
+
+def test_overlapping_generators_leave_nothing_behind():
+    def holding():
+        with label(tenant="acme"):
+            yield
+
+    def overlap(count, at_once):
+        running = collections.deque()
+        for _ in range(count):
+            running.append(holding())
+            next(running[-1])
+            if len(running) > at_once:
+                list(running.popleft())
+        return sys.getallocatedblocks()
+
+    assert overlap(20_000, 3) - overlap(100, 3) < 2000
+    overlap(3000, 1500)  # takes minutes if leaving is quadratic
+
+
+@pytest.mark.parametrize("generator", ["holding", "decorated", "finalised"])
+def test_the_collector_may_leave_or_enter_a_block_inside_a_change_of_context(spawn, generator):
+    """Before 3.12 it can run in the middle of `ContextVar.set`, where another `set` would crash."""
+    child = spawn.plain(
+        f"""
+        import contextvars, gc
+        from liveflame import operation
+
+        def holding():
+            with operation("job"):
+                yield
+
+        @operation("job")
+        def decorated():
+            yield
+
+        class finalised:
+            def __next__(self): pass
+
+            @operation("job")
+            def __del__(self):
+                junk[:] = [b"x" * size for size in range(400)]  # takes any memory that was freed
+
+        junk = []
+        variables = [contextvars.ContextVar(str(number)) for number in range(40)]
+        for turn in range(300):
+            gc.collect(0)
+            gc.set_threshold(1000)
+            cycle = [{generator}()]
+            cycle.append(cycle)
+            next(cycle[0])
+            del cycle
+            gc.set_threshold(gc.get_count()[0] + 1 + turn % 9)
+            for variable in variables:
+                variable.set([turn])
+            assert all(variable.get() == [turn] for variable in variables)
+            with operation("job"):
+                pass
+        """,
+        env={"PYTHONMALLOC": "debug"},
+    )
+    child.finish()
+
+
+def test_an_operation_may_run_while_the_interpreter_is_torn_down(spawn):
+    child = spawn.profiled("""
+        import codecs, os
+        from liveflame import operation
+
+        class Late:
+            def __call__(self, name): pass
+
+            def __del__(self, block=operation("job"), write=os.write):
+                with block:
+                    write(1, b"late")
+
+        codecs.register(Late())
+    """)
+    assert child.finish() == "late"

@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from calls import counts, line_of, operations, slow_findings, wait_for_counts
+from calls import counts, labels_under, line_of, operations, slow_findings, wait_for_counts
 from harness import function_of, wait_until, weight_under
 from profiles import functions_of, with_burn
 
@@ -72,6 +72,32 @@ def test_every_call_is_counted_and_timed(spawn):
     assert len(row["slowest"]) == 5
     assert least[19] * 0.99 <= row["slowest"][0]["seconds"] <= most[19] + 1e-5
     assert {call["pid"] for call in row["slowest"]} == {child.pid}
+
+
+def test_closing_an_abandoned_coroutine_does_not_end_another_call_of_it(spawn):
+    child = spawn.profiled("""
+        import asyncio, contextvars
+        from liveflame import operation
+
+        @operation("job")
+        async def job(action):
+            action()
+            await asyncio.sleep(0)
+
+        def after_closing():
+            print("closed")
+            input()
+
+        def close_and_wait():
+            abandoned.close()
+            after_closing()
+
+        abandoned, context = job(int), contextvars.Context()
+        context.run(abandoned.send, None)
+        asyncio.run(job(close_and_wait))
+    """)
+    child.expect("closed")
+    assert labels_under(child, "after_closing") == [{"operation": "job"}]
 
 
 def test_calls_are_counted_only_while_sampling_and_until_a_reset(spawn):

@@ -21,6 +21,9 @@ class Block:
     def __enter__(self) -> None: ...
     def __exit__(self, *error: object) -> None: ...
     def __call__(self, function: _Function, /) -> _Function: ...
+    def copy(self) -> Block:
+        """One that no other entry shares, and so can be left from any context."""
+
     def begin(self, outer: Scope | None, /) -> Scope:
         """Begin inside `outer`. The caller makes the scope current, and finishes it."""
 

@@ -22,6 +22,7 @@ class ASGIMiddleware:
         if not callable(app):
             raise TypeError(f"ASGIMiddleware takes an ASGI application, not {app!r}")
         self.app = app
+        hook_imported()
 
     def __getattr__(self, name: str) -> Any:
         if name == "app" or name.startswith("_"):

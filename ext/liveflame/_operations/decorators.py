@@ -46,7 +46,7 @@ def _for_function(block: Block, function: Callable[..., Any]) -> Callable[..., A
 
 def _for_coroutine(block: Block, function: Callable[..., Any]) -> Callable[..., Any]:
     async def labelled(*args: Any, **kwargs: Any) -> Any:
-        with block:
+        with block.copy():
             return await function(*args, **kwargs)
 
     return labelled
@@ -58,12 +58,15 @@ class _Turns:
     def __init__(self, scope: Scope) -> None:
         self._other: Scope | None = scope
 
-    def swap(self, *error: object) -> None:
+    def __enter__(self) -> None:
         mine = current.get()
         current.set(self._other)
         self._other = mine
 
-    __enter__ = __exit__ = swap
+    def __exit__(self, kind: object, *error: object) -> None:
+        # The collector closes a generator in whatever context is current, which is not ours to set.
+        if kind is not GeneratorExit:
+            self.__enter__()
 
 
 def _for_generator(block: Block, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -82,8 +85,7 @@ def _for_generator(block: Block, function: Callable[..., Any]) -> Callable[..., 
                 try:
                     step, given = inner.send, (yield item.pop())
                 except GeneratorExit:
-                    with turn:
-                        inner.close()
+                    inner.close()
                     raise
                 except BaseException as error:
                     step, given = inner.throw, error
@@ -110,8 +112,7 @@ def _for_async_generator(block: Block, function: Callable[..., Any]) -> Callable
                 try:
                     step, given = inner.asend, (yield item.pop())
                 except GeneratorExit:
-                    with turn:
-                        await inner.aclose()
+                    await inner.aclose()
                     raise
                 except BaseException as error:
                     step, given = inner.athrow, error

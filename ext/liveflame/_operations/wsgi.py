@@ -23,6 +23,7 @@ class WSGIMiddleware:
         if not callable(app):
             raise TypeError(f"WSGIMiddleware takes a WSGI application, not {app!r}")
         self.app = app
+        hook_imported()
 
     def __getattr__(self, name: str) -> Any:
         if name == "app" or name.startswith("_"):
