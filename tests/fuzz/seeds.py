@@ -45,6 +45,8 @@ SEEDS = {
         b"Host:localhost:6160\nOrigin:http://localhost:6160\nSec-Fetch-Site:same-origin",
         b"Host:[::1]:80\nSec-Fetch-Site:cross-site\nListen:::1",
         b"Host:127.0.0.1\nX-Forwarded-For:192.0.2.1\nVia:1.1 proxy\nHost:example.test",
+        b"Host:a.test\nOrigin:https://a.test\nAuthorization:Basic dTpzZXNhbWU=\nUpgrade:websocket",
+        b"Authorization:Bearer sesame\nSec-WebSocket-Protocol:liveflame.token.c2VzYW1l",
     ],
     "frames": [
         *(world(choice, form=form) for choice in (0, 1, 2, 6, 7, 0x81) for form in (0, 6, 0x3B)),

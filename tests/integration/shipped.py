@@ -1,7 +1,7 @@
 """The bundled wheel in a root without its libraries, and the Dockerfile: `make test-shipping`.
 
 Both take minutes to build, and need root. The image needs buildah, and debootstrap unless BASE
-names an image.
+names an image. WHEEL names a wheel that is already built.
 """
 
 import json
@@ -42,6 +42,8 @@ def require(*programs):
 
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
+    if os.environ.get("WHEEL"):
+        return Path(os.environ["WHEEL"]).resolve()
     folder = tmp_path_factory.mktemp("dist")
     script = ROOT / "packaging/wheel.sh"
     run("bash", script, folder / "work", folder, env={**os.environ, "PYTHON": sys.executable})

@@ -18,6 +18,26 @@ static bool is_local(const char *host) {
     return !regexec(&pattern, host, 0, NULL, 0);
 }
 
+/* The token is "sesame": as it is, after a user name of any length, and as a subprotocol. */
+static bool may_spell_token(const char *name, const char *value) {
+    if (!strcasecmp(name, "authorization")) {
+        return strstr(value, "sesame") || strstr(value, "c2VzYW1l") || strstr(value, "Nlc2FtZ") ||
+               strstr(value, "ZXNhbW");
+    }
+    return !strcasecmp(name, "sec-websocket-protocol") && strstr(value, "token.c2VzYW1l");
+}
+
+static void check_without_locals(lf_gate gate, const lf_claims *claims, bool may_enter) {
+    REQUIRE(lf_token_init(&gate.token, "sesame"));
+    lf_problem problem = {0};
+    if (lf_access_check(&gate, -1, &(lf_caller){.known = true}, claims, &problem)) {
+        REQUIRE(may_enter && !problem.status);
+    } else {
+        REQUIRE((problem.status == 401 || problem.status == 403) &&
+                is_clean_text(lf_bytes_of(problem.message)));
+    }
+}
+
 void fuzz(lf_bytes input) {
     lf_claims claims = {0};
     const char *host = "";
@@ -25,6 +45,8 @@ void fuzz(lf_bytes input) {
     int hosts = 0;
     int origins = 0;
     bool foreign = false;
+    bool cross_site = false;
+    bool has_token = false;
     while (input.size) {
         lf_bytes line = take_until(&input, '\n');
         const char *name = text_of(take_until(&line, ':'));
@@ -38,11 +60,16 @@ void fuzz(lf_bytes input) {
             origins++;
         }
         foreign = foreign || !strcasecmp(name, "forwarded") || !strcasecmp(name, "via") ||
-                  !strcasecmp(name, "x-forwarded-for") ||
-                  (!strcasecmp(name, "sec-fetch-site") && strcasestr(value, "-site"));
+                  !strcasecmp(name, "x-forwarded-for");
+        cross_site |= !strcasecmp(name, "sec-fetch-site") && strcasestr(value, "-site");
+        has_token |= may_spell_token(name, value);
 
         /* As the value of --host. */
         lf_ip_address address;
+        if (lf_address_parse(value, &address)) {
+            REQUIRE(strchr(value, ':') ? address.any.sa_family == AF_INET6
+                                       : address.any.sa_family == AF_INET);
+        }
         if (lf_address_parse_loopback(value, &address)) {
             lf_bytes bytes = lf_address_host(&address);
             REQUIRE(bytes.size == 4 ? bytes.data[0] == 127
@@ -50,10 +77,14 @@ void fuzz(lf_bytes input) {
         }
     }
 
+    check_without_locals((lf_gate){.listing.exists = true}, &claims, has_token && !cross_site);
+    check_without_locals((lf_gate){.is_private = true, .token_is_given = true}, &claims,
+                         has_token && !cross_site);
+
     lf_problem problem = {0};
     if (lf_access_check(&(lf_gate){.is_private = true}, -1,
                         &(lf_caller){.known = true, .user = geteuid()}, &claims, &problem)) {
-        REQUIRE(hosts == 1 && origins <= 1 && !foreign && is_local(host));
+        REQUIRE(hosts == 1 && origins <= 1 && !foreign && !cross_site && is_local(host));
         REQUIRE(!origin || (!strncasecmp(origin, "http://", 7) && !strcasecmp(origin + 7, host)));
     } else {
         REQUIRE((problem.status == 401 || problem.status == 403) &&
