@@ -192,6 +192,7 @@ static void drop_a_quarter(lf_operations *self) {
         int worth = worth_of(self, call);
         if (worth < bar || (worth == bar && left)) {
             left -= worth == bar;
+            self->lost += lf_kept_call_runs(call);
             call->phase = LF_CALL_GONE;
         }
     }

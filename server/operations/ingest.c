@@ -40,10 +40,13 @@ static lf_call_thread *find_thread(const lf_reading *reading, uint32_t id) {
     return index == LF_NO_ROW ? NULL : lf_table_at(threads, index);
 }
 
-static lf_call_thread *intern_thread(const lf_reading *reading, uint32_t id) {
+/* A mere name gets less of the budget than a span, so that idle threads leave room for both. */
+enum { SHARE_FOR_NAMES = 16, SHARE_FOR_SPANS = 8 };
+
+static lf_call_thread *intern_thread(const lf_reading *reading, uint32_t id, size_t share) {
     lf_operations *self = reading->operations;
     lf_call_thread *thread = find_thread(reading, id);
-    if (thread || self->threads.rows.count * sizeof *thread > self->budget->limit / 4) {
+    if (thread || self->threads.rows.count * sizeof *thread > self->budget->limit / share) {
         return thread;
     }
     uint32_t index = lf_table_add(&self->threads, (uint32_t[]){reading->pid, id});
@@ -110,8 +113,9 @@ static void wake(const lf_reading *reading, lf_call_thread *thread, lf_time time
 
 static void park(lf_reading *reading, const lf_record_activity *activity) {
     lf_owners owners = lf_reading_owners(reading, activity->labels);
-    lf_call_thread *thread = owners.count ? intern_thread(reading, activity->thread)
-                                          : find_thread(reading, activity->thread);
+    lf_call_thread *thread = owners.count
+                                 ? intern_thread(reading, activity->thread, SHARE_FOR_SPANS)
+                                 : find_thread(reading, activity->thread);
     wake(reading, thread, activity->time);
     reading->operations->lost += owners.count && !thread;
     for (size_t i = 0; thread && i < owners.count; i++) {
@@ -178,7 +182,7 @@ static bool take_record(lf_reading *reading, lf_record_kind kind, lf_bytes conte
     } else if (kind == LF_RECORD_CALLS) {
         take_counts(reading, content);
     } else if (kind == LF_RECORD_THREAD && lf_reading_take(&content, &as, sizeof as.thread)) {
-        lf_call_thread *thread = intern_thread(reading, as.thread.thread);
+        lf_call_thread *thread = intern_thread(reading, as.thread.thread, SHARE_FOR_NAMES);
         if (thread) {
             lf_utf8_clean(thread->name, sizeof thread->name, content);
             thread->row.mark = 0;

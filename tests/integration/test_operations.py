@@ -2,6 +2,7 @@
 
 import importlib.util
 import textwrap
+import time
 
 import pytest
 
@@ -302,6 +303,65 @@ def test_a_call_that_began_before_the_profiler_is_found_on_its_line(spawn):
         finding = wait_until(found)
         assert finding["ongoing"]
         assert f'"{name}"' in finding["summary"] and f".py:{line}" in finding["summary"]
+
+
+@pytest.mark.once
+def test_a_finding_that_ends_blames_the_long_wait_and_not_a_brief_one_after_it(spawn):
+    child = spawn.profiled(
+        """
+        from liveflame import operation
+
+        def long_wait(): input()
+        def brief_wait(): input()
+
+        with operation("job"):
+            long_wait()
+            print("moved")
+            brief_wait()
+        print("done")
+        input()
+        """,
+        options=["--slow-after=50ms"],
+    )
+    wait_until(lambda: slow_findings(child).get("job", {}).get("seconds", 0) > 0.8)
+    began = time.monotonic()
+    before = slow_findings(child)["job"]
+    child.send()
+    child.expect("moved")
+    child.threads()
+    child.send()
+    child.expect("done")
+    was_brief = time.monotonic() - began < 0.15
+    after = slow_findings(child)["job"]
+    assert "long_wait" in functions_of(before) and not after["ongoing"]
+    assert after["stack"] == before["stack"] or not was_brief
+
+
+@pytest.mark.once
+def test_a_slow_call_is_found_with_the_least_memory_and_the_most_names(spawn):
+    child = spawn.profiled(
+        """
+        from liveflame import label, operation
+
+        def wait(): input()
+
+        with operation("job"):
+            for number in range(2000):
+                with operation(f"{number:200}"), label(**{f"key{number % 64}": f"{number:200}"}):
+                    pass
+        print("full")
+        input()
+        with operation("job"):
+            wait()
+        """,
+        options=["--slow-after=50ms", "--profiler-memory=8MiB"],
+    )
+    child.expect("full")
+    wait_until(lambda: sum(counts(child).values()) == 2001)
+    child.send()
+    wait_until(lambda: "wait" in functions_of(slow_findings(child).get("job", {"stack": []})))
+    status = child.status()
+    assert status["memory_bytes"] <= status["memory_limit_bytes"]
 
 
 def test_forked_workers_count_their_own_calls_on_the_parents_page(spawn):

@@ -7,11 +7,13 @@
 
 enum { FOLLOWED_PER_NAME = 16, MAX_FOLLOWED = 512, ADMITTED_AT_ONCE = 64 };
 
-lf_calls *lf_calls_of(lf_tasks *tasks) {
+lf_calls *lf_calls_of(lf_watch *watch) {
+    lf_tasks *tasks = watch->tasks;
     if (!tasks->calls && lf_py_has_labels()) {
-        tasks->calls = lf_alloc(tasks->budget, sizeof(lf_calls));
+        /* Not from the tasks' budget, which a full board or a crowd can use up. */
+        tasks->calls = lf_alloc(watch->budget, sizeof(lf_calls));
         if (tasks->calls) {
-            tasks->calls->followed = lf_array_of(tasks->budget, sizeof(lf_followed));
+            tasks->calls->followed = lf_array_of(watch->budget, sizeof(lf_followed));
             lf_time now = lf_clock_now();
             struct timespec origin = lf_clock_deadline(now);
             int64_t origin_ns = (int64_t)origin.tv_sec * 1000000000 + origin.tv_nsec;
@@ -112,7 +114,8 @@ static size_t find_candidates(const lf_calls *calls, const uint8_t *counts, lf_t
 static bool admit(lf_watch *watch, candidate next, lf_time now) {
     lf_calls *calls = watch->tasks->calls;
     lf_slot *slot = &lf_py_board->slots[next.ref.slot];
-    if (calls->followed.count == MAX_FOLLOWED || !lf_array_reserve(&calls->followed, 1)) {
+    size_t most = lf_time_min(MAX_FOLLOWED, watch->budget->limit / 16 / sizeof(lf_followed));
+    if (calls->followed.count >= most || !lf_array_reserve(&calls->followed, 1)) {
         return false;
     }
     slot->watched = next.ref.serial;
@@ -135,7 +138,7 @@ bool lf_calls_are_running(const lf_watch *watch) {
 }
 
 void lf_calls_look(lf_watch *watch, lf_time now) {
-    lf_calls *calls = lf_calls_of(watch->tasks);
+    lf_calls *calls = lf_calls_of(watch);
     if (!calls) {
         return;
     }
@@ -199,7 +202,7 @@ lf_watched *lf_followed_thread(lf_watch *watch, const lf_followed *call, bool or
 
 void lf_calls_start(lf_watch *watch) {
     lf_board *board = lf_py_board;
-    lf_calls *calls = lf_calls_of(watch->tasks);
+    lf_calls *calls = lf_calls_of(watch);
     for (uint32_t i = 0; calls && i < calls->followed.count; i++) {
         lf_followed *call = lf_followed_at(calls, i);
         call->looked = watch->tasks->began;

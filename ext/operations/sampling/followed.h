@@ -46,6 +46,8 @@ typedef struct {
     lf_record_activity sighting; /* the last of any of its threads */
     int reported_tid;            /* these two: of the parked thread whose stack the store has */
     int64_t reported_ns;
+    uint64_t spot; /* stands for the wait that the finding shows; 0 if it shows none */
+    lf_time spot_since, spot_until;
 } lf_followed;
 
 struct lf_calls {
@@ -68,7 +70,7 @@ static inline lf_time lf_calls_time(const lf_calls *calls, int64_t board_ns) {
 /* --- follow.c --- */
 
 /* Made once a label has been used. NULL before, or without memory. */
-lf_calls *lf_calls_of(lf_tasks *tasks);
+lf_calls *lf_calls_of(lf_watch *watch);
 
 /* NULL if it is not followed. */
 lf_followed *lf_followed_find(const lf_calls *calls, uint32_t serial);

@@ -1,6 +1,7 @@
 /* Writes what is known of calls into the batch. */
 #include "operations/sampling/followed.h"
 
+#include "base/hash.h"
 #include "os/register.h"
 #include "sampler/look.h"
 
@@ -140,10 +141,31 @@ static void locate_in_thread(lf_watch *watch, lf_followed *call, lf_watched *thr
     }
 }
 
+/* A finding keeps a wait for a quarter as long again, up to a second. Otherwise one that ends
+ * would blame whatever little the call did after the wait that made it slow. */
+static bool lingers(const lf_watch *watch, lf_followed *call, const lf_watched *thread,
+                    lf_time now) {
+    uint64_t spot = !thread                 ? (uint32_t)(lf_waits_place(watch->tasks, call) + 1)
+                    : thread->still_ns >= 0 ? lf_hash_word(thread->tid, thread->still_ns)
+                                            : 0;
+    if (!spot || spot != call->spot) {
+        lf_time held = call->spot ? call->spot_until - call->spot_since : 0;
+        if (now - call->spot_until < lf_time_min(held / 4, LF_SECOND)) {
+            return true;
+        }
+        call->spot = spot;
+        call->spot_since = call->is_slow ? now : call->start;
+    }
+    call->spot_until = now;
+    return false;
+}
+
 static void report_slow(lf_watch *watch, lf_followed *call, lf_time now) {
     lf_record_slow_call record = {0, call->start, now, LF_NO_THREAD, .stack = LF_NO_STACK};
     lf_watched *thread = lf_followed_thread(watch, call, true);
-    if (thread) {
+    if (lingers(watch, call, thread, now)) {
+        call->reported_tid = 0;
+    } else if (thread) {
         locate_in_thread(watch, call, thread, &record);
     } else {
         call->reported_tid = 0;
@@ -240,7 +262,7 @@ static void charge(lf_tasks *tasks) {
 
 void lf_calls_report(lf_watch *watch, bool afresh) {
     lf_board *board = lf_py_board;
-    lf_calls *calls = lf_calls_of(watch->tasks);
+    lf_calls *calls = lf_calls_of(watch);
     if (board) {
         board->follows_greenlets = lf_register_count();
     }
@@ -260,6 +282,7 @@ void lf_calls_report(lf_watch *watch, bool afresh) {
         lf_followed *call = lf_followed_at(calls, i);
         call->ref.name = lf_latest_name(board, call->ref);
         call->reported_tid = afresh ? 0 : call->reported_tid;
+        call->spot = afresh ? 0 : call->spot;
         if (watch->sampling || call->wait_count) {
             lf_report_followed(watch, call, LF_CALL_FOLLOWED, call->missed ? call->missed : now);
         }
