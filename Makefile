@@ -18,6 +18,7 @@ CPYTHON_TESTS ?=
 DIST ?= dist
 # The base image for `make test-shipping`. Without one, debootstrap makes it.
 BASE ?=
+BENCH_ARGS ?=
 # The development build always has -Werror. A new compiler's warning must not stop `make run`.
 WERROR ?= false
 
@@ -55,6 +56,7 @@ llvm = $(shell command -v $(1)-14 || echo $(1))
 .PHONY: sanitize-forks fuzz soak ci-lanes ci-waiting ci-computing dev-build address-build thread-build
 .PHONY: test-once test-rest strain healthy costs needs-build needs-test needs-cache needs-node needs-lint needs-fuzz
 .PHONY: wheel test-shipping
+.PHONY: bench bench-install
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -73,6 +75,7 @@ help:
 	@echo 'make strain        as long, with --native at 1000 Hz, of all that can upset an unwinder'
 	@echo 'make healthy       as long, of idle and busy services that must give no finding'
 	@echo 'make costs         how much sampling slows computing, and task and greenlet switches'
+	@echo 'make bench         liveflame beside other profilers; rewrites docs/performance.md'
 	@echo 'make lint          every formatter, linter and type checker'
 	@echo 'make format        rewrite the C and Python files in the house style'
 	@echo 'make clean         remove $(BUILD) and node_modules'
@@ -180,6 +183,32 @@ strain healthy: install $(VENV)/.group-test | needs-test
 
 costs: install $(VENV)/.group-test
 	"$(VENV)/bin/python" tests/bench/costs.py
+
+# Every peer runs on 3.13, except the one that is part of 3.15.
+BENCH := $(OUT)/bench
+bench: bench-install
+	browser=$$($(NEEDS) browser) && CHROMIUM="$$browser" PYTHONPATH=tests/integration \
+		"$(BENCH)/3.15/venv/bin/python" tests/bench/bench.py "$(BENCH)" $(BENCH_ARGS)
+
+bench-install: $(addprefix $(BENCH)/,3.13/venv/.peers 3.15/venv/.services glibc) $(NODE_MODULES) \
+		| needs-test
+
+$(BENCH)/%/venv/.liveflame: $(OUT)/python-%/conda/bin/python $(SOURCES)
+	$(MAKE) install BUILD="$(BENCH)/$*" PYTHON="$<"
+
+.PRECIOUS: $(BENCH)/%/venv/.liveflame
+$(BENCH)/3.13/venv/.peers: tests/bench/peers.txt $(BENCH)/3.13/venv/.services
+$(BENCH)/3.13/venv/.services $(BENCH)/3.15/venv/.services: \
+		%/.services: tests/bench/services.txt | %/.liveflame
+$(addprefix $(BENCH)/,3.13/venv/.peers 3.13/venv/.services 3.15/venv/.services):
+	"$(@D)/bin/python" -m pip --disable-pip-version-check --quiet install --prefer-binary -r "$<"
+	@touch "$@"
+
+# Austin's wheel needs a newer one than Debian 12 has.
+$(BENCH)/glibc:
+	@$(NEEDS) micromamba
+	micromamba create --yes --quiet --prefix "$@" --override-channels --channel conda-forge \
+		"sysroot_linux-$$(uname -m | sed s/x86_//)>=2.39"
 
 lint: dev-build $(VENV)/.group-lint $(NODE_MODULES) | needs-lint
 	@echo clang-format; $(call llvm,clang-format) --dry-run --Werror $(C_FILES)
