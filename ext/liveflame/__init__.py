@@ -5,13 +5,13 @@ work with or without it.
 """
 
 from liveflame._control import export, start, status, stop
-from liveflame._server import serve
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from liveflame._operations._calls import label, operation
     from liveflame._operations.asgi import ASGIMiddleware
     from liveflame._operations.wsgi import WSGIMiddleware
+    from liveflame._server import serve
 
 __all__ = [
     "ASGIMiddleware",
@@ -26,10 +26,11 @@ __all__ = [
 ]
 
 _LAZY = {
-    "label": "_calls",
-    "operation": "_calls",
-    "ASGIMiddleware": "asgi",
-    "WSGIMiddleware": "wsgi",
+    "label": "_operations._calls",
+    "operation": "_operations._calls",
+    "ASGIMiddleware": "_operations.asgi",
+    "WSGIMiddleware": "_operations.wsgi",
+    "serve": "_server",
 }
 
 if not TYPE_CHECKING:
@@ -37,7 +38,7 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _LAZY:
             raise AttributeError(f"module 'liveflame' has no attribute {name!r}")
-        module = __import__(f"liveflame._operations.{_LAZY[name]}", fromlist=[name])
+        module = __import__(f"liveflame.{_LAZY[name]}", fromlist=[name])
         return globals().setdefault(name, getattr(module, name))
 
     def __dir__() -> "list[str]":
