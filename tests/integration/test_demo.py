@@ -18,8 +18,12 @@ def open_shop(spawn, *options):
     return demo, Api(re.search(r"http://\S+/", demo.readline()).group())
 
 
-def functions(demo, mode):
-    return {function_of(frame) for stack in demo.folded(mode=mode) for frame in stack}
+def functions(demo, mode, **filters):
+    return {function_of(frame) for stack in demo.folded(mode=mode, **filters) for frame in stack}
+
+
+def operations(demo):
+    return {each["name"] for each in demo.get("api/v1/operations").ok().json()["operations"]}
 
 
 def guilty_line(fault):
@@ -46,6 +50,10 @@ def test_the_shop_is_real_and_its_work_shows(spawn):
     wait_until(lambda: "charge_card" in functions(demo, "wall"))
     names = {"MainThread", "acceptor", "worker_0", "shopper-1", "mailer", "janitor"}
     wait_until(lambda: names <= {thread["name"] for thread in demo.threads()})
+    wait_until(lambda: {"GET /search", "POST /checkout", "restock"} <= operations(demo))
+    assert "GET /absent" not in operations(demo)
+    wait_until(lambda: "group_sales" in functions(demo, "cpu", label="client:app"), 60)
+    wait_until(lambda: "read_price_list" in functions(demo, "tasks", label="supplier:north"))
     assert not {"find_recalled_products", "print_label", "move_item"} & functions(demo, "wall")
     demo.signal(signal.SIGINT)
     demo.finish()
@@ -90,12 +98,17 @@ def test_each_fault_leads_to_its_line(spawn):
     def in_profile(mode):
         return faulty_lines(demo.profile(mode=mode, lines="true")["frames"])
 
+    def in_operation(name):
+        found = demo.profile(mode="cpu", lines="true", label=f"operation:{name}")
+        return faulty_lines(found["frames"])
+
     def wait_for(fault, lines, where):
         wait_until(lambda: guilty_line(fault) in lines(where), 90, 0.2)
 
     wait_for("hot", in_profile, "cpu")
-    wait_for("regression", in_profile, "cpu")
+    wait_for("regression", in_operation, "GET /search")
     wait_for("slow-await", in_profile, "tasks")
+    wait_for("slow-await", in_findings, "slow_operation")
     wait_for("task-leak", in_profile, "tasks")
     wait_for("blocked-loop", in_findings, "loop_blocked")
     wait_for("gil-hog", in_findings, "gil_held")
