@@ -1,0 +1,86 @@
+"""Runs liveflame beside its peers, and writes the figures into docs/performance.md."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+import time
+from fnmatch import fnmatch
+from pathlib import Path
+
+from cases import CASES
+from checks import CHECKS
+from report import PAGE, publish
+from results import Results
+from rig import Rig, clear_environment, seclude
+from schedule import Schedule
+from setting import describe
+from targets import judge_targets
+from tools import TOOLS
+
+
+def main() -> int:
+    options = _read_options()
+    is_secluded = seclude()
+    clear_environment()
+    rig = Rig(options.folder.resolve(), options.scale)
+    results = Results(rig.folder / "results.json")
+    setting = describe(rig, is_secluded)
+    if options.is_whole:
+        results.begin_whole_run(setting)
+
+    began = time.monotonic()
+    tools = [tool for tool in TOOLS if tool.name in options.tools]
+    schedule = Schedule(rig, results, tools, began + 60 * options.minutes)
+    checks = [name for name in CHECKS if name in options.only and "liveflame" in options.tools]
+    try:
+        schedule.run([case for case in CASES if case.name in options.only], checks, options.rounds)
+    except KeyboardInterrupt:
+        print(f"\nWhat has been measured is in {results.path}. The page is as it was.")
+        return 130
+    took = f"{(time.monotonic() - began) / 60:.0f} min, at scale {options.scale:g}"
+    if options.is_whole:
+        results.note("Run", took)
+    elif results.is_whole:
+        results.note(f"Run again: `{' '.join(sys.argv[2:])}`", f"{setting['liveflame']}, {took}")
+
+    for row in judge_targets(results):
+        print(f"{row.verdict:8} {row.subject}: {row.figure}")
+    for key, reasons in results.failures().items():
+        print(f"failed   {key}: {reasons[0]}")
+    if results.is_whole:
+        publish(results, PAGE)
+        print(f"The figures are in {PAGE}, and every run is in {results.path}.")
+    else:
+        print(f"Every run is in {results.path}. Only a whole run, or its amendment, is published.")
+    return 1 if schedule.has_failed else 0
+
+
+def _read_options() -> argparse.Namespace:
+    parts, tools = [*(case.name for case in CASES), *CHECKS], [tool.name for tool in TOOLS]
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("folder", type=Path, help="what `make bench-install` has filled")
+    add("--minutes", type=float, default=15, help="nothing is begun later than that (15)")
+    add("--rounds", type=int, default=5, help="the most that a workload gets (5)")
+    add("--scale", type=float, default=1, help="multiplies the length of every run (1)")
+    add("--only", nargs="+", metavar="PART", help=f"{', '.join(parts)}; * is a wildcard")
+    add("--tools", nargs="+", metavar="TOOL", help=", ".join(tools))
+    options = parser.parse_args()
+    for name in ("minutes", "rounds", "scale"):
+        if not 0 < getattr(options, name) < float("inf"):
+            parser.error(f"--{name} must be a number above 0")
+    if not (options.folder / "glibc").exists():
+        parser.error(f"{options.folder} is not filled: run `make bench-install`")
+    options.is_whole = not (options.only or options.tools)
+    for name, known in (("only", parts), ("tools", tools)):
+        patterns = getattr(options, name) or ["*"]
+        for pattern in patterns:
+            if not any(fnmatch(each, pattern) for each in known):
+                parser.error(f"--{name}: {pattern!r} is none of {', '.join(known)}")
+        setattr(options, name, [each for each in known if any(fnmatch(each, p) for p in patterns)])
+    return options
+
+
+if __name__ == "__main__":
+    sys.exit(main())

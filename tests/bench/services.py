@@ -1,0 +1,97 @@
+"""One JSON endpoint, as FastAPI on uvicorn and as Flask on gunicorn, for `wrk` to load."""
+
+from __future__ import annotations
+
+import socket
+from typing import Any, Callable
+
+import cue
+
+Start = Callable[[], Callable[[], object]]
+
+answered = 0
+
+
+def measured(order: int) -> dict[str, Any]:
+    global answered  # noqa: PLW0603
+    answered += 1
+    cents = [(order * 31 + item * 17) % 9000 + 100 for item in range(200)]
+    dearest = sorted(enumerate(cents), key=lambda pair: -pair[1])[:10]
+    lines = [{"item": item, "price": f"{price / 100:.2f}"} for item, price in dearest]
+    return {"order": order, "total": sum(cents), "lines": lines}
+
+
+def listen() -> socket.socket:
+    listener = socket.create_server(("127.0.0.1", 0))
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    cue.say(url=f"http://127.0.0.1:{listener.getsockname()[1]}/orders/7")
+    return listener
+
+
+def run_fastapi(beside: Callable[[], Any] | None = None) -> None:
+    """Serves until a line comes, or until the coroutine `beside` ends."""
+    import asyncio
+
+    import uvicorn
+    import uvloop
+    from fastapi import FastAPI
+
+    app = FastAPI()
+
+    async def order(number: int) -> Any:
+        return measured(number)
+
+    async def until_told() -> None:
+        told = asyncio.Event()
+        asyncio.get_running_loop().add_reader(0, told.set)
+        await told.wait()
+
+    async def main() -> None:
+        server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
+        serving = asyncio.create_task(server.serve([listen()]))
+        while not (server.started or serving.done()):
+            await asyncio.sleep(0.01)
+        cue.ready()
+        await (beside or until_told)()
+
+    app.get("/orders/{number}")(order)
+    loop = uvloop.new_event_loop()
+    asyncio.set_event_loop(loop)  # which is how ddtrace learns of it
+    loop.run_until_complete(main())
+
+
+def run_gunicorn(workers: int, start_in_worker: Start) -> None:
+    """Serves until SIGTERM."""
+    from flask import Flask
+    from gunicorn.app.base import BaseApplication
+
+    app = Flask(__name__)
+    app.get("/orders/<int:order>")(measured)
+    stops: list[Callable[[], object]] = []
+
+    def begin(worker: object) -> None:
+        stops.append(start_in_worker())
+        cue.ready()
+
+    def end(server: object, worker: object) -> None:
+        for stop in stops:
+            stop()
+
+    settings = {
+        "bind": f"fd://{listen().detach()}",
+        "workers": workers,
+        "loglevel": "error",
+        "control_socket_disable": True,
+        "post_worker_init": begin,
+        "worker_exit": end,
+    }
+
+    class Service(BaseApplication):  # type: ignore[misc]
+        def load_config(self) -> None:
+            for name, value in settings.items():
+                self.cfg.set(name, value)
+
+        def load(self) -> Any:
+            return app
+
+    Service().run()

@@ -1,0 +1,93 @@
+"""The page's tables, in Markdown, by the name of their marker."""
+
+from __future__ import annotations
+
+import math
+from typing import Iterable, Iterator, Sequence
+
+from cases import Case
+from figures import brief, count_false, is_blind, with_range
+from measures import MEASURES, Measure
+from results import Absent, Results
+from targets import judge_targets
+from tools import PEERS, TOOLS, Liveflame, Tool
+
+
+def make_tables(results: Results) -> dict[str, str]:
+    targets = [(*row[:3], f"**{row.verdict}**") for row in judge_targets(results)]
+    failures = [
+        f"- `{key}` failed {len(why)} of {results.count(key)} times: `{why[0].replace('`', '')}`"
+        for key, why in results.failures().items()
+    ]
+    wins = [row for each in MEASURES if each.less_is_better for row in _wins(results, each)]
+    heads = ("", "Workload", "Ahead beyond the spread", "Ahead within it")
+    return {
+        "targets": _table(("At 100 Hz", "Target", "Measured", ""), targets),
+        "wins": _table(heads, wins) if wins else "No peer is ahead on any measure.",
+        **{measure.marker: _grid(results, measure) for measure in MEASURES},
+        "failures": "\n".join(failures) or "No run failed.",
+        "setting": _table(("", ""), results.setting.items()),
+    }
+
+
+def _wins(results: Results, measure: Measure) -> Iterator[Sequence[str]]:
+    """Each peer is held against liveflame on the same interpreter."""
+    ours_on = {tool.python: tool for tool in TOOLS if isinstance(tool, Liveflame)}
+    for case in measure.cases:
+        clear, near = [], []
+        for peer in PEERS:
+            try:
+                theirs = measure.figure(results, case, peer)
+                ours = measure.figure(results, case, ours_on[peer.python])
+                is_clear = theirs.high + _noise(results, measure, case, peer) < ours.low
+            except Absent:
+                continue
+            if is_blind(results, case, peer):
+                continue
+            if is_clear:
+                clear.append(f"`{peer.name}`, {brief(theirs.middle)} against {brief(ours.middle)}")
+            elif theirs.middle < ours.middle:
+                near.append(f"`{peer.name}`")
+        if clear or near:
+            yield measure.title, case.title, "; ".join(clear), ", ".join(near)
+
+
+def _noise(results: Results, measure: Measure, case: Case, peer: Tool) -> float:
+    """The gap between two ranges that the machine alone could explain."""
+    if results.count(f"{case.name}/{peer.name}") < 2:
+        return math.inf
+    if not measure.shows_baselines:
+        return 0
+    (none,) = (tool for tool in TOOLS if tool.python == peer.python and not tool.profiles)
+    alone = measure.figure(results, case, none)
+    return alone.high - alone.low
+
+
+def _grid(results: Results, measure: Measure) -> str:
+    rows = [
+        (f"`{tool.name}`", *(_cell(results, measure, case, tool) for case in measure.cases))
+        for tool in TOOLS
+        if tool.profiles or measure.shows_baselines
+    ]
+    rounds = [max(results.count(f"{c.name}/{tool.name}") for tool in TOOLS) for c in measure.cases]
+    rows.append(("*Rounds*", *(f"*{count}*" for count in rounds)))
+    return _table(("", *(case.title for case in measure.cases)), rows)
+
+
+def _cell(results: Results, measure: Measure, case: Case, tool: Tool) -> str:
+    try:
+        text = with_range(measure.figure(results, case, tool))
+    except Absent as reason:
+        return f"*{reason}*"
+    if is_blind(results, case, tool):
+        text += " *and saw nothing*"
+    elif case.scene == "chains":
+        text += f" of {count_false(results, case, tool)[1]:,.0f}"
+    return text + (" *and failed*" if f"{case.name}/{tool.name}" in results.failures() else "")
+
+
+def _table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    head, *body = (
+        "| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in (heads, *rows)
+    )
+    return "\n".join([head, "|---" * len(heads) + "|", *body])

@@ -1,0 +1,159 @@
+"""Holds the results against liveflame's targets."""
+
+from __future__ import annotations
+
+from typing import Callable, NamedTuple
+
+from cases import CASES
+from figures import brief, count_false, own_cpu, spread, with_range
+from inside import HZ
+from judges import share_error, share_noise
+from results import Absent, Results
+from tools import PEERS, TOOLS, Liveflame, Tool, Uploader
+
+_CASE = {case.name: case for case in CASES}
+_TOOL = {tool.name: tool for tool in TOOLS}
+
+
+class Row(NamedTuple):
+    subject: str
+    target: str
+    figure: str
+    verdict: str
+
+
+def _cpu(results: Results, case: str, tool: str = "liveflame") -> float:
+    return own_cpu(results, _CASE[case], _TOOL[tool]).middle
+
+
+def _cheapest(results: Results, case: str, peers: list[Tool]) -> tuple[float, str]:
+    """Its cost, and its name, with those of any peers that have no figure."""
+    costs, absent = [], []
+    for peer in peers:
+        try:
+            costs.append((_cpu(results, case, peer.name), peer.name))
+        except Absent:
+            absent.append(peer.name)
+    if not costs:
+        raise Absent("no peer has a figure")
+    cost, name = min(costs)
+    return cost, f"`{name}`'s" + (f" (no figure for {', '.join(absent)})" if absent else "")
+
+
+def _one_thread(results: Results) -> tuple[bool, str]:
+    ours, (theirs, whose) = _cpu(results, "pool-1"), _cheapest(results, "pool-1", PEERS)
+    return ours <= theirs / 2, f"{brief(ours)}%, which is {ours / theirs:.2f} of {whose}"
+
+
+def _many_threads(results: Results) -> tuple[bool, str]:
+    ours, austin = _cpu(results, "pool-201"), _cpu(results, "pool-201", "austin")
+    inside: list[Tool] = [tool for tool in PEERS if isinstance(tool, Uploader)]
+    theirs, whose = _cheapest(results, "pool-201", inside)
+    figure = f"{brief(ours)}%: 1/{austin / ours:.0f} of Austin's, {ours / theirs:.2f} of {whose}"
+    return ours <= austin / 100 and ours < theirs, figure
+
+
+def _crowds(results: Results) -> tuple[bool, str]:
+    threads, tasks = (
+        _cpu(results, case) / _cpu(results, "pool-201") for case in ("pool-2001", "tasks-10k")
+    )
+    return max(
+        threads, tasks
+    ) <= 2, f"{threads:.1f} times for the threads, {tasks:.1f} for the tasks"
+
+
+def _slowdown(results: Results) -> tuple[bool, str]:
+    run, parts, worst, is_unsure = results.runs("slowdown")[0], [], -100.0, False
+    for work, title in (("chains", "`chains.py`"), ("fastapi", "FastAPI")):
+        middle, low, high = (100 * each for each in run[work]["interval"])
+        parts.append(f"{title} {middle:.1f}% ({low:.1f} to {high:.1f}; {run[work]['pairs']} pairs)")
+        worst, is_unsure = max(worst, middle), is_unsure or low <= 1 < high
+    return worst <= 1, ", ".join(parts) + "; the noise spans the target" * is_unsure
+
+
+def _false_stacks(results: Results) -> tuple[bool, str]:
+    ours = [tool for tool in TOOLS if isinstance(tool, Liveflame)]
+    cases = [case for case in CASES if case.scene == "chains"]
+    counts = [count_false(results, case, tool) for case in cases for tool in ours]
+    false, samples = map(sum, zip(*counts, results.runs("slowdown")[0]["false"]))
+    return not false, f"{false:,.0f} in {samples:,.0f} samples"
+
+
+def _shares(results: Results) -> tuple[bool, str]:
+    run = results.runs("shares")[0]
+    cpu, wall = (share_error(run[mode]["weights"], run[mode]["truth"]) for mode in ("cpu", "wall"))
+    chance = {
+        mode: share_noise(run[mode]["truth"], sum(run[mode]["weights"].values()) / 1e6 * HZ)
+        for mode in ("cpu", "wall")
+    }
+    figure = (
+        f"CPU {cpu:.1f} points off and wall {wall:.1f}, over {run['seconds']:.0f} s;"
+        f" chance explains up to {chance['cpu']:.1f} and {chance['wall']:.1f}"
+    )
+    return max(cpu, wall) <= 2, figure
+
+
+def _stopped(results: Results) -> tuple[bool, str]:
+    run = results.runs("stopped")[0]
+    return not run["wake_ups"], f"{run['wake_ups']} in {run['seconds']:.0f} s"
+
+
+def _dashboard(results: Results) -> tuple[bool, str]:
+    run = results.runs("dashboard")[0]
+    cpu = spread(100 * each for each in run["cpu"])
+    sent = spread(each / 1000 for each in run["bytes"])
+    figure = f"{with_range(cpu)}% more, and {with_range(sent)} KB/s"
+    return cpu.middle <= 0.5 and sent.middle <= 20, figure
+
+
+def _start(results: Results) -> tuple[bool, str]:
+    run, parts, is_met = results.runs("start")[0], [], True
+    for way, title in (("serve", "`serve()`"), ("run", "`liveflame run`")):
+        middle, low, high = (1000 * each for each in run[way]["seconds"])
+        parts.append(
+            f"{title} {run[way]['memory']:.1f} MiB and {middle:.0f} ms ({low:.0f} to {high:.0f})"
+        )
+        is_met &= run[way]["memory"] <= 12 and middle <= 30
+    return is_met, ", ".join(parts)
+
+
+def _hour(results: Results) -> tuple[bool, str]:
+    run = results.runs("hour")[0]
+    queries = run["queries"].items()
+    took, query = max((spread(1000 * each for each in times), name) for name, times in queries)
+    figure = f"{with_range(took)} ms for the slowest of {len(queries)} ({query}); "
+    lost = f"{run['lost']} samples lost, and {run['samples']:,} taken"
+    return took.middle <= 200 and not run["lost"], figure + lost
+
+
+_TARGETS: tuple[tuple[str, str, Callable[[Results], tuple[bool, str]]], ...] = (
+    ("Own CPU, one busy thread", "at most half of the cheapest peer's", _one_thread),
+    (
+        "Own CPU, 201 threads",
+        "at most 1/100 of Austin's, and below each in-process peer's",
+        _many_threads,
+    ),
+    (
+        "Own CPU, 2,001 threads or 10,000 parked tasks",
+        "at most twice that for 201 threads",
+        _crowds,
+    ),
+    ("Slowdown of the program", "at most 1%", _slowdown),
+    ("Stacks that never existed", "none", _false_stacks),
+    ("CPU and wall shares, over two minutes", "within 2 points of the truth", _shares),
+    ("Stopped, with no client", "no wake-ups", _stopped),
+    ("An open dashboard on a busy service", "at most 0.5% of a core more, and 20 KB/s", _dashboard),
+    ("Starting", "at most 12 MiB and 30 ms more", _start),
+    ("A query over a full hour", "at most 200 ms, with no sample lost meanwhile", _hour),
+)
+
+
+def judge_targets(results: Results) -> list[Row]:
+    rows = []
+    for subject, target, judge in _TARGETS:
+        try:
+            is_met, figure = judge(results)
+            rows.append(Row(subject, target, figure, "met" if is_met else "missed"))
+        except Absent as reason:
+            rows.append(Row(subject, target, f"a run that it needs: {reason}", "unknown"))
+    return rows

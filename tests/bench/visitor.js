@@ -1,0 +1,40 @@
+// visitor.js URL: holds the dashboard open in Chromium, or shuts it, as the lines on stdin say.
+// After each of `open`, `count` and `shut` it prints the bytes that the server has sent so far.
+
+import { once } from "node:events";
+import { connect, createServer } from "node:net";
+import { createInterface } from "node:readline";
+import { chromium } from "@playwright/test";
+import config from "../web/playwright.config.js";
+
+const target = new URL(process.argv[2]);
+let bytes = 0;
+
+// A relay counts what is on the wire, with headers and framing.
+const relay = createServer((near) => {
+  const far = connect(Number(target.port), target.hostname);
+  far.on("data", (chunk) => (bytes += chunk.length));
+  near.on("error", () => far.destroy());
+  far.on("error", () => near.destroy());
+  near.pipe(far).pipe(near);
+}).listen(0, "127.0.0.1");
+await once(relay, "listening");
+
+const browser = await chromium.launch(config.use.launchOptions);
+let page;
+console.log(bytes);
+for await (const order of createInterface({ input: process.stdin })) {
+  if (order === "open") {
+    page = await browser.newPage({ viewport: config.use.viewport });
+    const streaming = page.waitForEvent("websocket").then((it) => it.waitForEvent("framereceived"));
+    await page.goto(`http://127.0.0.1:${relay.address().port}/`);
+    await streaming;
+  } else if (order === "shut") {
+    await page.close();
+  } else if (order !== "count") {
+    break;
+  }
+  console.log(bytes);
+}
+await browser.close();
+process.exit(0);
