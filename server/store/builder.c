@@ -1,5 +1,6 @@
 #include "store/builder.h"
 
+#include "base/hash.h"
 #include "store/answer.h"
 
 /* Enough to add the folded set of labels to arrays of any size. */
@@ -14,20 +15,30 @@ typedef struct {
     uint8_t state;
 } facets;
 
+/* A row of the store on its way to its sample. */
 typedef struct {
-    lf_row row;
-    uint64_t key;
-    uint32_t sample;
-} pair_row;
+    lf_key key;
+    lf_weights weights;
+    uint32_t first; /* its stack's first sample */
+    uint32_t stack; /* the place of that stack */
+    facets of;
+} arrival;
+
+/* Rows are taken so many at a time. Each leads through several tables that are far larger than the
+ * cache, and only so can the processor wait for all of them at once. */
+enum { CONVOY = 64, FEWEST_SLOTS = 256 };
 
 typedef struct {
     lf_answer *out;
     lf_store *store;
     const lf_filter *filter;
     lf_modes packed;
-    lf_table pairs; /* a stack's samples after its first */
+    uint32_t firsts; /* the samples before this are each the first of their stack */
+    lf_array slots;  /* a hash index of the others, with 0 for none; its size is a power of two */
     uint32_t other;
     bool is_full;
+    uint32_t waiting;
+    arrival convoy[CONVOY];
 } builder;
 
 /* Room for it has been reserved. */
@@ -79,41 +90,77 @@ static bool admit_stacks(builder *self, uint32_t heaviest) {
     return overflow != LF_NONE;
 }
 
-/* An answer has fewer than 2^22 samples or threads, and the store fewer than 2^17 sets. */
-static uint64_t key_of(uint32_t first, facets of) {
-    return (uint64_t)first << 42 | (uint64_t)of.thread << 20 | of.labels << 3 | of.state;
+static lf_packed_sample *sample_at(const builder *self, uint32_t index) {
+    return lf_array_at(&self->out->samples, index);
 }
 
-static lf_packed_sample *later_sample(builder *self, uint32_t first, facets of) {
-    lf_array *samples = &self->out->samples;
-    uint64_t key = key_of(first, of);
-    uint32_t pair = lf_table_find(&self->pairs, &key);
-    if (pair == LF_NO_ROW) {
-        self->is_full = self->is_full || !lf_array_reserve(samples, 1) ||
-                        (pair = lf_table_add(&self->pairs, &key)) == LF_NO_ROW;
-        if (self->is_full) {
-            return NULL;
-        }
-        uint32_t stack = ((lf_packed_sample *)lf_array_at(samples, first))->stack;
-        ((pair_row *)lf_table_at(&self->pairs, pair))->sample = add_sample(samples, stack, of);
+static bool has_facets(const lf_packed_sample *sample, facets of) {
+    return sample->thread == of.thread && sample->labels == of.labels && sample->state == of.state;
+}
+
+static uint32_t *first_slot(const builder *self, uint32_t stack, facets of) {
+    uint64_t hash = lf_hash_word((uint64_t)stack << 32 | of.thread, of.labels << 3 | of.state);
+    return (uint32_t *)self->slots.items + (hash & (self->slots.count - 1));
+}
+
+/* The one that has such a sample, or the empty one in which it belongs. */
+static uint32_t *find_slot(const builder *self, uint32_t stack, facets of) {
+    uint32_t *slots = self->slots.items;
+    uint32_t *slot = first_slot(self, stack, of);
+    while (*slot &&
+           !(sample_at(self, *slot)->stack == stack && has_facets(sample_at(self, *slot), of))) {
+        slot = slots + ((size_t)(slot + 1 - slots) & (self->slots.count - 1));
     }
-    return lf_array_at(samples, ((pair_row *)lf_table_at(&self->pairs, pair))->sample);
+    return slot;
 }
 
-static lf_packed_sample *sample_for(builder *self, uint32_t first, facets of) {
-    lf_packed_sample *sample = lf_array_at(&self->out->samples, first);
+static bool grow_index(builder *self) {
+    lf_array *slots = &self->slots;
+    if (!lf_array_append(slots, NULL, slots->count ? slots->count : FEWEST_SLOTS)) {
+        return false;
+    }
+    memset(slots->items, 0, slots->count * sizeof(uint32_t));
+    for (uint32_t i = self->firsts; i < self->out->samples.count; i++) {
+        const lf_packed_sample *sample = sample_at(self, i);
+        facets of = {sample->thread, sample->labels, sample->state};
+        *find_slot(self, sample->stack, of) = i;
+    }
+    return true;
+}
+
+/* NULL without room. */
+static lf_packed_sample *later_sample(builder *self, const arrival *row) {
+    lf_array *samples = &self->out->samples;
+    uint32_t found = *find_slot(self, row->stack, row->of);
+    if (found) {
+        return sample_at(self, found);
+    }
+    bool is_dense = samples->count - self->firsts >= self->slots.count / 2;
+    self->is_full =
+        self->is_full || (is_dense && !grow_index(self)) || !lf_array_reserve(samples, 1);
+    if (self->is_full) {
+        return NULL;
+    }
+    found = add_sample(samples, row->stack, row->of);
+    *find_slot(self, row->stack, row->of) = found;
+    return sample_at(self, found);
+}
+
+static lf_packed_sample *sample_for(builder *self, const arrival *row) {
+    facets of = row->of;
+    lf_packed_sample *sample = sample_at(self, row->first);
     if (sample->thread == LF_NONE) {
         *sample = (lf_packed_sample){sample->stack, of.thread, of.labels, of.state};
     }
-    if (sample->thread == of.thread && sample->labels == of.labels && sample->state == of.state) {
+    if (has_facets(sample, of)) {
         return sample;
     }
-    lf_packed_sample *later = later_sample(self, first, of);
+    lf_packed_sample *later = later_sample(self, row);
     if (later) {
         return later;
     }
     /* They must share the first sample, so it keeps only what they have in common. */
-    sample = lf_array_at(&self->out->samples, first);
+    sample = sample_at(self, row->first);
     sample->thread = sample->thread == of.thread ? of.thread : self->other;
     sample->labels = sample->labels == of.labels ? of.labels : LF_FOLDED_LABELS;
     sample->state = sample->state == of.state ? of.state : LF_STATE_COUNT;
@@ -129,19 +176,48 @@ static facets facets_of(builder *self, lf_key key) {
                     (uint8_t)key.state};
 }
 
+static void land_convoy(builder *self) {
+    const lf_stacks *stacks = &self->store->stacks;
+    arrival *end = self->convoy + self->waiting;
+    for (arrival *row = self->convoy; row < end; row++) {
+        uint32_t shown = lf_stacks_shown(stacks, row->key.stack, self->filter->lines);
+        row->first = lf_stacks_node(stacks, shown)->next;
+    }
+    for (arrival *row = self->convoy; row < end; row++) {
+        row->stack = sample_at(self, row->first)->stack;
+    }
+    for (arrival *row = self->convoy; row < end; row++) {
+        row->of = facets_of(self, row->key);
+        __builtin_prefetch(first_slot(self, row->stack, row->of));
+    }
+    for (arrival *row = self->convoy; row < end; row++) {
+        __builtin_prefetch(sample_at(self, *first_slot(self, row->stack, row->of)));
+    }
+    for (arrival *row = self->convoy; row < end; row++) {
+        lf_weights_add_packed(sample_for(self, row)->weights, self->packed, row->weights);
+    }
+    self->waiting = 0;
+}
+
 static void add_weights(void *context, lf_key key, lf_weights weights) {
     builder *self = context;
-    const lf_stacks *stacks = &self->store->stacks;
-    lf_time weight = lf_weight(weights, self->filter->mode);
-    if (!weight) {
-        return;
+    if (lf_weight(weights, self->filter->mode)) {
+        self->convoy[self->waiting].key = key;
+        self->convoy[self->waiting].weights = weights;
+        if (++self->waiting == CONVOY) {
+            land_convoy(self);
+        }
     }
-    uint32_t first =
-        lf_stacks_node(stacks, lf_stacks_shown(stacks, key.stack, self->filter->lines))->next;
-    lf_packed_sample *sample = sample_for(self, first, facets_of(self, key));
-    lf_weights_add_packed(sample->weights, self->packed, weights);
-    lf_time_add(&((lf_profile_stack *)lf_array_at(&self->out->stacks, sample->stack))->weight,
-                weight);
+}
+
+static void sum_stacks(builder *self) {
+    for (uint32_t i = 0; i < self->out->samples.count; i++) {
+        const lf_packed_sample *sample = sample_at(self, i);
+        lf_profile_stack *stack = lf_array_at(&self->out->stacks, sample->stack);
+        for (int k = 0; k < self->packed.count; k++) {
+            lf_time_add(&stack->weight, sample->weights[k]);
+        }
+    }
 }
 
 /* Gives the samples the places of their labels. Room for the folded set was kept for this. */
@@ -181,20 +257,23 @@ lf_status lf_build_profile(lf_store *store, const lf_filter *filter, lf_source s
         self.packed.count = LF_MODE_TASKS;
     }
     self.out->samples = lf_array_of(&self.out->room, lf_packed_sample_size(self.packed));
-    self.pairs = lf_table_of(&self.out->room, sizeof(pair_row), sizeof(uint64_t));
+    self.slots = lf_array_of(&self.out->room, sizeof(uint32_t));
     lf_table_mark_all(&store->threads, 0);
     lf_table_mark_all(&store->labels.sets, 0);
     uint32_t heaviest = lf_filter_weigh(filter, &store->stacks, source);
     self.other = lf_answer_thread(self.out, LF_OTHER, 0);
-    bool ok = self.other != LF_NONE && admit_stacks(&self, heaviest);
+    bool ok = self.other != LF_NONE && grow_index(&self) && admit_stacks(&self, heaviest);
     if (ok) {
         /* All that passes the filter is that process's. */
         lf_thread_row *other = lf_array_at(&self.out->threads, self.other);
         other->pid = filter->pid ? filter->pid : other->pid;
+        self.firsts = self.out->samples.count;
         source.pour(source.context, (lf_sink){add_weights, &self});
+        land_convoy(&self);
+        sum_stacks(&self);
         drop_idle_other(self.out);
     }
-    lf_table_release(&self.pairs);
+    lf_array_release(&self.slots);
     lf_array_trim(&self.out->samples);
     self.out->room.limit = self.out->taken;
     ok = ok && place_labels(self.out);

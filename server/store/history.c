@@ -96,6 +96,7 @@ static void book(lf_history *history, lf_bucket *bucket, const lf_entry *entry) 
         return;
     }
     *hint = bucket->entries.count;
+    bucket->is_thin = false;
     if (!lf_array_append(&bucket->entries, entry, 1)) {
         lf_weights_add(&bucket->spill, lf_entry_weights(entry));
         history->spills++;

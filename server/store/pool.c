@@ -50,7 +50,7 @@ bool lf_pool_rows(lf_store *store, lf_time horizon, size_t enough) {
         for (uint32_t i = 0; i < history->buckets.count && saved < enough; i++) {
             lf_bucket *bucket = lf_history_bucket(history, i);
             uint32_t rows = bucket->entries.count;
-            if (bucket->end <= horizon && rows > FEW_ROWS &&
+            if (bucket->end <= horizon && bucket->is_thin && rows > FEW_ROWS &&
                 change_bucket(store, bucket, facets[k])) {
                 lf_history_tidy(history, bucket);
                 saved += rows - bucket->entries.count;

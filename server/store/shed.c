@@ -15,8 +15,8 @@ typedef struct {
     lf_time until; /* the bound at which the count stopped */
 } census;
 
-static stage stage_of(const lf_store *store, const lf_key *key, lf_time end) {
-    return key->stack == LF_OVERFLOW ? STRIPPED : end <= store->thinned_until ? THINNED : WHOLE;
+static stage stage_of(const lf_key *key, bool is_thin) {
+    return key->stack == LF_OVERFLOW ? STRIPPED : is_thin ? THINNED : WHOLE;
 }
 
 /* Each counts rows from the oldest, up to `horizon` or until it has `enough` of one stage. */
@@ -29,7 +29,7 @@ static census count_entries(const lf_store *store, lf_time horizon, stage of, si
             break;
         }
         for (uint32_t k = 0; k < bucket->entries.count; k++) {
-            found.rows[stage_of(store, &entries[k].key, bucket->end)]++;
+            found.rows[stage_of(&entries[k].key, bucket->is_thin)]++;
         }
         found.until = bucket->end;
     }
@@ -41,7 +41,7 @@ static census count_spans(const lf_store *store, lf_time horizon, stage of, size
     census found = {{0}, 0};
     for (uint32_t i = 0; i < store->history.spans.count && found.rows[of] < enough; i++) {
         if (spans[i].end <= horizon) {
-            found.rows[stage_of(store, &spans[i].key, spans[i].end)]++;
+            found.rows[stage_of(&spans[i].key, spans[i].end <= store->thinned_until)]++;
             found.until = lf_time_max(found.until, spans[i].end);
         }
     }
@@ -94,8 +94,7 @@ void lf_shed_stacks(lf_store *store, lf_time horizon, lf_need *needed) {
         if (of == STAGES) {
             break;
         }
-        if (of == THINNED && lf_pool_rows(store, lf_time_min(horizon, store->thinned_until),
-                                          entries.rows[of] / 3 + 1)) {
+        if (of == THINNED && lf_pool_rows(store, horizon, entries.rows[of] / 3 + 1)) {
             continue;
         }
         census third = entries.rows[of] >= spans.rows[of]

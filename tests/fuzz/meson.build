@@ -47,7 +47,7 @@ targets = {
     'wraps': ['MHD_get_connection_values', 'MHD_lookup_connection_value'],
   },
   'saved': {},
-  'store': {'sources': '../unit/store/rig.c', 'dependencies': dependency('cmocka')},
+  'store': {'sources': ['records.c', '../unit/store/rig.c'], 'dependencies': dependency('cmocka')},
   'token': {},
   'utf8': {},
 }

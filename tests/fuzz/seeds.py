@@ -30,6 +30,19 @@ def message(kind, content):
     return struct.pack("<BH", kind, len(content)) + content
 
 
+WORKER = (
+    b"u\x05" + RECORDS + b"v\x00\x0eoperation\0pay\0" b"s\x00\x07\x00\x11\x55\x56"
+    b"e\x00\x51\x91\x02\x03" b"q\x09\xc1\x00\x07\x00\x03\x03pay"
+)  # fmt: skip
+PAST = (
+    b"f\x01\x04main\x06app.py" b"v\x00\x04a\0b\0" b"i\x00\x91\x05" b"i\x01\x00\x00"
+    b"i\x01\x01\x00" b"i\x02\x05\x07\x00\x00\x01t" b"i\x02\x06\x07\x09\x91\x01u"
+    b"i\x03\xc1\xa1\x01\x00\x28\x55\x56" b"i\x04\xd1\xc3\x01\x01\x03\x00\x00"
+    b"i\x05\x05\xc1\x02\x55\1\2\3\4\5\6\7" b"i\x06\xc1\x91\x09\x01\x04\x06s\0pay\0"
+    b"i\x06\xc1\x91\x00\x01\x0a\x11\7\0\0\0\1\0\0\0\1\0\0\0s\0\0t\0"
+)  # fmt: skip
+
+
 def world(choice, depth=3, codes=2, unit=5, table=12, form=0, length=4):
     sizes = [0xE000 + n if n > 32 else n for n in (depth - 1, codes - 1, unit, table, length)]
     recipe = struct.pack("<B4HBH", choice, *sizes[:4], form, sizes[4])
@@ -108,6 +121,9 @@ SEEDS = {
         b"\x03\x00\x03R\x81\xff\x00" + RECORDS + TASKS + b"L\x09\xa1SQ\x80c\0\0\0E\xa1PSZS",
         b"\x00\x00\x80Sc\0\x09\0n\xffE\xa1Sc\x01\x09\0n\xffr\1\0\0\0L\x01\xb1Sn\xffE\xe1SQ\x81",
         b"\x03\x04\x01\x03T\x01\x03\xff\x00" + RECORDS + HANGS + b"D\xa1SW\x01\x03E\xa1SZS",
+        b"\x03\x08\x01\x05\x0doperation:pay" + WORKER + b"E\xa1SB\x09\0K\x05SH\0F\x01\x05\0",
+        b"\x03\x00\x01" + PAST + b"E\xa1SH\0" + WORKER + b"E\xe1S" + PAST + b"E\x00H\x09",
+        b"\x00\x00\x00" + b"y\xffE\xc3Su\x05y\xffE\xd1K\x05m\x40u\x06" * 3 + b"H\x40",
     ],
     "token": [
         b"s~cr>t??\nBearer  s~cr>t?? ",

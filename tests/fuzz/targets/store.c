@@ -1,33 +1,14 @@
 /* Batches, sound and not, into the store and out through every encoder. Whatever comes in, the
  * store obeys its limit, each format parses, and all of them agree on the totals.
  * Input: steps, each a letter and the numbers that it takes. */
+#include "records.h"
 #include "replies.h"
-#include "store/rig.h"
+#include "store/weights.h"
 
 static lf_stream *stream;
 static lf_query stream_query;
-static int64_t stream_total;
+static double stream_total;
 static lf_recording *recording;
-
-/* Mostly small, so that records refer to one another; sometimes a marker, or anything. */
-static uint32_t take_id(lf_bytes *input) {
-    uint32_t id = (uint32_t)take_number(input, 1);
-    return id == 0xff ? (uint32_t)take_number(input, 4) : id >= 0xf0 ? LF_MARKER_ID(id - 0xf0) : id;
-}
-
-/* From a microsecond to hours, or anything. */
-static lf_time take_span(lf_bytes *input) {
-    uint64_t code = take_number(input, 1);
-    return (lf_time)(code == 0xff ? take_number(input, 8) : (code & 15) << (code >> 4) * 2);
-}
-
-static lf_time take_time(lf_bytes *input) {
-    return (lf_time)((uint64_t)rig.now + (uint64_t)take_span(input));
-}
-
-static lf_bytes take_text(lf_bytes *input) {
-    return take_bytes(input, take_number(input, 1));
-}
 
 /* Within what the routes let through. */
 static lf_query take_query(lf_bytes *input, unsigned modes) {
@@ -42,6 +23,14 @@ static lf_query take_query(lf_bytes *input, unsigned modes) {
     return query;
 }
 
+static lf_query take_query_by_label(lf_bytes *input, unsigned modes) {
+    lf_query query = take_query(input, modes);
+    query.pid = take_id(input);
+    lf_bytes label = take_text(input);
+    query.label = label.size ? text_of(label) : NULL;
+    return query;
+}
+
 static lf_query take_query_by_state(lf_bytes *input, unsigned modes) {
     lf_query query = take_query(input, modes);
     query.by_state = true;
@@ -49,111 +38,68 @@ static lf_query take_query_by_state(lf_bytes *input, unsigned modes) {
     return query;
 }
 
-static void put_any_stack(lf_bytes *input) {
-    size_t depth = take_number(input, 1) % 16;
-    size_t repeats = take_number(input, 1) % 80 + 1;
-    lf_record_frame *frames = scratch(depth * repeats * sizeof *frames);
-    for (size_t i = 0; i < depth * repeats; i++) {
-        frames[i].function = i < depth ? take_id(input) : frames[i - depth].function;
-        frames[i].line = i < depth ? (int32_t)take_id(input) : frames[i - depth].line;
-    }
-    put_frames(frames, depth * repeats);
-}
-
-static void put_any_activity(lf_bytes *input, lf_record_kind kind) {
-    lf_record_sample record = {.activity.time = take_time(input)};
-    record.activity.thread = take_id(input);
-    record.activity.stack = take_id(input);
-    uint64_t bits = take_number(input, 1);
-    record.activity.state = bits & 7;
-    record.activity.holds_gil = bits >> 3 & 1;
-    bool weighed = kind == LF_RECORD_SAMPLE;
-    record.cpu = weighed ? take_span(input) : 0;
-    record.wall = weighed ? take_span(input) : 0;
-    put(kind, &record, weighed ? sizeof record : sizeof record.activity, (lf_bytes){0});
-}
-
-static void put_any_task_time(lf_bytes *input) {
-    lf_time time = take_time(input);
-    uint32_t thread = take_id(input);
-    uint32_t stack = take_id(input);
-    lf_time flat = take_span(input);
-    put_task_time(time, thread, stack, flat, take_span(input));
-}
-
-static void put_any_step(lf_bytes *input, bool of_any_kind) {
-    lf_record_step step = {.start = (lf_time)((uint64_t)rig.now - (uint64_t)take_span(input))};
-    step.until = take_time(input);
-    step.thread = take_id(input);
-    step.stack = take_id(input);
-    uint64_t bits = take_number(input, 1);
-    step.state = bits & 7;
-    step.is_over = bits >> 3 & 1;
-    step.step = bits >> 4;
-    step.kind = of_any_kind ? take_number(input, 1) : LF_STEP_LOOP;
-    step.shut_out = of_any_kind ? take_number(input, 1) : 0;
-    put_step(step);
-}
-
-static void put_any_deadlock(lf_bytes *input) {
-    lf_record_member members[LF_MAX_MEMBERS + 1] = {0};
-    uint64_t id = take_id(input);
-    lf_time start = take_time(input);
-    size_t count = take_number(input, 1) % (LF_MAX_MEMBERS + 2);
-    for (size_t i = 0; i < count; i++) {
-        members[i].thread = take_id(input);
-        members[i].stack = take_id(input);
-        members[i].bond = take_id(input);
-    }
-    put_deadlock(id, start, members, count);
-}
-
-static void put_any_count(lf_bytes *input, char letter) {
-    uint32_t id = take_id(input);
-    uint32_t stack = take_id(input);
-    uint32_t count = take_id(input);
-    if (letter == 'c') {
-        put_census(id & 1, stack, count);
-    } else if (letter == 'g') {
-        put_group(id, stack, count);
-    } else {
-        put_task(id, stack, take_text(input), count % 256);
-    }
-}
-
-/* Enough to reach a small limit from a short input. */
-static void put_many(uint64_t count, bool of_tasks) {
-    for (uint32_t i = 0; i < count; i++) {
-        uint32_t thread = pick(300) + 1;
-        put_thread(thread, "worker");
-        uint32_t stack = put_stack(pick(100000), 11);
-        if (of_tasks) {
-            put_task_time(rig.now, thread, stack, 1000 + i, 2000);
-            put_group(rig.seed, stack, 1 + i);
-            put_step((lf_record_step){EPOCH - LF_SECOND, rig.now + i, 1 + i % 3, i / 200, stack,
-                                      i % 2, i % 3 == 2, LF_STEP_LOOP, 0});
-        } else {
-            put_sample(rig.now, thread, stack, 1000 + i, 2000, i % 2);
-        }
-    }
-}
-
-static int64_t check_profile(lf_profile *profile, lf_format format) {
+/* Only nonsense adds up to LF_FOREVER, and beyond that no sum is exact. */
+static lf_time sum_of(const lf_profile *profile) {
     lf_mode mode = profile->mode % LF_MODE_ALL;
-    int64_t total = 0;
+    lf_time total = 0;
     for (uint32_t i = 0; i < profile->sample_count; i++) {
         REQUIRE(lf_profile_sample(profile, i).stack < profile->stack_count);
         REQUIRE(lf_profile_sample(profile, i).thread < profile->thread_count);
+        uint32_t labels = lf_profile_sample(profile, i).labels;
+        REQUIRE(labels == LF_NONE || labels < profile->label_set_count);
         REQUIRE(lf_profile_sample(profile, i).weights.of[mode] >= 0);
-        total += lf_profile_sample(profile, i).weights.of[mode];
+        lf_time_add(&total, lf_profile_sample(profile, i).weights.of[mode]);
     }
+    return lf_time_min(total, LF_FOREVER);
+}
+
+static lf_time total_of(lf_profile *profile) {
+    lf_time total = sum_of(profile);
+    lf_profile_free(profile);
+    return total;
+}
+
+static lf_time check_profile(lf_profile *profile, lf_format format) {
+    lf_time total = sum_of(profile);
     lf_bytes text = lf_bytes_of(encode(profile, format));
     if (format == LF_FORMAT_FOLDED) {
-        REQUIRE(require_folded(text) == total);
+        REQUIRE(total == LF_FOREVER || require_folded(text) == total);
     } else {
         cJSON_Delete(require_json(text));
     }
     return total;
+}
+
+static void check_timeline(lf_query query) {
+    lf_profile *timeline = ask_timeline(query, 1 + pick(3) * 20);
+    for (lf_track track = 0; track < LF_TRACKS; track++) {
+        for (uint32_t i = 0; i < timeline->column_count; i++) {
+            REQUIRE(lf_profile_track(timeline, track)[i] >=
+                    ((int)track < LF_FIRST_PEAK ? 0 : LF_UNMEASURED));
+        }
+    }
+    cJSON_Delete(require_json(lf_bytes_of(encode(timeline, LF_FORMAT_TIMELINE))));
+}
+
+static bool take_batch(void *heir, lf_bytes batch) {
+    REQUIRE(lf_store_ingest(heir, batch) == LF_OK);
+    return true;
+}
+
+/* Whatever a store has taken in, another takes from it as sound, and has the same totals. */
+static void check_replay(size_t size) {
+    lf_budget budget;
+    lf_budget_init(&budget, rig.memory.limit);
+    lf_store *heir = lf_store_new(&budget);
+    REQUIRE(lf_store_replay(rig.store, size, &rig.unlimited, take_batch, heir) == LF_OK);
+    for (lf_query query = {0}; query.mode < LF_MODE_ALL; query.mode++) {
+        lf_profile *profile = NULL;
+        REQUIRE(lf_store_query(heir, &query, &rig.replies, &profile) == LF_OK);
+        lf_time total = total_of(profile);
+        REQUIRE(total_of(ask(query)) == total);
+    }
+    lf_store_free(heir);
+    REQUIRE(!budget.used);
 }
 
 /* The columns add up to the totals if no lane is left out, and those to at most a profile. */
@@ -164,17 +110,19 @@ static void check_lanes(lf_query query) {
     lf_time held = 0;
     for (uint32_t lane = 0; lane < lanes->thread_count; lane++) {
         for (uint32_t i = 0; i < lanes->column_count; i++) {
-            held += lf_profile_series(lanes, lane, LF_SERIES_GIL)[i];
+            lf_time_add(&held, lf_profile_series(lanes, lane, LF_SERIES_GIL)[i]);
         }
     }
     lf_time total = lanes->lane_totals[LF_SERIES_GIL];
     REQUIRE(lanes->lanes_omitted ? held <= total : held == total);
     check_profile(lanes, LF_FORMAT_LANES);
-    REQUIRE(total <= weigh(query).total);
+    query.label = NULL;
+    REQUIRE(lf_time_min(total, LF_FOREVER) <= total_of(ask(query)));
 }
 
 static void check_query(lf_query query) {
     check_lanes(query);
+    check_timeline(query);
     int64_t total = check_profile(ask(query), LF_FORMAT_JSON);
     query.mode %= LF_MODE_ALL;
     query.lines = !query.lines;
@@ -195,13 +143,13 @@ static void check_stream(void) {
     }
     const cJSON *weights = cJSON_GetObjectItem(message, "weights");
     for (const cJSON *weight = weights->child; weight; weight = weight->next) {
-        stream_total += (int64_t)weight->child->next->valuedouble;
+        stream_total += weight->child->next->valuedouble;
     }
     cJSON_Delete(message);
     /* A double holds no more than this exactly. */
     if (!stream_query.last && lf_store_watermark(rig.store) - EPOCH < (lf_time)1 << 40) {
-        lf_time total = weigh(stream_query).total;
-        REQUIRE(total >= (lf_time)1 << 53 || stream_total == total);
+        lf_time total = total_of(ask(stream_query));
+        REQUIRE(total == LF_FOREVER || stream_total == (double)total);
     }
 }
 
@@ -231,71 +179,6 @@ static void end_batch(lf_time time, uint32_t limit) {
     REQUIRE(rig.memory.used <= rig.memory.limit);
 }
 
-static void write_step(lf_bytes *input, char letter) {
-    uint32_t id = 0;
-    lf_bytes text;
-    switch (letter) {
-    case 'f':
-        id = take_id(input);
-        text = take_text(input);
-        put_function(text, text_of(take_text(input)), (int32_t)id);
-        break;
-    case 'k':
-        put_any_stack(input);
-        break;
-    case 't':
-        id = take_id(input);
-        put(LF_RECORD_THREAD, &(lf_record_thread){id, 0}, sizeof(lf_record_thread),
-            take_text(input));
-        break;
-    case 's':
-        put_any_activity(input, LF_RECORD_SAMPLE);
-        break;
-    case 'p':
-    case 'o':
-        put_any_activity(input, letter == 'p' ? LF_RECORD_PARK : LF_RECORD_POSITION);
-        break;
-    case 'd':
-        put_any_activity(input, LF_RECORD_DUMP);
-        break;
-    case 'z':
-        put_any_deadlock(input);
-        break;
-    case 'w':
-    case 'x':
-        id = take_id(input);
-        put_event(letter == 'w' ? LF_RECORD_WAKE : LF_RECORD_EXIT, take_time(input), id);
-        break;
-    case 'a':
-        put_any_task_time(input);
-        break;
-    case 'l':
-    case 'h':
-        put_any_step(input, letter == 'h');
-        break;
-    case 'c':
-    case 'g':
-    case 'r':
-        put_any_count(input, letter);
-        break;
-    case 'm':
-    case 'n':
-        put_many(rig.seed < 1200 ? take_number(input, 1) : 0, letter == 'n');
-        break;
-    case 'j': /* any record */
-        id = take_id(input);
-        text = take_text(input);
-        put((lf_record_kind)id, text.data, text.size, (lf_bytes){0});
-        break;
-    case 'b': /* any byte of the batch so far */
-        id = (uint32_t)(take_number(input, 2) % rig.batch.size);
-        rig.batch.data[id] = (char)take_number(input, 1);
-        break;
-    default:
-        break;
-    }
-}
-
 static void step(lf_bytes *input) {
     char letter = (char)take_number(input, 1);
     lf_query query;
@@ -306,6 +189,14 @@ static void step(lf_bytes *input) {
         check_query(take_query(input, LF_MODE_ALL + 1));
     } else if (letter == 'W') {
         check_query(take_query_by_state(input, LF_MODE_ALL + 1));
+    } else if (letter == 'F') {
+        check_query(take_query_by_label(input, LF_MODE_ALL + 1));
+    } else if (letter == 'K') {
+        lf_store_end_process(rig.store, take_id(input));
+    } else if (letter == 'H') {
+        check_replay(1024 + take_number(input, 1) * 256);
+    } else if (letter == 'B') { /* a process that is late */
+        end_batch(rig.now - (lf_time)take_number(input, 2) * 100 * MS, 0);
     } else if (letter == 'D') {
         lf_profile *threads = NULL;
         REQUIRE(commit_dump(take_time(input), &threads) == LF_OK);
@@ -332,7 +223,9 @@ void fuzz(lf_bytes input) {
     rig.memory.limit = (size_t)128 << 10 << take_number(&input, 1) % 6;
     uint64_t replies = take_number(&input, 1);
     rig.replies.limit = (size_t)MIB << replies % 4;
-    stream_query = (replies & 4 ? take_query_by_state : take_query)(&input, LF_MODE_ALL);
+    stream_query = (replies & 4   ? take_query_by_state
+                    : replies & 8 ? take_query_by_label
+                                  : take_query)(&input, LF_MODE_ALL);
     stream_query.has_from = stream_query.has_to = false;
     stream = lf_stream_new(rig.store, &stream_query, &rig.replies);
     REQUIRE(stream);

@@ -171,7 +171,7 @@ static void play(const scene *self) {
     lf_time streaming = 0;
     lf_time stall = 0;
     size_t fullest = 0;
-    bool has_asked = false;
+    int next_asking = 0;
     int ticks = self->minutes * 60 * TICKS;
     for (int tick = 1; tick <= ticks; tick++) {
         for (uint32_t i = 0; i < self->processes; i++) {
@@ -187,11 +187,11 @@ static void play(const scene *self) {
         streaming += spent() - before;
         /* A compaction starts at 13/16. */
         bool is_full = rig.memory.used > rig.memory.limit / 160 * 128;
-        if ((is_full && !has_asked) || tick == ticks) {
+        if ((is_full && tick >= next_asking) || tick == ticks) {
+            next_asking = tick + 20 * 60 * TICKS;
             fullest = rig.memory.used > fullest ? rig.memory.used : fullest;
             ask_everything();
         }
-        has_asked = is_full;
     }
     lf_stream_free(stream);
     printf("{\"case\": \"%s\", ", self->name);
