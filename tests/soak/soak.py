@@ -46,6 +46,11 @@ def measure(child):
 def soak(child, seconds):
     child.expect("ready")
     wait_until(lambda: handles(child.pid)[1])
+    alone = handles(child.pid)
+    child.send(1)  # the first operation and the first worker bring their tables
+    child.read_json()
+    wait_until(lambda: handles(child.pid) == alone)
+    child.post("api/v1/reset").ok()
     at_rest = handles(child.pid)
     readings = [measure(child)]
     steps = 0
