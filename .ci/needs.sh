@@ -48,6 +48,7 @@ libdw-dev elfutils-devel libelf
 libiberty-dev binutils-devel binutils
 libcmocka-dev libcmocka-devel cmocka
 nginx-light nginx nginx
+golang-go golang go
 g++ gcc-c++ gcc
 ninja-build ninja-build ninja
 python3-dev python3-devel python
@@ -128,6 +129,10 @@ need_build() {
             "Name another one: make PYTHON=/path/to/python3.13 ..."
 }
 
+has_go() {
+    has go || has /usr/local/go/bin/go
+}
+
 need_test() {
     want libcmocka-dev pkg-config cmocka
     want binutils has readelf
@@ -137,6 +142,8 @@ need_test() {
     want wrk has wrk
     want openssl has openssl
     want nginx-light has nginx
+    want prometheus has prometheus
+    want golang-go has_go
     want gdb has gdb
     want util-linux has unshare
     want uwsgi-core has uwsgi

@@ -272,6 +272,7 @@ lf_server_status lf_profiler_status(lf_profiler *profiler) {
         .memory_limit_bytes = config->settings.memory_limit,
     };
     config->sampler.report(config->sampler.context, &status.sampler);
+    status.sampler.cpu_share += profiler->hub ? lf_hub_cpu_share(profiler->hub) : 0;
     if (!status.sampling) {
         status.sampler.achieved_hz = 0;
     }

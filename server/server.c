@@ -69,6 +69,10 @@ static void run(void *argument) {
         if (was_worker && server->family.role == LF_OWNER) {
             lf_recorder_configure(server->recorder, &server->family.charter->evidence);
         }
+        if (*server->family.complaint) {
+            lf_recorder_warn(server->recorder, server->family.complaint);
+            *server->family.complaint = '\0';
+        }
         lf_profiler_turn(&server->profiler);
         if (server->family.role != LF_WORKER) {
             lf_calls_turn(&server->calls, &server->pausing);

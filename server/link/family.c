@@ -3,6 +3,7 @@
 #include "base/hash.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <sys/mman.h>
 
 /* A link often breaks because the host is becoming a daemon, and is just now closing descriptors
@@ -11,6 +12,7 @@
 #define HEIRS_WAIT (250 * LF_MILLISECOND)
 #define OTHERS_WAIT (500 * LF_MILLISECOND)
 #define FIRST_RETRY (20 * LF_MILLISECOND)
+#define TELLING_RETRY (FIRST_RETRY << 6)
 #define LONGEST_RETRY (5 * LF_SECOND)
 
 void lf_family_init(lf_family *family, lf_profiler *profiler, lf_network *network,
@@ -69,6 +71,12 @@ static bool listen_by_charter(lf_family *family) {
     lf_listening listening;
     family->charter->endpoint.is_inherited = true;
     if (lf_network_listen(family->network, &family->charter->endpoint, &listening)) {
+        if (family->retry_after == TELLING_RETRY) {
+            (void)snprintf(family->complaint, sizeof family->complaint,
+                           "process %u now has the profile, but cannot listen on the dashboard's "
+                           "address, and keeps trying: %m",
+                           family->profiler->self.pid);
+        }
         return false;
     }
     family->listener = listening.id;

@@ -26,7 +26,8 @@ typedef struct {
     lf_time retry_at; /* when to mend what is missing; or 0 */
     lf_time retry_after;
     lf_uplink uplink;
-    uint64_t listener; /* one that we opened by the charter, or 0 */
+    char complaint[200]; /* for the server to say and empty */
+    uint64_t listener;   /* one that we opened by the charter, or 0 */
 } lf_family;
 
 void lf_family_init(lf_family *family, lf_profiler *profiler, lf_network *network, lf_calls *calls);

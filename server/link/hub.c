@@ -95,6 +95,15 @@ void lf_hub_set_charter(lf_hub *hub, const lf_charter *charter) {
     tell_all(hub);
 }
 
+double lf_hub_cpu_share(const lf_hub *hub) {
+    double sum = 0;
+    for (uint32_t i = 0; i < hub->members.count; i++) {
+        const lf_member *member = lf_hub_member(hub, i);
+        sum += lf_hub_pid(hub, i) && member->sampling ? member->cost / 1e6 : 0;
+    }
+    return sum;
+}
+
 /* Each takes one of the host's descriptors. */
 static uint32_t room_for_workers(void) {
     struct rlimit limit;

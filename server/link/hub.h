@@ -40,6 +40,9 @@ bool lf_hub_is_lost(const lf_hub *hub);
 void lf_hub_order(lf_hub *hub, lf_orders orders);
 void lf_hub_set_charter(lf_hub *hub, const lf_charter *charter);
 
+/* The sum of the workers' own, as of their last batches. */
+double lf_hub_cpu_share(const lf_hub *hub);
+
 void lf_hub_watch(lf_hub *hub, lf_watch *watch);
 void lf_hub_turn(lf_hub *hub, const lf_watch *watch);
 

@@ -88,6 +88,7 @@ static bool take_batch(lf_hub *hub, lf_member *member, lf_bytes content) {
     memcpy(member->wire.in.data + pid_at, &member->pid, sizeof member->pid);
     lf_bytes batch = {content.data + sizeof *head, content.size - sizeof *head};
     member->sampling = head->sampling;
+    member->cost = head->cost;
     member->cpu = lf_time_max(head->cpu, 0);
     if (member->question && head->answers == member->question) {
         member->question = 0;

@@ -24,6 +24,7 @@ typedef struct {
 
     /* As of its last batch. */
     bool sampling;
+    uint32_t cost;
     lf_time cpu;
 
     struct lf_relayed {

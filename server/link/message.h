@@ -47,7 +47,7 @@ typedef struct {
     uint64_t answers; /* a question's number, or 0 */
     lf_time cpu;      /* the process's, as the batch was made */
     uint32_t sampling;
-    uint32_t reserved;
+    uint32_t cost; /* its `cpu_share`, in millionths */
 } lf_batch_head;
 
 /* What holds until the next orders. */

@@ -71,7 +71,10 @@ static void report(lf_uplink *uplink, uint64_t answers, lf_wanted wanted) {
     const lf_sampler_ops *sampler = &uplink->profiler->config.sampler;
     wanted.afresh = uplink->afresh;
     uplink->afresh = false;
-    lf_batch_head head = {answers, own_cpu(), .sampling = uplink->sampling || uplink->has_retired};
+    lf_sampler_report own;
+    sampler->report(sampler->context, &own);
+    lf_batch_head head = {answers, own_cpu(), uplink->sampling || uplink->has_retired,
+                          (uint32_t)(own.cpu_share * 1e6)};
     send_batch(uplink, head, sampler->collect(sampler->context, wanted));
     if (uplink->start_cpu) {
         lf_unsampled start = lf_unsampled_of((uint32_t)getpid(), uplink->start_cpu);

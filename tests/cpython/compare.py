@@ -21,6 +21,8 @@ MODULES = """
     test_sys_setprofile test_asyncio
 """.split()
 TIMEOUT = 1200
+# It lists every descriptor of a child, and a worker has ours.
+EXCUSED = {"test.test_subprocess.POSIXProcessTestCase.test_pass_fds_redirected"}
 
 
 def run(module, stem, launcher=()):
@@ -76,7 +78,7 @@ def compare(module, directory):
         )
     plain, profiled = (side.result() for side in sides)
     absent = ("not run", "")
-    names = sorted({*plain, *profiled})
+    names = sorted({*plain, *profiled} - EXCUSED)
     differing = [n for n in names if plain.get(n, absent)[0] != profiled.get(n, absent)[0]]
     failing = sum(outcome in ("failure", "error") for outcome, _ in plain.values())
     print(

@@ -1,11 +1,12 @@
 """When the owner of the page goes, another process of its family takes over."""
 
 import os
+import signal
 import socket
 
 import pytest
 
-from families import kill, living, owner_of, processes, seconds_in
+from families import freeze, kill, living, owner_of, processes, seconds_in
 from harness import request, wait_until
 from profiles import Profile, functions_of, with_burn
 
@@ -111,6 +112,28 @@ def test_an_owner_that_exits_leaves_its_history_and_one_that_is_killed_its_port(
     kill(heir)
     wait_until(lambda: {owner_of(page)} == workers - {heir})
     assert not page.status()["sampling"]
+
+
+@pytest.mark.slow
+def test_an_heir_that_finds_the_port_taken_says_so_and_gets_it_later(spawn):
+    page, workers = start_family(spawn)
+    port = page.port
+    for pid in workers:
+        freeze(pid)
+    kill(page.pid)
+    with wait_until(lambda: listener_on(port)):
+        for pid in workers:
+            os.kill(pid, signal.SIGCONT)
+        wait_until(lambda: "keeps trying: Address already in use\n" in page.stderr)
+    wait_until(lambda: owner_of(page) in workers)
+    assert page.stderr.count("keeps trying") == 1
+
+
+def listener_on(port):
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except OSError:
+        return None
 
 
 def test_closing_the_server_dismisses_the_workers(spawn):

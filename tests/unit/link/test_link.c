@@ -174,6 +174,7 @@ static void a_batch_over_the_memory_limit_is_counted_as_lost(void **state) {
 static void a_worker_obeys_and_its_calls_reach_the_owner(void **state) {
     (void)state;
     join_and_sample();
+    WAIT_UNTIL(ask("GET /api/v1/status") == 200 && last_number("cpu_share") == 0.5); /* of both */
     assert_int_equal(call_in_worker("POST", "/api/v1/start", "hz", "0"), 400);
     assert_contains(last.body, "hz must be");
     workers_sampler.new_functions = 500;
