@@ -42,6 +42,7 @@ WITHOUT_3.13t := fastapi gevent uvloop
 WITHOUT_3.14t := gevent
 # Only the tests marked `once` need the services.
 TEST_GROUPS := $(VENV)/.group-test $(if $(findstring not once,$(MARKERS)),,$(VENV)/.group-services)
+JOBS_WITH_NEEDS := build test tools cache node lint fuzz
 NODE_MODULES := node_modules/.package-lock.json
 
 # Directories too, since their times show a deletion.
@@ -54,7 +55,7 @@ llvm = $(shell command -v $(1)-14 || echo $(1))
 .PHONY: help run install test test-unit test-integration test-web test-all lint format clean
 .PHONY: test-slow test-versions test-cpython test-torch sanitize sanitize-address sanitize-thread
 .PHONY: sanitize-forks fuzz soak ci-lanes ci-waiting ci-computing dev-build address-build thread-build
-.PHONY: test-once test-rest strain healthy costs needs-build needs-test needs-cache needs-node needs-lint needs-fuzz
+.PHONY: test-once test-rest strain healthy costs test-web-slow $(addprefix needs-,$(JOBS_WITH_NEEDS))
 .PHONY: wheel test-shipping
 .PHONY: bench bench-install
 .NOTPARALLEL:
@@ -99,17 +100,19 @@ test-rest:
 test-unit: dev-build
 	$(IN_VENV) meson test -C "$(DEV)" --no-rebuild --verbose
 
-test-integration: install $(TEST_GROUPS) | needs-test
+test-integration: install $(TEST_GROUPS) | needs-test $(if $(findstring not,$(MARKERS)),,needs-tools)
 	"$(VENV)/bin/python" -m pytest -o cache_dir="$(OUT)/pytest" -m "$(MARKERS)" $(PYTEST_ARGS)
 
-test-web: install $(VENV)/.group-test $(NODE_MODULES) | needs-test
-	browser=$$($(NEEDS) browser) && CHROMIUM="$$browser" PYTHON="$(VENV)/bin/python" npm test
+test-web test-web-slow: install $(TEST_GROUPS) $(NODE_MODULES) | needs-test
+	browser=$$($(NEEDS) browser) && CHROMIUM="$$browser" PYTHON="$(VENV)/bin/python" \
+		npm run $(if $(filter %-slow,$@),test:slow,test)
 
 test-slow:
 	$(MAKE) test-integration MARKERS=slow
 
 test-all: test-versions
 	$(MAKE) test-integration MARKERS=once
+	$(MAKE) test-web-slow
 
 # What the targets share is made first, so that no two of them install it at once.
 test-versions: $(call conda,$(PYTHONS)) | needs-build needs-test needs-cache
@@ -117,11 +120,11 @@ test-versions: $(call conda,$(PYTHONS)) | needs-build needs-test needs-cache
 
 # CI's two lanes. The tests mostly wait, so what only needs a CPU runs beside them, and gives way.
 ci-lanes: $(call conda,$(CI_PYTHONS)) install $(NODE_MODULES) $(VENV)/.atheris \
-		$(TEST_GROUPS) $(VENV)/.group-lint | needs-test needs-cache needs-lint needs-fuzz
+		$(TEST_GROUPS) $(VENV)/.group-lint | needs-test needs-tools needs-cache needs-lint needs-fuzz
 	@echo ci-waiting ci-computing | xargs -P 2 -n 1 $(MAKE) --no-print-directory
 
 ci-waiting:
-	@$(SIDE_BY_SIDE) $(JOBS) test-slow $(addprefix test-python-,$(CI_PYTHONS))
+	@$(SIDE_BY_SIDE) $(JOBS) test-slow test-web-slow $(addprefix test-python-,$(CI_PYTHONS))
 
 ci-computing:
 	@nice $(SIDE_BY_SIDE) 1 lint sanitize fuzz
@@ -230,7 +233,7 @@ clean:
 	rm -rf node_modules tests/web/test-results \
 		$(addprefix "$(OUT)"/,interpreter $(BUILDS) bundle pytest mypy python-* cpython torch logs)
 
-needs-build needs-test needs-cache needs-node needs-lint needs-fuzz:
+$(addprefix needs-,$(JOBS_WITH_NEEDS)):
 	@$(NEEDS) $(@:needs-%=%)
 
 dev-build address-build thread-build: %-build: $(OUT)/%/build.ninja

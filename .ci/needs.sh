@@ -2,7 +2,7 @@
 # Makes sure that the system has what the named jobs need, and installs only what it lacks.
 # Without apt, it names the packages instead.
 #
-#     needs.sh build | test | cache | node | browser | lint | fuzz | micromamba ...
+#     needs.sh build | test | tools | cache | node | browser | lint | fuzz | micromamba ...
 #
 # `browser` prints the browser's path. All else goes to stderr.
 set -euo pipefail
@@ -133,6 +133,13 @@ has_go() {
     has go || has /usr/local/go/bin/go
 }
 
+# Other people's tools, which the slow tests have read us.
+need_tools() {
+    want prometheus has prometheus
+    want golang-go has_go
+    need_node
+}
+
 need_test() {
     want libcmocka-dev pkg-config cmocka
     want binutils has readelf
@@ -142,8 +149,6 @@ need_test() {
     want wrk has wrk
     want openssl has openssl
     want nginx-light has nginx
-    want prometheus has prometheus
-    want golang-go has_go
     want gdb has gdb
     want util-linux has unshare
     want uwsgi-core has uwsgi
