@@ -16,6 +16,7 @@ typedef enum {
     LF_PERF_NO_TABLE, /* of descriptors */
 } lf_perf_support;
 
+/* The answer can change: with the user, a sysctl or a seccomp filter. */
 lf_perf_support lf_perf_try(void);
 
 /* Sends the thread LF_SIGNAL after each `period`. LF_NO_PERF if the kernel refuses, or if it would

@@ -3,10 +3,13 @@
 #include "base/hash.h"
 #include "sampler/pace.h"
 
-/* A descriptor is not spent on a thread that is parked, or gone in a moment. */
-#define EARNED_NS ((int64_t)5000000)
+#define MOST_TO_EARN_NS ((int64_t)100000000)
+#define RETRY_AFTER_NS ((int64_t)500000000)
 
 enum {
+    /* A thread's last part of a period is never sampled. Until that is a small part of its life,
+     * a sample on every tick (pace.h) tells more, and takes no descriptor. */
+    PERIODS_TO_EARN = 10,
     /* A new period throws away the part of the old one that has run, so it is drawn only so often.
      */
     SAMPLES_PER_DRAW = 16,
@@ -22,27 +25,44 @@ static int64_t draw_period_ns(const lf_watched *thread) {
     return period_ns * 3 / 4 + (int64_t)(random % (uint64_t)(period_ns / 2));
 }
 
+static bool replace_timer(lf_watched *thread, lf_timer_use use) {
+    lf_timer timer = lf_capture_new_timer(thread->tid, use);
+    if (timer == LF_NO_TIMER) {
+        return false;
+    }
+    lf_timer_free(thread->timer);
+    thread->timer = timer;
+    lf_timer_arm(timer, thread->period, thread->period);
+    return true;
+}
+
+static bool has_earned(const lf_watch *watch, const lf_watched *thread) {
+    int64_t used_ns = thread->account.cpu_ns - thread->fine.offered_ns;
+    return used_ns >= lf_time_min(PERIODS_TO_EARN * watch->period * 1000, MOST_TO_EARN_NS) ||
+           (used_ns > 0 && lf_pace_is_overdue(watch, thread, thread->account.cpu_ns));
+}
+
+static void refuse(lf_watch *watch, lf_watched *thread) {
+    lf_fine_close(thread);
+    thread->fine.offered_ns = thread->account.cpu_ns + RETRY_AFTER_NS;
+    /* It may just have ended. Or the process has lost the right, as by a change of user. */
+    thread->fine.was_refused = lf_thread_read_clock(lf_thread_clock(thread->tid)) >= 0;
+    watch->perf_support = lf_perf_try();
+}
+
 void lf_fine_offer(lf_watch *watch, lf_watched *thread) {
-    int64_t cpu_ns = thread->account.cpu_ns;
     if (!watch->has_perf || thread->timer == LF_NO_TIMER || thread->fine.perf != LF_NO_PERF ||
-        cpu_ns - thread->fine.offered_ns < EARNED_NS) {
+        !has_earned(watch, thread)) {
         return;
     }
     lf_pace_mature(watch, thread);
     thread->fine.period_ns = draw_period_ns(thread);
     thread->fine.perf = lf_perf_open(thread->tid, thread->fine.period_ns);
-    lf_timer timer = thread->fine.perf == LF_NO_PERF
-                         ? LF_NO_TIMER
-                         : lf_capture_new_timer(thread->tid, LF_TIMER_FOR_CALLS);
-    thread->fine.was_refused = timer == LF_NO_TIMER;
-    if (thread->fine.was_refused) {
-        lf_fine_close(thread);
-        thread->fine.offered_ns = cpu_ns + 100 * EARNED_NS;
+    if (thread->fine.perf == LF_NO_PERF || !replace_timer(thread, LF_TIMER_FOR_CALLS)) {
+        refuse(watch, thread);
         return;
     }
-    lf_timer_free(thread->timer);
-    thread->timer = timer;
-    lf_timer_arm(timer, thread->period, thread->period);
+    thread->fine.was_refused = false;
     thread->fine.samples = 0;
     thread->fine.carried_ns = lf_watch_owed_ns(thread);
 }
@@ -68,12 +88,13 @@ void lf_fine_withdraw(lf_watch *watch) {
     watch->has_perf = false;
     for (size_t i = 0; i < watch->roster.count; i++) {
         lf_watched *thread = lf_roster_at(&watch->roster, i);
-        if (thread->fine.perf != LF_NO_PERF) {
-            int64_t lead_ns = thread->lead_ns;
+        if (thread->fine.perf == LF_NO_PERF) {
+            continue;
+        }
+        /* Not by `lf_pace_arm`: a thread that forks has every signal blocked for the moment. */
+        lf_fine_close(thread);
+        if (!replace_timer(thread, LF_TIMER_FOR_SAMPLES)) {
             lf_pace_disarm(thread);
-            lf_pace_arm(watch, thread);
-            lf_pace_mature(watch, thread);
-            thread->lead_ns = lead_ns;
         }
     }
 }

@@ -140,7 +140,9 @@ lf_time lf_pace_patience(const lf_watch *watch, const lf_watched *thread) {
 }
 
 bool lf_pace_is_overdue(const lf_watch *watch, const lf_watched *thread, int64_t cpu_ns) {
+    /* A perf timer's period can be longer than the thread's, and a new draw begins it anew. */
+    lf_time period = thread->fine.perf == LF_NO_PERF ? thread->period : 3 * thread->period;
     lf_time allowed = thread->timer == LF_NO_TIMER ? OVERDUE_TICKS * watch->ledger.look_interval
-                                                   : thread->period + OVERDUE_TICKS * watch->tick;
+                                                   : period + OVERDUE_TICKS * watch->tick;
     return cpu_ns - thread->account.booked_ns > allowed * 1000;
 }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import textwrap
 from typing import NamedTuple
 
@@ -68,6 +69,14 @@ def record(spawn, program, *args, options=(), timeout=60, **keywords):
     path = spawn.directory / "profile.json"
     child = spawn.profiled(program, *args, options=[*options, "--output", path], **keywords)
     return child.finish(timeout), Profile.load(path)
+
+
+def ahead_of_other_processes():
+    """Behind a busy one, a new thread starts on a tick, and so a short one is over by the next."""
+    try:
+        os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(1))
+    except PermissionError:
+        pass
 
 
 def thread_named(child, name):

@@ -1,13 +1,19 @@
 """Threads and subinterpreters come and go, and all CPU time is accounted for (H7, W7)."""
 
 import json
-import os
 import sys
 
 import pytest
 
 from harness import wait_until
-from profiles import Profile, functions_of, record, thread_named, with_burn
+from profiles import (
+    Profile,
+    ahead_of_other_processes,
+    functions_of,
+    record,
+    thread_named,
+    with_burn,
+)
 
 RESOURCES = """
         def resources():
@@ -158,14 +164,6 @@ MEASURED = """
             print(json.dumps([used, time.process_time() - before, result]))
             print(liveflame.export("json", mode="all").decode().replace("\\n", ""))
 """
-
-
-def ahead_of_other_processes():
-    """Behind a busy one, a new thread starts on a tick, and so a short one is over by the next."""
-    try:
-        os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(1))
-    except PermissionError:
-        pass
 
 
 def test_w7_a_thread_for_each_request(spawn):

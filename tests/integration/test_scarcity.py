@@ -11,7 +11,7 @@ from profiles import Profile, thread_named, with_burn
 PROGRAM = """
         import ctypes, json, os, resource, struct, liveflame
 
-        def deny(action, *calls):
+        def deny(action, *calls, everywhere=False):
             rules = [(0x20, 0, 0, 0)]  # load the call's number
             for call in calls:
                 rules += [(0x15, 0, 1, call), (0x06, 0, 0, action)]
@@ -20,7 +20,8 @@ PROGRAM = """
             program = struct.pack("HP", len(rules), ctypes.addressof(code))
             prctl, word = ctypes.CDLL(None).prctl, ctypes.c_ulong
             assert prctl(38, word(1), word(0), word(0), word(0)) == 0  # no new privileges
-            assert prctl(22, word(2), program) == 0
+            seccomp = 317 if os.uname().machine == "x86_64" else 277
+            assert ctypes.CDLL(None).syscall(*map(word, (seccomp, 1, everywhere)), program) == 0
 
         def use_up_descriptors():
             resource.setrlimit(resource.RLIMIT_NOFILE, (80, 80))
