@@ -7,6 +7,8 @@ import signal
 import pytest
 
 from launching import LIVEFLAME, copy_of_package
+from test_perf import PERF_EVENT_OPEN
+from test_scarcity import PROGRAM, REFUSE
 
 once = pytest.mark.once
 
@@ -22,18 +24,36 @@ def consult(spawn, **keywords):
 
 
 def test_it_takes_real_samples_and_keeps_off_the_services_settings(spawn, tmp_path):
-    env = {"LIVEFLAME": 1, "LIVEFLAME_OUTPUT": "out.json", "LIVEFLAME_PAUSED": 1}
+    settings = {"OUTPUT": "out.json", "PAUSED": 1, "RECORD_DIR": "kept", "TOKEN": "secret" * 4}
+    env = {"LIVEFLAME": 1, **{f"LIVEFLAME_{name}": value for name, value in settings.items()}}
     status, rows, verdict = consult(spawn, env=env)
     assert (status, verdict[:24]) == (0, "liveflame will work here")
     assert ", ".join(rows) == (
         "interpreter, kernel, extension, listening, running code, parked code, timers, "
-        "memory reads, thread states, native frames, attach"
+        "memory reads, thread states, native frames, perf events, attach"
     )
     for topic in ("running code", "parked code"):
         assert int(re.match(r"sampled, (\d+) ms", rows[topic][1]).group(1)) >= 50
     assert rows["native frames"][0] == "ok"
     assert rows["attach"][0] == "ok" or "ptrace_scope" in rows["attach"][1]
+    assert rows["perf events"][0] == "ok" or "falls back on timers" in rows["perf events"][1]
     assert not list(tmp_path.iterdir())
+
+
+@once
+@pytest.mark.slow
+def test_asking_for_perf_is_no_fallback(spawn):
+    status, rows, _ = consult(spawn, env={"LIVEFLAME_CAPTURE": "perf"})
+    assert (status, rows["timers"][0], rows["running code"][0]) == (0, "ok", "ok")
+
+
+@once
+@pytest.mark.slow
+def test_denied_perf_events_are_named_with_their_cure(spawn):
+    setup = f"deny({REFUSE}, {PERF_EVENT_OPEN}); os.execv({str(LIVEFLAME)!r}, ['-', 'doctor'])"
+    report = " ".join(spawn.plain(PROGRAM.format(setup=setup, later="")).finish().split())
+    assert "ok timers" in report and "will work here, with the limits noted" in report
+    assert re.search("note perf events not available.* capture=perf falls back on timers", report)
 
 
 @once
@@ -68,12 +88,22 @@ def test_it_survives_and_explains_a_broken_extension(spawn, tmp_path, name, cont
 
 @once
 @pytest.mark.parametrize(
-    ("name", "value", "topic"), [("HZ", "0", "variables"), ("HOST", "1.2.3", "listening")]
+    ("name", "value", "topic"),
+    [("HZ", "0", "variables"), ("HOST", "1.2.3", "listening"), ("TOKEN_FILE", "no", "listening")],
 )
 def test_a_setting_that_would_keep_it_from_starting_is_a_failure(spawn, name, value, topic):
     status, rows, _ = consult(spawn, env={f"LIVEFLAME_{name}": value})
     assert (status, rows[topic][0]) == (1, "FAIL")
-    assert f"LIVEFLAME_{name} must be" in rows[topic][1]
+    assert f"LIVEFLAME_{name}" in rows[topic][1]
+
+
+@once
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "value"), [("HOST", "0.0.0.0"), ("UNIX_SOCKET", "taken")])
+def test_it_listens_on_loopback_and_not_where_the_service_would(spawn, tmp_path, name, value):
+    (tmp_path / "taken").write_text("the service's")
+    status, rows, _ = consult(spawn, env={f"LIVEFLAME_{name}": value})
+    assert (status, rows["listening"]) == (0, ("ok", "served a request on 127.0.0.1"))
 
 
 @once

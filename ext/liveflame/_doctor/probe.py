@@ -15,12 +15,13 @@ from typing import Any, Callable
 
 import liveflame
 from liveflame._control import load_extension
-from liveflame._options import Settings
-from liveflame._server import open_server
+from liveflame._options import DEFAULT_HOST, Settings
+from liveflame._server import check
 from liveflame._stderr import describe
 
 _PATIENCE = 5.0
 _ENOUGH = 50_000  # microseconds
+_LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 def _extension() -> dict[str, Any]:
@@ -29,20 +30,26 @@ def _extension() -> dict[str, Any]:
 
 
 def _listening() -> dict[str, Any]:
-    variables = Settings({}, as_flags=False)
-    host = variables.get("host")
-    # This process has no business with the service's port or file.
-    for name in ("LIVEFLAME_OUTPUT", "LIVEFLAME_PAUSED", "LIVEFLAME_HZ"):
-        os.environ.pop(name, None)
-    with open_server(Settings({"port": 0}, as_flags=False)) as server:
+    # A test is no reason to listen for strangers.
+    host = Settings({}, as_flags=False).get("host", DEFAULT_HOST)
+    if host in _LOOPBACK_FOR:
+        host = os.environ["LIVEFLAME_HOST"] = _LOOPBACK_FOR[host]
+    try:
+        check(Settings({"port": 0}, as_flags=False))
+    finally:
+        for name in ("TOKEN", "TOKEN_FILE", "TLS_CERT", "TLS_KEY"):
+            os.environ.pop(f"LIVEFLAME_{name}", None)
+    token = os.urandom(16).hex()
+    with liveflame.serve(port=0, token=token) as server:
         authority = server.url.split("/")[2]
-        address = (host or "127.0.0.1", int(authority.rpartition(":")[2]))
+        address = (host, int(authority.rpartition(":")[2]))
+        headers = f"Host: {authority}\r\nAuthorization: Bearer {token}"
         with socket.create_connection(address, _PATIENCE) as client, client.makefile("rb") as reply:
-            client.sendall(f"GET /api/v1/status HTTP/1.0\r\nHost: {authority}\r\n\r\n".encode())
+            client.sendall(f"GET /api/v1/status HTTP/1.0\r\n{headers}\r\n\r\n".encode())
             head, _, body = reply.read().partition(b"\r\n\r\n")
     if head.split()[1:2] != [b"200"]:
         raise RuntimeError(f"its own request was refused: {body.decode(errors='replace')}")
-    return {"host": address[0]}
+    return {"host": host}
 
 
 def _spin() -> None:
@@ -80,6 +87,17 @@ def _sampling() -> dict[str, Any]:
     return {**liveflame.status(), **found, "reads": reads, "spares": spares_waits, "tick": tick}
 
 
+def _perf() -> dict[str, Any]:
+    with liveflame.serve(port=0, capture="perf", hz=1000):
+        liveflame.start()
+        # A thread is given its perf event only once it has worked.
+        end = time.thread_time() + _ENOUGH / 1e6
+        while time.thread_time() < end:
+            _spin()
+            status = liveflame.status()
+    return status
+
+
 def _try(topic: str, find: Callable[[], dict[str, Any]]) -> bool:
     try:
         facts = find()
@@ -93,3 +111,4 @@ def main() -> None:
     if _try("extension", _extension):
         _try("listening", _listening)
         _try("sampling", _sampling)
+        _try("perf", _perf)

@@ -61,8 +61,8 @@ def _rows() -> Iterator[_Row]:
     found, ending = _probe()
     for topic, describe, cure in (
         ("extension", _extension, _REINSTALL),
-        ("listening", _listening, "Bring up the loopback interface, or set LIVEFLAME_HOST to an "
-         "address that it has. A sandbox must allow sockets and /proc."),
+        ("listening", _listening, "Correct the variable, if one is named. Otherwise bring up the "
+         "loopback interface; a sandbox must allow sockets and /proc."),
         ("sampling", _sampling, _REPORT_IT),
     ):  # fmt: skip
         facts = found.get(topic, {"error": ending})
@@ -73,12 +73,15 @@ def _rows() -> Iterator[_Row]:
         if topic == "extension" or topic not in found:
             return
     if "error" not in found["listening"]:
+        yield _perf(found.get("perf", {"error": ending}))
         yield _attaching()
 
 
 def _python(source: str) -> dict[str, Any]:
     """Popen's arguments for a Python that imports this very liveflame, and is not yet profiled."""
-    own = ("LIVEFLAME", "_LIVEFLAME_RUN_COMMAND")
+    # Nor has it any business with the service's socket or files.
+    options = ("OUTPUT", "SUMMARY", "RECORD_DIR", "UNIX_SOCKET", "PAUSED", "HZ")
+    own = ("LIVEFLAME", "_LIVEFLAME_RUN_COMMAND", *(f"LIVEFLAME_{name}" for name in options))
     environment = {name: text for name, text in os.environ.items() if name not in own}
     find = f"import sys; sys.path[:1] = [{os.path.dirname(PACKAGE)!r}]\n"
     return {"args": [sys.executable, "-c", find + source], "env": environment}
@@ -113,9 +116,9 @@ def _sampling(facts: dict[str, Any]) -> Iterator[_Row]:
         else:
             yield _Row(_FAIL, f"{kind} code", "no sample named the test's function", _REPORT_IT)
 
-    if facts["capture"] == "timer" and facts["spares"]:
+    if facts["capture"] != "read" and facts["spares"]:
         yield _Row(_OK, "timers", f"each thread's own CPU timer, at up to {facts['tick']} Hz")
-    elif facts["capture"] == "timer":
+    elif facts["capture"] != "read":
         cure = "Unset LIVEFLAME_CAPTURE, or use a newer kernel."
         yield _Row(_NOTE, "timers", "in use, but on this kernel they can interrupt a wait", cure)
     else:
@@ -141,6 +144,14 @@ def _sampling(facts: dict[str, Any]) -> Iterator[_Row]:
         yield _Row(_NOTE, "native frames", "none found in a parked thread", cure)
 
 
+def _perf(facts: dict[str, Any]) -> _Row:
+    """Only `capture=perf` needs this, and falls back without it: so it is never a failure."""
+    if facts.get("capture") == "perf":
+        return _Row(_OK, "perf events", "allowed, for capture=perf")
+    cure = facts.get("error") or facts["capture_note"]
+    return _Row(_NOTE, "perf events", "not available; only capture=perf needs them", cure)
+
+
 def _attaching() -> _Row:
     """Only `attach` needs this, so it is never a failure."""
     obstacle = yama_obstacle()
@@ -150,7 +161,8 @@ def _attaching() -> _Row:
     arguments = _python(
         "import select\nprint(flush=True)\nwhile not select.select([0], [], [], 0.05)[0]: pass"
     )
-    arguments["env"].pop("LIVEFLAME_OUTPUT", None)
+    for name in ("HOST", "TOKEN", "TOKEN_FILE", "TLS_CERT", "TLS_KEY"):
+        arguments["env"].pop(f"LIVEFLAME_{name}", None)
     with subprocess.Popen(**arguments, stdin=pipe, stdout=pipe, stderr=pipe) as patient:
         assert patient.stdout
         patient.stdout.readline()
