@@ -202,7 +202,9 @@ def test_w4_lines_are_cpythons_own(spawn):
     )
     stops = 0
     for expected in iter(child.read_json, None):
-        wait_until(lambda: stack_when_reading(child)[:-1] == expected)  # noqa: B023
+        # The line has been printed, so the next wait for input is the one after it.
+        stack = stack_when_reading(child)[:-1]
+        assert [{key: frame[key] for key in expected[0]} for frame in stack] == expected
         stops += 1
         child.send()
     assert stops == 22
