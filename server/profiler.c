@@ -95,6 +95,7 @@ static lf_wanted usually_wanted(const lf_profiler *profiler) {
 static void publish(lf_profiler *profiler) {
     profiler->ticked_at = lf_clock_now();
     profiler->edition++;
+    profiler->is_quiet = false;
 }
 
 static void tick_for(lf_profiler *profiler, lf_wanted wanted) {
@@ -329,7 +330,13 @@ void lf_profiler_cut_waits(lf_profiler *profiler) {
 
 static lf_time next_tick(const lf_profiler *profiler) {
     lf_time interval = lf_tick_interval(profiler->sampling, profiler->watchers);
-    return interval == LF_NEVER ? LF_NEVER : profiler->ticked_at + interval;
+    if (interval == LF_NEVER) {
+        return LF_NEVER;
+    }
+    /* Every reply collects first, so a rarer tick loses nothing. Each second needs its gauges. */
+    lf_time next_second = (profiler->ticked_at / LF_SECOND + 1) * LF_SECOND;
+    bool may_wait = profiler->is_quiet && !profiler->watchers;
+    return lf_time_max(profiler->ticked_at + interval, may_wait ? next_second : 0);
 }
 
 void lf_profiler_watch(const lf_profiler *profiler, lf_watch *watch) {
@@ -345,5 +352,7 @@ void lf_profiler_turn(lf_profiler *profiler) {
         /* The workers send theirs unasked. */
         lf_profiler_collect_own(profiler, usually_wanted(profiler));
         publish(profiler);
+        const lf_sampler_ops *sampler = &profiler->config.sampler;
+        profiler->is_quiet = sampler->is_quiet && sampler->is_quiet(sampler->context);
     }
 }

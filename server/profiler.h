@@ -46,6 +46,7 @@ typedef struct {
     unsigned watchers; /* open streams */
     uint64_t edition;  /* grows whenever they are due a message */
     lf_time ticked_at;
+    bool is_quiet; /* the sampler, at the last tick */
 } lf_profiler;
 
 lf_status lf_profiler_init(lf_profiler *profiler, const lf_server_config *config);

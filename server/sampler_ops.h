@@ -58,6 +58,10 @@ typedef struct {
     lf_bytes (*collect)(void *context, lf_wanted wanted);
 
     void (*report)(void *context, lf_sampler_report *report);
+
+    /* Whether so little was going on at the last batch that the next may wait for a second.
+     * NULL for never. */
+    bool (*is_quiet)(void *context);
 } lf_sampler_ops;
 
 #endif

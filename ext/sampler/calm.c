@@ -2,6 +2,8 @@
 
 #include "base/hash.h"
 #include "os/register.h"
+#include "python/context.h"
+#include "sampler/deadlocks/deadlocks.h"
 #include "sampler/pace.h"
 #include "sampler/steps/steps.h"
 #include "sampler/tasks/state.h"
@@ -13,6 +15,10 @@ enum { AWAKE_PER_SLEEP = 100 };
 #define MOST_AWAKE LF_SECOND
 #define MOST_CREDIT (200 * LF_MILLISECOND)
 
+/* A wait for a CPU adds to the patience, up to this, and fades over about so many samples. */
+#define MOST_PATIENCE (100 * LF_MILLISECOND)
+enum { FADING = 32 };
+
 /* How long the full rate lasts after a sleeper is found in a new place, and after brief work. */
 #define AFTER_NEWS (2 * LF_SECOND)
 #define AFTER_WORK (250 * LF_MILLISECOND)
@@ -20,7 +26,11 @@ enum { AWAKE_PER_SLEEP = 100 };
 /* Intervals between calm looks. An event loop needs more, to time a step that blocks it. */
 enum { CALM_STRETCH = 5, LOOP_STRETCH = 2 };
 
-#define LONGEST_DOZE LF_SECOND
+/* A little longer than batches are ever apart: each wakes the thread anyway. */
+#define LONGEST_DOZE (1400 * LF_MILLISECOND)
+
+/* A batch may take a ninth of the budget, and the next may be four times as long. */
+enum { BUDGET_PER_SMALL_BATCH = 128 };
 
 static void stir(lf_watch *watch, lf_time until) {
     watch->calm.from = lf_time_max(watch->calm.from, until);
@@ -36,12 +46,21 @@ static bool is_runner(const lf_watched *thread, lf_time now) {
            now - thread->run.sampled < LEAST_AWAKE + thread->period;
 }
 
+/* How long a runner's samples may be apart before a look asks why. On a crowded machine it is often
+ * just waiting for a CPU, which the kernel counts for us. */
+static lf_time patience_with(const lf_watch *watch, const lf_watched *thread) {
+    lf_time usual = lf_pace_patience(watch, thread);
+    lf_time earned = (thread->run.sampled - thread->run.awake_from) / AWAKE_PER_SLEEP;
+    lf_time wanted = lf_time_min(usual + 2 * thread->run.held_up, MOST_PATIENCE);
+    return lf_time_max(usual, lf_time_min(wanted, earned));
+}
+
 void lf_calm_on_sample(lf_watch *watch, lf_watched *thread, const lf_event *sample) {
     lf_time now = sample->time;
     lf_time away = now - thread->run.sampled - (sample->cpu_ns - thread->run.cpu_ns) / 1000;
     uint32_t sleeps = sample->sleeps - thread->run.sleeps;
     lf_time steady_from = thread->run.steady_from;
-    bool was_long = sleeps == 1 && away > 2 * lf_pace_patience(watch, thread);
+    bool was_long = sleeps == 1 && away > 2 * patience_with(watch, thread);
     uint64_t step = sample->result == LF_STACK_READ ? sample->stack.step : thread->run.step;
     if (!thread->run.sampled || was_long || step != thread->run.step) {
         steady_from = lf_time_max(steady_from, now + LEAST_AWAKE);
@@ -51,6 +70,13 @@ void lf_calm_on_sample(lf_watch *watch, lf_watched *thread, const lf_event *samp
                       lf_time_clamp(away, 0, MOST_AWAKE) * AWAKE_PER_SLEEP;
     }
     thread->run.steady_from = lf_time_min(steady_from, now + MOST_AWAKE);
+    if (sleeps || !thread->run.sampled) {
+        thread->run.awake_from = now;
+        thread->run.held_up = 0;
+    } else {
+        thread->run.held_up = lf_time_max(thread->run.held_up - thread->run.held_up / FADING,
+                                          lf_time_min(away, MOST_PATIENCE));
+    }
     thread->run.sampled = now;
     thread->run.cpu_ns = sample->cpu_ns;
     thread->run.sleeps = sample->sleeps;
@@ -96,7 +122,7 @@ bool lf_calm_plan(const lf_watch *watch, lf_time looked, lf_time next_look, lf_d
             are_resting = are_resting && thread->account.rest != LF_AWAKE && thread->python.state;
             has_loop = has_loop || thread->tasks.loop;
         } else if (is_runner(thread, now) && plan->runner_count < LF_MAX_RUNNERS) {
-            lf_time patience = lf_pace_patience(watch, thread);
+            lf_time patience = patience_with(watch, thread);
             lf_time due = thread->run.sampled + patience;
             plan->runners[plan->runner_count++] =
                 (lf_runner){thread->tid, thread->run.step, patience,
@@ -119,6 +145,12 @@ bool lf_calm_plan(const lf_watch *watch, lf_time looked, lf_time next_look, lf_d
     plan->limit = lf_time_max(plan->limit, now);
     plan->is_calm = true;
     return looked >= watch->calm.from;
+}
+
+bool lf_calm_spares_batches(const lf_watch *watch, lf_bytes batch) {
+    /* Only a batch empties the operations' board, and finds new threads that have no Python. */
+    return batch.size < watch->budget->limit / BUDGET_PER_SMALL_BATCH && !lf_py_has_labels() &&
+           !watch->takes_native && !lf_steps_need_looks(watch) && !lf_deadlocks_have_backlog(watch);
 }
 
 void lf_calm_wake(lf_watch *watch, const lf_doze_plan *plan, lf_doze_outcome outcome) {

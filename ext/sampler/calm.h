@@ -24,6 +24,9 @@ void lf_calm_on_sleeper(lf_watch *watch, lf_watched *thread, const lf_sighting *
 /* The last look was at `looked`, and the next is at `next_look`. False if it must be made then. */
 bool lf_calm_plan(const lf_watch *watch, lf_time looked, lf_time next_look, lf_doze_plan *plan);
 
+/* After a batch that interrupted a doze: whether one for a whole second would lose nothing. */
+bool lf_calm_spares_batches(const lf_watch *watch, lf_bytes batch);
+
 /* Before anything else, after a doze. */
 void lf_calm_wake(lf_watch *watch, const lf_doze_plan *plan, lf_doze_outcome outcome);
 

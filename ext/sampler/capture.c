@@ -78,7 +78,7 @@ static bool post(capture_state *state, const lf_event *event) {
     copy->stack.text.data = move_to(&at, event->stack.text.data, event->stack.text.size);
     copy->name.data = move_to(&at, event->name.data, event->name.size);
     lf_ring_publish(copy, size);
-    if (event->kind != LF_EVENT_SAMPLE || lf_ring_used(state->ring) > RING_SIZE / 4) {
+    if (event->kind != LF_EVENT_SAMPLE || lf_ring_used(state->ring) > RING_SIZE / 2) {
         lf_doze_rouse();
     }
     return true;

@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 
 /* A host that resets the signal's handler also discards a ring that is on its way. */
-#define LONGEST_SLEEP LF_SECOND
+#define LONGEST_SLEEP (1500 * LF_MILLISECOND)
 
 /* A handler may be late, and meet the next plan half written, or overwrite another's alarm. That
  * moves one look by no more than a runner's patience. */

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 /* Longer than two checks are ever apart. */
-#define LATELY LF_SECOND
+#define LATELY (2 * LF_SECOND)
 
 /* One is enough for a signal, but the next can come before a check has seen the first handled. */
 enum { MAX_NUDGES = 3 };

@@ -65,7 +65,8 @@ typedef struct lf_watched {
 
     /* Its last sample, and its last sleep: see calm.h. */
     struct {
-        lf_time sampled, steady_from;
+        lf_time sampled, steady_from, awake_from;
+        lf_time held_up; /* its longest recent wait for a CPU */
         int64_t cpu_ns;
         uint64_t step;
         uint32_t sleeps;

@@ -45,6 +45,7 @@ struct lf_sampler {
     lf_time looked, next_look;
     lf_time no_doze_before;
     bool has_dozed;       /* through `next_look`, perhaps, which is then not late */
+    bool is_quiet;        /* at the last batch */
     int64_t look_cost_ns; /* smoothed */
     int64_t ticked_ns;    /* the thread's clock after its last tick; 0 if it has done more since */
     uint64_t random;
@@ -292,12 +293,17 @@ static void collect_job(lf_sampler *sampler, void *argument) {
     }
     job->batch = lf_session_collect(&sampler->watch, job->wanted);
     lf_meter_update(&sampler->meter, totals_now(&sampler->watch));
+    sampler->is_quiet = sampler->has_dozed && lf_calm_spares_batches(&sampler->watch, job->batch);
 }
 
 static lf_bytes collect(void *context, lf_wanted wanted) {
     collection job = {.wanted = wanted};
     perform(context, collect_job, &job);
     return job.batch;
+}
+
+static bool is_quiet(void *context) {
+    return ((lf_sampler *)context)->is_quiet; /* only a job writes it, while its caller waits */
 }
 
 static void report(void *context, lf_sampler_report *report) {
@@ -356,7 +362,7 @@ lf_sampler *lf_sampler_new(size_t memory_limit) {
 }
 
 lf_sampler_ops lf_sampler_operations(lf_sampler *sampler) {
-    return (lf_sampler_ops){sampler, start, stop, collect, report};
+    return (lf_sampler_ops){sampler, start, stop, collect, report, is_quiet};
 }
 
 void lf_sampler_set_server_thread(lf_sampler *sampler, const lf_thread *thread) {

@@ -179,6 +179,10 @@ static void report_all(lf_watch *watch) {
     }
 }
 
+bool lf_deadlocks_have_backlog(const lf_watch *watch) {
+    return watch->deadlocks && (!watch->deadlocks->due || watch->deadlocks->cycles);
+}
+
 void lf_deadlocks_check(lf_watch *watch) {
     if (!watch->deadlocks) {
         watch->deadlocks = lf_alloc(watch->budget, sizeof *watch->deadlocks);

@@ -14,6 +14,9 @@ void lf_deadlocks_see(lf_watched *thread, const lf_task_wait *wait, const lf_sta
 /* At the end of each batch while sampling, after the rows. */
 void lf_deadlocks_check(lf_watch *watch);
 
+/* Whether threads are waiting to be examined, or a cycle is being followed. */
+bool lf_deadlocks_have_backlog(const lf_watch *watch);
+
 /* When a thread leaves the roster, before it is freed. */
 void lf_deadlocks_forget(lf_watch *watch, lf_watched *thread);
 

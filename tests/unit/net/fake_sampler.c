@@ -163,7 +163,7 @@ static void report(void *context, lf_sampler_report *report) {
 lf_sampler_ops fake_sampler_init(fake_sampler *fake) {
     *fake = (fake_sampler){.batch = {.budget = &fake->budget}};
     lf_budget_init(&fake->budget, 64 << 20);
-    return (lf_sampler_ops){fake, start, stop, collect, report};
+    return (lf_sampler_ops){fake, start, stop, collect, report, NULL};
 }
 
 void fake_sampler_destroy(fake_sampler *fake) {
