@@ -45,8 +45,20 @@ static size_t count_from(lf_connections *table, lf_stage first) {
     return count;
 }
 
+/* Others draw on the budget too, such as a long certificate chain, so a count is not enough. */
+static bool lacks_memory_for_another(lf_connections *table) {
+    size_t heaviest = 0;
+    LF_EACH_CONNECTION(connection, table) {
+        if (connection->stage != LF_STAGE_FREE && weight(connection) > heaviest) {
+            heaviest = weight(connection);
+        }
+    }
+    const lf_budget *budget = &table->profiler->client_budget;
+    return heaviest && budget->used + heaviest * (COST + ALLOWANCE) > budget->limit;
+}
+
 bool lf_connections_is_full(lf_connections *table) {
-    return count_from(table, LF_STAGE_IDLE) >= capacity(table);
+    return count_from(table, LF_STAGE_IDLE) >= capacity(table) || lacks_memory_for_another(table);
 }
 
 bool lf_connections_may_suspend(lf_connections *table) {

@@ -105,6 +105,17 @@ def test_others_are_served_while_hundreds_idle_or_trickle(door):
     wait_until(lambda: descriptors() <= before)
 
 
+def test_idle_clients_give_way_when_memory_runs_out_before_the_table_is_full(spawn, tmp_path):
+    options = ["--paused", "--profiler-memory=8MiB", *options_for("tls", tmp_path)]
+    for path in [tmp_path / "tls.crt", tmp_path / "tls.key"]:
+        path.write_text(path.read_text() + "As large as a long chain.\n" * 1200)
+    door = Door(spawn.profiled("input()", options=options).url, tmp_path)
+    with ExitStack() as stack:
+        for _ in range(10):
+            stack.enter_context(door.connect_bare())
+        door.status()
+
+
 @pytest.mark.slow
 def test_trickling_does_not_put_off_the_deadline(spawn):
     with public_folder() as folder, ExitStack() as stack:

@@ -6,7 +6,6 @@ Input: fields, one a line, that are added to a true entry. It takes libFuzzer's 
 import os
 import socket
 import sys
-import tempfile
 from urllib.parse import urlsplit
 
 import atheris
@@ -25,8 +24,7 @@ def true_entry(held):
 
 @atheris.instrument_func
 def fuzz(data):
-    with open(os.path.join(FOLDER, "liveflame-dashboard-0"), "wb") as file:
-        file.write((ENTRY + data).replace(b"\n", b"\0"))
+    os.ftruncate(FILE, os.pwrite(FILE, (ENTRY + data).replace(b"\n", b"\0"), 0))
     found = _registry.read(FOLDER)
     assert found or data
     for dashboard in found:
@@ -42,7 +40,11 @@ def fuzz(data):
 
 
 if __name__ == "__main__":
-    with socket.socket() as held, tempfile.TemporaryDirectory() as FOLDER:
+    # Beside the corpus, since libFuzzer's exit leaves no time to remove it.
+    FOLDER = os.path.join(os.path.dirname(os.path.abspath(sys.argv[-1])), "registry-entries")
+    os.makedirs(FOLDER, exist_ok=True)
+    FILE = os.open(os.path.join(FOLDER, "liveflame-dashboard-0"), os.O_WRONLY | os.O_CREAT, 0o600)
+    with socket.socket() as held:
         ENTRY = true_entry(held)
         atheris.Setup(sys.argv, fuzz)
         atheris.Fuzz()
