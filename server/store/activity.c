@@ -99,6 +99,11 @@ static bool read_sample(lf_reader *self, lf_bytes content) {
     lf_entry entry = {.cpu = record.cpu, .wall = record.wall};
     bool ok = read_key(self, &record.activity, &entry.key);
     book(self, record.activity.time, record.activity.thread, entry);
+    if (record.cpu > 0 && record.activity.state == LF_STATE_RUNNING &&
+        record.activity.thread != LF_NO_THREAD) {
+        double weight = (double)lf_time_min(record.cpu, LF_HEAVIEST_SAMPLE);
+        lf_store_note_weight(self->store, weight, weight);
+    }
     return ok;
 }
 

@@ -108,7 +108,7 @@ static bool take_text(lf_bytes *text, char clean[LF_MAX_LABEL_SIZE + 1]) {
     return true;
 }
 
-uint32_t lf_labels_intern(lf_store *store, lf_bytes text) {
+uint32_t lf_labels_intern(lf_store *store, lf_bytes text, bool is_news) {
     lf_pairs pairs = {0};
     bool folded = false;
     for (int count = 0; text.size; count++) {
@@ -118,6 +118,7 @@ uint32_t lf_labels_intern(lf_store *store, lf_bytes text) {
             return LF_NONE;
         }
         lf_pairs_add(&pairs, &store->labels, intern_pair(store, key, value, &folded));
+        folded |= is_news && !strcmp(value, "[other]");
     }
     uint32_t set = intern_set(&store->labels, &pairs, lf_labels_caps(store).sets);
     store->counters.labels_folded += folded || set == LF_NO_ROW;

@@ -72,8 +72,9 @@ static inline void lf_labels_use(lf_labels *labels, uint32_t set, lf_time time) 
 }
 
 /* The set in the tail of a LABELS record, or the nearest that the caps allow.
- * LF_NONE if the text makes no sense. */
-uint32_t lf_labels_intern(lf_store *store, lf_bytes text);
+ * LF_NONE if the text makes no sense. If it `is_news`, and no replay, the value "[other]" is
+ * counted too: the program has met a cap of its own. */
+uint32_t lf_labels_intern(lf_store *store, lf_bytes text, bool is_news);
 
 /* The set of those keys in which only the operation has its value; without room, LF_FOLDED_LABELS.
  */

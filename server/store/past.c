@@ -25,6 +25,11 @@ static bool read_counts(heir *self, lf_bytes content) {
     for (int i = 0; i < LF_LOSS_COUNT; i++) {
         add_count(&store->counters.lost[i], record.counters.lost[i]);
     }
+    double cpu = record.counters.sampled_cpu;
+    double each = record.counters.cpu_per_sample;
+    if (cpu >= 1 && cpu < (double)LF_FOREVER && each > 0 && each < 2 * LF_HEAVIEST_SAMPLE) {
+        lf_store_note_weight(store, cpu, each);
+    }
     add_count(&store->findings.dropped, record.findings_dropped);
     for (int i = 0; i < LF_FINDING_KINDS; i++) {
         add_count(&store->findings.made[i], record.findings_made[i]);

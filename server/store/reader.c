@@ -58,7 +58,7 @@ static uint32_t read_stack(lf_reader *self, lf_trail *trail, lf_bytes content) {
 static uint32_t read_labels(lf_reader *self, lf_bytes content) {
     lf_record_labels record;
     uint32_t set = lf_take(&content, &record, sizeof record)
-                       ? lf_labels_intern(self->store, content)
+                       ? lf_labels_intern(self->store, content, self->process != NULL)
                        : LF_NONE;
     return set == LF_NONE ? LF_BROKEN : set;
 }

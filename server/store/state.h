@@ -108,6 +108,16 @@ static inline void lf_store_note_time(lf_store *store, uint32_t thread, lf_time 
     store->origin = lf_time_min(store->origin, time);
 }
 
+/* One long system call says nothing of how finely the rest is sampled. */
+#define LF_HEAVIEST_SAMPLE (50 * LF_MILLISECOND)
+
+/* Samples that weigh `each` stood for `cpu` in all, which is positive. */
+static inline void lf_store_note_weight(lf_store *store, double cpu, double each) {
+    lf_counters *counters = &store->counters;
+    counters->sampled_cpu += cpu;
+    counters->cpu_per_sample += (each - counters->cpu_per_sample) * cpu / counters->sampled_cpu;
+}
+
 /* Counts the history's spills since there were `before` as losses, and spoils the views if any. */
 void lf_store_count_spills(lf_store *store, uint64_t before);
 

@@ -20,7 +20,12 @@ typedef struct lf_store lf_store;
 typedef struct {
     uint64_t samples;
     uint64_t lost[LF_LOSS_COUNT];
-    uint64_t labels_folded; /* records that had a label put under [overflow], since a cap was hit */
+    uint64_t labels_folded; /* records that lost the value of a label, since a cap was hit */
+
+    /* In microseconds: the CPU time that samples of running threads stood for, and the mean weight
+     * of one, itself weighted by time. The second sets the sampling error. */
+    double sampled_cpu;
+    double cpu_per_sample;
 } lf_counters;
 
 /* `budget` is the store's alone, and outlives it. NULL without memory. */

@@ -141,6 +141,15 @@ static void idle_values_make_room_and_busy_ones_stay(void **state) {
                      SAMPLES * LF_SECOND);
 }
 
+static void the_caps_of_the_program_are_counted_once(void **state) {
+    (void)state;
+    work("request=[other]");
+    commit(EPOCH);
+    hand_over_store(MIB);
+    assert_int_equal(under("request:[other]"), 1);
+    assert_int_equal(folded_count(), 1);
+}
+
 static void a_reset_empties_the_caps(void **state) {
     (void)state;
     for (int round = 0; round < 2; round++) {
@@ -175,6 +184,7 @@ int main(void) {
         RIG_TEST(a_flood_of_keys_leaves_room_for_the_operation),
         RIG_TEST(a_flood_of_sets_leaves_room_for_the_operation),
         RIG_TEST(idle_values_make_room_and_busy_ones_stay),
+        RIG_TEST(the_caps_of_the_program_are_counted_once),
         RIG_TEST(a_reset_empties_the_caps),
         RIG_TEST(a_small_answer_keeps_the_totals),
     };

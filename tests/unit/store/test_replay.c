@@ -32,6 +32,7 @@ static void the_heir_answers_alike(void **state) {
     assert_string_equal(encode(ask_timeline((lf_query){0}, 50), LF_FORMAT_TIMELINE), timeline);
     assert_int_equal(track_total((lf_query){.pid = PID}, LF_TRACK_CPU), before[0].total);
     assert_int_equal(lf_store_counters(rig.store).samples, counters.samples);
+    assert_int_equal(lf_store_counters(rig.store).cpu_per_sample, 1000);
     free(timeline);
 }
 
