@@ -7,11 +7,17 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT
+from liveflame._demo.options import DEMO_OPTIONS
 
 pytestmark = pytest.mark.once
 
-FLAGS = "--host --port --hz --native --paused --capture --profiler-memory --output --mode".split()
-FLAGS += ["--blocked-after"]
+# What is released stays for good.
+FLAGS = """
+    --host --port --unix-socket --token --token-file --tls-cert --tls-key --hz --native --paused
+    --capture --profiler-memory --children --output --mode --summary --record-dir --record-limit
+    --log-findings --blocked-after --slow-after
+""".split()
+OWN_FLAGS = {"attach": ["--timeout"], "demo": [option.flag for option in DEMO_OPTIONS]}
 
 
 def test_the_console_script_and_the_module_give_the_version_of_the_build(spawn):
@@ -27,13 +33,22 @@ def test_the_console_script_and_the_module_give_the_version_of_the_build(spawn):
 def test_help_lists_every_option_and_fits_a_terminal(spawn, words):
     text = spawn.cli(*words.split()).finish()
     assert text.startswith("usage: liveflame " + ("run" if words[0] == "-" else words.split()[0]))
-    assert re.findall(r"^  (--[a-z-]+)", text, re.M) == FLAGS + ["--timeout"] * ("attach" in words)
+    assert re.findall(r"^  (--[a-z-]+)", text, re.M) == FLAGS + OWN_FLAGS.get(words.split()[0], [])
     assert max(map(len, text.splitlines())) <= 80
 
 
 def test_the_usage_page_has_every_option():
     page = (ROOT / "docs" / "usage.md").read_text()
-    assert re.findall(r"^\| `(--[a-z-]+)", page, re.M) == FLAGS
+    cells = " ".join(re.findall(r"^\| (`--[^|]+)", page, re.M))
+    assert set(FLAGS) - set(re.findall(r"--[a-z-]+", cells)) == set()
+
+
+@pytest.mark.parametrize("command", ["ps", "dump", "report", "diff"])
+def test_the_terminal_page_has_every_flag_of_its_commands(spawn, command):
+    text = spawn.cli(command, "--help").finish()
+    assert text.startswith(f"usage: liveflame {command}")
+    page = (ROOT / "docs" / "terminal.md").read_text()
+    assert [flag for flag in re.findall(r"^  (--[a-z-]+)", text, re.M) if flag not in page] == []
 
 
 def test_no_arguments_is_a_mistake_that_shows_the_help(spawn):
@@ -45,7 +60,7 @@ def test_no_arguments_is_a_mistake_that_shows_the_help(spawn):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("profile", "unknown command 'profile'; the commands are run, attach, demo and doctor"),
+        ("profile", "unknown command 'profile'; the commands are run, attach, demo, doctor, ps,"),
         ("app.py", "try liveflame run app.py"),
         ("--port 0 run app.py", "a command such as run must come before '--port'"),
         ("run", "run needs a SCRIPT, -m MODULE or -- COMMAND"),
@@ -66,6 +81,12 @@ def test_no_arguments_is_a_mistake_that_shows_the_help(spawn):
         ("doctor now", "doctor takes no arguments"),
         ("run absent.py", "cannot open 'absent.py': No such file or directory"),
         ("run gunicorn", "for a module, use -m gunicorn"),
+        ("ps now", "unrecognized arguments: now; see liveflame ps --help"),
+        ("diff a.json", "required: AFTER"),
+        ("dump --width 5 app.py", "--width must be from 40 to 1000, not 5"),
+        ("report --from yesterday app.py", "--from must be Unix seconds, or a date"),
+        ("report --output x.svg app.py", "--output must end in .json"),
+        ("dump ftp://localhost", "a URL must be http://HOST or https://HOST"),
         ("demo app.py", "demo takes options only, not 'app.py'"),
     ],
 )

@@ -1,5 +1,6 @@
-"""The `output` file."""
+"""The `output` file, and the `summary`."""
 
+import gzip
 import json
 import os
 import signal
@@ -7,6 +8,7 @@ import signal
 import pytest
 
 from harness import parse_folded, weight_under
+from terminal import flat, line_of, section
 
 # Returns once the profile has CPU time under `work`, and wall time under `rest`.
 BUSY = """
@@ -115,9 +117,8 @@ def test_a_link_is_written_through_and_permissions_are_kept(spawn, place):
 @pytest.mark.parametrize(
     ("name", "status", "message"),
     [
-        ("p.txt", 2, "--output must end in .json"),
+        ("p.svg", 2, "--output must end in .json"),
         ("p", 2, "--output must end in .json"),
-        ("p.speedscope.json", 2, "--output must end in .json"),
         ("absent/p.json", 1, "(--output): No such file or directory"),
         ("directory.json", 1, "(--output): Not a plain file"),
         ("pipe.json", 1, "(--output): Not a plain file"),
@@ -179,3 +180,68 @@ def test_a_forked_child_writes_only_what_it_asks_for_itself(spawn, place):
     assert child.finish() == "0 ['child.json']\n"
     pids = {name: json.loads((place / name).read_text())["pid"] for name in files_in(place)}
     assert pids["inherited.json"] == pids["run.json"] == child.pid != pids["child.json"]
+
+
+@pytest.mark.once
+def test_the_ending_gives_the_format(spawn, place):
+    names = ["p.html", "p.pb.gz", "p.speedscope.json", "p.TXT"]
+    opening = f"\nfor name in {names}: liveflame.serve(port=0, output='place/' + name)\n"
+    spawn.plain(BUSY + opening + "be_seen()").finish()
+    page, pprof, speedscope, text = ((place / name).read_bytes() for name in names)
+    assert page.lower().startswith(b"<!doctype html") and b'"function":"rest"' in page
+    assert b"work" in gzip.decompress(pprof)
+    assert "work" in {frame["name"] for frame in json.loads(speedscope)["shared"]["frames"]}
+    assert "work (" in "".join(section(text.decode(), "Your lines by CPU"))
+
+
+def test_the_summary_comes_once_after_the_programs_words_and_keeps_its_status(spawn):
+    source = f"""{BUSY}
+be_seen()
+if os.fork() == 0:
+    sys.exit()
+os.wait()
+sys.exit("last words")
+"""
+    child = spawn.profiled(source, options=["--summary"], env={"COLUMNS": 50})
+    assert (child.wait(), child.stdout) == (1, "")
+    assert child.extra_stderr.startswith(f"last words\n\nprogram1.py (pid {child.pid},")
+    assert child.stderr.count("Your lines by CPU") == 1
+    assert max(map(len, child.extra_stderr.splitlines())) <= 50
+
+
+SUITE = """
+import json, socket, threading, time
+import pytest
+
+def fetch_rates():
+    ours, theirs = socket.socketpair()
+    threading.Timer(2, theirs.send, [b"x"]).start()
+    return ours.recv(1)
+
+@pytest.fixture
+def database():
+    time.sleep(0.05)
+
+@pytest.mark.parametrize("size", range(10))
+def test_encoding(size):
+    assert json.loads(json.dumps([size] * 1000))
+
+def test_checkout(database):
+    assert fetch_rates()
+
+def test_refund(database):
+    pass
+"""
+
+
+@pytest.mark.once
+@pytest.mark.slow
+def test_the_summary_of_a_pytest_run_names_the_slow_test_and_where_it_waits(spawn):
+    (spawn.directory / "test_shop.py").write_text(SUITE)
+    words = ["run", "--port=0", "--summary", "-m", "pytest", "-q"]
+    child = spawn.cli(*words, env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": 1, "COLUMNS": 100})
+    assert child.wait() == 0 and "12 passed" in child.stdout
+    wait = f"fetch_rates (test_shop.py:{line_of(SUITE, 'ours.recv')})"
+    first = flat(section(child.stderr, "Where your lines wait")[1])
+    assert wait in first and first.endswith("under test_checkout")
+    assert "test_checkout (test_shop.py:" in section(child.stderr, "Your entry points")[1]

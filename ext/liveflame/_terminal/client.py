@@ -99,6 +99,11 @@ class Client:
         except (ValueError, TypeError, RecursionError):
             raise self.stranger() from None
 
+    def check(self) -> None:
+        """Many a web server answers 200 to any path, and its page is no profile."""
+        if "sampling" not in self.json("status", {}):
+            raise self.stranger()
+
     def stranger(self) -> OSError:
         return OSError(f"{self.name} does not answer as liveflame does")
 
@@ -108,10 +113,11 @@ class Client:
             cure = "give it with --token-file, --token or LIVEFLAME_TOKEN"
             return OSError(f"{self.name} {cause}: `liveflame ps` there shows it; {cure}")
         try:
-            message = str(json.loads(body)["error"]["message"])
+            error = json.loads(body)["error"]
+            message, is_ours = str(error["message"]), str(error["code"]).endswith("_parameter")
         except (ValueError, LookupError, TypeError, RecursionError):
             return OSError(f"{self.stranger()} (HTTP status {status})")
-        return ValueError(message) if status == 400 else OSError(f"{self.name}: {message}")
+        return ValueError(message) if is_ours else OSError(f"{self.name}: {message}")
 
 
 def _seconds_in(query: Mapping[str, str]) -> float:

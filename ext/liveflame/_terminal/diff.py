@@ -116,6 +116,7 @@ class _Diff:
         effect = after - before * (ratio(rest) if is_in_both(rest) else 1)
         name = self._name(change, samples)
         if not is_inside:
+            name += ", outside operations" * bool(self.shared)
             return _Row(name, before, after, effect, change.verdict, "")
         operations = set().union(*(self._operations_of[path] for path in change.paths))
         calls = sum(map(self.after.calls, operations))
@@ -198,11 +199,13 @@ def diff(before: Run, after: Run, mode: str, columns: int) -> list[str]:
     _table(page, "Faster", faster, _CHANGED_ROWS)
     _operations(page, found, mode)
     steady = [row for row in found.rows if not row.verdict.is_real]
+    steady = [row for row in steady if row.verdict.margin < math.inf] or steady
     _table(
         page, "Within sampling error", sorted(steady, key=lambda r: -abs(r.effect)), _STEADY_ROWS
     )
     margins = [row.verdict.margin for row in steady if row.verdict.margin < math.inf]
     if not changed and margins and min(margins) > _COARSE:
+        page.heading("Few samples")
         page.paragraph(
             f"These runs hide any change under {min(margins):.0%}. Four times the samples halve "
             "that: run longer, or with --hz 1000 --capture perf.",

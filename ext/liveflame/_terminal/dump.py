@@ -106,7 +106,8 @@ class _Dump:
 
     def lines(self, choice: Choice | None = None) -> list[str]:
         profile = self._profile
-        self._page.line(f"{profile['command']} (pid {profile['pid']}, Python {profile['python']})")
+        title = f"{profile['command']} (pid {profile['pid']}, Python {profile['python']})"
+        self._page.line(title + f", {len(profile['processes']):,} processes" * self._has_workers)
         self._page.paragraph(f"At {moment(profile['to'])}. Stacks are innermost first.", 2)
         if choice:
             self._page.paragraph(choice.origin(), 2)

@@ -13,6 +13,7 @@ Path = Tuple[Key, ...]  # the user's own functions, outermost first; or else one
 _NO_CODE = ("[unsampled]", "[overflow]")
 _INLINE = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>", "<lambda>")
 _LOWEST_TICK = 100
+_MOST_MISSED = 0.75
 
 
 def _key(frame: Json) -> Key:
@@ -35,7 +36,7 @@ class Run:
         self.frames: dict[Key, Json] = {_key(frame): frame for frame in profile["frames"]}
         self.seconds: dict[tuple[Path, str | None], float] = defaultdict(float)
         self.unexplained = 0.0
-        self.rate = self._rate()
+        self.rate = self._rate(mode)
 
         paths = self._paths()
         for sample in profile["samples"]:
@@ -49,24 +50,19 @@ class Run:
         if not self.total:
             raise OSError(f"{name} has no {mode} time to compare")
 
-    def _rate(self) -> float:
+    def _rate(self, mode: str) -> float:
         """How many samples of equal weight a second is worth."""
         profile = self.profile
         hz = max(float(profile["hz"]), 1)
-        if profile.get("capture") == "perf":
-            return hz
-        # A CPU timer fires only on a tick that finds its thread running. The less of the time a
-        # thread runs, the more its samples differ in weight, and the less they tell.
-        tick = float(profile.get("tick_hz") or _LOWEST_TICK)
-        cpu: dict[int, int] = Counter()
-        wall: dict[int, int] = Counter()
-        for sample in profile["samples"]:
-            cpu[sample["thread"]] += sample.get("cpu", 0)
-            wall[sample["thread"]] += sample.get("wall", 0)
-        shares = [(cpu[each], min(cpu[each] / wall[each], 1)) for each in wall if wall[each]]
-        running = sum(w * share for w, share in shares) / max(sum(w for w, _ in shares), 1)
-        rate = min(hz, tick)
-        return rate / (1 + (1 - running) * (rate / tick) ** 2)
+        # Measured, since a loaded machine or a dear stack can cut the rate to a third.
+        weight = float(profile.get("cpu_per_sample") or 0)
+        rate = min(hz, 1 / weight if weight else profile.get("tick_hz") or _LOWEST_TICK)
+        if mode == "cpu":
+            return rate
+        # Waits are found by the sampler's looks, and what it missed of those is known only in all.
+        due = hz * max(profile["to"] - profile["from"], 1)
+        missed = min(float(profile["lost"].get("missed_ticks", 0) / due), _MOST_MISSED)
+        return min(rate, hz * (1 - missed))
 
     def _paths(self) -> list[Path]:
         frames = self.profile["frames"]

@@ -36,6 +36,7 @@ class Live:
         self.filters = filters
 
     def profile(self, query: Query) -> bytes:
+        self.client.check()
         return self.client.get("profile", {**self.filters, **query})
 
     def whole(self, query: Query) -> Json:
