@@ -86,4 +86,6 @@ def open_shop(spawn, *options):
 
     wait_until(lambda: calls() == {"checkout": 1, "pack": 1})
     child.post("api/v1/stop").ok()
+    # Once the worker has listed its task, its last samples are in, and the profile stays as it is.
+    wait_until(lambda: child.get("api/v1/tasks").ok().json()["total"] == 2)
     return child

@@ -3,6 +3,7 @@
 #include "net/fake_sampler.h"
 #include "net/message.h"
 #include "replies.h"
+#include "routes/routes.h"
 
 #include <strings.h>
 #include <unistd.h>
@@ -52,14 +53,26 @@ static void check_reply(lf_reply *reply, const lf_handshake *handshake) {
     if (reply->encoder) {
         body = (lf_bytes){encoded, lf_encoder_read(reply->encoder, encoded, sizeof encoded)};
     }
+    if (body.data == lf_openapi) {
+        return; /* it is fixed, and has line breaks */
+    }
     if (!strcmp(reply->type, LF_JSON_TYPE)) {
         cJSON *json = require_json(body);
         const cJSON *message = cJSON_GetObjectItem(cJSON_GetObjectItem(json, "error"), "message");
         REQUIRE(cJSON_IsString(message) == (reply->status != 200));
         cJSON_Delete(json);
-    } else if (reply->encoder) {
+    } else if (strstr(reply->disposition, ".folded")) {
         require_folded(body);
+    } else if (strstr(reply->disposition, ".html")) {
+        body = (lf_bytes){body.data + 1, body.size - 2};
+        REQUIRE(!memchr(body.data, '<', body.size));
+        cJSON_Delete(require_json(body));
+    } else if (strstr(reply->disposition, ".pb.gz")) {
+        REQUIRE(body.size > 2 && !memcmp(body.data, "\x1f\x8b", 2));
+    } else {
+        REQUIRE(is_clean_text(body));
     }
+    REQUIRE(!strpbrk(reply->disposition, "\r\n"));
 }
 
 void fuzz(lf_bytes input) {
@@ -71,7 +84,11 @@ void fuzz(lf_bytes input) {
         headers.size = (size_t)(input.data - headers.data);
     }
 
-    static const lf_asset assets[] = {{"index.html", (const unsigned char *)"<p>", 3}, {0}};
+    static const lf_asset assets[] = {
+        {"index.html", (const unsigned char *)"<p>", 3},
+        {"offline.html", (const unsigned char *)"<LIVEFLAME_PROFILE>", 19},
+        {0},
+    };
     fake_sampler fake;
     lf_server_config config = {.sampler = fake_sampler_init(&fake),
                                .settings = {.hz = 100, .memory_limit = 8 << 20},
