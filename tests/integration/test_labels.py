@@ -299,3 +299,4 @@ def test_what_is_beyond_a_cap_is_other(spawn):
     wait_until(lambda: sum(row["count"] for row in operations(child).values()) == 20000)
     rows = operations(child)
     assert (len(rows), rows["[other]"]["count"]) == (501, 19500)
+    assert child.status()["lost"]["label_limit"] > 0

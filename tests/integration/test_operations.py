@@ -218,7 +218,7 @@ HAS_TO_THREAD = hasattr(__import__("asyncio"), "to_thread")
         pytest.param(IN_THREADS, id="thread"),
         pytest.param(IN_ASYNCIO.replace("WAIT", "slow_wait()"), id="task"),
         pytest.param(IN_ASYNCIO.replace("WAIT", "asyncio.gather(slow_wait())"), id="child task"),
-        pytest.param(IN_POOL.replace("WAIT", "in_pool()"), id="executor"),
+        pytest.param(IN_POOL.replace("WAIT", "in_pool()"), id="executor", marks=pytest.mark.slow),
         pytest.param(
             IN_POOL.replace("WAIT", "asyncio.to_thread(slow_wait)"),
             id="to_thread",
@@ -305,6 +305,7 @@ def test_a_call_that_began_before_the_profiler_is_found_on_its_line(spawn):
         assert f'"{name}"' in finding["summary"] and f".py:{line}" in finding["summary"]
 
 
+@pytest.mark.slow
 @pytest.mark.once
 def test_a_finding_that_ends_blames_the_long_wait_and_not_a_brief_one_after_it(spawn):
     child = spawn.profiled(
@@ -337,6 +338,7 @@ def test_a_finding_that_ends_blames_the_long_wait_and_not_a_brief_one_after_it(s
     assert after["stack"] == before["stack"] or not was_brief
 
 
+@pytest.mark.slow
 @pytest.mark.once
 def test_a_slow_call_is_found_with_the_least_memory_and_the_most_names(spawn):
     child = spawn.profiled(
@@ -362,6 +364,57 @@ def test_a_slow_call_is_found_with_the_least_memory_and_the_most_names(spawn):
     wait_until(lambda: "wait" in functions_of(slow_findings(child).get("job", {"stack": []})))
     status = child.status()
     assert status["memory_bytes"] <= status["memory_limit_bytes"]
+
+
+@pytest.mark.slow
+def test_a_crowd_of_calls_is_counted_exactly_through_forks(spawn):
+    child = spawn.profiled(
+        """
+        import asyncio, os, threading, warnings
+        import liveflame
+        from liveflame import label, operation
+
+        warnings.simplefilter("ignore")
+
+        @operation("task")
+        async def task(number, gate):
+            with label(number=number), operation(f"step {number % 20}"):
+                await gate.wait()
+
+        async def crowd():
+            gate = asyncio.Event()
+            tasks = asyncio.gather(*(task(number, gate) for number in range(10_000)))
+            await asyncio.sleep(0.1)
+            gate.set()
+            await tasks
+
+        def fork():
+            with operation("fork"):
+                pid = os.fork()
+            if not pid:
+                with label(child=1):
+                    os._exit(0)
+            assert os.waitpid(pid, 0)[1] == 0
+
+        thread = threading.Thread(target=asyncio.run, args=(crowd(),))
+        thread.start()
+        for turn in range(6):
+            fork()
+            liveflame.start(hz=1000 - turn)
+        thread.join()
+        print("done")
+        input()
+        """,
+        options=["--slow-after=50ms"],
+    )
+    child.expect("done", 90)
+    steps = {f"step {number}": 500 for number in range(20)}
+    wait_for_counts(child, {"task": 10_000, "fork": 6, **steps})
+    rows = operations(child).values()
+    assert all(len(row["slowest"]) == 5 for row in rows)
+    wait_until(lambda: not any(finding["ongoing"] for finding in slow_findings(child).values()))
+    rows = operations(child).values()
+    assert not any(call["ongoing"] for row in rows for call in row["slowest"])
 
 
 def test_forked_workers_count_their_own_calls_on_the_parents_page(spawn):
