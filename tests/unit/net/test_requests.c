@@ -114,7 +114,7 @@ static void bad_requests_name_the_cause_and_change_nothing(void **state) {
         {"GET /api/v1/stream?state=running&mode=tasks&nest=true", "", 400, "state cannot be used"},
         {"GET /api/v1/lanes?limit=1001", "", 400, "limit must be a whole number from 0 to 1000"},
         {"GET /api/v1/lanes?last=5&from=1", "", 400, "last and from cannot be used together"},
-        {"GET /api/v1/lanes?seconds=1", "", 400, "takes last, from, to, thread and limit"},
+        {"GET /api/v1/lanes?seconds=1", "", 400, "takes last, from, to, pid, thread and limit"},
         {PROFILE "?mode=nested_tasks", "", 400, "mode must be cpu, wall, gil, tasks or all"},
         {PROFILE "?nest=true", "", 400, "nest=true needs mode=tasks"},
         {PROFILE "?nest=true&mode=all", "", 400, "nest=true needs mode=tasks"},
