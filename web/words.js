@@ -104,6 +104,13 @@ export const LOSSES = new Map([
     ],
   ],
   [
+    "label_limit",
+    [
+      "There were too many different labels",
+      "The time is kept, without the labels that did not fit. Use fewer values.",
+    ],
+  ],
+  [
     "memory_limit",
     [
       "There was no room for a new stack",

@@ -1,5 +1,5 @@
-import { readFile } from "node:fs/promises";
 import { expect, test } from "./support/fixtures.js";
+import { HANG_PUPPET } from "./support/service.js";
 
 test("start, stop and reset, with a word for each state", async ({ launch, dashboard, page }) => {
   const { activity, empty } = dashboard;
@@ -44,7 +44,7 @@ test("freeze holds the view while the profiler goes on", async ({ puppet, dashbo
   await expect(dashboard.bounds).toHaveText(bounds);
   await expect(dashboard.thread("courier")).toHaveCount(0);
 
-  await dashboard.radio("Lines").check();
+  await dashboard.checkbox("Lines").check();
   await dashboard.radio("Wall").check();
   await expect(dashboard.total).toContainText("wall time");
   await dashboard.hover("bake");
@@ -55,29 +55,6 @@ test("freeze holds the view while the profiler goes on", async ({ puppet, dashbo
   await expect(dashboard.thread("courier")).toBeVisible();
 });
 
-test("downloads hold what is on view", async ({ puppet, dashboard, page }) => {
-  const download = async (name) => {
-    await dashboard.button("Download").click();
-    const [file] = await Promise.all([
-      page.waitForEvent("download"),
-      page.getByRole("link", { name }).click(),
-    ]);
-    return [file.suggestedFilename(), await readFile(await file.path(), "utf8")];
-  };
-  await puppet.run("courier");
-  const [jsonName, json] = await download("JSON profile");
-  expect(jsonName).toMatch(/\.json$/);
-  expect(JSON.parse(json).modes).toEqual(["cpu", "wall", "gil", "tasks", "nested_tasks"]);
-  expect(JSON.parse(json).frames.map((frame) => frame.function)).toContain("bake");
-
-  await dashboard.thread("courier").click();
-  await dashboard.button("Freeze").click();
-  const [foldedName, folded] = await download("Folded stacks");
-  expect(foldedName).toMatch(/\.folded$/);
-  expect(folded).toMatch(/;errand \(.*\);burn \(.*\) \d+$/m);
-  expect(folded).not.toContain("bake");
-});
-
 test("the profiler's own cost is shown", async ({ launch, dashboard, page }) => {
   const service = await launch(["--hz", "50"]);
   await service.run("errand");
@@ -86,8 +63,9 @@ test("the profiler's own cost is shown", async ({ launch, dashboard, page }) => 
   await expect(footer).toContainText(/Profiler CPU\s+<?\d+\.\d+%/);
   await expect(footer).toContainText(/Memory\s+\d+(\.\d)? MiB of 64 MiB/);
   await expect(footer).toContainText(/Rate\s+[1-9]\d* of 50 Hz/);
+  await expect(footer).toContainText(/Capture\s+timer/);
   const { samples } = await service.post("stop");
-  await expect(page.locator("#cost-samples")).toHaveText(String(samples));
+  await expect(page.locator("#cost-samples")).toHaveText(samples.toLocaleString("en-US"));
   await service.post("reset");
   await dashboard.button("No losses").click();
   await expect(page.getByText("Nothing has been lost")).toBeVisible();
@@ -98,5 +76,27 @@ test("a fallback is explained", async ({ launch, dashboard, page }) => {
   await dashboard.open(service);
   await service.run("take_signal");
   await expect.poll(async () => (await service.curl("status")).capture_note).not.toBeNull();
-  await expect(page.getByRole("note")).toContainText((await service.curl("status")).capture_note);
+  await expect(page.getByRole("note").first()).toContainText(
+    (await service.curl("status")).capture_note,
+  );
+});
+
+test("much [unsampled] time comes with what to try", async ({ launch, dashboard, page }) => {
+  const service = await launch([], HANG_PUPPET);
+  await service.run("foreign_thread");
+  let capture = "timer";
+  await page.routeWebSocket(/stream/, (client) => {
+    client.connectToServer().onMessage((text) => {
+      const message = JSON.parse(text);
+      client.send(JSON.stringify({ ...message, status: { ...message.status, capture } }));
+    });
+  });
+  await dashboard.open(service);
+  const note = page.getByRole("note").filter({ hasText: "of the CPU time is [unsampled]" });
+  await expect(note).toContainText(/native frames.*--capture perf/);
+  capture = "perf"; // which not every kernel allows
+  await expect(page.getByRole("contentinfo")).toContainText(/Capture\s+perf/);
+  await expect(note).not.toContainText("--capture");
+  await dashboard.radio("Wall").check();
+  await expect(note).toBeHidden();
 });

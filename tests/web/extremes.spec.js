@@ -13,6 +13,9 @@ test("hostile names are shown as text", async ({ launch, dashboard, page }) => {
   await dashboard.hover("函数");
   await expect(dashboard.hoveredName).toHaveText(shown);
   await expect(dashboard.tooltip).toContainText("/srv/<b>bold.py");
+  await dashboard.radio("Table").check();
+  await dashboard.functionRow(shown).click();
+  await expect(dashboard.source).toContainText("<b>bold.py");
   await expect(page.locator("img[onerror], b")).toHaveCount(0);
 });
 
@@ -33,11 +36,14 @@ test("a recursion 50,000 deep scrolls, and says what was cut", async ({ launch, 
   await dashboard.click("burn");
   await dashboard.hover("burn");
 
-  await page.getByRole("button", { name: /loss/ }).click();
+  await page.getByRole("button", { name: /\d loss/ }).click();
   await expect(page.getByText("A stack was over 1,000 frames deep")).toBeVisible();
 });
 
-test("100,000 nodes can be explored, and leave nothing behind", async ({ launch, dashboard }) => {
+test("100,000 nodes can be explored, and leave nothing behind @slow", async ({
+  launch,
+  dashboard,
+}) => {
   const { page } = dashboard;
   const service = await launch(["--hz", "250"]);
   const nodes = async () => (await service.curl("profile")).stacks.length;

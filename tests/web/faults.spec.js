@@ -1,47 +1,73 @@
-// Planted faults in real services must show with no searching, in the smallest window.
+// From a fresh page in the smallest window, each of the demo's faults leads to its line.
 
 import { expect, test } from "./support/fixtures.js";
-import { underLoad } from "./support/load.js";
-import { workload } from "./support/service.js";
+import { DEMO } from "./support/service.js";
+
+const MOST_CLICKS = 3;
+const PATIENT = { timeout: 80_000 };
 
 test.use({ viewport: { width: 1024, height: 720 } });
 
-async function expectBlockingCall({ findings }) {
-  const finding = findings.filter({ hasText: /Loop blocked\s*in write_audit_log/ });
-  await expect(finding).toContainText(/\d+ times/);
-  await expect(finding).toBeInViewport({ ratio: 1 });
+test.beforeEach(({ page }) =>
+  page.addInitScript(() => {
+    window.clicks = 0;
+    addEventListener("click", () => window.clicks++, true);
+  }),
+);
+
+async function expectGuiltyLine({ page, sourceLine }, fault) {
+  await expect(sourceLine).toContainText(`# fault: ${fault}`);
+  await expect(sourceLine).toBeInViewport();
+  expect(await page.evaluate(() => window.clicks)).toBeLessThanOrEqual(MOST_CLICKS);
 }
 
-async function expectSlowCall(dashboard) {
-  await expect(dashboard.task("fetch_price").first()).toContainText("in checkout");
-  await expect(dashboard.task("fetch_price").first()).toBeInViewport();
-  await dashboard.radio("Tasks").check();
-  const longest = dashboard.waits.getByRole("button").first();
-  await expect(longest).toHaveText(/^fetch_price[4-9]\d\.\d%$/);
-  await longest.click();
-  await expect(dashboard.hoveredName).toHaveText("fetch_price");
+async function follow(dashboard, text) {
+  const finding = dashboard.finding(text).first();
+  await dashboard.reveal(finding);
+  await dashboard.findings.first().hover(); // which holds their order
+  await finding.click();
 }
 
-test("FastAPI: a slow call, a blocking call and a leak", async ({ launch, dashboard }) => {
-  const service = await launch([], workload("fastapi_service.py"));
-  await service.post("reset"); // drops the imports
-  await underLoad(service, 16, async () => {
-    await dashboard.open(service);
-    await expectBlockingCall(dashboard);
-    const growing = dashboard.tasks.filter({ hasText: "growing" });
-    await expect(growing).toHaveText([/^watch_order\s*growing \d+\/s/], { timeout: 60_000 });
-    await expect(dashboard.tasks.first()).toContainText("watch_order");
-    await expectSlowCall(dashboard);
-    await expect(growing).toHaveCount(1); // another stream has not made the page forget
-  });
+async function followFirstLine({ culprits }, name) {
+  await expect(culprits.first()).toContainText(name, PATIENT);
+  await culprits.filter({ hasText: name }).first().click();
+}
+
+test("hot", async ({ launch, dashboard }) => {
+  await dashboard.open(await launch(["--fault", "hot"], DEMO));
+  await followFirstLine(dashboard, "find_recalled_products");
+  await expectGuiltyLine(dashboard, "hot");
 });
 
-test("gevent: a slow call and a blocking call", async ({ launch, dashboard }) => {
-  const service = await launch([], workload("gevent_service.py"));
-  await service.post("reset");
-  await underLoad(service, 16, async () => {
-    await dashboard.open(service);
-    await expectBlockingCall(dashboard);
-    await expectSlowCall(dashboard);
+for (const [fault, finding] of [
+  ["blocked-loop", /^Loop blocked\s*in print_label/],
+  ["slow-await", /^Slow operation\s*restock in fetch_exchange_rate/],
+  ["gil-hog", /^GIL held\s*in is_valid_address/],
+  ["deadlock", /^Deadlock\s*in move_item/],
+  ["task-leak", /^Tasks pile up\s*in await_signature/],
+]) {
+  test(fault, async ({ launch, dashboard }) => {
+    await dashboard.open(await launch(["--fault", fault], DEMO));
+    await follow(dashboard, finding);
+    await expectGuiltyLine(dashboard, fault);
   });
-});
+}
+
+for (const [title, healthy, slow] of [
+  ["regression, just now", 12, 3],
+  ["regression, a minute ago @slow", 25, 60],
+]) {
+  test(title, async ({ launch, dashboard }) => {
+    test.slow();
+    const service = await launch(["--fault", "regression", "--fault-after", `${healthy}s`], DEMO);
+    const { to: start } = await service.curl("timeline?last=1");
+    await expect
+      .poll(async () => (await service.curl("timeline?last=1")).to, { timeout: 200_000 })
+      .toBeGreaterThan(start + healthy + slow);
+    await dashboard.open(service);
+    await follow(dashboard, /^Turned slow\s*GET \/search/);
+    await expect(dashboard.headline).toContainText("What grew");
+    await followFirstLine(dashboard, "suggest_searches");
+    await expectGuiltyLine(dashboard, "regression");
+  });
+}

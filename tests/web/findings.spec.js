@@ -4,29 +4,38 @@ import { LOOP_PUPPET } from "./support/service.js";
 test("a stall shows while it lasts, and repeats fold", async ({ launch, dashboard, page }) => {
   const service = await launch([], LOOP_PUPPET);
   await dashboard.open(service);
-  await expect(page.getByRole("region", { name: "Findings" })).toBeHidden();
-  await expect(page.getByRole("radiogroup", { name: "List" })).toBeHidden();
+  await expect(page.getByText("No findings")).toBeVisible();
   await dashboard.radio("Tasks").check();
   await expect(dashboard.empty).toContainText("has no asyncio task or greenlet");
 
   const finding = dashboard.findings.filter({ hasText: "in hold_the_loop" });
-  for (const figures of [/s · now/, /2 times/]) {
+  for (const figures of [/ongoing.*\d m?s$/, /2 times/]) {
     await service.run("stall");
     await expect(finding.getByText("ongoing")).toBeVisible();
     await expect(finding).toContainText(figures);
     await service.run("unstall");
     await expect(finding.getByText("ongoing")).toBeHidden();
   }
-  await page.keyboard.press("!");
-  await page.keyboard.press("Enter");
-  await expect(finding.getByRole("listitem")).toContainText([/hold_the_loop/, /staller/]);
+  await finding.click();
+  await expect(dashboard.sourceLine).toContainText("unstalled.acquire()");
+  await expect(dashboard.source).toContainText("One step held the event loop");
+  const frames = dashboard.source.getByRole("list", { name: "Guilty stack" }).getByRole("button");
+  await expect(frames).toContainText([/hold_the_loop/, /staller/]);
+  await frames.filter({ hasText: "staller" }).click();
+  await expect(dashboard.sourceLine).toContainText("hold_the_loop()");
+  await dashboard.button("Rewind to it").click();
+  await expect(dashboard.button("Thread loop")).toBeVisible();
+  await expect(dashboard.culprits.filter({ hasText: "unstalled.acquire()" })).toBeVisible();
 
+  await dashboard.press("r");
   await service.post("reset");
-  await expect(page.getByRole("region", { name: "Findings" })).toBeHidden();
+  await expect(page.getByText("No findings")).toBeVisible();
+  await service.post("stop");
+  await expect(page.getByText("Findings are made only while sampling")).toBeVisible();
 });
 
 test("other kinds of finding, and the notes", async ({ launch, dashboard, page }) => {
-  const kinds = ["gil_held", "deadlock", "stuck", "slow_operation"];
+  const kinds = ["gil_held", "deadlock", "stuck", "slow_operation", "yet_unknown"];
   await page.routeWebSocket(/stream/, (client) => {
     client.connectToServer().onMessage((text) => {
       const message = JSON.parse(text);
@@ -46,10 +55,15 @@ test("other kinds of finding, and the notes", async ({ launch, dashboard, page }
     });
   });
   await dashboard.open(await launch());
-  await expect(dashboard.findings).toHaveText([/^GIL held.*<b>/, /^Deadlock/]);
+  await expect(dashboard.findings).toHaveText([
+    /^GIL held.*<b>/,
+    /^Deadlock/,
+    /^Stuck/,
+    /^Slow operation/,
+  ]);
   await expect(page.getByText("leave out 7 older findings")).toBeVisible();
-  await dashboard.button("Show 2 more").click();
-  await expect(dashboard.findings.last()).toContainText("Slow operation");
+  await dashboard.button("Show 1 more").click();
+  await expect(dashboard.findings.last()).toContainText("Yet unknown");
 
   await expect(page.getByRole("note")).toContainText("frames are missingThis machine has no");
   await page.getByRole("button", { name: /\d losses/ }).click();

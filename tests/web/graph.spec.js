@@ -62,7 +62,7 @@ test("a zoom has a way back, and survives what the server sends", async ({ puppe
   await puppet.run("chores");
   await widthOf("wash").toBeGreaterThan(0.99);
 
-  await dashboard.radio("Lines").check();
+  await dashboard.checkbox("Lines").check();
   await dashboard.locate(`puppet.py:${lineOf("    burn(0.15)")}`);
   await widthOf("wash").toBeGreaterThan(0.99);
 
@@ -75,12 +75,13 @@ test("a zoom has a way back, and survives what the server sends", async ({ puppe
 test("modes and lines", async ({ puppet, dashboard }) => {
   const longer = `puppet.py:${lineOf("burn(0.3)")}`;
   await dashboard.expectNoMatch(longer);
-  await dashboard.radio("Lines").check();
+  await dashboard.checkbox("Lines").check();
   await expect.poll(() => dashboard.share(longer)).toBeGreaterThan(0);
 
   await puppet.run("courier");
   await dashboard.radio("Wall").check();
   await expect(dashboard.total).toContainText("wall time");
+  await dashboard.checkbox("Hide idle").uncheck();
   await expect.poll(() => dashboard.share("Event.wait")).toBeGreaterThan(10);
   await dashboard.radio("GIL").check();
   await expect(dashboard.total).toContainText("GIL time");
@@ -88,8 +89,12 @@ test("modes and lines", async ({ puppet, dashboard }) => {
   expect(await dashboard.pythonShare("burn")).toBeGreaterThan(30);
 });
 
-test("time leaves a window, and stays in a longer one", async ({ puppet, dashboard, page }) => {
-  const span = page.getByLabel("Window");
+test("time leaves a window, and stays in a longer one @slow", async ({
+  puppet,
+  dashboard,
+  page,
+}) => {
+  const span = page.getByLabel("Window", { exact: true });
   await span.selectOption("Last 10 s");
   await puppet.post("stop");
   await expect(dashboard.empty).toContainText("earlier data is kept");
@@ -150,11 +155,56 @@ test("own code is warm, libraries are cool, markers are hatched", async ({ launc
   }
 });
 
+test("inverted, by callers, and with libraries folded", async ({ launch, dashboard }) => {
+  const service = await launch();
+  await service.run("chores", "in_stdlib");
+  await service.post("stop");
+  await dashboard.open(service, "last=all");
+  const top = async (name) => (await dashboard.locate(name)).y;
+  const time = async (name) => (await dashboard.hover(name), dashboard.hoveredTime("total"));
+  const [bake, inStdlib] = [await time("bake"), await time("in_stdlib")];
+  expect(await top("bake")).toBeLessThan(await top("burn"));
+
+  await dashboard.radio("Inverted").check();
+  expect(await top("burn")).toBeLessThan(await top("bake"));
+  expect(await top("bake")).toBeLessThan(await top("chores"));
+  expect(await time("bake")).toBeGreaterThan(0.8 * bake);
+
+  await dashboard.radio("Top down").check();
+  await dashboard.click("burn");
+  await dashboard.button("Callers").click();
+  await expect(dashboard.button("Callers and callees of burn")).toBeVisible();
+  expect(await top("wash")).toBe(await top("bake"));
+  expect(await top("chores")).toBeLessThan(await top("bake"));
+  expect(await time("burn")).toBeGreaterThan(bake); // from both of its callers
+  await dashboard.hover("bake");
+  await dashboard.page.mouse.down();
+  await dashboard.page.mouse.up();
+  await expect(dashboard.button("Callers and callees of bake")).toBeVisible();
+  expect(await top("burn")).toBeGreaterThan(await top("bake"));
+  await dashboard.button("Callers and callees of bake").click();
+  await dashboard.button("Reset zoom").click();
+
+  await dashboard.checkbox("My code").check();
+  expect(await time("in_stdlib")).toBe(inStdlib);
+  await dashboard.hover("limit_denominator"); // what the program called stays, and takes the rest
+  expect(await dashboard.hoveredTime("self")).toBe(await dashboard.hoveredTime("total"));
+});
+
+test("idle threads do not drown the wall view", async ({ launch, dashboard }) => {
+  const service = await launch();
+  await service.run("idle_pool", "chores");
+  await dashboard.open(service, "mode=wall");
+  await expect(dashboard.weightsNote).toContainText(/Hidden: .* of idle threads, most in /);
+  const share = await dashboard.share("bake");
+  await dashboard.checkbox("Hide idle").uncheck();
+  expect(await dashboard.share("_worker")).toBeGreaterThan(80);
+  expect(await dashboard.share("bake")).toBeLessThan(share / 3);
+});
+
 test("the keyboard alone is enough", async ({ puppet, dashboard, page }) => {
   const { hoveredName, crumbs } = dashboard;
-  const press = async (...keys) => {
-    for (const key of keys) await page.keyboard.press(key);
-  };
+  const press = (...keys) => dashboard.press(...keys);
   await press("/");
   await page.keyboard.type("f1 bake"); // none of these is a shortcut here
   await expect(dashboard.matched).toHaveText("no match");
@@ -177,12 +227,12 @@ test("the keyboard alone is enough", async ({ puppet, dashboard, page }) => {
 
   await press("2", "l");
   await expect(dashboard.total).toContainText("wall time");
-  await expect(dashboard.radio("Lines")).toBeChecked();
+  await expect(dashboard.checkbox("Lines")).toBeChecked();
   await press("Shift+S");
   await expect(dashboard.activity).toHaveText("Stopped");
   expect((await puppet.curl("status")).sampling).toBe(false);
   await press("f");
-  await expect(page.getByText("Frozen at")).toBeVisible();
+  await expect(page.getByText("hold still")).toBeVisible();
   await press("?");
   await expect(page.getByText("Along the row")).toBeVisible();
   await press("Escape");
@@ -190,13 +240,15 @@ test("the keyboard alone is enough", async ({ puppet, dashboard, page }) => {
 });
 
 test.describe("on a small, dense screen", () => {
-  test.use({ viewport: { width: 1024, height: 640 }, deviceScaleFactor: 2 });
+  test.use({ viewport: { width: 1024, height: 720 }, deviceScaleFactor: 2 });
 
   test("it fits, is sharp, and follows the theme", async ({ puppet, dashboard, page }) => {
     await puppet.post("stop");
     await dashboard.open(puppet);
     await dashboard.click("bake");
-    for (const part of await page.locator("header, footer, .toolbar, .trail, html").all()) {
+    for (const part of await page
+      .locator("header, footer, .toolbar, .trail, .tabs, #timebar, html")
+      .all()) {
       expect(await part.evaluate((it) => it.scrollWidth - it.clientWidth)).toBe(0);
     }
     const { width } = await dashboard.canvas.boundingBox();
@@ -208,5 +260,8 @@ test.describe("on a small, dense screen", () => {
     await page.emulateMedia({ colorScheme: "dark" });
     await expect(page.locator("body")).toHaveCSS("background-color", "rgb(14, 17, 23)");
     await expect.poll(() => dashboard.pixels(bake)).not.toEqual(light);
+    await dashboard.button("Switch theme").click();
+    await page.reload();
+    await expect(page.locator("body")).toHaveCSS("background-color", "rgb(255, 255, 255)");
   });
 });

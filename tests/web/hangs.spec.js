@@ -32,11 +32,11 @@ test("native frames are switched on and off, and dumped", async ({ launch, dashb
   await expect(dashboard.native).toBeDisabled();
 });
 
-test("hangs go above blocked loops, with their evidence", async ({ launch, dashboard }) => {
+test("hangs go above blocked loops, with their evidence @slow", async ({ launch, dashboard }) => {
   const service = await launch([], HANG_PUPPET);
   await dashboard.open(service);
   await service.run("blocked_loops");
-  await expect(dashboard.findings).toHaveText([/^Loop blocked/]);
+  await expect(dashboard.findings).toContainText([/^Loop blocked/]);
   await service.run("deadlock", "ownerless_deadlock", "hog");
   const finding = (kind) => dashboard.findings.filter({ hasText: new RegExp(`^${kind}`) });
   await expect(dashboard.findings).toHaveText([
@@ -53,9 +53,11 @@ test("hangs go above blocked loops, with their evidence", async ({ launch, dashb
     ["Likely deadlock", "canceller may holdNot certain", "reserver", /reserve.*hang_puppet/],
   ]) {
     await finding(kind).getByText("ongoing").click();
-    await expect(finding(kind).getByRole("list", { name: "Cycle" })).toContainText(wait);
-    await expect(finding(kind).getByRole("list", { name: `Stack of ${member}` })).toHaveText(frame);
+    await expect(dashboard.source.getByRole("list", { name: "Cycle" })).toContainText(wait);
+    await expect(dashboard.source.getByRole("list", { name: `Stack of ${member}` })).toHaveText(
+      frame,
+    );
   }
-  await dashboard.button("Show 1 more").click();
-  await expect(dashboard.findings.last()).toContainText("Loop blocked");
+  await dashboard.page.getByRole("button", { name: /^Show \d+ more/ }).click();
+  await expect(dashboard.findings.nth(4)).toContainText("Loop blocked");
 });

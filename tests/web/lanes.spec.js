@@ -60,7 +60,7 @@ test("with no GIL, the lanes say nothing of one", async ({ launch, dashboard, pa
     });
   });
   await dashboard.open(await launch());
-  await dashboard.radio("Wall").check();
+  await dashboard.button("Thread lanes").click();
   await expect(dashboard.lane("MainThread")).toBeVisible();
   await expect(dashboard.drawer).not.toContainText("GIL", { useInnerText: true });
   await page.unrouteAll({ behavior: "ignoreErrors" });

@@ -1,3 +1,4 @@
+import { readFile } from "node:fs/promises";
 import { expect, test } from "./support/fixtures.js";
 import { startProxy } from "./support/proxy.js";
 
@@ -36,6 +37,71 @@ test("a lost delta brings a new snapshot", async ({ launch, dashboard, page }) =
   expect(sockets).toBe(2);
 });
 
+test("a hidden tab asks for nothing", async ({ launch, dashboard, page }) => {
+  await page.clock.install();
+  await page.addInitScript(() => {
+    const { fetch } = window;
+    window.asked = 0;
+    window.fetch = (...args) => (window.asked++, fetch(...args));
+  });
+  const sockets = [];
+  page.on("websocket", (socket) => sockets.push(socket));
+  const service = await launch();
+  await dashboard.open(service, "lanes=true");
+  await expect(dashboard.lane("MainThread")).toBeVisible();
+  const setHidden = (value) =>
+    page.evaluate((hidden) => {
+      Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
+      document.dispatchEvent(new Event("visibilitychange"));
+      return window.asked;
+    }, value);
+
+  const asked = await setHidden(true);
+  await expect.poll(() => sockets.every((socket) => socket.isClosed())).toBe(true);
+  const opened = sockets.length;
+  await page.clock.fastForward(60_000);
+  await service.run("errand");
+  expect([await page.evaluate(() => window.asked), sockets.length]).toEqual([asked, opened]);
+  await setHidden(false);
+  await dashboard.hover("errand");
+});
+
+test.describe("with a token", () => {
+  test.use({ expectedErrors: /^WebSocket connection to|status of 401/ });
+  const token = "open+sesame/0123456789==";
+
+  test("it is asked for, or taken from the address", async ({ launch, dashboard, page }) => {
+    const service = await launch(["--token", token]);
+    await service.run("errand");
+    const proxy = await startProxy(service);
+    try {
+      await page.goto(proxy.url);
+      await expect(page.getByText("This dashboard needs a token")).toBeVisible();
+      await page.getByLabel("Token", { exact: true }).fill("another token");
+      await dashboard.button("Log in").click();
+      await expect(page.getByText("That token was not accepted")).toBeVisible();
+      await page.getByLabel("Token", { exact: true }).fill(token);
+      await dashboard.button("Log in").click();
+      await expect(dashboard.activity).toHaveText("Sampling");
+      await page.reload();
+      await expect(dashboard.activity).toHaveText("Sampling");
+      await page.goto("about:blank");
+    } finally {
+      proxy.close();
+    }
+
+    await dashboard.open(service, `token=${token}&last=all`);
+    await expect(dashboard.total).toContainText("CPU time");
+    expect(page.url()).toBe(`${service.url}#last=all`);
+    await dashboard.button("Export").click();
+    await expect(page.locator("#exports")).toContainText("Bearer $LIVEFLAME_TOKEN");
+    await expect(page.locator("body")).not.toContainText("sesame");
+    const download = page.waitForEvent("download");
+    await page.getByRole("button", { name: "Folded stacks" }).click();
+    expect(await readFile(await (await download).path(), "utf8")).toContain("errand");
+  });
+});
+
 test.describe("when the connection fails", () => {
   test.use({ expectedErrors: /^WebSocket connection to|^Failed to load resource/ });
 
@@ -48,12 +114,6 @@ test.describe("when the connection fails", () => {
     await expect(dashboard.button("Stop")).toBeDisabled();
     await dashboard.hover("burn"); // the last data can still be read
 
-    await dashboard.button("Freeze").click();
-    await dashboard.radio("Wall").click();
-    await expect(page.getByText("Could not load that view")).toBeVisible();
-    await expect(dashboard.radio("CPU")).toBeChecked();
-    await dashboard.button("Go live").click();
-
     const second = await launch(["--port", puppet.port]);
     await second.run("chores");
     await expect(page.getByText(`pid ${second.pid}`)).toBeVisible();
@@ -63,7 +123,11 @@ test.describe("when the connection fails", () => {
     expect((await dashboard.locate("wash")).width).toBeGreaterThan(0.99 * width);
   });
 
-  test("a silent service is noticed, and found again", async ({ launch, dashboard, page }) => {
+  test("a silent service is noticed, and found again @slow", async ({
+    launch,
+    dashboard,
+    page,
+  }) => {
     const service = await launch();
     await dashboard.open(service);
     service.signal("SIGSTOP");

@@ -3,9 +3,11 @@
 import { expect, test } from "@playwright/test";
 import { formatAge, formatShare, formatWeight } from "../../web/format.js";
 import { makeFrame } from "../../web/state/frame.js";
+import { invert } from "../../web/state/inverted.js";
 import { boxAt, layOut } from "../../web/state/layout.js";
 import { Replica } from "../../web/state/replica.js";
-import { HOLDS_MATCH, MATCHES, findMatches } from "../../web/state/search.js";
+import { findMatches } from "../../web/state/search.js";
+import { follow } from "../../web/state/zoom.js";
 
 const frame = (id, name, file = "/a.py") => ({ id, function: name, file, line: 1, first_line: 1 });
 const range = (count, from = 0) => Array.from({ length: count }, (_, index) => from + index);
@@ -13,6 +15,7 @@ const range = (count, from = 0) => Array.from({ length: count }, (_, index) => f
 function apply(replica, fields) {
   const empty = { frames: [], stacks: [], weights: [], threads: [], exited: [] };
   replica.apply({ type: "delta", ...empty, ...fields });
+  replica.tree.sum();
   return replica;
 }
 
@@ -42,9 +45,10 @@ test("nothing recurses", () => {
   });
   const leaf = tree.stack(depth - 1);
   expect(layOut(tree.root, 100).length).toBe(depth + 1);
-  expect(tree.find(leaf.path()) === leaf).toBe(true);
-  expect(findMatches({ tree }, "again").weight).toBe(7);
-  expect(findMatches({ tree }, "end").flags[1] & (MATCHES | HOLDS_MATCH)).toBe(HOLDS_MATCH);
+  expect(layOut(invert(tree), 100).length).toBe(depth + 1);
+  expect(follow(tree.root, leaf.path()) === leaf).toBe(true);
+  expect(findMatches({ tree }, "again").share).toBe(1);
+  expect(findMatches({ tree }, "end").holds(tree.stack(0))).toBe(true);
 });
 
 test("a tree asks to be renewed once most of it has left the window", () => {
@@ -68,7 +72,6 @@ test("a file's path gives its kind", () => {
   for (const [file, kind, shortFile] of [
     ["/srv/app/views.py", "own", "views.py"],
     ["<string>", "own", "<string>"],
-    ["/v/lib/python3.12/site-packages/liveflame/_demo/shop.py", "own", "shop.py"],
     ["/v/lib/python3.12/site-packages/flask/app.py", "library", "flask/app.py"],
     ["/usr/lib/python3/dist-packages/six.py", "library", "six.py"],
     ["/usr/lib64/python3.13t/json/encoder.py", "stdlib", "json/encoder.py"],
@@ -77,6 +80,11 @@ test("a file's path gives its kind", () => {
   ]) {
     expect(makeFrame(frame(0, "f", file))).toMatchObject({ kind, shortFile });
   }
+  const installed = frame(0, "f", "/v/lib/python3.12/site-packages/shop/cart.py");
+  expect(makeFrame({ ...installed, own: true })).toMatchObject({
+    kind: "own",
+    shortFile: "cart.py",
+  });
 });
 
 test("numbers round into the right unit", () => {

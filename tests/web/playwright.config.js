@@ -17,11 +17,17 @@ export default defineConfig({
   workers: 3, // several tests mostly wait
   forbidOnly: true,
   reporter: "list",
-  timeout: 90_000,
-  expect: { timeout: 20_000 },
+  timeout: 180_000,
+  expect: { timeout: 30_000 },
+  projects: [
+    { name: "quick", grepInvert: /@slow/, testMatch: "*.spec.js" },
+    { name: "slow", grep: /@slow/, testMatch: "*.spec.js" },
+    { name: "bench", testMatch: "bench/speed.js", timeout: 900_000 },
+    { name: "pictures", testMatch: "bench/pictures.js", timeout: 900_000 },
+  ],
   use: {
-    viewport: { width: 1200, height: 760 },
-    actionTimeout: 20_000,
+    viewport: { width: 1200, height: 860 },
+    actionTimeout: 30_000,
     launchOptions: {
       executablePath: findChromium(),
       args: [

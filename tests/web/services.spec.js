@@ -6,7 +6,7 @@ for (const [script, handler, framework] of [
   ["aiohttp_service.py", "primes_handler", "aiohttp/"],
   ["flask_service.py", "collatz_handler", "flask/"],
 ]) {
-  test(`${script} under wrk shows its hot handler, and obeys curl`, async ({
+  test(`${script} under wrk shows its hot handler, and obeys curl @slow`, async ({
     launch,
     dashboard,
   }) => {
@@ -17,6 +17,7 @@ for (const [script, handler, framework] of [
     await underLoad(service, 4, async () => {
       await expect.poll(() => dashboard.pythonShare(handler)).toBeGreaterThan(60);
       await expect.poll(() => dashboard.pythonShare(framework)).toBeGreaterThan(60);
+      await dashboard.checkbox("My code").check();
       await dashboard.hover(handler);
       await expect(dashboard.tooltip).toContainText(path);
       await expect(dashboard.tooltip).toContainText("Your code");
@@ -36,3 +37,37 @@ for (const [script, handler, framework] of [
     });
   });
 }
+
+async function expectBlockingCall(dashboard) {
+  await dashboard.reveal(dashboard.finding(/Loop blocked\s*in write_audit_log.*\d+ times/));
+}
+
+async function expectSlowCall(dashboard) {
+  await expect(dashboard.task("fetch_price").first()).toContainText("in checkout");
+  await dashboard.radio("Tasks").check();
+  await expect(dashboard.culprits.filter({ hasText: /%fetch_price/ })).toBeVisible();
+}
+
+test("FastAPI: a slow call, a blocking call and a leak @slow", async ({ launch, dashboard }) => {
+  const service = await launch([], workload("fastapi_service.py"));
+  await service.post("reset"); // drops the imports
+  await underLoad(service, 16, async () => {
+    await dashboard.open(service);
+    await expectBlockingCall(dashboard);
+    const growing = dashboard.tasks.filter({ hasText: "growing" });
+    await expect(growing).toHaveText([/^watch_order\s*growing \d+\/s/], { timeout: 60_000 });
+    await expect(dashboard.tasks.first()).toContainText("watch_order");
+    await expectSlowCall(dashboard);
+    await expect(growing).toHaveCount(1); // another stream has not made the page forget
+  });
+});
+
+test("gevent: a slow call and a blocking call @slow", async ({ launch, dashboard }) => {
+  const service = await launch([], workload("gevent_service.py"));
+  await service.post("reset");
+  await underLoad(service, 16, async () => {
+    await dashboard.open(service);
+    await expectBlockingCall(dashboard);
+    await expectSlowCall(dashboard);
+  });
+});

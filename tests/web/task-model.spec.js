@@ -1,7 +1,7 @@
 // The rules behind the task list and the findings, with no browser.
 
 import { expect, test } from "@playwright/test";
-import { FindingLog, byUrgency } from "../../web/state/findings.js";
+import { FindingLog, byUrgency, foldFindings } from "../../web/state/findings.js";
 import { makeFrame } from "../../web/state/frame.js";
 import { GroupWatch } from "../../web/state/groups.js";
 import { NOT_BROWSING, outlineOf } from "../../web/state/outline.js";
@@ -106,12 +106,15 @@ test("parked tasks leave the graph, with their start, and under any awaiter when
   [1000, 100, 1, 10].forEach((weight, id) => (tree.stack(id).self = weight));
   const stack = tree.stack(0).path();
   const parked = [{ stack, place: placeOf(stack), count: 500, until: Infinity }];
-  expect(hideParked(tree, { nest: false }, parked)).toMatchObject({ weight: 1100, tasks: 500 });
-  expect(tree.root.total).toBe(11);
-  hideParked(tree, { nest: true }, parked);
-  expect(tree.root.total).toBe(1);
-  expect(hideParked(tree, { nest: true }, [])).toBeNull();
-  expect(tree.root.total).toBe(1111);
+  const left = (nest, groups) => {
+    for (const node of tree.nodes) node.hidden = 0;
+    const name = hideParked(tree, nest, groups);
+    tree.sum();
+    return [name, tree.root.total];
+  };
+  expect(left(false, parked)).toEqual(["wait", 11]);
+  expect(left(true, parked)).toEqual(["wait", 1]);
+  expect(left(true, [])).toEqual(["", 1111]);
 });
 
 test("one stuck task does not park its busy group, and an ended crowd stays parked", () => {
@@ -151,7 +154,9 @@ test("findings fold by kind and guilty line, and what is stuck now comes first",
   const log = new FindingLog();
   const folds = (first, ...rows) => {
     log.apply({ first, dropped: 0, rows }, tree);
-    return byUrgency(log.findings.folds, 10).map(({ count, longest }) => `${count}×${longest.id}`);
+    return byUrgency(foldFindings(log.findings.rows), 10).map(
+      ({ count, longest }) => `${count}×${longest.id}`,
+    );
   };
   const rows = [row(1, 0, 5), row(2, 1, 3), row(3, 2, 2), row(4, 0, 0.5, { kind: "b" })];
   expect(folds(1, ...rows)).toEqual(["2×1", "1×3", "1×4"]);

@@ -18,7 +18,7 @@ async function watchRequests(page) {
 
 test("10,003 tasks are a few lines, and hide no slow call", async ({ launch, dashboard, page }) => {
   const { tasks, chain } = dashboard;
-  await dashboard.open(await launch([], workload("tasks.py"), { args: ["90"], greets: false }));
+  await dashboard.open(await launch([], workload("tasks.py"), { args: ["180"], greets: false }));
   await expect(page.getByRole("radio", { name: "Tasks 10,003" })).toBeChecked();
   await expect(tasks.first()).toContainText(/connection\s*10,000.*tasks\.py:14\s*suspended/);
 
@@ -42,27 +42,27 @@ test("10,003 tasks are a few lines, and hide no slow call", async ({ launch, das
   await expect(tasks).toHaveText([/^No name or frame matches/]);
 
   await dashboard.radio("Tasks").check();
-  await expect(dashboard.waits).toContainText(/Hidden: 10,00\d parked tasks.*most in connection/);
+  await expect(dashboard.weightsNote).toContainText(/Hidden: .* of idle tasks, most in connection/);
   await expect.poll(() => dashboard.share("query")).toBeGreaterThan(15);
   await dashboard.hover("query");
-  await page.getByLabel("Hide parked").uncheck();
+  await page.getByLabel("Hide idle").uncheck();
   await expect.poll(() => dashboard.share("connection")).toBeGreaterThan(99);
 
   const finding = dashboard.findings.filter({ hasText: "in blocking_call" });
-  await expect(finding).toContainText(/Loop blocked.*\d+ times · longest [\d.]+ m?s · latest/);
-  await finding.getByText("Loop blocked").click();
-  await expect(finding.getByRole("listitem")).toContainText([/blocking_call/, /blocker/]);
+  await dashboard.reveal(finding);
+  await expect(finding).toContainText(/Loop blocked.*\d+ times · up to [\d.]+ m?s/);
+
+  await dashboard.taskSearch.fill("");
+  await tasks.filter({ hasText: "10,000" }).first().click();
+  await dashboard.button("Filter graph").click();
+  await expect(dashboard.button("Through tasks.py:14")).toBeVisible();
+  await dashboard.expectNoMatch("query");
 });
 
 test("who awaits whom, by keyboard", async ({ launch, dashboard, page }) => {
   const { tasks, taskNames, chain } = dashboard;
   const hostile = String.raw`<img src=x onerror=alert(1)>\n</script>\u202e函数 دالة 🔥`;
-  const press = async (...keys) => {
-    for (const key of keys) {
-      await page.keyboard.press(key);
-      await dashboard.drawn();
-    }
-  };
+  const press = (...keys) => dashboard.press(...keys);
   const levels = () => tasks.evaluateAll((rows) => rows.map((row) => row.ariaLevel).join(""));
   const service = await launch([], LOOP_PUPPET);
   await service.run("family");
@@ -88,9 +88,9 @@ test("who awaits whom, by keyboard", async ({ launch, dashboard, page }) => {
   await expect(page.locator("img[onerror]")).toHaveCount(0);
 
   await press("4", "p", "n");
-  await expect(page.getByLabel("Nest")).toBeChecked();
+  await expect(page.getByRole("checkbox", { name: "Nest" })).toBeChecked();
   await expect.poll(() => dashboard.share("fetch_all")).toBeGreaterThan(80);
-  await page.getByLabel("Nest").uncheck();
+  await page.getByRole("checkbox", { name: "Nest" }).uncheck();
   await expect.poll(() => dashboard.share("fetch_all")).toBeLessThan(10);
 
   await dashboard.button("Freeze").click();
@@ -106,7 +106,7 @@ test("who awaits whom, by keyboard", async ({ launch, dashboard, page }) => {
   await expect(dashboard.taskSearch).toHaveValue("fetcher");
 });
 
-test("100,000 tasks in 2,001 groups can be explored", async ({ launch, dashboard, page }) => {
+test("100,000 tasks in 2,001 groups can be explored @slow", async ({ launch, dashboard, page }) => {
   const { tasks } = dashboard;
   const requests = await watchRequests(page);
   const service = await launch([], LOOP_PUPPET);
@@ -116,7 +116,7 @@ test("100,000 tasks in 2,001 groups can be explored", async ({ launch, dashboard
   await expect(tasks.first()).toContainText("50,000");
   expect(await tasks.count()).toBeLessThan(20);
   await page.keyboard.press("4");
-  await expect(dashboard.waits).toBeVisible();
+  await expect(dashboard.weightsNote).toContainText("Every task");
   expect((await requests()).starts).toEqual([]);
 
   // The page's own CPU time, which other load on the machine does not stretch.
@@ -142,10 +142,10 @@ test("100,000 tasks in 2,001 groups can be explored", async ({ launch, dashboard
   expect((await requests()).mostOpen).toBe(1);
 });
 
-test("tasks that do not fit in memory are counted", async ({ launch, dashboard, page }) => {
+test("tasks that do not fit in memory are counted @slow", async ({ launch, dashboard, page }) => {
   const options = ["--profiler-memory", "8MiB"];
   const script = workload("tasks.py");
-  await dashboard.open(await launch(options, script, { args: ["90", "50000"], greets: false }));
+  await dashboard.open(await launch(options, script, { args: ["180", "50000"], greets: false }));
   await expect(page.getByRole("radio", { name: /^Tasks [\d,]+\+$/ })).toBeChecked();
   await expect(page.getByText(/[\d,]+ more are left out/)).toBeVisible();
 });

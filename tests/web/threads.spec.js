@@ -29,11 +29,15 @@ test("threads show their state and stack, and filter the graph", async ({ puppet
   await dashboard.hover("bake");
 });
 
-test("2,000 threads can be scrolled, searched and chosen", async ({ launch, dashboard, page }) => {
+test("2,000 threads can be scrolled, searched and chosen @slow", async ({
+  launch,
+  dashboard,
+  page,
+}) => {
   const service = await launch();
   await service.run("crowd");
   await dashboard.open(service);
-  await expect(page.getByRole("heading", { name: "Threads 2,001" })).toBeVisible();
+  await expect(dashboard.tab("Threads 2,001")).toBeVisible();
   expect(await dashboard.threads.count()).toBeLessThan(20);
 
   await page.keyboard.press("t");

@@ -83,8 +83,17 @@ export function evidenceActions(store, queries) {
     /** @param {number} line */
     moveSpot: (line) => store.update({ spot: store.state.spot && { ...store.state.spot, line } }),
 
-    /** @param {Call} call */
-    showCall: (call) => showElapsed({ ...NO_FILTERS, label: operationLabel(call.name), call }),
+    /** A call's wall time has its tasks' waits too. @param {Call} call */
+    showCall(call) {
+      store.update({
+        spot: null,
+        evidence: null,
+        focus: null,
+        through: null,
+        chosenPane: "operations",
+      });
+      queries.filter({ ...NO_FILTERS, mode: "wall", label: operationLabel(call.name), call });
+    },
 
     /** Rewinds to a finding, and to its thread if it has but one. @param {Finding} finding */
     showMoment({ pid, thread: id, start, seconds, cycle }) {

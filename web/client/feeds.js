@@ -123,7 +123,7 @@ function lookBack({ timeline: shown, now }) {
   return shown ? Math.min(LONGEST_LOOK_BACK, now - shown.from) : 0;
 }
 
-/** The latest calls, against the older half of the last quarter of an hour. @type {Feed} */
+/** The latest calls, against the oldest quarter of the last 15 minutes. @type {Feed} */
 const slowdowns = {
   wish(state) {
     const { source, query } = state;
@@ -138,7 +138,7 @@ const slowdowns = {
     const { source, now } = state;
     const { pid } = state.query;
     const seconds = lookBack(state);
-    const range = { from: now - seconds, to: now - seconds / 2 };
+    const range = { from: now - seconds, to: now - 0.75 * seconds };
     const earlier = await source.operations({ last: null, range, pid });
     const recent = await source.operations({
       last: Math.min(30, Math.floor(seconds / 3)),

@@ -14,8 +14,8 @@ import { reasonOf } from "./api.js";
  * @property {(reason: string) => Partial<State>} fail
  */
 
-const REST_PER_REPLY_TIME = 5;
-const LONGEST_REST_MS = 30000;
+const REST_PER_REPLY_TIME = 3;
+const LONGEST_REST_MS = 10000;
 const RETRY_MS = 5000;
 
 /** @param {Store} store @param {Feed} feed */

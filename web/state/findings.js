@@ -1,7 +1,7 @@
 // The stream's findings, and their repeats folded together.
 
 import { printable } from "../format.js";
-import { placeOf, tellingIndex, withoutNative } from "./place.js";
+import { placeOf, tellingFrameOf, tellingIndex, withoutNative } from "./place.js";
 import { identityOf } from "./replica.js";
 
 /** @import { Message, WireFinding, WireMember } from "../client/wire.js" */
@@ -45,11 +45,12 @@ const HANGS = ["gil_held", "stuck", "deadlock"];
 /**
  * One guilty line is one fault, wherever inside a library each stall was caught, and in
  * whichever worker.
- * Each cycle of threads is a fault of its own.
- * @param {WireFinding} row @param {Frame[]} mixed
+ * A cycle of threads is known by the lines of all its members.
+ * @param {WireFinding} row @param {Frame[]} mixed @param {Member[]} cycle
  */
-function foldKey({ kind, pid, thread, cycle, operation }, mixed) {
-  if (cycle) return [kind, pid, ...cycle.map((member) => member.thread).sort()].join();
+function foldKey({ kind, pid, thread, operation, certain }, mixed, cycle) {
+  const lines = cycle.map((member) => tellingFrameOf(member.stack)?.key);
+  if (lines.length > 0) return [kind, certain, ...lines.sort()].join();
   const stack = withoutNative(mixed);
   const index = tellingIndex(stack);
   const guilty = stack[index]?.kind === "own" ? stack.slice(0, index + 1) : stack;
@@ -94,12 +95,12 @@ export class FindingLog {
     for (const row of rows) {
       const stack = tree.stack(row.stack).path();
       const summary = printable(row.summary);
-      const key = foldKey(row, stack);
       const cycle = (row.cycle ?? []).map((member) => ({
         ...member,
         name: identityOf({ pid: row.pid, id: member.thread, name: member.name }).name,
         stack: tree.stack(member.stack).path(),
       }));
+      const key = foldKey(row, stack, cycle);
       this.#rows.set(row.id, { ...row, summary, stack, cycle, place: placeOf(stack), key });
     }
     const all = [...this.#rows.values()];

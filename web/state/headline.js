@@ -69,8 +69,9 @@ export function headlineOf(state) {
     const share = weight / profile.tree.root.total;
     return { frame, figure: formatShare(share), share };
   });
-  const title = isOwn
-    ? `Where your code spends ${time}`
-    : `Where ${time} goes (little is in your code)`;
+  const title =
+    isOwn || rows.length === 0
+      ? `Where your code spends ${time}`
+      : `Where ${time} goes (little is in your code)`;
   return { title, rows: [...rows, ...waits], none: `No line has any ${time} here.` };
 }

@@ -87,7 +87,12 @@ function ofFold(fold, now, isPast) {
     key,
     tone: isPast || isRecent(fold, now) ? "bad" : "idle",
     title: titleOf(finding),
-    subject: finding.stack.length > 0 ? `in ${finding.place.name}` : "",
+    subject: [
+      printable(finding.operation ?? ""),
+      finding.stack.length > 0 && `in ${finding.place.name}`,
+    ]
+      .filter(Boolean)
+      .join(" "),
     location: finding.place.location,
     figures: (count > 1 ? `${formatCount(count)} times · up to ${length}` : length) + ago,
     summary: summaryOf(finding),
@@ -108,24 +113,28 @@ const tasksRise = memo((/** @type {WireTimeline | null} */ timeline) => {
  * @param {State} state @returns {Problem[]}
  */
 function leaks({ tasks, timeline }) {
-  return tasks.groups.flatMap((leak) => {
+  /** Workers share their lines. @type {Map<string, {leak: WatchedGroup, count: number, rate: number}>} */
+  const lines = new Map();
+  for (const leak of tasks.groups) {
     const { trend, streak } = leak.history;
     const isSteady = streak.steps >= LEAST_STEADY_RISE && tasksRise(timeline);
     const growth = trend.growth ?? (isSteady ? streak : null);
-    if (!growth) return [];
-    const rate = formatRate(growth.rise / growth.seconds);
-    return {
-      key: `leak ${leak.key}`,
-      tone: "bad",
-      title: "Tasks pile up",
-      subject: `in ${leak.place.name}`,
-      location: leak.place.location,
-      figures: `${formatCount(leak.count)} tasks · +${rate}`,
-      summary: "More and more tasks wait at this line: a leak, or a backlog.",
-      isOngoing: false,
-      evidence: { leak },
-    };
-  });
+    if (!growth) continue;
+    const key = `leak ${leak.stack.map((frame) => frame.key)}`;
+    const { count = 0, rate = 0 } = lines.get(key) ?? {};
+    lines.set(key, { leak, count: count + leak.count, rate: rate + growth.rise / growth.seconds });
+  }
+  return [...lines].map(([key, { leak, count, rate }]) => ({
+    key,
+    tone: "bad",
+    title: "Tasks pile up",
+    subject: `in ${leak.place.name}`,
+    location: leak.place.location,
+    figures: `${formatCount(count)} tasks · +${formatRate(rate)}`,
+    summary: "More and more tasks wait at this line: a leak, or a backlog.",
+    isOngoing: false,
+    evidence: { leak },
+  }));
 }
 
 /** @param {Slowdown} slowdown @returns {Problem} */
@@ -200,6 +209,13 @@ const foldsIn = memo(
     ),
 );
 
+/** The first of each kind leads, or else one noisy kind would fill the lines in sight. @param {Problem[]} problems */
+function varied(problems) {
+  const seen = new Set();
+  const firsts = new Set(problems.filter(({ title }) => !seen.has(title) && seen.add(title)));
+  return [...firsts, ...problems.filter((problem) => !firsts.has(problem))];
+}
+
 /** @param {State} state @returns {Problem[]} */
 export function problemsOf(state) {
   const { findings, query, frozenAt, slowdowns } = state;
@@ -209,8 +225,10 @@ export function problemsOf(state) {
     ofFold(fold, now, past !== null),
   );
   return [
-    ...found.filter(({ tone }) => tone === "bad"),
-    ...(past ? [] : [...leaks(state), ...slowdowns.map(ofSlowdown), ...silentWorkers(state)]),
+    ...varied([
+      ...found.filter(({ tone }) => tone === "bad"),
+      ...(past ? [] : [...slowdowns.map(ofSlowdown), ...leaks(state), ...silentWorkers(state)]),
+    ]),
     ...strains(state),
     ...found.filter(({ tone }) => tone === "idle"),
   ];

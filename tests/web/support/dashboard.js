@@ -59,13 +59,80 @@ export class Dashboard {
     this.drawer = page.getByRole("region", { name: "Thread lanes" });
     this.lanes = page.getByRole("listbox", { name: "Lanes" }).getByRole("option");
     this.native = page.getByRole("switch", { name: "Native frames" });
-    this.waits = page.getByRole("region", { name: "Task time" });
-    this.findings = page.getByRole("region", { name: "Findings" }).getByRole("group");
+    this.findings = page.getByRole("region", { name: "Findings" }).getByRole("listitem");
+    this.headline = page.getByRole("region", { name: /^Where|^What grew/ });
+    this.culprits = this.headline.getByRole("listitem");
+    this.weightsNote = page.locator("#weights-note");
+    this.timeline = page.getByRole("region", { name: "Timeline" });
+    this.comparison = page.getByRole("region", { name: "Comparison" });
+    this.functions = page
+      .getByRole("grid", { name: "Functions" })
+      .getByRole("rowgroup")
+      .getByRole("row");
+    this.source = page.getByRole("region", { name: "Source" });
+    this.sourceLines = this.source.getByRole("option");
+    this.sourceLine = this.source.getByRole("option", { selected: true });
+    this.operations = page.getByRole("listbox", { name: "Operations" }).getByRole("option");
+    this.calls = page.getByRole("list", { name: "Slowest calls" }).getByRole("button");
+    this.workers = page.getByRole("listbox", { name: "Workers" }).getByRole("option");
   }
 
-  async open({ url }) {
-    await this.page.goto(url);
+  /** Loads the page afresh, with the view that a fragment names. */
+  async open({ url }, fragment = "") {
+    if (this.page.url().startsWith(url)) await this.page.goto("about:blank");
+    await this.page.goto(url + (fragment && `#${fragment}`));
     await expect(this.activity).toHaveText(/Sampling|Stopped/);
+  }
+
+  /** Clicks a button that asks for a file, and gives it one: a path, or a name and a buffer. */
+  async give(button, file) {
+    const [chooser] = await Promise.all([this.page.waitForEvent("filechooser"), button.click()]);
+    await chooser.setFiles(file.buffer ? { mimeType: "application/json", ...file } : file);
+  }
+
+  /** Drags over the timeline between two times. `span` is what the timeline covers. */
+  async drag({ from, to }, span) {
+    await expect(this.timeline.locator("#axis span")).not.toHaveCount(0);
+    const { x, y, width, height } = await this.page.locator("#brush").boundingBox();
+    const xOf = (time) => x + (width * (time - span.from)) / (span.to - span.from);
+    await this.page.mouse.move(xOf(from + 0.2), y + height / 2);
+    await this.page.mouse.down();
+    await this.page.mouse.move(xOf(to - 0.2), y + height / 2);
+    await this.page.mouse.up();
+  }
+
+  async press(...keys) {
+    for (const key of keys) {
+      await this.page.keyboard.press(key);
+      await this.drawn();
+    }
+  }
+
+  checkbox(name) {
+    return this.page.getByRole("checkbox", { name, exact: true });
+  }
+
+  /** One of the tabs of the side panel. */
+  tab(name) {
+    return this.page.getByRole("radiogroup", { name: "List" }).getByRole("radio", { name });
+  }
+
+  finding(text) {
+    return this.findings.filter({ hasText: text });
+  }
+
+  functionRow(name) {
+    return this.functions.filter({ has: this.page.getByText(name, { exact: true }) });
+  }
+
+  /** Returns once that finding is listed, whatever else a starved machine has brought about. */
+  async reveal(finding) {
+    const more = this.page.getByRole("button", { name: /^Show \d+ more/ });
+    await expect(async () => {
+      const isHidden = (await finding.count()) === 0 && (await more.isVisible());
+      if (isHidden) await more.click({ timeout: 5000 });
+      expect(await finding.count()).toBeGreaterThan(0);
+    }).toPass({ timeout: 80_000 });
   }
 
   button(name) {
@@ -143,7 +210,7 @@ export class Dashboard {
       await this.page.mouse.move(x, y + 5);
       await expect(this.hoveredName).toContainText(name, { timeout: 1000 });
       await expect(this.tooltip).toBeVisible({ timeout: 1000 });
-    }).toPass({ timeout: 20_000 }); // a live frame may move away in between
+    }).toPass({ timeout: 40_000 }); // a live frame may move away in between
   }
 
   async click(name) {

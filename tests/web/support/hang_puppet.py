@@ -12,6 +12,7 @@ accounts, ledger = threading.RLock(), threading.RLock()
 stock, orders = threading.Lock(), threading.Lock()
 both_hold_one = threading.Barrier(2)
 both_took_one = threading.Barrier(2)
+spin_lock = ctypes.byref(ctypes.c_int())
 
 
 def start(name, work):
@@ -98,6 +99,14 @@ def spin_in_c():
     libc.pthread_spin_lock(lock)
     libc.write(1, b"done\n", 5)  # the main thread will not run again to say so
     libc.pthread_spin_lock(lock)
+
+
+def foreign_thread():
+    """Starts a thread that runs no Python: it spins for a lock that is taken."""
+    libc = ctypes.CDLL(None)
+    libc.pthread_spin_init(spin_lock, 0)
+    libc.pthread_spin_lock(spin_lock)
+    libc.pthread_create(ctypes.byref(ctypes.c_ulong()), None, libc.pthread_spin_lock, spin_lock)
 
 
 def hog():

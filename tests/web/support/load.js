@@ -3,7 +3,7 @@ import { once } from "node:events";
 
 /** Runs `body` while wrk loads the URL that the service has printed. */
 export async function underLoad(service, connections, body) {
-  const options = ["-t1", `-c${connections}`, "-d90s", service.greeting];
+  const options = ["-t1", `-c${connections}`, "-d180s", service.greeting];
   const wrk = spawn("wrk", options, { stdio: "ignore" });
   await once(wrk, "spawn");
   try {

@@ -9,10 +9,12 @@ import signal
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 HOSTILE = "<img src=x onerror=alert(1)>\n</script>\u202e函数 دالة 🔥"
 release = threading.Event()
+pool = ThreadPoolExecutor(50)
 
 
 def burn(seconds):
@@ -93,6 +95,11 @@ def crowd():
     threading.stack_size(256 * 1024)
     for number in range(2000):
         threading.Thread(target=release.wait, name=f"idler-{number}", daemon=True).start()
+
+
+def idle_pool():
+    everyone = threading.Barrier(50)
+    list(pool.map(lambda _: everyone.wait(), range(50)))
 
 
 def hostile():

@@ -1,14 +1,23 @@
-// A real Python process under `liveflame run`.
+// A real Python process under `liveflame run`, or the demo.
 
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { mkdir, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
+import { setTimeout } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 
 export const PUPPET = fileURLToPath(new URL("puppet.py", import.meta.url));
 export const LOOP_PUPPET = fileURLToPath(new URL("loop_puppet.py", import.meta.url));
 export const HANG_PUPPET = fileURLToPath(new URL("hang_puppet.py", import.meta.url));
+
+export const SHOP_PUPPET = fileURLToPath(new URL("shop_puppet.py", import.meta.url));
+/** In place of a script. */
+export const DEMO = "demo";
 
 export function workload(name) {
   return fileURLToPath(new URL(`../../workloads/${name}`, import.meta.url));
@@ -20,13 +29,17 @@ export class Service {
   #stderr = "";
   #closed;
   #greets;
+  #folder = mkdtempSync(join(tmpdir(), "liveflame-"));
 
   constructor(script, options, { args = [], greets = true } = {}) {
     this.#greets = greets;
     const python = process.env.PYTHON;
     if (!python) throw new Error("set PYTHON to an interpreter with liveflame and its test group");
     const port = options.includes("--port") ? [] : ["--port", "0"];
-    this.#process = spawn(python, ["-m", "liveflame", "run", ...port, ...options, script, ...args]);
+    const words =
+      script === DEMO ? [DEMO, ...port, ...options] : ["run", ...port, ...options, script, ...args];
+    const env = { ...process.env, LIVEFLAME_RUNTIME_DIR: this.#folder };
+    this.#process = spawn(python, ["-m", "liveflame", ...words], { env });
     this.#process.on("error", (error) => (this.#stderr += error.message));
     this.#closed = new Promise((resolve) => this.#process.on("close", resolve));
     this.#process.stderr.on("data", (data) => (this.#stderr += data));
@@ -52,9 +65,36 @@ export class Service {
   }
 
   async curl(route, ...args) {
+    return JSON.parse(await this.#fetch(route, ...args));
+  }
+
+  async #fetch(route, ...args) {
     const command = ["-fsS", "--noproxy", "*", ...args, `${this.url}api/v1/${route}`];
-    const { stdout } = await promisify(execFile)("curl", command, { maxBuffer: 2 ** 26 });
-    return JSON.parse(stdout);
+    const options = { maxBuffer: 2 ** 27, encoding: "buffer" };
+    return (await promisify(execFile)("curl", command, options)).stdout;
+  }
+
+  /** Returns the start of the next second by the service's clock, once that has come. */
+  async nextSecond() {
+    const now = async () => (await this.curl("timeline?last=1")).to;
+    const second = Math.ceil(await now());
+    while ((await now()) <= second) await setTimeout(100);
+    return second;
+  }
+
+  /** Runs these functions within a window of their own, and returns it. */
+  async during(...names) {
+    const from = await this.nextSecond();
+    await this.run(...names);
+    await this.curl("status"); // every sample so far is then stored
+    return { from, to: await this.nextSecond() };
+  }
+
+  /** Writes what a route replies to a file, and returns its path. */
+  async save(route, path) {
+    await mkdir(dirname(path), { recursive: true });
+    await writeFile(path, await this.#fetch(route));
+    return path;
   }
 
   post(route) {
@@ -68,6 +108,7 @@ export class Service {
   async kill() {
     this.signal("SIGKILL");
     await this.#closed;
+    rmSync(this.#folder, { recursive: true, force: true });
   }
 
   async #readLine() {
