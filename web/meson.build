@@ -25,6 +25,7 @@ web_files = files(
   'keys.js',
   'main.js',
   'state/address.js',
+  'state/columns.js',
   'state/compare.js',
   'state/findings.js',
   'state/frame.js',

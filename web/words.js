@@ -107,7 +107,7 @@ export const LOSSES = new Map([
     "label_limit",
     [
       "There were too many different labels",
-      "The time is kept, without the labels that did not fit. Use fewer values.",
+      "The time is on its stacks, with [other] for the value. Use fewer values.",
     ],
   ],
   [

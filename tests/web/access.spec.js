@@ -27,7 +27,7 @@ test("every view @slow", async ({ launch, dashboard, page }) => {
   test.slow();
   const options = ["--workers", "1", "--fault", ALL_FAULTS, "--fault-after", "0"];
   const service = await launch(options, DEMO);
-  await dashboard.open(service, "last=all");
+  await dashboard.open(service);
   await dashboard.reveal(dashboard.finding("Deadlock"));
   await dashboard.reveal(dashboard.finding("Loop blocked"));
   await tour(dashboard, (view) => audit(page, view));

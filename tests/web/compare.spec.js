@@ -75,9 +75,10 @@ test("two workers, and two operations", async ({ launch, dashboard }) => {
     new RegExp(`Before\\s*pid ${service.pid}.*After\\s*pid`, "s"),
   );
   await expect(dashboard.functionRow("moonlight")).toContainText(/\+[\d.]+ ms\/s0/);
+  await dashboard.search.fill("orders");
   await expect(dashboard.functionRow("orders")).toContainText(/−[\d.]+ ms\/s/);
 
-  await dashboard.open(service, "last=all&view=table&list=operations");
+  await dashboard.open(service, "last=all&view=table&list=operations&search=puppet.py");
   await dashboard.operations.filter({ hasText: "order" }).click();
   await dashboard.button("Set as baseline").click();
   await dashboard.operations.filter({ hasText: "refund" }).click();

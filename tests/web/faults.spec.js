@@ -34,7 +34,7 @@ async function followFirstLine({ culprits }, name) {
 }
 
 test("hot", async ({ launch, dashboard }) => {
-  await dashboard.open(await launch(["--fault", "hot"], DEMO));
+  await dashboard.open(await launch(["--fault", "hot"], DEMO), "");
   await followFirstLine(dashboard, "find_recalled_products");
   await expectGuiltyLine(dashboard, "hot");
 });
@@ -47,7 +47,7 @@ for (const [fault, finding] of [
   ["task-leak", /^Tasks pile up\s*in await_signature/],
 ]) {
   test(fault, async ({ launch, dashboard }) => {
-    await dashboard.open(await launch(["--fault", fault], DEMO));
+    await dashboard.open(await launch(["--fault", fault], DEMO), "");
     await follow(dashboard, finding);
     await expectGuiltyLine(dashboard, fault);
   });
@@ -64,7 +64,7 @@ for (const [title, healthy, slow] of [
     await expect
       .poll(async () => (await service.curl("timeline?last=1")).to, { timeout: 200_000 })
       .toBeGreaterThan(start + healthy + slow);
-    await dashboard.open(service);
+    await dashboard.open(service, "");
     await follow(dashboard, /^Turned slow\s*GET \/search/);
     await expect(dashboard.headline).toContainText("What grew");
     await followFirstLine(dashboard, "suggest_searches");

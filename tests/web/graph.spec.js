@@ -159,7 +159,7 @@ test("inverted, by callers, and with libraries folded", async ({ launch, dashboa
   const service = await launch();
   await service.run("chores", "in_stdlib");
   await service.post("stop");
-  await dashboard.open(service, "last=all");
+  await dashboard.open(service);
   const top = async (name) => (await dashboard.locate(name)).y;
   const time = async (name) => (await dashboard.hover(name), dashboard.hoveredTime("total"));
   const [bake, inStdlib] = [await time("bake"), await time("in_stdlib")];
@@ -194,7 +194,7 @@ test("inverted, by callers, and with libraries folded", async ({ launch, dashboa
 test("idle threads do not drown the wall view", async ({ launch, dashboard }) => {
   const service = await launch();
   await service.run("idle_pool", "chores");
-  await dashboard.open(service, "mode=wall");
+  await dashboard.open(service, "mode=wall&last=all");
   await expect(dashboard.weightsNote).toContainText(/Hidden: .* of idle threads, most in /);
   const share = await dashboard.share("bake");
   await dashboard.checkbox("Hide idle").uncheck();

@@ -12,7 +12,7 @@ test("lanes show contention, filter the graph, and rest", async ({ launch, dashb
   expect(requests).toEqual([]);
 
   await page.keyboard.press("w");
-  await expect(drawer).toContainText(/The GIL is contended.*most by (rival|Main)/);
+  await expect(drawer).toContainText(/Threads waited .* for it.*most by (rival|Main)/);
   for (const series of ["running", "gil_wait", "holds_gil"]) {
     await expect(dashboard.lane("rival-0").locator(`[data-series=${series}]`)).toBeVisible();
   }

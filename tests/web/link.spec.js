@@ -141,7 +141,7 @@ test.describe("when the connection fails", () => {
   test("a refusal and a blocked stream are told apart", async ({ launch, dashboard, page }) => {
     const proxy = await startProxy(await launch());
     try {
-      proxy.extraHeaders = { "x-forwarded-for": "127.0.0.1" };
+      proxy.extraHeaders = { "sec-fetch-site": "cross-site" };
       await page.goto(proxy.url);
       const { error } = await (await fetch(`${proxy.url}api/v1/status`)).json();
       await expect(dashboard.activity).toHaveText("Refused");

@@ -6,7 +6,7 @@ test.use({ expectedErrors: /status of 404/ });
 test("an operation filters the rest, and a slow call opens", async ({ launch, dashboard }) => {
   const { page, operations, calls } = dashboard;
   const service = await launch([], SHOP_PUPPET);
-  await dashboard.open(service, "last=all");
+  await dashboard.open(service);
   await dashboard.tab("Operations").check();
   await expect(page.getByText("liveflame.WSGIMiddleware")).toBeVisible();
   await service.run("orders", "refund");
@@ -31,7 +31,7 @@ test("an operation filters the rest, and a slow call opens", async ({ launch, da
   await dashboard.hover("ask_the_bank");
   expect(await dashboard.hoveredTime("total")).toBeGreaterThan(300);
 
-  await dashboard.open(service, "call=1");
+  await dashboard.open(service, "call=1&last=all");
   await expect(dashboard.empty).toContainText(/Could not load that view.*operation_id/);
   await dashboard.empty.getByRole("button").click();
   await dashboard.tab("Operations").check();
@@ -46,7 +46,7 @@ test("a worker filters the graph and the lists", async ({ launch, dashboard }) =
   const { workers, threads } = dashboard;
   const service = await launch([], SHOP_PUPPET);
   await service.run("orders", "fork_worker");
-  await dashboard.open(service, "last=all");
+  await dashboard.open(service);
   await expect(threads).toHaveCount(2);
   await dashboard.press("k");
   await expect(workers).toHaveText([new RegExp(`^pid ${service.pid}.*alive`), /alive.*CPU/]);

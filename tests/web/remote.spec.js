@@ -48,9 +48,12 @@ async function expectToWork(dashboard, service, streams, url) {
   await expect(dashboard.activity).toHaveText(/Stopped/);
 }
 
-test("it works through nginx with TLS, a token and a prefix", async (
-  { launch, behindNginx, dashboard, page },
-) => {
+test("it works through nginx with TLS, a token and a prefix", async ({
+  launch,
+  behindNginx,
+  dashboard,
+  page,
+}) => {
   const service = await launch(["--token", TOKEN]);
   const nginx = await behindNginx(service);
   const streams = watchStreams(page);
@@ -66,9 +69,12 @@ test("it works through nginx with TLS, a token and a prefix", async (
   expect(nginx.log()).not.toMatch(/s3cret|" 40\d | "[A-Z]+ \/(?!liveflame\/)/);
 });
 
-test("it works over its own TLS, with the least memory", async (
-  { launch, folder, dashboard, page },
-) => {
+test("it works over its own TLS, with the least memory", async ({
+  launch,
+  folder,
+  dashboard,
+  page,
+}) => {
   const { certificate, key } = makeCertificate(folder);
   const tls = ["--tls-cert", certificate, "--tls-key", key];
   const service = await launch(["--token", TOKEN, "--profiler-memory", "8MiB", ...tls]);
@@ -80,9 +86,12 @@ test("it works over its own TLS, with the least memory", async (
 test.describe("without the token", () => {
   test.use({ expectedErrors: /status of 40[13]|WebSocket connection|ERR_BLOCKED_BY_RESPONSE/ });
 
-  test("nginx does not pass for local, and the page asks", async (
-    { launch, behindNginx, dashboard, page },
-  ) => {
+  test("nginx does not pass for local, and the page asks", async ({
+    launch,
+    behindNginx,
+    dashboard,
+    page,
+  }) => {
     const open = await behindNginx(await launch());
     await page.goto(open.url);
     await expect(page.getByLabel("Token", { exact: true })).toBeVisible();

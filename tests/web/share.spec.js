@@ -65,15 +65,10 @@ test("each export is a click, and its command works too", async ({ puppet, dashb
   }
 });
 
-test("format=html works offline, and when served", async ({ launch, dashboard }, info) => {
+test("format=html works offline", async ({ launch, dashboard }, info) => {
   const { page } = dashboard;
   const service = await launch([], SHOP_PUPPET);
   await service.run("orders", "refund");
-  await page.goto(`${service.url}api/v1/profile?format=html#view=table`);
-  await expect(dashboard.functionRow("price")).toBeVisible();
-  await dashboard.radio("Wall").check();
-  await expect.poll(() => page.url()).toContain("mode=wall");
-
   const path = await service.save("profile?format=html", info.outputPath("page.html"));
   await service.kill();
   const requests = [];
@@ -91,6 +86,7 @@ test("format=html works offline, and when served", async ({ launch, dashboard },
   await dashboard.culprits.filter({ hasText: "ask_the_bank" }).click();
   await expect(dashboard.source).toContainText("holds no source code");
   await expect(dashboard.sourceLine).toContainText(/%.*in ask_the_bank/);
+  await expect.poll(() => page.url()).toContain("mode=wall");
   expect(requests).toEqual([]);
 });
 

@@ -63,8 +63,8 @@ const verdicts = new WeakMap();
  * @param {Recording} recording @param {readonly Thread[]} threads those that may count as parked
  */
 export function hideIdle({ tree, from, to }, threads) {
-  for (const node of tree.nodes) {
-    if (node.self <= 0) continue;
+  const weighted = tree.weighted();
+  for (const node of weighted) {
     if (!verdicts.has(node)) verdicts.set(node, waitsForWork(node));
     if (verdicts.get(node)) node.hidden = node.self;
   }
@@ -88,6 +88,6 @@ export function hideIdle({ tree, from, to }, threads) {
       node.hidden = node.self * PARKED_SHARE < weight ? node.self : Math.max(node.hidden, weight);
   }
   let most = tree.root;
-  for (const node of tree.nodes) if (node.hidden > most.hidden) most = node;
+  for (const node of weighted) if (node.hidden > most.hidden) most = node;
   return placeOf(most.path()).name;
 }

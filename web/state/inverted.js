@@ -1,6 +1,7 @@
 // A tree read from callee to caller. Whole, it can be a hundred times the size of the call tree,
 // so a node's children are made only when they are wide enough to be asked for.
 
+import { Columns } from "./columns.js";
 import { ROOT_FRAME, compareFrames } from "./frame.js";
 import { Node } from "./tree.js";
 
@@ -9,7 +10,12 @@ import { Node } from "./tree.js";
 
 /** Some time, on its way up the call tree. @typedef {{next: Node | null, total: number, before: number}} Strand */
 
-class InvertedNode extends Node {
+/** All zeros: an inverted node has no time of its own. */
+const NO_WEIGHTS = new Columns();
+
+export class InvertedNode extends Node {
+  #total = 0;
+  #before = 0;
   /** @type {Strand[]} */
   #strands = [];
   /** @type {InvertedNode[] | null} */
@@ -17,14 +23,22 @@ class InvertedNode extends Node {
 
   /** @param {Frame} frame @param {InvertedNode | null} callee */
   constructor(frame, callee) {
-    super(frame, callee, -1);
+    super(frame, callee, NO_WEIGHTS, 0);
+  }
+
+  get total() {
+    return this.#total;
+  }
+
+  get before() {
+    return this.#before;
   }
 
   /** @param {Strand} strand */
   add(strand) {
     this.#strands.push(strand);
-    this.total += strand.total;
-    this.before += strand.before;
+    this.#total += strand.total;
+    this.#before += strand.before;
   }
 
   /** The heaviest first: this view is read as a ranking. */
@@ -49,7 +63,7 @@ class InvertedNode extends Node {
 /** The first row has every frame's self time, and under each are its callers. @param {Tree} tree */
 export function invert(tree) {
   const root = new InvertedNode(ROOT_FRAME, null);
-  for (const node of tree.nodes) {
+  for (const node of tree.weighted()) {
     if (node.shownSelf > 0)
       root.add({ next: node, total: node.shownSelf, before: node.selfBefore });
   }
@@ -62,16 +76,18 @@ export function invert(tree) {
  */
 export function callersOf(tree, frame, isIt) {
   const root = new InvertedNode(frame, null);
-  /** @type {Node | null} */
-  let inside = null;
-  tree.walk(
-    (node) => {
-      if (inside || !isIt(node.frame)) return;
-      inside = node;
-      root.add({ next: node.parent, total: node.total, before: node.before });
+  const { columns, nodes } = tree;
+  const isFrame = tree.frames.map(isIt);
+  let inside = 0;
+  columns.walk(
+    (index) => {
+      if (inside || !isFrame[columns.frame[index]]) return;
+      inside = index;
+      const { parent, total, before } = nodes[index];
+      root.add({ next: parent, total, before });
     },
-    (node) => {
-      if (node === inside) inside = null;
+    (index) => {
+      if (index === inside) inside = 0;
     },
   );
   return root;

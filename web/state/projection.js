@@ -15,7 +15,7 @@ import { Tree } from "./tree.js";
 
 export class Projection {
   tree = new Tree();
-  /** For each source, by a node's index. @type {WeakMap<Tree, (Node | null)[]>} */
+  /** For each source, from a node's index to its place here; -1 until it has one. @type {WeakMap<Tree, number[]>} */
   #targets = new WeakMap();
   #rule;
   #leftOver;
@@ -29,35 +29,47 @@ export class Projection {
   /** @param {Side[]} sides */
   update(sides) {
     const { tree } = this;
-    const { root } = tree;
-    for (const node of tree.nodes) node.self = node.selfBefore = 0;
+    const { root, columns } = tree;
+    columns.self.fill(0);
+    columns.selfBefore.fill(0);
     for (const side of sides) this.#add(side);
-    if (this.#leftOver && root.self > 0) {
-      const node = tree.grow(root, this.#leftOver);
-      [node.self, node.selfBefore] = [root.self, root.selfBefore];
+    const rest = this.#leftOver && root.self > 0 ? tree.grow(root, this.#leftOver).index : 0;
+    for (const weights of [columns.self, columns.selfBefore]) {
+      weights[rest] = weights[0];
+      weights[0] = 0;
     }
-    root.self = root.selfBefore = 0;
     tree.sum();
     return tree;
   }
 
   /** @param {Side} side */
   #add({ tree: source, scale, isBefore }) {
-    const targets = this.#targets.get(source) ?? [this.tree.root];
+    const { size, self, hidden, selfBefore } = source.columns;
+    const { columns } = this.tree;
+    const targets = this.#targets.get(source) ?? [0];
     this.#targets.set(source, targets);
-    while (targets.length < source.nodes.length) targets.push(null);
-    for (const node of source.nodes) {
-      if (node.total <= 0) continue;
-      let target = targets[node.index];
-      if (!target) {
-        const parent = targets[node.parent?.index ?? 0] ?? this.tree.root;
-        const frame = this.#rule(node.frame, parent);
-        target = targets[node.index] = frame ? this.tree.grow(parent, frame) : parent;
-      }
-      const weight = node.shownSelf * scale;
-      target.self += weight;
-      target.selfBefore += isBefore ? weight : node.selfBefore;
+    while (targets.length < size) targets.push(-1);
+    for (let index = 0; index < size; index++) {
+      const weight = (self[index] - hidden[index]) * scale;
+      if (weight <= 0) continue;
+      const target = targets[index] < 0 ? this.#place(source, index, targets) : targets[index];
+      columns.self[target] += weight;
+      columns.selfBefore[target] += isBefore ? weight : selfBefore[index];
     }
+  }
+
+  /** Places a node, and those of its callers that are not yet. @param {Tree} source @param {number} leaf @param {number[]} targets */
+  #place({ columns, frames }, leaf, targets) {
+    const unplaced = [];
+    let index = leaf;
+    for (; targets[index] < 0; index = columns.parent[index]) unplaced.push(index);
+    let node = this.tree.nodes[targets[index]];
+    for (index of unplaced.reverse()) {
+      const frame = this.#rule(frames[columns.frame[index]], node);
+      if (frame) node = this.tree.grow(node, frame);
+      targets[index] = node.index;
+    }
+    return node.index;
   }
 }
 

@@ -87,15 +87,14 @@ export class Replica {
    * they are most of the tree, a new snapshot is the way to be rid of them.
    */
   get isBloated() {
-    const { nodes } = this.tree;
-    if (nodes.length <= 2 * this.#snapshotSize + SPARE_NODES) return false;
-    const isNeeded = new Uint8Array(nodes.length);
+    const { size, parent, self } = this.tree.columns;
+    if (size <= 2 * this.#snapshotSize + SPARE_NODES) return false;
+    const isNeeded = new Uint8Array(size);
     let needed = 0;
-    for (let index = nodes.length - 1; index > 0; index--) {
-      const { self, parent } = nodes[index];
-      if (self > 0 || isNeeded[index]) needed += isNeeded[parent?.index ?? 0] = 1;
+    for (let index = size - 1; index > 0; index--) {
+      if (self[index] > 0 || isNeeded[index]) needed += isNeeded[parent[index]] = 1;
     }
-    return nodes.length > 2 * needed + SPARE_NODES;
+    return size > 2 * needed + SPARE_NODES;
   }
 
   /** @param {Message} message */

@@ -32,8 +32,9 @@ export function makeMatcher(needle) {
   /** @type {WeakMap<Frame, boolean>} */
   const answers = new WeakMap();
   return (frame) => {
-    if (!answers.has(frame)) answers.set(frame, frameMatches(frame, needle));
-    return answers.get(frame) === true;
+    let answer = answers.get(frame);
+    if (answer === undefined) answers.set(frame, (answer = frameMatches(frame, needle)));
+    return answer;
   };
 }
 
@@ -44,23 +45,23 @@ export const findMatches = memo(
   (view, search) => {
     const needle = search.trim().toLowerCase();
     if (!view || !needle) return null;
-    const { nodes, root } = view.tree;
+    const { nodes, root, frames, columns } = view.tree;
+    const { size, parent, frame, total, before } = columns;
     const matches = matcherFor(needle);
-    const flags = new Uint8Array(nodes.length);
-    let weight = 0;
-    let best = null;
-    for (const node of nodes) {
-      const { frame, parent, index, total } = node;
-      if (!parent || total <= 0) continue;
-      if (flags[parent.index] & (MATCHES | UNDER_MATCH)) flags[index] = UNDER_MATCH;
-      if (!matches(frame)) continue;
-      if (!flags[index]) weight += total - node.before;
-      if (total > (best?.total ?? 0)) best = node;
+    const isMatch = Uint8Array.from(frames, (each) => Number(matches(each)));
+    const flags = new Uint8Array(size);
+    let [weight, heaviest] = [0, 0];
+    for (let index = 1; index < size; index++) {
+      if (total[index] <= 0) continue;
+      if (flags[parent[index]] & (MATCHES | UNDER_MATCH)) flags[index] = UNDER_MATCH;
+      if (!isMatch[frame[index]]) continue;
+      if (!flags[index]) weight += total[index] - before[index];
+      if (!heaviest || total[index] > total[heaviest]) heaviest = index;
       flags[index] |= MATCHES | HOLDS_MATCH;
     }
-    for (let index = nodes.length - 1; index > 0; index--) {
-      flags[nodes[index].parent?.index ?? 0] |= flags[index] & HOLDS_MATCH;
-    }
+    for (let index = size - 1; index > 0; index--)
+      flags[parent[index]] |= flags[index] & HOLDS_MATCH;
+    const best = heaviest ? nodes[heaviest] : null;
     /** @param {Node} node of this tree or another */
     const holds = (node) =>
       nodes[node.index] === node ? (flags[node.index] & HOLDS_MATCH) !== 0 : matches(node.frame);

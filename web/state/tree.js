@@ -1,5 +1,6 @@
 // The call tree. It can be over a thousand deep, so nothing that walks it recurses.
 
+import { Columns } from "./columns.js";
 import { ROOT_FRAME, compareFrames, makeFrame } from "./frame.js";
 import { runsLoop } from "./place.js";
 
@@ -9,28 +10,22 @@ import { runsLoop } from "./place.js";
 /** Most nodes have a child or two, and a map for each would double the time to open a profile. */
 const MOST_UNMAPPED = 6;
 
+/** Its weights are in the tree's columns, which say what each means. */
 export class Node {
-  /** Microseconds in this frame alone. */
-  self = 0;
-  /** With its callees, as of the tree's last `sum`. */
-  total = 0;
-  /** How much of `self` the totals leave out. */
-  hidden = 0;
-  /** In a comparison: the parts of `self` and `total` that are the baseline's. */
-  selfBefore = 0;
-  before = 0;
   /** @type {Node | null} */
   firstChild = null;
   /** @type {Node | null} */
   nextSibling = null;
   #count = 0;
+  #columns;
   /** @type {Map<string, Node> | null} */
   #byKey = null;
   /** @type {Node[] | null} */
   #sorted = null;
 
-  /** @param {Frame} frame @param {Node | null} parent @param {number} index */
-  constructor(frame, parent, index) {
+  /** @param {Frame} frame @param {Node | null} parent @param {Columns} columns @param {number} index */
+  constructor(frame, parent, columns, index) {
+    this.#columns = columns;
     this.frame = frame;
     this.parent = parent;
     this.index = index;
@@ -69,6 +64,34 @@ export class Node {
     return node ?? undefined;
   }
 
+  get self() {
+    return this.#columns.self[this.index];
+  }
+
+  set self(weight) {
+    this.#columns.self[this.index] = weight;
+  }
+
+  get hidden() {
+    return this.#columns.hidden[this.index];
+  }
+
+  set hidden(weight) {
+    this.#columns.hidden[this.index] = weight;
+  }
+
+  get total() {
+    return this.#columns.total[this.index];
+  }
+
+  get selfBefore() {
+    return this.#columns.selfBefore[this.index];
+  }
+
+  get before() {
+    return this.#columns.before[this.index];
+  }
+
   get shownSelf() {
     return this.self - this.hidden;
   }
@@ -89,9 +112,14 @@ export class Node {
 }
 
 export class Tree {
-  root = new Node(ROOT_FRAME, null, 0);
+  columns = new Columns();
+  root = new Node(ROOT_FRAME, null, this.columns, this.columns.add(0, 0));
   /** By index: a parent comes before its children. */
   nodes = [this.root];
+  /** Each that a node has, once. */
+  frames = [ROOT_FRAME];
+  /** By key. @type {Map<string, number>} */
+  #frameIndexes = new Map();
   /** @type {Map<number, Frame>} */
   #frames = new Map();
   #stacks = new Map([[-1, this.root]]);
@@ -111,7 +139,11 @@ export class Tree {
   /** The parent's child for that frame, which is added if need be. @param {Node} parent @param {Frame} frame */
   grow(parent, frame) {
     let node = parent.child(frame);
-    if (!node) this.nodes.push((node = new Node(frame, parent, this.nodes.length)));
+    if (node) return node;
+    let at = this.#frameIndexes.get(frame.key);
+    if (at === undefined) this.#frameIndexes.set(frame.key, (at = this.frames.push(frame) - 1));
+    node = new Node(frame, parent, this.columns, this.columns.add(parent.index, at));
+    this.nodes.push(node);
     return node;
   }
 
@@ -124,39 +156,15 @@ export class Tree {
 
   /** Brings every total up to date. */
   sum() {
-    const { nodes } = this;
-    for (const node of nodes) {
-      node.total = node.self - node.hidden;
-      node.before = node.selfBefore;
-    }
-    for (let index = nodes.length - 1; index > 0; index--) {
-      const node = nodes[index];
-      const parent = /** @type {Node} */ (node.parent);
-      parent.total += node.total;
-      parent.before += node.before;
-    }
+    this.columns.sum();
   }
 
-  /**
-   * Visits every node that has time, but for the root, depth first.
-   * @param {(node: Node) => void} enter @param {(node: Node) => void} leave
-   */
-  walk(enter, leave) {
-    let parent = this.root;
-    let node = parent.firstChild;
-    while (node || parent.parent) {
-      if (!node) {
-        leave(parent);
-        node = parent.nextSibling;
-        parent = /** @type {Node} */ (parent.parent);
-      } else if (node.total > 0) {
-        enter(node);
-        parent = node;
-        node = node.firstChild;
-      } else {
-        node = node.nextSibling;
-      }
-    }
+  /** The nodes that have time of their own, hidden or not. Most have none. */
+  weighted() {
+    const { size, self } = this.columns;
+    const nodes = [];
+    for (let index = 0; index < size; index++) if (self[index] > 0) nodes.push(this.nodes[index]);
+    return nodes;
   }
 }
 

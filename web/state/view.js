@@ -40,14 +40,13 @@ import { hideParked } from "./waits.js";
  */
 
 /** @param {Tree} tree @param {Spot} spot */
-function hideAllBut({ nodes }, { path, line }) {
-  const passes = new Uint8Array(nodes.length);
-  for (const node of nodes) {
-    const { frame, parent, index } = node;
-    passes[index] = Number(
-      (frame.line === line && frame.path === path) || passes[parent?.index ?? 0],
-    );
-    if (!passes[index]) node.hidden = node.self;
+function hideAllBut({ columns, frames }, { path, line }) {
+  const { size, parent, frame, self, hidden } = columns;
+  const isIt = frames.map((each) => each.line === line && each.path === path);
+  const passes = new Uint8Array(size);
+  for (let index = 0; index < size; index++) {
+    passes[index] = Number(isIt[frame[index]] || passes[parent[index]]);
+    if (!passes[index]) hidden[index] = self[index];
   }
 }
 
@@ -58,7 +57,7 @@ function hideAllBut({ nodes }, { path, line }) {
  */
 function sift(recording, through, threads, findings, parked) {
   const { tree, from, query } = recording;
-  for (const node of tree.nodes) node.hidden = 0;
+  tree.columns.hidden.fill(0);
   let name = "";
   if (through) hideAllBut(tree, through);
   if (parked)
@@ -73,7 +72,7 @@ function sift(recording, through, threads, findings, parked) {
       threads.filter(({ key }) => !findings?.suspects.has(key)),
     );
   tree.sum();
-  const weight = name ? tree.nodes.reduce((sum, node) => sum + node.hidden, 0) : 0;
+  const weight = name ? tree.weighted().reduce((sum, node) => sum + node.hidden, 0) : 0;
   return { ...recording, hidden: weight > 0 ? { weight, name } : null };
 }
 

@@ -52,8 +52,8 @@ export function hideParked(tree, nest, parked) {
 
   /** @type {Map<string, number>} */
   const weights = new Map();
-  for (const node of tree.nodes) {
-    const name = node.self > 0 && match(node);
+  for (const node of tree.weighted()) {
+    const name = match(node);
     if (!name) continue;
     node.hidden = node.self;
     weights.set(name, (weights.get(name) ?? 0) + node.self);

@@ -21,33 +21,33 @@ import { makeMatcher } from "./search.js";
  */
 
 /** @template K @param {Tree} tree @param {(frame: Frame) => K | null} keyOf */
-function tally(tree, keyOf) {
+function tally({ columns, frames }, keyOf) {
   /** @type {Map<K, Tally>} */
   const rows = new Map();
-  /** @type {(Tally | null)[]} */
-  const path = [];
-  tree.walk(
-    (node) => {
-      const { frame } = node;
-      const key = keyOf(frame);
-      let row = key === null ? null : rows.get(key);
-      if (row === undefined) {
-        row = { frame, self: 0, total: 0, selfBefore: 0, before: 0, open: 0 };
-        rows.set(/** @type {K} */ (key), row);
-      }
-      path.push(row);
+  const rowOfFrame = frames.map((frame) => {
+    const key = keyOf(frame);
+    if (key === null) return undefined;
+    if (!rows.has(key))
+      rows.set(key, { frame, self: 0, total: 0, selfBefore: 0, before: 0, open: 0 });
+    return rows.get(key);
+  });
+  const { frame, self, hidden, selfBefore, total, before } = columns;
+  columns.walk(
+    (index) => {
+      const row = rowOfFrame[frame[index]];
       if (!row) return;
-      row.self += node.shownSelf;
-      row.selfBefore += node.selfBefore;
+      row.self += self[index] - hidden[index];
+      row.selfBefore += selfBefore[index];
       if (row.open++ > 0) return;
-      row.total += node.total;
-      row.before += node.before;
+      row.total += total[index];
+      row.before += before[index];
     },
-    () => {
-      const row = path.pop();
+    (index) => {
+      const row = rowOfFrame[frame[index]];
       if (row) row.open--;
     },
   );
+  for (const [key, row] of rows) if (row.total <= 0) rows.delete(key);
   return rows;
 }
 
@@ -67,17 +67,25 @@ function orderOf({ comparison }, { column }) {
     after: (/** @type {Tally} */ row) => row.total - row.before,
   }[column];
   return (/** @type {Tally} */ a, /** @type {Tally} */ b) =>
-    value(b) - value(a) || compareFrames(a.frame, b.frame);
+    value(b) - value(a) ||
+    (column === "self" && b.total - a.total) ||
+    compareFrames(a.frame, b.frame);
 }
+
+const sortedTallies = memo(
+  /** @param {View} view @param {Sort} sort */
+  (view, sort) => {
+    const rows = [...talliesOf(view)].sort(orderOf(view, sort));
+    return sort.isReversed ? rows.reverse() : rows;
+  },
+);
 
 /** The rows of the function table. */
 export const functionsOf = memo(
   /** @param {View} view @param {Sort} sort @param {string} search */
   (view, sort, search) => {
     const matches = matcherFor(search.trim().toLowerCase());
-    const rows = talliesOf(view).filter(({ frame }) => matches(frame));
-    rows.sort(orderOf(view, sort));
-    return sort.isReversed ? rows.reverse() : rows;
+    return sortedTallies(view, sort).filter(({ frame }) => matches(frame));
   },
 );
 
@@ -94,7 +102,7 @@ export const linesOf = memo(
   /** @param {Profile} profile @param {string} path */
   ({ tree }, path) => {
     const rows = tally(tree, (frame) => (frame.path === path ? frame.line : null));
-    for (const node of tree.nodes) {
+    for (const node of tree.weighted()) {
       const frame = node.shownSelf > 0 ? pythonFrame(node) : null;
       const row = frame && frame !== node.frame && frame.path === path && rows.get(frame.line);
       if (row) row.self += node.shownSelf;
@@ -114,10 +122,10 @@ export function heaviestLineOf(profile, { path, name, firstLine, line }) {
 /** @typedef {{frame: Frame, weight: number}} Line */
 
 /** @param {Tree} tree @param {(node: Node) => Frame | null} blame @returns {Line[]} heaviest first */
-function blamed({ nodes }, blame) {
+function blamed(tree, blame) {
   /** @type {Map<string, Line>} */
   const lines = new Map();
-  for (const node of nodes) {
+  for (const node of tree.weighted()) {
     const weight = node.shownSelf;
     const frame = weight > 0 && blame(node);
     if (!frame) continue;

@@ -3,6 +3,7 @@
 import { formatChange, formatCount, formatPer, formatShare, formatWeight } from "../format.js";
 import { changeOf } from "../state/compare.js";
 import { locationOf } from "../state/frame.js";
+import { InvertedNode } from "../state/inverted.js";
 import { KINDS, MARKERS, MODES } from "../words.js";
 import { byId, setText } from "./dom.js";
 
@@ -58,7 +59,7 @@ function weigh({ node, crowd }, { tree, comparison }) {
     return [label, formatWeight(weight), formatShare(share), share];
   };
   // Read from callee to caller, a box has no time of its own.
-  const self = node.index < 0 ? [] : [figure("Self", sum("shownSelf"))];
+  const self = node instanceof InvertedNode ? [] : [figure("Self", sum("shownSelf"))];
   return { figures: [figure("Total", sum("total")), ...self], verdict: "" };
 }
 

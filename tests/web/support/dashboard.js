@@ -77,8 +77,8 @@ export class Dashboard {
     this.workers = page.getByRole("listbox", { name: "Workers" }).getByRole("option");
   }
 
-  /** Loads the page afresh, with the view that a fragment names. */
-  async open({ url }, fragment = "") {
+  /** Loads the page afresh. On a starved machine, samples would leave the usual window. */
+  async open({ url }, fragment = "last=all") {
     if (this.page.url().startsWith(url)) await this.page.goto("about:blank");
     await this.page.goto(url + (fragment && `#${fragment}`));
     await expect(this.activity).toHaveText(/Sampling|Stopped/);

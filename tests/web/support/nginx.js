@@ -13,7 +13,8 @@ const TEMPORARY = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"];
 /** Writes a new certificate and its key into `folder`, and returns their paths. */
 export function makeCertificate(folder) {
   const [certificate, key] = ["tls.crt", "tls.key"].map((name) => join(folder, name));
-  const options = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=localhost";
+  const options =
+    "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=localhost";
   execFileSync("openssl", [...options.split(" "), "-out", certificate, "-keyout", key], {
     stdio: "pipe",
   });
