@@ -172,8 +172,11 @@ def _doctor(words: list[str]) -> int:
 
 def _read(command: str, words: list[str]) -> int:
     # These are run beside a program's files, one of which may be an `email.py` or an `http/`.
-    if sys.path and os.path.isdir(sys.path[0]) and os.path.samefile(sys.path[0], "."):
-        del sys.path[0]
+    try:
+        if sys.path and os.path.samefile(sys.path[0], "."):
+            del sys.path[0]
+    except OSError:  # under sudo, this user may not enter it, and so imports nothing from it
+        pass
     from liveflame._terminal.commands import run
 
     return run(command, words)
