@@ -49,6 +49,7 @@ static bool write_head(lf_cursor *cursor, lf_buffer *out) {
     lf_object_text(&head, "command", lf_json_clean(&texts[1], status->command));
     lf_object_integer(&head, "hz", status->hz);
     lf_object_integer(&head, "tick_hz", status->tick_hz);
+    lf_object_millionths(&head, "cpu_per_sample", (lf_time)status->counters.cpu_per_sample);
     lf_object_text(&head, "capture", lf_json_clean(&texts[2], status->sampler.capture));
     lf_object_child(&head, "lost", &lost);
     lf_object_write_open(&head, out);

@@ -29,7 +29,7 @@ static const char *after_version(const char *text) {
 /* What follows the innermost folder of installed packages or of a standard library; or NULL. */
 static const char *within_library(const char *file) {
     const char *found = NULL;
-    for (const char *at = file; at; at = strchr(at, '/'), at += at != NULL) {
+    for (const char *at = file; at; at = strchr(at, '/'), at = at ? at + 1 : NULL) {
         const char *lib = after(at, "lib/") ? after(at, "lib/") : after(at, "lib64/");
         const char *rest = lib ? after_version(lib) : after(at, "site-packages/");
         rest = rest ? rest : after(at, "dist-packages/");

@@ -96,6 +96,19 @@ static bool gather_processes(lf_profiler *profiler, uint32_t pid, lf_saved *save
     return copies;
 }
 
+/* A window that lies outside all that is kept has shrunk to a point at its edge, and rounding that
+ * outward would take in a bucket that was not asked for. */
+static lf_query window_of(const lf_profile *profile, const lf_scope *scope) {
+    if (profile->from == profile->to && (scope->query.has_from || scope->query.has_to)) {
+        return scope->query;
+    }
+    return (lf_query){.has_from = true,
+                      .has_to = true,
+                      .from = profile->from,
+                      .to = profile->to,
+                      .pid = scope->query.pid};
+}
+
 /* `share` is that of the free memory which the profile may work in. */
 static lf_status gather(lf_profiler *profiler, const lf_scope *scope, unsigned parts, size_t share,
                         lf_saved *saved) {
@@ -111,11 +124,7 @@ static lf_status gather(lf_profiler *profiler, const lf_scope *scope, unsigned p
         if (outcome != LF_OK) {
             return outcome;
         }
-        window = (lf_query){.has_from = true,
-                            .has_to = true,
-                            .from = saved->profile->from,
-                            .to = saved->profile->to,
-                            .pid = window.pid};
+        window = window_of(saved->profile, scope);
     }
     bool ok = (!(parts & LF_PART_TIMELINE) || gather_timeline(profiler, &window, saved)) &&
               (!(parts & LF_PART_OPERATIONS) || gather_operations(profiler, &window, saved)) &&

@@ -147,6 +147,16 @@ def test_mode_all_holds_what_the_other_routes_tell(shop):
     assert cpu == sum(shop.folded(label="tenant:acme:eu").values())
 
 
+@pytest.mark.parametrize("window", [{"to": 5}, {"from": 1e11}])
+def test_a_window_outside_the_history_holds_nothing(shop, window):
+    saved = shop.profile(mode="all", **window)
+    assert (saved["samples"], saved["operations"], saved["timeline"]["series"]["cpu"]) == (
+        [],
+        [],
+        [],
+    )
+
+
 def test_source_weighs_lines_as_the_profile_does(shop):
     source = get(shop, "source", file=shop.file, pid=shop.pid)
     assert (source["text"], source["note"]) == (PROGRAM.splitlines(), None)
