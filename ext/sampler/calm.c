@@ -55,7 +55,21 @@ static lf_time patience_with(const lf_watch *watch, const lf_watched *thread) {
     return lf_time_max(usual, lf_time_min(wanted, earned));
 }
 
-void lf_calm_on_sample(lf_watch *watch, lf_watched *thread, const lf_event *sample) {
+/* No look has seen these waits for a CPU, so they would go to the looks of some other stretch. */
+static void book_hold_ups(lf_watch *watch, lf_watched *thread, const lf_event *sample,
+                          lf_record_activity activity) {
+    lf_account *account = &thread->account;
+    lf_time unseen = sample->time - account->pooled_until;
+    lf_time held_up = unseen - (sample->cpu_ns - account->cpu_ns) / 1000;
+    if (account->rest == LF_AWAKE && thread->run.awake_from <= account->pooled_until &&
+        unseen > watch->ledger.look_interval * 3 / 2 && held_up > watch->tick) {
+        lf_ledger_advance(&watch->ledger, account, sample->time, sample->cpu_ns);
+        account->queued -= lf_ledger_credit(&watch->ledger, account, activity, held_up);
+    }
+}
+
+void lf_calm_on_sample(lf_watch *watch, lf_watched *thread, const lf_event *sample,
+                       lf_record_activity activity) {
     lf_time now = sample->time;
     lf_time away = now - thread->run.sampled - (sample->cpu_ns - thread->run.cpu_ns) / 1000;
     uint32_t sleeps = sample->sleeps - thread->run.sleeps;
@@ -76,6 +90,7 @@ void lf_calm_on_sample(lf_watch *watch, lf_watched *thread, const lf_event *samp
     } else {
         thread->run.held_up = lf_time_max(thread->run.held_up - thread->run.held_up / FADING,
                                           lf_time_min(away, MOST_PATIENCE));
+        book_hold_ups(watch, thread, sample, activity);
     }
     thread->run.sampled = now;
     thread->run.cpu_ns = sample->cpu_ns;

@@ -16,7 +16,8 @@
 
 void lf_calm_start(lf_watch *watch);
 
-void lf_calm_on_sample(lf_watch *watch, lf_watched *thread, const lf_event *sample);
+void lf_calm_on_sample(lf_watch *watch, lf_watched *thread, const lf_event *sample,
+                       lf_record_activity activity);
 
 /* A look has found the thread asleep, after it had moved. */
 void lf_calm_on_sleeper(lf_watch *watch, lf_watched *thread, const lf_sighting *seen);

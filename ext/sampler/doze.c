@@ -32,8 +32,12 @@ static void set_alarm(void) {
     lf_alarm_set(doze.alarm, due);
 }
 
+bool lf_doze_prepare(void) {
+    return doze.alarm != LF_NO_TIMER || (doze.alarm = lf_alarm_new()) != LF_NO_TIMER;
+}
+
 bool lf_doze_begin(const lf_doze_plan *plan) {
-    if (doze.alarm == LF_NO_TIMER && (doze.alarm = lf_alarm_new()) == LF_NO_TIMER) {
+    if (!lf_doze_prepare()) {
         return false;
     }
     for (size_t i = 0; i < plan->runner_count; i++) {

@@ -34,7 +34,8 @@ typedef struct {
     bool expects_work;
 } lf_doze_outcome;
 
-/* False if there can be no alarm. */
+/* Both are false if there can be no alarm. */
+bool lf_doze_prepare(void);
 bool lf_doze_begin(const lf_doze_plan *plan);
 
 /* Until the look is due, or `lf_alarm_ring`; or perhaps less. Without the sampler's lock. */

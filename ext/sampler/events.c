@@ -71,7 +71,7 @@ static void on_stack(lf_watch *watch, lf_watched *thread, const lf_event *event)
         lf_ledger_sample(&watch->ledger, &thread->account, activity, event->cpu_ns, weight_ns,
                          event->cost_ns);
         lf_batch_count_sample(watch->batch);
-        lf_calm_on_sample(watch, thread, event);
+        lf_calm_on_sample(watch, thread, event, activity);
         watch->totals.samples++;
         watch->totals.sampled_ns += weight_ns;
     }

@@ -92,12 +92,14 @@ bool lf_ledger_advance(lf_ledger *ledger, lf_account *account, lf_time now, int6
     return true;
 }
 
-void lf_ledger_credit(lf_ledger *ledger, lf_account *account, lf_record_activity activity,
-                      lf_time wall) {
+lf_time lf_ledger_credit(lf_ledger *ledger, lf_account *account, lf_record_activity activity,
+                         lf_time wall) {
     wall = lf_time_min(wall, account->pool);
-    if (wall > 0 && book(ledger, weighable(account, activity), 0, wall)) {
-        account->pool -= wall;
+    if (wall <= 0 || !book(ledger, weighable(account, activity), 0, wall)) {
+        return 0;
     }
+    account->pool -= wall;
+    return wall;
 }
 
 void lf_ledger_sighting(lf_ledger *ledger, lf_account *account, lf_record_activity activity,
@@ -141,7 +143,7 @@ void lf_ledger_settle(lf_ledger *ledger, lf_account *account, lf_time now, lf_ti
     }
 
     const uint32_t *claims = account->claims;
-    account->queued += lf_time_max(queued, 0);
+    account->queued = lf_time_max(account->queued + lf_time_max(queued, 0), 0);
     if (account->queued > account->pool) {
         account->queued = lf_time_max(account->pool, 0);
     }

@@ -33,8 +33,9 @@ typedef struct {
     int64_t booked_ns; /* its clock at the last sample */
 
     lf_time pooled_until;
-    lf_time pool;   /* off the CPU, and not yet paid out; noise can make it negative */
-    lf_time queued; /* the part of the pool that was spent waiting for a CPU */
+    lf_time pool; /* off the CPU, and not yet paid out; noise can make it negative */
+    lf_time
+        queued; /* the part of the pool that was spent waiting for a CPU; less any credit for it */
     uint32_t claims[LF_CLAIM_KINDS];
     lf_time due[LF_CLAIM_KINDS];
     lf_time waking; /* CPU time that belongs to its waits; set it only if some claim is asleep */
@@ -68,9 +69,10 @@ void lf_ledger_unmoved(lf_ledger *ledger, lf_account *account, lf_time now);
  * False, with nothing changed, if the batch has no room to close its span. */
 bool lf_ledger_advance(lf_ledger *ledger, lf_account *account, lf_time now, int64_t cpu_ns);
 
-/* After an advance: gives this much of the pool to what the thread is doing, with no claim. */
-void lf_ledger_credit(lf_ledger *ledger, lf_account *account, lf_record_activity activity,
-                      lf_time wall);
+/* After an advance: gives this much of the pool to what the thread is doing, with no claim.
+ * Returns how much it could. */
+lf_time lf_ledger_credit(lf_ledger *ledger, lf_account *account, lf_record_activity activity,
+                         lf_time wall);
 
 /* After an advance: the thread is off the CPU, doing this. It rests there unless it is runnable.
  * Only a look at a random moment may claim a share of the pool. */

@@ -164,6 +164,9 @@ static void run(void *argument) {
         check_perf(sampler, owns_descriptors);
         lf_time now = lf_clock_now();
         if (sampler->job) {
+            if (sampler->watch.sampling && sampler->watch.timers) {
+                lf_doze_prepare(); /* early, so that the number of our timers holds steady */
+            }
             sampler->job(sampler, sampler->job_argument);
             sampler->job = NULL;
             sampler->ticked_ns = 0;

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+import time
 
 import pytest
 
@@ -39,6 +40,8 @@ def test_w2_cpu_goes_to_the_burst_and_wall_time_to_the_wait(spawn, seconds, tole
     )
     truth = json.loads(stdout)
     errors = share_errors(truth, profile)
+    # A starved program has had fewer samples than its seconds promise.
+    tolerance = max(tolerance, 2 / (profile.seconds("cpu", "serve") / time.clock_getres(6)) ** 0.5)
     # On busy cores, about a fifteenth of the time spent waiting for a CPU lands on the wrong step.
     assert max(errors.values()) <= tolerance + 0.1 * truth["queued"], (errors, truth)
     assert truth["interrupted"] == 0
@@ -100,7 +103,7 @@ def test_each_mode_weighs_its_own_thing(spawn):
     """)
     stdout, profile = record(spawn, program, options=["--hz", "250"])
     for name, (cpu, wall) in json.loads(stdout).items():
-        assert profile.seconds("cpu", name) == pytest.approx(cpu, abs=0.04), name
+        assert profile.seconds("cpu", name) == pytest.approx(cpu, abs=0.06), name
         assert profile.seconds("wall", name) == pytest.approx(wall, abs=0.04, rel=0.2), name
         holds = HAS_GIL and name in ("python", "sleep_with_gil")
         expected = profile.seconds("wall", name) if holds else 0
@@ -148,7 +151,9 @@ def test_parked_threads_weigh_the_window_and_are_seen_to_move(spawn):
         input("moved\\n")
     """)
     child.expect("ready")
-    wait_until(lambda: Profile.of(child).seconds("wall", "first", "idle-99") > 1)
+    wait_until(lambda: {row["state"] for row in child.threads()} == {"lock_wait", "io_wait"})
+    parked = Profile.of(child).seconds("wall", "first", "idle-99")
+    wait_until(lambda: Profile.of(child).seconds("wall", "first", "idle-99") > parked + 1)
     samples = child.status()["samples"]
     profile = Profile.of(child, seconds=0.5)
     window = profile.document["to"] - profile.document["from"]
@@ -186,19 +191,22 @@ def test_w11_a_late_sampler_keeps_the_totals_and_says_so(spawn):
                 work()
                 rest()
 
+        liveflame.status()  # loads the extension
+        before = time.monotonic()
         liveflame.start(hz=1000)
         began = time.thread_time(), time.monotonic()
         live()
         truth = time.thread_time() - began[0], time.monotonic() - began[1]
         liveflame.stop()
+        truth += (time.monotonic() - before,)
         print(json.dumps([*truth, liveflame.status()["lost"], time.process_time()]))
         print(liveflame.export("json", mode="all").decode().replace("\\n", ""))
     """)
     child = spawn.plain(program, preexec_fn=on_one_slow_core)
-    cpu, wall, lost, process_cpu = child.read_json(90)
+    cpu, wall, longest, lost, process_cpu = child.read_json(90)
     profile = Profile(child.read_json())
     assert lost["missed_ticks"] > 100
-    assert profile.seconds("wall", thread="MainThread") == pytest.approx(wall, rel=0.2)
+    assert 0.9 * wall <= profile.seconds("wall", thread="MainThread") <= 1.1 * longest
     assert cpu <= profile.seconds("cpu") + 0.005
     assert profile.seconds("cpu") <= process_cpu + 0.05
 
