@@ -37,7 +37,8 @@ HAMMER = """
     import ctypes, re, runpy, signal, struct, sys, threading
 
     with open("/proc/self/timers") as timers:
-        token = int(re.search(r"signal: \\d+/(\\w+)", timers.read()).group(1), 16)
+        tokens = re.findall(r"signal: \\d+/(\\w+)", timers.read())
+    token = max(int(token, 16) for token in tokens)  # the sampler's own alarm has none
     to_thread = 4
     event = struct.pack("Piii44x", token, signal.SIGURG, to_thread, threading.get_native_id())
     library, timer = ctypes.CDLL("librt.so.1"), ctypes.c_void_p()
