@@ -44,12 +44,13 @@ def main() -> int:
     elif results.is_whole:
         results.note(f"Run again: `{' '.join(sys.argv[2:])}`", f"{setting['liveflame']}, {took}")
 
+    if results.is_whole:
+        publish(results, PAGE)
     for row in judge_targets(results):
         print(f"{row.verdict:8} {row.subject}: {row.figure}")
     for key, reasons in results.failures().items():
         print(f"failed   {key}: {reasons[0]}")
     if results.is_whole:
-        publish(results, PAGE)
         print(f"The figures are in {PAGE}, and every run is in {results.path}.")
     else:
         print(f"Every run is in {results.path}. Only a whole run, or its amendment, is published.")

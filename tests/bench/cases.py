@@ -26,16 +26,16 @@ class Case(NamedTuple):
 # Time that is left over goes to further rounds of the first ones.
 CASES = (
     Case("pool-1", "1 thread", "pool", 1, "cheapest", 2, 0.3),
-    Case("pool-201", "201 threads", "pool", 201, "cheapest", 1.5, 3),
-    Case("pool-2001", "2,001 threads", "pool", 2001, "cheapest", 1.5, 6),
-    Case("tasks-10k", "10,000 tasks", "tasks", 10_000, "tasks", 2, 2),
+    Case("pool-201", "201 threads", "pool", 201, "cheapest", 1.5, 1),
+    Case("pool-2001", "2,001 threads", "pool", 2001, "cheapest", 1.5, 1),
+    Case("tasks-10k", "10,000 tasks", "tasks", 10_000, "tasks", 4, 1),
     Case("chains-4", "4 calls deep", "chains", 4, "cpu", 1),
     Case("fastapi", "FastAPI", "fastapi", 1, "cheapest", 1),
     Case("gunicorn", "gunicorn", "gunicorn", 2, "cheapest", 1),
-    Case("tasks-100k", "100,000 tasks", "tasks", 100_000, "tasks", 2, 4),
-    Case("chains-40", "40 calls deep", "chains", 40, "cpu", 1),
-    Case("bursts-cpu", "CPU, 1 thread", "bursts", 1, "cpu", 3),
+    Case("tasks-100k", "100,000 tasks", "tasks", 100_000, "tasks", 2, 1),
+    Case("chains-40", "40 calls deep", "chains", 40, "cpu", 0.7),
+    Case("bursts-cpu", "CPU, 1 thread", "bursts", 1, "cpu", 2.8),
     Case("bursts-wall", "Wall, 1 thread", "bursts", 1, "wall", 2),
-    Case("bursts-10-cpu", "CPU, 10 threads", "bursts", 10, "cpu", 1.5),
+    Case("bursts-10-cpu", "CPU, 10 threads", "bursts", 10, "cpu", 1),
     Case("bursts-10-wall", "Wall, 10 threads", "bursts", 10, "wall", 0.7),
 )

@@ -98,6 +98,8 @@ def share_errors(results: Results, case: Case, tool: Tool) -> Spread:
     for run in runs:
         weights.update(run["weights"])
         truth.update(run[case.mode])
+    if not sum(weights.values()):
+        raise Absent("weighed nothing")
     error = share_error(weights, truth)
     noise = share_noise(truth, sum(run["samples"] for run in runs))
     return Spread(error, max(error - noise, 0), min(error + noise, 100))

@@ -29,4 +29,5 @@ def start_load(spawn: Spawner, url: str, seconds: float) -> Child:
 def finish_load(load: Child, seconds: float) -> dict[str, Any]:
     figures: dict[str, Any] = json.loads(load.finish(seconds + 30).splitlines()[-1])
     assert not figures.pop("errors"), f"requests failed: {load.stdout}"
+    assert figures["speed"], "no request was answered"
     return figures
