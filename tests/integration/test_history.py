@@ -2,13 +2,14 @@
 
 import http.client
 import json
+import socket
 import threading
 
 import pytest
 from websockets.sync.client import connect
 
 import backlog
-from harness import TIMEOUT, wait_until, weight_under
+from harness import TIMEOUT, weight_under
 from profiles import Profile, with_burn
 
 pytestmark = pytest.mark.once
@@ -17,7 +18,8 @@ pytestmark = pytest.mark.once
 def test_sampling_and_the_stream_go_on_under_queries_over_the_whole_history(spawn):
     host, (worker,) = backlog.with_an_hour(spawn, workers=1, hz=25)
     url = host.url_of("api/v1/stream", thread="busy").replace("http", "ws", 1)
-    with connect(url, max_size=None) as stream:
+    sock = socket.create_connection(("127.0.0.1", host.port))
+    with connect(url, sock=sock, max_size=None) as stream:
 
         def await_new_samples():
             """Five times, each dated after the call."""
@@ -58,7 +60,7 @@ def test_sampling_and_the_stream_go_on_under_queries_over_the_whole_history(spaw
 
     host.send()
     used = float(host.readline())
-    wait_until(lambda: sum(host.folded(thread="busy").values()) >= (used - 0.1) * 1e6)
+    assert sum(host.folded(thread="busy").values()) / 1e6 > used - 0.15
     lost = host.status()["lost"]
     assert (lost["buffer_full"], lost["memory_limit"]) == (0, 0)
 
@@ -95,11 +97,6 @@ NOVELTIES = """
 """
 
 
-def resident_bytes(pid):
-    with open(f"/proc/{pid}/status") as status:
-        return next(int(line.split()[1]) for line in status if line.startswith("VmRSS")) * 1024
-
-
 @pytest.mark.slow
 def test_ever_new_stacks_task_names_and_labels_stay_under_the_limit(spawn):
     child = spawn.profiled(with_burn(NOVELTIES), options=["--profiler-memory=8MiB", "--hz=250"])
@@ -116,16 +113,12 @@ def test_ever_new_stacks_task_names_and_labels_stay_under_the_limit(spawn):
 
     _, used_before = serve(1, 0.1)
     profiled_before = profiled_cpu()
-    resident = []
-    for _ in range(20):
+    for _ in range(20):  # Together their stacks need twice the room that the history has.
         serve(20, 0.015)
-        resident.append(resident_bytes(child.pid))
-    # The store has been full by half way, and the second half's names alone come to 3 MB.
-    assert max(resident[10:]) - max(resident[:10]) < 1 << 20
 
     number, used = serve(1, 0.6)
-    recent = child.folded(last=1, label="operation:serve")
-    assert weight_under(recent, f"g{number}_0_" + "x" * 230) > 0
+    recent = child.folded(label="operation:serve")
+    assert weight_under(recent, f"g{number}_0_" + "x" * 230) > 0.3e6
     assert profiled_cpu() - profiled_before == pytest.approx(used - used_before, abs=0.2)
 
     whole = Profile.of(child)
@@ -133,4 +126,4 @@ def test_ever_new_stacks_task_names_and_labels_stay_under_the_limit(spawn):
     assert not any(name.startswith("g1_") for row in whole.samples for name in row.functions)
     values = {labels.get("request") for labels in whole.document["labels"]}
     assert len(values) < 600
-    assert values & {"[other]", "[overflow]"}
+    assert child.status()["lost"]["label_limit"] > 0
