@@ -133,6 +133,9 @@ lf_time lf_field_time(lf_loader *loader, const cJSON *object, const char *name) 
 unsigned lf_field_word(lf_loader *loader, const cJSON *object, const char *name,
                        const char *const *words) {
     const char *word = lf_field_text(loader, object, name);
+    /* A later release may add a word, but not one like "Running". */
+    lf_load_check(loader, *word && !word[strspn(word, "abcdefghijklmnopqrstuvwxyz0123456789_")],
+                  name, "a word in lower case");
     unsigned index = 0;
     while (words[index] && strcmp(words[index], word) != 0) {
         index++;

@@ -152,6 +152,9 @@ static void read_status(lf_loader *loader, const cJSON *root, lf_server_status *
     status->command = lf_field_text(loader, root, "command");
     status->hz = lf_field_number(loader, root, "hz");
     status->tick_hz = lf_field(root, "tick_hz") ? lf_field_number(loader, root, "tick_hz") : 0;
+    if (lf_field(root, "cpu_per_sample")) {
+        status->counters.cpu_per_sample = (double)lf_field_time(loader, root, "cpu_per_sample");
+    }
     if (lf_field(root, "capture")) {
         status->sampler.capture = lf_field_text(loader, root, "capture");
     }

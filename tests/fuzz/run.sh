@@ -17,7 +17,9 @@ for target in "$@"; do
     [[ -e $here/targets/$target.py ]] && program=(python "$here/targets/$target.py")
     corpus=$build/corpus/$target log=$build/$target.log
     python "$here/seeds.py" "$target" "$corpus"
-    if "${program[@]}" -max_total_time="$seconds" -max_len=5000 -len_control=10 \
+    longest=5000
+    [[ $target == saved ]] && longest=10000 # its seed has every field
+    if "${program[@]}" -max_total_time="$seconds" -max_len="$longest" -len_control=10 \
         -entropic_scale_per_exec_time=1 -timeout=20 -print_funcs=0 \
         -artifact_prefix="$build/$target-" "$corpus" >"$log" 2>&1; then
         printf '%-8s %s\n' "$target" "$(grep DONE "$log")"

@@ -293,6 +293,19 @@ def test_a_servers_folder_is_finished_when_it_closes(spawn):
     assert child.finish() == "[] ['exit.json']\n['exit.json']\n"
 
 
+@once
+def test_the_last_file_is_written_from_a_thread_with_a_tiny_stack(spawn, records):
+    source = """
+import threading
+server = liveflame.serve(port=0, record_dir="records", slow_after=0.05, native=True)
+slow()
+threading.stack_size(32768 if sys.version_info < (3, 14) else 1 << 17)
+threading.Thread(target=server.close).start()
+"""
+    spawn.plain(SLOW + source).finish()
+    assert recordings(records)[-1].name.endswith("-exit.json")
+
+
 def test_only_the_owner_records_and_an_heir_goes_on(spawn, records):
     source = """
         import liveflame, os

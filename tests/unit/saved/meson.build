@@ -1,12 +1,18 @@
 saved_rig = static_library(
   'saved_rig',
   'rig.c',
+  '../net/fake_sampler.c',
   c_args: '-DSAVED_TESTS="@0@"'.format(meson.current_source_dir()),
   dependencies: [server_dep, cmocka_dep],
 )
 
 # Each test replaces the functions that are listed for it.
-foreach name, wraps : {'folder': ['open64', 'fdatasync'], 'load': [], 'text': []}
+foreach name, wraps : {
+  'folder': ['open64', 'fdatasync'],
+  'load': [],
+  'recorder': ['clock_gettime', 'fdatasync'],
+  'text': [],
+}
   link_args = []
   foreach function : wraps
     link_args += '-Wl,--wrap=' + function

@@ -122,6 +122,13 @@ static void unknown_fields_and_missing_parts_are_passed_over(void **state) {
     assert_string_equal(convert_tree(tree, "format=folded"), expected);
     assert_has(convert_tree(with(saved(), "findings/0/kind", "\"leak\""), "format=text"), "leak, ");
     free(expected);
+
+    cJSON *edited = with(saved(), "samples/0/state", "\"Running\"");
+    char *text = cJSON_PrintUnformatted(edited);
+    assert_int_equal(convert_bytes(lf_bytes_of(text), "format=text"), LF_BAD_FILE);
+    assert_has(converted, "in samples[0], state must be a word in lower case");
+    free(text);
+    cJSON_Delete(edited);
 }
 
 static void another_kind_of_file_is_named(void **state) {

@@ -1,0 +1,197 @@
+"""`liveflame diff`: on made-up samples, whose truth is known, and on real runs."""
+
+import math
+import random
+import re
+
+import pytest
+
+from liveflame._terminal.diff import diff
+from liveflame._terminal.runs import Run
+from terminal import VERSION_1, flat, output, section
+
+pytestmark = pytest.mark.once
+
+NONE = "No function changed beyond sampling error\n"
+SHOP = {"main;parse": 4000, "main;render": 4000, "main;store": 3000, "main;log": 1000}
+
+
+def profile(samples, calls=None, module="shop", noise=None, **fields):
+    """`samples` counts them by `[OPERATION:]outer;inner`. A function in capitals is a library's."""
+    frames, stacks, labels, rows = {}, [], [{"operation": name} for name in calls or ()], []
+    for text, count in samples.items():
+        operation, _, names = text.rpartition(":")
+        parent = -1
+        for name in names.split(";"):
+            stacks.append([parent, frames.setdefault(name, len(frames))])
+            parent = len(stacks) - 1
+        drawn = max(round(noise.gauss(count, math.sqrt(count))), 0) if noise else count
+        index = labels.index({"operation": operation}) if operation else -1
+        rows.append({"stack": parent, "thread": 0, "labels": index, "cpu": drawn * 10_000})
+    place = {"file": f"/{module.replace('.', '/')}.py", "module": module, "first_line": 1}
+    return {
+        "modes": ["cpu"],
+        "hz": 100,
+        "frames": [{"function": name, "own": not name.isupper(), **place} for name in frames],
+        "stacks": stacks,
+        "labels": labels,
+        "samples": rows,
+        "operations": [{"name": k, "count": n, "p99": 0.1} for k, n in (calls or {}).items()],
+        **fields,
+    }
+
+
+def compare(before, after, columns=200):
+    lines = diff(Run("a", before, "cpu"), Run("b", after, "cpu"), "cpu", columns)
+    return "\n".join(lines) + "\n"
+
+
+def named(text, heading):
+    return [re.search(r"(\S+) \(", row).group(1) for row in section(text, heading)[1:]]
+
+
+def changes(before, after):
+    text = compare(before, after)
+    return named(text, "Slower"), named(text, "Faster")
+
+
+def scaled(samples, factor):
+    return {stack: count * factor for stack, count in samples.items()}
+
+
+def test_equal_code_is_seldom_reported_and_a_fifth_more_nearly_always():
+    noise = random.Random(7)
+    small = {f"main;small{n}": 3 * n for n in range(30)}
+    before, slower = {**SHOP, **small}, {**SHOP, **small, "main;parse": 4800}
+    alarms = found = 0
+    for _ in range(50):
+        first, speed = profile(before, noise=noise), noise.uniform(0.7, 1.5)
+        alarms += changes(first, profile(scaled(before, speed), noise=noise)) != ([], [])
+        found += changes(first, profile(scaled(slower, speed), noise=noise)) == (["parse"], [])
+    assert alarms <= 1 and found >= 48
+
+
+@pytest.mark.parametrize(
+    ("before", "changed", "expected"),
+    [
+        ({"a;burn": 4000, "b;burn": 4000, "c;burn": 4000}, {"a;burn": 4800}, (["a"], [])),
+        (
+            {"a;burn": 3000, "b;burn": 3000, **SHOP},
+            {"a;burn": 3900, "b;burn": 3900},
+            (["burn"], []),
+        ),
+        ({"main;a;LOADS": 5000, **SHOP}, {"main;a;LOADS": 6000}, (["a"], [])),
+        ({"main;a;<listcomp>": 5000, **SHOP}, {"main;a;<listcomp>": 6000}, (["a"], [])),
+        ({"main;heavy": 90_000, **SHOP}, {"main;heavy": 108_000}, (["heavy"], [])),
+        ({"a": 5000, "b": 5000}, {"a": 6000}, (["a"], [])),
+        ({"a": 5000, "b": 5000}, {"b": 4000}, ([], ["b"])),
+        ({"a": 5000, "b": 5000}, {"a": 5450, "b": 4550}, (["a"], [])),
+        (SHOP, {"main;parse": 6000, "main;store": 2000}, (["parse"], ["store"])),
+        (SHOP, {"main;audit": 200, "main;log": 0}, (["audit"], ["log"])),
+        ({"a;b;a;b": 4000, "c": 4000, "d": 4000}, {"a;b;a;b": 6000}, (["b"], [])),
+    ],
+    ids="caller helper library inline heavy pair faster fixed both new recursive".split(),
+)
+def test_a_change_is_laid_at_one_door(before, changed, expected):
+    assert changes(profile(before), profile({**before, **changed})) == expected
+
+
+def test_a_function_is_followed_to_another_module():
+    after = profile({**SHOP, "main;parse": 4800}, module="app.views")
+    (row,) = section(compare(profile(SHOP), after), "Slower")[1:]
+    assert row.split()[0] == "+20%" and row.endswith("parse (app/views.py:1), under main")
+
+
+def test_a_slower_machine_is_told_apart_from_slower_code():
+    text = compare(profile(SHOP), profile(scaled(SHOP, 1.3)))
+    assert text.startswith(NONE) and "Time changed by +30% throughout" in text
+
+
+def test_operations_are_compared_a_call_so_a_new_mix_is_no_change():
+    def traffic(carts, searches, cost=1):
+        samples = {
+            "cart:total": carts * 4 * cost,
+            "cart:page": carts * 4,
+            "search:rank": searches * 9,
+        }
+        return profile(samples, {"cart": carts, "search": searches})
+
+    assert compare(traffic(1000, 500), traffic(3000, 400)).startswith(NONE)
+    text = compare(traffic(1000, 500), traffic(3000, 400, cost=1.25))
+    (row,) = section(text, "Slower")[1:]
+    assert flat(row).endswith("40 ms/call 50 ms/call total (shop.py:1)")
+    assert flat(section(text, "Operations")[1]).startswith("+12%* 80 ms 90 ms")
+    assert max(map(len, compare(traffic(9, 5), traffic(30, 0), columns=40).split("\n"))) <= 40
+
+
+def test_too_few_samples_are_no_evidence_and_it_says_so():
+    slower = {**SHOP, "main;parse": 4800}
+    coarse = {"cpu_per_sample": 0.5}
+    for text in (
+        compare(profile(scaled(SHOP, 0.02)), profile(scaled(slower, 0.02))),
+        compare(profile(SHOP, **coarse), profile(slower, **coarse)),
+    ):
+        assert text.startswith(NONE) and "These runs hide any change under" in text
+        assert named(text, "Within sampling error")[0] == "parse"
+
+
+@pytest.mark.parametrize("mode", ["cpu", "wall", "gil", "tasks"])
+def test_a_file_is_the_same_as_itself(spawn, mode):
+    assert output(spawn, "diff", "--mode", mode, VERSION_1, VERSION_1).startswith(NONE)
+
+
+# It spends by its CPU clock, in stretches of many samples, so that no neighbour changes the truth.
+WORK = """
+import time
+
+def burn(seconds):
+    until = time.thread_time() + seconds
+    while time.thread_time() < until:
+        sum(range(500))
+
+def parse():
+    burn({parse})
+
+def render():
+    burn(0.06)
+
+def store():
+    burn(0.04)
+"""
+MAIN = """
+import json, liveflame, time
+from {module} import parse, render, store
+
+liveflame.start()
+while True:
+    for _ in range(5):
+        parse(), render(), store()
+    weight = json.loads(liveflame.export(last=1))["cpu_per_sample"]
+    if time.thread_time() > 5000 * max(weight, 0.001):
+        break
+liveflame.stop()
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+def test_a_planted_slowdown_is_found_after_a_move_and_none_between_equal_runs(spawn):
+    runs = {"before": ("work", 0.1), "again": ("work", 0.1), "after": ("shop.core.steps", 0.12)}
+    children = []
+    for name, (module, seconds) in runs.items():
+        path = spawn.directory / name / f"{module.replace('.', '/')}.py"
+        path.parent.mkdir(parents=True)
+        path.write_text("\n" * 17 * (name == "after") + WORK.format(parse=seconds))
+        main = spawn.directory / name / "main.py"
+        main.write_text(MAIN.format(module=module))
+        options = ["--paused", "--hz=1000", "--capture=perf", f"--output={name}.json"]
+        children.append(spawn.profiled(main, options=options))
+    for child in children:
+        child.finish(800)
+
+    assert output(spawn, "diff", "before.json", "again.json").startswith(NONE)
+    text = output(spawn, "diff", "before.json", "after.json")
+    assert text.startswith("1 function slower, 0 faster\n"), text
+    (row,) = section(text, "Slower")[1:]
+    assert "parse (shop/core/steps.py:26)" in row
+    assert 14 <= int(row.split()[0].rstrip("%")) <= 26
