@@ -31,6 +31,10 @@ STALLS = """
 def assert_found(child, stalls):
     wait_until(lambda: not any(finding["ongoing"] for finding in findings(child)))
     long_ones = [finding for finding in reversed(findings(child)) if finding["seconds"] > 0.2]
+    # On a starved machine, what the program computes between the stalls can be a long step too.
+    long_ones = [
+        f for f in long_ones if "timed" in functions_of(f) or "computing" not in f["summary"]
+    ]
     assert len(long_ones) == len(stalls), long_ones
     for finding, (name, began, seconds) in zip(long_ones, stalls):
         assert (finding["kind"], finding["thread"]) == ("loop_blocked", child.pid)

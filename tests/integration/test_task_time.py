@@ -16,8 +16,10 @@ TIMED = """
         @contextlib.contextmanager
         def timed(name, clock=time.monotonic):
             began = clock()
-            yield
-            truth[name] += clock() - began
+            try:
+                yield
+            finally:
+                truth[name] += clock() - began
 
         def measure(action, hz=None):
             liveflame.start(hz=hz)
@@ -226,10 +228,15 @@ def test_wall_times_agree_with_yappi(spawn):
 @pytest.mark.slow
 def test_a_busy_task_is_weighed_finely_among_ten_thousand(spawn):
     source = (WORKLOADS / "tasks.py").read_text()
-    for name, seconds in (("query", "0.03"), ("cache", "0.01")):
-        sleep = f"    await asyncio.sleep({seconds})\n"
-        assert sleep in source
-        source = source.replace(sleep, f"    with timed({name!r}):\n    {sleep}")
+    awaits = {
+        "query": "asyncio.sleep(0.03)",
+        "cache": "asyncio.sleep(0.01)",
+        "connection": "closed.wait()",
+    }
+    for name, awaited in awaits.items():
+        line = f"    await {awaited}\n"
+        assert line in source
+        source = source.replace(line, f"    with timed({name!r}):\n    {line}")
     child = spawn.plain(
         with_loop(TIMED)
         + source.replace("if __name__", "if 0 and __name__")
@@ -239,7 +246,7 @@ def test_a_busy_task_is_weighed_finely_among_ten_thousand(spawn):
     chains = seconds_by_chain(parse_folded(flat))
     ratio = seconds_under(chains, "query") / seconds_under(chains, "cache")
     assert ratio == pytest.approx(truth["query"] / truth["cache"], rel=0.25)
-    assert seconds_under(chains, "connection") == pytest.approx(20 * 10_000, rel=0.1)
+    assert chains["connection", "wait"] == pytest.approx(truth["connection"], rel=0.15)
 
 
 @pytest.mark.once
