@@ -6,11 +6,15 @@ ARG BASE=docker.io/library/python:3.13-slim-bookworm
 FROM ${BASE} AS build
 WORKDIR /src
 COPY .ci/needs.sh .ci/
-RUN bash .ci/needs.sh build
+# The tools that bundle the wheel need Python 3.10, or else the distribution's.
+RUN bash .ci/needs.sh build \
+    && if python3 -c 'import sys; sys.exit(sys.version_info >= (3, 10))'; then \
+        apt-get update && apt-get install -y --no-install-recommends python3-venv; \
+    fi
 COPY . .
 RUN bash packaging/wheel.sh /tmp/work /dist \
-    && python3 -m venv --without-pip /opt/liveflame \
-    && /tmp/work/tools/bin/pip --python /opt/liveflame/bin/python install --no-index /dist/*.whl
+    && python3 -m venv /opt/liveflame \
+    && /opt/liveflame/bin/pip install --no-index /dist/*.whl
 
 FROM scratch AS wheel
 COPY --from=build /dist/ /

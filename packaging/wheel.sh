@@ -21,15 +21,15 @@ if [[ ! -e $tools/.ready ]]; then
     "$python" -c 'import sys; sys.exit(sys.version_info < (3, 10))' || runner=/usr/bin/python3
     "$runner" -m venv --clear "$tools"
     # Debian 12's patchelf is too old for auditwheel.
-    "$tools/bin/python" -m pip install --quiet 'auditwheel>=6.4' patchelf wheel 'pip>=22.3'
+    "$tools/bin/python" -m pip install --quiet 'auditwheel>=6.4' patchelf wheel
     touch "$tools/.ready"
 fi
-python=$(command -v "$python")
-PATH=$tools/bin:$PATH
 
 rm -rf "$stages"
 mkdir -p "$stages/whole" "$output"
-pip --python "$python" wheel --quiet --no-deps --wheel-dir "$stages/plain" "$here/.."
+"$python" -m venv "$stages/venv"
+"$stages/venv/bin/python" -m pip wheel --quiet --no-deps --wheel-dir "$stages/plain" "$here/.."
+PATH=$tools/bin:$PATH
 
 # libdw is loaded on first use, so auditwheel would not see it. An empty library that needs it
 # brings it in, and leads ext/os/native/libdw.c to the copy, whose name is not known yet.

@@ -78,7 +78,8 @@ START = b"POST /api/v1/start HTTP/1.1\r\nHost: localhost\r\n"
 )
 def test_malformed_http_gets_a_4xx(door, text, status):
     with door.connect() as client:
-        client.sendall(text)
+        with suppress(OSError):  # the refusal need not wait for the end
+            client.sendall(text)
         assert status_of(client) == status
     door.get("healthz").ok()
 

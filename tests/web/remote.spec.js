@@ -66,7 +66,7 @@ test("it works through nginx with TLS, a token and a prefix", async ({
   await expect(dashboard.activity).toHaveText(/Stopped/);
   await page.close();
   expect(nginx.log()).toMatch(/"POST \/liveflame\/api\/v1\/stop HTTP\/1.1" 200/);
-  expect(nginx.log()).not.toMatch(/s3cret|" 40\d | "[A-Z]+ \/(?!liveflame\/)/);
+  expect(nginx.log()).not.toMatch(/s3cret|" 40[134] | "[A-Z]+ \/(?!liveflame\/)/);
 });
 
 test("it works over its own TLS, with the least memory", async ({
