@@ -74,10 +74,12 @@ typedef struct {
 lf_items lf_field_items(lf_loader *loader, const cJSON *object, const char *name);
 
 /* Goes through the rows of a part until the first fault, and keeps the place for its message. */
+// NOLINTBEGIN(bugprone-macro-parentheses): `item` is a name to declare
 #define LF_EACH_ROW(loader, item, items, name)                                                     \
     for (const cJSON *item = ((loader)->part = (name), (loader)->row = 0, (items).first);          \
          ((item) && !(loader)->status) || ((loader)->part = NULL, false);                          \
          (item) = (item)->next, (loader)->row++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* --- tree.c --- */
 
