@@ -32,14 +32,15 @@ static bool find_lines(writer *self, const lf_profile *profile, const char *file
     return true;
 }
 
-static void weigh_stack(writer *self, const lf_profile *profile, const uint32_t *rows,
+static void weigh_stack(writer *self, const lf_profile *profile, const lf_array *rows,
                         uint32_t leaf) {
     lf_time weight = profile->stacks[leaf].weight;
     lf_time_add(&self->total, weight);
     bool is_innermost = true;
     for (uint32_t at = leaf; at != LF_NONE; at = profile->stacks[at].parent) {
         uint32_t frame = profile->stacks[at].frame;
-        line_row *line = rows[frame] == LF_NO_ROW ? NULL : lf_table_at(&self->lines, rows[frame]);
+        uint32_t row = *(const uint32_t *)lf_array_at(rows, frame);
+        line_row *line = row == LF_NO_ROW ? NULL : lf_table_at(&self->lines, row);
         if (line && line->row.mark != leaf + 1) {
             line->row.mark = leaf + 1;
             lf_time_add(&line->total, weight);
@@ -60,9 +61,9 @@ static int by_weight_then_line(const void *left, const void *right) {
 static bool weigh(writer *self, lf_budget *budget, const lf_profile *profile, const char *file) {
     lf_array rows = lf_array_of(budget, sizeof(uint32_t));
     bool found = find_lines(self, profile, file, &rows);
-    for (uint32_t i = 0; found && i < profile->stack_count; i++) {
+    for (uint32_t i = 0; found && rows.items && i < profile->stack_count; i++) {
         if (profile->stacks[i].weight) {
-            weigh_stack(self, profile, rows.items, i);
+            weigh_stack(self, profile, &rows, i);
         }
     }
     lf_array_release(&rows);

@@ -108,7 +108,7 @@ static lf_pprof_key key_of(lf_pprof *self, const lf_sample *sample, const uint32
 static void merge_samples(lf_pprof *self, const uint32_t *names, detail level) {
     const lf_profile *profile = self->profile;
     lf_table_release(&self->samples);
-    for (uint32_t i = 0; i < profile->sample_count && !self->failed; i++) {
+    for (uint32_t i = 0; names && i < profile->sample_count && !self->failed; i++) {
         lf_sample sample = lf_profile_sample(profile, i);
         lf_time weight = sample.weights.of[profile->mode];
         if (weight > 0) {

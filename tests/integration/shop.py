@@ -3,6 +3,10 @@
 The owner has labels, operations, a task and a finding. One worker lives, and one has ended.
 """
 
+import socket
+
+from websockets.sync.client import connect
+
 from harness import wait_until
 
 PROGRAM = """\
@@ -73,6 +77,11 @@ sys.stdin.read()
 
 def line_of(text):
     return PROGRAM.split("\n").index(text) + 1
+
+
+def open_stream(child, **query):
+    url = child.url_of("api/v1/stream", **query).replace("http", "ws", 1)
+    return connect(url, sock=socket.create_connection(("127.0.0.1", child.port)))
 
 
 def open_shop(spawn, *options):

@@ -5,10 +5,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from websockets.sync.client import connect
 
 from harness import ROOT, TIMEOUT
-from shop import open_shop
+from shop import open_shop, open_stream
 
 pytestmark = pytest.mark.once
 
@@ -58,7 +57,7 @@ def test_every_reply_has_the_fields_that_are_described_and_no_other(shop, docume
 
 
 def test_so_have_the_streams_messages(shop, document):
-    with connect(shop.url_of("api/v1/stream").replace("http", "ws", 1), proxy=None) as stream:
+    with open_stream(shop) as stream:
         for _ in ["snapshot", "delta"]:
             message = json.loads(stream.recv(TIMEOUT))
             validate(document, {"$ref": "#/components/schemas/Message"}, message)

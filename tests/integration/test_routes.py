@@ -8,11 +8,10 @@ from collections import Counter
 from functools import partial
 
 import pytest
-from websockets.sync.client import connect
 
 import exports
 from harness import TIMEOUT, function_of, parse_folded, wait_until, weight_under
-from shop import PROGRAM, line_of, open_shop
+from shop import PROGRAM, line_of, open_shop, open_stream
 
 pytestmark = pytest.mark.once
 
@@ -96,8 +95,7 @@ def test_the_label_filter(shop, label, work):
 
 def test_the_stream_takes_the_filters(shop):
     for query in [{"pid": shop.worker}, {"label": "tenant:acme:eu"}]:
-        url = shop.url_of("api/v1/stream", **query).replace("http", "ws", 1)
-        with connect(url, proxy=None) as stream:
+        with open_stream(shop, **query) as stream:
             snapshot = json.loads(stream.recv(TIMEOUT))
         total = sum(weight for _, weight in snapshot["weights"])
         assert total == sum(shop.folded(**query).values()) > 0

@@ -13,13 +13,15 @@ static char folder[64];
 static atomic_bool disk_hangs;
 static sem_t disk_answers;
 
-ssize_t __real_read(int descriptor, void *out, size_t size);
+/* The linker sends every `read` to the second. */
+ssize_t real_read(int descriptor, void *out, size_t size) __asm__("__real_read");
+ssize_t slow_read(int descriptor, void *out, size_t size) __asm__("__wrap_read");
 
-ssize_t __wrap_read(int descriptor, void *out, size_t size) {
+ssize_t slow_read(int descriptor, void *out, size_t size) {
     if (atomic_exchange(&disk_hangs, false)) {
         sem_wait(&disk_answers);
     }
-    return __real_read(descriptor, out, size);
+    return real_read(descriptor, out, size);
 }
 
 static int enter_folder(void **state) {
