@@ -33,7 +33,12 @@ static void set_alarm(void) {
 }
 
 bool lf_doze_prepare(void) {
-    return doze.alarm != LF_NO_TIMER || (doze.alarm = lf_alarm_new()) != LF_NO_TIMER;
+    lf_timer alarm = doze.alarm;
+    if (alarm == LF_NO_TIMER) {
+        alarm = lf_alarm_new();
+        doze.alarm = alarm;
+    }
+    return alarm != LF_NO_TIMER;
 }
 
 bool lf_doze_begin(const lf_doze_plan *plan) {

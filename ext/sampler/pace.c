@@ -119,7 +119,7 @@ int64_t lf_pace_weigh(const lf_watch *watch, lf_watched *thread, const lf_event 
 }
 
 int64_t lf_pace_take_switching(const lf_watch *watch, lf_watched *thread, int64_t turns) {
-    if (thread->young || thread->timer == LF_NO_TIMER || thread->fine.perf != LF_NO_PERF) {
+    if (thread->young || thread->timer == LF_NO_TIMER) {
         return 0;
     }
     thread->switching_ns =
@@ -127,8 +127,10 @@ int64_t lf_pace_take_switching(const lf_watch *watch, lf_watched *thread, int64_
     int64_t now_ns = unticked_ns(thread);
     int64_t missed_ns =
         lf_time_clamp(now_ns - thread->unticked_ns, -MAX_UNTICKED_NS, MAX_UNTICKED_NS);
+    /* A perf timer's samples leave just the time in the kernel behind. */
+    int64_t unseen_ns = thread->fine.perf == LF_NO_PERF ? missed_ns : -thread->lead_ns;
     /* Nothing more while the samples have still to make up for the last. */
-    int64_t taken_ns = thread->lead_ns > 0 ? 0 : lf_time_clamp(missed_ns, 0, thread->switching_ns);
+    int64_t taken_ns = thread->lead_ns > 0 ? 0 : lf_time_clamp(unseen_ns, 0, thread->switching_ns);
     thread->unticked_ns = now_ns - missed_ns + taken_ns;
     thread->switching_ns -= taken_ns;
     thread->lead_ns += taken_ns;

@@ -221,6 +221,8 @@ static void tell_again(lf_watch *watch) {
 
 /* After a glance. The running threads are dumped as their glimpses come in. */
 static void begin_dump(lf_watch *watch) {
+    /* The last dump's outsiders must leave before they come again, or they would leave after. */
+    lf_watch_report_exits(watch, lf_clock_now());
     watch->is_dumping = true;
     lf_native_prepare(watch);
     lf_native_admit_outsiders(watch, true);

@@ -81,8 +81,12 @@ void lf_watch_retire(lf_watch *watch, lf_watched *thread) {
 }
 
 void lf_watch_report_exits(lf_watch *watch, lf_time now) {
-    while (watch->roster.departed) {
-        lf_watched *thread = watch->roster.departed;
+    for (lf_watched **link = &watch->roster.departed; *link;) {
+        lf_watched *thread = *link;
+        if (has_claims(&thread->account)) {
+            link = &thread->next;
+            continue;
+        }
         lf_record_event exit = {.time = now, .thread = thread->account.thread};
         if (exit.thread != LF_NO_THREAD &&
             !lf_batch_write(watch->batch, LF_RECORD_EXIT, &exit, sizeof exit, (lf_bytes){0})) {
@@ -98,7 +102,7 @@ void lf_watch_report_exits(lf_watch *watch, lf_time now) {
             account->thread = LF_NO_THREAD;
             heir->still_ns = -1;
         }
-        watch->roster.departed = thread->next;
+        *link = thread->next;
         lf_free(watch->budget, thread);
     }
 }

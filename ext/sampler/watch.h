@@ -120,7 +120,7 @@ void lf_watch_wake(lf_watch *watch, lf_watched *thread);
 /* Ends the watch on a thread that has exited, and frees it, now or at the end of the batch. */
 void lf_watch_retire(lf_watch *watch, lf_watched *thread);
 
-/* At the end of a batch, after the ledger has paid: tells the store who has exited. */
+/* Tells the store who has exited, except for those whom the ledger has still to pay. */
 void lf_watch_report_exits(lf_watch *watch, lf_time now);
 
 #endif

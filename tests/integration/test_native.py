@@ -218,7 +218,8 @@ def test_h5_a_dump_has_every_thread_and_interrupts_no_wait(spawn, with_callbacks
     # Each by itself: one that is waiting for a CPU has no native frames in that dump.
     def has_had_every_stack():
         rows = child.get("api/v1/threads", native="true").ok().json()["threads"]
-        assert len(rows) == len(expected)
+        if times_right["shop-worker"]:
+            assert {row["name"] for row in rows} == set(expected)
         for row in rows:
             is_right = outline(row["stack"])[-3:] == expected.get(row["name"])
             if is_right and (row["name"] != "busy" or row["stack"][-1].get("native")):

@@ -143,7 +143,17 @@ TEST(a_full_batch_counts_its_losses_and_keeps_the_cpu_total) {
     assert_true(booked.refused > 0 && booked.cpu[WORK] < 2000 * MS);
     lf_ledger_balance(&ledger, 2000 * MS, NS(2000 * MS), 0, 0, 0);
     end_batch(2000 * MS, 0, false);
-    assert_int_equal(booked.cpu[WORK] + booked.cpu[LF_MARKER_UNSAMPLED], 2000 * MS);
+    assert_int_equal(booked.cpu[WORK] + booked.cpu[LF_MARKER_OVERFLOW], 2000 * MS);
+    assert_int_equal(booked.cpu[LF_MARKER_UNSAMPLED], 0);
+}
+
+TEST(a_credited_wait_for_a_cpu_is_not_paid_again) {
+    assert_true(lf_ledger_advance(&ledger, &account, 100 * MS, NS(40 * MS)));
+    account.queued -= lf_ledger_credit(&ledger, &account, doing(100 * MS, WORK), 60 * MS);
+    look(130 * MS, 40 * MS, WAIT);
+    end_batch(130 * MS, 60 * MS, false);
+    assert_int_equal(booked.wall[WORK], 60 * MS);
+    assert_int_equal(booked.wall[WAIT], 30 * MS);
 }
 
 TEST(however_the_looks_fall_wall_time_is_elapsed_time) {
@@ -206,6 +216,7 @@ int main(void) {
         WITH_BOOKS(time_that_no_look_explains_is_unsampled),
         WITH_BOOKS(the_processs_clock_has_the_last_word),
         WITH_BOOKS(a_full_batch_counts_its_losses_and_keeps_the_cpu_total),
+        WITH_BOOKS(a_credited_wait_for_a_cpu_is_not_paid_again),
         WITH_BOOKS(however_the_looks_fall_wall_time_is_elapsed_time),
         cmocka_unit_test(the_meter_reports_the_slower_rate_and_forgets_the_past),
     };
