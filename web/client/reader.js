@@ -67,6 +67,7 @@ const HEAD = object({
   pid: amount,
   python: text,
   command: text,
+  capture: optional(text),
   hz: is("a rate above 0", (value) => !amount(value) && value > 0),
   lost: table(amount),
   threads: list(object({ ...WHO, name: text })),

@@ -14,7 +14,7 @@ import { ApiError } from "./api.js";
 let lastId = 0;
 
 /** @param {SavedProfile} saved @returns {Status} */
-function statusOf({ pid, python, command, hz, lost }) {
+function statusOf({ pid, python, command, hz, lost, capture }) {
   const notes = { native_note: null, capture_note: null, tasks_note: null };
   const costs = {
     achieved_hz: 0,
@@ -23,7 +23,7 @@ function statusOf({ pid, python, command, hz, lost }) {
     memory_bytes: 0,
     memory_limit_bytes: 0,
   };
-  const idle = { sampling: false, stops_at: null, native: false, capture: "" };
+  const idle = { sampling: false, stops_at: null, native: false, capture: capture ?? "" };
   return { pid, python, command, hz, lost, ...idle, ...notes, ...costs };
 }
 

@@ -1,7 +1,7 @@
 // The token: it comes in the address's fragment, or is typed, and is kept for this tab only.
 
 /** Dashboards behind one proxy share an origin, and so a storage. */
-const KEY = `liveflame.token ${location.pathname}`;
+const key = () => `liveflame.token ${location.pathname}`;
 const IN_FRAGMENT = /(^#|&)token=([^&]*)/;
 
 let token = "";
@@ -10,7 +10,7 @@ let token = "";
 export function setToken(value) {
   token = value.trim();
   try {
-    sessionStorage.setItem(KEY, token);
+    sessionStorage.setItem(key(), token);
   } catch {
     // Storage is switched off: the token lasts until the page is loaded again.
   }
@@ -21,7 +21,7 @@ export function takeToken() {
   const text = IN_FRAGMENT.exec(location.hash)?.[2];
   if (text === undefined) {
     try {
-      token ||= sessionStorage.getItem(KEY) ?? "";
+      token ||= sessionStorage.getItem(key()) ?? "";
     } catch {
       // As above.
     }

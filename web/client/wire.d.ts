@@ -210,6 +210,7 @@ export interface WireTimeline {
 /** A profile of one mode has none of the optional parts. */
 export interface SavedProfile extends WireProfile {
   modes: string[];
+  capture?: string;
   pid: number;
   python: string;
   command: string;

@@ -25,9 +25,10 @@ const FEWEST_WAITING = 2;
  * A wait for a slow call uses no CPU, so it would be missing from the page as it opens.
  * @param {State} state @returns {Row[]}
  */
-function busiestWait({ tasks, query }) {
+function busiestWait({ tasks, query, status, link }) {
   const { mode, range, thread, state, label, call } = query;
   if (mode !== "cpu" || range || thread || state || label || call) return [];
+  if (!status?.sampling || link.kind !== "open") return [];
   const parked = new Set(tasks.parked.map(({ stack }) => stack));
   /** Workers share their lines. @type {Map<string, {frame: Frame, stack: Frame[], mean: number}>} */
   const waits = new Map();
@@ -40,7 +41,7 @@ function busiestWait({ tasks, query }) {
   const [most] = [...waits.values()].sort((a, b) => b.mean - a.mean);
   if (!most || most.mean < FEWEST_WAITING) return [];
   return [
-    { frame: most.frame, stack: most.stack, figure: `${Math.round(most.mean)} wait`, share: 0 },
+    { frame: most.frame, stack: most.stack, figure: `${Math.round(most.mean)} waiting`, share: 0 },
   ];
 }
 

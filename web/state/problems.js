@@ -185,10 +185,13 @@ const STRAINS = /** @type {const} */ ([
 const SHORTEST_STRAIN_SECONDS = 3;
 
 /** @param {State} state @returns {Problem[]} */
-function strains({ timeline, recording }) {
+function strains({ timeline, recording, processes, query }) {
   if (!timeline || !recording || secondsOf(recording) < SHORTEST_STRAIN_SECONDS) return [];
+  const living = query.pid === null ? processes.filter(({ alive }) => alive).length : 1;
   return STRAINS.flatMap(([track, least, title, summary]) => {
-    const value = valueIn(timeline, track, recording) ?? 0;
+    // The series are sums, and many workers at ease must not add up to a strain.
+    const sharers = track === "throttled" ? 1 : Math.max(1, living);
+    const value = (valueIn(timeline, track, recording) ?? 0) / sharers;
     if (value < least) return [];
     const figures =
       track === "gil_wait"

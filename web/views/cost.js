@@ -42,7 +42,7 @@ export function mountCost(store) {
       byId("cost-rate"),
       `${source.isLive ? `${Math.round(status.achieved_hz)} of ` : ""}${status.hz} Hz`,
     );
-    setText(byId("cost-capture"), status.capture);
+    setText(byId("cost-capture"), status.capture || "unknown");
     setText(byId("cost-samples"), formatCount(status.samples));
     showLosses(JSON.stringify(status.lost)); // as text, which is equal when the counts are
   });

@@ -29,6 +29,10 @@ function tellWindow(chart, { waited, waitShare, heldShare, holder }) {
     : "No thread waited for it.";
   if (!holder) return waits;
   const share = formatShare(Math.min(1, holder.totals.holds_gil / lengthOf(chart)));
+  // Each process has a GIL of its own.
+  if (chart.lanes.some(({ pid }) => pid !== holder.pid)) {
+    return `${waits} Its longest holder was ${holder.name} in pid ${holder.pid} (${share} of the window).`;
+  }
   const held = `It was held for ${formatShare(heldShare)} of the window`;
   return `${waits} ${held}, most by ${holder.name} (${share}).`;
 }

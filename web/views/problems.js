@@ -19,7 +19,8 @@ class Line {
   #location = make("span", "problem-location");
   #ongoing = make("span", "ongoing");
   #summary = make("span", "problem-summary");
-  #figures = make("span", "problem-figures");
+  #figure = make("span", "");
+  #aside = make("span", "problem-aside");
   #button = make("button", "problem");
   #setAction = makePressable(this.#button);
   element = make("li", "", this.#button);
@@ -33,7 +34,11 @@ class Line {
       this.#location,
       this.#ongoing,
     );
-    this.#button.append(what, this.#summary, this.#figures);
+    this.#button.append(
+      what,
+      this.#summary,
+      make("span", "problem-figures", this.#figure, this.#aside),
+    );
   }
 
   /** @param {Problem} problem @param {Actions} actions */
@@ -45,7 +50,9 @@ class Line {
     setText(this.#location, location);
     setText(this.#ongoing, isOngoing ? "ongoing" : "");
     setText(this.#summary, summary);
-    setText(this.#figures, figures);
+    const [figure] = figures.split(" · "); // a narrow line has room for the first only
+    setText(this.#figure, figure);
+    setText(this.#aside, figures.slice(figure.length));
     this.#setAction(() => actions.showEvidence(evidence));
   }
 }

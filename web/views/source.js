@@ -170,7 +170,7 @@ export class SourceView {
     const time = MODES[(profile ?? state).query.mode];
     const chosen = weights?.get(spot.line);
     const figures =
-      chosen && `${formatWeight(chosen.total)} of ${time}, ${formatWeight(chosen.self)} of it self`;
+      chosen && `${formatWeight(chosen.total)} of ${time} (self ${formatWeight(chosen.self)})`;
     setText(byId("source-weight"), figures ?? `No ${time} on this line`);
     byId("source-callers", HTMLButtonElement).disabled = !chosen;
     byId("source-filter").ariaPressed = String(this.#isFiltered());

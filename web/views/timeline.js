@@ -15,7 +15,7 @@ import { TRACKS, TrackRow, WIDTH, across } from "./track.js";
 /** @import { State, Store } from "../state/store.js" */
 
 const SHORTEST_DRAG = 4;
-const PIXELS_PER_TICK = 110;
+const PIXELS_PER_TICK = 75;
 const NARROWEST_MARK = 4;
 /** How far from a mark, in pixels, the pointer still counts as on it. */
 const REACH = 4;

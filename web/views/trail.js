@@ -48,9 +48,9 @@ function noteOf(state) {
   const isTasks = profile?.query.mode === "tasks";
   const { hidden } = profile ?? {};
   const notes = [
-    isTasks && !profile.query.call && "Every task's time adds up, waits included.",
     hidden &&
       `Hidden: ${formatWeight(hidden.weight)} of idle ${isTasks ? "tasks" : "threads"}, most in ${hidden.name}.`,
+    isTasks && !profile.query.call && "Every task's time adds up, waits included.",
   ];
   return notes.filter(Boolean).join(" ");
 }
@@ -110,7 +110,8 @@ export function mountTrail(store, actions) {
     callers.hidden = !frame || focus !== null;
     source.onclick = () => frame && actions.showSource(frame);
     callers.onclick = () => actions.focusOn(frame ?? null);
-    byId("narrowing").hidden = filters.length === 0 && !isZoomed;
+    byId("chips").hidden = filters.length === 0;
+    byId("zoom").hidden = !isZoomed && !frame;
 
     const profile = viewOf(state)?.profile;
     const total = profile?.tree.root.total;
