@@ -38,6 +38,11 @@ static size_t search(uint16_t under, lf_bytes text) {
     return at;
 }
 
+/* All that is known is clean, so the usual text, which is known, need not be cleaned. */
+static uint16_t find(uint16_t under, lf_bytes text) {
+    return text.size <= LF_MAX_LABEL_SIZE ? known[search(under, text)].pair : 0;
+}
+
 static uint32_t keep(lf_bytes text) {
     uint32_t at = atomic_fetch_add(&lf_the_board.text_size, (uint32_t)text.size);
     memcpy(lf_the_board.text + at, text.data, text.size);
@@ -89,9 +94,13 @@ uint16_t lf_post_pair(lf_bytes key_text, lf_bytes value) {
         lf_the_board.is_used = true;
     }
     char buffer[LF_MAX_LABEL_SIZE + 8];
-    uint16_t key = key_text.data ? key_of(clean(key_text, buffer)) : LF_OPERATION_KEY;
-    value = clean(value, buffer);
-    uint16_t pair = known[search(key, value)].pair;
+    uint16_t key = key_text.data ? find(KEY_OF_KEYS, key_text) : LF_OPERATION_KEY;
+    key = key ? key : key_of(clean(key_text, buffer));
+    uint16_t pair = find(key, value);
+    if (!pair) {
+        value = clean(value, buffer);
+        pair = find(key, value);
+    }
     if (pair) {
         return pair;
     }

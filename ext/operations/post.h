@@ -16,8 +16,7 @@ void lf_post_unlock(void);
 /* --- pairs.c --- */
 
 /* The pair of this key and value, which may be any bytes; no key at all is `operation`. What is too
- * long is cut, with an
- * ellipsis, and what is beyond a cap is `[other]`. */
+ * long is cut, with an ellipsis, and what is beyond a cap is `[other]`. */
 uint16_t lf_post_pair(lf_bytes key, lf_bytes value);
 
 /* Replaces the label with the pair's key, or adds it. There is always room for an operation. */

@@ -266,7 +266,7 @@ void lf_calls_report(lf_watch *watch, bool afresh) {
     if (board) {
         board->follows_greenlets = lf_register_count();
     }
-    if (!calls) {
+    if (!board || !calls) {
         lf_batch_count_loss(watch->batch, LF_LOSS_MEMORY_LIMIT,
                             watch->sampling && lf_py_has_labels());
         return;
