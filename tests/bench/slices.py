@@ -7,7 +7,6 @@ slices. Prints, for each pair, how much longer a unit of work took with sampling
 from __future__ import annotations
 
 import asyncio
-import random
 import sys
 import time
 from typing import Awaitable, Callable
@@ -18,22 +17,25 @@ from inside import HZ
 import liveflame
 
 SLICE = 0.08
-# After a start, a thread is sampled on every tick for its first 100 ms.
-SETTLE = {False: 0.01, True: 0.12}
+# After a start, a thread is sampled on every tick for its first 100 ms. A stop gets as long, so
+# that whatever follows from having just waited for the call falls on both alike.
+SETTLE = 0.11
 
 
 async def alternate(pace: Callable[[float], Awaitable[float]], seconds: float) -> None:
     """`pace` works for that long, and returns the units done in a second."""
-    slowdowns, end = [], time.monotonic() + seconds
+    slowdowns, end, is_on = [], time.monotonic() + seconds, False
+    await pace(SETTLE)
     while time.monotonic() < end:
-        speeds = {}
-        for is_on in random.sample((False, True), 2):
-            if is_on:
-                liveflame.start(hz=HZ)
-            else:
-                liveflame.stop()
-            await pace(SETTLE[is_on])
-            speeds[is_on] = await pace(SLICE)
+        # Off and on, then on and off: one switch for each pair, and a steady drift cancels.
+        speeds = {is_on: await pace(SLICE)}
+        is_on = not is_on
+        if is_on:
+            liveflame.start(hz=HZ)
+        else:
+            liveflame.stop()
+        await pace(SETTLE)
+        speeds[is_on] = await pace(SLICE)
         if all(speeds.values()):
             slowdowns.append(speeds[False] / speeds[True] - 1)
     cue.finish(slowdowns=slowdowns)

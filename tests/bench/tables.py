@@ -23,7 +23,7 @@ def make_tables(results: Results) -> dict[str, str]:
     heads = ("", "Workload", "Ahead beyond the spread", "Ahead within it")
     return {
         "targets": _table(("At 100 Hz", "Target", "Measured", ""), targets),
-        "wins": _table(heads, wins) if wins else "No peer is ahead on any measure.",
+        "wins": _table(heads, wins) if wins else "No peer is ahead in the figures below.",
         **{measure.marker: _grid(results, measure) for measure in MEASURES},
         "failures": "\n".join(failures) or "No run failed.",
         "setting": _table(("", ""), results.setting.items()),
