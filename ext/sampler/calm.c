@@ -109,7 +109,8 @@ void lf_calm_on_sleeper(lf_watch *watch, lf_watched *thread, const lf_sighting *
     }
     if (place != thread->place) {
         thread->place = place;
-        stir(watch, seen->time + AFTER_NEWS);
+        /* A loop's calm looks are frequent anyway. */
+        stir(watch, seen->time + (thread->tasks.loop ? AFTER_WORK : AFTER_NEWS));
     }
 }
 
