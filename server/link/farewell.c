@@ -1,7 +1,5 @@
 #include "link/member.h"
 
-enum { HISTORY_PART = 64 << 10 };
-
 /* The host is exiting. The newest history goes first, and what does not fit this time is lost. */
 #define TIME_TO_BEQUEATH (500 * LF_MILLISECOND)
 
@@ -35,7 +33,9 @@ void lf_hub_bequeath(lf_hub *hub, lf_store *store) {
             lf_wire_flush(to.wire) && hand_over(&to, LF_MESSAGE_HEIR, (lf_bytes){0})) {
             lf_bytes processes = {rows->items, (size_t)rows->count * rows->item_size};
             if (hand_over(&to, LF_MESSAGE_PROCESSES, processes)) {
-                lf_store_replay(store, HISTORY_PART, hub->config.budget, hand_over_history, &to);
+                lf_budget *budget = hub->config.budget;
+                /* Large parts, since each defines its stacks anew. */
+                lf_store_replay(store, budget->limit / 8, budget, hand_over_history, &to);
             }
             return;
         }

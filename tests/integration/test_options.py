@@ -116,7 +116,7 @@ def test_wrong_values_raise_value_error_and_open_nothing(spawn):
         "port": [-1, 65536, "http", "8 0", "٨٠", 80.0, True, "9" * 5000],
         "hz": [0, 1001, "1e2", 2.5, True, ""],
         "paused": ["maybe", 2],
-        "capture": ["perf", "", 1],
+        "capture": ["ptrace", "", 1],
         "profiler_memory": [64, "7.9MiB", "MiB", "64MM", "64ib", "-64M", "nan", "1.2.3G", "2T"],
         "mode": ["all", "CPU"],
         "output": ["", 3, "a\0.json"],
