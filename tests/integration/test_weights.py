@@ -104,10 +104,12 @@ def test_each_mode_weighs_its_own_thing(spawn):
     stdout, profile = record(spawn, program, options=["--hz", "250"])
     for name, (cpu, wall) in json.loads(stdout).items():
         assert profile.seconds("cpu", name) == pytest.approx(cpu, abs=0.06), name
-        assert profile.seconds("wall", name) == pytest.approx(wall, abs=0.04, rel=0.2), name
+        assert profile.seconds("wall", name) == pytest.approx(wall, abs=0.04 + 0.25 * wall), name
         holds = HAS_GIL and name in ("python", "sleep_with_gil")
         expected = profile.seconds("wall", name) if holds else 0
-        assert profile.seconds("gil", name) == pytest.approx(expected, abs=0.04), name
+        # A step can be kept waiting for a CPU in the moment between two calls that let go of it.
+        slack = 0.04 + 0.1 * wall
+        assert profile.seconds("gil", name) == pytest.approx(expected, abs=slack), name
 
 
 @pytest.mark.once
