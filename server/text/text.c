@@ -101,6 +101,9 @@ static void write_findings(lf_page_writer *page, const lf_saved *saved) {
     const lf_finding_row *shown[FINDING_ROWS];
     for (size_t count = 0; left && count < FINDING_ROWS; count++) {
         const lf_finding_row *finding = shown[count] = next_finding(saved, shown, count);
+        if (!finding) {
+            break;
+        }
         uint32_t alike = count_findings(saved, finding);
         lf_phrase facts = {""};
         lf_phrase_add(&facts, "%s, %s %s", finding->kind, finding->ongoing ? "ongoing since" : "at",

@@ -102,9 +102,30 @@ def test_a_function_is_followed_to_another_module():
     assert row.split()[0] == "+20%" and row.endswith("parse (app/views.py:1), under main")
 
 
+def test_a_renamed_script_or_caller_is_no_change():
+    def script(name, entry, parse):
+        samples = {stack.replace("main", f"<module>;{entry}"): n for stack, n in SHOP.items()}
+        samples.update({f"<module>;{entry};parse": parse, "<module>": 300, "STARTUP": 300})
+        return profile(samples, module=name)
+
+    assert changes(script("old", "main", 4000), script("new", "start", 4000)) == ([], [])
+    assert changes(script("old", "main", 4000), script("new", "start", 4800)) == (["parse"], [])
+
+
 def test_a_slower_machine_is_told_apart_from_slower_code():
     text = compare(profile(SHOP), profile(scaled(SHOP, 1.3)))
     assert text.startswith(NONE) and "Time changed by +30% throughout" in text
+
+
+def test_a_lone_function_is_named_though_nothing_can_vouch_for_the_machine():
+    text = compare(*(profile({"job:work": count}, {"job": 1000}) for count in (4000, 4800)))
+    assert "Time a call changed by +20% throughout" in text
+    assert "in work (shop.py:1), which went from 40 ms to 48 ms/call" in flat(text)
+
+
+def test_unrelated_programs_are_not_called_unchanged():
+    with pytest.raises(OSError, match="too little code in common"):
+        compare(profile({"a": 500}), profile({"b": 500}))
 
 
 def test_operations_are_compared_a_call_so_a_new_mix_is_no_change():

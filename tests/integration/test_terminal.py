@@ -237,6 +237,14 @@ def test_what_a_file_or_folder_lacks_is_named(spawn):
     assert "holds no threads" in refusal(spawn, "dump", "cpu.json")
 
 
+def test_a_file_without_its_optional_parts_is_dumped(spawn):
+    saved = json.loads(SAVED)
+    for part in ("processes", "findings", "operations", "timeline", "tick_hz"):
+        del saved[part]
+    (spawn.directory / "p.json").write_text(json.dumps(saved))
+    assert section(output(spawn, "dump", "p.json"), r"\d+ thread")
+
+
 def test_a_file_that_windows_saved_is_read_from_a_pipe(spawn):
     (spawn.directory / "p.json").write_text(SAVED.decode().replace("\n", "\r\n"), "utf-16")
     command = [sys.executable, "-m", "liveflame", "dump", "-"]

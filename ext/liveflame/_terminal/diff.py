@@ -33,6 +33,7 @@ class _Row(NamedTuple):
     effect: float  # seconds of the second run that the change accounts for
     verdict: Verdict
     unit: str
+    is_nearly_all: bool  # of the time that changed throughout
 
 
 def _change(factor: float) -> str:
@@ -56,9 +57,15 @@ class _Diff:
         self._operations_of: dict[Path, set[str]] = defaultdict(set)
         inside: dict[Path, Counts] = defaultdict(dict)
         outside: dict[Path, Counts] = defaultdict(dict)
-        for run, moved in ((before, moves(before, after)), (after, {})):
+        moved_since = moves(before, after)
+        in_both = {moved_since.get(key, key) for key in before.frames} & after.frames.keys()
+        self.has_common = False
+        for run, moved in ((before, moved_since), (after, {})):
             for (as_run, operation), seconds in run.seconds.items():
-                path = tuple(moved.get(key, key) for key in as_run)
+                # A caller that was added or renamed has not made its callees' time new.
+                *callers, leaf = (moved.get(key, key) for key in as_run)
+                path = (*(key for key in callers if key in in_both), leaf)
+                self.has_common |= leaf in in_both
                 if operation in self._by_operation:
                     counts = self._counts(run, seconds, operation)
                     add(inside[path], counts)
@@ -71,7 +78,8 @@ class _Diff:
         self.inside, self.outside = Lineup(inside), Lineup(outside)
         tests = self.inside.tests + self.outside.tests + len(self.shared)
         self.judge, self.outside_judge = Judge(tests), Judge(tests)
-        self._calls = {self._exposure(name): self._fewest_calls(name) for name in self.shared}
+        fewest_last = sorted(self.shared, key=self._fewest_calls, reverse=True)
+        self._calls = {self._exposure(name): self._fewest_calls(name) for name in fewest_last}
         self.rows = [
             self._row(change, inside, is_inside=True)
             for change in self.inside.changes(self.judge, self._cut_calls)
@@ -115,12 +123,15 @@ class _Diff:
         rest = (self.inside if is_inside else self.outside).rest
         effect = after - before * (ratio(rest) if is_in_both(rest) else 1)
         name = self._name(change, samples)
+        judge = self.judge if is_inside else self.outside_judge
+        is_most = not change.verdict.is_real and total(change.counts) > 0.9 * total(rest)
+        is_all = is_most and is_in_both(rest) and judge.has_changed(rest)
         if not is_inside:
             name += ", outside operations" * bool(self.shared)
-            return _Row(name, before, after, effect, change.verdict, "")
+            return _Row(name, before, after, effect, change.verdict, "", is_all)
         operations = set().union(*(self._operations_of[path] for path in change.paths))
         calls = sum(map(self.after.calls, operations))
-        return _Row(name, before / calls, after / calls, effect, change.verdict, "/call")
+        return _Row(name, before / calls, after / calls, effect, change.verdict, "/call", is_all)
 
     def operation_rows(self) -> list[list[str]]:
         rows = []
@@ -147,7 +158,7 @@ def _table(page: Page, heading: str, rows: list[_Row], most: int) -> None:
 
 
 def _common(page: Page, judge: Judge, rest: Counts, what: str, causes: str) -> None:
-    if judge.has_changed(rest):
+    if is_in_both(rest) and judge.has_changed(rest):
         page.paragraph(
             f"{what} changed by {_change(ratio(rest))} throughout: {causes}. "
             "A function's change is what comes on top of that.",
@@ -172,6 +183,8 @@ def _operations(page: Page, found: _Diff, mode: str) -> None:
 
 def diff(before: Run, after: Run, mode: str, columns: int) -> list[str]:
     found = _Diff(before, after)
+    if not found.has_common:
+        raise OSError(f"{before.name} and {after.name} have too little code in common to compare")
     page = Page(columns)
     changed = sorted((row for row in found.rows if row.verdict.is_real), key=lambda r: -r.effect)
     slower = [row for row in changed if row.verdict.ratio > 1]
@@ -194,6 +207,14 @@ def diff(before: Run, after: Run, mode: str, columns: int) -> list[str]:
     _common(
         page, found.outside_judge, found.outside.rest, outside, causes + " or the amount of work"
     )
+
+    for row in found.rows:
+        if row.is_nearly_all:
+            page.paragraph(
+                f"Nearly all of it is in {row.name}, which went from {duration(row.before)} to "
+                f"{duration(row.after)}{row.unit}: little other code tells the machine's speed.",
+                2,
+            )
 
     _table(page, "Slower", slower, _CHANGED_ROWS)
     _table(page, "Faster", faster, _CHANGED_ROWS)

@@ -61,7 +61,7 @@ def _read(target: Saved, query: Query) -> Json:
     profile = target.whole(query)
     if "current" not in profile:
         raise OSError(f"{target.name} holds no threads or findings: those are saved with mode=all")
-    return profile
+    return {"processes": [], "findings": [], **profile}
 
 
 def _folded(stack: list[Json]) -> Iterator[str]:

@@ -90,13 +90,21 @@ class Run:
 
 def moves(before: Run, after: Run) -> dict[Key, Key]:
     """The new key of each function whose module has changed, where only one can be meant."""
+    moved: dict[Key, Key] = {}
+
+    def new_module(frame: Json) -> str:
+        """Where its neighbours have gone."""
+        module = _key(frame)[0]
+        return next((new[0] for old, new in moved.items() if old[0] == module), module)
+
     likenesses: list[Callable[[Json], object]] = [
         lambda frame: (frame["own"], frame["function"], _file_name(frame)),
         lambda frame: frame["function"][:1] != "<" and (frame["own"], frame["function"]),
+        lambda frame: frame["own"] and (new_module(frame), frame["function"]),
+        lambda frame: frame["own"] and frame["function"] == "<module>",
     ]
     old = {key: frame for key, frame in before.frames.items() if key not in after.frames}
     new = {key: frame for key, frame in after.frames.items() if key not in before.frames}
-    moved = {}
     for likeness in likenesses:
         counts = Counter(map(likeness, old.values())), Counter(map(likeness, new.values()))
         keys = {likeness(frame): key for key, frame in new.items()}

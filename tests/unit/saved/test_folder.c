@@ -218,7 +218,7 @@ static void a_hundred_kills_leave_no_damaged_file(void **state) {
         assert_int_equal(read(ready[0], &(char){0}, 1), 1);
         close(ready[0]);
         usleep((useconds_t)rand_r(&seed) % 2000);
-        int status;
+        int status = 0;
         assert_true(!kill(child, SIGKILL) && waitpid(child, &status, 0) == child);
         assert_true(WIFSIGNALED(status));
 
