@@ -156,6 +156,14 @@ def test_too_few_samples_are_no_evidence_and_it_says_so():
         assert named(text, "Within sampling error")[0] == "parse"
 
 
+def test_time_spent_waiting_for_a_cpu_adds_no_samples():
+    starved = profile(SHOP, modes=["cpu", "wall"], lost={}, to=0, **{"from": 0})
+    for sample in starved["samples"]:
+        sample.update(state="running", wall=10 * sample["cpu"])
+    run = Run("a", starved, "wall")
+    assert run.total * run.rate == pytest.approx(sum(SHOP.values()))
+
+
 @pytest.mark.parametrize("mode", ["cpu", "wall", "gil", "tasks"])
 def test_a_file_is_the_same_as_itself(spawn, mode):
     assert output(spawn, "diff", "--mode", mode, VERSION_1, VERSION_1).startswith(NONE)

@@ -62,7 +62,10 @@ class Run:
         # Waits are found by the sampler's looks, and what it missed of those is known only in all.
         due = hz * max(profile["to"] - profile["from"], 1)
         missed = min(float(profile["lost"].get("missed_ticks", 0) / due), _MOST_MISSED)
-        return min(rate, hz * (1 - missed))
+        # A thread that waits for a CPU stays where it is, however often it is looked at.
+        running = [each for each in profile["samples"] if each.get("state") == "running"]
+        cpu, wall = (float(sum(each.get(name, 0) for each in running)) for name in ("cpu", "wall"))
+        return min(rate * (cpu / wall if 0 < cpu < wall else 1), hz * (1 - missed))
 
     def _paths(self) -> list[Path]:
         frames = self.profile["frames"]
