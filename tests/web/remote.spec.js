@@ -69,7 +69,7 @@ test("it works through nginx with TLS, a token and a prefix", async ({
   expect(nginx.log()).not.toMatch(/s3cret|" 40[134] | "[A-Z]+ \/(?!liveflame\/)/);
 });
 
-test("it works over its own TLS, with the least memory", async ({
+test("it works over its own TLS, with the least memory @slow", async ({
   launch,
   folder,
   dashboard,
@@ -83,7 +83,7 @@ test("it works over its own TLS, with the least memory", async ({
   await expectToWork(dashboard, service, streams, service.url);
 });
 
-test.describe("without the token", () => {
+test.describe("without the token @slow", () => {
   test.use({ expectedErrors: /status of 40[13]|WebSocket connection|ERR_BLOCKED_BY_RESPONSE/ });
 
   test("nginx does not pass for local, and the page asks", async ({
