@@ -29,19 +29,30 @@ QUERIES = {
 }
 
 
+def own_cpu(host):
+    """The process's CPU time, less its busy thread's. Unlike a wait, it holds on a busy machine."""
+    host.send()
+    busy, whole = map(float, host.readline().split())
+    return whole - busy
+
+
 def measure(host):
     times = {name: [] for name in QUERIES}
+    cpu = {name: [] for name in QUERIES}
     sizes = {}
     before = host.status()
     for _ in range(ROUNDS):
         for name, (route, query) in QUERIES.items():
+            used = own_cpu(host)
             start = time.perf_counter()
             sizes[name] = len(host.get(f"api/v1/{route}", last=3600, **query).ok().body)
             times[name].append(round(time.perf_counter() - start, 4))
+            cpu[name].append(round(own_cpu(host) - used, 4))
     after = host.status()
     lost = {reason: count - before["lost"][reason] for reason, count in after["lost"].items()}
     return {
         "queries": times,
+        "cpu": cpu,
         "reply_bytes": sizes,
         "memory_bytes": before["memory_bytes"],
         "samples": after["samples"] - before["samples"],
@@ -60,7 +71,8 @@ def main(workers="4"):
             spawn.close()
     for name, times in result["queries"].items():
         median, size = statistics.median(times) * 1e3, result["reply_bytes"][name] / 1e6
-        print(f"{name:18} {median:5.0f} ms, at best {min(times) * 1e3:4.0f} ms, {size:5.2f} MB")
+        cpu = statistics.median(result["cpu"][name]) * 1e3
+        print(f"{name:18} {median:5.0f} ms, {cpu:4.0f} ms of CPU, {size:5.2f} MB")
     print(json.dumps(result))
 
 

@@ -20,7 +20,8 @@ BEGIN, FUNCTION, STACK, THREAD, SAMPLE, END, LABELS = 1, 2, 3, 4, 5, 10, 18
 HELLO, BATCH = 1, 2
 LOSSES = 8
 
-# It tells its ticket and keeps a thread busy, and answers a line with that thread's CPU time.
+# It tells its ticket and keeps a thread busy. It answers a line with that thread's CPU time, and
+# the process's.
 HOST = """\
 import os, sys, threading, time
 
@@ -34,7 +35,7 @@ print(os.environ["_LIVEFLAME_FAMILY"])
 input()
 thread.start()
 for line in sys.stdin:
-    print(time.clock_gettime(time.pthread_getcpuclockid(thread.ident)))
+    print(time.clock_gettime(time.pthread_getcpuclockid(thread.ident)), time.process_time())
 """
 
 
