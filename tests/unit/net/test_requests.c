@@ -126,7 +126,7 @@ static void bad_requests_name_the_cause_and_change_nothing(void **state) {
         {"GET /api/v1/tasks?limit=100001", "", 400,
          "limit must be a whole number from 0 to 100000"},
         {"GET /api/v1/tasks?offset=-1", "", 400, "offset must"},
-        {"GET /api/v1/tasks?state=ready", "", 400, "takes name, id, group, awaited_by, limit and"},
+        {"GET /api/v1/tasks?state=ready", "", 400, "takes pid, name, id, group, awaited_by, limit"},
         {"GET /api/v1/findings?last=1", "", 400, "takes none"},
         {PROFILE "?format=pprof&seconds=1", "", 400, "format must be json or folded"},
         {PROFILE "?mode=all&format=folded", "", 400, "mode must be cpu, wall, gil or tasks"},
