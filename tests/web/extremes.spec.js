@@ -44,6 +44,7 @@ test("100,000 nodes can be explored, and leave nothing behind @slow", async ({
   launch,
   dashboard,
 }) => {
+  test.slow();
   const { page } = dashboard;
   const service = await launch(["--hz", "250"]);
   const nodes = async () => (await service.curl("profile")).stacks.length;

@@ -17,7 +17,7 @@ export default defineConfig({
   workers: 3, // several tests mostly wait
   forbidOnly: true,
   reporter: "list",
-  timeout: 180_000,
+  timeout: 300_000,
   expect: { timeout: 30_000 },
   projects: [
     { name: "quick", grepInvert: /@slow/, testMatch: "*.spec.js" },

@@ -162,6 +162,8 @@ test("findings fold by kind and guilty line, and what is stuck now comes first",
   expect(folds(1, ...rows)).toEqual(["2×1", "1×3", "1×4"]);
   expect(folds(2, row(4, 0, 1, { kind: "b", ongoing: true }))).toEqual(["1×4", "1×2", "1×3"]);
   expect(folds(2, row(5, 0, 0.5, { kind: "gil_held", ongoing: true }))[0]).toBe("1×5");
+  const slow = { kind: "slow_operation", operation: "x" };
+  expect(folds(6, row(6, 0, 6, slow), row(7, 0, 5, slow), row(8, 2, 9, slow))).toEqual(["3×6"]);
 });
 
 test("a cycle of waits ends, and a reused id is not taken for the task that had it", () => {

@@ -43,7 +43,9 @@ test("a finding is marked where it was, and its mark opens it", async ({ launch,
   const calm = await service.during();
   await service.run("stall");
   const stall = async () =>
-    (await service.curl("findings")).findings.find(({ summary }) => /hold_the_loop/.test(summary));
+    (await service.curl("findings")).findings.find(({ stack }) =>
+      stack.some((it) => it.function === "staller"),
+    );
   await expect.poll(async () => (await stall())?.seconds).toBeGreaterThan(0.5);
   await service.run("unstall");
   const span = { from: calm.from, to: await service.nextSecond() };

@@ -123,18 +123,23 @@ function lookBack({ timeline: shown, now }) {
   return shown ? Math.min(LONGEST_LOOK_BACK, now - shown.from) : 0;
 }
 
+/** @param {State} state */
+function canTellSlowdowns(state) {
+  return Boolean(state.operations?.operations.length) && lookBack(state) >= SHORTEST_LOOK_BACK;
+}
+
 /** The latest calls, against the oldest quarter of the last 15 minutes. @type {Feed} */
 const slowdowns = {
   wish(state) {
     const { source, query } = state;
-    const hasAny = Boolean(state.operations?.operations.length);
-    return source.isLive && hasAny && !query.range && lookBack(state) >= SHORTEST_LOOK_BACK
-      ? [query.pid]
-      : null;
+    return source.isLive && !query.range ? [query.pid, canTellSlowdowns(state)] : null;
   },
-  every: (state) =>
-    Math.min(15, lookBack(state) / 6) * bulk(state.operations?.operations.length ?? 0, 12),
+  every(state) {
+    const rows = state.operations?.operations.length ?? 0;
+    return Math.max(1, Math.min(15, lookBack(state) / 6)) * bulk(rows, 12);
+  },
   async load(state) {
+    if (!canTellSlowdowns(state)) return { slowdowns: [] };
     const { source, now } = state;
     const { pid } = state.query;
     const seconds = lookBack(state);

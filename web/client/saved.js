@@ -45,8 +45,8 @@ function snapshotOf(saved, pid) {
     }
     return { ...row, stack };
   };
-  /** @template {{pid: number}} T @param {T[]} rows */
-  const chosen = (rows = []) => rows.filter((row) => (pid ?? row.pid) === row.pid);
+  /** @template {{pid: number}} T @param {T[] | undefined} rows */
+  const chosen = (rows) => (rows ?? []).filter((row) => (pid ?? row.pid) === row.pid);
 
   const { current, from, to } = saved;
   const threads = chosen(current?.threads).map(numbered);
@@ -75,13 +75,13 @@ function listsOf(message) {
 }
 
 /** @param {SavedProfile} saved @param {Query} query @returns {(sample: WireSample) => number} */
-function weigher({ threads, labels = [], modes }, { mode, nest, pid, thread, state, label }) {
+function weigher({ threads, labels, modes }, { mode, nest, pid, thread, state, label }) {
   const weight = mode === "tasks" && nest && modes.includes("nested_tasks") ? "nested_tasks" : mode;
   const isThread = threads.map(
     (row) =>
       (pid ?? row.pid) === row.pid && (!thread || (thread.pid === row.pid && thread.id === row.id)),
   );
-  const hasLabel = labels.map((set) =>
+  const hasLabel = (labels ?? []).map((set) =>
     Object.entries(set).some((pair) => pair.join(":") === label),
   );
   return (sample) => {

@@ -107,7 +107,7 @@ export class Session {
    */
   #forget(pid) {
     const { query } = this.#store.state;
-    this.#store.update({ dump: null, texts: new Map() });
+    this.#store.update({ dump: null, texts: new Map(), evidence: null, slowdowns: [] });
     if (query.pid !== pid && query.thread?.pid !== pid) return false;
     this.#store.update({ query: { ...query, pid: null, thread: null } });
     return true;

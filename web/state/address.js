@@ -3,6 +3,7 @@
 
 import { printable } from "../format.js";
 import { MODES } from "../words.js";
+import { STATES } from "./lanes.js";
 import { FIRST_QUERY } from "./query.js";
 import { identityOf } from "./replica.js";
 import { FIRST_VIEW, PANES } from "./store.js";
@@ -99,7 +100,7 @@ function readSelection(get) {
     range: readRange(get("window")),
     pid: readPositive(get("pid")),
     thread: thread && identityOf({ pid: +thread[1], id: +thread[2], name: thread[3] }),
-    state: /^[a-z_]+$/.exec(get("state") ?? "")?.[0] ?? null,
+    state: oneOf(get("state"), STATES) ?? null,
     label: get("label")?.includes(":") ? get("label") : null,
     call: id ? { id, name: "", isOngoing: false } : null,
   };

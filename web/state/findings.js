@@ -22,7 +22,8 @@ import { identityOf } from "./replica.js";
  * @property {number} count
  * @property {number} seconds of them all
  * @property {number} end of the latest
- * @property {Finding} longest
+ * @property {number} most the seconds of the longest
+ * @property {Finding} longest at the line that has cost most
  * @property {Finding | null} ongoing the longest that is
  */
 
@@ -125,16 +126,39 @@ export function foldFindings(rows) {
       key,
       count: 0,
       seconds: 0,
+      most: 0,
       end: 0,
       longest: row,
       ongoing: null,
     };
     fold.count++;
     fold.seconds += seconds;
+    fold.most = Math.max(fold.most, seconds);
     fold.end = Math.max(fold.end, start + seconds);
     if (seconds > fold.longest.seconds) fold.longest = row;
     if (row.ongoing && seconds >= (fold.ongoing?.seconds ?? 0)) fold.ongoing = row;
     folds.set(key, fold);
   }
-  return [...folds.values()];
+  return byOperation([...folds.values()]);
+}
+
+/** A slow operation is one fault, at whichever lines its calls were caught. @param {Fold[]} folds */
+function byOperation(folds) {
+  /** @type {Map<string, Fold>} */
+  const merged = new Map();
+  for (const fold of folds.sort((a, b) => b.seconds - a.seconds)) {
+    const { operation } = fold.longest;
+    const key = operation === undefined ? fold.key : `operation ${operation}`;
+    const first = merged.get(key);
+    if (!first) {
+      merged.set(key, { ...fold, key });
+      continue;
+    }
+    first.count += fold.count;
+    first.seconds += fold.seconds;
+    first.most = Math.max(first.most, fold.most);
+    first.end = Math.max(first.end, fold.end);
+    first.ongoing ??= fold.ongoing;
+  }
+  return [...merged.values()];
 }

@@ -43,6 +43,7 @@ import { keepsRising } from "./trend.js";
 
 const FEWEST_CALLS = 5;
 const SLOWER_FACTOR = 2;
+const FAR_SLOWER_FACTOR = 10;
 const SLOWER_SECONDS = 0.005;
 const MOST_SLOWDOWNS = 3;
 const LEAST_STEADY_RISE = 3;
@@ -58,7 +59,9 @@ export function findSlowdowns(earlier, recent) {
     .flatMap(({ name, count, p50: after }) => {
       const { count: had = 0, p50: before = 0 } = rows.get(name) ?? {};
       const isSlower = after >= Math.max(SLOWER_FACTOR * before, before + SLOWER_SECONDS);
-      if (!isSlower || Math.min(count, had) < FEWEST_CALLS) return [];
+      // A route that is far slower also ends far fewer calls.
+      const needed = after >= FAR_SLOWER_FACTOR * before ? 2 : FEWEST_CALLS;
+      if (!isSlower || had < FEWEST_CALLS || count < needed) return [];
       return [{ name, before, after, earlier: range(earlier), recent: range(recent) }];
     })
     .sort((a, b) => b.after - b.before - (a.after - a.before))
@@ -79,9 +82,9 @@ export function summaryOf(finding) {
 
 /** @param {Fold} fold @param {number} now @param {boolean} isPast @returns {Problem} */
 function ofFold(fold, now, isPast) {
-  const { key, count, longest, ongoing, end } = fold;
+  const { key, count, most, longest, ongoing, end } = fold;
   const finding = (hangRank(fold) > 0 && ongoing) || longest;
-  const length = formatSeconds(longest.seconds);
+  const length = formatSeconds(most);
   const ago = ongoing ? "" : ` · ${formatAge(now - end)} ago`;
   return {
     key,
