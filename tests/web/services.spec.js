@@ -14,6 +14,10 @@ for (const [script, handler, framework] of [
     const service = await launch([], path);
     await service.post("reset"); // drops the imports
     await dashboard.open(service);
+    const timeInHandler = async () => {
+      await dashboard.hover(handler); // a banner that comes or goes moves the graph
+      return dashboard.hoveredTime("total");
+    };
     await underLoad(service, 4, async () => {
       await expect.poll(() => dashboard.pythonShare(handler)).toBeGreaterThan(60);
       await expect.poll(() => dashboard.pythonShare(framework)).toBeGreaterThan(60);
@@ -22,7 +26,7 @@ for (const [script, handler, framework] of [
       await expect(dashboard.tooltip).toContainText(path);
       await expect(dashboard.tooltip).toContainText("Your code");
       const time = await dashboard.hoveredTime("total");
-      await expect.poll(() => dashboard.hoveredTime("total")).toBeGreaterThan(time);
+      await expect.poll(timeInHandler).toBeGreaterThan(time);
 
       const { samples } = await service.post("stop");
       await expect(dashboard.activity).toHaveText("Stopped");
@@ -33,7 +37,7 @@ for (const [script, handler, framework] of [
 
       await service.post("start");
       await expect(dashboard.activity).toHaveText("Sampling");
-      await expect.poll(() => dashboard.hoveredTime("total")).toBeGreaterThan(stopped);
+      await expect.poll(timeInHandler).toBeGreaterThan(stopped);
     });
   });
 }
