@@ -12,10 +12,12 @@ static size_t control_size(const unsigned char *at) {
     return at[0] == 0xe2 && at[1] == 0x80 && (at[2] == 0xa8 || at[2] == 0xa9) ? 3 : 0;
 }
 
-/* The format has no escapes, so a semicolon becomes a comma and a control character a space. */
-static void write_text(lf_buffer *out, const char *text) {
+/* The format has no escapes, so a semicolon becomes a comma and a control character a space.
+ * True if there was none. */
+static bool write_text(lf_buffer *out, const char *text, bool is_plain) {
+    const char *start = text;
     const char *plain = text;
-    while (*text) {
+    while (!is_plain && *text) {
         size_t size = *text == ';' ? 1 : control_size((const unsigned char *)text);
         if (size) {
             lf_buffer_append(out, plain, (size_t)(text - plain));
@@ -24,7 +26,8 @@ static void write_text(lf_buffer *out, const char *text) {
         }
         text += size ? size : 1;
     }
-    lf_buffer_append(out, plain, (size_t)(text - plain));
+    lf_buffer_text(out, plain);
+    return plain == start;
 }
 
 static bool write_frame(lf_cursor *cursor, lf_buffer *out) {
@@ -39,16 +42,18 @@ static bool write_frame(lf_cursor *cursor, lf_buffer *out) {
         lf_cursor_enter(cursor, cursor->item);
     }
     const lf_frame *frame = lf_cursor_next_frame(cursor);
-    write_text(out, frame->function);
+    bool *is_plain = (bool *)cursor->work + (frame - profile->frames);
+    bool plain = write_text(out, frame->function, *is_plain);
     if (*frame->file) {
         lf_buffer_text(out, " (");
-        write_text(out, frame->file);
+        plain &= write_text(out, frame->file, *is_plain);
         if (!lf_frame_is_native(frame)) {
             lf_buffer_text(out, ":");
             lf_buffer_integer(out, frame->line);
         }
         lf_buffer_text(out, ")");
     }
+    *is_plain = plain;
     lf_buffer_text(out, cursor->depth ? ";" : " ");
     if (!cursor->depth) {
         lf_buffer_integer(out, profile->stacks[cursor->item++].weight);
@@ -58,5 +63,8 @@ static bool write_frame(lf_cursor *cursor, lf_buffer *out) {
 }
 
 void lf_plan_folded(lf_plan *plan) {
-    lf_plan_add(plan, "", write_frame, plan->saved->profile);
+    /* A frame comes in thousands of lines, so one that needs no cleaning is noted. */
+    const lf_profile *profile = plan->saved->profile;
+    lf_plan_work(plan, profile ? profile->frame_count * sizeof(bool) : 0, NULL);
+    lf_plan_add(plan, "", write_frame, profile);
 }

@@ -130,14 +130,15 @@ static void put_labels(lf_buffer *out, const lf_pprof *tables, const lf_pprof_ke
 static void put_locations(lf_buffer *out, const lf_pprof *tables, uint32_t stack) {
     const lf_profile *profile = tables->profile;
     const uint32_t *ids = tables->location_ids.items;
-    size_t start = begin(out, SAMPLE_LOCATIONS);
-    if (stack == LF_NONE) {
-        put_varint(out, ids[profile->frame_count]);
+    unsigned char bytes[LF_MAX_DEPTH * 5 + LONGEST_VARINT];
+    size_t size = stack == LF_NONE ? print_varint(bytes, ids[profile->frame_count]) : 0;
+    for (int depth = 0; stack != LF_NONE && depth < LF_MAX_DEPTH; depth++) {
+        size += print_varint(bytes + size, ids[profile->stacks[stack].frame]);
+        stack = profile->stacks[stack].parent;
     }
-    for (; stack != LF_NONE; stack = profile->stacks[stack].parent) {
-        put_varint(out, ids[profile->stacks[stack].frame]);
-    }
-    end(out, start);
+    put_varint(out, SAMPLE_LOCATIONS << 3 | WIRE_LENGTH);
+    put_varint(out, size);
+    lf_buffer_append(out, bytes, size);
 }
 
 static bool write_sample(lf_cursor *cursor, lf_buffer *out) {

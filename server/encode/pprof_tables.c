@@ -187,18 +187,29 @@ static void keep_sample(lf_pprof *self, const lf_pprof_key *key) {
     }
 }
 
-static void keep_samples(lf_pprof *self, bool scraped) {
+/* With no limit to keep to, no sample's size need be worked out. */
+static void keep_all_samples(lf_pprof *self) {
+    const lf_profile *profile = self->profile;
+    for (uint32_t i = 0; i < profile->stack_count && !self->failed; i++) {
+        keep_frame(self, profile->stacks[i].frame, &profile->frames[profile->stacks[i].frame]);
+    }
+    for (uint32_t i = 0; i < self->samples.rows.count && !self->failed; i++) {
+        const lf_pprof_sample *sample = lf_table_at(&self->samples, i);
+        if (sample->key.labels) {
+            keep_labels(self, &profile->label_sets[sample->key.labels - 1]);
+        }
+    }
+}
+
+static void keep_heaviest_samples(lf_pprof *self) {
     static const lf_frame overflow = {"[overflow]", "", 0, 0};
     lf_array *rows = &self->samples.rows;
     lf_pprof_sample *samples = rows->items;
-    lf_sort(samples, rows->count, sizeof *samples, heaviest_first);
-    uint32_t most =
-        scraped && rows->count > LF_SCRAPE_SAMPLES ? LF_SCRAPE_SAMPLES - 1 : rows->count;
+    uint32_t most = rows->count > LF_SCRAPE_SAMPLES ? LF_SCRAPE_SAMPLES - 1 : rows->count;
     uint32_t kept = 0;
     lf_time rest = 0;
     for (uint32_t i = 0; i < rows->count && !self->failed; i++) {
-        if (kept < most &&
-            (!scraped || self->size + worst_size(self, samples[i].key.stack) < LF_SCRAPE_BYTES)) {
+        if (kept < most && self->size + worst_size(self, samples[i].key.stack) < LF_SCRAPE_BYTES) {
             keep_sample(self, &samples[i].key);
             samples[kept++] = samples[i];
         } else {
@@ -243,7 +254,9 @@ bool lf_pprof_arrange(lf_pprof *self, lf_budget *budget, const lf_saved *saved, 
         merge_samples(self, names.items, NO_THREADS);
     }
     lf_array_release(&names);
-    keep_samples(self, scraped);
+    lf_array *rows = &self->samples.rows;
+    lf_sort(rows->items, rows->count, sizeof(lf_pprof_sample), heaviest_first);
+    (scraped ? keep_heaviest_samples : keep_all_samples)(self);
     return !self->failed;
 }
 
