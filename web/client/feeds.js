@@ -64,13 +64,20 @@ const baseline = {
   }),
 };
 
+/** @param {State["chart"]} chart */
+function cellsOf(chart) {
+  return (chart?.lanes ?? [])
+    .flatMap(({ columns }) => Object.values(columns))
+    .reduce((sum, cells) => sum + cells.length, 0);
+}
+
 /** The busiest threads, and the chosen one even if it is not among them. @type {Feed} */
 const lanes = {
   wish(state) {
     const { last, range, pid, thread } = state.query;
     return showsLanes(state) ? [range ?? last, pid, thread?.key] : null;
   },
-  every: ({ query, chart }) => (query.range ? Infinity : 3 * bulk(chart?.lanes.length ?? 0, 12)),
+  every: ({ query, chart }) => (query.range ? Infinity : 3 * bulk(cellsOf(chart), 900)),
   async load({ query }) {
     const { thread } = query;
     const reply = await getLanes({ ...query, thread: null });
@@ -90,7 +97,7 @@ const timeline = {
   wish: ({ span, query, status }) => [span, query.pid, status?.samples === 0],
   every({ span, timeline: shown, frozenAt }) {
     if (typeof span !== "number" || frozenAt !== null) return Infinity;
-    return Math.min(30, Math.max(2, (shown ? secondsOf(shown) : 0) / 150));
+    return Math.min(30, Math.max(2, Math.sqrt(shown ? secondsOf(shown) : 0) / 3));
   },
   load: async ({ source, span, query }) => ({
     timeline: await source.timeline(span, query.pid),
@@ -109,7 +116,7 @@ const operations = {
   wish: (state) => [state.query.range ?? state.query.last, state.query.pid, needsOperations(state)],
   every(state) {
     if (state.query.range) return Infinity;
-    return (needsOperations(state) ? 3 : 15) * bulk(state.operations?.operations.length ?? 0, 12);
+    return (needsOperations(state) ? 5 : 15) * bulk(state.operations?.operations.length ?? 0, 12);
   },
   load: async ({ source, query }) => ({
     operations: await source.operations(query),

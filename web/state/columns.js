@@ -20,6 +20,8 @@ export class Columns {
   /** In a comparison: the parts of `self` and `total` that are the baseline's. */
   selfBefore = new Float64Array(FIRST_ROOM);
   before = new Float64Array(FIRST_ROOM);
+  #recurs = new Int32Array(0);
+  #checked = 0;
 
   /** Returns the new index. It may replace the arrays. @param {number} parent @param {number} frame */
   add(parent, frame) {
@@ -40,6 +42,20 @@ export class Columns {
       total[parent[index]] += total[index];
       before[parent[index]] += before[index];
     }
+  }
+
+  /** 1 for each node that has a caller with its own frame. Only new nodes are looked at. */
+  recursions() {
+    const { size, parent, frame } = this;
+    if (this.#recurs.length < size)
+      this.#recurs = widened(this.#recurs, new Int32Array(parent.length));
+    for (; this.#checked < size; this.#checked++) {
+      const index = this.#checked;
+      let caller = parent[index];
+      while (caller > 0 && frame[caller] !== frame[index]) caller = parent[caller];
+      this.#recurs[index] = Number(caller > 0);
+    }
+    return this.#recurs;
   }
 
   /**

@@ -2,7 +2,7 @@
 // so a node's children are made only when they are wide enough to be asked for.
 
 import { Columns } from "./columns.js";
-import { ROOT_FRAME, compareFrames } from "./frame.js";
+import { ROOT_FRAME } from "./frame.js";
 import { Node } from "./tree.js";
 
 /** @import { Frame } from "./frame.js" */
@@ -55,7 +55,7 @@ export class InvertedNode extends Node {
       caller.add(strand);
     }
     this.#strands = [];
-    callers.sort((a, b) => b.total - a.total || compareFrames(a.frame, b.frame));
+    callers.sort((a, b) => b.total - a.total);
     return (this.#callers = callers);
   }
 }

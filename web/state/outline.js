@@ -3,7 +3,7 @@
 
 import { formatCount } from "../format.js";
 import { memo } from "./memo.js";
-import { makeMatcher } from "./search.js";
+import { frameMatches } from "./search.js";
 
 /** @import { WireTask } from "../client/wire.js" */
 /** @import { Frame } from "./frame.js" */
@@ -54,8 +54,6 @@ const PAGE_SIZE = 10;
 const MOST_UNFOLDED = 3;
 const MOST_AWAITERS = 6;
 
-const matcherFor = memo(makeMatcher);
-
 /** @type {Browsing} */
 export const NOT_BROWSING = { search: "", focus: null, cursor: null, open: new Map() };
 
@@ -90,8 +88,8 @@ class Outline {
 
   /** @param {WatchedGroup[]} groups @param {string} name */
   addResults(groups, name) {
-    const matches = matcherFor(name.toLowerCase());
-    const found = groups.filter(({ stack }) => stack.some(matches));
+    const needle = name.toLowerCase();
+    const found = groups.filter(({ stack }) => stack.some((frame) => frameMatches(frame, needle)));
     const none =
       found.length > 0
         ? "No task has that name, but these have such a frame."

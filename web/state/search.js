@@ -19,26 +19,18 @@ const MATCHES = 1;
 const HOLDS_MATCH = 2; // itself, or among its callees
 const UNDER_MATCH = 4;
 
+/** What a search looks through. @type {WeakMap<Frame, string>} */
+const texts = new WeakMap();
+
 /** @param {Frame} frame @param {string} needle in lower case */
 export function frameMatches(frame, needle) {
-  return `${frame.name} ${locationOf(frame)} ${frame.module}`.toLowerCase().includes(needle);
+  let text = texts.get(frame);
+  if (text === undefined) {
+    text = `${frame.name} ${locationOf(frame)} ${frame.module}`.toLowerCase();
+    texts.set(frame, text);
+  }
+  return text.includes(needle);
 }
-
-/**
- * Its answers are kept between deltas, and go when their frames do.
- * @param {string} needle in lower case @returns {(frame: Frame) => boolean}
- */
-export function makeMatcher(needle) {
-  /** @type {WeakMap<Frame, boolean>} */
-  const answers = new WeakMap();
-  return (frame) => {
-    let answer = answers.get(frame);
-    if (answer === undefined) answers.set(frame, (answer = frameMatches(frame, needle)));
-    return answer;
-  };
-}
-
-const matcherFor = memo(makeMatcher);
 
 export const findMatches = memo(
   /** @param {View | null} view @param {string} search @returns {Matches | null} */
@@ -47,7 +39,7 @@ export const findMatches = memo(
     if (!view || !needle) return null;
     const { nodes, root, frames, columns } = view.tree;
     const { size, parent, frame, total, before } = columns;
-    const matches = matcherFor(needle);
+    const matches = (/** @type {Frame} */ each) => frameMatches(each, needle);
     const isMatch = Uint8Array.from(frames, (each) => Number(matches(each)));
     const flags = new Uint8Array(size);
     let [weight, heaviest] = [0, 0];

@@ -116,7 +116,7 @@ export class Tree {
   root = new Node(ROOT_FRAME, null, this.columns, this.columns.add(0, 0));
   /** By index: a parent comes before its children. */
   nodes = [this.root];
-  /** Each that a node has, once. */
+  /** Each that a node has, once: equal frames in one tree are one object. */
   frames = [ROOT_FRAME];
   /** By key. @type {Map<string, number>} */
   #frameIndexes = new Map();
@@ -142,7 +142,7 @@ export class Tree {
     if (node) return node;
     let at = this.#frameIndexes.get(frame.key);
     if (at === undefined) this.#frameIndexes.set(frame.key, (at = this.frames.push(frame) - 1));
-    node = new Node(frame, parent, this.columns, this.columns.add(parent.index, at));
+    node = new Node(this.frames[at], parent, this.columns, this.columns.add(parent.index, at));
     this.nodes.push(node);
     return node;
   }

@@ -3,7 +3,7 @@
 import { changeOf } from "./compare.js";
 import { compareFrames } from "./frame.js";
 import { memo } from "./memo.js";
-import { makeMatcher } from "./search.js";
+import { frameMatches } from "./search.js";
 
 /** @import { Frame } from "./frame.js" */
 /** @import { Sort } from "./store.js" */
@@ -17,44 +17,60 @@ import { makeMatcher } from "./search.js";
  * @property {number} total counted once where it recurses
  * @property {number} selfBefore
  * @property {number} before
- * @property {number} open how many of its nodes the walk is inside
  */
 
-/** @template K @param {Tree} tree @param {(frame: Frame) => K | null} keyOf */
-function tally({ columns, frames }, keyOf) {
-  /** @type {Map<K, Tally>} */
+/** A row for each frame that has time. @param {Tree} tree @returns {Tally[]} */
+function tally({ columns, frames }) {
+  const { size, frame, self, hidden, selfBefore, total, before } = columns;
+  const recurs = columns.recursions();
+  const sums = new Float64Array(4 * frames.length);
+  for (let index = 1; index < size; index++) {
+    const at = 4 * frame[index];
+    sums[at] += self[index] - hidden[index];
+    sums[at + 1] += selfBefore[index];
+    if (recurs[index]) continue;
+    sums[at + 2] += total[index];
+    sums[at + 3] += before[index];
+  }
+  return frames
+    .map((each, at) => ({
+      frame: each,
+      self: sums[4 * at],
+      selfBefore: sums[4 * at + 1],
+      total: sums[4 * at + 2],
+      before: sums[4 * at + 3],
+    }))
+    .filter((row) => row.total > 0);
+}
+
+/** A line counts once in a stack, whichever of its functions run it. @param {Tree} tree @param {string} path */
+function tallyLines({ columns, frames }, path) {
+  /** @type {Map<number, Tally & {open: number}>} */
   const rows = new Map();
   const rowOfFrame = frames.map((frame) => {
-    const key = keyOf(frame);
-    if (key === null) return undefined;
-    if (!rows.has(key))
-      rows.set(key, { frame, self: 0, total: 0, selfBefore: 0, before: 0, open: 0 });
-    return rows.get(key);
+    if (frame.path !== path) return undefined;
+    if (!rows.has(frame.line))
+      rows.set(frame.line, { frame, self: 0, total: 0, selfBefore: 0, before: 0, open: 0 });
+    return rows.get(frame.line);
   });
-  const { frame, self, hidden, selfBefore, total, before } = columns;
+  const { frame, self, hidden, total } = columns;
   columns.walk(
     (index) => {
       const row = rowOfFrame[frame[index]];
       if (!row) return;
       row.self += self[index] - hidden[index];
-      row.selfBefore += selfBefore[index];
-      if (row.open++ > 0) return;
-      row.total += total[index];
-      row.before += before[index];
+      if (row.open++ === 0) row.total += total[index];
     },
     (index) => {
       const row = rowOfFrame[frame[index]];
       if (row) row.open--;
     },
   );
-  for (const [key, row] of rows) if (row.total <= 0) rows.delete(key);
+  for (const [line, row] of rows) if (row.total <= 0) rows.delete(line);
   return rows;
 }
 
-const talliesOf = memo((/** @type {View} */ { tree }) => [
-  ...tally(tree, ({ key }) => key).values(),
-]);
-const matcherFor = memo(makeMatcher);
+const talliesOf = memo((/** @type {View} */ { tree }) => tally(tree));
 
 /** In a comparison, `self` and `total` stand for their changes. @param {View} view @param {Sort} sort */
 function orderOf({ comparison }, { column }) {
@@ -67,9 +83,7 @@ function orderOf({ comparison }, { column }) {
     after: (/** @type {Tally} */ row) => row.total - row.before,
   }[column];
   return (/** @type {Tally} */ a, /** @type {Tally} */ b) =>
-    value(b) - value(a) ||
-    (column === "self" && b.total - a.total) ||
-    compareFrames(a.frame, b.frame);
+    column === "name" ? compareFrames(a.frame, b.frame) : value(b) - value(a) || b.total - a.total;
 }
 
 const sortedTallies = memo(
@@ -84,8 +98,9 @@ const sortedTallies = memo(
 export const functionsOf = memo(
   /** @param {View} view @param {Sort} sort @param {string} search */
   (view, sort, search) => {
-    const matches = matcherFor(search.trim().toLowerCase());
-    return sortedTallies(view, sort).filter(({ frame }) => matches(frame));
+    const needle = search.trim().toLowerCase();
+    const rows = sortedTallies(view, sort);
+    return needle ? rows.filter(({ frame }) => frameMatches(frame, needle)) : rows;
   },
 );
 
@@ -101,7 +116,7 @@ function pythonFrame(node) {
 export const linesOf = memo(
   /** @param {Profile} profile @param {string} path */
   ({ tree }, path) => {
-    const rows = tally(tree, (frame) => (frame.path === path ? frame.line : null));
+    const rows = tallyLines(tree, path);
     for (const node of tree.weighted()) {
       const frame = node.shownSelf > 0 ? pythonFrame(node) : null;
       const row = frame && frame !== node.frame && frame.path === path && rows.get(frame.line);
@@ -123,15 +138,15 @@ export function heaviestLineOf(profile, { path, name, firstLine, line }) {
 
 /** @param {Tree} tree @param {(node: Node) => Frame | null} blame @returns {Line[]} heaviest first */
 function blamed(tree, blame) {
-  /** @type {Map<string, Line>} */
+  /** @type {Map<Frame, Line>} */
   const lines = new Map();
   for (const node of tree.weighted()) {
     const weight = node.shownSelf;
     const frame = weight > 0 && blame(node);
     if (!frame) continue;
-    const line = lines.get(frame.key);
+    const line = lines.get(frame);
     if (line) line.weight += weight;
-    else lines.set(frame.key, { frame, weight });
+    else lines.set(frame, { frame, weight });
   }
   return [...lines.values()].sort((a, b) => b.weight - a.weight);
 }

@@ -53,6 +53,9 @@ export class Painter {
   #context;
   #palette;
   #look = "";
+  /** As last set: most boxes are like the one before, and setting either is slow. @type {string | CanvasPattern} */
+  #fill = "";
+  #alpha = 1;
   #ratio = devicePixelRatio;
 
   /** @param {HTMLCanvasElement} canvas */
@@ -95,9 +98,21 @@ export class Painter {
     if (canvas.height !== down) canvas.height = down;
     canvas.style.width = `${across / this.#ratio}px`;
     canvas.style.height = `${down / this.#ratio}px`;
+    this.#fill = "";
+    context.globalAlpha = this.#alpha = 1;
     context.clearRect(0, 0, across, down);
     context.font = this.#palette.font;
     context.textBaseline = "middle";
+  }
+
+  /** @param {string | CanvasPattern} fill */
+  #setFill(fill) {
+    if (fill !== this.#fill) this.#context.fillStyle = this.#fill = fill;
+  }
+
+  /** @param {number} alpha */
+  #setAlpha(alpha) {
+    if (alpha !== this.#alpha) this.#context.globalAlpha = this.#alpha = alpha;
   }
 
   /** In device pixels, less the gap between boxes. @param {Box} box @param {Scene} scene */
@@ -123,11 +138,11 @@ export class Painter {
     const isFound = scene.matches !== null && isMatch(box, scene.matches);
     const isFaded = !isFound && (scene.matches !== null || box.row < scene.zoomDepth);
 
-    context.globalAlpha = isFaded ? 0.3 : 1;
-    if (isFound) context.fillStyle = palette.match;
-    else if (box.crowd) context.fillStyle = palette.crowd;
-    else if (comparison) context.fillStyle = palette.fillOfTrend(trendOf(box.node, comparison));
-    else context.fillStyle = palette.fillOf(frame);
+    this.#setAlpha(isFaded ? 0.3 : 1);
+    if (isFound) this.#setFill(palette.match);
+    else if (box.crowd) this.#setFill(palette.crowd);
+    else if (comparison) this.#setFill(palette.fillOfTrend(trendOf(box.node, comparison)));
+    else this.#setFill(palette.fillOf(frame));
     if (box.width < 8) {
       context.fillRect(x, y, w, h);
     } else {
@@ -138,13 +153,12 @@ export class Painter {
 
     if (box.width >= NARROWEST_LABEL) {
       const isBright = isFound || (frame.kind === "own" && !box.crowd && !isFaded && !comparison);
-      context.fillStyle = isBright ? palette.ownInk : palette.ink;
-      context.globalAlpha = isFaded ? 0.7 : 1;
+      this.#setFill(isBright ? palette.ownInk : palette.ink);
+      this.#setAlpha(isFaded ? 0.7 : 1);
       context.setTransform(ratio, 0, 0, ratio, x, Math.round(y + h / 2 + ratio / 2));
       this.#label(box, view);
       context.resetTransform();
     }
-    context.globalAlpha = 1;
   }
 
   /**
@@ -163,7 +177,7 @@ export class Painter {
     room -= used + PADDING;
     if (room < NARROWEST_LABEL) return;
 
-    context.globalAlpha *= 0.8;
+    this.#setAlpha(this.#alpha * 0.8);
     const share = figureOf(node, view);
     const shareWidth = context.measureText(share).width;
     if (shareWidth > room) return;
@@ -204,6 +218,7 @@ export class Painter {
     const context = this.#context;
     const { x, y, w, h } = this.#place(box, scene);
     const thickness = Math.round(1.5 * this.#ratio);
+    this.#setAlpha(1);
     context.strokeStyle = this.#palette.ink;
     context.lineWidth = thickness;
     context.beginPath();

@@ -58,7 +58,8 @@ def cancel_all():
 def multitude():
     """100,000 tasks: half in one group, and half in 2,000."""
     made = {"park": park}
-    exec("".join(f"async def job_{n}():\n await park()\n" for n in range(2000)), made)
+    source = "".join(f"async def job_{n}():\n await park()\n" for n in range(2000))
+    exec(compile(source, "/srv/jobs.py", "exec"), made)
     jobs = [park] * 50_000 + [made[f"job_{n}"] for n in range(2000)] * 25
     on_loop(lambda: [start(job(), f"one-of-many-{n}") for n, job in enumerate(jobs)])
 
