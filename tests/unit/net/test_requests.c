@@ -127,8 +127,8 @@ static void bad_requests_name_the_cause_and_change_nothing(void **state) {
          "limit must be a whole number from 0 to 100000"},
         {"GET /api/v1/tasks?offset=-1", "", 400, "offset must"},
         {"GET /api/v1/tasks?state=ready", "", 400, "takes pid, name, id, group, awaited_by, limit"},
-        {"GET /api/v1/findings?last=1", "", 400, "takes none"},
-        {PROFILE "?format=pprof&seconds=1", "", 400, "format must be json or folded"},
+        {"GET /api/v1/findings?last=1", "", 400, "takes pid"},
+        {PROFILE "?format=svg&seconds=1", "", 400, "format must be json, folded, pprof"},
         {PROFILE "?mode=all&format=folded", "", 400, "mode must be cpu, wall, gil or tasks"},
         {PROFILE "?lines=yes", "", 400, "lines must be false or true"},
         {PROFILE "?thread=", "", 400, "thread must"},
@@ -144,7 +144,7 @@ static void bad_requests_name_the_cause_and_change_nothing(void **state) {
         {"DELETE /", "", 405, "must be GET"},
         {"POST /api/v1/start%00", "", 404, "nothing at"},
         {"GET /views/../index.html", "", 404, "nothing at"},
-        {"GET /api/v1/task", "", 404, "threads, tasks, findings and stream"},
+        {"GET /api/v1/task", "", 404, "openapi.json lists the routes"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         ask_with(cases[i].line, "", cases[i].body);
