@@ -1,7 +1,7 @@
 // Takes out of wall time what says only how many threads there are: waits for work to come.
 
 import { spotOf } from "./frame.js";
-import { placeOf } from "./place.js";
+import { withoutNative } from "./place.js";
 
 /** @import { Frame } from "./frame.js" */
 /** @import { Thread } from "./replica.js" */
@@ -89,5 +89,6 @@ export function hideIdle({ tree, from, to }, threads) {
   }
   let most = tree.root;
   for (const node of weighted) if (node.hidden > most.hidden) most = node;
-  return placeOf(most.path()).name;
+  const callers = withoutNative(most.path()).filter(({ shortFile }) => !PRIMITIVES.test(shortFile));
+  return (most.owner ?? callers.at(-1) ?? most.frame).name;
 }

@@ -11,7 +11,7 @@
  * @property {Node[] | null} crowd if it is too narrow to tell apart: it and its like neighbours
  */
 
-const NARROWEST = 1;
+const NARROWEST = 2;
 
 /**
  * The zoomed node and its callers take the whole width. Narrow siblings share a box, and their

@@ -8,9 +8,19 @@ import { secondsOf } from "./query.js";
 /** These are levels. The others are seconds within a column. */
 const LEVELS = new Set(["rss", "threads", "tasks"]);
 
+/** In the last column, some processes have yet to give their level. @param {WireTimeline} timeline @param {Track} track */
+function seriesOf({ series }, track) {
+  const values = series[track] ?? [];
+  const [before, last] = values.slice(-2);
+  return LEVELS.has(track) && before && last
+    ? [...values.slice(0, -1), Math.max(before, last)]
+    : values;
+}
+
 /** Each column's level, or its seconds a second. @param {WireTimeline} timeline @param {Track} track */
-export function valuesOf({ edges, series }, track) {
-  return (series[track] ?? []).map((value, index) => {
+export function valuesOf(timeline, track) {
+  const { edges } = timeline;
+  return seriesOf(timeline, track).map((value, index) => {
     if (value === null || LEVELS.has(track)) return value;
     // The last column may be a moment wide, and one sample in it would tower over the rest.
     const width = edges[index + 1] - edges[index];
@@ -22,11 +32,12 @@ export function valuesOf({ edges, series }, track) {
  * Over a window: a level's last value, or else the mean. Null if nothing was measured.
  * @param {WireTimeline} timeline @param {Track} track @param {Range} window
  */
-export function valueIn({ edges, series }, track, { from, to }) {
+export function valueIn(timeline, track, { from, to }) {
+  const { edges } = timeline;
   let [sum, seconds] = [0, 0];
   /** @type {number | null} */
   let last = null;
-  (series[track] ?? []).forEach((value, index) => {
+  seriesOf(timeline, track).forEach((value, index) => {
     const column = { from: edges[index], to: edges[index + 1] };
     const overlap = Math.min(to, column.to) - Math.max(from, column.from);
     if (value === null || overlap <= 0) return;

@@ -52,6 +52,7 @@ function describe({ name, id, exited, totals }) {
 
 export class LaneRow {
   #name = make("span", "row-name");
+  #process = make("span", "muted");
   #gil = make("span", "gil", "GIL");
   #plot = makePlot(WIDTH, HEIGHT, SERIES);
   #figures = FIGURES.map((series) => make("span", `lane-figure of-${series}`));
@@ -60,7 +61,7 @@ export class LaneRow {
   element = make(
     "div",
     "row lane",
-    make("span", "lane-name", this.#name, this.#gil),
+    make("span", "lane-name", this.#name, this.#process, this.#gil),
     this.#plot.svg,
     ...this.#figures,
   );
@@ -78,6 +79,7 @@ export class LaneRow {
     this.element.title = this.element.ariaLabel = describe(lane);
     this.element.classList.toggle("ended", lane.exited);
     setText(this.#name, lane.name);
+    setText(this.#process, chart.lanes.some(({ pid }) => pid !== lane.pid) ? String(lane.pid) : "");
     this.#plot.draw(...outlines(lane, chart).values());
     FIGURES.forEach((series, index) => {
       const share = Math.min(1, lane.totals[series] / lengthOf(chart));

@@ -125,8 +125,13 @@ export class SourceView {
   #goTo({ number }) {
     const { spot } = this.#store.state;
     if (!spot) return;
-    this.#revealed = `${spot.path}:${number}`;
+    this.#revealed = this.#sightOf(spot.path, number);
     this.#actions.moveSpot(number);
+  }
+
+  /** A line may also leave sight when the list shrinks. @param {string} path @param {number} line */
+  #sightOf(path, line) {
+    return `${path}:${line} ${this.#list.element.offsetHeight}`;
   }
 
   #weights() {
@@ -175,8 +180,8 @@ export class SourceView {
     byId("source-callers", HTMLButtonElement).disabled = !chosen;
     byId("source-filter").ariaPressed = String(this.#isFiltered());
 
-    if (current && this.#revealed !== `${spot.path}:${spot.line}`) {
-      this.#revealed = `${spot.path}:${spot.line}`;
+    if (current && this.#revealed !== this.#sightOf(spot.path, spot.line)) {
+      this.#revealed = this.#sightOf(spot.path, spot.line);
       this.#list.centre(lines, current);
     }
     const most = [...(weights?.values() ?? [])].reduce((top, { total }) => Math.max(top, total), 0);

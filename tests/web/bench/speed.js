@@ -133,7 +133,8 @@ test("a long stream of ever new stacks", async ({ launch, dashboard, page }) => 
   for (const end = Date.now() + 1000 * STREAM_SECONDS; Date.now() < end;) {
     await setTimeout(2000);
     await session.send("HeapProfiler.collectGarbage");
-    heaps.push((await session.send("Runtime.getHeapUsage")).usedSize / 2 ** 20);
+    const { usedSize, backingStorageSize } = await session.send("Runtime.getHeapUsage");
+    heaps.push((usedSize + backingStorageSize) / 2 ** 20);
     elements.push((await session.send("Memory.getDOMCounters")).nodes);
   }
   // The tree grows until it is renewed, so it is the peaks that must not rise.
