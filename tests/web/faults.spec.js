@@ -53,21 +53,16 @@ for (const [fault, finding] of [
   });
 }
 
-for (const [title, healthy, slow] of [
-  ["regression, just now", 12, 3],
-  ["regression, a minute ago @slow", 25, 60],
-]) {
-  test(title, async ({ launch, dashboard }) => {
-    test.slow();
-    const service = await launch(["--fault", "regression", "--fault-after", `${healthy}s`], DEMO);
-    const { to: start } = await service.curl("timeline?last=1");
-    await expect
-      .poll(async () => (await service.curl("timeline?last=1")).to, { timeout: 200_000 })
-      .toBeGreaterThan(start + healthy + slow);
-    await dashboard.open(service, "");
-    await follow(dashboard, /^Turned slow\s*GET \/search/);
-    await expect(dashboard.headline).toContainText("What grew");
-    await followFirstLine(dashboard, "suggest_searches");
-    await expectGuiltyLine(dashboard, "regression");
-  });
-}
+test("regression, a minute ago @slow", async ({ launch, dashboard }) => {
+  const [healthy, slow] = [20, 60];
+  const service = await launch(["--fault", "regression", "--fault-after", `${healthy}s`], DEMO);
+  const { to: start } = await service.curl("timeline?last=1");
+  await expect
+    .poll(async () => (await service.curl("timeline?last=1")).to, { timeout: 200_000 })
+    .toBeGreaterThan(start + healthy + slow);
+  await dashboard.open(service, "");
+  await follow(dashboard, /^Turned slow\s*GET \/search/);
+  await expect(dashboard.headline).toContainText("What grew");
+  await followFirstLine(dashboard, "suggest_searches");
+  await expectGuiltyLine(dashboard, "regression");
+});

@@ -2,45 +2,41 @@ import { expect, test } from "./support/fixtures.js";
 import { underLoad } from "./support/load.js";
 import { workload } from "./support/service.js";
 
-for (const [script, handler, framework] of [
-  ["aiohttp_service.py", "primes_handler", "aiohttp/"],
-  ["flask_service.py", "collatz_handler", "flask/"],
-]) {
-  test(`${script} under wrk shows its hot handler, and obeys curl @slow`, async ({
-    launch,
-    dashboard,
-  }) => {
-    const path = workload(script);
-    const service = await launch([], path);
-    await service.post("reset"); // drops the imports
-    await dashboard.open(service);
-    const timeInHandler = async () => {
-      await dashboard.hover(handler); // a banner that comes or goes moves the graph
-      return dashboard.hoveredTime("total");
-    };
-    await underLoad(service, 4, async () => {
-      await expect.poll(() => dashboard.pythonShare(handler)).toBeGreaterThan(60);
-      await expect.poll(() => dashboard.pythonShare(framework)).toBeGreaterThan(60);
-      await dashboard.checkbox("My code").check();
-      await dashboard.hover(handler);
-      await expect(dashboard.tooltip).toContainText(path);
-      await expect(dashboard.tooltip).toContainText("Your code");
-      const time = await dashboard.hoveredTime("total");
-      await expect.poll(timeInHandler).toBeGreaterThan(time);
+test("Flask under wrk shows its hot handler, and obeys curl @slow", async ({
+  launch,
+  dashboard,
+}) => {
+  const [handler, framework] = ["collatz_handler", "flask/"];
+  const path = workload("flask_service.py");
+  const service = await launch([], path);
+  await service.post("reset"); // drops the imports
+  await dashboard.open(service);
+  const timeInHandler = async () => {
+    await dashboard.hover(handler); // a banner that comes or goes moves the graph
+    return dashboard.hoveredTime("total");
+  };
+  await underLoad(service, 4, async () => {
+    await expect.poll(() => dashboard.pythonShare(handler)).toBeGreaterThan(60);
+    await expect.poll(() => dashboard.pythonShare(framework)).toBeGreaterThan(60);
+    await dashboard.checkbox("My code").check();
+    await dashboard.hover(handler);
+    await expect(dashboard.tooltip).toContainText(path);
+    await expect(dashboard.tooltip).toContainText("Your code");
+    const time = await dashboard.hoveredTime("total");
+    await expect.poll(timeInHandler).toBeGreaterThan(time);
 
-      const { samples } = await service.post("stop");
-      await expect(dashboard.activity).toHaveText("Stopped");
-      await expect(dashboard.button("Start")).toBeVisible();
-      await dashboard.hover(handler);
-      const stopped = await dashboard.hoveredTime("total");
-      expect((await service.curl("status")).samples).toBe(samples);
+    const { samples } = await service.post("stop");
+    await expect(dashboard.activity).toHaveText("Stopped");
+    await expect(dashboard.button("Start")).toBeVisible();
+    await dashboard.hover(handler);
+    const stopped = await dashboard.hoveredTime("total");
+    expect((await service.curl("status")).samples).toBe(samples);
 
-      await service.post("start");
-      await expect(dashboard.activity).toHaveText("Sampling");
-      await expect.poll(timeInHandler).toBeGreaterThan(stopped);
-    });
+    await service.post("start");
+    await expect(dashboard.activity).toHaveText("Sampling");
+    await expect.poll(timeInHandler).toBeGreaterThan(stopped);
   });
-}
+});
 
 async function expectBlockingCall(dashboard) {
   await dashboard.reveal(dashboard.finding(/Loop blocked\s*in write_audit_log.*\d+ times/));

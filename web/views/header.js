@@ -38,6 +38,7 @@ export function mountHeader(store, actions) {
     const { status, link, source, server } = state;
     const [tone, text] = activity(state);
     pill.dataset.tone = tone;
+    document.body.classList.toggle("cut-off", tone === "bad");
     setText(pill, text);
 
     for (const button of needLink) {

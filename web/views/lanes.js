@@ -81,6 +81,7 @@ export class LanesView {
     byId("lanes").hidden = !state.source.isLive;
     byId("lanes-toggle").ariaExpanded = String(isOpen);
     byId("lanes-body").hidden = !isOpen;
+    byId("timeline").classList.toggle("with-lanes", isOpen);
     if (!isOpen) return;
     setText(byId("lanes-note"), noteOf(state));
     byId("lane-heads").hidden = !chart?.lanes.length;

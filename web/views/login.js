@@ -19,6 +19,7 @@ export function mountLogin(store, actions) {
   store.subscribe(({ link }) => {
     const wasHidden = form.hidden;
     form.hidden = link.kind !== "locked";
+    document.body.classList.toggle("locked", !form.hidden);
     if (form.hidden) return;
     const title = hasToken() ? "That token was not accepted" : "This dashboard needs a token";
     setText(byId("login-title"), title);

@@ -3,8 +3,9 @@
 import os
 import time
 
-import liveflame
 from puppet import burn, errand, main
+
+import liveflame
 
 
 def price(seconds):
