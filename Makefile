@@ -22,6 +22,10 @@ BENCH_ARGS ?=
 # The development build always has -Werror. A new compiler's warning must not stop `make run`.
 WERROR ?= false
 
+# The environments are installed uncompiled, since little of them is ever imported. Without a
+# cache, every child of every test would compile that part again: two seconds, for FastAPI.
+unexport PYTHONDONTWRITEBYTECODE
+
 OUT := $(abspath $(BUILD))
 VENV := $(OUT)/venv
 DEV := $(OUT)/dev
@@ -56,8 +60,7 @@ llvm = $(shell command -v $(1)-14 || echo $(1))
 .PHONY: test-slow test-versions test-cpython test-torch sanitize sanitize-address sanitize-thread
 .PHONY: sanitize-forks fuzz soak ci-lanes ci-waiting ci-computing dev-build address-build thread-build
 .PHONY: test-once test-rest strain healthy costs test-web-slow $(addprefix needs-,$(JOBS_WITH_NEEDS))
-.PHONY: wheel test-shipping
-.PHONY: bench bench-install
+.PHONY: wheel test-shipping bench bench-install builds downloads
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -86,10 +89,15 @@ run: install
 
 install: $(VENV)/.liveflame
 
-# These mostly wait, so they run side by side, once all that they share is there.
-test: test-unit install $(TEST_GROUPS) $(NODE_MODULES) | needs-test
+# The tests often wait, so they run side by side, once all that they share is there.
+test: $(VENV)/.group-build | needs-test
+	@$(SIDE_BY_SIDE) 2 builds downloads
+	@$(SIDE_BY_SIDE) 4 test-web test-once test-rest test-unit
+
+builds: dev-build install
+
+downloads: $(TEST_GROUPS) $(NODE_MODULES)
 	@$(NEEDS) browser >/dev/null
-	@$(SIDE_BY_SIDE) 3 test-web test-once test-rest
 
 test-once:
 	$(MAKE) test-integration MARKERS="once$(if $(MARKERS), and ($(MARKERS)))"
@@ -119,15 +127,15 @@ test-versions: $(call conda,$(PYTHONS)) | needs-build needs-test needs-cache
 	@$(SIDE_BY_SIDE) $(JOBS) $(addprefix test-python-,$(PYTHONS))
 
 # CI's two lanes. The tests mostly wait, so what only needs a CPU runs beside them, and gives way.
-ci-lanes: $(call conda,$(CI_PYTHONS)) install $(NODE_MODULES) $(VENV)/.atheris \
-		$(TEST_GROUPS) $(VENV)/.group-lint | needs-test needs-tools needs-cache needs-lint needs-fuzz
+ci-lanes: install downloads $(VENV)/.atheris $(VENV)/.group-lint
+	@$(NEEDS) test tools cache lint fuzz
 	@echo ci-waiting ci-computing | xargs -P 2 -n 1 $(MAKE) --no-print-directory
 
-ci-waiting:
+ci-waiting: $(call conda,$(CI_PYTHONS))
 	@$(SIDE_BY_SIDE) $(JOBS) test-slow test-web-slow $(addprefix test-python-,$(CI_PYTHONS))
 
 ci-computing:
-	@nice $(SIDE_BY_SIDE) 1 lint sanitize fuzz
+	@nice $(SIDE_BY_SIDE) 1 lint sanitize-address sanitize-thread sanitize-forks fuzz
 
 TEST_VERSION = $(MAKE) test-integration BUILD="$(OUT)/$(@:test-%=%)" WERROR=true \
 	MARKERS="$(VERSION_MARKERS)"
@@ -166,8 +174,10 @@ test-cpython: install
 
 sanitize: sanitize-address sanitize-thread sanitize-forks
 
+# The store's tests start no thread, and take minutes under TSan.
 sanitize-address sanitize-thread: sanitize-%: %-build
-	$(IN_VENV) meson test -C "$(OUT)/$*" --no-rebuild --print-errorlogs --timeout-multiplier 5
+	$(IN_VENV) meson test -C "$(OUT)/$*" --no-rebuild --print-errorlogs --timeout-multiplier 5 \
+		$(if $(filter thread,$*),--no-suite store)
 
 sanitize-forks: address-build $(VENV)/.group-test
 	$(IN_VENV) meson install -C "$(OUT)/address" --no-rebuild --quiet
@@ -248,7 +258,8 @@ $(OUT)/address/build.ninja: | $(VENV)/.group-build needs-test
 		-Dpython.platlibdir="$(@D)/site" -Dpython.purelibdir="$(@D)/site"
 
 $(OUT)/thread/build.ninja: | $(VENV)/.group-build needs-test
-	$(IN_VENV) meson setup "$(@D)" -Dunit_tests=true -Doptimization=1 -Db_sanitize=thread
+	$(IN_VENV) meson setup "$(@D)" -Dunit_tests=true -Dextension=false -Doptimization=1 \
+		-Db_sanitize=thread
 
 $(OUT)/fuzz/build.ninja: | $(VENV)/.group-build needs-fuzz
 	$(IN_VENV) CC=$(call llvm,clang) meson setup "$(@D)" -Dextension=false -Dfuzzers=programs \

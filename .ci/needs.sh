@@ -86,6 +86,10 @@ install_missing() {
         if [[ $package == *clang* && -n $(apt-cache search --names-only "^$pinned\$") ]]; then
             package=$pinned
         fi
+        # It has no window to draw, which halves the cost of the web tests.
+        if [[ $package == chromium && -n $(apt-cache search -n '^chromium-headless-shell$') ]]; then
+            package=chromium-headless-shell
+        fi
         packages+=("$package")
     done
     as_root env DEBIAN_FRONTEND=noninteractive \
@@ -180,7 +184,8 @@ find_browser() {
         node -e 'const path = require("@playwright/test").chromium.executablePath();
                  fs.existsSync(path) ? console.log(path) : process.exit(1)'
     else
-        command -v chromium || command -v chromium-browser || command -v google-chrome
+        command -v chromium-headless-shell || command -v chromium ||
+            command -v chromium-browser || command -v google-chrome
     fi
 }
 

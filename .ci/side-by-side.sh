@@ -16,7 +16,9 @@ run() {
     else
         outcome=FAILED
     fi
-    printf '%-20s %-6s %4d s  %s\n' "$1" "$outcome" $((SECONDS - started)) \
+    # The kernel counts the CPU time of ended children in hundredths of a second.
+    printf '%-20s %-6s %4d s, %4d s of CPU  %s\n' "$1" "$outcome" $((SECONDS - started)) \
+        "$(awk '{ print int(($16 + $17) / 100) }' "/proc/$$/stat")" \
         "$(sed -n 's/^=* \(.*\) in [0-9.]*s.* =*$/\1/p' "$log" | tail -n 1)"
 }
 

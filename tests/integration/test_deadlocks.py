@@ -312,6 +312,7 @@ def assert_cycle(finding, scene, bonds):
 
 @pytest.mark.once
 @pytest.mark.usefixtures("children")  # so that they wait meanwhile
+@pytest.mark.slow
 def test_a_deadlock_is_found_among_thousands_of_idle_threads(spawn):
     child = spawn.profiled(STAGE + CROWD)
     assert_cycle(deadlock_in(child, "crowd"), "crowd", ["entered_lock", "entered_lock"])

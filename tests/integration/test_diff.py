@@ -59,6 +59,7 @@ def scaled(samples, factor):
     return {stack: count * factor for stack, count in samples.items()}
 
 
+@pytest.mark.slow
 def test_equal_code_is_seldom_reported_and_a_fifth_more_nearly_always():
     noise = random.Random(7)
     small = {f"main;small{n}": 3 * n for n in range(30)}

@@ -15,6 +15,7 @@ from profiles import Profile, with_burn
 pytestmark = pytest.mark.once
 
 
+@pytest.mark.slow
 def test_sampling_and_the_stream_go_on_under_queries_over_the_whole_history(spawn):
     host, (worker,) = backlog.with_an_hour(spawn, workers=1, hz=25)
     url = host.url_of("api/v1/stream", thread="busy").replace("http", "ws", 1)

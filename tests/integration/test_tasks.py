@@ -369,6 +369,7 @@ def test_ten_thousand_tasks_are_listed_exactly(spawn):
 
 @pytest.mark.once
 @pytest.mark.parametrize(("memory", "all_fit"), [("64MiB", True), ("8MiB", False)])
+@pytest.mark.slow
 def test_h10_a_hundred_thousand_tasks_stay_under_the_limit(spawn, memory, all_fit):
     child = spawn.profiled(
         WORKLOADS / "tasks.py", 1000, 100_000, options=["--profiler-memory", memory]

@@ -113,6 +113,7 @@ def test_each_mode_weighs_its_own_thing(spawn):
 
 
 @pytest.mark.once
+@pytest.mark.slow
 def test_a_long_system_call_keeps_its_cpu_time(spawn):
     program = """
         import mmap, time
@@ -171,6 +172,7 @@ def test_parked_threads_weigh_the_window_and_are_seen_to_move(spawn):
 
 
 @pytest.mark.once
+@pytest.mark.slow
 def test_w11_a_late_sampler_keeps_the_totals_and_says_so(spawn):
     def on_one_slow_core():
         on_one_core()

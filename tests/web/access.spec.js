@@ -33,7 +33,7 @@ test("every view @slow", async ({ launch, dashboard, page }) => {
   await tour(dashboard, (view) => audit(page, view));
 });
 
-test("the first page, the empty one, and the login", async ({ launch, dashboard, page }) => {
+test("the first page, the empty one, and the login @slow", async ({ launch, dashboard, page }) => {
   const service = await launch(["--paused"]);
   await dashboard.open(service);
   await audit(page, "empty");

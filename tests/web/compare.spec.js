@@ -10,7 +10,10 @@ async function firstPixel(bytes) {
   return [...context.getImageData(0, 0, 1, 1).data];
 }
 
-test("two windows, in colours that every eye can tell apart", async ({ launch, dashboard }) => {
+test("two windows, in colours that every eye can tell apart @slow", async ({
+  launch,
+  dashboard,
+}) => {
   const { page, comparison, culprits } = dashboard;
   const service = await launch(DENSE, PUPPET);
   const before = await service.during("bake");
@@ -62,7 +65,7 @@ test("two windows, in colours that every eye can tell apart", async ({ launch, d
   await expect(culprits.first()).toContainText("%burn");
 });
 
-test("two workers, and two operations", async ({ launch, dashboard }) => {
+test("two workers, and two operations @slow", async ({ launch, dashboard }) => {
   const { comparison } = dashboard;
   const service = await launch(DENSE, SHOP_PUPPET);
   await service.run("fork_worker", "orders", "refund");

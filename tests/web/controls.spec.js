@@ -29,7 +29,11 @@ test("start, stop and reset, with a word for each state", async ({ launch, dashb
   await expect(activity).toHaveText(/^Sampling, \d\d s left$/);
 });
 
-test("freeze holds the view while the profiler goes on", async ({ puppet, dashboard, page }) => {
+test("freeze holds the view while the profiler goes on @slow", async ({
+  puppet,
+  dashboard,
+  page,
+}) => {
   await dashboard.button("Freeze").click();
   await expect(page.getByText("while sampling goes on")).toBeVisible();
   const [picture, bounds] = [await dashboard.picture(), await dashboard.bounds.textContent()];
@@ -81,7 +85,7 @@ test("a fallback is explained", async ({ launch, dashboard, page }) => {
   );
 });
 
-test("much [unsampled] time comes with what to try", async ({ launch, dashboard, page }) => {
+test("much [unsampled] time comes with what to try @slow", async ({ launch, dashboard, page }) => {
   const service = await launch([], HANG_PUPPET);
   await service.run("foreign_thread");
   let capture = "timer";

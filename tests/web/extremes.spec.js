@@ -19,7 +19,10 @@ test("hostile names are shown as text", async ({ launch, dashboard, page }) => {
   await expect(page.locator("img[onerror], b")).toHaveCount(0);
 });
 
-test("a recursion 50,000 deep scrolls, and says what was cut", async ({ launch, dashboard }) => {
+test("a recursion 50,000 deep scrolls, and says what was cut @slow", async ({
+  launch,
+  dashboard,
+}) => {
   const { page, hoveredName } = dashboard;
   const service = await launch();
   await service.run("abyss");

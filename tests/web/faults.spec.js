@@ -46,7 +46,7 @@ for (const [fault, finding] of [
   ["deadlock", /^Deadlock\s*in move_item/],
   ["task-leak", /^Tasks pile up\s*in await_signature/],
 ]) {
-  test(fault, async ({ launch, dashboard }) => {
+  test(`${fault} @slow`, async ({ launch, dashboard }) => {
     await dashboard.open(await launch(["--fault", fault], DEMO), "");
     await follow(dashboard, finding);
     await expectGuiltyLine(dashboard, fault);

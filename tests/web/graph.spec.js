@@ -44,7 +44,10 @@ test("hover, widths and search agree with the API", async ({ puppet, dashboard }
   await dashboard.expectNoMatch("(.*");
 });
 
-test("a zoom has a way back, and survives what the server sends", async ({ puppet, dashboard }) => {
+test("a zoom has a way back, and survives what the server sends @slow", async ({
+  puppet,
+  dashboard,
+}) => {
   const { crumbs, empty } = dashboard;
   const { width } = await dashboard.canvas.boundingBox();
   const widthOf = (name) => expect.poll(async () => (await dashboard.locate(name)).width / width);
@@ -109,7 +112,10 @@ test("time leaves a window, and stays in a longer one @slow", async ({
   await dashboard.expectNoMatch("bake");
 });
 
-test("frames keep their order and colour as weights change", async ({ puppet, dashboard }) => {
+test("frames keep their order and colour as weights change @slow", async ({
+  puppet,
+  dashboard,
+}) => {
   const look = async () => {
     const [bake, wash] = [await dashboard.locate("bake"), await dashboard.locate("wash")];
     expect(bake.x).toBeLessThan(wash.x);
@@ -128,7 +134,10 @@ test("frames keep their order and colour as weights change", async ({ puppet, da
   expect(await look()).toEqual(before);
 });
 
-test("own code is warm, libraries are cool, markers are hatched", async ({ launch, dashboard }) => {
+test("own code is warm, libraries are cool, markers are hatched @slow", async ({
+  launch,
+  dashboard,
+}) => {
   const service = await launch();
   await service.run("in_stdlib", "in_library", "collect");
   await service.post("stop");
@@ -155,7 +164,7 @@ test("own code is warm, libraries are cool, markers are hatched", async ({ launc
   }
 });
 
-test("inverted, by callers, and with libraries folded", async ({ launch, dashboard }) => {
+test("inverted, by callers, and with libraries folded @slow", async ({ launch, dashboard }) => {
   const service = await launch();
   await service.run("chores", "in_stdlib");
   await service.post("stop");

@@ -42,7 +42,7 @@ test("an operation filters the rest, and a slow call opens", async ({ launch, da
   await dashboard.hover("errand");
 });
 
-test("a worker filters the graph and the lists", async ({ launch, dashboard }) => {
+test("a worker filters the graph and the lists @slow", async ({ launch, dashboard }) => {
   const { workers, threads } = dashboard;
   const service = await launch([], SHOP_PUPPET);
   await service.run("orders", "fork_worker");

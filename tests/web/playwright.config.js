@@ -5,9 +5,8 @@ import { defineConfig } from "@playwright/test";
 /** The system's browser; with none, Playwright looks for its own download. */
 function findChromium() {
   const folders = (process.env.PATH ?? "").split(delimiter);
-  const paths = ["chromium", "chromium-browser", "google-chrome"].flatMap((name) =>
-    folders.map((folder) => join(folder, name)),
-  );
+  const names = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"];
+  const paths = names.flatMap((name) => folders.map((folder) => join(folder, name)));
   return process.env.CHROMIUM || paths.find((path) => existsSync(path));
 }
 

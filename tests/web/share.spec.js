@@ -6,7 +6,11 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { expect, test } from "./support/fixtures.js";
 import { SHOP_PUPPET } from "./support/service.js";
 
-test("the address holds the whole view, and Back undoes", async ({ puppet, dashboard, page }) => {
+test("the address holds the whole view, and Back undoes @slow", async ({
+  puppet,
+  dashboard,
+  page,
+}) => {
   await puppet.post("stop");
   await dashboard.radio("Wall").check();
   await dashboard.checkbox("My code").check();
