@@ -34,18 +34,6 @@ lf_recording *lf_recording_new(lf_store *store, const lf_query *query, lf_time d
     return recording;
 }
 
-bool lf_recording_is_whole(const lf_recording *recording) {
-    const lf_watch *watch = &recording->watch;
-    for (uint32_t i = 0; i < watch->store->processes.rows.count; i++) {
-        const lf_process *process = lf_table_at(&watch->store->processes, i);
-        if (!process->is_inherited && process->watermark < watch->until &&
-            lf_pid_passes(watch->filter.pid, process->pid)) {
-            return false;
-        }
-    }
-    return true;
-}
-
 lf_status lf_recording_profile(lf_recording *recording, lf_profile **profile) {
     lf_watch *watch = &recording->watch;
     lf_status status = lf_build_profile(watch->store, &watch->filter, lf_watch_source(watch),

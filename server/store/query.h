@@ -84,9 +84,6 @@ typedef struct lf_recording lf_recording;
 lf_recording *lf_recording_new(lf_store *store, const lf_query *query, lf_time duration,
                                lf_budget *budget);
 
-/* Whether every process that it is of has sent a batch from its end or later, or is gone. */
-bool lf_recording_is_whole(const lf_recording *recording);
-
 /* What it holds so far. */
 lf_status lf_recording_profile(lf_recording *recording, lf_profile **profile);
 

@@ -73,11 +73,8 @@ static void a_process_that_never_turns_up_is_ended(void **state) {
     switch_to(WORKER);
     fill(LF_SECOND);
     hand_over_store(MIB);
-    lf_recording *recording = lf_recording_new(rig.store, &(lf_query){0}, LF_SECOND, &rig.replies);
     switch_to(PID);
     commit(EPOCH + 3 * MINUTE);
-    assert_true(lf_recording_is_whole(recording));
-    lf_recording_free(recording);
     lf_profile *profile = ask((lf_query){.pid = WORKER});
     assert_true(profile->threads[0].exited);
     assert_int_equal(digest_of(profile, LF_MODE_CPU).total, 1000);

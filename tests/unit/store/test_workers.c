@@ -164,29 +164,23 @@ static void a_wrong_clock_ages_nobody_else(void **state) {
     assert_in_range(wall_of(WORKER + 1), 0, 2 * HOUR);
 }
 
-static void a_recording_waits_for_its_late_processes(void **state) {
+static void a_recording_takes_in_a_late_process(void **state) {
     (void)state;
     start_waiting(WORKER, EPOCH);
     commit(EPOCH);
     tick(WORKER + 1, EPOCH);
     lf_query query = {.mode = LF_MODE_WALL};
     lf_recording *all = lf_recording_new(rig.store, &query, LF_SECOND, &rig.replies);
-    query.pid = PID;
-    lf_recording *own = lf_recording_new(rig.store, &query, LF_SECOND, &rig.replies);
     tick(PID, EPOCH + MINUTE);
-    assert_true(lf_recording_is_whole(own) && !lf_recording_is_whole(all));
 
     lf_store_reset(rig.store);
     tick(WORKER, EPOCH + 2 * LF_SECOND);
-    assert_false(lf_recording_is_whole(all));
     lf_store_end_process(rig.store, WORKER + 1);
-    assert_true(lf_recording_is_whole(all));
     lf_profile *profile = NULL;
     assert_int_equal(lf_recording_profile(all, &profile), LF_OK);
     assert_int_equal(digest_of(profile, LF_MODE_WALL).total, LF_SECOND);
     assert_int_equal(wall_of(0), 0);
     lf_recording_free(all);
-    lf_recording_free(own);
 }
 
 int main(void) {
@@ -197,7 +191,7 @@ int main(void) {
         RIG_TEST(thousands_of_recycled_workers_crowd_out_no_stack),
         RIG_TEST(workers_that_leave_no_time_leave_no_memory),
         RIG_TEST(a_wrong_clock_ages_nobody_else),
-        RIG_TEST(a_recording_waits_for_its_late_processes),
+        RIG_TEST(a_recording_takes_in_a_late_process),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
