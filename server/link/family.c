@@ -102,9 +102,12 @@ lf_status lf_family_enter(lf_family *family, const lf_ticket *ticket, bool may_o
     for (int i = 0; i < 50 && family->role == LF_ALONE; i++) {
         if (may_own && open_hub(family)) {
             family->role = LF_OWNER;
-        } else if (may_own && errno != EADDRINUSE) {
             break;
-        } else if (link_up(family)) {
+        }
+        if (may_own && errno != EADDRINUSE) {
+            break;
+        }
+        if (link_up(family)) {
             family->role = LF_WORKER;
         } else if (!may_own || errno != ECONNREFUSED) {
             break;
