@@ -18,11 +18,12 @@ void lf_timer_prepare(void) {
     forbidden = !lf_kernel_lets_us_try(SYS_timer_create);
 }
 
-lf_timer lf_timer_new(int tid, void *token) {
-    return lf_timer_new_on(lf_thread_clock(tid), tid, token);
+/* The two lowest bits of a CPU clock's id choose its kind, and 0 is user plus system ticks. */
+clockid_t lf_timer_tick_clock(int tid) {
+    return lf_thread_clock(tid) & ~3;
 }
 
-lf_timer lf_timer_new_on(clockid_t clock, int tid, void *token) {
+lf_timer lf_timer_new(clockid_t clock, int tid, void *token) {
     if (forbidden) {
         return LF_NO_TIMER;
     }
@@ -55,11 +56,6 @@ lf_time lf_timer_tick(void) {
     struct timespec step = {.tv_nsec = 4000000};
     clock_getres(CLOCK_MONOTONIC_COARSE, &step);
     return step.tv_nsec / 1000;
-}
-
-int64_t lf_timer_ticked_ns(int tid) {
-    /* The two lowest bits of a CPU clock's id choose its kind, and 0 is user plus system ticks. */
-    return lf_thread_read_clock(lf_thread_clock(tid) & ~3);
 }
 
 /* The versions from which each architecture builds with CONFIG_POSIX_CPU_TIMERS_TASK_WORK. */

@@ -16,14 +16,14 @@ enum { LF_NO_TIMER = -1 };
 /* Before the first timer: if seccomp would kill for one, none is ever made. */
 void lf_timer_prepare(void);
 
-/* An unarmed timer whose signals carry `token`, or LF_NO_TIMER. */
-lf_timer lf_timer_new(int tid, void *token);
+/* The thread's CPU time as the ticks count it: a whole tick for each that finds it running. */
+clockid_t lf_timer_tick_clock(int tid);
 
-/* The same, on any clock. */
-lf_timer lf_timer_new_on(clockid_t clock, int tid, void *token);
+/* An unarmed timer whose signals go to that thread and carry `token`, or LF_NO_TIMER. */
+lf_timer lf_timer_new(clockid_t clock, int tid, void *token);
 
-/* Fires after `first` of the thread's CPU time, then after each `interval` unless that is 0.
- * The kernel looks at these timers on its tick only. */
+/* Fires after `first` on its clock, then after each `interval` unless that is 0.
+ * The kernel looks at the timers of CPU clocks on its tick only. */
 void lf_timer_arm(lf_timer timer, lf_time first, lf_time interval);
 
 /* Accepts LF_NO_TIMER. */
@@ -31,10 +31,6 @@ void lf_timer_free(lf_timer timer);
 
 /* The kernel's tick. */
 lf_time lf_timer_tick(void);
-
-/* The thread's CPU time as the ticks have counted it: a whole tick for each that found it running.
- */
-int64_t lf_timer_ticked_ns(int tid);
 
 /* Whether this kernel holds such a signal back until the thread returns to user mode. Without
  * that, it can land just before a wait, and end it with EINTR. */

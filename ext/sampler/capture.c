@@ -111,6 +111,7 @@ static void record_self(capture_state *state, lf_stack_reader *reader, lf_timer_
         event_now(source == LF_TIMER_FOR_GLIMPSES ? LF_EVENT_GLIMPSE : LF_EVENT_SAMPLE);
     event.source = source;
     event.overruns = overruns;
+    event.ticked_ns = lf_thread_read_clock(lf_timer_tick_clock(event.tid));
     lf_read_often(event.tid);
     lf_bytes vectors = lf_machine_vectors(context);
     event.registers.instruction = lf_machine_registers(context, event.registers.general);
@@ -199,7 +200,8 @@ bool lf_capture_claim_signal(void) {
 }
 
 lf_timer lf_capture_new_timer(int tid, lf_timer_use use) {
-    return lf_timer_new(tid, &tokens[use]);
+    clockid_t clock = use == LF_TIMER_FOR_SAMPLES ? lf_timer_tick_clock(tid) : lf_thread_clock(tid);
+    return lf_timer_new(clock, tid, &tokens[use]);
 }
 
 static void on_death(void *unused) {

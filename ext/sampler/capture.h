@@ -34,7 +34,8 @@ typedef struct {
 
     /* Of a sample or a glimpse. */
     lf_timer_use source;
-    int64_t overruns; /* periods of its timer that gave no signal */
+    int64_t overruns;  /* periods of its timer that gave no signal */
+    int64_t ticked_ns; /* its tick clock */
     int64_t cost_ns;
     uint32_t sleeps; /* in its life */
     lf_stack_result result;

@@ -10,7 +10,8 @@
 #define MAX_SWITCHING_NS ((int64_t)50000000)
 
 static int64_t unticked_ns(const lf_watched *thread) {
-    return lf_thread_read_clock(lf_thread_clock(thread->tid)) - lf_timer_ticked_ns(thread->tid);
+    return lf_thread_read_clock(lf_thread_clock(thread->tid)) -
+           lf_thread_read_clock(lf_timer_tick_clock(thread->tid));
 }
 
 enum {
@@ -19,6 +20,8 @@ enum {
     /* A thread that runs in short bursts is caught by a tick at random. It slips through this many
      * once in some 20,000 times, unless its work is in step with them. */
     OVERDUE_TICKS = 10,
+    /* A sample makes up this part of the difference between the weights so far and the clock. */
+    LEAD_PARTS = 4,
 };
 
 void lf_pace_adopt(lf_watched *thread, lf_timer timer) {
@@ -98,23 +101,34 @@ static void follow_cost(const lf_watch *watch, lf_watched *thread, const lf_even
     }
 }
 
+/* The lead that the thread should have after this sample. Ticks can miss it for long, or be held
+ * back by a system call, so that is bounded. */
+static int64_t next_lead_ns(const lf_watch *watch, const lf_watched *thread, const lf_event *sample,
+                            int64_t used_ns) {
+    int64_t tick_ns = watch->tick * 1000;
+    if (thread->young) {
+        return lf_time_clamp(thread->lead_ns + tick_ns - used_ns, -tick_ns, 2 * tick_ns);
+    }
+    /* If a look has booked part of the time since the last sample, its ticks are not known. */
+    bool is_counted = thread->last_cpu_ns == thread->account.booked_ns;
+    int64_t ticked_ns = is_counted ? sample->ticked_ns - thread->last_ticked_ns : used_ns;
+    int64_t lead_ns = thread->lead_ns - thread->lead_ns / LEAD_PARTS + ticked_ns - used_ns;
+    return lf_time_clamp(lead_ns, -2 * tick_ns, 2 * tick_ns);
+}
+
 int64_t lf_pace_weigh(const lf_watch *watch, lf_watched *thread, const lf_event *sample) {
     if (thread->timer != LF_NO_TIMER) {
         follow_cost(watch, thread, sample);
     }
-    /* Ticks can miss a thread for long, or be held back by a system call. So a young thread's
-     * weights stay near its clock, and they meet it when it has grown. */
     int64_t used_ns = sample->cpu_ns - thread->account.booked_ns;
-    if (thread->fine.perf != LF_NO_PERF) {
-        int64_t weight_ns = lf_fine_weigh(watch, thread, sample, used_ns - thread->lead_ns);
-        thread->lead_ns += weight_ns - used_ns;
-        return weight_ns;
-    }
-    int64_t tick_ns = watch->tick * 1000;
-    int64_t lead_ns = thread->young ? thread->lead_ns + tick_ns - used_ns : 0;
-    int64_t weight_ns = used_ns + lf_time_clamp(lead_ns, -tick_ns, 2 * tick_ns) - thread->lead_ns;
-    weight_ns = weight_ns > 0 ? weight_ns : 0;
+    int64_t owed_ns = used_ns - thread->lead_ns;
+    int64_t weight_ns =
+        thread->fine.perf != LF_NO_PERF
+            ? lf_fine_weigh(watch, thread, sample, owed_ns)
+            : lf_time_max(owed_ns + next_lead_ns(watch, thread, sample, used_ns), 0);
     thread->lead_ns += weight_ns - used_ns;
+    thread->last_cpu_ns = sample->cpu_ns;
+    thread->last_ticked_ns = sample->ticked_ns;
     return weight_ns;
 }
 
@@ -142,8 +156,9 @@ lf_time lf_pace_patience(const lf_watch *watch, const lf_watched *thread) {
 }
 
 bool lf_pace_is_overdue(const lf_watch *watch, const lf_watched *thread, int64_t cpu_ns) {
-    /* A perf timer's period can be longer than the thread's, and a new draw begins it anew. */
-    lf_time period = thread->fine.perf == LF_NO_PERF ? thread->period : 3 * thread->period;
+    /* The tick clock can lag. A perf timer's period can be longer than the thread's, and a new draw
+     * begins it anew. */
+    lf_time period = (thread->fine.perf == LF_NO_PERF ? 2 : 3) * thread->period;
     lf_time allowed = thread->timer == LF_NO_TIMER ? OVERDUE_TICKS * watch->ledger.look_interval
                                                    : period + OVERDUE_TICKS * watch->tick;
     return cpu_ns - thread->account.booked_ns > allowed * 1000;

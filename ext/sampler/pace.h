@@ -2,8 +2,12 @@
  *
  * A thread is young for its first 100 ms of watched CPU time. It is sampled on every kernel tick,
  * and a sample weighs about one tick: that is right on average even for threads far shorter than
- * one. After that it is sampled at the user's rate, and a sample weighs the CPU time since the
- * last. A thread with no timer is read from outside instead. */
+ * one. After that it is sampled at the user's rate, and a sample weighs the ticks since the last,
+ * with a correction that keeps the sum near its exact clock.
+ *
+ * Timer and weights both count ticks. On the exact clock, more time has passed at a tick late in a
+ * burst of work than at an early one, so the end of each burst would be sampled more often and
+ * weigh more. A thread with no timer is read from outside instead. */
 #ifndef LF_SAMPLER_PACE_H
 #define LF_SAMPLER_PACE_H
 

@@ -50,6 +50,7 @@ typedef struct lf_watched {
     int64_t switching_ns; /* the most that its recent wake-ups can have cost */
     int64_t youth_ends_ns;
     int64_t last_cost_ns;
+    int64_t last_cpu_ns, last_ticked_ns; /* its clock and its tick clock at its last sample */
     lf_time period;
 
     /* Its perf timer: see fine.h. */

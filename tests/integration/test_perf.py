@@ -290,6 +290,7 @@ def test_w7_threads_of_a_few_periods_are_seen_whole(spawn):
             return 0.6
         """,
         hz=50,
+        preexec_fn=ahead_of_other_processes,
     )
     assert profile.seconds("cpu", "request") > 0.7 * work
 

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from harness import WORKLOADS, request, wait_until
-from profiles import Profile, record, thread_named, with_burn
+from profiles import Profile, ahead_of_other_processes, record, thread_named, with_burn
 
 HAS_GIL = getattr(sys, "_is_gil_enabled", lambda: True)()
 
@@ -31,7 +31,10 @@ def share_errors(truth, profile):
 # sample are off by 0.2 to 0.7.
 @pytest.mark.parametrize(
     ("seconds", "tolerance", "preexec_fn"),
-    [(6, 0.12, on_one_core), pytest.param(45, 0.04, None, marks=pytest.mark.slow)],
+    [
+        (6, 0.12, on_one_core),
+        pytest.param(45, 0.04, ahead_of_other_processes, marks=pytest.mark.slow),
+    ],
 )
 @pytest.mark.once
 def test_w2_cpu_goes_to_the_burst_and_wall_time_to_the_wait(spawn, seconds, tolerance, preexec_fn):
@@ -46,6 +49,46 @@ def test_w2_cpu_goes_to_the_burst_and_wall_time_to_the_wait(spawn, seconds, tole
     assert max(errors.values()) <= tolerance + 0.1 * truth["queued"], (errors, truth)
     assert truth["interrupted"] == 0
     assert profile.seconds("wall", "serve") == pytest.approx(truth["seconds"], rel=0.05)
+
+
+# The tolerance is four standard errors for 1,300 samples. Timers and weights that follow the exact
+# clock give `late` 0.1 too much.
+@pytest.mark.once
+@pytest.mark.slow
+@pytest.mark.parametrize(("hz", "ticks"), [(1000, 1300), (100, 3300)])
+def test_the_end_of_a_burst_of_about_a_tick_is_not_favoured(spawn, hz, ticks):
+    program = """
+        import random, sys, time
+
+        TICK = time.clock_getres(6)
+
+        def work(ticks):
+            end = time.monotonic() + ticks * TICK
+            while time.monotonic() < end:
+                pass
+
+        def early():
+            work(0.35)
+
+        def late():
+            work(0.35)
+
+        random.seed(1)
+        truth = {early: 0, late: 0}
+        while sum(truth.values()) < int(sys.argv[1]) * TICK:
+            for step in truth:
+                began = time.thread_time()
+                step()
+                truth[step] += time.thread_time() - began
+            time.sleep(random.uniform(0.05, 0.65) * TICK)
+        print(truth[late] / sum(truth.values()))
+    """
+    options = ["--hz", str(hz)]
+    truth, profile = record(
+        spawn, program, ticks, options=options, preexec_fn=ahead_of_other_processes, timeout=100
+    )
+    early, late = (profile.seconds("cpu", name) for name in ("early", "late"))
+    assert late / (early + late) == pytest.approx(float(truth), abs=0.055)
 
 
 @pytest.mark.once
