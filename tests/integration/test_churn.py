@@ -25,6 +25,7 @@ RESOURCES = """
 
 
 @pytest.mark.parametrize("count", [5000, pytest.param(20_000, marks=pytest.mark.slow)])
+@pytest.mark.heavy
 def test_h7_thousands_of_threads(spawn, count):
     program = with_burn(
         RESOURCES

@@ -160,6 +160,7 @@ def test_a_taken_port_keeps_the_command_from_starting(run):
     assert "(--port): Address already in use" in child.stderr
 
 
+@pytest.mark.heavy
 def test_gunicorn_serves_and_stops_as_usual_when_profiled(run, tmp_path):
     (tmp_path / "app.py").write_text(
         "def app(environ, respond):\n    respond('200 OK', [])\n    return [b'[1]']"

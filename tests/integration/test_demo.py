@@ -36,6 +36,7 @@ def faulty_lines(stack):
     return {frame["line"] for frame in stack if frame["file"] == str(FAULTS)}
 
 
+@pytest.mark.heavy
 def test_the_shop_is_real_and_its_work_shows(spawn):
     demo, shop = open_shop(spawn)
     assert b"Walnut Teapot" in shop.get("search", q="walnt tepot").ok().body.splitlines()[0]

@@ -171,6 +171,7 @@ def begin(service, path):
         pytest.param("django on asgi", marks=[pytest.mark.once, pytest.mark.slow]),
     ],
 )
+@pytest.mark.heavy
 def test_a_request_has_its_routes_name_and_a_stream_is_not_slow(spawn, name):
     if name == "fastapi" and not importlib.util.find_spec(name):
         pytest.skip("FastAPI has no wheel for this interpreter")

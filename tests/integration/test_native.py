@@ -85,6 +85,7 @@ def test_calls_back_and_forth_keep_their_order(spawn, with_callbacks):
     assert [name for name in names if "PyEval_Eval" in name or name.startswith("_Z")] == []
 
 
+@pytest.mark.heavy
 def test_numpy(spawn):
     program = (
         UNTIL

@@ -89,6 +89,7 @@ def once(*values):
         "read by choice",
     ],
 )
+@pytest.mark.heavy
 def test_h8_the_profile_is_still_right(spawn, setup, later, capture, note):
     child = spawn.plain(with_burn(PROGRAM.format(setup=setup, later=later)))
     rested, status = child.read_json(), child.read_json()

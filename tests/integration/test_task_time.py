@@ -84,6 +84,7 @@ def test_w8_a_sleep_weighs_its_time_and_nest_puts_children_under_parents(spawn, 
 
 
 @on_both_loops
+@pytest.mark.heavy
 def test_w9_alternating_tasks_each_get_their_own_cpu_time(spawn, loop):
     truth, flat, _, cpu = measured(
         spawn,
