@@ -35,6 +35,21 @@ static bool is_key(const gnutls_datum_t *text) {
     return parsed;
 }
 
+/* GnuTLS 3.7 leaks the certificate at which it fails to read a chain, so each is tried alone. */
+static bool has_sound_certificates(const char *text) {
+    bool parsed = true;
+    for (; parsed && (text = strstr(text, "-----BEGIN CERTIFICATE")); text++) {
+        gnutls_x509_crt_t certificate;
+        if (gnutls_x509_crt_init(&certificate) < 0) {
+            return false;
+        }
+        gnutls_datum_t rest = datum_of(text);
+        parsed = gnutls_x509_crt_import(certificate, &rest, GNUTLS_X509_FMT_PEM) >= 0;
+        gnutls_x509_crt_deinit(certificate);
+    }
+    return parsed;
+}
+
 /* 0, or a value for errno. */
 static int load(lf_credentials *credentials, gnutls_datum_t certificate, gnutls_datum_t key) {
     if (gnutls_certificate_allocate_credentials(&credentials->chain) < 0) {
@@ -46,6 +61,9 @@ static int load(lf_credentials *credentials, gnutls_datum_t certificate, gnutls_
     }
     if (!is_key(&key)) {
         return ENOKEY;
+    }
+    if (!has_sound_certificates((const char *)certificate.data)) {
+        return EBADMSG;
     }
     int outcome = gnutls_certificate_set_x509_key_mem2(credentials->chain, &certificate, &key,
                                                        GNUTLS_X509_FMT_PEM, NULL, 0);
