@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import signal
 import sys
 import time
 from fnmatch import fnmatch
@@ -21,6 +22,8 @@ from tools import TOOLS
 
 def main() -> int:
     options = _read_options()
+    # A shell's background job ignores SIGINT, and so would the peers, which it must end.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     is_secluded = seclude()
     clear_environment()
     rig = Rig(options.folder.resolve(), options.scale)
