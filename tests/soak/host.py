@@ -66,6 +66,10 @@ def repeat(work, rest, end):
 
 
 warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)  # it is, without us too
+# Names and label values are kept for good, up to their caps. Reached at once, they are no creep.
+for name in NAMES:
+    with liveflame.operation(name), liveflame.label(line=str(next(LINES))):
+        pass
 print("ready")
 for line in sys.stdin:
     end = time.monotonic() + float(line)

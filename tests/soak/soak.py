@@ -46,12 +46,11 @@ def measure(child):
 def soak(child, seconds):
     child.expect("ready")
     wait_until(lambda: handles(child.pid)[1])
-    alone = handles(child.pid)
-    child.send(1)  # the first operation and the first worker bring their tables
-    child.read_json()
-    wait_until(lambda: handles(child.pid) == alone)
-    child.post("api/v1/reset").ok()
     at_rest = handles(child.pid)
+    child.send(1)  # the first worker brings its tables
+    child.read_json()
+    child.post("api/v1/reset").ok()
+    wait_until(lambda: handles(child.pid) == at_rest)
     readings = [measure(child)]
     steps = 0
     print("round  RSS MiB  kept MiB  process CPU  profile CPU  (descriptors, timers, threads)")
