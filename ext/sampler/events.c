@@ -78,6 +78,7 @@ static void on_stack(lf_watch *watch, lf_watched *thread, const lf_event *event)
 }
 
 void lf_events_drain(lf_watch *watch) {
+    watch->drained = lf_clock_now();
     for (const lf_event *event; (event = lf_capture_peek()); lf_capture_drop()) {
         lf_watched *thread = lf_roster_find(&watch->roster, event->tid);
         if (event->kind == LF_EVENT_BIRTH) {

@@ -20,6 +20,9 @@ enum {
     /* A thread that runs in short bursts is caught by a tick at random. It slips through this many
      * once in some 20,000 times, unless its work is in step with them. */
     OVERDUE_TICKS = 10,
+    /* A young thread may spend this many times as much. It would otherwise grow up whenever the
+     * machine is slow, and if it then ends within a period, most of its work is never seen. */
+    YOUTH_ALLOWANCE = 4,
     /* A sample makes up this part of the difference between the weights so far and the clock. */
     LEAD_PARTS = 4,
 };
@@ -93,7 +96,8 @@ static void follow_cost(const lf_watch *watch, lf_watched *thread, const lf_even
         affordable = affordable * watch->period / watch->tick; /* such a rate was asked for */
     }
     lf_time period = affordable > watch->period ? affordable : watch->period;
-    bool grown = sample->cpu_ns >= thread->youth_ends_ns || affordable > watch->tick;
+    bool grown =
+        sample->cpu_ns >= thread->youth_ends_ns || affordable > YOUTH_ALLOWANCE * watch->tick;
     bool far_off = period > thread->period * 5 / 4 || period < thread->period * 3 / 4;
     bool back_to_usual = period == watch->period && period != thread->period;
     if (thread->young ? grown : far_off || back_to_usual) {
@@ -159,7 +163,9 @@ bool lf_pace_is_overdue(const lf_watch *watch, const lf_watched *thread, int64_t
     /* The tick clock can lag. A perf timer's period can be longer than the thread's, and a new draw
      * begins it anew. */
     lf_time period = (thread->fine.perf == LF_NO_PERF ? 2 : 3) * thread->period;
+    /* Its samples wait in the ring during a look, and one at thousands of threads is long. */
+    lf_time unread = lf_clock_now() - watch->drained;
     lf_time allowed = thread->timer == LF_NO_TIMER ? OVERDUE_TICKS * watch->ledger.look_interval
-                                                   : period + OVERDUE_TICKS * watch->tick;
+                                                   : period + OVERDUE_TICKS * watch->tick + unread;
     return cpu_ns - thread->account.booked_ns > allowed * 1000;
 }

@@ -22,8 +22,10 @@ enum { INTERVALS_PER_COST = 50, DEFAULT_HZ = 100 };
 
 enum { MIN_THREAD_MEMORY = 2 << 20 };
 
-/* Costs are averaged over about this many ticks. */
+/* Costs are averaged over about this many ticks, but no longer than this. The dear looks at a
+ * crowd of new threads would otherwise keep the looks rare for half a minute. */
 enum { SMOOTHING = 16 };
+#define LONGEST_SMOOTHING (500 * LF_MILLISECOND)
 
 struct lf_sampler {
     lf_budget budget;
@@ -97,7 +99,8 @@ static void tick(lf_sampler *sampler, lf_time now) {
     check_signal(sampler);
     lf_session_tick(watch);
     int64_t cost_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID) - began_ns;
-    sampler->look_cost_ns += (cost_ns - sampler->look_cost_ns) / SMOOTHING;
+    lf_time looks = lf_time_clamp(LONGEST_SMOOTHING / watch->ledger.look_interval, 1, SMOOTHING);
+    sampler->look_cost_ns += (cost_ns - sampler->look_cost_ns) / looks;
     lf_tasks_tick(watch); /* at a pace of their own */
     sampler->ticked_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID);
 

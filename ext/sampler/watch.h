@@ -35,6 +35,7 @@ typedef struct {
     lf_time balance_due; /* with the process's clock */
     lf_time period;      /* that the user asked for */
     lf_time tick;        /* the kernel's */
+    lf_time drained;     /* every sample from before then has been taken in */
     int64_t wake_ns;     /* the CPU time that one sleep and wake-up cost our own thread */
 
     struct {

@@ -7,17 +7,19 @@ ext_parts = static_library(
   ext_root / 'os/memory.c',
   ext_root / 'os/register.c',
   ext_root / 'os/task.c',
+  ext_root / 'os/timer.c',
   ext_root / 'python/lines.c',
   ext_root / 'sampler/batch.c',
   ext_root / 'sampler/ledger.c',
   ext_root / 'sampler/meter.c',
   ext_root / 'sampler/native/mixer.c',
+  ext_root / 'sampler/pace.c',
   ext_root / 'sampler/ring.c',
   include_directories: '../../../ext',
   dependencies: server_dep,
 )
 
-foreach name : ['cgroup', 'ledger', 'lines', 'mixer', 'os', 'register', 'ring']
+foreach name : ['cgroup', 'ledger', 'lines', 'mixer', 'os', 'pace', 'register', 'ring']
   test(
     'ext_' + name,
     executable(
