@@ -5,15 +5,7 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent
-SERVED_SUFFIXES = {".css", ".html", ".js", ".svg"}
 BYTES_PER_LINE = 24
-
-
-def unlisted(files: list[Path]) -> list[Path]:
-    """Return the files that a browser could ask for, and that would be missing."""
-    served = {path.resolve() for path in ROOT.rglob("*") if path.suffix in SERVED_SUFFIXES}
-    return sorted(served - set(files))
 
 
 def c_source(files: list[Path]) -> str:
@@ -26,19 +18,15 @@ def c_source(files: list[Path]) -> str:
         for start in range(0, len(data), BYTES_PER_LINE):
             lines.append("".join(f"{byte}," for byte in data[start : start + BYTES_PER_LINE]))
         lines.append("0};")  # C has no empty array
-        name = path.relative_to(ROOT).as_posix() if ROOT in path.parents else path.name
-        rows.append(f'{{"{name}", asset_{number}, {len(data)}}},')
+        rows.append(f'{{"{path.name}", asset_{number}, {len(data)}}},')
     lines += ["const lf_asset lf_web_assets[] = {", *rows, "{NULL, NULL, 0}};", ""]
     return "\n".join(lines)
 
 
 def main() -> None:
-    """Write the source, or fail if a file was left off the command line."""
+    """Write the source."""
     output, *names = sys.argv[1:]
-    files = [Path(name).resolve() for name in names]
-    if missing := unlisted(files):
-        sys.exit("web/meson.build must list " + ", ".join(str(path) for path in missing))
-    Path(output).write_text(c_source(files), encoding="utf-8")
+    Path(output).write_text(c_source([Path(name) for name in names]), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-# embed.py fails the build if a file that could be served is not listed here.
+# pack.py fails the build if a source is not listed here.
 web_files = files(
   'actions/compare.js',
   'actions/evidence.js',
@@ -105,16 +105,16 @@ web_files = files(
   'words.js',
 )
 
-web_offline = custom_target(
-  'web_offline',
+web_packed = custom_target(
+  'web_packed',
   input: web_files,
-  output: 'offline.html',
-  command: [py, files('offline.py'), '@OUTPUT@', '@INPUT@'],
+  output: ['index.html', 'main.css', 'main.js', 'offline.html'],
+  command: [py, files('pack.py'), '@OUTDIR@', '@INPUT@'],
 )
 
 web_assets = custom_target(
   'web_assets',
-  input: [web_files, web_offline],
+  input: [web_packed, 'icon.svg'],
   output: 'web_assets.c',
   command: [py, files('embed.py'), '@OUTPUT@', '@INPUT@'],
 )

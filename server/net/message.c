@@ -131,7 +131,7 @@ static const char *policy_for(const lf_reply *reply) {
     if (!reply->is_asset && reply->type &&
         !strncmp(reply->type, "text/html", strlen("text/html"))) {
         return "sandbox allow-scripts allow-downloads; default-src 'none'; img-src data:; "
-               "script-src data: 'unsafe-inline'; style-src 'unsafe-inline'; " NEVER_FRAMED;
+               "script-src 'unsafe-inline'; style-src 'unsafe-inline'; " NEVER_FRAMED;
     }
     return "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
            "connect-src 'self'; " NEVER_FRAMED;

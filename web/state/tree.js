@@ -120,20 +120,21 @@ export class Tree {
   frames = [ROOT_FRAME];
   /** By key. @type {Map<string, number>} */
   #frameIndexes = new Map();
-  /** @type {Map<number, Frame>} */
-  #frames = new Map();
-  #stacks = new Map([[-1, this.root]]);
+  /** By id. A stream's ids are dense, and arrays fill much faster than maps. @type {Frame[]} */
+  #frames = [];
+  /** By id, plus one. */
+  #stacks = [this.root];
 
   /** @param {number} id @param {WireFrame} wire */
   defineFrame(id, wire) {
-    this.#frames.set(id, makeFrame(wire));
+    this.#frames[id] = makeFrame(wire);
   }
 
   /** @param {number} id @param {number} parentId @param {number} frameId */
   defineStack(id, parentId, frameId) {
-    const frame = this.#frames.get(frameId);
+    const frame = this.#frames[frameId];
     if (!frame) throw new Error(`frame ${frameId} was never defined`);
-    this.#stacks.set(id, this.grow(this.stack(parentId), frame));
+    this.#stacks[id + 1] = this.grow(this.stack(parentId), frame);
   }
 
   /** The parent's child for that frame, which is added if need be. @param {Node} parent @param {Frame} frame */
@@ -149,7 +150,7 @@ export class Tree {
 
   /** @param {number} id -1 is the root */
   stack(id) {
-    const node = this.#stacks.get(id);
+    const node = this.#stacks[id + 1];
     if (!node) throw new Error(`stack ${id} was never defined`);
     return node;
   }
