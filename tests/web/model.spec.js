@@ -51,6 +51,15 @@ test("nothing recurses", () => {
   expect(findMatches({ tree }, "end").holds(tree.stack(0))).toBe(true);
 });
 
+test("a stack that is defined twice is one node, however the tree has grown between", () => {
+  const ids = range(1000);
+  const stacksFrom = (first) => ids.map((id) => [first + id, Math.floor(id / 7) - 1, id % 7]);
+  const frames = range(7).map((id) => frame(id, `f${id}`));
+  const { tree } = apply(new Replica(), { frames, stacks: [0, 1000].flatMap(stacksFrom) });
+  expect(tree.columns.size).toBe(1001);
+  expect(ids.every((id) => tree.stack(1000 + id) === tree.stack(id))).toBe(true);
+});
+
 test("a tree asks to be renewed once most of it has left the window", () => {
   const replica = apply(new Replica(), { type: "snapshot", ...siblings(range(10), 1) });
   const ids = range(30_000, 10);

@@ -107,7 +107,7 @@ test("parked tasks leave the graph, with their start, and under any awaiter when
   const stack = tree.stack(0).path();
   const parked = [{ stack, place: placeOf(stack), count: 500, until: Infinity }];
   const left = (nest, groups) => {
-    for (const node of tree.nodes) node.hidden = 0;
+    tree.columns.hidden.fill(0);
     const name = hideParked(tree, nest, groups);
     tree.sum();
     return [name, tree.root.total];

@@ -2,15 +2,20 @@
 // and that is ten times as fast over arrays as over objects.
 
 const FIRST_ROOM = 64;
-const INDEXES = /** @type {const} */ (["parent", "frame"]);
+const GOLDEN = 0x9e3779b1;
+const INDEXES = /** @type {const} */ (["parent", "frame", "depth", "firstChild", "nextSibling"]);
 const WEIGHTS = /** @type {const} */ (["self", "hidden", "selfBefore", "total", "before"]);
 
 /** By a node's index. A parent comes before its children, and the root is 0. */
 export class Columns {
-  size = 0;
+  size = 1;
   parent = new Int32Array(FIRST_ROOM);
   /** An index into the tree's frames. */
   frame = new Int32Array(FIRST_ROOM);
+  depth = new Int32Array(FIRST_ROOM);
+  /** The newest comes first, and 0 is none. */
+  firstChild = new Int32Array(FIRST_ROOM);
+  nextSibling = new Int32Array(FIRST_ROOM);
   /** Microseconds in this frame alone. */
   self = new Float64Array(FIRST_ROOM);
   /** How much of `self` the totals leave out. */
@@ -20,18 +25,46 @@ export class Columns {
   /** In a comparison: the parts of `self` and `total` that are the baseline's. */
   selfBefore = new Float64Array(FIRST_ROOM);
   before = new Float64Array(FIRST_ROOM);
+  /** A hash table of the nodes, by parent and frame. */
+  #slots = new Int32Array(2 * FIRST_ROOM);
   #recurs = new Int32Array(0);
   #checked = 0;
 
-  /** Returns the new index. It may replace the arrays. @param {number} parent @param {number} frame */
-  add(parent, frame) {
-    if (this.size === this.parent.length) {
-      for (const name of INDEXES) this[name] = widened(this[name], new Int32Array(2 * this.size));
-      for (const name of WEIGHTS) this[name] = widened(this[name], new Float64Array(2 * this.size));
+  /**
+   * The parent's child for that frame, which is added if need be. That may replace the arrays.
+   * @param {number} parent @param {number} frame
+   */
+  grow(parent, frame) {
+    if (this.size === this.parent.length) this.#widen();
+    const slot = this.#slotOf(parent, frame);
+    if (this.#slots[slot]) return this.#slots[slot];
+    const index = (this.#slots[slot] = this.size++);
+    this.parent[index] = parent;
+    this.frame[index] = frame;
+    this.depth[index] = this.depth[parent] + 1;
+    this.nextSibling[index] = this.firstChild[parent];
+    return (this.firstChild[parent] = index);
+  }
+
+  /** That of the node, or the free one where it would go. @param {number} parent @param {number} frame */
+  #slotOf(parent, frame) {
+    const slots = this.#slots;
+    const mask = slots.length - 1;
+    let slot = Math.imul(Math.imul(frame, GOLDEN) + parent, GOLDEN) >>> Math.clz32(mask);
+    for (let index; (index = slots[slot]); slot = (slot + 1) & mask) {
+      if (this.parent[index] === parent && this.frame[index] === frame) break;
     }
-    this.parent[this.size] = parent;
-    this.frame[this.size] = frame;
-    return this.size++;
+    return slot;
+  }
+
+  #widen() {
+    const room = 2 * this.size;
+    for (const name of INDEXES) this[name] = widened(this[name], new Int32Array(room));
+    for (const name of WEIGHTS) this[name] = widened(this[name], new Float64Array(room));
+    this.#slots = new Int32Array(2 * room);
+    for (let index = 1; index < this.size; index++) {
+      this.#slots[this.#slotOf(this.parent[index], this.frame[index])] = index;
+    }
   }
 
   sum() {
@@ -63,19 +96,18 @@ export class Columns {
    * @param {(index: number) => void} enter @param {(index: number) => void} leave
    */
   walk(enter, leave) {
-    const { size, parent, total } = this;
-    const [first, next] = [new Int32Array(size), new Int32Array(size)];
-    for (let index = size - 1; index > 0; index--) {
-      if (total[index] <= 0) continue;
-      next[index] = first[parent[index]];
-      first[parent[index]] = index;
-    }
-    for (let index = first[0]; index > 0;) {
+    const { parent, firstChild, nextSibling, total } = this;
+    /** It, or the next of its siblings that has time. @param {number} index */
+    const timed = (index) => {
+      while (index > 0 && total[index] <= 0) index = nextSibling[index];
+      return index;
+    };
+    for (let index = timed(firstChild[0]); index > 0;) {
       enter(index);
-      let onward = first[index];
+      let onward = timed(firstChild[index]);
       for (; onward === 0 && index > 0; index = parent[index]) {
         leave(index);
-        onward = next[index];
+        onward = timed(nextSibling[index]);
       }
       index = onward;
     }

@@ -1,19 +1,19 @@
 // A tree read from callee to caller. Whole, it can be a hundred times the size of the call tree,
 // so a node's children are made only when they are wide enough to be asked for.
 
-import { Columns } from "./columns.js";
 import { ROOT_FRAME } from "./frame.js";
-import { Node } from "./tree.js";
+import { Node, Tree } from "./tree.js";
 
 /** @import { Frame } from "./frame.js" */
-/** @import { Tree } from "./tree.js" */
 
-/** Some time, on its way up the call tree. @typedef {{next: Node | null, total: number, before: number}} Strand */
+/** Some time, on its way up the call tree, by index. @typedef {{next: number, total: number, before: number}} Strand */
 
 /** All zeros: an inverted node has no time of its own. */
-const NO_WEIGHTS = new Columns();
+const NO_WEIGHTS = new Tree();
 
 export class InvertedNode extends Node {
+  #source;
+  #callee;
   #total = 0;
   #before = 0;
   /** @type {Strand[]} */
@@ -21,9 +21,18 @@ export class InvertedNode extends Node {
   /** @type {InvertedNode[] | null} */
   #callers = null;
 
-  /** @param {Frame} frame @param {InvertedNode | null} callee */
-  constructor(frame, callee) {
-    super(frame, callee, NO_WEIGHTS, 0);
+  /** @param {Tree} source @param {Frame} frame @param {InvertedNode | null} callee */
+  constructor(source, frame, callee) {
+    super(NO_WEIGHTS, 0);
+    this.frame = frame;
+    /** @type {number} */
+    this.depth = callee ? callee.depth + 1 : 0;
+    this.#source = source;
+    this.#callee = callee;
+  }
+
+  get parent() {
+    return this.#callee;
   }
 
   get total() {
@@ -44,28 +53,28 @@ export class InvertedNode extends Node {
   /** The heaviest first: this view is read as a ranking. */
   get children() {
     if (this.#callers) return this.#callers;
-    /** @type {InvertedNode[]} */
-    const callers = [];
+    const { columns, frames } = this.#source;
+    /** By the index of its frame. @type {Map<number, InvertedNode>} */
+    const callers = new Map();
     for (const strand of this.#strands) {
-      const { next } = strand;
-      if (!next?.parent) continue;
-      let caller = /** @type {InvertedNode | undefined} */ (this.child(next.frame));
-      if (!caller) callers.push((caller = new InvertedNode(next.frame, this)));
-      strand.next = next.parent;
+      if (strand.next === 0) continue;
+      const at = columns.frame[strand.next];
+      let caller = callers.get(at);
+      if (!caller) callers.set(at, (caller = new InvertedNode(this.#source, frames[at], this)));
+      strand.next = columns.parent[strand.next];
       caller.add(strand);
     }
     this.#strands = [];
-    callers.sort((a, b) => b.total - a.total);
-    return (this.#callers = callers);
+    return (this.#callers = [...callers.values()].sort((a, b) => b.total - a.total));
   }
 }
 
 /** The first row has every frame's self time, and under each are its callers. @param {Tree} tree */
 export function invert(tree) {
-  const root = new InvertedNode(ROOT_FRAME, null);
+  const root = new InvertedNode(tree, ROOT_FRAME, null);
   for (const node of tree.weighted()) {
     if (node.shownSelf > 0)
-      root.add({ next: node, total: node.shownSelf, before: node.selfBefore });
+      root.add({ next: node.index, total: node.shownSelf, before: node.selfBefore });
   }
   return root;
 }
@@ -75,16 +84,16 @@ export function invert(tree) {
  * @param {Tree} tree @param {Frame} frame @param {(frame: Frame) => boolean} isIt
  */
 export function callersOf(tree, frame, isIt) {
-  const root = new InvertedNode(frame, null);
-  const { columns, nodes } = tree;
+  const root = new InvertedNode(tree, frame, null);
+  const { columns } = tree;
+  const { parent, total, before } = columns;
   const isFrame = tree.frames.map(isIt);
   let inside = 0;
   columns.walk(
     (index) => {
       if (inside || !isFrame[columns.frame[index]]) return;
       inside = index;
-      const { parent, total, before } = nodes[index];
-      root.add({ next: parent, total, before });
+      root.add({ next: parent[index], total: total[index], before: before[index] });
     },
     (index) => {
       if (index === inside) inside = 0;

@@ -5,11 +5,10 @@ import { LIBRARIES_FRAME } from "./frame.js";
 import { Tree } from "./tree.js";
 
 /** @import { Frame } from "./frame.js" */
-/** @import { Node } from "./tree.js" */
 
 /**
- * The frame to add under `parent` for a frame of the source, or null to stay at `parent`.
- * @typedef {(frame: Frame, parent: Node) => Frame | null} Rule
+ * The frame to add under `caller` for a frame of the source, or null to stay at `caller`.
+ * @typedef {(frame: Frame, caller: Frame) => Frame | null} Rule
  * @typedef {{tree: Tree, scale: number, isBefore: boolean}} Side
  */
 
@@ -33,7 +32,8 @@ export class Projection {
     columns.self.fill(0);
     columns.selfBefore.fill(0);
     for (const side of sides) this.#add(side);
-    const rest = this.#leftOver && root.self > 0 ? tree.grow(root, this.#leftOver).index : 0;
+    const leftOver = root.self > 0 && this.#leftOver;
+    const rest = leftOver ? columns.grow(0, tree.indexOf(leftOver)) : 0;
     for (const weights of [columns.self, columns.selfBefore]) {
       weights[rest] = weights[0];
       weights[0] = 0;
@@ -63,13 +63,15 @@ export class Projection {
     const unplaced = [];
     let index = leaf;
     for (; targets[index] < 0; index = columns.parent[index]) unplaced.push(index);
-    let node = this.tree.nodes[targets[index]];
+    const { tree } = this;
+    let target = targets[index];
     for (index of unplaced.reverse()) {
-      const frame = this.#rule(frames[columns.frame[index]], node);
-      if (frame) node = this.tree.grow(node, frame);
-      targets[index] = node.index;
+      const caller = tree.frames[tree.columns.frame[target]];
+      const frame = this.#rule(frames[columns.frame[index]], caller);
+      if (frame) target = tree.columns.grow(target, tree.indexOf(frame));
+      targets[index] = target;
     }
-    return node.index;
+    return target;
   }
 }
 
@@ -82,9 +84,9 @@ export function regrouping(unit, foldsLibraries) {
   /** @type {Map<string, Frame>} */
   const wholes = new Map();
   /** @type {Rule} */
-  const rule = (frame, parent) => {
+  const rule = (frame, caller) => {
     const isKept = frame.kind === "own" || frame.kind === "marker";
-    const isCalled = parent.frame.kind === "own" || parent.frame.kind === "marker";
+    const isCalled = caller.kind === "own" || caller.kind === "marker";
     if (foldsLibraries && !isKept && !isCalled) return null;
     if (unit === "line") return frame;
     const key = unit === "function" ? frame.functionKey : frame.identity;
@@ -100,8 +102,8 @@ export function regrouping(unit, foldsLibraries) {
 export function calleesOf(isIt) {
   /** @type {Frame | undefined} */
   let whole;
-  return new Projection((frame, parent) => {
-    if (parent.parent) return frame;
+  return new Projection((frame, caller) => {
+    if (caller.kind !== "root") return frame;
     return isIt(frame) ? (whole ??= { ...frame, line: frame.firstLine }) : null;
   }, null);
 }

@@ -78,7 +78,7 @@ export class Replica {
     for (const frame of message.frames) tree.defineFrame(frame.id, frame);
     for (const [id, parent, frame] of message.stacks) tree.defineStack(id, parent, frame);
     for (const [id, change] of message.weights) tree.stack(id).self += change;
-    if (message.type === "snapshot") this.#snapshotSize = tree.nodes.length;
+    if (message.type === "snapshot") this.#snapshotSize = tree.columns.size;
     if (message.exited.length + message.threads.length > 0) this.#applyThreads(message);
   }
 

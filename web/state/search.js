@@ -37,7 +37,8 @@ export const findMatches = memo(
   (view, search) => {
     const needle = search.trim().toLowerCase();
     if (!view || !needle) return null;
-    const { nodes, root, frames, columns } = view.tree;
+    const { tree } = view;
+    const { root, frames, columns } = tree;
     const { size, parent, frame, total, before } = columns;
     const matches = (/** @type {Frame} */ each) => frameMatches(each, needle);
     const isMatch = Uint8Array.from(frames, (each) => Number(matches(each)));
@@ -53,10 +54,10 @@ export const findMatches = memo(
     }
     for (let index = size - 1; index > 0; index--)
       flags[parent[index]] |= flags[index] & HOLDS_MATCH;
-    const best = heaviest ? nodes[heaviest] : null;
+    const best = heaviest ? tree.node(heaviest) : null;
     /** @param {Node} node of this tree or another */
     const holds = (node) =>
-      nodes[node.index] === node ? (flags[node.index] & HOLDS_MATCH) !== 0 : matches(node.frame);
+      node.isIn(tree) ? (flags[node.index] & HOLDS_MATCH) !== 0 : matches(node.frame);
     return { test: matches, holds, share: weight && weight / (root.total - root.before), best };
   },
 );

@@ -7,61 +7,36 @@ import { runsLoop } from "./place.js";
 /** @import { WireFrame, WireProfile, WireSample } from "../client/wire.js" */
 /** @import { Frame } from "./frame.js" */
 
-/** Most nodes have a child or two, and a map for each would double the time to open a profile. */
-const MOST_UNMAPPED = 6;
-
-/** Its weights are in the tree's columns, which say what each means. */
+/** A handle on one index of a tree's columns, which say what each weight means. */
 export class Node {
-  /** @type {Node | null} */
-  firstChild = null;
-  /** @type {Node | null} */
-  nextSibling = null;
-  #count = 0;
+  #tree;
   #columns;
-  /** @type {Map<string, Node> | null} */
-  #byKey = null;
-  /** @type {Node[] | null} */
-  #sorted = null;
+  /** @type {Node[]} */
+  #sorted = [];
+  /** The newest child when they were sorted. */
+  #newest = 0;
 
-  /** @param {Frame} frame @param {Node | null} parent @param {Columns} columns @param {number} index */
-  constructor(frame, parent, columns, index) {
-    this.#columns = columns;
-    this.frame = frame;
-    this.parent = parent;
+  /** @param {Tree} tree @param {number} index */
+  constructor(tree, index) {
+    this.#tree = tree;
+    this.#columns = tree.columns;
     this.index = index;
-    /** @type {number} */
-    this.depth = parent ? parent.depth + 1 : 0;
-    /**
-     * The innermost frame of the user's code. Whoever started an event loop owns none of its steps.
-     * @type {Frame | null}
-     */
-    this.owner = frame.kind === "own" ? frame : runsLoop(frame) ? null : (parent?.owner ?? null);
-    if (parent) parent.#adopt(this);
+    this.frame = tree.frames[tree.columns.frame[index]];
+    this.depth = tree.columns.depth[index];
   }
 
-  /** @param {Node} child */
-  #adopt(child) {
-    child.nextSibling = this.firstChild;
-    this.firstChild = child;
-    this.#sorted = null;
-    this.#byKey?.set(child.frame.key, child);
-    if (++this.#count === MOST_UNMAPPED + 1) {
-      this.#byKey = new Map(this.#unsorted().map((node) => [node.frame.key, node]));
-    }
+  /** @returns {Node | null} */
+  get parent() {
+    return this.index ? this.#tree.node(this.#columns.parent[this.index]) : null;
   }
 
-  #unsorted() {
-    const nodes = [];
-    for (let node = this.firstChild; node; node = node.nextSibling) nodes.push(node);
-    return nodes;
+  /** @param {Tree} tree */
+  isIn(tree) {
+    return tree === this.#tree;
   }
 
-  /** @param {Frame} frame from any tree */
-  child({ key }) {
-    if (this.#byKey) return this.#byKey.get(key);
-    let node = this.firstChild;
-    while (node && node.frame.key !== key) node = node.nextSibling;
-    return node ?? undefined;
+  get owner() {
+    return this.#tree.ownerOf(this.index);
   }
 
   get self() {
@@ -98,7 +73,13 @@ export class Node {
 
   /** @returns {readonly Node[]} */
   get children() {
-    return (this.#sorted ??= this.#unsorted().sort((a, b) => compareFrames(a.frame, b.frame)));
+    const { firstChild, nextSibling } = this.#columns;
+    const newest = firstChild[this.index];
+    if (newest === this.#newest) return this.#sorted;
+    const nodes = [];
+    for (let index = newest; index; index = nextSibling[index]) nodes.push(this.#tree.node(index));
+    this.#newest = newest;
+    return (this.#sorted = nodes.sort((a, b) => compareFrames(a.frame, b.frame)));
   }
 
   /** The frames from the outermost to this one, without the root. */
@@ -113,46 +94,70 @@ export class Node {
 
 export class Tree {
   columns = new Columns();
-  root = new Node(ROOT_FRAME, null, this.columns, this.columns.add(0, 0));
-  /** By index: a parent comes before its children. */
-  nodes = [this.root];
-  /** Each that a node has, once: equal frames in one tree are one object. */
+  /** Each once: equal frames in one tree are one object. */
   frames = [ROOT_FRAME];
+  root = new Node(this, 0);
+  /** By index. Each is made when it is asked for, and most never are. */
+  #nodes = new Map([[0, this.root]]);
   /** By key. @type {Map<string, number>} */
   #frameIndexes = new Map();
-  /** By id. A stream's ids are dense, and arrays fill much faster than maps. @type {Frame[]} */
+  /** By a frame's index: whether the search for an owner ends at it. */
+  #endsSearch = [true];
+  /** Indexes by id. A stream's ids are dense, and arrays fill much faster than maps. @type {number[]} */
   #frames = [];
-  /** By id, plus one. */
-  #stacks = [this.root];
+  /** Likewise, by id plus one. */
+  #stacks = [0];
+
+  /** @param {number} index */
+  node(index) {
+    let node = this.#nodes.get(index);
+    if (!node) this.#nodes.set(index, (node = new Node(this, index)));
+    return node;
+  }
+
+  /** Its place in `frames`, where it is added if need be. @param {Frame} frame from any tree */
+  indexOf(frame) {
+    let at = this.#frameIndexes.get(frame.key);
+    if (at === undefined) {
+      this.#frameIndexes.set(frame.key, (at = this.frames.push(frame) - 1));
+      this.#endsSearch.push(frame.kind === "own" || runsLoop(frame));
+    }
+    return at;
+  }
+
+  /**
+   * The innermost frame of the user's code. Whoever started an event loop owns none of its steps.
+   * @param {number} index
+   */
+  ownerOf(index) {
+    const { parent, frame } = this.columns;
+    while (!this.#endsSearch[frame[index]]) index = parent[index];
+    const found = this.frames[frame[index]];
+    return found.kind === "own" ? found : null;
+  }
 
   /** @param {number} id @param {WireFrame} wire */
   defineFrame(id, wire) {
-    this.#frames[id] = makeFrame(wire);
+    this.#frames[id] = this.indexOf(makeFrame(wire));
   }
 
   /** @param {number} id @param {number} parentId @param {number} frameId */
   defineStack(id, parentId, frameId) {
     const frame = this.#frames[frameId];
-    if (!frame) throw new Error(`frame ${frameId} was never defined`);
-    this.#stacks[id + 1] = this.grow(this.stack(parentId), frame);
+    if (frame === undefined) throw new Error(`frame ${frameId} was never defined`);
+    this.#stacks[id + 1] = this.columns.grow(this.#indexOfStack(parentId), frame);
   }
 
-  /** The parent's child for that frame, which is added if need be. @param {Node} parent @param {Frame} frame */
-  grow(parent, frame) {
-    let node = parent.child(frame);
-    if (node) return node;
-    let at = this.#frameIndexes.get(frame.key);
-    if (at === undefined) this.#frameIndexes.set(frame.key, (at = this.frames.push(frame) - 1));
-    node = new Node(this.frames[at], parent, this.columns, this.columns.add(parent.index, at));
-    this.nodes.push(node);
-    return node;
+  /** @param {number} id */
+  #indexOfStack(id) {
+    const index = this.#stacks[id + 1];
+    if (index === undefined) throw new Error(`stack ${id} was never defined`);
+    return index;
   }
 
   /** @param {number} id -1 is the root */
   stack(id) {
-    const node = this.#stacks[id + 1];
-    if (!node) throw new Error(`stack ${id} was never defined`);
-    return node;
+    return this.node(this.#indexOfStack(id));
   }
 
   /** Brings every total up to date. */
@@ -164,7 +169,7 @@ export class Tree {
   weighted() {
     const { size, self } = this.columns;
     const nodes = [];
-    for (let index = 0; index < size; index++) if (self[index] > 0) nodes.push(this.nodes[index]);
+    for (let index = 0; index < size; index++) if (self[index] > 0) nodes.push(this.node(index));
     return nodes;
   }
 }
@@ -172,19 +177,12 @@ export class Tree {
 /** @param {WireProfile} profile @param {(sample: WireSample) => number | undefined} weigh */
 export function treeOfProfile(profile, weigh) {
   const tree = new Tree();
-  const frames = profile.frames.map(makeFrame);
-  const weights = new Float64Array(profile.stacks.length);
+  profile.frames.forEach((wire, id) => tree.defineFrame(id, wire));
+  profile.stacks.forEach((pair, id) => tree.defineStack(id, pair[0], pair[1]));
   for (const sample of profile.samples) {
-    const weight = weigh(sample) ?? 0;
-    if (sample.stack < 0) tree.root.self += weight;
-    else weights[sample.stack] += weight;
+    const weight = weigh(sample);
+    if (weight) tree.stack(sample.stack).self += weight;
   }
-  /** @type {Node[]} */
-  const nodes = [];
-  profile.stacks.forEach(([parent, frame], id) => {
-    nodes.push(tree.grow(parent < 0 ? tree.root : nodes[parent], frames[frame]));
-    nodes[id].self += weights[id];
-  });
   tree.sum();
   return tree;
 }

@@ -150,7 +150,7 @@ const turn = memo(
     if (!focus)
       return { view, top: isInverted ? invert(tree) : tree.root, callers: null, isInverted };
     const { isIt, callees } = focusing(tree, focus, view.comparison !== null);
-    const top = callees.update([{ tree, scale: 1, isBefore: false }]).root.firstChild;
+    const top = callees.update([{ tree, scale: 1, isBefore: false }]).root.children.at(0) ?? null;
     return { view, top, callers: top && callersOf(tree, top.frame, isIt), isInverted: false };
   },
 );
