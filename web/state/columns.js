@@ -25,6 +25,8 @@ export class Columns {
   /** In a comparison: the parts of `self` and `total` that are the baseline's. */
   selfBefore = new Float64Array(FIRST_ROOM);
   before = new Float64Array(FIRST_ROOM);
+  /** Until it is set, those two are all zeros, and are passed over. */
+  isCompared = false;
   /** A hash table of the nodes, by parent and frame. */
   #slots = new Int32Array(2 * FIRST_ROOM);
   #recurs = new Int32Array(0);
@@ -70,11 +72,10 @@ export class Columns {
   sum() {
     const { size, parent, self, hidden, selfBefore, total, before } = this;
     for (let index = 0; index < size; index++) total[index] = self[index] - hidden[index];
+    for (let index = size - 1; index > 0; index--) total[parent[index]] += total[index];
+    if (!this.isCompared) return;
     before.set(selfBefore);
-    for (let index = size - 1; index > 0; index--) {
-      total[parent[index]] += total[index];
-      before[parent[index]] += before[index];
-    }
+    for (let index = size - 1; index > 0; index--) before[parent[index]] += before[index];
   }
 
   /** 1 for each node that has a caller with its own frame. Only new nodes are looked at. */

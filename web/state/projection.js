@@ -30,7 +30,8 @@ export class Projection {
     const { tree } = this;
     const { root, columns } = tree;
     columns.self.fill(0);
-    columns.selfBefore.fill(0);
+    columns.isCompared ||= sides.some((side) => side.isBefore || side.tree.columns.isCompared);
+    if (columns.isCompared) columns.selfBefore.fill(0);
     for (const side of sides) this.#add(side);
     const leftOver = root.self > 0 && this.#leftOver;
     const rest = leftOver ? columns.grow(0, tree.indexOf(leftOver)) : 0;
@@ -54,7 +55,7 @@ export class Projection {
       if (weight <= 0) continue;
       const target = targets[index] < 0 ? this.#place(source, index, targets) : targets[index];
       columns.self[target] += weight;
-      columns.selfBefore[target] += isBefore ? weight : selfBefore[index];
+      if (columns.isCompared) columns.selfBefore[target] += isBefore ? weight : selfBefore[index];
     }
   }
 

@@ -21,16 +21,16 @@ import { frameMatches } from "./search.js";
 
 /** A row for each frame that has time. @param {Tree} tree @returns {Tally[]} */
 function tally({ columns, frames }) {
-  const { size, frame, self, hidden, selfBefore, total, before } = columns;
+  const { size, frame, self, hidden, selfBefore, total, before, isCompared } = columns;
   const recurs = columns.recursions();
   const sums = new Float64Array(4 * frames.length);
   for (let index = 1; index < size; index++) {
     const at = 4 * frame[index];
     sums[at] += self[index] - hidden[index];
+    if (!recurs[index]) sums[at + 2] += total[index];
+    if (!isCompared) continue;
     sums[at + 1] += selfBefore[index];
-    if (recurs[index]) continue;
-    sums[at + 2] += total[index];
-    sums[at + 3] += before[index];
+    if (!recurs[index]) sums[at + 3] += before[index];
   }
   return frames
     .map((each, at) => ({
