@@ -205,6 +205,7 @@ static void keep_heaviest_samples(lf_pprof *self) {
     static const lf_frame overflow = {"[overflow]", "", 0, 0};
     lf_array *rows = &self->samples.rows;
     lf_pprof_sample *samples = rows->items;
+    lf_sort(samples, rows->count, sizeof *samples, heaviest_first);
     uint32_t most = rows->count > LF_SCRAPE_SAMPLES ? LF_SCRAPE_SAMPLES - 1 : rows->count;
     uint32_t kept = 0;
     lf_time rest = 0;
@@ -254,8 +255,6 @@ bool lf_pprof_arrange(lf_pprof *self, lf_budget *budget, const lf_saved *saved, 
         merge_samples(self, names.items, NO_THREADS);
     }
     lf_array_release(&names);
-    lf_array *rows = &self->samples.rows;
-    lf_sort(rows->items, rows->count, sizeof(lf_pprof_sample), heaviest_first);
     (scraped ? keep_heaviest_samples : keep_all_samples)(self);
     return !self->failed;
 }
