@@ -77,6 +77,8 @@ test.describe("with a token", () => {
     try {
       await page.goto(proxy.url);
       await expect(page.getByText("This dashboard needs a token")).toBeVisible();
+      await expect(page.locator("#login-reason")).toHaveText(/^It is the one that [^`]*$/);
+      await expect(page.locator("#login-reason code")).toHaveText(/^sudo -u .*liveflame ps$/);
       await page.getByLabel("Token", { exact: true }).fill("another token");
       await dashboard.button("Log in").click();
       await expect(page.getByText("That token was not accepted")).toBeVisible();
