@@ -10,26 +10,26 @@
 #define NS(time) ((int64_t)(time)*1000)
 #define TICK (4 * MS)
 
-static lf_watch watch;
-static lf_watched thread;
-
 /* These stand in for the parts that need an interpreter. No test here has a perf timer. */
 lf_timer lf_capture_new_timer(int tid, __attribute__((unused)) lf_timer_use use) {
     return lf_timer_new(lf_timer_tick_clock(tid), tid, NULL);
 }
 
-void lf_fine_close(__attribute__((unused)) lf_watched *closed) {
+void lf_fine_close(__attribute__((unused)) lf_watched *thread) {
 }
 
-void lf_fine_redraw(__attribute__((unused)) lf_watched *drawn) {
+void lf_fine_redraw(__attribute__((unused)) lf_watched *thread) {
 }
 
-int64_t lf_fine_weigh(__attribute__((unused)) const lf_watch *of,
-                      __attribute__((unused)) lf_watched *weighed,
+int64_t lf_fine_weigh(__attribute__((unused)) const lf_watch *watch,
+                      __attribute__((unused)) lf_watched *thread,
                       __attribute__((unused)) const lf_event *sample, int64_t owed_ns) {
     fail();
     return owed_ns;
 }
+
+static lf_watch watch;
+static lf_watched thread;
 
 static int begin(__attribute__((unused)) void **state) {
     watch = (lf_watch){.sampling = true, .timers = true, .period = 20 * MS, .tick = TICK};
