@@ -1,11 +1,12 @@
 """Where the time of tasks goes (W8, W9). Each program measures its own truth."""
 
 import json
+import sys
 
 import pytest
 
 from harness import WORKLOADS, parse_folded, wait_until
-from loops import listing, on_both_loops, seconds_by_chain, seconds_under, with_loop
+from loops import FREE_THREADED, listing, on_both_loops, seconds_by_chain, seconds_under, with_loop
 from profiles import Profile
 
 TIMED = """
@@ -192,6 +193,8 @@ def test_w3_generated_coroutines_keep_their_own_names(spawn):
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(FREE_THREADED, reason="yappi turns the GIL on")
+@pytest.mark.skipif(sys.version_info >= (3, 15), reason="yappi misses a coroutine's waits there")
 def test_wall_times_agree_with_yappi(spawn):
     truth, flat, _, _ = measured(
         spawn,
