@@ -8,10 +8,16 @@ from harness import wait_until
 from loops import FREE_THREADED, findings, short
 
 SERVICE = """
-        import callbacks, re, sys, threading, time
+        import callbacks, ctypes, re, sys, threading, time
 
         def spin_in_c():
             callbacks.spin()
+
+        def spin_without_gil():
+            libc, lock = ctypes.CDLL(None), ctypes.c_int()
+            libc.pthread_spin_init(ctypes.byref(lock), 0)
+            for _ in range(2):
+                libc.pthread_spin_lock(ctypes.byref(lock))
 
         def doze_with_gil():
             callbacks.doze(10**6, True)
@@ -85,6 +91,7 @@ def test_s1_a_thread_that_keeps_the_gil_is_named(spawn, with_callbacks, function
         ("match_for_ever", "regular expression"),
         pytest.param("search_for_ever", "regular expression", marks=pytest.mark.slow),
         pytest.param("spin_in_c", "shop::wait_for_flag", marks=pytest.mark.slow),
+        pytest.param("spin_without_gil", "pthread_spin_lock", marks=pytest.mark.slow),
         pytest.param("spin_in_python", "spin_in_python", marks=pytest.mark.slow),
     ],
 )

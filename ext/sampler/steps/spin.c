@@ -9,9 +9,11 @@
 
 #include "base/hash.h"
 #include "python/regex.h"
+#include "sampler/native/native.h"
 
 #define BUSY_AFTER (500 * LF_MILLISECOND)
 #define NOTABLE (3 * LF_SECOND)
+#define LATEST_EVIDENCE (4500 * LF_MILLISECOND) /* a finding is due at five seconds */
 
 enum {
     VALUES = 256,
@@ -50,8 +52,25 @@ void lf_spin_end(lf_watch *watch, lf_watched *thread) {
     thread->busy_since = 0;
 }
 
-bool lf_spin_follows_regex(const lf_watched *thread) {
-    return thread->spin && thread->spin->regex.phase != LF_STEP_NONE;
+bool lf_spin_needs_looks(const lf_watched *thread) {
+    const struct lf_spin *state = thread->spin;
+    if (!state) {
+        return false;
+    }
+    /* A doze would put off the asking for native frames. */
+    bool lacks_evidence =
+        state->spin.phase == LF_STEP_SEEN && state->spin.last - state->spin.first >= NOTABLE / 2;
+    return lacks_evidence || state->regex.phase != LF_STEP_NONE;
+}
+
+/* The first stack stands for all the time before it, so one without native frames would outweigh
+ * those that follow. */
+static void testify(lf_watch *watch, lf_watched *thread, lf_step *step, const lf_sighting *seen) {
+    if (seen->is_mixed || step->last - step->first >= LATEST_EVIDENCE) {
+        lf_step_give_evidence(watch, thread, step, seen);
+    } else {
+        lf_native_ask(watch, thread);
+    }
 }
 
 static bool is_new(struct lf_spin *state, uint64_t value) {
@@ -93,7 +112,7 @@ static void follow_spin(lf_watch *watch, lf_watched *thread, const lf_sighting *
     }
     step->last = seen->time;
     if (++state->samples >= ENOUGH_SAMPLES && step->last - step->first >= NOTABLE) {
-        lf_step_give_evidence(watch, thread, step, seen);
+        testify(watch, thread, step, seen);
     }
 }
 
@@ -129,7 +148,7 @@ static void follow_regex(lf_watch *watch, lf_watched *thread, const lf_sighting 
     }
     state->match = match;
     if (match.address && state->moves >= ENOUGH_MOVES && step->last - step->first >= NOTABLE) {
-        lf_step_give_evidence(watch, thread, step, seen);
+        testify(watch, thread, step, seen);
     }
 }
 

@@ -29,7 +29,7 @@ void lf_gil_step_end(lf_watch *watch);
 
 /* --- spin.c --- */
 void lf_spin_see(lf_watch *watch, lf_watched *thread, const lf_sighting *seen);
-bool lf_spin_follows_regex(const lf_watched *thread);
+bool lf_spin_needs_looks(const lf_watched *thread);
 void lf_spin_end(lf_watch *watch, lf_watched *thread);
 
 #endif

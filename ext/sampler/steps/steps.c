@@ -85,7 +85,7 @@ bool lf_steps_need_looks(const lf_watch *watch) {
         const lf_watched *thread = lf_roster_at(&watch->roster, i);
         lf_step_phase phase = thread->loop.step.phase;
         if (phase == LF_STEP_CONFIRMED || (phase == LF_STEP_SEEN && thread->tasks.loop) ||
-            lf_spin_follows_regex(thread)) {
+            lf_spin_needs_looks(thread)) {
             return true;
         }
     }
