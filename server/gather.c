@@ -116,6 +116,8 @@ static uint32_t listed_in(lf_bytes batch) {
     return 0;
 }
 
+enum { PAGE_TRIES = 3 };
+
 #define LISTING ((lf_wanted){.threads = true, .tasks = LF_TASKS_NOW})
 
 /* The processes' tasks come one process after another, so a page needs everyone's total first. */
@@ -128,16 +130,17 @@ static void divide_page(sources all, lf_page page, lf_task_query *queries, answe
         uint32_t total = listed_in(got->batches[source]);
         uint32_t skipped = page.offset < total ? page.offset : total;
         queries[source].offset = skipped;
-        queries[source].limit = page.limit < total - skipped ? page.limit : total - skipped;
         page.offset -= skipped;
-        page.limit -= queries[source].limit;
+        /* Not just as many as it has now: it may have more by the time that it is asked. */
+        queries[source].limit = page.offset ? 0 : page.limit;
+        page.limit -= page.limit < total - skipped ? page.limit : total - skipped;
         if (got->batches[source].size) {
             lf_profiler_take(all.profiler, got->batches[source]);
         }
     }
 }
 
-lf_profile *lf_profiler_tasks(lf_profiler *profiler, uint32_t pid, const lf_task_query *query) {
+static lf_profile *list_tasks(lf_profiler *profiler, uint32_t pid, const lf_task_query *query) {
     lf_budget *budget = &profiler->answer_budget;
     lf_page page = {query->offset, query->limit};
     sources all = sources_of(profiler, pid);
@@ -160,5 +163,15 @@ lf_profile *lf_profiler_tasks(lf_profiler *profiler, uint32_t pid, const lf_task
     }
     lf_free(budget, got.batches);
     lf_free(budget, queries);
+    return tasks;
+}
+
+lf_profile *lf_profiler_tasks(lf_profiler *profiler, uint32_t pid, const lf_task_query *query) {
+    lf_profile *tasks = NULL;
+    /* The totals can change so much after the page has been divided that it comes out empty. */
+    for (int tries = sources_of(profiler, pid).count > 1 ? PAGE_TRIES : 1; tries && !tasks;
+         tries--) {
+        tasks = list_tasks(profiler, pid, query);
+    }
     return tasks;
 }

@@ -162,6 +162,29 @@ def test_tasks_are_paged_across_workers_and_findings_name_theirs(spawn):
 
 
 @once
+def test_tasks_that_come_and_go_beside_a_worker_are_listed(spawn):
+    child = spawn.profiled(
+        """
+        import asyncio, os, time
+
+        if os.fork() == 0:
+            os._exit(len(os.read(0, 1)))
+        print("ready")
+        while True:
+            asyncio.run(asyncio.sleep(0.001))
+            time.sleep(0.001)
+        """
+    )
+    child.expect("ready")
+    wait_until(lambda: len(living(child)) == 2)
+    seen = {0: 0, 1: 0}
+    while min(seen.values()) < 30:
+        reply = child.get("api/v1/tasks").ok().json()
+        assert len(reply["tasks"]) == reply["total"]
+        seen[min(reply["total"], 1)] += 1
+
+
+@once
 def test_a_workers_own_calls_go_to_the_page(spawn):
     crew = Crew(spawn)
     page, (first, second) = crew.owner, crew.pids
