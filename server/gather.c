@@ -104,16 +104,35 @@ lf_profile *lf_profiler_threads(lf_profiler *profiler, uint32_t pid, bool native
     return threads;
 }
 
-static uint32_t listed_in(lf_bytes batch) {
+typedef struct {
+    uint32_t total, rows;
+} listed;
+
+static listed listed_in(lf_bytes batch) {
+    listed found = {0};
     lf_record_kind kind;
     lf_bytes content;
     while (lf_record_read(&batch, &kind, &content)) {
         const lf_record_census *census = (const lf_record_census *)content.data;
         if (kind == LF_RECORD_CENSUS && content.size >= sizeof *census && census->is_listing) {
-            return census->total;
+            found.total = census->total;
+        }
+        found.rows += kind == LF_RECORD_TASK;
+    }
+    return found;
+}
+
+/* A process may have had no room for all its rows. The next one's must not close that gap. */
+static uint32_t rows_before_gap(const answers *got, const lf_task_query *queries, uint32_t limit) {
+    uint64_t rows = 0;
+    for (uint32_t source = 0; source < got->count && rows < limit; source++) {
+        listed found = listed_in(got->batches[source]);
+        rows += found.rows;
+        if (rows && (uint64_t)queries[source].offset + found.rows < found.total) {
+            return rows < limit ? (uint32_t)rows : limit;
         }
     }
-    return 0;
+    return limit;
 }
 
 enum { PAGE_TRIES = 3 };
@@ -127,7 +146,7 @@ static void divide_page(sources all, lf_page page, lf_task_query *queries, answe
     }
     ask_all(all, LISTING, queries, got);
     for (uint32_t source = 0; source < all.count; source++) {
-        uint32_t total = listed_in(got->batches[source]);
+        uint32_t total = listed_in(got->batches[source]).total;
         uint32_t skipped = page.offset < total ? page.offset : total;
         queries[source].offset = skipped;
         page.offset -= skipped;
@@ -155,6 +174,7 @@ static lf_profile *list_tasks(lf_profiler *profiler, uint32_t pid, const lf_task
             divide_page(all, page, queries, &got);
         }
         ask_all(all, LISTING, queries, &got);
+        page.limit = rows_before_gap(&got, queries, page.limit);
         prepare(profiler, &got);
         /* A batch lacks the listing only if the sampler had no room for it. */
         if (lf_store_list_tasks(profiler->store, got.batches, got.count, page, budget, &tasks)) {

@@ -185,6 +185,35 @@ def test_tasks_that_come_and_go_beside_a_worker_are_listed(spawn):
 
 
 @once
+def test_a_page_ends_where_a_process_had_no_room_for_more_tasks(spawn):
+    child = spawn.profiled(
+        """
+        import asyncio, os
+
+        async def main():
+            never = asyncio.Event()
+            crowd = [asyncio.create_task(never.wait(), name="n" * 250) for _ in range(5000)]
+            await asyncio.sleep(0)
+            os.write(1, b"ready\\n")
+            os.read(0, 1)
+
+        os.fork()
+        asyncio.run(main())
+        """,
+        options=["--profiler-memory", "48MiB", "--log-findings=off"],
+    )
+    for _ in range(2):
+        child.expect("ready")
+    wait_until(lambda: child.get("api/v1/tasks", limit=0).ok().json()["total"] == 10002)
+    rows, offset, pages = [], 0, 0
+    while offset is not None:
+        reply = child.get("api/v1/tasks", offset=offset, limit=100000).ok().json()
+        rows += [(row["pid"], row["id"]) for row in reply["tasks"]]
+        offset, pages = reply["next_offset"], pages + 1
+    assert (len(rows), len(set(rows)), pages > 1) == (10002, 10002, True)
+
+
+@once
 def test_a_workers_own_calls_go_to_the_page(spawn):
     crew = Crew(spawn)
     page, (first, second) = crew.owner, crew.pids
