@@ -3,6 +3,7 @@
 It must neither crash nor hang, and stay under the memory limit.
 """
 
+import sys
 import time
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from runner import run
 
 from extension import build_callbacks
 from profiles import Profile
+
+DUMP = ("dump", "--all", "--native")
 
 
 def strain(spawn, seconds):
@@ -23,7 +26,11 @@ def strain(spawn, seconds):
         child.profile(mode="tasks", nest="true", seconds=0.5)
         status = child.status()
         assert status["memory_bytes"] <= status["memory_limit_bytes"], status
-    done = child.read_json()
+    try:
+        done = child.read_json()
+    except AssertionError:  # it hangs: show where
+        print(spawn.command(sys.executable, "-m", "liveflame", *DUMP, child.url).finish())
+        raise
     assert len(done) == 6, done
     profile = Profile.of(child)
     assert profile.seconds("cpu", "shop::fail") > 0
