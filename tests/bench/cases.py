@@ -27,7 +27,7 @@ class Case(NamedTuple):
 CASES = (
     Case("pool-1", "1 thread", "pool", 1, "cheapest", 2, 0.3),
     Case("pool-201", "201 threads", "pool", 201, "cheapest", 1.5, 1),
-    Case("pool-2001", "2,001 threads", "pool", 2001, "cheapest", 1.5, 1),
+    Case("pool-2001", "2,001 threads", "pool", 2001, "cheapest", 1.5, 3),
     Case("tasks-10k", "10,000 tasks", "tasks", 10_000, "tasks", 4, 1),
     Case("chains-4", "4 calls deep", "chains", 4, "cpu", 1),
     Case("fastapi", "FastAPI", "fastapi", 1, "cheapest", 1),
