@@ -103,7 +103,7 @@ def test_a_thread_that_gets_nowhere_is_named(spawn, with_callbacks, function, wo
 
 
 HONEST = """
-        import callbacks, hashlib, re, sys, threading, time
+        import _signal, callbacks, hashlib, re, sys, threading, time
 
         def count():
             for _ in range(10**12):
@@ -125,6 +125,12 @@ HONEST = """
             match = re.compile(r"(a+)+$").match
             [match("a" * 17 + "b" + str(n)) for n in range(10**9)]
 
+        def shielded():  # every sample comes as it lets signals in again
+            while True:
+                _signal.pthread_sigmask(_signal.SIG_BLOCK, [_signal.SIGURG])
+                sum(range(200_000))
+                _signal.pthread_sigmask(_signal.SIG_UNBLOCK, [_signal.SIGURG])
+
         TEXT = "a" * 10 + "b"
         print("ready")
         globals()[sys.argv[1]]()
@@ -133,7 +139,7 @@ HONEST = """
 
 @pytest.mark.slow
 def test_honest_long_computations_are_no_hangs(spawn, with_callbacks):
-    names = ("count", "converge", "one_call", "derive", "grep")
+    names = ("count", "converge", "one_call", "derive", "grep", "shielded")
     children = [spawn.profiled(HONEST, name, env=with_callbacks) for name in names]
     began = time.monotonic()
     for child in children:

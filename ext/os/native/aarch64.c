@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
 
 #ifdef __aarch64__ /* the linter reads every file on every machine */
@@ -28,6 +29,11 @@ lf_bytes lf_machine_vectors(const void *context) {
     /* The kernel puts its fpsimd_context first: a header, two status words, and the registers. */
     const char *saved = (const char *)((const ucontext_t *)context)->uc_mcontext.__reserved;
     return (lf_bytes){saved + 16, 32 * 16};
+}
+
+bool lf_machine_has_unblocked(const lf_address registers[LF_REGISTERS]) {
+    const lf_address mask_size = 8;
+    return registers[8] == SYS_rt_sigprocmask && registers[0] == 0 && registers[3] == mask_size;
 }
 
 static uint32_t instruction(const uint8_t *code) {

@@ -32,6 +32,9 @@ lf_address lf_machine_registers(const void *context, lf_address registers[LF_REG
 /* Where the vector registers lie in a ucontext_t. Empty if they do not. */
 lf_bytes lf_machine_vectors(const void *context);
 
+/* Whether these registers look as the system call that unblocks signals leaves them. */
+bool lf_machine_has_unblocked(const lf_address registers[LF_REGISTERS]);
+
 enum { LF_CODE_GLIMPSE = 8 };
 
 /* Whether these bytes can end with a call. */

@@ -17,6 +17,11 @@ lf_bytes lf_machine_vectors(const void *context) {
     return (lf_bytes){0};
 }
 
+bool lf_machine_has_unblocked(const lf_address registers[LF_REGISTERS]) {
+    (void)registers;
+    return false;
+}
+
 bool lf_machine_ends_in_call(const uint8_t code[LF_CODE_GLIMPSE]) {
     (void)code;
     return false;

@@ -1,6 +1,7 @@
 #include "os/native/machine.h"
 
 #include <elf.h>
+#include <signal.h>
 #include <string.h>
 #include <ucontext.h>
 
@@ -33,6 +34,13 @@ lf_bytes lf_machine_vectors(const void *context) {
     const size_t size = 256;
     const char *saved = (const char *)((const ucontext_t *)context)->uc_mcontext.fpregs;
     return saved ? (lf_bytes){saved + offset, size} : (lf_bytes){0};
+}
+
+bool lf_machine_has_unblocked(const lf_address registers[LF_REGISTERS]) {
+    enum { RAX = 0, RCX = 2, RDI = 5, R10 = 10, RIP = 16, MASK_SIZE = 8 };
+    /* The result has replaced the call's number, so it is known by its arguments. */
+    return registers[RCX] == registers[RIP] && registers[RAX] == 0 && registers[R10] == MASK_SIZE &&
+           (registers[RDI] == SIG_UNBLOCK || registers[RDI] == SIG_SETMASK);
 }
 
 bool lf_machine_ends_in_call(const uint8_t code[LF_CODE_GLIMPSE]) {

@@ -87,7 +87,9 @@ static bool is_new(struct lf_spin *state, uint64_t value) {
 
 static bool makes_progress(struct lf_spin *state, const lf_registers *registers) {
     _Static_assert(MAX_VALUES + LF_REGISTERS + 1 < VALUES, "the table keeps a free slot");
-    bool any_new = is_new(state, registers->vectors);
+    /* A signal that was held back shows nothing of the work that went on meanwhile. */
+    bool any_new =
+        is_new(state, registers->vectors) || lf_machine_has_unblocked(registers->general);
     for (size_t i = 0; i < LF_REGISTERS; i++) {
         lf_address value = registers->general[i];
         any_new = (value != registers->instruction && is_new(state, value)) || any_new;
