@@ -81,7 +81,9 @@ FAMILY = with_burn("""
     server = liveflame.serve(port=0, hz=200)
     in_parent()
     reader, writer = os.pipe()
-    wait = "import os, liveflame; liveflame.status(); print(os.getpid()); os.read(0, 1)"
+    # One write each: an unbuffered print() makes two, and the workers' lines would mix.
+    announce = r"os.write(1, b'%d\\n' % os.getpid())"
+    wait = f"import os, liveflame; liveflame.status(); {announce}; os.read(0, 1)"
     for _ in range(2):
         subprocess.Popen([sys.executable, "-c", wait], stdin=reader, pass_fds=[writer])
     if input() == "close":
