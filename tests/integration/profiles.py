@@ -89,14 +89,19 @@ def functions_of(row):
 
 
 # For the programs: CPU time is what they ask for, so a busy machine only makes them take longer.
+# They read the clock seldom: a read can end the thread's slice between ticks, where no sample is.
 BURN = """
 import time
 
 def burn(seconds):
-    end = time.thread_time() + seconds
-    while time.thread_time() < end:
-        for _ in range(2000):
+    began = time.thread_time()
+    spent = done = 0
+    while spent < seconds:
+        turns = 2000 + int(done * min(1, (seconds - spent) / (4 * spent or 1)))
+        for _ in range(turns):
             pass
+        done += turns
+        spent = time.thread_time() - began
 """
 
 

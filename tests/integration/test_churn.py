@@ -228,7 +228,10 @@ def test_w7_native_and_frameless_threads_spoil_nothing(spawn):
     used, at_most, _ = child.read_json(100)
     profile = Profile(child.read_json())
     assert used - 0.05 <= profile.seconds("cpu") <= at_most + 0.02
-    assert profile.seconds("cpu", "python") == pytest.approx(0.4, abs=0.05)
+    # With more busy threads than cores, the stretch after the last sample can be long.
+    named, rest = (profile.seconds("cpu", each, "MainThread") for each in ("python", "[unsampled]"))
+    assert profile.seconds("cpu", "python") == named > 0.25
+    assert named + rest == pytest.approx(0.4, abs=0.05)
     assert profile.seconds("cpu", "[unsampled]") > 0.7 * (used - 0.4) > 0.1
 
 
