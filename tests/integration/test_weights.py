@@ -51,12 +51,12 @@ def test_w2_cpu_goes_to_the_burst_and_wall_time_to_the_wait(spawn, seconds, tole
     assert profile.seconds("wall", "serve") == pytest.approx(truth["seconds"], rel=0.05)
 
 
-# The tolerance is four standard errors for 1,300 samples. Timers and weights that follow the exact
-# clock give `late` 0.1 too much.
+# The tolerance is the bias that docs/limits.md gives plus four standard errors. Timers and weights
+# that follow the exact clock give `late` at least 0.1 too much.
 @pytest.mark.once
 @pytest.mark.slow
-@pytest.mark.parametrize(("hz", "ticks"), [(1000, 1300), (100, 3300)])
-def test_the_end_of_a_burst_of_about_a_tick_is_not_favoured(spawn, hz, ticks):
+@pytest.mark.parametrize("hz", [1000, 100])
+def test_the_end_of_a_burst_of_about_a_tick_is_not_favoured(spawn, hz):
     program = """
         import random, sys, time
 
@@ -85,10 +85,10 @@ def test_the_end_of_a_burst_of_about_a_tick_is_not_favoured(spawn, hz, ticks):
     """
     options = ["--hz", str(hz)]
     truth, profile = record(
-        spawn, program, ticks, options=options, preexec_fn=ahead_of_other_processes, timeout=100
+        spawn, program, 3300, options=options, preexec_fn=ahead_of_other_processes, timeout=100
     )
     early, late = (profile.seconds("cpu", name) for name in ("early", "late"))
-    assert late / (early + late) == pytest.approx(float(truth), abs=0.055)
+    assert late / (early + late) == pytest.approx(float(truth), abs=0.068)
 
 
 @pytest.mark.once
