@@ -17,19 +17,27 @@ PROGRAM = """
         while True:
             sum(range(100))
 
+    starting = threading.Lock()
+
     def churn():
         while True:
             thread = threading.Thread(target=sum, args=(range(1000),), daemon=True)
             try:
-                thread.start()
+                with starting:
+                    thread.start()
             except RuntimeError:  # the interpreter is shutting down
                 return
             thread.join()
 
     for target in (spin, spin, churn):
         threading.Thread(target=target, daemon=True).start()
-    input("ready\\n")
-    {}
+    try:
+        input("ready\\n")
+        {}
+    finally:
+        # These crash unprofiled too if a thread starts as they finalize (CPython's gh-108987).
+        if sys.version_info < (3, 11, 6) or sys.version_info[:3] == (3, 12, 0):
+            starting.acquire()
 """
 
 WAYS = {
