@@ -87,6 +87,7 @@ test("format=html works offline", async ({ launch, dashboard }, info) => {
   await dashboard.operations.filter({ hasText: "refund" }).click();
   await dashboard.expectNoMatch("price");
   await dashboard.radio("Wall").check();
+  await expect(dashboard.headline).toContainText("wall time"); // its rows change places
   await dashboard.culprits.filter({ hasText: "ask_the_bank" }).click();
   await expect(dashboard.source).toContainText("holds no source code");
   await expect(dashboard.sourceLine).toContainText(/%.*in ask_the_bank/);
