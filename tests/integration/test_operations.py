@@ -261,6 +261,33 @@ def test_a_slow_call_is_found_while_it_waits_and_keeps_its_own_samples(spawn, pr
     assert weight_under(of_part, "slow_work") and not weight_under(of_part, "slow_wait")
 
 
+@pytest.mark.once
+@pytest.mark.parametrize(
+    "wait",
+    [
+        "anyio.to_thread.run_sync(slow_wait)",
+        "asyncio.wait([in_pool()])",
+        "asyncio.wait([asyncio.ensure_future(anyio.to_thread.run_sync(slow_wait))])",
+    ],
+    ids=["anyio", "wait", "child in anyio"],
+)
+def test_a_wait_for_the_calls_own_thread_counts_once(spawn, wait):
+    program = "import anyio.to_thread\n" + textwrap.dedent(IN_POOL.replace("WAIT", wait))
+    child = spawn.profiled(SLOW_CALL + program)
+
+    def slowest():
+        calls = operations(child).get("job", {}).get("slowest")
+        return calls and (calls[0], child.folded(operation_id=calls[0]["id"], mode="wall"))
+
+    wait_until(lambda: (found := slowest()) and weight_under(found[1], "slow_wait") > 600_000)
+    child.send()
+    child.expect("done")
+    wait_until(lambda: not slowest()[0]["ongoing"])
+    call, wall = slowest()
+    twice = sum(wall.values()) - call["seconds"] * 1e6
+    assert twice < weight_under(wall, "slow_wait") / 2
+
+
 def test_a_call_that_began_before_the_profiler_is_found_on_its_line(spawn):
     program = """
         import asyncio, socket, threading

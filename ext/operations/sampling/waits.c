@@ -28,20 +28,22 @@ static bool ends_with(const char *text, const char *end) {
     return size >= strlen(end) && !strcmp(text + size - strlen(end), end);
 }
 
+/* A handover to a thread outranks the way it waits: anyio's goes through asyncio.wait. */
 static uint8_t reliance_of(const lf_tasks *tasks, uint32_t chain) {
     enum { INNERMOST = 6 };
-    for (int depth = 0; chain != LF_NONE && depth < INNERMOST; depth++) {
+    uint8_t found = NOBODY;
+    for (int depth = 0; chain != LF_NONE && depth < INNERMOST && found != A_THREAD; depth++) {
         const lf_node *node = lf_stacks_node(&tasks->chains, chain);
         lf_frame frame = lf_stacks_frame(&tasks->chains, node->frame);
         for (size_t i = 0; i < sizeof handovers / sizeof *handovers; i++) {
             if (ends_with(frame.function, handovers[i].function) &&
                 ends_with(frame.file, handovers[i].file)) {
-                return handovers[i].relies_on;
+                found = handovers[i].relies_on;
             }
         }
         chain = node->parent;
     }
-    return NOBODY;
+    return found;
 }
 
 /* As the last round found, if the task has not moved since. */
@@ -89,7 +91,9 @@ static void find_delegates(lf_watch *watch, lf_followed *call) {
     bool has_thread = any_relies && lf_followed_thread(watch, call, false);
     for (size_t i = 0; i < call->task_count; i++) {
         lf_call_task *task = &call->tasks[i];
-        task->is_delegated = relies[i] && (task->relies_on == A_THREAD ? has_thread : has_own_work);
+        /* What asyncio.wait is given can be a pool's future as well as a task. */
+        task->is_delegated =
+            relies[i] && (has_thread || (task->relies_on != A_THREAD && has_own_work));
     }
 }
 
