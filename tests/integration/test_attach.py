@@ -55,7 +55,8 @@ def test_a_service_without_liveflame_shows_its_dashboard(spawn, bare_python, way
     dashboard = attach(spawn, service)
     assert b"<html" in dashboard.get("/").ok().body
     assert_profiles(dashboard, service.pid, f"wait_in_{way}")
-    assert re.findall("Sig(?:Blk|Ign).*", proc(service, "status")) == before
+    # While it records a sample, a thread blocks every signal.
+    wait_until(lambda: re.findall("Sig(?:Blk|Ign).*", proc(service, "status")) == before)
     assert_unharmed(service, profiled=True)
 
 
