@@ -1,7 +1,7 @@
 #define PY_SSIZE_T_CLEAN
 #include "convert.h"
 
-#include "saved/convert.h"
+#include "api/convert.h"
 
 extern const lf_asset lf_web_assets[];
 

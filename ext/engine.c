@@ -1,7 +1,7 @@
 #include "engine.h"
 
-#include "operations/sampling/calls.h"
-#include "sampler/capture.h"
+#include "sampler/calls/calls.h"
+#include "sampler/capture/capture.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -285,10 +285,10 @@ bool lf_engine_follow(void) {
     return !leave(LF_OK) && follows;
 }
 
-void lf_engine_set_charter(const lf_charter *charter) {
+void lf_engine_set_failover(const lf_failover_settings *failover) {
     lf_status status = enter_paused();
     if (!status) {
-        lf_server_set_charter(engine.server, charter);
+        lf_server_set_failover(engine.server, failover);
     }
     leave(status);
 }
@@ -296,11 +296,11 @@ void lf_engine_set_charter(const lf_charter *charter) {
 size_t lf_engine_read_note(char note[LF_NOTE_SIZE]) {
     size_t size = 0;
     pthread_mutex_lock(&lock);
-    const lf_charter *charter =
-        engine.server && lf_server_pause(engine.server) ? lf_server_charter(engine.server) : NULL;
-    if (charter && charter->note_size <= LF_NOTE_SIZE) {
-        size = charter->note_size;
-        memcpy(note, charter->note, size);
+    const lf_failover_settings *failover =
+        engine.server && lf_server_pause(engine.server) ? lf_server_failover(engine.server) : NULL;
+    if (failover && failover->note_size <= LF_NOTE_SIZE) {
+        size = failover->note_size;
+        memcpy(note, failover->note, size);
     }
     leave(LF_OK);
     return size;

@@ -29,11 +29,11 @@ void lf_engine_unlisten(uint64_t handle);
 
 /* The family: see server.h. */
 lf_status lf_engine_enter(const lf_ticket *ticket, bool may_own);
-void lf_engine_set_charter(const lf_charter *charter);
+void lf_engine_set_failover(const lf_failover_settings *failover);
 void lf_engine_leave(void);
 lf_role lf_engine_role(void);
 
-/* Copies the charter's note, and returns its size: 0 if there is none. */
+/* Copies the failover settings's note, and returns its size: 0 if there is none. */
 size_t lf_engine_read_note(char note[LF_NOTE_SIZE]);
 
 /* In a forked child, joins the parent's family. False if there is none, or that is done. */

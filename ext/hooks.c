@@ -3,13 +3,13 @@
 #include "engine.h"
 #include "hooks.h"
 #include "program.h"
-#include "python/birth.h"
 #include "python/fork.h"
 #include "python/gc.h"
 #include "python/tasks/tasks.h"
+#include "python/thread_start.h"
 #include "python/threads.h"
-#include "sampler/capture.h"
-#include "sampler/deadlocks/deadlocks.h"
+#include "sampler/capture/capture.h"
+#include "sampler/detectors/deadlocks/deadlocks.h"
 
 static atomic_bool installed;
 

@@ -1,4 +1,4 @@
-ext_sources = files('convert.c', 'engine.c', 'hooks.c', 'module.c', 'page.c', 'program.c')
+ext_sources = files('convert.c', 'engine.c', 'hooks.c', 'module.c', 'server_bindings.c', 'program.c')
 subdir('operations')
 subdir('os')
 subdir('python')
@@ -7,7 +7,6 @@ subdir('sampler')
 py.extension_module(
   '_native',
   ext_sources,
-  deadlock_sources,
   native_sources,
   web_assets,
   # As system headers, so that CPython's warnings are not ours.

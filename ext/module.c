@@ -6,8 +6,8 @@
 #include "hooks.h"
 #include "os/memory.h"
 #include "os/timer.h"
-#include "page.h"
 #include "python/tasks/greenlets.h"
+#include "server_bindings.h"
 
 /* How long a waiting call keeps Ctrl-C waiting. */
 #define SIGNAL_CHECK (50 * LF_MILLISECOND)

@@ -9,16 +9,17 @@ server_libraries = [
   meson.get_compiler('c').find_library('m', required: false),
 ]
 
-server_sources = files('bell.c', 'calls.c', 'gather.c', 'profiler.c', 'server.c')
+server_sources = files('server.c')
 subdir('base')
+subdir('model')
 subdir('store')
-subdir('operations')
-subdir('encode')
-subdir('text')
-subdir('saved')
-subdir('routes')
-subdir('net')
-subdir('link')
+subdir('analysis')
+subdir('formats')
+subdir('profiler')
+subdir('recorder')
+subdir('cluster')
+subdir('api')
+subdir('http')
 
 server_dep = declare_dependency(
   link_with: static_library(

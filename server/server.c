@@ -1,8 +1,8 @@
 #include "server.h"
 
-#include "calls.h"
-#include "link/family.h"
-#include "saved/recorder.h"
+#include "api/local_calls.h"
+#include "cluster/family.h"
+#include "recorder/recorder.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -10,8 +10,8 @@
 
 struct lf_server {
     lf_profiler profiler;
-    lf_bell bell;
-    lf_calls calls;
+    lf_waker waker;
+    lf_call_queue calls;
     lf_network network;
     lf_family family;
     lf_recorder *recorder;
@@ -40,9 +40,9 @@ lf_status lf_server_new(const lf_server_config *config, lf_server **server) {
         free(made);
         return LF_NO_MEMORY;
     }
-    lf_bell_init(&made->bell);
-    lf_calls_init(&made->calls, &made->profiler, &made->bell);
-    lf_network_init(&made->network, &made->profiler, &made->bell, &made->pausing);
+    lf_waker_init(&made->waker);
+    lf_call_queue_init(&made->calls, &made->profiler, &made->waker);
+    lf_network_init(&made->network, &made->profiler, &made->waker, &made->pausing);
     lf_family_init(&made->family, &made->profiler, &made->network, &made->calls);
     *server = made;
     return LF_OK;
@@ -52,22 +52,22 @@ static void run(void *argument) {
     lf_server *server = argument;
     locale_t before = uselocale(server->locale);
     while (!server->pausing) {
-        lf_watch watch = {.deadline = LF_NEVER};
-        lf_family_watch(&server->family, &watch); /* first: it may let go of the bell */
+        lf_poll_set watch = {.deadline = LF_NEVER};
+        lf_family_watch(&server->family, &watch); /* first: it may let go of the waker */
         lf_network_watch(&server->network, &watch);
         lf_profiler_watch(&server->profiler, &watch);
         if (server->family.role != LF_WORKER) {
-            lf_calls_watch(&server->calls, &watch);
+            lf_call_queue_watch(&server->calls, &watch);
             lf_recorder_watch(server->recorder, &watch);
         }
-        lf_bell_sleep(&server->bell, &watch);
+        lf_waker_sleep(&server->waker, &watch);
         if (server->pausing) {
             break;
         }
         bool was_worker = server->family.role == LF_WORKER;
         lf_family_turn(&server->family, &watch);
         if (was_worker && server->family.role == LF_OWNER) {
-            lf_recorder_configure(server->recorder, &server->family.charter->evidence);
+            lf_recorder_configure(server->recorder, &server->family.failover->evidence);
         }
         if (*server->family.complaint) {
             lf_recorder_warn(server->recorder, server->family.complaint);
@@ -75,7 +75,7 @@ static void run(void *argument) {
         }
         lf_profiler_turn(&server->profiler);
         if (server->family.role != LF_WORKER) {
-            lf_calls_turn(&server->calls, &server->pausing);
+            lf_call_queue_turn(&server->calls, &server->pausing);
             lf_recorder_turn(server->recorder);
         }
         lf_network_turn(&server->network, &watch);
@@ -95,7 +95,7 @@ lf_status lf_server_resume(lf_server *server) {
 
 bool lf_server_pause(lf_server *server) {
     server->pausing = true;
-    lf_bell_ring(&server->bell);
+    lf_waker_wake(&server->waker);
     if (!lf_thread_join(&server->thread)) {
         return false;
     }
@@ -121,9 +121,9 @@ void lf_server_free(lf_server *server) {
     lf_family_destroy(&server->family);
     lf_network_close(&server->network);
     lf_recorder_free(server->recorder);
-    lf_calls_destroy(&server->calls);
+    lf_call_queue_destroy(&server->calls);
     lf_profiler_destroy(&server->profiler);
-    lf_bell_destroy(&server->bell);
+    lf_waker_destroy(&server->waker);
     freelocale(server->locale);
     free(server);
 }
@@ -132,7 +132,7 @@ void lf_server_abandon(lf_server *server) {
     lf_network_abandon(&server->network);
     lf_family_abandon(&server->family);
     lf_recorder_abandon(server->recorder);
-    lf_bell_abandon(&server->bell);
+    lf_waker_abandon(&server->waker);
 }
 
 lf_server_settings lf_server_get_settings(const lf_server *server) {
@@ -175,16 +175,16 @@ lf_status lf_server_follow(lf_server *server, const lf_server *parent) {
     return lf_family_follow(&server->family, &parent->family);
 }
 
-void lf_server_set_charter(lf_server *server, const lf_charter *charter) {
+void lf_server_set_failover(lf_server *server, const lf_failover_settings *failover) {
     if (server->family.role != LF_WORKER) {
-        lf_recorder_configure(server->recorder, &charter->evidence);
+        lf_recorder_configure(server->recorder, &failover->evidence);
     }
-    lf_family_set_charter(&server->family, charter);
+    lf_family_set_failover(&server->family, failover);
 }
 
-const lf_charter *lf_server_charter(const lf_server *server) {
+const lf_failover_settings *lf_server_failover(const lf_server *server) {
     const lf_family *family = &server->family;
-    return family->role != LF_ALONE && family->charter->hash ? family->charter : NULL;
+    return family->role != LF_ALONE && family->failover->hash ? family->failover : NULL;
 }
 
 void lf_server_leave(lf_server *server) {
@@ -197,7 +197,7 @@ void lf_server_say_bye(lf_server *server) {
     if (server->family.role == LF_WORKER) {
         lf_family_retire(&server->family);
     }
-    lf_uplink_say_bye(&server->family.uplink);
+    lf_owner_link_say_bye(&server->family.owner_link);
 }
 
 lf_role lf_server_role(const lf_server *server) {
@@ -206,5 +206,5 @@ lf_role lf_server_role(const lf_server *server) {
 
 lf_call *lf_call_new(lf_server *server, const char *method, const char *path,
                      const lf_parameter *parameters, size_t count) {
-    return lf_calls_submit(&server->calls, method, path, parameters, count);
+    return lf_call_queue_submit(&server->calls, method, path, parameters, count);
 }

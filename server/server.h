@@ -8,8 +8,8 @@
 
 #include "base/status.h"
 #include "base/thread.h"
-#include "link/charter.h"
-#include "sampler_ops.h"
+#include "cluster/failover.h"
+#include "model/sampler_ops.h"
 
 typedef struct lf_server lf_server;
 
@@ -99,9 +99,10 @@ lf_status lf_server_enter(lf_server *server, const lf_ticket *ticket, bool may_o
 lf_status lf_server_follow(lf_server *server, const lf_server *parent);
 
 /* Copies it, if this is the owner. Without one, nobody can take the page over.
- * Its `evidence` applies in any but a worker, until the next charter or `lf_server_leave`. */
-void lf_server_set_charter(lf_server *server, const lf_charter *charter);
-const lf_charter *lf_server_charter(const lf_server *server); /* or NULL */
+ * Its `evidence` applies in any but a worker, until the next failover settings or
+ * `lf_server_leave`. */
+void lf_server_set_failover(lf_server *server, const lf_failover_settings *failover);
+const lf_failover_settings *lf_server_failover(const lf_server *server); /* or NULL */
 
 /* Leaves the family. If this is the owner, that ends it: the workers stop, and none takes over. */
 void lf_server_leave(lf_server *server);

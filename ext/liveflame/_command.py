@@ -6,7 +6,7 @@ import errno
 import os
 import sys
 
-from liveflame import _family, _lookout
+from liveflame import _family, _launch_watchdog
 from liveflame._boot.workers import Ticket
 from liveflame._launch import environment_with
 from liveflame._options import Settings
@@ -27,7 +27,7 @@ def launch_command(words: list[str], flags: dict[str, str]) -> int:
     environment = environment_with(settings.texts())
     if settings.get("children", True):  # so that Pythons which start side by side share a page too
         environment[_family.TICKET] = Ticket.new(settings).text
-    environment[_family.COMMAND] = lookout = _lookout.post(words[0])
+    environment[_family.COMMAND] = lookout = _launch_watchdog.post(words[0])
 
     # Python ignores these two, and a command that is not Python would go on doing so.
     signal = sys.modules["_signal"]
@@ -36,7 +36,7 @@ def launch_command(words: list[str], flags: dict[str, str]) -> int:
     try:
         _execute(path, words, environment)
     except OSError as error:
-        _family.call_off_lookout(lookout)
+        _family.call_off_launch_watchdog(lookout)
         missing = error.errno == errno.ENOENT
         cause = "the interpreter that it names is missing" if missing else error.strerror
         say(f"cannot run {words[0]!r}: {cause}")

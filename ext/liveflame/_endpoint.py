@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     # host, port, or_next, path, token, token_is_given, certificate, key, registry
     Endpoint = Tuple[str, int, bool, str, str, bool, bytes, bytes, str]
 
-# What fits in server/net/endpoint.h.
+# What fits in server/model/endpoint.h.
 _LONGEST_HOST = 63
 _LONGEST_PATH = 107
 _LONGEST_TOKEN = 256
@@ -27,7 +27,7 @@ _LONGEST_PEM = (32 << 10) - 1
 _LONGEST_FOLDER = 1023
 
 REGISTRY_VARIABLE = "LIVEFLAME_RUNTIME_DIR"
-# As in server/net/registry.c.
+# As in server/http/registry.c.
 REGISTRY_FOLDERS = ("/dev/shm", "/tmp")
 ENTRY_PREFIX = "liveflame-dashboard-"
 
@@ -90,7 +90,7 @@ def explain(error: Exception, settings: Settings, endpoint: Endpoint) -> Excepti
     def file(name: str) -> str:
         return f"{settings.get(name)!r} ({settings.spelling(name)})"
 
-    # As server/net/credentials.h has them.
+    # As server/http/credentials.h has them.
     if error.errno == errno.EBADMSG:
         return ValueError(f"{file('tls_cert')} is not a certificate chain in PEM, leaf first")
     if error.errno == errno.ENOKEY:

@@ -8,7 +8,9 @@ import sys
 
 OWNER = "_LIVEFLAME_OWNER"  # the identity of the process that has the page
 TICKET = "_LIVEFLAME_FAMILY"  # lets a spawned child join the page: see `_boot/workers.py`
-COMMAND = "_LIVEFLAME_RUN_COMMAND"  # under `run -- COMMAND`: the name of `_lookout.py`'s socket
+COMMAND = (
+    "_LIVEFLAME_RUN_COMMAND"  # under `run -- COMMAND`: the name of `_launch_watchdog.py`'s socket
+)
 _OFF = ("0", "false", "no", "off")
 
 
@@ -62,7 +64,7 @@ def has_profiled_ancestor() -> bool:
     return False
 
 
-def call_off_lookout(name: str) -> None:
+def call_off_launch_watchdog(name: str) -> None:
     import _socket
 
     try:

@@ -10,7 +10,7 @@ from __future__ import annotations
 import os
 import sys
 
-from liveflame._family import COMMAND, OWNER, TICKET, call_off_lookout
+from liveflame._family import COMMAND, OWNER, TICKET, call_off_launch_watchdog
 from liveflame._options import HANDED
 
 TYPE_CHECKING = False
@@ -42,7 +42,7 @@ def environment_with(handed: dict[str, str]) -> dict[str, str]:
         raise ValueError(f"PYTHONPATH cannot name {PACKAGE!r}; install under a path with no colon")
     environment = _first_environment()
     if COMMAND in environment:  # this `run` is inside another, and takes its place
-        call_off_lookout(environment[COMMAND])
+        call_off_launch_watchdog(environment[COMMAND])
         places = environment.pop("PYTHONPATH", "").split(os.pathsep)
         kept = os.pathsep.join(place for place in places if not place.endswith("/liveflame/_boot"))
         environment = {k: text for k, text in environment.items() if not k.startswith(HANDED)}

@@ -19,7 +19,7 @@ def configure(
     """
 
 def convert(file: bytes, parameters: tuple[tuple[bytes, bytes], ...], /) -> tuple[int, bytes]:
-    """A saved profile as `/api/v1/profile` would give it; server/saved/convert.h has the codes."""
+    """A saved profile as `/api/v1/profile` would give it; server/api/convert.h has the codes."""
 
 def follow_greenlets(package: ModuleType, has_run: bool, /) -> None:
     """List the package's greenlets from now on; if it `has_run`, those that exist too."""
@@ -60,7 +60,7 @@ def timeline(proposed: int, /) -> int:
 def enter(name: str, secret: str, founder: int, may_own: bool, /) -> None:
     """Leave any family, and join this one: as its owner if it has none and `may_own`."""
 
-def set_charter(endpoint: Endpoint, note: bytes, evidence: tuple[str, int, bool], /) -> None:
+def set_failover(endpoint: Endpoint, note: bytes, evidence: tuple[str, int, bool], /) -> None:
     """Tell the workers how to take the page over. In a worker it does nothing.
 
     `evidence` applies at once: the record folder or "", its cap, and whether to keep findings off

@@ -12,9 +12,9 @@ from liveflame._options import DEFAULT_RECORD_LIMIT, Settings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    Evidence = tuple[str, int, bool]  # as `_native.set_charter` takes it
+    Evidence = tuple[str, int, bool]  # as `_native.set_failover` takes it
 
-_LONGEST_FOLDER = 3999  # as in server/saved/evidence.h
+_LONGEST_FOLDER = 3999  # as in server/recorder/options.h
 
 # Longest first, where one ends in another.
 _ENDINGS = {

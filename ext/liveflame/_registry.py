@@ -1,4 +1,4 @@
-"""Reads the entries that listeners leave for `liveflame ps`. server/net/registry.h has the format.
+"""Reads the entries that listeners leave for `liveflame ps`. server/http/registry.h has the format.
 
 They lie in folders that every user can write to, so an entry counts only if the kernel bears it
 out: its owner is the user of the process that it names, and that process still has the socket.

@@ -86,13 +86,13 @@ def _note() -> dict[str, str]:
     return dict(zip(words[::2], words[1::2]))
 
 
-def _set_charter(charters: list[Charter]) -> None:
+def _set_failover(charters: list[Charter]) -> None:
     """The page is the oldest server's, and the record folder the newest's that has one."""
     from liveflame import _native
 
     folder, limit, _ = next((each for *_, each in reversed(charters) if each[0]), ("", 0, False))
     is_quiet = any(each[2] for *_, each in charters)
-    _native.set_charter(charters[0][0], charters[0][1], (folder, limit, is_quiet))
+    _native.set_failover(charters[0][0], charters[0][1], (folder, limit, is_quiet))
 
 
 class Server:
@@ -122,7 +122,7 @@ class Server:
                 return
             del process.servers[self]
             if process.servers:
-                _set_charter(list(process.servers.values()))
+                _set_failover(list(process.servers.values()))
             else:
                 _native.leave()
             _native.unlisten(self._handle)
@@ -293,12 +293,12 @@ def _open(settings: Settings) -> Server:
             _greenlets.follow()
             if not process.servers:
                 _found_family(settings)
-            _set_charter([*process.servers.values(), charter])
+            _set_failover([*process.servers.values(), charter])
             if not settings.get("paused"):
                 start()
         except BaseException:
             if process.servers:
-                _set_charter(list(process.servers.values()))
+                _set_failover(list(process.servers.values()))
             else:
                 _native.leave()
                 _family.release()

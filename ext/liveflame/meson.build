@@ -23,7 +23,7 @@ py.install_sources(
   '_greenlets.py',
   '_launch.py',
   '_loader.py',
-  '_lookout.py',
+  '_launch_watchdog.py',
   '_native.pyi',
   '_options.py',
   '_output.py',

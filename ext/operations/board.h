@@ -9,7 +9,7 @@
 #define LF_OPERATIONS_BOARD_H
 
 #include "operations/labels.h"
-#include "operations/operations.h"
+#include "store/operations/operations.h"
 
 #define LF_BOARD_CAPSULE "liveflame._operations._calls.board"
 

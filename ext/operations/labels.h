@@ -3,7 +3,7 @@
 #ifndef LF_OPERATIONS_LABELS_H
 #define LF_OPERATIONS_LABELS_H
 
-#include "operations/record.h"
+#include "model/operation_record.h"
 
 typedef struct {
     uint32_t serial; /* never 0 */

@@ -1,5 +1,3 @@
-ext_sources += files('sampling/follow.c', 'sampling/report.c', 'sampling/waits.c')
-
 py.extension_module(
   '_calls',
   'block.c',

@@ -1,11 +1,11 @@
 ext_sources += files(
   'alarm.c',
   'cgroup.c',
-  'gather.c',
   'kernel.c',
   'memory.c',
+  'memory_gather.c',
+  'object_set.c',
   'perf.c',
-  'register.c',
-  'task.c',
+  'thread_info.c',
   'timer.c',
 )

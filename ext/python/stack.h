@@ -4,9 +4,9 @@
 #ifndef LF_PYTHON_STACK_H
 #define LF_PYTHON_STACK_H
 
+#include "model/record.h"
 #include "operations/labels.h"
 #include "python/threads.h"
-#include "store/record.h"
 
 /* A run of a stack's `text`. */
 typedef struct {

@@ -1,39 +1,13 @@
 ext_sources += files(
-  '../python/turns.c',
-  'batch.c',
-  'calm.c',
-  'capture.c',
-  'census.c',
-  'doze.c',
-  'events.c',
-  'fine.c',
-  'gauges.c',
-  'idle.c',
-  'ledger.c',
-  'look.c',
-  'meter.c',
-  'native/mixer.c',
-  'native/native.c',
-  'native/outsiders.c',
-  'notes.c',
-  'nudge.c',
-  'pace.c',
-  'ring.c',
-  'roster.c',
-  'rows.c',
   'sampler.c',
   'session.c',
-  'steps/gil.c',
-  'steps/loop.c',
-  'steps/spin.c',
-  'steps/steps.c',
-  'tasks/chains.c',
-  'tasks/family.c',
-  'tasks/listing.c',
-  'tasks/places.c',
-  'tasks/survey.c',
-  'tasks/tasks.c',
-  'watch.c',
+  'state.c',
 )
 
-subdir('deadlocks')
+subdir('accounting')
+subdir('calls')
+subdir('capture')
+subdir('detectors')
+subdir('native')
+subdir('tasks')
+subdir('threads')

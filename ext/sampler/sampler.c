@@ -3,15 +3,15 @@
 #include "base/hash.h"
 #include "os/alarm.h"
 #include "os/kernel.h"
-#include "os/register.h"
-#include "sampler/calm.h"
-#include "sampler/capture.h"
-#include "sampler/events.h"
-#include "sampler/fine.h"
+#include "os/object_set.h"
+#include "sampler/capture/capture.h"
+#include "sampler/capture/events.h"
+#include "sampler/capture/perf_timer.h"
+#include "sampler/capture/status_notes.h"
 #include "sampler/native/native.h"
-#include "sampler/notes.h"
 #include "sampler/session.h"
 #include "sampler/tasks/tasks.h"
+#include "sampler/threads/tickless_policy.h"
 
 #include <errno.h>
 #include <sys/prctl.h>
@@ -40,8 +40,8 @@ struct lf_sampler {
     void (*job)(lf_sampler *, void *); /* for the thread to do, and then to clear */
     void *job_argument;
 
-    lf_watch watch;
-    lf_meter meter;
+    lf_sampler_state watch;
+    lf_own_cost meter;
     bool has_tried_perf;
     unsigned hz;
     lf_time looked, next_look;
@@ -55,8 +55,8 @@ struct lf_sampler {
 
 /* The host can take the signal, or let go of it, at any time. */
 static void check_signal(lf_sampler *sampler) {
-    lf_watch *watch = &sampler->watch;
-    bool timers = lf_watch_wants_timers(watch) && lf_capture_claim_signal();
+    lf_sampler_state *watch = &sampler->watch;
+    bool timers = lf_sampling_wants_timers(watch) && lf_capture_claim_signal();
     if (timers != watch->timers) {
         watch->timers = timers;
         if (watch->sampling) {
@@ -67,7 +67,7 @@ static void check_signal(lf_sampler *sampler) {
 
 /* On the sampler's thread. */
 static void check_perf(lf_sampler *sampler, bool owns_descriptors) {
-    lf_watch *watch = &sampler->watch;
+    lf_sampler_state *watch = &sampler->watch;
     bool is_wanted = watch->capture == LF_CAPTURE_PERF;
     if (is_wanted && !sampler->has_tried_perf) {
         sampler->has_tried_perf = true;
@@ -75,7 +75,7 @@ static void check_perf(lf_sampler *sampler, bool owns_descriptors) {
     }
     bool has_perf = is_wanted && owns_descriptors && watch->perf_support == LF_PERF_WORKS;
     if (watch->has_perf && !has_perf) {
-        lf_fine_withdraw(watch);
+        lf_perf_timer_withdraw(watch);
     }
     watch->has_perf = has_perf;
 }
@@ -88,7 +88,7 @@ static lf_time draw_interval(lf_sampler *sampler) {
 }
 
 static void tick(lf_sampler *sampler, lf_time now) {
-    lf_watch *watch = &sampler->watch;
+    lf_sampler_state *watch = &sampler->watch;
     lf_time missed = (now - sampler->next_look) / watch->ledger.look_interval;
     lf_batch_count_loss(watch->batch, LF_LOSS_MISSED_TICKS, (uint64_t)missed);
 
@@ -115,30 +115,30 @@ static void tick(lf_sampler *sampler, lf_time now) {
 
 /* False if the next look is needed. */
 static bool doze(lf_sampler *sampler, lf_time now) {
-    lf_watch *watch = &sampler->watch;
-    lf_doze_plan plan;
+    lf_sampler_state *watch = &sampler->watch;
+    lf_tickless_plan plan;
     if (sampler->looked < sampler->no_doze_before ||
-        !lf_calm_plan(watch, sampler->looked, lf_time_max(sampler->next_look, sampler->looked),
-                      &plan)) {
+        !lf_tickless_policy_plan(watch, sampler->looked,
+                                 lf_time_max(sampler->next_look, sampler->looked), &plan)) {
         return false;
     }
-    if (!lf_doze_begin(&plan)) {
+    if (!lf_tickless_begin(&plan)) {
         sampler->no_doze_before = now + LF_SECOND;
         return false;
     }
     /* What came in just before has roused nobody. */
     const lf_event *event = lf_capture_peek();
     if (event && event->kind != LF_EVENT_SAMPLE) {
-        lf_doze_rouse();
+        lf_tickless_rouse();
     }
     sampler->dozing = true;
     pthread_mutex_unlock(&sampler->lock);
-    lf_doze_sleep();
+    lf_tickless_sleep();
     pthread_mutex_lock(&sampler->lock);
     sampler->dozing = false;
 
-    lf_doze_outcome outcome = lf_doze_end();
-    lf_calm_wake(watch, &plan, outcome);
+    lf_tickless_outcome outcome = lf_tickless_end();
+    lf_tickless_policy_wake(watch, &plan, outcome);
     lf_time woke = lf_clock_now();
     watch->totals.dozed += lf_time_max(lf_time_min(woke, outcome.due) - now, 0);
     if (outcome.due <= woke) {
@@ -168,7 +168,7 @@ static void run(void *argument) {
         lf_time now = lf_clock_now();
         if (sampler->job) {
             if (sampler->watch.sampling && sampler->watch.timers) {
-                lf_doze_prepare(); /* early, so that the number of our timers holds steady */
+                lf_tickless_prepare(); /* early, so that the number of our timers holds steady */
             }
             sampler->job(sampler, sampler->job_argument);
             sampler->job = NULL;
@@ -178,7 +178,7 @@ static void run(void *argument) {
             pthread_cond_signal(&sampler->job_done);
             pthread_mutex_lock(&sampler->lock);
         } else if (!sampler->watch.sampling) {
-            lf_doze_release();
+            lf_tickless_release();
             pthread_cond_wait(&sampler->changed, &sampler->lock);
         } else if ((now < sampler->next_look || sampler->has_dozed) && doze(sampler, now)) {
             continue;
@@ -193,9 +193,9 @@ static void run(void *argument) {
         }
     }
     if (sampler->watch.has_perf) {
-        lf_fine_withdraw(&sampler->watch); /* the descriptors end with this thread */
+        lf_perf_timer_withdraw(&sampler->watch); /* the descriptors end with this thread */
     }
-    lf_doze_release();
+    lf_tickless_release();
     lf_read_often(0);
     lf_task_keep_files(false);
     sampler->takes_jobs = false;
@@ -231,10 +231,10 @@ static void perform(lf_sampler *sampler, void (*job)(lf_sampler *, void *), void
     pthread_mutex_unlock(&sampler->lock);
 }
 
-static lf_totals totals_now(const lf_watch *watch) {
+static lf_totals totals_now(const lf_sampler_state *watch) {
     lf_totals totals = watch->totals;
     totals.time = lf_clock_now();
-    totals.threads_ns = lf_watch_own_ns(watch);
+    totals.threads_ns = lf_sampling_own_ns(watch);
     return totals;
 }
 
@@ -244,7 +244,7 @@ typedef struct {
 } wish;
 
 static void start_job(lf_sampler *sampler, void *argument) {
-    lf_watch *watch = &sampler->watch;
+    lf_sampler_state *watch = &sampler->watch;
     const wish *wanted = argument;
     unsigned hz = wanted->hz;
     lf_session_take_native(watch, wanted->native);
@@ -259,7 +259,7 @@ static void start_job(lf_sampler *sampler, void *argument) {
     } else {
         lf_session_start(watch);
     }
-    lf_meter_restart(&sampler->meter, totals_now(watch));
+    lf_own_cost_restart(&sampler->meter, totals_now(watch));
     sampler->looked = lf_clock_now();
     sampler->next_look = sampler->looked + draw_interval(sampler);
     sampler->has_dozed = false;
@@ -298,8 +298,9 @@ static void collect_job(lf_sampler *sampler, void *argument) {
         check_signal(sampler);
     }
     job->batch = lf_session_collect(&sampler->watch, job->wanted);
-    lf_meter_update(&sampler->meter, totals_now(&sampler->watch));
-    sampler->is_quiet = sampler->has_dozed && lf_calm_spares_batches(&sampler->watch, job->batch);
+    lf_own_cost_update(&sampler->meter, totals_now(&sampler->watch));
+    sampler->is_quiet =
+        sampler->has_dozed && lf_tickless_policy_spares_batches(&sampler->watch, job->batch);
 }
 
 static lf_bytes collect(void *context, lf_wanted wanted) {
@@ -318,8 +319,8 @@ static void report(void *context, lf_sampler_report *report) {
     *report = (lf_sampler_report){
         .native_note = lf_native_note(&sampler->watch),
         .tasks_note = lf_tasks_note(sampler->watch.tasks),
-        .achieved_hz = sampler->watch.sampling ? lf_meter_rate(&sampler->meter, sampler->hz) : 0,
-        .cpu_share = lf_meter_cpu_share(&sampler->meter),
+        .achieved_hz = sampler->watch.sampling ? lf_own_cost_rate(&sampler->meter, sampler->hz) : 0,
+        .cpu_share = lf_own_cost_cpu_share(&sampler->meter),
         .memory_bytes =
             sampler->budget.used + sampler->task_budget.used + sampler->native_budget.used,
     };
@@ -336,8 +337,8 @@ lf_sampler *lf_sampler_new(size_t memory_limit) {
     }
     lf_budget *budget = &sampler->budget;
     lf_sampler_set_memory_limit(sampler, memory_limit);
-    lf_watch *watch = &sampler->watch;
-    watch->budget = watch->roster.list.budget = watch->ledger.claims.budget = budget;
+    lf_sampler_state *watch = &sampler->watch;
+    watch->budget = watch->thread_table.list.budget = watch->ledger.claims.budget = budget;
     watch->batch = watch->ledger.batch = lf_batch_new(budget);
     watch->native_budget = &sampler->native_budget;
     watch->reader = lf_stack_reader_new(budget);
@@ -351,7 +352,7 @@ lf_sampler *lf_sampler_new(size_t memory_limit) {
         return NULL;
     }
     lf_task_keep_files(false); /* a forked child may have the parent's */
-    lf_register_charge(&sampler->task_budget);
+    lf_object_set_charge(&sampler->task_budget);
     lf_read_prepare();
     lf_timer_prepare();
     sampler->may_own_descriptors = lf_kernel_lets_us_try(LF_CLOSE_RANGE);
@@ -360,7 +361,7 @@ lf_sampler *lf_sampler_new(size_t memory_limit) {
     watch->census.due = true;
     watch->timers_are_safe = lf_timer_spares_waits();
     sampler->random = (uint64_t)lf_clock_now();
-    lf_meter_restart(&sampler->meter, (lf_totals){.time = lf_clock_now()});
+    lf_own_cost_restart(&sampler->meter, (lf_totals){.time = lf_clock_now()});
     pthread_mutex_init(&sampler->lock, NULL);
     lf_thread_init_condition(&sampler->changed);
     lf_thread_init_condition(&sampler->job_done);

@@ -5,7 +5,7 @@
 #define LF_SAMPLER_SAMPLER_H
 
 #include "base/thread.h"
-#include "sampler_ops.h"
+#include "model/sampler_ops.h"
 
 typedef struct lf_sampler lf_sampler;
 

@@ -2,15 +2,15 @@
 #ifndef LF_STORE_STATE_H
 #define LF_STORE_STATE_H
 
-#include "store/findings.h"
-#include "store/groups.h"
-#include "store/history.h"
-#include "store/labels.h"
-#include "store/processes.h"
-#include "store/stacks.h"
-#include "store/steps.h"
+#include "model/stacks.h"
 #include "store/store.h"
-#include "store/timeline.h"
+#include "store/tables/findings.h"
+#include "store/tables/history.h"
+#include "store/tables/labels.h"
+#include "store/tables/processes.h"
+#include "store/tables/stalls.h"
+#include "store/tables/task_groups.h"
+#include "store/tables/timeline.h"
 
 /* One thread from its first record on. It stays after its exit while weights refer to it.
  * A process's [other] is the thread with the id LF_NO_THREAD. It never exits, so a pid that comes
@@ -44,16 +44,16 @@ typedef struct {
 struct lf_store {
     lf_budget *budget;
     lf_stacks stacks;
-    lf_labels labels;
+    lf_label_table labels;
     lf_table processes;
     lf_table threads;
     lf_array live; /* lf_live_thread: those that have not exited, but for [other], oldest first */
     lf_groups groups;
-    lf_steps steps;
+    lf_stalls steps;
     lf_array deadlocks; /* lf_deadlock; empty between batches */
     lf_findings findings;
     lf_time blocked_after;
-    struct lf_watch *watches;
+    struct lf_subscription *watches;
     lf_counters counters;
     uint64_t batches;
     uint64_t exits;

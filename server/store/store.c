@@ -1,6 +1,6 @@
-#include "store/collect.h"
-#include "store/rules/rules.h"
-#include "store/watch.h"
+#include "analysis/findings/rules.h"
+#include "store/query/subscription.h"
+#include "store/retention/garbage_collect.h"
 
 #define DEFAULT_BLOCKED_AFTER (100 * LF_MILLISECOND)
 
@@ -19,7 +19,7 @@ lf_store *lf_store_new(lf_budget *budget) {
     store->processes = lf_table_of(budget, sizeof(lf_process), sizeof(uint32_t));
     store->live = lf_array_of(budget, sizeof(lf_live_thread));
     lf_groups_init(&store->groups, budget);
-    lf_steps_init(&store->steps, budget);
+    lf_stalls_init(&store->steps, budget);
     store->deadlocks = lf_array_of(budget, sizeof(lf_deadlock));
     lf_findings_init(&store->findings, budget);
     lf_store_set_blocked_after(store, 0);
@@ -36,7 +36,7 @@ void lf_store_free(lf_store *store) {
     if (store) {
         lf_history_release(&store->history);
         lf_findings_release(&store->findings);
-        lf_steps_release(&store->steps);
+        lf_stalls_release(&store->steps);
         lf_groups_release(&store->groups);
         lf_timeline_release(&store->timeline);
         lf_labels_release(&store->labels);
@@ -49,7 +49,7 @@ void lf_store_free(lf_store *store) {
 }
 
 void lf_store_reset(lf_store *store) {
-    lf_watches_spoil(store);
+    lf_subscriptions_spoil(store);
     for (uint32_t i = 0; i < store->live.count; i++) {
         lf_span *span = &lf_store_thread(store, lf_store_live(store, i))->span;
         span->start = span->end;
@@ -72,7 +72,7 @@ lf_time lf_store_blocked_after(const lf_store *store) {
 }
 
 void lf_store_note_stop(lf_store *store) {
-    lf_steps_end_all(&store->steps, NULL);
+    lf_stalls_end_all(&store->steps, NULL);
     lf_rules_apply(store, NULL);
 }
 
@@ -100,7 +100,7 @@ bool lf_store_names_file(const lf_store *store, const char *file) {
 void lf_store_count_spills(lf_store *store, uint64_t before) {
     if (store->history.spills != before) {
         store->counters.lost[LF_LOSS_MEMORY_LIMIT] += store->history.spills - before;
-        lf_watches_spoil(store);
+        lf_subscriptions_spoil(store);
     }
 }
 

@@ -10,7 +10,7 @@
 #define LF_STORE_STORE_H
 
 #include "base/status.h"
-#include "store/profile.h"
+#include "model/profile.h"
 
 enum { LF_STORE_MAX_BYTES = 64 << 20 };
 

@@ -19,7 +19,7 @@ fuzz_support = static_library(
 # Its system calls are answered by the target.
 fuzz_task = static_library(
   'fuzz_task',
-  ext / 'os/task.c',
+  ext / 'os/thread_info.c',
   c_args: '-Dsyscall=fake_syscall',
   include_directories: fuzz_include,
   dependencies: server_dep,
@@ -40,10 +40,10 @@ targets = {
     'wraps': ['lf_py_key_of_name', 'PyImport_GetModuleDict'],
   },
   'lines': {'sources': ext / 'python/lines.c'},
-  'link': {'sources': '../unit/net/fake_sampler.c'},
+  'link': {'sources': '../unit/http/fake_sampler.c'},
   'proc': {'libraries': fuzz_task, 'wraps': ['fopen64', 'getpeername', 'getsockname']},
   'request': {
-    'sources': '../unit/net/fake_sampler.c',
+    'sources': '../unit/http/fake_sampler.c',
     'wraps': ['MHD_get_connection_values', 'MHD_lookup_connection_value'],
   },
   'saved': {},

@@ -1,6 +1,6 @@
 #include "records.h"
 
-#include "store/past.h"
+#include "store/ingest/replay_records.h"
 
 uint32_t take_id(lf_bytes *input) {
     uint32_t id = (uint32_t)take_number(input, 1);
@@ -59,7 +59,7 @@ static void put_any_task_time(lf_bytes *input) {
 }
 
 static void put_any_step(lf_bytes *input, bool of_any_kind) {
-    lf_record_step step = {.start = take_earlier(input)};
+    lf_record_stall step = {.start = take_earlier(input)};
     step.until = take_time(input);
     step.thread = take_id(input);
     step.stack = take_id(input);
@@ -67,7 +67,7 @@ static void put_any_step(lf_bytes *input, bool of_any_kind) {
     step.state = bits & 7;
     step.is_over = bits >> 3 & 1;
     step.step = bits >> 4;
-    step.kind = of_any_kind ? take_number(input, 1) : LF_STEP_LOOP;
+    step.kind = of_any_kind ? take_number(input, 1) : LF_STALL_LOOP;
     step.shut_out = of_any_kind ? take_number(input, 1) : 0;
     put_step(step);
 }
@@ -107,8 +107,8 @@ static void put_many(uint64_t count, bool of_tasks) {
         if (of_tasks) {
             put_task_time(rig.now, thread, stack, 1000 + i, 2000);
             put_group(rig.seed, stack, 1 + i);
-            put_step((lf_record_step){EPOCH - LF_SECOND, rig.now + i, 1 + i % 3, i / 200, stack,
-                                      i % 2, i % 3 == 2, LF_STEP_LOOP, 0});
+            put_step((lf_record_stall){EPOCH - LF_SECOND, rig.now + i, 1 + i % 3, i / 200, stack,
+                                       i % 2, i % 3 == 2, LF_STALL_LOOP, 0});
         } else {
             put_sample(rig.now, thread, stack, 1000 + i, 2000, i % 2);
         }
@@ -142,7 +142,7 @@ static void put_any_slow_call(lf_bytes *input) {
 }
 
 static void put_past_time(lf_bytes *input, lf_record_kind kind) {
-    lf_past_time record = {.start = take_earlier(input)};
+    lf_replay_time record = {.start = take_earlier(input)};
     record.end = (lf_time)((uint64_t)record.start + (uint64_t)take_span(input));
     record.entry.key.stack = take_id(input);
     record.entry.key.thread = take_id(input);
@@ -157,47 +157,47 @@ static void put_past_time(lf_bytes *input, lf_record_kind kind) {
 }
 
 static void put_past_slot(lf_bytes *input) {
-    lf_past_slot record = {.pid = take_id(input)};
+    lf_replay_slot record = {.pid = take_id(input)};
     record.slot.start = take_earlier(input) / LF_SECOND * LF_SECOND;
     record.slot.end = (lf_time)((uint64_t)record.slot.start + take_id(input) * LF_SECOND);
     for (int track = 0; track < LF_TRACKS; track++) {
         record.slot.values[track] = take_span(input);
     }
-    put(LF_RECORD_PAST_SLOT, &record, sizeof record, (lf_bytes){0});
+    put(LF_RECORD_REPLAY_SLOT, &record, sizeof record, (lf_bytes){0});
 }
 
 static void put_past_finding(lf_bytes *input) {
-    lf_past_finding record = {.start = take_earlier(input)};
+    lf_replay_finding record = {.start = take_earlier(input)};
     record.duration = take_span(input);
     record.operation_id = take_id(input);
     record.stack = take_id(input);
     uint64_t bits = take_number(input, 1);
     record.kind = bits & 7;
     record.member_count = bits >> 3;
-    put(LF_RECORD_PAST_FINDING, &record, sizeof record, take_text(input));
+    put(LF_RECORD_REPLAY_FINDING, &record, sizeof record, take_text(input));
 }
 
 /* It makes the batch a replay. */
 static void put_any_past(lf_bytes *input) {
-    lf_record_kind kind = LF_RECORD_PAST_PROCESS + take_number(input, 1) % 7;
+    lf_record_kind kind = LF_RECORD_REPLAY_PROCESS + take_number(input, 1) % 7;
     rig.batch.data[sizeof(lf_record_header) + offsetof(lf_record_begin, is_replay)] = 1;
-    if (kind == LF_RECORD_PAST_PROCESS) {
-        lf_past_process record = {.watermark = take_earlier(input)};
+    if (kind == LF_RECORD_REPLAY_PROCESS) {
+        lf_replay_process record = {.watermark = take_earlier(input)};
         record.pid = take_id(input);
         put(kind, &record, sizeof record, (lf_bytes){0});
-    } else if (kind == LF_RECORD_PAST_STACK) {
-        lf_past_stack record = {.parent = take_id(input) - 1};
+    } else if (kind == LF_RECORD_REPLAY_STACK) {
+        lf_replay_stack record = {.parent = take_id(input) - 1};
         record.frame.function = take_id(input);
         put(kind, &record, sizeof record, (lf_bytes){0});
-    } else if (kind == LF_RECORD_PAST_THREAD) {
-        lf_past_thread record = {.id.pid = take_id(input)};
+    } else if (kind == LF_RECORD_REPLAY_THREAD) {
+        lf_replay_thread record = {.id.pid = take_id(input)};
         record.id.id = take_id(input);
         record.exit = take_id(input);
         record.last = take_earlier(input);
         put(kind, &record, sizeof record, take_text(input));
-    } else if (kind == LF_RECORD_PAST_SLOT) {
+    } else if (kind == LF_RECORD_REPLAY_SLOT) {
         put_past_slot(input);
-    } else if (kind == LF_RECORD_PAST_FINDING) {
+    } else if (kind == LF_RECORD_REPLAY_FINDING) {
         put_past_finding(input);
     } else {
         put_past_time(input, kind);

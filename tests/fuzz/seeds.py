@@ -4,7 +4,7 @@ import struct
 import sys
 from pathlib import Path
 
-SAVED = Path(__file__).parents[1] / "unit" / "saved" / "version_1.json"
+SAVED = Path(__file__).parents[1] / "unit" / "recorder" / "version_1.json"
 UPGRADE = (
     b"Connection:keep-alive, Upgrade\nUpgrade:websocket\nSec-WebSocket-Version:13\n"
     b"Sec-WebSocket-Key:AAECAwQFBgcICQoLDA0ODw==\nSec-WebSocket-Protocol:liveflame.v1\n"

@@ -1,7 +1,7 @@
 """backlog.py TICKET HZ SEED: stands in for a busy worker that has run for the last hour.
 
 It joins the page that gave out the ticket, sends the whole hour at once, and ends. The records are
-those of server/store/record.h, and the messages those of server/link/message.h.
+those of server/model/record.h, and the messages those of server/cluster/message.h.
 """
 
 from __future__ import annotations

@@ -23,7 +23,7 @@ print(names.count("aten::mm"), sum(name.endswith(": multiply") for name in names
 """
 
 
-def test_h1_inside_torchs_profiler(spawn):
+def test_inside_torchs_profiler(spawn):
     child = spawn.plain(TWO_PERIODS + PROGRAM)
     profile = Profile(child.read_json(100))
     assert profile.seconds("wall", "blocked", "waiter") >= 0.25

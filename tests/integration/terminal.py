@@ -13,7 +13,7 @@ from struct import pack
 
 from harness import ROOT, TIMEOUT
 
-VERSION_1 = ROOT / "tests/unit/saved/version_1.json"
+VERSION_1 = ROOT / "tests/unit/recorder/version_1.json"
 
 
 def output(spawn, *words, **keywords):

@@ -26,7 +26,7 @@ RESOURCES = """
 
 @pytest.mark.parametrize("count", [5000, pytest.param(20_000, marks=pytest.mark.slow)])
 @pytest.mark.heavy
-def test_h7_thousands_of_threads(spawn, count):
+def test_thousands_of_threads(spawn, count):
     program = with_burn(
         RESOURCES
         + """
@@ -101,7 +101,7 @@ SUBINTERPRETERS = """
 """
 
 
-def test_h7_subinterpreters_come_and_go_and_are_profiled(spawn):
+def test_subinterpreters_come_and_go_and_are_profiled(spawn):
     # 3.13t yields thousands of times to make an interpreter. On a busy core, ticks then miss it,
     # and the next sample weighs that time too. So `settle` takes that sample.
     program = (
@@ -126,13 +126,13 @@ def test_h7_subinterpreters_come_and_go_and_are_profiled(spawn):
     assert profile.seconds("cpu", "inside", "MainThread") == pytest.approx(0.9, rel=0.2)
 
 
-def test_h7_a_thread_parked_in_a_subinterpreter_is_seen_there(spawn):
+def test_a_thread_parked_in_a_subinterpreter_is_seen_there(spawn):
     child = spawn.profiled(SUBINTERPRETERS + '        run(interpreters.create(), "inside", 0, 100)')
     wait_until(lambda: functions_of(thread_named(child, "MainThread"))[-1:] == ["inside"])
     wait_until(lambda: Profile.of(child).seconds("wall", "inside") > 0.1)
 
 
-def test_h7_a_subinterpreter_is_charged_to_the_thread_that_runs_it(spawn):
+def test_a_subinterpreter_is_charged_to_the_thread_that_runs_it(spawn):
     program = (
         SUBINTERPRETERS
         + """
@@ -167,7 +167,7 @@ MEASURED = """
 """
 
 
-def test_w7_a_thread_for_each_request(spawn):
+def test_a_thread_for_each_request(spawn):
     child = spawn.plain(
         with_burn(
             MEASURED
@@ -197,7 +197,7 @@ def test_w7_a_thread_for_each_request(spawn):
     child.finish()
 
 
-def test_w7_native_and_frameless_threads_spoil_nothing(spawn):
+def test_native_and_frameless_threads_spoil_nothing(spawn):
     child = spawn.plain(
         with_burn(
             MEASURED

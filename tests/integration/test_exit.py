@@ -76,20 +76,20 @@ def busy(spawn):
 
 
 @pytest.mark.parametrize("way", WAYS)
-def test_h6_the_program_exits(busy, way):
+def test_the_program_exits(busy, way):
     last_line, status = WAYS[way]
     child = busy(last_line)
     child.send()
     assert (child.wait(), child.extra_stderr) == (status, "")
 
 
-def test_h6_sigterm(busy):
+def test_sigterm(busy):
     child = busy("pass")
     child.signal(signal.SIGTERM)
     assert (child.wait(), child.extra_stderr) == (-signal.SIGTERM, "")
 
 
-def test_h6_ctrl_c(busy):
+def test_ctrl_c(busy):
     child = busy("pass")
     # CPython itself misses a signal that comes just before a read begins.
     wait_until(lambda: thread_named(child, "MainThread")["state"] == "io_wait")
@@ -100,7 +100,7 @@ def test_h6_ctrl_c(busy):
     assert "liveflame" not in child.extra_stderr
 
 
-def test_h6_a_signal_that_a_sampled_thread_takes_still_wakes_the_main_one(spawn):
+def test_a_signal_that_a_sampled_thread_takes_still_wakes_the_main_one(spawn):
     # Our signal lets a busy thread take one in some 200 by chance. Here it takes it for sure.
     child = spawn.profiled("""
         import os, signal, sys, threading
@@ -122,7 +122,7 @@ def test_h6_a_signal_that_a_sampled_thread_takes_still_wakes_the_main_one(spawn)
     assert child.wait() == 3
 
 
-def test_h6_a_program_that_is_exec_ed_inherits_nothing(spawn):
+def test_a_program_that_is_exec_ed_inherits_nothing(spawn):
     program = """
         import os, sys
 

@@ -125,7 +125,7 @@ def test_a_busy_or_idle_loop_and_plain_threads_are_not_blocked(spawn, loop):
     assert findings(child) == []
 
 
-def test_s1_a_step_that_never_ends_is_named_while_it_keeps_the_gil(spawn):
+def test_a_step_that_never_ends_is_named_while_it_keeps_the_gil(spawn):
     program = with_loop("""
         import re
 

@@ -12,7 +12,7 @@ from profiles import Profile, with_burn
     "children", ["on", pytest.param("off", marks=[pytest.mark.once, pytest.mark.slow])]
 )
 @pytest.mark.heavy
-def test_h2_forks_under_sampling_and_http_load(spawn, children):
+def test_forks_under_sampling_and_http_load(spawn, children):
     program = with_burn("""
         import os, subprocess, sys, threading, warnings
 

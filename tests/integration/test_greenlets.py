@@ -27,7 +27,7 @@ def start(spawn, source, prelude=""):
 
 
 @pytest.mark.parametrize("imported", IMPORTS)
-def test_w10_every_greenlet_is_listed_with_its_own_stack(spawn, imported):
+def test_every_greenlet_is_listed_with_its_own_stack(spawn, imported):
     child = start(
         spawn,
         """
@@ -115,7 +115,7 @@ def test_w10_every_greenlet_is_listed_with_its_own_stack(spawn, imported):
     assert {task["thread"] for task in tasks.values()} == {child.pid}
 
 
-def test_w10_on_and_off_is_for_all_whichever_greenlet_asks(spawn):
+def test_on_and_off_is_for_all_whichever_greenlet_asks(spawn):
     child = start(
         spawn,
         """
@@ -172,7 +172,7 @@ def test_w10_on_and_off_is_for_all_whichever_greenlet_asks(spawn):
     ] == []
 
 
-def test_h9_tracers_and_lifetimes_are_as_without_us(spawn):
+def test_tracers_and_lifetimes_are_as_without_us(spawn):
     source = """
         import gc, sys, weakref
 
@@ -208,7 +208,7 @@ def test_h9_tracers_and_lifetimes_are_as_without_us(spawn):
     assert [start(spawn, source, prelude).finish() for prelude in IMPORTS.values()] == [alone] * 2
 
 
-def test_h10_greenlets_that_come_and_go_leave_nothing(spawn):
+def test_greenlets_that_come_and_go_leave_nothing(spawn):
     child = start(
         spawn,
         """
@@ -259,7 +259,7 @@ def test_a_library_that_is_not_imported_is_left_alone(spawn):
 
 @needs_gevent
 @pytest.mark.parametrize("patched", ["before", "after"])
-def test_h9_gevent_patched_before_or_after_we_load(spawn, patched):
+def test_gevent_patched_before_or_after_we_load(spawn, patched):
     steps = [
         "from gevent import monkey; monkey.patch_all()\n",
         "import liveflame; liveflame.serve(port=0, hz=500)\n",

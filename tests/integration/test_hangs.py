@@ -75,7 +75,7 @@ def named(child, kind, function):
 @pytest.mark.parametrize(
     ("function", "native"), [("spin_in_c", "shop::wait_for_flag"), ("doze_with_gil", "shop::doze")]
 )
-def test_s1_a_thread_that_keeps_the_gil_is_named(spawn, with_callbacks, function, native):
+def test_a_thread_that_keeps_the_gil_is_named(spawn, with_callbacks, function, native):
     child = hang(spawn, with_callbacks, function, "busy")
     assert native in named(child, "gil_held", function)["summary"]
     # The others wake to ask again, and on a busy machine then queue for a CPU.

@@ -108,7 +108,7 @@ def test_numpy(spawn):
         assert share(profile, function, has_native_below(function)) >= 0.95
 
 
-def test_w1_quick_calls_give_no_order_that_never_existed(spawn, with_callbacks):
+def test_quick_calls_give_no_order_that_never_existed(spawn, with_callbacks):
     program = (
         UNTIL
         + """
@@ -179,7 +179,7 @@ def test_threads_without_python_show_under_their_own_names(spawn, with_callbacks
 
 
 @pytest.mark.parametrize("paused", ["off", "on"])
-def test_h5_a_dump_has_every_thread_and_interrupts_no_wait(spawn, with_callbacks, paused):
+def test_a_dump_has_every_thread_and_interrupts_no_wait(spawn, with_callbacks, paused):
     program = """
         import callbacks, os, sys, threading
 

@@ -35,7 +35,7 @@ TWO_PERIODS = with_burn("""
 """)
 
 
-def test_h1_a_blocked_thread_shows_in_both_periods(spawn):
+def test_a_blocked_thread_shows_in_both_periods(spawn):
     child = spawn.plain(
         TWO_PERIODS + "from contextlib import nullcontext as around\ntwo_periods()\n"
         "print(getattr(sys, '_is_gil_enabled', lambda: None)())"
@@ -109,7 +109,7 @@ WORK = """
 @pytest.mark.parametrize(
     "habit", [h if "stack" in h else pytest.param(h, marks=pytest.mark.once) for h in HABITS]
 )
-def test_h3_the_hosts_habits_change_nothing(spawn, habit):
+def test_the_hosts_habits_change_nothing(spawn, habit):
     _, profile = record(spawn, with_burn(WORK + HABITS[habit]), options=FAST)
     assert profile.seconds("cpu", "work") == pytest.approx(0.4, abs=0.06)
 
@@ -130,7 +130,7 @@ TAKING = {
 
 @pytest.mark.parametrize("before_us", [False, pytest.param(True, marks=pytest.mark.once)])
 @pytest.mark.parametrize("how", TAKING)
-def test_h3_without_the_signal_threads_are_read_and_the_status_says_so(spawn, how, before_us):
+def test_without_the_signal_threads_are_read_and_the_status_says_so(spawn, how, before_us):
     take, give_back, cause = TAKING[how]
     child = spawn.plain(
         with_burn(f"""
@@ -167,7 +167,7 @@ def test_h3_without_the_signal_threads_are_read_and_the_status_says_so(spawn, ho
     child.finish()
 
 
-def test_h3_a_real_crash_still_gives_faulthandlers_report(spawn):
+def test_a_real_crash_still_gives_faulthandlers_report(spawn):
     child = spawn.profiled(
         with_burn("""
         import ctypes, faulthandler, resource
@@ -215,7 +215,7 @@ TOOLS = {
 
 @pytest.mark.parametrize("tool_first", [False, True])
 @pytest.mark.parametrize("tool", TOOLS)
-def test_h4_both_tools_work(spawn, tool, tool_first):
+def test_both_tools_work(spawn, tool, tool_first):
     begin, end = TOOLS[tool]
     ours = "liveflame.serve(port=0, hz=1000)"
     # On 3.13t, cProfile corrupts its own memory when it sees two threads, with or without us.

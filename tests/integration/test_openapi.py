@@ -11,7 +11,7 @@ from shop import open_shop, open_stream
 
 pytestmark = pytest.mark.once
 
-SAVED = ROOT / "tests" / "unit" / "routes" / "profile_v1.json"
+SAVED = ROOT / "tests" / "unit" / "api" / "profile_v1.json"
 
 
 @pytest.fixture(scope="module")

@@ -96,7 +96,7 @@ print(liveflame.export("json", mode="all").decode().replace("\\n", ""))
 
 # The tolerance is over four standard errors for 1,700 samples.
 @pytest.mark.slow
-def test_w12_perf_gives_true_shares(spawn):
+def test_perf_gives_true_shares(spawn):
     options = ["--capture", "perf", "--hz", "1000"]
     child = spawn.profiled(IN_STEP, options=options, preexec_fn=ahead_of_other_processes)
     wait_until(lambda: child.status()["sampling"])
@@ -112,7 +112,7 @@ def test_w12_perf_gives_true_shares(spawn):
 
 
 @pytest.mark.slow
-def test_w12_timers_leave_it_unsampled_and_say_what_to_try(spawn):
+def test_timers_leave_it_unsampled_and_say_what_to_try(spawn):
     child = spawn.profiled(IN_STEP, preexec_fn=ahead_of_other_processes)
     child.read_json()
     truth, ticked = child.read_json()
@@ -125,7 +125,7 @@ def test_w12_timers_leave_it_unsampled_and_say_what_to_try(spawn):
     assert profile.seconds("cpu", "[unsampled]", "MainThread") >= 0.2
 
 
-def test_h5_perf_interrupts_no_wait(spawn):
+def test_perf_interrupts_no_wait(spawn):
     results, status, profile = run_with_perf(
         spawn,
         """
@@ -238,7 +238,7 @@ def test_the_host_neither_has_nor_harms_the_descriptors(spawn):
 
 
 @pytest.mark.slow
-def test_h7_threads_come_and_go_and_leave_no_descriptor(spawn):
+def test_threads_come_and_go_and_leave_no_descriptor(spawn):
     (most, left), status, profile = run_with_perf(
         spawn,
         """
@@ -273,7 +273,7 @@ def test_h7_threads_come_and_go_and_leave_no_descriptor(spawn):
 
 
 @pytest.mark.slow
-def test_w7_threads_of_a_few_periods_are_seen_whole(spawn):
+def test_threads_of_a_few_periods_are_seen_whole(spawn):
     work, _, profile = run_with_perf(
         spawn,
         """

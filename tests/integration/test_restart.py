@@ -53,7 +53,7 @@ PROGRAM = """
 @pytest.mark.parametrize("action", ["start_and_stop", "serve_and_close"])
 @pytest.mark.parametrize("times", [200, pytest.param(1000, marks=pytest.mark.slow)])
 @pytest.mark.heavy
-def test_h11_many_times(spawn, action, times):
+def test_many_times(spawn, action, times):
     child = spawn.plain(PROGRAM.format(action), times)
 
     def resources():

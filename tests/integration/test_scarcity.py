@@ -90,7 +90,7 @@ def once(*values):
     ],
 )
 @pytest.mark.heavy
-def test_h8_the_profile_is_still_right(spawn, setup, later, capture, note):
+def test_the_profile_is_still_right(spawn, setup, later, capture, note):
     child = spawn.plain(with_burn(PROGRAM.format(setup=setup, later=later)))
     rested, status = child.read_json(), child.read_json()
     profile = Profile(child.read_json())
@@ -103,7 +103,7 @@ def test_h8_the_profile_is_still_right(spawn, setup, later, capture, note):
 
 
 @pytest.mark.once
-def test_h8_with_no_way_to_read_memory_the_start_says_so(spawn):
+def test_with_no_way_to_read_memory_the_start_says_so(spawn):
     setup = denying(REFUSE, "readv", "writev", "pipe2")
     child = spawn.plain(with_burn(PROGRAM.format(setup=setup, later="")))
     assert child.wait() == 1
@@ -111,7 +111,7 @@ def test_h8_with_no_way_to_read_memory_the_start_says_so(spawn):
 
 
 @pytest.mark.once
-def test_h8_serving_without_descriptors_is_an_error_that_names_them(spawn):
+def test_serving_without_descriptors_is_an_error_that_names_them(spawn):
     setup = "liveflame.status(); use_up_descriptors(); liveflame.serve(port=0)"
     child = spawn.plain(with_burn(PROGRAM.format(setup=setup, later="")))
     assert child.wait() == 1

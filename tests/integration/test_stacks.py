@@ -73,14 +73,14 @@ def hammer(spawn, workload, samples, real):
 
 
 @SAMPLES
-def test_w1_two_chains_never_mix(spawn, samples):
+def test_two_chains_never_mix(spawn, samples):
     chains = [tuple(f"{letter}{n}" for n in (1, 2, 3, 4)) for letter in "ab"]
     prefixes = {chain[:depth] for chain in chains for depth in range(5)}
     hammer(spawn, "chains.py", samples, prefixes)
 
 
 @SAMPLES
-def test_w1_generators_and_callbacks_keep_their_callers(spawn, samples):
+def test_generators_and_callbacks_keep_their_callers(spawn, samples):
     callers = runpy.run_path(str(WORKLOADS / "switches.py"))["CALLERS"]
 
     def path_to(name):
@@ -89,7 +89,7 @@ def test_w1_generators_and_callbacks_keep_their_callers(spawn, samples):
     hammer(spawn, "switches.py", samples, {(), *map(path_to, callers)})
 
 
-def test_w3_freed_code_lends_no_one_its_name(spawn):
+def test_freed_code_lends_no_one_its_name(spawn):
     # Every name has the same length, so every object takes the place of the one before it.
     program = with_burn("""
         import gc
@@ -146,7 +146,7 @@ STOPS = """
 """
 
 
-def test_w4_lines_are_cpythons_own(spawn):
+def test_lines_are_cpythons_own(spawn):
     child = spawn.profiled(
         STOPS
         + """
@@ -212,7 +212,7 @@ def test_w4_lines_are_cpythons_own(spawn):
     child.finish()
 
 
-def test_w4_running_code_is_split_by_line(spawn):
+def test_running_code_is_split_by_line(spawn):
     program = with_burn("""
         def work():
             burn(0.6)  # heavy
@@ -229,7 +229,7 @@ def test_w4_running_code_is_split_by_line(spawn):
     assert by_comment == pytest.approx({"heavy": 0.6, "light": 0.2}, abs=0.06)
 
 
-def test_w4_a_junk_line_table_gives_an_unknown_line(spawn):
+def test_a_junk_line_table_gives_an_unknown_line(spawn):
     child = spawn.profiled(
         with_burn("""
         import random, sys
@@ -269,7 +269,7 @@ NAMES = {
 }
 
 
-def test_w5_any_name_is_kept_as_text(spawn):
+def test_any_name_is_kept_as_text(spawn):
     child = spawn.profiled(f"""
         import sys, threading, types
 
@@ -314,7 +314,7 @@ def test_w5_any_name_is_kept_as_text(spawn):
 
 
 @pytest.mark.parametrize("running", [False, True])
-def test_w6_deep_recursion_keeps_both_ends(spawn, running):
+def test_deep_recursion_keeps_both_ends(spawn, running):
     child = spawn.profiled(f"""
         import gc, sys, threading
 

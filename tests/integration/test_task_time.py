@@ -40,7 +40,7 @@ def measured(spawn, source, *args):
 
 
 @on_both_loops
-def test_w8_a_sleep_weighs_its_time_and_nest_puts_children_under_parents(spawn, loop):
+def test_a_sleep_weighs_its_time_and_nest_puts_children_under_parents(spawn, loop):
     truth, flat, nested, _ = measured(
         spawn,
         """
@@ -86,7 +86,7 @@ def test_w8_a_sleep_weighs_its_time_and_nest_puts_children_under_parents(spawn, 
 
 @on_both_loops
 @pytest.mark.heavy
-def test_w9_alternating_tasks_each_get_their_own_cpu_time(spawn, loop):
+def test_alternating_tasks_each_get_their_own_cpu_time(spawn, loop):
     truth, flat, _, cpu = measured(
         spawn,
         """
@@ -172,7 +172,7 @@ def test_tasks_shorter_than_a_look_weigh_their_time_and_show_only_real_chains(sp
     assert nested["main", "red_client", "red", "red_inner", "sleep"] > 0.6 * truth["red"]
 
 
-def test_w3_generated_coroutines_keep_their_own_names(spawn):
+def test_generated_coroutines_keep_their_own_names(spawn):
     truth, flat, _, _ = measured(
         spawn,
         """

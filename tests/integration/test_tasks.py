@@ -49,7 +49,7 @@ def stopped_in_report(child):
 
 @on_both_loops
 @pytest.mark.parametrize("paused", ["off", "on"])
-def test_w9_the_list_and_its_chains_are_the_interpreters_own(spawn, loop, paused):
+def test_the_list_and_its_chains_are_the_interpreters_own(spawn, loop, paused):
     program = with_loop(
         REPORT
         + """
@@ -285,7 +285,7 @@ def test_who_awaits_whom(spawn, loop):
 
 
 @pytest.mark.skipif(sys.version_info < (3, 12), reason="eager tasks came with Python 3.12")
-def test_w9_eager_tasks(spawn):
+def test_eager_tasks(spawn):
     program = with_loop("""
         async def first_step():
             print("held")
@@ -312,7 +312,7 @@ def test_w9_eager_tasks(spawn):
     }
 
 
-def test_w9_tasks_older_than_the_profiler(spawn):
+def test_tasks_older_than_the_profiler(spawn):
     program = with_loop("""
         def on_a_thread_that_ends():
             kept.append(loop.create_task(forever(), name="orphan"))
@@ -370,7 +370,7 @@ def test_ten_thousand_tasks_are_listed_exactly(spawn):
 @pytest.mark.once
 @pytest.mark.parametrize(("memory", "all_fit"), [("64MiB", True), ("8MiB", False)])
 @pytest.mark.slow
-def test_h10_a_hundred_thousand_tasks_stay_under_the_limit(spawn, memory, all_fit):
+def test_a_hundred_thousand_tasks_stay_under_the_limit(spawn, memory, all_fit):
     child = spawn.profiled(
         WORKLOADS / "tasks.py", 1000, 100_000, options=["--profiler-memory", memory]
     )
@@ -387,7 +387,7 @@ def test_h10_a_hundred_thousand_tasks_stay_under_the_limit(spawn, memory, all_fi
     assert reply["total"] > 1_000 and len(reply["tasks"]) == 10
 
 
-def test_h9_nothing_is_patched_or_kept_alive(spawn):
+def test_nothing_is_patched_or_kept_alive(spawn):
     program = """
         import asyncio, gc, sys, weakref, liveflame
 

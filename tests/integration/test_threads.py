@@ -115,7 +115,7 @@ STUCK = {
 
 @SAMPLING_OR_NOT
 @pytest.mark.parametrize("kind", STUCK)
-def test_s1_a_stuck_service_answers_and_names_the_line(spawn, kind, options):
+def test_a_stuck_service_answers_and_names_the_line(spawn, kind, options):
     line = next(n for n, text in enumerate(STUCK[kind].split("\n"), 1) if text.endswith("# here"))
     child = spawn.profiled(STUCK[kind], options=options)
     child.expect("ready")

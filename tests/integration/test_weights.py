@@ -37,7 +37,7 @@ def share_errors(truth, profile):
     ],
 )
 @pytest.mark.once
-def test_w2_cpu_goes_to_the_burst_and_wall_time_to_the_wait(spawn, seconds, tolerance, preexec_fn):
+def test_cpu_goes_to_the_burst_and_wall_time_to_the_wait(spawn, seconds, tolerance, preexec_fn):
     stdout, profile = record(
         spawn, WORKLOADS / "bursts.py", seconds, options=["--hz", "500"], preexec_fn=preexec_fn
     )
@@ -92,7 +92,7 @@ def test_the_end_of_a_burst_of_about_a_tick_is_not_favoured(spawn, hz):
 
 
 @pytest.mark.once
-def test_h5_no_wait_in_c_is_interrupted(spawn):
+def test_no_wait_in_c_is_interrupted(spawn):
     program = with_burn("""
         import ctypes, threading
 
@@ -216,7 +216,7 @@ def test_parked_threads_weigh_the_window_and_are_seen_to_move(spawn):
 
 @pytest.mark.once
 @pytest.mark.slow
-def test_w11_a_late_sampler_keeps_the_totals_and_says_so(spawn):
+def test_a_late_sampler_keeps_the_totals_and_says_so(spawn):
     def on_one_slow_core():
         on_one_core()
         os.nice(10)
@@ -259,7 +259,7 @@ def test_w11_a_late_sampler_keeps_the_totals_and_says_so(spawn):
 
 
 @pytest.mark.once
-def test_w11_a_stopped_process_loses_no_time(spawn):
+def test_a_stopped_process_loses_no_time(spawn):
     child = spawn.profiled("""
         print("ready")
         while True:

@@ -53,7 +53,7 @@ def _start_command() -> None:
     is_first = family["may_start"]()
     if not family["is_eligible"]() or not (is_first or family["may_join"]()):
         return
-    family["call_off_lookout"](os.environ[_HANDED + "COMMAND"])
+    family["call_off_launch_watchdog"](os.environ[_HANDED + "COMMAND"])
     try:
         _run_file("_loader")["load"]()
         from liveflame._boot import startup

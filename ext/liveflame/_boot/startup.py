@@ -23,7 +23,7 @@ def from_pth() -> None:
             return
         if _family.COMMAND in os.environ:
             # The command may have set a PYTHONPATH of its own, or given Python -E.
-            _family.call_off_lookout(os.environ[_family.COMMAND])
+            _family.call_off_launch_watchdog(os.environ[_family.COMMAND])
             for_command()
         else:
             _for_variable()

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from liveflame._options import Settings
 
-ALONE, OWNER, WORKER = range(3)  # as in server/link/charter.h
+ALONE, OWNER, WORKER = range(3)  # as in server/cluster/failover.h
 
 # A fork under one of these leads straight to an exec, and is to stay cheap.
 _SPAWNERS = ("_execute_child", "_spawnvef", "create_subprocess_exec", "create_subprocess_shell")

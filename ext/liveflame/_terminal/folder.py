@@ -1,4 +1,4 @@
-"""Picks a file from a record folder. server/saved/names.h has the form of the names."""
+"""Picks a file from a record folder. server/recorder/file_names.h has the form of the names."""
 
 from __future__ import annotations
 

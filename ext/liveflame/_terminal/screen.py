@@ -7,7 +7,7 @@ import sys
 import unicodedata
 from typing import Iterable, Sequence
 
-# As in server/text/text.h.
+# As in server/formats/text/report.h.
 MIN_WIDTH, DEFAULT_WIDTH, MAX_WIDTH = 40, 100, 1000
 
 

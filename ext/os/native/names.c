@@ -91,7 +91,8 @@ static size_t make_name(lf_sites *sites, lf_module *module, const lf_site *site,
 void lf_names_find(lf_sites *sites, lf_module *module, uint32_t row) {
     lf_site *site = lf_table_at(&sites->sites, row);
     if (site->function == LF_NO_ROW) {
-        lf_place place = {module->serial, 0, site->start ? site->start : site->place.address};
+        lf_source_location place = {module->serial, 0,
+                                    site->start ? site->start : site->place.address};
         site->function = lf_table_intern(&sites->functions, &place);
     }
     if (site->function == LF_NO_ROW) {

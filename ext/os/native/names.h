@@ -6,7 +6,7 @@
 
 typedef struct {
     lf_row row;
-    lf_place place;
+    lf_source_location place;
     uint64_t id;
     lf_time good_until; /* a name that a passing failure may have cost is sought again */
     uint32_t text;      /* where the name is */

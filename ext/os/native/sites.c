@@ -9,9 +9,9 @@ enum { MAX_CODE = 256 << 10 };
 void lf_sites_init(lf_sites *sites, lf_budget *budget, const char *debug_root) {
     sites->modules.budget = budget;
     sites->modules.debug_root = debug_root;
-    sites->sites = lf_table_of(budget, sizeof(lf_site), sizeof(lf_place));
+    sites->sites = lf_table_of(budget, sizeof(lf_site), sizeof(lf_source_location));
     sites->rules = lf_table_of(budget, sizeof(lf_rule_row), sizeof(lf_rule));
-    sites->functions = lf_table_of(budget, sizeof(lf_function), sizeof(lf_place));
+    sites->functions = lf_table_of(budget, sizeof(lf_function), sizeof(lf_source_location));
     sites->text = lf_array_of(budget, 1);
 }
 
@@ -128,7 +128,8 @@ static void work_out(lf_sites *sites, lf_module *module, lf_site *site) {
 }
 
 uint32_t lf_sites_find(lf_sites *sites, lf_module *module, lf_address address, bool is_call) {
-    uint32_t row = lf_table_intern(&sites->sites, &(lf_place){module->serial, is_call, address});
+    uint32_t row =
+        lf_table_intern(&sites->sites, &(lf_source_location){module->serial, is_call, address});
     if (row == LF_NO_ROW) {
         sites->modules.starved = true;
         return row;

@@ -17,11 +17,11 @@ typedef struct {
     uint32_t serial;
     uint32_t is_call; /* the address is the last byte of a call, not the first of an instruction */
     lf_address address;
-} lf_place;
+} lf_source_location;
 
 typedef struct {
     lf_row row;
-    lf_place place;
+    lf_source_location place;
     lf_address start;  /* of its unwind entry, or else its symbol; or 0 */
     uint32_t size;     /* of the code that this covers */
     uint32_t rule;     /* or LF_NO_ROW */

@@ -1,7 +1,7 @@
 /* What a sleeping thread waits for, and which locks it may hold, read without the GIL. The thread
  * must not run meanwhile, or the answer is junk. Not for the signal handler. */
-#ifndef LF_PYTHON_LOCKS_H
-#define LF_PYTHON_LOCKS_H
+#ifndef LF_PYTHON_LOCKS_LOCKS_H
+#define LF_PYTHON_LOCKS_LOCKS_H
 
 #include "base/budget.h"
 #include "python/threads.h"

@@ -22,16 +22,16 @@ _Static_assert(GENERATOR_SIZE <= LF_PIECE_SIZE, "a generator's frame is read wit
 
 typedef enum { UNSTARTED, YIELDED, EXECUTING, FINISHED } phase;
 
-static lf_stage on_awaitable;
+static lf_chain_stage on_awaitable;
 
-static void on_slot(lf_py_task_reader *reader, lf_cursor *cursor, const char *copy) {
+static void on_slot(lf_py_task_reader *reader, lf_chain_cursor *cursor, const char *copy) {
     (void)reader;
     lf_address reference = *(const lf_address *)copy;
     lf_cursor_ask(cursor, on_awaitable, reference & ~(lf_address)3, GENERATOR_SIZE);
 }
 
 /* `slot` holds what the frame awaits, or is 0. */
-static void take_frame(lf_cursor *cursor, lf_walked_frame frame, phase now, lf_address slot) {
+static void take_frame(lf_chain_cursor *cursor, lf_walked_frame frame, phase now, lf_address slot) {
     lf_py_task *task = &cursor->task;
     if (now == FINISHED) {
         task->is_alive = task->is_alive && cursor->depth;
@@ -47,7 +47,7 @@ static void take_frame(lf_cursor *cursor, lf_walked_frame frame, phase now, lf_a
 }
 
 #if LF_PYTHON >= 11
-static void take_generator(lf_cursor *cursor, const char *copy) {
+static void take_generator(lf_chain_cursor *cursor, const char *copy) {
     const PyGenObject *generator = (const PyGenObject *)copy;
     const _PyInterpreterFrame *raw = (const void *)(copy + offsetof(PyGenObject, gi_iframe));
     lf_address previous = 0;
@@ -76,12 +76,12 @@ static void take_generator(lf_cursor *cursor, const char *copy) {
 }
 
 /* A yield is followed by a RESUME, whose argument says what kind it was. */
-static bool awaits(const lf_cursor *cursor) {
+static bool awaits(const lf_chain_cursor *cursor) {
     uint8_t next[2];
     return lf_read(next, cursor->instruction, sizeof next) && next[1] >= 2;
 }
 #else
-static void on_frame(lf_py_task_reader *reader, lf_cursor *cursor, const char *copy) {
+static void on_frame(lf_py_task_reader *reader, lf_chain_cursor *cursor, const char *copy) {
     (void)reader;
     const PyFrameObject *raw = (const PyFrameObject *)copy;
     lf_address previous = 0;
@@ -102,7 +102,7 @@ static void on_frame(lf_py_task_reader *reader, lf_cursor *cursor, const char *c
     take_frame(cursor, frame, now, top == (lf_address)raw->f_valuestack ? 0 : top - sizeof top);
 }
 
-static void take_generator(lf_cursor *cursor, const char *copy) {
+static void take_generator(lf_chain_cursor *cursor, const char *copy) {
     lf_address frame = (lf_address)((const PyGenObject *)copy)->gi_frame;
     cursor->instruction = lf_py_is(copy, &PyGen_Type);
     cursor->task.is_alive = frame || cursor->depth;
@@ -110,7 +110,7 @@ static void take_generator(lf_cursor *cursor, const char *copy) {
 }
 
 /* Here `instruction` is the frame. One that awaits is about to run its YIELD_FROM again. */
-static bool awaits(const lf_cursor *cursor) {
+static bool awaits(const lf_chain_cursor *cursor) {
     lf_raw_frame raw;
     lf_address previous = 0;
     lf_walked_frame frame = {0};
@@ -126,15 +126,15 @@ static bool awaits(const lf_cursor *cursor) {
 }
 #endif
 
-static void on_awaitable(lf_py_task_reader *reader, lf_cursor *cursor, const char *copy) {
-    lf_nature nature = lf_nature_of_type(reader, lf_type_in(copy));
+static void on_awaitable(lf_py_task_reader *reader, lf_chain_cursor *cursor, const char *copy) {
+    lf_object_kind object_kind = lf_object_kind_of_type(reader, lf_type_in(copy));
     /* At a plain yield, the top of a generator's stack may be one that it merely loops over. */
-    if ((nature != LF_IS_GENERATOR && nature != LF_IS_WRAPPER) ||
+    if ((object_kind != LF_IS_GENERATOR && object_kind != LF_IS_WRAPPER) ||
         (cursor->instruction && !awaits(cursor))) {
         return;
     }
     cursor->instruction = 0;
-    if (nature == LF_IS_GENERATOR) {
+    if (object_kind == LF_IS_GENERATOR) {
         take_generator(cursor, copy);
     } else {
         lf_address inner = *(const lf_address *)(copy + sizeof(PyObject));
@@ -153,17 +153,17 @@ static int state_in(const lf_py_task_reader *reader, const char *copy) {
     return *(const int *)(copy + reader->layout.state);
 }
 
-static void on_waiter(lf_py_task_reader *reader, lf_cursor *cursor, const char *copy) {
-    lf_nature nature = lf_nature_of_type(reader, lf_type_in(copy));
-    bool in_c = nature == LF_IS_TASK || nature == LF_IS_FUTURE;
-    bool in_python = nature == LF_IS_PYTHON_TASK || nature == LF_IS_PYTHON_FUTURE;
+static void on_waiter(lf_py_task_reader *reader, lf_chain_cursor *cursor, const char *copy) {
+    lf_object_kind object_kind = lf_object_kind_of_type(reader, lf_type_in(copy));
+    bool in_c = object_kind == LF_IS_TASK || object_kind == LF_IS_FUTURE;
+    bool in_python = object_kind == LF_IS_PYTHON_TASK || object_kind == LF_IS_PYTHON_FUTURE;
     bool is_done = in_c ? reader->layout.size && state_in(reader, copy) != PENDING
                         : in_python && !is_pending_in_python(cursor->task.waiter);
     cursor->task.state = is_done ? LF_TASK_READY : LF_TASK_SUSPENDED;
     lf_cursor_ask(cursor, on_awaitable, cursor->coroutine, GENERATOR_SIZE);
 }
 
-static void go_to_waiter(lf_py_task_reader *reader, lf_cursor *cursor) {
+static void go_to_waiter(lf_py_task_reader *reader, lf_chain_cursor *cursor) {
     if (cursor->task.waiter) {
         size_t size = reader->layout.size ? reader->layout.state + sizeof(int) : sizeof(PyObject);
         lf_cursor_ask(cursor, on_waiter, cursor->task.waiter, size);
@@ -172,15 +172,15 @@ static void go_to_waiter(lf_py_task_reader *reader, lf_cursor *cursor) {
     }
 }
 
-static void on_callback_list(lf_py_task_reader *reader, lf_cursor *cursor, const char *copy) {
+static void on_callback_list(lf_py_task_reader *reader, lf_chain_cursor *cursor, const char *copy) {
     uint64_t count = (uint64_t)((const PyVarObject *)copy)->ob_size;
     cursor->task.callbacks =
         count ? lf_hash_word(cursor->task.callbacks, count) | 1 : cursor->task.callbacks;
     go_to_waiter(reader, cursor);
 }
 
-static void take_task(lf_py_task_reader *reader, lf_cursor *cursor, const lf_future_start *start,
-                      const lf_task_fields *fields) {
+static void take_task(lf_py_task_reader *reader, lf_chain_cursor *cursor,
+                      const lf_future_start *start, const lf_task_fields *fields) {
     lf_py_task *task = &cursor->task;
     if (!fields->coroutine || !start->loop) {
         return;
@@ -209,7 +209,7 @@ static bool is_referenced(const PyObject *object) {
 }
 
 /* Each attribute takes some system calls of its own. Few programs have such tasks. */
-static void take_python_task(lf_py_task_reader *reader, lf_cursor *cursor) {
+static void take_python_task(lf_py_task_reader *reader, lf_chain_cursor *cursor) {
     lf_address task = cursor->task.address;
     lf_future_start start = {
         .loop = lf_attribute_or_0(task, LF_KEY_LOOP),
@@ -225,13 +225,13 @@ static void take_python_task(lf_py_task_reader *reader, lf_cursor *cursor) {
     }
 }
 
-static void on_task(lf_py_task_reader *reader, lf_cursor *cursor, const char *copy) {
-    lf_nature nature = lf_nature_of_type(reader, lf_type_in(copy));
-    if (nature == LF_IS_PYTHON_TASK && is_referenced((const PyObject *)copy)) {
+static void on_task(lf_py_task_reader *reader, lf_chain_cursor *cursor, const char *copy) {
+    lf_object_kind object_kind = lf_object_kind_of_type(reader, lf_type_in(copy));
+    if (object_kind == LF_IS_PYTHON_TASK && is_referenced((const PyObject *)copy)) {
         take_python_task(reader, cursor);
-    } else if (nature == LF_IS_TASK && cursor->piece.iov_len < reader->layout.size) {
+    } else if (object_kind == LF_IS_TASK && cursor->piece.iov_len < reader->layout.size) {
         lf_begin_coroutine_task(reader, cursor);
-    } else if (nature == LF_IS_TASK && state_in(reader, copy) == PENDING) {
+    } else if (object_kind == LF_IS_TASK && state_in(reader, copy) == PENDING) {
         const lf_task_fields *fields = (const lf_task_fields *)(copy + reader->layout.fields);
 #if LF_PYTHON >= 14
         cursor->task.earlier = fields->earlier;
@@ -240,7 +240,7 @@ static void on_task(lf_py_task_reader *reader, lf_cursor *cursor, const char *co
     }
 }
 
-void lf_begin_coroutine_task(lf_py_task_reader *reader, lf_cursor *cursor) {
+void lf_begin_coroutine_task(lf_py_task_reader *reader, lf_chain_cursor *cursor) {
     size_t size = reader->layout.size ? reader->layout.size : sizeof(PyObject);
     lf_cursor_ask(cursor, on_task, cursor->task.address, size);
 }

@@ -1,6 +1,6 @@
 #include "python/internals.h"
 
-#include "os/register.h"
+#include "os/object_set.h"
 #include "python/tasks/greenlets.h"
 
 #if LF_PYTHON >= 9
@@ -41,10 +41,10 @@ static PyObject *on_new(PyTypeObject *type, PyObject *arguments, PyObject *keywo
     }
     int saved_errno = errno;
     /* A thread's main greenlet is not made this way, but it makes the thread's first other one. */
-    if (lf_register_add((lf_address)greenlet, true)) {
+    if (lf_object_set_add((lf_address)greenlet, true)) {
         PyObject *current = get_current();
         if (current) {
-            lf_register_add((lf_address)current, true);
+            lf_object_set_add((lf_address)current, true);
             Py_DECREF(current);
         }
         PyErr_Clear();
@@ -54,7 +54,7 @@ static PyObject *on_new(PyTypeObject *type, PyObject *arguments, PyObject *keywo
 }
 
 static void on_dealloc(PyObject *greenlet) {
-    lf_register_remove((lf_address)greenlet);
+    lf_object_set_remove((lf_address)greenlet);
     original_dealloc(greenlet);
 }
 
@@ -72,7 +72,7 @@ static void hook(PyTypeObject *type) {
 
 static int add_if_greenlet(PyObject *object, void *type) {
     if (PyObject_TypeCheck(object, (PyTypeObject *)type)) {
-        lf_register_add((lf_address)object, false);
+        lf_object_set_add((lf_address)object, false);
     }
     return 1;
 }

@@ -9,7 +9,7 @@ enum { MAX_FRAMES = 2 * LF_WALK_END };
 /* Only junk has more links than this without a frame. */
 enum { MAX_TURNS = 6 * MAX_FRAMES };
 
-bool lf_cursor_add(lf_cursor *cursor, lf_walked_frame frame) {
+bool lf_cursor_add(lf_chain_cursor *cursor, lf_walked_frame frame) {
     lf_py_task *task = &cursor->task;
     if (cursor->depth < cursor->capacity) {
         cursor->frames[cursor->depth] = frame;
@@ -21,9 +21,9 @@ bool lf_cursor_add(lf_cursor *cursor, lf_walked_frame frame) {
     return ++cursor->depth <= MAX_FRAMES;
 }
 
-static void begin(lf_py_task_reader *reader, lf_cursor *cursor, const lf_py_task *task,
+static void begin(lf_py_task_reader *reader, lf_chain_cursor *cursor, const lf_py_task *task,
                   lf_walked_frame *frames, size_t capacity) {
-    *cursor = (lf_cursor){
+    *cursor = (lf_chain_cursor){
         .task = {.address = task->address, .kind = task->kind},
         .frames = frames,
         .capacity = capacity,
@@ -36,7 +36,7 @@ static void begin(lf_py_task_reader *reader, lf_cursor *cursor, const lf_py_task
 }
 
 /* False if no cursor wanted anything. */
-static bool take_turn(lf_py_task_reader *reader, lf_cursor *cursors, size_t count) {
+static bool take_turn(lf_py_task_reader *reader, lf_chain_cursor *cursors, size_t count) {
     size_t asked = 0;
     for (size_t i = 0; i < count; i++) {
         if (cursors[i].stage) {
@@ -45,8 +45,8 @@ static bool take_turn(lf_py_task_reader *reader, lf_cursor *cursors, size_t coun
     }
     lf_gather_each(reader->copies, reader->pieces, asked);
     const char *copy = reader->copies;
-    for (lf_cursor *cursor = cursors; cursor < cursors + count; cursor++) {
-        lf_stage *stage = cursor->stage;
+    for (lf_chain_cursor *cursor = cursors; cursor < cursors + count; cursor++) {
+        lf_chain_stage *stage = cursor->stage;
         if (stage) {
             size_t size = cursor->piece.iov_len;
             cursor->stage = NULL;
@@ -57,7 +57,7 @@ static bool take_turn(lf_py_task_reader *reader, lf_cursor *cursors, size_t coun
     return asked;
 }
 
-static void run(lf_py_task_reader *reader, lf_cursor *cursors, size_t count) {
+static void run(lf_py_task_reader *reader, lf_chain_cursor *cursors, size_t count) {
     for (int turn = 0; turn < MAX_TURNS && take_turn(reader, cursors, count);) {
         turn++;
     }
@@ -72,7 +72,7 @@ static void run(lf_py_task_reader *reader, lf_cursor *cursors, size_t count) {
     }
 }
 
-static void on_context(lf_py_task_reader *reader, lf_cursor *cursor, const char *copy) {
+static void on_context(lf_py_task_reader *reader, lf_chain_cursor *cursor, const char *copy) {
     lf_labels *labels = &reader->labels[cursor - reader->cursors];
     lf_py_context_step(&cursor->context, copy, labels);
     lf_cursor_ask(cursor, on_context, cursor->context.address, cursor->context.size);
@@ -84,7 +84,7 @@ static void on_context(lf_py_task_reader *reader, lf_cursor *cursor, const char 
 /* After the chains, so that two reads that agree have the second chain between the same labels. */
 static void read_labels(lf_py_task_reader *reader, size_t count) {
     memset(reader->labels, 0, count * sizeof *reader->labels);
-    for (lf_cursor *cursor = reader->cursors; cursor < reader->cursors + count; cursor++) {
+    for (lf_chain_cursor *cursor = reader->cursors; cursor < reader->cursors + count; cursor++) {
         cursor->context = lf_py_context_begin(cursor->task.is_alive ? cursor->context.address : 0);
         lf_cursor_ask(cursor, on_context, cursor->context.address, cursor->context.size);
     }
@@ -111,7 +111,7 @@ void lf_py_tasks_read(lf_py_task_reader *reader, lf_py_task *tasks, size_t count
 
 bool lf_py_task_stack(lf_py_task_reader *reader, size_t index, lf_stack_reader *stacks,
                       lf_stack *stack) {
-    lf_cursor cursor = reader->cursors[index];
+    lf_chain_cursor cursor = reader->cursors[index];
     if (cursor.depth > cursor.capacity) {
         begin(reader, &cursor, &reader->cursors[index].task, reader->deep, MAX_FRAMES);
         run(reader, &cursor, 1);

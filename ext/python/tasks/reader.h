@@ -46,7 +46,7 @@ typedef enum {
     LF_IS_TASK_GROUP,
     LF_IS_GREENLET,
     LF_IS_HUB,
-} lf_nature;
+} lf_object_kind;
 
 /* Offsets in _asyncio's objects, which begin alike in every version. */
 typedef struct {
@@ -70,11 +70,11 @@ typedef struct {
 enum { LF_PIECE_SIZE = 256, LF_KEPT_FRAMES = 40, LF_KNOWN_TYPES = 64 };
 
 /* How far the reading of one task has come. */
-typedef struct lf_cursor lf_cursor;
-typedef void lf_stage(lf_py_task_reader *reader, lf_cursor *cursor, const char *copy);
-struct lf_cursor {
+typedef struct lf_chain_cursor lf_chain_cursor;
+typedef void lf_chain_stage(lf_py_task_reader *reader, lf_chain_cursor *cursor, const char *copy);
+struct lf_chain_cursor {
     lf_py_task task;
-    lf_stage *stage; /* takes the next piece; NULL at the end */
+    lf_chain_stage *stage; /* takes the next piece; NULL at the end */
     struct iovec piece;
     lf_address coroutine;
     lf_context_walk context;
@@ -89,10 +89,10 @@ struct lf_py_task_reader {
     bool met_unknown_layout;
     struct {
         lf_address type;
-        lf_nature nature;
+        lf_object_kind object_kind;
     } types[LF_KNOWN_TYPES];
 
-    lf_cursor cursors[LF_PY_TASK_BLOCK];
+    lf_chain_cursor cursors[LF_PY_TASK_BLOCK];
     lf_labels labels[LF_PY_TASK_BLOCK];
     lf_walked_frame frames[LF_PY_TASK_BLOCK][LF_KEPT_FRAMES];
     lf_walked_frame deep[2 * LF_WALK_END];
@@ -100,14 +100,14 @@ struct lf_py_task_reader {
     _Alignas(16) char copies[LF_PY_TASK_BLOCK * LF_PIECE_SIZE];
 };
 
-lf_nature lf_nature_of_type(lf_py_task_reader *reader, lf_address type);
+lf_object_kind lf_object_kind_of_type(lf_py_task_reader *reader, lf_address type);
 
 static inline lf_address lf_type_in(const void *copy_of_object) {
     return (lf_address)((const PyObject *)copy_of_object)->ob_type;
 }
 
-static inline lf_nature lf_nature_at(lf_py_task_reader *reader, lf_address object) {
-    return lf_nature_of_type(reader, lf_type_at(object));
+static inline lf_object_kind lf_object_kind_at(lf_py_task_reader *reader, lf_address object) {
+    return lf_object_kind_of_type(reader, lf_type_at(object));
 }
 
 static inline lf_address lf_attribute_or_0(lf_address object, lf_task_key key) {
@@ -123,7 +123,7 @@ size_t lf_type_name(lf_address type, char *name, size_t capacity);
 
 /* --- For the stages --- */
 
-static inline void lf_cursor_ask(lf_cursor *cursor, lf_stage *stage, lf_address address,
+static inline void lf_cursor_ask(lf_chain_cursor *cursor, lf_chain_stage *stage, lf_address address,
                                  size_t size) {
     cursor->stage = address ? stage : NULL;
     cursor->piece = lf_piece(address, (size + 7) & ~(size_t)7);
@@ -133,10 +133,10 @@ static inline void lf_cursor_ask(lf_cursor *cursor, lf_stage *stage, lf_address 
 }
 
 /* False if the chain is now as long as any that is kept. */
-bool lf_cursor_add(lf_cursor *cursor, lf_walked_frame frame);
+bool lf_cursor_add(lf_chain_cursor *cursor, lf_walked_frame frame);
 
 /* The first stages. */
-void lf_begin_coroutine_task(lf_py_task_reader *reader, lf_cursor *cursor);
-void lf_begin_greenlet(lf_cursor *cursor);
+void lf_begin_coroutine_task(lf_py_task_reader *reader, lf_chain_cursor *cursor);
+void lf_begin_greenlet(lf_chain_cursor *cursor);
 
 #endif

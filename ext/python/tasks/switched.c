@@ -20,7 +20,7 @@ typedef struct {
     lf_address top_frame; /* 0 while it runs */
 } implementation;
 
-static void on_frame(lf_py_task_reader *reader, lf_cursor *cursor, const char *copy) {
+static void on_frame(lf_py_task_reader *reader, lf_chain_cursor *cursor, const char *copy) {
     (void)reader;
     lf_address previous = 0;
     lf_walked_frame frame = {0};
@@ -34,7 +34,7 @@ static void on_frame(lf_py_task_reader *reader, lf_cursor *cursor, const char *c
 }
 
 #if LF_PYTHON >= 11
-static void on_frame_pointer(lf_py_task_reader *reader, lf_cursor *cursor, const char *copy) {
+static void on_frame_pointer(lf_py_task_reader *reader, lf_chain_cursor *cursor, const char *copy) {
     (void)reader;
     lf_cursor_ask(cursor, on_frame, *(const lf_address *)copy, LF_FRAME_SIZE);
 }
@@ -44,7 +44,8 @@ static size_t prefix_size(void) {
     return (lf_py_greenlets_point_back() ? 2 : 1) * sizeof(lf_address);
 }
 
-static void on_implementation(lf_py_task_reader *reader, lf_cursor *cursor, const char *copy) {
+static void on_implementation(lf_py_task_reader *reader, lf_chain_cursor *cursor,
+                              const char *copy) {
     (void)reader;
     lf_py_task *task = &cursor->task;
     const lf_address *prefix = (const lf_address *)copy;
@@ -71,15 +72,15 @@ static void on_implementation(lf_py_task_reader *reader, lf_cursor *cursor, cons
     }
 }
 
-static void on_greenlet(lf_py_task_reader *reader, lf_cursor *cursor, const char *copy) {
-    lf_nature nature = lf_nature_of_type(reader, lf_type_in(copy));
-    cursor->task.is_hub = nature == LF_IS_HUB;
-    if (nature == LF_IS_GREENLET || nature == LF_IS_HUB) {
+static void on_greenlet(lf_py_task_reader *reader, lf_chain_cursor *cursor, const char *copy) {
+    lf_object_kind object_kind = lf_object_kind_of_type(reader, lf_type_in(copy));
+    cursor->task.is_hub = object_kind == LF_IS_HUB;
+    if (object_kind == LF_IS_GREENLET || object_kind == LF_IS_HUB) {
         lf_cursor_ask(cursor, on_implementation, ((const lf_greenlet_object *)copy)->implementation,
                       prefix_size() + sizeof(implementation));
     }
 }
 
-void lf_begin_greenlet(lf_cursor *cursor) {
+void lf_begin_greenlet(lf_chain_cursor *cursor) {
     lf_cursor_ask(cursor, on_greenlet, cursor->task.address, sizeof(lf_greenlet_object));
 }

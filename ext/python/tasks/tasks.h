@@ -1,8 +1,8 @@
 /* Reads asyncio's tasks and greenlets without the GIL, while they run. Nothing here can tell a task
  * from the memory that one has left, except by reading it: a caller keeps addresses, and asks
  * again. Not for the signal handler. A reader serves one caller at a time. */
-#ifndef LF_PYTHON_TASKS_H
-#define LF_PYTHON_TASKS_H
+#ifndef LF_PYTHON_TASKS_TASKS_H
+#define LF_PYTHON_TASKS_TASKS_H
 
 #include "python/stack.h"
 

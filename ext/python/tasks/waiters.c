@@ -30,10 +30,10 @@ static size_t read_callbacks(lf_py_task_reader *reader, lf_address future,
     if (!lf_read(&start, future, sizeof start)) {
         return 0;
     }
-    lf_nature nature = lf_nature_of_type(reader, lf_type_in(&start));
-    if (nature == LF_IS_PYTHON_TASK || nature == LF_IS_PYTHON_FUTURE) {
+    lf_object_kind object_kind = lf_object_kind_of_type(reader, lf_type_in(&start));
+    if (object_kind == LF_IS_PYTHON_TASK || object_kind == LF_IS_PYTHON_FUTURE) {
         start = (lf_future_start){.other_callbacks = lf_attribute_or_0(future, LF_KEY_CALLBACKS)};
-    } else if (nature != LF_IS_TASK && nature != LF_IS_FUTURE) {
+    } else if (object_kind != LF_IS_TASK && object_kind != LF_IS_FUTURE) {
         return 0;
     }
     size_t count = 0;
@@ -74,7 +74,7 @@ static lf_address lead_of(lf_py_task_reader *reader, lf_address callback) {
     lf_address type = lf_type_at(callback);
     if (type == (lf_address)&PyCFunction_Type) {
         lf_address self = lf_read_pointer(LF_FIELD(callback, PyCFunctionObject, m_self));
-        return lf_nature_at(reader, self) == LF_IS_TASK ? self : 0;
+        return lf_object_kind_at(reader, self) == LF_IS_TASK ? self : 0;
     }
     if (type == (lf_address)&PyMethod_Type) {
         PyMethodObject method;
@@ -85,12 +85,12 @@ static lf_address lead_of(lf_py_task_reader *reader, lf_address callback) {
     if (type == (lf_address)&PyFunction_Type) {
         return is_named(callback, joiners) ? callback : 0;
     }
-    lf_nature nature = lf_nature_of_type(reader, type);
-    if (nature != LF_IS_WAKEUP && nature != LF_IS_PARTIAL) {
+    lf_object_kind object_kind = lf_object_kind_of_type(reader, type);
+    if (object_kind != LF_IS_WAKEUP && object_kind != LF_IS_PARTIAL) {
         return 0;
     }
     lf_address first = lf_read_pointer(callback + sizeof(PyObject));
-    return nature == LF_IS_WAKEUP ? first : is_named(first, releaser) ? callback : 0;
+    return object_kind == LF_IS_WAKEUP ? first : is_named(first, releaser) ? callback : 0;
 }
 
 size_t lf_py_task_leads(lf_py_task_reader *reader, lf_address task, lf_address *leads,
@@ -114,8 +114,9 @@ static void add(search *self, lf_py_waiter waiter) {
 static void follow(search *self, lf_address lead, lf_address via, int nesting);
 
 static void follow_future(search *self, lf_address future, int nesting) {
-    lf_nature nature = lf_nature_at(self->reader, future);
-    if (nesting == MAX_NESTING || (nature != LF_IS_FUTURE && nature != LF_IS_PYTHON_FUTURE)) {
+    lf_object_kind object_kind = lf_object_kind_at(self->reader, future);
+    if (nesting == MAX_NESTING ||
+        (object_kind != LF_IS_FUTURE && object_kind != LF_IS_PYTHON_FUTURE)) {
         return;
     }
     lf_address leads[MAX_CALLBACKS];
@@ -140,13 +141,13 @@ static void follow(search *self, lf_address lead, lf_address via, int nesting) {
         follow_closure(self, lead, nesting);
         return;
     }
-    lf_nature nature = lf_nature_of_type(self->reader, type);
-    if (nature == LF_IS_TASK || nature == LF_IS_PYTHON_TASK) {
+    lf_object_kind object_kind = lf_object_kind_of_type(self->reader, type);
+    if (object_kind == LF_IS_TASK || object_kind == LF_IS_PYTHON_TASK) {
         add(self, (lf_py_waiter){lead, via, true});
-    } else if (nature == LF_IS_PARTIAL) {
+    } else if (object_kind == LF_IS_PARTIAL) {
         lf_address arguments = lf_read_pointer(lead + sizeof(PyObject) + sizeof lead);
         follow_future(self, item_of(arguments, 0), nesting);
-    } else if (nature == LF_IS_TASK_GROUP) {
+    } else if (object_kind == LF_IS_TASK_GROUP) {
         size_t before = self->count;
         follow_future(self, lf_attribute_or_0(lead, LF_KEY_GROUP_FUTURE), nesting);
         if (self->count == before) {

@@ -1,7 +1,7 @@
 #include "sampler/native/native.h"
 
 #include "python/evaluator.h"
-#include "sampler/capture.h"
+#include "sampler/capture/capture.h"
 #include "sampler/native/mixer.h"
 
 #define LOAD_PATIENCE (200 * LF_MILLISECOND)
@@ -33,7 +33,7 @@ static void load(void *argument) {
     native->has_loaded = true;
 }
 
-static bool make_ready(lf_watch *watch) {
+static bool make_ready(lf_sampler_state *watch) {
     lf_budget *budget = watch->native_budget;
     if (!watch->native) {
         watch->native = lf_alloc(budget, sizeof *watch->native);
@@ -62,11 +62,11 @@ static bool make_ready(lf_watch *watch) {
     return native->mixer;
 }
 
-static bool is_ready(const lf_watch *watch) {
+static bool is_ready(const lf_sampler_state *watch) {
     return watch->native && watch->native->mixer;
 }
 
-void lf_native_prepare(lf_watch *watch) {
+void lf_native_prepare(lf_sampler_state *watch) {
     lf_time give_up = lf_clock_now() + LOAD_PATIENCE;
     while (!make_ready(watch) && watch->native && watch->native->loader.started &&
            lf_clock_now() < give_up) {
@@ -75,7 +75,7 @@ void lf_native_prepare(lf_watch *watch) {
     lf_native_update(watch);
 }
 
-void lf_native_ask(lf_watch *watch, lf_watched *thread) {
+void lf_native_ask(lf_sampler_state *watch, lf_sampled_thread *thread) {
     make_ready(watch);
     if (watch->native) {
         thread->native_until = watch->native->asked_until =
@@ -84,12 +84,12 @@ void lf_native_ask(lf_watch *watch, lf_watched *thread) {
     lf_native_update(watch);
 }
 
-bool lf_native_is_wanted(const lf_watch *watch, const lf_watched *thread) {
+bool lf_native_is_wanted(const lf_sampler_state *watch, const lf_sampled_thread *thread) {
     return is_ready(watch) && ((watch->takes_native && watch->sampling) || thread->dump_due ||
                                (thread->native_until && lf_clock_now() < thread->native_until));
 }
 
-void lf_native_update(lf_watch *watch) {
+void lf_native_update(lf_sampler_state *watch) {
     if (watch->takes_native && watch->sampling) {
         make_ready(watch);
     }
@@ -97,7 +97,7 @@ void lf_native_update(lf_watch *watch) {
                                                  lf_clock_now() < watch->native->asked_until));
 }
 
-bool lf_native_mix(lf_watch *watch, const lf_snapshot *snapshot, const lf_stack *python,
+bool lf_native_mix(lf_sampler_state *watch, const lf_snapshot *snapshot, const lf_stack *python,
                    lf_stack *mixed) {
     struct lf_native *native = watch->native;
     if (!snapshot) {
@@ -109,7 +109,7 @@ bool lf_native_mix(lf_watch *watch, const lf_snapshot *snapshot, const lf_stack 
     return lf_mix(native->mixer, python, frames, mixed);
 }
 
-const char *lf_native_note(const lf_watch *watch) {
+const char *lf_native_note(const lf_sampler_state *watch) {
     const struct lf_native *native = watch->native;
     if (!native) {
         return NULL;
@@ -123,6 +123,6 @@ const char *lf_native_note(const lf_watch *watch) {
     return watch->takes_native && watch->sampling && !watch->timers ? NOTE_READ : NULL;
 }
 
-bool lf_native_pause(lf_watch *watch) {
+bool lf_native_pause(lf_sampler_state *watch) {
     return !watch->native || lf_thread_join(&watch->native->loader);
 }

@@ -1,11 +1,11 @@
-/* The stacks of tasks, which outlast a batch, as nodes of a tree (store/stacks.h). A node may also
+/* The stacks of tasks, which outlast a batch, as nodes of a tree (model/stacks.h). A node may also
  * be LF_NONE, the stack of no frames; or LF_OVERFLOW, if there was no room.
  * For whoever holds the sampler's lock. */
 #ifndef LF_SAMPLER_TASKS_CHAINS_H
 #define LF_SAMPLER_TASKS_CHAINS_H
 
-#include "sampler/batch.h"
-#include "store/stacks.h"
+#include "model/stacks.h"
+#include "sampler/accounting/batch.h"
 
 uint32_t lf_chain_of(lf_stacks *chains, const lf_stack *stack);
 

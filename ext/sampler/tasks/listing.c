@@ -19,7 +19,7 @@ typedef struct {
 } group;
 
 typedef struct {
-    lf_watch *watch;
+    lf_sampler_state *watch;
     lf_tasks *tasks;
     const lf_task_query *query;
     lf_table groups;
@@ -40,7 +40,8 @@ static uint32_t chain_of(const listing *self, const lf_task *task) {
     /* The thread moves on meanwhile, and the task must keep to one group. */
     uint32_t *kept = lf_table_mark(&self->tasks->places, task->place);
     if (*kept == NOT_LOOKED_UP) {
-        const lf_watched *thread = lf_roster_find(&self->watch->roster, (int)place.thread);
+        const lf_sampled_thread *thread =
+            lf_thread_table_find(&self->watch->thread_table, (int)place.thread);
         uint32_t whole = lf_survey_running(self->tasks, thread, place.chain, NULL);
         *kept = whole == LF_NONE ? place.chain : whole;
     }
@@ -120,7 +121,7 @@ static bool passes(listing *self, const lf_task *task) {
     const lf_task_query *query = self->query;
     uint32_t waiters[LF_MAX_WAITERS];
     bool is_awaited = !query->awaited_by;
-    for (size_t i = lf_family_waiters(self->tasks, task, waiters); i-- > 0;) {
+    for (size_t i = lf_parents_waiters(self->tasks, task, waiters); i-- > 0;) {
         lf_task *waiter = lf_task_at(self->tasks, waiters[i]);
         waiter->row.mark += ONE_CHILD;
         is_awaited = is_awaited || waiter->address == query->awaited_by;
@@ -172,7 +173,7 @@ static bool write_groups(listing *self) {
 static bool write_row(listing *self, const lf_task *task, const lf_py_task_name *name) {
     uint32_t waiters[LF_MAX_WAITERS];
     uint64_t tail[LF_MAX_WAITERS + sizeof name->text / sizeof(uint64_t)];
-    size_t count = lf_family_waiters(self->tasks, task, waiters);
+    size_t count = lf_parents_waiters(self->tasks, task, waiters);
     for (size_t i = 0; i < count; i++) {
         tail[i] = lf_task_at(self->tasks, waiters[i])->address;
     }
@@ -220,7 +221,7 @@ static void write_rows(listing *self) {
     write_block(self);
 }
 
-void lf_listing_write(lf_watch *watch, const lf_task_query *query) {
+void lf_listing_write(lf_sampler_state *watch, const lf_task_query *query) {
     listing self = {
         .watch = watch,
         .tasks = watch->tasks,

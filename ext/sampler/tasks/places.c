@@ -2,8 +2,8 @@
 #include "sampler/tasks/state.h"
 
 #include "operations/describe.h"
-#include "operations/sampling/calls.h"
 #include "python/context.h"
+#include "sampler/calls/calls.h"
 
 enum { OVERFLOW_PLACE = 0, FEWEST_TO_TIDY = 2048, MOST_PIECES = 1024 };
 
@@ -40,7 +40,7 @@ void lf_places_add_omitted(lf_tasks *tasks, lf_time elapsed) {
 }
 
 /* False, with the time still owed, if the batch has no room. */
-static bool book(lf_watch *watch, lf_record_task_time record, uint32_t chain,
+static bool book(lf_sampler_state *watch, lf_record_task_time record, uint32_t chain,
                  const lf_labels *labels) {
     record.labels = lf_batch_labels(watch->batch, labels);
     lf_batch_count_loss(watch->batch, LF_LOSS_MEMORY_LIMIT, chain == LF_OVERFLOW);
@@ -72,7 +72,7 @@ static size_t find_samples(lf_tasks *tasks, lf_place_key key, uint64_t first,
 
 /* A look from outside cannot read a running stack. So the looks say how long a coroutine function
  * ran, and its samples where: those since the last batch, or else earlier ones. */
-static void share_out(lf_watch *watch, uint32_t index) {
+static void share_out(lf_sampler_state *watch, uint32_t index) {
     lf_tasks *tasks = watch->tasks;
     lf_place owed = *lf_place_at(tasks, index);
     lf_place_at(tasks, index)->flat = lf_place_at(tasks, index)->nested = 0;
@@ -81,7 +81,8 @@ static void share_out(lf_watch *watch, uint32_t index) {
     count = count ? count : find_samples(tasks, owed.key, 0, samples);
     lf_labels present;
     if (!count) {
-        const lf_watched *thread = lf_roster_find(&watch->roster, (int)owed.key.thread);
+        const lf_sampled_thread *thread =
+            lf_thread_table_find(&watch->thread_table, (int)owed.key.thread);
         uint32_t last = lf_survey_running(tasks, thread, owed.key.chain, &present);
         samples[count++] =
             last != LF_NONE
@@ -104,7 +105,7 @@ static void share_out(lf_watch *watch, uint32_t index) {
 }
 
 /* Books it evenly from `from` to `to`, in pieces that end on multiples of `width`. */
-static void pay(lf_watch *watch, lf_place *place, lf_time from, lf_time to, lf_time width) {
+static void pay(lf_sampler_state *watch, lf_place *place, lf_time from, lf_time to, lf_time width) {
     uint32_t chain = place->key.chain == LF_NONE ? LF_MARKER_UNSAMPLED : place->key.chain;
     while (place->flat || place->nested) {
         lf_time end = width ? lf_time_min(to, from - from % width + width) : to;
@@ -122,7 +123,7 @@ static void pay(lf_watch *watch, lf_place *place, lf_time from, lf_time to, lf_t
     }
 }
 
-void lf_places_pay(lf_watch *watch, lf_time from, lf_time now) {
+void lf_places_pay(lf_sampler_state *watch, lf_time from, lf_time now) {
     lf_tasks *tasks = watch->tasks;
     for (uint32_t i = 0, count = tasks->places.rows.count; i < count; i++) {
         const lf_place *place = lf_place_at(tasks, i);
@@ -169,7 +170,7 @@ static void visit_places(lf_tasks *tasks, visitor *visit) {
     lf_calls_visit_places(tasks, visit);
 }
 
-static void visit_chains(lf_watch *watch, visitor *visit) {
+static void visit_chains(lf_sampler_state *watch, visitor *visit) {
     lf_tasks *tasks = watch->tasks;
     lf_table *nodes = &tasks->chains.nodes;
     for (uint32_t i = 0; i < tasks->places.rows.count; i++) {
@@ -180,8 +181,8 @@ static void visit_chains(lf_watch *watch, visitor *visit) {
     for (size_t i = 0; i < LF_RECENT_SAMPLES; i++) {
         visit(nodes, &tasks->recent[i].chain);
     }
-    for (size_t i = 0; i < watch->roster.count; i++) {
-        visit(nodes, &lf_roster_at(&watch->roster, i)->tasks.chain);
+    for (size_t i = 0; i < watch->thread_table.count; i++) {
+        visit(nodes, &lf_thread_table_at(&watch->thread_table, i)->tasks.chain);
     }
 }
 
@@ -189,7 +190,7 @@ static size_t size_of(const lf_tasks *tasks) {
     return (size_t)tasks->places.rows.count + tasks->chains.nodes.rows.count;
 }
 
-void lf_places_tidy(lf_watch *watch) {
+void lf_places_tidy(lf_sampler_state *watch) {
     lf_tasks *tasks = watch->tasks;
     bool is_tight = tasks->budget->used > tasks->budget->limit / 8 * 7;
     if (size_of(tasks) < tasks->tidy_at && !(is_tight && size_of(tasks) != tasks->tidied)) {

@@ -127,23 +127,23 @@ lf_labels lf_place_labels(const lf_labels *labels);
 void lf_places_add_omitted(lf_tasks *tasks, lf_time elapsed);
 
 /* Writes the time that is owed into the batch, as that of the stretch from `from` to `now`. */
-void lf_places_pay(lf_watch *watch, lf_time from, lf_time now);
+void lf_places_pay(lf_sampler_state *watch, lf_time from, lf_time now);
 
 /* Now and then, drops the places and chains that nothing refers to. */
-void lf_places_tidy(lf_watch *watch);
+void lf_places_tidy(lf_sampler_state *watch);
 
 /* --- survey.c --- */
 
 /* Reads the tasks with these indexes, and books their time. Only a round meets new ones. */
-void lf_survey(lf_watch *watch, const uint32_t *indexes, size_t count, lf_time now);
-void lf_survey_all(lf_watch *watch, lf_time now);
+void lf_survey(lf_sampler_state *watch, const uint32_t *indexes, size_t count, lf_time now);
+void lf_survey_all(lf_sampler_state *watch, lf_time now);
 
 /* Books the time of a task that cannot have changed. */
-void lf_survey_still(lf_watch *watch, lf_task *task, lf_time now);
+void lf_survey_still(lf_sampler_state *watch, lf_task *task, lf_time now);
 
 /* The whole stack of a running task, if the thread's last is of the present step; or LF_NONE.
  * `labels`, unless it is NULL, gets those that go with it. */
-uint32_t lf_survey_running(lf_tasks *tasks, const lf_watched *thread, uint32_t root,
+uint32_t lf_survey_running(lf_tasks *tasks, const lf_sampled_thread *thread, uint32_t root,
                            lf_labels *labels);
 
 /* A look at a task that need not be known, and that books nothing. */
@@ -158,7 +158,7 @@ typedef struct {
 } lf_peek;
 
 /* At most a block of them. */
-void lf_survey_peek(lf_watch *watch, lf_peek *peeks, size_t count);
+void lf_survey_peek(lf_sampler_state *watch, lf_peek *peeks, size_t count);
 
 /* --- tasks.c --- */
 
@@ -169,16 +169,16 @@ bool lf_tasks_have_reader(lf_tasks *tasks);
 
 /* After a survey of all: drops the tasks that have ended, finds who awaits the others, and books
  * `elapsed` to the nested chains, half to those of the last round and half to these. */
-void lf_family_update(lf_watch *watch, lf_time elapsed);
+void lf_parents_update(lf_sampler_state *watch, lf_time elapsed);
 
 enum { LF_MAX_WAITERS = 64 };
 
 /* The indexes of all who await the task. */
-size_t lf_family_waiters(lf_tasks *tasks, const lf_task *task, uint32_t waiters[LF_MAX_WAITERS]);
+size_t lf_parents_waiters(lf_tasks *tasks, const lf_task *task, uint32_t waiters[LF_MAX_WAITERS]);
 
 /* --- listing.c --- */
 
 /* Writes a listing; or with no query, the live census. */
-void lf_listing_write(lf_watch *watch, const lf_task_query *query);
+void lf_listing_write(lf_sampler_state *watch, const lf_task_query *query);
 
 #endif

@@ -1,10 +1,10 @@
 /* Reads tasks, and books the time since the last look at each. */
 #include "sampler/tasks/state.h"
 
-#include "operations/sampling/calls.h"
-#include "os/register.h"
+#include "os/object_set.h"
 #include "python/context.h"
 #include "python/tasks/loop.h"
+#include "sampler/calls/calls.h"
 
 #include <unistd.h>
 
@@ -16,7 +16,7 @@ enum { REFRESHED = 3 };
 
 /* What holds for the length of one look. */
 typedef struct {
-    lf_watch *watch;
+    lf_sampler_state *watch;
     lf_time now;
     bool is_round;
     struct {
@@ -25,11 +25,11 @@ typedef struct {
     } chains[KNOWN_CHAINS];
     struct {
         lf_address home;
-        lf_watched *thread;
+        lf_sampled_thread *thread;
     } homes[KNOWN_HOMES];
     lf_place_key last_key;
     uint32_t last_place;
-    const lf_watched *asked; /* since the last read */
+    const lf_sampled_thread *asked; /* since the last read */
     bool has_slept;
 } survey;
 
@@ -71,44 +71,45 @@ static void meet_greenlet(void *context, lf_address address) {
 }
 
 /* A thread's descriptor lies just above its C stack; the first thread's stack is above them all. */
-static lf_watched *thread_with_stack(const lf_roster *roster, lf_address in_stack) {
-    lf_watched *nearest = NULL;
-    for (size_t i = 0; i < roster->count; i++) {
-        lf_watched *thread = lf_roster_at(roster, i);
+static lf_sampled_thread *thread_with_stack(const lf_thread_table *thread_table,
+                                            lf_address in_stack) {
+    lf_sampled_thread *nearest = NULL;
+    for (size_t i = 0; i < thread_table->count; i++) {
+        lf_sampled_thread *thread = lf_thread_table_at(thread_table, i);
         lf_address descriptor = thread->python.pthread;
         if (descriptor > in_stack && (!nearest || descriptor < nearest->python.pthread)) {
             nearest = thread;
         }
     }
-    return nearest ? nearest : lf_roster_find(roster, getpid());
+    return nearest ? nearest : lf_thread_table_find(thread_table, getpid());
 }
 
-static lf_watched *thread_with_loop(const lf_roster *roster, lf_address loop) {
-    for (size_t i = 0; i < roster->count; i++) {
-        if (lf_roster_at(roster, i)->tasks.loop == loop) {
-            return lf_roster_at(roster, i);
+static lf_sampled_thread *thread_with_loop(const lf_thread_table *thread_table, lf_address loop) {
+    for (size_t i = 0; i < thread_table->count; i++) {
+        if (lf_thread_table_at(thread_table, i)->tasks.loop == loop) {
+            return lf_thread_table_at(thread_table, i);
         }
     }
     return NULL;
 }
 
-static lf_watched *thread_of(survey *self, const lf_py_task *read) {
+static lf_sampled_thread *thread_of(survey *self, const lf_py_task *read) {
     const lf_address page = 4096;
     bool is_greenlet = read->kind == LF_TASK_GREENLET;
     lf_address home = is_greenlet ? read->home / page * page : read->home;
     size_t slot = (home / page + home / 16) % KNOWN_HOMES;
     if (home && self->homes[slot].home != home) {
-        const lf_roster *roster = &self->watch->roster;
+        const lf_thread_table *thread_table = &self->watch->thread_table;
         self->homes[slot].home = home;
-        self->homes[slot].thread =
-            is_greenlet ? thread_with_stack(roster, read->home) : thread_with_loop(roster, home);
+        self->homes[slot].thread = is_greenlet ? thread_with_stack(thread_table, read->home)
+                                               : thread_with_loop(thread_table, home);
     }
     return home ? self->homes[slot].thread : NULL;
 }
 
 /* `index` is the task's in the reader's last block. False if its frames are junk by now. */
 static bool name_chain(survey *self, size_t index, const lf_py_task *read, uint32_t *chain) {
-    lf_watch *watch = self->watch;
+    lf_sampler_state *watch = self->watch;
     size_t slot = read->chain / 2 % KNOWN_CHAINS;
     if (self->chains[slot].hash != read->chain) {
         lf_stack stack;
@@ -125,7 +126,7 @@ static bool name_chain(survey *self, size_t index, const lf_py_task *read, uint3
     return true;
 }
 
-uint32_t lf_survey_running(lf_tasks *tasks, const lf_watched *thread, uint32_t root,
+uint32_t lf_survey_running(lf_tasks *tasks, const lf_sampled_thread *thread, uint32_t root,
                            lf_labels *labels) {
     if (labels && thread) {
         *labels = lf_py_thread_labels(thread->python);
@@ -139,7 +140,7 @@ uint32_t lf_survey_running(lf_tasks *tasks, const lf_watched *thread, uint32_t r
 static uint32_t place_for(survey *self, const lf_py_task *read, uint32_t chain,
                           const lf_labels *labels) {
     lf_tasks *tasks = self->watch->tasks;
-    const lf_watched *thread = thread_of(self, read);
+    const lf_sampled_thread *thread = thread_of(self, read);
     lf_place_key key = {.chain = chain, .thread = thread ? (uint32_t)thread->tid : LF_NO_THREAD};
     lf_labels present;
     if (read->state == LF_TASK_RUNNING) {
@@ -162,7 +163,7 @@ static uint32_t place_for(survey *self, const lf_py_task *read, uint32_t chain,
     return self->last_place;
 }
 
-static void move(lf_watch *watch, lf_task *task, uint32_t place, lf_time now) {
+static void move(lf_sampler_state *watch, lf_task *task, uint32_t place, lf_time now) {
     lf_tasks *tasks = watch->tasks;
     lf_time elapsed = watch->sampling ? now - lf_time_max(task->seen, tasks->began) : 0;
     if (task->place != LF_NONE) {
@@ -176,7 +177,7 @@ static void move(lf_watch *watch, lf_task *task, uint32_t place, lf_time now) {
     task->seen = now;
 }
 
-void lf_survey_still(lf_watch *watch, lf_task *task, lf_time now) {
+void lf_survey_still(lf_sampler_state *watch, lf_task *task, lf_time now) {
     move(watch, task, task->place, now);
 }
 
@@ -198,7 +199,7 @@ static void take(survey *self, lf_task *task, const lf_py_task *read, uint32_t c
 }
 
 /* Whether the thread slept through the last read. Its tasks then need no second one. */
-static bool has_slept(survey *self, const lf_watched *thread) {
+static bool has_slept(survey *self, const lf_sampled_thread *thread) {
     if (thread && thread != self->asked) {
         self->asked = thread;
         self->has_slept = thread->still_ns >= 0 &&
@@ -283,7 +284,7 @@ static void survey_block(survey *self, const uint32_t *block, size_t count) {
     }
 }
 
-void lf_survey(lf_watch *watch, const uint32_t *indexes, size_t count, lf_time now) {
+void lf_survey(lf_sampler_state *watch, const uint32_t *indexes, size_t count, lf_time now) {
     survey self = {.watch = watch, .now = now, .last_place = LF_NONE};
     survey_block(&self, indexes, count);
 }
@@ -314,7 +315,7 @@ static bool settle_peek(survey *self, lf_peek *peek, size_t in_block, const lf_p
     return true;
 }
 
-void lf_survey_peek(lf_watch *watch, lf_peek *peeks, size_t count) {
+void lf_survey_peek(lf_sampler_state *watch, lf_peek *peeks, size_t count) {
     survey self = {.watch = watch, .last_place = LF_NONE};
     lf_py_task reads[BLOCK];
     lf_peek *unsettled[BLOCK];
@@ -340,33 +341,33 @@ void lf_survey_peek(lf_watch *watch, lf_peek *peeks, size_t count) {
 
 static void call_roll(survey *self) {
     lf_tasks *tasks = self->watch->tasks;
-    const lf_roster *roster = &self->watch->roster;
+    const lf_thread_table *thread_table = &self->watch->thread_table;
     lf_py_roll roll = {knows, meet, self};
-    tasks->omitted = lf_register_refused();
+    tasks->omitted = lf_object_set_refused();
     lf_py_tasks_call_roll(tasks->reader, &tasks->sources, roll);
-    size_t count = self->watch->idle.has_newcomer ? roster->count : roster->active;
+    size_t count = self->watch->idle.has_newcomer ? thread_table->count : thread_table->active;
     self->watch->idle.has_newcomer = false;
     for (size_t i = 0; i < count && tasks->sources.has_asyncio; i++) {
-        lf_watched *thread = lf_roster_at(roster, i);
+        lf_sampled_thread *thread = lf_thread_table_at(thread_table, i);
         if (thread->tasks.has_run) {
             lf_py_tasks_call_thread(tasks->reader, thread->python, roll);
         }
     }
     /* A thread has no task before its loop, so the loops are read after the tasks are known. */
     for (size_t i = 0; i < count && tasks->sources.has_asyncio; i++) {
-        lf_watched *thread = lf_roster_at(roster, i);
+        lf_sampled_thread *thread = lf_thread_table_at(thread_table, i);
         if (thread->tasks.has_run && (tasks->tasks.rows.count || thread->tasks.loop)) {
             thread->tasks.loop = lf_py_running_loop(thread->python);
         }
         thread->tasks.has_run = false;
     }
-    bool is_whole = lf_register_visit(meet_greenlet, self);
+    bool is_whole = lf_object_set_visit(meet_greenlet, self);
     for (uint32_t i = 0; !is_whole && i < tasks->tasks.rows.count; i++) {
         lf_task_at(tasks, i)->is_called = true;
     }
 }
 
-void lf_survey_all(lf_watch *watch, lf_time now) {
+void lf_survey_all(lf_sampler_state *watch, lf_time now) {
     lf_tasks *tasks = watch->tasks;
     survey self = {.watch = watch, .now = now, .is_round = true, .last_place = LF_NONE};
     size_t omitted = tasks->omitted;

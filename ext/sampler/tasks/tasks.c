@@ -1,9 +1,9 @@
 /* When tasks are read. */
 #include "sampler/tasks/state.h"
 
-#include "operations/sampling/calls.h"
-#include "os/register.h"
+#include "os/object_set.h"
 #include "python/context.h"
+#include "sampler/calls/calls.h"
 
 /* Work that takes no more than this is done on every tick. Beyond that it is spaced out to take
  * 0.2% of a core at the default rate, and in proportion at another. */
@@ -65,7 +65,7 @@ static bool is_crowd(const lf_tasks *tasks) {
     return tasks->tasks.rows.count > 4 * LF_HOT_TASKS;
 }
 
-static void set_pause(const lf_watch *watch, lf_cadence *cadence, lf_time now) {
+static void set_pause(const lf_sampler_state *watch, lf_cadence *cadence, lf_time now) {
     lf_time pause = lf_time_max(cadence->cost_ns - ALLOWANCE_NS, 0) / 1000 * PAUSE_PER_COST;
     cadence->pause = watch->sampling ? pause * watch->period / DEFAULT_PERIOD : pause;
     cadence->not_before = now + cadence->pause;
@@ -73,7 +73,8 @@ static void set_pause(const lf_watch *watch, lf_cadence *cadence, lf_time now) {
 
 /* `began_ns` is 0 if there was nothing to do. With a few tasks that lowers the cost, so that a
  * program that mostly sleeps is read on every tick. A crowd's next look would be just as dear. */
-static void space_out(const lf_watch *watch, lf_cadence *cadence, lf_time now, int64_t began_ns) {
+static void space_out(const lf_sampler_state *watch, lf_cadence *cadence, lf_time now,
+                      int64_t began_ns) {
     int64_t change_ns = (began_ns ? own_clock() - began_ns : 0) - cadence->cost_ns;
     if (!is_crowd(watch->tasks)) {
         cadence->cost_ns += change_ns / SMOOTHING;
@@ -137,13 +138,13 @@ static void choose_hot(lf_tasks *tasks) {
 }
 
 bool lf_tasks_have_reader(lf_tasks *tasks) {
-    if (!tasks->reader && (tasks->sources.has_asyncio || lf_register_count())) {
+    if (!tasks->reader && (tasks->sources.has_asyncio || lf_object_set_count())) {
         tasks->reader = lf_py_task_reader_new(tasks->budget);
     }
     return tasks->reader;
 }
 
-static void pass_quiet_round(lf_watch *watch, lf_time now, lf_time elapsed) {
+static void pass_quiet_round(lf_sampler_state *watch, lf_time now, lf_time elapsed) {
     lf_tasks *tasks = watch->tasks;
     for (uint32_t i = 0; i < tasks->tasks.rows.count; i++) {
         lf_task *task = lf_task_at(tasks, i);
@@ -154,11 +155,11 @@ static void pass_quiet_round(lf_watch *watch, lf_time now, lf_time elapsed) {
     }
 }
 
-static void read_all(lf_watch *watch, lf_time now, lf_time elapsed) {
+static void read_all(lf_sampler_state *watch, lf_time now, lf_time elapsed) {
     lf_tasks *tasks = watch->tasks;
     uint32_t before = tasks->tasks.rows.count;
     lf_survey_all(watch, now);
-    lf_family_update(watch, elapsed);
+    lf_parents_update(watch, elapsed);
     note_stillness(tasks);
     if (!tasks->ended && tasks->tasks.rows.count > before) {
         favour_rare_newcomers(tasks);
@@ -170,7 +171,7 @@ static void read_all(lf_watch *watch, lf_time now, lf_time elapsed) {
     }
 }
 
-static void plan_round(lf_watch *watch, lf_time now, int64_t began_ns, uint32_t before) {
+static void plan_round(lf_sampler_state *watch, lf_time now, int64_t began_ns, uint32_t before) {
     lf_tasks *tasks = watch->tasks;
     lf_cadence *rounds = &tasks->rounds;
     space_out(watch, rounds, now, began_ns);
@@ -186,12 +187,12 @@ static void plan_round(lf_watch *watch, lf_time now, int64_t began_ns, uint32_t 
     rounds->not_before = now + rounds->pause;
 }
 
-static void pay_for_batch(lf_watch *watch, lf_time now) {
+static void pay_for_batch(lf_sampler_state *watch, lf_time now) {
     lf_places_pay(watch, lf_time_max(lf_batch_began(watch->batch), watch->tasks->began), now);
 }
 
 /* If no thread has run since the last, no task is read, unless the round is `asked` for. */
-static void make_round(lf_watch *watch, bool asked) {
+static void make_round(lf_sampler_state *watch, bool asked) {
     lf_tasks *tasks = watch->tasks;
     lf_time now = lf_clock_now();
     lf_time elapsed = watch->sampling ? now - lf_time_max(tasks->last_round, tasks->began) : 0;
@@ -213,7 +214,8 @@ static void make_round(lf_watch *watch, bool asked) {
             began_ns = own_clock();
             read_all(watch, now, elapsed);
         } else {
-            tasks->omitted = lf_register_count() + lf_register_refused(); /* they left no room */
+            tasks->omitted =
+                lf_object_set_count() + lf_object_set_refused(); /* they left no room */
         }
     }
     lf_places_add_omitted(tasks, elapsed);
@@ -224,7 +226,7 @@ static void make_round(lf_watch *watch, bool asked) {
     }
 }
 
-static void look_at_hot(lf_watch *watch, lf_time now) {
+static void look_at_hot(lf_sampler_state *watch, lf_time now) {
     lf_tasks *tasks = watch->tasks;
     /* What a round saw of a task holds until halfway to the next, as it does for the others. Were
      * it cut short for those that had changed, a brief state would weigh too little. */
@@ -259,27 +261,27 @@ static void look_at_hot(lf_watch *watch, lf_time now) {
 }
 
 /* The calls are few however many the tasks are. */
-static void look_at_calls(lf_watch *watch, lf_time now) {
+static void look_at_calls(lf_sampler_state *watch, lf_time now) {
     lf_cadence *cadence = &watch->tasks->call_looks;
     int64_t began_ns = own_clock();
-    lf_calls_look(watch, now);
+    lf_calls_poll(watch, now);
     cadence->cost_ns += (own_clock() - began_ns - cadence->cost_ns) / SMOOTHING;
     set_pause(watch, cadence, now);
 }
 
-void lf_tasks_prepare(lf_watch *watch) {
+void lf_tasks_prepare(lf_sampler_state *watch) {
     lf_batch_use_board(watch->batch, lf_py_board);
     lf_py_tasks_search(&watch->tasks->sources, true);
 }
 
-void lf_tasks_start(lf_watch *watch) {
+void lf_tasks_start(lf_sampler_state *watch) {
     watch->tasks->began = lf_clock_now();
     lf_calls_start(watch);
-    lf_calls_look(watch, watch->tasks->began);
+    lf_calls_poll(watch, watch->tasks->began);
     make_round(watch, true);
 }
 
-void lf_tasks_tick(lf_watch *watch) {
+void lf_tasks_tick(lf_sampler_state *watch) {
     lf_tasks *tasks = watch->tasks;
     lf_time now = lf_clock_now();
     if (now >= tasks->call_looks.not_before && lf_calls_are_running(watch)) {
@@ -292,13 +294,13 @@ void lf_tasks_tick(lf_watch *watch) {
     }
 }
 
-void lf_tasks_stop(lf_watch *watch) {
+void lf_tasks_stop(lf_sampler_state *watch) {
     lf_calls_stop(watch);
     make_round(watch, true);
 }
 
 /* Somebody is looking, and should not wait the better part of a minute for a crowd to change. */
-static bool is_due_for_stream(const lf_watch *watch, lf_wanted wanted) {
+static bool is_due_for_stream(const lf_sampler_state *watch, lf_wanted wanted) {
     const lf_tasks *tasks = watch->tasks;
     lf_time pause = tasks->rounds.cost_ns / 1000 * WATCHED_PAUSE_PER_COST;
     if (watch->sampling) {
@@ -308,13 +310,13 @@ static bool is_due_for_stream(const lf_watch *watch, lf_wanted wanted) {
     return tasks->round_stirs != watch->stirs && lf_clock_now() - tasks->last_round >= pause;
 }
 
-void lf_tasks_collect(lf_watch *watch, lf_wanted wanted) {
+void lf_tasks_collect(lf_sampler_state *watch, lf_wanted wanted) {
     lf_tasks *tasks = watch->tasks;
     bool at_once = wanted.tasks == LF_TASKS_NOW || wanted.listing;
     at_once = at_once || (tasks->is_urgent && lf_clock_now() - tasks->last_round > URGENT_PAUSE);
     tasks->census_due = tasks->census_due || wanted.afresh;
     if (watch->sampling && lf_calls_are_running(watch)) {
-        lf_calls_look(watch, lf_clock_now());
+        lf_calls_poll(watch, lf_clock_now());
     }
     if (tasks->reader) {
         lf_py_tasks_forget_types(tasks->reader);
@@ -340,9 +342,10 @@ void lf_tasks_collect(lf_watch *watch, lf_wanted wanted) {
     lf_places_tidy(watch);
 }
 
-void lf_tasks_see(lf_watch *watch, lf_watched *thread, const lf_stack *stack, bool is_sample) {
+void lf_tasks_see(lf_sampler_state *watch, lf_sampled_thread *thread, const lf_stack *stack,
+                  bool is_sample) {
     lf_tasks *tasks = watch->tasks;
-    bool may_be_task = stack->in_coroutine || lf_register_count();
+    bool may_be_task = stack->in_coroutine || lf_object_set_count();
     thread->tasks.chain = may_be_task ? lf_chain_of(&tasks->chains, stack) : LF_NONE;
     thread->tasks.step = stack->step;
     if (is_sample && thread->tasks.chain != LF_NONE) {

@@ -1,6 +1,6 @@
 /* The access rule's headers, against the rule as a pattern. Input: lines of `Name:value`. */
-#include "net/access.h"
-#include "net/address.h"
+#include "http/access.h"
+#include "http/address.h"
 #include "replies.h"
 
 #include <regex.h>

@@ -1,16 +1,16 @@
 /* What a worker sends its owner, which may have more rights than it has.
  * Input: messages of a byte for the kind, two for the size, and the content. */
-#include "calls.h"
+#include "api/local_calls.h"
+#include "cluster/wire.h"
+#include "http/fake_sampler.h"
 #include "input.h"
-#include "link/wire.h"
-#include "net/fake_sampler.h"
 
 #include <unistd.h>
 
-static void turn(lf_profiler *profiler, lf_calls *calls, const atomic_bool *pausing) {
+static void turn(lf_profiler *profiler, lf_call_queue *calls, const atomic_bool *pausing) {
     lf_hub_count(profiler->hub);
-    lf_calls_turn(calls, pausing);
-    lf_hub_watch(profiler->hub, &(lf_watch){.deadline = LF_NEVER});
+    lf_call_queue_turn(calls, pausing);
+    lf_hub_watch(profiler->hub, &(lf_poll_set){.deadline = LF_NEVER});
 }
 
 void fuzz(lf_bytes input) {
@@ -26,11 +26,11 @@ void fuzz(lf_bytes input) {
                                .command = "app.py",
                                .assets = &(lf_asset){0}};
     lf_profiler profiler = {0};
-    lf_bell bell;
-    lf_calls calls;
+    lf_waker waker;
+    lf_call_queue calls;
     REQUIRE(lf_profiler_init(&profiler, &config) == LF_OK);
-    lf_bell_init(&bell);
-    lf_calls_init(&calls, &profiler, &bell);
+    lf_waker_init(&waker);
+    lf_call_queue_init(&calls, &profiler, &waker);
     REQUIRE(lf_profiler_open_hub(&profiler, &ticket, &calls, &impatient));
 
     lf_wire wire = lf_wire_of(&budget);
@@ -50,9 +50,9 @@ void fuzz(lf_bytes input) {
     REQUIRE(lf_hub_count(profiler.hub) == 0);
 
     lf_profiler_close_hub(&profiler);
-    lf_calls_destroy(&calls);
+    lf_call_queue_destroy(&calls);
     lf_profiler_destroy(&profiler);
     REQUIRE(!profiler.answer_budget.used && !profiler.store_budget.used);
-    lf_bell_destroy(&bell);
+    lf_waker_destroy(&waker);
     fake_sampler_destroy(&fake);
 }

@@ -1,9 +1,9 @@
 /* Every file of /proc that is parsed has the input as its text, after a first byte whose bits say
  * which of the opens fail. */
+#include "http/address.h"
+#include "http/peer.h"
 #include "input.h"
-#include "net/address.h"
-#include "net/peer.h"
-#include "os/task.h"
+#include "os/thread_info.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,9 +1,9 @@
 /* A request, from where libmicrohttpd hands it over to the bytes of its reply.
  * Input: `METHOD PATH?QUERY`, lines of `Name:value`, an empty line and the body. */
-#include "net/fake_sampler.h"
-#include "net/message.h"
+#include "api/routes.h"
+#include "http/fake_sampler.h"
+#include "http/message.h"
 #include "replies.h"
-#include "routes/routes.h"
 
 #include <strings.h>
 #include <unistd.h>

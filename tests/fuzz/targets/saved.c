@@ -1,6 +1,6 @@
 /* A saved file, to every format. Input: a byte that picks the request, then the file. */
+#include "api/convert.h"
 #include "replies.h"
-#include "saved/convert.h"
 
 static const lf_parameter requests[][3] = {
     {{"format", "json"}},

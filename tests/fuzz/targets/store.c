@@ -1,9 +1,9 @@
 /* Batches, sound and not, into the store and out through every encoder. Whatever comes in, the
  * store obeys its limit, each format parses, and all of them agree on the totals.
  * Input: steps, each a letter and the numbers that it takes. */
+#include "model/weights.h"
 #include "records.h"
 #include "replies.h"
-#include "store/weights.h"
 
 static lf_stream *stream;
 static lf_query stream_query;
@@ -81,8 +81,8 @@ static void check_timeline(lf_query query) {
     cJSON_Delete(require_json(lf_bytes_of(encode(timeline, LF_FORMAT_TIMELINE))));
 }
 
-static bool take_batch(void *heir, lf_bytes batch) {
-    REQUIRE(lf_store_ingest(heir, batch) == LF_OK);
+static bool take_batch(void *successor, lf_bytes batch) {
+    REQUIRE(lf_store_ingest(successor, batch) == LF_OK);
     return true;
 }
 
@@ -90,15 +90,15 @@ static bool take_batch(void *heir, lf_bytes batch) {
 static void check_replay(size_t size) {
     lf_budget budget;
     lf_budget_init(&budget, rig.memory.limit);
-    lf_store *heir = lf_store_new(&budget);
-    REQUIRE(lf_store_replay(rig.store, size, &rig.unlimited, take_batch, heir) == LF_OK);
+    lf_store *successor = lf_store_new(&budget);
+    REQUIRE(lf_store_replay(rig.store, size, &rig.unlimited, take_batch, successor) == LF_OK);
     for (lf_query query = {0}; query.mode < LF_MODE_ALL; query.mode++) {
         lf_profile *profile = NULL;
-        REQUIRE(lf_store_query(heir, &query, &rig.replies, &profile) == LF_OK);
+        REQUIRE(lf_store_query(successor, &query, &rig.replies, &profile) == LF_OK);
         lf_time total = total_of(profile);
         REQUIRE(total_of(ask(query)) == total);
     }
-    lf_store_free(heir);
+    lf_store_free(successor);
     REQUIRE(!budget.used);
 }
 

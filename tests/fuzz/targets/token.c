@@ -1,6 +1,6 @@
 /* The three ways to carry a token, against GnuTLS's base64. Input: a token, then a header's value.
  * The token must pass by each way, and the value only if it spells that token. */
-#include "net/token.h"
+#include "http/token.h"
 #include "input.h"
 
 #include <gnutls/gnutls.h>

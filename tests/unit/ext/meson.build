@@ -5,21 +5,21 @@ ext_parts = static_library(
   ext_root / 'os/cgroup.c',
   ext_root / 'os/kernel.c',
   ext_root / 'os/memory.c',
-  ext_root / 'os/register.c',
-  ext_root / 'os/task.c',
+  ext_root / 'os/object_set.c',
+  ext_root / 'os/thread_info.c',
   ext_root / 'os/timer.c',
   ext_root / 'python/lines.c',
-  ext_root / 'sampler/batch.c',
-  ext_root / 'sampler/ledger.c',
-  ext_root / 'sampler/meter.c',
+  ext_root / 'sampler/accounting/batch.c',
+  ext_root / 'sampler/accounting/ledger.c',
+  ext_root / 'sampler/accounting/own_cost.c',
   ext_root / 'sampler/native/mixer.c',
-  ext_root / 'sampler/pace.c',
-  ext_root / 'sampler/ring.c',
+  ext_root / 'sampler/capture/cpu_timer.c',
+  ext_root / 'sampler/capture/ring.c',
   include_directories: '../../../ext',
   dependencies: server_dep,
 )
 
-foreach name : ['cgroup', 'ledger', 'lines', 'mixer', 'os', 'pace', 'register', 'ring']
+foreach name : ['cgroup', 'cpu_timer', 'ledger', 'lines', 'mixer', 'object_set', 'os', 'ring']
   test(
     'ext_' + name,
     executable(

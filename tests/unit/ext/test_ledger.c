@@ -1,7 +1,7 @@
 /* The books, on an injected clock. */
 #include "base/hash.h"
-#include "sampler/ledger.h"
-#include "sampler/meter.h"
+#include "sampler/accounting/ledger.h"
+#include "sampler/accounting/own_cost.h"
 #include "unit.h"
 
 #define MS LF_MILLISECOND
@@ -78,7 +78,7 @@ static lf_record_activity doing(lf_time now, int stack) {
 
 static void look(lf_time now, lf_time cpu, int stack) {
     assert_true(lf_ledger_advance(&ledger, &account, now, NS(cpu)));
-    lf_ledger_sighting(&ledger, &account, doing(now, stack), true);
+    lf_ledger_thread_sample(&ledger, &account, doing(now, stack), true);
 }
 
 static void sample(lf_time now, lf_time cpu) {
@@ -189,10 +189,10 @@ TEST(however_the_looks_fall_wall_time_is_elapsed_time) {
 }
 
 TEST(the_meter_reports_the_slower_rate_and_forgets_the_past) {
-    lf_meter meter;
+    lf_own_cost meter;
     lf_totals totals = {0};
-    lf_meter_restart(&meter, totals);
-    assert_int_equal((int)lf_meter_rate(&meter, 1000), 1000);
+    lf_own_cost_restart(&meter, totals);
+    assert_int_equal((int)lf_own_cost_rate(&meter, 1000), 1000);
     for (int second = 1; second <= 20; second++) {
         totals.time += LF_SECOND;
         totals.threads_ns += NS(second <= 10 ? 500 * MS : 15 * MS);
@@ -200,10 +200,10 @@ TEST(the_meter_reports_the_slower_rate_and_forgets_the_past) {
         totals.looks += 900;
         totals.samples += 125;
         totals.sampled_ns += NS(500 * MS);
-        lf_meter_update(&meter, totals);
+        lf_own_cost_update(&meter, totals);
     }
-    assert_int_equal((int)lf_meter_rate(&meter, 1000), 250);
-    assert_int_equal((int)(lf_meter_cpu_share(&meter) * 1000 + 0.1), 20);
+    assert_int_equal((int)lf_own_cost_rate(&meter, 1000), 250);
+    assert_int_equal((int)(lf_own_cost_cpu_share(&meter) * 1000 + 0.1), 20);
 }
 
 #define WITH_BOOKS(test) cmocka_unit_test_setup_teardown(test, open_books, free_books)

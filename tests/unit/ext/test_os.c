@@ -1,5 +1,5 @@
 /* Reads that may fail, and what the kernel says of a thread. */
-#include "os/task.h"
+#include "os/thread_info.h"
 #include "unit.h"
 
 #include <pthread.h>

@@ -1,5 +1,5 @@
 /* The ring between the signal handlers and the sampler. */
-#include "sampler/ring.h"
+#include "sampler/capture/ring.h"
 #include "unit.h"
 
 #include <pthread.h>

@@ -3,8 +3,8 @@
 #define LF_TEST_FEED_H
 
 #include "../store/rig.h"
-#include "operations/operations.h"
-#include "operations/record.h"
+#include "model/operation_record.h"
+#include "store/operations/operations.h"
 
 #define FEED_TEST(test) cmocka_unit_test_setup_teardown(test, feed_setup, feed_teardown)
 

@@ -131,11 +131,11 @@ static void ask_everything(void) {
 static lf_time time_replay(void) {
     lf_budget budget;
     lf_budget_init(&budget, rig.memory.limit);
-    lf_store *heir = lf_store_new(&budget);
+    lf_store *successor = lf_store_new(&budget);
     lf_time before = spent();
-    replay_into(heir, rig.replies.limit / 8);
+    replay_into(successor, rig.replies.limit / 8);
     lf_time taken = spent() - before;
-    lf_store_free(heir);
+    lf_store_free(successor);
     return taken;
 }
 

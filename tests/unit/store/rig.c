@@ -140,8 +140,8 @@ void put_task(uint64_t id, uint32_t stack, lf_bytes name, uint16_t waiters) {
     lf_buffer_release(&tail);
 }
 
-void put_step(lf_record_step step) {
-    put(LF_RECORD_STEP, &step, sizeof step, (lf_bytes){0});
+void put_step(lf_record_stall step) {
+    put(LF_RECORD_STALL, &step, sizeof step, (lf_bytes){0});
 }
 
 void put_deadlock(uint64_t id, lf_time start, const lf_record_member *members, size_t count) {
@@ -316,13 +316,13 @@ lf_time track_total(lf_query query, lf_track track) {
     return total;
 }
 
-static bool hand_over(void *heir, lf_bytes batch) {
-    assert_int_equal(lf_store_ingest(heir, batch), LF_OK);
+static bool hand_over(void *successor, lf_bytes batch) {
+    assert_int_equal(lf_store_ingest(successor, batch), LF_OK);
     return true;
 }
 
-void replay_into(lf_store *heir, size_t size) {
-    assert_int_equal(lf_store_replay(rig.store, size, &rig.unlimited, hand_over, heir), LF_OK);
+void replay_into(lf_store *successor, size_t size) {
+    assert_int_equal(lf_store_replay(rig.store, size, &rig.unlimited, hand_over, successor), LF_OK);
 }
 
 void hand_over_store(size_t size) {
@@ -334,10 +334,10 @@ void hand_over_store(size_t size) {
 
     /* Twice, so that the last is under the rig's own budget. */
     rig.store = middle;
-    lf_store *heir = lf_store_new(&rig.memory);
-    replay_into(heir, size);
+    lf_store *successor = lf_store_new(&rig.memory);
+    replay_into(successor, size);
     lf_store_free(rig.store);
-    rig.store = heir;
+    rig.store = successor;
     assert_int_equal(budget.used, 0);
 }
 

@@ -2,8 +2,8 @@
 #ifndef LF_TEST_RIG_H
 #define LF_TEST_RIG_H
 
-#include "encode/encoder.h"
-#include "encode/stream.h"
+#include "formats/encoder.h"
+#include "formats/json/stream.h"
 
 #include <cJSON.h>
 #include <setjmp.h>
@@ -73,7 +73,7 @@ void put_group(uint64_t id, uint32_t stack, uint32_t count);
 
 /* A suspended task of group 1, awaited by the `waiters` ids from 1 on. */
 void put_task(uint64_t id, uint32_t stack, lf_bytes name, uint16_t waiters);
-void put_step(lf_record_step step);
+void put_step(lf_record_stall step);
 void put_deadlock(uint64_t id, lf_time start, const lf_record_member *members, size_t count);
 void put_gauges(lf_record_gauges gauges);
 void put_slow_call(lf_record_slow_call call, const char *name);
@@ -128,9 +128,9 @@ lf_profile *ask_timeline(lf_query query, uint32_t points);
 lf_time track_total(lf_query query, lf_track track);
 
 /* In batches of about `size` bytes, each of which must be taken. */
-void replay_into(lf_store *heir, size_t size);
+void replay_into(lf_store *successor, size_t size);
 
-/* The rig goes on with an heir of its store, which is freed. Close its streams first. */
+/* The rig goes on with an successor of its store, which is freed. Close its streams first. */
 void hand_over_store(size_t size);
 
 /* The query with that window. */

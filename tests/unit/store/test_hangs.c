@@ -6,12 +6,12 @@ enum { WORKER = 7, LOOP = 99 };
 static client view;
 
 /* A new step of the worker's, which has lasted `length` milliseconds. */
-static void put_hang(lf_step_kind kind, int length, const char *stack, lf_state state,
+static void put_hang(lf_stall_kind kind, int length, const char *stack, lf_state state,
                      uint8_t shut_out) {
     static uint32_t number;
     put_thread(WORKER, "worker");
-    put_step((lf_record_step){rig.now - length * MS, rig.now, WORKER, ++number, put_mixed(stack),
-                              state, 0, kind, shut_out});
+    put_step((lf_record_stall){rig.now - length * MS, rig.now, WORKER, ++number, put_mixed(stack),
+                               state, 0, kind, shut_out});
 }
 
 static void assert_counts(uint32_t count, uint32_t ongoing) {
@@ -35,15 +35,15 @@ static void commit_and_expect(const char *kind, const char *summary) {
 
 static void each_kind_has_its_own_step_and_threshold(void **state) {
     (void)state;
-    const int least[LF_STEP_KINDS] = {100, 1000, 5000, 5000};
+    const int least[LF_STALL_KINDS] = {100, 1000, 5000, 5000};
     for (int enough = 0; enough < 2; enough++) {
-        for (lf_step_kind kind = 0; kind < LF_STEP_KINDS; kind++) {
+        for (lf_stall_kind kind = 0; kind < LF_STALL_KINDS; kind++) {
             put_hang(kind, least[kind] - 1 + enough, "run app.py 3", LF_STATE_RUNNING, 0);
         }
         commit(rig.now + LF_SECOND);
-        assert_counts(enough * LF_STEP_KINDS, enough * LF_STEP_KINDS);
+        assert_counts(enough * LF_STALL_KINDS, enough * LF_STALL_KINDS);
     }
-    put_hang(LF_STEP_SPIN, 0, "run app.py 3", LF_STATE_RUNNING, 0);
+    put_hang(LF_STALL_SPIN, 0, "run app.py 3", LF_STATE_RUNNING, 0);
     commit(rig.now);
     assert_counts(4, 3);
     put_event(LF_RECORD_EXIT, rig.now, WORKER);
@@ -56,29 +56,29 @@ static void each_kind_has_its_own_step_and_threshold(void **state) {
     assert_null(strstr(text, "cycle"));
 
     lf_store_set_blocked_after(rig.store, 60 * LF_SECOND);
-    put_hang(LF_STEP_GIL, 1000, "run app.py 3", LF_STATE_RUNNING, 0);
+    put_hang(LF_STALL_GIL, 1000, "run app.py 3", LF_STATE_RUNNING, 0);
     put_event(LF_RECORD_EXIT, rig.now, WORKER);
-    put_hang(LF_STEP_KINDS, 9000, "run app.py 3", LF_STATE_RUNNING, 0);
+    put_hang(LF_STALL_KINDS, 9000, "run app.py 3", LF_STATE_RUNNING, 0);
     assert_int_equal(try_commit(rig.now), LF_INVALID);
     assert_counts(5, 0);
 }
 
 static void a_held_gil_names_the_line_and_the_native_function(void **state) {
     (void)state;
-    put_hang(LF_STEP_GIL, 3200, "run app.py 3;call ext.so 0;spin ext.so 0", LF_STATE_RUNNING, 4);
+    put_hang(LF_STALL_GIL, 3200, "run app.py 3;call ext.so 0;spin ext.so 0", LF_STATE_RUNNING, 4);
     commit_and_expect("gil_held",
                       "worker has kept the GIL for 3.20 s and shut out 4 other threads, "
                       "computing in spin (ext.so), called from run (app.py:3).");
-    put_hang(LF_STEP_GIL, 1000, "run app.py 3;nap libcurl.so 0;usleep libc.so.6 0",
+    put_hang(LF_STALL_GIL, 1000, "run app.py 3;nap libcurl.so 0;usleep libc.so.6 0",
              LF_STATE_SLEEPING, 1);
     commit_and_expect("gil_held", "worker has kept the GIL for 1.00 s and shut out 1 other thread, "
                                   "waiting in nap (libcurl.so), called from run (app.py:3).");
-    put_hang(LF_STEP_GIL, 1000, "boot python 0;run app.py 3;usleep libc.so.6 0", LF_STATE_SLEEPING,
+    put_hang(LF_STALL_GIL, 1000, "boot python 0;run app.py 3;usleep libc.so.6 0", LF_STATE_SLEEPING,
              255);
     commit_and_expect("gil_held",
                       "worker has kept the GIL for 1.00 s and shut out 255 or more other threads, "
                       "waiting in usleep (libc.so.6), called from run (app.py:3).");
-    put_hang(LF_STEP_GIL, 1000, "sort ext.so 0;key app.py 5", LF_STATE_RUNNING, 0);
+    put_hang(LF_STALL_GIL, 1000, "sort ext.so 0;key app.py 5", LF_STATE_RUNNING, 0);
     commit_and_expect("gil_held",
                       "worker has kept the GIL for 1.00 s and shut out the other threads, "
                       "computing in key (app.py:5).");
@@ -86,10 +86,10 @@ static void a_held_gil_names_the_line_and_the_native_function(void **state) {
 
 static void a_spin_and_a_regular_expression_read_differently(void **state) {
     (void)state;
-    put_hang(LF_STEP_SPIN, 6000, "spin ext.so 0", LF_STATE_RUNNING, 0);
+    put_hang(LF_STALL_SPIN, 6000, "spin ext.so 0", LF_STATE_RUNNING, 0);
     commit_and_expect(
         "stuck", "worker has been spinning for 6.00 s with no sign of progress in spin (ext.so).");
-    put_hang(LF_STEP_REGEX, 6000, "check /srv/score.py 8;match /lib/re/__init__.py 9;sre python 0",
+    put_hang(LF_STALL_REGEX, 6000, "check /srv/score.py 8;match /lib/re/__init__.py 9;sre python 0",
              LF_STATE_RUNNING, 0);
     commit_and_expect("stuck",
                       "worker has spent 6.00 s on one regular expression in check (score.py:8). "
@@ -214,8 +214,8 @@ static void deadlocks_that_make_no_sense_are_counted(void **state) {
 
 static void block_loops(uint32_t count, bool is_over) {
     for (uint32_t i = 0; i < count; i++) {
-        put_step((lf_record_step){rig.now - LF_SECOND, rig.now, LOOP + i, 1, LF_NO_STACK,
-                                  .is_over = is_over});
+        put_step((lf_record_stall){rig.now - LF_SECOND, rig.now, LOOP + i, 1, LF_NO_STACK,
+                                   .is_over = is_over});
     }
 }
 
@@ -254,7 +254,7 @@ static void blocked_loops_give_way_in_a_full_store(void **state) {
     block_loops(1100, false);
     commit(rig.now + LF_SECOND);
     assert_counts(1000, 1000);
-    put_hang(LF_STEP_GIL, 1000, "run app.py 3", LF_STATE_RUNNING, 0);
+    put_hang(LF_STALL_GIL, 1000, "run app.py 3", LF_STATE_RUNNING, 0);
     commit(rig.now + LF_SECOND);
     assert_has(encode(ask_findings(), LF_FORMAT_FINDINGS), "gil_held");
     rig.memory.limit = MIB;

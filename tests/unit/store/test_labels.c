@@ -1,6 +1,6 @@
 /* Time under labels, and the caps on their keys, values and sets. */
 #include "client.h"
-#include "store/labels.h"
+#include "store/tables/labels.h"
 
 static void work(const char *labels) {
     put_work(rig.now, 1, LF_MARKER_ID(LF_MARKER_GC), labels, 1);

@@ -33,8 +33,8 @@ static struct {
         int entity; /* 0 for none */
         event *span;
         bool listed;
-        lf_record_step steps[LF_STEP_KINDS]; /* the last of each */
-        bool is_long[LF_STEP_KINDS];
+        lf_record_stall steps[LF_STALL_KINDS]; /* the last of each */
+        bool is_long[LF_STALL_KINDS];
     } live[THREADS];
     client_group groups[GROUPS];
     lf_task_totals tasks;
@@ -107,15 +107,16 @@ static void close_span(int slot, lf_time time) {
 }
 
 static void take_step(int slot, lf_time time) {
-    static const lf_time least[LF_STEP_KINDS] = {100 * MS, LF_SECOND, 5 * LF_SECOND, 5 * LF_SECOND};
-    lf_step_kind kind = pick(LF_STEP_KINDS);
-    lf_record_step *step = &model.live[slot].steps[kind];
+    static const lf_time least[LF_STALL_KINDS] = {100 * MS, LF_SECOND, 5 * LF_SECOND,
+                                                  5 * LF_SECOND};
+    lf_stall_kind kind = pick(LF_STALL_KINDS);
+    lf_record_stall *step = &model.live[slot].steps[kind];
     bool *is_long = &model.live[slot].is_long[kind];
     if (!step->start || step->is_over || !pick(4)) {
-        *step = (lf_record_step){.start = time - pick(3) * least[kind] / 2,
-                                 .thread = 100 + slot,
-                                 .step = step->step + 1,
-                                 .kind = kind};
+        *step = (lf_record_stall){.start = time - pick(3) * least[kind] / 2,
+                                  .thread = 100 + slot,
+                                  .step = step->step + 1,
+                                  .kind = kind};
         *is_long = false;
     }
     step->until = time;
@@ -168,7 +169,7 @@ static void act(int slot, lf_time time) {
         close_span(slot, time);
         model.live[slot].entity = 0;
         model.live[slot].listed = false;
-        for (int kind = 0; kind < LF_STEP_KINDS; kind++) {
+        for (int kind = 0; kind < LF_STALL_KINDS; kind++) {
             model.live[slot].steps[kind].is_over = true;
         }
         put_event(LF_RECORD_EXIT, time, id);
@@ -252,7 +253,7 @@ static void check_view(client *view) {
 static void check_findings(void) {
     int ongoing = model.deadlock != 0;
     for (int slot = 0; slot < THREADS; slot++) {
-        for (int kind = 0; kind < LF_STEP_KINDS; kind++) {
+        for (int kind = 0; kind < LF_STALL_KINDS; kind++) {
             ongoing += model.live[slot].is_long[kind] && !model.live[slot].steps[kind].is_over;
         }
     }

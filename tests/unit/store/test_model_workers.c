@@ -193,7 +193,7 @@ static void reset(void) {
     }
 }
 
-/* The heir has no open span, and knows of no reset. */
+/* The successor has no open span, and knows of no reset. */
 static void change_owner(void) {
     close_views();
     hand_over_store(1 + pick(20000));

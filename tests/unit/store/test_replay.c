@@ -12,7 +12,7 @@ static void fill(lf_time duration) {
     }
 }
 
-static void the_heir_answers_alike(void **state) {
+static void the_successor_answers_alike(void **state) {
     (void)state;
     fill(2 * HOUR);
     lf_query query = {.lines = true, .pid = PID, .thread = "main", .label = "tenant:acme"};
@@ -81,13 +81,13 @@ static void a_process_that_never_turns_up_is_ended(void **state) {
 }
 
 typedef struct {
-    lf_store *heir;
+    lf_store *successor;
     int batches_left;
-} bequest;
+} handoff;
 
 static bool take_some(void *context, lf_bytes batch) {
-    bequest *self = context;
-    assert_int_equal(lf_store_ingest(self->heir, batch), LF_OK);
+    handoff *self = context;
+    assert_int_equal(lf_store_ingest(self->successor, batch), LF_OK);
     return --self->batches_left > 0;
 }
 
@@ -95,10 +95,10 @@ static void one_that_is_cut_short_has_the_newest(void **state) {
     (void)state;
     fill(10 * MINUTE);
     digest last = weigh((lf_query){.last = MINUTE});
-    bequest to = {lf_store_new(&rig.memory), 35};
+    handoff to = {lf_store_new(&rig.memory), 35};
     assert_int_equal(lf_store_replay(rig.store, 4096, &rig.replies, take_some, &to), LF_SYSTEM);
     lf_store_free(rig.store);
-    rig.store = to.heir;
+    rig.store = to.successor;
     assert_same(weigh((lf_query){.last = MINUTE}), last);
     lf_profile *kept = ask((lf_query){0});
     lf_time seconds = (kept->to - kept->from) / LF_SECOND;
@@ -113,7 +113,7 @@ static void without_room_for_a_batch_it_fails_cleanly(void **state) {
     assert_int_equal(lf_store_replay(rig.store, MIB, &rig.replies, take_some, NULL), LF_NO_MEMORY);
 }
 
-static void a_smaller_heir_keeps_the_totals_and_its_own_data(void **state) {
+static void a_smaller_successor_keeps_the_totals_and_its_own_data(void **state) {
     (void)state;
     for (int i = 0; i < 600; i++) {
         for (int k = 0; k < 20; k++) {
@@ -123,29 +123,29 @@ static void a_smaller_heir_keeps_the_totals_and_its_own_data(void **state) {
     }
     lf_budget small;
     lf_budget_init(&small, MIB / 2);
-    lf_store *heir = lf_store_new(&small);
+    lf_store *successor = lf_store_new(&small);
     switch_to(WORKER);
     put_work(rig.now, 1, put_stack(1, 11), NULL, 5);
-    assert_int_equal(lf_store_ingest(heir, close_batch(rig.now)), LF_OK);
-    replay_into(heir, 16 << 10);
+    assert_int_equal(lf_store_ingest(successor, close_batch(rig.now)), LF_OK);
+    replay_into(successor, 16 << 10);
     lf_store_free(rig.store);
-    rig.store = heir;
+    rig.store = successor;
     assert_int_equal(weigh((lf_query){0}).total, 600 * 20 * 1000 + 5);
     assert_int_equal(weigh((lf_query){.last = 5 * LF_SECOND}).overflow, 0);
     assert_string_equal(folded((lf_query){.pid = WORKER}), "main (app.py:1);f1 (app.py:10) 5\n");
-    lf_store_free(heir);
+    lf_store_free(successor);
     rig.store = NULL;
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        RIG_TEST(the_heir_answers_alike),
+        RIG_TEST(the_successor_answers_alike),
         RIG_TEST(findings_that_are_over_come_along_and_are_no_news),
         RIG_TEST(a_wait_that_is_told_again_counts_once),
         RIG_TEST(a_process_that_never_turns_up_is_ended),
         RIG_TEST(one_that_is_cut_short_has_the_newest),
         RIG_TEST(without_room_for_a_batch_it_fails_cleanly),
-        RIG_TEST(a_smaller_heir_keeps_the_totals_and_its_own_data),
+        RIG_TEST(a_smaller_successor_keeps_the_totals_and_its_own_data),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

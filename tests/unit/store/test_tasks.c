@@ -1,6 +1,6 @@
 /* Task time, and the live census of groups. */
 #include "client.h"
-#include "store/history.h"
+#include "store/tables/history.h"
 
 static client view;
 
@@ -32,7 +32,7 @@ static void task_time_is_apart_from_the_threads_own(void **state) {
 
 static void a_program_with_no_tasks_pays_nothing_for_them(void **state) {
     (void)state;
-    assert_int_equal(sizeof(lf_entry), 32);
+    assert_int_equal(sizeof(lf_bucket_entry), 32);
     lf_profile *saved = ask((lf_query){.mode = LF_MODE_ALL});
     assert_int_equal(lf_packed_sample_size(saved->packed), 40);
     lf_profile_free(saved);

@@ -1,0 +1,25 @@
+/* A set of objects that the host's threads keep up, and that the sampler reads without a lock. An
+ * object that belongs to a thread leaves the set when that thread ends. There is one in a process,
+ * and a forked child keeps it. Any thread; not the signal handler. */
+#ifndef LF_OS_OBJECT_SET_H
+#define LF_OS_OBJECT_SET_H
+
+#include "base/budget.h"
+#include "os/memory.h"
+
+/* Its memory comes from here from now on. The budget must last for ever. */
+void lf_object_set_charge(lf_budget *budget);
+
+/* With `is_own` the object belongs to the calling thread. True if it is that thread's first. */
+bool lf_object_set_add(lf_address object, bool is_own);
+void lf_object_set_remove(lf_address object);
+
+size_t lf_object_set_count(void);
+
+/* How many objects have found no room, and are not removed yet. */
+size_t lf_object_set_refused(void);
+
+/* Visits the objects. False if the set was rebuilt meanwhile, so that some were missed. */
+bool lf_object_set_visit(void (*visit)(void *context, lf_address object), void *context);
+
+#endif

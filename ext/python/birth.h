@@ -1,9 +1,0 @@
-/* Lets a new thread tell of itself before it runs any Python code. Needs the GIL. */
-#ifndef LF_PYTHON_BIRTH_H
-#define LF_PYTHON_BIRTH_H
-
-/* From now on `notice` is called early in each new Python thread, and often later too, from inside
- * an allocator. The hook is never removed: another one may have been chained to it. */
-void lf_py_hook_births(void (*notice)(void));
-
-#endif

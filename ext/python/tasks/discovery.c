@@ -1,0 +1,179 @@
+/* Finds asyncio's tasks where asyncio.all_tasks() would. */
+#include "python/tasks/reader.h"
+
+#if LF_PYTHON >= 12
+#define MODULES imports.modules
+#else
+#define MODULES modules
+#endif
+
+enum { MAX_SET_SIZE = 1 << 26, TRIES = 3, ENTRIES = 1024 };
+
+static lf_address modules_of(lf_address interpreter) {
+    return lf_read_pointer(LF_FIELD(interpreter, PyInterpreterState, MODULES));
+}
+
+static void add_set(lf_py_task_sources *sources, lf_address set, bool is_weak) {
+    if (set && sources->set_count < LF_PY_TASK_SETS) {
+        sources->sets[sources->set_count].set = set;
+        sources->sets[sources->set_count++].is_weak = is_weak;
+    }
+}
+
+void lf_py_tasks_search(lf_py_task_sources *sources, bool thorough) {
+    lf_address main = modules_of((lf_address)_PyRuntime.interpreters.main);
+    size_t modules = lf_read_pointer(LF_FIELD(main, PyDictObject, ma_used));
+    if (!thorough && modules == sources->modules) {
+        return;
+    }
+    lf_py_task_sources found = {.modules = modules};
+    lf_address interpreter = lf_py_first_interpreter();
+    for (int i = 0; interpreter && i < LF_MAX_INTERPRETERS; i++) {
+        lf_address module =
+            lf_py_dict_get(modules_of(interpreter), lf_task_keys[LF_KEY_ASYNCIO_TASKS]);
+        if (module) {
+            found.has_asyncio = true;
+            lf_address weak = lf_attribute_or_0(module, LF_KEY_WEAK_TASKS);
+            add_set(&found, lf_attribute_or_0(weak, LF_KEY_DATA), true);
+            add_set(&found, lf_attribute_or_0(module, LF_KEY_EAGER_TASKS), false);
+        }
+        interpreter = lf_py_next_interpreter(interpreter);
+    }
+    /* A lookup misses while a dict is being resized, and asyncio does not go away. */
+    if (found.set_count || !sources->set_count) {
+        *sources = found;
+    }
+}
+
+static void meet_if_new(lf_py_roll roll, lf_address task) {
+    if (task && !roll.knows(roll.context, task)) {
+        roll.meet(roll.context, task);
+    }
+}
+
+static void meet_referents(lf_py_task_reader *reader, size_t count, lf_py_roll roll) {
+    lf_address tasks[LF_PY_TASK_BLOCK];
+    lf_gather_each(tasks, reader->pieces, count);
+    for (size_t i = 0; i < count; i++) {
+        meet_if_new(roll, tasks[i] == (lf_address)Py_None ? 0 : tasks[i]);
+    }
+}
+
+static void call_entries(lf_py_task_reader *reader, const setentry *entries, size_t count,
+                         bool is_weak, lf_py_roll roll) {
+    size_t unknown = 0;
+    for (const setentry *entry = entries; entry < entries + count; entry++) {
+        lf_address key = (lf_address)entry->key;
+        /* An object's hash is its address, turned by four bits. That saves reading the reference
+         * to a task that is known already. */
+        lf_address hashed = (lf_address)entry->hash << 4 | (lf_address)entry->hash >> 60;
+        if (!key || entry->hash == -1 || roll.knows(roll.context, hashed)) {
+            continue;
+        }
+        if (!is_weak) {
+            meet_if_new(roll, key);
+            continue;
+        }
+        reader->pieces[unknown++] = lf_piece(LF_FIELD(key, PyWeakReference, wr_object), sizeof key);
+        if (unknown == LF_PY_TASK_BLOCK) {
+            meet_referents(reader, unknown, roll);
+            unknown = 0;
+        }
+    }
+    meet_referents(reader, unknown, roll);
+}
+
+/* False if the set was resized meanwhile, so that some may have been missed. */
+static bool call_set(lf_py_task_reader *reader, lf_address address, bool is_weak, lf_py_roll roll) {
+    _Static_assert(ENTRIES * sizeof(setentry) <= sizeof reader->copies, "the entries fit");
+    PySetObject set;
+    if (!lf_read(&set, address, sizeof set) || !lf_py_is(&set, &PySet_Type) || !set.used ||
+        (size_t)set.mask >= MAX_SET_SIZE) {
+        return true;
+    }
+    lf_address table = (lf_address)set.table;
+    if (table == LF_FIELD(address, PySetObject, smalltable)) {
+        call_entries(reader, set.smalltable, PySet_MINSIZE, is_weak, roll);
+        return true;
+    }
+    for (size_t at = 0, size = (size_t)set.mask + 1; at < size; at += ENTRIES) {
+        size_t count = size - at < ENTRIES ? size - at : ENTRIES;
+        if (!lf_read(reader->copies, table + at * sizeof(setentry), count * sizeof(setentry))) {
+            return false;
+        }
+        call_entries(reader, (const setentry *)reader->copies, count, is_weak, roll);
+    }
+    return lf_read_pointer(LF_FIELD(address, PySetObject, table)) == table;
+}
+
+#if LF_PYTHON >= 14
+/* Bounds a walk through tasks that there is no room to know. */
+enum { MAX_RUN = 1 << 18 };
+
+void lf_py_tasks_call_earlier(lf_py_task_reader *reader, lf_address earlier, lf_py_roll roll) {
+    lf_address node = earlier;
+    const size_t node_offset = lf_task_node_offset();
+    struct {
+        PyObject base;
+        char rest[LF_PIECE_SIZE];
+    } copy;
+    /* The list's head lies in no task, which ends the walk. */
+    for (int i = 0; node && i < MAX_RUN && !roll.knows(roll.context, node - node_offset); i++) {
+        lf_address task = node - node_offset;
+        if (!lf_read(&copy, task, node_offset + sizeof(struct llist_node)) ||
+            lf_object_kind_of_type(reader, lf_type_in(&copy)) != LF_IS_TASK) {
+            return;
+        }
+        roll.meet(roll.context, task);
+        memcpy(&node, (char *)&copy + node_offset + offsetof(struct llist_node, prev), sizeof node);
+    }
+}
+
+static void call_list(lf_py_task_reader *reader, lf_address head, lf_py_roll roll) {
+    lf_address last = lf_read_pointer(LF_FIELD(head, struct llist_node, prev));
+    if (last != head) {
+        lf_py_tasks_call_earlier(reader, last, roll);
+    }
+}
+
+void lf_py_tasks_call_thread(lf_py_task_reader *reader, lf_py_thread thread, lf_py_roll roll) {
+    call_list(reader, LF_FIELD(thread.state, _PyThreadStateImpl, asyncio_tasks_head), roll);
+}
+
+/* These have the tasks of the threads that have ended. */
+static void call_interpreters(lf_py_task_reader *reader, lf_py_roll roll) {
+    lf_address interpreter = lf_py_first_interpreter();
+    for (int i = 0; interpreter && i < LF_MAX_INTERPRETERS; i++) {
+        call_list(reader, LF_FIELD(interpreter, PyInterpreterState, asyncio_tasks_head), roll);
+        interpreter = lf_py_next_interpreter(interpreter);
+    }
+}
+#else
+void lf_py_tasks_call_earlier(lf_py_task_reader *reader, lf_address earlier, lf_py_roll roll) {
+    (void)reader;
+    (void)earlier;
+    (void)roll;
+}
+
+void lf_py_tasks_call_thread(lf_py_task_reader *reader, lf_py_thread thread, lf_py_roll roll) {
+    (void)reader;
+    (void)thread;
+    (void)roll;
+}
+#endif
+
+void lf_py_tasks_call_roll(lf_py_task_reader *reader, const lf_py_task_sources *sources,
+                           lf_py_roll roll) {
+    for (size_t i = 0; i < sources->set_count; i++) {
+        for (int tries = 0; tries < TRIES; tries++) {
+            if (call_set(reader, sources->sets[i].set, sources->sets[i].is_weak, roll)) {
+                break;
+            }
+        }
+    }
+#if LF_PYTHON >= 14
+    if (sources->has_asyncio) {
+        call_interpreters(reader, roll);
+    }
+#endif
+}

@@ -1,0 +1,169 @@
+/* Tells the objects around a task apart. Most of their types are private, so it goes by name. */
+#include "python/tasks/reader.h"
+
+#include "base/hash.h"
+#include "python/tasks/greenlets.h"
+
+lf_py_key lf_task_keys[LF_KEY_COUNT];
+
+enum { MAX_BASES = 32, NAME_SIZE = 80 };
+
+static const char NOTE_LAYOUT[] =
+    "This interpreter's asyncio.Task has a layout that liveflame does not know, so its tasks are "
+    "not shown. Look for a newer liveflame.";
+
+/* The size of a task tells the releases apart. The free-threaded builds have a longer header, and
+ * from 3.14 one more word at the end. */
+#define HEADER (sizeof(PyObject) - 16)
+static const lf_task_layout layouts[] = {
+#if LF_PYTHON == 8
+    {144, 72, 104},
+#elif LF_PYTHON == 9
+    {184, 80, 144},
+#elif LF_PYTHON == 10
+    {184, 80, 144},
+    {192, 88, 152},
+#elif LF_PYTHON <= 12
+    {176, 88, 128},
+#elif LF_PYTHON == 13
+    {144 + HEADER, 96 + HEADER, 112 + HEADER},
+#else
+    {168 + HEADER + HEADER / 2, 104 + HEADER, 120 + HEADER},
+#endif
+};
+
+static const struct {
+    const char *name;
+    lf_object_kind object_kind;
+} object_kinds[] = {
+    {"async_generator_asend", LF_IS_WRAPPER},
+    {"async_generator_athrow", LF_IS_WRAPPER},
+    {"coroutine_wrapper", LF_IS_WRAPPER},
+    {"anext_awaitable", LF_IS_WRAPPER},
+    {"_asyncio.Task", LF_IS_TASK},
+    {"_asyncio.Future", LF_IS_FUTURE},
+    {"Future", LF_IS_PYTHON_FUTURE},
+    {"TaskWakeupMethWrapper", LF_IS_WAKEUP},
+    {"functools.partial", LF_IS_PARTIAL},
+    {"TaskGroup", LF_IS_TASK_GROUP},
+    {"gevent._gevent_c_hub_primitives.WaitOperationsGreenlet", LF_IS_HUB},
+    {"WaitOperationsGreenlet", LF_IS_HUB},
+    {"greenlet.greenlet", LF_IS_GREENLET},
+};
+
+bool lf_py_tasks_prepare(void) {
+    static const char *const names[LF_KEY_COUNT] = {
+        [LF_KEY_ASYNCIO_TASKS] = "asyncio.tasks",
+        [LF_KEY_WEAK_TASKS] = LF_PYTHON >= 12 ? "_scheduled_tasks" : "_all_tasks",
+        [LF_KEY_EAGER_TASKS] = "_eager_tasks",
+        [LF_KEY_DATA] = "data",
+        [LF_KEY_RUNNING_LOOP] = "__asyncio_running_event_loop__",
+        [LF_KEY_CORO] = "_coro",
+        [LF_KEY_CONTEXT] = "_context",
+        [LF_KEY_WAITER] = "_fut_waiter",
+        [LF_KEY_LOOP] = "_loop",
+        [LF_KEY_STATE] = "_state",
+        [LF_KEY_CALLBACKS] = "_callbacks",
+        [LF_KEY_TASK_NAME] = "_name",
+        [LF_KEY_GREENLET_NAME] = "name",
+        [LF_KEY_PARENT_TASK] = "_parent_task",
+        [LF_KEY_GROUP_FUTURE] = "_on_completed_fut",
+    };
+    return lf_py_keys_of_names(names, LF_KEY_COUNT, lf_task_keys) && lf_py_context_prepare();
+}
+
+lf_py_task_reader *lf_py_task_reader_new(lf_budget *budget) {
+    return lf_alloc(budget, sizeof(lf_py_task_reader));
+}
+
+void lf_py_tasks_forget_types(lf_py_task_reader *reader) {
+    memset(reader->types, 0, sizeof reader->types);
+}
+
+const char *lf_py_tasks_note(const lf_py_task_reader *reader) {
+    return reader && reader->met_unknown_layout ? NOTE_LAYOUT : lf_py_greenlets_note();
+}
+
+static void read_name(lf_address text, char name[NAME_SIZE]) {
+    struct iovec piece = lf_piece(text, NAME_SIZE);
+    lf_gather_each(name, &piece, 1);
+    name[NAME_SIZE - 1] = '\0';
+}
+
+size_t lf_type_name(lf_address type, char *name, size_t capacity) {
+    char whole[NAME_SIZE];
+    read_name(lf_read_pointer(LF_FIELD(type, PyTypeObject, tp_name)), whole);
+    const char *dot = strrchr(whole, '.');
+    const char *start = dot ? dot + 1 : whole;
+    size_t size = strnlen(start, capacity);
+    memcpy(name, start, size);
+    return size;
+}
+
+#if LF_PYTHON >= 14
+size_t lf_task_node_offset(void) {
+    return layouts[0].fields + offsetof(lf_task_fields, later);
+}
+#endif
+
+static bool learn_layout(lf_py_task_reader *reader, size_t task_size) {
+    for (size_t i = 0; i < sizeof layouts / sizeof *layouts; i++) {
+        if (layouts[i].size == task_size) {
+            reader->layout = layouts[i];
+            return true;
+        }
+    }
+    reader->met_unknown_layout = true;
+    return false;
+}
+
+static lf_object_kind object_kind_by_name(const char *name) {
+    for (size_t i = 0; i < sizeof object_kinds / sizeof *object_kinds; i++) {
+        if (!strcmp(name, object_kinds[i].name)) {
+            return object_kinds[i].object_kind;
+        }
+    }
+    return LF_IS_OTHER;
+}
+
+/* A user's class may have any name, so the most basic one that we know decides. */
+static lf_object_kind classify(lf_py_task_reader *reader, lf_address type) {
+    lf_object_kind found = LF_IS_OTHER;
+    bool is_task = false;
+    for (int i = 0; i < MAX_BASES && type && type != (lf_address)&PyBaseObject_Type; i++) {
+        PyTypeObject copy;
+        char name[NAME_SIZE];
+        if (!lf_read(&copy, type, offsetof(PyTypeObject, tp_dict))) {
+            return LF_IS_OTHER;
+        }
+        read_name((lf_address)copy.tp_name, name);
+        lf_object_kind object_kind = object_kind_by_name(name);
+        if (object_kind == LF_IS_TASK) {
+            return learn_layout(reader, (size_t)copy.tp_basicsize) ? object_kind : LF_IS_OTHER;
+        }
+        if (object_kind == LF_IS_HUB) {
+            return object_kind;
+        }
+        found = object_kind == LF_IS_OTHER ? found : object_kind;
+        is_task = is_task || !strcmp(name, "Task");
+        type = (lf_address)copy.tp_base;
+    }
+    return is_task && found == LF_IS_PYTHON_FUTURE ? LF_IS_PYTHON_TASK : found;
+}
+
+lf_object_kind lf_object_kind_of_type(lf_py_task_reader *reader, lf_address type) {
+    if (type == (lf_address)&PyCoro_Type || type == (lf_address)&PyGen_Type ||
+        type == (lf_address)&PyAsyncGen_Type) {
+        return LF_IS_GENERATOR;
+    }
+    /* Two ways, so that two types of one workload do not keep pushing each other out. */
+    size_t slot = lf_hash_word(0, type) % LF_KNOWN_TYPES;
+    if (reader->types[slot].type != type && reader->types[slot].type) {
+        slot ^= 1;
+    }
+    if (type && reader->types[slot].type != type) {
+        reader->types[slot].type = type;
+        reader->types[slot].object_kind = classify(reader, type);
+    }
+    return type ? reader->types[slot].object_kind : LF_IS_OTHER;
+}

@@ -1,0 +1,99 @@
+/* Turns clock readings and sightings into weights. The clocks give the totals, and the samples only
+ * divide them, so a late or lost sample costs detail and never time.
+ *
+ *   a thread's elapsed time = CPU time + time parked + other time off the CPU
+ *
+ *   CPU time    goes to the samples that the thread takes of itself.
+ *   Parked      is an open span, for as long as its CPU clock stands still.
+ *   The rest    is pooled, and divided at the end of each batch: the part that it spent waiting for
+ *               a CPU among the looks that found it doing so, and the other part among the looks
+ *               that found it asleep. Counting looks instead would be wrong: on a busy core the
+ *               sampler runs mostly when the thread does not.
+ *
+ * Whatever CPU time the process used beyond all that is `[unsampled]`.
+ * It reads no clock itself. For whoever holds the sampler's lock. */
+#ifndef LF_SAMPLER_ACCOUNTING_LEDGER_H
+#define LF_SAMPLER_ACCOUNTING_LEDGER_H
+
+#include "sampler/accounting/batch.h"
+
+/* Who shares in a pool. */
+typedef enum { LF_CLAIM_ASLEEP, LF_CLAIM_QUEUED, LF_CLAIM_RAN, LF_CLAIM_KINDS } lf_claim;
+
+typedef enum {
+    LF_AWAKE,
+    LF_RESTING, /* seen asleep once; most sleeps end before a second look, and need no span */
+    LF_PARKED,
+} lf_rest;
+
+typedef struct {
+    uint32_t thread; /* LF_NO_THREAD until the store has been told of it */
+
+    int64_t cpu_ns;    /* its clock at the last look */
+    int64_t booked_ns; /* its clock at the last sample */
+
+    lf_time pooled_until;
+    lf_time pool; /* off the CPU, and not yet paid out; noise can make it negative */
+    lf_time
+        queued; /* the part of the pool that was spent waiting for a CPU; less any credit for it */
+    uint32_t claims[LF_CLAIM_KINDS];
+    lf_time due[LF_CLAIM_KINDS];
+    lf_time waking; /* CPU time that belongs to its waits; set it only if some claim is asleep */
+
+    lf_time spilt_cpu, spilt_wall; /* of samples that found no room */
+
+    lf_rest rest;
+    lf_record_activity resting;
+    lf_time confirmed; /* when it was last known not to have moved */
+} lf_account;
+
+/* Starts as `{.batch = batch, .claims.budget = budget}`. */
+typedef struct {
+    lf_batch *batch;
+    lf_buffer claims;
+    lf_time look_interval;
+    lf_time stray_wall;  /* of threads that came and went unseen */
+    int64_t balance_ns;  /* the process's clock, as far as it is explained */
+    int64_t own_ns;      /* our threads' clocks at the last balance */
+    int64_t handlers_ns; /* spent in the signal handler since then */
+} lf_ledger;
+
+/* Sampling begins, for the process and for one thread. */
+void lf_ledger_open(lf_ledger *ledger, int64_t process_ns, int64_t own_ns);
+void lf_account_open(lf_account *account, lf_time now, int64_t cpu_ns);
+
+/* A look found that the thread, which is not LF_AWAKE, has not run. */
+void lf_ledger_unmoved(lf_ledger *ledger, lf_account *account, lf_time now);
+
+/* Brings the account up to a reading of its clock, and ends its rest.
+ * False, with nothing changed, if the batch has no room to close its span. */
+bool lf_ledger_advance(lf_ledger *ledger, lf_account *account, lf_time now, int64_t cpu_ns);
+
+/* After an advance: gives this much of the pool to what the thread is doing, with no claim.
+ * Returns how much it could. */
+lf_time lf_ledger_credit(lf_ledger *ledger, lf_account *account, lf_record_activity activity,
+                         lf_time wall);
+
+/* After an advance: the thread is off the CPU, doing this. It rests there unless it is runnable.
+ * Only a look at a random moment may claim a share of the pool. */
+void lf_ledger_thread_sample(lf_ledger *ledger, lf_account *account, lf_record_activity activity,
+                             bool claims);
+
+/* A sample that stands for `weight_ns` of the thread's CPU time, of which it took `cost_ns` itself,
+ * and that leaves nothing owed up to the reading `cpu_ns`. */
+void lf_ledger_sample(lf_ledger *ledger, lf_account *account, lf_record_activity activity,
+                      int64_t cpu_ns, int64_t weight_ns, int64_t cost_ns);
+
+/* At the end of a batch: settle each account that has advanced, then pay. An account must last
+ * until then if it has claims. `queued` is how much longer the thread has waited for a CPU.
+ * After a `last` settlement it is owed nothing. */
+void lf_ledger_settle(lf_ledger *ledger, lf_account *account, lf_time now, lf_time queued,
+                      bool last);
+void lf_ledger_pay(lf_ledger *ledger, lf_time now);
+
+/* Books our own CPU time, and what is unexplained beyond `slack_ns`. `owed_ns` is the CPU time that
+ * threads will still give to their next samples. True if there was no such time. */
+bool lf_ledger_balance(lf_ledger *ledger, lf_time now, int64_t process_ns, int64_t own_ns,
+                       int64_t owed_ns, int64_t slack_ns);
+
+#endif

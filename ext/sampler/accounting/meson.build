@@ -1,0 +1,6 @@
+ext_sources += files(
+  'batch.c',
+  'gauges.c',
+  'ledger.c',
+  'own_cost.c',
+)

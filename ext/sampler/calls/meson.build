@@ -1,0 +1,5 @@
+ext_sources += files(
+  'follow.c',
+  'report.c',
+  'waits.c',
+)

@@ -1,0 +1,91 @@
+/* The part of the sampler that runs on the host's own threads: the signal handler, and the notices
+ * of a thread's birth and death. They take no lock and allocate nothing, and only leave events in
+ * a ring. There is one signal handler in a process, so this state is global.
+ * Except where noted, these functions are for whoever holds the sampler's lock. */
+#ifndef LF_SAMPLER_CAPTURE_CAPTURE_H
+#define LF_SAMPLER_CAPTURE_CAPTURE_H
+
+#include "os/native/snapshot.h"
+#include "os/timer.h"
+#include "sampler/capture/thread_sample.h"
+
+typedef enum {
+    LF_EVENT_BIRTH,
+    LF_EVENT_DEATH,
+    LF_EVENT_SAMPLE,
+    LF_EVENT_GLIMPSE, /* a stack that was asked for, and so must not be weighed */
+} lf_event_kind;
+
+typedef enum {
+    LF_TIMER_FOR_SAMPLES,
+    LF_TIMER_FOR_GLIMPSES,
+    LF_TIMER_FOR_CALLS, /* samples, but only on the way back from a system call */
+    LF_TIMER_OF_PERF,
+} lf_timer_use;
+
+typedef struct {
+    lf_event_kind kind;
+    int tid;
+    lf_py_thread python;
+    lf_time time;
+    int64_t cpu_ns; /* the thread's clock, after the handler's work */
+
+    lf_timer timer; /* of a birth: one that is armed for every tick, now the reader's; or none */
+
+    /* Of a sample or a glimpse. */
+    lf_timer_use source;
+    int64_t overruns;  /* periods of its timer that gave no signal */
+    int64_t ticked_ns; /* its tick clock */
+    int64_t cost_ns;
+    uint32_t sleeps; /* in its life */
+    lf_stack_result result;
+    lf_stack stack;
+    lf_bytes name; /* only of a thread so new that it may be gone before it is looked at */
+    lf_registers registers;
+    const lf_snapshot *snapshot; /* or NULL */
+} lf_event;
+
+/* A thread with less CPU time than this is new: it gets a timer at birth, tells its name, and may
+ * not have told `threading` of itself yet. */
+#define LF_NEW_THREAD_NS ((int64_t)20000000)
+
+/* A timer interval that has always run out by the next tick. */
+#define LF_EVERY_TICK ((lf_time)1)
+
+/* False without memory. */
+bool lf_capture_prepare(lf_budget *budget);
+
+/* Forgets the parent's state. For a forked child, before it has a second thread. */
+void lf_capture_forget(void);
+
+/* Installs the handler, again if need be. False if the host has a handler of its own there, which
+ * is then left alone: so there is never a signal that would have to be passed on. */
+bool lf_capture_claim_signal(void);
+
+lf_timer lf_capture_new_timer(int tid, lf_timer_use use);
+
+typedef enum {
+    LF_BIRTHS_IGNORED,
+    LF_BIRTHS_REPORTED,
+    LF_BIRTHS_ARMED, /* reported, with a timer */
+} lf_births;
+
+void lf_capture_set_births(lf_births births);
+
+/* Makes room for the copies of native stacks. False without memory. */
+bool lf_capture_prepare_snapshots(lf_budget *budget);
+
+/* Whether samples and glimpses bring one, when there is room. */
+void lf_capture_set_snapshots(bool wanted);
+
+/* For `lf_py_hook_births`: any thread, at any time. */
+void lf_capture_notice_thread(void);
+
+/* The oldest event, valid until it is dropped, or NULL. */
+const lf_event *lf_capture_peek(void);
+void lf_capture_drop(void);
+
+/* How many events found no room since the last call. */
+uint64_t lf_capture_take_refused(void);
+
+#endif

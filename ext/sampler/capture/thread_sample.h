@@ -1,0 +1,30 @@
+/* One moment of one thread, as it recorded it or as a look found it. */
+#ifndef LF_SAMPLER_CAPTURE_THREAD_SAMPLE_H
+#define LF_SAMPLER_CAPTURE_THREAD_SAMPLE_H
+
+#include "os/native/machine.h"
+#include "python/stack.h"
+
+/* What a running thread had in its registers. */
+typedef struct {
+    lf_address general[LF_REGISTERS];
+    lf_address instruction; /* 0 on a machine that we do not know */
+    uint64_t vectors;       /* a hash */
+} lf_registers;
+
+typedef struct {
+    lf_time time;
+    lf_state state;
+    bool in_epoll;
+    bool is_sample; /* taken at a random moment of its running */
+    lf_stack_result result;
+    lf_stack stack;
+    lf_bytes name;                 /* if the thread has told it */
+    const lf_registers *registers; /* or NULL */
+
+    bool is_mixed;     /* native frames were sought, and `mixed` has those that were found */
+    bool lacks_native; /* some were not */
+    lf_stack mixed;
+} lf_thread_sample;
+
+#endif

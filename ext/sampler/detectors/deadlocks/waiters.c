@@ -1,0 +1,91 @@
+/* Learns what a still thread waits for. */
+#include "sampler/detectors/deadlocks/state.h"
+
+#include "base/hash.h"
+#include "sampler/detectors/deadlocks/deadlocks.h"
+
+#include <linux/futex.h>
+#include <pthread.h>
+
+/* The id of the thread that holds the contended pthread mutex at `address`; or 0 for whatever else
+ * lies there. Only glibc records it for every kind of mutex. */
+static int owner_of_mutex(lf_address address) {
+#ifdef __GLIBC__
+    enum { CONTENDED = 2, KINDS = 1024 };
+    pthread_mutex_t mutex;
+    if (!lf_read(&mutex, address, sizeof mutex)) {
+        return 0;
+    }
+    /* A robust one, or one that passes on priority, has its owner in the futex too. */
+    int owner = mutex.__data.__owner;
+    bool is_held =
+        mutex.__data.__lock == CONTENDED || (mutex.__data.__lock & FUTEX_TID_MASK) == owner;
+    bool is_sound = mutex.__data.__nusers && (unsigned)mutex.__data.__kind < KINDS;
+    return is_held && is_sound && owner > 0 ? owner : 0;
+#else
+    (void)address;
+    return 0;
+#endif
+}
+
+static bool clock_reads(const lf_sampled_thread *thread, int64_t cpu_ns) {
+    return lf_thread_read_clock(lf_thread_clock(thread->tid)) == cpu_ns;
+}
+
+bool lf_waiter_has_run(const lf_sampled_thread *thread) {
+    return !clock_reads(thread, thread->waiter->cpu_ns);
+}
+
+void lf_deadlocks_see(lf_sampled_thread *thread, const lf_task_wait *wait, const lf_stack *stack) {
+    static const char file_end[] = "/threading.py";
+    const size_t end_size = sizeof file_end - 1;
+    thread->has_timeout = wait->futex && !wait->is_endless;
+    thread->notice = 0;
+    if (!wait->is_endless || !stack->depth) {
+        return;
+    }
+    lf_bytes file = lf_stack_bytes(stack, stack->frames[0].file);
+    lf_bytes name = lf_stack_bytes(stack, stack->frames[0].name);
+    if (file.size >= end_size && !memcmp(file.data + file.size - end_size, file_end, end_size) &&
+        name.size >= 4 && !memcmp(name.data + name.size - 4, "wait", 4)) {
+        thread->notice = lf_hash_bytes((uint64_t)stack->frames[0].line, file.data, file.size) | 1;
+    }
+}
+
+bool lf_waiter_examine(lf_sampler_state *watch, lf_sampled_thread *thread,
+                       lf_py_lock_reader *reader) {
+    lf_waiter found = {
+        .cpu_ns = thread->still_ns,
+        .since = thread->row.time,
+        .holds_gil = thread->row.holds_gil,
+    };
+    lf_task_wait wait = lf_task_read_wait(thread->tid);
+    if (wait.is_endless) {
+        found.wait = lf_py_read_wait(reader, thread->python, wait.futex);
+        found.mutex = !found.wait.kind && owner_of_mutex(wait.futex) ? wait.futex : 0;
+    }
+    const lf_py_claims *claims = lf_waiter_is_blocked(&found) ? lf_py_read_claims(reader) : NULL;
+    if (!clock_reads(thread, found.cpu_ns)) {
+        return true;
+    }
+    if (thread->notice && wait.is_endless && !lf_waiter_is_blocked(&found)) {
+        watch->deadlocks->notice = thread->notice;
+    }
+    found.claim_count = claims ? claims->count : 0;
+    size_t claims_size = found.claim_count * sizeof(lf_py_claim);
+    thread->waiter = lf_alloc(watch->budget, sizeof found + claims_size);
+    if (!thread->waiter) {
+        return false;
+    }
+    *thread->waiter = found;
+    if (claims) {
+        memcpy(thread->waiter->claims, claims->claims, claims_size);
+    }
+    return true;
+}
+
+lf_sampled_thread *lf_waiter_owner(const lf_sampler_state *watch, const lf_waiter *waiter) {
+    int tid = waiter->mutex ? owner_of_mutex(waiter->mutex)
+                            : lf_task_of_pthread(lf_read_pointer(waiter->wait.owner));
+    return tid ? lf_thread_table_find(&watch->thread_table, tid) : NULL;
+}

@@ -1,0 +1,5 @@
+ext_sources += files(
+  'mixer.c',
+  'native.c',
+  'non_python_threads.c',
+)

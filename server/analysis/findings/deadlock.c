@@ -1,0 +1,103 @@
+/* Threads wait for each other, with no timeout. */
+#include "analysis/findings/rules.h"
+
+#include <stdio.h>
+
+enum { MOST_TOLD = 4 }; /* members; the cycle has the rest */
+
+static const char doubt[] = " One lock or more has no recorded owner, so this is not certain.";
+
+/* What it waits for: the words before and after the next member's name, and those for one alone. */
+static const struct {
+    char before[20];
+    char after[12];
+    char alone[32];
+} bonds[LF_BOND_COUNT] = {
+    [LF_BOND_OWNED_LOCK] = {"a lock that ", " holds", "a lock that it holds itself"},
+    [LF_BOND_ENTERED_LOCK] = {"a lock that ", " holds", "a lock that it holds itself"},
+    [LF_BOND_UNOWNED_LOCK] = {"a lock that ", " may hold", "a lock that it may hold itself"},
+    [LF_BOND_JOIN] = {"", " to end", "its own end"},
+    [LF_BOND_GIL] = {"the GIL that ", " holds", "the GIL that it holds itself"},
+};
+
+typedef struct {
+    char text[336];
+} clause;
+
+static lf_thread_words name_of(const lf_stacks *stacks, const lf_deadlock_member *member) {
+    return lf_words_for_thread(lf_stacks_text(stacks, member->name), member->thread);
+}
+
+static clause tell_of(const lf_stacks *stacks, const lf_deadlock *deadlock, uint32_t index) {
+    static const char *const plumbing[] = {"/threading.py", NULL};
+    const lf_deadlock_member *member = &deadlock->members[index];
+    char awaited[96];
+    if (deadlock->count == 1) {
+        snprintf(awaited, sizeof awaited, "%.31s", bonds[member->bond].alone);
+    } else {
+        snprintf(awaited, sizeof awaited, "%.19s%s%.11s", bonds[member->bond].before,
+                 name_of(stacks, &deadlock->members[(index + 1) % deadlock->count]).text,
+                 bonds[member->bond].after);
+    }
+    clause made;
+    snprintf(made.text, sizeof made.text, "%s waits%s for %s", name_of(stacks, member).text,
+             lf_words_for_line(stacks, member->stack, plumbing).text, awaited);
+    return made;
+}
+
+/* All or nothing, and only if `spare` bytes are left after it. */
+static bool append(char *summary, const char *joint, const char *text, size_t spare) {
+    size_t size = strlen(summary);
+    return size + strlen(joint) + strlen(text) + spare < LF_SUMMARY_SIZE &&
+           snprintf(summary + size, LF_SUMMARY_SIZE - size, "%s%s", joint, text) >= 0;
+}
+
+static void word(const lf_store *store, const lf_deadlock *deadlock, bool certain, char *summary) {
+    const lf_stacks *stacks = &store->stacks;
+    char rest[56] = "";
+    uint32_t count = deadlock->count;
+    uint32_t told = 0;
+    append(summary, certain ? "Deadlock" : "Likely deadlock",
+           lf_words_for_process(store, deadlock->pid).text, 0);
+    for (; told < count && told < MOST_TOLD; told++) {
+        const char *joint = !told ? ": " : told + 1 < count ? ", " : ", and ";
+        if (!append(summary, joint, tell_of(stacks, deadlock, told).text,
+                    sizeof rest + sizeof doubt)) {
+            break;
+        }
+    }
+    if (told < count) {
+        snprintf(rest, sizeof rest, ", and so on round a circle of %u threads", count);
+    }
+    append(summary, rest, ".", 0);
+    append(summary, "", certain ? "" : doubt, 0);
+}
+
+static void report(lf_store *store, lf_deadlock *deadlock) {
+    lf_finding finding = {
+        .shown = {.start = deadlock->start,
+                  .duration = deadlock->until - deadlock->start,
+                  .pid = deadlock->pid,
+                  .thread = deadlock->members[0].thread,
+                  .stack = deadlock->members[0].stack,
+                  .ongoing = true,
+                  .has_cycle = true,
+                  .certain = true,
+                  .member_count = (uint8_t)deadlock->count},
+        .kind = LF_FINDING_DEADLOCK,
+        .subject = deadlock->id,
+        .cycle = deadlock->members,
+    };
+    for (uint32_t i = 0; i < deadlock->count; i++) {
+        finding.shown.certain &= deadlock->members[i].bond != LF_BOND_UNOWNED_LOCK;
+    }
+    word(store, deadlock, finding.shown.certain, finding.summary);
+    lf_findings_report(store, &finding);
+}
+
+void lf_rule_deadlock(lf_store *store, const uint32_t *pid) {
+    (void)pid; /* they are all of the batch in hand */
+    for (uint32_t i = 0; i < store->deadlocks.count; i++) {
+        report(store, lf_array_at(&store->deadlocks, i));
+    }
+}

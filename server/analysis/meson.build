@@ -1,0 +1,10 @@
+server_sources += files(
+  'findings/deadlock.c',
+  'findings/gil_held.c',
+  'findings/loop_blocked.c',
+  'findings/rules.c',
+  'findings/slow_operation.c',
+  'findings/stuck.c',
+  'findings/wording.c',
+  'origin.c',
+)

@@ -1,0 +1,66 @@
+/* The routes that drive the profiler, or tell how it is. */
+#include "api/handlers.h"
+#include "formats/prometheus.h"
+
+enum { MAX_HZ = 1000 };
+
+void lf_get_health(lf_request *request, lf_reply *reply) {
+    (void)request;
+    reply->type = LF_TEXT_TYPE;
+    reply->body = lf_bytes_of("ok");
+}
+
+void lf_get_openapi(lf_request *request, lf_reply *reply) {
+    (void)request;
+    reply->body = lf_bytes_of(lf_openapi);
+}
+
+void lf_get_status(lf_request *request, lf_reply *reply) {
+    (void)request;
+    lf_profiler_collect(reply->profiler, LF_WANTED_NOTHING);
+    lf_reply_status(reply);
+}
+
+void lf_post_start(lf_request *request, lf_reply *reply) {
+    lf_parameters *parameters = &request->parameters;
+    lf_profiler *profiler = reply->profiler;
+    unsigned hz = lf_parameters_whole(parameters, "hz", 1, MAX_HZ, profiler->config.settings.hz);
+    lf_time duration = lf_parameters_duration(parameters, "seconds", LF_MAX_SECONDS, LF_NEVER);
+    bool native = lf_parameters_text(parameters, "native")
+                      ? lf_parameters_flag(parameters, "native")
+                      : profiler->config.settings.native;
+    if (lf_request_is_sound(request) &&
+        lf_profiler_start(profiler, hz, native, duration, &parameters->problem)) {
+        lf_reply_status(reply);
+    }
+}
+
+void lf_post_stop(lf_request *request, lf_reply *reply) {
+    lf_profiler_stop(reply->profiler);
+    lf_get_status(request, reply);
+}
+
+void lf_post_reset(lf_request *request, lf_reply *reply) {
+    (void)request;
+    lf_profiler_reset(reply->profiler);
+    lf_reply_status(reply);
+}
+
+void lf_get_metrics(lf_request *request, lf_reply *reply) {
+    const lf_query_scope scope = {.query.last = LF_METRICS_SECONDS * LF_SECOND};
+    lf_saved recent;
+    if (lf_gather_parts(reply->profiler, &scope,
+                        LF_PART_FINDINGS | LF_PART_TIMELINE | LF_PART_OPERATIONS |
+                            LF_PART_PROCESSES,
+                        &recent) != LF_OK) {
+        lf_problem_no_memory(&request->parameters.problem);
+        return;
+    }
+    uint64_t made[LF_FINDING_KINDS];
+    for (lf_finding_kind kind = 0; kind < LF_FINDING_KINDS; kind++) {
+        made[kind] = lf_store_findings_made(reply->profiler->store, kind);
+    }
+    lf_encode_metrics(&reply->text, &recent, made);
+    lf_saved_release(&recent);
+    lf_reply_use_text(reply, 200, "text/plain; version=0.0.4; charset=utf-8");
+}

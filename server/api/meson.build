@@ -1,0 +1,22 @@
+server_sources += files(
+  'assets.c',
+  'control.c',
+  'convert.c',
+  'lists.c',
+  'local_calls.c',
+  'parameters_parse.c',
+  'parameters_read.c',
+  'profiles.c',
+  'reply.c',
+  'routes.c',
+  'scope.c',
+  'source.c',
+  'source_file.c',
+)
+
+openapi = import('fs').read('openapi.json').replace('\\', '\\\\').replace('"', '\\"')
+server_sources += configure_file(
+  input: 'openapi.c.in',
+  output: 'openapi.c',
+  configuration: {'DOCUMENT': openapi.replace('\n', '\\n"\n"')},
+)

@@ -1,0 +1,163 @@
+/* The routes that answer with samples: as an export, a stream, or the weights of a file's lines. */
+#include "api/assets.h"
+#include "api/handlers.h"
+#include "api/source.h"
+#include "formats/text/report.h"
+
+enum { MAX_WAIT_SECONDS = 3600, GO_SECONDS = 30 };
+
+static bool check_may_wait(lf_request *request) {
+    return request->may_wait ||
+           lf_problem_set(&request->parameters.problem, 429, "too_many_requests",
+                          "too many streams and requests with seconds are open: close one, or "
+                          "try again later");
+}
+
+/* Of the next `duration`, unless that is 0. */
+static void export(lf_request *request, lf_reply *reply, const lf_query_scope *scope,
+                   const lf_encoding *encoding, lf_time duration) {
+    if (!lf_request_is_sound(request)) {
+        return;
+    }
+    /* The headers do not depend on the window, so a HEAD need not sample or wait. */
+    if (!duration || !strcmp(request->method, "HEAD")) {
+        lf_reply_export(reply, scope, encoding, NULL);
+    } else if (check_may_wait(request)) {
+        reply->scope =
+            (lf_query_scope){.query = {.mode = scope->query.mode, .pid = scope->query.pid}};
+        reply->encoding = *encoding;
+        reply->wait = lf_profiler_begin_wait(reply->profiler, &scope->query, duration,
+                                             &request->parameters.problem);
+    }
+}
+
+static lf_bytes offline_page(lf_request *request, const lf_profiler *profiler) {
+    const lf_asset *page = lf_assets_find(profiler->config.assets, "/offline.html");
+    if (!page) {
+        lf_problem_set(&request->parameters.problem, 404, "not_found",
+                       "format=html needs the dashboard, and this build has none");
+        return (lf_bytes){0};
+    }
+    return (lf_bytes){(const char *)page->data, page->size};
+}
+
+/* Also makes the query what the format needs. */
+static lf_encoding read_encoding(lf_request *request, const lf_profiler *profiler,
+                                 lf_query *query) {
+    lf_parameters *parameters = &request->parameters;
+    lf_format format = (lf_format)lf_parameters_choice(parameters, "format", lf_export_names);
+    lf_encoding encoding = {.format = format, .mode = query->mode};
+    encoding.width =
+        lf_parameters_whole(parameters, "width", LF_TEXT_MIN_WIDTH, LF_TEXT_MAX_WIDTH, 0);
+    if (encoding.width && format != LF_FORMAT_TEXT) {
+        lf_problem_set(&parameters->problem, 400, "invalid_parameter", "width needs format=text");
+    }
+    if (format == LF_FORMAT_HTML) {
+        encoding.page = offline_page(request, profiler);
+        encoding.mode = query->mode = LF_MODE_ALL;
+    } else if (format == LF_FORMAT_TEXT) {
+        encoding.mode = query->mode == LF_MODE_ALL ? LF_MODE_CPU : query->mode;
+        query->mode = LF_MODE_ALL;
+    } else if (format != LF_FORMAT_JSON && query->mode == LF_MODE_ALL) {
+        lf_problem_set(&parameters->problem, 400, "invalid_parameter",
+                       "mode must be cpu, wall, gil or tasks with format=%s, not \"all\"",
+                       lf_export_names[format]);
+    }
+    if (format == LF_FORMAT_PPROF) {
+        query->split = true;
+        query->lines |= !lf_parameters_text(parameters, "lines");
+    }
+    return encoding;
+}
+
+void lf_get_profile(lf_request *request, lf_reply *reply) {
+    lf_parameters *parameters = &request->parameters;
+    lf_parameters_exclude(parameters, "seconds", LF_NAMES("last", "from", "to"));
+    lf_query_scope scope = lf_read_scope(parameters, true);
+    lf_time duration = lf_parameters_duration(parameters, "seconds", MAX_WAIT_SECONDS, 0);
+    lf_encoding encoding = read_encoding(request, reply->profiler, &scope.query);
+    export(request, reply, &scope, &encoding, duration);
+}
+
+static void export_as_go(lf_request *request, lf_reply *reply, lf_mode mode) {
+    lf_parameters *parameters = &request->parameters;
+    bool folded = lf_parameters_choice(parameters, "format", LF_NAMES("pprof", "folded")) == 1;
+    lf_time duration =
+        lf_parameters_duration(parameters, "seconds", MAX_WAIT_SECONDS, GO_SECONDS * LF_SECOND);
+    const lf_query_scope scope = {.query = {.mode = mode, .lines = !folded, .split = !folded}};
+    const lf_encoding encoding = {
+        .format = folded ? LF_FORMAT_FOLDED : LF_FORMAT_PPROF, .mode = mode, .scraped = true};
+    export(request, reply, &scope, &encoding, duration);
+}
+
+void lf_get_go_cpu(lf_request *request, lf_reply *reply) {
+    export_as_go(request, reply, LF_MODE_CPU);
+}
+
+void lf_get_go_wall(lf_request *request, lf_reply *reply) {
+    export_as_go(request, reply, LF_MODE_WALL);
+}
+
+void lf_get_stream(lf_request *request, lf_reply *reply) {
+    lf_problem *problem = &request->parameters.problem;
+    lf_profiler *profiler = reply->profiler;
+    lf_query_scope scope = lf_read_scope(&request->parameters, false);
+    if (!request->is_upgrade) {
+        lf_problem_set(problem, 426, "upgrade_required",
+                       "this route is a WebSocket: send a GET with Connection: Upgrade, Upgrade: "
+                       "websocket, Sec-WebSocket-Version: 13 and a Sec-WebSocket-Key");
+    }
+    if (lf_request_is_sound(request) && check_may_wait(request)) {
+        lf_profiler_collect(profiler, LF_WANTED_BY_STREAMS);
+        reply->stream = lf_stream_new(profiler->store, &scope.query, &profiler->answer_budget);
+        if (!reply->stream) {
+            lf_problem_no_memory(problem);
+        }
+    }
+}
+
+/* In Unix microseconds: of that process, or else of the oldest that lives. */
+static lf_time start_of(lf_profiler *profiler, uint32_t pid) {
+    size_t count = 0;
+    const lf_process_row *rows = lf_profiler_processes(profiler, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (pid ? rows[i].pid == pid : rows[i].alive) {
+            return rows[i].started + lf_clock_skew();
+        }
+    }
+    return LF_NEVER;
+}
+
+void lf_get_source(lf_request *request, lf_reply *reply) {
+    lf_parameters *parameters = &request->parameters;
+    lf_profiler *profiler = reply->profiler;
+    lf_query_scope scope = lf_read_scope(parameters, false);
+    scope.query.lines = true;
+    const char *file = lf_parameters_text(parameters, "file");
+    if (!file || !*file) {
+        lf_parameters_reject(parameters, "file", "the file of a sampled frame");
+        return;
+    }
+    if (!lf_request_is_sound(request)) {
+        return;
+    }
+    if (!lf_store_names_file(profiler->store, file)) {
+        lf_profiler_collect(profiler, lf_wanted_for(scope.query.mode));
+    }
+    if (!lf_store_names_file(profiler->store, file)) {
+        lf_problem_set(&parameters->problem, 404, "not_found",
+                       "no sampled Python frame names the file %s: give a frame's file exactly",
+                       lf_quote(file).text);
+        return;
+    }
+    lf_source_file found;
+    lf_source_read(&found, file, profiler->config.roots, &profiler->answer_budget);
+    const lf_source source = {
+        .file = file,
+        .note = found.note[0] ? found.note : NULL,
+        .text = {found.text.data, found.text.size},
+        .changed = !found.note[0] && found.modified > start_of(profiler, scope.query.pid),
+    };
+    lf_reply_export(reply, &scope, &(lf_encoding){.format = LF_FORMAT_SOURCE}, &source);
+    lf_buffer_release(&found.text);
+}

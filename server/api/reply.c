@@ -1,0 +1,156 @@
+#include "api/reply.h"
+
+#include "model/enum_names.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+void lf_reply_init(lf_reply *reply, lf_profiler *profiler) {
+    *reply = (lf_reply){
+        .profiler = profiler,
+        .status = 200,
+        .type = LF_JSON_TYPE,
+        .text = {.budget = &profiler->client_budget},
+    };
+}
+
+void lf_reply_release(lf_reply *reply) {
+    if (!reply->profiler) {
+        return;
+    }
+    if (reply->wait) {
+        lf_profiler_end_wait(reply->profiler, reply->wait);
+    }
+    lf_encoder_free(reply->encoder);
+    lf_stream_free(reply->stream);
+    lf_buffer_release(&reply->text);
+    lf_reply_init(reply, reply->profiler);
+}
+
+lf_bytes lf_reply_out_of_memory(void) {
+    return lf_bytes_of("{\"error\":{\"code\":\"out_of_memory\",\"message\":\"there is no memory "
+                       "for the reply: try again, or raise --profiler-memory\"}}");
+}
+
+void lf_reply_address(lf_reply *reply, const char *path) {
+    reply->is_for_go = !strncmp(path, "/debug/", strlen("/debug/"));
+}
+
+static void clear(lf_reply *reply) {
+    bool is_for_go = reply->is_for_go;
+    lf_reply_release(reply);
+    reply->is_for_go = is_for_go;
+}
+
+void lf_reply_use_text(lf_reply *reply, unsigned status, const char *type) {
+    bool failed = reply->text.failed;
+    reply->status = failed ? 503 : status;
+    reply->type = failed ? LF_JSON_TYPE : type;
+    reply->body =
+        failed ? lf_reply_out_of_memory() : (lf_bytes){reply->text.data, reply->text.size};
+}
+
+void lf_reply_problem(lf_reply *reply, const lf_problem *problem) {
+    clear(reply);
+    if (reply->is_for_go) {
+        lf_buffer_text(&reply->text, problem->message);
+    } else {
+        lf_encode_error(&reply->text, problem->code, problem->message);
+    }
+    lf_buffer_text(&reply->text, "\n");
+    lf_reply_use_text(reply, problem->status, reply->is_for_go ? LF_TEXT_TYPE : LF_JSON_TYPE);
+}
+
+void lf_reply_status(lf_reply *reply) {
+    clear(reply);
+    lf_server_status status = lf_profiler_status(reply->profiler);
+    lf_encode_status(&reply->text, &status);
+    lf_buffer_text(&reply->text, "\n");
+    lf_reply_use_text(reply, 200, LF_JSON_TYPE);
+}
+
+static void fail_for_memory(lf_reply *reply) {
+    lf_problem problem = {0};
+    lf_problem_no_memory(&problem);
+    lf_reply_problem(reply, &problem);
+}
+
+void lf_reply_answer(lf_reply *reply, lf_profile *answer, lf_format format) {
+    clear(reply);
+    lf_server_status status = lf_profiler_status(reply->profiler);
+    reply->encoder =
+        answer ? lf_encoder_new(&reply->profiler->answer_budget, answer, format, &status) : NULL;
+    if (!reply->encoder) {
+        fail_for_memory(reply);
+    }
+}
+
+/* The offline page must be an attachment: under our Content-Security-Policy it would not run. */
+static const struct {
+    const char *type;
+    const char *ending;
+    bool is_attachment;
+} exports[LF_EXPORTS] = {
+    [LF_FORMAT_JSON] = {LF_JSON_TYPE, "json", false},
+    [LF_FORMAT_FOLDED] = {LF_TEXT_TYPE, "folded", false},
+    [LF_FORMAT_PPROF] = {"application/octet-stream", "pb.gz", true},
+    [LF_FORMAT_SPEEDSCOPE] = {LF_JSON_TYPE, "speedscope.json", true},
+    [LF_FORMAT_HTML] = {"text/html; charset=utf-8", "html", true},
+    [LF_FORMAT_TEXT] = {LF_TEXT_TYPE, "txt", false},
+};
+
+/* Such as app-cpu-20270115T080000Z.pb.gz. */
+static void name_file(lf_reply *reply, const lf_encoding *encoding) {
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+    const char *command = reply->profiler->config.command;
+    command = command && strrchr(command, '/') ? strrchr(command, '/') + 1 : command;
+    command = command && strspn(command, plain) ? command : "liveflame";
+    size_t size = strspn(command, plain);
+
+    time_t now = (time_t)((lf_clock_now() + lf_clock_skew()) / LF_SECOND);
+    struct tm date = {0};
+    char stamp[20] = "";
+    strftime(stamp, sizeof stamp, "%Y%m%dT%H%M%SZ",
+             gmtime_r(&now, &date) ? &date : &(struct tm){0});
+    snprintf(reply->disposition, sizeof reply->disposition, "%s; filename=\"%.*s-%s-%s.%s\"",
+             exports[encoding->format].is_attachment ? "attachment" : "inline",
+             size < 40 ? (int)size : 40, command, lf_name_of_mode(encoding->mode), stamp,
+             exports[encoding->format].ending);
+}
+
+void lf_reply_export(lf_reply *reply, const lf_query_scope *scope, const lf_encoding *encoding,
+                     const lf_source *source) {
+    lf_encoder *encoder = NULL;
+    lf_status outcome = lf_gather_encoder(reply->profiler, scope, encoding, source, &encoder);
+    if (outcome == LF_INVALID) {
+        lf_problem problem = {0};
+        lf_problem_set(&problem, 404, "not_found",
+                       "no call with the operation_id %" PRIu64 " is kept: /api/v1/operations "
+                       "lists the slowest recent ones",
+                       scope->operation_id);
+        lf_reply_problem(reply, &problem);
+    } else if (outcome != LF_OK) {
+        fail_for_memory(reply);
+    } else {
+        clear(reply);
+        reply->encoder = encoder;
+        if (encoding->format < LF_EXPORTS) {
+            reply->type = exports[encoding->format].type;
+            name_file(reply, encoding);
+        }
+    }
+}
+
+lf_time lf_reply_ready_at(const lf_reply *reply) {
+    return reply->wait ? reply->wait->until : 0;
+}
+
+bool lf_reply_poll(lf_reply *reply) {
+    if (reply->wait && lf_clock_now() >= reply->wait->until) {
+        lf_query_scope scope = reply->scope;
+        lf_encoding encoding = reply->encoding;
+        scope.recording = reply->wait->recording;
+        lf_reply_export(reply, &scope, &encoding, NULL);
+    }
+    return !reply->wait;
+}

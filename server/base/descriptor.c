@@ -1,0 +1,42 @@
+#include "base/descriptor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Only a socket has an inode of its own: all epoll and event descriptors share one. The others are
+ * told apart by their I/O signal, which is kept per open file and means nothing without O_ASYNC. */
+enum { MARK = 59 };
+
+bool lf_descriptor_claim(lf_descriptor *descriptor, int number) {
+    struct stat file;
+    if (number < 0 || fstat(number, &file)) {
+        return false;
+    }
+    *descriptor = (lf_descriptor){
+        .held = true,
+        .marked = !S_ISSOCK(file.st_mode) && fcntl(number, F_SETSIG, MARK) == 0,
+        .number = number,
+        .device = file.st_dev,
+        .inode = file.st_ino,
+    };
+    return true;
+}
+
+bool lf_descriptor_is_lost(const lf_descriptor *descriptor) {
+    struct stat file;
+    return descriptor->held &&
+           (fstat(descriptor->number, &file) || file.st_dev != descriptor->device ||
+            file.st_ino != descriptor->inode ||
+            (descriptor->marked && fcntl(descriptor->number, F_GETSIG) != MARK));
+}
+
+void lf_descriptor_close(lf_descriptor *descriptor) {
+    int error = errno;
+    if (descriptor->held && !lf_descriptor_is_lost(descriptor)) {
+        close(descriptor->number);
+    }
+    descriptor->held = false;
+    errno = error;
+}

@@ -1,0 +1,27 @@
+/* A descriptor that knows whether it is still ours. A host may close every descriptor and reuse the
+ * numbers, so a number alone proves nothing. Any thread, and a forked child. */
+#ifndef LF_BASE_DESCRIPTOR_H
+#define LF_BASE_DESCRIPTOR_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Starts zeroed, holding nothing. */
+typedef struct {
+    bool held;
+    bool marked;
+    int number;
+    dev_t device;
+    ino_t inode;
+} lf_descriptor;
+
+/* Remembers the file that `number` is now. False, with errno untouched, if `number` is negative. */
+bool lf_descriptor_claim(lf_descriptor *descriptor, int number);
+
+/* True if it was claimed, and its number has since been closed or become another file's. */
+bool lf_descriptor_is_lost(const lf_descriptor *descriptor);
+
+/* Closes it unless it is lost. Either way it then holds nothing. Keeps errno. */
+void lf_descriptor_close(lf_descriptor *descriptor);
+
+#endif

@@ -1,0 +1,36 @@
+#include "base/io_job.h"
+
+static void run(void *argument) {
+    lf_io_job *io_job = argument;
+    io_job->work(io_job->argument);
+    io_job->done = true;
+}
+
+bool lf_io_job_start(lf_io_job *io_job, const char *name, void (*work)(void *), void *argument) {
+    io_job->work = work;
+    io_job->argument = argument;
+    io_job->done = false;
+    io_job->started_at = lf_clock_now();
+    return lf_thread_start(&io_job->thread, name, run, io_job) == LF_OK;
+}
+
+bool lf_io_job_is_over(lf_io_job *io_job) {
+    return !io_job->thread.started || (io_job->done && lf_thread_join(&io_job->thread));
+}
+
+bool lf_io_job_wait(lf_io_job *io_job, lf_time patience) {
+    while (!lf_io_job_is_over(io_job)) {
+        if (lf_clock_now() - io_job->started_at >= patience) {
+            return false;
+        }
+        nanosleep(&(struct timespec){.tv_nsec = 200000}, NULL);
+    }
+    return true;
+}
+
+void lf_io_job_watch(const lf_io_job *io_job, lf_poll_set *watch) {
+    if (io_job->thread.started) {
+        lf_time now = lf_clock_now();
+        lf_poll_set_until(watch, now + lf_time_max(now - io_job->started_at, 20 * LF_MILLISECOND));
+    }
+}

@@ -1,0 +1,44 @@
+/* What the server thread is about to sleep on: descriptors, and the earliest deadline. Each part
+ * adds its own before the sleep, and looks at what happened after it. Server thread only. */
+#ifndef LF_BASE_POLL_SET_H
+#define LF_BASE_POLL_SET_H
+
+#include "base/clock.h"
+
+#include <poll.h>
+
+#define LF_NEVER INT64_MAX
+
+enum { LF_POLL_SET_CAPACITY = 256 };
+
+/* Starts as `{.deadline = LF_NEVER}`. */
+typedef struct {
+    struct pollfd items[LF_POLL_SET_CAPACITY];
+    nfds_t count;
+    lf_time deadline;
+    lf_time woken_at; /* when the sleep ended */
+} lf_poll_set;
+
+static inline void lf_poll_set_until(lf_poll_set *watch, lf_time deadline) {
+    if (deadline < watch->deadline) {
+        watch->deadline = deadline;
+    }
+}
+
+static inline void lf_poll_set_add(lf_poll_set *watch, int descriptor, short events) {
+    if (watch->count < LF_POLL_SET_CAPACITY) {
+        watch->items[watch->count++] = (struct pollfd){.fd = descriptor, .events = events};
+    }
+}
+
+/* What happened to a descriptor; 0 if it was not watched. */
+static inline short lf_poll_set_events(const lf_poll_set *watch, int descriptor) {
+    for (nfds_t i = 0; i < watch->count; i++) {
+        if (watch->items[i].fd == descriptor) {
+            return watch->items[i].revents;
+        }
+    }
+    return 0;
+}
+
+#endif

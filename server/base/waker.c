@@ -1,0 +1,131 @@
+#include "base/waker.h"
+
+#include "base/thread.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* Near the end of the kernel's first table, since growing that stalls a process with threads. */
+enum { HIGH_NUMBER = 60 };
+
+int lf_waker_move_up(int descriptor) {
+    int high = descriptor < 0 ? -1 : fcntl(descriptor, F_DUPFD_CLOEXEC, HIGH_NUMBER);
+    if (high < 0) {
+        return descriptor;
+    }
+    close(descriptor);
+    return high;
+}
+
+void lf_waker_init(lf_waker *waker) {
+    *waker = (lf_waker){.lock = PTHREAD_MUTEX_INITIALIZER};
+    lf_thread_init_condition(&waker->condition);
+}
+
+void lf_waker_destroy(lf_waker *waker) {
+    lf_waker_abandon(waker);
+    pthread_cond_destroy(&waker->condition);
+    pthread_mutex_destroy(&waker->lock);
+}
+
+void lf_waker_wake(lf_waker *waker) {
+    pthread_mutex_lock(&waker->lock);
+    if (!waker->rung && waker->far.held && !lf_descriptor_is_lost(&waker->far)) {
+        send(waker->far.number, "", 1, MSG_NOSIGNAL);
+    }
+    waker->rung = true;
+    pthread_cond_signal(&waker->condition);
+    pthread_mutex_unlock(&waker->lock);
+}
+
+bool lf_waker_is_lost(const lf_waker *waker) {
+    return lf_descriptor_is_lost(&waker->near) || lf_descriptor_is_lost(&waker->far);
+}
+
+static void close_pair(lf_waker *waker) {
+    pthread_mutex_lock(&waker->lock);
+    lf_waker_abandon(waker);
+    pthread_mutex_unlock(&waker->lock);
+}
+
+bool lf_waker_connect(lf_waker *waker) {
+    if (waker->near.held && !lf_waker_is_lost(waker)) {
+        return true;
+    }
+    close_pair(waker);
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends)) {
+        return false;
+    }
+    ends[0] = lf_waker_move_up(ends[0]);
+    ends[1] = lf_waker_move_up(ends[1]);
+    pthread_mutex_lock(&waker->lock);
+    bool near = lf_descriptor_claim(&waker->near, ends[0]);
+    bool far = lf_descriptor_claim(&waker->far, ends[1]);
+    if (!near || !far) {
+        lf_waker_abandon(waker);
+    }
+    pthread_mutex_unlock(&waker->lock);
+    return near && far;
+}
+
+void lf_waker_disconnect(lf_waker *waker) {
+    if (!waker->is_held) {
+        close_pair(waker);
+    }
+}
+
+bool lf_waker_hold(lf_waker *waker) {
+    waker->is_held = lf_waker_connect(waker);
+    return waker->is_held;
+}
+
+void lf_waker_let_go(lf_waker *waker) {
+    if (waker->is_held) {
+        waker->is_held = false;
+        close_pair(waker);
+    }
+}
+
+void lf_waker_abandon(lf_waker *waker) {
+    lf_descriptor_close(&waker->near);
+    lf_descriptor_close(&waker->far);
+}
+
+static void poll_until(lf_poll_set *watch, lf_time deadline) {
+    lf_time left = deadline - lf_clock_now();
+    left = left > 0 ? left : 0;
+    struct timespec timeout = {.tv_sec = left / LF_SECOND, .tv_nsec = left % LF_SECOND * 1000};
+    if (ppoll(watch->items, watch->count, deadline == LF_NEVER ? NULL : &timeout, NULL) < 0) {
+        /* It fails again at once if, say, the descriptor limit is now below our count. */
+        nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
+    }
+}
+
+void lf_waker_sleep(lf_waker *waker, lf_poll_set *watch) {
+    pthread_mutex_lock(&waker->lock);
+    if (waker->near.held) {
+        lf_time deadline = waker->rung ? 0 : watch->deadline;
+        pthread_mutex_unlock(&waker->lock);
+        lf_poll_set_add(watch, waker->near.number, POLLIN);
+        poll_until(watch, deadline);
+        pthread_mutex_lock(&waker->lock);
+        char rings[8];
+        if (lf_poll_set_events(watch, waker->near.number) && !lf_descriptor_is_lost(&waker->near)) {
+            recv(waker->near.number, rings, sizeof rings, 0);
+        }
+    } else {
+        while (!waker->rung && lf_clock_now() < watch->deadline) {
+            if (watch->deadline == LF_NEVER) {
+                pthread_cond_wait(&waker->condition, &waker->lock);
+            } else {
+                struct timespec deadline = lf_clock_deadline(watch->deadline);
+                pthread_cond_timedwait(&waker->condition, &waker->lock, &deadline);
+            }
+        }
+    }
+    waker->rung = false;
+    pthread_mutex_unlock(&waker->lock);
+    watch->woken_at = lf_clock_now();
+}

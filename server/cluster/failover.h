@@ -1,0 +1,28 @@
+/* What makes processes one family, and what each needs in order to take the page over.
+ * Plain data; any thread. */
+#ifndef LF_CLUSTER_FAILOVER_H
+#define LF_CLUSTER_FAILOVER_H
+
+#include "model/endpoint.h"
+#include "recorder/options.h"
+
+enum { LF_WORD_SIZE = 40, LF_NOTE_SIZE = 16 << 10 };
+
+/* The strings are padded with zeros. */
+typedef struct {
+    char name[LF_WORD_SIZE];   /* of the owner's socket, which every local user can see */
+    char secret[LF_WORD_SIZE]; /* proves a worker to the owner, whatever user it has become */
+    uint32_t founder;          /* the user who started it all, and so may be trusted as an owner */
+} lf_ticket;
+
+typedef struct {
+    uint64_t hash;        /* set by the server */
+    lf_endpoint endpoint; /* with the real port */
+    lf_evidence evidence;
+    uint32_t note_size;
+    char note[LF_NOTE_SIZE]; /* means nothing to the server */
+} lf_failover_settings;
+
+typedef enum { LF_ALONE, LF_OWNER, LF_WORKER } lf_role;
+
+#endif

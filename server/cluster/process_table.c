@@ -1,0 +1,88 @@
+#include "cluster/process_table.h"
+
+#include "base/thread.h"
+
+#include <string.h>
+
+enum { MAX_ENDED = 1000 };
+
+void lf_process_table_init(lf_process_table *process_table, lf_budget *budget) {
+    process_table->rows = lf_array_of(budget, sizeof(lf_process_row));
+    process_table->strangers = lf_array_of(budget, sizeof(uint64_t));
+}
+
+void lf_process_table_release(lf_process_table *process_table) {
+    lf_array_release(&process_table->rows);
+    lf_array_release(&process_table->strangers);
+}
+
+lf_process_row *lf_process_table_find(const lf_process_table *process_table, uint32_t pid) {
+    for (uint32_t i = process_table->rows.count; i-- > 0;) {
+        lf_process_row *row = lf_process_table_at(process_table, i);
+        if (row->pid == pid && row->alive) {
+            return row;
+        }
+    }
+    return NULL;
+}
+
+/* Drops those that have ended, but for the last `kept`. */
+static void keep_ended(lf_process_table *process_table, uint32_t kept) {
+    uint32_t ended = 0;
+    for (uint32_t i = 0; i < process_table->rows.count; i++) {
+        ended += !lf_process_table_at(process_table, i)->alive;
+    }
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < process_table->rows.count; i++) {
+        const lf_process_row *row = lf_process_table_at(process_table, i);
+        if (row->alive || ended-- <= kept) {
+            *lf_process_table_at(process_table, count++) = *row;
+        }
+    }
+    process_table->rows.count = count;
+}
+
+static lf_process_row *find_same(const lf_process_table *process_table, const lf_process_row *row) {
+    for (uint32_t i = 0; i < process_table->rows.count; i++) {
+        lf_process_row *old = lf_process_table_at(process_table, i);
+        if (old->pid == row->pid && (old->started == row->started || (old->alive && row->alive))) {
+            return old;
+        }
+    }
+    return NULL;
+}
+
+lf_process_row *lf_process_table_put(lf_process_table *process_table, const lf_process_row *row) {
+    lf_process_row *place = find_same(process_table, row);
+    if (!place) {
+        keep_ended(process_table, MAX_ENDED - 1);
+        if (!lf_array_reserve(&process_table->rows, 1)) {
+            keep_ended(process_table, process_table->rows.count / 4);
+        }
+        if (!lf_array_append(&process_table->rows, NULL, 1)) {
+            return NULL;
+        }
+        place = lf_process_table_at(process_table, process_table->rows.count - 1);
+    }
+    *place = *row;
+    place->command[LF_COMMAND_SIZE - 1] = '\0';
+    return place;
+}
+
+void lf_process_table_forget_ended(lf_process_table *process_table) {
+    keep_ended(process_table, 0);
+}
+
+void lf_process_table_read_clocks(lf_process_table *process_table) {
+    for (uint32_t i = 0; i < process_table->rows.count; i++) {
+        lf_process_row *row = lf_process_table_at(process_table, i);
+        row->cpu = lf_time_max(row->cpu, row->alive ? lf_process_cpu(row->pid) : 0);
+    }
+}
+
+lf_time lf_process_cpu(uint32_t pid) {
+    clockid_t clock;
+    return clock_getcpuclockid((pid_t)pid, &clock)
+               ? 0
+               : lf_time_max(lf_thread_read_clock(clock) / 1000, 0);
+}

@@ -1,0 +1,115 @@
+#include "cluster/silent_children.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { FORKED_WITHOUT_EXEC = 0x40 }; /* the kernel's PF_FORKNOEXEC */
+
+/* A younger child is most likely about to say hello, or to exec. */
+#define BENEFIT_OF_DOUBT (500 * LF_MILLISECOND)
+
+bool lf_process_parse_stat(const char *text, lf_process_stat *stat) {
+    enum { STATE = 3, PARENT, FLAGS = 9, START = 22 };
+    const char *at = strrchr(text, ')');
+    *stat = (lf_process_stat){0};
+    for (int field = STATE; field <= START; field++) {
+        at = at ? strchr(at, ' ') : NULL;
+        if (!at || !*++at) {
+            return false;
+        }
+        uint64_t number = strtoull(at, NULL, 10);
+        if (field == STATE) {
+            stat->is_dead = *at == 'Z' || *at == 'X';
+        } else if (field == PARENT) {
+            stat->parent = (uint32_t)number;
+        } else if (field == FLAGS) {
+            stat->is_fork = number & FORKED_WITHOUT_EXEC;
+        } else if (field == START) {
+            stat->start_ticks = number;
+        }
+    }
+    return true;
+}
+
+static bool read_stat(uint32_t pid, lf_process_stat *stat) {
+    char text[1024];
+    (void)snprintf(text, sizeof text, "/proc/%u/stat", pid);
+    int file = open(text, O_RDONLY | O_CLOEXEC);
+    if (file < 0) {
+        return false;
+    }
+    ssize_t size = read(file, text, sizeof text - 1);
+    close(file);
+    text[size > 0 ? size : 0] = '\0';
+    return lf_process_parse_stat(text, stat) && !stat->is_dead;
+}
+
+static lf_time age_of(const lf_process_stat *stat) {
+    struct timespec now;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return now.tv_sec * LF_SECOND + now.tv_nsec / 1000 -
+           (lf_time)stat->start_ticks * (LF_SECOND / sysconf(_SC_CLK_TCK));
+}
+
+/* False if it is a stranger for good. */
+static bool consider(lf_process_table *process_table, uint32_t pid) {
+    lf_process_stat stat;
+    if (!read_stat(pid, &stat) || !stat.is_fork) {
+        return false;
+    }
+    lf_time age = age_of(&stat);
+    if (age < BENEFIT_OF_DOUBT) {
+        return true;
+    }
+    const lf_process_row *parent = lf_process_table_find(process_table, stat.parent);
+    if (parent) {
+        lf_process_row row = {pid, stat.parent, .alive = true, .silent = true,
+                              .started = lf_clock_now() - age};
+        memcpy(row.command, parent->command, sizeof row.command);
+        lf_process_table_put(process_table, &row);
+    }
+    return parent != NULL;
+}
+
+static void look_for_children(lf_process_table *process_table) {
+    DIR *folder = opendir("/proc");
+    if (!folder) {
+        return;
+    }
+    /* Both lists are in the order of the pids. A pid that comes again has another inode. */
+    lf_array before = process_table->strangers;
+    lf_array now = lf_array_of(before.budget, before.item_size);
+    const uint64_t *known = before.items;
+    uint32_t next = 0;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        uint32_t pid = (uint32_t)strtoul(entry->d_name, NULL, 10);
+        uint64_t key = (uint64_t)pid << 32 | (uint32_t)entry->d_ino;
+        while (next < before.count && known[next] < key) {
+            next++;
+        }
+        bool is_known = next < before.count && known[next] == key;
+        if (is_known ||
+            (pid && !lf_process_table_find(process_table, pid) && !consider(process_table, pid))) {
+            lf_array_append(&now, &key, 1);
+        }
+    }
+    closedir(folder);
+    lf_array_release(&before);
+    process_table->strangers = now;
+}
+
+void lf_process_table_search(lf_process_table *process_table) {
+    for (uint32_t i = 0; i < process_table->rows.count; i++) {
+        lf_process_row *row = lf_process_table_at(process_table, i);
+        lf_process_stat stat;
+        if (row->alive && row->silent && !row->is_linked &&
+            !(read_stat(row->pid, &stat) && stat.is_fork)) {
+            lf_process_end(row);
+        }
+    }
+    look_for_children(process_table);
+}

@@ -1,0 +1,58 @@
+/* A profile as bytes, pulled a chunk at a time, so that a reply never sits whole in memory.
+ * One thread at a time. It does not touch the store. */
+#ifndef LF_FORMATS_ENCODER_H
+#define LF_FORMATS_ENCODER_H
+
+#include "model/whole_profile.h"
+
+typedef enum {
+    /* The exports, in the order of `lf_export_names`. */
+    LF_FORMAT_JSON,
+    LF_FORMAT_FOLDED, /* these three are not for LF_MODE_ALL */
+    LF_FORMAT_PPROF,
+    LF_FORMAT_SPEEDSCOPE,
+    LF_FORMAT_HTML,
+    LF_FORMAT_TEXT,
+    LF_EXPORTS,
+
+    /* The replies that have one part of an lf_saved. */
+    LF_FORMAT_THREADS = LF_EXPORTS,
+    LF_FORMAT_TASKS,
+    LF_FORMAT_FINDINGS,
+    LF_FORMAT_LANES, /* `profile` is the answer of lf_store_lanes */
+    LF_FORMAT_PROCESSES,
+    LF_FORMAT_OPERATIONS,
+    LF_FORMAT_TIMELINE,
+    LF_FORMAT_SOURCE, /* also needs `profile`, by line */
+} lf_format;
+
+/* Ends with NULL. */
+extern const char *const lf_export_names[LF_EXPORTS + 1];
+
+/* A format, and what it needs beside the profile. */
+typedef struct {
+    lf_format format;
+    lf_mode mode;   /* text: the one that ranks the lines */
+    unsigned width; /* text: 0 for the default */
+    lf_bytes page;  /* html: the asset offline.html, which must outlive the encoder */
+    bool scraped;   /* pprof: for a continuous profiler, and so within its limits */
+} lf_encoding;
+
+typedef struct lf_encoder lf_encoder;
+
+/* Takes over `saved`, and releases it even on failure. NULL without memory: it needs about 32 KiB,
+ * and for pprof, speedscope and text some tens of bytes for each frame and sample. */
+lf_encoder *lf_encoder_of(lf_budget *budget, lf_saved *saved, const lf_encoding *encoding);
+
+/* Likewise for one answer of the store's. The text of `status` must outlive the encoder. */
+lf_encoder *lf_encoder_new(lf_budget *budget, lf_profile *profile, lf_format format,
+                           const lf_server_status *status);
+
+/* Writes the next bytes and returns their number, which is less than `capacity` only at the end.
+ * It cannot fail. */
+size_t lf_encoder_read(lf_encoder *encoder, char *out, size_t capacity);
+
+/* Accepts NULL. */
+void lf_encoder_free(lf_encoder *encoder);
+
+#endif

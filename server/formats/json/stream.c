@@ -1,0 +1,183 @@
+#include "formats/json/stream.h"
+
+#include "formats/json/writer.h"
+#include "store/query/live_view.h"
+
+/* More than this would stall both the server thread and the browser. */
+enum { MOST_ROOM = 4 << 20, LEAST_ROOM = 4 << 10 };
+
+struct lf_stream {
+    lf_budget *budget;
+    lf_view *view;
+    int64_t seq;
+};
+
+lf_stream *lf_stream_new(lf_store *store, const lf_query *query, lf_budget *budget) {
+    lf_stream *stream = query->mode < LF_MODE_ALL ? lf_alloc(budget, sizeof *stream) : NULL;
+    if (!stream || !(stream->view = lf_view_new(store, query, budget))) {
+        lf_free(budget, stream);
+        return NULL;
+    }
+    stream->budget = budget;
+    return stream;
+}
+
+void lf_stream_free(lf_stream *stream) {
+    if (stream) {
+        lf_view_free(stream->view);
+        lf_free(stream->budget, stream);
+    }
+}
+
+static void write_frames(lf_buffer *out, const lf_array *frames, const lf_origins *origins) {
+    lf_buffer_text(out, ",\"frames\":[");
+    for (uint32_t i = 0; i < frames->count && !out->failed; i++) {
+        const lf_new_frame *frame = lf_array_at(frames, i);
+        lf_object object;
+        lf_object_init(&object);
+        lf_object_integer(&object, "id", frame->id);
+        lf_buffer_text(out, i ? "," : "");
+        lf_json_frame(out, &object, &frame->frame, origins, true);
+    }
+    lf_buffer_text(out, "]");
+}
+
+static void write_stack(lf_buffer *out, const void *item) {
+    const lf_new_stack *stack = item;
+    lf_json_row(out, (int64_t[]){stack->id, lf_json_index(stack->parent), stack->frame}, 3);
+}
+
+static void write_change(lf_buffer *out, const void *item) {
+    const lf_change *change = item;
+    lf_json_row(out, (int64_t[]){change->stack, change->change}, 2);
+}
+
+static void write_with_stack(lf_buffer *out, lf_object *row, uint32_t stack) {
+    lf_object_integer(row, "stack", lf_json_index(stack));
+    lf_object_write(row, out);
+}
+
+static void write_thread(lf_buffer *out, const void *item) {
+    const lf_thread_row *thread = item;
+    lf_object object;
+    lf_object_init(&object);
+    lf_object_activity(&object, thread);
+    write_with_stack(out, &object, thread->stack);
+}
+
+static void write_group(lf_buffer *out, const void *item) {
+    const lf_group_row *group = item;
+    lf_object object;
+    lf_object_init(&object);
+    lf_object_group(&object, group);
+    write_with_stack(out, &object, group->stack);
+}
+
+static void write_finding(lf_buffer *out, const lf_finding_row *finding, const lf_array *members) {
+    lf_object object;
+    lf_object_init(&object);
+    lf_object_finding(&object, finding);
+    lf_object_integer(&object, "stack", lf_json_index(finding->stack));
+    lf_object_write_open(&object, out);
+    lf_buffer_text(out, finding->has_cycle ? ",\"cycle\":[" : "");
+    for (uint32_t i = 0; i < finding->member_count; i++) {
+        const lf_member_row *member = lf_array_at(members, finding->first_member + i);
+        lf_buffer_text(out, i ? "," : "");
+        lf_object_init(&object);
+        lf_object_member(&object, member);
+        write_with_stack(out, &object, member->stack);
+    }
+    lf_buffer_text(out, finding->has_cycle ? "]}" : "}");
+}
+
+static void write_gone(lf_buffer *out, const void *item) {
+    const lf_gone *gone = item;
+    lf_object object;
+    lf_object_init(&object);
+    lf_object_integer(&object, "pid", gone->pid);
+    lf_object_integer(&object, "id", (int64_t)gone->id);
+    lf_object_write(&object, out);
+}
+
+static void write_list(lf_buffer *out, const char *opening, const lf_array *items,
+                       void (*write)(lf_buffer *out, const void *item)) {
+    lf_buffer_text(out, opening);
+    for (uint32_t i = 0; i < items->count && !out->failed; i++) {
+        lf_buffer_text(out, i ? "," : "");
+        write(out, lf_array_at(items, i));
+    }
+    lf_buffer_text(out, "]");
+}
+
+static void write_tasks(lf_buffer *out, const lf_update *update) {
+    lf_object head;
+    lf_object_init(&head);
+    lf_object_task_totals(&head, update->task_totals);
+    lf_buffer_text(out, ",\"tasks\":");
+    lf_object_write_open(&head, out);
+    write_list(out, ",\"gone\":[", &update->gone_groups, write_gone);
+    write_list(out, ",\"groups\":[", &update->groups, write_group);
+    lf_buffer_text(out, "}");
+}
+
+static void write_findings(lf_buffer *out, const lf_update *update) {
+    lf_buffer_text(out, ",\"findings\":{\"first\":");
+    lf_buffer_integer(out, (int64_t)update->first_finding);
+    lf_buffer_text(out, ",\"dropped\":");
+    lf_buffer_integer(out, (int64_t)update->findings_dropped);
+    lf_buffer_text(out, ",\"rows\":[");
+    for (uint32_t i = 0; i < update->findings.count && !out->failed; i++) {
+        lf_buffer_text(out, i ? "," : "");
+        write_finding(out, lf_array_at(&update->findings, i), &update->members);
+    }
+    lf_buffer_text(out, "]}");
+}
+
+static void write_message(lf_buffer *out, int64_t seq, const lf_update *update,
+                          const lf_server_status *status) {
+    lf_object head;
+    lf_object_init(&head);
+    lf_object_text(&head, "type", update->is_snapshot ? "snapshot" : "delta");
+    lf_object_integer(&head, "seq", seq);
+    lf_object_millionths(&head, "from", update->from);
+    lf_object_millionths(&head, "to", update->to);
+    lf_object_write_open(&head, out);
+    write_frames(out, &update->frames, &status->origins);
+    write_list(out, ",\"stacks\":[", &update->stacks, write_stack);
+    write_list(out, ",\"weights\":[", &update->changes, write_change);
+    write_list(out, ",\"threads\":[", &update->threads, write_thread);
+    write_list(out, ",\"exited\":[", &update->exits, write_gone);
+    write_tasks(out, update);
+    write_findings(out, update);
+    lf_buffer_text(out, ",\"status\":");
+    lf_encode_status(out, status);
+    lf_buffer_text(out, "}");
+}
+
+/* A quarter of what is free: the update and the buffer's growth need room beside the text. */
+static size_t room_in(const lf_buffer *out) {
+    size_t limit = out->budget->limit;
+    size_t used = out->budget->used;
+    size_t room = ((limit > used ? limit - used : 0) + out->capacity - out->size) / 4;
+    return room < MOST_ROOM ? room : MOST_ROOM;
+}
+
+lf_status lf_stream_next(lf_stream *stream, const lf_server_status *status, lf_buffer *out) {
+    size_t start = out->size;
+    /* The view only estimates sizes, and escapes or thread rows can make a message larger. */
+    for (size_t room = room_in(out); room >= LEAST_ROOM; room /= 4) {
+        lf_update update;
+        bool made = lf_view_update(stream->view, room, &update);
+        if (made) {
+            write_message(out, stream->seq, &update, status);
+        }
+        lf_update_release(&update);
+        if (made && !out->failed) {
+            stream->seq++;
+            return LF_OK;
+        }
+        lf_view_restart(stream->view);
+        lf_buffer_rewind(out, start);
+    }
+    return LF_NO_MEMORY;
+}

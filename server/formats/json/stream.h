@@ -1,0 +1,28 @@
+/* One client's live view as messages: a snapshot, then deltas. Server thread only.
+ *
+ * Each stream follows the store by itself, so there is no shared tick: ask for a message whenever
+ * the client can take one. A client that was skipped gets one larger delta, or a snapshot once too
+ * much has changed; nothing queues up. */
+#ifndef LF_FORMATS_JSON_STREAM_H
+#define LF_FORMATS_JSON_STREAM_H
+
+#include "formats/json/status.h"
+#include "store/query/query.h"
+
+typedef struct lf_stream lf_stream;
+
+/* Of the query it takes `mode` (not LF_MODE_ALL), `lines`, `last` and `thread`.
+ * `budget` is not the store's. NULL without memory. */
+lf_stream *lf_stream_new(lf_store *store, const lf_query *query, lf_budget *budget);
+
+/* Appends the next message, up to the watermark, after whatever `out` holds (such as room for a
+ * frame header). The client must get every message that was made. A snapshot is sized to a part of
+ * what is free in `out`'s budget, by merging its lightest stacks into [overflow]; so release `out`
+ * once it is sent.
+ * LF_NO_MEMORY: `out` has its old content, and no `seq` was used. Try again later. */
+lf_status lf_stream_next(lf_stream *stream, const lf_server_status *status, lf_buffer *out);
+
+/* Accepts NULL. */
+void lf_stream_free(lf_stream *stream);
+
+#endif

@@ -1,0 +1,209 @@
+/* What a saved file has beside its samples. Each part may be missing. */
+#include "base/utf8.h"
+#include "formats/load/state.h"
+#include "model/enum_names.h"
+
+static void read_processes(lf_loader *loader, lf_items items, lf_saved *saved) {
+    lf_process_row *rows = lf_load_alloc(loader, items.count, sizeof *rows);
+    LF_EACH_ROW(loader, item, items, "processes") {
+        lf_process_row *row = &rows[saved->process_count];
+        row->pid = lf_field_number(loader, item, "pid");
+        row->parent = lf_field_number(loader, item, "parent");
+        lf_utf8_clean(row->command, sizeof row->command,
+                      lf_bytes_of(lf_field_text(loader, item, "command")));
+        row->alive = lf_field_flag(loader, item, "alive");
+        row->owner = lf_field_flag(loader, item, "owner");
+        row->silent = lf_field_flag(loader, item, "silent");
+        row->started = lf_field_time(loader, item, "started");
+        row->ended = lf_field(item, "ended") ? lf_field_time(loader, item, "ended") : 0;
+        row->cpu = lf_field_time(loader, item, "cpu");
+        saved->process_count += lf_load_wants(loader, row->pid);
+    }
+    saved->processes = rows;
+}
+
+static void read_calls(lf_loader *loader, lf_items items, lf_operation_row *row) {
+    for (const cJSON *item = items.first; item && row->slowest_count < LF_SLOWEST_CALLS;
+         item = item->next) {
+        lf_call_row *call = &row->slowest[row->slowest_count++];
+        call->id = lf_field_count(loader, item, "id");
+        call->pid = lf_field_number(loader, item, "pid");
+        call->start = lf_field_time(loader, item, "start");
+        call->duration = lf_field_time(loader, item, "seconds");
+        call->ongoing = lf_field_flag(loader, item, "ongoing");
+    }
+}
+
+static const lf_operation_table *read_operations(lf_loader *loader, lf_items items) {
+    lf_operation_table *table =
+        lf_load_alloc(loader, 1, sizeof *table + items.count * sizeof *table->rows);
+    LF_EACH_ROW(loader, item, items, "operations") {
+        lf_operation_row *row = &table->rows[table->count++];
+        row->name = lf_field_text(loader, item, "name");
+        row->count = lf_field_count(loader, item, "count");
+        row->p50 = lf_field_time(loader, item, "p50");
+        row->p99 = lf_field_time(loader, item, "p99");
+        row->cpu = lf_field_time(loader, item, "cpu");
+        read_calls(loader, lf_field_items(loader, item, "slowest"), row);
+    }
+    return table;
+}
+
+static void read_cycle(lf_loader *loader, const cJSON *finding, lf_finding_row *row,
+                       lf_member_row *members) {
+    row->has_cycle = true;
+    row->certain = lf_field_flag(loader, finding, "certain");
+    lf_items items = lf_field_items(loader, finding, "cycle");
+    lf_load_check(loader, items.count <= UINT8_MAX, "cycle", "at most 255 threads");
+    for (const cJSON *item = items.first; item && !loader->status; item = item->next) {
+        lf_member_row *member = &members[row->first_member + row->member_count++];
+        member->thread = lf_field_number(loader, item, "thread");
+        member->name = lf_field_text(loader, item, "name");
+        unsigned bond = lf_field_word(loader, item, "waits_for", lf_bond_names);
+        member->bond = bond < LF_BOND_COUNT ? bond : LF_BOND_UNOWNED_LOCK;
+        member->stack = lf_field_stack(loader, item);
+    }
+}
+
+static void read_findings(lf_loader *loader, lf_items items, lf_profile *list) {
+    uint32_t member_count = 0;
+    LF_EACH_ROW(loader, item, items, "findings") {
+        member_count += (uint32_t)cJSON_GetArraySize(lf_field(item, "cycle"));
+    }
+    lf_finding_row *rows = lf_load_alloc(loader, items.count, sizeof *rows);
+    lf_member_row *members = lf_load_alloc(loader, member_count, sizeof *members);
+    member_count = 0;
+    LF_EACH_ROW(loader, item, items, "findings") {
+        lf_finding_row row = {.first_member = member_count};
+        row.id = lf_field_count(loader, item, "id");
+        row.kind = lf_field_text(loader, item, "kind");
+        row.pid = lf_field_number(loader, item, "pid");
+        row.thread = lf_field_number(loader, item, "thread");
+        row.start = lf_field_time(loader, item, "start");
+        row.duration = lf_field_time(loader, item, "seconds");
+        row.ongoing = lf_field_flag(loader, item, "ongoing");
+        row.summary = lf_field_text(loader, item, "summary");
+        if (lf_field(item, "operation")) {
+            row.operation = lf_field_text(loader, item, "operation");
+            row.operation_id = lf_field_count(loader, item, "operation_id");
+        }
+        if (lf_field(item, "cycle")) {
+            read_cycle(loader, item, &row, members);
+        }
+        row.stack = lf_field_stack(loader, item);
+        member_count += row.member_count;
+        rows[list->finding_count] = row;
+        list->finding_count += lf_load_wants(loader, row.pid);
+    }
+    list->findings = rows;
+    list->members = members;
+    lf_tree_finish(loader, list);
+}
+
+static void read_threads(lf_loader *loader, lf_items items, lf_profile *list) {
+    lf_thread_row *rows = lf_load_alloc(loader, items.count, sizeof *rows);
+    LF_EACH_ROW(loader, item, items, "current.threads") {
+        lf_thread_row *row = &rows[list->thread_count];
+        row->pid = lf_field_number(loader, item, "pid");
+        row->id = lf_field_number(loader, item, "id");
+        row->name = lf_field_text(loader, item, "name");
+        unsigned state = lf_field_word(loader, item, "state", lf_state_names);
+        row->state = (uint8_t)(state < LF_STATE_COUNT ? state : LF_STATE_WAITING);
+        row->holds_gil = lf_field_flag(loader, item, "holds_gil");
+        row->since = lf_field_time(loader, item, "since");
+        row->stack = lf_field_stack(loader, item);
+        list->thread_count += lf_load_wants(loader, row->pid);
+    }
+    list->threads = rows;
+    lf_tree_finish(loader, list);
+}
+
+static void read_tasks(lf_loader *loader, const cJSON *tasks, lf_profile *list) {
+    list->task_totals.total = lf_field_count(loader, tasks, "total");
+    list->task_totals.omitted = lf_field_count(loader, tasks, "omitted");
+    lf_items items = lf_field_items(loader, tasks, "groups");
+    lf_group_row *rows = lf_load_alloc(loader, items.count, sizeof *rows);
+    LF_EACH_ROW(loader, item, items, "current.tasks.groups") {
+        lf_group_row *row = &rows[list->group_count];
+        row->id = lf_field_count(loader, item, "id");
+        row->pid = lf_field_number(loader, item, "pid");
+        row->kind = lf_field_word(loader, item, "kind", lf_task_kind_names);
+        for (int state = 0; state < LF_TASK_STATES; state++) {
+            row->counts[state] = lf_field_number(loader, item, lf_task_state_names[state]);
+        }
+        row->since = lf_field_time(loader, item, "since");
+        row->stack = lf_field_stack(loader, item);
+        if (lf_load_wants(loader, row->pid)) {
+            list->group_count += row->kind < LF_TASK_KINDS;
+        } else {
+            uint64_t size = (uint64_t)lf_group_size(row);
+            list->task_totals.total -=
+                size < list->task_totals.total ? size : list->task_totals.total;
+        }
+    }
+    list->groups = rows;
+    lf_tree_finish(loader, list);
+}
+
+static void read_track(lf_loader *loader, const cJSON *series, lf_track track, int64_t *cells,
+                       uint32_t count) {
+    const char *name = lf_track_names[track];
+    lf_items items = lf_field_items(loader, series, name);
+    lf_load_check(loader, items.count == count, name, "one shorter than the timeline's edges");
+    LF_EACH_ROW(loader, item, items, name) {
+        cells[loader->row] =
+            track < (lf_track)LF_FIRST_PEAK ? lf_item_time(loader, item, "the value")
+            : cJSON_IsNull(item)            ? LF_UNMEASURED
+                                 : lf_item_whole(loader, item, "the value", 0, (int64_t)1 << 60);
+    }
+}
+
+static void read_timeline(lf_loader *loader, const cJSON *object, lf_profile *timeline) {
+    timeline->from = lf_field_time(loader, object, "from");
+    timeline->to = lf_field_time(loader, object, "to");
+    timeline->resolution = lf_field_time(loader, object, "resolution");
+    lf_items items = lf_field_items(loader, object, "edges");
+    uint32_t count = timeline->column_count = items.count ? items.count - 1 : 0;
+    lf_time *edges = lf_load_alloc(loader, count + 1, sizeof *edges);
+    int64_t *cells = lf_load_alloc(loader, count, LF_TRACKS * sizeof *cells);
+    LF_EACH_ROW(loader, item, items, "timeline.edges") {
+        edges[loader->row] = lf_item_time(loader, item, "the edge");
+    }
+    for (lf_track track = 0; track < LF_TRACKS && !loader->status; track++) {
+        read_track(loader, lf_field(object, "series"), track, cells + (size_t)track * count, count);
+    }
+    timeline->edges = edges;
+    timeline->cells = cells;
+}
+
+void lf_load_parts(lf_loader *loader, const cJSON *root, lf_saved *saved) {
+    lf_profile *lists = lf_load_alloc(loader, 4, sizeof *lists);
+    if (!lists) {
+        return;
+    }
+    /* The operations and the timeline are sums over all processes. */
+    bool is_of_all = !loader->query->pid;
+    if (lf_field(root, "processes")) {
+        lf_items items = lf_field_items(loader, root, "processes");
+        read_processes(loader, items, saved);
+        is_of_all |= saved->process_count == items.count;
+    }
+    if (lf_field(root, "operations") && is_of_all) {
+        saved->operations = read_operations(loader, lf_field_items(loader, root, "operations"));
+    }
+    if (lf_field(root, "timeline") && is_of_all) {
+        read_timeline(loader, lf_field(root, "timeline"), &lists[0]);
+        saved->timeline = &lists[0];
+    }
+    if (lf_field(root, "findings")) {
+        read_findings(loader, lf_field_items(loader, root, "findings"), &lists[1]);
+        saved->findings = &lists[1];
+    }
+    const cJSON *current = lf_field(root, "current");
+    if (current) {
+        read_threads(loader, lf_field_items(loader, current, "threads"), &lists[2]);
+        read_tasks(loader, lf_field(current, "tasks"), &lists[3]);
+        saved->threads = &lists[2];
+        saved->tasks = &lists[3];
+    }
+}

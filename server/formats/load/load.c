@@ -1,0 +1,219 @@
+/* What kind of file it is, its head, and whether it has what was asked for. */
+#include "formats/load/state.h"
+#include "model/enum_names.h"
+
+#include <inttypes.h>
+
+enum { NEWEST_VERSION = 1, EVERY_MODE = (1 << LF_MODE_ALL) - 1 };
+
+#define ONLY_JSON "liveflame reads only its own .json profiles"
+
+static bool is_folded(const char *text) {
+    size_t size = strcspn(text, "\r\n");
+    const char *space = memrchr(text, ' ', size);
+    size_t digits = space ? strspn(space + 1, "0123456789") : 0;
+    return digits && space + 1 + digits == text + size && strcspn(text, ";([") < size;
+}
+
+static bool is_binary(lf_bytes file) {
+    for (size_t i = 0; i < file.size && i < 4096; i++) {
+        unsigned char byte = (unsigned char)file.data[i];
+        if (byte < ' ' && byte != '\t' && byte != '\n' && byte != '\r') {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_blank(const char *text, const char *end) {
+    return text + strspn(text, " \t\r\n") >= end;
+}
+
+/* Whether every string and bracket that opens also closes. */
+static bool is_closed(const char *text) {
+    bool is_in_string = false;
+    int64_t depth = 0;
+    for (; *text; text++) {
+        is_in_string ^= *text == '"';
+        text += is_in_string && *text == '\\' && text[1];
+        depth += is_in_string ? 0 : (*text == '{' || *text == '[') - (*text == '}' || *text == ']');
+    }
+    return !is_in_string && depth <= 0;
+}
+
+static void explain_other_kind(lf_loader *loader, lf_bytes file, const char *start) {
+    if (is_blank(start, file.data + file.size)) {
+        lf_load_fail(loader, "is empty");
+    } else if (!strncmp(start, "\x1f\x8b", 2)) {
+        lf_load_fail(loader, "is gzipped, as a pprof profile is: " ONLY_JSON ", uncompressed");
+    } else if (is_binary(file)) {
+        lf_load_fail(loader, "is a binary file: " ONLY_JSON);
+    } else if (is_folded(start)) {
+        lf_load_fail(loader, "is in the folded format: " ONLY_JSON);
+    } else if (*start == '<') {
+        lf_load_fail(loader, "is a page for a browser: " ONLY_JSON);
+    } else {
+        lf_load_fail(loader, "is not JSON: " ONLY_JSON);
+    }
+}
+
+static cJSON *parse(lf_loader *loader, lf_bytes file) {
+    const char *start = file.data + (strncmp(file.data, "\xef\xbb\xbf", 3) ? 0 : 3);
+    start += strspn(start, " \t\r\n");
+    const char *end = start;
+    cJSON *root = cJSON_ParseWithOpts(start, &end, false);
+    if (root && is_blank(end, file.data + file.size)) {
+        return root;
+    }
+    size_t at = (size_t)(end - file.data);
+    if (*start != '{') {
+        explain_other_kind(loader, file, start);
+    } else if (root) {
+        lf_load_fail(loader, "is damaged: more follows the end of its JSON, at byte %zu", at);
+    } else if (!is_closed(start) && at + LF_MAX_DEPTH >= strlen(file.data)) {
+        lf_load_fail(loader, "is damaged: it is cut short after %zu bytes", strlen(file.data));
+    } else {
+        lf_load_fail(loader, "is damaged: it stops being JSON at byte %zu", at);
+    }
+    cJSON_Delete(root);
+    return NULL;
+}
+
+static void check_kind(lf_loader *loader, const cJSON *root) {
+    const char *format = cJSON_GetStringValue(lf_field(root, "format"));
+    const char *schema = cJSON_GetStringValue(lf_field(root, "$schema"));
+    const char *refusal = cJSON_GetStringValue(lf_field(lf_field(root, "error"), "message"));
+    if (format && !strcmp(format, "liveflame.profile")) {
+        int64_t version = lf_item_whole(loader, lf_field(root, "version"), "version", 1, INT32_MAX);
+        if (version > NEWEST_VERSION) {
+            lf_load_fail(loader,
+                         "is of format version %" PRId64 ", and this liveflame reads up to %d: "
+                         "upgrade liveflame",
+                         version, NEWEST_VERSION);
+        }
+    } else if (schema && strstr(schema, "speedscope")) {
+        lf_load_fail(loader, "is in speedscope's format: " ONLY_JSON);
+    } else if (refusal) {
+        lf_load_fail(loader, "holds no profile, but an error that was answered: %s", refusal);
+    } else {
+        lf_load_fail(loader, "is JSON, but not a liveflame profile");
+    }
+}
+
+/* Returns a bit for each mode that it has, and names their fields. */
+static unsigned read_modes(lf_loader *loader, const cJSON *root, const char **fields) {
+    unsigned modes = 0;
+    lf_items items = lf_field_items(loader, root, "modes");
+    for (lf_mode mode = 0; mode < LF_MODE_ALL; mode++) {
+        fields[mode] = lf_mode_names[mode];
+        for (const cJSON *item = items.first; item; item = item->next) {
+            modes |= (cJSON_IsString(item) && !strcmp(item->valuestring, fields[mode])) << mode;
+        }
+    }
+    if (modes == 1 << LF_MODE_TASKS && lf_field_flag(loader, root, "nest")) {
+        fields[LF_MODE_NESTED_TASKS] = fields[LF_MODE_TASKS];
+        modes = 1 << LF_MODE_NESTED_TASKS;
+    }
+    lf_load_check(loader, modes != 0, "modes", "a list with cpu, wall, gil or tasks");
+    return modes;
+}
+
+static void choose_mode(lf_loader *loader, const cJSON *root, const lf_load_request *request,
+                        unsigned modes, lf_profile *profile) {
+    const lf_query *query = &request->query;
+    lf_mode first = 0;
+    while (first + 1 < LF_MODE_ALL && !(modes >> first & 1)) {
+        first++;
+    }
+    bool lacks_mode =
+        query->mode == LF_MODE_ALL ? modes != EVERY_MODE : !(modes >> query->mode & 1);
+    profile->mode = lacks_mode ? first : query->mode;
+    bool has_lines = lf_field_flag(loader, root, "lines");
+    bool is_split = lf_field(root, "labels") != NULL;
+    const char *cure = "one that is saved with mode=all, or by --output FILE.json, has";
+    if (request->needs & ~modes) {
+        lf_load_fail(loader, "holds only %s time: %s every mode", lf_mode_names[first], cure);
+    } else if (query->lines && !has_lines) {
+        lf_load_fail(loader, "is not split by line: %s lines", cure);
+    } else if ((query->by_state || query->label) && !is_split) {
+        lf_load_fail(loader, "has no states or labels: %s them", cure);
+    }
+    profile->lines = query->lines || (query->mode == LF_MODE_ALL && has_lines);
+    profile->split = is_split && (query->split || profile->mode == LF_MODE_ALL);
+}
+
+static uint64_t optional_count(lf_loader *loader, const cJSON *object, const char *name) {
+    return lf_field(object, name) ? lf_field_count(loader, object, name) : 0;
+}
+
+static void read_status(lf_loader *loader, const cJSON *root, lf_server_status *status) {
+    status->pid = lf_field_number(loader, root, "pid");
+    status->python = lf_field_text(loader, root, "python");
+    status->command = lf_field_text(loader, root, "command");
+    status->hz = lf_field_number(loader, root, "hz");
+    status->tick_hz = lf_field(root, "tick_hz") ? lf_field_number(loader, root, "tick_hz") : 0;
+    if (lf_field(root, "cpu_per_sample")) {
+        status->counters.cpu_per_sample = (double)lf_field_time(loader, root, "cpu_per_sample");
+    }
+    if (lf_field(root, "capture")) {
+        status->sampler.capture = lf_field_text(loader, root, "capture");
+    }
+    const cJSON *lost = lf_field(root, "lost");
+    for (int i = 0; i < LF_LOSS_COUNT; i++) {
+        status->counters.lost[i] = optional_count(loader, lost, lf_loss_names[i]);
+    }
+    status->counters.labels_folded = optional_count(loader, lost, LF_LABEL_LOSS_NAME);
+}
+
+static void read_all(lf_loader *loader, const cJSON *root, const lf_load_request *request,
+                     lf_saved *saved) {
+    check_kind(loader, root);
+    lf_profile *profile = lf_load_alloc(loader, 1, sizeof *profile);
+    if (loader->status) {
+        return;
+    }
+    const char *fields[LF_MODE_ALL];
+    choose_mode(loader, root, request, read_modes(loader, root, fields), profile);
+    profile->from = lf_field_time(loader, root, "from");
+    profile->to = lf_field_time(loader, root, "to");
+    profile->resolution = lf_field_time(loader, root, "resolution");
+    read_status(loader, root, &saved->status);
+    lf_load_samples(loader, root, fields, profile);
+    lf_load_parts(loader, root, saved);
+    saved->status.origins = lf_load_origins(loader);
+    saved->profile = profile;
+}
+
+static void release(lf_saved *saved) {
+    lf_loader *loader = saved->owner;
+    for (uint32_t i = 0; i < loader->blocks.count; i++) {
+        lf_free(loader->budget, *(void **)lf_array_at(&loader->blocks, i));
+    }
+    lf_array_release(&loader->blocks);
+    lf_free(loader->budget, loader);
+}
+
+lf_status lf_saved_load(lf_bytes file, const lf_load_request *request, lf_budget *budget,
+                        lf_saved *saved, lf_load_error *error) {
+    *saved = (lf_saved){0};
+    lf_loader *loader = lf_alloc(budget, sizeof *loader);
+    if (!loader) {
+        return LF_NO_MEMORY;
+    }
+    *loader = (lf_loader){.budget = budget, .query = &request->query, .error = error};
+    loader->blocks = lf_array_of(budget, sizeof(void *));
+    lf_tree_init(loader);
+    *saved = (lf_saved){.release = release, .owner = loader};
+    cJSON *root = parse(loader, file);
+    if (root) {
+        read_all(loader, root, request, saved);
+    }
+    cJSON_Delete(root);
+    lf_tree_release(loader);
+    lf_table_release(&loader->texts);
+    lf_status status = loader->status;
+    if (status) {
+        lf_saved_release(saved);
+    }
+    return status;
+}

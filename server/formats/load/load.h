@@ -1,0 +1,24 @@
+/* A saved JSON profile, read back. For the command line, not for a host: it takes memory in
+ * proportion to the file, of which cJSON's is under no budget. Any thread. */
+#ifndef LF_FORMATS_LOAD_LOAD_H
+#define LF_FORMATS_LOAD_LOAD_H
+
+#include "model/whole_profile.h"
+#include "store/query/query.h"
+
+typedef struct {
+    /* Of this, the window is ignored. A file that has one mode only gives that for LF_MODE_ALL. */
+    lf_query query;
+    unsigned needs; /* a bit for each lf_mode that the file must have */
+} lf_load_request;
+
+/* Goes on from the file's name: "is empty". */
+typedef struct {
+    char text[320];
+} lf_load_error;
+
+/* A zero byte follows `file`. LF_INVALID: see `error`. Unknown fields are passed over. */
+lf_status lf_saved_load(lf_bytes file, const lf_load_request *request, lf_budget *budget,
+                        lf_saved *saved, lf_load_error *error);
+
+#endif

@@ -1,0 +1,270 @@
+/* The samples of a saved file that a query picks, and the threads, labels and stacks of those. */
+#include "formats/load/state.h"
+#include "model/enum_names.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define MOST_IN_ALL ((lf_time)1 << 62)
+
+/* In these, `place` is LF_NONE until a sample that is picked uses the row, and in the end its index
+ * in the profile. */
+typedef struct {
+    lf_thread_row row;
+    bool passes;
+    uint32_t place;
+} thread_entry;
+
+typedef struct {
+    lf_label_set set;
+    bool passes;
+    uint32_t place;
+} labels_entry;
+
+typedef struct {
+    lf_frame frame;
+    uint32_t place;
+} frame_entry;
+
+typedef struct {
+    uint32_t parent;
+    uint32_t frame;
+    uint32_t depth;
+    uint32_t place;
+} stack_entry;
+
+typedef struct {
+    lf_loader *loader;
+    lf_profile *profile;
+    thread_entry *threads;
+    labels_entry *labels;
+    frame_entry *frames;
+    stack_entry *stacks;
+    lf_sample *samples;
+    uint32_t thread_count, labels_count, frame_count, stack_count, sample_count;
+} reading;
+
+static void read_threads(reading *self, lf_items items) {
+    lf_loader *loader = self->loader;
+    const char *wanted = loader->query->thread;
+    self->threads = lf_load_alloc(loader, items.count, sizeof *self->threads);
+    LF_EACH_ROW(loader, item, items, "threads") {
+        lf_thread_row row = {.stack = LF_NONE};
+        row.pid = lf_field_number(loader, item, "pid");
+        row.id = lf_field_number(loader, item, "id");
+        row.name = lf_field_text(loader, item, "name");
+        char id[16];
+        snprintf(id, sizeof id, "%" PRIu32, row.id);
+        bool passes = !wanted || !strcmp(wanted, id) || !strcmp(wanted, row.name);
+        self->threads[self->thread_count++] =
+            (thread_entry){row, passes && lf_load_wants(loader, row.pid), LF_NONE};
+    }
+}
+
+static bool is_label(lf_label label, const char *wanted) {
+    size_t size = strcspn(wanted, ":");
+    return wanted[size] && strlen(label.key) == size && !memcmp(label.key, wanted, size) &&
+           !strcmp(label.value, wanted + size + 1);
+}
+
+static void read_labels(reading *self, lf_items items) {
+    lf_loader *loader = self->loader;
+    const char *wanted = loader->query->label;
+    uint32_t count = 0;
+    LF_EACH_ROW(loader, item, items, "labels") {
+        lf_load_check(loader, cJSON_IsObject(item), "the set", "an object");
+        count += (uint32_t)cJSON_GetArraySize(item);
+    }
+    lf_label *labels = lf_load_alloc(loader, count, sizeof *labels);
+    self->labels = lf_load_alloc(loader, items.count, sizeof *self->labels);
+    self->profile->labels = labels;
+    count = 0;
+    LF_EACH_ROW(loader, item, items, "labels") {
+        labels_entry entry = {.set.first = count, .passes = !wanted, .place = LF_NONE};
+        for (const cJSON *pair = item->child; pair; pair = pair->next, count++) {
+            bool is_text = lf_load_check(loader, cJSON_IsString(pair), "each value", "text");
+            labels[count].key = lf_load_intern(loader, pair->string);
+            labels[count].value = lf_load_intern(loader, is_text ? pair->valuestring : "");
+            entry.passes = entry.passes || is_label(labels[count], wanted);
+        }
+        entry.set.count = count - entry.set.first;
+        lf_load_check(loader, entry.set.count - 1 < 4 * LF_MAX_LABELS, "the set", "1 to 64 labels");
+        self->labels[self->labels_count++] = entry;
+    }
+}
+
+static void read_frames(reading *self, lf_items items) {
+    lf_loader *loader = self->loader;
+    self->frames = lf_load_alloc(loader, items.count, sizeof *self->frames);
+    LF_EACH_ROW(loader, item, items, "frames") {
+        lf_frame frame = lf_load_frame(loader, item);
+        if (!self->profile->lines && !lf_frame_is_native(&frame) && lf_field(item, "first_line")) {
+            frame.line = frame.first_line;
+        }
+        self->frames[self->frame_count++] = (frame_entry){frame, LF_NONE};
+    }
+}
+
+/* -1 gives LF_NONE. */
+static uint32_t index_of(lf_loader *loader, const cJSON *item, const char *name, int64_t least,
+                         uint32_t count) {
+    return (uint32_t)lf_item_whole(loader, item, name, least, (int64_t)count - 1);
+}
+
+static void read_stacks(reading *self, lf_items items) {
+    lf_loader *loader = self->loader;
+    self->stacks = lf_load_alloc(loader, items.count, sizeof *self->stacks);
+    LF_EACH_ROW(loader, item, items, "stacks") {
+        lf_load_check(loader, cJSON_IsArray(item), "the stack", "[parent, frame]");
+        stack_entry entry = {.place = LF_NONE};
+        entry.parent = index_of(loader, cJSON_GetArrayItem(item, 0), "the parent", -1, loader->row);
+        entry.frame =
+            index_of(loader, cJSON_GetArrayItem(item, 1), "the frame", 0, self->frame_count);
+        entry.depth = entry.parent == LF_NONE ? 1 : self->stacks[entry.parent].depth + 1;
+        lf_load_check(loader, entry.depth <= LF_MAX_DEPTH, "the stack",
+                      "at most 1,024 frames deep");
+        self->stacks[self->stack_count++] = entry;
+    }
+}
+
+static lf_time sum_of(lf_weights weights) {
+    lf_time sum = 0;
+    for (lf_mode mode = 0; mode < LF_MODE_ALL; mode++) {
+        sum += weights.of[mode];
+    }
+    return sum;
+}
+
+static lf_sample read_sample(reading *self, const cJSON *item, const char *const *fields) {
+    lf_loader *loader = self->loader;
+    lf_sample sample = {.labels = LF_NONE, .state = LF_STATE_COUNT};
+    sample.stack = index_of(loader, lf_field(item, "stack"), "stack", 0, self->stack_count);
+    sample.thread = index_of(loader, lf_field(item, "thread"), "thread", 0, self->thread_count);
+    if (lf_field(item, "labels")) {
+        sample.labels =
+            index_of(loader, lf_field(item, "labels"), "labels", -1, self->labels_count);
+    }
+    if (lf_field(item, "state")) {
+        unsigned state = lf_field_word(loader, item, "state", lf_state_names);
+        sample.state = (uint8_t)(state < LF_STATE_COUNT ? state : LF_STATE_WAITING);
+    }
+    for (lf_mode mode = 0; mode < LF_MODE_ALL; mode++) {
+        if (self->profile->mode == mode || self->profile->mode == LF_MODE_ALL) {
+            sample.weights.of[mode] = (lf_time)lf_field_count(loader, item, fields[mode]);
+        }
+    }
+    return sample;
+}
+
+static bool passes(const reading *self, lf_sample sample) {
+    const lf_query *query = self->loader->query;
+    return self->threads[sample.thread].passes && sum_of(sample.weights) &&
+           (!query->by_state || sample.state == query->state) &&
+           (sample.labels == LF_NONE ? !query->label : self->labels[sample.labels].passes);
+}
+
+static void read_samples(reading *self, lf_items items, const char *const *fields) {
+    lf_loader *loader = self->loader;
+    self->samples = lf_load_alloc(loader, items.count, sizeof *self->samples);
+    lf_time room = MOST_IN_ALL;
+    LF_EACH_ROW(loader, item, items, "samples") {
+        lf_sample sample = read_sample(self, item, fields);
+        room -= sum_of(sample.weights);
+        lf_load_check(loader, room >= 0, "the weights so far", "less than 100,000 years");
+        if (loader->status || !passes(self, sample)) {
+            continue;
+        }
+        sample.labels = self->profile->split ? sample.labels : LF_NONE;
+        sample.state = self->profile->split ? sample.state : LF_STATE_COUNT;
+        self->samples[self->sample_count++] = sample;
+        self->threads[sample.thread].place = 0;
+        if (sample.labels != LF_NONE) {
+            self->labels[sample.labels].place = 0;
+        }
+        for (uint32_t at = sample.stack; at != LF_NONE && self->stacks[at].place;
+             at = self->stacks[at].parent) {
+            self->stacks[at].place = self->frames[self->stacks[at].frame].place = 0;
+        }
+    }
+}
+
+static void place_threads_and_labels(reading *self) {
+    lf_profile *profile = self->profile;
+    lf_thread_row *threads = lf_load_alloc(self->loader, self->thread_count, sizeof *threads);
+    lf_label_set *sets = lf_load_alloc(self->loader, self->labels_count, sizeof *sets);
+    for (uint32_t i = 0; threads && i < self->thread_count; i++) {
+        if (self->threads[i].place != LF_NONE) {
+            threads[self->threads[i].place = profile->thread_count++] = self->threads[i].row;
+        }
+    }
+    for (uint32_t i = 0; sets && i < self->labels_count; i++) {
+        if (self->labels[i].place != LF_NONE) {
+            sets[self->labels[i].place = profile->label_set_count++] = self->labels[i].set;
+        }
+    }
+    profile->threads = threads;
+    profile->label_sets = sets;
+}
+
+/* Without lines, several of the file's become one. */
+static lf_profile_stack *place_stacks(reading *self) {
+    for (frame_entry *each = self->frames; each < self->frames + self->frame_count; each++) {
+        each->place = each->place ? LF_NONE : lf_tree_frame(self->loader, each->frame);
+    }
+    for (stack_entry *each = self->stacks; each < self->stacks + self->stack_count; each++) {
+        if (each->place != LF_NONE) {
+            uint32_t parent = each->parent == LF_NONE ? LF_NONE : self->stacks[each->parent].place;
+            each->place = lf_tree_stack(self->loader, parent, self->frames[each->frame].place);
+        }
+    }
+    return lf_tree_finish(self->loader, self->profile);
+}
+
+static void place_samples(reading *self, lf_profile_stack *stacks) {
+    lf_loader *loader = self->loader;
+    lf_profile *profile = self->profile;
+    bool is_whole = profile->mode == LF_MODE_ALL;
+    lf_modes modes = is_whole ? (lf_modes){0, LF_MODE_ALL} : (lf_modes){profile->mode, 1};
+    size_t size = lf_packed_sample_size(modes);
+    char *rows = lf_load_alloc(loader, self->sample_count, size);
+    lf_table seen =
+        lf_table_of(loader->budget, sizeof(lf_row) + sizeof(uint32_t[4]), sizeof(uint32_t[4]));
+    for (uint32_t i = 0; !loader->status && i < self->sample_count; i++) {
+        lf_sample sample = self->samples[i];
+        uint32_t labels = sample.labels == LF_NONE ? LF_NONE : self->labels[sample.labels].place;
+        uint32_t key[] = {self->stacks[sample.stack].place, self->threads[sample.thread].place,
+                          labels, sample.state};
+        uint32_t index = lf_table_intern(&seen, key);
+        if (lf_load_got(loader, index != LF_NO_ROW)) {
+            lf_packed_sample *row = (void *)(rows + index * size);
+            row->stack = key[0];
+            row->thread = key[1];
+            row->labels = labels;
+            row->state = sample.state;
+            for (unsigned mode = 0; mode < modes.count; mode++) {
+                row->weights[mode] += sample.weights.of[modes.first + mode];
+            }
+            stacks[row->stack].weight += sum_of(sample.weights);
+        }
+    }
+    profile->samples = rows;
+    profile->packed = modes;
+    profile->sample_count = seen.rows.count;
+    lf_table_release(&seen);
+}
+
+void lf_load_samples(lf_loader *loader, const cJSON *root, const char *const *fields,
+                     lf_profile *profile) {
+    reading self = {.loader = loader, .profile = profile};
+    read_threads(&self, lf_field_items(loader, root, "threads"));
+    if (lf_field(root, "labels")) {
+        read_labels(&self, lf_field_items(loader, root, "labels"));
+    }
+    read_frames(&self, lf_field_items(loader, root, "frames"));
+    read_stacks(&self, lf_field_items(loader, root, "stacks"));
+    read_samples(&self, lf_field_items(loader, root, "samples"), fields);
+    if (!loader->status) {
+        place_threads_and_labels(&self);
+        place_samples(&self, place_stacks(&self));
+    }
+}

@@ -1,0 +1,82 @@
+/* A profile rearranged into pprof's tables, before any byte is written. Inside encode; one thread
+ * at a time. The id of a location or function is one more than its index. */
+#ifndef LF_FORMATS_PPROF_H
+#define LF_FORMATS_PPROF_H
+
+#include "base/table.h"
+#include "model/whole_profile.h"
+
+/* What Pyroscope takes by default: its cap on a profile's samples, and, since that is below its cap
+ * on a profile's size, the bytes that it lets in at once. */
+enum { LF_SCRAPE_SAMPLES = 16000, LF_SCRAPE_BYTES = 2000000 };
+
+/* The first strings, in this order. */
+typedef enum {
+    LF_WORD_EMPTY,
+    LF_WORD_SAMPLES,
+    LF_WORD_COUNT,
+    LF_WORD_MODE,
+    LF_WORD_NANOSECONDS,
+    LF_WORD_THREAD,
+    LF_WORD_THREAD_ID,
+    LF_WORD_PID,
+    LF_WORD_STATE,
+    LF_WORD_COMMAND,
+    LF_WORDS,
+} lf_pprof_word;
+
+typedef struct {
+    lf_row row;
+    uint64_t hash; /* the key; the next free number if two texts share one */
+    const char *text;
+} lf_pprof_string;
+
+typedef struct {
+    uint32_t name; /* strings */
+    uint32_t file;
+    int32_t first_line;
+} lf_pprof_function;
+
+typedef struct {
+    uint32_t function; /* an index */
+    int32_t line;
+} lf_pprof_location;
+
+/* In each label, 0 is none. */
+typedef struct {
+    uint32_t stack;  /* LF_NONE for [overflow] */
+    uint32_t thread; /* a string */
+    uint32_t thread_id;
+    uint32_t pid;
+    uint32_t state;  /* a string */
+    uint32_t labels; /* one more than the index of a set */
+} lf_pprof_key;
+
+typedef struct {
+    lf_row row;
+    lf_pprof_key key;
+    lf_time weight;
+} lf_pprof_sample;
+
+typedef struct {
+    const lf_profile *profile;
+    lf_table strings;       /* lf_pprof_string */
+    lf_table functions;     /* lf_row, then lf_pprof_function */
+    lf_array locations;     /* lf_pprof_location */
+    lf_table samples;       /* lf_pprof_sample; a scrape sorts them, and voids the index */
+    lf_array location_ids;  /* uint32_t by frame, and last that of [overflow]; 0 if unused */
+    lf_array label_strings; /* uint32_t: a key and a value for each of the profile's labels */
+    lf_array thread_names;  /* char */
+    char command[256];
+    size_t size; /* a bound on the bytes of what has been kept */
+    bool failed;
+} lf_pprof;
+
+/* `self` starts zeroed, and must then stay where it is. False without memory; release it either
+ * way. A `scraped` profile has no label that is new for each thread, and keeps within the limits
+ * above: first by doing without the pid and thread, and then by way of [overflow]. */
+bool lf_pprof_arrange(lf_pprof *self, lf_budget *budget, const lf_saved *saved, bool scraped);
+
+void lf_pprof_release(lf_pprof *self);
+
+#endif

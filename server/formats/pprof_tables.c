@@ -1,0 +1,270 @@
+#include "base/hash.h"
+#include "base/sort.h"
+#include "base/utf8.h"
+#include "formats/pprof.h"
+#include "model/enum_names.h"
+#include "model/weights.h"
+
+/* Bounds on what a message takes beside its strings and locations. */
+enum { STRING_SIZE = 4, FUNCTION_SIZE = 24, LOCATION_SIZE = 24, SAMPLE_SIZE = 24, LABEL_SIZE = 10 };
+enum { OWN_LABELS = 4, HEAD_SIZE = 512 };
+
+typedef enum { EVERY_THREAD, KINDS_OF_THREAD, NO_THREADS } detail;
+
+static uint32_t add_string(lf_pprof *self, const char *text, uint64_t hash) {
+    uint32_t index = lf_table_add(&self->strings, &hash);
+    if (index == LF_NO_ROW) {
+        self->failed = true;
+        return 0;
+    }
+    ((lf_pprof_string *)lf_table_at(&self->strings, index))->text = text;
+    self->size += strlen(text) + STRING_SIZE;
+    return index;
+}
+
+/* A `fresh` one gets the next index, even if the text has one already. */
+static uint32_t place_string(lf_pprof *self, const char *text, bool fresh) {
+    for (uint64_t hash = lf_hash_bytes(0, text, strlen(text));; hash++) {
+        uint32_t index = lf_table_find(&self->strings, &hash);
+        if (index == LF_NO_ROW) {
+            return add_string(self, text, hash);
+        }
+        if (!fresh &&
+            !strcmp(((lf_pprof_string *)lf_table_at(&self->strings, index))->text, text)) {
+            return index;
+        }
+    }
+}
+
+static uint32_t intern(lf_pprof *self, const char *text) {
+    return place_string(self, text, false);
+}
+
+static void add_words(lf_pprof *self, const char *command) {
+    lf_utf8_clean(self->command, sizeof self->command, lf_bytes_of(command ? command : ""));
+    const char *const words[LF_WORDS] = {
+        "",
+        "samples",
+        "count",
+        lf_name_of_mode(self->profile->mode),
+        "nanoseconds",
+        "thread",
+        "thread_id",
+        "pid",
+        "state",
+        self->command,
+    };
+    for (size_t i = 0; i < LF_WORDS; i++) {
+        place_string(self, words[i], true);
+    }
+}
+
+/* "Thread-12 (serve)" becomes "Thread-N (serve)": a scraper makes a series of each name. The room
+ * has been reserved, so the text stays put. */
+static const char *kind_of_thread(lf_pprof *self, const char *name) {
+    char *kind = lf_array_at(&self->thread_names, self->thread_names.count);
+    char *end = kind;
+    while (*name) {
+        size_t digits = strspn(name, "0123456789");
+        *end++ = (char)(digits ? 'N' : *name);
+        name += digits ? digits : 1;
+    }
+    *end++ = '\0';
+    self->thread_names.count += (uint32_t)(end - kind);
+    return kind;
+}
+
+/* Fills `names` with a string for each thread. */
+static void name_threads(lf_pprof *self, bool scraped, lf_array *names) {
+    const lf_profile *profile = self->profile;
+    size_t size = 0;
+    for (uint32_t i = 0; scraped && i < profile->thread_count; i++) {
+        size += strlen(profile->threads[i].name) + 1;
+    }
+    self->failed |= !lf_array_reserve(&self->thread_names, size);
+    for (uint32_t i = 0; i < profile->thread_count && !self->failed; i++) {
+        const char *name = profile->threads[i].name;
+        uint32_t string = intern(self, scraped ? kind_of_thread(self, name) : name);
+        self->failed |= !lf_array_append(names, &string, 1);
+    }
+}
+
+static lf_pprof_key key_of(lf_pprof *self, const lf_sample *sample, const uint32_t *names,
+                           detail level) {
+    const lf_profile *profile = self->profile;
+    const lf_thread_row *thread = &profile->threads[sample->thread];
+    bool has_state =
+        profile->split && profile->mode == LF_MODE_WALL && sample->state < LF_STATE_COUNT;
+    return (lf_pprof_key){
+        .stack = sample->stack,
+        .thread = level == NO_THREADS ? 0 : names[sample->thread],
+        .thread_id = level == EVERY_THREAD ? thread->id : 0,
+        .pid = level == NO_THREADS ? 0 : thread->pid,
+        .state = has_state ? intern(self, lf_state_names[sample->state]) : 0,
+        .labels = profile->split && sample->labels != LF_NONE ? sample->labels + 1 : 0,
+    };
+}
+
+static void merge_samples(lf_pprof *self, const uint32_t *names, detail level) {
+    const lf_profile *profile = self->profile;
+    lf_table_release(&self->samples);
+    for (uint32_t i = 0; names && i < profile->sample_count && !self->failed; i++) {
+        lf_sample sample = lf_profile_sample(profile, i);
+        lf_time weight = sample.weights.of[profile->mode];
+        if (weight > 0) {
+            lf_pprof_key key = key_of(self, &sample, names, level);
+            uint32_t index = lf_table_intern(&self->samples, &key);
+            self->failed |= index == LF_NO_ROW;
+            if (index != LF_NO_ROW) {
+                lf_time_add(&((lf_pprof_sample *)lf_table_at(&self->samples, index))->weight,
+                            weight);
+            }
+        }
+    }
+}
+
+static int heaviest_first(const void *left, const void *right) {
+    const lf_pprof_sample *a = left;
+    const lf_pprof_sample *b = right;
+    return a->weight != b->weight ? (a->weight < b->weight ? 1 : -1)
+                                  : memcmp(&a->key, &b->key, sizeof a->key);
+}
+
+/* Returns the frame's location. */
+static uint32_t keep_frame(lf_pprof *self, uint32_t index, const lf_frame *frame) {
+    uint32_t *id = lf_array_at(&self->location_ids, index);
+    if (*id) {
+        return *id;
+    }
+    lf_pprof_function function = {intern(self, frame->function), intern(self, frame->file),
+                                  frame->first_line > 0 ? frame->first_line : 0};
+    uint32_t known = self->functions.rows.count;
+    lf_pprof_location location = {lf_table_intern(&self->functions, &function), frame->line};
+    self->failed |=
+        location.function == LF_NO_ROW || !lf_array_append(&self->locations, &location, 1);
+    self->size += LOCATION_SIZE + (location.function == known ? FUNCTION_SIZE : 0);
+    return *id = self->locations.count;
+}
+
+static void keep_labels(lf_pprof *self, const lf_label_set *set) {
+    self->size += (size_t)set->count * LABEL_SIZE;
+    for (uint32_t i = set->first; i < set->first + set->count; i++) {
+        uint32_t *strings = lf_array_at(&self->label_strings, i);
+        if (!strings[0]) {
+            strings[0] = intern(self, self->profile->labels[i].key);
+            strings[1] = intern(self, self->profile->labels[i].value);
+        }
+    }
+}
+
+/* Returns a bound on the bytes that it adds at worst: its locations may all be new. */
+static size_t worst_size(const lf_pprof *self, uint32_t stack) {
+    const lf_profile *profile = self->profile;
+    size_t size = (size_t)LF_MAX_LABELS * 2 * (LF_MAX_LABEL_SIZE * 3 + LABEL_SIZE);
+    for (; stack != LF_NONE; stack = profile->stacks[stack].parent) {
+        uint32_t index = profile->stacks[stack].frame;
+        const lf_frame *frame = &profile->frames[index];
+        size += sizeof index;
+        if (!*(const uint32_t *)lf_array_at(&self->location_ids, index)) {
+            size += strlen(frame->function) + strlen(frame->file) + 2 * (size_t)STRING_SIZE +
+                    FUNCTION_SIZE + LOCATION_SIZE;
+        }
+    }
+    return size;
+}
+
+static void keep_sample(lf_pprof *self, const lf_pprof_key *key) {
+    const lf_profile *profile = self->profile;
+    self->size += SAMPLE_SIZE + OWN_LABELS * LABEL_SIZE;
+    for (uint32_t stack = key->stack; stack != LF_NONE; stack = profile->stacks[stack].parent) {
+        uint32_t frame = profile->stacks[stack].frame;
+        for (uint32_t id = keep_frame(self, frame, &profile->frames[frame]); id; id >>= 7) {
+            self->size++;
+        }
+    }
+    if (key->labels) {
+        keep_labels(self, &profile->label_sets[key->labels - 1]);
+    }
+}
+
+/* With no limit to keep to, no sample's size need be worked out. */
+static void keep_all_samples(lf_pprof *self) {
+    const lf_profile *profile = self->profile;
+    for (uint32_t i = 0; i < profile->stack_count && !self->failed; i++) {
+        keep_frame(self, profile->stacks[i].frame, &profile->frames[profile->stacks[i].frame]);
+    }
+    for (uint32_t i = 0; i < self->samples.rows.count && !self->failed; i++) {
+        const lf_pprof_sample *sample = lf_table_at(&self->samples, i);
+        if (sample->key.labels) {
+            keep_labels(self, &profile->label_sets[sample->key.labels - 1]);
+        }
+    }
+}
+
+static void keep_heaviest_samples(lf_pprof *self) {
+    static const lf_frame overflow = {"[overflow]", "", 0, 0};
+    lf_array *rows = &self->samples.rows;
+    lf_pprof_sample *samples = rows->items;
+    lf_sort(samples, rows->count, sizeof *samples, heaviest_first);
+    uint32_t most = rows->count > LF_SCRAPE_SAMPLES ? LF_SCRAPE_SAMPLES - 1 : rows->count;
+    uint32_t kept = 0;
+    lf_time rest = 0;
+    for (uint32_t i = 0; i < rows->count && !self->failed; i++) {
+        if (kept < most && self->size + worst_size(self, samples[i].key.stack) < LF_SCRAPE_BYTES) {
+            keep_sample(self, &samples[i].key);
+            samples[kept++] = samples[i];
+        } else {
+            lf_time_add(&rest, samples[i].weight);
+        }
+    }
+    if (rest) {
+        keep_frame(self, self->profile->frame_count, &overflow);
+        samples[kept++] = (lf_pprof_sample){.key.stack = LF_NONE, .weight = rest};
+    }
+    rows->count = kept;
+}
+
+static size_t count_labels(const lf_profile *profile) {
+    size_t count = 0;
+    for (uint32_t i = 0; i < profile->label_set_count; i++) {
+        size_t end = (size_t)profile->label_sets[i].first + profile->label_sets[i].count;
+        count = end > count ? end : count;
+    }
+    return count;
+}
+
+bool lf_pprof_arrange(lf_pprof *self, lf_budget *budget, const lf_saved *saved, bool scraped) {
+    const lf_profile *profile = self->profile = saved->profile;
+    self->strings = lf_table_of(budget, sizeof(lf_pprof_string), sizeof(uint64_t));
+    self->functions =
+        lf_table_of(budget, sizeof(lf_row) + sizeof(lf_pprof_function), sizeof(lf_pprof_function));
+    self->samples = lf_table_of(budget, sizeof(lf_pprof_sample), sizeof(lf_pprof_key));
+    self->locations = lf_array_of(budget, sizeof(lf_pprof_location));
+    self->location_ids = lf_array_of(budget, sizeof(uint32_t));
+    self->label_strings = lf_array_of(budget, 2 * sizeof(uint32_t));
+    self->thread_names = lf_array_of(budget, 1);
+    self->size = HEAD_SIZE;
+    self->failed = !lf_array_append(&self->location_ids, NULL, (size_t)profile->frame_count + 1) ||
+                   !lf_array_append(&self->label_strings, NULL, count_labels(profile));
+    add_words(self, saved->status.command);
+
+    lf_array names = lf_array_of(budget, sizeof(uint32_t));
+    name_threads(self, scraped, &names);
+    merge_samples(self, names.items, scraped ? KINDS_OF_THREAD : EVERY_THREAD);
+    if (scraped && self->samples.rows.count > LF_SCRAPE_SAMPLES) {
+        merge_samples(self, names.items, NO_THREADS);
+    }
+    lf_array_release(&names);
+    (scraped ? keep_heaviest_samples : keep_all_samples)(self);
+    return !self->failed;
+}
+
+void lf_pprof_release(lf_pprof *self) {
+    lf_table_release(&self->strings);
+    lf_table_release(&self->functions);
+    lf_table_release(&self->samples);
+    lf_array_release(&self->locations);
+    lf_array_release(&self->location_ids);
+    lf_array_release(&self->label_strings);
+    lf_array_release(&self->thread_names);
+}

@@ -1,0 +1,42 @@
+/* Lines that fit a terminal. Whatever bytes go in, what comes out is UTF-8 with no control
+ * character but the line feed. Inside text; any thread. */
+#ifndef LF_FORMATS_TEXT_LAYOUT_H
+#define LF_FORMATS_TEXT_LAYOUT_H
+
+#include "base/buffer.h"
+#include "base/clock.h"
+
+typedef struct {
+    lf_buffer *out;
+    unsigned width;
+} lf_page_writer;
+
+/* What does not fit is cut, and is cleaned when it is written. */
+typedef struct {
+    char text[2048];
+} lf_phrase;
+
+/* Never with "%f", which follows the locale. */
+__attribute__((format(printf, 2, 3))) void lf_phrase_add(lf_phrase *phrase, const char *format,
+                                                         ...);
+
+/* After an empty line, and the only text that is not indented but the title. */
+void lf_page_heading(lf_page_writer *page, const char *text);
+
+/* `figures` are ASCII, and leave some room. A `name` that is too long loses its middle. `detail`
+ * follows it, or goes on lines of its own. */
+void lf_page_row(lf_page_writer *page, const char *figures, const char *name, const char *detail);
+
+/* Broken at spaces. */
+void lf_page_paragraph(lf_page_writer *page, unsigned indent, const char *text);
+
+typedef struct {
+    char text[32];
+} lf_figure;
+
+/* Three digits and a unit. */
+lf_figure lf_figure_of_time(lf_time duration);
+lf_figure lf_figure_of_share(lf_time part, lf_time whole);
+lf_figure lf_figure_of_date(lf_time unix_time);
+
+#endif

@@ -1,0 +1,269 @@
+#include "formats/text/tally.h"
+
+#include "analysis/origin.h"
+#include "base/hash.h"
+#include "base/table.h"
+
+/* Bounds the work on a recursion that passes through a library. */
+enum { MAX_ENTRIES = 16, IDLE_PERCENT = 90 };
+
+static void vote(lf_vote *poll, bool is_recount, uint32_t choice, lf_time weight) {
+    if (choice == poll->candidate) {
+        poll->lead += weight;
+    } else if (!is_recount) {
+        poll->candidate = weight > poll->lead ? choice : poll->candidate;
+        poll->lead = weight > poll->lead ? weight - poll->lead : poll->lead - weight;
+    }
+}
+
+static bool is_python(const lf_frame *frame) {
+    return *frame->file && !lf_frame_is_native(frame);
+}
+
+static bool find_functions(lf_tally *tally) {
+    typedef struct {
+        lf_row row;
+        uint64_t hash;
+        uint32_t first;
+    } function_row;
+    const lf_profile *profile = tally->saved->profile;
+    lf_table known = lf_table_of(tally->budget, sizeof(function_row), sizeof(uint64_t));
+    bool ok = lf_table_reserve(&known, profile->frame_count + 1);
+    for (uint32_t i = 0; ok && i < profile->frame_count; i++) {
+        const lf_frame *frame = &profile->frames[i];
+        uint64_t hash =
+            lf_hash_bytes((uint32_t)frame->first_line, frame->file, strlen(frame->file));
+        hash = lf_hash_bytes(hash, frame->function, strlen(frame->function));
+        uint32_t index = lf_table_intern(&known, &hash);
+        if ((ok = index != LF_NO_ROW)) {
+            function_row *row = lf_table_at(&known, index);
+            row->first = row->first ? row->first : i + 1;
+            tally->functions[i] = row->first - 1;
+        }
+    }
+    lf_table_release(&known);
+    return ok;
+}
+
+static uint32_t function_of(const lf_tally *tally, uint32_t stack) {
+    return tally->functions[tally->saved->profile->stacks[stack].frame];
+}
+
+static uint32_t entry_above(const lf_tally *tally, uint32_t stack) {
+    uint32_t parent = tally->saved->profile->stacks[stack].parent;
+    return parent == LF_NONE ? LF_NONE : tally->stacks[parent].entry;
+}
+
+static bool has_entered(const lf_tally *tally, uint32_t entry, uint32_t function) {
+    while (entry != LF_NONE && function_of(tally, entry) != function) {
+        entry = entry_above(tally, entry);
+    }
+    return entry != LF_NONE;
+}
+
+/* An entry point is an own function that no own function called. `<module>` and the like are no
+ * functions here. */
+static void place_stack(lf_tally *tally, uint32_t index, const bool *own) {
+    const lf_profile *profile = tally->saved->profile;
+    const lf_profile_stack *stack = &profile->stacks[index];
+    const lf_frame *frame = &profile->frames[stack->frame];
+    bool is_root = stack->parent == LF_NONE;
+    lf_tally_stack self = is_root ? (lf_tally_stack){LF_NONE, LF_NONE, LF_NONE, 0, 0, false}
+                                  : tally->stacks[stack->parent];
+    if (is_python(frame) && (own[stack->frame] || !tally->has_own)) {
+        uint32_t function = tally->functions[stack->frame];
+        bool is_named = *frame->function && frame->function[strlen(frame->function) - 1] != '>';
+        if (is_named && !self.is_in_own && tally->has_own && self.entries < MAX_ENTRIES &&
+            !has_entered(tally, self.entry, function)) {
+            bool by_library = !is_root && !own[profile->stacks[stack->parent].frame];
+            self.caller = self.caller == LF_NONE && by_library ? function : self.caller;
+            self.entry = index;
+            self.entries++;
+        }
+        self.line = stack->frame;
+        self.is_in_own |= is_named;
+    } else if (is_python(frame)) {
+        self.is_in_own = false;
+    }
+    tally->stacks[index] = self;
+}
+
+static bool place_stacks(lf_tally *tally) {
+    const lf_profile *profile = tally->saved->profile;
+    bool *own = lf_alloc(tally->budget, profile->frame_count);
+    for (uint32_t i = 0; own && i < profile->frame_count; i++) {
+        uint32_t first = tally->functions[i];
+        own[i] = first < i ? own[first]
+                           : lf_origin_of(&tally->saved->status.origins, &profile->frames[i]).own;
+        tally->has_own |= own[i];
+    }
+    for (uint32_t i = 0; own && i < profile->stack_count; i++) {
+        place_stack(tally, i, own);
+    }
+    lf_free(tally->budget, own);
+    return own != NULL;
+}
+
+static bool is_waiting(lf_sample sample) {
+    return sample.state != LF_STATE_RUNNING && sample.state != LF_STATE_COUNT;
+}
+
+static bool is_in_operation(const lf_profile *profile, lf_sample sample) {
+    lf_label_set set =
+        sample.labels == LF_NONE ? (lf_label_set){0} : profile->label_sets[sample.labels];
+    for (uint32_t i = 0; i < set.count; i++) {
+        if (!strcmp(profile->labels[set.first + i].key, "operation")) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void find_idle_threads(lf_tally *tally) {
+    const lf_profile *profile = tally->saved->profile;
+    for (int is_recount = 0; is_recount < 2; is_recount++) {
+        for (uint32_t i = 0; i < profile->thread_count; i++) {
+            tally->threads[i].line.lead = tally->threads[i].wall = 0;
+        }
+        for (uint32_t i = 0; i < profile->sample_count; i++) {
+            lf_sample sample = lf_profile_sample(profile, i);
+            lf_tally_thread *thread = &tally->threads[sample.thread];
+            lf_time wall = sample.weights.of[LF_MODE_WALL];
+            thread->wall += wall;
+            if (is_waiting(sample) && sample.state != LF_STATE_GIL_WAIT &&
+                !is_in_operation(profile, sample)) {
+                vote(&thread->line, is_recount, tally->stacks[sample.stack].line, wall);
+            }
+        }
+    }
+    for (uint32_t i = 0; i < profile->thread_count; i++) {
+        lf_tally_thread *thread = &tally->threads[i];
+        thread->is_idle = profile->threads[i].id != profile->threads[i].pid &&
+                          thread->line.lead > thread->wall / 100 * IDLE_PERCENT;
+    }
+}
+
+bool lf_tally_init(lf_tally *tally, const lf_saved *saved, lf_budget *budget) {
+    const lf_profile *profile = saved->profile;
+    *tally = (lf_tally){
+        .budget = budget,
+        .saved = saved,
+        .functions = lf_alloc(budget, profile->frame_count * sizeof *tally->functions),
+        .stacks = lf_alloc(budget, profile->stack_count * sizeof *tally->stacks),
+        .threads = lf_alloc(budget, profile->thread_count * sizeof *tally->threads),
+    };
+    if (!tally->functions || !tally->stacks || !tally->threads || !find_functions(tally) ||
+        !place_stacks(tally)) {
+        return false;
+    }
+    find_idle_threads(tally);
+    tally->rows = lf_alloc(budget, profile->frame_count * sizeof *tally->rows);
+    return tally->rows != NULL;
+}
+
+void lf_tally_release(lf_tally *tally) {
+    lf_free(tally->budget, tally->functions);
+    lf_free(tally->budget, tally->stacks);
+    lf_free(tally->budget, tally->threads);
+    lf_free(tally->budget, tally->rows);
+}
+
+static bool belongs(const lf_tally *tally, lf_tally_kind kind, lf_sample sample) {
+    const lf_tally_thread *thread = &tally->threads[sample.thread];
+    bool is_idle = thread->is_idle && tally->stacks[sample.stack].line == thread->line.candidate;
+    return kind == LF_TALLY_WAITS     ? is_waiting(sample) && !is_idle
+           : kind == LF_TALLY_IDLE    ? is_waiting(sample) && is_idle
+           : kind == LF_TALLY_ENTRIES ? !thread->is_idle
+                                      : true;
+}
+
+static void add(lf_tally *tally, lf_tally_kind kind, lf_sample sample, lf_time weight,
+                bool is_recount) {
+    const lf_tally_stack *stack = &tally->stacks[sample.stack];
+    uint32_t callee = function_of(tally, sample.stack);
+    if (kind == LF_TALLY_ENTRIES) {
+        for (uint32_t at = stack->entry; at != LF_NONE; at = entry_above(tally, at)) {
+            tally->rows[function_of(tally, at)].weight += weight;
+            tally->rows[function_of(tally, at)].second += sample.weights.of[LF_MODE_CPU];
+        }
+    } else if (kind == LF_TALLY_FUNCTIONS) {
+        tally->rows[callee].weight += weight;
+    } else if (stack->line != LF_NONE) {
+        lf_tally_row *row = &tally->rows[stack->line];
+        row->weight += weight;
+        tally->in_rows += weight;
+        vote(&row->callee, is_recount, callee, weight);
+        vote(&row->caller, is_recount, stack->caller, weight);
+        vote(&row->state, is_recount, sample.state, weight);
+    }
+    tally->total += weight;
+}
+
+static void count(lf_tally *tally, lf_tally_kind kind, lf_mode mode, bool is_recount) {
+    const lf_profile *profile = tally->saved->profile;
+    tally->total = tally->in_rows = 0;
+    for (lf_tally_row *row = tally->rows; row < tally->rows + profile->frame_count; row++) {
+        row->weight = row->second = row->callee.lead = row->caller.lead = row->state.lead = 0;
+    }
+    for (uint32_t i = 0; i < profile->sample_count; i++) {
+        lf_sample sample = lf_profile_sample(profile, i);
+        if (belongs(tally, kind, sample)) {
+            add(tally, kind, sample, sample.weights.of[mode], is_recount);
+        }
+    }
+}
+
+static size_t pick(const lf_tally *tally, uint32_t *heaviest) {
+    size_t picked = 0;
+    for (uint32_t i = 0; i < tally->saved->profile->frame_count; i++) {
+        lf_time weight = tally->rows[i].weight;
+        size_t at = picked;
+        for (; at && tally->rows[heaviest[at - 1]].weight < weight; at--) {
+            if (at < LF_TALLY_ROWS) {
+                heaviest[at] = heaviest[at - 1];
+            }
+        }
+        if (weight > 0 && at < LF_TALLY_ROWS) {
+            heaviest[at] = i;
+            picked += picked < LF_TALLY_ROWS;
+        }
+    }
+    return picked;
+}
+
+/* Once for each stack, however often a function recurs in it. */
+static void add_callees(lf_tally *tally, lf_mode mode, const uint32_t *heaviest, size_t picked) {
+    const lf_profile *profile = tally->saved->profile;
+    for (uint32_t i = 0; i < profile->stack_count; i++) {
+        uint32_t parent = profile->stacks[i].parent;
+        tally->stacks[i].among = parent == LF_NONE ? 0 : tally->stacks[parent].among;
+        for (size_t bit = 0; bit < picked; bit++) {
+            tally->stacks[i].among |= (function_of(tally, i) == heaviest[bit]) << bit;
+        }
+    }
+    for (uint32_t i = 0; i < profile->sample_count; i++) {
+        lf_sample sample = lf_profile_sample(profile, i);
+        for (size_t bit = 0; bit < picked; bit++) {
+            if (tally->stacks[sample.stack].among >> bit & 1) {
+                tally->rows[heaviest[bit]].second += sample.weights.of[mode];
+            }
+        }
+    }
+}
+
+size_t lf_tally_count(lf_tally *tally, lf_tally_kind kind, lf_mode mode, uint32_t *heaviest) {
+    count(tally, kind, mode, false);
+    if (kind != LF_TALLY_ENTRIES && kind != LF_TALLY_FUNCTIONS) {
+        count(tally, kind, mode, true);
+    }
+    size_t picked = pick(tally, heaviest);
+    if (kind == LF_TALLY_FUNCTIONS) {
+        add_callees(tally, mode, heaviest, picked);
+    }
+    for (uint32_t i = 0; kind == LF_TALLY_IDLE && i < tally->saved->profile->thread_count; i++) {
+        if (tally->threads[i].is_idle && tally->threads[i].line.candidate != LF_NONE) {
+            tally->rows[tally->threads[i].line.candidate].second++;
+        }
+    }
+    return picked;
+}

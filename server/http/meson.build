@@ -1,0 +1,17 @@
+server_sources += files(
+  'access.c',
+  'address.c',
+  'connections.c',
+  'credentials.c',
+  'http.c',
+  'listeners.c',
+  'message.c',
+  'network.c',
+  'peer.c',
+  'registry.c',
+  'socket_file.c',
+  'tls.c',
+  'token.c',
+  'websocket.c',
+  'ws_context.c',
+)

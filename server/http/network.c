@@ -1,0 +1,139 @@
+#include "http/network.h"
+
+#include <errno.h>
+
+enum { ACCEPTS_A_TURN = 8 };
+
+/* How soon to try again when the libraries cannot start, for want of descriptors or memory. */
+#define RETRY LF_SECOND
+
+void lf_network_init(lf_network *network, lf_profiler *profiler, lf_waker *waker,
+                     const atomic_bool *pausing) {
+    *network = (lf_network){.profiler = profiler, .waker = waker, .pausing = pausing};
+    network->listeners.budget = &profiler->client_budget;
+}
+
+static void stop_libraries(lf_network *network) {
+    if (network->websockets) {
+        lf_websockets_free(network->websockets);
+        network->websockets = NULL;
+    }
+    if (network->http) {
+        lf_http_free(network->http);
+        network->http = NULL;
+    }
+}
+
+/* Comes before any new descriptor is opened, which could take a lost one's number. */
+static void give_up_lost(lf_network *network) {
+    if (network->http) {
+        bool streams_lost = lf_websockets_is_lost(network->websockets);
+        if (lf_http_is_lost(network->http) || streams_lost) {
+            stop_libraries(network);
+        }
+    }
+    for (uint64_t id; (id = lf_listeners_find_lost(&network->listeners));) {
+        lf_listeners_close(&network->listeners, id);
+    }
+}
+
+/* Makes the libraries and the waker suit the listeners. False, with errno, if they cannot. */
+static bool settle(lf_network *network) {
+    give_up_lost(network);
+    network->listening = network->listeners.count > 0;
+    if (network->listening && lf_waker_connect(network->waker)) {
+        if (!network->http && (network->websockets = lf_websockets_new(network->profiler))) {
+            network->http = lf_http_new(network->profiler, network->websockets, network->pausing);
+        }
+        if (network->http) {
+            return true;
+        }
+    }
+    int error = errno;
+    stop_libraries(network);
+    lf_waker_disconnect(network->waker);
+    errno = error;
+    return !network->listening;
+}
+
+lf_status lf_network_listen(lf_network *network, const lf_endpoint *endpoint,
+                            lf_listening *listening) {
+    give_up_lost(network);
+    lf_status outcome = lf_listeners_open(&network->listeners, endpoint,
+                                          network->profiler->config.command, listening);
+    int error = errno;
+    if (!settle(network) && outcome == LF_OK) {
+        error = errno;
+        outcome = LF_SYSTEM;
+        lf_network_unlisten(network, listening->id);
+    }
+    errno = error;
+    return outcome;
+}
+
+void lf_network_unlisten(lf_network *network, uint64_t id) {
+    lf_listeners_close(&network->listeners, id);
+    settle(network);
+    if (network->http) {
+        lf_http_drop_listener(network->http, id);
+    }
+}
+
+void lf_network_close(lf_network *network) {
+    while (network->listeners.count) {
+        lf_listeners_close(&network->listeners, network->listeners.items[0].id);
+    }
+    settle(network);
+}
+
+void lf_network_abandon(lf_network *network) {
+    lf_listeners_abandon(&network->listeners);
+    if (network->http) {
+        lf_http_abandon(network->http);
+        lf_websockets_abandon(network->websockets);
+    }
+}
+
+void lf_network_watch(lf_network *network, lf_poll_set *watch) {
+    if (!settle(network)) {
+        lf_poll_set_until(watch, lf_clock_now() + RETRY);
+    }
+    if (!network->http) {
+        return;
+    }
+    lf_listeners_tend(&network->listeners, watch);
+    lf_time room_at = lf_http_has_room_at(network->http);
+    if (room_at <= lf_clock_now()) {
+        lf_listeners_watch(&network->listeners, watch);
+    } else {
+        lf_poll_set_until(watch, room_at);
+    }
+    lf_http_watch(network->http, watch);
+    lf_websockets_watch(network->websockets, watch);
+}
+
+static void accept_from(lf_network *network, const lf_listener *listener) {
+    for (int i = 0; i < ACCEPTS_A_TURN && lf_http_has_room_at(network->http) <= lf_clock_now();
+         i++) {
+        lf_arrival arrival;
+        if (!lf_listeners_accept(&network->listeners, listener, &arrival)) {
+            return;
+        }
+        lf_http_adopt(network->http, &arrival);
+    }
+}
+
+void lf_network_turn(lf_network *network, const lf_poll_set *watch) {
+    give_up_lost(network);
+    if (!network->http) {
+        return;
+    }
+    lf_http_turn(network->http, watch);
+    lf_websockets_turn(network->websockets, watch);
+    for (size_t i = 0; i < network->listeners.count && !*network->pausing; i++) {
+        const lf_listener *listener = &network->listeners.items[i];
+        if (lf_poll_set_events(watch, listener->socket.number)) {
+            accept_from(network, listener);
+        }
+    }
+}

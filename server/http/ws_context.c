@@ -1,0 +1,191 @@
+#include "http/ws_context.h"
+
+#include "base/thread.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+
+enum { RANDOM_DEVICE, EVENT, ROUTING };
+
+/* The library allocates this buffer in one block with the context, so the block is no smaller. */
+enum { SERVICE_BUFFER = 4096 };
+
+/* The kernel's usual ceiling. Some containers set a limit a thousand times higher. */
+enum { MOST_NUMBERS = 1 << 20 };
+
+#ifdef LWS_WITH_NETLINK
+enum { POLLED = 2 };
+#else
+enum { POLLED = 1 };
+#endif
+
+typedef struct {
+    lf_ws_context *ws;
+    struct lws_context_creation_info info;
+    int error;
+} creation;
+
+/* A filter may kill the process for any call about filters, even PR_GET_SECCOMP. */
+static bool is_surely_unfiltered(void) {
+    FILE *status = fopen("/proc/thread-self/status", "re");
+    if (!status) {
+        return false;
+    }
+    bool unfiltered = false;
+    char line[128];
+    while (!unfiltered && fgets(line, sizeof line, status)) {
+        unfiltered = !strcmp(line, "Seccomp:\t0\n");
+    }
+    fclose(status);
+    return unfiltered;
+}
+
+/* Makes `sigaction` fail on the calling thread, and on no other, for the rest of its life. */
+static bool forbid_sigaction(void) {
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_rt_sigaction, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog program = {.len = sizeof rules / sizeof *rules, .filter = rules};
+    return !prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) &&
+           !prctl(PR_SET_SECCOMP, (long)SECCOMP_MODE_FILTER, &program);
+}
+
+static void claim(lf_descriptor *own, int number) {
+    if (lf_descriptor_claim(own, number)) {
+        fcntl(number, F_SETFD, FD_CLOEXEC);
+    }
+}
+
+/* The host's threads open and close files of every kind meanwhile, so only the library can say
+ * which are its own. Told of an event, it clears `revents` for those, and touches no other. */
+static bool claim_polled(lf_ws_context *ws) {
+    struct rlimit limit = {MOST_NUMBERS, MOST_NUMBERS};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    int end = limit.rlim_cur < MOST_NUMBERS ? (int)limit.rlim_cur : MOST_NUMBERS;
+    lws_cancel_service(ws->context); /* it reads its eventfd at any event, and must find a count */
+    for (int number = 0, found = 0; number < end && found < POLLED; number++) {
+        struct lws_pollfd event = {.fd = number, .events = POLLPRI, .revents = POLLPRI};
+        struct stat file;
+        if (!lws_service_fd(ws->context, &event) && !event.revents && !fstat(number, &file)) {
+            claim(&ws->own[S_ISSOCK(file.st_mode) ? ROUTING : EVENT], number);
+            found++;
+        }
+    }
+    return ws->own[EVENT].held;
+}
+
+/* No call gives this number away. It is the word of the context that names a random device, and
+ * without which lws_get_random fails. No other thread has the context yet. */
+static void claim_random_device(lf_ws_context *ws) {
+    int *words = (int *)ws->context;
+    for (size_t i = 0; i < SERVICE_BUFFER / sizeof *words && !ws->own[RANDOM_DEVICE].held; i++) {
+        int number = words[i];
+        struct stat file;
+        if (number < 0 || fstat(number, &file) || file.st_rdev != makedev(1, 9)) {
+            continue;
+        }
+        char byte;
+        words[i] = -1;
+        bool needed = lws_get_random(ws->context, &byte, 1) != 1;
+        words[i] = number;
+        if (needed) {
+            claim(&ws->own[RANDOM_DEVICE], number);
+        }
+    }
+}
+
+/* Runs on a thread of its own, which takes the ban on `sigaction` with it when it ends. Without a
+ * ban, the next best is to put the disposition back; a SIGPIPE of that moment is then lost. */
+static void create(void *argument) {
+    creation *job = argument;
+    bool forbidden = is_surely_unfiltered() && forbid_sigaction();
+    struct sigaction disposition;
+    bool saved = !forbidden && !sigaction(SIGPIPE, NULL, &disposition);
+    job->ws->context = lws_create_context(&job->info);
+    job->error = errno;
+    if (saved) {
+        sigaction(SIGPIPE, &disposition, NULL);
+    }
+}
+
+/* The log level belongs to the process. It is left alone if the host has chosen one, which shows
+ * as anything but the default of errors, warnings and notices. */
+static void silence_default_log(void) {
+    if (lwsl_visible(LLL_ERR) && lwsl_visible(LLL_WARN) && lwsl_visible(LLL_NOTICE) &&
+        !lwsl_visible(~(LLL_ERR | LLL_WARN | LLL_NOTICE | LLL_USER))) {
+        lws_set_log_level(0, NULL);
+    }
+}
+
+bool lf_ws_context_open(lf_ws_context *ws, const struct lws_protocols *protocols,
+                        unsigned connections, void *user) {
+    *ws = (lf_ws_context){0};
+    creation job = {
+        .ws = ws,
+        .info = {.options = LWS_SERVER_OPTION_EXPLICIT_VHOSTS,
+                 .port = CONTEXT_PORT_NO_LISTEN_SERVER,
+                 .protocols = protocols,
+                 .user = user,
+                 .fd_limit_per_thread = connections + LF_WS_OWN_DESCRIPTORS,
+                 .pt_serv_buf_size = SERVICE_BUFFER,
+                 .uid = -1,
+                 .gid = -1},
+    };
+    silence_default_log();
+    lf_thread creator = {0};
+    if (lf_thread_start(&creator, "liveflame-init", create, &job) != LF_OK) {
+        return false;
+    }
+    while (!lf_thread_join(&creator)) {
+        /* It works on this stack frame, and waits for nothing. */
+    }
+    if (!ws->context) {
+        errno = job.error;
+        return false;
+    }
+    claim_random_device(ws);
+    /* The library passes over a failure to make its eventfd. */
+    bool whole = claim_polled(ws);
+    if (!whole || !(ws->vhost = lws_create_vhost(ws->context, &job.info))) {
+        lf_ws_context_close(ws);
+        errno = whole ? ENOMEM : EMFILE;
+        return false;
+    }
+    return true;
+}
+
+void lf_ws_context_close(lf_ws_context *ws) {
+    lws_context_destroy(ws->context);
+    /* Some versions, 4.3.5 among them, forget it. Only the mark tells it from a newer eventfd. */
+    if (ws->own[EVENT].marked) {
+        lf_descriptor_close(&ws->own[EVENT]);
+    }
+    *ws = (lf_ws_context){0};
+}
+
+bool lf_ws_context_is_lost(const lf_ws_context *ws) {
+    bool lost = false;
+    for (size_t i = 0; i < LF_WS_OWN_DESCRIPTORS; i++) {
+        lost = lost || lf_descriptor_is_lost(&ws->own[i]);
+    }
+    return lost;
+}
+
+void lf_ws_context_abandon(lf_ws_context *ws) {
+    for (size_t i = 0; i < LF_WS_OWN_DESCRIPTORS; i++) {
+        lf_descriptor_close(&ws->own[i]);
+    }
+    ws->context = NULL;
+}

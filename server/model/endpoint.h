@@ -1,0 +1,32 @@
+/* Where to listen, and whom to let in. It has no pointers, so that it can go to the process that
+ * takes the port over. Any thread. */
+#ifndef LF_MODEL_ENDPOINT_H
+#define LF_MODEL_ENDPOINT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { LF_TOKEN_SIZE = 257, LF_PEM_SIZE = 32 << 10 };
+
+/* Each string has a terminator. An empty one is not set. */
+typedef struct {
+    char host[64];  /* a numeric address, or "localhost" */
+    uint16_t port;  /* 0 picks a free one */
+    bool or_next;   /* a taken port gives way to the next free one */
+    char path[108]; /* of a Unix socket, absolute; it replaces the three above */
+
+    char token[LF_TOKEN_SIZE];
+    bool token_is_given; /* by the user; being local then lets nobody in */
+
+    char certificate[LF_PEM_SIZE]; /* the chain and its key, for TLS: both or neither */
+    char key[LF_PEM_SIZE];
+
+    /* The folder for its entry in `liveflame ps`, in place of the usual ones. */
+    char registry[1024];
+
+    /* Its last owner is known to have gone. A socket at `path` is then replaced even if it is
+     * another user's, which leaves us no way to ask whether it still listens. */
+    bool is_inherited;
+} lf_endpoint;
+
+#endif

@@ -1,0 +1,6 @@
+server_sources += files(
+  'enum_names.c',
+  'problem.c',
+  'record.c',
+  'stacks.c',
+)

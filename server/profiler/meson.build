@@ -1,0 +1,5 @@
+server_sources += files(
+  'collect.c',
+  'profiler.c',
+  'whole_profile.c',
+)

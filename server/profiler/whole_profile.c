@@ -1,0 +1,199 @@
+#include "profiler/whole_profile.h"
+
+/* An answer of the store's takes up to half of what is free. To leave room for others, a part of
+ * the budget is held back meanwhile; but never so much that the store would refuse. */
+enum { LEAST_FREE = 192 << 10, SMALL_SHARE = 4, LEAST_SHARE = 16 };
+
+static void release(lf_saved *saved) {
+    const lf_profile *answers[] = {saved->profile, saved->findings, saved->threads, saved->tasks,
+                                   saved->timeline};
+    for (size_t i = 0; i < sizeof answers / sizeof(lf_profile *); i++) {
+        lf_profile_free((lf_profile *)answers[i]);
+    }
+    lf_operation_table_free((lf_operation_table *)saved->operations);
+    lf_free(saved->owner, (void *)saved->processes);
+    lf_free(saved->owner, (void *)saved->source);
+}
+
+/* Leaves one `share`-th of what is free, and returns what to give back. */
+static size_t hold_back(lf_budget *budget, size_t share) {
+    size_t limit = budget->limit;
+    size_t used = budget->used;
+    size_t free = limit > used ? limit - used : 0;
+    size_t left = free / share > LEAST_FREE ? free / share : LEAST_FREE;
+    return free > left && lf_budget_take(budget, free - left) ? free - left : 0;
+}
+
+static bool gather_current(lf_profiler *profiler, uint32_t pid, lf_saved *saved) {
+    size_t held = hold_back(&profiler->answer_budget, SMALL_SHARE);
+    saved->tasks = lf_profiler_tasks(profiler, pid, &(lf_task_query){0});
+    lf_budget_give(&profiler->answer_budget, held);
+
+    held = hold_back(&profiler->answer_budget, SMALL_SHARE);
+    lf_profile *threads = NULL;
+    lf_store_list_threads(profiler->store, NULL, 0, pid, &profiler->answer_budget, &threads);
+    saved->threads = threads;
+    lf_budget_give(&profiler->answer_budget, held);
+    return saved->tasks && saved->threads;
+}
+
+static bool gather_findings(lf_profiler *profiler, uint32_t pid, lf_saved *saved) {
+    size_t held = hold_back(&profiler->answer_budget, SMALL_SHARE);
+    lf_profile *findings = NULL;
+    lf_store_list_findings(profiler->store, pid, &profiler->answer_budget, &findings);
+    saved->findings = findings;
+    lf_budget_give(&profiler->answer_budget, held);
+    return findings;
+}
+
+static lf_status gather_profile(lf_profiler *profiler, const lf_query_scope *scope, size_t share,
+                                lf_saved *saved) {
+    lf_budget *budget = &profiler->answer_budget;
+    size_t held = hold_back(budget, share);
+    lf_profile *profile = NULL;
+    lf_status outcome = LF_OK;
+    if (scope->recording) {
+        outcome = lf_recording_profile(scope->recording, &profile);
+    } else if (scope->operation_id) {
+        outcome = lf_operations_profile(profiler->operations, scope->operation_id, &scope->query,
+                                        budget, &profile);
+    } else {
+        outcome = lf_store_query(profiler->store, &scope->query, budget, &profile);
+    }
+    lf_budget_give(budget, held);
+    saved->profile = profile;
+    return outcome;
+}
+
+static bool gather_timeline(lf_profiler *profiler, const lf_query *window, lf_saved *saved) {
+    lf_profile *timeline = NULL;
+    lf_store_timeline(profiler->store, window, LF_DEFAULT_POINTS, &profiler->answer_budget,
+                      &timeline);
+    saved->timeline = timeline;
+    return timeline;
+}
+
+static bool gather_operations(lf_profiler *profiler, const lf_query *window, lf_saved *saved) {
+    saved->operations =
+        lf_operations_table(profiler->operations, window, window->pid, &profiler->answer_budget);
+    return saved->operations;
+}
+
+static bool gather_processes(lf_profiler *profiler, uint32_t pid, lf_saved *saved) {
+    size_t count = 0;
+    const lf_process_row *rows = lf_profiler_processes(profiler, &count);
+    lf_process_row *copies = lf_alloc(&profiler->answer_budget, (count + 1) * sizeof *copies);
+    lf_time skew = lf_clock_skew();
+    for (size_t i = 0; copies && i < count; i++) {
+        if (!pid || rows[i].pid == pid) {
+            lf_process_row *copy = &copies[saved->process_count++];
+            *copy = rows[i];
+            copy->started += skew;
+            copy->ended += copy->ended ? skew : 0;
+        }
+    }
+    saved->processes = copies;
+    return copies;
+}
+
+/* A window that lies outside all that is kept has shrunk to a point at its edge, and rounding that
+ * outward would take in a bucket that was not asked for. */
+static lf_query window_of(const lf_profile *profile, const lf_query_scope *scope) {
+    if (profile->from == profile->to && (scope->query.has_from || scope->query.has_to)) {
+        return scope->query;
+    }
+    return (lf_query){.has_from = true,
+                      .has_to = true,
+                      .from = profile->from,
+                      .to = profile->to,
+                      .pid = scope->query.pid};
+}
+
+/* `share` is that of the free memory which the profile may work in. */
+static lf_status gather(lf_profiler *profiler, const lf_query_scope *scope, unsigned parts,
+                        size_t share, lf_saved *saved) {
+    lf_query window = scope->query;
+    if ((parts & LF_PART_CURRENT) && !gather_current(profiler, window.pid, saved)) {
+        return LF_NO_MEMORY;
+    }
+    if ((parts & LF_PART_FINDINGS) && !gather_findings(profiler, window.pid, saved)) {
+        return LF_NO_MEMORY;
+    }
+    if (parts & LF_PART_PROFILE) {
+        lf_status outcome = gather_profile(profiler, scope, share, saved);
+        if (outcome != LF_OK) {
+            return outcome;
+        }
+        window = window_of(saved->profile, scope);
+    }
+    bool ok = (!(parts & LF_PART_TIMELINE) || gather_timeline(profiler, &window, saved)) &&
+              (!(parts & LF_PART_OPERATIONS) || gather_operations(profiler, &window, saved)) &&
+              (!(parts & LF_PART_PROCESSES) || gather_processes(profiler, window.pid, saved));
+    saved->status = lf_profiler_status(profiler);
+    return ok ? LF_OK : LF_NO_MEMORY;
+}
+
+/* Listing the tasks collects too, and counting them twice would be dear. */
+static void collect_for(lf_profiler *profiler, const lf_query_scope *scope, unsigned parts) {
+    if (!(parts & LF_PART_CURRENT)) {
+        lf_profiler_collect(profiler, lf_wanted_for(scope->query.mode));
+    }
+}
+
+static lf_saved empty(lf_profiler *profiler) {
+    return (lf_saved){.release = release, .owner = &profiler->answer_budget};
+}
+
+lf_status lf_gather_parts(lf_profiler *profiler, const lf_query_scope *scope, unsigned parts,
+                          lf_saved *saved) {
+    collect_for(profiler, scope, parts);
+    lf_status outcome = LF_NO_MEMORY;
+    for (size_t share = 1; share <= LEAST_SHARE && outcome == LF_NO_MEMORY; share *= 4) {
+        *saved = empty(profiler);
+        outcome = gather(profiler, scope, parts, share, saved);
+        if (outcome != LF_OK) {
+            lf_saved_release(saved);
+        }
+    }
+    return outcome;
+}
+
+/* As one block. */
+static bool copy_source(lf_budget *budget, const lf_source *source, lf_saved *saved) {
+    const char *note = source->note ? source->note : "";
+    size_t sizes[] = {strlen(source->file) + 1, strlen(note) + 1, source->text.size};
+    lf_source *copy = lf_alloc(budget, sizeof *copy + sizes[0] + sizes[1] + sizes[2]);
+    if (!copy) {
+        return false;
+    }
+    char *text = (char *)(copy + 1);
+    copy->file = memcpy(text, source->file, sizes[0]);
+    copy->note = source->note ? memcpy(text + sizes[0], note, sizes[1]) : NULL;
+    if (sizes[2]) {
+        copy->text =
+            (lf_bytes){memcpy(text + sizes[0] + sizes[1], source->text.data, sizes[2]), sizes[2]};
+    }
+    copy->changed = source->changed;
+    saved->source = copy;
+    return true;
+}
+
+lf_status lf_gather_encoder(lf_profiler *profiler, const lf_query_scope *scope,
+                            const lf_encoding *encoding, const lf_source *source,
+                            lf_encoder **encoder) {
+    lf_budget *budget = &profiler->answer_budget;
+    unsigned parts = scope->query.mode == LF_MODE_ALL ? LF_PARTS_ALL : LF_PART_PROFILE;
+    collect_for(profiler, scope, parts);
+    lf_status outcome = LF_NO_MEMORY;
+    for (size_t share = 1; share <= LEAST_SHARE && outcome == LF_NO_MEMORY; share *= 2) {
+        lf_saved saved = empty(profiler);
+        if (!source || copy_source(budget, source, &saved)) {
+            outcome = gather(profiler, scope, parts, share, &saved);
+        }
+        if (outcome == LF_OK && !(*encoder = lf_encoder_of(budget, &saved, encoding))) {
+            outcome = LF_NO_MEMORY;
+        }
+        lf_saved_release(&saved);
+    }
+    return outcome;
+}

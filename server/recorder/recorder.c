@@ -1,0 +1,308 @@
+#include "recorder/recorder.h"
+
+#include "base/hash.h"
+#include "formats/encoder.h"
+#include "formats/text/layout.h"
+#include "profiler/whole_profile.h"
+#include "recorder/folder.h"
+#include "recorder/stderr_log.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+/* The first comes early, for a process that does not live long. */
+#define FIRST_AFTER LF_SECOND
+#define PERIOD (10 * LF_SECOND)
+#define WINDOW (300 * LF_SECOND)
+#define KEEP_FINDING_EVERY (60 * LF_SECOND)
+#define PATIENCE LF_SECOND
+#define PATIENCE_AT_EXIT (4 * LF_SECOND)
+
+/* Findings that get a write at once. Beyond these, it is one a period, and the rest wait for it. */
+enum { FINDINGS_AT_ONCE = 10 };
+
+/* A disk that has worked for this many writes may cost a warning again. */
+enum { WRITES_TO_RECOVER = 60, LEAST_ROOM = 512 << 10, MOST_ROOM = 64 << 20, TRIES_FOR_MEMORY = 3 };
+
+struct lf_recorder {
+    lf_profiler *profiler;
+    lf_stderr_log stderr_log;
+    uint64_t seen; /* findings */
+
+    lf_thread *account;
+    int64_t accounted_ns;
+    locale_t locale;
+
+    lf_evidence wanted;
+    uint32_t run;
+    lf_time began;
+
+    lf_time due; /* or LF_NEVER */
+    bool has_finding;
+    lf_rate_limiter rate_limiter;
+    bool was_sampling;
+    bool has_begun; /* to sample, so that there is something to write at the exit */
+
+    /* A file is replaced by the next, unless history would be lost with it. */
+    lf_record_name latest;
+    lf_time latest_at;
+    bool keeps_latest;
+    lf_time kept_until; /* the files that stay cover the run up to here */
+    lf_time next_finding_kept;
+
+    unsigned to_recover;
+    unsigned memory_failures;
+    size_t most_room; /* lowered while files come out too large */
+
+    /* The write that is under way, if there is an encoder. */
+    lf_io_job io_job;
+    lf_folder_write job;
+    lf_encoder *encoder;
+    size_t room; /* that it was gathered in */
+};
+
+lf_recorder *lf_recorder_new(lf_profiler *profiler, lf_thread *account, locale_t locale) {
+    lf_recorder *self = lf_alloc(&profiler->client_budget, sizeof *self);
+    if (self) {
+        self->profiler = profiler;
+        self->account = account;
+        self->locale = locale;
+        self->stderr_log = lf_stderr_log_of(&profiler->client_budget);
+        self->due = LF_NEVER;
+    }
+    return self;
+}
+
+static void begin_run(lf_recorder *self) {
+    self->began = self->kept_until = lf_clock_now();
+    self->run = (uint32_t)lf_hash_word((uint64_t)self->began, (uintptr_t)self ^ getpid());
+    self->latest = (lf_record_name){0};
+    self->latest_at = self->began;
+    self->keeps_latest = false;
+    self->next_finding_kept = 0;
+    self->to_recover = 0;
+    self->most_room = MOST_ROOM;
+}
+
+static void warn(lf_recorder *self, const char *cause) {
+    if (!self->to_recover) {
+        lf_phrase line = {""};
+        lf_phrase_add(&line, "cannot record in %.1000s: %s; it keeps trying", self->wanted.folder,
+                      cause);
+        lf_stderr_log_say(&self->stderr_log, line.text);
+    }
+    self->to_recover = WRITES_TO_RECOVER;
+}
+
+void lf_recorder_warn(lf_recorder *self, const char *text) {
+    lf_stderr_log_say(&self->stderr_log, text);
+}
+
+static void warn_of_error(lf_recorder *self, int error) {
+    char space[128];
+    warn(self, strerror_r(error, space, sizeof space));
+}
+
+static void drop_encoder(lf_recorder *self) {
+    lf_encoder_free(self->encoder);
+    self->encoder = NULL;
+}
+
+/* In half of what is free for answers: a hung disk must leave room for those that tell of it. */
+static bool make_encoder(lf_recorder *self) {
+    lf_budget *answers = &self->profiler->answer_budget;
+    size_t limit = answers->limit;
+    size_t used = answers->used;
+    size_t free = limit > used ? limit - used : 0;
+    size_t room = (size_t)lf_time_clamp((lf_time)free / 2, LEAST_ROOM, (lf_time)self->most_room);
+    size_t held = free > room && lf_budget_take(answers, free - room) ? free - room : 0;
+    lf_status status = lf_gather_encoder(
+        self->profiler, &(lf_query_scope){.query = {.mode = LF_MODE_ALL, .last = WINDOW}},
+        &(lf_encoding){.format = LF_FORMAT_JSON}, NULL, &self->encoder);
+    lf_budget_give(answers, held);
+    self->room = room;
+    return status == LF_OK;
+}
+
+static size_t read_encoder(void *encoder, char *out, size_t capacity) {
+    return lf_encoder_read(encoder, out, capacity);
+}
+
+static void put(void *recorder) {
+    lf_recorder *self = recorder;
+    uselocale(self->locale);
+    lf_folder_put(&self->job);
+}
+
+static void begin_write(lf_recorder *self, bool is_last) {
+    lf_time now = lf_clock_now();
+    lf_occasion occasion = is_last ? LF_FOR_EXIT : self->has_finding ? LF_FOR_FINDING : LF_BY_CLOCK;
+    self->has_finding = false;
+    self->due = self->profiler->sampling ? now + PERIOD : LF_NEVER;
+    if (!make_encoder(self)) {
+        if (++self->memory_failures >= TRIES_FOR_MEMORY) {
+            warn(self, "too little of the profiler's memory is free");
+        }
+        return;
+    }
+    self->memory_failures = 0;
+    if (self->keeps_latest || now - WINDOW > self->kept_until) {
+        self->keeps_latest = true;
+        self->kept_until = self->latest_at;
+    }
+    lf_folder_write *job = &self->job;
+    memcpy(job->path, self->wanted.folder, sizeof job->path);
+    job->limit = self->wanted.limit;
+    job->replaces = self->keeps_latest ? (lf_record_name){0} : self->latest;
+    lf_time written = (now + lf_clock_skew()) / LF_MILLISECOND;
+    job->name = (lf_record_name){
+        .written = lf_time_max(written, self->latest.written + 1),
+        .pid = (uint32_t)getpid(),
+        .run = self->run,
+        .age = (uint32_t)((now - self->began) / LF_SECOND),
+        .occasion = occasion,
+    };
+    job->read = read_encoder;
+    job->source = self->encoder;
+    if (!lf_io_job_start(&self->io_job, "liveflame-save", put, self)) {
+        warn_of_error(self, errno);
+        drop_encoder(self);
+    }
+}
+
+static void note_success(lf_recorder *self) {
+    lf_time at = self->io_job.started_at;
+    self->latest = self->job.name;
+    self->latest_at = at;
+    self->keeps_latest = self->latest.occasion == LF_FOR_FINDING && at >= self->next_finding_kept;
+    self->next_finding_kept =
+        self->keeps_latest ? at + KEEP_FINDING_EVERY : self->next_finding_kept;
+    self->to_recover -= self->to_recover > 0;
+    if (self->job.size < self->job.limit / 8 && self->most_room < MOST_ROOM) {
+        self->most_room *= 2;
+    }
+}
+
+/* True if no write is under way any more. */
+static bool end_write(lf_recorder *self) {
+    if (!self->encoder || !lf_io_job_is_over(&self->io_job)) {
+        return !self->encoder;
+    }
+    drop_encoder(self);
+    int64_t used_ns = lf_thread_cpu_ns(&self->io_job.thread);
+    self->account->earlier_cpu_ns += used_ns - self->accounted_ns;
+    self->accounted_ns = used_ns;
+    if (!self->job.error) {
+        note_success(self);
+    } else if (self->job.error != LF_OVER_LIMIT) {
+        warn_of_error(self, self->job.error);
+    } else if (self->room > LEAST_ROOM && *self->wanted.folder) {
+        /* With less room, the lightest stacks and the oldest findings give way. */
+        size_t less = self->room / 2;
+        self->most_room = less > LEAST_ROOM ? less : LEAST_ROOM;
+        self->has_finding |= self->job.name.occasion == LF_FOR_FINDING;
+        self->due = 0;
+    } else {
+        warn(self, "one file would take over half of record_limit");
+    }
+    return true;
+}
+
+static void take_news(lf_recorder *self) {
+    lf_time now = lf_clock_now();
+    lf_finding_row finding;
+    while (lf_store_next_finding(self->profiler->store, &self->seen, &finding)) {
+        if (!self->wanted.is_quiet) {
+            lf_stderr_log_announce(&self->stderr_log, &finding, now);
+        }
+        if (*self->wanted.folder && !self->has_finding &&
+            lf_rate_limiter_take(&self->rate_limiter, lf_kind_of(&finding), now, FINDINGS_AT_ONCE,
+                                 PERIOD)) {
+            self->has_finding = true;
+            self->due = now;
+        }
+    }
+    if (*self->wanted.folder && self->was_sampling != self->profiler->sampling) {
+        self->was_sampling = self->profiler->sampling;
+        self->has_begun = true;
+        /* A stop brings the next write forward, but a host that stops and starts all the time must
+         * not write all the time. */
+        lf_time soonest = self->was_sampling ? now : self->io_job.started_at;
+        self->due = lf_time_min(self->due, soonest + FIRST_AFTER);
+    }
+}
+
+void lf_recorder_watch(const lf_recorder *self, lf_poll_set *watch) {
+    lf_io_job_watch(&self->stderr_log.io_job, watch);
+    if (self->stderr_log.waiting.size && !self->stderr_log.io_job.thread.started &&
+        !self->encoder) {
+        lf_poll_set_until(watch, lf_clock_now());
+    }
+    lf_io_job_watch(&self->io_job, watch);
+    if (!self->encoder) {
+        lf_poll_set_until(watch, self->due);
+    }
+}
+
+void lf_recorder_turn(lf_recorder *self) {
+    take_news(self);
+    if (end_write(self) && lf_clock_now() >= self->due) {
+        begin_write(self, false);
+    }
+    /* Whoever reads of a finding may kill the process, so the file goes first. */
+    if (!self->encoder || lf_clock_now() - self->io_job.started_at >= PATIENCE) {
+        lf_stderr_log_turn(&self->stderr_log);
+    }
+}
+
+void lf_recorder_pause(lf_recorder *self) {
+    lf_io_job_wait(&self->io_job, PATIENCE);
+    lf_io_job_wait(&self->stderr_log.io_job, PATIENCE);
+}
+
+/* Writes the last file, and then none until sampling starts again. */
+static void close_folder(lf_recorder *self) {
+    lf_time give_up = lf_clock_now() + PATIENCE_AT_EXIT;
+    take_news(self);
+    bool is_idle = lf_io_job_wait(&self->io_job, PATIENCE_AT_EXIT) && end_write(self);
+    self->due = self->has_begun ? 0 : LF_NEVER;
+    /* More than once only if a file comes out too large. */
+    while (is_idle && !self->due && lf_clock_now() < give_up) {
+        begin_write(self, true);
+        is_idle = lf_io_job_wait(&self->io_job, PATIENCE_AT_EXIT) && end_write(self);
+    }
+    take_news(self);
+    self->due = LF_NEVER;
+    self->has_begun = self->has_finding = self->was_sampling = false;
+}
+
+void lf_recorder_finish(lf_recorder *self) {
+    close_folder(self);
+    lf_io_job_wait(&self->stderr_log.io_job, PATIENCE);
+    lf_stderr_log_turn(&self->stderr_log);
+    lf_io_job_wait(&self->stderr_log.io_job, PATIENCE);
+}
+
+void lf_recorder_configure(lf_recorder *self, const lf_evidence *wanted) {
+    if (strncmp(wanted->folder, self->wanted.folder, sizeof wanted->folder) != 0) {
+        lf_recorder_finish(self);
+        begin_run(self);
+    }
+    self->wanted = *wanted;
+    self->wanted.folder[sizeof wanted->folder - 1] = '\0';
+}
+
+void lf_recorder_abandon(lf_recorder *self) {
+    lf_descriptor_close(&self->job.file);
+    lf_descriptor_close(&self->job.folder);
+}
+
+void lf_recorder_free(lf_recorder *self) {
+    if (self) {
+        lf_recorder_pause(self);
+        if (end_write(self) && lf_io_job_is_over(&self->stderr_log.io_job)) {
+            lf_stderr_log_release(&self->stderr_log);
+            lf_free(&self->profiler->client_budget, self);
+        }
+    }
+}

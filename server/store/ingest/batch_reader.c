@@ -1,0 +1,82 @@
+#include "store/ingest/batch_reader.h"
+
+bool lf_numbering_define(lf_numbering *numbers, uint32_t id) {
+    if (numbers->count++ == numbers->ids.count) {
+        lf_array_append(&numbers->ids, &id, 1);
+    }
+    return id != LF_BROKEN;
+}
+
+static int32_t known_line(int32_t line) {
+    return line > 0 ? line : 0;
+}
+
+static uint32_t read_function(lf_reader *self, lf_bytes content) {
+    lf_record_function record;
+    if (!lf_take(&content, &record, sizeof record) || record.name_size > content.size) {
+        return LF_BROKEN;
+    }
+    lf_bytes name = {content.data, record.name_size};
+    lf_bytes file = {content.data + name.size, content.size - name.size};
+    bool is_native = record.first_line == LF_NATIVE_LINE;
+    /* Only a marker may have no file. */
+    return lf_stacks_function(&self->store->stacks, name, file.size ? file : lf_bytes_of("?"),
+                              is_native ? LF_NATIVE_LINE : known_line(record.first_line));
+}
+
+uint32_t lf_reader_call(lf_reader *self, uint32_t parent, lf_record_frame frame) {
+    uint32_t function = lf_numbering_find(&self->functions, frame.function);
+    self->store->has_gc |= function == LF_MARKER_GC;
+    return function >= LF_BROKEN
+               ? function
+               : lf_stacks_call(&self->store->stacks, parent, function, known_line(frame.line));
+}
+
+static uint32_t read_stack(lf_reader *self, lf_trail *trail, lf_bytes content) {
+    const size_t size = sizeof(lf_record_frame);
+    size_t depth = content.size / size;
+    if (content.size % size || !depth || depth > LF_MAX_DEPTH) {
+        return LF_BROKEN;
+    }
+    uint32_t at = 0;
+    while (at < depth && at < trail->depth &&
+           memcmp(content.data + at * size, trail->frames + at * size, size) == 0) {
+        at++;
+    }
+    trail->frames = content.data;
+    for (trail->depth = at; at < depth; trail->depth = ++at) {
+        lf_record_frame frame;
+        memcpy(&frame, content.data + at * size, size);
+        trail->path[at] = lf_reader_call(self, at ? trail->path[at - 1] : LF_NONE, frame);
+        if (trail->path[at] >= LF_BROKEN) {
+            return trail->path[at];
+        }
+    }
+    return trail->path[depth - 1];
+}
+
+static uint32_t read_labels(lf_reader *self, lf_bytes content) {
+    lf_record_labels record;
+    uint32_t set = lf_take(&content, &record, sizeof record)
+                       ? lf_labels_intern(self->store, content, self->process != NULL)
+                       : LF_NONE;
+    return set == LF_NONE ? LF_BROKEN : set;
+}
+
+bool lf_reader_define(lf_reader *self, lf_trail *trail, lf_record_kind kind, lf_bytes content) {
+    if (kind == LF_RECORD_FUNCTION) {
+        return lf_numbering_define(&self->functions, read_function(self, content));
+    }
+    return kind == LF_RECORD_STACK
+               ? lf_numbering_define(&self->stacks, read_stack(self, trail, content))
+               : lf_numbering_define(&self->labels, read_labels(self, content));
+}
+
+bool lf_reader_labels(lf_reader *self, uint32_t number, uint32_t *set) {
+    uint32_t found = !number                       ? LF_NO_LABELS
+                     : number > self->labels.count ? LF_BROKEN
+                                                   : lf_numbering_find(&self->labels, number - 1);
+    self->store->counters.labels_folded += found == LF_NONE;
+    *set = found == LF_NONE ? LF_FOLDED_LABELS : found == LF_BROKEN ? LF_NO_LABELS : found;
+    return found != LF_BROKEN;
+}

@@ -1,0 +1,140 @@
+#include "store/ingest/ingest.h"
+
+#include "analysis/findings/rules.h"
+#include "store/ingest/replay_records.h"
+#include "store/ingest/task_records.h"
+#include "store/ingest/thread_records.h"
+#include "store/retention/compact.h"
+
+#define MAX_COUNT ((uint64_t)1 << 32)
+
+/* How far another process's clock may be ahead of ours. */
+#define MAX_LEAD (2 * LF_SECOND)
+
+/* `rest` is the records after this one. */
+static bool read_record(lf_reader *self, lf_trail *trail, lf_record_kind kind, lf_bytes content,
+                        lf_bytes rest) {
+    switch (kind) {
+    case LF_RECORD_FUNCTION:
+    case LF_RECORD_STACK:
+    case LF_RECORD_LABELS:
+        return lf_reader_define(self, trail, kind, content);
+    case LF_RECORD_DEADLOCK:
+        return lf_deadlocks_read(self, content);
+    case LF_RECORD_CENSUS:
+        return lf_census_begin(self, content, rest);
+    case LF_RECORD_GROUP:
+    case LF_RECORD_TASK:
+        return lf_census_check(self, kind, content);
+    case LF_RECORD_CALLS:
+    case LF_RECORD_CALL:
+        return true;
+    default:
+        return lf_activity_read(self, kind, content);
+    }
+}
+
+/* Checks that `bytes` is one whole batch, and leaves in it the records between BEGIN and END. */
+static bool unwrap(lf_bytes *bytes, lf_record_begin *begin, lf_record_end *end) {
+    lf_record_kind kind;
+    lf_bytes content;
+    if (!lf_record_read(bytes, &kind, &content) || kind != LF_RECORD_BEGIN ||
+        !lf_take(&content, begin, sizeof *begin)) {
+        return false;
+    }
+    lf_bytes rest = *bytes;
+    size_t last_size;
+    do {
+        last_size = rest.size;
+        if (!lf_record_read(&rest, &kind, &content) || kind == LF_RECORD_BEGIN) {
+            return false;
+        }
+    } while (kind != LF_RECORD_END);
+    bytes->size -= last_size;
+    return !rest.size && lf_take(&content, end, sizeof *end) && end->time > 0 &&
+           end->time < LF_FOREVER;
+}
+
+static bool add_count(uint64_t *counter, uint64_t count) {
+    *counter += count <= MAX_COUNT ? count : 0;
+    return count <= MAX_COUNT;
+}
+
+static void begin_batch(lf_reader *self) {
+    if (!self->store->batches++) {
+        self->store->origin = self->end;
+    }
+}
+
+/* Returns how many records made no sense. */
+static uint64_t read_batch(lf_reader *self, const lf_record_end *end) {
+    lf_store *store = self->store;
+    lf_process homeless = {.pid = self->pid};
+    lf_process *process = lf_processes_add(store, self->pid);
+    self->process = process = process ? process : &homeless;
+    /* A first END that is wrong must not give the process a past that it never had. */
+    self->end = lf_time_max(self->end, process->watermark ? process->watermark
+                                                          : store->watermark - LF_MAX_LATENESS);
+    begin_batch(self);
+    lf_census_prepare(self, self->records);
+
+    uint64_t broken = !add_count(&store->counters.samples, end->samples);
+    lf_trail trail;
+    trail.depth = 0;
+    lf_record_kind kind;
+    lf_bytes content;
+    for (lf_bytes rest = self->records; lf_record_read(&rest, &kind, &content);) {
+        broken += !read_record(self, &trail, kind, content, rest);
+    }
+    lf_census_keep(self);
+    lf_activity_finish(self);
+    lf_rules_apply(store, &self->pid);
+    process->watermark = self->end;
+    process->is_inherited = false;
+    self->process = NULL;
+    for (int i = 0; i < LF_LOSS_COUNT; i++) {
+        broken += !add_count(&store->counters.lost[i], end->lost[i]);
+    }
+    return broken;
+}
+
+bool lf_ingest(lf_store *store, lf_bytes batch, lf_reader *reader) {
+    lf_numbering none = {lf_array_of(store->budget, sizeof(uint32_t)), 0};
+    *reader = (lf_reader){.store = store, .functions = none, .stacks = none, .labels = none};
+    lf_record_begin begin;
+    lf_record_end end;
+    if (!batch.size) {
+        return true;
+    }
+    if (!unwrap(&batch, &begin, &end)) {
+        return false;
+    }
+    lf_time now = store->clock ? store->clock() : LF_FOREVER;
+    uint64_t broken = end.time > now + MAX_LEAD;
+    uint64_t spills = store->history.spills;
+    reader->end = broken ? now : end.time;
+    if (begin.is_replay) {
+        begin_batch(reader);
+        broken += lf_replay_read(reader, batch);
+    } else {
+        reader->pid = begin.pid;
+        reader->records = batch;
+        broken += read_batch(reader, &end);
+    }
+    lf_array_release(&reader->functions.ids);
+    lf_array_release(&reader->labels.ids);
+    store->watermark = lf_time_max(store->watermark, reader->end);
+    store->counters.lost[LF_LOSS_UNREADABLE] += broken;
+    lf_store_count_spills(store, spills);
+    return !broken;
+}
+
+lf_status lf_store_ingest(lf_store *store, lf_bytes batch) {
+    /* Before, since the limit may have been lowered; after, to leave room for the next. */
+    lf_store_compact(store);
+    lf_reader reader;
+    bool ok = lf_ingest(store, batch, &reader);
+    lf_array_release(&reader.stacks.ids);
+    lf_store_compact(store);
+    return ok ? LF_OK : LF_INVALID;
+}

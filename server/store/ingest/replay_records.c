@@ -1,0 +1,252 @@
+#include "store/ingest/replay_records.h"
+
+#include "base/utf8.h"
+#include "store/query/subscription.h"
+
+typedef struct {
+    lf_reader *reader;
+    lf_store *store;
+    lf_numbering threads;
+    lf_array depths; /* uint16_t, of each stack that has an id */
+} successor;
+
+static void add_count(uint64_t *counter, uint64_t count) {
+    *counter += count < (uint64_t)LF_FOREVER ? count : 0;
+}
+
+static bool read_counts(successor *self, lf_bytes content) {
+    lf_store *store = self->store;
+    lf_replay_counts record;
+    if (!lf_take(&content, &record, sizeof record)) {
+        return false;
+    }
+    add_count(&store->counters.samples, record.counters.samples);
+    add_count(&store->counters.labels_folded, record.counters.labels_folded);
+    for (int i = 0; i < LF_LOSS_COUNT; i++) {
+        add_count(&store->counters.lost[i], record.counters.lost[i]);
+    }
+    double cpu = record.counters.sampled_cpu;
+    double each = record.counters.cpu_per_sample;
+    if (cpu >= 1 && cpu < (double)LF_FOREVER && each > 0 && each < 2 * LF_HEAVIEST_SAMPLE) {
+        lf_store_note_weight(store, cpu, each);
+    }
+    add_count(&store->findings.dropped, record.findings_dropped);
+    for (int i = 0; i < LF_FINDING_KINDS; i++) {
+        add_count(&store->findings.made[i], record.findings_made[i]);
+    }
+    return true;
+}
+
+static bool read_process(successor *self, lf_bytes content) {
+    lf_replay_process record;
+    if (!lf_take(&content, &record, sizeof record) || record.watermark <= 0) {
+        return false;
+    }
+    lf_process *process = lf_processes_add(self->store, record.pid);
+    if (process && !process->watermark) {
+        process->watermark = lf_time_min(record.watermark, self->reader->end);
+        process->is_inherited = true;
+    }
+    return true;
+}
+
+static uint32_t read_stack(successor *self, lf_bytes content, uint16_t *depth) {
+    lf_replay_stack record;
+    if (!lf_take(&content, &record, sizeof record)) {
+        return LF_BROKEN;
+    }
+    uint32_t parent = LF_NONE;
+    *depth = 1;
+    if (record.parent != LF_NO_STACK) {
+        if (record.parent >= self->reader->stacks.count) {
+            return LF_BROKEN;
+        }
+        if (record.parent >= self->depths.count) {
+            return LF_NONE;
+        }
+        if ((parent = lf_numbering_find(&self->reader->stacks, record.parent)) >= LF_BROKEN) {
+            return parent;
+        }
+        *depth += *(uint16_t *)lf_array_at(&self->depths, record.parent);
+    }
+    return *depth > LF_MAX_DEPTH ? LF_BROKEN : lf_reader_call(self->reader, parent, record.frame);
+}
+
+static bool define_stack(successor *self, lf_bytes content) {
+    uint16_t depth = 0;
+    uint32_t stack = read_stack(self, content, &depth);
+    if (self->depths.count == self->reader->stacks.count) {
+        lf_array_append(&self->depths, &depth, 1);
+    }
+    return lf_numbering_define(&self->reader->stacks, stack);
+}
+
+static uint32_t read_thread(successor *self, lf_bytes content) {
+    lf_store *store = self->store;
+    lf_replay_thread record;
+    if (!lf_take(&content, &record, sizeof record) || record.last < 0) {
+        return LF_BROKEN;
+    }
+    lf_processes_meet(store, record.id.pid);
+    lf_time last = lf_time_min(record.last, self->reader->end);
+    uint32_t index = lf_store_other(store, record.id.pid);
+    if (record.id.id != LF_NO_THREAD) {
+        /* Its process may have ended here since it was told of. */
+        bool lives = !record.exit && lf_processes_find(store, record.id.pid);
+        last = record.exit ? last : self->reader->end;
+        uint32_t own = lives ? lf_store_intern_thread(store, record.id)
+                             : lf_store_intern_exited(store, record.id, record.exit | 1ULL << 63);
+        if (own == LF_NONE) {
+            lf_reader_lose(self->reader, LF_LOSS_MEMORY_LIMIT);
+            return index;
+        }
+        index = own;
+    }
+    lf_thread_entry *thread = lf_store_thread(store, index);
+    lf_thread_entry *other = lf_store_thread(store, lf_store_other(store, record.id.pid));
+    thread->last = lf_time_max(thread->last, last);
+    other->last = lf_time_max(other->last, last);
+    uint32_t name = thread->name ? thread->name : lf_stacks_string(&store->stacks, content);
+    thread->name = name == LF_NONE ? 0 : name;
+    return index;
+}
+
+static bool read_time(successor *self, lf_bytes content, bool is_span) {
+    lf_store *store = self->store;
+    lf_replay_time record;
+    lf_key *key = &record.entry.key;
+    if (!lf_take(&content, &record, sizeof record) || record.start <= 0 ||
+        record.start > self->reader->end || record.end <= record.start || record.entry.cpu < 0 ||
+        record.entry.wall < 0 || key->state > LF_STATE_COUNT || key->holds_gil > 1 ||
+        key->of_tasks > !is_span || key->thread >= self->threads.count) {
+        return false;
+    }
+    uint32_t thread = lf_numbering_find(&self->threads, key->thread);
+    key->thread = thread >= LF_BROKEN ? LF_OTHER : thread;
+    bool ok = lf_reader_stack(self->reader, key->stack, &key->stack);
+    ok &= lf_reader_labels(self->reader, key->labels, &key->labels);
+    lf_time end = lf_time_min(record.end, self->reader->end + !is_span);
+    lf_store_note_time(store, key->thread, record.start);
+    lf_labels_use(&store->labels, key->labels, end);
+    store->has_task_time |= key->of_tasks;
+    if (is_span) {
+        lf_history_add_span(&store->history, (lf_span){*key, record.start, end});
+    } else {
+        lf_history_add_within(&store->history, record.start, end, record.entry);
+    }
+    return ok && thread != LF_BROKEN;
+}
+
+static bool read_slot(successor *self, lf_bytes content) {
+    lf_replay_slot record;
+    const lf_timeline_slot *slot = &record.slot;
+    if (!lf_take(&content, &record, sizeof record) || slot->start < 0 || slot->end <= slot->start ||
+        slot->end > self->reader->end + LF_SECOND || slot->start % LF_SECOND ||
+        slot->end % LF_SECOND) {
+        return false;
+    }
+    for (int track = 0; track < LF_TRACKS; track++) {
+        if (slot->values[track] < (track < LF_FIRST_PEAK ? 0 : LF_UNMEASURED)) {
+            return false;
+        }
+    }
+    lf_timeline_adopt(self->store, record.pid, slot);
+    return true;
+}
+
+static uint32_t take_string(successor *self, lf_bytes *content) {
+    lf_bytes text = lf_bytes_of("");
+    lf_take_text(content, &text);
+    uint32_t string = lf_stacks_string(&self->store->stacks, text);
+    return string == LF_NONE ? LF_OVERFLOW_TEXT : string;
+}
+
+static bool read_finding(successor *self, lf_bytes content) {
+    lf_replay_finding record;
+    lf_record_member members[LF_MAX_MEMBERS];
+    lf_bytes summary;
+    if (!lf_take(&content, &record, sizeof record) || record.kind >= LF_FINDING_KINDS ||
+        record.start <= 0 || record.start > self->reader->end ||
+        !lf_is_within(record.duration, LF_FOREVER) || record.member_count > LF_MAX_MEMBERS ||
+        (record.operation_id && !lf_is_id(record.operation_id)) ||
+        (record.member_count && record.kind != LF_FINDING_DEADLOCK) ||
+        !lf_take(&content, members, record.member_count * sizeof *members) ||
+        !lf_take_text(&content, &summary)) {
+        return false;
+    }
+    lf_deadlock_member cycle[LF_MAX_MEMBERS];
+    lf_finding finding = {
+        .shown = {.start = record.start,
+                  .duration = record.duration,
+                  .pid = record.pid,
+                  .thread = record.thread,
+                  .has_cycle = record.kind == LF_FINDING_DEADLOCK,
+                  .certain = record.certain,
+                  .member_count = record.member_count,
+                  .operation_id = record.operation_id},
+        .kind = record.kind,
+        .is_minor = true,
+        .is_inherited = true,
+        .operation = take_string(self, &content),
+        .cycle = cycle,
+    };
+    lf_utf8_clean(finding.summary, sizeof finding.summary, summary);
+    bool ok = lf_reader_stack_or_none(self->reader, record.stack, &finding.shown.stack);
+    for (uint32_t i = 0; i < record.member_count; i++) {
+        if (members[i].bond >= LF_BOND_COUNT) {
+            return false;
+        }
+        cycle[i] = (lf_deadlock_member){members[i].thread, take_string(self, &content), 0,
+                                        members[i].bond};
+        ok &= lf_reader_stack_or_none(self->reader, members[i].stack, &cycle[i].stack);
+    }
+    lf_findings_report(self->store, &finding);
+    return ok;
+}
+
+static bool read_record(successor *self, lf_record_kind kind, lf_bytes content) {
+    switch (kind) {
+    case LF_RECORD_FUNCTION:
+    case LF_RECORD_LABELS:
+        return lf_reader_define(self->reader, NULL, kind, content);
+    case LF_RECORD_REPLAY_COUNTS:
+        return read_counts(self, content);
+    case LF_RECORD_REPLAY_PROCESS:
+        return read_process(self, content);
+    case LF_RECORD_REPLAY_STACK:
+        return define_stack(self, content);
+    case LF_RECORD_REPLAY_THREAD:
+        return lf_numbering_define(&self->threads, read_thread(self, content));
+    case LF_RECORD_REPLAY_TIME:
+    case LF_RECORD_REPLAY_SPAN:
+        return read_time(self, content, kind == LF_RECORD_REPLAY_SPAN);
+    case LF_RECORD_REPLAY_SLOT:
+        return read_slot(self, content);
+    case LF_RECORD_REPLAY_FINDING:
+        return read_finding(self, content);
+    default:
+        return false;
+    }
+}
+
+uint64_t lf_replay_read(lf_reader *reader, lf_bytes records) {
+    lf_store *store = reader->store;
+    if (reader->end <= store->reset_at) {
+        return 0;
+    }
+    successor self = {reader,
+                      store,
+                      {lf_array_of(store->budget, sizeof(uint32_t)), 0},
+                      lf_array_of(store->budget, sizeof(uint16_t))};
+    uint64_t broken = 0;
+    lf_record_kind kind;
+    lf_bytes content;
+    lf_subscriptions_spoil(store);
+    while (lf_record_read(&records, &kind, &content)) {
+        broken += !read_record(&self, kind, content);
+    }
+    lf_findings_end_round(&store->findings, &reader->pid);
+    lf_array_release(&self.threads.ids);
+    lf_array_release(&self.depths);
+    return broken;
+}

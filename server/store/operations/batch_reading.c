@@ -1,0 +1,176 @@
+#include "store/operations/batch_reading.h"
+
+#define MAX_ID (((uint64_t)1 << 53) - 1)
+#define MAX_TIME ((lf_time)1 << 53)
+
+bool lf_reading_call(lf_bytes content, lf_record_call *call, lf_bytes *waits, lf_bytes *name) {
+    if (!lf_reading_take(&content, call, sizeof *call) ||
+        call->waits > content.size / sizeof(lf_record_wait)) {
+        return false;
+    }
+    *waits = (lf_bytes){content.data, call->waits * sizeof(lf_record_wait)};
+    *name = (lf_bytes){content.data + waits->size, content.size - waits->size};
+    return call->id && call->id <= MAX_ID && call->phase < LF_CALL_PHASES && call->start >= 0 &&
+           call->until >= call->start;
+}
+
+static void mention(lf_reading *self, lf_bytes content) {
+    lf_record_call call;
+    lf_bytes waits;
+    lf_bytes name;
+    if (!lf_reading_call(content, &call, &waits, &name)) {
+        return;
+    }
+    uint32_t index = lf_table_intern(&self->mentions, &call.id);
+    if (index == LF_NO_ROW) {
+        self->operations->lost++;
+        return;
+    }
+    lf_mention *known = lf_table_at(&self->mentions, index);
+    known->parent = call.parent ? call.parent : known->parent;
+    if (call.phase != LF_CALL_GONE || known->phase == LF_CALL_GONE) {
+        known->name = lf_operations_name(self->operations, name);
+        known->phase = (uint8_t)call.phase;
+        known->start = lf_time_min(call.start, self->end);
+        known->until = lf_time_min(call.until, self->end);
+    }
+}
+
+static void define(lf_reading *self, lf_array *definitions, lf_bytes content) {
+    if (!self->is_short && !lf_array_append(definitions, &(lf_definition){content, LF_NONE}, 1)) {
+        self->is_short = true;
+        self->operations->lost++;
+    }
+}
+
+/* Also tells whether any call is mentioned. */
+static bool find_ends(lf_reading *self, lf_bytes rest, bool *has_calls) {
+    lf_record_kind kind = 0;
+    lf_bytes content;
+    lf_record_begin begin;
+    lf_record_end end;
+    if (!lf_record_read(&rest, &kind, &content) || kind != LF_RECORD_BEGIN ||
+        !lf_reading_take(&content, &begin, sizeof begin)) {
+        return false;
+    }
+    while (kind != LF_RECORD_END && lf_record_read(&rest, &kind, &content)) {
+        *has_calls = *has_calls || kind == LF_RECORD_CALL;
+    }
+    if (kind != LF_RECORD_END || rest.size || !lf_reading_take(&content, &end, sizeof end)) {
+        return false;
+    }
+    self->pid = begin.pid;
+    self->end = end.time;
+    return end.time > 0 && end.time < MAX_TIME;
+}
+
+bool lf_reading_open(lf_reading *self, lf_operations *operations, lf_bytes batch) {
+    lf_array definitions = lf_array_of(operations->budget, sizeof(lf_definition));
+    *self = (lf_reading){
+        .operations = operations,
+        .functions = definitions,
+        .stacks = definitions,
+        .labels = definitions,
+        .mentions = lf_table_of(operations->budget, sizeof(lf_mention), sizeof(uint64_t)),
+    };
+    bool has_calls = false;
+    if (!find_ends(self, batch, &has_calls)) {
+        return false;
+    }
+    lf_record_kind kind;
+    for (lf_bytes content; has_calls && lf_record_read(&batch, &kind, &content);) {
+        if (kind == LF_RECORD_CALL) {
+            mention(self, content);
+        } else if (kind == LF_RECORD_FUNCTION) {
+            define(self, &self->functions, content);
+        } else if (kind == LF_RECORD_STACK) {
+            define(self, &self->stacks, content);
+        } else if (kind == LF_RECORD_LABELS) {
+            define(self, &self->labels, content);
+        }
+    }
+    return true;
+}
+
+void lf_reading_close(lf_reading *self) {
+    lf_array_release(&self->functions);
+    lf_array_release(&self->stacks);
+    lf_array_release(&self->labels);
+    lf_table_release(&self->mentions);
+}
+
+static bool is_marker(uint32_t number) {
+    return number - LF_MARKER_ID(0) < LF_MARKER_COUNT;
+}
+
+/* LF_NONE without room. */
+static uint32_t function_of(lf_reading *self, uint32_t number) {
+    if (is_marker(number)) {
+        return number - LF_MARKER_ID(0);
+    }
+    if (number >= self->functions.count) {
+        return LF_MARKER_UNSAMPLED;
+    }
+    lf_definition *known = lf_array_at(&self->functions, number);
+    lf_bytes text = known->content;
+    lf_record_function record;
+    if (known->interned != LF_NONE) {
+        return known->interned;
+    }
+    if (!lf_reading_take(&text, &record, sizeof record) || record.name_size > text.size) {
+        return LF_MARKER_UNSAMPLED;
+    }
+    lf_bytes name = {text.data, record.name_size};
+    lf_bytes file = {text.data + name.size, text.size - name.size};
+    known->interned = lf_stacks_function(&self->operations->stacks, name,
+                                         file.size ? file : lf_bytes_of("?"), record.first_line);
+    return known->interned;
+}
+
+uint32_t lf_reading_stack(lf_reading *self, uint32_t number) {
+    if (is_marker(number)) {
+        return number - LF_MARKER_ID(0);
+    }
+    if (number >= self->stacks.count) {
+        return self->is_short ? LF_OVERFLOW : LF_MARKER_UNSAMPLED;
+    }
+    lf_definition *known = lf_array_at(&self->stacks, number);
+    lf_bytes frames = known->content;
+    lf_record_frame frame;
+    if (frames.size < sizeof frame || frames.size > LF_MAX_DEPTH * sizeof frame) {
+        return LF_MARKER_UNSAMPLED;
+    }
+    bool is_known = known->interned != LF_NONE;
+    while (!is_known && lf_reading_take(&frames, &frame, sizeof frame)) {
+        uint32_t function = function_of(self, frame.function);
+        known->interned =
+            function == LF_NONE
+                ? LF_NONE
+                : lf_stacks_call(&self->operations->stacks, known->interned, function, frame.line);
+        if (known->interned == LF_NONE) {
+            known->interned = LF_OVERFLOW;
+            break;
+        }
+    }
+    return known->interned;
+}
+
+lf_owners lf_reading_owners(const lf_reading *self, uint32_t labels) {
+    lf_owners owners = {0};
+    lf_record_labels record = {0};
+    if (labels && labels <= self->labels.count) {
+        owners.text = ((lf_definition *)lf_array_at(&self->labels, labels - 1))->content;
+        if (!lf_reading_take(&owners.text, &record, sizeof record)) {
+            return (lf_owners){0};
+        }
+    }
+    for (uint64_t id = record.call; id && owners.count < LF_MAX_NESTING;) {
+        uint32_t index = lf_table_find(&self->mentions, &id);
+        if (index == LF_NO_ROW) {
+            break;
+        }
+        owners.calls[owners.count] = lf_table_at(&self->mentions, index);
+        id = owners.calls[owners.count++]->parent;
+    }
+    return owners;
+}

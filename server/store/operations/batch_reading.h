@@ -1,0 +1,61 @@
+/* A batch while it is being read: what its numbers stand for. Inside this folder. */
+#ifndef LF_STORE_OPERATIONS_BATCH_READING_H
+#define LF_STORE_OPERATIONS_BATCH_READING_H
+
+#include "store/operations/state.h"
+
+/* The content of a FUNCTION, STACK or LABELS record. */
+typedef struct {
+    lf_bytes content;
+    uint32_t interned; /* LF_NONE until it is needed */
+} lf_definition;
+
+/* What the batch says of a call, kept or not. */
+typedef struct {
+    lf_row row;
+    uint64_t id; /* the key */
+    uint64_t parent;
+    lf_time start, until;
+    uint16_t name;
+    uint8_t phase;
+} lf_mention;
+
+typedef struct {
+    lf_operations *operations;
+    uint32_t pid;
+    lf_time end;
+    bool is_short; /* of memory, so that later numbers are not known */
+    lf_array functions, stacks, labels;
+    lf_table mentions;
+} lf_reading;
+
+/* Takes a struct off the front of a record. */
+static inline bool lf_reading_take(lf_bytes *content, void *body, size_t size) {
+    if (content->size < size) {
+        return false;
+    }
+    memcpy(body, content->data, size);
+    *content = (lf_bytes){content->data + size, content->size - size};
+    return true;
+}
+
+/* Takes a CALL record apart. False if it makes no sense. */
+bool lf_reading_call(lf_bytes content, lf_record_call *call, lf_bytes *waits, lf_bytes *name);
+
+/* Finds the definitions and the mentions. False unless it is a whole batch. Close it either way. */
+bool lf_reading_open(lf_reading *self, lf_operations *operations, lf_bytes batch);
+void lf_reading_close(lf_reading *self);
+
+/* A node of the operations' stacks: `[overflow]` without room, `[unsampled]` for a wrong number. */
+uint32_t lf_reading_stack(lf_reading *self, uint32_t number);
+
+/* The text of those labels, and the calls that they belong to, from the innermost outward. */
+typedef struct {
+    lf_bytes text;
+    size_t count;
+    const lf_mention *calls[LF_MAX_NESTING];
+} lf_owners;
+
+lf_owners lf_reading_owners(const lf_reading *self, uint32_t labels);
+
+#endif

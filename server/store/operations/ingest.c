@@ -1,0 +1,244 @@
+/* Takes from a batch the counts, and the samples of the calls that are kept. */
+#include "store/operations/batch_reading.h"
+
+#include "base/utf8.h"
+
+/* Far beyond any real sample, and far from overflowing a sum. */
+#define MAX_WEIGHT ((lf_time)1 << 44)
+#define MAX_SUM ((lf_time)1 << 52)
+
+static void add(lf_time *sum, lf_time weight) {
+    *sum = lf_time_min(*sum + lf_time_clamp(weight, 0, MAX_WEIGHT), MAX_SUM);
+}
+
+static void take_news(lf_reading *reading, const lf_mention *news) {
+    lf_operations *self = reading->operations;
+    lf_kept_call *call = lf_kept_call_find(self, news->id);
+    bool is_over = news->phase == LF_CALL_OVER;
+    if (news->phase == LF_CALL_GONE || (call && !lf_kept_call_runs(call)) ||
+        (!call && is_over &&
+         !lf_calls_would_keep(self, news->name, news->until - news->start, news->until))) {
+        return;
+    }
+    call = call ? call : lf_calls_add(self, news->id);
+    if (!call) {
+        return;
+    }
+    call->pid = reading->pid;
+    call->name = news->name;
+    call->start = news->start;
+    call->until = news->until;
+    call->phase = is_over ? LF_CALL_SAMPLED : news->phase;
+    if (is_over) {
+        lf_calls_end(self, call);
+    }
+}
+
+static lf_call_thread *find_thread(const lf_reading *reading, uint32_t id) {
+    const lf_table *threads = &reading->operations->threads;
+    uint32_t index = lf_table_find(threads, (uint32_t[]){reading->pid, id});
+    return index == LF_NO_ROW ? NULL : lf_table_at(threads, index);
+}
+
+/* A mere name gets less of the budget than a span, so that idle threads leave room for both. */
+enum { SHARE_FOR_NAMES = 16, SHARE_FOR_SPANS = 8 };
+
+static lf_call_thread *intern_thread(const lf_reading *reading, uint32_t id, size_t share) {
+    lf_operations *self = reading->operations;
+    lf_call_thread *thread = find_thread(reading, id);
+    if (thread || self->threads.rows.count * sizeof *thread > self->budget->limit / share) {
+        return thread;
+    }
+    uint32_t index = lf_table_add(&self->threads, (uint32_t[]){reading->pid, id});
+    return index == LF_NO_ROW ? NULL : lf_table_at(&self->threads, index);
+}
+
+/* NULL if the call is not kept, or was over by then: a task may outlive the call that made it. */
+static lf_kept_call *call_at(const lf_reading *reading, uint64_t id, lf_time time) {
+    lf_kept_call *call = lf_kept_call_find(reading->operations, id);
+    bool is_wanted =
+        call && call->beaten < LF_SLOWEST_CALLS && (lf_kept_call_runs(call) || time <= call->until);
+    return is_wanted ? call : NULL;
+}
+
+static uint32_t moment_for(lf_reading *reading, lf_kept_call *call, lf_record_activity activity,
+                           lf_bytes labels) {
+    const lf_call_thread *thread = find_thread(reading, activity.thread);
+    lf_moment like = {
+        .stack = lf_reading_stack(reading, activity.stack),
+        .thread = activity.thread,
+        .state = activity.state < LF_STATE_COUNT ? activity.state : LF_STATE_WAITING,
+        .holds_gil = activity.holds_gil,
+    };
+    return lf_calls_moment(reading->operations, call, like, labels,
+                           lf_bytes_of(thread ? thread->name : ""));
+}
+
+static void take_sample(lf_reading *reading, const lf_record_sample *sample, lf_time *cpu) {
+    lf_owners owners = lf_reading_owners(reading, sample->activity.labels);
+    for (size_t i = 0; i < owners.count; i++) {
+        size_t first = 0;
+        while (owners.calls[first]->name != owners.calls[i]->name) {
+            first++;
+        }
+        /* An operation that calls itself has used the time only once. */
+        add(&cpu[owners.calls[i]->name], first == i ? sample->cpu : 0);
+        lf_kept_call *call = call_at(reading, owners.calls[i]->id, sample->activity.time);
+        uint32_t index = call ? moment_for(reading, call, sample->activity, owners.text) : LF_NONE;
+        if (index != LF_NONE) {
+            add(&lf_moment_at(call, index)->cpu, sample->cpu);
+            add(&lf_moment_at(call, index)->wall, sample->wall);
+        }
+    }
+}
+
+static void extend_span(const lf_reading *reading, lf_call_thread *thread, lf_time time) {
+    time = lf_time_max(thread->since, lf_time_min(time, reading->end));
+    for (uint32_t i = 0; i < thread->call_count; i++) {
+        lf_kept_call *call = lf_kept_call_find(reading->operations, thread->calls[i].id);
+        if (call && thread->calls[i].moment < call->moments.count) {
+            lf_time until = lf_kept_call_runs(call) ? time : lf_time_min(time, call->until);
+            add(&lf_moment_at(call, thread->calls[i].moment)->wall, until - thread->since);
+        }
+    }
+    thread->since = time;
+}
+
+static void wake(const lf_reading *reading, lf_call_thread *thread, lf_time time) {
+    if (thread) {
+        extend_span(reading, thread, time);
+        thread->call_count = 0;
+    }
+}
+
+static void park(lf_reading *reading, const lf_record_activity *activity) {
+    lf_owners owners = lf_reading_owners(reading, activity->labels);
+    lf_call_thread *thread = owners.count
+                                 ? intern_thread(reading, activity->thread, SHARE_FOR_SPANS)
+                                 : find_thread(reading, activity->thread);
+    wake(reading, thread, activity->time);
+    reading->operations->lost += owners.count && !thread;
+    for (size_t i = 0; thread && i < owners.count; i++) {
+        lf_kept_call *call = call_at(reading, owners.calls[i]->id, activity->time);
+        if (call) {
+            thread->since = lf_time_clamp(activity->time, 0, reading->end);
+            thread->calls[thread->call_count].id = call->id;
+            thread->calls[thread->call_count++].moment =
+                moment_for(reading, call, *activity, owners.text);
+        }
+    }
+}
+
+static void take_waits(lf_reading *reading, lf_bytes content) {
+    lf_record_call record;
+    lf_record_wait wait;
+    lf_bytes waits;
+    lf_bytes name;
+    lf_kept_call *call =
+        lf_reading_call(content, &record, &waits, &name) ? call_at(reading, record.id, 0) : NULL;
+    while (call && lf_reading_take(&waits, &wait, sizeof wait)) {
+        lf_record_activity activity = {0, wait.thread, wait.stack, .state = LF_STATE_WAITING};
+        lf_bytes labels = lf_reading_owners(reading, wait.labels).text;
+        uint32_t index = moment_for(reading, call, activity, labels);
+        if (index != LF_NONE) {
+            add(&lf_moment_at(call, index)->tasks, wait.elapsed);
+            add(&lf_moment_at(call, index)->wall, wait.undelegated);
+        }
+    }
+}
+
+static void take_counts(const lf_reading *reading, lf_bytes content) {
+    lf_record_calls record;
+    lf_record_bin bin;
+    if (!lf_reading_take(&content, &record, sizeof record) ||
+        record.bins > content.size / sizeof bin) {
+        return;
+    }
+    lf_bytes bins = {content.data, record.bins * sizeof bin};
+    uint16_t name = lf_operations_name(
+        reading->operations, (lf_bytes){content.data + bins.size, content.size - bins.size});
+    while (lf_reading_take(&bins, &bin, sizeof bin)) {
+        if (bin.bin < LF_BINS && bin.count) {
+            lf_tallies_add(reading->operations,
+                           (lf_operation_counts){reading->end, bin.count, reading->pid, name,
+                                                 .bin = bin.bin & 0xfff});
+        }
+    }
+}
+
+/* True for the EXIT of a thread that is known. */
+static bool take_record(lf_reading *reading, lf_record_kind kind, lf_bytes content, lf_time *cpu) {
+    union {
+        lf_record_sample sample;
+        lf_record_activity activity;
+        lf_record_event event;
+        lf_record_thread thread;
+    } as;
+    if (kind == LF_RECORD_SAMPLE && lf_reading_take(&content, &as, sizeof as.sample)) {
+        take_sample(reading, &as.sample, cpu);
+    } else if (kind == LF_RECORD_PARK && lf_reading_take(&content, &as, sizeof as.activity)) {
+        park(reading, &as.activity);
+    } else if (kind == LF_RECORD_CALL) {
+        take_waits(reading, content);
+    } else if (kind == LF_RECORD_CALLS) {
+        take_counts(reading, content);
+    } else if (kind == LF_RECORD_THREAD && lf_reading_take(&content, &as, sizeof as.thread)) {
+        lf_call_thread *thread = intern_thread(reading, as.thread.thread, SHARE_FOR_NAMES);
+        if (thread) {
+            lf_utf8_clean(thread->name, sizeof thread->name, content);
+            thread->row.mark = 0;
+        }
+    } else if ((kind == LF_RECORD_WAKE || kind == LF_RECORD_EXIT) &&
+               lf_reading_take(&content, &as, sizeof as.event)) {
+        lf_call_thread *thread = find_thread(reading, as.event.thread);
+        wake(reading, thread, as.event.time);
+        if (thread && kind == LF_RECORD_EXIT) {
+            thread->row.mark = 1;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void take_batch(lf_reading *reading, lf_bytes rest) {
+    lf_operations *self = reading->operations;
+    self->now = lf_time_max(self->now, reading->end);
+    self->origin = self->origin ? self->origin : reading->end;
+    for (uint32_t i = 0; i < reading->mentions.rows.count; i++) {
+        take_news(reading, lf_table_at(&reading->mentions, i));
+    }
+    lf_time cpu[LF_MAX_NAMES] = {0};
+    bool any_exit = false;
+    lf_record_kind kind;
+    lf_table_mark_all(&self->threads, 0);
+    for (lf_bytes content; lf_record_read(&rest, &kind, &content);) {
+        any_exit = take_record(reading, kind, content, cpu) || any_exit;
+    }
+    for (uint32_t i = 0; i < self->names.rows.count; i++) {
+        if (cpu[i]) {
+            lf_tallies_add(self, (lf_operation_counts){reading->end, (uint64_t)cpu[i], reading->pid,
+                                                       (uint16_t)i, .bin = LF_CPU_BIN});
+        }
+    }
+    for (uint32_t i = 0; i < self->threads.rows.count; i++) {
+        lf_call_thread *thread = lf_table_at(&self->threads, i);
+        if (thread->pid == reading->pid && thread->call_count) {
+            extend_span(reading, thread, reading->end);
+        }
+        thread->row.mark = !thread->row.mark; /* from "has exited" to "is kept" */
+    }
+    if (any_exit) {
+        lf_table_renumber(&self->threads);
+        lf_table_sweep(&self->threads);
+    }
+}
+
+void lf_operations_ingest(lf_operations *operations, lf_bytes batch) {
+    lf_reading reading;
+    if (lf_reading_open(&reading, operations, batch)) {
+        take_batch(&reading, batch);
+    }
+    lf_reading_close(&reading);
+    lf_tallies_tidy(operations);
+    lf_calls_tidy(operations);
+}

@@ -1,0 +1,96 @@
+/* The life of the whole, and the names. */
+#include "store/operations/state.h"
+
+#include "base/utf8.h"
+
+uint16_t lf_operations_name(lf_operations *self, lf_bytes text) {
+    lf_name_entry entry = {0};
+    lf_utf8_clean(entry.text, LF_MAX_LABEL_SIZE + 1, text);
+    uint32_t count = self->names.rows.count;
+    uint32_t index = lf_table_find(&self->names, entry.text);
+    if (index == LF_NO_ROW && count < LF_MAX_NAMES &&
+        count * sizeof entry <= self->budget->limit / 8) {
+        index = lf_table_add(&self->names, entry.text);
+    }
+    return index == LF_NO_ROW ? LF_OTHER_NAME : (uint16_t)index;
+}
+
+lf_operations *lf_operations_new(lf_budget *budget) {
+    lf_operations *self = lf_alloc(budget, sizeof *self);
+    if (!self) {
+        return NULL;
+    }
+    self->budget = budget;
+    self->names = lf_table_of(budget, sizeof(lf_name_entry), sizeof((lf_name_entry){0}).text);
+    self->tallies = lf_array_of(budget, sizeof(lf_operation_counts));
+    self->calls = lf_table_of(budget, sizeof(lf_kept_call), sizeof(uint64_t));
+    self->threads = lf_table_of(budget, sizeof(lf_call_thread), 2 * sizeof(uint32_t));
+    lf_operations_name(self, lf_bytes_of(LF_OTHER));
+    if (!lf_stacks_init(&self->stacks, budget) || !self->names.rows.count) {
+        lf_operations_free(self);
+        return NULL;
+    }
+    return self;
+}
+
+void lf_operations_free(lf_operations *operations) {
+    if (!operations) {
+        return;
+    }
+    for (uint32_t i = 0; i < operations->calls.rows.count; i++) {
+        lf_array_release(&lf_kept_call_at(operations, i)->moments);
+        lf_array_release(&lf_kept_call_at(operations, i)->texts);
+    }
+    lf_table_release(&operations->names);
+    lf_array_release(&operations->tallies);
+    lf_table_release(&operations->calls);
+    lf_table_release(&operations->threads);
+    lf_stacks_release(&operations->stacks);
+    lf_free(operations->budget, operations);
+}
+
+void lf_operations_reset(lf_operations *operations) {
+    lf_table *names = &operations->names;
+    lf_array_release(&operations->tallies);
+    operations->merged = operations->squeeze = 0;
+    operations->lost = 0;
+    operations->origin = operations->now;
+    lf_table_mark_all(names, 0);
+    *lf_table_mark(names, LF_OTHER_NAME) = 1;
+    for (uint32_t i = 0; i < operations->calls.rows.count; i++) {
+        lf_kept_call *call = lf_kept_call_at(operations, i);
+        call->phase = lf_kept_call_runs(call) ? call->phase : LF_CALL_GONE;
+        *lf_table_mark(names, call->name) |= lf_kept_call_runs(call);
+    }
+    lf_calls_tidy(operations);
+    lf_table_renumber(names);
+    for (uint32_t i = 0; i < operations->calls.rows.count; i++) {
+        lf_kept_call *call = lf_kept_call_at(operations, i);
+        call->name = (uint16_t)(*lf_table_mark(names, call->name) - 1);
+    }
+    lf_table_sweep(names);
+}
+
+void lf_operations_end_process(lf_operations *operations, uint32_t pid) {
+    for (uint32_t i = 0; i < operations->calls.rows.count; i++) {
+        lf_kept_call *call = lf_kept_call_at(operations, i);
+        if (call->pid == pid && lf_kept_call_runs(call)) {
+            lf_calls_end(operations, call);
+        }
+    }
+    lf_calls_tidy(operations);
+    for (uint32_t i = 0; i < operations->tallies.count; i++) {
+        lf_operation_counts *tally = lf_array_at(&operations->tallies, i);
+        tally->has_ended |= tally->pid == pid;
+    }
+    for (uint32_t i = 0; i < operations->threads.rows.count; i++) {
+        lf_call_thread *thread = lf_table_at(&operations->threads, i);
+        thread->row.mark = thread->pid != pid;
+    }
+    lf_table_renumber(&operations->threads);
+    lf_table_sweep(&operations->threads);
+}
+
+uint64_t lf_operations_lost(const lf_operations *operations) {
+    return operations->lost;
+}

@@ -1,0 +1,68 @@
+/* What is known of operations: how many calls each name had and how long they took, and the slowest
+ * calls with their own samples. It learns all from the batches, of any number of processes.
+ * Server thread only. It reads no clock: its "now" is the latest END time. */
+#ifndef LF_STORE_OPERATIONS_OPERATIONS_H
+#define LF_STORE_OPERATIONS_OPERATIONS_H
+
+#include "store/query/query.h"
+
+typedef struct lf_operations lf_operations;
+
+/* `budget` is its alone, and outlives it. 256 KiB will do, and 4 MiB is plenty. It obeys a lowered
+ * limit at the next batch. NULL without memory. */
+lf_operations *lf_operations_new(lf_budget *budget);
+
+/* Accepts NULL. Tables and profiles may outlive it. */
+void lf_operations_free(lf_operations *operations);
+
+/* Takes one batch, and trusts nothing in it. Anything but a whole batch is passed over. */
+void lf_operations_ingest(lf_operations *operations, lf_bytes batch);
+
+/* Drops the counts, and the calls that are over. */
+void lf_operations_reset(lf_operations *operations);
+
+/* The process's calls end at its last END. Its history stays, and the pid may come again. */
+void lf_operations_end_process(lf_operations *operations, uint32_t pid);
+
+/* Counts and samples that found no room since the last reset: a loss to the memory limit. */
+uint64_t lf_operations_lost(const lf_operations *operations);
+
+enum { LF_SLOWEST_CALLS = 5 };
+
+typedef struct {
+    uint64_t id; /* 1 to 2^53 - 1 */
+    uint32_t pid;
+    bool ongoing;
+    lf_time start; /* Unix microseconds */
+    lf_time duration;
+} lf_call_row;
+
+typedef struct {
+    const char *name; /* valid UTF-8 */
+    uint64_t count;   /* of the calls that ended in the window */
+    lf_time p50, p99; /* of those, to within 3.2%; 0 if there are none */
+    lf_time cpu;      /* of all its calls in the window, with the operations inside them */
+    uint32_t slowest_count;
+    lf_call_row slowest[LF_SLOWEST_CALLS]; /* slowest first */
+} lf_operation_row;
+
+typedef struct {
+    lf_budget *budget;
+    lf_time from, to; /* Unix microseconds, rounded outward to buckets */
+    uint32_t count;
+    lf_operation_row rows[]; /* the one whose calls took the longest in all comes first */
+} lf_operation_table;
+
+/* Of the query, only the window counts. A `pid` of 0 is every process. NULL without memory. */
+lf_operation_table *lf_operations_table(lf_operations *operations, const lf_query *query,
+                                        uint32_t pid, lf_budget *budget);
+
+/* Accepts NULL. */
+void lf_operation_table_free(lf_operation_table *table);
+
+/* The profile of one call, from its start to its end: the query's window is ignored.
+ * LF_INVALID: no such call is kept. */
+lf_status lf_operations_profile(lf_operations *operations, uint64_t id, const lf_query *query,
+                                lf_budget *budget, lf_profile **profile);
+
+#endif

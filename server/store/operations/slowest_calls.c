@@ -1,0 +1,218 @@
+/* The calls that are kept. One stays until five slower ones of its name have ended after it: so
+ * every window that reaches to now has its true slowest, at the price of some dozens a name. */
+#include "store/operations/state.h"
+
+enum { MAX_MOMENTS = 1024, MAX_TEXTS = 16 << 10, MAX_CALLS = 4096, FEWEST_TO_SWEEP = 1024 };
+
+/* The news of a call's end can be lost, or its process stop sampling. */
+#define MAX_SILENCE (600 * LF_SECOND)
+
+/* When memory is short, a call that is this old counts as half as slow. */
+#define HALF_LIFE (600 * LF_SECOND)
+
+static lf_time duration_of(const lf_kept_call *call) {
+    return call->until - call->start;
+}
+
+static uint32_t *list_of(const lf_operations *self, uint16_t name) {
+    return &((lf_name_entry *)lf_table_at(&self->names, name))->last_call;
+}
+
+static void enlist(lf_operations *self, lf_kept_call *call) {
+    call->earlier = *list_of(self, call->name);
+    *list_of(self, call->name) = (uint32_t)(call - lf_kept_call_at(self, 0)) + 1;
+}
+
+bool lf_calls_would_keep(const lf_operations *self, uint16_t name, lf_time duration, lf_time end) {
+    unsigned beaten = 0;
+    for (uint32_t next = *list_of(self, name); next && beaten < LF_SLOWEST_CALLS;) {
+        const lf_kept_call *other = lf_kept_call_at(self, next - 1);
+        beaten += duration_of(other) >= duration && other->until / LF_SECOND >= end / LF_SECOND;
+        next = other->earlier;
+    }
+    return beaten < LF_SLOWEST_CALLS;
+}
+
+/* Windows are of whole seconds, so within one the order of their ends does not matter. */
+static bool beats(const lf_kept_call *one, const lf_kept_call *other) {
+    return one->until / LF_SECOND >= other->until / LF_SECOND &&
+           (duration_of(one) > duration_of(other) ||
+            (duration_of(one) == duration_of(other) && one->id < other->id));
+}
+
+void lf_calls_end(lf_operations *self, lf_kept_call *call) {
+    for (uint32_t next = *list_of(self, call->name); next;) {
+        lf_kept_call *other = lf_kept_call_at(self, next - 1);
+        other->beaten += other->beaten < LF_SLOWEST_CALLS && beats(call, other);
+        call->beaten += call->beaten < LF_SLOWEST_CALLS && beats(other, call);
+        next = other->earlier;
+    }
+    call->phase = LF_CALL_OVER;
+    enlist(self, call);
+}
+
+lf_kept_call *lf_calls_add(lf_operations *self, uint64_t id) {
+    uint32_t index =
+        self->calls.rows.count < 2 * MAX_CALLS ? lf_table_add(&self->calls, &id) : LF_NO_ROW;
+    if (index == LF_NO_ROW) {
+        self->lost++;
+        return NULL;
+    }
+    lf_kept_call *call = lf_kept_call_at(self, index);
+    call->moments = lf_array_of(self->budget, sizeof(lf_moment));
+    call->texts = lf_array_of(self->budget, 1);
+    return call;
+}
+
+lf_bytes lf_kept_call_text(const lf_kept_call *call, uint32_t at) {
+    uint32_t size = 0;
+    if (at == LF_NONE) {
+        return (lf_bytes){0};
+    }
+    const char *start = lf_array_at(&call->texts, at);
+    memcpy(&size, start, sizeof size);
+    return (lf_bytes){start + sizeof size, size};
+}
+
+static uint32_t keep_text(lf_kept_call *call, lf_bytes text) {
+    uint32_t size = (uint32_t)text.size;
+    uint32_t at = 0;
+    while (size && at < call->texts.count) {
+        lf_bytes known = lf_kept_call_text(call, at);
+        if (known.size == size && !memcmp(known.data, text.data, size)) {
+            return at;
+        }
+        at += (uint32_t)(sizeof size + known.size);
+    }
+    if (!size || at + text.size > MAX_TEXTS ||
+        !lf_array_reserve(&call->texts, sizeof size + size)) {
+        return LF_NONE;
+    }
+    lf_array_append(&call->texts, &size, sizeof size);
+    lf_array_append(&call->texts, text.data, size);
+    return at;
+}
+
+static uint32_t find_moment(const lf_kept_call *call, const lf_moment *like) {
+    for (uint32_t i = 0; i < call->moments.count; i++) {
+        const lf_moment *known = lf_moment_at(call, i);
+        if (known->stack == like->stack && known->thread == like->thread &&
+            known->labels == like->labels && known->state == like->state &&
+            known->holds_gil == like->holds_gil) {
+            return i;
+        }
+    }
+    return LF_NONE;
+}
+
+uint32_t lf_calls_moment(lf_operations *self, lf_kept_call *call, lf_moment like, lf_bytes labels,
+                         lf_bytes thread_name) {
+    like.cpu = like.wall = like.tasks = 0;
+    like.labels = keep_text(call, labels);
+    uint32_t index = find_moment(call, &like);
+    if (index == LF_NONE && call->moments.count >= MAX_MOMENTS) {
+        like = (lf_moment){LF_OVERFLOW, LF_NO_THREAD, LF_NONE, .state = like.state,
+                           .holds_gil = like.holds_gil};
+        thread_name = (lf_bytes){0};
+        index = find_moment(call, &like);
+    }
+    if (index == LF_NONE) {
+        like.thread_name = keep_text(call, thread_name);
+        index = lf_array_append(&call->moments, &like, 1) ? call->moments.count - 1 : LF_NONE;
+    }
+    self->lost += index == LF_NONE || like.stack == LF_OVERFLOW;
+    return index;
+}
+
+static void drop_gone(lf_operations *self) {
+    for (uint32_t i = 0; i < self->calls.rows.count; i++) {
+        lf_kept_call *call = lf_kept_call_at(self, i);
+        call->row.mark = call->phase != LF_CALL_GONE && call->beaten < LF_SLOWEST_CALLS &&
+                         !(lf_kept_call_runs(call) && call->until < self->now - MAX_SILENCE);
+        if (!call->row.mark) {
+            lf_array_release(&call->moments);
+            lf_array_release(&call->texts);
+        }
+    }
+    if (lf_table_renumber(&self->calls) == self->calls.rows.count) {
+        return;
+    }
+    lf_table_sweep(&self->calls);
+    for (uint32_t i = 0; i < self->names.rows.count; i++) {
+        *list_of(self, (uint16_t)i) = 0;
+    }
+    for (uint32_t i = 0; i < self->calls.rows.count; i++) {
+        if (lf_kept_call_at(self, i)->phase == LF_CALL_OVER) {
+            enlist(self, lf_kept_call_at(self, i));
+        }
+    }
+}
+
+static void visit_stacks(lf_operations *self, bool moves) {
+    for (uint32_t i = 0; i < self->calls.rows.count; i++) {
+        lf_kept_call *call = lf_kept_call_at(self, i);
+        for (uint32_t j = 0; j < call->moments.count; j++) {
+            uint32_t *stack = &lf_moment_at(call, j)->stack;
+            if (moves) {
+                lf_table_move(&self->stacks.nodes, stack);
+            } else {
+                *lf_table_mark(&self->stacks.nodes, *stack) = 1;
+            }
+        }
+    }
+}
+
+static void sweep_stacks(lf_operations *self) {
+    lf_stacks_clear_scratch(&self->stacks);
+    visit_stacks(self, false);
+    lf_stacks_renumber(&self->stacks, true);
+    visit_stacks(self, true);
+    lf_stacks_sweep(&self->stacks, true);
+    self->swept = self->stacks.nodes.rows.count;
+}
+
+/* The order of magnitude of what it would be missed by. One that runs may yet be the slowest. */
+static int worth_of(const lf_operations *self, const lf_kept_call *call) {
+    lf_time worth = duration_of(call) / (1 + (self->now - call->until) / HALF_LIFE);
+    return (int)lf_bin_of(worth >> call->beaten) + (lf_kept_call_runs(call) ? LF_BINS : 0);
+}
+
+static void drop_a_quarter(lf_operations *self) {
+    uint32_t counts[2 * LF_BINS] = {0};
+    for (uint32_t i = 0; i < self->calls.rows.count; i++) {
+        counts[worth_of(self, lf_kept_call_at(self, i))]++;
+    }
+    uint32_t left = self->calls.rows.count / 4 + 1;
+    int bar = 0;
+    for (; counts[bar] < left; bar++) {
+        left -= counts[bar];
+    }
+    for (uint32_t i = 0; i < self->calls.rows.count; i++) {
+        lf_kept_call *call = lf_kept_call_at(self, i);
+        int worth = worth_of(self, call);
+        if (worth < bar || (worth == bar && left)) {
+            left -= worth == bar;
+            self->lost += lf_kept_call_runs(call);
+            call->phase = LF_CALL_GONE;
+        }
+    }
+    drop_gone(self);
+}
+
+/* Leaves the tallies their share, and the next batch some room. */
+static bool is_tight(const lf_operations *self) {
+    size_t tallies = (size_t)self->tallies.capacity * sizeof(lf_operation_counts);
+    return self->budget->used - tallies > self->budget->limit / 2;
+}
+
+void lf_calls_tidy(lf_operations *self) {
+    drop_gone(self);
+    uint32_t nodes = self->stacks.nodes.rows.count;
+    if (nodes > 2 * self->swept + FEWEST_TO_SWEEP || (is_tight(self) && nodes > self->swept)) {
+        sweep_stacks(self);
+    }
+    while (self->calls.rows.count > (is_tight(self) ? 0 : MAX_CALLS)) {
+        drop_a_quarter(self);
+        sweep_stacks(self);
+    }
+}

@@ -1,0 +1,137 @@
+/* What the files of this folder share. Server thread only.
+ *
+ * A quarter of the budget is for the tallies, and the rest for the calls and their stacks. */
+#ifndef LF_STORE_OPERATIONS_STATE_H
+#define LF_STORE_OPERATIONS_STATE_H
+
+#include "model/operation_record.h"
+#include "model/stacks.h"
+#include "store/operations/operations.h"
+
+enum { LF_OTHER_NAME = 0, LF_MAX_NAMES = 1024, LF_CPU_BIN = LF_BINS };
+
+typedef struct {
+    lf_row row;
+    char text[LF_MAX_LABEL_SIZE + 8]; /* the key, padded with zeros */
+    uint32_t last_call; /* the index, plus one, of the first of a list of its calls that are over */
+} lf_name_entry;
+
+/* The calls of one name and process in one bucket of time and one bin; or their CPU time. */
+typedef struct {
+    lf_time start;
+    uint64_t value;
+    uint32_t pid; /* 0 once the processes that have ended are merged */
+    uint16_t name;
+    uint16_t bin : 12;
+    uint16_t level : 3;
+    uint16_t has_ended : 1; /* its process */
+} lf_operation_counts;
+
+/* One place where a call has spent time. */
+typedef struct {
+    uint32_t stack;
+    uint32_t thread;
+    uint32_t labels; /* these two: where the text is in the call's `texts`, or LF_NONE */
+    uint32_t thread_name;
+    uint8_t state;
+    bool holds_gil;
+    lf_time cpu, wall, tasks;
+} lf_moment;
+
+typedef struct {
+    lf_row row;
+    uint64_t id; /* the key */
+    uint32_t pid;
+    uint16_t name;
+    uint8_t phase;    /* lf_call_phase */
+    uint8_t beaten;   /* by how many slower calls of its name that have ended after it */
+    uint32_t earlier; /* as `last_call`: the next in its name's list */
+    lf_time start, until;
+    lf_array moments;
+    lf_array texts; /* each is a size of 32 bits, and its bytes */
+} lf_kept_call;
+
+typedef struct {
+    lf_row row;
+    uint32_t pid, id; /* the key */
+    char name[64];
+
+    /* Its open span, as far as that is the time of some calls. */
+    lf_time since;
+    uint32_t call_count;
+    struct {
+        uint64_t id;
+        uint32_t moment;
+    } calls[LF_MAX_NESTING];
+} lf_call_thread;
+
+struct lf_operations {
+    lf_budget *budget;
+    lf_time origin, now; /* the first END since the reset, and the latest */
+    uint64_t lost;
+    lf_table names;
+    lf_array tallies;
+    uint32_t merged;  /* how many tallies there were after the last merge */
+    unsigned squeeze; /* how much sooner than usual they are coarsened */
+    lf_table calls;
+    lf_table threads;
+    lf_stacks stacks;
+    uint32_t swept; /* how many nodes there were after the last sweep */
+};
+
+static inline lf_kept_call *lf_kept_call_at(const lf_operations *self, uint32_t index) {
+    return lf_table_at(&self->calls, index);
+}
+
+static inline lf_kept_call *lf_kept_call_find(const lf_operations *self, uint64_t id) {
+    uint32_t index = lf_table_find(&self->calls, &id);
+    return index == LF_NO_ROW ? NULL : lf_kept_call_at(self, index);
+}
+
+static inline lf_moment *lf_moment_at(const lf_kept_call *call, uint32_t index) {
+    return lf_array_at(&call->moments, index);
+}
+
+static inline bool lf_kept_call_runs(const lf_kept_call *call) {
+    return call->phase == LF_CALL_SAMPLED || call->phase == LF_CALL_FOLLOWED;
+}
+
+/* --- operations.c --- */
+
+/* LF_OTHER_NAME without room. */
+uint16_t lf_operations_name(lf_operations *self, lf_bytes text);
+
+/* --- tallies.c --- */
+
+void lf_tallies_add(lf_operations *self, lf_operation_counts tally);
+
+/* Coarsens the old ones, and merges those that are alike. They are then in the order of names. */
+void lf_tallies_merge(lf_operations *self);
+
+/* Does so if they have grown enough, or have outgrown their share. */
+void lf_tallies_tidy(lf_operations *self);
+
+lf_time lf_tally_end(const lf_operation_counts *tally);
+
+/* --- calls.c --- */
+
+/* Whether a call that is over would be among those that are kept. */
+bool lf_calls_would_keep(const lf_operations *self, uint16_t name, lf_time duration, lf_time end);
+
+/* NULL, and a loss, without room. */
+lf_kept_call *lf_calls_add(lf_operations *self, uint64_t id);
+
+/* Ranks it against the others that are over. */
+void lf_calls_end(lf_operations *self, lf_kept_call *call);
+
+/* The index of the call's moment that is like this one, whose weights and texts are ignored. It is
+ * one of `[overflow]`, or LF_NONE, if there is no room. */
+uint32_t lf_calls_moment(lf_operations *self, lf_kept_call *call, lf_moment like, lf_bytes labels,
+                         lf_bytes thread_name);
+
+lf_bytes lf_kept_call_text(const lf_kept_call *call, uint32_t at);
+
+/* Drops the calls that are LF_CALL_GONE, beaten or too many, and the stacks that none has. */
+void lf_calls_tidy(lf_operations *self);
+
+#endif

@@ -1,0 +1,143 @@
+#include "store/query/filter.h"
+
+#include "base/utf8.h"
+
+static int64_t parse_id(const char *text) {
+    int64_t id = *text ? 0 : -1;
+    for (; *text && id >= 0; text++) {
+        id = *text >= '0' && *text <= '9' && id <= UINT32_MAX ? id * 10 + (*text - '0') : -1;
+    }
+    return id;
+}
+
+void lf_filter_init(lf_filter *filter, const lf_query *query) {
+    const char *thread = query->thread ? query->thread : "";
+    filter->mode = query->mode;
+    filter->lines = query->lines || query->mode == LF_MODE_ALL;
+    filter->split = query->split || query->mode == LF_MODE_ALL;
+    filter->pid = query->pid;
+    filter->by_label = query->label != NULL;
+    lf_utf8_clean(filter->label, sizeof filter->label,
+                  lf_bytes_of(query->label ? query->label : ""));
+    filter->by_thread = query->thread != NULL;
+    filter->by_state = query->by_state;
+    filter->state = query->state;
+    filter->id = parse_id(thread);
+    lf_utf8_clean(filter->name, sizeof filter->name, lf_bytes_of(thread));
+}
+
+bool lf_filter_passes_thread(const lf_filter *filter, const lf_store *store, uint32_t thread) {
+    return !filter->by_thread || lf_store_thread(store, thread)->id.id == filter->id ||
+           strcmp(lf_store_thread_name(store, thread), filter->name) == 0;
+}
+
+static bool passes_state_and_pid(const lf_filter *filter, const lf_store *store, lf_key key) {
+    return (!filter->by_state || (!key.of_tasks && key.state == filter->state)) &&
+           (!filter->pid || lf_store_pid_of(store, key.thread) == filter->pid);
+}
+
+bool lf_filter_passes_rest(const lf_filter *filter, const lf_store *store, lf_key key) {
+    return passes_state_and_pid(filter, store, key) &&
+           (!filter->by_label || lf_labels_have(store, key.labels, filter->label));
+}
+
+/* The same test with no text to compare, for the millions of rows in a window. */
+typedef struct {
+    const lf_filter *filter;
+    const lf_store *store;
+    uint32_t name;
+    bool other_passes;
+    lf_sink next;
+} sieve;
+
+static bool sieve_passes_thread(const sieve *self, uint32_t index) {
+    const lf_thread_entry *thread = lf_store_thread(self->store, index);
+    return thread->id.id == LF_NO_THREAD
+               ? self->other_passes
+               : thread->id.id == self->filter->id || thread->name == self->name;
+}
+
+static void sift(void *context, lf_key key, lf_weights weights) {
+    const sieve *self = context;
+    const lf_filter *filter = self->filter;
+    if (passes_state_and_pid(filter, self->store, key) &&
+        (!filter->by_label || lf_labels_set(&self->store->labels, key.labels)->passes) &&
+        (!filter->by_thread || sieve_passes_thread(self, key.thread))) {
+        self->next.take(self->next.context, key, weights);
+    }
+}
+
+static void pour_window(const void *context, lf_sink sink) {
+    const lf_window *window = context;
+    const lf_filter *filter = window->filter;
+    const lf_store *store = window->store;
+    sieve self = {filter, store, lf_stacks_find_string(&store->stacks, filter->name),
+                  lf_filter_passes_thread(filter, store, LF_OTHER), sink};
+    for (uint32_t i = 0; filter->by_label && i < store->labels.sets.rows.count; i++) {
+        lf_labels_set(&store->labels, i)->passes = lf_labels_have(store, i, filter->label);
+    }
+    bool sifts = filter->by_thread || filter->by_state || filter->by_label || filter->pid;
+    lf_store_visit(store, window->from, window->to, sifts ? (lf_sink){sift, &self} : sink);
+}
+
+lf_sample_source lf_window_source(const lf_window *window) {
+    return (lf_sample_source){pour_window, window};
+}
+
+lf_time lf_window_start(const lf_store *store, lf_time last) {
+    bool cuts = last > 0 && last < store->watermark;
+    return cuts ? lf_history_floor(&store->history, store->watermark - last) : 0;
+}
+
+static lf_time on_timeline(lf_time unix_time, lf_time skew) {
+    return lf_time_clamp(lf_time_clamp(unix_time, 0, LF_FOREVER) - skew, 0, LF_FOREVER);
+}
+
+lf_window lf_window_asked(const lf_store *store, const lf_query *query, lf_time skew) {
+    lf_window window = {store, NULL, 0, INT64_MAX};
+    if (query->last > 0) {
+        window.from = lf_time_max(store->watermark - query->last, 0);
+        return window;
+    }
+    window.from = query->has_from ? on_timeline(query->from, skew) : 0;
+    /* A window that reaches the watermark holds the samples dated exactly then. */
+    if (query->has_to && on_timeline(query->to, skew) < store->watermark) {
+        window.to = on_timeline(query->to, skew);
+    }
+    return window;
+}
+
+lf_window lf_window_of(const lf_store *store, const lf_filter *filter, const lf_query *query,
+                       lf_time skew) {
+    lf_window window = lf_window_asked(store, query, skew);
+    window.filter = filter;
+    window.from = lf_history_floor(&store->history, window.from);
+    if (window.to != INT64_MAX) {
+        window.to = lf_time_max(lf_history_ceiling(&store->history, window.to), window.from);
+    }
+    return window;
+}
+
+lf_time lf_window_shown(const lf_store *store, lf_time bound, lf_time skew) {
+    return lf_time_clamp(bound, store->origin, store->watermark) + skew;
+}
+
+typedef struct {
+    const lf_filter *filter;
+    lf_stacks *stacks;
+} scales;
+
+static void weigh(void *context, lf_key key, lf_weights weights) {
+    const scales *self = context;
+    lf_time weight = lf_weight(weights, self->filter->mode);
+    if (weight) {
+        uint32_t stack = lf_stacks_shown(self->stacks, key.stack, self->filter->lines);
+        lf_time_add(&lf_stacks_node(self->stacks, stack)->weight, weight);
+    }
+}
+
+uint32_t lf_filter_weigh(const lf_filter *filter, lf_stacks *stacks, lf_sample_source source) {
+    lf_stacks_clear_scratch(stacks);
+    source.pour(source.context, (lf_sink){weigh, &(scales){filter, stacks}});
+    return lf_stacks_rank(stacks);
+}

@@ -1,0 +1,432 @@
+#include "store/query/live_view.h"
+
+#include "store/query/subscription.h"
+
+/* About how many bytes each takes in a message, beside its text. */
+enum {
+    FRAME_COST = 72,
+    STACK_COST = 20,
+    CHANGE_COST = 18,
+    GROUP_COST = 160,
+    FINDING_COST = 160,
+    MEMBER_COST = 80
+};
+
+/* One huge stack must not shut out the rest, but trying every one would take too long. */
+enum { MAX_REFUSALS = 64 };
+
+struct lf_view {
+    lf_budget *budget;
+    lf_subscription watch;
+    lf_time last;
+
+    /* Bitmaps by id: what the client has been told, and the stacks that it knows as [overflow]. */
+    lf_array frames;
+    lf_array stacks;
+    lf_array merged;
+
+    /* Since the snapshot: the weight that came in, and the part that fell on merged stacks. */
+    lf_time snapshot_at;
+    lf_time gained;
+    lf_time hidden;
+
+    uint64_t rounds; /* of the findings, at the last update */
+    uint64_t snapshot_rounds;
+
+    /* By their claim at the snapshot: the findings before this id did not fit it. */
+    uint64_t first_finding[LF_PRIORITIES];
+};
+
+typedef struct {
+    lf_view *view;
+    const lf_stacks *stacks;
+    lf_update *update;
+    size_t room;
+    bool failed; /* for lack of memory */
+} draft;
+
+static bool has_bit(const lf_array *bitmap, uint32_t id) {
+    return *(unsigned char *)lf_array_at(bitmap, id / 8) >> id % 8 & 1;
+}
+
+static void set_bit(lf_array *bitmap, uint32_t id) {
+    *(unsigned char *)lf_array_at(bitmap, id / 8) |= 1U << id % 8;
+}
+
+static bool cover(lf_array *bitmap, const lf_table *table) {
+    return lf_array_append(bitmap, NULL, table->rows.count / 8 + 1 - bitmap->count);
+}
+
+static void release_bitmaps(lf_view *view) {
+    lf_array_release(&view->frames);
+    lf_array_release(&view->stacks);
+    lf_array_release(&view->merged);
+}
+
+lf_view *lf_view_new(lf_store *store, const lf_query *query, lf_budget *budget) {
+    lf_view *view = lf_alloc(budget, sizeof *view);
+    if (view) {
+        view->budget = budget;
+        view->last = query->last;
+        view->frames = view->stacks = view->merged = lf_array_of(budget, 1);
+        lf_subscription_open(&view->watch, store, query, budget, true);
+    }
+    return view;
+}
+
+void lf_view_free(lf_view *view) {
+    if (view) {
+        lf_subscription_close(&view->watch);
+        release_bitmaps(view);
+        lf_free(view->budget, view);
+    }
+}
+
+void lf_view_restart(lf_view *view) {
+    lf_subscription_spoil(&view->watch);
+}
+
+static void add(draft *self, lf_array *array, const void *item) {
+    self->failed |= !lf_array_append(array, item, 1);
+}
+
+/* Defines what the client lacks of a stack. False, with nothing added, if that takes more room than
+ * there is. [overflow] always fits. */
+static bool define(draft *self, uint32_t stack, size_t cost) {
+    lf_view *view = self->view;
+    uint32_t path[LF_MAX_DEPTH];
+    size_t depth = 0;
+    for (uint32_t at = stack; at != LF_NONE && !has_bit(&view->stacks, at);) {
+        const lf_node *node = lf_stacks_node(self->stacks, at);
+        cost += STACK_COST;
+        if (!has_bit(&view->frames, node->frame)) {
+            lf_frame frame = lf_stacks_frame(self->stacks, node->frame);
+            cost += FRAME_COST + strlen(frame.function) + strlen(frame.file);
+        }
+        path[depth++] = at;
+        at = node->parent;
+    }
+    if (stack != LF_OVERFLOW) {
+        if (cost > self->room) {
+            return false;
+        }
+        self->room -= cost;
+    }
+    while (depth--) {
+        const lf_node *node = lf_stacks_node(self->stacks, path[depth]);
+        if (!has_bit(&view->frames, node->frame)) {
+            set_bit(&view->frames, node->frame);
+            add(self, &self->update->frames,
+                &(lf_new_frame){node->frame, lf_stacks_frame(self->stacks, node->frame)});
+        }
+        set_bit(&view->stacks, path[depth]);
+        add(self, &self->update->stacks, &(lf_new_stack){path[depth], node->parent, node->frame});
+    }
+    return true;
+}
+
+static bool add_change(draft *self, uint32_t stack, lf_time change) {
+    if (!change) {
+        return true;
+    }
+    if (!define(self, stack, CHANGE_COST)) {
+        return false;
+    }
+    add(self, &self->update->changes, &(lf_change){stack, change});
+    return true;
+}
+
+/* A row's stack. False if it had to become [overflow]. */
+static bool define_or_overflow(draft *self, uint32_t *stack) {
+    if (define(self, *stack, 0)) {
+        return true;
+    }
+    *stack = LF_OVERFLOW;
+    define(self, *stack, 0);
+    return false;
+}
+
+/* These three add the rows that changed after `seen`. False if they could not all go in whole. */
+static bool add_threads(draft *self, uint64_t seen, lf_time skew) {
+    const lf_store *store = self->view->watch.store;
+    bool whole = true;
+    for (uint32_t i = 0; i < store->live.count; i++) {
+        const lf_thread_entry *thread = lf_store_thread(store, lf_store_live(store, i));
+        if (thread->listed && thread->changed > seen &&
+            lf_pid_passes(self->view->watch.filter.pid, thread->id.pid)) {
+            lf_thread_row row = lf_store_thread_row(store, lf_store_live(store, i), skew);
+            whole &= define_or_overflow(self, &row.stack);
+            add(self, &self->update->threads, &row);
+        }
+    }
+    return whole;
+}
+
+static bool is_news(const lf_view *view, const lf_group *group, uint64_t seen) {
+    return group->changed > seen && lf_pid_passes(view->watch.filter.pid, group->shown.pid);
+}
+
+static bool add_groups(draft *self, uint64_t seen, lf_time skew) {
+    const lf_groups *groups = &self->view->watch.store->groups;
+    lf_array *rows = &self->update->groups;
+    lf_cull cull = {0};
+    size_t count = 0;
+    for (uint32_t i = 0; i < groups->rows.rows.count; i++) {
+        if (is_news(self->view, lf_groups_at(groups, i), seen)) {
+            lf_cull_count(&cull, lf_group_size(&lf_groups_at(groups, i)->shown));
+            count++;
+        }
+    }
+    size_t most = self->room / 2 / GROUP_COST; /* the other half is for their stacks */
+    bool whole = count <= most;
+    lf_cull_aim(&cull, whole ? 0 : count - most);
+    for (uint32_t i = 0; i < groups->rows.rows.count; i++) {
+        lf_group_row row = lf_groups_at(groups, i)->shown;
+        if (is_news(self->view, lf_groups_at(groups, i), seen) &&
+            !lf_cull_drops(&cull, lf_group_size(&row))) {
+            row.since += skew;
+            add(self, rows, &row);
+            self->room -= GROUP_COST;
+        }
+    }
+    lf_groups_sort(rows);
+    for (uint32_t i = 0; i < rows->count; i++) {
+        whole &= define_or_overflow(self, &((lf_group_row *)lf_array_at(rows, i))->stack);
+    }
+    self->update->task_totals = lf_groups_totals(groups, self->view->watch.filter.pid);
+    return whole;
+}
+
+static size_t cost_of(const draft *self, const lf_finding *finding) {
+    size_t cost = FINDING_COST + strlen(finding->summary) +
+                  strlen(lf_stacks_text(self->stacks, finding->operation));
+    for (uint32_t i = 0; i < finding->shown.member_count; i++) {
+        cost += MEMBER_COST + strlen(lf_stacks_text(self->stacks, finding->cycle[i].name));
+    }
+    return cost;
+}
+
+static bool is_wanted(const lf_view *view, const lf_finding *finding) {
+    return lf_pid_passes(view->watch.filter.pid, finding->shown.pid);
+}
+
+static bool is_shown(const lf_view *view, const lf_finding *finding) {
+    return is_wanted(view, finding) &&
+           finding->shown.id >=
+               view->first_finding[lf_finding_priority_of(finding, view->snapshot_rounds)];
+}
+
+/* Takes the room for their rows. A snapshot decides here which are shown. */
+static bool admit_findings(draft *self, uint64_t seen) {
+    lf_view *view = self->view;
+    const lf_findings *findings = &view->watch.store->findings;
+    size_t spare = self->room / 2; /* for their stacks */
+    bool whole = true;
+    if (self->update->is_snapshot) {
+        memset(view->first_finding, 0, sizeof view->first_finding);
+    }
+    for (lf_finding_priority claim = 0; claim < LF_PRIORITIES; claim++) {
+        for (uint32_t i = findings->rows.count; i--;) {
+            const lf_finding *finding = lf_findings_at(findings, i);
+            if (finding->changed <= seen || !is_shown(view, finding) ||
+                lf_finding_priority_of(finding, view->snapshot_rounds) != claim) {
+                continue;
+            }
+            size_t cost = cost_of(self, finding);
+            whole &= cost <= self->room - spare;
+            if (whole) {
+                self->room -= cost;
+            } else {
+                view->first_finding[claim] = finding->shown.id + 1;
+            }
+        }
+    }
+    return whole;
+}
+
+static void add_finding(draft *self, const lf_finding *finding, lf_time skew) {
+    lf_update *update = self->update;
+    lf_finding_row row = lf_finding_shown(self->stacks, finding, skew);
+    row.first_member = update->members.count;
+    for (uint32_t i = 0; i < row.member_count; i++) {
+        lf_member_row member = lf_member_shown(self->stacks, &finding->cycle[i]);
+        add(self, &update->members, &member);
+    }
+    add(self, &update->findings, &row);
+}
+
+/* The stacks of the ongoing ones, or of the others; the newest first. */
+static bool define_findings(draft *self, bool ongoing) {
+    lf_update *update = self->update;
+    bool whole = true;
+    for (uint32_t i = update->findings.count; !self->failed && i--;) {
+        lf_finding_row *row = lf_array_at(&update->findings, i);
+        if (row->ongoing != ongoing) {
+            continue;
+        }
+        whole &= define_or_overflow(self, &row->stack);
+        for (uint32_t k = 0; k < row->member_count; k++) {
+            lf_member_row *member = lf_array_at(&update->members, row->first_member + k);
+            whole &= define_or_overflow(self, &member->stack);
+        }
+    }
+    return whole;
+}
+
+static bool add_findings(draft *self, uint64_t seen, lf_time skew) {
+    const lf_findings *findings = &self->view->watch.store->findings;
+    lf_update *update = self->update;
+    bool whole = admit_findings(self, seen);
+    update->findings_dropped = findings->dropped;
+    update->first_finding = findings->last_id + 1;
+    for (uint32_t i = 0; i < findings->rows.count; i++) {
+        const lf_finding *finding = lf_findings_at(findings, i);
+        if (!is_shown(self->view, finding)) {
+            update->findings_dropped += is_wanted(self->view, finding);
+            continue;
+        }
+        if (finding->shown.id < update->first_finding) {
+            update->first_finding = finding->shown.id;
+        }
+        if (finding->changed > seen) {
+            add_finding(self, finding, skew);
+        }
+    }
+    whole &= define_findings(self, true);
+    whole &= define_findings(self, false);
+    return whole;
+}
+
+/* In a snapshot, each list may take half of the room that those before it have left. */
+static void add_list(draft *self, bool (*add_rows)(draft *, uint64_t, lf_time), lf_time skew) {
+    size_t withheld = self->room / 2;
+    self->room -= withheld;
+    add_rows(self, 0, skew);
+    self->room += withheld;
+}
+
+static bool start_draft(draft *self, lf_view *view, size_t room, lf_update *update) {
+    const lf_stacks *stacks = &view->watch.store->stacks;
+    *self = (draft){view, stacks, update, room, false};
+    return cover(&view->frames, &stacks->frames) && cover(&view->stacks, &stacks->nodes) &&
+           cover(&view->merged, &stacks->nodes);
+}
+
+static bool make_snapshot(lf_view *view, size_t room, lf_time skew, lf_update *update) {
+    lf_subscription *watch = &view->watch;
+    lf_store *store = watch->store;
+    draft self;
+    release_bitmaps(view);
+    if (!start_draft(&self, view, room, update)) {
+        return false;
+    }
+    view->snapshot_rounds = store->findings.rounds;
+    update->is_snapshot = true;
+    add_list(&self, add_threads, skew);
+    add_list(&self, add_groups, skew);
+    add_list(&self, add_findings, skew);
+
+    watch->spoiled = false;
+    watch->from = lf_window_start(store, view->last);
+    view->snapshot_at = store->watermark;
+    view->gained = view->hidden = 0;
+    lf_window window = {store, &watch->filter, watch->from, INT64_MAX};
+    uint32_t stack = lf_filter_weigh(&watch->filter, &store->stacks, lf_window_source(&window));
+    lf_time overflow = 0;
+    for (int refusals = 0; stack != LF_NONE;) {
+        const lf_node *node = lf_stacks_node(self.stacks, stack);
+        if (stack == LF_OVERFLOW) {
+            lf_time_add(&overflow, node->weight);
+        } else if (refusals >= MAX_REFUSALS || !add_change(&self, stack, node->weight)) {
+            refusals++;
+            set_bit(&view->merged, stack);
+            lf_time_add(&overflow, node->weight);
+        }
+        stack = node->next;
+    }
+    add_change(&self, LF_OVERFLOW, overflow);
+    return !self.failed;
+}
+
+/* A stack that was light at the snapshot may be the hot one now. */
+static bool hides_too_much(const lf_view *view) {
+    return view->hidden > view->gained / 16 &&
+           view->watch.store->watermark - view->snapshot_at >= 10 * LF_SECOND;
+}
+
+/* `to` is empty, and of the same kind and budget. */
+static void hand_over(lf_array *from, lf_array *to) {
+    lf_array empty = *to;
+    *to = *from;
+    *from = empty;
+}
+
+static bool make_delta(lf_view *view, size_t room, lf_time skew, lf_update *update) {
+    lf_subscription *watch = &view->watch;
+    lf_subscription_slide(watch, lf_window_start(watch->store, view->last));
+    draft self;
+    if (watch->spoiled || hides_too_much(view) || !start_draft(&self, view, room, update)) {
+        return false;
+    }
+    bool whole = add_threads(&self, watch->batches, skew) &&
+                 add_groups(&self, watch->batches, skew) && add_findings(&self, view->rounds, skew);
+    lf_time overflow = 0;
+    for (uint32_t i = 0; whole && i < watch->tally.rows.count; i++) {
+        const lf_subscription_row *row = lf_table_at(&watch->tally, i);
+        lf_time change = row->weights[0];
+        bool merged = has_bit(&view->merged, row->key.stack);
+        lf_time_add(&view->gained, lf_time_max(change, 0));
+        lf_time_add(&view->hidden, merged ? lf_time_max(change, 0) : 0);
+        if (merged || row->key.stack == LF_OVERFLOW) {
+            lf_time_add(&overflow, change);
+        } else {
+            whole = add_change(&self, row->key.stack, change);
+        }
+    }
+    add_change(&self, LF_OVERFLOW, overflow);
+    hand_over(&watch->exited, &update->exits);
+    hand_over(&watch->gone, &update->gone_groups);
+    lf_table_release(&watch->tally);
+    return whole && !self.failed;
+}
+
+bool lf_view_update(lf_view *view, size_t room, lf_update *update) {
+    lf_subscription *watch = &view->watch;
+    lf_time skew = lf_clock_skew();
+    *update = (lf_update){
+        .frames = lf_array_of(view->budget, sizeof(lf_new_frame)),
+        .stacks = lf_array_of(view->budget, sizeof(lf_new_stack)),
+        .changes = lf_array_of(view->budget, sizeof(lf_change)),
+        .threads = lf_array_of(view->budget, sizeof(lf_thread_row)),
+        .exits = lf_array_of(view->budget, sizeof(lf_gone)),
+        .groups = lf_array_of(view->budget, sizeof(lf_group_row)),
+        .gone_groups = lf_array_of(view->budget, sizeof(lf_gone)),
+        .findings = lf_array_of(view->budget, sizeof(lf_finding_row)),
+        .members = lf_array_of(view->budget, sizeof(lf_member_row)),
+    };
+    if (watch->spoiled || !make_delta(view, room, skew, update)) {
+        lf_view_restart(view);
+        lf_update_release(update);
+        if (!make_snapshot(view, room, skew, update)) {
+            lf_view_restart(view);
+            return false;
+        }
+    }
+    watch->batches = watch->store->batches;
+    view->rounds = watch->store->findings.rounds;
+    update->from = lf_window_shown(watch->store, watch->from, skew);
+    update->to = watch->store->watermark + skew;
+    return true;
+}
+
+void lf_update_release(lf_update *update) {
+    lf_array_release(&update->frames);
+    lf_array_release(&update->stacks);
+    lf_array_release(&update->changes);
+    lf_array_release(&update->threads);
+    lf_array_release(&update->exits);
+    lf_array_release(&update->groups);
+    lf_array_release(&update->gone_groups);
+    lf_array_release(&update->findings);
+    lf_array_release(&update->members);
+}

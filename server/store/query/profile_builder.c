@@ -1,0 +1,288 @@
+#include "store/query/profile_builder.h"
+
+#include "base/hash.h"
+#include "store/query/result.h"
+
+/* Enough to add the folded set of labels to arrays of any size. */
+static size_t folded_room(const lf_answer *out) {
+    return out->taken / 128 + 1024;
+}
+
+/* Beside its stack, what tells a sample from the others. `labels` is the store's id. */
+typedef struct {
+    uint32_t thread;
+    uint32_t labels;
+    uint8_t state;
+} facets;
+
+/* A row of the store on its way to its sample. */
+typedef struct {
+    lf_key key;
+    lf_weights weights;
+    uint32_t first; /* its stack's first sample */
+    uint32_t stack; /* the place of that stack */
+    facets of;
+} arrival;
+
+/* Rows are taken so many at a time. Each leads through several tables that are far larger than the
+ * cache, and only so can the processor wait for all of them at once. */
+enum { CONVOY = 64, FEWEST_SLOTS = 256 };
+
+typedef struct {
+    lf_answer *out;
+    lf_store *store;
+    const lf_filter *filter;
+    lf_modes packed;
+    uint32_t firsts; /* the samples before this are each the first of their stack */
+    lf_array slots;  /* a hash index of the others, with 0 for none; its size is a power of two */
+    uint32_t other;
+    bool is_full;
+    uint32_t waiting;
+    arrival convoy[CONVOY];
+} builder;
+
+/* Room for it has been reserved. */
+static uint32_t add_sample(lf_array *samples, uint32_t stack, facets of) {
+    lf_array_append(samples, NULL, 1);
+    lf_packed_sample *added = lf_array_at(samples, samples->count - 1);
+    added->stack = stack;
+    added->thread = of.thread;
+    added->labels = of.labels;
+    added->state = of.state;
+    return samples->count - 1;
+}
+
+/* Copies a stack along with its first sample, so that its weight always has a place. */
+static uint32_t admit(builder *self, uint32_t stack) {
+    lf_array *samples = &self->out->samples;
+    uint32_t place = lf_array_reserve(samples, 1) ? lf_answer_stack(self->out, stack) : LF_NONE;
+    return place == LF_NONE ? LF_NONE : add_sample(samples, place, (facets){.thread = LF_NONE});
+}
+
+/* Leaves in each node's `next` the sample that its weight goes to. */
+static bool admit_stacks(builder *self, uint32_t heaviest) {
+    const lf_stacks *stacks = &self->store->stacks;
+    lf_answer *out = self->out;
+    out->room.limit = out->taken / 4 * 3; /* the rest is for [overflow] and threads */
+    uint32_t stack = heaviest;
+    bool has_overflow = false;
+    while (stack != LF_NONE) {
+        uint32_t sample = admit(self, stack);
+        if (sample == LF_NONE) {
+            break;
+        }
+        has_overflow |= stack == LF_OVERFLOW;
+        lf_node *node = lf_stacks_node(stacks, stack);
+        stack = node->next;
+        node->next = sample;
+    }
+    out->room.limit = out->taken - folded_room(out);
+    if (stack == LF_NONE) {
+        return true;
+    }
+    uint32_t overflow =
+        has_overflow ? lf_stacks_node(stacks, LF_OVERFLOW)->next : admit(self, LF_OVERFLOW);
+    while (stack != LF_NONE) {
+        lf_node *node = lf_stacks_node(stacks, stack);
+        stack = node->next;
+        node->next = overflow;
+    }
+    return overflow != LF_NONE;
+}
+
+static lf_packed_sample *sample_at(const builder *self, uint32_t index) {
+    return lf_array_at(&self->out->samples, index);
+}
+
+static bool has_facets(const lf_packed_sample *sample, facets of) {
+    return sample->thread == of.thread && sample->labels == of.labels && sample->state == of.state;
+}
+
+static uint32_t *first_slot(const builder *self, uint32_t stack, facets of) {
+    uint64_t hash = lf_hash_word((uint64_t)stack << 32 | of.thread, of.labels << 3 | of.state);
+    return (uint32_t *)self->slots.items + (hash & (self->slots.count - 1));
+}
+
+/* The one that has such a sample, or the empty one in which it belongs. */
+static uint32_t *find_slot(const builder *self, uint32_t stack, facets of) {
+    uint32_t *slots = self->slots.items;
+    uint32_t *slot = first_slot(self, stack, of);
+    while (*slot &&
+           !(sample_at(self, *slot)->stack == stack && has_facets(sample_at(self, *slot), of))) {
+        slot = slots + ((size_t)(slot + 1 - slots) & (self->slots.count - 1));
+    }
+    return slot;
+}
+
+static bool grow_index(builder *self) {
+    lf_array *slots = &self->slots;
+    if (!lf_array_append(slots, NULL, slots->count ? slots->count : FEWEST_SLOTS)) {
+        return false;
+    }
+    memset(slots->items, 0, slots->count * sizeof(uint32_t));
+    for (uint32_t i = self->firsts; i < self->out->samples.count; i++) {
+        const lf_packed_sample *sample = sample_at(self, i);
+        facets of = {sample->thread, sample->labels, sample->state};
+        *find_slot(self, sample->stack, of) = i;
+    }
+    return true;
+}
+
+/* NULL without room. */
+static lf_packed_sample *later_sample(builder *self, const arrival *row) {
+    lf_array *samples = &self->out->samples;
+    uint32_t found = *find_slot(self, row->stack, row->of);
+    if (found) {
+        return sample_at(self, found);
+    }
+    bool is_dense = samples->count - self->firsts >= self->slots.count / 2;
+    self->is_full =
+        self->is_full || (is_dense && !grow_index(self)) || !lf_array_reserve(samples, 1);
+    if (self->is_full) {
+        return NULL;
+    }
+    found = add_sample(samples, row->stack, row->of);
+    *find_slot(self, row->stack, row->of) = found;
+    return sample_at(self, found);
+}
+
+static lf_packed_sample *sample_for(builder *self, const arrival *row) {
+    facets of = row->of;
+    lf_packed_sample *sample = sample_at(self, row->first);
+    if (sample->thread == LF_NONE) {
+        *sample = (lf_packed_sample){sample->stack, of.thread, of.labels, of.state};
+    }
+    if (has_facets(sample, of)) {
+        return sample;
+    }
+    lf_packed_sample *later = later_sample(self, row);
+    if (later) {
+        return later;
+    }
+    /* They must share the first sample, so it keeps only what they have in common. */
+    sample = sample_at(self, row->first);
+    sample->thread = sample->thread == of.thread ? of.thread : self->other;
+    sample->labels = sample->labels == of.labels ? of.labels : LF_FOLDED_LABELS;
+    sample->state = sample->state == of.state ? of.state : LF_STATE_COUNT;
+    return sample;
+}
+
+static facets facets_of(builder *self, lf_key key) {
+    key = lf_filter_split(self->filter, key);
+    uint32_t thread = lf_answer_thread(self->out, key.thread, 0);
+    bool fits =
+        key.labels <= LF_FOLDED_LABELS || lf_answer_labels(self->out, key.labels) != LF_NONE;
+    return (facets){thread == LF_NONE ? self->other : thread, fits ? key.labels : LF_FOLDED_LABELS,
+                    (uint8_t)key.state};
+}
+
+static void land_convoy(builder *self) {
+    const lf_stacks *stacks = &self->store->stacks;
+    arrival *end = self->convoy + self->waiting;
+    for (arrival *row = self->convoy; row < end; row++) {
+        uint32_t shown = lf_stacks_shown(stacks, row->key.stack, self->filter->lines);
+        row->first = lf_stacks_node(stacks, shown)->next;
+    }
+    for (arrival *row = self->convoy; row < end; row++) {
+        row->stack = sample_at(self, row->first)->stack;
+    }
+    for (arrival *row = self->convoy; row < end; row++) {
+        row->of = facets_of(self, row->key);
+        __builtin_prefetch(first_slot(self, row->stack, row->of));
+    }
+    for (arrival *row = self->convoy; row < end; row++) {
+        __builtin_prefetch(sample_at(self, *first_slot(self, row->stack, row->of)));
+    }
+    for (arrival *row = self->convoy; row < end; row++) {
+        lf_weights_add_packed(sample_for(self, row)->weights, self->packed, row->weights);
+    }
+    self->waiting = 0;
+}
+
+static void add_weights(void *context, lf_key key, lf_weights weights) {
+    builder *self = context;
+    if (lf_weight(weights, self->filter->mode)) {
+        self->convoy[self->waiting].key = key;
+        self->convoy[self->waiting].weights = weights;
+        if (++self->waiting == CONVOY) {
+            land_convoy(self);
+        }
+    }
+}
+
+static void sum_stacks(builder *self) {
+    for (uint32_t i = 0; i < self->out->samples.count; i++) {
+        const lf_packed_sample *sample = sample_at(self, i);
+        lf_profile_stack *stack = lf_array_at(&self->out->stacks, sample->stack);
+        for (int k = 0; k < self->packed.count; k++) {
+            lf_time_add(&stack->weight, sample->weights[k]);
+        }
+    }
+}
+
+/* Gives the samples the places of their labels. Room for the folded set was kept for this. */
+static bool place_labels(lf_answer *out) {
+    bool ok = true;
+    for (uint32_t i = 0; i < out->samples.count; i++) {
+        uint32_t *labels = &((lf_packed_sample *)lf_array_at(&out->samples, i))->labels;
+        bool has_some = *labels != LF_NO_LABELS;
+        *labels = has_some ? lf_answer_labels(out, *labels) : LF_NONE;
+        ok &= !has_some || *labels != LF_NONE;
+    }
+    return ok;
+}
+
+/* [other] is copied first in case room runs out. If it got no weight, it is taken out again. */
+static void drop_idle_other(lf_answer *out) {
+    for (uint32_t i = 0; i < out->samples.count; i++) {
+        if (((lf_packed_sample *)lf_array_at(&out->samples, i))->thread == 0) {
+            return;
+        }
+    }
+    for (uint32_t i = 0; i < out->samples.count; i++) {
+        ((lf_packed_sample *)lf_array_at(&out->samples, i))->thread--;
+    }
+    memmove(out->threads.items, lf_array_at(&out->threads, 1),
+            --out->threads.count * sizeof(lf_thread_row));
+}
+
+lf_status lf_build_profile(lf_store *store, const lf_filter *filter, lf_sample_source source,
+                           lf_budget *budget, lf_profile **profile) {
+    builder self = {.out = lf_answer_new(store, budget), .store = store, .filter = filter};
+    if (!self.out) {
+        return LF_NO_MEMORY;
+    }
+    self.packed = lf_modes_of(filter->mode);
+    if (filter->mode == LF_MODE_ALL && !store->has_task_time) {
+        self.packed.count = LF_MODE_TASKS;
+    }
+    self.out->samples = lf_array_of(&self.out->room, lf_packed_sample_size(self.packed));
+    self.slots = lf_array_of(&self.out->room, sizeof(uint32_t));
+    lf_table_mark_all(&store->threads, 0);
+    lf_table_mark_all(&store->labels.sets, 0);
+    uint32_t heaviest = lf_filter_weigh(filter, &store->stacks, source);
+    self.other = lf_answer_thread(self.out, LF_OTHER, 0);
+    bool ok = self.other != LF_NONE && grow_index(&self) && admit_stacks(&self, heaviest);
+    if (ok) {
+        /* All that passes the filter is that process's. */
+        lf_thread_row *other = lf_array_at(&self.out->threads, self.other);
+        other->pid = filter->pid ? filter->pid : other->pid;
+        self.firsts = self.out->samples.count;
+        source.pour(source.context, (lf_sink){add_weights, &self});
+        land_convoy(&self);
+        sum_stacks(&self);
+        drop_idle_other(self.out);
+    }
+    lf_array_release(&self.slots);
+    lf_array_trim(&self.out->samples);
+    self.out->room.limit = self.out->taken;
+    ok = ok && place_labels(self.out);
+    lf_status status = lf_answer_finish(self.out, ok, profile);
+    if (status == LF_OK) {
+        (*profile)->mode = filter->mode;
+        (*profile)->packed = self.packed;
+        (*profile)->lines = filter->lines;
+        (*profile)->split = filter->split;
+    }
+    return status;
+}

@@ -1,0 +1,54 @@
+#include "store/query/query.h"
+
+#include "store/query/profile_builder.h"
+#include "store/query/subscription.h"
+
+struct lf_recording {
+    lf_budget *budget;
+    lf_subscription watch;
+};
+
+lf_status lf_store_query(lf_store *store, const lf_query *query, lf_budget *budget,
+                         lf_profile **profile) {
+    lf_filter filter;
+    lf_filter_init(&filter, query);
+    lf_time skew = lf_clock_skew();
+    lf_window window = lf_window_of(store, &filter, query, skew);
+    lf_status status = lf_build_profile(store, &filter, lf_window_source(&window), budget, profile);
+    if (status == LF_OK) {
+        (*profile)->from = lf_window_shown(store, window.from, skew);
+        (*profile)->to = lf_window_shown(store, window.to, skew);
+        (*profile)->resolution = lf_history_resolution(&store->history, window.from, window.to);
+    }
+    return status;
+}
+
+lf_recording *lf_recording_new(lf_store *store, const lf_query *query, lf_time duration,
+                               lf_budget *budget) {
+    lf_recording *recording = lf_alloc(budget, sizeof *recording);
+    if (recording) {
+        recording->budget = budget;
+        lf_subscription_open(&recording->watch, store, query, budget, false);
+        recording->watch.until = store->watermark + lf_time_clamp(duration, 0, LF_FOREVER);
+    }
+    return recording;
+}
+
+lf_status lf_recording_profile(lf_recording *recording, lf_profile **profile) {
+    lf_subscription *watch = &recording->watch;
+    lf_status status = lf_build_profile(watch->store, &watch->filter, lf_subscription_source(watch),
+                                        recording->budget, profile);
+    if (status == LF_OK) {
+        lf_time skew = lf_clock_skew();
+        (*profile)->from = watch->from + skew;
+        (*profile)->to = lf_time_min(watch->until, watch->store->watermark) + skew;
+    }
+    return status;
+}
+
+void lf_recording_free(lf_recording *recording) {
+    if (recording) {
+        lf_subscription_close(&recording->watch);
+        lf_free(recording->budget, recording);
+    }
+}

@@ -1,0 +1,93 @@
+/* Questions to the store. Server thread only.
+ *
+ * Each answer is charged to the `budget` given, which is not the store's, and takes at most half
+ * of what is free there. One that would be larger has its lightest stacks merged into [overflow],
+ * and then threads into [other]; its totals stay right. So LF_NO_MEMORY means that the budget is
+ * all but used up (under 128 KiB free), and nothing is then left allocated. */
+#ifndef LF_STORE_QUERY_QUERY_H
+#define LF_STORE_QUERY_QUERY_H
+
+#include "model/profile.h"
+#include "store/store.h"
+
+/* All zeros is the CPU time of every thread, by function, over all that is kept. */
+typedef struct {
+    lf_mode mode; /* LF_MODE_ALL implies `lines` and `split` */
+    bool lines;
+    bool split; /* samples are kept apart by state and labels; a stream ignores it */
+
+    /* The window, rounded outward to buckets and cut to what is kept. */
+    lf_time last; /* if positive: that long before the watermark, and the next four are ignored */
+    bool has_from;
+    bool has_to;
+    lf_time from; /* Unix microseconds, as the user gave them: the store takes off the skew */
+    lf_time to;
+
+    /* NULL, or the user's text: threads with that name match, and so do those with that id in
+     * decimal. It is copied where it must last. */
+    const char *thread;
+
+    /* Task time has no state, and nor has time that lost its thread and stack at once. */
+    bool by_state;
+    lf_state state;
+
+    uint32_t pid;      /* 0 for all */
+    const char *label; /* NULL, or "key:value". It is copied where it must last. */
+} lf_query;
+
+lf_status lf_store_query(lf_store *store, const lf_query *query, lf_budget *budget,
+                         lf_profile **profile);
+
+/* The lanes of the `limit` threads that matter most, or of as many as fit: a profile that has
+ * threads and cells, and no stacks. Of the query, only the window, `pid` and `thread` count. */
+lf_status lf_store_lanes(lf_store *store, const lf_query *query, uint32_t limit, lf_budget *budget,
+                         lf_profile **profile);
+
+/* At most `points` columns (1 to LF_MAX_POINTS), as a profile that has edges and tracks. Its
+ * `resolution` is the widest column. Of the query, only the window and `pid` count. With nothing
+ * kept in the window it has one edge and no column. */
+lf_status lf_store_timeline(lf_store *store, const lf_query *query, uint32_t points,
+                            lf_budget *budget, lf_profile **profile);
+
+/* Here and below, a `pid` of 0 means all processes. */
+
+/* The findings, as a profile that has those and their stacks. Those that do not fit count as
+ * dropped: first the oldest that are over. */
+lf_status lf_store_list_findings(lf_store *store, uint32_t pid, lf_budget *budget,
+                                 lf_profile **profile);
+
+/* Takes `count` batches, which may be none, each as `lf_store_ingest` does. It answers with the
+ * thread list: a profile that has threads and their stacks, and no samples. The batches' DUMP
+ * records add or replace rows there, and the store keeps nothing of those. */
+lf_status lf_store_list_threads(lf_store *store, const lf_bytes *batches, size_t count,
+                                uint32_t pid, lf_budget *budget, lf_profile **profile);
+
+/* The rows that the samplers were asked for, over all the batches. */
+typedef struct {
+    uint32_t offset;
+    uint32_t limit;
+} lf_page;
+
+/* Takes batches likewise, and answers with the listings of tasks in them, of which the store keeps
+ * nothing: the rows in that order, up to the limit, and the totals summed. The page ends early, and
+ * the smallest groups go, if they do not fit.
+ * LF_INVALID: there are batches, but no listing. LF_NO_MEMORY: also if not one of the page's rows
+ * fits. */
+lf_status lf_store_list_tasks(lf_store *store, const lf_bytes *batches, size_t count, lf_page page,
+                              lf_budget *budget, lf_profile **profile);
+
+/* Exactly the `duration` that follows the watermark, whatever is reset or compacted meanwhile.
+ * Any number may overlap. Ingest a fresh batch first, so that the watermark is now.
+ * Task time is not cut by date: it is that of every batch from here to `lf_recording_profile`.
+ * The query's window is ignored. NULL without memory. */
+typedef struct lf_recording lf_recording;
+lf_recording *lf_recording_new(lf_store *store, const lf_query *query, lf_time duration,
+                               lf_budget *budget);
+
+/* What it holds so far. */
+lf_status lf_recording_profile(lf_recording *recording, lf_profile **profile);
+
+/* Accepts NULL. */
+void lf_recording_free(lf_recording *recording);
+
+#endif

@@ -1,0 +1,284 @@
+/* Writes the batches of past.h.
+ *
+ * The mark of a frame, node, set or thread counts the records of its kind over the whole replay, so
+ * it gives the number in this batch, or shows that the batch lacks it, with nothing to clear. */
+#include "base/hash.h"
+#include "store/ingest/replay_records.h"
+
+typedef struct {
+    uint32_t before; /* this batch */
+    uint32_t count;
+} tally;
+
+typedef struct {
+    tally functions;
+    tally stacks;
+    tally sets;
+    tally threads;
+} tallies;
+
+typedef struct {
+    lf_store *store;
+    size_t size;
+    lf_batch_taker *take;
+    void *context;
+    lf_buffer batch;
+    lf_buffer tail; /* of the next record */
+    tallies written;
+    lf_status status;
+} writer;
+
+/* Takes the tail along. */
+static void put(writer *self, lf_record_kind kind, const void *body, size_t size) {
+    lf_bytes tail = {self->tail.data, self->tail.size};
+    if (self->status == LF_OK &&
+        (self->tail.failed || !lf_record_write(&self->batch, kind, body, size, tail))) {
+        self->status = LF_NO_MEMORY;
+    }
+    lf_buffer_rewind(&self->tail, 0);
+}
+
+static void add_text(writer *self, const char *text) {
+    lf_buffer_append(&self->tail, text, strlen(text) + 1);
+}
+
+static const char *text_of(const writer *self, uint32_t string) {
+    return lf_stacks_text(&self->store->stacks, string);
+}
+
+static void begin_batch(writer *self) {
+    tally *each[] = {&self->written.functions, &self->written.stacks, &self->written.sets,
+                     &self->written.threads};
+    for (size_t i = 0; i < sizeof each / sizeof(tally *); i++) {
+        each[i]->before = each[i]->count;
+    }
+    lf_buffer_rewind(&self->batch, 0);
+    put(self, LF_RECORD_BEGIN, &(lf_record_begin){.is_replay = 1}, sizeof(lf_record_begin));
+}
+
+static void end_batch(writer *self) {
+    put(self, LF_RECORD_END, &(lf_record_end){.time = self->store->watermark},
+        sizeof(lf_record_end));
+    if (self->status == LF_OK &&
+        !self->take(self->context, (lf_bytes){self->batch.data, self->batch.size})) {
+        self->status = LF_SYSTEM;
+    }
+}
+
+/* Before each item, and the records that it needs. False once the replay has failed. */
+static bool make_room(writer *self) {
+    if (self->batch.size >= self->size) {
+        end_batch(self);
+        begin_batch(self);
+    }
+    return self->status == LF_OK;
+}
+
+/* True if the batch lacks it: then it has a number now, and its record must follow. */
+static bool enrol(tally *kind, uint32_t *mark) {
+    bool is_new = *mark <= kind->before;
+    *mark = is_new ? ++kind->count : *mark;
+    return is_new;
+}
+
+static uint32_t number_of(const tally *kind, uint32_t mark) {
+    return mark - kind->before - 1;
+}
+
+static uint32_t put_function(writer *self, uint32_t id) {
+    const lf_stacks *stacks = &self->store->stacks;
+    if (id < LF_MARKER_COUNT) {
+        return LF_MARKER_ID(id);
+    }
+    uint32_t *mark = lf_table_mark(&stacks->frames, id);
+    if (enrol(&self->written.functions, mark)) {
+        lf_frame frame = lf_stacks_frame(stacks, id);
+        lf_record_function record = {frame.first_line, (uint32_t)strlen(frame.function)};
+        lf_buffer_text(&self->tail, frame.function);
+        lf_buffer_text(&self->tail, frame.file);
+        put(self, LF_RECORD_FUNCTION, &record, sizeof record);
+    }
+    return number_of(&self->written.functions, *mark);
+}
+
+static uint32_t put_stack(writer *self, uint32_t stack) {
+    const lf_stacks *stacks = &self->store->stacks;
+    tally *kind = &self->written.stacks;
+    uint32_t path[LF_MAX_DEPTH];
+    size_t depth = 0;
+    for (; stack != LF_NONE && lf_stacks_node(stacks, stack)->row.mark <= kind->before;
+         stack = lf_stacks_node(stacks, stack)->parent) {
+        path[depth++] = stack;
+    }
+    uint32_t number =
+        stack == LF_NONE ? LF_NO_STACK : number_of(kind, lf_stacks_node(stacks, stack)->row.mark);
+    while (depth) {
+        lf_node *node = lf_stacks_node(stacks, path[--depth]);
+        lf_replay_stack record = {number,
+                                  {put_function(self, lf_stacks_node(stacks, node->twin)->frame),
+                                   lf_stacks_frame(stacks, node->frame).line}};
+        enrol(kind, &node->row.mark);
+        put(self, LF_RECORD_REPLAY_STACK, &record, sizeof record);
+        number = number_of(kind, node->row.mark);
+    }
+    return number;
+}
+
+static uint32_t put_labels(writer *self, uint32_t id) {
+    const lf_label_table *labels = &self->store->labels;
+    lf_set_row *set = lf_labels_set(labels, id);
+    if (id == LF_NO_LABELS) {
+        return 0;
+    }
+    if (enrol(&self->written.sets, &set->row.mark)) {
+        for (uint32_t i = 0; i < set->pairs.count; i++) {
+            add_text(self, text_of(self, lf_labels_pair(labels, set->pairs.of[i])->key));
+            add_text(self, text_of(self, lf_labels_pair(labels, set->pairs.of[i])->value));
+        }
+        put(self, LF_RECORD_LABELS, &(lf_record_labels){0}, sizeof(lf_record_labels));
+    }
+    return number_of(&self->written.sets, set->row.mark) + 1;
+}
+
+static uint32_t put_thread(writer *self, uint32_t index) {
+    lf_thread_entry *thread = lf_store_thread(self->store, index);
+    if (enrol(&self->written.threads, &thread->row.mark)) {
+        /* The successor may have had threads from other stores, which count their exits alike. */
+        uint64_t exit = lf_hash_word(thread->exit_number, (uint64_t)thread->last) | 1;
+        lf_replay_thread record = {{lf_store_pid_of(self->store, index), thread->id.id},
+                                   thread->exit_number ? exit : 0,
+                                   thread->last};
+        lf_buffer_text(&self->tail, text_of(self, thread->name));
+        put(self, LF_RECORD_REPLAY_THREAD, &record, sizeof record);
+    }
+    return number_of(&self->written.threads, thread->row.mark);
+}
+
+static void put_time(writer *self, lf_record_kind kind, lf_replay_time record) {
+    lf_key *key = &record.entry.key;
+    if (make_room(self)) {
+        record.start = lf_time_max(record.start, self->store->origin);
+        key->stack = put_stack(self, key->stack);
+        key->thread = put_thread(self, key->thread);
+        key->labels = put_labels(self, key->labels);
+        put(self, kind, &record, sizeof record);
+    }
+}
+
+static void put_span(writer *self, const lf_span *span) {
+    if (span->end > span->start) {
+        put_time(self, LF_RECORD_REPLAY_SPAN,
+                 (lf_replay_time){span->start, span->end, {.key = span->key}});
+    }
+}
+
+static void put_bucket(writer *self, const lf_bucket *bucket) {
+    const lf_bucket_entry *entries = bucket->entries.items;
+    for (uint32_t i = 0; i < bucket->entries.count; i++) {
+        put_time(self, LF_RECORD_REPLAY_TIME,
+                 (lf_replay_time){bucket->start, bucket->end, entries[i]});
+    }
+    const lf_time *spill = bucket->spill.of;
+    lf_key key = lf_stateless_key(LF_OVERFLOW, LF_OTHER);
+    lf_bucket_entry parts[] = {
+        {key, .cpu = spill[LF_MODE_CPU], .wall = spill[LF_MODE_WALL] - spill[LF_MODE_GIL]},
+        {key, .wall = spill[LF_MODE_GIL]},
+        {key, .flat = spill[LF_MODE_TASKS], .nested = spill[LF_MODE_NESTED_TASKS]},
+    };
+    parts[1].key.holds_gil = parts[2].key.of_tasks = true;
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
+        if (parts[i].cpu || parts[i].wall) {
+            put_time(self, LF_RECORD_REPLAY_TIME,
+                     (lf_replay_time){bucket->start, bucket->end, parts[i]});
+        }
+    }
+}
+
+static void put_history(writer *self) {
+    const lf_store *store = self->store;
+    for (uint32_t i = 0; i < store->live.count; i++) {
+        const lf_thread_entry *thread = lf_store_thread(store, lf_store_live(store, i));
+        if (thread->parked) {
+            put_span(self, &thread->span);
+        }
+    }
+    const lf_span *spans = store->history.spans.items;
+    uint32_t spans_left = store->history.spans.count;
+    for (uint32_t left = store->history.buckets.count; left || spans_left;) {
+        const lf_bucket *bucket = left ? lf_history_bucket(&store->history, left - 1) : NULL;
+        if (bucket && (!spans_left || spans[spans_left - 1].end <= bucket->start)) {
+            put_bucket(self, bucket);
+            left--;
+        } else {
+            put_span(self, &spans[--spans_left]);
+        }
+    }
+}
+
+static void put_finding(writer *self, const lf_finding *finding) {
+    const lf_finding_row *row = &finding->shown;
+    lf_replay_finding record = {row->start,        row->duration,
+                                row->operation_id, row->pid,
+                                row->thread,       put_stack(self, row->stack),
+                                finding->kind,     row->certain,
+                                row->member_count, 0};
+    lf_record_member members[LF_MAX_MEMBERS];
+    for (uint32_t i = 0; i < row->member_count; i++) {
+        const lf_deadlock_member *member = &finding->cycle[i];
+        members[i] =
+            (lf_record_member){member->thread, put_stack(self, member->stack), member->bond};
+    }
+    for (uint32_t i = 0; i < row->member_count; i++) {
+        lf_buffer_append(&self->tail, &members[i], sizeof *members);
+    }
+    add_text(self, finding->summary);
+    add_text(self, text_of(self, finding->operation));
+    for (uint32_t i = 0; i < row->member_count; i++) {
+        add_text(self, text_of(self, finding->cycle[i].name));
+    }
+    put(self, LF_RECORD_REPLAY_FINDING, &record, sizeof record);
+}
+
+static void put_lists(writer *self) {
+    const lf_store *store = self->store;
+    lf_replay_counts counts = {store->counters, store->findings.dropped, {0}};
+    memcpy(counts.findings_made, store->findings.made, sizeof counts.findings_made);
+    put(self, LF_RECORD_REPLAY_COUNTS, &counts, sizeof counts);
+    for (uint32_t i = 0; i < store->processes.rows.count && make_room(self); i++) {
+        const lf_process *process = lf_table_at(&store->processes, i);
+        put(self, LF_RECORD_REPLAY_PROCESS,
+            &(lf_replay_process){process->watermark, process->pid, 0}, sizeof(lf_replay_process));
+    }
+    for (uint32_t i = 0; i < store->findings.rows.count && make_room(self); i++) {
+        if (!lf_findings_at(&store->findings, i)->shown.ongoing) {
+            put_finding(self, lf_findings_at(&store->findings, i));
+        }
+    }
+    for (uint32_t i = 0; i < store->timeline.series.rows.count; i++) {
+        const lf_series *series = lf_timeline_series(&store->timeline, i);
+        for (uint32_t k = 0; k < series->slots.count && make_room(self); k++) {
+            put(self, LF_RECORD_REPLAY_SLOT,
+                &(lf_replay_slot){*lf_series_slot(series, k), series->pid, 0},
+                sizeof(lf_replay_slot));
+        }
+    }
+}
+
+lf_status lf_store_replay(lf_store *store, size_t size, lf_budget *budget, lf_batch_taker *take,
+                          void *context) {
+    if (!store->batches) {
+        return LF_OK;
+    }
+    writer self = {store,          size, take, context, {.budget = budget}, {.budget = budget},
+                   .status = LF_OK};
+    lf_stacks_clear_scratch(&store->stacks);
+    lf_table_mark_all(&store->threads, 0);
+    lf_table_mark_all(&store->labels.sets, 0);
+    begin_batch(&self);
+    put_lists(&self);
+    put_history(&self);
+    end_batch(&self);
+    lf_buffer_release(&self.batch);
+    lf_buffer_release(&self.tail);
+    return self.status;
+}

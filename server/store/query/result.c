@@ -1,0 +1,199 @@
+#include "store/query/result.h"
+
+enum { LEAST_ROOM = 64 << 10 };
+
+/* Text moves as it grows, so rows hold offsets until the end. They count from 1, beside NULL. */
+static const char *as_offset(uint32_t offset) {
+    return (const char *)((uintptr_t)offset + 1);
+}
+
+/* Of one field, in every row. */
+static void resolve(const lf_answer *self, const lf_array *rows, size_t field) {
+    for (uint32_t i = 0; i < rows->count; i++) {
+        const char **text = (const char **)((char *)lf_array_at(rows, i) + field);
+        *text = *text ? lf_array_at(&self->text, (uint32_t)((uintptr_t)*text - 1)) : NULL;
+    }
+}
+
+static void each_array(lf_answer *self, void (*act)(lf_array *array)) {
+    lf_array *arrays[] = {&self->text,     &self->frames,    &self->stacks, &self->threads,
+                          &self->samples,  &self->groups,    &self->tasks,  &self->waiters,
+                          &self->findings, &self->members,   &self->edges,  &self->cells,
+                          &self->labels,   &self->label_sets};
+    for (size_t i = 0; i < sizeof arrays / sizeof(lf_array *); i++) {
+        act(arrays[i]);
+    }
+}
+
+void lf_profile_free(lf_profile *profile) {
+    lf_answer *self = (lf_answer *)profile;
+    if (self) {
+        each_array(self, lf_array_release);
+        lf_budget_give(self->payer, self->taken);
+        lf_free(self->payer, self);
+    }
+}
+
+lf_answer *lf_answer_new(lf_store *store, lf_budget *payer) {
+    size_t limit = payer->limit;
+    size_t used = payer->used;
+    size_t room = limit > used ? (limit - used) / 2 : 0;
+    room = room < LF_STORE_MAX_BYTES ? room : LF_STORE_MAX_BYTES;
+    lf_answer *self = room < LEAST_ROOM ? NULL : lf_alloc(payer, sizeof *self);
+    if (!self || !lf_budget_take(payer, room)) {
+        lf_free(payer, self);
+        return NULL;
+    }
+    self->store = store;
+    self->payer = payer;
+    self->taken = room;
+    lf_budget_init(&self->room, room);
+    self->text = lf_array_of(&self->room, 1);
+    self->frames = lf_array_of(&self->room, sizeof(lf_frame));
+    self->stacks = lf_array_of(&self->room, sizeof(lf_profile_stack));
+    self->threads = lf_array_of(&self->room, sizeof(lf_thread_row));
+    self->samples = lf_array_of(&self->room, sizeof(lf_packed_sample));
+    self->groups = lf_array_of(&self->room, sizeof(lf_group_row));
+    self->tasks = lf_array_of(&self->room, sizeof(lf_task_row));
+    self->waiters = lf_array_of(&self->room, sizeof(uint64_t));
+    self->findings = lf_array_of(&self->room, sizeof(lf_finding_row));
+    self->members = lf_array_of(&self->room, sizeof(lf_member_row));
+    self->edges = self->cells = lf_array_of(&self->room, sizeof(lf_time));
+    self->labels = lf_array_of(&self->room, sizeof(lf_label));
+    self->label_sets = lf_array_of(&self->room, sizeof(lf_label_set));
+    return self;
+}
+
+lf_status lf_answer_finish(lf_answer *self, bool ok, lf_profile **result) {
+    if (!ok) {
+        lf_profile_free(&self->profile);
+        return LF_NO_MEMORY;
+    }
+    each_array(self, lf_array_trim);
+    lf_budget_give(self->payer, self->taken - self->room.used);
+    self->taken = self->room.used;
+    self->store = NULL;
+
+    resolve(self, &self->frames, offsetof(lf_frame, function));
+    resolve(self, &self->frames, offsetof(lf_frame, file));
+    resolve(self, &self->threads, offsetof(lf_thread_row, name));
+    resolve(self, &self->tasks, offsetof(lf_task_row, name));
+    resolve(self, &self->findings, offsetof(lf_finding_row, summary));
+    resolve(self, &self->findings, offsetof(lf_finding_row, operation));
+    resolve(self, &self->labels, offsetof(lf_label, key));
+    resolve(self, &self->labels, offsetof(lf_label, value));
+    resolve(self, &self->members, offsetof(lf_member_row, name));
+    self->profile = (lf_profile){
+        .threads = self->threads.items,
+        .frames = self->frames.items,
+        .stacks = self->stacks.items,
+        .samples = self->samples.items,
+        .thread_count = self->threads.count,
+        .frame_count = self->frames.count,
+        .stack_count = self->stacks.count,
+        .sample_count = self->samples.count,
+        .groups = self->groups.items,
+        .tasks = self->tasks.items,
+        .waiters = self->waiters.items,
+        .group_count = self->groups.count,
+        .task_count = self->tasks.count,
+        .findings = self->findings.items,
+        .members = self->members.items,
+        .finding_count = self->findings.count,
+        .edges = self->edges.items,
+        .cells = self->cells.items,
+        .labels = self->labels.items,
+        .label_sets = self->label_sets.items,
+        .label_set_count = self->label_sets.count,
+    };
+    if (self->edges.count) {
+        self->profile.column_count = self->edges.count - 1;
+        self->profile.from = self->profile.edges[0];
+        self->profile.to = self->profile.edges[self->edges.count - 1];
+    }
+    *result = &self->profile;
+    return LF_OK;
+}
+
+bool lf_answer_text(lf_answer *self, const char **text) {
+    const char *original = *text;
+    *text = original ? as_offset(self->text.count) : NULL;
+    return !original || lf_array_append(&self->text, original, strlen(original) + 1);
+}
+
+static uint32_t copy(lf_array *array, const void *items, size_t count, uint32_t *mark) {
+    uint32_t place = array->count;
+    if (!*mark && lf_array_append(array, items, count)) {
+        *mark = place + 1;
+    }
+    return *mark - 1;
+}
+
+static uint32_t copy_string(lf_answer *self, uint32_t string) {
+    const lf_stacks *stacks = &self->store->stacks;
+    const char *text = lf_stacks_text(stacks, string);
+    return copy(&self->text, text, strlen(text) + 1, lf_table_mark(&stacks->strings, string));
+}
+
+static uint32_t copy_frame(lf_answer *self, uint32_t frame) {
+    lf_frame_row *row = lf_table_at(&self->store->stacks.frames, frame);
+    if (row->row.mark) {
+        return row->row.mark - 1;
+    }
+    uint32_t function = copy_string(self, row->key.function);
+    uint32_t file = copy_string(self, row->key.file);
+    lf_frame made = {as_offset(function), as_offset(file), row->key.line, row->key.first_line};
+    return function == LF_NONE || file == LF_NONE ? LF_NONE
+                                                  : copy(&self->frames, &made, 1, &row->row.mark);
+}
+
+uint32_t lf_answer_stack(lf_answer *self, uint32_t stack) {
+    const lf_stacks *stacks = &self->store->stacks;
+    uint32_t path[LF_MAX_DEPTH];
+    size_t depth = 0;
+    for (; stack != LF_NONE && !lf_stacks_node(stacks, stack)->row.mark;
+         stack = lf_stacks_node(stacks, stack)->parent) {
+        path[depth++] = stack;
+    }
+    uint32_t place = stack == LF_NONE ? LF_NONE : lf_stacks_node(stacks, stack)->row.mark - 1;
+    while (depth) {
+        lf_node *node = lf_stacks_node(stacks, path[--depth]);
+        lf_profile_stack made = {place, copy_frame(self, node->frame), 0};
+        if (made.frame == LF_NONE ||
+            (place = copy(&self->stacks, &made, 1, &node->row.mark)) == LF_NONE) {
+            return LF_NONE;
+        }
+    }
+    return place;
+}
+
+uint32_t lf_answer_thread(lf_answer *self, uint32_t thread, lf_time skew) {
+    uint32_t *mark = lf_table_mark(&self->store->threads, thread);
+    if (*mark) {
+        return *mark - 1;
+    }
+    lf_thread_row row = lf_store_thread_row(self->store, thread, skew);
+    row.stack = LF_NONE;
+    return lf_answer_text(self, &row.name) ? copy(&self->threads, &row, 1, mark) : LF_NONE;
+}
+
+uint32_t lf_answer_labels(lf_answer *self, uint32_t set) {
+    const lf_label_table *labels = &self->store->labels;
+    lf_set_row *row = lf_labels_set(labels, set);
+    if (row->row.mark) {
+        return row->row.mark - 1;
+    }
+    lf_label made[LF_MAX_LABELS];
+    for (uint32_t i = 0; i < row->pairs.count; i++) {
+        uint32_t key = copy_string(self, lf_labels_pair(labels, row->pairs.of[i])->key);
+        uint32_t value = copy_string(self, lf_labels_pair(labels, row->pairs.of[i])->value);
+        if (key == LF_NONE || value == LF_NONE) {
+            return LF_NONE;
+        }
+        made[i] = (lf_label){as_offset(key), as_offset(value)};
+    }
+    lf_label_set run = {self->labels.count, row->pairs.count};
+    return lf_array_reserve(&self->label_sets, 1) && lf_array_append(&self->labels, made, run.count)
+               ? copy(&self->label_sets, &run, 1, &row->row.mark)
+               : LF_NONE;
+}

@@ -1,0 +1,48 @@
+/* An answer while it is being copied out of the store. Inside the store; server thread only.
+ * See query.h for what the budget means.
+ *
+ * Meanwhile the mark of a string, frame, node, thread or set of labels in the store is one more
+ * than the place of its copy. */
+#ifndef LF_STORE_QUERY_RESULT_H
+#define LF_STORE_QUERY_RESULT_H
+
+#include "store/state.h"
+
+typedef struct {
+    lf_profile profile; /* first, so that a profile leads back here */
+    lf_store *store;    /* until it is finished */
+    lf_budget *payer;
+    lf_budget room; /* taken from `payer`; running out of it is what makes an answer degrade */
+    size_t taken;
+    lf_array text;
+    lf_array frames;
+    lf_array stacks;
+    lf_array threads;
+    lf_array samples; /* whoever adds some sets their size first */
+    lf_array groups;
+    lf_array tasks;
+    lf_array waiters;
+    lf_array findings;
+    lf_array members;
+    lf_array edges;
+    lf_array cells;
+    lf_array labels;
+    lf_array label_sets;
+} lf_answer;
+
+/* The caller clears the marks of what it will copy. NULL without memory. */
+lf_answer *lf_answer_new(lf_store *store, lf_budget *payer);
+
+/* Each returns the place of the copy, or LF_NONE without room. A thread comes without a stack. */
+uint32_t lf_answer_stack(lf_answer *self, uint32_t stack);
+uint32_t lf_answer_thread(lf_answer *self, uint32_t thread, lf_time skew);
+uint32_t lf_answer_labels(lf_answer *self, uint32_t set);
+
+/* Copies a row's text, if it has any. What it leaves in `text` is readable only after the finish.
+ */
+bool lf_answer_text(lf_answer *self, const char **text);
+
+/* Makes it a profile; or, unless `ok`, frees it and returns LF_NO_MEMORY. */
+lf_status lf_answer_finish(lf_answer *self, bool ok, lf_profile **result);
+
+#endif

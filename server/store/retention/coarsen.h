@@ -1,0 +1,24 @@
+/* The ways in which the store gives up detail. Each keeps every total. What they set free is only
+ * returned by a collection. Inside the store; server thread only, between batches. */
+#ifndef LF_STORE_RETENTION_COARSEN_H
+#define LF_STORE_RETENTION_COARSEN_H
+
+#include "store/state.h"
+
+/* Merges the buckets as that rung of the ladder has it: the older, the wider. */
+void lf_coarsen_time(lf_store *store, int rung);
+
+/* Lets `change` replace each key in the history. It returns whether it has. */
+void lf_coarsen_keys(lf_store *store, bool (*change)(const lf_store *store, lf_key *key));
+
+/* Whether it has exited; or with `of_process`, whether it is the [other] of one that has ended. */
+bool lf_is_dead(const lf_store *store, uint32_t thread, bool of_process);
+
+/* Gives its process's [other] the time of each thread that had exited by `horizon`; and with
+ * `processes`, gives LF_OTHER that of each process that had ended. False if there are none. */
+bool lf_coarsen_threads(lf_store *store, lf_time horizon, bool processes);
+
+/* Gives [overflow] the time up to the bound `horizon`. Threads keep theirs, unless `erase`. */
+void lf_coarsen_stacks(lf_store *store, lf_time horizon, bool erase);
+
+#endif

@@ -1,0 +1,194 @@
+#include "store/retention/compact.h"
+
+#include "store/query/subscription.h"
+#include "store/retention/coarsen.h"
+#include "store/retention/evict_labels.h"
+#include "store/retention/evict_stacks.h"
+#include "store/retention/garbage_collect.h"
+#include "store/retention/tiers.h"
+
+#define AGEING_PERIOD (60 * LF_SECOND)
+#define RETIRING_PERIOD (30 * LF_SECOND)
+#define RECENT (10 * LF_SECOND) /* its stacks are the last to go */
+
+/* No step repeats more often than this, which bounds a compaction whatever the data. */
+enum { MAX_ROUNDS = 24 };
+
+enum { MOST_WORKERS = 128 };
+
+static bool above_goal(const lf_store *store) {
+    return store->budget->used > lf_store_sixteenths(store, 10);
+}
+
+/* Short of this, the last hour is left alone. */
+static bool tight(const lf_store *store) {
+    return store->budget->used > lf_store_sixteenths(store, 12);
+}
+
+static bool crowded(const lf_store *store) {
+    return store->budget->used > lf_store_sixteenths(store, 13);
+}
+
+/* Forgets the threads or processes that were dead by `latest`, about the older half at a time,
+ * while they are more than `most`. */
+static void forget(lf_store *store, bool processes, size_t most, lf_time latest, lf_need *needed) {
+    for (int round = 0; round < MAX_ROUNDS && needed(store); round++) {
+        size_t dead = 0;
+        double ages = 0;
+        for (uint32_t i = 0; i < store->threads.rows.count; i++) {
+            lf_time last = lf_store_thread(store, i)->last;
+            if (last <= latest && lf_is_dead(store, i, processes)) {
+                dead++;
+                ages += (double)(latest - last);
+            }
+        }
+        if (dead <= most ||
+            !lf_coarsen_threads(store, latest - (lf_time)(ages / (double)dead), processes)) {
+            break;
+        }
+        lf_store_collect(store, false);
+    }
+}
+
+static size_t rows_in(const lf_store *store, size_t sixty_fourths) {
+    return lf_store_sixteenths(store, sixty_fourths) / 4 / sizeof(lf_thread_entry);
+}
+
+/* A process costs far more than its row: it has an entry of its own for each stack that it shares
+ * with the others. So of a crowd of recycled workers, most give way before any stack does. */
+static void forget_workers(lf_store *store, lf_time latest, lf_need *needed) {
+    size_t most = rows_in(store, 1) < MOST_WORKERS ? rows_in(store, 1) : MOST_WORKERS;
+    forget(store, true, most, latest, needed);
+}
+
+/* What is older than an hour gives way first, but not once there is little of it left to gain. */
+static bool old_is_over(const lf_store *store, size_t sixteenths) {
+    return lf_bytes_before(store, store->watermark - LF_AN_HOUR) >
+           lf_store_sixteenths(store, sixteenths);
+}
+
+static bool old_is_large(const lf_store *store) {
+    return above_goal(store) && old_is_over(store, 4);
+}
+
+static bool old_is_in_the_way(const lf_store *store) {
+    return tight(store) && old_is_over(store, 2);
+}
+
+static void relieve_old(lf_store *store, lf_need *needed) {
+    for (int rung = 1; rung < LF_RUNG_LAST_HOUR && needed(store); rung++) {
+        lf_coarsen_time(store, rung);
+    }
+    if (needed(store) && lf_coarsen_threads(store, store->watermark - LF_AN_HOUR, false)) {
+        lf_store_collect(store, false);
+    }
+    if (needed(store) && lf_coarsen_threads(store, store->watermark - LF_A_DAY, true)) {
+        lf_store_collect(store, false);
+    }
+    forget_workers(store, store->watermark - LF_AN_HOUR, needed);
+    lf_evict_stacks(store, lf_window_start(store, LF_AN_HOUR), needed);
+}
+
+/* About how much memory the recordings keep alive. */
+static size_t pinned_bytes(const lf_store *store) {
+    enum { STACK_BYTES = 160 }; /* a few nodes, and a frame of its own */
+    size_t rows = 0;
+    for (const lf_subscription *watch = store->watches; watch; watch = watch->next) {
+        rows += watch->is_view ? 0 : watch->tally.rows.count;
+    }
+    size_t most = store->stacks.nodes.rows.count / 2;
+    return (rows < most ? rows : most) * STACK_BYTES;
+}
+
+static void thin_recordings(lf_store *store, size_t share, lf_need *needed) {
+    for (int round = 0; round < MAX_ROUNDS && needed(store) && pinned_bytes(store) > share;
+         round++) {
+        lf_subscriptions_shrink(store, true);
+        lf_store_collect(store, true);
+    }
+}
+
+/* Groups and findings give up their stacks, a part at a time, while those take over `share` each.
+ */
+static void thin_lists(lf_store *store, size_t share, lf_need *needed) {
+    for (int round = 0; round < MAX_ROUNDS && needed(store); round++) {
+        bool groups = lf_store_pinned(store, lf_groups_each_stack) > share;
+        bool findings = lf_store_pinned(store, lf_findings_each_stack) > share;
+        if (!groups && !findings) {
+            break;
+        }
+        if (groups) {
+            lf_groups_thin(store);
+        }
+        if (findings) {
+            lf_findings_thin(store);
+        }
+        lf_store_collect(store, true);
+    }
+}
+
+/* Only after the limit was lowered: even the stacks that threads are in now must go. */
+static void strip_everything(lf_store *store) {
+    for (uint32_t i = 0; i < store->live.count; i++) {
+        lf_thread_entry *thread = lf_store_thread(store, lf_store_live(store, i));
+        thread->span.key.stack = LF_OVERFLOW;
+        thread->position.stack = thread->position.stack == LF_NONE ? LF_NONE : LF_OVERFLOW;
+    }
+    lf_stalls_strip(&store->steps);
+    store->counters.lost[LF_LOSS_MEMORY_LIMIT] += store->live.count;
+    lf_coarsen_stacks(store, lf_history_ceiling(&store->history, store->watermark + 1), true);
+    lf_store_collect(store, true);
+}
+
+static void relieve(lf_store *store) {
+    lf_store_collect(store, false);
+    forget(store, false, rows_in(store, 12), store->watermark, above_goal);
+    forget(store, true, rows_in(store, 4), store->watermark, above_goal);
+    relieve_old(store, old_is_large);
+    thin_recordings(store, lf_store_sixteenths(store, 3), tight);
+    thin_lists(store, lf_store_sixteenths(store, 2), tight);
+    relieve_old(store, old_is_in_the_way);
+    for (int rung = LF_RUNG_LAST_HOUR; rung < LF_HISTORY_RUNGS && tight(store); rung++) {
+        lf_coarsen_time(store, rung);
+    }
+    if (!tight(store)) {
+        return;
+    }
+    forget(store, false, rows_in(store, 1), store->watermark, above_goal);
+    forget_workers(store, store->watermark, above_goal);
+    lf_evict_stacks(store, lf_window_start(store, RECENT), above_goal);
+    thin_recordings(store, 0, crowded);
+    lf_evict_stacks(store, lf_history_ceiling(&store->history, store->watermark + 1), crowded);
+    thin_lists(store, 0, crowded);
+    if (store->budget->used > lf_store_sixteenths(store, 16)) {
+        strip_everything(store);
+    }
+}
+
+void lf_store_compact(lf_store *store) {
+    uint64_t spills = store->history.spills;
+    size_t ceiling = lf_store_sixteenths(store, 15);
+    bool lowered = ceiling < store->stacks.ceiling;
+    store->stacks.ceiling = ceiling;
+    if (lowered) {
+        lf_groups_fit(store);
+        lf_findings_fit(store);
+    }
+    if (store->watermark >= store->next_ageing) {
+        store->next_ageing = store->watermark + AGEING_PERIOD;
+        lf_processes_give_up(store);
+        lf_coarsen_time(store, 0);
+        lf_timeline_age(store);
+    }
+    lf_timeline_fit(store);
+    if (store->watermark >= store->next_retiring) {
+        store->next_retiring = store->watermark + (lf_retire_labels(store) ? RETIRING_PERIOD : 0);
+    }
+    if (crowded(store) && (lowered || store->watermark >= store->next_relief)) {
+        relieve(store);
+        store->next_relief = crowded(store) ? store->watermark + RECENT : 0;
+    }
+    if (store->history.spills != spills) {
+        lf_subscriptions_spoil(store);
+    }
+}

@@ -1,0 +1,11 @@
+/* Makes room under the caps on labels. Inside the store; server thread only, between batches. */
+#ifndef LF_STORE_RETENTION_EVICT_LABELS_H
+#define LF_STORE_RETENTION_EVICT_LABELS_H
+
+#include "store/state.h"
+
+/* If a cap is near, about the older half of the idle labels that fill it become [overflow] in the
+ * history, and are collected. Their time stays. False if no cap is near. */
+bool lf_retire_labels(lf_store *store);
+
+#endif

@@ -1,0 +1,66 @@
+#include "store/retention/merge_threads.h"
+
+#include "store/query/subscription.h"
+
+/* A bucket with fewer rows has little to give. */
+enum { FEW_ROWS = 256 };
+
+typedef void facet(lf_store *store, lf_key *key);
+
+static void drop_thread(lf_store *store, lf_key *key) {
+    lf_thread_id id = lf_store_thread(store, key->thread)->id;
+    if (id.id != id.pid && id.id != LF_NO_THREAD) {
+        key->thread = lf_store_other(store, id.pid);
+    }
+}
+
+/* A set's mark is one more than its stand-in. */
+static void drop_labels(lf_store *store, lf_key *key) {
+    if (!*lf_table_mark(&store->labels.sets, key->labels)) {
+        uint32_t successor =
+            lf_labels_stand_in(store, lf_labels_set(&store->labels, key->labels)->pairs);
+        lf_labels_use(&store->labels, successor,
+                      lf_labels_set(&store->labels, key->labels)->used_at);
+        *lf_table_mark(&store->labels.sets, key->labels) = successor + 1;
+    }
+    lf_table_move(&store->labels.sets, &key->labels);
+}
+
+static void drop_process(lf_store *store, lf_key *key) {
+    key->thread = store->sole_pid ? key->thread : LF_OTHER;
+}
+
+static bool change_bucket(lf_store *store, lf_bucket *bucket, facet *drop) {
+    lf_bucket_entry *entries = bucket->entries.items;
+    bool changed = false;
+    for (uint32_t i = 0; i < bucket->entries.count; i++) {
+        lf_key before = entries[i].key;
+        drop(store, &entries[i].key);
+        changed |= entries[i].key.thread != before.thread || entries[i].key.labels != before.labels;
+    }
+    return changed;
+}
+
+bool lf_pool_rows(lf_store *store, lf_time horizon, size_t enough) {
+    static facet *const facets[] = {drop_thread, drop_labels, drop_process};
+    lf_history *history = &store->history;
+    bool changed = false;
+    size_t saved = 0;
+    lf_table_mark_all(&store->labels.sets, 0);
+    for (size_t k = 0; k < sizeof facets / sizeof *facets && !changed; k++) {
+        for (uint32_t i = 0; i < history->buckets.count && saved < enough; i++) {
+            lf_bucket *bucket = lf_history_bucket(history, i);
+            uint32_t rows = bucket->entries.count;
+            if (bucket->end <= horizon && bucket->is_thin && rows > FEW_ROWS &&
+                change_bucket(store, bucket, facets[k])) {
+                lf_history_tidy(history, bucket);
+                saved += rows - bucket->entries.count;
+                changed = true;
+            }
+        }
+    }
+    if (changed) {
+        lf_subscriptions_spoil(store);
+    }
+    return changed;
+}

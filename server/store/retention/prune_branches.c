@@ -1,0 +1,81 @@
+#include "store/retention/prune_branches.h"
+
+#include "store/query/subscription.h"
+
+/* A bucket's time in each mode counts as WHOLE. A branch with a 256th of any of them stays. */
+enum { WHOLE = 1 << 28, HEAVY = WHOLE / 256 };
+
+typedef struct {
+    lf_stacks *stacks;
+    uint32_t stamp; /* the mark of the nodes whose weight is that in this bucket */
+} scales;
+
+static bool is_heavy(const scales *self, const lf_node *node) {
+    return node->row.mark == self->stamp && node->weight >= HEAVY;
+}
+
+/* The callers of a heavy node are heavy already, so only the light end of a stack is walked. */
+static void weigh(scales *self, uint32_t stack, lf_time share) {
+    while (stack != LF_NONE && !is_heavy(self, lf_stacks_node(self->stacks, stack))) {
+        lf_node *node = lf_stacks_node(self->stacks, stack);
+        node->weight = share + (node->row.mark == self->stamp ? node->weight : 0);
+        node->row.mark = self->stamp;
+        stack = node->parent;
+    }
+}
+
+static uint32_t stand_in(const scales *self, uint32_t stack) {
+    uint32_t heavy = stack;
+    while (heavy != LF_NONE && !is_heavy(self, lf_stacks_node(self->stacks, heavy))) {
+        heavy = lf_stacks_node(self->stacks, heavy)->parent;
+    }
+    if (heavy == stack || stack < LF_MARKER_COUNT) {
+        return stack;
+    }
+    uint32_t cut = lf_stacks_call(self->stacks, heavy, LF_OVERFLOW, 0);
+    return cut == LF_NONE ? LF_OVERFLOW : cut;
+}
+
+static bool thin_bucket(scales *self, lf_bucket *bucket) {
+    lf_bucket_entry *entries = bucket->entries.items;
+    double cpu[2] = {1, 1}; /* of threads, and of tasks */
+    double wall[2] = {1, 1};
+    for (uint32_t i = 0; i < bucket->entries.count; i++) {
+        cpu[entries[i].key.of_tasks] += (double)entries[i].cpu;
+        wall[entries[i].key.of_tasks] += (double)entries[i].wall;
+    }
+    for (uint32_t i = 0; i < bucket->entries.count; i++) {
+        const lf_bucket_entry *entry = &entries[i];
+        double of_cpu = (double)entry->cpu / cpu[entry->key.of_tasks];
+        double of_wall = (double)entry->wall / wall[entry->key.of_tasks];
+        weigh(self, entry->key.stack, (lf_time)((of_cpu > of_wall ? of_cpu : of_wall) * WHOLE));
+    }
+    bool changed = false;
+    for (uint32_t i = 0; i < bucket->entries.count; i++) {
+        uint32_t stack = stand_in(self, entries[i].key.stack);
+        changed |= stack != entries[i].key.stack;
+        entries[i].key.stack = stack;
+    }
+    return changed;
+}
+
+bool lf_thin_stacks(lf_store *store, lf_time horizon) {
+    lf_history *history = &store->history;
+    bool changed = false;
+    lf_stacks_clear_scratch(&store->stacks);
+    for (uint32_t i = 0; i < history->buckets.count; i++) {
+        lf_bucket *bucket = lf_history_bucket(history, i);
+        if (bucket->end <= horizon && !bucket->is_thin) {
+            bucket->is_thin = true;
+            if (thin_bucket(&(scales){&store->stacks, i + 1}, bucket)) {
+                lf_history_tidy(history, bucket);
+                changed = true;
+            }
+        }
+    }
+    store->thinned_until = lf_time_max(store->thinned_until, horizon);
+    if (changed) {
+        lf_subscriptions_spoil(store);
+    }
+    return changed;
+}

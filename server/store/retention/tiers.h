@@ -1,0 +1,29 @@
+/* How wide a stretch of time may be at each age. Rung 0 is what the store keeps when it has room,
+ * and each rung after it is coarser. Callable anywhere. */
+#ifndef LF_STORE_RETENTION_TIERS_H
+#define LF_STORE_RETENTION_TIERS_H
+
+#include "base/clock.h"
+
+/* Each is a little more than a window that people ask for. */
+#define LF_AN_HOUR (3660 * LF_SECOND)
+#define LF_A_DAY (87000 * LF_SECOND)
+
+enum {
+    LF_RUNG_LAST_HOUR = 3, /* the first that touches the last hour */
+    LF_HISTORY_RUNGS = 6,  /* these leave the last minute alone */
+    LF_RUNGS = 8,
+};
+
+typedef struct {
+    lf_time width; /* 0 if the time is too recent */
+    lf_time end;
+} lf_cell;
+
+/* The widest aligned stretch around `time` that is wholly old enough for its width. */
+lf_cell lf_tiers_cell(int rung, lf_time now, lf_time time);
+
+/* The round widths of a chart's columns, one after the other from LF_SECOND. */
+lf_time lf_tiers_wider(lf_time width);
+
+#endif

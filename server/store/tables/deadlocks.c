@@ -1,0 +1,43 @@
+#include "store/tables/deadlocks.h"
+
+#include "store/ingest/batch_reader.h"
+
+static bool has_member(const lf_deadlock *deadlock, uint32_t thread) {
+    for (uint32_t i = 0; i < deadlock->count; i++) {
+        if (deadlock->members[i].thread == thread) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool lf_deadlocks_read(lf_reader *reader, lf_bytes content) {
+    lf_store *store = reader->store;
+    lf_record_deadlock record;
+    lf_record_member member;
+    if (!lf_take(&content, &record, sizeof record) || record.start <= 0 || !content.size ||
+        content.size % sizeof member || content.size / sizeof member > LF_MAX_MEMBERS) {
+        return false;
+    }
+    lf_deadlock deadlock = {.id = record.id,
+                            .start = lf_time_min(record.start, reader->end),
+                            .until = reader->end,
+                            .pid = reader->pid};
+    bool ok = true;
+    while (lf_take(&content, &member, sizeof member)) {
+        if (member.thread == LF_NO_THREAD || member.bond >= LF_BOND_COUNT ||
+            has_member(&deadlock, member.thread)) {
+            return false;
+        }
+        ok &= lf_reader_stack_or_none(reader, member.stack, &member.stack);
+        uint32_t known = lf_store_find_thread(store, (lf_thread_id){reader->pid, member.thread});
+        uint32_t name = known == LF_NONE ? 0 : lf_store_thread(store, known)->name;
+        deadlock.members[deadlock.count++] =
+            (lf_deadlock_member){member.thread, name, member.stack, member.bond};
+    }
+    bool has_room = store->deadlocks.count < lf_store_sixteenths(store, 1) / sizeof deadlock;
+    if (!has_room || !lf_array_append(&store->deadlocks, &deadlock, 1)) {
+        lf_reader_lose(reader, LF_LOSS_MEMORY_LIMIT);
+    }
+    return ok;
+}

@@ -1,0 +1,29 @@
+/* The deadlocks that the batch in hand tells of. They last only until the rules have seen them, so
+ * a collection never meets their ids. Inside the store; server thread only. */
+#ifndef LF_STORE_TABLES_DEADLOCKS_H
+#define LF_STORE_TABLES_DEADLOCKS_H
+
+#include "model/record.h"
+
+typedef struct {
+    uint32_t thread;
+    uint32_t name;  /* a string */
+    uint32_t stack; /* or LF_NONE */
+    uint32_t bond;  /* lf_bond */
+} lf_deadlock_member;
+
+typedef struct {
+    uint64_t id;
+    lf_time start;
+    lf_time until;
+    uint32_t pid;
+    uint32_t count;
+    lf_deadlock_member members[LF_MAX_MEMBERS];
+} lf_deadlock;
+
+struct lf_reader;
+
+/* Takes a DEADLOCK record. False if it makes no sense. */
+bool lf_deadlocks_read(struct lf_reader *reader, lf_bytes content);
+
+#endif

@@ -1,0 +1,253 @@
+#include "store/tables/findings.h"
+
+#include "store/query/subscription.h"
+
+void lf_findings_init(lf_findings *findings, lf_budget *budget) {
+    *findings = (lf_findings){.rows = lf_array_of(budget, sizeof(lf_finding))};
+}
+
+void lf_findings_release(lf_findings *findings) {
+    for (uint32_t i = 0; i < findings->rows.count; i++) {
+        lf_free(findings->rows.budget, lf_findings_at(findings, i)->cycle);
+    }
+    lf_array_release(&findings->rows);
+}
+
+const char *lf_finding_kind_name(lf_finding_kind kind) {
+    static const char *const names[LF_FINDING_KINDS] = {
+        [LF_FINDING_LOOP_BLOCKED] = "loop_blocked",
+        [LF_FINDING_GIL_HELD] = "gil_held",
+        [LF_FINDING_DEADLOCK] = "deadlock",
+        [LF_FINDING_STUCK] = "stuck",
+        [LF_FINDING_SLOW_OPERATION] = "slow_operation",
+    };
+    return names[kind];
+}
+
+uint64_t lf_store_findings_made(const lf_store *store, lf_finding_kind kind) {
+    return store->findings.made[kind];
+}
+
+bool lf_store_next_finding(const lf_store *store, uint64_t *seen, lf_finding_row *finding) {
+    const lf_findings *findings = &store->findings;
+    uint32_t next = findings->rows.count;
+    while (next && lf_findings_at(findings, next - 1)->shown.id > *seen) {
+        next--;
+    }
+    for (; next < findings->rows.count; next++) {
+        const lf_finding *kept = lf_findings_at(findings, next);
+        *seen = kept->shown.id;
+        if (!kept->is_inherited) {
+            *finding = lf_finding_shown(&store->stacks, kept, lf_clock_skew());
+            finding->stack = LF_NONE;
+            finding->member_count = 0;
+            return true;
+        }
+    }
+    return false;
+}
+
+lf_finding_row lf_finding_shown(const lf_stacks *stacks, const lf_finding *finding, lf_time skew) {
+    lf_finding_row row = finding->shown;
+    bool has_operation = finding->kind == LF_FINDING_SLOW_OPERATION;
+    row.kind = lf_finding_kind_name(finding->kind);
+    row.operation = has_operation ? lf_stacks_text(stacks, finding->operation) : NULL;
+    row.summary = finding->summary;
+    row.start += skew;
+    return row;
+}
+
+lf_member_row lf_member_shown(const lf_stacks *stacks, const lf_deadlock_member *member) {
+    return (lf_member_row){lf_stacks_text(stacks, member->name), member->thread, member->stack,
+                           member->bond};
+}
+
+static size_t most_findings(const lf_store *store) {
+    size_t most = lf_store_sixteenths(store, 1) / sizeof(lf_finding);
+    return most < LF_MAX_FINDINGS ? most : LF_MAX_FINDINGS;
+}
+
+/* Drops up to `count` of the oldest that are over. True if one was newer than one that stays. */
+static bool drop(lf_findings *findings, size_t count) {
+    uint32_t kept = 0;
+    bool left_gap = false;
+    for (uint32_t i = 0; i < findings->rows.count; i++) {
+        const lf_finding *finding = lf_findings_at(findings, i);
+        if (count && !finding->shown.ongoing) {
+            lf_free(findings->rows.budget, finding->cycle);
+            count--;
+            findings->dropped++;
+            left_gap |= kept > 0;
+        } else {
+            memmove(lf_findings_at(findings, kept++), finding, sizeof *finding);
+        }
+    }
+    findings->rows.count = kept;
+    return left_gap;
+}
+
+/* Takes out the newest minor one; failing that, with `any`, the newest. It is for when all are
+ * ongoing: one counts as dropped if it is reported as over. */
+static bool evict(lf_findings *findings, bool any) {
+    uint32_t end = findings->rows.count;
+    while (end && !lf_findings_at(findings, end - 1)->is_minor) {
+        end--;
+    }
+    end = !end && any ? findings->rows.count : end;
+    if (end) {
+        lf_finding *gone = lf_findings_at(findings, end - 1);
+        lf_free(findings->rows.budget, gone->cycle);
+        memmove(gone, gone + 1, (findings->rows.count-- - end) * sizeof *gone);
+    }
+    return end > 0;
+}
+
+static bool has_room(lf_store *store) {
+    lf_array *rows = &store->findings.rows;
+    return rows->count < most_findings(store) && lf_array_reserve(rows, 1);
+}
+
+static lf_finding *add(lf_store *store, bool is_minor) {
+    lf_findings *findings = &store->findings;
+    lf_array *rows = &findings->rows;
+    if (rows->count && !has_room(store)) {
+        /* Only a snapshot tells a client of a gap, so gaps are made seldom, and wide. */
+        bool oldest_stays = lf_findings_at(findings, 0)->shown.ongoing;
+        if (drop(findings, oldest_stays ? rows->count / 10 + 1 : 1)) {
+            lf_subscriptions_spoil(store);
+        }
+    }
+    if (!is_minor && !has_room(store) && evict(findings, false)) {
+        lf_subscriptions_spoil(store);
+    }
+    if (!has_room(store) || !lf_array_append(rows, NULL, 1)) {
+        return NULL;
+    }
+    lf_finding *added = lf_findings_at(findings, rows->count - 1);
+    added->shown.id = ++findings->last_id;
+    return added;
+}
+
+lf_finding *lf_findings_ongoing(const lf_findings *findings, const lf_finding *like) {
+    for (uint32_t i = findings->rows.count; i--;) {
+        lf_finding *finding = lf_findings_at(findings, i);
+        if (finding->shown.ongoing && finding->subject == like->subject &&
+            finding->shown.pid == like->shown.pid && finding->kind == like->kind) {
+            return finding;
+        }
+    }
+    return NULL;
+}
+
+static bool says_the_same(const lf_finding *a, const lf_finding *b) {
+    return a->shown.start == b->shown.start && a->shown.duration == b->shown.duration &&
+           a->shown.pid == b->shown.pid && a->shown.thread == b->shown.thread &&
+           a->shown.stack == b->shown.stack && a->shown.ongoing == b->shown.ongoing &&
+           a->operation == b->operation && !strcmp(a->summary, b->summary) &&
+           a->shown.member_count == b->shown.member_count &&
+           (!a->cycle || !memcmp(a->cycle, b->cycle, a->shown.member_count * sizeof *a->cycle));
+}
+
+/* Without room for its cycle, the summary still tells of it. */
+static void replace(lf_store *store, lf_finding *kept, const lf_finding *finding) {
+    lf_finding made = *finding;
+    size_t size = made.shown.member_count * sizeof *made.cycle;
+    lf_free(store->budget, kept->cycle);
+    made.cycle = size ? lf_alloc(store->budget, size) : NULL;
+    if (made.cycle) {
+        memcpy(made.cycle, finding->cycle, size);
+    } else if (size) {
+        made.shown.member_count = 0;
+        store->counters.lost[LF_LOSS_MEMORY_LIMIT]++;
+    }
+    made.shown.id = kept->shown.id;
+    *kept = made;
+}
+
+void lf_findings_report(lf_store *store, const lf_finding *finding) {
+    lf_finding *kept =
+        finding->is_inherited ? NULL : lf_findings_ongoing(&store->findings, finding);
+    uint64_t *made = &store->findings.made[finding->kind];
+    bool counts = !kept && !finding->is_inherited;
+    bool is_news = !kept || !says_the_same(kept, finding);
+    if (!kept && !(kept = add(store, finding->is_minor))) {
+        /* One that is ongoing will be reported again. */
+        store->findings.dropped += !finding->shown.ongoing;
+        *made += counts && !finding->shown.ongoing;
+        return;
+    }
+    *made += counts;
+    uint64_t round = store->findings.rounds + 1;
+    if (is_news) {
+        replace(store, kept, finding);
+        kept->changed = round;
+    }
+    kept->reported = round;
+}
+
+void lf_findings_end_round(lf_findings *findings, const uint32_t *pid) {
+    for (uint32_t i = 0; i < findings->rows.count; i++) {
+        lf_finding *finding = lf_findings_at(findings, i);
+        if (lf_finding_lapses(findings, finding, pid)) {
+            finding->shown.ongoing = false;
+            finding->changed = findings->rounds + 1;
+        }
+    }
+    findings->rounds++;
+}
+
+void lf_findings_reset(lf_findings *findings) {
+    drop(findings, SIZE_MAX);
+    lf_array_trim(&findings->rows);
+    findings->dropped = 0;
+}
+
+void lf_findings_each_stack(lf_store *store, lf_table_action *act) {
+    for (uint32_t i = 0; i < store->findings.rows.count; i++) {
+        lf_finding *finding = lf_findings_at(&store->findings, i);
+        for (uint32_t k = 0; k <= finding->shown.member_count; k++) {
+            uint32_t *stack = k ? &finding->cycle[k - 1].stack : &finding->shown.stack;
+            if (*stack != LF_NONE) {
+                act(&store->stacks.nodes, stack);
+            }
+        }
+    }
+}
+
+void lf_findings_each_name(lf_store *store, lf_table_action *act) {
+    for (uint32_t i = 0; i < store->findings.rows.count; i++) {
+        lf_finding *finding = lf_findings_at(&store->findings, i);
+        act(&store->stacks.strings, &finding->operation);
+        for (uint32_t k = 0; k < finding->shown.member_count; k++) {
+            act(&store->stacks.strings, &finding->cycle[k].name);
+        }
+    }
+}
+
+static void strip(const lf_table *nodes, uint32_t *stack) {
+    (void)nodes;
+    *stack = LF_OVERFLOW;
+}
+
+void lf_findings_thin(lf_store *store) {
+    lf_findings *findings = &store->findings;
+    uint32_t count = findings->rows.count;
+    drop(findings, (count + 1) / 2);
+    lf_array_trim(&findings->rows);
+    if (findings->rows.count == count) {
+        lf_findings_each_stack(store, strip);
+    }
+}
+
+void lf_findings_fit(lf_store *store) {
+    lf_findings *findings = &store->findings;
+    size_t most = most_findings(store);
+    if (findings->rows.count > most) {
+        drop(findings, findings->rows.count - most);
+        while (findings->rows.count > most) {
+            evict(findings, true);
+        }
+        lf_array_trim(&findings->rows);
+        lf_subscriptions_spoil(store);
+    }
+}

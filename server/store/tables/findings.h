@@ -1,0 +1,94 @@
+/* The findings that the rules have made, oldest first. They take at most a sixteenth of the store.
+ * Inside the store; server thread only. */
+#ifndef LF_STORE_TABLES_FINDINGS_H
+#define LF_STORE_TABLES_FINDINGS_H
+
+#include "store/query/stack_summary.h"
+#include "store/store.h"
+#include "store/tables/deadlocks.h"
+
+enum { LF_MAX_FINDINGS = 1000, LF_SUMMARY_SIZE = 512 };
+
+typedef struct {
+    /* A rule fills in these, but for the row's `id` and text. `start` is on the timeline. */
+    lf_finding_row shown;
+    lf_finding_kind kind;
+    uint32_t operation; /* a string */
+    lf_doing doing;     /* at its stack, for a rule that must remember */
+    bool is_inherited;  /* it came by a replay */
+    uint64_t subject;   /* tells the rule's ongoing findings apart */
+    bool is_minor;      /* its kind can come in floods, which must not crowd out the others */
+    lf_deadlock_member *cycle; /* `shown.member_count` of them; the list keeps a copy of a rule's */
+    char summary[LF_SUMMARY_SIZE];
+
+    /* Numbers of rounds. */
+    uint64_t reported;
+    uint64_t changed;
+} lf_finding;
+
+typedef struct {
+    lf_array rows;
+    uint64_t last_id;
+    uint64_t dropped; /* since the last reset */
+    uint64_t rounds;  /* that have ended */
+    uint64_t made[LF_FINDING_KINDS];
+} lf_findings;
+
+void lf_findings_init(lf_findings *findings, lf_budget *budget);
+void lf_findings_release(lf_findings *findings);
+
+static inline lf_finding *lf_findings_at(const lf_findings *findings, uint32_t index) {
+    return lf_array_at(&findings->rows, index);
+}
+
+/* Their text is valid until the next change, and `start` is in Unix time. */
+lf_finding_row lf_finding_shown(const lf_stacks *stacks, const lf_finding *finding, lf_time skew);
+lf_member_row lf_member_shown(const lf_stacks *stacks, const lf_deadlock_member *member);
+
+/* When not all fit an answer, they go in in this order, and within it the newest first. */
+typedef enum {
+    LF_PRIORITY_ONGOING,
+    LF_PRIORITY_ONGOING_MINOR,
+    LF_PRIORITY_OVER,
+    LF_PRIORITIES
+} lf_finding_priority;
+
+/* As it was when that many rounds had ended. One that is over never changes again. */
+static inline lf_finding_priority lf_finding_priority_of(const lf_finding *finding,
+                                                         uint64_t rounds) {
+    if (!finding->shown.ongoing && finding->changed <= rounds) {
+        return LF_PRIORITY_OVER;
+    }
+    return finding->is_minor ? LF_PRIORITY_ONGOING_MINOR : LF_PRIORITY_ONGOING;
+}
+
+/* The one of the same kind, process and subject, or NULL. */
+lf_finding *lf_findings_ongoing(const lf_findings *findings, const lf_finding *like);
+
+/* Replaces that one, or adds one. */
+void lf_findings_report(lf_store *store, const lf_finding *finding);
+
+/* Whether it is ongoing, of that process (NULL: of any), and not reported in this round. */
+static inline bool lf_finding_lapses(const lf_findings *findings, const lf_finding *finding,
+                                     const uint32_t *pid) {
+    return finding->shown.ongoing && finding->reported <= findings->rounds &&
+           (!pid || finding->shown.pid == *pid);
+}
+
+/* Those that lapse are over. */
+void lf_findings_end_round(lf_findings *findings, const uint32_t *pid);
+
+/* Drops those that are over. The views must be spoiled. */
+void lf_findings_reset(lf_findings *findings);
+
+void lf_findings_each_stack(lf_store *store, lf_table_action *act);
+void lf_findings_each_name(lf_store *store, lf_table_action *act);
+
+/* Drops the older half of those that are over; failing that, the others' stacks become [overflow].
+ * Collect thoroughly next. */
+void lf_findings_thin(lf_store *store);
+
+/* Drops the oldest that a lowered limit has no room for. */
+void lf_findings_fit(lf_store *store);
+
+#endif

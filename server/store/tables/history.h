@@ -1,0 +1,112 @@
+/* Weights over time. Inside the store; server thread only.
+ *
+ *   buckets   [ 1 h ][ 10 min ][ 1 min ][10 s]    [1][1][1]     in order; gaps hold nothing
+ *   spans          |------------------------|  |------|          closed, and too long for buckets
+ *
+ * Every bound of a bucket is a whole second. In a gap, every whole second counts as a bound. */
+#ifndef LF_STORE_TABLES_HISTORY_H
+#define LF_STORE_TABLES_HISTORY_H
+
+#include "base/array.h"
+#include "model/weights.h"
+
+/* Thread 0 is an [other] that is always there, and belongs to no process. */
+enum { LF_OTHER = 0 };
+
+typedef struct {
+    uint32_t pid;
+    uint32_t id;
+} lf_thread_id;
+
+typedef struct {
+    lf_key key;
+    union {
+        lf_time cpu;
+        lf_time flat; /* with `of_tasks` */
+    };
+    union {
+        lf_time wall;
+        lf_time nested; /* with `of_tasks` */
+    };
+} lf_bucket_entry;
+
+static inline lf_weights lf_entry_weights(const lf_bucket_entry *entry) {
+    if (entry->key.of_tasks) {
+        return (lf_weights){
+            {[LF_MODE_TASKS] = entry->flat, [LF_MODE_NESTED_TASKS] = entry->nested}};
+    }
+    return lf_weights_of(entry->cpu, entry->wall, entry->key.holds_gil);
+}
+
+typedef struct {
+    lf_key key;
+    lf_time start;
+    lf_time end;
+} lf_span;
+
+typedef struct {
+    lf_time start;
+    lf_time end;
+    lf_array entries; /* a key may come twice */
+    lf_weights spill; /* of [overflow] on LF_OTHER: the place that needs no memory */
+    bool is_thin;     /* see thin.h */
+} lf_bucket;
+
+enum { LF_RECENT_SLOTS = 8192 };
+
+typedef struct {
+    lf_array buckets;
+    lf_array spans;     /* in the order of closing */
+    lf_time latest_end; /* of any span */
+    lf_time disorder;   /* the most that a span ends before an earlier one */
+    uint64_t spills;    /* how often weights lost their key for lack of memory */
+
+    /* Where a key was last seen in its bucket. Only a hint, so nothing has to keep it true. */
+    uint32_t recent[LF_RECENT_SLOTS];
+} lf_history;
+
+bool lf_history_init(lf_history *history, lf_budget *budget);
+void lf_history_clear(lf_history *history);
+void lf_history_release(lf_history *history);
+
+static inline lf_bucket *lf_history_bucket(const lf_history *history, uint32_t index) {
+    return lf_array_at(&history->buckets, index);
+}
+
+/* These never lose time. */
+void lf_history_add(lf_history *history, lf_time time, lf_bucket_entry entry);
+void lf_history_add_span(lf_history *history, lf_span span);
+
+/* For weights of which no more is known than that: the buckets between the two become one. */
+void lf_history_add_within(lf_history *history, lf_time start, lf_time end, lf_bucket_entry entry);
+
+/* Moves the weights of `next`, and its end, to the bucket before it. False without memory. */
+bool lf_bucket_absorb(lf_bucket *bucket, lf_bucket *next);
+
+/* Moves all its weights to its spill. */
+void lf_bucket_erase(lf_bucket *bucket);
+
+/* Shares a span out among buckets; with `spill`, without its key. Gaps get buckets of up to
+ * `width`, which end no later than `horizon`. */
+void lf_history_dissolve(lf_history *history, lf_span span, lf_time width, lf_time horizon,
+                         bool spill);
+
+/* Merges the entries that have one key, and gives back the room. */
+void lf_history_tidy(lf_history *history, lf_bucket *bucket);
+
+/* The nearest bound, at or before `time`, and at or after it. */
+lf_time lf_history_floor(const lf_history *history, lf_time time);
+lf_time lf_history_ceiling(const lf_history *history, lf_time time);
+
+/* Both take bounds. Newer weights come first. */
+lf_time lf_history_resolution(const lf_history *history, lf_time from, lf_time to);
+void lf_history_visit(const lf_history *history, lf_time from, lf_time to, lf_sink sink);
+
+/* The two halves of that: the buckets, and the index before which no span ends after `from`. */
+void lf_history_visit_buckets(const lf_history *history, lf_time from, lf_time to, lf_sink sink);
+uint32_t lf_history_first_span(const lf_history *history, lf_time from);
+
+/* Passes on the part of a span that lies in a window. */
+void lf_span_visit(const lf_span *span, lf_time from, lf_time to, lf_sink sink);
+
+#endif

@@ -1,0 +1,39 @@
+/* The processes that send batches, and the lives of their threads.
+ * Inside the store; server thread only. */
+#ifndef LF_STORE_TABLES_PROCESSES_H
+#define LF_STORE_TABLES_PROCESSES_H
+
+#include "base/table.h"
+#include "store/store.h"
+#include "store/tables/history.h"
+
+/* From its first batch to its end. What stays after that is its [other] thread. */
+typedef struct {
+    lf_row row;
+    uint32_t pid;            /* the key */
+    bool is_inherited;       /* only a replay has told of it */
+    lf_time watermark;       /* its last END */
+    lf_record_gauges gauges; /* the last, or zeros */
+} lf_process;
+
+/* NULL if there is none, or no room for one. It moves when a process is added or ends. */
+lf_process *lf_processes_find(const lf_store *store, uint32_t pid);
+lf_process *lf_processes_add(lf_store *store, uint32_t pid);
+
+/* Notes that the store has data of this process. */
+void lf_processes_meet(lf_store *store, uint32_t pid);
+
+/* Its batch has been read: its open spans last until `end`, and its exited threads leave `live`. */
+void lf_processes_advance(lf_store *store, uint32_t pid, lf_time end);
+
+/* Ends the inherited ones that have not turned up. Between batches. */
+void lf_processes_give_up(lf_store *store);
+
+/* A span never shrinks, so an earlier `time` stands for the end that it has. */
+void lf_thread_park(lf_store *store, lf_key key, lf_time time);
+void lf_thread_wake(lf_store *store, uint32_t thread, lf_time time);
+
+/* None of its weights is dated after `last`. */
+void lf_thread_exit(lf_store *store, uint32_t thread, lf_time time, lf_time last);
+
+#endif

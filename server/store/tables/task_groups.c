@@ -1,0 +1,176 @@
+#include "store/tables/task_groups.h"
+
+#include "store/query/subscription.h"
+
+typedef struct {
+    lf_row row;
+    uint32_t pid; /* the key */
+    lf_task_totals totals;
+} process_row;
+
+void lf_groups_init(lf_groups *groups, lf_budget *budget) {
+    groups->rows = lf_table_of(budget, sizeof(lf_group), offsetof(lf_group_row, kind));
+    groups->processes = lf_table_of(budget, sizeof(process_row), sizeof(uint32_t));
+}
+
+void lf_groups_release(lf_groups *groups) {
+    lf_table_release(&groups->rows);
+    lf_table_release(&groups->processes);
+}
+
+static size_t most_groups(const lf_store *store) {
+    return lf_store_sixteenths(store, 1) / sizeof(lf_group);
+}
+
+void lf_groups_reserve(lf_store *store, uint32_t pid, size_t count) {
+    size_t most = most_groups(store);
+    lf_table_intern(&store->groups.processes, &pid);
+    lf_table_reserve(&store->groups.rows, count < most ? count : most);
+}
+
+/* Until the end, a row is marked if it stays. */
+size_t lf_groups_begin(lf_store *store, uint32_t pid, lf_task_totals totals) {
+    lf_groups *groups = &store->groups;
+    uint32_t process = lf_table_intern(&groups->processes, &pid);
+    size_t room = process == LF_NO_ROW ? 0 : most_groups(store);
+    if (process == LF_NO_ROW) {
+        store->counters.lost[LF_LOSS_MEMORY_LIMIT]++;
+    } else {
+        ((process_row *)lf_table_at(&groups->processes, process))->totals = totals;
+    }
+    for (uint32_t i = 0; i < groups->rows.rows.count; i++) {
+        lf_group *group = lf_groups_at(groups, i);
+        group->row.mark = group->shown.pid != pid;
+        room -= room && group->row.mark;
+    }
+    return room;
+}
+
+void lf_groups_put(lf_store *store, const lf_group_row *group) {
+    uint32_t index = lf_table_intern(&store->groups.rows, group);
+    if (index == LF_NO_ROW) {
+        store->counters.lost[LF_LOSS_MEMORY_LIMIT]++;
+        return;
+    }
+    lf_group *kept = lf_groups_at(&store->groups, index);
+    kept->row.mark = 1;
+    kept->listed = kept->listed ? kept->listed : store->batches;
+    if (memcmp(&kept->shown, group, sizeof *group) != 0) {
+        kept->shown = *group;
+        kept->changed = store->batches;
+    }
+}
+
+void lf_groups_end(lf_store *store) {
+    lf_groups *groups = &store->groups;
+    bool any_gone = false;
+    for (uint32_t i = 0; i < groups->rows.rows.count; i++) {
+        if (!lf_groups_at(groups, i)->row.mark) {
+            lf_subscriptions_group_gone(store, lf_groups_at(groups, i));
+            any_gone = true;
+        }
+    }
+    if (any_gone) {
+        lf_table_sweep(&groups->rows);
+    }
+    lf_array_trim(&groups->rows.rows);
+}
+
+void lf_groups_end_process(lf_store *store, uint32_t pid) {
+    lf_table *processes = &store->groups.processes;
+    uint32_t index = lf_table_find(processes, &pid);
+    if (index != LF_NO_ROW) {
+        lf_groups_begin(store, pid, (lf_task_totals){0});
+        lf_groups_end(store);
+        lf_table_mark_all(processes, 1);
+        *lf_table_mark(processes, index) = 0;
+        lf_table_sweep(processes);
+    }
+}
+
+lf_task_totals lf_groups_totals(const lf_groups *groups, uint32_t pid) {
+    lf_task_totals sum = {0};
+    for (uint32_t i = 0; i < groups->processes.rows.count; i++) {
+        const process_row *process = lf_table_at(&groups->processes, i);
+        if (lf_pid_passes(pid, process->pid)) {
+            sum.total += process->totals.total;
+            sum.omitted += process->totals.omitted;
+        }
+    }
+    return sum;
+}
+
+static bool comes_before(const lf_group_row *a, const lf_group_row *b) {
+    int64_t lead = lf_group_size(a) - lf_group_size(b);
+    return lead ? lead > 0 : a->id != b->id ? a->id < b->id : a->pid < b->pid;
+}
+
+/* Shell's sort, since qsort allocates outside any budget. */
+void lf_groups_sort(lf_array *rows) {
+    lf_group_row *groups = rows->items;
+    for (size_t gap = rows->count; gap > 1;) {
+        gap = gap < 5 ? 1 : gap * 5 / 11;
+        for (size_t i = gap; i < rows->count; i++) {
+            lf_group_row moving = groups[i];
+            size_t at = i;
+            for (; at >= gap && comes_before(&moving, &groups[at - gap]); at -= gap) {
+                groups[at] = groups[at - gap];
+            }
+            groups[at] = moving;
+        }
+    }
+}
+
+void lf_groups_each_stack(lf_store *store, lf_table_action *act) {
+    for (uint32_t i = 0; i < store->groups.rows.rows.count; i++) {
+        uint32_t *stack = &lf_groups_at(&store->groups, i)->shown.stack;
+        if (*stack != LF_NONE) {
+            act(&store->stacks.nodes, stack);
+        }
+    }
+}
+
+static bool has_stack(const lf_group_row *group) {
+    return group->stack != LF_NONE && group->stack >= LF_MARKER_COUNT;
+}
+
+void lf_groups_thin(lf_store *store) {
+    lf_groups *groups = &store->groups;
+    lf_cull cull = {0};
+    size_t count = 0;
+    for (uint32_t i = 0; i < groups->rows.rows.count; i++) {
+        const lf_group_row *group = &lf_groups_at(groups, i)->shown;
+        if (has_stack(group)) {
+            lf_cull_count(&cull, lf_group_size(group));
+            count++;
+        }
+    }
+    lf_cull_aim(&cull, (count + 1) / 2);
+    for (uint32_t i = 0; i < groups->rows.rows.count; i++) {
+        lf_group_row *group = &lf_groups_at(groups, i)->shown;
+        if (has_stack(group) && lf_cull_drops(&cull, lf_group_size(group))) {
+            group->stack = LF_OVERFLOW;
+            store->counters.lost[LF_LOSS_MEMORY_LIMIT]++;
+        }
+    }
+}
+
+void lf_groups_fit(lf_store *store) {
+    lf_groups *groups = &store->groups;
+    uint32_t count = groups->rows.rows.count;
+    size_t most = most_groups(store);
+    if (count <= most) {
+        return;
+    }
+    lf_cull cull = {0};
+    for (uint32_t i = 0; i < count; i++) {
+        lf_cull_count(&cull, lf_group_size(&lf_groups_at(groups, i)->shown));
+    }
+    lf_cull_aim(&cull, count - most);
+    for (uint32_t i = 0; i < count; i++) {
+        lf_group *group = lf_groups_at(groups, i);
+        group->row.mark = !lf_cull_drops(&cull, lf_group_size(&group->shown));
+    }
+    store->counters.lost[LF_LOSS_MEMORY_LIMIT] += count - most;
+    lf_groups_end(store);
+}

@@ -1,1 +1,0 @@
-server_sources += files('date.c', 'glyphs.c', 'page.c', 'sections.c', 'tally.c', 'text.c')
