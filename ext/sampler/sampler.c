@@ -11,6 +11,7 @@
 #include "sampler/native/native.h"
 #include "sampler/session.h"
 #include "sampler/tasks/tasks.h"
+#include "sampler/threads/poll.h"
 #include "sampler/threads/tickless_policy.h"
 
 #include <errno.h>
@@ -328,6 +329,19 @@ static void report(void *context, lf_sampler_report *report) {
     pthread_mutex_unlock(&sampler->lock);
 }
 
+static const lf_thread_view *find_thread(const lf_sampler_view *view, int tid) {
+    return (void *)lf_thread_table_find(&((const lf_sampler_state *)view)->thread_table, tid);
+}
+
+static bool read_sleeper(const lf_sampler_view *view, const lf_thread_view *thread,
+                         lf_thread_sample *sample) {
+    return lf_poll_at_parked((lf_sampler_state *)view, (lf_sampled_thread *)thread, sample);
+}
+
+static void want_native(const lf_sampler_view *view, const lf_thread_view *thread) {
+    lf_native_ask((lf_sampler_state *)view, (lf_sampled_thread *)thread);
+}
+
 lf_sampler *lf_sampler_new(size_t memory_limit) {
     /* The sampler holds its own budget, so it is counted there once it exists. */
     static lf_budget outer = {.limit = SIZE_MAX};
@@ -340,6 +354,11 @@ lf_sampler *lf_sampler_new(size_t memory_limit) {
     lf_sampler_state *watch = &sampler->watch;
     watch->budget = watch->thread_table.list.budget = watch->ledger.claims.budget = budget;
     watch->batch = watch->ledger.batch = lf_batch_new(budget);
+    watch->thread_table.view = &watch->view;
+    watch->view.find_thread = find_thread;
+    watch->view.read_sleeper = read_sleeper;
+    watch->view.want_native = want_native;
+    watch->view.expect_work = lf_tickless_expect_work;
     watch->native_budget = &sampler->native_budget;
     watch->reader = lf_stack_reader_new(budget);
     watch->tasks = lf_tasks_new(&sampler->task_budget);

@@ -211,7 +211,7 @@ static void tell_again(lf_sampler_state *watch) {
             account->pooled_until = began;
         }
         close_span(watch, thread);
-        account->thread = LF_NO_THREAD;
+        account->thread = thread->id = LF_NO_THREAD;
         thread->still_ns = watch->sampling ? thread->still_ns : -1;
         thread->row_seen = 0;
     }

@@ -40,6 +40,7 @@ void lf_sampling_idle(lf_sampler_state *watch, lf_sampled_thread *thread) {
     thread->idle_owed_ns = lf_sampling_owed_ns(thread);
     watch->idle.owed_ns += thread->idle_owed_ns;
     watch->idle.has_newcomer = true;
+    watch->view.deactivations++;
     lf_thread_table_idle(&watch->thread_table, thread);
 }
 
@@ -99,7 +100,7 @@ void lf_sampling_report_exits(lf_sampler_state *watch, lf_time now) {
             lf_account *account = &successor->account;
             account->pooled_until = account->rest == LF_PARKED ? now : account->pooled_until;
             account->rest = LF_AWAKE;
-            account->thread = LF_NO_THREAD;
+            account->thread = successor->id = LF_NO_THREAD;
             successor->still_ns = -1;
         }
         *link = thread->next;

@@ -15,25 +15,30 @@ enum { LF_OWN_THREADS = 2 };
 typedef struct lf_tasks lf_tasks;
 
 typedef struct {
-    lf_budget *budget;
+    union {
+        lf_sampler_view view;
+        struct {
+            lf_budget *budget;
+            lf_batch *batch;
+            lf_stack_reader *reader;
+            bool sampling;
+            lf_time period;
+            uint64_t stirs;
+        };
+    };
     const lf_thread *own_threads[LF_OWN_THREADS];
-    lf_stack_reader *reader;
-    lf_batch *batch;
     lf_ledger ledger;
     lf_thread_table thread_table;
     lf_totals totals;
     lf_tasks *tasks;
     struct lf_deadlocks *deadlocks; /* or NULL */
-    uint64_t stirs;                 /* grows whenever a thread may have run */
 
-    bool sampling;
     lf_capture capture;
     bool timers_are_safe;
     lf_perf_support perf_support;
     bool has_perf;       /* see fine.h; only while the sampler's thread runs */
     bool timers;         /* whether threads may be signalled */
     lf_time balance_due; /* with the process's clock */
-    lf_time period;      /* that the user asked for */
     lf_time tick;        /* the kernel's */
     lf_time drained;     /* every sample from before then has been taken in */
     int64_t wake_ns;     /* the CPU time that one sleep and wake-up cost our own thread */

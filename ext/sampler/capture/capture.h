@@ -7,7 +7,7 @@
 
 #include "os/native/snapshot.h"
 #include "os/timer.h"
-#include "sampler/capture/thread_sample.h"
+#include "sampler/view/thread_sample.h"
 
 typedef enum {
     LF_EVENT_BIRTH,

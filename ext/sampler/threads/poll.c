@@ -140,6 +140,7 @@ static void look_at(lf_sampler_state *watch, lf_sampled_thread *thread, lf_poll 
     }
     bool unmoved = cpu_ns == thread->still_ns;
     watch->stirs += !unmoved;
+    thread->view.runs += !unmoved;
     thread->tasks.has_run = thread->tasks.has_run || !unmoved;
     if (unmoved && (account->rest != LF_AWAKE || look == LF_POLL_REFRESH)) {
         stay(watch, thread, now);

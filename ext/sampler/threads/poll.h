@@ -4,7 +4,7 @@
 #ifndef LF_SAMPLER_THREADS_POLL_H
 #define LF_SAMPLER_THREADS_POLL_H
 
-#include "sampler/capture/thread_sample.h"
+#include "sampler/view/thread_sample.h"
 #include "sampler/state.h"
 
 typedef enum {

@@ -17,7 +17,7 @@ static void write_name(lf_sampler_state *watch, lf_sampled_thread *thread, lf_by
     lf_record_thread record = {.thread = (uint32_t)thread->tid};
     if ((thread->account.thread == LF_NO_THREAD || hash != thread->name_hash) &&
         lf_batch_write(watch->batch, LF_RECORD_THREAD, &record, sizeof record, name)) {
-        thread->account.thread = record.thread;
+        thread->account.thread = thread->id = record.thread;
         thread->name_hash = hash;
     }
 }

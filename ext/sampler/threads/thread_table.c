@@ -11,6 +11,9 @@ static void move(lf_thread_table *thread_table, lf_sampled_thread *thread, size_
     list[other->index] = other;
     thread->index = index;
     list[index] = thread;
+    thread_table->view->threads = (const lf_thread_view *const *)list;
+    thread_table->view->thread_count = thread_table->count;
+    thread_table->view->active_count = thread_table->active;
 }
 
 lf_sampled_thread *lf_thread_table_find(const lf_thread_table *thread_table, int tid) {
@@ -40,6 +43,7 @@ lf_sampled_thread *lf_thread_table_add(lf_thread_table *thread_table, int tid) {
         .still_ns = -1,
         .tasks = {.chain = UINT32_MAX, .has_run = true},
     };
+    thread->view.runs = 1;
     *slot = thread_table->buckets[bucket_of(tid)] = thread;
     lf_thread_table_wake(thread_table, thread);
     return thread;

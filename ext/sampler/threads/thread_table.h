@@ -12,6 +12,7 @@
 #include "os/thread_info.h"
 #include "os/timer.h"
 #include "sampler/accounting/ledger.h"
+#include "sampler/view/view.h"
 
 typedef enum {
     LF_STEP_NONE,
@@ -30,10 +31,19 @@ typedef struct {
 } lf_stall_timer;
 
 typedef struct lf_sampled_thread {
+    union {
+        lf_thread_view view;
+        struct {
+            int tid;
+            uint32_t id;
+            lf_py_thread python;
+            int64_t still_ns;
+            lf_record_activity row;
+            lf_time row_seen;
+        };
+    };
     struct lf_sampled_thread *next; /* with the same hash, or among the departed */
     size_t index;
-    int tid;
-    lf_py_thread python; /* zeros for a thread that has never run Python */
     bool gone;
 
     lf_account account;
@@ -77,9 +87,6 @@ typedef struct lf_sampled_thread {
     int64_t idle_owed_ns; /* its part of the watch's, while it is idle */
 
     /* Its row in the thread list: see rows.h. */
-    int64_t still_ns; /* its clock when it was found asleep, as its row says; or -1 */
-    lf_record_activity row;
-    lf_time row_seen;
     bool row_due;
     bool has_run; /* since its name was read */
     bool has_stand_in_name;
@@ -122,6 +129,7 @@ enum { LF_THREAD_TABLE_BUCKETS = 1024 };
 
 /* Starts as `{.list.budget = budget}`. */
 typedef struct {
+    lf_sampler_view *view;
     lf_buffer list;
     size_t count;
     size_t active;

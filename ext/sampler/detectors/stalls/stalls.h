@@ -4,7 +4,7 @@
 #ifndef LF_SAMPLER_DETECTORS_STALLS_STALLS_H
 #define LF_SAMPLER_DETECTORS_STALLS_STALLS_H
 
-#include "sampler/capture/thread_sample.h"
+#include "sampler/view/thread_sample.h"
 #include "sampler/state.h"
 
 /* The thread has been seen; `activity` is what that will weigh on. */

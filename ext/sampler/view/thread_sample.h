@@ -1,6 +1,6 @@
-/* One moment of one thread, as it recorded it or as a look found it. */
-#ifndef LF_SAMPLER_CAPTURE_THREAD_SAMPLE_H
-#define LF_SAMPLER_CAPTURE_THREAD_SAMPLE_H
+/* One moment of one thread, as it recorded it or as a poll found it. */
+#ifndef LF_SAMPLER_VIEW_THREAD_SAMPLE_H
+#define LF_SAMPLER_VIEW_THREAD_SAMPLE_H
 
 #include "os/native/machine.h"
 #include "python/stack.h"
