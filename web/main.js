@@ -1,71 +1,71 @@
-import { makeActions } from "./actions/index.js";
-import { startFeeds } from "./client/feeds.js";
-import { followAddress } from "./client/history.js";
-import { PageLoader } from "./client/pages.js";
-import { readProfile } from "./client/reader.js";
-import { savedSource } from "./client/saved.js";
-import { SERVER } from "./client/server.js";
-import { Session } from "./client/session.js";
-import { keyScopes, listenForKeys } from "./keys.js";
+import { makeActions } from "./actions/all-actions.js";
+import { followAddress } from "./client/browser-history.js";
+import { LIVE_SOURCE } from "./client/live-source.js";
+import { startPolling } from "./client/polled-requests.js";
+import { readProfile } from "./client/saved-file-parser.js";
+import { savedSource } from "./client/saved-file-source.js";
+import { StreamSubscription } from "./client/stream-subscription.js";
+import { TaskPageLoader } from "./client/task-page-loader.js";
 import { Store } from "./state/store.js";
-import { mountBanner, showRefusal } from "./views/banner.js";
-import { mountComparison } from "./views/comparison.js";
-import { mountCost } from "./views/cost.js";
-import { mountEmpty } from "./views/empty.js";
-import { mountEvidence } from "./views/evidence.js";
-import { mountExports } from "./views/exports.js";
-import { mountFiles } from "./views/files.js";
-import { FlameView } from "./views/flame.js";
-import { FunctionsView } from "./views/functions.js";
-import { mountGil } from "./views/gil.js";
-import { mountHeader } from "./views/header.js";
-import { mountHeadline } from "./views/headline.js";
-import { mountHelp } from "./views/help.js";
-import { LanesView } from "./views/lanes.js";
-import { mountLogin } from "./views/login.js";
-import { OperationsView } from "./views/operations.js";
-import { mountPanes } from "./views/panes.js";
-import { mountProblems } from "./views/problems.js";
-import { SourceView } from "./views/source.js";
-import { TasksView } from "./views/tasks.js";
-import { mountTheme } from "./views/theme.js";
-import { ThreadsView } from "./views/threads.js";
-import { mountTimebar } from "./views/timebar.js";
-import { TimelineView } from "./views/timeline.js";
-import { mountToolbar } from "./views/toolbar.js";
-import { mountTrail } from "./views/trail.js";
-import { WorkersView } from "./views/workers.js";
+import { mountBreadcrumbsAndFilters } from "./views/graph/breadcrumbs-and-filters.js";
+import { mountComparison } from "./views/graph/comparison-bar.js";
+import { mountEmptyState } from "./views/graph/empty-state.js";
+import { FlameView } from "./views/graph/flame-graph.js";
+import { FunctionsView } from "./views/graph/function-table.js";
+import { mountToolbar } from "./views/graph/toolbar.js";
+import { mountExports } from "./views/page/export-menu.js";
+import { mountFiles } from "./views/page/file-picker.js";
+import { mountHeader } from "./views/page/header.js";
+import { mountHelp } from "./views/page/keyboard-help.js";
+import { keyScopes, listenForKeys } from "./views/page/keyboard-shortcuts.js";
+import { mountLogin } from "./views/page/login-form.js";
+import { mountCostFooter } from "./views/page/profiler-cost-footer.js";
+import { mountTheme } from "./views/page/theme-switch.js";
+import { mountBanners, showRefusal } from "./views/page/warning-banners.js";
+import { mountFindingDetails } from "./views/sidebar/finding-details.js";
+import { OperationsView } from "./views/sidebar/operation-list.js";
+import { SourceView } from "./views/sidebar/source-code.js";
+import { mountTabs } from "./views/sidebar/tabs.js";
+import { TasksView } from "./views/sidebar/task-list.js";
+import { ThreadsView } from "./views/sidebar/thread-list.js";
+import { WorkersView } from "./views/sidebar/worker-list.js";
+import { mountFindingList } from "./views/summary/finding-list.js";
+import { mountHeaviestLines } from "./views/summary/heaviest-lines.js";
+import { mountGilSummary } from "./views/timeline/gil-summary.js";
+import { LanesView } from "./views/timeline/thread-lanes.js";
+import { TimelineView } from "./views/timeline/timeline.js";
+import { mountWindowPicker } from "./views/timeline/window-picker.js";
 
 /** @param {Store} store */
 function start(store) {
-  followAddress(store, () => session.reconnect());
-  const session = new Session(store);
-  const actions = makeActions(store, session);
-  startFeeds(store);
+  followAddress(store, () => subscription.reconnect());
+  const subscription = new StreamSubscription(store);
+  const actions = makeActions(store, subscription);
+  startPolling(store);
 
   // What shows or hides a part comes before the views that measure themselves.
   mountHeader(store, actions);
   mountLogin(store, actions);
-  mountBanner(store, actions);
-  mountProblems(store, actions);
-  mountHeadline(store, actions);
-  mountTimebar(store, actions);
+  mountBanners(store, actions);
+  mountFindingList(store, actions);
+  mountHeaviestLines(store, actions);
+  mountWindowPicker(store, actions);
   mountComparison(store, actions);
   mountToolbar(store, actions);
-  mountTrail(store, actions);
-  mountEmpty(store, actions);
-  mountPanes(store, actions);
-  mountEvidence(store, actions);
+  mountBreadcrumbsAndFilters(store, actions);
+  mountEmptyState(store, actions);
+  mountTabs(store, actions);
+  mountFindingDetails(store, actions);
   mountExports(store);
   mountFiles(actions);
-  mountCost(store);
-  mountGil(store);
+  mountCostFooter(store);
+  mountGilSummary(store);
 
   const views = {
     timeline: new TimelineView(store, actions),
     lanes: new LanesView(store, actions),
     threads: new ThreadsView(store, actions),
-    tasks: new TasksView(store, actions, new PageLoader(store)),
+    tasks: new TasksView(store, actions, new TaskPageLoader(store)),
     operations: new OperationsView(store, actions),
     workers: new WorkersView(store, actions),
     source: new SourceView(store, actions),
@@ -80,7 +80,7 @@ function start(store) {
 /** A page that was exported holds its profile, and has no service. */
 function makeStore() {
   const embedded = document.getElementById("profile")?.textContent;
-  if (typeof embedded !== "string") return new Store(SERVER, SERVER);
+  if (typeof embedded !== "string") return new Store(LIVE_SOURCE, LIVE_SOURCE);
   try {
     return new Store(savedSource(readProfile(embedded), ""), null);
   } catch (error) {

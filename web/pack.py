@@ -1,4 +1,4 @@
-"""Pack the dashboard into the few files that are served: pack.py FOLDER FILE...
+"""Pack the dashboard into the few files that are served: pack.py FOLDER DEPFILE
 
 A browser takes 0.4 s to fetch the modules one by one from loopback, and many round trips from
 further away. `offline.html` holds everything, and is the template of `format=html`.
@@ -92,12 +92,11 @@ def pack(files: Mapping[str, str]) -> dict[str, str]:
 
 
 def main() -> None:
-    """Write the files, or fail if a source was left off the command line."""
-    folder, *names = sys.argv[1:]
-    paths = {Path(name).resolve() for name in names}
-    sources = {path.resolve() for path in ROOT.rglob("*") if path.suffix in SOURCE_SUFFIXES}
-    if missing := sorted(sources - paths):
-        sys.exit("web/meson.build must list " + ", ".join(map(str, missing)))
+    """Write the files, and tell the build which sources they depend on."""
+    folder, depfile = sys.argv[1:]
+    paths = sorted(path for path in ROOT.rglob("*") if path.suffix in SOURCE_SUFFIXES)
+    sources = " ".join(re.sub(r"([ #])", r"\\\1", str(path)).replace("$", "$$") for path in paths)
+    Path(depfile).write_text(f"{Path(folder, 'index.html')}: {sources}\n", encoding="utf-8")
     files = {path.relative_to(ROOT).as_posix(): path.read_text("utf-8") for path in paths}
     for name, text in pack(files).items():
         Path(folder, name).write_text(text, encoding="utf-8")

@@ -1,8 +1,8 @@
 import { expect, test } from "./support/fixtures.js";
-import { LOOP_PUPPET } from "./support/service.js";
+import { EVENT_LOOP } from "./support/profiled-service.js";
 
 test("a stall shows while it lasts, and repeats fold", async ({ launch, dashboard, page }) => {
-  const service = await launch([], LOOP_PUPPET);
+  const service = await launch([], EVENT_LOOP);
   await dashboard.open(service);
   await expect(page.getByText("No findings")).toBeVisible();
   await dashboard.radio("Tasks").check();
@@ -25,7 +25,7 @@ test("a stall shows while it lasts, and repeats fold", async ({ launch, dashboar
   await expect(dashboard.sourceLine).toContainText("hold_the_loop()");
   await dashboard.button("Rewind to it").click();
   await expect(dashboard.button("Thread loop")).toBeVisible();
-  await expect(dashboard.culprits.filter({ hasText: "unstalled.acquire()" })).toBeVisible();
+  await expect(dashboard.heavyLines.filter({ hasText: "unstalled.acquire()" })).toBeVisible();
 
   await dashboard.press("r");
   await service.post("reset");

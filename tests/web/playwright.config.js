@@ -21,8 +21,8 @@ export default defineConfig({
   projects: [
     { name: "quick", grepInvert: /@slow/, testMatch: "*.spec.js" },
     { name: "slow", grep: /@slow/, testMatch: "*.spec.js" },
-    { name: "bench", testMatch: "bench/speed.js", timeout: 900_000 },
-    { name: "pictures", testMatch: "bench/pictures.js", timeout: 900_000 },
+    { name: "bench", testMatch: "bench/rendering-and-server-cost.js", timeout: 900_000 },
+    { name: "pictures", testMatch: "bench/screenshots.js", timeout: 900_000 },
   ],
   use: {
     viewport: { width: 1200, height: 860 },

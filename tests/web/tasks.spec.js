@@ -1,5 +1,5 @@
 import { expect, test } from "./support/fixtures.js";
-import { LOOP_PUPPET, workload } from "./support/service.js";
+import { EVENT_LOOP, workload } from "./support/profiled-service.js";
 
 /** Counts the page's requests for tasks, and the most that were ever under way at once. */
 async function watchRequests(page) {
@@ -64,8 +64,8 @@ test("who awaits whom, by keyboard", async ({ launch, dashboard, page }) => {
   const hostile = String.raw`<img src=x onerror=alert(1)>\n</script>\u202e函数 دالة 🔥`;
   const press = (...keys) => dashboard.press(...keys);
   const levels = () => tasks.evaluateAll((rows) => rows.map((row) => row.ariaLevel).join(""));
-  const service = await launch([], LOOP_PUPPET);
-  await service.run("family");
+  const service = await launch([], EVENT_LOOP);
+  await service.run("await_tree");
   await dashboard.open(service);
   await expect(page.getByRole("radio", { name: "Tasks 29" })).toBeChecked();
 
@@ -109,8 +109,8 @@ test("who awaits whom, by keyboard", async ({ launch, dashboard, page }) => {
 test("100,000 tasks in 2,001 groups can be explored @slow", async ({ launch, dashboard, page }) => {
   const { tasks } = dashboard;
   const requests = await watchRequests(page);
-  const service = await launch([], LOOP_PUPPET);
-  await service.run("multitude");
+  const service = await launch([], EVENT_LOOP);
+  await service.run("many_tasks");
   await dashboard.open(service);
   await expect(page.getByRole("radio", { name: "Tasks 100,000" })).toBeChecked();
   await expect(tasks.first()).toContainText("50,000");

@@ -1,6 +1,6 @@
 import { test as base, expect } from "@playwright/test";
-import { Dashboard } from "./dashboard.js";
-import { PUPPET, Service } from "./service.js";
+import { Dashboard } from "./dashboard-page.js";
+import { CPU_AND_THREADS, Service } from "./profiled-service.js";
 
 export { expect };
 
@@ -12,7 +12,7 @@ export const test = base.extend({
   // eslint-disable-next-line no-empty-pattern -- Playwright reads this pattern
   launch: async ({}, use) => {
     const services = [];
-    await use(async (options = [], script = PUPPET, program = {}) => {
+    await use(async (options = [], script = CPU_AND_THREADS, program = {}) => {
       const service = new Service(script, options, program);
       services.push(service);
       await service.ready();
@@ -40,8 +40,8 @@ export const test = base.extend({
     expect(errors).toEqual([]);
   },
 
-  /** The puppet after its chores, on a page that has all of them. */
-  puppet: async ({ launch, dashboard }, use) => {
+  /** cpu_and_threads.py after `chores`, with the dashboard open on it. */
+  program: async ({ launch, dashboard }, use) => {
     const service = await launch();
     await service.run("chores");
     await dashboard.open(service);

@@ -1,0 +1,214 @@
+// From a profile to what is shown, and from a view to its address, with no browser.
+
+import { expect, test } from "@playwright/test";
+import { changeOf } from "../../../web/analysis/significant-change.js";
+import { findSlowdowns } from "../../../web/analysis/slower-operations.js";
+import { gilOf } from "../../../web/analysis/thread-lanes.js";
+import { FileError, readProfile } from "../../../web/client/saved-file-parser.js";
+import { savedSource } from "../../../web/client/saved-file-source.js";
+import { DEFAULT_QUERY } from "../../../web/model/query.js";
+import { graphOf, viewOf } from "../../../web/state/displayed-profile.js";
+import { findingRowsOf } from "../../../web/state/finding-rows.js";
+import { functionsOf } from "../../../web/state/function-and-line-weights.js";
+import { heavyLineRowsOf } from "../../../web/state/heaviest-line-rows.js";
+import { DEFAULT_VIEW, Store } from "../../../web/state/store.js";
+import { fragmentOf, readFragment } from "../../../web/state/url-fragment.js";
+import { tokenize } from "../../../web/views/sidebar/python-highlighting.js";
+
+const LIVE_SOURCE = { isLive: true };
+
+/** A saved profile of 10 s, from stacks such as "a b:7": capitals are a library's, and 7 is a line. */
+function profileOf(weights) {
+  const [frames, stacks, samples] = [[], [], []];
+  for (const [text, cpu] of Object.entries(weights)) {
+    text.split(" ").forEach((word, depth) => {
+      const [name, line = 1] = word.split(":");
+      const own = name === name.toLowerCase();
+      frames.push({ function: name, file: `/${name}.py`, line: +line, first_line: 1, own });
+      stacks.push([depth ? stacks.length - 1 : -1, frames.length - 1]);
+    });
+    samples.push({ stack: stacks.length - 1, thread: 0, cpu });
+  }
+  const head = {
+    format: "liveflame.profile",
+    version: 1,
+    modes: ["cpu"],
+    from: 0,
+    to: 10,
+    hz: 100,
+  };
+  const who = { pid: 1, python: "3", command: "a", threads: [{ pid: 1, id: 1, name: "t" }] };
+  return { ...head, ...who, lost: {}, frames, stacks, samples };
+}
+
+const recordingOf = (weights) => savedSource(profileOf(weights), "").profile(DEFAULT_QUERY);
+const stateWith = (fields) => ({ ...new Store(LIVE_SOURCE, LIVE_SOURCE).state, ...fields });
+const outline = (node) =>
+  `${node.frame.name}=${node.total}${node.children.length ? `(${node.children.map(outline)})` : ""}`;
+
+test("each view adds up the same time, and counts recursion once", async () => {
+  const recording = await recordingOf({ "A a b b:2 B C": 8, "A a b:3": 4, "A c b": 2, "A D": 1 });
+  const state = stateWith({ recording });
+  const rows = functionsOf(viewOf(state), { column: "total" }, "");
+  expect(rows.map(({ frame, self, total }) => `${frame.name} ${self}/${total}`).join()).toBe(
+    "A 0/15,b 6/14,a 0/12,B 0/8,C 8/8,c 0/2,D 1/1",
+  );
+  expect(outline(graphOf({ ...state, ownOnly: true }).top)).toBe(
+    "all=15(a=12(b=12(b=8(B=8))),c=2(b=2),[libraries]=1)",
+  );
+  expect(outline(graphOf({ ...state, shape: "inverted" }).top)).toBe(
+    "all=15(C=8(B=8(b=8(b=8(a=8(A=8))))),b=6(a=4(A=4),c=2(A=2)),D=1(A=1))",
+  );
+  const { top, callers } = graphOf({ ...state, focus: { identity: "b.py:b", firstLine: 1 } });
+  expect([top, callers].map(outline)).toEqual(["b=14(b=8(B=8(C=8)))", "b=14(a=12(A=12),c=2(A=2))"]);
+  expect(viewOf({ ...state, lineFilter: { path: "/b.py", line: 3 } }).tree.root.total).toBe(4);
+  const lines = heavyLineRowsOf(state).rows.map(({ frame, figure }) => `${frame.line} ${figure}`);
+  expect(lines).toEqual(["2 53.3%", "3 26.7%", "1 13.3%"]);
+});
+
+test("a change is told from the luck of sampling", async () => {
+  const grains = { afterGrain: 1, beforeGrain: 1 };
+  const isSignificant = (before, after) => changeOf(before + after, before, grains).isSignificant;
+  expect([isSignificant(100, 130), isSignificant(0, 4), isSignificant(1e6, 1.04e6)]).toEqual([
+    false,
+    false,
+    false,
+  ]);
+  expect([isSignificant(100, 160), isSignificant(0, 12), isSignificant(100, 50)]).toEqual([
+    true,
+    true,
+    true,
+  ]);
+
+  const before = { recording: await recordingOf({ "a b:2": 2e6, "a b:3": 1e6, "a c": 3e6 }) };
+  const recording = await recordingOf({ "a b:2": 2e6, "a b:3": 2.9e6, "a c": 3.1e6 });
+  const { rows } = heavyLineRowsOf(stateWith({ recording, before, baseline: {} }));
+  expect(rows).toMatchObject([{ frame: { name: "b", line: 3 }, figure: "+190 ms/s" }]);
+});
+
+test("a slowdown needs enough calls, and twice the median, and 5 ms", () => {
+  const table = (rows) => ({
+    from: 0,
+    to: 1,
+    operations: Object.entries(rows).map(([name, [count, p50]]) => ({ name, count, p50 })),
+  });
+  const earlier = table({ a: [9, 0.01], b: [9, 0.001], c: [2, 0.01], d: [9, 0.1], e: [9, 0.1] });
+  const recent = table({
+    a: [9, 0.03],
+    b: [9, 0.004],
+    c: [9, 1],
+    d: [9, 0.15],
+    e: [9, 1],
+    f: [9, 1],
+  });
+  expect(findSlowdowns(earlier, recent).map(({ name }) => name)).toEqual(["e", "a"]);
+});
+
+test("waits for the GIL are a strain by process, and contention by their share", () => {
+  const timeline = { edges: [0, 10], series: { gil_wait: [8] } };
+  const titles = (count) => {
+    const processes = Array(count).fill({ alive: true });
+    const state = stateWith({ timeline, processes, recording: { from: 0, to: 10 } });
+    return findingRowsOf(state).map(({ title }) => title);
+  };
+  expect([titles(1), titles(8)]).toEqual([["GIL contended"], []]);
+  const isContended = (running, waited) =>
+    gilOf({ from: 0, to: 1, lanes: [], totals: { running, gil_wait: waited, holds_gil: running } })
+      .isContended;
+  expect([isContended(1e6, 5e5), isContended(1e6, 2e5), isContended(1e4, 1e4)]).toEqual([
+    true,
+    false,
+    false,
+  ]);
+});
+
+test("a view survives its address, and nonsense is passed over", () => {
+  const selection = { range: { from: 1.5, to: 9 }, pid: 7, state: "io_wait", label: "a:b&c=#%+ é" };
+  const thread = { key: "7-8", pid: 7, id: 8, name: "a:b" };
+  const query = { ...DEFAULT_QUERY, ...selection, thread, mode: "wall", last: null };
+  const view = {
+    ...{ query, shape: "table", lines: true, ownOnly: true, hidesIdle: false, per: "operation" },
+    ...{ span: { from: 1, to: 2 }, chosenPane: "workers", lanesOpen: false, search: "x&token=y" },
+    lineFilter: { path: "C:/a b.py", line: 3 },
+    sourceLine: { path: "/a.py", line: 4 },
+    focus: { identity: "m:A.b", firstLine: 2 },
+    sort: { column: "total", isReversed: true },
+    baseline: { source: LIVE_SOURCE, query: { ...query, pid: null, thread: null } },
+    zoom: [{ name: "a::b", line: 0 }],
+  };
+  expect(Object.keys(view).sort()).toEqual(Object.keys(DEFAULT_VIEW).sort());
+  expect(readFragment(fragmentOf(view), LIVE_SOURCE)).toEqual(view);
+  expect(fragmentOf(DEFAULT_VIEW)).toBe("");
+  const junk = "mode=x&last=-1&window=9-1&pid=a&thread=3&zoom=%&view=&timeline=1e999&state=nap";
+  expect(readFragment(junk, LIVE_SOURCE)).toEqual(DEFAULT_VIEW);
+});
+
+test("a file with any one field damaged is refused by name, or can be shown", async () => {
+  const stack = [{ function: "f", file: "/a.py", line: 1 }];
+  const [who, span] = [
+    { pid: 1, id: 1 },
+    { start: 1, seconds: 1 },
+  ];
+  const good = JSON.stringify({
+    ...profileOf({ "a b": 5 }),
+    labels: [{ operation: "x" }],
+    processes: [{ pid: 1, command: "a", started: 1, cpu: 1 }],
+    operations: [{ name: "x", count: 1, p50: 1, p99: 1, cpu: 1, slowest: [{ ...who, ...span }] }],
+    findings: [
+      {
+        ...who,
+        ...span,
+        kind: "k",
+        summary: "",
+        stack,
+        cycle: [{ name: "t", waits_for: "gil", stack }],
+      },
+    ],
+    timeline: { from: 0, to: 10, edges: [0, 10], series: { cpu: [1] } },
+    current: {
+      threads: [{ ...who, name: "t", state: "running", since: 1, stack }],
+      tasks: { total: 1, groups: [{ ...who, count: 1, since: 1, stack }] },
+    },
+  });
+  const pathsOf = (value) =>
+    Object.entries(typeof value === "object" ? value : {}).flatMap(([key, inner]) => [
+      [key],
+      ...pathsOf(inner).map((path) => [key, ...path]),
+    ]);
+  const faults = [];
+  let refused = 0;
+  for (const path of pathsOf(JSON.parse(good))) {
+    for (const junk of [undefined, null, -7, 0.5, 1e300, "x", [], {}]) {
+      const saved = JSON.parse(good);
+      path.slice(0, -1).reduce((value, key) => value[key], saved)[path.at(-1)] = junk;
+      try {
+        const source = savedSource(readProfile(JSON.stringify(saved)), "");
+        const recording = await source.profile({ ...DEFAULT_QUERY, label: "operation:x" });
+        const state = stateWith({
+          recording,
+          ...recording.lists,
+          timeline: await source.timeline(),
+        });
+        findingRowsOf(state);
+        heavyLineRowsOf(state);
+      } catch (error) {
+        if (error instanceof FileError) refused++;
+        else faults.push(`${path.join(".")} = ${JSON.stringify(junk)}: ${error}`);
+      }
+    }
+  }
+  expect(faults).toEqual([]);
+  expect(refused).toBeGreaterThan(500);
+});
+
+test("source is coloured without losing a character", () => {
+  const lines = ['x = """if', 'a""" if "#" else 0  # or', "'open"];
+  const tokens = tokenize(lines);
+  expect(tokens.map((line) => line.map(([, text]) => text).join(""))).toEqual(lines);
+  expect(
+    tokens[1]
+      .map(([kind]) => kind)
+      .filter(Boolean)
+      .join(),
+  ).toBe("string,keyword,string,keyword,comment");
+});

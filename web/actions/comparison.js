@@ -1,0 +1,55 @@
+// A comparison sets the view, whatever it becomes, against a baseline that stays put.
+
+import { secondsOf } from "../model/query.js";
+
+/** @import { Query } from "../model/query.js" */
+/** @import { Store } from "../state/store.js" */
+/** @import { QueryActions } from "./mode-window-filters.js" */
+
+/** @param {Store} store @param {QueryActions} queries */
+export function compareActions(store, queries) {
+  /** What is on view, with its window fixed. @returns {Query} */
+  function pinned() {
+    const { source, query, recording } = store.state;
+    if (!source.isLive || query.range || !recording) return query;
+    return { ...query, range: { from: recording.from, to: recording.to } };
+  }
+
+  /** @param {Partial<Query>} [change] how the baseline differs from what is on view */
+  function keepAsBaseline(change = {}) {
+    const { source, recording } = store.state;
+    if (recording)
+      store.update({ baseline: { source, query: { ...pinned(), ...change } }, before: null });
+  }
+
+  const endComparison = () => store.update({ baseline: null, before: null });
+
+  /** With too short a history for that, the window's second half is set against its first. */
+  function compareWithEarlier() {
+    const { recording, timeline, source, query } = store.state;
+    if (!recording || !source.isLive || query.call) return;
+    const { from, to } = recording;
+    const seconds = secondsOf(recording);
+    const isFirst =
+      timeline && typeof store.state.span === "number" && timeline.from > from - seconds / 2;
+    const middle = Math.round(from + seconds / 2);
+    if (!isFirst) keepAsBaseline({ range: { from: from - seconds, to: from } });
+    else if (from < middle && middle < to) {
+      keepAsBaseline({ range: { from, to: middle } });
+      queries.rewind({ from: middle, to });
+    }
+  }
+
+  return {
+    keepAsBaseline,
+    endComparison,
+    compareWithEarlier,
+    toggleComparison: () => (store.state.baseline ? endComparison() : compareWithEarlier()),
+
+    /** @param {"second" | "operation"} per */
+    setPer: (per) => store.update({ per }),
+
+    /** The view as a baseline, for another source to be set against. */
+    pinned,
+  };
+}

@@ -1,0 +1,73 @@
+// Choosing how the same samples are shown.
+
+import { showsLanes } from "../state/store.js";
+
+/** @import { Frame } from "../model/frame.js" */
+/** @import { TimeRange } from "../model/query.js" */
+/** @import { ThreadIdentity } from "../model/thread.js" */
+/** @import { Pane, SortOrder, State, Store } from "../state/store.js" */
+/** @import { TaskListState } from "../state/task-rows.js" */
+/** @import { ZoomStep } from "../state/zoom-path.js" */
+
+/** @param {Store} store */
+export function displayActions(store) {
+  /** @param {State["shape"]} shape */
+  function setShape(shape) {
+    const isTurned = (shape === "inverted") !== (store.state.shape === "inverted");
+    store.update({ shape, focus: null, ...(isTurned && { zoom: [] }) });
+  }
+
+  /** Keeps the first `depth` frames of the zoom. @param {number} depth */
+  const zoomOutTo = (depth) => store.update({ zoom: store.state.zoom.slice(0, depth) });
+
+  return {
+    setShape,
+    toggleInverted: () => setShape(store.state.shape === "inverted" ? "graph" : "inverted"),
+    toggleTable: () => setShape(store.state.shape === "table" ? "graph" : "table"),
+    toggleLines: () => store.update({ lines: !store.state.lines }),
+    toggleOwn: () => store.update({ ownOnly: !store.state.ownOnly, zoom: [] }),
+    toggleIdle: () => store.update({ hidesIdle: !store.state.hidesIdle }),
+    toggleLanes: () => store.update({ lanesOpen: !showsLanes(store.state) }),
+    showLanes: () => store.update({ lanesOpen: true }),
+    toggleTimeline: () => store.update({ timelineOpen: !store.state.timelineOpen }),
+    zoomOutTo,
+    zoomOut: () => (store.state.focus ? store.update({ focus: null }) : zoomOutTo(-1)),
+
+    /** @param {readonly ZoomStep[]} zoom */
+    zoomTo: (zoom) => store.update({ zoom }),
+
+    /** Shows a function's callers and callees. @param {Frame | null} frame */
+    focusOn(frame) {
+      if (!frame || frame.kind === "root") store.update({ focus: null });
+      else
+        store.update({
+          focus: { identity: frame.identity, firstLine: frame.firstLine },
+          shape: "graph",
+        });
+    },
+
+    /** @param {SortOrder["column"]} column */
+    sortBy(column) {
+      const { sort } = store.state;
+      store.update({ sort: { column, isReversed: sort.column === column && !sort.isReversed } });
+    },
+
+    /** @param {number | TimeRange} span */
+    setSpan: (span) => store.update({ span }),
+
+    /** @param {string} search */
+    search: (search) => store.update({ search }),
+
+    /** @param {string} threadSearch */
+    searchThreads: (threadSearch) => store.update({ threadSearch, chosenPane: "threads" }),
+
+    /** @param {ThreadIdentity} thread */
+    inspect: (thread) => store.update({ inspected: thread.key, chosenPane: "threads" }),
+
+    /** @param {Pane} chosenPane */
+    showPane: (chosenPane) => store.update({ chosenPane, sourceLine: null, evidence: null }),
+
+    /** @param {Partial<TaskListState>} change */
+    updateTaskList: (change) => store.update({ taskList: { ...store.state.taskList, ...change } }),
+  };
+}

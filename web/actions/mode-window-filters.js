@@ -1,0 +1,112 @@
+// Choosing the mode, the window and the filters.
+
+import { queryKey, secondsOf } from "../model/query.js";
+import { within } from "../model/timeline-series.js";
+
+/** @import { Query, TimeRange } from "../model/query.js" */
+/** @import { ThreadIdentity } from "../model/thread.js" */
+/** @import { Store } from "../state/store.js" */
+/** @typedef {ReturnType<typeof queryActions>} QueryActions */
+
+const SHORTEST_WINDOW = 1;
+
+/** @param {Query} query */
+function stackRootsOf({ mode, nest }) {
+  return mode === "tasks" ? `tasks ${nest}` : "threads";
+}
+
+/** @param {Store} store */
+export function queryActions(store) {
+  /** @param {Partial<Query>} change */
+  function setQuery(change) {
+    const { query: old, source } = store.state;
+    const query = { ...old, ...change };
+    if (!source.modes.includes(query.mode) || (!source.isLive && (query.range || query.call)))
+      return;
+    if (query.mode === "tasks") query.state = null; // task time has none
+    // A task's chain starts at its coroutine, so no path leads across these changes.
+    if (stackRootsOf(query) !== stackRootsOf(old)) store.update({ zoom: [], lineFilter: null });
+    if (query.range !== old.range || query.pid !== old.pid) store.update({ frozenAt: null });
+    store.update({ query, error: null });
+  }
+
+  /** @param {Partial<Query>} filters */
+  function filter(filters) {
+    store.update({ zoom: [] });
+    setQuery(filters);
+  }
+
+  /** @param {TimeRange} range */
+  const rewind = (range) => setQuery({ range, call: null });
+
+  function goLive() {
+    setQuery({ range: null, call: null });
+    const { span } = store.state;
+    if (typeof span !== "number") store.update({ span: Math.ceil(store.state.now - span.from) });
+  }
+
+  /** @param {(window: TimeRange) => [from: number, seconds: number]} change */
+  function moveWindow(change) {
+    const { query, recording, timeline, now } = store.state;
+    const window = query.range ?? recording;
+    if (!window || !timeline) return;
+    const [from, seconds] = change(window);
+    if (from >= now - SHORTEST_WINDOW) goLive();
+    else rewind(within(from, Math.max(SHORTEST_WINDOW, seconds), { from: timeline.from, to: now }));
+  }
+
+  return {
+    setQuery,
+    filter,
+    rewind,
+    goLive,
+    toggleNest: () => setQuery({ mode: "tasks", nest: !store.state.query.nest }),
+
+    /** @param {-1 | 1} way by the window's own length */
+    shiftWindow: (way) => moveWindow((old) => [old.from + way * secondsOf(old), secondsOf(old)]),
+
+    /** @param {number} factor its end stays */
+    scaleWindow: (factor) =>
+      moveWindow((old) => [old.to - factor * secondsOf(old), factor * secondsOf(old)]),
+
+    /** Holds what is on view, or leaves the past. */
+    toggleFreeze() {
+      const { recording, query: old, source } = store.state;
+      if (old.range || old.call) goLive();
+      else if (recording && source.isLive) {
+        const query = { ...old, range: { from: recording.from, to: recording.to } };
+        store.update({ query, frozenAt: recording.to });
+        if (queryKey(recording.query) === queryKey(old))
+          store.update({ recording: { ...recording, query } });
+      }
+    },
+
+    /** Filters by a thread, or lifts that filter. @param {ThreadIdentity} thread */
+    toggleThread({ key, pid, id, name }) {
+      const { query, threads } = store.state;
+      store.update({ inspected: key, chosenPane: "threads" });
+      // The service takes a thread's id, which is enough unless another process has it too.
+      const isShared = threads.some((other) => other.id === id && other.pid !== pid);
+      if (query.thread?.key === key) filter({ thread: null });
+      else filter({ thread: { key, pid, id, name }, ...(isShared && { pid }) });
+    },
+
+    /** @param {string} state */
+    toggleState(state) {
+      const { query } = store.state;
+      // Only wall time has the waits.
+      const mode = state === "running" && query.mode !== "tasks" ? query.mode : "wall";
+      filter(query.state === state ? { state: null } : { state, mode });
+    },
+
+    /** @param {number} pid */
+    toggleProcess: (pid) =>
+      filter({ pid: store.state.query.pid === pid ? null : pid, thread: null, call: null }),
+
+    /** @param {string} label */
+    toggleLabel(label) {
+      const { query } = store.state;
+      filter({ label: query.label === label && !query.call ? null : label, call: null });
+    },
+  };
+}

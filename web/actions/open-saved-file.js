@@ -1,0 +1,76 @@
+// Opening a saved profile, and going from one source to another.
+
+import { printable } from "../base/formatting.js";
+import { FileError, readFile } from "../client/saved-file-parser.js";
+import { savedSource } from "../client/saved-file-source.js";
+import { DEFAULT_QUERY } from "../model/query.js";
+import { NO_SOURCE_DATA } from "../state/store.js";
+
+/** @import { Query } from "../model/query.js" */
+/** @import { DataSource } from "../state/data-source.js" */
+/** @import { Store } from "../state/store.js" */
+
+/** @param {string} name @param {unknown} error */
+export function refusalOf(name, error) {
+  return printable(
+    `${name} ${error instanceof FileError ? error.message : `could not be read: ${error}`}.`,
+  );
+}
+
+/** @param {Store} store */
+export function fileActions(store) {
+  /** @param {DataSource} source @param {Query} [query] */
+  function show(source, query = DEFAULT_QUERY) {
+    const { mode: wanted, nest } = store.state.query;
+    const mode = source.modes.includes(wanted) ? wanted : source.modes[0];
+    const isNew = source !== store.state.source;
+    const fresh = { zoom: [], sourceLine: null, lineFilter: null, frozenAt: null, error: null };
+    store.update({
+      ...(isNew && NO_SOURCE_DATA),
+      ...fresh,
+      source,
+      query: { ...query, mode, nest },
+    });
+  }
+
+  /** A file that is refused changes nothing. @param {File} file */
+  async function load(file) {
+    try {
+      return savedSource(await readFile(file), printable(file.name));
+    } catch (error) {
+      store.update({ error: refusalOf(file.name, error) });
+      return null;
+    }
+  }
+
+  return {
+    /** Returns whether it did. @param {File} file */
+    async openFile(file) {
+      const source = await load(file);
+      if (source) show(source);
+      return source !== null;
+    },
+
+    /** @param {File} file */
+    async compareWithFile(file) {
+      const source = await load(file);
+      if (!source) return;
+      // Its pids and threads are of another run, but its labels mean the same.
+      const query = { ...DEFAULT_QUERY, label: store.state.query.label };
+      store.update({ baseline: { source, query }, before: null, error: null });
+    },
+
+    closeFile() {
+      const { server } = store.state;
+      if (server) show(server);
+    },
+
+    /** @param {Query} pinned what is on view, with its window fixed */
+    swapWith(pinned) {
+      const { baseline, source } = store.state;
+      if (!baseline) return;
+      show(baseline.source, baseline.query);
+      store.update({ baseline: { source, query: pinned }, before: null });
+    },
+  };
+}

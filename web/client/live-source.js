@@ -1,0 +1,56 @@
+// The running service, as a source.
+
+import { treeOfProfile } from "../model/call-tree.js";
+import { ApiError, get, parametersOf, url, windowOf } from "./http-requests.js";
+import { openStream } from "./reconnecting-websocket.js";
+
+/** @import { WireProfile } from "../model/api-types.js" */
+/** @import { DataSource } from "../state/data-source.js" */
+
+const TIMELINE_POINTS = 150;
+
+/** @type {DataSource} */
+export const LIVE_SOURCE = {
+  id: 0,
+  name: "",
+  isLive: true,
+  modes: ["cpu", "wall", "gil", "tasks"],
+
+  watch(query, onMessage, onFailure) {
+    const target = new URL(
+      url("stream", { ...parametersOf(query), lines: true }),
+      document.baseURI,
+    );
+    target.protocol = target.protocol.replace("http", "ws");
+    return openStream(target.href, onMessage, onFailure);
+  },
+
+  async profile(query) {
+    /** @type {WireProfile} */
+    const reply = await get("profile", { ...parametersOf(query), lines: true });
+    const { from, to, hz } = reply;
+    return { tree: treeOfProfile(reply, (sample) => sample[query.mode]), from, to, hz, query };
+  },
+
+  timeline(span, pid) {
+    const window =
+      typeof span === "number" ? { last: span } : windowOf({ last: null, range: span });
+    return get("timeline", { ...window, pid, points: TIMELINE_POINTS });
+  },
+
+  operations: (query) => get("operations", { ...windowOf(query), pid: query.pid }),
+  processes: async () => (await get("processes")).processes,
+  tasks: (query) => get("tasks", query),
+
+  async text(file) {
+    try {
+      // The page weighs the lines itself, so the shortest window will do.
+      const { text, note } = await get("source", { file, last: 1 });
+      return { text, note };
+    } catch (error) {
+      if (error instanceof ApiError && error.status === 404)
+        return { text: null, note: error.message };
+      throw error;
+    }
+  },
+};

@@ -1,0 +1,236 @@
+// All that the stream does not bring, and how often each is asked for.
+
+import { findSlowdowns } from "../analysis/slower-operations.js";
+import { chartOf, onEdges } from "../analysis/thread-lanes.js";
+import { queryKey, secondsOf } from "../model/query.js";
+import { heavyLineRowsOf } from "../state/heaviest-line-rows.js";
+import { paneOf, showsLanes } from "../state/store.js";
+import { getLanes } from "./http-requests.js";
+import { poll } from "./poller.js";
+import { isStreamed } from "./stream-subscription.js";
+
+/** @import { Query } from "../model/query.js" */
+/** @import { State, Store } from "../state/store.js" */
+/** @import { PolledRequest } from "./poller.js" */
+
+const MAX_SOURCE_FILES = 24;
+const MAX_HISTORY_SECONDS = 900;
+const MIN_HISTORY_SECONDS = 6;
+
+/** A long table is asked for less often. @param {number} rows @param {number} few */
+function slowdownFor(rows, few) {
+  return Math.max(1, rows / few);
+}
+
+/** A window in the past, a single call, or a file. @type {PolledRequest} */
+const profile = {
+  requestKey({ source, query, recording, frozenAt }) {
+    const isHeld = frozenAt !== null && recording?.query === query && recording.to === frozenAt;
+    return isStreamed(source, query) || isHeld ? null : queryKey(query);
+  },
+  refreshSeconds: ({ query }) => (query.call?.isOngoing ? 3 : Infinity),
+  load: async ({ source, query }) => ({
+    recording: await source.profile(query),
+    recordingError: null,
+  }),
+  fail: (recordingError) => ({ recording: null, recordingError }),
+};
+
+/** @param {State} state @returns {Query | null} */
+function baselineQuery({ baseline, query: { mode, nest } }) {
+  return baseline && { ...baseline.query, mode, nest, ...(mode === "tasks" && { state: null }) };
+}
+
+/** @type {PolledRequest} */
+const baseline = {
+  requestKey(state) {
+    const query = baselineQuery(state);
+    return query && [state.baseline?.source.id, queryKey(query)];
+  },
+  refreshSeconds: () => Infinity,
+  async load(state) {
+    const query = baselineQuery(state);
+    if (!state.baseline || !query) return {};
+    const { source } = state.baseline;
+    const recording = await source.profile(query);
+    return {
+      before: { recording, operations: query.call ? null : await source.operations(query) },
+    };
+  },
+  fail: (reason) => ({
+    baseline: null,
+    before: null,
+    error: `Could not load the baseline: ${reason}`,
+  }),
+};
+
+/** @param {State["chart"]} chart */
+function cellsOf(chart) {
+  return (chart?.lanes ?? [])
+    .flatMap(({ columns }) => Object.values(columns))
+    .reduce((sum, cells) => sum + cells.length, 0);
+}
+
+/** The busiest threads, and the chosen one even if it is not among them. @type {PolledRequest} */
+const lanes = {
+  requestKey(state) {
+    const { last, range, pid, thread } = state.query;
+    return showsLanes(state) ? [range ?? last, pid, thread?.key] : null;
+  },
+  refreshSeconds: ({ query, chart }) =>
+    query.range ? Infinity : 3 * slowdownFor(cellsOf(chart), 900),
+  async load({ query }) {
+    const { thread } = query;
+    const reply = await getLanes({ ...query, thread: null });
+    const isThere = reply.lanes.some(({ pid, id }) => pid === thread?.pid && id === thread.id);
+    if (!thread || reply.omitted === 0 || isThere)
+      return { chart: chartOf(reply), chartError: null };
+    const own = await getLanes({ ...query, pid: thread.pid });
+    const chosen = own.lanes.map((lane) => onEdges(lane, own.edges, reply.edges));
+    return { chart: chartOf(reply, chosen), chartError: null };
+  },
+  fail: (chartError) => ({ chart: null, chartError }),
+};
+
+/** @type {PolledRequest} */
+const timeline = {
+  // A reset takes the count of samples back, and the timeline with it.
+  requestKey: ({ span, query, status }) => [span, query.pid, status?.samples === 0],
+  refreshSeconds({ span, timeline: shown, frozenAt }) {
+    if (typeof span !== "number" || frozenAt !== null) return Infinity;
+    return Math.min(30, Math.max(2, Math.sqrt(shown ? secondsOf(shown) : 0) / 3));
+  },
+  load: async ({ source, span, query }) => ({
+    timeline: await source.timeline(span, query.pid),
+    timelineError: null,
+  }),
+  fail: (timelineError) => ({ timelineError }),
+};
+
+/** @param {State} state */
+function needsOperations(state) {
+  return paneOf(state) === "operations" || state.baseline !== null;
+}
+
+/** Out of sight, it gives only the count on its tab. @type {PolledRequest} */
+const operations = {
+  requestKey: (state) => [
+    state.query.range ?? state.query.last,
+    state.query.pid,
+    needsOperations(state),
+  ],
+  refreshSeconds(state) {
+    if (state.query.range) return Infinity;
+    return (
+      (needsOperations(state) ? 5 : 15) * slowdownFor(state.operations?.operations.length ?? 0, 12)
+    );
+  },
+  load: async ({ source, query }) => ({
+    operations: await source.operations(query),
+    operationsError: null,
+  }),
+  fail: (operationsError) => ({ operations: null, operationsError }),
+};
+
+/** The seconds of history in which to look for a change. @param {State} state */
+function historySeconds({ timeline: shown, now }) {
+  return shown ? Math.min(MAX_HISTORY_SECONDS, now - shown.from) : 0;
+}
+
+/** @param {State} state */
+function canTellSlowdowns(state) {
+  return (
+    Boolean(state.operations?.operations.length) && historySeconds(state) >= MIN_HISTORY_SECONDS
+  );
+}
+
+/** The latest calls, against the oldest quarter of the last 15 minutes. @type {PolledRequest} */
+const slowdowns = {
+  requestKey(state) {
+    const { source, query } = state;
+    return source.isLive && !query.range ? [query.pid, canTellSlowdowns(state)] : null;
+  },
+  refreshSeconds(state) {
+    const rows = state.operations?.operations.length ?? 0;
+    return Math.max(1, Math.min(15, historySeconds(state) / 6)) * slowdownFor(rows, 12);
+  },
+  async load(state) {
+    if (!canTellSlowdowns(state)) return { slowdowns: [] };
+    const { source, now } = state;
+    const { pid } = state.query;
+    const seconds = historySeconds(state);
+    const range = { from: now - seconds, to: now - 0.75 * seconds };
+    const earlier = await source.operations({ last: null, range, pid });
+    const recent = await source.operations({
+      last: Math.min(30, Math.floor(seconds / 3)),
+      range: null,
+      pid,
+    });
+    return { slowdowns: findSlowdowns(earlier, recent) };
+  },
+  fail: () => ({ slowdowns: [] }),
+};
+
+/** @returns {PolledRequest} */
+function makeProcesses() {
+  let readAt = 0;
+  return {
+    requestKey: (state) => paneOf(state) === "workers",
+    refreshSeconds(state) {
+      if (state.frozenAt !== null) return Infinity;
+      return (paneOf(state) === "workers" ? 2 : 10) * slowdownFor(state.processes.length, 30);
+    },
+    async load({ source, processes: known }) {
+      const rows = await source.processes();
+      const seconds = (performance.now() - readAt) / 1000;
+      readAt = performance.now();
+      const earlier = new Map(known.map((row) => [`${row.pid} ${row.started}`, row]));
+      const processes = rows.map((row) => {
+        const last = source.isLive && row.alive && earlier.get(`${row.pid} ${row.started}`);
+        return {
+          ...row,
+          load: last ? (seconds < 1 ? last.load : (row.cpu - last.cpu) / seconds) : null,
+        };
+      });
+      return { processes };
+    },
+    fail: () => ({}),
+  };
+}
+
+/** The file in the source view, and then those of the headline. @param {State} state */
+function missingText(state) {
+  const paths = [
+    state.sourceLine?.path,
+    ...heavyLineRowsOf(state).rows.map(({ frame }) => frame.path),
+  ];
+  return paths.find((path) => path && !state.sourceFiles.has(path)) ?? null;
+}
+
+/** @type {PolledRequest} */
+const sourceFiles = {
+  requestKey: missingText,
+  refreshSeconds: () => Infinity,
+  async load(state) {
+    const path = missingText(state) ?? "";
+    const kept = [...state.sourceFiles].slice(1 - MAX_SOURCE_FILES);
+    return { sourceFiles: new Map(kept).set(path, await state.source.text(path)) };
+  },
+  fail: () => ({}),
+};
+
+/** @param {Store} store */
+export function startPolling(store) {
+  for (const request of [
+    profile,
+    baseline,
+    lanes,
+    timeline,
+    operations,
+    slowdowns,
+    makeProcesses(),
+    sourceFiles,
+  ]) {
+    poll(store, request);
+  }
+}

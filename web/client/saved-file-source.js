@@ -1,0 +1,122 @@
+// A saved profile, as a source. It has one window, and its lists are of the moment of saving.
+
+import { FindingLog } from "../analysis/finding-groups.js";
+import { TaskGroupTracker } from "../analysis/task-groups.js";
+import { treeOfProfile } from "../model/call-tree.js";
+import { MODES } from "../model/modes.js";
+import { StreamReplica } from "../model/stream-replica.js";
+import { ApiError } from "./http-requests.js";
+
+/** @import { Mode, SavedProfile, Status, StreamMessage, WireListFrame, WireSample } from "../model/api-types.js" */
+/** @import { Query } from "../model/query.js" */
+/** @import { DataSource } from "../state/data-source.js" */
+
+let lastId = 0;
+
+/** @param {SavedProfile} saved @returns {Status} */
+function statusOf({ pid, python, command, hz, lost, capture }) {
+  const notes = { native_note: null, capture_note: null, tasks_note: null };
+  const costs = {
+    achieved_hz: 0,
+    samples: 0,
+    cpu_share: 0,
+    memory_bytes: 0,
+    memory_limit_bytes: 0,
+  };
+  const idle = { sampling: false, stops_at: null, native: false, capture: capture ?? "" };
+  return { pid, python, command, hz, lost, ...idle, ...notes, ...costs };
+}
+
+/**
+ * The file's lists, as a stream would send them.
+ * @param {SavedProfile} saved @param {number | null} pid @returns {StreamMessage}
+ */
+function snapshotOf(saved, pid) {
+  /** @type {Pick<StreamMessage, "frames" | "stacks">} */
+  const { frames, stacks } = { frames: [], stacks: [] };
+  /** @template {{stack: WireListFrame[]}} T @param {T} row */
+  const numbered = (row) => {
+    let stack = -1;
+    for (const frame of row.stack) {
+      const id = frames.length;
+      frames.push({ ...frame, first_line: 0, id });
+      stacks.push([id, stack, id]);
+      stack = id;
+    }
+    return { ...row, stack };
+  };
+  /** @template {{pid: number}} T @param {T[] | undefined} rows */
+  const chosen = (rows) => (rows ?? []).filter((row) => (pid ?? row.pid) === row.pid);
+
+  const { current, from, to } = saved;
+  const threads = chosen(current?.threads).map(numbered);
+  const groups = chosen(current?.tasks.groups).map(numbered);
+  const rows = chosen(saved.findings).map((row) => ({
+    ...numbered(row),
+    cycle: row.cycle?.map(numbered),
+  }));
+  const total =
+    (pid === null && current?.tasks.total) || groups.reduce((sum, { count }) => sum + count, 0);
+  return {
+    ...{ type: "snapshot", seq: 0, from, to, frames, stacks, weights: [], threads, exited: [] },
+    tasks: { total, omitted: current?.tasks.omitted ?? 0, gone: [], groups },
+    findings: { first: 0, dropped: 0, rows },
+    status: statusOf(saved),
+  };
+}
+
+/** @param {StreamMessage} message */
+function listsOf(message) {
+  const [replica, log] = [new StreamReplica(), new FindingLog()];
+  replica.apply(message);
+  log.apply(message.findings, replica.tree);
+  const tasks = new TaskGroupTracker().apply(message, replica.tree);
+  return { threads: replica.threads, tasks, findings: log.findings };
+}
+
+/** @param {SavedProfile} saved @param {Query} query @returns {(sample: WireSample) => number} */
+function weigher({ threads, labels, modes }, { mode, nest, pid, thread, state, label }) {
+  const weight = mode === "tasks" && nest && modes.includes("nested_tasks") ? "nested_tasks" : mode;
+  const isThread = threads.map(
+    (row) =>
+      (pid ?? row.pid) === row.pid && (!thread || (thread.pid === row.pid && thread.id === row.id)),
+  );
+  const hasLabel = (labels ?? []).map((set) =>
+    Object.entries(set).some((pair) => pair.join(":") === label),
+  );
+  return (sample) => {
+    const isLabelled = label === null || hasLabel[sample.labels ?? -1];
+    const passes =
+      isThread[sample.thread] && isLabelled && (state === null || sample.state === state);
+    return passes ? (sample[weight] ?? 0) : 0;
+  };
+}
+
+/** @param {SavedProfile} saved as `readProfile` gives it @param {string} name @returns {DataSource} */
+export function savedSource(saved, name) {
+  const { from, to, hz } = saved;
+  const lists = listsOf(snapshotOf(saved, null));
+  return {
+    id: ++lastId,
+    name,
+    isLive: false,
+    modes: /** @type {Mode[]} */ (Object.keys(MODES)).filter((mode) => saved.modes.includes(mode)),
+    watch(query, onMessage) {
+      onMessage(snapshotOf(saved, query.pid));
+      return () => {};
+    },
+    async profile(query) {
+      return { tree: treeOfProfile(saved, weigher(saved, query)), from, to, hz, query, lists };
+    },
+    timeline: async () => saved.timeline ?? null,
+    // They are counted over all processes, so they would not fit one's time.
+    operations: async ({ pid }) => ({
+      from,
+      to,
+      operations: (pid === null && saved.operations) || [],
+    }),
+    processes: async () => saved.processes ?? [],
+    tasks: () => Promise.reject(new ApiError(404, "a saved profile has no single tasks")),
+    text: async () => ({ text: null, note: "A saved profile holds no source code." }),
+  };
+}

@@ -1,0 +1,176 @@
+// The call tree. It can be over a thousand deep, so nothing that walks it recurses.
+
+import { TreeArrays } from "./call-tree-arrays.js";
+import { ROOT_FRAME, compareFrames, makeFrame } from "./frame.js";
+
+/** @import { WireFrame, WireProfile, WireSample } from "./api-types.js" */
+/** @import { Frame } from "./frame.js" */
+
+/** A handle on one index of a tree's columns, which say what each weight means. */
+export class CallNode {
+  #tree;
+  #columns;
+  /** @type {CallNode[]} */
+  #sorted = [];
+  /** The newest child when they were sorted. */
+  #newest = 0;
+
+  /** @param {CallTree} tree @param {number} index */
+  constructor(tree, index) {
+    this.#tree = tree;
+    this.#columns = tree.columns;
+    this.index = index;
+    this.frame = tree.frames[tree.columns.frame[index]];
+    this.depth = tree.columns.depth[index];
+  }
+
+  /** @returns {CallNode | null} */
+  get parent() {
+    return this.index ? this.#tree.node(this.#columns.parent[this.index]) : null;
+  }
+
+  /** @param {CallTree} tree */
+  isIn(tree) {
+    return tree === this.#tree;
+  }
+
+  get self() {
+    return this.#columns.self[this.index];
+  }
+
+  set self(weight) {
+    this.#columns.self[this.index] = weight;
+  }
+
+  get hidden() {
+    return this.#columns.hidden[this.index];
+  }
+
+  set hidden(weight) {
+    this.#columns.hidden[this.index] = weight;
+  }
+
+  get total() {
+    return this.#columns.total[this.index];
+  }
+
+  get selfBefore() {
+    return this.#columns.selfBefore[this.index];
+  }
+
+  get before() {
+    return this.#columns.before[this.index];
+  }
+
+  get shownSelf() {
+    return this.self - this.hidden;
+  }
+
+  /** @returns {readonly CallNode[]} */
+  get children() {
+    const { firstChild, nextSibling } = this.#columns;
+    const newest = firstChild[this.index];
+    if (newest === this.#newest) return this.#sorted;
+    const nodes = [];
+    for (let index = newest; index; index = nextSibling[index]) nodes.push(this.#tree.node(index));
+    this.#newest = newest;
+    return (this.#sorted = nodes.sort((a, b) => compareFrames(a.frame, b.frame)));
+  }
+
+  /** The frames from the outermost to this one, without the root. */
+  path() {
+    const { parent, frame } = this.#columns;
+    const frames = [];
+    for (let at = this.index; at > 0; at = parent[at]) frames.push(this.#tree.frames[frame[at]]);
+    return frames.reverse();
+  }
+}
+
+export class CallTree {
+  columns = new TreeArrays();
+  /** Each once: equal frames in one tree are one object. */
+  frames = [ROOT_FRAME];
+  root = new CallNode(this, 0);
+  /** By index. Each is made when it is asked for, and most never are. */
+  #nodes = new Map([[0, this.root]]);
+  /** By key. @type {Map<string, number>} */
+  #frameIndexes = new Map();
+
+  /** Indexes by id. A stream's ids are dense, and arrays fill much faster than maps. @type {number[]} */
+  #frames = [];
+  /** Likewise, by id plus one. */
+  #stacks = [0];
+
+  /** @param {number} index */
+  node(index) {
+    let node = this.#nodes.get(index);
+    if (!node) this.#nodes.set(index, (node = new CallNode(this, index)));
+    return node;
+  }
+
+  /** Its place in `frames`, where it is added if need be. @param {Frame} frame from any tree */
+  indexOf(frame) {
+    let at = this.#frameIndexes.get(frame.key);
+    if (at === undefined) {
+      this.#frameIndexes.set(frame.key, (at = this.frames.push(frame) - 1));
+    }
+    return at;
+  }
+
+  /** @param {number} id @param {WireFrame} wire */
+  defineFrame(id, wire) {
+    this.#frames[id] = this.indexOf(makeFrame(wire));
+  }
+
+  /** @param {number} id @param {number} parentId @param {number} frameId */
+  defineStack(id, parentId, frameId) {
+    const frame = this.#frames[frameId];
+    if (frame === undefined) throw new Error(`frame ${frameId} was never defined`);
+    this.#stacks[id + 1] = this.columns.grow(this.#indexOfStack(parentId), frame);
+  }
+
+  /** @param {number} id */
+  #indexOfStack(id) {
+    const index = this.#stacks[id + 1];
+    if (index === undefined) throw new Error(`stack ${id} was never defined`);
+    return index;
+  }
+
+  /** @param {number} id -1 is the root */
+  stack(id) {
+    return this.node(this.#indexOfStack(id));
+  }
+
+  /** Brings every total up to date. */
+  sum() {
+    this.columns.sum();
+  }
+
+  /** The nodes that have time of their own, hidden or not. Most have none. */
+  weighted() {
+    const { size, self } = this.columns;
+    const nodes = [];
+    for (let index = 0; index < size; index++) if (self[index] > 0) nodes.push(this.node(index));
+    return nodes;
+  }
+}
+
+/** @param {WireProfile} profile @param {(sample: WireSample) => number | undefined} weigh */
+export function treeOfProfile(profile, weigh) {
+  const tree = new CallTree();
+  profile.frames.forEach((wire, id) => tree.defineFrame(id, wire));
+  profile.stacks.forEach((pair, id) => tree.defineStack(id, pair[0], pair[1]));
+  for (const sample of profile.samples) {
+    const weight = weigh(sample);
+    if (weight) tree.stack(sample.stack).self += weight;
+  }
+  tree.sum();
+  return tree;
+}
+
+/** @param {readonly CallNode[]} nodes @returns {CallNode | undefined} */
+export function heaviest(nodes) {
+  let best;
+  for (const node of nodes) if (node.total > (best?.total ?? 0)) best = node;
+  return best;
+}

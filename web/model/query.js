@@ -1,0 +1,65 @@
+// Which samples are wanted: a mode, a window and filters.
+
+/** @import { Mode } from "./api-types.js" */
+/** @import { ThreadIdentity } from "./thread.js" */
+
+/**
+ * @typedef {{from: number, to: number}} TimeRange in Unix seconds
+ * @typedef {{id: string, name: string, isOngoing: boolean}} OperationCall one call of an operation
+ */
+
+/**
+ * @typedef {object} Query
+ * @property {Mode} mode
+ * @property {boolean} nest applies to the mode `tasks` only
+ * @property {number | null} last seconds; null for all that is kept
+ * @property {TimeRange | null} range a window in the past, in place of `last`
+ * @property {number | null} pid
+ * @property {ThreadIdentity | null} thread
+ * @property {string | null} state of the threads; never set in the mode `tasks`
+ * @property {string | null} label as `key:value`
+ * @property {OperationCall | null} call in place of the window
+ */
+
+/** @type {Query} */
+export const DEFAULT_QUERY = {
+  mode: "cpu",
+  nest: false,
+  last: 60,
+  range: null,
+  pid: null,
+  thread: null,
+  state: null,
+  label: null,
+  call: null,
+};
+
+export const NO_FILTERS = { pid: null, thread: null, state: null, label: null, call: null };
+
+const OPERATION = "operation:";
+
+/** @param {string} name */
+export function operationLabel(name) {
+  return OPERATION + name;
+}
+
+/** The operation that the query is filtered by, or null. @param {Query} query */
+export function operationOf({ label }) {
+  return label?.startsWith(OPERATION) ? label.slice(OPERATION.length) : null;
+}
+
+/** Whether it keeps only some of the threads' time. @param {Query} query */
+export function isNarrowed({ thread, state }) {
+  return thread !== null || state !== null;
+}
+
+/** Equal for the queries that have the same answer. @param {Query} query */
+export function queryKey({ mode, nest, last, range, pid, thread, state, label, call }) {
+  const window = call?.id ?? range ?? last;
+  return JSON.stringify([mode, mode === "tasks" && nest, window, pid, thread?.key, state, label]);
+}
+
+/** In seconds, and never 0. @param {TimeRange} range */
+export function secondsOf({ from, to }) {
+  return Math.max(1e-6, to - from);
+}

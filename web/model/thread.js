@@ -1,0 +1,92 @@
+// A thread as the page lists it, and the names of its states.
+
+import { printable } from "../base/formatting.js";
+import { CallTree } from "./call-tree.js";
+
+/** @import { WireListFrame, WireThread } from "./api-types.js" */
+/** @import { CallNode } from "./call-tree.js" */
+
+/**
+ * @typedef {object} Thread
+ * @property {string} key
+ * @property {number} pid
+ * @property {number} id
+ * @property {string} name
+ * @property {string} state
+ * @property {boolean} holdsGil
+ * @property {number} since
+ * @property {CallNode} leaf the innermost frame; the root if it has none
+ */
+
+/** @typedef {Pick<Thread, "key" | "pid" | "id" | "name">} ThreadIdentity */
+
+const NAMES = new Intl.Collator("en", { numeric: true });
+
+/** In the order in which a lane stacks them, from the bottom. */
+export const STATES = /** @type {const} */ ([
+  "running",
+  "gil_wait",
+  "lock_wait",
+  "io_wait",
+  "sleeping",
+  "waiting",
+]);
+
+const STATE_LABELS = new Map([
+  ["running", "running"],
+  ["gil_wait", "GIL wait"],
+  ["lock_wait", "lock wait"],
+  ["io_wait", "I/O wait"],
+  ["holds_gil", "holding the GIL"],
+]);
+
+/** @param {string} state */
+export function stateLabel(state) {
+  return STATE_LABELS.get(state) ?? state;
+}
+
+/** Tells a thread, or a group of tasks, from those of every process. @param {{pid: number, id: number}} row */
+export function keyOf({ pid, id }) {
+  return `${pid}-${id}`;
+}
+
+/** @param {{pid: number, id: number, name: string}} row @returns {ThreadIdentity} */
+export function threadIdentity({ pid, id, name }) {
+  return { key: keyOf({ pid, id }), pid, id, name: printable(name) || `Thread ${id}` };
+}
+
+/** @param {WireThread<unknown>} row @param {CallNode} leaf @returns {Thread} */
+export function threadOf(row, leaf) {
+  return {
+    ...threadIdentity(row),
+    state: row.state,
+    holdsGil: row.holds_gil,
+    since: row.since,
+    leaf,
+  };
+}
+
+/** @param {WireThread<WireListFrame[]>[]} rows */
+export function threadsOfDump(rows) {
+  const tree = new CallTree();
+  let next = 0;
+  const threads = rows.map((row) => {
+    let leaf = -1;
+    for (const frame of row.stack) {
+      tree.defineFrame(next, { ...frame, first_line: 0 });
+      tree.defineStack(next, leaf, next);
+      leaf = next++;
+    }
+    return threadOf(row, tree.stack(leaf));
+  });
+  return threads.sort(compareThreads);
+}
+
+/**
+ * The main thread first, then by name: that keeps a pool together, and ids wrap round.
+ * @param {ThreadIdentity} a @param {ThreadIdentity} b
+ */
+export function compareThreads(a, b) {
+  const mainFirst = Number(b.id === b.pid) - Number(a.id === a.pid);
+  return a.pid - b.pid || mainFirst || NAMES.compare(a.name, b.name) || a.id - b.id;
+}

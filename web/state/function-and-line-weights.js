@@ -1,0 +1,210 @@
+// A tree's time, added up by function or by line.
+
+import { blamedFrameAt } from "../analysis/blamed-frame.js";
+import { changeOf } from "../analysis/significant-change.js";
+import { memo } from "../base/memo.js";
+import { compareFrames } from "../model/frame.js";
+import { frameMatches } from "./search-matches.js";
+
+/** @import { CallNode, CallTree } from "../model/call-tree.js" */
+/** @import { Frame } from "../model/frame.js" */
+/** @import { Profile, View } from "./displayed-profile.js" */
+/** @import { SortOrder } from "./store.js" */
+
+/**
+ * @typedef {object} FrameWeights
+ * @property {Frame} frame
+ * @property {number} self
+ * @property {number} total counted once where it recurses
+ * @property {number} selfBefore
+ * @property {number} before
+ */
+
+/** A row for each frame that has time. @param {CallTree} tree @returns {FrameWeights[]} */
+function weighFrames({ columns, frames }) {
+  const { size, frame, self, hidden, selfBefore, total, before, isCompared } = columns;
+  const recurs = columns.recursions();
+  const sums = new Float64Array(4 * frames.length);
+  for (let index = 1; index < size; index++) {
+    const at = 4 * frame[index];
+    sums[at] += self[index] - hidden[index];
+    if (!recurs[index]) sums[at + 2] += total[index];
+    if (!isCompared) continue;
+    sums[at + 1] += selfBefore[index];
+    if (!recurs[index]) sums[at + 3] += before[index];
+  }
+  return frames
+    .map((each, at) => ({
+      frame: each,
+      self: sums[4 * at],
+      selfBefore: sums[4 * at + 1],
+      total: sums[4 * at + 2],
+      before: sums[4 * at + 3],
+    }))
+    .filter((row) => row.total > 0);
+}
+
+/** A line counts once in a stack, whichever of its functions run it. @param {CallTree} tree @param {string} path */
+function weighLines({ columns, frames }, path) {
+  /** @type {Map<number, FrameWeights & {open: number}>} */
+  const rows = new Map();
+  const rowOfFrame = frames.map((frame) => {
+    if (frame.path !== path) return undefined;
+    if (!rows.has(frame.line))
+      rows.set(frame.line, { frame, self: 0, total: 0, selfBefore: 0, before: 0, open: 0 });
+    return rows.get(frame.line);
+  });
+  const { frame, self, hidden, total } = columns;
+  columns.walk(
+    (index) => {
+      const row = rowOfFrame[frame[index]];
+      if (!row) return;
+      row.self += self[index] - hidden[index];
+      if (row.open++ === 0) row.total += total[index];
+    },
+    (index) => {
+      const row = rowOfFrame[frame[index]];
+      if (row) row.open--;
+    },
+  );
+  for (const [line, row] of rows) if (row.total <= 0) rows.delete(line);
+  return rows;
+}
+
+const frameWeightsOf = memo((/** @type {View} */ { tree }) => weighFrames(tree));
+
+/** In a comparison, `self` and `total` stand for their changes. @param {View} view @param {SortOrder} sort */
+function orderOf({ comparison }, { column }) {
+  /** @type {(row: FrameWeights) => number} */
+  const value = {
+    name: () => 0,
+    self: (/** @type {FrameWeights} */ row) => row.self - 2 * row.selfBefore,
+    total: (/** @type {FrameWeights} */ row) => row.total - 2 * row.before,
+    before: (/** @type {FrameWeights} */ row) => (comparison ? row.before : row.total),
+    after: (/** @type {FrameWeights} */ row) => row.total - row.before,
+  }[column];
+  return (/** @type {FrameWeights} */ a, /** @type {FrameWeights} */ b) =>
+    column === "name" ? compareFrames(a.frame, b.frame) : value(b) - value(a) || b.total - a.total;
+}
+
+const sortedWeights = memo(
+  /** @param {View} view @param {SortOrder} sort */
+  (view, sort) => {
+    const rows = [...frameWeightsOf(view)].sort(orderOf(view, sort));
+    return sort.isReversed ? rows.reverse() : rows;
+  },
+);
+
+/** The rows of the function table. */
+export const functionsOf = memo(
+  /** @param {View} view @param {SortOrder} sort @param {string} search */
+  (view, sort, search) => {
+    const needle = search.trim().toLowerCase();
+    const rows = sortedWeights(view, sort);
+    return needle ? rows.filter(({ frame }) => frameMatches(frame, needle)) : rows;
+  },
+);
+
+/** @param {CallNode} node its frame, or that of its nearest caller in Python */
+function pythonFrame(node) {
+  while (node.parent && (node.frame.kind === "native" || node.frame.kind === "marker")) {
+    node = node.parent;
+  }
+  return node.parent ? node.frame : null;
+}
+
+/** The lines of one file, by number. A line's self time includes the native code that it calls. */
+export const linesOf = memo(
+  /** @param {Profile} profile @param {string} path */
+  ({ tree }, path) => {
+    const rows = weighLines(tree, path);
+    for (const node of tree.weighted()) {
+      const frame = node.shownSelf > 0 ? pythonFrame(node) : null;
+      const row = frame && frame !== node.frame && frame.path === path && rows.get(frame.line);
+      if (row) row.self += node.shownSelf;
+    }
+    return rows;
+  },
+);
+
+/** Where to open a function's source. @param {Profile} profile @param {Frame} whole */
+export function heaviestLineOf(profile, { path, name, firstLine, line }) {
+  const lines = [...linesOf(profile, path).values()].filter(
+    ({ frame }) => frame.name === name && frame.firstLine === firstLine,
+  );
+  return lines.sort((a, b) => b.total - a.total)[0]?.frame.line ?? line;
+}
+
+/** @typedef {{frame: Frame, weight: number}} LineWeight */
+
+/** @param {CallTree} tree @param {(node: CallNode) => Frame | null} blame @returns {LineWeight[]} heaviest first */
+function weightsByLine(tree, blame) {
+  /** @type {Map<Frame, LineWeight>} */
+  const lines = new Map();
+  for (const node of tree.weighted()) {
+    const weight = node.shownSelf;
+    const frame = weight > 0 && blame(node);
+    if (!frame) continue;
+    const line = lines.get(frame);
+    if (line) line.weight += weight;
+    else lines.set(frame, { frame, weight });
+  }
+  return [...lines.values()].sort((a, b) => b.weight - a.weight);
+}
+
+/** @param {CallNode} node */
+function ownFrame(node) {
+  const frame = blamedFrameAt(node);
+  return frame?.kind === "own" ? frame : null;
+}
+
+/** Under this share, the user's lines say little: the program is probably installed as a package. */
+const MIN_OWN_SHARE = 0.05;
+
+/** Each line of the user's code has its own time, and that of the libraries which it calls. */
+export const heaviestLines = memo((/** @type {Profile} */ { tree }) => {
+  const own = weightsByLine(tree, ownFrame);
+  const sum = own.reduce((total, { weight }) => total + weight, 0);
+  if (sum >= MIN_OWN_SHARE * tree.root.total) return { lines: own, isOwn: true };
+  const all = weightsByLine(tree, pythonFrame);
+  return { lines: all, isOwn: all.every(({ frame }) => frame.kind === "own") };
+});
+
+/**
+ * The functions that clearly grew, each by the line of it that grew most. Lines are paired by
+ * their distance from the function's first, which outlasts an edit elsewhere in the file.
+ */
+export const grownLines = memo(
+  /** @param {View} view @returns {LineWeight[]} */
+  ({ profile, comparison }) => {
+    if (!comparison) return [];
+    const { lines, isOwn } = heaviestLines(profile);
+    const blame = isOwn ? ownFrame : pythonFrame;
+    const relativeLineOf = (/** @type {Frame} */ frame) =>
+      `${frame.line - frame.firstLine} ${frame.identity}`;
+    /** By identity, and by place. @type {Map<string, number>} */
+    const earlier = new Map();
+    for (const { frame, weight } of weightsByLine(comparison.baseline.tree, blame)) {
+      for (const key of [frame.identity, relativeLineOf(frame)]) {
+        earlier.set(key, (earlier.get(key) ?? 0) + weight * comparison.beforeScale);
+      }
+    }
+    /** @type {Map<string, {frame: Frame, growth: number, after: number}>} */
+    const functions = new Map();
+    for (const { frame, weight } of lines) {
+      const after = weight * comparison.afterScale;
+      const growth = after - (earlier.get(relativeLineOf(frame)) ?? 0);
+      const row = functions.get(frame.identity) ?? { frame, growth, after: 0 };
+      row.after += after;
+      if (growth > row.growth) Object.assign(row, { frame, growth });
+      functions.set(frame.identity, row);
+    }
+    return [...functions.values()]
+      .flatMap(({ frame, after }) => {
+        const before = earlier.get(frame.identity) ?? 0;
+        const { change, isSignificant } = changeOf(before + after, before, comparison);
+        return isSignificant && change > 0 ? [{ frame, weight: change }] : [];
+      })
+      .sort((a, b) => b.weight - a.weight);
+  },
+);

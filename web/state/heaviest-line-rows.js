@@ -1,0 +1,78 @@
+// The few lines of the user's code that the page leads with.
+
+import { blamedFrame } from "../analysis/blamed-frame.js";
+import { formatChange, formatShare } from "../base/formatting.js";
+import { MODES } from "../model/modes.js";
+import { viewOf } from "./displayed-profile.js";
+import { grownLines, heaviestLines } from "./function-and-line-weights.js";
+
+/** @import { Frame } from "../model/frame.js" */
+/** @import { State } from "./store.js" */
+
+/**
+ * @typedef {object} HeavyLineRow
+ * @property {Frame} frame
+ * @property {string} figure
+ * @property {number} share the length of its bar, of 1
+ * @property {Frame[]} [stack] of the tasks, if this is where they wait
+ */
+
+const ROWS = 4;
+/** Fewer tasks than this, on average, are no queue. */
+const MIN_WAITING = 2;
+
+/**
+ * A wait for a slow call uses no CPU, so it would be missing from the page as it opens.
+ * @param {State} state @returns {HeavyLineRow[]}
+ */
+function busiestWait({ tasks, query, status, connection }) {
+  const { mode, range, thread, state, label, call } = query;
+  if (mode !== "cpu" || range || thread || state || label || call) return [];
+  if (!status?.sampling || connection.kind !== "open") return [];
+  const idle = new Set(tasks.idle.map(({ stack }) => stack));
+  /** Workers share their lines. @type {Map<string, {frame: Frame, stack: Frame[], mean: number}>} */
+  const waits = new Map();
+  for (const { stack, history } of tasks.groups) {
+    const frame = blamedFrame(stack);
+    if (frame?.kind !== "own" || idle.has(stack) || !history.hasTurnover) continue;
+    const mean = history.mean + (waits.get(frame.key)?.mean ?? 0);
+    waits.set(frame.key, { frame, stack, mean });
+  }
+  const [most] = [...waits.values()].sort((a, b) => b.mean - a.mean);
+  if (!most || most.mean < MIN_WAITING) return [];
+  return [
+    { frame: most.frame, stack: most.stack, figure: `${Math.round(most.mean)} waiting`, share: 0 },
+  ];
+}
+
+/** @param {State} state @returns {{title: string, rows: HeavyLineRow[], none: string}} */
+export function heavyLineRowsOf(state) {
+  const view = viewOf(state);
+  const time = MODES[(view?.profile ?? state).query.mode];
+  if (!view) return { title: `Where your code spends ${time}`, rows: [], none: "" };
+  const { profile, comparison } = view;
+  if (comparison) {
+    const grown = grownLines(view).slice(0, ROWS);
+    const rows = grown.map(({ frame, weight }) => ({
+      frame,
+      figure: formatChange(weight, comparison.per),
+      share: weight / grown[0].weight,
+    }));
+    return {
+      title: `What grew in ${time}`,
+      rows,
+      none: "Nothing grew by more than sampling could explain.",
+    };
+  }
+  const { lines, isOwn } = heaviestLines(profile);
+  const waits = state.lineFilter ? [] : busiestWait(state);
+  const rows = lines.slice(0, ROWS - waits.length).map(({ frame, weight }) => {
+    const share = weight / profile.tree.root.total;
+    return { frame, figure: formatShare(share), share };
+  });
+  const title =
+    isOwn || rows.length === 0
+      ? `Where your code spends ${time}`
+      : `Where ${time} goes (little is in your code)`;
+  return { title, rows: [...rows, ...waits], none: `No line has any ${time} here.` };
+}

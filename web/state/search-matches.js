@@ -1,0 +1,63 @@
+// Which frames a search finds, and how much time they cover.
+
+import { memo } from "../base/memo.js";
+import { locationOf } from "../model/frame.js";
+
+/** @import { CallNode } from "../model/call-tree.js" */
+/** @import { Frame } from "../model/frame.js" */
+/** @import { View } from "./displayed-profile.js" */
+
+/**
+ * @typedef {object} SearchMatches
+ * @property {(frame: Frame) => boolean} test
+ * @property {(node: CallNode) => boolean} holds whether it matches, or one of its callees does
+ * @property {number} share of the whole, counted once where matches nest
+ * @property {CallNode | null} best the heaviest match
+ */
+
+const MATCHES = 1;
+const HOLDS_MATCH = 2; // itself, or among its callees
+const UNDER_MATCH = 4;
+
+/** What a search looks through. @type {WeakMap<Frame, string>} */
+const sourceFiles = new WeakMap();
+
+/** @param {Frame} frame @param {string} needle in lower case */
+export function frameMatches(frame, needle) {
+  let text = sourceFiles.get(frame);
+  if (text === undefined) {
+    text = `${frame.name} ${locationOf(frame)} ${frame.module}`.toLowerCase();
+    sourceFiles.set(frame, text);
+  }
+  return text.includes(needle);
+}
+
+export const findMatches = memo(
+  /** @param {View | null} view @param {string} search @returns {SearchMatches | null} */
+  (view, search) => {
+    const needle = search.trim().toLowerCase();
+    if (!view || !needle) return null;
+    const { tree } = view;
+    const { root, frames, columns } = tree;
+    const { size, parent, frame, total, before } = columns;
+    const matches = (/** @type {Frame} */ each) => frameMatches(each, needle);
+    const isMatch = Uint8Array.from(frames, (each) => Number(matches(each)));
+    const flags = new Uint8Array(size);
+    let [weight, heaviest] = [0, 0];
+    for (let index = 1; index < size; index++) {
+      if (total[index] <= 0) continue;
+      if (flags[parent[index]] & (MATCHES | UNDER_MATCH)) flags[index] = UNDER_MATCH;
+      if (!isMatch[frame[index]]) continue;
+      if (!flags[index]) weight += total[index] - before[index];
+      if (!heaviest || total[index] > total[heaviest]) heaviest = index;
+      flags[index] |= MATCHES | HOLDS_MATCH;
+    }
+    for (let index = size - 1; index > 0; index--)
+      flags[parent[index]] |= flags[index] & HOLDS_MATCH;
+    const best = heaviest ? tree.node(heaviest) : null;
+    /** @param {CallNode} node of this tree or another */
+    const holds = (node) =>
+      node.isIn(tree) ? (flags[node.index] & HOLDS_MATCH) !== 0 : matches(node.frame);
+    return { test: matches, holds, share: weight && weight / (root.total - root.before), best };
+  },
+);

@@ -1,0 +1,147 @@
+// The view as the fragment of an address, and back. What is as it starts is left out, and what
+// makes no sense is passed over.
+
+import { printable } from "../base/formatting.js";
+import { MODES } from "../model/modes.js";
+import { DEFAULT_QUERY } from "../model/query.js";
+import { STATES, threadIdentity } from "../model/thread.js";
+import { DEFAULT_VIEW, PANES } from "./store.js";
+
+/** @import { Query, TimeRange } from "../model/query.js" */
+/** @import { DataSource } from "./data-source.js" */
+/** @import { SourceLine, State } from "./store.js" */
+/** @typedef {Record<string, string | number | boolean | null | undefined>} FragmentFields */
+
+/** @param {TimeRange | null} range */
+function rangeText(range) {
+  return range && `${range.from.toFixed(3)}-${range.to.toFixed(3)}`.replaceAll(".000", "");
+}
+
+/** @param {SourceLine | null} sourceLine */
+function sourceLineText(sourceLine) {
+  return sourceLine && `${sourceLine.path}:${sourceLine.line}`;
+}
+
+/** @param {Query} query @param {string} prefix @returns {FragmentFields} */
+function selectionFields({ range, pid, thread, state, label, call }, prefix) {
+  const who = thread && `${thread.key}:${thread.name}`;
+  const fields = { window: rangeText(range), pid, thread: who, state, label, call: call?.id };
+  return Object.fromEntries(Object.entries(fields).map(([name, value]) => [prefix + name, value]));
+}
+
+/** @param {Pick<State, keyof typeof DEFAULT_VIEW>} state @returns {FragmentFields} */
+function fieldsOf({ query, baseline, focus, sort, span, ...state }) {
+  return {
+    mode: query.mode,
+    nest: query.nest,
+    last: query.last ?? "all",
+    ...selectionFields(query, ""),
+    view: state.shape,
+    lines: state.lines,
+    own: state.ownOnly,
+    idle: !state.hidesIdle,
+    through: sourceLineText(state.lineFilter),
+    focus: focus && `${focus.identity}:${focus.firstLine}`,
+    sort: (sort.isReversed ? "-" : "") + sort.column,
+    ...(baseline?.source.isLive && selectionFields(baseline.query, "before.")),
+    per: state.per,
+    timeline: typeof span === "number" ? span : rangeText(span),
+    list: state.chosenPane,
+    lanes: state.lanesOpen,
+    source: sourceLineText(state.sourceLine),
+    zoom: state.zoom.map(({ name, line }) => `${name}:${line}`).join("\n"),
+    search: state.search,
+  };
+}
+
+/** @param {State} state */
+export function fragmentOf(state) {
+  const first = fieldsOf(DEFAULT_VIEW);
+  const changed = Object.entries(fieldsOf(state))
+    .filter(([name, value]) => (value ?? null) !== (first[name] ?? null))
+    .map(([name, value]) => [name, String(value)]);
+  return String(new URLSearchParams(changed)).replace(/%(?:2F|3A)/g, decodeURIComponent);
+}
+
+/** @param {string | null} text @returns {TimeRange | null} */
+function readRange(text) {
+  const [from, to] = (text ?? "").split("-").map(Number);
+  return from >= 0 && to > from && Number.isFinite(to) ? { from, to } : null;
+}
+
+/** @param {string | null} text */
+function readPositive(text) {
+  return /^[1-9]\d{0,8}$/.test(text ?? "") ? Number(text) : null;
+}
+
+/** @param {string | null} text @returns {[string, number] | null} */
+function readNumbered(text) {
+  const match = /^(.+):(\d+)$/s.exec(text ?? "");
+  return match && [match[1], Number(match[2])];
+}
+
+/** @param {string | null} text @returns {SourceLine | null} */
+function readSourceLine(text) {
+  const parts = readNumbered(text);
+  return parts && { path: parts[0], line: parts[1] };
+}
+
+/** @template {string} T @param {string | null} text @param {readonly T[]} choices */
+function oneOf(text, choices) {
+  return choices.find((choice) => choice === text);
+}
+
+/** @param {(name: string) => string | null} get */
+function readSelection(get) {
+  const thread = /^(\d+)-(\d+):(.*)$/s.exec(get("thread") ?? "");
+  const id = /^\d+$/.exec(get("call") ?? "")?.[0];
+  return {
+    range: readRange(get("window")),
+    pid: readPositive(get("pid")),
+    thread: thread && threadIdentity({ pid: +thread[1], id: +thread[2], name: thread[3] }),
+    state: oneOf(get("state"), STATES) ?? null,
+    label: get("label")?.includes(":") ? get("label") : null,
+    call: id ? { id, name: "", isOngoing: false } : null,
+  };
+}
+
+/** @param {string} fragment @param {DataSource | null} server @returns {typeof DEFAULT_VIEW} */
+export function readFragment(fragment, server) {
+  const fields = new URLSearchParams(fragment);
+  const get = (/** @type {string} */ name) => fields.get(name);
+  const isOn = (/** @type {string} */ name) => get(name) === "true";
+  const modes = /** @type {Query["mode"][]} */ (Object.keys(MODES));
+  /** @type {Query} */
+  const query = {
+    mode: oneOf(get("mode"), modes) ?? DEFAULT_QUERY.mode,
+    nest: isOn("nest"),
+    last: get("last") === "all" ? null : (readPositive(get("last")) ?? DEFAULT_QUERY.last),
+    ...readSelection(get),
+  };
+  if (query.mode === "tasks") query.state = null;
+  const before = { ...query, ...readSelection((name) => get(`before.${name}`)) };
+  const focus = readNumbered(get("focus"));
+  const column = get("sort")?.replace(/^-/, "") ?? null;
+  const steps = (get("zoom") ?? "").split("\n").map(readNumbered);
+  return {
+    query,
+    shape: oneOf(get("view"), ["inverted", "table"]) ?? "graph",
+    lines: isOn("lines"),
+    ownOnly: isOn("own"),
+    hidesIdle: !isOn("idle"),
+    lineFilter: readSourceLine(get("through")),
+    focus: focus && { identity: printable(focus[0]), firstLine: focus[1] },
+    sort: {
+      column: oneOf(column, ["name", "total", "before", "after"]) ?? "self",
+      isReversed: get("sort")?.startsWith("-") ?? false,
+    },
+    baseline: server && (before.range || before.call) ? { source: server, query: before } : null,
+    per: get("per") === "operation" ? "operation" : "second",
+    span: readRange(get("timeline")) ?? readPositive(get("timeline")) ?? DEFAULT_VIEW.span,
+    chosenPane: oneOf(get("list"), PANES) ?? null,
+    lanesOpen: fields.has("lanes") ? isOn("lanes") : null,
+    sourceLine: readSourceLine(get("source")),
+    zoom: steps.flatMap((step) => (step ? { name: printable(step[0]), line: step[1] } : [])),
+    search: get("search") ?? "",
+  };
+}

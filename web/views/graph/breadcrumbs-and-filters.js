@@ -1,0 +1,124 @@
+// The lines above the graph: how the view is narrowed, the way back, and what it adds up to.
+
+import { formatWeight, printable } from "../../base/formatting.js";
+import { memo } from "../../base/memo.js";
+import { hasSource } from "../../model/frame.js";
+import { MODES } from "../../model/modes.js";
+import { operationOf } from "../../model/query.js";
+import { stateLabel } from "../../model/thread.js";
+import { graphOf, viewOf } from "../../state/displayed-profile.js";
+import { zoomedNode } from "../../state/zoom-path.js";
+import { byId, make, setText, showItems } from "../../widgets/dom-helpers.js";
+
+/** @import { Actions } from "../../actions/all-actions.js" */
+/** @import { State, Store } from "../../state/store.js" */
+/** @import { ZoomStep } from "../../state/zoom-path.js" */
+/** @typedef {[label: string, lift: () => void]} Chip */
+
+const CRUMBS = 2;
+
+/** @param {State} state @param {Actions} actions @returns {Chip[]} */
+function chipsOf({ query, lineFilter, focus }, actions) {
+  const { pid, thread, state, label, call } = query;
+  const operation = operationOf(query);
+  const file = lineFilter?.path.slice(lineFilter.path.lastIndexOf("/") + 1);
+  /** @type {[string | false | null, () => void][]} */
+  const chips = [
+    [pid !== null && `Worker ${pid}`, () => actions.filter({ pid: null })],
+    [thread && `Thread ${thread.name}`, () => actions.filter({ thread: null })],
+    [state && `Only ${stateLabel(state)}`, () => actions.filter({ state: null })],
+    [
+      label && (operation === null ? `Label ${label}` : `Operation ${operation}`),
+      () => actions.filter({ label: null, call: null }),
+    ],
+    [call && "One call", () => actions.filter({ call: null })],
+    [lineFilter && `Through ${file}:${lineFilter.line}`, () => actions.filterByLine(null)],
+    [
+      focus && `Callers and callees of ${focus.identity.slice(focus.identity.indexOf(":") + 1)}`,
+      () => actions.focusOn(null),
+    ],
+  ];
+  return chips.flatMap(([text, lift]) =>
+    text ? [/** @type {Chip} */ ([printable(text), lift])] : [],
+  );
+}
+
+/** What the weights mean, where that is not plain, and what is left out. @param {State} state */
+function noteOf(state) {
+  const profile = viewOf(state)?.profile;
+  const isTasks = profile?.query.mode === "tasks";
+  const { hidden } = profile ?? {};
+  const notes = [
+    hidden &&
+      `Hidden: ${formatWeight(hidden.weight)} of idle ${isTasks ? "tasks" : "threads"}, most in ${hidden.name}.`,
+    isTasks && !profile.query.call && "Every task's time adds up, waits included.",
+  ];
+  return notes.filter(Boolean).join(" ");
+}
+
+/** @param {Store} store @param {Actions} actions */
+export function mountBreadcrumbsAndFilters(store, actions) {
+  const crumbs = byId("crumbs");
+  const [source, callers] = [byId("zoom-source"), byId("zoom-callers")];
+  /** @type {{element: HTMLElement, label: HTMLElement}[]} */
+  const chips = [];
+  /** A button that is about to go hands its focus on. */
+  const refocus = () => byId(store.state.shape === "table" ? "functions" : "graph").focus();
+
+  function makeChip() {
+    const label = make("span", "");
+    return { label, element: make("button", "chip", label) };
+  }
+
+  /** @param {string} label @param {number} depth */
+  function crumb(label, depth) {
+    const button = make("button", "crumb", label);
+    button.onclick = () => {
+      actions.zoomOutTo(depth);
+      refocus();
+    };
+    return button;
+  }
+
+  const showZoom = memo((/** @type {readonly ZoomStep[] | null} */ zoom) => {
+    if (!zoom?.length) {
+      crumbs.replaceChildren();
+      return;
+    }
+    const first = Math.max(0, zoom.length - CRUMBS);
+    crumbs.replaceChildren(
+      crumb("Reset zoom", 0),
+      ...(first > 0 ? [make("span", "muted", "…")] : []),
+      ...zoom.slice(first).map(({ name }, index) => crumb(name, first + index + 1)),
+    );
+  });
+
+  store.subscribe((state) => {
+    const { zoom, shape, focus } = state;
+    const filters = chipsOf(state, actions);
+    showItems(byId("chips"), chips, filters, makeChip, ({ element, label }, [text, lift]) => {
+      setText(label, text);
+      element.title = `${text}: click to lift`;
+      element.onclick = () => {
+        lift();
+        refocus();
+      };
+    });
+    const isZoomed = shape !== "table" && !focus && zoom.length > 0;
+    showZoom(isZoomed ? zoom : null);
+    const frame = isZoomed || focus ? zoomedNode(graphOf(state), zoom)?.frame : undefined;
+    source.hidden = !frame || !hasSource(frame);
+    callers.hidden = !frame || focus !== null;
+    source.onclick = () => frame && actions.showSource(frame);
+    callers.onclick = () => actions.focusOn(frame ?? null);
+    byId("chips").hidden = filters.length === 0;
+    byId("zoom").hidden = !isZoomed && !frame;
+
+    const profile = viewOf(state)?.profile;
+    const total = profile?.tree.root.total;
+    const note = noteOf(state);
+    setText(byId("total"), total ? `${formatWeight(total)} of ${MODES[profile.query.mode]}` : "");
+    setText(byId("weights-note"), note);
+    byId("weights-note").title = note;
+  });
+}

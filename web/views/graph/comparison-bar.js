@@ -1,0 +1,67 @@
+// The ways to start a comparison, and the bar that says what is set against what.
+
+import { formatWindow, printable } from "../../base/formatting.js";
+import { operationOf } from "../../model/query.js";
+import { stateLabel } from "../../model/thread.js";
+import { viewOf } from "../../state/displayed-profile.js";
+import { byId, radioGroup, setText } from "../../widgets/dom-helpers.js";
+
+/** @import { Actions } from "../../actions/all-actions.js" */
+/** @import { Query, TimeRange } from "../../model/query.js" */
+/** @import { DataSource } from "../../state/data-source.js" */
+/** @import { Store } from "../../state/store.js" */
+
+/** @param {DataSource} source @param {Query} query @param {TimeRange | null | undefined} window */
+function describe(source, query, window) {
+  const { pid, thread, state, label, call } = query;
+  const parts = [
+    source.name,
+    call && "one call",
+    label && printable(operationOf(query) ?? label),
+    pid && `pid ${pid}`,
+    thread?.name,
+    state && stateLabel(state),
+    source.isLive && window && formatWindow(window.from, window.to),
+  ];
+  return parts.filter(Boolean).join(" · ");
+}
+
+/** @param {Store} store @param {Actions} actions */
+export function mountComparison(store, actions) {
+  const earlier = byId("compare-earlier", HTMLButtonElement);
+  const perOperation = byId("per-operation", HTMLInputElement);
+  const setPer = radioGroup("per", (per) => actions.setPer(per === "operation" ? per : "second"));
+  earlier.onclick = actions.compareWithEarlier;
+  byId("compare-keep").onclick = () => actions.keepAsBaseline();
+  byId("compare-swap").onclick = actions.swapSides;
+  byId("compare-end").onclick = actions.endComparison;
+
+  store.subscribe((state) => {
+    const { baseline, before, source, query, recording } = state;
+    byId("compare", HTMLButtonElement).disabled = !recording;
+    earlier.disabled = !source.isLive || query.call !== null;
+    byId("comparison").hidden = !baseline;
+    document.body.classList.toggle("comparing", baseline !== null);
+    if (!baseline) return;
+    const comparison = viewOf(state)?.comparison;
+    const sides = {
+      "compare-before": describe(
+        baseline.source,
+        baseline.query,
+        before?.recording ?? baseline.query.range,
+      ),
+      "compare-after": describe(source, query, recording),
+    };
+    for (const [id, text] of Object.entries(sides)) {
+      setText(byId(id), text);
+      byId(id).title = text;
+    }
+    setPer(comparison?.per ?? state.per);
+    perOperation.disabled = !comparison?.canCount;
+    const isEmpty = comparison?.baseline.tree.root.total === 0;
+    setText(
+      byId("compare-note"),
+      isEmpty ? "The baseline has no time in this mode, so everything counts as new." : "",
+    );
+  });
+}

@@ -1,0 +1,137 @@
+// The card that describes a box of the graph.
+
+import { changeOf } from "../../analysis/significant-change.js";
+import {
+  formatChange,
+  formatCount,
+  formatPer,
+  formatShare,
+  formatWeight,
+} from "../../base/formatting.js";
+import { locationOf } from "../../model/frame.js";
+import { InvertedNode } from "../../model/inverted-tree.js";
+import { MODES } from "../../model/modes.js";
+import { byId, setText } from "../../widgets/dom-helpers.js";
+
+/** @import { FrameKind } from "../../model/frame.js" */
+/** @import { View } from "../../state/displayed-profile.js" */
+/** @import { Box } from "./box-layout.js" */
+/** @typedef {[label: string, time: string, share: string, length: number]} TooltipRow */
+
+const OFFSET = 16;
+const MARGIN = 8;
+
+const KINDS = {
+  own: "Your code",
+  library: "Library",
+  stdlib: "Standard library",
+  native: "Native",
+  marker: "Marker",
+  root: "",
+};
+
+const MARKERS = new Map([
+  ["[gc]", "Time in Python's garbage collector, set off by the frame above."],
+  ["[truncated]", "Stands for the middle of a stack over 1,000 frames deep. Both ends are kept."],
+  [
+    "[unsampled]",
+    "Time that the kernel charged but no Python stack explains: native threads, very short " +
+      "threads, or work that runs in step with the kernel's tick.",
+  ],
+  ["[overflow]", "Time whose stack the profiler had no room for. A reset makes room."],
+  ["[libraries]", "Stacks that have none of your code. Switch off My code to see them."],
+  ["[liveflame]", "Time that the profiler itself used."],
+]);
+
+/**
+ * @param {Box} box @param {View} view
+ * @returns {{name: string, kind: FrameKind | "", location: string, note: string}}
+ */
+function describe({ node, merged }, { profile: { query, hidden } }) {
+  if (merged && merged.length > 1) {
+    const name = `${formatCount(merged.length)} narrow frames`;
+    return { name, kind: "", location: "", note: "Zoom in on their caller, or search for one." };
+  }
+  const { frame } = node;
+  let note = "";
+  if (frame.kind === "marker") note = MARKERS.get(frame.name) ?? "";
+  if (frame.kind === "native" && /\+0x[\da-f]+$/.test(frame.name)) {
+    note = "There is no symbol for this address. The library's debug symbols would name it.";
+  }
+  if (frame.kind === "root") {
+    note = `All ${MODES[query.mode]} in this window${hidden ? ", but for what is idle" : ""}.`;
+  }
+  return { name: frame.name, kind: frame.kind, location: locationOf(frame, frame.file), note };
+}
+
+/** @param {Box} box @param {View} view @returns {{figures: TooltipRow[], verdict: string}} */
+function weigh({ node, merged }, { tree, comparison }) {
+  const sum = (/** @type {"total" | "shownSelf" | "before"} */ key) =>
+    (merged ?? [node]).reduce((weight, each) => weight + each[key], 0);
+  if (comparison) {
+    const { per } = comparison;
+    const { before, after, change, isSignificant } = changeOf(
+      sum("total"),
+      sum("before"),
+      comparison,
+    );
+    const most = Math.max(before, after);
+    const ratio = before > 0 && after > 0 ? ` (×${(after / before).toPrecision(3)})` : "";
+    const verdict = `${formatChange(change, per)}${ratio}${isSignificant ? "" : ": no clear change"}`;
+    /** @type {TooltipRow[]} */
+    const figures = [
+      ["Before", formatPer(before, per), "", before / most],
+      ["After", formatPer(after, per), "", after / most],
+    ];
+    return { figures, verdict };
+  }
+  /** @param {string} label @param {number} weight @returns {TooltipRow} */
+  const figure = (label, weight) => {
+    const share = weight / tree.root.total;
+    return [label, formatWeight(weight), formatShare(share), share];
+  };
+  // Read from callee to caller, a box has no time of its own.
+  const self = node instanceof InvertedNode ? [] : [figure("Self", sum("shownSelf"))];
+  return { figures: [figure("Total", sum("total")), ...self], verdict: "" };
+}
+
+export class Tooltip {
+  #card = byId("tooltip");
+
+  hide() {
+    this.#card.hidden = true;
+  }
+
+  /**
+   * @param {Box} box @param {View} view
+   * @param {{x: number, y: number}} anchor in the window's coordinates
+   */
+  show(box, view, anchor) {
+    const { name, kind, location, note } = describe(box, view);
+    const { figures, verdict } = weigh(box, view);
+    setText(byId("tooltip-name"), name);
+    setText(byId("tooltip-location"), location);
+    setText(byId("tooltip-note"), note);
+    setText(byId("tooltip-verdict"), verdict);
+    byId("tooltip-keys").hidden = !kind || kind === "root";
+    const badge = byId("tooltip-kind");
+    badge.dataset.kind = kind;
+    setText(badge, kind && KINDS[kind]);
+    ["total", "self"].forEach((field, index) => {
+      const [label, time, share, length] = figures[index] ?? ["", "", "", 0];
+      byId(`tooltip-${field}-row`).hidden = !label;
+      setText(byId(`tooltip-${field}-label`), label);
+      setText(byId(`tooltip-${field}`), time);
+      setText(byId(`tooltip-${field}-share`), share);
+      byId(`tooltip-${field}-bar`).style.width = `${length * 100}%`;
+    });
+
+    const card = this.#card;
+    card.hidden = false;
+    const { offsetWidth, offsetHeight } = card;
+    const left = Math.min(anchor.x + OFFSET, innerWidth - offsetWidth - MARGIN);
+    const fitsBelow = anchor.y + OFFSET + offsetHeight + MARGIN < innerHeight;
+    const top = fitsBelow ? anchor.y + OFFSET : anchor.y - OFFSET - offsetHeight;
+    card.style.translate = `${Math.round(Math.max(MARGIN, left))}px ${Math.round(top)}px`;
+  }
+}

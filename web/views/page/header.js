@@ -1,0 +1,65 @@
+// The program's name, what the profiler is doing, and the commands.
+
+import { formatAge, printable } from "../../base/formatting.js";
+import { asksForNative } from "../../state/store.js";
+import { byId, setText } from "../../widgets/dom-helpers.js";
+
+/** @import { Actions } from "../../actions/all-actions.js" */
+/** @import { State, Store } from "../../state/store.js" */
+
+/** @param {State} state @returns {[tone: string, text: string]} */
+function activity({ connection, status, now, source }) {
+  if (!source.isLive) return ["info", "Saved profile"];
+  if (connection.kind === "connecting") return ["idle", "Connecting"];
+  if (connection.kind === "locked") return ["bad", "Locked"];
+  if (connection.kind === "refused") return ["bad", "Refused"];
+  if (connection.kind !== "open" || !status) return ["bad", "Disconnected"];
+  if (!status.sampling) return ["idle", "Stopped"];
+  if (status.stops_at === null) return ["good", "Sampling"];
+  return ["good", `Sampling, ${formatAge(status.stops_at - now)} left`];
+}
+
+/** @param {Store} store @param {Actions} actions */
+export function mountHeader(store, actions) {
+  const pill = byId("activity");
+  const sampling = byId("sampling", HTMLButtonElement);
+  const native = byId("native", HTMLButtonElement);
+  const needConnection = [
+    sampling,
+    native,
+    ...["reset", "export"].map((id) => byId(id, HTMLButtonElement)),
+  ];
+
+  sampling.onclick = actions.toggleSampling;
+  native.onclick = actions.toggleNative;
+  byId("reset-confirm").onclick = actions.reset;
+
+  store.subscribe((state) => {
+    const { status, connection, source, server } = state;
+    const [tone, text] = activity(state);
+    pill.dataset.tone = tone;
+    document.body.classList.toggle("disconnected", tone === "bad");
+    setText(pill, text);
+
+    for (const button of needConnection) {
+      button.hidden = !source.isLive;
+      button.disabled = connection.kind !== "open" || (button === native && !status?.sampling);
+    }
+    byId("close-file").hidden = source.isLive || !server;
+    sampling.className = status?.sampling ? "icon-stop" : "icon-start primary";
+    setText(sampling, status?.sampling ? "Stop" : "Start");
+    native.ariaChecked = String(asksForNative(status));
+    native.title = native.disabled
+      ? "Native frames can be switched while sampling"
+      : "Add C, C++ and Rust frames to the samples from now on, for every viewer (Shift+N)";
+
+    const command = printable(status?.command ?? "");
+    const facts = status
+      ? [source.name, `pid ${status.pid}`, `Python ${printable(status.python)}`]
+      : [];
+    setText(byId("command"), command);
+    setText(byId("process"), facts.filter(Boolean).join(" · "));
+    const title = command ? `${command} · liveflame` : "liveflame";
+    if (document.title !== title) document.title = title;
+  });
+}

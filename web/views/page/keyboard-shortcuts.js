@@ -1,0 +1,261 @@
+// Every key of the page. The help sheet is made from the same table.
+
+import { stepInStack } from "../../widgets/stack-list.js";
+
+/** @import { Actions } from "../../actions/all-actions.js" */
+/** @import { Frame } from "../../model/frame.js" */
+/** @import { Pane, Store } from "../../state/store.js" */
+/** @import { FlameView } from "../graph/flame-graph.js" */
+/** @import { FunctionsView } from "../graph/function-table.js" */
+/** @import { OperationsView } from "../sidebar/operation-list.js" */
+/** @import { SourceView } from "../sidebar/source-code.js" */
+/** @import { TasksView } from "../sidebar/task-list.js" */
+/** @import { ThreadsView } from "../sidebar/thread-list.js" */
+/** @import { WorkersView } from "../sidebar/worker-list.js" */
+/** @import { LanesView } from "../timeline/thread-lanes.js" */
+
+/**
+ * @typedef {{flame: FlameView, functions: FunctionsView, lanes: LanesView, source: SourceView,
+ *   operations: OperationsView, tasks: TasksView, threads: ThreadsView, workers: WorkersView}} Views
+ */
+
+/**
+ * @typedef {object} KeyScope
+ * @property {string} title
+ * @property {string | null} within selects the elements that must have the focus; null for any
+ * @property {[help: string, keys: Record<string, () => unknown>][]} bindings
+ */
+
+const PAGE = 10;
+
+/** What is hidden takes no focus until it is drawn. @param {string} selector */
+function focus(selector) {
+  const take = () => {
+    const element = document.querySelector(selector);
+    if (!(element instanceof HTMLElement)) return false;
+    element.focus();
+    if (element instanceof HTMLInputElement) element.select();
+    return document.activeElement === element;
+  };
+  if (!take()) requestAnimationFrame(take);
+}
+
+/** @param {string} id */
+function click(id) {
+  const button = document.getElementById(id);
+  if (!button?.hidden) button?.click();
+}
+
+/** @param {(step: number) => void} move @returns {KeyScope["bindings"]} */
+function listKeys(move) {
+  return [
+    ["Move", { ArrowUp: () => move(-1), ArrowDown: () => move(1) }],
+    ["Ten rows at a time", { PageUp: () => move(-PAGE), PageDown: () => move(PAGE) }],
+    ["First or last", { Home: () => move(-Infinity), End: () => move(Infinity) }],
+  ];
+}
+
+/** @param {Store} store @param {Actions} actions @param {Views} views @returns {KeyScope[]} */
+export function keyScopes(store, actions, views) {
+  const { flame, functions, lanes, operations, source, tasks, threads, workers } = views;
+  const lists = { functions, operations, source, tasks, threads, workers, "lane-list": lanes };
+  const list = () => lists[/** @type {keyof typeof lists} */ (document.activeElement?.id)];
+  const goToStage = () => focus(store.state.shape === "table" ? "#functions" : "#graph");
+
+  /** @param {Pane} pane */
+  function goTo(pane) {
+    actions.showPane(pane);
+    focus(`#${pane}`);
+  }
+
+  /** @param {(frame: Frame) => void} act on the frame that is pointed at */
+  function withFrame(act) {
+    const inSource = document.activeElement?.id === "source";
+    const { frame } = inSource ? source : store.state.shape === "table" ? functions : flame;
+    if (frame) act(frame);
+  }
+
+  /** @param {() => void} turn */
+  const reshape = (turn) => () => (turn(), goToStage());
+
+  return [
+    {
+      title: "What is shown",
+      within: null,
+      bindings: [
+        [
+          "CPU, wall, GIL or task time",
+          {
+            1: () => actions.setQuery({ mode: "cpu" }),
+            2: () => actions.setQuery({ mode: "wall" }),
+            3: () => actions.setQuery({ mode: "gil" }),
+            4: () => actions.setQuery({ mode: "tasks" }),
+          },
+        ],
+        [
+          "Inverted graph; table",
+          { i: reshape(actions.toggleInverted), v: reshape(actions.toggleTable) },
+        ],
+        ["My code only; by line", { m: actions.toggleOwn, l: actions.toggleLines }],
+        ["Hide idle; nest tasks", { p: actions.toggleIdle, n: actions.toggleNest }],
+        [
+          "The frame's source; its callers",
+          { s: () => withFrame(actions.showSource), x: reshape(() => withFrame(actions.focusOn)) },
+        ],
+        ["Undo one search, zoom or filter", { Escape: actions.back }],
+      ],
+    },
+    {
+      title: "Time",
+      within: null,
+      bindings: [
+        ["Return to live; freeze", { r: actions.goLive, f: actions.toggleFreeze }],
+        [
+          "Earlier or later window",
+          { "[": () => actions.shiftWindow(-1), "]": () => actions.shiftWindow(1) },
+        ],
+        [
+          "Shorter or longer window",
+          { "{": () => actions.scaleWindow(0.5), "}": () => actions.scaleWindow(2) },
+        ],
+        ["Compare with the window before", { c: actions.toggleComparison }],
+        ["Keep this view as the baseline", { b: () => actions.keepAsBaseline() }],
+      ],
+    },
+    {
+      title: "Go to",
+      within: null,
+      bindings: [
+        [
+          "Findings; heaviest lines",
+          { "!": () => focus(".finding"), h: () => focus(".heavy-line") },
+        ],
+        [
+          "Search; graph; source",
+          { "/": () => focus("#search"), g: goToStage, u: () => focus("#source") },
+        ],
+        ["Threads; tasks", { t: () => goTo("threads"), a: () => goTo("tasks") }],
+        ["Operations; workers", { o: () => goTo("operations"), k: () => goTo("workers") }],
+        [
+          "Lanes; open or close them",
+          { w: () => (actions.showLanes(), focus("#lane-list")), L: actions.toggleLanes },
+        ],
+      ],
+    },
+    {
+      title: "Commands",
+      within: null,
+      bindings: [
+        ["Start or stop; native frames", { S: actions.toggleSampling, N: actions.toggleNative }],
+        ["Dump every thread", { d: actions.dump }],
+        [
+          "Export; open a file",
+          { e: () => (click("export"), focus("#export-list button")), O: () => click("open") },
+        ],
+        ["This sheet", { "?": () => document.getElementById("help")?.togglePopover() }],
+      ],
+    },
+    {
+      title: "In the graph",
+      within: "#graph",
+      bindings: [
+        [
+          "A row up or down",
+          { ArrowUp: () => flame.moveAcross(-1), ArrowDown: () => flame.moveAcross(1) },
+        ],
+        [
+          "Along the row",
+          { ArrowLeft: () => flame.moveAlong(-1), ArrowRight: () => flame.moveAlong(1) },
+        ],
+        ["Zoom in, or out", { Enter: () => flame.enterCursor(), Backspace: actions.zoomOut }],
+      ],
+    },
+    {
+      title: "In the search",
+      within: "#search",
+      bindings: [
+        [
+          "Go to the heaviest match; clear",
+          {
+            Enter: () => (store.state.shape === "table" ? goToStage() : flame.moveToMatch()),
+            Escape: () => (actions.search(""), goToStage()),
+          },
+        ],
+      ],
+    },
+    {
+      title: "In a list",
+      within: Object.keys(lists)
+        .map((id) => `#${id}`)
+        .join(),
+      bindings: [
+        ...listKeys((step) => list().move(step)),
+        ["Filter by the row, or open it", { Enter: () => list().choose() }],
+      ],
+    },
+    {
+      title: "In the source",
+      within: "#source",
+      bindings: [
+        [
+          "Previous or next line with weight",
+          { ArrowLeft: () => source.moveToWeight(-1), ArrowRight: () => source.moveToWeight(1) },
+        ],
+      ],
+    },
+    {
+      title: "In the tasks",
+      within: "#tasks",
+      bindings: [
+        [
+          "Close, open, or turn the page",
+          { ArrowLeft: () => tasks.turn(-1), ArrowRight: () => tasks.turn(1) },
+        ],
+        [
+          "Back; search the tasks",
+          { Backspace: () => tasks.back(), "/": () => focus("#task-search") },
+        ],
+      ],
+    },
+    {
+      title: "In the task search",
+      within: "#task-search",
+      bindings: [
+        ["Go to the results; clear", { Enter: () => focus("#tasks"), Escape: () => tasks.back() }],
+      ],
+    },
+    {
+      title: "In the label field",
+      within: "#label",
+      bindings: [["Filter by the label", { Enter: () => operations.filterByLabel() }]],
+    },
+    {
+      title: "In a stack",
+      within: ".frame",
+      bindings: [
+        ["Callee or caller", { ArrowUp: () => stepInStack(-1), ArrowDown: () => stepInStack(1) }],
+      ],
+    },
+  ];
+}
+
+/** @param {KeyScope[]} scopes */
+export function listenForKeys(scopes) {
+  document.addEventListener("keydown", (event) => {
+    const { key, target } = event;
+    // AltGr, which some layouts need for a bracket, comes as Ctrl and Alt.
+    const isChord =
+      event.metaKey || ((event.ctrlKey || event.altKey) && !event.getModifierState("AltGraph"));
+    if (isChord || event.isComposing || !(target instanceof Element)) return;
+    if (key === "Escape" && document.querySelector(":popover-open")) return; // that closes it
+    const isTyping = target.matches("input[type=search], input[type=password]");
+    const near = scopes.filter(({ within }) => within && target.matches(within));
+    const far = isTyping ? [] : scopes.filter(({ within }) => !within);
+    const binding = [...near, ...far]
+      .flatMap(({ bindings }) => bindings)
+      .find(([, keys]) => Object.hasOwn(keys, key));
+    if (!binding) return;
+    event.preventDefault();
+    binding[1][key]();
+  });
+}

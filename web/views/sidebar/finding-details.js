@@ -1,0 +1,47 @@
+// Around the source: the finding that led there, and its stack or its cycle of waits.
+
+import { formatClock, formatSeconds } from "../../base/formatting.js";
+import { summaryOf, titleOf } from "../../state/finding-rows.js";
+import { byId, setText } from "../../widgets/dom-helpers.js";
+import { makeStackList } from "../../widgets/stack-list.js";
+import { makeCycleList } from "./deadlock-cycle.js";
+
+/** @import { Actions } from "../../actions/all-actions.js" */
+/** @import { Store } from "../../state/store.js" */
+
+/** @param {Store} store @param {Actions} actions */
+export function mountFindingDetails(store, actions) {
+  const showStack = makeStackList(byId("evidence-stack"), actions.moveToFrame);
+  const showCycle = makeCycleList(byId("cycle"), actions.moveToFrame);
+  const [rewind, call] = [byId("evidence-rewind"), byId("evidence-call")];
+
+  store.subscribe(({ evidence, findings, source }) => {
+    // One that goes on keeps growing.
+    const finding =
+      findings.rows.find(({ id }) => id === evidence?.finding?.id) ?? evidence?.finding;
+    const cycle = finding?.cycle ?? [];
+    byId("evidence").hidden = !finding;
+    byId("evidence-frames").hidden = !evidence;
+    byId("evidence-stack").hidden = cycle.length > 0;
+    byId("cycle").hidden = cycle.length === 0;
+    setText(
+      byId("evidence-frames-title"),
+      cycle.length > 0 ? "Who waits for whom" : "How it got there",
+    );
+    showStack(evidence?.stack);
+    showCycle(cycle);
+    if (!finding) return;
+
+    const { start, seconds, ongoing, pid, operation_id: id, operation: name = "" } = finding;
+    setText(byId("evidence-title"), titleOf(finding));
+    setText(
+      byId("evidence-when"),
+      `${formatClock(start)} · ${formatSeconds(seconds)}${ongoing ? " so far" : ""} · pid ${pid}`,
+    );
+    setText(byId("evidence-summary"), summaryOf(finding));
+    rewind.hidden = !source.isLive || id !== undefined;
+    call.hidden = !source.isLive || id === undefined;
+    rewind.onclick = () => actions.showMoment(finding);
+    call.onclick = () => actions.showCall({ id: String(id), name, isOngoing: ongoing });
+  });
+}

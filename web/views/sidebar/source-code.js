@@ -1,0 +1,199 @@
+// A file's source, with each line's weight in the profile on view.
+
+import { formatShare, formatWeight, printable } from "../../base/formatting.js";
+import { memo } from "../../base/memo.js";
+import { MODES } from "../../model/modes.js";
+import { viewOf } from "../../state/displayed-profile.js";
+import { linesOf } from "../../state/function-and-line-weights.js";
+import { byId, make, setText } from "../../widgets/dom-helpers.js";
+import { VirtualList } from "../../widgets/virtual-list.js";
+import { tokenize } from "./python-highlighting.js";
+
+/** @import { Actions } from "../../actions/all-actions.js" */
+/** @import { FrameWeights } from "../../state/function-and-line-weights.js" */
+/** @import { State, Store } from "../../state/store.js" */
+/** @import { SyntaxToken } from "./python-highlighting.js" */
+/** @typedef {{number: number, tokens: SyntaxToken[]}} CodeLine */
+
+const ROW_HEIGHT = 20;
+const LONGEST_LINE = 1000;
+
+const linesOfText = memo(
+  /** @param {string[]} text @returns {CodeLine[]} */
+  (text) =>
+    tokenize(
+      text.map((line) => printable(line.slice(0, LONGEST_LINE).replaceAll("\t", "    "))),
+    ).map((tokens, index) => ({ number: index + 1, tokens })),
+);
+
+/** With no text, the lines that have weight are still worth listing. */
+const linesOfWeights = memo(
+  /** @param {Map<number, FrameWeights> | null} weights @returns {CodeLine[]} */
+  (weights) =>
+    [...(weights ?? [])]
+      .sort(([a], [b]) => a - b)
+      .map(([number, { frame }]) => ({ number, tokens: [["comment", `in ${frame.name}`]] })),
+);
+
+class CodeRow {
+  #bar = make("span", "bar");
+  #share = make("span", "");
+  #number = make("span", "line-number");
+  #code = make("code", "");
+  #weight = make("span", "line-weight", this.#bar, this.#share);
+  element = make("div", "row line", this.#weight, this.#number, this.#code);
+
+  #write = memo((/** @type {CodeLine} */ { number, tokens }) => {
+    setText(this.#number, String(number));
+    this.#code.replaceChildren(
+      ...tokens.map(([kind, text]) => (kind ? make("span", kind, text) : text)),
+    );
+  });
+
+  constructor() {
+    this.element.role = "option";
+  }
+
+  /** @param {CodeLine} line @param {FrameWeights | undefined} weight @param {number} whole @param {number} most */
+  show(line, weight, whole, most) {
+    this.#write(line);
+    setText(this.#share, weight ? formatShare(weight.total / whole) : "");
+    this.#bar.style.width = `${weight ? (100 * weight.total) / most : 0}%`;
+    this.#weight.title = weight
+      ? `Total ${formatWeight(weight.total)}, self ${formatWeight(weight.self)}`
+      : "";
+  }
+}
+
+export class SourceView {
+  #store;
+  #actions;
+  #list;
+  /** The spot that was last scrolled to, or chosen in sight. */
+  #revealed = "";
+
+  /** @param {Store} store @param {Actions} actions */
+  constructor(store, actions) {
+    this.#store = store;
+    this.#actions = actions;
+    this.#list = new VirtualList(
+      byId("source"),
+      () => new CodeRow(),
+      () => store.update({}),
+      ROW_HEIGHT,
+    );
+    byId("source-close").onclick = actions.closeSource;
+    byId("source-filter").onclick = () => this.choose();
+    byId("source-callers").onclick = () => actions.focusOn(this.frame ?? null);
+    store.subscribe((state) => this.#render(state));
+  }
+
+  /** The frame at the chosen line, if that has weight. */
+  get frame() {
+    return this.#weights()?.get(this.#store.state.sourceLine?.line ?? 0)?.frame;
+  }
+
+  /** @param {number} step */
+  move(step) {
+    const lines = this.#lines();
+    const from = this.#current() ?? lines[0];
+    if (from) this.#goTo(this.#list.step(lines, from, step));
+  }
+
+  /** @param {-1 | 1} way */
+  moveToWeight(way) {
+    const at = this.#store.state.sourceLine?.line ?? 0;
+    const lines = this.#lines();
+    const beyond = lines.filter(
+      ({ number }) => (number - at) * way > 0 && this.#weights()?.has(number),
+    );
+    const next = beyond.at(way > 0 ? 0 : -1);
+    if (next) this.#goTo(this.#list.step(lines, next, 0));
+  }
+
+  /** Filters by the line, or lifts that filter. */
+  choose() {
+    this.#actions.filterByLine(this.#isFiltered() ? null : this.#store.state.sourceLine);
+  }
+
+  #isFiltered() {
+    const { sourceLine, lineFilter } = this.#store.state;
+    return (
+      lineFilter !== null &&
+      lineFilter.path === sourceLine?.path &&
+      lineFilter.line === sourceLine.line
+    );
+  }
+
+  /** @param {CodeLine} line */
+  #goTo({ number }) {
+    const { sourceLine } = this.#store.state;
+    if (!sourceLine) return;
+    this.#revealed = this.#scrollKey(sourceLine.path, number);
+    this.#actions.moveToLine(number);
+  }
+
+  /** A line may also leave sight when the list shrinks. @param {string} path @param {number} line */
+  #scrollKey(path, line) {
+    return `${path}:${line} ${this.#list.element.offsetHeight}`;
+  }
+
+  #weights() {
+    const { state } = this.#store;
+    const view = viewOf(state);
+    return view && state.sourceLine && linesOf(view.profile, state.sourceLine.path);
+  }
+
+  #lines() {
+    const { sourceLine, sourceFiles } = this.#store.state;
+    const file = sourceLine && sourceFiles.get(sourceLine.path);
+    if (!file) return [];
+    return file.text ? linesOfText(file.text) : linesOfWeights(this.#weights());
+  }
+
+  #current() {
+    return this.#lines().find(({ number }) => number === this.#store.state.sourceLine?.line);
+  }
+
+  /** @param {State} state */
+  #render(state) {
+    const { sourceLine, sourceFiles, evidence } = state;
+    byId("source-pane").hidden = !sourceLine && !evidence;
+    byId("source-tools").hidden = this.#list.element.hidden = !sourceLine;
+    const path = printable(sourceLine?.path ?? "");
+    setText(
+      byId("source-name"),
+      sourceLine ? `${path.slice(path.lastIndexOf("/") + 1)}:${sourceLine.line}` : "Evidence",
+    );
+    setText(byId("source-path"), path);
+    byId("source-path").title = path;
+    const file = sourceLine && sourceFiles.get(sourceLine.path);
+    setText(byId("source-note"), sourceLine && !file ? "Loading…" : printable(file?.note ?? ""));
+    if (!sourceLine) {
+      this.#revealed = "";
+      return;
+    }
+
+    const [lines, current, weights] = [this.#lines(), this.#current(), this.#weights()];
+    const profile = viewOf(state)?.profile;
+    const time = MODES[(profile ?? state).query.mode];
+    const chosen = weights?.get(sourceLine.line);
+    const figures =
+      chosen && `${formatWeight(chosen.total)} of ${time} (self ${formatWeight(chosen.self)})`;
+    setText(byId("source-weight"), figures ?? `No ${time} on this line`);
+    byId("source-callers", HTMLButtonElement).disabled = !chosen;
+    byId("source-filter").ariaPressed = String(this.#isFiltered());
+
+    if (current && this.#revealed !== this.#scrollKey(sourceLine.path, sourceLine.line)) {
+      this.#revealed = this.#scrollKey(sourceLine.path, sourceLine.line);
+      this.#list.centre(lines, current);
+    }
+    const most = [...(weights?.values() ?? [])].reduce((top, { total }) => Math.max(top, total), 0);
+    this.#list.render(lines, current, (row, line) => {
+      row.show(line, weights?.get(line.number), profile?.tree.root.total ?? 0, most);
+      row.element.id = `line-${line.number}`;
+      row.element.ariaSelected = String(line === current);
+      row.element.onclick = () => this.#goTo(line);
+    });
+  }
+}

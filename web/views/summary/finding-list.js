@@ -1,0 +1,127 @@
+// What is wrong, at the top of the page: a line for each fault, one click from its evidence.
+
+import { formatCount } from "../../base/formatting.js";
+import { findingRowsOf } from "../../state/finding-rows.js";
+import { byId, make, makePressable, setText, showItems } from "../../widgets/dom-helpers.js";
+
+/** @import { Actions } from "../../actions/all-actions.js" */
+/** @import { FindingRow } from "../../state/finding-rows.js" */
+/** @import { State, Store } from "../../state/store.js" */
+
+const COLLAPSED_ROWS = 4;
+const MAX_ROWS = 100;
+/** So few have room for a second line each. */
+const MAX_TWO_LINE_ROWS = 2;
+
+class FindingButton {
+  #title = make("strong", "finding-title");
+  #subject = make("span", "finding-subject");
+  #location = make("span", "finding-location");
+  #ongoing = make("span", "ongoing");
+  #summary = make("span", "finding-summary");
+  #figure = make("span", "");
+  #aside = make("span", "finding-aside");
+  #button = make("button", "finding");
+  #setAction = makePressable(this.#button);
+  element = make("li", "", this.#button);
+
+  constructor() {
+    const what = make(
+      "span",
+      "finding-what",
+      this.#title,
+      this.#subject,
+      this.#location,
+      this.#ongoing,
+    );
+    this.#button.append(
+      what,
+      this.#summary,
+      make("span", "finding-figures", this.#figure, this.#aside),
+    );
+  }
+
+  /** @param {FindingRow} row @param {Actions} actions */
+  show({ tone, title, subject, location, isOngoing, summary, figures, evidence }, actions) {
+    this.#button.dataset.tone = tone;
+    this.#button.title = summary;
+    setText(this.#title, title);
+    setText(this.#subject, subject);
+    setText(this.#location, location);
+    setText(this.#ongoing, isOngoing ? "ongoing" : "");
+    setText(this.#summary, summary);
+    const [figure] = figures.split(" · "); // a narrow line has room for the first only
+    setText(this.#figure, figure);
+    setText(this.#aside, figures.slice(figure.length));
+    this.#setAction(() => actions.showEvidence(evidence));
+  }
+}
+
+/** What an empty list means. @param {State} state @returns {[tone: string, title: string, text: string]} */
+function emptyListText({ connection, status, source, query, frozenAt }) {
+  const kinds = "blocked loop, hang or slow call";
+  if (!source.isLive) return ["good", "No findings", `This profile has no ${kinds}.`];
+  if (connection.kind !== "open")
+    return ["idle", "Not known", "There is no connection to the service."];
+  if (query.range && frozenAt === null)
+    return ["good", "No findings", `There was no ${kinds} in this window.`];
+  if (!status?.sampling) return ["idle", "Not watching", "Findings are made only while sampling."];
+  return [
+    "good",
+    "No findings",
+    `Watching for a ${kinds}, tasks that pile up, and routes that turn slow.`,
+  ];
+}
+
+/** @param {Store} store @param {Actions} actions */
+export function mountFindingList(store, actions) {
+  const list = byId("finding-list");
+  const more = byId("findings-more");
+  const emptyNote = byId("no-findings");
+  /** @type {FindingButton[]} */
+  const lines = [];
+  /** The keys, as they are listed. @type {string[]} */
+  let order = [];
+  let showsAll = false;
+  more.onclick = () => {
+    showsAll = !showsAll;
+    store.update({});
+  };
+
+  store.subscribe((state) => {
+    const rows = findingRowsOf(state);
+    // A line must not move away from under the pointer or the focus.
+    if (list.matches(":hover, :has(:focus-visible)")) {
+      const rank = (/** @type {FindingRow} */ { key }) =>
+        order.indexOf(key) + 1 || order.length + 1;
+      rows.sort((a, b) => rank(a) - rank(b));
+    }
+    const shown = rows.slice(0, showsAll ? MAX_ROWS : COLLAPSED_ROWS);
+    order = shown.map(({ key }) => key);
+    showItems(
+      list,
+      lines,
+      shown,
+      () => new FindingButton(),
+      (line, row) => line.show(row, actions),
+    );
+    list.classList.toggle("two-line", rows.length <= MAX_TWO_LINE_ROWS);
+    list.hidden = rows.length === 0;
+
+    const rest = rows.length - shown.length;
+    const { dropped } = state.findings;
+    more.hidden = rows.length <= COLLAPSED_ROWS;
+    setText(more, showsAll ? "Show fewer" : `Show ${formatCount(rest)} more`);
+    const notes = [
+      showsAll && rest > 0 && `${formatCount(rest)} lesser ones are in /api/v1/findings.`,
+      dropped > 0 && `The counts leave out ${formatCount(dropped)} older findings.`,
+    ];
+    setText(byId("findings-note"), notes.filter(Boolean).join(" "));
+
+    const [tone, title, text] = emptyListText(state);
+    emptyNote.hidden = rows.length > 0;
+    emptyNote.dataset.tone = tone;
+    setText(byId("no-findings-title"), title);
+    setText(byId("no-findings-text"), text);
+  });
+}

@@ -1,0 +1,55 @@
+// The heaviest lines of the user's code, or those that grew, with their text.
+
+import { locationOf } from "../../model/frame.js";
+import { heavyLineRowsOf } from "../../state/heaviest-line-rows.js";
+import { byId, make, makePressable, setText, showItems } from "../../widgets/dom-helpers.js";
+
+/** @import { Actions } from "../../actions/all-actions.js" */
+/** @import { HeavyLineRow } from "../../state/heaviest-line-rows.js" */
+/** @import { State, Store } from "../../state/store.js" */
+
+class HeavyLineButton {
+  #figure = make("strong", "heavy-line-figure");
+  #bar = make("span", "");
+  #name = make("span", "heavy-line-name");
+  #location = make("span", "heavy-line-location");
+  #code = make("code", "");
+  #button = make("button", "heavy-line", this.#figure, make("span", "meter", this.#bar));
+  #setAction = makePressable(this.#button);
+  element = make("li", "", this.#button);
+
+  constructor() {
+    this.#button.append(this.#name, this.#location, this.#code);
+  }
+
+  /** @param {HeavyLineRow} row @param {State} state @param {Actions} actions */
+  show({ frame, figure, share, stack }, { sourceFiles }, actions) {
+    const code = sourceFiles.get(frame.path)?.text?.[frame.line - 1]?.trim() ?? "";
+    setText(this.#figure, figure);
+    setText(this.#name, frame.name);
+    setText(this.#location, locationOf(frame));
+    setText(this.#code, code);
+    this.#bar.style.width = `${share * 100}%`;
+    this.#button.classList.toggle("waits", stack !== undefined);
+    this.#button.title = stack ? "The line at which most tasks wait, using no CPU" : code;
+    this.#setAction(() => (stack ? actions.showStack(stack) : actions.showLine(frame)));
+  }
+}
+
+/** @param {Store} store @param {Actions} actions */
+export function mountHeaviestLines(store, actions) {
+  /** @type {HeavyLineButton[]} */
+  const lines = [];
+  store.subscribe((state) => {
+    const { title, rows, none } = heavyLineRowsOf(state);
+    setText(byId("heavy-lines-title"), title);
+    setText(byId("heavy-lines-none"), rows.length > 0 ? "" : none);
+    showItems(
+      byId("heavy-lines"),
+      lines,
+      rows,
+      () => new HeavyLineButton(),
+      (line, row) => line.show(row, state, actions),
+    );
+  });
+}
