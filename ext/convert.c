@@ -36,3 +36,8 @@ PyObject *lf_convert(PyObject *module, PyObject *arguments) {
     lf_buffer_release(&out);
     return reply;
 }
+
+PyMethodDef lf_convert_methods[] = {
+    {"convert", lf_convert, METH_VARARGS, NULL},
+    {NULL, NULL, 0, NULL},
+};

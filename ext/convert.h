@@ -6,4 +6,7 @@
 
 PyObject *lf_convert(PyObject *module, PyObject *arguments);
 
+/* For `PyModule_AddFunctions`. _native.pyi describes them. */
+extern PyMethodDef lf_convert_methods[];
+
 #endif

@@ -12,6 +12,8 @@ typedef struct {
     const char *capture_note; /* why that is a fallback, and the cure; or NULL */
     const char *native_note;  /* why native frames, though asked for, are missing; or NULL */
     const char *tasks_note;   /* which tasks cannot be read, and why; or NULL */
+    const char
+        *layout_note; /* what is off since a layout of this Python failed its check; or NULL */
     double achieved_hz;
     double cpu_share; /* of one core, lately: the handler and both of our threads */
     size_t memory_bytes;

@@ -3,7 +3,7 @@
 #include "formats/json/writer.h"
 
 void lf_encode_status(lf_buffer *out, const lf_server_status *status) {
-    lf_clean_text texts[6];
+    lf_clean_text texts[7];
     lf_object lost;
     lf_object_init(&lost);
     lf_object_losses(&lost, &status->counters);
@@ -23,6 +23,7 @@ void lf_encode_status(lf_buffer *out, const lf_server_status *status) {
     lf_object_text(&object, "native_note", lf_json_clean(&texts[5], status->sampler.native_note));
     lf_object_text(&object, "capture", lf_json_clean(&texts[0], status->sampler.capture));
     lf_object_text(&object, "capture_note", lf_json_clean(&texts[1], status->sampler.capture_note));
+    lf_object_text(&object, "layout_note", lf_json_clean(&texts[6], status->sampler.layout_note));
     lf_object_text(&object, "tasks_note", lf_json_clean(&texts[4], status->sampler.tasks_note));
     lf_object_millionths(&object, "blocked_after", status->blocked_after);
     lf_object_millionths(&object, "slow_after", status->slow_after);
