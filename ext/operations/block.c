@@ -9,32 +9,33 @@ typedef struct {
     PyObject *module;
     lf_calls_state *state;
     uint64_t serial;
-    lf_addition addition;
+    lf_block_labels labels; /* owned */
     size_t inside;
     lf_scope *only; /* owned: the entry that found it empty, until that leaves */
-} block;
+} label_block;
 
-PyObject *lf_block_new(PyObject *module, const lf_addition *addition) {
+PyObject *lf_block_new(PyObject *module, lf_block_labels labels) {
     static _Atomic uint64_t serials;
     lf_calls_state *state = PyModule_GetState(module);
-    block *self = (block *)PyType_GenericAlloc((PyTypeObject *)state->block_type, 0);
+    label_block *self = (label_block *)PyType_GenericAlloc((PyTypeObject *)state->block_type, 0);
     if (self) {
         Py_INCREF(module);
         self->module = module;
         self->state = state;
         self->serial = ++serials;
-        self->addition = *addition;
+        Py_INCREF(labels.texts);
+        self->labels = labels;
     }
     return (PyObject *)self;
 }
 
-static lf_scope *as_scope(const block *self, PyObject *value) {
+static lf_scope *as_scope(const label_block *self, PyObject *value) {
     return value && (PyObject *)Py_TYPE(value) == self->state->scope_type ? (lf_scope *)value
                                                                           : NULL;
 }
 
 /* Under the lock. A new reference to the first in the chain that is not void, or NULL. */
-static lf_scope *first_real(lf_scope *scope) {
+static lf_scope *first_valid(lf_scope *scope) {
     while (scope && scope->phase == LF_SCOPE_VOID) {
         scope = scope->previous;
     }
@@ -42,7 +43,7 @@ static lf_scope *first_real(lf_scope *scope) {
     return scope;
 }
 
-static bool make_current(const block *self, lf_scope *scope) {
+static bool make_current(const label_block *self, lf_scope *scope) {
     PyObject *token = PyContextVar_Set(self->state->current, scope ? (PyObject *)scope : Py_None);
     Py_XDECREF(token);
     return token;
@@ -50,20 +51,20 @@ static bool make_current(const block *self, lf_scope *scope) {
 
 static PyObject *enter(PyObject *object, PyObject *unused) {
     (void)unused;
-    block *self = (block *)object;
+    label_block *self = (label_block *)object;
     bool is_in_finaliser = lf_py_guard_context();
     PyObject *outer = NULL;
     if (PyContextVar_Get(self->state->current, NULL, &outer)) {
         return NULL;
     }
-    lf_scope *scope = lf_scope_new(self->module, &self->addition, as_scope(self, outer));
+    lf_scope *scope = lf_scope_new(self->module, self->labels, as_scope(self, outer));
     lf_scope *spare = scope;
     bool is_inside = scope && make_current(self, scope);
     if (is_inside) {
         lf_post_lock();
         scope->block = self->serial;
         scope->is_in_finaliser = is_in_finaliser;
-        scope->previous = first_real(as_scope(self, outer));
+        scope->previous = first_valid(as_scope(self, outer));
         if (!self->inside++) {
             spare = self->only;
             self->only = scope;
@@ -83,7 +84,7 @@ static PyObject *enter(PyObject *object, PyObject *unused) {
  * reference that it had is returned. */
 static lf_scope *make_void(lf_scope *left, lf_scope *top) {
     lf_scope *below = left->previous;
-    left->previous = first_real(below);
+    left->previous = first_valid(below);
     left->phase = LF_SCOPE_VOID;
     top->next = NULL;
     for (lf_scope *scope = top; scope != left; scope = scope->previous) {
@@ -98,7 +99,7 @@ static lf_scope *make_void(lf_scope *left, lf_scope *top) {
 static PyObject *leave(PyObject *object, PyObject *const *arguments, Py_ssize_t count) {
     (void)arguments;
     (void)count;
-    block *self = (block *)object;
+    label_block *self = (label_block *)object;
     bool is_in_finaliser = lf_py_guard_context();
     PyObject *current = NULL;
     if (PyContextVar_Get(self->state->current, NULL, &current)) {
@@ -108,7 +109,7 @@ static PyObject *leave(PyObject *object, PyObject *const *arguments, Py_ssize_t 
     lf_scope *restored = NULL;
     lf_scope *only = NULL;
     lf_post_lock();
-    lf_scope *top = first_real(as_scope(self, current));
+    lf_scope *top = first_valid(as_scope(self, current));
     lf_scope *left = top;
     while (left && (left->block != self->serial || left->phase != LF_SCOPE_OPEN)) {
         left = left->previous;
@@ -118,7 +119,7 @@ static PyObject *leave(PyObject *object, PyObject *const *arguments, Py_ssize_t 
         left->phase = LF_SCOPE_CLOSED;
         previous = left->previous;
         left->previous = NULL;
-        restored = first_real(previous);
+        restored = first_valid(previous);
     } else if (left) {
         previous = make_void(left, top);
     } else if (self->inside == 1 && self->only) {
@@ -147,14 +148,14 @@ static PyObject *leave(PyObject *object, PyObject *const *arguments, Py_ssize_t 
 }
 
 static PyObject *begin(PyObject *object, PyObject *outer) {
-    block *self = (block *)object;
-    return (PyObject *)lf_scope_new(self->module, &self->addition, as_scope(self, outer));
+    label_block *self = (label_block *)object;
+    return (PyObject *)lf_scope_new(self->module, self->labels, as_scope(self, outer));
 }
 
 static PyObject *copy(PyObject *object, PyObject *unused) {
     (void)unused;
-    block *self = (block *)object;
-    return lf_block_new(self->module, &self->addition);
+    label_block *self = (label_block *)object;
+    return lf_block_new(self->module, self->labels);
 }
 
 static PyObject *decorate(PyObject *self, PyObject *arguments, PyObject *keywords) {
@@ -171,8 +172,9 @@ static PyObject *decorate(PyObject *self, PyObject *arguments, PyObject *keyword
 }
 
 static void dealloc(PyObject *object) {
-    block *self = (block *)object;
+    label_block *self = (label_block *)object;
     PyTypeObject *type = Py_TYPE(object);
+    Py_XDECREF(self->labels.texts);
     Py_XDECREF(self->only);
     Py_XDECREF(self->module);
     type->tp_free(object);
@@ -194,5 +196,5 @@ static PyType_Slot slots[] = {
     {0, NULL},
 };
 
-PyType_Spec lf_block_spec = {"liveflame._operations._calls.Block", sizeof(block), 0,
+PyType_Spec lf_block_spec = {"liveflame._operations._calls.Block", sizeof(label_block), 0,
                              Py_TPFLAGS_DEFAULT, slots};

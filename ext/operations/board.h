@@ -9,7 +9,8 @@
 #define LF_OPERATIONS_BOARD_H
 
 #include "operations/labels.h"
-#include "store/operations/operations.h"
+
+#include <stdatomic.h>
 
 #define LF_BOARD_CAPSULE "liveflame._operations._calls.board"
 
@@ -31,16 +32,18 @@ enum {
 /* A key is known by its pair with the value `[other]`. These two are there from the start. */
 enum { LF_OTHER_KEY = 1, LF_OPERATION_KEY };
 
-/* A key and a value. It never changes once it is counted. */
+/* A pair's number is the index of its entry, plus a multiple of this that changes whenever the
+ * entry is reused. So a number that the sampler has kept for too long gives `[other]`, not a false
+ * name. */
+enum { LF_PAIR_GENERATION = 4096 };
+
+/* A key and a value. The rest is good if `number` is the same before and after it is read. */
 typedef struct {
-    uint32_t at; /* of the value in the board's text */
-    uint16_t size;
-    uint16_t key;
-    uint16_t counter; /* of an operation's name */
+    _Atomic uint16_t number; /* 0 in a free entry */
+    uint16_t key;            /* the number of the key's own pair */
+    uint16_t counter;        /* of an operation's name */
+    uint16_t size;           /* of its text: the value, or in a key's own pair the key */
     bool is_unrouted;
-    /* These two only in a key's own pair. */
-    uint16_t key_size;
-    uint32_t key_at;
 } lf_pair;
 
 /* A call that runs. The rest is good if `serial` is the same before and after it is read. */
@@ -52,8 +55,8 @@ typedef struct {
     _Atomic int tid;
     _Atomic uint16_t name;
 
-    /* The sampler's own. They outlast the call. */
-    _Atomic uint32_t watched; /* the serial, if it wants to hear of the end */
+    /* Written only by the sampler. They outlast the call. */
+    _Atomic uint32_t watched; /* the serial, if the sampler wants its ending */
     int helper;               /* the last other thread that was seen with its labels */
     uint16_t followed;
 } lf_slot;
@@ -76,15 +79,15 @@ typedef struct {
 } lf_counter;
 
 typedef struct {
-    /* The sampler's wishes. */
+    /* Set by the sampler. */
     atomic_bool counts;
     atomic_bool follows_greenlets;
     _Atomic uint32_t round;
     void (*_Atomic on_begin)(void);
 
-    atomic_bool is_used; /* some label has been made */
-    _Atomic uint32_t pair_count, counter_count, text_size;
-    _Atomic uint32_t running; /* calls that have a slot */
+    atomic_bool is_used;                                   /* some label has been made */
+    _Atomic uint32_t pair_count, counter_count, text_size; /* how much has ever been used */
+    _Atomic uint32_t running;                              /* calls that have a slot */
     _Atomic uint32_t reach;   /* no slot from here on has ever been used */
     _Atomic uint64_t refused; /* calls that found no slot, and endings that found no room */
     _Atomic uint64_t ending_head, ending_tail;
@@ -95,7 +98,7 @@ typedef struct {
     _Atomic uint64_t renamings[LF_RENAMINGS]; /* by serial: the serial, above its latest name */
     lf_ending endings[LF_ENDINGS];            /* a ring, of the slowest and the watched */
     lf_counter counters[LF_MAX_OPERATIONS + 1];
-    char text[(LF_MAX_PAIRS + LF_MAX_KEYS) * LF_MAX_LABEL_SIZE];
+    char texts[LF_MAX_PAIRS][LF_MAX_LABEL_SIZE];
 } lf_board;
 
 static inline int64_t lf_board_now_ns(void) {
@@ -104,19 +107,25 @@ static inline int64_t lf_board_now_ns(void) {
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-/* A number that was read from the program's memory may be junk: it then gives `[other]`. */
-static inline const lf_pair *lf_board_pair(const lf_board *board, uint16_t pair) {
-    return &board->pairs[pair && pair < board->pair_count ? pair : LF_OTHER_KEY];
+/* A number that was read from the program's memory may be junk or stale: it then gives `[other]`.
+ */
+static inline const lf_pair *lf_board_pair(const lf_board *board, uint16_t number) {
+    uint32_t index = number % LF_PAIR_GENERATION;
+    bool is_valid = index && index < board->pair_count && board->pairs[index].number == number;
+    return &board->pairs[is_valid ? index : LF_OTHER_KEY];
 }
 
-static inline lf_bytes lf_board_value(const lf_board *board, uint16_t pair) {
-    const lf_pair *found = lf_board_pair(board, pair);
-    return (lf_bytes){board->text + found->at, found->size};
+static inline lf_bytes lf_board_text(const lf_board *board, const lf_pair *pair) {
+    return (lf_bytes){board->texts[pair - board->pairs], pair->size};
 }
 
-static inline lf_bytes lf_board_key(const lf_board *board, uint16_t pair) {
-    const lf_pair *key = &board->pairs[lf_board_pair(board, pair)->key];
-    return (lf_bytes){board->text + key->key_at, key->key_size};
+static inline lf_bytes lf_board_value(const lf_board *board, uint16_t number) {
+    const lf_pair *pair = lf_board_pair(board, number);
+    return pair->key == pair->number ? lf_bytes_of(LF_OTHER) : lf_board_text(board, pair);
+}
+
+static inline lf_bytes lf_board_key(const lf_board *board, uint16_t number) {
+    return lf_board_text(board, lf_board_pair(board, lf_board_pair(board, number)->key));
 }
 
 #endif

@@ -1,4 +1,4 @@
-/* Which task begins a call, so that the sampler can look at it without a search. Only modules that
+/* Which task begins a call, so that the sampler can read it without a search. Only modules that
  * the program has imported are asked, and only through what they have written in C. */
 #include "operations/objects.h"
 
@@ -58,7 +58,7 @@ static uintptr_t running_greenlet(lf_calls_state *state) {
     return greenlet ? greenlet | 1 : 0;
 }
 
-bool lf_whereabouts(lf_calls_state *state, uintptr_t *task) {
+bool lf_find_current_task(lf_calls_state *state, uintptr_t *task) {
     /* A call that begins before sampling does is found by its labels. */
     if (!lf_the_board.counts) {
         *task = 0;

@@ -48,11 +48,35 @@ static inline int lf_compare_keys(const lf_board *board, uint16_t one, uint16_t 
     return order ? order : (int)first.size - (int)second.size;
 }
 
+/* The most that `lf_labels_text` can give later: a call may be renamed, and a pair go stale. */
+static inline size_t lf_labels_text_bound(const lf_board *board, const lf_labels *labels) {
+    size_t depth = lf_labels_depth(labels);
+    size_t size = 0;
+    for (size_t i = 0; i < LF_MAX_LABELS && labels->pairs[i]; i++) {
+        uint16_t pair = labels->pairs[i];
+        bool is_name = depth && pair == labels->calls[depth - 1].name;
+        size += 2 * sizeof LF_OTHER + lf_board_key(board, pair).size +
+                (is_name ? LF_MAX_LABEL_SIZE : lf_board_value(board, pair).size);
+    }
+    return size;
+}
+
+static inline char *lf_label_copy(const lf_board *board, uint16_t pair, char *into) {
+    lf_bytes parts[] = {lf_board_key(board, pair), lf_board_value(board, pair)};
+    for (size_t i = 0; i < 2; i++) {
+        into = mempcpy(into, parts[i].data, parts[i].size);
+        *into++ = '\0';
+    }
+    return into;
+}
+
 /* The tail of a LABELS record. */
 static inline lf_bytes lf_labels_text(const lf_board *board, const lf_labels *labels,
                                       char into[LF_LABELS_TEXT]) {
     char *end = into;
-    for (uint16_t last = 0, next = 0;; last = next, next = 0) {
+    uint16_t last = 0;
+    for (size_t count = 0; count < LF_MAX_LABELS; count++) {
+        uint16_t next = 0;
         for (size_t i = 0; i < LF_MAX_LABELS && labels->pairs[i]; i++) {
             uint16_t pair = labels->pairs[i];
             if ((!last || lf_compare_keys(board, pair, last) > 0) &&
@@ -61,14 +85,14 @@ static inline lf_bytes lf_labels_text(const lf_board *board, const lf_labels *la
             }
         }
         if (!next) {
-            return (lf_bytes){into, (size_t)(end - into)};
+            break;
         }
-        lf_bytes parts[] = {lf_board_key(board, next), lf_board_value(board, next)};
-        for (size_t i = 0; i < 2; i++) {
-            end = mempcpy(end, parts[i].data, parts[i].size);
-            *end++ = '\0';
-        }
+        char *after = lf_label_copy(board, next, end);
+        bool is_intact = lf_board_pair(board, next)->number == next;
+        end = is_intact ? after : lf_label_copy(board, LF_OTHER_KEY, end);
+        last = next;
     }
+    return (lf_bytes){into, (size_t)(end - into)};
 }
 
 #endif

@@ -1,11 +1,11 @@
 py.extension_module(
   '_calls',
   'block.c',
+  'current_task.c',
   'module.c',
   'pairs.c',
   'post.c',
   'scope.c',
-  'whereabouts.c',
   '../python/variable.c',
   '../../server/base/utf8.c',
   include_directories: [server_include, include_directories('..')],

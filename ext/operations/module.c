@@ -4,39 +4,50 @@
 
 #include "python/variable.h"
 
-/* `*owner` is NULL, or a new reference that keeps the bytes. */
-static bool bytes_of(PyObject *text, lf_bytes *bytes, PyObject **owner) {
-    Py_ssize_t size = 0;
-    const char *data = PyUnicode_AsUTF8AndSize(text, &size);
-    if (!data && PyErr_ExceptionMatches(PyExc_UnicodeEncodeError)) {
-        PyErr_Clear();
-        *owner = PyUnicode_AsEncodedString(text, "utf-8", "surrogatepass");
-        data = *owner ? PyBytes_AS_STRING(*owner) : NULL;
-        size = *owner ? PyBytes_GET_SIZE(*owner) : 0;
+PyObject *lf_text_of(PyObject *text) {
+    /* A subclass of str, such as an enum's member, stands for its characters. */
+    PyObject *exact = PyUnicode_FromObject(text);
+    if (!exact || PyUnicode_AsUTF8(exact)) {
+        return exact;
     }
-    *bytes = (lf_bytes){data, (size_t)size};
-    return data;
+    PyErr_Clear();
+    PyObject *encoded = PyUnicode_AsEncodedString(exact, "utf-8", "surrogatepass");
+    Py_DECREF(exact);
+    return encoded;
 }
 
-uint16_t lf_pair_of(PyObject *key, PyObject *value) {
-    lf_bytes key_bytes = {0};
-    lf_bytes value_bytes = {0};
-    PyObject *owners[2] = {NULL, NULL};
-    uint16_t pair = 0;
-    if ((!key || bytes_of(key, &key_bytes, &owners[0])) &&
-        bytes_of(value, &value_bytes, &owners[1])) {
-        if (key && (!key_bytes.size || memchr(key_bytes.data, ':', key_bytes.size))) {
-            PyErr_Format(PyExc_ValueError, "a label's key must not be empty or have a colon: %R",
-                         key);
-        } else {
-            lf_post_lock();
-            pair = lf_post_pair(key_bytes, value_bytes);
-            lf_post_unlock();
-        }
+lf_bytes lf_text_bytes(PyObject *text) {
+    if (PyBytes_CheckExact(text)) {
+        return (lf_bytes){PyBytes_AS_STRING(text), (size_t)PyBytes_GET_SIZE(text)};
     }
-    Py_XDECREF(owners[0]);
-    Py_XDECREF(owners[1]);
-    return pair;
+    Py_ssize_t size = 0;
+    const char *data = PyUnicode_AsUTF8AndSize(text, &size);
+    return (lf_bytes){data, (size_t)size};
+}
+
+static PyObject *key_text(PyObject *key) {
+    PyObject *text = lf_text_of(key);
+    lf_bytes bytes = text ? lf_text_bytes(text) : (lf_bytes){0};
+    if (text && (!bytes.size || memchr(bytes.data, ':', bytes.size))) {
+        Py_DECREF(text);
+        return PyErr_Format(PyExc_ValueError, "a label's key must not be empty or have a colon: %R",
+                            key);
+    }
+    return text;
+}
+
+static PyObject *value_text(PyObject *value) {
+    PyObject *string = (PyUnicode_Check(value) ? PyUnicode_FromObject : PyObject_Str)(value);
+    PyObject *text = string ? lf_text_of(string) : NULL;
+    Py_XDECREF(string);
+    return text;
+}
+
+/* Takes over the reference to `texts`, which is NULL if an exception is set. */
+static PyObject *block_of(PyObject *module, PyObject *texts, bool is_operation) {
+    PyObject *block = texts ? lf_block_new(module, (lf_block_labels){texts, is_operation}) : NULL;
+    Py_XDECREF(texts);
+    return block;
 }
 
 static PyObject *label(PyObject *module, PyObject *const *values, Py_ssize_t positional,
@@ -44,21 +55,16 @@ static PyObject *label(PyObject *module, PyObject *const *values, Py_ssize_t pos
     if (positional) {
         return PyErr_Format(PyExc_TypeError, "label() takes only keywords: label(tenant=\"acme\")");
     }
-    lf_labels labels = {0};
-    for (Py_ssize_t i = 0; keys && i < PyTuple_GET_SIZE(keys); i++) {
-        /* A subclass of str, such as an enum's member, stands for its characters. */
-        PyObject *value =
-            (PyUnicode_Check(values[i]) ? PyUnicode_FromObject : PyObject_Str)(values[i]);
-        uint16_t pair = value ? lf_pair_of(PyTuple_GET_ITEM(keys, i), value) : 0;
-        Py_XDECREF(value);
-        if (!pair) {
-            return NULL;
+    PyObject *texts = PyTuple_New(keys ? 2 * PyTuple_GET_SIZE(keys) : 0);
+    for (Py_ssize_t i = 0; texts && i < PyTuple_GET_SIZE(texts); i++) {
+        PyObject *text =
+            i % 2 ? value_text(values[i / 2]) : key_text(PyTuple_GET_ITEM(keys, i / 2));
+        PyTuple_SET_ITEM(texts, i, text);
+        if (!text) {
+            Py_CLEAR(texts);
         }
-        lf_post_apply(&labels, pair); /* a pair never changes, so this needs no lock */
     }
-    lf_addition addition = {0};
-    memcpy(addition.pairs, labels.pairs, sizeof addition.pairs);
-    return lf_block_new(module, &addition);
+    return block_of(module, texts, false);
 }
 
 static PyObject *operation(PyObject *module, PyObject *const *arguments, Py_ssize_t positional,
@@ -77,8 +83,7 @@ static PyObject *operation(PyObject *module, PyObject *const *arguments, Py_ssiz
     if (!PyUnicode_GetLength(name)) {
         return PyErr_Format(PyExc_ValueError, "an operation's name must not be empty");
     }
-    lf_addition addition = {{lf_pair_of(NULL, name)}, .is_operation = true};
-    return addition.pairs[0] ? lf_block_new(module, &addition) : NULL;
+    return block_of(module, lf_text_of(name), true);
 }
 
 /* Only this module may make instances. */

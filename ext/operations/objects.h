@@ -17,12 +17,20 @@ typedef struct {
     PyObject *current; /* the context variable */
     PyObject *block_type, *scope_type;
 
-    /* See whereabouts.c. */
+    /* See current_task.c. */
     PyObject *modules, *asyncio_name, *greenlet_name;
     PyObject *_Atomic running_loop, *_Atomic current_task, *_Atomic current_greenlet;
 } lf_calls_state;
 
-/* What a block adds. */
+/* What a block adds, as objects that `lf_text_of` has made: an operation's name, or a tuple in
+ * which keys and values alternate. They are interned at each entry, so that a block which was made
+ * during a flood of names, as a decorator's may be, has its name afterwards. */
+typedef struct {
+    PyObject *texts;
+    bool is_operation;
+} lf_block_labels;
+
+/* The same as pairs, which the scope holds, as it does those of its labels. */
 typedef struct {
     uint16_t pairs[LF_MAX_LABELS];
     bool is_operation;
@@ -50,18 +58,20 @@ typedef struct lf_scope {
 extern PyType_Spec lf_block_spec, lf_scope_spec;
 
 /* These return NULL with an exception set. */
-PyObject *lf_block_new(PyObject *module, const lf_addition *addition);
+PyObject *lf_block_new(PyObject *module, lf_block_labels labels);
 
 /* Begins the call, if it is an operation. `outer` may be NULL. The scope has no `previous`. */
-lf_scope *lf_scope_new(PyObject *module, const lf_addition *addition, const lf_scope *outer);
+lf_scope *lf_scope_new(PyObject *module, lf_block_labels added, const lf_scope *outer);
 
 /* Under the lock: sets its labels to those of `outer`, which may be NULL, and its own. */
 void lf_scope_label(lf_scope *scope, const lf_scope *outer);
 
-/* The pair of two str objects; a NULL `key` is `operation`. 0 with an exception set. */
-uint16_t lf_pair_of(PyObject *key, PyObject *value);
+/* A new reference to an exact str, or to bytes if `text` has lone surrogates; or NULL with an
+ * exception set. `lf_text_bytes` reads it, and cannot fail or allocate. */
+PyObject *lf_text_of(PyObject *text);
+lf_bytes lf_text_bytes(PyObject *text);
 
 /* The running task or greenlet, as a slot has it. False with an exception set. */
-bool lf_whereabouts(lf_calls_state *state, uintptr_t *task);
+bool lf_find_current_task(lf_calls_state *state, uintptr_t *task);
 
 #endif

@@ -1,18 +1,35 @@
-/* Interns keys and values. They are kept for the life of the process, which the caps allow. */
-#include "operations/post.h"
+#include "operations/pairs.h"
 
 #include "base/hash.h"
 #include "base/utf8.h"
 
-enum { INDEX_SIZE = 8192, KEY_OF_KEYS = 0 };
+/* A value is filed under the entry of its key, and a key under this one, which has no pair. */
+enum { ROOT = 0 };
+enum { CHAINS = 4096, REFUSALS = 4096, FLOOD_MS = 1000, SEARCH_PAUSE_MS = 100 };
 
-_Static_assert(INDEX_SIZE > 2 * (LF_MAX_PAIRS + LF_MAX_KEYS), "a search soon meets a free place");
+_Static_assert((int)LF_MAX_PAIRS <= (int)LF_PAIR_GENERATION, "an index fits below the generation");
 
-/* Open addressing. A key is found under KEY_OF_KEYS, and a value under its key. */
-static struct { uint16_t pair, under; } known[INDEX_SIZE];
+/* What the sampler need not know of a pair. A key counts as used whenever a value of its is. */
+typedef struct {
+    int64_t used_ms;
+    uint32_t holders;
+    uint16_t parent;
+    uint16_t next; /* in its hash chain, or among the free entries */
+    uint16_t generation;
 
-static uint16_t value_counts[LF_MAX_PAIRS];
-static unsigned key_count, value_count;
+    /* Of what is filed under it. */
+    uint16_t children;
+    int64_t flooded_until_ms;
+    int64_t next_search_ms;
+} pair_entry;
+
+lf_board lf_the_board;
+
+static pair_entry entries[LF_MAX_PAIRS];
+static uint16_t chains[CHAINS];
+static uint16_t first_free;
+static unsigned value_count;       /* of all keys but `operation` */
+static uint32_t refused[REFUSALS]; /* the hashes of the texts that lately found no room */
 
 static lf_bytes clean(lf_bytes text, char into[LF_MAX_LABEL_SIZE + 8]) {
     static const char ellipsis[] = "\xe2\x80\xa6";
@@ -24,113 +41,196 @@ static lf_bytes clean(lf_bytes text, char into[LF_MAX_LABEL_SIZE + 8]) {
     return (lf_bytes){into, size};
 }
 
-/* Where it is in the index, or would go. */
-static size_t search(uint16_t under, lf_bytes text) {
-    size_t at = lf_hash_bytes(under, text.data, text.size) % INDEX_SIZE;
-    for (; known[at].pair; at = (at + 1) % INDEX_SIZE) {
-        lf_bytes other = under == KEY_OF_KEYS ? lf_board_key(&lf_the_board, known[at].pair)
-                                              : lf_board_value(&lf_the_board, known[at].pair);
-        if (known[at].under == under && other.size == text.size &&
-            !memcmp(other.data, text.data, text.size)) {
-            break;
-        }
-    }
-    return at;
-}
-
-/* All that is known is clean, so the usual text, which is known, need not be cleaned. */
-static uint16_t find(uint16_t under, lf_bytes text) {
-    return text.size <= LF_MAX_LABEL_SIZE ? known[search(under, text)].pair : 0;
-}
-
-static uint32_t keep(lf_bytes text) {
-    uint32_t at = atomic_fetch_add(&lf_the_board.text_size, (uint32_t)text.size);
-    memcpy(lf_the_board.text + at, text.data, text.size);
-    return at;
-}
-
 static bool is_unrouted(lf_bytes name) {
     size_t size = strlen(LF_UNROUTED);
     return name.size >= size && !memcmp(name.data + name.size - size, LF_UNROUTED, size);
 }
 
-/* With KEY_OF_KEYS for `key`, the pair of a new key that is named `key_text`. */
-static uint16_t add(uint16_t key, lf_bytes key_text, lf_bytes value) {
+static uint16_t index_of(uint16_t number) {
+    return number % LF_PAIR_GENERATION;
+}
+
+static uint64_t hash_of(uint16_t parent, lf_bytes text) {
+    return lf_hash_bytes(parent, text.data, text.size);
+}
+
+static lf_bytes text_of(uint16_t index) {
+    return lf_board_text(&lf_the_board, &lf_the_board.pairs[index]);
+}
+
+/* 0 if there is none. */
+static uint16_t find(uint16_t parent, lf_bytes text) {
+    uint16_t index = text.size <= LF_MAX_LABEL_SIZE ? chains[hash_of(parent, text) % CHAINS] : 0;
+    while (index && (entries[index].parent != parent || text_of(index).size != text.size ||
+                     memcmp(text_of(index).data, text.data, text.size) != 0)) {
+        index = entries[index].next;
+    }
+    return index;
+}
+
+/* `spare` is the entry of an operation that has just been removed, or 0. Its counter is reused. */
+static uint16_t add(uint16_t parent, lf_bytes text, uint16_t spare) {
     lf_board *board = &lf_the_board;
-    uint16_t number = board->pair_count ? (uint16_t)board->pair_count : LF_OTHER_KEY;
-    lf_pair *pair = &board->pairs[number];
-    *pair = (lf_pair){keep(value), (uint16_t)value.size, .key = key ? key : number};
-    if (key == KEY_OF_KEYS) {
-        pair->key_at = keep(key_text);
-        pair->key_size = (uint16_t)key_text.size;
-    }
-    if (pair->key == LF_OPERATION_KEY) {
-        pair->is_unrouted = is_unrouted(value);
-        pair->counter = (uint16_t)board->counter_count;
+    uint16_t index = first_free ? first_free : board->pair_count ? (uint16_t)board->pair_count : 1;
+    pair_entry *entry = &entries[index];
+    uint16_t *chain = &chains[hash_of(parent, text) % CHAINS];
+    first_free = first_free ? entry->next : 0;
+    uint16_t generation = index <= LF_OPERATION_KEY ? 0 : entry->generation % 15 + 1;
+    *entry = (pair_entry){.parent = parent, .next = *chain, .generation = generation};
+    *chain = index;
+    entries[parent].children++;
+    value_count += parent > LF_OPERATION_KEY;
+
+    lf_pair *pair = &board->pairs[index];
+    uint16_t number = (uint16_t)(generation * LF_PAIR_GENERATION + index);
+    memcpy(board->texts[index], text.data, text.size);
+    pair->size = (uint16_t)text.size;
+    pair->key = parent == ROOT ? number : board->pairs[parent].number;
+    pair->is_unrouted = parent == LF_OPERATION_KEY && is_unrouted(text);
+    if (parent == LF_OPERATION_KEY || index == LF_OPERATION_KEY) {
+        pair->counter = spare ? board->pairs[spare].counter : (uint16_t)board->counter_count;
         board->counters[pair->counter].name = number;
-        board->counter_count++;
+        memset(board->counters[pair->counter].longest_ns, 0, sizeof board->counters->longest_ns);
+        board->counter_count += !spare;
+    } else {
+        pair->counter = 0;
     }
-    board->pair_count = number + 1U;
-    size_t at = search(pair->key, value);
-    known[at].under = pair->key;
-    known[at].pair = number;
-    return number;
+    pair->number = number;
+    if (index >= board->pair_count) {
+        board->pair_count = index + 1U;
+        board->text_size = board->pair_count * LF_MAX_LABEL_SIZE;
+    }
+    return index;
 }
 
-static uint16_t key_of(lf_bytes text) {
-    uint16_t key = known[search(KEY_OF_KEYS, text)].pair;
-    if (!key && key_count < 2 + LF_MAX_KEYS) {
-        key_count++;
-        key = add(KEY_OF_KEYS, text, lf_bytes_of(LF_OTHER));
-        known[search(KEY_OF_KEYS, text)].pair = key;
+static void remove_entry(uint16_t index) {
+    pair_entry *entry = &entries[index];
+    for (uint16_t child = 1; entry->children; child++) {
+        if (lf_the_board.pairs[child].number && entries[child].parent == index) {
+            remove_entry(child);
+        }
     }
-    return key ? key : LF_OTHER_KEY;
+    uint16_t *link = &chains[hash_of(entry->parent, text_of(index)) % CHAINS];
+    while (*link != index) {
+        link = &entries[*link].next;
+    }
+    *link = entry->next;
+    entries[entry->parent].children--;
+    value_count -= entry->parent > LF_OPERATION_KEY;
+    lf_the_board.pairs[index].number = 0;
+    entry->next = first_free;
+    first_free = index;
 }
 
-uint16_t lf_post_pair(lf_bytes key_text, lf_bytes value) {
-    if (!key_count) {
-        key_of(lf_bytes_of(LF_OTHER));
-        key_of(lf_bytes_of("operation"));
+/* The sampler takes a count off only after it has read the name. */
+static bool has_unread_counts(uint16_t index) {
+    const lf_counter *counter = &lf_the_board.counters[lf_the_board.pairs[index].counter];
+    bool found = counter->has_news;
+    for (size_t bin = 0; !found && bin < LF_BINS; bin++) {
+        found = counter->bins[bin];
+    }
+    return found;
+}
+
+/* The longest unused under `parent`, or with `any_value` among the values of all labels; or 0. */
+static uint16_t find_unused(uint16_t parent, bool any_value, int64_t now_ms) {
+    uint16_t oldest = 0;
+    int64_t latest_ms = now_ms - LF_PAIR_GRACE_MS;
+    for (uint32_t index = LF_OPERATION_KEY + 1; index < lf_the_board.pair_count; index++) {
+        const pair_entry *entry = &entries[index];
+        if ((any_value ? entry->parent > LF_OPERATION_KEY : entry->parent == parent) &&
+            !entry->holders && entry->used_ms <= latest_ms && lf_the_board.pairs[index].number &&
+            (parent != LF_OPERATION_KEY || !has_unread_counts((uint16_t)index))) {
+            oldest = (uint16_t)index;
+            latest_ms = entry->used_ms - 1;
+        }
+    }
+    return oldest;
+}
+
+/* While a flood lasts, only a text that comes a second time may take another's entry. Otherwise
+ * the flood would take each entry as soon as it could be had. */
+static uint16_t add_or_replace(uint16_t parent, lf_bytes text, int64_t now_ms) {
+    pair_entry *above = &entries[parent];
+    unsigned cap = parent == ROOT               ? 2 + LF_MAX_KEYS
+                   : parent == LF_OPERATION_KEY ? LF_MAX_OPERATIONS
+                                                : LF_MAX_VALUES;
+    bool is_full = above->children >= cap;
+    if (!is_full && (parent <= LF_OPERATION_KEY || value_count < LF_MAX_ALL_VALUES)) {
+        return add(parent, text, 0);
+    }
+    uint64_t hash = hash_of(parent, text);
+    uint32_t *refusal = &refused[hash % REFUSALS];
+    bool may_replace = now_ms >= above->flooded_until_ms || *refusal == hash >> 32;
+    if (may_replace && now_ms >= above->next_search_ms) {
+        uint16_t unused = find_unused(parent, !is_full, now_ms);
+        if (unused) {
+            remove_entry(unused);
+            return add(parent, text, unused);
+        }
+        above->next_search_ms = now_ms + SEARCH_PAUSE_MS;
+    }
+    *refusal = (uint32_t)(hash >> 32);
+    above->flooded_until_ms = now_ms + FLOOD_MS;
+    return 0;
+}
+
+/* Without room, or for `[other]` itself, the entry that stands for `[other]` under `parent`. */
+static uint16_t intern(uint16_t parent, lf_bytes text, int64_t now_ms) {
+    /* All that is known is clean, so the usual text, which is known, need not be cleaned. */
+    uint16_t index = find(parent, text);
+    char buffer[LF_MAX_LABEL_SIZE + 8];
+    if (!index) {
+        text = clean(text, buffer);
+        index = find(parent, text);
+    }
+    if (!index && (text.size != strlen(LF_OTHER) || memcmp(text.data, LF_OTHER, text.size) != 0)) {
+        index = add_or_replace(parent, text, now_ms);
+    }
+    index = index ? index : parent == ROOT ? LF_OTHER_KEY : parent;
+    entries[index].used_ms = now_ms;
+    return index;
+}
+
+uint16_t lf_pairs_intern(lf_bytes key_text, lf_bytes value, int64_t now_ms) {
+    if (!lf_the_board.is_used) {
+        add(ROOT, lf_bytes_of(LF_OTHER), 0);
+        add(ROOT, lf_bytes_of("operation"), 0);
         lf_the_board.is_used = true;
     }
-    char buffer[LF_MAX_LABEL_SIZE + 8];
-    uint16_t key = key_text.data ? find(KEY_OF_KEYS, key_text) : LF_OPERATION_KEY;
-    key = key ? key : key_of(clean(key_text, buffer));
-    uint16_t pair = find(key, value);
-    if (!pair) {
-        value = clean(value, buffer);
-        pair = find(key, value);
-    }
-    if (pair) {
-        return pair;
-    }
-    bool has_room = key == LF_OPERATION_KEY
-                        ? value_counts[key] < LF_MAX_OPERATIONS
-                        : value_counts[key] < LF_MAX_VALUES && value_count < LF_MAX_ALL_VALUES;
-    if (!has_room || key == LF_OTHER_KEY) {
-        return key;
-    }
-    value_counts[key]++;
-    value_count += key != LF_OPERATION_KEY;
-    return add(key, (lf_bytes){0}, value);
+    uint16_t key = key_text.data ? intern(ROOT, key_text, now_ms) : LF_OPERATION_KEY;
+    return lf_the_board.pairs[key == LF_OTHER_KEY ? key : intern(key, value, now_ms)].number;
 }
 
-void lf_post_apply(lf_labels *labels, uint16_t pair) {
-    uint16_t key = lf_the_board.pairs[pair].key;
-    size_t at = 0;
-    size_t own = 0; /* the labels that are neither of our two */
-    for (; at < LF_MAX_LABELS - 1 && labels->pairs[at]; at++) {
-        uint16_t other = lf_the_board.pairs[labels->pairs[at]].key;
-        if (other == key) {
-            break;
-        }
-        own += other > LF_OPERATION_KEY;
+void lf_pairs_hold(uint16_t pair) {
+    for (uint16_t index = index_of(pair); index != ROOT; index = entries[index].parent) {
+        entries[index].holders++;
     }
-    bool is_there = labels->pairs[at] && lf_the_board.pairs[labels->pairs[at]].key == key;
-    own += labels->pairs[at] && lf_the_board.pairs[labels->pairs[at]].key > LF_OPERATION_KEY;
-    if (is_there || key <= LF_OPERATION_KEY || own < LF_MAX_LABELS - 2) {
+}
+
+void lf_pairs_release(uint16_t pair, int64_t now_ms) {
+    for (uint16_t index = index_of(pair); index != ROOT; index = entries[index].parent) {
+        entries[index].holders--;
+        entries[index].used_ms = now_ms;
+    }
+}
+
+static uint16_t key_of(uint16_t pair) {
+    return pair ? lf_the_board.pairs[index_of(pair)].key : 0;
+}
+
+void lf_pairs_apply(lf_labels *labels, uint16_t pair) {
+    uint16_t key = key_of(pair);
+    size_t at = 0;
+    size_t others = 0; /* the labels that are neither `[other]` nor `operation` */
+    for (; at < LF_MAX_LABELS - 1 && labels->pairs[at] && key_of(labels->pairs[at]) != key; at++) {
+        others += key_of(labels->pairs[at]) > LF_OPERATION_KEY;
+    }
+    uint16_t found = key_of(labels->pairs[at]);
+    others += found > LF_OPERATION_KEY;
+    if (found == key || key <= LF_OPERATION_KEY || others < LF_MAX_LABELS - 2) {
         labels->pairs[at] = pair;
     } else {
-        lf_post_apply(labels, LF_OTHER_KEY);
+        lf_pairs_apply(labels, LF_OTHER_KEY);
     }
 }

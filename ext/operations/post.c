@@ -7,8 +7,6 @@
 
 enum { WORDS = LF_SLOTS / 64 };
 
-lf_board lf_the_board;
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint32_t generation = 1;
 static uint32_t last_serial;
@@ -112,7 +110,7 @@ void lf_post_rename(lf_posted_call *call, uint16_t name, uintptr_t task) {
 /* True if it is among the slowest of this round. It must beat them by a margin, so that durations
  * that keep growing cannot all be. */
 static bool count(lf_board *board, const lf_ending *ending) {
-    lf_counter *counter = &board->counters[board->pairs[ending->name].counter];
+    lf_counter *counter = &board->counters[lf_board_pair(board, ending->name)->counter];
     int64_t duration_ns = ending->end_ns - ending->start_ns + 1;
     counter->bins[lf_bin_of((duration_ns + 500) / 1000)]++;
     if (!counter->has_news) {
@@ -146,7 +144,7 @@ static void announce(lf_board *board, lf_ending ending) {
 }
 
 /* The sampler sets `watched`, and then checks `serial`. So either it finds the call gone, and the
- * ending of a slow one there already; or its wish is seen here. */
+ * ending of a slow one there already; or `watched` is seen here. */
 void lf_post_end(lf_posted_call *call, bool counts) {
     lf_board *board = &lf_the_board;
     bool is_ours = call->generation == generation;

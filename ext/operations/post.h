@@ -1,28 +1,15 @@
-/* Writes to the board, for the program's threads. All but the first three need the board's lock,
- * under which nothing may wait, or run Python. */
+/* Writes calls to the board, for the program's threads. All but the first three functions need the
+ * board's lock, under which nothing may wait, or run Python. */
 #ifndef LF_OPERATIONS_POST_H
 #define LF_OPERATIONS_POST_H
 
-#include "operations/board.h"
+#include "operations/pairs.h"
 
-extern lf_board lf_the_board;
-
-/* Before any other; again is harmless. */
+/* Call it before any other function. Calling it again is harmless. */
 void lf_post_prepare(void);
 
 void lf_post_lock(void);
 void lf_post_unlock(void);
-
-/* --- pairs.c --- */
-
-/* The pair of this key and value, which may be any bytes; no key at all is `operation`. What is too
- * long is cut, with an ellipsis, and what is beyond a cap is `[other]`. */
-uint16_t lf_post_pair(lf_bytes key, lf_bytes value);
-
-/* Replaces the label with the pair's key, or adds it. There is always room for an operation. */
-void lf_post_apply(lf_labels *labels, uint16_t pair);
-
-/* --- post.c --- */
 
 typedef struct {
     lf_call_ref ref;

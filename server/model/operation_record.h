@@ -11,6 +11,9 @@
 /* Of the calls that lie within each other, a sample counts for this many. */
 enum { LF_MAX_NESTING = 6 };
 
+/* How many of the slowest calls of a name are shown. */
+enum { LF_SLOWEST_CALLS = 5 };
+
 /* Durations are counted in bins: one a microsecond up to 32, and then 16 to each doubling. */
 enum { LF_BINS_PER_DOUBLING = 16, LF_BINS = 36 * LF_BINS_PER_DOUBLING };
 

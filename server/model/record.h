@@ -79,7 +79,7 @@ typedef enum {
     LF_RECORD_SLOW_CALL,
     LF_RECORD_CALLS,
     LF_RECORD_CALL,
-    LF_RECORD_REPLAY_COUNTS, /* these are only in a replay: see past.h */
+    LF_RECORD_REPLAY_COUNTS, /* these are only in a replay: see store/ingest/replay_records.h */
     LF_RECORD_REPLAY_PROCESS,
     LF_RECORD_REPLAY_STACK,
     LF_RECORD_REPLAY_THREAD,
@@ -87,6 +87,10 @@ typedef enum {
     LF_RECORD_REPLAY_SPAN,
     LF_RECORD_REPLAY_SLOT,
     LF_RECORD_REPLAY_FINDING,
+    LF_RECORD_REPLAY_OPERATIONS, /* these too: see store/operations/replay.c */
+    LF_RECORD_REPLAY_CALL_COUNTS,
+    LF_RECORD_REPLAY_CALL,
+    LF_RECORD_REPLAY_CALL_SAMPLE,
 } lf_record_kind;
 
 typedef struct {
@@ -295,5 +299,20 @@ bool lf_record_write(lf_buffer *batch, lf_record_kind kind, const void *body, si
 /* Takes the next record off the front of `rest`. False at the end, or if what is left is no
  * record: `rest` is then not empty. `content` is its struct and tail. */
 bool lf_record_read(lf_bytes *rest, lf_record_kind *kind, lf_bytes *content);
+
+/* Takes a struct off the front of a record. */
+static inline bool lf_take(lf_bytes *content, void *body, size_t size) {
+    if (content->size < size) {
+        return false;
+    }
+    memcpy(body, content->data, size);
+    *content = (lf_bytes){content->data + size, content->size - size};
+    return true;
+}
+
+/* JSON readers hold no larger number exactly. */
+static inline bool lf_is_id(uint64_t id) {
+    return id > 0 && id < (uint64_t)1 << 53;
+}
 
 #endif

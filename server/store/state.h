@@ -91,9 +91,9 @@ static inline uint32_t lf_store_live(const lf_store *store, uint32_t position) {
     return ((lf_live_thread *)lf_array_at(&store->live, position))->index;
 }
 
-/* While there has been only one process, even LF_OTHER is known to be its. */
+/* While there has been only one process, even LF_OTHER_THREAD is known to be its. */
 static inline uint32_t lf_store_pid_of(const lf_store *store, uint32_t thread) {
-    return thread == LF_OTHER ? store->sole_pid : lf_store_thread(store, thread)->id.pid;
+    return thread == LF_OTHER_THREAD ? store->sole_pid : lf_store_thread(store, thread)->id.pid;
 }
 
 /* `wanted` is 0 for any. */
@@ -126,7 +126,7 @@ uint32_t lf_store_find_thread(const lf_store *store, lf_thread_id id);
 uint32_t lf_store_intern_thread(lf_store *store, lf_thread_id id);
 uint32_t lf_store_intern_exited(lf_store *store, lf_thread_id id, uint64_t exit_number);
 
-/* The [other] of that process, or failing that LF_OTHER. */
+/* The [other] of that process, or failing that LF_OTHER_THREAD. */
 uint32_t lf_store_other(const lf_store *store, uint32_t pid);
 
 /* Its name is valid until the next change, and `since` is in Unix time. */

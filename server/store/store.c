@@ -1,4 +1,5 @@
 #include "analysis/findings/rules.h"
+#include "model/operation_record.h"
 #include "store/query/subscription.h"
 #include "store/retention/garbage_collect.h"
 
@@ -25,7 +26,7 @@ lf_store *lf_store_new(lf_budget *budget) {
     lf_store_set_blocked_after(store, 0);
     if (!lf_stacks_init(&store->stacks, budget) || !lf_history_init(&store->history, budget) ||
         !lf_labels_init(&store->labels, budget) || !lf_timeline_init(&store->timeline, budget) ||
-        lf_store_intern_thread(store, (lf_thread_id){0, LF_NO_THREAD}) != LF_OTHER) {
+        lf_store_intern_thread(store, (lf_thread_id){0, LF_NO_THREAD}) != LF_OTHER_THREAD) {
         lf_store_free(store);
         return NULL;
     }
@@ -135,12 +136,12 @@ uint32_t lf_store_intern_exited(lf_store *store, lf_thread_id id, uint64_t exit_
 
 uint32_t lf_store_other(const lf_store *store, uint32_t pid) {
     uint32_t index = lf_store_find_thread(store, (lf_thread_id){pid, LF_NO_THREAD});
-    return index == LF_NONE || lf_store_thread(store, index)->forgotten ? LF_OTHER : index;
+    return index == LF_NONE || lf_store_thread(store, index)->forgotten ? LF_OTHER_THREAD : index;
 }
 
 const char *lf_store_thread_name(const lf_store *store, uint32_t index) {
     const lf_thread_entry *thread = lf_store_thread(store, index);
-    return thread->id.id == LF_NO_THREAD ? "[other]" : lf_stacks_text(&store->stacks, thread->name);
+    return thread->id.id == LF_NO_THREAD ? LF_OTHER : lf_stacks_text(&store->stacks, thread->name);
 }
 
 lf_thread_row lf_store_thread_row(const lf_store *store, uint32_t index, lf_time skew) {

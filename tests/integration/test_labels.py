@@ -266,20 +266,22 @@ def test_a_gevent_greenlet_keeps_its_labels_among_others(spawn):
 
 def test_what_is_beyond_a_cap_is_other(spawn):
     child = spawn.profiled("""
-        import threading
+        import contextvars, threading
         from liveflame import label, operation
 
         def hold(function, block):
-            def run():
-                with block:
-                    function()
-            threading.Thread(target=run, daemon=True).start()
+            context = contextvars.Context()
+            context.run(block.__enter__)
+            threading.Thread(target=context.run, args=(function,), daemon=True).start()
 
         def early_value(): threading.Event().wait()
         def late_value(): threading.Event().wait()
         def many_at_once(): threading.Event().wait()
         def late_key(): threading.Event().wait()
 
+        in_use = [label(user=number) for number in range(250)]
+        for block in in_use:
+            contextvars.Context().run(block.__enter__)
         for number in range(20000):
             with label(user=number), operation(f"job {number}"):
                 pass
@@ -300,3 +302,25 @@ def test_what_is_beyond_a_cap_is_other(spawn):
     rows = operations(child)
     assert (len(rows), rows["[other]"]["count"]) == (501, 19500)
     assert child.status()["lost"]["label_limit"] > 0
+
+
+def test_new_names_are_kept_after_a_flood_with_no_reset(spawn):
+    child = spawn.profiled("""
+        import threading, time
+        from liveflame import label, operation
+
+        for number in range(100_000):
+            with label(user=number), operation(f"GET /item/{number}"):
+                pass
+
+        @operation("checkout")
+        def checkout():
+            with label(user="vip"):
+                time.sleep(0.02)
+
+        while True:
+            checkout()
+    """)
+    wait_until(lambda: operations(child).get("checkout", {}).get("count"))
+    for label in ("user:vip", "operation:checkout"):
+        wait_until(lambda label=label: child.folded(mode="wall", label=label))

@@ -62,11 +62,6 @@ static inline bool lf_is_within(lf_time weight, lf_time most) {
     return weight >= 0 && weight <= most;
 }
 
-/* JSON readers hold no larger number exactly. */
-static inline bool lf_is_id(uint64_t id) {
-    return id > 0 && id < (uint64_t)1 << 53;
-}
-
 static inline void lf_reader_lose(lf_reader *self, lf_loss reason) {
     self->store->counters.lost[reason]++;
 }
@@ -75,17 +70,7 @@ static inline bool lf_activity_makes_sense(const lf_record_activity *activity) {
     return activity->time > 0 && activity->state < LF_STATE_COUNT && activity->holds_gil <= 1;
 }
 
-/* Takes a struct off the front of a record. */
-static inline bool lf_take(lf_bytes *content, void *body, size_t size) {
-    if (content->size < size) {
-        return false;
-    }
-    memcpy(body, content->data, size);
-    *content = (lf_bytes){content->data + size, content->size - size};
-    return true;
-}
-
-/* Likewise, text and the zero byte that ends it. */
+/* Takes text, and the zero byte that ends it, off the front of a record. */
 static inline bool lf_take_text(lf_bytes *content, lf_bytes *text) {
     const char *end = content->size ? memchr(content->data, 0, content->size) : NULL;
     if (end) {

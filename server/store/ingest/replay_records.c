@@ -122,7 +122,7 @@ static bool read_time(successor *self, lf_bytes content, bool is_span) {
         return false;
     }
     uint32_t thread = lf_numbering_find(&self->threads, key->thread);
-    key->thread = thread >= LF_BROKEN ? LF_OTHER : thread;
+    key->thread = thread >= LF_BROKEN ? LF_OTHER_THREAD : thread;
     bool ok = lf_reader_stack(self->reader, key->stack, &key->stack);
     ok &= lf_reader_labels(self->reader, key->labels, &key->labels);
     lf_time end = lf_time_min(record.end, self->reader->end + !is_span);
@@ -231,7 +231,10 @@ static bool read_record(successor *self, lf_record_kind kind, lf_bytes content) 
 
 uint64_t lf_replay_read(lf_reader *reader, lf_bytes records) {
     lf_store *store = reader->store;
-    if (reader->end <= store->reset_at) {
+    lf_record_kind kind = 0;
+    lf_bytes content;
+    lf_record_read(&(lf_bytes){records.data, records.size}, &kind, &content);
+    if (reader->end <= store->reset_at || kind == LF_RECORD_REPLAY_OPERATIONS) {
         return 0;
     }
     successor self = {reader,
@@ -239,8 +242,6 @@ uint64_t lf_replay_read(lf_reader *reader, lf_bytes records) {
                       {lf_array_of(store->budget, sizeof(uint32_t)), 0},
                       lf_array_of(store->budget, sizeof(uint16_t))};
     uint64_t broken = 0;
-    lf_record_kind kind;
-    lf_bytes content;
     lf_subscriptions_spoil(store);
     while (lf_record_read(&records, &kind, &content)) {
         broken += !read_record(&self, kind, content);

@@ -1,16 +1,13 @@
 #include "store/operations/batch_reading.h"
 
-#define MAX_ID (((uint64_t)1 << 53) - 1)
-#define MAX_TIME ((lf_time)1 << 53)
-
 bool lf_reading_call(lf_bytes content, lf_record_call *call, lf_bytes *waits, lf_bytes *name) {
-    if (!lf_reading_take(&content, call, sizeof *call) ||
+    if (!lf_take(&content, call, sizeof *call) ||
         call->waits > content.size / sizeof(lf_record_wait)) {
         return false;
     }
     *waits = (lf_bytes){content.data, call->waits * sizeof(lf_record_wait)};
     *name = (lf_bytes){content.data + waits->size, content.size - waits->size};
-    return call->id && call->id <= MAX_ID && call->phase < LF_CALL_PHASES && call->start >= 0 &&
+    return lf_is_id(call->id) && call->phase < LF_CALL_PHASES && call->start >= 0 &&
            call->until >= call->start;
 }
 
@@ -50,18 +47,19 @@ static bool find_ends(lf_reading *self, lf_bytes rest, bool *has_calls) {
     lf_record_begin begin;
     lf_record_end end;
     if (!lf_record_read(&rest, &kind, &content) || kind != LF_RECORD_BEGIN ||
-        !lf_reading_take(&content, &begin, sizeof begin)) {
+        !lf_take(&content, &begin, sizeof begin)) {
         return false;
     }
     while (kind != LF_RECORD_END && lf_record_read(&rest, &kind, &content)) {
-        *has_calls = *has_calls || kind == LF_RECORD_CALL;
+        *has_calls = *has_calls || kind == LF_RECORD_CALL || kind == LF_RECORD_REPLAY_CALL;
     }
-    if (kind != LF_RECORD_END || rest.size || !lf_reading_take(&content, &end, sizeof end)) {
+    if (kind != LF_RECORD_END || rest.size || !lf_take(&content, &end, sizeof end)) {
         return false;
     }
     self->pid = begin.pid;
+    self->is_replay = begin.is_replay;
     self->end = end.time;
-    return end.time > 0 && end.time < MAX_TIME;
+    return end.time > 0 && end.time < LF_FOREVER;
 }
 
 bool lf_reading_open(lf_reading *self, lf_operations *operations, lf_bytes batch) {
@@ -77,6 +75,7 @@ bool lf_reading_open(lf_reading *self, lf_operations *operations, lf_bytes batch
     if (!find_ends(self, batch, &has_calls)) {
         return false;
     }
+    operations->now = lf_time_max(operations->now, self->end);
     lf_record_kind kind;
     for (lf_bytes content; has_calls && lf_record_read(&batch, &kind, &content);) {
         if (kind == LF_RECORD_CALL) {
@@ -117,7 +116,7 @@ static uint32_t function_of(lf_reading *self, uint32_t number) {
     if (known->interned != LF_NONE) {
         return known->interned;
     }
-    if (!lf_reading_take(&text, &record, sizeof record) || record.name_size > text.size) {
+    if (!lf_take(&text, &record, sizeof record) || record.name_size > text.size) {
         return LF_MARKER_UNSAMPLED;
     }
     lf_bytes name = {text.data, record.name_size};
@@ -141,7 +140,7 @@ uint32_t lf_reading_stack(lf_reading *self, uint32_t number) {
         return LF_MARKER_UNSAMPLED;
     }
     bool is_known = known->interned != LF_NONE;
-    while (!is_known && lf_reading_take(&frames, &frame, sizeof frame)) {
+    while (!is_known && lf_take(&frames, &frame, sizeof frame)) {
         uint32_t function = function_of(self, frame.function);
         known->interned =
             function == LF_NONE
@@ -160,7 +159,7 @@ lf_owners lf_reading_owners(const lf_reading *self, uint32_t labels) {
     lf_record_labels record = {0};
     if (labels && labels <= self->labels.count) {
         owners.text = ((lf_definition *)lf_array_at(&self->labels, labels - 1))->content;
-        if (!lf_reading_take(&owners.text, &record, sizeof record)) {
+        if (!lf_take(&owners.text, &record, sizeof record)) {
             return (lf_owners){0};
         }
     }

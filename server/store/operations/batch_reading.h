@@ -24,20 +24,11 @@ typedef struct {
     lf_operations *operations;
     uint32_t pid;
     lf_time end;
+    bool is_replay;
     bool is_short; /* of memory, so that later numbers are not known */
     lf_array functions, stacks, labels;
     lf_table mentions;
 } lf_reading;
-
-/* Takes a struct off the front of a record. */
-static inline bool lf_reading_take(lf_bytes *content, void *body, size_t size) {
-    if (content->size < size) {
-        return false;
-    }
-    memcpy(body, content->data, size);
-    *content = (lf_bytes){content->data + size, content->size - size};
-    return true;
-}
 
 /* Takes a CALL record apart. False if it makes no sense. */
 bool lf_reading_call(lf_bytes content, lf_record_call *call, lf_bytes *waits, lf_bytes *name);
@@ -57,5 +48,8 @@ typedef struct {
 } lf_owners;
 
 lf_owners lf_reading_owners(const lf_reading *self, uint32_t labels);
+
+/* Takes a batch of `lf_operations_replay`, and passes over one of the store's replay. */
+void lf_reading_replay(lf_reading *self, lf_bytes batch);
 
 #endif

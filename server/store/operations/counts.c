@@ -6,16 +6,16 @@
 
 #include <stdlib.h>
 
-enum { LEVELS = 7, SMALL = 1024 };
+enum { SMALL = 1024 };
 
 /* A bucket is merged into a wider one once that is this many of its own widths old. Each squeeze
  * halves the number, and when none is left, merges one more level at once. */
-enum { KEPT = 32, KEPT_BITS = 6, MAX_SQUEEZE = KEPT_BITS + LEVELS - 1 };
+enum { KEPT = 32, KEPT_BITS = 6, MAX_SQUEEZE = KEPT_BITS + LF_COUNT_LEVELS - 1 };
 
 /* From this squeeze on, the processes that have ended are one. */
 enum { ANONYMOUS_SQUEEZE = 4 };
 
-static const lf_time widths[LEVELS] = {
+static const lf_time widths[LF_COUNT_LEVELS] = {
     LF_SECOND,        10 * LF_SECOND,    60 * LF_SECOND,      600 * LF_SECOND,
     3600 * LF_SECOND, 86400 * LF_SECOND, 2592000 * LF_SECOND,
 };
@@ -29,7 +29,7 @@ lf_time lf_tally_end(const lf_operation_counts *tally) {
 }
 
 static void coarsen(const lf_operations *self, lf_operation_counts *tally) {
-    for (unsigned level = tally->level + 1U; level < LEVELS; level++) {
+    for (unsigned level = tally->level + 1U; level < LF_COUNT_LEVELS; level++) {
         lf_time width = widths[level];
         lf_time start = tally->start / width * width;
         bool is_forced = self->squeeze >= KEPT_BITS + level;
@@ -115,7 +115,8 @@ static bool add_to_merged(lf_operations *self, lf_operation_counts tally) {
 }
 
 void lf_tallies_add(lf_operations *self, lf_operation_counts tally) {
-    tally.start -= tally.start % LF_SECOND;
+    tally.start -= tally.start % widths[tally.level];
+    lf_name_at(self, tally.name)->count += tally.bin == LF_CPU_BIN ? 0 : tally.value;
     if (self->tallies.count >= most(self) && self->squeeze < MAX_SQUEEZE) {
         make_room(self);
     }

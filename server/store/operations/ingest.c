@@ -3,14 +3,6 @@
 
 #include "base/utf8.h"
 
-/* Far beyond any real sample, and far from overflowing a sum. */
-#define MAX_WEIGHT ((lf_time)1 << 44)
-#define MAX_SUM ((lf_time)1 << 52)
-
-static void add(lf_time *sum, lf_time weight) {
-    *sum = lf_time_min(*sum + lf_time_clamp(weight, 0, MAX_WEIGHT), MAX_SUM);
-}
-
 static void take_news(lf_reading *reading, const lf_mention *news) {
     lf_operations *self = reading->operations;
     lf_kept_call *call = lf_kept_call_find(self, news->id);
@@ -82,12 +74,12 @@ static void take_sample(lf_reading *reading, const lf_record_sample *sample, lf_
             first++;
         }
         /* An operation that calls itself has used the time only once. */
-        add(&cpu[owners.calls[i]->name], first == i ? sample->cpu : 0);
+        lf_call_weight_add(&cpu[owners.calls[i]->name], first == i ? sample->cpu : 0);
         lf_kept_call *call = call_at(reading, owners.calls[i]->id, sample->activity.time);
         uint32_t index = call ? moment_for(reading, call, sample->activity, owners.text) : LF_NONE;
         if (index != LF_NONE) {
-            add(&lf_moment_at(call, index)->cpu, sample->cpu);
-            add(&lf_moment_at(call, index)->wall, sample->wall);
+            lf_call_weight_add(&lf_moment_at(call, index)->cpu, sample->cpu);
+            lf_call_weight_add(&lf_moment_at(call, index)->wall, sample->wall);
         }
     }
 }
@@ -98,7 +90,8 @@ static void extend_span(const lf_reading *reading, lf_call_thread *thread, lf_ti
         lf_kept_call *call = lf_kept_call_find(reading->operations, thread->calls[i].id);
         if (call && thread->calls[i].moment < call->moments.count) {
             lf_time until = lf_kept_call_runs(call) ? time : lf_time_min(time, call->until);
-            add(&lf_moment_at(call, thread->calls[i].moment)->wall, until - thread->since);
+            lf_call_weight_add(&lf_moment_at(call, thread->calls[i].moment)->wall,
+                               until - thread->since);
         }
     }
     thread->since = time;
@@ -136,13 +129,13 @@ static void take_waits(lf_reading *reading, lf_bytes content) {
     lf_bytes name;
     lf_kept_call *call =
         lf_reading_call(content, &record, &waits, &name) ? call_at(reading, record.id, 0) : NULL;
-    while (call && lf_reading_take(&waits, &wait, sizeof wait)) {
+    while (call && lf_take(&waits, &wait, sizeof wait)) {
         lf_record_activity activity = {0, wait.thread, wait.stack, .state = LF_STATE_WAITING};
         lf_bytes labels = lf_reading_owners(reading, wait.labels).text;
         uint32_t index = moment_for(reading, call, activity, labels);
         if (index != LF_NONE) {
-            add(&lf_moment_at(call, index)->tasks, wait.elapsed);
-            add(&lf_moment_at(call, index)->wall, wait.undelegated);
+            lf_call_weight_add(&lf_moment_at(call, index)->tasks, wait.elapsed);
+            lf_call_weight_add(&lf_moment_at(call, index)->wall, wait.undelegated);
         }
     }
 }
@@ -150,14 +143,13 @@ static void take_waits(lf_reading *reading, lf_bytes content) {
 static void take_counts(const lf_reading *reading, lf_bytes content) {
     lf_record_calls record;
     lf_record_bin bin;
-    if (!lf_reading_take(&content, &record, sizeof record) ||
-        record.bins > content.size / sizeof bin) {
+    if (!lf_take(&content, &record, sizeof record) || record.bins > content.size / sizeof bin) {
         return;
     }
     lf_bytes bins = {content.data, record.bins * sizeof bin};
     uint16_t name = lf_operations_name(
         reading->operations, (lf_bytes){content.data + bins.size, content.size - bins.size});
-    while (lf_reading_take(&bins, &bin, sizeof bin)) {
+    while (lf_take(&bins, &bin, sizeof bin)) {
         if (bin.bin < LF_BINS && bin.count) {
             lf_tallies_add(reading->operations,
                            (lf_operation_counts){reading->end, bin.count, reading->pid, name,
@@ -174,22 +166,22 @@ static bool take_record(lf_reading *reading, lf_record_kind kind, lf_bytes conte
         lf_record_event event;
         lf_record_thread thread;
     } as;
-    if (kind == LF_RECORD_SAMPLE && lf_reading_take(&content, &as, sizeof as.sample)) {
+    if (kind == LF_RECORD_SAMPLE && lf_take(&content, &as, sizeof as.sample)) {
         take_sample(reading, &as.sample, cpu);
-    } else if (kind == LF_RECORD_PARK && lf_reading_take(&content, &as, sizeof as.activity)) {
+    } else if (kind == LF_RECORD_PARK && lf_take(&content, &as, sizeof as.activity)) {
         park(reading, &as.activity);
     } else if (kind == LF_RECORD_CALL) {
         take_waits(reading, content);
     } else if (kind == LF_RECORD_CALLS) {
         take_counts(reading, content);
-    } else if (kind == LF_RECORD_THREAD && lf_reading_take(&content, &as, sizeof as.thread)) {
+    } else if (kind == LF_RECORD_THREAD && lf_take(&content, &as, sizeof as.thread)) {
         lf_call_thread *thread = intern_thread(reading, as.thread.thread, SHARE_FOR_NAMES);
         if (thread) {
             lf_utf8_clean(thread->name, sizeof thread->name, content);
             thread->row.mark = 0;
         }
     } else if ((kind == LF_RECORD_WAKE || kind == LF_RECORD_EXIT) &&
-               lf_reading_take(&content, &as, sizeof as.event)) {
+               lf_take(&content, &as, sizeof as.event)) {
         lf_call_thread *thread = find_thread(reading, as.event.thread);
         wake(reading, thread, as.event.time);
         if (thread && kind == LF_RECORD_EXIT) {
@@ -202,7 +194,6 @@ static bool take_record(lf_reading *reading, lf_record_kind kind, lf_bytes conte
 
 static void take_batch(lf_reading *reading, lf_bytes rest) {
     lf_operations *self = reading->operations;
-    self->now = lf_time_max(self->now, reading->end);
     self->origin = self->origin ? self->origin : reading->end;
     for (uint32_t i = 0; i < reading->mentions.rows.count; i++) {
         take_news(reading, lf_table_at(&reading->mentions, i));
@@ -236,9 +227,10 @@ static void take_batch(lf_reading *reading, lf_bytes rest) {
 void lf_operations_ingest(lf_operations *operations, lf_bytes batch) {
     lf_reading reading;
     if (lf_reading_open(&reading, operations, batch)) {
-        take_batch(&reading, batch);
+        (reading.is_replay ? lf_reading_replay : take_batch)(&reading, batch);
     }
     lf_reading_close(&reading);
     lf_tallies_tidy(operations);
     lf_calls_tidy(operations);
+    lf_names_evict(operations, false);
 }

@@ -1,19 +1,4 @@
-/* The life of the whole, and the names. */
 #include "store/operations/state.h"
-
-#include "base/utf8.h"
-
-uint16_t lf_operations_name(lf_operations *self, lf_bytes text) {
-    lf_name_entry entry = {0};
-    lf_utf8_clean(entry.text, LF_MAX_LABEL_SIZE + 1, text);
-    uint32_t count = self->names.rows.count;
-    uint32_t index = lf_table_find(&self->names, entry.text);
-    if (index == LF_NO_ROW && count < LF_MAX_NAMES &&
-        count * sizeof entry <= self->budget->limit / 8) {
-        index = lf_table_add(&self->names, entry.text);
-    }
-    return index == LF_NO_ROW ? LF_OTHER_NAME : (uint16_t)index;
-}
 
 lf_operations *lf_operations_new(lf_budget *budget) {
     lf_operations *self = lf_alloc(budget, sizeof *self);
@@ -50,25 +35,16 @@ void lf_operations_free(lf_operations *operations) {
 }
 
 void lf_operations_reset(lf_operations *operations) {
-    lf_table *names = &operations->names;
     lf_array_release(&operations->tallies);
     operations->merged = operations->squeeze = 0;
     operations->lost = 0;
-    operations->origin = operations->now;
-    lf_table_mark_all(names, 0);
-    *lf_table_mark(names, LF_OTHER_NAME) = 1;
+    operations->origin = operations->reset_at = operations->now;
     for (uint32_t i = 0; i < operations->calls.rows.count; i++) {
         lf_kept_call *call = lf_kept_call_at(operations, i);
         call->phase = lf_kept_call_runs(call) ? call->phase : LF_CALL_GONE;
-        *lf_table_mark(names, call->name) |= lf_kept_call_runs(call);
     }
     lf_calls_tidy(operations);
-    lf_table_renumber(names);
-    for (uint32_t i = 0; i < operations->calls.rows.count; i++) {
-        lf_kept_call *call = lf_kept_call_at(operations, i);
-        call->name = (uint16_t)(*lf_table_mark(names, call->name) - 1);
-    }
-    lf_table_sweep(names);
+    lf_names_evict(operations, true);
 }
 
 void lf_operations_end_process(lf_operations *operations, uint32_t pid) {

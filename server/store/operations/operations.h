@@ -4,6 +4,7 @@
 #ifndef LF_STORE_OPERATIONS_OPERATIONS_H
 #define LF_STORE_OPERATIONS_OPERATIONS_H
 
+#include "model/operation_record.h"
 #include "store/query/query.h"
 
 typedef struct lf_operations lf_operations;
@@ -24,10 +25,13 @@ void lf_operations_reset(lf_operations *operations);
 /* The process's calls end at its last END. Its history stays, and the pid may come again. */
 void lf_operations_end_process(lf_operations *operations, uint32_t pid);
 
+/* As `lf_store_replay`: passes on the counts, and then the kept calls with their samples, as
+ * batches for `lf_operations_ingest` of the process that takes over. A store passes over them. */
+lf_status lf_operations_replay(lf_operations *operations, size_t size, lf_budget *budget,
+                               lf_batch_taker *take, void *context);
+
 /* Counts and samples that found no room since the last reset: a loss to the memory limit. */
 uint64_t lf_operations_lost(const lf_operations *operations);
-
-enum { LF_SLOWEST_CALLS = 5 };
 
 typedef struct {
     uint64_t id; /* 1 to 2^53 - 1 */

@@ -15,7 +15,7 @@ static lf_time duration_of(const lf_kept_call *call) {
 }
 
 static uint32_t *list_of(const lf_operations *self, uint16_t name) {
-    return &((lf_name_entry *)lf_table_at(&self->names, name))->last_call;
+    return &lf_name_at(self, name)->last_call;
 }
 
 static void enlist(lf_operations *self, lf_kept_call *call) {
@@ -138,6 +138,10 @@ static void drop_gone(lf_operations *self) {
         return;
     }
     lf_table_sweep(&self->calls);
+    lf_calls_relist(self);
+}
+
+void lf_calls_relist(lf_operations *self) {
     for (uint32_t i = 0; i < self->names.rows.count; i++) {
         *list_of(self, (uint16_t)i) = 0;
     }

@@ -14,6 +14,8 @@ typedef struct {
     lf_row row;
     char text[LF_MAX_LABEL_SIZE + 8]; /* the key, padded with zeros */
     uint32_t last_call; /* the index, plus one, of the first of a list of its calls that are over */
+    lf_time used_at;
+    uint64_t count; /* of the calls that have ended */
 } lf_name_entry;
 
 /* The calls of one name and process in one bucket of time and one bin; or their CPU time. */
@@ -68,6 +70,7 @@ typedef struct {
 struct lf_operations {
     lf_budget *budget;
     lf_time origin, now; /* the first END since the reset, and the latest */
+    lf_time reset_at;    /* or 0 */
     uint64_t lost;
     lf_table names;
     lf_array tallies;
@@ -96,12 +99,25 @@ static inline bool lf_kept_call_runs(const lf_kept_call *call) {
     return call->phase == LF_CALL_SAMPLED || call->phase == LF_CALL_FOLLOWED;
 }
 
-/* --- operations.c --- */
+/* The bounds are far beyond any real sample, and far from overflowing a sum. */
+static inline void lf_call_weight_add(lf_time *sum, lf_time weight) {
+    *sum = lf_time_min(*sum + lf_time_clamp(weight, 0, (lf_time)1 << 44), (lf_time)1 << 52);
+}
+
+/* --- names.c --- */
 
 /* LF_OTHER_NAME without room. */
 uint16_t lf_operations_name(lf_operations *self, lf_bytes text);
 
-/* --- tallies.c --- */
+static inline lf_name_entry *lf_name_at(const lf_operations *self, uint32_t index) {
+    return lf_table_at(&self->names, index);
+}
+
+/* When the names near their cap, merges the least used into LF_OTHER_NAME, to leave room for new
+ * ones. With `all`, it merges every name that no running call has. Between batches. */
+void lf_names_evict(lf_operations *self, bool all);
+
+/* --- counts.c --- */
 
 void lf_tallies_add(lf_operations *self, lf_operation_counts tally);
 
@@ -111,15 +127,20 @@ void lf_tallies_merge(lf_operations *self);
 /* Does so if they have grown enough, or have outgrown their share. */
 void lf_tallies_tidy(lf_operations *self);
 
+enum { LF_COUNT_LEVELS = 7 };
+
 lf_time lf_tally_end(const lf_operation_counts *tally);
 
-/* --- calls.c --- */
+/* --- slowest_calls.c --- */
 
 /* Whether a call that is over would be among those that are kept. */
 bool lf_calls_would_keep(const lf_operations *self, uint16_t name, lf_time duration, lf_time end);
 
 /* NULL, and a loss, without room. */
 lf_kept_call *lf_calls_add(lf_operations *self, uint64_t id);
+
+/* Makes the lists of calls anew, after calls have gone or names have moved. */
+void lf_calls_relist(lf_operations *self);
 
 /* Ranks it against the others that are over. */
 void lf_calls_end(lf_operations *self, lf_kept_call *call);

@@ -116,7 +116,7 @@ static uint32_t fill(lf_operations *self, window within, window *shown, draft *d
     uint32_t count = 0;
     for (uint32_t i = 0; i < self->names.rows.count; i++) {
         lf_operation_row *row = &drafts[i].row;
-        row->name = ((lf_name_entry *)lf_table_at(&self->names, i))->text;
+        row->name = lf_name_at(self, i)->text;
         if (row->count || row->cpu || row->slowest_count) {
             drafts[count++] = drafts[i];
         }

@@ -72,7 +72,7 @@ static void pour_window(const void *context, lf_sink sink) {
     const lf_filter *filter = window->filter;
     const lf_store *store = window->store;
     sieve self = {filter, store, lf_stacks_find_string(&store->stacks, filter->name),
-                  lf_filter_passes_thread(filter, store, LF_OTHER), sink};
+                  lf_filter_passes_thread(filter, store, LF_OTHER_THREAD), sink};
     for (uint32_t i = 0; filter->by_label && i < store->labels.sets.rows.count; i++) {
         lf_labels_set(&store->labels, i)->passes = lf_labels_have(store, i, filter->label);
     }

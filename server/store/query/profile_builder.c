@@ -261,7 +261,7 @@ lf_status lf_build_profile(lf_store *store, const lf_filter *filter, lf_sample_s
     lf_table_mark_all(&store->threads, 0);
     lf_table_mark_all(&store->labels.sets, 0);
     uint32_t heaviest = lf_filter_weigh(filter, &store->stacks, source);
-    self.other = lf_answer_thread(self.out, LF_OTHER, 0);
+    self.other = lf_answer_thread(self.out, LF_OTHER_THREAD, 0);
     bool ok = self.other != LF_NONE && grow_index(&self) && admit_stacks(&self, heaviest);
     if (ok) {
         /* All that passes the filter is that process's. */

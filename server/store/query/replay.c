@@ -179,7 +179,7 @@ static void put_bucket(writer *self, const lf_bucket *bucket) {
                  (lf_replay_time){bucket->start, bucket->end, entries[i]});
     }
     const lf_time *spill = bucket->spill.of;
-    lf_key key = lf_stateless_key(LF_OVERFLOW, LF_OTHER);
+    lf_key key = lf_stateless_key(LF_OVERFLOW, LF_OTHER_THREAD);
     lf_bucket_entry parts[] = {
         {key, .cpu = spill[LF_MODE_CPU], .wall = spill[LF_MODE_WALL] - spill[LF_MODE_GIL]},
         {key, .wall = spill[LF_MODE_GIL]},

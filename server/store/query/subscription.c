@@ -161,7 +161,7 @@ static void pour_recording(const void *context, lf_sink sink) {
             sink.take(sink.context, key_at(watch, i), weights_at(watch, i));
         }
     }
-    sink.take(sink.context, lf_stateless_key(LF_OVERFLOW, LF_OTHER), watch->spill);
+    sink.take(sink.context, lf_stateless_key(LF_OVERFLOW, LF_OTHER_THREAD), watch->spill);
 }
 
 lf_sample_source lf_subscription_source(const lf_subscription *watch) {

@@ -24,7 +24,7 @@ typedef struct lf_subscription {
     lf_time from; /* earlier weights are not wanted; for a view, a bound that folding respects */
     lf_time until;
     lf_table tally;
-    lf_weights spill; /* of [overflow] on LF_OTHER */
+    lf_weights spill; /* of [overflow] on LF_OTHER_THREAD */
 
     bool is_view;
     bool spoiled;
@@ -63,7 +63,7 @@ void lf_subscriptions_rename(lf_store *store, uint32_t thread, uint32_t name);
 /* Before a thread's weights go to the [other] that is its `successor`. */
 void lf_subscriptions_forget(lf_store *store, uint32_t thread, uint32_t successor);
 
-/* Before LF_OTHER ceases to be known as the sole process's. */
+/* Before LF_OTHER_THREAD ceases to be known as the sole process's. */
 void lf_subscriptions_disown(lf_store *store);
 
 /* Before the history's labels change. */

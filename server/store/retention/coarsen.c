@@ -71,7 +71,7 @@ static bool disown(const lf_store *store, lf_key *key) {
 
 bool lf_is_dead(const lf_store *store, uint32_t thread, bool of_process) {
     const lf_thread_entry *entry = lf_store_thread(store, thread);
-    return of_process ? entry->id.id == LF_NO_THREAD && thread != LF_OTHER &&
+    return of_process ? entry->id.id == LF_NO_THREAD && thread != LF_OTHER_THREAD &&
                             !lf_processes_find(store, entry->id.pid)
                       : entry->exit_number != 0;
 }

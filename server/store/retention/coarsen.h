@@ -15,7 +15,8 @@ void lf_coarsen_keys(lf_store *store, bool (*change)(const lf_store *store, lf_k
 bool lf_is_dead(const lf_store *store, uint32_t thread, bool of_process);
 
 /* Gives its process's [other] the time of each thread that had exited by `horizon`; and with
- * `processes`, gives LF_OTHER that of each process that had ended. False if there are none. */
+ * `processes`, gives LF_OTHER_THREAD that of each process that had ended. False if there are none.
+ */
 bool lf_coarsen_threads(lf_store *store, lf_time horizon, bool processes);
 
 /* Gives [overflow] the time up to the bound `horizon`. Threads keep theirs, unless `erase`. */

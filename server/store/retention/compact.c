@@ -8,8 +8,8 @@
 #include "store/retention/tiers.h"
 
 #define AGEING_PERIOD (60 * LF_SECOND)
-#define RETIRING_PERIOD (30 * LF_SECOND)
-#define RECENT (10 * LF_SECOND) /* its stacks are the last to go */
+#define LABEL_EVICTION_PAUSE LF_SECOND /* an eviction rewrites the whole history */
+#define RECENT (10 * LF_SECOND)        /* its stacks are the last to go */
 
 /* No step repeats more often than this, which bounds a compaction whatever the data. */
 enum { MAX_ROUNDS = 24 };
@@ -182,7 +182,8 @@ void lf_store_compact(lf_store *store) {
     }
     lf_timeline_fit(store);
     if (store->watermark >= store->next_retiring) {
-        store->next_retiring = store->watermark + (lf_retire_labels(store) ? RETIRING_PERIOD : 0);
+        store->next_retiring =
+            store->watermark + (lf_retire_labels(store) ? LABEL_EVICTION_PAUSE : 0);
     }
     if (crowded(store) && (lowered || store->watermark >= store->next_relief)) {
         relieve(store);

@@ -4,7 +4,12 @@
 #include "store/retention/coarsen.h"
 #include "store/retention/garbage_collect.h"
 
-#define IDLE_AFTER (60 * LF_SECOND)
+/* A set may be evicted once it has been unused for as long as it was in use, within these bounds.
+ * So the ids of a flood make room at once, and the labels that keep coming back stay. */
+static lf_time expiry_of(const lf_set_row *set) {
+    return set->used_at +
+           lf_time_clamp(set->used_at - set->first_used_at, 1500 * LF_MILLISECOND, 60 * LF_SECOND);
+}
 
 /* What is short. A key is marked if its values are to go. */
 typedef struct {
@@ -34,7 +39,7 @@ static bool find_shortage(lf_store *store, shortage *self) {
         lf_key_row *key = lf_table_at(&labels->keys, i);
         key->row.mark =
             is_near(key->values, caps.values) || (self->sets && key->values > widest / 2);
-        key->used_at = 0;
+        key->expires_at = 0;
     }
     return self->keys || self->sets || is_near(widest, caps.values);
 }
@@ -52,30 +57,30 @@ static void date_pairs_and_keys(lf_store *store) {
         lf_labels_use(labels, thread->parked ? thread->span.key.labels : 0, store->watermark);
     }
     for (uint32_t i = 0; i < labels->pairs.rows.count; i++) {
-        lf_labels_pair(labels, i)->used_at = 0;
+        lf_labels_pair(labels, i)->expires_at = 0;
     }
     for (uint32_t i = 0; i < labels->sets.rows.count; i++) {
         const lf_set_row *set = lf_labels_set(labels, i);
         for (uint32_t k = 0; k < set->pairs.count; k++) {
             lf_pair_row *pair = lf_labels_pair(labels, set->pairs.of[k]);
             lf_key_row *key = key_of(labels, set->pairs.of[k]);
-            pair->used_at = lf_time_max(pair->used_at, set->used_at);
+            pair->expires_at = lf_time_max(pair->expires_at, expiry_of(set));
             if (key) {
-                key->used_at = lf_time_max(key->used_at, set->used_at);
+                key->expires_at = lf_time_max(key->expires_at, expiry_of(set));
             }
         }
     }
 }
 
-/* Since when what would be freed by giving up this label has been idle; LF_FOREVER if nothing that
- * is short would be. */
-static lf_time idle_since(const shortage *self, const lf_set_row *set, uint32_t place) {
+/* The expiry of what evicting this label would free; LF_FOREVER if it frees nothing that is short.
+ */
+static lf_time label_expiry(const shortage *self, const lf_set_row *set, uint32_t place) {
     const lf_pair_row *pair = lf_labels_pair(self->labels, set->pairs.of[place]);
     const lf_key_row *key = key_of(self->labels, set->pairs.of[place]);
     if (key && key->row.mark && pair->value != LF_OVERFLOW_TEXT) {
-        return self->sets ? set->used_at : pair->used_at;
+        return self->sets ? expiry_of(set) : pair->expires_at;
     }
-    return key && self->keys ? key->used_at : LF_FOREVER;
+    return key && self->keys ? key->expires_at : LF_FOREVER;
 }
 
 /* The mean of those times that are no later than `latest`; negative if there are none. */
@@ -85,7 +90,7 @@ static lf_time find_horizon(const shortage *self, lf_time latest) {
     for (uint32_t i = 0; i < self->labels->sets.rows.count; i++) {
         const lf_set_row *set = lf_labels_set(self->labels, i);
         for (uint32_t k = 0; k < set->pairs.count; k++) {
-            lf_time since = idle_since(self, set, k);
+            lf_time since = label_expiry(self, set, k);
             ages += since <= latest ? (double)(latest - since) : 0;
             count += since <= latest;
         }
@@ -99,15 +104,16 @@ static uint32_t replacement_for(const shortage *self, uint32_t index, lf_time ho
     lf_pairs pairs = {0};
     for (uint32_t k = 0; k < set.pairs.count; k++) {
         uint32_t pair = set.pairs.of[k];
-        if (idle_since(self, &set, k) <= horizon) {
+        if (label_expiry(self, &set, k) <= horizon) {
             const lf_key_row *key = key_of(labels, pair);
-            pair = self->keys && key->used_at <= horizon ? LF_FOLDED_PAIR
-                                                         : lf_labels_blank(labels, key->name);
+            pair = self->keys && key->expires_at <= horizon ? LF_FOLDED_PAIR
+                                                            : lf_labels_blank(labels, key->name);
         }
         lf_pairs_add(&pairs, labels, pair);
     }
     uint32_t successor = lf_table_intern(&labels->sets, &pairs);
     successor = successor == LF_NO_ROW ? LF_FOLDED_LABELS : successor;
+    lf_labels_use(labels, successor, set.first_used_at);
     lf_labels_use(labels, successor, set.used_at);
     return successor;
 }
@@ -124,9 +130,9 @@ bool lf_retire_labels(lf_store *store) {
         return false;
     }
     date_pairs_and_keys(store);
-    lf_time horizon = find_horizon(&self, store->watermark - IDLE_AFTER);
+    lf_time horizon = find_horizon(&self, store->watermark);
     if (horizon < 0) {
-        return true;
+        return false;
     }
     for (uint32_t i = 0, count = store->labels.sets.rows.count; i < count; i++) {
         uint32_t successor = replacement_for(&self, i, horizon);

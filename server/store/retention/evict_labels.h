@@ -5,7 +5,7 @@
 #include "store/state.h"
 
 /* If a cap is near, about the older half of the idle labels that fill it become [overflow] in the
- * history, and are collected. Their time stays. False if no cap is near. */
+ * history, and are collected. Their time stays. False if there was nothing to evict. */
 bool lf_retire_labels(lf_store *store);
 
 #endif

@@ -54,7 +54,7 @@ static void each_reference(lf_store *store, lf_table_action *act) {
 /* A process keeps its [other] for as long as it has a thread that may be forgotten. */
 static void mark_others(lf_store *store) {
     uint32_t pid = 0;
-    *lf_table_mark(&store->threads, LF_OTHER) = 1;
+    *lf_table_mark(&store->threads, LF_OTHER_THREAD) = 1;
     for (uint32_t i = 0; i < store->threads.rows.count; i++) {
         const lf_thread_entry *thread = lf_store_thread(store, i);
         if (thread->row.mark && thread->id.pid != pid) {

@@ -27,7 +27,7 @@ static void drop_labels(lf_store *store, lf_key *key) {
 }
 
 static void drop_process(lf_store *store, lf_key *key) {
-    key->thread = store->sole_pid ? key->thread : LF_OTHER;
+    key->thread = store->sole_pid ? key->thread : LF_OTHER_THREAD;
 }
 
 static bool change_bucket(lf_store *store, lf_bucket *bucket, facet *drop) {

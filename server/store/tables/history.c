@@ -245,7 +245,7 @@ void lf_history_visit_buckets(const lf_history *history, lf_time from, lf_time t
             sink.take(sink.context, entries[k].key, lf_entry_weights(&entries[k]));
         }
         if (lf_weight(bucket->spill, LF_MODE_ALL)) {
-            sink.take(sink.context, lf_stateless_key(LF_OVERFLOW, LF_OTHER), bucket->spill);
+            sink.take(sink.context, lf_stateless_key(LF_OVERFLOW, LF_OTHER_THREAD), bucket->spill);
         }
     }
 }

@@ -11,7 +11,7 @@
 #include "model/weights.h"
 
 /* Thread 0 is an [other] that is always there, and belongs to no process. */
-enum { LF_OTHER = 0 };
+enum { LF_OTHER_THREAD = 0 };
 
 typedef struct {
     uint32_t pid;
@@ -48,7 +48,7 @@ typedef struct {
     lf_time start;
     lf_time end;
     lf_array entries; /* a key may come twice */
-    lf_weights spill; /* of [overflow] on LF_OTHER: the place that needs no memory */
+    lf_weights spill; /* of [overflow] on LF_OTHER_THREAD: the place that needs no memory */
     bool is_thin;     /* see thin.h */
 } lf_bucket;
 

@@ -4,7 +4,7 @@
  *
  * Keys, the values of each key, pairs and sets are all capped, and what is over a cap reads
  * [overflow]. So that the caps do not fill for good, the history gives up the labels that have gone
- * unused for longest: see retire.h. */
+ * unused for longest: see retention/evict_labels.h. */
 #ifndef LF_STORE_TABLES_LABELS_H
 #define LF_STORE_TABLES_LABELS_H
 
@@ -17,16 +17,16 @@ enum { LF_FOLDED_PAIR, LF_MAX_KEYS = 64, LF_MAX_VALUES = 1024, LF_MAX_SETS = 819
 
 typedef struct {
     lf_row row;
-    uint32_t name;   /* the key */
-    uint32_t values; /* but for [overflow] */
-    lf_time used_at; /* scratch */
+    uint32_t name;      /* the key */
+    uint32_t values;    /* but for [overflow] */
+    lf_time expires_at; /* scratch */
 } lf_key_row;
 
 typedef struct {
     lf_row row;
     uint32_t key; /* these two strings are the key */
     uint32_t value;
-    lf_time used_at; /* scratch */
+    lf_time expires_at; /* scratch */
 } lf_pair_row;
 
 typedef struct {
@@ -36,8 +36,9 @@ typedef struct {
 
 typedef struct {
     lf_row row;
-    lf_pairs pairs; /* the key */
-    bool passes;    /* a query's scratch */
+    lf_pairs pairs;        /* the key */
+    bool passes;           /* a query's scratch */
+    lf_time first_used_at; /* 0 until it is used */
     lf_time used_at;
 } lf_set_row;
 
@@ -68,6 +69,7 @@ static inline lf_pair_row *lf_labels_pair(const lf_label_table *labels, uint32_t
 
 static inline void lf_labels_use(lf_label_table *labels, uint32_t set, lf_time time) {
     lf_set_row *row = lf_labels_set(labels, set);
+    row->first_used_at = row->first_used_at ? lf_time_min(row->first_used_at, time) : time;
     row->used_at = lf_time_max(row->used_at, time);
 }
 

@@ -1,4 +1,4 @@
-foreach name : ['calls', 'counts', 'limits']
+foreach name : ['calls', 'counts', 'limits', 'replay']
   test(
     'operations_' + name,
     executable(
@@ -12,3 +12,15 @@ foreach name : ['calls', 'counts', 'limits']
     timeout: 120,
   )
 endforeach
+
+test(
+  'operations_pairs',
+  executable(
+    'test_pairs',
+    'test_pairs.c',
+    '../../../ext/operations/pairs.c',
+    include_directories: include_directories('../../../ext'),
+    dependencies: [server_dep, cmocka_dep],
+  ),
+  suite: 'operations',
+)

@@ -39,6 +39,24 @@ static void ever_new_names_stacks_and_workers_lose_no_count(void **state) {
     assert_true(row_for(LF_OTHER, ALL, 0).count > 0);
 }
 
+static void a_new_name_has_room_right_after_a_flood(void **state) {
+    (void)state;
+    put_counts("steady", MS, 1000);
+    for (uint32_t i = 1; i <= 5000; i++) {
+        put_counts(text_like("GET /item/%u", i), MS, 1);
+        put_ended(text_like("GET /item/%u", i), i, rig.now, i * MS);
+        if (i % 500 == 0) {
+            feed(rig.now + LF_SECOND / 4);
+        }
+    }
+    put_counts("checkout", MS, 100);
+    feed(rig.now + LF_SECOND / 4);
+    assert_int_equal(row_for("checkout", ALL, 0).count, 100);
+    assert_int_equal(row_for("steady", ALL, 0).count, 1000);
+    assert_int_equal(row_for(LF_OTHER, ALL, 0).slowest_count, LF_SLOWEST_CALLS);
+    assert_int_equal(total_count(), 1000 + 2 * 5000 + 100);
+}
+
 static void a_crowd_of_threads_and_names_leaves_room_for_calls(void **state) {
     (void)state;
     operations_memory.limit = 400 << 10;
@@ -115,6 +133,7 @@ static void a_damaged_batch_does_no_harm(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         FEED_TEST(ever_new_names_stacks_and_workers_lose_no_count),
+        FEED_TEST(a_new_name_has_room_right_after_a_flood),
         FEED_TEST(a_crowd_of_threads_and_names_leaves_room_for_calls),
         FEED_TEST(a_call_with_endless_places_keeps_its_total),
         FEED_TEST(a_lowered_limit_is_obeyed_at_the_next_batch),

@@ -141,6 +141,23 @@ static void idle_values_make_room_and_busy_ones_stay(void **state) {
                      SAMPLES * LF_SECOND);
 }
 
+static void a_new_value_has_room_right_after_a_flood(void **state) {
+    (void)state;
+    for (int i = 0; i < 100; i++) {
+        work("user=regular");
+        commit(rig.now + LF_SECOND);
+    }
+    for (int i = 0; i < 3 * LF_MAX_VALUES; i++) {
+        work(text_like("user=%d", i));
+    }
+    commit(rig.now + LF_SECOND);
+    commit(rig.now + LF_SECOND);
+    work("user=vip");
+    commit(rig.now + LF_SECOND);
+    assert_int_equal(under("user:vip"), 1);
+    assert_int_equal(under("user:regular"), 100);
+}
+
 static void the_caps_of_the_program_are_counted_once(void **state) {
     (void)state;
     work("request=[other]");
@@ -184,6 +201,7 @@ int main(void) {
         RIG_TEST(a_flood_of_keys_leaves_room_for_the_operation),
         RIG_TEST(a_flood_of_sets_leaves_room_for_the_operation),
         RIG_TEST(idle_values_make_room_and_busy_ones_stay),
+        RIG_TEST(a_new_value_has_room_right_after_a_flood),
         RIG_TEST(the_caps_of_the_program_are_counted_once),
         RIG_TEST(a_reset_empties_the_caps),
         RIG_TEST(a_small_answer_keeps_the_totals),

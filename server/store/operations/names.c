@@ -1,0 +1,88 @@
+/* The names of operations. They are capped, and the least used make room for new ones. */
+#include "store/operations/state.h"
+
+#include "base/utf8.h"
+
+static uint32_t most_names(const lf_operations *self) {
+    size_t most = self->budget->limit / 8 / sizeof(lf_name_entry) + 1;
+    return most < LF_MAX_NAMES ? (uint32_t)most : LF_MAX_NAMES;
+}
+
+uint16_t lf_operations_name(lf_operations *self, lf_bytes text) {
+    lf_name_entry entry = {0};
+    lf_utf8_clean(entry.text, LF_MAX_LABEL_SIZE + 1, text);
+    uint32_t index = self->names.rows.count < most_names(self)
+                         ? lf_table_intern(&self->names, entry.text)
+                         : lf_table_find(&self->names, entry.text);
+    if (index == LF_NO_ROW) {
+        return LF_OTHER_NAME;
+    }
+    lf_name_at(self, index)->used_at = self->now;
+    return (uint16_t)index;
+}
+
+/* It grows with the name's calls, and falls with the time since the last. */
+static lf_time usage_of(const lf_operations *self, const lf_name_entry *name) {
+    lf_time calls = name->count < UINT32_MAX ? (lf_time)name->count : UINT32_MAX;
+    return (calls + 1) * 65536 / (1 + (self->now - name->used_at) / LF_SECOND);
+}
+
+/* Leaves a mark on each name that stays. */
+static void choose_names(lf_operations *self, size_t evicted) {
+    lf_table_mark_all(&self->names, 0);
+    lf_name_at(self, LF_OTHER_NAME)->row.mark = 1;
+    for (uint32_t i = 0; i < self->calls.rows.count; i++) {
+        const lf_kept_call *call = lf_kept_call_at(self, i);
+        lf_name_at(self, call->name)->row.mark |= lf_kept_call_runs(call);
+    }
+    lf_cull cull = {0};
+    for (uint32_t i = 0; i < self->names.rows.count; i++) {
+        if (!lf_name_at(self, i)->row.mark) {
+            lf_cull_count(&cull, usage_of(self, lf_name_at(self, i)));
+        }
+    }
+    lf_cull_aim(&cull, evicted);
+    for (uint32_t i = 0; i < self->names.rows.count; i++) {
+        lf_name_entry *name = lf_name_at(self, i);
+        name->row.mark = name->row.mark || !lf_cull_drops(&cull, usage_of(self, name));
+    }
+}
+
+static uint16_t renumbered(const lf_operations *self, uint16_t name) {
+    uint32_t mark = lf_name_at(self, name)->row.mark;
+    return mark ? (uint16_t)(mark - 1) : LF_OTHER_NAME;
+}
+
+void lf_names_evict(lf_operations *self, bool all) {
+    uint32_t count = self->names.rows.count;
+    uint32_t most = most_names(self);
+    if (!all && count <= most - most / 8) {
+        return;
+    }
+    choose_names(self, all ? count : count - most / 8 * 5);
+    if (lf_table_renumber(&self->names) == count) {
+        return;
+    }
+    for (uint32_t i = 0; i < self->tallies.count; i++) {
+        lf_operation_counts *tally = lf_array_at(&self->tallies, i);
+        tally->name = renumbered(self, tally->name);
+    }
+    for (uint32_t i = 0; i < self->calls.rows.count; i++) {
+        lf_kept_call *call = lf_kept_call_at(self, i);
+        /* It is left off the lists below, and then ranked among the calls of [other]. */
+        call->phase = lf_name_at(self, call->name)->row.mark ? call->phase : LF_CALL_GONE;
+        call->name = renumbered(self, call->name);
+    }
+    lf_table_sweep(&self->names);
+    lf_calls_relist(self);
+    for (uint32_t i = 0; i < self->calls.rows.count; i++) {
+        lf_kept_call *call = lf_kept_call_at(self, i);
+        if (call->phase == LF_CALL_GONE &&
+            lf_calls_would_keep(self, call->name, call->until - call->start, call->until)) {
+            call->beaten = 0;
+            lf_calls_end(self, call);
+        }
+    }
+    lf_calls_tidy(self);
+    lf_tallies_merge(self);
+}
