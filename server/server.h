@@ -9,38 +9,9 @@
 #include "base/status.h"
 #include "base/thread.h"
 #include "cluster/failover.h"
-#include "model/sampler_ops.h"
+#include "model/config.h"
 
 typedef struct lf_server lf_server;
-
-/* A file of the dashboard. `path` has no leading slash; "index.html" answers `/`. */
-typedef struct {
-    const char *path;
-    const unsigned char *data;
-    size_t size;
-} lf_asset;
-
-#define LF_DEFAULT_SLOW_AFTER (5 * LF_SECOND)
-
-typedef struct {
-    unsigned hz;           /* the rate of a start that names none */
-    bool native;           /* likewise */
-    size_t memory_limit;   /* the whole profiler's, as the status shows it */
-    size_t sampler_memory; /* the part of it that the server must leave alone */
-    lf_time blocked_after; /* a step that holds a loop this long is a finding; 0 means 100 ms */
-    lf_time slow_after;    /* likewise a call of an operation; 0 means the default */
-} lf_server_settings;
-
-/* Whatever it points to must outlive the server. */
-typedef struct {
-    lf_sampler_ops sampler;
-    lf_server_settings settings;
-    const char *python;  /* the interpreter's version */
-    const char *command; /* the program's name, for the page's title; any bytes */
-    const char *const
-        *roots;             /* the folders that modules are imported from; ends with NULL, or is */
-    const lf_asset *assets; /* ends with a NULL path */
-} lf_server_config;
 
 lf_status lf_server_new(const lf_server_config *config, lf_server **server);
 
@@ -74,10 +45,6 @@ lf_server_settings lf_server_get_settings(const lf_server *server);
 void lf_server_set_settings(lf_server *server, lf_server_settings settings);
 
 /* There may be several listeners. LF_INVALID: the host is no address. LF_SYSTEM: see errno. */
-typedef struct {
-    uint64_t id; /* never 0, never used twice */
-    uint16_t port;
-} lf_listening;
 lf_status lf_server_listen(lf_server *server, const lf_endpoint *endpoint, lf_listening *listening);
 
 /* Closes a listener and the connections that came through it; an unknown id does nothing. */

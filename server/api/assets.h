@@ -2,7 +2,7 @@
 #ifndef LF_API_ASSETS_H
 #define LF_API_ASSETS_H
 
-#include "server.h"
+#include "model/config.h"
 
 /* The file that a request's path names, or NULL. */
 const lf_asset *lf_assets_find(const lf_asset *assets, const char *path);

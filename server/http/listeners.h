@@ -4,11 +4,11 @@
 #define LF_HTTP_LISTENERS_H
 
 #include "base/poll_set.h"
+#include "base/status.h"
 #include "http/access.h"
 #include "http/credentials.h"
 #include "http/registry.h"
 #include "http/socket_file.h"
-#include "server.h"
 
 enum { LF_MAX_LISTENERS = 32 };
 

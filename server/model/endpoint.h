@@ -29,4 +29,10 @@ typedef struct {
     bool is_inherited;
 } lf_endpoint;
 
+/* A listener that has been opened. */
+typedef struct {
+    uint64_t id; /* never 0, never used twice */
+    uint16_t port;
+} lf_listening;
+
 #endif
