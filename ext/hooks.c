@@ -5,6 +5,7 @@
 #include "program.h"
 #include "python/fork.h"
 #include "python/gc.h"
+#include "python/layout.h"
 #include "python/tasks/tasks.h"
 #include "python/thread_start.h"
 #include "python/threads.h"
@@ -87,6 +88,7 @@ bool lf_hooks_install(void) {
     static PyMethodDef after = {"liveflame_after_fork", after_fork, METH_NOARGS, NULL};
     static PyMethodDef exit = {"liveflame_shut_down", shut_down, METH_NOARGS, NULL};
     if (installed) {
+        lf_py_layout_check();
         return true;
     }
     if (!is_main_interpreter()) {
@@ -108,5 +110,8 @@ bool lf_hooks_install(void) {
                 register_hook("atexit", "register", NULL, &exit) &&
                 register_hook("posix", "register_at_fork", "after_in_parent", &after) &&
                 register_hook("posix", "register_at_fork", "before", &before) && lf_py_watch_gc();
+    if (installed) {
+        lf_py_layout_check();
+    }
     return installed;
 }

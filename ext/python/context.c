@@ -51,7 +51,7 @@ static void ask(lf_context_walk *walk, uint8_t stage, lf_address address) {
 
 lf_context_walk lf_py_context_begin(lf_address context) {
     lf_context_walk walk = {0};
-    ask(&walk, AT_CONTEXT, context);
+    ask(&walk, AT_CONTEXT, lf_py_can_read(LF_PY_CONTEXTS) ? context : 0);
     return walk;
 }
 
@@ -83,6 +83,15 @@ lf_labels lf_py_context_labels(lf_address context) {
         lf_py_context_step(&walk, copy, &labels);
     }
     return labels;
+}
+
+lf_address lf_py_context_first_value(lf_address context) {
+    _Alignas(16) char copy[LF_CONTEXT_PIECE];
+    lf_context_walk walk = lf_py_context_begin(context);
+    while (walk.stage != AT_VALUE && lf_read(copy, walk.address, walk.size)) {
+        lf_py_context_step(&walk, copy, NULL);
+    }
+    return walk.stage == AT_VALUE ? walk.address : 0;
 }
 
 lf_labels lf_py_thread_labels(lf_py_thread thread) {

@@ -22,7 +22,10 @@ static inline bool lf_py_has_labels(void) {
 lf_labels lf_py_context_labels(lf_address context);
 lf_labels lf_py_thread_labels(lf_py_thread thread);
 
-/* The same, one piece of memory at a time, for a caller that reads many contexts in step. */
+/* The object in which the labels would be, or 0. For checking the layout. */
+lf_address lf_py_context_first_value(lf_address context);
+
+/* Finding the labels one piece of memory at a time, to read many contexts side by side. */
 typedef struct {
     lf_address address; /* of the next piece; 0 at the end */
     uint16_t size;      /* a multiple of 8, and at most LF_CONTEXT_PIECE */

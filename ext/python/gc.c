@@ -6,13 +6,13 @@
 
 static bool is_collecting(lf_address interpreter) {
 #if LF_PYTHON >= 9
-    lf_address flag = LF_FIELD(interpreter, PyInterpreterState, gc.collecting);
+    lf_address flag = interpreter + lf_py_layout.collecting;
 #else
     (void)interpreter;
     lf_address flag = (lf_address)&_PyRuntime.gc.collecting;
 #endif
     int collecting = 0;
-    return lf_read(&collecting, flag, sizeof collecting) && collecting;
+    return lf_py_can_read(LF_PY_GC) && lf_read(&collecting, flag, sizeof collecting) && collecting;
 }
 
 #if LF_PYTHON >= 15
@@ -22,7 +22,7 @@ bool lf_py_watch_gc(void) {
 }
 
 lf_address lf_py_gc_frame(lf_address interpreter) {
-    lf_address frame = lf_read_pointer(LF_FIELD(interpreter, PyInterpreterState, gc.frame));
+    lf_address frame = lf_read_pointer(interpreter + lf_py_layout.gc_frame);
     return frame && is_collecting(interpreter) ? frame : 0;
 }
 

@@ -10,7 +10,10 @@ static lf_address interpreter_of(lf_address state) {
     return lf_read_pointer(LF_FIELD(state, PyThreadState, interp));
 }
 
-static lf_address gil_of(lf_py_thread thread) {
+lf_address lf_py_gil_address(lf_py_thread thread) {
+    if (!lf_py_can_read(LF_PY_GIL)) {
+        return 0;
+    }
 #if LF_PYTHON >= 12
     return lf_read_pointer(LF_FIELD(interpreter_of(thread.state), PyInterpreterState, ceval.gil));
 #else
@@ -38,7 +41,7 @@ lf_py_gil lf_py_read_gil(lf_py_thread thread) {
     struct _gil_runtime_state gil;
     int locked = 0;
     lf_py_gil read = {0};
-    if (!lf_read(&gil, gil_of(thread), offsetof(struct _gil_runtime_state, cond))) {
+    if (!lf_read(&gil, lf_py_gil_address(thread), offsetof(struct _gil_runtime_state, cond))) {
         return read;
     }
     /* Their types are atomic in some versions. */
@@ -52,6 +55,6 @@ lf_py_gil lf_py_read_gil(lf_py_thread thread) {
 }
 
 bool lf_py_is_in_gil(lf_py_thread thread, lf_address address) {
-    lf_address gil = gil_of(thread);
+    lf_address gil = lf_py_gil_address(thread);
     return gil && address - gil < sizeof(struct _gil_runtime_state);
 }

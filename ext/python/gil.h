@@ -10,7 +10,8 @@ typedef struct {
     bool is_wanted;    /* a thread has waited for a whole switch interval, and told the holder */
 } lf_py_gil;
 
-/* The one that this thread would wait for. */
+/* These are about the GIL that the thread would wait for. */
+lf_address lf_py_gil_address(lf_py_thread thread);
 lf_py_gil lf_py_read_gil(lf_py_thread thread);
 
 /* Whether `address` lies in it. */

@@ -29,6 +29,7 @@
 #endif
 
 #include "os/memory.h"
+#include "python/layout.h"
 
 #if SIZEOF_VOID_P != 8
 #error "liveflame needs a 64-bit interpreter"
@@ -54,6 +55,23 @@ static inline lf_address lf_py_first_interpreter(void) {
 
 static inline lf_address lf_py_next_interpreter(lf_address interpreter) {
     return lf_read_pointer(LF_FIELD(interpreter, PyInterpreterState, next));
+}
+
+static inline lf_address lf_py_first_state(lf_address interpreter) {
+#if LF_PYTHON >= 11
+    return lf_read_pointer(LF_FIELD(interpreter, PyInterpreterState, threads.head));
+#else
+    return lf_read_pointer(LF_FIELD(interpreter, PyInterpreterState, tstate_head));
+#endif
+}
+
+/* The garbage collector of the calling thread, which holds the GIL. */
+static inline struct _gc_runtime_state *lf_py_collector(void) {
+#if LF_PYTHON >= 9
+    return &PyThreadState_Get()->interp->gc;
+#else
+    return &_PyRuntime.gc;
+#endif
 }
 
 /* The innermost frame of a copied thread state. False if it cannot be read. */

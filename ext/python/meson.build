@@ -5,6 +5,8 @@ ext_sources += files(
   'fork.c',
   'gc.c',
   'gil.c',
+  'layout.c',
+  'layout_check.c',
   'lines.c',
   'locks/bytecode.c',
   'locks/claims.c',

@@ -8,10 +8,8 @@
 #include <stdatomic.h>
 
 #if LF_PYTHON >= 11
-#define FIRST_STATE threads.head
 #define NEXT_STATE_ID threads.next_unique_id
 #else
-#define FIRST_STATE tstate_head
 #define NEXT_STATE_ID tstate_next_unique_id
 #endif
 
@@ -30,7 +28,7 @@ static bool is_surely_its_makers(const PyThreadState *state) {
     if ((lf_address)state->interp == main || state->id != 1) {
         return true;
     }
-    lf_address first = lf_read_pointer(LF_FIELD(main, PyInterpreterState, FIRST_STATE));
+    lf_address first = lf_py_first_state(main);
     return first && !lf_read_pointer(LF_FIELD(first, PyThreadState, next));
 }
 #endif
@@ -82,7 +80,7 @@ static int rank_of(const PyThreadState *state) {
 
 static bool visit_interpreter(lf_address interpreter, lf_py_visit *visit, void *context,
                               int *states) {
-    lf_address address = lf_read_pointer(LF_FIELD(interpreter, PyInterpreterState, FIRST_STATE));
+    lf_address address = lf_py_first_state(interpreter);
     for (; address; ++*states) {
         PyThreadState state;
         if (*states == MAX_STATES || !lf_read(&state, address, sizeof state) ||
@@ -136,7 +134,7 @@ lf_address lf_py_thread_owed_a_signal(void) {
 #else
     bool owed = is_set(&_PyRuntime.ceval.signals_pending);
 #endif
-    return owed ? _PyRuntime.main_thread : 0;
+    return owed && lf_py_can_read(LF_PY_SIGNALS) ? _PyRuntime.main_thread : 0;
 }
 
 /* The way to a name is sys.modules["threading"]._active[pthread]._name. Following it from outside
@@ -160,7 +158,7 @@ static lf_address find_thread_object(lf_address pthread) {
     lf_py_key key = lf_py_key_of_number(pthread);
     lf_address thread = lf_py_dict_get(path.last_active, key);
     lf_address modules = path.modules;
-    if (!thread && modules) {
+    if (!thread && modules && lf_py_can_read(LF_PY_ATTRIBUTES)) {
         lf_address active = lf_py_attribute(lf_py_dict_get(modules, path.threading), path.active);
         path.last_active = active;
         thread = lf_py_dict_get(active, key);

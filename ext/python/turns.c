@@ -14,11 +14,10 @@ __attribute__((no_sanitize("thread"))) static uint64_t load(const void *word) {
 }
 
 lf_py_turns lf_py_read_turns(void) {
-#if LF_PYTHON >= 12
-    const struct _gil_runtime_state *gil = &_PyRuntime._main_interpreter._gil;
-#else
-    const struct _gil_runtime_state *gil = &_PyRuntime.ceval.gil;
-#endif
+    const struct _gil_runtime_state *gil = lf_py_layout.main_gil;
+    if (!gil) {
+        return (lf_py_turns){0};
+    }
     /* A condition keeps track of its waiters. Signalling one that has none changes nothing. */
     uint64_t stamp = load(&gil->switch_number);
     for (size_t at = 0; at + sizeof stamp <= sizeof gil->cond; at += sizeof stamp) {

@@ -48,6 +48,9 @@ lf_py_lock_reader *lf_py_lock_reader_new(lf_budget *budget);
 
 lf_py_wait lf_py_read_wait(lf_py_lock_reader *reader, lf_py_thread thread, lf_address futex);
 
+/* The wait that taking a lock would be, or joining a thread's handle. For checking the layouts. */
+lf_py_wait lf_py_wait_for_object(lf_address object);
+
 /* Of the thread whose wait was read last. They last until the reader's next use. */
 const lf_py_claims *lf_py_read_claims(lf_py_lock_reader *reader);
 

@@ -69,6 +69,12 @@ lf_py_wait lf_handle_at(lf_address object, lf_address parked) {
     return (lf_py_wait){LF_PY_WAIT_JOIN, parked, LF_FIELD(handle, handle_start, pthread)};
 }
 
+lf_py_wait lf_py_wait_for_object(lf_address object) {
+    lf_address handle = lf_read_pointer(object + sizeof(PyObject));
+    lf_py_wait wait = lf_lock_at(object);
+    return wait.kind ? wait : lf_handle_at(object, LF_FIELD(handle, handle_start, is_exiting));
+}
+
 lf_address lf_unwrap(lf_address object) {
     lf_address type = lf_type_at(object);
     if (type == (lf_address)&PyCFunction_Type) {

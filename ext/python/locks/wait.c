@@ -24,7 +24,7 @@ static lf_py_wait search_slots(const lf_open_frame *frame, lf_address futex, lf_
 }
 
 static lf_py_wait read_wait(lf_py_lock_reader *reader, lf_address futex) {
-    if (!lf_frame_open(reader, 0)) {
+    if (!lf_py_can_read(LF_PY_LOCKS) || !lf_frame_open(reader, 0)) {
         return (lf_py_wait){0};
     }
     lf_address parked = LF_PYTHON >= 13 ? lf_read_pointer(futex - sizeof parked) : 0;

@@ -24,10 +24,14 @@ typedef enum { UNSTARTED, YIELDED, EXECUTING, FINISHED } phase;
 
 static lf_chain_stage on_awaitable;
 
+void lf_begin_awaitable(lf_chain_cursor *cursor, lf_address awaitable) {
+    lf_cursor_ask(cursor, on_awaitable, awaitable, GENERATOR_SIZE);
+}
+
 static void on_slot(lf_py_task_reader *reader, lf_chain_cursor *cursor, const char *copy) {
     (void)reader;
     lf_address reference = *(const lf_address *)copy;
-    lf_cursor_ask(cursor, on_awaitable, reference & ~(lf_address)3, GENERATOR_SIZE);
+    lf_begin_awaitable(cursor, reference & ~(lf_address)3);
 }
 
 /* `slot` holds what the frame awaits, or is 0. */
@@ -138,7 +142,7 @@ static void on_awaitable(lf_py_task_reader *reader, lf_chain_cursor *cursor, con
         take_generator(cursor, copy);
     } else {
         lf_address inner = *(const lf_address *)(copy + sizeof(PyObject));
-        lf_cursor_ask(cursor, on_awaitable, inner, GENERATOR_SIZE);
+        lf_begin_awaitable(cursor, inner);
     }
 }
 
@@ -160,7 +164,7 @@ static void on_waiter(lf_py_task_reader *reader, lf_chain_cursor *cursor, const 
     bool is_done = in_c ? reader->layout.size && state_in(reader, copy) != PENDING
                         : in_python && !is_pending_in_python(cursor->task.waiter);
     cursor->task.state = is_done ? LF_TASK_READY : LF_TASK_SUSPENDED;
-    lf_cursor_ask(cursor, on_awaitable, cursor->coroutine, GENERATOR_SIZE);
+    lf_begin_awaitable(cursor, cursor->coroutine);
 }
 
 static void go_to_waiter(lf_py_task_reader *reader, lf_chain_cursor *cursor) {
@@ -168,7 +172,7 @@ static void go_to_waiter(lf_py_task_reader *reader, lf_chain_cursor *cursor) {
         size_t size = reader->layout.size ? reader->layout.state + sizeof(int) : sizeof(PyObject);
         lf_cursor_ask(cursor, on_waiter, cursor->task.waiter, size);
     } else {
-        lf_cursor_ask(cursor, on_awaitable, cursor->coroutine, GENERATOR_SIZE);
+        lf_begin_awaitable(cursor, cursor->coroutine);
     }
 }
 
@@ -231,7 +235,7 @@ static void on_task(lf_py_task_reader *reader, lf_chain_cursor *cursor, const ch
         take_python_task(reader, cursor);
     } else if (object_kind == LF_IS_TASK && cursor->piece.iov_len < reader->layout.size) {
         lf_begin_coroutine_task(reader, cursor);
-    } else if (object_kind == LF_IS_TASK && state_in(reader, copy) == PENDING) {
+    } else if (object_kind == LF_IS_TASK && lf_task_layout_holds(reader, copy) && state_in(reader, copy) == PENDING) {
         const lf_task_fields *fields = (const lf_task_fields *)(copy + reader->layout.fields);
 #if LF_PYTHON >= 14
         cursor->task.earlier = fields->earlier;

@@ -1,16 +1,10 @@
 /* Finds asyncio's tasks where asyncio.all_tasks() would. */
 #include "python/tasks/reader.h"
 
-#if LF_PYTHON >= 12
-#define MODULES imports.modules
-#else
-#define MODULES modules
-#endif
-
 enum { MAX_SET_SIZE = 1 << 26, TRIES = 3, ENTRIES = 1024 };
 
 static lf_address modules_of(lf_address interpreter) {
-    return lf_read_pointer(LF_FIELD(interpreter, PyInterpreterState, MODULES));
+    return lf_read_pointer(interpreter + lf_py_layout.modules);
 }
 
 static void add_set(lf_py_task_sources *sources, lf_address set, bool is_weak) {
@@ -23,7 +17,7 @@ static void add_set(lf_py_task_sources *sources, lf_address set, bool is_weak) {
 void lf_py_tasks_search(lf_py_task_sources *sources, bool thorough) {
     lf_address main = modules_of((lf_address)_PyRuntime.interpreters.main);
     size_t modules = lf_read_pointer(LF_FIELD(main, PyDictObject, ma_used));
-    if (!thorough && modules == sources->modules) {
+    if (!lf_py_can_read(LF_PY_TASKS) || (!thorough && modules == sources->modules)) {
         return;
     }
     lf_py_task_sources found = {.modules = modules};
@@ -137,14 +131,14 @@ static void call_list(lf_py_task_reader *reader, lf_address head, lf_py_roll rol
 }
 
 void lf_py_tasks_call_thread(lf_py_task_reader *reader, lf_py_thread thread, lf_py_roll roll) {
-    call_list(reader, LF_FIELD(thread.state, _PyThreadStateImpl, asyncio_tasks_head), roll);
+    call_list(reader, thread.state + lf_py_layout.thread_tasks, roll);
 }
 
 /* These have the tasks of the threads that have ended. */
 static void call_interpreters(lf_py_task_reader *reader, lf_py_roll roll) {
     lf_address interpreter = lf_py_first_interpreter();
     for (int i = 0; interpreter && i < LF_MAX_INTERPRETERS; i++) {
-        call_list(reader, LF_FIELD(interpreter, PyInterpreterState, asyncio_tasks_head), roll);
+        call_list(reader, interpreter + lf_py_layout.interpreter_tasks, roll);
         interpreter = lf_py_next_interpreter(interpreter);
     }
 }

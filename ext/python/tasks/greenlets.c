@@ -84,12 +84,8 @@ static void add_existing(PyTypeObject *type) {
 #else
 /* gc.get_objects() would copy the whole heap into a list, and leave out what is frozen. */
 static void add_existing(PyTypeObject *type) {
-#if LF_PYTHON >= 9
-    struct _gc_runtime_state *gc = &PyThreadState_Get()->interp->gc;
-#else
-    struct _gc_runtime_state *gc = &_PyRuntime.gc;
-#endif
-    for (int i = 0; i <= NUM_GENERATIONS; i++) {
+    struct _gc_runtime_state *gc = lf_py_collector();
+    for (int i = 0; i <= NUM_GENERATIONS && lf_py_can_read(LF_PY_GC); i++) {
         PyGC_Head *head =
             i < NUM_GENERATIONS ? &gc->generations[i].head : &gc->permanent_generation.head;
         for (PyGC_Head *at = _PyGCHead_NEXT(head); at != head; at = _PyGCHead_NEXT(at)) {

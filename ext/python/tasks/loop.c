@@ -5,19 +5,27 @@
 #include <internal/pycore_context.h>
 
 bool lf_py_step_now(lf_py_thread thread, uint64_t *step) {
-    return thread.state &&
+    return thread.state && lf_py_can_read(LF_PY_CONTEXTS) &&
            lf_read(step, LF_FIELD(thread.state, PyThreadState, context_ver), sizeof *step);
 }
 
 lf_address lf_py_running_loop(lf_py_thread thread) {
+    if (!thread.state || !lf_py_can_read(LF_PY_TASKS)) {
+        return 0;
+    }
 #if LF_PYTHON >= 13
-    lf_address loop =
-        lf_read_pointer(LF_FIELD(thread.state, _PyThreadStateImpl, asyncio_running_loop));
+    lf_address loop = lf_read_pointer(thread.state + lf_py_layout.running_loop);
 #else
     lf_address dict = lf_read_pointer(LF_FIELD(thread.state, PyThreadState, dict));
     lf_address loop = lf_py_dict_get(dict, lf_task_keys[LF_KEY_RUNNING_LOOP]);
 #if LF_PYTHON <= 11
-    loop = loop ? lf_read_pointer(loop + sizeof(PyObject)) : 0; /* out of its holder */
+    /* It is in a holder, by which asyncio knows the loop of a forked child's parent. */
+    struct {
+        PyObject base;
+        lf_address loop;
+        pid_t pid;
+    } holder;
+    loop = lf_read(&holder, loop, sizeof holder) && holder.pid == getpid() ? holder.loop : 0;
 #endif
 #endif
     return loop == (lf_address)Py_None ? 0 : loop;

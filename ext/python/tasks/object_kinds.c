@@ -8,6 +8,9 @@ lf_py_key lf_task_keys[LF_KEY_COUNT];
 
 enum { MAX_BASES = 32, NAME_SIZE = 80 };
 
+/* One failure may be of a task that was being freed. */
+enum { MAX_LAYOUT_FAILURES = 3 };
+
 static const char NOTE_LAYOUT[] =
     "This interpreter's asyncio.Task has a layout that liveflame does not know, so its tasks are "
     "not shown. Look for a newer liveflame.";
@@ -81,7 +84,7 @@ void lf_py_tasks_forget_types(lf_py_task_reader *reader) {
 }
 
 const char *lf_py_tasks_note(const lf_py_task_reader *reader) {
-    return reader && reader->met_unknown_layout ? NOTE_LAYOUT : lf_py_greenlets_note();
+    return reader && reader->layout_failures >= MAX_LAYOUT_FAILURES ? NOTE_LAYOUT : lf_py_greenlets_note();
 }
 
 static void read_name(lf_address text, char name[NAME_SIZE]) {
@@ -113,8 +116,22 @@ static bool learn_layout(lf_py_task_reader *reader, size_t task_size) {
             return true;
         }
     }
-    reader->met_unknown_layout = true;
+    reader->layout_failures = MAX_LAYOUT_FAILURES;
     return false;
+}
+
+bool lf_task_layout_holds(lf_py_task_reader *reader, const char *copy) {
+    enum { LAST_STATE = 2 };
+    const lf_task_fields *fields = (const lf_task_fields *)(copy + reader->layout.fields);
+    if (!reader->is_layout_confirmed) {
+        lf_address name_type = lf_type_at(fields->name);
+        reader->is_layout_confirmed =
+            *(const unsigned *)(copy + reader->layout.state) <= LAST_STATE &&
+            lf_type_at(fields->context) == (lf_address)&PyContext_Type &&
+            (name_type == (lf_address)&PyUnicode_Type || name_type == (lf_address)&PyLong_Type);
+        reader->layout_failures = reader->is_layout_confirmed ? 0 : reader->layout_failures + 1;
+    }
+    return reader->is_layout_confirmed;
 }
 
 static lf_object_kind object_kind_by_name(const char *name) {

@@ -109,6 +109,18 @@ void lf_py_tasks_read(lf_py_task_reader *reader, lf_py_task *tasks, size_t count
     }
 }
 
+size_t lf_py_await_depth(lf_address coroutine) {
+    lf_budget budget = {.limit = SIZE_MAX};
+    lf_py_task_reader *reader = lf_py_task_reader_new(&budget);
+    lf_chain_cursor cursor = {0};
+    if (reader) {
+        lf_begin_awaitable(&cursor, coroutine);
+        run(reader, &cursor, 1);
+    }
+    lf_free(&budget, reader);
+    return cursor.depth;
+}
+
 bool lf_py_task_stack(lf_py_task_reader *reader, size_t index, lf_stack_reader *stacks,
                       lf_stack *stack) {
     lf_chain_cursor cursor = reader->cursors[index];

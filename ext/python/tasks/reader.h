@@ -86,7 +86,8 @@ struct lf_chain_cursor {
 
 struct lf_py_task_reader {
     lf_task_layout layout;
-    bool met_unknown_layout;
+    bool is_layout_confirmed;
+    unsigned layout_failures; /* before that */
     struct {
         lf_address type;
         lf_object_kind object_kind;
@@ -115,6 +116,9 @@ static inline lf_address lf_attribute_or_0(lf_address object, lf_task_key key) {
     return value == (lf_address)Py_None ? 0 : value;
 }
 
+/* Whether the copy of a task has its fields where the layout says. Once one has, all are taken to. */
+bool lf_task_layout_holds(lf_py_task_reader *reader, const char *copy);
+
 /* From 3.14: where a task's node lies. It is needed to find the first task. */
 size_t lf_task_node_offset(void);
 
@@ -137,6 +141,7 @@ bool lf_cursor_add(lf_chain_cursor *cursor, lf_walked_frame frame);
 
 /* The first stages. */
 void lf_begin_coroutine_task(lf_py_task_reader *reader, lf_chain_cursor *cursor);
+void lf_begin_awaitable(lf_chain_cursor *cursor, lf_address awaitable);
 void lf_begin_greenlet(lf_chain_cursor *cursor);
 
 #endif

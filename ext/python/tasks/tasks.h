@@ -85,6 +85,9 @@ bool lf_py_task_stack(lf_py_task_reader *reader, size_t index, lf_stack_reader *
 /* Likewise its labels, until the next read. A running greenlet's are its thread's, and not here. */
 const lf_labels *lf_py_task_labels(const lf_py_task_reader *reader, size_t index);
 
+/* How many frames a suspended coroutine's await chain has. For checking the layout. */
+size_t lf_py_await_depth(lf_address coroutine);
+
 enum { LF_PY_TASK_NAME_SIZE = 256 };
 
 typedef struct {
