@@ -4,6 +4,7 @@
 #include "os/alarm.h"
 #include "os/kernel.h"
 #include "os/object_set.h"
+#include "python/layout.h"
 #include "sampler/capture/capture.h"
 #include "sampler/capture/events.h"
 #include "sampler/capture/perf_timer.h"
@@ -272,6 +273,9 @@ static const char *start(void *context, unsigned hz, bool native) {
         return "the kernel lets this process read its own memory neither with process_vm_readv "
                "nor through a pipe: allow either, or free some file descriptors";
     }
+    if (!lf_py_can_read(LF_PY_STACKS)) {
+        return lf_py_layout_note();
+    }
     perform(context, start_job, &(wish){hz, native});
     return NULL;
 }
@@ -319,6 +323,7 @@ static void report(void *context, lf_sampler_report *report) {
     pthread_mutex_lock(&sampler->lock);
     *report = (lf_sampler_report){
         .native_note = lf_native_note(&sampler->watch),
+        .layout_note = lf_py_layout_note(),
         .tasks_note = lf_tasks_note(sampler->watch.tasks),
         .achieved_hz = sampler->watch.sampling ? lf_own_cost_rate(&sampler->meter, sampler->hz) : 0,
         .cpu_share = lf_own_cost_cpu_share(&sampler->meter),

@@ -9,7 +9,7 @@ from loops import listing
 BEFORE_START = {
     "nothing": "",
     "asyncio": "import asyncio",
-    "replaced functions": "import _thread; _thread.allocate_lock = _thread.RLock = lambda: 1 / 0",
+    "replaced functions": "import _thread as t; t.allocate_lock = lambda new=t.allocate_lock: new()",
     "a switch interval": "sys.setswitchinterval(0.000123)",
     "a frozen heap": "import gc; gc.freeze()",
 }

@@ -235,7 +235,8 @@ static void on_task(lf_py_task_reader *reader, lf_chain_cursor *cursor, const ch
         take_python_task(reader, cursor);
     } else if (object_kind == LF_IS_TASK && cursor->piece.iov_len < reader->layout.size) {
         lf_begin_coroutine_task(reader, cursor);
-    } else if (object_kind == LF_IS_TASK && lf_task_layout_holds(reader, copy) && state_in(reader, copy) == PENDING) {
+    } else if (object_kind == LF_IS_TASK && lf_task_layout_holds(reader, copy) &&
+               state_in(reader, copy) == PENDING) {
         const lf_task_fields *fields = (const lf_task_fields *)(copy + reader->layout.fields);
 #if LF_PYTHON >= 14
         cursor->task.earlier = fields->earlier;

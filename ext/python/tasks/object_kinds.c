@@ -84,7 +84,8 @@ void lf_py_tasks_forget_types(lf_py_task_reader *reader) {
 }
 
 const char *lf_py_tasks_note(const lf_py_task_reader *reader) {
-    return reader && reader->layout_failures >= MAX_LAYOUT_FAILURES ? NOTE_LAYOUT : lf_py_greenlets_note();
+    return reader && reader->layout_failures >= MAX_LAYOUT_FAILURES ? NOTE_LAYOUT
+                                                                    : lf_py_greenlets_note();
 }
 
 static void read_name(lf_address text, char name[NAME_SIZE]) {

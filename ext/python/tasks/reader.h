@@ -116,7 +116,8 @@ static inline lf_address lf_attribute_or_0(lf_address object, lf_task_key key) {
     return value == (lf_address)Py_None ? 0 : value;
 }
 
-/* Whether the copy of a task has its fields where the layout says. Once one has, all are taken to. */
+/* Whether the copy of a task has its fields where the layout says. Once one has, all are taken to.
+ */
 bool lf_task_layout_holds(lf_py_task_reader *reader, const char *copy);
 
 /* From 3.14: where a task's node lies. It is needed to find the first task. */
