@@ -144,6 +144,10 @@ need_tools() {
     need_node
 }
 
+has_faketime() {
+    compgen -G "/usr/lib*/faketime/*.so.1" || compgen -G "/usr/lib/*/faketime/*.so.1"
+}
+
 need_test() {
     want libcmocka-dev pkg-config cmocka
     want binutils has readelf
@@ -154,6 +158,7 @@ need_test() {
     want openssl has openssl
     want nginx-light has nginx
     want gdb has gdb
+    want libfaketime has_faketime
     want util-linux has unshare
     want uwsgi-core has uwsgi
     want uwsgi-plugin-python3 uwsgi --plugin python3 --python-version

@@ -2,6 +2,7 @@
 
 #include "sampler/calls/calls.h"
 #include "sampler/capture/capture.h"
+#include "thread_retry.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -11,6 +12,11 @@
 extern const lf_asset lf_web_assets[];
 
 enum { LOCK_SECONDS = 5 };
+
+/* A normal exit waits only for work that moves, so this is for a thread that is stuck. */
+#define TIME_TO_SHUT_DOWN (20 * LF_SECOND)
+
+#define RETRY_THREADS_EVERY (10 * LF_MILLISECOND)
 
 static const lf_engine_settings defaults = {.hz = 100, .memory_limit = 64 << 20};
 
@@ -26,6 +32,9 @@ static struct {
     /* In a forked child until it follows: the abandoned server, if that had a family. */
     const lf_server *parent;
     atomic_bool has_family;
+    atomic_bool has_work;
+    _Atomic lf_time retry_threads_at; /* 0 unless one could not be started */
+    const void *interpreter;
 
     _Atomic uint64_t generation; /* grows in each forked child */
     lf_program program;
@@ -57,23 +66,80 @@ static bool pause_threads(void) {
     return lf_sampler_pause(engine.sampler) && server_paused;
 }
 
+static void retry_threads(void);
+
+/* The server's goes first. If there is room for only one, it can try the sampler's again. */
+static lf_status start_threads(void) {
+    lf_status status = lf_server_resume(engine.server);
+    status = status ? status : lf_sampler_resume(engine.sampler);
+    engine.retry_threads_at = status ? lf_clock_now() + RETRY_THREADS_EVERY : 0;
+    if (status) {
+        int error = errno;
+        lf_thread_retry_install(engine.interpreter, retry_threads);
+        errno = error;
+    }
+    return status;
+}
+
+/* On any thread, in the middle of anything: so it waits for nothing. */
+static void retry_threads(void) {
+    lf_time due = engine.retry_threads_at;
+    if (due && lf_clock_now() >= due && !forking.expected && engine.pid == getpid() &&
+        !pthread_mutex_trylock(&lock)) {
+        if (engine.retry_threads_at) {
+            start_threads();
+        }
+        pthread_mutex_unlock(&lock);
+    }
+}
+
+static lf_bytes retry_threads_and_collect(void *sampler, lf_wanted wanted) {
+    retry_threads();
+    return lf_sampler_operations(sampler).collect(sampler, wanted);
+}
+
 /* Runs the threads if, and only if, they have work. */
 static lf_status settle(void) {
     if (!engine.server) {
         return LF_OK;
     }
     engine.has_family = lf_server_role(engine.server) != LF_ALONE;
-    if (lf_server_is_idle(engine.server)) {
-        pause_threads();
-        return LF_OK;
+    engine.has_work = !lf_server_is_idle(engine.server);
+    if (engine.has_work) {
+        return start_threads();
     }
-    lf_status status = lf_sampler_resume(engine.sampler);
-    int error = errno;
-    lf_status server_status = lf_server_resume(engine.server);
-    if (status) {
-        errno = error;
+    engine.retry_threads_at = 0;
+    pause_threads();
+    return LF_OK;
+}
+
+bool lf_engine_has_data(void) {
+    return engine.has_work && engine.pid == getpid();
+}
+
+bool lf_engine_end(lf_exit_kind ending, int history, lf_time deadline) {
+    while (lf_engine_has_data() && !lf_server_end(engine.server, ending, history)) {
+        if (lf_clock_now() >= deadline) {
+            return false;
+        }
+        nanosleep(&(struct timespec){.tv_nsec = 200000}, NULL);
     }
-    return status ? status : server_status;
+    return true;
+}
+
+/* Under the lock. */
+static void shut_down(void) {
+    if (!engine.server) {
+        return;
+    }
+    settle();
+    if (lf_server_thread(engine.server)->started) {
+        lf_engine_end(LF_ENDS_NORMALLY, -1, lf_clock_now() + TIME_TO_SHUT_DOWN);
+    }
+    if (lf_server_pause(engine.server)) {
+        lf_server_shut_down(engine.server);
+    }
+    settle();
 }
 
 /* For a fork or an exit, which a signal handler may begin on the thread that holds the lock. */
@@ -112,6 +178,8 @@ static void after_fork_in_child(void) {
         bool has_family = forking.paused && lf_server_role(engine.server) != LF_ALONE;
         engine.parent = has_family ? engine.server : NULL;
     }
+    engine.has_work = false;
+    engine.retry_threads_at = 0;
     engine.pid = getpid();
     lf_capture_forget();
     engine.server = NULL;
@@ -124,6 +192,7 @@ static void after_fork_in_child(void) {
 /* The libraries' destructors run next. */
 static void at_exit(void) {
     if (lock_or_give_up()) {
+        shut_down();
         if (engine.server && pause_threads()) {
             lf_server_say_bye(engine.server);
         }
@@ -151,6 +220,7 @@ static lf_status create(void) {
         .roots = engine.roots,
         .assets = lf_web_assets,
     };
+    config.sampler.collect = retry_threads_and_collect;
     lf_server *server = NULL;
     lf_status status = lf_server_new(&config, &server);
     if (!status) {
@@ -182,7 +252,7 @@ static lf_status leave(lf_status status) {
     return status ? status : settled;
 }
 
-void lf_engine_introduce(const lf_program *program) {
+void lf_engine_introduce(const lf_program *program, const void *interpreter) {
     /* Outside the lock: registering waits for a fork in progress, whose handler may want it. */
     static atomic_flag hooked = ATOMIC_FLAG_INIT;
     if (!atomic_flag_test_and_set(&hooked)) {
@@ -192,6 +262,7 @@ void lf_engine_introduce(const lf_program *program) {
     }
     pthread_mutex_lock(&lock);
     if (!engine.server) {
+        engine.interpreter = interpreter;
         engine.program = *program;
         size_t count = 0;
         for (const char *root = engine.program.roots; *root && count < LF_MAX_ROOTS;
@@ -367,8 +438,23 @@ void lf_engine_resume(void) {
 
 void lf_engine_shut_down(void) {
     pthread_mutex_lock(&lock);
-    if (engine.server && lf_server_pause(engine.server)) {
-        lf_server_shut_down(engine.server);
+    shut_down();
+    pthread_mutex_unlock(&lock);
+}
+
+void lf_engine_cancel_end(void) {
+    lf_engine_end(LF_ENDS_BY_EXEC, -1, lf_clock_now() + TIME_TO_SHUT_DOWN); /* if it was late */
+    lf_status status = enter_paused();
+    if (!status) {
+        lf_server_cancel_end(engine.server);
     }
-    leave(LF_OK);
+    leave(status);
+}
+
+void lf_engine_take_history(lf_bytes history) {
+    lf_status status = enter_paused();
+    if (!status) {
+        lf_server_take_history(engine.server, history);
+    }
+    leave(status);
 }

@@ -8,8 +8,9 @@
 #include "sampler/sampler.h"
 #include "server.h"
 
-/* Call it before the rest. The description is copied. */
-void lf_engine_introduce(const lf_program *program);
+/* Call it before the rest. The description is copied. `interpreter` is any address in the object
+ * that holds the interpreter. */
+void lf_engine_introduce(const lf_program *program, const void *interpreter);
 
 /* 0 and NULL keep a setting. */
 typedef struct {
@@ -61,7 +62,19 @@ void lf_engine_expect_fork(void);
 bool lf_engine_expects_fork(void);
 void lf_engine_resume(void);
 
-/* Closes every listener, stops sampling and joins the threads. The data stays. */
+/* Saves what is to be saved, closes every listener, stops sampling and joins the threads. The data
+ * stays. */
 void lf_engine_shut_down(void);
+
+/* Whether an ending of this process would lose anything. These two are safe in a signal handler and
+ * in a child of vfork. */
+bool lf_engine_has_data(void);
+
+/* As `lf_server_end`, but it waits. False if the deadline comes first. */
+bool lf_engine_end(lf_exit_kind ending, int history, lf_time deadline);
+
+/* As in server.h. */
+void lf_engine_cancel_end(void);
+void lf_engine_take_history(lf_bytes history);
 
 #endif

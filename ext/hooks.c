@@ -1,5 +1,6 @@
 #include <Python.h>
 
+#include "endings.h"
 #include "engine.h"
 #include "hooks.h"
 #include "program.h"
@@ -28,8 +29,16 @@ static PyObject *after_fork(PyObject *self, PyObject *unused) {
     Py_RETURN_NONE;
 }
 
+bool lf_hooks_follow(void) {
+    bool follows = lf_engine_follow();
+    if (follows) {
+        lf_endings_catch_signals();
+    }
+    return follows;
+}
+
 static void follow(void) {
-    lf_engine_follow();
+    lf_hooks_follow();
 }
 
 /* A fork made in C, such as uwsgi's, runs none of Python's hooks, and may be on its way to an exec.
@@ -77,10 +86,15 @@ static bool is_main_interpreter(void) {
     return PyThreadState_Get()->interp == PyInterpreterState_Main();
 }
 
+/* An exported function or variable may have its address in the executable. This text cannot. */
+static const void *in_interpreter(void) {
+    return Py_GetPlatform();
+}
+
 static void introduce(void) {
     lf_program program;
     lf_program_describe(&program);
-    lf_engine_introduce(&program);
+    lf_engine_introduce(&program, in_interpreter());
 }
 
 bool lf_hooks_install(void) {
@@ -103,6 +117,7 @@ bool lf_hooks_install(void) {
     static atomic_flag hooked = ATOMIC_FLAG_INIT;
     if (!atomic_flag_test_and_set(&hooked)) {
         pthread_atfork(before_any_fork, NULL, NULL); /* the later handler runs first */
+        lf_endings_install(in_interpreter());
     }
     lf_py_hook_births(lf_capture_notice_thread);
     (void)Py_AtExit(after_finalization); /* if its table is full, C's atexit is still there */

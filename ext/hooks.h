@@ -7,4 +7,7 @@
 /* Installs the hooks, unless they are. Needs the GIL. False with an exception set. */
 bool lf_hooks_install(void);
 
+/* As `lf_engine_follow`, and the new worker's samples then outlive a SIGTERM. Needs no GIL. */
+bool lf_hooks_follow(void);
+
 #endif

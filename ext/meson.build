@@ -1,4 +1,14 @@
-ext_sources = files('convert.c', 'engine.c', 'hooks.c', 'module.c', 'server_bindings.c', 'program.c')
+ext_sources = files(
+  'convert.c',
+  'endings.c',
+  'engine.c',
+  'exec.c',
+  'hooks.c',
+  'module.c',
+  'program.c',
+  'server_bindings.c',
+  'thread_retry.c',
+)
 subdir('operations')
 subdir('os')
 subdir('python')

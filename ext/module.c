@@ -4,6 +4,7 @@
 #include "convert.h"
 #include "engine.h"
 #include "hooks.h"
+#include "os/imports.h"
 #include "os/memory.h"
 #include "os/timer.h"
 #include "python/tasks/greenlets.h"
@@ -162,5 +163,7 @@ static PyModuleDef definition = {
 
 /* Python 3.8's PyMODINIT_FUNC does not export it. */
 __attribute__((visibility("default"))) PyMODINIT_FUNC PyInit__native(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, lf_imports_use_real_clock);
     return PyModuleDef_Init(&definition);
 }

@@ -1,7 +1,10 @@
 #include "binding.h"
 
+#include "endings.h"
 #include "engine.h"
+#include "exec.h"
 #include "hooks.h"
+#include "recorder/output.h"
 #include "server_bindings.h"
 
 static bool copy_text(char *into, size_t capacity, const char *text) {
@@ -93,7 +96,11 @@ static PyObject *enter(PyObject *module, PyObject *arguments) {
         return NULL;
     }
     PyThreadState *state = PyEval_SaveThread();
-    return lf_return_with(state, lf_engine_enter(&ticket, may_own)) ? Py_BuildValue("") : NULL;
+    if (!lf_return_with(state, lf_engine_enter(&ticket, may_own))) {
+        return NULL;
+    }
+    lf_endings_catch_signals();
+    Py_RETURN_NONE;
 }
 
 static PyObject *set_failover(PyObject *module, PyObject *arguments) {
@@ -104,11 +111,13 @@ static PyObject *set_failover(PyObject *module, PyObject *arguments) {
     PyObject *folder = NULL;
     unsigned long long limit = 0;
     int is_quiet = 0;
-    if (!PyArg_ParseTuple(arguments, "O!y#(OKp)", &PyTuple_Type, &endpoint, &note, &size, &folder,
-                          &limit, &is_quiet)) {
+    const char *outputs = NULL;
+    Py_ssize_t outputs_size = 0;
+    if (!PyArg_ParseTuple(arguments, "O!y#(OKpy#)", &PyTuple_Type, &endpoint, &note, &size, &folder,
+                          &limit, &is_quiet, &outputs, &outputs_size)) {
         return NULL;
     }
-    if (size > LF_NOTE_SIZE) {
+    if (size > LF_NOTE_SIZE || outputs_size >= LF_OUTPUTS_SIZE) {
         return PyErr_Format(PyExc_ValueError, "the options come to over %d bytes", LF_NOTE_SIZE);
     }
     lf_failover_settings *failover = PyMem_Calloc(1, sizeof *failover);
@@ -120,10 +129,13 @@ static PyObject *set_failover(PyObject *module, PyObject *arguments) {
     if (is_read) {
         failover->evidence.limit = limit;
         failover->evidence.is_quiet = is_quiet;
+        memcpy(failover->evidence.outputs, outputs, (size_t)outputs_size);
         failover->note_size = (uint32_t)size;
         memcpy(failover->note, note, (size_t)size);
         PyThreadState *state = PyEval_SaveThread();
+        lf_exec_take_history(lf_engine_take_history);
         lf_engine_set_failover(failover);
+        lf_endings_catch_signals();
         PyEval_RestoreThread(state);
     }
     PyMem_Free(failover);
@@ -158,26 +170,42 @@ static PyObject *read_role(PyObject *module, PyObject *unused) {
 static PyObject *follow(PyObject *module, PyObject *unused) {
     (void)module;
     (void)unused;
-    return PyBool_FromLong(lf_engine_follow());
-}
-
-static PyObject *without_gil(void (*action)(void)) {
-    PyThreadState *state = PyEval_SaveThread();
-    action();
-    PyEval_RestoreThread(state);
-    Py_RETURN_NONE;
+    return PyBool_FromLong(lf_hooks_follow());
 }
 
 static PyObject *leave(PyObject *module, PyObject *unused) {
     (void)module;
     (void)unused;
-    return without_gil(lf_engine_leave);
+    PyThreadState *state = PyEval_SaveThread();
+    lf_engine_leave();
+    PyEval_RestoreThread(state);
+    Py_RETURN_NONE;
 }
 
-static PyObject *retire(PyObject *module, PyObject *unused) {
+static PyObject *write_output(PyObject *module, PyObject *arguments) {
     (void)module;
-    (void)unused;
-    return without_gil(lf_engine_shut_down);
+    lf_output output = {0};
+    const char *content = NULL;
+    Py_ssize_t size = 0;
+    if (!PyArg_ParseTuple(arguments, "ysy#", &output.path, &output.encoding, &content, &size)) {
+        return NULL;
+    }
+    _Atomic lf_time progress_at;
+    PyThreadState *state = PyEval_SaveThread();
+    errno = lf_output_write(&output, (lf_bytes){content, (size_t)size}, &progress_at);
+    return lf_return_with(state, errno ? LF_SYSTEM : LF_OK) ? Py_BuildValue("") : NULL;
+}
+
+static PyObject *follow_exec(PyObject *module, PyObject *arguments) {
+    (void)module;
+    const char *variables = NULL;
+    Py_ssize_t size = 0;
+    const char *preload = NULL;
+    if (!PyArg_ParseTuple(arguments, "y#y", &variables, &size, &preload)) {
+        return NULL;
+    }
+    return lf_exec_configure((lf_bytes){variables, (size_t)size}, preload) ? Py_BuildValue("")
+                                                                           : PyErr_NoMemory();
 }
 
 int lf_page_add_functions(PyObject *module) {
@@ -191,7 +219,8 @@ int lf_page_add_functions(PyObject *module) {
         {"role", read_role, METH_NOARGS, NULL},
         {"follow", follow, METH_NOARGS, NULL},
         {"leave", leave, METH_NOARGS, NULL},
-        {"retire", retire, METH_NOARGS, NULL},
+        {"write_output", write_output, METH_VARARGS, NULL},
+        {"follow_exec", follow_exec, METH_VARARGS, NULL},
         {NULL, NULL, 0, NULL},
     };
     return PyModule_AddFunctions(module, functions);

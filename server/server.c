@@ -2,11 +2,14 @@
 
 #include "api/local_calls.h"
 #include "cluster/family.h"
+#include "exit_outputs.h"
 #include "recorder/recorder.h"
 
 #include <errno.h>
 #include <locale.h>
 #include <stdlib.h>
+
+typedef enum { NOT_ENDING, ENDING_CLAIMED, ENDING_ASKED, WRITING_OUTPUTS, ENDED } ending_stage;
 
 struct lf_server {
     lf_profiler profiler;
@@ -17,8 +20,19 @@ struct lf_server {
     lf_recorder *recorder;
     lf_thread thread;
     atomic_bool pausing;
+    atomic_bool
+        may_return; /* taken by the thread as it obeys a pause, or by a resume before that */
+
+    _Atomic ending_stage stage;
+    lf_exit_kind ending;
+    int history;
+    lf_role role_at_end;
+    lf_exit_outputs outputs;
+
     locale_t locale; /* "C", whatever the host's is: the thread reads and writes numbers */
 };
+
+static const lf_evidence no_evidence;
 
 lf_status lf_server_new(const lf_server_config *config, lf_server **server) {
     lf_server *made = calloc(1, sizeof *made);
@@ -48,53 +62,159 @@ lf_status lf_server_new(const lf_server_config *config, lf_server **server) {
     return LF_OK;
 }
 
+static bool write_history(void *context, lf_bytes batch) {
+    lf_server *server = context;
+    lf_descriptor file = {.number = server->history};
+    return !lf_descriptor_write(&file, (const char *)&batch.size, sizeof batch.size) &&
+           !lf_descriptor_write(&file, batch.data, batch.size);
+}
+
+void lf_server_take_history(lf_server *server, lf_bytes history) {
+    for (size_t size; history.size >= sizeof size;) {
+        memcpy(&size, history.data, sizeof size);
+        history = (lf_bytes){history.data + sizeof size, history.size - sizeof size};
+        if (size > history.size) {
+            return; /* the deadline cut it short */
+        }
+        lf_profiler_take(&server->profiler, (lf_bytes){history.data, size});
+        history = (lf_bytes){history.data + size, history.size - size};
+    }
+}
+
+static void begin_ending(lf_server *server) {
+    if (server->ending != LF_ENDS_BY_EXEC) {
+        lf_network_close(&server->network);
+    }
+    server->role_at_end = server->family.role;
+    /* The summary waits for the end of a program that carries the history on. */
+    server->outputs = (lf_exit_outputs){&server->calls, server->recorder, lf_bytes_of(""),
+                                        .files_only = server->history >= 0};
+    if (server->family.role != LF_WORKER) {
+        server->outputs.left = lf_recorder_outputs(server->recorder);
+    }
+}
+
+static void finish_ending(lf_server *server) {
+    lf_profiler *profiler = &server->profiler;
+    /* While the workers still answer, so that the last file has them. */
+    if (server->family.role != LF_WORKER) {
+        lf_recorder_finish(server->recorder);
+    }
+    if (server->history >= 0) {
+        lf_profiler_collect(profiler, (lf_wanted){.tasks = LF_TASKS_NOW});
+        lf_store_end_process(profiler->store, profiler->self.pid);
+        profiler->afresh = true;
+        lf_store_replay(profiler->store, profiler->answer_budget.limit / 8,
+                        &profiler->answer_budget, write_history, server);
+    } else {
+        lf_family_retire(&server->family);
+    }
+    if (server->ending != LF_ENDS_NORMALLY) {
+        lf_owner_link_say_bye(&server->family.owner_link);
+    }
+}
+
+static void advance_ending(lf_server *server) {
+    if (server->stage == ENDING_ASKED) {
+        begin_ending(server);
+        server->stage = WRITING_OUTPUTS;
+    }
+    if (server->stage == WRITING_OUTPUTS && lf_exit_outputs_turn(&server->outputs)) {
+        finish_ending(server);
+        server->stage = ENDED;
+    }
+}
+
+bool lf_server_end(lf_server *server, lf_exit_kind ending, int history) {
+    if (atomic_compare_exchange_strong(&server->stage, &(ending_stage){NOT_ENDING},
+                                       ENDING_CLAIMED)) {
+        server->ending = ending;
+        server->history = history;
+        server->stage = ENDING_ASKED;
+    }
+    if (server->stage == ENDING_ASKED) {
+        lf_waker_try_wake(&server->waker);
+    }
+    return server->stage == ENDED;
+}
+
+void lf_server_shut_down(lf_server *server) {
+    lf_recorder_configure(server->recorder, &no_evidence);
+    lf_network_close(&server->network);
+    lf_family_retire(&server->family);
+    lf_profiler_stop(&server->profiler);
+    lf_profiler_cut_waits(&server->profiler);
+    server->stage = NOT_ENDING;
+}
+
+void lf_server_cancel_end(lf_server *server) {
+    if (server->stage != ENDED) {
+        return;
+    }
+    server->stage = NOT_ENDING;
+    if (server->role_at_end != server->family.role) {
+        lf_family_reenter(&server->family, server->role_at_end == LF_OWNER);
+    }
+}
+
+static void turn(lf_server *server) {
+    lf_poll_set watch = {.deadline = LF_NEVER};
+    lf_family_watch(&server->family, &watch); /* first: it may let go of the waker */
+    lf_network_watch(&server->network, &watch);
+    lf_profiler_watch(&server->profiler, &watch);
+    if (server->family.role != LF_WORKER) {
+        lf_call_queue_watch(&server->calls, &watch);
+        lf_recorder_watch(server->recorder, &watch);
+    }
+    lf_waker_sleep(&server->waker, &watch);
+    if (server->pausing) {
+        return;
+    }
+    bool was_worker = server->family.role == LF_WORKER;
+    lf_family_turn(&server->family, &watch);
+    if (was_worker && server->family.role == LF_OWNER) {
+        lf_recorder_configure(server->recorder, &server->family.failover->evidence);
+    }
+    if (*server->family.complaint) {
+        lf_recorder_warn(server->recorder, server->family.complaint);
+        *server->family.complaint = '\0';
+    }
+    lf_profiler_turn(&server->profiler);
+    if (server->family.role != LF_WORKER) {
+        lf_call_queue_turn(&server->calls, &server->pausing);
+        lf_recorder_turn(server->recorder);
+    }
+    lf_network_turn(&server->network, &watch);
+    advance_ending(server);
+}
+
 static void run(void *argument) {
     lf_server *server = argument;
     locale_t before = uselocale(server->locale);
-    while (!server->pausing) {
-        lf_poll_set watch = {.deadline = LF_NEVER};
-        lf_family_watch(&server->family, &watch); /* first: it may let go of the waker */
-        lf_network_watch(&server->network, &watch);
-        lf_profiler_watch(&server->profiler, &watch);
-        if (server->family.role != LF_WORKER) {
-            lf_call_queue_watch(&server->calls, &watch);
-            lf_recorder_watch(server->recorder, &watch);
-        }
-        lf_waker_sleep(&server->waker, &watch);
-        if (server->pausing) {
-            break;
-        }
-        bool was_worker = server->family.role == LF_WORKER;
-        lf_family_turn(&server->family, &watch);
-        if (was_worker && server->family.role == LF_OWNER) {
-            lf_recorder_configure(server->recorder, &server->family.failover->evidence);
-        }
-        if (*server->family.complaint) {
-            lf_recorder_warn(server->recorder, server->family.complaint);
-            *server->family.complaint = '\0';
-        }
-        lf_profiler_turn(&server->profiler);
-        if (server->family.role != LF_WORKER) {
-            lf_call_queue_turn(&server->calls, &server->pausing);
-            lf_recorder_turn(server->recorder);
-        }
-        lf_network_turn(&server->network, &watch);
+    while (!server->pausing || !atomic_exchange(&server->may_return, false)) {
+        turn(server);
     }
     uselocale(before);
 }
 
 lf_status lf_server_resume(lf_server *server) {
-    /* A thread that outlasted its pause has been told to end, and must be replaced. */
-    if (server->pausing && !lf_thread_join(&server->thread)) {
+    /* A thread that has not yet obeyed its pause simply goes on. */
+    bool has_obeyed = server->pausing && !atomic_exchange(&server->may_return, false);
+    if (has_obeyed && !lf_thread_join(&server->thread)) {
         errno = EBUSY;
         return LF_SYSTEM;
     }
-    server->pausing = false;
+    if (atomic_exchange(&server->pausing, false)) {
+        lf_waker_wake(&server->waker);
+    }
     return lf_thread_start(&server->thread, "liveflame-serve", run, server);
 }
 
 bool lf_server_pause(lf_server *server) {
-    server->pausing = true;
+    if (!server->pausing) {
+        server->may_return = true;
+        server->pausing = true;
+    }
     lf_waker_wake(&server->waker);
     if (!lf_thread_join(&server->thread)) {
         return false;
@@ -152,21 +272,6 @@ void lf_server_unlisten(lf_server *server, uint64_t id) {
     lf_network_unlisten(&server->network, id);
 }
 
-/* While the workers still answer, so that the last file has them. */
-static void end_evidence(lf_server *server) {
-    if (server->family.role != LF_WORKER) {
-        lf_recorder_finish(server->recorder);
-    }
-}
-
-void lf_server_shut_down(lf_server *server) {
-    lf_network_close(&server->network);
-    end_evidence(server);
-    lf_family_retire(&server->family);
-    lf_profiler_stop(&server->profiler);
-    lf_profiler_cut_waits(&server->profiler);
-}
-
 lf_status lf_server_enter(lf_server *server, const lf_ticket *ticket, bool may_own) {
     return lf_family_enter(&server->family, ticket, may_own);
 }
@@ -188,15 +293,11 @@ const lf_failover_settings *lf_server_failover(const lf_server *server) {
 }
 
 void lf_server_leave(lf_server *server) {
-    static const lf_evidence usual;
-    lf_recorder_configure(server->recorder, &usual);
+    lf_recorder_configure(server->recorder, &no_evidence);
     lf_family_leave(&server->family);
 }
 
 void lf_server_say_bye(lf_server *server) {
-    if (server->family.role == LF_WORKER) {
-        lf_family_retire(&server->family);
-    }
     lf_owner_link_say_bye(&server->family.owner_link);
 }
 

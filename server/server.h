@@ -27,6 +27,18 @@ bool lf_server_is_idle(const lf_server *server);
 /* At any time. A worker's calls are answered by the owner. */
 lf_role lf_server_role(const lf_server *server);
 
+typedef enum {
+    LF_ENDS_NORMALLY = 1, /* by its exit hooks, which may still make calls */
+    LF_ENDS_AT_ONCE,
+    LF_ENDS_BY_EXEC, /* which may fail, so the listeners stay */
+} lf_exit_kind;
+
+/* The process is about to end. The thread writes the outputs and the record folder, and the family
+ * goes on without it. With `history` at 0 or more, the history is written to that descriptor for
+ * `lf_server_take_history`, and does not go to a worker. The first caller's ending holds.
+ * True once all that is done. Call it until then, at any time, in a signal handler too. */
+bool lf_server_end(lf_server *server, lf_exit_kind ending, int history);
+
 /* For the account of our own CPU time. */
 const lf_thread *lf_server_thread(const lf_server *server);
 
@@ -50,9 +62,13 @@ lf_status lf_server_listen(lf_server *server, const lf_endpoint *endpoint, lf_li
 /* Closes a listener and the connections that came through it; an unknown id does nothing. */
 void lf_server_unlisten(lf_server *server, uint64_t id);
 
-/* For the exit: closes every listener and stops sampling, and the family goes on without it. The
- * data stays, and calls are still answered. */
+/* After LF_ENDS_NORMALLY: stops sampling. The data stays, and calls are still answered. */
 void lf_server_shut_down(lf_server *server);
+
+/* After LF_ENDS_BY_EXEC, if the exec has failed: takes its place in the family again. */
+void lf_server_cancel_end(lf_server *server);
+
+void lf_server_take_history(lf_server *server, lf_bytes history);
 
 /* The last thing in a process: a worker tells the owner what its exit has cost. */
 void lf_server_say_bye(lf_server *server);

@@ -3,21 +3,11 @@
 from __future__ import annotations
 
 from liveflame import _greenlets
+from liveflame._extension import extension
 
 TYPE_CHECKING = False  # `typing` would be one more module in the host
 if TYPE_CHECKING:
     from typing import Any, Mapping
-
-
-def load_extension() -> None:
-    """Call this before any import of `_native`."""
-    # libwebsockets links the system's OpenSSL. Were that loaded first, an interpreter that brings
-    # a newer one could no longer import `ssl`.
-    try:
-        __import__("_ssl")
-    except ImportError:
-        pass
-    __import__("liveflame._native")
 
 
 def start(hz: int | None = None, native: bool | None = None) -> None:
@@ -49,15 +39,12 @@ def export(format: str = "json", **parameters: str | float | bool | None) -> byt
 
 
 def _request(method: str, route: str, parameters: Mapping[str, object]) -> bytes:
-    load_extension()
-    from liveflame import _native
-
     pairs = [
         ("from" if name == "from_" else name, _spell(value))
         for name, value in parameters.items()
         if value is not None
     ]
-    code, body = _native.call(method, f"/api/v1/{route}", pairs)
+    code, body = extension.call(method, f"/api/v1/{route}", pairs)
     _greenlets.follow()
     if code == 200:
         return body

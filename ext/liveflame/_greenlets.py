@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sys
 
+from liveflame._extension import extension
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
@@ -22,9 +24,7 @@ def follow() -> None:
 
 
 def _hand_over(package: ModuleType, has_run: bool) -> None:
-    from liveflame import _native
-
-    _native.follow_greenlets(package, has_run)
+    extension.follow_greenlets(package, has_run)
 
 
 class _Loader:

@@ -60,11 +60,13 @@ def timeline(proposed: int, /) -> int:
 def enter(name: str, secret: str, founder: int, may_own: bool, /) -> None:
     """Leave any family, and join this one: as its owner if it has none and `may_own`."""
 
-def set_failover(endpoint: Endpoint, note: bytes, evidence: tuple[str, int, bool], /) -> None:
+def set_failover(
+    endpoint: Endpoint, note: bytes, evidence: tuple[str, int, bool, bytes], /
+) -> None:
     """Tell the workers how to take the page over. In a worker it does nothing.
 
-    `evidence` applies at once: the record folder or "", its cap, and whether to keep findings off
-    stderr.
+    `evidence` applies at once: the record folder or "", its cap, whether to keep findings off
+    stderr, and the outputs to write at the exit, as in server/recorder/output.h.
     """
 
 def note() -> bytes:
@@ -79,5 +81,8 @@ def follow() -> bool:
 def leave() -> None:
     """Leave the family. If this is the owner, the workers stop, and none takes over."""
 
-def retire() -> None:
-    """What the exit does, for a process that is about to skip it."""
+def write_output(path: bytes, encoding: str, content: bytes, /) -> None:
+    """Replace the file, whole or not at all; or with no path, print to stderr. Raises OSError."""
+
+def follow_exec(variables: bytes, preload: bytes, /) -> None:
+    """Add these NAME=VALUE words to the environment of an exec: see ext/exec.h."""

@@ -1,18 +1,19 @@
-"""What a run leaves behind: the `output` file, the `summary` and the record folder."""
+"""What a run leaves behind: the `output` file, the `summary` and the record folder.
+
+They are checked here. At the exit the extension writes them by itself, since Python may be stuck.
+"""
 
 from __future__ import annotations
 
+import atexit
 import errno
 import os
 import stat
 import sys
 
 from liveflame._control import export
-from liveflame._options import DEFAULT_RECORD_LIMIT, Settings
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    Evidence = tuple[str, int, bool]  # as `_native.set_failover` takes it
+from liveflame._extension import extension
+from liveflame._options import DEFAULT_MODE, DEFAULT_RECORD_LIMIT, Settings
 
 _LONGEST_FOLDER = 3999  # as in server/recorder/options.h
 
@@ -35,10 +36,41 @@ def format_of(name: str, spelling: str) -> str:
     raise ValueError(f"{spelling} must end in {endings}, not {name!r}")
 
 
-def evidence_for(settings: Settings) -> Evidence:
-    """Makes the record folder. A wrong name is an error; a disk's trouble is the recorder's to
+class Evidence:
+    """All of that for one server. Raises ValueError or OSError for what could not be written."""
+
+    def __init__(self, settings: Settings) -> None:
+        name, mode = settings.get("output"), settings.get("mode", DEFAULT_MODE)
+        self.outputs: list[_Output] = []
+        if name:
+            self.outputs.append(_file_output(name, mode, settings.spelling("output")))
+        self._has_summary = settings.get("summary")
+        if self._has_summary:
+            self.outputs.append(_summary_output(mode))
+        self.folder = _make_folder(settings)
+        self.limit: int = settings.get("record_limit", DEFAULT_RECORD_LIMIT)
+        self.is_quiet = not settings.get("log_findings", True)
+
+    def prepare_for_exit(self) -> None:
+        """Call this once the extension has its own exit hook, which is then the later to run."""
+        if self._has_summary:
+            atexit.unregister(_flush_streams)
+            atexit.register(_flush_streams)
+
+    def write_outputs(self) -> None:
+        """The summary comes even if the file fails."""
+        try:
+            for output in self.outputs[:1]:
+                output.write()
+        finally:
+            for output in self.outputs[1:]:
+                output.write()
+
+
+def _make_folder(settings: Settings) -> str:
+    """A wrong name is an error; a disk's trouble is the recorder's to
     warn of, since it may pass, and must not keep a service from starting."""
-    folder = settings.get("record_dir", "")
+    folder: str = settings.get("record_dir", "")
     if folder:
         folder = os.path.abspath(folder)
         try:
@@ -50,105 +82,83 @@ def evidence_for(settings: Settings) -> Evidence:
             if number in (errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP):
                 where = f"{folder!r} ({settings.spelling('record_dir')})"
                 raise OSError(number, f"cannot record in {where}: {os.strerror(number)}") from None
-    limit = settings.get("record_limit", DEFAULT_RECORD_LIMIT)
-    return folder, limit, not settings.get("log_findings", True)
+    return folder
 
 
-class Output:
-    def __init__(self, name: str | None, mode: str, spelling: str, summary: bool = False) -> None:
-        """Raises ValueError for an unknown ending, and OSError for a place that we cannot write."""
-        self._mode = mode
-        self._summary = summary
-        self._file = (format_of(name, spelling), Destination(name, spelling)) if name else None
+class Destination:
+    """A file that is checked beforehand, and written whole or not at all. Unnamed, stderr."""
+
+    def __init__(self, name: str = "", spelling: str = "") -> None:
+        # The program may change its directory, and a link is written through, not replaced.
+        self.path = name and os.path.realpath(name)
+        self.failure = f"cannot write {self.path!r} ({spelling})"
+        is_utf8 = (getattr(sys.__stderr__, "encoding", None) or "utf-8").lower() == "utf-8"
+        self.encoding = "utf-8" if is_utf8 else "ascii"
+        try:
+            if name:
+                self._check()
+        except OSError as error:
+            raise self._explain(error) from None
+
+    def write(self, content: bytes) -> None:
+        try:
+            extension.write_output(os.fsencode(self.path), self.encoding, content)
+        except OSError as error:
+            raise self._explain(error) from None
+
+    def _check(self) -> None:
+        try:
+            mode = os.stat(self.path).st_mode
+        except FileNotFoundError:
+            pass
+        else:
+            if not stat.S_ISREG(mode):
+                number = errno.EISDIR if stat.S_ISDIR(mode) else errno.EINVAL
+                raise OSError(number, "Not a plain file")
+            if not os.access(self.path, os.W_OK, effective_ids=True):
+                raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+        trial = os.path.join(os.path.dirname(self.path), f".liveflame-{os.urandom(6).hex()}")
+        os.close(os.open(trial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+        os.unlink(trial)
+
+    def _explain(self, error: OSError) -> OSError:
+        return OSError(error.errno, f"{self.failure}: {error.strerror}")
+
+
+class _Output:
+    def __init__(self, destination: Destination, format: str, mode: str, width: str = "") -> None:
+        self._destination = destination
+        self._format, self._mode, self._width = format, mode, width
+        words = format, mode, width, destination.path, destination.encoding, destination.failure
+        self.words = os.fsencode("\0".join(words) + "\0")  # as in server/recorder/output.h
 
     def write(self) -> None:
-        try:
-            if self._file:
-                format, destination = self._file
-                mode = "all" if format in ("json", "html") else self._mode
-                destination.write(export(format, mode=mode))
-        finally:
-            if self._summary:
-                _print_summary(self._mode)
+        content = export(self._format, mode=self._mode, width=self._width or None)
+        if not self._destination.path:
+            _flush_streams()
+        self._destination.write(content)
 
 
-def _print_summary(mode: str) -> None:
-    """To the process's own stderr: by now a test runner's stand-in may be closed."""
+def _file_output(name: str, mode: str, spelling: str) -> _Output:
+    format = format_of(name, spelling)
+    mode = "all" if format in ("json", "html") else mode
+    return _Output(Destination(name, spelling), format, mode)
+
+
+def _summary_output(mode: str) -> _Output:
     given = os.environ.get("COLUMNS", "")
     width = int(given) if given.isascii() and given.isdigit() and len(given) < 9 else 0
     try:
         width = width or os.get_terminal_size(2).columns
     except OSError:
         pass
-    report = export("text", mode=mode, width=max(40, min(width or 100, 1000)))
+    return _Output(Destination(), "text", mode, str(max(40, min(width or 100, 1000))))
+
+
+def _flush_streams() -> None:
+    """So that the program's last words come before the summary."""
     for stream in (sys.stdout, sys.stderr):
         try:
-            stream.flush()  # so that the program's last words come first
+            stream.flush()
         except Exception:  # the host may have put any object there
             pass
-    encoding = getattr(sys.__stderr__, "encoding", None) or "utf-8"
-    rest = ("\n" + report.decode()).encode(encoding, "replace")
-    try:
-        # One that is not inheritable is some file that got the number after stderr was closed.
-        while rest and os.get_inheritable(2):
-            rest = rest[os.write(2, rest) :]
-    except OSError:
-        pass
-
-
-class Destination:
-    """A file that is checked beforehand, and written whole or not at all."""
-
-    def __init__(self, name: str, spelling: str) -> None:
-        self._spelling = spelling
-        self._path = name
-        try:
-            # The program may change its directory, and a link is written through, not replaced.
-            self._path = os.path.realpath(name)
-            self._permissions()
-            descriptor, draft = self._open_draft()
-            os.close(descriptor)
-            os.unlink(draft)
-        except OSError as error:
-            raise self._failure(error) from None
-
-    def write(self, content: bytes) -> None:
-        try:
-            self._replace(content)
-        except OSError as error:
-            raise self._failure(error) from None
-
-    def _replace(self, content: bytes) -> None:
-        permissions = self._permissions()
-        descriptor, draft = self._open_draft()
-        try:
-            with open(descriptor, "wb") as file:
-                if permissions is not None:
-                    os.fchmod(descriptor, permissions)
-                file.write(content)
-                file.flush()
-                os.fsync(descriptor)
-            os.replace(draft, self._path)
-        except BaseException:
-            os.unlink(draft)
-            raise
-
-    def _permissions(self) -> int | None:
-        """Those of the file that is there now, if any. Raises if it is not ours to replace."""
-        try:
-            mode = os.stat(self._path).st_mode
-        except FileNotFoundError:
-            return None
-        if not stat.S_ISREG(mode):
-            raise OSError(errno.EISDIR if stat.S_ISDIR(mode) else errno.EINVAL, "Not a plain file")
-        if not os.access(self._path, os.W_OK, effective_ids=True):
-            raise OSError(errno.EACCES, os.strerror(errno.EACCES))
-        return mode & 0o777
-
-    def _open_draft(self) -> tuple[int, str]:
-        draft = os.path.join(os.path.dirname(self._path), f".liveflame-{os.urandom(6).hex()}")
-        return os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666), draft
-
-    def _failure(self, error: OSError) -> OSError:
-        message = f"cannot write {self._path!r} ({self._spelling}): {error.strerror}"
-        return OSError(error.errno, message)

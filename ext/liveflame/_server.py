@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import _thread
-import atexit
 import os
-import sys
 
-from liveflame import _boot, _family, _greenlets
+from liveflame import _family, _greenlets
 from liveflame._boot import workers
-from liveflame._control import load_extension, start, status, stop
+from liveflame._control import start, status, stop
 from liveflame._endpoint import banner, endpoint_for, explain, url_for
-from liveflame._options import DEFAULT_MODE, Settings
-from liveflame._output import Output, evidence_for
+from liveflame._extension import extension
+from liveflame._options import Settings
+from liveflame._output import Evidence
 from liveflame._stderr import say
 
 TYPE_CHECKING = False
@@ -20,9 +19,8 @@ if TYPE_CHECKING:
     from typing import Literal
 
     from liveflame._endpoint import Endpoint
-    from liveflame._output import Evidence
 
-    Charter = tuple[Endpoint, bytes, Evidence]
+    Failover = tuple[Endpoint, bytes, Evidence]  # the address, the options as text, and the files
 
 
 class _Process:
@@ -31,10 +29,7 @@ class _Process:
     def __init__(self) -> None:
         # Re-entrant, since a signal handler may close a server in the middle of a call here.
         self.lock = _thread.RLock()
-        self.servers: dict[Server, Charter] = {}  # oldest first
-        self.outputs: dict[Server, Output] = {}
-        self.writes_at_exit = False
-        self.may_inherit = True  # an output, with the page
+        self.servers: dict[Server, Failover] = {}  # oldest first
 
 
 # The key covers a fork made in C, which runs no hook. The hook covers a pid that comes round again.
@@ -46,32 +41,6 @@ def _this_process() -> _Process:
     return _processes.setdefault(os.getpid(), _Process())
 
 
-def _take_output() -> Output | None:
-    """One that is still to be written."""
-    from liveflame import _native
-
-    process = _this_process()
-    try:
-        return process.outputs.popitem()[1]
-    except KeyError:
-        pass
-    may_inherit, process.may_inherit = process.may_inherit, False
-    if not may_inherit or _native.role() != workers.OWNER:
-        return None
-    return _output_for(_only(_note(), "output", "mode", "summary"))
-
-
-def _write_outputs() -> None:
-    _boot.write_outputs(_take_output)
-
-
-def _write_at_exit() -> None:
-    process = _this_process()
-    if not process.writes_at_exit:
-        process.writes_at_exit = True
-        atexit.register(_boot.write_outputs, _take_output)
-
-
 def _only(flags: dict[str, str], *names: str) -> Settings:
     """Those of another process. This one's variables have no say."""
     given = {name: flags[name] for name in names if name in flags}
@@ -80,19 +49,18 @@ def _only(flags: dict[str, str], *names: str) -> Settings:
 
 def _note() -> dict[str, str]:
     """The options of the family's page, and its `url`. Empty if this process has not been told."""
-    from liveflame import _native
-
-    words = os.fsdecode(_native.note()).split("\0")
+    words = os.fsdecode(extension.note()).split("\0")
     return dict(zip(words[::2], words[1::2]))
 
 
-def _set_failover(charters: list[Charter]) -> None:
+def _set_failover(servers: list[Failover]) -> None:
     """The page is the oldest server's, and the record folder the newest's that has one."""
-    from liveflame import _native
-
-    folder, limit, _ = next((each for *_, each in reversed(charters) if each[0]), ("", 0, False))
-    is_quiet = any(each[2] for *_, each in charters)
-    _native.set_failover(charters[0][0], charters[0][1], (folder, limit, is_quiet))
+    evidence = [each for *_, each in reversed(servers)]
+    recording = next((each for each in evidence if each.folder), evidence[0])
+    is_quiet = any(each.is_quiet for each in evidence)
+    outputs = b"".join(output.words for each in evidence for output in each.outputs)
+    endpoint, note, _ = servers[0]
+    extension.set_failover(endpoint, note, (recording.folder, recording.limit, is_quiet, outputs))
 
 
 class Server:
@@ -114,24 +82,20 @@ class Server:
         time, or in a worker, which does not own the page. Raises OSError, once closed, if the
         output cannot be written.
         """
-        from liveflame import _native
-
         process = _this_process()
         with process.lock:
             if self not in process.servers:
                 return
-            del process.servers[self]
+            *_, evidence = process.servers.pop(self)
             if process.servers:
                 _set_failover(list(process.servers.values()))
             else:
-                _native.leave()
-            _native.unlisten(self._handle)
+                extension.leave()
+            extension.unlisten(self._handle)
             if not process.servers:
                 _family.release()
                 stop()
-            output = process.outputs.pop(self, None)
-        if output:
-            output.write()
+        evidence.write_outputs()
 
     def __enter__(self) -> Server:
         return self
@@ -202,12 +166,8 @@ def serve(
 
 def check(settings: Settings) -> None:
     """Raise what `open_server` would, and leave nothing open."""
-    _output_for(settings)
-    evidence_for(settings)
-    load_extension()
-    from liveflame import _native
-
-    _native.unlisten(_listen(settings)[0])
+    Evidence(settings)
+    extension.unlisten(_listen(settings)[0])
 
 
 def open_unless_open(flags: dict[str, str]) -> dict[str, object]:
@@ -221,13 +181,10 @@ def open_unless_open(flags: dict[str, str]) -> dict[str, object]:
 
 def _family_page(asked: dict[str, str]) -> Server | None:
     """The page that this process is already on, if it has all that is asked for."""
-    load_extension()
-    from liveflame import _native
-
-    if _this_process().servers or _native.role() == workers.ALONE or asked.get("port") == "0":
+    if _this_process().servers or extension.role() == workers.ALONE or asked.get("port") == "0":
         return None
     try:
-        status()  # by its reply, the owner has sent the charter, or the news that it has closed
+        status()  # by its reply, the owner has sent its options, or the news that it has closed
     except RuntimeError:
         pass
     note = _note()
@@ -239,34 +196,21 @@ def _family_page(asked: dict[str, str]) -> Server | None:
 def join() -> bool:
     """Become a worker of the family that started this process, if that has an owner."""
     ticket = workers.Ticket.inherited()
-    return bool(ticket and _enter(ticket, _only(ticket.flags, *ticket.flags), may_own=False))
+    return bool(ticket and ticket.enter(_only(ticket.flags, *ticket.flags), may_own=False))
 
 
 def open_or_join(settings: Settings) -> None:
     """For the processes of one command, which may start side by side: the first has the page."""
     ticket = workers.Ticket.inherited() if settings.get("children", True) else None
-    role = _enter(ticket, settings, may_own=True) if ticket else workers.ALONE
+    role = ticket.enter(settings, may_own=True) if ticket else workers.ALONE
     if role == workers.WORKER:
         return
     try:
         _open(settings)
     except BaseException:
         if role:
-            sys.modules["liveflame._native"].leave()
+            extension.leave()
         raise
-
-
-def _enter(ticket: workers.Ticket, settings: Settings, *, may_own: bool) -> int:
-    role = ticket.enter(settings, _write_outputs, may_own=may_own)
-    if role == workers.WORKER:
-        _write_at_exit()
-    return role
-
-
-def _output_for(settings: Settings) -> Output | None:
-    name, summary = settings.get("output"), settings.get("summary", False)
-    mode = settings.get("mode", DEFAULT_MODE)
-    return Output(name, mode, settings.spelling("output"), summary) if name or summary else None
 
 
 def open_server(settings: Settings) -> Server:
@@ -275,67 +219,57 @@ def open_server(settings: Settings) -> Server:
 
 
 def _open(settings: Settings) -> Server:
-    output, evidence = _output_for(settings), evidence_for(settings)
-    load_extension()
-    from liveflame import _native
-
+    evidence = Evidence(settings)
     process = _this_process()
     with process.lock:
         # Listening is what fails, so it comes first: a refusal leaves the settings as they were.
         handle, url, endpoint = _listen(settings)
         note = {**settings.texts(), "url": url, "real_port": str(endpoint[1])}
         words = "\0".join(word for pair in note.items() for word in pair)
-        charter = endpoint, os.fsencode(words), evidence
+        failover = endpoint, os.fsencode(words), evidence
         try:
-            if _native.role() == workers.WORKER:
-                _native.leave()
+            if extension.role() == workers.WORKER:
+                extension.leave()
             workers.configure(settings)
             _greenlets.follow()
             if not process.servers:
                 _found_family(settings)
-            _set_failover([*process.servers.values(), charter])
+            _set_failover([*process.servers.values(), failover])
             if not settings.get("paused"):
                 start()
         except BaseException:
             if process.servers:
                 _set_failover(list(process.servers.values()))
             else:
-                _native.leave()
+                extension.leave()
                 _family.release()
-            _native.unlisten(handle)
+            extension.unlisten(handle)
             raise
         server = Server(handle, url)
-        process.servers[server] = charter
-        process.may_inherit = False
-        if output:
-            process.outputs[server] = output
-            _write_at_exit()
+        process.servers[server] = failover
+        evidence.prepare_for_exit()
     for line in banner(endpoint, url):
         say(line)
     return server
 
 
 def _found_family(settings: Settings) -> None:
-    from liveflame import _native
-
     _family.claim()
-    if _native.role() == workers.OWNER:
+    if extension.role() == workers.OWNER:
         return
     os.environ.pop(_family.TICKET, None)
     if settings.get("children", True):
         ticket = workers.Ticket.new(settings)
-        if _enter(ticket, settings, may_own=True):
+        if ticket.enter(settings, may_own=True):
             os.environ[_family.TICKET] = ticket.text
         else:
             say("child processes are not profiled: there is no Unix socket to be had for them")
 
 
 def _listen(settings: Settings) -> tuple[int, str, Endpoint]:
-    from liveflame import _native
-
     endpoint = endpoint_for(settings)
     try:
-        handle, port = _native.listen(*endpoint)
+        handle, port = extension.listen(*endpoint)
     except (ValueError, OSError) as error:
         raise explain(error, settings, endpoint) from None
     return handle, url_for(settings, endpoint, port), (endpoint[0], port, False, *endpoint[3:])

@@ -19,6 +19,7 @@ py.install_sources(
   '_doctor/probe.py',
   '_doctor/report.py',
   '_endpoint.py',
+  '_extension.py',
   '_family.py',
   '_greenlets.py',
   '_launch.py',
@@ -47,4 +48,13 @@ shared_module(
   dependencies: [py.dependency().as_system(), dependency('threads')],
   install: true,
   install_dir: py.get_install_dir() / 'liveflame' / '_attach',
+)
+
+shared_module(
+  'preload',
+  '_boot/preload.c',
+  name_prefix: '',
+  dependencies: [py.dependency().as_system(), dependency('dl')],
+  install: true,
+  install_dir: py.get_install_dir() / 'liveflame' / '_boot',
 )

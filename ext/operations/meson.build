@@ -6,12 +6,13 @@ py.extension_module(
   'pairs.c',
   'post.c',
   'scope.c',
+  '../os/imports.c',
   '../python/variable.c',
   '../../server/base/utf8.c',
   include_directories: [server_include, include_directories('..')],
-  dependencies: [py.dependency().as_system(), dependency('threads')],
+  dependencies: [py.dependency().as_system(), dependency('dl'), dependency('threads')],
   # The sampler keeps a pointer to the board.
-  link_args: ['-Wl,-z,nodelete'],
+  link_args: ['-Wl,-z,now', '-Wl,-z,nodelete'],
   install: true,
   subdir: 'liveflame/_operations',
 )

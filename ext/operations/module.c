@@ -2,6 +2,7 @@
  * so a program can use it without the profiler. */
 #include "operations/objects.h"
 
+#include "os/imports.h"
 #include "python/variable.h"
 
 PyObject *lf_text_of(PyObject *text) {
@@ -163,5 +164,7 @@ static PyModuleDef definition = {
 
 /* Python 3.8's PyMODINIT_FUNC does not export it. */
 __attribute__((visibility("default"))) PyMODINIT_FUNC PyInit__calls(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, lf_imports_use_real_clock);
     return PyModuleDef_Init(&definition);
 }

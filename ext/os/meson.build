@@ -1,6 +1,7 @@
 ext_sources += files(
   'alarm.c',
   'cgroup.c',
+  'imports.c',
   'kernel.c',
   'memory.c',
   'memory_gather.c',

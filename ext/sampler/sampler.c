@@ -415,7 +415,7 @@ void lf_sampler_set_capture(lf_sampler *sampler, lf_capture capture) {
 }
 
 lf_status lf_sampler_resume(lf_sampler *sampler) {
-    if (sampler->pausing && !lf_thread_join(&sampler->thread)) {
+    if (sampler->pausing && !lf_thread_try_join(&sampler->thread)) {
         errno = EBUSY; /* it outlasted its pause, and is still about to end */
         return LF_SYSTEM;
     }

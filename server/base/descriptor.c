@@ -32,6 +32,21 @@ bool lf_descriptor_is_lost(const lf_descriptor *descriptor) {
             (descriptor->marked && fcntl(descriptor->number, F_GETSIG) != MARK));
 }
 
+int lf_descriptor_write(const lf_descriptor *descriptor, const char *data, size_t size) {
+    while (size) {
+        if (lf_descriptor_is_lost(descriptor)) {
+            return EBADF;
+        }
+        ssize_t written = write(descriptor->number, data, size);
+        if (written <= 0) {
+            return written ? errno : ENOSPC;
+        }
+        data += written;
+        size -= (size_t)written;
+    }
+    return 0;
+}
+
 void lf_descriptor_close(lf_descriptor *descriptor) {
     int error = errno;
     if (descriptor->held && !lf_descriptor_is_lost(descriptor)) {

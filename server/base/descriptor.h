@@ -21,6 +21,10 @@ bool lf_descriptor_claim(lf_descriptor *descriptor, int number);
 /* True if it was claimed, and its number has since been closed or become another file's. */
 bool lf_descriptor_is_lost(const lf_descriptor *descriptor);
 
+/* Writes all of it, unless it is lost first: a host that closes every descriptor must not find our
+ * bytes in its next file. Returns 0 or an errno. */
+int lf_descriptor_write(const lf_descriptor *descriptor, const char *data, size_t size);
+
 /* Closes it unless it is lost. Either way it then holds nothing. Keeps errno. */
 void lf_descriptor_close(lf_descriptor *descriptor);
 

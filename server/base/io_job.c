@@ -1,21 +1,12 @@
 #include "base/io_job.h"
 
-static void run(void *argument) {
-    lf_io_job *io_job = argument;
-    io_job->work(io_job->argument);
-    io_job->done = true;
-}
-
 bool lf_io_job_start(lf_io_job *io_job, const char *name, void (*work)(void *), void *argument) {
-    io_job->work = work;
-    io_job->argument = argument;
-    io_job->done = false;
     io_job->started_at = lf_clock_now();
-    return lf_thread_start(&io_job->thread, name, run, io_job) == LF_OK;
+    return lf_thread_start(&io_job->thread, name, work, argument) == LF_OK;
 }
 
 bool lf_io_job_is_over(lf_io_job *io_job) {
-    return !io_job->thread.started || (io_job->done && lf_thread_join(&io_job->thread));
+    return lf_thread_try_join(&io_job->thread);
 }
 
 bool lf_io_job_wait(lf_io_job *io_job, lf_time patience) {

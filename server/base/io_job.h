@@ -12,9 +12,6 @@
 /* Starts zeroed. */
 typedef struct {
     lf_thread thread;
-    void (*work)(void *);
-    void *argument;
-    atomic_bool done;
     lf_time started_at;
 } lf_io_job;
 

@@ -1,8 +1,10 @@
 #include "base/thread.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -27,7 +29,20 @@ static void *enter(void *argument) {
     thread->run(thread->argument);
     thread->tid = 0;
     thread->earlier_cpu_ns += lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID);
+    thread->has_returned = true;
     return NULL;
+}
+
+/* glibc reserves 64 MiB of address space for each thread that calls malloc, and has no way to keep
+ * just ours from it. That costs nothing, unless address space is limited: then all threads share
+ * the arenas that exist. */
+static void spare_address_space(void) {
+#ifdef M_ARENA_MAX
+    struct rlimit limit;
+    if (!getrlimit(RLIMIT_AS, &limit) && limit.rlim_cur != RLIM_INFINITY) {
+        mallopt(M_ARENA_MAX, 1);
+    }
+#endif
 }
 
 lf_status lf_thread_start(lf_thread *thread, const char *name, void (*run)(void *),
@@ -35,6 +50,8 @@ lf_status lf_thread_start(lf_thread *thread, const char *name, void (*run)(void 
     if (thread->started) {
         return LF_OK;
     }
+    spare_address_space();
+    thread->has_returned = false;
     thread->name = name;
     thread->run = run;
     thread->argument = argument;
@@ -72,6 +89,10 @@ bool lf_thread_join(lf_thread *thread) {
         nanosleep(&(struct timespec){.tv_nsec = 10000}, NULL);
     }
     return true;
+}
+
+bool lf_thread_try_join(lf_thread *thread) {
+    return !thread->started || (thread->has_returned && lf_thread_join(thread));
 }
 
 int64_t lf_thread_cpu_ns(const lf_thread *thread) {

@@ -14,6 +14,7 @@
 typedef struct {
     pthread_t handle;
     bool started;
+    atomic_bool has_returned;
     atomic_int tid; /* 0 unless it runs */
     int last_tid;
     _Atomic int64_t earlier_cpu_ns;
@@ -28,6 +29,9 @@ lf_status lf_thread_start(lf_thread *thread, const char *name, void (*run)(void 
 /* Waits until `run` has returned and the kernel no longer counts the thread, as os.fork()'s
  * warning requires. False if that takes over two seconds: the thread is then still started. */
 bool lf_thread_join(lf_thread *thread);
+
+/* The same, but false at once if `run` has not returned. */
+bool lf_thread_try_join(lf_thread *thread);
 
 /* The CPU time of all its runs. Any thread may ask. */
 int64_t lf_thread_cpu_ns(const lf_thread *thread);

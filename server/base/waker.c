@@ -29,14 +29,26 @@ void lf_waker_destroy(lf_waker *waker) {
     pthread_mutex_destroy(&waker->lock);
 }
 
-void lf_waker_wake(lf_waker *waker) {
-    pthread_mutex_lock(&waker->lock);
+static void wake_and_unlock(lf_waker *waker) {
     if (!waker->rung && waker->far.held && !lf_descriptor_is_lost(&waker->far)) {
         send(waker->far.number, "", 1, MSG_NOSIGNAL);
     }
     waker->rung = true;
     pthread_cond_signal(&waker->condition);
     pthread_mutex_unlock(&waker->lock);
+}
+
+void lf_waker_wake(lf_waker *waker) {
+    pthread_mutex_lock(&waker->lock);
+    wake_and_unlock(waker);
+}
+
+bool lf_waker_try_wake(lf_waker *waker) {
+    if (pthread_mutex_trylock(&waker->lock)) {
+        return false;
+    }
+    wake_and_unlock(waker);
+    return true;
 }
 
 bool lf_waker_is_lost(const lf_waker *waker) {

@@ -24,6 +24,9 @@ void lf_waker_destroy(lf_waker *waker);
 /* Any thread. Ends the current sleep, or the next. */
 void lf_waker_wake(lf_waker *waker);
 
+/* The same for a signal handler, whose thread may hold the lock. False if it is to try again. */
+bool lf_waker_try_wake(lf_waker *waker);
+
 /* Gives a descriptor a high number if it can, and returns the number. A woken `poll` looks its
  * numbers up again, and would sleep on if the host had closed ours and already reused them; the
  * lowest are reused first. Accepts -1. */

@@ -179,6 +179,13 @@ void lf_family_retire(lf_family *family) {
     go_alone(family);
 }
 
+void lf_family_reenter(lf_family *family, bool may_own) {
+    lf_wire_close(&family->owner_link.wire);
+    family->role = may_own ? LF_OWNER : LF_WORKER;
+    family->owner_link.has_retired = false;
+    retry_in(family, 0);
+}
+
 void lf_family_abandon(lf_family *family) {
     lf_descriptor_close(&family->owner_link.wire.socket);
     if (family->profiler->hub) {

@@ -41,6 +41,9 @@ void lf_family_leave(lf_family *family);
 /* The process exits: a worker sends its last batch, and an owner names an successor. */
 void lf_family_retire(lf_family *family);
 
+/* After that, if the process lives on after all. */
+void lf_family_reenter(lf_family *family, bool may_own);
+
 void lf_family_abandon(lf_family *family);
 void lf_family_destroy(lf_family *family);
 

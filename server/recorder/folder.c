@@ -43,28 +43,13 @@ static bool open_named(lf_folder_write *job, lf_path *draft) {
     return open_as(&job->file, draft->text, O_WRONLY | O_CREAT | O_EXCL);
 }
 
-static int write_all(const lf_descriptor *file, const char *data, size_t size) {
-    while (size) {
-        /* A host that closes every descriptor must not find our bytes in its next file. */
-        if (lf_descriptor_is_lost(file)) {
-            return EBADF;
-        }
-        ssize_t written = write(file->number, data, size);
-        if (written <= 0) {
-            return written ? errno : ENOSPC;
-        }
-        data += written;
-        size -= (size_t)written;
-    }
-    return 0;
-}
-
 static int fill(lf_folder_write *job) {
     char chunk[CHUNK_SIZE];
     for (size_t size = sizeof chunk; size == sizeof chunk;) {
         size = job->read(job->source, chunk, sizeof chunk);
         job->size += size;
-        int error = job->size > job->limit / 2 ? LF_OVER_LIMIT : write_all(&job->file, chunk, size);
+        int error = job->size > job->limit / 2 ? LF_OVER_LIMIT
+                                               : lf_descriptor_write(&job->file, chunk, size);
         if (error) {
             return error;
         }

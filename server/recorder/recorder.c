@@ -16,7 +16,7 @@
 #define WINDOW (300 * LF_SECOND)
 #define KEEP_FINDING_EVERY (60 * LF_SECOND)
 #define PATIENCE LF_SECOND
-#define PATIENCE_AT_EXIT (4 * LF_SECOND)
+#define PATIENCE_AT_EXIT (1700 * LF_MILLISECOND)
 
 /* Findings that get a write at once. Beyond these, it is one a period, and the rest wait for it. */
 enum { FINDINGS_AT_ONCE = 10 };
@@ -290,6 +290,10 @@ void lf_recorder_configure(lf_recorder *self, const lf_evidence *wanted) {
     }
     self->wanted = *wanted;
     self->wanted.folder[sizeof wanted->folder - 1] = '\0';
+}
+
+lf_bytes lf_recorder_outputs(const lf_recorder *self) {
+    return (lf_bytes){self->wanted.outputs, sizeof self->wanted.outputs};
 }
 
 void lf_recorder_abandon(lf_recorder *self) {

@@ -22,6 +22,9 @@ void lf_recorder_free(lf_recorder *self);
 /* A change of folder finishes the old one, and begins a new run. */
 void lf_recorder_configure(lf_recorder *self, const lf_evidence *wanted);
 
+/* The list of output.h. */
+lf_bytes lf_recorder_outputs(const lf_recorder *self);
+
 /* Only in the process that has the store. A turn comes after the profiler's and the calls'. */
 void lf_recorder_watch(const lf_recorder *self, lf_poll_set *watch);
 void lf_recorder_turn(lf_recorder *self);

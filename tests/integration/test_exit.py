@@ -127,7 +127,7 @@ def test_a_program_that_is_exec_ed_inherits_nothing(spawn):
         import os, sys
 
         sum(range(3_000_000))
-        os.execv(sys.executable, [sys.executable, "-c", '''if True:
+        os.execv(sys.executable, [sys.executable, "-S", "-c", '''if True:
             import os
             sum(range(3_000_000))
             print(sorted(os.listdir("/proc/self/fd")), len(os.listdir("/proc/self/task")))

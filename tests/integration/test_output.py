@@ -106,12 +106,19 @@ server.close()
 @pytest.mark.once
 def test_a_link_is_written_through_and_permissions_are_kept(spawn, place):
     (place / "real.json").write_text("old")
-    (place / "real.json").chmod(0o600)
+    (place / "real.json").chmod(0o640)
     (place / "link.json").symlink_to("real.json")
     spawn.profiled("", options=["--output", "place/link.json"]).finish()
     assert (place / "link.json").is_symlink()
     assert json.loads((place / "real.json").read_text())["format"] == "liveflame.profile"
-    assert (place / "real.json").stat().st_mode & 0o777 == 0o600
+    assert (place / "real.json").stat().st_mode & 0o777 == 0o640
+
+
+@pytest.mark.once
+def test_a_new_file_is_private(spawn, place):
+    spawn.profiled("", options=["--output", "place/p.json"]).finish()
+    spawn.cli("report", "place/p.json", "--output", "place/p.html").finish()
+    assert [path.stat().st_mode & 0o777 for path in place.iterdir()] == [0o600] * 2
 
 
 @pytest.mark.parametrize(

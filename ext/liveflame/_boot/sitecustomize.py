@@ -71,7 +71,7 @@ def _main() -> None:
     sys.path_importer_cache.pop(_HERE, None)
     # A subinterpreter starts with the first sys.path, and so comes here with nothing handed.
     flags = _restore_environment() if _HANDED + "SCRIPT" in os.environ else None
-    del sys.modules[__name__]
+    sys.modules.pop(__name__, None)  # it is not there under preload.c
     try:
         # The user's takes our place. If it is missing or fails, `site` sees that as it would have.
         __import__("sitecustomize")

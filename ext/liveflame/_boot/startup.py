@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from liveflame import _family
+from liveflame._extension import extension
 from liveflame._options import HANDED, Settings, switch
 from liveflame._server import join, open_or_join, open_server
 from liveflame._stderr import describe, say
@@ -39,24 +40,38 @@ def _for_variable() -> None:
     is_first = _family.may_start()
     if not _join() and is_first and _is_asked_for() and not _family.has_profiled_ancestor():
         open_or_join(Settings({}, as_flags=False))
+        _follow_exec({})
 
 
 def for_command() -> None:
     is_first = _family.may_start()
+    flags = {k[len(HANDED) :]: text for k, text in os.environ.items() if k.startswith(HANDED)}
+    # The program's children would inherit it, and some of those run as other users.
+    os.environ.pop(HANDED + "token", None)
     if not _join() and is_first:
-        flags = {k[len(HANDED) :]: text for k, text in os.environ.items() if k.startswith(HANDED)}
         open_or_join(Settings(flags, as_flags=True))
+        _follow_exec(flags)
 
 
 def for_script(flags: dict[str, str]) -> None:
     global decided  # noqa: PLW0603
     decided = True
     try:
-        open_server(Settings(flags, as_flags=True))
+        settings = Settings(flags, as_flags=True)
+        port = open_server(settings).url.rpartition(":")[2].rstrip("/")
+        same_port = {"port": port} if port.isdigit() and not settings.get("unix_socket") else {}
+        _follow_exec({**settings.texts(), **same_port, "COMMAND": "exec"})
     except Exception as error:
         say(describe(error))
         # `site` would print an exception and run the program, and makes SystemExit a fatal error.
         os._exit(2 if isinstance(error, ValueError) else 1)
+
+
+def _follow_exec(flags: dict[str, str]) -> None:
+    """What this process execs is then as the command of `run FLAGS -- COMMAND`."""
+    variables = "".join(f"{HANDED}{name}={text}\0" for name, text in flags.items())
+    preload = os.path.join(os.path.dirname(__file__), "preload.so")
+    extension.follow_exec(os.fsencode(variables), os.fsencode(preload))
 
 
 def _is_asked_for() -> bool:

@@ -6,13 +6,12 @@ import os
 import sys
 
 from liveflame import _greenlets
-from liveflame._control import load_extension
+from liveflame._extension import extension
 from liveflame._family import TICKET
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
-    from typing import Callable
 
     from liveflame._options import Settings
 
@@ -23,9 +22,7 @@ _SPAWNERS = ("_execute_child", "_spawnvef", "create_subprocess_exec", "create_su
 
 
 def configure(settings: Settings) -> None:
-    from liveflame import _native
-
-    _native.configure(
+    extension.configure(
         settings.get("hz"),
         settings.get("profiler_memory"),
         round(settings.get("blocked_after", 0) * 1e6),
@@ -50,10 +47,8 @@ class Ticket:
 
     @classmethod
     def new(cls, settings: Settings) -> Ticket:
-        from liveflame import _native
-
         texts = settings.texts()
-        words = [os.urandom(16).hex(), os.urandom(16).hex(), os.geteuid(), _native.timeline(0)]
+        words = [os.urandom(16).hex(), os.urandom(16).hex(), os.geteuid(), extension.timeline(0)]
         return cls(":".join(map(str, words + [texts.get(name, "") for name in cls._SETTINGS])))
 
     @classmethod
@@ -63,28 +58,26 @@ class Ticket:
         except ValueError:
             return None
 
-    def enter(self, settings: Settings, at_exit: Callable[[], None], *, may_own: bool) -> int:
+    def enter(self, settings: Settings, *, may_own: bool) -> int:
         """Returns the role, which is ALONE if the family is out of reach."""
-        load_extension()
-        from liveflame import _native
-
-        _native.timeline(self._origin)
+        extension.timeline(self._origin)
         configure(settings)
         try:
-            _native.enter(self._name, self._secret, self._founder, may_own)
+            extension.enter(self._name, self._secret, self._founder, may_own)
         except OSError:
             return ALONE
         _greenlets.follow()
-        _follow_forks(at_exit)
-        return _native.role()
+        _follow_forks()
+        return extension.role()
 
 
-_at_exit: list[Callable[[], None]] = []
+_follows_forks = False
 
 
-def _follow_forks(at_exit: Callable[[], None]) -> None:
-    if not _at_exit:
-        _at_exit.append(at_exit)
+def _follow_forks() -> None:
+    global _follows_forks  # noqa: PLW0603
+    if not _follows_forks:
+        _follows_forks = True
         os.register_at_fork(after_in_child=_after_fork)
 
 
@@ -94,21 +87,4 @@ def _after_fork() -> None:
         frame = frame.f_back if frame else None
         if frame and frame.f_code.co_name in _SPAWNERS:
             return
-    # Not by an import, whose lock a thread that is gone may hold.
-    if sys.modules["liveflame._native"].follow():
-        util = sys.modules.get("multiprocessing.util")
-        if hasattr(util, "Finalize"):
-            util.register_after_fork(_retire, _add_finalizer)  # type: ignore[union-attr]
-
-
-def _add_finalizer(finalizer: Callable[[], None]) -> None:
-    sys.modules["multiprocessing.util"].Finalize(None, finalizer, exitpriority=-1000)
-
-
-def _retire() -> None:
-    """A child of `multiprocessing` ends with `os._exit`, which would cost it its last batch."""
-    threading = sys.modules["threading"]
-    current = threading.current_thread()
-    if all(thread.daemon or thread is current for thread in threading.enumerate()):
-        _at_exit[0]()
-        sys.modules["liveflame._native"].retire()
+    extension.follow()

@@ -8,13 +8,12 @@ from __future__ import annotations
 import json
 import os
 import socket
-import sys
 import threading
 import time
 from typing import Any, Callable
 
 import liveflame
-from liveflame._control import load_extension
+from liveflame._extension import extension
 from liveflame._options import DEFAULT_HOST, Settings
 from liveflame._server import check
 from liveflame._stderr import describe
@@ -25,8 +24,7 @@ _LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 def _extension() -> dict[str, Any]:
-    load_extension()
-    return {"path": sys.modules["liveflame._native"].__file__}
+    return {"path": extension.__file__}
 
 
 def _listening() -> dict[str, Any]:
@@ -67,8 +65,6 @@ def _weight(mode: str, function: str) -> int:
 
 
 def _sampling() -> dict[str, Any]:
-    from liveflame import _native
-
     lock = threading.Lock()
     lock.acquire()
     parked = threading.Thread(target=_park, args=(lock,), daemon=True)
@@ -79,10 +75,12 @@ def _sampling() -> dict[str, Any]:
     while min(running, waiting) < _ENOUGH and time.monotonic() < deadline:
         _spin()
         running, waiting = _weight("cpu", "_spin"), _weight("wall", "_park")
-    threads = json.loads(_native.call("GET", "/api/v1/threads", [("native", "true")])[1])["threads"]
+    threads = json.loads(extension.call("GET", "/api/v1/threads", [("native", "true")])[1])[
+        "threads"
+    ]
     row: dict[str, Any] = next((each for each in threads if each["id"] == parked.native_id), {})
     unwound = sum("native" in frame for frame in row.get("stack", ()))
-    reads, spares_waits, tick = _native.facts()
+    reads, spares_waits, tick = extension.facts()
     found = {"running": running, "parked": waiting, "state": row.get("state"), "unwound": unwound}
     return {**liveflame.status(), **found, "reads": reads, "spares": spares_waits, "tick": tick}
 

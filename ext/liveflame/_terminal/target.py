@@ -10,8 +10,8 @@ import stat
 import sys
 from typing import Callable, Mapping
 
-from liveflame._control import load_extension
 from liveflame._endpoint import dashboards
+from liveflame._extension import extension
 from liveflame._stderr import describe
 from liveflame._terminal import folder
 from liveflame._terminal.client import Client
@@ -61,10 +61,7 @@ class Saved:
                     f"{_NOT_SAVED[name]} needs a running profiler: a saved profile is the sum of "
                     "its window" + ("; --to picks a file from a folder" if self.choice else "")
                 )
-        load_extension()
-        from liveflame import _native
-
-        code, body = _native.convert(
+        code, body = extension.convert(
             self._content, tuple((name.encode(), os.fsencode(value)) for name, value in pairs)
         )
         if code == 200:

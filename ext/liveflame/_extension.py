@@ -1,0 +1,32 @@
+"""The C extension, loaded at its first use."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import ModuleType
+
+__all__ = ["extension"]
+
+
+class _LazyExtension:
+    """Keeps the module once it has it: a program such as pex later empties `sys.modules`."""
+
+    _module: ModuleType | None = None
+
+    def __getattr__(self, name: str) -> object:
+        if not self._module:
+            # libwebsockets links the system's OpenSSL. Were that loaded first, an interpreter that
+            # brings a newer one could no longer import `ssl`.
+            try:
+                __import__("_ssl")
+            except ImportError:
+                pass
+            self._module = __import__("liveflame._native", fromlist=["call"])
+        return getattr(self._module, name)
+
+
+if TYPE_CHECKING:
+    from liveflame import _native as extension
+else:
+    extension = _LazyExtension()
