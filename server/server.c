@@ -82,9 +82,6 @@ void lf_server_take_history(lf_server *server, lf_bytes history) {
 }
 
 static void begin_ending(lf_server *server) {
-    if (server->ending != LF_ENDS_BY_EXEC) {
-        lf_network_close(&server->network);
-    }
     server->role_at_end = server->family.role;
     /* The summary waits for the end of a program that carries the history on. */
     server->outputs = (lf_exit_outputs){&server->calls, server->recorder, lf_bytes_of(""),
@@ -108,6 +105,9 @@ static void finish_ending(lf_server *server) {
                         &profiler->answer_budget, write_history, server);
     } else {
         lf_family_retire(&server->family);
+    }
+    if (server->ending != LF_ENDS_BY_EXEC) {
+        lf_network_close(&server->network);
     }
     if (server->ending != LF_ENDS_NORMALLY) {
         lf_owner_link_say_bye(&server->family.owner_link);

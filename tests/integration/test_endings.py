@@ -56,7 +56,8 @@ def test_the_output_the_summary_and_the_last_record_are_written(spawn, tmp_path,
     for path in (tmp_path / "p.json", last_record):
         assert Profile.load(path).seconds("cpu", "serve") == ONE_BURN
         assert path.stat().st_mode & 0o777 == 0o600
-    assert not list(spawn.registry.iterdir())
+    # An exec may fail, so the listener and its entry stay until it has happened.
+    assert len(list(spawn.registry.iterdir())) == ending.startswith("exec")
 
 
 @pytest.mark.once

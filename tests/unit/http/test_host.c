@@ -40,6 +40,26 @@ static void pauses_lose_nothing(void **state) {
     assert_still_served(each);
 }
 
+static atomic_bool is_late;
+
+static void be_late(void) {
+    is_late = true;
+    while (is_late) {
+        usleep(1000);
+    }
+}
+
+static void a_thread_that_is_late_for_its_pause_goes_on(void **state) {
+    (void)state;
+    clients each = open_one_of_each();
+    fake.meanwhile = be_late;
+    WAIT_UNTIL(is_late);
+    assert_false(lf_server_pause(server));
+    resume_server();
+    is_late = false;
+    assert_still_served(each);
+}
+
 static void a_child_keeps_no_descriptor_and_harms_no_client(void **state) {
     (void)state;
     clients each = open_one_of_each();
@@ -165,6 +185,7 @@ static void sigpipe_and_stderr_are_left_alone(void **state) {
 int run_host_tests(void) {
     const struct CMUnitTest tests[] = {
         SERVER_TEST(pauses_lose_nothing),
+        SERVER_TEST(a_thread_that_is_late_for_its_pause_goes_on),
         SERVER_TEST(a_child_keeps_no_descriptor_and_harms_no_client),
         SERVER_TEST(the_last_listener_takes_everything_with_it),
         SERVER_TEST(listeners_are_independent),
