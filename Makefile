@@ -5,6 +5,8 @@ PYTHON ?= python3
 BUILD ?= build
 # What `make test-all` takes from conda-forge. `system` is the distribution's own.
 PYTHONS ?= 3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15 system
+# Pairs of releases of one Python. A build made on either must be right on the other.
+PATCH_RELEASES ?= 3.12.0:3.12 3.13.0:3.13 3.14.0:3.14 3.14.0t:3.14t
 MARKERS ?= not slow
 VERSION_MARKERS ?= not once
 PYTEST_ARGS ?=
@@ -60,7 +62,7 @@ llvm = $(shell command -v $(1)-14 || echo $(1))
 .PHONY: test-slow test-versions test-cpython test-torch sanitize sanitize-address sanitize-thread
 .PHONY: sanitize-forks fuzz soak ci-lanes ci-waiting ci-computing dev-build address-build thread-build
 .PHONY: test-once test-rest strain healthy costs test-web-slow $(addprefix needs-,$(JOBS_WITH_NEEDS))
-.PHONY: wheel test-shipping bench bench-install builds downloads
+.PHONY: test-patch-releases wheel test-shipping bench bench-install builds downloads
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -70,6 +72,7 @@ help:
 	@echo 'make wheel         a wheel with its libraries bundled, in $(DIST)'
 	@echo 'make test          test-unit (cmocka), test-integration (pytest), test-web (Playwright)'
 	@echo 'make test-all      the integration tests, slow ones too, on $(PYTHONS)'
+	@echo 'make test-patch-releases  builds on one patch release of a Python, run on another'
 	@echo "make test-cpython  CPython's own tests, with the profiler and without"
 	@echo "make test-torch    beside PyTorch's profiler, from conda-forge"
 	@echo 'make test-shipping that wheel in a root without its libraries, and the Dockerfile'
@@ -120,7 +123,7 @@ test-slow:
 
 test-all: test-versions
 	$(MAKE) test-integration MARKERS=once
-	$(MAKE) test-web-slow
+	$(MAKE) test-web-slow test-patch-releases
 
 # What the targets share is made first, so that no two of them install it at once.
 test-versions: $(call conda,$(PYTHONS)) | needs-build needs-test needs-cache
@@ -152,6 +155,11 @@ $(OUT)/python-%/conda/bin/python:
 	@$(NEEDS) micromamba
 	micromamba create --yes --quiet --prefix "$(OUT)/python-$*/conda" \
 		--override-channels --channel conda-forge "python$(if $(filter %t,$*),-freethreading)=$(*:t=)"
+
+test-patch-releases: $(call conda,$(subst :, ,$(PATCH_RELEASES))) $(VENV)/.group-build \
+		$(VENV)/.group-test | needs-build needs-cache
+	BUILD="$(OUT)" PATCH_RELEASES="$(PATCH_RELEASES)" "$(VENV)/bin/python" -m pytest \
+		-o cache_dir="$(OUT)/pytest" tests/integration/patch_releases.py $(PYTEST_ARGS)
 
 test-torch: $(OUT)/torch/conda/bin/python
 	$(MAKE) test-integration BUILD="$(OUT)/torch" PYTHON="$<" VENV_FLAGS=--system-site-packages \

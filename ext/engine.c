@@ -18,15 +18,13 @@ enum { LOCK_SECONDS = 5 };
 
 #define RETRY_THREADS_EVERY (10 * LF_MILLISECOND)
 
-static const lf_engine_settings defaults = {.hz = 100, .memory_limit = 64 << 20};
-
 /* No one waits for the GIL while holding this, so a thread that has the GIL may wait for it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct {
     lf_sampler *sampler;
     lf_server *server;
-    lf_capture capture;
+    lf_server_settings defaults;
     pid_t pid; /* as of the last fork that we have seen */
 
     /* In a forked child until it follows: the abandoned server, if that had a family. */
@@ -51,14 +49,15 @@ static _Thread_local struct {
 /* Handles carry the generation above the server's own ids. */
 enum { GENERATION_SHIFT = 48 };
 
-static lf_server_settings changed(lf_server_settings settings, lf_engine_settings wanted) {
-    settings.hz = wanted.hz ? wanted.hz : settings.hz;
-    settings.memory_limit = wanted.memory_limit ? wanted.memory_limit : settings.memory_limit;
-    settings.sampler_memory = settings.memory_limit / 8 * 3;
-    settings.native = wanted.native ? *wanted.native : settings.native;
-    settings.blocked_after = wanted.blocked_after ? wanted.blocked_after : settings.blocked_after;
-    settings.slow_after = wanted.slow_after ? wanted.slow_after : settings.slow_after;
+static lf_server_settings with_memory_divided(lf_server_settings settings) {
+    settings.sampler_memory = settings.profiler_memory / 8 * 3;
     return settings;
+}
+
+static void configure_sampler(const lf_server_settings *settings) {
+    lf_sampler_set_memory_limit(engine.sampler, settings->sampler_memory);
+    lf_sampler_set_capture(engine.sampler, (lf_capture)settings->capture);
+    lf_calls_set_slow_after(settings->slow_after);
 }
 
 static bool pause_threads(void) {
@@ -204,8 +203,8 @@ static lf_status create(void) {
     if (engine.server) {
         return LF_OK;
     }
-    lf_server_settings settings = engine.parent ? lf_server_get_settings(engine.parent)
-                                                : changed((lf_server_settings){0}, defaults);
+    lf_server_settings settings =
+        engine.parent ? lf_server_get_settings(engine.parent) : engine.defaults;
     if (!engine.sampler) {
         engine.sampler = lf_sampler_new(settings.sampler_memory);
     }
@@ -225,7 +224,7 @@ static lf_status create(void) {
     lf_status status = lf_server_new(&config, &server);
     if (!status) {
         lf_sampler_set_server_thread(engine.sampler, lf_server_thread(server));
-        lf_sampler_set_capture(engine.sampler, engine.capture);
+        configure_sampler(&settings);
         engine.server = server;
         engine.parent = NULL;
     }
@@ -274,16 +273,22 @@ void lf_engine_introduce(const lf_program *program, const void *interpreter) {
     pthread_mutex_unlock(&lock);
 }
 
-lf_status lf_engine_configure(lf_engine_settings wanted) {
+void lf_engine_set_defaults(lf_server_settings defaults) {
+    engine.defaults = with_memory_divided(defaults);
+}
+
+lf_server_settings lf_engine_settings(void) {
+    lf_status status = enter_paused();
+    lf_server_settings settings = status ? engine.defaults : lf_server_get_settings(engine.server);
+    leave(status);
+    return settings;
+}
+
+lf_status lf_engine_configure(lf_server_settings settings) {
+    settings = with_memory_divided(settings);
     lf_status status = enter_paused();
     if (!status) {
-        lf_server_settings settings = changed(lf_server_get_settings(engine.server), wanted);
-        lf_sampler_set_memory_limit(engine.sampler, settings.sampler_memory);
-        lf_calls_set_slow_after(settings.slow_after);
-        if (wanted.capture) {
-            engine.capture = *wanted.capture;
-            lf_sampler_set_capture(engine.sampler, engine.capture);
-        }
+        configure_sampler(&settings);
         lf_server_set_settings(engine.server, settings);
     }
     return leave(status);

@@ -12,17 +12,12 @@
  * that holds the interpreter. */
 void lf_engine_introduce(const lf_program *program, const void *interpreter);
 
-/* 0 and NULL keep a setting. */
-typedef struct {
-    unsigned hz;
-    size_t memory_limit;
-    lf_time blocked_after;
-    lf_time slow_after;
-    const lf_capture *capture;
-    const bool *native;
-} lf_engine_settings;
+/* Those that a new profiler has. Call it before the rest. */
+void lf_engine_set_defaults(lf_server_settings defaults);
 
-lf_status lf_engine_configure(lf_engine_settings wanted);
+/* The current ones, or the defaults. */
+lf_server_settings lf_engine_settings(void);
+lf_status lf_engine_configure(lf_server_settings settings);
 
 /* As in server.h. A handle from before a fork means nothing in the child. */
 lf_status lf_engine_listen(const lf_endpoint *endpoint, lf_listening *listening);

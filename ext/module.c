@@ -15,36 +15,39 @@
 
 enum { MAX_PARAMETERS = 32 };
 
-/* An "O&" converter, for which None is 0. */
-static int optional_size(PyObject *number, void *into) {
-    *(size_t *)into = number == Py_None ? 0 : PyLong_AsSize_t(number);
+/* `given` is a dict of whole numbers. A name that it lacks keeps its value. */
+static bool read_options(PyObject *given, lf_server_settings *into) {
+    PyObject *value = NULL;
+#define READ_OPTION(type, name)                                                                    \
+    value = PyDict_GetItemString(given, #name);                                                    \
+    into->name = value ? (type)PyLong_AsLongLong(value) : into->name;
+    LF_OPTIONS(READ_OPTION)
+#undef READ_OPTION
     return !PyErr_Occurred();
 }
 
-static PyObject *configure(PyObject *module, PyObject *arguments) {
+static PyObject *set_defaults(PyObject *module, PyObject *given) {
     (void)module;
-    size_t hz = 0;
-    size_t memory_limit = 0;
-    size_t blocked_after = 0;
-    size_t slow_after = 0;
-    const char *name = NULL;
-    PyObject *native_object = NULL;
-    if (!PyArg_ParseTuple(arguments, "O&O&O&O&zO", optional_size, &hz, optional_size, &memory_limit,
-                          optional_size, &blocked_after, optional_size, &slow_after, &name,
-                          &native_object) ||
-        !lf_hooks_install()) {
+    lf_server_settings defaults = {0};
+    if (!read_options(given, &defaults)) {
         return NULL;
     }
-    lf_capture capture = !name                    ? LF_CAPTURE_AUTO
-                         : !strcmp(name, "timer") ? LF_CAPTURE_TIMER
-                         : !strcmp(name, "perf")  ? LF_CAPTURE_PERF
-                         : !strcmp(name, "read")  ? LF_CAPTURE_READ
-                                                  : LF_CAPTURE_AUTO;
-    bool native = native_object == Py_True;
-    lf_engine_settings settings = {
-        (unsigned)hz,        memory_limit,           (lf_time)blocked_after,
-        (lf_time)slow_after, name ? &capture : NULL, native_object == Py_None ? NULL : &native};
+    lf_engine_set_defaults(defaults);
+    Py_RETURN_NONE;
+}
+
+static PyObject *configure(PyObject *module, PyObject *given) {
+    (void)module;
+    if (!lf_hooks_install()) {
+        return NULL;
+    }
     PyThreadState *state = PyEval_SaveThread();
+    lf_server_settings settings = lf_engine_settings();
+    PyEval_RestoreThread(state);
+    if (!read_options(given, &settings)) {
+        return NULL;
+    }
+    state = PyEval_SaveThread();
     return lf_return_with(state, lf_engine_configure(settings)) ? Py_BuildValue("") : NULL;
 }
 
@@ -134,7 +137,8 @@ static PyObject *facts(PyObject *module, PyObject *unused) {
 }
 
 static PyMethodDef functions[] = {
-    {"configure", configure, METH_VARARGS, NULL},
+    {"set_defaults", set_defaults, METH_O, NULL},
+    {"configure", configure, METH_O, NULL},
     {"call", make_call, METH_VARARGS, NULL},
     {"convert", lf_convert, METH_VARARGS, NULL},
     {"follow_greenlets", follow_greenlets, METH_VARARGS, NULL},

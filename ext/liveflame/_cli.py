@@ -11,7 +11,7 @@ import sys
 
 from liveflame._demo.options import DEMO_OPTIONS, take_program
 from liveflame._launch import launch
-from liveflame._options import ATTACH_TIMEOUT, OPTIONS, TIMEOUT, Option, Settings
+from liveflame._options import OPTIONS, TIMEOUT, Option, Settings
 from liveflame._stderr import describe, say
 
 _HELP = {
@@ -149,7 +149,7 @@ def _attach(words: list[str]) -> int:
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda number, _: sys.exit(128 + number))
     try:
-        url, is_new = attach(int(pid), texts, settings.get(TIMEOUT.name, ATTACH_TIMEOUT))
+        url, is_new = attach(int(pid), texts, settings.get(TIMEOUT.name))
     except Refusal as refusal:
         say(f"cannot attach to {pid}: {refusal}")
         return 1

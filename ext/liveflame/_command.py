@@ -25,7 +25,7 @@ def launch_command(words: list[str], flags: dict[str, str]) -> int:
     # Later there is no refusing: the command is under way by the time that its Python starts.
     check(settings)
     environment = environment_with(settings.texts())
-    if settings.get("children", True):  # so that Pythons which start side by side share a page too
+    if settings.get("children"):  # so that Pythons which start side by side share a page too
         environment[_family.TICKET] = Ticket.new(settings).text
     environment[_family.COMMAND] = lookout = _launch_watchdog.post(words[0])
 

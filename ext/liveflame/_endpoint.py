@@ -7,8 +7,6 @@ import os
 import stat
 import sys
 
-from liveflame._options import DEFAULT_HOST, DEFAULT_PORT
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Tuple
@@ -40,8 +38,8 @@ def endpoint_for(settings: Settings) -> Endpoint:
     certificate, key = _credentials(settings)
     return (
         host,
-        settings.get("port", DEFAULT_PORT),
-        settings.get("port") is None,
+        settings.get("port"),
+        not settings.is_set("port"),
         path,
         token or os.urandom(16).hex(),
         bool(token),
@@ -154,7 +152,7 @@ def _is_terminal() -> bool:
 
 
 def _authority(settings: Settings, port: int) -> str:
-    host = settings.get("host", DEFAULT_HOST)
+    host = settings.get("host")
     return f"[{host.replace('%', '%25')}]:{port}" if ":" in host else f"{host}:{port}"
 
 
@@ -166,7 +164,7 @@ def _bad_host(settings: Settings, reason: str = "") -> ValueError:
 
 
 def _numeric_host(settings: Settings) -> str:
-    host: str = settings.get("host", DEFAULT_HOST)
+    host: str = settings.get("host")
     if not host or not host.isascii() or not host.isprintable():
         raise _bad_host(settings)
     if host.lower() == "localhost":
@@ -205,7 +203,7 @@ def _given_token(settings: Settings) -> str:
         return ""
     if len(names) > 1:
         raise ValueError("give {} or {}, not both".format(*map(settings.spelling, names)))
-    token: str = settings.get("token", "")
+    token: str = settings.get("token") or ""
     source = settings.spelling(names[0])
     if names[0] == "token_file":
         token = _as_ascii(_read(settings, "token_file", 4096)).decode("latin-1")

@@ -22,7 +22,11 @@ class _LazyExtension:
                 __import__("_ssl")
             except ImportError:
                 pass
-            self._module = __import__("liveflame._native", fromlist=["call"])
+            from liveflame._options import defaults_for_c
+
+            module = __import__("liveflame._native", fromlist=["call"])
+            module.set_defaults(defaults_for_c())
+            self._module = module
         return getattr(self._module, name)
 
 

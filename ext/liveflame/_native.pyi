@@ -4,19 +4,11 @@ from types import ModuleType
 
 from liveflame._endpoint import Endpoint
 
-def configure(
-    hz: int | None,
-    memory_limit: int | None,
-    blocked_after: int | None,
-    slow_after: int | None,
-    capture: str | None,
-    native: bool | None,
-    /,
-) -> None:
-    """Change the settings that are not None or 0. The caller has checked their ranges.
+def set_defaults(options: dict[str, int], /) -> None:
+    """All those of server/model/options.h, for a profiler that is yet to be made."""
 
-    The two times are in microseconds.
-    """
+def configure(options: dict[str, int], /) -> None:
+    """Change these options, and keep the others. The caller has checked their ranges."""
 
 def convert(file: bytes, parameters: tuple[tuple[bytes, bytes], ...], /) -> tuple[int, bytes]:
     """A saved profile as `/api/v1/profile` would give it; server/api/convert.h has the codes."""

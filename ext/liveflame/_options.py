@@ -8,10 +8,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable, Mapping
 
-DEFAULT_HOST = "127.0.0.1"
-DEFAULT_PORT = 6160
-DEFAULT_MODE = "cpu"
-DEFAULT_RECORD_LIMIT = 256 << 20
 # Begins the variables in which `run` hands its flags to the program's interpreter.
 HANDED = "_LIVEFLAME_RUN_"
 
@@ -40,15 +36,11 @@ def _whole(low: int, high: int) -> Callable[[object], int | None]:
     return parse
 
 
-def _one_of(*words: str) -> Callable[[object], object]:
-    return lambda value: value if value in words else None
-
-
 def switch(value: object) -> bool | None:
     return _SWITCH.get(str(value).strip().lower())
 
 
-def _size(value: object, least: int = 8 << 20) -> int | None:
+def _size(value: object, least: int) -> int | None:
     text = str(value).strip().lower()
     number = text.rstrip("kmgtib")
     unit, rest = text[len(number) :][:1], text[len(number) + 1 :]
@@ -93,116 +85,106 @@ def _path(value: object) -> str | None:
 
 
 class Option:
+    """`default` is as a user would type it. `to_c` is for an option of server/model/options.h."""
+
     def __init__(
         self,
         name: str,
-        placeholder: str,
-        parse: Callable[[object], object],
-        accepts: str,
+        kind: tuple[str, Callable[[object], object], str],
         summary: str,
+        default: str = "",
+        to_c: Callable[[Any], int] | None = None,
     ) -> None:
         self.name = name
         self.flag = "--" + name.replace("_", "-")
         self.variable = "LIVEFLAME_" + name.upper()
-        self.placeholder = placeholder  # empty for a switch
-        self.parse = parse
-        self.accepts = accepts
-        self.summary = summary
+        self.placeholder, self.parse, self.accepts = kind
+        self.summary = f"{summary} ({default})" if default else summary
+        self.default = self.parse(default) if default else None
+        self.to_c = to_c
+
+
+# A kind of value is its placeholder in the help, its parser, and what that accepts.
+SWITCH = "", switch, "true or false"
+FILE = "FILE", _path, "the name of a file"
+TIME = "TIME", _seconds, "a time from 1ms to 1h, such as 100ms or 5s"
+
+
+def whole_number(
+    placeholder: str, low: int, high: int
+) -> tuple[str, Callable[[object], object], str]:
+    return placeholder, _whole(low, high), f"a whole number from {low} to {high}"
+
+
+def _choice(placeholder: str, *words: str) -> tuple[str, Callable[[object], object], str]:
+    accepts = f"{', '.join(words[:-1])} or {words[-1]}"
+    return placeholder, lambda value: value if value in words else None, accepts
+
+
+def _size_from(least: int) -> tuple[str, Callable[[object], object], str]:
+    accepts = f"a size from {least}MiB to 1TiB, such as 64MiB"
+    return "SIZE", lambda value: _size(value, least << 20), accepts
+
+
+def _microseconds(seconds: float) -> int:
+    return round(seconds * 1e6)
 
 
 OPTIONS = (
     Option(
         "host",
-        "HOST",
-        _host,
-        "an IPv4 or IPv6 address, or localhost",
-        f"the address to listen on ({DEFAULT_HOST})",
+        ("HOST", _host, "an IPv4 or IPv6 address, or localhost"),
+        "the address to listen on",
+        "127.0.0.1",
     ),
-    Option(
-        "port",
-        "PORT",
-        _whole(0, 65535),
-        "a whole number from 0 to 65535",
-        f"0 picks any ({DEFAULT_PORT}, or the next free one)",
-    ),
-    Option("unix_socket", "PATH", _path, "the name of a socket", "listen there instead"),
-    Option("token", "TOKEN", _text, "text", "what callers must show (generated)"),
-    Option("token_file", "FILE", _path, "the name of a file", "read the token from there"),
-    Option("tls_cert", "FILE", _path, "the name of a file", "serve https with this PEM chain"),
-    Option("tls_key", "FILE", _path, "the name of a file", "the certificate's PEM key"),
-    Option(
-        "hz",
-        "RATE",
-        _whole(1, 1000),
-        "a whole number from 1 to 1000",
-        "samples a second, 1 to 1000 (100)",
-    ),
-    Option("native", "", switch, "true or false", "put native frames among the Python ones"),
-    Option("paused", "", switch, "true or false", "serve, but do not sample until started"),
+    Option("port", whole_number("PORT", 0, 65535), "0 picks any; unset, the first free", "6160"),
+    Option("unix_socket", ("PATH", _path, "the name of a socket"), "listen there instead"),
+    Option("token", ("TOKEN", _text, "text"), "what callers must show (generated)"),
+    Option("token_file", FILE, "read the token from there"),
+    Option("tls_cert", FILE, "serve https with this PEM chain"),
+    Option("tls_key", FILE, "the certificate's PEM key"),
+    Option("hz", whole_number("RATE", 1, 1000), "samples a second, 1 to 1000", "100", int),
+    Option("native", SWITCH, "put native frames among the Python ones", "off", int),
+    Option("paused", SWITCH, "serve, but do not sample until started", "off"),
     Option(
         "capture",
-        "HOW",
-        _one_of("auto", "timer", "perf", "read"),
-        "auto, timer, perf or read",
-        "auto, timer, perf (finer) or read (no signals) (auto)",
+        _choice("HOW", "auto", "timer", "perf", "read"),
+        "auto, timer, perf (finer) or read (no signals)",
+        "auto",
+        ("auto", "timer", "read", "perf").index,  # as lf_capture has them
     ),
     Option(
-        "profiler_memory",
-        "SIZE",
-        _size,
-        "a size from 8MiB to 1TiB, such as 64MiB",
-        "cap on all that is kept, at least 8MiB (64MiB)",
+        "profiler_memory", _size_from(8), "cap on all that is kept, at least 8MiB", "64MiB", int
     ),
-    Option("children", "", switch, "true or false", "profile child processes too (on)"),
-    Option(
-        "output",
-        "FILE",
-        _path,
-        "the name of a file",
-        "write the profile at exit, in the format of its ending",
-    ),
+    Option("children", SWITCH, "profile child processes too", "on"),
+    Option("output", FILE, "write the profile at exit, in the format of its ending"),
     Option(
         "mode",
-        "MODE",
-        _one_of("cpu", "wall", "gil", "tasks"),
-        "cpu, wall, gil or tasks",
-        f"of a one-mode file: cpu, wall, gil or tasks ({DEFAULT_MODE})",
+        _choice("MODE", "cpu", "wall", "gil", "tasks"),
+        "of a one-mode file: cpu, wall, gil or tasks",
+        "cpu",
     ),
-    Option("summary", "", switch, "true or false", "print a report to stderr at exit"),
-    Option("record_dir", "DIR", _path, "the name of a folder", "keep recent history there"),
+    Option("summary", SWITCH, "print a report to stderr at exit", "off"),
+    Option("record_dir", ("DIR", _path, "the name of a folder"), "keep recent history there"),
+    Option("record_limit", _size_from(1), "cap on that folder, at least 1MiB", "256MiB"),
+    Option("log_findings", SWITCH, "a line on stderr for each finding", "on"),
     Option(
-        "record_limit",
-        "SIZE",
-        lambda value: _size(value, least=1 << 20),
-        "a size from 1MiB to 1TiB, such as 256MiB",
-        "cap on that folder, at least 1MiB (256MiB)",
+        "blocked_after", TIME, "when one step counts as blocking its loop", "100ms", _microseconds
     ),
-    Option("log_findings", "", switch, "true or false", "a line on stderr for each finding (on)"),
-    Option(
-        "blocked_after",
-        "TIME",
-        _seconds,
-        "a time from 1ms to 1h, such as 100ms or 0.5s",
-        "when one step counts as blocking its loop (100ms)",
-    ),
-    Option(
-        "slow_after",
-        "TIME",
-        _seconds,
-        "a time from 1ms to 1h, such as 5s or 500ms",
-        "when an operation counts as slow (5s)",
-    ),
+    Option("slow_after", TIME, "when an operation counts as slow", "5s", _microseconds),
 )
 
 # Of `attach` only.
-ATTACH_TIMEOUT = 10
 TIMEOUT = Option(
     "timeout",
-    "SECONDS",
-    _whole(1, 86400),
-    "a whole number of seconds from 1 to 86400",
-    f"how long to wait for a safe point ({ATTACH_TIMEOUT})",
+    ("SECONDS", _whole(1, 86400), "a whole number of seconds from 1 to 86400"),
+    "how long to wait for a safe point",
+    "10",
 )
+
+
+def defaults_for_c() -> dict[str, int]:
+    return {option.name: option.to_c(option.default) for option in OPTIONS if option.to_c}
 
 
 class Settings:
@@ -218,7 +200,7 @@ class Settings:
     ) -> None:
         self._values: dict[str, object] = {}
         self._spellings: dict[str, str] = {}
-        self._paths: list[str] = []
+        self._options = {option.name: option for option in options}
         for option in options:
             raw = given.get(option.name)
             spelling = option.flag if as_flags else option.name
@@ -232,11 +214,18 @@ class Settings:
                 if value is None:
                     shown = "" if option.name == "token" else f", not {raw!r}"
                     raise ValueError(f"{spelling} must be {option.accepts}{shown}")
-                if option.parse is _path:
-                    self._paths.append(option.name)
 
-    def get(self, name: str, default: object = None) -> Any:
-        return self._values.get(name, default)
+    def get(self, name: str) -> Any:
+        """The value that was set, or else the default, or else None."""
+        return self._values.get(name, self._options[name].default)
+
+    def is_set(self, name: str) -> bool:
+        return name in self._values
+
+    def for_c(self) -> dict[str, int]:
+        """Those that were set, as `_native.configure` takes them."""
+        converters = ((name, self._options[name].to_c) for name in self._values)
+        return {name: to_c(self._values[name]) for name, to_c in converters if to_c}
 
     def spelling(self, name: str) -> str:
         """The flag, keyword or variable that the user set, or else the one that they would set."""
@@ -248,7 +237,8 @@ class Settings:
     def texts(self) -> dict[str, str]:
         """As flags for another process, which may have another directory."""
         texts = {name: str(value) for name, value in self._values.items()}
-        return {**texts, **{name: os.path.abspath(texts[name]) for name in self._paths}}
+        paths = (name for name in texts if self._options[name].parse is _path)
+        return {**texts, **{name: os.path.abspath(texts[name]) for name in paths}}
 
 
 def _variable(option: Option) -> str | None:

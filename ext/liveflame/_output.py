@@ -13,7 +13,7 @@ import sys
 
 from liveflame._control import export
 from liveflame._extension import extension
-from liveflame._options import DEFAULT_MODE, DEFAULT_RECORD_LIMIT, Settings
+from liveflame._options import Settings
 
 _LONGEST_FOLDER = 3999  # as in server/recorder/options.h
 
@@ -40,7 +40,7 @@ class Evidence:
     """All of that for one server. Raises ValueError or OSError for what could not be written."""
 
     def __init__(self, settings: Settings) -> None:
-        name, mode = settings.get("output"), settings.get("mode", DEFAULT_MODE)
+        name, mode = settings.get("output"), settings.get("mode")
         self.outputs: list[_Output] = []
         if name:
             self.outputs.append(_file_output(name, mode, settings.spelling("output")))
@@ -48,8 +48,8 @@ class Evidence:
         if self._has_summary:
             self.outputs.append(_summary_output(mode))
         self.folder = _make_folder(settings)
-        self.limit: int = settings.get("record_limit", DEFAULT_RECORD_LIMIT)
-        self.is_quiet = not settings.get("log_findings", True)
+        self.limit: int = settings.get("record_limit")
+        self.is_quiet = not settings.get("log_findings")
 
     def prepare_for_exit(self) -> None:
         """Call this once the extension has its own exit hook, which is then the later to run."""
@@ -70,7 +70,7 @@ class Evidence:
 def _make_folder(settings: Settings) -> str:
     """A wrong name is an error; a disk's trouble is the recorder's to
     warn of, since it may pass, and must not keep a service from starting."""
-    folder: str = settings.get("record_dir", "")
+    folder: str = settings.get("record_dir") or ""
     if folder:
         folder = os.path.abspath(folder)
         try:

@@ -134,28 +134,10 @@ def serve(
 ) -> Server:
     """Serve the dashboard and the API, start sampling, and return at once.
 
-    A keyword left as None comes from its variable `LIVEFLAME_<NAME>`, if that is set.
-
-    host: an IPv4 or IPv6 address; 127.0.0.1 by default.
-    port: 0 picks any; by default 6160, or the next free one.
-    unix_socket: listen at this path instead.
-    token, token_file: what callers must show; by default one is generated, and local callers
-        need none.
-    tls_cert, tls_key: PEM files, for https and wss.
-    hz: samples a second, 1 to 1000; 100 at first.
-    native: put native frames among the Python ones; off at first.
-    paused: do not start sampling.
-    capture: how running threads are read; `auto` at first.
-    profiler_memory: the cap on all that is kept, in bytes or as text; "64MiB" at first.
-    children: show child processes on this page too; on by default.
-    output: a file to write at `close()`, or else at exit; its ending gives the format.
-    mode: what an output of one mode holds; `cpu` by default.
-    summary: print the text report to stderr at `close()`, or else at exit.
-    record_dir: a folder in which to keep recent history, so that it outlives a kill.
-    record_limit: the cap on that folder, in bytes or as text; "256MiB" by default.
-    log_findings: write a line to stderr for each new finding; on by default.
-    blocked_after: when an event loop counts as blocked, in seconds or as text; "100ms" at first.
-    slow_after: when an operation counts as slow, likewise; "5s" at first.
+    The keywords are the options of `liveflame run`, whose `--help` has their meanings and defaults.
+    One left as None comes from its variable `LIVEFLAME_<NAME>`, if that is set. A size is bytes or
+    text such as "64MiB", and a time is seconds or text such as "100ms". The `output` and the
+    `summary` are written at `close()`, or else at exit.
 
     In a worker, a call that asks for nothing but what its family's page has returns that page.
     Raises ValueError for a wrong option, and OSError if the port or the file cannot be had.
@@ -201,7 +183,7 @@ def join() -> bool:
 
 def open_or_join(settings: Settings) -> None:
     """For the processes of one command, which may start side by side: the first has the page."""
-    ticket = workers.Ticket.inherited() if settings.get("children", True) else None
+    ticket = workers.Ticket.inherited() if settings.get("children") else None
     role = ticket.enter(settings, may_own=True) if ticket else workers.ALONE
     if role == workers.WORKER:
         return
@@ -230,7 +212,7 @@ def _open(settings: Settings) -> Server:
         try:
             if extension.role() == workers.WORKER:
                 extension.leave()
-            workers.configure(settings)
+            extension.configure(settings.for_c())
             _greenlets.follow()
             if not process.servers:
                 _found_family(settings)
@@ -258,7 +240,7 @@ def _found_family(settings: Settings) -> None:
     if extension.role() == workers.OWNER:
         return
     os.environ.pop(_family.TICKET, None)
-    if settings.get("children", True):
+    if settings.get("children"):
         ticket = workers.Ticket.new(settings)
         if ticket.enter(settings, may_own=True):
             os.environ[_family.TICKET] = ticket.text

@@ -2,7 +2,7 @@
 #ifndef LF_MODEL_CONFIG_H
 #define LF_MODEL_CONFIG_H
 
-#include "base/clock.h"
+#include "model/options.h"
 #include "model/sampler_ops.h"
 
 /* A file of the dashboard. `path` has no leading slash; "index.html" answers `/`. */
@@ -13,15 +13,6 @@ typedef struct {
 } lf_asset;
 
 #define LF_DEFAULT_SLOW_AFTER (5 * LF_SECOND)
-
-typedef struct {
-    unsigned hz;           /* the rate of a start that names none */
-    bool native;           /* likewise */
-    size_t memory_limit;   /* the whole profiler's, as the status shows it */
-    size_t sampler_memory; /* the part of it that the server must leave alone */
-    lf_time blocked_after; /* a stall that holds a loop this long is a finding; 0 means 100 ms */
-    lf_time slow_after;    /* likewise a call of an operation; 0 means the default */
-} lf_server_settings;
 
 /* Whatever it points to must outlive the server. */
 typedef struct {

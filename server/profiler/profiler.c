@@ -17,7 +17,7 @@ enum { MAX_OPERATIONS_MEMORY = 4 << 20 };
 static void divide_memory(lf_profiler *profiler) {
     const lf_server_settings *settings = &profiler->config.settings;
     size_t taken = settings->sampler_memory + profiler->written_off;
-    size_t ours = settings->memory_limit > taken ? settings->memory_limit - taken : 0;
+    size_t ours = settings->profiler_memory > taken ? settings->profiler_memory - taken : 0;
     size_t serving = ours / 3;
     size_t clients = serving / 5 * 2 < MAX_CLIENT_MEMORY ? serving / 5 * 2 : MAX_CLIENT_MEMORY;
     size_t kept = ours - serving;
@@ -270,7 +270,7 @@ lf_server_status lf_profiler_status(lf_profiler *profiler) {
         .python = config->python,
         .command = config->command,
         .counters = lf_store_counters(profiler->store),
-        .memory_limit_bytes = config->settings.memory_limit,
+        .memory_limit_bytes = config->settings.profiler_memory,
     };
     config->sampler.report(config->sampler.context, &status.sampler);
     status.sampler.cpu_share += profiler->hub ? lf_hub_cpu_share(profiler->hub) : 0;

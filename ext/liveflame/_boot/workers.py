@@ -8,6 +8,7 @@ import sys
 from liveflame import _greenlets
 from liveflame._extension import extension
 from liveflame._family import TICKET
+from liveflame._options import OPTIONS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,22 +22,11 @@ ALONE, OWNER, WORKER = range(3)  # as in server/cluster/failover.h
 _SPAWNERS = ("_execute_child", "_spawnvef", "create_subprocess_exec", "create_subprocess_shell")
 
 
-def configure(settings: Settings) -> None:
-    extension.configure(
-        settings.get("hz"),
-        settings.get("profiler_memory"),
-        round(settings.get("blocked_after", 0) * 1e6),
-        round(settings.get("slow_after", 0) * 1e6),
-        settings.get("capture"),
-        settings.get("native"),
-    )
-
-
 class Ticket:
     """What lets a spawned child in. It is in the environment, which other users cannot read."""
 
     # What a worker must know before it samples. The owner tells it the rest.
-    _SETTINGS = ("capture", "profiler_memory", "blocked_after", "slow_after")
+    _SETTINGS = tuple(option.name for option in OPTIONS if option.to_c)
 
     def __init__(self, text: str) -> None:
         """Raises ValueError if it is not one."""
@@ -61,7 +51,7 @@ class Ticket:
     def enter(self, settings: Settings, *, may_own: bool) -> int:
         """Returns the role, which is ALONE if the family is out of reach."""
         extension.timeline(self._origin)
-        configure(settings)
+        extension.configure(settings.for_c())
         try:
             extension.enter(self._name, self._secret, self._founder, may_own)
         except OSError:

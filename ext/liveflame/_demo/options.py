@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 
-from liveflame._options import Option, Settings, _seconds, _whole
+from liveflame._options import Option, Settings, _seconds, whole_number
 
 FAULTS = ("hot", "blocked-loop", "slow-await", "gil-hog", "deadlock", "task-leak", "regression")
 _REGRESSION_AFTER = 60.0  # so that there is a healthy minute to compare it with
@@ -23,25 +23,15 @@ def _delay(value: object) -> float | None:
 DEMO_OPTIONS = (
     Option(
         "fault",
-        "NAME[,NAME]",
-        _faults,
-        f"one or more of {', '.join(FAULTS)}, with commas between",
+        ("NAME[,NAME]", _faults, f"one or more of {', '.join(FAULTS)}, with commas between"),
         "faults to plant (none)",
     ),
     Option(
         "fault_after",
-        "TIME",
-        _delay,
-        "0, or a time up to 1h, such as 10s",
-        "when they begin (at once; regression after 60s)",
+        ("TIME", _delay, "0, or a time up to 1h, such as 10s"),
+        f"when they begin (at once; regression after {_REGRESSION_AFTER:.0f}s)",
     ),
-    Option(
-        "workers",
-        "N",
-        _whole(0, 64),
-        "a whole number from 0 to 64",
-        "serve from that many forked processes (0)",
-    ),
+    Option("workers", whole_number("N", 0, 64), "serve from that many forked processes", "0"),
 )
 
 
@@ -58,14 +48,12 @@ class Plan:
 
     def __init__(self, given: dict[str, str]) -> None:
         settings = Settings(given, as_flags=True, options=DEMO_OPTIONS)
-        names, after = settings.get("fault", []), settings.get("fault_after")
+        names, after = settings.get("fault") or [], settings.get("fault_after")
         if after is not None and not names:
             raise ValueError(f"{settings.spelling('fault_after')} needs a --fault to begin")
-        self.workers: int = settings.get("workers", 0)
-        self.delays: dict[str, float] = {
-            name: settings.get("fault_after", _REGRESSION_AFTER if name == "regression" else 0.0)
-            for name in names
-        }
+        self.workers: int = settings.get("workers")
+        usual = {"regression": _REGRESSION_AFTER}
+        self.delays = {name: usual.get(name, 0.0) if after is None else after for name in names}
         self._opened = time.monotonic()
 
     def has_begun(self, fault: str) -> bool:

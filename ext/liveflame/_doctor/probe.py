@@ -14,7 +14,7 @@ from typing import Any, Callable
 
 import liveflame
 from liveflame._extension import extension
-from liveflame._options import DEFAULT_HOST, Settings
+from liveflame._options import Settings
 from liveflame._server import check
 from liveflame._stderr import describe
 
@@ -29,7 +29,7 @@ def _extension() -> dict[str, Any]:
 
 def _listening() -> dict[str, Any]:
     # A test is no reason to listen for strangers.
-    host = Settings({}, as_flags=False).get("host", DEFAULT_HOST)
+    host = Settings({}, as_flags=False).get("host")
     if host in _LOOPBACK_FOR:
         host = os.environ["LIVEFLAME_HOST"] = _LOOPBACK_FOR[host]
     try:

@@ -4,8 +4,8 @@
 #ifndef LF_SAMPLER_THREADS_POLL_H
 #define LF_SAMPLER_THREADS_POLL_H
 
-#include "sampler/view/thread_sample.h"
 #include "sampler/state.h"
+#include "sampler/view/thread_sample.h"
 
 typedef enum {
     LF_POLL_RANDOM,  /* on the sampler's own tick: what it finds has weight */

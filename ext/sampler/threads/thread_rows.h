@@ -2,8 +2,8 @@
 #ifndef LF_SAMPLER_THREADS_THREAD_ROWS_H
 #define LF_SAMPLER_THREADS_THREAD_ROWS_H
 
-#include "sampler/view/thread_sample.h"
 #include "sampler/state.h"
+#include "sampler/view/thread_sample.h"
 
 /* Notes where the thread was seen, introducing it to the store first, and counts a loss.
  * Returns the activity to weigh. */

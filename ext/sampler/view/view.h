@@ -9,9 +9,9 @@
 /* It keeps its address until the thread has exited, and each part has been told to forget it. */
 typedef struct {
     int tid;
-    uint32_t id;           /* for records: LF_NO_THREAD until the store has been told of it */
-    lf_py_thread python;   /* zeros for a thread that has never run Python */
-    int64_t asleep_cpu_ns; /* its CPU clock when it was found asleep at `position`; or -1 */
+    uint32_t id;                 /* for records: LF_NO_THREAD until the store has been told of it */
+    lf_py_thread python;         /* zeros for a thread that has never run Python */
+    int64_t asleep_cpu_ns;       /* its CPU clock when it was found asleep at `position`; or -1 */
     lf_record_activity position; /* as last seen; `time` is when that state began */
     lf_time position_seen;       /* or 0 */
     uint64_t runs;               /* from 1; grows whenever it is found to have run */

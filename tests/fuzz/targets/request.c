@@ -91,7 +91,7 @@ void fuzz(lf_bytes input) {
     };
     fake_sampler fake;
     lf_server_config config = {.sampler = fake_sampler_init(&fake),
-                               .settings = {.hz = 100, .memory_limit = 8 << 20},
+                               .settings = {.hz = 100, .profiler_memory = 8 << 20},
                                .python = "3.13.1",
                                .command = "app.py",
                                .assets = assets};

@@ -25,7 +25,7 @@ static int found_family(void **state) {
     lf_server_set_failover(server, &failover);
     resume_server();
     lf_server_config config = {.sampler = fake_sampler_init(&workers_sampler),
-                               .settings = {.hz = 1, .memory_limit = MEMORY_LIMIT},
+                               .settings = {.hz = 1, .profiler_memory = MEMORY_LIMIT},
                                .python = "3.13.1",
                                .command = "worker.py"};
     return lf_server_new(&config, &worker);

@@ -26,7 +26,7 @@ int set_up(void **state) {
     }
     lf_server_config config = {
         .sampler = fake_sampler_init(&fake),
-        .settings = {.hz = 100, .memory_limit = MEMORY_LIMIT, .sampler_memory = SAMPLER_MEMORY},
+        .settings = {.hz = 100, .profiler_memory = MEMORY_LIMIT, .sampler_memory = SAMPLER_MEMORY},
         .python = "3.13.1",
         .command = "app.py",
         .assets = assets,
@@ -62,7 +62,7 @@ void resume_server(void) {
 void set_memory_limit(size_t limit) {
     pause_server();
     lf_server_settings settings = lf_server_get_settings(server);
-    settings.memory_limit = limit;
+    settings.profiler_memory = limit;
     lf_server_set_settings(server, settings);
     resume_server();
 }

@@ -149,7 +149,7 @@ static void new_settings_apply_at_once(void **state) {
     lf_server_settings settings = lf_server_get_settings(server);
     assert_int_equal(settings.hz, 7);
     settings.hz = 9;
-    settings.memory_limit = 8 << 20;
+    settings.profiler_memory = 8 << 20;
     lf_server_set_settings(server, settings);
     assert_int_equal(fake.hz, 9);
     resume_server();

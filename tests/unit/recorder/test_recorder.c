@@ -58,7 +58,7 @@ static void pass_seconds(int seconds) {
 static int set_up(void **state) {
     lf_server_config config = {
         .sampler = fake_sampler_init(&fake),
-        .settings = {.hz = 100, .memory_limit = 16 << 20},
+        .settings = {.hz = 100, .profiler_memory = 16 << 20},
         .python = "3.13.1",
         .command = "app.py",
     };

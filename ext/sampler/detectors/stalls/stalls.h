@@ -4,8 +4,8 @@
 #ifndef LF_SAMPLER_DETECTORS_STALLS_STALLS_H
 #define LF_SAMPLER_DETECTORS_STALLS_STALLS_H
 
-#include "sampler/view/thread_sample.h"
 #include "sampler/state.h"
+#include "sampler/view/thread_sample.h"
 
 /* The thread has been seen; `activity` is what that will weigh on. */
 void lf_stalls_on_thread_sample(lf_sampler_state *watch, lf_sampled_thread *thread,
