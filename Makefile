@@ -28,6 +28,9 @@ WERROR ?= false
 # cache, every child of every test would compile that part again: two seconds, for FastAPI.
 unexport PYTHONDONTWRITEBYTECODE
 
+# ccache would otherwise compile the server again in each interpreter's build folder.
+export CCACHE_NOHASHDIR = 1
+
 OUT := $(abspath $(BUILD))
 VENV := $(OUT)/venv
 DEV := $(OUT)/dev
@@ -39,10 +42,12 @@ NEEDS := PYTHON="$(PYTHON)" bash .ci/needs.sh
 SIDE_BY_SIDE := env MAKE="$(MAKE)" bash .ci/side-by-side.sh "$(OUT)/logs"
 HARNESS := PYTHONPATH=tests/integration:tests/soak "$(VENV)/bin/python"
 conda = $(patsubst %,$(OUT)/python-%/conda/bin/python,$(filter-out system,$(1)))
-OWN_VERSION := $(shell "$(PYTHON)" -Sc \
-	'import sys; print("%d.%d" % sys.version_info[:2] + sys.abiflags)' 2>/dev/null)
+PRINT_VERSION := import sys; print("%d.%d" % sys.version_info[:2] + sys.abiflags)
+OWN_VERSION := $(shell "$(PYTHON)" -Sc '$(PRINT_VERSION)' 2>/dev/null)
 # CI's `make test` has covered that version.
 CI_PYTHONS := $(filter-out system $(OWN_VERSION),$(PYTHONS))
+# The versions of the test dependencies that are known to pass. `make pin` writes them.
+PINS := $(wildcard tests/pins/$(OWN_VERSION).txt)
 # These have no wheel there, and their sources take minutes to build, or do not build.
 WITHOUT_3.13t := fastapi gevent uvloop
 WITHOUT_3.14t := gevent
@@ -62,7 +67,7 @@ llvm = $(shell command -v $(1)-14 || echo $(1))
 .PHONY: test-slow test-versions test-cpython test-torch sanitize sanitize-address sanitize-thread
 .PHONY: sanitize-forks fuzz soak ci-lanes ci-waiting ci-computing dev-build address-build thread-build
 .PHONY: test-once test-rest strain healthy costs test-web-slow $(addprefix needs-,$(JOBS_WITH_NEEDS))
-.PHONY: test-patch-releases wheel test-shipping bench bench-install builds downloads
+.PHONY: pin test-patch-releases wheel test-shipping bench bench-install builds downloads
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -85,6 +90,7 @@ help:
 	@echo 'make bench         liveflame beside other profilers; rewrites docs/performance.md'
 	@echo 'make lint          every formatter, linter and type checker'
 	@echo 'make format        rewrite the C and Python files in the house style'
+	@echo 'make pin           record the versions of the test dependencies that are installed'
 	@echo 'make clean         remove $(BUILD) and node_modules'
 
 run: install
@@ -236,6 +242,7 @@ lint: dev-build $(VENV)/.group-lint $(NODE_MODULES) | needs-lint
 	$(IN_VENV) ruff check --no-cache .
 	$(IN_VENV) ruff format --no-cache --check .
 	$(IN_VENV) mypy --cache-dir "$(OUT)/mypy"
+	"$(VENV)/bin/python" tests/layers.py
 	shellcheck $(SHELL_FILES)
 	npm run lint
 	npm run typecheck
@@ -246,6 +253,11 @@ format: $(VENV)/.group-lint | needs-lint
 	@echo clang-format; $(call llvm,clang-format) -i $(C_FILES)
 	$(IN_VENV) ruff check --no-cache --select I --fix .
 	$(IN_VENV) ruff format --no-cache .
+
+pin:
+	for python in "$(VENV)"/bin/python "$(OUT)"/python-*/venv/bin/python; do \
+		"$$python" -m pip freeze --exclude liveflame > "tests/pins/$$("$$python" -Sc '$(PRINT_VERSION)').txt"; \
+	done
 
 clean:
 	rm -rf node_modules tests/web/test-results \
@@ -288,14 +300,15 @@ $(VENV)/.ready: $(OUT)/interpreter
 	@touch "$@"
 
 # No pip that runs on 3.8 has --group.
-$(addprefix $(VENV)/.group-,build test services lint): $(VENV)/.group-%: $(VENV)/.ready pyproject.toml
+$(addprefix $(VENV)/.group-,build test services lint): $(VENV)/.group-%: $(VENV)/.ready pyproject.toml \
+		$(PINS)
 	"$(VENV)/bin/python" -m dependency_groups $* > "$@.new"
 	@$(foreach name,$(WITHOUT_$(OWN_VERSION)),sed -i '/^$(name)\b/d' "$@.new";)
-	$(PIP) install --no-compile --prefer-binary --requirement "$@.new"
+	$(PIP) install --no-compile --prefer-binary --requirement "$@.new" $(PINS:%=--constraint %)
 	@mv "$@.new" "$@"
 
 $(VENV)/.atheris: $(VENV)/.ready
-	$(PIP) install atheris
+	$(PIP) install atheris $(PINS:%=--constraint %)
 	@touch "$@"
 
 # The stamp has the time of the start, so that an edit during the build is not lost.
