@@ -125,6 +125,10 @@ void lf_exec_cancel(lf_exec *exec) {
     lf_buffer_release(&exec->words);
 }
 
+bool lf_exec_has_carried_history(void) {
+    return dlsym(RTLD_DEFAULT, LF_HISTORY_SYMBOL);
+}
+
 void lf_exec_take_history(void (*take)(lf_bytes history)) {
     lf_preloaded_history *history = dlsym(RTLD_DEFAULT, LF_HISTORY_SYMBOL);
     if (history && history->size && history->pid == getpid()) {

@@ -25,6 +25,9 @@ void lf_exec_prepare(lf_exec *exec, const char *path, char *const *arguments, lf
 /* After an exec that has failed: profiling goes on. */
 void lf_exec_cancel(lf_exec *exec);
 
+/* Whether the launcher that became this program has passed its history on. */
+bool lf_exec_has_carried_history(void);
+
 /* The history from before the exec that started this program, if there is any. */
 void lf_exec_take_history(void (*take)(lf_bytes history));
 

@@ -204,8 +204,10 @@ static PyObject *follow_exec(PyObject *module, PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "y#y", &variables, &size, &preload)) {
         return NULL;
     }
-    return lf_exec_configure((lf_bytes){variables, (size_t)size}, preload) ? Py_BuildValue("")
-                                                                           : PyErr_NoMemory();
+    if (!lf_exec_configure((lf_bytes){variables, (size_t)size}, preload)) {
+        return PyErr_NoMemory();
+    }
+    return PyBool_FromLong(lf_exec_has_carried_history());
 }
 
 int lf_page_add_functions(PyObject *module) {

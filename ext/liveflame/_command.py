@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import os
 import sys
+import time
 
 from liveflame import _family, _launch_watchdog
 from liveflame._boot.workers import Ticket
@@ -24,10 +25,10 @@ def launch_command(words: list[str], flags: dict[str, str]) -> int:
         return 127
     # Later there is no refusing: the command is under way by the time that its Python starts.
     check(settings)
-    environment = environment_with(settings.texts())
+    environment = environment_with({**settings.texts(), "BEGAN": str(time.time())})
     if settings.get("children"):  # so that Pythons which start side by side share a page too
         environment[_family.TICKET] = Ticket.new(settings).text
-    environment[_family.COMMAND] = lookout = _launch_watchdog.post(words[0])
+    environment[_family.COMMAND] = watchdog = _launch_watchdog.start(words[0])
 
     # Python ignores these two, and a command that is not Python would go on doing so.
     signal = sys.modules["_signal"]
@@ -36,7 +37,7 @@ def launch_command(words: list[str], flags: dict[str, str]) -> int:
     try:
         _execute(path, words, environment)
     except OSError as error:
-        _family.call_off_launch_watchdog(lookout)
+        _family.call_off_launch_watchdog(watchdog)
         missing = error.errno == errno.ENOENT
         cause = "the interpreter that it names is missing" if missing else error.strerror
         say(f"cannot run {words[0]!r}: {cause}")

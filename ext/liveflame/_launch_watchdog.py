@@ -21,7 +21,7 @@ _CAUSES = (
 )
 
 
-def post(command: str) -> str:
+def start(command: str) -> str:
     """Returns the name for `_family.call_off_launch_watchdog`."""
     name = f"liveflame-run-{os.urandom(8).hex()}"
     watched = os.getpid()
@@ -29,35 +29,35 @@ def post(command: str) -> str:
     if watched == 1:
         return name
     try:
-        ear = _socket.socket(_socket.AF_UNIX, _socket.SOCK_DGRAM)
+        listener = _socket.socket(_socket.AF_UNIX, _socket.SOCK_DGRAM)
         try:
-            ear.bind("\0" + name)
+            listener.bind("\0" + name)
             middle = os.fork()
             if not middle:
                 try:
                     os.setsid()
                     if not os.fork():
-                        _watch(ear, watched, command)
+                        _watch(listener, watched, command)
                 finally:
                     os._exit(0)
             os.waitpid(middle, 0)
         finally:
-            ear.close()
+            listener.close()
     except OSError:
         pass  # a hint is no reason to keep the command from running
     return name
 
 
-def _watch(ear: _socket.socket, pid: int, command: str) -> None:
+def _watch(listener: _socket.socket, pid: int, command: str) -> None:
     os.chdir("/")
-    for descriptor in set(map(int, os.listdir("/proc/self/fd"))) - {2, ear.fileno()}:
+    for descriptor in set(map(int, os.listdir("/proc/self/fd"))) - {2, listener.fileno()}:
         os.closerange(descriptor, descriptor + 1)
-    ear.settimeout(_INTERVAL)
+    listener.settimeout(_INTERVAL)
     deadline = time.monotonic() + _PATIENCE
     while True:
         ended = not identity(pid)
         try:
-            ear.recv(1)
+            listener.recv(1)
             return
         except _socket.timeout:
             pass

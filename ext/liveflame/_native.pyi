@@ -76,5 +76,8 @@ def leave() -> None:
 def write_output(path: bytes, encoding: str, content: bytes, /) -> None:
     """Replace the file, whole or not at all; or with no path, print to stderr. Raises OSError."""
 
-def follow_exec(variables: bytes, preload: bytes, /) -> None:
-    """Add these NAME=VALUE words to the environment of an exec: see ext/exec.h."""
+def follow_exec(variables: bytes, preload: bytes, /) -> bool:
+    """Add these NAME=VALUE words to the environment of an exec: see ext/exec.h.
+
+    Returns whether this program has the history of a launcher that exec'ed it.
+    """

@@ -16,6 +16,7 @@ from liveflame._extension import extension
 from liveflame._options import Settings
 
 _LONGEST_FOLDER = 3999  # as in server/recorder/options.h
+_MOST_EARLIER_OUTPUTS = 100
 
 # Longest first, where one ends in another.
 _ENDINGS = {
@@ -34,6 +35,22 @@ def format_of(name: str, spelling: str) -> str:
             return format
     endings = ".json, .html, .folded, .pb.gz, .speedscope.json or .txt"
     raise ValueError(f"{spelling} must end in {endings}, not {name!r}")
+
+
+def keep_if_newer(path: str, began: float) -> None:
+    """One command may run several Pythons in turn. Each keeps the output of the one before it, as
+    `profile.1.json` and so on, since its own will take that name."""
+    cut = min(path.lower().rfind(ending) for ending in _ENDINGS if path.lower().endswith(ending))
+    try:
+        if os.stat(path).st_mtime < began:
+            return
+        for number in range(1, _MOST_EARLIER_OUTPUTS + 1):
+            earlier = f"{path[:cut]}.{number}{path[cut:]}"
+            if not os.path.exists(earlier):
+                os.link(os.path.realpath(path), earlier)
+                return
+    except OSError:
+        pass  # there is none, or it cannot be kept: no reason to keep the program from running
 
 
 class Evidence:

@@ -185,7 +185,8 @@ def test_a_launcher_that_execs_python_stays_profiled_with_its_history(spawn, tmp
     assert child.status()["pid"] == child.pid
     child.send()
     assert (child.wait(), child.stderr.count("Your lines by CPU")) == (0, 1)
-    profile = Profile.load(tmp_path / "p.json")
+    (output,) = tmp_path.glob("*.json")
+    profile = Profile.load(output)
     assert [profile.seconds("cpu", name) for name in ("launch", "serve")] == [ONE_BURN] * 2
 
 
@@ -196,6 +197,16 @@ def test_a_launcher_that_execs_python_through_another_program_stays_profiled(spa
     child.send()
     child.finish()
     assert Profile.load(tmp_path / "p.json").seconds("cpu", "serve") == ONE_BURN
+    assert Profile.load(tmp_path / "p.1.json").seconds("cpu", "launch") == ONE_BURN
+
+
+@pytest.mark.once
+def test_a_later_python_of_one_command_keeps_the_output_of_the_one_before(spawn, tmp_path):
+    (tmp_path / "p.json").write_text("of another run")
+    script = f"{sys.executable} {spawn.script(SERVICE)}; {sys.executable} -c pass"
+    spawn.cli("run", "--port=0", "--output=p.json", "--", "sh", "-c", script).finish()
+    assert sorted(path.name for path in tmp_path.glob("*.json")) == ["p.1.json", "p.json"]
+    assert Profile.load(tmp_path / "p.1.json").seconds("cpu", "serve") == ONE_BURN
 
 
 @pytest.mark.once

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import os
+import time
 
 from liveflame import _family
+from liveflame._boot.workers import WORKER
 from liveflame._extension import extension
 from liveflame._options import HANDED, Settings, switch
+from liveflame._output import keep_if_newer
 from liveflame._server import join, open_or_join, open_server
 from liveflame._stderr import describe, say
 
@@ -49,8 +52,10 @@ def for_command() -> None:
     # The program's children would inherit it, and some of those run as other users.
     os.environ.pop(HANDED + "token", None)
     if not _join() and is_first:
-        open_or_join(Settings(flags, as_flags=True))
-        _follow_exec(flags)
+        settings = Settings(flags, as_flags=True)
+        open_or_join(settings)
+        if not _follow_exec(flags) and settings.get("output") and extension.role() != WORKER:
+            keep_if_newer(settings.get("output"), float(flags["BEGAN"]))
 
 
 def for_script(flags: dict[str, str]) -> None:
@@ -60,18 +65,20 @@ def for_script(flags: dict[str, str]) -> None:
         settings = Settings(flags, as_flags=True)
         port = open_server(settings).url.rpartition(":")[2].rstrip("/")
         same_port = {"port": port} if port.isdigit() and not settings.get("unix_socket") else {}
-        _follow_exec({**settings.texts(), **same_port, "COMMAND": "exec"})
+        _follow_exec(
+            {**settings.texts(), **same_port, "COMMAND": "exec", "BEGAN": str(time.time())}
+        )
     except Exception as error:
         say(describe(error))
         # `site` would print an exception and run the program, and makes SystemExit a fatal error.
         os._exit(2 if isinstance(error, ValueError) else 1)
 
 
-def _follow_exec(flags: dict[str, str]) -> None:
+def _follow_exec(flags: dict[str, str]) -> bool:
     """What this process execs is then as the command of `run FLAGS -- COMMAND`."""
     variables = "".join(f"{HANDED}{name}={text}\0" for name, text in flags.items())
     preload = os.path.join(os.path.dirname(__file__), "preload.so")
-    extension.follow_exec(os.fsencode(variables), os.fsencode(preload))
+    return extension.follow_exec(os.fsencode(variables), os.fsencode(preload))
 
 
 def _is_asked_for() -> bool:
