@@ -6,6 +6,7 @@
 #include "program.h"
 #include "python/fork.h"
 #include "python/gc.h"
+#include "python/known_code.h"
 #include "python/layout.h"
 #include "python/tasks/tasks.h"
 #include "python/thread_start.h"
@@ -119,6 +120,7 @@ bool lf_hooks_install(void) {
         pthread_atfork(before_any_fork, NULL, NULL); /* the later handler runs first */
         lf_endings_install(in_interpreter());
     }
+    lf_known_code_watch();
     lf_py_hook_births(lf_capture_notice_thread);
     (void)Py_AtExit(after_finalization); /* if its table is full, C's atexit is still there */
     installed = lf_py_prepare_thread_names() && lf_py_tasks_prepare() && lf_deadlocks_prepare() &&

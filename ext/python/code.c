@@ -1,280 +1,227 @@
 #include "python/code.h"
 
-#include "base/hash.h"
 #include "python/lines.h"
+
+#include <opcode.h>
 
 enum {
     MAX_NAME = 256,       /* characters; the start is kept */
     MAX_FILE = 512,       /* characters; the end is kept */
-    TABLE_START = 1024,   /* bytes of a line table that are copied along with the names */
     MAX_TABLE = 16 << 20, /* a larger line table gives unknown lines */
-    MAX_UTF8_CHARACTER = 4,
-    MAX_PROBES = 16,
+    MAX_CHARACTER = 4,    /* bytes, in a string or in UTF-8 */
+    UNIT = 2,             /* bytes of an instruction */
+    TABLE_PIECE = 1024,   /* bytes of a line table that are fetched at a time */
 };
 
-/* As one gather lays them out. */
-typedef struct {
-    PyASCIIObject name;
-    PyVarObject table;
-    PyASCIIObject file;
-} headers;
+_Static_assert((MAX_NAME + MAX_FILE) * MAX_CHARACTER + sizeof(lf_code) + 8 <= LF_MAX_CODE_SIZE &&
+                   (size_t)(MAX_NAME + MAX_FILE) * MAX_CHARACTER <= sizeof(lf_code_scratch),
+               "the longest names fit");
 
-_Static_assert(LF_CODE_BLOCK *LF_CODE_HEADER_SIZE <= sizeof(((lf_code_reader *)0)->scratch),
-               "a block of code objects fits");
+static const char OWN_CODE[] = "/liveflame/_boot/";
 
 #if LF_PYTHON >= 11
+#define NAME co_qualname
+#define TABLE co_linetable
 #define TABLE_FORMAT LF_LINES_LOCATIONS
-
-static lf_address bytecode_of(const PyCodeObject *code, const lf_walked_frame *frame) {
-#if LF_PYTHON >= 14 && defined(Py_GIL_DISABLED)
-    if (frame->bytecode) {
-        lf_address copies = LF_FIELD((lf_address)code->co_tlbc, _PyCodeArray, entries);
-        return lf_read_pointer(copies + (size_t)frame->bytecode * sizeof copies);
-    }
+#elif LF_PYTHON == 10
+#define NAME co_name
+#define TABLE co_linetable
+#define TABLE_FORMAT LF_LINES_LINETABLE
+#else
+#define NAME co_name
+#define TABLE co_lnotab
+#define TABLE_FORMAT LF_LINES_LNOTAB
 #endif
-    (void)code;
-    return frame->code + LF_CODE_HEADER_SIZE;
+
+size_t lf_code_size(const lf_code *code) {
+    size_t text_size = (size_t)code->name_size + code->file_size;
+    return (sizeof *code + text_size + (code->has_table ? code->table_size : 0) + 7) & ~(size_t)7;
 }
 
-static bool take_position(const PyCodeObject *code, const lf_walked_frame *frame,
-                          lf_code_parts *parts, lf_described_frame *described) {
-    const int64_t unit = 2;
-    parts->name_object = (lf_address)code->co_qualname;
-    parts->table_object = (lf_address)code->co_linetable;
-    described->offset = (int64_t)((lf_address)frame->instruction - bytecode_of(code, frame));
-    described->started =
-        frame->in_generator || described->offset >= code->_co_firsttraceable * unit;
+bool lf_code_read_header(lf_address address, PyCodeObject *header) {
+    return lf_read(header, address, LF_CODE_HEADER_SIZE) && lf_py_is(header, &PyCode_Type);
+}
+
+static void copy_numbers(const PyCodeObject *header, lf_address address, lf_code *code) {
+    *code = (lf_code){
+        .address = address,
+        .first_line = header->co_firstlineno,
+        .is_coroutine = header->co_flags & (CO_COROUTINE | CO_ITERABLE_COROUTINE),
+        .table = LF_FIELD((lf_address)header->TABLE, PyBytesObject, ob_sval),
+    };
+#if LF_PYTHON >= 11
+    code->bytecode = address + LF_CODE_HEADER_SIZE;
+    code->size = (int32_t)((uint32_t)header->ob_base.ob_size * UNIT);
+    code->first_reported = (int32_t)((uint32_t)header->_co_firsttraceable * UNIT);
 #if LF_PYTHON >= 12
-    size_t words = (size_t)code->co_framesize;
+    size_t words = (size_t)header->co_framesize;
 #else
-    size_t words = (size_t)code->co_nlocalsplus + (size_t)code->co_stacksize + FRAME_SPECIALS_SIZE;
+    size_t words =
+        (size_t)header->co_nlocalsplus + (size_t)header->co_stacksize + FRAME_SPECIALS_SIZE;
 #endif
-    described->footprint = words * sizeof(PyObject *);
-    /* An instruction outside the code belongs to a frame that has been here before. */
-    return described->offset >= -unit && described->offset / unit < code->ob_base.ob_size;
-}
+    code->footprint = (uint32_t)(words * sizeof(PyObject *));
 #else
-#define TABLE_FORMAT (LF_PYTHON == 10 ? LF_LINES_LINETABLE : LF_LINES_LNOTAB)
-
-static bool take_position(const PyCodeObject *code, const lf_walked_frame *frame,
-                          lf_code_parts *parts, lf_described_frame *described) {
-    parts->name_object = (lf_address)code->co_name;
-#if LF_PYTHON == 10
-    parts->table_object = (lf_address)code->co_linetable;
-#else
-    parts->table_object = (lf_address)code->co_lnotab;
+    code->bytecode = LF_FIELD((lf_address)header->co_code, PyBytesObject, ob_sval);
+    code->size = INT32_MAX;
+    code->first_reported = INT32_MIN;
 #endif
-    described->offset = frame->instruction;
-    described->started = true;
-    return true;
-}
-#endif
-
-/* Finds the frames' distinct code objects. Returns their number. */
-static size_t list_code(lf_code_reader *reader, const lf_walk *walk, size_t first, size_t count) {
-    size_t distinct = 0;
-    for (size_t i = 0; i < count; i++) {
-        struct iovec piece = lf_piece(lf_walk_frame(walk, first + i)->code, LF_CODE_HEADER_SIZE);
-        size_t known = 0;
-        while (known < distinct && reader->pieces[known].iov_base != piece.iov_base) {
-            known++;
-        }
-        reader->pieces[known] = piece;
-        reader->code_of[i] = (uint8_t)known;
-        distinct += known == distinct;
-    }
-    return distinct;
 }
 
-static bool read_code(lf_code_reader *reader, const lf_walk *walk, size_t first, size_t count,
-                      size_t distinct) {
-    if (!lf_gather(reader->scratch, reader->pieces, distinct)) {
+bool lf_code_copy(const PyCodeObject *header, lf_address address, lf_code *code,
+                  lf_code_scratch *scratch) {
+    struct {
+        PyASCIIObject name, file;
+        PyVarObject table;
+    } starts;
+    lf_address name_object = (lf_address)header->NAME;
+    lf_address file_object = (lf_address)header->co_filename;
+    struct iovec pieces[] = {lf_piece(name_object, sizeof starts.name),
+                             lf_piece(file_object, sizeof starts.file),
+                             lf_piece((lf_address)header->TABLE, sizeof starts.table)};
+    lf_py_text name;
+    lf_py_text file;
+    if (!lf_gather(&starts, pieces, 3) || !lf_py_text_locate(&starts.name, name_object, &name) ||
+        !lf_py_text_locate(&starts.file, file_object, &file)) {
         return false;
     }
-    for (size_t i = 0; i < count; i++) {
-        size_t index = reader->code_of[i];
-        lf_code_parts *parts = &reader->parts[index];
-        PyCodeObject code;
-        memcpy(&code, reader->scratch + index * LF_CODE_HEADER_SIZE, LF_CODE_HEADER_SIZE);
-        reader->described[i] = (lf_described_frame){
-            .frame.first_line = code.co_firstlineno,
-            .is_coroutine = code.co_flags & (CO_COROUTINE | CO_ITERABLE_COROUTINE),
-        };
-        parts->file_object = (lf_address)code.co_filename;
-        if (!lf_py_is(&code, &PyCode_Type) ||
-            !take_position(&code, lf_walk_frame(walk, first + i), parts, &reader->described[i])) {
-            return false;
-        }
+    name.length = name.length < MAX_NAME ? name.length : MAX_NAME;
+    if (file.length > MAX_FILE) {
+        file.data += (file.length - MAX_FILE) * file.width;
+        file.length = MAX_FILE;
     }
-    return true;
-}
-
-static bool is_new_file(const lf_code_reader *reader, size_t index) {
-    return reader->parts[index].file_from == index;
-}
-
-static bool locate_file(lf_code_parts *parts, const PyASCIIObject *header) {
-    if (!lf_py_text_locate(header, parts->file_object, &parts->file)) {
+    pieces[0] = lf_piece(name.data, name.length * name.width);
+    pieces[1] = lf_piece(file.data, file.length * file.width);
+    if (!lf_gather(scratch->bytes, pieces, 2)) {
         return false;
     }
-    if (parts->file.length > MAX_FILE) {
-        parts->file.data += (parts->file.length - MAX_FILE) * parts->file.width;
-        parts->file.length = MAX_FILE;
-    }
+    copy_numbers(header, address, code);
+    size_t table_size = (size_t)starts.table.ob_size;
+    code->table_size = table_size <= MAX_TABLE ? (uint32_t)table_size : 0;
+    code->name_size = (uint16_t)lf_py_text_encode(&name, scratch->bytes, code->text,
+                                                  (size_t)MAX_NAME * MAX_CHARACTER);
+    char *file_text = code->text + code->name_size;
+    code->file_size = (uint16_t)lf_py_text_encode(&file, scratch->bytes + pieces[0].iov_len,
+                                                  file_text, (size_t)MAX_FILE * MAX_CHARACTER);
+    code->is_own = memmem(file_text, code->file_size, OWN_CODE, sizeof OWN_CODE - 1);
     return true;
 }
 
-/* The starts of each code object's name and line table, and of its file unless that is an earlier
- * one's. */
-static bool read_headers(lf_code_reader *reader, size_t distinct) {
-    struct iovec *piece = reader->pieces;
-    for (size_t i = 0; i < distinct; i++) {
-        lf_code_parts *parts = &reader->parts[i];
-        parts->file_from = 0;
-        while (reader->parts[parts->file_from].file_object != parts->file_object) {
-            parts->file_from++;
-        }
-        *piece++ = lf_piece(parts->name_object, sizeof(PyASCIIObject));
-        *piece++ = lf_piece(parts->table_object, sizeof(PyVarObject));
-        if (is_new_file(reader, i)) {
-            *piece++ = lf_piece(parts->file_object, sizeof(PyASCIIObject));
-        }
-    }
-    if (!lf_gather(reader->scratch, reader->pieces, (size_t)(piece - reader->pieces))) {
-        return false;
-    }
-    const uint8_t *copy = reader->scratch;
-    for (size_t i = 0; i < distinct; i++) {
-        lf_code_parts *parts = &reader->parts[i];
-        headers found;
-        size_t size = is_new_file(reader, i) ? sizeof found : offsetof(headers, file);
-        memcpy(&found, copy, size);
-        copy += size;
-        if (!lf_py_text_locate(&found.name, parts->name_object, &parts->name) ||
-            (is_new_file(reader, i) && !locate_file(parts, &found.file))) {
-            return false;
-        }
-        parts->name.length = parts->name.length < MAX_NAME ? parts->name.length : MAX_NAME;
-        parts->table_size = (size_t)found.table.ob_size;
-    }
-    return true;
+bool lf_code_copy_table(lf_code *code) {
+    code->has_table =
+        lf_read(code->text + code->name_size + code->file_size, code->table, code->table_size);
+    return code->has_table;
 }
 
-/* The string's own slot, or a free one; or, when those nearby are all taken, one to overwrite.
- * Without the probes, two strings of a recursion could push each other out and fill the text. */
-static size_t slot_for(const lf_code_reader *reader, lf_address object) {
-    size_t slot = lf_hash_word(0, object) % LF_KNOWN_STRINGS;
-    for (int probe = 0; probe < MAX_PROBES; probe++) {
-        if (reader->known[slot].object == object || !reader->known[slot].object) {
-            break;
-        }
-        slot = (slot + 1) % LF_KNOWN_STRINGS;
+#if LF_PYTHON >= 14 && defined(Py_GIL_DISABLED)
+/* Each thread runs a copy of the bytecode that is its own. */
+static lf_address bytecode_of(const lf_walked_frame *frame, lf_code *code) {
+    if (!frame->bytecode) {
+        return frame->code + LF_CODE_HEADER_SIZE;
     }
-    return slot;
+    size_t slot = (uint32_t)frame->bytecode % (sizeof code->thread_bytecodes / sizeof(lf_address));
+    lf_address found = code ? code->thread_bytecodes[slot] : 0;
+    if (found && (lf_address)frame->instruction - found < (lf_address)code->size) {
+        return found;
+    }
+    lf_address copies = lf_read_pointer(LF_FIELD(frame->code, PyCodeObject, co_tlbc));
+    found = lf_read_pointer(LF_FIELD(copies, _PyCodeArray, entries) +
+                            (size_t)frame->bytecode * sizeof copies);
+    if (code) {
+        code->thread_bytecodes[slot] = found;
+    }
+    return found;
+}
+#else
+static lf_address bytecode_of(const lf_walked_frame *frame, const lf_code *code) {
+    (void)code;
+    return LF_PYTHON >= 11 ? frame->code + LF_CODE_HEADER_SIZE : 0;
+}
+#endif
+
+int32_t lf_code_offset(const lf_walked_frame *frame, lf_code *code) {
+    int64_t offset = (int64_t)((lf_address)frame->instruction - bytecode_of(frame, code));
+    return offset == (int32_t)offset ? (int32_t)offset : INT32_MIN;
 }
 
-static bool keep_text(lf_code_reader *reader, lf_address object, const lf_py_text *text,
-                      const uint8_t *characters, lf_stack_text *kept) {
-    size_t slot = slot_for(reader, object);
-    if (reader->known[slot].object != object) {
-        size_t room = sizeof reader->text - reader->text_size;
-        if (room < text->length * (text->ascii ? 1 : MAX_UTF8_CHARACTER)) {
-            return false;
-        }
-        size_t size = lf_py_text_encode(text, characters, reader->text + reader->text_size, room);
-        reader->known[slot].object = object;
-        reader->known[slot].text = (lf_stack_text){(uint16_t)reader->text_size, (uint16_t)size};
-        reader->text_size += size;
-    }
-    *kept = reader->known[slot].text;
-    return true;
-}
-
-/* Gives the code's names and lines to those of the `count` frames that run it. `pieces` are its
- * three, and `copy` is where they were gathered. Returns their end. */
-static const uint8_t *take_contents(lf_code_reader *reader, size_t index, size_t count,
-                                    const struct iovec *pieces, const uint8_t *copy) {
-    lf_code_parts *parts = &reader->parts[index];
-    const uint8_t *file = copy + pieces[0].iov_len;
+static lf_line line_in_table(const lf_code *code, int64_t offset, lf_code_scratch *scratch) {
     lf_line_table table = {
         .format = TABLE_FORMAT,
-        .copied = file + pieces[1].iov_len,
-        .copied_size = pieces[2].iov_len,
-        .rest = (lf_address)pieces[2].iov_base + pieces[2].iov_len,
-        .rest_size = parts->table_size - pieces[2].iov_len,
-        .spare = reader->spare,
-        .spare_size = sizeof reader->spare,
+        .copied = (const uint8_t *)code->text + code->name_size + code->file_size,
+        .copied_size = code->has_table ? code->table_size : 0,
+        .rest = code->table,
+        .rest_size = code->has_table ? 0 : code->table_size,
+        .spare = scratch->bytes,
+        .spare_size = TABLE_PIECE,
     };
-    lf_stack_text name = {0};
-    bool has_name = keep_text(reader, parts->name_object, &parts->name, copy, &name);
-    if (is_new_file(reader, index)) {
-        parts->has_file =
-            keep_text(reader, parts->file_object, &parts->file, file, &parts->kept_file);
-    }
-    const lf_code_parts *filed = &reader->parts[parts->file_from];
-    const lf_described_frame *last = NULL;
-    for (size_t i = index; i < count; i++) {
-        lf_described_frame *described = &reader->described[i];
-        lf_stack_frame *frame = &described->frame;
-        if (reader->code_of[i] != index) {
-            continue;
-        }
-        if (last && last->offset == described->offset) {
-            frame->line = last->frame.line;
-        } else if (parts->table_size <= MAX_TABLE) {
-            frame->line = lf_line_of(table, frame->first_line, described->offset);
-        }
-        frame->name = name;
-        frame->file = filed->kept_file;
-        described->named = has_name && filed->has_file;
-        last = described;
-    }
-    return table.copied + table.copied_size;
+    return lf_line_of(table, code->first_line, offset);
 }
 
-/* Reads for as many code objects from `first` as the scratch holds. Returns the next one, or 0. */
-static size_t read_contents(lf_code_reader *reader, size_t first, size_t distinct, size_t count) {
-    size_t end = first;
-    for (size_t size = 0; end < distinct; end++) {
-        const lf_code_parts *parts = &reader->parts[end];
-        struct iovec *pieces = &reader->pieces[(end - first) * 3];
-        size_t table_size = parts->table_size > MAX_TABLE ? 0 : parts->table_size;
-        pieces[0] = lf_piece(parts->name.data, parts->name.length * parts->name.width);
-        pieces[1] = is_new_file(reader, end)
-                        ? lf_piece(parts->file.data, parts->file.length * parts->file.width)
-                        : lf_piece(parts->name.data, 0);
-        pieces[2] = lf_piece(LF_FIELD(parts->table_object, PyBytesObject, ob_sval),
-                             table_size < TABLE_START ? table_size : TABLE_START);
-        size += pieces[0].iov_len + pieces[1].iov_len + pieces[2].iov_len;
-        if (size > sizeof reader->scratch) {
+#if LF_PYTHON >= 10 && LF_PYTHON <= 12
+/* Where the instruction at `offset` leads; or -1 if it leaves the code. */
+static int64_t successor(int opcode, int64_t argument, int64_t offset) {
+    switch (opcode) {
+#if LF_PYTHON == 10
+    case JUMP_ABSOLUTE:
+        return argument * UNIT;
+#else
+#if LF_PYTHON == 11
+    case JUMP_BACKWARD_QUICK:
+#else
+    case INSTRUMENTED_JUMP_BACKWARD:
+#endif
+    case JUMP_BACKWARD:
+    case JUMP_BACKWARD_NO_INTERRUPT:
+        return offset + UNIT - argument * UNIT;
+#endif
+    case JUMP_FORWARD:
+        return offset + UNIT + argument * UNIT;
+    case RERAISE:
+    case RETURN_VALUE:
+        return -1;
+    default:
+        return offset + UNIT;
+    }
+}
+
+static bool is_extension(int opcode) {
+#if LF_PYTHON == 11
+    return opcode == EXTENDED_ARG || opcode == EXTENDED_ARG_QUICK;
+#else
+    return opcode == EXTENDED_ARG;
+#endif
+}
+
+/* These compilers give no line to a jump that several branches share, such as the one back to the
+ * head of a loop. The line before it may never have run, so it gets the line that it leads to. */
+static int32_t next_line(const lf_code *code, int64_t offset, lf_code_scratch *scratch) {
+    enum { MAX_STEPS = 8 };
+    for (int step = 0; step < MAX_STEPS && offset >= UNIT; step++) {
+        uint8_t units[2][UNIT]; /* the instruction, after the one before it */
+        if (!lf_read(units, code->bytecode + (lf_address)offset - UNIT, sizeof units)) {
             break;
         }
-    }
-    if (!lf_gather(reader->scratch, reader->pieces, (end - first) * 3)) {
-        return 0;
-    }
-    const uint8_t *copy = reader->scratch;
-    for (size_t i = first; i < end; i++) {
-        copy = take_contents(reader, i, count, &reader->pieces[(i - first) * 3], copy);
-    }
-    return end;
-}
-
-void lf_code_begin(lf_code_reader *reader) {
-    reader->text_size = 0;
-    memset(reader->known, 0, sizeof reader->known);
-}
-
-bool lf_code_describe(lf_code_reader *reader, const lf_walk *walk, size_t first, size_t count) {
-    size_t distinct = list_code(reader, walk, first, count);
-    if (!read_code(reader, walk, first, count, distinct) || !read_headers(reader, distinct)) {
-        return false;
-    }
-    for (size_t next = 0; next < distinct;) {
-        next = read_contents(reader, next, distinct, count);
-        if (!next) {
-            return false;
+        int argument = (is_extension(units[0][0]) ? units[0][1] << 8 : 0) | units[1][1];
+        offset = successor(units[1][0], argument, offset);
+        lf_line line = offset < 0 ? (lf_line){0} : line_in_table(code, offset, scratch);
+        if (!line.is_inherited) {
+            return line.number;
         }
     }
-    return true;
+    return 0;
+}
+#else
+static int32_t next_line(const lf_code *code, int64_t offset, lf_code_scratch *scratch) {
+    (void)code;
+    (void)offset;
+    (void)scratch;
+    return 0;
+}
+#endif
+
+int32_t lf_code_line(const lf_code *code, int32_t offset, lf_code_scratch *scratch,
+                     bool *has_read_bytecode) {
+    lf_line line = line_in_table(code, offset, scratch);
+    int32_t next = line.is_inherited ? next_line(code, offset, scratch) : 0;
+    *has_read_bytecode = next != 0;
+    return next ? next : line.number;
 }

@@ -1,11 +1,11 @@
-/* The second half of reading a stack: from code objects to names and lines, for a block of frames
- * with three system calls. For ext/python alone. */
+/* Copies what a profile needs of a code object, which may be junk or freed meanwhile.
+ * For ext/python alone. Callable anywhere, the signal handler too. */
 #ifndef LF_PYTHON_CODE_H
 #define LF_PYTHON_CODE_H
 
 #include "python/internals.h"
 
-#include "python/stack.h"
+#include "base/buffer.h"
 #include "python/text.h"
 #include "python/walk.h"
 
@@ -15,50 +15,60 @@
 #define LF_CODE_HEADER_SIZE sizeof(PyCodeObject)
 #endif
 
-enum { LF_CODE_BLOCK = 64, LF_KNOWN_STRINGS = 256 };
-
-typedef struct {
-    lf_stack_frame frame;
-    bool started; /* false while the frame is being set up; CPython shows no such frame */
-    bool named;   /* false if there was no room for its text */
+typedef struct lf_code {
+    uint32_t id; /* 0, unless it is in the table of known_code.h */
+    int32_t first_line;
+    int32_t size;           /* of its bytecode */
+    int32_t first_reported; /* CPython shows no frame that has not come to this offset */
+    uint32_t footprint;     /* bytes that a frame takes in the thread's frame memory, from 3.11 */
+    uint32_t table_size;
+    uint16_t name_size, file_size;
     bool is_coroutine;
-    int64_t offset;   /* of its instruction */
-    size_t footprint; /* bytes that it takes in the thread's frame memory, from 3.11 */
-} lf_described_frame;
+    bool is_own; /* it starts or stops the profiler */
+    bool has_table;
+    lf_address address, bytecode, table; /* in the interpreter's memory */
+#ifdef Py_GIL_DISABLED
+    _Atomic lf_address thread_bytecodes[4]; /* threads' own copies that were found lately */
+#endif
+    char text[]; /* the name and the file in UTF-8; then the line table, if `has_table` */
+} lf_code;
 
-/* What is known of one code object between the system calls. */
+static inline lf_bytes lf_code_name(const lf_code *code) {
+    return (lf_bytes){code->text, code->name_size};
+}
+
+static inline lf_bytes lf_code_file(const lf_code *code) {
+    return (lf_bytes){code->text + code->name_size, code->file_size};
+}
+
+/* What the copy takes, as a multiple of 8. */
+size_t lf_code_size(const lf_code *code);
+
+/* The most that a copy without its line table takes. */
+enum { LF_MAX_CODE_SIZE = 4096 };
+
+/* Working memory, for one caller at a time. */
 typedef struct {
-    lf_address name_object, file_object, table_object;
-    lf_py_text name, file;
-    size_t table_size;
-    size_t file_from; /* the first that has this file, which alone reads it */
-    lf_stack_text kept_file;
-    bool has_file;
-} lf_code_parts;
+    uint8_t bytes[4096];
+} lf_code_scratch;
 
-typedef struct {
-    lf_described_frame described[LF_CODE_BLOCK];
-    char text[UINT16_MAX];
-    size_t text_size;
+/* False for anything but a code object. */
+bool lf_code_read_header(lf_address address, PyCodeObject *header);
 
-    /* The strings that are in `text` already. Only valid within one stack. */
-    struct {
-        lf_address object;
-        lf_stack_text text;
-    } known[LF_KNOWN_STRINGS];
+/* `code` has room for LF_MAX_CODE_SIZE bytes. False for junk. */
+bool lf_code_copy(const PyCodeObject *header, lf_address address, lf_code *code,
+                  lf_code_scratch *scratch);
 
-    /* A piece costs about 0.1 us, so each code object and file is read once. */
-    uint8_t code_of[LF_CODE_BLOCK]; /* each frame's index in `parts` */
-    lf_code_parts parts[LF_CODE_BLOCK];
-    struct iovec pieces[LF_CODE_BLOCK * 3];
-    _Alignas(16) uint8_t scratch[LF_CODE_BLOCK * 384];
-    uint8_t spare[4096];
-} lf_code_reader;
+/* Adds the line table to a copy that has room for `table_size` more bytes. */
+bool lf_code_copy_table(lf_code *code);
 
-/* Empties the text, for another stack. */
-void lf_code_begin(lf_code_reader *reader);
+/* Of the frame's instruction, in bytes. It lies outside the code if the frame is junk. `code` may
+ * be NULL; it saves system calls on the free-threaded builds. */
+int32_t lf_code_offset(const lf_walked_frame *frame, lf_code *code);
 
-/* Fills `described` for up to LF_CODE_BLOCK frames of `walk`. False if any of them is junk. */
-bool lf_code_describe(lf_code_reader *reader, const lf_walk *walk, size_t first, size_t count);
+/* The instruction's line, or 0. `has_read_bytecode` is set if the answer holds only provided that
+ * the code object is still alive. */
+int32_t lf_code_line(const lf_code *code, int32_t offset, lf_code_scratch *scratch,
+                     bool *has_read_bytecode);
 
 #endif

@@ -23,8 +23,12 @@ typedef struct {
     size_t spare_size;
 } lf_line_table;
 
-/* The line of the instruction `offset` bytes into the code, or 0 if it has none that we can tell.
- */
-int32_t lf_line_of(lf_line_table table, int32_t first_line, int64_t offset);
+typedef struct {
+    int32_t number;    /* 0 if the table does not tell */
+    bool is_inherited; /* the instruction has no line, and this is the last one before it */
+} lf_line;
+
+/* Of the instruction `offset` bytes into the code. */
+lf_line lf_line_of(lf_line_table table, int32_t first_line, int64_t offset);
 
 #endif

@@ -5,6 +5,7 @@ ext_sources += files(
   'fork.c',
   'gc.c',
   'gil.c',
+  'known_code.c',
   'layout.c',
   'layout_check.c',
   'lines.c',

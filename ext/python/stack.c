@@ -4,25 +4,59 @@
 #include "python/code.h"
 #include "python/context.h"
 #include "python/gc.h"
+#include "python/known_code.h"
 #include "python/stack.h"
+#include "python/turns.h"
 
-struct lf_stack_reader {
-    PyThreadState state;
-    lf_walk walk;
-    lf_code_reader code;
-    size_t footprints[LF_WALK_END]; /* of the innermost frames */
-    bool started[LF_WALK_END];
-    lf_stack_frame frames[LF_MAX_DEPTH];
-};
-
-_Static_assert(2 * LF_WALK_END + 3 <= LF_MAX_DEPTH, "the markers fit beside the frames");
+#include <stdatomic.h>
 
 /* How often a moving thread is read before we give up on two reads that agree. */
 enum { MOVING_TRIES = 8 };
 
+enum { MAX_FRAMES = 2 * LF_WALK_END, COPIES_SIZE = 60 << 10, COPY_SLOTS = 64 };
+
+_Static_assert(MAX_FRAMES + 3 <= LF_MAX_DEPTH, "the markers fit beside the frames");
+
+typedef struct lf_captured_frame {
+    const lf_code *code; /* a known one, or one among the stack's `copies` */
+    int32_t offset;
+    int32_t line; /* only if the code is not known: its line table may be gone later */
+    uint32_t entry;
+    bool in_generator, under_gc;
+} lf_captured_frame;
+
+struct lf_stack_capturer {
+    lf_walk walk;
+    lf_captured_frame frames[MAX_FRAMES];
+    PyThreadState state;
+    lf_code_scratch scratch;
+    lf_code *copied[COPY_SLOTS]; /* some of `copies`, by address, for a recursion */
+    _Alignas(lf_code) char copies[COPIES_SIZE];
+};
+
+struct lf_stack_reader {
+    lf_stack_capturer capturer;
+    lf_stack_frame frames[LF_MAX_DEPTH];
+};
+
+/* Whether 3.13's JIT is on. */
+static atomic_bool may_compile;
+
+lf_stack_capturer *lf_stack_capturer_new(lf_budget *budget) {
+    const char *setting = getenv("PYTHON_JIT");
+    may_compile = setting && *setting && *setting != '0';
+    return lf_alloc(budget, sizeof(lf_stack_capturer));
+}
+
 lf_stack_reader *lf_stack_reader_new(lf_budget *budget) {
     return lf_alloc(budget, sizeof(lf_stack_reader));
 }
+
+static bool has_started(const lf_captured_frame *frame) {
+    return frame->in_generator || frame->offset >= frame->code->first_reported;
+}
+
+/* --- Capturing --- */
 
 static bool holds_gil(const PyThreadState *state, lf_address address) {
     (void)state;
@@ -38,6 +72,24 @@ static bool holds_gil(const PyThreadState *state, lf_address address) {
 #endif
 }
 
+/* Code that the JIT has compiled stores the instruction pointer only before it calls out. */
+static bool runs_compiled_code(const PyThreadState *state, const lf_walk *walk) {
+    (void)state;
+    (void)walk;
+#if LF_PYTHON >= 14
+    return state->current_executor;
+#elif LF_PYTHON == 13 && !defined(Py_GIL_DISABLED)
+    /* The state does not say. A trace begins in the innermost frame, or in a caller close by. */
+    enum { MAX_TRACE_DEPTH = 5 };
+    for (size_t i = 0; may_compile && i < walk->seen && i < MAX_TRACE_DEPTH; i++) {
+        if (lf_read_pointer(LF_FIELD(walk->frames[i].code, PyCodeObject, co_executors))) {
+            return true;
+        }
+    }
+#endif
+    return false;
+}
+
 #if LF_PYTHON >= 11
 /* A thread that was interrupted while it made a call can show a pointer that is not filled in yet,
  * and is often an old one: to a frame that has returned, but whose bytes are still in place.
@@ -46,104 +98,141 @@ static bool holds_gil(const PyThreadState *state, lf_address address) {
  * frame memory. So the innermost must be in the live part. If it has started and ends at the top,
  * it is surely the current one. Otherwise each must lie right upon its caller; a gap is real only
  * while a finalizer runs for a frame that is being cleared. */
-static bool is_linked(const lf_stack_reader *reader) {
+static bool is_linked(const lf_stack_capturer *capturer, const PyThreadState *state, size_t count) {
     const size_t chunk_header = offsetof(_PyStackChunk, data);
     const size_t usual_chunk_size = 16384;
-    lf_address chunk = (lf_address)reader->state.datastack_chunk;
-    lf_address top = (lf_address)reader->state.datastack_top;
+    lf_address chunk = (lf_address)state->datastack_chunk;
+    lf_address top = (lf_address)state->datastack_top;
     lf_address inner = 0;
-    for (size_t i = 0; i < reader->walk.seen && i < LF_WALK_END; i++) {
-        const lf_walked_frame *frame = lf_walk_frame(&reader->walk, i);
+    for (size_t i = 0; i < count && i < LF_WALK_END; i++) {
+        const lf_captured_frame *frame = &capturer->frames[i];
         if (frame->in_generator) {
             continue;
         }
-        lf_address end = frame->address + reader->footprints[i];
+        lf_address start = capturer->walk.frames[i].address;
+        lf_address end = start + frame->code->footprint;
         if (!inner) {
             /* The top may be in a new chunk already, for a frame that is being pushed. */
-            bool live = (frame->address > chunk && end <= top) ||
-                        frame->address - lf_read_pointer(LF_FIELD(chunk, _PyStackChunk, previous)) <
+            bool live = (start > chunk && end <= top) ||
+                        start - lf_read_pointer(LF_FIELD(chunk, _PyStackChunk, previous)) <
                             usual_chunk_size;
-            if (!live || (end == top && reader->started[i])) {
+            if (!live || (end == top && has_started(frame))) {
                 return live;
             }
         } else if (end != inner && inner % LF_WALK_PAGE != chunk_header) {
             return false;
         }
-        inner = frame->address;
+        inner = start;
     }
     /* The chain must reach the thread's first frame, which lies one word into the first chunk. */
     lf_address first = chunk_header + sizeof(PyObject *);
-    if (reader->walk.seen >= LF_WALK_END || !reader->walk.seen) {
+    if (count >= LF_WALK_END || count < capturer->walk.seen || !count) {
         return true;
     }
     return inner ? inner % LF_WALK_PAGE == first : top <= chunk + first;
 }
 #else
 /* Here a frame is complete before it is linked. */
-static bool is_linked(const lf_stack_reader *reader) {
-    (void)reader;
+static bool is_linked(const lf_stack_capturer *capturer, const PyThreadState *state, size_t count) {
+    (void)capturer;
+    (void)state;
+    (void)count;
     return true;
 }
 #endif
 
-static void add_marker(lf_stack_reader *reader, lf_stack *stack, lf_marker marker) {
-    reader->frames[stack->depth++] = (lf_stack_frame){.marker = LF_MARKER_ID(marker)};
-    stack->truncated = stack->truncated || marker == LF_MARKER_TRUNCATED;
+/* For a code object that is not known. NULL for junk. */
+static lf_code *copy_code(lf_stack_capturer *capturer, lf_address address, lf_bytes *copies) {
+    if (!copies->size) {
+        memset(capturer->copied, 0, sizeof capturer->copied);
+    }
+    lf_code **slot = &capturer->copied[lf_hash_word(0, address) % COPY_SLOTS];
+    for (size_t probes = 0; *slot && (*slot)->address != address && probes < 4; probes++) {
+        slot = &capturer->copied[(size_t)(slot - capturer->copied + 1) % COPY_SLOTS];
+    }
+    if (!*slot || (*slot)->address != address) {
+        PyCodeObject header;
+        lf_code *code = (lf_code *)(capturer->copies + copies->size);
+        if (!lf_code_read_header(address, &header) ||
+            !lf_code_copy(&header, address, code, &capturer->scratch)) {
+            return NULL;
+        }
+        copies->size += lf_code_size(code);
+        *slot = code;
+    }
+    return *slot;
 }
 
-static bool describe(lf_stack_reader *reader, lf_stack *stack) {
-    const lf_walk *walk = &reader->walk;
+/* Finds the code of each frame of the walk. False if any is junk. */
+static bool capture_frames(lf_stack_capturer *capturer, lf_captured_stack *captured) {
+    const lf_walk *walk = &capturer->walk;
     size_t kept = lf_walk_kept(walk);
-    bool whole = walk->root_reached;
-    bool has_text = true;
-    lf_code_begin(&reader->code);
-    for (size_t i = 0; i < kept; i++) {
-        size_t count = kept - i < LF_CODE_BLOCK ? kept - i : LF_CODE_BLOCK;
-        if (i % LF_CODE_BLOCK == 0 && !lf_code_describe(&reader->code, walk, i, count)) {
+    /* Without the true root, the outer half would show a middle as if it were one. */
+    size_t wanted = walk->root_reached || kept < LF_WALK_END ? kept : LF_WALK_END;
+    lf_bytes copies = {capturer->copies, 0};
+    size_t count = 0;
+    for (; count < wanted && copies.size + LF_MAX_CODE_SIZE <= COPIES_SIZE; count++) {
+        const lf_walked_frame *walked = lf_walk_frame(walk, count);
+        lf_code *known = lf_known_code_find(walked->code);
+        lf_code *code = known ? known : copy_code(capturer, walked->code, &copies);
+        if (!code) {
             return false;
         }
-        const lf_described_frame *described = &reader->code.described[i % LF_CODE_BLOCK];
-        if (i < LF_WALK_END) {
-            reader->footprints[i] = described->footprint;
-            reader->started[i] = described->started;
-        }
-        /* Without the true root, the outer half would show a middle as if it were one. */
-        has_text = has_text && described->named;
-        if (!has_text || (i >= LF_WALK_END && !whole)) {
-            continue;
-        }
-        if (i == LF_WALK_END && walk->seen > kept) {
-            add_marker(reader, stack, LF_MARKER_TRUNCATED);
-        }
-        if (lf_walk_frame(walk, i)->under_gc) {
-            add_marker(reader, stack, LF_MARKER_GC);
-        }
-        stack->in_coroutine = stack->in_coroutine || described->is_coroutine;
-        if (described->started) {
-            reader->frames[stack->depth++] = described->frame;
-        }
-        /* The entry of a frame that has not started goes to the one that it has called, if any. */
-        if (stack->depth && !reader->frames[stack->depth - 1].entry) {
-            reader->frames[stack->depth - 1].entry = lf_walk_frame(walk, i)->entry;
+        lf_captured_frame *frame = &capturer->frames[count];
+        *frame = (lf_captured_frame){
+            .code = code,
+            .offset = lf_code_offset(walked, code),
+            .entry = walked->entry,
+            .in_generator = walked->in_generator,
+            .under_gc = walked->under_gc,
+        };
+        if (!known) {
+            bool repeats = count && frame[-1].code == code && frame[-1].offset == frame->offset;
+            bool unused = false;
+            frame->line = repeats ? frame[-1].line
+                                  : lf_code_line(code, frame->offset, &capturer->scratch, &unused);
         }
     }
-    if (!whole || !has_text) {
-        add_marker(reader, stack, LF_MARKER_TRUNCATED);
-    }
-    stack->text = (lf_bytes){reader->code.text, reader->code.text_size};
+    captured->frames = capturer->frames;
+    captured->count = count;
+    captured->copies = copies;
+    captured->has_gap = walk->seen > kept;
+    captured->lacks_root = !walk->root_reached || count < kept;
     return true;
 }
 
-static lf_stack_result walk_thread(lf_stack_reader *reader, lf_py_thread thread) {
-    PyThreadState *state = &reader->state;
-    if (!lf_read(state, thread.state, sizeof *state) || state->thread_id != thread.pthread) {
+/* The calling thread's own state, if that is sure to be alive and in use on no other thread. Whoever
+ * frees another thread's state takes the GIL first. Before 3.10 nothing shows who runs a state. */
+static const PyThreadState *own_state(lf_stack_capturer *capturer, lf_py_thread thread) {
+    const PyThreadState *state = LF_PYTHON >= 10 ? PyGILState_GetThisThreadState() : NULL;
+    if (!state || (lf_address)state != thread.state) {
+        return NULL;
+    }
+#ifdef Py_GIL_DISABLED
+    const PyThreadState *copy = &capturer->state;
+    bool is_alive = lf_read(&capturer->state, thread.state, sizeof *state) &&
+                    copy->thread_id == thread.pthread && copy->state == _Py_THREAD_ATTACHED;
+#else
+    (void)capturer;
+    bool is_alive = lf_py_read_turns().last_holder == thread.state && state->thread_id == thread.pthread;
+#endif
+    return is_alive ? state : NULL;
+}
+
+static lf_stack_result walk_thread(lf_stack_capturer *capturer, lf_py_thread thread,
+                                   lf_thread_motion motion, const PyThreadState **found) {
+    const PyThreadState *own = motion == LF_THREAD_SELF ? own_state(capturer, thread) : NULL;
+    const PyThreadState *state = *found = own ? own : &capturer->state;
+    if (!own && (!lf_read(&capturer->state, thread.state, sizeof *state) ||
+                 state->thread_id != thread.pthread)) {
         return LF_STACK_NO_STATE;
     }
+    lf_address gc_frame = lf_py_gc_frame((lf_address)state->interp);
     lf_address top = 0;
-    return lf_py_top_frame(state, &top) &&
-                   lf_walk_frames(&reader->walk, top, lf_py_gc_frame((lf_address)state->interp))
-               ? LF_STACK_READ
-               : LF_STACK_UNREADABLE;
+    bool is_whole =
+        own ? lf_walk_own_frames(&capturer->walk, own, gc_frame)
+            : lf_py_top_frame(state, &top) && lf_walk_frames(&capturer->walk, top, gc_frame);
+    return is_whole ? LF_STACK_READ : LF_STACK_UNREADABLE;
 }
 
 /* The innermost frame may move on through its own code: the stack is the same one. */
@@ -157,48 +246,146 @@ static uint64_t fingerprint(const lf_walk *walk) {
     return hash;
 }
 
-static lf_stack_result read_once(lf_stack_reader *reader, lf_py_thread thread,
-                                 lf_thread_motion motion, lf_stack *stack) {
-    lf_stack_result result = walk_thread(reader, thread);
+static lf_stack_result capture_once(lf_stack_capturer *capturer, lf_py_thread thread,
+                                    lf_thread_motion motion, lf_captured_stack *captured) {
+    const PyThreadState *state = NULL;
+    lf_stack_result result = walk_thread(capturer, thread, motion, &state);
     if (result != LF_STACK_READ) {
         return result;
     }
-    stack->holds_gil = holds_gil(&reader->state, thread.state);
-    stack->step = reader->state.context_ver;
-    stack->labels = lf_py_context_labels((lf_address)reader->state.context);
-    if (!describe(reader, stack) || (motion != LF_THREAD_ASLEEP && !is_linked(reader))) {
+    captured->holds_gil = holds_gil(state, thread.state);
+    captured->step = state->context_ver;
+    captured->labels = lf_py_context_labels((lf_address)state->context);
+    captured->has_stale_line =
+        motion != LF_THREAD_ASLEEP && runs_compiled_code(state, &capturer->walk);
+    if (!capture_frames(capturer, captured) ||
+        (motion != LF_THREAD_ASLEEP && !is_linked(capturer, state, captured->count))) {
         return LF_STACK_UNREADABLE;
     }
     if (motion == LF_THREAD_MOVING) {
-        uint64_t first = fingerprint(&reader->walk);
-        if (walk_thread(reader, thread) != LF_STACK_READ || fingerprint(&reader->walk) != first) {
+        uint64_t first = fingerprint(&capturer->walk);
+        if (walk_thread(capturer, thread, motion, &state) != LF_STACK_READ ||
+            fingerprint(&capturer->walk) != first) {
             return LF_STACK_UNREADABLE;
         }
         /* Two requests can be in the very same frames. */
-        lf_labels again = lf_py_context_labels((lf_address)reader->state.context);
-        if (memcmp(&again, &stack->labels, sizeof again) != 0) {
+        lf_labels again = lf_py_context_labels((lf_address)state->context);
+        if (memcmp(&again, &captured->labels, sizeof again) != 0) {
             return LF_STACK_UNREADABLE;
         }
     }
     return LF_STACK_READ;
 }
 
-lf_stack_result lf_stack_read(lf_stack_reader *reader, lf_py_thread thread, lf_thread_motion motion,
-                              lf_stack *stack) {
+lf_stack_result lf_stack_capture(lf_stack_capturer *capturer, lf_py_thread thread,
+                                 lf_thread_motion motion, lf_captured_stack *captured) {
     lf_stack_result result = LF_STACK_UNREADABLE;
     for (int tries = motion == LF_THREAD_MOVING ? MOVING_TRIES : 1;
          tries > 0 && result == LF_STACK_UNREADABLE; tries--) {
-        *stack = (lf_stack){.frames = reader->frames};
-        result = read_once(reader, thread, motion, stack);
+        *captured = (lf_captured_stack){0};
+        result = capture_once(capturer, thread, motion, captured);
     }
     if (result != LF_STACK_READ) {
-        *stack = (lf_stack){.frames = reader->frames, .holds_gil = stack->holds_gil};
+        *captured = (lf_captured_stack){.holds_gil = captured->holds_gil};
     }
     return result;
 }
 
+size_t lf_stack_captured_size(const lf_captured_stack *captured) {
+    return captured->count * sizeof *captured->frames + captured->copies.size;
+}
+
+void lf_stack_move_captured(lf_captured_stack *captured, void *memory) {
+    lf_captured_frame *frames = memory;
+    char *copies = (char *)(frames + captured->count);
+    for (size_t i = 0; i < captured->count; i++) {
+        frames[i] = captured->frames[i];
+        size_t at = (lf_address)frames[i].code - (lf_address)captured->copies.data;
+        if (at < captured->copies.size) {
+            frames[i].code = (const lf_code *)(copies + at);
+        }
+    }
+    if (captured->copies.size) {
+        memcpy(copies, captured->copies.data, captured->copies.size);
+    }
+    captured->frames = frames;
+    captured->copies.data = copies;
+}
+
+/* --- Resolving --- */
+
+static void add_marker(lf_stack_reader *reader, lf_stack *stack, lf_marker marker) {
+    reader->frames[stack->depth++] = (lf_stack_frame){.marker = LF_MARKER_ID(marker)};
+    stack->truncated = stack->truncated || marker == LF_MARKER_TRUNCATED;
+}
+
+/* Adds the frames to those that the stack has. */
+static bool add_frames(lf_stack_reader *reader, const lf_captured_stack *captured,
+                       lf_stack *stack) {
+    for (size_t i = 0; i < captured->count; i++) {
+        const lf_captured_frame *frame = &captured->frames[i];
+        const lf_code *code = frame->code;
+        /* An instruction outside the code belongs to a frame that has been here before. */
+        if (frame->offset < -2 || frame->offset >= code->size) {
+            return false;
+        }
+        if (i == LF_WALK_END && captured->has_gap) {
+            add_marker(reader, stack, LF_MARKER_TRUNCATED);
+        }
+        if (frame->under_gc) {
+            add_marker(reader, stack, LF_MARKER_GC);
+        }
+        stack->in_coroutine = stack->in_coroutine || code->is_coroutine;
+        stack->is_own = stack->is_own || code->is_own;
+        if (has_started(frame)) {
+            int32_t line = code->id ? lf_known_code_line(code, frame->offset) : frame->line;
+            reader->frames[stack->depth++] = (lf_stack_frame){
+                .name = lf_code_name(code),
+                .file = lf_code_file(code),
+                .first_line = code->first_line,
+                .line = !i && captured->has_stale_line ? 0 : line,
+                .code_id = code->id,
+            };
+        }
+        /* The entry of a frame that has not started goes to the one that it has called, if any. */
+        if (stack->depth && !reader->frames[stack->depth - 1].entry) {
+            reader->frames[stack->depth - 1].entry = frame->entry;
+        }
+    }
+    if (captured->lacks_root) {
+        add_marker(reader, stack, LF_MARKER_TRUNCATED);
+    }
+    for (size_t at = 0; at < captured->copies.size;) {
+        const lf_code *code = (const lf_code *)(captured->copies.data + at);
+        lf_known_code_learn(code->address);
+        at += lf_code_size(code);
+    }
+    return true;
+}
+
+bool lf_stack_resolve(lf_stack_reader *reader, const lf_captured_stack *captured, lf_stack *stack) {
+    *stack = (lf_stack){
+        .frames = reader->frames,
+        .step = captured->step,
+        .labels = captured->labels,
+        .holds_gil = captured->holds_gil,
+    };
+    if (!add_frames(reader, captured, stack)) {
+        *stack = (lf_stack){.frames = reader->frames, .holds_gil = captured->holds_gil};
+        return false;
+    }
+    return true;
+}
+
+lf_stack_result lf_stack_read(lf_stack_reader *reader, lf_py_thread thread, lf_thread_motion motion,
+                              lf_stack *stack) {
+    lf_captured_stack captured;
+    lf_stack_result result = lf_stack_capture(&reader->capturer, thread, motion, &captured);
+    return lf_stack_resolve(reader, &captured, stack) ? result : LF_STACK_UNREADABLE;
+}
+
 bool lf_stack_describe(lf_stack_reader *reader, lf_frame_run run, lf_stack *stack) {
-    lf_walk *walk = &reader->walk;
+    lf_walk *walk = &reader->capturer.walk;
     for (size_t i = 0; i < run.count; i++) {
         walk->frames[i] = run.frames[run.from_root ? run.count - 1 - i : i];
     }
@@ -208,5 +395,6 @@ bool lf_stack_describe(lf_stack_reader *reader, lf_frame_run run, lf_stack *stac
     if (run.from_root && run.goes_on) {
         add_marker(reader, stack, LF_MARKER_TRUNCATED);
     }
-    return describe(reader, stack);
+    lf_captured_stack captured = {0};
+    return capture_frames(&reader->capturer, &captured) && add_frames(reader, &captured, stack);
 }

@@ -1,6 +1,6 @@
-/* Copies a thread's Python stack, with its names and lines, without the GIL. Nothing is remembered
- * from one read to the next, so a reused address cannot lend a function another's name.
- * Callable anywhere, the signal handler too. A reader serves one caller at a time. */
+/* Reads a thread's Python stack without the GIL, in two steps. Capturing copies the chain of frames,
+ * and may be done anywhere, the signal handler too. Resolving gives them their names and lines, and
+ * is for whoever holds the sampler's lock. A capturer or a reader serves one caller at a time. */
 #ifndef LF_PYTHON_STACK_H
 #define LF_PYTHON_STACK_H
 
@@ -8,45 +8,11 @@
 #include "operations/labels.h"
 #include "python/threads.h"
 
-/* A run of a stack's `text`. */
-typedef struct {
-    uint16_t at;
-    uint16_t size;
-} lf_stack_text;
-
-/* As an `entry`, before 3.12: it is the next evaluator on the C stack. The address that 3.10 and
- * 3.11 do have is published before the frame that goes with it. */
-#define LF_ENTRY_UNKNOWN 1U
-
-typedef struct {
-    lf_stack_text name;
-    lf_stack_text file;
-    int32_t first_line;
-    int32_t line;
-    uint32_t marker; /* 0, or the LF_MARKER_ID that this frame is */
-    /* Not 0 if C has called this frame: the low half of an address in its evaluator's own frame. */
-    uint32_t entry;
-} lf_stack_frame;
-
-typedef struct {
-    const lf_stack_frame *frames; /* innermost first */
-    size_t depth;
-    lf_bytes text; /* UTF-8 */
-    uint64_t step; /* see tasks/loop.h */
-    lf_labels labels;
-    bool holds_gil;
-    bool in_coroutine;
-    bool truncated;
-} lf_stack;
-
-static inline lf_bytes lf_stack_bytes(const lf_stack *stack, lf_stack_text text) {
-    return (lf_bytes){stack->text.data + text.at, text.size};
-}
-
 /* What the thread is doing while it is read. */
 typedef enum {
     LF_THREAD_ASLEEP,      /* in a system call, so its frames are in order */
     LF_THREAD_INTERRUPTED, /* stopped at any instruction, perhaps in the middle of a call */
+    LF_THREAD_SELF,        /* likewise, and the caller is its signal handler */
     LF_THREAD_MOVING,      /* running: a read counts only if a second one agrees with it */
 } lf_thread_motion;
 
@@ -56,12 +22,75 @@ typedef enum {
     LF_STACK_UNREADABLE,
 } lf_stack_result;
 
-typedef struct lf_stack_reader lf_stack_reader;
+/* As an `entry`, before 3.12: it is the next evaluator on the C stack. The address that 3.10 and
+ * 3.11 do have is published before the frame that goes with it. */
+#define LF_ENTRY_UNKNOWN 1U
+
+/* --- Capturing --- */
+
+typedef struct {
+    const struct lf_captured_frame *frames; /* innermost first */
+    size_t count;
+    lf_bytes copies; /* of the code objects that were not known */
+    uint64_t step;
+    lf_labels labels;
+    bool holds_gil;
+    bool has_gap;        /* in the middle */
+    bool lacks_root;     /* there are frames beyond the last */
+    bool has_stale_line; /* in the innermost frame */
+} lf_captured_stack;
+
+typedef struct lf_stack_capturer lf_stack_capturer;
 
 /* Not in the signal handler. NULL without memory. Free it with `lf_free`. */
+lf_stack_capturer *lf_stack_capturer_new(lf_budget *budget);
+
+/* `captured` points into the capturer until its next use. It has no frames unless it was read. */
+lf_stack_result lf_stack_capture(lf_stack_capturer *capturer, lf_py_thread thread,
+                                 lf_thread_motion motion, lf_captured_stack *captured);
+
+/* Moves what `captured` points to into `memory`, which is aligned to 8 and has that size. */
+size_t lf_stack_captured_size(const lf_captured_stack *captured);
+void lf_stack_move_captured(lf_captured_stack *captured, void *memory);
+
+/* --- Resolving --- */
+
+typedef struct {
+    lf_bytes name, file; /* UTF-8 */
+    int32_t first_line;
+    int32_t line;
+    uint32_t marker; /* 0, or the LF_MARKER_ID that this frame is */
+    /* Not 0 if C has called this frame: the low half of an address in its evaluator's own frame. */
+    uint32_t entry;
+    uint32_t code_id; /* the same number always has the same name, file and first line; or 0 */
+} lf_stack_frame;
+
+typedef struct {
+    const lf_stack_frame *frames; /* innermost first */
+    size_t depth;
+    uint64_t step; /* see tasks/loop.h */
+    lf_labels labels;
+    bool holds_gil;
+    bool in_coroutine;
+    bool truncated;
+    bool is_own; /* it starts or stops the profiler, which is not the program's work */
+} lf_stack;
+
+static inline lf_bytes lf_stack_bytes(const lf_stack *stack, lf_bytes text) {
+    (void)stack;
+    return text;
+}
+
+typedef struct lf_stack_reader lf_stack_reader;
+
+/* NULL without memory. Free it with `lf_free`. */
 lf_stack_reader *lf_stack_reader_new(lf_budget *budget);
 
-/* `stack` points into the reader until its next use. It has no frames unless it was read. */
+/* `stack` points into the reader until its next use, and into `captured`. False, with no frames, if
+ * any frame turns out to be junk. */
+bool lf_stack_resolve(lf_stack_reader *reader, const lf_captured_stack *captured, lf_stack *stack);
+
+/* Both steps. */
 lf_stack_result lf_stack_read(lf_stack_reader *reader, lf_py_thread thread, lf_thread_motion motion,
                               lf_stack *stack);
 

@@ -2,33 +2,99 @@
 
 #include "python/stack.h"
 
-/* Bounds the time in the handler to a few milliseconds, and reaches some 300,000 frames. */
-enum { MAX_READS = 8192 };
+#include <sys/auxv.h>
 
-static bool fetch(lf_walk *walk, void *into, lf_address address, size_t size) {
+/* These bound the time in the handler to a few milliseconds. */
+enum { MAX_READS = 8192, MAX_STEPS = 400000 };
+
+/* The memory that is sure to be mapped while the calling thread is stopped in its signal handler.
+ * The head of its chain can be half linked, so a frame is loaded directly only if it lies there. */
+typedef struct {
+    lf_address c_stack, c_stack_size;
+#if LF_PYTHON >= 11
+    const _PyStackChunk *chunk;         /* of frame memory */
+    const _PyErr_StackItem *exceptions; /* each running generator has one in this chain */
+#endif
+} own_memory;
+
+#define LOADS_JUNK __attribute__((no_sanitize("address", "thread")))
+
+static const void *at(lf_address address) {
+    return (const void *)address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/* From the caller's frame up; nothing if that is not near the top of the thread's usual stack. */
+static own_memory own_c_stack(void) {
+    const lf_address near = 1 << 20;
+    lf_address low = (lf_address)__builtin_frame_address(0);
+    /* A thread's descriptor lies at the top of its stack. The kernel has put these bytes at the top
+     * of the main thread's. */
+    lf_address size = (lf_address)pthread_self() - low;
+    size = size < near ? size : getauxval(AT_RANDOM) - low;
+    return (own_memory){.c_stack = low, .c_stack_size = size < near ? size : 0};
+}
+
+static bool lies_in(lf_address address, size_t size, lf_address start, size_t whole_size) {
+    return whole_size >= size && address - start <= whole_size - size;
+}
+
+#if LF_PYTHON >= 11
+/* Asked of each frame in turn, from the innermost. */
+static bool is_mapped(own_memory *memory, lf_address frame) {
+    const _PyStackChunk *chunk = memory->chunk;
+    if (chunk && lies_in(frame, LF_FRAME_SIZE, (lf_address)chunk, chunk->size)) {
+        memory->chunk = frame == (lf_address)chunk->data ? chunk->previous : chunk;
+        return true;
+    }
+    if (lies_in(frame, LF_FRAME_SIZE, memory->c_stack, memory->c_stack_size)) {
+        return true;
+    }
+    /* Compiled generators are in the chain too, and have no frames. */
+    enum { MAX_SKIPPED = 4 };
+    lf_address wanted = LF_FIELD(frame - offsetof(PyGenObject, gi_iframe), PyGenObject, gi_exc_state);
+    const _PyErr_StackItem *item = memory->exceptions;
+    for (int skipped = 0; item && skipped <= MAX_SKIPPED; skipped++, item = item->previous_item) {
+        if ((lf_address)item == wanted && item->previous_item) {
+            memory->exceptions = item->previous_item;
+            return true;
+        }
+    }
+    return false;
+}
+#else
+/* Here a frame is complete before it is linked, and holds a reference to its caller. */
+static bool is_mapped(const own_memory *memory, lf_address frame) {
+    (void)memory;
+    (void)frame;
+    return true;
+}
+#endif
+
+/* A copy of the frame, in `spare` or in the walk; or NULL. */
+static const void *fetch(lf_walk *walk, lf_address address, lf_raw_frame *spare) {
     size_t offset = address % LF_WALK_PAGE;
-    if (offset + size > LF_WALK_PAGE) {
+    size_t end = offset + LF_FRAME_SIZE;
+    if (end > LF_WALK_PAGE) {
         walk->reads++;
-        return lf_read(into, address, size);
+        return lf_read(spare, address, LF_FRAME_SIZE) ? spare : NULL;
     }
     lf_address start = address - offset;
     size_t slot = start / LF_WALK_PAGE % LF_WALK_PAGES;
-    if (!start || walk->page_address[slot] != start || walk->page_size[slot] < offset + size) {
+    if (!start || walk->page_address[slot] != start || walk->page_size[slot] < end) {
         /* A caller's frame lies below. If one has not, the whole page is worth its price. */
-        size_t wanted = walk->page_address[slot] == start ? LF_WALK_PAGE : offset + size;
+        size_t wanted = walk->page_address[slot] == start ? LF_WALK_PAGE : end;
         walk->reads++;
         if (!lf_read(walk->page[slot], start, wanted)) {
-            return false;
+            return NULL;
         }
         walk->page_address[slot] = start;
         walk->page_size[slot] = wanted;
     }
-    memcpy(into, walk->page[slot] + offset, size);
-    return true;
+    return walk->page[slot] + offset;
 }
 
 #if LF_PYTHON >= 11
-lf_frame_kind lf_walk_parse(const void *copy, lf_walked_frame *frame, lf_address *previous) {
+LOADS_JUNK lf_frame_kind lf_walk_parse(const void *copy, lf_walked_frame *frame, lf_address *previous) {
     const _PyInterpreterFrame *raw = copy;
     *previous = (lf_address)raw->previous;
 #if LF_PYTHON >= 14
@@ -67,7 +133,7 @@ lf_frame_kind lf_walk_parse(const void *copy, lf_walked_frame *frame, lf_address
 #endif
 }
 #else
-lf_frame_kind lf_walk_parse(const void *copy, lf_walked_frame *frame, lf_address *previous) {
+LOADS_JUNK lf_frame_kind lf_walk_parse(const void *copy, lf_walked_frame *frame, lf_address *previous) {
     const PyFrameObject *raw = copy;
     if (!lf_py_is(raw, &PyFrame_Type)) {
         return LF_BROKEN_FRAME;
@@ -84,7 +150,7 @@ static size_t slot_of(size_t position) {
     return position < LF_WALK_END ? position : LF_WALK_END + position % LF_WALK_END;
 }
 
-bool lf_walk_frames(lf_walk *walk, lf_address top, lf_address gc_frame) {
+static bool follow(lf_walk *walk, lf_address top, lf_address gc_frame, own_memory *memory) {
     walk->seen = 0;
     walk->reads = 0;
     memset(walk->page_address, 0, sizeof walk->page_address);
@@ -93,17 +159,17 @@ bool lf_walk_frames(lf_walk *walk, lf_address top, lf_address gc_frame) {
     lf_address mark = 0;
     bool under_gc = false;
     lf_address address = top;
-    for (size_t step = 1; address && walk->reads < MAX_READS; step++) {
+    for (size_t step = 1; address && walk->reads < MAX_READS && step < MAX_STEPS; step++) {
         if (address == mark || address % sizeof address) {
             return false;
         }
         mark = step & (step - 1) ? mark : address;
         under_gc = under_gc || address == gc_frame;
         lf_walked_frame frame = {.address = address, .under_gc = under_gc};
-        lf_raw_frame raw;
-        lf_frame_kind kind = fetch(walk, &raw, address, LF_FRAME_SIZE)
-                                 ? lf_walk_parse(&raw, &frame, &address)
-                                 : LF_BROKEN_FRAME;
+        lf_raw_frame spare;
+        const void *raw =
+            memory && is_mapped(memory, address) ? at(address) : fetch(walk, address, &spare);
+        lf_frame_kind kind = raw ? lf_walk_parse(raw, &frame, &address) : LF_BROKEN_FRAME;
         if (kind == LF_BROKEN_FRAME) {
             return false;
         }
@@ -116,6 +182,32 @@ bool lf_walk_frames(lf_walk *walk, lf_address top, lf_address gc_frame) {
     }
     walk->root_reached = !address;
     return true;
+}
+
+bool lf_walk_frames(lf_walk *walk, lf_address top, lf_address gc_frame) {
+    return follow(walk, top, gc_frame, NULL);
+}
+
+LOADS_JUNK bool lf_walk_own_frames(lf_walk *walk, const PyThreadState *state, lf_address gc_frame) {
+    own_memory memory = own_c_stack();
+    lf_address top = 0;
+#if LF_PYTHON >= 10 && LF_PYTHON <= 12
+    /* A state can be lent to another thread, on whose stack its evaluator then lies. */
+    if (!lies_in((lf_address)state->cframe, sizeof *state->cframe, memory.c_stack,
+                 memory.c_stack_size)) {
+        return lf_py_top_frame(state, &top) && follow(walk, top, gc_frame, NULL);
+    }
+#endif
+#if LF_PYTHON >= 11
+    memory.chunk = state->datastack_chunk;
+    memory.exceptions = state->exc_info;
+#endif
+#if LF_PYTHON == 11 || LF_PYTHON == 12
+    top = (lf_address)state->cframe->current_frame;
+#else
+    lf_py_top_frame(state, &top);
+#endif
+    return follow(walk, top, gc_frame, &memory);
 }
 
 size_t lf_walk_kept(const lf_walk *walk) {

@@ -1,4 +1,5 @@
-/* The first half of reading a stack: following the chain of frames. For ext/python alone. */
+/* The first half of reading a stack: following the chain of frames. For ext/python alone.
+ * Callable anywhere, the signal handler too. */
 #ifndef LF_PYTHON_WALK_H
 #define LF_PYTHON_WALK_H
 
@@ -29,7 +30,7 @@ typedef struct {
     unsigned reads;
     lf_address page_address[LF_WALK_PAGES];
     size_t page_size[LF_WALK_PAGES];
-    char page[LF_WALK_PAGES][LF_WALK_PAGE];
+    _Alignas(16) char page[LF_WALK_PAGES][LF_WALK_PAGE];
 } lf_walk;
 
 #if LF_PYTHON >= 11
@@ -47,6 +48,10 @@ lf_frame_kind lf_walk_parse(const void *copy, lf_walked_frame *frame, lf_address
 
 /* False if the chain from `top` is broken. */
 bool lf_walk_frames(lf_walk *walk, lf_address top, lf_address gc_frame);
+
+/* The same for the calling thread's live state, from its signal handler: with no system call, as far
+ * as the frames are in memory that must be mapped. */
+bool lf_walk_own_frames(lf_walk *walk, const PyThreadState *state, lf_address gc_frame);
 
 size_t lf_walk_kept(const lf_walk *walk);
 

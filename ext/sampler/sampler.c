@@ -4,6 +4,7 @@
 #include "os/alarm.h"
 #include "os/kernel.h"
 #include "os/object_set.h"
+#include "python/known_code.h"
 #include "python/layout.h"
 #include "sampler/capture/capture.h"
 #include "sampler/capture/events.h"
@@ -377,6 +378,7 @@ lf_sampler *lf_sampler_new(size_t memory_limit) {
     }
     lf_task_keep_files(false); /* a forked child may have the parent's */
     lf_object_set_charge(&sampler->task_budget);
+    lf_known_code_charge(budget);
     lf_read_prepare();
     lf_timer_prepare();
     sampler->may_own_descriptors = lf_kernel_lets_us_try(LF_CLOSE_RANGE);

@@ -84,14 +84,12 @@ bool lf_frame_open(lf_py_lock_reader *reader, size_t index) {
     const lf_walked_frame *walked = lf_walk_frame(&reader->walk, index);
     lf_open_frame *frame = &reader->frame;
     lf_raw_frame raw;
-    lf_code_begin(&reader->code);
-    if (!lf_code_describe(&reader->code, &reader->walk, index, 1) ||
-        !lf_read(&raw, walked->address, LF_FRAME_SIZE) ||
-        !lf_read(&frame->code, walked->code, LF_CODE_HEADER_SIZE)) {
+    if (!lf_read(&raw, walked->address, LF_FRAME_SIZE) ||
+        !lf_code_read_header(walked->code, &frame->code)) {
         return false;
     }
-    int64_t offset = reader->code.described[0].offset;
-    if (offset < 0 || offset > INT32_MAX) {
+    int32_t offset = lf_code_offset(walked, NULL);
+    if (offset < 0) {
         return false;
     }
     frame->address = walked->address;

@@ -47,7 +47,6 @@ struct lf_py_lock_reader {
     lf_address generators[LF_MAX_GENERATORS]; /* that are suspended for its `with` blocks */
     lf_open_frame frame;
     lf_walk walk;
-    lf_code_reader code;
 };
 
 /* --- frames.c --- */

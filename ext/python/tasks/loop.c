@@ -38,9 +38,9 @@ bool lf_py_has_entered_context(lf_py_thread thread) {
            lf_read(&entered, LF_FIELD(context, PyContext, ctx_entered), sizeof entered) && entered;
 }
 
-static bool ends_with(const lf_stack *stack, lf_stack_text text, const char *end) {
+static bool ends_with(const lf_stack *stack, lf_bytes text, const char *end) {
     size_t size = strlen(end);
-    return text.size >= size && !memcmp(stack->text.data + text.at + text.size - size, end, size);
+    return text.size >= size && !memcmp(lf_stack_bytes(stack, text).data + text.size - size, end, size);
 }
 
 lf_loop_position lf_py_asyncio_position(const lf_stack *stack) {
@@ -65,14 +65,14 @@ bool lf_py_holds_hub(const lf_stack *stack) {
         return false;
     }
     /* The workers of gevent's thread pool are there to block. */
-    lf_stack_text root = stack->frames[stack->depth - 1].file;
+    lf_bytes root = stack->frames[stack->depth - 1].file;
     if (!ends_with(stack, root, "gevent/hub.py")) {
         return !ends_with(stack, root, "gevent/threadpool.py");
     }
     /* The hub waits in gevent's own code. Anything else on its stack is a callback. */
     for (size_t i = 0; i < stack->depth; i++) {
-        lf_stack_text file = stack->frames[i].file;
-        if (file.size && !memmem(stack->text.data + file.at, file.size, "/gevent/", 8)) {
+        lf_bytes file = stack->frames[i].file;
+        if (file.size && !memmem(file.data, file.size, "/gevent/", 8)) {
             return true;
         }
     }

@@ -7,20 +7,22 @@
 #include <unistd.h>
 
 /* The table only saves space: once it is crowded, definitions are simply written again. */
-enum { TABLE_SIZE = 4096, MAX_PROBES = 8 };
+enum { TABLE_SIZE = 2048, MAX_PROBES = 8, KNOWN_FUNCTIONS = 1024 };
 
 /* Room that a buffer always keeps for its END. */
 enum { END_SIZE = sizeof(lf_record_header) + sizeof(lf_record_end) };
 
 #define NO_ROOM UINT32_MAX
 
-/* Starting and stopping the profiler is not the program's work. */
-static const char OWN_CODE[] = "/liveflame/_boot/";
-
 typedef struct {
     uint32_t at; /* where its record's header is in the buffer; 0 in an empty slot */
     uint32_t number;
 } definition;
+
+/* Saves hashing a name for each frame. */
+typedef struct {
+    uint32_t code_id, batch, number;
+} known_function;
 
 typedef struct {
     lf_row row;
@@ -32,11 +34,12 @@ struct lf_batch {
     lf_board *board;
     lf_table labels;
     size_t promised; /* the most that their records can take */
-    uint32_t pid;
+    uint32_t pid, serial;
     lf_time began;
     lf_record_end end;
     uint32_t defined[LF_RECORD_STACK + 1]; /* how many functions, and stacks */
     definition table[TABLE_SIZE];
+    known_function known[KNOWN_FUNCTIONS];
     lf_record_frame frames[LF_MAX_DEPTH];
     char function[sizeof(lf_record_function) + 4096];
 };
@@ -50,7 +53,7 @@ static bool make_room(lf_buffer *buffer, size_t size) {
 
 static void begin(lf_batch *batch) {
     lf_buffer_rewind(&batch->writing, 0);
-    batch->pid = (uint32_t)getpid();
+    batch->serial++;
     lf_record_begin record = {.pid = batch->pid};
     lf_record_write(&batch->writing, LF_RECORD_BEGIN, &record, sizeof record, (lf_bytes){0});
     if (batch->defined[LF_RECORD_FUNCTION] || batch->defined[LF_RECORD_STACK]) {
@@ -66,6 +69,7 @@ lf_batch *lf_batch_new(lf_budget *budget) {
         return NULL;
     }
     batch->writing.budget = batch->collected.budget = budget;
+    batch->pid = (uint32_t)getpid();
     batch->labels = lf_table_of(budget, sizeof(labels_row), sizeof(lf_labels));
     if (!make_room(&batch->writing, 4096) || !make_room(&batch->collected, 4096)) {
         lf_batch_free(batch);
@@ -157,10 +161,6 @@ static uint32_t overflow(lf_batch *batch) {
     return LF_MARKER_ID(LF_MARKER_OVERFLOW);
 }
 
-static bool is_same_function(const lf_stack_frame *one, const lf_stack_frame *other) {
-    return !memcmp(one, other, offsetof(lf_stack_frame, line)) && one->marker == other->marker;
-}
-
 uint32_t lf_batch_frames(lf_batch *batch, const lf_record_frame *frames, size_t depth) {
     for (size_t i = 0; i < depth; i++) {
         if (frames[i].function == NO_ROOM) {
@@ -175,20 +175,29 @@ uint32_t lf_batch_frames(lf_batch *batch, const lf_record_frame *frames, size_t 
     return number == NO_ROOM ? overflow(batch) : number;
 }
 
+static uint32_t function_of(lf_batch *batch, const lf_stack_frame *frame) {
+    if (frame->marker) {
+        return frame->marker;
+    }
+    known_function *known = &batch->known[frame->code_id % KNOWN_FUNCTIONS];
+    if (!frame->code_id || known->code_id != frame->code_id || known->batch != batch->serial) {
+        *known = (known_function){
+            .code_id = frame->code_id,
+            .batch = batch->serial,
+            .number = lf_batch_function(batch, frame->name, frame->file, frame->first_line),
+        };
+    }
+    return known->number;
+}
+
 uint32_t lf_batch_stack(lf_batch *batch, const lf_stack *stack) {
-    if (stack->depth && memmem(stack->text.data, stack->text.size, OWN_CODE, sizeof OWN_CODE - 1)) {
+    if (stack->is_own) {
         return LF_MARKER_ID(LF_MARKER_LIVEFLAME);
     }
-    uint32_t function = 0;
     for (size_t i = 0; i < stack->depth; i++) {
         const lf_stack_frame *frame = &stack->frames[i];
-        if (!i || !is_same_function(frame, frame - 1)) {
-            function = frame->marker ? frame->marker
-                                     : lf_batch_function(batch, lf_stack_bytes(stack, frame->name),
-                                                         lf_stack_bytes(stack, frame->file),
-                                                         frame->first_line);
-        }
-        batch->frames[stack->depth - 1 - i] = (lf_record_frame){function, frame->line};
+        batch->frames[stack->depth - 1 - i] =
+            (lf_record_frame){function_of(batch, frame), frame->line};
     }
     return lf_batch_frames(batch, batch->frames, stack->depth);
 }

@@ -22,7 +22,7 @@ typedef struct {
     size_t reader_count;
     struct {
         atomic_bool busy;
-        lf_stack_reader *reader;
+        lf_stack_capturer *reader;
     } readers[MAX_READERS];
 
     /* Too large for the ring. One is busy from the handler until its event is dropped. */
@@ -54,29 +54,20 @@ static lf_event event_now(lf_event_kind kind) {
     };
 }
 
-static const void *move_to(char **at, const void *data, size_t size) {
-    char *start = *at;
-    if (size) {
-        memcpy(start, data, size);
-    }
-    *at += size;
-    return start;
-}
-
 /* Copies the event, and all that it points to, into the ring. */
 static bool post(capture_state *state, const lf_event *event) {
-    size_t frames_size = event->stack.depth * sizeof *event->stack.frames;
-    size_t size = sizeof *event + frames_size + event->stack.text.size + event->name.size;
+    size_t stack_size = lf_stack_captured_size(&event->stack);
+    size_t size = sizeof *event + stack_size + event->name.size;
     lf_event *copy = lf_ring_claim(state->ring, size);
     if (!copy) {
         state->refused++;
         return false;
     }
     *copy = *event;
-    char *at = (char *)(copy + 1);
-    copy->stack.frames = move_to(&at, event->stack.frames, frames_size);
-    copy->stack.text.data = move_to(&at, event->stack.text.data, event->stack.text.size);
-    copy->name.data = move_to(&at, event->name.data, event->name.size);
+    lf_stack_move_captured(&copy->stack, copy + 1);
+    if (event->name.size) {
+        copy->name.data = memcpy((char *)(copy + 1) + stack_size, event->name.data, event->name.size);
+    }
     lf_ring_publish(copy, size);
     if (event->kind != LF_EVENT_SAMPLE || lf_ring_used(state->ring) > RING_SIZE / 2) {
         lf_tickless_rouse();
@@ -105,7 +96,7 @@ static void release_snapshot(capture_state *state, const lf_snapshot *snapshot) 
     }
 }
 
-static void record_self(capture_state *state, lf_stack_reader *reader, lf_timer_use source,
+static void record_self(capture_state *state, lf_stack_capturer *reader, lf_timer_use source,
                         int overruns, const void *context) {
     lf_event event =
         event_now(source == LF_TIMER_FOR_GLIMPSES ? LF_EVENT_GLIMPSE : LF_EVENT_SAMPLE);
@@ -119,7 +110,7 @@ static void record_self(capture_state *state, lf_stack_reader *reader, lf_timer_
     event.snapshot = take_snapshot(state, context);
     event.python = lf_py_this_thread();
     event.result =
-        lf_stack_read(reader, lf_py_now_running(event.python), LF_THREAD_INTERRUPTED, &event.stack);
+        lf_stack_capture(reader, lf_py_now_running(event.python), LF_THREAD_SELF, &event.stack);
     char name[LF_THREAD_NAME_SIZE];
     if (event.cpu_ns < LF_NEW_THREAD_NS) {
         event.name = (lf_bytes){name, lf_py_thread_name(event.python.pthread, name)};
@@ -263,7 +254,7 @@ bool lf_capture_prepare(lf_budget *budget) {
     }
     state->ring = lf_ring_new(budget, RING_SIZE);
     for (size_t wanted = readers_wanted(budget); state->ring && state->reader_count < wanted;) {
-        state->readers[state->reader_count].reader = lf_stack_reader_new(budget);
+        state->readers[state->reader_count].reader = lf_stack_capturer_new(budget);
         if (!state->readers[state->reader_count].reader) {
             break;
         }

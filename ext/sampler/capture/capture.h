@@ -39,7 +39,7 @@ typedef struct {
     int64_t cost_ns;
     uint32_t sleeps; /* in its life */
     lf_stack_result result;
-    lf_stack stack;
+    lf_captured_stack stack;
     lf_bytes name; /* only of a thread so new that it may be gone before it is looked at */
     lf_registers registers;
     const lf_snapshot *snapshot; /* or NULL */

@@ -58,9 +58,11 @@ static void on_stack(lf_sampler_state *watch, lf_sampled_thread *thread, const l
                                                                            : LF_STATE_RUNNING,
                              .is_sample = is_sample,
                              .result = event->result,
-                             .stack = event->stack,
                              .name = event->name,
                              .registers = &event->registers};
+    if (!lf_stack_resolve(watch->reader, &event->stack, &seen.stack)) {
+        seen.result = LF_STACK_UNREADABLE;
+    }
     seen.is_mixed = seen.result != LF_STACK_UNREADABLE && lf_native_is_wanted(watch, thread) &&
                     (event->snapshot || watch->takes_native);
     seen.lacks_native =

@@ -6,6 +6,7 @@ typedef struct {
     lf_native_stack native;
     lf_stack *mixed;
     size_t placed; /* Python frames */
+    size_t text_size;
     bool is_full;
 } mixing;
 
@@ -29,15 +30,15 @@ static void add(mixing *self, lf_stack_frame frame) {
     }
 }
 
-static lf_stack_text keep(mixing *self, lf_bytes text) {
-    lf_bytes *all = &self->mixed->text;
-    self->is_full = self->is_full || text.size > sizeof self->mixer->text - all->size;
+/* The unwinder's own text lasts only until its next use. */
+static lf_bytes keep(mixing *self, lf_bytes text) {
+    self->is_full = self->is_full || text.size > sizeof self->mixer->text - self->text_size;
     if (self->is_full) {
-        return (lf_stack_text){0};
+        return (lf_bytes){0};
     }
-    memcpy(self->mixer->text + all->size, text.data, text.size);
-    all->size += text.size;
-    return (lf_stack_text){(uint16_t)(all->size - text.size), (uint16_t)text.size};
+    char *copy = memcpy(self->mixer->text + self->text_size, text.data, text.size);
+    self->text_size += text.size;
+    return (lf_bytes){copy, text.size};
 }
 
 /* Of the interpreter's nameless frames only the leaf says anything: where the time goes. */
@@ -153,10 +154,6 @@ bool lf_mix(lf_mixer *mixer, const lf_stack *python, lf_native_stack native, lf_
     }
     mixed->frames = mixer->frames;
     mixed->depth = 0;
-    mixed->text = (lf_bytes){mixer->text, 0};
-    if (python->depth) {
-        keep(&self, python->text);
-    }
     size_t first = 0;
     for (size_t i = 0; i < native.depth && end; i++) {
         if (runs_in(&self, i, python->frames[end - 1].entry, &spare)) {

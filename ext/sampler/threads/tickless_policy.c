@@ -104,7 +104,7 @@ void lf_tickless_policy_on_sample(lf_sampler_state *watch, lf_sampled_thread *th
 void lf_tickless_policy_on_sleeper(lf_sampler_state *watch, lf_sampled_thread *thread,
                                    const lf_thread_sample *seen) {
     const lf_stack *stack = &seen->stack;
-    uint64_t place = lf_hash_bytes(seen->state, stack->text.data, stack->text.size);
+    uint64_t place = seen->state;
     for (size_t i = 0; i < stack->depth; i++) {
         place = lf_hash_word(place, (uint64_t)stack->frames[i].line);
     }

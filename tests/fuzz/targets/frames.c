@@ -6,6 +6,8 @@
 #include "python/gc.h"
 #include "python/gil.h"
 #include "python/object.h"
+#include "base/hash.h"
+#include "python/code.h"
 #include "python/stack.h"
 
 /* A real read takes about a microsecond, so this is a sampler that is stuck for a second. */
@@ -80,11 +82,13 @@ static void check_stack(lf_stack_reader *reader, lf_thread_motion motion) {
     lf_stack_result result = lf_stack_read(reader, world.thread, motion, &stack);
     REQUIRE(stack.depth <= (result == LF_STACK_READ ? LF_MAX_DEPTH : 0));
     bool truncated = false;
+    volatile uint64_t hash = 0; /* the sanitizer checks that the text can be read */
     for (size_t i = 0; i < stack.depth; i++) {
         lf_stack_frame frame = stack.frames[i];
         truncated = truncated || frame.marker == LF_MARKER_ID(LF_MARKER_TRUNCATED);
-        REQUIRE(frame.line >= 0 && (size_t)frame.name.at + frame.name.size <= stack.text.size);
-        REQUIRE((size_t)frame.file.at + frame.file.size <= stack.text.size);
+        REQUIRE(frame.line >= 0 && frame.name.size + frame.file.size < LF_MAX_CODE_SIZE);
+        hash = lf_hash_bytes(lf_hash_bytes(hash, frame.name.data, frame.name.size), frame.file.data,
+                             frame.file.size);
     }
     REQUIRE(truncated == stack.truncated);
     /* This also tells if the world no longer suits the readers, and the fuzzer gets nowhere. */

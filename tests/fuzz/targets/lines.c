@@ -17,7 +17,7 @@ void fuzz(lf_bytes input) {
     for (lf_lines_format format = LF_LINES_LNOTAB; format <= LF_LINES_LOCATIONS; format++) {
         lf_line_table whole = {
             .format = format, .copied = (const uint8_t *)input.data, .copied_size = input.size};
-        int32_t line = lf_line_of(whole, first_line, offset);
+        int32_t line = lf_line_of(whole, first_line, offset).number;
         REQUIRE(line >= 0);
 
         lf_line_table cut = {
@@ -31,9 +31,9 @@ void fuzz(lf_bytes input) {
         };
         memory_reset(NULL);
         memory_map(TABLE, input.data, readable < input.size ? readable : input.size);
-        int32_t partly = lf_line_of(cut, first_line, offset);
+        int32_t partly = lf_line_of(cut, first_line, offset).number;
         REQUIRE(partly == line || partly == 0);
         memory_map(TABLE, input.data, input.size);
-        REQUIRE(lf_line_of(cut, first_line, offset) == line);
+        REQUIRE(lf_line_of(cut, first_line, offset).number == line);
     }
 }

@@ -2,17 +2,19 @@
 #include "python/lines.h"
 #include "unit.h"
 
-/* The answer must not depend on how much of the table was copied beforehand. */
+/* The answer must not depend on how much of the table was copied beforehand. An inherited
+ * line is negative here. */
 static int32_t line_of(lf_lines_format format, const char *table, size_t size, int64_t offset) {
-    int32_t line = -1;
+    int32_t line = 0;
     for (size_t copied = 0; copied <= size; copied++) {
         uint8_t spare[3];
         lf_line_table split = {
             format, (const uint8_t *)table, copied, (lf_address)table + copied, size - copied,
             spare,  sizeof spare,
         };
-        int32_t found = lf_line_of(split, 100, offset);
-        assert_true(line < 0 || found == line);
+        lf_line answer = lf_line_of(split, 100, offset);
+        int32_t found = answer.is_inherited ? -answer.number : answer.number;
+        assert_true(!copied || found == line);
         line = found;
     }
     return line;
@@ -32,7 +34,7 @@ TEST(lnotab_gives_the_start_of_each_line) {
 TEST(linetable_gives_ranges) {
     const char table[] = "\x04\x01\x02\x80\x00\x7f\x02\xff";
     assert_int_equal(LINE(LF_LINES_LINETABLE, table, 2), 101);
-    assert_int_equal(LINE(LF_LINES_LINETABLE, table, 4), 0);
+    assert_int_equal(LINE(LF_LINES_LINETABLE, table, 4), -101);
     assert_int_equal(LINE(LF_LINES_LINETABLE, table, 6), 227);
     assert_int_equal(LINE(LF_LINES_LINETABLE, table, 8), 0);
 }
@@ -43,7 +45,7 @@ TEST(locations_have_five_forms) {
                          "\xf8"         /* no line */
                          "\xe8\x03"     /* one line back */
                          "\xf0\x40\x02\x00\x01\x01" /* 64 lines on */;
-    const int32_t lines[] = {100, 100, 102, 0, 101, 165, 0};
+    const int32_t lines[] = {100, 100, 102, -102, 101, 165, 0};
     for (int64_t unit = 0; unit < 7; unit++) {
         assert_int_equal(LINE(LF_LINES_LOCATIONS, table, unit * 2), lines[unit]);
     }
@@ -62,7 +64,7 @@ TEST(a_table_that_is_gone_gives_no_line) {
     uint8_t spare[16];
     for (lf_lines_format format = LF_LINES_LNOTAB; format <= LF_LINES_LOCATIONS; format++) {
         lf_line_table table = {format, NULL, 0, 64, 1000, spare, sizeof spare};
-        assert_int_equal(lf_line_of(table, 100, 2), 0);
+        assert_int_equal(lf_line_of(table, 100, 2).number, 0);
     }
 }
 

@@ -35,10 +35,10 @@ static const char *mix(const char *natives, lf_unwind_end end, const char *pytho
         native[i] = native_frame(&natives[i], i);
     }
     lf_stack_frame frames[MOST];
-    lf_stack python = {.frames = frames, .text = lf_bytes_of(pythons)};
+    lf_stack python = {.frames = frames};
     for (uint16_t i = 0; pythons[i]; i++) {
         if (pythons[i] >= 'a') {
-            frames[python.depth++] = (lf_stack_frame){.name = {i, 1}};
+            frames[python.depth++] = (lf_stack_frame){.name = {&pythons[i], 1}};
         } else if (python.depth) {
             size_t index = (size_t)(pythons[i] - '0');
             frames[python.depth - 1].entry = pythons[i] == '?'
@@ -53,7 +53,7 @@ static const char *mix(const char *natives, lf_unwind_end end, const char *pytho
         lf_mix(&mixer, &python, (lf_native_stack){native, strlen(natives), end, false}, &mixed);
     for (size_t i = 0; i < mixed.depth; i++) {
         lf_stack_frame frame = mixed.frames[i];
-        result[i] = (char)(frame.marker ? '~' : mixed.text.data[frame.name.at]);
+        result[i] = (char)(frame.marker ? '~' : frame.name.data[0]);
     }
     memcpy(result + mixed.depth, is_whole ? "\0" : "!", 2);
     return result;
