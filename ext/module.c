@@ -140,14 +140,18 @@ static PyMethodDef functions[] = {
     {"set_defaults", set_defaults, METH_O, NULL},
     {"configure", configure, METH_O, NULL},
     {"call", make_call, METH_VARARGS, NULL},
-    {"convert", lf_convert, METH_VARARGS, NULL},
     {"follow_greenlets", follow_greenlets, METH_VARARGS, NULL},
     {"facts", facts, METH_NOARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
 
+static int add_conversions(PyObject *module) {
+    return PyModule_AddFunctions(module, lf_convert_methods);
+}
+
 /* The module has no state of its own, and the engine has its own lock. */
 static PyModuleDef_Slot slots[] = {
+    {Py_mod_exec, (void *)add_conversions},
     {Py_mod_exec, (void *)lf_page_add_functions},
 #ifdef Py_MOD_PER_INTERPRETER_GIL_SUPPORTED
     {Py_mod_multiple_interpreters, Py_MOD_PER_INTERPRETER_GIL_SUPPORTED},

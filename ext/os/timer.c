@@ -53,9 +53,10 @@ void lf_timer_free(lf_timer timer) {
 }
 
 lf_time lf_timer_tick(void) {
-    struct timespec step = {.tv_nsec = 4000000};
+    struct timespec step = {0};
     clock_getres(CLOCK_MONOTONIC_COARSE, &step);
-    return step.tv_nsec / 1000;
+    /* gVisor claims a nanosecond, and moves its CPU clocks every 10 ms. */
+    return step.tv_nsec >= 100000 ? step.tv_nsec / 1000 : 10 * LF_MILLISECOND;
 }
 
 /* The versions from which each architecture builds with CONFIG_POSIX_CPU_TIMERS_TASK_WORK. */

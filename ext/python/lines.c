@@ -39,7 +39,8 @@ static int64_t search_lnotab(lf_line_table *table, int64_t line, int64_t offset)
 }
 
 /* Pairs of (bytes covered, signed change of line), where -128 means no line. */
-static int64_t search_linetable(lf_line_table *table, int64_t line, int64_t offset, bool *is_inherited) {
+static int64_t search_linetable(lf_line_table *table, int64_t line, int64_t offset,
+                                bool *is_inherited) {
     for (;;) {
         int step = next_byte(table);
         int change = next_byte(table);
@@ -103,7 +104,8 @@ static inline bool follow_entry(lf_line_table *table, int kind, int64_t *line) {
 }
 
 /* An entry starts with 1kkkknnn: its kind, and one less than the two-byte units that it covers. */
-static int64_t search_locations(lf_line_table *table, int64_t line, int64_t offset, bool *is_inherited) {
+static int64_t search_locations(lf_line_table *table, int64_t line, int64_t offset,
+                                bool *is_inherited) {
     for (;;) {
         int first = next_byte(table);
         if (first < 0x80) {
@@ -125,9 +127,11 @@ lf_line lf_line_of(lf_line_table table, int32_t first_line, int64_t offset) {
     int64_t line = first_line;
     bool is_inherited = false;
     if (offset >= 0) {
-        line = table.format == LF_LINES_LOCATIONS   ? search_locations(&table, line, offset, &is_inherited)
-               : table.format == LF_LINES_LINETABLE ? search_linetable(&table, line, offset, &is_inherited)
-                                                    : search_lnotab(&table, line, offset);
+        line = table.format == LF_LINES_LOCATIONS
+                   ? search_locations(&table, line, offset, &is_inherited)
+               : table.format == LF_LINES_LINETABLE
+                   ? search_linetable(&table, line, offset, &is_inherited)
+                   : search_lnotab(&table, line, offset);
     }
     return line > 0 && line <= INT32_MAX ? (lf_line){(int32_t)line, is_inherited} : (lf_line){0};
 }

@@ -201,8 +201,9 @@ static bool capture_frames(lf_stack_capturer *capturer, lf_captured_stack *captu
     return true;
 }
 
-/* The calling thread's own state, if that is sure to be alive and in use on no other thread. Whoever
- * frees another thread's state takes the GIL first. Before 3.10 nothing shows who runs a state. */
+/* The calling thread's own state, if that is sure to be alive and in use on no other thread.
+ * Whoever frees another thread's state takes the GIL first. Before 3.10 nothing shows who runs a
+ * state. */
 static const PyThreadState *own_state(lf_stack_capturer *capturer, lf_py_thread thread) {
     const PyThreadState *state = LF_PYTHON >= 10 ? PyGILState_GetThisThreadState() : NULL;
     if (!state || (lf_address)state != thread.state) {
@@ -214,7 +215,8 @@ static const PyThreadState *own_state(lf_stack_capturer *capturer, lf_py_thread 
                     copy->thread_id == thread.pthread && copy->state == _Py_THREAD_ATTACHED;
 #else
     (void)capturer;
-    bool is_alive = lf_py_read_turns().last_holder == thread.state && state->thread_id == thread.pthread;
+    bool is_alive =
+        lf_py_read_turns().last_holder == thread.state && state->thread_id == thread.pthread;
 #endif
     return is_alive ? state : NULL;
 }

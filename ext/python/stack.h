@@ -1,6 +1,7 @@
-/* Reads a thread's Python stack without the GIL, in two steps. Capturing copies the chain of frames,
- * and may be done anywhere, the signal handler too. Resolving gives them their names and lines, and
- * is for whoever holds the sampler's lock. A capturer or a reader serves one caller at a time. */
+/* Reads a thread's Python stack without the GIL, in two steps. Capturing copies the chain of
+ * frames, and may be done anywhere, the signal handler too. Resolving gives them their names and
+ * lines, and is for whoever holds the sampler's lock. A capturer or a reader serves one caller at a
+ * time. */
 #ifndef LF_PYTHON_STACK_H
 #define LF_PYTHON_STACK_H
 

@@ -51,7 +51,8 @@ static bool is_mapped(own_memory *memory, lf_address frame) {
     }
     /* Compiled generators are in the chain too, and have no frames. */
     enum { MAX_SKIPPED = 4 };
-    lf_address wanted = LF_FIELD(frame - offsetof(PyGenObject, gi_iframe), PyGenObject, gi_exc_state);
+    lf_address wanted =
+        LF_FIELD(frame - offsetof(PyGenObject, gi_iframe), PyGenObject, gi_exc_state);
     const _PyErr_StackItem *item = memory->exceptions;
     for (int skipped = 0; item && skipped <= MAX_SKIPPED; skipped++, item = item->previous_item) {
         if ((lf_address)item == wanted && item->previous_item) {
@@ -94,7 +95,8 @@ static const void *fetch(lf_walk *walk, lf_address address, lf_raw_frame *spare)
 }
 
 #if LF_PYTHON >= 11
-LOADS_JUNK lf_frame_kind lf_walk_parse(const void *copy, lf_walked_frame *frame, lf_address *previous) {
+LOADS_JUNK lf_frame_kind lf_walk_parse(const void *copy, lf_walked_frame *frame,
+                                       lf_address *previous) {
     const _PyInterpreterFrame *raw = copy;
     *previous = (lf_address)raw->previous;
 #if LF_PYTHON >= 14
@@ -133,7 +135,8 @@ LOADS_JUNK lf_frame_kind lf_walk_parse(const void *copy, lf_walked_frame *frame,
 #endif
 }
 #else
-LOADS_JUNK lf_frame_kind lf_walk_parse(const void *copy, lf_walked_frame *frame, lf_address *previous) {
+LOADS_JUNK lf_frame_kind lf_walk_parse(const void *copy, lf_walked_frame *frame,
+                                       lf_address *previous) {
     const PyFrameObject *raw = copy;
     if (!lf_py_is(raw, &PyFrame_Type)) {
         return LF_BROKEN_FRAME;

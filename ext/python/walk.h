@@ -49,8 +49,8 @@ lf_frame_kind lf_walk_parse(const void *copy, lf_walked_frame *frame, lf_address
 /* False if the chain from `top` is broken. */
 bool lf_walk_frames(lf_walk *walk, lf_address top, lf_address gc_frame);
 
-/* The same for the calling thread's live state, from its signal handler: with no system call, as far
- * as the frames are in memory that must be mapped. */
+/* The same for the calling thread's live state, from its signal handler: with no system call, as
+ * far as the frames are in memory that must be mapped. */
 bool lf_walk_own_frames(lf_walk *walk, const PyThreadState *state, lf_address gc_frame);
 
 size_t lf_walk_kept(const lf_walk *walk);

@@ -216,15 +216,7 @@ uint32_t lf_batch_labels(lf_batch *batch, const lf_labels *labels) {
     }
     /* A call's name may yet grow. */
     size_t size = sizeof(lf_record_header) + sizeof(lf_record_labels) + 7;
-    for (size_t i = 0; i < LF_MAX_LABELS && labels->pairs[i]; i++) {
-        uint16_t pair = labels->pairs[i];
-        size_t depth = lf_labels_depth(labels);
-        bool is_name = depth && pair == labels->calls[depth - 1].name;
-        bool is_known = pair < batch->board->pair_count;
-        size += 2 + (is_name || !is_known ? 2 * LF_MAX_LABEL_SIZE
-                                          : lf_board_key(batch->board, pair).size +
-                                                lf_board_value(batch->board, pair).size);
-    }
+    size += lf_labels_text_bound(batch->board, labels);
     index = has_room(batch, 8, size) ? lf_table_add(&batch->labels, labels) : LF_NO_ROW;
     batch->promised += index == LF_NO_ROW ? 0 : size;
     batch->end.lost[LF_LOSS_BUFFER_FULL] += index == LF_NO_ROW;

@@ -66,7 +66,8 @@ static bool post(capture_state *state, const lf_event *event) {
     *copy = *event;
     lf_stack_move_captured(&copy->stack, copy + 1);
     if (event->name.size) {
-        copy->name.data = memcpy((char *)(copy + 1) + stack_size, event->name.data, event->name.size);
+        copy->name.data =
+            memcpy((char *)(copy + 1) + stack_size, event->name.data, event->name.size);
     }
     lf_ring_publish(copy, size);
     if (event->kind != LF_EVENT_SAMPLE || lf_ring_used(state->ring) > RING_SIZE / 2) {
