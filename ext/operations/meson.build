@@ -7,7 +7,7 @@ py.extension_module(
   'post.c',
   'scope.c',
   '../os/imports.c',
-  '../python/variable.c',
+  'variable.c',
   '../../server/base/utf8.c',
   include_directories: [server_include, include_directories('..')],
   dependencies: [py.dependency().as_system(), dependency('dl'), dependency('threads')],

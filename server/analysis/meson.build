@@ -1,4 +1,5 @@
 server_sources += files(
+  'blame.c',
   'findings/deadlock.c',
   'findings/gil_held.c',
   'findings/loop_blocked.c',
@@ -7,4 +8,6 @@ server_sources += files(
   'findings/stuck.c',
   'findings/wording.c',
   'origin.c',
+  'significance.c',
+  'tally.c',
 )

@@ -145,3 +145,16 @@ lf_origin lf_origin_of(const lf_origins *origins, const lf_frame *frame) {
     }
     return *file == '<' ? origin_of_fileless(file) : origin_of_file(origins->roots, file);
 }
+
+const char *lf_short_file(const char *file, const char *module) {
+    const char *base = strrchr(file, '/');
+    size_t parts = 1 + (base && !strcmp(base, "/__init__.py"));
+    for (const char *dot = module; (dot = strchr(dot, '.')); dot++) {
+        parts++;
+    }
+    const char *at = file + strlen(file);
+    while (at > file && (at[-1] != '/' || --parts)) {
+        at--;
+    }
+    return at;
+}

@@ -4,6 +4,7 @@
 #define LF_ANALYSIS_ORIGIN_H
 
 #include "model/profile.h"
+#include "model/server_status.h"
 
 enum { LF_MAX_MODULE = 255 }; /* bytes */
 
@@ -12,20 +13,9 @@ typedef struct {
     bool own;
 } lf_origin;
 
-/* What a saved profile says of a file: it is read where the roots are others. */
-typedef struct {
-    const char *file;
-    const char *module; /* valid UTF-8 */
-    bool own;
-} lf_known_file;
-
-/* All zeros will do. It borrows what it points to. */
-typedef struct {
-    const char *const *roots;   /* the folders that modules are imported from; ends with NULL */
-    const lf_known_file *known; /* in the order of strcmp on `file`; these beat the roots */
-    size_t known_count;
-} lf_origins;
-
 lf_origin lf_origin_of(const lf_origins *origins, const lf_frame *frame);
+
+/* The end of `file` that the module's name covers: shop/cart.py. */
+const char *lf_short_file(const char *file, const char *module);
 
 #endif

@@ -1,61 +1,24 @@
 #include "api/convert.h"
 
 #include "api/assets.h"
-#include "api/parameters.h"
-#include "formats/encoder.h"
+#include "api/query.h"
 #include "formats/load/load.h"
-#include "formats/text/report.h"
-#include "model/enum_names.h"
-
-static lf_mode read_mode(lf_parameters *given, lf_format format) {
-    static const char *const names[] = {"cpu", "wall", "gil", "tasks", "all", NULL};
-    size_t index = lf_parameters_choice(given, "mode", names);
-    lf_mode mode = names[index + 1] ? (lf_mode)index : LF_MODE_ALL;
-    if (mode == LF_MODE_ALL && format >= LF_FORMAT_FOLDED && format <= LF_FORMAT_SPEEDSCOPE) {
-        lf_parameters_reject(given, "mode", "cpu, wall, gil or tasks in this format");
-    }
-    if (!lf_parameters_flag(given, "nest")) {
-        return mode;
-    }
-    if (mode != LF_MODE_TASKS) {
-        lf_parameters_reject(given, "nest", "false unless mode is tasks");
-    }
-    return LF_MODE_NESTED_TASKS;
-}
-
-static void read_filters(lf_parameters *given, lf_mode mode, lf_query *query) {
-    query->pid = (uint32_t)lf_parameters_whole(given, "pid", 1, UINT32_MAX, 0);
-    query->thread = lf_parameters_text(given, "thread");
-    query->label = lf_parameters_text(given, "label");
-    if (query->label && !strchr(query->label, ':')) {
-        lf_parameters_reject(given, "label", "KEY:VALUE");
-    }
-    query->by_state = lf_parameters_text(given, "state") != NULL;
-    query->state = (lf_state)lf_parameters_choice(given, "state", lf_state_names);
-    if (query->by_state && (mode == LF_MODE_TASKS || mode == LF_MODE_NESTED_TASKS)) {
-        lf_parameters_reject(given, "state", "left out with mode tasks, whose time has none");
-    }
-}
 
 static void read_request(lf_parameters *given, lf_load_request *request, lf_encoding *encoding) {
-    lf_parameters_allow(given, (const char *[]){"format", "mode", "nest", "lines", "width", "pid",
-                                                "thread", "state", "label", NULL});
-    lf_format format = (lf_format)lf_parameters_choice(given, "format", lf_export_names);
-    lf_mode mode = read_mode(given, format);
-    bool has_mode = lf_parameters_text(given, "mode") != NULL;
-    encoding->format = format;
-    encoding->mode = mode;
-    encoding->width = (unsigned)lf_parameters_whole(given, "width", LF_TEXT_MIN_WIDTH,
-                                                    LF_TEXT_MAX_WIDTH, LF_TEXT_WIDTH);
-
-    bool takes_all = format == LF_FORMAT_TEXT || format == LF_FORMAT_HTML ||
-                     (format == LF_FORMAT_JSON && !has_mode);
-    request->query.mode = takes_all ? LF_MODE_ALL : mode;
-    request->query.lines = lf_parameters_flag(given, "lines");
-    request->query.split = format == LF_FORMAT_PPROF;
-    read_filters(given, mode, &request->query);
-    bool needs_all = mode == LF_MODE_ALL || format == LF_FORMAT_HTML;
-    request->needs = needs_all ? (1U << LF_MODE_ALL) - 1 : (unsigned)has_mode << mode;
+    lf_parameters_allow(given, LF_NAMES("format", "mode", "nest", "lines", "width", "pid", "thread",
+                                        "state", "label"));
+    request->query = lf_read_scope(given, true).query;
+    request->needed = request->query.mode;
+    request->needs_mode = lf_parameters_text(given, "mode") != NULL;
+    *encoding = lf_read_encoding(given, &request->query);
+    request->prefers_lines = lf_lines_by_default(given, encoding->format);
+    lf_format_modes modes = lf_format_table[encoding->format].modes;
+    if (modes == LF_TAKES_ALL_MODES) {
+        request->needed = LF_MODE_ALL;
+        request->needs_mode = true;
+    } else if (modes == LF_TAKES_ANY_MODE && !request->needs_mode) {
+        request->query.mode = LF_MODE_ALL;
+    }
 }
 
 static unsigned answer(lf_buffer *out, unsigned outcome, const char *message) {

@@ -1,4 +1,4 @@
-/* What answers each route, and the parameters that several routes share. Inside routes; server
+/* What answers each route. Inside routes; server
  * thread only.
  *
  * A handler reads its parameters, and acts only if they are sound. It tells of a failure in the
@@ -6,27 +6,12 @@
 #ifndef LF_API_HANDLERS_H
 #define LF_API_HANDLERS_H
 
+#include "api/query.h"
 #include "api/routes.h"
-
-#define LF_NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
-#define LF_MAX_ID (((uint64_t)1 << 53) - 1)
-
-enum { LF_MAX_SECONDS = 1000000000 };
 
 static inline bool lf_request_is_sound(const lf_request *request) {
     return !request->parameters.problem.status;
 }
-
-/* --- scope.c --- */
-
-/* 0 for all. */
-uint32_t lf_read_pid(lf_parameters *parameters);
-
-/* The window, the process and the thread. */
-lf_query lf_read_window(lf_parameters *parameters);
-
-/* Those, the mode and every filter. */
-lf_query_scope lf_read_scope(lf_parameters *parameters, bool takes_all);
 
 /* --- control.c --- */
 

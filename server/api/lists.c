@@ -8,7 +8,8 @@ void lf_get_threads(lf_request *request, lf_reply *reply) {
     bool native = lf_parameters_flag(&request->parameters, "native");
     uint32_t pid = lf_read_pid(&request->parameters);
     if (lf_request_is_sound(request)) {
-        lf_reply_answer(reply, lf_profiler_threads(reply->profiler, pid, native),
+        lf_reply_answer(reply,
+                        (lf_saved){.threads = lf_profiler_threads(reply->profiler, pid, native)},
                         LF_FORMAT_THREADS);
     }
 }
@@ -24,7 +25,8 @@ void lf_get_tasks(lf_request *request, lf_reply *reply) {
     query.offset = lf_parameters_whole(parameters, "offset", 0, MAX_OFFSET, 0);
     uint32_t pid = lf_read_pid(parameters);
     if (lf_request_is_sound(request)) {
-        lf_reply_answer(reply, lf_profiler_tasks(reply->profiler, pid, &query), LF_FORMAT_TASKS);
+        lf_reply_answer(reply, (lf_saved){.tasks = lf_profiler_tasks(reply->profiler, pid, &query)},
+                        LF_FORMAT_TASKS);
     }
 }
 
@@ -40,9 +42,9 @@ void lf_get_findings(lf_request *request, lf_reply *reply) {
     lf_profiler *profiler = reply->profiler;
     uint32_t pid = lf_read_pid(&request->parameters);
     if (collect_for(request, profiler)) {
-        lf_profile *findings = NULL;
+        lf_finding_list *findings = NULL;
         lf_store_list_findings(profiler->store, pid, &profiler->answer_budget, &findings);
-        lf_reply_answer(reply, findings, LF_FORMAT_FINDINGS);
+        lf_reply_answer(reply, (lf_saved){.findings = findings}, LF_FORMAT_FINDINGS);
     }
 }
 
@@ -55,9 +57,9 @@ void lf_get_lanes(lf_request *request, lf_reply *reply) {
         query.last = DEFAULT_LANE_SECONDS * LF_SECOND;
     }
     if (collect_for(request, profiler)) {
-        lf_profile *lanes = NULL;
+        lf_lanes *lanes = NULL;
         lf_store_lanes(profiler->store, &query, limit, &profiler->answer_budget, &lanes);
-        lf_reply_answer(reply, lanes, LF_FORMAT_LANES);
+        lf_reply_answer(reply, (lf_saved){.lanes = lanes}, LF_FORMAT_LANES);
     }
 }
 
@@ -67,9 +69,9 @@ void lf_get_timeline(lf_request *request, lf_reply *reply) {
     uint32_t points =
         lf_parameters_whole(&request->parameters, "points", 1, LF_MAX_POINTS, LF_DEFAULT_POINTS);
     if (collect_for(request, profiler)) {
-        lf_profile *timeline = NULL;
+        lf_timeline_chart *timeline = NULL;
         lf_store_timeline(profiler->store, &query, points, &profiler->answer_budget, &timeline);
-        lf_reply_answer(reply, timeline, LF_FORMAT_TIMELINE);
+        lf_reply_answer(reply, (lf_saved){.timeline = timeline}, LF_FORMAT_TIMELINE);
     }
 }
 

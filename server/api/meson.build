@@ -7,9 +7,9 @@ server_sources += files(
   'parameters_parse.c',
   'parameters_read.c',
   'profiles.c',
+  'query.c',
   'reply.c',
   'routes.c',
-  'scope.c',
   'source.c',
   'source_file.c',
 )

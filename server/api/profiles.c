@@ -2,7 +2,6 @@
 #include "api/assets.h"
 #include "api/handlers.h"
 #include "api/source.h"
-#include "formats/text/report.h"
 
 enum { MAX_WAIT_SECONDS = 3600, GO_SECONDS = 30 };
 
@@ -41,41 +40,16 @@ static lf_bytes offline_page(lf_request *request, const lf_profiler *profiler) {
     return (lf_bytes){(const char *)page->data, page->size};
 }
 
-/* Also makes the query what the format needs. */
-static lf_encoding read_encoding(lf_request *request, const lf_profiler *profiler,
-                                 lf_query *query) {
-    lf_parameters *parameters = &request->parameters;
-    lf_format format = (lf_format)lf_parameters_choice(parameters, "format", lf_export_names);
-    lf_encoding encoding = {.format = format, .mode = query->mode};
-    encoding.width =
-        lf_parameters_whole(parameters, "width", LF_TEXT_MIN_WIDTH, LF_TEXT_MAX_WIDTH, 0);
-    if (encoding.width && format != LF_FORMAT_TEXT) {
-        lf_problem_set(&parameters->problem, 400, "invalid_parameter", "width needs format=text");
-    }
-    if (format == LF_FORMAT_HTML) {
-        encoding.page = offline_page(request, profiler);
-        encoding.mode = query->mode = LF_MODE_ALL;
-    } else if (format == LF_FORMAT_TEXT) {
-        encoding.mode = query->mode == LF_MODE_ALL ? LF_MODE_CPU : query->mode;
-        query->mode = LF_MODE_ALL;
-    } else if (format != LF_FORMAT_JSON && query->mode == LF_MODE_ALL) {
-        lf_problem_set(&parameters->problem, 400, "invalid_parameter",
-                       "mode must be cpu, wall, gil or tasks with format=%s, not \"all\"",
-                       lf_export_names[format]);
-    }
-    if (format == LF_FORMAT_PPROF) {
-        query->split = true;
-        query->lines |= !lf_parameters_text(parameters, "lines");
-    }
-    return encoding;
-}
-
 void lf_get_profile(lf_request *request, lf_reply *reply) {
     lf_parameters *parameters = &request->parameters;
     lf_parameters_exclude(parameters, "seconds", LF_NAMES("last", "from", "to"));
     lf_query_scope scope = lf_read_scope(parameters, true);
     lf_time duration = lf_parameters_duration(parameters, "seconds", MAX_WAIT_SECONDS, 0);
-    lf_encoding encoding = read_encoding(request, reply->profiler, &scope.query);
+    lf_encoding encoding = lf_read_encoding(parameters, &scope.query);
+    scope.query.lines |= lf_lines_by_default(parameters, encoding.format);
+    if (lf_format_table[encoding.format].needs_page) {
+        encoding.page = offline_page(request, reply->profiler);
+    }
     export(request, reply, &scope, &encoding, duration);
 }
 

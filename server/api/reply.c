@@ -75,29 +75,18 @@ static void fail_for_memory(lf_reply *reply) {
     lf_reply_problem(reply, &problem);
 }
 
-void lf_reply_answer(lf_reply *reply, lf_profile *answer, lf_format format) {
+void lf_reply_answer(lf_reply *reply, lf_saved answer, lf_format format) {
     clear(reply);
-    lf_server_status status = lf_profiler_status(reply->profiler);
-    reply->encoder =
-        answer ? lf_encoder_new(&reply->profiler->answer_budget, answer, format, &status) : NULL;
+    answer.status = lf_profiler_status(reply->profiler);
+    answer.release = lf_saved_free_results;
+    if (answer.threads || answer.tasks || answer.findings || answer.lanes || answer.timeline) {
+        reply->encoder = lf_encoder_of(&reply->profiler->answer_budget, &answer,
+                                       &(lf_encoding){.format = format});
+    }
     if (!reply->encoder) {
         fail_for_memory(reply);
     }
 }
-
-/* The offline page must be an attachment: under our Content-Security-Policy it would not run. */
-static const struct {
-    const char *type;
-    const char *ending;
-    bool is_attachment;
-} exports[LF_EXPORTS] = {
-    [LF_FORMAT_JSON] = {LF_JSON_TYPE, "json", false},
-    [LF_FORMAT_FOLDED] = {LF_TEXT_TYPE, "folded", false},
-    [LF_FORMAT_PPROF] = {"application/octet-stream", "pb.gz", true},
-    [LF_FORMAT_SPEEDSCOPE] = {LF_JSON_TYPE, "speedscope.json", true},
-    [LF_FORMAT_HTML] = {"text/html; charset=utf-8", "html", true},
-    [LF_FORMAT_TEXT] = {LF_TEXT_TYPE, "txt", false},
-};
 
 /* Such as app-cpu-20270115T080000Z.pb.gz. */
 static void name_file(lf_reply *reply, const lf_encoding *encoding) {
@@ -112,10 +101,10 @@ static void name_file(lf_reply *reply, const lf_encoding *encoding) {
     char stamp[20] = "";
     strftime(stamp, sizeof stamp, "%Y%m%dT%H%M%SZ",
              gmtime_r(&now, &date) ? &date : &(struct tm){0});
-    snprintf(reply->disposition, sizeof reply->disposition, "%s; filename=\"%.*s-%s-%s.%s\"",
-             exports[encoding->format].is_attachment ? "attachment" : "inline",
+    snprintf(reply->disposition, sizeof reply->disposition, "%s; filename=\"%.*s-%s-%s%s\"",
+             lf_format_table[encoding->format].is_attachment ? "attachment" : "inline",
              size < 40 ? (int)size : 40, command, lf_name_of_mode(encoding->mode), stamp,
-             exports[encoding->format].ending);
+             lf_format_table[encoding->format].extension);
 }
 
 void lf_reply_export(lf_reply *reply, const lf_query_scope *scope, const lf_encoding *encoding,
@@ -135,7 +124,7 @@ void lf_reply_export(lf_reply *reply, const lf_query_scope *scope, const lf_enco
         clear(reply);
         reply->encoder = encoder;
         if (encoding->format < LF_EXPORTS) {
-            reply->type = exports[encoding->format].type;
+            reply->type = lf_format_table[encoding->format].type;
             name_file(reply, encoding);
         }
     }

@@ -5,9 +5,6 @@
 #include "formats/json/stream.h"
 #include "profiler/whole_profile.h"
 
-#define LF_JSON_TYPE "application/json"
-#define LF_TEXT_TYPE "text/plain; charset=utf-8"
-
 /* Starts zeroed. It owns whatever it points to, but for `body` and the static strings. */
 typedef struct {
     lf_profiler *profiler;
@@ -43,8 +40,9 @@ void lf_reply_status(lf_reply *reply);
 /* What has been written to `text`. */
 void lf_reply_use_text(lf_reply *reply, unsigned status, const char *type);
 
-/* Takes over an answer of the store's, which is NULL if there was no memory for it. */
-void lf_reply_answer(lf_reply *reply, lf_profile *answer, lf_format format);
+/* Takes over the one part of `answer`: a result of the store's, which is NULL if there was no
+ * memory for it. */
+void lf_reply_answer(lf_reply *reply, lf_saved answer, lf_format format);
 
 /* See lf_gather_encoder. */
 void lf_reply_export(lf_reply *reply, const lf_query_scope *scope, const lf_encoding *encoding,

@@ -1,11 +1,9 @@
-#include "formats/format.h"
 #include "formats/gzip.h"
-
-const char *const lf_export_names[LF_EXPORTS + 1] = {"json",       "folded", "pprof",
-                                                     "speedscope", "html",   "text"};
+#include "formats/plan.h"
 
 struct lf_encoder {
     lf_saved saved;
+    lf_saved filled; /* the same, with no part missing */
     lf_plan plan;
     size_t begun; /* stages */
     lf_cursor cursor;
@@ -14,18 +12,18 @@ struct lf_encoder {
     lf_gzip *gzip;
 };
 
-void lf_cursor_enter(lf_cursor *cursor, uint32_t stack) {
-    const lf_profile_stack *stacks = cursor->profile->stacks;
+void lf_cursor_enter(lf_cursor *cursor, const lf_stack_tree *tree, uint32_t stack) {
+    const lf_profile_stack *stacks = tree->stacks;
+    cursor->tree = tree;
     for (; stack != LF_NONE; stack = stacks[stack].parent) {
         cursor->path[cursor->depth++] = stacks[stack].frame;
     }
 }
 
-void lf_plan_bytes(lf_plan *plan, lf_bytes text, lf_stall *step, const lf_profile *profile) {
-    static const lf_profile empty;
+void lf_plan_bytes(lf_plan *plan, lf_bytes text, lf_piece_writer *step) {
     plan->failed |= plan->count == LF_MAX_STAGES;
     if (!plan->failed) {
-        plan->stages[plan->count++] = (lf_stage){text, step, profile ? profile : &empty};
+        plan->stages[plan->count++] = (lf_stage){text, step};
     }
 }
 
@@ -59,7 +57,7 @@ static bool refill(lf_encoder *encoder) {
     const lf_plan *plan = &encoder->plan;
     lf_cursor *cursor = &encoder->cursor;
     lf_buffer *piece = &encoder->piece;
-    lf_stall *step = encoder->begun ? plan->stages[encoder->begun - 1].step : NULL;
+    lf_piece_writer *step = encoder->begun ? plan->stages[encoder->begun - 1].step : NULL;
     lf_buffer_rewind(piece, 0);
     if (step && step(cursor, piece)) {
         if (plan->is_in_script) {
@@ -72,7 +70,6 @@ static bool refill(lf_encoder *encoder) {
         return false;
     }
     const lf_stage *stage = &plan->stages[encoder->begun++];
-    cursor->profile = stage->profile;
     cursor->item = cursor->part = 0;
     cursor->is_inside = false;
     encoder->unsent = stage->text;
@@ -97,22 +94,19 @@ size_t lf_encoder_read(lf_encoder *encoder, char *out, size_t capacity) {
                          : read_plain(encoder, out, capacity);
 }
 
-static void (*const planners[])(lf_plan *) = {
-    [LF_FORMAT_JSON] = lf_plan_json,
-    [LF_FORMAT_FOLDED] = lf_plan_folded,
-    [LF_FORMAT_PPROF] = lf_plan_pprof,
-    [LF_FORMAT_SPEEDSCOPE] = lf_plan_speedscope,
-    [LF_FORMAT_HTML] = lf_plan_html,
-    [LF_FORMAT_TEXT] = lf_plan_report,
-    [LF_FORMAT_SOURCE] = lf_plan_source,
-    [LF_FORMAT_THREADS] = lf_plan_threads,
-    [LF_FORMAT_TASKS] = lf_plan_tasks,
-    [LF_FORMAT_FINDINGS] = lf_plan_findings,
-    [LF_FORMAT_LANES] = lf_plan_lanes,
-    [LF_FORMAT_PROCESSES] = lf_plan_processes,
-    [LF_FORMAT_OPERATIONS] = lf_plan_operations,
-    [LF_FORMAT_TIMELINE] = lf_plan_timeline,
-};
+static lf_saved with_empty_parts(lf_saved saved) {
+    static const lf_profile profile;
+    static const lf_finding_list findings;
+    static const lf_thread_list threads;
+    static const lf_task_list tasks;
+    static const lf_timeline_chart timeline;
+    saved.profile = saved.profile ? saved.profile : &profile;
+    saved.findings = saved.findings ? saved.findings : &findings;
+    saved.threads = saved.threads ? saved.threads : &threads;
+    saved.tasks = saved.tasks ? saved.tasks : &tasks;
+    saved.timeline = saved.timeline ? saved.timeline : &timeline;
+    return saved;
+}
 
 lf_encoder *lf_encoder_of(lf_budget *budget, lf_saved *saved, const lf_encoding *encoding) {
     lf_encoder *encoder = lf_alloc(budget, sizeof *encoder);
@@ -121,14 +115,15 @@ lf_encoder *lf_encoder_of(lf_budget *budget, lf_saved *saved, const lf_encoding 
         return NULL;
     }
     encoder->saved = *saved;
+    encoder->filled = with_empty_parts(*saved);
     *saved = (lf_saved){0};
     lf_plan *plan = &encoder->plan;
-    encoder->cursor.saved = plan->saved = &encoder->saved;
+    encoder->cursor.saved = plan->saved = &encoder->filled;
     encoder->piece.budget = plan->budget = budget;
     plan->encoding = *encoding;
     plan->failed = !lf_buffer_extend(&encoder->piece, LF_LARGEST_PIECE);
     if (!plan->failed) {
-        planners[encoding->format](plan);
+        lf_format_table[encoding->format].plan(plan);
     }
     if (!plan->failed && plan->is_gzipped) {
         encoder->gzip = lf_gzip_new(budget, read_plain, encoder);
@@ -140,21 +135,6 @@ lf_encoder *lf_encoder_of(lf_budget *budget, lf_saved *saved, const lf_encoding 
     }
     encoder->cursor.work = plan->work;
     return encoder;
-}
-
-static void release_answer(lf_saved *saved) {
-    lf_profile_free(saved->owner);
-}
-
-lf_encoder *lf_encoder_new(lf_budget *budget, lf_profile *profile, lf_format format,
-                           const lf_server_status *status) {
-    lf_saved saved = {.status = *status, .release = release_answer, .owner = profile};
-    saved.threads = format == LF_FORMAT_THREADS ? profile : NULL;
-    saved.tasks = format == LF_FORMAT_TASKS ? profile : NULL;
-    saved.findings = format == LF_FORMAT_FINDINGS ? profile : NULL;
-    saved.timeline = format == LF_FORMAT_TIMELINE ? profile : NULL;
-    saved.profile = profile;
-    return lf_encoder_of(budget, &saved, &(lf_encoding){.format = format});
 }
 
 void lf_encoder_free(lf_encoder *encoder) {

@@ -3,31 +3,8 @@
 #ifndef LF_FORMATS_ENCODER_H
 #define LF_FORMATS_ENCODER_H
 
+#include "formats/formats.h"
 #include "model/whole_profile.h"
-
-typedef enum {
-    /* The exports, in the order of `lf_export_names`. */
-    LF_FORMAT_JSON,
-    LF_FORMAT_FOLDED, /* these three are not for LF_MODE_ALL */
-    LF_FORMAT_PPROF,
-    LF_FORMAT_SPEEDSCOPE,
-    LF_FORMAT_HTML,
-    LF_FORMAT_TEXT,
-    LF_EXPORTS,
-
-    /* The replies that have one part of an lf_saved. */
-    LF_FORMAT_THREADS = LF_EXPORTS,
-    LF_FORMAT_TASKS,
-    LF_FORMAT_FINDINGS,
-    LF_FORMAT_LANES, /* `profile` is the answer of lf_store_lanes */
-    LF_FORMAT_PROCESSES,
-    LF_FORMAT_OPERATIONS,
-    LF_FORMAT_TIMELINE,
-    LF_FORMAT_SOURCE, /* also needs `profile`, by line */
-} lf_format;
-
-/* Ends with NULL. */
-extern const char *const lf_export_names[LF_EXPORTS + 1];
 
 /* A format, and what it needs beside the profile. */
 typedef struct {
@@ -43,10 +20,6 @@ typedef struct lf_encoder lf_encoder;
 /* Takes over `saved`, and releases it even on failure. NULL without memory: it needs about 32 KiB,
  * and for pprof, speedscope and text some tens of bytes for each frame and sample. */
 lf_encoder *lf_encoder_of(lf_budget *budget, lf_saved *saved, const lf_encoding *encoding);
-
-/* Likewise for one answer of the store's. The text of `status` must outlive the encoder. */
-lf_encoder *lf_encoder_new(lf_budget *budget, lf_profile *profile, lf_format format,
-                           const lf_server_status *status);
 
 /* Writes the next bytes and returns their number, which is less than `capacity` only at the end.
  * It cannot fail. */

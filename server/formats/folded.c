@@ -1,5 +1,5 @@
 /* The folded format: one stack a line. */
-#include "formats/format.h"
+#include "formats/plan.h"
 
 /* The size of the control character or line separator at `at`, or 0. The text is valid UTF-8. */
 static size_t control_size(const unsigned char *at) {
@@ -31,18 +31,19 @@ static bool write_text(lf_buffer *out, const char *text, bool is_plain) {
 }
 
 static bool write_frame(lf_cursor *cursor, lf_buffer *out) {
-    const lf_profile *profile = cursor->profile;
+    const lf_profile *profile = cursor->saved->profile;
     if (!cursor->depth) {
-        while (cursor->item < profile->stack_count && !profile->stacks[cursor->item].weight) {
+        while (cursor->item < profile->tree.stack_count &&
+               !profile->tree.stacks[cursor->item].weight) {
             cursor->item++;
         }
-        if (cursor->item == profile->stack_count) {
+        if (cursor->item == profile->tree.stack_count) {
             return false;
         }
-        lf_cursor_enter(cursor, cursor->item);
+        lf_cursor_enter(cursor, &cursor->saved->profile->tree, cursor->item);
     }
     const lf_frame *frame = lf_cursor_next_frame(cursor);
-    bool *is_plain = (bool *)cursor->work + (frame - profile->frames);
+    bool *is_plain = (bool *)cursor->work + (frame - profile->tree.frames);
     bool plain = write_text(out, frame->function, *is_plain);
     if (*frame->file) {
         lf_buffer_text(out, " (");
@@ -56,7 +57,7 @@ static bool write_frame(lf_cursor *cursor, lf_buffer *out) {
     *is_plain = plain;
     lf_buffer_text(out, cursor->depth ? ";" : " ");
     if (!cursor->depth) {
-        lf_buffer_integer(out, profile->stacks[cursor->item++].weight);
+        lf_buffer_integer(out, profile->tree.stacks[cursor->item++].weight);
         lf_buffer_text(out, "\n");
     }
     return true;
@@ -65,6 +66,6 @@ static bool write_frame(lf_cursor *cursor, lf_buffer *out) {
 void lf_plan_folded(lf_plan *plan) {
     /* A frame comes in thousands of lines, so one that needs no cleaning is noted. */
     const lf_profile *profile = plan->saved->profile;
-    lf_plan_work(plan, profile ? profile->frame_count * sizeof(bool) : 0, NULL);
-    lf_plan_add(plan, "", write_frame, profile);
+    lf_plan_work(plan, profile->tree.frame_count * sizeof(bool), NULL);
+    lf_plan_add(plan, "", write_frame);
 }

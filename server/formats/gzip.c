@@ -8,7 +8,7 @@ enum { WINDOW_BITS = 13, WITH_GZIP_HEADER = 16, MEMORY_LEVEL = 6 };
 
 struct lf_gzip {
     lf_budget *budget;
-    lf_reader *read;
+    lf_byte_reader *read;
     void *source;
     z_stream stream;
     bool is_drained;
@@ -23,7 +23,7 @@ static void release(void *budget, void *block) {
     lf_free(budget, block);
 }
 
-lf_gzip *lf_gzip_new(lf_budget *budget, lf_reader *read, void *source) {
+lf_gzip *lf_gzip_new(lf_budget *budget, lf_byte_reader *read, void *source) {
     lf_gzip *gzip = lf_alloc(budget, sizeof *gzip);
     if (!gzip) {
         return NULL;

@@ -7,10 +7,10 @@
 typedef struct lf_gzip lf_gzip;
 
 /* As `lf_encoder_read`. */
-typedef size_t lf_reader(void *source, char *out, size_t capacity);
+typedef size_t lf_byte_reader(void *source, char *out, size_t capacity);
 
 /* It takes all that it needs here, about 80 KiB. NULL without memory. */
-lf_gzip *lf_gzip_new(lf_budget *budget, lf_reader *read, void *source);
+lf_gzip *lf_gzip_new(lf_budget *budget, lf_byte_reader *read, void *source);
 
 /* What the source gives, compressed; as `lf_encoder_read`. */
 size_t lf_gzip_read(lf_gzip *gzip, char *out, size_t capacity);

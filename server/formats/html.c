@@ -1,5 +1,5 @@
 /* The offline page: the dashboard as one file, with the JSON profile in place of a marker. */
-#include "formats/format.h"
+#include "formats/plan.h"
 
 void lf_plan_html(lf_plan *plan) {
     static const char marker[] = "LIVEFLAME_PROFILE";
@@ -11,7 +11,7 @@ void lf_plan_html(lf_plan *plan) {
     }
     const char *rest = found + strlen(marker);
     plan->is_in_script = true;
-    lf_plan_bytes(plan, (lf_bytes){page.data, (size_t)(found - page.data)}, NULL, NULL);
+    lf_plan_bytes(plan, (lf_bytes){page.data, (size_t)(found - page.data)}, NULL);
     lf_plan_json(plan);
-    lf_plan_bytes(plan, (lf_bytes){rest, (size_t)(page.data + page.size - rest)}, NULL, NULL);
+    lf_plan_bytes(plan, (lf_bytes){rest, (size_t)(page.data + page.size - rest)}, NULL);
 }

@@ -1,8 +1,10 @@
 server_sources += files(
   'encoder.c',
   'folded.c',
+  'formats.c',
   'gzip.c',
   'html.c',
+  'json/catalog.c',
   'json/lanes.c',
   'json/lists.c',
   'json/profile.c',
@@ -20,10 +22,9 @@ server_sources += files(
   'pprof_tables.c',
   'prometheus.c',
   'speedscope.c',
-  'text/format.c',
   'text/glyphs.c',
   'text/layout.c',
+  'text/plan.c',
   'text/report.c',
   'text/sections.c',
-  'text/tally.c',
 )

@@ -2,7 +2,7 @@
  * lengths, and a message's fields may come in any order, so it is written as it is pulled. */
 #include "formats/pprof.h"
 
-#include "formats/format.h"
+#include "formats/plan.h"
 #include "model/weights.h"
 
 enum { WIRE_VARINT = 0, WIRE_LENGTH = 2, LONGEST_VARINT = 10 };
@@ -28,9 +28,9 @@ enum { FUNCTION_NAME = 2, FUNCTION_FILE = 4, FUNCTION_FIRST_LINE = 5 };
 
 typedef struct {
     lf_pprof tables;
-    lf_time period;
-    lf_time written; /* the weight of the samples so far */
-} writer;
+    lf_weight period;
+    lf_weight written; /* the weight of the samples so far */
+} pprof_writer;
 
 static size_t print_varint(unsigned char out[LONGEST_VARINT], uint64_t value) {
     size_t size = 0;
@@ -82,16 +82,20 @@ static int64_t nanoseconds(lf_time time) {
     return lf_time_clamp(time, 0, INT64_MAX / 1000) * 1000;
 }
 
+static int64_t value_of(const lf_profile *profile, lf_weight weight) {
+    return lf_mode_table[profile->mode].unit == LF_UNIT_BYTES ? weight : nanoseconds(weight);
+}
+
 static bool write_head(lf_cursor *cursor, lf_buffer *out) {
-    const writer *self = cursor->work;
-    const lf_profile *profile = cursor->profile;
+    const pprof_writer *self = cursor->work;
+    const lf_profile *profile = cursor->saved->profile;
     if (cursor->item++) {
         return false;
     }
     put_pair(out, PROFILE_SAMPLE_TYPE, TYPE_NAME, LF_WORD_SAMPLES, TYPE_UNIT, LF_WORD_COUNT);
-    put_pair(out, PROFILE_SAMPLE_TYPE, TYPE_NAME, LF_WORD_MODE, TYPE_UNIT, LF_WORD_NANOSECONDS);
-    put_pair(out, PROFILE_PERIOD_TYPE, TYPE_NAME, LF_WORD_MODE, TYPE_UNIT, LF_WORD_NANOSECONDS);
-    put_number(out, PROFILE_PERIOD, nanoseconds(self->period));
+    put_pair(out, PROFILE_SAMPLE_TYPE, TYPE_NAME, LF_WORD_MODE, TYPE_UNIT, LF_WORD_UNIT);
+    put_pair(out, PROFILE_PERIOD_TYPE, TYPE_NAME, LF_WORD_MODE, TYPE_UNIT, LF_WORD_UNIT);
+    put_number(out, PROFILE_PERIOD, value_of(profile, self->period));
     put_number(out, PROFILE_TIME, nanoseconds(profile->from));
     put_number(out, PROFILE_DURATION, nanoseconds(profile->to) - nanoseconds(profile->from));
 
@@ -124,17 +128,17 @@ static void put_labels(lf_buffer *out, const lf_pprof *tables, const lf_pprof_ke
     put_label(out, LF_WORD_THREAD, LABEL_TEXT, key->thread);
     put_label(out, LF_WORD_STATE, LABEL_TEXT, key->state);
     put_label(out, LF_WORD_THREAD_ID, LABEL_NUMBER, key->thread_id);
-    put_label(out, LF_WORD_PID, LABEL_NUMBER, key->pid);
+    put_label(out, LF_WORD_PID, tables->is_scraped ? LABEL_TEXT : LABEL_NUMBER, key->pid);
 }
 
 static void put_locations(lf_buffer *out, const lf_pprof *tables, uint32_t stack) {
     const lf_profile *profile = tables->profile;
     const uint32_t *ids = tables->location_ids.items;
     unsigned char bytes[LF_MAX_DEPTH * 5 + LONGEST_VARINT];
-    size_t size = stack == LF_NONE ? print_varint(bytes, ids[profile->frame_count]) : 0;
+    size_t size = stack == LF_NONE ? print_varint(bytes, ids[profile->tree.frame_count]) : 0;
     for (int depth = 0; stack != LF_NONE && depth < LF_MAX_DEPTH; depth++) {
-        size += print_varint(bytes + size, ids[profile->stacks[stack].frame]);
-        stack = profile->stacks[stack].parent;
+        size += print_varint(bytes + size, ids[profile->tree.stacks[stack].frame]);
+        stack = profile->tree.stacks[stack].parent;
     }
     put_varint(out, SAMPLE_LOCATIONS << 3 | WIRE_LENGTH);
     put_varint(out, size);
@@ -142,7 +146,7 @@ static void put_locations(lf_buffer *out, const lf_pprof *tables, uint32_t stack
 }
 
 static bool write_sample(lf_cursor *cursor, lf_buffer *out) {
-    writer *self = cursor->work;
+    pprof_writer *self = cursor->work;
     if (cursor->item == self->tables.samples.rows.count) {
         return false;
     }
@@ -152,11 +156,11 @@ static bool write_sample(lf_cursor *cursor, lf_buffer *out) {
 
     /* Weights come from clocks, so a count is in periods; it is rounded so that the sum is right.
      */
-    lf_time counted = self->written / self->period;
-    lf_time_add(&self->written, sample->weight);
+    lf_weight counted = self->written / self->period;
+    lf_add_saturating(&self->written, sample->weight);
     size_t values = begin(out, SAMPLE_VALUES);
     put_varint(out, (uint64_t)(self->written / self->period - counted));
-    put_varint(out, (uint64_t)nanoseconds(sample->weight));
+    put_varint(out, (uint64_t)value_of(self->tables.profile, sample->weight));
     end(out, values);
 
     put_labels(out, &self->tables, &sample->key);
@@ -165,7 +169,7 @@ static bool write_sample(lf_cursor *cursor, lf_buffer *out) {
 }
 
 static bool write_location(lf_cursor *cursor, lf_buffer *out) {
-    const lf_array *locations = &((const writer *)cursor->work)->tables.locations;
+    const lf_array *locations = &((const pprof_writer *)cursor->work)->tables.locations;
     if (cursor->item == locations->count) {
         return false;
     }
@@ -182,7 +186,7 @@ static bool write_location(lf_cursor *cursor, lf_buffer *out) {
 /* It has no system name. With one, pprof would take `<module>` for C++, and strip the brackets with
  * all that is between them. */
 static bool write_function(lf_cursor *cursor, lf_buffer *out) {
-    const lf_table *functions = &((const writer *)cursor->work)->tables.functions;
+    const lf_table *functions = &((const pprof_writer *)cursor->work)->tables.functions;
     if (cursor->item == functions->rows.count) {
         return false;
     }
@@ -198,7 +202,7 @@ static bool write_function(lf_cursor *cursor, lf_buffer *out) {
 }
 
 static bool write_string(lf_cursor *cursor, lf_buffer *out) {
-    const lf_table *strings = &((const writer *)cursor->work)->tables.strings;
+    const lf_table *strings = &((const pprof_writer *)cursor->work)->tables.strings;
     if (cursor->item == strings->rows.count) {
         return false;
     }
@@ -209,12 +213,12 @@ static bool write_string(lf_cursor *cursor, lf_buffer *out) {
 }
 
 static void release(void *work) {
-    lf_pprof_release(&((writer *)work)->tables);
+    lf_pprof_release(&((pprof_writer *)work)->tables);
 }
 
 void lf_plan_pprof(lf_plan *plan) {
     const lf_saved *saved = plan->saved;
-    writer *self = lf_plan_work(plan, sizeof *self, release);
+    pprof_writer *self = lf_plan_work(plan, sizeof *self, release);
     if (!self) {
         return;
     }
@@ -222,9 +226,9 @@ void lf_plan_pprof(lf_plan *plan) {
     self->written = self->period / 2;
     plan->failed = !lf_pprof_arrange(&self->tables, plan->budget, saved, plan->encoding.scraped);
     plan->is_gzipped = true;
-    lf_stall *const steps[] = {write_head, write_sample, write_location, write_function,
-                               write_string};
+    lf_piece_writer *const steps[] = {write_head, write_sample, write_location, write_function,
+                                      write_string};
     for (size_t i = 0; i < sizeof steps / sizeof *steps; i++) {
-        lf_plan_add(plan, "", steps[i], saved->profile);
+        lf_plan_add(plan, "", steps[i]);
     }
 }

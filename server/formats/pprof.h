@@ -1,4 +1,4 @@
-/* A profile rearranged into pprof's tables, before any byte is written. Inside encode; one thread
+/* A profile rearranged into pprof's tables, before any byte is written. Inside formats; one thread
  * at a time. The id of a location or function is one more than its index. */
 #ifndef LF_FORMATS_PPROF_H
 #define LF_FORMATS_PPROF_H
@@ -16,7 +16,7 @@ typedef enum {
     LF_WORD_SAMPLES,
     LF_WORD_COUNT,
     LF_WORD_MODE,
-    LF_WORD_NANOSECONDS,
+    LF_WORD_UNIT,
     LF_WORD_THREAD,
     LF_WORD_THREAD_ID,
     LF_WORD_PID,
@@ -47,7 +47,7 @@ typedef struct {
     uint32_t stack;  /* LF_NONE for [overflow] */
     uint32_t thread; /* a string */
     uint32_t thread_id;
-    uint32_t pid;
+    uint32_t pid;    /* in a scrape, a string: Pyroscope drops the labels that are numbers */
     uint32_t state;  /* a string */
     uint32_t labels; /* one more than the index of a set */
 } lf_pprof_key;
@@ -55,7 +55,7 @@ typedef struct {
 typedef struct {
     lf_row row;
     lf_pprof_key key;
-    lf_time weight;
+    lf_weight weight;
 } lf_pprof_sample;
 
 typedef struct {
@@ -66,15 +66,17 @@ typedef struct {
     lf_table samples;       /* lf_pprof_sample; a scrape sorts them, and voids the index */
     lf_array location_ids;  /* uint32_t by frame, and last that of [overflow]; 0 if unused */
     lf_array label_strings; /* uint32_t: a key and a value for each of the profile's labels */
-    lf_array thread_names;  /* char */
+    lf_array made_texts;    /* char: the strings that a scrape has in place of the profile's */
+    bool is_scraped;
     char command[256];
     size_t size; /* a bound on the bytes of what has been kept */
     bool failed;
 } lf_pprof;
 
 /* `self` starts zeroed, and must then stay where it is. False without memory; release it either
- * way. A `scraped` profile has no label that is new for each thread, and keeps within the limits
- * above: first by doing without the pid and thread, and then by way of [overflow]. */
+ * way. A `scraped` profile has no label that is new for each thread, and none whose name Prometheus
+ * would refuse. It keeps within the limits above: first by doing without the pid and thread, and
+ * then by way of [overflow]. */
 bool lf_pprof_arrange(lf_pprof *self, lf_budget *budget, const lf_saved *saved, bool scraped);
 
 void lf_pprof_release(lf_pprof *self);

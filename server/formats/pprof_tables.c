@@ -5,9 +5,11 @@
 #include "model/enum_names.h"
 #include "model/weights.h"
 
+#include <stdio.h>
+
 /* Bounds on what a message takes beside its strings and locations. */
 enum { STRING_SIZE = 4, FUNCTION_SIZE = 24, LOCATION_SIZE = 24, SAMPLE_SIZE = 24, LABEL_SIZE = 10 };
-enum { OWN_LABELS = 4, HEAD_SIZE = 512 };
+enum { OWN_LABELS = 4, HEAD_SIZE = 512, PID_SIZE = 11 };
 
 typedef enum { EVERY_THREAD, KINDS_OF_THREAD, NO_THREADS } detail;
 
@@ -47,7 +49,7 @@ static void add_words(lf_pprof *self, const char *command) {
         "samples",
         "count",
         lf_name_of_mode(self->profile->mode),
-        "nanoseconds",
+        lf_mode_table[self->profile->mode].unit == LF_UNIT_BYTES ? "bytes" : "nanoseconds",
         "thread",
         "thread_id",
         "pid",
@@ -59,33 +61,72 @@ static void add_words(lf_pprof *self, const char *command) {
     }
 }
 
-/* "Thread-12 (serve)" becomes "Thread-N (serve)": a scraper makes a series of each name. The room
- * has been reserved, so the text stays put. */
+/* Room for these texts has been reserved, so the text stays put. */
+static char *next_text(const lf_pprof *self) {
+    return lf_array_at(&self->made_texts, self->made_texts.count);
+}
+
+static const char *end_text(lf_pprof *self, char *end) {
+    const char *text = next_text(self);
+    *end++ = '\0';
+    self->made_texts.count += (uint32_t)(end - text);
+    return text;
+}
+
+/* "Thread-12 (serve)" becomes "Thread-N (serve)": a scraper makes a series of each name. */
 static const char *kind_of_thread(lf_pprof *self, const char *name) {
-    char *kind = lf_array_at(&self->thread_names, self->thread_names.count);
-    char *end = kind;
+    char *end = next_text(self);
     while (*name) {
         size_t digits = strspn(name, "0123456789");
         *end++ = (char)(digits ? 'N' : *name);
         name += digits ? digits : 1;
     }
-    *end++ = '\0';
-    self->thread_names.count += (uint32_t)(end - kind);
-    return kind;
+    return end_text(self, end);
 }
 
-/* Fills `names` with a string for each thread. */
-static void name_threads(lf_pprof *self, bool scraped, lf_array *names) {
+/* Pyroscope refuses a whole profile for one name that is not [a-zA-Z_][a-zA-Z0-9_]*, and takes
+ * those that begin with two underscores for its own. */
+static const char *label_name(lf_pprof *self, const char *key) {
+    char *name = next_text(self);
+    char *end = name;
+    for (; *key; key++) {
+        bool is_digit = *key >= '0' && *key <= '9';
+        bool is_kept = is_digit || ((*key | 0x20) >= 'a' && (*key | 0x20) <= 'z');
+        if (is_digit && end == name) {
+            *end++ = '_';
+        }
+        if (is_kept || end != name + 1 || *name != '_') {
+            *end++ = (char)(is_kept ? *key : '_');
+        }
+    }
+    return end_text(self, end);
+}
+
+static void reserve_texts(lf_pprof *self) {
     const lf_profile *profile = self->profile;
     size_t size = 0;
-    for (uint32_t i = 0; scraped && i < profile->thread_count; i++) {
-        size += strlen(profile->threads[i].name) + 1;
+    for (uint32_t i = 0; i < profile->thread_count; i++) {
+        size += strlen(profile->threads[i].name) + 1 + PID_SIZE;
     }
-    self->failed |= !lf_array_reserve(&self->thread_names, size);
-    for (uint32_t i = 0; i < profile->thread_count && !self->failed; i++) {
-        const char *name = profile->threads[i].name;
-        uint32_t string = intern(self, scraped ? kind_of_thread(self, name) : name);
-        self->failed |= !lf_array_append(names, &string, 1);
+    for (uint32_t i = 0; i < self->label_strings.count; i++) {
+        size += strlen(profile->labels[i].key) + 2;
+    }
+    self->failed |= !lf_array_reserve(&self->made_texts, size);
+}
+
+/* Fills `names` with two values for each thread: those of the labels `thread` and `pid`. */
+static void name_threads(lf_pprof *self, lf_array *names) {
+    for (uint32_t i = 0; i < self->profile->thread_count && !self->failed; i++) {
+        const lf_thread_row *thread = &self->profile->threads[i];
+        uint32_t values[] = {
+            intern(self, self->is_scraped ? kind_of_thread(self, thread->name) : thread->name),
+            thread->pid};
+        if (self->is_scraped && thread->pid) {
+            char *text = next_text(self);
+            values[1] =
+                intern(self, end_text(self, text + snprintf(text, PID_SIZE, "%u", thread->pid)));
+        }
+        self->failed |= !lf_array_append(names, values, 2);
     }
 }
 
@@ -94,12 +135,12 @@ static lf_pprof_key key_of(lf_pprof *self, const lf_sample *sample, const uint32
     const lf_profile *profile = self->profile;
     const lf_thread_row *thread = &profile->threads[sample->thread];
     bool has_state =
-        profile->split && profile->mode == LF_MODE_WALL && sample->state < LF_STATE_COUNT;
+        profile->split && lf_mode_table[profile->mode].has_waits && sample->state < LF_STATE_COUNT;
     return (lf_pprof_key){
         .stack = sample->stack,
-        .thread = level == NO_THREADS ? 0 : names[sample->thread],
+        .thread = level == NO_THREADS ? 0 : names[2 * (size_t)sample->thread],
         .thread_id = level == EVERY_THREAD ? thread->id : 0,
-        .pid = level == NO_THREADS ? 0 : thread->pid,
+        .pid = level == NO_THREADS ? 0 : names[2 * (size_t)sample->thread + 1],
         .state = has_state ? intern(self, lf_state_names[sample->state]) : 0,
         .labels = profile->split && sample->labels != LF_NONE ? sample->labels + 1 : 0,
     };
@@ -110,14 +151,14 @@ static void merge_samples(lf_pprof *self, const uint32_t *names, detail level) {
     lf_table_release(&self->samples);
     for (uint32_t i = 0; names && i < profile->sample_count && !self->failed; i++) {
         lf_sample sample = lf_profile_sample(profile, i);
-        lf_time weight = sample.weights.of[profile->mode];
+        lf_weight weight = sample.weights.of[profile->mode];
         if (weight > 0) {
             lf_pprof_key key = key_of(self, &sample, names, level);
             uint32_t index = lf_table_intern(&self->samples, &key);
             self->failed |= index == LF_NO_ROW;
             if (index != LF_NO_ROW) {
-                lf_time_add(&((lf_pprof_sample *)lf_table_at(&self->samples, index))->weight,
-                            weight);
+                lf_add_saturating(&((lf_pprof_sample *)lf_table_at(&self->samples, index))->weight,
+                                  weight);
             }
         }
     }
@@ -148,11 +189,16 @@ static uint32_t keep_frame(lf_pprof *self, uint32_t index, const lf_frame *frame
 
 static void keep_labels(lf_pprof *self, const lf_label_set *set) {
     self->size += (size_t)set->count * LABEL_SIZE;
-    for (uint32_t i = set->first; i < set->first + set->count; i++) {
+    for (uint32_t i = set->first; i < set->first + set->count && !self->failed; i++) {
         uint32_t *strings = lf_array_at(&self->label_strings, i);
         if (!strings[0]) {
-            strings[0] = intern(self, self->profile->labels[i].key);
-            strings[1] = intern(self, self->profile->labels[i].value);
+            const lf_label *label = &self->profile->labels[i];
+            strings[0] = intern(self, self->is_scraped ? label_name(self, label->key) : label->key);
+            strings[1] = intern(self, label->value);
+            /* Two keys may have become one. A label with no value is left out. */
+            for (uint32_t earlier = set->first; earlier < i; earlier++) {
+                strings[1] *= *(uint32_t *)lf_array_at(&self->label_strings, earlier) != strings[0];
+            }
         }
     }
 }
@@ -161,9 +207,9 @@ static void keep_labels(lf_pprof *self, const lf_label_set *set) {
 static size_t worst_size(const lf_pprof *self, uint32_t stack) {
     const lf_profile *profile = self->profile;
     size_t size = (size_t)LF_MAX_LABELS * 2 * (LF_MAX_LABEL_SIZE * 3 + LABEL_SIZE);
-    for (; stack != LF_NONE; stack = profile->stacks[stack].parent) {
-        uint32_t index = profile->stacks[stack].frame;
-        const lf_frame *frame = &profile->frames[index];
+    for (; stack != LF_NONE; stack = profile->tree.stacks[stack].parent) {
+        uint32_t index = profile->tree.stacks[stack].frame;
+        const lf_frame *frame = &profile->tree.frames[index];
         size += sizeof index;
         if (!*(const uint32_t *)lf_array_at(&self->location_ids, index)) {
             size += strlen(frame->function) + strlen(frame->file) + 2 * (size_t)STRING_SIZE +
@@ -176,9 +222,10 @@ static size_t worst_size(const lf_pprof *self, uint32_t stack) {
 static void keep_sample(lf_pprof *self, const lf_pprof_key *key) {
     const lf_profile *profile = self->profile;
     self->size += SAMPLE_SIZE + OWN_LABELS * LABEL_SIZE;
-    for (uint32_t stack = key->stack; stack != LF_NONE; stack = profile->stacks[stack].parent) {
-        uint32_t frame = profile->stacks[stack].frame;
-        for (uint32_t id = keep_frame(self, frame, &profile->frames[frame]); id; id >>= 7) {
+    for (uint32_t stack = key->stack; stack != LF_NONE;
+         stack = profile->tree.stacks[stack].parent) {
+        uint32_t frame = profile->tree.stacks[stack].frame;
+        for (uint32_t id = keep_frame(self, frame, &profile->tree.frames[frame]); id; id >>= 7) {
             self->size++;
         }
     }
@@ -190,8 +237,9 @@ static void keep_sample(lf_pprof *self, const lf_pprof_key *key) {
 /* With no limit to keep to, no sample's size need be worked out. */
 static void keep_all_samples(lf_pprof *self) {
     const lf_profile *profile = self->profile;
-    for (uint32_t i = 0; i < profile->stack_count && !self->failed; i++) {
-        keep_frame(self, profile->stacks[i].frame, &profile->frames[profile->stacks[i].frame]);
+    for (uint32_t i = 0; i < profile->tree.stack_count && !self->failed; i++) {
+        keep_frame(self, profile->tree.stacks[i].frame,
+                   &profile->tree.frames[profile->tree.stacks[i].frame]);
     }
     for (uint32_t i = 0; i < self->samples.rows.count && !self->failed; i++) {
         const lf_pprof_sample *sample = lf_table_at(&self->samples, i);
@@ -208,17 +256,17 @@ static void keep_heaviest_samples(lf_pprof *self) {
     lf_sort(samples, rows->count, sizeof *samples, heaviest_first);
     uint32_t most = rows->count > LF_SCRAPE_SAMPLES ? LF_SCRAPE_SAMPLES - 1 : rows->count;
     uint32_t kept = 0;
-    lf_time rest = 0;
+    lf_weight rest = 0;
     for (uint32_t i = 0; i < rows->count && !self->failed; i++) {
         if (kept < most && self->size + worst_size(self, samples[i].key.stack) < LF_SCRAPE_BYTES) {
             keep_sample(self, &samples[i].key);
             samples[kept++] = samples[i];
         } else {
-            lf_time_add(&rest, samples[i].weight);
+            lf_add_saturating(&rest, samples[i].weight);
         }
     }
     if (rest) {
-        keep_frame(self, self->profile->frame_count, &overflow);
+        keep_frame(self, self->profile->tree.frame_count, &overflow);
         samples[kept++] = (lf_pprof_sample){.key.stack = LF_NONE, .weight = rest};
     }
     rows->count = kept;
@@ -242,14 +290,19 @@ bool lf_pprof_arrange(lf_pprof *self, lf_budget *budget, const lf_saved *saved, 
     self->locations = lf_array_of(budget, sizeof(lf_pprof_location));
     self->location_ids = lf_array_of(budget, sizeof(uint32_t));
     self->label_strings = lf_array_of(budget, 2 * sizeof(uint32_t));
-    self->thread_names = lf_array_of(budget, 1);
+    self->made_texts = lf_array_of(budget, 1);
     self->size = HEAD_SIZE;
-    self->failed = !lf_array_append(&self->location_ids, NULL, (size_t)profile->frame_count + 1) ||
-                   !lf_array_append(&self->label_strings, NULL, count_labels(profile));
+    self->failed =
+        !lf_array_append(&self->location_ids, NULL, (size_t)profile->tree.frame_count + 1) ||
+        !lf_array_append(&self->label_strings, NULL, count_labels(profile));
     add_words(self, saved->status.command);
 
     lf_array names = lf_array_of(budget, sizeof(uint32_t));
-    name_threads(self, scraped, &names);
+    self->is_scraped = scraped;
+    if (scraped) {
+        reserve_texts(self);
+    }
+    name_threads(self, &names);
     merge_samples(self, names.items, scraped ? KINDS_OF_THREAD : EVERY_THREAD);
     if (scraped && self->samples.rows.count > LF_SCRAPE_SAMPLES) {
         merge_samples(self, names.items, NO_THREADS);
@@ -266,5 +319,5 @@ void lf_pprof_release(lf_pprof *self) {
     lf_array_release(&self->locations);
     lf_array_release(&self->location_ids);
     lf_array_release(&self->label_strings);
-    lf_array_release(&self->thread_names);
+    lf_array_release(&self->made_texts);
 }

@@ -100,7 +100,7 @@ static void put_processes(lf_buffer *out, const lf_saved *recent) {
               NULL, silent);
 }
 
-static void put_findings(lf_buffer *out, const lf_profile *findings, const uint64_t *made) {
+static void put_findings(lf_buffer *out, const lf_finding_list *findings, const uint64_t *made) {
     metric all = declare(out, "findings_total", "kind", "Findings made.");
     for (lf_finding_kind kind = 0; kind < LF_FINDING_KINDS; kind++) {
         put_whole(all, lf_finding_kind_name(kind), made[kind]);
@@ -116,7 +116,7 @@ static void put_findings(lf_buffer *out, const lf_profile *findings, const uint6
     }
 }
 
-static void put_timeline(lf_buffer *out, const lf_profile *timeline) {
+static void put_timeline(lf_buffer *out, const lf_timeline_chart *timeline) {
     static const char *const metrics[LF_TRACKS][2] = {
         [LF_TRACK_CPU] = {"cpu_ratio", "Seconds of CPU a second, in the last minute."},
         [LF_TRACK_THROTTLED] =
@@ -138,8 +138,8 @@ static void put_timeline(lf_buffer *out, const lf_profile *timeline) {
         lf_time sum = 0;
         int64_t peak = LF_UNMEASURED;
         for (uint32_t i = 0; i < timeline->column_count; i++) {
-            int64_t value = lf_profile_track(timeline, track)[i];
-            lf_time_add(&sum, lf_time_max(value, 0));
+            int64_t value = lf_chart_track(timeline, track)[i];
+            lf_add_saturating(&sum, lf_time_max(value, 0));
             peak = value > peak ? value : peak;
         }
         metric self = declare(out, metrics[track][0], NULL, metrics[track][1]);

@@ -1,14 +1,14 @@
 /* speedscope's own format: one sampled profile for each thread, the heaviest first. */
 #include "base/array.h"
 #include "base/sort.h"
-#include "formats/format.h"
 #include "formats/json/writer.h"
+#include "formats/plan.h"
 #include "model/weights.h"
 
 #include <stdio.h>
 
 typedef struct {
-    lf_time total;
+    lf_weight total;
     uint32_t thread; /* LF_NONE for the one lane of an empty profile, which speedscope needs */
     uint32_t first;  /* sample, or LF_NONE */
 } lane;
@@ -18,9 +18,9 @@ typedef struct {
     lf_array next; /* uint32_t by sample: the next in its lane, or LF_NONE */
     uint32_t sample;
     bool is_at_weights;
-} writer;
+} speedscope_writer;
 
-static lf_time weight_of(const lf_profile *profile, uint32_t sample) {
+static lf_weight weight_of(const lf_profile *profile, uint32_t sample) {
     return lf_profile_sample(profile, sample).weights.of[profile->mode];
 }
 
@@ -31,7 +31,7 @@ static int heaviest_first(const void *left, const void *right) {
                                 : (a->thread > b->thread) - (a->thread < b->thread);
 }
 
-static bool sort_into_lanes(writer *self, const lf_profile *profile) {
+static bool sort_into_lanes(speedscope_writer *self, const lf_profile *profile) {
     if (!lf_array_append(&self->lanes, NULL, (size_t)profile->thread_count + 1) ||
         !lf_array_append(&self->next, NULL, profile->sample_count)) {
         return false;
@@ -43,7 +43,7 @@ static bool sort_into_lanes(writer *self, const lf_profile *profile) {
     for (uint32_t i = profile->sample_count; i--;) {
         lane *own = &lanes[lf_profile_sample(profile, i).thread];
         if (weight_of(profile, i) > 0) {
-            lf_time_add(&own->total, weight_of(profile, i));
+            lf_add_saturating(&own->total, weight_of(profile, i));
             *(uint32_t *)lf_array_at(&self->next, i) = own->first;
             own->first = i;
         }
@@ -68,24 +68,21 @@ static bool write_head(lf_cursor *cursor, lf_buffer *out) {
     const char *clean = lf_json_clean(&command, cursor->saved->status.command);
     char name[sizeof command + 16];
     snprintf(name, sizeof name, "%s (%s)", clean ? clean : "liveflame",
-             lf_name_of_mode(cursor->profile->mode));
-    lf_object head;
-    lf_object_init(&head);
+             lf_name_of_mode(cursor->saved->profile->mode));
+    lf_object head = lf_object_begin(out);
     lf_object_text(&head, "$schema", "https://www.speedscope.app/file-format-schema.json");
     lf_object_text(&head, "exporter", "liveflame");
     lf_object_text(&head, "name", name);
     lf_object_integer(&head, "activeProfileIndex", 0);
-    lf_object_write_open(&head, out);
     return true;
 }
 
 static bool write_frame(lf_cursor *cursor, lf_buffer *out) {
-    if (cursor->item == cursor->profile->frame_count) {
+    if (cursor->item == cursor->saved->profile->tree.frame_count) {
         return false;
     }
-    const lf_frame *frame = &cursor->profile->frames[cursor->item];
-    lf_object object;
-    lf_object_init(&object);
+    const lf_frame *frame = &cursor->saved->profile->tree.frames[cursor->item];
+    lf_object object = lf_object_row(out, cursor->item++);
     lf_object_text(&object, "name", frame->function);
     if (*frame->file) {
         lf_object_text(&object, "file", frame->file);
@@ -93,31 +90,32 @@ static bool write_frame(lf_cursor *cursor, lf_buffer *out) {
     if (frame->line > 0) {
         lf_object_integer(&object, "line", frame->line);
     }
-    lf_object_open_row(&object, cursor->item++, out);
-    lf_buffer_text(out, "}");
+    lf_object_end(&object);
     return true;
 }
 
 static void begin_lane(const lf_cursor *cursor, const lane *own, lf_buffer *out) {
     char name[sizeof(lf_clean_text) + 64] = "No samples";
     if (own->thread != LF_NONE) {
-        const lf_thread_row *thread = &cursor->profile->threads[own->thread];
+        const lf_thread_row *thread = &cursor->saved->profile->threads[own->thread];
         snprintf(name, sizeof name, "%s%s(pid %u, thread %u)", thread->name,
                  *thread->name ? " " : "", thread->pid, thread->id);
     }
-    lf_object object;
-    lf_object_init(&object);
+    lf_object object = lf_object_row(out, cursor->item);
     lf_object_text(&object, "type", "sampled");
     lf_object_text(&object, "name", name);
-    lf_object_text(&object, "unit", "microseconds");
+    lf_object_text(&object, "unit",
+                   lf_mode_table[cursor->saved->profile->mode].unit == LF_UNIT_BYTES
+                       ? "bytes"
+                       : "microseconds");
     lf_object_integer(&object, "startValue", 0);
     lf_object_integer(&object, "endValue", own->total);
-    lf_object_open_row(&object, cursor->item, out);
     lf_buffer_text(out, ",\"samples\":[");
 }
 
 static void write_stack(lf_cursor *cursor, uint32_t sample, lf_buffer *out) {
-    lf_cursor_enter(cursor, lf_profile_sample(cursor->profile, sample).stack);
+    lf_cursor_enter(cursor, &cursor->saved->profile->tree,
+                    lf_profile_sample(cursor->saved->profile, sample).stack);
     lf_buffer_text(out, "[");
     while (cursor->depth) {
         lf_buffer_integer(out, cursor->path[--cursor->depth]);
@@ -128,7 +126,7 @@ static void write_stack(lf_cursor *cursor, uint32_t sample, lf_buffer *out) {
 
 /* Each lane is walked twice: for its stacks, and then for their weights. */
 static bool write_lanes(lf_cursor *cursor, lf_buffer *out) {
-    writer *self = cursor->work;
+    speedscope_writer *self = cursor->work;
     if (cursor->item == self->lanes.count) {
         return false;
     }
@@ -141,7 +139,7 @@ static bool write_lanes(lf_cursor *cursor, lf_buffer *out) {
     } else if (self->sample != LF_NONE) {
         lf_buffer_text(out, self->sample == own->first ? "" : ",");
         if (self->is_at_weights) {
-            lf_buffer_integer(out, weight_of(cursor->profile, self->sample));
+            lf_buffer_integer(out, weight_of(cursor->saved->profile, self->sample));
         } else {
             write_stack(cursor, self->sample, out);
         }
@@ -159,21 +157,21 @@ static bool write_lanes(lf_cursor *cursor, lf_buffer *out) {
 }
 
 static void release(void *work) {
-    lf_array_release(&((writer *)work)->lanes);
-    lf_array_release(&((writer *)work)->next);
+    lf_array_release(&((speedscope_writer *)work)->lanes);
+    lf_array_release(&((speedscope_writer *)work)->next);
 }
 
 void lf_plan_speedscope(lf_plan *plan) {
     const lf_profile *profile = plan->saved->profile;
-    writer *self = lf_plan_work(plan, sizeof *self, release);
+    speedscope_writer *self = lf_plan_work(plan, sizeof *self, release);
     if (!self) {
         return;
     }
     self->lanes = lf_array_of(plan->budget, sizeof(lane));
     self->next = lf_array_of(plan->budget, sizeof(uint32_t));
     plan->failed = !sort_into_lanes(self, profile);
-    lf_plan_add(plan, "", write_head, profile);
-    lf_plan_add(plan, ",\"shared\":{\"frames\":[", write_frame, profile);
-    lf_plan_add(plan, "]},\"profiles\":[", write_lanes, profile);
+    lf_plan_add(plan, "", write_head);
+    lf_plan_add(plan, ",\"shared\":{\"frames\":[", write_frame);
+    lf_plan_add(plan, "]},\"profiles\":[", write_lanes);
     lf_plan_text(plan, "]}");
 }

@@ -1,7 +1,5 @@
 #include "model/enum_names.h"
 
-const char *const lf_mode_names[LF_MODE_ALL + 1] = {"cpu", "wall", "gil", "tasks", "nested_tasks"};
-
 const char *const lf_loss_names[LF_LOSS_COUNT + 1] = {
     [LF_LOSS_MISSED_TICKS] = "missed_ticks", [LF_LOSS_UNREADABLE] = "unreadable",
     [LF_LOSS_OVERDUE] = "overdue",           [LF_LOSS_NO_TIMER] = "no_timer",

@@ -3,9 +3,8 @@
 #ifndef LF_MODEL_ENUM_NAMES_H
 #define LF_MODEL_ENUM_NAMES_H
 
-#include "model/profile.h"
+#include "model/charts.h"
 
-extern const char *const lf_mode_names[LF_MODE_ALL + 1];
 extern const char *const lf_state_names[LF_STATE_COUNT + 1];
 extern const char *const lf_loss_names[LF_LOSS_COUNT + 1];
 extern const char *const lf_bond_names[LF_BOND_COUNT + 1];
@@ -15,11 +14,5 @@ extern const char *const lf_track_names[LF_TRACKS + 1];
 
 /* Of `labels_folded`, which is shown among the losses. */
 #define LF_LABEL_LOSS_NAME "label_limit"
-
-/* A mode by itself: nested tasks have a name of their own only beside the flat ones. */
-static inline const char *lf_name_of_mode(lf_mode mode) {
-    return mode == LF_MODE_ALL ? "all"
-                               : lf_mode_names[mode == LF_MODE_NESTED_TASKS ? LF_MODE_TASKS : mode];
-}
 
 #endif

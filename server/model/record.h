@@ -197,7 +197,7 @@ typedef struct {
     lf_time flat;   /* for mode=tasks */
     lf_time nested; /* for mode=tasks with nest */
     uint32_t labels;
-    uint32_t reserved;
+    uint32_t source; /* 0; or the lf_weight_source of another producer, for its two weights */
 } lf_record_task_time;
 
 typedef enum { LF_TASK_ASYNCIO, LF_TASK_GREENLET, LF_TASK_KINDS } lf_task_kind;

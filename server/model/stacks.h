@@ -35,7 +35,7 @@ typedef struct {
 
     /* A query's scratch. It is kept here so that the largest store can be ranked with no memory. */
     uint32_t next;
-    lf_time weight;
+    lf_weight weight;
 } lf_node;
 
 typedef struct {

@@ -8,20 +8,16 @@
 /* Later than any time that the store accepts, and the most that a double holds exactly. */
 #define LF_FOREVER ((lf_time)1 << 53)
 
-/* Saturates: only nonsense in a batch adds up to that much. */
-static inline void lf_time_add(lf_time *sum, lf_time more) {
+/* Only nonsense in a batch adds up to the limit. */
+static inline void lf_add_saturating(int64_t *sum, int64_t more) {
     if (__builtin_add_overflow(*sum, more, sum)) {
         *sum = more < 0 ? -INT64_MAX : INT64_MAX;
     }
 }
 
-static inline lf_weights lf_weights_of(lf_time cpu, lf_time wall, bool holds_gil) {
-    return (lf_weights){.of = {cpu, wall, holds_gil ? wall : 0}};
-}
-
 static inline void lf_weights_add(lf_weights *sum, lf_weights more) {
     for (int i = 0; i < LF_MODE_ALL; i++) {
-        lf_time_add(&sum->of[i], more.of[i]);
+        lf_add_saturating(&sum->of[i], more.of[i]);
     }
 }
 
@@ -29,26 +25,26 @@ static inline lf_modes lf_modes_of(lf_mode mode) {
     return mode == LF_MODE_ALL ? (lf_modes){0, LF_MODE_ALL} : (lf_modes){mode, 1};
 }
 
-static inline void lf_weights_add_packed(lf_time *packed, lf_modes modes, lf_weights more) {
+static inline void lf_weights_add_packed(lf_weight *packed, lf_modes modes, lf_weights more) {
     for (int i = 0; i < modes.count; i++) {
-        lf_time_add(&packed[i], more.of[modes.first + i]);
+        lf_add_saturating(&packed[i], more.of[modes.first + i]);
     }
 }
 
-static inline lf_time lf_weight(lf_weights weights, lf_mode mode) {
+static inline lf_weight lf_weight_in(lf_weights weights, lf_mode mode) {
     if (mode != LF_MODE_ALL) {
         return weights.of[mode];
     }
-    lf_time sum = 0;
+    lf_weight sum = 0;
     for (int i = 0; i < LF_MODE_ALL; i++) {
-        lf_time_add(&sum, weights.of[i]);
+        lf_add_saturating(&sum, weights.of[i]);
     }
     return sum;
 }
 
 /* Ranks weights to within a factor of two, without sorting. */
 enum { LF_WEIGHT_CLASSES = 64 };
-static inline int lf_weight_class(lf_time weight) {
+static inline int lf_weight_class(lf_weight weight) {
     return weight > 0 ? 64 - __builtin_clzll((uint64_t)weight) : 0;
 }
 
@@ -58,7 +54,7 @@ typedef struct {
     uint32_t of[LF_WEIGHT_CLASSES];
 } lf_cull;
 
-static inline void lf_cull_count(lf_cull *cull, lf_time weight) {
+static inline void lf_cull_count(lf_cull *cull, lf_weight weight) {
     cull->of[lf_weight_class(weight)]++;
 }
 
@@ -69,21 +65,21 @@ static inline void lf_cull_aim(lf_cull *cull, size_t drop) {
     }
 }
 
-static inline bool lf_cull_drops(lf_cull *cull, lf_time weight) {
+static inline bool lf_cull_drops(lf_cull *cull, lf_weight weight) {
     uint32_t *left = &cull->of[lf_weight_class(weight)];
     bool drops = *left > 0;
     *left -= drops;
     return drops;
 }
 
-/* What time is booked on. The thread gives the process. */
+/* What weights are filed under. The thread gives the process. */
 typedef struct {
     uint32_t stack;
     uint32_t thread;
     uint32_t labels;
     uint16_t state; /* lf_state; LF_STATE_COUNT if it is no longer known */
     uint8_t holds_gil;
-    uint8_t of_tasks; /* the time is that of the thread's tasks, and not its own */
+    uint8_t source; /* lf_weight_source */
 } lf_key;
 
 static inline lf_key lf_stateless_key(uint32_t stack, uint32_t thread) {

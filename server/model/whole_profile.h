@@ -5,9 +5,10 @@
 #ifndef LF_MODEL_WHOLE_PROFILE_H
 #define LF_MODEL_WHOLE_PROFILE_H
 
-#include "formats/json/status.h"
+#include "model/charts.h"
+#include "model/lists.h"
 #include "model/process.h"
-#include "store/operations/operations.h"
+#include "model/server_status.h"
 
 /* A file that frames name. */
 typedef struct {
@@ -24,15 +25,17 @@ typedef struct lf_saved {
     lf_server_status status;
 
     const lf_profile *profile; /* unless of LF_MODE_ALL, JSON has nothing of what follows */
-    const lf_profile *findings;
-    const lf_profile *threads; /* the thread list */
-    const lf_profile *tasks;   /* a listing, for its totals and groups */
-    const lf_profile *timeline;
+    const lf_finding_list *findings;
+    const lf_thread_list *threads;
+    const lf_task_list *tasks; /* a file has its totals and groups */
+    const lf_timeline_chart *timeline;
     const lf_operation_table *operations;
     const lf_process_row *processes; /* here their times are Unix too */
     uint32_t process_count;
 
-    const lf_source *source; /* only for LF_FORMAT_SOURCE; no file holds it */
+    /* Each is only for the reply of its own route; no file holds them. */
+    const lf_source *source;
+    const lf_lanes *lanes;
 
     /* Frees all that it points to; NULL if that is borrowed. */
     void (*release)(struct lf_saved *saved);

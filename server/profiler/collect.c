@@ -88,11 +88,11 @@ static void prepare(lf_profiler *profiler, answers *got) {
     got->count = kept;
 }
 
-lf_profile *lf_profiler_threads(lf_profiler *profiler, uint32_t pid, bool native) {
+lf_thread_list *lf_profiler_threads(lf_profiler *profiler, uint32_t pid, bool native) {
     lf_budget *budget = &profiler->answer_budget;
     sources all = sources_of(profiler, pid);
     answers got = {lf_alloc(budget, all.count * sizeof *got.batches), 0};
-    lf_profile *threads = NULL;
+    lf_thread_list *threads = NULL;
     if (got.batches) {
         ask_all(all, (lf_wanted){.threads = true, .dump = native}, NULL, &got);
         prepare(profiler, &got);
@@ -159,13 +159,13 @@ static void divide_page(sources all, lf_page page, lf_task_query *queries, answe
     }
 }
 
-static lf_profile *list_tasks(lf_profiler *profiler, uint32_t pid, const lf_task_query *query) {
+static lf_task_list *list_tasks(lf_profiler *profiler, uint32_t pid, const lf_task_query *query) {
     lf_budget *budget = &profiler->answer_budget;
     lf_page page = {query->offset, query->limit};
     sources all = sources_of(profiler, pid);
     answers got = {lf_alloc(budget, all.count * sizeof *got.batches), 0};
     lf_task_query *queries = lf_alloc(budget, all.count * sizeof *queries);
-    lf_profile *tasks = NULL;
+    lf_task_list *tasks = NULL;
     if (got.batches && queries) {
         for (uint32_t source = 0; source < all.count; source++) {
             queries[source] = *query;
@@ -186,8 +186,8 @@ static lf_profile *list_tasks(lf_profiler *profiler, uint32_t pid, const lf_task
     return tasks;
 }
 
-lf_profile *lf_profiler_tasks(lf_profiler *profiler, uint32_t pid, const lf_task_query *query) {
-    lf_profile *tasks = NULL;
+lf_task_list *lf_profiler_tasks(lf_profiler *profiler, uint32_t pid, const lf_task_query *query) {
+    lf_task_list *tasks = NULL;
     /* The totals can change so much after the page has been divided that it comes out empty. */
     for (int tries = sources_of(profiler, pid).count > 1 ? PAGE_TRIES : 1; tries && !tasks;
          tries--) {

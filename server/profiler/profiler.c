@@ -1,6 +1,6 @@
 #include "profiler/profiler.h"
 
-#include "analysis/origin.h"
+#include "analysis/findings/attach.h"
 #include "cluster/silent_children.h"
 
 #include <stdio.h>
@@ -34,10 +34,6 @@ void lf_profiler_write_off(lf_profiler *profiler, size_t size) {
     divide_memory(profiler);
 }
 
-static bool is_own(const void *roots, const char *file) {
-    return lf_origin_of(&(lf_origins){.roots = roots}, &(lf_frame){.file = file}).own;
-}
-
 static void list_self(lf_profiler *profiler) {
     lf_process_table_put(&profiler->processes, &profiler->self);
 }
@@ -59,7 +55,7 @@ lf_status lf_profiler_init(lf_profiler *profiler, const lf_server_config *config
         lf_profiler_destroy(profiler);
         return LF_NO_MEMORY;
     }
-    lf_store_set_own(profiler->store, is_own, (const void *)config->roots);
+    lf_rules_attach(profiler->store, config->roots);
     lf_store_set_clock(profiler->store, lf_clock_now);
     lf_store_set_blocked_after(profiler->store, config->settings.blocked_after);
     return LF_OK;
@@ -73,7 +69,7 @@ void lf_profiler_destroy(lf_profiler *profiler) {
 }
 
 lf_wanted lf_wanted_for(lf_mode mode) {
-    bool has_tasks = mode == LF_MODE_TASKS || mode == LF_MODE_NESTED_TASKS || mode == LF_MODE_ALL;
+    bool has_tasks = mode == LF_MODE_ALL || lf_mode_table[mode].source == LF_SOURCE_TASKS;
     return (lf_wanted){.tasks = has_tasks ? LF_TASKS_NOW : LF_TASKS_AS_THEY_ARE};
 }
 

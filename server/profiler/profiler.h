@@ -98,10 +98,10 @@ void lf_profiler_collect_own(lf_profiler *profiler, lf_wanted wanted);
 void lf_profiler_collect(lf_profiler *profiler, lf_wanted wanted);
 
 /* Does so too, and answers with the tasks that the query picks. NULL without memory. */
-lf_profile *lf_profiler_tasks(lf_profiler *profiler, uint32_t pid, const lf_task_query *query);
+lf_task_list *lf_profiler_tasks(lf_profiler *profiler, uint32_t pid, const lf_task_query *query);
 
 /* Likewise with the threads; with `native`, as the samplers dump them. */
-lf_profile *lf_profiler_threads(lf_profiler *profiler, uint32_t pid, bool native);
+lf_thread_list *lf_profiler_threads(lf_profiler *profiler, uint32_t pid, bool native);
 
 /* Oldest first, with the latest that have ended. Valid until the next call of any function here. */
 const lf_process_row *lf_profiler_processes(lf_profiler *profiler, size_t *count);

@@ -5,11 +5,7 @@
 enum { LEAST_FREE = 192 << 10, SMALL_SHARE = 4, LEAST_SHARE = 16 };
 
 static void release(lf_saved *saved) {
-    const lf_profile *answers[] = {saved->profile, saved->findings, saved->threads, saved->tasks,
-                                   saved->timeline};
-    for (size_t i = 0; i < sizeof answers / sizeof(lf_profile *); i++) {
-        lf_profile_free((lf_profile *)answers[i]);
-    }
+    lf_saved_free_results(saved);
     lf_operation_table_free((lf_operation_table *)saved->operations);
     lf_free(saved->owner, (void *)saved->processes);
     lf_free(saved->owner, (void *)saved->source);
@@ -30,7 +26,7 @@ static bool gather_current(lf_profiler *profiler, uint32_t pid, lf_saved *saved)
     lf_budget_give(&profiler->answer_budget, held);
 
     held = hold_back(&profiler->answer_budget, SMALL_SHARE);
-    lf_profile *threads = NULL;
+    lf_thread_list *threads = NULL;
     lf_store_list_threads(profiler->store, NULL, 0, pid, &profiler->answer_budget, &threads);
     saved->threads = threads;
     lf_budget_give(&profiler->answer_budget, held);
@@ -39,7 +35,7 @@ static bool gather_current(lf_profiler *profiler, uint32_t pid, lf_saved *saved)
 
 static bool gather_findings(lf_profiler *profiler, uint32_t pid, lf_saved *saved) {
     size_t held = hold_back(&profiler->answer_budget, SMALL_SHARE);
-    lf_profile *findings = NULL;
+    lf_finding_list *findings = NULL;
     lf_store_list_findings(profiler->store, pid, &profiler->answer_budget, &findings);
     saved->findings = findings;
     lf_budget_give(&profiler->answer_budget, held);
@@ -66,7 +62,7 @@ static lf_status gather_profile(lf_profiler *profiler, const lf_query_scope *sco
 }
 
 static bool gather_timeline(lf_profiler *profiler, const lf_query *window, lf_saved *saved) {
-    lf_profile *timeline = NULL;
+    lf_timeline_chart *timeline = NULL;
     lf_store_timeline(profiler->store, window, LF_DEFAULT_POINTS, &profiler->answer_budget,
                       &timeline);
     saved->timeline = timeline;

@@ -3,7 +3,7 @@
 #ifndef LF_RECORDER_RATE_LIMITER_H
 #define LF_RECORDER_RATE_LIMITER_H
 
-#include "model/profile.h"
+#include "model/lists.h"
 
 /* Starts zeroed. */
 typedef struct {

@@ -57,14 +57,13 @@ struct lf_store {
     lf_counters counters;
     uint64_t batches;
     uint64_t exits;
-    bool has_task_time; /* ever */
-    bool has_gc;        /* likewise */
-    bool has_met;       /* any process */
-    uint32_t sole_pid;  /* 0 once it has met two */
+    unsigned sources;  /* a bit for each lf_weight_source that has ever had weights */
+    bool has_gc;       /* ever */
+    bool has_met;      /* any process */
+    uint32_t sole_pid; /* 0 once it has met two */
 
     lf_time (*clock)(void);
-    lf_is_own *is_own;
-    const void *own_context;
+    lf_store_rules rules;
 
     lf_time watermark;
     lf_time origin;   /* the earliest time that is kept */
@@ -76,6 +75,9 @@ struct lf_store {
     lf_timeline timeline;
     lf_history history;
 };
+
+/* Lets the rules see that process (NULL: all), and ends the findings that they do not renew. */
+void lf_store_apply_rules(lf_store *store, const uint32_t *pid);
 
 /* That many sixteenths of what the store may use. */
 static inline size_t lf_store_sixteenths(const lf_store *store, size_t count) {

@@ -1,9 +1,6 @@
-#include "analysis/findings/rules.h"
 #include "model/operation_record.h"
 #include "store/query/subscription.h"
 #include "store/retention/garbage_collect.h"
-
-#define DEFAULT_BLOCKED_AFTER (100 * LF_MILLISECOND)
 
 typedef struct {
     lf_thread_id id;
@@ -23,7 +20,7 @@ lf_store *lf_store_new(lf_budget *budget) {
     lf_stalls_init(&store->steps, budget);
     store->deadlocks = lf_array_of(budget, sizeof(lf_deadlock));
     lf_findings_init(&store->findings, budget);
-    lf_store_set_blocked_after(store, 0);
+    store->blocked_after = LF_FOREVER;
     if (!lf_stacks_init(&store->stacks, budget) || !lf_history_init(&store->history, budget) ||
         !lf_labels_init(&store->labels, budget) || !lf_timeline_init(&store->timeline, budget) ||
         lf_store_intern_thread(store, (lf_thread_id){0, LF_NO_THREAD}) != LF_OTHER_THREAD) {
@@ -65,7 +62,7 @@ void lf_store_reset(lf_store *store) {
 }
 
 void lf_store_set_blocked_after(lf_store *store, lf_time duration) {
-    store->blocked_after = duration > 0 ? duration : DEFAULT_BLOCKED_AFTER;
+    store->blocked_after = duration;
 }
 
 lf_time lf_store_blocked_after(const lf_store *store) {
@@ -74,16 +71,24 @@ lf_time lf_store_blocked_after(const lf_store *store) {
 
 void lf_store_note_stop(lf_store *store) {
     lf_stalls_end_all(&store->steps, NULL);
-    lf_rules_apply(store, NULL);
+    lf_store_apply_rules(store, NULL);
 }
 
 void lf_store_set_clock(lf_store *store, lf_time (*now)(void)) {
     store->clock = now;
 }
 
-void lf_store_set_own(lf_store *store, lf_is_own *is_own, const void *context) {
-    store->is_own = is_own;
-    store->own_context = context;
+void lf_store_set_rules(lf_store *store, lf_store_rules rules) {
+    store->rules = rules;
+}
+
+void lf_store_apply_rules(lf_store *store, const uint32_t *pid) {
+    if (store->rules.apply) {
+        store->rules.apply(store, pid);
+    }
+    lf_findings_end_round(&store->findings, pid);
+    lf_stalls_sweep(&store->steps);
+    lf_array_release(&store->deadlocks);
 }
 
 bool lf_store_names_file(const lf_store *store, const char *file) {

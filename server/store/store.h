@@ -10,23 +10,13 @@
 #define LF_STORE_STORE_H
 
 #include "base/status.h"
-#include "model/profile.h"
+#include "model/charts.h"
+#include "model/lists.h"
+#include "model/server_status.h"
 
 enum { LF_STORE_MAX_BYTES = 64 << 20 };
 
 typedef struct lf_store lf_store;
-
-/* Since the last reset. */
-typedef struct {
-    uint64_t samples;
-    uint64_t lost[LF_LOSS_COUNT];
-    uint64_t labels_folded; /* records that lost the value of a label, since a cap was hit */
-
-    /* In microseconds: the CPU time that samples of running threads stood for, and the mean weight
-     * of one, itself weighted by time. The second sets the sampling error. */
-    double sampled_cpu;
-    double cpu_per_sample;
-} lf_counters;
 
 /* `budget` is the store's alone, and outlives it. NULL without memory. */
 lf_store *lf_store_new(lf_budget *budget);
@@ -48,16 +38,26 @@ void lf_store_end_process(lf_store *store, uint32_t pid);
  * Otherwise one wrong END would make every process's history look old. */
 void lf_store_set_clock(lf_store *store, lf_time (*now)(void));
 
-/* Tells the user's own files from libraries', so that a summary can name the user's line. */
-typedef bool lf_is_own(const void *context, const char *file);
-void lf_store_set_own(lf_store *store, lf_is_own *is_own, const void *context);
+/* What makes findings: see analysis/findings/rules.h. A store without rules has none. */
+typedef struct {
+    /* After each batch, for its process; with NULL for all, once sampling has stopped. */
+    void (*apply)(lf_store *store, const uint32_t *pid);
+
+    /* For each such record that makes sense. Its `stack` is the store's id, or LF_NONE. */
+    void (*note_slow_call)(lf_store *store, uint32_t pid, const lf_record_slow_call *call,
+                           lf_bytes name);
+
+    lf_origins origins;
+} lf_store_rules;
+
+void lf_store_set_rules(lf_store *store, lf_store_rules rules);
 
 /* Drops the data and zeroes the counters. Live threads and their rows stay, and so do the groups of
  * tasks and the ongoing findings. Open spans start again at the watermark, and recordings keep what
  * they have. */
 void lf_store_reset(lf_store *store);
 
-/* A step that holds a loop this long is a finding. 0 sets the default. */
+/* A step that holds a loop this long is a finding. Until it is set, none is. */
 void lf_store_set_blocked_after(lf_store *store, lf_time duration);
 lf_time lf_store_blocked_after(const lf_store *store);
 

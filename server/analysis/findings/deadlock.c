@@ -28,8 +28,8 @@ static lf_thread_words name_of(const lf_stacks *stacks, const lf_deadlock_member
     return lf_words_for_thread(lf_stacks_text(stacks, member->name), member->thread);
 }
 
-static clause tell_of(const lf_stacks *stacks, const lf_deadlock *deadlock, uint32_t index) {
-    static const char *const plumbing[] = {"/threading.py", NULL};
+static clause tell_of(const lf_store *store, const lf_deadlock *deadlock, uint32_t index) {
+    const lf_stacks *stacks = &store->stacks;
     const lf_deadlock_member *member = &deadlock->members[index];
     char awaited[96];
     if (deadlock->count == 1) {
@@ -41,7 +41,7 @@ static clause tell_of(const lf_stacks *stacks, const lf_deadlock *deadlock, uint
     }
     clause made;
     snprintf(made.text, sizeof made.text, "%s waits%s for %s", name_of(stacks, member).text,
-             lf_words_for_line(stacks, member->stack, plumbing).text, awaited);
+             lf_words_for_line(store, member->stack).text, awaited);
     return made;
 }
 
@@ -53,7 +53,6 @@ static bool append(char *summary, const char *joint, const char *text, size_t sp
 }
 
 static void word(const lf_store *store, const lf_deadlock *deadlock, bool certain, char *summary) {
-    const lf_stacks *stacks = &store->stacks;
     char rest[56] = "";
     uint32_t count = deadlock->count;
     uint32_t told = 0;
@@ -61,7 +60,7 @@ static void word(const lf_store *store, const lf_deadlock *deadlock, bool certai
            lf_words_for_process(store, deadlock->pid).text, 0);
     for (; told < count && told < MOST_TOLD; told++) {
         const char *joint = !told ? ": " : told + 1 < count ? ", " : ", and ";
-        if (!append(summary, joint, tell_of(stacks, deadlock, told).text,
+        if (!append(summary, joint, tell_of(store, deadlock, told).text,
                     sizeof rest + sizeof doubt)) {
             break;
         }
@@ -81,7 +80,6 @@ static void report(lf_store *store, lf_deadlock *deadlock) {
                   .thread = deadlock->members[0].thread,
                   .stack = deadlock->members[0].stack,
                   .ongoing = true,
-                  .has_cycle = true,
                   .certain = true,
                   .member_count = (uint8_t)deadlock->count},
         .kind = LF_FINDING_DEADLOCK,

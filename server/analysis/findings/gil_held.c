@@ -12,7 +12,7 @@ static void word(const lf_stall_facts *facts, char summary[LF_SUMMARY_SIZE]) {
     }
     snprintf(summary, LF_SUMMARY_SIZE, "%s %s the GIL for %s and shut out %s%s.",
              facts->thread.text, facts->step->is_over ? "kept" : "has kept", facts->duration.text,
-             others, lf_words_for_doing(facts->stacks, facts->place).text);
+             others, lf_words_for_doing(facts->store, facts->place).text);
 }
 
 void lf_rule_gil_held(lf_store *store, const uint32_t *pid) {

@@ -1,16 +1,21 @@
 #include "analysis/findings/rules.h"
 
-static void (*const rules[])(lf_store *store, const uint32_t *pid) = {
-    lf_rule_loop_blocked, lf_rule_gil_held, lf_rule_stuck, lf_rule_deadlock,
-    lf_rule_slow_operation};
+lf_rule lf_rule_loop_blocked, lf_rule_gil_held, lf_rule_stuck, lf_rule_deadlock,
+    lf_rule_slow_operation;
 
-void lf_rules_apply(lf_store *store, const uint32_t *pid) {
-    for (size_t i = 0; i < sizeof rules / sizeof *rules; i++) {
+/* Their order is that of the findings which one batch brings. */
+static lf_rule *const rules[LF_FINDING_KINDS] = {lf_rule_loop_blocked, lf_rule_gil_held,
+                                                 lf_rule_stuck, lf_rule_deadlock,
+                                                 lf_rule_slow_operation};
+
+static void apply(lf_store *store, const uint32_t *pid) {
+    for (size_t i = 0; i < LF_FINDING_KINDS; i++) {
         rules[i](store, pid);
     }
-    lf_findings_end_round(&store->findings, pid);
-    lf_stalls_sweep(&store->steps);
-    lf_array_release(&store->deadlocks);
+}
+
+void lf_rules_attach(lf_store *store, const char *const *roots) {
+    lf_store_set_rules(store, (lf_store_rules){apply, lf_rule_slow_call, {.roots = roots}});
 }
 
 void lf_rules_report_stalls(lf_store *store, const uint32_t *pid, lf_stall_kind kind,
@@ -24,7 +29,7 @@ void lf_rules_report_stalls(lf_store *store, const uint32_t *pid, lf_stall_kind 
         }
         lf_stall_facts facts = {
             .step = step,
-            .stacks = stacks,
+            .store = store,
             .place =
                 step->stays.count ? lf_stack_summary_heaviest(&step->stays, stacks) : step->place,
             .thread =
@@ -40,7 +45,6 @@ void lf_rules_report_stalls(lf_store *store, const uint32_t *pid, lf_stall_kind 
                       .ongoing = !step->is_over},
             .kind = as,
             .subject = step->serial,
-            .is_minor = kind == LF_STALL_LOOP,
         };
         word(&facts, finding.summary);
         lf_findings_report(store, &finding);

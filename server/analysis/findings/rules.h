@@ -1,23 +1,18 @@
-/* The rules that make findings. Inside the store; server thread only.
+/* The rules that make findings. Server thread only.
  *
- * A rule is one function in a file of its own, named in the table of rules.c. It keeps no state.
- * After each batch it looks at that process (with a `pid` of NULL, at all), and calls
- * `lf_findings_report` for all that is wrong there now or has just ended. */
+ * A rule is one function in a file of its own, with a row in model/finding_kinds.h and in rules.c.
+ * It keeps no state. After each batch it examines that process (with a `pid` of NULL, at all), and
+ * calls `lf_findings_report` for all that is wrong there now or has just ended. */
 #ifndef LF_ANALYSIS_FINDINGS_RULES_H
 #define LF_ANALYSIS_FINDINGS_RULES_H
 
+#include "analysis/blame.h"
+#include "analysis/findings/attach.h"
 #include "store/state.h"
 
-void lf_rules_apply(lf_store *store, const uint32_t *pid);
+typedef void lf_rule(lf_store *store, const uint32_t *pid);
 
-void lf_rule_loop_blocked(lf_store *store, const uint32_t *pid);
-void lf_rule_gil_held(lf_store *store, const uint32_t *pid);
-void lf_rule_stuck(lf_store *store, const uint32_t *pid);
-void lf_rule_deadlock(lf_store *store, const uint32_t *pid);
-void lf_rule_slow_operation(lf_store *store, const uint32_t *pid);
-
-/* The part of that rule that needs no more than a record, and is called as that is read. The record
- * makes sense, and its `stack` is the store's id or LF_NONE. */
+/* The part of the rule for slow operations that needs no more than a record: see lf_store_rules. */
 void lf_rule_slow_call(lf_store *store, uint32_t pid, const lf_record_slow_call *call,
                        lf_bytes name);
 
@@ -58,31 +53,29 @@ const char *lf_word_for_doing(lf_doing doing);
 /* "0.20 s". */
 lf_duration_words lf_words_for_duration(lf_time duration);
 
-/* " in read (app.py:34)", of the innermost Python frame; empty if there is none. Frames whose file
- * ends as one of `plumbing` (NULL, or a list that ends with it) give way to any other. */
-lf_frame_words lf_words_for_line(const lf_stacks *stacks, uint32_t stack,
-                                 const char *const *plumbing);
+/* Its ids are stacks of the store: each candidate is the last frame of one. */
+lf_blame lf_blame_stack(const lf_store *store, uint32_t stack);
 
-/* Likewise, of the innermost frame of the user's own code. */
-lf_frame_words lf_words_for_own_line(const lf_store *store, uint32_t stack);
+/* " in read (shop/app.py:34)", of the stack's last frame; empty for LF_NONE. */
+lf_frame_words lf_words_for_frame(const lf_store *store, uint32_t stack);
 
-/* Plumbing: the line that matters is the one that has the pattern. */
-extern const char *const lf_regex_wrappers[];
+/* Likewise, of where the stack is: its innermost Python frame that is no wrapper. */
+lf_frame_words lf_words_for_line(const lf_store *store, uint32_t stack);
 
 /* " in inflate (libz.so.1), called from read (app.py:34)", or as much of that as the stack has. */
-lf_place_words lf_words_for_call(const lf_stacks *stacks, lf_summary_row place);
+lf_place_words lf_words_for_call(const lf_store *store, lf_summary_row place);
 
 /* ", waiting", and then that. Empty for no stack. */
 typedef struct {
     char text[sizeof(lf_place_words) + sizeof ", waiting for the GIL"];
 } lf_doing_words;
-lf_doing_words lf_words_for_doing(const lf_stacks *stacks, lf_summary_row place);
+lf_doing_words lf_words_for_doing(const lf_store *store, lf_summary_row place);
 
 /* --- For the rules that make a finding of each long step --- */
 
 typedef struct {
     const lf_stall *step;
-    const lf_stacks *stacks;
+    const lf_store *store;
     lf_summary_row place; /* where it spent most of its time */
     lf_thread_words thread;
     lf_duration_words duration;

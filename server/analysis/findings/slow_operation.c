@@ -10,9 +10,9 @@ typedef struct {
 
 /* The user's line leads, since that is the one that they can change. */
 static where tell_where(const lf_store *store, lf_summary_row place, bool is_over) {
-    const lf_stacks *stacks = &store->stacks;
-    lf_frame_words inner = lf_words_for_line(stacks, place.stack, NULL);
-    lf_frame_words own = lf_words_for_own_line(store, place.stack);
+    lf_blame blame = lf_blame_stack(store, place.stack);
+    lf_frame_words inner = lf_words_for_frame(store, blame.innermost);
+    lf_frame_words own = lf_words_for_frame(store, blame.own);
     bool both = *own.text && strcmp(own.text, inner.text) != 0;
     where words = {""};
     if (*inner.text) {
@@ -49,7 +49,6 @@ void lf_rule_slow_call(lf_store *store, uint32_t pid, const lf_record_slow_call 
                   .operation_id = call->call},
         .kind = LF_FINDING_SLOW_OPERATION,
         .subject = call->call,
-        .is_minor = true,
         .doing = lf_doing_of(call->state),
         .operation = lf_stacks_string(&store->stacks, name),
     };

@@ -46,10 +46,6 @@ static lf_frame frame_of(const lf_stacks *stacks, uint32_t stack) {
     return lf_stacks_frame(stacks, lf_stacks_node(stacks, stack)->frame);
 }
 
-static bool is_python(lf_frame frame) {
-    return *frame.file && !lf_frame_is_native(&frame);
-}
-
 static bool is_libc(const char *library) {
     static const char *const prefixes[] = {"libc.", "libc-",  "libpthread",
                                            "ld-",   "[vdso]", "linux-vdso"};
@@ -60,36 +56,30 @@ static bool is_libc(const char *library) {
     return found;
 }
 
-static bool ends_as(const char *text, const char *const *endings) {
-    size_t size = strlen(text);
-    for (; endings && *endings; endings++) {
-        if (size >= strlen(*endings) && !strcmp(text + size - strlen(*endings), *endings)) {
-            return true;
-        }
+lf_blame lf_blame_stack(const lf_store *store, uint32_t stack) {
+    uint32_t path[LF_MAX_DEPTH];
+    size_t depth = 0;
+    for (; stack != LF_NONE && depth < LF_MAX_DEPTH;
+         stack = lf_stacks_node(&store->stacks, stack)->parent) {
+        path[depth++] = stack;
     }
-    return false;
-}
-
-static uint32_t innermost_python(const lf_stacks *stacks, uint32_t at,
-                                 const char *const *plumbing) {
-    uint32_t fallback = LF_NONE;
-    for (; at != LF_NONE; at = lf_stacks_node(stacks, at)->parent) {
-        lf_frame frame = frame_of(stacks, at);
-        if (is_python(frame) && !ends_as(frame.file, plumbing)) {
-            return at;
-        }
-        fallback = fallback == LF_NONE && is_python(frame) ? at : fallback;
+    lf_blame blame = LF_NO_BLAME;
+    while (depth--) {
+        lf_frame frame = frame_of(&store->stacks, path[depth]);
+        blame = lf_blame_call(blame, path[depth], lf_traits_of(&store->rules.origins, &frame));
     }
-    return fallback;
+    return blame;
 }
 
 /* Only below the innermost Python frame: those above it merely called the interpreter.
  * Every wait ends in libc, so there it is the caller that says something. */
 static uint32_t innermost_native(const lf_stacks *stacks, lf_summary_row place) {
     uint32_t fallback = LF_NONE;
-    for (uint32_t at = place.stack; at != LF_NONE && !is_python(frame_of(stacks, at));
-         at = lf_stacks_node(stacks, at)->parent) {
+    for (uint32_t at = place.stack; at != LF_NONE; at = lf_stacks_node(stacks, at)->parent) {
         lf_frame frame = frame_of(stacks, at);
+        if (lf_frame_is_python(&frame)) {
+            break;
+        }
         if (!lf_frame_is_native(&frame)) {
             continue;
         }
@@ -101,17 +91,20 @@ static uint32_t innermost_native(const lf_stacks *stacks, lf_summary_row place) 
     return fallback;
 }
 
-/* " in ", and the stack's last frame. Empty for LF_NONE. */
-static lf_frame_words words_for_frame(const lf_stacks *stacks, uint32_t stack) {
+lf_frame_words lf_words_for_frame(const lf_store *store, uint32_t stack) {
     lf_frame_words words = {""};
     if (stack != LF_NONE) {
-        lf_frame frame = frame_of(stacks, stack);
-        const char *slash = strrchr(frame.file, '/');
+        lf_frame frame = frame_of(&store->stacks, stack);
         char function[84];
         char file[48];
         char line[13] = "";
+        const char *name =
+            lf_short_file(frame.file, lf_origin_of(&store->rules.origins, &frame).module);
+        while (strlen(name) >= sizeof file && strchr(name, '/')) {
+            name = strchr(name, '/') + 1;
+        }
         lf_utf8_clean(function, sizeof function, lf_bytes_of(frame.function));
-        lf_utf8_clean(file, sizeof file, lf_bytes_of(slash ? slash + 1 : frame.file));
+        lf_utf8_clean(file, sizeof file, lf_bytes_of(name));
         if (!lf_frame_is_native(&frame)) {
             snprintf(line, sizeof line, ":%" PRId32, frame.line);
         }
@@ -120,27 +113,13 @@ static lf_frame_words words_for_frame(const lf_stacks *stacks, uint32_t stack) {
     return words;
 }
 
-lf_frame_words lf_words_for_line(const lf_stacks *stacks, uint32_t stack,
-                                 const char *const *plumbing) {
-    return words_for_frame(stacks, innermost_python(stacks, stack, plumbing));
+lf_frame_words lf_words_for_line(const lf_store *store, uint32_t stack) {
+    return lf_words_for_frame(store, lf_blame_stack(store, stack).unwrapped);
 }
 
-lf_frame_words lf_words_for_own_line(const lf_store *store, uint32_t stack) {
-    const lf_stacks *stacks = &store->stacks;
-    for (; store->is_own && stack != LF_NONE; stack = lf_stacks_node(stacks, stack)->parent) {
-        lf_frame frame = frame_of(stacks, stack);
-        if (is_python(frame) && store->is_own(store->own_context, frame.file)) {
-            return words_for_frame(stacks, stack);
-        }
-    }
-    return words_for_frame(stacks, LF_NONE);
-}
-
-const char *const lf_regex_wrappers[] = {"/re.py", "/re/__init__.py", NULL};
-
-lf_place_words lf_words_for_call(const lf_stacks *stacks, lf_summary_row place) {
-    lf_frame_words native = words_for_frame(stacks, innermost_native(stacks, place));
-    lf_frame_words line = lf_words_for_line(stacks, place.stack, lf_regex_wrappers);
+lf_place_words lf_words_for_call(const lf_store *store, lf_summary_row place) {
+    lf_frame_words native = lf_words_for_frame(store, innermost_native(&store->stacks, place));
+    lf_frame_words line = lf_words_for_line(store, place.stack);
     bool both = *native.text && *line.text;
     lf_place_words words;
     snprintf(words.text, sizeof words.text, "%s%s%s", native.text, both ? ", called from" : "",
@@ -157,11 +136,11 @@ const char *lf_word_for_doing(lf_doing doing) {
     return doings[doing];
 }
 
-lf_doing_words lf_words_for_doing(const lf_stacks *stacks, lf_summary_row place) {
+lf_doing_words lf_words_for_doing(const lf_store *store, lf_summary_row place) {
     lf_doing_words words = {""};
     if (place.stack != LF_NONE) {
         snprintf(words.text, sizeof words.text, ", %.19s%s", lf_word_for_doing(place.doing),
-                 lf_words_for_call(stacks, place).text);
+                 lf_words_for_call(store, place).text);
     }
     return words;
 }

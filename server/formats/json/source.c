@@ -2,27 +2,28 @@
 #include "base/sort.h"
 #include "base/table.h"
 #include "base/utf8.h"
-#include "formats/format.h"
 #include "formats/json/writer.h"
+#include "formats/plan.h"
 #include "model/weights.h"
 
 typedef struct {
     lf_row row; /* its mark is one more than the last stack that counted for `total` */
     int64_t line;
-    lf_time self;
-    lf_time total;
+    lf_weight self;
+    lf_weight total;
 } line_row;
 
 typedef struct {
     lf_table lines;
-    lf_time total;
+    lf_weight total;
     lf_bytes unwritten; /* of the text */
-} writer;
+} source_weights;
 
 /* Fills `rows` with each frame's line, or LF_NO_ROW if it is in another file. */
-static bool find_lines(writer *self, const lf_profile *profile, const char *file, lf_array *rows) {
-    for (uint32_t i = 0; i < profile->frame_count; i++) {
-        const lf_frame *frame = &profile->frames[i];
+static bool find_lines(source_weights *self, const lf_profile *profile, const char *file,
+                       lf_array *rows) {
+    for (uint32_t i = 0; i < profile->tree.frame_count; i++) {
+        const lf_frame *frame = &profile->tree.frames[i];
         bool is_here = !lf_frame_is_native(frame) && !strcmp(frame->file, file);
         uint32_t row = is_here ? lf_table_intern(&self->lines, &(int64_t){frame->line}) : LF_NO_ROW;
         if ((is_here && row == LF_NO_ROW) || !lf_array_append(rows, &row, 1)) {
@@ -32,22 +33,22 @@ static bool find_lines(writer *self, const lf_profile *profile, const char *file
     return true;
 }
 
-static void weigh_stack(writer *self, const lf_profile *profile, const lf_array *rows,
+static void weigh_stack(source_weights *self, const lf_profile *profile, const lf_array *rows,
                         uint32_t leaf) {
-    lf_time weight = profile->stacks[leaf].weight;
-    lf_time_add(&self->total, weight);
+    lf_weight weight = profile->tree.stacks[leaf].weight;
+    lf_add_saturating(&self->total, weight);
     bool is_innermost = true;
-    for (uint32_t at = leaf; at != LF_NONE; at = profile->stacks[at].parent) {
-        uint32_t frame = profile->stacks[at].frame;
+    for (uint32_t at = leaf; at != LF_NONE; at = profile->tree.stacks[at].parent) {
+        uint32_t frame = profile->tree.stacks[at].frame;
         uint32_t row = *(const uint32_t *)lf_array_at(rows, frame);
         line_row *line = row == LF_NO_ROW ? NULL : lf_table_at(&self->lines, row);
         if (line && line->row.mark != leaf + 1) {
             line->row.mark = leaf + 1;
-            lf_time_add(&line->total, weight);
-            lf_time_add(&line->self, is_innermost ? weight : 0);
+            lf_add_saturating(&line->total, weight);
+            lf_add_saturating(&line->self, is_innermost ? weight : 0);
         }
         is_innermost &=
-            !*profile->frames[frame].file || lf_frame_is_native(&profile->frames[frame]);
+            !*profile->tree.frames[frame].file || lf_frame_is_native(&profile->tree.frames[frame]);
     }
 }
 
@@ -58,11 +59,12 @@ static int by_weight_then_line(const void *left, const void *right) {
                                   : (a->line > b->line) - (a->line < b->line);
 }
 
-static bool weigh(writer *self, lf_budget *budget, const lf_profile *profile, const char *file) {
+static bool weigh(source_weights *self, lf_budget *budget, const lf_profile *profile,
+                  const char *file) {
     lf_array rows = lf_array_of(budget, sizeof(uint32_t));
     bool found = find_lines(self, profile, file, &rows);
-    for (uint32_t i = 0; found && rows.items && i < profile->stack_count; i++) {
-        if (profile->stacks[i].weight) {
+    for (uint32_t i = 0; found && rows.items && i < profile->tree.stack_count; i++) {
+        if (profile->tree.stacks[i].weight) {
             weigh_stack(self, profile, &rows, i);
         }
     }
@@ -76,22 +78,20 @@ static bool write_head(lf_cursor *cursor, lf_buffer *out) {
     if (cursor->item++) {
         return false;
     }
-    lf_object head;
-    lf_object_init(&head);
+    lf_object head = lf_object_begin(out);
     lf_object_text(&head, "file", source->file);
-    lf_object_text(&head, "mode", lf_name_of_mode(cursor->profile->mode));
-    lf_object_millionths(&head, "from", cursor->profile->from);
-    lf_object_millionths(&head, "to", cursor->profile->to);
-    lf_object_integer(&head, "total", ((const writer *)cursor->work)->total);
+    lf_object_text(&head, "mode", lf_name_of_mode(cursor->saved->profile->mode));
+    lf_object_millionths(&head, "from", cursor->saved->profile->from);
+    lf_object_millionths(&head, "to", cursor->saved->profile->to);
+    lf_object_integer(&head, "total", ((const source_weights *)cursor->work)->total);
     lf_object_text(&head, "note", source->note);
     lf_object_flag(&head, "changed", source->changed);
-    lf_object_write_open(&head, out);
     return true;
 }
 
 /* As Python's tokenizer has it, a line ends with LF, CR or both, and not with a form feed. */
 static bool write_text(lf_cursor *cursor, lf_buffer *out) {
-    lf_bytes *rest = &((writer *)cursor->work)->unwritten;
+    lf_bytes *rest = &((source_weights *)cursor->work)->unwritten;
     if (!rest->size) {
         return false;
     }
@@ -110,42 +110,40 @@ static bool write_text(lf_cursor *cursor, lf_buffer *out) {
 }
 
 static bool write_weights(lf_cursor *cursor, lf_buffer *out) {
-    const lf_table *lines = &((const writer *)cursor->work)->lines;
+    const lf_table *lines = &((const source_weights *)cursor->work)->lines;
     const line_row *line =
         cursor->item < lines->rows.count ? lf_table_at(lines, cursor->item) : NULL;
     if (!line || !line->total) {
         return false;
     }
-    lf_object object;
-    lf_object_init(&object);
+    lf_object object = lf_object_row(out, cursor->item++);
     lf_object_integer(&object, "line", line->line);
     lf_object_integer(&object, "self", line->self);
     lf_object_integer(&object, "total", line->total);
-    lf_object_open_row(&object, cursor->item++, out);
-    lf_buffer_text(out, "}");
+    lf_object_end(&object);
     return true;
 }
 
 static void release(void *work) {
-    lf_table_release(&((writer *)work)->lines);
+    lf_table_release(&((source_weights *)work)->lines);
 }
 
 void lf_plan_source(lf_plan *plan) {
     const lf_profile *profile = plan->saved->profile;
     const lf_source *source = plan->saved->source;
-    writer *self = lf_plan_work(plan, sizeof *self, release);
+    source_weights *self = lf_plan_work(plan, sizeof *self, release);
     if (!self) {
         return;
     }
     self->lines = lf_table_of(plan->budget, sizeof(line_row), sizeof(int64_t));
     self->unwritten = source->text;
     plan->failed = !weigh(self, plan->budget, profile, source->file);
-    lf_plan_add(plan, "", write_head, profile);
-    lf_plan_add(plan, ",\"lines\":[", write_weights, NULL);
+    lf_plan_add(plan, "", write_head);
+    lf_plan_add(plan, ",\"lines\":[", write_weights);
     if (source->note) {
         lf_plan_text(plan, "],\"text\":null}");
     } else {
-        lf_plan_add(plan, "],\"text\":[", write_text, NULL);
+        lf_plan_add(plan, "],\"text\":[", write_text);
         lf_plan_text(plan, "]}");
     }
 }

@@ -33,11 +33,9 @@ static void write_frames(lf_buffer *out, const lf_array *frames, const lf_origin
     lf_buffer_text(out, ",\"frames\":[");
     for (uint32_t i = 0; i < frames->count && !out->failed; i++) {
         const lf_new_frame *frame = lf_array_at(frames, i);
-        lf_object object;
-        lf_object_init(&object);
+        lf_object object = lf_object_row(out, i);
         lf_object_integer(&object, "id", frame->id);
-        lf_buffer_text(out, i ? "," : "");
-        lf_json_frame(out, &object, &frame->frame, origins, true);
+        lf_json_frame(&object, &frame->frame, origins, true);
     }
     lf_buffer_text(out, "]");
 }
@@ -52,51 +50,45 @@ static void write_change(lf_buffer *out, const void *item) {
     lf_json_row(out, (int64_t[]){change->stack, change->change}, 2);
 }
 
-static void write_with_stack(lf_buffer *out, lf_object *row, uint32_t stack) {
+static void end_with_stack(lf_object *row, uint32_t stack) {
     lf_object_integer(row, "stack", lf_json_index(stack));
-    lf_object_write(row, out);
+    lf_object_end(row);
 }
 
 static void write_thread(lf_buffer *out, const void *item) {
     const lf_thread_row *thread = item;
-    lf_object object;
-    lf_object_init(&object);
+    lf_object object = lf_object_begin(out);
     lf_object_activity(&object, thread);
-    write_with_stack(out, &object, thread->stack);
+    end_with_stack(&object, thread->stack);
 }
 
 static void write_group(lf_buffer *out, const void *item) {
     const lf_group_row *group = item;
-    lf_object object;
-    lf_object_init(&object);
+    lf_object object = lf_object_begin(out);
     lf_object_group(&object, group);
-    write_with_stack(out, &object, group->stack);
+    end_with_stack(&object, group->stack);
 }
 
 static void write_finding(lf_buffer *out, const lf_finding_row *finding, const lf_array *members) {
-    lf_object object;
-    lf_object_init(&object);
+    lf_object object = lf_object_begin(out);
     lf_object_finding(&object, finding);
     lf_object_integer(&object, "stack", lf_json_index(finding->stack));
-    lf_object_write_open(&object, out);
     lf_buffer_text(out, finding->has_cycle ? ",\"cycle\":[" : "");
     for (uint32_t i = 0; i < finding->member_count; i++) {
         const lf_member_row *member = lf_array_at(members, finding->first_member + i);
-        lf_buffer_text(out, i ? "," : "");
-        lf_object_init(&object);
+        object = lf_object_row(out, i);
         lf_object_member(&object, member);
-        write_with_stack(out, &object, member->stack);
+        end_with_stack(&object, member->stack);
     }
     lf_buffer_text(out, finding->has_cycle ? "]}" : "}");
 }
 
 static void write_gone(lf_buffer *out, const void *item) {
     const lf_gone *gone = item;
-    lf_object object;
-    lf_object_init(&object);
+    lf_object object = lf_object_begin(out);
     lf_object_integer(&object, "pid", gone->pid);
     lf_object_integer(&object, "id", (int64_t)gone->id);
-    lf_object_write(&object, out);
+    lf_object_end(&object);
 }
 
 static void write_list(lf_buffer *out, const char *opening, const lf_array *items,
@@ -110,11 +102,9 @@ static void write_list(lf_buffer *out, const char *opening, const lf_array *item
 }
 
 static void write_tasks(lf_buffer *out, const lf_update *update) {
-    lf_object head;
-    lf_object_init(&head);
-    lf_object_task_totals(&head, update->task_totals);
     lf_buffer_text(out, ",\"tasks\":");
-    lf_object_write_open(&head, out);
+    lf_object head = lf_object_begin(out);
+    lf_object_task_totals(&head, update->task_totals);
     write_list(out, ",\"gone\":[", &update->gone_groups, write_gone);
     write_list(out, ",\"groups\":[", &update->groups, write_group);
     lf_buffer_text(out, "}");
@@ -135,13 +125,11 @@ static void write_findings(lf_buffer *out, const lf_update *update) {
 
 static void write_message(lf_buffer *out, int64_t seq, const lf_update *update,
                           const lf_server_status *status) {
-    lf_object head;
-    lf_object_init(&head);
+    lf_object head = lf_object_begin(out);
     lf_object_text(&head, "type", update->is_snapshot ? "snapshot" : "delta");
     lf_object_integer(&head, "seq", seq);
     lf_object_millionths(&head, "from", update->from);
     lf_object_millionths(&head, "to", update->to);
-    lf_object_write_open(&head, out);
     write_frames(out, &update->frames, &status->origins);
     write_list(out, ",\"stacks\":[", &update->stacks, write_stack);
     write_list(out, ",\"weights\":[", &update->changes, write_change);
@@ -149,9 +137,14 @@ static void write_message(lf_buffer *out, int64_t seq, const lf_update *update,
     write_list(out, ",\"exited\":[", &update->exits, write_gone);
     write_tasks(out, update);
     write_findings(out, update);
-    lf_buffer_text(out, ",\"status\":");
-    lf_encode_status(out, status);
-    lf_buffer_text(out, "}");
+    lf_object state = lf_object_child(&head, "status");
+    lf_object_status(&state, status);
+    if (update->is_snapshot) {
+        lf_object_format_table(&state);
+        lf_object_finding_table(&state);
+    }
+    lf_object_end(&state);
+    lf_object_end(&head);
 }
 
 /* A quarter of what is free: the update and the buffer's growth need room beside the text. */

@@ -1,18 +1,16 @@
 /* The processes, the operations and the timeline: the replies that have no stacks. */
-#include "formats/format.h"
 #include "formats/json/writer.h"
+#include "formats/plan.h"
 
 bool lf_json_process_rows(lf_cursor *cursor, lf_buffer *out) {
     if (cursor->item == cursor->saved->process_count) {
         return false;
     }
     const lf_process_row *process = &cursor->saved->processes[cursor->item];
-    lf_clean_text command;
-    lf_object object;
-    lf_object_init(&object);
+    lf_object object = lf_object_row(out, cursor->item++);
     lf_object_integer(&object, "pid", process->pid);
     lf_object_integer(&object, "parent", process->parent);
-    lf_object_text(&object, "command", lf_json_clean(&command, process->command));
+    lf_object_any_text(&object, "command", process->command);
     lf_object_flag(&object, "alive", process->alive);
     lf_object_flag(&object, "owner", process->owner);
     lf_object_flag(&object, "silent", process->silent);
@@ -23,38 +21,33 @@ bool lf_json_process_rows(lf_cursor *cursor, lf_buffer *out) {
         lf_object_millionths(&object, "ended", process->ended);
     }
     lf_object_millionths(&object, "cpu", process->cpu);
-    lf_object_open_row(&object, cursor->item++, out);
-    lf_buffer_text(out, "}");
+    lf_object_end(&object);
     return true;
 }
 
 void lf_plan_processes(lf_plan *plan) {
-    lf_plan_add(plan, "{\"processes\":[", lf_json_process_rows, NULL);
+    lf_plan_add(plan, "{\"processes\":[", lf_json_process_rows);
     lf_plan_text(plan, "]}");
 }
 
 static void begin_operation(const lf_operation_row *operation, uint32_t index, lf_buffer *out) {
-    lf_object object;
-    lf_object_init(&object);
+    lf_object object = lf_object_row(out, index);
     lf_object_text(&object, "name", operation->name);
     lf_object_integer(&object, "count", (int64_t)operation->count);
     lf_object_millionths(&object, "p50", operation->p50);
     lf_object_millionths(&object, "p99", operation->p99);
     lf_object_millionths(&object, "cpu", operation->cpu);
-    lf_object_open_row(&object, index, out);
     lf_buffer_text(out, ",\"slowest\":[");
 }
 
 static void write_call(const lf_call_row *call, uint32_t index, lf_buffer *out) {
-    lf_object object;
-    lf_object_init(&object);
+    lf_object object = lf_object_row(out, index);
     lf_object_integer(&object, "id", (int64_t)call->id);
     lf_object_integer(&object, "pid", call->pid);
     lf_object_millionths(&object, "start", call->start);
     lf_object_millionths(&object, "seconds", call->duration);
     lf_object_flag(&object, "ongoing", call->ongoing);
-    lf_object_open_row(&object, index, out);
-    lf_buffer_text(out, "}");
+    lf_object_end(&object);
 }
 
 bool lf_json_operation_rows(lf_cursor *cursor, lf_buffer *out) {
@@ -82,32 +75,28 @@ static bool write_operations_head(lf_cursor *cursor, lf_buffer *out) {
     if (cursor->item++) {
         return false;
     }
-    lf_object head;
-    lf_object_init(&head);
+    lf_object head = lf_object_begin(out);
     lf_object_millionths(&head, "from", cursor->saved->operations->from);
     lf_object_millionths(&head, "to", cursor->saved->operations->to);
-    lf_object_write_open(&head, out);
     return true;
 }
 
 void lf_plan_operations(lf_plan *plan) {
-    lf_plan_add(plan, "", write_operations_head, NULL);
-    lf_plan_add(plan, ",\"operations\":[", lf_json_operation_rows, NULL);
+    lf_plan_add(plan, "", write_operations_head);
+    lf_plan_add(plan, ",\"operations\":[", lf_json_operation_rows);
     lf_plan_text(plan, "]}");
 }
 
 static bool write_edges(lf_cursor *cursor, lf_buffer *out) {
-    const lf_profile *timeline = cursor->profile;
+    const lf_timeline_chart *timeline = cursor->saved->timeline;
     if (cursor->item > timeline->column_count) {
         return false;
     }
     if (!cursor->item) {
-        lf_object head;
-        lf_object_init(&head);
+        lf_object head = lf_object_begin(out);
         lf_object_millionths(&head, "from", timeline->from);
         lf_object_millionths(&head, "to", timeline->to);
         lf_object_millionths(&head, "resolution", timeline->resolution);
-        lf_object_write_open(&head, out);
     }
     lf_buffer_text(out, cursor->item ? "," : ",\"edges\":[");
     lf_json_millionths(out, timeline->edges ? timeline->edges[cursor->item] : timeline->from);
@@ -126,7 +115,7 @@ static void write_point(lf_track track, int64_t value, lf_buffer *out) {
 }
 
 static bool write_series(lf_cursor *cursor, lf_buffer *out) {
-    const lf_profile *timeline = cursor->profile;
+    const lf_timeline_chart *timeline = cursor->saved->timeline;
     if (cursor->item == LF_TRACKS) {
         return false;
     }
@@ -137,7 +126,7 @@ static bool write_series(lf_cursor *cursor, lf_buffer *out) {
     }
     if (cursor->part < timeline->column_count) {
         lf_buffer_text(out, cursor->part ? "," : "");
-        write_point(cursor->item, lf_profile_track(timeline, cursor->item)[cursor->part++], out);
+        write_point(cursor->item, lf_chart_track(timeline, cursor->item)[cursor->part++], out);
     } else {
         lf_buffer_text(out, "]");
         cursor->item++;
@@ -147,7 +136,7 @@ static bool write_series(lf_cursor *cursor, lf_buffer *out) {
 }
 
 void lf_plan_timeline(lf_plan *plan) {
-    lf_plan_add(plan, "", write_edges, plan->saved->timeline);
-    lf_plan_add(plan, "],\"series\":{", write_series, plan->saved->timeline);
+    lf_plan_add(plan, "", write_edges);
+    lf_plan_add(plan, "],\"series\":{", write_series);
     lf_plan_text(plan, "}}");
 }

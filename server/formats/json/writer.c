@@ -1,112 +1,89 @@
 #include "formats/json/writer.h"
 
+#include "analysis/origin.h"
 #include "base/utf8.h"
 
+#include <cJSON.h>
 #include <inttypes.h>
 #include <stdio.h>
 
-/* The longest that cJSON makes of one byte, and the spare room that it asks for. */
-enum { ESCAPE_SIZE = 6, SPARE = 16 };
-
-void lf_object_init(lf_object *object) {
-    object->root = (cJSON){.type = cJSON_Object};
-    object->count = 0;
-    object->bound = SPARE;
+lf_object lf_object_begin(lf_buffer *out) {
+    return lf_object_row(out, 0);
 }
 
-static void add(lf_object *object, const char *name, cJSON value, size_t size) {
-    if (object->count == LF_MAX_FIELDS) {
-        object->bound = SIZE_MAX; /* so that writing it fails */
-        return;
-    }
-    cJSON *field = &object->fields[object->count++];
-    *field = value;
-    field->string = (char *)name;
-    cJSON_AddItemToArray(&object->root, field);
-    object->bound += strlen(name) + size + sizeof "\"\":\"\",";
+lf_object lf_object_row(lf_buffer *out, uint32_t index) {
+    lf_buffer_text(out, index ? ",{" : "{");
+    return (lf_object){out, false};
 }
 
-void lf_object_raw(lf_object *object, const char *name, const char *json) {
-    add(object, name, (cJSON){.type = cJSON_Raw, .valuestring = (char *)json}, strlen(json));
+lf_object lf_object_child(lf_object *object, const char *name) {
+    lf_object_key(object, name);
+    return lf_object_begin(object->out);
+}
+
+void lf_object_end(lf_object *object) {
+    lf_buffer_text(object->out, "}");
+}
+
+void lf_object_key(lf_object *object, const char *name) {
+    lf_buffer_text(object->out, object->has_fields ? ",\"" : "\"");
+    lf_buffer_text(object->out, name);
+    lf_buffer_text(object->out, "\":");
+    object->has_fields = true;
 }
 
 void lf_object_text(lf_object *object, const char *name, const char *utf8) {
-    if (!utf8) {
-        lf_object_raw(object, name, "null");
-        return;
+    lf_object_key(object, name);
+    if (utf8) {
+        lf_json_text(object->out, utf8);
+    } else {
+        lf_buffer_text(object->out, "null");
     }
-    add(object, name, (cJSON){.type = cJSON_String, .valuestring = (char *)utf8},
-        strlen(utf8) * ESCAPE_SIZE);
+}
+
+void lf_object_any_text(lf_object *object, const char *name, const char *bytes) {
+    lf_clean_text space;
+    lf_object_text(object, name, lf_json_clean(&space, bytes));
 }
 
 void lf_object_flag(lf_object *object, const char *name, bool value) {
-    lf_object_raw(object, name, value ? "true" : "false");
-}
-
-static char *number_space(lf_object *object) {
-    return object->numbers[object->count % LF_MAX_FIELDS];
+    lf_object_key(object, name);
+    lf_buffer_text(object->out, value ? "true" : "false");
 }
 
 void lf_object_integer(lf_object *object, const char *name, int64_t value) {
-    char *text = number_space(object);
-    snprintf(text, sizeof *object->numbers, "%" PRId64, value);
-    lf_object_raw(object, name, text);
+    lf_object_key(object, name);
+    lf_buffer_integer(object->out, value);
 }
 
-static const char *print_millionths(char text[LF_NUMBER_SIZE], int64_t value) {
+void lf_object_millionths(lf_object *object, const char *name, int64_t value) {
+    lf_object_key(object, name);
+    lf_json_millionths(object->out, value);
+}
+
+void lf_json_millionths(lf_buffer *out, int64_t value) {
+    char text[24];
     uint64_t size = value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
-    int end = snprintf(text, LF_NUMBER_SIZE, "%s%" PRIu64 ".%06" PRIu64, value < 0 ? "-" : "",
+    int end = snprintf(text, sizeof text, "%s%" PRIu64 ".%06" PRIu64, value < 0 ? "-" : "",
                        size / 1000000, size % 1000000);
     while (text[end - 1] == '0') {
         end--;
     }
-    text[text[end - 1] == '.' ? end - 1 : end] = '\0';
-    return text;
-}
-
-void lf_object_millionths(lf_object *object, const char *name, int64_t value) {
-    lf_object_raw(object, name, print_millionths(number_space(object), value));
-}
-
-void lf_json_millionths(lf_buffer *out, int64_t value) {
-    char text[LF_NUMBER_SIZE];
-    lf_buffer_text(out, print_millionths(text, value));
-}
-
-void lf_object_child(lf_object *object, const char *name, lf_object *child) {
-    add(object, name, child->root, child->bound);
-}
-
-static void print(cJSON *node, size_t bound, lf_buffer *out) {
-    size_t start = out->size;
-    char *text = lf_buffer_extend(out, bound);
-    if (!text) {
-        return;
-    }
-    bool printed = cJSON_PrintPreallocated(node, text, (int)bound, false);
-    lf_buffer_rewind(out, printed ? start + strlen(text) : start);
-    out->failed = !printed;
-}
-
-void lf_object_write(lf_object *object, lf_buffer *out) {
-    print(&object->root, object->bound, out);
-}
-
-void lf_object_write_open(lf_object *object, lf_buffer *out) {
-    lf_object_write(object, out);
-    if (!out->failed) {
-        lf_buffer_rewind(out, out->size - 1);
-    }
-}
-
-void lf_object_open_row(lf_object *object, uint32_t index, lf_buffer *out) {
-    lf_buffer_text(out, index ? "," : "");
-    lf_object_write_open(object, out);
+    lf_buffer_append(out, text, (size_t)(text[end - 1] == '.' ? end - 1 : end));
 }
 
 void lf_json_text(lf_buffer *out, const char *utf8) {
-    cJSON node = {.type = cJSON_String, .valuestring = (char *)utf8};
-    print(&node, strlen(utf8) * ESCAPE_SIZE + SPARE, out);
+    /* The longest that cJSON makes of one byte, and the spare room that it asks for. */
+    enum { ESCAPE_SIZE = 6, SPARE = 16 };
+    size_t start = out->size;
+    size_t bound = strlen(utf8) * ESCAPE_SIZE + SPARE;
+    char *text = lf_buffer_extend(out, bound);
+    if (text) {
+        cJSON string = {.type = cJSON_String, .valuestring = (char *)utf8};
+        bool printed = cJSON_PrintPreallocated(&string, text, (int)bound, false);
+        lf_buffer_rewind(out, printed ? start + strlen(text) : start);
+        out->failed = !printed;
+    }
 }
 
 void lf_json_row(lf_buffer *out, const int64_t *values, size_t count) {
@@ -118,14 +95,16 @@ void lf_json_row(lf_buffer *out, const int64_t *values, size_t count) {
 }
 
 void lf_object_losses(lf_object *object, const lf_counters *counters) {
+    lf_object lost = lf_object_child(object, "lost");
     for (int i = 0; i < LF_LOSS_COUNT; i++) {
-        lf_object_integer(object, lf_loss_names[i], (int64_t)counters->lost[i]);
+        lf_object_integer(&lost, lf_loss_names[i], (int64_t)counters->lost[i]);
     }
-    lf_object_integer(object, LF_LABEL_LOSS_NAME, (int64_t)counters->labels_folded);
+    lf_object_integer(&lost, LF_LABEL_LOSS_NAME, (int64_t)counters->labels_folded);
+    lf_object_end(&lost);
 }
 
-void lf_json_frame(lf_buffer *out, lf_object *object, const lf_frame *frame,
-                   const lf_origins *origins, bool defines) {
+void lf_json_frame(lf_object *object, const lf_frame *frame, const lf_origins *origins,
+                   bool defines) {
     lf_origin origin = lf_origin_of(origins, frame);
     lf_object_text(object, "function", frame->function);
     lf_object_text(object, "file", frame->file);
@@ -138,7 +117,7 @@ void lf_json_frame(lf_buffer *out, lf_object *object, const lf_frame *frame,
     }
     lf_object_text(object, "module", origin.module);
     lf_object_flag(object, "own", origin.own);
-    lf_object_write(object, out);
+    lf_object_end(object);
 }
 
 void lf_object_thread(lf_object *object, const lf_thread_row *thread) {

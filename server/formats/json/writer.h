@@ -1,40 +1,32 @@
-/* JSON objects, printed by cJSON from nodes on the caller's stack, so that it allocates nothing.
- * Numbers are raw text made from integers: cJSON's own lose digits and follow the locale.
- * Any thread. */
+/* Writes JSON as it goes, so that a reply can be pulled in pieces and allocates nothing. cJSON
+ * prints the strings. Numbers are made from integers here: cJSON's own lose digits and follow the
+ * locale. Any thread. */
 #ifndef LF_FORMATS_JSON_WRITER_H
 #define LF_FORMATS_JSON_WRITER_H
 
 #include "formats/json/status.h"
 #include "model/enum_names.h"
+#include "model/lists.h"
 
-#include <cJSON.h>
-
-enum { LF_MAX_FIELDS = 24, LF_NUMBER_SIZE = 24 };
-
-/* It borrows its names, text and children until it is written. */
+/* An object whose `{` has been written. One that is not ended here is ended by a later piece. */
 typedef struct {
-    cJSON root;
-    cJSON fields[LF_MAX_FIELDS];
-    char numbers[LF_MAX_FIELDS][LF_NUMBER_SIZE];
-    size_t count;
-    size_t bound; /* on its printed size */
+    lf_buffer *out;
+    bool has_fields;
 } lf_object;
 
-void lf_object_init(lf_object *object);
-void lf_object_raw(lf_object *object, const char *name, const char *json);
-void lf_object_text(lf_object *object, const char *name, const char *utf8); /* NULL is null */
+lf_object lf_object_begin(lf_buffer *out);
+lf_object lf_object_row(lf_buffer *out, uint32_t index); /* as that element of an array */
+lf_object lf_object_child(lf_object *object, const char *name);
+void lf_object_end(lf_object *object);
+
+/* Writes what goes before a value. A name is one of ours, and needs no escapes. */
+void lf_object_key(lf_object *object, const char *name);
+
+void lf_object_text(lf_object *object, const char *name, const char *utf8);      /* NULL is null */
+void lf_object_any_text(lf_object *object, const char *name, const char *bytes); /* cleans it */
 void lf_object_flag(lf_object *object, const char *name, bool value);
 void lf_object_integer(lf_object *object, const char *name, int64_t value);
 void lf_object_millionths(lf_object *object, const char *name, int64_t value);
-void lf_object_child(lf_object *object, const char *name, lf_object *child);
-
-void lf_object_write(lf_object *object, lf_buffer *out);
-
-/* Leaves out the closing brace, for the caller to add more. */
-void lf_object_write_open(lf_object *object, lf_buffer *out);
-
-/* Likewise, as the element of an array at `index`. */
-void lf_object_open_row(lf_object *object, uint32_t index, lf_buffer *out);
 
 void lf_json_millionths(lf_buffer *out, int64_t value);
 void lf_json_text(lf_buffer *out, const char *utf8);
@@ -54,6 +46,13 @@ static inline int64_t lf_json_index(uint32_t index) {
 
 /* --- Fields that several replies share --- */
 
+/* These three are in catalog.c. `profile` is NULL for the modes that a parameter can name. */
+void lf_object_mode_table(lf_object *object, const lf_server_status *status,
+                          const lf_profile *profile);
+void lf_object_format_table(lf_object *object);
+void lf_object_finding_table(lf_object *object);
+
+void lf_object_status(lf_object *object, const lf_server_status *status);
 void lf_object_losses(lf_object *object, const lf_counters *counters);
 void lf_object_thread(lf_object *object, const lf_thread_row *thread);    /* pid, id, name */
 void lf_object_activity(lf_object *object, const lf_thread_row *thread);  /* without `stack` */
@@ -63,9 +62,9 @@ void lf_object_member(lf_object *object, const lf_member_row *member);    /* wit
 void lf_object_task(lf_object *object, const lf_task_row *task);          /* nor `awaited_by` */
 void lf_object_task_totals(lf_object *object, lf_task_totals totals);
 
-/* Adds the frame's fields, with `first_line` if it `defines` the frame, and writes the object. */
-void lf_json_frame(lf_buffer *out, lf_object *object, const lf_frame *frame,
-                   const lf_origins *origins, bool defines);
+/* Adds the frame's fields, with `first_line` if it `defines` the frame, and ends the object. */
+void lf_json_frame(lf_object *object, const lf_frame *frame, const lf_origins *origins,
+                   bool defines);
 
 /* Text from outside the store, made fit for `lf_object_text`. NULL stays NULL. */
 typedef struct {

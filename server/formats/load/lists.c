@@ -65,7 +65,7 @@ static void read_cycle(lf_loader *loader, const cJSON *finding, lf_finding_row *
     }
 }
 
-static void read_findings(lf_loader *loader, lf_items items, lf_profile *list) {
+static void read_findings(lf_loader *loader, lf_items items, lf_finding_list *list) {
     uint32_t member_count = 0;
     LF_EACH_ROW(loader, item, items, "findings") {
         member_count += (uint32_t)cJSON_GetArraySize(lf_field(item, "cycle"));
@@ -97,10 +97,10 @@ static void read_findings(lf_loader *loader, lf_items items, lf_profile *list) {
     }
     list->findings = rows;
     list->members = members;
-    lf_tree_finish(loader, list);
+    lf_tree_finish(loader, &list->tree);
 }
 
-static void read_threads(lf_loader *loader, lf_items items, lf_profile *list) {
+static void read_threads(lf_loader *loader, lf_items items, lf_thread_list *list) {
     lf_thread_row *rows = lf_load_alloc(loader, items.count, sizeof *rows);
     LF_EACH_ROW(loader, item, items, "current.threads") {
         lf_thread_row *row = &rows[list->thread_count];
@@ -115,10 +115,10 @@ static void read_threads(lf_loader *loader, lf_items items, lf_profile *list) {
         list->thread_count += lf_load_wants(loader, row->pid);
     }
     list->threads = rows;
-    lf_tree_finish(loader, list);
+    lf_tree_finish(loader, &list->tree);
 }
 
-static void read_tasks(lf_loader *loader, const cJSON *tasks, lf_profile *list) {
+static void read_tasks(lf_loader *loader, const cJSON *tasks, lf_task_list *list) {
     list->task_totals.total = lf_field_count(loader, tasks, "total");
     list->task_totals.omitted = lf_field_count(loader, tasks, "omitted");
     lf_items items = lf_field_items(loader, tasks, "groups");
@@ -142,7 +142,7 @@ static void read_tasks(lf_loader *loader, const cJSON *tasks, lf_profile *list) 
         }
     }
     list->groups = rows;
-    lf_tree_finish(loader, list);
+    lf_tree_finish(loader, &list->tree);
 }
 
 static void read_track(lf_loader *loader, const cJSON *series, lf_track track, int64_t *cells,
@@ -158,7 +158,7 @@ static void read_track(lf_loader *loader, const cJSON *series, lf_track track, i
     }
 }
 
-static void read_timeline(lf_loader *loader, const cJSON *object, lf_profile *timeline) {
+static void read_timeline(lf_loader *loader, const cJSON *object, lf_timeline_chart *timeline) {
     timeline->from = lf_field_time(loader, object, "from");
     timeline->to = lf_field_time(loader, object, "to");
     timeline->resolution = lf_field_time(loader, object, "resolution");
@@ -177,7 +177,12 @@ static void read_timeline(lf_loader *loader, const cJSON *object, lf_profile *ti
 }
 
 void lf_load_parts(lf_loader *loader, const cJSON *root, lf_saved *saved) {
-    lf_profile *lists = lf_load_alloc(loader, 4, sizeof *lists);
+    struct {
+        lf_timeline_chart timeline;
+        lf_finding_list findings;
+        lf_thread_list threads;
+        lf_task_list tasks;
+    } *lists = lf_load_alloc(loader, 1, sizeof *lists);
     if (!lists) {
         return;
     }
@@ -192,18 +197,18 @@ void lf_load_parts(lf_loader *loader, const cJSON *root, lf_saved *saved) {
         saved->operations = read_operations(loader, lf_field_items(loader, root, "operations"));
     }
     if (lf_field(root, "timeline") && is_of_all) {
-        read_timeline(loader, lf_field(root, "timeline"), &lists[0]);
-        saved->timeline = &lists[0];
+        read_timeline(loader, lf_field(root, "timeline"), &lists->timeline);
+        saved->timeline = &lists->timeline;
     }
     if (lf_field(root, "findings")) {
-        read_findings(loader, lf_field_items(loader, root, "findings"), &lists[1]);
-        saved->findings = &lists[1];
+        read_findings(loader, lf_field_items(loader, root, "findings"), &lists->findings);
+        saved->findings = &lists->findings;
     }
     const cJSON *current = lf_field(root, "current");
     if (current) {
-        read_threads(loader, lf_field_items(loader, current, "threads"), &lists[2]);
-        read_tasks(loader, lf_field(current, "tasks"), &lists[3]);
-        saved->threads = &lists[2];
-        saved->tasks = &lists[3];
+        read_threads(loader, lf_field_items(loader, current, "threads"), &lists->threads);
+        read_tasks(loader, lf_field(current, "tasks"), &lists->tasks);
+        saved->threads = &lists->threads;
+        saved->tasks = &lists->tasks;
     }
 }

@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-enum { NEWEST_VERSION = 1, EVERY_MODE = (1 << LF_MODE_ALL) - 1 };
+enum { NEWEST_VERSION = 1 };
 
 #define ONLY_JSON "liveflame reads only its own .json profiles"
 
@@ -105,16 +105,20 @@ static unsigned read_modes(lf_loader *loader, const cJSON *root, const char **fi
     unsigned modes = 0;
     lf_items items = lf_field_items(loader, root, "modes");
     for (lf_mode mode = 0; mode < LF_MODE_ALL; mode++) {
-        fields[mode] = lf_mode_names[mode];
+        fields[mode] = lf_field_of_mode(mode);
         for (const cJSON *item = items.first; item; item = item->next) {
             modes |= (cJSON_IsString(item) && !strcmp(item->valuestring, fields[mode])) << mode;
         }
     }
-    if (modes == 1 << LF_MODE_TASKS && lf_field_flag(loader, root, "nest")) {
-        fields[LF_MODE_NESTED_TASKS] = fields[LF_MODE_TASKS];
-        modes = 1 << LF_MODE_NESTED_TASKS;
+    for (lf_mode mode = 0; modes && !(modes & (modes - 1)) && mode < LF_MODE_ALL; mode++) {
+        const char *name = lf_name_of_mode(mode);
+        if (lf_mode_table[mode].nested && !strcmp(name, fields[__builtin_ctz(modes)]) &&
+            lf_field_flag(loader, root, "nest")) {
+            fields[mode] = name;
+            modes = lf_mode_bits(mode);
+        }
     }
-    lf_load_check(loader, modes != 0, "modes", "a list with cpu, wall, gil or tasks");
+    lf_load_check(loader, modes != 0, "modes", "a list with a known mode, such as cpu");
     return modes;
 }
 
@@ -125,20 +129,26 @@ static void choose_mode(lf_loader *loader, const cJSON *root, const lf_load_requ
     while (first + 1 < LF_MODE_ALL && !(modes >> first & 1)) {
         first++;
     }
-    bool lacks_mode =
-        query->mode == LF_MODE_ALL ? modes != EVERY_MODE : !(modes >> query->mode & 1);
-    profile->mode = lacks_mode ? first : query->mode;
+    unsigned offered = modes | (unsigned)((modes & (modes - 1)) != 0) << LF_MODE_ALL;
+    profile->mode = offered >> query->mode & 1 ? query->mode : first;
+    profile->modes = modes & lf_mode_bits(profile->mode);
     bool has_lines = lf_field_flag(loader, root, "lines");
     bool is_split = lf_field(root, "labels") != NULL;
     const char *cure = "one that is saved with mode=all, or by --output FILE.json, has";
-    if (request->needs & ~modes) {
-        lf_load_fail(loader, "holds only %s time: %s every mode", lf_mode_names[first], cure);
+    bool lacks_needed = request->needs_mode && !(offered >> request->needed & 1);
+    if (lacks_needed && offered >> LF_MODE_ALL) {
+        lf_load_fail(loader, "has no %s: the release that saved it did not measure that",
+                     lf_mode_table[request->needed].noun);
+    } else if (lacks_needed) {
+        lf_load_fail(loader, "holds only %s%s: %s every mode", lf_field_of_mode(first),
+                     lf_mode_table[first].unit == LF_UNIT_BYTES ? "" : " time", cure);
     } else if (query->lines && !has_lines) {
         lf_load_fail(loader, "is not split by line: %s lines", cure);
     } else if ((query->by_state || query->label) && !is_split) {
         lf_load_fail(loader, "has no states or labels: %s them", cure);
     }
-    profile->lines = query->lines || (query->mode == LF_MODE_ALL && has_lines);
+    profile->lines =
+        has_lines && (query->lines || request->prefers_lines || query->mode == LF_MODE_ALL);
     profile->split = is_split && (query->split || profile->mode == LF_MODE_ALL);
 }
 

@@ -7,9 +7,11 @@
 #include "store/query/query.h"
 
 typedef struct {
-    /* Of this, the window is ignored. A file that has one mode only gives that for LF_MODE_ALL. */
+    /* Of this, the window is ignored. For LF_MODE_ALL a file gives the modes that it has. */
     lf_query query;
-    unsigned needs; /* a bit for each lf_mode that the file must have */
+    bool needs_mode;    /* a file that lacks `needed` is refused, and does not give another */
+    lf_mode needed;     /* LF_MODE_ALL: it was saved with all the modes of its release */
+    bool prefers_lines; /* by line if the file is, though the query does not insist */
 } lf_load_request;
 
 /* Goes on from the file's name: "is empty". */

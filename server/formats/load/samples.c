@@ -1,11 +1,12 @@
 /* The samples of a saved file that a query picks, and the threads, labels and stacks of those. */
 #include "formats/load/state.h"
 #include "model/enum_names.h"
+#include "model/weights.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-#define MOST_IN_ALL ((lf_time)1 << 62)
+#define MOST_IN_ALL ((lf_weight)1 << 62)
 
 /* In these, `place` is LF_NONE until a sample that is picked uses the row, and in the end its index
  * in the profile. */
@@ -127,14 +128,6 @@ static void read_stacks(reading *self, lf_items items) {
     }
 }
 
-static lf_time sum_of(lf_weights weights) {
-    lf_time sum = 0;
-    for (lf_mode mode = 0; mode < LF_MODE_ALL; mode++) {
-        sum += weights.of[mode];
-    }
-    return sum;
-}
-
 static lf_sample read_sample(reading *self, const cJSON *item, const char *const *fields) {
     lf_loader *loader = self->loader;
     lf_sample sample = {.labels = LF_NONE, .state = LF_STATE_COUNT};
@@ -149,8 +142,8 @@ static lf_sample read_sample(reading *self, const cJSON *item, const char *const
         sample.state = (uint8_t)(state < LF_STATE_COUNT ? state : LF_STATE_WAITING);
     }
     for (lf_mode mode = 0; mode < LF_MODE_ALL; mode++) {
-        if (self->profile->mode == mode || self->profile->mode == LF_MODE_ALL) {
-            sample.weights.of[mode] = (lf_time)lf_field_count(loader, item, fields[mode]);
+        if (self->profile->modes & lf_mode_bits(mode)) {
+            sample.weights.of[mode] = (lf_weight)lf_field_count(loader, item, fields[mode]);
         }
     }
     return sample;
@@ -158,7 +151,7 @@ static lf_sample read_sample(reading *self, const cJSON *item, const char *const
 
 static bool passes(const reading *self, lf_sample sample) {
     const lf_query *query = self->loader->query;
-    return self->threads[sample.thread].passes && sum_of(sample.weights) &&
+    return self->threads[sample.thread].passes && lf_weight_in(sample.weights, LF_MODE_ALL) &&
            (!query->by_state || sample.state == query->state) &&
            (sample.labels == LF_NONE ? !query->label : self->labels[sample.labels].passes);
 }
@@ -166,10 +159,10 @@ static bool passes(const reading *self, lf_sample sample) {
 static void read_samples(reading *self, lf_items items, const char *const *fields) {
     lf_loader *loader = self->loader;
     self->samples = lf_load_alloc(loader, items.count, sizeof *self->samples);
-    lf_time room = MOST_IN_ALL;
+    lf_weight room = MOST_IN_ALL;
     LF_EACH_ROW(loader, item, items, "samples") {
         lf_sample sample = read_sample(self, item, fields);
-        room -= sum_of(sample.weights);
+        room -= lf_weight_in(sample.weights, LF_MODE_ALL);
         lf_load_check(loader, room >= 0, "the weights so far", "less than 100,000 years");
         if (loader->status || !passes(self, sample)) {
             continue;
@@ -217,14 +210,13 @@ static lf_profile_stack *place_stacks(reading *self) {
             each->place = lf_tree_stack(self->loader, parent, self->frames[each->frame].place);
         }
     }
-    return lf_tree_finish(self->loader, self->profile);
+    return lf_tree_finish(self->loader, &self->profile->tree);
 }
 
 static void place_samples(reading *self, lf_profile_stack *stacks) {
     lf_loader *loader = self->loader;
     lf_profile *profile = self->profile;
-    bool is_whole = profile->mode == LF_MODE_ALL;
-    lf_modes modes = is_whole ? (lf_modes){0, LF_MODE_ALL} : (lf_modes){profile->mode, 1};
+    lf_modes modes = lf_modes_of(profile->mode);
     size_t size = lf_packed_sample_size(modes);
     char *rows = lf_load_alloc(loader, self->sample_count, size);
     lf_table seen =
@@ -244,7 +236,7 @@ static void place_samples(reading *self, lf_profile_stack *stacks) {
             for (unsigned mode = 0; mode < modes.count; mode++) {
                 row->weights[mode] += sample.weights.of[modes.first + mode];
             }
-            stacks[row->stack].weight += sum_of(sample.weights);
+            stacks[row->stack].weight += lf_weight_in(sample.weights, LF_MODE_ALL);
         }
     }
     profile->samples = rows;

@@ -80,19 +80,19 @@ uint32_t lf_field_stack(lf_loader *loader, const cJSON *object) {
     return stack;
 }
 
-lf_profile_stack *lf_tree_finish(lf_loader *loader, lf_profile *profile) {
+lf_profile_stack *lf_tree_finish(lf_loader *loader, lf_stack_tree *into) {
     lf_tree *tree = &loader->tree;
     lf_frame *frames = lf_load_alloc(loader, tree->frames.rows.count, sizeof *frames);
     lf_profile_stack *stacks = lf_load_alloc(loader, tree->stacks.rows.count, sizeof *stacks);
     if (frames && stacks) {
-        profile->frames = frames;
-        profile->stacks = stacks;
-        profile->frame_count = tree->frames.rows.count;
-        profile->stack_count = tree->stacks.rows.count;
-        for (uint32_t i = 0; i < profile->frame_count; i++) {
+        into->frames = frames;
+        into->stacks = stacks;
+        into->frame_count = tree->frames.rows.count;
+        into->stack_count = tree->stacks.rows.count;
+        for (uint32_t i = 0; i < into->frame_count; i++) {
             frames[i] = ((frame_row *)lf_table_at(&tree->frames, i))->frame;
         }
-        for (uint32_t i = 0; i < profile->stack_count; i++) {
+        for (uint32_t i = 0; i < into->stack_count; i++) {
             const uint32_t *key = ((stack_row *)lf_table_at(&tree->stacks, i))->key;
             stacks[i] = (lf_profile_stack){.parent = key[0], .frame = key[1]};
         }

@@ -1,4 +1,4 @@
-/* A file while it is being loaded, and afterwards what the result points to. Inside saved.
+/* A file while it is being loaded, and afterwards what the result points to. Inside formats.
  * The first fault is kept, and reads give harmless values after one, so callers check seldom. */
 #ifndef LF_FORMATS_LOAD_STATE_H
 #define LF_FORMATS_LOAD_STATE_H
@@ -30,7 +30,7 @@ typedef struct {
     lf_tree tree;   /* of the part that is being read */
 } lf_loader;
 
-/* --- fields.c --- */
+/* --- json_fields.c --- */
 
 __attribute__((format(printf, 2, 3))) void lf_load_fail(lf_loader *loader, const char *format, ...);
 
@@ -81,7 +81,7 @@ lf_items lf_field_items(lf_loader *loader, const cJSON *object, const char *name
          (item) = (item)->next, (loader)->row++)
 // NOLINTEND(bugprone-macro-parentheses)
 
-/* --- tree.c --- */
+/* --- stacks.c --- */
 
 void lf_tree_init(lf_loader *loader);
 void lf_tree_release(lf_loader *loader);
@@ -96,12 +96,12 @@ uint32_t lf_tree_stack(lf_loader *loader, uint32_t parent, uint32_t frame);
 /* The field `stack`, a list of frames; LF_NONE if that is empty. */
 uint32_t lf_field_stack(lf_loader *loader, const cJSON *object);
 
-/* Moves the tree into `profile`, and returns its stacks, whose weights are 0. */
-lf_profile_stack *lf_tree_finish(lf_loader *loader, lf_profile *profile);
+/* Moves the tree there, and returns its stacks, whose weights are 0. */
+lf_profile_stack *lf_tree_finish(lf_loader *loader, lf_stack_tree *into);
 
 lf_origins lf_load_origins(lf_loader *loader);
 
-/* --- samples.c and parts.c --- */
+/* --- samples.c and lists.c --- */
 
 /* The profile's `mode`, `lines` and `split` are set. `fields` names the weights, by lf_mode. */
 void lf_load_samples(lf_loader *loader, const cJSON *root, const char *const *fields,

@@ -16,6 +16,20 @@ void lf_phrase_add(lf_phrase *phrase, const char *format, ...) {
     va_end(arguments);
 }
 
+void lf_phrase_place(lf_phrase *phrase, const lf_origins *origins, const lf_frame *frame,
+                     bool by_line) {
+    int32_t line = by_line ? frame->line : frame->first_line;
+    lf_phrase_add(phrase, "%s", frame->function);
+    if (*frame->file) {
+        lf_phrase_add(phrase, " (%s",
+                      lf_short_file(frame->file, lf_origin_of(origins, frame).module));
+        if (line > 0) {
+            lf_phrase_add(phrase, ":%" PRId32, line);
+        }
+        lf_phrase_add(phrase, ")");
+    }
+}
+
 static lf_phrase valid(const char *text) {
     lf_phrase phrase;
     lf_utf8_clean(phrase.text, sizeof phrase.text, lf_bytes_of(text));
@@ -109,39 +123,56 @@ void lf_page_row(lf_page_writer *page, const char *figures, const char *name, co
     }
 }
 
+typedef struct {
+    int64_t below;
+    int64_t size;
+    const char *name;
+} figure_unit;
+
+static lf_figure figure_in(const figure_unit *unit, int64_t amount) {
+    amount = lf_time_clamp(amount, 0, INT64_MAX / 128);
+    while (amount >= unit->below) {
+        unit++;
+    }
+    lf_figure figure;
+    for (int decimals = unit->size > 1 ? 2 : 0, scale = decimals ? 100 : 1;;
+         decimals--, scale /= 10) {
+        int64_t scaled = (amount * scale + unit->size / 2) / unit->size;
+        if (!decimals) {
+            snprintf(figure.text, sizeof figure.text, "%" PRId64 " %s", scaled, unit->name);
+            return figure;
+        }
+        if (scaled < 1000) {
+            snprintf(figure.text, sizeof figure.text, "%d.%0*d %s", (int)scaled / scale, decimals,
+                     (int)scaled % scale, unit->name);
+            return figure;
+        }
+    }
+}
+
 lf_figure lf_figure_of_time(lf_time duration) {
-    static const struct {
-        lf_time below;
-        lf_time size;
-        const char *name;
-    } units[] = {
+    static const figure_unit units[] = {
         {1000, 1, "us"},
         {999500, LF_MILLISECOND, "ms"},
         {599500 * LF_MILLISECOND, LF_SECOND, "s"},
         {10770 * LF_SECOND, 60 * LF_SECOND, "min"},
         {INT64_MAX, 3600 * LF_SECOND, "h"},
     };
-    duration = lf_time_clamp(duration, 0, INT64_MAX / 128);
-    size_t unit = 0;
-    while (duration >= units[unit].below) {
-        unit++;
-    }
-    lf_figure figure;
-    for (int decimals = unit ? 2 : 0, scale = unit ? 100 : 1;; decimals--, scale /= 10) {
-        lf_time scaled = (duration * scale + units[unit].size / 2) / units[unit].size;
-        if (!decimals) {
-            snprintf(figure.text, sizeof figure.text, "%" PRId64 " %s", scaled, units[unit].name);
-            return figure;
-        }
-        if (scaled < 1000) {
-            snprintf(figure.text, sizeof figure.text, "%d.%0*d %s", (int)scaled / scale, decimals,
-                     (int)scaled % scale, units[unit].name);
-            return figure;
-        }
-    }
+    return figure_in(units, duration);
 }
 
-lf_figure lf_figure_of_share(lf_time part, lf_time whole) {
+lf_figure lf_figure_of_weight(lf_mode mode, lf_weight weight) {
+    static const figure_unit bytes[] = {
+        {1000, 1, "B"},
+        {999 << 10, 1 << 10, "KiB"},
+        {999 << 20, 1 << 20, "MiB"},
+        {INT64_MAX, 1 << 30, "GiB"},
+    };
+    return lf_mode_table[mode].unit == LF_UNIT_BYTES ? figure_in(bytes, weight)
+                                                     : lf_figure_of_time(weight);
+}
+
+lf_figure lf_figure_of_share(lf_weight part, lf_weight whole) {
     double percent = whole > 0 && part > 0 ? 100 * (double)part / (double)whole : 0;
     lf_figure figure = {"<1%"};
     if (percent == 0 || percent >= 0.5) {

@@ -3,8 +3,7 @@
 #ifndef LF_FORMATS_TEXT_LAYOUT_H
 #define LF_FORMATS_TEXT_LAYOUT_H
 
-#include "base/buffer.h"
-#include "base/clock.h"
+#include "analysis/origin.h"
 
 typedef struct {
     lf_buffer *out;
@@ -19,6 +18,10 @@ typedef struct {
 /* Never with "%f", which follows the locale. */
 __attribute__((format(printf, 2, 3))) void lf_phrase_add(lf_phrase *phrase, const char *format,
                                                          ...);
+
+/* Adds "total (shop/cart.py:12)", with the line that runs, or else the function's first. */
+void lf_phrase_place(lf_phrase *phrase, const lf_origins *origins, const lf_frame *frame,
+                     bool by_line);
 
 /* After an empty line, and the only text that is not indented but the title. */
 void lf_page_heading(lf_page_writer *page, const char *text);
@@ -36,7 +39,8 @@ typedef struct {
 
 /* Three digits and a unit. */
 lf_figure lf_figure_of_time(lf_time duration);
-lf_figure lf_figure_of_share(lf_time part, lf_time whole);
+lf_figure lf_figure_of_weight(lf_mode mode, lf_weight weight);
+lf_figure lf_figure_of_share(lf_weight part, lf_weight whole);
 lf_figure lf_figure_of_date(lf_time unix_time);
 
 #endif

@@ -8,11 +8,11 @@
 enum { FINDING_ROWS = 5, OPERATION_ROWS = 8, WIDE_ENOUGH = 72 };
 
 /* With `marker`, only the time that ends in it. */
-static lf_time total_of(const lf_profile *profile, lf_mode mode, const char *marker) {
-    lf_time total = 0;
+static lf_weight total_of(const lf_profile *profile, lf_mode mode, const char *marker) {
+    lf_weight total = 0;
     for (uint32_t i = 0; i < profile->sample_count; i++) {
         lf_sample sample = lf_profile_sample(profile, i);
-        const lf_frame *frame = &profile->frames[profile->stacks[sample.stack].frame];
+        const lf_frame *frame = &profile->tree.frames[profile->tree.stacks[sample.stack].frame];
         if (!marker || (!*frame->file && !strcmp(frame->function, marker))) {
             total += sample.weights.of[mode];
         }
@@ -34,7 +34,7 @@ static void write_title(lf_page_writer *page, const lf_saved *saved, lf_mode mod
     }
     lf_page_row(page, "", title.text, "");
 
-    lf_time total = total_of(profile, mode, NULL);
+    lf_weight total = total_of(profile, mode, NULL);
     lf_time length = profile->to - profile->from;
     lf_phrase facts = {""};
     if (length > 0) {
@@ -42,10 +42,10 @@ static void write_title(lf_page_writer *page, const lf_saved *saved, lf_mode mod
                       lf_figure_of_date(profile->from).text);
     }
     if (!total) {
-        lf_phrase_add(&facts, "No %s time was sampled.", lf_text_mode_name(mode));
+        lf_phrase_add(&facts, "No %s was sampled.", lf_mode_table[mode].noun);
     } else {
-        lf_phrase_add(&facts, "%s of %s time", lf_figure_of_time(total).text,
-                      lf_text_mode_name(mode));
+        lf_phrase_add(&facts, "%s of %s", lf_figure_of_weight(mode, total).text,
+                      lf_mode_table[mode].noun);
         if (mode == LF_MODE_CPU && length > 0) {
             lf_phrase_add(&facts, ", %s of one core", lf_figure_of_share(total, length).text);
         }
@@ -183,10 +183,10 @@ static void write_operations(lf_page_writer *page, const lf_saved *saved) {
 
 static void write_losses(lf_page_writer *page, const lf_saved *saved, lf_mode mode) {
     lf_phrase shares = {""};
-    lf_time total = total_of(saved->profile, mode, NULL);
+    lf_weight total = total_of(saved->profile, mode, NULL);
     static const char *const markers[] = {"[unsampled]", "[overflow]"};
     for (size_t i = 0; i < sizeof markers / sizeof *markers; i++) {
-        lf_time lost = total_of(saved->profile, mode, markers[i]);
+        lf_weight lost = total_of(saved->profile, mode, markers[i]);
         if (lost) {
             lf_phrase_add(&shares, "%s%s of the time is %s.", *shares.text ? " " : "",
                           lf_figure_of_share(lost, total).text, markers[i]);
@@ -227,7 +227,7 @@ lf_status lf_text_report(const struct lf_saved *saved, lf_mode mode, unsigned wi
         write_title(&page, saved, mode);
         write_findings(&page, saved);
         lf_text_lines(&page, &tally, mode);
-        if (is_whole && mode != LF_MODE_TASKS && mode != LF_MODE_NESTED_TASKS) {
+        if (is_whole && lf_mode_table[mode].source == LF_SOURCE_THREADS) {
             lf_text_waits(&page, &tally);
             lf_text_awaits(&page, &tally);
             lf_text_entries(&page, &tally);

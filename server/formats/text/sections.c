@@ -1,46 +1,15 @@
 #include "formats/text/sections.h"
 
-#include "analysis/origin.h"
-
 #include <inttypes.h>
 
 enum { FEW_ROWS = 5, IDLE_ROWS = 3, WIDE_ENOUGH = 60 };
 
-const char *lf_text_mode_name(lf_mode mode) {
-    static const char *const names[] = {"CPU", "wall", "GIL", "task", "task"};
-    return names[mode];
-}
-
 static const lf_frame *frame_of(const lf_tally *tally, uint32_t index) {
-    return &tally->saved->profile->frames[index];
-}
-
-/* The part of the path that the module's name covers: shop/cart.py. */
-static const char *short_file(const lf_tally *tally, const lf_frame *frame) {
-    lf_origin origin = lf_origin_of(&tally->saved->status.origins, frame);
-    const char *base = strrchr(frame->file, '/');
-    size_t parts = 1 + (base && !strcmp(base, "/__init__.py"));
-    for (const char *dot = origin.module; (dot = strchr(dot, '.')); dot++) {
-        parts++;
-    }
-    const char *at = frame->file + strlen(frame->file);
-    while (at > frame->file && (at[-1] != '/' || --parts)) {
-        at--;
-    }
-    return at;
+    return &tally->saved->profile->tree.frames[index];
 }
 
 static void add_place(lf_phrase *phrase, const lf_tally *tally, uint32_t index, bool by_line) {
-    const lf_frame *frame = frame_of(tally, index);
-    int32_t line = by_line ? frame->line : frame->first_line;
-    lf_phrase_add(phrase, "%s", frame->function);
-    if (*frame->file) {
-        lf_phrase_add(phrase, " (%s", short_file(tally, frame));
-        if (line > 0) {
-            lf_phrase_add(phrase, ":%" PRId32, line);
-        }
-        lf_phrase_add(phrase, ")");
-    }
+    lf_phrase_place(phrase, &tally->saved->status.origins, frame_of(tally, index), by_line);
 }
 
 /* What most of a line's time has in common. */
@@ -87,23 +56,25 @@ typedef struct {
     size_t most;
     const char *heading;
     const char *titles[3];
-} table;
+} section;
 
-static lf_figure second_figure(const lf_tally *tally, const table *shown, const lf_tally_row *of) {
+static lf_figure second_figure(const lf_tally *tally, const section *shown,
+                               const lf_tally_row *of) {
     if (shown->kind == LF_TALLY_IDLE) {
         lf_phrase count = {""};
-        lf_phrase_add(&count, "%" PRId64, of->second);
+        lf_phrase_add(&count, "%" PRId64, of->second ? of->second : 1);
         lf_figure figure;
         memcpy(figure.text, count.text, sizeof figure.text);
         return figure;
     }
-    bool is_time = shown->kind == LF_TALLY_ENTRIES || shown->kind == LF_TALLY_FUNCTIONS;
-    lf_time whole = shown->kind == LF_TALLY_WAITS ? tally->in_rows : tally->total;
-    return is_time ? lf_figure_of_time(of->second) : lf_figure_of_share(of->weight, whole);
+    bool is_weight = shown->kind == LF_TALLY_ENTRIES || shown->kind == LF_TALLY_FUNCTIONS;
+    lf_weight whole = shown->kind == LF_TALLY_WAITS ? tally->in_rows : tally->total;
+    return is_weight ? lf_figure_of_weight(shown->mode, of->second)
+                     : lf_figure_of_share(of->weight, whole);
 }
 
 /* Rows of under a hundredth of the first are left out. Returns the weight of those shown. */
-static lf_time write_table(lf_page_writer *page, lf_tally *tally, const table *shown) {
+static lf_time write_table(lf_page_writer *page, lf_tally *tally, const section *shown) {
     uint32_t heaviest[LF_TALLY_ROWS];
     size_t count = lf_tally_count(tally, shown->kind, shown->mode, heaviest);
     bool by_line = shown->kind != LF_TALLY_ENTRIES && shown->kind != LF_TALLY_FUNCTIONS;
@@ -111,7 +82,7 @@ static lf_time write_table(lf_page_writer *page, lf_tally *tally, const table *s
         lf_page_heading(page, shown->heading);
         row(page, shown->titles[0], shown->titles[1], shown->titles[2], "");
     }
-    lf_time sum = 0;
+    lf_weight sum = 0;
     for (size_t i = 0; i < count && i < shown->most; i++) {
         const lf_tally_row *each = &tally->rows[heaviest[i]];
         if (each->weight < tally->rows[heaviest[0]].weight / 100) {
@@ -123,33 +94,38 @@ static lf_time write_table(lf_page_writer *page, lf_tally *tally, const table *s
         if (by_line) {
             detail = detail_of(tally, heaviest[i], shown->mode == LF_MODE_WALL);
         }
-        row(page, lf_figure_of_time(each->weight).text, second_figure(tally, shown, each).text,
-            name.text, detail.text);
+        row(page, lf_figure_of_weight(shown->mode, each->weight).text,
+            second_figure(tally, shown, each).text, name.text, detail.text);
         sum += each->weight;
     }
     return sum;
 }
 
-static void rest_row(lf_page_writer *page, const lf_tally *tally, lf_time rest, const char *name) {
+static void rest_row(lf_page_writer *page, const lf_tally *tally, lf_mode mode, lf_weight rest,
+                     const char *name) {
     if (rest > tally->total / 100) {
-        row(page, lf_figure_of_time(rest).text, lf_figure_of_share(rest, tally->total).text, name,
-            "");
+        row(page, lf_figure_of_weight(mode, rest).text, lf_figure_of_share(rest, tally->total).text,
+            name, "");
     }
 }
 
 void lf_text_lines(lf_page_writer *page, lf_tally *tally, lf_mode mode) {
     lf_phrase heading = {""};
     lf_phrase_add(&heading,
-                  tally->has_own ? "Your lines by %s time, with the libraries that they call"
-                                 : "Lines by %s time",
-                  lf_text_mode_name(mode));
+                  tally->has_own ? "Your lines by %s, with the libraries that they call"
+                                 : "Lines by %s",
+                  lf_mode_table[mode].noun);
     const char *what = tally->saved->profile->lines ? "line" : "function";
-    lf_time shown = write_table(
+    lf_weight shown = write_table(
         page, tally,
-        &(table){LF_TALLY_LINES, mode, LF_TALLY_ROWS, heading.text, {"time", "share", what}});
+        &(section){LF_TALLY_LINES,
+                   mode,
+                   LF_TALLY_ROWS,
+                   heading.text,
+                   {lf_mode_table[mode].unit == LF_UNIT_BYTES ? "bytes" : "time", "share", what}});
     if (shown) {
-        rest_row(page, tally, tally->in_rows - shown, "other lines");
-        rest_row(page, tally, tally->total - tally->in_rows,
+        rest_row(page, tally, mode, tally->in_rows - shown, "other lines");
+        rest_row(page, tally, mode, tally->total - tally->in_rows,
                  tally->has_own ? "under no line of yours" : "under no Python line");
     }
 }
@@ -158,32 +134,32 @@ void lf_text_waits(lf_page_writer *page, lf_tally *tally) {
     const char *heading = tally->has_own ? "Where your lines wait" : "Where threads wait";
     write_table(
         page, tally,
-        &(table){LF_TALLY_WAITS, LF_MODE_WALL, FEW_ROWS, heading, {"time", "share", "line"}});
+        &(section){LF_TALLY_WAITS, LF_MODE_WALL, FEW_ROWS, heading, {"time", "share", "line"}});
     heading = "Background threads that wait in one place";
     write_table(
         page, tally,
-        &(table){LF_TALLY_IDLE, LF_MODE_WALL, IDLE_ROWS, heading, {"time", "threads", "line"}});
+        &(section){LF_TALLY_IDLE, LF_MODE_WALL, IDLE_ROWS, heading, {"time", "threads", "line"}});
 }
 
 void lf_text_awaits(lf_page_writer *page, lf_tally *tally) {
     const char *heading = "Where tasks spend their time, running or suspended";
     write_table(
         page, tally,
-        &(table){LF_TALLY_LINES, LF_MODE_TASKS, FEW_ROWS, heading, {"time", "share", "line"}});
+        &(section){LF_TALLY_LINES, LF_MODE_TASKS, FEW_ROWS, heading, {"time", "share", "line"}});
 }
 
 void lf_text_entries(lf_page_writer *page, lf_tally *tally) {
     const char *heading = "Your entry points, such as handlers and tests";
     write_table(
         page, tally,
-        &(table){LF_TALLY_ENTRIES, LF_MODE_WALL, FEW_ROWS, heading, {"wall", "CPU", "function"}});
+        &(section){LF_TALLY_ENTRIES, LF_MODE_WALL, FEW_ROWS, heading, {"wall", "CPU", "function"}});
 }
 
 void lf_text_functions(lf_page_writer *page, lf_tally *tally, lf_mode mode) {
     lf_phrase heading = {""};
-    lf_phrase_add(&heading, "Heaviest functions by %s time", lf_text_mode_name(mode));
+    lf_phrase_add(&heading, "Heaviest functions by %s", lf_mode_table[mode].noun);
     write_table(
         page, tally,
-        &(table){
+        &(section){
             LF_TALLY_FUNCTIONS, mode, LF_TALLY_ROWS, heading.text, {"self", "total", "function"}});
 }

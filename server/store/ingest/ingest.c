@@ -1,6 +1,5 @@
 #include "store/ingest/ingest.h"
 
-#include "analysis/findings/rules.h"
 #include "store/ingest/replay_records.h"
 #include "store/ingest/task_records.h"
 #include "store/ingest/thread_records.h"
@@ -88,7 +87,7 @@ static uint64_t read_batch(lf_reader *self, const lf_record_end *end) {
     }
     lf_census_keep(self);
     lf_activity_finish(self);
-    lf_rules_apply(store, &self->pid);
+    lf_store_apply_rules(store, &self->pid);
     process->watermark = self->end;
     process->is_inherited = false;
     self->process = NULL;

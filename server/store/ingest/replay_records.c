@@ -118,7 +118,7 @@ static bool read_time(successor *self, lf_bytes content, bool is_span) {
     if (!lf_take(&content, &record, sizeof record) || record.start <= 0 ||
         record.start > self->reader->end || record.end <= record.start || record.entry.cpu < 0 ||
         record.entry.wall < 0 || key->state > LF_STATE_COUNT || key->holds_gil > 1 ||
-        key->of_tasks > !is_span || key->thread >= self->threads.count) {
+        key->source >= (is_span ? 1 : LF_SOURCES) || key->thread >= self->threads.count) {
         return false;
     }
     uint32_t thread = lf_numbering_find(&self->threads, key->thread);
@@ -128,7 +128,7 @@ static bool read_time(successor *self, lf_bytes content, bool is_span) {
     lf_time end = lf_time_min(record.end, self->reader->end + !is_span);
     lf_store_note_time(store, key->thread, record.start);
     lf_labels_use(&store->labels, key->labels, end);
-    store->has_task_time |= key->of_tasks;
+    store->sources |= 1U << key->source;
     if (is_span) {
         lf_history_add_span(&store->history, (lf_span){*key, record.start, end});
     } else {
@@ -169,7 +169,7 @@ static bool read_finding(successor *self, lf_bytes content) {
         record.start <= 0 || record.start > self->reader->end ||
         !lf_is_within(record.duration, LF_FOREVER) || record.member_count > LF_MAX_MEMBERS ||
         (record.operation_id && !lf_is_id(record.operation_id)) ||
-        (record.member_count && record.kind != LF_FINDING_DEADLOCK) ||
+        (record.member_count && !lf_finding_table[record.kind].has_cycle) ||
         !lf_take(&content, members, record.member_count * sizeof *members) ||
         !lf_take_text(&content, &summary)) {
         return false;
@@ -180,12 +180,10 @@ static bool read_finding(successor *self, lf_bytes content) {
                   .duration = record.duration,
                   .pid = record.pid,
                   .thread = record.thread,
-                  .has_cycle = record.kind == LF_FINDING_DEADLOCK,
                   .certain = record.certain,
                   .member_count = record.member_count,
                   .operation_id = record.operation_id},
         .kind = record.kind,
-        .is_minor = true,
         .is_inherited = true,
         .operation = take_string(self, &content),
         .cycle = cycle,

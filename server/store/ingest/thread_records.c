@@ -1,6 +1,5 @@
 #include "store/ingest/thread_records.h"
 
-#include "analysis/findings/rules.h"
 #include "store/query/subscription.h"
 
 /* Far beyond any real sample, and far from overflowing a sum. */
@@ -85,7 +84,7 @@ static void book(lf_reader *self, lf_time time, uint32_t thread, lf_bucket_entry
     lf_labels_use(&store->labels, entry.key.labels, time);
     lf_history_add(&store->history, time, entry);
     lf_subscriptions_sample(store, time, self->end, &entry);
-    if (!entry.key.of_tasks) {
+    if (entry.key.source == LF_SOURCE_THREADS) {
         chart(self, time, &entry);
     }
 }
@@ -110,14 +109,15 @@ static bool read_sample(lf_reader *self, lf_bytes content) {
 static bool read_task_time(lf_reader *self, lf_bytes content) {
     lf_record_task_time record;
     if (!lf_take(&content, &record, sizeof record) || record.time <= 0 ||
-        !lf_is_within(record.flat, MAX_TASK_WEIGHT) ||
+        record.source >= LF_SOURCES || !lf_is_within(record.flat, MAX_TASK_WEIGHT) ||
         !lf_is_within(record.nested, MAX_TASK_WEIGHT)) {
         return false;
     }
-    lf_bucket_entry entry = {.key.of_tasks = true, .flat = record.flat, .nested = record.nested};
+    lf_bucket_entry entry = {.key.source = record.source ? (uint8_t)record.source : LF_SOURCE_TASKS,
+                             .columns = {record.flat, record.nested}};
     bool ok = lf_reader_stack(self, record.stack, &entry.key.stack);
     ok &= lf_reader_labels(self, record.labels, &entry.key.labels);
-    self->store->has_task_time = true;
+    self->store->sources |= 1U << entry.key.source;
     book(self, record.time, record.thread, entry);
     return ok;
 }
@@ -145,7 +145,9 @@ static bool read_slow_call(lf_reader *self, lf_bytes content) {
     record.start = lf_time_min(record.start, self->end);
     record.until = lf_time_min(record.until, self->end);
     bool ok = lf_reader_stack_or_none(self, record.stack, &record.stack);
-    lf_rule_slow_call(self->store, self->pid, &record, content);
+    if (self->store->rules.note_slow_call) {
+        self->store->rules.note_slow_call(self->store, self->pid, &record, content);
+    }
     return ok;
 }
 

@@ -33,30 +33,6 @@ lf_status lf_operations_replay(lf_operations *operations, size_t size, lf_budget
 /* Counts and samples that found no room since the last reset: a loss to the memory limit. */
 uint64_t lf_operations_lost(const lf_operations *operations);
 
-typedef struct {
-    uint64_t id; /* 1 to 2^53 - 1 */
-    uint32_t pid;
-    bool ongoing;
-    lf_time start; /* Unix microseconds */
-    lf_time duration;
-} lf_call_row;
-
-typedef struct {
-    const char *name; /* valid UTF-8 */
-    uint64_t count;   /* of the calls that ended in the window */
-    lf_time p50, p99; /* of those, to within 3.2%; 0 if there are none */
-    lf_time cpu;      /* of all its calls in the window, with the operations inside them */
-    uint32_t slowest_count;
-    lf_call_row slowest[LF_SLOWEST_CALLS]; /* slowest first */
-} lf_operation_row;
-
-typedef struct {
-    lf_budget *budget;
-    lf_time from, to; /* Unix microseconds, rounded outward to buckets */
-    uint32_t count;
-    lf_operation_row rows[]; /* the one whose calls took the longest in all comes first */
-} lf_operation_table;
-
 /* Of the query, only the window counts. A `pid` of 0 is every process. NULL without memory. */
 lf_operation_table *lf_operations_table(lf_operations *operations, const lf_query *query,
                                         uint32_t pid, lf_budget *budget);

@@ -46,13 +46,13 @@ static lf_time percentile(const uint64_t bins[LF_BINS], uint64_t count, uint64_t
 typedef struct {
     lf_operation_row row;
     double total;
-} draft;
+} ranked_row;
 
-_Static_assert(sizeof(draft) <= LF_SORT_MAX_SIZE, "drafts are sorted");
+_Static_assert(sizeof(ranked_row) <= LF_SORT_MAX_SIZE, "ranked are sorted");
 
 /* Takes the tallies of one name off the front of `*rest`, and widens the window to theirs. */
 static void add_up(const lf_operation_counts **rest, const lf_operation_counts *end, window within,
-                   window *shown, draft *into) {
+                   window *shown, ranked_row *into) {
     uint64_t bins[LF_BINS + 1] = {0};
     const lf_operation_counts *tally = *rest;
     for (; tally < end && tally->name == (*rest)->name; tally++) {
@@ -72,7 +72,7 @@ static void add_up(const lf_operation_counts **rest, const lf_operation_counts *
     into->row.p99 = percentile(bins, into->row.count, 99);
 }
 
-static void rank_call(const lf_kept_call *call, draft *into) {
+static void rank_call(const lf_kept_call *call, ranked_row *into) {
     lf_operation_row *row = &into->row;
     lf_call_row entry = {call->id, call->pid, lf_kept_call_runs(call),
                          call->start + lf_clock_skew(), call->until - call->start};
@@ -90,18 +90,18 @@ static void rank_call(const lf_kept_call *call, draft *into) {
 }
 
 static int longest_first(const void *first, const void *second) {
-    const draft *one = first;
-    const draft *other = second;
+    const ranked_row *one = first;
+    const ranked_row *other = second;
     return one->total != other->total ? (one->total < other->total) - (one->total > other->total)
                                       : strcmp(one->row.name, other->row.name);
 }
 
 /* Returns how many have anything to show. They are then the first, in order. */
-static uint32_t fill(lf_operations *self, window within, window *shown, draft *drafts) {
+static uint32_t fill(lf_operations *self, window within, window *shown, ranked_row *ranked) {
     const lf_operation_counts *tally = self->tallies.items;
     for (const lf_operation_counts *end = tally ? tally + self->tallies.count : NULL;
          tally != end;) {
-        add_up(&tally, end, within, shown, &drafts[tally->name]);
+        add_up(&tally, end, within, shown, &ranked[tally->name]);
     }
     for (uint32_t i = 0; i < self->calls.rows.count; i++) {
         const lf_kept_call *call = lf_kept_call_at(self, i);
@@ -110,25 +110,25 @@ static uint32_t fill(lf_operations *self, window within, window *shown, draft *d
                              : call->phase == LF_CALL_FOLLOWED && call->start < shown->to &&
                                    call->until >= shown->from;
         if (is_within && (!within.pid || call->pid == within.pid)) {
-            rank_call(call, &drafts[call->name]);
+            rank_call(call, &ranked[call->name]);
         }
     }
     uint32_t count = 0;
     for (uint32_t i = 0; i < self->names.rows.count; i++) {
-        lf_operation_row *row = &drafts[i].row;
+        lf_operation_row *row = &ranked[i].row;
         row->name = lf_name_at(self, i)->text;
         if (row->count || row->cpu || row->slowest_count) {
-            drafts[count++] = drafts[i];
+            ranked[count++] = ranked[i];
         }
     }
-    lf_sort(drafts, count, sizeof *drafts, longest_first);
+    lf_sort(ranked, count, sizeof *ranked, longest_first);
     return count;
 }
 
 lf_operation_table *lf_operations_table(lf_operations *operations, const lf_query *query,
                                         uint32_t pid, lf_budget *budget) {
-    draft *drafts = lf_alloc(budget, operations->names.rows.count * sizeof *drafts);
-    if (!drafts) {
+    ranked_row *ranked = lf_alloc(budget, operations->names.rows.count * sizeof *ranked);
+    if (!ranked) {
         return NULL;
     }
     if (operations->merged != operations->tallies.count) {
@@ -136,10 +136,10 @@ lf_operation_table *lf_operations_table(lf_operations *operations, const lf_quer
     }
     window within = window_of(operations, query, pid);
     window shown = within;
-    uint32_t count = fill(operations, within, &shown, drafts);
+    uint32_t count = fill(operations, within, &shown, ranked);
     size_t size = sizeof(lf_operation_table) + count * sizeof(lf_operation_row);
     for (uint32_t i = 0; i < count; i++) {
-        size += strlen(drafts[i].row.name) + 1;
+        size += strlen(ranked[i].row.name) + 1;
     }
     lf_operation_table *table = lf_alloc(budget, size);
     if (table) {
@@ -150,12 +150,12 @@ lf_operation_table *lf_operations_table(lf_operations *operations, const lf_quer
         table->count = count;
         char *text = (char *)(table->rows + count);
         for (uint32_t i = 0; i < count; i++) {
-            table->rows[i] = drafts[i].row;
+            table->rows[i] = ranked[i].row;
             table->rows[i].name = text;
-            text = stpcpy(text, drafts[i].row.name) + 1;
+            text = stpcpy(text, ranked[i].row.name) + 1;
         }
     }
-    lf_free(budget, drafts);
+    lf_free(budget, ranked);
     return table;
 }
 

@@ -32,7 +32,7 @@ bool lf_filter_passes_thread(const lf_filter *filter, const lf_store *store, uin
 }
 
 static bool passes_state_and_pid(const lf_filter *filter, const lf_store *store, lf_key key) {
-    return (!filter->by_state || (!key.of_tasks && key.state == filter->state)) &&
+    return (!filter->by_state || (key.source == LF_SOURCE_THREADS && key.state == filter->state)) &&
            (!filter->pid || lf_store_pid_of(store, key.thread) == filter->pid);
 }
 
@@ -125,19 +125,19 @@ lf_time lf_window_shown(const lf_store *store, lf_time bound, lf_time skew) {
 typedef struct {
     const lf_filter *filter;
     lf_stacks *stacks;
-} scales;
+} weighing;
 
 static void weigh(void *context, lf_key key, lf_weights weights) {
-    const scales *self = context;
-    lf_time weight = lf_weight(weights, self->filter->mode);
+    const weighing *self = context;
+    lf_weight weight = lf_weight_in(weights, self->filter->mode);
     if (weight) {
         uint32_t stack = lf_stacks_shown(self->stacks, key.stack, self->filter->lines);
-        lf_time_add(&lf_stacks_node(self->stacks, stack)->weight, weight);
+        lf_add_saturating(&lf_stacks_node(self->stacks, stack)->weight, weight);
     }
 }
 
 uint32_t lf_filter_weigh(const lf_filter *filter, lf_stacks *stacks, lf_sample_source source) {
     lf_stacks_clear_scratch(stacks);
-    source.pour(source.context, (lf_sink){weigh, &(scales){filter, stacks}});
+    source.pour(source.context, (lf_sink){weigh, &(weighing){filter, stacks}});
     return lf_stacks_rank(stacks);
 }

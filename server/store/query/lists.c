@@ -17,7 +17,7 @@ static lf_answer *new_list(lf_store *store, lf_budget *budget) {
     lf_stacks_clear_scratch(&store->stacks);
     lf_table_mark_all(&store->threads, 0);
     if (out && lf_answer_stack(out, LF_OVERFLOW) != OVERFLOW_COPY) {
-        lf_profile_free(&out->profile);
+        lf_result_free(out);
         return NULL;
     }
     return out;
@@ -123,13 +123,16 @@ static bool copy_threads(lf_answer *out, const intake *batches, uint32_t pid) {
 }
 
 lf_status lf_store_list_threads(lf_store *store, const lf_bytes *batches, size_t count,
-                                uint32_t pid, lf_budget *budget, lf_profile **profile) {
+                                uint32_t pid, lf_budget *budget, lf_thread_list **list) {
     intake taken = take_in(store, batches, count, budget);
     lf_answer *out = taken.is_whole ? new_list(store, budget) : NULL;
-    lf_status status =
-        out ? lf_answer_finish(out, copy_threads(out, &taken, pid), profile) : LF_NO_MEMORY;
+    bool ok = out && lf_answer_finish(out, copy_threads(out, &taken, pid));
+    if (ok) {
+        *list = &out->as.threads;
+        **list = (lf_thread_list){lf_answer_tree(out), out->threads.items, out->threads.count};
+    }
     let_go(&taken);
-    return status;
+    return ok ? LF_OK : LF_NO_MEMORY;
 }
 
 static bool copy_finding(lf_answer *out, const lf_finding *finding, lf_time skew) {
@@ -159,7 +162,7 @@ static int newest_first(const void *a, const void *b) {
 }
 
 lf_status lf_store_list_findings(lf_store *store, uint32_t pid, lf_budget *budget,
-                                 lf_profile **profile) {
+                                 lf_finding_list **list) {
     lf_answer *out = new_list(store, budget);
     if (!out) {
         return LF_NO_MEMORY;
@@ -181,11 +184,11 @@ lf_status lf_store_list_findings(lf_store *store, uint32_t pid, lf_budget *budge
     if (out->findings.count) {
         qsort(out->findings.items, out->findings.count, sizeof(lf_finding_row), newest_first);
     }
-    lf_status status = lf_answer_finish(out, true, profile);
-    if (status == LF_OK) {
-        (*profile)->findings_dropped = findings->dropped + left_out;
-    }
-    return status;
+    lf_answer_finish(out, true);
+    *list = &out->as.findings;
+    **list = (lf_finding_list){lf_answer_tree(out), out->findings.items, out->members.items,
+                               out->findings.count, findings->dropped + left_out};
+    return LF_OK;
 }
 
 /* Their rows may take a quarter of the room, and with their stacks three quarters. */
@@ -242,7 +245,7 @@ static uint32_t copy_tasks(lf_answer *out, const intake *batches, uint32_t limit
 }
 
 static lf_status list_tasks(const intake *batches, lf_page page, lf_budget *budget,
-                            lf_profile **profile) {
+                            lf_task_list **list) {
     lf_task_totals totals = {0};
     bool has_listing = !batches->readers.count;
     for (uint32_t i = 0; i < batches->readers.count; i++) {
@@ -260,18 +263,20 @@ static lf_status list_tasks(const intake *batches, lf_page page, lf_budget *budg
     uint32_t passed = ok ? copy_tasks(out, batches, page.limit, skew) : 0;
     /* A client that follows the pages would never get past an empty one. */
     ok = ok && (passed || !page.limit || page.offset >= totals.total);
-    lf_status status = lf_answer_finish(out, ok, profile);
-    if (status == LF_OK) {
-        (*profile)->task_totals = totals;
-        (*profile)->next_offset = (uint64_t)page.offset + passed;
+    if (!lf_answer_finish(out, ok)) {
+        return LF_NO_MEMORY;
     }
-    return status;
+    *list = &out->as.tasks;
+    **list = (lf_task_list){
+        lf_answer_tree(out), out->groups.items, out->tasks.items, out->waiters.items,
+        out->groups.count,   out->tasks.count,  totals,           (uint64_t)page.offset + passed};
+    return LF_OK;
 }
 
 lf_status lf_store_list_tasks(lf_store *store, const lf_bytes *batches, size_t count, lf_page page,
-                              lf_budget *budget, lf_profile **profile) {
+                              lf_budget *budget, lf_task_list **list) {
     intake taken = take_in(store, batches, count, budget);
-    lf_status status = taken.is_whole ? list_tasks(&taken, page, budget, profile) : LF_NO_MEMORY;
+    lf_status status = taken.is_whole ? list_tasks(&taken, page, budget, list) : LF_NO_MEMORY;
     let_go(&taken);
     return status;
 }

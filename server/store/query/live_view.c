@@ -27,8 +27,8 @@ struct lf_view {
 
     /* Since the snapshot: the weight that came in, and the part that fell on merged stacks. */
     lf_time snapshot_at;
-    lf_time gained;
-    lf_time hidden;
+    lf_weight gained;
+    lf_weight hidden;
 
     uint64_t rounds; /* of the findings, at the last update */
     uint64_t snapshot_rounds;
@@ -43,7 +43,7 @@ typedef struct {
     lf_update *update;
     size_t room;
     bool failed; /* for lack of memory */
-} draft;
+} update_builder;
 
 static bool has_bit(const lf_array *bitmap, uint32_t id) {
     return *(unsigned char *)lf_array_at(bitmap, id / 8) >> id % 8 & 1;
@@ -86,13 +86,13 @@ void lf_view_restart(lf_view *view) {
     lf_subscription_spoil(&view->watch);
 }
 
-static void add(draft *self, lf_array *array, const void *item) {
+static void add(update_builder *self, lf_array *array, const void *item) {
     self->failed |= !lf_array_append(array, item, 1);
 }
 
 /* Defines what the client lacks of a stack. False, with nothing added, if that takes more room than
  * there is. [overflow] always fits. */
-static bool define(draft *self, uint32_t stack, size_t cost) {
+static bool define(update_builder *self, uint32_t stack, size_t cost) {
     lf_view *view = self->view;
     uint32_t path[LF_MAX_DEPTH];
     size_t depth = 0;
@@ -125,7 +125,7 @@ static bool define(draft *self, uint32_t stack, size_t cost) {
     return true;
 }
 
-static bool add_change(draft *self, uint32_t stack, lf_time change) {
+static bool add_change(update_builder *self, uint32_t stack, lf_weight change) {
     if (!change) {
         return true;
     }
@@ -137,7 +137,7 @@ static bool add_change(draft *self, uint32_t stack, lf_time change) {
 }
 
 /* A row's stack. False if it had to become [overflow]. */
-static bool define_or_overflow(draft *self, uint32_t *stack) {
+static bool define_or_overflow(update_builder *self, uint32_t *stack) {
     if (define(self, *stack, 0)) {
         return true;
     }
@@ -147,7 +147,7 @@ static bool define_or_overflow(draft *self, uint32_t *stack) {
 }
 
 /* These three add the rows that changed after `seen`. False if they could not all go in whole. */
-static bool add_threads(draft *self, uint64_t seen, lf_time skew) {
+static bool add_threads(update_builder *self, uint64_t seen, lf_time skew) {
     const lf_store *store = self->view->watch.store;
     bool whole = true;
     for (uint32_t i = 0; i < store->live.count; i++) {
@@ -166,7 +166,7 @@ static bool is_news(const lf_view *view, const lf_group *group, uint64_t seen) {
     return group->changed > seen && lf_pid_passes(view->watch.filter.pid, group->shown.pid);
 }
 
-static bool add_groups(draft *self, uint64_t seen, lf_time skew) {
+static bool add_groups(update_builder *self, uint64_t seen, lf_time skew) {
     const lf_groups *groups = &self->view->watch.store->groups;
     lf_array *rows = &self->update->groups;
     lf_cull cull = {0};
@@ -197,7 +197,7 @@ static bool add_groups(draft *self, uint64_t seen, lf_time skew) {
     return whole;
 }
 
-static size_t cost_of(const draft *self, const lf_finding *finding) {
+static size_t cost_of(const update_builder *self, const lf_finding *finding) {
     size_t cost = FINDING_COST + strlen(finding->summary) +
                   strlen(lf_stacks_text(self->stacks, finding->operation));
     for (uint32_t i = 0; i < finding->shown.member_count; i++) {
@@ -217,7 +217,7 @@ static bool is_shown(const lf_view *view, const lf_finding *finding) {
 }
 
 /* Takes the room for their rows. A snapshot decides here which are shown. */
-static bool admit_findings(draft *self, uint64_t seen) {
+static bool admit_findings(update_builder *self, uint64_t seen) {
     lf_view *view = self->view;
     const lf_findings *findings = &view->watch.store->findings;
     size_t spare = self->room / 2; /* for their stacks */
@@ -244,7 +244,7 @@ static bool admit_findings(draft *self, uint64_t seen) {
     return whole;
 }
 
-static void add_finding(draft *self, const lf_finding *finding, lf_time skew) {
+static void add_finding(update_builder *self, const lf_finding *finding, lf_time skew) {
     lf_update *update = self->update;
     lf_finding_row row = lf_finding_shown(self->stacks, finding, skew);
     row.first_member = update->members.count;
@@ -256,7 +256,7 @@ static void add_finding(draft *self, const lf_finding *finding, lf_time skew) {
 }
 
 /* The stacks of the ongoing ones, or of the others; the newest first. */
-static bool define_findings(draft *self, bool ongoing) {
+static bool define_findings(update_builder *self, bool ongoing) {
     lf_update *update = self->update;
     bool whole = true;
     for (uint32_t i = update->findings.count; !self->failed && i--;) {
@@ -273,7 +273,7 @@ static bool define_findings(draft *self, bool ongoing) {
     return whole;
 }
 
-static bool add_findings(draft *self, uint64_t seen, lf_time skew) {
+static bool add_findings(update_builder *self, uint64_t seen, lf_time skew) {
     const lf_findings *findings = &self->view->watch.store->findings;
     lf_update *update = self->update;
     bool whole = admit_findings(self, seen);
@@ -298,16 +298,17 @@ static bool add_findings(draft *self, uint64_t seen, lf_time skew) {
 }
 
 /* In a snapshot, each list may take half of the room that those before it have left. */
-static void add_list(draft *self, bool (*add_rows)(draft *, uint64_t, lf_time), lf_time skew) {
+static void add_list(update_builder *self, bool (*add_rows)(update_builder *, uint64_t, lf_time),
+                     lf_time skew) {
     size_t withheld = self->room / 2;
     self->room -= withheld;
     add_rows(self, 0, skew);
     self->room += withheld;
 }
 
-static bool start_draft(draft *self, lf_view *view, size_t room, lf_update *update) {
+static bool start_update(update_builder *self, lf_view *view, size_t room, lf_update *update) {
     const lf_stacks *stacks = &view->watch.store->stacks;
-    *self = (draft){view, stacks, update, room, false};
+    *self = (update_builder){view, stacks, update, room, false};
     return cover(&view->frames, &stacks->frames) && cover(&view->stacks, &stacks->nodes) &&
            cover(&view->merged, &stacks->nodes);
 }
@@ -315,9 +316,9 @@ static bool start_draft(draft *self, lf_view *view, size_t room, lf_update *upda
 static bool make_snapshot(lf_view *view, size_t room, lf_time skew, lf_update *update) {
     lf_subscription *watch = &view->watch;
     lf_store *store = watch->store;
-    draft self;
+    update_builder self;
     release_bitmaps(view);
-    if (!start_draft(&self, view, room, update)) {
+    if (!start_update(&self, view, room, update)) {
         return false;
     }
     view->snapshot_rounds = store->findings.rounds;
@@ -332,15 +333,15 @@ static bool make_snapshot(lf_view *view, size_t room, lf_time skew, lf_update *u
     view->gained = view->hidden = 0;
     lf_window window = {store, &watch->filter, watch->from, INT64_MAX};
     uint32_t stack = lf_filter_weigh(&watch->filter, &store->stacks, lf_window_source(&window));
-    lf_time overflow = 0;
+    lf_weight overflow = 0;
     for (int refusals = 0; stack != LF_NONE;) {
         const lf_node *node = lf_stacks_node(self.stacks, stack);
         if (stack == LF_OVERFLOW) {
-            lf_time_add(&overflow, node->weight);
+            lf_add_saturating(&overflow, node->weight);
         } else if (refusals >= MAX_REFUSALS || !add_change(&self, stack, node->weight)) {
             refusals++;
             set_bit(&view->merged, stack);
-            lf_time_add(&overflow, node->weight);
+            lf_add_saturating(&overflow, node->weight);
         }
         stack = node->next;
     }
@@ -364,21 +365,21 @@ static void hand_over(lf_array *from, lf_array *to) {
 static bool make_delta(lf_view *view, size_t room, lf_time skew, lf_update *update) {
     lf_subscription *watch = &view->watch;
     lf_subscription_slide(watch, lf_window_start(watch->store, view->last));
-    draft self;
-    if (watch->spoiled || hides_too_much(view) || !start_draft(&self, view, room, update)) {
+    update_builder self;
+    if (watch->spoiled || hides_too_much(view) || !start_update(&self, view, room, update)) {
         return false;
     }
     bool whole = add_threads(&self, watch->batches, skew) &&
                  add_groups(&self, watch->batches, skew) && add_findings(&self, view->rounds, skew);
-    lf_time overflow = 0;
+    lf_weight overflow = 0;
     for (uint32_t i = 0; whole && i < watch->tally.rows.count; i++) {
         const lf_subscription_row *row = lf_table_at(&watch->tally, i);
-        lf_time change = row->weights[0];
+        lf_weight change = row->weights[0];
         bool merged = has_bit(&view->merged, row->key.stack);
-        lf_time_add(&view->gained, lf_time_max(change, 0));
-        lf_time_add(&view->hidden, merged ? lf_time_max(change, 0) : 0);
+        lf_add_saturating(&view->gained, lf_time_max(change, 0));
+        lf_add_saturating(&view->hidden, merged ? lf_time_max(change, 0) : 0);
         if (merged || row->key.stack == LF_OVERFLOW) {
-            lf_time_add(&overflow, change);
+            lf_add_saturating(&overflow, change);
         } else {
             whole = add_change(&self, row->key.stack, change);
         }

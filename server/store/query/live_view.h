@@ -21,7 +21,7 @@ typedef struct {
 
 typedef struct {
     uint32_t stack;
-    lf_time change;
+    lf_weight change;
 } lf_change;
 
 /* A thread or a group of tasks. */

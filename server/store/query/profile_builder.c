@@ -201,7 +201,7 @@ static void land_convoy(builder *self) {
 
 static void add_weights(void *context, lf_key key, lf_weights weights) {
     builder *self = context;
-    if (lf_weight(weights, self->filter->mode)) {
+    if (lf_weight_in(weights, self->filter->mode)) {
         self->convoy[self->waiting].key = key;
         self->convoy[self->waiting].weights = weights;
         if (++self->waiting == CONVOY) {
@@ -215,7 +215,7 @@ static void sum_stacks(builder *self) {
         const lf_packed_sample *sample = sample_at(self, i);
         lf_profile_stack *stack = lf_array_at(&self->out->stacks, sample->stack);
         for (int k = 0; k < self->packed.count; k++) {
-            lf_time_add(&stack->weight, sample->weights[k]);
+            lf_add_saturating(&stack->weight, sample->weights[k]);
         }
     }
 }
@@ -253,8 +253,11 @@ lf_status lf_build_profile(lf_store *store, const lf_filter *filter, lf_sample_s
         return LF_NO_MEMORY;
     }
     self.packed = lf_modes_of(filter->mode);
-    if (filter->mode == LF_MODE_ALL && !store->has_task_time) {
-        self.packed.count = LF_MODE_TASKS;
+    /* The last modes take no room in a sample if their sources have had no weights. */
+    unsigned sources = store->sources | 1U << LF_SOURCE_THREADS;
+    while (filter->mode == LF_MODE_ALL &&
+           !(sources >> lf_mode_table[self.packed.count - 1].source & 1)) {
+        self.packed.count--;
     }
     self.out->samples = lf_array_of(&self.out->room, lf_packed_sample_size(self.packed));
     self.slots = lf_array_of(&self.out->room, sizeof(uint32_t));
@@ -277,12 +280,25 @@ lf_status lf_build_profile(lf_store *store, const lf_filter *filter, lf_sample_s
     lf_array_trim(&self.out->samples);
     self.out->room.limit = self.out->taken;
     ok = ok && place_labels(self.out);
-    lf_status status = lf_answer_finish(self.out, ok, profile);
-    if (status == LF_OK) {
-        (*profile)->mode = filter->mode;
-        (*profile)->packed = self.packed;
-        (*profile)->lines = filter->lines;
-        (*profile)->split = filter->split;
+    lf_answer *out = self.out;
+    if (!lf_answer_finish(out, ok)) {
+        return LF_NO_MEMORY;
     }
-    return status;
+    *profile = &out->as.profile;
+    **profile = (lf_profile){
+        .mode = filter->mode,
+        .modes = lf_mode_bits(filter->mode),
+        .lines = filter->lines,
+        .split = filter->split,
+        .tree = lf_answer_tree(out),
+        .threads = out->threads.items,
+        .thread_count = out->threads.count,
+        .samples = out->samples.items,
+        .sample_count = out->samples.count,
+        .packed = self.packed,
+        .labels = out->labels.items,
+        .label_sets = out->label_sets.items,
+        .label_set_count = out->label_sets.count,
+    };
+    return LF_OK;
 }

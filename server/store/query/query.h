@@ -7,7 +7,7 @@
 #ifndef LF_STORE_QUERY_QUERY_H
 #define LF_STORE_QUERY_QUERY_H
 
-#include "model/profile.h"
+#include "model/whole_profile.h"
 #include "store/store.h"
 
 /* All zeros is the CPU time of every thread, by function, over all that is kept. */
@@ -35,32 +35,37 @@ typedef struct {
     const char *label; /* NULL, or "key:value". It is copied where it must last. */
 } lf_query;
 
+/* Frees any result of the functions below. Accepts NULL. */
+void lf_result_free(const void *result);
+
+/* A `release` for an lf_saved whose profile, lists and charts are such results. */
+void lf_saved_free_results(lf_saved *saved);
+
 lf_status lf_store_query(lf_store *store, const lf_query *query, lf_budget *budget,
                          lf_profile **profile);
 
-/* The lanes of the `limit` threads that matter most, or of as many as fit: a profile that has
- * threads and cells, and no stacks. Of the query, only the window, `pid` and `thread` count. */
+/* The lanes of the `limit` threads that matter most, or of as many as fit. Of the query, only the
+ * window, `pid` and `thread` count. */
 lf_status lf_store_lanes(lf_store *store, const lf_query *query, uint32_t limit, lf_budget *budget,
-                         lf_profile **profile);
+                         lf_lanes **lanes);
 
-/* At most `points` columns (1 to LF_MAX_POINTS), as a profile that has edges and tracks. Its
- * `resolution` is the widest column. Of the query, only the window and `pid` count. With nothing
- * kept in the window it has one edge and no column. */
+/* At most `points` columns (1 to LF_MAX_POINTS). Of the query, only the window and `pid` count.
+ * With nothing kept in the window it has one edge and no column. */
 lf_status lf_store_timeline(lf_store *store, const lf_query *query, uint32_t points,
-                            lf_budget *budget, lf_profile **profile);
+                            lf_budget *budget, lf_timeline_chart **timeline);
 
 /* Here and below, a `pid` of 0 means all processes. */
 
-/* The findings, as a profile that has those and their stacks. Those that do not fit count as
+/* The findings. Those that do not fit count as
  * dropped: first the oldest that are over. */
 lf_status lf_store_list_findings(lf_store *store, uint32_t pid, lf_budget *budget,
-                                 lf_profile **profile);
+                                 lf_finding_list **list);
 
 /* Takes `count` batches, which may be none, each as `lf_store_ingest` does. It answers with the
- * thread list: a profile that has threads and their stacks, and no samples. The batches' DUMP
+ * thread list. The batches' DUMP
  * records add or replace rows there, and the store keeps nothing of those. */
 lf_status lf_store_list_threads(lf_store *store, const lf_bytes *batches, size_t count,
-                                uint32_t pid, lf_budget *budget, lf_profile **profile);
+                                uint32_t pid, lf_budget *budget, lf_thread_list **list);
 
 /* The rows that the samplers were asked for, over all the batches. */
 typedef struct {
@@ -74,7 +79,7 @@ typedef struct {
  * LF_INVALID: there are batches, but no listing. LF_NO_MEMORY: also if not one of the page's rows
  * fits. */
 lf_status lf_store_list_tasks(lf_store *store, const lf_bytes *batches, size_t count, lf_page page,
-                              lf_budget *budget, lf_profile **profile);
+                              lf_budget *budget, lf_task_list **list);
 
 /* Exactly the `duration` that follows the watermark, whatever is reset or compacted meanwhile.
  * Any number may overlap. Ingest a fresh batch first, so that the watermark is now.

@@ -1,4 +1,4 @@
-/* Writes the batches of past.h.
+/* Writes the batches of store/ingest/replay_records.h.
  *
  * The mark of a frame, node, set or thread counts the records of its kind over the whole replay, so
  * it gives the number in this batch, or shows that the batch lacks it, with nothing to clear. */
@@ -8,14 +8,14 @@
 typedef struct {
     uint32_t before; /* this batch */
     uint32_t count;
-} tally;
+} record_count;
 
 typedef struct {
-    tally functions;
-    tally stacks;
-    tally sets;
-    tally threads;
-} tallies;
+    record_count functions;
+    record_count stacks;
+    record_count sets;
+    record_count threads;
+} record_counts;
 
 typedef struct {
     lf_store *store;
@@ -24,12 +24,12 @@ typedef struct {
     void *context;
     lf_buffer batch;
     lf_buffer tail; /* of the next record */
-    tallies written;
+    record_counts written;
     lf_status status;
-} writer;
+} replay_writer;
 
 /* Takes the tail along. */
-static void put(writer *self, lf_record_kind kind, const void *body, size_t size) {
+static void put(replay_writer *self, lf_record_kind kind, const void *body, size_t size) {
     lf_bytes tail = {self->tail.data, self->tail.size};
     if (self->status == LF_OK &&
         (self->tail.failed || !lf_record_write(&self->batch, kind, body, size, tail))) {
@@ -38,25 +38,25 @@ static void put(writer *self, lf_record_kind kind, const void *body, size_t size
     lf_buffer_rewind(&self->tail, 0);
 }
 
-static void add_text(writer *self, const char *text) {
+static void add_text(replay_writer *self, const char *text) {
     lf_buffer_append(&self->tail, text, strlen(text) + 1);
 }
 
-static const char *text_of(const writer *self, uint32_t string) {
+static const char *text_of(const replay_writer *self, uint32_t string) {
     return lf_stacks_text(&self->store->stacks, string);
 }
 
-static void begin_batch(writer *self) {
-    tally *each[] = {&self->written.functions, &self->written.stacks, &self->written.sets,
-                     &self->written.threads};
-    for (size_t i = 0; i < sizeof each / sizeof(tally *); i++) {
+static void begin_batch(replay_writer *self) {
+    record_count *each[] = {&self->written.functions, &self->written.stacks, &self->written.sets,
+                            &self->written.threads};
+    for (size_t i = 0; i < sizeof each / sizeof(record_count *); i++) {
         each[i]->before = each[i]->count;
     }
     lf_buffer_rewind(&self->batch, 0);
     put(self, LF_RECORD_BEGIN, &(lf_record_begin){.is_replay = 1}, sizeof(lf_record_begin));
 }
 
-static void end_batch(writer *self) {
+static void end_batch(replay_writer *self) {
     put(self, LF_RECORD_END, &(lf_record_end){.time = self->store->watermark},
         sizeof(lf_record_end));
     if (self->status == LF_OK &&
@@ -66,7 +66,7 @@ static void end_batch(writer *self) {
 }
 
 /* Before each item, and the records that it needs. False once the replay has failed. */
-static bool make_room(writer *self) {
+static bool make_room(replay_writer *self) {
     if (self->batch.size >= self->size) {
         end_batch(self);
         begin_batch(self);
@@ -75,17 +75,17 @@ static bool make_room(writer *self) {
 }
 
 /* True if the batch lacks it: then it has a number now, and its record must follow. */
-static bool enrol(tally *kind, uint32_t *mark) {
+static bool enrol(record_count *kind, uint32_t *mark) {
     bool is_new = *mark <= kind->before;
     *mark = is_new ? ++kind->count : *mark;
     return is_new;
 }
 
-static uint32_t number_of(const tally *kind, uint32_t mark) {
+static uint32_t number_of(const record_count *kind, uint32_t mark) {
     return mark - kind->before - 1;
 }
 
-static uint32_t put_function(writer *self, uint32_t id) {
+static uint32_t put_function(replay_writer *self, uint32_t id) {
     const lf_stacks *stacks = &self->store->stacks;
     if (id < LF_MARKER_COUNT) {
         return LF_MARKER_ID(id);
@@ -101,9 +101,9 @@ static uint32_t put_function(writer *self, uint32_t id) {
     return number_of(&self->written.functions, *mark);
 }
 
-static uint32_t put_stack(writer *self, uint32_t stack) {
+static uint32_t put_stack(replay_writer *self, uint32_t stack) {
     const lf_stacks *stacks = &self->store->stacks;
-    tally *kind = &self->written.stacks;
+    record_count *kind = &self->written.stacks;
     uint32_t path[LF_MAX_DEPTH];
     size_t depth = 0;
     for (; stack != LF_NONE && lf_stacks_node(stacks, stack)->row.mark <= kind->before;
@@ -124,7 +124,7 @@ static uint32_t put_stack(writer *self, uint32_t stack) {
     return number;
 }
 
-static uint32_t put_labels(writer *self, uint32_t id) {
+static uint32_t put_labels(replay_writer *self, uint32_t id) {
     const lf_label_table *labels = &self->store->labels;
     lf_set_row *set = lf_labels_set(labels, id);
     if (id == LF_NO_LABELS) {
@@ -140,7 +140,7 @@ static uint32_t put_labels(writer *self, uint32_t id) {
     return number_of(&self->written.sets, set->row.mark) + 1;
 }
 
-static uint32_t put_thread(writer *self, uint32_t index) {
+static uint32_t put_thread(replay_writer *self, uint32_t index) {
     lf_thread_entry *thread = lf_store_thread(self->store, index);
     if (enrol(&self->written.threads, &thread->row.mark)) {
         /* The successor may have had threads from other stores, which count their exits alike. */
@@ -154,7 +154,7 @@ static uint32_t put_thread(writer *self, uint32_t index) {
     return number_of(&self->written.threads, thread->row.mark);
 }
 
-static void put_time(writer *self, lf_record_kind kind, lf_replay_time record) {
+static void put_time(replay_writer *self, lf_record_kind kind, lf_replay_time record) {
     lf_key *key = &record.entry.key;
     if (make_room(self)) {
         record.start = lf_time_max(record.start, self->store->origin);
@@ -165,36 +165,41 @@ static void put_time(writer *self, lf_record_kind kind, lf_replay_time record) {
     }
 }
 
-static void put_span(writer *self, const lf_span *span) {
+static void put_span(replay_writer *self, const lf_span *span) {
     if (span->end > span->start) {
         put_time(self, LF_RECORD_REPLAY_SPAN,
                  (lf_replay_time){span->start, span->end, {.key = span->key}});
     }
 }
 
-static void put_bucket(writer *self, const lf_bucket *bucket) {
+static void put_bucket(replay_writer *self, const lf_bucket *bucket) {
     const lf_bucket_entry *entries = bucket->entries.items;
     for (uint32_t i = 0; i < bucket->entries.count; i++) {
         put_time(self, LF_RECORD_REPLAY_TIME,
                  (lf_replay_time){bucket->start, bucket->end, entries[i]});
     }
-    const lf_time *spill = bucket->spill.of;
-    lf_key key = lf_stateless_key(LF_OVERFLOW, LF_OTHER_THREAD);
-    lf_bucket_entry parts[] = {
-        {key, .cpu = spill[LF_MODE_CPU], .wall = spill[LF_MODE_WALL] - spill[LF_MODE_GIL]},
-        {key, .wall = spill[LF_MODE_GIL]},
-        {key, .flat = spill[LF_MODE_TASKS], .nested = spill[LF_MODE_NESTED_TASKS]},
-    };
-    parts[1].key.holds_gil = parts[2].key.of_tasks = true;
-    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
-        if (parts[i].cpu || parts[i].wall) {
+    /* The spill is by mode. As rows: one for each source, and one more for what held the GIL. */
+    lf_weight rows[LF_SOURCES][LF_ROW_WEIGHTS][2] = {{{0}}};
+    for (lf_mode mode = 0; mode < LF_MODE_ALL; mode++) {
+        const lf_mode_info *info = &lf_mode_table[mode];
+        rows[info->source][info->column][info->needs_gil] = bucket->spill.of[mode];
+    }
+    for (int i = 0; i < 2 * LF_SOURCES; i++) {
+        lf_bucket_entry entry = {.key = lf_stateless_key(LF_OVERFLOW, LF_OTHER_THREAD)};
+        entry.key.source = (uint8_t)(i / 2);
+        entry.key.holds_gil = (uint8_t)(i % 2);
+        for (int column = 0; column < LF_ROW_WEIGHTS; column++) {
+            const lf_weight *parts = rows[entry.key.source][column];
+            entry.columns[column] = entry.key.holds_gil ? parts[1] : parts[0] - parts[1];
+        }
+        if (entry.columns[0] || entry.columns[1]) {
             put_time(self, LF_RECORD_REPLAY_TIME,
-                     (lf_replay_time){bucket->start, bucket->end, parts[i]});
+                     (lf_replay_time){bucket->start, bucket->end, entry});
         }
     }
 }
 
-static void put_history(writer *self) {
+static void put_history(replay_writer *self) {
     const lf_store *store = self->store;
     for (uint32_t i = 0; i < store->live.count; i++) {
         const lf_thread_entry *thread = lf_store_thread(store, lf_store_live(store, i));
@@ -215,7 +220,7 @@ static void put_history(writer *self) {
     }
 }
 
-static void put_finding(writer *self, const lf_finding *finding) {
+static void put_finding(replay_writer *self, const lf_finding *finding) {
     const lf_finding_row *row = &finding->shown;
     lf_replay_finding record = {row->start,        row->duration,
                                 row->operation_id, row->pid,
@@ -239,7 +244,7 @@ static void put_finding(writer *self, const lf_finding *finding) {
     put(self, LF_RECORD_REPLAY_FINDING, &record, sizeof record);
 }
 
-static void put_lists(writer *self) {
+static void put_lists(replay_writer *self) {
     const lf_store *store = self->store;
     lf_replay_counts counts = {store->counters, store->findings.dropped, {0}};
     memcpy(counts.findings_made, store->findings.made, sizeof counts.findings_made);
@@ -269,8 +274,8 @@ lf_status lf_store_replay(lf_store *store, size_t size, lf_budget *budget, lf_ba
     if (!store->batches) {
         return LF_OK;
     }
-    writer self = {store,          size, take, context, {.budget = budget}, {.budget = budget},
-                   .status = LF_OK};
+    replay_writer self = {
+        store, size, take, context, {.budget = budget}, {.budget = budget}, .status = LF_OK};
     lf_stacks_clear_scratch(&store->stacks);
     lf_table_mark_all(&store->threads, 0);
     lf_table_mark_all(&store->labels.sets, 0);

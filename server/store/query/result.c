@@ -25,12 +25,20 @@ static void each_array(lf_answer *self, void (*act)(lf_array *array)) {
     }
 }
 
-void lf_profile_free(lf_profile *profile) {
-    lf_answer *self = (lf_answer *)profile;
+void lf_result_free(const void *result) {
+    lf_answer *self = (lf_answer *)result;
     if (self) {
         each_array(self, lf_array_release);
         lf_budget_give(self->payer, self->taken);
         lf_free(self->payer, self);
+    }
+}
+
+void lf_saved_free_results(lf_saved *saved) {
+    const void *results[] = {saved->profile, saved->findings, saved->threads,
+                             saved->tasks,   saved->timeline, saved->lanes};
+    for (size_t i = 0; i < sizeof results / sizeof *results; i++) {
+        lf_result_free(results[i]);
     }
 }
 
@@ -64,10 +72,10 @@ lf_answer *lf_answer_new(lf_store *store, lf_budget *payer) {
     return self;
 }
 
-lf_status lf_answer_finish(lf_answer *self, bool ok, lf_profile **result) {
+bool lf_answer_finish(lf_answer *self, bool ok) {
     if (!ok) {
-        lf_profile_free(&self->profile);
-        return LF_NO_MEMORY;
+        lf_result_free(self);
+        return false;
     }
     each_array(self, lf_array_trim);
     lf_budget_give(self->payer, self->taken - self->room.used);
@@ -83,36 +91,12 @@ lf_status lf_answer_finish(lf_answer *self, bool ok, lf_profile **result) {
     resolve(self, &self->labels, offsetof(lf_label, key));
     resolve(self, &self->labels, offsetof(lf_label, value));
     resolve(self, &self->members, offsetof(lf_member_row, name));
-    self->profile = (lf_profile){
-        .threads = self->threads.items,
-        .frames = self->frames.items,
-        .stacks = self->stacks.items,
-        .samples = self->samples.items,
-        .thread_count = self->threads.count,
-        .frame_count = self->frames.count,
-        .stack_count = self->stacks.count,
-        .sample_count = self->samples.count,
-        .groups = self->groups.items,
-        .tasks = self->tasks.items,
-        .waiters = self->waiters.items,
-        .group_count = self->groups.count,
-        .task_count = self->tasks.count,
-        .findings = self->findings.items,
-        .members = self->members.items,
-        .finding_count = self->findings.count,
-        .edges = self->edges.items,
-        .cells = self->cells.items,
-        .labels = self->labels.items,
-        .label_sets = self->label_sets.items,
-        .label_set_count = self->label_sets.count,
-    };
-    if (self->edges.count) {
-        self->profile.column_count = self->edges.count - 1;
-        self->profile.from = self->profile.edges[0];
-        self->profile.to = self->profile.edges[self->edges.count - 1];
-    }
-    *result = &self->profile;
-    return LF_OK;
+    return true;
+}
+
+lf_stack_tree lf_answer_tree(const lf_answer *self) {
+    return (lf_stack_tree){self->frames.items, self->stacks.items, self->frames.count,
+                           self->stacks.count};
 }
 
 bool lf_answer_text(lf_answer *self, const char **text) {

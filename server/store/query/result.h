@@ -6,11 +6,19 @@
 #ifndef LF_STORE_QUERY_RESULT_H
 #define LF_STORE_QUERY_RESULT_H
 
+#include "store/query/query.h"
 #include "store/state.h"
 
 typedef struct {
-    lf_profile profile; /* first, so that a profile leads back here */
-    lf_store *store;    /* until it is finished */
+    union { /* first, so that a result leads back here */
+        lf_profile profile;
+        lf_thread_list threads;
+        lf_task_list tasks;
+        lf_finding_list findings;
+        lf_lanes lanes;
+        lf_timeline_chart timeline;
+    } as;
+    lf_store *store; /* until it is finished */
     lf_budget *payer;
     lf_budget room; /* taken from `payer`; running out of it is what makes an answer degrade */
     size_t taken;
@@ -42,7 +50,9 @@ uint32_t lf_answer_labels(lf_answer *self, uint32_t set);
  */
 bool lf_answer_text(lf_answer *self, const char **text);
 
-/* Makes it a profile; or, unless `ok`, frees it and returns LF_NO_MEMORY. */
-lf_status lf_answer_finish(lf_answer *self, bool ok, lf_profile **result);
+/* Makes its arrays final, for the caller to fill in `as`; or, unless `ok`, frees it. Returns `ok`.
+ */
+bool lf_answer_finish(lf_answer *self, bool ok);
+lf_stack_tree lf_answer_tree(const lf_answer *self);
 
 #endif

@@ -3,7 +3,7 @@
 void lf_subscription_open(lf_subscription *watch, lf_store *store, const lf_query *query,
                           lf_budget *budget, bool is_view) {
     size_t row_size =
-        sizeof(lf_subscription_row) + lf_modes_of(query->mode).count * sizeof(lf_time);
+        sizeof(lf_subscription_row) + lf_modes_of(query->mode).count * sizeof(lf_weight);
     *watch = (lf_subscription){
         .next = store->watches,
         .store = store,
@@ -75,7 +75,7 @@ static void shrink(lf_subscription *watch, bool all_dead, uint32_t drop) {
     uint32_t count = watch->tally.rows.count;
     lf_cull cull = {0};
     for (uint32_t i = 0; i < count; i++) {
-        lf_cull_count(&cull, lf_weight(weights_at(watch, i), watch->filter.mode));
+        lf_cull_count(&cull, lf_weight_in(weights_at(watch, i), watch->filter.mode));
     }
     lf_cull_aim(&cull, drop);
     lf_table_clear(&watch->tally);
@@ -84,7 +84,7 @@ static void shrink(lf_subscription *watch, bool all_dead, uint32_t drop) {
         lf_weights weights = weights_at(watch, i);
         const lf_thread_entry *thread = lf_store_thread(watch->store, key.thread);
         bool anonymous = thread->forgotten || (all_dead && thread->exit_number);
-        bool dropped = lf_cull_drops(&cull, lf_weight(weights, watch->filter.mode));
+        bool dropped = lf_cull_drops(&cull, lf_weight_in(weights, watch->filter.mode));
         bool kept = recording_keeps(watch, key.thread);
         if (anonymous && !kept) {
             continue;
@@ -122,7 +122,7 @@ static void change_view(lf_subscription *watch, uint32_t stack, lf_weights weigh
 
 static void take(void *context, lf_key key, lf_weights weights) {
     lf_subscription *watch = context;
-    if (watch->spoiled || !lf_weight(weights, watch->filter.mode) ||
+    if (watch->spoiled || !lf_weight_in(weights, watch->filter.mode) ||
         !lf_filter_passes_rest(&watch->filter, watch->store, key)) {
         return;
     }
@@ -172,7 +172,8 @@ void lf_subscriptions_sample(lf_store *store, lf_time time, lf_time end,
                              const lf_bucket_entry *entry) {
     for (lf_subscription *watch = store->watches; watch; watch = watch->next) {
         /* Task time comes in lumps, which a date near a recording's end must not shut out. */
-        bool by_batch = entry->key.of_tasks && !watch->is_view && end >= watch->from;
+        bool by_batch =
+            entry->key.source != LF_SOURCE_THREADS && !watch->is_view && end >= watch->from;
         if (by_batch || (time >= start_of(watch) && time <= watch->until)) {
             take(watch, entry->key, lf_entry_weights(entry));
         }

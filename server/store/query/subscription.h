@@ -13,8 +13,8 @@
 
 typedef struct {
     lf_row row;
-    lf_key key;        /* a view's rows are keyed by the first half */
-    lf_time weights[]; /* of the filter's modes */
+    lf_key key;          /* a view's rows are keyed by the first half */
+    lf_weight weights[]; /* of the filter's modes */
 } lf_subscription_row;
 
 typedef struct lf_subscription {

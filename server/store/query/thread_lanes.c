@@ -10,7 +10,7 @@ typedef struct {
     lf_time busy;
     uint32_t thread;
     bool changes; /* it was in more than one state */
-} candidate;
+} lane_rank;
 
 typedef struct {
     lf_store *store;
@@ -64,16 +64,16 @@ static void weigh(void *context, lf_key key, lf_weights weights) {
         bool is_busy = key.state == LF_STATE_RUNNING || key.state == LF_STATE_GIL_WAIT;
         thread->busy = thread->row.mark ? thread->busy : 0;
         thread->row.mark |= 1U << key.state;
-        lf_time_add(&thread->busy, is_busy ? weights.of[LF_MODE_WALL] : 0);
-        lf_time_add(&thread->busy, weights.of[LF_MODE_GIL]);
-        lf_time_add(&self->totals[key.state], weights.of[LF_MODE_WALL]);
-        lf_time_add(&self->totals[LF_SERIES_GIL], weights.of[LF_MODE_GIL]);
+        lf_add_saturating(&thread->busy, is_busy ? weights.of[LF_MODE_WALL] : 0);
+        lf_add_saturating(&thread->busy, weights.of[LF_MODE_GIL]);
+        lf_add_saturating(&self->totals[key.state], weights.of[LF_MODE_WALL]);
+        lf_add_saturating(&self->totals[LF_SERIES_GIL], weights.of[LF_MODE_GIL]);
     }
 }
 
 static int by_interest(const void *left, const void *right) {
-    const candidate *a = left;
-    const candidate *b = right;
+    const lane_rank *a = left;
+    const lane_rank *b = right;
     if (a->busy != b->busy) {
         return a->busy > b->busy ? -1 : 1;
     }
@@ -83,7 +83,7 @@ static int by_interest(const void *left, const void *right) {
 
 static void keep_best(lf_array *best, uint32_t limit) {
     if (best->count) {
-        qsort(best->items, best->count, sizeof(candidate), by_interest);
+        qsort(best->items, best->count, sizeof(lane_rank), by_interest);
     }
     best->count = best->count < limit ? best->count : limit;
 }
@@ -94,9 +94,9 @@ static bool choose(chart *self, uint32_t limit) {
     lf_answer *out = self->out;
     size_t cells = (size_t)LF_SERIES * self->columns;
     size_t most =
-        out->taken / (cells * sizeof(lf_time) + sizeof(lf_thread_row) + 4 * sizeof(candidate));
+        out->taken / (cells * sizeof(lf_time) + sizeof(lf_thread_row) + 4 * sizeof(lane_rank));
     limit = limit < most ? limit : (uint32_t)most;
-    lf_array best = lf_array_of(&out->room, sizeof(candidate));
+    lf_array best = lf_array_of(&out->room, sizeof(lane_rank));
     bool ok = lf_array_reserve(&best, 2 * (size_t)limit + 1);
     for (uint32_t i = 0; ok && i < self->store->threads.rows.count; i++) {
         lf_thread_entry *thread = lf_store_thread(self->store, i);
@@ -104,7 +104,7 @@ static bool choose(chart *self, uint32_t limit) {
         thread->row.mark = 0;
         if (states) {
             self->candidates++;
-            lf_array_append(&best, &(candidate){thread->busy, i, (states & (states - 1)) != 0}, 1);
+            lf_array_append(&best, &(lane_rank){thread->busy, i, (states & (states - 1)) != 0}, 1);
         }
         if (best.count > 2 * limit) {
             keep_best(&best, limit);
@@ -112,7 +112,7 @@ static bool choose(chart *self, uint32_t limit) {
     }
     keep_best(&best, limit);
     for (uint32_t i = 0; i < best.count; i++) {
-        uint32_t thread = ((candidate *)lf_array_at(&best, i))->thread;
+        uint32_t thread = ((lane_rank *)lf_array_at(&best, i))->thread;
         if (!lf_array_reserve(&out->cells, cells) || lf_answer_thread(out, thread, 0) == LF_NONE) {
             ok = i > 0;
             break;
@@ -130,8 +130,8 @@ static void fill(void *context, lf_key key, lf_weights weights) {
         size_t columns = self->columns;
         lf_time *cell =
             lf_array_at(&self->out->cells, (mark - 1) * LF_SERIES * self->columns + self->column);
-        lf_time_add(cell + key.state * columns, weights.of[LF_MODE_WALL]);
-        lf_time_add(cell + LF_SERIES_GIL * columns, weights.of[LF_MODE_GIL]);
+        lf_add_saturating(cell + key.state * columns, weights.of[LF_MODE_WALL]);
+        lf_add_saturating(cell + LF_SERIES_GIL * columns, weights.of[LF_MODE_GIL]);
     }
 }
 
@@ -168,7 +168,7 @@ static void fill_columns(chart *self) {
 }
 
 lf_status lf_store_lanes(lf_store *store, const lf_query *query, uint32_t limit, lf_budget *budget,
-                         lf_profile **profile) {
+                         lf_lanes **lanes) {
     chart self = {.store = store, .out = lf_answer_new(store, budget)};
     if (!self.out) {
         return LF_NO_MEMORY;
@@ -185,10 +185,20 @@ lf_status lf_store_lanes(lf_store *store, const lf_query *query, uint32_t limit,
             fill_columns(&self);
         }
     }
-    lf_status status = lf_answer_finish(self.out, ok, profile);
-    if (status == LF_OK) {
-        (*profile)->lanes_omitted = self.candidates - (*profile)->thread_count;
-        memcpy((*profile)->lane_totals, self.totals, sizeof self.totals);
+    lf_answer *out = self.out;
+    if (!lf_answer_finish(out, ok)) {
+        return LF_NO_MEMORY;
     }
-    return status;
+    const lf_time *edges = out->edges.items;
+    *lanes = &out->as.lanes;
+    **lanes = (lf_lanes){edges[0],
+                         edges[self.columns],
+                         edges,
+                         out->cells.items,
+                         self.columns,
+                         out->threads.items,
+                         out->threads.count,
+                         .lanes_omitted = self.candidates - out->threads.count};
+    memcpy((*lanes)->lane_totals, self.totals, sizeof self.totals);
+    return LF_OK;
 }

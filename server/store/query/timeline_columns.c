@@ -55,7 +55,7 @@ static void fill(lf_answer *out, const lf_series *series, lf_time end) {
 }
 
 lf_status lf_store_timeline(lf_store *store, const lf_query *query, uint32_t points,
-                            lf_budget *budget, lf_profile **profile) {
+                            lf_budget *budget, lf_timeline_chart **timeline) {
     lf_answer *out = lf_answer_new(store, budget);
     if (!out) {
         return LF_NO_MEMORY;
@@ -83,9 +83,13 @@ lf_status lf_store_timeline(lf_store *store, const lf_query *query, uint32_t poi
             edges[i] += skew;
         }
     }
-    lf_status status = lf_answer_finish(out, ok, profile);
-    if (status == LF_OK) {
-        (*profile)->resolution = widest;
+    if (!lf_answer_finish(out, ok)) {
+        return LF_NO_MEMORY;
     }
-    return status;
+    const lf_time *edges = out->edges.items;
+    uint32_t columns = out->edges.count - 1;
+    *timeline = &out->as.timeline;
+    **timeline =
+        (lf_timeline_chart){edges[0], edges[columns], widest, edges, out->cells.items, columns};
+    return LF_OK;
 }

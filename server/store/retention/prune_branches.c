@@ -8,14 +8,14 @@ enum { WHOLE = 1 << 28, HEAVY = WHOLE / 256 };
 typedef struct {
     lf_stacks *stacks;
     uint32_t stamp; /* the mark of the nodes whose weight is that in this bucket */
-} scales;
+} branch_weights;
 
-static bool is_heavy(const scales *self, const lf_node *node) {
+static bool is_heavy(const branch_weights *self, const lf_node *node) {
     return node->row.mark == self->stamp && node->weight >= HEAVY;
 }
 
 /* The callers of a heavy node are heavy already, so only the light end of a stack is walked. */
-static void weigh(scales *self, uint32_t stack, lf_time share) {
+static void weigh(branch_weights *self, uint32_t stack, lf_weight share) {
     while (stack != LF_NONE && !is_heavy(self, lf_stacks_node(self->stacks, stack))) {
         lf_node *node = lf_stacks_node(self->stacks, stack);
         node->weight = share + (node->row.mark == self->stamp ? node->weight : 0);
@@ -24,7 +24,7 @@ static void weigh(scales *self, uint32_t stack, lf_time share) {
     }
 }
 
-static uint32_t stand_in(const scales *self, uint32_t stack) {
+static uint32_t stand_in(const branch_weights *self, uint32_t stack) {
     uint32_t heavy = stack;
     while (heavy != LF_NONE && !is_heavy(self, lf_stacks_node(self->stacks, heavy))) {
         heavy = lf_stacks_node(self->stacks, heavy)->parent;
@@ -36,19 +36,22 @@ static uint32_t stand_in(const scales *self, uint32_t stack) {
     return cut == LF_NONE ? LF_OVERFLOW : cut;
 }
 
-static bool thin_bucket(scales *self, lf_bucket *bucket) {
+static bool thin_bucket(branch_weights *self, lf_bucket *bucket) {
     lf_bucket_entry *entries = bucket->entries.items;
-    double cpu[2] = {1, 1}; /* of threads, and of tasks */
-    double wall[2] = {1, 1};
+    double totals[LF_SOURCES][LF_ROW_WEIGHTS] = {{0}};
     for (uint32_t i = 0; i < bucket->entries.count; i++) {
-        cpu[entries[i].key.of_tasks] += (double)entries[i].cpu;
-        wall[entries[i].key.of_tasks] += (double)entries[i].wall;
+        for (int column = 0; column < LF_ROW_WEIGHTS; column++) {
+            totals[entries[i].key.source][column] += (double)entries[i].columns[column];
+        }
     }
     for (uint32_t i = 0; i < bucket->entries.count; i++) {
-        const lf_bucket_entry *entry = &entries[i];
-        double of_cpu = (double)entry->cpu / cpu[entry->key.of_tasks];
-        double of_wall = (double)entry->wall / wall[entry->key.of_tasks];
-        weigh(self, entry->key.stack, (lf_time)((of_cpu > of_wall ? of_cpu : of_wall) * WHOLE));
+        double most = 0;
+        for (int column = 0; column < LF_ROW_WEIGHTS; column++) {
+            double share =
+                (double)entries[i].columns[column] / (totals[entries[i].key.source][column] + 1);
+            most = share > most ? share : most;
+        }
+        weigh(self, entries[i].key.stack, (lf_weight)(most * WHOLE));
     }
     bool changed = false;
     for (uint32_t i = 0; i < bucket->entries.count; i++) {
@@ -67,7 +70,7 @@ bool lf_thin_stacks(lf_store *store, lf_time horizon) {
         lf_bucket *bucket = lf_history_bucket(history, i);
         if (bucket->end <= horizon && !bucket->is_thin) {
             bucket->is_thin = true;
-            if (thin_bucket(&(scales){&store->stacks, i + 1}, bucket)) {
+            if (thin_bucket(&(branch_weights){&store->stacks, i + 1}, bucket)) {
                 lf_history_tidy(history, bucket);
                 changed = true;
             }

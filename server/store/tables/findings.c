@@ -13,17 +13,6 @@ void lf_findings_release(lf_findings *findings) {
     lf_array_release(&findings->rows);
 }
 
-const char *lf_finding_kind_name(lf_finding_kind kind) {
-    static const char *const names[LF_FINDING_KINDS] = {
-        [LF_FINDING_LOOP_BLOCKED] = "loop_blocked",
-        [LF_FINDING_GIL_HELD] = "gil_held",
-        [LF_FINDING_DEADLOCK] = "deadlock",
-        [LF_FINDING_STUCK] = "stuck",
-        [LF_FINDING_SLOW_OPERATION] = "slow_operation",
-    };
-    return names[kind];
-}
-
 uint64_t lf_store_findings_made(const lf_store *store, lf_finding_kind kind) {
     return store->findings.made[kind];
 }
@@ -49,9 +38,10 @@ bool lf_store_next_finding(const lf_store *store, uint64_t *seen, lf_finding_row
 
 lf_finding_row lf_finding_shown(const lf_stacks *stacks, const lf_finding *finding, lf_time skew) {
     lf_finding_row row = finding->shown;
-    bool has_operation = finding->kind == LF_FINDING_SLOW_OPERATION;
-    row.kind = lf_finding_kind_name(finding->kind);
-    row.operation = has_operation ? lf_stacks_text(stacks, finding->operation) : NULL;
+    const lf_finding_info *info = &lf_finding_table[finding->kind];
+    row.kind = info->name;
+    row.has_cycle = info->has_cycle;
+    row.operation = info->has_operation ? lf_stacks_text(stacks, finding->operation) : NULL;
     row.summary = finding->summary;
     row.start += skew;
     return row;
@@ -90,7 +80,7 @@ static bool drop(lf_findings *findings, size_t count) {
  * ongoing: one counts as dropped if it is reported as over. */
 static bool evict(lf_findings *findings, bool any) {
     uint32_t end = findings->rows.count;
-    while (end && !lf_findings_at(findings, end - 1)->is_minor) {
+    while (end && !lf_finding_is_minor(lf_findings_at(findings, end - 1))) {
         end--;
     }
     end = !end && any ? findings->rows.count : end;
@@ -170,7 +160,7 @@ void lf_findings_report(lf_store *store, const lf_finding *finding) {
     uint64_t *made = &store->findings.made[finding->kind];
     bool counts = !kept && !finding->is_inherited;
     bool is_news = !kept || !says_the_same(kept, finding);
-    if (!kept && !(kept = add(store, finding->is_minor))) {
+    if (!kept && !(kept = add(store, lf_finding_is_minor(finding)))) {
         /* One that is ongoing will be reported again. */
         store->findings.dropped += !finding->shown.ongoing;
         *made += counts && !finding->shown.ongoing;

@@ -13,11 +13,10 @@ typedef struct {
     /* A rule fills in these, but for the row's `id` and text. `start` is on the timeline. */
     lf_finding_row shown;
     lf_finding_kind kind;
-    uint32_t operation; /* a string */
-    lf_doing doing;     /* at its stack, for a rule that must remember */
-    bool is_inherited;  /* it came by a replay */
-    uint64_t subject;   /* tells the rule's ongoing findings apart */
-    bool is_minor;      /* its kind can come in floods, which must not crowd out the others */
+    uint32_t operation;        /* a string */
+    lf_doing doing;            /* at its stack, for a rule that must remember */
+    bool is_inherited;         /* it came by a replay */
+    uint64_t subject;          /* tells the rule's ongoing findings apart */
     lf_deadlock_member *cycle; /* `shown.member_count` of them; the list keeps a copy of a rule's */
     char summary[LF_SUMMARY_SIZE];
 
@@ -33,6 +32,10 @@ typedef struct {
     uint64_t rounds;  /* that have ended */
     uint64_t made[LF_FINDING_KINDS];
 } lf_findings;
+
+static inline bool lf_finding_is_minor(const lf_finding *finding) {
+    return finding->is_inherited || lf_finding_table[finding->kind].is_minor;
+}
 
 void lf_findings_init(lf_findings *findings, lf_budget *budget);
 void lf_findings_release(lf_findings *findings);
@@ -59,7 +62,7 @@ static inline lf_finding_priority lf_finding_priority_of(const lf_finding *findi
     if (!finding->shown.ongoing && finding->changed <= rounds) {
         return LF_PRIORITY_OVER;
     }
-    return finding->is_minor ? LF_PRIORITY_ONGOING_MINOR : LF_PRIORITY_ONGOING;
+    return lf_finding_is_minor(finding) ? LF_PRIORITY_ONGOING_MINOR : LF_PRIORITY_ONGOING;
 }
 
 /* The one of the same kind, process and subject, or NULL. */

@@ -84,8 +84,8 @@ static bool merge(lf_bucket_entry *into, const lf_bucket_entry *entry) {
     if (memcmp(&into->key, &entry->key, sizeof entry->key) != 0) {
         return false;
     }
-    lf_time_add(&into->cpu, entry->cpu);
-    lf_time_add(&into->wall, entry->wall);
+    lf_add_saturating(&into->cpu, entry->cpu);
+    lf_add_saturating(&into->wall, entry->wall);
     return true;
 }
 
@@ -233,7 +233,8 @@ lf_time lf_history_resolution(const lf_history *history, lf_time from, lf_time t
 void lf_span_visit(const lf_span *span, lf_time from, lf_time to, lf_sink sink) {
     lf_time wall = lf_time_min(span->end, to) - lf_time_max(span->start, from);
     if (wall > 0) {
-        sink.take(sink.context, span->key, lf_weights_of(0, wall, span->key.holds_gil));
+        sink.take(sink.context, span->key,
+                  lf_entry_weights(&(lf_bucket_entry){span->key, .wall = wall}));
     }
 }
 
@@ -244,7 +245,7 @@ void lf_history_visit_buckets(const lf_history *history, lf_time from, lf_time t
         for (uint32_t k = 0; k < bucket->entries.count; k++) {
             sink.take(sink.context, entries[k].key, lf_entry_weights(&entries[k]));
         }
-        if (lf_weight(bucket->spill, LF_MODE_ALL)) {
+        if (lf_weight_in(bucket->spill, LF_MODE_ALL)) {
             sink.take(sink.context, lf_stateless_key(LF_OVERFLOW, LF_OTHER_THREAD), bucket->spill);
         }
     }

@@ -18,24 +18,32 @@ typedef struct {
     uint32_t id;
 } lf_thread_id;
 
+/* A row of the history. The table of modes says what its weights are. */
 typedef struct {
     lf_key key;
     union {
-        lf_time cpu;
-        lf_time flat; /* with `of_tasks` */
-    };
-    union {
-        lf_time wall;
-        lf_time nested; /* with `of_tasks` */
+        lf_weight columns[LF_ROW_WEIGHTS];
+        struct { /* of LF_SOURCE_THREADS */
+            lf_time cpu;
+            lf_time wall;
+        };
     };
 } lf_bucket_entry;
 
+static inline lf_weight lf_entry_weight(const lf_bucket_entry *entry, lf_mode mode) {
+    const lf_mode_info *info = &lf_mode_table[mode];
+    return entry->key.source == info->source && entry->key.holds_gil >= info->needs_gil
+               ? entry->columns[info->column]
+               : 0;
+}
+
 static inline lf_weights lf_entry_weights(const lf_bucket_entry *entry) {
-    if (entry->key.of_tasks) {
-        return (lf_weights){
-            {[LF_MODE_TASKS] = entry->flat, [LF_MODE_NESTED_TASKS] = entry->nested}};
+    lf_weights weights;
+#pragma GCC unroll 16
+    for (int mode = 0; mode < LF_MODE_ALL; mode++) {
+        weights.of[mode] = lf_entry_weight(entry, mode);
     }
-    return lf_weights_of(entry->cpu, entry->wall, entry->key.holds_gil);
+    return weights;
 }
 
 typedef struct {
@@ -49,7 +57,7 @@ typedef struct {
     lf_time end;
     lf_array entries; /* a key may come twice */
     lf_weights spill; /* of [overflow] on LF_OTHER_THREAD: the place that needs no memory */
-    bool is_thin;     /* see thin.h */
+    bool is_thin;     /* see retention/prune_branches.h */
 } lf_bucket;
 
 enum { LF_RECENT_SLOTS = 8192 };

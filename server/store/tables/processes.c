@@ -1,6 +1,5 @@
 #include "store/tables/processes.h"
 
-#include "analysis/findings/rules.h"
 #include "store/query/subscription.h"
 
 #define INHERITED_FOR (60 * LF_SECOND)
@@ -98,7 +97,7 @@ void lf_store_end_process(lf_store *store, uint32_t pid) {
     lf_processes_advance(store, pid, 0);
     lf_store_count_spills(store, spills);
     lf_stalls_end_all(&store->steps, &pid);
-    lf_rules_apply(store, &pid);
+    lf_store_apply_rules(store, &pid);
     lf_groups_end_process(store, pid);
     if (process) {
         lf_thread_entry *other = lf_store_thread(store, lf_store_other(store, pid));

@@ -1,5 +1,6 @@
 #include "store/tables/task_groups.h"
 
+#include "base/sort.h"
 #include "store/query/subscription.h"
 
 typedef struct {
@@ -100,25 +101,15 @@ lf_task_totals lf_groups_totals(const lf_groups *groups, uint32_t pid) {
     return sum;
 }
 
-static bool comes_before(const lf_group_row *a, const lf_group_row *b) {
+static int largest_first(const void *left, const void *right) {
+    const lf_group_row *a = left;
+    const lf_group_row *b = right;
     int64_t lead = lf_group_size(a) - lf_group_size(b);
-    return lead ? lead > 0 : a->id != b->id ? a->id < b->id : a->pid < b->pid;
+    return (lead ? lead > 0 : a->id != b->id ? a->id < b->id : a->pid < b->pid) ? -1 : 1;
 }
 
-/* Shell's sort, since qsort allocates outside any budget. */
 void lf_groups_sort(lf_array *rows) {
-    lf_group_row *groups = rows->items;
-    for (size_t gap = rows->count; gap > 1;) {
-        gap = gap < 5 ? 1 : gap * 5 / 11;
-        for (size_t i = gap; i < rows->count; i++) {
-            lf_group_row moving = groups[i];
-            size_t at = i;
-            for (; at >= gap && comes_before(&moving, &groups[at - gap]); at -= gap) {
-                groups[at] = groups[at - gap];
-            }
-            groups[at] = moving;
-        }
-    }
+    lf_sort(rows->items, rows->count, sizeof(lf_group_row), largest_first);
 }
 
 void lf_groups_each_stack(lf_store *store, lf_table_action *act) {

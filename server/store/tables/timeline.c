@@ -72,7 +72,7 @@ lf_timeline_slot lf_slot_empty(lf_time start, lf_time end) {
 
 void lf_slot_absorb(lf_timeline_slot *slot, const lf_timeline_slot *other) {
     for (int track = 0; track < LF_FIRST_PEAK; track++) {
-        lf_time_add(&slot->values[track], other->values[track]);
+        lf_add_saturating(&slot->values[track], other->values[track]);
     }
     for (int track = LF_FIRST_PEAK; track < LF_TRACKS; track++) {
         slot->values[track] = lf_time_max(slot->values[track], other->values[track]);
@@ -138,9 +138,9 @@ static slots slots_at(lf_store *store, uint32_t pid, lf_time time, lf_time until
 }
 
 static void add(slots both, lf_track track, lf_time amount) {
-    lf_time_add(&both.all->values[track], amount);
+    lf_add_saturating(&both.all->values[track], amount);
     if (both.own) {
-        lf_time_add(&both.own->values[track], amount);
+        lf_add_saturating(&both.own->values[track], amount);
     }
 }
 
@@ -170,7 +170,7 @@ void lf_timeline_throttle(lf_store *store, uint32_t pid, lf_time from, lf_time t
         lf_time part = lf_time_min((lf_time)((double)amount * share), amount);
         part = both.end < to ? part : amount;
         if (both.own) {
-            lf_time_add(&both.own->values[LF_TRACK_THROTTLED], part);
+            lf_add_saturating(&both.own->values[LF_TRACK_THROTTLED], part);
         }
         /* Each process tells of the same cgroup. */
         int64_t *all = &both.all->values[LF_TRACK_THROTTLED];
@@ -185,7 +185,7 @@ static void raise_peak(slots both, lf_track track, int64_t value) {
     int64_t before = both.own ? lf_time_max(both.own->values[track], 0) : 0;
     if (are_alike(both) && both.all->end - both.all->start == LF_SECOND) {
         *all = lf_time_max(*all, 0);
-        lf_time_add(all, lf_time_max(value - before, 0));
+        lf_add_saturating(all, lf_time_max(value - before, 0));
     } else {
         *all = lf_time_max(*all, value);
     }

@@ -43,20 +43,24 @@ static lf_time sum_of(const lf_profile *profile) {
     lf_mode mode = profile->mode % LF_MODE_ALL;
     lf_time total = 0;
     for (uint32_t i = 0; i < profile->sample_count; i++) {
-        REQUIRE(lf_profile_sample(profile, i).stack < profile->stack_count);
+        REQUIRE(lf_profile_sample(profile, i).stack < profile->tree.stack_count);
         REQUIRE(lf_profile_sample(profile, i).thread < profile->thread_count);
         uint32_t labels = lf_profile_sample(profile, i).labels;
         REQUIRE(labels == LF_NONE || labels < profile->label_set_count);
         REQUIRE(lf_profile_sample(profile, i).weights.of[mode] >= 0);
-        lf_time_add(&total, lf_profile_sample(profile, i).weights.of[mode]);
+        lf_add_saturating(&total, lf_profile_sample(profile, i).weights.of[mode]);
     }
     return lf_time_min(total, LF_FOREVER);
 }
 
 static lf_time total_of(lf_profile *profile) {
     lf_time total = sum_of(profile);
-    lf_profile_free(profile);
+    lf_result_free(profile);
     return total;
+}
+
+static void check_list(const void *list, lf_format format) {
+    cJSON_Delete(require_json(lf_bytes_of(encode(list, format))));
 }
 
 static lf_time check_profile(lf_profile *profile, lf_format format) {
@@ -71,10 +75,10 @@ static lf_time check_profile(lf_profile *profile, lf_format format) {
 }
 
 static void check_timeline(lf_query query) {
-    lf_profile *timeline = ask_timeline(query, 1 + pick(3) * 20);
+    lf_timeline_chart *timeline = ask_timeline(query, 1 + pick(3) * 20);
     for (lf_track track = 0; track < LF_TRACKS; track++) {
         for (uint32_t i = 0; i < timeline->column_count; i++) {
-            REQUIRE(lf_profile_track(timeline, track)[i] >=
+            REQUIRE(lf_chart_track(timeline, track)[i] >=
                     ((int)track < LF_FIRST_PEAK ? 0 : LF_UNMEASURED));
         }
     }
@@ -104,18 +108,18 @@ static void check_replay(size_t size) {
 
 /* The columns add up to the totals if no lane is left out, and those to at most a profile. */
 static void check_lanes(lf_query query) {
-    lf_profile *lanes = ask_lanes(query, 40);
+    lf_lanes *lanes = ask_lanes(query, 40);
     query.mode = LF_MODE_GIL;
     query.by_state = false;
     lf_time held = 0;
     for (uint32_t lane = 0; lane < lanes->thread_count; lane++) {
         for (uint32_t i = 0; i < lanes->column_count; i++) {
-            lf_time_add(&held, lf_profile_series(lanes, lane, LF_SERIES_GIL)[i]);
+            lf_add_saturating(&held, lf_lanes_series(lanes, lane, LF_SERIES_GIL)[i]);
         }
     }
     lf_time total = lanes->lane_totals[LF_SERIES_GIL];
     REQUIRE(lanes->lanes_omitted ? held <= total : held == total);
-    check_profile(lanes, LF_FORMAT_LANES);
+    check_list(lanes, LF_FORMAT_LANES);
     query.label = NULL;
     REQUIRE(lf_time_min(total, LF_FOREVER) <= total_of(ask(query)));
 }
@@ -127,10 +131,10 @@ static void check_query(lf_query query) {
     query.mode %= LF_MODE_ALL;
     query.lines = !query.lines;
     REQUIRE(check_profile(ask(query), LF_FORMAT_FOLDED) == total);
-    lf_profile *threads = NULL;
+    lf_thread_list *threads = NULL;
     REQUIRE(lf_store_list_threads(rig.store, NULL, 0, 0, &rig.replies, &threads) == LF_OK);
-    check_profile(threads, LF_FORMAT_THREADS);
-    check_profile(ask_findings(), LF_FORMAT_FINDINGS);
+    check_list(threads, LF_FORMAT_THREADS);
+    check_list(ask_findings(), LF_FORMAT_FINDINGS);
 }
 
 static void check_stream(void) {
@@ -165,7 +169,7 @@ static void end_recording(void) {
 
 /* With a `limit`, it asks for the batch's listing. */
 static void end_batch(lf_time time, uint32_t limit) {
-    lf_profile *tasks = NULL;
+    lf_task_list *tasks = NULL;
     if (!limit) {
         try_commit(time);
     } else if (commit_listing(time, (lf_page){0, limit}, &tasks) == LF_OK) {
@@ -173,7 +177,7 @@ static void end_batch(lf_time time, uint32_t limit) {
         for (uint32_t i = 1; i < tasks->group_count; i++) {
             REQUIRE(lf_group_size(&tasks->groups[i - 1]) >= lf_group_size(&tasks->groups[i]));
         }
-        check_profile(tasks, LF_FORMAT_TASKS);
+        check_list(tasks, LF_FORMAT_TASKS);
     }
     rig.now = lf_store_watermark(rig.store);
     REQUIRE(rig.memory.used <= rig.memory.limit);
@@ -198,9 +202,9 @@ static void step(lf_bytes *input) {
     } else if (letter == 'B') { /* a process that is late */
         end_batch(rig.now - (lf_time)take_number(input, 2) * 100 * MS, 0);
     } else if (letter == 'D') {
-        lf_profile *threads = NULL;
+        lf_thread_list *threads = NULL;
         REQUIRE(commit_dump(take_time(input), &threads) == LF_OK);
-        check_profile(threads, LF_FORMAT_THREADS);
+        check_list(threads, LF_FORMAT_THREADS);
         rig.now = lf_store_watermark(rig.store);
     } else if (letter == 'S') {
         check_stream();

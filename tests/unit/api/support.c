@@ -25,7 +25,7 @@ lf_bytes export(lf_saved *saved, lf_encoding encoding) {
 }
 
 static void release(lf_saved *saved) {
-    lf_profile_free(saved->owner);
+    lf_result_free(saved->owner);
 }
 
 lf_saved saved_of(lf_query query) {

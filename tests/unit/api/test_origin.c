@@ -1,4 +1,5 @@
 /* A file's module, and whether it is the user's own. */
+#include "analysis/origin.h"
 #include "support.h"
 
 static const char *const roots[] = {

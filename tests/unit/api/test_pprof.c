@@ -46,9 +46,18 @@ static void a_scrape_has_no_label_that_is_new_for_each_thread(void **state) {
     assert_string_equal(
         pprof_of(LF_MODE_WALL, true).text,
         "samples/count\nwall/nanoseconds\nwall/nanoseconds\n" WORK
-        " 5 48000000 operation=pay tenant=acme thread=Thread-N (serve) state=running pid#4242\n"
+        " 5 48000000 operation=pay tenant=acme thread=Thread-N (serve) state=running pid=4242\n"
         "main app.py:1:2;read libc.so.6:0:0 0 4000000 thread=Thread-N (serve) state=io_wait "
-        "pid#4242\n");
+        "pid=4242\n");
+}
+
+static void a_scrape_has_only_label_names_that_pyroscope_takes(void **state) {
+    (void)state;
+    put_work(EPOCH, 1, put_stack(1, 11),
+             "2fa=a,[other]=b,__name__=c,http.route=d,http_route=e,größe=f", MS);
+    commit(EPOCH);
+    assert_has(pprof_of(LF_MODE_CPU, true).text,
+               " _2fa=a _other_=b _name__=c http_route=d gr____e=f thread=");
 }
 
 static void an_idle_profile_is_valid(void **state) {
@@ -115,6 +124,7 @@ static void a_scrape_has_few_enough_bytes(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(samples_have_their_lines_weights_and_labels),
+        RIG_TEST(a_scrape_has_only_label_names_that_pyroscope_takes),
         RIG_TEST(a_scrape_has_no_label_that_is_new_for_each_thread),
         RIG_TEST(an_idle_profile_is_valid),
         RIG_TEST(a_scrape_gives_up_threads_before_stacks),

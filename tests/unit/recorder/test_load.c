@@ -251,9 +251,12 @@ static void a_wrong_parameter_is_named(void **state) {
     static const char *const cases[][2] = {
         {"last=5", "unknown parameter"},
         {"format=folded&mode=all", "mode must be"},
-        {"nest=true", "nest must be"},
+        {"nest=true", "nest=true needs mode=tasks"},
         {"label=tenant", "label must be KEY:VALUE"},
-        {"mode=tasks&state=running", "state must be"},
+        {"mode=tasks&state=running", "state cannot be used with mode=tasks"},
+        {"label=:x", "label must be KEY:VALUE"},
+        {"thread=", "thread must be"},
+        {"format=folded&width=80", "width needs format=text"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         assert_has(refusal(lf_bytes_of(version_1()), cases[i][0], LF_BAD_PARAMETER), cases[i][1]);

@@ -104,14 +104,13 @@ static void answer(int question) {
         lf_stream_free(stream);
     } else if (question == CPU_JSON || question == ALL_JSON) {
         static char chunk[32 << 10];
-        lf_encoder *encoder = lf_encoder_new(&rig.replies, ask(query), LF_FORMAT_JSON, &rig.status);
+        lf_saved saved = {rig.status, ask(query), .release = lf_saved_free_results};
+lf_encoder *encoder = lf_encoder_of(&rig.replies, &saved, &(lf_encoding){0});
         while (lf_encoder_read(encoder, chunk, sizeof chunk)) {
         }
         lf_encoder_free(encoder);
     } else {
-        lf_profile_free(question == LANES      ? ask_lanes(query, 50)
-                        : question == TIMELINE ? ask_timeline(query, 300)
-                                               : ask(query));
+lf_result_free(question == LANES ? (void *)ask_lanes(query, 50) : question == TIMELINE ? (void *)ask_timeline(query, 300) : (void *)ask(query));
     }
 }
 
@@ -150,15 +149,15 @@ static void print_detail(int minutes) {
     lf_profile *profile =
         ask((lf_query){.has_from = true, .has_to = true, .from = to - 60 * LF_SECOND, .to = to});
     double weights[3] = {0};
-    for (uint32_t i = 0; i < profile->stack_count; i++) {
-        lf_profile_stack stack = profile->stacks[i];
-        bool is_cut = !strcmp(profile->frames[stack.frame].function, "[overflow]");
+    for (uint32_t i = 0; i < profile->tree.stack_count; i++) {
+        lf_profile_stack stack = profile->tree.stacks[i];
+        bool is_cut = !strcmp(profile->tree.frames[stack.frame].function, "[overflow]");
         weights[is_cut + (is_cut && stack.parent == LF_NONE)] += (double)stack.weight;
     }
     double total = weights[0] + weights[1] + weights[2];
     printf("\"%d_min_ago\": {\"resolution_s\": %d, \"cut\": %.2f, \"no_stack\": %.2f}, ", minutes,
            (int)(profile->resolution / LF_SECOND), weights[1] / total, weights[2] / total);
-    lf_profile_free(profile);
+    lf_result_free(profile);
 }
 
 static void play(const scene *self) {

@@ -141,7 +141,7 @@ static void update_findings(client *self, const cJSON *findings) {
 }
 
 void client_check_findings(const client *self) {
-    lf_profile *fresh = ask_findings();
+    lf_finding_list *fresh = ask_findings();
     uint32_t count = 0;
     for (int i = 0; i < MAX_CLIENT_FINDINGS; i++) {
         count += self->findings[i].id != 0;
@@ -153,18 +153,18 @@ void client_check_findings(const client *self) {
         const client_finding *mine = &self->findings[row->id % MAX_CLIENT_FINDINGS];
         assert_int_equal(mine->id, row->id);
         assert_int_equal(mine->duration, row->duration);
-        assert_int_equal(mine->stack, hash_stack(fresh, row->stack));
+        assert_int_equal(mine->stack, hash_stack(&fresh->tree, row->stack));
         assert_int_equal(mine->summary, hash_text(row->summary));
         assert_int_equal(mine->ongoing, row->ongoing);
         uint64_t cycle = 0;
         for (uint32_t k = 0; k < row->member_count; k++) {
             const lf_member_row *member = &fresh->members[row->first_member + k];
-            cycle =
-                hash_member(cycle, member->thread, member->name, hash_stack(fresh, member->stack));
+            cycle = hash_member(cycle, member->thread, member->name,
+                                hash_stack(&fresh->tree, member->stack));
         }
         assert_int_equal(mine->cycle, cycle);
     }
-    lf_profile_free(fresh);
+    lf_result_free(fresh);
 }
 
 void client_poll(client *self) {

@@ -16,6 +16,8 @@ int rig_setup(void **state) {
     text = (lf_buffer){.budget = &rig.unlimited};
     rig.status = (lf_server_status){.hz = 100, .pid = PID, .python = "3.13.1", .command = "app.py"};
     rig.store = lf_store_new(&rig.memory);
+    lf_rules_attach(rig.store, NULL);
+    lf_store_set_blocked_after(rig.store, 100 * MS);
     assert_non_null(rig.store);
     begin_batch();
     commit(EPOCH);
@@ -197,14 +199,14 @@ lf_status try_commit(lf_time time) {
     return status;
 }
 
-lf_status commit_listing(lf_time time, lf_page page, lf_profile **profile) {
+lf_status commit_listing(lf_time time, lf_page page, lf_task_list **profile) {
     lf_status status = lf_store_list_tasks(rig.store, (lf_bytes[]){close_batch(time)}, 1, page,
                                            &rig.replies, profile);
     begin_batch();
     return status;
 }
 
-lf_status commit_dump(lf_time time, lf_profile **profile) {
+lf_status commit_dump(lf_time time, lf_thread_list **profile) {
     lf_status status = lf_store_list_threads(rig.store, (lf_bytes[]){close_batch(time)}, 1, 0,
                                              &rig.replies, profile);
     begin_batch();
@@ -242,12 +244,12 @@ lf_profile *ask(lf_query query) {
 }
 
 digest digest_of(lf_profile *profile, lf_mode mode) {
-    uint64_t *hashes = lf_alloc(&rig.unlimited, profile->stack_count * sizeof *hashes);
-    for (uint32_t i = 0; i < profile->stack_count; i++) {
-        lf_profile_stack stack = profile->stacks[i];
+    uint64_t *hashes = lf_alloc(&rig.unlimited, profile->tree.stack_count * sizeof *hashes);
+    for (uint32_t i = 0; i < profile->tree.stack_count; i++) {
+        lf_profile_stack stack = profile->tree.stacks[i];
         assert_true(stack.parent == LF_NONE || stack.parent < i);
-        assert_true(stack.frame < profile->frame_count);
-        lf_frame frame = profile->frames[stack.frame];
+        assert_true(stack.frame < profile->tree.frame_count);
+        lf_frame frame = profile->tree.frames[stack.frame];
         hashes[i] = hash_frame(stack.parent == LF_NONE ? 0 : hashes[stack.parent], frame.function,
                                frame.line);
     }
@@ -258,12 +260,19 @@ digest digest_of(lf_profile *profile, lf_mode mode) {
                    lf_profile_sample(profile, i).weights.of[mode]);
     }
     lf_free(&rig.unlimited, hashes);
-    lf_profile_free(profile);
+    lf_result_free(profile);
     return sum;
 }
 
-const char *encode(lf_profile *profile, lf_format format) {
-    lf_encoder *encoder = lf_encoder_new(&rig.replies, profile, format, &rig.status);
+const char *encode(const void *result, lf_format format) {
+    lf_saved saved = {.status = rig.status, .release = lf_saved_free_results};
+    saved.profile = format < LF_EXPORTS ? result : NULL;
+    saved.threads = format == LF_FORMAT_THREADS ? result : NULL;
+    saved.tasks = format == LF_FORMAT_TASKS ? result : NULL;
+    saved.findings = format == LF_FORMAT_FINDINGS ? result : NULL;
+    saved.lanes = format == LF_FORMAT_LANES ? result : NULL;
+    saved.timeline = format == LF_FORMAT_TIMELINE ? result : NULL;
+    lf_encoder *encoder = lf_encoder_of(&rig.replies, &saved, &(lf_encoding){.format = format});
     assert_non_null(encoder);
     size_t held = rig.replies.used;
     lf_buffer_rewind(&text, 0);
@@ -280,14 +289,14 @@ const char *encode(lf_profile *profile, lf_format format) {
     return text.data;
 }
 
-lf_profile *ask_findings(void) {
-    lf_profile *profile = NULL;
+lf_finding_list *ask_findings(void) {
+    lf_finding_list *profile = NULL;
     assert_int_equal(lf_store_list_findings(rig.store, 0, &rig.replies, &profile), LF_OK);
     return profile;
 }
 
-lf_profile *ask_lanes(lf_query query, uint32_t limit) {
-    lf_profile *lanes = NULL;
+lf_lanes *ask_lanes(lf_query query, uint32_t limit) {
+    lf_lanes *lanes = NULL;
     assert_int_equal(lf_store_lanes(rig.store, &query, limit, &rig.replies, &lanes), LF_OK);
     assert_true(lanes->column_count <= LF_MAX_COLUMNS && lanes->thread_count <= limit);
     for (uint32_t i = 0; i < lanes->column_count; i++) {
@@ -296,8 +305,8 @@ lf_profile *ask_lanes(lf_query query, uint32_t limit) {
     return lanes;
 }
 
-lf_profile *ask_timeline(lf_query query, uint32_t points) {
-    lf_profile *timeline = NULL;
+lf_timeline_chart *ask_timeline(lf_query query, uint32_t points) {
+    lf_timeline_chart *timeline = NULL;
     assert_int_equal(lf_store_timeline(rig.store, &query, points, &rig.replies, &timeline), LF_OK);
     assert_true(timeline->column_count <= points);
     for (uint32_t i = 0; i < timeline->column_count; i++) {
@@ -307,12 +316,12 @@ lf_profile *ask_timeline(lf_query query, uint32_t points) {
 }
 
 lf_time track_total(lf_query query, lf_track track) {
-    lf_profile *timeline = ask_timeline(query, 300);
+    lf_timeline_chart *timeline = ask_timeline(query, 300);
     lf_time total = 0;
     for (uint32_t i = 0; i < timeline->column_count; i++) {
-        total += lf_profile_track(timeline, track)[i];
+        total += lf_chart_track(timeline, track)[i];
     }
-    lf_profile_free(timeline);
+    lf_result_free(timeline);
     return total;
 }
 
@@ -338,6 +347,8 @@ void hand_over_store(size_t size) {
     replay_into(successor, size);
     lf_store_free(rig.store);
     rig.store = successor;
+    lf_rules_attach(successor, NULL);
+    lf_store_set_blocked_after(successor, 100 * MS);
     assert_int_equal(budget.used, 0);
 }
 
@@ -365,14 +376,13 @@ void assert_has(const char *whole, const char *part) {
     }
 }
 
-uint64_t hash_stack(const lf_profile *profile, uint32_t stack) {
+uint64_t hash_stack(const lf_stack_tree *tree, uint32_t stack) {
     if (stack == LF_NONE) {
         return 0;
     }
-    assert_true(stack < profile->stack_count);
-    lf_frame frame = profile->frames[profile->stacks[stack].frame];
-    return hash_frame(hash_stack(profile, profile->stacks[stack].parent), frame.function,
-                      frame.line);
+    assert_true(stack < tree->stack_count);
+    lf_frame frame = tree->frames[tree->stacks[stack].frame];
+    return hash_frame(hash_stack(tree, tree->stacks[stack].parent), frame.function, frame.line);
 }
 
 uint64_t hash_put_stack(uint32_t function, int32_t line) {

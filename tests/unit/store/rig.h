@@ -2,6 +2,7 @@
 #ifndef LF_TEST_RIG_H
 #define LF_TEST_RIG_H
 
+#include "analysis/findings/attach.h"
 #include "formats/encoder.h"
 #include "formats/json/stream.h"
 
@@ -96,8 +97,8 @@ void commit(lf_time time);
 void begin_batch(void);
 
 /* Likewise, for a batch with a listing. */
-lf_status commit_listing(lf_time time, lf_page page, lf_profile **profile);
-lf_status commit_dump(lf_time time, lf_profile **profile);
+lf_status commit_listing(lf_time time, lf_page page, lf_task_list **profile);
+lf_status commit_dump(lf_time time, lf_thread_list **profile);
 
 /* Stands for a whole profile: equal digests mean equal weights on equal stacks. */
 typedef struct {
@@ -114,17 +115,17 @@ uint64_t losses(lf_loss reason);
 
 lf_profile *ask(lf_query query);
 
-/* Each of these frees the profile. The text lasts until the next call. */
+/* Each of these frees the result. The text lasts until the next call. */
 digest digest_of(lf_profile *profile, lf_mode mode);
-const char *encode(lf_profile *profile, lf_format format);
+const char *encode(const void *result, lf_format format);
 
 digest weigh(lf_query query);
 const char *folded(lf_query query);
-lf_profile *ask_findings(void);
+lf_finding_list *ask_findings(void);
 
 /* It checks that the edges are in order, and few enough. */
-lf_profile *ask_lanes(lf_query query, uint32_t limit);
-lf_profile *ask_timeline(lf_query query, uint32_t points);
+lf_lanes *ask_lanes(lf_query query, uint32_t limit);
+lf_timeline_chart *ask_timeline(lf_query query, uint32_t points);
 lf_time track_total(lf_query query, lf_track track);
 
 /* In batches of about `size` bytes, each of which must be taken. */
@@ -142,7 +143,7 @@ __attribute__((format(printf, 1, 2))) const char *text_like(const char *format, 
 void assert_has(const char *whole, const char *part);
 
 /* As `hash_frame` makes it; 0 for LF_NONE. */
-uint64_t hash_stack(const lf_profile *profile, uint32_t stack);
+uint64_t hash_stack(const lf_stack_tree *tree, uint32_t stack);
 
 /* That of `put_stack`. */
 uint64_t hash_put_stack(uint32_t function, int32_t line);

@@ -28,19 +28,19 @@ static uint32_t put_path(const char *letters, int32_t line) {
 }
 
 static uint32_t count_findings(void) {
-    lf_profile *list = ask_findings();
+    lf_finding_list *list = ask_findings();
     uint32_t count = list->finding_count;
-    lf_profile_free(list);
+    lf_result_free(list);
     return count;
 }
 
 static void assert_newest(uint64_t id, bool ongoing, const char *part) {
-    lf_profile *list = ask_findings();
+    lf_finding_list *list = ask_findings();
     assert_true(list->finding_count > 0);
     assert_has(list->findings[0].summary, part);
     assert_int_equal(list->findings[0].id, id);
     assert_int_equal(list->findings[0].ongoing, ongoing);
-    lf_profile_free(list);
+    lf_result_free(list);
 }
 
 static void a_finding_has_its_shape(void **state) {
@@ -224,10 +224,10 @@ static void the_latest_findings_are_kept_and_ongoing_ones(void **state) {
         assert_int_equal(view.findings[2401 % MAX_CLIENT_FINDINGS].id, 2401);
     }
     assert_int_equal(view.snapshots, 1);
-    lf_profile *list = ask_findings();
+    lf_finding_list *list = ask_findings();
     assert_in_range(list->finding_count, 100, kept - 1);
     assert_int_equal(list->finding_count + list->findings_dropped, 1301);
-    lf_profile_free(list);
+    lf_result_free(list);
     client_close(&view);
 }
 
@@ -244,9 +244,9 @@ static void findings_obey_a_small_limit(void **state) {
     assert_int_equal(view.findings_dropped + kept, 601);
     assert_newest(601, false, "computing in made");
     assert_int_equal(view.findings[1].stack, hash_put_stack(1, 11));
-    lf_profile *list = ask_findings();
+    lf_finding_list *list = ask_findings();
     assert_non_null(strstr(list->findings[kept - 1].summary, "on stuck for"));
-    lf_profile_free(list);
+    lf_result_free(list);
     client_close(&view);
 }
 

@@ -15,22 +15,22 @@ static void put_hang(lf_stall_kind kind, int length, const char *stack, lf_state
 }
 
 static void assert_counts(uint32_t count, uint32_t ongoing) {
-    lf_profile *list = ask_findings();
+    lf_finding_list *list = ask_findings();
     assert_int_equal(list->finding_count, count);
     for (uint32_t i = 0; i < count; i++) {
         ongoing -= list->findings[i].ongoing;
     }
     assert_int_equal(ongoing, 0);
-    lf_profile_free(list);
+    lf_result_free(list);
 }
 
 static void commit_and_expect(const char *kind, const char *summary) {
     commit(rig.now + LF_SECOND);
-    lf_profile *list = ask_findings();
+    lf_finding_list *list = ask_findings();
     assert_true(list->finding_count > 0);
     assert_string_equal(list->findings[0].kind, kind);
     assert_string_equal(list->findings[0].summary, summary);
-    lf_profile_free(list);
+    lf_result_free(list);
 }
 
 static void each_kind_has_its_own_step_and_threshold(void **state) {
@@ -89,7 +89,7 @@ static void a_spin_and_a_regular_expression_read_differently(void **state) {
     put_hang(LF_STALL_SPIN, 6000, "spin ext.so 0", LF_STATE_RUNNING, 0);
     commit_and_expect(
         "stuck", "worker has been spinning for 6.00 s with no sign of progress in spin (ext.so).");
-    put_hang(LF_STALL_REGEX, 6000, "check /srv/score.py 8;match /lib/re/__init__.py 9;sre python 0",
+    put_hang(LF_STALL_REGEX, 6000, "check /srv/score.py 8;match /lib/python3.13/re/__init__.py 9;sre python 0",
              LF_STATE_RUNNING, 0);
     commit_and_expect("stuck",
                       "worker has spent 6.00 s on one regular expression in check (score.py:8). "
@@ -101,7 +101,7 @@ static void put_circle(uint64_t id, uint32_t count, lf_bond bond) {
     lf_record_member members[LF_MAX_MEMBERS + 1] = {0};
     for (uint32_t i = 0; i < count; i++) {
         char text[64];
-        snprintf(text, sizeof text, "f app.py %u;wait /lib/threading.py 1", i + 1);
+        snprintf(text, sizeof text, "f app.py %u;wait /lib/python3.13/threading.py 1", i + 1);
         members[i] =
             (lf_record_member){i + 1, put_mixed(text), i + 1 == count ? bond : LF_BOND_OWNED_LOCK};
     }
@@ -226,9 +226,9 @@ static void a_flood_hides_no_hang_from_a_small_reply(void **state) {
         lf_store_reset(rig.store);
         put_circle(1, 2, LF_BOND_JOIN);
         commit(rig.now + LF_SECOND);
-        lf_profile *list = ask_findings();
+        lf_finding_list *list = ask_findings();
         uint64_t id = list->findings[0].id;
-        lf_profile_free(list);
+        lf_result_free(list);
         block_loops(1500, is_over);
         put_circle(1, 2, LF_BOND_JOIN);
         commit(rig.now + LF_SECOND);
@@ -236,7 +236,7 @@ static void a_flood_hides_no_hang_from_a_small_reply(void **state) {
         list = ask_findings();
         assert_in_range(list->finding_count, 100, 890);
         assert_int_equal(list->findings[list->finding_count - 1].id, id);
-        lf_profile_free(list);
+        lf_result_free(list);
         client_open(&view, (lf_query){0});
         client_poll(&view);
         assert_true(view.findings_dropped > 800);

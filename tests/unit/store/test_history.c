@@ -5,7 +5,7 @@ static lf_time resolution_at(lf_time age) {
     lf_profile *profile = ask(between((lf_query){0}, rig.now - age, rig.now - age + LF_SECOND));
     lf_time resolution = profile->resolution;
     assert_int_equal(profile->to - profile->from, resolution);
-    lf_profile_free(profile);
+    lf_result_free(profile);
     return resolution;
 }
 

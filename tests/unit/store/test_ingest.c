@@ -33,7 +33,7 @@ static void a_reset_keeps_threads_and_earlier_answers(void **state) {
                         "main (app.py:1);f1 (app.py:10) 100000\n");
     assert_string_equal(encode(before, LF_FORMAT_FOLDED),
                         "main (app.py:1);f1 (app.py:10) 2500000\n");
-    lf_profile *threads;
+    lf_thread_list *threads;
     assert_int_equal(lf_store_list_threads(rig.store, NULL, 0, 0, &rig.replies, &threads), LF_OK);
     assert_non_null(strstr(encode(threads, LF_FORMAT_THREADS), "\"f2\""));
 }

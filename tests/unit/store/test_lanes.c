@@ -42,23 +42,23 @@ static void the_threads_that_matter_are_first_of_thousands(void **state) {
     commit(rig.now + 60 * LF_SECOND);
     const uint32_t order[] = {1900, 2000, 300, 1500, 1, 2};
     for (uint32_t limit = 0; limit <= 6; limit++) {
-        lf_profile *lanes = ask_lanes((lf_query){0}, limit);
+        lf_lanes *lanes = ask_lanes((lf_query){0}, limit);
         assert_int_equal(lanes->thread_count, limit);
         assert_int_equal(lanes->lanes_omitted, 2000 - limit);
         assert_int_equal(lanes->lane_totals[LF_STATE_LOCK_WAIT], 120000 * LF_SECOND);
         for (uint32_t i = 0; i < limit; i++) {
             assert_int_equal(lanes->threads[i].id, order[i]);
         }
-        lf_profile_free(lanes);
+        lf_result_free(lanes);
     }
 
     rig.replies.limit = MIB / 4;
-    lf_profile *lanes = ask_lanes((lf_query){0}, 1000);
+    lf_lanes *lanes = ask_lanes((lf_query){0}, 1000);
     assert_in_range(lanes->thread_count, 20, 50);
     assert_int_equal(lanes->thread_count + lanes->lanes_omitted, 2000);
     assert_int_equal(lanes->threads[0].id, 1900);
     assert_true(rig.replies.used <= MIB / 8 + 4096);
-    lf_profile_free(lanes);
+    lf_result_free(lanes);
     rig.replies.limit = MIB / 16;
     assert_int_equal(lf_store_lanes(rig.store, &(lf_query){0}, 1, &rig.replies, &lanes),
                      LF_NO_MEMORY);
@@ -75,12 +75,12 @@ static void columns_keep_their_width_as_a_window_slides(void **state) {
     for (int step = 0; step < 40; step++) {
         commit(rig.now + 250 * MS);
         for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-            lf_profile *lanes = ask_lanes((lf_query){.last = cases[i].last * LF_SECOND}, 1);
+            lf_lanes *lanes = ask_lanes((lf_query){.last = cases[i].last * LF_SECOND}, 1);
             lf_time width = cases[i].width * LF_SECOND;
             assert_int_equal(lanes->edges[1] % width, 0);
             assert_int_equal(lanes->edges[2] - lanes->edges[1], width);
-            assert_int_equal(lf_profile_series(lanes, 0, LF_STATE_SLEEPING)[1], width);
-            lf_profile_free(lanes);
+            assert_int_equal(lf_lanes_series(lanes, 0, LF_STATE_SLEEPING)[1], width);
+            lf_result_free(lanes);
         }
     }
 }

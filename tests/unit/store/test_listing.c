@@ -1,8 +1,8 @@
 /* A listing of tasks, from its batch to its bytes. */
 #include "rig.h"
 
-static lf_profile *list(uint32_t offset, uint32_t limit) {
-    lf_profile *profile = NULL;
+static lf_task_list *list(uint32_t offset, uint32_t limit) {
+    lf_task_list *profile = NULL;
     assert_int_equal(commit_listing(rig.now + 1, (lf_page){offset, limit}, &profile), LF_OK);
     return profile;
 }
@@ -58,7 +58,7 @@ static void the_largest_row_is_whole_or_an_error(void **state) {
     rig.replies.limit = MIB / 2;
     put_census(true, 1, 0);
     put_task(1, LF_NO_STACK, lf_bytes_of("popular"), UINT16_MAX);
-    lf_profile *profile;
+    lf_task_list *profile;
     assert_int_equal(commit_listing(rig.now, (lf_page){0, 1}, &profile), LF_NO_MEMORY);
 }
 
@@ -66,7 +66,7 @@ static void a_batch_with_no_listing_is_still_taken(void **state) {
     (void)state;
     put_sample(EPOCH, 1, put_stack(1, 11), 5, 5, false);
     put_census(false, 0, 0);
-    lf_profile *profile;
+    lf_task_list *profile;
     assert_int_equal(commit_listing(rig.now, (lf_page){0, 1}, &profile), LF_INVALID);
     assert_int_equal(weigh((lf_query){0}).total, 5);
 }
@@ -87,12 +87,12 @@ static void rows_that_make_no_sense_are_counted_and_passed_over(void **state) {
     }
     put_task(1, LF_NO_STACK, lf_bytes_of("sound"), 0);
     put_task(2, LF_NO_STACK, lf_bytes_of("beyond the limit"), 0);
-    lf_profile *page = list(0, 7);
+    lf_task_list *page = list(0, 7);
     assert_int_equal(losses(LF_LOSS_UNREADABLE), 6);
     assert_int_equal(page->task_count, 1);
     assert_string_equal(page->tasks[0].name, "sound");
     assert_int_equal(page->next_offset, 7);
-    lf_profile_free(page);
+    lf_result_free(page);
 }
 
 /* Each task is alone in its group, but for those of the last. */
@@ -116,17 +116,18 @@ static void short_pages_add_up_to_every_task(void **state) {
     int pages = 0;
     for (uint32_t offset = 0; offset < TOTAL; pages++) {
         put_tasks(offset, TOTAL, GROUPS);
-        lf_profile *page = list(offset, TOTAL);
+        lf_task_list *page = list(offset, TOTAL);
         assert_in_range(page->group_count, 100, GROUPS - 1);
         assert_int_equal(lf_group_size(&page->groups[0]), TOTAL - GROUPS + 1);
-        assert_int_equal(hash_stack(page, page->groups[0].stack), hash_put_stack(GROUPS - 1, 11));
+        assert_int_equal(hash_stack(&page->tree, page->groups[0].stack),
+                         hash_put_stack(GROUPS - 1, 11));
         for (uint32_t i = 0; i < page->task_count; i++, offset++) {
             assert_int_equal(page->tasks[i].id, offset + 1);
-            assert_int_equal(hash_stack(page, page->tasks[i].stack),
+            assert_int_equal(hash_stack(&page->tree, page->tasks[i].stack),
                              hash_put_stack(offset < GROUPS ? offset : GROUPS - 1, 11));
         }
         assert_int_equal(page->next_offset, offset);
-        lf_profile_free(page);
+        lf_result_free(page);
     }
     assert_in_range(pages, 3, 30);
 }
@@ -138,7 +139,7 @@ static void listings_leave_nothing_in_the_store(void **state) {
     size_t before = rig.memory.used;
     for (int i = 0; i < 5; i++) {
         put_tasks(0, 1000, 1);
-        lf_profile_free(list(0, 1000));
+        lf_result_free(list(0, 1000));
         assert_int_equal(rig.memory.used, before);
     }
 }

@@ -257,7 +257,7 @@ static void check_findings(void) {
             ongoing += model.live[slot].is_long[kind] && !model.live[slot].steps[kind].is_over;
         }
     }
-    lf_profile *list = ask_findings();
+    lf_finding_list *list = ask_findings();
     for (uint32_t i = 0; i < list->finding_count; i++) {
         ongoing -= list->findings[i].ongoing;
     }
@@ -265,7 +265,7 @@ static void check_findings(void) {
     if (model.blocks > model.blocks_at_reset) {
         assert_int_equal(list->findings[0].id, model.blocks);
     }
-    lf_profile_free(list);
+    lf_result_free(list);
 }
 
 static void check_window(void) {
@@ -289,7 +289,7 @@ static void check_window(void) {
 /* One column of each series, and its total. */
 static void check_lanes(void) {
     lf_query query = random_query();
-    lf_profile *lanes = ask_lanes(query, MAX_EVENTS);
+    lf_lanes *lanes = ask_lanes(query, MAX_EVENTS);
     lf_time sums[LF_SERIES] = {0};
     for (uint32_t series = 0; lanes->column_count && series < LF_SERIES; series++) {
         query.by_state = series != LF_SERIES_GIL;
@@ -299,16 +299,16 @@ static void check_lanes(void) {
         lf_time column = 0;
         for (uint32_t lane = 0; lane < lanes->thread_count; lane++) {
             for (uint32_t i = 0; i < lanes->column_count; i++) {
-                sums[series] += lf_profile_series(lanes, lane, series)[i];
+                sums[series] += lf_lanes_series(lanes, lane, series)[i];
             }
-            column += lf_profile_series(lanes, lane, series)[picked];
+            column += lf_lanes_series(lanes, lane, series)[picked];
         }
         assert_int_equal(
             column, expect_window(&query, lanes->edges[picked], lanes->edges[picked + 1]).total);
         assert_int_equal(sums[series], expect_window(&query, lanes->from, lanes->to).total);
     }
     assert_memory_equal(sums, lanes->lane_totals, sizeof sums);
-    lf_profile_free(lanes);
+    lf_result_free(lanes);
 }
 
 typedef struct {

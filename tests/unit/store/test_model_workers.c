@@ -155,21 +155,21 @@ static void check_profile(lf_query query) {
 static void check_timeline(void) {
     lf_query query = random_window(random_query());
     query = (lf_query){.last = query.last, .pid = model.is_tight ? 0 : query.pid};
-    lf_profile *timeline = ask_timeline(query, 1 + pick(40));
+    lf_timeline_chart *timeline = ask_timeline(query, 1 + pick(40));
     for (int left = 2; left && timeline->column_count; left--) {
         uint32_t i = pick(timeline->column_count);
         query.by_state = left == 1;
         query.mode = query.by_state ? LF_MODE_WALL : LF_MODE_CPU;
         query.state = LF_STATE_GIL_WAIT;
         assert_int_equal(
-            lf_profile_track(timeline, query.by_state ? LF_TRACK_GIL_WAIT : LF_TRACK_CPU)[i],
+            lf_chart_track(timeline, query.by_state ? LF_TRACK_GIL_WAIT : LF_TRACK_CPU)[i],
             expect(&query, timeline->edges[i], timeline->edges[i + 1]).total);
     }
     if (timeline->column_count) {
         assert_int_equal(track_total((lf_query){0}, LF_TRACK_CPU),
                          expect(&(lf_query){0}, 0, INT64_MAX).total);
     }
-    lf_profile_free(timeline);
+    lf_result_free(timeline);
 }
 
 static void open_views(void) {

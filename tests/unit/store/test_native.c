@@ -40,7 +40,7 @@ static void a_native_frame_has_no_line_and_no_python_twin(void **state) {
 }
 
 static const char *ordinary_list(void) {
-    lf_profile *list = NULL;
+    lf_thread_list *list = NULL;
     assert_int_equal(lf_store_list_threads(rig.store, NULL, 0, 0, &rig.replies, &list), LF_OK);
     return encode(list, LF_FORMAT_THREADS);
 }
@@ -57,7 +57,7 @@ static void a_dump_is_for_one_reply(void **state) {
     put_state(LF_RECORD_DUMP, (lf_record_activity){rig.now, 7, put_mixed(MIXED), .holds_gil = 1},
               0);
     put_activity(LF_RECORD_DUMP, INT64_MAX, 8, LF_NO_STACK, false);
-    lf_profile *list = NULL;
+    lf_thread_list *list = NULL;
     assert_int_equal(commit_dump(rig.now + LF_SECOND, &list), LF_OK);
     assert_string_equal(
         encode(list, LF_FORMAT_THREADS),
@@ -87,7 +87,7 @@ static void a_dump_that_makes_no_sense_is_counted(void **state) {
     put_activity(LF_RECORD_DUMP, rig.now, LF_NO_THREAD, LF_NO_STACK, false);
     put(LF_RECORD_DUMP, "short", 5, (lf_bytes){0});
     put_activity(LF_RECORD_DUMP, rig.now, 8, 77, false);
-    lf_profile *list = NULL;
+    lf_thread_list *list = NULL;
     assert_int_equal(commit_dump(rig.now, &list), LF_OK);
     assert_int_equal(list->thread_count, 1);
     assert_has(encode(list, LF_FORMAT_THREADS), "[unsampled]");
@@ -99,10 +99,10 @@ static void dumps_do_not_fill_the_store(void **state) {
     rig.memory.limit = MIB / 2;
     for (int i = 0; i < 300; i++) {
         put_activity(LF_RECORD_DUMP, rig.now, 7, put_unique_stack(50), false);
-        lf_profile *list = NULL;
+        lf_thread_list *list = NULL;
         assert_int_equal(commit_dump(rig.now + LF_SECOND, &list), LF_OK);
-        assert_int_equal(list->stack_count, 1 + 50);
-        lf_profile_free(list);
+        assert_int_equal(list->tree.stack_count, 1 + 50);
+        lf_result_free(list);
     }
     assert_int_equal(losses(LF_LOSS_MEMORY_LIMIT), 0);
 }

@@ -3,11 +3,6 @@
 
 enum { CALL = 77, WORKER = 5000 };
 
-static bool is_own(const void *context, const char *file) {
-    (void)context;
-    return !strcmp(file, "app.py");
-}
-
 /* It began at EPOCH. */
 static void tell(uint64_t call, int seconds, const char *frames, lf_state state, bool is_over) {
     uint32_t stack = frames ? put_mixed(frames) : LF_NO_STACK;
@@ -23,24 +18,23 @@ static void tell(uint64_t call, int seconds, const char *frames, lf_state state,
 }
 
 static void assert_only(bool ongoing, const char *summary) {
-    lf_profile *list = ask_findings();
+    lf_finding_list *list = ask_findings();
     assert_int_equal(list->finding_count, 1);
     assert_string_equal(list->findings[0].summary, summary);
     assert_int_equal(list->findings[0].ongoing, ongoing);
     assert_int_equal(list->findings[0].id, 1);
     assert_int_equal(list->findings[0].thread, 7);
-    lf_profile_free(list);
+    lf_result_free(list);
 }
 
 static void one_finding_follows_the_call_to_its_end(void **state) {
     (void)state;
-    lf_store_set_own(rig.store, is_own, NULL);
     tell(CALL, 5, "main app.py 2;total app.py 12", LF_STATE_RUNNING, false);
     commit(EPOCH + 5 * LF_SECOND);
     assert_only(true, "Operation \"GET /cart\" has taken 5.00 s so far, and is computing in total "
                       "(app.py:12).");
 
-    tell(CALL, 6, "fetch app.py 30;read /usr/lib/socket.py 706", LF_STATE_IO_WAIT, false);
+    tell(CALL, 6, "fetch app.py 30;read /usr/lib/python3.13/socket.py 706", LF_STATE_IO_WAIT, false);
     commit(EPOCH + 6 * LF_SECOND);
     tell(CALL, 7, NULL, 0, false);
     commit(EPOCH + 7 * LF_SECOND);
@@ -105,17 +99,16 @@ static void each_is_news_once(void **state) {
 
 static void long_names_do_not_cut_the_sentence(void **state) {
     (void)state;
-    lf_store_set_own(rig.store, is_own, NULL);
     const char *name = text_like("%0900d", 0);
     lf_record_frame frames[] = {{put_function(lf_bytes_of(name), "app.py", 1), INT32_MAX},
                                 {put_function(lf_bytes_of(name), name, 1), INT32_MAX}};
     put_slow_call((lf_record_slow_call){CALL, 1, EPOCH, 7, put_frames(frames, 2), 1, 1, {0}}, name);
     commit(EPOCH);
-    lf_profile *list = ask_findings();
+    lf_finding_list *list = ask_findings();
     const char *summary = list->findings[0].summary;
     assert_string_equal(summary + strlen(summary) - 13, ":2147483647).");
     assert_string_equal(list->findings[0].operation, name);
-    lf_profile_free(list);
+    lf_result_free(list);
 }
 
 static void a_crowd_of_them_leaves_room_for_a_deadlock(void **state) {
@@ -125,10 +118,10 @@ static void a_crowd_of_them_leaves_room_for_a_deadlock(void **state) {
     }
     put_deadlock(1, EPOCH, &(lf_record_member){7, LF_NO_STACK, LF_BOND_OWNED_LOCK}, 1);
     commit(EPOCH + 5 * LF_SECOND);
-    lf_profile *list = ask_findings();
+    lf_finding_list *list = ask_findings();
     assert_int_equal(list->finding_count, 1000);
     assert_string_equal(list->findings[0].kind, "deadlock");
-    lf_profile_free(list);
+    lf_result_free(list);
 }
 
 static void a_record_that_makes_no_sense_is_counted(void **state) {

@@ -35,7 +35,7 @@ static void a_program_with_no_tasks_pays_nothing_for_them(void **state) {
     assert_int_equal(sizeof(lf_bucket_entry), 32);
     lf_profile *saved = ask((lf_query){.mode = LF_MODE_ALL});
     assert_int_equal(lf_packed_sample_size(saved->packed), 40);
-    lf_profile_free(saved);
+    lf_result_free(saved);
 }
 
 static void task_time_keeps_its_totals_in_any_store(void **state) {

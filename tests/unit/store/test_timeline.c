@@ -5,12 +5,12 @@ enum { WORKER = 5000 };
 
 /* As "1 0 -1". */
 static void assert_track(lf_query query, lf_track track, const char *expected) {
-    lf_profile *timeline = ask_timeline(query, 300);
+    lf_timeline_chart *timeline = ask_timeline(query, 300);
     const char *got = "";
     for (uint32_t i = 0; i < timeline->column_count; i++) {
-        got = text_like("%s%s%ld", got, i ? " " : "", (long)lf_profile_track(timeline, track)[i]);
+        got = text_like("%s%s%ld", got, i ? " " : "", (long)lf_chart_track(timeline, track)[i]);
     }
-    lf_profile_free(timeline);
+    lf_result_free(timeline);
     assert_string_equal(got, expected);
 }
 
@@ -67,9 +67,9 @@ static void peaks_add_up_over_the_processes_that_live_together(void **state) {
     assert_track((lf_query){0}, LF_TRACK_RSS, "110 111 112 113 114 115 116 117");
     assert_track((lf_query){0}, LF_TRACK_THREADS, "4 4 4 4 4 4 4 4");
     assert_track((lf_query){.pid = WORKER}, LF_TRACK_TASKS, "3 3 3 3 -1 -1 -1 -1");
-    lf_profile *one = ask_timeline((lf_query){0}, 1);
-    assert_int_equal(lf_profile_track(one, LF_TRACK_RSS)[0], 117);
-    lf_profile_free(one);
+    lf_timeline_chart *one = ask_timeline((lf_query){0}, 1);
+    assert_int_equal(lf_chart_track(one, LF_TRACK_RSS)[0], 117);
+    lf_result_free(one);
 }
 
 static void a_pause_in_sampling_is_unmeasured(void **state) {
@@ -102,17 +102,17 @@ static void a_day_has_its_totals_at_any_number_of_points(void **state) {
         commit(rig.now + MINUTE);
     }
     for (uint32_t points = 1; points <= LF_MAX_POINTS; points = points * 3 + 1) {
-        lf_profile *day = ask_timeline((lf_query){0}, points);
+        lf_timeline_chart *day = ask_timeline((lf_query){0}, points);
         assert_true(day->from == EPOCH && day->to == rig.now);
         for (uint32_t i = 0; i < day->column_count; i++) {
-            assert_int_equal(lf_profile_track(day, LF_TRACK_CPU)[i],
+            assert_int_equal(lf_chart_track(day, LF_TRACK_CPU)[i],
                              day->edges[i + 1] - day->edges[i]);
         }
-        lf_profile_free(day);
+        lf_result_free(day);
     }
-    lf_profile *recent = ask_timeline((lf_query){.last = MINUTE}, 300);
+    lf_timeline_chart *recent = ask_timeline((lf_query){.last = MINUTE}, 300);
     assert_int_equal(recent->resolution, LF_SECOND);
-    lf_profile_free(recent);
+    lf_result_free(recent);
 
     lf_store_reset(rig.store);
     commit(rig.now + LF_SECOND);

@@ -8,10 +8,10 @@ static lf_time wall_of(uint32_t pid) {
 }
 
 static uint32_t count_threads(uint32_t pid) {
-    lf_profile *list = NULL;
+    lf_thread_list *list = NULL;
     assert_int_equal(lf_store_list_threads(rig.store, NULL, 0, pid, &rig.replies, &list), LF_OK);
     uint32_t count = list->thread_count;
-    lf_profile_free(list);
+    lf_result_free(list);
     return count;
 }
 
@@ -72,7 +72,7 @@ static void a_killed_worker_keeps_its_history(void **state) {
     assert_true(view.findings[1].id && !view.findings[1].ongoing);
     assert_int_equal(view.weights.total, 2 * LF_SECOND + 500);
     assert_int_equal(count_threads(0), 0);
-    lf_profile *tasks = NULL;
+    lf_task_list *tasks = NULL;
     assert_int_equal(
         lf_store_list_tasks(rig.store, NULL, 0, (lf_page){0, 10}, &rig.replies, &tasks), LF_OK);
     assert_has(encode(tasks, LF_FORMAT_TASKS), "\"total\":0,");

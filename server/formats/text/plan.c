@@ -1,5 +1,5 @@
 /* The text report, which is short enough to be made at once. */
-#include "formats/format.h"
+#include "formats/plan.h"
 #include "formats/text/report.h"
 
 static void release_text(void *text) {
@@ -13,6 +13,6 @@ void lf_plan_report(lf_plan *plan) {
         unsigned width = encoding->width ? encoding->width : LF_TEXT_WIDTH;
         text->budget = plan->budget;
         plan->failed = lf_text_report(plan->saved, encoding->mode, width, text) != LF_OK;
-        lf_plan_bytes(plan, (lf_bytes){text->data ? text->data : "", text->size}, NULL, NULL);
+        lf_plan_bytes(plan, (lf_bytes){text->data ? text->data : "", text->size}, NULL);
     }
 }

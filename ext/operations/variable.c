@@ -1,8 +1,11 @@
-#include "python/internals.h"
-
-#include "python/variable.h"
+#define Py_BUILD_CORE_MODULE
+#include "operations/variable.h"
 
 #include <internal/pycore_context.h>
+#include <internal/pycore_pystate.h>
+#if PY_MINOR_VERSION >= 9
+#include <internal/pycore_interp.h>
+#endif
 
 PyObject *lf_py_new_variable(void) {
     PyObject *variable = PyContextVar_New("liveflame", Py_None);
@@ -14,7 +17,7 @@ PyObject *lf_py_new_variable(void) {
     return variable;
 }
 
-#if LF_PYTHON >= 12
+#if PY_MINOR_VERSION >= 12
 bool lf_py_guard_context(void) {
     return false;
 }
@@ -22,7 +25,7 @@ bool lf_py_guard_context(void) {
 bool lf_py_guard_context(void) {
     static const char key[] = "liveflame.context";
     static _Thread_local Py_ssize_t kept_for;
-#if LF_PYTHON == 8
+#if PY_MINOR_VERSION == 8
     const struct _gc_runtime_state *collector = &_PyRuntime.gc;
 #else
     const struct _gc_runtime_state *collector = &PyThreadState_Get()->interp->gc;

@@ -1,33 +1,34 @@
-/* A profile's time, summed by the user's lines, entry points and functions. Inside text; any
+/* A profile's weight, summed by the user's lines, entry points and functions. Any
  * thread. A function is known by the index of its first frame. */
-#ifndef LF_FORMATS_TEXT_TALLY_H
-#define LF_FORMATS_TEXT_TALLY_H
+#ifndef LF_ANALYSIS_TALLY_H
+#define LF_ANALYSIS_TALLY_H
 
+#include "analysis/blame.h"
 #include "model/whole_profile.h"
 
 /* Finds what has over half of a weight, with no table: see every vote once to find the only one
  * that can, and then again to count it. */
 typedef struct {
     uint32_t candidate;
-    lf_time lead; /* the second time round, the candidate's weight */
+    lf_weight lead; /* the second time round, the candidate's weight */
 } lf_vote;
 
 /* The one with over half of `weight`, or LF_NONE. */
-static inline uint32_t lf_vote_winner(lf_vote vote, lf_time weight) {
+static inline uint32_t lf_vote_winner(lf_vote vote, lf_weight weight) {
     return vote.lead > weight / 2 ? vote.candidate : LF_NONE;
 }
 
 typedef struct {
-    lf_time weight;
-    lf_time second; /* see lf_tally_kind */
-    lf_vote callee; /* the innermost function */
-    lf_vote caller; /* the outermost own function that a library called: a test, a handler */
+    lf_weight weight;
+    lf_weight second; /* see lf_tally_kind */
+    lf_vote callee;   /* the innermost function */
+    lf_vote caller;   /* the outermost own function that a library called: a test, a handler */
     lf_vote state;
 } lf_tally_row;
 
 typedef struct {
-    uint32_t line;   /* the innermost own frame; these three may be LF_NONE */
-    uint32_t caller; /* as in a row */
+    lf_blame blame;
+    uint32_t caller; /* as in a row; these two may be LF_NONE */
     uint32_t entry;  /* the nearest stack that ends in an entry point */
     uint8_t entries;
     uint8_t among;  /* a bit for each of the heaviest functions that is in it */
@@ -43,15 +44,16 @@ typedef struct {
 typedef struct {
     lf_budget *budget;
     const lf_saved *saved;
-    bool has_own;        /* if not, every Python frame stands in for the user's */
+    bool has_own;        /* if not, the rows are the lines of libraries */
     uint32_t *functions; /* by frame */
+    lf_traits *traits;   /* by frame */
     lf_tally_stack *stacks;
     lf_tally_thread *threads;
 
     /* Of the latest count. */
     lf_tally_row *rows; /* by frame */
-    lf_time total;      /* with what went to no row */
-    lf_time in_rows;
+    lf_weight total;    /* with what went to no row */
+    lf_weight in_rows;
 } lf_tally;
 
 /* Release it either way. */

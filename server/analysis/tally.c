@@ -1,23 +1,18 @@
-#include "formats/text/tally.h"
+#include "analysis/tally.h"
 
-#include "analysis/origin.h"
 #include "base/hash.h"
 #include "base/table.h"
 
 /* Bounds the work on a recursion that passes through a library. */
-enum { MAX_ENTRIES = 16, IDLE_PERCENT = 90 };
+enum { MAX_ENTRIES = 16 };
 
-static void vote(lf_vote *poll, bool is_recount, uint32_t choice, lf_time weight) {
+static void vote(lf_vote *poll, bool is_recount, uint32_t choice, lf_weight weight) {
     if (choice == poll->candidate) {
         poll->lead += weight;
     } else if (!is_recount) {
         poll->candidate = weight > poll->lead ? choice : poll->candidate;
         poll->lead = weight > poll->lead ? weight - poll->lead : poll->lead - weight;
     }
-}
-
-static bool is_python(const lf_frame *frame) {
-    return *frame->file && !lf_frame_is_native(frame);
 }
 
 static bool find_functions(lf_tally *tally) {
@@ -28,9 +23,9 @@ static bool find_functions(lf_tally *tally) {
     } function_row;
     const lf_profile *profile = tally->saved->profile;
     lf_table known = lf_table_of(tally->budget, sizeof(function_row), sizeof(uint64_t));
-    bool ok = lf_table_reserve(&known, profile->frame_count + 1);
-    for (uint32_t i = 0; ok && i < profile->frame_count; i++) {
-        const lf_frame *frame = &profile->frames[i];
+    bool ok = lf_table_reserve(&known, profile->tree.frame_count + 1);
+    for (uint32_t i = 0; ok && i < profile->tree.frame_count; i++) {
+        const lf_frame *frame = &profile->tree.frames[i];
         uint64_t hash =
             lf_hash_bytes((uint32_t)frame->first_line, frame->file, strlen(frame->file));
         hash = lf_hash_bytes(hash, frame->function, strlen(frame->function));
@@ -46,11 +41,11 @@ static bool find_functions(lf_tally *tally) {
 }
 
 static uint32_t function_of(const lf_tally *tally, uint32_t stack) {
-    return tally->functions[tally->saved->profile->stacks[stack].frame];
+    return tally->functions[tally->saved->profile->tree.stacks[stack].frame];
 }
 
 static uint32_t entry_above(const lf_tally *tally, uint32_t stack) {
-    uint32_t parent = tally->saved->profile->stacks[stack].parent;
+    uint32_t parent = tally->saved->profile->tree.stacks[stack].parent;
     return parent == LF_NONE ? LF_NONE : tally->stacks[parent].entry;
 }
 
@@ -63,45 +58,51 @@ static bool has_entered(const lf_tally *tally, uint32_t entry, uint32_t function
 
 /* An entry point is an own function that no own function called. `<module>` and the like are no
  * functions here. */
-static void place_stack(lf_tally *tally, uint32_t index, const bool *own) {
+static void place_stack(lf_tally *tally, uint32_t index) {
     const lf_profile *profile = tally->saved->profile;
-    const lf_profile_stack *stack = &profile->stacks[index];
-    const lf_frame *frame = &profile->frames[stack->frame];
+    const lf_profile_stack *stack = &profile->tree.stacks[index];
+    const lf_frame *frame = &profile->tree.frames[stack->frame];
     bool is_root = stack->parent == LF_NONE;
-    lf_tally_stack self = is_root ? (lf_tally_stack){LF_NONE, LF_NONE, LF_NONE, 0, 0, false}
+    lf_tally_stack self = is_root ? (lf_tally_stack){LF_NO_BLAME, LF_NONE, .entry = LF_NONE}
                                   : tally->stacks[stack->parent];
-    if (is_python(frame) && (own[stack->frame] || !tally->has_own)) {
+    lf_traits traits = tally->traits[stack->frame];
+    self.blame = lf_blame_call(self.blame, stack->frame, traits);
+    if (traits & LF_TRAIT_OWN) {
         uint32_t function = tally->functions[stack->frame];
         bool is_named = *frame->function && frame->function[strlen(frame->function) - 1] != '>';
-        if (is_named && !self.is_in_own && tally->has_own && self.entries < MAX_ENTRIES &&
+        if (is_named && !self.is_in_own && self.entries < MAX_ENTRIES &&
             !has_entered(tally, self.entry, function)) {
-            bool by_library = !is_root && !own[profile->stacks[stack->parent].frame];
+            bool by_library =
+                !is_root &&
+                !(tally->traits[profile->tree.stacks[stack->parent].frame] & LF_TRAIT_OWN);
             self.caller = self.caller == LF_NONE && by_library ? function : self.caller;
             self.entry = index;
             self.entries++;
         }
-        self.line = stack->frame;
         self.is_in_own |= is_named;
-    } else if (is_python(frame)) {
+    } else if (traits & LF_TRAIT_PYTHON) {
         self.is_in_own = false;
     }
     tally->stacks[index] = self;
 }
 
-static bool place_stacks(lf_tally *tally) {
+static void place_stacks(lf_tally *tally) {
     const lf_profile *profile = tally->saved->profile;
-    bool *own = lf_alloc(tally->budget, profile->frame_count);
-    for (uint32_t i = 0; own && i < profile->frame_count; i++) {
+    for (uint32_t i = 0; i < profile->tree.frame_count; i++) {
         uint32_t first = tally->functions[i];
-        own[i] = first < i ? own[first]
-                           : lf_origin_of(&tally->saved->status.origins, &profile->frames[i]).own;
-        tally->has_own |= own[i];
+        tally->traits[i] =
+            first < i ? tally->traits[first]
+                      : lf_traits_of(&tally->saved->status.origins, &profile->tree.frames[i]);
+        tally->has_own |= (tally->traits[i] & LF_TRAIT_OWN) != 0;
     }
-    for (uint32_t i = 0; own && i < profile->stack_count; i++) {
-        place_stack(tally, i, own);
+    for (uint32_t i = 0; i < profile->tree.stack_count; i++) {
+        place_stack(tally, i);
     }
-    lf_free(tally->budget, own);
-    return own != NULL;
+}
+
+/* The frame whose row the stack's weight goes to, or LF_NONE. */
+static uint32_t line_of(const lf_tally *tally, uint32_t stack) {
+    return tally->has_own ? tally->stacks[stack].blame.own : lf_blamed(tally->stacks[stack].blame);
 }
 
 static bool is_waiting(lf_sample sample) {
@@ -132,14 +133,14 @@ static void find_idle_threads(lf_tally *tally) {
             thread->wall += wall;
             if (is_waiting(sample) && sample.state != LF_STATE_GIL_WAIT &&
                 !is_in_operation(profile, sample)) {
-                vote(&thread->line, is_recount, tally->stacks[sample.stack].line, wall);
+                vote(&thread->line, is_recount, line_of(tally, sample.stack), wall);
             }
         }
     }
     for (uint32_t i = 0; i < profile->thread_count; i++) {
         lf_tally_thread *thread = &tally->threads[i];
         thread->is_idle = profile->threads[i].id != profile->threads[i].pid &&
-                          thread->line.lead > thread->wall / 100 * IDLE_PERCENT;
+                          thread->line.lead > thread->wall / 100 * LF_PARKED_PERCENT;
     }
 }
 
@@ -148,21 +149,24 @@ bool lf_tally_init(lf_tally *tally, const lf_saved *saved, lf_budget *budget) {
     *tally = (lf_tally){
         .budget = budget,
         .saved = saved,
-        .functions = lf_alloc(budget, profile->frame_count * sizeof *tally->functions),
-        .stacks = lf_alloc(budget, profile->stack_count * sizeof *tally->stacks),
+        .functions = lf_alloc(budget, profile->tree.frame_count * sizeof *tally->functions),
+        .traits = lf_alloc(budget, profile->tree.frame_count * sizeof *tally->traits),
+        .stacks = lf_alloc(budget, profile->tree.stack_count * sizeof *tally->stacks),
         .threads = lf_alloc(budget, profile->thread_count * sizeof *tally->threads),
     };
-    if (!tally->functions || !tally->stacks || !tally->threads || !find_functions(tally) ||
-        !place_stacks(tally)) {
+    if (!tally->functions || !tally->traits || !tally->stacks || !tally->threads ||
+        !find_functions(tally)) {
         return false;
     }
+    place_stacks(tally);
     find_idle_threads(tally);
-    tally->rows = lf_alloc(budget, profile->frame_count * sizeof *tally->rows);
+    tally->rows = lf_alloc(budget, profile->tree.frame_count * sizeof *tally->rows);
     return tally->rows != NULL;
 }
 
 void lf_tally_release(lf_tally *tally) {
     lf_free(tally->budget, tally->functions);
+    lf_free(tally->budget, tally->traits);
     lf_free(tally->budget, tally->stacks);
     lf_free(tally->budget, tally->threads);
     lf_free(tally->budget, tally->rows);
@@ -170,14 +174,18 @@ void lf_tally_release(lf_tally *tally) {
 
 static bool belongs(const lf_tally *tally, lf_tally_kind kind, lf_sample sample) {
     const lf_tally_thread *thread = &tally->threads[sample.thread];
-    bool is_idle = thread->is_idle && tally->stacks[sample.stack].line == thread->line.candidate;
+    const lf_profile *profile = tally->saved->profile;
+    bool is_idle = (kind == LF_TALLY_WAITS || kind == LF_TALLY_IDLE) && is_waiting(sample) &&
+                   ((thread->is_idle && line_of(tally, sample.stack) == thread->line.candidate) ||
+                    (sample.state != LF_STATE_GIL_WAIT && !is_in_operation(profile, sample) &&
+                     lf_waits_for_work(&profile->tree, tally->traits, sample.stack)));
     return kind == LF_TALLY_WAITS     ? is_waiting(sample) && !is_idle
-           : kind == LF_TALLY_IDLE    ? is_waiting(sample) && is_idle
+           : kind == LF_TALLY_IDLE    ? is_idle
            : kind == LF_TALLY_ENTRIES ? !thread->is_idle
                                       : true;
 }
 
-static void add(lf_tally *tally, lf_tally_kind kind, lf_sample sample, lf_time weight,
+static void add(lf_tally *tally, lf_tally_kind kind, lf_sample sample, lf_weight weight,
                 bool is_recount) {
     const lf_tally_stack *stack = &tally->stacks[sample.stack];
     uint32_t callee = function_of(tally, sample.stack);
@@ -188,8 +196,8 @@ static void add(lf_tally *tally, lf_tally_kind kind, lf_sample sample, lf_time w
         }
     } else if (kind == LF_TALLY_FUNCTIONS) {
         tally->rows[callee].weight += weight;
-    } else if (stack->line != LF_NONE) {
-        lf_tally_row *row = &tally->rows[stack->line];
+    } else if (line_of(tally, sample.stack) != LF_NONE) {
+        lf_tally_row *row = &tally->rows[line_of(tally, sample.stack)];
         row->weight += weight;
         tally->in_rows += weight;
         vote(&row->callee, is_recount, callee, weight);
@@ -202,7 +210,7 @@ static void add(lf_tally *tally, lf_tally_kind kind, lf_sample sample, lf_time w
 static void count(lf_tally *tally, lf_tally_kind kind, lf_mode mode, bool is_recount) {
     const lf_profile *profile = tally->saved->profile;
     tally->total = tally->in_rows = 0;
-    for (lf_tally_row *row = tally->rows; row < tally->rows + profile->frame_count; row++) {
+    for (lf_tally_row *row = tally->rows; row < tally->rows + profile->tree.frame_count; row++) {
         row->weight = row->second = row->callee.lead = row->caller.lead = row->state.lead = 0;
     }
     for (uint32_t i = 0; i < profile->sample_count; i++) {
@@ -215,8 +223,8 @@ static void count(lf_tally *tally, lf_tally_kind kind, lf_mode mode, bool is_rec
 
 static size_t pick(const lf_tally *tally, uint32_t *heaviest) {
     size_t picked = 0;
-    for (uint32_t i = 0; i < tally->saved->profile->frame_count; i++) {
-        lf_time weight = tally->rows[i].weight;
+    for (uint32_t i = 0; i < tally->saved->profile->tree.frame_count; i++) {
+        lf_weight weight = tally->rows[i].weight;
         size_t at = picked;
         for (; at && tally->rows[heaviest[at - 1]].weight < weight; at--) {
             if (at < LF_TALLY_ROWS) {
@@ -234,8 +242,8 @@ static size_t pick(const lf_tally *tally, uint32_t *heaviest) {
 /* Once for each stack, however often a function recurs in it. */
 static void add_callees(lf_tally *tally, lf_mode mode, const uint32_t *heaviest, size_t picked) {
     const lf_profile *profile = tally->saved->profile;
-    for (uint32_t i = 0; i < profile->stack_count; i++) {
-        uint32_t parent = profile->stacks[i].parent;
+    for (uint32_t i = 0; i < profile->tree.stack_count; i++) {
+        uint32_t parent = profile->tree.stacks[i].parent;
         tally->stacks[i].among = parent == LF_NONE ? 0 : tally->stacks[parent].among;
         for (size_t bit = 0; bit < picked; bit++) {
             tally->stacks[i].among |= (function_of(tally, i) == heaviest[bit]) << bit;

@@ -1,0 +1,60 @@
+/* The table of formats. The parameters, the replies' headers, the command line and the page all
+ * learn them from here. Any thread. */
+#ifndef LF_FORMATS_FORMATS_H
+#define LF_FORMATS_FORMATS_H
+
+#include <stdbool.h>
+
+#define LF_JSON_TYPE "application/json"
+#define LF_TEXT_TYPE "text/plain; charset=utf-8"
+
+typedef enum {
+    /* The exports: what the parameter `format` can name. */
+    LF_FORMAT_JSON,
+    LF_FORMAT_FOLDED,
+    LF_FORMAT_PPROF,
+    LF_FORMAT_SPEEDSCOPE,
+    LF_FORMAT_HTML,
+    LF_FORMAT_TEXT,
+    LF_EXPORTS,
+
+    /* The replies that have one part of an lf_saved. */
+    LF_FORMAT_THREADS = LF_EXPORTS,
+    LF_FORMAT_TASKS,
+    LF_FORMAT_FINDINGS,
+    LF_FORMAT_LANES,
+    LF_FORMAT_PROCESSES,
+    LF_FORMAT_OPERATIONS,
+    LF_FORMAT_TIMELINE,
+    LF_FORMAT_SOURCE, /* also needs `profile`, by line */
+    LF_FORMATS,
+} lf_format;
+
+typedef enum {
+    LF_TAKES_ONE_MODE,
+    LF_TAKES_ANY_MODE,      /* one, or all */
+    LF_TAKES_ALL_MODES,     /* whichever was asked for */
+    LF_TAKES_ALL_RANKS_ONE, /* likewise, and it leads with that one */
+} lf_format_modes;
+
+struct lf_plan;
+
+/* Of a reply that is no export, only `plan` is set. */
+typedef struct {
+    void (*plan)(struct lf_plan *plan); /* see plan.h */
+    const char *name;
+    const char *title;
+    const char *description;
+    const char *extension;
+    const char *type;
+    lf_format_modes modes;
+    bool is_attachment;
+    bool is_binary;
+    bool has_width;
+    bool is_detailed; /* by state and labels, and by line unless `lines` says otherwise */
+    bool needs_page;
+} lf_format_info;
+
+extern const lf_format_info lf_format_table[LF_FORMATS];
+
+#endif
