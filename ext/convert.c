@@ -2,42 +2,167 @@
 #include "convert.h"
 
 #include "api/convert.h"
+#include "formats/formats.h"
+#include "formats/text/layout.h"
+#include "formats/text/report.h"
 
 extern const lf_asset lf_web_assets[];
 
 enum { MAX_PARAMETERS = 16 };
 
-PyObject *lf_convert(PyObject *module, PyObject *arguments) {
-    (void)module;
+/* A small file can spell out to a great deal, as folded text. This is a cap: nothing is reserved.
+ */
+static const size_t spare_memory = (size_t)1 << 30;
+
+static bool parse_file(PyObject *source, lf_saved_file *file,
+                       lf_parameter parameters[MAX_PARAMETERS]) {
     PyObject *content = NULL;
     PyObject *pairs = NULL;
-    if (!PyArg_ParseTuple(arguments, "SO!", &content, &PyTuple_Type, &pairs)) {
-        return NULL;
+    file->name = "";
+    if (!PyArg_ParseTuple(source, "SO!|y", &content, &PyTuple_Type, &pairs, &file->name)) {
+        return false;
     }
-    lf_parameter parameters[MAX_PARAMETERS];
-    Py_ssize_t count = PyTuple_GET_SIZE(pairs);
-    if (count > MAX_PARAMETERS) {
+    file->content = (lf_bytes){PyBytes_AS_STRING(content), (size_t)PyBytes_GET_SIZE(content)};
+    file->parameters = parameters;
+    file->count = (size_t)PyTuple_GET_SIZE(pairs);
+    if (file->count > MAX_PARAMETERS) {
         return PyErr_Format(PyExc_ValueError, "it takes at most %d parameters", MAX_PARAMETERS);
     }
-    for (Py_ssize_t i = 0; i < count; i++) {
-        lf_parameter *each = &parameters[i];
-        if (!PyArg_ParseTuple(PyTuple_GET_ITEM(pairs, i), "yy", &each->name, &each->value)) {
-            return NULL;
-        }
+    bool ok = true;
+    for (size_t i = 0; ok && i < file->count; i++) {
+        ok = PyArg_Parse(PyTuple_GET_ITEM(pairs, i), "(yy)", &parameters[i].name,
+                         &parameters[i].value);
     }
-    /* A small file can spell out to a great deal, as folded text. */
-    lf_bytes file = {PyBytes_AS_STRING(content), (size_t)PyBytes_GET_SIZE(content)};
+    return ok;
+}
+
+/* The second source is NULL unless two are to be compared. */
+static PyObject *read_files(PyObject *const sources[2]) {
+    lf_saved_file files[2] = {{0}};
+    lf_parameter parameters[2][MAX_PARAMETERS];
+    if (!parse_file(sources[0], &files[0], parameters[0]) ||
+        (sources[1] && !parse_file(sources[1], &files[1], parameters[1]))) {
+        return NULL;
+    }
     lf_budget budget;
-    lf_budget_init(&budget, ((size_t)1 << 30) + 16 * file.size);
+    lf_budget_init(&budget, spare_memory + 16 * (files[0].content.size + files[1].content.size));
     lf_buffer out = {.budget = &budget};
-    unsigned outcome = lf_saved_convert(file, parameters, (size_t)count, lf_web_assets, &out);
+    unsigned outcome =
+        sources[1] ? lf_saved_diff(files, &out) : lf_saved_convert(files, lf_web_assets, &out);
     size_t size = outcome == LF_CANNOT_CONVERT ? 0 : out.size;
     PyObject *reply = Py_BuildValue("Iy#", outcome, size ? out.data : "", (Py_ssize_t)size);
     lf_buffer_release(&out);
     return reply;
 }
 
+static PyObject *convert(PyObject *module, PyObject *arguments) {
+    (void)module;
+    return read_files((PyObject *[]){arguments, NULL});
+}
+
+static PyObject *diff(PyObject *module, PyObject *arguments) {
+    (void)module;
+    PyObject *sources[2];
+    bool ok =
+        PyArg_ParseTuple(arguments, "O!O!", &PyTuple_Type, &sources[0], &PyTuple_Type, &sources[1]);
+    return ok ? read_files(sources) : NULL;
+}
+
+static PyObject *lay_out(PyObject *module, PyObject *arguments) {
+    (void)module;
+    const char *text = NULL;
+    int indent = 0;
+    int width = 0;
+    int wraps = 0;
+    if (!PyArg_ParseTuple(arguments, "yiip", &text, &indent, &width, &wraps)) {
+        return NULL;
+    }
+    if (indent < 0 || width - 8 < indent) {
+        return PyErr_Format(PyExc_ValueError, "the indent leaves no room");
+    }
+    lf_budget budget;
+    lf_budget_init(&budget, SIZE_MAX / 2);
+    lf_buffer out = {.budget = &budget};
+    (wraps ? lf_page_paragraph : lf_page_line)(&(lf_page_writer){&out, (unsigned)width},
+                                               (unsigned)indent, text);
+    PyObject *lines =
+        out.failed ? PyErr_NoMemory()
+                   : PyUnicode_FromStringAndSize(out.size ? out.data : "", (Py_ssize_t)out.size);
+    lf_buffer_release(&out);
+    return lines;
+}
+
+static PyObject *columns_of(PyObject *module, PyObject *arguments) {
+    (void)module;
+    const char *text = NULL;
+    return PyArg_ParseTuple(arguments, "s", &text) ? PyLong_FromSize_t(lf_columns_of(text)) : NULL;
+}
+
+static PyObject *duration(PyObject *module, PyObject *arguments) {
+    (void)module;
+    long long time = 0;
+    return PyArg_ParseTuple(arguments, "L", &time)
+               ? PyUnicode_FromString(lf_figure_of_time(time).text)
+               : NULL;
+}
+
+static PyObject *short_file(PyObject *module, PyObject *arguments) {
+    (void)module;
+    const char *file = NULL;
+    const char *name = NULL;
+    return PyArg_ParseTuple(arguments, "ss", &file, &name)
+               ? PyUnicode_FromString(lf_short_file(file, name))
+               : NULL;
+}
+
+/* Takes over both references. */
+static PyObject *appended(PyObject *list, PyObject *item) {
+    if (list && (!item || PyList_Append(list, item))) {
+        Py_CLEAR(list);
+    }
+    Py_XDECREF(item);
+    return list;
+}
+
+static PyObject *modes(PyObject *module, PyObject *unused) {
+    (void)module;
+    (void)unused;
+    PyObject *list = PyList_New(0);
+    for (const lf_mode_info *mode = lf_mode_table; list && mode < lf_mode_table + LF_MODE_ALL;
+         mode++) {
+        list = mode->nested ? list : appended(list, PyUnicode_FromString(mode->name));
+    }
+    return list;
+}
+
+static PyObject *formats(PyObject *module, PyObject *unused) {
+    (void)module;
+    (void)unused;
+    PyObject *list = PyList_New(0);
+    for (const lf_format_info *row = lf_format_table; list && row < lf_format_table + LF_EXPORTS;
+         row++) {
+        list = appended(list, Py_BuildValue("ssNN", row->name, row->extension,
+                                            PyBool_FromLong(lf_format_holds_all_modes(row)),
+                                            PyBool_FromLong(row->is_binary)));
+    }
+    return list;
+}
+
+static PyObject *text_widths(PyObject *module, PyObject *unused) {
+    (void)module;
+    (void)unused;
+    return Py_BuildValue("iii", LF_TEXT_MIN_WIDTH, LF_TEXT_WIDTH, LF_TEXT_MAX_WIDTH);
+}
+
 PyMethodDef lf_convert_methods[] = {
-    {"convert", lf_convert, METH_VARARGS, NULL},
+    {"convert", convert, METH_VARARGS, NULL},
+    {"diff", diff, METH_VARARGS, NULL},
+    {"lay_out", lay_out, METH_VARARGS, NULL},
+    {"columns_of", columns_of, METH_VARARGS, NULL},
+    {"duration", duration, METH_VARARGS, NULL},
+    {"short_file", short_file, METH_VARARGS, NULL},
+    {"modes", modes, METH_NOARGS, NULL},
+    {"formats", formats, METH_NOARGS, NULL},
+    {"text_widths", text_widths, METH_NOARGS, NULL},
     {NULL, NULL, 0, NULL},
 };

@@ -1,10 +1,10 @@
-/* `_native.convert`: a saved profile in another format. Needs the GIL, and no profiler. */
+/* The functions of `_native` that the terminal's commands present: a saved profile in another
+ * format, a comparison, the layout of text, and the tables of modes and formats. They need the GIL,
+ * and no profiler. */
 #ifndef LF_CONVERT_H
 #define LF_CONVERT_H
 
 #include <Python.h>
-
-PyObject *lf_convert(PyObject *module, PyObject *arguments);
 
 /* For `PyModule_AddFunctions`. _native.pyi describes them. */
 extern PyMethodDef lf_convert_methods[];

@@ -10,8 +10,28 @@ def set_defaults(options: dict[str, int], /) -> None:
 def configure(options: dict[str, int], /) -> None:
     """Change these options, and keep the others. The caller has checked their ranges."""
 
-def convert(file: bytes, parameters: tuple[tuple[bytes, bytes], ...], /) -> tuple[int, bytes]:
+_Pairs = tuple[tuple[bytes, bytes], ...]
+
+def convert(file: bytes, parameters: _Pairs, name: bytes = b"", /) -> tuple[int, bytes]:
     """A saved profile as `/api/v1/profile` would give it; server/api/convert.h has the codes."""
+
+def diff(
+    before: tuple[bytes, _Pairs, bytes], after: tuple[bytes, _Pairs, bytes], /
+) -> tuple[int, bytes]:
+    """Likewise the comparison of two, each given as the arguments of `convert`."""
+
+def lay_out(text: bytes, indent: int, width: int, wraps: bool, /) -> str:
+    """Lines with no control character: broken at spaces, or else one that is cut in the middle."""
+
+def columns_of(text: str, /) -> int: ...
+def duration(microseconds: int, /) -> str: ...
+def short_file(file: str, module: str, /) -> str: ...
+def text_widths() -> tuple[int, int, int]:
+    """The least, the default and the most."""
+
+def modes() -> list[str]: ...
+def formats() -> list[tuple[str, str, bool, bool]]:
+    """Each one's name and extension, whether a file of it has every mode, and if it is binary."""
 
 def follow_greenlets(package: ModuleType, has_run: bool, /) -> None:
     """List the package's greenlets from now on; if it `has_run`, those that exist too."""

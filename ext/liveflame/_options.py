@@ -77,6 +77,14 @@ def _text(value: object) -> str | None:
     return value if isinstance(value, str) else None
 
 
+def _mode(value: object) -> object:
+    if value == "cpu":  # the default, which the launcher reads without the extension
+        return value
+    from liveflame._extension import extension
+
+    return value if value in extension.modes() else None
+
+
 def _path(value: object) -> str | None:
     if not isinstance(value, (str, bytes, os.PathLike)):
         return None
@@ -160,8 +168,8 @@ OPTIONS = (
     Option("output", FILE, "write the profile at exit, in the format of its ending"),
     Option(
         "mode",
-        _choice("MODE", "cpu", "wall", "gil", "tasks"),
-        "of a one-mode file: cpu, wall, gil or tasks",
+        ("MODE", _mode, "one mode, such as cpu, wall, gil or tasks"),
+        "of a one-mode file, such as wall or tasks",
         "cpu",
     ),
     Option("summary", SWITCH, "print a report to stderr at exit", "off"),

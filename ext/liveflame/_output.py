@@ -18,29 +18,21 @@ from liveflame._options import Settings
 _LONGEST_FOLDER = 3999  # as in server/recorder/options.h
 _MOST_EARLIER_OUTPUTS = 100
 
-# Longest first, where one ends in another.
-_ENDINGS = {
-    ".speedscope.json": "speedscope",
-    ".json": "json",
-    ".html": "html",
-    ".folded": "folded",
-    ".pb.gz": "pprof",
-    ".txt": "text",
-}
 
-
-def format_of(name: str, spelling: str) -> str:
-    for ending, format in _ENDINGS.items():
-        if name.lower().endswith(ending):
-            return format
-    endings = ".json, .html, .folded, .pb.gz, .speedscope.json or .txt"
-    raise ValueError(f"{spelling} must end in {endings}, not {name!r}")
+def format_of(name: str, spelling: str) -> tuple[str, str, bool, bool]:
+    """Its row of `extension.formats()`. The longest ending counts, where one ends in another."""
+    formats = extension.formats()
+    found = [row for row in formats if name.lower().endswith(row[1])]
+    if not found:
+        *endings, last = (row[1] for row in formats)
+        raise ValueError(f"{spelling} must end in {', '.join(endings)} or {last}, not {name!r}")
+    return max(found, key=lambda row: len(row[1]))
 
 
 def keep_if_newer(path: str, began: float) -> None:
     """One command may run several Pythons in turn. Each keeps the output of the one before it, as
     `profile.1.json` and so on, since its own will take that name."""
-    cut = min(path.lower().rfind(ending) for ending in _ENDINGS if path.lower().endswith(ending))
+    cut = -len(format_of(path, "output")[1])
     try:
         if os.stat(path).st_mtime < began:
             return
@@ -157,9 +149,8 @@ class _Output:
 
 
 def _file_output(name: str, mode: str, spelling: str) -> _Output:
-    format = format_of(name, spelling)
-    mode = "all" if format in ("json", "html") else mode
-    return _Output(Destination(name, spelling), format, mode)
+    format, _, holds_all_modes, _ = format_of(name, spelling)
+    return _Output(Destination(name, spelling), format, "all" if holds_all_modes else mode)
 
 
 def _summary_output(mode: str) -> _Output:
@@ -169,7 +160,8 @@ def _summary_output(mode: str) -> _Output:
         width = width or os.get_terminal_size(2).columns
     except OSError:
         pass
-    return _Output(Destination(), "text", mode, str(max(40, min(width or 100, 1000))))
+    least, default, most = extension.text_widths()
+    return _Output(Destination(), "text", mode, str(max(least, min(width or default, most))))
 
 
 def _flush_streams() -> None:

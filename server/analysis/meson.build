@@ -1,5 +1,8 @@
 server_sources += files(
   'blame.c',
+  'comparison/call_paths.c',
+  'comparison/comparison.c',
+  'comparison/suspects.c',
   'findings/deadlock.c',
   'findings/gil_held.c',
   'findings/loop_blocked.c',

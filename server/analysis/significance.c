@@ -1,9 +1,18 @@
 #include "analysis/significance.h"
 
+#include "base/sort.h"
+
 #include <math.h>
 
 #define MOST_MISSED 0.75
-enum { LOWEST_TICK_HZ = 100 };
+#define FALSE_ALARM 0.01
+#define MEDIAN_DEVIANCE 0.454936 /* of chi-squared with one degree of freedom */
+
+/* How much one function's speed differs between runs for no reason in the code, at the least:
+ * caches, hash seeds and neighbours do not slow all code alike. */
+#define DRIFT 0.02
+
+enum { LOWEST_TICK_HZ = 100, FEWEST_TO_TEST = 10, FEWEST_TO_TRUST = 40, FEWEST_PARTS = 8 };
 
 /* A thread that waits for a CPU stays where it is, however often it is polled. */
 static double share_on_cpu(const lf_profile *profile) {
@@ -35,4 +44,137 @@ double lf_sample_weight(const lf_server_status *status, const lf_profile *profil
     double due = fmax((double)(profile->to - profile->from), LF_SECOND) / period;
     double missed = fmin((double)status->counters.lost[LF_LOSS_MISSED_TICKS] / due, MOST_MISSED);
     return fmax(weight / share_on_cpu(profile), period / (1 - missed));
+}
+
+double lf_bar_for(uint32_t tests) {
+    double bar = 0;
+    for (int bit = 3; bit > -40; bit--) {
+        double higher = bar + ldexp(1, bit);
+        bar = erfc(higher / M_SQRT2) > FALSE_ALARM / fmax(tests, 1) ? higher : bar;
+    }
+    return bar;
+}
+
+void lf_counts_add(lf_sample_counts *sum, lf_sample_counts more, int sign) {
+    const double rounding = 1e-6;
+    double before = sum->before + sign * more.before;
+    double after = sum->after + sign * more.after;
+    *sum = (lf_sample_counts){before > rounding ? before : 0, after > rounding ? after : 0};
+}
+
+double lf_counts_total(const lf_judge *judge, const lf_sample_counts *counts) {
+    double total = 0;
+    for (uint32_t i = 0; i < judge->strata; i++) {
+        total += counts[i].before + counts[i].after;
+    }
+    return total;
+}
+
+bool lf_counts_can_test(const lf_judge *judge, const lf_sample_counts *counts) {
+    return lf_counts_total(judge, counts) >= FEWEST_TO_TEST;
+}
+
+static lf_sample_counts pool(const lf_judge *judge, const lf_sample_counts *counts) {
+    lf_sample_counts pooled = {0};
+    for (uint32_t i = 0; i < judge->strata; i++) {
+        pooled.before += counts[i].before * judge->exposures[i] / (1 + judge->exposures[i]);
+        pooled.after += counts[i].after / (1 + judge->exposures[i]);
+    }
+    return pooled;
+}
+
+static double ratio_of(lf_sample_counts pooled) {
+    return pooled.before > 0 ? pooled.after / pooled.before : INFINITY;
+}
+
+double lf_counts_ratio(const lf_judge *judge, const lf_sample_counts *counts) {
+    return ratio_of(pool(judge, counts));
+}
+
+bool lf_counts_in_both(const lf_judge *judge, const lf_sample_counts *counts) {
+    lf_sample_counts pooled = pool(judge, counts);
+    return pooled.before > 0 && pooled.after > 0;
+}
+
+typedef struct {
+    double variance; /* of the second run's samples */
+    double
+        deviance; /* the likelihood ratio's statistic, which holds up if one run is much shorter */
+} model_fit;
+
+static double deviance_term(double seen, double due) {
+    return seen > 0 && due > 0 ? 2 * seen * log(seen / due) : 0;
+}
+
+/* If nothing but `factor` changed. */
+static model_fit fit(const lf_judge *judge, const lf_sample_counts *counts, double factor) {
+    double seen = 0;
+    double due = 0;
+    double variance = 0;
+    for (uint32_t i = 0; i < judge->strata; i++) {
+        double share = factor * judge->exposures[i] / (1 + factor * judge->exposures[i]);
+        seen += counts[i].after;
+        due += (counts[i].before + counts[i].after) * share;
+        variance += (counts[i].before + counts[i].after) * share * (1 - share);
+    }
+    seen -= copysign(fmin(0.5, fabs(seen - due)), seen - due); /* counts are whole */
+    double total = lf_counts_total(judge, counts);
+    return (model_fit){variance,
+                       deviance_term(seen, due) + deviance_term(total - seen, total - due)};
+}
+
+static double allowing_drift(model_fit found) {
+    return found.deviance / (1 + found.variance * DRIFT * DRIFT);
+}
+
+static int ascending(const void *left, const void *right) {
+    return (*(const double *)left > *(const double *)right) -
+           (*(const double *)left < *(const double *)right);
+}
+
+/* The parts are measured against the middle one, which a few real changes do not move. */
+void lf_judge_calibrate(lf_judge *judge, const lf_sample_counts *parts, size_t count, size_t stride,
+                        double *scratch) {
+    double middle = 0;
+    size_t trusted = 0;
+    for (int pass = 0; pass < 2; pass++) {
+        trusted = 0;
+        for (const lf_sample_counts *part = parts; part < parts + count * stride; part += stride) {
+            if (lf_counts_total(judge, part) >= FEWEST_TO_TRUST && lf_counts_in_both(judge, part)) {
+                scratch[trusted++] =
+                    pass ? allowing_drift(fit(judge, part, middle)) : lf_counts_ratio(judge, part);
+            }
+        }
+        if (trusted < FEWEST_PARTS) {
+            return;
+        }
+        lf_sort(scratch, trusted, sizeof *scratch, ascending);
+        middle = scratch[trusted / 2];
+    }
+    /* A lower bound of their median, since few parts give only a rough one. */
+    double low = scratch[(size_t)((double)trusted / 2 - 0.7 * sqrt((double)trusted))];
+    judge->scatter = fmax(1, low / MEDIAN_DEVIANCE);
+}
+
+lf_verdict lf_judge_verdict(const lf_judge *judge, const lf_sample_counts *counts,
+                            const lf_sample_counts *others, double doubt) {
+    if (lf_counts_total(judge, counts) <= 0 || !lf_counts_in_both(judge, others)) {
+        return (lf_verdict){1, INFINITY, 0, false};
+    }
+    lf_sample_counts own = pool(judge, counts);
+    lf_sample_counts rest = pool(judge, others);
+    double common = (own.after + rest.after) / (own.before + rest.before);
+    model_fit fits[] = {fit(judge, counts, common), fit(judge, others, common)};
+    double sampling = 1 / fits[0].variance + 1 / fits[1].variance;
+    double error = (sampling + doubt + DRIFT * DRIFT) * judge->scatter;
+    double statistic = (fits[0].deviance + fits[1].deviance) * sampling / error;
+    double ratio = ratio_of(own) / ratio_of(rest);
+    double reach = fmin(judge->bar * sqrt(error), 50);
+    return (lf_verdict){ratio, ratio >= 1 ? expm1(reach) : -expm1(-reach), statistic,
+                        lf_counts_can_test(judge, counts) && statistic > judge->bar * judge->bar};
+}
+
+bool lf_judge_has_changed(const lf_judge *judge, const lf_sample_counts *counts) {
+    return lf_counts_can_test(judge, counts) &&
+           allowing_drift(fit(judge, counts, 1)) / judge->scatter > judge->bar * judge->bar;
 }

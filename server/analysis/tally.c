@@ -109,17 +109,6 @@ static bool is_waiting(lf_sample sample) {
     return sample.state != LF_STATE_RUNNING && sample.state != LF_STATE_COUNT;
 }
 
-static bool is_in_operation(const lf_profile *profile, lf_sample sample) {
-    lf_label_set set =
-        sample.labels == LF_NONE ? (lf_label_set){0} : profile->label_sets[sample.labels];
-    for (uint32_t i = 0; i < set.count; i++) {
-        if (!strcmp(profile->labels[set.first + i].key, "operation")) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static void find_idle_threads(lf_tally *tally) {
     const lf_profile *profile = tally->saved->profile;
     for (int is_recount = 0; is_recount < 2; is_recount++) {
@@ -132,7 +121,7 @@ static void find_idle_threads(lf_tally *tally) {
             lf_time wall = sample.weights.of[LF_MODE_WALL];
             thread->wall += wall;
             if (is_waiting(sample) && sample.state != LF_STATE_GIL_WAIT &&
-                !is_in_operation(profile, sample)) {
+                !lf_sample_operation(profile, sample)) {
                 vote(&thread->line, is_recount, line_of(tally, sample.stack), wall);
             }
         }
@@ -177,7 +166,7 @@ static bool belongs(const lf_tally *tally, lf_tally_kind kind, lf_sample sample)
     const lf_profile *profile = tally->saved->profile;
     bool is_idle = (kind == LF_TALLY_WAITS || kind == LF_TALLY_IDLE) && is_waiting(sample) &&
                    ((thread->is_idle && line_of(tally, sample.stack) == thread->line.candidate) ||
-                    (sample.state != LF_STATE_GIL_WAIT && !is_in_operation(profile, sample) &&
+                    (sample.state != LF_STATE_GIL_WAIT && !lf_sample_operation(profile, sample) &&
                      lf_waits_for_work(&profile->tree, tally->traits, sample.stack)));
     return kind == LF_TALLY_WAITS     ? is_waiting(sample) && !is_idle
            : kind == LF_TALLY_IDLE    ? is_idle

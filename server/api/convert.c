@@ -3,6 +3,8 @@
 #include "api/assets.h"
 #include "api/query.h"
 #include "formats/load/load.h"
+#include "formats/text/diff.h"
+#include "formats/text/report.h"
 
 static void read_request(lf_parameters *given, lf_load_request *request, lf_encoding *encoding) {
     lf_parameters_allow(given, LF_NAMES("format", "mode", "nest", "lines", "width", "pid", "thread",
@@ -21,9 +23,30 @@ static void read_request(lf_parameters *given, lf_load_request *request, lf_enco
     }
 }
 
-static unsigned answer(lf_buffer *out, unsigned outcome, const char *message) {
-    lf_buffer_text(out, message);
+static unsigned refuse(lf_buffer *out, unsigned outcome, const char *const *words) {
+    for (; *words; words++) {
+        lf_buffer_text(out, *words);
+    }
     return out->failed ? LF_CANNOT_CONVERT : outcome;
+}
+
+static unsigned load(const lf_saved_file *file, lf_saved *saved, lf_encoding *encoding,
+                     lf_buffer *out) {
+    lf_parameters given = {0};
+    for (size_t i = 0; i < file->count; i++) {
+        lf_parameters_add(&given, file->parameters[i].name, file->parameters[i].value);
+    }
+    lf_load_request request = {0};
+    read_request(&given, &request, encoding);
+    if (given.problem.status) {
+        return refuse(out, LF_BAD_PARAMETER, LF_NAMES(given.problem.message));
+    }
+    lf_load_error error;
+    lf_status status = lf_saved_load(file->content, &request, out->budget, saved, &error);
+    if (status == LF_INVALID) {
+        return refuse(out, LF_BAD_FILE, LF_NAMES(file->name, *file->name ? " " : "", error.text));
+    }
+    return status ? LF_CANNOT_CONVERT : LF_CONVERTED;
 }
 
 static unsigned encode(lf_saved *saved, const lf_encoding *encoding, lf_buffer *out) {
@@ -43,26 +66,51 @@ static unsigned encode(lf_saved *saved, const lf_encoding *encoding, lf_buffer *
     return out->failed ? LF_CANNOT_CONVERT : LF_CONVERTED;
 }
 
-unsigned lf_saved_convert(lf_bytes file, const lf_parameter *parameters, size_t count,
-                          const lf_asset *assets, lf_buffer *out) {
-    lf_parameters given = {0};
-    for (size_t i = 0; i < count; i++) {
-        lf_parameters_add(&given, parameters[i].name, parameters[i].value);
-    }
-    lf_load_request request = {0};
-    lf_encoding encoding = {0};
-    read_request(&given, &request, &encoding);
-    if (given.problem.status) {
-        return answer(out, LF_BAD_PARAMETER, given.problem.message);
-    }
+unsigned lf_saved_convert(const lf_saved_file *file, const lf_asset *assets, lf_buffer *out) {
+    lf_saved saved;
+    lf_encoding encoding;
+    unsigned outcome = load(file, &saved, &encoding, out);
     const lf_asset *page = lf_assets_find(assets, "/offline.html");
     encoding.page = page ? (lf_bytes){(const char *)page->data, page->size} : (lf_bytes){0};
+    return outcome == LF_CONVERTED ? encode(&saved, &encoding, out) : outcome;
+}
 
-    lf_saved saved;
-    lf_load_error error;
-    lf_status status = lf_saved_load(file, &request, out->budget, &saved, &error);
-    if (status) {
-        return status == LF_INVALID ? answer(out, LF_BAD_FILE, error.text) : LF_CANNOT_CONVERT;
+static unsigned compare(lf_comparison *comparison, unsigned width, lf_buffer *out) {
+    const lf_compared_run *runs = comparison->runs;
+    if (!lf_compare(comparison)) {
+        return LF_CANNOT_CONVERT;
     }
-    return encode(&saved, &encoding, out);
+    for (int run = 0; run < LF_RUNS; run++) {
+        if (runs[run].total <= 0) {
+            return refuse(out, LF_BAD_FILE,
+                          LF_NAMES(runs[run].name, " has no ", lf_mode_table[runs[run].mode].noun,
+                                   " to compare"));
+        }
+    }
+    if (!comparison->has_common_code) {
+        return refuse(out, LF_BAD_FILE,
+                      LF_NAMES(runs[LF_BEFORE].name, " and ", runs[LF_AFTER].name,
+                               " have too little code in common to compare"));
+    }
+    lf_text_diff(comparison, width ? width : LF_TEXT_WIDTH, out);
+    return out->failed ? LF_CANNOT_CONVERT : LF_CONVERTED;
+}
+
+unsigned lf_saved_diff(const lf_saved_file files[2], lf_buffer *out) {
+    lf_saved saved[LF_RUNS] = {0};
+    lf_comparison comparison = {.budget = out->budget};
+    lf_encoding encoding = {0};
+    unsigned outcome = LF_CONVERTED;
+    for (int run = 0; run < LF_RUNS && outcome == LF_CONVERTED; run++) {
+        outcome = load(&files[run], &saved[run], &encoding, out);
+        comparison.runs[run] =
+            (lf_compared_run){files[run].name, &saved[run], .mode = encoding.mode};
+    }
+    if (outcome == LF_CONVERTED) {
+        outcome = compare(&comparison, encoding.width, out);
+        lf_comparison_release(&comparison);
+    }
+    lf_saved_release(&saved[LF_BEFORE]);
+    lf_saved_release(&saved[LF_AFTER]);
+    return outcome;
 }

@@ -8,13 +8,22 @@
 enum {
     LF_CONVERTED = 200,
     LF_BAD_PARAMETER = 400,  /* `out` has a message */
-    LF_BAD_FILE = 422,       /* `out` has one that goes on from the file's name */
+    LF_BAD_FILE = 422,       /* likewise */
     LF_CANNOT_CONVERT = 503, /* for want of memory */
 };
 
-/* Takes that route's parameters but for the window and `operation_id`. Without `mode`, a format
- * takes what the file has. A zero byte follows `file`. Memory comes from `out->budget`. */
-unsigned lf_saved_convert(lf_bytes file, const lf_parameter *parameters, size_t count,
-                          const lf_asset *assets, lf_buffer *out);
+/* The parameters are that route's, but for the window and `operation_id`. */
+typedef struct {
+    const char *name; /* for messages */
+    lf_bytes content; /* a zero byte follows it */
+    const lf_parameter *parameters;
+    size_t count;
+} lf_saved_file;
+
+/* Without `mode`, a format takes what the file has. Memory comes from `out->budget`. */
+unsigned lf_saved_convert(const lf_saved_file *file, const lf_asset *assets, lf_buffer *out);
+
+/* Compares two runs as text, in the `mode` and with the filters and `width` of their parameters. */
+unsigned lf_saved_diff(const lf_saved_file files[2], lf_buffer *out);
 
 #endif

@@ -57,4 +57,9 @@ typedef struct {
 
 extern const lf_format_info lf_format_table[LF_FORMATS];
 
+/* Whether a file of it is best saved with every mode. */
+static inline bool lf_format_holds_all_modes(const lf_format_info *format) {
+    return format->modes == LF_TAKES_ANY_MODE || format->modes == LF_TAKES_ALL_MODES;
+}
+
 #endif

@@ -22,6 +22,7 @@ server_sources += files(
   'pprof_tables.c',
   'prometheus.c',
   'speedscope.c',
+  'text/diff.c',
   'text/glyphs.c',
   'text/layout.c',
   'text/plan.c',

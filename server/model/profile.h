@@ -136,4 +136,16 @@ static inline lf_sample lf_profile_sample(const lf_profile *profile, uint32_t in
                        row->labels, row->state};
 }
 
+/* The value of its label `operation`, or NULL. */
+static inline const char *lf_sample_operation(const lf_profile *profile, lf_sample sample) {
+    lf_label_set set =
+        sample.labels == LF_NONE ? (lf_label_set){0} : profile->label_sets[sample.labels];
+    for (uint32_t i = set.first; i < set.first + set.count; i++) {
+        if (!strcmp(profile->labels[i].key, "operation")) {
+            return profile->labels[i].value;
+        }
+    }
+    return NULL;
+}
+
 #endif

@@ -1,13 +1,13 @@
 """`liveflame diff`: on made-up samples, whose truth is known, and on real runs."""
 
+import json
 import math
 import random
 import re
 
 import pytest
 
-from liveflame._terminal.diff import diff
-from liveflame._terminal.runs import Run
+from liveflame._terminal.target import Saved, diff
 from terminal import VERSION_1, flat, output, section
 
 pytestmark = pytest.mark.once
@@ -27,23 +27,39 @@ def profile(samples, calls=None, module="shop", noise=None, **fields):
             parent = len(stacks) - 1
         drawn = max(round(noise.gauss(count, math.sqrt(count))), 0) if noise else count
         index = labels.index({"operation": operation}) if operation else -1
-        rows.append({"stack": parent, "thread": 0, "labels": index, "cpu": drawn * 10_000})
-    place = {"file": f"/{module.replace('.', '/')}.py", "module": module, "first_line": 1}
+        rows.append({"stack": parent, "thread": 0, "labels": index, "wall": 0})
+        rows[-1]["cpu"] = round(drawn * 10_000)
+    own = {"file": f"/{module.replace('.', '/')}.py", "module": module, "own": True}
+    library = {"file": "/lib.py", "module": "lib", "own": False}
+    lines = {"line": 1, "first_line": 1}
+    latencies = {"p50": 0.1, "p99": 0.1, "cpu": 0, "slowest": []}
     return {
-        "modes": ["cpu"],
+        "format": "liveflame.profile",
+        "version": 1,
+        "pid": 1,
+        "python": "3",
+        "command": "shop",
+        "lines": False,
+        "nest": False,
+        "from": 0,
+        "to": 0,
+        "resolution": 1,
         "hz": 100,
-        "frames": [{"function": name, "own": not name.isupper(), **place} for name in frames],
+        "modes": ["cpu", "wall"],
+        "threads": [{"pid": 1, "id": 1, "name": "main"}],
+        "frames": [{"function": f, **lines, **(library if f.isupper() else own)} for f in frames],
         "stacks": stacks,
         "labels": labels,
         "samples": rows,
-        "operations": [{"name": k, "count": n, "p99": 0.1} for k, n in (calls or {}).items()],
+        "operations": [{"name": k, "count": n, **latencies} for k, n in (calls or {}).items()],
         **fields,
     }
 
 
-def compare(before, after, columns=200):
-    lines = diff(Run("a", before, "cpu"), Run("b", after, "cpu"), "cpu", columns)
-    return "\n".join(lines) + "\n"
+def compare(before, after, columns=200, mode="cpu"):
+    query = {"format": "text", "mode": mode, "width": str(columns)}
+    runs = (("a", before), ("b", after))
+    return diff(*(Saved(name, json.dumps(run).encode()).source(query) for name, run in runs))
 
 
 def named(text, heading):
@@ -121,7 +137,7 @@ def test_a_slower_machine_is_told_apart_from_slower_code():
 def test_a_lone_function_is_named_though_nothing_can_vouch_for_the_machine():
     text = compare(*(profile({"job:work": count}, {"job": 1000}) for count in (4000, 4800)))
     assert "Time a call changed by +20% throughout" in text
-    assert "in work (shop.py:1), which went from 40 ms to 48 ms/call" in flat(text)
+    assert "in work (shop.py:1), which went from 40.0 ms to 48.0 ms/call" in flat(text)
 
 
 def test_unrelated_programs_are_not_called_unchanged():
@@ -141,8 +157,8 @@ def test_operations_are_compared_a_call_so_a_new_mix_is_no_change():
     assert compare(traffic(1000, 500), traffic(3000, 400)).startswith(NONE)
     text = compare(traffic(1000, 500), traffic(3000, 400, cost=1.25))
     (row,) = section(text, "Slower")[1:]
-    assert flat(row).endswith("40 ms/call 50 ms/call total (shop.py:1)")
-    assert flat(section(text, "Operations")[1]).startswith("+12%* 80 ms 90 ms")
+    assert flat(row).endswith("40.0 ms/call 50.0 ms/call total (shop.py:1)")
+    assert flat(section(text, "Operations")[1]).startswith("+12%* 80.0 ms 90.0 ms")
     assert max(map(len, compare(traffic(9, 5), traffic(30, 0), columns=40).split("\n"))) <= 40
 
 
@@ -158,11 +174,10 @@ def test_too_few_samples_are_no_evidence_and_it_says_so():
 
 
 def test_time_spent_waiting_for_a_cpu_adds_no_samples():
-    starved = profile(SHOP, modes=["cpu", "wall"], lost={}, to=0, **{"from": 0})
+    starved = profile(SHOP)
     for sample in starved["samples"]:
         sample.update(state="running", wall=10 * sample["cpu"])
-    run = Run("a", starved, "wall")
-    assert run.total * run.rate == pytest.approx(sum(SHOP.values()))
+    assert f"worth {sum(SHOP.values()):,} samples" in compare(starved, starved, mode="wall")
 
 
 @pytest.mark.parametrize("mode", ["cpu", "wall", "gil", "tasks"])

@@ -8,17 +8,14 @@ import sys
 from typing import NoReturn
 
 from liveflame._endpoint import dashboards
+from liveflame._extension import extension
 from liveflame._output import Destination, format_of
 from liveflame._stderr import describe, say
 from liveflame._terminal import folder, screen
-from liveflame._terminal.diff import diff
 from liveflame._terminal.dump import dump
-from liveflame._terminal.runs import Run
-from liveflame._terminal.target import Live, Saved, nothing_runs, resolve
+from liveflame._terminal.target import Live, Saved, diff, nothing_runs, resolve
 
 _TARGET = "a pid, a URL, a Unix socket, a saved .json file or a record folder"
-_MODES = ("cpu", "wall", "gil", "tasks")
-_FORMATS = ("text", "json", "folded", "pprof", "speedscope", "html")
 _ABOUT = {
     "ps": "List your dashboards (all, for root): pid, command, and URL with token.",
     "dump": "Show the findings, and what each thread and task is doing.",
@@ -61,16 +58,20 @@ def _parser(command: str) -> _Parser:
     add = parser.add_argument
     if command == "ps":
         return parser
+    modes = extension.modes()
     if command == "diff":
         add("before", metavar="BEFORE", help=_TARGET)
         add("after", metavar="AFTER", help="likewise")
-        add("--mode", choices=_MODES, default="cpu", metavar="MODE", help="cpu, wall, gil or tasks")
+        add(
+            "--mode", choices=modes, default="cpu", metavar="MODE", help=f"{', '.join(modes)} (cpu)"
+        )
     else:
         add("target", nargs="?", metavar="TARGET", help=f"{_TARGET} (the only dashboard)")
     if command == "report":
-        add("--format", choices=_FORMATS, metavar="FORMAT", help=f"{', '.join(_FORMATS)} (text)")
+        formats = [name for name, *_ in extension.formats()]
+        add("--format", choices=formats, metavar="FORMAT", help=f"{', '.join(formats)} (text)")
         add("--output", metavar="FILE", help="write there, in the format of its ending")
-        modes = (*_MODES, "all")
+        modes.append("all")
         add("--mode", choices=modes, metavar="MODE", help=f"{', '.join(modes)} (cpu; json: all)")
     if command == "dump":
         add("--all", action="store_true", help="leave out no finding, thread or frame")
@@ -112,13 +113,11 @@ def _ps() -> None:
         say(nothing_runs())
         return
     rows = [("PID", "COMMAND", "URL")]
-    rows += [
-        (str(each.pid), screen.cut(screen.clean(each.command), 24), each.link) for each in found
-    ]
-    pids, commands = (max(screen.columns_of(row[i]) for row in rows) for i in (0, 1))
+    rows += [(str(each.pid), screen.clean(each.command, 24), each.link) for each in found]
+    pids, commands = (max(extension.columns_of(row[i]) for row in rows) for i in (0, 1))
     # A link is never cut: half a token is no use.
     lines = [
-        f"{pid:<{pids}}  {command}{' ' * (commands - screen.columns_of(command))}  {link}"
+        f"{pid:<{pids}}  {command}{' ' * (commands - extension.columns_of(command))}  {link}"
         for pid, command, link in rows
     ]
     screen.show(lines, with_headings=False)
@@ -148,11 +147,11 @@ def _query(options: argparse.Namespace) -> dict[str, str]:
 
 
 def _width(options: argparse.Namespace) -> int:
+    least, default, most = extension.text_widths()
     if options.width is None:
-        return screen.DEFAULT_WIDTH if getattr(options, "output", None) else screen.width()
-    if not screen.MIN_WIDTH <= options.width <= screen.MAX_WIDTH:
-        limits = f"{screen.MIN_WIDTH} to {screen.MAX_WIDTH}"
-        raise ValueError(f"--width must be from {limits}, not {options.width}")
+        return default if getattr(options, "output", None) else screen.width()
+    if not least <= options.width <= most:
+        raise ValueError(f"--width must be from {least} to {most}, not {options.width}")
     return int(options.width)
 
 
@@ -190,10 +189,11 @@ def _dump(options: argparse.Namespace) -> None:
 
 def _report(options: argparse.Namespace) -> None:
     name = options.output
-    format = options.format or (format_of(name, "--output") if name else "text")
+    format = options.format or (format_of(name, "--output")[0] if name else "text")
     destination = Destination(name, "--output") if name else None
-    if format == "pprof" and not destination and sys.stdout.isatty():
-        raise ValueError("pprof is binary: give --output FILE.pb.gz, or redirect it")
+    _, ending, _, is_binary = next(row for row in extension.formats() if row[0] == format)
+    if is_binary and not destination and sys.stdout.isatty():
+        raise ValueError(f"{format} is binary: give --output FILE{ending}, or redirect it")
     query = {**_query(options), "format": format}
     if format == "text":
         query["width"] = str(_width(options))
@@ -214,10 +214,13 @@ def _report(options: argparse.Namespace) -> None:
 
 
 def _diff(options: argparse.Namespace) -> None:
-    width, query = _width(options), _query(options)
-    runs = []
+    shown = {"format": "text", "mode": options.mode, "width": str(_width(options))}
+    query, runs = _query(options), []
     for word in (options.before, options.after):
         target = _target(word, options)
         _name_the_file(target)
-        runs.append(Run(target.name, target.whole(query), options.mode))
-    screen.show(diff(runs[0], runs[1], options.mode, width))
+        if isinstance(target, Live):
+            runs.append(Saved(target.name, target.profile({**query, "mode": "all"})).source(shown))
+        else:
+            runs.append(target.source({**query, **shown}))
+    screen.show(diff(*runs).splitlines())

@@ -30,7 +30,7 @@ def dump(target: Live | Saved, query: Query, columns: int, everything: bool) -> 
         return _Dump(_read(target, query), columns, everything).lines(target.choice)
     try:
         return _Dump(_ask(target, query), columns, everything).lines()
-    except (LookupError, TypeError, AttributeError):
+    except (LookupError, TypeError, AttributeError, UnicodeError):
         raise target.client.stranger() from None
 
 

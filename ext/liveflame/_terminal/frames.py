@@ -5,21 +5,16 @@ from __future__ import annotations
 import time
 from typing import Any, Dict
 
+from liveflame._extension import extension
+
 Json = Dict[str, Any]
 
 
-def short_file(frame: Json) -> str:
-    """The part of the path that its module's name covers: `shop/cart.py`."""
-    parts = frame["file"].split("/")
-    count = frame["module"].count(".") + 1 + (parts[-1] == "__init__.py")
-    return "/".join(parts[-count:])
-
-
-def place(frame: Json, line: str = "line") -> str:
+def place(frame: Json) -> str:
     if not frame["file"]:
         return str(frame["function"])
-    number = f":{frame[line]}" if frame[line] else ""
-    return f"{frame['function']} ({short_file(frame)}{number})"
+    number = f":{frame['line']}" if frame["line"] else ""
+    return f"{frame['function']} ({extension.short_file(frame['file'], frame['module'])}{number})"
 
 
 def moment(seconds: float) -> str:

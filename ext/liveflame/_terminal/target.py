@@ -8,7 +8,7 @@ import os
 import re
 import stat
 import sys
-from typing import Callable, Mapping
+from typing import BinaryIO, Callable, Mapping, Tuple
 
 from liveflame._endpoint import dashboards
 from liveflame._extension import extension
@@ -18,6 +18,7 @@ from liveflame._terminal.client import Client
 from liveflame._terminal.frames import Json
 
 Query = Mapping[str, str]
+Source = Tuple[bytes, Tuple[Tuple[bytes, bytes], ...], bytes]  # as the extension takes a file
 
 _LARGEST_FILE = 1 << 30
 _NOT_SAVED = {
@@ -39,10 +40,6 @@ class Live:
         self.client.check()
         return self.client.get("profile", {**self.filters, **query})
 
-    def whole(self, query: Query) -> Json:
-        """Through the loader too, so that the caller can rely on its shape."""
-        return Saved(self.name, self.profile({**query, "mode": "all"})).whole({})
-
 
 class Saved:
     def __init__(self, name: str, content: bytes, choice: folder.Choice | None = None) -> None:
@@ -53,7 +50,7 @@ class Saved:
         self._content = content.decode("utf-16", "replace").encode() if is_utf16 else content
         self.choice = choice
 
-    def profile(self, query: Query) -> bytes:
+    def source(self, query: Query) -> Source:
         pairs = [pair for pair in query.items() if not (self.choice and pair[0] == "to")]
         for name, _ in pairs:
             if name in _NOT_SAVED:
@@ -61,17 +58,27 @@ class Saved:
                     f"{_NOT_SAVED[name]} needs a running profiler: a saved profile is the sum of "
                     "its window" + ("; --to picks a file from a folder" if self.choice else "")
                 )
-        code, body = extension.convert(
-            self._content, tuple((name.encode(), os.fsencode(value)) for name, value in pairs)
-        )
-        if code == 200:
-            return body
-        message = body.decode(errors="replace") or "takes more memory than there is"
-        raise ValueError(message) if code == 400 else OSError(f"{self.name} {message}")
+        encoded = tuple((name.encode(), os.fsencode(value)) for name, value in pairs)
+        return self._content, encoded, os.fsencode(self.name)
+
+    def profile(self, query: Query) -> bytes:
+        return _body(extension.convert(*self.source(query)), self.name)
 
     def whole(self, query: Query) -> Json:
         """With the modes that it has."""
         return {**json.loads(self.profile({**query, "format": "json"}))}
+
+
+def diff(before: Source, after: Source) -> str:
+    return _body(extension.diff(before, after), "the comparison").decode()
+
+
+def _body(reply: tuple[int, bytes], what: str) -> bytes:
+    code, body = reply
+    if code == 200:
+        return body
+    message = body.decode(errors="replace") or f"{what} takes more memory than there is"
+    raise ValueError(message) if code == 400 else OSError(message)
 
 
 def resolve(word: str | None, query: Query, token: Callable[[], str]) -> Live | Saved:
@@ -81,7 +88,7 @@ def resolve(word: str | None, query: Query, token: Callable[[], str]) -> Live | 
     if word.isascii() and word.isdigit() and len(word) < 10:
         return _of_process(int(word))
     if word == "-":
-        return Saved("the standard input", sys.stdin.buffer.read(_LARGEST_FILE))
+        return Saved("the standard input", _read_all(sys.stdin.buffer, "the standard input"))
     if not os.path.lexists(word):
         if re.match(r"unix:|[A-Za-z]+://", word):
             return _at(word, token())
@@ -102,10 +109,18 @@ def resolve(word: str | None, query: Query, token: Callable[[], str]) -> Live | 
 
 def _read(path: str) -> bytes:
     with open(path, "rb") as file:
-        content = file.read(_LARGEST_FILE + 1)
-    if len(content) > _LARGEST_FILE:
-        raise OSError(f"{path!r} is over 1 GiB, which no liveflame profile is")
-    return content
+        return _read_all(file, repr(path))
+
+
+def _read_all(file: BinaryIO, name: str) -> bytes:
+    """In pieces: `read(size)` reserves all of `size`, and a device may never end."""
+    pieces, size = [], 0
+    while piece := file.read(1 << 20):
+        pieces.append(piece)
+        size += len(piece)
+        if size > _LARGEST_FILE:
+            raise OSError(f"{name} is over 1 GiB, which no liveflame profile is")
+    return b"".join(pieces)
 
 
 def _number(query: Query, name: str, kind: Callable[[str], float]) -> float | None:

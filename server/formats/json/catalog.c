@@ -45,8 +45,7 @@ void lf_object_format_table(lf_object *object) {
         lf_object_text(&row, "title", info->title);
         lf_object_text(&row, "description", info->description);
         lf_object_text(&row, "extension", info->extension);
-        lf_object_flag(&row, "all_modes",
-                       info->modes == LF_TAKES_ANY_MODE || info->modes == LF_TAKES_ALL_MODES);
+        lf_object_flag(&row, "all_modes", lf_format_holds_all_modes(info));
         lf_object_end(&row);
     }
     lf_buffer_text(object->out, "]");

@@ -30,13 +30,18 @@ void lf_phrase_place(lf_phrase *phrase, const lf_origins *origins, const lf_fram
     }
 }
 
-static lf_phrase valid(const char *text) {
-    lf_phrase phrase;
-    lf_utf8_clean(phrase.text, sizeof phrase.text, lf_bytes_of(text));
-    return phrase;
+/* A copy that is valid UTF-8, for `lf_free`. NULL, and the page has failed, without memory. */
+static char *valid(lf_page_writer *page, const char *text) {
+    size_t size = 3 * strlen(text) + 1;
+    char *copy = lf_alloc(page->out->budget, size);
+    page->out->failed |= !copy;
+    if (copy) {
+        lf_utf8_clean(copy, size, lf_bytes_of(text));
+    }
+    return copy;
 }
 
-static size_t columns_of(const char *text) {
+size_t lf_columns_of(const char *text) {
     size_t columns = 0;
     for (lf_glyph glyph; *text; text += glyph.size) {
         glyph = lf_glyph_at(text);
@@ -66,7 +71,7 @@ static void put(lf_page_writer *page, const char *text, const char *end) {
 
 /* A name and a line number are at the ends. */
 static void put_cut(lf_page_writer *page, const char *text, size_t room) {
-    size_t columns = columns_of(text);
+    size_t columns = lf_columns_of(text);
     if (columns > room) {
         size_t head = (room - 3) / 2;
         put(page, text, fit(text, head));
@@ -79,19 +84,62 @@ static void put_cut(lf_page_writer *page, const char *text, size_t room) {
     put(page, text, NULL);
 }
 
+static void pad(lf_page_writer *page, size_t columns) {
+    while (columns--) {
+        lf_buffer_text(page->out, " ");
+    }
+}
+
+void lf_page_line(lf_page_writer *page, unsigned indent, const char *text) {
+    char *whole = valid(page, text);
+    pad(page, indent);
+    put_cut(page, whole ? whole : "", page->width - indent);
+    lf_buffer_text(page->out, "\n");
+    lf_free(page->out->budget, whole);
+}
+
 void lf_page_paragraph(lf_page_writer *page, unsigned indent, const char *text) {
-    lf_phrase whole = valid(text);
-    for (const char *rest = whole.text; *rest;) {
+    char *whole = valid(page, text);
+    for (const char *rest = whole; rest && *rest;) {
         const char *end = fit(rest, page->width - indent);
         const char *space = *end ? memrchr(rest, ' ', (size_t)(end - rest) + 1) : NULL;
         end = space && space != rest ? space : end;
-        for (unsigned i = 0; i < indent; i++) {
-            lf_buffer_text(page->out, " ");
-        }
+        pad(page, indent);
         put(page, rest, end);
         lf_buffer_text(page->out, "\n");
         rest = end + strspn(end, " ");
     }
+    lf_free(page->out->budget, whole);
+}
+
+void lf_page_table(lf_page_writer *page, const lf_table_line *lines, size_t count) {
+    enum { LEAST_ROOM = 20 };
+    size_t widths[LF_TABLE_FIGURES] = {0};
+    for (size_t i = 0; i < count * LF_TABLE_FIGURES; i++) {
+        size_t size = strlen(lines[i / LF_TABLE_FIGURES].figures[i % LF_TABLE_FIGURES].text);
+        widths[i % LF_TABLE_FIGURES] =
+            size > widths[i % LF_TABLE_FIGURES] ? size : widths[i % LF_TABLE_FIGURES];
+    }
+    for (const lf_table_line *line = lines; line < lines + count; line++) {
+        lf_phrase figures = {"  "};
+        for (size_t i = 0; i < LF_TABLE_FIGURES && widths[i]; i++) {
+            lf_phrase_add(&figures, "%*s  ", (int)widths[i], line->figures[i].text);
+        }
+        size_t size = strlen(figures.text);
+        if (size + LEAST_ROOM <= page->width) {
+            lf_page_row(page, figures.text, line->name.text, "");
+        } else {
+            figures.text[size - 2] = '\0';
+            lf_page_line(page, 2, line->name.text);
+            lf_page_line(page, 2, figures.text);
+        }
+    }
+}
+
+void lf_page_more(lf_page_writer *page, uint64_t count) {
+    lf_phrase rest = {""};
+    lf_phrase_add(&rest, "... and %s more", lf_figure_of_count(count).text);
+    lf_page_paragraph(page, 2, count ? rest.text : "");
 }
 
 void lf_page_heading(lf_page_writer *page, const char *text) {
@@ -107,12 +155,14 @@ void lf_page_row(lf_page_writer *page, const char *figures, const char *name, co
         figures = "    ";
         indent = strlen(figures);
     }
-    lf_phrase left = valid(name);
-    lf_phrase right = valid(detail);
+    lf_phrase left;
+    lf_phrase right;
+    lf_utf8_clean(left.text, sizeof left.text, lf_bytes_of(name));
+    lf_utf8_clean(right.text, sizeof right.text, lf_bytes_of(detail));
     size_t room = page->width - indent;
     lf_buffer_text(page->out, figures);
     put_cut(page, left.text, room);
-    bool follows = *detail && columns_of(left.text) + 2 + columns_of(right.text) <= room;
+    bool follows = *detail && lf_columns_of(left.text) + 2 + lf_columns_of(right.text) <= room;
     if (follows) {
         lf_buffer_text(page->out, ", ");
         put(page, right.text, NULL);
@@ -179,6 +229,17 @@ lf_figure lf_figure_of_share(lf_weight part, lf_weight whole) {
         snprintf(figure.text, sizeof figure.text, "%d%%",
                  percent < 1e9 ? (int)(percent + 0.5) : 1000000000);
     }
+    return figure;
+}
+
+lf_figure lf_figure_of_count(uint64_t count) {
+    lf_figure figure = {""};
+    if (count >= 1000) {
+        figure = lf_figure_of_count(count / 1000);
+    }
+    size_t size = strlen(figure.text);
+    snprintf(figure.text + size, sizeof figure.text - size, size ? ",%03u" : "%u",
+             (unsigned)(count % 1000));
     return figure;
 }
 

@@ -1,5 +1,5 @@
 /* Lines that fit a terminal. Whatever bytes go in, what comes out is UTF-8 with no control
- * character but the line feed. Inside text; any thread. */
+ * character but the line feed. Any thread. */
 #ifndef LF_FORMATS_TEXT_LAYOUT_H
 #define LF_FORMATS_TEXT_LAYOUT_H
 
@@ -30,6 +30,15 @@ void lf_page_heading(lf_page_writer *page, const char *text);
  * follows it, or goes on lines of its own. */
 void lf_page_row(lf_page_writer *page, const char *figures, const char *name, const char *detail);
 
+/* One that is too long loses its middle. */
+void lf_page_line(lf_page_writer *page, unsigned indent, const char *text);
+
+/* Says how many rows were left out, if any. */
+void lf_page_more(lf_page_writer *page, uint64_t count);
+
+/* Of valid UTF-8. */
+size_t lf_columns_of(const char *text);
+
 /* Broken at spaces. */
 void lf_page_paragraph(lf_page_writer *page, unsigned indent, const char *text);
 
@@ -41,6 +50,17 @@ typedef struct {
 lf_figure lf_figure_of_time(lf_time duration);
 lf_figure lf_figure_of_weight(lf_mode mode, lf_weight weight);
 lf_figure lf_figure_of_share(lf_weight part, lf_weight whole);
+lf_figure lf_figure_of_count(uint64_t count);
 lf_figure lf_figure_of_date(lf_time unix_time);
+
+enum { LF_TABLE_FIGURES = 5 };
+
+typedef struct {
+    lf_figure figures[LF_TABLE_FIGURES]; /* the last may be empty in every line */
+    lf_phrase name;
+} lf_table_line;
+
+/* Figures, set to the right, and then a name: on a line of its own if there is no room. */
+void lf_page_table(lf_page_writer *page, const lf_table_line *lines, size_t count);
 
 #endif

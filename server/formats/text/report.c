@@ -121,11 +121,7 @@ static void write_findings(lf_page_writer *page, const lf_saved *saved) {
         lf_page_paragraph(page, 4, finding->summary);
         left -= alike;
     }
-    if (left) {
-        lf_phrase rest = {""};
-        lf_phrase_add(&rest, "... and %" PRIu32 " more", left);
-        lf_page_paragraph(page, 2, rest.text);
-    }
+    lf_page_more(page, left);
 }
 
 static void operation_row(lf_page_writer *page, const char *const cells[4], const char *name) {
@@ -174,9 +170,7 @@ static void write_operations(lf_page_writer *page, const lf_saved *saved) {
         operation_row(page, (const char *[]){calls.text, p50.text, p99.text, cpu.text}, each->name);
     }
     if (saved->operations->count > OPERATION_ROWS) {
-        lf_phrase rest = {""};
-        lf_phrase_add(&rest, "... and %" PRIu32 " more", saved->operations->count - OPERATION_ROWS);
-        lf_page_paragraph(page, 2, rest.text);
+        lf_page_more(page, saved->operations->count - OPERATION_ROWS);
     }
     write_slowest_call(page, saved);
 }

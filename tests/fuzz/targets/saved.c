@@ -13,8 +13,8 @@ static const lf_parameter requests[][3] = {
 };
 
 static unsigned convert(lf_bytes file, const lf_parameter *request, size_t count, lf_buffer *out) {
-    return lf_saved_convert((lf_bytes){text_of(file), file.size}, request, count, (lf_asset[]){{0}},
-                            out);
+    return lf_saved_convert(&(lf_saved_file){"", {text_of(file), file.size}, request, count},
+                            (lf_asset[]){{0}}, out);
 }
 
 void fuzz(lf_bytes input) {

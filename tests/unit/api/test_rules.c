@@ -32,7 +32,8 @@ static uint32_t read_traits(const cJSON *vector, lf_traits traits[MOST_FRAMES]) 
 static void a_short_file_covers_its_module(void **state) {
     (void)state;
     for (const cJSON *each = first_vector("short_file"); each; each = each->next) {
-        assert_string_equal(lf_short_file(text_at(each, "file"), text_at(each, "module")), text_at(each, "expect"));
+        assert_string_equal(lf_short_file(text_at(each, "file"), text_at(each, "module")),
+                            text_at(each, "expect"));
     }
 }
 
@@ -59,7 +60,8 @@ static void a_wait_for_work_is_told_from_other_waits(void **state) {
     for (const cJSON *each = first_vector("waits_for_work"); each; each = each->next) {
         lf_traits traits[MOST_FRAMES];
         uint32_t leaf = read_traits(each, traits) - 1;
-        if (lf_waits_for_work(&(lf_stack_tree){.stacks = stacks}, traits, leaf) != cJSON_IsTrue(at(each, "expect"))) {
+        if (lf_waits_for_work(&(lf_stack_tree){.stacks = stacks}, traits, leaf) !=
+            cJSON_IsTrue(at(each, "expect"))) {
             fail_msg("%s", printed_at(each, "stack"));
         }
     }
@@ -68,10 +70,24 @@ static void a_wait_for_work_is_told_from_other_waits(void **state) {
 static void a_sample_weighs_what_was_measured(void **state) {
     (void)state;
     for (const cJSON *each = first_vector("sample_weight"); each; each = each->next) {
-        lf_server_status status = {.hz = (unsigned)number_at(each, "hz"), .tick_hz = (unsigned)number_at(each, "tick_hz"),
-                                   .counters.cpu_per_sample = number_at(each, "cpu_per_sample") * LF_SECOND};
-        assert_float_equal(lf_sample_weight(&status, NULL, LF_MODE_CPU), number_at(each, "expect"), 0.01);
+        lf_server_status status = {.hz = (unsigned)number_at(each, "hz"),
+                                   .tick_hz = (unsigned)number_at(each, "tick_hz"),
+                                   .counters.cpu_per_sample =
+                                       number_at(each, "cpu_per_sample") * LF_SECOND};
+        assert_float_equal(lf_sample_weight(&status, NULL, LF_MODE_CPU), number_at(each, "expect"),
+                           0.01);
     }
+}
+
+static void a_change_must_be_more_than_sampling_error(void **state) {
+    (void)state;
+    for (const cJSON *each = first_vector("changed"); each; each = each->next) {
+        const lf_judge judge = {&(double){number_at(each, "exposure")}, 1, .bar = 3, .scatter = 1};
+        lf_sample_counts counts = {number_at(each, "before"), number_at(each, "after")};
+        assert_int_equal(lf_judge_has_changed(&judge, &counts), cJSON_IsTrue(at(each, "expect")));
+    }
+    assert_float_equal(lf_bar_for(1), 2.575829, 1e-5);
+    assert_float_equal(lf_bar_for(100), 3.890592, 1e-5);
 }
 
 int main(void) {
@@ -80,6 +96,7 @@ int main(void) {
         cmocka_unit_test(the_right_frame_is_blamed),
         cmocka_unit_test(a_wait_for_work_is_told_from_other_waits),
         cmocka_unit_test(a_sample_weighs_what_was_measured),
+        cmocka_unit_test(a_change_must_be_more_than_sampling_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -67,7 +67,7 @@ unsigned convert_bytes(lf_bytes file, const char *query) {
     lf_budget_init(&budget, conversion_memory);
     lf_buffer out = {.budget = &budget};
     unsigned outcome =
-        lf_saved_convert((lf_bytes){copy, file.size}, parameters, count, assets, &out);
+        lf_saved_convert(&(lf_saved_file){"", {copy, file.size}, parameters, count}, assets, &out);
     free(copy);
     free((char *)converted);
     converted = strndup(out.size ? out.data : "", out.size);
