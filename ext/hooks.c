@@ -8,11 +8,11 @@
 #include "python/gc.h"
 #include "python/known_code.h"
 #include "python/layout.h"
+#include "python/locks/locks.h"
 #include "python/tasks/tasks.h"
 #include "python/thread_start.h"
 #include "python/threads.h"
 #include "sampler/capture/capture.h"
-#include "sampler/detectors/deadlocks/deadlocks.h"
 
 static atomic_bool installed;
 
@@ -123,7 +123,7 @@ bool lf_hooks_install(void) {
     lf_known_code_watch();
     lf_py_hook_births(lf_capture_notice_thread);
     (void)Py_AtExit(after_finalization); /* if its table is full, C's atexit is still there */
-    installed = lf_py_prepare_thread_names() && lf_py_tasks_prepare() && lf_deadlocks_prepare() &&
+    installed = lf_py_prepare_thread_names() && lf_py_tasks_prepare() && lf_py_locks_prepare() &&
                 register_hook("atexit", "register", NULL, &exit) &&
                 register_hook("posix", "register_at_fork", "after_in_parent", &after) &&
                 register_hook("posix", "register_at_fork", "before", &before) && lf_py_watch_gc();

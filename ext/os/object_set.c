@@ -9,6 +9,9 @@
 enum { EMPTY, REMOVED };
 enum { OWNER_SHIFT = 48, OWNERS = 1 << (64 - OWNER_SHIFT), FEWEST_SLOTS = 64, CHUNK = 2048 };
 
+/* What a thread's number stands for. 0 is that of the objects whose thread is not known. */
+enum { UNUSED, LIVE, INHERITED, LOST_IN_FORK };
+
 #define ADDRESS_MASK (((uint64_t)1 << OWNER_SHIFT) - 1)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -24,7 +27,8 @@ static struct {
     _Atomic size_t count, refused;
     size_t used; /* with the removed */
     lf_budget *budget;
-    uint8_t owners[OWNERS / 8];
+    size_t owner_count; /* no higher number has been used */
+    _Atomic uint8_t owners[OWNERS];
 } set;
 
 static uint64_t slot_at(size_t index) {
@@ -96,7 +100,7 @@ static void on_thread_end(void *value) {
             vacate(i);
         }
     }
-    set.owners[owner / 8] &= ~(1U << owner % 8);
+    set.owners[owner] = UNUSED;
     pthread_mutex_unlock(&lock);
 }
 
@@ -108,19 +112,33 @@ static void after_fork(void) {
     pthread_mutex_unlock(&lock);
 }
 
+/* The one thread that is left takes a new number, which tells its new objects from the others. */
+static void after_fork_in_child(void) {
+    uintptr_t own = has_key ? (uintptr_t)pthread_getspecific(owner_key) : 0;
+    for (size_t owner = 0; owner <= set.owner_count; owner++) {
+        if (set.owners[owner] == LIVE) {
+            set.owners[owner] = owner && owner != own ? LOST_IN_FORK : INHERITED;
+        }
+    }
+    if (own) {
+        pthread_setspecific(owner_key, NULL);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
 static void prepare(void) {
     has_key = pthread_key_create(&owner_key, on_thread_end) == 0;
-    pthread_atfork(before_fork, after_fork, after_fork);
+    pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }
 
 /* 0, which is nobody's, if every number is taken. */
 static uintptr_t claim_owner(void) {
     for (uintptr_t owner = 1; owner < OWNERS; owner++) {
-        if (!(set.owners[owner / 8] >> owner % 8 & 1)) {
+        if (set.owners[owner] == UNUSED) {
             if (pthread_setspecific(owner_key, (void *)owner)) {
                 break;
             }
-            set.owners[owner / 8] |= 1U << owner % 8;
+            set.owner_count = owner > set.owner_count ? owner : set.owner_count;
             return owner;
         }
     }
@@ -135,12 +153,17 @@ static bool is_crowded(void) {
     return set.used >= set.capacity / 8 * 7;
 }
 
-bool lf_object_set_add(lf_address object, bool is_own) {
+bool lf_object_set_knows_thread(void) {
+    pthread_once(&once, prepare);
+    return has_key && pthread_getspecific(owner_key);
+}
+
+void lf_object_set_add(lf_address object, bool is_own) {
     pthread_once(&once, prepare);
     pthread_mutex_lock(&lock);
     uintptr_t owner = is_own && has_key ? (uintptr_t)pthread_getspecific(owner_key) : 0;
-    bool is_first = is_own && !owner;
-    owner = is_first && has_key ? claim_owner() : owner;
+    owner = is_own && !owner && has_key ? claim_owner() : owner;
+    set.owners[owner] = LIVE;
     if (is_crowded()) {
         rebuild();
     }
@@ -153,7 +176,6 @@ bool lf_object_set_add(lf_address object, bool is_own) {
         fill(at, (uint64_t)owner << OWNER_SHIFT | object);
     }
     pthread_mutex_unlock(&lock);
-    return is_first;
 }
 
 void lf_object_set_remove(lf_address object) {
@@ -176,7 +198,7 @@ size_t lf_object_set_refused(void) {
     return set.refused;
 }
 
-bool lf_object_set_visit(void (*visit)(void *context, lf_address object), void *context) {
+bool lf_object_set_visit(lf_object_visitor *visit, void *context) {
     uint64_t rebuilds = set.rebuilds;
     lf_address slots = (lf_address)set.slots;
     uint64_t entries[CHUNK];
@@ -187,8 +209,9 @@ bool lf_object_set_visit(void (*visit)(void *context, lf_address object), void *
             return false;
         }
         for (size_t i = 0; i < count; i++) {
-            if (entries[i] > REMOVED) {
-                visit(context, entries[i] & ADDRESS_MASK);
+            uint8_t owner = entries[i] > REMOVED ? set.owners[entries[i] >> OWNER_SHIFT] : UNUSED;
+            if (owner == LIVE || owner == INHERITED) {
+                visit(context, entries[i] & ADDRESS_MASK, owner == INHERITED);
             }
         }
     }

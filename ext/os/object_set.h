@@ -10,16 +10,23 @@
 /* Its memory comes from here from now on. The budget must last for ever. */
 void lf_object_set_charge(lf_budget *budget);
 
-/* With `is_own` the object belongs to the calling thread. True if it is that thread's first. */
-bool lf_object_set_add(lf_address object, bool is_own);
+/* With `is_own` the object belongs to the calling thread. */
+void lf_object_set_add(lf_address object, bool is_own);
 void lf_object_set_remove(lf_address object);
+
+/* Whether the calling thread has added an object of its own in this process. */
+bool lf_object_set_knows_thread(void);
 
 size_t lf_object_set_count(void);
 
 /* How many objects have found no room, and are not removed yet. */
 size_t lf_object_set_refused(void);
 
-/* Visits the objects. False if the set was rebuilt meanwhile, so that some were missed. */
-bool lf_object_set_visit(void (*visit)(void *context, lf_address object), void *context);
+/* `is_inherited` if it was added before this process was forked. */
+typedef void lf_object_visitor(void *context, lf_address object, bool is_inherited);
+
+/* Visits the objects, except those of threads that a fork has left behind. False if the set was
+ * rebuilt meanwhile, so that some were missed. */
+bool lf_object_set_visit(lf_object_visitor *visit, void *context);
 
 #endif

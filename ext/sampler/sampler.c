@@ -104,7 +104,8 @@ static void tick(lf_sampler *sampler, lf_time now) {
     int64_t cost_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID) - began_ns;
     lf_time looks = lf_time_clamp(LONGEST_SMOOTHING / watch->ledger.look_interval, 1, SMOOTHING);
     sampler->look_cost_ns += (cost_ns - sampler->look_cost_ns) / looks;
-    lf_tasks_tick(watch); /* at a pace of their own */
+    lf_calls_tick(watch->calls);
+    lf_tasks_tick(watch->tasks); /* at a pace of their own */
     sampler->ticked_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID);
 
     lf_time affordable = sampler->look_cost_ns / 1000 * INTERVALS_PER_COST;
@@ -367,9 +368,16 @@ lf_sampler *lf_sampler_new(size_t memory_limit) {
     watch->view.expect_work = lf_tickless_expect_work;
     watch->native_budget = &sampler->native_budget;
     watch->reader = lf_stack_reader_new(budget);
-    watch->tasks = lf_tasks_new(&sampler->task_budget);
-    if (!watch->batch || !watch->reader || !watch->tasks ||
+    watch->tasks = lf_tasks_new(&watch->view, &sampler->task_budget);
+    watch->calls =
+        watch->tasks ? lf_calls_new(&watch->view, watch->tasks, &sampler->task_budget) : NULL;
+    watch->stalls = lf_stalls_new(&watch->view, watch->tasks);
+    watch->deadlocks = lf_deadlocks_new(&watch->view);
+    if (!watch->batch || !watch->reader || !watch->calls || !watch->stalls || !watch->deadlocks ||
         !lf_budget_take(budget, sizeof *sampler) || !lf_capture_prepare(budget)) {
+        lf_free(budget, watch->calls);
+        lf_free(budget, watch->stalls);
+        lf_free(budget, watch->deadlocks);
         lf_tasks_free(watch->tasks);
         lf_batch_free(watch->batch);
         lf_free(budget, watch->reader);

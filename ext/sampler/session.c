@@ -54,9 +54,10 @@ void lf_session_start(lf_sampler_state *watch) {
     if (watch->takes_native) {
         lf_native_admit_outsiders(watch, true);
     }
-    lf_tasks_prepare(watch);
+    lf_tasks_prepare(watch->tasks);
     lf_poll_around(watch, LF_POLL_FIRST);
-    lf_tasks_start(watch);
+    lf_calls_start(watch->calls);
+    lf_tasks_start(watch->tasks);
     for (size_t i = 0; i < watch->thread_table.count; i++) {
         lf_sampled_thread *thread = lf_thread_table_at(&watch->thread_table, i);
         thread->schedule = lf_task_read_schedule(thread->tid);
@@ -72,7 +73,7 @@ void lf_session_tick(lf_sampler_state *watch) {
     }
     lf_idle_check(watch, false);
     lf_poll_around(watch, LF_POLL_RANDOM);
-    lf_stalls_on_poll(watch, false);
+    lf_stalls_on_poll(watch->stalls, false);
     lf_native_update(watch);
     lf_wake_main_check(watch);
     watch->calm.is_stretched = false;
@@ -182,8 +183,9 @@ void lf_session_stop(lf_sampler_state *watch) {
         lf_cpu_timer_disarm(thread);
     }
     close_books(watch, used_ns, true);
-    lf_stalls_on_stop(watch);
-    lf_tasks_stop(watch);
+    lf_stalls_on_stop(watch->stalls);
+    lf_calls_stop(watch->calls);
+    lf_tasks_stop(watch->tasks);
     lf_gauges_write(watch);
     watch->sampling = watch->calm.is_stretched = false;
     lf_events_drain(watch); /* for the timers of threads that were born meanwhile */
@@ -278,10 +280,12 @@ lf_bytes lf_session_collect(lf_sampler_state *watch, lf_wanted wanted) {
     lf_wake_main_check(watch);
     lf_rows_write(watch, describe);
     if (watch->sampling) {
-        lf_stalls_on_poll(watch, true);
-        lf_deadlocks_check(watch);
+        lf_stalls_on_poll(watch->stalls, true);
+        lf_deadlocks_check(watch->deadlocks);
     }
-    lf_tasks_collect(watch, wanted);
+    lf_calls_poll(watch->calls);
+    lf_tasks_collect(watch->tasks, wanted);
+    lf_calls_report(watch->calls, wanted.afresh);
     if (watch->sampling && lf_gauges_are_due(watch)) {
         lf_gauges_write(watch);
     }

@@ -39,7 +39,6 @@ int64_t lf_sampling_owed_ns(const lf_sampled_thread *thread) {
 void lf_sampling_idle(lf_sampler_state *watch, lf_sampled_thread *thread) {
     thread->idle_owed_ns = lf_sampling_owed_ns(thread);
     watch->idle.owed_ns += thread->idle_owed_ns;
-    watch->idle.has_newcomer = true;
     watch->view.deactivations++;
     lf_thread_table_idle(&watch->thread_table, thread);
 }
@@ -62,8 +61,8 @@ static bool has_claims(const lf_account *account) {
 void lf_sampling_retire(lf_sampler_state *watch, lf_sampled_thread *thread) {
     lf_account *account = &thread->account;
     watch->stirs++;
-    lf_stalls_forget(watch, thread);
-    lf_deadlocks_forget(watch, thread);
+    lf_stalls_forget(watch->stalls, &thread->view);
+    lf_deadlocks_forget(watch->deadlocks, &thread->view);
     lf_sampling_wake(watch, thread);
     lf_cpu_timer_disarm(thread);
     lf_thread_table_remove(&watch->thread_table, thread);

@@ -7,12 +7,11 @@
 #include "os/cgroup.h"
 #include "python/turns.h"
 #include "sampler/accounting/own_cost.h"
+#include "sampler/calls/calls.h"
 #include "sampler/sampler.h"
 #include "sampler/threads/thread_table.h"
 
 enum { LF_OWN_THREADS = 2 };
-
-typedef struct lf_tasks lf_tasks;
 
 typedef struct {
     union {
@@ -31,7 +30,9 @@ typedef struct {
     lf_thread_table thread_table;
     lf_totals totals;
     lf_tasks *tasks;
-    struct lf_deadlocks *deadlocks; /* or NULL */
+    lf_calls *calls;
+    lf_stalls *stalls;
+    lf_deadlocks *deadlocks;
 
     lf_capture capture;
     bool timers_are_safe;
@@ -55,7 +56,6 @@ typedef struct {
         int64_t elsewhere_ns; /* CPU time that no active thread explained, at the last scan */
         lf_time quiet_until;  /* no idle thread had moved by then */
         int64_t owed_ns;      /* CPU time that their next samples will bring in */
-        bool has_newcomer;    /* since tasks were last read */
         lf_time scanned, checked;
         lf_time not_before;
         lf_py_turns turns;
@@ -79,15 +79,6 @@ typedef struct {
     lf_budget *native_budget;
     struct lf_native *native; /* or NULL */
     lf_time outsiders_listed;
-
-    uint32_t step_serial;
-    struct {
-        lf_stall_timer step;
-        lf_address state; /* its holder's */
-        uint64_t switches;
-        lf_sampled_thread *holder; /* once the hold is a long one */
-        bool may_be_wanted;
-    } gil;
 
     struct {
         lf_time written, next_search;

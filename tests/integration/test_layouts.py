@@ -9,7 +9,7 @@ from loops import listing
 BEFORE_START = {
     "nothing": "",
     "asyncio": "import asyncio",
-    "replaced functions": "import _thread as t; t.allocate_lock = lambda new=t.allocate_lock: new()",
+    "replaced functions": "import _thread as t; t.allocate_lock = lambda f=t.allocate_lock: f()",
     "a switch interval": "sys.setswitchinterval(0.000123)",
     "a frozen heap": "import gc; gc.freeze()",
 }

@@ -383,7 +383,7 @@ def test_a_hundred_thousand_tasks_stay_under_the_limit(spawn, memory, all_fit):
     status = child.status()
     assert status["memory_bytes"] <= status["memory_limit_bytes"]
     assert (reply["omitted"] == 0, status["tasks_note"] is None) == (all_fit, all_fit)
-    assert (("[overflow]",) in child.folded(mode="tasks")) != all_fit
+    assert ("[overflow]",) not in child.folded(mode="tasks")
     assert reply["total"] > 1_000 and len(reply["tasks"]) == 10
 
 

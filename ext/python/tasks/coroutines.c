@@ -20,7 +20,7 @@ enum { PENDING = 0 };
 
 _Static_assert(GENERATOR_SIZE <= LF_PIECE_SIZE, "a generator's frame is read with it");
 
-typedef enum { UNSTARTED, YIELDED, EXECUTING, FINISHED } phase;
+typedef enum { UNSTARTED, YIELDED, EXECUTING, FINISHED } generator_state;
 
 static lf_chain_stage on_awaitable;
 
@@ -35,7 +35,8 @@ static void on_slot(lf_py_task_reader *reader, lf_chain_cursor *cursor, const ch
 }
 
 /* `slot` holds what the frame awaits, or is 0. */
-static void take_frame(lf_chain_cursor *cursor, lf_walked_frame frame, phase now, lf_address slot) {
+static void take_frame(lf_chain_cursor *cursor, lf_walked_frame frame, generator_state now,
+                       lf_address slot) {
     lf_py_task *task = &cursor->task;
     if (now == FINISHED) {
         task->is_alive = task->is_alive && cursor->depth;
@@ -43,7 +44,7 @@ static void take_frame(lf_chain_cursor *cursor, lf_walked_frame frame, phase now
         /* If the frames before it were suspended, it has just been resumed. */
         task->state = LF_TASK_RUNNING;
         frame = cursor->depth ? cursor->frames[0] : frame;
-        task->chain = cursor->depth = 0;
+        task->chain_hash = cursor->depth = 0;
         lf_cursor_add(cursor, frame);
     } else if (lf_cursor_add(cursor, frame) && now == YIELDED) {
         lf_cursor_ask(cursor, on_slot, slot, sizeof slot);
@@ -57,10 +58,10 @@ static void take_generator(lf_chain_cursor *cursor, const char *copy) {
     lf_address previous = 0;
     lf_walked_frame frame = {0};
     int state = (int)generator->gi_frame_state;
-    phase now = state == FRAME_CREATED     ? UNSTARTED
-                : state == FRAME_EXECUTING ? EXECUTING
-                : state < FRAME_EXECUTING  ? YIELDED
-                                           : FINISHED;
+    generator_state now = state == FRAME_CREATED     ? UNSTARTED
+                          : state == FRAME_EXECUTING ? EXECUTING
+                          : state < FRAME_EXECUTING  ? YIELDED
+                                                     : FINISHED;
     if (lf_walk_parse(raw, &frame, &previous) != LF_PYTHON_FRAME) {
         now = FINISHED;
     }
@@ -91,12 +92,12 @@ static void on_frame(lf_py_task_reader *reader, lf_chain_cursor *cursor, const c
     lf_address previous = 0;
     lf_walked_frame frame = {0};
 #if LF_PYTHON == 10
-    phase now = raw->f_state == FRAME_CREATED     ? UNSTARTED
-                : raw->f_state == FRAME_SUSPENDED ? YIELDED
-                                                  : EXECUTING;
+    generator_state now = raw->f_state == FRAME_CREATED     ? UNSTARTED
+                          : raw->f_state == FRAME_SUSPENDED ? YIELDED
+                                                            : EXECUTING;
     lf_address top = (lf_address)raw->f_valuestack + (size_t)raw->f_stackdepth * sizeof top;
 #else
-    phase now = !raw->f_stacktop ? EXECUTING : raw->f_lasti < 0 ? UNSTARTED : YIELDED;
+    generator_state now = !raw->f_stacktop ? EXECUTING : raw->f_lasti < 0 ? UNSTARTED : YIELDED;
     lf_address top = (lf_address)raw->f_stacktop;
 #endif
     if (lf_walk_parse(raw, &frame, &previous) != LF_PYTHON_FRAME) {
@@ -131,14 +132,14 @@ static bool awaits(const lf_chain_cursor *cursor) {
 #endif
 
 static void on_awaitable(lf_py_task_reader *reader, lf_chain_cursor *cursor, const char *copy) {
-    lf_object_kind object_kind = lf_object_kind_of_type(reader, lf_type_in(copy));
+    lf_object_kind kind = lf_object_kind_of_type(reader, lf_type_in(copy));
     /* At a plain yield, the top of a generator's stack may be one that it merely loops over. */
-    if ((object_kind != LF_IS_GENERATOR && object_kind != LF_IS_WRAPPER) ||
+    if ((kind != LF_IS_GENERATOR && kind != LF_IS_WRAPPER) ||
         (cursor->instruction && !awaits(cursor))) {
         return;
     }
     cursor->instruction = 0;
-    if (object_kind == LF_IS_GENERATOR) {
+    if (kind == LF_IS_GENERATOR) {
         take_generator(cursor, copy);
     } else {
         lf_address inner = *(const lf_address *)(copy + sizeof(PyObject));
@@ -157,20 +158,20 @@ static int state_in(const lf_py_task_reader *reader, const char *copy) {
     return *(const int *)(copy + reader->layout.state);
 }
 
-static void on_waiter(lf_py_task_reader *reader, lf_chain_cursor *cursor, const char *copy) {
-    lf_object_kind object_kind = lf_object_kind_of_type(reader, lf_type_in(copy));
-    bool in_c = object_kind == LF_IS_TASK || object_kind == LF_IS_FUTURE;
-    bool in_python = object_kind == LF_IS_PYTHON_TASK || object_kind == LF_IS_PYTHON_FUTURE;
+static void on_awaited(lf_py_task_reader *reader, lf_chain_cursor *cursor, const char *copy) {
+    lf_object_kind kind = lf_object_kind_of_type(reader, lf_type_in(copy));
+    bool in_c = kind == LF_IS_TASK || kind == LF_IS_FUTURE;
+    bool in_python = kind == LF_IS_PYTHON_TASK || kind == LF_IS_PYTHON_FUTURE;
     bool is_done = in_c ? reader->layout.size && state_in(reader, copy) != PENDING
-                        : in_python && !is_pending_in_python(cursor->task.waiter);
+                        : in_python && !is_pending_in_python(cursor->task.awaited);
     cursor->task.state = is_done ? LF_TASK_READY : LF_TASK_SUSPENDED;
     lf_begin_awaitable(cursor, cursor->coroutine);
 }
 
-static void go_to_waiter(lf_py_task_reader *reader, lf_chain_cursor *cursor) {
-    if (cursor->task.waiter) {
+static void go_to_awaited(lf_py_task_reader *reader, lf_chain_cursor *cursor) {
+    if (cursor->task.awaited) {
         size_t size = reader->layout.size ? reader->layout.state + sizeof(int) : sizeof(PyObject);
-        lf_cursor_ask(cursor, on_waiter, cursor->task.waiter, size);
+        lf_cursor_ask(cursor, on_awaited, cursor->task.awaited, size);
     } else {
         lf_begin_awaitable(cursor, cursor->coroutine);
     }
@@ -178,9 +179,9 @@ static void go_to_waiter(lf_py_task_reader *reader, lf_chain_cursor *cursor) {
 
 static void on_callback_list(lf_py_task_reader *reader, lf_chain_cursor *cursor, const char *copy) {
     uint64_t count = (uint64_t)((const PyVarObject *)copy)->ob_size;
-    cursor->task.callbacks =
-        count ? lf_hash_word(cursor->task.callbacks, count) | 1 : cursor->task.callbacks;
-    go_to_waiter(reader, cursor);
+    cursor->task.callbacks_hash =
+        count ? lf_hash_word(cursor->task.callbacks_hash, count) | 1 : cursor->task.callbacks_hash;
+    go_to_awaited(reader, cursor);
 }
 
 static void take_task(lf_py_task_reader *reader, lf_chain_cursor *cursor,
@@ -191,16 +192,17 @@ static void take_task(lf_py_task_reader *reader, lf_chain_cursor *cursor,
     }
     task->is_alive = true;
     task->state = LF_TASK_READY;
-    task->home = start->loop;
-    task->waiter = fields->waiter;
-    task->callbacks = start->first_callback;
-    task->mark = lf_hash_word(lf_hash_word(fields->waiter, fields->coroutine), fields->context);
+    task->owner = start->loop;
+    task->awaited = fields->awaited;
+    task->callbacks_hash = start->first_callback;
+    task->fingerprint =
+        lf_hash_word(lf_hash_word(fields->awaited, fields->coroutine), fields->context);
     cursor->coroutine = fields->coroutine;
     cursor->context.address = fields->context;
     if (start->other_callbacks) {
         lf_cursor_ask(cursor, on_callback_list, start->other_callbacks, sizeof(PyVarObject));
     } else {
-        go_to_waiter(reader, cursor);
+        go_to_awaited(reader, cursor);
     }
 }
 
@@ -220,7 +222,7 @@ static void take_python_task(lf_py_task_reader *reader, lf_chain_cursor *cursor)
         .other_callbacks = lf_attribute_or_0(task, LF_KEY_CALLBACKS),
     };
     lf_task_fields fields = {
-        .waiter = lf_attribute_or_0(task, LF_KEY_WAITER),
+        .awaited = lf_attribute_or_0(task, LF_KEY_AWAITED),
         .coroutine = lf_attribute_or_0(task, LF_KEY_CORO),
         .context = lf_py_has_labels() ? lf_attribute_or_0(task, LF_KEY_CONTEXT) : 0,
     };
@@ -230,16 +232,16 @@ static void take_python_task(lf_py_task_reader *reader, lf_chain_cursor *cursor)
 }
 
 static void on_task(lf_py_task_reader *reader, lf_chain_cursor *cursor, const char *copy) {
-    lf_object_kind object_kind = lf_object_kind_of_type(reader, lf_type_in(copy));
-    if (object_kind == LF_IS_PYTHON_TASK && is_referenced((const PyObject *)copy)) {
+    lf_object_kind kind = lf_object_kind_of_type(reader, lf_type_in(copy));
+    if (kind == LF_IS_PYTHON_TASK && is_referenced((const PyObject *)copy)) {
         take_python_task(reader, cursor);
-    } else if (object_kind == LF_IS_TASK && cursor->piece.iov_len < reader->layout.size) {
+    } else if (kind == LF_IS_TASK && cursor->piece.iov_len < reader->layout.size) {
         lf_begin_coroutine_task(reader, cursor);
-    } else if (object_kind == LF_IS_TASK && lf_task_layout_holds(reader, copy) &&
+    } else if (kind == LF_IS_TASK && lf_task_layout_holds(reader, copy) &&
                state_in(reader, copy) == PENDING) {
         const lf_task_fields *fields = (const lf_task_fields *)(copy + reader->layout.fields);
 #if LF_PYTHON >= 14
-        cursor->task.earlier = fields->earlier;
+        cursor->task.previous_node = fields->previous_node;
 #endif
         take_task(reader, cursor, (const lf_future_start *)copy, fields);
     }

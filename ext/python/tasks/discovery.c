@@ -39,47 +39,50 @@ void lf_py_tasks_search(lf_py_task_sources *sources, bool thorough) {
     }
 }
 
-static void meet_if_new(lf_py_roll roll, lf_address task) {
-    if (task && !roll.knows(roll.context, task)) {
-        roll.meet(roll.context, task);
+static void report_if_new(lf_py_task_visitor visitor, lf_address task) {
+    if (task && !visitor.is_known(visitor.context, task)) {
+        visitor.on_new(visitor.context, task);
     }
 }
 
-static void meet_referents(lf_py_task_reader *reader, size_t count, lf_py_roll roll) {
+static void report_referents(const struct iovec *pieces, size_t count, lf_py_task_visitor visitor) {
     lf_address tasks[LF_PY_TASK_BLOCK];
-    lf_gather_each(tasks, reader->pieces, count);
+    lf_gather_each(tasks, pieces, count);
     for (size_t i = 0; i < count; i++) {
-        meet_if_new(roll, tasks[i] == (lf_address)Py_None ? 0 : tasks[i]);
+        report_if_new(visitor, tasks[i] == (lf_address)Py_None ? 0 : tasks[i]);
     }
 }
 
-static void call_entries(lf_py_task_reader *reader, const setentry *entries, size_t count,
-                         bool is_weak, lf_py_roll roll) {
+static void visit_entries(const setentry *entries, size_t count, bool is_weak,
+                          lf_py_task_visitor visitor) {
+    struct iovec pieces[LF_PY_TASK_BLOCK];
     size_t unknown = 0;
     for (const setentry *entry = entries; entry < entries + count; entry++) {
         lf_address key = (lf_address)entry->key;
         /* An object's hash is its address, turned by four bits. That saves reading the reference
          * to a task that is known already. */
         lf_address hashed = (lf_address)entry->hash << 4 | (lf_address)entry->hash >> 60;
-        if (!key || entry->hash == -1 || roll.knows(roll.context, hashed)) {
+        if (!key || entry->hash == -1 || visitor.is_known(visitor.context, hashed)) {
             continue;
         }
         if (!is_weak) {
-            meet_if_new(roll, key);
+            report_if_new(visitor, key);
             continue;
         }
-        reader->pieces[unknown++] = lf_piece(LF_FIELD(key, PyWeakReference, wr_object), sizeof key);
+        pieces[unknown++] = lf_piece(LF_FIELD(key, PyWeakReference, wr_object), sizeof key);
         if (unknown == LF_PY_TASK_BLOCK) {
-            meet_referents(reader, unknown, roll);
+            report_referents(pieces, unknown, visitor);
             unknown = 0;
         }
     }
-    meet_referents(reader, unknown, roll);
+    if (unknown) {
+        report_referents(pieces, unknown, visitor);
+    }
 }
 
 /* False if the set was resized meanwhile, so that some may have been missed. */
-static bool call_set(lf_py_task_reader *reader, lf_address address, bool is_weak, lf_py_roll roll) {
-    _Static_assert(ENTRIES * sizeof(setentry) <= sizeof reader->copies, "the entries fit");
+static bool visit_set(lf_address address, bool is_weak, lf_py_task_visitor visitor) {
+    setentry entries[ENTRIES];
     PySetObject set;
     if (!lf_read(&set, address, sizeof set) || !lf_py_is(&set, &PySet_Type) || !set.used ||
         (size_t)set.mask >= MAX_SET_SIZE) {
@@ -87,87 +90,93 @@ static bool call_set(lf_py_task_reader *reader, lf_address address, bool is_weak
     }
     lf_address table = (lf_address)set.table;
     if (table == LF_FIELD(address, PySetObject, smalltable)) {
-        call_entries(reader, set.smalltable, PySet_MINSIZE, is_weak, roll);
+        visit_entries(set.smalltable, PySet_MINSIZE, is_weak, visitor);
         return true;
     }
     for (size_t at = 0, size = (size_t)set.mask + 1; at < size; at += ENTRIES) {
         size_t count = size - at < ENTRIES ? size - at : ENTRIES;
-        if (!lf_read(reader->copies, table + at * sizeof(setentry), count * sizeof(setentry))) {
+        if (!lf_read(entries, table + at * sizeof(setentry), count * sizeof(setentry))) {
             return false;
         }
-        call_entries(reader, (const setentry *)reader->copies, count, is_weak, roll);
+        visit_entries(entries, count, is_weak, visitor);
     }
     return lf_read_pointer(LF_FIELD(address, PySetObject, table)) == table;
 }
 
 #if LF_PYTHON >= 14
-/* Bounds a walk through tasks that there is no room to know. */
-enum { MAX_RUN = 1 << 18 };
+/* Bounds a walk that freed memory has led into a circle of tasks with no row. */
+enum { MAX_LIST_LENGTH = 1 << 22 };
 
-void lf_py_tasks_call_earlier(lf_py_task_reader *reader, lf_address earlier, lf_py_roll roll) {
-    lf_address node = earlier;
+void lf_py_tasks_discover_from(lf_py_task_reader *reader, lf_address last_node,
+                               lf_py_task_visitor visitor) {
+    lf_address node = last_node;
     const size_t node_offset = lf_task_node_offset();
     struct {
         PyObject base;
         char rest[LF_PIECE_SIZE];
     } copy;
     /* The list's head lies in no task, which ends the walk. */
-    for (int i = 0; node && i < MAX_RUN && !roll.knows(roll.context, node - node_offset); i++) {
+    for (int i = 0;
+         node && i < MAX_LIST_LENGTH && !visitor.is_known(visitor.context, node - node_offset);
+         i++) {
         lf_address task = node - node_offset;
         if (!lf_read(&copy, task, node_offset + sizeof(struct llist_node)) ||
             lf_object_kind_of_type(reader, lf_type_in(&copy)) != LF_IS_TASK) {
             return;
         }
-        roll.meet(roll.context, task);
+        visitor.on_new(visitor.context, task);
         memcpy(&node, (char *)&copy + node_offset + offsetof(struct llist_node, prev), sizeof node);
     }
 }
 
-static void call_list(lf_py_task_reader *reader, lf_address head, lf_py_roll roll) {
+static void visit_list(lf_py_task_reader *reader, lf_address head, lf_py_task_visitor visitor) {
     lf_address last = lf_read_pointer(LF_FIELD(head, struct llist_node, prev));
     if (last != head) {
-        lf_py_tasks_call_earlier(reader, last, roll);
+        lf_py_tasks_discover_from(reader, last, visitor);
     }
 }
 
-void lf_py_tasks_call_thread(lf_py_task_reader *reader, lf_py_thread thread, lf_py_roll roll) {
-    call_list(reader, thread.state + lf_py_layout.thread_tasks, roll);
+void lf_py_tasks_discover_in_thread(lf_py_task_reader *reader, lf_py_thread thread,
+                                    lf_py_task_visitor visitor) {
+    visit_list(reader, thread.state + lf_py_layout.thread_tasks, visitor);
 }
 
 /* These have the tasks of the threads that have ended. */
-static void call_interpreters(lf_py_task_reader *reader, lf_py_roll roll) {
+static void visit_interpreters(lf_py_task_reader *reader, lf_py_task_visitor visitor) {
     lf_address interpreter = lf_py_first_interpreter();
     for (int i = 0; interpreter && i < LF_MAX_INTERPRETERS; i++) {
-        call_list(reader, interpreter + lf_py_layout.interpreter_tasks, roll);
+        visit_list(reader, interpreter + lf_py_layout.interpreter_tasks, visitor);
         interpreter = lf_py_next_interpreter(interpreter);
     }
 }
 #else
-void lf_py_tasks_call_earlier(lf_py_task_reader *reader, lf_address earlier, lf_py_roll roll) {
+void lf_py_tasks_discover_from(lf_py_task_reader *reader, lf_address last_node,
+                               lf_py_task_visitor visitor) {
     (void)reader;
-    (void)earlier;
-    (void)roll;
+    (void)last_node;
+    (void)visitor;
 }
 
-void lf_py_tasks_call_thread(lf_py_task_reader *reader, lf_py_thread thread, lf_py_roll roll) {
+void lf_py_tasks_discover_in_thread(lf_py_task_reader *reader, lf_py_thread thread,
+                                    lf_py_task_visitor visitor) {
     (void)reader;
     (void)thread;
-    (void)roll;
+    (void)visitor;
 }
 #endif
 
-void lf_py_tasks_call_roll(lf_py_task_reader *reader, const lf_py_task_sources *sources,
-                           lf_py_roll roll) {
+void lf_py_tasks_discover(lf_py_task_reader *reader, const lf_py_task_sources *sources,
+                          lf_py_task_visitor visitor) {
     for (size_t i = 0; i < sources->set_count; i++) {
         for (int tries = 0; tries < TRIES; tries++) {
-            if (call_set(reader, sources->sets[i].set, sources->sets[i].is_weak, roll)) {
+            if (visit_set(sources->sets[i].set, sources->sets[i].is_weak, visitor)) {
                 break;
             }
         }
     }
 #if LF_PYTHON >= 14
-    if (sources->has_asyncio) {
-        call_interpreters(reader, roll);
-    }
+    visit_interpreters(reader, visitor);
+#else
+    (void)reader;
 #endif
 }

@@ -14,6 +14,7 @@
 #define TOO_NEW RELEASE(3, 6, 0)
 
 static newfunc original_new;
+static allocfunc original_alloc;
 static destructor original_dealloc;
 static PyObject *(*get_current)(void);
 static atomic_bool followed, points_back;
@@ -34,23 +35,42 @@ const char *lf_py_greenlets_note(void) {
     return note;
 }
 
-static PyObject *on_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
-    PyObject *greenlet = original_new(type, arguments, keywords);
-    if (!greenlet) {
-        return NULL;
-    }
-    int saved_errno = errno;
-    /* A thread's main greenlet is not made this way, but it makes the thread's first other one. */
-    if (lf_object_set_add((lf_address)greenlet, true)) {
+/* A thread's main greenlet passes through no hook, but it makes the thread's first other one. */
+static void add_main_greenlet(void) {
+    if (!lf_object_set_knows_thread()) {
+        int saved_errno = errno;
         PyObject *current = get_current();
         if (current) {
             lf_object_set_add((lf_address)current, true);
             Py_DECREF(current);
         }
         PyErr_Clear();
+        errno = saved_errno;
     }
-    errno = saved_errno;
+}
+
+static PyObject *add(PyObject *greenlet) {
+    if (greenlet) {
+        int saved_errno = errno;
+        lf_object_set_add((lf_address)greenlet, true);
+        errno = saved_errno;
+    }
     return greenlet;
+}
+
+/* The library's C API makes a plain greenlet without `tp_new`... */
+static PyObject *on_alloc(PyTypeObject *type, Py_ssize_t items) {
+    add_main_greenlet();
+    return add(original_alloc(type, items));
+}
+
+/* ...and a subclass may have a `tp_alloc` of its own. */
+static PyObject *on_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
+    if (type->tp_alloc == on_alloc) {
+        return original_new(type, arguments, keywords);
+    }
+    add_main_greenlet();
+    return add(original_new(type, arguments, keywords));
 }
 
 static void on_dealloc(PyObject *greenlet) {
@@ -128,6 +148,8 @@ static void follow(PyObject *module, const char *version, bool has_run) {
     memcpy(&get_current, &api[GET_CURRENT_ENTRY], sizeof get_current);
     original_new = type->tp_new;
     original_dealloc = type->tp_dealloc;
+    original_alloc = type->tp_alloc;
+    type->tp_alloc = on_alloc;
     hook(type);
     if (has_run) {
         add_existing(type);

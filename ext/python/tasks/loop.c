@@ -3,6 +3,32 @@
 #include "python/tasks/loop.h"
 
 #include <internal/pycore_context.h>
+#include <pthread.h>
+
+/* The thread that forked this process, and its step at that moment. */
+static struct {
+    bool has_happened;
+    lf_address state;
+    uint64_t step;
+} last_fork;
+
+static void after_fork_in_child(void) {
+    const PyThreadState *state = Py_IsInitialized() ? PyGILState_GetThisThreadState() : NULL;
+    last_fork.has_happened = true;
+    last_fork.state = (lf_address)state;
+    last_fork.step = state ? state->context_ver : 0;
+}
+
+void lf_py_loop_prepare(void) {
+    static atomic_flag is_hooked = ATOMIC_FLAG_INIT;
+    if (!atomic_flag_test_and_set(&is_hooked)) {
+        pthread_atfork(NULL, NULL, after_fork_in_child);
+    }
+}
+
+bool lf_py_is_forked_child(void) {
+    return last_fork.has_happened;
+}
 
 bool lf_py_step_now(lf_py_thread thread, uint64_t *step) {
     return thread.state && lf_py_can_read(LF_PY_CONTEXTS) &&
@@ -28,7 +54,11 @@ lf_address lf_py_running_loop(lf_py_thread thread) {
     loop = lf_read(&holder, loop, sizeof holder) && holder.pid == getpid() ? holder.loop : 0;
 #endif
 #endif
-    return loop == (lf_address)Py_None ? 0 : loop;
+    /* From 3.12 asyncio clears it in a forked child, but its hook may come after ours. */
+    uint64_t step = 0;
+    bool is_parents = loop && thread.state == last_fork.state && lf_py_step_now(thread, &step) &&
+                      step == last_fork.step;
+    return loop == (lf_address)Py_None || is_parents ? 0 : loop;
 }
 
 bool lf_py_has_entered_context(lf_py_thread thread) {
@@ -38,22 +68,21 @@ bool lf_py_has_entered_context(lf_py_thread thread) {
            lf_read(&entered, LF_FIELD(context, PyContext, ctx_entered), sizeof entered) && entered;
 }
 
-static bool ends_with(const lf_stack *stack, lf_bytes text, const char *end) {
+static bool ends_with(lf_bytes text, const char *end) {
     size_t size = strlen(end);
-    return text.size >= size && !memcmp(lf_stack_bytes(stack, text).data + text.size - size, end, size);
+    return text.size >= size && !memcmp(text.data + text.size - size, end, size);
 }
 
 lf_loop_position lf_py_asyncio_position(const lf_stack *stack) {
     /* The innermost loop decides: nest_asyncio runs one inside a step of another. */
     for (size_t i = 0; i < stack->depth; i++) {
         const lf_stack_frame *frame = &stack->frames[i];
-        if (ends_with(stack, frame->file, "asyncio/events.py") &&
-            ends_with(stack, frame->name, "_run")) {
+        if (ends_with(frame->file, "asyncio/events.py") && ends_with(frame->name, "_run")) {
             return LF_IN_STEP;
         }
-        if (ends_with(stack, frame->name, "_run_once") &&
-            (ends_with(stack, frame->file, "asyncio/base_events.py") ||
-             ends_with(stack, frame->file, "nest_asyncio.py"))) {
+        if (ends_with(frame->name, "_run_once") &&
+            (ends_with(frame->file, "asyncio/base_events.py") ||
+             ends_with(frame->file, "nest_asyncio.py"))) {
             return LF_BETWEEN_STEPS;
         }
     }
@@ -66,8 +95,8 @@ bool lf_py_holds_hub(const lf_stack *stack) {
     }
     /* The workers of gevent's thread pool are there to block. */
     lf_bytes root = stack->frames[stack->depth - 1].file;
-    if (!ends_with(stack, root, "gevent/hub.py")) {
-        return !ends_with(stack, root, "gevent/threadpool.py");
+    if (!ends_with(root, "gevent/hub.py")) {
+        return !ends_with(root, "gevent/threadpool.py");
     }
     /* The hub waits in gevent's own code. Anything else on its stack is a callback. */
     for (size_t i = 0; i < stack->depth; i++) {

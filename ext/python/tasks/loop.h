@@ -7,6 +7,12 @@
 
 #include "python/stack.h"
 
+/* Begins to watch for forks. */
+void lf_py_loop_prepare(void);
+
+/* Whether this process has been forked since then. */
+bool lf_py_is_forked_child(void);
+
 /* The thread's count now. False if its state is gone. */
 bool lf_py_step_now(lf_py_thread thread, uint64_t *step);
 

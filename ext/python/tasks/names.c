@@ -53,20 +53,20 @@ static void find_names(lf_py_task_reader *reader, const lf_py_task *tasks, size_
     for (size_t i = 0; i < count; i++) {
         const char *copy = reader->copies + i * LF_PIECE_SIZE;
         found[i] = (named){.type = lf_type_in(copy)};
-        lf_object_kind object_kind = lf_object_kind_of_type(reader, found[i].type);
-        if (object_kind == LF_IS_TASK) {
+        lf_object_kind kind = lf_object_kind_of_type(reader, found[i].type);
+        if (kind == LF_IS_TASK) {
             found[i].name = ((const lf_task_fields *)(copy + reader->layout.fields))->name;
-        } else if (object_kind == LF_IS_PYTHON_TASK) {
+        } else if (kind == LF_IS_PYTHON_TASK) {
             found[i].name = lf_attribute_or_0(tasks[i].address, LF_KEY_TASK_NAME);
-        } else if (object_kind == LF_IS_GREENLET || object_kind == LF_IS_HUB) {
+        } else if (kind == LF_IS_GREENLET || kind == LF_IS_HUB) {
             lf_address dict = ((const lf_greenlet_object *)copy)->dict;
             found[i].name = lf_py_dict_get(dict, lf_task_keys[LF_KEY_GREENLET_NAME]);
         }
     }
 }
 
-void lf_py_tasks_name(lf_py_task_reader *reader, const lf_py_task *tasks, size_t count,
-                      lf_py_task_name *names) {
+void lf_py_tasks_read_names(lf_py_task_reader *reader, const lf_py_task *tasks, size_t count,
+                            lf_py_task_name *names) {
     named found[LF_PY_TASK_BLOCK];
     find_names(reader, tasks, count, found);
     size_t asked = 0;

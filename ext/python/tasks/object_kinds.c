@@ -3,6 +3,7 @@
 
 #include "base/hash.h"
 #include "python/tasks/greenlets.h"
+#include "python/tasks/loop.h"
 
 lf_py_key lf_task_keys[LF_KEY_COUNT];
 
@@ -37,8 +38,8 @@ static const lf_task_layout layouts[] = {
 
 static const struct {
     const char *name;
-    lf_object_kind object_kind;
-} object_kinds[] = {
+    lf_object_kind kind;
+} kinds_by_name[] = {
     {"async_generator_asend", LF_IS_WRAPPER},
     {"async_generator_athrow", LF_IS_WRAPPER},
     {"coroutine_wrapper", LF_IS_WRAPPER},
@@ -63,7 +64,7 @@ bool lf_py_tasks_prepare(void) {
         [LF_KEY_RUNNING_LOOP] = "__asyncio_running_event_loop__",
         [LF_KEY_CORO] = "_coro",
         [LF_KEY_CONTEXT] = "_context",
-        [LF_KEY_WAITER] = "_fut_waiter",
+        [LF_KEY_AWAITED] = "_fut_waiter",
         [LF_KEY_LOOP] = "_loop",
         [LF_KEY_STATE] = "_state",
         [LF_KEY_CALLBACKS] = "_callbacks",
@@ -72,6 +73,7 @@ bool lf_py_tasks_prepare(void) {
         [LF_KEY_PARENT_TASK] = "_parent_task",
         [LF_KEY_GROUP_FUTURE] = "_on_completed_fut",
     };
+    lf_py_loop_prepare();
     return lf_py_keys_of_names(names, LF_KEY_COUNT, lf_task_keys) && lf_py_context_prepare();
 }
 
@@ -80,7 +82,9 @@ lf_py_task_reader *lf_py_task_reader_new(lf_budget *budget) {
 }
 
 void lf_py_tasks_forget_types(lf_py_task_reader *reader) {
-    memset(reader->types, 0, sizeof reader->types);
+    for (size_t i = 0; i < LF_KNOWN_TYPES; i++) {
+        reader->types[i].type = reader->types[i].is_permanent ? reader->types[i].type : 0;
+    }
 }
 
 const char *lf_py_tasks_note(const lf_py_task_reader *reader) {
@@ -106,7 +110,7 @@ size_t lf_type_name(lf_address type, char *name, size_t capacity) {
 
 #if LF_PYTHON >= 14
 size_t lf_task_node_offset(void) {
-    return layouts[0].fields + offsetof(lf_task_fields, later);
+    return layouts[0].fields + offsetof(lf_task_fields, next_node);
 }
 #endif
 
@@ -135,17 +139,17 @@ bool lf_task_layout_holds(lf_py_task_reader *reader, const char *copy) {
     return reader->is_layout_confirmed;
 }
 
-static lf_object_kind object_kind_by_name(const char *name) {
-    for (size_t i = 0; i < sizeof object_kinds / sizeof *object_kinds; i++) {
-        if (!strcmp(name, object_kinds[i].name)) {
-            return object_kinds[i].object_kind;
+static lf_object_kind kind_by_name(const char *name) {
+    for (size_t i = 0; i < sizeof kinds_by_name / sizeof *kinds_by_name; i++) {
+        if (!strcmp(name, kinds_by_name[i].name)) {
+            return kinds_by_name[i].kind;
         }
     }
     return LF_IS_OTHER;
 }
 
 /* A user's class may have any name, so the most basic one that we know decides. */
-static lf_object_kind classify(lf_py_task_reader *reader, lf_address type) {
+static lf_object_kind classify(lf_py_task_reader *reader, lf_address type, bool *is_permanent) {
     lf_object_kind found = LF_IS_OTHER;
     bool is_task = false;
     for (int i = 0; i < MAX_BASES && type && type != (lf_address)&PyBaseObject_Type; i++) {
@@ -155,14 +159,20 @@ static lf_object_kind classify(lf_py_task_reader *reader, lf_address type) {
             return LF_IS_OTHER;
         }
         read_name((lf_address)copy.tp_name, name);
-        lf_object_kind object_kind = object_kind_by_name(name);
-        if (object_kind == LF_IS_TASK) {
-            return learn_layout(reader, (size_t)copy.tp_basicsize) ? object_kind : LF_IS_OTHER;
+        lf_object_kind kind = kind_by_name(name);
+        if (i == 0) {
+            /* Those of _asyncio last as long as their interpreter, and the main one stays. */
+            *is_permanent = !(copy.tp_flags & Py_TPFLAGS_HEAPTYPE) ||
+                            (!strncmp(name, "_asyncio.", strlen("_asyncio.")) &&
+                             !lf_py_next_interpreter(lf_py_first_interpreter()));
         }
-        if (object_kind == LF_IS_HUB) {
-            return object_kind;
+        if (kind == LF_IS_TASK) {
+            return learn_layout(reader, (size_t)copy.tp_basicsize) ? kind : LF_IS_OTHER;
         }
-        found = object_kind == LF_IS_OTHER ? found : object_kind;
+        if (kind == LF_IS_HUB) {
+            return kind;
+        }
+        found = kind == LF_IS_OTHER ? found : kind;
         is_task = is_task || !strcmp(name, "Task");
         type = (lf_address)copy.tp_base;
     }
@@ -181,7 +191,8 @@ lf_object_kind lf_object_kind_of_type(lf_py_task_reader *reader, lf_address type
     }
     if (type && reader->types[slot].type != type) {
         reader->types[slot].type = type;
-        reader->types[slot].object_kind = classify(reader, type);
+        reader->types[slot].is_permanent = false;
+        reader->types[slot].kind = classify(reader, type, &reader->types[slot].is_permanent);
     }
-    return type ? reader->types[slot].object_kind : LF_IS_OTHER;
+    return type ? reader->types[slot].kind : LF_IS_OTHER;
 }

@@ -1,5 +1,6 @@
-/* Reads a block of tasks in step. Each has a cursor that asks for one piece of memory at a time,
- * and all the pieces of a turn are fetched together: a piece costs a fiftieth of a system call. */
+/* Reads a block of tasks side by side. Each has a cursor that asks for one piece of memory at a
+ * time, and all the pieces of a pass are fetched together: a piece costs a fiftieth of a system
+ * call. */
 #include "python/tasks/reader.h"
 
 #include "base/hash.h"
@@ -7,16 +8,16 @@
 enum { MAX_FRAMES = 2 * LF_WALK_END };
 
 /* Only junk has more links than this without a frame. */
-enum { MAX_TURNS = 6 * MAX_FRAMES };
+enum { MAX_PASSES = 6 * MAX_FRAMES };
 
 bool lf_cursor_add(lf_chain_cursor *cursor, lf_walked_frame frame) {
     lf_py_task *task = &cursor->task;
     if (cursor->depth < cursor->capacity) {
         cursor->frames[cursor->depth] = frame;
     }
-    task->chain = lf_hash_word(task->chain, frame.code);
+    task->chain_hash = lf_hash_word(task->chain_hash, frame.code);
     if (task->state != LF_TASK_RUNNING) {
-        task->chain = lf_hash_word(task->chain, (uint64_t)frame.instruction);
+        task->chain_hash = lf_hash_word(task->chain_hash, (uint64_t)frame.instruction);
     }
     return ++cursor->depth <= MAX_FRAMES;
 }
@@ -36,7 +37,7 @@ static void begin(lf_py_task_reader *reader, lf_chain_cursor *cursor, const lf_p
 }
 
 /* False if no cursor wanted anything. */
-static bool take_turn(lf_py_task_reader *reader, lf_chain_cursor *cursors, size_t count) {
+static bool advance(lf_py_task_reader *reader, lf_chain_cursor *cursors, size_t count) {
     size_t asked = 0;
     for (size_t i = 0; i < count; i++) {
         if (cursors[i].stage) {
@@ -58,17 +59,18 @@ static bool take_turn(lf_py_task_reader *reader, lf_chain_cursor *cursors, size_
 }
 
 static void run(lf_py_task_reader *reader, lf_chain_cursor *cursors, size_t count) {
-    for (int turn = 0; turn < MAX_TURNS && take_turn(reader, cursors, count);) {
-        turn++;
+    for (int pass = 0; pass < MAX_PASSES && advance(reader, cursors, count);) {
+        pass++;
     }
     for (size_t i = 0; i < count; i++) {
         lf_py_task *task = &cursors[i].task;
-        task->chain = lf_hash_word(task->chain, task->state == LF_TASK_RUNNING) | 1;
-        if (task->callbacks) {
+        task->chain_hash = lf_hash_word(task->chain_hash, task->state == LF_TASK_RUNNING) | 1;
+        if (task->callbacks_hash) {
             lf_address root = cursors[i].depth ? cursors[i].frames[0].code : 0;
-            task->callbacks = lf_hash_word(task->callbacks, root) | 1;
+            task->callbacks_hash = lf_hash_word(task->callbacks_hash, root) | 1;
         }
-        task->mark = lf_hash_word(lf_hash_word(task->mark, task->chain), task->state);
+        task->fingerprint =
+            lf_hash_word(lf_hash_word(task->fingerprint, task->chain_hash), task->state);
     }
 }
 
@@ -77,7 +79,7 @@ static void on_context(lf_py_task_reader *reader, lf_chain_cursor *cursor, const
     lf_py_context_step(&cursor->context, copy, labels);
     lf_cursor_ask(cursor, on_context, cursor->context.address, cursor->context.size);
     if (labels->pairs[0]) {
-        cursor->task.mark = lf_hash_bytes(cursor->task.mark, labels, sizeof *labels);
+        cursor->task.fingerprint = lf_hash_bytes(cursor->task.fingerprint, labels, sizeof *labels);
     }
 }
 
@@ -88,7 +90,7 @@ static void read_labels(lf_py_task_reader *reader, size_t count) {
         cursor->context = lf_py_context_begin(cursor->task.is_alive ? cursor->context.address : 0);
         lf_cursor_ask(cursor, on_context, cursor->context.address, cursor->context.size);
     }
-    while (take_turn(reader, reader->cursors, count)) {
+    while (advance(reader, reader->cursors, count)) {
     }
 }
 
@@ -127,7 +129,7 @@ bool lf_py_task_stack(lf_py_task_reader *reader, size_t index, lf_stack_reader *
     if (cursor.depth > cursor.capacity) {
         begin(reader, &cursor, &reader->cursors[index].task, reader->deep, MAX_FRAMES);
         run(reader, &cursor, 1);
-        if (cursor.task.chain != reader->cursors[index].task.chain) {
+        if (cursor.task.chain_hash != reader->cursors[index].task.chain_hash) {
             return false;
         }
     }

@@ -18,7 +18,7 @@ typedef enum {
     LF_KEY_RUNNING_LOOP,
     LF_KEY_CORO,
     LF_KEY_CONTEXT,
-    LF_KEY_WAITER,
+    LF_KEY_AWAITED,
     LF_KEY_LOOP,
     LF_KEY_STATE,
     LF_KEY_CALLBACKS,
@@ -55,9 +55,9 @@ typedef struct {
 } lf_future_start;
 
 typedef struct {
-    lf_address waiter, coroutine, name, context;
+    lf_address awaited, coroutine, name, context;
 #if LF_PYTHON >= 14
-    lf_address later, earlier; /* the list's node */
+    lf_address next_node, previous_node; /* in its thread's list */
 #endif
 } lf_task_fields;
 
@@ -90,7 +90,8 @@ struct lf_py_task_reader {
     unsigned layout_failures; /* before that */
     struct {
         lf_address type;
-        lf_object_kind object_kind;
+        lf_object_kind kind;
+        bool is_permanent;
     } types[LF_KNOWN_TYPES];
 
     lf_chain_cursor cursors[LF_PY_TASK_BLOCK];

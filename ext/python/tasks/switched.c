@@ -27,7 +27,7 @@ static void on_frame(lf_py_task_reader *reader, lf_chain_cursor *cursor, const c
     if (lf_walk_parse(copy, &frame, &previous) != LF_PYTHON_FRAME) {
         /* It has been switched to since. */
         cursor->task.state = LF_TASK_RUNNING;
-        cursor->task.chain = cursor->depth = 0;
+        cursor->task.chain_hash = cursor->depth = 0;
     } else if (lf_cursor_add(cursor, frame)) {
         lf_cursor_ask(cursor, on_frame, previous, LF_FRAME_SIZE);
     }
@@ -55,12 +55,12 @@ static void on_implementation(lf_py_task_reader *reader, lf_chain_cursor *cursor
     }
     /* A main greenlet that has never switched is only a thread. */
     bool is_main = state->stack_stop == UINTPTR_MAX;
-    task->home = is_main ? state->stack_start : state->stack_stop;
+    task->owner = is_main ? state->stack_start : state->stack_stop;
     task->is_alive = !state->stack_stop || state->stack_start > (lf_address)is_main;
     task->state = !state->stack_stop ? LF_TASK_READY
                   : state->top_frame ? LF_TASK_SUSPENDED
                                      : LF_TASK_RUNNING;
-    task->mark = state->top_frame;
+    task->fingerprint = state->top_frame;
     if (task->is_alive && task->state == LF_TASK_SUSPENDED) {
         cursor->context.address = state->context;
 #if LF_PYTHON >= 11
@@ -73,9 +73,9 @@ static void on_implementation(lf_py_task_reader *reader, lf_chain_cursor *cursor
 }
 
 static void on_greenlet(lf_py_task_reader *reader, lf_chain_cursor *cursor, const char *copy) {
-    lf_object_kind object_kind = lf_object_kind_of_type(reader, lf_type_in(copy));
-    cursor->task.is_hub = object_kind == LF_IS_HUB;
-    if (object_kind == LF_IS_GREENLET || object_kind == LF_IS_HUB) {
+    lf_object_kind kind = lf_object_kind_of_type(reader, lf_type_in(copy));
+    cursor->task.is_hub = kind == LF_IS_HUB;
+    if (kind == LF_IS_GREENLET || kind == LF_IS_HUB) {
         lf_cursor_ask(cursor, on_implementation, ((const lf_greenlet_object *)copy)->implementation,
                       prefix_size() + sizeof(implementation));
     }

@@ -32,27 +32,30 @@ typedef struct lf_py_task_reader lf_py_task_reader;
 /* NULL without memory. Free it with `lf_free`. */
 lf_py_task_reader *lf_py_task_reader_new(lf_budget *budget);
 
-/* Call this now and then: a class may have been freed, and its address given to another. */
+/* Call this at each batch: a class may have been freed, and its address given to another. */
 void lf_py_tasks_forget_types(lf_py_task_reader *reader);
 
 /* Which tasks cannot be read, as a static sentence; or NULL. Accepts NULL. */
 const char *lf_py_tasks_note(const lf_py_task_reader *reader);
 
-/* Hears of what may be tasks. Finished ones come too, and some come twice. */
+/* Is told of the tasks that it does not know. Finished ones come too, and some come twice. It may
+ * use the reader meanwhile. */
 typedef struct {
-    bool (*knows)(void *context, lf_address address);
-    void (*meet)(void *context, lf_address address);
+    bool (*is_known)(void *context, lf_address address);
+    void (*on_new)(void *context, lf_address address);
     void *context;
-} lf_py_roll;
+} lf_py_task_visitor;
 
-/* Meets the tasks that it does not know in the sets. Before 3.14 those are all. */
-void lf_py_tasks_call_roll(lf_py_task_reader *reader, const lf_py_task_sources *sources,
-                           lf_py_roll roll);
+/* Visits asyncio's sets of tasks. Before 3.14 those have them all. */
+void lf_py_tasks_discover(lf_py_task_reader *reader, const lf_py_task_sources *sources,
+                          lf_py_task_visitor visitor);
 
-/* From 3.14 they are in lists instead, one for each thread and interpreter. These meet the tasks
- * from the end of the thread's, and from a known task's `earlier`, back to one that is known. */
-void lf_py_tasks_call_thread(lf_py_task_reader *reader, lf_py_thread thread, lf_py_roll roll);
-void lf_py_tasks_call_earlier(lf_py_task_reader *reader, lf_address earlier, lf_py_roll roll);
+/* From 3.14 tasks are in lists instead, one for each thread and interpreter. These walk back to a
+ * known task: from the end of a thread's list, and from some task's `previous_node`. */
+void lf_py_tasks_discover_in_thread(lf_py_task_reader *reader, lf_py_thread thread,
+                                    lf_py_task_visitor visitor);
+void lf_py_tasks_discover_from(lf_py_task_reader *reader, lf_address last_node,
+                               lf_py_task_visitor visitor);
 
 /* --- What they are doing --- */
 
@@ -65,16 +68,17 @@ typedef struct {
     bool is_alive; /* if not, nothing else is known */
     bool is_hub;   /* gevent's loop */
     lf_task_state state;
-    uint64_t chain;     /* a hash of its frames; never 0 */
-    uint64_t mark;      /* a hash of that, its state, its labels, and what it waits for */
-    uint64_t callbacks; /* a hash of who hears of its end, and of its function; 0 for nobody */
-    lf_address waiter;  /* the future that it waits for */
-    lf_address home;    /* a task's loop; an address in the C stack of a greenlet's thread; or 0 */
-    lf_address earlier;
+    uint64_t chain_hash;     /* of its frames; never 0 */
+    uint64_t fingerprint;    /* a hash of that, its state, its labels, and what it awaits */
+    uint64_t callbacks_hash; /* of its done callbacks and its function; 0 if it has no callback */
+    lf_address awaited;      /* a future */
+    lf_address owner;        /* a task's loop; an address in a greenlet's thread's C stack; or 0 */
+    lf_address previous_node;
 } lf_py_task;
 
 /* Reads up to a block of tasks, with one system call for each link of the longest chain. A task
- * that moves meanwhile can give a mixture, so a new `mark` counts only if a second read agrees. */
+ * that moves meanwhile can give a mixture, so a new fingerprint counts only if a second read
+ * agrees. */
 void lf_py_tasks_read(lf_py_task_reader *reader, lf_py_task *tasks, size_t count);
 
 /* The stack of the last read's task at `index`. That of a running task is its outermost frame, and
@@ -96,24 +100,25 @@ typedef struct {
 } lf_py_task_name;
 
 /* For up to a block of tasks, of which only the given fields are used. */
-void lf_py_tasks_name(lf_py_task_reader *reader, const lf_py_task *tasks, size_t count,
-                      lf_py_task_name *names);
+void lf_py_tasks_read_names(lf_py_task_reader *reader, const lf_py_task *tasks, size_t count,
+                            lf_py_task_name *names);
 
 /* --- Who awaits them ---
  *
- * A task does not record its waiters, but its callbacks lead to them. A lead stays the same for as
- * long as the task's `callbacks` does, and is shared by all the children of a gather or a group. */
+ * A task does not record its waiters, but its done callbacks lead to them. A callback's target is
+ * the task, task group or function behind it. The targets stay the same for as long as the task's
+ * `callbacks_hash` does, and all the children of a gather or a group share one. */
 
-size_t lf_py_task_leads(lf_py_task_reader *reader, lf_address task, lf_address *leads,
-                        size_t capacity);
+size_t lf_py_callback_targets(lf_py_task_reader *reader, lf_address task, lf_address *targets,
+                              size_t capacity);
 
 typedef struct {
     lf_address task;
-    lf_address via; /* the future that it waits for; 0 if that is the task with the lead itself */
+    lf_address via; /* the future that it waits for; 0 if that is the awaited task itself */
     bool waits;     /* false for the owner of a TaskGroup that is still in its block */
 } lf_py_waiter;
 
-size_t lf_py_follow_lead(lf_py_task_reader *reader, lf_address lead, lf_py_waiter *waiters,
-                         size_t capacity);
+size_t lf_py_waiters_behind(lf_py_task_reader *reader, lf_address target, lf_py_waiter *waiters,
+                            size_t capacity);
 
 #endif

@@ -18,7 +18,7 @@ typedef struct {
     lf_py_waiter *waiters;
     size_t count, capacity;
     int visits; /* junk may lead in circles */
-} search;
+} waiter_search;
 
 static lf_address item_of(lf_address tuple, size_t index) {
     return lf_read_pointer(LF_FIELD(tuple, PyTupleObject, ob_item) + index * sizeof tuple);
@@ -30,10 +30,10 @@ static size_t read_callbacks(lf_py_task_reader *reader, lf_address future,
     if (!lf_read(&start, future, sizeof start)) {
         return 0;
     }
-    lf_object_kind object_kind = lf_object_kind_of_type(reader, lf_type_in(&start));
-    if (object_kind == LF_IS_PYTHON_TASK || object_kind == LF_IS_PYTHON_FUTURE) {
+    lf_object_kind kind = lf_object_kind_of_type(reader, lf_type_in(&start));
+    if (kind == LF_IS_PYTHON_TASK || kind == LF_IS_PYTHON_FUTURE) {
         start = (lf_future_start){.other_callbacks = lf_attribute_or_0(future, LF_KEY_CALLBACKS)};
-    } else if (object_kind != LF_IS_TASK && object_kind != LF_IS_FUTURE) {
+    } else if (kind != LF_IS_TASK && kind != LF_IS_FUTURE) {
         return 0;
     }
     size_t count = 0;
@@ -66,7 +66,7 @@ static bool is_named(lf_address function, const char *const *names) {
 }
 
 /* A task, a task group, a function or a partial; or 0 for a callback that leads to no waiter. */
-static lf_address lead_of(lf_py_task_reader *reader, lf_address callback) {
+static lf_address target_of(lf_py_task_reader *reader, lf_address callback) {
     static const char *const joiners[] = {"_done_callback", "_on_completion",
                                           "_inner_done_callback", NULL};
     static const char *const releaser[] = {"_release_waiter", NULL};
@@ -78,55 +78,54 @@ static lf_address lead_of(lf_py_task_reader *reader, lf_address callback) {
     }
     if (type == (lf_address)&PyMethod_Type) {
         PyMethodObject method;
-        bool leads = lf_read(&method, callback, sizeof method) &&
-                     is_named((lf_address)method.im_func, methods);
-        return leads ? (lf_address)method.im_self : 0;
+        bool reaches_waiter = lf_read(&method, callback, sizeof method) &&
+                              is_named((lf_address)method.im_func, methods);
+        return reaches_waiter ? (lf_address)method.im_self : 0;
     }
     if (type == (lf_address)&PyFunction_Type) {
         return is_named(callback, joiners) ? callback : 0;
     }
-    lf_object_kind object_kind = lf_object_kind_of_type(reader, type);
-    if (object_kind != LF_IS_WAKEUP && object_kind != LF_IS_PARTIAL) {
+    lf_object_kind kind = lf_object_kind_of_type(reader, type);
+    if (kind != LF_IS_WAKEUP && kind != LF_IS_PARTIAL) {
         return 0;
     }
     lf_address first = lf_read_pointer(callback + sizeof(PyObject));
-    return object_kind == LF_IS_WAKEUP ? first : is_named(first, releaser) ? callback : 0;
+    return kind == LF_IS_WAKEUP ? first : is_named(first, releaser) ? callback : 0;
 }
 
-size_t lf_py_task_leads(lf_py_task_reader *reader, lf_address task, lf_address *leads,
-                        size_t capacity) {
+size_t lf_py_callback_targets(lf_py_task_reader *reader, lf_address task, lf_address *targets,
+                              size_t capacity) {
     lf_address callbacks[MAX_CALLBACKS];
     size_t count = read_callbacks(reader, task, callbacks);
     size_t found = 0;
     for (size_t i = 0; i < count && found < capacity; i++) {
-        leads[found] = lead_of(reader, callbacks[i]);
-        found += leads[found] != 0;
+        targets[found] = target_of(reader, callbacks[i]);
+        found += targets[found] != 0;
     }
     return found;
 }
 
-static void add(search *self, lf_py_waiter waiter) {
+static void add(waiter_search *self, lf_py_waiter waiter) {
     if (waiter.task && self->count < self->capacity) {
         self->waiters[self->count++] = waiter;
     }
 }
 
-static void follow(search *self, lf_address lead, lf_address via, int nesting);
+static void follow(waiter_search *self, lf_address target, lf_address via, int nesting);
 
-static void follow_future(search *self, lf_address future, int nesting) {
-    lf_object_kind object_kind = lf_object_kind_at(self->reader, future);
-    if (nesting == MAX_NESTING ||
-        (object_kind != LF_IS_FUTURE && object_kind != LF_IS_PYTHON_FUTURE)) {
+static void follow_future(waiter_search *self, lf_address future, int nesting) {
+    lf_object_kind kind = lf_object_kind_at(self->reader, future);
+    if (nesting == MAX_NESTING || (kind != LF_IS_FUTURE && kind != LF_IS_PYTHON_FUTURE)) {
         return;
     }
-    lf_address leads[MAX_CALLBACKS];
-    size_t count = lf_py_task_leads(self->reader, future, leads, MAX_CALLBACKS);
+    lf_address targets[MAX_CALLBACKS];
+    size_t count = lf_py_callback_targets(self->reader, future, targets, MAX_CALLBACKS);
     for (size_t i = 0; i < count; i++) {
-        follow(self, leads[i], future, nesting + 1);
+        follow(self, targets[i], future, nesting + 1);
     }
 }
 
-static void follow_closure(search *self, lf_address function, int nesting) {
+static void follow_closure(waiter_search *self, lf_address function, int nesting) {
     lf_address cells = lf_read_pointer(LF_FIELD(function, PyFunctionObject, func_closure));
     size_t count = cells ? lf_read_pointer(LF_FIELD(cells, PyVarObject, ob_size)) : 0;
     for (size_t i = 0; i < count && i < MAX_CELLS; i++) {
@@ -135,30 +134,30 @@ static void follow_closure(search *self, lf_address function, int nesting) {
     }
 }
 
-static void follow(search *self, lf_address lead, lf_address via, int nesting) {
-    lf_address type = ++self->visits > MAX_VISITS ? 0 : lf_type_at(lead);
+static void follow(waiter_search *self, lf_address target, lf_address via, int nesting) {
+    lf_address type = ++self->visits > MAX_VISITS ? 0 : lf_type_at(target);
     if (type == (lf_address)&PyFunction_Type) {
-        follow_closure(self, lead, nesting);
+        follow_closure(self, target, nesting);
         return;
     }
-    lf_object_kind object_kind = lf_object_kind_of_type(self->reader, type);
-    if (object_kind == LF_IS_TASK || object_kind == LF_IS_PYTHON_TASK) {
-        add(self, (lf_py_waiter){lead, via, true});
-    } else if (object_kind == LF_IS_PARTIAL) {
-        lf_address arguments = lf_read_pointer(lead + sizeof(PyObject) + sizeof lead);
+    lf_object_kind kind = lf_object_kind_of_type(self->reader, type);
+    if (kind == LF_IS_TASK || kind == LF_IS_PYTHON_TASK) {
+        add(self, (lf_py_waiter){target, via, true});
+    } else if (kind == LF_IS_PARTIAL) {
+        lf_address arguments = lf_read_pointer(target + sizeof(PyObject) + sizeof target);
         follow_future(self, item_of(arguments, 0), nesting);
-    } else if (object_kind == LF_IS_TASK_GROUP) {
+    } else if (kind == LF_IS_TASK_GROUP) {
         size_t before = self->count;
-        follow_future(self, lf_attribute_or_0(lead, LF_KEY_GROUP_FUTURE), nesting);
+        follow_future(self, lf_attribute_or_0(target, LF_KEY_GROUP_FUTURE), nesting);
         if (self->count == before) {
-            add(self, (lf_py_waiter){.task = lf_attribute_or_0(lead, LF_KEY_PARENT_TASK)});
+            add(self, (lf_py_waiter){.task = lf_attribute_or_0(target, LF_KEY_PARENT_TASK)});
         }
     }
 }
 
-size_t lf_py_follow_lead(lf_py_task_reader *reader, lf_address lead, lf_py_waiter *waiters,
-                         size_t capacity) {
-    search self = {.reader = reader, .waiters = waiters, .capacity = capacity};
-    follow(&self, lead, 0, 0);
+size_t lf_py_waiters_behind(lf_py_task_reader *reader, lf_address target, lf_py_waiter *waiters,
+                            size_t capacity) {
+    waiter_search self = {.reader = reader, .waiters = waiters, .capacity = capacity};
+    follow(&self, target, 0, 0);
     return self.count;
 }

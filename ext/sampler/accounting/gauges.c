@@ -1,7 +1,6 @@
 #include "sampler/accounting/gauges.h"
 
 #include "os/file.h"
-#include "sampler/tasks/state.h"
 
 #include <stdlib.h>
 
@@ -51,7 +50,7 @@ void lf_gauges_write(lf_sampler_state *watch) {
         .throttled = take_throttled(watch, now),
         .rss = resident_bytes(),
         .threads = count_threads(watch),
-        .tasks = (uint32_t)(watch->tasks->tasks.rows.count + watch->tasks->omitted),
+        .tasks = (uint32_t)lf_tasks_count(watch->tasks),
     };
     lf_batch_write(watch->batch, LF_RECORD_GAUGES, &record, sizeof record, (lf_bytes){0});
     watch->gauges.written = now;

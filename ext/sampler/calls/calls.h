@@ -5,32 +5,29 @@
 #ifndef LF_SAMPLER_CALLS_CALLS_H
 #define LF_SAMPLER_CALLS_CALLS_H
 
-#include "base/table.h"
-#include "sampler/state.h"
+#include "sampler/tasks/tasks.h"
 
-/* Any thread, at any time. 0 sets the default. */
+typedef struct lf_calls lf_calls;
+
+/* Any thread, at any time. */
 void lf_calls_set_slow_after(lf_time duration);
 
-/* Calls are counted from here to there. */
-void lf_calls_start(lf_sampler_state *watch);
-void lf_calls_stop(lf_sampler_state *watch);
+/* NULL without memory. It comes from the view's budget, and until it is used `lf_free` frees it.
+ * The board's memory is charged to `board_budget`. */
+lf_calls *lf_calls_new(const lf_sampler_view *view, lf_tasks *tasks, lf_budget *board_budget);
 
-/* Whether a look would have anything to do. */
-bool lf_calls_are_running(const lf_sampler_state *watch);
+/* Calls are counted between these two. */
+void lf_calls_start(lf_calls *calls);
+void lf_calls_stop(lf_calls *calls);
 
-void lf_calls_poll(lf_sampler_state *watch, lf_time now);
+/* Chooses the calls to follow and reads their tasks: at its own pace, or at once. */
+void lf_calls_tick(lf_calls *calls);
+void lf_calls_poll(lf_calls *calls);
 
-/* A thread has been seen with these labels, and its row says the rest. */
-void lf_calls_see(lf_sampler_state *watch, const lf_sampled_thread *thread,
-                  const lf_labels *labels);
-
-/* A round has found a task with these labels. */
-void lf_calls_meet(lf_tasks *tasks, lf_address task, lf_task_kind kind, const lf_labels *labels);
+/* A thread has been seen with these labels, at its present `position`. */
+void lf_calls_see(lf_calls *calls, const lf_thread_view *thread, const lf_labels *labels);
 
 /* At the end of a batch, after all else that has labels. `afresh` is as in lf_wanted. */
-void lf_calls_report(lf_sampler_state *watch, bool afresh);
-
-/* Passes each reference to one of the tasks' places. */
-void lf_calls_visit_places(lf_tasks *tasks, void (*visit)(lf_table *places, uint32_t *reference));
+void lf_calls_report(lf_calls *calls, bool afresh);
 
 #endif

@@ -1,29 +1,12 @@
 /* Which calls are followed. The slowest are those that become the oldest, so it is the oldest few
  * of each name, however many there are. */
-#include "sampler/calls/followed.h"
+#include "sampler/calls/state.h"
 
 #include "os/object_set.h"
-#include "sampler/threads/tickless.h"
 
 enum { FOLLOWED_PER_NAME = 16, MAX_FOLLOWED = 512, ADMITTED_AT_ONCE = 64 };
 
-lf_calls *lf_calls_of(lf_sampler_state *watch) {
-    lf_tasks *tasks = watch->tasks;
-    if (!tasks->calls && lf_py_has_labels()) {
-        /* Not from the tasks' budget, which a full board or a crowd can use up. */
-        tasks->calls = lf_alloc(watch->budget, sizeof(lf_calls));
-        if (tasks->calls) {
-            tasks->calls->followed = lf_array_of(watch->budget, sizeof(lf_followed));
-            lf_time now = lf_clock_now();
-            struct timespec origin = lf_clock_deadline(now);
-            int64_t origin_ns = (int64_t)origin.tv_sec * 1000000000 + origin.tv_nsec;
-            tasks->calls->offset_ns = now * 1000 - origin_ns;
-        }
-    }
-    return tasks->calls;
-}
-
-lf_followed *lf_followed_find(const lf_calls *calls, uint32_t serial) {
+lf_followed_call *lf_followed_find(const lf_calls *calls, uint32_t serial) {
     for (uint32_t i = 0; i < calls->followed.count; i++) {
         if (lf_followed_at(calls, i)->ref.serial == serial) {
             return lf_followed_at(calls, i);
@@ -32,16 +15,16 @@ lf_followed *lf_followed_find(const lf_calls *calls, uint32_t serial) {
     return NULL;
 }
 
-/* Likewise, and at once; but only while the call runs. */
-static lf_followed *find_running(const lf_calls *calls, lf_call_ref ref) {
-    const lf_slot *slot = calls ? lf_slot_of(lf_py_board, ref) : NULL;
-    lf_followed *call = slot && slot->followed < calls->followed.count
-                            ? lf_followed_at(calls, slot->followed)
-                            : NULL;
+/* Likewise without a search, but only while the call runs. */
+static lf_followed_call *find_running(const lf_calls *calls, lf_call_ref ref) {
+    const lf_slot *slot = lf_slot_of(lf_py_board, ref);
+    lf_followed_call *call = slot && slot->followed < calls->followed.count
+                                 ? lf_followed_at(calls, slot->followed)
+                                 : NULL;
     return call && call->ref.serial == ref.serial ? call : NULL;
 }
 
-void lf_followed_remove(lf_calls *calls, lf_followed *call) {
+void lf_followed_remove(lf_calls *calls, lf_followed_call *call) {
     *call = *lf_followed_at(calls, --calls->followed.count);
     lf_slot *slot = lf_slot_of(lf_py_board, call->ref);
     if (slot) {
@@ -49,7 +32,7 @@ void lf_followed_remove(lf_calls *calls, lf_followed *call) {
     }
 }
 
-static void add_task(lf_followed *call, lf_address address, lf_task_kind kind) {
+static void add_task(lf_followed_call *call, lf_address address, lf_task_kind kind) {
     for (size_t i = 0; i < call->task_count; i++) {
         if (call->tasks[i].address == address) {
             return;
@@ -57,14 +40,14 @@ static void add_task(lf_followed *call, lf_address address, lf_task_kind kind) {
     }
     if (address && call->task_count < LF_CALL_TASKS) {
         call->tasks[call->task_count++] =
-            (lf_call_task){.address = address, .place = LF_NONE, .kind = (uint8_t)kind};
-        call->due = 0;
-        call->stirs = 0;
+            (lf_call_task){.address = address, .location = LF_NONE, .kind = (uint8_t)kind};
+        call->next_poll = 0;
+        call->polled_runs = 0;
     }
 }
 
 /* Each only once: one that has ended must not come back. */
-static void add_posted_tasks(lf_followed *call, const lf_slot *slot) {
+static void add_posted_tasks(lf_followed_call *call, const lf_slot *slot) {
     for (size_t i = 0; i < 2; i++) {
         uintptr_t task = slot->tasks[i];
         if (task != call->posted[i] && slot->serial == call->ref.serial) {
@@ -77,7 +60,7 @@ static void add_posted_tasks(lf_followed *call, const lf_slot *slot) {
 typedef struct {
     lf_call_ref ref;
     lf_time start;
-} candidate;
+} call_candidate;
 
 static uint16_t counter_of(lf_call_ref ref) {
     return lf_board_pair(lf_py_board, ref.name)->counter;
@@ -85,19 +68,20 @@ static uint16_t counter_of(lf_call_ref ref) {
 
 /* The oldest calls whose names have room, oldest first. */
 static size_t find_candidates(const lf_calls *calls, const uint8_t *counts, lf_time now,
-                              candidate found[ADMITTED_AT_ONCE + 1]) {
+                              call_candidate found[ADMITTED_AT_ONCE + 1]) {
     lf_board *board = lf_py_board;
     size_t count = 0;
     for (uint32_t word = 0; word * 64 < board->reach; word++) {
         for (uint64_t bits = board->taken[word]; bits; bits &= bits - 1) {
             uint16_t index = (uint16_t)(word * 64 + (uint32_t)__builtin_ctzll(bits));
             const lf_slot *slot = &board->slots[index];
-            candidate next = {{slot->serial, index, 0}, 0};
+            call_candidate next = {{slot->serial, index, 0}, 0};
             next.ref.name = slot->name;
             next.start = lf_calls_time(calls, slot->start_ns);
             uint16_t counter = counter_of(next.ref);
-            if (counts[counter] >= FOLLOWED_PER_NAME || now - next.start < calls->gates[counter] ||
-                !lf_slot_of(board, next.ref) || find_running(calls, next.ref)) {
+            if (counts[counter] >= FOLLOWED_PER_NAME ||
+                now - next.start < calls->least_age[counter] || !lf_slot_of(board, next.ref) ||
+                find_running(calls, next.ref)) {
                 continue;
             }
             size_t at = count;
@@ -111,10 +95,10 @@ static size_t find_candidates(const lf_calls *calls, const uint8_t *counts, lf_t
     return count;
 }
 
-static bool admit(lf_sampler_state *watch, candidate next, lf_time now) {
-    lf_calls *calls = watch->tasks->calls;
+static bool admit(lf_calls *calls, call_candidate next, lf_time now) {
     lf_slot *slot = &lf_py_board->slots[next.ref.slot];
-    size_t most = lf_time_min(MAX_FOLLOWED, watch->budget->limit / 16 / sizeof(lf_followed));
+    size_t most =
+        lf_time_min(MAX_FOLLOWED, calls->view->budget->limit / 16 / sizeof(lf_followed_call));
     if (calls->followed.count >= most || !lf_array_reserve(&calls->followed, 1)) {
         return false;
     }
@@ -122,30 +106,21 @@ static bool admit(lf_sampler_state *watch, candidate next, lf_time now) {
     if (slot->serial != next.ref.serial) {
         return false;
     }
-    /* The first look stands for the time since the one before it, which passed the call over. */
-    lf_time looked = lf_time_max(next.start, lf_time_max(calls->looked, watch->tasks->began));
-    lf_followed call = {next.ref, next.start, lf_time_min(looked, now), .is_new = true};
+    /* The first poll stands for the time since the one before it, which passed the call over. */
+    lf_time since = lf_time_max(next.start, calls->polled);
+    lf_followed_call call = {next.ref, next.start, lf_time_min(since, now), .is_new = true};
     add_posted_tasks(&call, slot);
     slot->followed = (uint16_t)calls->followed.count;
-    /* Its other tasks are found by a round that reads them. */
-    watch->tasks->is_sought = true;
+    /* Its other tasks are found by a scan. */
+    lf_tasks_request_scan(calls->tasks, false);
     return lf_array_append(&calls->followed, &call, 1);
 }
 
-bool lf_calls_are_running(const lf_sampler_state *watch) {
-    const lf_calls *calls = watch->tasks->calls;
-    return lf_py_has_labels() && (lf_py_board->running || (calls && calls->followed.count));
-}
-
-void lf_calls_poll(lf_sampler_state *watch, lf_time now) {
-    lf_calls *calls = lf_calls_of(watch);
-    if (!calls) {
-        return;
-    }
-    lf_report_endings(watch, now);
+static void poll(lf_calls *calls, lf_time now) {
+    lf_report_endings(calls, now);
     uint8_t counts[LF_MAX_OPERATIONS + 1] = {0};
     for (uint32_t i = 0; i < calls->followed.count; i++) {
-        lf_followed *call = lf_followed_at(calls, i);
+        lf_followed_call *call = lf_followed_at(calls, i);
         const lf_slot *slot = lf_slot_of(lf_py_board, call->ref);
         call->ref.name = lf_latest_name(lf_py_board, call->ref);
         if (slot) {
@@ -153,48 +128,69 @@ void lf_calls_poll(lf_sampler_state *watch, lf_time now) {
             add_posted_tasks(call, slot);
         }
     }
-    candidate found[ADMITTED_AT_ONCE + 1];
+    call_candidate found[ADMITTED_AT_ONCE + 1];
     size_t count = find_candidates(calls, counts, now, found);
     for (size_t i = 0; i < count; i++) {
         uint8_t *of_name = &counts[counter_of(found[i].ref)];
-        *of_name += *of_name < FOLLOWED_PER_NAME && admit(watch, found[i], now);
+        *of_name += *of_name < FOLLOWED_PER_NAME && admit(calls, found[i], now);
     }
-    lf_waits_poll(watch, now);
-    calls->looked = now;
+    lf_waits_poll(calls, now);
+    calls->polled = now;
 }
 
-void lf_calls_see(lf_sampler_state *watch, const lf_sampled_thread *thread,
-                  const lf_labels *labels) {
+static bool has_work(const lf_calls *calls) {
+    return calls->view->is_sampling && lf_py_has_labels() &&
+           (lf_py_board->running || calls->followed.count);
+}
+
+void lf_calls_tick(lf_calls *calls) {
+    lf_time now = has_work(calls) ? lf_clock_now() : 0;
+    if (now && now >= calls->polls.next_run) {
+        int64_t began_ns = lf_pacer_clock_ns();
+        poll(calls, now);
+        lf_pacer_note_run(&calls->polls, (lf_paced_run){.now = now,
+                                                        .period = calls->view->period,
+                                                        .cost_ns = lf_pacer_clock_ns() - began_ns});
+    }
+}
+
+void lf_calls_poll(lf_calls *calls) {
+    if (has_work(calls)) {
+        poll(calls, lf_clock_now());
+    }
+}
+
+void lf_calls_see(lf_calls *calls, const lf_thread_view *thread, const lf_labels *labels) {
     for (size_t i = 0; i < lf_labels_depth(labels); i++) {
         lf_slot *slot = lf_slot_of(lf_py_board, labels->calls[i]);
-        lf_followed *call = find_running(watch->tasks->calls, labels->calls[i]);
+        lf_followed_call *call = find_running(calls, labels->calls[i]);
         if (slot && slot->tid != thread->tid) {
             slot->helper = thread->tid;
         }
         if (slot && call && call->is_slow &&
             (thread->tid != slot->tid || !call->has_thread_sample ||
-             call->thread_sample.thread == thread->row.thread)) {
+             call->thread_sample.thread == thread->position.thread)) {
             call->has_thread_sample = true;
-            call->thread_sample = thread->row;
+            call->thread_sample = thread->position;
         }
     }
 }
 
-void lf_calls_meet(lf_tasks *tasks, lf_address task, lf_task_kind kind, const lf_labels *labels) {
-    for (size_t i = 0; i < lf_labels_depth(labels); i++) {
-        lf_followed *call = find_running(tasks->calls, labels->calls[i]);
+static void on_task_in_call(void *calls, const lf_task_probe *probe) {
+    for (size_t i = 0; i < lf_labels_depth(&probe->labels); i++) {
+        lf_followed_call *call = find_running(calls, probe->labels.calls[i]);
         if (call) {
-            add_task(call, task, kind);
+            add_task(call, probe->task.address, probe->task.kind);
         }
     }
 }
 
-lf_sampled_thread *lf_followed_thread(lf_sampler_state *watch, const lf_followed *call,
-                                      bool or_its_own) {
+const lf_thread_view *lf_followed_thread(const lf_calls *calls, const lf_followed_call *call,
+                                         bool or_its_own) {
     const lf_slot *slot = lf_slot_of(lf_py_board, call->ref);
     for (int i = 0; slot && i <= or_its_own; i++) {
-        lf_sampled_thread *thread =
-            lf_thread_table_find(&watch->thread_table, i ? slot->tid : slot->helper);
+        const lf_thread_view *thread =
+            calls->view->find_thread(calls->view, i ? slot->tid : slot->helper);
         lf_labels labels = thread ? lf_py_thread_labels(thread->python) : (lf_labels){0};
         if (lf_labels_have_call(&labels, call->ref.serial)) {
             return thread;
@@ -203,43 +199,64 @@ lf_sampled_thread *lf_followed_thread(lf_sampler_state *watch, const lf_followed
     return NULL;
 }
 
-void lf_calls_start(lf_sampler_state *watch) {
+void lf_calls_start(lf_calls *calls) {
     lf_board *board = lf_py_board;
-    lf_calls *calls = lf_calls_of(watch);
-    for (uint32_t i = 0; calls && i < calls->followed.count; i++) {
-        lf_followed *call = lf_followed_at(calls, i);
-        call->looked = watch->tasks->began;
+    calls->polled = lf_clock_now();
+    for (uint32_t i = 0; i < calls->followed.count; i++) {
+        lf_followed_call *call = lf_followed_at(calls, i);
+        call->accounted = calls->polled;
         call->is_new = true;
-        call->due = 0;
-        call->stirs = 0;
+        call->next_poll = 0;
+        call->polled_runs = 0;
         call->reported_tid = 0;
     }
     if (board) {
         board->follows_greenlets = lf_object_set_count();
-        board->on_begin = lf_tickless_expect_work;
+        board->on_begin = calls->view->expect_work;
         board->counts = true;
     }
+    lf_calls_poll(calls);
 }
 
-void lf_calls_stop(lf_sampler_state *watch) {
+void lf_calls_stop(lf_calls *calls) {
     lf_time now = lf_clock_now();
-    lf_calls_poll(watch, now);
-    for (uint32_t i = 0; watch->tasks->calls && i < watch->tasks->calls->followed.count; i++) {
-        lf_waits_extend(watch, lf_followed_at(watch->tasks->calls, i), now);
+    if (lf_py_has_labels()) {
+        poll(calls, now);
+    }
+    for (uint32_t i = 0; i < calls->followed.count; i++) {
+        lf_waits_extend(calls, lf_followed_at(calls, i), now);
     }
     if (lf_py_board) {
         lf_py_board->counts = false;
     }
 }
 
-void lf_calls_visit_places(lf_tasks *tasks, void (*visit)(lf_table *places, uint32_t *reference)) {
-    for (uint32_t i = 0; tasks->calls && i < tasks->calls->followed.count; i++) {
-        lf_followed *call = lf_followed_at(tasks->calls, i);
+static void visit_locations(void *owner, const lf_table *table, lf_table_action *action) {
+    lf_calls *calls = owner;
+    for (uint32_t i = 0; i < calls->followed.count; i++) {
+        lf_followed_call *call = lf_followed_at(calls, i);
         for (size_t j = 0; j < call->task_count; j++) {
-            visit(&tasks->places, &call->tasks[j].place);
+            action(table, &call->tasks[j].location);
         }
         for (size_t j = 0; j < call->wait_count; j++) {
-            visit(&tasks->places, &call->waits[j].place);
+            action(table, &call->waits[j].location);
         }
     }
+}
+
+lf_calls *lf_calls_new(const lf_sampler_view *view, lf_tasks *tasks, lf_budget *board_budget) {
+    /* Not from the tasks' budget, which a full board or a crowd can use up. */
+    lf_calls *calls = lf_alloc(view->budget, sizeof *calls);
+    if (calls) {
+        lf_time now = lf_clock_now();
+        struct timespec origin = lf_clock_deadline(now);
+        calls->view = view;
+        calls->tasks = tasks;
+        calls->locations = lf_tasks_locations(tasks);
+        calls->board_budget = board_budget;
+        calls->followed = lf_array_of(view->budget, sizeof(lf_followed_call));
+        calls->offset_ns = now * 1000 - ((int64_t)origin.tv_sec * 1000000000 + origin.tv_nsec);
+        lf_tasks_observe(tasks, (lf_task_observer){calls, on_task_in_call, visit_locations});
+    }
+    return calls;
 }

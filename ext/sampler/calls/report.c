@@ -1,26 +1,23 @@
 /* Writes what is known of calls into the batch. */
-#include "sampler/calls/followed.h"
+#include "sampler/calls/state.h"
 
 #include "base/hash.h"
 #include "os/object_set.h"
-#include "sampler/threads/poll.h"
-
-#define DEFAULT_SLOW_AFTER (5 * LF_SECOND)
 
 /* An ending may have found no room on the board, or its thread be about to post it. */
 #define ENDING_GRACE LF_SECOND
 
-static _Atomic lf_time slow_after = DEFAULT_SLOW_AFTER;
+static _Atomic lf_time slow_after;
 
 void lf_calls_set_slow_after(lf_time duration) {
-    slow_after = duration > 0 ? duration : DEFAULT_SLOW_AFTER;
+    slow_after = duration;
 }
 
-static uint64_t id_of(const lf_sampler_state *watch, uint32_t serial) {
-    return lf_call_id(lf_batch_pid(watch->batch), serial);
+static uint64_t id_of(const lf_calls *calls, uint32_t serial) {
+    return lf_call_id(lf_batch_pid(calls->view->batch), serial);
 }
 
-static void write_call(lf_sampler_state *watch, lf_record_call record, uint16_t name,
+static void write_call(lf_calls *calls, lf_record_call record, uint16_t name,
                        const lf_record_wait *waits) {
     char tail[LF_CALL_WAITS * sizeof *waits + LF_MAX_LABEL_SIZE];
     lf_bytes text = lf_board_value(lf_py_board, name);
@@ -30,112 +27,110 @@ static void write_call(lf_sampler_state *watch, lf_record_call record, uint16_t 
     }
     memcpy(tail + size, text.data, text.size);
     record.until = lf_time_max(record.until, record.start);
-    lf_batch_write(watch->batch, LF_RECORD_CALL, &record, sizeof record,
+    lf_batch_write(calls->view->batch, LF_RECORD_CALL, &record, sizeof record,
                    (lf_bytes){tail, size + text.size});
 }
 
-void lf_report_followed(lf_sampler_state *watch, lf_followed *call, lf_call_phase phase,
+void lf_report_followed(lf_calls *calls, lf_followed_call *call, lf_call_phase phase,
                         lf_time until) {
     lf_record_wait waits[LF_CALL_WAITS];
     for (size_t i = 0; i < call->wait_count; i++) {
-        const lf_place_key *key = &lf_place_at(watch->tasks, call->waits[i].place)->key;
-        uint32_t chain = key->chain == LF_NONE ? LF_MARKER_UNSAMPLED : key->chain;
+        const lf_location_key *key = lf_calls_location(calls, call->waits[i].location);
+        uint32_t chain = lf_chain_or_unsampled(key->chain);
         waits[i] = (lf_record_wait){
-            .stack = lf_chain_write(&watch->tasks->chains, chain, watch->batch),
+            .stack = lf_chain_write(&calls->locations->chains, chain, calls->view->batch),
             .thread = key->thread,
-            .labels = lf_batch_labels(watch->batch, &key->labels),
+            .labels = lf_batch_labels(calls->view->batch, &key->labels),
             .elapsed = call->waits[i].elapsed,
             .undelegated = call->waits[i].undelegated,
         };
     }
     lf_record_call record = {
-        id_of(watch, call->ref.serial), 0, call->start, until, phase, call->wait_count};
-    write_call(watch, record, call->ref.name, waits);
+        id_of(calls, call->ref.serial), 0, call->start, until, phase, call->wait_count};
+    write_call(calls, record, call->ref.name, waits);
     call->wait_count = 0;
-    call->is_told = true;
+    call->is_reported = true;
 }
 
-static void write_slow(lf_sampler_state *watch, lf_call_ref ref, lf_record_slow_call record) {
-    record.call = id_of(watch, ref.serial);
-    lf_batch_write(watch->batch, LF_RECORD_SLOW_CALL, &record, sizeof record,
+static void write_slow(lf_calls *calls, lf_call_ref ref, lf_record_slow_call record) {
+    record.call = id_of(calls, ref.serial);
+    lf_batch_write(calls->view->batch, LF_RECORD_SLOW_CALL, &record, sizeof record,
                    lf_board_value(lf_py_board, ref.name));
 }
 
-static void locate_in_tasks(lf_sampler_state *watch, const lf_followed *call,
+static void locate_in_tasks(lf_calls *calls, const lf_followed_call *call,
                             lf_record_slow_call *record) {
-    uint32_t place = lf_waits_place(watch->tasks, call);
-    if (place != LF_NONE) {
-        const lf_place_key *key = &lf_place_at(watch->tasks, place)->key;
+    uint32_t location = lf_waits_location(calls, call);
+    if (location != LF_NONE) {
+        const lf_location_key *key = lf_calls_location(calls, location);
         record->thread = key->thread;
-        record->stack = lf_chain_write(&watch->tasks->chains, key->chain, watch->batch);
+        record->stack = lf_chain_write(&calls->locations->chains, key->chain, calls->view->batch);
         record->state = LF_STATE_WAITING;
     }
 }
 
-static void take_ending(lf_sampler_state *watch, lf_ending ending) {
-    lf_calls *calls = watch->tasks->calls;
-    lf_followed *call = lf_followed_find(calls, ending.serial);
+static void report_ending(lf_calls *calls, lf_ending ending) {
+    lf_followed_call *call = lf_followed_find(calls, ending.serial);
     lf_call_ref ref = {ending.serial, LF_NO_SLOT, ending.name};
     lf_time start = lf_calls_time(calls, ending.start_ns);
     lf_time end = lf_calls_time(calls, ending.end_ns);
-    if (end - start >= slow_after && watch->sampling) {
+    if (end - start >= slow_after && calls->view->is_sampling) {
         lf_record_slow_call slow = {0, start, end, LF_NO_THREAD, LF_NO_STACK, .is_over = true};
         if (call && !call->is_slow) {
-            locate_in_tasks(watch, call, &slow);
+            locate_in_tasks(calls, call, &slow);
         }
-        write_slow(watch, ref, slow);
+        write_slow(calls, ref, slow);
     }
     if (!call) {
-        lf_record_call record = {id_of(watch, ref.serial), 0, start, end, LF_CALL_OVER, 0};
-        write_call(watch, record, ref.name, NULL);
+        lf_record_call record = {id_of(calls, ref.serial), 0, start, end, LF_CALL_OVER, 0};
+        write_call(calls, record, ref.name, NULL);
         return;
     }
-    /* One that is not among the slowest matters only if it has been told of. */
-    if (!ending.is_watched || call->is_told) {
+    /* One that is not among the slowest matters only if it has been reported. */
+    if (!ending.is_watched || call->is_reported) {
         call->ref.name = ending.name;
-        lf_waits_extend(watch, call, watch->sampling ? end : 0);
-        lf_report_followed(watch, call, LF_CALL_OVER, end);
+        lf_waits_extend(calls, call, calls->view->is_sampling ? end : 0);
+        lf_report_followed(calls, call, LF_CALL_OVER, end);
     }
     lf_followed_remove(calls, call);
 }
 
-void lf_report_endings(lf_sampler_state *watch, lf_time now) {
+void lf_report_endings(lf_calls *calls, lf_time now) {
     lf_board *board = lf_py_board;
-    lf_calls *calls = watch->tasks->calls;
     for (uint64_t head = board->ending_head; board->ending_tail < head; board->ending_tail++) {
         lf_ending ending = board->endings[board->ending_tail % LF_ENDINGS];
         /* A slow one that is watched comes twice. */
         if (ending.serial != calls->last_ended) {
-            take_ending(watch, ending);
+            report_ending(calls, ending);
         }
         calls->last_ended = ending.serial;
     }
     for (uint32_t i = calls->followed.count; i-- > 0;) {
-        lf_followed *call = lf_followed_at(calls, i);
-        call->missed = call->missed || lf_slot_of(board, call->ref) ? call->missed : now;
-        if (call->missed && now - call->missed > ENDING_GRACE) {
-            take_ending(watch, (lf_ending){call->start * 1000 - calls->offset_ns,
-                                           call->missed * 1000 - calls->offset_ns, call->ref.serial,
-                                           call->ref.name, true});
+        lf_followed_call *call = lf_followed_at(calls, i);
+        call->vanished = call->vanished || lf_slot_of(board, call->ref) ? call->vanished : now;
+        if (call->vanished && now - call->vanished > ENDING_GRACE) {
+            report_ending(calls, (lf_ending){call->start * 1000 - calls->offset_ns,
+                                             call->vanished * 1000 - calls->offset_ns,
+                                             call->ref.serial, call->ref.name, true});
         }
     }
 }
 
-static void locate_in_thread(lf_sampler_state *watch, lf_followed *call, lf_sampled_thread *thread,
+static void locate_in_thread(lf_calls *calls, lf_followed_call *call, const lf_thread_view *thread,
                              lf_record_slow_call *record) {
-    lf_thread_sample seen;
-    record->thread = thread->account.thread;
-    if (thread->still_ns >= 0 && call->reported_tid == thread->tid &&
-        call->reported_ns == thread->still_ns) {
+    lf_thread_sample sample;
+    record->thread = thread->id;
+    if (thread->asleep_cpu_ns >= 0 && call->reported_tid == thread->tid &&
+        call->reported_cpu_ns == thread->asleep_cpu_ns) {
         return;
     }
     call->reported_tid = 0;
-    if (lf_poll_at_parked(watch, thread, &seen) && seen.result == LF_STACK_READ &&
-        lf_labels_have_call(&seen.stack.labels, call->ref.serial)) {
-        record->stack = lf_batch_stack(watch->batch, &seen.stack);
-        record->state = (uint8_t)seen.state;
+    if (calls->view->read_sleeper(calls->view, thread, &sample) && sample.result == LF_STACK_READ &&
+        lf_labels_have_call(&sample.stack.labels, call->ref.serial)) {
+        record->stack = lf_batch_stack(calls->view->batch, &sample.stack);
+        record->state = (uint8_t)sample.state;
         call->reported_tid = thread->tid;
-        call->reported_ns = thread->still_ns;
+        call->reported_cpu_ns = thread->asleep_cpu_ns;
     } else if (call->has_thread_sample) {
         record->thread = call->thread_sample.thread;
         record->stack = call->thread_sample.stack;
@@ -145,53 +140,54 @@ static void locate_in_thread(lf_sampler_state *watch, lf_followed *call, lf_samp
 
 /* A finding keeps a wait for a quarter as long again, up to a second. Otherwise one that ends
  * would blame whatever little the call did after the wait that made it slow. */
-static bool lingers(const lf_sampler_state *watch, lf_followed *call,
-                    const lf_sampled_thread *thread, lf_time now) {
-    uint64_t spot = !thread                 ? (uint32_t)(lf_waits_place(watch->tasks, call) + 1)
-                    : thread->still_ns >= 0 ? lf_hash_word(thread->tid, thread->still_ns)
-                                            : 0;
-    if (!spot || spot != call->spot) {
-        lf_time held = call->spot ? call->spot_until - call->spot_since : 0;
-        if (now - call->spot_until < lf_time_min(held / 4, LF_SECOND)) {
+static bool keeps_shown_wait(const lf_calls *calls, lf_followed_call *call,
+                             const lf_thread_view *thread, lf_time now) {
+    uint64_t wait = !thread                      ? (uint32_t)(lf_waits_location(calls, call) + 1)
+                    : thread->asleep_cpu_ns >= 0 ? lf_hash_word(thread->tid, thread->asleep_cpu_ns)
+                                                 : 0;
+    if (!wait || wait != call->shown_wait) {
+        lf_time held = call->shown_wait ? call->shown_until - call->shown_since : 0;
+        if (now - call->shown_until < lf_time_min(held / 4, LF_SECOND)) {
             return true;
         }
-        call->spot = spot;
-        call->spot_since = call->is_slow ? now : call->start;
+        call->shown_wait = wait;
+        call->shown_since = call->is_slow ? now : call->start;
     }
-    call->spot_until = now;
+    call->shown_until = now;
     return false;
 }
 
-static void report_slow(lf_sampler_state *watch, lf_followed *call, lf_time now) {
+static void report_slow(lf_calls *calls, lf_followed_call *call, lf_time now) {
     lf_record_slow_call record = {0, call->start, now, LF_NO_THREAD, .stack = LF_NO_STACK};
-    lf_sampled_thread *thread = lf_followed_thread(watch, call, true);
-    if (lingers(watch, call, thread, now)) {
+    const lf_thread_view *thread = lf_followed_thread(calls, call, true);
+    if (keeps_shown_wait(calls, call, thread, now)) {
         call->reported_tid = 0;
     } else if (thread) {
-        locate_in_thread(watch, call, thread, &record);
+        locate_in_thread(calls, call, thread, &record);
     } else {
         call->reported_tid = 0;
-        locate_in_tasks(watch, call, &record);
+        locate_in_tasks(calls, call, &record);
     }
-    write_slow(watch, call->ref, record);
-    /* Among a crowd of tasks, the next round may be far off. */
-    watch->tasks->is_urgent = watch->tasks->is_urgent || (!call->is_slow && !thread);
+    write_slow(calls, call->ref, record);
+    /* Among a crowd of tasks, the next scan may be far off. */
+    if (!call->is_slow && !thread) {
+        lf_tasks_request_scan(calls->tasks, true);
+    }
     call->is_slow = true;
 }
 
-/* Tells of the calls that the batch has samples of, so that those are kept until they end. */
-static void report_sampled(lf_sampler_state *watch, lf_time now) {
-    lf_calls *calls = watch->tasks->calls;
+/* Reports the calls that the batch has samples of, so that those are kept until they end. */
+static void report_sampled(lf_calls *calls, lf_time now) {
     lf_labels labels;
-    for (uint32_t number = 1; lf_batch_labels_at(watch->batch, number, &labels); number++) {
+    for (uint32_t number = 1; lf_batch_labels_at(calls->view->batch, number, &labels); number++) {
         for (size_t i = 0; i < lf_labels_depth(&labels); i++) {
             lf_call_ref ref = labels.calls[i];
-            lf_record_call record = {.id = id_of(watch, ref.serial),
-                                     .parent = i ? id_of(watch, labels.calls[i - 1].serial) : 0};
-            lf_followed *call = lf_followed_find(calls, ref.serial);
+            lf_record_call record = {.id = id_of(calls, ref.serial),
+                                     .parent = i ? id_of(calls, labels.calls[i - 1].serial) : 0};
+            lf_followed_call *call = lf_followed_find(calls, ref.serial);
             lf_slot *slot = call ? NULL : lf_slot_of(lf_py_board, ref);
             if (call) {
-                call->is_told = true;
+                call->is_reported = true;
             } else if (slot) {
                 lf_time start = lf_calls_time(calls, slot->start_ns);
                 slot->watched = ref.serial;
@@ -200,14 +196,14 @@ static void report_sampled(lf_sampler_state *watch, lf_time now) {
                                               .phase = LF_CALL_SAMPLED};
                 }
             }
-            write_call(watch, record, lf_latest_name(lf_py_board, ref), NULL);
+            write_call(calls, record, lf_latest_name(lf_py_board, ref), NULL);
         }
     }
 }
 
 /* Reading every call that is in flight would be dear, and the fast ones are of no interest. So one
  * is followed once it is slower than is usual, or has had an eighth of the time of the slowest. */
-static uint32_t gate_for(const lf_record_bin *bins, size_t count) {
+static uint32_t least_age_for(const lf_record_bin *bins, size_t count) {
     uint64_t rest = 0;
     for (size_t i = 0; i < count; i++) {
         rest += bins[i].count;
@@ -216,12 +212,12 @@ static uint32_t gate_for(const lf_record_bin *bins, size_t count) {
     for (rest /= 2; bins[median].count <= rest; median++) {
         rest -= bins[median].count;
     }
-    lf_time gate =
+    lf_time age =
         lf_time_min(2 * lf_bin_middle(bins[median].bin), lf_bin_middle(bins[count - 1].bin) / 8);
-    return (uint32_t)lf_time_min(gate, lf_time_min(LF_SECOND, slow_after / 8));
+    return (uint32_t)lf_time_min(age, lf_time_min(LF_SECOND, slow_after / 8));
 }
 
-static void report_counts(lf_sampler_state *watch, uint32_t index) {
+static void report_counts(lf_calls *calls, uint32_t index) {
     lf_counter *counter = &lf_py_board->counters[index];
     struct {
         lf_record_bin bins[LF_BINS];
@@ -234,7 +230,7 @@ static void report_counts(lf_sampler_state *watch, uint32_t index) {
             tail.bins[record.bins++] = (lf_record_bin){bin, counter->bins[bin]};
         }
     }
-    watch->tasks->calls->gates[index] = record.bins ? gate_for(tail.bins, record.bins) : 0;
+    calls->least_age[index] = record.bins ? least_age_for(tail.bins, record.bins) : 0;
     if (!record.bins) {
         return;
     }
@@ -242,7 +238,7 @@ static void report_counts(lf_sampler_state *watch, uint32_t index) {
     size_t size = record.bins * sizeof *tail.bins;
     memcpy((char *)&tail + size, name.data, name.size);
     /* What finds no room stays on the board for the next batch. */
-    if (!lf_batch_write_if_roomy(watch->batch, LF_RECORD_CALLS, &record, sizeof record,
+    if (!lf_batch_write_if_roomy(calls->view->batch, LF_RECORD_CALLS, &record, sizeof record,
                                  (lf_bytes){(const char *)&tail, size + name.size})) {
         counter->has_news = true;
         return;
@@ -253,49 +249,48 @@ static void report_counts(lf_sampler_state *watch, uint32_t index) {
 }
 
 /* The pages of the board that are in use. They cannot be refused, so the tasks get less. */
-static void charge(lf_tasks *tasks) {
+static void charge_board(lf_calls *calls) {
     const lf_board *board = lf_py_board;
     size_t used = board->text_size + board->pair_count * sizeof(lf_pair) +
                   board->counter_count * sizeof(lf_counter) + board->reach * sizeof(lf_slot) +
                   (board->reach ? sizeof board->renamings + sizeof board->endings : 0);
-    tasks->budget->used += used - tasks->calls->charged;
-    tasks->calls->charged = used;
+    calls->board_budget->used += used - calls->charged;
+    calls->charged = used;
 }
 
-void lf_calls_report(lf_sampler_state *watch, bool afresh) {
+void lf_calls_report(lf_calls *calls, bool afresh) {
     lf_board *board = lf_py_board;
-    lf_calls *calls = lf_calls_of(watch);
     if (board) {
         board->follows_greenlets = lf_object_set_count();
     }
-    if (!board || !calls) {
-        lf_batch_count_loss(watch->batch, LF_LOSS_MEMORY_LIMIT,
-                            watch->sampling && lf_py_has_labels());
+    if (!lf_py_has_labels()) {
         return;
     }
     lf_time now = lf_clock_now();
-    report_sampled(watch, now);
-    lf_report_endings(watch, now);
+    report_sampled(calls, now);
+    lf_report_endings(calls, now);
     board->round++;
     for (uint32_t i = 0; i < board->counter_count; i++) {
-        report_counts(watch, i);
+        report_counts(calls, i);
     }
     for (uint32_t i = 0; i < calls->followed.count; i++) {
-        lf_followed *call = lf_followed_at(calls, i);
+        lf_followed_call *call = lf_followed_at(calls, i);
         call->ref.name = lf_latest_name(board, call->ref);
         call->reported_tid = afresh ? 0 : call->reported_tid;
-        call->spot = afresh ? 0 : call->spot;
-        if (watch->sampling || call->wait_count) {
-            lf_report_followed(watch, call, LF_CALL_FOLLOWED, call->missed ? call->missed : now);
+        call->shown_wait = afresh ? 0 : call->shown_wait;
+        if (calls->view->is_sampling || call->wait_count) {
+            lf_report_followed(calls, call, LF_CALL_FOLLOWED,
+                               call->vanished ? call->vanished : now);
         }
-        if (watch->sampling && !call->missed && now - call->start >= slow_after) {
-            report_slow(watch, call, now);
+        if (calls->view->is_sampling && !call->vanished && now - call->start >= slow_after) {
+            report_slow(calls, call, now);
         }
         call->has_thread_sample = false;
     }
     if (calls->followed.capacity > 4 * calls->followed.count + 16) {
         lf_array_trim(&calls->followed);
     }
-    lf_batch_count_loss(watch->batch, LF_LOSS_BUFFER_FULL, atomic_exchange(&board->refused, 0));
-    charge(watch->tasks);
+    lf_batch_count_loss(calls->view->batch, LF_LOSS_BUFFER_FULL,
+                        atomic_exchange(&board->refused, 0));
+    charge_board(calls);
 }

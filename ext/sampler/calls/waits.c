@@ -1,18 +1,19 @@
-/* Where the tasks of the followed calls wait. A look holds for half of the time to the looks on
- * either side, as in a round. A task that runs has no wait: its thread's samples have that time. */
-#include "sampler/calls/followed.h"
+/* Where the tasks of the followed calls wait. A poll stands for half of the time to the polls on
+ * either side, as a scan does. A task that runs has no wait: its thread's samples have that time.
+ */
+#include "sampler/calls/state.h"
 
 enum { BLOCK = LF_PY_TASK_BLOCK };
 
-/* An old call is looked at more rarely: this many times while its age doubles. */
-enum { LOOKS_PER_AGE = 24 };
+/* An old call is polled more rarely: this many times while its age doubles. */
+enum { POLLS_PER_AGE = 24 };
 
 /* Whom a task has handed its work to, so that its own wait would say nothing new. */
 enum { NOBODY, A_THREAD, A_TASK };
 
 static const struct {
     const char *file, *function;
-    uint8_t relies_on;
+    uint8_t delegate;
 } handovers[] = {
     {"/asyncio/threads.py", "to_thread", A_THREAD},
     {"/anyio/to_thread.py", "run_sync", A_THREAD},
@@ -29,16 +30,17 @@ static bool ends_with(const char *text, const char *end) {
 }
 
 /* A handover to a thread outranks the way it waits: anyio's goes through asyncio.wait. */
-static uint8_t reliance_of(const lf_tasks *tasks, uint32_t chain) {
+static uint8_t delegate_of(const lf_calls *calls, uint32_t chain) {
     enum { INNERMOST = 6 };
+    const lf_stacks *tree = &calls->locations->chains.tree;
     uint8_t found = NOBODY;
     for (int depth = 0; chain != LF_NONE && depth < INNERMOST && found != A_THREAD; depth++) {
-        const lf_node *node = lf_stacks_node(&tasks->chains, chain);
-        lf_frame frame = lf_stacks_frame(&tasks->chains, node->frame);
+        const lf_node *node = lf_stacks_node(tree, chain);
+        lf_frame frame = lf_stacks_frame(tree, node->frame);
         for (size_t i = 0; i < sizeof handovers / sizeof *handovers; i++) {
             if (ends_with(frame.function, handovers[i].function) &&
                 ends_with(frame.file, handovers[i].file)) {
-                found = handovers[i].relies_on;
+                found = handovers[i].delegate;
             }
         }
         chain = node->parent;
@@ -46,140 +48,139 @@ static uint8_t reliance_of(const lf_tasks *tasks, uint32_t chain) {
     return found;
 }
 
-/* As the last round found, if the task has not moved since. */
-static bool awaits_tasks(const lf_tasks *tasks, const lf_call_task *task) {
-    uint32_t index = lf_table_find(&tasks->tasks, &task->address);
-    return index != LF_NO_ROW && lf_task_at(tasks, index)->is_replaced &&
-           lf_task_at(tasks, index)->mark == (uint32_t)task->mark;
-}
-
-static void book(lf_sampler_state *watch, lf_followed *call, const lf_call_task *task,
-                 lf_time elapsed) {
+static void add_wait(lf_calls *calls, lf_followed_call *call, const lf_call_task *task,
+                     lf_time elapsed) {
     size_t at = 0;
-    while (at < call->wait_count && call->waits[at].place != task->place) {
+    while (at < call->wait_count && call->waits[at].location != task->location) {
         at++;
     }
     if (at == LF_CALL_WAITS) {
-        lf_report_followed(watch, call, LF_CALL_FOLLOWED, call->looked);
+        lf_report_followed(calls, call, LF_CALL_FOLLOWED, call->accounted);
         at = 0;
     }
     if (at == call->wait_count) {
-        call->waits[call->wait_count++] = (lf_call_wait){.place = task->place};
+        call->waits[call->wait_count++] = (lf_call_wait){.location = task->location};
     }
     call->waits[at].elapsed += elapsed;
     call->waits[at].undelegated += task->is_delegated ? 0 : elapsed;
 }
 
-void lf_waits_extend(lf_sampler_state *watch, lf_followed *call, lf_time until) {
-    for (size_t i = 0; i < call->task_count && until > call->looked; i++) {
-        if (call->tasks[i].place != LF_NONE) {
-            book(watch, call, &call->tasks[i], until - call->looked);
+void lf_waits_extend(lf_calls *calls, lf_followed_call *call, lf_time until) {
+    for (size_t i = 0; i < call->task_count && until > call->accounted; i++) {
+        if (call->tasks[i].location != LF_NONE) {
+            add_wait(calls, call, &call->tasks[i], until - call->accounted);
         }
     }
-    call->looked = lf_time_max(until, call->looked);
+    call->accounted = lf_time_max(until, call->accounted);
 }
 
-static void find_delegates(lf_sampler_state *watch, lf_followed *call) {
-    bool relies[LF_CALL_TASKS];
+static void find_delegates(lf_calls *calls, lf_followed_call *call) {
+    bool delegates[LF_CALL_TASKS];
     bool has_own_work = false;
-    bool any_relies = false;
+    bool any_delegates = false;
     for (size_t i = 0; i < call->task_count; i++) {
         const lf_call_task *task = &call->tasks[i];
-        relies[i] = task->place != LF_NONE && (task->relies_on || awaits_tasks(watch->tasks, task));
-        has_own_work = has_own_work || !relies[i] || task->relies_on == A_THREAD;
-        any_relies = any_relies || relies[i];
+        delegates[i] = task->location != LF_NONE &&
+                       (task->delegate ||
+                        lf_tasks_awaits_others(calls->tasks, task->address, task->fingerprint));
+        has_own_work = has_own_work || !delegates[i] || task->delegate == A_THREAD;
+        any_delegates = any_delegates || delegates[i];
     }
-    bool has_thread = any_relies && lf_followed_thread(watch, call, false);
+    bool has_thread = any_delegates && lf_followed_thread(calls, call, false);
     for (size_t i = 0; i < call->task_count; i++) {
         lf_call_task *task = &call->tasks[i];
         /* What asyncio.wait is given can be a pool's future as well as a task. */
         task->is_delegated =
-            relies[i] && (has_thread || (task->relies_on != A_THREAD && has_own_work));
+            delegates[i] && (has_thread || (task->delegate != A_THREAD && has_own_work));
     }
 }
 
-/* `peeks` are those of its tasks, in order. */
-static void take(lf_sampler_state *watch, lf_followed *call, const lf_peek *peeks, lf_time now) {
+/* `probes` are those of its tasks, in order. */
+static void update_tasks(lf_calls *calls, lf_followed_call *call, const lf_task_probe *probes,
+                         lf_time now) {
     uint8_t count = 0;
     for (size_t i = 0; i < call->task_count; i++) {
         lf_call_task task = call->tasks[i];
-        const lf_peek *peek = &peeks[i];
+        const lf_task_probe *probe = &probes[i];
+        bool runs = probe->task.state == LF_TASK_RUNNING;
         /* A greenlet that runs has lent its context to its thread. */
-        bool is_ours = !peek->is_sure || lf_labels_have_call(&peek->labels, call->ref.serial) ||
-                       (peek->runs && task.kind == LF_TASK_GREENLET);
-        if (peek->is_alive && is_ours) {
-            if (peek->place != task.place && peek->place != LF_NONE) {
-                task.relies_on =
-                    reliance_of(watch->tasks, lf_place_at(watch->tasks, peek->place)->key.chain);
+        bool is_ours = !probe->is_consistent || (runs && task.kind == LF_TASK_GREENLET) ||
+                       lf_labels_have_call(&probe->labels, call->ref.serial);
+        if (probe->task.is_alive && is_ours) {
+            uint32_t location = probe->is_consistent && !runs ? probe->location : LF_NONE;
+            if (location != task.location && location != LF_NONE) {
+                task.delegate = delegate_of(calls, lf_calls_location(calls, location)->chain);
             }
-            task.place = peek->place;
-            task.mark = peek->mark;
+            task.location = location;
+            task.fingerprint = probe->fingerprint;
             call->tasks[count++] = task;
         }
     }
     call->task_count = count;
-    find_delegates(watch, call);
-    lf_waits_extend(watch, call, now);
+    find_delegates(calls, call);
+    lf_waits_extend(calls, call, now);
 }
 
 typedef struct {
-    lf_followed *calls[BLOCK];
-    lf_peek peeks[BLOCK];
+    lf_followed_call *calls[BLOCK];
+    lf_task_probe probes[BLOCK];
     size_t call_count, count;
-} block;
+} call_block;
 
-static void read_block(lf_sampler_state *watch, block *self, lf_time now) {
-    lf_survey_peek(watch, self->peeks, self->count);
-    const lf_peek *peeks = self->peeks;
-    for (size_t i = 0; i < self->call_count; i++) {
-        size_t count = self->calls[i]->task_count;
-        take(watch, self->calls[i], peeks, now);
-        peeks += count;
+static void read_block(lf_calls *calls, call_block *block, lf_time now) {
+    lf_tasks_probe(calls->tasks, block->probes, block->count);
+    const lf_task_probe *probes = block->probes;
+    for (size_t i = 0; i < block->call_count; i++) {
+        size_t count = block->calls[i]->task_count;
+        update_tasks(calls, block->calls[i], probes, now);
+        probes += count;
     }
-    self->call_count = self->count = 0;
+    block->call_count = block->count = 0;
 }
 
-void lf_waits_poll(lf_sampler_state *watch, lf_time now) {
-    lf_calls *calls = watch->tasks->calls;
-    block next;
+void lf_waits_poll(lf_calls *calls, lf_time now) {
+    call_block next;
     next.call_count = next.count = 0;
     for (uint32_t i = 0; i < calls->followed.count; i++) {
-        lf_followed *call = lf_followed_at(calls, i);
-        if (now < call->due || !lf_slot_of(lf_py_board, call->ref)) {
+        lf_followed_call *call = lf_followed_at(calls, i);
+        if (now < call->next_poll || !lf_slot_of(lf_py_board, call->ref)) {
             continue;
         }
-        call->due = now + lf_time_min((now - call->start) / LOOKS_PER_AGE, LF_SECOND);
+        call->next_poll = now + lf_time_min((now - call->start) / POLLS_PER_AGE, LF_SECOND);
         /* If no thread has run, no task has moved. */
-        if (!call->task_count || call->stirs == watch->stirs + 1) {
-            lf_waits_extend(watch, call, now);
+        if (!call->task_count || call->polled_runs == calls->view->runs + 1) {
+            lf_waits_extend(calls, call, now);
             continue;
         }
         if (next.count + call->task_count > BLOCK) {
-            read_block(watch, &next, now);
+            read_block(calls, &next, now);
         }
-        lf_waits_extend(watch, call, call->is_new ? call->looked : (call->looked + now) / 2);
+        lf_waits_extend(calls, call, call->is_new ? call->accounted : (call->accounted + now) / 2);
         call->is_new = false;
-        call->stirs = watch->stirs + 1;
+        call->polled_runs = calls->view->runs + 1;
         next.calls[next.call_count++] = call;
         for (const lf_call_task *task = call->tasks; task < call->tasks + call->task_count;
              task++) {
-            next.peeks[next.count++] =
-                (lf_peek){task->address, task->kind, task->mark, .place = task->place};
+            next.probes[next.count++] = (lf_task_probe){
+                .task = {.address = task->address, .kind = task->kind},
+                .fingerprint = task->fingerprint,
+                .location = task->location,
+            };
         }
     }
     if (next.count) {
-        read_block(watch, &next, now);
+        read_block(calls, &next, now);
     }
 }
 
-uint32_t lf_waits_place(const lf_tasks *tasks, const lf_followed *call) {
+uint32_t lf_waits_location(const lf_calls *calls, const lf_followed_call *call) {
     uint32_t best = LF_NONE;
     size_t best_score = 0;
     for (const lf_call_task *task = call->tasks; task < call->tasks + call->task_count; task++) {
         /* The task that began the call, unless it waits for another. */
-        size_t score = task->place == LF_NONE ? 0 : task->is_delegated ? 1 : 2;
-        if (score > best_score && lf_place_at(tasks, task->place)->key.chain != LF_NONE) {
-            best = task->place;
+        size_t score = task->location == LF_NONE ? 0 : task->is_delegated ? 1 : 2;
+        if (score > best_score && lf_calls_location(calls, task->location)->chain != LF_NONE) {
+            best = task->location;
             best_score = score;
         }
     }

@@ -54,8 +54,9 @@ static void on_stack(lf_sampler_state *watch, lf_sampled_thread *thread, const l
         return;
     }
     lf_thread_sample seen = {.time = event->time,
-                             .state = lf_stalls_is_shut_out(watch, thread) ? LF_STATE_GIL_WAIT
-                                                                           : LF_STATE_RUNNING,
+                             .state = lf_stalls_is_shut_out(watch->stalls, &thread->view)
+                                          ? LF_STATE_GIL_WAIT
+                                          : LF_STATE_RUNNING,
                              .is_sample = is_sample,
                              .result = event->result,
                              .name = event->name,

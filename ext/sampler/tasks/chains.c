@@ -8,48 +8,60 @@ enum { KEPT_END = 500 };
 typedef struct {
     uint32_t nodes[LF_MAX_DEPTH]; /* innermost first */
     size_t depth;
-} path;
+} chain_nodes;
 
-static void trace(const lf_stacks *chains, uint32_t chain, path *found) {
+static void list_nodes(const lf_chains *chains, uint32_t chain, chain_nodes *found) {
     for (found->depth = 0; chain != LF_NONE && found->depth < LF_MAX_DEPTH;) {
         found->nodes[found->depth++] = chain;
-        chain = lf_stacks_node(chains, chain)->parent;
+        chain = lf_stacks_node(&chains->tree, chain)->parent;
     }
 }
 
-static uint32_t function_at(const lf_stacks *chains, uint32_t node) {
-    return lf_stacks_node(chains, lf_stacks_node(chains, node)->twin)->frame;
+static uint32_t function_at(const lf_chains *chains, uint32_t node) {
+    return lf_stacks_node(&chains->tree, lf_stacks_node(&chains->tree, node)->twin)->frame;
 }
 
-static lf_frame frame_at(const lf_stacks *chains, uint32_t node) {
-    return lf_stacks_frame(chains, lf_stacks_node(chains, node)->frame);
+static lf_frame frame_at(const lf_chains *chains, uint32_t node) {
+    return lf_stacks_frame(&chains->tree, lf_stacks_node(&chains->tree, node)->frame);
 }
 
-uint32_t lf_chain_of(lf_stacks *chains, const lf_stack *stack) {
+void lf_chains_forget_ids(lf_chains *chains) {
+    memset(chains->calls, 0, sizeof chains->calls);
+}
+
+static uint32_t intern_call(lf_stacks *tree, uint32_t caller, const lf_stack_frame *frame) {
+    uint32_t function = frame->marker
+                            ? frame->marker - LF_MARKER_ID(0)
+                            : lf_stacks_function(tree, frame->name, frame->file, frame->first_line);
+    return function == LF_NONE ? LF_NONE : lf_stacks_call(tree, caller, function, frame->line);
+}
+
+uint32_t lf_chain_of(lf_chains *chains, const lf_stack *stack) {
     uint32_t chain = LF_NONE;
     for (size_t i = stack->depth; i-- > 0;) {
         const lf_stack_frame *frame = &stack->frames[i];
-        lf_bytes name = lf_stack_bytes(stack, frame->name);
-        lf_bytes file = lf_stack_bytes(stack, frame->file);
-        uint32_t function = frame->marker
-                                ? frame->marker - LF_MARKER_ID(0)
-                                : lf_stacks_function(chains, name, file, frame->first_line);
-        chain =
-            function == LF_NONE ? LF_NONE : lf_stacks_call(chains, chain, function, frame->line);
-        if (chain == LF_NONE) {
-            return LF_OVERFLOW;
+        uint64_t hash = lf_hash_word((uint64_t)frame->code_id << 32 | chain, (uint64_t)frame->line);
+        lf_known_call *known = &chains->calls[hash % LF_KNOWN_CALLS];
+        if (!frame->code_id || known->code_id != frame->code_id || known->caller != chain ||
+            known->line != frame->line) {
+            uint32_t node = intern_call(&chains->tree, chain, frame);
+            if (node == LF_NONE) {
+                return LF_OVERFLOW;
+            }
+            *known = (lf_known_call){frame->code_id, chain, frame->line, node};
         }
+        chain = known->node;
     }
     return chain;
 }
 
 /* Keeps the result within LF_MAX_DEPTH, by leaving out the middle. */
-static uint32_t append(lf_stacks *chains, uint32_t outer, const path *inner, size_t count) {
-    path before;
-    trace(chains, outer, &before);
+static uint32_t append(lf_chains *chains, uint32_t outer, const chain_nodes *inner, size_t count) {
+    chain_nodes before;
+    list_nodes(chains, outer, &before);
     if (before.depth + count > LF_MAX_DEPTH) {
         outer = before.depth > KEPT_END ? before.nodes[before.depth - KEPT_END] : outer;
-        outer = lf_stacks_call(chains, outer, LF_MARKER_TRUNCATED, 0);
+        outer = lf_stacks_call(&chains->tree, outer, LF_MARKER_TRUNCATED, 0);
         count = count > KEPT_END ? KEPT_END : count;
         if (outer == LF_NONE) {
             return LF_OVERFLOW;
@@ -57,8 +69,8 @@ static uint32_t append(lf_stacks *chains, uint32_t outer, const path *inner, siz
     }
     while (count-- > 0) {
         uint32_t node = inner->nodes[count];
-        outer =
-            lf_stacks_call(chains, outer, function_at(chains, node), frame_at(chains, node).line);
+        outer = lf_stacks_call(&chains->tree, outer, function_at(chains, node),
+                               frame_at(chains, node).line);
         if (outer == LF_NONE) {
             return LF_OVERFLOW;
         }
@@ -66,33 +78,33 @@ static uint32_t append(lf_stacks *chains, uint32_t outer, const path *inner, siz
     return outer;
 }
 
-uint32_t lf_chain_join(lf_stacks *chains, uint32_t outer, uint32_t inner) {
+uint32_t lf_chain_join(lf_chains *chains, uint32_t outer, uint32_t inner) {
     if (outer == LF_NONE) {
         return inner;
     }
-    path frames;
-    trace(chains, inner, &frames);
+    chain_nodes frames;
+    list_nodes(chains, inner, &frames);
     return append(chains, outer, &frames, frames.depth);
 }
 
-uint32_t lf_chain_continue(lf_stacks *chains, uint32_t outer, uint32_t whole) {
+uint32_t lf_chain_continue(lf_chains *chains, uint32_t outer, uint32_t whole) {
     if (outer == LF_NONE) {
         return whole;
     }
-    path frames;
-    trace(chains, whole, &frames);
+    chain_nodes frames;
+    list_nodes(chains, whole, &frames);
     uint32_t function = function_at(chains, outer);
     while (frames.depth && function_at(chains, frames.nodes[frames.depth - 1]) != function) {
         frames.depth--;
     }
     return frames.depth
-               ? append(chains, lf_stacks_node(chains, outer)->parent, &frames, frames.depth)
+               ? append(chains, lf_stacks_node(&chains->tree, outer)->parent, &frames, frames.depth)
                : LF_NONE;
 }
 
-uint64_t lf_chain_hash(const lf_stacks *chains, uint32_t chain) {
+uint64_t lf_chain_hash(const lf_chains *chains, uint32_t chain) {
     uint64_t hash = 0;
-    for (; chain != LF_NONE; chain = lf_stacks_node(chains, chain)->parent) {
+    for (; chain != LF_NONE; chain = lf_stacks_node(&chains->tree, chain)->parent) {
         lf_frame frame = frame_at(chains, chain);
         hash = lf_hash_bytes(hash, frame.function, strlen(frame.function));
         hash = lf_hash_bytes(hash, frame.file, strlen(frame.file));
@@ -101,9 +113,9 @@ uint64_t lf_chain_hash(const lf_stacks *chains, uint32_t chain) {
     return hash;
 }
 
-uint32_t lf_chain_write(const lf_stacks *chains, uint32_t chain, lf_batch *batch) {
-    path found;
-    trace(chains, chain, &found);
+uint32_t lf_chain_write(const lf_chains *chains, uint32_t chain, lf_batch *batch) {
+    chain_nodes found;
+    list_nodes(chains, chain, &found);
     lf_record_frame frames[LF_MAX_DEPTH];
     for (size_t i = 0; i < found.depth; i++) {
         uint32_t function = function_at(chains, found.nodes[i]);

@@ -1,4 +1,4 @@
-/* The stacks of tasks, which outlast a batch, as nodes of a tree (model/stacks.h). A node may also
+/* A chain is the stack of a task, as a node of a tree that outlasts a batch. A chain may also
  * be LF_NONE, the stack of no frames; or LF_OVERFLOW, if there was no room.
  * For whoever holds the sampler's lock. */
 #ifndef LF_SAMPLER_TASKS_CHAINS_H
@@ -7,19 +7,39 @@
 #include "model/stacks.h"
 #include "sampler/accounting/batch.h"
 
-uint32_t lf_chain_of(lf_stacks *chains, const lf_stack *stack);
+enum { LF_KNOWN_CALLS = 512 };
+
+typedef struct {
+    uint32_t code_id, caller;
+    int32_t line;
+    uint32_t node;
+} lf_known_call;
+
+typedef struct {
+    lf_stacks tree;
+    lf_known_call calls[LF_KNOWN_CALLS]; /* a cache, which saves hashing a frame's names */
+} lf_chains;
+
+/* After the tree has been renumbered. */
+void lf_chains_forget_ids(lf_chains *chains);
+
+static inline uint32_t lf_chain_or_unsampled(uint32_t chain) {
+    return chain == LF_NONE ? LF_MARKER_UNSAMPLED : chain;
+}
+
+uint32_t lf_chain_of(lf_chains *chains, const lf_stack *stack);
 
 /* The frames of `inner`, under those of `outer`. */
-uint32_t lf_chain_join(lf_stacks *chains, uint32_t outer, uint32_t inner);
+uint32_t lf_chain_join(lf_chains *chains, uint32_t outer, uint32_t inner);
 
 /* `outer` with its last frame replaced by the part of `whole` that begins in the same function.
  * LF_NONE if `whole` does not pass through that function. */
-uint32_t lf_chain_continue(lf_stacks *chains, uint32_t outer, uint32_t whole);
+uint32_t lf_chain_continue(lf_chains *chains, uint32_t outer, uint32_t whole);
 
 /* Of the names and lines, so it is the same at any time. */
-uint64_t lf_chain_hash(const lf_stacks *chains, uint32_t chain);
+uint64_t lf_chain_hash(const lf_chains *chains, uint32_t chain);
 
 /* Its number in the batch. */
-uint32_t lf_chain_write(const lf_stacks *chains, uint32_t chain, lf_batch *batch);
+uint32_t lf_chain_write(const lf_chains *chains, uint32_t chain, lf_batch *batch);
 
 #endif

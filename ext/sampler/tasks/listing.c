@@ -9,17 +9,16 @@ enum { BLOCK = LF_PY_TASK_BLOCK };
 /* A task's scratch: whether it is listed, and how many it awaits. */
 enum { IS_LISTED = 1, ONE_CHILD = 2 };
 
-/* A place's scratch, until it holds a running task's whole chain. */
-#define NOT_LOOKED_UP (LF_NONE - 1)
+/* A location's scratch, until it holds a running task's whole chain. */
+#define NOT_RESOLVED (LF_NONE - 1)
 
 typedef struct {
     lf_row row;
     uint32_t chain, kind; /* the key */
     lf_record_group record;
-} group;
+} group_row;
 
 typedef struct {
-    lf_sampler_state *watch;
     lf_tasks *tasks;
     const lf_task_query *query;
     lf_table groups;
@@ -30,26 +29,27 @@ typedef struct {
     uint32_t block[BLOCK];
     size_t block_size;
     lf_py_task_name names[BLOCK];
-} listing;
+} task_listing;
 
-static uint32_t chain_of(const listing *self, const lf_task *task) {
-    lf_place_key place = lf_place_at(self->tasks, task->place)->key;
-    if (place.use != LF_PLACE_RUNNING) {
-        return place.chain;
+static uint32_t chain_of(const task_listing *self, const lf_task *task) {
+    lf_location_key location = lf_location_of(self->tasks, task)->key;
+    if (location.kind != LF_LOCATION_RUNNING) {
+        return location.chain;
     }
     /* The thread moves on meanwhile, and the task must keep to one group. */
-    uint32_t *kept = lf_table_mark(&self->tasks->places, task->place);
-    if (*kept == NOT_LOOKED_UP) {
-        const lf_sampled_thread *thread =
-            lf_thread_table_find(&self->watch->thread_table, (int)place.thread);
-        uint32_t whole = lf_survey_running(self->tasks, thread, place.chain, NULL);
-        *kept = whole == LF_NONE ? place.chain : whole;
+    uint32_t *kept = lf_table_mark(&self->tasks->locations.table, task->location);
+    if (*kept == NOT_RESOLVED) {
+        const lf_sampler_view *view = self->tasks->view;
+        const lf_thread_view *thread = view->find_thread(view, (int)location.thread);
+        uint32_t whole =
+            lf_locations_running_chain(&self->tasks->locations, thread, location.chain, NULL);
+        *kept = whole == LF_NONE ? location.chain : whole;
     }
     return *kept;
 }
 
 /* NULL without room. */
-static group *group_of(listing *self, const lf_task *task) {
+static group_row *group_of(task_listing *self, const lf_task *task) {
     const uint64_t exact_in_json = ((uint64_t)1 << 53) - 1;
     uint32_t key[] = {chain_of(self, task), task->kind};
     /* Most tasks are like the one before. */
@@ -57,18 +57,19 @@ static group *group_of(listing *self, const lf_task *task) {
     uint32_t index = is_like ? self->last_group : lf_table_intern(&self->groups, key);
     memcpy(self->last_key, key, sizeof key);
     self->last_group = index;
-    group *found = index == LF_NO_ROW ? NULL : lf_table_at(&self->groups, index);
+    group_row *found = index == LF_NO_ROW ? NULL : lf_table_at(&self->groups, index);
     if (found && !found->record.id) {
-        uint64_t hash = lf_hash_word(lf_chain_hash(&self->tasks->chains, key[0]), task->kind);
+        uint64_t hash =
+            lf_hash_word(lf_chain_hash(&self->tasks->locations.chains, key[0]), task->kind);
         found->record = (lf_record_group){.id = (hash & exact_in_json) | 1, .kind = task->kind};
     }
     return found;
 }
 
-static void admit(listing *self, lf_task *task) {
+static void include(task_listing *self, lf_task *task) {
     task->row.mark |= IS_LISTED;
     self->total++;
-    group *found = group_of(self, task);
+    group_row *found = group_of(self, task);
     if (found) {
         lf_record_group *record = &found->record;
         record->since = record->since ? lf_time_min(record->since, task->since) : task->since;
@@ -76,14 +77,14 @@ static void admit(listing *self, lf_task *task) {
     }
 }
 
-static void read_names(listing *self) {
+static void read_names(task_listing *self) {
     lf_py_task block[BLOCK];
     for (size_t i = 0; i < self->block_size; i++) {
         const lf_task *task = lf_task_at(self->tasks, self->block[i]);
         block[i] = (lf_py_task){.address = task->address, .kind = task->kind};
     }
     if (self->block_size) {
-        lf_py_tasks_name(self->tasks->reader, block, self->block_size, self->names);
+        lf_py_tasks_read_names(self->tasks->reader, block, self->block_size, self->names);
     }
 }
 
@@ -106,18 +107,18 @@ static bool contains(const lf_py_task_name *name, const char *part) {
     return false;
 }
 
-static void admit_by_name(listing *self) {
+static void include_by_name(task_listing *self) {
     read_names(self);
     for (size_t i = 0; i < self->block_size; i++) {
         if (contains(&self->names[i], self->query->name)) {
-            admit(self, lf_task_at(self->tasks, self->block[i]));
+            include(self, lf_task_at(self->tasks, self->block[i]));
         }
     }
     self->block_size = 0;
 }
 
 /* Also counts the task for those who await it. */
-static bool passes(listing *self, const lf_task *task) {
+static bool passes(task_listing *self, const lf_task *task) {
     const lf_task_query *query = self->query;
     uint32_t waiters[LF_MAX_WAITERS];
     bool is_awaited = !query->awaited_by;
@@ -129,40 +130,40 @@ static bool passes(listing *self, const lf_task *task) {
     if (!is_awaited || (query->id && task->address != query->id)) {
         return false;
     }
-    const group *found = query->group ? group_of(self, task) : NULL;
+    const group_row *found = query->group ? group_of(self, task) : NULL;
     return !query->group || (found && found->record.id == query->group);
 }
 
-static void select_tasks(listing *self) {
-    lf_table_mark_all(&self->tasks->tasks, 0);
-    lf_table_mark_all(&self->tasks->places, NOT_LOOKED_UP);
-    for (uint32_t i = 0; i < self->tasks->tasks.rows.count; i++) {
+static void select_tasks(task_listing *self) {
+    lf_table_mark_all(&self->tasks->table, 0);
+    lf_table_mark_all(&self->tasks->locations.table, NOT_RESOLVED);
+    for (uint32_t i = 0; i < self->tasks->table.rows.count; i++) {
         lf_task *task = lf_task_at(self->tasks, i);
-        if (task->place == LF_NONE || (self->query && !passes(self, task))) {
+        if (!lf_task_is_shown(task) || (self->query && !passes(self, task))) {
             continue;
         }
         if (!self->query || !self->query->name) {
-            admit(self, task);
+            include(self, task);
             continue;
         }
         self->block[self->block_size++] = i;
         if (self->block_size == BLOCK) {
-            admit_by_name(self);
+            include_by_name(self);
         }
     }
-    admit_by_name(self);
+    include_by_name(self);
 }
 
-static bool write_groups(listing *self) {
-    lf_batch *batch = self->watch->batch;
+static bool write_groups(task_listing *self) {
+    lf_batch *batch = self->tasks->view->batch;
     lf_record_census census = {self->query != NULL, self->total, (uint32_t)self->tasks->omitted, 0};
     if (!lf_batch_write(batch, LF_RECORD_CENSUS, &census, sizeof census, (lf_bytes){0})) {
         return false;
     }
     for (uint32_t i = 0; i < self->groups.rows.count; i++) {
-        group *next = lf_table_at(&self->groups, i);
+        group_row *next = lf_table_at(&self->groups, i);
         if (next->record.since) {
-            next->record.stack = lf_chain_write(&self->tasks->chains, next->chain, batch);
+            next->record.stack = lf_chain_write(&self->tasks->locations.chains, next->chain, batch);
             lf_batch_write(batch, LF_RECORD_GROUP, &next->record, sizeof next->record,
                            (lf_bytes){0});
         }
@@ -170,7 +171,7 @@ static bool write_groups(listing *self) {
     return true;
 }
 
-static bool write_row(listing *self, const lf_task *task, const lf_py_task_name *name) {
+static bool write_row(task_listing *self, const lf_task *task, const lf_py_task_name *name) {
     uint32_t waiters[LF_MAX_WAITERS];
     uint64_t tail[LF_MAX_WAITERS + sizeof name->text / sizeof(uint64_t)];
     size_t count = lf_parents_waiters(self->tasks, task, waiters);
@@ -178,24 +179,24 @@ static bool write_row(listing *self, const lf_task *task, const lf_py_task_name 
         tail[i] = lf_task_at(self->tasks, waiters[i])->address;
     }
     memcpy(tail + count, name->text, name->size);
-    const group *found = group_of(self, task);
+    const group_row *found = group_of(self, task);
     lf_record_task record = {
         .id = task->address,
         .group = found ? found->record.id : 0,
         .since = task->since,
         .stack = found ? found->record.stack : LF_MARKER_ID(LF_MARKER_OVERFLOW),
-        .thread = lf_place_at(self->tasks, task->place)->key.thread,
+        .thread = lf_location_of(self->tasks, task)->key.thread,
         .awaits = task->row.mark / ONE_CHILD,
         .waiters = (uint16_t)count,
         .kind = task->kind,
         .state = task->state,
     };
     lf_bytes bytes = {(const char *)tail, count * sizeof *tail + name->size};
-    return lf_batch_write_if_roomy(self->watch->batch, LF_RECORD_TASK, &record, sizeof record,
+    return lf_batch_write_if_roomy(self->tasks->view->batch, LF_RECORD_TASK, &record, sizeof record,
                                    bytes);
 }
 
-static bool write_block(listing *self) {
+static bool write_block(task_listing *self) {
     read_names(self);
     bool fits = true;
     for (size_t i = 0; i < self->block_size && fits; i++) {
@@ -205,10 +206,10 @@ static bool write_block(listing *self) {
     return fits;
 }
 
-static void write_rows(listing *self) {
+static void write_rows(task_listing *self) {
     uint64_t end = (uint64_t)self->query->offset + self->query->limit;
     uint64_t position = 0;
-    for (uint32_t i = 0; i < self->tasks->tasks.rows.count && position < end; i++) {
+    for (uint32_t i = 0; i < self->tasks->table.rows.count && position < end; i++) {
         if (!(lf_task_at(self->tasks, i)->row.mark & IS_LISTED) ||
             position++ < self->query->offset) {
             continue;
@@ -221,17 +222,16 @@ static void write_rows(listing *self) {
     write_block(self);
 }
 
-void lf_listing_write(lf_sampler_state *watch, const lf_task_query *query) {
-    listing self = {
-        .watch = watch,
-        .tasks = watch->tasks,
+void lf_listing_write(lf_tasks *tasks, const lf_task_query *query) {
+    task_listing self = {
+        .tasks = tasks,
         .query = query,
-        .groups = lf_table_of(watch->budget, sizeof(group), 2 * sizeof(uint32_t)),
+        .groups = lf_table_of(tasks->view->budget, sizeof(group_row), 2 * sizeof(uint32_t)),
     };
     select_tasks(&self);
     bool written = write_groups(&self);
     if (!query) {
-        watch->tasks->census_due = !written;
+        tasks->is_summary_due = !written;
     } else if (written) {
         write_rows(&self);
     }

@@ -1,8 +1,11 @@
 ext_sources += files(
   'chains.c',
+  'hot.c',
   'listing.c',
+  'locations.c',
+  'pacer.c',
   'parents.c',
-  'places.c',
-  'survey.c',
+  'probe.c',
+  'scan.c',
   'tasks.c',
 )

@@ -4,92 +4,92 @@
 #include "base/hash.h"
 #include "os/object_set.h"
 
-enum { KNOWN = 64, MAX_GENERATIONS = 512, PAIRS = LF_PY_TASK_BLOCK / 2 };
+enum { CACHED = 64, MAX_GENERATIONS = 512, PAIRS = LF_PY_TASK_BLOCK / 2 };
 
 /* In a task's scratch, while nesting. Otherwise it holds the task's nested chain. */
 #define NOT_NESTED (LF_NONE - 1)
 
-/* What holds for the length of one round. Thousands of children may share a lead and a chain. */
+/* Caches for one scan. Thousands of children may share a target and a chain. */
 typedef struct {
     lf_tasks *tasks;
     struct {
-        lf_address lead;
+        lf_address target;
         lf_py_waiter waiter;
         size_t count;
-    } leads[KNOWN];
+    } targets[CACHED];
     struct {
         uint32_t outer, inner, joined;
-    } joins[KNOWN];
+    } joins[CACHED];
     lf_task *unchecked[PAIRS];
     size_t unchecked_count;
-} family;
+} linker;
 
 static void drop_ended(lf_tasks *tasks) {
-    uint32_t count = tasks->tasks.rows.count;
+    uint32_t count = tasks->table.rows.count;
     for (uint32_t i = 0; i < count; i++) {
         lf_task *task = lf_task_at(tasks, i);
-        task->row.mark = task->place != LF_NONE;
-        task->is_called = task->is_replaced = task->is_in_doubt = false;
+        task->row.mark = task->location != LF_NONE;
+        task->is_rediscovered = task->awaits_others = task->is_link_stale = false;
     }
-    if (lf_table_renumber(&tasks->tasks) == count) {
+    if (lf_table_renumber(&tasks->table) == count) {
         return;
     }
     for (uint32_t i = 0; i < count; i++) {
         lf_task *task = lf_task_at(tasks, i);
         if (task->parent != LF_NONE) {
-            lf_table_move(&tasks->tasks, &task->parent); /* to LF_NONE, if it has ended */
+            lf_table_move(&tasks->table, &task->parent); /* to LF_NONE, if it has ended */
         }
     }
-    lf_table_sweep(&tasks->tasks);
+    lf_table_sweep(&tasks->table);
 }
 
-/* The waiter's index, or LF_NONE if the last look at it found it doing something else. */
+/* The waiter's index, or LF_NONE if the last reading of it found it doing something else. */
 static uint32_t confirm(const lf_tasks *tasks, const lf_task *child, lf_py_waiter waiter) {
-    uint32_t index = lf_table_find(&tasks->tasks, &waiter.task);
+    uint32_t index = lf_table_find(&tasks->table, &waiter.task);
     if (index == LF_NO_ROW || waiter.task == child->address) {
         return LF_NONE;
     }
     uint32_t future = (uint32_t)(waiter.via ? waiter.via : child->address);
-    return !waiter.waits || lf_task_at(tasks, index)->waiter == future ? index : LF_NONE;
+    return !waiter.waits || lf_task_at(tasks, index)->awaited == future ? index : LF_NONE;
 }
 
-static void follow(family *self, lf_task *task, lf_address lead) {
-    size_t slot = lf_hash_word(0, lead) % KNOWN;
-    if (self->leads[slot].lead != lead) {
+static void follow(linker *self, lf_task *task, lf_address target) {
+    size_t slot = lf_hash_word(0, target) % CACHED;
+    if (self->targets[slot].target != target) {
         lf_py_waiter waiters[2] = {0};
-        self->leads[slot].lead = lead;
-        self->leads[slot].count = lf_py_follow_lead(self->tasks->reader, lead, waiters, 2);
-        self->leads[slot].waiter = waiters[0];
+        self->targets[slot].target = target;
+        self->targets[slot].count = lf_py_waiters_behind(self->tasks->reader, target, waiters, 2);
+        self->targets[slot].waiter = waiters[0];
     }
-    lf_py_waiter waiter = self->leads[slot].waiter;
-    uint32_t parent = self->leads[slot].count ? confirm(self->tasks, task, waiter) : LF_NONE;
-    task->has_more_waiters = task->has_more_waiters || self->leads[slot].count > 1;
+    lf_py_waiter waiter = self->targets[slot].waiter;
+    uint32_t parent = self->targets[slot].count ? confirm(self->tasks, task, waiter) : LF_NONE;
+    task->has_more_waiters = task->has_more_waiters || self->targets[slot].count > 1;
     if (parent != LF_NONE && (waiter.waits || task->parent == LF_NONE)) {
         task->parent = parent;
         task->parent_waits = waiter.waits;
     }
 }
 
-static void relink(family *self, lf_task *task) {
-    lf_address leads[LF_MAX_WAITERS];
-    size_t count = task->lead != 0;
-    leads[0] = task->lead;
+static void relink(linker *self, lf_task *task) {
+    lf_address targets[LF_MAX_WAITERS];
+    size_t count = task->target != 0;
+    targets[0] = task->target;
     if (task->has_changed || task->has_new_callbacks || task->has_more_waiters) {
-        count = task->callbacks
-                    ? lf_py_task_leads(self->tasks->reader, task->address, leads, LF_MAX_WAITERS)
-                    : 0;
+        count = task->callbacks_hash ? lf_py_callback_targets(self->tasks->reader, task->address,
+                                                              targets, LF_MAX_WAITERS)
+                                     : 0;
     }
-    task->lead = count ? leads[0] : 0;
+    task->target = count ? targets[0] : 0;
     task->parent = LF_NONE;
     task->parent_waits = false;
     task->has_more_waiters = count > 1;
     for (size_t i = 0; i < count && !task->parent_waits; i++) {
-        follow(self, task, leads[i]);
+        follow(self, task, targets[i]);
     }
 }
 
 /* Links are read later than chains, and by then the addresses may be those of other tasks. */
-static void check_links(family *self) {
+static void check_links(linker *self) {
     lf_py_task reads[2 * PAIRS];
     size_t count = self->unchecked_count;
     for (size_t i = 0; i < count; i++) {
@@ -100,21 +100,22 @@ static void check_links(family *self) {
     lf_py_tasks_read(self->tasks->reader, reads, 2 * count);
     for (size_t i = 0; i < count; i++) {
         lf_task *child = self->unchecked[i];
-        if ((uint32_t)reads[2 * i].callbacks != child->callbacks ||
-            (uint32_t)reads[2 * i + 1].mark != lf_task_at(self->tasks, child->parent)->mark) {
+        if ((uint32_t)reads[2 * i].callbacks_hash != child->callbacks_hash ||
+            (uint32_t)reads[2 * i + 1].fingerprint !=
+                lf_task_at(self->tasks, child->parent)->fingerprint) {
             child->parent = LF_NONE;
             child->parent_waits = false;
-            child->is_in_doubt = true;
+            child->is_link_stale = true;
         }
     }
     self->unchecked_count = 0;
 }
 
-static void update_link(family *self, lf_task *task) {
+static void update_link(linker *self, lf_task *task) {
     lf_task *parent = task->parent == LF_NONE ? NULL : lf_task_at(self->tasks, task->parent);
     bool stands = parent && !parent->has_changed && (task->parent_waits || !task->has_more_waiters);
-    /* One whose parent has ended has none now, and still has its lead. */
-    if (!task->has_changed && !task->has_new_callbacks && (stands || !task->lead)) {
+    /* One whose parent has ended has none now, and still has its target. */
+    if (!task->has_changed && !task->has_new_callbacks && (stands || !task->target)) {
         return;
     }
     relink(self, task);
@@ -126,20 +127,20 @@ static void update_link(family *self, lf_task *task) {
     }
 }
 
-static uint32_t join(family *self, uint32_t outer, uint32_t inner) {
-    inner = inner == LF_NONE ? LF_MARKER_UNSAMPLED : inner;
-    size_t slot = lf_hash_word(outer, inner) % KNOWN;
+static uint32_t join(linker *self, uint32_t outer, uint32_t inner) {
+    inner = lf_chain_or_unsampled(inner);
+    size_t slot = lf_hash_word(outer, inner) % CACHED;
     if (self->joins[slot].outer != outer || self->joins[slot].inner != inner) {
         self->joins[slot].outer = outer;
         self->joins[slot].inner = inner;
-        self->joins[slot].joined = lf_chain_join(&self->tasks->chains, outer, inner);
+        self->joins[slot].joined = lf_chain_join(&self->tasks->locations.chains, outer, inner);
     }
     return self->joins[slot].joined;
 }
 
 /* Leaves the nested chain in the scratch of the task, and of those above it. */
-static void nest(family *self, lf_task *task) {
-    lf_task *line[MAX_GENERATIONS];
+static void nest(linker *self, lf_task *task) {
+    lf_task *ancestors[MAX_GENERATIONS];
     size_t count = 0;
     uint32_t outer = LF_NONE;
     for (lf_task *at = task; at;
@@ -149,55 +150,59 @@ static void nest(family *self, lf_task *task) {
             break;
         }
         at->row.mark = LF_NONE;
-        line[count++] = at;
+        ancestors[count++] = at;
         /* Tasks that await each other stay where they are, or their time would go nowhere. */
         lf_task *parent = at->parent_waits ? lf_task_at(self->tasks, at->parent) : NULL;
         if (parent && parent->row.mark == LF_NONE) {
-            parent->is_replaced = false;
+            parent->awaits_others = false;
         }
     }
     while (count-- > 0) {
-        outer = join(self, outer, lf_place_at(self->tasks, line[count]->place)->key.chain);
-        line[count]->row.mark = outer;
+        outer = join(self, outer, lf_location_of(self->tasks, ancestors[count])->key.chain);
+        ancestors[count]->row.mark = outer;
     }
 }
 
-static void book_nested(lf_tasks *tasks, lf_time weight) {
-    for (uint32_t i = 0; weight && i < tasks->tasks.rows.count; i++) {
-        uint32_t nested = lf_task_at(tasks, i)->nested;
-        if (nested != LF_NONE) {
-            lf_place_at(tasks, nested)->nested += weight;
-        }
+static void find_hubs(const lf_tasks *tasks) {
+    const lf_sampler_view *view = tasks->view;
+    for (size_t i = 0; i < view->thread_count; i++) {
+        view->threads[i]->tasks->has_hub = view->threads[i]->tasks->has_waiting_greenlet = false;
     }
-}
-
-/* A thread has a loop to block if it has gevent's hub, and another greenlet that waits for that. */
-static void find_hubs(lf_sampler_state *watch) {
-    const lf_tasks *tasks = watch->tasks;
-    for (size_t i = 0; i < watch->thread_table.count; i++) {
-        lf_sampled_thread *thread = lf_thread_table_at(&watch->thread_table, i);
-        thread->tasks.has_hub = thread->tasks.has_waiting_greenlet = false;
-    }
-    for (uint32_t i = 0; i < tasks->tasks.rows.count; i++) {
+    const lf_thread_view *thread = NULL;
+    for (uint32_t i = 0; i < tasks->table.rows.count; i++) {
         const lf_task *task = lf_task_at(tasks, i);
-        int tid =
-            task->kind == LF_TASK_GREENLET ? (int)lf_place_at(tasks, task->place)->key.thread : 0;
-        lf_sampled_thread *thread = tid ? lf_thread_table_find(&watch->thread_table, tid) : NULL;
+        if (task->kind != LF_TASK_GREENLET || task->is_inherited) {
+            continue;
+        }
+        int tid = (int)lf_location_of(tasks, task)->key.thread;
+        thread = thread && thread->tid == tid ? thread : view->find_thread(view, tid);
         if (thread && task->is_hub) {
-            thread->tasks.has_hub = true;
+            thread->tasks->has_hub = true;
         } else if (thread && task->state == LF_TASK_SUSPENDED) {
-            thread->tasks.has_waiting_greenlet = true;
+            thread->tasks->has_waiting_greenlet = true;
         }
     }
 }
 
-void lf_parents_update(lf_sampler_state *watch, lf_time elapsed) {
-    lf_tasks *tasks = watch->tasks;
-    family self = {.tasks = tasks};
+static void count_nested(lf_tasks *tasks, const lf_task *task) {
+    /* The time of a task with a stale link stays with the waiter that it would have replaced. */
+    if (task->awaits_others || task->is_link_stale || task->is_inherited) {
+        return;
+    }
+    uint32_t location = task->location;
+    if (task->parent_waits) {
+        lf_location_key key = lf_location_of(tasks, task)->key;
+        key.chain = task->row.mark;
+        location = lf_location_intern(&tasks->locations, key);
+    }
+    lf_location_at(&tasks->locations, location)->nested_tasks++;
+}
+
+void lf_parents_update(lf_tasks *tasks) {
+    linker self = {.tasks = tasks};
     memset(self.joins, 0xff, sizeof self.joins);
-    book_nested(tasks, elapsed / 2);
     drop_ended(tasks);
-    uint32_t count = tasks->tasks.rows.count;
+    uint32_t count = tasks->table.rows.count;
     for (uint32_t i = 0; i < count; i++) {
         update_link(&self, lf_task_at(tasks, i));
     }
@@ -206,7 +211,7 @@ void lf_parents_update(lf_sampler_state *watch, lf_time elapsed) {
         lf_task *task = lf_task_at(tasks, i);
         task->row.mark = NOT_NESTED;
         if (task->parent_waits) {
-            lf_task_at(tasks, task->parent)->is_replaced = true;
+            lf_task_at(tasks, task->parent)->awaits_others = true;
         }
     }
     for (uint32_t i = 0; i < count; i++) {
@@ -215,30 +220,24 @@ void lf_parents_update(lf_sampler_state *watch, lf_time elapsed) {
         }
     }
     for (uint32_t i = 0; i < count; i++) {
-        lf_task *task = lf_task_at(tasks, i);
-        lf_place_key key = lf_place_at(tasks, task->place)->key;
-        key.chain = task->row.mark;
-        /* The time of a task in doubt stays with the waiter that it would have replaced. */
-        task->nested = task->is_replaced || task->is_in_doubt ? LF_NONE
-                       : task->parent_waits                   ? lf_place_of(tasks, key)
-                                                              : task->place;
+        count_nested(tasks, lf_task_at(tasks, i));
     }
-    book_nested(tasks, elapsed - elapsed / 2);
     if (lf_object_set_count()) {
-        find_hubs(watch);
+        find_hubs(tasks);
     }
 }
 
 size_t lf_parents_waiters(lf_tasks *tasks, const lf_task *task, uint32_t waiters[LF_MAX_WAITERS]) {
     waiters[0] = task->parent;
     size_t count = task->parent != LF_NONE;
-    lf_address leads[LF_MAX_WAITERS];
-    size_t lead_count = task->has_more_waiters
-                            ? lf_py_task_leads(tasks->reader, task->address, leads, LF_MAX_WAITERS)
-                            : 0;
-    for (size_t i = 0; i < lead_count; i++) {
+    lf_address targets[LF_MAX_WAITERS];
+    size_t target_count =
+        task->has_more_waiters
+            ? lf_py_callback_targets(tasks->reader, task->address, targets, LF_MAX_WAITERS)
+            : 0;
+    for (size_t i = 0; i < target_count; i++) {
         lf_py_waiter found[LF_MAX_WAITERS];
-        size_t found_count = lf_py_follow_lead(tasks->reader, leads[i], found, LF_MAX_WAITERS);
+        size_t found_count = lf_py_waiters_behind(tasks->reader, targets[i], found, LF_MAX_WAITERS);
         for (size_t j = 0; j < found_count && count < LF_MAX_WAITERS; j++) {
             waiters[count] = confirm(tasks, task, found[j]);
             size_t first = 0;

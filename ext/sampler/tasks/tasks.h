@@ -4,26 +4,55 @@
 #define LF_SAMPLER_TASKS_TASKS_H
 
 #include "model/sampler_ops.h"
-#include "sampler/state.h"
+#include "sampler/view/view.h"
 
-/* NULL without memory. Once the sampler uses it, it is never freed. */
-lf_tasks *lf_tasks_new(lf_budget *budget);
+typedef struct lf_tasks lf_tasks;
+
+/* Private to this folder. */
+struct lf_thread_tasks {
+    lf_address loop; /* the asyncio loop that it runs, or 0 */
+    uint64_t runs;   /* the thread's count when that was read */
+    uint64_t step;   /* the loop step of its last sample */
+    uint32_t chain;  /* the stack of that sample, if `has_chain` */
+    bool has_chain, has_hub, has_waiting_greenlet;
+};
+
+/* NULL without memory. */
+lf_tasks *lf_tasks_new(const lf_sampler_view *view, lf_budget *budget);
 void lf_tasks_free(lf_tasks *tasks);
 
-/* Before the first look at the threads, which must know whether there may be loops. */
-void lf_tasks_prepare(lf_sampler_state *watch);
+/* Before the first poll of the threads, which must know whether there may be loops. */
+void lf_tasks_prepare(lf_tasks *tasks);
 
-/* These follow a look at the threads. */
-void lf_tasks_start(lf_sampler_state *watch);
-void lf_tasks_tick(lf_sampler_state *watch);
-void lf_tasks_stop(lf_sampler_state *watch);
-void lf_tasks_collect(lf_sampler_state *watch, lf_wanted wanted);
+/* Each of these follows a poll of the threads. */
+void lf_tasks_start(lf_tasks *tasks);
+void lf_tasks_tick(lf_tasks *tasks);
+void lf_tasks_stop(lf_tasks *tasks);
+void lf_tasks_collect(lf_tasks *tasks, lf_wanted wanted);
+
+/* After a long sleep with no tasks: none can have begun before `time`. */
+void lf_tasks_skip_to(lf_tasks *tasks, lf_time time);
 
 /* A thread's stack has been read; with `is_sample`, at a random moment of its running. */
-void lf_tasks_see(lf_sampler_state *watch, lf_sampled_thread *thread, const lf_stack *stack,
+void lf_tasks_see(lf_tasks *tasks, const lf_thread_view *thread, const lf_stack *stack,
                   bool is_sample);
 
+/* As of the last scan, with those that there is no room to list. */
+size_t lf_tasks_count(const lf_tasks *tasks);
+
+/* Whether there is any task, or any greenlet that no scan has found yet. */
+bool lf_tasks_exist(const lf_tasks *tasks);
+
 bool lf_tasks_have_asyncio(const lf_tasks *tasks);
+
+static inline bool lf_tasks_thread_has_loop(const lf_thread_view *thread) {
+    return thread->tasks->loop;
+}
+
+/* Whether the thread has gevent's hub, and another greenlet that waits for the hub to run. */
+static inline bool lf_tasks_thread_has_hub(const lf_thread_view *thread) {
+    return thread->tasks->has_hub && thread->tasks->has_waiting_greenlet;
+}
 
 /* As `tasks_note` in sampler_ops.h. */
 const char *lf_tasks_note(const lf_tasks *tasks);

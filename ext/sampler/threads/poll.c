@@ -47,9 +47,9 @@ static bool sight(lf_sampler_state *watch, lf_sampled_thread *thread, int64_t cp
     }
     seen->state = wait.state;
     seen->in_epoll = wait.in_epoll;
-    lf_deadlocks_see(thread, &wait, &seen->stack);
+    lf_deadlocks_see(&thread->view, &wait, &seen->stack);
     if ((wait.futex && lf_py_is_in_gil(thread->python, wait.futex)) ||
-        (wait.state == LF_STATE_RUNNING && lf_stalls_is_shut_out(watch, thread))) {
+        (wait.state == LF_STATE_RUNNING && lf_stalls_is_shut_out(watch->stalls, &thread->view))) {
         seen->state = LF_STATE_GIL_WAIT;
         seen->stack.holds_gil = false;
     }
@@ -141,7 +141,6 @@ static void look_at(lf_sampler_state *watch, lf_sampled_thread *thread, lf_poll 
     bool unmoved = cpu_ns == thread->still_ns;
     watch->stirs += !unmoved;
     thread->view.runs += !unmoved;
-    thread->tasks.has_run = thread->tasks.has_run || !unmoved;
     if (unmoved && (account->rest != LF_AWAKE || look == LF_POLL_REFRESH)) {
         stay(watch, thread, now);
         return;
@@ -184,7 +183,7 @@ static bool may_idle(const lf_sampler_state *watch, const lf_sampled_thread *thr
     return account->rest == LF_PARKED && account->confirmed - account->resting.time > IDLE_AFTER &&
            account->resting.time < lf_batch_began(watch->batch) && !account->claims[LF_CLAIM_RAN] &&
            !account->spilt_wall && !thread->row_due && !thread->has_run &&
-           thread->loop.step.phase == LF_STEP_NONE &&
+           !lf_stalls_is_timing(&thread->view) &&
            !(thread->python.state && thread->python.state == watch->idle.turns.last_holder);
 }
 

@@ -93,13 +93,14 @@ lf_record_activity lf_rows_note(lf_sampler_state *watch, lf_sampled_thread *thre
         thread->row.time = since;
         thread->row_seen = seen->time;
         thread->row_due = thread->python.pthread || watch->takes_native;
-        lf_tasks_see(watch, thread, &seen->stack, seen->is_sample);
+        lf_tasks_see(watch->tasks, &thread->view, &seen->stack, seen->is_sample);
+        lf_calls_see(watch->calls, &thread->view, &seen->stack.labels);
     }
     if (thread->dump_due && seen->is_mixed) {
         lf_rows_dump(watch, thread, seen);
     }
     activity = weighs_mixed ? activity_of(watch, thread, seen, true) : activity;
-    lf_stalls_on_thread_sample(watch, thread, activity, seen);
+    lf_stalls_on_thread_sample(watch->stalls, &thread->view, activity, seen);
     return activity;
 }
 

@@ -41,9 +41,11 @@ lf_sampled_thread *lf_thread_table_add(lf_thread_table *thread_table, int tid) {
         .glimpse_timer = LF_NO_TIMER,
         .fine.perf = LF_NO_PERF,
         .still_ns = -1,
-        .tasks = {.chain = UINT32_MAX, .has_run = true},
     };
     thread->view.runs = 1;
+    thread->view.tasks = &thread->tasks;
+    thread->view.stalls = &thread->stalls;
+    thread->view.deadlocks = &thread->deadlocks;
     *slot = thread_table->buckets[bucket_of(tid)] = thread;
     lf_thread_table_wake(thread_table, thread);
     return thread;

@@ -12,23 +12,8 @@
 #include "os/thread_info.h"
 #include "os/timer.h"
 #include "sampler/accounting/ledger.h"
-#include "sampler/view/view.h"
-
-typedef enum {
-    LF_STEP_NONE,
-    LF_STALL_SEEN,
-    LF_STALL_CONFIRMED, /* the store has been told */
-} lf_step_phase;
-
-/* See steps/steps.h. */
-typedef struct {
-    lf_step_phase phase;
-    uint32_t serial;
-    lf_time first, last, reported;
-    uint32_t stack; /* of the last thread sample, if that is still to be reported */
-    uint8_t kind, state, shut_out;
-    bool has_native;
-} lf_stall_timer;
+#include "sampler/detectors/deadlocks/deadlocks.h"
+#include "sampler/detectors/stalls/stalls.h"
 
 typedef struct lf_sampled_thread {
     union {
@@ -92,32 +77,12 @@ typedef struct lf_sampled_thread {
     bool has_stand_in_name;
     uint64_t name_hash;
 
-    /* Its steps: see steps/. */
-    struct {
-        lf_stall_timer step;
-        uint64_t number;
-        uint8_t position;
-        bool holds_hub;
-    } loop;
-    lf_time busy_since;   /* or 0 */
-    struct lf_spin *spin; /* or NULL */
-
     lf_time native_until;
     bool dump_due;
 
-    /* See deadlocks/. */
-    struct lf_waiter *waiter; /* or NULL */
-    uint64_t notice;          /* the line at which it sleeps, if that is in Condition.wait; or 0 */
-    bool has_timeout;
-
-    /* For the tasks that it runs. */
-    struct {
-        lf_address loop;
-        uint64_t step;  /* of its last stack... */
-        uint32_t chain; /* ...which is this, if it may be a task's; or else all ones */
-        bool has_run;   /* since `loop` was read */
-        bool has_hub, has_waiting_greenlet;
-    } tasks;
+    struct lf_thread_tasks tasks;
+    struct lf_thread_stalls stalls;
+    struct lf_thread_deadlocks deadlocks;
 
     /* The best state that the current census has found for it. */
     uint64_t census;

@@ -6,7 +6,7 @@
 #include "sampler/capture/cpu_timer.h"
 #include "sampler/detectors/deadlocks/deadlocks.h"
 #include "sampler/detectors/stalls/stalls.h"
-#include "sampler/tasks/state.h"
+#include "sampler/tasks/tasks.h"
 
 /* A doze can miss a sleep that is shorter than a runner's patience. So a runner must have been
  * awake for a hundred times as long as such sleeps, within these bounds. */
@@ -116,7 +116,7 @@ void lf_tickless_policy_on_sleeper(lf_sampler_state *watch, lf_sampled_thread *t
 }
 
 static bool has_tasks(const lf_sampler_state *watch) {
-    return watch->tasks->tasks.rows.count || watch->tasks->omitted || lf_object_set_count();
+    return lf_tasks_exist(watch->tasks);
 }
 
 static bool is_asleep(const lf_sampled_thread *thread) {
@@ -125,7 +125,7 @@ static bool is_asleep(const lf_sampled_thread *thread) {
 
 bool lf_tickless_policy_plan(const lf_sampler_state *watch, lf_time looked, lf_time next_look,
                              lf_tickless_plan *plan) {
-    if (!watch->timers || lf_stalls_need_polls(watch) || lf_py_thread_owed_a_signal()) {
+    if (!watch->timers || lf_stalls_need_polls(watch->stalls) || lf_py_thread_owed_a_signal()) {
         return false;
     }
     const lf_thread_table *thread_table = &watch->thread_table;
@@ -168,8 +168,8 @@ bool lf_tickless_policy_plan(const lf_sampler_state *watch, lf_time looked, lf_t
 bool lf_tickless_policy_spares_batches(const lf_sampler_state *watch, lf_bytes batch) {
     /* Only a batch empties the operations' board, and finds new threads that have no Python. */
     return batch.size < watch->budget->limit / BUDGET_PER_SMALL_BATCH && !lf_py_has_labels() &&
-           !watch->takes_native && !lf_stalls_need_polls(watch) &&
-           !lf_deadlocks_have_backlog(watch);
+           !watch->takes_native && !lf_stalls_need_polls(watch->stalls) &&
+           !lf_deadlocks_have_backlog(watch->deadlocks);
 }
 
 void lf_tickless_policy_wake(lf_sampler_state *watch, const lf_tickless_plan *plan,
@@ -182,7 +182,7 @@ void lf_tickless_policy_wake(lf_sampler_state *watch, const lf_tickless_plan *pl
         return;
     }
     watch->idle.quiet_until = lf_time_max(watch->idle.quiet_until, outcome.confirmed);
-    watch->tasks->last_round = lf_time_max(watch->tasks->last_round, outcome.confirmed);
+    lf_tasks_skip_to(watch->tasks, outcome.confirmed);
     for (size_t i = 0; i < watch->thread_table.active; i++) {
         lf_account *account = &lf_thread_table_at(&watch->thread_table, i)->account;
         if (account->rest != LF_AWAKE && account->confirmed < outcome.confirmed) {

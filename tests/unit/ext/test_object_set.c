@@ -12,7 +12,8 @@ static lf_address object(size_t number) {
     return 0x7f0000000000 + number * STEP;
 }
 
-static void count_staying(void *count, lf_address address) {
+static void count_staying(void *count, lf_address address, bool is_inherited) {
+    assert_false(is_inherited);
     *(size_t *)count += address < object(STAYING);
 }
 
@@ -29,7 +30,8 @@ static void *churn(void *is_done) {
 
 TEST(a_reader_misses_nothing_that_stays_and_a_thread_takes_its_own_along) {
     for (size_t i = 0; i < STAYING; i++) {
-        assert_int_equal(lf_object_set_add(object(i), true), i == 0);
+        assert_int_equal(lf_object_set_knows_thread(), i > 0);
+        lf_object_set_add(object(i), true);
     }
     atomic_bool is_done = false;
     pthread_t thread;

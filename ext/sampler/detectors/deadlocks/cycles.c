@@ -5,19 +5,20 @@
 #include "python/gil.h"
 
 typedef struct {
-    lf_sampler_state *watch;
-    lf_sampled_thread *start;
+    lf_deadlocks *deadlocks;
+    const lf_thread_view *start;
     lf_cycle *path;
     bool may_guess;
     lf_time now;
-    int scans; /* of the thread table, that are left */
-} search;
+    int scans; /* of all threads, that are left */
+} cycle_search;
 
 enum { MAX_SCANS = 4 * LF_MAX_MEMBERS };
 
-static bool visit(search *self, lf_sampled_thread *thread);
+static bool visit(cycle_search *self, const lf_thread_view *thread);
 
-static bool follow(search *self, lf_sampled_thread *from, lf_bond bond, lf_sampled_thread *to) {
+static bool follow(cycle_search *self, const lf_thread_view *from, lf_bond bond,
+                   const lf_thread_view *to) {
     lf_cycle *path = self->path;
     if (!to || path->count == LF_MAX_MEMBERS) {
         return false;
@@ -31,50 +32,53 @@ static bool follow(search *self, lf_sampled_thread *from, lf_bond bond, lf_sampl
 
 /* A thread that wants the GIL wakes all the time, so it is no waiter. But if it was seen to ask
  * since the holder stopped, it cannot have got any further. */
-static bool follow_gil(search *self, lf_sampled_thread *thread) {
-    lf_sampled_thread *start = self->start;
-    return thread->row.state == LF_STATE_GIL_WAIT && thread->row_seen > start->row.time &&
+static bool follow_gil(cycle_search *self, const lf_thread_view *thread) {
+    const lf_thread_view *start = self->start;
+    return thread->position.state == LF_STATE_GIL_WAIT &&
+           thread->position_seen > start->position.time &&
            lf_py_read_gil(thread->python).holder == start->python.state &&
            follow(self, thread, LF_BOND_GIL, start);
 }
 
-static const lf_py_claim *claim_on(const lf_sampled_thread *thread, lf_address lock) {
-    for (size_t i = 0; thread->waiter && i < thread->waiter->claim_count; i++) {
-        if (thread->waiter->claims[i].lock == lock) {
-            return &thread->waiter->claims[i];
+static const lf_py_claim *claim_on(const lf_thread_view *thread, lf_address lock) {
+    for (size_t i = 0; thread->deadlocks->waiter && i < thread->deadlocks->waiter->claim_count;
+         i++) {
+        if (thread->deadlocks->waiter->claims[i].lock == lock) {
+            return &thread->deadlocks->waiter->claims[i];
         }
     }
     return NULL;
 }
 
-static bool is_old(const search *self, const lf_sampled_thread *thread) {
-    return self->now - thread->waiter->since >= LF_GUESS_AFTER;
+static bool is_old(const cycle_search *self, const lf_thread_view *thread) {
+    return self->now - thread->deadlocks->waiter->since >= LF_GUESS_AFTER;
 }
 
-static bool follow_lock(search *self, lf_sampled_thread *thread) {
-    const lf_thread_table *thread_table = &self->watch->thread_table;
-    lf_address lock = thread->waiter->wait.lock;
-    lf_sampled_thread *holder = NULL;
+static bool follow_lock(cycle_search *self, const lf_thread_view *thread) {
+    const lf_sampler_view *view = self->deadlocks->view;
+    lf_address lock = thread->deadlocks->waiter->wait.lock;
+    const lf_thread_view *holder = NULL;
     lf_bond bond = LF_BOND_ENTERED_LOCK;
     size_t holders = 0;
     bool is_explained = false;
-    for (size_t i = 0; i < thread_table->count; i++) {
-        lf_sampled_thread *other = lf_thread_table_at(thread_table, i);
+    for (size_t i = 0; i < view->thread_count; i++) {
+        const lf_thread_view *other = view->threads[i];
         const lf_py_claim *claim = claim_on(other, lock);
         if (claim && claim->kind != LF_PY_CLAIM_MENTIONED) {
             holders++;
             holder = other;
             bond = claim->kind == LF_PY_CLAIM_LIFELONG ? LF_BOND_JOIN : LF_BOND_ENTERED_LOCK;
         }
-        is_explained = is_explained || (other->waiter && other->waiter->is_in_cycle &&
-                                        other->waiter->wait.lock == lock);
+        is_explained =
+            is_explained || (other->deadlocks->waiter && other->deadlocks->waiter->is_in_cycle &&
+                             other->deadlocks->waiter->wait.lock == lock);
     }
     /* If two are inside it, it has been released behind the back of one. */
     if (holders) {
         return holders == 1 && follow(self, thread, bond, holder);
     }
-    for (size_t i = 0; self->may_guess && !is_explained && i < thread_table->count; i++) {
-        lf_sampled_thread *other = lf_thread_table_at(thread_table, i);
+    for (size_t i = 0; self->may_guess && !is_explained && i < view->thread_count; i++) {
+        const lf_thread_view *other = view->threads[i];
         if (claim_on(other, lock) && follow(self, thread, LF_BOND_UNOWNED_LOCK, other)) {
             return true;
         }
@@ -82,9 +86,9 @@ static bool follow_lock(search *self, lf_sampled_thread *thread) {
     return false;
 }
 
-static bool visit(search *self, lf_sampled_thread *thread) {
-    lf_waiter *waiter = thread->waiter;
-    uint64_t number = self->watch->deadlocks->searches;
+static bool visit(cycle_search *self, const lf_thread_view *thread) {
+    lf_lock_waiter *waiter = thread->deadlocks->waiter;
+    uint64_t number = self->deadlocks->searches;
     if (!waiter || !lf_waiter_is_blocked(waiter)) {
         return follow_gil(self, thread);
     }
@@ -97,20 +101,22 @@ static bool visit(search *self, lf_sampled_thread *thread) {
         return self->scans-- > 0 && follow_lock(self, thread);
     }
     lf_bond bond = waiter->wait.kind == LF_PY_WAIT_JOIN ? LF_BOND_JOIN : LF_BOND_OWNED_LOCK;
-    return follow(self, thread, bond, lf_waiter_owner(self->watch, waiter));
+    return follow(self, thread, bond, lf_waiter_owner(self->deadlocks, waiter));
 }
 
-bool lf_cycle_find(lf_sampler_state *watch, lf_sampled_thread *start, lf_search kind,
+bool lf_cycle_find(lf_deadlocks *deadlocks, const lf_thread_view *start, lf_search_depth kind,
                    lf_cycle *cycle) {
     *cycle = (lf_cycle){0};
-    search self = {watch, start, cycle, kind == LF_SEARCH_GUESSED, lf_clock_now(), MAX_SCANS};
-    watch->deadlocks->searches++;
+    cycle_search self = {deadlocks,      start,    cycle, kind == LF_SEARCH_GUESSED,
+                         lf_clock_now(), MAX_SCANS};
+    deadlocks->searches++;
     if (!visit(&self, start)) {
         return false;
     }
     for (size_t i = 0; i < cycle->count; i++) {
-        const lf_sampled_thread *thread = cycle->members[i].thread;
-        lf_time since = cycle->members[i].bond == LF_BOND_GIL ? 0 : thread->waiter->since;
+        const lf_thread_view *thread = cycle->members[i].thread;
+        lf_time since =
+            cycle->members[i].bond == LF_BOND_GIL ? 0 : thread->deadlocks->waiter->since;
         cycle->record.start = since > cycle->record.start ? since : cycle->record.start;
     }
     return true;

@@ -1,23 +1,34 @@
 /* Finds threads that wait for each other, and writes DEADLOCK records.
- * For whoever holds the sampler's lock, except where noted. */
+ * For whoever holds the sampler's lock. */
 #ifndef LF_SAMPLER_DETECTORS_DEADLOCKS_DEADLOCKS_H
 #define LF_SAMPLER_DETECTORS_DEADLOCKS_DEADLOCKS_H
 
-#include "sampler/state.h"
+#include "os/thread_info.h"
+#include "sampler/view/view.h"
 
-/* Once, with the GIL. False with an exception set. */
-bool lf_deadlocks_prepare(void);
+typedef struct lf_deadlocks lf_deadlocks;
 
-/* A look has found the thread off the CPU, in this wait. */
-void lf_deadlocks_see(lf_sampled_thread *thread, const lf_task_wait *wait, const lf_stack *stack);
+/* Private to this folder. */
+struct lf_thread_deadlocks {
+    struct lf_lock_waiter *waiter; /* or NULL */
+    uint64_t condition_line; /* a hash of the line at which it sleeps in Condition.wait; or 0 */
+    bool has_timeout;
+};
 
-/* At the end of each batch while sampling, after the rows. */
-void lf_deadlocks_check(lf_sampler_state *watch);
+/* NULL without memory. It comes from the view's budget; until it is used, `lf_free` frees it. */
+lf_deadlocks *lf_deadlocks_new(const lf_sampler_view *view);
+
+/* A poll has found the thread off the CPU, in this wait. */
+void lf_deadlocks_see(const lf_thread_view *thread, const lf_task_wait *wait,
+                      const lf_stack *stack);
+
+/* At the end of each batch while sampling, after the threads' positions. */
+void lf_deadlocks_check(lf_deadlocks *deadlocks);
 
 /* Whether threads are waiting to be examined, or a cycle is being followed. */
-bool lf_deadlocks_have_backlog(const lf_sampler_state *watch);
+bool lf_deadlocks_have_backlog(const lf_deadlocks *deadlocks);
 
-/* When a thread leaves the thread table, before it is freed. */
-void lf_deadlocks_forget(lf_sampler_state *watch, lf_sampled_thread *thread);
+/* The thread has exited. */
+void lf_deadlocks_forget(lf_deadlocks *deadlocks, const lf_thread_view *thread);
 
 #endif

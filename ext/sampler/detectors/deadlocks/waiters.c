@@ -1,8 +1,8 @@
-/* Learns what a still thread waits for. */
+/* Learns what a sleeping thread waits for. */
 #include "sampler/detectors/deadlocks/state.h"
 
 #include "base/hash.h"
-#include "sampler/detectors/deadlocks/deadlocks.h"
+#include "base/thread.h"
 
 #include <linux/futex.h>
 #include <pthread.h>
@@ -28,36 +28,38 @@ static int owner_of_mutex(lf_address address) {
 #endif
 }
 
-static bool clock_reads(const lf_sampled_thread *thread, int64_t cpu_ns) {
+static bool clock_reads(const lf_thread_view *thread, int64_t cpu_ns) {
     return lf_thread_read_clock(lf_thread_clock(thread->tid)) == cpu_ns;
 }
 
-bool lf_waiter_has_run(const lf_sampled_thread *thread) {
-    return !clock_reads(thread, thread->waiter->cpu_ns);
+bool lf_waiter_has_run(const lf_thread_view *thread) {
+    return !clock_reads(thread, thread->deadlocks->waiter->cpu_ns);
 }
 
-void lf_deadlocks_see(lf_sampled_thread *thread, const lf_task_wait *wait, const lf_stack *stack) {
+void lf_deadlocks_see(const lf_thread_view *thread, const lf_task_wait *wait,
+                      const lf_stack *stack) {
     static const char file_end[] = "/threading.py";
     const size_t end_size = sizeof file_end - 1;
-    thread->has_timeout = wait->futex && !wait->is_endless;
-    thread->notice = 0;
+    thread->deadlocks->has_timeout = wait->futex && !wait->is_endless;
+    thread->deadlocks->condition_line = 0;
     if (!wait->is_endless || !stack->depth) {
         return;
     }
-    lf_bytes file = lf_stack_bytes(stack, stack->frames[0].file);
-    lf_bytes name = lf_stack_bytes(stack, stack->frames[0].name);
+    lf_bytes file = stack->frames[0].file;
+    lf_bytes name = stack->frames[0].name;
     if (file.size >= end_size && !memcmp(file.data + file.size - end_size, file_end, end_size) &&
         name.size >= 4 && !memcmp(name.data + name.size - 4, "wait", 4)) {
-        thread->notice = lf_hash_bytes((uint64_t)stack->frames[0].line, file.data, file.size) | 1;
+        thread->deadlocks->condition_line =
+            lf_hash_bytes((uint64_t)stack->frames[0].line, file.data, file.size) | 1;
     }
 }
 
-bool lf_waiter_examine(lf_sampler_state *watch, lf_sampled_thread *thread,
+bool lf_waiter_examine(lf_deadlocks *deadlocks, const lf_thread_view *thread,
                        lf_py_lock_reader *reader) {
-    lf_waiter found = {
-        .cpu_ns = thread->still_ns,
-        .since = thread->row.time,
-        .holds_gil = thread->row.holds_gil,
+    lf_lock_waiter found = {
+        .cpu_ns = thread->asleep_cpu_ns,
+        .since = thread->position.time,
+        .holds_gil = thread->position.holds_gil,
     };
     lf_task_wait wait = lf_task_read_wait(thread->tid);
     if (wait.is_endless) {
@@ -68,24 +70,24 @@ bool lf_waiter_examine(lf_sampler_state *watch, lf_sampled_thread *thread,
     if (!clock_reads(thread, found.cpu_ns)) {
         return true;
     }
-    if (thread->notice && wait.is_endless && !lf_waiter_is_blocked(&found)) {
-        watch->deadlocks->notice = thread->notice;
+    if (thread->deadlocks->condition_line && wait.is_endless && !lf_waiter_is_blocked(&found)) {
+        deadlocks->harmless_line = thread->deadlocks->condition_line;
     }
     found.claim_count = claims ? claims->count : 0;
     size_t claims_size = found.claim_count * sizeof(lf_py_claim);
-    thread->waiter = lf_alloc(watch->budget, sizeof found + claims_size);
-    if (!thread->waiter) {
+    thread->deadlocks->waiter = lf_alloc(deadlocks->view->budget, sizeof found + claims_size);
+    if (!thread->deadlocks->waiter) {
         return false;
     }
-    *thread->waiter = found;
+    *thread->deadlocks->waiter = found;
     if (claims) {
-        memcpy(thread->waiter->claims, claims->claims, claims_size);
+        memcpy(thread->deadlocks->waiter->claims, claims->claims, claims_size);
     }
     return true;
 }
 
-lf_sampled_thread *lf_waiter_owner(const lf_sampler_state *watch, const lf_waiter *waiter) {
+const lf_thread_view *lf_waiter_owner(const lf_deadlocks *deadlocks, const lf_lock_waiter *waiter) {
     int tid = waiter->mutex ? owner_of_mutex(waiter->mutex)
                             : lf_task_of_pthread(lf_read_pointer(waiter->wait.owner));
-    return tid ? lf_thread_table_find(&watch->thread_table, tid) : NULL;
+    return tid ? deadlocks->view->find_thread(deadlocks->view, tid) : NULL;
 }

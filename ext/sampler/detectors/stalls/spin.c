@@ -5,11 +5,14 @@
  * loop that waits for a flag has shown all of its values within a second.
  *
  * A runaway regular expression does have new values. It is known by the engine's own state. */
-#include "sampler/detectors/stalls/stall.h"
+#include "sampler/detectors/stalls/state.h"
 
 #include "base/hash.h"
+#include "os/file.h"
 #include "python/regex.h"
-#include "sampler/native/native.h"
+
+#include <stdio.h>
+#include <stdlib.h>
 
 #define BUSY_AFTER (500 * LF_MILLISECOND)
 #define NOTABLE (3 * LF_SECOND)
@@ -19,6 +22,7 @@ enum {
     VALUES = 256,
     MAX_VALUES = 192,
     ENOUGH_SAMPLES = 50,
+    SAMPLES_PER_IO_CHECK = 20,
 
     /* Each sample with a new value counts this much, and each other takes off one. So a spin may
      * have one in thirty, from the kernel or from handing over the GIL. */
@@ -34,43 +38,44 @@ struct lf_spin {
     uint32_t values[VALUES];
     unsigned value_count, samples;
     int novelty;
+    uint64_t io_bytes; /* the thread's, when it was last asked */
 
     lf_stall_timer regex;
-    uint64_t place;
-    unsigned samples_in_place, moves;
+    uint64_t line;
+    unsigned samples_on_line, moves;
     lf_py_match match;
 };
 
-void lf_spin_end(lf_sampler_state *watch, lf_sampled_thread *thread) {
-    struct lf_spin *state = thread->spin;
+void lf_spin_end(lf_stalls *stalls, const lf_thread_view *thread) {
+    struct lf_spin *state = thread->stalls->spin;
     if (state) {
-        lf_stall_end(watch, thread, &state->spin, lf_clock_now());
-        lf_stall_end(watch, thread, &state->regex, lf_clock_now());
-        lf_free(watch->budget, state);
+        lf_stall_end(stalls, thread, &state->spin, lf_clock_now());
+        lf_stall_end(stalls, thread, &state->regex, lf_clock_now());
+        lf_free(stalls->view->budget, state);
     }
-    thread->spin = NULL;
-    thread->busy_since = 0;
+    thread->stalls->spin = NULL;
+    thread->stalls->busy_since = 0;
 }
 
-bool lf_spin_needs_polls(const lf_sampled_thread *thread) {
-    const struct lf_spin *state = thread->spin;
+bool lf_spin_needs_polls(const lf_thread_view *thread) {
+    const struct lf_spin *state = thread->stalls->spin;
     if (!state) {
         return false;
     }
-    /* A doze would put off the asking for native frames. */
+    /* A tickless sleep would put off the asking for native frames. */
     bool lacks_evidence =
         state->spin.phase == LF_STALL_SEEN && state->spin.last - state->spin.first >= NOTABLE / 2;
-    return lacks_evidence || state->regex.phase != LF_STEP_NONE;
+    return lacks_evidence || state->regex.phase != LF_STALL_NONE;
 }
 
 /* The first stack stands for all the time before it, so one without native frames would outweigh
  * those that follow. */
-static void testify(lf_sampler_state *watch, lf_sampled_thread *thread, lf_stall_timer *step,
-                    const lf_thread_sample *seen) {
-    if (seen->is_mixed || step->last - step->first >= LATEST_EVIDENCE) {
-        lf_stall_give_evidence(watch, thread, step, seen);
+static void report_with_evidence(lf_stalls *stalls, const lf_thread_view *thread,
+                                 lf_stall_timer *stall, const lf_thread_sample *sample) {
+    if (sample->is_mixed || stall->last - stall->first >= LATEST_EVIDENCE) {
+        lf_stall_give_evidence(stalls, thread, stall, sample);
     } else {
-        lf_native_ask(watch, thread);
+        stalls->view->want_native(stalls->view, thread);
     }
 }
 
@@ -104,75 +109,96 @@ static bool makes_progress(struct lf_spin *state, const lf_registers *registers)
     return is_full || state->novelty > PROGRESS;
 }
 
-static void follow_spin(lf_sampler_state *watch, lf_sampled_thread *thread,
-                        const lf_thread_sample *seen) {
-    struct lf_spin *state = thread->spin;
-    lf_stall_timer *step = &state->spin;
-    if (makes_progress(state, seen->registers) || step->phase == LF_STEP_NONE) {
-        lf_stall_end(watch, thread, step, seen->time);
-        lf_stall_begin(watch, step, LF_STALL_SPIN, seen->time);
+/* A loop that copies a file has no new values: its progress is in the kernel. */
+static bool has_done_io(struct lf_spin *state, const lf_thread_view *thread) {
+    char path[64];
+    char text[256];
+    (void)snprintf(path, sizeof path, "/proc/self/task/%d/io", thread->tid);
+    lf_file_text_at(path, text, sizeof text);
+    const char *read = strstr(text, "rchar:");
+    const char *written = strstr(text, "wchar:");
+    uint64_t before = state->io_bytes;
+    /* Through a pipe, the thread's own samples would count. */
+    if (read && written && lf_read_method_in_use() != LF_READ_BY_PIPE) {
+        state->io_bytes = strtoull(read + strlen("rchar:"), NULL, 10) +
+                          strtoull(written + strlen("wchar:"), NULL, 10);
+    }
+    return state->io_bytes != before;
+}
+
+static void follow_spin(lf_stalls *stalls, const lf_thread_view *thread,
+                        const lf_thread_sample *sample) {
+    struct lf_spin *state = thread->stalls->spin;
+    lf_stall_timer *stall = &state->spin;
+    bool checks_io = state->samples % SAMPLES_PER_IO_CHECK == SAMPLES_PER_IO_CHECK - 1;
+    /* The first reading after a fresh start is only the base for the next. */
+    if (makes_progress(state, sample->registers) || stall->phase == LF_STALL_NONE ||
+        (checks_io && has_done_io(state, thread) && state->samples > SAMPLES_PER_IO_CHECK)) {
+        lf_stall_end(stalls, thread, stall, sample->time);
+        lf_stall_begin(stalls, stall, LF_STALL_SPIN, sample->time);
         state->novelty = 0;
         state->samples = 0;
     }
-    step->last = seen->time;
-    if (++state->samples >= ENOUGH_SAMPLES && step->last - step->first >= NOTABLE) {
-        testify(watch, thread, step, seen);
+    stall->last = sample->time;
+    if (++state->samples >= ENOUGH_SAMPLES && stall->last - stall->first >= NOTABLE) {
+        report_with_evidence(stalls, thread, stall, sample);
     }
 }
 
-static uint64_t place_of(const lf_stack *stack) {
-    lf_bytes name = lf_stack_bytes(stack, stack->frames[0].name);
+static uint64_t line_of(const lf_stack *stack) {
+    lf_bytes name = stack->frames[0].name;
     return lf_hash_bytes(lf_hash_word(stack->depth, (uint64_t)stack->frames[0].line), name.data,
                          name.size);
 }
 
-static void follow_regex(lf_sampler_state *watch, lf_sampled_thread *thread,
-                         const lf_thread_sample *seen) {
-    struct lf_spin *state = thread->spin;
-    lf_stall_timer *step = &state->regex;
-    const lf_registers *registers = seen->registers;
-    uint64_t place = place_of(&seen->stack);
-    state->samples_in_place = place == state->place ? state->samples_in_place + 1 : 0;
-    state->place = place;
+static void follow_regex(lf_stalls *stalls, const lf_thread_view *thread,
+                         const lf_thread_sample *sample) {
+    struct lf_spin *state = thread->stalls->spin;
+    lf_stall_timer *stall = &state->regex;
+    const lf_registers *registers = sample->registers;
+    uint64_t line = line_of(&sample->stack);
+    state->samples_on_line = line == state->line ? state->samples_on_line + 1 : 0;
+    state->line = line;
     lf_py_match match = {0};
-    if (state->samples_in_place && step->phase != LF_STEP_NONE) {
+    if (state->samples_on_line && stall->phase != LF_STALL_NONE) {
         match = lf_py_read_match(state->match.address);
-    } else if (state->samples_in_place % SAMPLES_PER_SEARCH == SAMPLES_PER_SEARCH - 1) {
+    } else if (state->samples_on_line % SAMPLES_PER_SEARCH == SAMPLES_PER_SEARCH - 1) {
         match =
             lf_py_find_match(registers->general, LF_REGISTERS, registers->general[lf_machine.sp]);
     }
     if (!match.address || match.subject != state->match.subject) {
-        lf_stall_end(watch, thread, step, seen->time);
+        lf_stall_end(stalls, thread, stall, sample->time);
     }
-    if (match.address && step->phase == LF_STEP_NONE) {
-        lf_stall_begin(watch, step, LF_STALL_REGEX, seen->time);
+    if (match.address && stall->phase == LF_STALL_NONE) {
+        lf_stall_begin(stalls, stall, LF_STALL_REGEX, sample->time);
         state->moves = 0;
     } else if (match.address) {
-        step->last = seen->time;
+        stall->last = sample->time;
         state->moves += match.progress != state->match.progress;
     }
     state->match = match;
-    if (match.address && state->moves >= ENOUGH_MOVES && step->last - step->first >= NOTABLE) {
-        testify(watch, thread, step, seen);
+    if (match.address && state->moves >= ENOUGH_MOVES && stall->last - stall->first >= NOTABLE) {
+        report_with_evidence(stalls, thread, stall, sample);
     }
 }
 
-void lf_spin_see(lf_sampler_state *watch, lf_sampled_thread *thread, const lf_thread_sample *seen) {
-    bool rests = seen->state != LF_STATE_RUNNING && seen->state != LF_STATE_GIL_WAIT;
+void lf_spin_see(lf_stalls *stalls, const lf_thread_view *thread, const lf_thread_sample *sample) {
+    bool rests = sample->state != LF_STATE_RUNNING && sample->state != LF_STATE_GIL_WAIT;
     /* A library's own threads may poll by design. */
-    if (rests || !seen->stack.depth) {
-        lf_spin_end(watch, thread);
+    if (rests || !sample->stack.depth) {
+        lf_spin_end(stalls, thread);
         return;
     }
-    if (!seen->is_sample || !seen->registers || !seen->registers->instruction) {
+    if (!sample->is_sample || !sample->registers || !sample->registers->instruction) {
         return;
     }
-    thread->busy_since = thread->busy_since ? thread->busy_since : seen->time;
-    if (!thread->spin && seen->time - thread->busy_since >= BUSY_AFTER) {
-        thread->spin = lf_alloc(watch->budget, sizeof *thread->spin);
+    thread->stalls->busy_since =
+        thread->stalls->busy_since ? thread->stalls->busy_since : sample->time;
+    if (!thread->stalls->spin && sample->time - thread->stalls->busy_since >= BUSY_AFTER) {
+        thread->stalls->spin = lf_alloc(stalls->view->budget, sizeof *thread->stalls->spin);
     }
-    if (thread->spin) {
-        follow_spin(watch, thread, seen);
-        follow_regex(watch, thread, seen);
+    if (thread->stalls->spin) {
+        follow_spin(stalls, thread, sample);
+        follow_regex(stalls, thread, sample);
     }
 }

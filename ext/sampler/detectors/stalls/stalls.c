@@ -1,39 +1,46 @@
-#include "sampler/detectors/stalls/stall.h"
+#include "sampler/detectors/stalls/state.h"
 
-#include "sampler/native/native.h"
-
-/* A step began before its first thread sample and ends after its last, by half a period on average.
- * That is added only to one seen for several, or a brief one would pass for long at a low rate. */
-static lf_time margin(const lf_sampler_state *watch, const lf_stall_timer *step) {
-    return lf_time_min(watch->period / 2, (step->last - step->first) / 4);
+/* A stall began before its first thread sample and ends after its last, by half a period on
+ * average. That is added only to one seen for several, or a brief one would pass for long at a low
+ * rate. */
+static lf_time margin(const lf_stalls *stalls, const lf_stall_timer *stall) {
+    return lf_time_min(stalls->view->period / 2, (stall->last - stall->first) / 4);
 }
 
-static void write_step(lf_sampler_state *watch, const lf_sampled_thread *thread,
-                       lf_stall_timer *step, lf_time until, bool is_over) {
+static void write_stall(lf_stalls *stalls, const lf_thread_view *thread, lf_stall_timer *stall,
+                        lf_time until, bool is_over) {
     lf_record_stall record = {
-        .start = step->first - margin(watch, step),
-        .until = lf_time_max(until, step->reported),
-        .thread = thread->account.thread,
-        .step = step->serial,
-        .stack = step->stack,
-        .state = step->state,
+        .start = stall->first - margin(stalls, stall),
+        .until = lf_time_max(until, stall->reported),
+        .thread = thread->id,
+        .step = stall->serial,
+        .stack = stall->stack,
+        .state = stall->state,
         .is_over = is_over,
-        .kind = step->kind,
-        .shut_out = step->shut_out,
+        .kind = stall->kind,
+        .shut_out = stall->shut_out,
     };
-    step->phase = LF_STALL_CONFIRMED;
-    step->reported = record.until;
-    step->stack = LF_NO_STACK;
+    stall->phase = LF_STALL_CONFIRMED;
+    stall->reported = record.until;
+    stall->stack = LF_NO_STACK;
     if (record.thread != LF_NO_THREAD) {
-        lf_batch_write(watch->batch, LF_RECORD_STALL, &record, sizeof record, (lf_bytes){0});
+        lf_batch_write(stalls->view->batch, LF_RECORD_STALL, &record, sizeof record, (lf_bytes){0});
     }
 }
 
-void lf_stall_begin(lf_sampler_state *watch, lf_stall_timer *step, lf_stall_kind kind,
-                    lf_time time) {
-    *step = (lf_stall_timer){
+lf_stalls *lf_stalls_new(const lf_sampler_view *view, const lf_tasks *tasks) {
+    lf_stalls *stalls = lf_alloc(view->budget, sizeof *stalls);
+    if (stalls) {
+        stalls->view = view;
+        stalls->tasks = tasks;
+    }
+    return stalls;
+}
+
+void lf_stall_begin(lf_stalls *stalls, lf_stall_timer *stall, lf_stall_kind kind, lf_time time) {
+    *stall = (lf_stall_timer){
         .phase = LF_STALL_SEEN,
-        .serial = ++watch->step_serial,
+        .serial = ++stalls->last_serial,
         .first = time,
         .last = time,
         .reported = time,
@@ -42,70 +49,73 @@ void lf_stall_begin(lf_sampler_state *watch, lf_stall_timer *step, lf_stall_kind
     };
 }
 
-void lf_stall_report(lf_sampler_state *watch, const lf_sampled_thread *thread, lf_stall_timer *step,
+void lf_stall_report(lf_stalls *stalls, const lf_thread_view *thread, lf_stall_timer *stall,
                      lf_time until) {
-    write_step(watch, thread, step, until, false);
+    write_stall(stalls, thread, stall, until, false);
 }
 
-void lf_stall_give_evidence(lf_sampler_state *watch, lf_sampled_thread *thread,
-                            lf_stall_timer *step, const lf_thread_sample *seen) {
-    lf_native_ask(watch, thread);
-    if (seen->is_mixed || !step->has_native) {
-        step->has_native = seen->is_mixed;
-        step->stack = lf_batch_stack(watch->batch, seen->is_mixed ? &seen->mixed : &seen->stack);
-        step->state = (uint8_t)seen->state;
+void lf_stall_give_evidence(lf_stalls *stalls, const lf_thread_view *thread, lf_stall_timer *stall,
+                            const lf_thread_sample *sample) {
+    stalls->view->want_native(stalls->view, thread);
+    if (sample->is_mixed || !stall->has_native) {
+        stall->has_native = sample->is_mixed;
+        stall->stack =
+            lf_batch_stack(stalls->view->batch, sample->is_mixed ? &sample->mixed : &sample->stack);
+        stall->state = (uint8_t)sample->state;
     }
-    lf_stall_report(watch, thread, step, step->last);
+    lf_stall_report(stalls, thread, stall, stall->last);
 }
 
-void lf_stall_end(lf_sampler_state *watch, const lf_sampled_thread *thread, lf_stall_timer *step,
+void lf_stall_end(lf_stalls *stalls, const lf_thread_view *thread, lf_stall_timer *stall,
                   lf_time now) {
-    if (step->phase == LF_STALL_CONFIRMED) {
-        lf_time after = lf_time_clamp((now - step->last) / 2, 0, margin(watch, step));
-        write_step(watch, thread, step, step->last + after, true);
+    if (stall->phase == LF_STALL_CONFIRMED) {
+        lf_time after = lf_time_clamp((now - stall->last) / 2, 0, margin(stalls, stall));
+        write_stall(stalls, thread, stall, stall->last + after, true);
     }
-    step->phase = LF_STEP_NONE;
+    stall->phase = LF_STALL_NONE;
 }
 
-void lf_stalls_on_thread_sample(lf_sampler_state *watch, lf_sampled_thread *thread,
-                                lf_record_activity activity, const lf_thread_sample *seen) {
-    if (watch->sampling && seen->result != LF_STACK_UNREADABLE) {
-        lf_loop_stall_see(watch, thread, activity, seen);
-        lf_gil_stall_see(watch, thread, seen);
-        lf_spin_see(watch, thread, seen);
+void lf_stalls_on_thread_sample(lf_stalls *stalls, const lf_thread_view *thread,
+                                lf_record_activity activity, const lf_thread_sample *sample) {
+    if (stalls->view->is_sampling && sample->result != LF_STACK_UNREADABLE) {
+        lf_loop_stall_see(stalls, thread, activity, sample);
+        lf_gil_stall_see(stalls, thread, sample);
+        lf_spin_see(stalls, thread, sample);
     }
 }
 
-void lf_stalls_on_poll(lf_sampler_state *watch, bool ends_batch) {
-    for (size_t i = 0; i < watch->thread_table.active; i++) {
-        lf_loop_stall_check(watch, lf_thread_table_at(&watch->thread_table, i), ends_batch);
+void lf_stalls_on_poll(lf_stalls *stalls, bool ends_batch) {
+    for (size_t i = 0; i < stalls->view->active_count; i++) {
+        lf_loop_stall_check(stalls, stalls->view->threads[i], ends_batch);
     }
-    lf_gil_stall_check(watch, ends_batch);
+    lf_gil_stall_check(stalls, ends_batch);
 }
 
-bool lf_stalls_need_polls(const lf_sampler_state *watch) {
-    for (size_t i = 0; i < watch->thread_table.active; i++) {
-        const lf_sampled_thread *thread = lf_thread_table_at(&watch->thread_table, i);
-        lf_step_phase phase = thread->loop.step.phase;
-        if (phase == LF_STALL_CONFIRMED || (phase == LF_STALL_SEEN && thread->tasks.loop) ||
-            lf_spin_needs_polls(thread)) {
+bool lf_stalls_need_polls(const lf_stalls *stalls) {
+    for (size_t i = 0; i < stalls->view->active_count; i++) {
+        const lf_thread_view *thread = stalls->view->threads[i];
+        lf_stall_phase phase = thread->stalls->loop.phase;
+        /* A loop that runs is always in some step, which its own samples will time. */
+        bool sleeps_in_step = phase == LF_STALL_SEEN && thread->asleep_cpu_ns >= 0 &&
+                              lf_tasks_thread_has_loop(thread);
+        if (phase == LF_STALL_CONFIRMED || sleeps_in_step || lf_spin_needs_polls(thread)) {
             return true;
         }
     }
-    return watch->gil.step.phase != LF_STEP_NONE;
+    return stalls->gil.timer.phase != LF_STALL_NONE;
 }
 
-void lf_stalls_on_stop(lf_sampler_state *watch) {
-    lf_stalls_on_poll(watch, false);
-    for (size_t i = 0; i < watch->thread_table.count; i++) {
-        lf_stalls_forget(watch, lf_thread_table_at(&watch->thread_table, i));
+void lf_stalls_on_stop(lf_stalls *stalls) {
+    lf_stalls_on_poll(stalls, false);
+    for (size_t i = 0; i < stalls->view->thread_count; i++) {
+        lf_stalls_forget(stalls, stalls->view->threads[i]);
     }
 }
 
-void lf_stalls_forget(lf_sampler_state *watch, lf_sampled_thread *thread) {
-    lf_stall_end(watch, thread, &thread->loop.step, lf_clock_now());
-    lf_spin_end(watch, thread);
-    if (watch->gil.holder == thread) {
-        lf_gil_stall_end(watch);
+void lf_stalls_forget(lf_stalls *stalls, const lf_thread_view *thread) {
+    lf_stall_end(stalls, thread, &thread->stalls->loop, lf_clock_now());
+    lf_spin_end(stalls, thread);
+    if (stalls->gil.holder == thread) {
+        lf_gil_stall_end(stalls);
     }
 }

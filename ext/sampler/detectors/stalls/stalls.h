@@ -1,29 +1,64 @@
 /* Times the stretches in which a thread keeps something to itself or gets nowhere (lf_stall_kind),
- * for the store to judge. One is known to have lasted from the first thread sample of it to the
- * last look that found it still going on. For whoever holds the sampler's lock. */
+ * for the store to judge. A stall is known to have lasted from the first sample of it to the last
+ * poll that found it still going on. For whoever holds the sampler's lock. */
 #ifndef LF_SAMPLER_DETECTORS_STALLS_STALLS_H
 #define LF_SAMPLER_DETECTORS_STALLS_STALLS_H
 
-#include "sampler/state.h"
-#include "sampler/view/thread_sample.h"
+#include "sampler/tasks/tasks.h"
 
-/* The thread has been seen; `activity` is what that will weigh on. */
-void lf_stalls_on_thread_sample(lf_sampler_state *watch, lf_sampled_thread *thread,
-                                lf_record_activity activity, const lf_thread_sample *seen);
+typedef struct lf_stalls lf_stalls;
 
-/* A thread that waits for the GIL wakes every few milliseconds to ask again, and then looks as if
- * it ran. True if it cannot have got the GIL since it was last seen waiting. */
-bool lf_stalls_is_shut_out(const lf_sampler_state *watch, const lf_sampled_thread *thread);
+typedef enum {
+    LF_STALL_NONE,
+    LF_STALL_SEEN,
+    LF_STALL_CONFIRMED, /* the store has been told */
+} lf_stall_phase;
 
-/* After each look at the threads. `ends_batch` also tells the store how far the steps have come. */
-void lf_stalls_on_poll(lf_sampler_state *watch, bool ends_batch);
+/* These two are private to this folder. */
+typedef struct {
+    lf_stall_phase phase;
+    uint32_t serial;
+    lf_time first, last, reported;
+    uint32_t stack; /* of the last sample, if that is still to be reported */
+    uint8_t kind, state, shut_out;
+    bool has_native;
+} lf_stall_timer;
 
-/* Whether some step is going on that only looks can time. */
-bool lf_stalls_need_polls(const lf_sampler_state *watch);
+struct lf_thread_stalls {
+    lf_stall_timer loop;
+    uint64_t step;    /* of the loop, that it times */
+    uint8_t position; /* lf_loop_position */
+    bool holds_hub;
+    lf_time busy_since;   /* or 0 */
+    struct lf_spin *spin; /* or NULL */
+};
 
-void lf_stalls_on_stop(lf_sampler_state *watch);
+/* NULL without memory. It comes from the view's budget; free it with `lf_free`. */
+lf_stalls *lf_stalls_new(const lf_sampler_view *view, const lf_tasks *tasks);
 
-/* The thread is leaving the thread table. */
-void lf_stalls_forget(lf_sampler_state *watch, lf_sampled_thread *thread);
+/* `activity` is what the sample will weigh on. */
+void lf_stalls_on_thread_sample(lf_stalls *stalls, const lf_thread_view *thread,
+                                lf_record_activity activity, const lf_thread_sample *sample);
+
+/* A thread that waits for the GIL wakes every few milliseconds to ask again, and then seems to
+ * run. True if it cannot have got the GIL since it was last seen waiting. */
+bool lf_stalls_is_shut_out(const lf_stalls *stalls, const lf_thread_view *thread);
+
+/* After each poll of the threads. `ends_batch` also tells the store how far the stalls have come.
+ */
+void lf_stalls_on_poll(lf_stalls *stalls, bool ends_batch);
+
+/* Whether some stall is going on that only polls can time. */
+bool lf_stalls_need_polls(const lf_stalls *stalls);
+
+/* Whether the thread must stay among the active ones, for a step of its loop to be timed. */
+static inline bool lf_stalls_is_timing(const lf_thread_view *thread) {
+    return thread->stalls->loop.phase != LF_STALL_NONE;
+}
+
+void lf_stalls_on_stop(lf_stalls *stalls);
+
+/* The thread has exited. */
+void lf_stalls_forget(lf_stalls *stalls, const lf_thread_view *thread);
 
 #endif

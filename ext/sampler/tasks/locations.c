@@ -1,0 +1,232 @@
+#include "sampler/tasks/locations.h"
+
+#include "operations/describe.h"
+#include "python/context.h"
+#include "python/tasks/loop.h"
+#include "sampler/tasks/tasks.h"
+
+enum { FEWEST_TO_COMPACT = 2048, MOST_RECORDS = 1024 };
+
+bool lf_locations_init(lf_locations *locations, const lf_sampler_view *view, lf_budget *budget) {
+    lf_location_key overflow = {.chain = LF_OVERFLOW};
+    locations->view = view;
+    locations->table = lf_table_of(budget, sizeof(lf_location), sizeof(lf_location_key));
+    return lf_stacks_init(&locations->chains.tree, budget) &&
+           lf_table_add(&locations->table, &overflow) == LF_OVERFLOW_LOCATION;
+}
+
+void lf_locations_release(lf_locations *locations) {
+    lf_table_release(&locations->table);
+    lf_stacks_release(&locations->chains.tree);
+}
+
+uint32_t lf_location_intern(lf_locations *locations, lf_location_key key) {
+    uint32_t index = lf_table_intern(&locations->table, &key);
+    return index == LF_NO_ROW ? LF_OVERFLOW_LOCATION : index;
+}
+
+lf_labels lf_location_labels(const lf_labels *labels) {
+    lf_labels kept = *labels;
+    size_t depth = lf_labels_depth(labels);
+    if (depth) {
+        lf_labels_update(lf_py_board, &kept);
+        lf_call_ref last = kept.calls[depth - 1];
+        bool awaits_route =
+            lf_board_pair(lf_py_board, last.name)->is_unrouted && lf_slot_of(lf_py_board, last);
+        memset(kept.calls, 0, sizeof kept.calls);
+        kept.calls[0] = awaits_route ? last : kept.calls[0];
+    }
+    return kept;
+}
+
+void lf_locations_see(lf_locations *locations, const lf_thread_view *thread, const lf_stack *stack,
+                      bool is_sample) {
+    struct lf_thread_tasks *own = thread->tasks;
+    own->chain = lf_chain_of(&locations->chains, stack);
+    own->has_chain = own->chain != LF_NONE;
+    own->step = stack->step;
+    if (is_sample && own->has_chain) {
+        locations->recent[locations->recent_count++ % LF_RECENT_SAMPLES] =
+            (lf_task_sample){own->chain, (uint32_t)thread->tid, stack->labels};
+    }
+}
+
+uint32_t lf_locations_running_chain(lf_locations *locations, const lf_thread_view *thread,
+                                    uint32_t root, lf_labels *labels) {
+    if (!thread || !thread->tasks->has_chain) {
+        return LF_NONE;
+    }
+    if (labels) {
+        *labels = lf_py_thread_labels(thread->python);
+    }
+    uint64_t step = 0;
+    return lf_py_step_now(thread->python, &step) && step == thread->tasks->step
+               ? lf_chain_continue(&locations->chains, root, thread->tasks->chain)
+               : LF_NONE;
+}
+
+/* The recent samples from the `first` on that lie below a running location, as whole chains. */
+static size_t find_samples(lf_locations *locations, const lf_location_key *key, uint64_t first,
+                           lf_task_sample found[LF_RECENT_SAMPLES]) {
+    size_t count = 0;
+    uint64_t end = locations->recent_count;
+    for (uint64_t i = end - lf_time_min(end - first, LF_RECENT_SAMPLES); i < end; i++) {
+        found[count] = locations->recent[i % LF_RECENT_SAMPLES];
+        if (found[count].thread == key->thread) {
+            found[count].chain =
+                lf_chain_continue(&locations->chains, key->chain, found[count].chain);
+            count += found[count].chain != LF_NONE;
+        }
+    }
+    return count;
+}
+
+/* A running stack cannot be read from outside. So the scans say how long a coroutine function ran,
+ * and its CPU samples say where: those since the last flush, or else earlier ones. A sample keeps
+ * its own labels, which may be those of another request than the scan found. */
+static void distribute_running_time(lf_locations *locations, uint32_t index) {
+    lf_location running = *lf_location_at(locations, index);
+    lf_location_at(locations, index)->flat = lf_location_at(locations, index)->nested = 0;
+    lf_task_sample samples[LF_RECENT_SAMPLES];
+    size_t count = find_samples(locations, &running.key, locations->recent_flushed, samples);
+    count = count ? count : find_samples(locations, &running.key, 0, samples);
+    if (!count) {
+        const lf_sampler_view *view = locations->view;
+        const lf_thread_view *thread = view->find_thread(view, (int)running.key.thread);
+        lf_task_sample *only = &samples[count++];
+        only->chain =
+            lf_locations_running_chain(locations, thread, running.key.chain, &only->labels);
+        if (only->chain == LF_NONE) {
+            only->chain = lf_chain_join(&locations->chains, running.key.chain, LF_MARKER_UNSAMPLED);
+            only->labels = running.key.labels;
+        }
+    }
+    for (; count; count--) {
+        lf_location_key key = {.chain = samples[count - 1].chain,
+                               .thread = running.key.thread,
+                               .labels = lf_location_labels(&samples[count - 1].labels)};
+        lf_location *exact = lf_location_at(locations, lf_location_intern(locations, key));
+        lf_time flat = running.flat / (lf_time)count;
+        lf_time nested = running.nested / (lf_time)count;
+        exact->flat += flat;
+        exact->nested += nested;
+        running.flat -= flat;
+        running.nested -= nested;
+    }
+}
+
+/* Writes one record for each multiple of `width` between `from` and `to`, or with 0 just one. What
+ * finds no room in the batch stays for the next. */
+static void write_time(lf_locations *locations, lf_location *location, lf_time from, lf_time to,
+                       lf_time width) {
+    lf_batch *batch = locations->view->batch;
+    const lf_location_key *key = &location->key;
+    lf_record_task_time record = {
+        .thread = key->thread,
+        .labels = lf_batch_labels(batch, &key->labels),
+        .stack = lf_chain_write(&locations->chains, lf_chain_or_unsampled(key->chain), batch),
+    };
+    lf_batch_count_loss(batch, LF_LOSS_MEMORY_LIMIT, key->chain == LF_OVERFLOW);
+    while (location->flat || location->nested) {
+        lf_time end = width ? lf_time_min(to, from - from % width + width) : to;
+        double share = end < to ? (double)(end - from) / (double)(to - from) : 1;
+        record.time = from + (end - from) / 2;
+        record.flat = (lf_time)((double)location->flat * share);
+        record.nested = (lf_time)((double)location->nested * share);
+        if (!lf_batch_write(batch, LF_RECORD_TASK_TIME, &record, sizeof record, (lf_bytes){0})) {
+            return;
+        }
+        location->flat -= record.flat;
+        location->nested -= record.nested;
+        from = end;
+    }
+}
+
+static bool has_time(const lf_location *location) {
+    return location->flat || location->nested;
+}
+
+void lf_locations_flush(lf_locations *locations, lf_time from, lf_time to) {
+    lf_time with_time = 0;
+    /* This also reaches the locations that it adds. */
+    for (uint32_t i = 0; i < locations->table.rows.count; i++) {
+        lf_location *location = lf_location_at(locations, i);
+        with_time += has_time(location);
+        if (location->key.kind == LF_LOCATION_UNSTARTED) {
+            location->flat = location->nested = 0;
+        } else if (location->key.kind == LF_LOCATION_RUNNING && has_time(location)) {
+            distribute_running_time(locations, i);
+        }
+    }
+    locations->recent_flushed = with_time ? locations->recent_count : locations->recent_flushed;
+    /* The store's buckets are of a second. */
+    lf_time width = (1 + (to - from) / LF_SECOND * with_time / MOST_RECORDS) * LF_SECOND;
+    for (uint32_t i = 0; with_time && i < locations->table.rows.count; i++) {
+        if (has_time(lf_location_at(locations, i))) {
+            write_time(locations, lf_location_at(locations, i), from, to,
+                       to - from > width ? width : 0);
+        }
+    }
+}
+
+static void keep(const lf_table *table, uint32_t *reference) {
+    if (*reference != LF_NONE) {
+        *lf_table_mark(table, *reference) = 1;
+    }
+}
+
+static void renumber(const lf_table *table, uint32_t *reference) {
+    if (*reference != LF_NONE) {
+        lf_table_move(table, reference);
+    }
+}
+
+static void visit_chains(lf_locations *locations, lf_table_action *action) {
+    const lf_table *nodes = &locations->chains.tree.nodes;
+    for (uint32_t i = 0; i < locations->table.rows.count; i++) {
+        if (*lf_table_mark(&locations->table, i)) {
+            action(nodes, &lf_location_at(locations, i)->key.chain);
+        }
+    }
+    for (size_t i = 0; i < LF_RECENT_SAMPLES; i++) {
+        action(nodes, &locations->recent[i].chain);
+    }
+    for (size_t i = 0; i < locations->view->thread_count; i++) {
+        struct lf_thread_tasks *own = locations->view->threads[i]->tasks;
+        if (own->has_chain) {
+            action(nodes, &own->chain);
+        }
+    }
+}
+
+static size_t size_of(const lf_locations *locations) {
+    return (size_t)locations->table.rows.count + locations->chains.tree.nodes.rows.count;
+}
+
+void lf_locations_compact(lf_locations *locations, lf_location_references *references,
+                          void *owner) {
+    lf_table *table = &locations->table;
+    lf_stacks *tree = &locations->chains.tree;
+    bool is_tight = table->rows.budget->used > table->rows.budget->limit / 8 * 7;
+    size_t garbage_allowed = is_tight ? 0 : FEWEST_TO_COMPACT + locations->compacted_size;
+    if (size_of(locations) <= locations->compacted_size + garbage_allowed) {
+        return;
+    }
+    for (uint32_t i = 0; i < table->rows.count; i++) {
+        lf_location *location = lf_location_at(locations, i);
+        location->row.mark = i == LF_OVERFLOW_LOCATION || has_time(location) || location->omitted ||
+                             location->nested_tasks;
+    }
+    references(owner, table, keep);
+    lf_table_renumber(table);
+    references(owner, table, renumber);
+
+    lf_stacks_clear_scratch(tree);
+    visit_chains(locations, keep);
+    lf_stacks_renumber(tree, true);
+    visit_chains(locations, renumber);
+    lf_stacks_sweep(tree, true);
+    lf_chains_forget_ids(&locations->chains);
+    lf_table_sweep(table);
+    locations->compacted_size = size_of(locations);
+}
