@@ -1,3 +1,5 @@
+// Starts the page: the store, the connection to its source, and every view.
+
 import { makeActions } from "./actions/all-actions.js";
 import { followAddress } from "./client/browser-history.js";
 import { LIVE_SOURCE } from "./client/live-source.js";
@@ -5,13 +7,12 @@ import { startPolling } from "./client/polled-requests.js";
 import { readProfile } from "./client/saved-file-parser.js";
 import { savedSource } from "./client/saved-file-source.js";
 import { StreamSubscription } from "./client/stream-subscription.js";
-import { TaskPageLoader } from "./client/task-page-loader.js";
 import { Store } from "./state/store.js";
 import { mountBreadcrumbsAndFilters } from "./views/graph/breadcrumbs-and-filters.js";
 import { mountComparison } from "./views/graph/comparison-bar.js";
 import { mountEmptyState } from "./views/graph/empty-state.js";
 import { FlameView } from "./views/graph/flame-graph.js";
-import { FunctionsView } from "./views/graph/function-table.js";
+import { mountFunctionTable } from "./views/graph/function-table.js";
 import { mountToolbar } from "./views/graph/toolbar.js";
 import { mountExports } from "./views/page/export-menu.js";
 import { mountFiles } from "./views/page/file-picker.js";
@@ -23,16 +24,16 @@ import { mountCostFooter } from "./views/page/profiler-cost-footer.js";
 import { mountTheme } from "./views/page/theme-switch.js";
 import { mountBanners, showRefusal } from "./views/page/warning-banners.js";
 import { mountFindingDetails } from "./views/sidebar/finding-details.js";
-import { OperationsView } from "./views/sidebar/operation-list.js";
+import { mountOperationList } from "./views/sidebar/operation-list.js";
 import { SourceView } from "./views/sidebar/source-code.js";
 import { mountTabs } from "./views/sidebar/tabs.js";
 import { TasksView } from "./views/sidebar/task-list.js";
-import { ThreadsView } from "./views/sidebar/thread-list.js";
-import { WorkersView } from "./views/sidebar/worker-list.js";
+import { mountThreadList } from "./views/sidebar/thread-list.js";
+import { mountWorkerList } from "./views/sidebar/worker-list.js";
 import { mountFindingList } from "./views/summary/finding-list.js";
 import { mountHeaviestLines } from "./views/summary/heaviest-lines.js";
 import { mountGilSummary } from "./views/timeline/gil-summary.js";
-import { LanesView } from "./views/timeline/thread-lanes.js";
+import { mountThreadLanes } from "./views/timeline/thread-lanes.js";
 import { TimelineView } from "./views/timeline/timeline.js";
 import { mountWindowPicker } from "./views/timeline/window-picker.js";
 
@@ -56,20 +57,20 @@ function start(store) {
   mountEmptyState(store, actions);
   mountTabs(store, actions);
   mountFindingDetails(store, actions);
-  mountExports(store);
+  mountExports(store, actions);
   mountFiles(actions);
   mountCostFooter(store);
   mountGilSummary(store);
 
   const views = {
     timeline: new TimelineView(store, actions),
-    lanes: new LanesView(store, actions),
-    threads: new ThreadsView(store, actions),
-    tasks: new TasksView(store, actions, new TaskPageLoader(store)),
-    operations: new OperationsView(store, actions),
-    workers: new WorkersView(store, actions),
+    lanes: mountThreadLanes(store, actions),
+    threads: mountThreadList(store, actions),
+    tasks: new TasksView(store, actions),
+    operations: mountOperationList(store, actions),
+    workers: mountWorkerList(store, actions),
     source: new SourceView(store, actions),
-    functions: new FunctionsView(store, actions),
+    functions: mountFunctionTable(store, actions),
     flame: new FlameView(store, actions),
   };
   const scopes = keyScopes(store, actions, views);
@@ -90,5 +91,5 @@ function makeStore() {
 }
 
 const first = makeStore();
-mountTheme(() => first?.update({}));
+mountTheme(() => first?.redraw());
 if (first) start(first);

@@ -15,7 +15,7 @@ test.beforeEach(({ page }) =>
   }),
 );
 
-async function expectGuiltyLine({ page, sourceLine }, fault) {
+async function expectFaultyLine({ page, sourceLine }, fault) {
   await expect(sourceLine).toContainText(`# fault: ${fault}`);
   await expect(sourceLine).toBeInViewport();
   expect(await page.evaluate(() => window.clicks)).toBeLessThanOrEqual(MOST_CLICKS);
@@ -36,7 +36,7 @@ async function followFirstLine({ heavyLines }, name) {
 test("hot", async ({ launch, dashboard }) => {
   await dashboard.open(await launch(["--fault", "hot"], DEMO), "");
   await followFirstLine(dashboard, "find_recalled_products");
-  await expectGuiltyLine(dashboard, "hot");
+  await expectFaultyLine(dashboard, "hot");
 });
 
 for (const [fault, finding] of [
@@ -49,7 +49,7 @@ for (const [fault, finding] of [
   test(`${fault} @slow`, async ({ launch, dashboard }) => {
     await dashboard.open(await launch(["--fault", fault], DEMO), "");
     await follow(dashboard, finding);
-    await expectGuiltyLine(dashboard, fault);
+    await expectFaultyLine(dashboard, fault);
   });
 }
 
@@ -64,5 +64,5 @@ test("regression, a minute ago @slow", async ({ launch, dashboard }) => {
   await follow(dashboard, /^Turned slow\s*GET \/search/);
   await expect(dashboard.heavyLinesPanel).toContainText("What grew");
   await followFirstLine(dashboard, "suggest_searches");
-  await expectGuiltyLine(dashboard, "regression");
+  await expectFaultyLine(dashboard, "regression");
 });

@@ -19,7 +19,7 @@ test("a stall shows while it lasts, and repeats fold", async ({ launch, dashboar
   await finding.click();
   await expect(dashboard.sourceLine).toContainText("unstalled.acquire()");
   await expect(dashboard.source).toContainText("One step held the event loop");
-  const frames = dashboard.source.getByRole("list", { name: "Guilty stack" }).getByRole("button");
+  const frames = dashboard.source.getByRole("list", { name: "Blamed stack" }).getByRole("button");
   await expect(frames).toContainText([/hold_the_loop/, /staller/]);
   await frames.filter({ hasText: "staller" }).click();
   await expect(dashboard.sourceLine).toContainText("hold_the_loop()");
@@ -36,23 +36,21 @@ test("a stall shows while it lasts, and repeats fold", async ({ launch, dashboar
 
 test("other kinds of finding, and the notes", async ({ launch, dashboard, page }) => {
   const kinds = ["gil_held", "deadlock", "stuck", "slow_operation", "yet_unknown"];
-  await page.routeWebSocket(/stream/, (client) => {
-    client.connectToServer().onMessage((text) => {
-      const message = JSON.parse(text);
-      const common = { pid: 1, thread: 1, start: message.to, ongoing: false, stack: -1 };
-      const rows = kinds.map((kind, id) => ({
-        ...common,
-        kind,
-        id,
-        seconds: 9 - id,
-        summary: "<b>",
-      }));
-      message.findings = { first: 0, dropped: 7, rows };
-      message.status.tasks_note = "This greenlet is too new.";
-      message.status.native_note = "This machine has no unwinder.";
-      message.status.lost.unwind_failed = 3;
-      client.send(JSON.stringify(message));
-    });
+  await dashboard.editStream((message) => {
+    const common = { pid: 1, thread: 1, start: message.to, ongoing: false, stack: -1 };
+    const rows = kinds.map((kind, id) => ({
+      ...common,
+      kind,
+      id,
+      seconds: 9 - id,
+      summary: "<b>",
+    }));
+    message.status.finding_table?.push({ name: "yet_unknown", title: "Yet unknown", hang_rank: 0 });
+    message.findings = { first: 0, dropped: 7, rows };
+    message.status.tasks_note = "This greenlet is too new.";
+    message.status.native_note = "This machine has no unwinder.";
+    message.status.layout_note = "Tasks are off on this Python.";
+    message.status.lost.unwind_failed = 3;
   });
   await dashboard.open(await launch());
   await expect(dashboard.findings).toHaveText([
@@ -65,7 +63,10 @@ test("other kinds of finding, and the notes", async ({ launch, dashboard, page }
   await dashboard.button("Show 1 more").click();
   await expect(dashboard.findings.last()).toContainText("Yet unknown");
 
-  await expect(page.getByRole("note")).toContainText("frames are missingThis machine has no");
+  await expect(page.getByRole("note")).toContainText([
+    "Tasks are off on this Python",
+    "frames are missingThis machine has no",
+  ]);
   await page.getByRole("button", { name: /\d losses/ }).click();
   await expect(page.getByText("Native frames could not be followed")).toBeVisible();
 

@@ -77,9 +77,10 @@ test("a zoom has a way back, and survives what the server sends @slow", async ({
 
 test("modes and lines", async ({ program, dashboard }) => {
   const longer = `cpu_and_threads.py:${lineOf("burn(0.3)")}`;
-  await dashboard.expectNoMatch(longer);
+  await expect.poll(() => dashboard.share(longer)).toBeGreaterThan(0); // the function that has it
   await dashboard.checkbox("Lines").check();
   await expect.poll(() => dashboard.share(longer)).toBeGreaterThan(0);
+  expect(await dashboard.share(longer)).toBeLessThan(await dashboard.share("bake"));
 
   await program.run("courier");
   await dashboard.radio("Wall").check();
@@ -99,14 +100,12 @@ test("time leaves a window, and stays in a longer one @slow", async ({
 }) => {
   const span = page.getByLabel("Window", { exact: true });
   await span.selectOption("Last 10 s");
-  await program.post("stop");
-  await expect(dashboard.empty).toContainText("earlier data is kept");
-  await dashboard.button("Show all that is kept").click();
-  await expect(span.locator(":checked")).toHaveText("All");
+  await expect.poll(() => dashboard.share("bake")).toBe(0);
+  await span.selectOption("All");
   await dashboard.hover("bake");
 
   await span.selectOption("Last 10 s");
-  await program.post("start");
+
   await program.run("deliver");
   await dashboard.hover("deliver");
   await dashboard.expectNoMatch("bake");

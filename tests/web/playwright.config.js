@@ -21,7 +21,11 @@ export default defineConfig({
   projects: [
     { name: "quick", grepInvert: /@slow/, testMatch: "*.spec.js" },
     { name: "slow", grep: /@slow/, testMatch: "*.spec.js" },
-    { name: "bench", testMatch: "bench/rendering-and-server-cost.js", timeout: 900_000 },
+    {
+      name: "bench",
+      testMatch: ["bench/first-paint.js", "bench/rendering-and-server-cost.js"],
+      timeout: 900_000,
+    },
     { name: "pictures", testMatch: "bench/screenshots.js", timeout: 900_000 },
   ],
   use: {

@@ -36,13 +36,8 @@ test("freeze holds the view while the profiler goes on @slow", async ({
 }) => {
   await dashboard.button("Freeze").click();
   await expect(page.getByText("while sampling goes on")).toBeVisible();
+  await dashboard.windowComplete(program);
   const [picture, bounds] = [await dashboard.picture(), await dashboard.bounds.textContent()];
-
-  // The frozen window is rounded out to a whole bucket, so let that one end.
-  const { to, resolution } = await program.curl("profile");
-  await expect
-    .poll(async () => (await program.curl("profile")).to)
-    .toBeGreaterThan(to + resolution);
   await program.run("courier");
   await program.curl("start", "-d", "hz=77");
   await expect(page.getByText("of 77 Hz")).toBeVisible(); // so the page has heard of the courier
@@ -91,12 +86,7 @@ test("much [unsampled] time comes with what to try @slow", async ({ launch, dash
   const service = await launch([], GIL_AND_HANGS);
   await service.run("foreign_thread");
   let capture = "timer";
-  await page.routeWebSocket(/stream/, (client) => {
-    client.connectToServer().onMessage((text) => {
-      const message = JSON.parse(text);
-      client.send(JSON.stringify({ ...message, status: { ...message.status, capture } }));
-    });
-  });
+  await dashboard.editStream(({ status }) => (status.capture = capture));
   await dashboard.open(service);
   const note = page.getByRole("note").filter({ hasText: "of the CPU time is [unsampled]" });
   await expect(note).toContainText(/native frames.*--capture perf/);
@@ -105,4 +95,45 @@ test("much [unsampled] time comes with what to try @slow", async ({ launch, dash
   await expect(note).not.toContainText("--capture");
   await dashboard.radio("Wall").check();
   await expect(note).toBeHidden();
+});
+
+test("Caps Lock and a double click send no command that was not meant", async ({
+  launch,
+  dashboard,
+  page,
+}) => {
+  const service = await launch();
+  await dashboard.open(service);
+  const commands = [];
+  page.on("request", (request) => request.method() === "POST" && commands.push(request.url()));
+  await page.dispatchEvent("body", "keydown", { key: "S", shiftKey: false });
+  await page.dispatchEvent("body", "keydown", { key: "L", shiftKey: false });
+  await expect(dashboard.checkbox("Lines")).toBeChecked();
+
+  await dashboard.button("Stop").click();
+  await dashboard.button("Start").hover();
+  await page.mouse.down({ clickCount: 2 }); // the second click, after the service has answered
+  await page.mouse.up({ clickCount: 2 });
+  await page.dispatchEvent("body", "keydown", { key: "s", shiftKey: true });
+  await expect(dashboard.activity).toHaveText("Sampling");
+  expect(commands.map((url) => url.split("/").at(-1))).toEqual(["stop", "start"]);
+});
+
+test("a slow command or export shows progress, and is sent once", async ({
+  launch,
+  dashboard,
+  page,
+}) => {
+  await dashboard.open(await launch());
+  const held = [];
+  await page.route(/v1\/stop|format=folded/, (route) => held.push(route));
+  await dashboard.press("Shift+S", "Shift+S");
+  await dashboard.button("Export").click();
+  await page.getByRole("button", { name: "Folded stacks" }).click();
+  const progress = page.locator("#progress");
+  await expect(progress).toHaveText("Waiting to stop… Waiting to export Folded stacks…");
+  await expect.poll(() => held.length).toBe(2);
+  await Promise.all(held.map((route) => route.continue()));
+  await expect(progress).toBeHidden();
+  await expect(dashboard.activity).toHaveText("Stopped");
 });

@@ -1,7 +1,11 @@
 import { expect, test } from "./support/fixtures.js";
 import { GIL_AND_HANGS } from "./support/profiled-service.js";
 
-test("lanes show contention, filter the graph, and rest", async ({ launch, dashboard, page }) => {
+test("lanes show contention, filter the graph, and are fetched only while open", async ({
+  launch,
+  dashboard,
+  page,
+}) => {
   const service = await launch([], GIL_AND_HANGS);
   await service.run("rivals");
   const requests = [];
@@ -52,12 +56,8 @@ test("with no GIL, the lanes say nothing of one", async ({ launch, dashboard, pa
     for (const { totals } of [json, ...json.lanes]) totals.holds_gil = totals.gil_wait = 0;
     await route.fulfill({ json });
   });
-  await page.routeWebSocket(/stream/, (client) => {
-    client.connectToServer().onMessage((text) => {
-      const message = JSON.parse(text);
-      for (const thread of message.threads) thread.holds_gil = false;
-      client.send(JSON.stringify(message));
-    });
+  await dashboard.editStream((message) => {
+    for (const thread of message.threads) thread.holds_gil = false;
   });
   await dashboard.open(await launch());
   await dashboard.button("Thread lanes").click();

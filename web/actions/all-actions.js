@@ -1,6 +1,7 @@
 // What a user can do. Buttons and keys both come here.
 
 import { setToken } from "../client/access-token.js";
+import { NO_DETAILS } from "../state/store.js";
 import { compareActions } from "./comparison.js";
 import { displayActions } from "./display-options.js";
 import { queryActions } from "./mode-window-filters.js";
@@ -15,16 +16,15 @@ import { commandActions } from "./profiler-commands.js";
 /** @param {Store} store @param {StreamSubscription} subscription */
 export function makeActions(store, subscription) {
   const queries = queryActions(store);
-  const { pinned, ...comparing } = compareActions(store, queries);
-  const { swapWith, ...files } = fileActions(store);
+  const comparing = compareActions(store, queries);
+
   return {
     ...commandActions(store),
     ...queries,
     ...comparing,
     ...displayActions(store),
     ...detailActions(store, queries),
-    ...files,
-    swapSides: () => swapWith(pinned()),
+    ...fileActions(store),
 
     /** @param {string} token */
     logIn(token) {
@@ -35,14 +35,14 @@ export function makeActions(store, subscription) {
     dismissError: () => store.update({ error: null }),
     closeDump: () => store.update({ dump: null }),
 
-    /** Undoes one thing that narrows the view, the most fleeting first. */
+    /** Undoes one thing that narrows the view, the narrowest first. */
     back() {
       const { search, sourceLine, evidence, zoom, focus, lineFilter, dump, baseline, query } =
         store.state;
       const filters = /** @type {const} */ (["call", "state", "thread", "label", "pid"]);
       const filter = filters.find((name) => query[name] !== null);
       if (search) store.update({ search: "" });
-      else if (sourceLine || evidence) store.update({ sourceLine: null, evidence: null });
+      else if (sourceLine || evidence) store.update(NO_DETAILS);
       else if (focus) store.update({ focus: null });
       else if (zoom.length > 0) store.update({ zoom: [] });
       else if (lineFilter) store.update({ lineFilter: null });

@@ -1,6 +1,7 @@
 // A comparison sets the view, whatever it becomes, against a baseline that stays put.
 
 import { secondsOf } from "../model/query.js";
+import { pinnedQuery } from "../state/store.js";
 
 /** @import { Query } from "../model/query.js" */
 /** @import { Store } from "../state/store.js" */
@@ -8,18 +9,14 @@ import { secondsOf } from "../model/query.js";
 
 /** @param {Store} store @param {QueryActions} queries */
 export function compareActions(store, queries) {
-  /** What is on view, with its window fixed. @returns {Query} */
-  function pinned() {
-    const { source, query, recording } = store.state;
-    if (!source.isLive || query.range || !recording) return query;
-    return { ...query, range: { from: recording.from, to: recording.to } };
-  }
-
   /** @param {Partial<Query>} [change] how the baseline differs from what is on view */
   function keepAsBaseline(change = {}) {
     const { source, recording } = store.state;
     if (recording)
-      store.update({ baseline: { source, query: { ...pinned(), ...change } }, before: null });
+      store.update({
+        baseline: { source, query: { ...pinnedQuery(store.state), ...change } },
+        before: null,
+      });
   }
 
   const endComparison = () => store.update({ baseline: null, before: null });
@@ -48,8 +45,5 @@ export function compareActions(store, queries) {
 
     /** @param {"second" | "operation"} per */
     setPer: (per) => store.update({ per }),
-
-    /** The view as a baseline, for another source to be set against. */
-    pinned,
   };
 }

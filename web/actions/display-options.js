@@ -1,6 +1,6 @@
-// Choosing how the same samples are shown.
+// Choosing how the same samples are shown: the shape, switches, zoom, search and tab.
 
-import { showsLanes } from "../state/store.js";
+import { NO_DETAILS, showsLanes } from "../state/store.js";
 
 /** @import { Frame } from "../model/frame.js" */
 /** @import { TimeRange } from "../model/query.js" */
@@ -29,7 +29,7 @@ export function displayActions(store) {
     toggleIdle: () => store.update({ hidesIdle: !store.state.hidesIdle }),
     toggleLanes: () => store.update({ lanesOpen: !showsLanes(store.state) }),
     showLanes: () => store.update({ lanesOpen: true }),
-    toggleTimeline: () => store.update({ timelineOpen: !store.state.timelineOpen }),
+    toggleTrunk: () => store.update({ foldsTrunk: !store.state.foldsTrunk }),
     zoomOutTo,
     zoomOut: () => (store.state.focus ? store.update({ focus: null }) : zoomOutTo(-1)),
 
@@ -52,6 +52,9 @@ export function displayActions(store) {
       store.update({ sort: { column, isReversed: sort.column === column && !sort.isReversed } });
     },
 
+    /** @param {boolean} timelineOpen */
+    setTimelineOpen: (timelineOpen) => store.update({ timelineOpen }),
+
     /** @param {number | TimeRange} span */
     setSpan: (span) => store.update({ span }),
 
@@ -65,7 +68,7 @@ export function displayActions(store) {
     inspect: (thread) => store.update({ inspected: thread.key, chosenPane: "threads" }),
 
     /** @param {Pane} chosenPane */
-    showPane: (chosenPane) => store.update({ chosenPane, sourceLine: null, evidence: null }),
+    showPane: (chosenPane) => store.update({ chosenPane, ...NO_DETAILS }),
 
     /** @param {Partial<TaskListState>} change */
     updateTaskList: (change) => store.update({ taskList: { ...store.state.taskList, ...change } }),

@@ -1,7 +1,9 @@
 // Choosing the mode, the window and the filters.
 
-import { queryKey, secondsOf } from "../model/query.js";
+import { modeNamed } from "../model/modes.js";
+import { fitQuery, secondsOf } from "../model/query.js";
 import { within } from "../model/timeline-series.js";
+import { modeOf, pinnedQuery } from "../state/store.js";
 
 /** @import { Query, TimeRange } from "../model/query.js" */
 /** @import { ThreadIdentity } from "../model/thread.js" */
@@ -10,22 +12,17 @@ import { within } from "../model/timeline-series.js";
 
 const SHORTEST_WINDOW = 1;
 
-/** @param {Query} query */
-function stackRootsOf({ mode, nest }) {
-  return mode === "tasks" ? `tasks ${nest}` : "threads";
-}
-
 /** @param {Store} store */
 export function queryActions(store) {
   /** @param {Partial<Query>} change */
   function setQuery(change) {
     const { query: old, source } = store.state;
-    const query = { ...old, ...change };
-    if (!source.modes.includes(query.mode) || (!source.isLive && (query.range || query.call)))
+    const query = fitQuery({ ...old, ...change }, source.modes);
+    if (query.mode !== (change.mode ?? old.mode) || (!source.isLive && (query.range || query.call)))
       return;
-    if (query.mode === "tasks") query.state = null; // task time has none
     // A task's chain starts at its coroutine, so no path leads across these changes.
-    if (stackRootsOf(query) !== stackRootsOf(old)) store.update({ zoom: [], lineFilter: null });
+    const [before, after] = [old, query].map(({ mode }) => modeNamed(source.modes, mode)?.source);
+    if (before !== after || old.nest !== query.nest) store.update({ zoom: [], lineFilter: null });
     if (query.range !== old.range || query.pid !== old.pid) store.update({ frozenAt: null });
     store.update({ query, error: null });
   }
@@ -71,14 +68,10 @@ export function queryActions(store) {
 
     /** Holds what is on view, or leaves the past. */
     toggleFreeze() {
-      const { recording, query: old, source } = store.state;
-      if (old.range || old.call) goLive();
-      else if (recording && source.isLive) {
-        const query = { ...old, range: { from: recording.from, to: recording.to } };
-        store.update({ query, frozenAt: recording.to });
-        if (queryKey(recording.query) === queryKey(old))
-          store.update({ recording: { ...recording, query } });
-      }
+      const { recording, query, source, now } = store.state;
+      if (query.range || query.call) goLive();
+      else if (recording && source.isLive)
+        store.update({ query: pinnedQuery(store.state), frozenAt: now });
     },
 
     /** Filters by a thread, or lifts that filter. @param {ThreadIdentity} thread */
@@ -95,7 +88,8 @@ export function queryActions(store) {
     toggleState(state) {
       const { query } = store.state;
       // Only wall time has the waits.
-      const mode = state === "running" && query.mode !== "tasks" ? query.mode : "wall";
+      const mode =
+        state === "running" && modeOf(store.state)?.source !== "tasks" ? query.mode : "wall";
       filter(query.state === state ? { state: null } : { state, mode });
     },
 

@@ -1,12 +1,13 @@
-// From a problem or a frame to what shows it: its source, its stack, or its own profile.
+// From a finding or a frame to its details: its source, its stack, or its own profile.
 
 import { blamedFrame } from "../analysis/blamed-frame.js";
-import { reasonOf } from "../client/http-requests.js";
-import { hasSource } from "../model/frame.js";
+import { isPython } from "../model/frame.js";
 import { NO_FILTERS, operationLabel } from "../model/query.js";
 import { threadIdentity } from "../model/thread.js";
 import { viewOf } from "../state/displayed-profile.js";
 import { heaviestLineOf } from "../state/function-and-line-weights.js";
+import { NO_DETAILS } from "../state/store.js";
+import { runRequest } from "./run-request.js";
 
 /** @import { Finding } from "../analysis/finding-groups.js" */
 /** @import { Slowdown } from "../analysis/slower-operations.js" */
@@ -18,7 +19,7 @@ import { heaviestLineOf } from "../state/function-and-line-weights.js";
 
 /** @param {Frame | undefined} frame @returns {SourceLine | null} */
 function sourceLineAt(frame) {
-  return frame && hasSource(frame) ? { path: frame.path, line: frame.line } : null;
+  return frame && isPython(frame) ? { path: frame.path, line: frame.line } : null;
 }
 
 /** @param {Store} store @param {QueryActions} queries */
@@ -28,6 +29,12 @@ export function detailActions(store, queries) {
     store.update({ sourceLine: sourceLineAt(frame), evidence: { stack, finding } });
   }
 
+  /** Replaces every filter but the worker. @param {Partial<Query>} change */
+  function showOnly(change) {
+    store.update({ focus: null, lineFilter: null });
+    queries.filter({ ...NO_FILTERS, pid: store.state.query.pid, ...change });
+  }
+
   /**
    * Shows elapsed time. That is task time for what runs in a task, and else wall time.
    * Returns whether it did: the user may have moved on meanwhile.
@@ -35,19 +42,16 @@ export function detailActions(store, queries) {
    */
   async function showElapsed(change) {
     const { source, query, hasTasks } = store.state;
-    /** @param {Query["mode"]} mode */
+    /** @param {string} mode */
     const timeIn = async (mode) =>
       (await source.profile({ ...query, ...change, mode, nest: false })).tree.root.total;
-    try {
-      const isTask = hasTasks && (await timeIn("tasks")) > 0.9 * (await timeIn("wall"));
-      if (store.state.query !== query) return false;
-      store.update({ sourceLine: null, evidence: null, focus: null, lineFilter: null });
-      queries.filter({ ...change, mode: isTask ? "tasks" : "wall" });
-      return true;
-    } catch (error) {
-      store.update({ error: `Could not load that profile: ${reasonOf(error)}` });
-      return false;
-    }
+    let isTask = false;
+    const isKnown = await runRequest(store, "load that profile", async () => {
+      isTask = hasTasks && (await timeIn("tasks")) > 0.9 * (await timeIn("wall"));
+    });
+    if (!isKnown || store.state.query !== query) return false;
+    showOnly({ ...change, mode: isTask ? "tasks" : "wall" });
+    return true;
   }
 
   /** @param {Slowdown} slowdown */
@@ -57,12 +61,18 @@ export function detailActions(store, queries) {
       return;
     const { source, query } = store.state;
     const baseline = { source, query: { ...query, range: earlier } };
-    store.update({ baseline, before: null, per: "operation", chosenPane: "operations" });
+    store.update({
+      ...NO_DETAILS,
+      baseline,
+      before: null,
+      per: "operation",
+      chosenPane: "operations",
+    });
   }
 
   return {
     showStack,
-    closeSource: () => store.update({ sourceLine: null, evidence: null }),
+    closeSource: () => store.update(NO_DETAILS),
 
     /** @param {Frame} frame */
     showLine: (frame) => store.update({ sourceLine: sourceLineAt(frame), evidence: null }),
@@ -70,7 +80,7 @@ export function detailActions(store, queries) {
     /** Of a frame of the graph or the table, which may stand for a whole function. @param {Frame} frame */
     showSource(frame) {
       const view = viewOf(store.state);
-      if (!view || !hasSource(frame)) return;
+      if (!view || !isPython(frame)) return;
       const line = view.lines ? frame.line : heaviestLineOf(view.profile, frame);
       store.update({ sourceLine: { path: frame.path, line }, evidence: null });
     },
@@ -87,26 +97,15 @@ export function detailActions(store, queries) {
 
     /** A call's wall time has its tasks' waits too. @param {OperationCall} call */
     showCall(call) {
-      store.update({
-        sourceLine: null,
-        evidence: null,
-        focus: null,
-        lineFilter: null,
-        chosenPane: "operations",
-      });
-      queries.filter({ ...NO_FILTERS, mode: "wall", label: operationLabel(call.name), call });
+      store.update({ ...NO_DETAILS, chosenPane: "operations" });
+      showOnly({ mode: "wall", label: operationLabel(call.name), call });
     },
 
     /** Rewinds to a finding, and to its thread if it has but one. @param {Finding} finding */
     showMoment({ pid, thread: id, start, seconds, cycle }) {
       const name = store.state.threads.find((row) => row.pid === pid && row.id === id)?.name ?? "";
       const thread = id && cycle.length === 0 ? threadIdentity({ pid, id, name }) : null;
-      queries.filter({
-        ...NO_FILTERS,
-        thread,
-        mode: "wall",
-        range: { from: start, to: start + seconds },
-      });
+      showOnly({ thread, mode: "wall", range: { from: start, to: start + seconds } });
     },
 
     /** Keeps only the stacks that pass a line, or all again. @param {SourceLine | null} lineFilter */
@@ -123,8 +122,7 @@ export function detailActions(store, queries) {
       if ("finding" in evidence) showStack(evidence.finding.stack, evidence.finding);
       else if ("leak" in evidence) showStack(evidence.leak.stack);
       else if ("slowdown" in evidence) showSlowdown(evidence.slowdown);
-      else if ("pid" in evidence)
-        store.update({ chosenPane: "workers", sourceLine: null, evidence: null });
+      else if ("pid" in evidence) store.update({ chosenPane: "workers", ...NO_DETAILS });
       else {
         queries.setQuery({ mode: evidence.track === "gil_wait" ? "gil" : "cpu" });
         const focus = evidence.track === "gc" ? { identity: ":[gc]", firstLine: 0 } : null;

@@ -3,8 +3,8 @@
 import { printable } from "../base/formatting.js";
 import { FileError, readFile } from "../client/saved-file-parser.js";
 import { savedSource } from "../client/saved-file-source.js";
-import { DEFAULT_QUERY } from "../model/query.js";
-import { NO_SOURCE_DATA } from "../state/store.js";
+import { DEFAULT_QUERY, fitQuery } from "../model/query.js";
+import { NO_SOURCE_DATA, pinnedQuery } from "../state/store.js";
 
 /** @import { Query } from "../model/query.js" */
 /** @import { DataSource } from "../state/data-source.js" */
@@ -21,15 +21,14 @@ export function refusalOf(name, error) {
 export function fileActions(store) {
   /** @param {DataSource} source @param {Query} [query] */
   function show(source, query = DEFAULT_QUERY) {
-    const { mode: wanted, nest } = store.state.query;
-    const mode = source.modes.includes(wanted) ? wanted : source.modes[0];
+    const { mode, nest } = store.state.query;
     const isNew = source !== store.state.source;
     const fresh = { zoom: [], sourceLine: null, lineFilter: null, frozenAt: null, error: null };
     store.update({
       ...(isNew && NO_SOURCE_DATA),
       ...fresh,
       source,
-      query: { ...query, mode, nest },
+      query: fitQuery({ ...query, mode, nest }, source.modes),
     });
   }
 
@@ -65,8 +64,8 @@ export function fileActions(store) {
       if (server) show(server);
     },
 
-    /** @param {Query} pinned what is on view, with its window fixed */
-    swapWith(pinned) {
+    swapSides() {
+      const pinned = pinnedQuery(store.state);
       const { baseline, source } = store.state;
       if (!baseline) return;
       show(baseline.source, baseline.query);

@@ -1,10 +1,13 @@
 // What changes the service, or asks it for something once.
 
-import { getDump, reasonOf, sendCommand } from "../client/http-requests.js";
+import { download } from "../client/export-download.js";
+import { getDump, sendCommand } from "../client/http-requests.js";
 import { threadsOfDump } from "../model/thread.js";
-import { asksForNative } from "../state/store.js";
+import { NO_DETAILS, asksForNative } from "../state/store.js";
+import { runRequest } from "./run-request.js";
 
 /** @import { RequestParameters } from "../client/http-requests.js" */
+/** @import { ExportFormat } from "../model/api-types.js" */
 /** @import { Store } from "../state/store.js" */
 
 /** @param {Store} store */
@@ -14,14 +17,8 @@ export function commandActions(store) {
    * @param {"start" | "stop" | "reset"} name @param {string} [what] @param {RequestParameters} [parameters]
    */
   async function command(name, what = name, parameters = {}) {
-    if (!store.state.source.isLive) return false;
-    try {
-      store.update({ status: await sendCommand(name, parameters), error: null });
-      return true;
-    } catch (error) {
-      store.update({ error: `Could not ${what}: ${reasonOf(error)}` });
-      return false;
-    }
+    const send = async () => ({ status: await sendCommand(name, parameters) });
+    return store.state.source.isLive && runRequest(store, what, send);
   }
 
   return {
@@ -41,16 +38,17 @@ export function commandActions(store) {
       command("start", "switch native frames", { native: !asksForNative(status), seconds });
     },
 
-    async dump() {
-      if (store.state.isDumping || !store.state.source.isLive) return;
-      store.update({ isDumping: true, chosenPane: "threads", sourceLine: null, evidence: null });
-      try {
+    dump() {
+      if (!store.state.source.isLive) return;
+      store.update({ chosenPane: "threads", ...NO_DETAILS });
+      runRequest(store, "dump the threads", async () => {
         const threads = threadsOfDump((await getDump(store.state.query.pid)).threads);
-        store.update({ dump: { at: store.state.now, threads }, error: null });
-      } catch (error) {
-        store.update({ error: `Could not dump the threads: ${reasonOf(error)}` });
-      }
-      store.update({ isDumping: false });
+        return { dump: { at: store.state.now, threads } };
+      });
     },
+
+    /** @param {ExportFormat} format */
+    exportAs: (format) =>
+      runRequest(store, `export ${format.title}`, () => download(format, store.state)),
   };
 }

@@ -1,86 +1,63 @@
-// Names a stack by the frames that tell the user most.
+// Which frame of a stack to blame. The rule is the server's, and tests/rule_vectors.json holds
+// this copy to it: the page builds its own trees, and saved files have no server.
 
-import { locationOf } from "../model/frame.js";
+import { isPython, locationOf } from "../model/frame.js";
 
 /** @import { CallNode } from "../model/call-tree.js" */
 /** @import { Frame } from "../model/frame.js" */
 
-/** Libraries that only schedule: every wait ends in them. */
-const PLUMBING = /^(?:gevent\/(?!pywsgi)|(?:eventlet|greenlet|anyio|uvloop)\/)/;
+/** Files in which every wait ends, and which say nothing of who waits. */
+const WRAPPERS =
+  /^(?:(?:threading|queue|selectors|re|re\/__init__|multiprocessing\/(?:connection|queues|synchronize))\.py$|gevent\/(?!pywsgi)|(?:asyncio|eventlet|greenlet|anyio|uvloop)\/)/;
 const LOOP_FILE = /^asyncio\/(?:events|base_events|runners)\.py$/;
 const LOOP_FUNCTION = /(?:^|\.)_?run(?:_forever|_until_complete|_once)?$/;
 
-/** @param {Frame} frame */
-function runsLoop({ kind, name, shortFile }) {
-  return kind === "stdlib" && LOOP_FILE.test(shortFile) && LOOP_FUNCTION.test(name);
-}
-
 /**
- * Where an event loop's step begins in a thread's stack. Whoever started the loop is not to blame.
+ * The Python frames, innermost first, up to the event loop: whoever started that is not to blame.
  * @param {readonly Frame[]} stack
  */
-function stepIndex(stack) {
-  for (let index = stack.length - 2; index >= 0; index--) {
-    if (runsLoop(stack[index])) return index + 1;
-  }
-  return 0;
+function candidatesOf(stack) {
+  const frames = stack.filter(isPython).reverse();
+  const loop = frames.findIndex(
+    ({ name, shortFile }, at) => at > 0 && LOOP_FILE.test(shortFile) && LOOP_FUNCTION.test(name),
+  );
+  return loop < 0 ? frames : frames.slice(0, loop);
 }
 
 /**
- * A stack is named alike with native frames and without, unless it has no others.
- * @param {readonly Frame[]} stack
+ * The innermost frame of the user's code; else the innermost that is no wrapper; else the innermost.
+ * @param {readonly Frame[]} stack outermost first @returns {Frame | undefined}
  */
-export function withoutNative(stack) {
-  const python = stack.filter(({ kind }) => kind !== "native");
-  return python.length > 0 ? python : stack.slice(-1);
-}
-
-/**
- * The innermost frame of the user's code; else of a library that does more than schedule; else
- * the outermost, which says what the task is. -1 for an empty stack.
- * @param {readonly Frame[]} stack outermost first, from `withoutNative`
- */
-export function blamedIndex(stack) {
-  const first = stepIndex(stack);
-  let library = -1;
-  for (let index = stack.length - 1; index >= first; index--) {
-    const { kind, shortFile } = stack[index];
-    if (kind === "own") return index;
-    if (library < 0 && kind === "library" && !PLUMBING.test(shortFile)) library = index;
-  }
-  return library >= 0 ? library : Math.min(first, stack.length - 1);
-}
-
-/** @param {readonly Frame[]} mixed @returns {Frame | undefined} */
-export function blamedFrame(mixed) {
-  const stack = withoutNative(mixed);
-  return stack[blamedIndex(stack)];
-}
-
-/**
- * @typedef {object} Blame
- * @property {string} name of the telling frame
- * @property {string} location
- * @property {string} caller the user's nearest other function above it, which tells apart the
- *   callers of a shared helper; or empty
- */
-
-/** @param {readonly Frame[]} mixed @returns {Blame} */
-export function blameOf(mixed) {
-  const stack = withoutNative(mixed);
-  const index = blamedIndex(stack);
-  if (index < 0) return { name: "No Python frame", location: "", caller: "" };
-  const { name } = stack[index];
-  const callers = stack.slice(stepIndex(stack), index).reverse();
-  const caller = callers.find((frame) => frame.kind === "own" && frame.name !== name);
-  return { name, location: locationOf(stack[index]), caller: caller?.name ?? "" };
+export function blamedFrame(stack) {
+  const frames = candidatesOf(stack);
+  return (
+    frames.find(({ kind }) => kind === "own") ??
+    frames.find(({ shortFile }) => !WRAPPERS.test(shortFile)) ??
+    frames[0]
+  );
 }
 
 /** @type {WeakMap<CallNode, Frame | undefined>} */
 const blamedByNode = new WeakMap();
 
-/** The same for a node of a tree. Every message asks again, so it is cached. @param {CallNode} node */
+/** Every message asks again for each node, so the answer is cached. @param {CallNode} node */
 export function blamedFrameAt(node) {
   if (!blamedByNode.has(node)) blamedByNode.set(node, blamedFrame(node.path()));
   return blamedByNode.get(node);
+}
+
+/**
+ * What a stack is called in a list. `caller` is the user's nearest other function above the blamed
+ * one, which tells apart the callers of a shared helper.
+ * @typedef {{name: string, location: string, caller: string}} Blame
+ */
+
+/** With no Python frame, the innermost native one names it. @param {readonly Frame[]} stack @returns {Blame} */
+export function blameOf(stack) {
+  const frame = blamedFrame(stack) ?? stack.at(-1);
+  if (!frame) return { name: "No Python frame", location: "", caller: "" };
+  const caller = candidatesOf(stack).find(
+    ({ kind, name }) => kind === "own" && name !== frame.name,
+  );
+  return { name: frame.name, location: locationOf(frame), caller: caller?.name ?? "" };
 }

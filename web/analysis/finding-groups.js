@@ -1,10 +1,11 @@
-// The stream's findings, and their repeats folded together.
+// The stream's findings, with the repeats of one fault in one group.
 
 import { printable } from "../base/formatting.js";
-import { threadIdentity } from "../model/thread.js";
-import { blameOf, blamedFrame, blamedIndex, withoutNative } from "./blamed-frame.js";
+import { isPython } from "../model/frame.js";
+import { keyOf, threadIdentity } from "../model/thread.js";
+import { blameOf, blamedFrame } from "./blamed-frame.js";
 
-/** @import { StreamMessage, WireFinding, WireMember } from "../model/api-types.js" */
+/** @import { FindingKind, StreamMessage, WireFinding, WireMember } from "../model/api-types.js" */
 /** @import { CallTree } from "../model/call-tree.js" */
 /** @import { Frame } from "../model/frame.js" */
 /** @import { Blame } from "./blamed-frame.js" */
@@ -12,7 +13,7 @@ import { blameOf, blamedFrame, blamedIndex, withoutNative } from "./blamed-frame
 
 /**
  * @typedef {Omit<WireFinding, "stack" | "cycle"> &
- *   {stack: Frame[], cycle: CycleMember[], blame: Blame, key: string}} Finding
+ *   {stack: Frame[], cycle: CycleMember[], blame: Blame, key: string, title: string, hangRank: number}} Finding
  */
 
 /**
@@ -39,26 +40,27 @@ export const NO_FINDINGS = { rows: [], dropped: 0, threadKeys: new Set() };
 const RECENT_SECONDS = 60;
 /** A shorter one is over before it is read, so it does not reorder the list. */
 const URGENT_SECONDS = 1;
-/** The gravest last. */
-const HANGS = ["gil_held", "stuck", "deadlock"];
+/** For files with no table of kinds, which have no others. @type {FindingKind[]} */
+const FIRST_RELEASE_KINDS = [
+  { name: "loop_blocked", title: "Loop blocked", hang_rank: 0 },
+  { name: "slow_operation", title: "Slow operation", hang_rank: 0 },
+  { name: "gil_held", title: "GIL held", hang_rank: 1 },
+  { name: "stuck", title: "Stuck", hang_rank: 2 },
+  { name: "deadlock", title: "Deadlock", hang_rank: 3 },
+];
 
 /**
- * One guilty line is one fault, wherever inside a library each stall was caught, and in
- * whichever worker.
+ * One blamed line is one fault, in whichever worker and wherever inside a library it was caught.
  * A cycle of threads is known by the lines of all its members.
- * @param {WireFinding} row @param {Frame[]} mixed @param {CycleMember[]} cycle
+ * @param {WireFinding} row @param {Frame[]} stack @param {CycleMember[]} cycle
  */
-function groupKey({ kind, pid, thread, operation, certain }, mixed, cycle) {
+function groupKey({ kind, pid, thread, operation, certain }, stack, cycle) {
   const lines = cycle.map((member) => blamedFrame(member.stack)?.key);
   if (lines.length > 0) return [kind, certain, ...lines.sort()].join();
-  const stack = withoutNative(mixed);
-  const index = blamedIndex(stack);
-  const blamedStack = stack[index]?.kind === "own" ? stack.slice(0, index + 1) : stack;
-  return [
-    kind,
-    operation,
-    ...(index < 0 ? [pid, thread] : blamedStack.map(({ key }) => key)),
-  ].join();
+  const python = stack.filter(isPython);
+  const blamed = blamedFrame(stack);
+  const callers = blamed?.kind === "own" ? python.slice(0, python.lastIndexOf(blamed) + 1) : python;
+  return [kind, operation, ...(blamed ? callers.map(({ key }) => key) : [pid, thread])].join();
 }
 
 /** @param {FindingGroup} group @param {number} now */
@@ -68,8 +70,7 @@ export function isRecent({ ongoing, end }, now) {
 
 /** 0 unless it is a hang that goes on; else higher for a graver one. @param {FindingGroup} group */
 export function hangRank({ ongoing }) {
-  if (!ongoing) return 0;
-  return HANGS.indexOf(ongoing.kind) + 1 + Number(ongoing.certain === true);
+  return ongoing?.hangRank ? ongoing.hangRank + Number(ongoing.certain === true) : 0;
 }
 
 /**
@@ -89,6 +90,12 @@ export class FindingLog {
   findings = NO_FINDINGS;
   /** @type {Map<number, Finding>} */
   #rows = new Map();
+  #kinds;
+
+  /** @param {FindingKind[]} [kinds] */
+  constructor(kinds) {
+    this.#kinds = kinds ?? FIRST_RELEASE_KINDS;
+  }
 
   /** @param {StreamMessage["findings"]} change @param {CallTree} tree which has its stacks */
   apply({ first, dropped, rows }, tree) {
@@ -98,22 +105,23 @@ export class FindingLog {
       return;
     for (const row of rows) {
       const stack = tree.stack(row.stack).path();
-      const summary = printable(row.summary);
+      const kind = this.#kinds.find((each) => each.name === row.kind);
+      const name = printable(kind?.title ?? row.kind);
+      const title = row.certain === false ? `Likely ${name.toLowerCase()}` : name;
+      const summary = printable(row.summary).replace(`${title}: `, (lead, at) => (at ? lead : ""));
       const cycle = (row.cycle ?? []).map((member) => ({
         ...member,
         name: threadIdentity({ pid: row.pid, id: member.thread, name: member.name }).name,
         stack: tree.stack(member.stack).path(),
       }));
-      const key = groupKey(row, stack, cycle);
-      this.#rows.set(row.id, { ...row, summary, stack, cycle, blame: blameOf(stack), key });
+      const derived = { title, hangRank: kind?.hang_rank ?? 0, key: groupKey(row, stack, cycle) };
+      this.#rows.set(row.id, { ...row, ...derived, summary, stack, cycle, blame: blameOf(stack) });
     }
     const all = [...this.#rows.values()];
     const threadKeys = all
       .filter(({ ongoing }) => ongoing)
-      .flatMap(({ pid, thread, cycle }) =>
-        [thread, ...cycle.map((member) => member.thread)].map(
-          (id) => threadIdentity({ pid, id, name: "" }).key,
-        ),
+      .flatMap((row) =>
+        [row, ...row.cycle].map(({ thread }) => keyOf({ pid: row.pid, id: thread })),
       );
     this.findings = { rows: all, dropped, threadKeys: new Set(threadKeys) };
   }
@@ -121,40 +129,27 @@ export class FindingLog {
 
 /** @param {Finding[]} rows */
 export function groupFindings(rows) {
-  /** @type {Map<string, FindingGroup>} */
-  const groups = new Map();
-  for (const row of rows) {
+  const ofOneLine = rows.map((row) => {
     const { key, start, seconds } = row;
-    const group = groups.get(key) ?? {
-      key,
-      count: 0,
-      seconds: 0,
-      most: 0,
-      end: 0,
-      longest: row,
-      ongoing: null,
-    };
-    group.count++;
-    group.seconds += seconds;
-    group.most = Math.max(group.most, seconds);
-    group.end = Math.max(group.end, start + seconds);
-    if (seconds > group.longest.seconds) group.longest = row;
-    if (row.ongoing && seconds >= (group.ongoing?.seconds ?? 0)) group.ongoing = row;
-    groups.set(key, group);
-  }
-  return byOperation([...groups.values()]);
+    const ongoing = row.ongoing ? row : null;
+    return { key, count: 1, seconds, most: seconds, end: start + seconds, longest: row, ongoing };
+  });
+  // A slow operation is one fault, at whichever lines its calls were caught.
+  const ofOneOperation = mergeByKey(ofOneLine).map((group) => {
+    const { operation } = group.longest;
+    return operation === undefined ? group : { ...group, key: `operation ${operation}` };
+  });
+  return mergeByKey(ofOneOperation);
 }
 
-/** A slow operation is one fault, at whichever lines its calls were caught. @param {FindingGroup[]} groups */
-function byOperation(groups) {
+/** The group that has cost most time gives the examples. @param {FindingGroup[]} groups */
+function mergeByKey(groups) {
   /** @type {Map<string, FindingGroup>} */
   const merged = new Map();
   for (const group of groups.sort((a, b) => b.seconds - a.seconds)) {
-    const { operation } = group.longest;
-    const key = operation === undefined ? group.key : `operation ${operation}`;
-    const first = merged.get(key);
+    const first = merged.get(group.key);
     if (!first) {
-      merged.set(key, { ...group, key });
+      merged.set(group.key, group);
       continue;
     }
     first.count += group.count;

@@ -1,4 +1,4 @@
-// Takes out of task time the parked tasks, whose time says only how many they are.
+// Hides the task time of idle groups of tasks, whose time says only how many they are.
 
 import { lineKeyOf } from "../model/frame.js";
 import { LARGE_GROUP_TASKS } from "./task-groups.js";
@@ -7,7 +7,7 @@ import { LARGE_GROUP_TASKS } from "./task-groups.js";
 /** @import { IdleTaskGroup } from "./task-groups.js" */
 
 /**
- * Parked stacks, read from the innermost frame outwards: with `nest`, one may hang under any task.
+ * The idle groups' stacks, read from the innermost frame outwards: with `nest`, one may hang under any task.
  * @typedef {{callers: Map<string, Suffix>, name: string}} Suffix `name` is set where one ends
  */
 
@@ -17,7 +17,7 @@ function indexBySuffix(idle) {
   const root = { callers: new Map(), name: "" };
   for (const { stack, blame, count } of idle) {
     const [first] = stack;
-    // A crowd's wait to take its first step would outweigh all else too.
+    // A large group's wait to start would outweigh all else too.
     const start =
       first && count >= LARGE_GROUP_TASKS ? [[{ ...first, line: first.firstLine }]] : [];
     for (const frames of [stack, ...start]) {
@@ -34,7 +34,7 @@ function indexBySuffix(idle) {
 }
 
 /**
- * Sets `hidden` on the tree's nodes, and returns the place that has most of it.
+ * Sets `hidden` on the tree's nodes, and returns the name of the function with most of it.
  * @param {CallTree} tree @param {boolean} nest @param {IdleTaskGroup[]} idle
  */
 export function hideIdleTasks(tree, nest, idle) {

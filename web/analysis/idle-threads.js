@@ -1,6 +1,7 @@
-// Takes out of wall time what says only how many threads there are: waits for work to come.
+// Hides the wall time that says only how many threads there are: waits for work to come. The rule
+// is the server's, and tests/rule_vectors.json holds this copy to it.
 
-import { lineKeyOf } from "../model/frame.js";
+import { briefName, lineKeyOf } from "../model/frame.js";
 import { blamedFrameAt } from "./blamed-frame.js";
 
 /** @import { CallNode, CallTree } from "../model/call-tree.js" */
@@ -26,46 +27,38 @@ const IDLE_CALLERS =
   /^(?:asyncio\/base_events|socketserver|concurrent\/futures\/(?:thread|process)|multiprocessing\/pool|gunicorn\/(?:arbiter|workers\/\w+)|anyio\/_backends\/_asyncio|uvicorn\/supervisors\/\w+)\.py$/;
 const THREAD_START = /^threading\.py (?:run|_bootstrap_inner)$/;
 const MIN_IDLE_SECONDS = 2;
-const MIN_IDLE_SHARE = 0.8;
+const MIN_IDLE_SHARE = 0.9;
 
 /** @param {Frame} frame */
-function labelOf({ shortFile, name }) {
-  return `${shortFile} ${name.slice(name.lastIndexOf(".") + 1)}`;
+function labelOf({ shortFile, name, kind }) {
+  return `${shortFile} ${briefName(name, kind)}`;
 }
 
-/** @param {CallNode} node @returns {CallNode} it, or its nearest caller that is not native */
-function python(node) {
-  while (node.parent && node.frame.kind === "native") node = node.parent;
-  return node;
-}
-
-/** @param {CallNode} leaf */
-function waitsForWork(leaf) {
-  const inner = python(leaf);
-  if (inner.frame.kind === "own" || inner.frame.kind === "marker") return false;
-  if (WAITS_FOR_WORK.has(labelOf(inner.frame))) return true;
-  let caller = inner;
-  while (caller.parent && PRIMITIVES.test(caller.frame.shortFile)) caller = python(caller.parent);
-  if (caller === inner) return false;
-  if (!caller.parent || IDLE_CALLERS.test(caller.frame.shortFile)) return true;
-  // A thread's own main loop.
-  const starter = python(caller.parent);
-  return !starter.parent || THREAD_START.test(labelOf(starter.frame));
+/** @param {readonly Frame[]} stack outermost first */
+export function waitsForWork(stack) {
+  const frames = stack.filter(({ kind }) => kind !== "native").reverse();
+  const [inner] = frames;
+  if (!inner || inner.kind === "own" || inner.kind === "marker") return false;
+  if (WAITS_FOR_WORK.has(labelOf(inner))) return true;
+  const at = frames.findIndex(({ shortFile }) => !PRIMITIVES.test(shortFile));
+  if (at === 0) return false;
+  if (at < 0 || IDLE_CALLERS.test(frames[at].shortFile)) return true;
+  return !frames[at + 1] || THREAD_START.test(labelOf(frames[at + 1])); // a thread's main loop
 }
 
 /** @type {WeakMap<CallNode, boolean>} */
 const verdicts = new WeakMap();
 
 /**
- * Sets `hidden` on the tree's nodes, and returns the place that has most of it.
+ * Sets `hidden` on the tree's nodes, and returns the name of the function with most of it.
  * A thread that has not moved for most of the window loses just its own time, since others may
  * pass through the same stack.
- * @param {TimeRange & {tree: CallTree}} recording @param {readonly Thread[]} threads those that may count as parked
+ * @param {TimeRange & {tree: CallTree}} recording @param {readonly Thread[]} threads those that may count as idle
  */
 export function hideIdleThreads({ tree, from, to }, threads) {
   const weighted = tree.weighted();
   for (const node of weighted) {
-    if (!verdicts.has(node)) verdicts.set(node, waitsForWork(node));
+    if (!verdicts.has(node)) verdicts.set(node, waitsForWork(node.path()));
     if (verdicts.get(node)) node.hidden = node.self;
   }
   /** A pool's threads share a leaf. @type {Map<CallNode, number>} */

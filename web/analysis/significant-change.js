@@ -1,26 +1,30 @@
-// Puts two profiles on one scale, and tells a change from the luck of sampling.
+// Puts two profiles on one scale, and tells a change from sampling error. The test is the
+// server's, and tests/rule_vectors.json holds this copy to it.
 
 import { isNarrowed, operationOf, secondsOf } from "../model/query.js";
 
-/** @import { WireOperations } from "../model/api-types.js" */
+/** @import { RateUnit } from "../base/formatting.js" */
+/** @import { Mode, WireOperations } from "../model/api-types.js" */
 /** @import { Query, TimeRange } from "../model/query.js" */
 
 /**
  * @typedef {object} Comparison
  
- * @property {"second" | "operation"} per
+ * @property {RateUnit["per"]} per
+ * @property {string} unit
  * @property {boolean} canCount whether both sides have a number of operations
- * @property {number} afterScale from a side's microseconds to those of a second or an operation
+ * @property {number} afterScale from a side's weight to that of a second or an operation
  * @property {number} beforeScale
- * @property {number} afterGrain the scaled weight of one sample
- * @property {number} beforeGrain
+ * @property {number} afterSample the scaled weight of one sample
+ * @property {number} beforeSample
  */
 
-/** @typedef {TimeRange & {query: Query, hz: number}} ComparedSide */
+/** @typedef {TimeRange & {query: Query, mode: Mode}} ComparedSide */
 
-const DEVIATIONS = 3;
-/** Time that is measured rather than counted has little noise, but a change must matter too. */
-const LEAST_CHANGE = 0.05;
+const MIN_SAMPLES = 10;
+const MIN_STANDARD_ERRORS = 3;
+/** How much the speed of unchanged code differs between runs, at the least. */
+const DRIFT = 0.02;
 
 /**
  * How many operations a profile covers, or 0 if that is not known. It goes by their rate, since
@@ -44,29 +48,49 @@ function countOf(profile, table) {
 export function comparisonOf(profile, operations, baseline, earlier, wanted) {
   const counts = [countOf(profile, operations), countOf(baseline, earlier)];
   const canCount = counts.every((count) => count > 0);
-  const per = canCount ? wanted : "second";
-  const [after, before] = per === "operation" ? counts : [profile, baseline].map(secondsOf);
+  const { unit, aggregation } = profile.mode;
+  /** @type {RateUnit["per"]} */
+  const per = aggregation !== "sum" ? "window" : canCount ? wanted : "second";
+  const divisors = {
+    second: [profile, baseline].map(secondsOf),
+    operation: counts,
+    window: [1, 1],
+  };
+  const [after, before] = divisors[per];
   return {
-    per,
-    canCount,
-    afterScale: 1 / after,
-    beforeScale: 1 / before,
-    afterGrain: 1e6 / profile.hz / after,
-    beforeGrain: 1e6 / baseline.hz / before,
+    ...{ per, unit, canCount, afterScale: 1 / after, beforeScale: 1 / before },
+    afterSample: profile.mode.sample_weight / after,
+    beforeSample: baseline.mode.sample_weight / before,
   };
 }
 
 /**
- * Counts of samples stray by their square root. Were nothing changed, both sides would have the
- * mean of the two, so the error is taken from that.
+ * A likelihood ratio test of two Poisson counts of samples.
+ * @param {number} before @param {number} after
+ * @param {number} exposure the samples due after for each one before, if nothing has changed
+ */
+export function hasChanged(before, after, exposure) {
+  const count = before + after;
+  if (count < MIN_SAMPLES) return false;
+  const share = exposure / (1 + exposure);
+  const due = count * share;
+  const seen = after - Math.sign(after - due) * Math.min(0.5, Math.abs(after - due));
+  const term = (/** @type {number} */ a, /** @type {number} */ b) =>
+    a > 0 ? a * Math.log(a / b) : 0;
+  const deviance = 2 * (term(seen, due) + term(count - seen, count - due));
+  return deviance / (1 + due * (1 - share) * DRIFT ** 2) > MIN_STANDARD_ERRORS ** 2;
+}
+
+/**
  * @param {number} sum of both sides, scaled @param {number} before the baseline's part of it
  * @param {Comparison} comparison
  */
-export function changeOf(sum, before, { afterGrain, beforeGrain }) {
+export function changeOf(sum, before, { afterSample, beforeSample }) {
   const after = Math.max(0, sum - before);
-  const change = after - before;
-  const pooled = (after * beforeGrain + before * afterGrain) / (afterGrain + beforeGrain);
-  const error = DEVIATIONS * Math.sqrt(pooled * (afterGrain + beforeGrain));
-  const isSignificant = Math.abs(change) > Math.max(error, LEAST_CHANGE * before);
-  return { before, after, change, isSignificant };
+  const isSignificant = hasChanged(
+    before / beforeSample,
+    after / afterSample,
+    beforeSample / afterSample,
+  );
+  return { before, after, change: after - before, isSignificant };
 }

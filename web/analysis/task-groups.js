@@ -1,4 +1,4 @@
-// The stream's groups of tasks, with what the page has learnt by watching them. That outlives a
+// The stream's groups of tasks, with the history of each one's count. That outlives a
 // snapshot, so a change of view does not forget a leak.
 
 import { keyOf } from "../model/thread.js";
@@ -14,7 +14,7 @@ import { Trend } from "./growth-trend.js";
  * @typedef {Omit<WireGroup<unknown>, "stack"> & {stack: Frame[], blame: Blame}} TaskGroup
  * @typedef {TaskGroup & {key: string, history: GroupHistory}} TrackedTaskGroup
  * @typedef {{stack: Frame[], blame: Blame, count: number, until: number}} IdleTaskGroup `until` is
- *   Infinity while they still are
+ *   Infinity while the group is still idle
  */
 
 /**
@@ -22,7 +22,7 @@ import { Trend } from "./growth-trend.js";
  * @property {number} total
  * @property {number} omitted
  * @property {TrackedTaskGroup[]} groups growing ones first, then the largest; some may be empty now
- * @property {IdleTaskGroup[]} idle the groups that are, and crowds that were when they ended
+ * @property {IdleTaskGroup[]} idle the idle groups, and the large ones that were idle when they ended
  */
 
 /** @type {Tasks} */
@@ -37,7 +37,7 @@ const MAX_IDLE_TURNOVER = 0.2;
 const MAX_ENDED_IDLE_GROUPS = 100;
 export const LARGE_GROUP_TASKS = 100;
 
-/** What is known of one group's past. */
+/** One group's counts over time. */
 class GroupHistory {
   trend = new Trend();
   /** When it last had a task. */
@@ -63,14 +63,13 @@ class GroupHistory {
     this.left = this.left * (1 - SMOOTHING) + Math.max(0, this.#count - count);
     const rise = count - this.#count;
     if (rise < 0) this.hasTurnover = true;
-    const { streak } = this;
-    if (this.hasTurnover || this.#at === 0) this.streak = { steps: 0, rise: 0, seconds: 0 };
-    else
-      this.streak = {
-        steps: streak.steps + Number(rise > 0),
-        rise: streak.rise + rise,
-        seconds: streak.seconds + now - this.#at,
-      };
+    const { steps, rise: risen, seconds } = this.streak;
+    const longer = {
+      steps: steps + Number(rise > 0),
+      rise: risen + rise,
+      seconds: seconds + now - this.#at,
+    };
+    this.streak = this.hasTurnover || this.#at === 0 ? { steps: 0, rise: 0, seconds: 0 } : longer;
     this.#count = count;
     this.#at = now;
     this.trend.add(now, count);
@@ -135,7 +134,7 @@ export class TaskGroupTracker {
     if (count >= LARGE_GROUP_TASKS && isIdle(group, now)) {
       this.#endedIdleGroups.set(key, { stack, blame, count, until: now });
     }
-    // A place that a task only passed, as it ran or started, is not worth a row.
+    // A line that a task only passed, as it ran or started, is not worth a row.
     if (suspended === 0 && group.history.mean < 2) this.#groups.delete(key);
     else this.#groups.set(key, { ...group, count: 0, running: 0, ready: 0, suspended: 0 });
   }

@@ -16,37 +16,43 @@ export function printable(text) {
   );
 }
 
-/** Three significant digits, for a value under 1,000. @param {number} value */
-function brief(value) {
+/** For a value under 1,000. @param {number} value */
+function threeDigits(value) {
   return value.toFixed(value < 9.995 ? 2 : Number(value < 99.95));
 }
 
 /** @param {number} microseconds */
-export function formatWeight(microseconds) {
+function formatMicroseconds(microseconds) {
   if (microseconds === 0) return "0";
   if (microseconds < 999.5) return `${Math.round(microseconds) || "<1"} µs`;
-  if (microseconds < 999.5e3) return `${brief(microseconds / 1e3)} ms`;
-  if (microseconds < 600e6) return `${brief(microseconds / 1e6)} s`;
-  if (microseconds < 7200e6) return `${brief(microseconds / 60e6)} min`;
-  return `${brief(microseconds / 3600e6)} h`;
+  if (microseconds < 999.5e3) return `${threeDigits(microseconds / 1e3)} ms`;
+  if (microseconds < 600e6) return `${threeDigits(microseconds / 1e6)} s`;
+  if (microseconds < 7200e6) return `${threeDigits(microseconds / 60e6)} min`;
+  return `${threeDigits(microseconds / 3600e6)} h`;
 }
 
 /** @param {number} seconds */
 export function formatSeconds(seconds) {
-  return formatWeight(seconds * 1e6);
+  return formatMicroseconds(seconds * 1e6);
 }
 
-/** @param {number} microseconds @param {"second" | "operation"} per */
-export function formatPer(microseconds, per) {
-  return microseconds < 0.5
-    ? "0"
-    : `${formatWeight(microseconds)}/${per === "second" ? "s" : "op"}`;
+/** @param {number} weight @param {string} [unit] a mode's; microseconds unless it is "bytes" */
+export function formatWeight(weight, unit) {
+  return unit === "bytes" ? formatBytes(weight) : formatMicroseconds(weight);
 }
 
-/** @param {number} microseconds @param {"second" | "operation"} per */
-export function formatChange(microseconds, per) {
-  const size = formatPer(Math.abs(microseconds), per);
-  return size === "0" ? size : (microseconds > 0 ? "+" : "−") + size;
+/** @typedef {{unit: string, per: "second" | "operation" | "window"}} RateUnit */
+
+/** @param {number} weight @param {RateUnit} rate */
+export function formatPer(weight, { unit, per }) {
+  const suffix = { second: "/s", operation: "/op", window: "" }[per];
+  return weight < 0.5 ? "0" : formatWeight(weight, unit) + suffix;
+}
+
+/** @param {number} weight @param {RateUnit} rate */
+export function formatChange(weight, rate) {
+  const size = formatPer(Math.abs(weight), rate);
+  return size === "0" ? size : (weight > 0 ? "+" : "−") + size;
 }
 
 /** @param {number} seconds */
@@ -66,8 +72,8 @@ export function formatShare(share) {
 
 /** @param {number} bytes */
 export function formatBytes(bytes) {
-  const [size, unit] = bytes < 2 ** 30 ? [2 ** 20, "MiB"] : [2 ** 30, "GiB"];
-  return `${Number((bytes / size).toFixed(1))} ${unit}`;
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
+  return `${Number((bytes / 1024 ** power).toFixed(power && 1))} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
 
 const COUNT = new Intl.NumberFormat("en-US");

@@ -1,5 +1,7 @@
 // The token: it comes in the address's fragment, or is typed, and is kept for this tab only.
 
+import { tryStorage } from "../base/browser-storage.js";
+
 /** Dashboards behind one proxy share an origin, and so a storage. */
 const key = () => `liveflame.token ${location.pathname}`;
 const IN_FRAGMENT = /(^#|&)token=([^&]*)/;
@@ -9,22 +11,14 @@ let token = "";
 /** @param {string} value */
 export function setToken(value) {
   token = value.trim();
-  try {
-    sessionStorage.setItem(key(), token);
-  } catch {
-    // Storage is switched off: the token lasts until the page is loaded again.
-  }
+  tryStorage(() => sessionStorage.setItem(key(), token));
 }
 
 /** Takes a token out of the address bar. Returns whether there was one. */
 export function takeToken() {
   const text = IN_FRAGMENT.exec(location.hash)?.[2];
   if (text === undefined) {
-    try {
-      token ||= sessionStorage.getItem(key()) ?? "";
-    } catch {
-      // As above.
-    }
+    token ||= tryStorage(() => sessionStorage.getItem(key())) ?? "";
     return false;
   }
   // A plus is itself, as in a token of base64.

@@ -1,5 +1,7 @@
 // Keeps the address and the view alike, so that a link, a reload and Back all work.
 
+import { fitQuery } from "../model/query.js";
+import { pinnedQuery } from "../state/store.js";
 import { fragmentOf, readFragment } from "../state/url-fragment.js";
 import { takeToken } from "./access-token.js";
 
@@ -15,9 +17,7 @@ function addressOf(fragment) {
 
 /** A link for someone else, who would see another `last` window. @param {State} state */
 export function linkTo(state) {
-  const { query, recording } = state;
-  const range = query.range ?? (query.call ? null : recording);
-  return addressOf(fragmentOf({ ...state, query: { ...query, range } }));
+  return addressOf(fragmentOf({ ...state, query: pinnedQuery(state) }));
 }
 
 /** @param {Store} store @param {() => void} onToken */
@@ -30,7 +30,7 @@ export function followAddress(store, onToken) {
     const { source, server } = store.state;
     const view = readFragment(location.hash.slice(1), server);
     if (!source.isLive) view.query = { ...view.query, range: null, call: null };
-    if (!source.modes.includes(view.query.mode)) view.query.mode = source.modes[0];
+    view.query = fitQuery(view.query, source.modes);
     store.update({ ...view, frozenAt: null, evidence: null });
     clearTimeout(timer);
     written = pending = fragmentOf(store.state);

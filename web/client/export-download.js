@@ -1,55 +1,22 @@
 // What is on view, in the formats of other tools.
 
+import { activeQuery } from "../state/store.js";
 import { hasToken } from "./access-token.js";
 import { parametersOf, selectionOf, send, url } from "./http-requests.js";
 
+/** @import { ExportFormat } from "../model/api-types.js" */
 /** @import { State } from "../state/store.js" */
 
-export const FORMATS = [
-  {
-    format: "html",
-    ending: ".html",
-    title: "Offline page",
-    text: "This viewer in one file, with every mode",
-  },
-  {
-    format: "json",
-    ending: ".json",
-    title: "JSON profile",
-    text: "Every mode, to open or compare later",
-  },
-  {
-    format: "pprof",
-    ending: ".pb.gz",
-    title: "pprof",
-    text: "For go tool pprof, Pyroscope and Parca",
-  },
-  {
-    format: "speedscope",
-    ending: ".speedscope.json",
-    title: "speedscope",
-    text: "One profile a thread",
-  },
-  {
-    format: "folded",
-    ending: ".folded",
-    title: "Folded stacks",
-    text: "For other flame graph tools",
-  },
-  { format: "text", ending: ".txt", title: "Text report", text: "For a terminal or a chat" },
-];
-
-/** @typedef {(typeof FORMATS)[number]} ExportFormat */
-
 /** @param {ExportFormat} format @param {State} state */
-export function exportOf({ format, ending }, { query, lines, status }) {
-  const isWhole = format === "json" || format === "html";
-  const parameters = isWhole
-    ? { format, mode: format === "json" ? "all" : null, ...selectionOf(query) }
-    : { format, ...parametersOf(query), lines: lines || null };
+export function exportOf({ name: format, extension, all_modes: hasAllModes }, state) {
+  const { lines, status } = state;
+  const query = activeQuery(state);
+  const what = hasAllModes
+    ? { mode: "all", ...selectionOf(query) }
+    : { ...parametersOf(query), lines: lines || null };
   return {
-    target: new URL(url("profile", parameters), document.baseURI).href,
-    name: `liveflame-${status?.pid}${isWhole ? "" : `-${query.mode}`}${ending}`,
+    target: new URL(url("profile", { format, ...what }), document.baseURI).href,
+    name: `liveflame-${status?.pid}${hasAllModes ? "" : `-${query.mode}`}${extension}`,
   };
 }
 

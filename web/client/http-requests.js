@@ -10,7 +10,7 @@ const STATUS_TIMEOUT_MS = 3000;
 const REQUEST_TIMEOUT_MS = 30000;
 const MAX_LANES = 50;
 
-/** The source answered, and said no. */
+/** The source answered with an error. */
 export class ApiError extends Error {
   /** @param {number} status @param {string} message */
   constructor(status, message) {
@@ -66,8 +66,7 @@ export function selectionOf(query) {
 
 /** @param {Query} query @returns {RequestParameters} */
 export function parametersOf(query) {
-  const { mode, nest } = query;
-  return { mode, nest: (mode === "tasks" && nest) || null, ...selectionOf(query) };
+  return { mode: query.mode, nest: query.nest || null, ...selectionOf(query) };
 }
 
 /** @returns {Promise<Status>} */

@@ -1,6 +1,7 @@
 // The running service, as a source.
 
 import { treeOfProfile } from "../model/call-tree.js";
+import { modesOf } from "../model/modes.js";
 import { ApiError, get, parametersOf, url, windowOf } from "./http-requests.js";
 import { openStream } from "./reconnecting-websocket.js";
 
@@ -8,13 +9,16 @@ import { openStream } from "./reconnecting-websocket.js";
 /** @import { DataSource } from "../state/data-source.js" */
 
 const TIMELINE_POINTS = 150;
+const CHANGED_NOTE =
+  "This file has changed since profiling began, so only the weights of its old lines are listed.";
 
 /** @type {DataSource} */
 export const LIVE_SOURCE = {
   id: 0,
   name: "",
   isLive: true,
-  modes: ["cpu", "wall", "gil", "tasks"],
+  modes: [],
+  hasFindings: true,
 
   watch(query, onMessage, onFailure) {
     const target = new URL(
@@ -28,8 +32,8 @@ export const LIVE_SOURCE = {
   async profile(query) {
     /** @type {WireProfile} */
     const reply = await get("profile", { ...parametersOf(query), lines: true });
-    const { from, to, hz } = reply;
-    return { tree: treeOfProfile(reply, (sample) => sample[query.mode]), from, to, hz, query };
+    const [mode] = modesOf(reply);
+    return { tree: treeOfProfile(reply, query.mode), from: reply.from, to: reply.to, mode, query };
   },
 
   timeline(span, pid) {
@@ -45,8 +49,8 @@ export const LIVE_SOURCE = {
   async text(file) {
     try {
       // The page weighs the lines itself, so the shortest window will do.
-      const { text, note } = await get("source", { file, last: 1 });
-      return { text, note };
+      const { text, note, changed } = await get("source", { file, last: 1 });
+      return changed ? { text: null, note: CHANGED_NOTE } : { text, note };
     } catch (error) {
       if (error instanceof ApiError && error.status === 404)
         return { text: null, note: error.message };

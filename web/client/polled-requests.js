@@ -2,18 +2,20 @@
 
 import { findSlowdowns } from "../analysis/slower-operations.js";
 import { chartOf, onEdges } from "../analysis/thread-lanes.js";
-import { queryKey, secondsOf } from "../model/query.js";
+import { fitQuery, queryKey, secondsOf } from "../model/query.js";
 import { heavyLineRowsOf } from "../state/heaviest-line-rows.js";
-import { paneOf, showsLanes } from "../state/store.js";
-import { getLanes } from "./http-requests.js";
+import { activeQuery, paneOf, showsLanes } from "../state/store.js";
+import { get, getLanes } from "./http-requests.js";
 import { poll } from "./poller.js";
 import { isStreamed } from "./stream-subscription.js";
 
+/** @import { WireTimeline } from "../model/api-types.js" */
 /** @import { Query } from "../model/query.js" */
 /** @import { State, Store } from "../state/store.js" */
 /** @import { PolledRequest } from "./poller.js" */
 
 const MAX_SOURCE_FILES = 24;
+const MAX_TIMELINE_POINTS = 4000;
 const MAX_HISTORY_SECONDS = 900;
 const MIN_HISTORY_SECONDS = 6;
 
@@ -22,32 +24,48 @@ function slowdownFor(rows, few) {
   return Math.max(1, rows / few);
 }
 
+/** Changes once more when the window's last bucket is complete, so that the page ends with what an export has. @param {State} state */
+function windowKey(state) {
+  const { range, last } = activeQuery(state);
+  return range ? [range, state.now >= Math.ceil(range.to)] : [last];
+}
+
 /** A window in the past, a single call, or a file. @type {PolledRequest} */
 const profile = {
-  requestKey({ source, query, recording, frozenAt }) {
-    const isHeld = frozenAt !== null && recording?.query === query && recording.to === frozenAt;
-    return isStreamed(source, query) || isHeld ? null : queryKey(query);
-  },
+  requestKey: (state) => (isStreamed(state) ? null : [queryKey(state.query), windowKey(state)]),
   refreshSeconds: ({ query }) => (query.call?.isOngoing ? 3 : Infinity),
-  load: async ({ source, query }) => ({
-    recording: await source.profile(query),
+  load: async (state) => ({
+    recording: await state.source.profile(activeQuery(state)),
     recordingError: null,
   }),
   fail: (recordingError) => ({ recording: null, recordingError }),
 };
 
+/** The status does not say when sampling stopped, but the timeline has no CPU time after that. @type {PolledRequest} */
+const stopTime = {
+  requestKey: ({ source, status }) =>
+    source.isLive && status?.sampling === false ? status.samples : null,
+  async load() {
+    /** @type {WireTimeline} */
+    const { edges, series } = await get("timeline", { from: 0, points: MAX_TIMELINE_POINTS });
+    const end = (series.cpu ?? []).map(Boolean).lastIndexOf(true) + 1;
+    return { stoppedAt: end > 0 ? Math.ceil(edges[end]) : null };
+  },
+};
+
 /** @param {State} state @returns {Query | null} */
-function baselineQuery({ baseline, query: { mode, nest } }) {
-  return baseline && { ...baseline.query, mode, nest, ...(mode === "tasks" && { state: null }) };
+function baselineQuery({ baseline, source, query: { mode, nest } }) {
+  return baseline && fitQuery({ ...baseline.query, mode, nest }, source.modes);
 }
 
 /** @type {PolledRequest} */
 const baseline = {
   requestKey(state) {
     const query = baselineQuery(state);
-    return query && [state.baseline?.source.id, queryKey(query)];
+    return (
+      query && [state.baseline?.source.id, queryKey(query), state.now >= (query.range?.to ?? 0)]
+    );
   },
-  refreshSeconds: () => Infinity,
   async load(state) {
     const query = baselineQuery(state);
     if (!state.baseline || !query) return {};
@@ -74,12 +92,13 @@ function cellsOf(chart) {
 /** The busiest threads, and the chosen one even if it is not among them. @type {PolledRequest} */
 const lanes = {
   requestKey(state) {
-    const { last, range, pid, thread } = state.query;
+    const { last, range, pid, thread } = activeQuery(state);
     return showsLanes(state) ? [range ?? last, pid, thread?.key] : null;
   },
   refreshSeconds: ({ query, chart }) =>
     query.range ? Infinity : 3 * slowdownFor(cellsOf(chart), 900),
-  async load({ query }) {
+  async load(state) {
+    const query = activeQuery(state);
     const { thread } = query;
     const reply = await getLanes({ ...query, thread: null });
     const isThere = reply.lanes.some(({ pid, id }) => pid === thread?.pid && id === thread.id);
@@ -114,19 +133,15 @@ function needsOperations(state) {
 
 /** Out of sight, it gives only the count on its tab. @type {PolledRequest} */
 const operations = {
-  requestKey: (state) => [
-    state.query.range ?? state.query.last,
-    state.query.pid,
-    needsOperations(state),
-  ],
+  requestKey: (state) => [windowKey(state), state.query.pid, needsOperations(state)],
   refreshSeconds(state) {
     if (state.query.range) return Infinity;
     return (
       (needsOperations(state) ? 5 : 15) * slowdownFor(state.operations?.operations.length ?? 0, 12)
     );
   },
-  load: async ({ source, query }) => ({
-    operations: await source.operations(query),
+  load: async (state) => ({
+    operations: await state.source.operations(activeQuery(state)),
     operationsError: null,
   }),
   fail: (operationsError) => ({ operations: null, operationsError }),
@@ -194,11 +209,10 @@ function makeProcesses() {
       });
       return { processes };
     },
-    fail: () => ({}),
   };
 }
 
-/** The file in the source view, and then those of the headline. @param {State} state */
+/** The file in the source view, and then those of the heaviest lines. @param {State} state */
 function missingText(state) {
   const paths = [
     state.sourceLine?.path,
@@ -210,27 +224,15 @@ function missingText(state) {
 /** @type {PolledRequest} */
 const sourceFiles = {
   requestKey: missingText,
-  refreshSeconds: () => Infinity,
   async load(state) {
     const path = missingText(state) ?? "";
     const kept = [...state.sourceFiles].slice(1 - MAX_SOURCE_FILES);
     return { sourceFiles: new Map(kept).set(path, await state.source.text(path)) };
   },
-  fail: () => ({}),
 };
 
 /** @param {Store} store */
 export function startPolling(store) {
-  for (const request of [
-    profile,
-    baseline,
-    lanes,
-    timeline,
-    operations,
-    slowdowns,
-    makeProcesses(),
-    sourceFiles,
-  ]) {
-    poll(store, request);
-  }
+  const requests = [profile, stopTime, baseline, lanes, timeline, operations, slowdowns];
+  for (const request of [...requests, makeProcesses(), sourceFiles]) poll(store, request);
 }

@@ -1,5 +1,5 @@
 // Keeps one part of the state fresh: one request at a time, only while it is wanted, and never
-// from a hidden tab. A slow reply earns the service a longer rest.
+// from a hidden tab. After a slow reply it backs off for longer.
 
 import { reasonOf } from "./http-requests.js";
 
@@ -9,9 +9,9 @@ import { reasonOf } from "./http-requests.js";
  * @typedef {object} PolledRequest
  * @property {(state: State) => unknown} requestKey equal as JSON for the states that need the same
  *   reply; null while none is needed
- * @property {(state: State) => number} refreshSeconds the seconds for which a reply stays fresh
+ * @property {(state: State) => number} [refreshSeconds] how long a reply stays fresh; else for ever
  * @property {(state: State) => Promise<Partial<State>>} load
- * @property {(reason: string) => Partial<State>} fail
+ * @property {(reason: string) => Partial<State>} [fail]
  */
 
 const BACKOFF_PER_REPLY_TIME = 3;
@@ -39,7 +39,7 @@ export function poll(store, request) {
   function msUntilDue(state) {
     if (requestKeyOf(state) !== loaded) return 0;
     if (!state.source.isLive) return Infinity;
-    const fresh = hasFailed ? RETRY_MS : request.refreshSeconds(state) * 1000;
+    const fresh = hasFailed ? RETRY_MS : (request.refreshSeconds?.(state) ?? Infinity) * 1000;
     return loadedAt + Math.max(fresh, backoffMs) - performance.now();
   }
 
@@ -63,7 +63,7 @@ export function poll(store, request) {
     hasFailed = false;
     const change = await request.load(state).catch((error) => {
       hasFailed = true;
-      return request.fail(reasonOf(error));
+      return request.fail?.(reasonOf(error)) ?? {};
     });
     isBusy = false;
     loadedAt = performance.now();

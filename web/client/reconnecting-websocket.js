@@ -7,7 +7,7 @@ import { ApiError, getStatus } from "./http-requests.js";
 /** @import { StreamMessage } from "../model/api-types.js" */
 /** @import { Connection } from "../state/store.js" */
 
-const SILENCE_MS = 4000; // the server speaks at least once a second
+const SILENCE_MS = 4000; // the server sends at least once a second
 const LONGEST_SNAPSHOT_WAIT_MS = 64000;
 const FIRST_RETRY_MS = 200;
 const LONGEST_RETRY_MS = 3000;

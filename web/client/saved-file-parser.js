@@ -1,9 +1,9 @@
 // Reads a saved profile, and checks all that the page will rely on. A file comes from anywhere.
 
-import { MODES } from "../model/modes.js";
+import { modesOf } from "../model/modes.js";
 
 /** @import { SavedProfile } from "../model/api-types.js" */
-/** @typedef {(value: any) => string | false} FieldCheck gives the path to what is wrong, and what is due */
+/** @typedef {(value: any) => string | false} FieldCheck gives the path to what is wrong, and what is expected */
 
 const VERSION = 1;
 const EMBEDDED = /<script type="application\/json" id="profile">([^<]*)<\/script>/;
@@ -54,14 +54,33 @@ function object(fields) {
 const table = (check) => (value) =>
   record(value) || object(Object.fromEntries(Object.keys(value).map((key) => [key, check])))(value);
 
-const isMode = (/** @type {string} */ name) => Object.hasOwn(MODES, name);
-const LIST_FRAME = { function: text, file: text, line: amount, module: optional(text) };
+const LIST_FRAME = {
+  function: text,
+  file: text,
+  line: amount,
+  module: optional(text),
+};
 const stack = list(object(LIST_FRAME));
 const WHO = { pid: amount, id: amount };
 const SPAN = { start: time, seconds: amount };
 
 const HEAD = object({
-  modes: (modes) => list(text)(modes) || (!modes.some(isMode) && " should name a mode"),
+  modes: list(text),
+  mode_table: optional(
+    list(
+      object({
+        name: text,
+        title: text,
+        noun: text,
+        unit: text,
+        description: optional(text),
+        sample_weight: amount,
+      }),
+    ),
+  ),
+  finding_table: optional(list(object({ name: text, title: text, hang_rank: amount }))),
+  tick_hz: optional(amount),
+  cpu_per_sample: optional(amount),
   from: time,
   to: time,
   pid: amount,
@@ -117,10 +136,13 @@ const HEAD = object({
 });
 
 /** What refers to other parts. @param {SavedProfile} saved which has passed HEAD */
-function body({ frames, stacks, threads, labels, modes, from, timeline }) {
+function body(saved) {
+  const { frames, stacks, threads, labels, modes, from, timeline } = saved;
+  const names = [...modes, ...modesOf(saved).map(({ name }) => name)];
   const frame = index(0, frames.length);
   const columns = Math.max(0, (timeline?.edges.length ?? 0) - 1);
   return object({
+    modes: is("a list with a known mode", () => modesOf(saved).length > 0),
     to: is("no earlier than from", (to) => to >= from),
     stacks: list((pair, at) => {
       if (!Array.isArray(pair)) return " should be a list";
@@ -134,7 +156,7 @@ function body({ frames, stacks, threads, labels, modes, from, timeline }) {
         stack: index(-1, stacks.length),
         thread: index(0, threads.length),
         labels: optional(index(-1, labels?.length ?? 0)),
-        ...Object.fromEntries(modes.map((mode) => [mode, amount])),
+        ...Object.fromEntries(names.map((name) => [name, amount])),
       }),
     ),
     timeline: optional(

@@ -3,11 +3,11 @@
 import { FindingLog } from "../analysis/finding-groups.js";
 import { TaskGroupTracker } from "../analysis/task-groups.js";
 import { treeOfProfile } from "../model/call-tree.js";
-import { MODES } from "../model/modes.js";
+import { modesOf } from "../model/modes.js";
 import { StreamReplica } from "../model/stream-replica.js";
 import { ApiError } from "./http-requests.js";
 
-/** @import { Mode, SavedProfile, Status, StreamMessage, WireListFrame, WireSample } from "../model/api-types.js" */
+/** @import { SavedProfile, Status, StreamMessage, WireFrame, WireSample } from "../model/api-types.js" */
 /** @import { Query } from "../model/query.js" */
 /** @import { DataSource } from "../state/data-source.js" */
 
@@ -16,15 +16,9 @@ let lastId = 0;
 /** @param {SavedProfile} saved @returns {Status} */
 function statusOf({ pid, python, command, hz, lost, capture }) {
   const notes = { native_note: null, capture_note: null, tasks_note: null };
-  const costs = {
-    achieved_hz: 0,
-    samples: 0,
-    cpu_share: 0,
-    memory_bytes: 0,
-    memory_limit_bytes: 0,
-  };
-  const idle = { sampling: false, stops_at: null, native: false, capture: capture ?? "" };
-  return { pid, python, command, hz, lost, ...idle, ...notes, ...costs };
+  const costs = { samples: 0, cpu_share: 0, memory_bytes: 0, memory_limit_bytes: 0 };
+  const stopped = { sampling: false, achieved_hz: 0, stops_at: null, native: false };
+  return { pid, python, command, hz, lost, capture: capture ?? "", ...stopped, ...notes, ...costs };
 }
 
 /**
@@ -34,12 +28,12 @@ function statusOf({ pid, python, command, hz, lost, capture }) {
 function snapshotOf(saved, pid) {
   /** @type {Pick<StreamMessage, "frames" | "stacks">} */
   const { frames, stacks } = { frames: [], stacks: [] };
-  /** @template {{stack: WireListFrame[]}} T @param {T} row */
+  /** @template {{stack: WireFrame[]}} T @param {T} row */
   const numbered = (row) => {
     let stack = -1;
     for (const frame of row.stack) {
       const id = frames.length;
-      frames.push({ ...frame, first_line: 0, id });
+      frames.push({ ...frame, first_line: undefined, id });
       stacks.push([id, stack, id]);
       stack = id;
     }
@@ -61,22 +55,21 @@ function snapshotOf(saved, pid) {
     ...{ type: "snapshot", seq: 0, from, to, frames, stacks, weights: [], threads, exited: [] },
     tasks: { total, omitted: current?.tasks.omitted ?? 0, gone: [], groups },
     findings: { first: 0, dropped: 0, rows },
-    status: statusOf(saved),
+    status: { ...statusOf(saved), finding_table: saved.finding_table },
   };
 }
 
 /** @param {StreamMessage} message */
 function listsOf(message) {
-  const [replica, log] = [new StreamReplica(), new FindingLog()];
+  const [replica, log] = [new StreamReplica(), new FindingLog(message.status.finding_table)];
   replica.apply(message);
   log.apply(message.findings, replica.tree);
   const tasks = new TaskGroupTracker().apply(message, replica.tree);
   return { threads: replica.threads, tasks, findings: log.findings };
 }
 
-/** @param {SavedProfile} saved @param {Query} query @returns {(sample: WireSample) => number} */
-function weigher({ threads, labels, modes }, { mode, nest, pid, thread, state, label }) {
-  const weight = mode === "tasks" && nest && modes.includes("nested_tasks") ? "nested_tasks" : mode;
+/** @param {SavedProfile} saved @param {Query} query @returns {(sample: WireSample) => boolean} */
+function filterOf({ threads, labels }, { pid, thread, state, label }) {
   const isThread = threads.map(
     (row) =>
       (pid ?? row.pid) === row.pid && (!thread || (thread.pid === row.pid && thread.id === row.id)),
@@ -86,27 +79,38 @@ function weigher({ threads, labels, modes }, { mode, nest, pid, thread, state, l
   );
   return (sample) => {
     const isLabelled = label === null || hasLabel[sample.labels ?? -1];
-    const passes =
-      isThread[sample.thread] && isLabelled && (state === null || sample.state === state);
-    return passes ? (sample[weight] ?? 0) : 0;
+    return isThread[sample.thread] && isLabelled && (state === null || sample.state === state);
   };
 }
 
 /** @param {SavedProfile} saved as `readProfile` gives it @param {string} name @returns {DataSource} */
 export function savedSource(saved, name) {
-  const { from, to, hz } = saved;
+  const { from, to } = saved;
+  const modes = modesOf(saved);
   const lists = listsOf(snapshotOf(saved, null));
   return {
     id: ++lastId,
     name,
     isLive: false,
-    modes: /** @type {Mode[]} */ (Object.keys(MODES)).filter((mode) => saved.modes.includes(mode)),
+    modes,
+    hasFindings: saved.findings !== undefined,
     watch(query, onMessage) {
       onMessage(snapshotOf(saved, query.pid));
       return () => {};
     },
     async profile(query) {
-      return { tree: treeOfProfile(saved, weigher(saved, query)), from, to, hz, query, lists };
+      const mode = modes.find(({ name: each }) => each === query.mode);
+      if (!mode) throw new ApiError(404, `${name} has no mode "${query.mode}"`);
+      const nested = `nested_${mode.name}`;
+      const field = query.nest && saved.modes.includes(nested) ? nested : mode.name;
+      return {
+        tree: treeOfProfile(saved, field, filterOf(saved, query)),
+        from,
+        to,
+        mode,
+        query,
+        lists,
+      };
     },
     timeline: async () => saved.timeline ?? null,
     // They are counted over all processes, so they would not fit one's time.

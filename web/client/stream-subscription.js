@@ -3,28 +3,31 @@
 
 import { FindingLog } from "../analysis/finding-groups.js";
 import { TaskGroupTracker } from "../analysis/task-groups.js";
-import { DEFAULT_QUERY, queryKey } from "../model/query.js";
+import { modeNamed, modesOf } from "../model/modes.js";
+import { DEFAULT_QUERY, fitQuery, queryKey } from "../model/query.js";
 import { StreamReplica } from "../model/stream-replica.js";
+import { activeQuery } from "../state/store.js";
+import { DEFAULT_TASK_LIST } from "../state/task-rows.js";
 
 /** @import { StreamMessage } from "../model/api-types.js" */
 /** @import { Query } from "../model/query.js" */
-/** @import { DataSource } from "../state/data-source.js" */
 /** @import { State, Store } from "../state/store.js" */
 
-/** @param {DataSource} source @param {Query} query */
-export function isStreamed(source, { range, call }) {
-  return source.isLive && !range && !call;
+/** Until the service has listed its modes, only the default query is sure to be accepted. @param {State} state */
+export function isStreamed(state) {
+  const { mode, nest, range, call } = activeQuery(state);
+  const isAccepted = state.source.modes.length > 0 || (mode === DEFAULT_QUERY.mode && !nest);
+  return state.source.isLive && isAccepted && !range && !call;
 }
 
-/** For the lists alone, the least profile will do. @param {State} state @returns {Query} */
-function streamQuery({ source, query }) {
-  return isStreamed(source, query) ? query : { ...DEFAULT_QUERY, last: 1, pid: query.pid };
+/** For the lists alone, the smallest profile will do. @param {State} state @returns {Query} */
+function streamQuery(state) {
+  return isStreamed(state) ? state.query : { ...DEFAULT_QUERY, last: 1, pid: state.query.pid };
 }
 
 /** Equal for the states that one stream can serve. @param {State} state */
 function requestKeyOf(state) {
-  const { source, query, frozenAt } = state;
-  const kind = [source.id, isStreamed(source, query), frozenAt];
+  const kind = [state.source.id, isStreamed(state), state.frozenAt];
   return document.hidden ? "" : kind + queryKey(streamQuery(state));
 }
 
@@ -33,7 +36,7 @@ export class StreamSubscription {
   #replica = new StreamReplica();
   #findings = new FindingLog();
   #groups = new TaskGroupTracker();
-  /** The source and the process whose groups are watched. */
+  /** The source and the process that the lists are of. */
   #watched = "";
   #requestKey = "";
   #closeStream = () => {};
@@ -61,6 +64,7 @@ export class StreamSubscription {
     if (!requestKey) return;
     const watched = `${source.id} ${query.pid}`;
     if (watched !== this.#watched || !source.isLive) this.#groups = new TaskGroupTracker();
+    if (watched !== this.#watched) store.update({ dump: null, taskList: DEFAULT_TASK_LIST });
     this.#watched = watched;
     // Until the next render closes it, an old stream must not change what is held still.
     const isWanted = () => requestKeyOf(store.state) === requestKey;
@@ -76,12 +80,19 @@ export class StreamSubscription {
     const store = this.#store;
     const { status, from, to } = message;
     const ended = store.state.status?.pid;
+    const { source } = store.state;
+    const hasProfile = isStreamed(store.state);
+    const isFirst = source.modes.length === 0;
+    if (source.isLive) source.modes = modesOf(status);
+    if (isFirst) store.update({ query: fitQuery(store.state.query, source.modes) });
+    if (status.format_table) store.update({ formats: status.format_table });
+    if (status.sampling) store.update({ stoppedAt: null });
     store.update({ connection: { kind: "open" }, status, now: to });
     if (ended !== undefined && ended !== status.pid && this.#forget(ended)) return;
     if (store.state.frozenAt !== null) return;
     if (message.type === "snapshot") {
       this.#replica = new StreamReplica();
-      this.#findings = new FindingLog();
+      this.#findings = new FindingLog(status.finding_table);
     }
     this.#replica.apply(message);
     const { tree, threads } = this.#replica;
@@ -95,8 +106,9 @@ export class StreamSubscription {
       hasTasks: state.hasTasks || tasks.total + tasks.omitted > 0 || Boolean(status.tasks_note),
       prefersTasks: state.prefersTasks || tasks.total > threads.length,
     });
-    if (isStreamed(state.source, state.query)) {
-      store.update({ recording: { tree, from, to, query, hz: status.hz }, recordingError: null });
+    if (hasProfile) {
+      const mode = modeNamed(source.modes, query.mode);
+      store.update({ recording: { tree, from, to, query, mode }, recordingError: null });
     }
     if (this.#replica.isBloated) this.#subscribe();
   }

@@ -5,29 +5,27 @@ import { blameOf } from "../analysis/blamed-frame.js";
 import { printable } from "../base/formatting.js";
 import { makeFrame } from "../model/frame.js";
 import { reasonOf } from "./http-requests.js";
+import { poll } from "./poller.js";
 
-/** @import { WireListFrame, WireTasks } from "../model/api-types.js" */
+/** @import { WireFrame, WireTasks } from "../model/api-types.js" */
 /** @import { Store } from "../state/store.js" */
-/** @import { TaskPage, TaskPageQuery } from "../state/task-rows.js" */
+/** @import { TaskPageQuery } from "../state/task-rows.js" */
 
-const REFRESH_MS = 1000;
 /** Counting takes 0.4 µs a task, so this holds the refreshes to 1% of a core. */
-const BACKOFF_MS_PER_TASK = 0.04;
-const BACKOFF_PER_REPLY_TIME = 5;
-const MAX_BACKOFF_MS = 30000;
+const REFRESH_SECONDS_PER_TASK = 40e-6;
 const TYPING_MS = 200;
 const MAX_GROUPS = 100;
+const EMPTY_PAGE = { total: 0, next: null, groups: [], tasks: [] };
 
-/** @template {{stack: WireListFrame[]}} T @param {T} row */
+/** @template {{stack: WireFrame[]}} T @param {T} row */
 function withFrames(row) {
-  const stack = row.stack.map((frame) => makeFrame({ ...frame, first_line: 0 }));
+  const stack = row.stack.map(makeFrame);
   return { ...row, stack, blame: blameOf(stack) };
 }
 
-/** @param {WireTasks} reply @param {number} at @returns {TaskPage} */
-function pageOf({ total, next_offset: next, groups, tasks }, at) {
+/** @param {WireTasks} reply */
+function pageOf({ total, next_offset: next, groups, tasks }) {
   return {
-    at,
     total,
     next,
     error: null,
@@ -36,82 +34,48 @@ function pageOf({ total, next_offset: next, groups, tasks }, at) {
   };
 }
 
-export class TaskPageLoader {
-  #store;
-  /** By key. @type {Map<string, TaskPageQuery>} */
-  #visible = new Map();
-  /** When each page came, by the browser's clock. @type {Map<string, number>} */
-  #loadedAt = new Map();
-  #backoffUntil = 0;
-  #debounceUntil = 0;
-  #search = "";
-  #isBusy = false;
-  #timer = 0;
+/**
+ * Returns the way to say which pages to keep, and the keys of those to fetch and keep fresh.
+ * @param {Store} store @returns {(open: Map<string, TaskPageQuery>, visible: Set<string>) => void}
+ */
+export function loadTaskPages(store) {
+  /** @type {[key: string, query: TaskPageQuery][]} */
+  let wanted = [];
+  /** Counts the pages that came into sight unloaded, so that each is fetched at once. */
+  let opened = 0;
+  let missing = "";
+  let searched = "";
+  const isLoaded = (/** @type {string} */ key) => store.state.taskPages.has(key);
 
-  /** @param {Store} store */
-  constructor(store) {
-    this.#store = store;
-    document.addEventListener("visibilitychange", () => this.#step());
-  }
+  poll(store, {
+    requestKey: () => (wanted.length > 0 ? opened : null),
+    refreshSeconds: ({ frozenAt, tasks }) =>
+      frozenAt === null ? Math.max(1, tasks.total * REFRESH_SECONDS_PER_TASK) : Infinity,
+    async load({ source, taskPages, taskList: { search } }) {
+      if (search !== searched) await new Promise((resolve) => setTimeout(resolve, TYPING_MS));
+      searched = store.state.taskList.search;
+      const readAt = (/** @type {string} */ key) => taskPages.get(key)?.at ?? -1;
+      const [key, query] = wanted.sort(([a], [b]) => readAt(a) - readAt(b))[0] ?? [];
+      if (search !== searched || !key || (isLoaded(key) && store.state.frozenAt !== null))
+        return {};
+      const page = await source
+        .tasks(query)
+        .then(pageOf, (error) => ({ ...EMPTY_PAGE, error: reasonOf(error) }));
+      if (isLoaded(key) && store.state.frozenAt !== null) return {};
+      return {
+        taskPages: new Map(store.state.taskPages).set(key, { ...page, at: store.state.now }),
+      };
+    },
+  });
 
-  /**
-   * @param {Map<string, TaskPageQuery>} open the pages to keep
-   * @param {Set<string>} visible the keys of those to fetch, and to keep fresh
-   */
-  want(open, visible) {
-    const { taskPages, taskList } = this.#store.state;
-    if (taskList.search !== this.#search) this.#debounceUntil = performance.now() + TYPING_MS;
-    this.#search = taskList.search;
-    this.#visible = new Map([...open].filter(([key]) => visible.has(key)));
-    for (const key of this.#loadedAt.keys()) if (!open.has(key)) this.#loadedAt.delete(key);
-    if (taskPages.size > this.#loadedAt.size) {
-      this.#store.update({ taskPages: new Map([...taskPages].filter(([key]) => open.has(key))) });
-    }
-    this.#step();
-  }
-
-  /** What the user has just opened comes at once. @param {string} key */
-  #dueAt(key) {
-    const loadedAt = this.#loadedAt.get(key);
-    if (loadedAt === undefined) return this.#debounceUntil;
-    if (this.#store.state.frozenAt !== null || !this.#store.state.source.isLive) return Infinity;
-    return Math.max(loadedAt + REFRESH_MS, this.#backoffUntil);
-  }
-
-  #step() {
-    clearTimeout(this.#timer);
-    if (this.#isBusy || document.hidden || this.#store.state.connection.kind !== "open") return;
-    const age = (/** @type {string} */ key) => this.#loadedAt.get(key) ?? -1;
-    const [stalest] = [...this.#visible].sort(([a], [b]) => age(a) - age(b));
-    const wait = stalest ? this.#dueAt(stalest[0]) - performance.now() : Infinity;
-    if (wait <= 0) this.#load(...stalest);
-    else if (wait < Infinity) this.#timer = setTimeout(() => this.#step(), wait);
-  }
-
-  /** @param {string} key @param {TaskPageQuery} query */
-  async #load(key, query) {
-    const store = this.#store;
-    const start = performance.now();
-    this.#isBusy = true;
-    /** @type {TaskPage} */
-    let page;
-    try {
-      page = pageOf(await store.state.source.tasks(query), store.state.now);
-    } catch (error) {
-      const at = store.state.now;
-      page = { at, total: 0, next: null, groups: [], tasks: [], error: reasonOf(error) };
-    }
-    const end = performance.now();
-    const { taskPages, tasks, frozenAt } = store.state;
-    const backoffMs = Math.max(
-      tasks.total * BACKOFF_MS_PER_TASK,
-      (end - start) * BACKOFF_PER_REPLY_TIME,
-    );
-    this.#backoffUntil = end + Math.min(backoffMs, MAX_BACKOFF_MS);
-    this.#isBusy = false;
-    this.#loadedAt.set(key, end);
-    const isHeld = frozenAt !== null && taskPages.has(key);
-    // The render that follows says what is wanted next.
-    store.update(isHeld ? {} : { taskPages: new Map(taskPages).set(key, page) });
-  }
+  return (open, visible) => {
+    const { taskPages } = store.state;
+    wanted = [...open].filter(([key]) => visible.has(key));
+    const first = wanted.find(([key]) => !isLoaded(key))?.[0] ?? "";
+    const isNew = first !== "" && first !== missing;
+    const kept = [...taskPages].filter(([key]) => open.has(key));
+    missing = first;
+    opened += Number(isNew);
+    if (isNew || kept.length < taskPages.size) store.update({ taskPages: new Map(kept) });
+  };
 }

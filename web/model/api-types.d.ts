@@ -1,10 +1,46 @@
 // What the server sends, as docs/api.md describes it.
 
-export type Mode = "cpu" | "wall" | "gil" | "tasks";
+export interface Mode {
+  name: string;
+  title: string;
+  /** What it weighs, such as "CPU time". */
+  noun: string;
+  description?: string;
+  unit: string;
+  /** With "sum", a longer window weighs more. */
+  aggregation: string;
+  /** Weights of tasks have no thread state, and can be nested. */
+  source: "threads" | "tasks";
+  has_waits?: boolean;
+  sample_weight: number;
+}
 
-export interface Status {
-  sampling: boolean;
+export interface ExportFormat {
+  name: string;
+  title: string;
+  description: string;
+  extension: string;
+  all_modes: boolean;
+}
+
+export interface FindingKind {
+  name: string;
+  title: string;
+  /** 0 unless it is a hang; higher for a graver one. */
+  hang_rank: number;
+}
+
+/** Files of the first release have no table, but the other fields. */
+export interface ModeFields {
+  mode_table?: Mode[];
+  modes?: string[];
   hz: number;
+  tick_hz?: number;
+  cpu_per_sample?: number;
+}
+
+export interface Status extends ModeFields {
+  sampling: boolean;
   achieved_hz: number;
   stops_at: number | null;
   native: boolean;
@@ -12,6 +48,10 @@ export interface Status {
   capture: string;
   capture_note: string | null;
   tasks_note: string | null;
+  layout_note?: string | null;
+  /** These two are in a snapshot only. */
+  format_table?: ExportFormat[];
+  finding_table?: FindingKind[];
   pid: number;
   python: string;
   command: string;
@@ -26,8 +66,10 @@ export interface WireFrame {
   function: string;
   file: string;
   line: number;
-  first_line: number;
+  /** Not in the stacks of lists. */
+  first_line?: number;
   native?: boolean;
+
   module?: string;
   own?: boolean;
 }
@@ -42,10 +84,8 @@ export interface WireThread<Stack = number> {
   stack: Stack;
 }
 
-export type WireListFrame = Omit<WireFrame, "first_line">;
-
 export interface WireDump {
-  threads: WireThread<WireListFrame[]>[];
+  threads: WireThread<WireFrame[]>[];
 }
 
 export interface WireGroup<Stack> {
@@ -71,14 +111,14 @@ export interface WireTask {
   group: number;
   awaited_by: number[];
   awaits: number;
-  stack: WireListFrame[];
+  stack: WireFrame[];
 }
 
 export interface WireTasks {
   total: number;
   omitted: number;
   next_offset: number | null;
-  groups: WireGroup<WireListFrame[]>[];
+  groups: WireGroup<WireFrame[]>[];
   tasks: WireTask[];
 }
 
@@ -146,15 +186,15 @@ export interface StreamMessage {
   status: Status;
 }
 
-export interface WireSample extends Partial<Record<Mode | "nested_tasks", number>> {
+/** It also has a weight under the name of each mode. */
+export interface WireSample {
   stack: number;
   thread: number;
   state?: string | null;
   labels?: number;
 }
 
-export interface WireProfile {
-  hz: number;
+export interface WireProfile extends ModeFields {
   from: number;
   to: number;
   frames: WireFrame[];
@@ -219,10 +259,11 @@ export interface SavedProfile extends WireProfile {
   labels?: Record<string, string>[];
   processes?: WireProcess[];
   operations?: WireOperation[];
-  findings?: WireFinding<WireListFrame[]>[];
+  finding_table?: FindingKind[];
+  findings?: WireFinding<WireFrame[]>[];
   timeline?: WireTimeline;
   current?: {
-    threads: WireThread<WireListFrame[]>[];
-    tasks: { total: number; omitted?: number; groups: WireGroup<WireListFrame[]>[] };
+    threads: WireThread<WireFrame[]>[];
+    tasks: { total: number; omitted?: number; groups: WireGroup<WireFrame[]>[] };
   };
 }

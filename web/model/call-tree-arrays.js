@@ -16,7 +16,7 @@ export class TreeArrays {
   /** The newest comes first, and 0 is none. */
   firstChild = new Int32Array(INITIAL_CAPACITY);
   nextSibling = new Int32Array(INITIAL_CAPACITY);
-  /** Microseconds in this frame alone. */
+  /** The weight of this frame alone. */
   self = new Float64Array(INITIAL_CAPACITY);
   /** How much of `self` the totals leave out. */
   hidden = new Float64Array(INITIAL_CAPACITY);

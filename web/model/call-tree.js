@@ -38,10 +38,6 @@ export class CallNode {
     return this.#columns.self[this.index];
   }
 
-  set self(weight) {
-    this.#columns.self[this.index] = weight;
-  }
-
   get hidden() {
     return this.#columns.hidden[this.index];
   }
@@ -136,9 +132,21 @@ export class CallTree {
     return index;
   }
 
+  /** @param {number} id of a stack @param {number} weight */
+  addWeight(id, weight) {
+    this.columns.self[this.#indexOfStack(id)] += weight;
+  }
+
   /** @param {number} id -1 is the root */
   stack(id) {
     return this.node(this.#indexOfStack(id));
+  }
+
+  /** Returns the leaf of a stack that a list gives frame by frame. @param {WireFrame[]} stack */
+  addStack(stack) {
+    return this.node(
+      stack.reduce((parent, wire) => this.columns.grow(parent, this.indexOf(makeFrame(wire))), 0),
+    );
   }
 
   /** Brings every total up to date. */
@@ -155,14 +163,17 @@ export class CallTree {
   }
 }
 
-/** @param {WireProfile} profile @param {(sample: WireSample) => number | undefined} weigh */
-export function treeOfProfile(profile, weigh) {
+/**
+ * @param {WireProfile} profile @param {string} field of each sample, which has its weight
+ * @param {(sample: WireSample) => boolean} [passes]
+ */
+export function treeOfProfile(profile, field, passes) {
   const tree = new CallTree();
   profile.frames.forEach((wire, id) => tree.defineFrame(id, wire));
   profile.stacks.forEach((pair, id) => tree.defineStack(id, pair[0], pair[1]));
   for (const sample of profile.samples) {
-    const weight = weigh(sample);
-    if (weight) tree.stack(sample.stack).self += weight;
+    const weight = /** @type {any} */ (sample)[field];
+    if (weight && (!passes || passes(sample))) tree.addWeight(sample.stack, weight);
   }
   tree.sum();
   return tree;

@@ -14,66 +14,45 @@ import { printable } from "../base/formatting.js";
  * @property {string} module
  * @property {string} path exactly as the service has it
  * @property {string} file the same, to be shown
- * @property {string} shortFile from its package on, or the last part of the path
+ * @property {string} shortFile from its package on
  * @property {number} line
  * @property {number} firstLine
  * @property {FrameKind} kind
  */
 
 /** @type {Frame} */
-export const ROOT_FRAME = {
-  functionKey: "",
-  key: "",
-  identity: "",
-  name: "all",
-  module: "",
-  path: "",
-  file: "",
-  shortFile: "",
-  line: 0,
-  firstLine: 0,
-  kind: "root",
-};
+export const ROOT_FRAME = { ...makeFrame({ function: "all", file: "", line: 0 }), kind: "root" };
 
-/** Stands for the stacks that have none of the user's code, while libraries are folded. @type {Frame} */
-export const LIBRARIES_FRAME = {
-  ...ROOT_FRAME,
-  functionKey: "[libraries]",
-  key: "[libraries]",
-  identity: ":[libraries]",
-  name: "[libraries]",
-  kind: "marker",
-};
+/** Stands for the stacks that have none of the user's code, while libraries are merged. */
+export const LIBRARIES_FRAME = makeFrame({ function: "[libraries]", file: "", line: 0 });
+
+const STANDARD_LIBRARY =
+  /^<frozen |\/lib(?:64)?\/python\d+(?:\.\d+t?|\.zip)\/(?!(?:.*\/)?(?:site|dist)-packages\/)/;
+
+/** The service says what is the user's own. The rest differ in colour only. @param {WireFrame} wire @returns {FrameKind} */
+function kindOf({ file, native, own }) {
+  if (native) return "native";
+  if (file === "") return "marker";
+  return own ? "own" : STANDARD_LIBRARY.test(file) ? "stdlib" : "library";
+}
 
 /**
- * The service says what is the user's own; these tell the rest apart. The first match wins. Its group is the short form of the path.
- * @type {[RegExp, FrameKind][]}
+ * The part of a path that its module's name covers. tests/rule_vectors.json holds this to the
+ * server's rule.
+ * @param {{file: string, module?: string}} frame
  */
-const ORIGINS = [
-  [/^.*\/(?:site|dist)-packages\/(.+)$/, "library"],
-  [/^.*\/lib(?:64)?\/python\d+(?:\.\d+t?|\.zip)\/(.+)$/, "stdlib"],
-  [/^(<frozen .*>)$/, "stdlib"],
-];
-
-/** @param {string} file @param {WireFrame} wire @returns {{kind: FrameKind, shortFile: string}} */
-function originOf(file, { native, own }) {
-  const base = file.slice(file.lastIndexOf("/") + 1);
-  if (native) return { kind: "native", shortFile: base };
-  if (file === "") return { kind: "marker", shortFile: "" };
-  if (own) return { kind: "own", shortFile: base };
-  for (const [pattern, kind] of ORIGINS) {
-    const match = pattern.exec(file);
-    if (match) return { kind, shortFile: match[1] };
-  }
-  return { kind: own === false ? "library" : "own", shortFile: base };
+export function shortFileOf({ file, module }) {
+  const parts = file.split("/");
+  const count = (module ?? "").split(".").length + Number(parts.at(-1) === "__init__.py");
+  return parts.slice(-count).join("/");
 }
 
 /** @param {WireFrame} wire @returns {Frame} */
 export function makeFrame(wire) {
-  const file = printable(wire.file);
-  const functionKey = JSON.stringify([wire.function, wire.file, wire.first_line]);
+  const firstLine = wire.first_line ?? 0;
+  const functionKey = JSON.stringify([wire.function, wire.file, firstLine]);
   const [name, module] = [wire.function, wire.module ?? ""].map(printable);
-  const { kind, shortFile } = originOf(file, wire);
+  const shortFile = printable(shortFileOf(wire));
   return {
     functionKey,
     key: functionKey + wire.line,
@@ -81,10 +60,10 @@ export function makeFrame(wire) {
     name,
     module,
     path: wire.file,
-    file,
+    file: printable(wire.file),
     line: wire.line,
-    firstLine: wire.first_line,
-    kind,
+    firstLine,
+    kind: kindOf(wire),
     shortFile,
   };
 }
@@ -94,9 +73,9 @@ export function lineKeyOf({ identity, line }) {
   return `${identity}:${line}`;
 }
 
-/** @param {Frame} frame */
-export function hasSource({ path, kind }) {
-  return path !== "" && kind !== "native";
+/** Not a marker, the root or a native frame: so it has source. @param {Frame} frame */
+export function isPython({ kind }) {
+  return kind === "own" || kind === "library" || kind === "stdlib";
 }
 
 /**

@@ -1,8 +1,37 @@
-// The API's terms in plain words. A term from a newer server is shown as it comes.
+// The modes, as the service or a saved file lists them.
 
-export const MODES = {
-  cpu: "CPU time",
-  wall: "wall time",
-  gil: "GIL time",
-  tasks: "task time",
-};
+/** @import { Mode, ModeFields } from "./api-types.js" */
+
+/**
+ * Files with no table of modes have at most these, so the list never grows.
+ * @type {Omit<Mode, "unit" | "aggregation" | "sample_weight">[]}
+ */
+const FIRST_RELEASE_MODES = [
+  { name: "cpu", title: "CPU", noun: "CPU time", source: "threads" },
+  { name: "wall", title: "wall", noun: "wall time", source: "threads", has_waits: true },
+  { name: "gil", title: "GIL", noun: "GIL time", source: "threads" },
+  { name: "tasks", title: "task", noun: "task time", source: "tasks", has_waits: true },
+];
+const LOWEST_TICK_HZ = 100;
+
+/**
+ * The microseconds that one sample stands for, in a file that does not say. CPU timers fire no
+ * more often than the kernel's tick, whatever rate was asked for.
+ * @param {ModeFields} file
+ */
+export function sampleWeightOf({ hz, tick_hz: tickHz, cpu_per_sample: measured }) {
+  return 1e6 * Math.max(1 / hz, measured || 1 / (tickHz || LOWEST_TICK_HZ));
+}
+
+/** Without `nested_tasks`, which the page shows as a switch. @param {ModeFields} reply @returns {Mode[]} */
+export function modesOf(reply) {
+  const common = { unit: "microseconds", aggregation: "sum", sample_weight: sampleWeightOf(reply) };
+  const listed = FIRST_RELEASE_MODES.filter(({ name }) => reply.modes?.includes(name));
+  const table = reply.mode_table ?? listed.map((mode) => ({ ...mode, ...common }));
+  return table.filter(({ name }) => !name.startsWith("nested_"));
+}
+
+/** The one of that name, or else the first. @param {readonly Mode[]} modes @param {string} name */
+export function modeNamed(modes, name) {
+  return modes.find((mode) => mode.name === name) ?? modes[0];
+}

@@ -1,5 +1,7 @@
 // Which samples are wanted: a mode, a window and filters.
 
+import { modeNamed } from "./modes.js";
+
 /** @import { Mode } from "./api-types.js" */
 /** @import { ThreadIdentity } from "./thread.js" */
 
@@ -10,13 +12,13 @@
 
 /**
  * @typedef {object} Query
- * @property {Mode} mode
- * @property {boolean} nest applies to the mode `tasks` only
+ * @property {string} mode
+ * @property {boolean} nest only in a mode of tasks
  * @property {number | null} last seconds; null for all that is kept
  * @property {TimeRange | null} range a window in the past, in place of `last`
  * @property {number | null} pid
  * @property {ThreadIdentity | null} thread
- * @property {string | null} state of the threads; never set in the mode `tasks`
+ * @property {string | null} state of the threads; never in a mode of tasks
  * @property {string | null} label as `key:value`
  * @property {OperationCall | null} call in place of the window
  */
@@ -56,7 +58,23 @@ export function isNarrowed({ thread, state }) {
 /** Equal for the queries that have the same answer. @param {Query} query */
 export function queryKey({ mode, nest, last, range, pid, thread, state, label, call }) {
   const window = call?.id ?? range ?? last;
-  return JSON.stringify([mode, mode === "tasks" && nest, window, pid, thread?.key, state, label]);
+  return JSON.stringify([mode, nest, window, pid, thread?.key, state, label]);
+}
+
+/**
+ * The nearest query that a source with these modes accepts.
+ * @param {Query} query @param {readonly Mode[]} modes empty until the service has listed them
+ * @returns {Query}
+ */
+export function fitQuery(query, modes) {
+  if (modes.length === 0) return query;
+  const { name, source } = modeNamed(modes, query.mode);
+  return { ...query, mode: name, ...(source === "tasks" ? { state: null } : { nest: false }) };
+}
+
+/** @param {{start: number, seconds: number}} event @param {TimeRange} range */
+export function overlaps({ start, seconds }, { from, to }) {
+  return start <= to && start + seconds >= from;
 }
 
 /** In seconds, and never 0. @param {TimeRange} range */

@@ -1,4 +1,4 @@
-// The page's copy of the server's view: one snapshot, and the deltas since.
+// The page's copy of the streamed profile and threads: one snapshot, and the deltas since.
 
 import { CallTree } from "./call-tree.js";
 import { compareThreads, keyOf, threadOf } from "./thread.js";
@@ -9,7 +9,7 @@ import { compareThreads, keyOf, threadOf } from "./thread.js";
 const SPARE_NODES = 20000;
 
 export class StreamReplica {
-  /** Whoever shows it sums it. */
+  /** Its totals are stale until `sum` is called. */
   tree = new CallTree();
   /** A new array whenever a row changes. @type {Thread[]} */
   threads = [];
@@ -22,7 +22,7 @@ export class StreamReplica {
     const { tree } = this;
     for (const frame of message.frames) tree.defineFrame(frame.id, frame);
     for (const [id, parent, frame] of message.stacks) tree.defineStack(id, parent, frame);
-    for (const [id, change] of message.weights) tree.stack(id).self += change;
+    for (const [id, change] of message.weights) tree.addWeight(id, change);
     if (message.type === "snapshot") this.#snapshotSize = tree.columns.size;
     if (message.exited.length + message.threads.length > 0) this.#applyThreads(message);
   }

@@ -3,7 +3,7 @@
 import { printable } from "../base/formatting.js";
 import { CallTree } from "./call-tree.js";
 
-/** @import { WireListFrame, WireThread } from "./api-types.js" */
+/** @import { WireFrame, WireThread } from "./api-types.js" */
 /** @import { CallNode } from "./call-tree.js" */
 
 /**
@@ -66,20 +66,10 @@ export function threadOf(row, leaf) {
   };
 }
 
-/** @param {WireThread<WireListFrame[]>[]} rows */
+/** @param {WireThread<WireFrame[]>[]} rows */
 export function threadsOfDump(rows) {
   const tree = new CallTree();
-  let next = 0;
-  const threads = rows.map((row) => {
-    let leaf = -1;
-    for (const frame of row.stack) {
-      tree.defineFrame(next, { ...frame, first_line: 0 });
-      tree.defineStack(next, leaf, next);
-      leaf = next++;
-    }
-    return threadOf(row, tree.stack(leaf));
-  });
-  return threads.sort(compareThreads);
+  return rows.map((row) => threadOf(row, tree.addStack(row.stack))).sort(compareThreads);
 }
 
 /**

@@ -19,7 +19,10 @@ export interface DataSource {
   readonly name: string;
   /** Only the service changes, takes commands, and has lanes, windows and single calls. */
   readonly isLive: boolean;
-  readonly modes: readonly Mode[];
+  /** The service's are empty until its first message. */
+  modes: readonly Mode[];
+  /** A profile of one mode is saved without them. */
+  readonly hasFindings: boolean;
   /** Sends a snapshot, and then any deltas. Returns the way to stop. */
   watch(
     query: Query,

@@ -1,10 +1,12 @@
-// From what was recorded to what is drawn: leave out what is idle, regroup, compare, and turn.
-// Each step is remembered, so a render that changes nothing of it costs nothing.
+// From what was recorded to what is drawn: leave out what is idle, regroup, compare, and invert.
+// Each step is memoized, so a render that changes nothing of it costs nothing.
 
 import { hideIdleTasks } from "../analysis/idle-tasks.js";
 import { hideIdleThreads } from "../analysis/idle-threads.js";
 import { comparisonOf } from "../analysis/significant-change.js";
+import { printable } from "../base/formatting.js";
 import { memo } from "../base/memo.js";
+import { shortFileOf } from "../model/frame.js";
 import { callersOf, invert } from "../model/inverted-tree.js";
 import { isNarrowed } from "../model/query.js";
 import { calleesOf, regrouping } from "../model/regrouped-tree.js";
@@ -12,14 +14,16 @@ import { calleesOf, regrouping } from "../model/regrouped-tree.js";
 /** @import { Findings } from "../analysis/finding-groups.js" */
 /** @import { Comparison } from "../analysis/significant-change.js" */
 /** @import { IdleTaskGroup } from "../analysis/task-groups.js" */
+/** @import { Mode } from "../model/api-types.js" */
 /** @import { CallNode, CallTree } from "../model/call-tree.js" */
 /** @import { Frame } from "../model/frame.js" */
+/** @import { Query } from "../model/query.js" */
 /** @import { RegroupedTree } from "../model/regrouped-tree.js" */
 /** @import { Thread } from "../model/thread.js" */
 /** @import { FocusedFunction, Recording, SourceLine, State } from "./store.js" */
 
 /**
- * @typedef {{weight: number, name: string}} HiddenWeight `name` is of the place that has most of it
+ * @typedef {{weight: number, name: string}} HiddenWeight `name` is of the function with most of it
  * @typedef {Recording & {hidden: HiddenWeight | null}} Profile by line, with its totals up to date
  */
 
@@ -60,37 +64,30 @@ function hideSamples(recording, lineFilter, threads, findings, idle) {
   tree.columns.hidden.fill(0);
   let name = "";
   if (lineFilter) hideOtherLines(tree, lineFilter);
-  if (idle)
-    name = hideIdleTasks(
-      tree,
-      query.nest,
-      idle.filter(({ until }) => until > from),
-    );
-  if (threads)
-    name = hideIdleThreads(
-      recording,
-      threads.filter(({ key }) => !findings?.threadKeys.has(key)),
-    );
+  const inWindow = idle?.filter(({ until }) => until > from);
+  const unsuspected = threads?.filter(({ key }) => !findings?.threadKeys.has(key));
+  if (inWindow) name = hideIdleTasks(tree, query.nest, inWindow);
+  if (unsuspected) name = hideIdleThreads(recording, unsuspected);
   tree.sum();
   const weight = name ? tree.weighted().reduce((sum, node) => sum + node.hidden, 0) : 0;
   return { ...recording, hidden: weight > 0 ? { weight, name } : null };
 }
 
-/** Whoever narrows the view has said what is wanted, idle or not. @param {State} state */
-export function canHideIdle({ query, lineFilter }) {
-  if (lineFilter || query.call || query.label) return false;
-  return query.mode === "tasks" || (query.mode === "wall" && !isNarrowed(query));
+/** Whoever narrows the view has said what is wanted, idle or not. @param {Query} query @param {Mode | undefined} mode @param {SourceLine | null} lineFilter */
+export function canHideIdle(query, mode, lineFilter) {
+  if (!mode?.has_waits || lineFilter || query.call || query.label) return false;
+  return mode.source === "tasks" || !isNarrowed(query);
 }
 
 function makeHider() {
   const memoized = memo(hideSamples);
   /** @param {Recording} recording @param {State} state */
   return (recording, state) => {
-    const { query } = recording;
+    const { query, mode } = recording;
     const { threads, tasks, findings } = recording.lists ?? state;
-    const hides = state.hidesIdle && canHideIdle({ ...state, query });
+    const hides = state.hidesIdle && canHideIdle(query, mode, state.lineFilter);
     if (!hides) return memoized(recording, state.lineFilter, null, null, null);
-    if (query.mode === "tasks") return memoized(recording, null, null, null, tasks.idle);
+    if (mode.source === "tasks") return memoized(recording, null, null, null, tasks.idle);
     return memoized(recording, null, threads, findings, null);
   };
 }
@@ -168,4 +165,10 @@ const orient = memo(
 export function graphOf(state) {
   const view = viewOf(state);
   return view && orient(view, state.shape === "inverted", state.focus);
+}
+
+/** `file:line`, with the short name that the file's frames have. @param {State} state @param {SourceLine} sourceLine */
+export function shortLocationOf({ recording }, { path, line }) {
+  const frame = recording?.tree.frames.find((each) => each.path === path);
+  return `${frame?.shortFile ?? printable(shortFileOf({ file: path }))}:${line}`;
 }

@@ -1,4 +1,4 @@
-// What is wrong, in the order in which to read it: the server's findings, and what the page can
+// The rows of the findings list, most urgent first: the server's findings, and what the page can
 // tell from the groups of tasks, the operations, the processes and the timeline. One rule each.
 
 import { byUrgency, groupFindings, hangRank, isRecent } from "../analysis/finding-groups.js";
@@ -12,7 +12,7 @@ import {
   printable,
 } from "../base/formatting.js";
 import { memo } from "../base/memo.js";
-import { secondsOf } from "../model/query.js";
+import { overlaps, secondsOf } from "../model/query.js";
 import { valueIn } from "../model/timeline-series.js";
 
 /** @import { Finding, FindingGroup } from "../analysis/finding-groups.js" */
@@ -42,24 +42,6 @@ import { valueIn } from "../model/timeline-series.js";
 
 const MIN_STEADY_RISES = 3;
 
-/** `gil_held` is "GIL held". @param {string} kind */
-function findingLabel(kind) {
-  const words = kind.replaceAll("_", " ").replace(/\bgil\b/, "GIL");
-  return words.charAt(0).toUpperCase() + words.slice(1);
-}
-
-/** @param {Finding} finding */
-export function titleOf({ kind, certain }) {
-  const label = findingLabel(kind);
-  return certain === false ? `Likely ${label.toLowerCase()}` : label;
-}
-
-/** Without the title that it may start with. @param {Finding} finding */
-export function summaryOf(finding) {
-  const lead = `${titleOf(finding)}: `;
-  return finding.summary.slice(finding.summary.startsWith(lead) ? lead.length : 0);
-}
-
 /** @param {FindingGroup} group @param {number} now @param {boolean} isPast @returns {FindingRow} */
 function rowOfGroup(group, now, isPast) {
   const { key, count, most, longest, ongoing, end } = group;
@@ -69,7 +51,7 @@ function rowOfGroup(group, now, isPast) {
   return {
     key,
     tone: isPast || isRecent(group, now) ? "bad" : "idle",
-    title: titleOf(finding),
+    title: finding.title,
     subject: [
       printable(finding.operation ?? ""),
       finding.stack.length > 0 && `in ${finding.blame.name}`,
@@ -78,7 +60,7 @@ function rowOfGroup(group, now, isPast) {
       .join(" "),
     location: finding.blame.location,
     figures: (count > 1 ? `${formatCount(count)} times · up to ${length}` : length) + ago,
-    summary: summaryOf(finding),
+    summary: finding.summary,
     isOngoing: ongoing !== null,
     evidence: { finding },
   };
@@ -154,15 +136,10 @@ function silentWorkers({ processes, query }) {
     }));
 }
 
-/** With the seconds a second from which each is worth telling. */
+/** Each with the seconds a second from which it is listed. */
 const RESOURCE_WARNINGS = /** @type {const} */ ([
-  [
-    "throttled",
-    0.05,
-    "CPU throttled",
-    "The container has used up its CPU quota, and is held back.",
-  ],
-  ["gil_wait", 0.5, "GIL contended", "Threads that could run stand in line for the GIL."],
+  ["throttled", 0.05, "CPU throttled", "The container has used up its CPU quota."],
+  ["gil_wait", 0.5, "GIL contended", "Threads that could run wait for the GIL."],
   ["gc", 0.1, "Heavy GC", "The garbage collector runs often, or over many objects."],
 ]);
 const MIN_WARNING_SECONDS = 3;
@@ -172,7 +149,7 @@ function resourceWarnings({ timeline, recording, processes, query }) {
   if (!timeline || !recording || secondsOf(recording) < MIN_WARNING_SECONDS) return [];
   const living = query.pid === null ? processes.filter(({ alive }) => alive).length : 1;
   return RESOURCE_WARNINGS.flatMap(([track, least, title, summary]) => {
-    // The series are sums, and many workers at ease must not add up to a strain.
+    // The series are sums, and many workers at ease must not add up to a warning.
     const divisor = track === "throttled" ? 1 : Math.max(1, living);
     const value = (valueIn(timeline, track, recording) ?? 0) / divisor;
     if (value < least) return [];
@@ -187,12 +164,7 @@ function resourceWarnings({ timeline, recording, processes, query }) {
 
 const groupsIn = memo(
   /** @param {Finding[]} rows @param {TimeRange | null} range */
-  (rows, range) =>
-    groupFindings(
-      rows.filter(
-        ({ start, seconds }) => !range || (start <= range.to && start + seconds >= range.from),
-      ),
-    ),
+  (rows, range) => groupFindings(rows.filter((row) => !range || overlaps(row, range))),
 );
 
 /** The first of each kind leads, or else one noisy kind would fill the lines in sight. @param {FindingRow[]} rows */

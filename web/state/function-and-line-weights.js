@@ -3,8 +3,8 @@
 import { blamedFrameAt } from "../analysis/blamed-frame.js";
 import { changeOf } from "../analysis/significant-change.js";
 import { memo } from "../base/memo.js";
-import { compareFrames } from "../model/frame.js";
-import { frameMatches } from "./search-matches.js";
+import { compareFrames, isPython } from "../model/frame.js";
+import { matcherOf } from "./search-matches.js";
 
 /** @import { CallNode, CallTree } from "../model/call-tree.js" */
 /** @import { Frame } from "../model/frame.js" */
@@ -16,11 +16,12 @@ import { frameMatches } from "./search-matches.js";
  * @property {Frame} frame
  * @property {number} self
  * @property {number} total counted once where it recurses
+ * @property {number} [native] of a line: in the native frames and markers that it calls
  * @property {number} selfBefore
  * @property {number} before
  */
 
-/** A row for each frame that has time. @param {CallTree} tree @returns {FrameWeights[]} */
+/** @param {CallTree} tree @returns {FrameWeights[]} */
 function weighFrames({ columns, frames }) {
   const { size, frame, self, hidden, selfBefore, total, before, isCompared } = columns;
   const recurs = columns.recursions();
@@ -71,7 +72,8 @@ function weighLines({ columns, frames }, path) {
   return rows;
 }
 
-const frameWeightsOf = memo((/** @type {View} */ { tree }) => weighFrames(tree));
+/** A row for each frame of the view that has weight. */
+export const frameWeightsOf = memo((/** @type {View} */ { tree }) => weighFrames(tree));
 
 /** In a comparison, `self` and `total` stand for their changes. @param {View} view @param {SortOrder} sort */
 function orderOf({ comparison }, { column }) {
@@ -101,27 +103,26 @@ export const functionsOf = memo(
   (view, sort, search) => {
     const needle = search.trim().toLowerCase();
     const rows = sortedWeights(view, sort);
-    return needle ? rows.filter(({ frame }) => frameMatches(frame, needle)) : rows;
+    const matches = matcherOf(view, needle);
+    return needle ? rows.filter(({ frame }) => matches(frame)) : rows;
   },
 );
 
 /** @param {CallNode} node its frame, or that of its nearest caller in Python */
 function pythonFrame(node) {
-  while (node.parent && (node.frame.kind === "native" || node.frame.kind === "marker")) {
-    node = node.parent;
-  }
-  return node.parent ? node.frame : null;
+  while (node.parent && !isPython(node.frame)) node = node.parent;
+  return node.frame;
 }
 
-/** The lines of one file, by number. A line's self time includes the native code that it calls. */
+/** The lines of one file, by number. */
 export const linesOf = memo(
   /** @param {Profile} profile @param {string} path */
   ({ tree }, path) => {
     const rows = weighLines(tree, path);
     for (const node of tree.weighted()) {
-      const frame = node.shownSelf > 0 ? pythonFrame(node) : null;
-      const row = frame && frame !== node.frame && frame.path === path && rows.get(frame.line);
-      if (row) row.self += node.shownSelf;
+      const frame = pythonFrame(node);
+      const row = frame !== node.frame && frame.path === path && rows.get(frame.line);
+      if (row) row.native = (row.native ?? 0) + node.shownSelf;
     }
     return rows;
   },
@@ -137,37 +138,45 @@ export function heaviestLineOf(profile, { path, name, firstLine, line }) {
 
 /** @typedef {{frame: Frame, weight: number}} LineWeight */
 
-/** @param {CallTree} tree @param {(node: CallNode) => Frame | null} blame @returns {LineWeight[]} heaviest first */
-function weightsByLine(tree, blame) {
-  /** @type {Map<Frame, LineWeight>} */
-  const lines = new Map();
+const INLINE_FUNCTION = /<(?:genexpr|listcomp|setcomp|dictcomp|lambda)>$/;
+
+/**
+ * The lines that are blamed for a tree's weight, heaviest first. A line is one row, whichever
+ * comprehensions and lambdas run on it.
+ * @param {CallTree} tree @returns {LineWeight[]}
+ */
+function blamedLines(tree) {
+  /** @type {Map<Frame, number>} */
+  const weights = new Map();
   for (const node of tree.weighted()) {
-    const weight = node.shownSelf;
-    const frame = weight > 0 && blame(node);
-    if (!frame) continue;
-    const line = lines.get(frame);
-    if (line) line.weight += weight;
-    else lines.set(frame, { frame, weight });
+    const frame = node.shownSelf > 0 && blamedFrameAt(node);
+    if (frame) weights.set(frame, (weights.get(frame) ?? 0) + node.shownSelf);
+  }
+  const keyOfLine = (/** @type {Frame} */ { line, path, key }) =>
+    line > 0 ? `${line} ${path}` : key;
+  const outer = tree.frames.filter(({ name }) => !INLINE_FUNCTION.test(name));
+  const named = new Map(outer.map((frame) => [keyOfLine(frame), frame]));
+  /** @type {Map<string, LineWeight>} */
+  const lines = new Map();
+  for (const [frame, weight] of weights) {
+    const key = keyOfLine(frame);
+    const line = lines.get(key) ?? { frame: named.get(key) ?? frame, weight: 0 };
+    line.weight += weight;
+    lines.set(key, line);
   }
   return [...lines.values()].sort((a, b) => b.weight - a.weight);
-}
-
-/** @param {CallNode} node */
-function ownFrame(node) {
-  const frame = blamedFrameAt(node);
-  return frame?.kind === "own" ? frame : null;
 }
 
 /** Under this share, the user's lines say little: the program is probably installed as a package. */
 const MIN_OWN_SHARE = 0.05;
 
-/** Each line of the user's code has its own time, and that of the libraries which it calls. */
+/** Each line of the user's code has its own weight, and that of the libraries which it calls. */
 export const heaviestLines = memo((/** @type {Profile} */ { tree }) => {
-  const own = weightsByLine(tree, ownFrame);
+  const all = blamedLines(tree);
+  const own = all.filter(({ frame }) => frame.kind === "own");
   const sum = own.reduce((total, { weight }) => total + weight, 0);
-  if (sum >= MIN_OWN_SHARE * tree.root.total) return { lines: own, isOwn: true };
-  const all = weightsByLine(tree, pythonFrame);
-  return { lines: all, isOwn: all.every(({ frame }) => frame.kind === "own") };
+  const isOwn = own.length === all.length || sum >= MIN_OWN_SHARE * tree.root.total;
+  return { lines: isOwn ? own : all, isOwn };
 });
 
 /**
@@ -178,13 +187,12 @@ export const grownLines = memo(
   /** @param {View} view @returns {LineWeight[]} */
   ({ profile, comparison }) => {
     if (!comparison) return [];
-    const { lines, isOwn } = heaviestLines(profile);
-    const blame = isOwn ? ownFrame : pythonFrame;
+    const { lines } = heaviestLines(profile);
     const relativeLineOf = (/** @type {Frame} */ frame) =>
       `${frame.line - frame.firstLine} ${frame.identity}`;
-    /** By identity, and by place. @type {Map<string, number>} */
+    /** By identity, and by relative line. @type {Map<string, number>} */
     const earlier = new Map();
-    for (const { frame, weight } of weightsByLine(comparison.baseline.tree, blame)) {
+    for (const { frame, weight } of blamedLines(comparison.baseline.tree)) {
       for (const key of [frame.identity, relativeLineOf(frame)]) {
         earlier.set(key, (earlier.get(key) ?? 0) + weight * comparison.beforeScale);
       }

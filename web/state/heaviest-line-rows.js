@@ -1,10 +1,10 @@
-// The few lines of the user's code that the page leads with.
+// The rows of the page's top right: the heaviest lines of the user's code, or those that grew.
 
 import { blamedFrame } from "../analysis/blamed-frame.js";
 import { formatChange, formatShare } from "../base/formatting.js";
-import { MODES } from "../model/modes.js";
 import { viewOf } from "./displayed-profile.js";
 import { grownLines, heaviestLines } from "./function-and-line-weights.js";
+import { modeOf } from "./store.js";
 
 /** @import { Frame } from "../model/frame.js" */
 /** @import { State } from "./store.js" */
@@ -48,14 +48,14 @@ function busiestWait({ tasks, query, status, connection }) {
 /** @param {State} state @returns {{title: string, rows: HeavyLineRow[], none: string}} */
 export function heavyLineRowsOf(state) {
   const view = viewOf(state);
-  const time = MODES[(view?.profile ?? state).query.mode];
+  const time = (view?.profile.mode ?? modeOf(state))?.noun ?? "time";
   if (!view) return { title: `Where your code spends ${time}`, rows: [], none: "" };
   const { profile, comparison } = view;
   if (comparison) {
     const grown = grownLines(view).slice(0, ROWS);
     const rows = grown.map(({ frame, weight }) => ({
       frame,
-      figure: formatChange(weight, comparison.per),
+      figure: formatChange(weight, comparison),
       share: weight / grown[0].weight,
     }));
     return {

@@ -20,16 +20,26 @@ const HOLDS_MATCH = 2; // itself, or among its callees
 const UNDER_MATCH = 4;
 
 /** What a search looks through. @type {WeakMap<Frame, string>} */
-const sourceFiles = new WeakMap();
+const searchTexts = new WeakMap();
 
-/** @param {Frame} frame @param {string} needle in lower case */
+/** Only a needle that starts as a path does is held against the whole path. @param {Frame} frame @param {string} needle in lower case */
 export function frameMatches(frame, needle) {
-  let text = sourceFiles.get(frame);
+  if (needle.startsWith("/") && locationOf(frame, frame.file).toLowerCase().startsWith(needle))
+    return true;
+  let text = searchTexts.get(frame);
   if (text === undefined) {
     text = `${frame.name} ${locationOf(frame)} ${frame.module}`.toLowerCase();
-    sourceFiles.set(frame, text);
+    searchTexts.set(frame, text);
   }
   return text.includes(needle);
+}
+
+/** A frame that stands for a whole function also matches by any of its lines. @param {View} view @param {string} needle @returns {(frame: Frame) => boolean} */
+export function matcherOf({ profile, lines, comparison }, needle) {
+  const byLine = !lines && needle.includes(":") ? profile.tree.frames : [];
+  const hits = byLine.filter((frame) => frameMatches(frame, needle));
+  const functions = new Set(hits.map((frame) => (comparison ? frame.identity : frame.functionKey)));
+  return (frame) => functions.has(frame.functionKey) || frameMatches(frame, needle);
 }
 
 export const findMatches = memo(
@@ -40,7 +50,7 @@ export const findMatches = memo(
     const { tree } = view;
     const { root, frames, columns } = tree;
     const { size, parent, frame, total, before } = columns;
-    const matches = (/** @type {Frame} */ each) => frameMatches(each, needle);
+    const matches = matcherOf(view, needle);
     const isMatch = Uint8Array.from(frames, (each) => Number(matches(each)));
     const flags = new Uint8Array(size);
     let [weight, heaviest] = [0, 0];

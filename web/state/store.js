@@ -1,7 +1,8 @@
-// All that the views share. They read it, and hear of changes at most once a frame.
+// The state that the views share. They render at most once an animation frame.
 
 import { NO_FINDINGS } from "../analysis/finding-groups.js";
 import { NO_TASKS } from "../analysis/task-groups.js";
+import { modeNamed } from "../model/modes.js";
 import { DEFAULT_QUERY } from "../model/query.js";
 import { DEFAULT_TASK_LIST } from "./task-rows.js";
 
@@ -9,7 +10,7 @@ import { DEFAULT_TASK_LIST } from "./task-rows.js";
 /** @import { Slowdown } from "../analysis/slower-operations.js" */
 /** @import { Tasks } from "../analysis/task-groups.js" */
 /** @import { LaneChart } from "../analysis/thread-lanes.js" */
-/** @import { Status, WireOperations, WireProcess, WireTimeline } from "../model/api-types.js" */
+/** @import { ExportFormat, Mode, Status, WireOperations, WireProcess, WireTimeline } from "../model/api-types.js" */
 /** @import { CallTree } from "../model/call-tree.js" */
 /** @import { Frame } from "../model/frame.js" */
 /** @import { Query, TimeRange } from "../model/query.js" */
@@ -28,9 +29,9 @@ import { DEFAULT_TASK_LIST } from "./task-rows.js";
  */
 
 /**
- * By line. The tree changes in place, but each change comes in a new Recording. That of a saved
+ * A window's samples, by line. The tree changes in place, but each change comes in a new Recording. That of a saved
  * file has its own `lists`.
- * @typedef {TimeRange & {tree: CallTree, query: Query, hz: number, lists?: CurrentLists}} Recording
+ * @typedef {TimeRange & {tree: CallTree, query: Query, mode: Mode, lists?: CurrentLists}} Recording
  */
 
 /**
@@ -40,13 +41,14 @@ import { DEFAULT_TASK_LIST } from "./task-rows.js";
  */
 
 /**
- * What the user has chosen. The address holds all of it.
+ * What the user has chosen. The URL's fragment holds all of it.
  * @typedef {object} ViewOptions
  * @property {Query} query what was asked for; `recording.query` is what is shown
  * @property {"graph" | "inverted" | "table"} shape
  * @property {boolean} lines
  * @property {boolean} ownOnly
  * @property {boolean} hidesIdle
+ * @property {boolean} foldsTrunk
  * @property {SourceLine | null} lineFilter only the stacks that pass it are shown
  * @property {FocusedFunction | null} focus whose callers and callees are shown
  * @property {SortOrder} sort
@@ -61,13 +63,14 @@ import { DEFAULT_TASK_LIST } from "./task-rows.js";
  */
 
 /**
- * What the source has said. It goes when another source comes.
+ * What the source has sent. It is dropped when another source is opened.
  * @typedef {object} SourceData
  * @property {Connection} connection
  * @property {Status | null} status
  * @property {number} now by the service's clock, which may differ from the browser's
  * @property {Recording | null} recording
  * @property {string | null} recordingError
+ * @property {number | null} stoppedAt the end of the last sample, while sampling is stopped
  * @property {number | null} frozenAt when the lists were last brought up to date
  * @property {{at: number, threads: Thread[]} | null} dump listed in place of the live threads
  * @property {LaneChart | null} chart
@@ -91,10 +94,11 @@ import { DEFAULT_TASK_LIST } from "./task-rows.js";
  * @property {DataSource} source
  * @property {DataSource | null} server null in a page that was saved as a file
  * @property {{recording: Recording, operations: WireOperations | null} | null} before the baseline's
+ * @property {ExportFormat[]} formats the service's
  * @property {string} threadSearch
  * @property {string | null} inspected the key of the thread whose stack is shown
- * @property {boolean} isDumping
- * @property {boolean} timelineOpen
+ * @property {readonly string[]} pending what the user has asked for and still waits for
+ * @property {boolean | null} timelineOpen with all its series; null until the user decides
  * @property {string | null} error why the last action failed
  */
 
@@ -110,6 +114,7 @@ export const DEFAULT_VIEW = {
   lines: false,
   ownOnly: false,
   hidesIdle: true,
+  foldsTrunk: true,
   lineFilter: null,
   focus: null,
   sort: { column: "self", isReversed: false },
@@ -130,6 +135,7 @@ export const NO_SOURCE_DATA = {
   now: 0,
   recording: null,
   recordingError: null,
+  stoppedAt: null,
   frozenAt: null,
   threads: [],
   tasks: NO_TASKS,
@@ -151,6 +157,29 @@ export const NO_SOURCE_DATA = {
   evidence: null,
 };
 
+/** The mode that was asked for, once the source has listed its modes. @param {State} state @returns {Mode | undefined} */
+export function modeOf({ source, query }) {
+  return modeNamed(source.modes, query.mode);
+}
+
+/** The service's modes, and any others that an open file has. @param {State} state */
+export function listedModes({ server, source }) {
+  const modes = [...(server?.modes ?? []), ...source.modes];
+  return [...new Map(modes.map((mode) => [mode.name, mode])).values()];
+}
+
+/** What to ask the source. A sliding window stops where sampling did. @param {State} state @returns {Query} */
+export function activeQuery({ query, stoppedAt }) {
+  if (stoppedAt === null || query.range || query.last === null) return query;
+  return { ...query, range: { from: Math.max(0, stoppedAt - query.last), to: stoppedAt } };
+}
+
+/** What is on view, with its window fixed. It ends on a whole second, as the service's buckets do. @param {State} state @returns {Query} */
+export function pinnedQuery({ source, query, recording }) {
+  if (!source.isLive || query.range || query.call || !recording) return query;
+  return { ...query, range: { from: recording.from, to: Math.ceil(recording.to) } };
+}
+
 /** @param {Status | null} status */
 export function asksForNative(status) {
   return Boolean(status?.native || status?.native_note);
@@ -166,6 +195,9 @@ export function paneOf({ sourceLine, evidence, chosenPane, prefersTasks }) {
   return sourceLine || evidence ? null : (chosenPane ?? (prefersTasks ? "tasks" : "threads"));
 }
 
+/** Closes the source, so that the lists show again. */
+export const NO_DETAILS = { sourceLine: null, evidence: null };
+
 export class Store {
   /** @type {((state: State) => void)[]} */
   #views = [];
@@ -180,10 +212,11 @@ export class Store {
       source,
       server,
       before: null,
+      formats: [],
       threadSearch: "",
       inspected: null,
-      isDumping: false,
-      timelineOpen: true,
+      pending: [],
+      timelineOpen: null,
       error: null,
     };
   }
@@ -191,8 +224,11 @@ export class Store {
   /** @param {(state: State) => void} render */
   subscribe(render) {
     this.#views.push(render);
-    this.update({});
+    this.redraw();
   }
+
+  /** Renders again, for a view whose own state has changed. */
+  redraw = () => this.update({});
 
   /** @param {Partial<State>} change */
   update(change) {

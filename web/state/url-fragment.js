@@ -1,8 +1,6 @@
-// The view as the fragment of an address, and back. What is as it starts is left out, and what
-// makes no sense is passed over.
+// The view as the fragment of a URL, and back. Defaults are left out, and bad values are ignored.
 
 import { printable } from "../base/formatting.js";
-import { MODES } from "../model/modes.js";
 import { DEFAULT_QUERY } from "../model/query.js";
 import { STATES, threadIdentity } from "../model/thread.js";
 import { DEFAULT_VIEW, PANES } from "./store.js";
@@ -40,6 +38,7 @@ function fieldsOf({ query, baseline, focus, sort, span, ...state }) {
     lines: state.lines,
     own: state.ownOnly,
     idle: !state.hidesIdle,
+    fold: state.foldsTrunk,
     through: sourceLineText(state.lineFilter),
     focus: focus && `${focus.identity}:${focus.firstLine}`,
     sort: (sort.isReversed ? "-" : "") + sort.column,
@@ -110,15 +109,15 @@ export function readFragment(fragment, server) {
   const fields = new URLSearchParams(fragment);
   const get = (/** @type {string} */ name) => fields.get(name);
   const isOn = (/** @type {string} */ name) => get(name) === "true";
-  const modes = /** @type {Query["mode"][]} */ (Object.keys(MODES));
+
   /** @type {Query} */
   const query = {
-    mode: oneOf(get("mode"), modes) ?? DEFAULT_QUERY.mode,
+    mode: get("mode") ?? DEFAULT_QUERY.mode,
     nest: isOn("nest"),
     last: get("last") === "all" ? null : (readPositive(get("last")) ?? DEFAULT_QUERY.last),
     ...readSelection(get),
   };
-  if (query.mode === "tasks") query.state = null;
+
   const before = { ...query, ...readSelection((name) => get(`before.${name}`)) };
   const focus = readNumbered(get("focus"));
   const column = get("sort")?.replace(/^-/, "") ?? null;
@@ -129,6 +128,7 @@ export function readFragment(fragment, server) {
     lines: isOn("lines"),
     ownOnly: isOn("own"),
     hidesIdle: !isOn("idle"),
+    foldsTrunk: get("fold") !== "false",
     lineFilter: readSourceLine(get("through")),
     focus: focus && { identity: printable(focus[0]), firstLine: focus[1] },
     sort: {

@@ -25,10 +25,25 @@ export function make(tag, className, ...children) {
 
 /**
  * Leaves unchanged text alone, so that a selection survives and a screen reader stays quiet.
- * @param {HTMLElement} element @param {string} text
+ * @param {Node} element @param {string} text
  */
 export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
+}
+
+const KEPT_TAIL = 14;
+
+/** Where it does not fit, the text loses its middle: long routes differ at their end. @param {HTMLElement} element @param {string} text */
+export function setLongText(element, text) {
+  if (element.textContent === text) return;
+  const glyphs = [...text];
+  const cut = glyphs.length > 2 * KEPT_TAIL ? -KEPT_TAIL : glyphs.length;
+  element.classList.add("long-text");
+  element.title = element.ariaLabel = text;
+  element.replaceChildren(
+    make("span", "", glyphs.slice(0, cut).join("")),
+    make("span", "", glyphs.slice(cut).join("")),
+  );
 }
 
 /** Keeps the caret where it is. @param {HTMLInputElement} input @param {string} value */
@@ -53,38 +68,33 @@ export function setChoice(select, value, label) {
   if (select.value !== value) select.value = value;
 }
 
+/** The action that the element under the pointer had when the button went down. @type {((event: MouseEvent) => unknown) | undefined} */
+let pressedAction;
+
 /**
- * Returns the way to set what a click does. A live row may show another item by the time the
- * button is up, so what counts is the action that it had when the button went down.
- * @param {HTMLElement} element @returns {(action: (event: MouseEvent) => unknown) => void}
+ * Sets what a click does. A live row may show another item by the time the button is up.
+ * @param {HTMLElement} element @param {(event: MouseEvent) => unknown} action
  */
-export function makePressable(element) {
-  /** @type {((event: MouseEvent) => unknown) | undefined} */
-  let current;
-  /** @type {typeof current} */
-  let pressed;
-  element.onpointerdown = () => (pressed = current);
-  element.onpointerleave = () => (pressed = undefined);
-  element.onclick = (event) => {
-    (pressed ?? current)?.(event);
-    pressed = undefined;
-  };
-  return (action) => (current = action);
+export function onPress(element, action) {
+  element.onpointerdown = () => (pressedAction = action);
+  element.onclick = (event) => (event.detail > 0 ? (pressedAction ?? action) : action)(event);
 }
 
 /**
- * Gives each item a row. Rows are used again, and so keep the focus.
- * @template {{element: HTMLElement}} Row @template T
- * @param {HTMLElement} list @param {Row[]} rows those that it has; changed in place
- * @param {readonly T[]} items @param {() => Row} makeRow
- * @param {(row: Row, item: T, index: number) => void} show
+ * Returns the way to give each item a row of a list. Rows are used again, and so keep the focus.
+ * @template {{element: HTMLElement}} Row @param {HTMLElement} list @param {() => Row} makeRow
+ * @returns {<T>(items: readonly T[], show: (row: Row, item: T, index: number) => void) => void}
  */
-export function showItems(list, rows, items, makeRow, show) {
-  for (const row of rows.splice(items.length)) row.element.remove();
-  items.forEach((item, index) => {
-    if (!rows[index]) list.append((rows[index] = makeRow()).element);
-    show(rows[index], item, index);
-  });
+export function makeRows(list, makeRow) {
+  /** @type {Row[]} */
+  const rows = [];
+  return (items, show) => {
+    for (const row of rows.splice(items.length)) row.element.remove();
+    items.forEach((item, index) => {
+      if (!rows[index]) list.append((rows[index] = makeRow()).element);
+      show(rows[index], item, index);
+    });
+  };
 }
 
 /**
@@ -106,23 +116,37 @@ export function makePlot(width, height, classes) {
   return { svg, paths, draw };
 }
 
+/** @typedef {{value: string, label: string, help?: string, isDisabled?: boolean}} RadioChoice */
+
 /**
- * Returns the way to set the checked button, and those that can be chosen.
- * @param {string} id @param {(value: string) => void} onChoice
+ * Returns the way to set the buttons of a group, and the checked one.
+ * @param {string} id @param {(value: any) => void} onChoice
+ * @returns {(choices: RadioChoice[], checked: string | null) => void}
  */
 export function radioGroup(id, onChoice) {
-  const inputs = [...byId(id).querySelectorAll("input")];
-  for (const input of inputs) input.onchange = () => onChoice(input.value);
-  /** @param {string} value @param {readonly string[]} [enabled] */
-  return (value, enabled) => {
-    for (const input of inputs) {
-      input.checked = input.value === value;
-      input.disabled = enabled?.includes(input.value) === false;
-    }
-  };
+  const showRows = makeRows(byId(id), () => {
+    const input = Object.assign(make("input", ""), { type: "radio", name: id });
+    const text = new Text();
+    input.onchange = () => onChoice(input.value);
+    return { input, text, element: make("label", "", input, text) };
+  });
+  return (choices, checked) =>
+    showRows(
+      choices,
+      ({ element, input, text }, { value, label, help = "", isDisabled = false }) => {
+        setText(text, label);
+        element.title = help;
+        Object.assign(input, { value, checked: value === checked, disabled: isDisabled });
+      },
+    );
 }
 
-/** @typedef {{title: string, text: string, action?: [label: string, run: () => void]}} Notice */
+/** @typedef {{title: string, text: string, label?: string, run?: () => void}} Notice */
+
+/** With a button, if it has a label. @param {string} title @param {string} [text] @param {string} [label] @param {() => void} [run] @returns {Notice} */
+export function noticeOf(title, text = "", label, run) {
+  return { title, text, label, run };
+}
 
 /**
  * Fills a container with a title, a sentence and a button, and returns the way to set them.
@@ -137,8 +161,8 @@ export function makeNotice(container) {
     container.hidden = !notice;
     setText(title, notice?.title ?? "");
     setText(text, notice?.text ?? "");
-    setText(button, notice?.action?.[0] ?? "");
-    button.hidden = !notice?.action;
-    button.onclick = () => notice?.action?.[1]();
+    setText(button, notice?.label ?? "");
+    button.hidden = !notice?.label;
+    button.onclick = () => notice?.run?.();
   };
 }

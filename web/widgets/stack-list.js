@@ -1,7 +1,7 @@
 // A stack as a list, innermost frame first. A frame leads to its source.
 
-import { hasSource, locationOf } from "../model/frame.js";
-import { make, makePressable, setText, showItems } from "./dom-helpers.js";
+import { isPython, locationOf } from "../model/frame.js";
+import { make, makeRows, onPress, setText } from "./dom-helpers.js";
 
 /** @import { Frame } from "../model/frame.js" */
 /** @typedef {(frame: Frame, stack: Frame[]) => void} OnFrame */
@@ -11,7 +11,6 @@ class StackRow {
   location = make("span", "muted");
   button = make("button", "frame", this.name, this.location);
   element = make("li", "", this.button);
-  setAction = makePressable(this.button);
 }
 
 /**
@@ -19,8 +18,7 @@ class StackRow {
  * @param {HTMLElement} list @param {OnFrame} onFrame @returns {(stack: Frame[] | undefined) => void}
  */
 export function makeStackList(list, onFrame) {
-  /** @type {StackRow[]} */
-  const items = [];
+  const showRows = makeRows(list, () => new StackRow());
   const none = make("li", "muted", "No Python frame");
   /** @type {Frame[] | undefined} */
   let shown;
@@ -30,21 +28,15 @@ export function makeStackList(list, onFrame) {
     if (isSame) return;
     shown = stack;
     none.remove();
-    showItems(
-      list,
-      items,
-      [...(stack ?? [])].reverse(),
-      () => new StackRow(),
-      (item, frame, index) => {
-        setText(item.name, frame.name);
-        setText(item.location, locationOf(frame));
-        item.button.dataset.kind = frame.kind;
-        item.button.title = `${frame.name}\n${locationOf(frame, frame.file)}`;
-        item.button.tabIndex = index === 0 ? 0 : -1; // the arrow keys reach the rest
-        item.button.ariaDisabled = String(!hasSource(frame));
-        item.setAction(() => hasSource(frame) && onFrame(frame, stack ?? []));
-      },
-    );
+    showRows([...(stack ?? [])].reverse(), (item, frame, index) => {
+      setText(item.name, frame.name);
+      setText(item.location, locationOf(frame));
+      item.button.dataset.kind = frame.kind;
+      item.button.title = `${frame.name}\n${locationOf(frame, frame.file)}`;
+      item.button.tabIndex = index === 0 ? 0 : -1; // the arrow keys reach the rest
+      item.button.ariaDisabled = String(!isPython(frame));
+      onPress(item.button, () => isPython(frame) && onFrame(frame, stack ?? []));
+    });
     if (stack?.length === 0) list.append(none);
   };
 }

@@ -1,42 +1,24 @@
 // A long list of rows of one height. Only those in sight exist, so thousands cost no more than ten.
 
-import { make, showItems } from "./dom-helpers.js";
+import { byId, make, makeRows, onPress } from "./dom-helpers.js";
 
-const ROW_HEIGHT = 44;
-
-/**
- * Tells assistive tools where a row stands among those that are not in sight.
- * @param {HTMLElement} element @param {string} kind @param {number} index @param {number} count
- * @param {boolean} isSelected
- */
-export function markOption(element, kind, index, count, isSelected) {
-  element.role = "option";
-  element.id = `${kind}-${index}`;
-  element.ariaPosInSet = String(index + 1);
-  element.ariaSetSize = String(count);
-  element.ariaSelected = String(isSelected);
-}
+/** @import { State, Store } from "../state/store.js" */
 
 /** @template {{element: HTMLElement}} Row */
 export class VirtualList {
   #spacer = make("div", "rows");
-  /** @type {Row[]} */
-  #rows = [];
-  #makeRow;
+  #showRows;
   #height;
 
-  /**
-   * @param {HTMLElement} element @param {() => Row} makeRow @param {() => void} redraw
-   * @param {number} [height] of a row
-   */
-  constructor(element, makeRow, redraw, height = ROW_HEIGHT) {
-    this.element = element;
-    this.#makeRow = makeRow;
+  /** @param {string} id @param {Store} store @param {() => Row} makeRow @param {number} [height] of a row */
+  constructor(id, store, makeRow, height = 44) {
+    const element = (this.element = byId(id));
+    this.#showRows = makeRows(this.#spacer, makeRow);
     this.#height = height;
     if (element.role === "grid") this.#spacer.role = "rowgroup";
     element.append(this.#spacer);
-    element.onscroll = redraw;
-    new ResizeObserver(redraw).observe(element);
+    element.onscroll = store.redraw;
+    new ResizeObserver(store.redraw).observe(element);
   }
 
   /**
@@ -63,7 +45,7 @@ export class VirtualList {
   /**
    * Returns the items in sight.
    * @template T @param {readonly T[]} items @param {T | undefined} current
-   * @param {(row: Row, item: T, index: number) => void} show must give the row's element an id
+   * @param {(row: Row, item: T, index: number) => void} show
    */
   render(items, current, show) {
     const list = this.element;
@@ -71,10 +53,18 @@ export class VirtualList {
     const first = Math.max(0, Math.floor(list.scrollTop / this.#height));
     const inSight = items.slice(first, first + Math.ceil(list.clientHeight / this.#height) + 1);
     let active = "";
-    showItems(this.#spacer, this.#rows, inSight, this.#makeRow, (row, item, offset) => {
+    this.#showRows(inSight, (row, item, offset) => {
       const { element } = row;
-      show(row, item, first + offset);
-      element.style.top = `${(first + offset) * this.#height}px`;
+      const index = first + offset;
+      element.id = `${list.id}-row-${index}`;
+      if (list.role === "listbox") {
+        // Assistive tools cannot count the rows that are not in sight.
+        element.role = "option";
+        element.ariaPosInSet = String(index + 1);
+        element.ariaSetSize = String(items.length);
+      }
+      show(row, item, index);
+      element.style.top = `${index * this.#height}px`;
       element.style.height = `${this.#height}px`;
       element.classList.toggle("inspected", item === current);
       if (item === current) active = element.id;
@@ -87,5 +77,63 @@ export class VirtualList {
   /** @param {readonly unknown[]} items */
   #fit(items) {
     this.#spacer.style.height = `${items.length * this.#height}px`;
+  }
+}
+
+/**
+ * One that keeps its own cursor, by an item's key, so that the cursor follows the item.
+ * @template T @template {{element: HTMLElement}} Row @extends {VirtualList<Row>}
+ */
+export class CursorList extends VirtualList {
+  /** @type {unknown} */
+  cursor = null;
+  #store;
+  #model;
+
+  /**
+   * @param {string} id @param {Store} store @param {() => Row} makeRow
+   * @param {{items: (state: State) => readonly T[], keyOf: (item: T) => unknown,
+   *   onChoose: (item: T) => void, onMove?: (item: T) => void,
+   *   selected?: (state: State) => unknown, height?: number}} model `selected` gives the filter's key
+   */
+  constructor(id, store, makeRow, model) {
+    super(id, store, makeRow, model.height);
+    this.#store = store;
+    this.#model = model;
+  }
+
+  get items() {
+    return this.#model.items(this.#store.state);
+  }
+
+  get current() {
+    const { keyOf, selected } = this.#model;
+    const key = this.cursor ?? selected?.(this.#store.state);
+    return this.items.find((item) => keyOf(item) === key) ?? this.items.at(0);
+  }
+
+  /** @param {number} step */
+  move(step) {
+    if (!this.current) return;
+    const item = this.step(this.items, this.current, step);
+    this.cursor = this.#model.keyOf(item);
+    this.#model.onMove?.(item);
+    this.#store.redraw();
+  }
+
+  choose(item = this.current) {
+    if (!item) return;
+    this.cursor = this.#model.keyOf(item);
+    this.#model.onChoose(item);
+  }
+
+  /** @param {(row: Row, item: T, index: number) => void} show */
+  show(show) {
+    const { keyOf, selected } = this.#model;
+    this.render(this.items, this.current, (row, item, index) => {
+      if (selected) row.element.ariaSelected = String(keyOf(item) === selected(this.#store.state));
+      onPress(row.element, () => this.choose(item));
+      show(row, item, index);
+    });
   }
 }

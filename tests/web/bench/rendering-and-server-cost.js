@@ -5,6 +5,7 @@ import { setTimeout } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "../support/fixtures.js";
 import { DEMO } from "../support/profiled-service.js";
+import { firstProfile, report, threadClock } from "./measure.js";
 
 const LARGE_TREE = fileURLToPath(new URL("../programs/large_tree.py", import.meta.url));
 const NODES = 100_000;
@@ -13,32 +14,6 @@ const STREAM_SECONDS = Number(process.env.STREAM_SECONDS ?? 240);
 const COST_SECONDS = 30;
 
 test.use({ viewport: { width: 1440, height: 900 } });
-
-function report(name, value, unit, limit) {
-  console.log(`${name.padEnd(44)} ${value.toFixed(2).padStart(8)} ${unit} (limit ${limit})`);
-  expect.soft(value, name).toBeLessThan(limit);
-}
-
-/** Returns a clock of the page's own thread, in milliseconds, which other load does not stretch. */
-async function threadClock(page) {
-  const session = await page.context().newCDPSession(page);
-  await session.send("Performance.enable", { timeDomain: "threadTicks" });
-  return async () => {
-    const { metrics } = await session.send("Performance.getMetrics");
-    return 1000 * metrics.find(({ name }) => name === "TaskDuration").value;
-  };
-}
-
-/** Runs in the page: resolves after the frame that first has a profile. */
-function firstProfile() {
-  return new Promise((resolve) => {
-    const check = () =>
-      document.getElementById("total")?.textContent
-        ? setTimeout(resolve)
-        : requestAnimationFrame(check);
-    check();
-  });
-}
 
 /** Runs in the page: does one thing in each frame, as a user's hand would. */
 async function animate([what, count]) {

@@ -1,6 +1,7 @@
 """A command-driven program with operations, labels and a forked worker."""
 
 import os
+import sys
 import time
 
 from cpu_and_threads import burn, deliver, main
@@ -23,6 +24,11 @@ def dearer_orders():
     orders(0.12, 5)
 
 
+def long_route():
+    with liveflame.operation("GET /api/v2/organizations/{id}/warehouses/{id}/orders/{id}/refunds"):
+        price(0.03)
+
+
 def ask_the_bank():
     time.sleep(0.6)
 
@@ -35,6 +41,13 @@ def refund():
 
 def worker_job():
     burn(0.5)
+
+
+def short_lived_worker():
+    if os.fork() == 0:
+        worker_job()
+        sys.exit()
+    os.wait()
 
 
 def fork_worker():

@@ -1,6 +1,7 @@
 // The page as a user meets it: by label, by pointer, and by the pixels on the canvas.
 
 import { expect } from "@playwright/test";
+import { formatWeight, formatWindow } from "../../../web/base/formatting.js";
 
 /** Runs in the page: the middle of the widest run of highlighted pixels, topmost first. */
 function findHighlight(canvas) {
@@ -90,6 +91,24 @@ export class Dashboard {
     await chooser.setFiles(file.buffer ? { mimeType: "application/json", ...file } : file);
   }
 
+  /** Opens a saved file, on a page that shows the service. */
+  async openFile(file) {
+    await this.give(this.button("Open"), file);
+    await expect(this.activity).toHaveText("Saved profile");
+    await expect(this.total).not.toBeEmpty();
+  }
+
+  /** Has `change` edit each message of the stream in place, before the page gets it. */
+  editStream(change) {
+    return this.page.routeWebSocket(/stream/, (client) => {
+      client.connectToServer().onMessage((text) => {
+        const message = JSON.parse(text);
+        change(message);
+        client.send(JSON.stringify(message));
+      });
+    });
+  }
+
   /** Drags over the timeline between two times. `span` is what the timeline covers. */
   async drag({ from, to }, span) {
     await expect(this.timeline.locator("#axis span")).not.toHaveCount(0);
@@ -160,6 +179,18 @@ export class Dashboard {
     return this.page.evaluate(() => new Promise(requestAnimationFrame));
   }
 
+  /** Returns the fixed window on view, once its last bucket has ended and the page shows all of it. */
+  async windowComplete(service) {
+    await this.page.waitForURL(/window=/);
+    const [from, to] = /window=([\d.]+)-([\d.]+)/.exec(this.page.url()).slice(1).map(Number);
+    await service.nextSecond();
+    const { samples } = await service.curl(`profile?from=${from}&to=${to}`);
+    const cpu = samples.reduce((sum, sample) => sum + sample.cpu, 0);
+    await expect(this.total).toHaveText(`${formatWeight(cpu)} of CPU time`);
+    await expect(this.bounds).toHaveText(formatWindow(from, to));
+    return { from, to, cpu };
+  }
+
   picture() {
     return this.canvas.evaluate((canvas) => canvas.toDataURL());
   }
@@ -222,7 +253,8 @@ export class Dashboard {
 
   /** The hovered frame's "total" or "self" time, in milliseconds. */
   async hoveredTime(field) {
-    const [number, unit] = (await this.page.locator(`#tooltip-${field}`).textContent()).split(" ");
+    const row = this.tooltip.locator(".weights > div").nth(["total", "self"].indexOf(field));
+    const [number, unit] = (await row.locator("> span").last().textContent()).split(" ");
     return number * ({ µs: 0.001, ms: 1, s: 1000 }[unit] ?? 0);
   }
 }

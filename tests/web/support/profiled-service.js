@@ -109,6 +109,10 @@ export class Service {
     this.#process.kill(name);
   }
 
+  ended() {
+    return this.#closed;
+  }
+
   async kill() {
     this.signal("SIGKILL");
     await this.#closed;

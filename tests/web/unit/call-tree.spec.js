@@ -9,7 +9,14 @@ import { findMatches } from "../../../web/state/search-matches.js";
 import { findZoomPath } from "../../../web/state/zoom-path.js";
 import { boxAt, layOut } from "../../../web/views/graph/box-layout.js";
 
-const frame = (id, name, file = "/a.py") => ({ id, function: name, file, line: 1, first_line: 1 });
+const frame = (id, name, file = "/a.py") => ({
+  id,
+  function: name,
+  file,
+  line: 1,
+  first_line: 1,
+  own: file === "/a.py",
+});
 const range = (count, from = 0) => Array.from({ length: count }, (_, index) => from + index);
 
 function apply(replica, fields) {
@@ -47,8 +54,8 @@ test("nothing recurses", () => {
   expect(layOut(tree.root, 100).length).toBe(depth + 1);
   expect(layOut(invert(tree), 100).length).toBe(depth + 1);
   expect(findZoomPath(tree.root, leaf.path()) === leaf).toBe(true);
-  expect(findMatches({ tree }, "again").share).toBe(1);
-  expect(findMatches({ tree }, "end").holds(tree.stack(0))).toBe(true);
+  expect(findMatches({ tree, lines: true }, "again").share).toBe(1);
+  expect(findMatches({ tree, lines: true }, "end").holds(tree.stack(0))).toBe(true);
 });
 
 test("a stack that is defined twice is one node, however the tree has grown between", () => {
@@ -79,28 +86,34 @@ test("a thread's id can end and be used again in one message", () => {
   expect(replica.threads.map(({ name }) => name)).toEqual(["new"]);
 });
 
-test("a file's path gives its kind", () => {
-  for (const [file, kind, shortFile] of [
-    ["/srv/app/views.py", "own", "views.py"],
-    ["<string>", "own", "<string>"],
-    ["/v/lib/python3.12/site-packages/flask/app.py", "library", "flask/app.py"],
-    ["/usr/lib/python3/dist-packages/six.py", "library", "six.py"],
-    ["/usr/lib64/python3.13t/json/encoder.py", "stdlib", "json/encoder.py"],
-    ["<frozen runpy>", "stdlib", "<frozen runpy>"],
+test("a frame has a kind and a short file name", () => {
+  for (const [file, kind, shortFile, module] of [
+    ["/srv/app/views.py", "own", "views.py", "views"],
+    ["<stdin>", "own", "<stdin>", ""],
+    ["/v/lib/python3.12/site-packages/flask/app.py", "library", "flask/app.py", "flask.app"],
+    ["/usr/lib/python3/dist-packages/six.py", "library", "six.py", "six"],
+    ["/usr/lib64/python3.13t/json/encoder.py", "stdlib", "json/encoder.py", "json.encoder"],
+    ["<frozen runpy>", "stdlib", "<frozen runpy>", "runpy"],
     ["", "marker", ""],
   ]) {
-    expect(makeFrame(frame(0, "f", file))).toMatchObject({ kind, shortFile });
+    expect(makeFrame({ ...frame(0, "f", file), module, own: kind === "own" })).toMatchObject({
+      kind,
+      shortFile,
+    });
   }
   const installed = frame(0, "f", "/v/lib/python3.12/site-packages/shop/cart.py");
-  expect(makeFrame({ ...installed, own: true })).toMatchObject({
+  expect(makeFrame({ ...installed, own: true, module: "shop.cart" })).toMatchObject({
     kind: "own",
-    shortFile: "cart.py",
+    shortFile: "shop/cart.py",
   });
 });
 
 test("numbers round into the right unit", () => {
-  expect([0, 999, 1000, 999_600, 12_340_000, 600e6, 7200e6].map(formatWeight).join()).toBe(
-    "0,999 µs,1.00 ms,1.00 s,12.3 s,10.0 min,2.00 h",
+  expect(
+    [0, 999, 1000, 999_600, 12_340_000, 600e6, 7200e6].map((weight) => formatWeight(weight)).join(),
+  ).toBe("0,999 µs,1.00 ms,1.00 s,12.3 s,10.0 min,2.00 h");
+  expect([0, 900, 1536, 5 * 2 ** 30].map((weight) => formatWeight(weight, "bytes")).join()).toBe(
+    "0 B,900 B,1.5 KiB,5 GiB",
   );
   expect([0, 1e-6, 0.004, 1].map(formatShare).join()).toBe("0.0%,<0.01%,0.40%,100.0%");
   expect([-1, 119.9, 120, 7200, 172_800].map(formatAge).join()).toBe("<1 s,119 s,2 min,2 h,2 d");

@@ -1,48 +1,29 @@
 // From a profile to what is shown, and from a view to its address, with no browser.
 
 import { expect, test } from "@playwright/test";
+import { profileOf, seededRandom } from "../support/synthetic-profile.js";
 import { changeOf } from "../../../web/analysis/significant-change.js";
 import { findSlowdowns } from "../../../web/analysis/slower-operations.js";
 import { gilOf } from "../../../web/analysis/thread-lanes.js";
 import { FileError, readProfile } from "../../../web/client/saved-file-parser.js";
 import { savedSource } from "../../../web/client/saved-file-source.js";
-import { DEFAULT_QUERY } from "../../../web/model/query.js";
+import { modesOf } from "../../../web/model/modes.js";
+import { DEFAULT_QUERY, fitQuery } from "../../../web/model/query.js";
 import { graphOf, viewOf } from "../../../web/state/displayed-profile.js";
 import { findingRowsOf } from "../../../web/state/finding-rows.js";
 import { functionsOf } from "../../../web/state/function-and-line-weights.js";
 import { heavyLineRowsOf } from "../../../web/state/heaviest-line-rows.js";
 import { DEFAULT_VIEW, Store } from "../../../web/state/store.js";
 import { fragmentOf, readFragment } from "../../../web/state/url-fragment.js";
+import { findZoomPath } from "../../../web/state/zoom-path.js";
+import { layOut } from "../../../web/views/graph/box-layout.js";
 import { tokenize } from "../../../web/views/sidebar/python-highlighting.js";
 
-const LIVE_SOURCE = { isLive: true };
+const service = { isLive: true, modes: modesOf({ hz: 100, modes: ["cpu", "wall"] }) };
 
-/** A saved profile of 10 s, from stacks such as "a b:7": capitals are a library's, and 7 is a line. */
-function profileOf(weights) {
-  const [frames, stacks, samples] = [[], [], []];
-  for (const [text, cpu] of Object.entries(weights)) {
-    text.split(" ").forEach((word, depth) => {
-      const [name, line = 1] = word.split(":");
-      const own = name === name.toLowerCase();
-      frames.push({ function: name, file: `/${name}.py`, line: +line, first_line: 1, own });
-      stacks.push([depth ? stacks.length - 1 : -1, frames.length - 1]);
-    });
-    samples.push({ stack: stacks.length - 1, thread: 0, cpu });
-  }
-  const head = {
-    format: "liveflame.profile",
-    version: 1,
-    modes: ["cpu"],
-    from: 0,
-    to: 10,
-    hz: 100,
-  };
-  const who = { pid: 1, python: "3", command: "a", threads: [{ pid: 1, id: 1, name: "t" }] };
-  return { ...head, ...who, lost: {}, frames, stacks, samples };
-}
-
-const recordingOf = (weights) => savedSource(profileOf(weights), "").profile(DEFAULT_QUERY);
-const stateWith = (fields) => ({ ...new Store(LIVE_SOURCE, LIVE_SOURCE).state, ...fields });
+const recordingOf = (weights, fields) =>
+  savedSource(profileOf(weights, fields), "").profile(DEFAULT_QUERY);
+const stateWith = (fields) => ({ ...new Store(service, service).state, ...fields });
 const outline = (node) =>
   `${node.frame.name}=${node.total}${node.children.length ? `(${node.children.map(outline)})` : ""}`;
 
@@ -66,9 +47,10 @@ test("each view adds up the same time, and counts recursion once", async () => {
   expect(lines).toEqual(["2 53.3%", "3 26.7%", "1 13.3%"]);
 });
 
-test("a change is told from the luck of sampling", async () => {
-  const grains = { afterGrain: 1, beforeGrain: 1 };
-  const isSignificant = (before, after) => changeOf(before + after, before, grains).isSignificant;
+test("a change is told from sampling error", async () => {
+  const sampleWeights = { afterSample: 1, beforeSample: 1 };
+  const isSignificant = (before, after) =>
+    changeOf(before + after, before, sampleWeights).isSignificant;
   expect([isSignificant(100, 130), isSignificant(0, 4), isSignificant(1e6, 1.04e6)]).toEqual([
     false,
     false,
@@ -84,6 +66,60 @@ test("a change is told from the luck of sampling", async () => {
   const recording = await recordingOf({ "a b:2": 2e6, "a b:3": 2.9e6, "a c": 3.1e6 });
   const { rows } = heavyLineRowsOf(stateWith({ recording, before, baseline: {} }));
   expect(rows).toMatchObject([{ frame: { name: "b", line: 3 }, figure: "+190 ms/s" }]);
+});
+
+for (const [name, fields] of Object.entries({
+  "the kernel's tick": { tick_hz: 250 },
+  "the measured weight": { tick_hz: 1000, cpu_per_sample: 0.004 },
+  "the table of modes": { mode_table: [{ ...service.modes[0], sample_weight: 4000 }] },
+})) {
+  test(`at 1000 Hz, ${name} keeps unchanged functions unchanged`, async () => {
+    const random = seededRandom(3);
+    const run = () => {
+      const weights = {};
+      for (let sample = 0; sample < 50_000; sample++) {
+        const stack = `f${Math.floor(1000 * random())}`;
+        weights[stack] = (weights[stack] ?? 0) + 4000;
+      }
+      return recordingOf(weights, { hz: 1000, ...fields });
+    };
+    const before = { recording: await run() };
+    const view = viewOf(stateWith({ recording: await run(), before, baseline: {} }));
+    const changed = functionsOf(view, { column: "total" }, "").filter(
+      (row) => changeOf(row.total, row.before, view.comparison).isSignificant,
+    );
+    expect(changed.length).toBeLessThanOrEqual(5); // of 1,000; three standard errors allow 0.3%
+  });
+}
+
+test("a line with a generator and a comprehension is one row, under its function's name", async () => {
+  const saved = profileOf({ "f:6 g:6": 3, "f:6 h:6": 3, "f:6": 1, "k:7": 5 });
+  const names = { g: "f.<locals>.<genexpr>", h: "f.<locals>.<listcomp>" };
+  for (const frame of saved.frames)
+    Object.assign(frame, { file: "/a.py", function: names[frame.function] ?? frame.function });
+  const recording = await savedSource(saved, "").profile(DEFAULT_QUERY);
+  const { rows } = heavyLineRowsOf(stateWith({ recording }));
+  expect(rows.map(({ frame, figure }) => `${frame.name}:${frame.line} ${figure}`)).toEqual([
+    "f:6 58.3%",
+    "k:7 41.7%",
+  ]);
+});
+
+test("a run of library frames that most stacks share is one box, and loses no callee", async () => {
+  const recording = await recordingOf({ "A B C D E F": 50, "A B C D E g": 45, "A B H": 5 });
+  const { top } = graphOf(stateWith({ recording }));
+  const names = (zoomed, folds) =>
+    layOut(zoomed, 1000, folds)
+      .map((row) =>
+        row
+          .map(({ node, folded = [node] }) => folded.map(({ frame }) => frame.name).join(""))
+          .join(),
+      )
+      .join(" ");
+  expect(names(top, false)).toBe("all A B C,H D E F,g");
+  expect(names(top, true)).toBe("all ABCD H,E F,g");
+  const zoom = [..."ABCDEg"].map((name) => ({ name, line: 1 }));
+  expect(names(findZoomPath(top, zoom), true)).toBe("all ABCDE g");
 });
 
 test("a slowdown needs enough calls, and twice the median, and 5 ms", () => {
@@ -102,9 +138,11 @@ test("a slowdown needs enough calls, and twice the median, and 5 ms", () => {
     f: [9, 1],
   });
   expect(findSlowdowns(earlier, recent).map(({ name }) => name)).toEqual(["e", "a"]);
+  const six = (p50) => table(Object.fromEntries([..."abcdef"].map((name) => [name, [9, p50]])));
+  expect(findSlowdowns(six(0.01), six(1))).toHaveLength(6);
 });
 
-test("waits for the GIL are a strain by process, and contention by their share", () => {
+test("waits for the GIL are a warning by process, and contention by their share", () => {
   const timeline = { edges: [0, 10], series: { gil_wait: [8] } };
   const titles = (count) => {
     const processes = Array(count).fill({ alive: true });
@@ -127,20 +165,29 @@ test("a view survives its address, and nonsense is passed over", () => {
   const thread = { key: "7-8", pid: 7, id: 8, name: "a:b" };
   const query = { ...DEFAULT_QUERY, ...selection, thread, mode: "wall", last: null };
   const view = {
-    ...{ query, shape: "table", lines: true, ownOnly: true, hidesIdle: false, per: "operation" },
+    ...{
+      query,
+      shape: "table",
+      lines: true,
+      ownOnly: true,
+      hidesIdle: false,
+      foldsTrunk: false,
+      per: "operation",
+    },
     ...{ span: { from: 1, to: 2 }, chosenPane: "workers", lanesOpen: false, search: "x&token=y" },
     lineFilter: { path: "C:/a b.py", line: 3 },
     sourceLine: { path: "/a.py", line: 4 },
     focus: { identity: "m:A.b", firstLine: 2 },
     sort: { column: "total", isReversed: true },
-    baseline: { source: LIVE_SOURCE, query: { ...query, pid: null, thread: null } },
+    baseline: { source: service, query: { ...query, pid: null, thread: null } },
     zoom: [{ name: "a::b", line: 0 }],
   };
   expect(Object.keys(view).sort()).toEqual(Object.keys(DEFAULT_VIEW).sort());
-  expect(readFragment(fragmentOf(view), LIVE_SOURCE)).toEqual(view);
+  expect(readFragment(fragmentOf(view), service)).toEqual(view);
   expect(fragmentOf(DEFAULT_VIEW)).toBe("");
   const junk = "mode=x&last=-1&window=9-1&pid=a&thread=3&zoom=%&view=&timeline=1e999&state=nap";
-  expect(readFragment(junk, LIVE_SOURCE)).toEqual(DEFAULT_VIEW);
+  const read = readFragment(junk, service);
+  expect({ ...read, query: fitQuery(read.query, service.modes) }).toEqual(DEFAULT_VIEW);
 });
 
 test("a file with any one field damaged is refused by name, or can be shown", async () => {

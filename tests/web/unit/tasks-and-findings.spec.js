@@ -1,6 +1,7 @@
 // The rules behind the task list and the findings, with no browser.
 
 import { expect, test } from "@playwright/test";
+import { seededRandom } from "../support/synthetic-profile.js";
 import { blameOf } from "../../../web/analysis/blamed-frame.js";
 import { FindingLog, byUrgency, groupFindings } from "../../../web/analysis/finding-groups.js";
 import { Trend } from "../../../web/analysis/growth-trend.js";
@@ -11,7 +12,10 @@ import { makeFrame } from "../../../web/model/frame.js";
 import { DEFAULT_TASK_LIST, taskRowsOf } from "../../../web/state/task-rows.js";
 
 const LIBRARY = "/v/lib/python3.12/site-packages/";
-const wire = (name, file = "/a.py", line = 1) => ({ function: name, file, line, first_line: 1 });
+function wire(name, file = "/a.py", line = 1) {
+  const module = file.replace(/.*(?:packages|python3\.12)\/|^\/|\.py$/g, "").replaceAll("/", ".");
+  return { function: name, file, line, first_line: 1, module, own: file === "/a.py" };
+}
 
 /** A tree with these stacks, which are numbered from 0. A frame is a name, or a wire frame. */
 function treeOf(...stacks) {
@@ -38,10 +42,6 @@ function growingAt(countAt) {
     if (trend.growth) times.push(time);
   }
   return times;
-}
-
-function seededRandom(seed) {
-  return () => (seed = (seed * 48271) % 2147483647) / 2147483647;
 }
 
 test("a leak is growing, fast or slow, clean or noisy, until it stops", () => {
@@ -77,7 +77,7 @@ test("what is steady, steps up or comes and goes is not growing", () => {
   }
 });
 
-test("a stack is named by the frame that tells most", () => {
+test("a stack is named by its blamed frame", () => {
   const name = (...frames) => blameOf(frames.map(makeFrame));
   const sleep = wire("sleep", "/usr/lib/python3.12/asyncio/tasks.py");
   const query = wire("query", `${LIBRARY}asyncpg/pool.py`);
@@ -88,11 +88,12 @@ test("a stack is named by the frame that tells most", () => {
     caller: "view",
   });
   expect(name(query, hub, sleep).name).toBe("query");
-  expect(name(hub, sleep).name).toBe("switch");
+  expect(name(hub, sleep).name).toBe("sleep");
   const loop = wire("Handle._run", "/usr/lib/python3.12/asyncio/events.py");
   expect(name(wire("<module>"), loop, query, sleep)).toMatchObject({ name: "query", caller: "" });
   const [start, wait] = ["_start", "sem_wait"].map((symbol) => ({
     ...wire(symbol, "/opt/libc.so.6", 0),
+    module: "",
     native: true,
   }));
   expect(name(start, wire("view"), wait).name).toBe("view");
@@ -101,9 +102,9 @@ test("a stack is named by the frame that tells most", () => {
   expect(name().name).toBe("No Python frame");
 });
 
-test("parked tasks leave the graph, with their start, and under any awaiter when nested", () => {
+test("idle tasks leave the graph, with their start, and under any awaiter when nested", () => {
   const tree = treeOf(["idle", "wait"], ["idle"], ["busy", "wait"], ["main", "idle", "wait"]);
-  [1000, 100, 1, 10].forEach((weight, id) => (tree.stack(id).self = weight));
+  [1000, 100, 1, 10].forEach((weight, id) => tree.addWeight(id, weight));
   const stack = tree.stack(0).path();
   const idle = [{ stack, blame: blameOf(stack), count: 500, until: Infinity }];
   const left = (nest, groups) => {
@@ -117,7 +118,7 @@ test("parked tasks leave the graph, with their start, and under any awaiter when
   expect(left(true, [])).toEqual(["", 1111]);
 });
 
-test("one stuck task does not park its busy group, and an ended crowd stays parked", () => {
+test("one stuck task does not make its busy group idle, and a large group that ends stays hidden", () => {
   const tree = treeOf(["idle"], ["busy"]);
   const watch = new TaskGroupTracker();
   const group = (id, count) => ({
@@ -129,17 +130,17 @@ test("one stuck task does not park its busy group, and an ended crowd stays park
     running: 0,
     since: 0,
   });
-  const parkedAfter = (to, groups, gone = []) =>
+  const idleAfter = (to, groups, gone = []) =>
     watch
       .apply({ type: "delta", to, tasks: { groups, gone } }, tree)
       .idle.map(({ blame, until }) => `${blame.name} ${until}`);
-  expect(parkedAfter(1, [group(0, 500), group(1, 40)])).toEqual([]);
-  for (let step = 0; step < 20; step++) parkedAfter(1 + step / 4, [group(1, 35 + 5 * (step % 2))]);
-  expect(parkedAfter(6, [])).toEqual(["idle Infinity"]);
-  expect(parkedAfter(7, [], [group(0)])).toEqual(["idle 7"]);
+  expect(idleAfter(1, [group(0, 500), group(1, 40)])).toEqual([]);
+  for (let step = 0; step < 20; step++) idleAfter(1 + step / 4, [group(1, 35 + 5 * (step % 2))]);
+  expect(idleAfter(6, [])).toEqual(["idle Infinity"]);
+  expect(idleAfter(7, [], [group(0)])).toEqual(["idle 7"]);
 });
 
-test("findings fold by kind and guilty line, and what is stuck now comes first", () => {
+test("findings are grouped by kind and blamed line, and what is stuck now comes first", () => {
   const [encode, escape] = ["encode", "escape"].map((name) => wire(name, `${LIBRARY}j.py`));
   const tree = treeOf(["view", encode], ["view", escape], [wire("view", "/a.py", 2)]);
   const row = (id, stack, seconds, more) => ({

@@ -1,5 +1,7 @@
 // Places the tree's nodes in rows, each sorted from left to right.
 
+import { heaviest } from "../../model/call-tree.js";
+
 /** @import { CallNode } from "../../model/call-tree.js" */
 
 /**
@@ -8,31 +10,67 @@
  * @property {number} width
  * @property {number} row
  * @property {CallNode} node
- * @property {CallNode[] | null} merged if it is too narrow to tell apart: it and its like neighbours
+ * @property {CallNode[]} [merged] if it is too narrow to tell apart: it and its narrow neighbours
+ * @property {CallNode[]} [folded] if it stands for a run of library frames: those, from `node` inwards
  */
 
 const NARROWEST = 2;
+/** A run of library frames is folded if it has this many, is this wide, and keeps this share. */
+const TRUNK = { frames: 4, width: 0.5, share: 0.8 };
+
+/** @param {CallNode} node */
+const isLibrary = ({ frame }) => frame.kind === "library" || frame.kind === "stdlib";
 
 /**
  * The zoomed node and its callers take the whole width. Narrow siblings share a box, and their
  * callees are left out, so the work follows the pixels more than the size of the tree.
  * @param {CallNode} zoomed @param {number} width @returns {Box[][]}
  */
-export function layOut(zoomed, width) {
-  /** @type {Box[][]} */
-  const rows = [];
-  for (let node = /** @type {CallNode | null} */ (zoomed); node; node = node.parent) {
-    rows.push([{ left: 0, width, row: node.depth, node, merged: null }]);
+export function layOut(zoomed, width, foldsTrunk = false) {
+  /** From the zoomed node outwards. @type {CallNode[][]} */
+  const runs = [[zoomed]];
+  for (let node = zoomed.parent; node; node = node.parent) {
+    const run = runs[runs.length - 1];
+    if (foldsTrunk && runs.length > 1 && isLibrary(node) && isLibrary(run[0])) run.unshift(node);
+    else runs.push([node]);
   }
-  rows.reverse();
-  const scale = width / zoomed.total;
+  /** @type {Box[][]} */
+  const rows = runs
+    .reverse()
+    .flatMap((run) =>
+      run.length < TRUNK.frames ? run.map((node) => ({ node })) : { node: run[0], folded: run },
+    )
+    .map((box, row) => [{ ...box, left: 0, width, row }]);
   for (;;) {
     /** @type {Box[]} */
     const row = [];
-    for (const box of rows[rows.length - 1]) if (!box.merged) placeChildren(box, scale, row);
+    for (const box of rows[rows.length - 1])
+      if (!box.merged) placeChildren(box, width / zoomed.total, row);
     if (row.length === 0) return rows;
+    for (const box of row) {
+      if (foldsTrunk && !box.merged && box.width > TRUNK.width * width)
+        box.folded = trunkFrom(box.node);
+    }
     rows.push(row);
   }
+}
+
+/** The library frames above the one at which the weight divides. @param {CallNode} first */
+function trunkFrom(first) {
+  const run = [];
+  for (let node = first; isLibrary(node);) {
+    const next = heaviest(node.children);
+    if (!next || next.total < TRUNK.share * first.total) break;
+    run.push(node);
+    node = next;
+  }
+  return run.length >= TRUNK.frames ? run : undefined;
+}
+
+/** Whatever branches off a folded run hangs under its box, so no callee is lost. @param {Box} box */
+function calleesOfBox({ node, folded }) {
+  if (!folded) return node.children;
+  return folded.flatMap(({ children }, at) => children.filter((child) => child !== folded[at + 1]));
 }
 
 /**
@@ -51,14 +89,20 @@ function placeChildren(parent, scale, row) {
   let { left } = parent;
   /** @type {Box | null} */
   let previous = null;
-  for (const node of parent.node.children) {
+  for (const node of calleesOfBox(parent)) {
     if (node.total <= 0) continue;
     const width = node.total * scale;
     if (width < NARROWEST && previous?.merged) {
       previous.merged.push(node);
       previous.width += width;
     } else {
-      previous = { left, width, row: node.depth, node, merged: width < NARROWEST ? [node] : null };
+      previous = {
+        left,
+        width,
+        row: parent.row + 1,
+        node,
+        merged: width < NARROWEST ? [node] : undefined,
+      };
       row.push(previous);
     }
     left += width;

@@ -2,13 +2,12 @@
 
 import { formatWeight, printable } from "../../base/formatting.js";
 import { memo } from "../../base/memo.js";
-import { hasSource } from "../../model/frame.js";
-import { MODES } from "../../model/modes.js";
+import { isPython } from "../../model/frame.js";
 import { operationOf } from "../../model/query.js";
 import { stateLabel } from "../../model/thread.js";
-import { graphOf, viewOf } from "../../state/displayed-profile.js";
+import { graphOf, shortLocationOf, viewOf } from "../../state/displayed-profile.js";
 import { zoomedNode } from "../../state/zoom-path.js";
-import { byId, make, setText, showItems } from "../../widgets/dom-helpers.js";
+import { byId, make, makeRows, setLongText, setText } from "../../widgets/dom-helpers.js";
 
 /** @import { Actions } from "../../actions/all-actions.js" */
 /** @import { State, Store } from "../../state/store.js" */
@@ -17,11 +16,12 @@ import { byId, make, setText, showItems } from "../../widgets/dom-helpers.js";
 
 const CRUMBS = 2;
 
-/** @param {State} state @param {Actions} actions @returns {Chip[]} */
-function chipsOf({ query, lineFilter, focus }, actions) {
+/** @param {State} now @param {Actions} actions @returns {Chip[]} */
+function chipsOf(now, actions) {
+  const { query, lineFilter, focus } = now;
   const { pid, thread, state, label, call } = query;
   const operation = operationOf(query);
-  const file = lineFilter?.path.slice(lineFilter.path.lastIndexOf("/") + 1);
+
   /** @type {[string | false | null, () => void][]} */
   const chips = [
     [pid !== null && `Worker ${pid}`, () => actions.filter({ pid: null })],
@@ -32,7 +32,7 @@ function chipsOf({ query, lineFilter, focus }, actions) {
       () => actions.filter({ label: null, call: null }),
     ],
     [call && "One call", () => actions.filter({ call: null })],
-    [lineFilter && `Through ${file}:${lineFilter.line}`, () => actions.filterByLine(null)],
+    [lineFilter && `Through ${shortLocationOf(now, lineFilter)}`, () => actions.filterByLine(null)],
     [
       focus && `Callers and callees of ${focus.identity.slice(focus.identity.indexOf(":") + 1)}`,
       () => actions.focusOn(null),
@@ -46,11 +46,11 @@ function chipsOf({ query, lineFilter, focus }, actions) {
 /** What the weights mean, where that is not plain, and what is left out. @param {State} state */
 function noteOf(state) {
   const profile = viewOf(state)?.profile;
-  const isTasks = profile?.query.mode === "tasks";
+  const isTasks = profile?.mode.source === "tasks";
   const { hidden } = profile ?? {};
   const notes = [
     hidden &&
-      `Hidden: ${formatWeight(hidden.weight)} of idle ${isTasks ? "tasks" : "threads"}, most in ${hidden.name}.`,
+      `Hidden: ${formatWeight(hidden.weight, profile?.mode.unit)} of idle ${isTasks ? "tasks" : "threads"}, most in ${hidden.name}.`,
     isTasks && !profile.query.call && "Every task's time adds up, waits included.",
   ];
   return notes.filter(Boolean).join(" ");
@@ -60,15 +60,14 @@ function noteOf(state) {
 export function mountBreadcrumbsAndFilters(store, actions) {
   const crumbs = byId("crumbs");
   const [source, callers] = [byId("zoom-source"), byId("zoom-callers")];
-  /** @type {{element: HTMLElement, label: HTMLElement}[]} */
-  const chips = [];
+
   /** A button that is about to go hands its focus on. */
   const refocus = () => byId(store.state.shape === "table" ? "functions" : "graph").focus();
 
-  function makeChip() {
+  const showChips = makeRows(byId("chips"), () => {
     const label = make("span", "");
     return { label, element: make("button", "chip", label) };
-  }
+  });
 
   /** @param {string} label @param {number} depth */
   function crumb(label, depth) {
@@ -96,8 +95,8 @@ export function mountBreadcrumbsAndFilters(store, actions) {
   store.subscribe((state) => {
     const { zoom, shape, focus } = state;
     const filters = chipsOf(state, actions);
-    showItems(byId("chips"), chips, filters, makeChip, ({ element, label }, [text, lift]) => {
-      setText(label, text);
+    showChips(filters, ({ element, label }, [text, lift]) => {
+      setLongText(label, text);
       element.title = `${text}: click to lift`;
       element.onclick = () => {
         lift();
@@ -107,7 +106,7 @@ export function mountBreadcrumbsAndFilters(store, actions) {
     const isZoomed = shape !== "table" && !focus && zoom.length > 0;
     showZoom(isZoomed ? zoom : null);
     const frame = isZoomed || focus ? zoomedNode(graphOf(state), zoom)?.frame : undefined;
-    source.hidden = !frame || !hasSource(frame);
+    source.hidden = !frame || !isPython(frame);
     callers.hidden = !frame || focus !== null;
     source.onclick = () => frame && actions.showSource(frame);
     callers.onclick = () => actions.focusOn(frame ?? null);
@@ -117,7 +116,10 @@ export function mountBreadcrumbsAndFilters(store, actions) {
     const profile = viewOf(state)?.profile;
     const total = profile?.tree.root.total;
     const note = noteOf(state);
-    setText(byId("total"), total ? `${formatWeight(total)} of ${MODES[profile.query.mode]}` : "");
+    setText(
+      byId("total"),
+      total ? `${formatWeight(total, profile.mode.unit)} of ${profile.mode.noun}` : "",
+    );
     setText(byId("weights-note"), note);
     byId("weights-note").title = note;
   });

@@ -1,7 +1,7 @@
 // Draws the rows that are in sight. It works in device pixels, so edges are sharp at any density.
 
 import { changeOf } from "../../analysis/significant-change.js";
-import { formatChange, formatShare } from "../../base/formatting.js";
+import { formatChange, formatCount, formatShare } from "../../base/formatting.js";
 import { briefName, locationOf } from "../../model/frame.js";
 import { Palette } from "./frame-colours.js";
 
@@ -33,14 +33,23 @@ const MIN_GLYPHS = 2;
 const ELLIPSIS_WIDTH = 10;
 
 /** @param {Box} box @param {SearchMatches} matches */
-function isMatch({ node, merged }, { test, holds }) {
-  return merged ? merged.some(holds) : node.frame.kind !== "root" && test(node.frame);
+export function isMatch({ node, merged, folded = [node] }, { test, holds }) {
+  return merged
+    ? merged.some(holds)
+    : folded.some(({ frame }) => frame.kind !== "root" && test(frame));
+}
+
+/** What a box of several frames is called, or null. @param {Box} box */
+export function groupNameOf({ merged, folded }) {
+  const names = folded?.map(({ frame }) => briefName(frame.name, frame.kind));
+  if (names) return `${names.length} library frames, ${names[0]} to ${names.at(-1)}`;
+  return merged && merged.length > 1 ? `${formatCount(merged.length)} narrow frames` : null;
 }
 
 /** Its share of the whole, or in a comparison its change. @param {CallNode} node @param {View} view */
 export function figureOf({ total, before }, { tree, comparison }) {
   if (!comparison) return formatShare(total / tree.root.total);
-  return formatChange(changeOf(total, before, comparison).change, comparison.per);
+  return formatChange(changeOf(total, before, comparison).change, comparison);
 }
 
 /** From -1, for gone, to 1, for new; 0 if no change is clear. @param {CallNode} node @param {Comparison} comparison */
@@ -136,11 +145,11 @@ export class Painter {
     const { comparison } = view;
     const { x, y, w, h } = this.#rectangleOf(box, scene);
     const isFound = scene.matches !== null && isMatch(box, scene.matches);
-    const isFaded = !isFound && (scene.matches !== null || box.row < scene.zoomDepth);
+    const isFaded = !isFound && (scene.matches !== null || box.node.depth < scene.zoomDepth);
 
     this.#setAlpha(isFaded ? 0.3 : 1);
     if (isFound) this.#setFill(palette.match);
-    else if (box.merged) this.#setFill(palette.merged);
+    else if (box.merged || box.folded) this.#setFill(palette.merged);
     else if (comparison) this.#setFill(palette.fillOfTrend(trendOf(box.node, comparison)));
     else this.#setFill(palette.fillOf(frame));
     if (box.width < 8) {
@@ -162,18 +171,19 @@ export class Painter {
   }
 
   /**
-   * The name first; then the share and the place, if they fit.
+   * The name first; then the share and the location, if they fit.
    * @param {Box} box @param {View} view
    */
-  #label({ node, width, merged }, view) {
+  #label(box, view) {
+    const { node, width } = box;
     const { lines } = view;
     const context = this.#context;
     const { frame } = node;
     let room = width - 2 * PADDING;
     const own = lines && frame.line > 0 ? `${frame.name}:${frame.line}` : frame.name;
-    const name = merged ? `${merged.length} narrow frames` : own;
-    const used = this.#fillCut(name, frame.kind, room);
-    if (merged) return;
+    const groupName = groupNameOf(box);
+    const used = this.#fillCut(groupName ?? own, frame.kind, room);
+    if (groupName) return;
     room -= used + PADDING;
     if (room < NARROWEST_LABEL) return;
 

@@ -4,7 +4,7 @@ import { formatWindow, printable } from "../../base/formatting.js";
 import { operationOf } from "../../model/query.js";
 import { stateLabel } from "../../model/thread.js";
 import { viewOf } from "../../state/displayed-profile.js";
-import { byId, radioGroup, setText } from "../../widgets/dom-helpers.js";
+import { byId, radioGroup, setLongText, setText } from "../../widgets/dom-helpers.js";
 
 /** @import { Actions } from "../../actions/all-actions.js" */
 /** @import { Query, TimeRange } from "../../model/query.js" */
@@ -29,8 +29,7 @@ function describe(source, query, window) {
 /** @param {Store} store @param {Actions} actions */
 export function mountComparison(store, actions) {
   const earlier = byId("compare-earlier", HTMLButtonElement);
-  const perOperation = byId("per-operation", HTMLInputElement);
-  const setPer = radioGroup("per", (per) => actions.setPer(per === "operation" ? per : "second"));
+  const showPer = radioGroup("per", actions.setPer);
   earlier.onclick = actions.compareWithEarlier;
   byId("compare-keep").onclick = () => actions.keepAsBaseline();
   byId("compare-swap").onclick = actions.swapSides;
@@ -44,20 +43,18 @@ export function mountComparison(store, actions) {
     document.body.classList.toggle("comparing", baseline !== null);
     if (!baseline) return;
     const comparison = viewOf(state)?.comparison;
-    const sides = {
-      "compare-before": describe(
-        baseline.source,
-        baseline.query,
-        before?.recording ?? baseline.query.range,
-      ),
-      "compare-after": describe(source, query, recording),
+    const earlierWindow = before?.recording ?? baseline.query.range;
+    setLongText(byId("compare-before"), describe(baseline.source, baseline.query, earlierWindow));
+    setLongText(byId("compare-after"), describe(source, query, recording));
+    const help = "Needs operations on both sides, and no filter by thread or state";
+    const perOperation = {
+      value: "operation",
+      label: "Per operation",
+      help,
+      isDisabled: !comparison?.canCount,
     };
-    for (const [id, text] of Object.entries(sides)) {
-      setText(byId(id), text);
-      byId(id).title = text;
-    }
-    setPer(comparison?.per ?? state.per);
-    perOperation.disabled = !comparison?.canCount;
+    showPer([{ value: "second", label: "Per second" }, perOperation], comparison?.per ?? state.per);
+    byId("per").hidden = comparison?.per === "window";
     const isEmpty = comparison?.baseline.tree.root.total === 0;
     setText(
       byId("compare-note"),

@@ -1,144 +1,110 @@
 // What stands in for the graph when there is nothing to draw: the cause, and the way on.
 
-import { MODES } from "../../model/modes.js";
-import { NO_FILTERS } from "../../model/query.js";
+import { formatClock } from "../../base/formatting.js";
+import { NO_FILTERS, overlaps } from "../../model/query.js";
 import { stateLabel } from "../../model/thread.js";
 import { graphOf } from "../../state/displayed-profile.js";
 import { functionsOf } from "../../state/function-and-line-weights.js";
 import { zoomedNode } from "../../state/zoom-path.js";
-import { byId, makeNotice } from "../../widgets/dom-helpers.js";
+import { byId, makeNotice, noticeOf } from "../../widgets/dom-helpers.js";
 import { connectionNotice } from "../page/warning-banners.js";
 
 /** @import { Actions } from "../../actions/all-actions.js" */
+/** @import { Query } from "../../model/query.js" */
+/** @import { Graph } from "../../state/displayed-profile.js" */
 /** @import { State, Store } from "../../state/store.js" */
 /** @import { Notice } from "../../widgets/dom-helpers.js" */
 
+/** Why a view that has weight shows none of it. @param {State} state @param {Graph} graph @param {string} title @param {Actions} actions */
+function outOfSightNotice({ shape, sort, search, zoom, focus }, graph, title, actions) {
+  if (shape === "table") {
+    if (functionsOf(graph.view, sort, search).length > 0) return null;
+    return noticeOf("No function matches", "", "Clear the search", () => actions.search(""));
+  }
+  if (zoomedNode(graph, zoom)) return null;
+  if (focus)
+    return noticeOf(title, "That function has none.", "Show everything", () =>
+      actions.focusOn(null),
+    );
+  const text = `You are zoomed in on ${zoom.at(-1)?.name}, which has none.`;
+  return noticeOf(title, text, "Show everything", () => actions.zoomOutTo(0));
+}
+
 /** @param {State} now @param {Actions} actions @returns {Notice | null} */
 function emptyNotice(now, actions) {
-  const { zoom, status, connection, tasks, source, recordingError, focus, lineFilter, shape } = now;
+  const { status, connection, tasks, source, recordingError, lineFilter, processes } = now;
   const graph = graphOf(now);
-  if (recordingError) {
-    return {
-      title: "Could not load that view",
-      text: recordingError,
-      action: ["Go live", actions.goLive],
-    };
+  if (recordingError)
+    return noticeOf("Could not load that view", recordingError, "Go live", actions.goLive);
+  if (!graph || !status)
+    return connectionNotice(connection) ?? noticeOf("Connecting", "Waiting for the first profile.");
+
+  const { query, mode, hidden } = graph.view.profile;
+  const { pid, thread, state, label, call } = query;
+  const title = `No ${mode.noun} in this ${call ? "call" : source.isLive ? "window" : "profile"}`;
+  const isOfTasks = mode.source === "tasks";
+  const who = thread?.name ?? "The service";
+  const worker = processes.find((row) => row.pid === pid);
+  /** @param {string} text @param {string} button @param {Partial<Query>} change */
+  const offer = (text, button, change) =>
+    noticeOf(title, text, button, () => actions.setQuery(change));
+  const offerWall = (/** @type {string} */ text) => offer(text, "Show wall time", { mode: "wall" });
+
+  if (graph.view.tree.root.total > 0) return outOfSightNotice(now, graph, title, actions);
+  if (lineFilter)
+    return noticeOf(title, "The graph shows only what passes one line.", "Show all lines", () =>
+      actions.filterByLine(null),
+    );
+  if (state) {
+    const text = `The graph shows only the state "${stateLabel(state)}"${thread ? ` of ${who}` : ""}.`;
+    return offer(text, "Show all states", { state: null });
   }
-  if (!graph || !status) {
-    return (
-      connectionNotice(connection) ?? {
-        title: "Connecting",
-        text: "Waiting for the first profile.",
-      }
+  if (hidden) {
+    const text = `All the ${mode.noun} here is spent waiting for work, or has not moved for a while.`;
+    return noticeOf(
+      `Every ${isOfTasks ? "task" : "thread"} is idle`,
+      text,
+      "Show idle time",
+      actions.toggleIdle,
     );
   }
-  const { profile, tree } = graph.view;
-  const { mode, last, range, pid, thread, state, label, call } = profile.query;
-  const title = `No ${MODES[mode]} in this ${call ? "call" : source.isLive ? "window" : "profile"}`;
-  if (tree.root.total > 0) {
-    if (shape === "table") {
-      if (functionsOf(graph.view, now.sort, now.search).length > 0) return null;
-      return {
-        title: "No function matches",
-        text: "",
-        action: ["Clear the search", () => actions.search("")],
-      };
-    }
-    if (zoomedNode(graph, zoom)) return null;
-    if (focus)
-      return {
-        title,
-        text: "That function has none.",
-        action: ["Show everything", () => actions.focusOn(null)],
-      };
-    return {
+  if (call && mode.name === "wall")
+    return offer("Its time is in another mode.", "Show task time", { mode: "tasks" });
+  if (call) return offerWall("Its time is in another mode.");
+  if (
+    worker?.ended &&
+    source.isLive &&
+    !overlaps({ start: worker.started, seconds: worker.ended - worker.started }, graph.view.profile)
+  ) {
+    const range = { from: worker.started, to: worker.ended };
+    return offer(`That worker ended at ${formatClock(worker.ended)}.`, "Show when it lived", {
+      range,
+    });
+  }
+  if (label || pid) return offer("Nothing passes the filters.", "Lift them", NO_FILTERS);
+  if (!source.isLive) return noticeOf(title, "Another mode may have some.");
+  if (now.query.range)
+    return noticeOf(
       title,
-      text: `You are zoomed in on ${zoom.at(-1)?.name}, which has none.`,
-      action: ["Show everything", () => actions.zoomOutTo(0)],
-    };
-  }
-  if (lineFilter) {
-    return {
-      title,
-      text: "The graph shows only what passes one line.",
-      action: ["Show all lines", () => actions.filterByLine(null)],
-    };
-  }
-  if (state) {
-    const whose = thread ? ` of ${thread.name}` : "";
-    return {
-      title,
-      text: `The graph shows only the state "${stateLabel(state)}"${whose}.`,
-      action: ["Show all states", () => actions.setQuery({ state: null })],
-    };
-  }
-  if (profile.hidden) {
-    return {
-      title: `Every ${mode === "tasks" ? "task" : "thread"} is idle`,
-      text: `All the ${MODES[mode]} here is spent waiting for work, or has not moved for a while.`,
-      action: ["Show idle time", actions.toggleIdle],
-    };
-  }
-  if (call) {
-    const other = mode === "wall" ? "tasks" : "wall";
-    return {
-      title,
-      text: "Its time is in another mode.",
-      action: [`Show ${MODES[other]}`, () => actions.setQuery({ mode: other })],
-    };
-  }
-  if (label || pid) {
-    return {
-      title,
-      text: "Nothing passes the filters.",
-      action: ["Lift them", () => actions.filter(NO_FILTERS)],
-    };
-  }
-  if (!source.isLive) return { title, text: "Another mode may have some." };
-  if (range) {
-    return {
-      title,
-      text: "Nothing was recorded then, or it has since been dropped.",
-      action: ["Return to the present", actions.goLive],
-    };
-  }
-  if (!status.sampling && status.samples > 0 && last !== null) {
-    return {
-      title,
-      text: "Sampling is stopped, but earlier data is kept.",
-      action: ["Show all that is kept", () => actions.setQuery({ last: null })],
-    };
-  }
+      "Nothing was recorded then, or it has since been dropped.",
+      "Return to the present",
+      actions.goLive,
+    );
   if (!status.sampling) {
-    return {
-      title: status.samples > 0 ? title : "Nothing recorded yet",
-      text: "Sampling is stopped. Start it here, or with a POST to /api/v1/start.",
-      action: ["Start sampling", actions.toggleSampling],
-    };
+    const text = "Sampling is stopped. Start it here, or with a POST to /api/v1/start.";
+    return noticeOf(
+      status.samples > 0 ? title : "Nothing recorded yet",
+      text,
+      "Start sampling",
+      actions.toggleSampling,
+    );
   }
-  if (mode === "tasks" && (thread || tasks.total === 0)) {
-    return {
-      title,
-      text:
-        status.tasks_note ?? `${thread?.name ?? "The service"} has no asyncio task or greenlet.`,
-      action: ["Show wall time", () => actions.setQuery({ mode: "wall" })],
-    };
-  }
-  if (mode === "wall" || mode === "tasks") {
-    return { title, text: "Sampling is on. Waiting for the first samples." };
-  }
-  if (mode === "gil") {
-    return {
-      title,
-      text: `${thread?.name ?? "The service"} is idle, or runs without the GIL.`,
-      action: ["Show wall time", () => actions.setQuery({ mode: "wall" })],
-    };
-  }
-  return {
-    title,
-    text: `${thread?.name ?? "The service"} looks idle. Send it some work, or see where it waits.`,
-    action: ["Show wall time", () => actions.setQuery({ mode: "wall" })],
-  };
+  if (isOfTasks && (thread || tasks.total === 0))
+    return offerWall(status.tasks_note ?? `${who} has no asyncio task or greenlet.`);
+  if (mode.name === "gil") return offerWall(`${who} is idle, or runs without the GIL.`);
+  if (mode.name === "cpu")
+    return offerWall(`${who} looks idle. Send it some work, or see where it waits.`);
+  return noticeOf(title, "Sampling is on. Waiting for the first samples.");
 }
 
 /** @param {Store} store @param {Actions} actions */

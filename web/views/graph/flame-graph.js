@@ -3,28 +3,31 @@
 
 import { memo } from "../../base/memo.js";
 import { locationOf } from "../../model/frame.js";
+import { InvertedNode } from "../../model/inverted-tree.js";
 import { graphOf } from "../../state/displayed-profile.js";
 import { findMatches } from "../../state/search-matches.js";
 import { zoomedNode } from "../../state/zoom-path.js";
 import { byId, setText } from "../../widgets/dom-helpers.js";
 import { boxAt, layOut, layOutBothWays } from "./box-layout.js";
-import { Painter, ROW_HEIGHT, figureOf } from "./canvas-painter.js";
+import { Painter, ROW_HEIGHT, figureOf, isMatch } from "./canvas-painter.js";
 import { Tooltip } from "./tooltip.js";
 
 /** @import { Actions } from "../../actions/all-actions.js" */
 /** @import { Frame } from "../../model/frame.js" */
 /** @import { Graph } from "../../state/displayed-profile.js" */
-/** @import { FocusedFunction, Store } from "../../state/store.js" */
+/** @import { SearchMatches } from "../../state/search-matches.js" */
+/** @import { Store } from "../../state/store.js" */
 /** @import { ZoomStep } from "../../state/zoom-path.js" */
 /** @import { Box } from "./box-layout.js" */
 
-/** `pivot` is the row of the function in focus, or else 0. */
+/** `pivot` is the row of the function in focus, or else of the zoomed frame. */
 const layoutOf = memo(
-  /** @param {Graph | null} graph @param {readonly ZoomStep[]} zoom @param {number} width */
-  (graph, zoom, width) => {
+  /** @param {Graph | null} graph @param {readonly ZoomStep[]} zoom @param {number} width @param {boolean} foldsTrunk */
+  (graph, zoom, width, foldsTrunk) => {
     const node = zoomedNode(graph, zoom);
     if (node && graph?.callers) return layOutBothWays(graph.callers, node, width);
-    return { rows: node ? layOut(node, width) : [], pivot: 0 };
+    const rows = node ? layOut(node, width, foldsTrunk && !graph?.isInverted) : [];
+    return { rows, pivot: rows.findIndex(([box]) => box.node === node) };
   },
 );
 
@@ -42,17 +45,17 @@ export class FlameView {
   #actions;
   /** In the window's coordinates. @type {{x: number, y: number} | null} */
   #pointer = null;
-  /** A path, so that it outlives a snapshot, and its row from the pivot. @type {{path: Frame[], level: number} | null} */
+  /** A path, so that it outlives a snapshot. @type {{path: Frame[], isInverted: boolean} | null} */
   #cursor = null;
-  /** The focus whose row has been brought into sight. @type {FocusedFunction | null} */
-  #revealed = null;
+  /** The choices for which the pivot, and then the search's match, were last scrolled into sight. */
+  #revealed = { pivot: "", search: "" };
 
   /** @param {Store} store @param {Actions} actions */
   constructor(store, actions) {
     this.#store = store;
     this.#actions = actions;
     const scroller = this.#scroller;
-    const redraw = () => store.update({});
+    const { redraw } = store;
     const spacer = this.#spacer; // not the scroller, whose bar is no frame
     /** What was under the pointer when the button went down. @type {Box | undefined} */
     let pressed;
@@ -114,13 +117,16 @@ export class FlameView {
     const graph = graphOf(state);
     const matches = findMatches(graph?.view ?? null, state.search);
     if (!matches?.best || !graph) return;
-    const { best, test } = matches;
+    const { best } = matches;
     const isPlain = graph.top === graph.view.tree.root;
     const find = () =>
       widest(
         this.#layout()
           .rows.flat()
-          .filter(({ node, merged }) => !merged && (isPlain ? node === best : test(node.frame))),
+          .filter(
+            (box) =>
+              !box.merged && !box.folded && (isPlain ? box.node === best : isMatch(box, matches)),
+          ),
       );
     if (isPlain && !find()) this.#actions.zoomTo(best.path()); // out of sight
     this.#scroller.focus();
@@ -135,7 +141,8 @@ export class FlameView {
   #enter(box) {
     const node = box?.merged && box.merged.length > 1 ? box.node.parent : box?.node;
     if (!node) return;
-    if (this.#store.state.focus) this.#actions.focusOn(node.frame);
+    if (box?.folded) this.#actions.toggleTrunk();
+    else if (this.#store.state.focus) this.#actions.focusOn(node.frame);
     else this.#actions.zoomTo(node.path());
     if (this.#store.state.sourceLine) this.#actions.showSource(node.frame);
   }
@@ -143,9 +150,8 @@ export class FlameView {
   /** The first move only shows the cursor. @param {(from: Box) => Box | undefined} step */
   #move(step) {
     const { rows, pivot } = this.#layout();
-    const { focus, zoom } = this.#store.state;
     const from = this.#cursorBox();
-    this.#setCursor(from ? step(from) : rows[focus ? pivot : zoom.length]?.[0]);
+    this.#setCursor(from ? step(from) : rows[pivot]?.[0]);
   }
 
   /** @param {Box | undefined} box */
@@ -153,34 +159,66 @@ export class FlameView {
     const view = graphOf(this.#store.state)?.view;
     if (!box || !view) return;
     const { node, row } = box;
-    this.#cursor = { path: node.path(), level: row - this.#layout().pivot };
+    this.#cursor = { path: node.path(), isInverted: node instanceof InvertedNode };
     this.#pointer = null;
-    this.#fitSpacer();
-    const scroller = this.#scroller;
-    const least = (row + 2) * ROW_HEIGHT - scroller.clientHeight;
-    scroller.scrollTop = Math.min((row - 1) * ROW_HEIGHT, Math.max(least, scroller.scrollTop));
+    this.#scrollTo(row);
     setText(
       byId("graph-speech"),
       `${node.frame.name} ${locationOf(node.frame)}, ${figureOf(node, view)}`,
     );
-    this.#store.update({});
+    this.#store.redraw();
+  }
+
+  /** By the least distance. @param {number} row @param {number} [below] the rows to show under it */
+  #scrollTo(row, below = 1) {
+    const scroller = this.#scroller;
+    this.#fitSpacer();
+    const least = (row + 1 + below) * ROW_HEIGHT - scroller.clientHeight;
+    scroller.scrollTop = Math.min((row - 1) * ROW_HEIGHT, Math.max(least, scroller.scrollTop));
+  }
+
+  /** Brings what the user has just chosen into sight. @param {SearchMatches | null} matches */
+  #reveal(matches) {
+    const { focus, zoom, shape, lines, ownOnly, foldsTrunk, search } = this.#store.state;
+    const { rows, pivot } = this.#layout();
+    if (rows.length === 0) return;
+    const inSight = this.#scroller.clientHeight / ROW_HEIGHT;
+    const choices = JSON.stringify([
+      focus,
+      zoom.map(({ name }) => name),
+      shape,
+      lines,
+      ownOnly,
+      foldsTrunk,
+    ]);
+    if (choices !== this.#revealed.pivot) {
+      if (focus) this.#scroller.scrollTop = (pivot + 0.5 - inSight / 2) * ROW_HEIGHT;
+      else this.#scrollTo(pivot, inSight / 2);
+    }
+    if (matches && search !== this.#revealed.search) {
+      const best = widest(rows.flat().filter((box) => isMatch(box, matches)));
+      if (best) this.#scrollTo(best.row);
+    }
+    this.#revealed = { pivot: choices, search };
   }
 
   #layout() {
     const { state } = this.#store;
     const graph = state.shape === "table" ? null : graphOf(state);
-    return layoutOf(graph, state.zoom, this.#scroller.clientWidth);
+    return layoutOf(graph, state.zoom, this.#scroller.clientWidth, state.foldsTrunk);
   }
 
   #cursorBox() {
     if (!this.#cursor) return undefined;
-    const { path, level } = this.#cursor;
-    const { rows, pivot } = this.#layout();
-    return rows[pivot + level]?.find(({ node }) => {
-      if (node.depth !== path.length || (node.parent && node.frame.key !== path.at(-1)?.key))
-        return false;
-      return node.path().every(({ key }, index) => key === path[index].key);
-    });
+    const { path, isInverted } = this.#cursor;
+    return this.#layout()
+      .rows.flat()
+      .find(({ node }) => {
+        if (node instanceof InvertedNode !== isInverted) return false;
+        if (node.depth !== path.length || (node.parent && node.frame.key !== path.at(-1)?.key))
+          return false;
+        return node.path().every(({ key }, index) => key === path[index].key);
+      });
   }
 
   #hovered() {
@@ -208,10 +246,8 @@ export class FlameView {
     const view = shape === "table" ? null : (graphOf(state)?.view ?? null);
     const { rows, pivot } = this.#layout();
     this.#fitSpacer();
-    if (focus !== this.#revealed && rows.length > 0) {
-      scroller.scrollTop = (pivot + 0.5) * ROW_HEIGHT - scroller.clientHeight / 2;
-      this.#revealed = focus;
-    }
+    const matches = view && findMatches(view, search);
+    this.#reveal(matches);
     const outlined = this.#hovered() ?? this.#cursorBox();
     this.#painter.paint({
       view,
@@ -220,7 +256,7 @@ export class FlameView {
       height: scroller.clientHeight,
       scrollTop: scroller.scrollTop,
       zoomDepth: focus ? 0 : zoom.length,
-      matches: view && findMatches(view, search),
+      matches,
       outlined: [outlined, focus && rows[pivot]?.[0]].flatMap((box) => box ?? []),
     });
     this.#spacer.classList.toggle("on-frame", outlined !== undefined);
@@ -232,7 +268,7 @@ export class FlameView {
   #watchDensity() {
     const onChange = () => {
       this.#watchDensity();
-      this.#store.update({});
+      this.#store.redraw();
     };
     matchMedia(`(resolution: ${devicePixelRatio}dppx)`).addEventListener("change", onChange, {
       once: true,

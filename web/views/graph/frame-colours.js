@@ -36,7 +36,7 @@ export class Palette {
     this.ink = read("text");
     this.ownInk = read("own-ink");
     this.plain = read("frame-plain");
-    this.merged = read("frame-crowd");
+    this.merged = read("frame-merged");
     this.match = read("match");
     this.same = read("same");
     this.grew = read("grew-ramp").split(/\s+/);
@@ -44,7 +44,7 @@ export class Palette {
     this.hatch = makeHatch(context, read("marker"), read("marker-stripe"));
   }
 
-  /** Orange and blue, which differ to every kind of eye. @param {number} trend from -1 to 1 */
+  /** Orange and blue, which colour-blind users can tell apart too. @param {number} trend from -1 to 1 */
   fillOfTrend(trend) {
     if (trend === 0) return this.same;
     const ramp = trend > 0 ? this.grew : this.shrank;

@@ -5,15 +5,13 @@ import { formatChange, formatPer, formatShare, formatWeight } from "../../base/f
 import { locationOf } from "../../model/frame.js";
 import { viewOf } from "../../state/displayed-profile.js";
 import { functionsOf } from "../../state/function-and-line-weights.js";
-import { byId, make, makePressable, setText } from "../../widgets/dom-helpers.js";
-import { VirtualList } from "../../widgets/virtual-list.js";
+import { byId, make, onPress, setText } from "../../widgets/dom-helpers.js";
+import { CursorList } from "../../widgets/virtual-list.js";
 
 /** @import { Actions } from "../../actions/all-actions.js" */
 /** @import { View } from "../../state/displayed-profile.js" */
 /** @import { FrameWeights } from "../../state/function-and-line-weights.js" */
-/** @import { SortOrder, State, Store } from "../../state/store.js" */
-
-const ROW_HEIGHT = 26;
+/** @import { SortOrder, Store } from "../../state/store.js" */
 
 /** With its title alone, and in a comparison. @type {[SortOrder["column"], string, string][]} */
 const COLUMNS = [
@@ -33,42 +31,28 @@ function cell(column, ...children) {
 
 class WeightCell {
   #bar = make("span", "bar");
-  #time = make("span", "");
+  #weight = make("span", "");
   #share = make("span", "share");
 
   /** @param {string} column */
   constructor(column) {
-    this.element = cell(column, this.#bar, this.#time, this.#share);
+    this.element = cell(column, this.#bar, this.#weight, this.#share);
   }
 
   /** @param {number} weight of both sides @param {number} before @param {View} view */
-  show(weight, before, { tree: { root }, comparison }) {
-    if (comparison) {
-      const { change, isSignificant } = changeOf(weight, before, comparison);
-      const whole = Math.max(root.before, root.total - root.before);
-      const trend = change > 0 ? "grew" : "shrank";
-      this.#set(
-        formatChange(change, comparison.per),
-        "",
-        Math.abs(change) / whole,
-        isSignificant ? trend : "same",
-      );
-    } else {
-      this.#set(
-        formatWeight(weight),
-        formatShare(weight / root.total),
-        weight / root.total,
-        weight ? "" : "same",
-      );
-    }
-  }
-
-  /** @param {string} time @param {string} share @param {number} length @param {string} trend */
-  #set(time, share, length, trend) {
-    setText(this.#time, time);
-    setText(this.#share, share);
-    this.#bar.style.width = `${Math.min(1, length) * 100}%`;
-    this.element.dataset.trend = trend;
+  show(weight, before, { tree: { root }, comparison, profile }) {
+    const { change = weight, isSignificant = weight > 0 } = comparison
+      ? changeOf(weight, before, comparison)
+      : {};
+    const share = Math.abs(change) / Math.max(root.before, root.total - root.before);
+    const trend = !comparison ? "" : change > 0 ? "grew" : "shrank";
+    setText(
+      this.#weight,
+      comparison ? formatChange(change, comparison) : formatWeight(weight, profile.mode.unit),
+    );
+    setText(this.#share, comparison ? "" : formatShare(share));
+    this.#bar.style.width = `${Math.min(1, share) * 100}%`;
+    this.element.dataset.trend = isSignificant ? trend : "same";
   }
 }
 
@@ -81,18 +65,10 @@ class FunctionRow {
   #location = make("span", "row-where");
   callers = make("button", "", "Callers");
   #what = cell("name", this.#name, this.#location, this.callers);
-  element = make(
-    "div",
-    "row function",
-    this.#self.element,
-    this.#total.element,
-    this.#before,
-    this.#after,
-    this.#what,
-  );
-  setAction = makePressable(this.element);
+  element = make("div", "row function", this.#self.element, this.#total.element);
 
   constructor() {
+    this.element.append(this.#before, this.#after, this.#what);
     this.element.role = "row";
     this.callers.tabIndex = -1; // a key does it
     this.callers.title = "Its callers and callees (x)";
@@ -100,11 +76,11 @@ class FunctionRow {
 
   /** @param {FrameWeights} row @param {View} view */
   show({ frame, self, selfBefore, total, before }, view) {
-    const per = view.comparison?.per;
+    const { comparison } = view;
     this.#self.show(self, selfBefore, view);
     this.#total.show(total, before, view);
-    setText(this.#before, per ? formatPer(before, per) : "");
-    setText(this.#after, per ? formatPer(total - before, per) : "");
+    setText(this.#before, comparison ? formatPer(before, comparison) : "");
+    setText(this.#after, comparison ? formatPer(total - before, comparison) : "");
     setText(this.#name, frame.name);
     setText(this.#location, locationOf(frame));
     this.#what.dataset.kind = frame.kind;
@@ -112,88 +88,45 @@ class FunctionRow {
   }
 }
 
-export class FunctionsView {
-  #store;
-  #actions;
-  #list;
-  #heads;
-  /** The key of the frame that the keyboard is on. */
-  #cursor = "";
+/** Returns the list, for the keys. @param {Store} store @param {Actions} actions */
+export function mountFunctionTable(store, actions) {
+  const heads = COLUMNS.map(([column, plain, compared]) => {
+    const button = make("button", "");
+    const head = byId("function-heads").appendChild(make("div", `of-${column}`, button));
+    head.role = "columnheader";
+    button.onclick = () => actions.sortBy(column);
+    return { column, plain, compared, button, head };
+  });
+  const list = new CursorList("functions", store, () => new FunctionRow(), {
+    items(state) {
+      const view = viewOf(state);
+      return view && state.shape === "table" ? functionsOf(view, state.sort, state.search) : [];
+    },
+    keyOf: ({ frame }) => frame.key,
+    onChoose: ({ frame }) => actions.showSource(frame),
+    onMove: ({ frame }) => store.state.sourceLine && actions.showSource(frame),
+    height: 26,
+  });
 
-  /** @param {Store} store @param {Actions} actions */
-  constructor(store, actions) {
-    this.#store = store;
-    this.#actions = actions;
-    this.#heads = COLUMNS.map(([column, plain, compared]) => {
-      const button = make("button", "");
-      const head = make("div", `of-${column}`, button);
-      head.role = "columnheader";
-      button.onclick = () => actions.sortBy(column);
-      byId("function-heads").append(head);
-      return { column, plain, compared, button, head };
-    });
-    this.#list = new VirtualList(
-      byId("functions"),
-      () => new FunctionRow(),
-      () => store.update({}),
-      ROW_HEIGHT,
-    );
-    store.subscribe((state) => this.#render(state));
-  }
-
-  /** @param {number} step */
-  move(step) {
-    const from = this.#current();
-    if (!from) return;
-    const { frame } = this.#list.step(this.#rows(), from, step);
-    this.#cursor = frame.key;
-    if (this.#store.state.sourceLine) this.#actions.showSource(frame);
-    this.#store.update({});
-  }
-
-  choose() {
-    if (this.frame) this.#actions.showSource(this.frame);
-  }
-
-  /** The frame that the keyboard is on. */
-  get frame() {
-    return this.#current()?.frame;
-  }
-
-  #rows() {
-    const { state } = this.#store;
+  store.subscribe((state) => {
     const view = viewOf(state);
-    return view && state.shape === "table" ? functionsOf(view, state.sort, state.search) : [];
-  }
-
-  #current() {
-    const rows = this.#rows();
-    return rows.find(({ frame }) => frame.key === this.#cursor) ?? rows.at(0);
-  }
-
-  /** @param {State} state */
-  #render(state) {
-    const view = viewOf(state);
-    const { element: table } = this.#list;
+    const { element: table } = list;
     table.hidden = state.shape !== "table" || !view?.tree.root.total;
     if (table.hidden || !view) return;
     table.classList.toggle("compared", view.comparison !== null);
-    for (const { column, plain, compared, button, head } of this.#heads) {
+    for (const { column, plain, compared, button, head } of heads) {
       const isRising = state.sort.isReversed !== (column === "name");
       setText(button, view.comparison ? compared : plain);
       head.ariaSort = column === state.sort.column ? (isRising ? "ascending" : "descending") : null;
     }
-    const rows = this.#rows();
-    table.ariaRowCount = String(rows.length + 1);
-    this.#list.render(rows, this.#current(), (row, tally, index) => {
-      row.show(tally, view);
-      row.element.id = `function-${index}`;
+    table.ariaRowCount = String(list.items.length + 1);
+    list.show((row, weights, index) => {
+      row.show(weights, view);
       row.element.ariaRowIndex = String(index + 2);
-      row.setAction(({ target }) => {
-        this.#cursor = tally.frame.key;
-        if (target === row.callers) this.#actions.focusOn(tally.frame);
-        else this.#actions.showSource(tally.frame);
-      });
+      onPress(row.element, ({ target }) =>
+        target === row.callers ? actions.focusOn(weights.frame) : list.choose(weights),
+      );
     });
-  }
+  });
+  return list;
 }

@@ -2,13 +2,32 @@
 
 import { formatShare } from "../../base/formatting.js";
 import { memo } from "../../base/memo.js";
+import { modeNamed } from "../../model/modes.js";
 import { canHideIdle, viewOf } from "../../state/displayed-profile.js";
 import { findMatches } from "../../state/search-matches.js";
+import { listedModes, modeOf } from "../../state/store.js";
 import { byId, make, radioGroup, setValue } from "../../widgets/dom-helpers.js";
 
 /** @import { Actions } from "../../actions/all-actions.js" */
-/** @import { Mode } from "../../model/api-types.js" */
 /** @import { State, Store } from "../../state/store.js" */
+
+const SHAPES = [
+  { value: "graph", label: "Top down", help: "Callers above their callees" },
+  { value: "inverted", label: "Inverted", help: "Self time first, and under it who called (i)" },
+  { value: "table", label: "Table", help: "Self and total time of each function (v)" },
+];
+
+/** A button has the mode's name, in the capitals of its title: "GIL", "Tasks". @param {State} state */
+function modeChoices(state) {
+  return listedModes(state).map(({ name, title, description = "" }, index) => ({
+    value: name,
+    label: (title.toLowerCase() === name ? title : name).replace(/^./, (first) =>
+      first.toUpperCase(),
+    ),
+    help: `${description} (${index + 1})`,
+    isDisabled: modeNamed(state.source.modes, name).name !== name,
+  }));
+}
 
 /** A narrow field drops the second part. @param {State} state @returns {[string, string]} */
 function matchSummary(state) {
@@ -32,16 +51,13 @@ function checkbox(id, toggle) {
 
 /** @param {Store} store @param {Actions} actions */
 export function mountToolbar(store, actions) {
-  const setMode = radioGroup("mode", (mode) =>
-    actions.setQuery({ mode: /** @type {Mode} */ (mode) }),
-  );
-  const setShape = radioGroup("shape", (shape) =>
-    actions.setShape(/** @type {State["shape"]} */ (shape)),
-  );
+  const showModes = radioGroup("mode", (mode) => actions.setQuery({ mode }));
+  const showShapes = radioGroup("shape", actions.setShape);
   const setOwn = checkbox("own", actions.toggleOwn);
   const setLines = checkbox("lines", actions.toggleLines);
   const setNest = checkbox("nest", actions.toggleNest);
   const setIdle = checkbox("hide-idle", actions.toggleIdle);
+  const setFold = checkbox("fold-trunk", actions.toggleTrunk);
   const search = byId("search", HTMLInputElement);
   search.oninput = () => actions.search(search.value);
 
@@ -50,13 +66,15 @@ export function mountToolbar(store, actions) {
   );
 
   store.subscribe((state) => {
-    const { mode, nest } = state.query;
-    setMode(mode, state.source.modes);
-    setShape(state.shape);
+    const { query } = state;
+    const mode = modeOf(state);
+    showModes(modeChoices(state), query.mode);
+    showShapes(SHAPES, state.shape);
     setOwn(state.ownOnly, true);
     setLines(state.lines, !state.baseline); // lines move between two versions
-    setNest(nest, mode === "tasks");
-    setIdle(state.hidesIdle, canHideIdle(state));
+    setNest(query.nest, mode?.source === "tasks");
+    setFold(state.foldsTrunk, state.shape === "graph" && !state.focus);
+    setIdle(state.hidesIdle, canHideIdle(query, mode, state.lineFilter));
     setValue(search, state.search);
     showMatched(...matchSummary(state));
   });

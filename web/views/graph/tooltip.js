@@ -1,17 +1,12 @@
 // The card that describes a box of the graph.
 
 import { changeOf } from "../../analysis/significant-change.js";
-import {
-  formatChange,
-  formatCount,
-  formatPer,
-  formatShare,
-  formatWeight,
-} from "../../base/formatting.js";
+import { formatChange, formatPer, formatShare, formatWeight } from "../../base/formatting.js";
 import { locationOf } from "../../model/frame.js";
 import { InvertedNode } from "../../model/inverted-tree.js";
-import { MODES } from "../../model/modes.js";
-import { byId, setText } from "../../widgets/dom-helpers.js";
+import { frameWeightsOf } from "../../state/function-and-line-weights.js";
+import { byId, make, makeRows, setText } from "../../widgets/dom-helpers.js";
+import { groupNameOf } from "./canvas-painter.js";
 
 /** @import { FrameKind } from "../../model/frame.js" */
 /** @import { View } from "../../state/displayed-profile.js" */
@@ -47,29 +42,33 @@ const MARKERS = new Map([
  * @param {Box} box @param {View} view
  * @returns {{name: string, kind: FrameKind | "", location: string, note: string}}
  */
-function describe({ node, merged }, { profile: { query, hidden } }) {
-  if (merged && merged.length > 1) {
-    const name = `${formatCount(merged.length)} narrow frames`;
-    return { name, kind: "", location: "", note: "Zoom in on their caller, or search for one." };
+function describe(box, { profile: { mode, hidden } }) {
+  const name = groupNameOf(box);
+  if (name) {
+    const note = box.folded
+      ? "Click to unfold them."
+      : "Zoom in on their caller, or search for one.";
+    return { name, kind: "", location: "", note };
   }
-  const { frame } = node;
+  const { frame } = box.node;
   let note = "";
   if (frame.kind === "marker") note = MARKERS.get(frame.name) ?? "";
   if (frame.kind === "native" && /\+0x[\da-f]+$/.test(frame.name)) {
     note = "There is no symbol for this address. The library's debug symbols would name it.";
   }
   if (frame.kind === "root") {
-    note = `All ${MODES[query.mode]} in this window${hidden ? ", but for what is idle" : ""}.`;
+    note = `All ${mode.noun} in this window${hidden ? ", but for what is idle" : ""}.`;
   }
   return { name: frame.name, kind: frame.kind, location: locationOf(frame, frame.file), note };
 }
 
 /** @param {Box} box @param {View} view @returns {{figures: TooltipRow[], verdict: string}} */
-function weigh({ node, merged }, { tree, comparison }) {
+function weigh({ node, merged, folded }, view) {
+  const { tree, comparison, profile } = view;
+  const format = (/** @type {number} */ weight) => formatWeight(weight, profile.mode.unit);
   const sum = (/** @type {"total" | "shownSelf" | "before"} */ key) =>
     (merged ?? [node]).reduce((weight, each) => weight + each[key], 0);
   if (comparison) {
-    const { per } = comparison;
     const { before, after, change, isSignificant } = changeOf(
       sum("total"),
       sum("before"),
@@ -77,26 +76,54 @@ function weigh({ node, merged }, { tree, comparison }) {
     );
     const most = Math.max(before, after);
     const ratio = before > 0 && after > 0 ? ` (×${(after / before).toPrecision(3)})` : "";
-    const verdict = `${formatChange(change, per)}${ratio}${isSignificant ? "" : ": no clear change"}`;
+    const verdict = `${formatChange(change, comparison)}${ratio}${isSignificant ? "" : ": no clear change"}`;
     /** @type {TooltipRow[]} */
     const figures = [
-      ["Before", formatPer(before, per), "", before / most],
-      ["After", formatPer(after, per), "", after / most],
+      ["Before", formatPer(before, comparison), "", before / most],
+      ["After", formatPer(after, comparison), "", after / most],
     ];
     return { figures, verdict };
   }
   /** @param {string} label @param {number} weight @returns {TooltipRow} */
   const figure = (label, weight) => {
     const share = weight / tree.root.total;
-    return [label, formatWeight(weight), formatShare(share), share];
+    return [label, format(weight), formatShare(share), share];
   };
-  // Read from callee to caller, a box has no time of its own.
-  const self = node instanceof InvertedNode ? [] : [figure("Self", sum("shownSelf"))];
-  return { figures: [figure("Total", sum("total")), ...self], verdict: "" };
+  const total = figure("Total", sum("total"));
+  // Read from callee to caller, a box has no weight of its own.
+  if (node instanceof InvertedNode || folded) return { figures: [total], verdict: "" };
+  const row = merged
+    ? undefined
+    : frameWeightsOf(view).find(
+        ({ frame }) =>
+          frame.functionKey === node.frame.functionKey &&
+          (!view.lines || frame.line === node.frame.line),
+      );
+  // Among its callers and callees, the function's own box stands for all its calls.
+  const isWhole = !node.isIn(tree) && node.depth === 1 && !view.lines;
+  const self = isWhole && row ? row.self : sum("shownSelf");
+  const isPart = row && (format(row.self) !== format(self) || format(row.total) !== total[1]);
+  const verdict = isPart
+    ? `In all stacks: total ${format(row.total)}, self ${format(row.self)}`
+    : "";
+  return { figures: [total, figure("Self", self)], verdict };
 }
 
 export class Tooltip {
   #card = byId("tooltip");
+  #showRows = makeRows(byId("tooltip-weights"), () => {
+    const [bar, ...cells] = [
+      make("span", ""),
+      make("span", "muted"),
+      make("span", ""),
+      make("strong", ""),
+    ];
+    return {
+      bar,
+      cells,
+      element: make("div", "", cells[0], make("span", "meter", bar), ...cells.slice(1)),
+    };
+  });
 
   hide() {
     this.#card.hidden = true;
@@ -117,13 +144,9 @@ export class Tooltip {
     const badge = byId("tooltip-kind");
     badge.dataset.kind = kind;
     setText(badge, kind && KINDS[kind]);
-    ["total", "self"].forEach((field, index) => {
-      const [label, time, share, length] = figures[index] ?? ["", "", "", 0];
-      byId(`tooltip-${field}-row`).hidden = !label;
-      setText(byId(`tooltip-${field}-label`), label);
-      setText(byId(`tooltip-${field}`), time);
-      setText(byId(`tooltip-${field}-share`), share);
-      byId(`tooltip-${field}-bar`).style.width = `${length * 100}%`;
+    this.#showRows(figures, ({ cells, bar }, [label, weight, share, length]) => {
+      [label, weight, share].forEach((text, index) => setText(cells[index], text));
+      bar.style.width = `${length * 100}%`;
     });
 
     const card = this.#card;

@@ -1,10 +1,11 @@
-// The sheet of exports: each format as a download, and as a command.
+// The export menu: each format as a download, and as a command.
 
 import { linkTo } from "../../client/browser-history.js";
-import { FORMATS, curlOf, download } from "../../client/export-download.js";
-import { reasonOf } from "../../client/http-requests.js";
-import { byId, make, setText } from "../../widgets/dom-helpers.js";
+import { curlOf } from "../../client/export-download.js";
+import { viewOf } from "../../state/displayed-profile.js";
+import { byId, make, makeRows, setText } from "../../widgets/dom-helpers.js";
 
+/** @import { Actions } from "../../actions/all-actions.js" */
 /** @import { Store } from "../../state/store.js" */
 
 const COPIED_MS = 1500;
@@ -28,33 +29,38 @@ function copyButton(text) {
   return button;
 }
 
-/** @param {Store} store */
-export function mountExports(store) {
+/** @param {Store} store @param {Actions} actions */
+export function mountExports(store, actions) {
   const sheet = byId("exports");
-  const anchor = byId("view-link");
-  anchor.after(copyButton(anchor));
-  const rows = FORMATS.map((format) => {
-    const command = make("code", "");
-    const button = make(
-      "button",
-      "choice",
-      make("strong", "", format.title),
-      make("span", "muted", format.text),
-    );
-    button.onclick = () => {
-      sheet.hidePopover();
-      download(format, store.state).catch((error) =>
-        store.update({ error: `Could not export: ${reasonOf(error)}` }),
-      );
+  const address = byId("view-link");
+  address.after(copyButton(address));
+  const showFormats = makeRows(byId("export-list"), () => {
+    const [title, description, command] = [
+      make("strong", ""),
+      make("span", "muted"),
+      make("code", ""),
+    ];
+    const button = make("button", "choice", title, description);
+    button.popoverTargetElement = sheet;
+    return {
+      title,
+      description,
+      command,
+      button,
+      element: make("li", "", button, command, copyButton(command)),
     };
-    byId("export-list").append(make("li", "", button, command, copyButton(command)));
-    return { format, command };
   });
-  sheet.ontoggle = () => store.update({});
+  sheet.ontoggle = store.redraw;
 
   store.subscribe((state) => {
     if (!sheet.matches(":popover-open")) return;
-    setText(anchor, linkTo(state));
-    for (const { format, command } of rows) setText(command, curlOf(format, state));
+    setText(address, linkTo(state));
+    byId("export-note").hidden = !state.lineFilter && !viewOf(state)?.profile.hidden;
+    showFormats(state.formats, ({ title, description, command, button }, format) => {
+      setText(title, format.title);
+      setText(description, format.description);
+      setText(command, curlOf(format, state));
+      button.onclick = () => actions.exportAs(format);
+    });
   });
 }

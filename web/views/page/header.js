@@ -24,14 +24,11 @@ export function mountHeader(store, actions) {
   const pill = byId("activity");
   const sampling = byId("sampling", HTMLButtonElement);
   const native = byId("native", HTMLButtonElement);
-  const needConnection = [
-    sampling,
-    native,
-    ...["reset", "export"].map((id) => byId(id, HTMLButtonElement)),
-  ];
+  const others = ["reset", "export"].map((id) => byId(id, HTMLButtonElement));
 
-  sampling.onclick = actions.toggleSampling;
-  native.onclick = actions.toggleNative;
+  // The second click of a double click would undo the first.
+  sampling.onclick = ({ detail }) => detail < 2 && actions.toggleSampling();
+  native.onclick = ({ detail }) => detail < 2 && actions.toggleNative();
   byId("reset-confirm").onclick = actions.reset;
 
   store.subscribe((state) => {
@@ -40,8 +37,9 @@ export function mountHeader(store, actions) {
     pill.dataset.tone = tone;
     document.body.classList.toggle("disconnected", tone === "bad");
     setText(pill, text);
+    setText(byId("progress"), state.pending.map((what) => `Waiting to ${what}…`).join(" "));
 
-    for (const button of needConnection) {
+    for (const button of [sampling, native, ...others]) {
       button.hidden = !source.isLive;
       button.disabled = connection.kind !== "open" || (button === native && !status?.sampling);
     }

@@ -24,7 +24,15 @@ function capOf(key) {
 export function mountHelp(scopes) {
   for (const { title, bindings } of scopes) {
     const entries = bindings.flatMap(([help, keys]) => [
-      make("dt", "", ...Object.keys(keys).map(capOf)),
+      make(
+        "dt",
+        "",
+        ...Object.keys(keys)
+          .join(" ")
+          .replace(/1 .* 9/, "1–9")
+          .split(" ")
+          .map(capOf),
+      ),
       make("dd", "", help),
     ]);
     byId("key-list").append(make("div", "", make("h3", "", title), make("dl", "", ...entries)));

@@ -1,22 +1,21 @@
 // Every key of the page. The help sheet is made from the same table.
 
+import { listedModes } from "../../state/store.js";
 import { stepInStack } from "../../widgets/stack-list.js";
+import { filterByTypedLabel } from "../sidebar/operation-list.js";
 
 /** @import { Actions } from "../../actions/all-actions.js" */
 /** @import { Frame } from "../../model/frame.js" */
+/** @import { FrameWeights } from "../../state/function-and-line-weights.js" */
 /** @import { Pane, Store } from "../../state/store.js" */
 /** @import { FlameView } from "../graph/flame-graph.js" */
-/** @import { FunctionsView } from "../graph/function-table.js" */
-/** @import { OperationsView } from "../sidebar/operation-list.js" */
 /** @import { SourceView } from "../sidebar/source-code.js" */
 /** @import { TasksView } from "../sidebar/task-list.js" */
-/** @import { ThreadsView } from "../sidebar/thread-list.js" */
-/** @import { WorkersView } from "../sidebar/worker-list.js" */
-/** @import { LanesView } from "../timeline/thread-lanes.js" */
 
 /**
- * @typedef {{flame: FlameView, functions: FunctionsView, lanes: LanesView, source: SourceView,
- *   operations: OperationsView, tasks: TasksView, threads: ThreadsView, workers: WorkersView}} Views
+ * @typedef {{move: (step: number) => void, choose: () => void}} KeyedList
+ * @typedef {{flame: FlameView, functions: KeyedList & {current?: FrameWeights}, source: SourceView, tasks: TasksView} &
+ *   Record<"lanes" | "operations" | "threads" | "workers", KeyedList>} Views
  */
 
 /**
@@ -71,27 +70,26 @@ export function keyScopes(store, actions, views) {
   /** @param {(frame: Frame) => void} act on the frame that is pointed at */
   function withFrame(act) {
     const inSource = document.activeElement?.id === "source";
-    const { frame } = inSource ? source : store.state.shape === "table" ? functions : flame;
+    const onStage = store.state.shape === "table" ? functions.current : flame;
+    const frame = (inSource ? source : onStage)?.frame;
     if (frame) act(frame);
   }
 
   /** @param {() => void} turn */
   const reshape = (turn) => () => (turn(), goToStage());
 
+  const modeKeys = [..."123456789"].map((key, index) => [
+    key,
+    () =>
+      actions.setQuery({ mode: listedModes(store.state)[index]?.name ?? store.state.query.mode }),
+  ]);
+
   return [
     {
       title: "What is shown",
       within: null,
       bindings: [
-        [
-          "CPU, wall, GIL or task time",
-          {
-            1: () => actions.setQuery({ mode: "cpu" }),
-            2: () => actions.setQuery({ mode: "wall" }),
-            3: () => actions.setQuery({ mode: "gil" }),
-            4: () => actions.setQuery({ mode: "tasks" }),
-          },
-        ],
+        ["A mode, by its place above the graph", Object.fromEntries(modeKeys)],
         [
           "Inverted graph; table",
           { i: reshape(actions.toggleInverted), v: reshape(actions.toggleTable) },
@@ -227,7 +225,7 @@ export function keyScopes(store, actions, views) {
     {
       title: "In the label field",
       within: "#label",
-      bindings: [["Filter by the label", { Enter: () => operations.filterByLabel() }]],
+      bindings: [["Filter by the label", { Enter: () => filterByTypedLabel(actions) }]],
     },
     {
       title: "In a stack",
@@ -242,7 +240,11 @@ export function keyScopes(store, actions, views) {
 /** @param {KeyScope[]} scopes */
 export function listenForKeys(scopes) {
   document.addEventListener("keydown", (event) => {
-    const { key, target } = event;
+    const { target, shiftKey } = event;
+    // Only Shift makes a capital: with Caps Lock, `s` must not stop sampling.
+    const key = event.key.replace(/^[a-z]$/i, (it) =>
+      shiftKey ? it.toUpperCase() : it.toLowerCase(),
+    );
     // AltGr, which some layouts need for a bracket, comes as Ctrl and Alt.
     const isChord =
       event.metaKey || ((event.ctrlKey || event.altKey) && !event.getModifierState("AltGraph"));

@@ -1,73 +1,55 @@
 // What the profiler costs, and what it has lost.
 
-import { formatBytes, formatCount, formatShare } from "../../base/formatting.js";
+import { formatBytes, formatCount, formatShare, printable } from "../../base/formatting.js";
 import { memo } from "../../base/memo.js";
 import { byId, make, setText } from "../../widgets/dom-helpers.js";
 
 /** @import { Store } from "../../state/store.js" */
 
-/** By reason: a title, then what happened and where the time went. */
-const LOSSES = new Map([
-  [
-    "missed_ticks",
-    [
-      "The sampler ran late",
-      "The machine is probably saturated. The time is on the stacks that were seen.",
-    ],
+/** By reason: a title, then what happened and where the time went. @type {Record<string, string[]>} */
+const LOSSES = {
+  missed_ticks: [
+    "The sampler ran late",
+    "The machine is probably saturated. The time is on the stacks that were seen.",
   ],
-  [
-    "unreadable",
-    ["A stack could not be read", "It changed while it was read. The time is under [unsampled]."],
+  unreadable: [
+    "A stack could not be read",
+    "It changed while it was read. The time is under [unsampled].",
   ],
-  [
-    "overdue",
-    ["No sample caught a thread", "It used CPU between samples. The time is under [unsampled]."],
+  overdue: [
+    "No sample caught a thread",
+    "It used CPU between samples. The time is under [unsampled].",
   ],
-  [
-    "no_timer",
-    [
-      "A thread got no timer",
-      "The kernel refused one, so the thread is read from outside, which is less exact.",
-    ],
+  no_timer: [
+    "A thread got no timer",
+    "The kernel refused one, so the thread is read from outside, which is less exact.",
   ],
-  [
-    "buffer_full",
-    [
-      "Samples came too fast to store",
-      "Try a lower rate. The time is under [unsampled] or [overflow].",
-    ],
+  buffer_full: [
+    "Samples came too fast to store",
+    "Try a lower rate. The time is under [unsampled] or [overflow].",
   ],
-  [
-    "truncated",
-    ["A stack was over 1,000 frames deep", "Both ends are kept, with [truncated] between them."],
+  truncated: [
+    "A stack was over 1,000 frames deep",
+    "Both ends are kept, with [truncated] between them.",
   ],
-  [
-    "unwind_failed",
-    [
-      "Native frames could not be followed",
-      "They were lost before the root, as in code with no unwind tables. The time is on the " +
-        "Python frames, with the native ones that were found.",
-    ],
+  unwind_failed: [
+    "Native frames could not be followed",
+    "They were lost before the root, as in code with no unwind tables. The time is on the " +
+      "Python frames, with the native ones that were found.",
   ],
-  [
-    "label_limit",
-    [
-      "There were too many different labels",
-      "The time is on its stacks, with [other] for the value. Use fewer values.",
-    ],
+  label_limit: [
+    "There were too many different labels",
+    "The time is on its stacks, with [other] for the value. Use fewer values.",
   ],
-  [
-    "memory_limit",
-    [
-      "There was no room for a new stack",
-      "The profiler is at its memory limit. The time is under [overflow].",
-    ],
+  memory_limit: [
+    "There was no room for a new stack",
+    "The profiler is at its memory limit. The time is under [overflow].",
   ],
-]);
+};
 
 /** @param {[reason: string, count: number]} loss */
 function lossItem([reason, count]) {
-  const [title, text] = LOSSES.get(reason) ?? [reason, ""];
+  const [title, text] = Object.hasOwn(LOSSES, reason) ? LOSSES[reason] : [printable(reason), ""];
   return make(
     "li",
     "",

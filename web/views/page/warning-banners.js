@@ -3,7 +3,7 @@
 import { refusalOf } from "../../actions/open-saved-file.js";
 import { formatShare } from "../../base/formatting.js";
 import { viewOf } from "../../state/displayed-profile.js";
-import { byId, makeNotice } from "../../widgets/dom-helpers.js";
+import { byId, make, makeNotice, noticeOf } from "../../widgets/dom-helpers.js";
 
 /** @import { Actions } from "../../actions/all-actions.js" */
 /** @import { Connection, State, Store } from "../../state/store.js" */
@@ -12,47 +12,32 @@ import { byId, makeNotice } from "../../widgets/dom-helpers.js";
 /** Of the CPU time, from this much on. */
 const MUCH_UNSAMPLED = { share: 0.2, weight: 500e3 };
 
-/** @param {Connection} connection @returns {Notice | null} */
+/** @type {Partial<Record<Connection["kind"], [title: string, advice: string]>>} */
+const CONNECTION_FAULTS = {
+  lost: [
+    "The service cannot be reached",
+    "Check that it is running, and your tunnel if you use one.",
+  ],
+  silent: ["The service is not answering", "It may be suspended, or the network may have stalled."],
+  blocked: [
+    "The live stream will not open",
+    "The service answers, but not over WebSocket. Close other liveflame tabs, or check that your proxy passes WebSockets.",
+  ],
+};
+
+/** @param {Connection} connection */
 export function connectionNotice({ kind, reason }) {
-  switch (kind) {
-    case "lost":
-      return {
-        title: "The service cannot be reached",
-        text: "Check that it is running, and your tunnel if you use one. This page keeps trying.",
-      };
-    case "silent":
-      return {
-        title: "The service is not answering",
-        text: "It may be suspended, or the network may have stalled. This page keeps trying.",
-      };
-    case "blocked":
-      return {
-        title: "The live stream will not open",
-        text:
-          "The service answers, but not over WebSocket. Close other liveflame tabs, or check " +
-          "that your proxy passes WebSockets. This page keeps trying.",
-      };
-    case "refused":
-      return { title: "The service refused this browser", text: reason ?? "" };
-    default:
-      return null;
-  }
+  if (kind === "refused") return noticeOf("The service refused this browser", reason);
+  const fault = CONNECTION_FAULTS[kind];
+  return fault ? noticeOf(fault[0], `${fault[1]} This page keeps trying.`) : null;
 }
 
-/** @param {State} state @param {Actions} actions @returns {Notice | null} */
+/** @param {State} state @param {Actions} actions */
 function stoppedNotice({ source, status, recording, connection }, actions) {
-  if (
-    !source.isLive ||
-    connection.kind !== "open" ||
-    status?.sampling ||
-    !recording?.tree.root.total
-  )
-    return null;
-  return {
-    title: "Sampling is stopped",
-    text: "This is what was recorded before. The threads and tasks are still current.",
-    action: ["Start sampling", actions.toggleSampling],
-  };
+  const isStopped = source.isLive && connection.kind === "open" && !status?.sampling;
+  if (!isStopped || !recording?.tree.root.total) return null;
+  const text = "This is what was recorded before. The threads and tasks are still current.";
+  return noticeOf("Sampling is stopped", text, "Start sampling", actions.toggleSampling);
 }
 
 /** @param {State} state @returns {Notice | null} */
@@ -76,32 +61,40 @@ function unsampledNotice(state) {
   return { title, text: tries.filter(Boolean).join(" ") };
 }
 
+/** Returns the way to fill a new banner. @param {string} tone @param {string} role */
+function addBanner(tone, role) {
+  const banner = byId("banners").appendChild(make("div", "banner"));
+  Object.assign(banner, { role, hidden: true }).dataset.tone = tone;
+  return makeNotice(banner);
+}
+
 /** For an exported page whose profile cannot be read. @param {unknown} error */
 export function showRefusal(error) {
-  makeNotice(byId("banner-error"))({
-    title: refusalOf("The profile in this page", error),
-    text: "",
-  });
+  addBanner("bad", "alert")(noticeOf(refusalOf("The profile in this page", error)));
   document.body.classList.add("refused");
 }
 
 /** @param {Store} store @param {Actions} actions */
 export function mountBanners(store, actions) {
-  const showConnection = makeNotice(byId("banner-connection"));
-  const showError = makeNotice(byId("banner-error"));
-  const showStopped = makeNotice(byId("banner-stopped"));
-  const showCapture = makeNotice(byId("banner-capture"));
-  const showUnsampled = makeNotice(byId("banner-unsampled"));
-  const showNative = makeNotice(byId("banner-native"));
-
-  store.subscribe((state) => {
-    const { connection, recording, error, status } = state;
-    const [fallback, missing] = [status?.capture_note, status?.native_note];
-    showConnection(recording && connectionNotice(connection)); // with no profile, it takes the graph's place
-    showError(error ? { title: error, text: "", action: ["Dismiss", actions.dismissError] } : null);
-    showCapture(fallback ? { title: "Sampling is less exact here", text: fallback } : null);
-    showUnsampled(unsampledNotice(state));
-    showNative(missing ? { title: "Native frames are missing", text: missing } : null);
-    showStopped(stoppedNotice(state, actions));
-  });
+  /** @param {string} title @param {string | null | undefined} text */
+  const note = (title, text) => (text ? noticeOf(title, text) : null);
+  /** @type {[tone: string, role: string, notice: (state: State) => Notice | null][]} */
+  const banners = [
+    // With no profile, this one takes the graph's place.
+    ["bad", "alert", ({ recording, connection }) => recording && connectionNotice(connection)],
+    [
+      "bad",
+      "alert",
+      ({ error }) => (error ? noticeOf(error, "", "Dismiss", actions.dismissError) : null),
+    ],
+    ["info", "status", (state) => stoppedNotice(state, actions)],
+    ["warn", "note", ({ status }) => note("Sampling is less exact here", status?.capture_note)],
+    ["warn", "note", ({ status }) => note("Some features are off", status?.layout_note)],
+    ["warn", "note", unsampledNotice],
+    ["warn", "note", ({ status }) => note("Native frames are missing", status?.native_note)],
+  ];
+  for (const [tone, role, notice] of banners) {
+    const show = addBanner(tone, role);
+    store.subscribe((state) => show(notice(state)));
+  }
 }

@@ -1,7 +1,6 @@
 // Around the source: the finding that led there, and its stack or its cycle of waits.
 
 import { formatClock, formatSeconds } from "../../base/formatting.js";
-import { summaryOf, titleOf } from "../../state/finding-rows.js";
 import { byId, setText } from "../../widgets/dom-helpers.js";
 import { makeStackList } from "../../widgets/stack-list.js";
 import { makeCycleList } from "./deadlock-cycle.js";
@@ -33,12 +32,12 @@ export function mountFindingDetails(store, actions) {
     if (!finding) return;
 
     const { start, seconds, ongoing, pid, operation_id: id, operation: name = "" } = finding;
-    setText(byId("evidence-title"), titleOf(finding));
+    setText(byId("evidence-title"), finding.title);
     setText(
       byId("evidence-when"),
       `${formatClock(start)} · ${formatSeconds(seconds)}${ongoing ? " so far" : ""} · pid ${pid}`,
     );
-    setText(byId("evidence-summary"), summaryOf(finding));
+    setText(byId("evidence-summary"), finding.summary);
     rewind.hidden = !source.isLive || id !== undefined;
     call.hidden = !source.isLive || id === undefined;
     rewind.onclick = () => actions.showMoment(finding);

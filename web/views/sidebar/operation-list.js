@@ -10,8 +10,9 @@ import {
 import { memo } from "../../base/memo.js";
 import { operationLabel, operationOf, secondsOf } from "../../model/query.js";
 import { paneOf } from "../../state/store.js";
-import { byId, make, makePressable, setText, showItems } from "../../widgets/dom-helpers.js";
-import { VirtualList, markOption } from "../../widgets/virtual-list.js";
+import { byId, make, makeRows, onPress, setText } from "../../widgets/dom-helpers.js";
+import { TwoLineRow } from "../../widgets/two-line-row.js";
+import { CursorList } from "../../widgets/virtual-list.js";
 
 /** @import { Actions } from "../../actions/all-actions.js" */
 /** @import { WireCall, WireOperation, WireOperations } from "../../model/api-types.js" */
@@ -34,34 +35,19 @@ const sorted = memo(
     ),
 );
 
-class OperationRow {
-  #name = make("span", "row-name");
-  #slower = make("span", "growth");
-  #rate = make("span", "row-age");
-  #figures = make("span", "row-where");
-  #bar = make("span", "");
-  element = make(
-    "div",
-    "row pair",
-    make("div", "", this.#name, this.#slower, this.#rate),
-    make("div", "", this.#figures, make("span", "meter", this.#bar)),
-  );
-  setAction = makePressable(this.element);
-
-  /** @param {WireOperation} row @param {number} seconds @param {number} cpu of them all @param {boolean} isSlower */
-  show({ name, count, p50, p99, cpu: own }, seconds, cpu, isSlower) {
-    setText(this.#name, printable(name));
-    this.#name.title = printable(name);
-    setText(this.#slower, isSlower ? "slower" : "");
-    setText(
-      this.#rate,
-      count > 0 ? `${formatCount(count)} · ${formatRate(count / seconds)}` : "none ended",
-    );
-    const latency = count > 0 ? `p50 ${formatSeconds(p50)} · p99 ${formatSeconds(p99)} · ` : "";
-    setText(this.#figures, `${latency}CPU ${formatSeconds(own)}`);
-    this.#figures.title = this.#figures.textContent ?? "";
-    this.#bar.style.width = `${cpu && (100 * own) / cpu}%`;
-  }
+/** @param {TwoLineRow} row @param {WireOperation} operation @param {number} allCpu @param {State} state */
+function showOperation(row, { name, count, p50, p99, cpu }, allCpu, { operations, slowdowns }) {
+  const rate = count / (operations ? secondsOf(operations) : 1);
+  const latency = count > 0 ? `p50 ${formatSeconds(p50)} · p99 ${formatSeconds(p99)} · ` : "";
+  row.aside.className = "growth";
+  row.state.className = "row-age";
+  row.show({
+    name: printable(name),
+    aside: slowdowns.some((slower) => slower.name === name) ? "slower" : "",
+    state: count > 0 ? `${formatCount(count)} · ${formatRate(rate)}` : "none ended",
+    detail: `${latency}CPU ${formatSeconds(cpu)}`,
+    share: allCpu && cpu / allCpu,
+  });
 }
 
 class CallRow {
@@ -70,7 +56,6 @@ class CallRow {
   #when = make("span", "muted");
   button = make("button", "", this.#length, this.#ongoing, this.#when);
   element = make("li", "", this.button);
-  setAction = makePressable(this.button);
 
   /** @param {WireCall} call */
   show({ seconds, ongoing, start, pid }) {
@@ -93,109 +78,58 @@ function noteOf({ operations, operationsError, source, query }) {
   );
 }
 
-export class OperationsView {
-  #order = byId("operation-order", HTMLSelectElement);
-  #store;
-  #actions;
-  #list;
-  /** @type {CallRow[]} */
-  #calls = [];
-  /** The name of the operation that the keyboard is on. @type {string | null} */
-  #cursor = null;
+/** Filters by what is typed in the field of labels. @param {Actions} actions */
+export function filterByTypedLabel(actions) {
+  const field = byId("label", HTMLInputElement);
+  const label = field.value.trim();
+  field.setCustomValidity(
+    /^[^:]+:/.test(label) ? "" : "Write a label as key:value, such as tenant:acme.",
+  );
+  field.oninput = () => field.setCustomValidity("");
+  if (!field.reportValidity()) return;
+  actions.filter({ label, call: null });
+  field.value = "";
+}
 
-  /** @param {Store} store @param {Actions} actions */
-  constructor(store, actions) {
-    this.#store = store;
-    this.#actions = actions;
-    const redraw = () => store.update({});
-    this.#list = new VirtualList(byId("operations"), () => new OperationRow(), redraw);
-    this.#order.onchange = redraw;
-    byId("operation-baseline").onclick = () => {
-      const name = this.#current()?.name;
-      if (name !== undefined) actions.keepAsBaseline({ label: operationLabel(name), call: null });
-    };
-    store.subscribe((state) => this.#render(state));
-  }
+/** Returns the list, for the keys. @param {Store} store @param {Actions} actions */
+export function mountOperationList(store, actions) {
+  const order = byId("operation-order", HTMLSelectElement);
+  const showCalls = makeRows(byId("calls"), () => new CallRow());
+  const list = new CursorList("operations", store, () => new TwoLineRow(), {
+    items: ({ operations }) => sorted(operations, order.value),
+    keyOf: ({ name }) => name,
+    selected: ({ query }) => operationOf(query),
+    onChoose: ({ name }) => actions.toggleLabel(operationLabel(name)),
+  });
+  order.onchange = store.redraw;
+  byId("operation-baseline").onclick = () =>
+    list.current &&
+    actions.keepAsBaseline({ label: operationLabel(list.current.name), call: null });
 
-  /** @param {number} step */
-  move(step) {
-    const from = this.#current();
-    if (from) this.#cursor = this.#list.step(this.#rows(), from, step).name;
-    this.#store.update({});
-  }
-
-  choose(row = this.#current()) {
-    if (!row) return;
-    this.#cursor = row.name;
-    this.#actions.toggleLabel(operationLabel(row.name));
-  }
-
-  /** Filters by what is typed in the field of labels. */
-  filterByLabel() {
-    const field = byId("label", HTMLInputElement);
-    const label = field.value.trim();
-    field.setCustomValidity(
-      /^[^:]+:/.test(label) ? "" : "Write a label as key:value, such as tenant:acme.",
-    );
-    field.oninput = () => field.setCustomValidity("");
-    if (!field.reportValidity()) return;
-    this.#actions.filter({ label, call: null });
-    field.value = "";
-  }
-
-  #rows() {
-    return sorted(this.#store.state.operations, this.#order.value);
-  }
-
-  #current() {
-    const wanted = this.#cursor ?? operationOf(this.#store.state.query);
-    return this.#rows().find(({ name }) => name === wanted) ?? this.#rows().at(0);
-  }
-
-  /** @param {State} state */
-  #render(state) {
-    const { operations, query, slowdowns, source } = state;
+  store.subscribe((state) => {
     if (paneOf(state) !== "operations") {
-      this.#cursor = null;
+      list.cursor = null;
       return;
     }
-    const [rows, current] = [this.#rows(), this.#current()];
-    const cpu = rows.reduce((sum, row) => sum + row.cpu, 0);
+    const { items, current } = list;
+    const cpu = items.reduce((sum, row) => sum + row.cpu, 0);
     setText(byId("operations-none"), noteOf(state));
-    byId("operation-detail").hidden = this.#list.element.hidden = !current;
-    this.#list.render(rows, current, (row, operation, index) => {
-      const { name } = operation;
-      row.show(
-        operation,
-        operations ? secondsOf(operations) : 1,
-        cpu,
-        slowdowns.some((slower) => slower.name === name),
-      );
-      markOption(row.element, "operation", index, rows.length, name === operationOf(query));
-      row.setAction(() => this.choose(operation));
-    });
+    byId("operation-detail").hidden = list.element.hidden = !current;
+    list.show((row, operation) => showOperation(row, operation, cpu, state));
     if (!current) return;
-    setText(byId("calls-owner"), printable(current.name));
-    showItems(
-      byId("calls"),
-      this.#calls,
-      current.slowest,
-      () => new CallRow(),
-      (row, call) => {
-        row.show(call);
-        row.button.disabled = !source.isLive;
-        row.button.title = source.isLive
-          ? "Open this call as its own flame graph"
-          : "A saved profile has no single calls";
-        row.button.ariaPressed = String(String(call.id) === query.call?.id);
-        row.setAction(() =>
-          this.#actions.showCall({
-            id: String(call.id),
-            name: current.name,
-            isOngoing: call.ongoing,
-          }),
-        );
-      },
-    );
-  }
+    const { name } = current;
+    const { isLive } = state.source;
+    setText(byId("calls-owner"), printable(name));
+    showCalls(current.slowest, (row, call) => {
+      const id = String(call.id);
+      row.show(call);
+      row.button.disabled = !isLive;
+      row.button.title = isLive
+        ? "Open this call as its own flame graph"
+        : "A saved profile has no single calls";
+      row.button.ariaPressed = String(id === state.query.call?.id);
+      onPress(row.button, () => actions.showCall({ id, name, isOngoing: call.ongoing }));
+    });
+  });
+  return list;
 }

@@ -2,14 +2,15 @@
 
 import { formatShare, formatWeight, printable } from "../../base/formatting.js";
 import { memo } from "../../base/memo.js";
-import { MODES } from "../../model/modes.js";
-import { viewOf } from "../../state/displayed-profile.js";
+import { shortLocationOf, viewOf } from "../../state/displayed-profile.js";
 import { linesOf } from "../../state/function-and-line-weights.js";
 import { byId, make, setText } from "../../widgets/dom-helpers.js";
 import { VirtualList } from "../../widgets/virtual-list.js";
 import { tokenize } from "./python-highlighting.js";
 
 /** @import { Actions } from "../../actions/all-actions.js" */
+/** @import { Mode } from "../../model/api-types.js" */
+/** @import { Profile } from "../../state/displayed-profile.js" */
 /** @import { FrameWeights } from "../../state/function-and-line-weights.js" */
 /** @import { State, Store } from "../../state/store.js" */
 /** @import { SyntaxToken } from "./python-highlighting.js" */
@@ -35,6 +36,12 @@ const linesOfWeights = memo(
       .map(([number, { frame }]) => ({ number, tokens: [["comment", `in ${frame.name}`]] })),
 );
 
+/** @param {FrameWeights} line @param {Mode} mode */
+function describeWeight({ total, self, native = 0 }, mode) {
+  const format = (/** @type {number} */ weight) => formatWeight(weight, mode.unit);
+  return `${format(total)} of ${mode.noun} (self ${format(self)}${native ? `, native ${format(native)}` : ""})`;
+}
+
 class CodeRow {
   #bar = make("span", "bar");
   #share = make("span", "");
@@ -50,18 +57,12 @@ class CodeRow {
     );
   });
 
-  constructor() {
-    this.element.role = "option";
-  }
-
-  /** @param {CodeLine} line @param {FrameWeights | undefined} weight @param {number} whole @param {number} most */
-  show(line, weight, whole, most) {
+  /** @param {CodeLine} line @param {FrameWeights | undefined} weight @param {Profile | undefined} profile @param {number} most */
+  show(line, weight, profile, most) {
     this.#write(line);
-    setText(this.#share, weight ? formatShare(weight.total / whole) : "");
+    setText(this.#share, weight ? formatShare(weight.total / (profile?.tree.root.total ?? 0)) : "");
     this.#bar.style.width = `${weight ? (100 * weight.total) / most : 0}%`;
-    this.#weight.title = weight
-      ? `Total ${formatWeight(weight.total)}, self ${formatWeight(weight.self)}`
-      : "";
+    this.#weight.title = weight && profile ? describeWeight(weight, profile.mode) : "";
   }
 }
 
@@ -69,19 +70,14 @@ export class SourceView {
   #store;
   #actions;
   #list;
-  /** The spot that was last scrolled to, or chosen in sight. */
+  /** The line that was last scrolled to, or chosen in sight. */
   #revealed = "";
 
   /** @param {Store} store @param {Actions} actions */
   constructor(store, actions) {
     this.#store = store;
     this.#actions = actions;
-    this.#list = new VirtualList(
-      byId("source"),
-      () => new CodeRow(),
-      () => store.update({}),
-      ROW_HEIGHT,
-    );
+    this.#list = new VirtualList("source", store, () => new CodeRow(), ROW_HEIGHT);
     byId("source-close").onclick = actions.closeSource;
     byId("source-filter").onclick = () => this.choose();
     byId("source-callers").onclick = () => actions.focusOn(this.frame ?? null);
@@ -161,10 +157,7 @@ export class SourceView {
     byId("source-pane").hidden = !sourceLine && !evidence;
     byId("source-tools").hidden = this.#list.element.hidden = !sourceLine;
     const path = printable(sourceLine?.path ?? "");
-    setText(
-      byId("source-name"),
-      sourceLine ? `${path.slice(path.lastIndexOf("/") + 1)}:${sourceLine.line}` : "Evidence",
-    );
+    setText(byId("source-name"), sourceLine ? shortLocationOf(state, sourceLine) : "Evidence");
     setText(byId("source-path"), path);
     byId("source-path").title = path;
     const file = sourceLine && sourceFiles.get(sourceLine.path);
@@ -176,11 +169,9 @@ export class SourceView {
 
     const [lines, current, weights] = [this.#lines(), this.#current(), this.#weights()];
     const profile = viewOf(state)?.profile;
-    const time = MODES[(profile ?? state).query.mode];
     const chosen = weights?.get(sourceLine.line);
-    const figures =
-      chosen && `${formatWeight(chosen.total)} of ${time} (self ${formatWeight(chosen.self)})`;
-    setText(byId("source-weight"), figures ?? `No ${time} on this line`);
+    const none = `No ${profile?.mode.noun ?? "time"} on this line`;
+    setText(byId("source-weight"), chosen && profile ? describeWeight(chosen, profile.mode) : none);
     byId("source-callers", HTMLButtonElement).disabled = !chosen;
     byId("source-filter").ariaPressed = String(this.#isFiltered());
 
@@ -190,8 +181,8 @@ export class SourceView {
     }
     const most = [...(weights?.values() ?? [])].reduce((top, { total }) => Math.max(top, total), 0);
     this.#list.render(lines, current, (row, line) => {
-      row.show(line, weights?.get(line.number), profile?.tree.root.total ?? 0, most);
-      row.element.id = `line-${line.number}`;
+      row.show(line, weights?.get(line.number), profile, most);
+
       row.element.ariaSelected = String(line === current);
       row.element.onclick = () => this.#goTo(line);
     });

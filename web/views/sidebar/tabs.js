@@ -2,14 +2,23 @@
 
 import { formatCount } from "../../base/formatting.js";
 import { PANES, paneOf } from "../../state/store.js";
-import { byId, radioGroup, setText } from "../../widgets/dom-helpers.js";
+import { byId, make, radioGroup, setText } from "../../widgets/dom-helpers.js";
 
 /** @import { Actions } from "../../actions/all-actions.js" */
 /** @import { Pane, Store } from "../../state/store.js" */
 
+const TABS = [
+  { value: "threads", label: "Threads ", help: "What each thread is doing (t)" },
+  { value: "tasks", label: "Tasks ", help: "What each asyncio task and greenlet is doing (a)" },
+  { value: "operations", label: "Operations ", help: "Each route's and job's latency (o)" },
+  { value: "workers", label: "Workers ", help: "The processes that share this page (k)" },
+];
+
 /** @param {Store} store @param {Actions} actions */
 export function mountTabs(store, actions) {
-  const setPane = radioGroup("pane", (pane) => actions.showPane(/** @type {Pane} */ (pane)));
+  const showTabs = radioGroup("pane", actions.showPane);
+  showTabs(TABS, null);
+  const counts = [...byId("pane").children].map((tab) => tab.appendChild(make("span", "")));
 
   store.subscribe((state) => {
     const { threads, tasks, status, operations, processes, slowdowns } = state;
@@ -28,14 +37,14 @@ export function mountTabs(store, actions) {
         processes.some(({ alive, silent }) => alive && silent),
       ],
     };
-    setPane(pane ?? "");
+    showTabs(TABS, pane);
     byId("pane").hidden = pane === null;
     document.body.classList.toggle("reading", pane === null);
-    for (const name of PANES) {
+    PANES.forEach((name, index) => {
       const [count, isWrong] = tabs[name];
       byId(`${name}-pane`).hidden = name !== pane;
-      setText(byId(`${name}-count`), count);
-      byId(`${name}-count`).classList.toggle("wrong", isWrong);
-    }
+      setText(counts[index], count);
+      counts[index].classList.toggle("wrong", isWrong);
+    });
   });
 }

@@ -1,15 +1,15 @@
 // The task list, and below it the await chain of the row that the cursor is on.
 
 import { formatClock, formatCount } from "../../base/formatting.js";
+import { loadTaskPages } from "../../client/task-page-loader.js";
 import { paneOf } from "../../state/store.js";
 import { CLOSED, focusKey, taskRowsOf } from "../../state/task-rows.js";
-import { byId, setText, setValue } from "../../widgets/dom-helpers.js";
+import { byId, onPress, setText, setValue } from "../../widgets/dom-helpers.js";
 import { makeStackList } from "../../widgets/stack-list.js";
 import { VirtualList } from "../../widgets/virtual-list.js";
 import { TaskRow } from "./task-row.js";
 
 /** @import { Actions } from "../../actions/all-actions.js" */
-/** @import { TaskPageLoader } from "../../client/task-page-loader.js" */
 /** @import { State, Store } from "../../state/store.js" */
 /** @import { TaskItem, TaskListItem } from "../../state/task-rows.js" */
 
@@ -38,18 +38,15 @@ export class TasksView {
   #list;
   #store;
   #actions;
-  #loader;
+  #wantPages;
   #hasWorkers = false;
-  /** A row may show another item by the time the button is up. @type {TaskListItem | undefined} */
-  #pressed;
 
-  /** @param {Store} store @param {Actions} actions @param {TaskPageLoader} loader */
-  constructor(store, actions, loader) {
+  /** @param {Store} store @param {Actions} actions  */
+  constructor(store, actions) {
     this.#store = store;
     this.#actions = actions;
-    this.#loader = loader;
-    const redraw = () => store.update({});
-    this.#list = new VirtualList(byId("tasks"), () => new TaskRow(), redraw);
+    this.#wantPages = loadTaskPages(store);
+    this.#list = new VirtualList("tasks", store, () => new TaskRow());
     this.#showChain = makeStackList(byId("chain"), actions.showFrame);
     this.#search.oninput = () => this.search(this.#search.value);
     byId("task-back").onclick = () => this.back();
@@ -121,17 +118,14 @@ export class TasksView {
   /** @param {TaskRow} row @param {TaskListItem} item @param {number} now */
   #showRow(row, item, now) {
     row.show(item, now, this.#hasWorkers);
-    row.element.onpointerdown = () => (this.#pressed = item);
-    row.element.onclick = ({ target }) => {
-      const pressed = this.#pressed ?? item;
-      this.#pressed = undefined;
-      if (target === row.previous) this.turn(-1, pressed);
-      else if (target === row.next) this.turn(1, pressed);
-      else if (target === row.twisty && "isOpen" in pressed && pressed.isOpen !== null)
-        this.#toggle(pressed);
-      else this.choose(pressed);
+    onPress(row.element, ({ target }) => {
+      if (target === row.previous) this.turn(-1, item);
+      else if (target === row.next) this.turn(1, item);
+      else if (target === row.twisty && "isOpen" in item && item.isOpen !== null)
+        this.#toggle(item);
+      else this.choose(item);
       this.#list.element.focus();
-    };
+    });
   }
 
   /** @param {State} state */
@@ -139,7 +133,7 @@ export class TasksView {
     const { taskList, frozenAt, now } = state;
     const { items, queries, current } = taskRowsIn(state);
     if (paneOf(state) !== "tasks") {
-      this.#loader.want(queries, new Set());
+      this.#wantPages(queries, new Set());
       return;
     }
     setValue(this.#search, taskList.search);
@@ -152,7 +146,7 @@ export class TasksView {
     const inSight = this.#list.render(items, current, (row, item) =>
       this.#showRow(row, item, frozenAt ?? now),
     );
-    this.#loader.want(queries, new Set(inSight.flatMap(({ page }) => page ?? [])));
+    this.#wantPages(queries, new Set(inSight.flatMap(({ page }) => page ?? [])));
 
     const shown =
       current?.type === "task" ? current.task : current?.type === "group" ? current.group : null;

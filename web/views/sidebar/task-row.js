@@ -25,7 +25,7 @@ function stateOf(group) {
   return { state, text: isAll ? state : `${formatCount(group[state])} ${state}` };
 }
 
-/** What tells a row from others of its name. Few greenlets have their own. @param {TaskListItem} item */
+/** What tells a row from others of its name. Few greenlets have a name. @param {TaskListItem} item */
 function asideOf(item) {
   if (item.type === "group") return item.group.blame.caller && `in ${item.group.blame.caller}`;
   if (item.type !== "task" || (item.task.name && item.task.kind !== "greenlet")) return "";
@@ -75,9 +75,9 @@ export class TaskRow {
   /** @param {TaskListItem} item @param {number} now @param {boolean} namesProcess */
   show(item, now, namesProcess) {
     const { element } = this;
-    const { type, key, depth } = item;
+    const { type, depth } = item;
     const isOpen = "isOpen" in item ? item.isOpen : null;
-    element.id = `task-${key}`;
+
     element.dataset.type = type;
     element.ariaLevel = String(depth + 1);
     element.ariaExpanded = isOpen === null ? null : String(isOpen);

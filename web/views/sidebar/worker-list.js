@@ -9,8 +9,9 @@ import {
 } from "../../base/formatting.js";
 import { memo } from "../../base/memo.js";
 import { paneOf } from "../../state/store.js";
-import { byId, make, makePressable, setText } from "../../widgets/dom-helpers.js";
-import { VirtualList, markOption } from "../../widgets/virtual-list.js";
+import { byId, setText } from "../../widgets/dom-helpers.js";
+import { TwoLineRow } from "../../widgets/two-line-row.js";
+import { CursorList } from "../../widgets/virtual-list.js";
 
 /** @import { Actions } from "../../actions/all-actions.js" */
 /** @import { State, Store } from "../../state/store.js" */
@@ -28,36 +29,15 @@ function healthOf({ alive, silent }) {
   return silent ? ["warn", "silent"] : ["good", "alive"];
 }
 
-class WorkerRow {
-  #name = make("span", "row-name");
-  #command = make("span", "row-aside");
-  #state = make("span", "row-state");
-  #figures = make("span", "row-where");
-  #bar = make("span", "");
-  element = make(
-    "div",
-    "row pair",
-    make("div", "", this.#name, this.#command, this.#state),
-    make("div", "", this.#figures, make("span", "meter", this.#bar)),
-  );
-  setAction = makePressable(this.element);
-
-  /** @param {WorkerProcess} worker @param {number} now */
-  show(worker, now) {
-    const { pid, command, cpu, load, started, ended } = worker;
-    const [tone, health] = healthOf(worker);
-    const seconds = (ended ?? now) - started;
-    const share = load ?? cpu / Math.max(seconds, 1);
-    setText(this.#name, `pid ${pid}`);
-    setText(this.#command, printable(command));
-    setText(this.#state, health);
-    this.#state.dataset.tone = tone;
-    setText(
-      this.#figures,
-      `CPU ${formatShare(share)} · ${formatSeconds(cpu)} in ${formatAge(seconds)}`,
-    );
-    this.#bar.style.width = `${Math.min(1, share) * 100}%`;
-  }
+/** @param {TwoLineRow} row @param {WorkerProcess} worker @param {number} now */
+function showWorker(row, worker, now) {
+  const { pid, command, cpu, load, started, ended } = worker;
+  const [tone, state] = healthOf(worker);
+  const seconds = (ended ?? now) - started;
+  const share = load ?? cpu / Math.max(seconds, 1);
+  const detail = `CPU ${formatShare(share)} · ${formatSeconds(cpu)} in ${formatAge(seconds)}`;
+  row.show({ name: `pid ${pid}`, aside: printable(command), state, detail, share });
+  row.state.dataset.tone = tone;
 }
 
 /** @param {WorkerProcess} worker */
@@ -71,61 +51,26 @@ function describe({ parent, owner, started, ended, alive, silent }) {
   return sentences.filter(Boolean).join(" ");
 }
 
-export class WorkersView {
-  #store;
-  #actions;
-  #list;
-  /** The pid that the keyboard is on. @type {number | null} */
-  #cursor = null;
+/** Returns the list, for the keys. @param {Store} store @param {Actions} actions */
+export function mountWorkerList(store, actions) {
+  const list = new CursorList("workers", store, () => new TwoLineRow(), {
+    items: ({ processes }) => sorted(processes),
+    keyOf: ({ pid }) => pid,
+    selected: ({ query }) => query.pid,
+    onChoose: ({ pid }) => actions.toggleProcess(pid),
+  });
+  byId("worker-baseline").onclick = () =>
+    list.current && actions.keepAsBaseline({ pid: list.current.pid, thread: null, call: null });
 
-  /** @param {Store} store @param {Actions} actions */
-  constructor(store, actions) {
-    this.#store = store;
-    this.#actions = actions;
-    this.#list = new VirtualList(
-      byId("workers"),
-      () => new WorkerRow(),
-      () => store.update({}),
-    );
-    byId("worker-baseline").onclick = () => {
-      const pid = this.#current()?.pid;
-      if (pid) actions.keepAsBaseline({ pid, thread: null, call: null });
-    };
-    store.subscribe((state) => this.#render(state));
-  }
-
-  /** @param {number} step */
-  move(step) {
-    const from = this.#current();
-    if (from) this.#cursor = this.#list.step(sorted(this.#store.state.processes), from, step).pid;
-    this.#store.update({});
-  }
-
-  choose(worker = this.#current()) {
-    if (!worker) return;
-    this.#cursor = worker.pid;
-    this.#actions.toggleProcess(worker.pid);
-  }
-
-  #current() {
-    const { processes, query } = this.#store.state;
-    const rows = sorted(processes);
-    return rows.find(({ pid }) => pid === (this.#cursor ?? query.pid)) ?? rows.at(0);
-  }
-
-  /** @param {State} state */
-  #render(state) {
+  store.subscribe((state) => {
     if (paneOf(state) !== "workers") return;
-    const [rows, current] = [sorted(state.processes), this.#current()];
-    this.#list.render(rows, current, (row, worker, index) => {
-      row.show(worker, state.frozenAt ?? state.now);
-      markOption(row.element, "worker", index, rows.length, worker.pid === state.query.pid);
-      row.setAction(() => this.choose(worker));
-    });
+    const { items, current } = list;
+    list.show((row, worker) => showWorker(row, worker, state.frozenAt ?? state.now));
     byId("worker-detail").hidden = !current;
-    byId("worker-hint").hidden = rows.length < 2;
-    byId("worker-alone").hidden = rows.length > 1;
+    byId("worker-hint").hidden = items.length < 2;
+    byId("worker-alone").hidden = items.length > 1;
     setText(byId("worker-name"), current ? `pid ${current.pid}` : "");
     setText(byId("worker-description"), current ? describe(current) : "");
-  }
+  });
+  return list;
 }

@@ -1,8 +1,9 @@
 // What is wrong, at the top of the page: a line for each fault, one click from its evidence.
 
 import { formatCount } from "../../base/formatting.js";
+import { valueIn } from "../../model/timeline-series.js";
 import { findingRowsOf } from "../../state/finding-rows.js";
-import { byId, make, makePressable, setText, showItems } from "../../widgets/dom-helpers.js";
+import { byId, make, makeRows, onPress, setLongText, setText } from "../../widgets/dom-helpers.js";
 
 /** @import { Actions } from "../../actions/all-actions.js" */
 /** @import { FindingRow } from "../../state/finding-rows.js" */
@@ -22,23 +23,14 @@ class FindingButton {
   #figure = make("span", "");
   #aside = make("span", "finding-aside");
   #button = make("button", "finding");
-  #setAction = makePressable(this.#button);
+
   element = make("li", "", this.#button);
 
   constructor() {
-    const what = make(
-      "span",
-      "finding-what",
-      this.#title,
-      this.#subject,
-      this.#location,
-      this.#ongoing,
-    );
-    this.#button.append(
-      what,
-      this.#summary,
-      make("span", "finding-figures", this.#figure, this.#aside),
-    );
+    const what = make("span", "finding-what", this.#title, this.#subject, this.#location);
+    const figures = make("span", "finding-figures", this.#figure, this.#aside);
+    what.append(this.#ongoing);
+    this.#button.append(what, this.#summary, figures);
   }
 
   /** @param {FindingRow} row @param {Actions} actions */
@@ -46,25 +38,45 @@ class FindingButton {
     this.#button.dataset.tone = tone;
     this.#button.title = summary;
     setText(this.#title, title);
-    setText(this.#subject, subject);
+    setLongText(this.#subject, subject);
     setText(this.#location, location);
     setText(this.#ongoing, isOngoing ? "ongoing" : "");
     setText(this.#summary, summary);
     const [figure] = figures.split(" · "); // a narrow line has room for the first only
     setText(this.#figure, figure);
     setText(this.#aside, figures.slice(figure.length));
-    this.#setAction(() => actions.showEvidence(evidence));
+    onPress(this.#button, () => actions.showEvidence(evidence));
   }
 }
 
-/** What an empty list means. @param {State} state @returns {[tone: string, title: string, text: string]} */
-function emptyListText({ connection, status, source, query, frozenAt }) {
+/** What an empty list means. No data is never all clear. @param {State} state @returns {[tone: string, title: string, text: string]} */
+function emptyListText({
+  connection,
+  status,
+  source,
+  query,
+  frozenAt,
+  threads,
+  timeline,
+  recording,
+}) {
   const kinds = "blocked loop, hang or slow call";
+  const past = frozenAt === null ? query.range : null;
+  if (!source.hasFindings) return ["idle", "Not known", "This profile was saved without findings."];
   if (!source.isLive) return ["good", "No findings", `This profile has no ${kinds}.`];
   if (connection.kind !== "open")
     return ["idle", "Not known", "There is no connection to the service."];
-  if (query.range && frozenAt === null)
-    return ["good", "No findings", `There was no ${kinds} in this window.`];
+  if (past) {
+    const wasSampled = recording?.tree.root.total || (timeline && valueIn(timeline, "cpu", past));
+    if (wasSampled) return ["good", "No findings", `There was no ${kinds} in this window.`];
+    return ["idle", "Not known", "Nothing was recorded in this window."];
+  }
+  if (query.pid !== null && threads.length === 0)
+    return [
+      "idle",
+      "Not known",
+      `Worker ${query.pid} has ended, or sends nothing. Others may have findings.`,
+    ];
   if (!status?.sampling) return ["idle", "Not watching", "Findings are made only while sampling."];
   return [
     "good",
@@ -78,14 +90,13 @@ export function mountFindingList(store, actions) {
   const list = byId("finding-list");
   const more = byId("findings-more");
   const emptyNote = byId("no-findings");
-  /** @type {FindingButton[]} */
-  const lines = [];
+  const showRows = makeRows(list, () => new FindingButton());
   /** The keys, as they are listed. @type {string[]} */
   let order = [];
   let showsAll = false;
   more.onclick = () => {
     showsAll = !showsAll;
-    store.update({});
+    store.redraw();
   };
 
   store.subscribe((state) => {
@@ -98,13 +109,7 @@ export function mountFindingList(store, actions) {
     }
     const shown = rows.slice(0, showsAll ? MAX_ROWS : COLLAPSED_ROWS);
     order = shown.map(({ key }) => key);
-    showItems(
-      list,
-      lines,
-      shown,
-      () => new FindingButton(),
-      (line, row) => line.show(row, actions),
-    );
+    showRows(shown, (button, row) => button.show(row, actions));
     list.classList.toggle("two-line", rows.length <= MAX_TWO_LINE_ROWS);
     list.hidden = rows.length === 0;
 

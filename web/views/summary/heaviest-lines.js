@@ -2,7 +2,7 @@
 
 import { locationOf } from "../../model/frame.js";
 import { heavyLineRowsOf } from "../../state/heaviest-line-rows.js";
-import { byId, make, makePressable, setText, showItems } from "../../widgets/dom-helpers.js";
+import { byId, make, makeRows, onPress, setText } from "../../widgets/dom-helpers.js";
 
 /** @import { Actions } from "../../actions/all-actions.js" */
 /** @import { HeavyLineRow } from "../../state/heaviest-line-rows.js" */
@@ -15,7 +15,7 @@ class HeavyLineButton {
   #location = make("span", "heavy-line-location");
   #code = make("code", "");
   #button = make("button", "heavy-line", this.#figure, make("span", "meter", this.#bar));
-  #setAction = makePressable(this.#button);
+
   element = make("li", "", this.#button);
 
   constructor() {
@@ -32,24 +32,17 @@ class HeavyLineButton {
     this.#bar.style.width = `${share * 100}%`;
     this.#button.classList.toggle("waits", stack !== undefined);
     this.#button.title = stack ? "The line at which most tasks wait, using no CPU" : code;
-    this.#setAction(() => (stack ? actions.showStack(stack) : actions.showLine(frame)));
+    onPress(this.#button, () => (stack ? actions.showStack(stack) : actions.showLine(frame)));
   }
 }
 
 /** @param {Store} store @param {Actions} actions */
 export function mountHeaviestLines(store, actions) {
-  /** @type {HeavyLineButton[]} */
-  const lines = [];
+  const showRows = makeRows(byId("heavy-lines"), () => new HeavyLineButton());
   store.subscribe((state) => {
     const { title, rows, none } = heavyLineRowsOf(state);
     setText(byId("heavy-lines-title"), title);
     setText(byId("heavy-lines-none"), rows.length > 0 ? "" : none);
-    showItems(
-      byId("heavy-lines"),
-      lines,
-      rows,
-      () => new HeavyLineButton(),
-      (line, row) => line.show(row, state, actions),
-    );
+    showRows(rows, (button, row) => button.show(row, state, actions));
   });
 }

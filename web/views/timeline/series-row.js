@@ -9,38 +9,18 @@ import { make, makePlot, setText } from "../../widgets/dom-helpers.js";
 /** @import { TimeRange } from "../../model/query.js" */
 
 /**
- * @typedef {object} SeriesStyle
- * @property {string} label
- * @property {string} help
- * @property {(value: number) => string} format
- * @property {number} least what the top stands for at least, so that little looks little
+ * `least` is the lowest value that the top of the plot stands for, so that little looks little.
+ * @type {Record<Track, [label: string, help: string, format: (value: number) => string, least: number]>}
  */
-
-/** @type {Record<Track, SeriesStyle>} */
 export const TRACKS = {
-  cpu: { label: "CPU", help: "100% is one core", format: formatShare, least: 0.25 },
-  throttled: {
-    label: "Throttled",
-    help: "Held back by the container's CPU quota",
-    format: formatShare,
-    least: 0.25,
-  },
-  gil_wait: {
-    label: "GIL wait",
-    help: "100% is one thread waiting all the time",
-    format: formatShare,
-    least: 0.5,
-  },
-  gc: { label: "GC", help: "Time in the garbage collector", format: formatShare, least: 0.1 },
-  loop_blocked: {
-    label: "Loop blocked",
-    help: "Time with an event loop blocked",
-    format: formatShare,
-    least: 0.5,
-  },
-  rss: { label: "Memory", help: "Resident, in all processes", format: formatBytes, least: 1 },
-  threads: { label: "Threads", help: "In all processes", format: formatCount, least: 4 },
-  tasks: { label: "Tasks", help: "asyncio tasks and greenlets", format: formatCount, least: 4 },
+  cpu: ["CPU", "100% is one core", formatShare, 0.25],
+  throttled: ["Throttled", "Held back by the container's CPU quota", formatShare, 0.25],
+  gil_wait: ["GIL wait", "100% is one thread waiting all the time", formatShare, 0.5],
+  gc: ["GC", "Time in the garbage collector", formatShare, 0.1],
+  loop_blocked: ["Loop blocked", "Time with an event loop blocked", formatShare, 0.5],
+  rss: ["Memory", "Resident, in all processes", formatBytes, 1],
+  threads: ["Threads", "In all processes", formatCount, 4],
+  tasks: ["Tasks", "asyncio tasks and greenlets", formatCount, 4],
 };
 
 /** Of a plot, in its own units. */
@@ -59,7 +39,7 @@ export class TrackRow {
 
   /** @param {Track} track */
   constructor(track) {
-    const { label, help } = TRACKS[track];
+    const [label, help] = TRACKS[track];
     this.#track = track;
     const name = make("span", "track-name", label);
     name.title = help;
@@ -69,11 +49,9 @@ export class TrackRow {
 
   #draw = memo((/** @type {WireTimeline} */ timeline) => {
     const values = valuesOf(timeline, this.#track);
-    const peak = values.reduce(
-      (/** @type {number} */ most, value) => Math.max(most, value ?? 0),
-      0,
-    );
-    const top = Math.max(TRACKS[this.#track].least, peak);
+    const peak = values.map(Number).reduce((most, value) => Math.max(most, value), 0);
+    const [, , , least] = TRACKS[this.#track];
+    const top = Math.max(least, peak);
     const edges = timeline.edges.map((edge) => (across(edge, timeline) * WIDTH).toFixed(1));
     let [area, edge] = ["", ""];
     values.forEach((value, index) => {
@@ -91,7 +69,8 @@ export class TrackRow {
   /** @param {WireTimeline} timeline @param {TimeRange} window whose value is written */
   show(timeline, window) {
     const value = valueIn(timeline, this.#track, window);
-    setText(this.#value, value === null ? "–" : TRACKS[this.#track].format(value));
+    const [, , format] = TRACKS[this.#track];
+    setText(this.#value, value === null ? "–" : format(value));
     this.#draw(timeline);
   }
 }

@@ -2,9 +2,8 @@
 
 import { formatClock, formatCount, formatSeconds } from "../../base/formatting.js";
 import { memo } from "../../base/memo.js";
-import { secondsOf } from "../../model/query.js";
+import { overlaps, secondsOf } from "../../model/query.js";
 import { ticksOf } from "../../model/timeline-series.js";
-import { titleOf } from "../../state/finding-rows.js";
 import { byId, make, makePlot, setText } from "../../widgets/dom-helpers.js";
 import { TRACKS, TrackRow, WIDTH, across } from "./series-row.js";
 
@@ -51,7 +50,7 @@ export class TimelineView {
     /** @param {PointerEvent | null} event */
     const point = (event) => {
       this.#pointer = event && { x: event.clientX, y: event.clientY };
-      store.update({});
+      store.redraw();
     };
     brush.onpointermove = point;
     brush.onpointerleave = () => point(null);
@@ -72,7 +71,7 @@ export class TimelineView {
       else if (finding) actions.showEvidence({ finding });
       this.#drag = null;
     };
-    new ResizeObserver(() => store.update({})).observe(brush);
+    new ResizeObserver(store.redraw).observe(brush);
     store.subscribe((state) => this.#render(state));
   }
 
@@ -99,9 +98,9 @@ export class TimelineView {
     if (!this.#pointer || this.#pointer.y > byId("finding-track").getBoundingClientRect().bottom)
       return undefined;
     const { x } = this.#pointer;
-    const [from, to] = [this.#timeAt(x - REACH), this.#timeAt(x + REACH)];
+    const reach = { from: this.#timeAt(x - REACH), to: this.#timeAt(x + REACH) };
     return this.#store.state.findings.rows
-      .filter(({ start, seconds }) => start <= to && start + seconds >= from)
+      .filter((row) => overlaps(row, reach))
       .sort((a, b) => a.seconds - b.seconds)[0];
   }
 
@@ -118,7 +117,7 @@ export class TimelineView {
     /** @param {Finding[]} findings @param {WireTimeline} timeline */
     (findings, timeline) => {
       const marks = findings
-        .filter(({ start, seconds }) => start + seconds >= timeline.from && start <= timeline.to)
+        .filter((row) => overlaps(row, timeline))
         .map(({ start, seconds }) => {
           const left = Math.min(WIDTH - NARROWEST_MARK, across(start, timeline) * WIDTH);
           const right = Math.max(left + NARROWEST_MARK, across(start + seconds, timeline) * WIDTH);
@@ -141,22 +140,18 @@ export class TimelineView {
   );
 
   /** @param {State} state */
-  #render({ timelineOpen, timelineError, recording, query, baseline, findings, source }) {
+  #render({ timelineError, recording, query, baseline, findings, source }) {
     const timeline = this.#timeline;
     const isAbsent = !source.isLive && timeline.edges.length === 0;
-    byId("timeline-body").hidden = !timelineOpen || isAbsent;
-    if (!timelineOpen || isAbsent) return;
-    const [dragged, column, finding] = [
-      this.#dragged(),
-      this.#hoveredColumn(),
-      this.#hoveredFinding(),
-    ];
+    byId("timeline-body").hidden = isAbsent;
+    if (isAbsent) return;
+    const dragged = this.#dragged();
+    const column = this.#hoveredColumn();
+    const finding = this.#hoveredFinding();
     const window = query.range ?? recording ?? timeline;
     const read = dragged ?? column ?? window;
     for (const row of this.#rows) row.show(timeline, read);
-    const count = findings.rows.filter(
-      ({ start, seconds }) => start <= read.to && start + seconds >= read.from,
-    ).length;
+    const count = findings.rows.filter((row) => overlaps(row, read)).length;
     setText(byId("finding-count"), formatCount(count));
     this.#drawMarks(findings.rows, timeline);
     this.#drawAxis(timeline, Math.floor(this.#brush.clientWidth / PIXELS_PER_TICK));
@@ -178,7 +173,7 @@ export class TimelineView {
     this.#brush.classList.toggle("on-mark", finding !== undefined && !dragged);
     this.#brush.classList.toggle("fixed", !source.isLive);
     this.#brush.title = finding
-      ? `${titleOf(finding)} in ${finding.blame.name}, ${formatSeconds(finding.seconds)}`
+      ? `${finding.title} in ${finding.blame.name}, ${formatSeconds(finding.seconds)}`
       : "";
   }
 }

@@ -1,12 +1,16 @@
 // The bar above the timeline: which window is on view, and the way back to the present.
 
 import { formatAge, formatWindow } from "../../base/formatting.js";
+import { showsLanes } from "../../state/store.js";
 import { byId, setChoice, setText } from "../../widgets/dom-helpers.js";
 
 /** @import { Actions } from "../../actions/all-actions.js" */
 /** @import { State, Store } from "../../state/store.js" */
 
-/** How the view is held, and what follows. @param {State} state @returns {[string, string]} */
+/** In a lower window the timeline starts with its first series only: without lanes, and with them. */
+const MIN_HEIGHT = [720, 860];
+
+/** For a window that does not slide: its name, and a note. @param {State} state @returns {[string, string]} */
 function fixedWindowText({ frozenAt, query, status, connection }) {
   if (frozenAt !== null) {
     const goesOn = connection.kind === "open" && status?.sampling;
@@ -27,7 +31,7 @@ export function mountWindowPicker(store, actions) {
   const span = byId("span", HTMLSelectElement);
   const freeze = byId("freeze", HTMLButtonElement);
   const toggle = byId("timeline-toggle");
-  toggle.onclick = actions.toggleTimeline;
+  toggle.onclick = () => actions.setTimelineOpen(toggle.ariaExpanded !== "true");
   freeze.onclick = actions.toggleFreeze;
   window.onchange = () =>
     actions.setQuery({ last: Number(window.value) || null, range: null, call: null });
@@ -40,9 +44,10 @@ export function mountWindowPicker(store, actions) {
   store.subscribe((state) => {
     const { query, recording, source, timelineOpen } = state;
     const [fixedLabel, note] = fixedWindowText(state);
-    toggle.ariaExpanded = String(timelineOpen);
-    window.hidden = freeze.hidden = !source.isLive;
-    span.hidden = !source.isLive || !timelineOpen;
+    const hasRoom = innerHeight >= MIN_HEIGHT[showsLanes(state) ? 1 : 0];
+    toggle.ariaExpanded = String(timelineOpen ?? hasRoom);
+    window.hidden = freeze.hidden = span.hidden = !source.isLive;
+
     setChoice(
       window,
       fixedLabel ? "held" : String(query.last ?? ""),

@@ -1,0 +1,30 @@
+// The page's copies of the server's rules give the answers that the C tests read from the same file.
+
+import { readFileSync } from "node:fs";
+import { expect, test } from "@playwright/test";
+import { blamedFrame } from "../../../web/analysis/blamed-frame.js";
+import { waitsForWork } from "../../../web/analysis/idle-threads.js";
+import { hasChanged } from "../../../web/analysis/significant-change.js";
+import { makeFrame, shortFileOf } from "../../../web/model/frame.js";
+import { sampleWeightOf } from "../../../web/model/modes.js";
+
+const vectors = JSON.parse(readFileSync(new URL("../../rule_vectors.json", import.meta.url)));
+
+const RULES = {
+  short_file: shortFileOf,
+  blame({ stack }) {
+    const frames = stack.map(makeFrame);
+    return frames.indexOf(blamedFrame(frames));
+  },
+  waits_for_work: ({ stack }) => waitsForWork(stack.map(makeFrame)),
+  sample_weight: (vector) => Math.round(sampleWeightOf(vector)),
+  changed: ({ before, after, exposure }) => hasChanged(before, after, exposure),
+};
+
+for (const [name, cases] of Object.entries(vectors)) {
+  test(`the rule ${name} agrees with the server's`, () => {
+    expect(cases.length).toBeGreaterThan(0);
+    for (const vector of cases)
+      expect.soft(RULES[name](vector), JSON.stringify(vector)).toBe(vector.expect);
+  });
+}
