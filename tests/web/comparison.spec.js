@@ -81,7 +81,7 @@ test("two workers, and two operations @slow", async ({ launch, dashboard }) => {
   await dashboard.search.fill("orders");
   await expect(dashboard.functionRow("orders")).toContainText(/−[\d.]+ ms\/s/);
 
-  await dashboard.open(service, "last=all&view=table&list=operations&search=cpu_and_threads.py");
+  await dashboard.open(service, "last=all&view=table&list=operations&search=.py");
   await dashboard.operations.filter({ hasText: "order" }).click();
   await dashboard.button("Set as baseline").click();
   await dashboard.operations.filter({ hasText: "refund" }).click();

@@ -1,6 +1,7 @@
 // Which frame of a stack to blame. The rule is the server's, and tests/rule_vectors.json holds
 // this copy to it: the page builds its own trees, and saved files have no server.
 
+import { weakMemo } from "../base/memo.js";
 import { isPython, locationOf } from "../model/frame.js";
 
 /** @import { CallNode } from "../model/call-tree.js" */
@@ -37,14 +38,8 @@ export function blamedFrame(stack) {
   );
 }
 
-/** @type {WeakMap<CallNode, Frame | undefined>} */
-const blamedByNode = new WeakMap();
-
-/** Every message asks again for each node, so the answer is cached. @param {CallNode} node */
-export function blamedFrameAt(node) {
-  if (!blamedByNode.has(node)) blamedByNode.set(node, blamedFrame(node.path()));
-  return blamedByNode.get(node);
-}
+/** Every message asks again for each node, so the answer is cached. */
+export const blamedFrameAt = weakMemo((/** @type {CallNode} */ node) => blamedFrame(node.path()));
 
 /**
  * What a stack is called in a list. `caller` is the user's nearest other function above the blamed

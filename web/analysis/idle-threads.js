@@ -1,6 +1,7 @@
 // Hides the wall time that says only how many threads there are: waits for work to come. The rule
 // is the server's, and tests/rule_vectors.json holds this copy to it.
 
+import { weakMemo } from "../base/memo.js";
 import { briefName, lineKeyOf } from "../model/frame.js";
 import { blamedFrameAt } from "./blamed-frame.js";
 
@@ -46,8 +47,7 @@ export function waitsForWork(stack) {
   return !frames[at + 1] || THREAD_START.test(labelOf(frames[at + 1])); // a thread's main loop
 }
 
-/** @type {WeakMap<CallNode, boolean>} */
-const verdicts = new WeakMap();
+const waitsForWorkAt = weakMemo((/** @type {CallNode} */ node) => waitsForWork(node.path()));
 
 /**
  * Sets `hidden` on the tree's nodes, and returns the name of the function with most of it.
@@ -57,10 +57,7 @@ const verdicts = new WeakMap();
  */
 export function hideIdleThreads({ tree, from, to }, threads) {
   const weighted = tree.weighted();
-  for (const node of weighted) {
-    if (!verdicts.has(node)) verdicts.set(node, waitsForWork(node.path()));
-    if (verdicts.get(node)) node.hidden = node.self;
-  }
+  for (const node of weighted) if (waitsForWorkAt(node)) node.hidden = node.self;
   /** A pool's threads share a leaf. @type {Map<CallNode, number>} */
   const idle = new Map();
   for (const { state, since, leaf } of threads) {

@@ -15,3 +15,15 @@ export function memo(compute) {
     return last.result;
   };
 }
+
+/**
+ * Runs `compute` once for each object, and keeps none of them alive.
+ * @template {object} K @template R @param {(key: K) => R} compute @returns {(key: K) => R}
+ */
+export function weakMemo(compute) {
+  const results = new WeakMap();
+  return (key) => {
+    if (!results.has(key)) results.set(key, compute(key));
+    return results.get(key);
+  };
+}

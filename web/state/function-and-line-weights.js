@@ -2,7 +2,7 @@
 
 import { blamedFrameAt } from "../analysis/blamed-frame.js";
 import { changeOf } from "../analysis/significant-change.js";
-import { memo } from "../base/memo.js";
+import { memo, weakMemo } from "../base/memo.js";
 import { compareFrames, isPython } from "../model/frame.js";
 import { matcherOf } from "./search-matches.js";
 
@@ -73,7 +73,7 @@ function weighLines({ columns, frames }, path) {
 }
 
 /** A row for each frame of the view that has weight. */
-export const frameWeightsOf = memo((/** @type {View} */ { tree }) => weighFrames(tree));
+export const frameWeightsOf = weakMemo((/** @type {View} */ { tree }) => weighFrames(tree));
 
 /** In a comparison, `self` and `total` stand for their changes. @param {View} view @param {SortOrder} sort */
 function orderOf({ comparison }, { column }) {

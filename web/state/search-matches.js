@@ -1,6 +1,6 @@
 // Which frames a search finds, and how much time they cover.
 
-import { memo } from "../base/memo.js";
+import { memo, weakMemo } from "../base/memo.js";
 import { locationOf } from "../model/frame.js";
 
 /** @import { CallNode } from "../model/call-tree.js" */
@@ -19,19 +19,15 @@ const MATCHES = 1;
 const HOLDS_MATCH = 2; // itself, or among its callees
 const UNDER_MATCH = 4;
 
-/** What a search looks through. @type {WeakMap<Frame, string>} */
-const searchTexts = new WeakMap();
+const searchTextOf = weakMemo((/** @type {Frame} */ frame) =>
+  `${frame.name} ${locationOf(frame)} ${frame.module}`.toLowerCase(),
+);
 
 /** Only a needle that starts as a path does is held against the whole path. @param {Frame} frame @param {string} needle in lower case */
 export function frameMatches(frame, needle) {
   if (needle.startsWith("/") && locationOf(frame, frame.file).toLowerCase().startsWith(needle))
     return true;
-  let text = searchTexts.get(frame);
-  if (text === undefined) {
-    text = `${frame.name} ${locationOf(frame)} ${frame.module}`.toLowerCase();
-    searchTexts.set(frame, text);
-  }
-  return text.includes(needle);
+  return searchTextOf(frame).includes(needle);
 }
 
 /** A frame that stands for a whole function also matches by any of its lines. @param {View} view @param {string} needle @returns {(frame: Frame) => boolean} */

@@ -77,7 +77,11 @@ let pressedAction;
  */
 export function onPress(element, action) {
   element.onpointerdown = () => (pressedAction = action);
-  element.onclick = (event) => (event.detail > 0 ? (pressedAction ?? action) : action)(event);
+  element.onclick = (event) => {
+    const chosen = (event.detail > 0 && pressedAction) || action; // a key has no press
+    pressedAction = undefined;
+    chosen(event);
+  };
 }
 
 /**

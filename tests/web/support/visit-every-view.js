@@ -14,7 +14,7 @@ export async function visitEveryView(dashboard, visit) {
     await visit(name);
   };
   const keys = async (...names) => {
-    await page.getByRole("heading", { name: "liveflame" }).click();
+    await page.getByRole("heading", { name: "liveflame", exact: true }).click();
     await dashboard.press(...names);
   };
 
