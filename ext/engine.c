@@ -60,8 +60,8 @@ static void configure_sampler(const lf_server_settings *settings) {
     lf_calls_set_slow_after(settings->slow_after);
 }
 
-static bool pause_threads(void) {
-    bool server_paused = lf_server_pause(engine.server);
+static bool pause_threads(bool (*pause_server)(lf_server *)) {
+    bool server_paused = pause_server(engine.server);
     return lf_sampler_pause(engine.sampler) && server_paused;
 }
 
@@ -108,7 +108,7 @@ static lf_status settle(void) {
         return start_threads();
     }
     engine.retry_threads_at = 0;
-    pause_threads();
+    pause_threads(lf_server_pause);
     return LF_OK;
 }
 
@@ -153,7 +153,7 @@ static bool lock_or_give_up(void) {
  * joined before a fork, and started again after it. */
 static void before_fork(void) {
     forking.locked = lock_or_give_up();
-    forking.paused = forking.locked && engine.server && pause_threads();
+    forking.paused = forking.locked && engine.server && pause_threads(lf_server_pause_for_fork);
 }
 
 static void after_fork_in_parent(void) {
@@ -192,7 +192,7 @@ static void after_fork_in_child(void) {
 static void at_exit(void) {
     if (lock_or_give_up()) {
         shut_down();
-        if (engine.server && pause_threads()) {
+        if (engine.server && pause_threads(lf_server_pause)) {
             lf_server_say_bye(engine.server);
         }
         pthread_mutex_unlock(&lock);

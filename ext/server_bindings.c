@@ -91,7 +91,8 @@ static PyObject *enter(PyObject *module, PyObject *arguments) {
     const char *name = NULL;
     const char *secret = NULL;
     int may_own = 0;
-    if (!PyArg_ParseTuple(arguments, "ssIp", &name, &secret, &ticket.founder, &may_own) ||
+    if (!PyArg_ParseTuple(arguments, "ssIIp", &name, &secret, &ticket.founder, &ticket.founder_pid,
+                          &may_own) ||
         !COPY_TEXT(ticket.name, name) || !COPY_TEXT(ticket.secret, secret) || !lf_hooks_install()) {
         return NULL;
     }

@@ -3,7 +3,7 @@
 #ifndef LF_EXIT_OUTPUTS_H
 #define LF_EXIT_OUTPUTS_H
 
-#include "api/local_calls.h"
+#include "base/call_queue.h"
 #include "recorder/output.h"
 #include "recorder/recorder.h"
 

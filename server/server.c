@@ -3,11 +3,15 @@
 #include "api/local_calls.h"
 #include "cluster/family.h"
 #include "exit_outputs.h"
+#include "http/network.h"
+#include "profiler/collection.h"
 #include "recorder/recorder.h"
 
 #include <errno.h>
 #include <locale.h>
 #include <stdlib.h>
+
+#define CHECK_DESCRIPTORS_EVERY (5 * LF_SECOND)
 
 typedef enum { NOT_ENDING, ENDING_CLAIMED, ENDING_ASKED, WRITING_OUTPUTS, ENDED } ending_stage;
 
@@ -19,9 +23,11 @@ struct lf_server {
     lf_family family;
     lf_recorder *recorder;
     lf_thread thread;
-    atomic_bool pausing;
     atomic_bool
         may_return; /* taken by the thread as it obeys a pause, or by a resume before that */
+
+    bool is_ticking; /* the last sleep was to end within a second */
+    lf_time checked_at;
 
     _Atomic ending_stage stage;
     lf_exit_kind ending;
@@ -33,6 +39,24 @@ struct lf_server {
 };
 
 static const lf_evidence no_evidence;
+
+static lf_status listen_for_family(void *server, const lf_endpoint *endpoint,
+                                   lf_listening *listening) {
+    return lf_server_listen(server, endpoint, listening);
+}
+
+static void unlisten_for_family(void *server, uint64_t id) {
+    lf_server_unlisten(server, id);
+}
+
+static void take_over_recording(void *context) {
+    lf_server *server = context;
+    lf_recorder_configure(server->recorder, &server->family.membership.failover->evidence);
+}
+
+static void warn(void *context, const char *line) {
+    lf_recorder_warn(((lf_server *)context)->recorder, line);
+}
 
 lf_status lf_server_new(const lf_server_config *config, lf_server **server) {
     lf_server *made = calloc(1, sizeof *made);
@@ -55,9 +79,11 @@ lf_status lf_server_new(const lf_server_config *config, lf_server **server) {
         return LF_NO_MEMORY;
     }
     lf_waker_init(&made->waker);
-    lf_call_queue_init(&made->calls, &made->profiler, &made->waker);
-    lf_network_init(&made->network, &made->profiler, &made->waker, &made->pausing);
-    lf_family_init(&made->family, &made->profiler, &made->network, &made->calls);
+    lf_call_queue_init(&made->calls, &made->waker);
+    lf_network_init(&made->network, &made->profiler, &made->waker);
+    lf_family_init(&made->family, &made->profiler, &made->calls,
+                   (lf_server_ops){made, &made->network.listening, listen_for_family,
+                                   unlisten_for_family, take_over_recording, warn});
     *server = made;
     return LF_OK;
 }
@@ -82,6 +108,7 @@ void lf_server_take_history(lf_server *server, lf_bytes history) {
 }
 
 static void begin_ending(lf_server *server) {
+    lf_family_claim_if_orphaned(&server->family);
     server->role_at_end = server->family.role;
     /* The summary waits for the end of a program that carries the history on. */
     server->outputs = (lf_exit_outputs){&server->calls, server->recorder, lf_bytes_of(""),
@@ -99,10 +126,7 @@ static void finish_ending(lf_server *server) {
     }
     if (server->history >= 0) {
         lf_profiler_collect(profiler, (lf_wanted){.tasks = LF_TASKS_NOW});
-        lf_store_end_process(profiler->store, profiler->self.pid);
-        profiler->afresh = true;
-        lf_store_replay(profiler->store, profiler->answer_budget.limit / 8,
-                        &profiler->answer_budget, write_history, server);
+        lf_profiler_replay(profiler, write_history, server);
     } else {
         lf_family_retire(&server->family);
     }
@@ -157,31 +181,37 @@ void lf_server_cancel_end(lf_server *server) {
     }
 }
 
+/* A host that closes our descriptors while we sleep wakes us. One that does so while we are awake
+ * is found out by a check, which may be rare as long as each sleep ends within a second. */
+static bool is_check_due(lf_server *server) {
+    lf_time now = lf_clock_now();
+    bool is_due = !server->is_ticking || now >= server->checked_at + CHECK_DESCRIPTORS_EVERY;
+    server->checked_at = is_due ? now : server->checked_at;
+    return is_due;
+}
+
 static void turn(lf_server *server) {
-    lf_poll_set watch = {.deadline = LF_NEVER};
-    lf_family_watch(&server->family, &watch); /* first: it may let go of the waker */
+    lf_poll_set watch = {.deadline = LF_NEVER, .checks_descriptors = is_check_due(server)};
+    lf_family_watch(&server->family, &watch); /* first: it may release the waker */
     lf_network_watch(&server->network, &watch);
     lf_profiler_watch(&server->profiler, &watch);
     if (server->family.role != LF_WORKER) {
-        lf_call_queue_watch(&server->calls, &watch);
+        lf_local_calls_watch(&server->calls, &watch);
         lf_recorder_watch(server->recorder, &watch);
     }
+    server->is_ticking = watch.deadline <= lf_clock_now() + LF_SECOND;
+    if (!server->is_ticking && !watch.checks_descriptors) {
+        return; /* to check them before so long a sleep */
+    }
+    watch.checks_descriptors = false;
     lf_waker_sleep(&server->waker, &watch);
-    if (server->pausing) {
+    if (server->profiler.pausing) {
         return;
     }
-    bool was_worker = server->family.role == LF_WORKER;
     lf_family_turn(&server->family, &watch);
-    if (was_worker && server->family.role == LF_OWNER) {
-        lf_recorder_configure(server->recorder, &server->family.failover->evidence);
-    }
-    if (*server->family.complaint) {
-        lf_recorder_warn(server->recorder, server->family.complaint);
-        *server->family.complaint = '\0';
-    }
     lf_profiler_turn(&server->profiler);
     if (server->family.role != LF_WORKER) {
-        lf_call_queue_turn(&server->calls, &server->pausing);
+        lf_local_calls_turn(&server->calls, &server->profiler);
         lf_recorder_turn(server->recorder);
     }
     lf_network_turn(&server->network, &watch);
@@ -191,7 +221,8 @@ static void turn(lf_server *server) {
 static void run(void *argument) {
     lf_server *server = argument;
     locale_t before = uselocale(server->locale);
-    while (!server->pausing || !atomic_exchange(&server->may_return, false)) {
+    server->is_ticking = false;
+    while (!server->profiler.pausing || !atomic_exchange(&server->may_return, false)) {
         turn(server);
     }
     uselocale(before);
@@ -199,21 +230,29 @@ static void run(void *argument) {
 
 lf_status lf_server_resume(lf_server *server) {
     /* A thread that has not yet obeyed its pause simply goes on. */
-    bool has_obeyed = server->pausing && !atomic_exchange(&server->may_return, false);
+    bool has_obeyed = server->profiler.pausing && !atomic_exchange(&server->may_return, false);
     if (has_obeyed && !lf_thread_join(&server->thread)) {
         errno = EBUSY;
         return LF_SYSTEM;
     }
-    if (atomic_exchange(&server->pausing, false)) {
+    if (atomic_exchange(&server->profiler.pausing, false)) {
         lf_waker_wake(&server->waker);
     }
     return lf_thread_start(&server->thread, "liveflame-serve", run, server);
 }
 
+bool lf_server_pause_for_fork(lf_server *server) {
+    bool is_paused = lf_server_pause(server);
+    if (is_paused) {
+        lf_family_expect_child(&server->family);
+    }
+    return is_paused;
+}
+
 bool lf_server_pause(lf_server *server) {
-    if (!server->pausing) {
+    if (!server->profiler.pausing) {
         server->may_return = true;
-        server->pausing = true;
+        server->profiler.pausing = true;
     }
     lf_waker_wake(&server->waker);
     if (!lf_thread_join(&server->thread)) {
@@ -288,8 +327,8 @@ void lf_server_set_failover(lf_server *server, const lf_failover_settings *failo
 }
 
 const lf_failover_settings *lf_server_failover(const lf_server *server) {
-    const lf_family *family = &server->family;
-    return family->role != LF_ALONE && family->failover->hash ? family->failover : NULL;
+    const lf_failover_settings *failover = server->family.membership.failover;
+    return server->family.role != LF_ALONE && failover->hash ? failover : NULL;
 }
 
 void lf_server_leave(lf_server *server) {

@@ -6,6 +6,7 @@
 #ifndef LF_SERVER_H
 #define LF_SERVER_H
 
+#include "base/call_queue.h"
 #include "base/status.h"
 #include "base/thread.h"
 #include "cluster/failover.h"
@@ -19,6 +20,7 @@ lf_status lf_server_new(const lf_server_config *config, lf_server **server);
  * one slice of work, and drops no connection and no call. False if the thread would not end. */
 lf_status lf_server_resume(lf_server *server);
 bool lf_server_pause(lf_server *server);
+bool lf_server_pause_for_fork(lf_server *server);
 
 /* True if it is alone, and neither listens, samples nor has a call to answer. At any time; once a
  * call has been answered, this reflects it. */
@@ -90,28 +92,11 @@ const lf_failover_settings *lf_server_failover(const lf_server *server); /* or N
 /* Leaves the family. If this is the owner, that ends it: the workers stop, and none takes over. */
 void lf_server_leave(lf_server *server);
 
-/* --- Requests from inside the process: the same routes, checks and errors as over HTTP.
- *     Any thread, at any time; a paused server answers once it is resumed. --- */
+/* --- Any thread, at any time --- */
 
-typedef struct lf_call lf_call;
-
-typedef struct {
-    const char *name;
-    const char *value;
-} lf_parameter;
-
-/* Copies its arguments. NULL without memory. */
+/* A request from inside the process: the same routes, checks and errors as over HTTP. A paused
+ * server answers once it is resumed. See base/call_queue.h. */
 lf_call *lf_call_new(lf_server *server, const char *method, const char *path,
                      const lf_parameter *parameters, size_t count);
-
-/* True once the reply is whole. */
-bool lf_call_wait(lf_call *call, lf_time timeout);
-
-/* After a true wait: the HTTP status, and a body that lasts as long as the call. The body is the
- * caller's data, so it is outside the memory limit. */
-unsigned lf_call_reply(const lf_call *call, lf_bytes *body);
-
-/* Cancels the call if it is not answered yet. Never waits for the server thread. */
-void lf_call_free(lf_call *call);
 
 #endif

@@ -69,7 +69,7 @@ def facts() -> tuple[str, bool, int]:
 def timeline(proposed: int, /) -> int:
     """The origin of the timeline. One that is not 0 is taken, unless the clock has been read."""
 
-def enter(name: str, secret: str, founder: int, may_own: bool, /) -> None:
+def enter(name: str, secret: str, founder: int, founder_pid: int, may_own: bool, /) -> None:
     """Leave any family, and join this one: as its owner if it has none and `may_own`."""
 
 def set_failover(

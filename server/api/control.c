@@ -17,8 +17,9 @@ void lf_get_openapi(lf_request *request, lf_reply *reply) {
 
 void lf_get_status(lf_request *request, lf_reply *reply) {
     (void)request;
-    lf_profiler_collect(reply->profiler, LF_WANTED_NOTHING);
-    lf_reply_status(reply);
+    if (lf_reply_collect(reply, 0, LF_WANTED_NOTHING)) {
+        lf_reply_status(reply);
+    }
 }
 
 void lf_post_start(lf_request *request, lf_reply *reply) {
@@ -29,25 +30,34 @@ void lf_post_start(lf_request *request, lf_reply *reply) {
     bool native = lf_parameters_text(parameters, "native")
                       ? lf_parameters_flag(parameters, "native")
                       : profiler->config.settings.native;
-    if (lf_request_is_sound(request) &&
-        lf_profiler_start(profiler, hz, native, duration, &parameters->problem)) {
-        lf_reply_status(reply);
+    /* The workers get their orders first, so they have obeyed by the time that they answer. */
+    if (reply->is_pending ||
+        (lf_request_is_sound(request) &&
+         lf_profiler_start(profiler, hz, native, duration, &parameters->problem))) {
+        lf_get_status(request, reply);
     }
 }
 
 void lf_post_stop(lf_request *request, lf_reply *reply) {
-    lf_profiler_stop(reply->profiler);
+    if (!reply->is_pending) {
+        lf_profiler_stop(reply->profiler);
+    }
     lf_get_status(request, reply);
 }
 
 void lf_post_reset(lf_request *request, lf_reply *reply) {
     (void)request;
-    lf_profiler_reset(reply->profiler);
-    lf_reply_status(reply);
+    if (lf_reply_collect(reply, 0, (lf_wanted){.tasks = LF_TASKS_NOW})) {
+        lf_profiler_reset(reply->profiler);
+        lf_reply_status(reply);
+    }
 }
 
 void lf_get_metrics(lf_request *request, lf_reply *reply) {
     const lf_query_scope scope = {.query.last = LF_METRICS_SECONDS * LF_SECOND};
+    if (!lf_request_collect(request, reply, 0, LF_WANTED_NOTHING)) {
+        return;
+    }
     lf_saved recent;
     if (lf_gather_parts(reply->profiler, &scope,
                         LF_PART_FINDINGS | LF_PART_TIMELINE | LF_PART_OPERATIONS |

@@ -2,8 +2,8 @@
 #ifndef LF_API_CONVERT_H
 #define LF_API_CONVERT_H
 
-#include "base/buffer.h"
-#include "server.h"
+#include "base/call_queue.h"
+#include "model/config.h"
 
 enum {
     LF_CONVERTED = 200,

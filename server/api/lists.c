@@ -7,10 +7,15 @@ enum { DEFAULT_LANES = 50, MAX_LANES = 1000, DEFAULT_LANE_SECONDS = 60 };
 void lf_get_threads(lf_request *request, lf_reply *reply) {
     bool native = lf_parameters_flag(&request->parameters, "native");
     uint32_t pid = lf_read_pid(&request->parameters);
-    if (lf_request_is_sound(request)) {
-        lf_reply_answer(reply,
-                        (lf_saved){.threads = lf_profiler_threads(reply->profiler, pid, native)},
-                        LF_FORMAT_THREADS);
+    if (lf_request_collect(request, reply, pid, (lf_wanted){.threads = true, .dump = native})) {
+        lf_profiler *profiler = reply->profiler;
+        lf_thread_list *threads = reply->collection.threads;
+        reply->collection.threads = NULL;
+        if (!native) {
+            lf_store_list_threads(profiler->store, NULL, 0, pid, &profiler->answer_budget,
+                                  &threads);
+        }
+        lf_reply_answer(reply, (lf_saved){.threads = threads}, LF_FORMAT_THREADS);
     }
 }
 
@@ -24,24 +29,17 @@ void lf_get_tasks(lf_request *request, lf_reply *reply) {
     query.limit = lf_parameters_whole(parameters, "limit", 0, MAX_ROWS, DEFAULT_ROWS);
     query.offset = lf_parameters_whole(parameters, "offset", 0, MAX_OFFSET, 0);
     uint32_t pid = lf_read_pid(parameters);
-    if (lf_request_is_sound(request)) {
-        lf_reply_answer(reply, (lf_saved){.tasks = lf_profiler_tasks(reply->profiler, pid, &query)},
-                        LF_FORMAT_TASKS);
+    if (lf_request_collect(request, reply, pid, LF_WANTED_LISTING(&query))) {
+        lf_task_list *tasks = reply->collection.tasks;
+        reply->collection.tasks = NULL;
+        lf_reply_answer(reply, (lf_saved){.tasks = tasks}, LF_FORMAT_TASKS);
     }
-}
-
-/* Brings the store up to now, if the request is sound. */
-static bool collect_for(const lf_request *request, lf_profiler *profiler) {
-    if (lf_request_is_sound(request)) {
-        lf_profiler_collect(profiler, LF_WANTED_NOTHING);
-    }
-    return lf_request_is_sound(request);
 }
 
 void lf_get_findings(lf_request *request, lf_reply *reply) {
     lf_profiler *profiler = reply->profiler;
     uint32_t pid = lf_read_pid(&request->parameters);
-    if (collect_for(request, profiler)) {
+    if (lf_request_collect(request, reply, 0, LF_WANTED_NOTHING)) {
         lf_finding_list *findings = NULL;
         lf_store_list_findings(profiler->store, pid, &profiler->answer_budget, &findings);
         lf_reply_answer(reply, (lf_saved){.findings = findings}, LF_FORMAT_FINDINGS);
@@ -56,7 +54,7 @@ void lf_get_lanes(lf_request *request, lf_reply *reply) {
     if (!query.last && !query.has_from && !query.has_to) {
         query.last = DEFAULT_LANE_SECONDS * LF_SECOND;
     }
-    if (collect_for(request, profiler)) {
+    if (lf_request_collect(request, reply, 0, LF_WANTED_NOTHING)) {
         lf_lanes *lanes = NULL;
         lf_store_lanes(profiler->store, &query, limit, &profiler->answer_budget, &lanes);
         lf_reply_answer(reply, (lf_saved){.lanes = lanes}, LF_FORMAT_LANES);
@@ -68,7 +66,7 @@ void lf_get_timeline(lf_request *request, lf_reply *reply) {
     lf_query query = lf_read_window(&request->parameters);
     uint32_t points =
         lf_parameters_whole(&request->parameters, "points", 1, LF_MAX_POINTS, LF_DEFAULT_POINTS);
-    if (collect_for(request, profiler)) {
+    if (lf_request_collect(request, reply, 0, LF_WANTED_NOTHING)) {
         lf_timeline_chart *timeline = NULL;
         lf_store_timeline(profiler->store, &query, points, &profiler->answer_budget, &timeline);
         lf_reply_answer(reply, (lf_saved){.timeline = timeline}, LF_FORMAT_TIMELINE);
@@ -77,7 +75,7 @@ void lf_get_timeline(lf_request *request, lf_reply *reply) {
 
 static void reply_with_part(lf_request *request, lf_reply *reply, unsigned part, lf_format format) {
     const lf_query_scope scope = {.query = lf_read_window(&request->parameters)};
-    if (!lf_request_is_sound(request)) {
+    if (!lf_request_collect(request, reply, 0, LF_WANTED_NOTHING)) {
         return;
     }
     lf_saved saved;

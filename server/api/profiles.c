@@ -12,21 +12,41 @@ static bool check_may_wait(lf_request *request) {
                           "try again later");
 }
 
+/* True once the reply's wait has recorded the next `duration`. */
+static bool record(lf_request *request, lf_reply *reply, const lf_query *query, lf_time duration) {
+    lf_problem *problem = &request->parameters.problem;
+    if (!reply->wait && !(check_may_wait(request) &&
+                          (reply->wait = lf_profiler_begin_wait(reply->profiler, problem)))) {
+        return false;
+    }
+    if (!reply->wait->recording) {
+        if (!lf_reply_collect(reply, 0, lf_wanted_for(query->mode))) {
+            return false;
+        }
+        lf_collection_release(&reply->collection);
+        if (!lf_profiler_begin_recording(reply->profiler, reply->wait, query, duration)) {
+            return lf_problem_no_memory(problem);
+        }
+    }
+    reply->is_pending = lf_clock_now() < reply->wait->until;
+    return !reply->is_pending;
+}
+
 /* Of the next `duration`, unless that is 0. */
-static void export(lf_request *request, lf_reply *reply, const lf_query_scope *scope,
+static void export(lf_request *request, lf_reply *reply, lf_query_scope scope,
                    const lf_encoding *encoding, lf_time duration) {
     if (!lf_request_is_sound(request)) {
         return;
     }
     /* The headers do not depend on the window, so a HEAD need not sample or wait. */
-    if (!duration || !strcmp(request->method, "HEAD")) {
-        lf_reply_export(reply, scope, encoding, NULL);
-    } else if (check_may_wait(request)) {
-        reply->scope =
-            (lf_query_scope){.query = {.mode = scope->query.mode, .pid = scope->query.pid}};
-        reply->encoding = *encoding;
-        reply->wait = lf_profiler_begin_wait(reply->profiler, &scope->query, duration,
-                                             &request->parameters.problem);
+    if (duration && strcmp(request->method, "HEAD") != 0) {
+        if (!record(request, reply, &scope.query, duration)) {
+            return;
+        }
+        scope.recording = reply->wait->recording;
+    }
+    if (lf_reply_collect_for(reply, &scope.query)) {
+        lf_reply_export(reply, &scope, encoding, NULL);
     }
 }
 
@@ -50,7 +70,7 @@ void lf_get_profile(lf_request *request, lf_reply *reply) {
     if (lf_format_table[encoding.format].needs_page) {
         encoding.page = offline_page(request, reply->profiler);
     }
-    export(request, reply, &scope, &encoding, duration);
+    export(request, reply, scope, &encoding, duration);
 }
 
 static void export_as_go(lf_request *request, lf_reply *reply, lf_mode mode) {
@@ -61,7 +81,7 @@ static void export_as_go(lf_request *request, lf_reply *reply, lf_mode mode) {
     const lf_query_scope scope = {.query = {.mode = mode, .lines = !folded, .split = !folded}};
     const lf_encoding encoding = {
         .format = folded ? LF_FORMAT_FOLDED : LF_FORMAT_PPROF, .mode = mode, .scraped = true};
-    export(request, reply, &scope, &encoding, duration);
+    export(request, reply, scope, &encoding, duration);
 }
 
 void lf_get_go_cpu(lf_request *request, lf_reply *reply) {
@@ -81,8 +101,8 @@ void lf_get_stream(lf_request *request, lf_reply *reply) {
                        "this route is a WebSocket: send a GET with Connection: Upgrade, Upgrade: "
                        "websocket, Sec-WebSocket-Version: 13 and a Sec-WebSocket-Key");
     }
-    if (lf_request_is_sound(request) && check_may_wait(request)) {
-        lf_profiler_collect(profiler, LF_WANTED_BY_STREAMS);
+    if (lf_request_is_sound(request) && check_may_wait(request) &&
+        lf_request_collect(request, reply, 0, LF_WANTED_BY_STREAMS)) {
         reply->stream = lf_stream_new(profiler->store, &scope.query, &profiler->answer_budget);
         if (!reply->stream) {
             lf_problem_no_memory(problem);
@@ -112,11 +132,8 @@ void lf_get_source(lf_request *request, lf_reply *reply) {
         lf_parameters_reject(parameters, "file", "the file of a sampled frame");
         return;
     }
-    if (!lf_request_is_sound(request)) {
+    if (!lf_request_is_sound(request) || !lf_reply_collect_for(reply, &scope.query)) {
         return;
-    }
-    if (!lf_store_names_file(profiler->store, file)) {
-        lf_profiler_collect(profiler, lf_wanted_for(scope.query.mode));
     }
     if (!lf_store_names_file(profiler->store, file)) {
         lf_problem_set(&parameters->problem, 404, "not_found",

@@ -1,9 +1,14 @@
 #include "api/reply.h"
 
+#include "base/call_queue.h"
+#include "base/date.h"
 #include "model/enum_names.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+
+/* How long a reply may be put off, for other clients' memory. */
+#define LONGEST_DELAY LF_SECOND
 
 void lf_reply_init(lf_reply *reply, lf_profiler *profiler) {
     *reply = (lf_reply){
@@ -11,6 +16,7 @@ void lf_reply_init(lf_reply *reply, lf_profiler *profiler) {
         .status = 200,
         .type = LF_JSON_TYPE,
         .text = {.budget = &profiler->client_budget},
+        .collection = {.profiler = profiler},
     };
 }
 
@@ -21,15 +27,11 @@ void lf_reply_release(lf_reply *reply) {
     if (reply->wait) {
         lf_profiler_end_wait(reply->profiler, reply->wait);
     }
+    lf_collection_release(&reply->collection);
     lf_encoder_free(reply->encoder);
     lf_stream_free(reply->stream);
     lf_buffer_release(&reply->text);
     lf_reply_init(reply, reply->profiler);
-}
-
-lf_bytes lf_reply_out_of_memory(void) {
-    return lf_bytes_of("{\"error\":{\"code\":\"out_of_memory\",\"message\":\"there is no memory "
-                       "for the reply: try again, or raise --profiler-memory\"}}");
 }
 
 void lf_reply_address(lf_reply *reply, const char *path) {
@@ -46,8 +48,7 @@ void lf_reply_use_text(lf_reply *reply, unsigned status, const char *type) {
     bool failed = reply->text.failed;
     reply->status = failed ? 503 : status;
     reply->type = failed ? LF_JSON_TYPE : type;
-    reply->body =
-        failed ? lf_reply_out_of_memory() : (lf_bytes){reply->text.data, reply->text.size};
+    reply->body = failed ? lf_out_of_memory_body() : (lf_bytes){reply->text.data, reply->text.size};
 }
 
 void lf_reply_problem(lf_reply *reply, const lf_problem *problem) {
@@ -96,11 +97,10 @@ static void name_file(lf_reply *reply, const lf_encoding *encoding) {
     command = command && strspn(command, plain) ? command : "liveflame";
     size_t size = strspn(command, plain);
 
-    time_t now = (time_t)((lf_clock_now() + lf_clock_skew()) / LF_SECOND);
-    struct tm date = {0};
-    char stamp[20] = "";
-    strftime(stamp, sizeof stamp, "%Y%m%dT%H%M%SZ",
-             gmtime_r(&now, &date) ? &date : &(struct tm){0});
+    lf_date now = lf_date_of((lf_clock_now() + lf_clock_skew()) / LF_SECOND);
+    char stamp[32];
+    snprintf(stamp, sizeof stamp, "%04d%02d%02dT%02d%02d%02dZ", now.year, now.month, now.day,
+             now.hour, now.minute, now.second);
     snprintf(reply->disposition, sizeof reply->disposition, "%s; filename=\"%.*s-%s-%s%s\"",
              lf_format_table[encoding->format].is_attachment ? "attachment" : "inline",
              size < 40 ? (int)size : 40, command, lf_name_of_mode(encoding->mode), stamp,
@@ -110,7 +110,7 @@ static void name_file(lf_reply *reply, const lf_encoding *encoding) {
 void lf_reply_export(lf_reply *reply, const lf_query_scope *scope, const lf_encoding *encoding,
                      const lf_source *source) {
     lf_encoder *encoder = NULL;
-    lf_status outcome = lf_gather_encoder(reply->profiler, scope, encoding, source, &encoder);
+    lf_status outcome = lf_gather_encoder(&reply->collection, scope, encoding, source, &encoder);
     if (outcome == LF_INVALID) {
         lf_problem problem = {0};
         lf_problem_set(&problem, 404, "not_found",
@@ -130,16 +130,34 @@ void lf_reply_export(lf_reply *reply, const lf_query_scope *scope, const lf_enco
     }
 }
 
-lf_time lf_reply_ready_at(const lf_reply *reply) {
-    return reply->wait ? reply->wait->until : 0;
+bool lf_reply_await(lf_reply *reply, lf_time time) {
+    reply->retry_at = time;
+    reply->is_pending = time > lf_clock_now();
+    return !reply->is_pending;
 }
 
-bool lf_reply_poll(lf_reply *reply) {
-    if (reply->wait && lf_clock_now() >= reply->wait->until) {
-        lf_query_scope scope = reply->scope;
-        lf_encoding encoding = reply->encoding;
-        scope.recording = reply->wait->recording;
-        lf_reply_export(reply, &scope, &encoding, NULL);
+bool lf_reply_collect(lf_reply *reply, uint32_t pid, lf_wanted wanted) {
+    reply->is_pending = !lf_collect(&reply->collection, pid, wanted);
+    return !reply->is_pending;
+}
+
+bool lf_reply_make_room(lf_reply *reply) {
+    if (reply->collection.stage != LF_COLLECTION_NEW) {
+        return true; /* it has done so, and others may be waiting for its collection */
     }
-    return !reply->wait;
+    reply->began_at = reply->began_at ? reply->began_at : lf_clock_now();
+    return lf_reply_await(reply, lf_time_min(lf_profiler_make_room(reply->profiler),
+                                             reply->began_at + LONGEST_DELAY));
+}
+
+bool lf_reply_collect_for(lf_reply *reply, const lf_query *query) {
+    reply->is_pending = !lf_reply_make_room(reply) || !lf_collect_for(&reply->collection, query);
+    return !reply->is_pending;
+}
+
+lf_time lf_reply_ready_at(const lf_reply *reply) {
+    const lf_wait *wait = reply->wait;
+    lf_time until = wait && wait->recording ? wait->until : 0;
+    return lf_time_max(lf_time_max(reply->retry_at, until),
+                       lf_collection_ready_at(&reply->collection));
 }

@@ -5,7 +5,7 @@
 #include "formats/json/stream.h"
 #include "profiler/whole_profile.h"
 
-/* Starts zeroed. It owns whatever it points to, but for `body` and the static strings. */
+/* It owns whatever it points to, but for `body` and the static strings. It must not move. */
 typedef struct {
     lf_profiler *profiler;
     unsigned status;
@@ -15,15 +15,19 @@ typedef struct {
     bool is_for_go;        /* errors are as Go serves them: plain text, and the header X-Go-Pprof */
     char disposition[128]; /* the header Content-Disposition, unless empty */
 
-    /* The content is one of these four. */
+    /* The content is one of these three. */
     lf_bytes body;
     lf_encoder *encoder;
-    lf_wait *wait; /* becomes an encoder of `scope` and `encoding` */
     lf_stream *stream;
-
-    lf_query_scope scope;
-    lf_encoding encoding;
     lf_buffer text; /* where `body` is, unless that is static */
+
+    /* A handler never waits. It leaves the reply pending, with its progress here, and is given the
+     * same request again from `lf_reply_ready_at`. */
+    bool is_pending;
+    lf_time retry_at;
+    lf_time began_at;
+    lf_collection collection;
+    lf_wait *wait;
 } lf_reply;
 
 /* An empty 200. */
@@ -44,17 +48,25 @@ void lf_reply_use_text(lf_reply *reply, unsigned status, const char *type);
  * memory for it. */
 void lf_reply_answer(lf_reply *reply, lf_saved answer, lf_format format);
 
-/* See lf_gather_encoder. */
+/* Each is false if it has left the reply pending, and the handler must then return. */
+
+/* Until the clock says `time`. */
+bool lf_reply_await(lf_reply *reply, lf_time time);
+
+/* Brings the store up to now; see `lf_collect`. Once true, it stays so until that is released. */
+bool lf_reply_collect(lf_reply *reply, uint32_t pid, lf_wanted wanted);
+
+/* Likewise for an export of that query. */
+bool lf_reply_collect_for(lf_reply *reply, const lf_query *query);
+
+/* Before an answer that may be large: has stalled clients give up their memory. */
+bool lf_reply_make_room(lf_reply *reply);
+
+/* After `lf_reply_collect_for`; see `lf_gather_encoder`. It may leave the reply pending. */
 void lf_reply_export(lf_reply *reply, const lf_query_scope *scope, const lf_encoding *encoding,
                      const lf_source *source);
 
-/* When a waiting reply can be made; 0 for any other. */
+/* When a pending reply can go on; 0 for any other. */
 lf_time lf_reply_ready_at(const lf_reply *reply);
-
-/* Makes a waiting reply if its time has come. False while it still waits. */
-bool lf_reply_poll(lf_reply *reply);
-
-/* The body of that error. Any thread. */
-lf_bytes lf_reply_out_of_memory(void);
 
 #endif

@@ -32,7 +32,7 @@ extern const char lf_openapi[];
 /* True if the path holds no data, and so needs no local caller. */
 bool lf_routes_is_open(const lf_profiler *profiler, const char *path);
 
-/* `reply` holds nothing, and is initialised here. */
-void lf_routes_answer(lf_profiler *profiler, lf_request *request, lf_reply *reply);
+/* `reply` is newly initialised, or is pending from this same request. */
+void lf_routes_answer(lf_request *request, lf_reply *reply);
 
 #endif

@@ -2,6 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -54,4 +57,28 @@ void lf_descriptor_close(lf_descriptor *descriptor) {
     }
     descriptor->held = false;
     errno = error;
+}
+
+/* The lowest numbers are taken first, so the count starts at the limit and seldom goes far. */
+unsigned lf_descriptors_free(unsigned enough) {
+    enum { AT_ONCE = 256 };
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) || limit.rlim_cur > INT_MAX) {
+        return enough;
+    }
+    unsigned found = 0;
+    for (int next = (int)limit.rlim_cur; next > 0 && found < enough;) {
+        struct pollfd numbers[AT_ONCE];
+        nfds_t count = 0;
+        while (count < AT_ONCE && next > 0) {
+            numbers[count++] = (struct pollfd){.fd = --next};
+        }
+        if (poll(numbers, count, 0) < 0) {
+            return enough;
+        }
+        for (nfds_t i = 0; i < count; i++) {
+            found += numbers[i].revents == POLLNVAL;
+        }
+    }
+    return found < enough ? found : enough;
 }

@@ -28,4 +28,7 @@ int lf_descriptor_write(const lf_descriptor *descriptor, const char *data, size_
 /* Closes it unless it is lost. Either way it then holds nothing. Keeps errno. */
 void lf_descriptor_close(lf_descriptor *descriptor);
 
+/* How many more descriptors the process could open, counted up to `enough`. It opens none. */
+unsigned lf_descriptors_free(unsigned enough);
+
 #endif

@@ -1,11 +1,12 @@
 /* What the server thread is about to sleep on: descriptors, and the earliest deadline. Each part
- * adds its own before the sleep, and looks at what happened after it. Server thread only. */
+ * adds its own before the sleep, and reads what happened after it. Server thread only. */
 #ifndef LF_BASE_POLL_SET_H
 #define LF_BASE_POLL_SET_H
 
 #include "base/clock.h"
 
 #include <poll.h>
+#include <stdbool.h>
 
 #define LF_NEVER INT64_MAX
 
@@ -17,6 +18,10 @@ typedef struct {
     nfds_t count;
     lf_time deadline;
     lf_time woken_at; /* when the sleep ended */
+
+    /* The host may have closed descriptors, so each part is to check all of its own. Otherwise it
+     * checks only those that it is about to use. */
+    bool checks_descriptors;
 } lf_poll_set;
 
 static inline void lf_poll_set_until(lf_poll_set *watch, lf_time deadline) {
@@ -40,5 +45,8 @@ static inline short lf_poll_set_events(const lf_poll_set *watch, int descriptor)
     }
     return 0;
 }
+
+/* Sleeps until a descriptor is ready, or the deadline. */
+void lf_poll_set_sleep(lf_poll_set *poll_set);
 
 #endif

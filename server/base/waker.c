@@ -30,10 +30,10 @@ void lf_waker_destroy(lf_waker *waker) {
 }
 
 static void wake_and_unlock(lf_waker *waker) {
-    if (!waker->rung && waker->far.held && !lf_descriptor_is_lost(&waker->far)) {
+    if (!waker->is_woken && waker->far.held && !lf_descriptor_is_lost(&waker->far)) {
         send(waker->far.number, "", 1, MSG_NOSIGNAL);
     }
-    waker->rung = true;
+    waker->is_woken = true;
     pthread_cond_signal(&waker->condition);
     pthread_mutex_unlock(&waker->lock);
 }
@@ -93,7 +93,7 @@ bool lf_waker_hold(lf_waker *waker) {
     return waker->is_held;
 }
 
-void lf_waker_let_go(lf_waker *waker) {
+void lf_waker_release(lf_waker *waker) {
     if (waker->is_held) {
         waker->is_held = false;
         close_pair(waker);
@@ -105,30 +105,21 @@ void lf_waker_abandon(lf_waker *waker) {
     lf_descriptor_close(&waker->far);
 }
 
-static void poll_until(lf_poll_set *watch, lf_time deadline) {
-    lf_time left = deadline - lf_clock_now();
-    left = left > 0 ? left : 0;
-    struct timespec timeout = {.tv_sec = left / LF_SECOND, .tv_nsec = left % LF_SECOND * 1000};
-    if (ppoll(watch->items, watch->count, deadline == LF_NEVER ? NULL : &timeout, NULL) < 0) {
-        /* It fails again at once if, say, the descriptor limit is now below our count. */
-        nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
-    }
-}
-
 void lf_waker_sleep(lf_waker *waker, lf_poll_set *watch) {
     pthread_mutex_lock(&waker->lock);
     if (waker->near.held) {
-        lf_time deadline = waker->rung ? 0 : watch->deadline;
+        watch->deadline = waker->is_woken ? 0 : watch->deadline;
         pthread_mutex_unlock(&waker->lock);
         lf_poll_set_add(watch, waker->near.number, POLLIN);
-        poll_until(watch, deadline);
+        lf_poll_set_sleep(watch);
         pthread_mutex_lock(&waker->lock);
-        char rings[8];
-        if (lf_poll_set_events(watch, waker->near.number) && !lf_descriptor_is_lost(&waker->near)) {
-            recv(waker->near.number, rings, sizeof rings, 0);
+        if (lf_poll_set_events(watch, waker->near.number)) {
+            char bytes[8];
+            watch->checks_descriptors |= lf_descriptor_is_lost(&waker->near) ||
+                                         recv(waker->near.number, bytes, sizeof bytes, 0) <= 0;
         }
     } else {
-        while (!waker->rung && lf_clock_now() < watch->deadline) {
+        while (!waker->is_woken && lf_clock_now() < watch->deadline) {
             if (watch->deadline == LF_NEVER) {
                 pthread_cond_wait(&waker->condition, &waker->lock);
             } else {
@@ -137,7 +128,7 @@ void lf_waker_sleep(lf_waker *waker, lf_poll_set *watch) {
             }
         }
     }
-    waker->rung = false;
+    waker->is_woken = false;
     pthread_mutex_unlock(&waker->lock);
     watch->woken_at = lf_clock_now();
 }

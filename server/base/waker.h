@@ -12,7 +12,7 @@
 typedef struct {
     pthread_mutex_t lock;
     pthread_cond_t condition;
-    bool rung;
+    bool is_woken;
     bool is_held;
     lf_descriptor near; /* the end that is polled */
     lf_descriptor far;
@@ -39,12 +39,12 @@ bool lf_waker_connect(lf_waker *waker);
 void lf_waker_disconnect(lf_waker *waker);
 
 /* The same for the link between processes, which goes first: while it holds the pair, a disconnect
- * does nothing. Once it lets go, the listeners must connect again. */
+ * does nothing. Once it releases the pair, the listeners must connect again. */
 bool lf_waker_hold(lf_waker *waker);
-void lf_waker_let_go(lf_waker *waker);
+void lf_waker_release(lf_waker *waker);
 bool lf_waker_is_lost(const lf_waker *waker);
 
-/* Sleeps until a ring or the deadline and, if it is connected, until a descriptor is ready. */
+/* Sleeps until it is woken or the deadline and, if it is connected, until a descriptor is ready. */
 void lf_waker_sleep(lf_waker *waker, lf_poll_set *watch);
 
 /* For a forked child: takes no lock. */

@@ -11,8 +11,9 @@ enum { LF_WORD_SIZE = 40, LF_NOTE_SIZE = 16 << 10 };
 /* The strings are padded with zeros. */
 typedef struct {
     char name[LF_WORD_SIZE];   /* of the owner's socket, which every local user can see */
-    char secret[LF_WORD_SIZE]; /* proves a worker to the owner, whatever user it has become */
-    uint32_t founder;          /* the user who started it all, and so may be trusted as an owner */
+    char secret[LF_WORD_SIZE]; /* which only the users of the family's processes can see */
+    uint32_t founder;          /* the user who started it all */
+    uint32_t founder_pid;
 } lf_ticket;
 
 typedef struct {

@@ -1,95 +1,108 @@
 #include "cluster/family.h"
 
 #include "base/hash.h"
+#include "cluster/handoff.h"
+#include "profiler/collection.h"
 
 #include <errno.h>
 #include <stdio.h>
-#include <sys/mman.h>
 
 /* A link often breaks because the host is becoming a daemon, and is just now closing descriptors
  * and expecting the lowest numbers back. So for a while we open none. That also keeps a child that
  * is about to follow its parent out from taking the port. The successor waits least. */
-#define HEIRS_WAIT (250 * LF_MILLISECOND)
-#define OTHERS_WAIT (500 * LF_MILLISECOND)
+#define SUCCESSORS_DELAY (250 * LF_MILLISECOND)
+#define OTHERS_DELAY (500 * LF_MILLISECOND)
 #define FIRST_RETRY (20 * LF_MILLISECOND)
-#define TELLING_RETRY (FIRST_RETRY << 6)
+#define RETRY_THAT_WARNS (FIRST_RETRY << 6)
 #define LONGEST_RETRY (5 * LF_SECOND)
 
-void lf_family_init(lf_family *family, lf_profiler *profiler, lf_network *network,
-                    lf_call_queue *calls) {
-    *family = (lf_family){.profiler = profiler, .network = network, .calls = calls};
-    lf_owner_link_init(&family->owner_link, profiler, &family->ticket, NULL);
+/* An exit waits this long for an owner to finish leaving, and then for one to read. */
+#define TIME_TO_FIND_OWNER LF_SECOND
+#define TIME_TO_RETIRE (750 * LF_MILLISECOND)
+
+static lf_waker *waker_of(const lf_family *family) {
+    return family->membership.calls->waker;
 }
 
-static void retry_in(lf_family *family, lf_time wait) {
-    family->retry_at = lf_clock_now() + wait;
-    family->retry_after = FIRST_RETRY;
-}
-
-static bool prepare(lf_family *family, const lf_ticket *ticket, atomic_bool *dismissed) {
-    lf_budget *budget = &family->profiler->answer_budget;
-    lf_family_destroy(family);
-    lf_family_init(family, family->profiler, family->network, family->calls);
-    void *page = dismissed ? dismissed
-                           : mmap(NULL, sizeof *dismissed, PROT_READ | PROT_WRITE,
-                                  MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    family->dismissed = page == MAP_FAILED ? NULL : page;
-    family->ticket = *ticket;
-    family->owner_link.failover = family->failover = lf_alloc(budget, sizeof *family->failover);
-    return family->dismissed && family->failover;
+void lf_family_init(lf_family *family, lf_profiler *profiler, lf_call_queue *calls,
+                    lf_server_ops server) {
+    *family = (lf_family){.membership = {.profiler = profiler, .calls = calls, .server = server}};
+    lf_owner_link_init(&family->owner_link, &family->membership);
 }
 
 void lf_family_destroy(lf_family *family) {
+    lf_membership *membership = &family->membership;
     lf_wire_close(&family->owner_link.wire);
-    lf_free(&family->profiler->answer_budget, family->failover);
-    if (family->dismissed) {
-        munmap(family->dismissed, sizeof *family->dismissed);
-    }
-    family->failover = NULL;
-    family->dismissed = NULL;
+    lf_spool_close(&membership->spool);
+    lf_free(&membership->profiler->answer_budget, membership->failover);
+    lf_family_init(family, membership->profiler, membership->calls, membership->server);
 }
 
-/* Each of these is false, with errno, if it cannot. */
+/* `spool` is a parent's, or NULL for a new one. */
+static bool prepare(lf_family *family, const lf_ticket *ticket, const lf_spool *spool) {
+    lf_membership *membership = &family->membership;
+    lf_profiler *profiler = membership->profiler;
+    lf_family_destroy(family);
+    membership->ticket = *ticket;
+    membership->spool = spool ? *spool : (lf_spool){0};
+    membership->failover = lf_alloc(&profiler->answer_budget, sizeof *membership->failover);
+    return membership->failover && (spool || lf_spool_open(&membership->spool, LF_STORE_MAX_BYTES));
+}
 
-static bool link_up(lf_family *family) {
-    return lf_waker_hold(family->network->waker) && lf_owner_link_connect(&family->owner_link);
+void lf_family_expect_child(lf_family *family) {
+    if (family->role != LF_ALONE) {
+        family->membership.spool.header->unlinked_at = lf_clock_now();
+    }
+}
+
+static void retry_in(lf_family *family, lf_time delay) {
+    family->retry_at = lf_clock_now() + delay;
+    family->retry_after = FIRST_RETRY;
+    family->membership.spool.header->unlinked_at = lf_clock_now();
+}
+
+static void sleep_briefly(void) {
+    nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+}
+
+/* Each of these three is false, with errno, if it cannot. */
+
+static bool connect_to_owner(lf_family *family) {
+    return lf_waker_hold(waker_of(family)) && lf_owner_link_connect(&family->owner_link);
 }
 
 static bool open_hub(lf_family *family) {
-    if (!lf_waker_hold(family->network->waker) ||
-        !lf_profiler_open_hub(family->profiler, &family->ticket, family->calls,
-                              family->network->pausing)) {
-        return false;
-    }
-    if (family->failover->hash) {
-        lf_hub_set_failover(family->profiler->hub, family->failover);
-    }
-    return true;
+    return lf_waker_hold(waker_of(family)) && lf_hub_open(&family->membership);
 }
 
 static bool listen_by_failover(lf_family *family) {
+    lf_membership *membership = &family->membership;
+    const lf_server_ops *server = &membership->server;
     lf_listening listening;
-    family->failover->endpoint.is_inherited = true;
-    if (lf_network_listen(family->network, &family->failover->endpoint, &listening)) {
-        if (family->retry_after == TELLING_RETRY) {
-            (void)snprintf(family->complaint, sizeof family->complaint,
-                           "process %u now has the profile, but cannot listen on the dashboard's "
-                           "address, and keeps trying: %m",
-                           family->profiler->self.pid);
-        }
-        return false;
+    membership->failover->endpoint.is_inherited = true;
+    if (server->listen(server->context, &membership->failover->endpoint, &listening) == LF_OK) {
+        family->listener = listening.id;
+        return true;
     }
-    family->listener = listening.id;
-    return true;
+    if (family->retry_after == RETRY_THAT_WARNS) {
+        char line[200];
+        (void)snprintf(line, sizeof line,
+                       "process %u now has the profile, but cannot listen on the dashboard's "
+                       "address, and keeps trying: %m",
+                       membership->profiler->self.pid);
+        server->warn(server->context, line);
+    }
+    return false;
 }
 
 static void go_alone(lf_family *family) {
+    lf_profiler *profiler = family->membership.profiler;
     if (family->role == LF_WORKER) {
-        lf_owner_link_retire(&family->owner_link);
-        lf_profiler_take_over(family->profiler, (lf_orders){0});
+        lf_owner_link_retire(&family->owner_link, lf_clock_now() + TIME_TO_RETIRE);
+        lf_profiler_take_over(profiler, (lf_orders){0});
     }
-    lf_profiler_close_hub(family->profiler);
-    lf_waker_let_go(family->network->waker);
+    lf_hub_close(profiler->hub);
+    lf_waker_release(waker_of(family));
     family->role = LF_ALONE;
 }
 
@@ -99,84 +112,67 @@ lf_status lf_family_enter(lf_family *family, const lf_ticket *ticket, bool may_o
         return LF_NO_MEMORY;
     }
     /* Of siblings that start together, one takes the name, and listens a moment later. */
-    for (int i = 0; i < 50 && family->role == LF_ALONE; i++) {
+    for (int i = 0; i < 50; i++, sleep_briefly()) {
         if (may_own && open_hub(family)) {
             family->role = LF_OWNER;
-            break;
+            return LF_OK;
         }
-        if (may_own && errno != EADDRINUSE) {
-            break;
-        }
-        if (link_up(family)) {
+        if ((!may_own || errno == EADDRINUSE) && connect_to_owner(family)) {
             family->role = LF_WORKER;
-        } else if (!may_own || errno != ECONNREFUSED) {
+            return LF_OK;
+        }
+        if (!may_own || errno != ECONNREFUSED) {
             break;
-        } else {
-            nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
         }
     }
-    if (family->role == LF_ALONE) {
-        int error = errno;
-        lf_waker_let_go(family->network->waker);
-        errno = error;
-        return LF_SYSTEM;
-    }
-    return LF_OK;
+    int error = errno;
+    lf_waker_release(waker_of(family));
+    errno = error;
+    return LF_SYSTEM;
 }
 
 lf_status lf_family_follow(lf_family *family, const lf_family *parent) {
-    if (!prepare(family, &parent->ticket, parent->dismissed)) {
+    const lf_membership *inherited = &parent->membership;
+    if (!prepare(family, &inherited->ticket, &inherited->spool)) {
         return LF_NO_MEMORY;
     }
-    *family->failover = *parent->failover;
+    *family->membership.failover = *inherited->failover;
+    family->membership.key = inherited->key;
     family->role = LF_WORKER;
-    if (!link_up(family)) {
-        lf_waker_let_go(family->network->waker);
-        retry_in(family, HEIRS_WAIT);
+    if (!connect_to_owner(family)) {
+        lf_waker_release(waker_of(family));
+        retry_in(family, SUCCESSORS_DELAY);
     }
     lf_owner_link_obey(&family->owner_link, parent->role == LF_OWNER
-                                                ? lf_profiler_orders(parent->profiler)
+                                                ? lf_profiler_orders(inherited->profiler)
                                                 : parent->owner_link.orders);
     return LF_OK;
 }
 
 void lf_family_set_failover(lf_family *family, const lf_failover_settings *failover) {
     if (family->role == LF_OWNER) {
-        *family->failover = *failover;
+        lf_failover_settings *own = family->membership.failover;
         uint64_t hash = lf_hash_bytes(0, &failover->evidence, sizeof failover->evidence);
-        family->failover->hash = lf_hash_bytes(hash, failover->note, failover->note_size) | 1;
-        if (family->profiler->hub) {
-            lf_hub_set_failover(family->profiler->hub, family->failover);
-        }
+        *own = *failover;
+        own->hash = lf_hash_bytes(hash, failover->note, failover->note_size) | 1;
     }
 }
 
 void lf_family_leave(lf_family *family) {
+    lf_membership *membership = &family->membership;
     if (family->role == LF_OWNER) {
-        *family->dismissed = true;
-        if (family->profiler->hub) {
-            lf_profiler_collect(family->profiler, (lf_wanted){.tasks = LF_TASKS_NOW});
-            lf_hub_dismiss(family->profiler->hub);
+        membership->spool.header->is_dismissed = true;
+        if (membership->profiler->hub) {
+            lf_profiler_collect(membership->profiler, (lf_wanted){.tasks = LF_TASKS_NOW});
+            lf_hub_announce_end(membership->profiler->hub, LF_MESSAGE_DISMISSAL);
         }
     }
     if (family->listener) {
-        lf_network_unlisten(family->network, family->listener);
+        membership->server.unlisten(membership->server.context, family->listener);
         family->listener = 0;
     }
     go_alone(family);
     lf_wire_close(&family->owner_link.wire);
-}
-
-void lf_family_retire(lf_family *family) {
-    lf_profiler *profiler = family->profiler;
-    if (profiler->hub && lf_hub_count(profiler->hub)) {
-        lf_profiler_collect(profiler, LF_WANTED_NOTHING);
-        lf_process_table_read_clocks(&profiler->processes);
-        lf_store_end_process(profiler->store, profiler->self.pid); /* so that its findings go too */
-        profiler->afresh = true;
-        lf_hub_hand_off(profiler->hub, profiler->store);
-    }
-    go_alone(family);
 }
 
 void lf_family_reenter(lf_family *family, bool may_own) {
@@ -188,92 +184,145 @@ void lf_family_reenter(lf_family *family, bool may_own) {
 
 void lf_family_abandon(lf_family *family) {
     lf_descriptor_close(&family->owner_link.wire.socket);
-    if (family->profiler->hub) {
-        lf_hub_abandon(family->profiler->hub);
+    if (family->membership.profiler->hub) {
+        lf_hub_abandon(family->membership.profiler->hub);
     }
 }
 
-/* One step towards a link, or towards the port. False if it is to be tried again. */
-static bool mend(lf_family *family) {
-    if (family->role == LF_WORKER) {
-        if (*family->dismissed) {
-            go_alone(family);
-            return true;
-        }
-        if (link_up(family)) {
-            return true;
-        }
-        if (errno != ECONNREFUSED || !family->failover->hash || !open_hub(family)) {
-            return false;
-        }
-        lf_orders orders = family->owner_link.orders;
-        orders.sampling = family->owner_link.sampling;
-        lf_profiler_take_over(family->profiler, orders);
-        family->role = LF_OWNER;
-    }
-    /* Our descriptors were closed, and a worker has taken our place meanwhile. */
-    if (!family->profiler->hub && !open_hub(family)) {
-        if (errno != EADDRINUSE) {
-            return false;
-        }
+/* For a worker with no link: connects, takes over, or leaves a family that has ended. False, with
+ * errno, if it is to try again. */
+static bool find_owner(lf_family *family) {
+    lf_membership *membership = &family->membership;
+    membership->spool.header->unlinked_at = lf_clock_now();
+    if (membership->spool.header->is_dismissed) {
         go_alone(family);
         return true;
     }
-    return family->network->listening || !family->failover->hash || listen_by_failover(family);
+    if (connect_to_owner(family)) {
+        return true;
+    }
+    if (errno != ECONNREFUSED || !membership->failover->hash || !open_hub(family)) {
+        return false;
+    }
+    lf_orders orders = family->owner_link.orders;
+    orders.sampling = family->owner_link.sampling;
+    lf_profiler_take_over(membership->profiler, orders);
+    lf_handoff_take_spooled(membership);
+    family->role = LF_OWNER;
+    membership->server.became_owner(membership->server.context);
+    return true;
 }
 
-/* Comes before the descriptors are polled, and again before they are used. */
-static void notice_losses(lf_family *family) {
-    lf_profiler *profiler = family->profiler;
-    lf_waker *waker = family->network->waker;
+/* Gets whatever its role lacks. False if it is to try again. */
+static bool recover(lf_family *family) {
+    lf_membership *membership = &family->membership;
+    if (family->role == LF_WORKER && !family->owner_link.wire.socket.held && !find_owner(family)) {
+        return false;
+    }
+    if (family->role != LF_OWNER) {
+        return true;
+    }
+    if (!membership->profiler->hub && !open_hub(family)) {
+        if (errno != EADDRINUSE) {
+            return false;
+        }
+        go_alone(family); /* our descriptors were closed, and a worker has taken our place */
+        return true;
+    }
+    return *membership->server.is_listening || !membership->failover->hash ||
+           listen_by_failover(family);
+}
+
+static void give_up_descriptors(lf_family *family) {
+    lf_wire_close(&family->owner_link.wire);
+    lf_hub_close(family->membership.profiler->hub);
+    lf_waker_release(waker_of(family));
+    retry_in(family, SUCCESSORS_DELAY);
+}
+
+static void check_descriptors(lf_family *family) {
+    const lf_hub *hub = family->membership.profiler->hub;
     if (family->role != LF_ALONE &&
-        (lf_waker_is_lost(waker) || (profiler->hub && lf_hub_is_lost(profiler->hub)))) {
-        lf_wire_close(&family->owner_link.wire);
-        lf_profiler_close_hub(profiler);
-        lf_waker_let_go(waker);
-        retry_in(family, HEIRS_WAIT);
+        (lf_waker_is_lost(waker_of(family)) || (hub && lf_hub_is_lost(hub)))) {
+        give_up_descriptors(family);
     }
 }
 
-void lf_family_watch(lf_family *family, lf_poll_set *watch) {
-    notice_losses(family);
-    if (family->role == LF_WORKER) {
-        lf_owner_link_forward(&family->owner_link, family->calls, watch);
-        if (family->owner_link.wire.socket.held) {
-            lf_owner_link_watch(&family->owner_link, watch);
-        }
-    } else if (family->profiler->hub) {
-        lf_hub_order(family->profiler->hub, lf_profiler_orders(family->profiler));
-        lf_hub_watch(family->profiler->hub, watch);
-        if (!family->network->listening && family->failover->hash && !family->retry_at) {
-            retry_in(family, HEIRS_WAIT);
-        }
-    }
-    if (family->retry_at && family->role != LF_ALONE) {
-        lf_poll_set_until(watch, family->retry_at);
-    }
-}
-
-static void work(lf_family *family) {
-    lf_owner_link_state state = lf_owner_link_turn(&family->owner_link, family->calls);
+static void turn_link(lf_family *family) {
+    lf_owner_link_state state = lf_owner_link_turn(&family->owner_link);
     if (state == LF_OWNER_LINK_DOWN) {
-        lf_waker_let_go(family->network->waker);
-        retry_in(family, family->owner_link.is_successor ? HEIRS_WAIT : OTHERS_WAIT);
+        lf_waker_release(waker_of(family));
+        retry_in(family, family->owner_link.is_successor ? SUCCESSORS_DELAY : OTHERS_DELAY);
     } else if (state != LF_OWNER_LINK_UP) {
-        *family->dismissed = *family->dismissed || state == LF_OWNER_LINK_DISMISSED;
+        family->membership.spool.header->is_dismissed |= state == LF_OWNER_LINK_DISMISSED;
         go_alone(family);
     }
 }
 
-void lf_family_turn(lf_family *family, const lf_poll_set *watch) {
-    notice_losses(family);
+void lf_family_claim_if_orphaned(lf_family *family) {
+    lf_owner_link *link = &family->owner_link;
+    check_descriptors(family);
+    for (lf_time give_up = lf_clock_now() + TIME_TO_FIND_OWNER;
+         family->role == LF_WORKER && lf_clock_now() < give_up;) {
+        if (link->wire.socket.held) {
+            turn_link(family);
+        } else if (!find_owner(family) && errno != EADDRINUSE) {
+            return;
+        }
+        if (link->wire.socket.held && link->has_said_hello && !link->is_owner_leaving) {
+            return;
+        }
+        if (link->wire.socket.held) {
+            lf_wire_wait(&link->wire, true, give_up);
+        } else {
+            sleep_briefly();
+        }
+    }
+}
+
+void lf_family_retire(lf_family *family) {
+    if (family->membership.profiler->hub) {
+        lf_handoff_give(family->membership.profiler->hub);
+    }
+    go_alone(family);
+}
+
+void lf_family_watch(lf_family *family, lf_poll_set *poll_set) {
+    lf_membership *membership = &family->membership;
+    if (poll_set->checks_descriptors) {
+        check_descriptors(family);
+    }
+    if (family->role == LF_WORKER) {
+        lf_forward_calls(&family->owner_link, poll_set);
+        if (family->owner_link.wire.socket.held) {
+            lf_owner_link_watch(&family->owner_link, poll_set);
+        }
+    } else if (membership->profiler->hub) {
+        lf_hub_watch(membership->profiler->hub, poll_set);
+        if (!*membership->server.is_listening && membership->failover->hash && !family->retry_at) {
+            retry_in(family, SUCCESSORS_DELAY);
+        }
+    }
+    if (family->retry_at && family->role != LF_ALONE) {
+        lf_poll_set_until(poll_set, family->retry_at);
+    }
+}
+
+void lf_family_turn(lf_family *family, const lf_poll_set *poll_set) {
+    if (poll_set->checks_descriptors) {
+        check_descriptors(family);
+    }
+    lf_hub *hub = family->membership.profiler->hub;
     if (family->role == LF_WORKER && family->owner_link.wire.socket.held) {
-        work(family);
-    } else if (family->profiler->hub) {
-        lf_hub_turn(family->profiler->hub, watch);
+        turn_link(family);
+    } else if (hub) {
+        lf_handoff_take_spooled(&family->membership);
+        if (!lf_hub_turn(hub, poll_set)) {
+            give_up_descriptors(family);
+        }
     }
     if (family->role != LF_ALONE && family->retry_at && lf_clock_now() >= family->retry_at) {
-        family->retry_at = mend(family) ? 0 : lf_clock_now() + family->retry_after;
+        family->retry_at = recover(family) ? 0 : lf_clock_now() + family->retry_after;
         family->retry_after = lf_time_min(family->retry_after * 2, LONGEST_RETRY);
     }
 }

@@ -1,58 +1,58 @@
 #include "cluster/owner_link.h"
 #include "formats/json/status.h"
 
-/* The owner shows a sign of life every second. */
-#define PATIENCE (5 * LF_SECOND)
+/* The owner sends a keep-alive every second. */
+#define SILENCE_TIMEOUT (5 * LF_SECOND)
 
 typedef struct {
-    lf_owner_link *owner_link;
+    lf_owner_link *link;
     lf_poll_set *watch;
-} round_trip;
+} forwarding;
 
-static bool forward(void *context, lf_local_call *errand) {
-    round_trip *trip = context;
-    lf_owner_link *owner_link = trip->owner_link;
+static bool forward(void *context, lf_call *call) {
+    forwarding *self = context;
+    lf_owner_link *link = self->link;
     bool is_sent =
-        errand->link && errand->link == owner_link->links && owner_link->wire.socket.held;
-    errand->heard_at = errand->heard_at ? errand->heard_at : lf_clock_now();
-    if (errand->cancelled || lf_clock_now() >= errand->heard_at + PATIENCE) {
+        call->connection && call->connection == link->connections && link->wire.socket.held;
+    call->heard_at = call->heard_at ? call->heard_at : lf_clock_now();
+    if (call->cancelled || lf_clock_now() >= call->heard_at + SILENCE_TIMEOUT) {
         if (is_sent) {
-            lf_wire_send(&owner_link->wire, LF_MESSAGE_CANCEL, &errand->id, sizeof errand->id,
-                         (lf_bytes){0});
+            lf_wire_send(&link->wire, LF_MESSAGE_CANCEL, &call->id, sizeof call->id, (lf_bytes){0});
         }
-        errand->status = 503;
-        lf_buffer_rewind(&errand->body, 0);
-        lf_encode_error(&errand->body, "owner_silent",
+        call->status = 503;
+        lf_buffer_rewind(&call->body, 0);
+        lf_encode_error(&call->body, "owner_silent",
                         "this is a worker, and the process that has the profile does not answer");
         return true;
     }
-    if (!is_sent && owner_link->wire.socket.held && lf_wire_is_clear(&owner_link->wire) &&
-        lf_wire_send(&owner_link->wire, LF_MESSAGE_CALL, &errand->id, sizeof errand->id,
-                     (lf_bytes){errand->words.data, errand->words.size})) {
-        errand->link = owner_link->links;
-        lf_buffer_rewind(&errand->body, 0); /* a former owner may have begun to answer */
+    if (!is_sent && link->wire.socket.held && link->has_said_hello &&
+        lf_wire_is_clear(&link->wire) &&
+        lf_wire_send(&link->wire, LF_MESSAGE_CALL, &call->id, sizeof call->id,
+                     (lf_bytes){call->words.data, call->words.size})) {
+        call->connection = link->connections;
+        lf_buffer_rewind(&call->body, 0); /* a former owner may have begun to answer */
     }
-    lf_poll_set_until(trip->watch, errand->heard_at + PATIENCE);
+    lf_poll_set_until(self->watch, call->heard_at + SILENCE_TIMEOUT);
     return false;
 }
 
-void lf_owner_link_forward(lf_owner_link *owner_link, lf_call_queue *calls, lf_poll_set *watch) {
-    lf_call_queue_visit(calls, forward, &(round_trip){owner_link, watch});
+void lf_forward_calls(lf_owner_link *link, lf_poll_set *watch) {
+    lf_call_queue_visit(link->membership->calls, forward, &(forwarding){link, watch});
 }
 
-static bool take_part(void *context, lf_local_call *errand) {
+static bool take_part(void *context, lf_call *call) {
     const lf_bytes *message = context;
     const lf_reply_head *head = (const lf_reply_head *)message->data;
-    if (errand->id != head->call) {
+    if (call->id != head->call) {
         return false;
     }
-    lf_buffer_append(&errand->body, head + 1, message->size - sizeof *head);
-    errand->heard_at = lf_clock_now();
-    errand->status = head->status;
+    lf_buffer_append(&call->body, head + 1, message->size - sizeof *head);
+    call->heard_at = lf_clock_now();
+    call->status = head->status;
     return head->status != 0;
 }
 
-void lf_owner_link_take_reply(lf_call_queue *calls, lf_bytes message) {
+void lf_forward_take_reply(lf_call_queue *calls, lf_bytes message) {
     if (message.size >= sizeof(lf_reply_head)) {
         lf_call_queue_visit(calls, take_part, &message);
     }

@@ -1,43 +1,123 @@
+#include "cluster/handoff.h"
+
+#include "cluster/unsampled.h"
 #include "cluster/worker_link.h"
+#include "profiler/collection.h"
 
-/* The host is exiting. The newest history goes first, and what does not fit this time is lost. */
-#define TIME_TO_BEQUEATH (500 * LF_MILLISECOND)
+#define TIME_TO_HAND_OFF (750 * LF_MILLISECOND)
 
-void lf_hub_dismiss(lf_hub *hub) {
-    lf_hub_listen(hub);
-    for (uint32_t i = 0; i < hub->members.count; i++) {
-        lf_wire_send(&lf_hub_member(hub, i)->wire, LF_MESSAGE_DISMISSAL, NULL, 0, (lf_bytes){0});
-    }
-}
+/* A fork that has had no link for longer than this has ended, or has run exec. */
+#define LONGEST_UNLINKED (2 * LF_SECOND)
 
 typedef struct {
-    lf_wire *wire;
+    lf_spool *spool;
+    lf_wire *wire; /* or NULL, to use the spool */
     lf_time deadline;
-} handoff;
+} handoff_target;
 
-static bool hand_over(handoff *to, lf_message_kind kind, lf_bytes content) {
-    return lf_wire_send(to->wire, kind, NULL, 0, content) &&
-           lf_wire_drain(to->wire, to->deadline) && lf_clock_now() < to->deadline;
+static bool give(handoff_target *to, lf_message_kind kind, lf_bytes content) {
+    return lf_clock_now() < to->deadline &&
+           (to->wire ? lf_wire_send(to->wire, kind, NULL, 0, content) &&
+                           lf_wire_drain(to->wire, to->deadline)
+                     : lf_spool_push(to->spool, kind, content));
 }
 
-static bool hand_over_history(void *context, lf_bytes batch) {
-    return hand_over(context, LF_MESSAGE_HISTORY, batch);
+static bool give_batch(void *context, lf_bytes batch) {
+    return give(context, LF_MESSAGE_HISTORY, batch);
 }
 
-void lf_hub_hand_off(lf_hub *hub, lf_store *store) {
-    for (uint32_t i = 0; hub->failover && i < hub->members.count; i++) {
-        lf_worker_link *member = lf_hub_member(hub, i);
-        handoff to = {&member->wire, lf_clock_now() + TIME_TO_BEQUEATH};
-        const lf_array *rows = &hub->config.processes->rows;
-        if (lf_worker_link_is_linked(member) && !member->has_retired && member->has_failover &&
-            lf_wire_flush(to.wire) && hand_over(&to, LF_MESSAGE_SUCCESSOR, (lf_bytes){0})) {
-            lf_bytes processes = {rows->items, (size_t)rows->count * rows->item_size};
-            if (hand_over(&to, LF_MESSAGE_PROCESSES, processes)) {
-                lf_budget *budget = hub->config.budget;
-                /* Large parts, since each defines its stacks anew. */
-                lf_store_replay(store, budget->limit / 8, budget, hand_over_history, &to);
-            }
-            return;
+static bool give_history(lf_profiler *profiler, handoff_target to) {
+    const lf_array *rows = &profiler->processes.rows;
+    lf_process_table_read_clocks(&profiler->processes);
+    return give(&to, LF_MESSAGE_PROCESSES,
+                (lf_bytes){rows->items, (size_t)rows->count * rows->item_size}) &&
+           lf_profiler_replay(profiler, give_batch, &to) == LF_OK;
+}
+
+/* The oldest worker that can take over and answers; else the oldest that can; else NULL. */
+static lf_worker_link *choose_successor(const lf_hub *hub) {
+    lf_worker_link *chosen = NULL;
+    for (uint32_t i = 0; i < hub->links.count; i++) {
+        lf_worker_link *link = lf_hub_link(hub, i);
+        if (lf_worker_link_is_admitted(link) && !link->has_retired && link->has_failover &&
+            (!chosen || (chosen->is_late && !link->is_late))) {
+            chosen = link;
         }
     }
+    return chosen;
+}
+
+void lf_handoff_give(lf_hub *hub) {
+    lf_membership *membership = hub->membership;
+    lf_spool *spool = &membership->spool;
+    lf_hub_announce_end(hub, LF_MESSAGE_LEAVING);
+    lf_profiler_collect(membership->profiler, LF_WANTED_NOTHING);
+    lf_worker_link *successor = choose_successor(hub);
+    bool expects_fork = lf_clock_now() - LONGEST_UNLINKED < spool->header->unlinked_at;
+    if (!membership->failover->hash || !(successor || expects_fork)) {
+        return;
+    }
+    handoff_target to = {spool, NULL, lf_clock_now() + TIME_TO_HAND_OFF};
+    if (successor && successor->spool != spool->id) {
+        to.wire = &successor->wire;
+        if (give(&to, LF_MESSAGE_HANDOFF_BEGIN, (lf_bytes){0}) &&
+            give_history(membership->profiler, to)) {
+            give(&to, LF_MESSAGE_HANDOFF_END, (lf_bytes){0});
+        }
+        return;
+    }
+    if (successor) {
+        lf_wire_send(&successor->wire, LF_MESSAGE_SUCCESSOR, NULL, 0, (lf_bytes){0});
+    }
+    spool->header->is_incomplete = true;
+    spool->header->is_incomplete = !give_history(membership->profiler, to);
+}
+
+static void inherit_processes(lf_process_table *table, lf_bytes rows) {
+    for (size_t i = 0; i < rows.size / sizeof(lf_process_row); i++) {
+        lf_process_row row = ((const lf_process_row *)rows.data)[i];
+        if (!lf_process_table_find(table, row.pid)) {
+            if (!row.ended) {
+                lf_process_end(&row); /* until it says hello again */
+            }
+            lf_process_table_put(table, &row);
+        }
+    }
+}
+
+static void report_loss(lf_membership *membership) {
+    lf_unsampled batch = lf_unsampled_of(membership->profiler->self.pid, 0);
+    batch.end.lost[LF_LOSS_BUFFER_FULL] = 1;
+    lf_profiler_take(membership->profiler, lf_unsampled_bytes(&batch));
+    membership->server.warn(membership->server.context,
+                            "the process that had the profile ended before it had handed all of it "
+                            "over, so the oldest history is missing");
+}
+
+bool lf_handoff_take(lf_membership *membership, lf_message_kind kind, lf_bytes content) {
+    switch (kind) {
+    case LF_MESSAGE_PROCESSES:
+        inherit_processes(&membership->profiler->processes, content);
+        return true;
+    case LF_MESSAGE_HISTORY:
+        lf_profiler_take(membership->profiler, content);
+        return true;
+    case LF_MESSAGE_HISTORY_LOST:
+        report_loss(membership);
+        return true;
+    default:
+        return false;
+    }
+}
+
+void lf_handoff_take_spooled(lf_membership *membership) {
+    lf_buffer content = {.budget = &membership->profiler->answer_budget};
+    lf_message_kind kind;
+    /* Bounded, since another process could keep it filled. */
+    for (lf_time give_up = lf_clock_now() + 4 * TIME_TO_HAND_OFF;
+         lf_spool_pop(&membership->spool, &kind, &content) &&
+         lf_handoff_take(membership, kind, (lf_bytes){content.data, content.size}) &&
+         lf_clock_now() < give_up;) {
+    }
+    lf_buffer_release(&content);
 }

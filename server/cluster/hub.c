@@ -5,67 +5,82 @@
 #include <sys/resource.h>
 
 /* Any local user can connect. A worker says hello as it does, so it is hardly ever among these. */
-enum { MAX_STRANGERS = 8 };
+enum { MAX_UNADMITTED = 8 };
 
 enum { MAX_WORKERS = 1024, ACCEPTS_A_TURN = 64, EVENTS_A_TURN = 64 };
 
-#define REST (250 * LF_MILLISECOND)
+/* The descriptors that are left to the host, unless that is over a quarter of its limit. */
+enum { HEADROOM = 64 };
 
-lf_hub *lf_hub_new(const lf_hub_config *config) {
-    lf_hub *hub = lf_alloc(config->budget, sizeof *hub);
+#define ACCEPT_BACKOFF (250 * LF_MILLISECOND)
+
+/* Workers that have waited this long for a descriptor are reported. */
+#define WARN_AFTER (5 * LF_SECOND)
+
+bool lf_hub_open(lf_membership *membership) {
+    lf_profiler *profiler = membership->profiler;
+    lf_hub *hub = lf_alloc(&profiler->answer_budget, sizeof *hub);
     if (!hub) {
         errno = ENOMEM;
-        return NULL;
+        return false;
     }
-    hub->config = *config;
-    hub->members = lf_array_of(config->budget, sizeof(lf_worker_link *));
-    if (!lf_wire_listen(&hub->listener, config->ticket) ||
-        !lf_descriptor_claim(&hub->poller, epoll_create1(EPOLL_CLOEXEC))) {
+    hub->membership = membership;
+    hub->links = lf_array_of(&profiler->answer_budget, sizeof(lf_worker_link *));
+    if (!lf_wire_listen(&hub->listener, &membership->ticket) ||
+        !lf_descriptor_claim(&hub->poller, epoll_create1(EPOLL_CLOEXEC)) ||
+        !lf_key_ensure(&membership->key)) {
         int error = errno;
-        lf_hub_free(hub);
+        lf_hub_close(hub);
         errno = error;
-        return NULL;
+        return false;
     }
-    return hub;
+    profiler->hub = hub;
+    profiler->workers = &lf_hub_worker_ops;
+    return true;
 }
 
-static void sweep(lf_hub *hub) {
+static void free_closed_links(lf_hub *hub) {
     uint32_t kept = 0;
-    for (uint32_t i = 0; i < hub->members.count; i++) {
-        lf_worker_link *member = lf_hub_member(hub, i);
-        if (member->is_gone) {
-            lf_free(hub->config.budget, member);
+    for (uint32_t i = 0; i < hub->links.count; i++) {
+        lf_worker_link *link = lf_hub_link(hub, i);
+        if (link->is_closed) {
+            lf_free(hub->links.budget, link);
         } else {
-            ((lf_worker_link **)hub->members.items)[kept++] = member;
+            ((lf_worker_link **)hub->links.items)[kept++] = link;
         }
     }
-    hub->members.count = kept;
+    hub->links.count = kept;
 }
 
-void lf_hub_free(lf_hub *hub) {
-    if (!hub) {
-        return;
-    }
-    /* A child that has not run yet still has a copy, through which workers could connect. */
+/* A child that has not run yet still has a copy, through which workers could connect. */
+static void refuse_connections(const lf_hub *hub) {
     if (hub->listener.held && !lf_descriptor_is_lost(&hub->listener)) {
         shutdown(hub->listener.number, SHUT_RDWR);
     }
+}
+
+void lf_hub_close(lf_hub *hub) {
+    if (!hub) {
+        return;
+    }
+    refuse_connections(hub);
     lf_descriptor_close(&hub->listener);
     lf_descriptor_close(&hub->poller);
     hub->orders.sampling = false; /* what they have not sent is not lost: it is the next owner's */
-    for (uint32_t i = 0; i < hub->members.count; i++) {
-        lf_worker_link_drop(hub, lf_hub_member(hub, i));
+    for (uint32_t i = 0; i < hub->links.count; i++) {
+        lf_worker_link_close(hub, lf_hub_link(hub, i));
     }
-    sweep(hub);
-    lf_array_release(&hub->members);
-    lf_free(hub->config.budget, hub);
+    free_closed_links(hub);
+    hub->membership->profiler->hub = NULL;
+    lf_array_release(&hub->links);
+    lf_free(&hub->membership->profiler->answer_budget, hub);
 }
 
 void lf_hub_abandon(lf_hub *hub) {
     lf_descriptor_close(&hub->listener);
     lf_descriptor_close(&hub->poller);
-    for (uint32_t i = 0; i < hub->members.count; i++) {
-        lf_descriptor socket = lf_hub_member(hub, i)->wire.socket; /* so that no page is copied */
+    for (uint32_t i = 0; i < hub->links.count; i++) {
+        lf_descriptor socket = lf_hub_link(hub, i)->wire.socket; /* so that no page is copied */
         lf_descriptor_close(&socket);
     }
 }
@@ -74,132 +89,151 @@ bool lf_hub_is_lost(const lf_hub *hub) {
     return lf_descriptor_is_lost(&hub->listener) || lf_descriptor_is_lost(&hub->poller);
 }
 
-static void tell_all(lf_hub *hub) {
-    for (uint32_t i = 0; i < hub->members.count; i++) {
-        lf_worker_link_tell(hub, lf_hub_member(hub, i));
+void lf_hub_update_orders(lf_hub *hub) {
+    lf_orders orders = lf_profiler_orders(hub->membership->profiler);
+    bool has_changed = memcmp(&orders, &hub->orders, sizeof orders) != 0;
+    hub->orders = orders;
+    for (uint32_t i = 0; has_changed && i < hub->links.count; i++) {
+        lf_hub_link(hub, i)->orders_due = true;
     }
 }
 
-void lf_hub_order(lf_hub *hub, lf_orders orders) {
-    if (memcmp(&orders, &hub->orders, sizeof orders) != 0) {
-        hub->orders = orders;
-        for (uint32_t i = 0; i < hub->members.count; i++) {
-            lf_hub_member(hub, i)->orders_due = true;
+/* Closes the oldest connections that have not said hello. Returns how many links are left. */
+static uint32_t close_surplus(lf_hub *hub) {
+    uint32_t unadmitted = 0;
+    uint32_t open = 0;
+    for (uint32_t i = hub->links.count; i-- > 0;) {
+        lf_worker_link *link = lf_hub_link(hub, i);
+        if (!link->pid && !link->is_closed && ++unadmitted > MAX_UNADMITTED) {
+            lf_worker_link_close(hub, link);
         }
-        tell_all(hub);
+        open += !link->is_closed;
+    }
+    return open;
+}
+
+/* Each link takes one of the host's descriptors. */
+static bool has_room(uint32_t open) {
+    struct rlimit limit = {.rlim_cur = RLIM_INFINITY};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    unsigned quarter =
+        limit.rlim_cur / 4 < MAX_WORKERS ? (unsigned)limit.rlim_cur / 4 : MAX_WORKERS;
+    unsigned headroom = quarter < HEADROOM ? quarter : HEADROOM;
+    return open < quarter && lf_descriptors_free(headroom + 1) > headroom;
+}
+
+/* A worker that finds no room stays in the kernel's queue, where its batches keep until there is.
+ */
+static void defer_workers(lf_hub *hub) {
+    lf_time now = lf_clock_now();
+    if (poll(&(struct pollfd){.fd = hub->listener.number, .events = POLLIN}, 1, 0) <= 0) {
+        hub->warn_at = hub->warn_at == LF_NEVER ? LF_NEVER : 0;
+        return;
+    }
+    hub->accept_at = now + ACCEPT_BACKOFF;
+    hub->warn_at = hub->warn_at ? hub->warn_at : now + WARN_AFTER;
+    if (now >= hub->warn_at) {
+        hub->warn_at = LF_NEVER;
+        const lf_server_ops *server = &hub->membership->server;
+        server->warn(server->context, "some workers are not in the profile yet, since this process "
+                                      "has too few descriptors to spare: raise ulimit -n");
     }
 }
 
-void lf_hub_set_failover(lf_hub *hub, const lf_failover_settings *failover) {
-    hub->failover = failover;
-    tell_all(hub);
-}
-
-double lf_hub_cpu_share(const lf_hub *hub) {
-    double sum = 0;
-    for (uint32_t i = 0; i < hub->members.count; i++) {
-        const lf_worker_link *member = lf_hub_member(hub, i);
-        sum += lf_hub_pid(hub, i) && member->sampling ? member->cost / 1e6 : 0;
-    }
-    return sum;
-}
-
-/* Each takes one of the host's descriptors. */
-static uint32_t room_for_workers(void) {
-    struct rlimit limit;
-    return getrlimit(RLIMIT_NOFILE, &limit) || limit.rlim_cur / 4 > MAX_WORKERS
-               ? MAX_WORKERS
-               : (uint32_t)limit.rlim_cur / 4;
-}
-
-static void turn_away_the_surplus(lf_hub *hub, lf_worker_link *newest) {
-    uint32_t strangers = 0;
-    uint32_t workers = 0;
-    for (uint32_t i = hub->members.count; i-- > 0;) {
-        lf_worker_link *member = lf_hub_member(hub, i);
-        workers += lf_worker_link_is_linked(member);
-        if (!member->pid && !member->is_gone && ++strangers > MAX_STRANGERS) {
-            lf_worker_link_drop(hub, member);
+static void accept_workers(lf_hub *hub) {
+    lf_budget *budget = hub->links.budget;
+    for (int i = 0; i < ACCEPTS_A_TURN; i++) {
+        lf_wire wire = lf_wire_of(budget);
+        if (!has_room(close_surplus(hub)) || !lf_wire_accept(&wire, &hub->listener)) {
+            defer_workers(hub);
+            return;
         }
-    }
-    if (lf_worker_link_is_linked(newest) && workers > room_for_workers()) {
-        lf_wire_send(&newest->wire, LF_MESSAGE_REFUSAL, NULL, 0, (lf_bytes){0});
-        lf_worker_link_drop(hub, newest);
-    }
-}
-
-/* False if there is no more to do for now. */
-static bool accept_one(lf_hub *hub) {
-    lf_wire wire = lf_wire_of(hub->config.budget);
-    if (!lf_wire_accept(&wire, &hub->listener)) {
-        hub->resting_until = errno == EAGAIN ? 0 : lf_clock_now() + REST;
-        return false;
-    }
-    lf_worker_link *member = lf_alloc(hub->config.budget, sizeof *member);
-    struct epoll_event event = {.events = EPOLLIN, .data.ptr = member};
-    if (!member || !lf_array_reserve(&hub->members, 1) ||
-        epoll_ctl(hub->poller.number, EPOLL_CTL_ADD, wire.socket.number, &event)) {
-        lf_free(hub->config.budget, member);
-        lf_wire_close(&wire); /* it will try again */
-        return true;
-    }
-    member->wire = wire;
-    lf_array_append(&hub->members, (const void *)&member, 1);
-    lf_worker_link_listen(hub, member);
-    turn_away_the_surplus(hub, member);
-    return true;
-}
-
-static void accept_all(lf_hub *hub) {
-    for (int i = 0; i < ACCEPTS_A_TURN && accept_one(hub); i++) {
+        lf_worker_link *link = lf_alloc(budget, sizeof *link);
+        struct epoll_event event = {.events = EPOLLIN, .data.ptr = link};
+        if (!link || !lf_array_reserve(&hub->links, 1) ||
+            epoll_ctl(hub->poller.number, EPOLL_CTL_ADD, wire.socket.number, &event)) {
+            lf_free(budget, link);
+            lf_wire_close(&wire); /* it will try again */
+            continue;
+        }
+        link->wire = wire;
+        link->events = event.events;
+        lf_array_append(&hub->links, (const void *)&link, 1);
+        lf_worker_link_receive(hub, link);
     }
 }
 
-static void listen_to_members(lf_hub *hub) {
+static void receive_from_ready(lf_hub *hub) {
     struct epoll_event events[EVENTS_A_TURN];
     int count = epoll_wait(hub->poller.number, events, EVENTS_A_TURN, 0);
     for (int i = 0; i < count; i++) {
         /* A child's copy of a socket that the host has closed keeps its events coming. */
-        for (uint32_t j = 0; j < hub->members.count; j++) {
-            if (lf_hub_member(hub, j) == events[i].data.ptr) {
-                lf_worker_link_listen(hub, events[i].data.ptr);
+        for (uint32_t j = 0; j < hub->links.count; j++) {
+            if (lf_hub_link(hub, j) == events[i].data.ptr) {
+                lf_worker_link_receive(hub, events[i].data.ptr);
             }
         }
     }
 }
 
-void lf_hub_listen(lf_hub *hub) {
+void lf_hub_receive(lf_hub *hub) {
     if (!lf_hub_is_lost(hub)) {
-        listen_to_members(hub);
-        accept_all(hub);
+        receive_from_ready(hub);
+        accept_workers(hub);
     }
 }
 
-void lf_hub_watch(lf_hub *hub, lf_poll_set *watch) {
-    sweep(hub);
-    if (hub->resting_until <= lf_clock_now()) {
-        lf_poll_set_add(watch, hub->listener.number, POLLIN);
-    } else {
-        lf_poll_set_until(watch, hub->resting_until);
+void lf_hub_announce_end(lf_hub *hub, lf_message_kind kind) {
+    refuse_connections(hub);
+    lf_hub_receive(hub);
+    for (uint32_t i = 0; i < hub->links.count; i++) {
+        lf_wire_send(&lf_hub_link(hub, i)->wire, kind, NULL, 0, (lf_bytes){0});
     }
-    lf_poll_set_add(watch, hub->poller.number, POLLIN);
-    for (uint32_t i = 0; i < hub->members.count; i++) {
-        lf_worker_link *member = lf_hub_member(hub, i);
-        lf_worker_link_tell(hub, member);
-        lf_relay_watch(member, watch);
-        if (member->awaits_room == lf_wire_is_clear(&member->wire)) {
-            member->awaits_room = !member->awaits_room;
-            struct epoll_event event = {EPOLLIN | (member->awaits_room ? EPOLLOUT : 0), {member}};
-            epoll_ctl(hub->poller.number, EPOLL_CTL_MOD, member->wire.socket.number, &event);
+}
+
+void lf_hub_watch_links(lf_hub *hub, lf_poll_set *poll_set) {
+    lf_poll_set_add(poll_set, hub->poller.number, POLLIN);
+    for (uint32_t i = 0; i < hub->links.count; i++) {
+        lf_worker_link *link = lf_hub_link(hub, i);
+        lf_worker_link_send_due(hub, link);
+        lf_relay_watch(link, poll_set);
+        /* A hang-up is always reported. While a batch is held, once is enough. */
+        uint32_t events = link->held.size                 ? EPOLLET
+                          : lf_wire_is_clear(&link->wire) ? EPOLLIN
+                                                          : EPOLLIN | EPOLLOUT;
+        if (!link->is_closed && events != link->events && !lf_hub_is_lost(hub)) {
+            link->events = events;
+            epoll_ctl(hub->poller.number, EPOLL_CTL_MOD, link->wire.socket.number,
+                      &(struct epoll_event){events, {link}});
         }
     }
 }
 
-void lf_hub_turn(lf_hub *hub, const lf_poll_set *watch) {
-    if (lf_poll_set_events(watch, hub->poller.number)) {
-        listen_to_members(hub);
+void lf_hub_watch(lf_hub *hub, lf_poll_set *poll_set) {
+    if (!hub->is_in_round) {
+        free_closed_links(hub);
     }
-    if (lf_poll_set_events(watch, hub->listener.number)) {
-        accept_all(hub);
+    if (hub->accept_at <= lf_clock_now()) {
+        lf_poll_set_add(poll_set, hub->listener.number, POLLIN);
+    } else {
+        lf_poll_set_until(poll_set, hub->accept_at);
     }
+    lf_hub_update_orders(hub);
+    lf_hub_watch_links(hub, poll_set);
+}
+
+bool lf_hub_turn(lf_hub *hub, const lf_poll_set *poll_set) {
+    if (lf_poll_set_events(poll_set, hub->poller.number)) {
+        if (lf_descriptor_is_lost(&hub->poller)) {
+            return false;
+        }
+        receive_from_ready(hub);
+    }
+    if (lf_poll_set_events(poll_set, hub->listener.number)) {
+        if (lf_hub_is_lost(hub)) {
+            return false;
+        }
+        accept_workers(hub);
+    }
+    return true;
 }

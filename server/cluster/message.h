@@ -6,7 +6,7 @@
 #include "cluster/failover.h"
 #include "cluster/release.h"
 #include "model/process.h"
-#include "model/sampler_ops.h"
+#include "profiler/workers.h"
 
 /* Another release's hello may be longer, and is to be refused, not cut off. */
 enum { LF_LONGEST_HELLO = 1024, LF_LONGEST_NAME = 1024 };
@@ -15,22 +15,35 @@ typedef enum {
     /* From a worker. */
     LF_MESSAGE_HELLO = 1,
     LF_MESSAGE_BATCH,
-    LF_MESSAGE_CALL,       /* a call's id of 64 bits, then its words (calls.h) */
+    LF_MESSAGE_CALL,       /* a call's id of 64 bits, then its words (base/call_queue.h) */
     LF_MESSAGE_CANCEL,     /* a call's id */
     LF_MESSAGE_RETIREMENT, /* it exits, and answers no more */
     LF_MESSAGE_BYE,        /* its process's CPU time, as late as it can tell */
+    LF_MESSAGE_START_CPU,  /* its process's CPU time when it began to sample */
 
     /* From the owner. */
+    LF_MESSAGE_GREETING, /* empty; see wire.h */
+    LF_MESSAGE_KEY,
     LF_MESSAGE_FAILOVER,
     LF_MESSAGE_ORDERS,
-    LF_MESSAGE_QUESTION,
+    LF_MESSAGE_BATCH_REQUEST,
     LF_MESSAGE_REPLY,
-    LF_MESSAGE_REFUSAL,   /* this worker is not wanted */
-    LF_MESSAGE_DISMISSAL, /* the page has been closed, and nobody is to take it over */
-    LF_MESSAGE_SUCCESSOR, /* the owner exits, and this worker goes first. Then come: */
-    LF_MESSAGE_PROCESSES, /* rows (process.h) */
-    LF_MESSAGE_HISTORY,   /* a batch of `lf_store_replay` */
+    LF_MESSAGE_REFUSAL,       /* this worker is not wanted */
+    LF_MESSAGE_DISMISSAL,     /* the page has been closed, and nobody is to take it over */
+    LF_MESSAGE_LEAVING,       /* the owner exits, and takes no more batches unasked */
+    LF_MESSAGE_SUCCESSOR,     /* this worker goes first, and finds the history in its spool */
+    LF_MESSAGE_HANDOFF_BEGIN, /* this worker goes first, and the history follows */
+    LF_MESSAGE_HANDOFF_END,
+
+    /* The history, either way and in the spool. */
+    LF_MESSAGE_PROCESSES,    /* rows (model/process.h) */
+    LF_MESSAGE_HISTORY,      /* a batch of `lf_profiler_replay` */
+    LF_MESSAGE_HISTORY_LOST, /* in place of any number of those */
 } lf_message_kind;
+
+typedef struct {
+    unsigned char bytes[32];
+} lf_family_key;
 
 typedef struct {
     char release[LF_WORD_SIZE];
@@ -38,27 +51,18 @@ typedef struct {
     char command[LF_COMMAND_SIZE];
     lf_time started;
     uint32_t parent;
-    uint32_t reserved;
-    uint64_t failover; /* the hash of the one that it has, or 0 */
+    uint32_t spool;    /* the id of the one that it has */
+    uint64_t failover; /* the hash of the settings that it has, or 0 */
+    lf_family_key key; /* from an earlier link, its own or a parent's; or zeroed */
 } lf_hello;
 
 /* The tail is the batch. */
 typedef struct {
-    uint64_t answers; /* a question's number, or 0 */
+    uint64_t answers; /* a request's number, or 0 */
     lf_time cpu;      /* the process's, as the batch was made */
     uint32_t sampling;
     uint32_t cost; /* its `cpu_share`, in millionths */
 } lf_batch_head;
-
-/* What holds until the next orders. */
-typedef struct {
-    lf_time until; /* of a start: when it ends by itself, or LF_NEVER; otherwise 0 */
-    uint32_t hz;
-    uint8_t sampling;
-    uint8_t native;
-    uint8_t is_watched; /* by a stream */
-    uint8_t reserved;
-} lf_orders;
 
 /* Asks for a batch now. If `by_name`, the tail is the listing's name, with its terminator. */
 typedef struct {
@@ -67,7 +71,7 @@ typedef struct {
     uint32_t offset, limit;
     uint32_t tasks; /* lf_task_urgency */
     uint8_t threads, dump, listing, by_name;
-} lf_question;
+} lf_batch_request;
 
 /* The tail is the next part of the body. One with nothing in it says that the owner is alive. */
 typedef struct {

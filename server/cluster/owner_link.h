@@ -4,28 +4,28 @@
 #ifndef LF_CLUSTER_OWNER_LINK_H
 #define LF_CLUSTER_OWNER_LINK_H
 
-#include "api/local_calls.h"
+#include "cluster/membership.h"
 #include "cluster/wire.h"
 
 typedef struct {
-    lf_profiler *profiler; /* for its sampler; and for its store, which a handoff goes to */
-    const lf_ticket *ticket;
-    lf_failover_settings *failover;
+    lf_membership *membership;
+    uint64_t connections; /* how many there have been */
+
+    /* Of the current connection. */
     lf_wire wire;
-    uint64_t links; /* how many there have been */
+    bool has_said_hello;
+    bool is_owner_leaving; /* it then takes no batch that it has not asked for */
+    bool is_successor;
+    bool has_lost_history; /* of a handoff that is coming in */
+    lf_batch_request request;
+    char name[LF_LONGEST_NAME + 1]; /* of the request's listing */
 
     lf_orders orders; /* the last */
+    bool has_had_orders;
     bool sampling;
-    bool is_new;       /* it has had no orders from an owner */
+    bool has_retired;  /* while it was sampling */
     lf_time start_cpu; /* what the process used before it was sampled, until that is sent */
-
-    bool afresh;
     lf_time batch_due; /* or LF_NEVER */
-    lf_question question;
-    char name[LF_LONGEST_NAME + 1];
-
-    bool is_successor;
-    bool has_retired; /* while it was sampling */
 } lf_owner_link;
 
 typedef enum {
@@ -35,30 +35,30 @@ typedef enum {
     LF_OWNER_LINK_DISMISSED
 } lf_owner_link_state;
 
-void lf_owner_link_init(lf_owner_link *owner_link, lf_profiler *profiler, const lf_ticket *ticket,
-                        lf_failover_settings *failover);
+void lf_owner_link_init(lf_owner_link *link, lf_membership *membership);
 
 /* False, with errno, if there is no owner that we can trust. */
-bool lf_owner_link_connect(lf_owner_link *owner_link);
+bool lf_owner_link_connect(lf_owner_link *link);
 
-/* Starts or stops the sampler. It needs no link. */
-void lf_owner_link_obey(lf_owner_link *owner_link, lf_orders orders);
+/* Starts or stops the sampler. It needs no connection. */
+void lf_owner_link_obey(lf_owner_link *link, lf_orders orders);
 
 /* Only while it is connected. Unless it stays up, the turn closes the connection. */
-void lf_owner_link_watch(const lf_owner_link *owner_link, lf_poll_set *watch);
-lf_owner_link_state lf_owner_link_turn(lf_owner_link *owner_link, lf_call_queue *calls);
+void lf_owner_link_watch(const lf_owner_link *link, lf_poll_set *poll_set);
+lf_owner_link_state lf_owner_link_turn(lf_owner_link *link);
 
-/* Has the owner answer the process's own calls, or fails those that it leaves waiting for too
- * long. With or without a link. */
-void lf_owner_link_forward(lf_owner_link *owner_link, lf_call_queue *calls, lf_poll_set *watch);
-
-/* Stops the sampler, and sends its last batch if that takes no time to speak of. */
-void lf_owner_link_retire(lf_owner_link *owner_link);
+/* Stops the sampler, and sends its last batch unless the owner reads nothing until `deadline`. */
+void lf_owner_link_retire(lf_owner_link *link, lf_time deadline);
 
 /* After that, as the process ends: tells how much CPU time its exit has taken. */
-void lf_owner_link_say_bye(lf_owner_link *owner_link);
+void lf_owner_link_say_bye(lf_owner_link *link);
 
-/* For forward.c. */
-void lf_owner_link_take_reply(lf_call_queue *calls, lf_bytes message);
+/* --- forward_calls.c --- */
+
+/* Has the owner answer the process's own calls, or fails those that it leaves waiting for too
+ * long. With or without a connection. */
+void lf_forward_calls(lf_owner_link *link, lf_poll_set *poll_set);
+
+void lf_forward_take_reply(lf_call_queue *calls, lf_bytes message);
 
 #endif

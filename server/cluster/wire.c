@@ -3,7 +3,6 @@
 #include "base/waker.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <stdio.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -36,32 +35,54 @@ bool lf_wire_listen(lf_descriptor *listener, const lf_ticket *ticket) {
     return listener->held;
 }
 
+static void identify_peer(lf_wire *wire) {
+    struct ucred peer;
+    wire->knows_peer = lf_socket_peer(wire->socket.number, &peer);
+    if (wire->knows_peer) {
+        wire->peer = peer;
+    } else {
+        setsockopt(wire->socket.number, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
+    }
+}
+
+/* Peeks at the credentials that the kernel has put on the first byte. False until that comes. */
+static bool identify_sender(lf_wire *wire) {
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct ucred))];
+    char byte;
+    struct msghdr message = {.msg_iov = &(struct iovec){&byte, 1},
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control};
+    ssize_t size = recvmsg(wire->socket.number, &message, MSG_PEEK | MSG_DONTWAIT);
+    const struct cmsghdr *first = size > 0 ? CMSG_FIRSTHDR(&message) : NULL;
+    if (first && first->cmsg_level == SOL_SOCKET && first->cmsg_type == SCM_CREDENTIALS) {
+        memcpy(&wire->peer, CMSG_DATA(first), sizeof wire->peer);
+    }
+    wire->knows_peer = size >= 0 || errno != EAGAIN;
+    return wire->knows_peer;
+}
+
 bool lf_wire_connect(lf_wire *wire, const lf_ticket *ticket) {
     struct sockaddr_un address;
     socklen_t size = address_of(ticket, &address);
     if (!open_socket(&wire->socket) ||
         connect(wire->socket.number, (struct sockaddr *)&address, size)) {
         lf_descriptor_close(&wire->socket);
+        return false;
     }
-    return wire->socket.held;
+    identify_peer(wire);
+    return true;
 }
 
 bool lf_wire_accept(lf_wire *wire, const lf_descriptor *listener) {
-    return lf_descriptor_claim(&wire->socket, accept4(listener->number, NULL, NULL, FLAGS));
-}
-
-struct ucred lf_wire_peer(const lf_wire *wire) {
-    struct ucred peer;
-    socklen_t size = sizeof peer;
-    if (getsockopt(wire->socket.number, SOL_SOCKET, SO_PEERCRED, &peer, &size)) {
-        return (struct ucred){-1, (uid_t)-1, (gid_t)-1};
+    if (!lf_descriptor_claim(&wire->socket, accept4(listener->number, NULL, NULL, FLAGS))) {
+        return false;
     }
-    return peer;
-}
-
-bool lf_wire_is_trusted(const lf_wire *wire, const lf_ticket *ticket) {
-    uid_t user = lf_wire_peer(wire).uid;
-    return user == 0 || user == geteuid() || user == ticket->founder;
+    identify_peer(wire);
+    if (!wire->knows_peer) {
+        lf_wire_send(wire, LF_MESSAGE_GREETING, NULL, 0, (lf_bytes){0});
+    }
+    return true;
 }
 
 void lf_wire_close(lf_wire *wire) {
@@ -89,14 +110,14 @@ bool lf_wire_flush(lf_wire *wire) {
     if (lf_wire_is_clear(wire)) {
         return true;
     }
-    wire->is_deaf = wire->is_deaf || !wire->socket.held || lf_descriptor_is_lost(&wire->socket);
-    while (!wire->is_deaf && wire->sent < wire->out.size) {
+    wire->is_broken = wire->is_broken || !wire->socket.held || lf_descriptor_is_lost(&wire->socket);
+    while (!wire->is_broken && wire->sent < wire->out.size) {
         ssize_t size = send(wire->socket.number, wire->out.data + wire->sent,
                             wire->out.size - wire->sent, MSG_NOSIGNAL | MSG_DONTWAIT);
         if (size < 0 && (errno == EAGAIN || errno == EINTR)) {
             return false;
         }
-        wire->is_deaf = size < 0;
+        wire->is_broken = size < 0;
         wire->sent += size < 0 ? 0 : (size_t)size;
     }
     wire->sent = 0;
@@ -105,24 +126,22 @@ bool lf_wire_flush(lf_wire *wire) {
 }
 
 void lf_wire_wait(const lf_wire *wire, bool to_read, lf_time deadline) {
-    struct pollfd item = {
-        .fd = wire->socket.number,
-        .events = (short)((to_read ? POLLIN : 0) | (lf_wire_is_clear(wire) ? 0 : POLLOUT)),
-    };
-    lf_time left = lf_time_max(deadline - lf_clock_now(), 0);
-    ppoll(&item, 1, &(struct timespec){left / LF_SECOND, left % LF_SECOND * 1000}, NULL);
+    lf_poll_set poll_set = {.deadline = deadline};
+    lf_poll_set_add(&poll_set, wire->socket.number,
+                    (short)((to_read ? POLLIN : 0) | (lf_wire_is_clear(wire) ? 0 : POLLOUT)));
+    lf_poll_set_sleep(&poll_set);
 }
 
 bool lf_wire_drain(lf_wire *wire, lf_time deadline) {
     while (!lf_wire_flush(wire) && lf_clock_now() < deadline) {
         lf_wire_wait(wire, false, deadline);
     }
-    return lf_wire_is_clear(wire) && !wire->is_deaf;
+    return lf_wire_is_clear(wire) && !wire->is_broken;
 }
 
 /* Receives until `until` bytes of the message are in. `into` is where byte `from` belongs, or NULL
  * to throw them away. LF_WIRE_MESSAGE when done. */
-static lf_wire_news fill(lf_wire *wire, char *into, size_t from, size_t until) {
+static lf_wire_outcome fill(lf_wire *wire, char *into, size_t from, size_t until) {
     char scrap[4096];
     while (wire->received < until) {
         size_t left = until - wire->received;
@@ -137,18 +156,21 @@ static lf_wire_news fill(lf_wire *wire, char *into, size_t from, size_t until) {
     return LF_WIRE_MESSAGE;
 }
 
-lf_wire_news lf_wire_receive(lf_wire *wire, size_t longest, lf_message_kind *kind,
-                             lf_bytes *content) {
+lf_wire_outcome lf_wire_receive(lf_wire *wire, size_t longest, lf_message_kind *kind,
+                                lf_bytes *content) {
     const size_t head = sizeof wire->header;
     if (!wire->socket.held || lf_descriptor_is_lost(&wire->socket)) {
         return LF_WIRE_ENDED;
     }
+    if (!wire->knows_peer && !identify_sender(wire)) {
+        return LF_WIRE_NOTHING;
+    }
     if (!wire->received) {
         empty(&wire->in);
     }
-    lf_wire_news news = fill(wire, (char *)&wire->header, 0, head);
-    if (news != LF_WIRE_MESSAGE) {
-        return news;
+    lf_wire_outcome outcome = fill(wire, (char *)&wire->header, 0, head);
+    if (outcome != LF_WIRE_MESSAGE) {
+        return outcome;
     }
     if (wire->header.size > longest) {
         return LF_WIRE_ENDED;
@@ -157,9 +179,9 @@ lf_wire_news lf_wire_receive(lf_wire *wire, size_t longest, lf_message_kind *kin
     if (padded && !wire->in.size) {
         lf_buffer_extend(&wire->in, padded);
     }
-    news = fill(wire, wire->in.failed ? NULL : wire->in.data, head, head + padded);
-    if (news != LF_WIRE_MESSAGE) {
-        return news;
+    outcome = fill(wire, wire->in.failed ? NULL : wire->in.data, head, head + padded);
+    if (outcome != LF_WIRE_MESSAGE) {
+        return outcome;
     }
     wire->received = 0;
     *kind = (lf_message_kind)wire->header.kind;

@@ -4,18 +4,22 @@
 #define LF_CLUSTER_WIRE_H
 
 #include "base/descriptor.h"
+#include "base/socket_peer.h"
 #include "cluster/message.h"
 #include "model/record.h"
-
-#include <sys/socket.h>
 
 /* Starts as `lf_wire_of`. */
 typedef struct {
     lf_descriptor socket;
 
+    /* Who is at the other end; until that is known, the ids are all ones. Where the kernel cannot
+     * say at once, it is learnt from the first message, and so the owner sends a GREETING. */
+    bool knows_peer;
+    struct ucred peer;
+
     lf_buffer out;
     size_t sent;
-    bool is_deaf; /* the other end takes no more, but may have left messages to read */
+    bool is_broken; /* the other end takes no more, but may have left messages to read */
 
     lf_record_header header;
     size_t received; /* of the current message, its header included */
@@ -23,7 +27,7 @@ typedef struct {
 } lf_wire;
 
 static inline lf_wire lf_wire_of(lf_budget *budget) {
-    return (lf_wire){.out.budget = budget, .in.budget = budget};
+    return (lf_wire){.peer = {-1, (uid_t)-1, (gid_t)-1}, .out.budget = budget, .in.budget = budget};
 }
 
 /* Sockets, named after the ticket in the abstract namespace: no file to leave behind, and any user
@@ -31,12 +35,6 @@ static inline lf_wire lf_wire_of(lf_budget *budget) {
 bool lf_wire_listen(lf_descriptor *listener, const lf_ticket *ticket);
 bool lf_wire_connect(lf_wire *wire, const lf_ticket *ticket);
 bool lf_wire_accept(lf_wire *wire, const lf_descriptor *listener);
-
-/* Who is at the other end. The ids are all ones if the kernel will not say. */
-struct ucred lf_wire_peer(const lf_wire *wire);
-
-/* Root, our own user or the founder: one who could read all of this from our memory anyway. */
-bool lf_wire_is_trusted(const lf_wire *wire, const lf_ticket *ticket);
 
 /* It can be connected again afterwards. */
 void lf_wire_close(lf_wire *wire);
@@ -63,10 +61,10 @@ typedef enum {
     LF_WIRE_MESSAGE,
     LF_WIRE_SKIPPED, /* there was no memory for one */
     LF_WIRE_ENDED,   /* also for a message over `longest`, and a descriptor that the host closed */
-} lf_wire_news;
+} lf_wire_outcome;
 
 /* `content` is aligned for any struct, and valid until the next call. */
-lf_wire_news lf_wire_receive(lf_wire *wire, size_t longest, lf_message_kind *kind,
-                             lf_bytes *content);
+lf_wire_outcome lf_wire_receive(lf_wire *wire, size_t longest, lf_message_kind *kind,
+                                lf_bytes *content);
 
 #endif

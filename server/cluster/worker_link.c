@@ -1,175 +1,203 @@
 #include "cluster/worker_link.h"
 
+#include "cluster/handoff.h"
 #include "cluster/unsampled.h"
 
-#include <gnutls/gnutls.h>
 #include <sys/epoll.h>
 
 enum { LONGEST_MESSAGE = 1 << 30, MESSAGES_A_TURN = 32 };
 
-static lf_process_row *row_of(const lf_hub *hub, const lf_worker_link *member) {
-    return lf_process_table_find(hub->config.processes, member->pid);
+/* A process that had used more before it was sampled was not new, so that time is not its start. */
+#define LONGEST_START LF_SECOND
+
+/* The longest that an exec takes, from the end of one link to the hello of the next. */
+#define LONGEST_EXEC (10 * LF_SECOND)
+
+static lf_process_table *processes_of(const lf_hub *hub) {
+    return &hub->membership->profiler->processes;
 }
 
-static void close_wire(lf_hub *hub, lf_worker_link *member) {
-    const lf_descriptor *socket = &member->wire.socket;
-    /* Closing alone would not do, while a new child has a copy. */
+static void book_unsampled(lf_hub *hub, const lf_worker_link *link, lf_time cpu, uint64_t lost) {
+    if (cpu > 0 || lost) {
+        lf_unsampled batch = lf_unsampled_of(link->pid, lf_time_max(cpu, 0));
+        batch.end.lost[LF_LOSS_BUFFER_FULL] = lost;
+        lf_profiler_take(hub->membership->profiler, lf_unsampled_bytes(&batch));
+    }
+}
+
+/* Books what the process has used since its last batch, which no later one will tell of. */
+static void book_rest(lf_hub *hub, lf_worker_link *link, lf_time cpu, uint64_t batches_lost) {
+    book_unsampled(hub, link, link->sampling && hub->orders.sampling ? cpu - link->cpu : 0,
+                   batches_lost);
+    link->cpu = lf_time_max(link->cpu, cpu);
+}
+
+/* Books what it used before it was sampled, but for what it has reported before an exec. */
+static void book_start(lf_hub *hub, const lf_worker_link *link, lf_time cpu) {
+    lf_time reported = 0;
+    for (uint32_t i = 0; i < processes_of(hub)->rows.count; i++) {
+        const lf_process_row *row = lf_process_table_at(processes_of(hub), i);
+        if (row->pid == link->pid && row->ended > lf_clock_now() - LONGEST_EXEC) {
+            reported = lf_time_max(reported, row->cpu);
+        }
+    }
+    book_unsampled(hub, link, cpu - reported < LONGEST_START ? cpu - reported : 0, 0);
+}
+
+void lf_worker_link_close(lf_hub *hub, lf_worker_link *link) {
+    if (lf_worker_link_is_admitted(link)) {
+        lf_profiler_take(hub->membership->profiler, link->held);
+        book_rest(hub, link, lf_process_cpu(link->pid), 0);
+        lf_profiler_end_process(hub->membership->profiler, link->pid);
+        lf_process_row *row = lf_process_table_find(processes_of(hub), link->pid);
+        if (row) {
+            row->cpu = lf_time_max(row->cpu, link->cpu);
+            lf_process_end(row);
+        }
+    }
+    lf_relay_cancel_all(link);
+    /* Closing alone would leave it in the poller, while a new child has a copy. */
+    const lf_descriptor *socket = &link->wire.socket;
     if (hub->poller.held && socket->held && !lf_hub_is_lost(hub) &&
         !lf_descriptor_is_lost(socket)) {
         epoll_ctl(hub->poller.number, EPOLL_CTL_DEL, socket->number, NULL);
     }
-    lf_wire_close(&member->wire);
+    lf_wire_close(&link->wire);
+    link->is_closed = true;
+    link->request = 0;
+    link->held = (lf_bytes){0};
 }
 
-/* Books what the process has used since its last batch, which no later one will tell of. */
-static void book_the_rest(lf_hub *hub, lf_worker_link *member, lf_time cpu, uint64_t batches_lost) {
-    lf_time rest = member->sampling && hub->orders.sampling ? cpu - member->cpu : 0;
-    if (rest > 0 || batches_lost) {
-        lf_unsampled batch = lf_unsampled_of(member->pid, lf_time_max(rest, 0));
-        batch.end.lost[LF_LOSS_BUFFER_FULL] = batches_lost;
-        hub->config.take(hub->config.context, lf_unsampled_bytes(&batch));
+void lf_worker_link_set_late(lf_hub *hub, lf_worker_link *link, bool is_late) {
+    lf_process_row *row =
+        link->is_late != is_late ? lf_process_table_find(processes_of(hub), link->pid) : NULL;
+    if (row) {
+        row->silent = is_late;
     }
-    member->cpu = lf_time_max(member->cpu, cpu);
+    link->is_late = is_late;
 }
 
-void lf_worker_link_drop(lf_hub *hub, lf_worker_link *member) {
-    if (lf_worker_link_is_linked(member)) {
-        book_the_rest(hub, member, lf_process_cpu(member->pid), 0);
-        hub->config.end(hub->config.context, member->pid);
-        lf_process_row *row = row_of(hub, member);
-        if (row) {
-            row->cpu = lf_time_max(row->cpu, member->cpu);
-            lf_process_end(row);
-        }
-    }
-    lf_relay_cancel_all(member);
-    close_wire(hub, member);
-    member->is_gone = true;
-    member->question = 0;
-    member->answer = (lf_bytes){0};
-}
-
-static bool admit(lf_hub *hub, lf_worker_link *member, lf_bytes content) {
-    const lf_hello *hello = (const lf_hello *)content.data;
-    pid_t pid = lf_wire_peer(&member->wire).pid;
-    if (content.size != sizeof *hello || pid <= 0 ||
-        gnutls_memcmp(hello->secret, hub->config.ticket->secret, LF_WORD_SIZE) != 0 ||
-        strncmp(hello->release, LF_RELEASE, LF_WORD_SIZE) != 0) {
-        lf_wire_send(&member->wire, LF_MESSAGE_REFUSAL, NULL, 0, (lf_bytes){0});
-        return false;
-    }
-    /* It has run exec, or lost its descriptors, and we have not heard the end of its last link. */
-    for (uint32_t i = 0; i < hub->members.count; i++) {
-        lf_worker_link *old = lf_hub_member(hub, i);
-        if (lf_worker_link_is_linked(old) && old->pid == (uint32_t)pid) {
-            lf_worker_link_listen(hub, old);
-            lf_worker_link_drop(hub, old);
-        }
-    }
-    member->pid = (uint32_t)pid;
-    member->failover = hello->failover;
-    member->has_failover = hello->failover;
-    member->orders_due = true;
-    lf_process_row row = {member->pid, hello->parent, .alive = true, .is_linked = true,
-                          .started = lf_time_clamp(hello->started, 1, lf_clock_now())};
-    memcpy(row.command, hello->command, sizeof row.command);
-    lf_process_table_put(hub->config.processes, &row);
-    lf_worker_link_tell(hub, member);
-    return true;
-}
-
-static bool take_batch(lf_hub *hub, lf_worker_link *member, lf_bytes content) {
+static bool take_batch(lf_hub *hub, lf_worker_link *link, lf_bytes content) {
     const lf_batch_head *head = (const lf_batch_head *)content.data;
     const size_t pid_at = sizeof *head + sizeof(lf_record_header) + offsetof(lf_record_begin, pid);
-    if (content.size < pid_at + sizeof member->pid) {
+    if (content.size < pid_at + sizeof link->pid) {
         return false;
     }
     /* The kernel's word for who it is, which also holds across pid namespaces. */
-    memcpy(member->wire.in.data + pid_at, &member->pid, sizeof member->pid);
+    memcpy(link->wire.in.data + pid_at, &link->pid, sizeof link->pid);
     lf_bytes batch = {content.data + sizeof *head, content.size - sizeof *head};
-    member->sampling = head->sampling;
-    member->cost = head->cost;
-    member->cpu = lf_time_max(head->cpu, 0);
-    if (member->question && head->answers == member->question) {
-        member->question = 0;
-        lf_process_row *row = member->is_late ? row_of(hub, member) : NULL;
-        if (row) {
-            row->silent = false;
-        }
-        member->is_late = false;
-        if (member->holds) {
-            member->answer = batch;
-            return true;
-        }
+    link->sampling = head->sampling;
+    link->cost = head->cost;
+    link->cpu = lf_time_max(head->cpu, 0);
+    bool is_answer = link->request && head->answers == link->request;
+    if (is_answer) {
+        link->request = 0;
+        lf_worker_link_set_late(hub, link, false);
     }
-    hub->config.take(hub->config.context, batch);
+    if (is_answer && link->holds_answer) {
+        link->held = batch;
+    } else {
+        lf_profiler_take(hub->membership->profiler, batch);
+    }
     return true;
 }
 
-/* False if the link is to end. */
-static bool take(lf_hub *hub, lf_worker_link *member, lf_message_kind kind, lf_bytes content) {
-    if (!member->pid) {
-        return kind == LF_MESSAGE_HELLO && admit(hub, member, content);
-    }
+/* From a worker that has been admitted. False if the link is to end. */
+static bool take_message(lf_hub *hub, lf_worker_link *link, lf_message_kind kind,
+                         lf_bytes content) {
+    lf_time cpu =
+        content.size == sizeof cpu ? lf_time_max(*(const lf_time *)content.data, 0) : link->cpu;
     switch (kind) {
     case LF_MESSAGE_BATCH:
-        return take_batch(hub, member, content);
+        return take_batch(hub, link, content);
     case LF_MESSAGE_CALL:
     case LF_MESSAGE_CANCEL:
-        lf_relay_take(hub, member, kind, content);
+        lf_relay_take(hub, link, kind, content);
+        return true;
+    case LF_MESSAGE_START_CPU:
+        book_start(hub, link, cpu);
         return true;
     case LF_MESSAGE_RETIREMENT:
-        member->has_retired = true;
-        member->question = 0;
-        hub->config.end(hub->config.context, member->pid);
+        link->has_retired = true;
+        link->request = 0;
+        lf_profiler_end_process(hub->membership->profiler, link->pid);
         return true;
     case LF_MESSAGE_BYE:
-        if (content.size == sizeof(lf_time)) {
-            book_the_rest(hub, member, lf_time_max(*(const lf_time *)content.data, 0), 0);
-        }
+        book_rest(hub, link, cpu, 0);
         return true;
     default:
+        return link->rights == LF_RIGHTS_FULL && lf_handoff_take(hub->membership, kind, content);
+    }
+}
+
+static bool admit(lf_hub *hub, lf_worker_link *link, lf_bytes content) {
+    const lf_membership *membership = hub->membership;
+    const lf_hello *hello = (const lf_hello *)content.data;
+    link->rights = content.size == sizeof *hello
+                       ? lf_rights_of(hello, link->wire.peer, &membership->ticket, &membership->key)
+                       : LF_RIGHTS_NONE;
+    if (link->rights == LF_RIGHTS_NONE) {
+        lf_wire_send(&link->wire, LF_MESSAGE_REFUSAL, NULL, 0, (lf_bytes){0});
         return false;
     }
+    uint32_t pid = (uint32_t)link->wire.peer.pid;
+    /* It has run exec, or lost its descriptors, and we have not heard the end of its last link. */
+    for (uint32_t i = 0; i < hub->links.count; i++) {
+        lf_worker_link *old = lf_hub_link(hub, i);
+        if (lf_worker_link_is_admitted(old) && old->pid == pid) {
+            lf_worker_link_receive(hub, old);
+            lf_worker_link_close(hub, old);
+        }
+    }
+    link->pid = pid;
+    link->spool = hello->spool;
+    link->has_failover = link->rights == LF_RIGHTS_FULL ? hello->failover : 0;
+    link->orders_due = true;
+    lf_process_row row = {pid, hello->parent, .alive = true, .is_linked = true,
+                          .started = lf_time_clamp(hello->started, 1, lf_clock_now())};
+    memcpy(row.command, hello->command, sizeof row.command);
+    lf_process_table_put(processes_of(hub), &row);
+    lf_family_key key = lf_key_for(link->rights, &membership->key);
+    lf_wire_send(&link->wire, LF_MESSAGE_KEY, &key, sizeof key, (lf_bytes){0});
+    lf_worker_link_send_due(hub, link);
+    return true;
 }
 
-void lf_worker_link_listen(lf_hub *hub, lf_worker_link *member) {
-    for (int i = 0; i < MESSAGES_A_TURN && !member->is_gone && !member->answer.size; i++) {
+void lf_worker_link_receive(lf_hub *hub, lf_worker_link *link) {
+    for (int i = 0; i < MESSAGES_A_TURN && !link->is_closed && !link->held.size; i++) {
         lf_message_kind kind;
         lf_bytes content;
-        size_t longest = member->pid ? LONGEST_MESSAGE : LF_LONGEST_HELLO;
-        lf_wire_news news = lf_wire_receive(&member->wire, longest, &kind, &content);
-        if (news == LF_WIRE_NOTHING) {
+        size_t longest = link->pid ? LONGEST_MESSAGE : LF_LONGEST_HELLO;
+        lf_wire_outcome outcome = lf_wire_receive(&link->wire, longest, &kind, &content);
+        if (outcome == LF_WIRE_NOTHING) {
             return;
         }
-        /* Its later batches build on the lost one. Once dropped, it comes again and starts over. */
-        if (news == LF_WIRE_SKIPPED && member->pid) {
-            book_the_rest(hub, member, lf_process_cpu(member->pid), 1);
+        /* Its later batches build on the lost one. Once closed, it comes again and starts over. */
+        if (outcome == LF_WIRE_SKIPPED && link->pid) {
+            book_rest(hub, link, lf_process_cpu(link->pid), 1);
         }
-        if (news != LF_WIRE_MESSAGE || !take(hub, member, kind, content)) {
-            lf_worker_link_drop(hub, member);
+        if (outcome != LF_WIRE_MESSAGE ||
+            !(link->pid ? take_message(hub, link, kind, content)
+                        : kind == LF_MESSAGE_HELLO && admit(hub, link, content))) {
+            lf_worker_link_close(hub, link);
         }
     }
 }
 
-void lf_worker_link_tell(lf_hub *hub, lf_worker_link *member) {
-    lf_wire *wire = &member->wire;
+void lf_worker_link_send_due(lf_hub *hub, lf_worker_link *link) {
+    lf_wire *wire = &link->wire;
     /* So that nothing piles up for one that does not read. */
-    if (!lf_worker_link_is_linked(member) || !lf_wire_flush(wire)) {
+    if (!lf_wire_flush(wire) || !lf_worker_link_is_admitted(link)) {
         return;
     }
-    /* It has the token and the TLS key. A worker that was forked has them already. */
-    if (hub->failover && member->failover != hub->failover->hash) {
-        member->failover = hub->failover->hash;
-        if (lf_wire_is_trusted(wire, hub->config.ticket) &&
-            lf_wire_send(wire, LF_MESSAGE_FAILOVER, hub->failover, sizeof *hub->failover,
-                         (lf_bytes){0})) {
-            member->has_failover = true;
-        }
+    const lf_failover_settings *failover = hub->membership->failover;
+    if (link->rights == LF_RIGHTS_FULL && failover->hash && link->has_failover != failover->hash &&
+        lf_wire_send(wire, LF_MESSAGE_FAILOVER, failover, sizeof *failover, (lf_bytes){0})) {
+        link->has_failover = failover->hash;
     }
-    if (member->orders_due) {
-        member->orders_due =
+    if (link->orders_due) {
+        link->orders_due =
             !lf_wire_send(wire, LF_MESSAGE_ORDERS, &hub->orders, sizeof hub->orders, (lf_bytes){0});
     }
-    lf_relay_send(member);
+    lf_relay_send(link);
 }

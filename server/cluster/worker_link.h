@@ -1,7 +1,9 @@
-/* One worker, as the owner talks to it. Inside the hub; server thread only. */
+/* The inside of the hub, and of its link to one worker. On the server thread, or while it is
+ * paused. */
 #ifndef LF_CLUSTER_WORKER_LINK_H
 #define LF_CLUSTER_WORKER_LINK_H
 
+#include "cluster/admission.h"
 #include "cluster/hub.h"
 #include "cluster/wire.h"
 
@@ -9,18 +11,23 @@ enum { LF_MAX_RELAYED = 8 };
 
 typedef struct {
     lf_wire wire;
-    uint32_t pid; /* 0 until it has said hello */
-    bool is_gone; /* it stays in the list until the hub's next turn */
-    bool has_retired;
-    bool has_failover;
-    bool awaits_room;
-    bool orders_due;
-    uint64_t failover; /* the hash of the last that it was due */
+    uint32_t events; /* that the hub's poller has for it */
+    bool is_closed;  /* it stays in the list until the hub's next turn */
 
-    uint64_t question; /* the one that it has still to answer, or 0 */
-    bool is_late;
-    bool holds;      /* the answer, instead of passing it on */
-    lf_bytes answer; /* while it is held, nothing more is read */
+    /* From its hello. */
+    uint32_t pid; /* 0 until it is admitted */
+    lf_rights rights;
+    uint32_t spool; /* the id of the one that it has */
+
+    bool has_retired;
+    bool orders_due;
+    uint64_t has_failover; /* the hash of the settings that it has, or 0 */
+
+    uint64_t request;  /* the number of the one that it has still to answer, or 0 */
+    bool is_awaited;   /* by the current round */
+    bool is_late;      /* it missed a round's deadline, and has not answered since */
+    bool holds_answer; /* the answer is to be held, and not passed on */
+    lf_bytes held;     /* while there is one, nothing more is read */
 
     /* As of its last batch. */
     bool sampling;
@@ -31,47 +38,65 @@ typedef struct {
         lf_call *call; /* NULL in a free slot */
         uint64_t id;
         size_t sent;
-        lf_time spoken_at;
+        lf_time sent_at;
     } calls[LF_MAX_RELAYED];
 } lf_worker_link;
 
 struct lf_hub {
-    lf_hub_config config;
+    lf_membership *membership;
     lf_descriptor listener;
-    lf_descriptor poller; /* of the members' sockets */
-    lf_time resting_until;
-    lf_array members; /* lf_worker_link *, oldest first */
+    lf_descriptor poller; /* of the links' sockets */
+    lf_time accept_at;    /* the listener is left alone until then */
+    lf_time warn_at;      /* of workers that wait for a descriptor; 0 if none, LF_NEVER once done */
+    lf_array links;       /* lf_worker_link *, oldest first */
     lf_orders orders;
-    const lf_failover_settings *failover;
-    uint64_t questions;
+
+    bool is_in_round;
+    uint64_t requests; /* how many there have been */
+    lf_time requested_at;
 };
 
-static inline lf_worker_link *lf_hub_member(const lf_hub *hub, uint32_t index) {
-    return *(lf_worker_link **)lf_array_at(&hub->members, index);
+static inline lf_worker_link *lf_hub_link(const lf_hub *hub, uint32_t index) {
+    return *(lf_worker_link **)lf_array_at(&hub->links, index);
 }
 
-static inline bool lf_worker_link_is_linked(const lf_worker_link *member) {
-    return member->pid && !member->is_gone;
+static inline bool lf_worker_link_is_admitted(const lf_worker_link *link) {
+    return link->pid && !link->is_closed;
 }
+
+/* --- hub.c --- */
+
+/* Accepts the new connections, and takes in what all links have sent. */
+void lf_hub_receive(lf_hub *hub);
+
+void lf_hub_update_orders(lf_hub *hub);
+
+/* The part of `lf_hub_watch` that leaves out the listener. */
+void lf_hub_watch_links(lf_hub *hub, lf_poll_set *poll_set);
+
+/* --- batch_requests.c --- */
+
+extern const lf_worker_ops lf_hub_worker_ops;
+
+/* --- worker_link.c --- */
 
 /* Takes in what it has sent, up to a held answer. */
-void lf_worker_link_listen(lf_hub *hub, lf_worker_link *member);
+void lf_worker_link_receive(lf_hub *hub, lf_worker_link *link);
 
 /* Sends what it is due, as far as it has room. */
-void lf_worker_link_tell(lf_hub *hub, lf_worker_link *member);
+void lf_worker_link_send_due(lf_hub *hub, lf_worker_link *link);
 
-/* Closes its connection, and ends its process if it had one. */
-void lf_worker_link_drop(lf_hub *hub, lf_worker_link *member);
+void lf_worker_link_set_late(lf_hub *hub, lf_worker_link *link, bool is_late);
 
-/* Accepts the new connections, and listens to all that have something to say. */
-void lf_hub_listen(lf_hub *hub);
+/* Closes its connection, and ends its process if it was admitted. */
+void lf_worker_link_close(lf_hub *hub, lf_worker_link *link);
 
-/* --- relay.c: a worker's own calls, which the owner answers --- */
+/* --- relay_calls.c: a worker's own calls, which the owner answers --- */
 
 /* `message` is a CALL or a CANCEL. */
-void lf_relay_take(lf_hub *hub, lf_worker_link *member, lf_message_kind kind, lf_bytes message);
-void lf_relay_send(lf_worker_link *member);
-void lf_relay_watch(const lf_worker_link *member, lf_poll_set *watch);
-void lf_relay_cancel_all(lf_worker_link *member);
+void lf_relay_take(lf_hub *hub, lf_worker_link *link, lf_message_kind kind, lf_bytes message);
+void lf_relay_send(lf_worker_link *link);
+void lf_relay_watch(const lf_worker_link *link, lf_poll_set *poll_set);
+void lf_relay_cancel_all(lf_worker_link *link);
 
 #endif

@@ -13,7 +13,8 @@ enum { ALLOWANCE = 8 << 10, OVERHEAD = 96 << 10 };
 /* The kernel would grow it to megabytes for a client that does not read. */
 enum { SEND_BUFFER = 64 << 10 };
 
-#define PATIENCE (30 * LF_SECOND)
+/* For sending a request, or for leaving a reply unread. */
+#define IDLE_TIMEOUT (30 * LF_SECOND)
 
 /* A reply that has not moved for this long is not being read. */
 #define STALL (2 * LF_SECOND)
@@ -27,12 +28,6 @@ enum { SEND_BUFFER = 64 << 10 };
 
 _Static_assert(LF_TLS_COST <= COST + ALLOWANCE, "TLS must fit in a connection's second share");
 
-static size_t capacity(const lf_connections *table) {
-    size_t limit = table->profiler->client_budget.limit;
-    size_t affordable = limit > OVERHEAD ? (limit - OVERHEAD) / (COST + ALLOWANCE) : 0;
-    return affordable < LF_MAX_CONNECTIONS ? affordable : LF_MAX_CONNECTIONS;
-}
-
 static size_t weight(const lf_connection *connection) {
     return connection->tls ? 2 : 1;
 }
@@ -43,6 +38,20 @@ static size_t count_from(lf_connections *table, lf_connection_stage first) {
         count += connection->stage >= first ? weight(connection) : 0;
     }
     return count;
+}
+
+/* There is a connection for every eight descriptors that the host does not use, and each takes up
+ * to two. A host that is down to its last few needs a profile most, so one client is still served.
+ */
+void lf_connections_measure(lf_connections *table) {
+    enum { SHARE = 8, FEWEST_FREE = 4 };
+    size_t limit = table->profiler->client_budget.limit;
+    size_t affordable = limit > OVERHEAD ? (limit - OVERHEAD) / (COST + ALLOWANCE) : 0;
+    size_t unused =
+        count_from(table, LF_STAGE_IDLE) + lf_descriptors_free(SHARE * LF_MAX_CONNECTIONS);
+    size_t spare = unused < SHARE ? unused >= FEWEST_FREE : unused / SHARE;
+    spare = spare < LF_MAX_CONNECTIONS ? spare : LF_MAX_CONNECTIONS;
+    table->capacity = affordable < spare ? affordable : spare;
 }
 
 /* Others draw on the budget too, such as a long certificate chain, so a count is not enough. */
@@ -58,11 +67,19 @@ static bool lacks_memory_for_another(lf_connections *table) {
 }
 
 bool lf_connections_is_full(lf_connections *table) {
-    return count_from(table, LF_STAGE_IDLE) >= capacity(table) || lacks_memory_for_another(table);
+    return count_from(table, LF_STAGE_IDLE) >= table->capacity || lacks_memory_for_another(table);
+}
+
+bool lf_connections_is_overfull(lf_connections *table) {
+    return count_from(table, LF_STAGE_IDLE) > table->capacity + (table->capacity > 0);
 }
 
 bool lf_connections_may_suspend(lf_connections *table) {
-    return count_from(table, LF_STAGE_WAITING) < capacity(table) / 2;
+    size_t count = 0;
+    LF_EACH_CONNECTION(connection, table) {
+        count += connection->reply.wait || connection->reply.stream ? weight(connection) : 0;
+    }
+    return count < table->capacity / 2;
 }
 
 static void tune(int socket) {
@@ -141,7 +158,7 @@ static bool may_give_way(const lf_connection *connection) {
            connection->stage == LF_STAGE_DRAINING;
 }
 
-static bool is_stranger(const lf_connection *connection) {
+static bool is_anonymous(const lf_connection *connection) {
     return may_give_way(connection) && !connection->has_been_let_in;
 }
 
@@ -154,15 +171,15 @@ static lf_time safe_until(const lf_connection *connection) {
     if (connection->has_been_let_in) {
         return connection->active_at + STALL;
     }
-    /* Nothing that a stranger does later, such as reading slowly, earns it more time. */
+    /* Nothing that an anonymous caller does later, such as reading slowly, earns it more time. */
     bool has_greeted = connection->tls && lf_tls_has_answered(connection->tls);
     return connection->accepted_at + (has_greeted ? HANDSHAKE_GRACE : GRACE);
 }
 
-static size_t count_strangers(lf_connections *table, const uint64_t *source) {
+static size_t count_anonymous(lf_connections *table, const uint64_t *source) {
     size_t count = 0;
     LF_EACH_CONNECTION(connection, table) {
-        if (is_stranger(connection) && (!source || connection->source == *source)) {
+        if (is_anonymous(connection) && (!source || connection->source == *source)) {
             count += weight(connection);
         }
     }
@@ -170,15 +187,15 @@ static size_t count_strangers(lf_connections *table, const uint64_t *source) {
 }
 
 lf_connection *lf_connections_victim(lf_connections *table, lf_time *from) {
-    bool is_besieged = count_strangers(table, NULL) > capacity(table) / 4;
+    bool is_flooded = count_anonymous(table, NULL) > table->capacity / 4;
     lf_connection *victim = NULL;
     size_t largest_crowd = 0;
     *from = LF_NEVER;
     LF_EACH_CONNECTION(connection, table) {
-        if (!(is_besieged ? is_stranger(connection) : may_give_way(connection))) {
+        if (!(is_flooded ? is_anonymous(connection) : may_give_way(connection))) {
             continue;
         }
-        size_t crowd = is_besieged ? count_strangers(table, &connection->source) : 0;
+        size_t crowd = is_flooded ? count_anonymous(table, &connection->source) : 0;
         lf_time until = safe_until(connection);
         if (crowd > largest_crowd || (crowd == largest_crowd && until < *from)) {
             victim = connection;
@@ -189,10 +206,6 @@ lf_connection *lf_connections_victim(lf_connections *table, lf_time *from) {
     return victim;
 }
 
-lf_time lf_connections_deadline(const lf_connections *table, const lf_connection *connection) {
-    if (!may_give_way(connection)) {
-        return LF_NEVER;
-    }
-    bool in_the_way = connection->reply.encoder && lf_profiler_is_short_of_memory(table->profiler);
-    return connection->active_at + (in_the_way ? STALL : PATIENCE);
+lf_time lf_connection_deadline(const lf_connection *connection) {
+    return may_give_way(connection) ? connection->active_at + IDLE_TIMEOUT : LF_NEVER;
 }

@@ -21,7 +21,7 @@ typedef enum {
     LF_STAGE_DRAINING, /* libmicrohttpd is done with it, but its TLS has more to send */
 
     /* In these, libmicrohttpd has it suspended. */
-    LF_STAGE_WAITING,
+    LF_STAGE_WAITING, /* its reply is pending */
     LF_STAGE_STREAMING,
 } lf_connection_stage;
 
@@ -35,7 +35,7 @@ typedef struct {
     lf_gate gate;
     uint64_t source;
     lf_caller caller;
-    bool has_been_let_in; /* until then it is a stranger */
+    bool has_been_let_in; /* by the access check; until then it is anonymous */
 
     lf_time accepted_at;
     /* When it was accepted, or last took part of a reply. Trickling a request does not count. */
@@ -51,12 +51,17 @@ typedef struct {
 /* Starts as `{.profiler = profiler}`. */
 typedef struct {
     lf_profiler *profiler;
+    size_t capacity; /* as of the last `lf_connections_measure` */
     lf_connection items[LF_MAX_CONNECTIONS];
 } lf_connections;
 
 #define LF_EACH_CONNECTION(name, table)                                                            \
     for (lf_connection * (name) = (table)->items; (name) < (table)->items + LF_MAX_CONNECTIONS;    \
          (name)++)
+
+/* Works out how many connections there is room for, in our memory and among the host's descriptors.
+ */
+void lf_connections_measure(lf_connections *table);
 
 /* Takes over the client's socket, unless it returns NULL for want of room or descriptors. */
 lf_connection *lf_connections_add(lf_connections *table, const lf_arrival *arrival);
@@ -69,16 +74,19 @@ void lf_connections_write_off(lf_connections *table);
 
 bool lf_connections_is_full(lf_connections *table);
 
+/* True if some should give way, since the host has come to need their descriptors. */
+bool lf_connections_is_overfull(lf_connections *table);
+
 /* False once so many are suspended that more would crowd out plain requests. */
 bool lf_connections_may_suspend(lf_connections *table);
 
-/* The one to give way, or NULL; and from when it may be dropped. Once strangers hold a quarter of
- * the table, it is a stranger from the address that has the most. Otherwise, and among those, it is
- * the one that has done nothing for longest. */
+/* The one to give way, or NULL; and from when it may be dropped. Once anonymous callers hold a
+ * quarter of the table, it is one of theirs, from the address that has the most. Otherwise, and
+ * among those, it is the one that has done nothing for longest. */
 lf_connection *lf_connections_victim(lf_connections *table, lf_time *from);
 
 /* When a connection has had its time, or LF_NEVER. */
-lf_time lf_connections_deadline(const lf_connections *table, const lf_connection *connection);
+lf_time lf_connection_deadline(const lf_connection *connection);
 
 /* Forgets the request, and makes it idle unless it is closing. */
 void lf_connection_end_request(lf_connection *connection);

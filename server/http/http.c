@@ -8,17 +8,24 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+/* A client that holds memory which another needs gives way once it has read nothing for so long. */
+#define STALLED_AFTER (500 * LF_MILLISECOND)
+
+/* How often the host's descriptors are counted, while clients hold some or wait for one. */
+#define MEASURE_EVERY (250 * LF_MILLISECOND)
+
 struct lf_http {
     struct MHD_Daemon *daemon;
     lf_descriptor epoll;
     lf_connections connections;
     lf_websockets *websockets;
-    const atomic_bool *pausing;
+    lf_time measured_at;
     lf_connection *adopting;
     bool must_run; /* the library notices a resumed connection only when it next runs */
 
     /* The library aborts the process when it fails to close a descriptor, and its only hook against
-     * that belongs to the process. So our callbacks look first, and leave it by a jump for good. */
+     * that belongs to the process. So our callbacks check first, and leave it by a jump for good.
+     */
     jmp_buf escape;
     bool lost;
 };
@@ -76,6 +83,35 @@ static void drop(lf_http *http, lf_connection *connection) {
     resume(http, connection, LF_STAGE_CLOSING);
 }
 
+static lf_time blocked_since(lf_http *http, const lf_connection *connection) {
+    if (connection->stage == LF_STAGE_STREAMING) {
+        return lf_websockets_blocked_since(http->websockets, connection);
+    }
+    bool holds_answer = connection->stage == LF_STAGE_REPLYING && connection->reply.encoder;
+    struct pollfd socket = {.fd = connection->socket.number, .events = POLLOUT};
+    return holds_answer && !poll(&socket, 1, 0) ? connection->active_at : LF_NEVER;
+}
+
+/* The profiler's `evict_stalled`: the longest blocked go first, and no more than need to. */
+static lf_time evict_stalled(void *context) {
+    lf_http *http = context;
+    while (lf_profiler_is_short_of_memory(http->connections.profiler) && !lf_http_is_lost(http)) {
+        lf_connection *victim = NULL;
+        lf_time earliest = LF_NEVER;
+        LF_EACH_CONNECTION(connection, &http->connections) {
+            lf_time since = blocked_since(http, connection);
+            victim = since < earliest ? connection : victim;
+            earliest = lf_time_min(earliest, since);
+        }
+        if (!victim || earliest + STALLED_AFTER > lf_clock_now()) {
+            return victim ? earliest + STALLED_AFTER : 0;
+        }
+        drop(http, victim);
+        lf_reply_release(&victim->reply);
+    }
+    return 0;
+}
+
 static lf_connection *connection_of(struct MHD_Connection *handle) {
     return MHD_get_connection_info(handle, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 }
@@ -97,7 +133,7 @@ static enum MHD_Result answer(lf_http *http, lf_connection *connection, const ch
                       &handshake);
     escape_if_lost(http);
     bool upgraded = connection->reply.stream && upgrade(http, connection, &handshake);
-    if (!upgraded && !connection->reply.wait) {
+    if (!upgraded && !connection->reply.is_pending) {
         return lf_message_send(connection);
     }
     connection->stage = upgraded ? LF_STAGE_STREAMING : LF_STAGE_WAITING;
@@ -124,10 +160,11 @@ static enum MHD_Result on_request(void *argument, struct MHD_Connection *handle,
         *piece_size = 0;
         return taken ? MHD_YES : MHD_NO;
     }
-    if (connection->stage == LF_STAGE_REPLYING) {
-        return lf_message_send(connection); /* its wait is over */
+    if (connection->stage != LF_STAGE_IDLE) {
+        return MHD_YES;
     }
-    if (connection->stage != LF_STAGE_IDLE || *http->pausing) {
+    if (http->connections.profiler->pausing) {
+        http->must_run = true;
         return MHD_YES;
     }
     return answer(http, connection, method, path);
@@ -142,7 +179,7 @@ static void on_completed(void *argument, struct MHD_Connection *handle, void **b
 }
 
 /* The library is about to close its socket. The kernel would see a plain reply to its end. */
-static void let_go(lf_http *http, lf_connection *connection) {
+static void release_connection(lf_http *http, lf_connection *connection) {
     if (connection->tls) {
         shutdown(connection->socket.number, SHUT_RDWR);
         lf_tls_pump(connection->tls);
@@ -164,7 +201,7 @@ static void on_connection(void *argument, struct MHD_Connection *handle, void **
         http->adopting->handle = handle;
     } else {
         escape_if_lost(http);
-        let_go(http, *connection);
+        release_connection(http, *connection);
     }
 }
 
@@ -182,7 +219,7 @@ static unsigned single_threaded(void) {
     return MHD_get_version()[0] == '0' ? 0 : 1U << 19;
 }
 
-lf_http *lf_http_new(lf_profiler *profiler, lf_websockets *websockets, const atomic_bool *pausing) {
+lf_http *lf_http_new(lf_profiler *profiler, lf_websockets *websockets) {
     lf_http *http = lf_alloc(&profiler->client_budget, sizeof *http);
     if (!http) {
         errno = ENOMEM;
@@ -190,16 +227,17 @@ lf_http *lf_http_new(lf_profiler *profiler, lf_websockets *websockets, const ato
     }
     http->connections.profiler = profiler;
     http->websockets = websockets;
-    http->pausing = pausing;
-    /* No time-out: we keep our own deadlines, which a trickle does not move. */
-    http->daemon = MHD_start_daemon(
-        MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | single_threaded(), 0,
-        NULL, NULL, on_request, http,                                   //
-        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)LF_CONNECTION_POOL, //
-        MHD_OPTION_NOTIFY_COMPLETED, on_completed, http,                //
-        MHD_OPTION_NOTIFY_CONNECTION, on_connection, http,              //
-        MHD_OPTION_UNESCAPE_CALLBACK, keep_encoded, http,               //
-        MHD_OPTION_END);
+    /* No time-out: we keep our own deadlines, which a trickle does not move. No date: the library
+     * would call `gmtime_r` (see base/date.h). */
+    http->daemon =
+        MHD_start_daemon(MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME |
+                             MHD_USE_SUPPRESS_DATE_NO_CLOCK | single_threaded(),
+                         0, NULL, NULL, on_request, http,                                //
+                         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)LF_CONNECTION_POOL, //
+                         MHD_OPTION_NOTIFY_COMPLETED, on_completed, http,                //
+                         MHD_OPTION_NOTIFY_CONNECTION, on_connection, http,              //
+                         MHD_OPTION_UNESCAPE_CALLBACK, keep_encoded, http,               //
+                         MHD_OPTION_END);
     const union MHD_DaemonInfo *info =
         http->daemon ? MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD) : NULL;
     if (!info || !lf_descriptor_claim(&http->epoll, info->epoll_fd)) {
@@ -208,6 +246,9 @@ lf_http *lf_http_new(lf_profiler *profiler, lf_websockets *websockets, const ato
         errno = error;
         return NULL;
     }
+    lf_http_measure_room(http);
+    profiler->evict_stalled = evict_stalled;
+    profiler->clients = http;
     return http;
 }
 
@@ -224,6 +265,7 @@ static void stop(lf_http *http) {
 }
 
 void lf_http_free(lf_http *http) {
+    http->connections.profiler->evict_stalled = NULL;
     enter(http, stop);
     lf_http_abandon(http);
     lf_connections_write_off(&http->connections);
@@ -241,12 +283,34 @@ void lf_http_abandon(lf_http *http) {
     }
 }
 
+void lf_http_measure_room(lf_http *http) {
+    http->measured_at = lf_clock_now();
+    lf_connections_measure(&http->connections);
+}
+
 lf_time lf_http_has_room_at(lf_http *http) {
     lf_time from = 0;
+    if (!http->connections.capacity) {
+        return http->measured_at + MEASURE_EVERY;
+    }
     if (lf_connections_is_full(&http->connections)) {
         lf_connections_victim(&http->connections, &from);
     }
     return from;
+}
+
+/* Closes connections that may give way, for as long as `is_needed` says so. */
+static void close_victims(lf_http *http, bool (*is_needed)(lf_connections *), lf_time now) {
+    lf_time from;
+    lf_connection *victim;
+    while (is_needed(&http->connections) && !http->lost &&
+           (victim = lf_connections_victim(&http->connections, &from)) && from <= now) {
+        drop(http, victim);
+        enter(http, run);
+        if (victim->stage != LF_STAGE_FREE) {
+            break;
+        }
+    }
 }
 
 static void add(lf_http *http) {
@@ -261,17 +325,7 @@ static void add(lf_http *http) {
 }
 
 void lf_http_adopt(lf_http *http, lf_arrival *arrival) {
-    lf_time from;
-    lf_connection *victim;
-    /* More than one, if the last to come counted as two. */
-    while (lf_connections_is_full(&http->connections) && !http->lost &&
-           (victim = lf_connections_victim(&http->connections, &from))) {
-        drop(http, victim);
-        enter(http, run);
-        if (victim->stage != LF_STAGE_FREE) {
-            break;
-        }
-    }
+    close_victims(http, lf_connections_is_full, LF_NEVER);
     http->adopting = lf_connections_add(&http->connections, arrival);
     if (http->adopting) {
         enter(http, add);
@@ -284,6 +338,9 @@ void lf_http_adopt(lf_http *http, lf_arrival *arrival) {
 void lf_http_drop_listener(lf_http *http, uint64_t listener) {
     LF_EACH_CONNECTION(connection, &http->connections) {
         if (connection->stage != LF_STAGE_FREE && connection->listener == listener) {
+            if (connection->stage == LF_STAGE_STREAMING) {
+                lf_websockets_say_goodbye(http->websockets, connection);
+            }
             drop(http, connection);
         }
     }
@@ -292,20 +349,26 @@ void lf_http_drop_listener(lf_http *http, uint64_t listener) {
 void lf_http_watch(lf_http *http, lf_poll_set *watch) {
     MHD_UNSIGNED_LONG_LONG timeout = 0;
     if (http->must_run || MHD_get_timeout(http->daemon, &timeout)) {
+        http->must_run = true;
         lf_poll_set_until(watch, lf_clock_now() + (lf_time)timeout * LF_MILLISECOND);
     }
     lf_poll_set_add(watch, http->epoll.number, POLLIN);
     LF_EACH_CONNECTION(connection, &http->connections) {
-        lf_poll_set_until(watch, lf_connections_deadline(&http->connections, connection));
+        lf_poll_set_until(watch, lf_connection_deadline(connection));
         if (connection->tls) {
             lf_tls_watch(connection->tls, watch);
         }
         if (connection->stage == LF_STAGE_WAITING) {
             lf_poll_set_until(watch, lf_reply_ready_at(&connection->reply));
-            lf_poll_set_add(watch, connection->socket.number, POLLRDHUP);
+            /* Otherwise the reply is near, and a client may shut its sending side meanwhile. */
+            if (connection->reply.wait) {
+                lf_poll_set_add(watch, connection->socket.number, POLLRDHUP);
+            }
         } else if (connection->stage == LF_STAGE_STREAMING &&
                    !lf_websockets_has(http->websockets, connection)) {
             lf_poll_set_until(watch, 0);
+        } else if (connection->stage == LF_STAGE_IDLE && !connection->has_been_let_in) {
+            lf_poll_set_until(watch, http->measured_at + MEASURE_EVERY);
         }
     }
 }
@@ -320,25 +383,36 @@ static bool is_over(lf_http *http, const lf_connection *connection, const lf_pol
     case LF_STAGE_STREAMING:
         return !lf_websockets_has(http->websockets, connection);
     default:
-        return lf_connections_deadline(&http->connections, connection) <= watch->woken_at;
+        return lf_connection_deadline(connection) <= watch->woken_at;
     }
 }
 
-void lf_http_turn(lf_http *http, const lf_poll_set *watch) {
+bool lf_http_turn(lf_http *http, const lf_poll_set *watch) {
+    bool is_pausing = http->connections.profiler->pausing;
+    bool has_clients = false;
     LF_EACH_CONNECTION(connection, &http->connections) {
-        if (connection->tls && !*http->pausing && lf_tls_turn(connection->tls, watch)) {
+        has_clients = has_clients || connection->stage != LF_STAGE_FREE;
+        if (connection->tls && !is_pausing && lf_tls_turn(connection->tls, watch)) {
             connection->active_at = watch->woken_at;
         }
-        if (connection->stage == LF_STAGE_WAITING && !*http->pausing &&
-            lf_reply_poll(&connection->reply)) {
-            resume(http, connection, LF_STAGE_REPLYING);
+        if (connection->stage == LF_STAGE_WAITING && !is_pausing &&
+            lf_reply_ready_at(&connection->reply) <= lf_clock_now()) {
+            resume(http, connection, LF_STAGE_IDLE); /* the library brings its request again */
         }
     }
-    enter(http, run);
+    if (has_clients || http->must_run || lf_poll_set_events(watch, http->epoll.number)) {
+        enter(http, run);
+    }
     /* After the run, so that a client is not blamed for the time that we were paused or busy. */
     LF_EACH_CONNECTION(connection, &http->connections) {
         if (is_over(http, connection, watch)) {
             drop(http, connection);
         }
     }
+    if ((has_clients || !http->connections.capacity) &&
+        watch->woken_at >= http->measured_at + MEASURE_EVERY) {
+        lf_http_measure_room(http);
+        close_victims(http, lf_connections_is_overfull, watch->woken_at);
+    }
+    return !http->lost;
 }

@@ -7,8 +7,8 @@
 
 typedef struct lf_http lf_http;
 
-/* While `pausing` is set, requests are left for later. NULL: see errno. */
-lf_http *lf_http_new(lf_profiler *profiler, lf_websockets *websockets, const atomic_bool *pausing);
+/* While the profiler is pausing, requests are left for later. NULL: see errno. */
+lf_http *lf_http_new(lf_profiler *profiler, lf_websockets *websockets);
 
 /* The WebSockets must have been freed. If it is lost, what the library holds is given up. */
 void lf_http_free(lf_http *http);
@@ -22,13 +22,18 @@ void lf_http_abandon(lf_http *http);
 /* From when it can take another connection, if need be by dropping one. */
 lf_time lf_http_has_room_at(lf_http *http);
 
+/* Before that, when a client is waiting: counts the host's free descriptors anew. */
+void lf_http_measure_room(lf_http *http);
+
 /* Takes over the socket, and closes it if there is no room. */
 void lf_http_adopt(lf_http *http, lf_arrival *arrival);
 
-/* Closes the connections that came through a listener. */
+/* Closes the connections that came through a listener. A stream gets a Close frame first. */
 void lf_http_drop_listener(lf_http *http, uint64_t listener);
 
 void lf_http_watch(lf_http *http, lf_poll_set *watch);
-void lf_http_turn(lf_http *http, const lf_poll_set *watch);
+
+/* False if it has found itself lost. */
+bool lf_http_turn(lf_http *http, const lf_poll_set *watch);
 
 #endif

@@ -8,8 +8,8 @@
 
 enum { PORTS_TO_TRY = 1000, BACKLOG = 1024 };
 
-/* A connection that cannot be accepted stays ready, so looking again at once would spin. */
-#define REST (100 * LF_MILLISECOND)
+/* A connection that cannot be accepted stays ready, so polling again at once would spin. */
+#define ACCEPT_BACKOFF (100 * LF_MILLISECOND)
 
 static bool listen_on(lf_ip_address *address, lf_descriptor *opened) {
     int type = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC;
@@ -139,8 +139,8 @@ void lf_listeners_abandon(lf_listeners *listeners) {
 }
 
 void lf_listeners_watch(const lf_listeners *listeners, lf_poll_set *watch) {
-    if (lf_clock_now() < listeners->resting_until) {
-        lf_poll_set_until(watch, listeners->resting_until);
+    if (lf_clock_now() < listeners->accept_at) {
+        lf_poll_set_until(watch, listeners->accept_at);
         return;
     }
     for (size_t i = 0; i < listeners->count; i++) {
@@ -148,11 +148,11 @@ void lf_listeners_watch(const lf_listeners *listeners, lf_poll_set *watch) {
     }
 }
 
-void lf_listeners_tend(lf_listeners *listeners, lf_poll_set *watch) {
+void lf_listeners_refresh(lf_listeners *listeners, lf_poll_set *watch) {
     for (size_t i = 0; i < listeners->count; i++) {
         lf_listener *listener = &listeners->items[i];
         if (listener->entry) {
-            lf_poll_set_until(watch, lf_registration_tend(listener->entry, lf_clock_now()));
+            lf_poll_set_until(watch, lf_registration_refresh(listener->entry, lf_clock_now()));
             listener->gate.listing = lf_registration_listing(listener->entry);
         }
     }
@@ -167,7 +167,7 @@ bool lf_listeners_accept(lf_listeners *listeners, const lf_listener *listener,
     int connection = accept4(listener->socket.number, &from.any, &(socklen_t){sizeof from},
                              SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (connection < 0 && errno != EAGAIN && errno != ECONNABORTED) {
-        listeners->resting_until = lf_clock_now() + REST;
+        listeners->accept_at = lf_clock_now() + ACCEPT_BACKOFF;
     }
     *arrival = (lf_arrival){.source = lf_address_source(&from), .listener = listener};
     return lf_descriptor_claim(&arrival->socket, connection);

@@ -33,7 +33,7 @@ typedef struct {
     lf_budget *budget;
     lf_listener items[LF_MAX_LISTENERS];
     size_t count;
-    lf_time resting_until;
+    lf_time accept_at;
 } lf_listeners;
 
 /* As `lf_server_listen`; credentials.h and socket_file.h have their own values of errno.
@@ -53,7 +53,7 @@ void lf_listeners_abandon(lf_listeners *listeners);
 void lf_listeners_watch(const lf_listeners *listeners, lf_poll_set *watch);
 
 /* Keeps their entries in the registry. Call it before every sleep. */
-void lf_listeners_tend(lf_listeners *listeners, lf_poll_set *watch);
+void lf_listeners_refresh(lf_listeners *listeners, lf_poll_set *watch);
 
 /* False if nobody waits. */
 bool lf_listeners_accept(lf_listeners *listeners, const lf_listener *listener, lf_arrival *arrival);

@@ -1,7 +1,9 @@
 #include "http/message.h"
 
 #include "api/routes.h"
+#include "base/date.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -56,12 +58,34 @@ static enum MHD_Result note_argument(void *parameters, enum MHD_ValueKind kind, 
     return MHD_YES;
 }
 
-static bool check_request(lf_connection *connection, const char *path, lf_problem *problem) {
+typedef struct {
+    const char *path;
+    bool is_absolute;
+    char authority[256]; /* which then counts in place of Host; empty if it is too long */
+} request_target;
+
+/* A target may be a whole URL, as clients send to a proxy. */
+static request_target read_target(const char *text) {
+    const char *rest = !strncasecmp(text, "http://", 7)    ? text + 7
+                       : !strncasecmp(text, "https://", 8) ? text + 8
+                                                           : NULL;
+    request_target target = {.path = text, .is_absolute = rest != NULL};
+    if (rest) {
+        size_t size = strcspn(rest, "/");
+        memcpy(target.authority, rest, size < sizeof target.authority ? size : 0);
+        target.path = rest[size] ? rest + size : "/";
+    }
+    return target;
+}
+
+static bool check_request(lf_connection *connection, const request_target *target,
+                          lf_problem *problem) {
     lf_claims claims = {0};
     MHD_get_connection_values(connection->handle, MHD_HEADER_KIND, note_header, &claims);
+    claims.host = target->is_absolute ? target->authority : claims.host;
     /* The plain side of TLS has ourselves for its peer. */
     int client = connection->tls ? lf_tls_client(connection->tls) : connection->socket.number;
-    if (!lf_routes_is_open(connection->reply.profiler, path) &&
+    if (!lf_routes_is_open(connection->reply.profiler, target->path) &&
         lf_access_check(&connection->gate, client, &connection->caller, &claims, problem)) {
         connection->has_been_let_in = true;
     }
@@ -74,15 +98,29 @@ static bool check_request(lf_connection *connection, const char *path, lf_proble
     return !problem->status;
 }
 
-static bool lists(const char *list, const char *word) {
-    while (*list) {
+typedef struct {
+    const char *header;
+    const char *word;
+    bool is_found;
+} word_search;
+
+static enum MHD_Result search_header(void *context, enum MHD_ValueKind kind, const char *name,
+                                     const char *list) {
+    (void)kind;
+    word_search *search = context;
+    while (list && *list && !strcasecmp(name, search->header)) {
         size_t size = strcspn(list, ", \t");
-        if (size == strlen(word) && !strncasecmp(list, word, size)) {
-            return true;
-        }
+        search->is_found |= size == strlen(search->word) && !strncasecmp(list, search->word, size);
         list += size ? size : 1;
     }
-    return false;
+    return MHD_YES;
+}
+
+/* A header that is a list may come in any number of lines. */
+static bool lists(const lf_connection *connection, const char *name, const char *word) {
+    word_search search = {name, word, false};
+    MHD_get_connection_values(connection->handle, MHD_HEADER_KIND, search_header, &search);
+    return search.is_found;
 }
 
 static bool read_handshake(const lf_connection *connection, lf_handshake *handshake) {
@@ -90,19 +128,20 @@ static bool read_handshake(const lf_connection *connection, lf_handshake *handsh
     const char *key = header(connection, "Sec-WebSocket-Key");
     *handshake = (lf_handshake){
         .key = key,
-        .names_protocol = lists(header(connection, "Sec-WebSocket-Protocol"), LF_SUBPROTOCOL),
+        .names_protocol = lists(connection, "Sec-WebSocket-Protocol", LF_SUBPROTOCOL),
     };
-    return lists(header(connection, "Connection"), "upgrade") &&
-           lists(header(connection, "Upgrade"), "websocket") &&
+    return lists(connection, "Connection", "upgrade") &&
+           lists(connection, "Upgrade", "websocket") &&
            !strcmp(header(connection, "Sec-WebSocket-Version"), "13") &&
            strspn(key, base64) == 22 && !strcmp(key + 22, "==");
 }
 
-void lf_message_answer(lf_connection *connection, const char *method, const char *path,
+void lf_message_answer(lf_connection *connection, const char *method, const char *url,
                        bool may_wait, lf_handshake *handshake) {
-    lf_reply_address(&connection->reply, path);
-    lf_request request = {.method = method, .path = path, .may_wait = may_wait};
-    if (!check_request(connection, path, &request.parameters.problem)) {
+    request_target target = read_target(url);
+    lf_reply_address(&connection->reply, target.path);
+    lf_request request = {.method = method, .path = target.path, .may_wait = may_wait};
+    if (!check_request(connection, &target, &request.parameters.problem)) {
         lf_reply_problem(&connection->reply, &request.parameters.problem);
         return;
     }
@@ -112,12 +151,15 @@ void lf_message_answer(lf_connection *connection, const char *method, const char
                               &request.parameters);
     lf_parameters_add_body(&request.parameters,
                            (lf_bytes){connection->body.data, connection->body.size});
-    lf_routes_answer(connection->reply.profiler, &request, &connection->reply);
+    lf_routes_answer(&request, &connection->reply);
 }
 
 static ssize_t read_encoder(void *argument, uint64_t position, char *out, size_t capacity) {
     (void)position;
     lf_connection *connection = argument;
+    if (!connection->reply.encoder) {
+        return MHD_CONTENT_READER_END_WITH_ERROR; /* it has had to give way */
+    }
     connection->active_at = lf_clock_now();
     size_t size = lf_encoder_read(connection->reply.encoder, out, capacity);
     return size ? (ssize_t)size : MHD_CONTENT_READER_END_OF_STREAM;
@@ -137,9 +179,21 @@ static const char *policy_for(const lf_reply *reply) {
            "connect-src 'self'; " NEVER_FRAMED;
 }
 
+static void spell_date(char *out, size_t capacity) {
+    int64_t seconds = (lf_clock_now() + lf_clock_skew()) / LF_SECOND;
+    lf_date now = lf_date_of(seconds);
+    snprintf(out, capacity, "%.3s, %02d %.3s %04d %02d:%02d:%02d GMT",
+             &"ThuFriSatSunMonTueWed"[lf_date_seconds(now) / 86400 % 7 * 3], now.day,
+             &"JanFebMarAprMayJunJulAugSepOctNovDec"[(size_t)(now.month - 1) * 3], now.year,
+             now.hour, now.minute, now.second);
+}
+
 static bool add_headers(struct MHD_Response *response, const lf_reply *reply) {
+    char date[48];
+    spell_date(date, sizeof date);
     bool wants_upgrade = reply->status == MHD_HTTP_UPGRADE_REQUIRED;
     const char *const headers[][2] = {
+        {"Date", date},
         {"Content-Type", reply->type},
         {"Cache-Control", reply->is_asset ? "no-cache" : "no-store"},
         {"X-Content-Type-Options", "nosniff"},

@@ -7,9 +7,8 @@ enum { ACCEPTS_A_TURN = 8 };
 /* How soon to try again when the libraries cannot start, for want of descriptors or memory. */
 #define RETRY LF_SECOND
 
-void lf_network_init(lf_network *network, lf_profiler *profiler, lf_waker *waker,
-                     const atomic_bool *pausing) {
-    *network = (lf_network){.profiler = profiler, .waker = waker, .pausing = pausing};
+void lf_network_init(lf_network *network, lf_profiler *profiler, lf_waker *waker) {
+    *network = (lf_network){.profiler = profiler, .waker = waker};
     network->listeners.budget = &profiler->client_budget;
 }
 
@@ -38,12 +37,13 @@ static void give_up_lost(lf_network *network) {
 }
 
 /* Makes the libraries and the waker suit the listeners. False, with errno, if they cannot. */
-static bool settle(lf_network *network) {
+static bool match_listeners(lf_network *network) {
     give_up_lost(network);
     network->listening = network->listeners.count > 0;
     if (network->listening && lf_waker_connect(network->waker)) {
+        errno = ENOMEM;
         if (!network->http && (network->websockets = lf_websockets_new(network->profiler))) {
-            network->http = lf_http_new(network->profiler, network->websockets, network->pausing);
+            network->http = lf_http_new(network->profiler, network->websockets);
         }
         if (network->http) {
             return true;
@@ -62,7 +62,7 @@ lf_status lf_network_listen(lf_network *network, const lf_endpoint *endpoint,
     lf_status outcome = lf_listeners_open(&network->listeners, endpoint,
                                           network->profiler->config.command, listening);
     int error = errno;
-    if (!settle(network) && outcome == LF_OK) {
+    if (!match_listeners(network) && outcome == LF_OK) {
         error = errno;
         outcome = LF_SYSTEM;
         lf_network_unlisten(network, listening->id);
@@ -72,18 +72,18 @@ lf_status lf_network_listen(lf_network *network, const lf_endpoint *endpoint,
 }
 
 void lf_network_unlisten(lf_network *network, uint64_t id) {
+    give_up_lost(network);
     lf_listeners_close(&network->listeners, id);
-    settle(network);
     if (network->http) {
         lf_http_drop_listener(network->http, id);
     }
+    match_listeners(network);
 }
 
 void lf_network_close(lf_network *network) {
     while (network->listeners.count) {
-        lf_listeners_close(&network->listeners, network->listeners.items[0].id);
+        lf_network_unlisten(network, network->listeners.items[0].id);
     }
-    settle(network);
 }
 
 void lf_network_abandon(lf_network *network) {
@@ -95,13 +95,15 @@ void lf_network_abandon(lf_network *network) {
 }
 
 void lf_network_watch(lf_network *network, lf_poll_set *watch) {
-    if (!settle(network)) {
+    bool is_whole =
+        network->listeners.count ? network->http && network->waker->near.held : !network->listening;
+    if ((watch->checks_descriptors || !is_whole) && !match_listeners(network)) {
         lf_poll_set_until(watch, lf_clock_now() + RETRY);
     }
     if (!network->http) {
         return;
     }
-    lf_listeners_tend(&network->listeners, watch);
+    lf_listeners_refresh(&network->listeners, watch);
     lf_time room_at = lf_http_has_room_at(network->http);
     if (room_at <= lf_clock_now()) {
         lf_listeners_watch(&network->listeners, watch);
@@ -113,6 +115,7 @@ void lf_network_watch(lf_network *network, lf_poll_set *watch) {
 }
 
 static void accept_from(lf_network *network, const lf_listener *listener) {
+    lf_http_measure_room(network->http);
     for (int i = 0; i < ACCEPTS_A_TURN && lf_http_has_room_at(network->http) <= lf_clock_now();
          i++) {
         lf_arrival arrival;
@@ -124,13 +127,22 @@ static void accept_from(lf_network *network, const lf_listener *listener) {
 }
 
 void lf_network_turn(lf_network *network, const lf_poll_set *watch) {
-    give_up_lost(network);
+    bool has_callers = false;
+    for (size_t i = 0; i < network->listeners.count; i++) {
+        has_callers |= lf_poll_set_events(watch, network->listeners.items[i].socket.number) != 0;
+    }
+    if (watch->checks_descriptors || has_callers || network->profiler->watchers) {
+        give_up_lost(network);
+    }
     if (!network->http) {
         return;
     }
-    lf_http_turn(network->http, watch);
+    if (!lf_http_turn(network->http, watch)) {
+        give_up_lost(network);
+        return;
+    }
     lf_websockets_turn(network->websockets, watch);
-    for (size_t i = 0; i < network->listeners.count && !*network->pausing; i++) {
+    for (size_t i = 0; i < network->listeners.count && !network->profiler->pausing; i++) {
         const lf_listener *listener = &network->listeners.items[i];
         if (lf_poll_set_events(watch, listener->socket.number)) {
             accept_from(network, listener);

@@ -13,7 +13,6 @@
 typedef struct {
     lf_profiler *profiler;
     lf_waker *waker;
-    const atomic_bool *pausing;
     lf_listeners listeners;
     atomic_bool listening; /* any thread may read this */
 
@@ -22,8 +21,7 @@ typedef struct {
     lf_websockets *websockets;
 } lf_network;
 
-void lf_network_init(lf_network *network, lf_profiler *profiler, lf_waker *waker,
-                     const atomic_bool *pausing);
+void lf_network_init(lf_network *network, lf_profiler *profiler, lf_waker *waker);
 
 /* As their namesakes in server.h. */
 lf_status lf_network_listen(lf_network *network, const lf_endpoint *endpoint,

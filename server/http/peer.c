@@ -1,6 +1,7 @@
 #include "http/peer.h"
 
 #include "base/descriptor.h"
+#include "base/socket_peer.h"
 #include "http/address.h"
 
 #include <errno.h>
@@ -10,7 +11,8 @@
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 typedef struct {
@@ -138,12 +140,26 @@ static bool is_unix(int connection) {
            family == AF_UNIX;
 }
 
+static bool unix_peer_user(int connection, uid_t *user) {
+    struct ucred peer;
+    if (lf_socket_peer(connection, &peer)) {
+        *user = peer.uid;
+        return true;
+    }
+    /* While the socket's file keeps its mode, only its owner and root can have connected. */
+    struct sockaddr_un ours = {0};
+    struct stat file;
+    if (getsockname(connection, (struct sockaddr *)&ours, &(socklen_t){sizeof ours - 1}) ||
+        lstat(ours.sun_path, &file) || !S_ISSOCK(file.st_mode) || file.st_mode & 077) {
+        return false;
+    }
+    *user = file.st_uid;
+    return true;
+}
+
 bool lf_peer_user(int connection, uid_t *user) {
     if (is_unix(connection)) {
-        struct ucred peer = {.uid = (uid_t)-1};
-        getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-        *user = peer.uid;
-        return peer.uid != (uid_t)-1;
+        return unix_peer_user(connection, user);
     }
     endpoints ends;
     /* After a reset, another user's socket may have taken the peer's port. Ours is then no longer

@@ -20,7 +20,7 @@
 /* An entry is touched this often, so that nothing that clears old files takes it for one. */
 #define PERIOD (60 * LF_SECOND)
 
-/* Then its process has ended, even if it is in a namespace where we cannot look for it. */
+/* Then its process has ended, even if it is in a namespace where we cannot see it. */
 enum { ABANDONED_SECONDS = 24 * 3600 };
 
 enum { NAMES_TO_SWEEP = 4096, LONGEST_COMMAND = 255 };
@@ -208,7 +208,7 @@ lf_listing lf_registration_listing(const lf_registration *registration) {
     return registration->listing;
 }
 
-lf_time lf_registration_tend(lf_registration *registration, lf_time now) {
+lf_time lf_registration_refresh(lf_registration *registration, lf_time now) {
     uid_t user = geteuid();
     if (user != registration->user) {
         /* A service that only acts for a user for a moment must not hand that user the token.

@@ -37,6 +37,6 @@ lf_listing lf_registration_listing(const lf_registration *registration);
 
 /* Writes it again as soon as the process has become another user, and within a minute of its being
  * removed. Returns when to call it next, at the latest. */
-lf_time lf_registration_tend(lf_registration *registration, lf_time now);
+lf_time lf_registration_refresh(lf_registration *registration, lf_time now);
 
 #endif

@@ -2,9 +2,10 @@
 
 #include "http/ws_context.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 enum { MAX_CLIENTS = 16 };
 
@@ -15,21 +16,21 @@ enum { CONTEXT_COST = 32 << 10, CLIENT_COST = 12 << 10 };
  * then our message. */
 enum { ROUNDS = 4 };
 
-/* Nothing that a client sends is of use, so one that floods us is read at a walk. */
-#define READ_REST (5 * LF_MILLISECOND)
+/* Nothing that a client sends is of use, so one that floods us is read only this often. */
+#define READ_INTERVAL (5 * LF_MILLISECOND)
 
-/* How long a client may leave a message untaken; and how long, when others need its memory. */
-#define PATIENCE (60 * LF_SECOND)
-#define SHORT_PATIENCE (5 * LF_SECOND)
+/* How long a client may leave a message untaken. */
+#define UNREAD_TIMEOUT (60 * LF_SECOND)
 
 typedef struct {
     lf_descriptor socket; /* held while the slot is in use */
     struct lws *handle;
-    const lf_connection *connection; /* NULL once it has been dropped */
+    const lf_connection *connection;
     bool established;
+    bool is_closing;
     bool has_snapshot;
-    uint64_t edition; /* the profiler's, at its last message */
-    lf_time served_at;
+    uint64_t edition;    /* the profiler's, at its last message */
+    lf_time progress_at; /* when it last had room for more */
     lf_time read_at;
     size_t unsent; /* charged for the library's copy of a message that did not go out at once */
 } client;
@@ -38,7 +39,6 @@ struct lf_websockets {
     lf_ws_context library;
     lf_profiler *profiler;
     client clients[MAX_CLIENTS];
-    client *adopting;
     bool lost;
 };
 
@@ -61,7 +61,7 @@ static void forget(lf_websockets *websockets, client *gone) {
 }
 
 static bool is_due(const lf_websockets *websockets, const client *each) {
-    return each->established && each->connection &&
+    return each->established && each->connection && !each->is_closing &&
            (!each->has_snapshot || each->edition != websockets->profiler->edition);
 }
 
@@ -85,7 +85,7 @@ static bool send_message(lf_websockets *websockets, client *to) {
         lws_write(to->handle, (unsigned char *)out.data + LWS_PRE, size, LWS_WRITE_TEXT) >= 0;
     lf_buffer_release(&out);
     if (made) {
-        to->served_at = lf_clock_now();
+        to->progress_at = lf_clock_now();
     }
     if (sound && lws_partial_buffered(to->handle)) {
         sound = lf_budget_take(&profiler->answer_budget, size);
@@ -100,20 +100,20 @@ static int on_event(struct lws *handle, enum lws_callback_reasons reason, void *
     (void)user;
     (void)in;
     (void)size;
-    if (reason != LWS_CALLBACK_WSI_CREATE && reason != LWS_CALLBACK_ESTABLISHED &&
-        reason != LWS_CALLBACK_SERVER_WRITEABLE && reason != LWS_CALLBACK_WSI_DESTROY) {
+    if (reason != LWS_CALLBACK_ESTABLISHED && reason != LWS_CALLBACK_SERVER_WRITEABLE &&
+        reason != LWS_CALLBACK_WSI_DESTROY) {
         return 0;
     }
     lf_websockets *websockets = lws_context_user(lws_get_context(handle));
-    if (reason == LWS_CALLBACK_WSI_CREATE && websockets->adopting) {
-        websockets->adopting->handle = handle;
-    }
     EACH_CLIENT(each, websockets) {
         if (each->handle != handle) {
             continue;
         }
         if (reason == LWS_CALLBACK_ESTABLISHED) {
             each->established = true;
+        } else if (reason == LWS_CALLBACK_SERVER_WRITEABLE && each->is_closing) {
+            lws_close_reason(handle, LWS_CLOSE_STATUS_GOINGAWAY, NULL, 0);
+            return -1;
         } else if (reason == LWS_CALLBACK_SERVER_WRITEABLE) {
             return send_message(websockets, each) ? 0 : -1;
         } else if (reason == LWS_CALLBACK_WSI_DESTROY) {
@@ -124,26 +124,13 @@ static int on_event(struct lws *handle, enum lws_callback_reasons reason, void *
 }
 
 lf_websockets *lf_websockets_new(lf_profiler *profiler) {
-    static const struct lws_protocols protocols[] = {
-        {.name = LF_SUBPROTOCOL,
-         .callback = on_event,
-         .rx_buffer_size = 4 << 10,
-         .tx_packet_size = 256 << 10},
-        {.name = NULL},
-    };
     lf_websockets *websockets = lf_alloc(&profiler->client_budget, sizeof *websockets);
-    int error = ENOMEM;
-    if (websockets && lf_budget_take(&profiler->client_budget, CONTEXT_COST)) {
-        websockets->profiler = profiler;
-        if (lf_ws_context_open(&websockets->library, protocols, MAX_CLIENTS, websockets)) {
-            return websockets;
-        }
-        error = errno;
-        lf_budget_give(&profiler->client_budget, CONTEXT_COST);
+    if (!websockets || !lf_budget_take(&profiler->client_budget, CONTEXT_COST)) {
+        lf_free(&profiler->client_budget, websockets);
+        return NULL;
     }
-    lf_free(&profiler->client_budget, websockets);
-    errno = error;
-    return NULL;
+    websockets->profiler = profiler;
+    return websockets;
 }
 
 void lf_websockets_free(lf_websockets *websockets) {
@@ -151,11 +138,13 @@ void lf_websockets_free(lf_websockets *websockets) {
     EACH_CLIENT(each, websockets) {
         each->connection = NULL;
     }
-    if (lf_websockets_is_lost(websockets)) {
+    if (websockets->library.context && lf_websockets_is_lost(websockets)) {
         lf_websockets_abandon(websockets);
         lf_profiler_write_off(profiler, CONTEXT_COST); /* its clients stay on their budget */
     } else {
-        lf_ws_context_close(&websockets->library);
+        if (websockets->library.context) {
+            lf_ws_context_close(&websockets->library);
+        }
         lf_budget_give(&profiler->client_budget, CONTEXT_COST);
     }
     profiler->watchers = 0;
@@ -170,6 +159,68 @@ void lf_websockets_abandon(lf_websockets *websockets) {
     }
 }
 
+static bool start_library(lf_websockets *websockets) {
+    static const struct lws_protocols protocols[] = {
+        {.name = LF_SUBPROTOCOL,
+         .callback = on_event,
+         .rx_buffer_size = 4 << 10,
+         .tx_packet_size = 256 << 10},
+        {.name = NULL},
+    };
+    return !lf_websockets_is_lost(websockets) &&
+           (websockets->library.context ||
+            lf_ws_context_open(&websockets->library, protocols, MAX_CLIENTS, websockets));
+}
+
+static void run_library(lf_websockets *websockets) {
+    for (int round = 0; round < ROUNDS && !lf_websockets_is_lost(websockets); round++) {
+        lws_service(websockets->library.context, -1);
+    }
+}
+
+/* A time-out is the only way to close that does not first wait for the client to read. */
+static void cut_off(lf_websockets *websockets, client *each) {
+    each->connection = NULL;
+    if (each->handle && !lf_websockets_is_lost(websockets)) {
+        lws_set_timeout(each->handle, PENDING_TIMEOUT_USER_OK, LWS_TO_KILL_SYNC);
+    }
+}
+
+/* The library wants to read the request itself, but libmicrohttpd has taken it off the socket; and
+ * the call that passes a request in memory leaves version 4.0 waiting for TLS. So the library
+ * shakes hands over a socket pair, and the client's socket then takes that number. It sees none of
+ * the client's own text but the key. */
+static bool shake_hands(lf_websockets *websockets, client *added, const int pair[2],
+                        const lf_handshake *handshake) {
+    char text[512];
+    ssize_t size =
+        snprintf(text, sizeof text,
+                 "GET / HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\n"
+                 "Upgrade: websocket\r\nSec-WebSocket-Version: 13\r\n"
+                 "Sec-WebSocket-Key: %.24s\r\n%s\r\n",
+                 handshake->key,
+                 handshake->names_protocol ? "Sec-WebSocket-Protocol: " LF_SUBPROTOCOL "\r\n" : "");
+    send(pair[1], text, (size_t)size, MSG_NOSIGNAL);
+    added->handle =
+        lws_adopt_descriptor_vhost(websockets->library.vhost, LWS_ADOPT_SOCKET | LWS_ADOPT_HTTP,
+                                   (lws_sock_file_fd_type){.sockfd = pair[0]}, NULL, NULL);
+    if (!added->handle) {
+        lf_descriptor_close(&added->socket); /* unless the library has */
+        forget(websockets, added);
+        return false;
+    }
+    run_library(websockets);
+    size = recv(pair[1], text, sizeof text, 0);
+    int socket = added->established ? added->connection->socket.number : -1;
+    if (size <= 0 || dup3(socket, pair[0], O_CLOEXEC) < 0 ||
+        !lf_descriptor_claim(&added->socket, pair[0]) ||
+        send(socket, text, (size_t)size, MSG_NOSIGNAL) != size) {
+        cut_off(websockets, added);
+        return false;
+    }
+    return true;
+}
+
 bool lf_websockets_adopt(lf_websockets *websockets, lf_connection *connection,
                          const lf_handshake *handshake, lf_problem *problem) {
     client *added = websockets->clients;
@@ -179,68 +230,68 @@ bool lf_websockets_adopt(lf_websockets *websockets, lf_connection *connection,
                                   "%d streams are already open: close one", MAX_CLIENTS);
         }
     }
-    lf_profiler *profiler = websockets->profiler;
-    if (!lf_budget_take(&profiler->answer_budget, CLIENT_COST)) {
+    if (!lf_budget_take(&websockets->profiler->answer_budget, CLIENT_COST)) {
         return lf_problem_no_memory(problem);
     }
-    profiler->watchers++;
-    if (lf_websockets_is_lost(websockets) ||
-        !lf_descriptor_claim(&added->socket,
-                             fcntl(connection->socket.number, F_DUPFD_CLOEXEC, 0))) {
+    websockets->profiler->watchers++;
+    int pair[2];
+    bool is_open = start_library(websockets) &&
+                   !socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, pair);
+    if (is_open) {
+        *added = (client){.connection = connection, .progress_at = lf_clock_now()};
+        lf_descriptor_claim(&added->socket, pair[0]);
+        is_open = shake_hands(websockets, added, pair, handshake);
+        close(pair[1]);
+    } else {
         forget(websockets, added);
-        return lf_problem_set(problem, 503, "out_of_descriptors",
-                              "the service has no descriptor to spare for a stream: try again");
     }
-    added->connection = connection;
-    added->served_at = lf_clock_now();
+    return is_open ||
+           lf_problem_set(problem, 503, "out_of_descriptors",
+                          "the service has no descriptor to spare for a stream: try again");
+}
 
-    /* The library sees none of the client's own text but the key. */
-    char request[256];
-    int size =
-        snprintf(request, sizeof request,
-                 "GET / HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\n"
-                 "Upgrade: websocket\r\nSec-WebSocket-Version: 13\r\n"
-                 "Sec-WebSocket-Key: %.24s\r\n%s\r\n",
-                 handshake->key,
-                 handshake->names_protocol ? "Sec-WebSocket-Protocol: " LF_SUBPROTOCOL "\r\n" : "");
-    websockets->adopting = added;
-    /* On failure it closes the duplicate, and the connection is then found to be over. */
-    if (!lws_adopt_socket_vhost_readbuf(websockets->library.vhost, added->socket.number, request,
-                                        (size_t)size) &&
-        added->socket.held) {
-        forget(websockets, added);
+static client *client_of(lf_websockets *websockets, const lf_connection *connection) {
+    EACH_CLIENT(each, websockets) {
+        if (each->connection == connection) {
+            return each;
+        }
     }
-    websockets->adopting = NULL;
-    return true;
+    return NULL;
 }
 
 bool lf_websockets_has(lf_websockets *websockets, const lf_connection *connection) {
-    bool found = false;
-    EACH_CLIENT(each, websockets) {
-        found = found || each->connection == connection;
-    }
-    return found;
+    return client_of(websockets, connection);
 }
 
-/* A time-out is the only way to close that does not first wait for the client to read. */
-static void cut_off(lf_websockets *websockets, client *each) {
-    each->connection = NULL;
-    if (!websockets->lost) {
-        lws_set_timeout(each->handle, PENDING_TIMEOUT_USER_OK, LWS_TO_KILL_ASYNC);
+lf_time lf_websockets_blocked_since(lf_websockets *websockets, const lf_connection *connection) {
+    const client *found = client_of(websockets, connection);
+    return found && !websockets->lost && lws_send_pipe_choked(found->handle) ? found->progress_at
+                                                                             : LF_NEVER;
+}
+
+void lf_websockets_say_goodbye(lf_websockets *websockets, const lf_connection *connection) {
+    client *found = client_of(websockets, connection);
+    if (found && !lf_websockets_is_lost(websockets)) {
+        found->is_closing = true;
+        lws_callback_on_writable(found->handle);
+        run_library(websockets);
     }
 }
 
 void lf_websockets_drop(lf_websockets *websockets, const lf_connection *connection) {
-    EACH_CLIENT(each, websockets) {
-        if (each->connection == connection) {
-            cut_off(websockets, each);
-        }
+    client *found = client_of(websockets, connection);
+    if (found) {
+        cut_off(websockets, found);
     }
 }
 
 /* The library does not say what it waits for. Whatever else it has to write goes out with the next
  * tick, and there is one every second while a stream is open. */
 void lf_websockets_watch(lf_websockets *websockets, lf_poll_set *watch) {
+    if (websockets->library.context && !websockets->profiler->watchers &&
+        !lf_websockets_is_lost(websockets)) {
+        lf_ws_context_close(&websockets->library);
+    }
     lf_time now = lf_clock_now();
     EACH_CLIENT(each, websockets) {
         if (!each->socket.held) {
@@ -248,43 +299,42 @@ void lf_websockets_watch(lf_websockets *websockets, lf_poll_set *watch) {
         }
         bool due = is_due(websockets, each);
         bool choked = (due || each->unsent) && lws_send_pipe_choked(each->handle);
-        bool resting = now < each->read_at + READ_REST;
+        bool is_throttled = now < each->read_at + READ_INTERVAL;
         lf_poll_set_add(watch, each->socket.number,
-                        (short)(POLLRDHUP | (resting ? 0 : POLLIN) | (choked ? POLLOUT : 0)));
-        if (resting || !each->connection || (due && !choked)) {
-            lf_poll_set_until(watch, now + READ_REST);
+                        (short)(POLLRDHUP | (is_throttled ? 0 : POLLIN) | (choked ? POLLOUT : 0)));
+        if (is_throttled || (due && !choked)) {
+            lf_poll_set_until(watch, now + READ_INTERVAL);
         }
     }
-}
-
-static bool is_stalled(const lf_websockets *websockets, const client *each, lf_time now) {
-    bool in_the_way = each->unsent && lf_profiler_is_short_of_memory(websockets->profiler);
-    return now - each->served_at > (in_the_way ? SHORT_PATIENCE : PATIENCE);
 }
 
 void lf_websockets_turn(lf_websockets *websockets, const lf_poll_set *watch) {
     bool has_work = false;
+    bool has_room = false; /* a client has, for a message that is due */
     EACH_CLIENT(each, websockets) {
-        if (!each->socket.held) {
+        if (!each->socket.held || websockets->lost) {
             continue;
         }
         short events = lf_poll_set_events(watch, each->socket.number);
         bool due = is_due(websockets, each);
-        if (due && !websockets->lost) {
+        if (due) {
             lws_callback_on_writable(each->handle);
         }
-        if (events & POLLIN) {
-            each->read_at = watch->woken_at;
-        }
-        has_work = has_work || due || events || !each->connection || !each->established;
+        each->read_at = events & POLLIN ? watch->woken_at : each->read_at;
+        each->progress_at = events & POLLOUT ? watch->woken_at : each->progress_at;
+        has_work = has_work || due || events;
+        has_room = has_room || (due && !lws_send_pipe_choked(each->handle));
     }
-    for (int round = 0; has_work && round < ROUNDS && !lf_websockets_is_lost(websockets); round++) {
-        lws_service(websockets->library.context, -1);
+    if (has_room) {
+        lf_profiler_make_room(websockets->profiler); /* the message may be a new snapshot */
+    }
+    if (has_work) {
+        run_library(websockets);
     }
     EACH_CLIENT(each, websockets) {
         if (each->socket.held &&
             (lf_poll_set_events(watch, each->socket.number) & (POLLRDHUP | POLLHUP | POLLERR) ||
-             is_stalled(websockets, each, watch->woken_at))) {
+             watch->woken_at - each->progress_at > UNREAD_TIMEOUT)) {
             cut_off(websockets, each);
         }
     }

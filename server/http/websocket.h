@@ -1,6 +1,6 @@
-/* The live streams: libwebsockets, given sockets whose handshake has been checked. It runs only
- * when we call it and never sleeps, so its own timers wake nobody.
- * On the server thread, or while it is paused. */
+/* The live streams: libwebsockets, given sockets whose handshake has been checked. The library has
+ * a context only while a stream is open. It runs only when we call it and never sleeps, so its own
+ * timers wake nobody. On the server thread, or while it is paused. */
 #ifndef LF_HTTP_WEBSOCKET_H
 #define LF_HTTP_WEBSOCKET_H
 
@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct lf_websockets lf_websockets;
 
-/* NULL: see errno. */
+/* NULL without memory. */
 lf_websockets *lf_websockets_new(lf_profiler *profiler);
 
 /* If it is lost, what the library holds is given up. */
@@ -34,7 +34,13 @@ bool lf_websockets_adopt(lf_websockets *websockets, lf_connection *connection,
 
 bool lf_websockets_has(lf_websockets *websockets, const lf_connection *connection);
 
-/* Lets go of the connection at once. */
+/* Since when the client has taken none of what we have for it; or LF_NEVER. */
+lf_time lf_websockets_blocked_since(lf_websockets *websockets, const lf_connection *connection);
+
+/* Sends a Close frame, if the client has room for one. */
+void lf_websockets_say_goodbye(lf_websockets *websockets, const lf_connection *connection);
+
+/* Closes the duplicate and frees the client's memory, at once. */
 void lf_websockets_drop(lf_websockets *websockets, const lf_connection *connection);
 
 void lf_websockets_watch(lf_websockets *websockets, lf_poll_set *watch);

@@ -1,17 +1,10 @@
 #include "http/ws_context.h"
 
-#include "base/thread.h"
-
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <signal.h>
-#include <stdio.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 enum { RANDOM_DEVICE, EVENT, ROUTING };
@@ -27,40 +20,6 @@ enum { POLLED = 2 };
 #else
 enum { POLLED = 1 };
 #endif
-
-typedef struct {
-    lf_ws_context *ws;
-    struct lws_context_creation_info info;
-    int error;
-} creation;
-
-/* A filter may kill the process for any call about filters, even PR_GET_SECCOMP. */
-static bool is_surely_unfiltered(void) {
-    FILE *status = fopen("/proc/thread-self/status", "re");
-    if (!status) {
-        return false;
-    }
-    bool unfiltered = false;
-    char line[128];
-    while (!unfiltered && fgets(line, sizeof line, status)) {
-        unfiltered = !strcmp(line, "Seccomp:\t0\n");
-    }
-    fclose(status);
-    return unfiltered;
-}
-
-/* Makes `sigaction` fail on the calling thread, and on no other, for the rest of its life. */
-static bool forbid_sigaction(void) {
-    struct sock_filter rules[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_rt_sigaction, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    struct sock_fprog program = {.len = sizeof rules / sizeof *rules, .filter = rules};
-    return !prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) &&
-           !prctl(PR_SET_SECCOMP, (long)SECCOMP_MODE_FILTER, &program);
-}
 
 static void claim(lf_descriptor *own, int number) {
     if (lf_descriptor_claim(own, number)) {
@@ -106,18 +65,15 @@ static void claim_random_device(lf_ws_context *ws) {
     }
 }
 
-/* Runs on a thread of its own, which takes the ban on `sigaction` with it when it ends. Without a
- * ban, the next best is to put the disposition back; a SIGPIPE of that moment is then lost. */
-static void create(void *argument) {
-    creation *job = argument;
-    bool forbidden = is_surely_unfiltered() && forbid_sigaction();
+/* Python ignores SIGPIPE anyway. In a host that does not, one that comes at this moment is lost. */
+static struct lws_context *create(const struct lws_context_creation_info *info) {
     struct sigaction disposition;
-    bool saved = !forbidden && !sigaction(SIGPIPE, NULL, &disposition);
-    job->ws->context = lws_create_context(&job->info);
-    job->error = errno;
-    if (saved) {
+    bool is_saved = !sigaction(SIGPIPE, NULL, &disposition);
+    struct lws_context *context = lws_create_context(info);
+    if (is_saved) {
         sigaction(SIGPIPE, &disposition, NULL);
     }
+    return context;
 }
 
 /* The log level belongs to the process. It is left alone if the host has chosen one, which shows
@@ -131,34 +87,28 @@ static void silence_default_log(void) {
 
 bool lf_ws_context_open(lf_ws_context *ws, const struct lws_protocols *protocols,
                         unsigned connections, void *user) {
-    *ws = (lf_ws_context){0};
-    creation job = {
-        .ws = ws,
-        .info = {.options = LWS_SERVER_OPTION_EXPLICIT_VHOSTS,
-                 .port = CONTEXT_PORT_NO_LISTEN_SERVER,
-                 .protocols = protocols,
-                 .user = user,
-                 .fd_limit_per_thread = connections + LF_WS_OWN_DESCRIPTORS,
-                 .pt_serv_buf_size = SERVICE_BUFFER,
-                 .uid = -1,
-                 .gid = -1},
+    const struct lws_context_creation_info info = {
+        .options = LWS_SERVER_OPTION_EXPLICIT_VHOSTS,
+        .port = CONTEXT_PORT_NO_LISTEN_SERVER,
+        .protocols = protocols,
+        .user = user,
+        .fd_limit_per_thread = connections + LF_WS_OWN_DESCRIPTORS,
+        .pt_serv_buf_size = SERVICE_BUFFER,
+        .uid = -1,
+        .gid = -1,
+#ifdef LWS_WITH_CLIENT
+        .http_proxy_address = "", /* or it reads the environment, which the host may be changing */
+#endif
     };
     silence_default_log();
-    lf_thread creator = {0};
-    if (lf_thread_start(&creator, "liveflame-init", create, &job) != LF_OK) {
-        return false;
-    }
-    while (!lf_thread_join(&creator)) {
-        /* It works on this stack frame, and waits for nothing. */
-    }
+    *ws = (lf_ws_context){.context = create(&info)};
     if (!ws->context) {
-        errno = job.error;
         return false;
     }
     claim_random_device(ws);
     /* The library passes over a failure to make its eventfd. */
     bool whole = claim_polled(ws);
-    if (!whole || !(ws->vhost = lws_create_vhost(ws->context, &job.info))) {
+    if (!whole || !(ws->vhost = lws_create_vhost(ws->context, &info))) {
         lf_ws_context_close(ws);
         errno = whole ? ENOMEM : EMFILE;
         return false;

@@ -1,5 +1,11 @@
-/* A libwebsockets context that leaves the host as it found it. The library ignores SIGPIPE for the
- * whole process, logs to stderr, and opens descriptors that it tells nobody about.
+/* A libwebsockets context that leaves the host as it found it. All that the library does to the
+ * process behind our back is dealt with here, and nowhere else:
+ *
+ * - It ignores SIGPIPE, and logs to stderr.
+ * - It opens descriptors, and has no call that names them. We must know them all the same. A forked
+ *   child has to close them without calling the library; and once the host has closed one, the
+ *   library must never run again, since it would write to and close whatever has that number now.
+ *
  * On the server thread, or while it is paused. */
 #ifndef LF_HTTP_WS_CONTEXT_H
 #define LF_HTTP_WS_CONTEXT_H
@@ -12,7 +18,7 @@
 enum { LF_WS_OWN_DESCRIPTORS = 3 };
 
 typedef struct {
-    struct lws_context *context;
+    struct lws_context *context; /* NULL unless it is open */
     struct lws_vhost *vhost;
     lf_descriptor own[LF_WS_OWN_DESCRIPTORS];
 } lf_ws_context;

@@ -12,8 +12,6 @@ typedef struct {
     size_t size;
 } lf_asset;
 
-#define LF_DEFAULT_SLOW_AFTER (5 * LF_SECOND)
-
 /* Whatever it points to must outlive the server. */
 typedef struct {
     lf_sampler_ops sampler;

@@ -1,5 +1,7 @@
 server_sources += files(
-  'collect.c',
+  'collection.c',
+  'process_table.c',
   'profiler.c',
+  'silent_children.c',
   'whole_profile.c',
 )

@@ -1,13 +1,12 @@
 #include "profiler/profiler.h"
 
 #include "analysis/findings/attach.h"
-#include "cluster/silent_children.h"
+#include "profiler/silent_children.h"
 
 #include <stdio.h>
 #include <unistd.h>
 
 #define SAMPLING_TICK (250 * LF_MILLISECOND)
-#define STOPPED_TICK LF_SECOND
 
 /* Enough for a full table of connections. */
 enum { MAX_CLIENT_MEMORY = 3 << 20 };
@@ -73,8 +72,14 @@ lf_wanted lf_wanted_for(lf_mode mode) {
     return (lf_wanted){.tasks = has_tasks ? LF_TASKS_NOW : LF_TASKS_AS_THEY_ARE};
 }
 
-lf_time lf_tick_interval(bool sampling, bool is_watched) {
-    return sampling ? SAMPLING_TICK : is_watched ? STOPPED_TICK : LF_NEVER;
+lf_time lf_next_tick(lf_time last, bool sampling, bool is_watched, bool is_quiet) {
+    if (!sampling) {
+        return is_watched ? last + LF_SECOND : LF_NEVER;
+    }
+    /* Every reply collects first, so a rarer tick loses nothing. Each second needs its gauges, and
+     * on the whole second the owner wakes once for all of its workers. */
+    lf_time next_second = (last / LF_SECOND + 1) * LF_SECOND;
+    return lf_time_max(last + SAMPLING_TICK, is_quiet && !is_watched ? next_second : 0);
 }
 
 lf_wanted lf_tick_wanted(bool sampling, bool is_watched) {
@@ -87,25 +92,58 @@ static lf_wanted usually_wanted(const lf_profiler *profiler) {
     return lf_tick_wanted(profiler->sampling, profiler->watchers);
 }
 
-/* Lets the streams know of a collection. */
-static void publish(lf_profiler *profiler) {
+void lf_profiler_take(lf_profiler *profiler, lf_bytes batch) {
+    if (!batch.size) {
+        return;
+    }
+    /* The store counts what it cannot take, and there is nobody else to tell. */
+    lf_store_ingest(profiler->store, batch);
+    lf_operations_ingest(profiler->operations, batch);
+    if (profiler->is_stop_noted) {
+        lf_store_note_stop(profiler->store);
+    }
+}
+
+void lf_profiler_end_process(lf_profiler *profiler, uint32_t pid) {
+    lf_store_end_process(profiler->store, pid);
+    lf_operations_end_process(profiler->operations, pid);
+}
+
+lf_bytes lf_profiler_own_batch(lf_profiler *profiler, lf_wanted wanted) {
+    const lf_sampler_ops *sampler = &profiler->config.sampler;
+    wanted.afresh = profiler->afresh;
+    profiler->afresh = false;
+    return sampler->collect(sampler->context, wanted);
+}
+
+void lf_profiler_collect_own(lf_profiler *profiler, lf_wanted wanted) {
+    lf_profiler_take(profiler, lf_profiler_own_batch(profiler, wanted));
+}
+
+lf_status lf_profiler_replay(lf_profiler *profiler, lf_batch_taker *take, void *context) {
+    lf_budget *budget = &profiler->answer_budget;
+    size_t size = budget->limit / 8; /* large, since each batch defines its stacks anew */
+    lf_profiler_make_room(profiler);
+    lf_profiler_end_process(profiler, profiler->self.pid); /* so that its findings go too */
+    profiler->afresh = true;
+    lf_status status = lf_operations_replay(profiler->operations, size, budget, take, context);
+    return status ? status : lf_store_replay(profiler->store, size, budget, take, context);
+}
+
+/* Collects, and lets the streams know. The workers send their batches unasked. */
+static void tick(lf_profiler *profiler, lf_wanted wanted) {
+    lf_profiler_collect_own(profiler, wanted);
     profiler->ticked_at = lf_clock_now();
     profiler->edition++;
     profiler->is_quiet = false;
 }
 
-static void tick_for(lf_profiler *profiler, lf_wanted wanted) {
-    lf_profiler_collect(profiler, wanted);
-    publish(profiler);
-}
-
-/* The batch before a change closes the old state of things, and the one after opens the new. */
-static bool sample_at(lf_profiler *profiler, unsigned hz, bool native, lf_wanted after,
-                      lf_problem *problem) {
+/* The batch before a change closes the old state of things. The caller collects the next. */
+static bool sample_at(lf_profiler *profiler, unsigned hz, bool native, lf_problem *problem) {
     const lf_sampler_ops *sampler = &profiler->config.sampler;
     lf_server_settings *settings = &profiler->config.settings;
     if (!profiler->sampling || hz != settings->hz || native != settings->native) {
-        lf_profiler_collect(profiler, LF_WANTED_NOTHING);
+        lf_profiler_collect_own(profiler, LF_WANTED_NOTHING);
         const char *refusal = sampler->start(sampler->context, hz, native);
         if (refusal) {
             return lf_problem_set(problem, 503, "cannot_sample", "%s", refusal);
@@ -115,7 +153,6 @@ static bool sample_at(lf_profiler *profiler, unsigned hz, bool native, lf_wanted
         profiler->sampling = true;
         profiler->is_stop_noted = false;
     }
-    tick_for(profiler, after);
     return true;
 }
 
@@ -133,24 +170,23 @@ static lf_time wanted_until(const lf_profiler *profiler) {
 static void stop_if_unwanted(lf_profiler *profiler) {
     const lf_sampler_ops *sampler = &profiler->config.sampler;
     if (profiler->sampling && wanted_until(profiler) <= lf_clock_now()) {
-        lf_profiler_collect(profiler, LF_WANTED_NOTHING);
+        lf_profiler_collect_own(profiler, LF_WANTED_NOTHING);
         sampler->stop(sampler->context);
         profiler->sampling = false;
         profiler->started = false;
-        tick_for(profiler, usually_wanted(profiler));
-        lf_store_note_stop(profiler->store);
         profiler->is_stop_noted = true;
+        tick(profiler, usually_wanted(profiler));
     }
 }
 
 void lf_profiler_configure(lf_profiler *profiler, lf_server_settings settings) {
     lf_problem ignored = {0};
-    if (profiler->sampling &&
-        !sample_at(profiler, settings.hz, settings.native, LF_WANTED_NOTHING, &ignored)) {
+    if (profiler->sampling && !sample_at(profiler, settings.hz, settings.native, &ignored)) {
         settings.hz = profiler->config.settings.hz;
         settings.native = profiler->config.settings.native;
     }
     profiler->config.settings = settings;
+    profiler->ticked_at = 0;
     divide_memory(profiler);
     lf_store_set_blocked_after(profiler->store, settings.blocked_after);
     lf_store_ingest(profiler->store, lf_bytes_of(""));
@@ -158,9 +194,10 @@ void lf_profiler_configure(lf_profiler *profiler, lf_server_settings settings) {
 
 bool lf_profiler_start(lf_profiler *profiler, unsigned hz, bool native, lf_time duration,
                        lf_problem *problem) {
-    if (!sample_at(profiler, hz, native, LF_WANTED_NOTHING, problem)) {
+    if (!sample_at(profiler, hz, native, problem)) {
         return false;
     }
+    tick(profiler, LF_WANTED_NOTHING);
     profiler->started = true;
     profiler->started_until = duration == LF_NEVER ? LF_NEVER : lf_clock_now() + duration;
     return true;
@@ -175,10 +212,7 @@ void lf_profiler_stop(lf_profiler *profiler) {
 }
 
 void lf_profiler_reset(lf_profiler *profiler) {
-    /* Task time that the sampler still held back would otherwise outlive the reset. */
-    lf_wanted wanted = usually_wanted(profiler);
-    wanted.tasks = LF_TASKS_NOW;
-    tick_for(profiler, wanted);
+    tick(profiler, usually_wanted(profiler));
     lf_store_reset(profiler->store);
     lf_operations_reset(profiler->operations);
     lf_process_table_forget_ended(&profiler->processes);
@@ -206,36 +240,8 @@ void lf_profiler_take_over(lf_profiler *profiler, lf_orders orders) {
     list_self(profiler);
 }
 
-static void take_workers_batch(void *context, lf_bytes batch) {
-    lf_profiler *profiler = context;
-    lf_profiler_take(profiler, batch);
-    if (profiler->is_stop_noted) {
-        lf_store_note_stop(profiler->store);
-    }
-}
-
-static void end_process(void *context, uint32_t pid) {
-    lf_profiler *profiler = context;
-    lf_store_end_process(profiler->store, pid);
-    lf_operations_end_process(profiler->operations, pid);
-}
-
-bool lf_profiler_open_hub(lf_profiler *profiler, const lf_ticket *ticket,
-                          struct lf_call_queue *calls, const atomic_bool *pausing) {
-    profiler->hub =
-        lf_hub_new(&(lf_hub_config){ticket, &profiler->answer_budget, &profiler->processes, pausing,
-                                    calls, profiler, take_workers_batch, end_process});
-    return profiler->hub;
-}
-
-void lf_profiler_close_hub(lf_profiler *profiler) {
-    lf_hub_free(profiler->hub);
-    profiler->hub = NULL;
-}
-
 const lf_process_row *lf_profiler_processes(lf_profiler *profiler, size_t *count) {
     if (profiler->hub) {
-        lf_hub_count(profiler->hub);
         lf_process_table_search(&profiler->processes);
     }
     lf_process_table_read_clocks(&profiler->processes);
@@ -258,8 +264,7 @@ lf_server_status lf_profiler_status(lf_profiler *profiler) {
         .native = config->settings.native,
         .stops_at = profiler->sampling && until != LF_NEVER ? until : 0,
         .blocked_after = lf_store_blocked_after(profiler->store),
-        .slow_after =
-            config->settings.slow_after ? config->settings.slow_after : LF_DEFAULT_SLOW_AFTER,
+        .slow_after = config->settings.slow_after,
         .tick_hz = kernel_hz(),
         .origins = {.roots = config->roots},
         .pid = (uint32_t)getpid(),
@@ -269,7 +274,7 @@ lf_server_status lf_profiler_status(lf_profiler *profiler) {
         .memory_limit_bytes = config->settings.profiler_memory,
     };
     config->sampler.report(config->sampler.context, &status.sampler);
-    status.sampler.cpu_share += profiler->hub ? lf_hub_cpu_share(profiler->hub) : 0;
+    status.sampler.cpu_share += profiler->hub ? profiler->workers->cpu_share(profiler->hub) : 0;
     if (!status.sampling) {
         status.sampler.achieved_hz = 0;
     }
@@ -281,13 +286,22 @@ lf_server_status lf_profiler_status(lf_profiler *profiler) {
 }
 
 bool lf_profiler_is_short_of_memory(const lf_profiler *profiler) {
-    return profiler->answer_budget.used > profiler->answer_budget.limit / 2;
+    size_t limit = profiler->answer_budget.limit;
+    size_t used = profiler->answer_budget.used;
+    /* An answer gets half of what is free, and can be about as large as the store. */
+    return used > limit / 4 ||
+           (used > limit / 32 && used + 3 * profiler->store_budget.used > limit);
 }
 
-lf_wait *lf_profiler_begin_wait(lf_profiler *profiler, const lf_query *query, lf_time duration,
-                                lf_problem *problem) {
+lf_time lf_profiler_make_room(lf_profiler *profiler) {
+    return profiler->evict_stalled && lf_profiler_is_short_of_memory(profiler)
+               ? profiler->evict_stalled(profiler->clients)
+               : 0;
+}
+
+lf_wait *lf_profiler_begin_wait(lf_profiler *profiler, lf_problem *problem) {
     lf_wait *wait = profiler->waits;
-    while (wait->recording) {
+    while (wait->is_used) {
         if (++wait == profiler->waits + LF_MAX_WAITS) {
             lf_problem_set(problem, 429, "too_many_requests",
                            "%d requests with seconds are already waiting: try again later",
@@ -295,21 +309,19 @@ lf_wait *lf_profiler_begin_wait(lf_profiler *profiler, const lf_query *query, lf
             return NULL;
         }
     }
-    lf_wanted wanted = lf_wanted_for(query->mode);
     const lf_server_settings *settings = &profiler->config.settings;
-    if (!sample_at(profiler, settings->hz, settings->native, wanted, problem)) {
+    if (!sample_at(profiler, settings->hz, settings->native, problem)) {
         return NULL;
     }
-    wait->recording = lf_recording_new(profiler->store, query, duration, &profiler->answer_budget);
-    if (!wait->recording) {
-        stop_if_unwanted(profiler);
-        lf_problem_no_memory(problem);
-        return NULL;
-    }
-    wait->until = lf_clock_now() + duration;
-    wait->wanted = wanted;
-    wait->keeps_sampling = true;
+    *wait = (lf_wait){.is_used = true, .keeps_sampling = true, .until = LF_NEVER};
     return wait;
+}
+
+bool lf_profiler_begin_recording(lf_profiler *profiler, lf_wait *wait, const lf_query *query,
+                                 lf_time duration) {
+    wait->recording = lf_recording_new(profiler->store, query, duration, &profiler->answer_budget);
+    wait->until = lf_time_min(wait->until, lf_clock_now() + duration);
+    return wait->recording;
 }
 
 void lf_profiler_end_wait(lf_profiler *profiler, lf_wait *wait) {
@@ -325,14 +337,8 @@ void lf_profiler_cut_waits(lf_profiler *profiler) {
 }
 
 static lf_time next_tick(const lf_profiler *profiler) {
-    lf_time interval = lf_tick_interval(profiler->sampling, profiler->watchers);
-    if (interval == LF_NEVER) {
-        return LF_NEVER;
-    }
-    /* Every reply collects first, so a rarer tick loses nothing. Each second needs its gauges. */
-    lf_time next_second = (profiler->ticked_at / LF_SECOND + 1) * LF_SECOND;
-    bool may_wait = profiler->is_quiet && !profiler->watchers;
-    return lf_time_max(profiler->ticked_at + interval, may_wait ? next_second : 0);
+    return lf_next_tick(profiler->ticked_at, profiler->sampling, profiler->watchers,
+                        profiler->is_quiet);
 }
 
 void lf_profiler_watch(const lf_profiler *profiler, lf_poll_set *watch) {
@@ -345,9 +351,7 @@ void lf_profiler_watch(const lf_profiler *profiler, lf_poll_set *watch) {
 void lf_profiler_turn(lf_profiler *profiler) {
     stop_if_unwanted(profiler);
     if (lf_clock_now() >= next_tick(profiler)) {
-        /* The workers send theirs unasked. */
-        lf_profiler_collect_own(profiler, usually_wanted(profiler));
-        publish(profiler);
+        tick(profiler, usually_wanted(profiler));
         const lf_sampler_ops *sampler = &profiler->config.sampler;
         profiler->is_quiet = sampler->is_quiet && sampler->is_quiet(sampler->context);
     }

@@ -4,10 +4,11 @@
 #define LF_PROFILER_PROFILER_H
 
 #include "base/poll_set.h"
-#include "cluster/hub.h"
 #include "formats/json/status.h"
+#include "model/config.h"
 #include "model/problem.h"
-#include "server.h"
+#include "profiler/process_table.h"
+#include "profiler/workers.h"
 #include "store/operations/operations.h"
 #include "store/query/query.h"
 
@@ -15,10 +16,10 @@ enum { LF_MAX_WAITS = 16 };
 
 /* A request for the next so many seconds. */
 typedef struct {
-    lf_recording *recording; /* NULL in a free slot */
-    lf_time until;
-    lf_wanted wanted;    /* of the batches at its two ends */
-    bool keeps_sampling; /* until someone says stop */
+    bool is_used;
+    bool keeps_sampling;     /* until someone says stop */
+    lf_recording *recording; /* NULL until every process has sent what came before */
+    lf_time until;           /* LF_NEVER until then */
 } lf_wait;
 
 typedef struct {
@@ -31,10 +32,20 @@ typedef struct {
     lf_store *store;
     lf_operations *operations;
 
+    /* The host waits for the server thread to end, so long work is to give way. Any thread. */
+    atomic_bool pausing;
+
+    /* Closes the clients that hold answers and have stopped reading. Returns when one that is
+     * blocked now would count as stopped, or 0. NULL if there are no clients. */
+    lf_time (*evict_stalled)(void *clients);
+    void *clients;
+
     lf_process_row self;
     lf_process_table processes;
-    lf_hub *hub; /* or NULL, if it has no workers to expect */
-    bool afresh; /* the sampler's last batch went to another process */
+    struct lf_hub *hub; /* or NULL, if it has no workers to expect */
+    const lf_worker_ops *workers;
+    struct lf_collection *collections; /* the one under way, and then those that wait for it */
+    bool afresh;                       /* the sampler's last batch went to another process */
 
     /* It samples while it has been started, or a wait keeps it sampling. */
     atomic_bool sampling; /* any thread may read this */
@@ -63,6 +74,8 @@ void lf_profiler_write_off(lf_profiler *profiler, size_t size);
 bool lf_profiler_start(lf_profiler *profiler, unsigned hz, bool native, lf_time duration,
                        lf_problem *problem);
 void lf_profiler_stop(lf_profiler *profiler);
+
+/* Collect with LF_TASKS_NOW first, or task time that a sampler holds back outlives the reset. */
 void lf_profiler_reset(lf_profiler *profiler);
 
 /* What a profile in that mode needs to be whole. */
@@ -71,9 +84,11 @@ lf_wanted lf_wanted_for(lf_mode mode);
 /* What keeps a stream's lists current. While sampling, the threads are so anyway. */
 #define LF_WANTED_BY_STREAMS ((lf_wanted){.threads = true, .tasks = LF_TASKS_IF_CHEAP})
 #define LF_WANTED_NOTHING ((lf_wanted){0})
+#define LF_WANTED_LISTING(query)                                                                   \
+    ((lf_wanted){.threads = true, .tasks = LF_TASKS_NOW, .listing = (query)})
 
-/* How often a sampler's batch is taken unasked, or LF_NEVER; and what it should then hold. */
-lf_time lf_tick_interval(bool sampling, bool is_watched);
+/* When a sampler's next batch is taken unasked, or LF_NEVER; and what it should then hold. */
+lf_time lf_next_tick(lf_time last, bool sampling, bool is_watched, bool is_quiet);
 lf_wanted lf_tick_wanted(bool sampling, bool is_watched);
 
 /* What the workers are to do. */
@@ -82,38 +97,35 @@ lf_orders lf_profiler_orders(const lf_profiler *profiler);
 /* Goes on from where a worker's orders left the sampler. */
 void lf_profiler_take_over(lf_profiler *profiler, lf_orders orders);
 
-/* False: see `lf_hub_new`. */
-bool lf_profiler_open_hub(lf_profiler *profiler, const lf_ticket *ticket,
-                          struct lf_call_queue *calls, const atomic_bool *pausing);
-void lf_profiler_close_hub(lf_profiler *profiler);
-
-/* --- gather.c: the batches of all processes. A `pid` of 0 is all. --- */
-
-/* Takes one batch, of any process. */
+/* Takes one batch, of any process or of a replay. */
 void lf_profiler_take(lf_profiler *profiler, lf_bytes batch);
 
-/* Brings the store up to now: for this process, or for the workers too, as far as they answer.
- * `wanted` has no listing. */
+/* After a process's last batch. */
+void lf_profiler_end_process(lf_profiler *profiler, uint32_t pid);
+
+/* This process's batch, which the caller must pass on; and the same, taken at once. */
+lf_bytes lf_profiler_own_batch(lf_profiler *profiler, lf_wanted wanted);
 void lf_profiler_collect_own(lf_profiler *profiler, lf_wanted wanted);
-void lf_profiler_collect(lf_profiler *profiler, lf_wanted wanted);
 
-/* Does so too, and answers with the tasks that the query picks. NULL without memory. */
-lf_task_list *lf_profiler_tasks(lf_profiler *profiler, uint32_t pid, const lf_task_query *query);
-
-/* Likewise with the threads; with `native`, as the samplers dump them. */
-lf_thread_list *lf_profiler_threads(lf_profiler *profiler, uint32_t pid, bool native);
+/* Ends this process in the store, and passes on all history as `lf_store_replay` does. */
+lf_status lf_profiler_replay(lf_profiler *profiler, lf_batch_taker *take, void *context);
 
 /* Oldest first, with the latest that have ended. Valid until the next call of any function here. */
 const lf_process_row *lf_profiler_processes(lf_profiler *profiler, size_t *count);
 
 lf_server_status lf_profiler_status(lf_profiler *profiler);
 
-/* True when clients that hold memory and do not read should be dropped early. */
+/* True when clients hold so much memory that the next answer could lose detail to them. */
 bool lf_profiler_is_short_of_memory(const lf_profiler *profiler);
 
-/* Its owner reads the recording at `until`, and ends it. */
-lf_wait *lf_profiler_begin_wait(lf_profiler *profiler, const lf_query *query, lf_time duration,
-                                lf_problem *problem);
+/* Before an answer. Returns 0, or a time until which waiting could free more memory. */
+lf_time lf_profiler_make_room(lf_profiler *profiler);
+
+/* Samples until the wait is ended. Its owner collects, begins the recording, collects again at
+ * `until`, and reads it. */
+lf_wait *lf_profiler_begin_wait(lf_profiler *profiler, lf_problem *problem);
+bool lf_profiler_begin_recording(lf_profiler *profiler, lf_wait *wait, const lf_query *query,
+                                 lf_time duration);
 void lf_profiler_end_wait(lf_profiler *profiler, lf_wait *wait);
 
 /* Makes every wait due now. */

@@ -4,11 +4,30 @@
  * the budget is held back meanwhile; but never so much that the store would refuse. */
 enum { LEAST_FREE = 192 << 10, SMALL_SHARE = 4, LEAST_SHARE = 16 };
 
+/* What a gathered `lf_saved` has for its `owner`. */
+typedef struct {
+    lf_budget *budget;
+    lf_task_list *tasks; /* once there is an encoder; a try that fails leaves them for the next */
+} saved_owner;
+
 static void release(lf_saved *saved) {
+    saved_owner *owner = saved->owner;
+    saved->tasks = owner->tasks;
     lf_saved_free_results(saved);
     lf_operation_table_free((lf_operation_table *)saved->operations);
-    lf_free(saved->owner, (void *)saved->processes);
-    lf_free(saved->owner, (void *)saved->source);
+    lf_free(owner->budget, (void *)saved->processes);
+    lf_free(owner->budget, (void *)saved->source);
+    lf_free(owner->budget, owner);
+}
+
+/* NULL without memory. */
+static saved_owner *begin_saved(lf_budget *budget, lf_saved *saved) {
+    saved_owner *owner = lf_alloc(budget, sizeof *owner);
+    *saved = (lf_saved){.release = owner ? release : NULL, .owner = owner};
+    if (owner) {
+        owner->budget = budget;
+    }
+    return owner;
 }
 
 /* Leaves one `share`-th of what is free, and returns what to give back. */
@@ -20,17 +39,13 @@ static size_t hold_back(lf_budget *budget, size_t share) {
     return free > left && lf_budget_take(budget, free - left) ? free - left : 0;
 }
 
-static bool gather_current(lf_profiler *profiler, uint32_t pid, lf_saved *saved) {
+static bool gather_threads(lf_profiler *profiler, uint32_t pid, lf_saved *saved) {
     size_t held = hold_back(&profiler->answer_budget, SMALL_SHARE);
-    saved->tasks = lf_profiler_tasks(profiler, pid, &(lf_task_query){0});
-    lf_budget_give(&profiler->answer_budget, held);
-
-    held = hold_back(&profiler->answer_budget, SMALL_SHARE);
     lf_thread_list *threads = NULL;
     lf_store_list_threads(profiler->store, NULL, 0, pid, &profiler->answer_budget, &threads);
     saved->threads = threads;
     lf_budget_give(&profiler->answer_budget, held);
-    return saved->tasks && saved->threads;
+    return saved->threads;
 }
 
 static bool gather_findings(lf_profiler *profiler, uint32_t pid, lf_saved *saved) {
@@ -109,7 +124,7 @@ static lf_query window_of(const lf_profile *profile, const lf_query_scope *scope
 static lf_status gather(lf_profiler *profiler, const lf_query_scope *scope, unsigned parts,
                         size_t share, lf_saved *saved) {
     lf_query window = scope->query;
-    if ((parts & LF_PART_CURRENT) && !gather_current(profiler, window.pid, saved)) {
+    if ((parts & LF_PART_CURRENT) && !gather_threads(profiler, window.pid, saved)) {
         return LF_NO_MEMORY;
     }
     if ((parts & LF_PART_FINDINGS) && !gather_findings(profiler, window.pid, saved)) {
@@ -129,24 +144,13 @@ static lf_status gather(lf_profiler *profiler, const lf_query_scope *scope, unsi
     return ok ? LF_OK : LF_NO_MEMORY;
 }
 
-/* Listing the tasks collects too, and counting them twice would be dear. */
-static void collect_for(lf_profiler *profiler, const lf_query_scope *scope, unsigned parts) {
-    if (!(parts & LF_PART_CURRENT)) {
-        lf_profiler_collect(profiler, lf_wanted_for(scope->query.mode));
-    }
-}
-
-static lf_saved empty(lf_profiler *profiler) {
-    return (lf_saved){.release = release, .owner = &profiler->answer_budget};
-}
-
 lf_status lf_gather_parts(lf_profiler *profiler, const lf_query_scope *scope, unsigned parts,
                           lf_saved *saved) {
-    collect_for(profiler, scope, parts);
     lf_status outcome = LF_NO_MEMORY;
     for (size_t share = 1; share <= LEAST_SHARE && outcome == LF_NO_MEMORY; share *= 4) {
-        *saved = empty(profiler);
-        outcome = gather(profiler, scope, parts, share, saved);
+        if (begin_saved(&profiler->answer_budget, saved)) {
+            outcome = gather(profiler, scope, parts, share, saved);
+        }
         if (outcome != LF_OK) {
             lf_saved_release(saved);
         }
@@ -174,20 +178,38 @@ static bool copy_source(lf_budget *budget, const lf_source *source, lf_saved *sa
     return true;
 }
 
-lf_status lf_gather_encoder(lf_profiler *profiler, const lf_query_scope *scope,
+bool lf_collect_for(lf_collection *collection, const lf_query *query) {
+    if (query->mode != LF_MODE_ALL) {
+        return lf_collect(collection, 0, lf_wanted_for(query->mode));
+    }
+    lf_budget *budget = &collection->profiler->answer_budget;
+    size_t held = hold_back(budget, SMALL_SHARE);
+    bool is_complete = lf_collect(collection, query->pid, LF_WANTED_LISTING(&(lf_task_query){0}));
+    lf_budget_give(budget, held);
+    return is_complete;
+}
+
+lf_status lf_gather_encoder(lf_collection *collection, const lf_query_scope *scope,
                             const lf_encoding *encoding, const lf_source *source,
                             lf_encoder **encoder) {
-    lf_budget *budget = &profiler->answer_budget;
+    lf_budget *budget = &collection->profiler->answer_budget;
     unsigned parts = scope->query.mode == LF_MODE_ALL ? LF_PARTS_ALL : LF_PART_PROFILE;
-    collect_for(profiler, scope, parts);
     lf_status outcome = LF_NO_MEMORY;
+    if (parts == LF_PARTS_ALL && !collection->tasks) {
+        return outcome;
+    }
     for (size_t share = 1; share <= LEAST_SHARE && outcome == LF_NO_MEMORY; share *= 2) {
-        lf_saved saved = empty(profiler);
-        if (!source || copy_source(budget, source, &saved)) {
-            outcome = gather(profiler, scope, parts, share, &saved);
+        lf_saved saved;
+        saved_owner *owner = begin_saved(budget, &saved);
+        saved.tasks = collection->tasks;
+        if (owner && (!source || copy_source(budget, source, &saved))) {
+            outcome = gather(collection->profiler, scope, parts, share, &saved);
         }
         if (outcome == LF_OK && !(*encoder = lf_encoder_of(budget, &saved, encoding))) {
             outcome = LF_NO_MEMORY;
+        } else if (outcome == LF_OK) {
+            owner->tasks = collection->tasks;
+            collection->tasks = NULL;
         }
         lf_saved_release(&saved);
     }

@@ -4,7 +4,7 @@
 #define LF_PROFILER_WHOLE_PROFILE_H
 
 #include "formats/encoder.h"
-#include "profiler/profiler.h"
+#include "profiler/collection.h"
 
 /* Where the samples come from. */
 typedef struct {
@@ -26,14 +26,17 @@ enum {
 
 enum { LF_DEFAULT_POINTS = 300 };
 
-/* Brings the store up to now, and fills `saved`, which is then the caller's to release.
+/* Fills `saved`, which is then the caller's to release. LF_PART_CURRENT comes without the tasks.
  * LF_INVALID: no call with that `operation_id` is kept. */
 lf_status lf_gather_parts(lf_profiler *profiler, const lf_query_scope *scope, unsigned parts,
                           lf_saved *saved);
 
-/* Likewise, with all the parts for LF_MODE_ALL, and else the profile alone. It also makes the
- * encoder, and gives up the lightest stacks if that is what it takes. `source` may be NULL. */
-lf_status lf_gather_encoder(lf_profiler *profiler, const lf_query_scope *scope,
+/* As `lf_collect`, of all that an encoder of that query needs. */
+bool lf_collect_for(lf_collection *collection, const lf_query *query);
+
+/* After that: gathers all the parts for LF_MODE_ALL, and else the profile alone, and makes their
+ * encoder. It gives up the lightest stacks if that is what it takes. `source` may be NULL. */
+lf_status lf_gather_encoder(lf_collection *collection, const lf_query_scope *scope,
                             const lf_encoding *encoding, const lf_source *source,
                             lf_encoder **encoder);
 

@@ -54,6 +54,8 @@ struct lf_recorder {
     unsigned memory_failures;
     size_t most_room; /* lowered while files come out too large */
 
+    lf_collection collection; /* for the next write */
+
     /* The write that is under way, if there is an encoder. */
     lf_io_job io_job;
     lf_folder_write job;
@@ -65,6 +67,7 @@ lf_recorder *lf_recorder_new(lf_profiler *profiler, lf_thread *account, locale_t
     lf_recorder *self = lf_alloc(&profiler->client_budget, sizeof *self);
     if (self) {
         self->profiler = profiler;
+        self->collection.profiler = profiler;
         self->account = account;
         self->locale = locale;
         self->stderr_log = lf_stderr_log_of(&profiler->client_budget);
@@ -108,8 +111,11 @@ static void drop_encoder(lf_recorder *self) {
     self->encoder = NULL;
 }
 
+static const lf_query_scope recent = {.query = {.mode = LF_MODE_ALL, .last = WINDOW}};
+
 /* In half of what is free for answers: a hung disk must leave room for those that tell of it. */
 static bool make_encoder(lf_recorder *self) {
+    lf_profiler_make_room(self->profiler);
     lf_budget *answers = &self->profiler->answer_budget;
     size_t limit = answers->limit;
     size_t used = answers->used;
@@ -117,9 +123,9 @@ static bool make_encoder(lf_recorder *self) {
     size_t room = (size_t)lf_time_clamp((lf_time)free / 2, LEAST_ROOM, (lf_time)self->most_room);
     size_t held = free > room && lf_budget_take(answers, free - room) ? free - room : 0;
     lf_status status = lf_gather_encoder(
-        self->profiler, &(lf_query_scope){.query = {.mode = LF_MODE_ALL, .last = WINDOW}},
-        &(lf_encoding){.format = LF_FORMAT_JSON}, NULL, &self->encoder);
+        &self->collection, &recent, &(lf_encoding){.format = LF_FORMAT_JSON}, NULL, &self->encoder);
     lf_budget_give(answers, held);
+    lf_collection_release(&self->collection);
     self->room = room;
     return status == LF_OK;
 }
@@ -232,25 +238,31 @@ static void take_news(lf_recorder *self) {
     }
 }
 
+static bool is_collecting(const lf_recorder *self) {
+    return self->collection.stage != LF_COLLECTION_NEW;
+}
+
 void lf_recorder_watch(const lf_recorder *self, lf_poll_set *watch) {
     lf_io_job_watch(&self->stderr_log.io_job, watch);
     if (self->stderr_log.waiting.size && !self->stderr_log.io_job.thread.started &&
-        !self->encoder) {
+        !self->encoder && !is_collecting(self)) {
         lf_poll_set_until(watch, lf_clock_now());
     }
     lf_io_job_watch(&self->io_job, watch);
     if (!self->encoder) {
-        lf_poll_set_until(watch, self->due);
+        lf_poll_set_until(watch, lf_time_max(self->due, lf_collection_ready_at(&self->collection)));
     }
 }
 
 void lf_recorder_turn(lf_recorder *self) {
     take_news(self);
-    if (end_write(self) && lf_clock_now() >= self->due) {
+    if (end_write(self) && lf_clock_now() >= self->due &&
+        lf_collect_for(&self->collection, &recent.query)) {
         begin_write(self, false);
     }
     /* Whoever reads of a finding may kill the process, so the file goes first. */
-    if (!self->encoder || lf_clock_now() - self->io_job.started_at >= PATIENCE) {
+    if (self->encoder ? lf_clock_now() - self->io_job.started_at >= PATIENCE
+                      : !is_collecting(self)) {
         lf_stderr_log_turn(&self->stderr_log);
     }
 }
@@ -263,11 +275,15 @@ void lf_recorder_pause(lf_recorder *self) {
 /* Writes the last file, and then none until sampling starts again. */
 static void close_folder(lf_recorder *self) {
     lf_time give_up = lf_clock_now() + PATIENCE_AT_EXIT;
+    lf_collection_release(&self->collection);
     take_news(self);
     bool is_idle = lf_io_job_wait(&self->io_job, PATIENCE_AT_EXIT) && end_write(self);
     self->due = self->has_begun ? 0 : LF_NEVER;
     /* More than once only if a file comes out too large. */
     while (is_idle && !self->due && lf_clock_now() < give_up) {
+        while (!lf_collect_for(&self->collection, &recent.query)) {
+            lf_collection_wait(&self->collection);
+        }
         begin_write(self, true);
         is_idle = lf_io_job_wait(&self->io_job, PATIENCE_AT_EXIT) && end_write(self);
     }
@@ -303,6 +319,7 @@ void lf_recorder_abandon(lf_recorder *self) {
 
 void lf_recorder_free(lf_recorder *self) {
     if (self) {
+        lf_collection_release(&self->collection);
         lf_recorder_pause(self);
         if (end_write(self) && lf_io_job_is_over(&self->stderr_log.io_job)) {
             lf_stderr_log_release(&self->stderr_log);

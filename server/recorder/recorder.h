@@ -6,7 +6,9 @@
 #ifndef LF_RECORDER_RECORDER_H
 #define LF_RECORDER_RECORDER_H
 
+#include "base/thread.h"
 #include "profiler/profiler.h"
+#include "recorder/options.h"
 
 #include <locale.h>
 

@@ -101,7 +101,7 @@ def main(ticket, hz, seed):
     with socket.socket(socket.AF_UNIX) as link:
         link.connect(f"\0liveflame-{name}")
         words = (version("liveflame").encode(), secret.encode(), b"backlog")
-        link.sendall(record(HELLO, struct.pack("40s40s64sqIIQ", *words, start, 0, 0, 0)))
+        link.sendall(record(HELLO, struct.pack("40s40s64sqIIQ32x", *words, start, 0, 0, 0)))
         for batch in batches(start, int(hz), int(seed)):
             link.sendall(record(BATCH, bytes(24) + batch))
         link.shutdown(socket.SHUT_WR)

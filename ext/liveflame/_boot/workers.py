@@ -23,7 +23,7 @@ _SPAWNERS = ("_execute_child", "_spawnvef", "create_subprocess_exec", "create_su
 
 
 class Ticket:
-    """What lets a spawned child in. It is in the environment, which other users cannot read."""
+    """How a spawned child finds its family. The owner decides whether to let it in."""
 
     # What a worker must know before it samples. The owner tells it the rest.
     _SETTINGS = tuple(option.name for option in OPTIONS if option.to_c)
@@ -32,13 +32,15 @@ class Ticket:
         """Raises ValueError if it is not one."""
         self.text = text
         self._name, self._secret, founder, origin, *values = text.split(":")
-        self._founder, self._origin = int(founder), int(origin)
+        self._founder, self._founder_pid = map(int, founder.split("/"))
+        self._origin = int(origin)
         self.flags = {name: value for name, value in zip(self._SETTINGS, values) if value}
 
     @classmethod
     def new(cls, settings: Settings) -> Ticket:
         texts = settings.texts()
-        words = [os.urandom(16).hex(), os.urandom(16).hex(), os.geteuid(), extension.timeline(0)]
+        founder = f"{os.geteuid()}/{os.getpid()}"
+        words = [os.urandom(16).hex(), os.urandom(16).hex(), founder, extension.timeline(0)]
         return cls(":".join(map(str, words + [texts.get(name, "") for name in cls._SETTINGS])))
 
     @classmethod
@@ -53,7 +55,7 @@ class Ticket:
         extension.timeline(self._origin)
         extension.configure(settings.for_c())
         try:
-            extension.enter(self._name, self._secret, self._founder, may_own)
+            extension.enter(self._name, self._secret, self._founder, self._founder_pid, may_own)
         except OSError:
             return ALONE
         _greenlets.follow()

@@ -42,8 +42,7 @@ const char *__wrap_MHD_lookup_connection_value(struct MHD_Connection *handle,
 
 static void check_reply(lf_reply *reply, const lf_handshake *handshake) {
     static char encoded[1 << 16];
-    lf_profiler_cut_waits(reply->profiler);
-    REQUIRE(lf_reply_poll(reply));
+    REQUIRE(!reply->is_pending);
     REQUIRE(reply->status == 200 || (reply->status >= 400 && reply->status < 500));
     if (reply->stream) {
         REQUIRE(handshake->key && strlen(handshake->key) == 24 && !strpbrk(handshake->key, "\r\n"));
@@ -108,6 +107,10 @@ void fuzz(lf_bytes input) {
     lf_reply_init(&connection.reply, &profiler);
     if (!lf_message_refuse_early(&connection)) {
         REQUIRE(lf_message_take_body(&connection, input));
+        lf_message_answer(&connection, method, path, true, &handshake);
+    }
+    if (connection.reply.is_pending) {
+        lf_profiler_cut_waits(&profiler);
         lf_message_answer(&connection, method, path, true, &handshake);
     }
     REQUIRE(connection.reply.status == 200 || !fake.starts);

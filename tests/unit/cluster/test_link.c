@@ -1,8 +1,8 @@
 /* The link between processes. The fixture's server is the owner, and a second server or a bare wire
  * in this process stands for a worker. */
-#include "cluster/silent_children.h"
 #include "cluster/wire.h"
 #include "fixture.h"
+#include "profiler/silent_children.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -78,13 +78,14 @@ static lf_wire greet(lf_hello hello, size_t size) {
 static lf_message_kind hear(lf_wire *wire) {
     lf_message_kind kind = 0;
     lf_bytes content;
-    lf_wire_news news;
-    WAIT_UNTIL((news = lf_wire_receive(wire, 1 << 20, &kind, &content)) != LF_WIRE_NOTHING);
-    return news == LF_WIRE_MESSAGE ? kind : 0;
+    lf_wire_outcome outcome;
+    WAIT_UNTIL((outcome = lf_wire_receive(wire, 1 << 20, &kind, &content)) != LF_WIRE_NOTHING);
+    return outcome == LF_WIRE_MESSAGE ? kind : 0;
 }
 
 static lf_wire admitted(void) {
     lf_wire wire = greet((lf_hello){LF_RELEASE, "sesame", .parent = 1}, sizeof(lf_hello));
+    assert_int_equal(hear(&wire), LF_MESSAGE_KEY);
     assert_int_equal(hear(&wire), LF_MESSAGE_FAILOVER);
     assert_int_equal(hear(&wire), LF_MESSAGE_ORDERS);
     return wire;

@@ -14,9 +14,10 @@
 
 enum { TIMEOUT_SECONDS = 20 };
 
+#define HANDSHAKE_HEADERS                                                                          \
+    "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAECAwQFBgcICQoLDA0ODw==\r\n"
 #define UPGRADE_HEADERS                                                                            \
-    "Connection: keep-alive, Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n"       \
-    "Sec-WebSocket-Key: AAECAwQFBgcICQoLDA0ODw==\r\n"
+    "Connection: keep-alive, Upgrade\r\nUpgrade: websocket\r\n" HANDSHAKE_HEADERS
 
 /* A response or a WebSocket message. There is one, which each read overwrites. */
 typedef struct {

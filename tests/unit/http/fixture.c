@@ -26,7 +26,11 @@ int set_up(void **state) {
     }
     lf_server_config config = {
         .sampler = fake_sampler_init(&fake),
-        .settings = {.hz = 100, .profiler_memory = MEMORY_LIMIT, .sampler_memory = SAMPLER_MEMORY},
+        .settings = {.hz = 100,
+                     .blocked_after = 100 * LF_MILLISECOND,
+                     .slow_after = 5 * LF_SECOND,
+                     .profiler_memory = MEMORY_LIMIT,
+                     .sampler_memory = SAMPLER_MEMORY},
         .python = "3.13.1",
         .command = "app.py",
         .assets = assets,

@@ -11,9 +11,10 @@ enum { SMALLEST_LIMIT = SAMPLER_MEMORY + (6 << 20) };
 
 static void idle_clients_give_way_oldest_first(void **state) {
     (void)state;
-    int descriptors = count_servers_descriptors();
     double memory = memory_in_use();
     int stream = open_stream("", 0);
+    client_read_frame(stream);
+    int descriptors = count_servers_descriptors() - 2; /* with the library's own */
     int oldest = open_client();
     int newest = -1;
     for (int i = 0; i < 300; i++) {
@@ -120,9 +121,43 @@ static void clients_that_do_not_read_give_their_memory_back(void **state) {
     double memory = memory_in_use();
     assert_true(memory <= SMALLEST_LIMIT - SAMPLER_MEMORY + FAKE_MEMORY);
     assert_int_equal(ask("GET /api/v1/status"), 200);
-    WAIT_UNTIL(memory_in_use() < memory - (256 << 10));
     assert_int_equal(ask("GET /api/v1/profile?format=folded"), 200);
     assert_int_equal(folded_total(), 4000);
+    assert_true(memory_in_use() < memory - (256 << 10));
+}
+
+static void stalled_streams_give_way_to_a_whole_profile(void **state) {
+    (void)state;
+    add_functions(4000);
+    assert_int_equal(ask("GET /api/v1/profile?format=folded"), 200);
+    size_t whole = last.size;
+    assert_null(strstr(last.body, "[overflow]"));
+    for (int i = 0; i < 12; i++) {
+        open_stream("", 4096);
+    }
+    assert_int_equal(call("GET", "/api/v1/profile", "format", "folded"), 200);
+    assert_null(strstr(last.body, "[overflow]"));
+    assert_int_equal(last.size, whole);
+}
+
+static void idle_clients_leave_the_host_its_descriptors(void **state) {
+    (void)state;
+    enum { CLIENTS = 64, SPARE = 40 };
+    pause_server();
+    for (int i = 0; i < CLIENTS; i++) {
+        open_client();
+    }
+    int last_client = begin("GET /healthz");
+    struct rlimit before;
+    getrlimit(RLIMIT_NOFILE, &before);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){(rlim_t)last_client + 1 + SPARE, before.rlim_max});
+    resume_server();
+    int status = client_read(last_client);
+    pause_server();
+    unsigned left = lf_descriptors_free(SPARE);
+    setrlimit(RLIMIT_NOFILE, &before);
+    assert_int_equal(status, 200);
+    assert_in_range(left, SPARE * 3 / 4, SPARE);
 }
 
 static void it_backs_off_when_descriptors_run_out(void **state) {
@@ -150,6 +185,8 @@ int run_client_tests(void) {
         SERVER_TEST(strangers_push_out_only_each_other),
         SERVER_TEST(open_requests_leave_room_for_others),
         SERVER_TEST(clients_that_do_not_read_give_their_memory_back),
+        SERVER_TEST(stalled_streams_give_way_to_a_whole_profile),
+        SERVER_TEST(idle_clients_leave_the_host_its_descriptors),
         SERVER_TEST(it_backs_off_when_descriptors_run_out),
     };
     return cmocka_run_group_tests_name("clients", tests, NULL, NULL);

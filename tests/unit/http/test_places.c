@@ -178,10 +178,10 @@ static void an_entry_is_kept_fresh_and_put_back(void **state) {
     static const struct timespec long_ago[2] = {{.tv_sec = 1}, {.tv_sec = 1}};
     lf_registration *registration =
         lf_registration_new(&budget, endpoint_at("::1"), 1, &(lf_descriptor){0}, "");
-    lf_time due = lf_registration_tend(registration, lf_clock_now());
+    lf_time due = lf_registration_refresh(registration, lf_clock_now());
     assert_int_equal(count_entries(), 1);
     assert_int_equal(utimensat(AT_FDCWD, entry, long_ago, 0), 0);
-    due = lf_registration_tend(registration, due);
+    due = lf_registration_refresh(registration, due);
     struct stat file;
     assert_true(!stat(entry, &file) && file.st_mtime > 1);
 
@@ -189,7 +189,7 @@ static void an_entry_is_kept_fresh_and_put_back(void **state) {
     char link[sizeof entry];
     memcpy(link, entry, sizeof link);
     assert_false(unlink(link) || symlink("target", link));
-    lf_registration_tend(registration, due);
+    lf_registration_refresh(registration, due);
     assert_int_equal(unlink(link), 0);
     assert_int_equal(count_entries(), 1);
     assert_int_equal(mode_of(entry), S_IFREG | 0600);

@@ -129,7 +129,7 @@ static void bad_requests_name_the_cause_and_change_nothing(void **state) {
         {"GET /api/v1/tasks?state=ready", "", 400, "takes pid, name, id, group, awaited_by, limit"},
         {"GET /api/v1/findings?last=1", "", 400, "takes pid"},
         {PROFILE "?format=svg&seconds=1", "", 400, "format must be json, folded, pprof"},
-        {PROFILE "?mode=all&format=folded", "", 400, "mode must be cpu, wall, gil or tasks"},
+        {PROFILE "?mode=all&format=folded", "", 400, "mode must be a single one"},
         {PROFILE "?lines=yes", "", 400, "lines must be false or true"},
         {PROFILE "?thread=", "", 400, "thread must"},
         {PROFILE "?last=1&seconds=1", "", 400, "seconds and last cannot"},
@@ -208,6 +208,28 @@ static void a_large_profile_arrives_whole(void **state) {
     assert_int_equal(folded_total(), 5000);
 }
 
+static void a_target_may_be_a_whole_url(void **state) {
+    (void)state;
+    assert_int_equal(ask("GET http://localhost:1/api/v1/profile?format=folded"), 200);
+    assert_contains(last.head, "text/plain");
+    assert_int_equal(ask("GET HTTP://localhost"), 200);
+    assert_string_equal(last.body, "<p>page");
+    /* Its authority counts, and not Host. */
+    assert_int_equal(ask("GET http://elsewhere.invalid/api/v1/status"), 401);
+}
+
+static void a_reply_has_the_date(void **state) {
+    (void)state;
+    time_t before = time(NULL);
+    ask("GET /healthz");
+    const char *header = strstr(last.head, "\r\nDate: ");
+    struct tm date = {0};
+    assert_non_null(strptime(header, "\r\nDate: %a, %d %b %Y %T GMT\r\n", &date));
+    int weekday = date.tm_wday;
+    assert_in_range(timegm(&date), before - 1, time(NULL) + 1);
+    assert_int_equal(weekday, date.tm_wday);
+}
+
 int run_request_tests(void) {
     const struct CMUnitTest tests[] = {
         SERVER_TEST(files_have_types_and_a_policy),
@@ -218,6 +240,8 @@ int run_request_tests(void) {
         SERVER_TEST(oversized_requests_are_refused),
         SERVER_TEST(head_has_no_body_and_does_not_sample),
         SERVER_TEST(a_large_profile_arrives_whole),
+        SERVER_TEST(a_target_may_be_a_whole_url),
+        SERVER_TEST(a_reply_has_the_date),
     };
     return cmocka_run_group_tests_name("requests", tests, NULL, NULL);
 }

@@ -31,12 +31,34 @@ static void an_unsound_handshake_is_told_what_to_send(void **state) {
     static const char *const headers[] = {
         "Sec-WebSocket-Version: 8\r\n" UPGRADE_HEADERS,
         "Sec-WebSocket-Key: short\r\n" UPGRADE_HEADERS,
-        "Upgrade: h2c\r\n" UPGRADE_HEADERS,
+        "Connection: Upgrade\r\nUpgrade: h2c\r\n" HANDSHAKE_HEADERS,
     };
     for (size_t i = 0; i < sizeof headers / sizeof *headers; i++) {
         assert_int_equal(ask_with("GET /api/v1/stream", headers[i], ""), 426);
         assert_contains(last.head, "Sec-WebSocket-Version: 13");
     }
+}
+
+static void a_list_may_come_in_several_headers(void **state) {
+    (void)state;
+    int client = open_client();
+    client_send(client, "GET /api/v1/stream",
+                "Connection: keep-alive\r\nSec-WebSocket-Protocol: other\r\nConnection: Upgrade\r\n"
+                "Upgrade: websocket\r\nSec-WebSocket-Protocol: liveflame.v1\r\n" HANDSHAKE_HEADERS,
+                "");
+    assert_int_equal(client_read_head(client), 101);
+    assert_contains(last.head, ": liveflame.v1\r\n");
+}
+
+static void closing_the_listener_sends_a_close_frame(void **state) {
+    (void)state;
+    int client = open_stream("", 0);
+    assert_true(next_is_snapshot(client));
+    pause_server();
+    lf_server_unlisten(server, listening.id);
+    WAIT_UNTIL(client_read_frame(client) == CLOSE);
+    assert_memory_equal(last.body, "\x03\xe9", 2); /* 1001, going away */
+    client_expect_end(client);
 }
 
 static void it_follows_start_reset_and_stop(void **state) {
@@ -139,6 +161,8 @@ int run_stream_tests(void) {
     const struct CMUnitTest tests[] = {
         SERVER_TEST(an_upgrade_may_come_second_on_a_connection),
         SERVER_TEST(an_unsound_handshake_is_told_what_to_send),
+        SERVER_TEST(a_list_may_come_in_several_headers),
+        SERVER_TEST(closing_the_listener_sends_a_close_frame),
         SERVER_TEST(it_follows_start_reset_and_stop),
         SERVER_TEST(it_ignores_messages_and_answers_pings_and_closes),
         SERVER_TEST(a_client_that_falls_behind_gets_no_queue),

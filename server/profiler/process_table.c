@@ -1,4 +1,4 @@
-#include "cluster/process_table.h"
+#include "profiler/process_table.h"
 
 #include "base/thread.h"
 
@@ -8,12 +8,12 @@ enum { MAX_ENDED = 1000 };
 
 void lf_process_table_init(lf_process_table *process_table, lf_budget *budget) {
     process_table->rows = lf_array_of(budget, sizeof(lf_process_row));
-    process_table->strangers = lf_array_of(budget, sizeof(uint64_t));
+    process_table->unrelated = lf_array_of(budget, sizeof(uint64_t));
 }
 
 void lf_process_table_release(lf_process_table *process_table) {
     lf_array_release(&process_table->rows);
-    lf_array_release(&process_table->strangers);
+    lf_array_release(&process_table->unrelated);
 }
 
 lf_process_row *lf_process_table_find(const lf_process_table *process_table, uint32_t pid) {

@@ -1,13 +1,13 @@
 /* The list of the family's processes, with those that have ended. Server thread only. */
-#ifndef LF_CLUSTER_PROCESS_TABLE_H
-#define LF_CLUSTER_PROCESS_TABLE_H
+#ifndef LF_PROFILER_PROCESS_TABLE_H
+#define LF_PROFILER_PROCESS_TABLE_H
 
 #include "base/array.h"
 #include "model/process.h"
 
 typedef struct {
     lf_array rows;      /* lf_process_row, in the order in which they became known */
-    lf_array strangers; /* see search.h */
+    lf_array unrelated; /* see silent_children.h */
 } lf_process_table;
 
 void lf_process_table_init(lf_process_table *process_table, lf_budget *budget);

@@ -1,13 +1,13 @@
 /* Finds the children that say nothing: those that hung, or have run no Python, since their fork.
  * Server thread only. */
-#ifndef LF_CLUSTER_SILENT_CHILDREN_H
-#define LF_CLUSTER_SILENT_CHILDREN_H
+#ifndef LF_PROFILER_SILENT_CHILDREN_H
+#define LF_PROFILER_SILENT_CHILDREN_H
 
-#include "cluster/process_table.h"
+#include "profiler/process_table.h"
 
 /* Adds a silent row for each living process that a listed one has forked, and that has not gone on
  * to run another program. Ends the silent rows of those that are gone. Other processes are
- * remembered as strangers, so that only new ones cost a read. */
+ * remembered as unrelated, so that only new ones cost a read. */
 void lf_process_table_search(lf_process_table *process_table);
 
 typedef struct {
@@ -19,5 +19,8 @@ typedef struct {
 
 /* `text` is a /proc/PID/stat, with a terminator. */
 bool lf_process_parse_stat(const char *text, lf_process_stat *stat);
+
+/* False if the process is gone or dead. */
+bool lf_process_read_stat(uint32_t pid, lf_process_stat *stat);
 
 #endif

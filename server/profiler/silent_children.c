@@ -1,4 +1,4 @@
-#include "cluster/silent_children.h"
+#include "profiler/silent_children.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -10,7 +10,7 @@
 enum { FORKED_WITHOUT_EXEC = 0x40 }; /* the kernel's PF_FORKNOEXEC */
 
 /* A younger child is most likely about to say hello, or to exec. */
-#define BENEFIT_OF_DOUBT (500 * LF_MILLISECOND)
+#define SILENT_AFTER (500 * LF_MILLISECOND)
 
 bool lf_process_parse_stat(const char *text, lf_process_stat *stat) {
     enum { STATE = 3, PARENT, FLAGS = 9, START = 22 };
@@ -35,7 +35,7 @@ bool lf_process_parse_stat(const char *text, lf_process_stat *stat) {
     return true;
 }
 
-static bool read_stat(uint32_t pid, lf_process_stat *stat) {
+bool lf_process_read_stat(uint32_t pid, lf_process_stat *stat) {
     char text[1024];
     (void)snprintf(text, sizeof text, "/proc/%u/stat", pid);
     int file = open(text, O_RDONLY | O_CLOEXEC);
@@ -55,14 +55,14 @@ static lf_time age_of(const lf_process_stat *stat) {
            (lf_time)stat->start_ticks * (LF_SECOND / sysconf(_SC_CLK_TCK));
 }
 
-/* False if it is a stranger for good. */
+/* False if it is unrelated for good. */
 static bool consider(lf_process_table *process_table, uint32_t pid) {
     lf_process_stat stat;
-    if (!read_stat(pid, &stat) || !stat.is_fork) {
+    if (!lf_process_read_stat(pid, &stat) || !stat.is_fork) {
         return false;
     }
     lf_time age = age_of(&stat);
-    if (age < BENEFIT_OF_DOUBT) {
+    if (age < SILENT_AFTER) {
         return true;
     }
     const lf_process_row *parent = lf_process_table_find(process_table, stat.parent);
@@ -75,13 +75,13 @@ static bool consider(lf_process_table *process_table, uint32_t pid) {
     return parent != NULL;
 }
 
-static void look_for_children(lf_process_table *process_table) {
+static void scan_proc(lf_process_table *process_table) {
     DIR *folder = opendir("/proc");
     if (!folder) {
         return;
     }
     /* Both lists are in the order of the pids. A pid that comes again has another inode. */
-    lf_array before = process_table->strangers;
+    lf_array before = process_table->unrelated;
     lf_array now = lf_array_of(before.budget, before.item_size);
     const uint64_t *known = before.items;
     uint32_t next = 0;
@@ -99,7 +99,7 @@ static void look_for_children(lf_process_table *process_table) {
     }
     closedir(folder);
     lf_array_release(&before);
-    process_table->strangers = now;
+    process_table->unrelated = now;
 }
 
 void lf_process_table_search(lf_process_table *process_table) {
@@ -107,9 +107,9 @@ void lf_process_table_search(lf_process_table *process_table) {
         lf_process_row *row = lf_process_table_at(process_table, i);
         lf_process_stat stat;
         if (row->alive && row->silent && !row->is_linked &&
-            !(read_stat(row->pid, &stat) && stat.is_fork)) {
+            !(lf_process_read_stat(row->pid, &stat) && stat.is_fork)) {
             lf_process_end(row);
         }
     }
-    look_for_children(process_table);
+    scan_proc(process_table);
 }
