@@ -295,10 +295,21 @@ bool lf_subscriptions_begin_in(const lf_store *store, lf_time from, lf_time to) 
     return false;
 }
 
-void lf_subscriptions_shrink(lf_store *store, bool thin) {
+void lf_subscriptions_shrink(lf_store *store) {
     for (lf_subscription *watch = store->watches; watch; watch = watch->next) {
         if (!watch->is_view) {
-            shrink(watch, false, thin ? (watch->tally.rows.count + 1) / 2 : 0);
+            shrink(watch, false, 0);
         }
     }
+}
+
+bool lf_subscriptions_thin(lf_store *store, lf_time latest) {
+    bool any = false;
+    for (lf_subscription *watch = store->watches; watch; watch = watch->next) {
+        if (!watch->is_view && watch->from <= latest && watch->tally.rows.count) {
+            shrink(watch, false, (watch->tally.rows.count + 1) / 2);
+            any = true;
+        }
+    }
+    return any;
 }

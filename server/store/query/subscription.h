@@ -75,7 +75,11 @@ void lf_subscriptions_spoil(lf_store *store);
 /* Whether a view's window begins between the two, or on one of them. */
 bool lf_subscriptions_begin_in(const lf_store *store, lf_time from, lf_time to);
 
-/* Makes recordings let go of forgotten threads and, with `thin`, of their lighter stacks. */
-void lf_subscriptions_shrink(lf_store *store, bool thin);
+/* Makes recordings let go of forgotten threads. */
+void lf_subscriptions_shrink(lf_store *store);
+
+/* The recordings that began by `latest` give [overflow] their lighter half. False if none has any.
+ */
+bool lf_subscriptions_thin(lf_store *store, lf_time latest);
 
 #endif

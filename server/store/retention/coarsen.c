@@ -97,7 +97,7 @@ bool lf_coarsen_threads(lf_store *store, lf_time horizon, bool processes) {
         }
     }
     lf_coarsen_keys(store, disown);
-    lf_subscriptions_shrink(store, false);
+    lf_subscriptions_shrink(store);
     return true;
 }
 

@@ -89,21 +89,22 @@ static void relieve_old(lf_store *store, lf_need *needed) {
     lf_evict_stacks(store, lf_window_start(store, LF_AN_HOUR), needed);
 }
 
-/* About how much memory the recordings keep alive. */
-static size_t pinned_bytes(const lf_store *store) {
-    enum { STACK_BYTES = 160 }; /* a few nodes, and a frame of its own */
-    size_t rows = 0;
-    for (const lf_subscription *watch = store->watches; watch; watch = watch->next) {
-        rows += watch->is_view ? 0 : watch->tally.rows.count;
+static void each_recorded_stack(lf_store *store, lf_table_action *act) {
+    for (lf_subscription *watch = store->watches; watch; watch = watch->next) {
+        for (uint32_t i = 0; !watch->is_view && i < watch->tally.rows.count; i++) {
+            act(&store->stacks.nodes,
+                &((lf_subscription_row *)lf_table_at(&watch->tally, i))->key.stack);
+        }
     }
-    size_t most = store->stacks.nodes.rows.count / 2;
-    return (rows < most ? rows : most) * STACK_BYTES;
 }
 
-static void thin_recordings(lf_store *store, size_t share, lf_need *needed) {
-    for (int round = 0; round < MAX_ROUNDS && needed(store) && pinned_bytes(store) > share;
+/* The recordings that began by `latest` give up their lighter stacks, while all take over `share`.
+ */
+static void thin_recordings(lf_store *store, lf_time latest, size_t share, lf_need *needed) {
+    for (int round = 0; round < MAX_ROUNDS && needed(store) &&
+                        lf_store_pinned(store, each_recorded_stack) > share &&
+                        lf_subscriptions_thin(store, latest);
          round++) {
-        lf_subscriptions_shrink(store, true);
         lf_store_collect(store, true);
     }
 }
@@ -145,7 +146,7 @@ static void relieve(lf_store *store) {
     forget(store, false, rows_in(store, 12), store->watermark, above_goal);
     forget(store, true, rows_in(store, 4), store->watermark, above_goal);
     relieve_old(store, old_is_large);
-    thin_recordings(store, lf_store_sixteenths(store, 3), tight);
+    thin_recordings(store, store->watermark - RECENT, lf_store_sixteenths(store, 3), tight);
     thin_lists(store, lf_store_sixteenths(store, 2), tight);
     relieve_old(store, old_is_in_the_way);
     for (int rung = LF_RUNG_LAST_HOUR; rung < LF_HISTORY_RUNGS && tight(store); rung++) {
@@ -157,8 +158,9 @@ static void relieve(lf_store *store) {
     forget(store, false, rows_in(store, 1), store->watermark, above_goal);
     forget_workers(store, store->watermark, above_goal);
     lf_evict_stacks(store, lf_window_start(store, RECENT), above_goal);
-    thin_recordings(store, 0, crowded);
+    /* The history first: while it has the same stacks, a recording would give them up in vain. */
     lf_evict_stacks(store, lf_history_ceiling(&store->history, store->watermark + 1), crowded);
+    thin_recordings(store, LF_FOREVER, 0, crowded);
     thin_lists(store, 0, crowded);
     if (store->budget->used > lf_store_sixteenths(store, 16)) {
         strip_everything(store);

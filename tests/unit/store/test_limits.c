@@ -281,6 +281,28 @@ static void the_smallest_stores_keep_their_totals(void **state) {
     assert_in_range(made, 50, 160);
 }
 
+static void a_short_recording_keeps_its_stacks_under_ever_new_code(void **state) {
+    (void)state;
+    rig.memory.limit = 4 * MIB;
+    for (int round = 0; round < 15; round++) {
+        lf_recording *recording =
+            lf_recording_new(rig.store, &(lf_query){0}, 2 * LF_SECOND, &rig.replies);
+        for (int tick = 0; tick < 8; tick++) {
+            for (int i = 0; i < 25; i++) {
+                put_work(rig.now + 1, 1, put_unique_stack(60), NULL, 10 * MS);
+            }
+            commit(rig.now + LF_SECOND / 4);
+        }
+        lf_profile *profile = NULL;
+        assert_int_equal(lf_recording_profile(recording, &profile), LF_OK);
+        digest found = digest_of(profile, LF_MODE_CPU);
+        lf_recording_free(recording);
+        assert_int_equal(found.total, 2 * LF_SECOND);
+        assert_int_equal(found.overflow, 0);
+    }
+    assert_true(weigh((lf_query){0}).overflow > 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_week_of_new_stacks_keeps_totals_and_recent_detail),
@@ -295,6 +317,7 @@ int main(void) {
         RIG_TEST(a_recording_does_not_crowd_out_the_history),
         RIG_TEST(an_export_of_too_many_threads_keeps_its_stacks),
         RIG_TEST(the_smallest_stores_keep_their_totals),
+        RIG_TEST(a_short_recording_keeps_its_stacks_under_ever_new_code),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
