@@ -7,6 +7,7 @@ typedef enum {
     LF_NO_MEMORY, /* the budget or the allocator refused */
     LF_INVALID,   /* the input is malformed */
     LF_SYSTEM,    /* a system call failed; errno says why */
+    LF_CANCELLED, /* the caller asked for that meanwhile */
 } lf_status;
 
 #endif

@@ -12,12 +12,10 @@ static size_t control_size(const unsigned char *at) {
     return at[0] == 0xe2 && at[1] == 0x80 && (at[2] == 0xa8 || at[2] == 0xa9) ? 3 : 0;
 }
 
-/* The format has no escapes, so a semicolon becomes a comma and a control character a space.
- * True if there was none. */
-static bool write_text(lf_buffer *out, const char *text, bool is_plain) {
-    const char *start = text;
+/* The format has no escapes, so a semicolon becomes a comma and a control character a space. */
+static void write_text(lf_buffer *out, const char *text) {
     const char *plain = text;
-    while (!is_plain && *text) {
+    while (*text) {
         size_t size = *text == ';' ? 1 : control_size((const unsigned char *)text);
         if (size) {
             lf_buffer_append(out, plain, (size_t)(text - plain));
@@ -27,45 +25,85 @@ static bool write_text(lf_buffer *out, const char *text, bool is_plain) {
         text += size ? size : 1;
     }
     lf_buffer_text(out, plain);
-    return plain == start;
 }
 
-static bool write_frame(lf_cursor *cursor, lf_buffer *out) {
-    const lf_profile *profile = cursor->saved->profile;
-    if (!cursor->depth) {
-        while (cursor->item < profile->tree.stack_count &&
-               !profile->tree.stacks[cursor->item].weight) {
-            cursor->item++;
-        }
-        if (cursor->item == profile->tree.stack_count) {
-            return false;
-        }
-        lf_cursor_enter(cursor, &cursor->saved->profile->tree, cursor->item);
-    }
-    const lf_frame *frame = lf_cursor_next_frame(cursor);
-    bool *is_plain = (bool *)cursor->work + (frame - profile->tree.frames);
-    bool plain = write_text(out, frame->function, *is_plain);
+static void write_frame(lf_buffer *out, const lf_frame *frame) {
+    write_text(out, frame->function);
     if (*frame->file) {
         lf_buffer_text(out, " (");
-        plain &= write_text(out, frame->file, *is_plain);
+        write_text(out, frame->file);
         if (!lf_frame_is_native(frame)) {
             lf_buffer_text(out, ":");
             lf_buffer_integer(out, frame->line);
         }
         lf_buffer_text(out, ")");
     }
-    *is_plain = plain;
-    lf_buffer_text(out, cursor->depth ? ";" : " ");
+    lf_buffer_text(out, ";");
+}
+
+/* A frame comes in thousands of lines, so its text is kept while there is room. The heaviest stacks
+ * come first, and with them the frames that all share. */
+enum { CACHED_FRAMES = 8192, CACHE_BYTES_A_FRAME = 96, PIECE_GOAL = 4096 };
+
+typedef struct {
+    uint32_t frames, used;
+    struct {
+        uint32_t at, size;
+    } texts[]; /* by frame; and then their bytes */
+} frame_cache;
+
+static void write_cached(frame_cache *cache, lf_buffer *out, const lf_frame *frame,
+                         uint32_t index) {
+    char *bytes = (char *)(cache->texts + cache->frames);
+    if (index < cache->frames && cache->texts[index].size) {
+        lf_buffer_append(out, bytes + cache->texts[index].at, cache->texts[index].size);
+        return;
+    }
+    size_t start = out->size;
+    write_frame(out, frame);
+    uint32_t size = (uint32_t)(out->size - start);
+    if (index < cache->frames && cache->used + size <= cache->frames * CACHE_BYTES_A_FRAME) {
+        memcpy(bytes + cache->used, out->data + start, size);
+        cache->texts[index].at = cache->used;
+        cache->texts[index].size = size;
+        cache->used += size;
+    }
+}
+
+static bool write_stacks(lf_cursor *cursor, lf_buffer *out) {
+    const lf_stack_tree *tree = &cursor->saved->profile->tree;
     if (!cursor->depth) {
-        lf_buffer_integer(out, profile->tree.stacks[cursor->item++].weight);
+        while (cursor->item < tree->stack_count && !tree->stacks[cursor->item].weight) {
+            cursor->item++;
+        }
+        if (cursor->item == tree->stack_count) {
+            return false;
+        }
+        lf_cursor_enter(cursor, tree, cursor->item);
+    }
+    do {
+        const lf_frame *frame = lf_cursor_next_frame(cursor);
+        write_cached(cursor->work, out, frame, (uint32_t)(frame - tree->frames));
+    } while (cursor->depth && out->size < PIECE_GOAL);
+    if (!cursor->depth) {
+        out->data[out->size - 1] = ' ';
+        lf_buffer_integer(out, tree->stacks[cursor->item++].weight);
         lf_buffer_text(out, "\n");
     }
     return true;
 }
 
 void lf_plan_folded(lf_plan *plan) {
-    /* A frame comes in thousands of lines, so one that needs no cleaning is noted. */
-    const lf_profile *profile = plan->saved->profile;
-    lf_plan_work(plan, profile->tree.frame_count * sizeof(bool), NULL);
-    lf_plan_add(plan, "", write_frame);
+    /* It is only for speed, so it takes no more than a part of what is free. */
+    const size_t each = sizeof(((frame_cache *)NULL)->texts[0]) + CACHE_BYTES_A_FRAME;
+    size_t limit = plan->budget->limit;
+    size_t used = plan->budget->used;
+    size_t frames = limit > used ? (limit - used) / 8 / each : 0;
+    frames = (size_t)lf_time_min(lf_time_min((int64_t)frames, CACHED_FRAMES),
+                                 plan->saved->profile->tree.frame_count);
+    frame_cache *cache = lf_plan_work(plan, sizeof *cache + frames * each, NULL);
+    if (cache) {
+        cache->frames = (uint32_t)frames;
+        lf_plan_add(plan, "", write_stacks);
+    }
 }

@@ -30,52 +30,59 @@ typedef struct {
     lf_pprof tables;
     lf_weight period;
     lf_weight written; /* the weight of the samples so far */
+
+    /* The last sample's stack, and its field of locations. */
+    uint32_t stack;
+    size_t locations_size;
+    char locations[LF_MAX_DEPTH * 5 + LONGEST_VARINT];
 } pprof_writer;
 
-static size_t print_varint(unsigned char out[LONGEST_VARINT], uint64_t value) {
-    size_t size = 0;
+/* A message is written at a pointer, into room that its piece has reserved. Each of these returns
+ * the end of what it wrote. */
+static char *put_varint(char *at, uint64_t value) {
     for (; value >= 0x80; value >>= 7) {
-        out[size++] = (unsigned char)(value | 0x80);
+        *at++ = (char)(value | 0x80);
     }
-    out[size++] = (unsigned char)value;
-    return size;
+    *at++ = (char)value;
+    return at;
 }
 
-static void put_varint(lf_buffer *out, uint64_t value) {
-    unsigned char bytes[LONGEST_VARINT];
-    lf_buffer_append(out, bytes, print_varint(bytes, value));
+static char *put_number(char *at, unsigned field, int64_t value) {
+    return value > 0 ? put_varint(put_varint(at, field << 3 | WIRE_VARINT), (uint64_t)value) : at;
 }
 
-static void put_number(lf_buffer *out, unsigned field, int64_t value) {
-    if (value > 0) {
-        put_varint(out, field << 3 | WIRE_VARINT);
-        put_varint(out, (uint64_t)value);
+/* Leaves one byte for the length, which `end` fills in. */
+static char *begin(char *at, unsigned field) {
+    return put_varint(at, field << 3 | WIRE_LENGTH) + 1;
+}
+
+static char *end(char *content, char *at) {
+    size_t size = (size_t)(at - content);
+    size_t more = 0;
+    for (size_t rest = size >> 7; rest; rest >>= 7) {
+        more++;
     }
-}
-
-/* Returns where its content starts, for `end`. */
-static size_t begin(lf_buffer *out, unsigned field) {
-    put_varint(out, field << 3 | WIRE_LENGTH);
-    return out->size;
-}
-
-/* Puts the length before the content. */
-static void end(lf_buffer *out, size_t start) {
-    unsigned char length[LONGEST_VARINT];
-    size_t content = out->size - start;
-    size_t size = print_varint(length, content);
-    if (lf_buffer_extend(out, size)) {
-        memmove(out->data + start + size, out->data + start, content);
-        memcpy(out->data + start, length, size);
+    if (more) {
+        memmove(content + more, content, size);
     }
+    put_varint(content - 1, size);
+    return at + more;
 }
 
-static void put_pair(lf_buffer *out, unsigned field, unsigned first_field, int64_t first,
-                     unsigned second_field, int64_t second) {
-    size_t start = begin(out, field);
-    put_number(out, first_field, first);
-    put_number(out, second_field, second);
-    end(out, start);
+static char *put_pair(char *at, unsigned field, unsigned first_field, int64_t first,
+                      unsigned second_field, int64_t second) {
+    char *content = begin(at, field);
+    return end(content, put_number(put_number(content, first_field, first), second_field, second));
+}
+
+/* The encoder has that much room already, so this cannot fail. */
+static char *begin_piece(lf_buffer *out) {
+    return lf_buffer_extend(out, LF_LARGEST_PIECE);
+}
+
+static bool end_piece(lf_buffer *out, const char *at) {
+    lf_buffer_rewind(out, (size_t)(at - out->data));
+    return true;
 }
 
 static int64_t nanoseconds(lf_time time) {
@@ -92,57 +99,57 @@ static bool write_head(lf_cursor *cursor, lf_buffer *out) {
     if (cursor->item++) {
         return false;
     }
-    put_pair(out, PROFILE_SAMPLE_TYPE, TYPE_NAME, LF_WORD_SAMPLES, TYPE_UNIT, LF_WORD_COUNT);
-    put_pair(out, PROFILE_SAMPLE_TYPE, TYPE_NAME, LF_WORD_MODE, TYPE_UNIT, LF_WORD_UNIT);
-    put_pair(out, PROFILE_PERIOD_TYPE, TYPE_NAME, LF_WORD_MODE, TYPE_UNIT, LF_WORD_UNIT);
-    put_number(out, PROFILE_PERIOD, value_of(profile, self->period));
-    put_number(out, PROFILE_TIME, nanoseconds(profile->from));
-    put_number(out, PROFILE_DURATION, nanoseconds(profile->to) - nanoseconds(profile->from));
+    char *at = begin_piece(out);
+    at = put_pair(at, PROFILE_SAMPLE_TYPE, TYPE_NAME, LF_WORD_SAMPLES, TYPE_UNIT, LF_WORD_COUNT);
+    at = put_pair(at, PROFILE_SAMPLE_TYPE, TYPE_NAME, LF_WORD_MODE, TYPE_UNIT, LF_WORD_UNIT);
+    at = put_pair(at, PROFILE_PERIOD_TYPE, TYPE_NAME, LF_WORD_MODE, TYPE_UNIT, LF_WORD_UNIT);
+    at = put_number(at, PROFILE_PERIOD, value_of(profile, self->period));
+    at = put_number(at, PROFILE_TIME, nanoseconds(profile->from));
+    at = put_number(at, PROFILE_DURATION, nanoseconds(profile->to) - nanoseconds(profile->from));
 
-    /* It says that all is named already, or readers would look for a binary with symbols. */
-    size_t mapping = begin(out, PROFILE_MAPPING);
-    put_number(out, ID, 1);
-    put_number(out, MAPPING_FILE, LF_WORD_COMMAND);
-    put_number(out, HAS_FUNCTIONS, true);
-    put_number(out, HAS_FILES, true);
-    put_number(out, HAS_LINES, true);
-    end(out, mapping);
-    return true;
+    /* It says that all is named already, or readers would search for a binary with symbols. */
+    char *mapping = at = begin(at, PROFILE_MAPPING);
+    at = put_number(at, ID, 1);
+    at = put_number(at, MAPPING_FILE, LF_WORD_COMMAND);
+    at = put_number(at, HAS_FUNCTIONS, true);
+    at = put_number(at, HAS_FILES, true);
+    at = put_number(at, HAS_LINES, true);
+    return end_piece(out, end(mapping, at));
 }
 
-static void put_label(lf_buffer *out, uint32_t key, unsigned kind, uint32_t value) {
-    if (key && value) {
-        put_pair(out, SAMPLE_LABEL, LABEL_KEY, key, kind, value);
-    }
+static char *put_label(char *at, uint32_t key, unsigned kind, uint32_t value) {
+    return key && value ? put_pair(at, SAMPLE_LABEL, LABEL_KEY, key, kind, value) : at;
 }
 
-static void put_labels(lf_buffer *out, const lf_pprof *tables, const lf_pprof_key *key) {
+static char *put_labels(char *at, const lf_pprof *tables, const lf_pprof_key *key) {
     /* The user's are first: of two with one key, Pyroscope and Parca keep the first. */
     if (key->labels) {
         const lf_label_set *set = &tables->profile->label_sets[key->labels - 1];
         for (uint32_t i = 0; i < set->count; i++) {
             const uint32_t *strings = lf_array_at(&tables->label_strings, set->first + i);
-            put_label(out, strings[0], LABEL_TEXT, strings[1]);
+            at = put_label(at, strings[0], LABEL_TEXT, strings[1]);
         }
     }
-    put_label(out, LF_WORD_THREAD, LABEL_TEXT, key->thread);
-    put_label(out, LF_WORD_STATE, LABEL_TEXT, key->state);
-    put_label(out, LF_WORD_THREAD_ID, LABEL_NUMBER, key->thread_id);
-    put_label(out, LF_WORD_PID, tables->is_scraped ? LABEL_TEXT : LABEL_NUMBER, key->pid);
+    at = put_label(at, LF_WORD_THREAD, LABEL_TEXT, key->thread);
+    at = put_label(at, LF_WORD_STATE, LABEL_TEXT, key->state);
+    at = put_label(at, LF_WORD_THREAD_ID, LABEL_NUMBER, key->thread_id);
+    return put_label(at, LF_WORD_PID, tables->is_scraped ? LABEL_TEXT : LABEL_NUMBER, key->pid);
 }
 
-static void put_locations(lf_buffer *out, const lf_pprof *tables, uint32_t stack) {
-    const lf_profile *profile = tables->profile;
-    const uint32_t *ids = tables->location_ids.items;
-    unsigned char bytes[LF_MAX_DEPTH * 5 + LONGEST_VARINT];
-    size_t size = stack == LF_NONE ? print_varint(bytes, ids[profile->tree.frame_count]) : 0;
-    for (int depth = 0; stack != LF_NONE && depth < LF_MAX_DEPTH; depth++) {
-        size += print_varint(bytes + size, ids[profile->tree.stacks[stack].frame]);
-        stack = profile->tree.stacks[stack].parent;
+static char *put_locations(char *at, pprof_writer *self, uint32_t stack) {
+    const lf_stack_tree *tree = &self->tables.profile->tree;
+    const uint32_t *ids = self->tables.location_ids.items;
+    if (!self->locations_size || stack != self->stack) {
+        char *content = begin(self->locations, SAMPLE_LOCATIONS);
+        char *next = stack == LF_NONE ? put_varint(content, ids[tree->frame_count]) : content;
+        self->stack = stack;
+        for (int depth = 0; stack != LF_NONE && depth < LF_MAX_DEPTH; depth++) {
+            next = put_varint(next, ids[tree->stacks[stack].frame]);
+            stack = tree->stacks[stack].parent;
+        }
+        self->locations_size = (size_t)(end(content, next) - self->locations);
     }
-    put_varint(out, SAMPLE_LOCATIONS << 3 | WIRE_LENGTH);
-    put_varint(out, size);
-    lf_buffer_append(out, bytes, size);
+    return mempcpy(at, self->locations, self->locations_size);
 }
 
 static bool write_sample(lf_cursor *cursor, lf_buffer *out) {
@@ -151,21 +158,15 @@ static bool write_sample(lf_cursor *cursor, lf_buffer *out) {
         return false;
     }
     const lf_pprof_sample *sample = lf_table_at(&self->tables.samples, cursor->item++);
-    size_t start = begin(out, PROFILE_SAMPLE);
-    put_locations(out, &self->tables, sample->key.stack);
+    char *content = begin(begin_piece(out), PROFILE_SAMPLE);
+    char *values = begin(put_locations(content, self, sample->key.stack), SAMPLE_VALUES);
 
-    /* Weights come from clocks, so a count is in periods; it is rounded so that the sum is right.
-     */
+    /* Weights come from clocks, so a count is in periods, rounded so that the sum is right. */
     lf_weight counted = self->written / self->period;
     lf_add_saturating(&self->written, sample->weight);
-    size_t values = begin(out, SAMPLE_VALUES);
-    put_varint(out, (uint64_t)(self->written / self->period - counted));
-    put_varint(out, (uint64_t)value_of(self->tables.profile, sample->weight));
-    end(out, values);
-
-    put_labels(out, &self->tables, &sample->key);
-    end(out, start);
-    return true;
+    char *at = put_varint(values, (uint64_t)(self->written / self->period - counted));
+    at = end(values, put_varint(at, (uint64_t)value_of(self->tables.profile, sample->weight)));
+    return end_piece(out, end(content, put_labels(at, &self->tables, &sample->key)));
 }
 
 static bool write_location(lf_cursor *cursor, lf_buffer *out) {
@@ -174,13 +175,12 @@ static bool write_location(lf_cursor *cursor, lf_buffer *out) {
         return false;
     }
     const lf_pprof_location *location = lf_array_at(locations, cursor->item++);
-    size_t start = begin(out, PROFILE_LOCATION);
-    put_number(out, ID, cursor->item);
-    put_number(out, LOCATION_MAPPING, 1);
-    put_pair(out, LOCATION_LINE, LINE_FUNCTION, location->function + 1, LINE_NUMBER,
-             location->line);
-    end(out, start);
-    return true;
+    char *content = begin(begin_piece(out), PROFILE_LOCATION);
+    char *at = put_number(content, ID, cursor->item);
+    at = put_number(at, LOCATION_MAPPING, 1);
+    at = put_pair(at, LOCATION_LINE, LINE_FUNCTION, location->function + 1, LINE_NUMBER,
+                  location->line);
+    return end_piece(out, end(content, at));
 }
 
 /* It has no system name. With one, pprof would take `<module>` for C++, and strip the brackets with
@@ -192,13 +192,12 @@ static bool write_function(lf_cursor *cursor, lf_buffer *out) {
     }
     const lf_row *row = lf_table_at(functions, cursor->item++);
     const lf_pprof_function *function = (const void *)(row + 1);
-    size_t start = begin(out, PROFILE_FUNCTION);
-    put_number(out, ID, cursor->item);
-    put_number(out, FUNCTION_NAME, function->name);
-    put_number(out, FUNCTION_FILE, function->file);
-    put_number(out, FUNCTION_FIRST_LINE, function->first_line);
-    end(out, start);
-    return true;
+    char *content = begin(begin_piece(out), PROFILE_FUNCTION);
+    char *at = put_number(content, ID, cursor->item);
+    at = put_number(at, FUNCTION_NAME, function->name);
+    at = put_number(at, FUNCTION_FILE, function->file);
+    at = put_number(at, FUNCTION_FIRST_LINE, function->first_line);
+    return end_piece(out, end(content, at));
 }
 
 static bool write_string(lf_cursor *cursor, lf_buffer *out) {
@@ -206,10 +205,9 @@ static bool write_string(lf_cursor *cursor, lf_buffer *out) {
     if (cursor->item == strings->rows.count) {
         return false;
     }
-    size_t start = begin(out, PROFILE_STRING);
-    lf_buffer_text(out, ((const lf_pprof_string *)lf_table_at(strings, cursor->item++))->text);
-    end(out, start);
-    return true;
+    const lf_pprof_string *string = lf_table_at(strings, cursor->item++);
+    char *content = begin(begin_piece(out), PROFILE_STRING);
+    return end_piece(out, end(content, stpcpy(content, string->text)));
 }
 
 static void release(void *work) {

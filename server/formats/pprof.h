@@ -63,7 +63,7 @@ typedef struct {
     lf_table strings;       /* lf_pprof_string */
     lf_table functions;     /* lf_row, then lf_pprof_function */
     lf_array locations;     /* lf_pprof_location */
-    lf_table samples;       /* lf_pprof_sample; a scrape sorts them, and voids the index */
+    lf_table samples;       /* lf_pprof_sample; the index is void once they are arranged */
     lf_array location_ids;  /* uint32_t by frame, and last that of [overflow]; 0 if unused */
     lf_array label_strings; /* uint32_t: a key and a value for each of the profile's labels */
     lf_array made_texts;    /* char: the strings that a scrape has in place of the profile's */

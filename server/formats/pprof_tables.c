@@ -146,6 +146,7 @@ static lf_pprof_key key_of(lf_pprof *self, const lf_sample *sample, const uint32
     };
 }
 
+/* For a scrape, in which the samples of like threads become one. */
 static void merge_samples(lf_pprof *self, const uint32_t *names, detail level) {
     const lf_profile *profile = self->profile;
     lf_table_release(&self->samples);
@@ -162,6 +163,33 @@ static void merge_samples(lf_pprof *self, const uint32_t *names, detail level) {
             }
         }
     }
+}
+
+/* Every sample, with those of one stack side by side: that is far quicker to write and to compress.
+ */
+static void list_samples(lf_pprof *self, const uint32_t *names) {
+    const lf_profile *profile = self->profile;
+    lf_array *rows = &self->samples.rows;
+    uint32_t *places =
+        lf_alloc(rows->budget, ((size_t)profile->tree.stack_count + 1) * sizeof *places);
+    self->failed |= !places;
+    for (uint32_t i = 0; places && i < profile->sample_count; i++) {
+        lf_sample sample = lf_profile_sample(profile, i);
+        places[sample.stack + 1] += sample.weights.of[profile->mode] > 0;
+    }
+    for (uint32_t i = 0; places && i < profile->tree.stack_count; i++) {
+        places[i + 1] += places[i];
+    }
+    self->failed |= places && !lf_array_append(rows, NULL, places[profile->tree.stack_count]);
+    for (uint32_t i = 0; places && names && i < profile->sample_count && !self->failed; i++) {
+        lf_sample sample = lf_profile_sample(profile, i);
+        if (sample.weights.of[profile->mode] > 0) {
+            lf_pprof_sample *row = lf_array_at(rows, places[sample.stack]++);
+            row->key = key_of(self, &sample, names, EVERY_THREAD);
+            row->weight = sample.weights.of[profile->mode];
+        }
+    }
+    lf_free(rows->budget, places);
 }
 
 static int heaviest_first(const void *left, const void *right) {
@@ -303,7 +331,11 @@ bool lf_pprof_arrange(lf_pprof *self, lf_budget *budget, const lf_saved *saved, 
         reserve_texts(self);
     }
     name_threads(self, &names);
-    merge_samples(self, names.items, scraped ? KINDS_OF_THREAD : EVERY_THREAD);
+    if (scraped) {
+        merge_samples(self, names.items, KINDS_OF_THREAD);
+    } else {
+        list_samples(self, names.items);
+    }
     if (scraped && self->samples.rows.count > LF_SCRAPE_SAMPLES) {
         merge_samples(self, names.items, NO_THREADS);
     }

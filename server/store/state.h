@@ -138,7 +138,4 @@ const char *lf_store_thread_name(const lf_store *store, uint32_t index);
 /* The parts of the open spans in a window. */
 void lf_store_visit_open(const lf_store *store, lf_time from, lf_time to, lf_sink sink);
 
-/* Those and the history, between two bounds. */
-void lf_store_visit(const lf_store *store, lf_time from, lf_time to, lf_sink sink);
-
 #endif

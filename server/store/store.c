@@ -171,8 +171,3 @@ void lf_store_visit_open(const lf_store *store, lf_time from, lf_time to, lf_sin
         }
     }
 }
-
-void lf_store_visit(const lf_store *store, lf_time from, lf_time to, lf_sink sink) {
-    lf_store_visit_open(store, from, to, sink);
-    lf_history_visit(&store->history, from, to, sink);
-}

@@ -100,17 +100,18 @@ static bool write_label_sets(lf_cursor *cursor, lf_buffer *out) {
 
 static bool write_samples(lf_cursor *cursor, lf_buffer *out) {
     const lf_profile *profile = cursor->saved->profile;
-    if (!begin_row(cursor, profile->sample_count, out)) {
+    if (cursor->item == profile->sample_count) {
         return false;
     }
+    lf_object object = lf_object_row(out, cursor->item);
     lf_sample sample = lf_profile_sample(profile, cursor->item++);
-    lf_object object = lf_object_begin(out);
     lf_object_integer(&object, "stack", sample.stack);
     lf_object_integer(&object, "thread", sample.thread);
     if (profile->mode == LF_MODE_ALL) {
         lf_object_text(&object, "state", profile->split ? lf_state_names[sample.state] : NULL);
         lf_object_integer(&object, "labels", profile->split ? lf_json_index(sample.labels) : -1);
     }
+#pragma GCC unroll 16
     for (lf_mode mode = 0; mode < LF_MODE_ALL; mode++) {
         if (profile->modes & lf_mode_bits(mode)) {
             lf_object_integer(&object, lf_profile_field(profile, mode), sample.weights.of[mode]);

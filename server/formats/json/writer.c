@@ -25,13 +25,6 @@ void lf_object_end(lf_object *object) {
     lf_buffer_text(object->out, "}");
 }
 
-void lf_object_key(lf_object *object, const char *name) {
-    lf_buffer_text(object->out, object->has_fields ? ",\"" : "\"");
-    lf_buffer_text(object->out, name);
-    lf_buffer_text(object->out, "\":");
-    object->has_fields = true;
-}
-
 void lf_object_text(lf_object *object, const char *name, const char *utf8) {
     lf_object_key(object, name);
     if (utf8) {
@@ -49,11 +42,6 @@ void lf_object_any_text(lf_object *object, const char *name, const char *bytes) 
 void lf_object_flag(lf_object *object, const char *name, bool value) {
     lf_object_key(object, name);
     lf_buffer_text(object->out, value ? "true" : "false");
-}
-
-void lf_object_integer(lf_object *object, const char *name, int64_t value) {
-    lf_object_key(object, name);
-    lf_buffer_integer(object->out, value);
 }
 
 void lf_object_millionths(lf_object *object, const char *name, int64_t value) {

@@ -19,13 +19,30 @@ lf_object lf_object_row(lf_buffer *out, uint32_t index); /* as that element of a
 lf_object lf_object_child(lf_object *object, const char *name);
 void lf_object_end(lf_object *object);
 
-/* Writes what goes before a value. A name is one of ours, and needs no escapes. */
-void lf_object_key(lf_object *object, const char *name);
+/* Writes what goes before a value. A name is one of ours, and needs no escapes. These two are
+ * inline since a large profile has millions of fields, whose names the compiler knows. */
+static inline void lf_object_key(lf_object *object, const char *name) {
+    size_t size = strlen(name);
+    char *at = lf_buffer_extend(object->out, object->has_fields + size + 3);
+    if (at) {
+        *at = ',';
+        at += object->has_fields;
+        *at = '"';
+        at = mempcpy(at + 1, name, size);
+        at[0] = '"';
+        at[1] = ':';
+    }
+    object->has_fields = true;
+}
+
+static inline void lf_object_integer(lf_object *object, const char *name, int64_t value) {
+    lf_object_key(object, name);
+    lf_buffer_integer(object->out, value);
+}
 
 void lf_object_text(lf_object *object, const char *name, const char *utf8);      /* NULL is null */
 void lf_object_any_text(lf_object *object, const char *name, const char *bytes); /* cleans it */
 void lf_object_flag(lf_object *object, const char *name, bool value);
-void lf_object_integer(lf_object *object, const char *name, int64_t value);
 void lf_object_millionths(lf_object *object, const char *name, int64_t value);
 
 void lf_json_millionths(lf_buffer *out, int64_t value);

@@ -77,11 +77,19 @@ static void pour_window(const void *context, lf_sink sink) {
         lf_labels_set(&store->labels, i)->passes = lf_labels_have(store, i, filter->label);
     }
     bool sifts = filter->by_thread || filter->by_state || filter->by_label || filter->pid;
-    lf_store_visit(store, window->from, window->to, sifts ? (lf_sink){sift, &self} : sink);
+    sink = sifts ? (lf_sink){sift, &self} : sink;
+    lf_store_visit_open(store, window->from, window->to, sink);
+    for (uint32_t i = store->history.buckets.count; i-- && !lf_is_cancelled(window->cancel);) {
+        const lf_bucket *bucket = lf_history_bucket(&store->history, i);
+        if (bucket->end > window->from && bucket->end <= window->to) {
+            lf_bucket_visit(bucket, sink);
+        }
+    }
+    lf_history_visit_spans(&store->history, window->from, window->to, sink);
 }
 
 lf_sample_source lf_window_source(const lf_window *window) {
-    return (lf_sample_source){pour_window, window};
+    return (lf_sample_source){pour_window, window, window->cancel};
 }
 
 lf_time lf_window_start(const lf_store *store, lf_time last) {
@@ -94,7 +102,7 @@ static lf_time on_timeline(lf_time unix_time, lf_time skew) {
 }
 
 lf_window lf_window_asked(const lf_store *store, const lf_query *query, lf_time skew) {
-    lf_window window = {store, NULL, 0, INT64_MAX};
+    lf_window window = {store, .to = INT64_MAX};
     if (query->last > 0) {
         window.from = lf_time_max(store->watermark - query->last, 0);
         return window;

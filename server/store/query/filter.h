@@ -35,10 +35,20 @@ static inline lf_key lf_filter_split(const lf_filter *filter, lf_key key) {
     };
 }
 
-/* Gives a sink the same weights each time that it is called. */
+typedef struct {
+    const atomic_bool *flag; /* or NULL */
+    bool was_seen;           /* the flag may be cleared again */
+} lf_cancel;
+
+static inline bool lf_is_cancelled(lf_cancel *cancel) {
+    return cancel && cancel->flag && (cancel->was_seen |= *cancel->flag);
+}
+
+/* Gives a sink the same weights each time that it is called, unless it has been cancelled. */
 typedef struct {
     void (*pour)(const void *context, lf_sink sink);
     const void *context;
+    lf_cancel *cancel; /* or NULL */
 } lf_sample_source;
 
 /* What the store has between two bounds, of all that passes the filter. */
@@ -47,6 +57,7 @@ typedef struct {
     const lf_filter *filter;
     lf_time from;
     lf_time to;
+    lf_cancel *cancel; /* or NULL */
 } lf_window;
 lf_window lf_window_of(const lf_store *store, const lf_filter *filter, const lf_query *query,
                        lf_time skew);

@@ -331,7 +331,7 @@ static bool make_snapshot(lf_view *view, size_t room, lf_time skew, lf_update *u
     watch->from = lf_window_start(store, view->last);
     view->snapshot_at = store->watermark;
     view->gained = view->hidden = 0;
-    lf_window window = {store, &watch->filter, watch->from, INT64_MAX};
+    lf_window window = {store, &watch->filter, watch->from, INT64_MAX, NULL};
     uint32_t stack = lf_filter_weigh(&watch->filter, &store->stacks, lf_window_source(&window));
     lf_weight overflow = 0;
     for (int refusals = 0; stack != LF_NONE;) {

@@ -265,13 +265,17 @@ lf_status lf_build_profile(lf_store *store, const lf_filter *filter, lf_sample_s
     lf_table_mark_all(&store->labels.sets, 0);
     uint32_t heaviest = lf_filter_weigh(filter, &store->stacks, source);
     self.other = lf_answer_thread(self.out, LF_OTHER_THREAD, 0);
-    bool ok = self.other != LF_NONE && grow_index(&self) && admit_stacks(&self, heaviest);
+    bool ok = !lf_is_cancelled(source.cancel) && self.other != LF_NONE && grow_index(&self) &&
+              admit_stacks(&self, heaviest);
     if (ok) {
         /* All that passes the filter is that process's. */
         lf_thread_row *other = lf_array_at(&self.out->threads, self.other);
         other->pid = filter->pid ? filter->pid : other->pid;
         self.firsts = self.out->samples.count;
         source.pour(source.context, (lf_sink){add_weights, &self});
+        ok = !lf_is_cancelled(source.cancel);
+    }
+    if (ok) {
         land_convoy(&self);
         sum_stacks(&self);
         drop_idle_other(self.out);
@@ -282,7 +286,7 @@ lf_status lf_build_profile(lf_store *store, const lf_filter *filter, lf_sample_s
     ok = ok && place_labels(self.out);
     lf_answer *out = self.out;
     if (!lf_answer_finish(out, ok)) {
-        return LF_NO_MEMORY;
+        return source.cancel && source.cancel->was_seen ? LF_CANCELLED : LF_NO_MEMORY;
     }
     *profile = &out->as.profile;
     **profile = (lf_profile){

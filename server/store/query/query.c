@@ -14,6 +14,7 @@ lf_status lf_store_query(lf_store *store, const lf_query *query, lf_budget *budg
     lf_filter_init(&filter, query);
     lf_time skew = lf_clock_skew();
     lf_window window = lf_window_of(store, &filter, query, skew);
+    window.cancel = &(lf_cancel){.flag = query->cancel};
     lf_status status = lf_build_profile(store, &filter, lf_window_source(&window), budget, profile);
     if (status == LF_OK) {
         (*profile)->from = lf_window_shown(store, window.from, skew);

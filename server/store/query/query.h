@@ -33,6 +33,9 @@ typedef struct {
 
     uint32_t pid;      /* 0 for all */
     const char *label; /* NULL, or "key:value". It is copied where it must last. */
+
+    /* NULL, or a flag that any thread may set: `lf_store_query` then soon returns LF_CANCELLED. */
+    const atomic_bool *cancel;
 } lf_query;
 
 /* Frees any result of the functions below. Accepts NULL. */

@@ -148,7 +148,7 @@ void lf_subscription_slide(lf_subscription *watch, lf_time from) {
     if (from < watch->from || lf_history_floor(&watch->store->history, watch->from) < watch->from) {
         lf_subscription_spoil(watch);
     } else if (from > watch->from) {
-        lf_window left = {watch->store, &watch->filter, watch->from, from};
+        lf_window left = {watch->store, &watch->filter, watch->from, from, NULL};
         lf_window_source(&left).pour(&left, (lf_sink){take_back, watch});
         watch->from = from;
     }
@@ -165,7 +165,7 @@ static void pour_recording(const void *context, lf_sink sink) {
 }
 
 lf_sample_source lf_subscription_source(const lf_subscription *watch) {
-    return (lf_sample_source){pour_recording, watch};
+    return (lf_sample_source){pour_recording, watch, NULL};
 }
 
 void lf_subscriptions_sample(lf_store *store, lf_time time, lf_time end,
@@ -240,7 +240,8 @@ void lf_subscriptions_rename(lf_store *store, uint32_t thread, uint32_t name) {
             continue;
         }
         lf_time from = lf_time_max(watch->from, lf_history_floor(&store->history, entry->first));
-        lf_history_visit(&store->history, from, INT64_MAX, (lf_sink){cross, &self});
+        lf_history_visit_buckets(&store->history, from, INT64_MAX, (lf_sink){cross, &self});
+        lf_history_visit_spans(&store->history, from, INT64_MAX, (lf_sink){cross, &self});
         if (entry->parked) {
             lf_span_visit(&entry->span, from, INT64_MAX, (lf_sink){cross, &self});
         }

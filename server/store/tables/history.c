@@ -238,16 +238,19 @@ void lf_span_visit(const lf_span *span, lf_time from, lf_time to, lf_sink sink) 
     }
 }
 
+void lf_bucket_visit(const lf_bucket *bucket, lf_sink sink) {
+    const lf_bucket_entry *entries = bucket->entries.items;
+    for (uint32_t i = 0; i < bucket->entries.count; i++) {
+        sink.take(sink.context, entries[i].key, lf_entry_weights(&entries[i]));
+    }
+    if (lf_weight_in(bucket->spill, LF_MODE_ALL)) {
+        sink.take(sink.context, lf_stateless_key(LF_OVERFLOW, LF_OTHER_THREAD), bucket->spill);
+    }
+}
+
 void lf_history_visit_buckets(const lf_history *history, lf_time from, lf_time to, lf_sink sink) {
     for (uint32_t i = search(history, to), first = search(history, from); i-- > first;) {
-        const lf_bucket *bucket = lf_history_bucket(history, i);
-        const lf_bucket_entry *entries = bucket->entries.items;
-        for (uint32_t k = 0; k < bucket->entries.count; k++) {
-            sink.take(sink.context, entries[k].key, lf_entry_weights(&entries[k]));
-        }
-        if (lf_weight_in(bucket->spill, LF_MODE_ALL)) {
-            sink.take(sink.context, lf_stateless_key(LF_OVERFLOW, LF_OTHER_THREAD), bucket->spill);
-        }
+        lf_bucket_visit(lf_history_bucket(history, i), sink);
     }
 }
 
@@ -260,8 +263,7 @@ uint32_t lf_history_first_span(const lf_history *history, lf_time from) {
     return first;
 }
 
-void lf_history_visit(const lf_history *history, lf_time from, lf_time to, lf_sink sink) {
-    lf_history_visit_buckets(history, from, to, sink);
+void lf_history_visit_spans(const lf_history *history, lf_time from, lf_time to, lf_sink sink) {
     for (uint32_t i = history->spans.count, first = lf_history_first_span(history, from);
          i-- > first;) {
         lf_span_visit(lf_array_at(&history->spans, i), from, to, sink);

@@ -106,12 +106,14 @@ void lf_history_tidy(lf_history *history, lf_bucket *bucket);
 lf_time lf_history_floor(const lf_history *history, lf_time time);
 lf_time lf_history_ceiling(const lf_history *history, lf_time time);
 
-/* Both take bounds. Newer weights come first. */
+/* These three take bounds. Newer weights come first. */
 lf_time lf_history_resolution(const lf_history *history, lf_time from, lf_time to);
-void lf_history_visit(const lf_history *history, lf_time from, lf_time to, lf_sink sink);
-
-/* The two halves of that: the buckets, and the index before which no span ends after `from`. */
 void lf_history_visit_buckets(const lf_history *history, lf_time from, lf_time to, lf_sink sink);
+void lf_history_visit_spans(const lf_history *history, lf_time from, lf_time to, lf_sink sink);
+
+void lf_bucket_visit(const lf_bucket *bucket, lf_sink sink);
+
+/* The index before which no span ends after `from`. */
 uint32_t lf_history_first_span(const lf_history *history, lf_time from);
 
 /* Passes on the part of a span that lies in a window. */

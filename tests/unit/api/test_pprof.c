@@ -31,10 +31,10 @@ static void samples_have_their_lines_weights_and_labels(void **state) {
     pprof_summary read = pprof_of(LF_MODE_CPU, false);
     assert_string_equal(
         read.text, CPU_TYPES WORK
-        " 3 34000000 operation=pay tenant=acme thread=Thread-7 (serve) thread_id#7 pid#4242\n"
-        "main app.py:1:2;read libc.so.6:0:0 1 4000000 thread=Thread-128 (serve) thread_id#8 "
-        "pid#4242\n" WORK
-        " 1 14000000 operation=pay tenant=acme thread=Thread-128 (serve) thread_id#8 pid#4242\n");
+        " 3 34000000 operation=pay tenant=acme thread=Thread-7 (serve) thread_id#7 pid#4242\n" WORK
+        " 2 14000000 operation=pay tenant=acme thread=Thread-128 (serve) thread_id#8 pid#4242\n"
+        "main app.py:1:2;read libc.so.6:0:0 0 4000000 thread=Thread-128 (serve) thread_id#8 "
+        "pid#4242\n");
     assert_int_equal(read.time, EPOCH * 1000);
     assert_int_equal(read.duration, 1500 * MS * 1000);
     assert_int_equal(read.period, 10 * MS * 1000);

@@ -303,6 +303,20 @@ static void a_short_recording_keeps_its_stacks_under_ever_new_code(void **state)
     assert_true(weigh((lf_query){0}).overflow > 0);
 }
 
+static void a_cancelled_query_leaves_nothing(void **state) {
+    (void)state;
+    put_work(EPOCH, 1, put_stack(1, 11), NULL, MS);
+    commit(EPOCH);
+    atomic_bool cancel = true;
+    lf_profile *profile = NULL;
+    assert_int_equal(
+        lf_store_query(rig.store, &(lf_query){.cancel = &cancel}, &rig.replies, &profile),
+        LF_CANCELLED);
+    assert_int_equal(rig.replies.used, 0);
+    cancel = false;
+    assert_int_equal(weigh((lf_query){.cancel = &cancel}).total, MS);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_week_of_new_stacks_keeps_totals_and_recent_detail),
@@ -318,6 +332,7 @@ int main(void) {
         RIG_TEST(an_export_of_too_many_threads_keeps_its_stacks),
         RIG_TEST(the_smallest_stores_keep_their_totals),
         RIG_TEST(a_short_recording_keeps_its_stacks_under_ever_new_code),
+        RIG_TEST(a_cancelled_query_leaves_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
