@@ -34,7 +34,7 @@ static uintptr_t running_task(lf_calls_state *state) {
     PyObject *loop = get_loop ? PyObject_CallObject(get_loop, NULL) : NULL;
     uintptr_t task = 0;
     if (loop && loop != Py_None) {
-        /* Before 3.12 the function is written in Python, and looks into this dict. */
+        /* Before 3.12 the function is written in Python, and reads this dict. */
         PyObject *source = find(state, &state->current_task, state->asyncio_name, "current_task");
         source = source ? source
                         : find(state, &state->current_task, state->asyncio_name, "_current_tasks");

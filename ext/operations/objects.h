@@ -39,7 +39,7 @@ typedef struct {
 typedef enum {
     LF_SCOPE_OPEN,
     LF_SCOPE_CLOSED, /* the tasks that were made in it still have it */
-    LF_SCOPE_VOID,   /* left out of turn, or from another context: it stands for `previous` */
+    LF_SCOPE_VOID,   /* left out of order, or from another context: it stands for `previous` */
 } lf_scope_phase;
 
 typedef struct lf_scope {

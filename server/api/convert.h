@@ -1,4 +1,5 @@
-/* What /api/v1/profile would answer, from a saved profile. For the command line; any thread. */
+/* What /api/v1/profile would answer from a saved profile, and the comparison of two. For the
+ * command line; any thread. */
 #ifndef LF_API_CONVERT_H
 #define LF_API_CONVERT_H
 

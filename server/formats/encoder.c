@@ -20,10 +20,10 @@ void lf_cursor_enter(lf_cursor *cursor, const lf_stack_tree *tree, uint32_t stac
     }
 }
 
-void lf_plan_bytes(lf_plan *plan, lf_bytes text, lf_piece_writer *step) {
+void lf_plan_bytes(lf_plan *plan, lf_bytes text, lf_piece_writer *write_piece) {
     plan->failed |= plan->count == LF_MAX_STAGES;
     if (!plan->failed) {
-        plan->stages[plan->count++] = (lf_stage){text, step};
+        plan->stages[plan->count++] = (lf_stage){text, write_piece};
     }
 }
 
@@ -57,9 +57,10 @@ static bool refill(lf_encoder *encoder) {
     const lf_plan *plan = &encoder->plan;
     lf_cursor *cursor = &encoder->cursor;
     lf_buffer *piece = &encoder->piece;
-    lf_piece_writer *step = encoder->begun ? plan->stages[encoder->begun - 1].step : NULL;
+    lf_piece_writer *write_piece =
+        encoder->begun ? plan->stages[encoder->begun - 1].write_piece : NULL;
     lf_buffer_rewind(piece, 0);
-    if (step && step(cursor, piece)) {
+    if (write_piece && write_piece(cursor, piece)) {
         if (plan->is_in_script) {
             escape_for_script(piece);
         }

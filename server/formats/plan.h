@@ -1,12 +1,13 @@
 /* What the encoder shares with the formats. Inside formats; one thread at a time.
  *
- * A format is a plan: a list of stages, each a fixed text and then the pieces of a step. */
+ * A format is a plan: a list of stages, each a fixed text and then the pieces that a function
+ * writes. */
 #ifndef LF_FORMATS_PLAN_H
 #define LF_FORMATS_PLAN_H
 
 #include "formats/encoder.h"
 
-/* The most that a step may write: three strings of 1,024 bytes and a module, every byte escaped,
+/* The most that a writer may write: three strings of 1,024 bytes and a module, every byte escaped,
  * and the fields around them. */
 enum { LF_LARGEST_PIECE = 24 << 10 };
 
@@ -34,7 +35,7 @@ typedef bool lf_piece_writer(lf_cursor *cursor, lf_buffer *out);
 
 typedef struct {
     lf_bytes text;
-    lf_piece_writer *step; /* or NULL */
+    lf_piece_writer *write_piece; /* or NULL */
 } lf_stage;
 
 enum { LF_MAX_STAGES = 28 };
@@ -47,18 +48,18 @@ typedef struct lf_plan {
     size_t count;
     bool failed; /* for lack of memory */
 
-    bool is_in_script; /* the steps write JSON that must hold no `<` */
+    bool is_in_script; /* the writers write JSON that must hold no `<` */
     bool is_gzipped;
 
-    void *work; /* whatever the steps need beside the profile */
+    void *work; /* whatever the writers need beside the profile */
     void (*free_work)(void *work);
 } lf_plan;
 
 /* `text` must outlive the encoder. */
-void lf_plan_bytes(lf_plan *plan, lf_bytes text, lf_piece_writer *step);
+void lf_plan_bytes(lf_plan *plan, lf_bytes text, lf_piece_writer *write_piece);
 
-static inline void lf_plan_add(lf_plan *plan, const char *text, lf_piece_writer *step) {
-    lf_plan_bytes(plan, lf_bytes_of(text), step);
+static inline void lf_plan_add(lf_plan *plan, const char *text, lf_piece_writer *write_piece) {
+    lf_plan_bytes(plan, lf_bytes_of(text), write_piece);
 }
 
 static inline void lf_plan_text(lf_plan *plan, const char *text) {

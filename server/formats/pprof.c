@@ -224,9 +224,9 @@ void lf_plan_pprof(lf_plan *plan) {
     self->written = self->period / 2;
     plan->failed = !lf_pprof_arrange(&self->tables, plan->budget, saved, plan->encoding.scraped);
     plan->is_gzipped = true;
-    lf_piece_writer *const steps[] = {write_head, write_sample, write_location, write_function,
-                                      write_string};
-    for (size_t i = 0; i < sizeof steps / sizeof *steps; i++) {
-        lf_plan_add(plan, "", steps[i]);
+    lf_piece_writer *const writers[] = {write_head, write_sample, write_location, write_function,
+                                        write_string};
+    for (size_t i = 0; i < sizeof writers / sizeof *writers; i++) {
+        lf_plan_add(plan, "", writers[i]);
     }
 }

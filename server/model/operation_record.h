@@ -62,7 +62,7 @@ typedef enum {
     LF_CALL_PHASES,
 } lf_call_phase;
 
-/* News of one call. Each call in a LABELS record has one in the same batch, and so have those
+/* A report on one call. Each call in a LABELS record has one in the same batch, and so have those
  * around it. The others that have one are the slowest. A later record overrules an earlier one.
  * The tail is `waits` lf_record_wait, then the name. */
 typedef struct {

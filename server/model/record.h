@@ -238,20 +238,20 @@ typedef struct {
 
 /* A stretch of time in which a thread has not let go of something, or not got anywhere. */
 typedef enum {
-    LF_STALL_LOOP,  /* one step of its event loop */
+    LF_STALL_LOOP,  /* one callback of its event loop */
     LF_STALL_GIL,   /* it keeps the GIL, though another thread has asked for it */
     LF_STALL_SPIN,  /* it runs, but its registers show no value that they have not had before */
     LF_STALL_REGEX, /* one call of the regular expression engine */
     LF_STALL_KINDS,
 } lf_stall_kind;
 
-/* News of a thread's step. It may be in one of each kind. Most are short, with one record or none.
- * One is over once a record says so, or tells of the next of its kind, or the thread exits. */
+/* A report on a thread's stall. It may be in one of each kind. Most are short, with one record or
+ * none. One is over once a record says so or is of the next of its kind, or the thread exits. */
 typedef struct {
     lf_time start; /* the best estimate so far; a later record may move it a little earlier */
     lf_time until; /* it has lasted until then, at least; never earlier than the record before */
     uint32_t thread;
-    uint32_t step;  /* differs from that of the thread's step before */
+    uint32_t step;  /* a number that differs from that of the thread's stall before */
     uint32_t stack; /* where it is from `until` on; LF_NO_STACK if where it was */
     uint8_t state;  /* lf_state; goes with `stack` */
     uint8_t is_over;

@@ -29,7 +29,7 @@ typedef struct {
     uint32_t limit; /* fewer rows come if the batch has no room for them */
 } lf_task_query;
 
-/* Counting tasks costs in proportion to their number, so the sampler does it at its own pace. */
+/* Counting tasks costs in proportion to their number, so the sampler chooses when. */
 typedef enum {
     LF_TASKS_AS_THEY_ARE,
     LF_TASKS_IF_CHEAP, /* a live census, of a new count unless the last is recent */

@@ -21,7 +21,7 @@ typedef struct {
     uint64_t exit_number; /* 0 until the exit; being in the key, it frees the id for another */
     uint32_t name;
     bool parked;
-    bool is_in_gc;  /* its span is */
+    bool is_in_gc;  /* its open span is in the garbage collector */
     bool forgotten; /* its weights have gone to [other] */
     lf_span span;   /* while parked; it ends at its process's last END */
     lf_key position;
@@ -49,18 +49,18 @@ struct lf_store {
     lf_table threads;
     lf_array live; /* lf_live_thread: those that have not exited, but for [other], oldest first */
     lf_groups groups;
-    lf_stalls steps;
+    lf_stalls stalls;
     lf_array deadlocks; /* lf_deadlock; empty between batches */
     lf_findings findings;
     lf_time blocked_after;
-    struct lf_subscription *watches;
+    struct lf_subscription *subscriptions;
     lf_counters counters;
     uint64_t batches;
     uint64_t exits;
     unsigned sources;  /* a bit for each lf_weight_source that has ever had weights */
-    bool has_gc;       /* ever */
-    bool has_met;      /* any process */
-    uint32_t sole_pid; /* 0 once it has met two */
+    bool has_gc;       /* it has ever seen a [gc] frame */
+    bool has_met;      /* it has data of some process */
+    uint32_t sole_pid; /* of the only process so far; 0 once there have been two */
 
     lf_time (*clock)(void);
     lf_store_rules rules;
@@ -69,9 +69,9 @@ struct lf_store {
     lf_time origin;   /* the earliest time that is kept */
     lf_time reset_at; /* or 0 */
     lf_time next_ageing;
-    lf_time next_relief; /* holds off a compaction that has just been tried in vain */
-    lf_time next_retiring;
-    lf_time thinned_until;
+    lf_time next_compaction; /* holds off a compaction that has just been tried in vain */
+    lf_time next_label_eviction;
+    lf_time pruned_until;
     lf_timeline timeline;
     lf_history history;
 };
@@ -79,7 +79,7 @@ struct lf_store {
 /* Lets the rules see that process (NULL: all), and ends the findings that they do not renew. */
 void lf_store_apply_rules(lf_store *store, const uint32_t *pid);
 
-/* That many sixteenths of what the store may use. */
+/* The bytes in that many sixteenths of what the store may use. */
 static inline size_t lf_store_sixteenths(const lf_store *store, size_t count) {
     size_t limit = store->budget->limit;
     return (limit < LF_STORE_MAX_BYTES ? limit : LF_STORE_MAX_BYTES) / 16 * count;
@@ -103,14 +103,14 @@ static inline bool lf_pid_passes(uint32_t wanted, uint32_t pid) {
     return !wanted || pid == wanted;
 }
 
-/* The thread has weight dated so. */
+/* Notes that the thread has a weight dated `time`. */
 static inline void lf_store_note_time(lf_store *store, uint32_t thread, lf_time time) {
     lf_thread_entry *entry = lf_store_thread(store, thread);
     entry->first = lf_time_min(entry->first, time);
     store->origin = lf_time_min(store->origin, time);
 }
 
-/* One long system call says nothing of how finely the rest is sampled. */
+/* Caps a sample in the mean weight: one long system call says nothing of the sampling rate. */
 #define LF_HEAVIEST_SAMPLE (50 * LF_MILLISECOND)
 
 /* Samples that weigh `each` stood for `cpu` in all, which is positive. */
@@ -120,7 +120,8 @@ static inline void lf_store_note_weight(lf_store *store, double cpu, double each
     counters->cpu_per_sample += (each - counters->cpu_per_sample) * cpu / counters->sampled_cpu;
 }
 
-/* Counts the history's spills since there were `before` as losses, and spoils the views if any. */
+/* Counts the history's spills since there were `before` as losses, and invalidates the views if
+ * any. */
 void lf_store_count_spills(lf_store *store, uint64_t before);
 
 /* The index of a thread that has not exited, or LF_NONE if there is none, or no room for one. */

@@ -17,7 +17,7 @@ lf_store *lf_store_new(lf_budget *budget) {
     store->processes = lf_table_of(budget, sizeof(lf_process), sizeof(uint32_t));
     store->live = lf_array_of(budget, sizeof(lf_live_thread));
     lf_groups_init(&store->groups, budget);
-    lf_stalls_init(&store->steps, budget);
+    lf_stalls_init(&store->stalls, budget);
     store->deadlocks = lf_array_of(budget, sizeof(lf_deadlock));
     lf_findings_init(&store->findings, budget);
     store->blocked_after = LF_FOREVER;
@@ -34,7 +34,7 @@ void lf_store_free(lf_store *store) {
     if (store) {
         lf_history_release(&store->history);
         lf_findings_release(&store->findings);
-        lf_stalls_release(&store->steps);
+        lf_stalls_release(&store->stalls);
         lf_groups_release(&store->groups);
         lf_timeline_release(&store->timeline);
         lf_labels_release(&store->labels);
@@ -47,7 +47,7 @@ void lf_store_free(lf_store *store) {
 }
 
 void lf_store_reset(lf_store *store) {
-    lf_subscriptions_spoil(store);
+    lf_subscriptions_invalidate(store);
     for (uint32_t i = 0; i < store->live.count; i++) {
         lf_span *span = &lf_store_thread(store, lf_store_live(store, i))->span;
         span->start = span->end;
@@ -57,7 +57,7 @@ void lf_store_reset(lf_store *store) {
     lf_findings_reset(&store->findings);
     store->counters = (lf_counters){0};
     store->origin = store->reset_at = store->watermark;
-    store->next_relief = store->thinned_until = 0;
+    store->next_compaction = store->pruned_until = 0;
     lf_store_collect(store, true);
 }
 
@@ -70,7 +70,7 @@ lf_time lf_store_blocked_after(const lf_store *store) {
 }
 
 void lf_store_note_stop(lf_store *store) {
-    lf_stalls_end_all(&store->steps, NULL);
+    lf_stalls_end_all(&store->stalls, NULL);
     lf_store_apply_rules(store, NULL);
 }
 
@@ -87,7 +87,7 @@ void lf_store_apply_rules(lf_store *store, const uint32_t *pid) {
         store->rules.apply(store, pid);
     }
     lf_findings_end_round(&store->findings, pid);
-    lf_stalls_sweep(&store->steps);
+    lf_stalls_sweep(&store->stalls);
     lf_array_release(&store->deadlocks);
 }
 
@@ -106,7 +106,7 @@ bool lf_store_names_file(const lf_store *store, const char *file) {
 void lf_store_count_spills(lf_store *store, uint64_t before) {
     if (store->history.spills != before) {
         store->counters.lost[LF_LOSS_MEMORY_LIMIT] += store->history.spills - before;
-        lf_subscriptions_spoil(store);
+        lf_subscriptions_invalidate(store);
     }
 }
 

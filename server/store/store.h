@@ -57,7 +57,7 @@ void lf_store_set_rules(lf_store *store, lf_store_rules rules);
  * they have. */
 void lf_store_reset(lf_store *store);
 
-/* A step that holds a loop this long is a finding. Until it is set, none is. */
+/* A stall of an event loop this long is a finding. Until it is set, none is. */
 void lf_store_set_blocked_after(lf_store *store, lf_time duration);
 lf_time lf_store_blocked_after(const lf_store *store);
 
@@ -74,7 +74,7 @@ lf_counters lf_store_counters(const lf_store *store);
 uint64_t lf_store_findings_made(const lf_store *store, lf_finding_kind kind);
 
 /* Gives the oldest finding that is kept and is newer than `*seen`, which starts as 0, and moves
- * that on. False if there is none. Those that came by a replay are no news. The row has no stack
+ * that on. False if there is none. It passes over those that came by a replay. The row has no stack
  * and no members, and its text is valid until the store changes. */
 bool lf_store_next_finding(const lf_store *store, uint64_t *seen, lf_finding_row *finding);
 

@@ -69,7 +69,7 @@ static void put_any_step(lf_bytes *input, bool of_any_kind) {
     step.step = bits >> 4;
     step.kind = of_any_kind ? take_number(input, 1) : LF_STALL_LOOP;
     step.shut_out = of_any_kind ? take_number(input, 1) : 0;
-    put_step(step);
+    put_stall(step);
 }
 
 static void put_any_deadlock(lf_bytes *input) {
@@ -107,8 +107,8 @@ static void put_many(uint64_t count, bool of_tasks) {
         if (of_tasks) {
             put_task_time(rig.now, thread, stack, 1000 + i, 2000);
             put_group(rig.seed, stack, 1 + i);
-            put_step((lf_record_stall){EPOCH - LF_SECOND, rig.now + i, 1 + i % 3, i / 200, stack,
-                                       i % 2, i % 3 == 2, LF_STALL_LOOP, 0});
+            put_stall((lf_record_stall){EPOCH - LF_SECOND, rig.now + i, 1 + i % 3, i / 200, stack,
+                                        i % 2, i % 3 == 2, LF_STALL_LOOP, 0});
         } else {
             put_sample(rig.now, thread, stack, 1000 + i, 2000, i % 2);
         }

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-enum { MOST_TOLD = 4 }; /* members; the cycle has the rest */
+enum { MOST_NAMED = 4 }; /* members; the cycle has the rest */
 
 static const char doubt[] = " One lock or more has no recorded owner, so this is not certain.";
 
@@ -28,7 +28,7 @@ static lf_thread_words name_of(const lf_stacks *stacks, const lf_deadlock_member
     return lf_words_for_thread(lf_stacks_text(stacks, member->name), member->thread);
 }
 
-static clause tell_of(const lf_store *store, const lf_deadlock *deadlock, uint32_t index) {
+static clause describe_member(const lf_store *store, const lf_deadlock *deadlock, uint32_t index) {
     const lf_stacks *stacks = &store->stacks;
     const lf_deadlock_member *member = &deadlock->members[index];
     char awaited[96];
@@ -55,17 +55,17 @@ static bool append(char *summary, const char *joint, const char *text, size_t sp
 static void word(const lf_store *store, const lf_deadlock *deadlock, bool certain, char *summary) {
     char rest[56] = "";
     uint32_t count = deadlock->count;
-    uint32_t told = 0;
+    uint32_t named = 0;
     append(summary, certain ? "Deadlock" : "Likely deadlock",
            lf_words_for_process(store, deadlock->pid).text, 0);
-    for (; told < count && told < MOST_TOLD; told++) {
-        const char *joint = !told ? ": " : told + 1 < count ? ", " : ", and ";
-        if (!append(summary, joint, tell_of(store, deadlock, told).text,
+    for (; named < count && named < MOST_NAMED; named++) {
+        const char *joint = !named ? ": " : named + 1 < count ? ", " : ", and ";
+        if (!append(summary, joint, describe_member(store, deadlock, named).text,
                     sizeof rest + sizeof doubt)) {
             break;
         }
     }
-    if (told < count) {
+    if (named < count) {
         snprintf(rest, sizeof rest, ", and so on round a circle of %u threads", count);
     }
     append(summary, rest, ".", 0);

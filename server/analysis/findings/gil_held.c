@@ -4,15 +4,15 @@
 #include <stdio.h>
 
 static void word(const lf_stall_facts *facts, char summary[LF_SUMMARY_SIZE]) {
-    unsigned count = facts->step->shut_out;
+    unsigned count = facts->stall->shut_out;
     char others[32] = "the other threads";
     if (count) {
         snprintf(others, sizeof others, "%u%s other thread%s", count,
                  count == UINT8_MAX ? " or more" : "", count == 1 ? "" : "s");
     }
     snprintf(summary, LF_SUMMARY_SIZE, "%s %s the GIL for %s and shut out %s%s.",
-             facts->thread.text, facts->step->is_over ? "kept" : "has kept", facts->duration.text,
-             others, lf_words_for_doing(facts->store, facts->place).text);
+             facts->thread.text, facts->stall->is_over ? "kept" : "has kept", facts->duration.text,
+             others, lf_words_for_activity(facts->store, facts->place).text);
 }
 
 void lf_rule_gil_held(lf_store *store, const uint32_t *pid) {

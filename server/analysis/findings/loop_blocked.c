@@ -5,8 +5,8 @@
 
 static void word(const lf_stall_facts *facts, char summary[LF_SUMMARY_SIZE]) {
     snprintf(summary, LF_SUMMARY_SIZE, "One step %s the event loop on %s for %s%s.",
-             facts->step->is_over ? "held" : "has held", facts->thread.text, facts->duration.text,
-             lf_words_for_doing(facts->store, facts->place).text);
+             facts->stall->is_over ? "held" : "has held", facts->thread.text, facts->duration.text,
+             lf_words_for_activity(facts->store, facts->place).text);
 }
 
 void lf_rule_loop_blocked(lf_store *store, const uint32_t *pid) {

@@ -21,30 +21,30 @@ void lf_rules_attach(lf_store *store, const char *const *roots) {
 void lf_rules_report_stalls(lf_store *store, const uint32_t *pid, lf_stall_kind kind,
                             lf_finding_kind as, lf_stall_wording *word) {
     lf_stacks *stacks = &store->stacks;
-    for (uint32_t i = 0; i < store->steps.rows.count; i++) {
-        const lf_stall *step = lf_stalls_at(&store->steps, i);
-        if (step->kind != kind || (pid && step->thread.pid != *pid) ||
-            !lf_stall_is_long(store, step)) {
+    for (uint32_t i = 0; i < store->stalls.rows.count; i++) {
+        const lf_stall *stall = lf_stalls_at(&store->stalls, i);
+        if (stall->kind != kind || (pid && stall->thread.pid != *pid) ||
+            !lf_stall_is_long(store, stall)) {
             continue;
         }
         lf_stall_facts facts = {
-            .step = step,
+            .stall = stall,
             .store = store,
-            .place =
-                step->stays.count ? lf_stack_summary_heaviest(&step->stays, stacks) : step->place,
+            .place = stall->summary.count ? lf_stack_summary_heaviest(&stall->summary, stacks)
+                                          : stall->place,
             .thread =
-                lf_words_for_thread_in(store, lf_stacks_text(stacks, step->name), step->thread),
-            .duration = lf_words_for_duration(step->until - step->start),
+                lf_words_for_thread_in(store, lf_stacks_text(stacks, stall->name), stall->thread),
+            .duration = lf_words_for_duration(stall->until - stall->start),
         };
         lf_finding finding = {
-            .shown = {.start = step->start,
-                      .duration = step->until - step->start,
-                      .pid = step->thread.pid,
-                      .thread = step->thread.id,
+            .shown = {.start = stall->start,
+                      .duration = stall->until - stall->start,
+                      .pid = stall->thread.pid,
+                      .thread = stall->thread.id,
                       .stack = facts.place.stack,
-                      .ongoing = !step->is_over},
+                      .ongoing = !stall->is_over},
             .kind = as,
-            .subject = step->serial,
+            .subject = stall->serial,
         };
         word(&facts, finding.summary);
         lf_findings_report(store, &finding);

@@ -48,7 +48,7 @@ lf_process_words lf_words_for_process(const lf_store *store, uint32_t pid);
 lf_thread_words lf_words_for_thread_in(const lf_store *store, const char *name, lf_thread_id id);
 
 /* "waiting for the GIL". */
-const char *lf_word_for_doing(lf_doing doing);
+const char *lf_word_for_activity(lf_activity_kind activity);
 
 /* "0.20 s". */
 lf_duration_words lf_words_for_duration(lf_time duration);
@@ -63,20 +63,20 @@ lf_frame_words lf_words_for_frame(const lf_store *store, uint32_t stack);
 lf_frame_words lf_words_for_line(const lf_store *store, uint32_t stack);
 
 /* " in inflate (libz.so.1), called from read (app.py:34)", or as much of that as the stack has. */
-lf_place_words lf_words_for_call(const lf_store *store, lf_summary_row place);
+lf_place_words lf_words_for_call(const lf_store *store, lf_activity_at place);
 
 /* ", waiting", and then that. Empty for no stack. */
 typedef struct {
     char text[sizeof(lf_place_words) + sizeof ", waiting for the GIL"];
-} lf_doing_words;
-lf_doing_words lf_words_for_doing(const lf_store *store, lf_summary_row place);
+} lf_activity_words;
+lf_activity_words lf_words_for_activity(const lf_store *store, lf_activity_at place);
 
-/* --- For the rules that make a finding of each long step --- */
+/* --- For the rules that make a finding of each long stall --- */
 
 typedef struct {
-    const lf_stall *step;
+    const lf_stall *stall;
     const lf_store *store;
-    lf_summary_row place; /* where it spent most of its time */
+    lf_activity_at place; /* where it spent most of its time */
     lf_thread_words thread;
     lf_duration_words duration;
 } lf_stall_facts;

@@ -6,18 +6,18 @@
 
 typedef struct {
     char text[2 * sizeof(lf_frame_words) + 48];
-} where;
+} place_clause;
 
 /* The user's line leads, since that is the one that they can change. */
-static where tell_where(const lf_store *store, lf_summary_row place, bool is_over) {
+static place_clause describe_place(const lf_store *store, lf_activity_at place, bool is_over) {
     lf_blame blame = lf_blame_stack(store, place.stack);
     lf_frame_words inner = lf_words_for_frame(store, blame.innermost);
     lf_frame_words own = lf_words_for_frame(store, blame.own);
     bool both = *own.text && strcmp(own.text, inner.text) != 0;
-    where words = {""};
+    place_clause words = {""};
     if (*inner.text) {
         snprintf(words.text, sizeof words.text, ", and %s %.19s%s%s%s",
-                 is_over ? "was last seen" : "is", lf_word_for_doing(place.doing),
+                 is_over ? "was last seen" : "is", lf_word_for_activity(place.activity),
                  both ? own.text : inner.text, both ? ", inside" : "",
                  both ? inner.text + strlen(" in") : "");
     }
@@ -30,10 +30,11 @@ static void report(lf_store *store, lf_finding *finding, const char *before, con
     char name[68];
     lf_utf8_clean(name, sizeof name,
                   lf_bytes_of(lf_stacks_text(&store->stacks, finding->operation)));
-    snprintf(finding->summary, sizeof finding->summary, "Operation \"%s\"%s %.19s %s%.7s%s.", name,
-             lf_words_for_process(store, row->pid).text, before,
-             lf_words_for_duration(row->duration).text, after,
-             tell_where(store, (lf_summary_row){row->stack, finding->doing}, !row->ongoing).text);
+    snprintf(
+        finding->summary, sizeof finding->summary, "Operation \"%s\"%s %.19s %s%.7s%s.", name,
+        lf_words_for_process(store, row->pid).text, before,
+        lf_words_for_duration(row->duration).text, after,
+        describe_place(store, (lf_activity_at){row->stack, finding->activity}, !row->ongoing).text);
     lf_findings_report(store, finding);
 }
 
@@ -49,7 +50,7 @@ void lf_rule_slow_call(lf_store *store, uint32_t pid, const lf_record_slow_call 
                   .operation_id = call->call},
         .kind = LF_FINDING_SLOW_OPERATION,
         .subject = call->call,
-        .doing = lf_doing_of(call->state),
+        .activity = lf_activity_kind_of(call->state),
         .operation = lf_stacks_string(&store->stacks, name),
     };
     if (finding.operation == LF_NONE) {
@@ -61,12 +62,12 @@ void lf_rule_slow_call(lf_store *store, uint32_t pid, const lf_record_slow_call 
     if (before) {
         finding.shown.stack = before->shown.stack;
         finding.shown.thread = call->thread == LF_NO_THREAD ? before->shown.thread : call->thread;
-        finding.doing = before->doing;
+        finding.activity = before->activity;
     }
     report(store, &finding, call->is_over ? "took" : "has taken", call->is_over ? "" : " so far");
 }
 
-/* With no news of a call, its process has gone or sampling has stopped. */
+/* If a batch has no record of a call, its process has gone or sampling has stopped. */
 void lf_rule_slow_operation(lf_store *store, const uint32_t *pid) {
     for (uint32_t i = 0; i < store->findings.rows.count; i++) {
         const lf_finding *kept = lf_findings_at(&store->findings, i);

@@ -5,7 +5,7 @@
 
 static void word_spin(const lf_stall_facts *facts, char summary[LF_SUMMARY_SIZE]) {
     snprintf(summary, LF_SUMMARY_SIZE, "%s %s for %s with no sign of progress%s.",
-             facts->thread.text, facts->step->is_over ? "spun" : "has been spinning",
+             facts->thread.text, facts->stall->is_over ? "spun" : "has been spinning",
              facts->duration.text, lf_words_for_call(facts->store, facts->place).text);
 }
 
@@ -13,7 +13,7 @@ static void word_regex(const lf_stall_facts *facts, char summary[LF_SUMMARY_SIZE
     snprintf(
         summary, LF_SUMMARY_SIZE,
         "%s %s %s on one regular expression%s. The pattern may backtrack too much on this input.",
-        facts->thread.text, facts->step->is_over ? "spent" : "has spent", facts->duration.text,
+        facts->thread.text, facts->stall->is_over ? "spent" : "has spent", facts->duration.text,
         lf_words_for_line(facts->store, facts->place.stack).text);
 }
 

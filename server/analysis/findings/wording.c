@@ -73,7 +73,7 @@ lf_blame lf_blame_stack(const lf_store *store, uint32_t stack) {
 
 /* Only below the innermost Python frame: those above it merely called the interpreter.
  * Every wait ends in libc, so there it is the caller that says something. */
-static uint32_t innermost_native(const lf_stacks *stacks, lf_summary_row place) {
+static uint32_t innermost_native(const lf_stacks *stacks, lf_activity_at place) {
     uint32_t fallback = LF_NONE;
     for (uint32_t at = place.stack; at != LF_NONE; at = lf_stacks_node(stacks, at)->parent) {
         lf_frame frame = frame_of(stacks, at);
@@ -83,7 +83,7 @@ static uint32_t innermost_native(const lf_stacks *stacks, lf_summary_row place) 
         if (!lf_frame_is_native(&frame)) {
             continue;
         }
-        if (place.doing == LF_COMPUTING || !is_libc(frame.file)) {
+        if (place.activity == LF_COMPUTING || !is_libc(frame.file)) {
             return at;
         }
         fallback = fallback == LF_NONE ? at : fallback;
@@ -117,7 +117,7 @@ lf_frame_words lf_words_for_line(const lf_store *store, uint32_t stack) {
     return lf_words_for_frame(store, lf_blame_stack(store, stack).unwrapped);
 }
 
-lf_place_words lf_words_for_call(const lf_store *store, lf_summary_row place) {
+lf_place_words lf_words_for_call(const lf_store *store, lf_activity_at place) {
     lf_frame_words native = lf_words_for_frame(store, innermost_native(&store->stacks, place));
     lf_frame_words line = lf_words_for_line(store, place.stack);
     bool both = *native.text && *line.text;
@@ -127,19 +127,19 @@ lf_place_words lf_words_for_call(const lf_store *store, lf_summary_row place) {
     return words;
 }
 
-const char *lf_word_for_doing(lf_doing doing) {
-    static const char doings[LF_DOINGS][sizeof "waiting for the GIL"] = {
+const char *lf_word_for_activity(lf_activity_kind activity) {
+    static const char names[LF_ACTIVITY_KINDS][sizeof "waiting for the GIL"] = {
         [LF_COMPUTING] = "computing",
         [LF_WAITING] = "waiting",
         [LF_WAITING_FOR_GIL] = "waiting for the GIL",
     };
-    return doings[doing];
+    return names[activity];
 }
 
-lf_doing_words lf_words_for_doing(const lf_store *store, lf_summary_row place) {
-    lf_doing_words words = {""};
+lf_activity_words lf_words_for_activity(const lf_store *store, lf_activity_at place) {
+    lf_activity_words words = {""};
     if (place.stack != LF_NONE) {
-        snprintf(words.text, sizeof words.text, ", %.19s%s", lf_word_for_doing(place.doing),
+        snprintf(words.text, sizeof words.text, ", %.19s%s", lf_word_for_activity(place.activity),
                  lf_words_for_call(store, place).text);
     }
     return words;

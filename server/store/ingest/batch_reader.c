@@ -32,27 +32,27 @@ uint32_t lf_reader_call(lf_reader *self, uint32_t parent, lf_record_frame frame)
                : lf_stacks_call(&self->store->stacks, parent, function, known_line(frame.line));
 }
 
-static uint32_t read_stack(lf_reader *self, lf_trail *trail, lf_bytes content) {
+static uint32_t read_stack(lf_reader *self, lf_previous_stack *previous, lf_bytes content) {
     const size_t size = sizeof(lf_record_frame);
     size_t depth = content.size / size;
     if (content.size % size || !depth || depth > LF_MAX_DEPTH) {
         return LF_BROKEN;
     }
     uint32_t at = 0;
-    while (at < depth && at < trail->depth &&
-           memcmp(content.data + at * size, trail->frames + at * size, size) == 0) {
+    while (at < depth && at < previous->depth &&
+           memcmp(content.data + at * size, previous->frames + at * size, size) == 0) {
         at++;
     }
-    trail->frames = content.data;
-    for (trail->depth = at; at < depth; trail->depth = ++at) {
+    previous->frames = content.data;
+    for (previous->depth = at; at < depth; previous->depth = ++at) {
         lf_record_frame frame;
         memcpy(&frame, content.data + at * size, size);
-        trail->path[at] = lf_reader_call(self, at ? trail->path[at - 1] : LF_NONE, frame);
-        if (trail->path[at] >= LF_BROKEN) {
-            return trail->path[at];
+        previous->path[at] = lf_reader_call(self, at ? previous->path[at - 1] : LF_NONE, frame);
+        if (previous->path[at] >= LF_BROKEN) {
+            return previous->path[at];
         }
     }
-    return trail->path[depth - 1];
+    return previous->path[depth - 1];
 }
 
 static uint32_t read_labels(lf_reader *self, lf_bytes content) {
@@ -63,12 +63,13 @@ static uint32_t read_labels(lf_reader *self, lf_bytes content) {
     return set == LF_NONE ? LF_BROKEN : set;
 }
 
-bool lf_reader_define(lf_reader *self, lf_trail *trail, lf_record_kind kind, lf_bytes content) {
+bool lf_reader_define(lf_reader *self, lf_previous_stack *previous, lf_record_kind kind,
+                      lf_bytes content) {
     if (kind == LF_RECORD_FUNCTION) {
         return lf_numbering_define(&self->functions, read_function(self, content));
     }
     return kind == LF_RECORD_STACK
-               ? lf_numbering_define(&self->stacks, read_stack(self, trail, content))
+               ? lf_numbering_define(&self->stacks, read_stack(self, previous, content))
                : lf_numbering_define(&self->labels, read_labels(self, content));
 }
 

@@ -33,24 +33,25 @@ typedef struct lf_reader {
     lf_numbering stacks;
     lf_numbering labels;
 
-    /* The last of each kind so far, and the one that the next GROUP belongs to, or NULL. */
+    /* The last census of each kind so far, and the one that the next GROUP belongs to, or NULL. */
     lf_census live;
     lf_census listing;
     const lf_census *census;
 } lf_reader;
 
-/* The stack before. Neighbours mostly share their outer frames, which saves the look-ups. */
+/* The previous STACK record. Neighbours mostly share their outer frames, which need no lookup. */
 typedef struct {
     const char *frames;
     uint32_t depth;
     uint32_t path[LF_MAX_DEPTH];
-} lf_trail;
+} lf_previous_stack;
 
 /* Gives `id` the next number. False if it is LF_BROKEN. */
 bool lf_numbering_define(lf_numbering *numbers, uint32_t id);
 
-/* Takes a FUNCTION, STACK or LABELS record. Only a STACK needs the trail. */
-bool lf_reader_define(lf_reader *self, lf_trail *trail, lf_record_kind kind, lf_bytes content);
+/* Takes a FUNCTION, STACK or LABELS record. Only a STACK needs `previous`. */
+bool lf_reader_define(lf_reader *self, lf_previous_stack *previous, lf_record_kind kind,
+                      lf_bytes content);
 
 /* The store's stack `parent` with one more of the batch's frames; or LF_NONE, or LF_BROKEN. */
 uint32_t lf_reader_call(lf_reader *self, uint32_t parent, lf_record_frame frame);

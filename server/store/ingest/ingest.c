@@ -11,13 +11,13 @@
 #define MAX_LEAD (2 * LF_SECOND)
 
 /* `rest` is the records after this one. */
-static bool read_record(lf_reader *self, lf_trail *trail, lf_record_kind kind, lf_bytes content,
-                        lf_bytes rest) {
+static bool read_record(lf_reader *self, lf_previous_stack *previous, lf_record_kind kind,
+                        lf_bytes content, lf_bytes rest) {
     switch (kind) {
     case LF_RECORD_FUNCTION:
     case LF_RECORD_STACK:
     case LF_RECORD_LABELS:
-        return lf_reader_define(self, trail, kind, content);
+        return lf_reader_define(self, previous, kind, content);
     case LF_RECORD_DEADLOCK:
         return lf_deadlocks_read(self, content);
     case LF_RECORD_CENSUS:
@@ -68,9 +68,9 @@ static void begin_batch(lf_reader *self) {
 /* Returns how many records made no sense. */
 static uint64_t read_batch(lf_reader *self, const lf_record_end *end) {
     lf_store *store = self->store;
-    lf_process homeless = {.pid = self->pid};
+    lf_process unlisted = {.pid = self->pid};
     lf_process *process = lf_processes_add(store, self->pid);
-    self->process = process = process ? process : &homeless;
+    self->process = process = process ? process : &unlisted;
     /* A first END that is wrong must not give the process a past that it never had. */
     self->end = lf_time_max(self->end, process->watermark ? process->watermark
                                                           : store->watermark - LF_MAX_LATENESS);
@@ -78,12 +78,12 @@ static uint64_t read_batch(lf_reader *self, const lf_record_end *end) {
     lf_census_prepare(self, self->records);
 
     uint64_t broken = !add_count(&store->counters.samples, end->samples);
-    lf_trail trail;
-    trail.depth = 0;
+    lf_previous_stack previous;
+    previous.depth = 0;
     lf_record_kind kind;
     lf_bytes content;
     for (lf_bytes rest = self->records; lf_record_read(&rest, &kind, &content);) {
-        broken += !read_record(self, &trail, kind, content, rest);
+        broken += !read_record(self, &previous, kind, content, rest);
     }
     lf_census_keep(self);
     lf_activity_finish(self);

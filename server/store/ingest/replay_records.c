@@ -8,13 +8,13 @@ typedef struct {
     lf_store *store;
     lf_numbering threads;
     lf_array depths; /* uint16_t, of each stack that has an id */
-} successor;
+} replay_reader;
 
 static void add_count(uint64_t *counter, uint64_t count) {
     *counter += count < (uint64_t)LF_FOREVER ? count : 0;
 }
 
-static bool read_counts(successor *self, lf_bytes content) {
+static bool read_counts(replay_reader *self, lf_bytes content) {
     lf_store *store = self->store;
     lf_replay_counts record;
     if (!lf_take(&content, &record, sizeof record)) {
@@ -37,7 +37,7 @@ static bool read_counts(successor *self, lf_bytes content) {
     return true;
 }
 
-static bool read_process(successor *self, lf_bytes content) {
+static bool read_process(replay_reader *self, lf_bytes content) {
     lf_replay_process record;
     if (!lf_take(&content, &record, sizeof record) || record.watermark <= 0) {
         return false;
@@ -50,7 +50,7 @@ static bool read_process(successor *self, lf_bytes content) {
     return true;
 }
 
-static uint32_t read_stack(successor *self, lf_bytes content, uint16_t *depth) {
+static uint32_t read_stack(replay_reader *self, lf_bytes content, uint16_t *depth) {
     lf_replay_stack record;
     if (!lf_take(&content, &record, sizeof record)) {
         return LF_BROKEN;
@@ -72,7 +72,7 @@ static uint32_t read_stack(successor *self, lf_bytes content, uint16_t *depth) {
     return *depth > LF_MAX_DEPTH ? LF_BROKEN : lf_reader_call(self->reader, parent, record.frame);
 }
 
-static bool define_stack(successor *self, lf_bytes content) {
+static bool define_stack(replay_reader *self, lf_bytes content) {
     uint16_t depth = 0;
     uint32_t stack = read_stack(self, content, &depth);
     if (self->depths.count == self->reader->stacks.count) {
@@ -81,7 +81,7 @@ static bool define_stack(successor *self, lf_bytes content) {
     return lf_numbering_define(&self->reader->stacks, stack);
 }
 
-static uint32_t read_thread(successor *self, lf_bytes content) {
+static uint32_t read_thread(replay_reader *self, lf_bytes content) {
     lf_store *store = self->store;
     lf_replay_thread record;
     if (!lf_take(&content, &record, sizeof record) || record.last < 0) {
@@ -111,7 +111,7 @@ static uint32_t read_thread(successor *self, lf_bytes content) {
     return index;
 }
 
-static bool read_time(successor *self, lf_bytes content, bool is_span) {
+static bool read_time(replay_reader *self, lf_bytes content, bool is_span) {
     lf_store *store = self->store;
     lf_replay_time record;
     lf_key *key = &record.entry.key;
@@ -137,7 +137,7 @@ static bool read_time(successor *self, lf_bytes content, bool is_span) {
     return ok && thread != LF_BROKEN;
 }
 
-static bool read_slot(successor *self, lf_bytes content) {
+static bool read_slot(replay_reader *self, lf_bytes content) {
     lf_replay_slot record;
     const lf_timeline_slot *slot = &record.slot;
     if (!lf_take(&content, &record, sizeof record) || slot->start < 0 || slot->end <= slot->start ||
@@ -154,14 +154,14 @@ static bool read_slot(successor *self, lf_bytes content) {
     return true;
 }
 
-static uint32_t take_string(successor *self, lf_bytes *content) {
+static uint32_t take_string(replay_reader *self, lf_bytes *content) {
     lf_bytes text = lf_bytes_of("");
     lf_take_text(content, &text);
     uint32_t string = lf_stacks_string(&self->store->stacks, text);
     return string == LF_NONE ? LF_OVERFLOW_TEXT : string;
 }
 
-static bool read_finding(successor *self, lf_bytes content) {
+static bool read_finding(replay_reader *self, lf_bytes content) {
     lf_replay_finding record;
     lf_record_member members[LF_MAX_MEMBERS];
     lf_bytes summary;
@@ -202,7 +202,7 @@ static bool read_finding(successor *self, lf_bytes content) {
     return ok;
 }
 
-static bool read_record(successor *self, lf_record_kind kind, lf_bytes content) {
+static bool read_record(replay_reader *self, lf_record_kind kind, lf_bytes content) {
     switch (kind) {
     case LF_RECORD_FUNCTION:
     case LF_RECORD_LABELS:
@@ -235,12 +235,12 @@ uint64_t lf_replay_read(lf_reader *reader, lf_bytes records) {
     if (reader->end <= store->reset_at || kind == LF_RECORD_REPLAY_OPERATIONS) {
         return 0;
     }
-    successor self = {reader,
-                      store,
-                      {lf_array_of(store->budget, sizeof(uint32_t)), 0},
-                      lf_array_of(store->budget, sizeof(uint16_t))};
+    replay_reader self = {reader,
+                          store,
+                          {lf_array_of(store->budget, sizeof(uint32_t)), 0},
+                          lf_array_of(store->budget, sizeof(uint16_t))};
     uint64_t broken = 0;
-    lf_subscriptions_spoil(store);
+    lf_subscriptions_invalidate(store);
     while (lf_record_read(&records, &kind, &content)) {
         broken += !read_record(&self, kind, content);
     }

@@ -18,7 +18,7 @@ static bool parse_group(const lf_reader *reader, lf_bytes content, lf_group_row 
            lf_group_size(group) > 0;
 }
 
-static bool parse_task(const lf_reader *reader, lf_bytes content, lf_task_news *task) {
+static bool parse_task(const lf_reader *reader, lf_bytes content, lf_parsed_task *task) {
     lf_record_task record;
     if (!lf_take(&content, &record, sizeof record) || !lf_is_id(record.id) ||
         !lf_is_id(record.group) || record.since <= 0 || record.kind >= LF_TASK_KINDS ||
@@ -84,7 +84,7 @@ bool lf_census_check(lf_reader *reader, lf_record_kind kind, lf_bytes content) {
         return reader->census && parse_group(reader, content, &group) &&
                lf_reader_stack_or_none(reader, group.stack, &stack);
     }
-    lf_task_news task;
+    lf_parsed_task task;
     return reader->census == &reader->listing && parse_task(reader, content, &task) &&
            lf_reader_stack_or_none(reader, task.row.stack, &stack);
 }
@@ -129,7 +129,7 @@ lf_group_walk lf_census_groups(const lf_reader *reader, const lf_census *census,
     return largest;
 }
 
-bool lf_census_next_task(const lf_reader *reader, lf_bytes *rest, lf_task_news *task) {
+bool lf_census_next_task(const lf_reader *reader, lf_bytes *rest, lf_parsed_task *task) {
     lf_bytes content;
     if (!next_of(rest, LF_RECORD_TASK, &content)) {
         return false;

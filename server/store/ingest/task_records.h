@@ -32,9 +32,9 @@ typedef struct {
     lf_task_row row; /* without `name` and `first_waiter`; its `id` is 0 if it made no sense */
     lf_bytes waiters;
     lf_bytes name;
-} lf_task_news;
+} lf_parsed_task;
 
 /* Takes the next task off the front of `rest`, which starts as a census's `records`. */
-bool lf_census_next_task(const lf_reader *reader, lf_bytes *rest, lf_task_news *task);
+bool lf_census_next_task(const lf_reader *reader, lf_bytes *rest, lf_parsed_task *task);
 
 #endif

@@ -122,7 +122,7 @@ static bool read_task_time(lf_reader *self, lf_bytes content) {
     return ok;
 }
 
-static bool read_step(lf_reader *self, lf_bytes content) {
+static bool read_stall(lf_reader *self, lf_bytes content) {
     lf_record_stall record;
     if (!lf_take(&content, &record, sizeof record) || record.start <= 0 ||
         record.until < record.start || record.thread == LF_NO_THREAD ||
@@ -253,7 +253,7 @@ bool lf_activity_read(lf_reader *reader, lf_record_kind kind, lf_bytes content) 
     case LF_RECORD_TASK_TIME:
         return read_task_time(reader, content);
     case LF_RECORD_STALL:
-        return read_step(reader, content);
+        return read_stall(reader, content);
     case LF_RECORD_SLOW_CALL:
         return read_slow_call(reader, content);
     case LF_RECORD_GAUGES:

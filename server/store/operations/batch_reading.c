@@ -11,19 +11,19 @@ bool lf_reading_call(lf_bytes content, lf_record_call *call, lf_bytes *waits, lf
            call->until >= call->start;
 }
 
-static void mention(lf_reading *self, lf_bytes content) {
+static void note_update(lf_reading *self, lf_bytes content) {
     lf_record_call call;
     lf_bytes waits;
     lf_bytes name;
     if (!lf_reading_call(content, &call, &waits, &name)) {
         return;
     }
-    uint32_t index = lf_table_intern(&self->mentions, &call.id);
+    uint32_t index = lf_table_intern(&self->updates, &call.id);
     if (index == LF_NO_ROW) {
         self->operations->lost++;
         return;
     }
-    lf_mention *known = lf_table_at(&self->mentions, index);
+    lf_call_update *known = lf_table_at(&self->updates, index);
     known->parent = call.parent ? call.parent : known->parent;
     if (call.phase != LF_CALL_GONE || known->phase == LF_CALL_GONE) {
         known->name = lf_operations_name(self->operations, name);
@@ -40,7 +40,7 @@ static void define(lf_reading *self, lf_array *definitions, lf_bytes content) {
     }
 }
 
-/* Also tells whether any call is mentioned. */
+/* Also tells whether any call is named. */
 static bool find_ends(lf_reading *self, lf_bytes rest, bool *has_calls) {
     lf_record_kind kind = 0;
     lf_bytes content;
@@ -69,7 +69,7 @@ bool lf_reading_open(lf_reading *self, lf_operations *operations, lf_bytes batch
         .functions = definitions,
         .stacks = definitions,
         .labels = definitions,
-        .mentions = lf_table_of(operations->budget, sizeof(lf_mention), sizeof(uint64_t)),
+        .updates = lf_table_of(operations->budget, sizeof(lf_call_update), sizeof(uint64_t)),
     };
     bool has_calls = false;
     if (!find_ends(self, batch, &has_calls)) {
@@ -79,7 +79,7 @@ bool lf_reading_open(lf_reading *self, lf_operations *operations, lf_bytes batch
     lf_record_kind kind;
     for (lf_bytes content; has_calls && lf_record_read(&batch, &kind, &content);) {
         if (kind == LF_RECORD_CALL) {
-            mention(self, content);
+            note_update(self, content);
         } else if (kind == LF_RECORD_FUNCTION) {
             define(self, &self->functions, content);
         } else if (kind == LF_RECORD_STACK) {
@@ -95,7 +95,7 @@ void lf_reading_close(lf_reading *self) {
     lf_array_release(&self->functions);
     lf_array_release(&self->stacks);
     lf_array_release(&self->labels);
-    lf_table_release(&self->mentions);
+    lf_table_release(&self->updates);
 }
 
 static bool is_marker(uint32_t number) {
@@ -154,21 +154,21 @@ uint32_t lf_reading_stack(lf_reading *self, uint32_t number) {
     return known->interned;
 }
 
-lf_owners lf_reading_owners(const lf_reading *self, uint32_t labels) {
-    lf_owners owners = {0};
+lf_labelled_calls lf_reading_calls_of(const lf_reading *self, uint32_t labels) {
+    lf_labelled_calls owners = {0};
     lf_record_labels record = {0};
     if (labels && labels <= self->labels.count) {
         owners.text = ((lf_definition *)lf_array_at(&self->labels, labels - 1))->content;
         if (!lf_take(&owners.text, &record, sizeof record)) {
-            return (lf_owners){0};
+            return (lf_labelled_calls){0};
         }
     }
     for (uint64_t id = record.call; id && owners.count < LF_MAX_NESTING;) {
-        uint32_t index = lf_table_find(&self->mentions, &id);
+        uint32_t index = lf_table_find(&self->updates, &id);
         if (index == LF_NO_ROW) {
             break;
         }
-        owners.calls[owners.count] = lf_table_at(&self->mentions, index);
+        owners.calls[owners.count] = lf_table_at(&self->updates, index);
         id = owners.calls[owners.count++]->parent;
     }
     return owners;

@@ -18,7 +18,7 @@ typedef struct {
     lf_time start, until;
     uint16_t name;
     uint8_t phase;
-} lf_mention;
+} lf_call_update;
 
 typedef struct {
     lf_operations *operations;
@@ -27,13 +27,13 @@ typedef struct {
     bool is_replay;
     bool is_short; /* of memory, so that later numbers are not known */
     lf_array functions, stacks, labels;
-    lf_table mentions;
+    lf_table updates;
 } lf_reading;
 
 /* Takes a CALL record apart. False if it makes no sense. */
 bool lf_reading_call(lf_bytes content, lf_record_call *call, lf_bytes *waits, lf_bytes *name);
 
-/* Finds the definitions and the mentions. False unless it is a whole batch. Close it either way. */
+/* Finds the definitions and the updates. False unless it is a whole batch. Close it either way. */
 bool lf_reading_open(lf_reading *self, lf_operations *operations, lf_bytes batch);
 void lf_reading_close(lf_reading *self);
 
@@ -44,10 +44,10 @@ uint32_t lf_reading_stack(lf_reading *self, uint32_t number);
 typedef struct {
     lf_bytes text;
     size_t count;
-    const lf_mention *calls[LF_MAX_NESTING];
-} lf_owners;
+    const lf_call_update *calls[LF_MAX_NESTING];
+} lf_labelled_calls;
 
-lf_owners lf_reading_owners(const lf_reading *self, uint32_t labels);
+lf_labelled_calls lf_reading_calls_of(const lf_reading *self, uint32_t labels);
 
 /* Takes a batch of `lf_operations_replay`, and passes over one of the store's replay. */
 void lf_reading_replay(lf_reading *self, lf_bytes batch);

@@ -1,26 +1,28 @@
-/* The profile of one call. Its moments are written as a batch, for a store of their own to answer:
+/* The profile of one call. Its samples are written as a batch, for a store of their own to answer:
  * so every mode and filter means what it does for the whole program. */
 #include "store/operations/batch_writing.h"
 
-static void put_moment(lf_writing *self, const lf_kept_call *call, const lf_moment *moment) {
-    lf_record_activity activity = {call->start, moment->thread,
-                                   lf_writing_stack(self, moment->stack), .state = moment->state,
-                                   .holds_gil = moment->holds_gil};
-    if (moment->labels != LF_NONE) {
+static void put_sample(lf_writing *self, const lf_kept_call *call,
+                       const lf_call_sample *call_sample) {
+    lf_record_activity activity = {
+        call->start, call_sample->thread, lf_writing_stack(self, call_sample->stack),
+        .state = call_sample->state, .holds_gil = call_sample->holds_gil};
+    if (call_sample->labels != LF_NONE) {
         lf_writing_put(self, LF_RECORD_LABELS, &(lf_record_labels){0}, sizeof(lf_record_labels),
-                       lf_kept_call_text(call, moment->labels));
+                       lf_kept_call_text(call, call_sample->labels));
         activity.labels = ++self->label_count;
     }
-    if (moment->thread_name != LF_NONE) {
-        lf_record_thread thread = {.thread = moment->thread};
+    if (call_sample->thread_name != LF_NONE) {
+        lf_record_thread thread = {.thread = call_sample->thread};
         lf_writing_put(self, LF_RECORD_THREAD, &thread, sizeof thread,
-                       lf_kept_call_text(call, moment->thread_name));
+                       lf_kept_call_text(call, call_sample->thread_name));
     }
-    lf_record_sample sample = {activity, moment->cpu, moment->wall};
+    lf_record_sample sample = {activity, call_sample->cpu, call_sample->wall};
     lf_writing_put(self, LF_RECORD_SAMPLE, &sample, sizeof sample, (lf_bytes){0});
-    if (moment->tasks) {
-        lf_record_task_time time = {activity.time, activity.thread, activity.stack,
-                                    moment->tasks, moment->tasks,   .labels = activity.labels};
+    if (call_sample->tasks) {
+        lf_record_task_time time = {activity.time,      activity.thread,
+                                    activity.stack,     call_sample->tasks,
+                                    call_sample->tasks, .labels = activity.labels};
         lf_writing_put(self, LF_RECORD_TASK_TIME, &time, sizeof time, (lf_bytes){0});
     }
 }
@@ -28,14 +30,14 @@ static void put_moment(lf_writing *self, const lf_kept_call *call, const lf_mome
 static void put_call(lf_writing *self, const lf_kept_call *call) {
     lf_writing_begin(self, (lf_record_begin){.pid = call->pid});
     lf_time unseen = call->until - call->start;
-    for (uint32_t i = 0; i < call->moments.count; i++) {
-        put_moment(self, call, lf_moment_at(call, i));
-        unseen -= lf_moment_at(call, i)->wall;
+    for (uint32_t i = 0; i < call->samples.count; i++) {
+        put_sample(self, call, lf_call_sample_at(call, i));
+        unseen -= lf_call_sample_at(call, i)->wall;
     }
     if (unseen > 0) {
-        put_moment(self, call,
-                   &(lf_moment){LF_MARKER_UNSAMPLED, LF_NO_THREAD, LF_NONE, LF_NONE,
-                                LF_STATE_WAITING, .wall = unseen});
+        put_sample(self, call,
+                   &(lf_call_sample){LF_MARKER_UNSAMPLED, LF_NO_THREAD, LF_NONE, LF_NONE,
+                                     LF_STATE_WAITING, .wall = unseen});
     }
     lf_writing_end(self, call->until);
 }

@@ -8,12 +8,12 @@
 
 enum { SMALL = 1024 };
 
-/* A bucket is merged into a wider one once that is this many of its own widths old. Each squeeze
- * halves the number, and when none is left, merges one more level at once. */
-enum { KEPT = 32, KEPT_BITS = 6, MAX_SQUEEZE = KEPT_BITS + LF_COUNT_LEVELS - 1 };
+/* A bucket is merged into a wider one once that is this many of its own widths old. Each step of
+ * pressure halves the number, and when none is left, merges one more level at once. */
+enum { KEPT = 32, KEPT_BITS = 6, MAX_PRESSURE = KEPT_BITS + LF_COUNT_LEVELS - 1 };
 
-/* From this squeeze on, the processes that have ended are one. */
-enum { ANONYMOUS_SQUEEZE = 4 };
+/* From this pressure on, the processes that have ended are one. */
+enum { ANONYMOUS_PRESSURE = 4 };
 
 static const lf_time widths[LF_COUNT_LEVELS] = {
     LF_SECOND,        10 * LF_SECOND,    60 * LF_SECOND,      600 * LF_SECOND,
@@ -24,23 +24,23 @@ static size_t most(const lf_operations *self) {
     return self->budget->limit / 4 / sizeof(lf_operation_counts);
 }
 
-lf_time lf_tally_end(const lf_operation_counts *tally) {
-    return tally->start + widths[tally->level];
+lf_time lf_operation_counts_end(const lf_operation_counts *entry) {
+    return entry->start + widths[entry->level];
 }
 
-static void coarsen(const lf_operations *self, lf_operation_counts *tally) {
-    for (unsigned level = tally->level + 1U; level < LF_COUNT_LEVELS; level++) {
+static void coarsen(const lf_operations *self, lf_operation_counts *entry) {
+    for (unsigned level = entry->level + 1U; level < LF_COUNT_LEVELS; level++) {
         lf_time width = widths[level];
-        lf_time start = tally->start / width * width;
-        bool is_forced = self->squeeze >= KEPT_BITS + level;
-        if (!is_forced && start + width * (1 + (KEPT >> self->squeeze)) > self->now) {
+        lf_time start = entry->start / width * width;
+        bool is_forced = self->pressure >= KEPT_BITS + level;
+        if (!is_forced && start + width * (1 + (KEPT >> self->pressure)) > self->now) {
             break;
         }
-        tally->start = start;
-        tally->level = level & 7;
+        entry->start = start;
+        entry->level = level & 7;
     }
-    if (tally->has_ended && tally->level && self->squeeze >= ANONYMOUS_SQUEEZE) {
-        tally->pid = 0;
+    if (entry->has_ended && entry->level && self->pressure >= ANONYMOUS_PRESSURE) {
+        entry->pid = 0;
     }
 }
 
@@ -58,70 +58,70 @@ static int compare(const void *first, const void *second) {
     return 0;
 }
 
-void lf_tallies_merge(lf_operations *self) {
-    lf_operation_counts *tallies = self->tallies.items;
-    uint32_t count = self->tallies.count;
+void lf_operation_counts_merge(lf_operations *self) {
+    lf_operation_counts *counts = self->counts.items;
+    uint32_t count = self->counts.count;
     for (uint32_t i = 0; i < count; i++) {
-        coarsen(self, &tallies[i]);
+        coarsen(self, &counts[i]);
     }
-    lf_sort(tallies, count, sizeof *tallies, compare);
+    lf_sort(counts, count, sizeof *counts, compare);
     uint32_t kept = 0;
     for (uint32_t i = 0; i < count; i++) {
-        if (kept && !compare(&tallies[kept - 1], &tallies[i])) {
-            tallies[kept - 1].value += tallies[i].value;
+        if (kept && !compare(&counts[kept - 1], &counts[i])) {
+            counts[kept - 1].value += counts[i].value;
         } else {
-            tallies[kept++] = tallies[i];
+            counts[kept++] = counts[i];
         }
     }
-    self->tallies.count = self->merged = kept;
+    self->counts.count = self->merged = kept;
 }
 
 static void make_room(lf_operations *self) {
-    lf_tallies_merge(self);
-    if (self->squeeze && self->merged < most(self) / 4) {
-        self->squeeze--;
+    lf_operation_counts_merge(self);
+    if (self->pressure && self->merged < most(self) / 4) {
+        self->pressure--;
     }
-    while (self->merged > most(self) / 4 * 3 && self->squeeze < MAX_SQUEEZE) {
-        self->squeeze++;
-        lf_tallies_merge(self);
+    while (self->merged > most(self) / 4 * 3 && self->pressure < MAX_PRESSURE) {
+        self->pressure++;
+        lf_operation_counts_merge(self);
     }
 }
 
-void lf_tallies_tidy(lf_operations *self) {
-    uint32_t count = self->tallies.count;
+void lf_operation_counts_tidy(lf_operations *self) {
+    uint32_t count = self->counts.count;
     if (count > 2 * self->merged + SMALL || (count >= most(self) && count > self->merged) ||
         count > most(self)) {
         make_room(self);
     }
-    if (self->tallies.count > most(self)) {
-        self->lost += self->tallies.count - most(self);
-        self->tallies.count = self->merged = (uint32_t)most(self);
+    if (self->counts.count > most(self)) {
+        self->lost += self->counts.count - most(self);
+        self->counts.count = self->merged = (uint32_t)most(self);
     }
-    if (self->tallies.capacity > most(self) / 2 * 3) {
-        lf_array_trim(&self->tallies);
+    if (self->counts.capacity > most(self) / 2 * 3) {
+        lf_array_trim(&self->counts);
     }
 }
 
-/* What is merged is in order, so one that is there already needs no room. */
-static bool add_to_merged(lf_operations *self, lf_operation_counts tally) {
-    coarsen(self, &tally);
+/* The merged entries are sorted, so an entry that is among them is found and needs no room. */
+static bool add_to_merged(lf_operations *self, lf_operation_counts entry) {
+    coarsen(self, &entry);
     lf_operation_counts *like =
-        self->merged ? bsearch(&tally, self->tallies.items, self->merged, sizeof tally, compare)
+        self->merged ? bsearch(&entry, self->counts.items, self->merged, sizeof entry, compare)
                      : NULL;
     if (like) {
-        like->value += tally.value;
+        like->value += entry.value;
     }
     return like;
 }
 
-void lf_tallies_add(lf_operations *self, lf_operation_counts tally) {
-    tally.start -= tally.start % widths[tally.level];
-    lf_name_at(self, tally.name)->count += tally.bin == LF_CPU_BIN ? 0 : tally.value;
-    if (self->tallies.count >= most(self) && self->squeeze < MAX_SQUEEZE) {
+void lf_operation_counts_add(lf_operations *self, lf_operation_counts entry) {
+    entry.start -= entry.start % widths[entry.level];
+    lf_name_at(self, entry.name)->count += entry.bin == LF_CPU_BIN ? 0 : entry.value;
+    if (self->counts.count >= most(self) && self->pressure < MAX_PRESSURE) {
         make_room(self);
     }
-    if (!add_to_merged(self, tally) &&
-        (self->tallies.count >= most(self) || !lf_array_append(&self->tallies, &tally, 1))) {
-        self->lost += tally.bin == LF_CPU_BIN ? 1 : tally.value;
+    if (!add_to_merged(self, entry) &&
+        (self->counts.count >= most(self) || !lf_array_append(&self->counts, &entry, 1))) {
+        self->lost += entry.bin == LF_CPU_BIN ? 1 : entry.value;
     }
 }

@@ -3,24 +3,24 @@
 
 #include "base/utf8.h"
 
-static void take_news(lf_reading *reading, const lf_mention *news) {
+static void apply_update(lf_reading *reading, const lf_call_update *update) {
     lf_operations *self = reading->operations;
-    lf_kept_call *call = lf_kept_call_find(self, news->id);
-    bool is_over = news->phase == LF_CALL_OVER;
-    if (news->phase == LF_CALL_GONE || (call && !lf_kept_call_runs(call)) ||
+    lf_kept_call *call = lf_kept_call_find(self, update->id);
+    bool is_over = update->phase == LF_CALL_OVER;
+    if (update->phase == LF_CALL_GONE || (call && !lf_kept_call_runs(call)) ||
         (!call && is_over &&
-         !lf_calls_would_keep(self, news->name, news->until - news->start, news->until))) {
+         !lf_calls_would_keep(self, update->name, update->until - update->start, update->until))) {
         return;
     }
-    call = call ? call : lf_calls_add(self, news->id);
+    call = call ? call : lf_calls_add(self, update->id);
     if (!call) {
         return;
     }
     call->pid = reading->pid;
-    call->name = news->name;
-    call->start = news->start;
-    call->until = news->until;
-    call->phase = is_over ? LF_CALL_SAMPLED : news->phase;
+    call->name = update->name;
+    call->start = update->start;
+    call->until = update->until;
+    call->phase = is_over ? LF_CALL_SAMPLED : update->phase;
     if (is_over) {
         lf_calls_end(self, call);
     }
@@ -48,26 +48,26 @@ static lf_call_thread *intern_thread(const lf_reading *reading, uint32_t id, siz
 /* NULL if the call is not kept, or was over by then: a task may outlive the call that made it. */
 static lf_kept_call *call_at(const lf_reading *reading, uint64_t id, lf_time time) {
     lf_kept_call *call = lf_kept_call_find(reading->operations, id);
-    bool is_wanted =
-        call && call->beaten < LF_SLOWEST_CALLS && (lf_kept_call_runs(call) || time <= call->until);
+    bool is_wanted = call && call->slower_calls < LF_SLOWEST_CALLS &&
+                     (lf_kept_call_runs(call) || time <= call->until);
     return is_wanted ? call : NULL;
 }
 
-static uint32_t moment_for(lf_reading *reading, lf_kept_call *call, lf_record_activity activity,
+static uint32_t sample_for(lf_reading *reading, lf_kept_call *call, lf_record_activity activity,
                            lf_bytes labels) {
     const lf_call_thread *thread = find_thread(reading, activity.thread);
-    lf_moment like = {
+    lf_call_sample like = {
         .stack = lf_reading_stack(reading, activity.stack),
         .thread = activity.thread,
         .state = activity.state < LF_STATE_COUNT ? activity.state : LF_STATE_WAITING,
         .holds_gil = activity.holds_gil,
     };
-    return lf_calls_moment(reading->operations, call, like, labels,
+    return lf_calls_sample(reading->operations, call, like, labels,
                            lf_bytes_of(thread ? thread->name : ""));
 }
 
 static void take_sample(lf_reading *reading, const lf_record_sample *sample, lf_time *cpu) {
-    lf_owners owners = lf_reading_owners(reading, sample->activity.labels);
+    lf_labelled_calls owners = lf_reading_calls_of(reading, sample->activity.labels);
     for (size_t i = 0; i < owners.count; i++) {
         size_t first = 0;
         while (owners.calls[first]->name != owners.calls[i]->name) {
@@ -76,10 +76,10 @@ static void take_sample(lf_reading *reading, const lf_record_sample *sample, lf_
         /* An operation that calls itself has used the time only once. */
         lf_call_weight_add(&cpu[owners.calls[i]->name], first == i ? sample->cpu : 0);
         lf_kept_call *call = call_at(reading, owners.calls[i]->id, sample->activity.time);
-        uint32_t index = call ? moment_for(reading, call, sample->activity, owners.text) : LF_NONE;
+        uint32_t index = call ? sample_for(reading, call, sample->activity, owners.text) : LF_NONE;
         if (index != LF_NONE) {
-            lf_call_weight_add(&lf_moment_at(call, index)->cpu, sample->cpu);
-            lf_call_weight_add(&lf_moment_at(call, index)->wall, sample->wall);
+            lf_call_weight_add(&lf_call_sample_at(call, index)->cpu, sample->cpu);
+            lf_call_weight_add(&lf_call_sample_at(call, index)->wall, sample->wall);
         }
     }
 }
@@ -88,9 +88,9 @@ static void extend_span(const lf_reading *reading, lf_call_thread *thread, lf_ti
     time = lf_time_max(thread->since, lf_time_min(time, reading->end));
     for (uint32_t i = 0; i < thread->call_count; i++) {
         lf_kept_call *call = lf_kept_call_find(reading->operations, thread->calls[i].id);
-        if (call && thread->calls[i].moment < call->moments.count) {
+        if (call && thread->calls[i].call_sample < call->samples.count) {
             lf_time until = lf_kept_call_runs(call) ? time : lf_time_min(time, call->until);
-            lf_call_weight_add(&lf_moment_at(call, thread->calls[i].moment)->wall,
+            lf_call_weight_add(&lf_call_sample_at(call, thread->calls[i].call_sample)->wall,
                                until - thread->since);
         }
     }
@@ -105,7 +105,7 @@ static void wake(const lf_reading *reading, lf_call_thread *thread, lf_time time
 }
 
 static void park(lf_reading *reading, const lf_record_activity *activity) {
-    lf_owners owners = lf_reading_owners(reading, activity->labels);
+    lf_labelled_calls owners = lf_reading_calls_of(reading, activity->labels);
     lf_call_thread *thread = owners.count
                                  ? intern_thread(reading, activity->thread, SHARE_FOR_SPANS)
                                  : find_thread(reading, activity->thread);
@@ -116,8 +116,8 @@ static void park(lf_reading *reading, const lf_record_activity *activity) {
         if (call) {
             thread->since = lf_time_clamp(activity->time, 0, reading->end);
             thread->calls[thread->call_count].id = call->id;
-            thread->calls[thread->call_count++].moment =
-                moment_for(reading, call, *activity, owners.text);
+            thread->calls[thread->call_count++].call_sample =
+                sample_for(reading, call, *activity, owners.text);
         }
     }
 }
@@ -131,11 +131,11 @@ static void take_waits(lf_reading *reading, lf_bytes content) {
         lf_reading_call(content, &record, &waits, &name) ? call_at(reading, record.id, 0) : NULL;
     while (call && lf_take(&waits, &wait, sizeof wait)) {
         lf_record_activity activity = {0, wait.thread, wait.stack, .state = LF_STATE_WAITING};
-        lf_bytes labels = lf_reading_owners(reading, wait.labels).text;
-        uint32_t index = moment_for(reading, call, activity, labels);
+        lf_bytes labels = lf_reading_calls_of(reading, wait.labels).text;
+        uint32_t index = sample_for(reading, call, activity, labels);
         if (index != LF_NONE) {
-            lf_call_weight_add(&lf_moment_at(call, index)->tasks, wait.elapsed);
-            lf_call_weight_add(&lf_moment_at(call, index)->wall, wait.undelegated);
+            lf_call_weight_add(&lf_call_sample_at(call, index)->tasks, wait.elapsed);
+            lf_call_weight_add(&lf_call_sample_at(call, index)->wall, wait.undelegated);
         }
     }
 }
@@ -151,9 +151,9 @@ static void take_counts(const lf_reading *reading, lf_bytes content) {
         reading->operations, (lf_bytes){content.data + bins.size, content.size - bins.size});
     while (lf_take(&bins, &bin, sizeof bin)) {
         if (bin.bin < LF_BINS && bin.count) {
-            lf_tallies_add(reading->operations,
-                           (lf_operation_counts){reading->end, bin.count, reading->pid, name,
-                                                 .bin = bin.bin & 0xfff});
+            lf_operation_counts_add(reading->operations,
+                                    (lf_operation_counts){reading->end, bin.count, reading->pid,
+                                                          name, .bin = bin.bin & 0xfff});
         }
     }
 }
@@ -195,8 +195,8 @@ static bool take_record(lf_reading *reading, lf_record_kind kind, lf_bytes conte
 static void take_batch(lf_reading *reading, lf_bytes rest) {
     lf_operations *self = reading->operations;
     self->origin = self->origin ? self->origin : reading->end;
-    for (uint32_t i = 0; i < reading->mentions.rows.count; i++) {
-        take_news(reading, lf_table_at(&reading->mentions, i));
+    for (uint32_t i = 0; i < reading->updates.rows.count; i++) {
+        apply_update(reading, lf_table_at(&reading->updates, i));
     }
     lf_time cpu[LF_MAX_NAMES] = {0};
     bool any_exit = false;
@@ -207,8 +207,9 @@ static void take_batch(lf_reading *reading, lf_bytes rest) {
     }
     for (uint32_t i = 0; i < self->names.rows.count; i++) {
         if (cpu[i]) {
-            lf_tallies_add(self, (lf_operation_counts){reading->end, (uint64_t)cpu[i], reading->pid,
-                                                       (uint16_t)i, .bin = LF_CPU_BIN});
+            lf_operation_counts_add(self, (lf_operation_counts){reading->end, (uint64_t)cpu[i],
+                                                                reading->pid, (uint16_t)i,
+                                                                .bin = LF_CPU_BIN});
         }
     }
     for (uint32_t i = 0; i < self->threads.rows.count; i++) {
@@ -230,7 +231,7 @@ void lf_operations_ingest(lf_operations *operations, lf_bytes batch) {
         (reading.is_replay ? lf_reading_replay : take_batch)(&reading, batch);
     }
     lf_reading_close(&reading);
-    lf_tallies_tidy(operations);
+    lf_operation_counts_tidy(operations);
     lf_calls_tidy(operations);
     lf_names_evict(operations, false);
 }

@@ -63,9 +63,9 @@ void lf_names_evict(lf_operations *self, bool all) {
     if (lf_table_renumber(&self->names) == count) {
         return;
     }
-    for (uint32_t i = 0; i < self->tallies.count; i++) {
-        lf_operation_counts *tally = lf_array_at(&self->tallies, i);
-        tally->name = renumbered(self, tally->name);
+    for (uint32_t i = 0; i < self->counts.count; i++) {
+        lf_operation_counts *entry = lf_array_at(&self->counts, i);
+        entry->name = renumbered(self, entry->name);
     }
     for (uint32_t i = 0; i < self->calls.rows.count; i++) {
         lf_kept_call *call = lf_kept_call_at(self, i);
@@ -79,10 +79,10 @@ void lf_names_evict(lf_operations *self, bool all) {
         lf_kept_call *call = lf_kept_call_at(self, i);
         if (call->phase == LF_CALL_GONE &&
             lf_calls_would_keep(self, call->name, call->until - call->start, call->until)) {
-            call->beaten = 0;
+            call->slower_calls = 0;
             lf_calls_end(self, call);
         }
     }
     lf_calls_tidy(self);
-    lf_tallies_merge(self);
+    lf_operation_counts_merge(self);
 }

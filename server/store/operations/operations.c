@@ -7,7 +7,7 @@ lf_operations *lf_operations_new(lf_budget *budget) {
     }
     self->budget = budget;
     self->names = lf_table_of(budget, sizeof(lf_name_entry), sizeof((lf_name_entry){0}).text);
-    self->tallies = lf_array_of(budget, sizeof(lf_operation_counts));
+    self->counts = lf_array_of(budget, sizeof(lf_operation_counts));
     self->calls = lf_table_of(budget, sizeof(lf_kept_call), sizeof(uint64_t));
     self->threads = lf_table_of(budget, sizeof(lf_call_thread), 2 * sizeof(uint32_t));
     lf_operations_name(self, lf_bytes_of(LF_OTHER));
@@ -23,11 +23,11 @@ void lf_operations_free(lf_operations *operations) {
         return;
     }
     for (uint32_t i = 0; i < operations->calls.rows.count; i++) {
-        lf_array_release(&lf_kept_call_at(operations, i)->moments);
+        lf_array_release(&lf_kept_call_at(operations, i)->samples);
         lf_array_release(&lf_kept_call_at(operations, i)->texts);
     }
     lf_table_release(&operations->names);
-    lf_array_release(&operations->tallies);
+    lf_array_release(&operations->counts);
     lf_table_release(&operations->calls);
     lf_table_release(&operations->threads);
     lf_stacks_release(&operations->stacks);
@@ -35,8 +35,8 @@ void lf_operations_free(lf_operations *operations) {
 }
 
 void lf_operations_reset(lf_operations *operations) {
-    lf_array_release(&operations->tallies);
-    operations->merged = operations->squeeze = 0;
+    lf_array_release(&operations->counts);
+    operations->merged = operations->pressure = 0;
     operations->lost = 0;
     operations->origin = operations->reset_at = operations->now;
     for (uint32_t i = 0; i < operations->calls.rows.count; i++) {
@@ -55,9 +55,9 @@ void lf_operations_end_process(lf_operations *operations, uint32_t pid) {
         }
     }
     lf_calls_tidy(operations);
-    for (uint32_t i = 0; i < operations->tallies.count; i++) {
-        lf_operation_counts *tally = lf_array_at(&operations->tallies, i);
-        tally->has_ended |= tally->pid == pid;
+    for (uint32_t i = 0; i < operations->counts.count; i++) {
+        lf_operation_counts *entry = lf_array_at(&operations->counts, i);
+        entry->has_ended |= entry->pid == pid;
     }
     for (uint32_t i = 0; i < operations->threads.rows.count; i++) {
         lf_call_thread *thread = lf_table_at(&operations->threads, i);

@@ -71,7 +71,7 @@ static lf_status send_if_full(replay_sender *self) {
 
 /* Writes the run of one name's counts that begins at `first`, and returns the index after it. */
 static uint32_t put_counts(replay_sender *self, uint32_t first) {
-    const lf_array *all = &self->operations->tallies;
+    const lf_array *all = &self->operations->counts;
     const lf_operation_counts *run = lf_array_at(all, first);
     uint32_t count = 1;
     while (count < COUNTS_IN_RECORD && first + count < all->count && run[count].name == run->name) {
@@ -90,36 +90,37 @@ static lf_status put_call(replay_sender *self, const lf_kept_call *call) {
     do { /* A large call goes on in the next batch. */
         lf_buffer_text(&self->tail, lf_name_at(self->operations, call->name)->text);
         put(self, LF_RECORD_REPLAY_CALL, &record, sizeof record);
-        for (bool has_room = true; has_room && next < call->moments.count; next++) {
-            const lf_moment *moment = lf_moment_at(call, next);
-            lf_bytes labels = lf_kept_call_text(call, moment->labels);
-            lf_bytes name = lf_kept_call_text(call, moment->thread_name);
-            replay_sample sample = {moment->cpu,    moment->wall,
-                                    moment->tasks,  lf_writing_stack(&self->out, moment->stack),
-                                    moment->thread, (uint32_t)labels.size,
-                                    moment->state,  moment->holds_gil};
+        for (bool has_room = true; has_room && next < call->samples.count; next++) {
+            const lf_call_sample *call_sample = lf_call_sample_at(call, next);
+            lf_bytes labels = lf_kept_call_text(call, call_sample->labels);
+            lf_bytes name = lf_kept_call_text(call, call_sample->thread_name);
+            replay_sample sample = {
+                call_sample->cpu,    call_sample->wall,
+                call_sample->tasks,  lf_writing_stack(&self->out, call_sample->stack),
+                call_sample->thread, (uint32_t)labels.size,
+                call_sample->state,  call_sample->holds_gil};
             lf_buffer_append(&self->tail, labels.data, labels.size);
             lf_buffer_append(&self->tail, name.data, name.size);
             put(self, LF_RECORD_REPLAY_CALL_SAMPLE, &sample, sizeof sample);
             has_room = self->out.batch.size < self->size;
         }
         status = send_if_full(self);
-    } while (status == LF_OK && next < call->moments.count);
+    } while (status == LF_OK && next < call->samples.count);
     return status;
 }
 
 lf_status lf_operations_replay(lf_operations *operations, size_t size, lf_budget *budget,
                                lf_batch_taker *take, void *context) {
-    if (!operations->tallies.count && !operations->calls.rows.count) {
+    if (!operations->counts.count && !operations->calls.rows.count) {
         return LF_OK;
     }
     replay_sender self = {
         operations, {&operations->stacks, .batch.budget = budget}, {.budget = budget}, size, take,
         context};
     lf_status status = LF_OK;
-    lf_tallies_merge(operations);
+    lf_operation_counts_merge(operations);
     begin_batch(&self, operations->lost);
-    for (uint32_t next = 0; status == LF_OK && next < operations->tallies.count;) {
+    for (uint32_t next = 0; status == LF_OK && next < operations->counts.count;) {
         next = put_counts(&self, next);
         status = send_if_full(&self);
     }
@@ -134,18 +135,18 @@ lf_status lf_operations_replay(lf_operations *operations, size_t size, lf_budget
 
 static void read_counts(lf_reading *reading, lf_bytes content) {
     replay_counts record;
-    lf_operation_counts tally;
-    if (!lf_take(&content, &record, sizeof record) || record.count > content.size / sizeof tally) {
+    lf_operation_counts entry;
+    if (!lf_take(&content, &record, sizeof record) || record.count > content.size / sizeof entry) {
         return;
     }
-    lf_bytes run = {content.data, record.count * sizeof tally};
+    lf_bytes run = {content.data, record.count * sizeof entry};
     uint16_t name = lf_operations_name(
         reading->operations, (lf_bytes){content.data + run.size, content.size - run.size});
-    while (lf_take(&run, &tally, sizeof tally)) {
-        tally.name = name;
-        if (tally.start >= 0 && tally.start <= reading->end && tally.bin <= LF_CPU_BIN &&
-            tally.level < LF_COUNT_LEVELS && tally.value < (uint64_t)LF_FOREVER) {
-            lf_tallies_add(reading->operations, tally);
+    while (lf_take(&run, &entry, sizeof entry)) {
+        entry.name = name;
+        if (entry.start >= 0 && entry.start <= reading->end && entry.bin <= LF_CPU_BIN &&
+            entry.level < LF_COUNT_LEVELS && entry.value < (uint64_t)LF_FOREVER) {
+            lf_operation_counts_add(reading->operations, entry);
         }
     }
 }
@@ -181,15 +182,15 @@ static void read_sample(lf_reading *reading, uint64_t id, lf_bytes content) {
         record.state >= LF_STATE_COUNT) {
         return;
     }
-    lf_moment like = {lf_reading_stack(reading, record.stack), record.thread,
-                      .state = (uint8_t)record.state, .holds_gil = record.holds_gil};
+    lf_call_sample like = {lf_reading_stack(reading, record.stack), record.thread,
+                           .state = (uint8_t)record.state, .holds_gil = record.holds_gil};
     lf_bytes labels = {content.data, record.labels_size};
     lf_bytes name = {content.data + labels.size, content.size - labels.size};
-    uint32_t index = lf_calls_moment(reading->operations, call, like, labels, name);
+    uint32_t index = lf_calls_sample(reading->operations, call, like, labels, name);
     if (index != LF_NONE) {
-        lf_call_weight_add(&lf_moment_at(call, index)->cpu, record.cpu);
-        lf_call_weight_add(&lf_moment_at(call, index)->wall, record.wall);
-        lf_call_weight_add(&lf_moment_at(call, index)->tasks, record.tasks);
+        lf_call_weight_add(&lf_call_sample_at(call, index)->cpu, record.cpu);
+        lf_call_weight_add(&lf_call_sample_at(call, index)->wall, record.wall);
+        lf_call_weight_add(&lf_call_sample_at(call, index)->tasks, record.tasks);
     }
 }
 

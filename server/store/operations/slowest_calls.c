@@ -2,9 +2,9 @@
  * every window that reaches to now has its true slowest, at the price of some dozens a name. */
 #include "store/operations/state.h"
 
-enum { MAX_MOMENTS = 1024, MAX_TEXTS = 16 << 10, MAX_CALLS = 4096, FEWEST_TO_SWEEP = 1024 };
+enum { MAX_SAMPLES = 1024, MAX_TEXTS = 16 << 10, MAX_CALLS = 4096, FEWEST_TO_SWEEP = 1024 };
 
-/* The news of a call's end can be lost, or its process stop sampling. */
+/* The record of a call's end can be lost, or its process stop sampling. */
 #define MAX_SILENCE (600 * LF_SECOND)
 
 /* When memory is short, a call that is this old counts as half as slow. */
@@ -18,19 +18,20 @@ static uint32_t *list_of(const lf_operations *self, uint16_t name) {
     return &lf_name_at(self, name)->last_call;
 }
 
-static void enlist(lf_operations *self, lf_kept_call *call) {
+static void link_call(lf_operations *self, lf_kept_call *call) {
     call->earlier = *list_of(self, call->name);
     *list_of(self, call->name) = (uint32_t)(call - lf_kept_call_at(self, 0)) + 1;
 }
 
 bool lf_calls_would_keep(const lf_operations *self, uint16_t name, lf_time duration, lf_time end) {
-    unsigned beaten = 0;
-    for (uint32_t next = *list_of(self, name); next && beaten < LF_SLOWEST_CALLS;) {
+    unsigned slower_calls = 0;
+    for (uint32_t next = *list_of(self, name); next && slower_calls < LF_SLOWEST_CALLS;) {
         const lf_kept_call *other = lf_kept_call_at(self, next - 1);
-        beaten += duration_of(other) >= duration && other->until / LF_SECOND >= end / LF_SECOND;
+        slower_calls +=
+            duration_of(other) >= duration && other->until / LF_SECOND >= end / LF_SECOND;
         next = other->earlier;
     }
-    return beaten < LF_SLOWEST_CALLS;
+    return slower_calls < LF_SLOWEST_CALLS;
 }
 
 /* Windows are of whole seconds, so within one the order of their ends does not matter. */
@@ -43,12 +44,12 @@ static bool beats(const lf_kept_call *one, const lf_kept_call *other) {
 void lf_calls_end(lf_operations *self, lf_kept_call *call) {
     for (uint32_t next = *list_of(self, call->name); next;) {
         lf_kept_call *other = lf_kept_call_at(self, next - 1);
-        other->beaten += other->beaten < LF_SLOWEST_CALLS && beats(call, other);
-        call->beaten += call->beaten < LF_SLOWEST_CALLS && beats(other, call);
+        other->slower_calls += other->slower_calls < LF_SLOWEST_CALLS && beats(call, other);
+        call->slower_calls += call->slower_calls < LF_SLOWEST_CALLS && beats(other, call);
         next = other->earlier;
     }
     call->phase = LF_CALL_OVER;
-    enlist(self, call);
+    link_call(self, call);
 }
 
 lf_kept_call *lf_calls_add(lf_operations *self, uint64_t id) {
@@ -59,7 +60,7 @@ lf_kept_call *lf_calls_add(lf_operations *self, uint64_t id) {
         return NULL;
     }
     lf_kept_call *call = lf_kept_call_at(self, index);
-    call->moments = lf_array_of(self->budget, sizeof(lf_moment));
+    call->samples = lf_array_of(self->budget, sizeof(lf_call_sample));
     call->texts = lf_array_of(self->budget, 1);
     return call;
 }
@@ -93,9 +94,9 @@ static uint32_t keep_text(lf_kept_call *call, lf_bytes text) {
     return at;
 }
 
-static uint32_t find_moment(const lf_kept_call *call, const lf_moment *like) {
-    for (uint32_t i = 0; i < call->moments.count; i++) {
-        const lf_moment *known = lf_moment_at(call, i);
+static uint32_t find_sample(const lf_kept_call *call, const lf_call_sample *like) {
+    for (uint32_t i = 0; i < call->samples.count; i++) {
+        const lf_call_sample *known = lf_call_sample_at(call, i);
         if (known->stack == like->stack && known->thread == like->thread &&
             known->labels == like->labels && known->state == like->state &&
             known->holds_gil == like->holds_gil) {
@@ -105,20 +106,20 @@ static uint32_t find_moment(const lf_kept_call *call, const lf_moment *like) {
     return LF_NONE;
 }
 
-uint32_t lf_calls_moment(lf_operations *self, lf_kept_call *call, lf_moment like, lf_bytes labels,
-                         lf_bytes thread_name) {
+uint32_t lf_calls_sample(lf_operations *self, lf_kept_call *call, lf_call_sample like,
+                         lf_bytes labels, lf_bytes thread_name) {
     like.cpu = like.wall = like.tasks = 0;
     like.labels = keep_text(call, labels);
-    uint32_t index = find_moment(call, &like);
-    if (index == LF_NONE && call->moments.count >= MAX_MOMENTS) {
-        like = (lf_moment){LF_OVERFLOW, LF_NO_THREAD, LF_NONE, .state = like.state,
-                           .holds_gil = like.holds_gil};
+    uint32_t index = find_sample(call, &like);
+    if (index == LF_NONE && call->samples.count >= MAX_SAMPLES) {
+        like = (lf_call_sample){LF_OVERFLOW, LF_NO_THREAD, LF_NONE, .state = like.state,
+                                .holds_gil = like.holds_gil};
         thread_name = (lf_bytes){0};
-        index = find_moment(call, &like);
+        index = find_sample(call, &like);
     }
     if (index == LF_NONE) {
         like.thread_name = keep_text(call, thread_name);
-        index = lf_array_append(&call->moments, &like, 1) ? call->moments.count - 1 : LF_NONE;
+        index = lf_array_append(&call->samples, &like, 1) ? call->samples.count - 1 : LF_NONE;
     }
     self->lost += index == LF_NONE || like.stack == LF_OVERFLOW;
     return index;
@@ -127,10 +128,10 @@ uint32_t lf_calls_moment(lf_operations *self, lf_kept_call *call, lf_moment like
 static void drop_gone(lf_operations *self) {
     for (uint32_t i = 0; i < self->calls.rows.count; i++) {
         lf_kept_call *call = lf_kept_call_at(self, i);
-        call->row.mark = call->phase != LF_CALL_GONE && call->beaten < LF_SLOWEST_CALLS &&
+        call->row.mark = call->phase != LF_CALL_GONE && call->slower_calls < LF_SLOWEST_CALLS &&
                          !(lf_kept_call_runs(call) && call->until < self->now - MAX_SILENCE);
         if (!call->row.mark) {
-            lf_array_release(&call->moments);
+            lf_array_release(&call->samples);
             lf_array_release(&call->texts);
         }
     }
@@ -147,7 +148,7 @@ void lf_calls_relist(lf_operations *self) {
     }
     for (uint32_t i = 0; i < self->calls.rows.count; i++) {
         if (lf_kept_call_at(self, i)->phase == LF_CALL_OVER) {
-            enlist(self, lf_kept_call_at(self, i));
+            link_call(self, lf_kept_call_at(self, i));
         }
     }
 }
@@ -155,8 +156,8 @@ void lf_calls_relist(lf_operations *self) {
 static void visit_stacks(lf_operations *self, bool moves) {
     for (uint32_t i = 0; i < self->calls.rows.count; i++) {
         lf_kept_call *call = lf_kept_call_at(self, i);
-        for (uint32_t j = 0; j < call->moments.count; j++) {
-            uint32_t *stack = &lf_moment_at(call, j)->stack;
+        for (uint32_t j = 0; j < call->samples.count; j++) {
+            uint32_t *stack = &lf_call_sample_at(call, j)->stack;
             if (moves) {
                 lf_table_move(&self->stacks.nodes, stack);
             } else {
@@ -175,10 +176,11 @@ static void sweep_stacks(lf_operations *self) {
     self->swept = self->stacks.nodes.rows.count;
 }
 
-/* The order of magnitude of what it would be missed by. One that runs may yet be the slowest. */
+/* Ranks a call for eviction: the slower and the newer, the higher. One that runs may yet be the
+ * slowest. */
 static int worth_of(const lf_operations *self, const lf_kept_call *call) {
     lf_time worth = duration_of(call) / (1 + (self->now - call->until) / HALF_LIFE);
-    return (int)lf_bin_of(worth >> call->beaten) + (lf_kept_call_runs(call) ? LF_BINS : 0);
+    return (int)lf_bin_of(worth >> call->slower_calls) + (lf_kept_call_runs(call) ? LF_BINS : 0);
 }
 
 static void drop_a_quarter(lf_operations *self) {
@@ -203,10 +205,10 @@ static void drop_a_quarter(lf_operations *self) {
     drop_gone(self);
 }
 
-/* Leaves the tallies their share, and the next batch some room. */
+/* Leaves the counts their share, and the next batch some room. */
 static bool is_tight(const lf_operations *self) {
-    size_t tallies = (size_t)self->tallies.capacity * sizeof(lf_operation_counts);
-    return self->budget->used - tallies > self->budget->limit / 2;
+    size_t counts = (size_t)self->counts.capacity * sizeof(lf_operation_counts);
+    return self->budget->used - counts > self->budget->limit / 2;
 }
 
 void lf_calls_tidy(lf_operations *self) {

@@ -1,6 +1,6 @@
 /* What the files of this folder share. Server thread only.
  *
- * A quarter of the budget is for the tallies, and the rest for the calls and their stacks. */
+ * A quarter of the budget is for the counts, and the rest for the calls and their stacks. */
 #ifndef LF_STORE_OPERATIONS_STATE_H
 #define LF_STORE_OPERATIONS_STATE_H
 
@@ -38,18 +38,18 @@ typedef struct {
     uint8_t state;
     bool holds_gil;
     lf_time cpu, wall, tasks;
-} lf_moment;
+} lf_call_sample;
 
 typedef struct {
     lf_row row;
     uint64_t id; /* the key */
     uint32_t pid;
     uint16_t name;
-    uint8_t phase;    /* lf_call_phase */
-    uint8_t beaten;   /* by how many slower calls of its name that have ended after it */
-    uint32_t earlier; /* as `last_call`: the next in its name's list */
+    uint8_t phase;        /* lf_call_phase */
+    uint8_t slower_calls; /* by how many slower calls of its name that have ended after it */
+    uint32_t earlier;     /* as `last_call`: the next in its name's list */
     lf_time start, until;
-    lf_array moments;
+    lf_array samples;
     lf_array texts; /* each is a size of 32 bits, and its bytes */
 } lf_kept_call;
 
@@ -63,7 +63,7 @@ typedef struct {
     uint32_t call_count;
     struct {
         uint64_t id;
-        uint32_t moment;
+        uint32_t call_sample;
     } calls[LF_MAX_NESTING];
 } lf_call_thread;
 
@@ -73,9 +73,9 @@ struct lf_operations {
     lf_time reset_at;    /* or 0 */
     uint64_t lost;
     lf_table names;
-    lf_array tallies;
-    uint32_t merged;  /* how many tallies there were after the last merge */
-    unsigned squeeze; /* how much sooner than usual they are coarsened */
+    lf_array counts;
+    uint32_t merged;   /* how many counts there were after the last merge */
+    unsigned pressure; /* how much sooner than usual they are coarsened */
     lf_table calls;
     lf_table threads;
     lf_stacks stacks;
@@ -91,8 +91,8 @@ static inline lf_kept_call *lf_kept_call_find(const lf_operations *self, uint64_
     return index == LF_NO_ROW ? NULL : lf_kept_call_at(self, index);
 }
 
-static inline lf_moment *lf_moment_at(const lf_kept_call *call, uint32_t index) {
-    return lf_array_at(&call->moments, index);
+static inline lf_call_sample *lf_call_sample_at(const lf_kept_call *call, uint32_t index) {
+    return lf_array_at(&call->samples, index);
 }
 
 static inline bool lf_kept_call_runs(const lf_kept_call *call) {
@@ -119,17 +119,17 @@ void lf_names_evict(lf_operations *self, bool all);
 
 /* --- counts.c --- */
 
-void lf_tallies_add(lf_operations *self, lf_operation_counts tally);
+void lf_operation_counts_add(lf_operations *self, lf_operation_counts entry);
 
-/* Coarsens the old ones, and merges those that are alike. They are then in the order of names. */
-void lf_tallies_merge(lf_operations *self);
+/* Coarsens the old counts, and merges those that are alike. They are then in the order of names. */
+void lf_operation_counts_merge(lf_operations *self);
 
-/* Does so if they have grown enough, or have outgrown their share. */
-void lf_tallies_tidy(lf_operations *self);
+/* Merges the counts if they have grown enough, or have outgrown their share. */
+void lf_operation_counts_tidy(lf_operations *self);
 
 enum { LF_COUNT_LEVELS = 7 };
 
-lf_time lf_tally_end(const lf_operation_counts *tally);
+lf_time lf_operation_counts_end(const lf_operation_counts *entry);
 
 /* --- slowest_calls.c --- */
 
@@ -142,17 +142,17 @@ lf_kept_call *lf_calls_add(lf_operations *self, uint64_t id);
 /* Makes the lists of calls anew, after calls have gone or names have moved. */
 void lf_calls_relist(lf_operations *self);
 
-/* Ranks it against the others that are over. */
+/* Ends a call, and ranks it against the others of its name that are over. */
 void lf_calls_end(lf_operations *self, lf_kept_call *call);
 
-/* The index of the call's moment that is like this one, whose weights and texts are ignored. It is
+/* The index of the call's sample that is like this one, whose weights and texts are ignored. It is
  * one of `[overflow]`, or LF_NONE, if there is no room. */
-uint32_t lf_calls_moment(lf_operations *self, lf_kept_call *call, lf_moment like, lf_bytes labels,
-                         lf_bytes thread_name);
+uint32_t lf_calls_sample(lf_operations *self, lf_kept_call *call, lf_call_sample like,
+                         lf_bytes labels, lf_bytes thread_name);
 
 lf_bytes lf_kept_call_text(const lf_kept_call *call, uint32_t at);
 
-/* Drops the calls that are LF_CALL_GONE, beaten or too many, and the stacks that none has. */
+/* Drops the calls that are LF_CALL_GONE, outranked or too many, and the stacks that none has. */
 void lf_calls_tidy(lf_operations *self);
 
 #endif

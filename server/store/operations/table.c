@@ -26,9 +26,9 @@ static window window_of(const lf_operations *self, const lf_query *query, uint32
     return found;
 }
 
-static bool has_tally(window within, const lf_operation_counts *tally) {
-    return (!within.pid || tally->pid == within.pid) && tally->start < within.to &&
-           lf_tally_end(tally) > within.from;
+static bool is_in_window(window within, const lf_operation_counts *entry) {
+    return (!within.pid || entry->pid == within.pid) && entry->start < within.to &&
+           lf_operation_counts_end(entry) > within.from;
 }
 
 /* The duration of the call that so many hundredths of them are no slower than. */
@@ -50,19 +50,19 @@ typedef struct {
 
 _Static_assert(sizeof(ranked_row) <= LF_SORT_MAX_SIZE, "ranked are sorted");
 
-/* Takes the tallies of one name off the front of `*rest`, and widens the window to theirs. */
+/* Takes the counts of one name off the front of `*rest`, and widens the window to theirs. */
 static void add_up(const lf_operation_counts **rest, const lf_operation_counts *end, window within,
                    window *shown, ranked_row *into) {
     uint64_t bins[LF_BINS + 1] = {0};
-    const lf_operation_counts *tally = *rest;
-    for (; tally < end && tally->name == (*rest)->name; tally++) {
-        if (has_tally(within, tally)) {
-            bins[tally->bin] += tally->value;
-            shown->from = lf_time_min(shown->from, tally->start);
-            shown->to = lf_time_max(shown->to, lf_tally_end(tally));
+    const lf_operation_counts *entry = *rest;
+    for (; entry < end && entry->name == (*rest)->name; entry++) {
+        if (is_in_window(within, entry)) {
+            bins[entry->bin] += entry->value;
+            shown->from = lf_time_min(shown->from, entry->start);
+            shown->to = lf_time_max(shown->to, lf_operation_counts_end(entry));
         }
     }
-    *rest = tally;
+    *rest = entry;
     for (uint32_t bin = 0; bin < LF_BINS; bin++) {
         into->row.count += bins[bin];
         into->total += (double)bins[bin] * (double)lf_bin_middle(bin);
@@ -98,10 +98,10 @@ static int longest_first(const void *first, const void *second) {
 
 /* Returns how many have anything to show. They are then the first, in order. */
 static uint32_t fill(lf_operations *self, window within, window *shown, ranked_row *ranked) {
-    const lf_operation_counts *tally = self->tallies.items;
-    for (const lf_operation_counts *end = tally ? tally + self->tallies.count : NULL;
-         tally != end;) {
-        add_up(&tally, end, within, shown, &ranked[tally->name]);
+    const lf_operation_counts *entry = self->counts.items;
+    for (const lf_operation_counts *end = entry ? entry + self->counts.count : NULL;
+         entry != end;) {
+        add_up(&entry, end, within, shown, &ranked[entry->name]);
     }
     for (uint32_t i = 0; i < self->calls.rows.count; i++) {
         const lf_kept_call *call = lf_kept_call_at(self, i);
@@ -131,8 +131,8 @@ lf_operation_table *lf_operations_table(lf_operations *operations, const lf_quer
     if (!ranked) {
         return NULL;
     }
-    if (operations->merged != operations->tallies.count) {
-        lf_tallies_merge(operations);
+    if (operations->merged != operations->counts.count) {
+        lf_operation_counts_merge(operations);
     }
     window within = window_of(operations, query, pid);
     window shown = within;

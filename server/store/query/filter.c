@@ -48,36 +48,36 @@ typedef struct {
     uint32_t name;
     bool other_passes;
     lf_sink next;
-} sieve;
+} row_filter;
 
-static bool sieve_passes_thread(const sieve *self, uint32_t index) {
+static bool passes_thread(const row_filter *self, uint32_t index) {
     const lf_thread_entry *thread = lf_store_thread(self->store, index);
     return thread->id.id == LF_NO_THREAD
                ? self->other_passes
                : thread->id.id == self->filter->id || thread->name == self->name;
 }
 
-static void sift(void *context, lf_key key, lf_weights weights) {
-    const sieve *self = context;
+static void filter_row(void *context, lf_key key, lf_weights weights) {
+    const row_filter *self = context;
     const lf_filter *filter = self->filter;
     if (passes_state_and_pid(filter, self->store, key) &&
         (!filter->by_label || lf_labels_set(&self->store->labels, key.labels)->passes) &&
-        (!filter->by_thread || sieve_passes_thread(self, key.thread))) {
+        (!filter->by_thread || passes_thread(self, key.thread))) {
         self->next.take(self->next.context, key, weights);
     }
 }
 
-static void pour_window(const void *context, lf_sink sink) {
+static void visit_window(const void *context, lf_sink sink) {
     const lf_window *window = context;
     const lf_filter *filter = window->filter;
     const lf_store *store = window->store;
-    sieve self = {filter, store, lf_stacks_find_string(&store->stacks, filter->name),
-                  lf_filter_passes_thread(filter, store, LF_OTHER_THREAD), sink};
+    row_filter self = {filter, store, lf_stacks_find_string(&store->stacks, filter->name),
+                       lf_filter_passes_thread(filter, store, LF_OTHER_THREAD), sink};
     for (uint32_t i = 0; filter->by_label && i < store->labels.sets.rows.count; i++) {
         lf_labels_set(&store->labels, i)->passes = lf_labels_have(store, i, filter->label);
     }
-    bool sifts = filter->by_thread || filter->by_state || filter->by_label || filter->pid;
-    sink = sifts ? (lf_sink){sift, &self} : sink;
+    bool filters = filter->by_thread || filter->by_state || filter->by_label || filter->pid;
+    sink = filters ? (lf_sink){filter_row, &self} : sink;
     lf_store_visit_open(store, window->from, window->to, sink);
     for (uint32_t i = store->history.buckets.count; i-- && !lf_is_cancelled(window->cancel);) {
         const lf_bucket *bucket = lf_history_bucket(&store->history, i);
@@ -89,7 +89,7 @@ static void pour_window(const void *context, lf_sink sink) {
 }
 
 lf_sample_source lf_window_source(const lf_window *window) {
-    return (lf_sample_source){pour_window, window, window->cancel};
+    return (lf_sample_source){visit_window, window, window->cancel};
 }
 
 lf_time lf_window_start(const lf_store *store, lf_time last) {
@@ -146,6 +146,6 @@ static void weigh(void *context, lf_key key, lf_weights weights) {
 
 uint32_t lf_filter_weigh(const lf_filter *filter, lf_stacks *stacks, lf_sample_source source) {
     lf_stacks_clear_scratch(stacks);
-    source.pour(source.context, (lf_sink){weigh, &(weighing){filter, stacks}});
+    source.visit(source.context, (lf_sink){weigh, &(weighing){filter, stacks}});
     return lf_stacks_rank(stacks);
 }

@@ -21,11 +21,11 @@ typedef struct {
 
 void lf_filter_init(lf_filter *filter, const lf_query *query);
 
-/* Only a thread's name can change, so the two are asked apart. */
+/* A thread's name can change, unlike the rest of a key, so the two are tested apart. */
 bool lf_filter_passes_thread(const lf_filter *filter, const lf_store *store, uint32_t thread);
 bool lf_filter_passes_rest(const lf_filter *filter, const lf_store *store, lf_key key);
 
-/* The key that a profile has it under, but for its stack. */
+/* The key without what the profile does not keep apart. */
 static inline lf_key lf_filter_split(const lf_filter *filter, lf_key key) {
     return (lf_key){
         .stack = key.stack,
@@ -46,7 +46,7 @@ static inline bool lf_is_cancelled(lf_cancel *cancel) {
 
 /* Gives a sink the same weights each time that it is called, unless it has been cancelled. */
 typedef struct {
-    void (*pour)(const void *context, lf_sink sink);
+    void (*visit)(const void *context, lf_sink sink);
     const void *context;
     lf_cancel *cancel; /* or NULL */
 } lf_sample_source;

@@ -29,10 +29,11 @@ typedef struct {
     lf_store *store;
     lf_array readers;
     bool is_whole; /* there was room for a reader of each */
-} intake;
+} ingested_batches;
 
-static intake take_in(lf_store *store, const lf_bytes *batches, size_t count, lf_budget *budget) {
-    intake self = {store, lf_array_of(budget, sizeof(lf_reader)), true};
+static ingested_batches ingest_all(lf_store *store, const lf_bytes *batches, size_t count,
+                                   lf_budget *budget) {
+    ingested_batches self = {store, lf_array_of(budget, sizeof(lf_reader)), true};
     lf_store_compact(store);
     for (size_t i = 0; i < count; i++) {
         lf_reader reader;
@@ -45,11 +46,11 @@ static intake take_in(lf_store *store, const lf_bytes *batches, size_t count, lf
     return self;
 }
 
-static lf_reader *reader_at(const intake *self, uint32_t index) {
+static lf_reader *reader_at(const ingested_batches *self, uint32_t index) {
     return lf_array_at(&self->readers, index);
 }
 
-static void let_go(intake *self) {
+static void release_batches(ingested_batches *self) {
     for (uint32_t i = 0; i < self->readers.count; i++) {
         lf_array_release(&reader_at(self, i)->stacks.ids);
     }
@@ -97,7 +98,7 @@ static bool add_dumped(lf_answer *out, const lf_reader *reader, lf_bytes content
     return row != NULL;
 }
 
-static bool copy_threads(lf_answer *out, const intake *batches, uint32_t pid) {
+static bool copy_threads(lf_answer *out, const ingested_batches *batches, uint32_t pid) {
     lf_store *store = out->store;
     lf_time skew = lf_clock_skew();
     bool ok = true;
@@ -124,14 +125,14 @@ static bool copy_threads(lf_answer *out, const intake *batches, uint32_t pid) {
 
 lf_status lf_store_list_threads(lf_store *store, const lf_bytes *batches, size_t count,
                                 uint32_t pid, lf_budget *budget, lf_thread_list **list) {
-    intake taken = take_in(store, batches, count, budget);
+    ingested_batches taken = ingest_all(store, batches, count, budget);
     lf_answer *out = taken.is_whole ? new_list(store, budget) : NULL;
     bool ok = out && lf_answer_finish(out, copy_threads(out, &taken, pid));
     if (ok) {
         *list = &out->as.threads;
         **list = (lf_thread_list){lf_answer_tree(out), out->threads.items, out->threads.count};
     }
-    let_go(&taken);
+    release_batches(&taken);
     return ok ? LF_OK : LF_NO_MEMORY;
 }
 
@@ -171,10 +172,10 @@ lf_status lf_store_list_findings(lf_store *store, uint32_t pid, lf_budget *budge
     lf_time skew = lf_clock_skew();
     bool fits = true;
     uint64_t left_out = 0;
-    for (lf_finding_priority claim = 0; claim < LF_PRIORITIES; claim++) {
+    for (lf_finding_priority priority = 0; priority < LF_PRIORITIES; priority++) {
         for (uint32_t i = findings->rows.count; i--;) {
             const lf_finding *finding = lf_findings_at(findings, i);
-            if (lf_finding_priority_of(finding, findings->rounds) == claim &&
+            if (lf_finding_priority_of(finding, findings->rounds) == priority &&
                 lf_pid_passes(pid, finding->shown.pid)) {
                 fits = fits && copy_finding(out, finding, skew);
                 left_out += !fits;
@@ -192,7 +193,7 @@ lf_status lf_store_list_findings(lf_store *store, uint32_t pid, lf_budget *budge
 }
 
 /* Their rows may take a quarter of the room, and with their stacks three quarters. */
-static bool copy_groups(lf_answer *out, const intake *batches, lf_time skew) {
+static bool copy_groups(lf_answer *out, const ingested_batches *batches, lf_time skew) {
     size_t most = out->taken / 4 / sizeof(lf_group_row);
     for (uint32_t i = 0; i < batches->readers.count; i++) {
         const lf_reader *reader = reader_at(batches, i);
@@ -214,7 +215,7 @@ static bool copy_groups(lf_answer *out, const intake *batches, lf_time skew) {
     return true;
 }
 
-static bool copy_task(lf_answer *out, const lf_task_news *task, lf_time skew) {
+static bool copy_task(lf_answer *out, const lf_parsed_task *task, lf_time skew) {
     char name[LF_MAX_TEXT + 1];
     lf_utf8_clean(name, sizeof name, task->name);
     lf_task_row row = task->row;
@@ -229,12 +230,13 @@ static bool copy_task(lf_answer *out, const lf_task_news *task, lf_time skew) {
 }
 
 /* Returns how many rows of the page it has got past. */
-static uint32_t copy_tasks(lf_answer *out, const intake *batches, uint32_t limit, lf_time skew) {
+static uint32_t copy_tasks(lf_answer *out, const ingested_batches *batches, uint32_t limit,
+                           lf_time skew) {
     uint32_t passed = 0;
     for (uint32_t i = 0; i < batches->readers.count; i++) {
         const lf_reader *reader = reader_at(batches, i);
         lf_bytes rest = reader->listing.records;
-        for (lf_task_news task; passed < limit && lf_census_next_task(reader, &rest, &task);
+        for (lf_parsed_task task; passed < limit && lf_census_next_task(reader, &rest, &task);
              passed++) {
             if (task.row.id && !copy_task(out, &task, skew)) {
                 return passed;
@@ -244,7 +246,7 @@ static uint32_t copy_tasks(lf_answer *out, const intake *batches, uint32_t limit
     return passed;
 }
 
-static lf_status list_tasks(const intake *batches, lf_page page, lf_budget *budget,
+static lf_status list_tasks(const ingested_batches *batches, lf_page page, lf_budget *budget,
                             lf_task_list **list) {
     lf_task_totals totals = {0};
     bool has_listing = !batches->readers.count;
@@ -275,8 +277,8 @@ static lf_status list_tasks(const intake *batches, lf_page page, lf_budget *budg
 
 lf_status lf_store_list_tasks(lf_store *store, const lf_bytes *batches, size_t count, lf_page page,
                               lf_budget *budget, lf_task_list **list) {
-    intake taken = take_in(store, batches, count, budget);
+    ingested_batches taken = ingest_all(store, batches, count, budget);
     lf_status status = taken.is_whole ? list_tasks(&taken, page, budget, list) : LF_NO_MEMORY;
-    let_go(&taken);
+    release_batches(&taken);
     return status;
 }

@@ -17,7 +17,7 @@ enum { MAX_REFUSALS = 64 };
 
 struct lf_view {
     lf_budget *budget;
-    lf_subscription watch;
+    lf_subscription subscription;
     lf_time last;
 
     /* Bitmaps by id: what the client has been told, and the stacks that it knows as [overflow]. */
@@ -69,21 +69,21 @@ lf_view *lf_view_new(lf_store *store, const lf_query *query, lf_budget *budget) 
         view->budget = budget;
         view->last = query->last;
         view->frames = view->stacks = view->merged = lf_array_of(budget, 1);
-        lf_subscription_open(&view->watch, store, query, budget, true);
+        lf_subscription_open(&view->subscription, store, query, budget, true);
     }
     return view;
 }
 
 void lf_view_free(lf_view *view) {
     if (view) {
-        lf_subscription_close(&view->watch);
+        lf_subscription_close(&view->subscription);
         release_bitmaps(view);
         lf_free(view->budget, view);
     }
 }
 
 void lf_view_restart(lf_view *view) {
-    lf_subscription_spoil(&view->watch);
+    lf_subscription_invalidate(&view->subscription);
 }
 
 static void add(update_builder *self, lf_array *array, const void *item) {
@@ -148,12 +148,12 @@ static bool define_or_overflow(update_builder *self, uint32_t *stack) {
 
 /* These three add the rows that changed after `seen`. False if they could not all go in whole. */
 static bool add_threads(update_builder *self, uint64_t seen, lf_time skew) {
-    const lf_store *store = self->view->watch.store;
+    const lf_store *store = self->view->subscription.store;
     bool whole = true;
     for (uint32_t i = 0; i < store->live.count; i++) {
         const lf_thread_entry *thread = lf_store_thread(store, lf_store_live(store, i));
         if (thread->listed && thread->changed > seen &&
-            lf_pid_passes(self->view->watch.filter.pid, thread->id.pid)) {
+            lf_pid_passes(self->view->subscription.filter.pid, thread->id.pid)) {
             lf_thread_row row = lf_store_thread_row(store, lf_store_live(store, i), skew);
             whole &= define_or_overflow(self, &row.stack);
             add(self, &self->update->threads, &row);
@@ -162,17 +162,17 @@ static bool add_threads(update_builder *self, uint64_t seen, lf_time skew) {
     return whole;
 }
 
-static bool is_news(const lf_view *view, const lf_group *group, uint64_t seen) {
-    return group->changed > seen && lf_pid_passes(view->watch.filter.pid, group->shown.pid);
+static bool is_new(const lf_view *view, const lf_group *group, uint64_t seen) {
+    return group->changed > seen && lf_pid_passes(view->subscription.filter.pid, group->shown.pid);
 }
 
 static bool add_groups(update_builder *self, uint64_t seen, lf_time skew) {
-    const lf_groups *groups = &self->view->watch.store->groups;
+    const lf_groups *groups = &self->view->subscription.store->groups;
     lf_array *rows = &self->update->groups;
     lf_cull cull = {0};
     size_t count = 0;
     for (uint32_t i = 0; i < groups->rows.rows.count; i++) {
-        if (is_news(self->view, lf_groups_at(groups, i), seen)) {
+        if (is_new(self->view, lf_groups_at(groups, i), seen)) {
             lf_cull_count(&cull, lf_group_size(&lf_groups_at(groups, i)->shown));
             count++;
         }
@@ -182,7 +182,7 @@ static bool add_groups(update_builder *self, uint64_t seen, lf_time skew) {
     lf_cull_aim(&cull, whole ? 0 : count - most);
     for (uint32_t i = 0; i < groups->rows.rows.count; i++) {
         lf_group_row row = lf_groups_at(groups, i)->shown;
-        if (is_news(self->view, lf_groups_at(groups, i), seen) &&
+        if (is_new(self->view, lf_groups_at(groups, i), seen) &&
             !lf_cull_drops(&cull, lf_group_size(&row))) {
             row.since += skew;
             add(self, rows, &row);
@@ -193,7 +193,7 @@ static bool add_groups(update_builder *self, uint64_t seen, lf_time skew) {
     for (uint32_t i = 0; i < rows->count; i++) {
         whole &= define_or_overflow(self, &((lf_group_row *)lf_array_at(rows, i))->stack);
     }
-    self->update->task_totals = lf_groups_totals(groups, self->view->watch.filter.pid);
+    self->update->task_totals = lf_groups_totals(groups, self->view->subscription.filter.pid);
     return whole;
 }
 
@@ -207,7 +207,7 @@ static size_t cost_of(const update_builder *self, const lf_finding *finding) {
 }
 
 static bool is_wanted(const lf_view *view, const lf_finding *finding) {
-    return lf_pid_passes(view->watch.filter.pid, finding->shown.pid);
+    return lf_pid_passes(view->subscription.filter.pid, finding->shown.pid);
 }
 
 static bool is_shown(const lf_view *view, const lf_finding *finding) {
@@ -219,17 +219,17 @@ static bool is_shown(const lf_view *view, const lf_finding *finding) {
 /* Takes the room for their rows. A snapshot decides here which are shown. */
 static bool admit_findings(update_builder *self, uint64_t seen) {
     lf_view *view = self->view;
-    const lf_findings *findings = &view->watch.store->findings;
+    const lf_findings *findings = &view->subscription.store->findings;
     size_t spare = self->room / 2; /* for their stacks */
     bool whole = true;
     if (self->update->is_snapshot) {
         memset(view->first_finding, 0, sizeof view->first_finding);
     }
-    for (lf_finding_priority claim = 0; claim < LF_PRIORITIES; claim++) {
+    for (lf_finding_priority priority = 0; priority < LF_PRIORITIES; priority++) {
         for (uint32_t i = findings->rows.count; i--;) {
             const lf_finding *finding = lf_findings_at(findings, i);
             if (finding->changed <= seen || !is_shown(view, finding) ||
-                lf_finding_priority_of(finding, view->snapshot_rounds) != claim) {
+                lf_finding_priority_of(finding, view->snapshot_rounds) != priority) {
                 continue;
             }
             size_t cost = cost_of(self, finding);
@@ -237,7 +237,7 @@ static bool admit_findings(update_builder *self, uint64_t seen) {
             if (whole) {
                 self->room -= cost;
             } else {
-                view->first_finding[claim] = finding->shown.id + 1;
+                view->first_finding[priority] = finding->shown.id + 1;
             }
         }
     }
@@ -274,7 +274,7 @@ static bool define_findings(update_builder *self, bool ongoing) {
 }
 
 static bool add_findings(update_builder *self, uint64_t seen, lf_time skew) {
-    const lf_findings *findings = &self->view->watch.store->findings;
+    const lf_findings *findings = &self->view->subscription.store->findings;
     lf_update *update = self->update;
     bool whole = admit_findings(self, seen);
     update->findings_dropped = findings->dropped;
@@ -307,15 +307,15 @@ static void add_list(update_builder *self, bool (*add_rows)(update_builder *, ui
 }
 
 static bool start_update(update_builder *self, lf_view *view, size_t room, lf_update *update) {
-    const lf_stacks *stacks = &view->watch.store->stacks;
+    const lf_stacks *stacks = &view->subscription.store->stacks;
     *self = (update_builder){view, stacks, update, room, false};
     return cover(&view->frames, &stacks->frames) && cover(&view->stacks, &stacks->nodes) &&
            cover(&view->merged, &stacks->nodes);
 }
 
 static bool make_snapshot(lf_view *view, size_t room, lf_time skew, lf_update *update) {
-    lf_subscription *watch = &view->watch;
-    lf_store *store = watch->store;
+    lf_subscription *subscription = &view->subscription;
+    lf_store *store = subscription->store;
     update_builder self;
     release_bitmaps(view);
     if (!start_update(&self, view, room, update)) {
@@ -327,12 +327,13 @@ static bool make_snapshot(lf_view *view, size_t room, lf_time skew, lf_update *u
     add_list(&self, add_groups, skew);
     add_list(&self, add_findings, skew);
 
-    watch->spoiled = false;
-    watch->from = lf_window_start(store, view->last);
+    subscription->is_stale = false;
+    subscription->from = lf_window_start(store, view->last);
     view->snapshot_at = store->watermark;
     view->gained = view->hidden = 0;
-    lf_window window = {store, &watch->filter, watch->from, INT64_MAX, NULL};
-    uint32_t stack = lf_filter_weigh(&watch->filter, &store->stacks, lf_window_source(&window));
+    lf_window window = {store, &subscription->filter, subscription->from, INT64_MAX, NULL};
+    uint32_t stack =
+        lf_filter_weigh(&subscription->filter, &store->stacks, lf_window_source(&window));
     lf_weight overflow = 0;
     for (int refusals = 0; stack != LF_NONE;) {
         const lf_node *node = lf_stacks_node(self.stacks, stack);
@@ -352,7 +353,7 @@ static bool make_snapshot(lf_view *view, size_t room, lf_time skew, lf_update *u
 /* A stack that was light at the snapshot may be the hot one now. */
 static bool hides_too_much(const lf_view *view) {
     return view->hidden > view->gained / 16 &&
-           view->watch.store->watermark - view->snapshot_at >= 10 * LF_SECOND;
+           view->subscription.store->watermark - view->snapshot_at >= 10 * LF_SECOND;
 }
 
 /* `to` is empty, and of the same kind and budget. */
@@ -363,17 +364,19 @@ static void hand_over(lf_array *from, lf_array *to) {
 }
 
 static bool make_delta(lf_view *view, size_t room, lf_time skew, lf_update *update) {
-    lf_subscription *watch = &view->watch;
-    lf_subscription_slide(watch, lf_window_start(watch->store, view->last));
+    lf_subscription *subscription = &view->subscription;
+    lf_subscription_slide(subscription, lf_window_start(subscription->store, view->last));
     update_builder self;
-    if (watch->spoiled || hides_too_much(view) || !start_update(&self, view, room, update)) {
+    if (subscription->is_stale || hides_too_much(view) ||
+        !start_update(&self, view, room, update)) {
         return false;
     }
-    bool whole = add_threads(&self, watch->batches, skew) &&
-                 add_groups(&self, watch->batches, skew) && add_findings(&self, view->rounds, skew);
+    bool whole = add_threads(&self, subscription->batches, skew) &&
+                 add_groups(&self, subscription->batches, skew) &&
+                 add_findings(&self, view->rounds, skew);
     lf_weight overflow = 0;
-    for (uint32_t i = 0; whole && i < watch->tally.rows.count; i++) {
-        const lf_subscription_row *row = lf_table_at(&watch->tally, i);
+    for (uint32_t i = 0; whole && i < subscription->sums.rows.count; i++) {
+        const lf_subscription_row *row = lf_table_at(&subscription->sums, i);
         lf_weight change = row->weights[0];
         bool merged = has_bit(&view->merged, row->key.stack);
         lf_add_saturating(&view->gained, lf_time_max(change, 0));
@@ -385,14 +388,14 @@ static bool make_delta(lf_view *view, size_t room, lf_time skew, lf_update *upda
         }
     }
     add_change(&self, LF_OVERFLOW, overflow);
-    hand_over(&watch->exited, &update->exits);
-    hand_over(&watch->gone, &update->gone_groups);
-    lf_table_release(&watch->tally);
+    hand_over(&subscription->exited, &update->exits);
+    hand_over(&subscription->gone, &update->gone_groups);
+    lf_table_release(&subscription->sums);
     return whole && !self.failed;
 }
 
 bool lf_view_update(lf_view *view, size_t room, lf_update *update) {
-    lf_subscription *watch = &view->watch;
+    lf_subscription *subscription = &view->subscription;
     lf_time skew = lf_clock_skew();
     *update = (lf_update){
         .frames = lf_array_of(view->budget, sizeof(lf_new_frame)),
@@ -405,7 +408,7 @@ bool lf_view_update(lf_view *view, size_t room, lf_update *update) {
         .findings = lf_array_of(view->budget, sizeof(lf_finding_row)),
         .members = lf_array_of(view->budget, sizeof(lf_member_row)),
     };
-    if (watch->spoiled || !make_delta(view, room, skew, update)) {
+    if (subscription->is_stale || !make_delta(view, room, skew, update)) {
         lf_view_restart(view);
         lf_update_release(update);
         if (!make_snapshot(view, room, skew, update)) {
@@ -413,10 +416,10 @@ bool lf_view_update(lf_view *view, size_t room, lf_update *update) {
             return false;
         }
     }
-    watch->batches = watch->store->batches;
-    view->rounds = watch->store->findings.rounds;
-    update->from = lf_window_shown(watch->store, watch->from, skew);
-    update->to = watch->store->watermark + skew;
+    subscription->batches = subscription->store->batches;
+    view->rounds = subscription->store->findings.rounds;
+    update->from = lf_window_shown(subscription->store, subscription->from, skew);
+    update->to = subscription->store->watermark + skew;
     return true;
 }
 

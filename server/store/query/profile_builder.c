@@ -22,11 +22,11 @@ typedef struct {
     uint32_t first; /* its stack's first sample */
     uint32_t stack; /* the place of that stack */
     facets of;
-} arrival;
+} queued_row;
 
 /* Rows are taken so many at a time. Each leads through several tables that are far larger than the
  * cache, and only so can the processor wait for all of them at once. */
-enum { CONVOY = 64, FEWEST_SLOTS = 256 };
+enum { QUEUE_SIZE = 64, FEWEST_SLOTS = 256 };
 
 typedef struct {
     lf_answer *out;
@@ -38,7 +38,7 @@ typedef struct {
     uint32_t other;
     bool is_full;
     uint32_t waiting;
-    arrival convoy[CONVOY];
+    queued_row queue[QUEUE_SIZE];
 } builder;
 
 /* Room for it has been reserved. */
@@ -129,7 +129,7 @@ static bool grow_index(builder *self) {
 }
 
 /* NULL without room. */
-static lf_packed_sample *later_sample(builder *self, const arrival *row) {
+static lf_packed_sample *later_sample(builder *self, const queued_row *row) {
     lf_array *samples = &self->out->samples;
     uint32_t found = *find_slot(self, row->stack, row->of);
     if (found) {
@@ -146,7 +146,7 @@ static lf_packed_sample *later_sample(builder *self, const arrival *row) {
     return sample_at(self, found);
 }
 
-static lf_packed_sample *sample_for(builder *self, const arrival *row) {
+static lf_packed_sample *sample_for(builder *self, const queued_row *row) {
     facets of = row->of;
     lf_packed_sample *sample = sample_at(self, row->first);
     if (sample->thread == LF_NONE) {
@@ -176,24 +176,24 @@ static facets facets_of(builder *self, lf_key key) {
                     (uint8_t)key.state};
 }
 
-static void land_convoy(builder *self) {
+static void flush_queue(builder *self) {
     const lf_stacks *stacks = &self->store->stacks;
-    arrival *end = self->convoy + self->waiting;
-    for (arrival *row = self->convoy; row < end; row++) {
+    queued_row *end = self->queue + self->waiting;
+    for (queued_row *row = self->queue; row < end; row++) {
         uint32_t shown = lf_stacks_shown(stacks, row->key.stack, self->filter->lines);
         row->first = lf_stacks_node(stacks, shown)->next;
     }
-    for (arrival *row = self->convoy; row < end; row++) {
+    for (queued_row *row = self->queue; row < end; row++) {
         row->stack = sample_at(self, row->first)->stack;
     }
-    for (arrival *row = self->convoy; row < end; row++) {
+    for (queued_row *row = self->queue; row < end; row++) {
         row->of = facets_of(self, row->key);
         __builtin_prefetch(first_slot(self, row->stack, row->of));
     }
-    for (arrival *row = self->convoy; row < end; row++) {
+    for (queued_row *row = self->queue; row < end; row++) {
         __builtin_prefetch(sample_at(self, *first_slot(self, row->stack, row->of)));
     }
-    for (arrival *row = self->convoy; row < end; row++) {
+    for (queued_row *row = self->queue; row < end; row++) {
         lf_weights_add_packed(sample_for(self, row)->weights, self->packed, row->weights);
     }
     self->waiting = 0;
@@ -202,10 +202,10 @@ static void land_convoy(builder *self) {
 static void add_weights(void *context, lf_key key, lf_weights weights) {
     builder *self = context;
     if (lf_weight_in(weights, self->filter->mode)) {
-        self->convoy[self->waiting].key = key;
-        self->convoy[self->waiting].weights = weights;
-        if (++self->waiting == CONVOY) {
-            land_convoy(self);
+        self->queue[self->waiting].key = key;
+        self->queue[self->waiting].weights = weights;
+        if (++self->waiting == QUEUE_SIZE) {
+            flush_queue(self);
         }
     }
 }
@@ -272,11 +272,11 @@ lf_status lf_build_profile(lf_store *store, const lf_filter *filter, lf_sample_s
         lf_thread_row *other = lf_array_at(&self.out->threads, self.other);
         other->pid = filter->pid ? filter->pid : other->pid;
         self.firsts = self.out->samples.count;
-        source.pour(source.context, (lf_sink){add_weights, &self});
+        source.visit(source.context, (lf_sink){add_weights, &self});
         ok = !lf_is_cancelled(source.cancel);
     }
     if (ok) {
-        land_convoy(&self);
+        flush_queue(&self);
         sum_stacks(&self);
         drop_idle_other(self.out);
     }

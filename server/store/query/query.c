@@ -5,7 +5,7 @@
 
 struct lf_recording {
     lf_budget *budget;
-    lf_subscription watch;
+    lf_subscription subscription;
 };
 
 lf_status lf_store_query(lf_store *store, const lf_query *query, lf_budget *budget,
@@ -29,27 +29,28 @@ lf_recording *lf_recording_new(lf_store *store, const lf_query *query, lf_time d
     lf_recording *recording = lf_alloc(budget, sizeof *recording);
     if (recording) {
         recording->budget = budget;
-        lf_subscription_open(&recording->watch, store, query, budget, false);
-        recording->watch.until = store->watermark + lf_time_clamp(duration, 0, LF_FOREVER);
+        lf_subscription_open(&recording->subscription, store, query, budget, false);
+        recording->subscription.until = store->watermark + lf_time_clamp(duration, 0, LF_FOREVER);
     }
     return recording;
 }
 
 lf_status lf_recording_profile(lf_recording *recording, lf_profile **profile) {
-    lf_subscription *watch = &recording->watch;
-    lf_status status = lf_build_profile(watch->store, &watch->filter, lf_subscription_source(watch),
-                                        recording->budget, profile);
+    lf_subscription *subscription = &recording->subscription;
+    lf_status status =
+        lf_build_profile(subscription->store, &subscription->filter,
+                         lf_subscription_source(subscription), recording->budget, profile);
     if (status == LF_OK) {
         lf_time skew = lf_clock_skew();
-        (*profile)->from = watch->from + skew;
-        (*profile)->to = lf_time_min(watch->until, watch->store->watermark) + skew;
+        (*profile)->from = subscription->from + skew;
+        (*profile)->to = lf_time_min(subscription->until, subscription->store->watermark) + skew;
     }
     return status;
 }
 
 void lf_recording_free(lf_recording *recording) {
     if (recording) {
-        lf_subscription_close(&recording->watch);
+        lf_subscription_close(&recording->subscription);
         lf_free(recording->budget, recording);
     }
 }

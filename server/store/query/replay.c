@@ -75,7 +75,7 @@ static bool make_room(replay_writer *self) {
 }
 
 /* True if the batch lacks it: then it has a number now, and its record must follow. */
-static bool enrol(record_count *kind, uint32_t *mark) {
+static bool assign_number(record_count *kind, uint32_t *mark) {
     bool is_new = *mark <= kind->before;
     *mark = is_new ? ++kind->count : *mark;
     return is_new;
@@ -91,7 +91,7 @@ static uint32_t put_function(replay_writer *self, uint32_t id) {
         return LF_MARKER_ID(id);
     }
     uint32_t *mark = lf_table_mark(&stacks->frames, id);
-    if (enrol(&self->written.functions, mark)) {
+    if (assign_number(&self->written.functions, mark)) {
         lf_frame frame = lf_stacks_frame(stacks, id);
         lf_record_function record = {frame.first_line, (uint32_t)strlen(frame.function)};
         lf_buffer_text(&self->tail, frame.function);
@@ -117,7 +117,7 @@ static uint32_t put_stack(replay_writer *self, uint32_t stack) {
         lf_replay_stack record = {number,
                                   {put_function(self, lf_stacks_node(stacks, node->twin)->frame),
                                    lf_stacks_frame(stacks, node->frame).line}};
-        enrol(kind, &node->row.mark);
+        assign_number(kind, &node->row.mark);
         put(self, LF_RECORD_REPLAY_STACK, &record, sizeof record);
         number = number_of(kind, node->row.mark);
     }
@@ -130,7 +130,7 @@ static uint32_t put_labels(replay_writer *self, uint32_t id) {
     if (id == LF_NO_LABELS) {
         return 0;
     }
-    if (enrol(&self->written.sets, &set->row.mark)) {
+    if (assign_number(&self->written.sets, &set->row.mark)) {
         for (uint32_t i = 0; i < set->pairs.count; i++) {
             add_text(self, text_of(self, lf_labels_pair(labels, set->pairs.of[i])->key));
             add_text(self, text_of(self, lf_labels_pair(labels, set->pairs.of[i])->value));
@@ -142,7 +142,7 @@ static uint32_t put_labels(replay_writer *self, uint32_t id) {
 
 static uint32_t put_thread(replay_writer *self, uint32_t index) {
     lf_thread_entry *thread = lf_store_thread(self->store, index);
-    if (enrol(&self->written.threads, &thread->row.mark)) {
+    if (assign_number(&self->written.threads, &thread->row.mark)) {
         /* The successor may have had threads from other stores, which count their exits alike. */
         uint64_t exit = lf_hash_word(thread->exit_number, (uint64_t)thread->last) | 1;
         lf_replay_thread record = {{lf_store_pid_of(self->store, index), thread->id.id},

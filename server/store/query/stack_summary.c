@@ -1,118 +1,120 @@
 #include "store/query/stack_summary.h"
 
-enum { MAX_STAYS = 64 };
+enum { MAX_ROWS = 64 };
 
-/* In place of a doing: all of them. */
-#define ANY LF_DOINGS
+/* In place of an activity: all of them. */
+#define ANY LF_ACTIVITY_KINDS
 
 typedef struct {
     uint32_t stack;
-    lf_time times[LF_DOINGS];
-} stay;
+    lf_time times[LF_ACTIVITY_KINDS];
+} summary_entry;
 
 lf_array lf_stack_summary_of(lf_budget *budget) {
-    return lf_array_of(budget, sizeof(stay));
+    return lf_array_of(budget, sizeof(summary_entry));
 }
 
-static stay *stay_at(const lf_array *stays, uint32_t index) {
-    return lf_array_at(stays, index);
+static summary_entry *entry_at(const lf_array *summary, uint32_t index) {
+    return lf_array_at(summary, index);
 }
 
-static lf_time time_of(const stay *self, lf_doing doing) {
-    return doing != ANY ? self->times[doing]
-                        : self->times[LF_COMPUTING] + self->times[LF_WAITING] +
-                              self->times[LF_WAITING_FOR_GIL];
+static lf_time time_of(const summary_entry *self, lf_activity_kind activity) {
+    return activity != ANY ? self->times[activity]
+                           : self->times[LF_COMPUTING] + self->times[LF_WAITING] +
+                                 self->times[LF_WAITING_FOR_GIL];
 }
 
-static lf_doing main_doing(const stay *self) {
-    lf_doing most = 0;
-    for (lf_doing doing = 1; doing < LF_DOINGS; doing++) {
-        most = self->times[doing] > self->times[most] ? doing : most;
+static lf_activity_kind main_activity(const summary_entry *self) {
+    lf_activity_kind most = 0;
+    for (lf_activity_kind activity = 1; activity < LF_ACTIVITY_KINDS; activity++) {
+        most = self->times[activity] > self->times[most] ? activity : most;
     }
     return most;
 }
 
-static void absorb(stay *into, const stay *other) {
-    for (lf_doing doing = 0; doing < LF_DOINGS; doing++) {
-        into->times[doing] += other->times[doing];
+static void absorb(summary_entry *into, const summary_entry *other) {
+    for (lf_activity_kind activity = 0; activity < LF_ACTIVITY_KINDS; activity++) {
+        into->times[activity] += other->times[activity];
     }
 }
 
-static uint32_t functions_of(const lf_stacks *stacks, const stay *self) {
+static uint32_t functions_of(const lf_stacks *stacks, const summary_entry *self) {
     return lf_stacks_shown(stacks, self->stack, false);
 }
 
 /* Grows with the outer functions that the two share, since a parent's id is below its child's.
- * Between equals, the same doing is nearer. */
-static uint64_t nearness(const lf_stacks *stacks, const stay *from, const stay *to) {
+ * Between equals, the same activity is nearer. */
+static uint64_t nearness(const lf_stacks *stacks, const summary_entry *from,
+                         const summary_entry *to) {
     uint32_t a = functions_of(stacks, from);
     uint32_t b = functions_of(stacks, to);
     while (a != b && a != LF_NONE && b != LF_NONE) {
         uint32_t *later = a > b ? &a : &b;
         *later = lf_stacks_node(stacks, *later)->parent;
     }
-    return (a == b ? (uint64_t)a + 1 : 0) * 2 + (main_doing(from) == main_doing(to));
+    return (a == b ? (uint64_t)a + 1 : 0) * 2 + (main_activity(from) == main_activity(to));
 }
 
-/* The lightest stay gives its place to `added`, and its time to the one nearest to it. So a
+/* The lightest entry gives its place to `added`, and its time to the one nearest to it. So a
  * branch keeps its weight, over however many stacks that is spread. */
-static void displace(lf_array *stays, const lf_stacks *stacks, stay added) {
-    stay *lightest = stay_at(stays, 0);
-    for (uint32_t i = 1; i < stays->count; i++) {
-        stay *each = stay_at(stays, i);
+static void displace(lf_array *summary, const lf_stacks *stacks, summary_entry added) {
+    summary_entry *lightest = entry_at(summary, 0);
+    for (uint32_t i = 1; i < summary->count; i++) {
+        summary_entry *each = entry_at(summary, i);
         lightest = time_of(each, ANY) < time_of(lightest, ANY) ? each : lightest;
     }
-    stay gone = *lightest;
+    summary_entry gone = *lightest;
     *lightest = added;
-    stay *nearest = lightest;
+    summary_entry *nearest = lightest;
     uint64_t best = 0;
-    for (uint32_t i = 0; i < stays->count; i++) {
-        uint64_t near = nearness(stacks, &gone, stay_at(stays, i));
+    for (uint32_t i = 0; i < summary->count; i++) {
+        uint64_t near = nearness(stacks, &gone, entry_at(summary, i));
         if (near > best) {
             best = near;
-            nearest = stay_at(stays, i);
+            nearest = entry_at(summary, i);
         }
     }
     absorb(nearest, &gone);
 }
 
-bool lf_stack_summary_add(lf_array *stays, const lf_stacks *stacks, lf_summary_row place,
+bool lf_stack_summary_add(lf_array *summary, const lf_stacks *stacks, lf_activity_at place,
                           lf_time time) {
-    stay added = {.stack = place.stack};
-    added.times[place.doing] = time;
-    for (uint32_t i = 0; i < stays->count; i++) {
-        if (stay_at(stays, i)->stack == place.stack) {
-            absorb(stay_at(stays, i), &added);
+    summary_entry added = {.stack = place.stack};
+    added.times[place.activity] = time;
+    for (uint32_t i = 0; i < summary->count; i++) {
+        if (entry_at(summary, i)->stack == place.stack) {
+            absorb(entry_at(summary, i), &added);
             return true;
         }
     }
-    if (stays->count < MAX_STAYS && lf_array_append(stays, &added, 1)) {
+    if (summary->count < MAX_ROWS && lf_array_append(summary, &added, 1)) {
         return true;
     }
-    if (stays->count) {
-        displace(stays, stacks, added);
+    if (summary->count) {
+        displace(summary, stacks, added);
     }
-    return stays->count > 0;
+    return summary->count > 0;
 }
 
-#define EACH_CALLER(at, stacks, stay)                                                              \
-    for (uint32_t(at) = functions_of(stacks, stay); (at) != LF_NONE;                               \
+#define EACH_CALLER(at, stacks, entry)                                                             \
+    for (uint32_t(at) = functions_of(stacks, entry); (at) != LF_NONE;                              \
          (at) = lf_stacks_node(stacks, at)->parent)
 
 /* Leaves in each function's node the time at or below it, and in `next` its heaviest callee.
  * Returns the heaviest root. */
-static uint32_t weigh_branches(const lf_array *stays, lf_stacks *stacks, lf_doing doing) {
-    for (uint32_t i = 0; i < stays->count; i++) {
-        EACH_CALLER(at, stacks, stay_at(stays, i)) {
+static uint32_t weigh_branches(const lf_array *summary, lf_stacks *stacks,
+                               lf_activity_kind activity) {
+    for (uint32_t i = 0; i < summary->count; i++) {
+        EACH_CALLER(at, stacks, entry_at(summary, i)) {
             lf_stacks_node(stacks, at)->weight = 0;
             lf_stacks_node(stacks, at)->next = LF_NONE;
         }
     }
     uint32_t root = LF_NONE;
-    for (uint32_t i = 0; i < stays->count; i++) {
-        EACH_CALLER(at, stacks, stay_at(stays, i)) {
+    for (uint32_t i = 0; i < summary->count; i++) {
+        EACH_CALLER(at, stacks, entry_at(summary, i)) {
             lf_node *node = lf_stacks_node(stacks, at);
-            node->weight += time_of(stay_at(stays, i), doing);
+            node->weight += time_of(entry_at(summary, i), activity);
             uint32_t *lead =
                 node->parent == LF_NONE ? &root : &lf_stacks_node(stacks, node->parent)->next;
             if (*lead == LF_NONE || node->weight > lf_stacks_node(stacks, *lead)->weight) {
@@ -124,15 +126,16 @@ static uint32_t weigh_branches(const lf_array *stays, lf_stacks *stacks, lf_doin
 }
 
 /* Goes down until a function's own time is no less than its heaviest callee's. */
-static const stay *follow(const lf_array *stays, lf_stacks *stacks, lf_doing doing) {
-    for (uint32_t at = weigh_branches(stays, stacks, doing);;) {
-        const stay *line = NULL;
+static const summary_entry *follow(const lf_array *summary, lf_stacks *stacks,
+                                   lf_activity_kind activity) {
+    for (uint32_t at = weigh_branches(summary, stacks, activity);;) {
+        const summary_entry *line = NULL;
         lf_time own = 0;
-        for (uint32_t i = 0; i < stays->count; i++) {
-            const stay *each = stay_at(stays, i);
+        for (uint32_t i = 0; i < summary->count; i++) {
+            const summary_entry *each = entry_at(summary, i);
             if (functions_of(stacks, each) == at) {
-                own += time_of(each, doing);
-                line = !line || time_of(each, doing) > time_of(line, doing) ? each : line;
+                own += time_of(each, activity);
+                line = !line || time_of(each, activity) > time_of(line, activity) ? each : line;
             }
         }
         at = lf_stacks_node(stacks, at)->next;
@@ -142,25 +145,25 @@ static const stay *follow(const lf_array *stays, lf_stacks *stacks, lf_doing doi
     }
 }
 
-lf_summary_row lf_stack_summary_heaviest(const lf_array *stays, lf_stacks *stacks) {
-    if (!stays->count) {
-        return (lf_summary_row){.stack = LF_NONE};
+lf_activity_at lf_stack_summary_heaviest(const lf_array *summary, lf_stacks *stacks) {
+    if (!summary->count) {
+        return (lf_activity_at){.stack = LF_NONE};
     }
-    stay all = {0};
-    for (uint32_t i = 0; i < stays->count; i++) {
-        absorb(&all, stay_at(stays, i));
+    summary_entry all = {0};
+    for (uint32_t i = 0; i < summary->count; i++) {
+        absorb(&all, entry_at(summary, i));
     }
-    const stay *line = follow(stays, stacks, ANY);
-    lf_doing most = main_doing(&all);
+    const summary_entry *line = follow(summary, stacks, ANY);
+    lf_activity_kind most = main_activity(&all);
     /* One wait can outweigh each of many callees that together computed for far longer. */
-    if (main_doing(line) != most && all.times[most] > time_of(&all, ANY) / 2) {
-        return (lf_summary_row){follow(stays, stacks, most)->stack, most};
+    if (main_activity(line) != most && all.times[most] > time_of(&all, ANY) / 2) {
+        return (lf_activity_at){follow(summary, stacks, most)->stack, most};
     }
-    return (lf_summary_row){line->stack, main_doing(line)};
+    return (lf_activity_at){line->stack, main_activity(line)};
 }
 
-void lf_stack_summary_each_stack(lf_array *stays, const lf_stacks *stacks, lf_table_action *act) {
-    for (uint32_t i = 0; i < stays->count; i++) {
-        act(&stacks->nodes, &stay_at(stays, i)->stack);
+void lf_stack_summary_each_stack(lf_array *summary, const lf_stacks *stacks, lf_table_action *act) {
+    for (uint32_t i = 0; i < summary->count; i++) {
+        act(&stacks->nodes, &entry_at(summary, i)->stack);
     }
 }

@@ -1,223 +1,237 @@
 #include "store/query/subscription.h"
 
-void lf_subscription_open(lf_subscription *watch, lf_store *store, const lf_query *query,
+void lf_subscription_open(lf_subscription *subscription, lf_store *store, const lf_query *query,
                           lf_budget *budget, bool is_view) {
     size_t row_size =
         sizeof(lf_subscription_row) + lf_modes_of(query->mode).count * sizeof(lf_weight);
-    *watch = (lf_subscription){
-        .next = store->watches,
+    *subscription = (lf_subscription){
+        .next = store->subscriptions,
         .store = store,
         .from = store->watermark,
         .until = LF_FOREVER,
-        .tally = lf_table_of(budget, row_size, is_view ? offsetof(lf_key, labels) : sizeof(lf_key)),
+        .sums = lf_table_of(budget, row_size, is_view ? offsetof(lf_key, labels) : sizeof(lf_key)),
         .is_view = is_view,
-        .spoiled = is_view,
+        .is_stale = is_view,
         .exited = lf_array_of(budget, sizeof(lf_gone)),
         .gone = lf_array_of(budget, sizeof(lf_gone)),
     };
-    lf_filter_init(&watch->filter, query);
-    store->watches = watch;
+    lf_filter_init(&subscription->filter, query);
+    store->subscriptions = subscription;
 }
 
-void lf_subscription_spoil(lf_subscription *watch) {
-    watch->spoiled = true;
-    lf_table_release(&watch->tally);
-    lf_array_release(&watch->exited);
-    lf_array_release(&watch->gone);
+void lf_subscription_invalidate(lf_subscription *subscription) {
+    subscription->is_stale = true;
+    lf_table_release(&subscription->sums);
+    lf_array_release(&subscription->exited);
+    lf_array_release(&subscription->gone);
 }
 
-void lf_subscription_close(lf_subscription *watch) {
-    lf_subscription **link = &watch->store->watches;
-    while (*link != watch) {
+void lf_subscription_close(lf_subscription *subscription) {
+    lf_subscription **link = &subscription->store->subscriptions;
+    while (*link != subscription) {
         link = &(*link)->next;
     }
-    *link = watch->next;
-    lf_subscription_spoil(watch);
+    *link = subscription->next;
+    lf_subscription_invalidate(subscription);
 }
 
-/* One watch may not crowd out the replies that share its budget. */
-static bool is_full(const lf_subscription *watch, const lf_array *array) {
-    size_t share = array->budget->limit / (watch->is_view ? 16 : 4);
+/* One subscription may not crowd out the replies that share its budget. */
+static bool is_full(const lf_subscription *subscription, const lf_array *array) {
+    size_t share = array->budget->limit / (subscription->is_view ? 16 : 4);
     return (size_t)array->count * array->item_size >= share;
 }
 
-static bool tally(lf_subscription *watch, lf_key key, lf_weights weights) {
-    uint32_t index = lf_table_find(&watch->tally, &key);
-    if (index == LF_NO_ROW && !is_full(watch, &watch->tally.rows)) {
-        index = lf_table_add(&watch->tally, &key);
+static bool add_to_sums(lf_subscription *subscription, lf_key key, lf_weights weights) {
+    uint32_t index = lf_table_find(&subscription->sums, &key);
+    if (index == LF_NO_ROW && !is_full(subscription, &subscription->sums.rows)) {
+        index = lf_table_add(&subscription->sums, &key);
     }
     if (index != LF_NO_ROW) {
-        lf_subscription_row *row = lf_table_at(&watch->tally, index);
-        lf_weights_add_packed(row->weights, lf_modes_of(watch->filter.mode), weights);
+        lf_subscription_row *row = lf_table_at(&subscription->sums, index);
+        lf_weights_add_packed(row->weights, lf_modes_of(subscription->filter.mode), weights);
     }
     return index != LF_NO_ROW;
 }
 
 /* A thread can be renamed until it exits, so a recording filters as late as it can. What it has
  * put on [other] has passed already. */
-static bool recording_keeps(const lf_subscription *watch, uint32_t thread) {
-    return lf_store_thread(watch->store, thread)->id.id == LF_NO_THREAD ||
-           lf_filter_passes_thread(&watch->filter, watch->store, thread);
+static bool recording_keeps(const lf_subscription *subscription, uint32_t thread) {
+    return lf_store_thread(subscription->store, thread)->id.id == LF_NO_THREAD ||
+           lf_filter_passes_thread(&subscription->filter, subscription->store, thread);
 }
 
-static lf_key key_at(const lf_subscription *watch, uint32_t index) {
-    return ((lf_subscription_row *)lf_table_at(&watch->tally, index))->key;
+static lf_key key_at(const lf_subscription *subscription, uint32_t index) {
+    return ((lf_subscription_row *)lf_table_at(&subscription->sums, index))->key;
 }
 
-static lf_weights weights_at(const lf_subscription *watch, uint32_t index) {
-    const lf_subscription_row *row = lf_table_at(&watch->tally, index);
-    return lf_weights_unpack(row->weights, lf_modes_of(watch->filter.mode));
+static lf_weights weights_at(const lf_subscription *subscription, uint32_t index) {
+    const lf_subscription_row *row = lf_table_at(&subscription->sums, index);
+    return lf_weights_unpack(row->weights, lf_modes_of(subscription->filter.mode));
 }
 
-/* Rebuilds a recording's tally in place. Forgotten threads go to [other], and with `all_dead` so
+/* Rebuilds a recording's table in place. Forgotten threads go to [other], and with `all_dead` so
  * do all that have exited. The `drop` lightest rows go to [overflow]. */
-static void shrink(lf_subscription *watch, bool all_dead, uint32_t drop) {
-    uint32_t count = watch->tally.rows.count;
+static void shrink(lf_subscription *subscription, bool all_dead, uint32_t drop) {
+    uint32_t count = subscription->sums.rows.count;
     lf_cull cull = {0};
     for (uint32_t i = 0; i < count; i++) {
-        lf_cull_count(&cull, lf_weight_in(weights_at(watch, i), watch->filter.mode));
+        lf_cull_count(&cull, lf_weight_in(weights_at(subscription, i), subscription->filter.mode));
     }
     lf_cull_aim(&cull, drop);
-    lf_table_clear(&watch->tally);
+    lf_table_clear(&subscription->sums);
     for (uint32_t i = 0; i < count; i++) {
-        lf_key key = key_at(watch, i);
-        lf_weights weights = weights_at(watch, i);
-        const lf_thread_entry *thread = lf_store_thread(watch->store, key.thread);
+        lf_key key = key_at(subscription, i);
+        lf_weights weights = weights_at(subscription, i);
+        const lf_thread_entry *thread = lf_store_thread(subscription->store, key.thread);
         bool anonymous = thread->forgotten || (all_dead && thread->exit_number);
-        bool dropped = lf_cull_drops(&cull, lf_weight_in(weights, watch->filter.mode));
-        bool kept = recording_keeps(watch, key.thread);
+        bool dropped = lf_cull_drops(&cull, lf_weight_in(weights, subscription->filter.mode));
+        bool kept = recording_keeps(subscription, key.thread);
         if (anonymous && !kept) {
             continue;
         }
-        key.thread = anonymous ? lf_store_other(watch->store, thread->id.pid) : key.thread;
-        if ((dropped || !tally(watch, key, weights)) && kept) {
-            lf_weights_add(&watch->spill, weights);
+        key.thread = anonymous ? lf_store_other(subscription->store, thread->id.pid) : key.thread;
+        if ((dropped || !add_to_sums(subscription, key, weights)) && kept) {
+            lf_weights_add(&subscription->spill, weights);
         }
     }
 }
 
-static void record(lf_subscription *watch, lf_key key, lf_weights weights) {
-    if (tally(watch, key, weights)) {
+static void record(lf_subscription *subscription, lf_key key, lf_weights weights) {
+    if (add_to_sums(subscription, key, weights)) {
         return;
     }
-    uint32_t full = watch->tally.rows.count;
-    shrink(watch, true, 0);
-    if (watch->tally.rows.count > full - full / 4) {
-        shrink(watch, true, full / 2);
+    uint32_t full = subscription->sums.rows.count;
+    shrink(subscription, true, 0);
+    if (subscription->sums.rows.count > full - full / 4) {
+        shrink(subscription, true, full / 2);
     }
-    if (!tally(watch, key, weights) && recording_keeps(watch, key.thread)) {
-        lf_weights_add(&watch->spill, weights);
+    if (!add_to_sums(subscription, key, weights) && recording_keeps(subscription, key.thread)) {
+        lf_weights_add(&subscription->spill, weights);
     }
 }
 
-static void change_view(lf_subscription *watch, uint32_t stack, lf_weights weights, int sign) {
+static void change_view(lf_subscription *subscription, uint32_t stack, lf_weights weights,
+                        int sign) {
     lf_weights change = {{0}};
-    change.of[watch->filter.mode] = sign * weights.of[watch->filter.mode];
-    stack = lf_stacks_shown(&watch->store->stacks, stack, watch->filter.lines);
-    if (!watch->spoiled && change.of[watch->filter.mode] &&
-        !tally(watch, (lf_key){.stack = stack}, change)) {
-        lf_subscription_spoil(watch);
+    change.of[subscription->filter.mode] = sign * weights.of[subscription->filter.mode];
+    stack = lf_stacks_shown(&subscription->store->stacks, stack, subscription->filter.lines);
+    if (!subscription->is_stale && change.of[subscription->filter.mode] &&
+        !add_to_sums(subscription, (lf_key){.stack = stack}, change)) {
+        lf_subscription_invalidate(subscription);
     }
 }
 
 static void take(void *context, lf_key key, lf_weights weights) {
-    lf_subscription *watch = context;
-    if (watch->spoiled || !lf_weight_in(weights, watch->filter.mode) ||
-        !lf_filter_passes_rest(&watch->filter, watch->store, key)) {
+    lf_subscription *subscription = context;
+    if (subscription->is_stale || !lf_weight_in(weights, subscription->filter.mode) ||
+        !lf_filter_passes_rest(&subscription->filter, subscription->store, key)) {
         return;
     }
-    bool passes = lf_filter_passes_thread(&watch->filter, watch->store, key.thread);
-    if (watch->is_view) {
-        change_view(watch, key.stack, weights, passes);
-    } else if (passes || lf_store_thread(watch->store, key.thread)->id.id != LF_NO_THREAD) {
-        key.stack = lf_stacks_shown(&watch->store->stacks, key.stack, watch->filter.lines);
-        record(watch, lf_filter_split(&watch->filter, key), weights);
+    bool passes = lf_filter_passes_thread(&subscription->filter, subscription->store, key.thread);
+    if (subscription->is_view) {
+        change_view(subscription, key.stack, weights, passes);
+    } else if (passes || lf_store_thread(subscription->store, key.thread)->id.id != LF_NO_THREAD) {
+        key.stack =
+            lf_stacks_shown(&subscription->store->stacks, key.stack, subscription->filter.lines);
+        record(subscription, lf_filter_split(&subscription->filter, key), weights);
     }
 }
 
 /* A view is of the history, which has nothing from before a reset. */
-static lf_time start_of(const lf_subscription *watch) {
-    return watch->is_view ? lf_time_max(watch->from, watch->store->reset_at) : watch->from;
+static lf_time start_of(const lf_subscription *subscription) {
+    return subscription->is_view ? lf_time_max(subscription->from, subscription->store->reset_at)
+                                 : subscription->from;
 }
 
 static void take_back(void *context, lf_key key, lf_weights weights) {
     change_view(context, key.stack, weights, -1);
 }
 
-void lf_subscription_slide(lf_subscription *watch, lf_time from) {
-    if (from < watch->from || lf_history_floor(&watch->store->history, watch->from) < watch->from) {
-        lf_subscription_spoil(watch);
-    } else if (from > watch->from) {
-        lf_window left = {watch->store, &watch->filter, watch->from, from, NULL};
-        lf_window_source(&left).pour(&left, (lf_sink){take_back, watch});
-        watch->from = from;
+void lf_subscription_slide(lf_subscription *subscription, lf_time from) {
+    if (from < subscription->from ||
+        lf_history_floor(&subscription->store->history, subscription->from) < subscription->from) {
+        lf_subscription_invalidate(subscription);
+    } else if (from > subscription->from) {
+        lf_window left = {subscription->store, &subscription->filter, subscription->from, from,
+                          NULL};
+        lf_window_source(&left).visit(&left, (lf_sink){take_back, subscription});
+        subscription->from = from;
     }
 }
 
-static void pour_recording(const void *context, lf_sink sink) {
-    const lf_subscription *watch = context;
-    for (uint32_t i = 0; i < watch->tally.rows.count; i++) {
-        if (recording_keeps(watch, key_at(watch, i).thread)) {
-            sink.take(sink.context, key_at(watch, i), weights_at(watch, i));
+static void visit_recording(const void *context, lf_sink sink) {
+    const lf_subscription *subscription = context;
+    for (uint32_t i = 0; i < subscription->sums.rows.count; i++) {
+        if (recording_keeps(subscription, key_at(subscription, i).thread)) {
+            sink.take(sink.context, key_at(subscription, i), weights_at(subscription, i));
         }
     }
-    sink.take(sink.context, lf_stateless_key(LF_OVERFLOW, LF_OTHER_THREAD), watch->spill);
+    sink.take(sink.context, lf_stateless_key(LF_OVERFLOW, LF_OTHER_THREAD), subscription->spill);
 }
 
-lf_sample_source lf_subscription_source(const lf_subscription *watch) {
-    return (lf_sample_source){pour_recording, watch, NULL};
+lf_sample_source lf_subscription_source(const lf_subscription *subscription) {
+    return (lf_sample_source){visit_recording, subscription, NULL};
 }
 
 void lf_subscriptions_sample(lf_store *store, lf_time time, lf_time end,
                              const lf_bucket_entry *entry) {
-    for (lf_subscription *watch = store->watches; watch; watch = watch->next) {
+    for (lf_subscription *subscription = store->subscriptions; subscription;
+         subscription = subscription->next) {
         /* Task time comes in lumps, which a date near a recording's end must not shut out. */
-        bool by_batch =
-            entry->key.source != LF_SOURCE_THREADS && !watch->is_view && end >= watch->from;
-        if (by_batch || (time >= start_of(watch) && time <= watch->until)) {
-            take(watch, entry->key, lf_entry_weights(entry));
+        bool by_batch = entry->key.source != LF_SOURCE_THREADS && !subscription->is_view &&
+                        end >= subscription->from;
+        if (by_batch || (time >= start_of(subscription) && time <= subscription->until)) {
+            take(subscription, entry->key, lf_entry_weights(entry));
         }
     }
 }
 
 void lf_subscriptions_span(lf_store *store, const lf_span *span) {
-    for (lf_subscription *watch = store->watches; watch; watch = watch->next) {
-        lf_span_visit(span, start_of(watch), watch->until, (lf_sink){take, watch});
+    for (lf_subscription *subscription = store->subscriptions; subscription;
+         subscription = subscription->next) {
+        lf_span_visit(span, start_of(subscription), subscription->until,
+                      (lf_sink){take, subscription});
     }
 }
 
 /* Only a view that was shown a row is told that it has gone, so the list is bounded. */
-static void note_gone(lf_subscription *watch, lf_array *list, uint64_t listed, lf_gone gone) {
-    bool shown = listed && listed <= watch->batches && lf_pid_passes(watch->filter.pid, gone.pid);
-    if (shown && !watch->spoiled && !lf_array_append(list, &gone, 1)) {
-        lf_subscription_spoil(watch);
+static void note_gone(lf_subscription *subscription, lf_array *list, uint64_t listed,
+                      lf_gone gone) {
+    bool shown = listed && listed <= subscription->batches &&
+                 lf_pid_passes(subscription->filter.pid, gone.pid);
+    if (shown && !subscription->is_stale && !lf_array_append(list, &gone, 1)) {
+        lf_subscription_invalidate(subscription);
     }
 }
 
 void lf_subscriptions_exit(lf_store *store, uint32_t thread) {
     const lf_thread_entry *entry = lf_store_thread(store, thread);
-    for (lf_subscription *watch = store->watches; watch; watch = watch->next) {
-        note_gone(watch, &watch->exited, entry->listed, (lf_gone){entry->id.id, entry->id.pid});
+    for (lf_subscription *subscription = store->subscriptions; subscription;
+         subscription = subscription->next) {
+        note_gone(subscription, &subscription->exited, entry->listed,
+                  (lf_gone){entry->id.id, entry->id.pid});
     }
 }
 
 void lf_subscriptions_group_gone(lf_store *store, const lf_group *group) {
-    for (lf_subscription *watch = store->watches; watch; watch = watch->next) {
-        note_gone(watch, &watch->gone, group->listed, (lf_gone){group->shown.id, group->shown.pid});
+    for (lf_subscription *subscription = store->subscriptions; subscription;
+         subscription = subscription->next) {
+        note_gone(subscription, &subscription->gone, group->listed,
+                  (lf_gone){group->shown.id, group->shown.pid});
     }
 }
 
 typedef struct {
-    lf_subscription *watch;
+    lf_subscription *subscription;
     uint32_t thread;
     int sign;
-} crossing;
+} filter_change;
 
-static void cross(void *context, lf_key key, lf_weights weights) {
-    const crossing *self = context;
+static void apply_filter_change(void *context, lf_key key, lf_weights weights) {
+    const filter_change *self = context;
     if (key.thread == self->thread &&
-        lf_filter_passes_rest(&self->watch->filter, self->watch->store, key)) {
-        change_view(self->watch, key.stack, weights, self->sign);
+        lf_filter_passes_rest(&self->subscription->filter, self->subscription->store, key)) {
+        change_view(self->subscription, key.stack, weights, self->sign);
     }
 }
 
@@ -226,70 +240,81 @@ void lf_subscriptions_rename(lf_store *store, uint32_t thread, uint32_t name) {
     const lf_time young = 10 * LF_SECOND;
     lf_thread_entry *entry = lf_store_thread(store, thread);
     uint32_t old_name = entry->name;
-    for (lf_subscription *watch = store->watches; watch; watch = watch->next) {
+    for (lf_subscription *subscription = store->subscriptions; subscription;
+         subscription = subscription->next) {
         entry->name = old_name;
-        int before = lf_filter_passes_thread(&watch->filter, store, thread);
+        int before = lf_filter_passes_thread(&subscription->filter, store, thread);
         entry->name = name;
-        crossing self = {watch, thread,
-                         lf_filter_passes_thread(&watch->filter, store, thread) - before};
-        if (!watch->is_view || !self.sign || entry->first == LF_FOREVER) {
+        filter_change self = {subscription, thread,
+                              lf_filter_passes_thread(&subscription->filter, store, thread) -
+                                  before};
+        if (!subscription->is_view || !self.sign || entry->first == LF_FOREVER) {
             continue;
         }
         if (entry->first < store->watermark - young) {
-            lf_subscription_spoil(watch);
+            lf_subscription_invalidate(subscription);
             continue;
         }
-        lf_time from = lf_time_max(watch->from, lf_history_floor(&store->history, entry->first));
-        lf_history_visit_buckets(&store->history, from, INT64_MAX, (lf_sink){cross, &self});
-        lf_history_visit_spans(&store->history, from, INT64_MAX, (lf_sink){cross, &self});
+        lf_time from =
+            lf_time_max(subscription->from, lf_history_floor(&store->history, entry->first));
+        lf_history_visit_buckets(&store->history, from, INT64_MAX,
+                                 (lf_sink){apply_filter_change, &self});
+        lf_history_visit_spans(&store->history, from, INT64_MAX,
+                               (lf_sink){apply_filter_change, &self});
         if (entry->parked) {
-            lf_span_visit(&entry->span, from, INT64_MAX, (lf_sink){cross, &self});
+            lf_span_visit(&entry->span, from, INT64_MAX, (lf_sink){apply_filter_change, &self});
         }
     }
     entry->name = name;
 }
 
-static bool shows(const lf_subscription *watch, uint32_t thread) {
-    return lf_pid_passes(watch->filter.pid, lf_store_pid_of(watch->store, thread)) &&
-           lf_filter_passes_thread(&watch->filter, watch->store, thread);
+static bool shows(const lf_subscription *subscription, uint32_t thread) {
+    return lf_pid_passes(subscription->filter.pid, lf_store_pid_of(subscription->store, thread)) &&
+           lf_filter_passes_thread(&subscription->filter, subscription->store, thread);
 }
 
 void lf_subscriptions_forget(lf_store *store, uint32_t thread, uint32_t successor) {
-    for (lf_subscription *watch = store->watches; watch; watch = watch->next) {
-        if (watch->is_view && lf_store_thread(store, thread)->last >= watch->from &&
-            shows(watch, thread) != shows(watch, successor)) {
-            lf_subscription_spoil(watch);
+    for (lf_subscription *subscription = store->subscriptions; subscription;
+         subscription = subscription->next) {
+        if (subscription->is_view && lf_store_thread(store, thread)->last >= subscription->from &&
+            shows(subscription, thread) != shows(subscription, successor)) {
+            lf_subscription_invalidate(subscription);
         }
     }
 }
 
-void lf_subscriptions_disown(lf_store *store) {
-    for (lf_subscription *watch = store->watches; watch; watch = watch->next) {
-        if (watch->is_view && watch->filter.pid) {
-            lf_subscription_spoil(watch);
+void lf_subscriptions_second_process(lf_store *store) {
+    for (lf_subscription *subscription = store->subscriptions; subscription;
+         subscription = subscription->next) {
+        if (subscription->is_view && subscription->filter.pid) {
+            lf_subscription_invalidate(subscription);
         }
     }
 }
 
 void lf_subscriptions_relabel(lf_store *store) {
-    for (lf_subscription *watch = store->watches; watch; watch = watch->next) {
-        if (watch->is_view && watch->filter.by_label) {
-            lf_subscription_spoil(watch);
+    for (lf_subscription *subscription = store->subscriptions; subscription;
+         subscription = subscription->next) {
+        if (subscription->is_view && subscription->filter.by_label) {
+            lf_subscription_invalidate(subscription);
         }
     }
 }
 
-void lf_subscriptions_spoil(lf_store *store) {
-    for (lf_subscription *watch = store->watches; watch; watch = watch->next) {
-        if (watch->is_view) {
-            lf_subscription_spoil(watch);
+void lf_subscriptions_invalidate(lf_store *store) {
+    for (lf_subscription *subscription = store->subscriptions; subscription;
+         subscription = subscription->next) {
+        if (subscription->is_view) {
+            lf_subscription_invalidate(subscription);
         }
     }
 }
 
 bool lf_subscriptions_begin_in(const lf_store *store, lf_time from, lf_time to) {
-    for (const lf_subscription *watch = store->watches; watch; watch = watch->next) {
-        if (watch->is_view && !watch->spoiled && watch->from >= from && watch->from <= to) {
+    for (const lf_subscription *subscription = store->subscriptions; subscription;
+         subscription = subscription->next) {
+        if (subscription->is_view && !subscription->is_stale && subscription->from >= from &&
+            subscription->from <= to) {
             return true;
         }
     }
@@ -297,18 +322,21 @@ bool lf_subscriptions_begin_in(const lf_store *store, lf_time from, lf_time to) 
 }
 
 void lf_subscriptions_shrink(lf_store *store) {
-    for (lf_subscription *watch = store->watches; watch; watch = watch->next) {
-        if (!watch->is_view) {
-            shrink(watch, false, 0);
+    for (lf_subscription *subscription = store->subscriptions; subscription;
+         subscription = subscription->next) {
+        if (!subscription->is_view) {
+            shrink(subscription, false, 0);
         }
     }
 }
 
 bool lf_subscriptions_thin(lf_store *store, lf_time latest) {
     bool any = false;
-    for (lf_subscription *watch = store->watches; watch; watch = watch->next) {
-        if (!watch->is_view && watch->from <= latest && watch->tally.rows.count) {
-            shrink(watch, false, (watch->tally.rows.count + 1) / 2);
+    for (lf_subscription *subscription = store->subscriptions; subscription;
+         subscription = subscription->next) {
+        if (!subscription->is_view && subscription->from <= latest &&
+            subscription->sums.rows.count) {
+            shrink(subscription, false, (subscription->sums.rows.count + 1) / 2);
             any = true;
         }
     }

@@ -1,10 +1,10 @@
-/* A tally that the store feeds as it ingests: the common part of a recording and a live view.
+/* A table that the store feeds as it ingests: the common part of a recording and a live view.
  * Inside the store; server thread only.
  *
- * A view's tally is the change since its last update, by stack. When that can no longer be known
- * the view is spoiled, and starts again from a snapshot. A recording's tally is by all that its
- * profile keeps apart; it is never spoiled, so it keeps its stacks alive and gives up detail when
- * it must. */
+ * A view's table is the change since its last update, by stack. When that can no longer be known
+ * the view is invalidated, and starts again from a snapshot. A recording's table is by all that its
+ * profile keeps apart; it is never invalidated, so it keeps its stacks alive and gives up detail
+ * when it must. */
 #ifndef LF_STORE_QUERY_SUBSCRIPTION_H
 #define LF_STORE_QUERY_SUBSCRIPTION_H
 
@@ -23,27 +23,27 @@ typedef struct lf_subscription {
     lf_filter filter;
     lf_time from; /* earlier weights are not wanted; for a view, a bound that folding respects */
     lf_time until;
-    lf_table tally;
+    lf_table sums;
     lf_weights spill; /* of [overflow] on LF_OTHER_THREAD */
 
     bool is_view;
-    bool spoiled;
+    bool is_stale;
     uint64_t batches; /* that the view's last update had seen */
     lf_array exited;  /* lf_gone: threads that were listed then, and have gone since */
     lf_array gone;    /* the same for groups of tasks */
 } lf_subscription;
 
-/* A view starts spoiled. */
-void lf_subscription_open(lf_subscription *watch, lf_store *store, const lf_query *query,
+/* A view starts invalidated. */
+void lf_subscription_open(lf_subscription *subscription, lf_store *store, const lf_query *query,
                           lf_budget *budget, bool is_view);
-void lf_subscription_close(lf_subscription *watch);
-void lf_subscription_spoil(lf_subscription *watch);
+void lf_subscription_close(lf_subscription *subscription);
+void lf_subscription_invalidate(lf_subscription *subscription);
 
 /* Takes the time before `from` out of a view. */
-void lf_subscription_slide(lf_subscription *watch, lf_time from);
+void lf_subscription_slide(lf_subscription *subscription, lf_time from);
 
 /* A recording's weights. */
-lf_sample_source lf_subscription_source(const lf_subscription *watch);
+lf_sample_source lf_subscription_source(const lf_subscription *subscription);
 
 /* --- What the store tells them --- */
 
@@ -64,13 +64,13 @@ void lf_subscriptions_rename(lf_store *store, uint32_t thread, uint32_t name);
 void lf_subscriptions_forget(lf_store *store, uint32_t thread, uint32_t successor);
 
 /* Before LF_OTHER_THREAD ceases to be known as the sole process's. */
-void lf_subscriptions_disown(lf_store *store);
+void lf_subscriptions_second_process(lf_store *store);
 
 /* Before the history's labels change. */
 void lf_subscriptions_relabel(lf_store *store);
 
-/* Spoils every view. */
-void lf_subscriptions_spoil(lf_store *store);
+/* Invalidates every view. */
+void lf_subscriptions_invalidate(lf_store *store);
 
 /* Whether a view's window begins between the two, or on one of them. */
 bool lf_subscriptions_begin_in(const lf_store *store, lf_time from, lf_time to);

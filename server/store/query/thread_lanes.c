@@ -180,7 +180,7 @@ lf_status lf_store_lanes(lf_store *store, const lf_query *query, uint32_t limit,
     lf_window window = lf_window_of(store, &filter, query, skew);
     bool ok = lay_out(&self, &window, skew);
     if (ok && self.columns) {
-        lf_window_source(&window).pour(&window, (lf_sink){weigh, &self});
+        lf_window_source(&window).visit(&window, (lf_sink){weigh, &self});
         if ((ok = choose(&self, limit))) {
             fill_columns(&self);
         }

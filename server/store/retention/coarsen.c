@@ -3,12 +3,12 @@
 #include "store/query/subscription.h"
 #include "store/retention/tiers.h"
 
-static void merge_buckets(lf_store *store, int rung) {
+static void merge_buckets(lf_store *store, int level) {
     lf_history *history = &store->history;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < history->buckets.count;) {
         lf_bucket bucket = *lf_history_bucket(history, i++);
-        lf_time end = lf_tiers_cell(rung, store->watermark, bucket.start).end;
+        lf_time end = lf_tiers_cell(level, store->watermark, bucket.start).end;
         uint32_t first = i;
         for (; i < history->buckets.count; i++) {
             lf_bucket *next = lf_history_bucket(history, i);
@@ -29,13 +29,13 @@ static void merge_buckets(lf_store *store, int rung) {
     }
 }
 
-void lf_coarsen_time(lf_store *store, int rung) {
-    merge_buckets(store, rung);
+void lf_coarsen_time(lf_store *store, int level) {
+    merge_buckets(store, level);
     lf_history *history = &store->history;
     lf_span *spans = history->spans.items;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < history->spans.count; i++) {
-        lf_cell around = lf_tiers_cell(rung, store->watermark, spans[i].end - 1);
+        lf_cell around = lf_tiers_cell(level, store->watermark, spans[i].end - 1);
         if (spans[i].end - spans[i].start <= around.width) {
             lf_history_dissolve(history, spans[i], around.width, around.end, false);
         } else {
@@ -63,7 +63,7 @@ void lf_coarsen_keys(lf_store *store, bool (*change)(const lf_store *store, lf_k
     }
 }
 
-static bool disown(const lf_store *store, lf_key *key) {
+static bool move_thread(const lf_store *store, lf_key *key) {
     uint32_t before = key->thread;
     lf_table_move(&store->threads, &key->thread);
     return key->thread != before;
@@ -96,7 +96,7 @@ bool lf_coarsen_threads(lf_store *store, lf_time horizon, bool processes) {
             lf_subscriptions_forget(store, i, successor);
         }
     }
-    lf_coarsen_keys(store, disown);
+    lf_coarsen_keys(store, move_thread);
     lf_subscriptions_shrink(store);
     return true;
 }
@@ -115,7 +115,7 @@ static void strip_bucket(lf_history *history, lf_bucket *bucket) {
 
 void lf_coarsen_stacks(lf_store *store, lf_time horizon, bool erase) {
     lf_history *history = &store->history;
-    lf_subscriptions_spoil(store);
+    lf_subscriptions_invalidate(store);
     for (uint32_t i = 0; i < history->buckets.count; i++) {
         lf_bucket *bucket = lf_history_bucket(history, i);
         if (bucket->end <= horizon && erase) {

@@ -5,8 +5,8 @@
 
 #include "store/state.h"
 
-/* Merges the buckets as that rung of the ladder has it: the older, the wider. */
-void lf_coarsen_time(lf_store *store, int rung);
+/* Merges the buckets to the tiers of that level: the older, the wider. */
+void lf_coarsen_time(lf_store *store, int level);
 
 /* Lets `change` replace each key in the history. It returns whether it has. */
 void lf_coarsen_keys(lf_store *store, bool (*change)(const lf_store *store, lf_key *key));

@@ -9,7 +9,8 @@
 
 #define AGEING_PERIOD (60 * LF_SECOND)
 #define LABEL_EVICTION_PAUSE LF_SECOND /* an eviction rewrites the whole history */
-#define RECENT (10 * LF_SECOND)        /* its stacks are the last to go */
+#define RECENT (10 * LF_SECOND) /* the stacks of this much of the latest time are the last to go   \
+                                 */
 
 /* No step repeats more often than this, which bounds a compaction whatever the data. */
 enum { MAX_ROUNDS = 24 };
@@ -20,7 +21,7 @@ static bool above_goal(const lf_store *store) {
     return store->budget->used > lf_store_sixteenths(store, 10);
 }
 
-/* Short of this, the last hour is left alone. */
+/* Below this much memory, the last hour is left alone. */
 static bool tight(const lf_store *store) {
     return store->budget->used > lf_store_sixteenths(store, 12);
 }
@@ -75,9 +76,9 @@ static bool old_is_in_the_way(const lf_store *store) {
     return tight(store) && old_is_over(store, 2);
 }
 
-static void relieve_old(lf_store *store, lf_need *needed) {
-    for (int rung = 1; rung < LF_RUNG_LAST_HOUR && needed(store); rung++) {
-        lf_coarsen_time(store, rung);
+static void free_old_history(lf_store *store, lf_need *needed) {
+    for (int level = 1; level < LF_LEVEL_LAST_HOUR && needed(store); level++) {
+        lf_coarsen_time(store, level);
     }
     if (needed(store) && lf_coarsen_threads(store, store->watermark - LF_AN_HOUR, false)) {
         lf_store_collect(store, false);
@@ -90,10 +91,11 @@ static void relieve_old(lf_store *store, lf_need *needed) {
 }
 
 static void each_recorded_stack(lf_store *store, lf_table_action *act) {
-    for (lf_subscription *watch = store->watches; watch; watch = watch->next) {
-        for (uint32_t i = 0; !watch->is_view && i < watch->tally.rows.count; i++) {
+    for (lf_subscription *subscription = store->subscriptions; subscription;
+         subscription = subscription->next) {
+        for (uint32_t i = 0; !subscription->is_view && i < subscription->sums.rows.count; i++) {
             act(&store->stacks.nodes,
-                &((lf_subscription_row *)lf_table_at(&watch->tally, i))->key.stack);
+                &((lf_subscription_row *)lf_table_at(&subscription->sums, i))->key.stack);
         }
     }
 }
@@ -135,22 +137,22 @@ static void strip_everything(lf_store *store) {
         thread->span.key.stack = LF_OVERFLOW;
         thread->position.stack = thread->position.stack == LF_NONE ? LF_NONE : LF_OVERFLOW;
     }
-    lf_stalls_strip(&store->steps);
+    lf_stalls_strip(&store->stalls);
     store->counters.lost[LF_LOSS_MEMORY_LIMIT] += store->live.count;
     lf_coarsen_stacks(store, lf_history_ceiling(&store->history, store->watermark + 1), true);
     lf_store_collect(store, true);
 }
 
-static void relieve(lf_store *store) {
+static void free_memory(lf_store *store) {
     lf_store_collect(store, false);
     forget(store, false, rows_in(store, 12), store->watermark, above_goal);
     forget(store, true, rows_in(store, 4), store->watermark, above_goal);
-    relieve_old(store, old_is_large);
+    free_old_history(store, old_is_large);
     thin_recordings(store, store->watermark - RECENT, lf_store_sixteenths(store, 3), tight);
     thin_lists(store, lf_store_sixteenths(store, 2), tight);
-    relieve_old(store, old_is_in_the_way);
-    for (int rung = LF_RUNG_LAST_HOUR; rung < LF_HISTORY_RUNGS && tight(store); rung++) {
-        lf_coarsen_time(store, rung);
+    free_old_history(store, old_is_in_the_way);
+    for (int level = LF_LEVEL_LAST_HOUR; level < LF_HISTORY_LEVELS && tight(store); level++) {
+        lf_coarsen_time(store, level);
     }
     if (!tight(store)) {
         return;
@@ -183,15 +185,15 @@ void lf_store_compact(lf_store *store) {
         lf_timeline_age(store);
     }
     lf_timeline_fit(store);
-    if (store->watermark >= store->next_retiring) {
-        store->next_retiring =
-            store->watermark + (lf_retire_labels(store) ? LABEL_EVICTION_PAUSE : 0);
+    if (store->watermark >= store->next_label_eviction) {
+        store->next_label_eviction =
+            store->watermark + (lf_evict_labels(store) ? LABEL_EVICTION_PAUSE : 0);
     }
-    if (crowded(store) && (lowered || store->watermark >= store->next_relief)) {
-        relieve(store);
-        store->next_relief = crowded(store) ? store->watermark + RECENT : 0;
+    if (crowded(store) && (lowered || store->watermark >= store->next_compaction)) {
+        free_memory(store);
+        store->next_compaction = crowded(store) ? store->watermark + RECENT : 0;
     }
     if (store->history.spills != spills) {
-        lf_subscriptions_spoil(store);
+        lf_subscriptions_invalidate(store);
     }
 }

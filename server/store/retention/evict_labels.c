@@ -106,8 +106,9 @@ static uint32_t replacement_for(const shortage *self, uint32_t index, lf_time ho
         uint32_t pair = set.pairs.of[k];
         if (label_expiry(self, &set, k) <= horizon) {
             const lf_key_row *key = key_of(labels, pair);
-            pair = self->keys && key->expires_at <= horizon ? LF_FOLDED_PAIR
-                                                            : lf_labels_blank(labels, key->name);
+            pair = self->keys && key->expires_at <= horizon
+                       ? LF_FOLDED_PAIR
+                       : lf_labels_overflow_pair(labels, key->name);
         }
         lf_pairs_add(&pairs, labels, pair);
     }
@@ -124,7 +125,7 @@ static bool relabel(const lf_store *store, lf_key *key) {
     return key->labels != before;
 }
 
-bool lf_retire_labels(lf_store *store) {
+bool lf_evict_labels(lf_store *store) {
     shortage self;
     if (!find_shortage(store, &self)) {
         return false;

@@ -6,6 +6,6 @@
 
 /* If a cap is near, about the older half of the idle labels that fill it become [overflow] in the
  * history, and are collected. Their time stays. False if there was nothing to evict. */
-bool lf_retire_labels(lf_store *store);
+bool lf_evict_labels(lf_store *store);
 
 #endif

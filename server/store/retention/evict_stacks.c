@@ -8,20 +8,20 @@
 /* Bounds the work, whatever the data. */
 enum { MAX_ROUNDS = 40 };
 
-typedef enum { STRIPPED, THINNED, WHOLE, STAGES } stage;
+typedef enum { STRIPPED, PRUNED, WHOLE, STAGES } stage;
 
 typedef struct {
     size_t rows[STAGES];
     lf_time until; /* the bound at which the count stopped */
-} census;
+} row_counts;
 
-static stage stage_of(const lf_key *key, bool is_thin) {
-    return key->stack == LF_OVERFLOW ? STRIPPED : is_thin ? THINNED : WHOLE;
+static stage stage_of(const lf_key *key, bool is_pruned) {
+    return key->stack == LF_OVERFLOW ? STRIPPED : is_pruned ? PRUNED : WHOLE;
 }
 
 /* Each counts rows from the oldest, up to `horizon` or until it has `enough` of one stage. */
-static census count_entries(const lf_store *store, lf_time horizon, stage of, size_t enough) {
-    census found = {{0}, 0};
+static row_counts count_entries(const lf_store *store, lf_time horizon, stage of, size_t enough) {
+    row_counts found = {{0}, 0};
     for (uint32_t i = 0; i < store->history.buckets.count && found.rows[of] < enough; i++) {
         const lf_bucket *bucket = lf_history_bucket(&store->history, i);
         const lf_bucket_entry *entries = bucket->entries.items;
@@ -29,19 +29,19 @@ static census count_entries(const lf_store *store, lf_time horizon, stage of, si
             break;
         }
         for (uint32_t k = 0; k < bucket->entries.count; k++) {
-            found.rows[stage_of(&entries[k].key, bucket->is_thin)]++;
+            found.rows[stage_of(&entries[k].key, bucket->is_pruned)]++;
         }
         found.until = bucket->end;
     }
     return found;
 }
 
-static census count_spans(const lf_store *store, lf_time horizon, stage of, size_t enough) {
+static row_counts count_spans(const lf_store *store, lf_time horizon, stage of, size_t enough) {
     const lf_span *spans = store->history.spans.items;
-    census found = {{0}, 0};
+    row_counts found = {{0}, 0};
     for (uint32_t i = 0; i < store->history.spans.count && found.rows[of] < enough; i++) {
         if (spans[i].end <= horizon) {
-            found.rows[stage_of(&spans[i].key, spans[i].end <= store->thinned_until)]++;
+            found.rows[stage_of(&spans[i].key, spans[i].end <= store->pruned_until)]++;
             found.until = lf_time_max(found.until, spans[i].end);
         }
     }
@@ -72,7 +72,7 @@ size_t lf_bytes_before(const lf_store *store, lf_time horizon) {
 }
 
 /* The stage whose oldest rows go on to the next; STAGES if there is nothing to gain. */
-static stage choose(const lf_store *store, const census *entries, const census *spans) {
+static stage choose(const lf_store *store, const row_counts *entries, const row_counts *spans) {
     size_t rows[STAGES];
     for (stage i = 0; i < STAGES; i++) {
         rows[i] = entries->rows[i] + spans->rows[i];
@@ -80,30 +80,30 @@ static stage choose(const lf_store *store, const census *entries, const census *
     if (rows[STRIPPED] * sizeof(lf_bucket_entry) > lf_store_sixteenths(store, 2)) {
         return STRIPPED;
     }
-    if (rows[WHOLE] && rows[THINNED] * row_bytes(store) <= lf_store_sixteenths(store, 5)) {
+    if (rows[WHOLE] && rows[PRUNED] * row_bytes(store) <= lf_store_sixteenths(store, 5)) {
         return WHOLE;
     }
-    return rows[THINNED] ? THINNED : STAGES;
+    return rows[PRUNED] ? PRUNED : STAGES;
 }
 
 void lf_evict_stacks(lf_store *store, lf_time horizon, lf_need *needed) {
     for (int round = 0; round < MAX_ROUNDS && needed(store); round++) {
-        census entries = count_entries(store, horizon, WHOLE, SIZE_MAX);
-        census spans = count_spans(store, horizon, WHOLE, SIZE_MAX);
+        row_counts entries = count_entries(store, horizon, WHOLE, SIZE_MAX);
+        row_counts spans = count_spans(store, horizon, WHOLE, SIZE_MAX);
         stage of = choose(store, &entries, &spans);
         if (of == STAGES) {
             break;
         }
-        if (of == THINNED && lf_pool_rows(store, horizon, entries.rows[of] / 3 + 1)) {
+        if (of == PRUNED && lf_merge_rows(store, horizon, entries.rows[of] / 3 + 1)) {
             continue;
         }
-        census third = entries.rows[of] >= spans.rows[of]
-                           ? count_entries(store, horizon, of, entries.rows[of] / 3 + 1)
-                           : count_spans(store, horizon, of, spans.rows[of] / 3 + 1);
+        row_counts third = entries.rows[of] >= spans.rows[of]
+                               ? count_entries(store, horizon, of, entries.rows[of] / 3 + 1)
+                               : count_spans(store, horizon, of, spans.rows[of] / 3 + 1);
         if (of != WHOLE) {
             lf_coarsen_stacks(store, third.until, of == STRIPPED);
         }
-        if (of != WHOLE || lf_thin_stacks(store, third.until)) {
+        if (of != WHOLE || lf_prune_branches(store, third.until)) {
             lf_store_collect(store, true);
         }
     }

@@ -2,7 +2,7 @@
  * Inside the store; server thread only, between batches.
  *
  *   oldest                                                                                newest
- *   | totals alone | [overflow], by thread | heavy branches (thin.h, pool.h) | whole stacks    |
+ *   | totals alone | [overflow], by thread | heavy branches, merged threads  | whole stacks    |
  *                    up to 2/16 of the store  up to 5/16
  */
 #ifndef LF_STORE_RETENTION_EVICT_STACKS_H

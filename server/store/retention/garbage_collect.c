@@ -35,9 +35,10 @@ static void each_reference(lf_store *store, lf_table_action *act) {
         }
         act(&store->threads, &((lf_live_thread *)lf_array_at(&store->live, i))->index);
     }
-    for (lf_subscription *watch = store->watches; watch; watch = watch->next) {
-        for (uint32_t i = 0; !watch->is_view && i < watch->tally.rows.count; i++) {
-            on_key(store, &((lf_subscription_row *)lf_table_at(&watch->tally, i))->key, act);
+    for (lf_subscription *subscription = store->subscriptions; subscription;
+         subscription = subscription->next) {
+        for (uint32_t i = 0; !subscription->is_view && i < subscription->sums.rows.count; i++) {
+            on_key(store, &((lf_subscription_row *)lf_table_at(&subscription->sums, i))->key, act);
         }
     }
     lf_groups_each_stack(store, act);
@@ -96,12 +97,13 @@ void lf_store_collect(lf_store *store, bool thorough) {
     lf_stacks_sweep(&store->stacks, ids_change);
     lf_table_sweep(&store->threads);
     lf_array_trim(&store->live);
-    for (lf_subscription *watch = store->watches; watch; watch = watch->next) {
-        if (!watch->is_view) {
-            lf_table_mark_all(&watch->tally, 1);
-            lf_table_sweep(&watch->tally);
+    for (lf_subscription *subscription = store->subscriptions; subscription;
+         subscription = subscription->next) {
+        if (!subscription->is_view) {
+            lf_table_mark_all(&subscription->sums, 1);
+            lf_table_sweep(&subscription->sums);
         } else if (ids_change) {
-            lf_subscription_spoil(watch);
+            lf_subscription_invalidate(subscription);
         }
     }
 }

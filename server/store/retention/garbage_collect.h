@@ -5,7 +5,7 @@
 #include "store/state.h"
 
 /* Frees the threads, stacks, frames, labels and strings that nothing refers to. It needs no memory.
- * Freeing stacks spoils the views, so unless `thorough` a few of those may stay. */
+ * Freeing stacks invalidates the views, so unless `thorough` a few of those may stay. */
 void lf_store_collect(lf_store *store, bool thorough);
 
 /* About how much memory the stacks take that `each_stack` passes on. */

@@ -18,7 +18,7 @@ static void drop_thread(lf_store *store, lf_key *key) {
 static void drop_labels(lf_store *store, lf_key *key) {
     if (!*lf_table_mark(&store->labels.sets, key->labels)) {
         uint32_t successor =
-            lf_labels_stand_in(store, lf_labels_set(&store->labels, key->labels)->pairs);
+            lf_labels_fallback(store, lf_labels_set(&store->labels, key->labels)->pairs);
         lf_labels_use(&store->labels, successor,
                       lf_labels_set(&store->labels, key->labels)->used_at);
         *lf_table_mark(&store->labels.sets, key->labels) = successor + 1;
@@ -41,7 +41,7 @@ static bool change_bucket(lf_store *store, lf_bucket *bucket, facet *drop) {
     return changed;
 }
 
-bool lf_pool_rows(lf_store *store, lf_time horizon, size_t enough) {
+bool lf_merge_rows(lf_store *store, lf_time horizon, size_t enough) {
     static facet *const facets[] = {drop_thread, drop_labels, drop_process};
     lf_history *history = &store->history;
     bool changed = false;
@@ -51,7 +51,7 @@ bool lf_pool_rows(lf_store *store, lf_time horizon, size_t enough) {
         for (uint32_t i = 0; i < history->buckets.count && saved < enough; i++) {
             lf_bucket *bucket = lf_history_bucket(history, i);
             uint32_t rows = bucket->entries.count;
-            if (bucket->end <= horizon && bucket->is_thin && rows > FEW_ROWS &&
+            if (bucket->end <= horizon && bucket->is_pruned && rows > FEW_ROWS &&
                 change_bucket(store, bucket, facets[k])) {
                 lf_history_tidy(history, bucket);
                 saved += rows - bucket->entries.count;
@@ -60,7 +60,7 @@ bool lf_pool_rows(lf_store *store, lf_time horizon, size_t enough) {
         }
     }
     if (changed) {
-        lf_subscriptions_spoil(store);
+        lf_subscriptions_invalidate(store);
     }
     return changed;
 }

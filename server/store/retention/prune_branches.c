@@ -24,7 +24,7 @@ static void weigh(branch_weights *self, uint32_t stack, lf_weight share) {
     }
 }
 
-static uint32_t stand_in(const branch_weights *self, uint32_t stack) {
+static uint32_t replacement_of(const branch_weights *self, uint32_t stack) {
     uint32_t heavy = stack;
     while (heavy != LF_NONE && !is_heavy(self, lf_stacks_node(self->stacks, heavy))) {
         heavy = lf_stacks_node(self->stacks, heavy)->parent;
@@ -36,7 +36,7 @@ static uint32_t stand_in(const branch_weights *self, uint32_t stack) {
     return cut == LF_NONE ? LF_OVERFLOW : cut;
 }
 
-static bool thin_bucket(branch_weights *self, lf_bucket *bucket) {
+static bool prune_bucket(branch_weights *self, lf_bucket *bucket) {
     lf_bucket_entry *entries = bucket->entries.items;
     double totals[LF_SOURCES][LF_ROW_WEIGHTS] = {{0}};
     for (uint32_t i = 0; i < bucket->entries.count; i++) {
@@ -55,30 +55,30 @@ static bool thin_bucket(branch_weights *self, lf_bucket *bucket) {
     }
     bool changed = false;
     for (uint32_t i = 0; i < bucket->entries.count; i++) {
-        uint32_t stack = stand_in(self, entries[i].key.stack);
+        uint32_t stack = replacement_of(self, entries[i].key.stack);
         changed |= stack != entries[i].key.stack;
         entries[i].key.stack = stack;
     }
     return changed;
 }
 
-bool lf_thin_stacks(lf_store *store, lf_time horizon) {
+bool lf_prune_branches(lf_store *store, lf_time horizon) {
     lf_history *history = &store->history;
     bool changed = false;
     lf_stacks_clear_scratch(&store->stacks);
     for (uint32_t i = 0; i < history->buckets.count; i++) {
         lf_bucket *bucket = lf_history_bucket(history, i);
-        if (bucket->end <= horizon && !bucket->is_thin) {
-            bucket->is_thin = true;
-            if (thin_bucket(&(branch_weights){&store->stacks, i + 1}, bucket)) {
+        if (bucket->end <= horizon && !bucket->is_pruned) {
+            bucket->is_pruned = true;
+            if (prune_bucket(&(branch_weights){&store->stacks, i + 1}, bucket)) {
                 lf_history_tidy(history, bucket);
                 changed = true;
             }
         }
     }
-    store->thinned_until = lf_time_max(store->thinned_until, horizon);
+    store->pruned_until = lf_time_max(store->pruned_until, horizon);
     if (changed) {
-        lf_subscriptions_spoil(store);
+        lf_subscriptions_invalidate(store);
     }
     return changed;
 }

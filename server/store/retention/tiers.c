@@ -9,7 +9,7 @@ enum { HOUR = LF_AN_HOUR / LF_SECOND, DAY = LF_A_DAY / LF_SECOND, TIERS = 6 };
 static const lf_time widths[TIERS] = {10, 60, 600, 3600, 86400, 2592000};
 
 /* The age from which each width is used. */
-static const int32_t ages[LF_RUNGS][TIERS] = {
+static const int32_t ages[LF_TIER_LEVELS][TIERS] = {
     {HOUR, 4 * HOUR, DAY, 4 * DAY, 30 * DAY, 800 * DAY},
     {HOUR, HOUR, 4 * HOUR, DAY, 7 * DAY, 200 * DAY},
     {HOUR, HOUR, HOUR, 4 * HOUR, 2 * DAY, 60 * DAY},
@@ -20,9 +20,9 @@ static const int32_t ages[LF_RUNGS][TIERS] = {
     {0, 0, 0, 0, 0, 0},
 };
 
-lf_cell lf_tiers_cell(int rung, lf_time now, lf_time time) {
+lf_cell lf_tiers_cell(int level, lf_time now, lf_time time) {
     for (int tier = TIERS; tier--;) {
-        lf_time oldest = now - ages[rung][tier] * LF_SECOND;
+        lf_time oldest = now - ages[level][tier] * LF_SECOND;
         lf_time width = widths[tier] * LF_SECOND;
         if (time < oldest && time - time % width + width <= oldest) {
             return (lf_cell){width, time - time % width + width};

@@ -1,5 +1,5 @@
-/* How wide a stretch of time may be at each age. Rung 0 is what the store keeps when it has room,
- * and each rung after it is coarser. Callable anywhere. */
+/* How wide a stretch of time may be at each age. Level 0 is what the store keeps when it has room,
+ * and each level after it is coarser. Callable anywhere. */
 #ifndef LF_STORE_RETENTION_TIERS_H
 #define LF_STORE_RETENTION_TIERS_H
 
@@ -10,9 +10,9 @@
 #define LF_A_DAY (87000 * LF_SECOND)
 
 enum {
-    LF_RUNG_LAST_HOUR = 3, /* the first that touches the last hour */
-    LF_HISTORY_RUNGS = 6,  /* these leave the last minute alone */
-    LF_RUNGS = 8,
+    LF_LEVEL_LAST_HOUR = 3, /* the first that touches the last hour */
+    LF_HISTORY_LEVELS = 6,  /* these leave the last minute alone */
+    LF_TIER_LEVELS = 8,
 };
 
 typedef struct {
@@ -21,7 +21,7 @@ typedef struct {
 } lf_cell;
 
 /* The widest aligned stretch around `time` that is wholly old enough for its width. */
-lf_cell lf_tiers_cell(int rung, lf_time now, lf_time time);
+lf_cell lf_tiers_cell(int level, lf_time now, lf_time time);
 
 /* The round widths of a chart's columns, one after the other from LF_SECOND. */
 lf_time lf_tiers_wider(lf_time width);

@@ -104,11 +104,11 @@ static lf_finding *add(lf_store *store, bool is_minor) {
         /* Only a snapshot tells a client of a gap, so gaps are made seldom, and wide. */
         bool oldest_stays = lf_findings_at(findings, 0)->shown.ongoing;
         if (drop(findings, oldest_stays ? rows->count / 10 + 1 : 1)) {
-            lf_subscriptions_spoil(store);
+            lf_subscriptions_invalidate(store);
         }
     }
     if (!is_minor && !has_room(store) && evict(findings, false)) {
-        lf_subscriptions_spoil(store);
+        lf_subscriptions_invalidate(store);
     }
     if (!has_room(store) || !lf_array_append(rows, NULL, 1)) {
         return NULL;
@@ -159,7 +159,7 @@ void lf_findings_report(lf_store *store, const lf_finding *finding) {
         finding->is_inherited ? NULL : lf_findings_ongoing(&store->findings, finding);
     uint64_t *made = &store->findings.made[finding->kind];
     bool counts = !kept && !finding->is_inherited;
-    bool is_news = !kept || !says_the_same(kept, finding);
+    bool is_new = !kept || !says_the_same(kept, finding);
     if (!kept && !(kept = add(store, lf_finding_is_minor(finding)))) {
         /* One that is ongoing will be reported again. */
         store->findings.dropped += !finding->shown.ongoing;
@@ -168,7 +168,7 @@ void lf_findings_report(lf_store *store, const lf_finding *finding) {
     }
     *made += counts;
     uint64_t round = store->findings.rounds + 1;
-    if (is_news) {
+    if (is_new) {
         replace(store, kept, finding);
         kept->changed = round;
     }
@@ -238,6 +238,6 @@ void lf_findings_fit(lf_store *store) {
             evict(findings, true);
         }
         lf_array_trim(&findings->rows);
-        lf_subscriptions_spoil(store);
+        lf_subscriptions_invalidate(store);
     }
 }

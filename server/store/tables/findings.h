@@ -14,7 +14,7 @@ typedef struct {
     lf_finding_row shown;
     lf_finding_kind kind;
     uint32_t operation;        /* a string */
-    lf_doing doing;            /* at its stack, for a rule that must remember */
+    lf_activity_kind activity; /* at its stack, for a rule that must remember */
     bool is_inherited;         /* it came by a replay */
     uint64_t subject;          /* tells the rule's ongoing findings apart */
     lf_deadlock_member *cycle; /* `shown.member_count` of them; the list keeps a copy of a rule's */
@@ -44,7 +44,7 @@ static inline lf_finding *lf_findings_at(const lf_findings *findings, uint32_t i
     return lf_array_at(&findings->rows, index);
 }
 
-/* Their text is valid until the next change, and `start` is in Unix time. */
+/* The rows for a reply. Their text is valid until the next change, and `start` is in Unix time. */
 lf_finding_row lf_finding_shown(const lf_stacks *stacks, const lf_finding *finding, lf_time skew);
 lf_member_row lf_member_shown(const lf_stacks *stacks, const lf_deadlock_member *member);
 
@@ -56,7 +56,8 @@ typedef enum {
     LF_PRIORITIES
 } lf_finding_priority;
 
-/* As it was when that many rounds had ended. One that is over never changes again. */
+/* The priority that it had when that many rounds had ended. A finding that is over never changes
+ * again. */
 static inline lf_finding_priority lf_finding_priority_of(const lf_finding *finding,
                                                          uint64_t rounds) {
     if (!finding->shown.ongoing && finding->changed <= rounds) {
@@ -65,10 +66,10 @@ static inline lf_finding_priority lf_finding_priority_of(const lf_finding *findi
     return lf_finding_is_minor(finding) ? LF_PRIORITY_ONGOING_MINOR : LF_PRIORITY_ONGOING;
 }
 
-/* The one of the same kind, process and subject, or NULL. */
+/* The ongoing finding of the same kind, process and subject, or NULL. */
 lf_finding *lf_findings_ongoing(const lf_findings *findings, const lf_finding *like);
 
-/* Replaces that one, or adds one. */
+/* Replaces the ongoing finding that is like this one, or adds a finding. */
 void lf_findings_report(lf_store *store, const lf_finding *finding);
 
 /* Whether it is ongoing, of that process (NULL: of any), and not reported in this round. */
@@ -78,10 +79,10 @@ static inline bool lf_finding_lapses(const lf_findings *findings, const lf_findi
            (!pid || finding->shown.pid == *pid);
 }
 
-/* Those that lapse are over. */
+/* Ends the ongoing findings of that process that no rule has reported in this round. */
 void lf_findings_end_round(lf_findings *findings, const uint32_t *pid);
 
-/* Drops those that are over. The views must be spoiled. */
+/* Drops the findings that are over. The views must be invalidated. */
 void lf_findings_reset(lf_findings *findings);
 
 void lf_findings_each_stack(lf_store *store, lf_table_action *act);

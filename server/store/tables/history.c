@@ -96,7 +96,7 @@ static void book(lf_history *history, lf_bucket *bucket, const lf_bucket_entry *
         return;
     }
     *hint = bucket->entries.count;
-    bucket->is_thin = false;
+    bucket->is_pruned = false;
     if (!lf_array_append(&bucket->entries, entry, 1)) {
         lf_weights_add(&bucket->spill, lf_entry_weights(entry));
         history->spills++;
@@ -118,7 +118,7 @@ bool lf_bucket_absorb(lf_bucket *bucket, lf_bucket *next) {
     lf_array_release(small);
     bucket->entries = *large;
     bucket->end = next->end;
-    bucket->is_thin = false;
+    bucket->is_pruned = false;
     lf_weights_add(&bucket->spill, next->spill);
     return true;
 }

@@ -57,7 +57,7 @@ typedef struct {
     lf_time end;
     lf_array entries; /* a key may come twice */
     lf_weights spill; /* of [overflow] on LF_OTHER_THREAD: the place that needs no memory */
-    bool is_thin;     /* see retention/prune_branches.h */
+    bool is_pruned;   /* see retention/prune_branches.h */
 } lf_bucket;
 
 enum { LF_RECENT_SLOTS = 8192 };
@@ -81,17 +81,17 @@ static inline lf_bucket *lf_history_bucket(const lf_history *history, uint32_t i
     return lf_array_at(&history->buckets, index);
 }
 
-/* These never lose time. */
+/* Without memory these two drop the key, and never the weight. */
 void lf_history_add(lf_history *history, lf_time time, lf_bucket_entry entry);
 void lf_history_add_span(lf_history *history, lf_span span);
 
-/* For weights of which no more is known than that: the buckets between the two become one. */
+/* For a weight that is only known to lie between two times: the buckets there become one. */
 void lf_history_add_within(lf_history *history, lf_time start, lf_time end, lf_bucket_entry entry);
 
 /* Moves the weights of `next`, and its end, to the bucket before it. False without memory. */
 bool lf_bucket_absorb(lf_bucket *bucket, lf_bucket *next);
 
-/* Moves all its weights to its spill. */
+/* Moves all the weights of a bucket to its spill, and frees its rows. */
 void lf_bucket_erase(lf_bucket *bucket);
 
 /* Shares a span out among buckets; with `spill`, without its key. Gaps get buckets of up to

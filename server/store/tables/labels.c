@@ -15,7 +15,7 @@ bool lf_labels_init(lf_label_table *labels, lf_budget *budget) {
         .pairs = lf_table_of(budget, sizeof(lf_pair_row), 2 * sizeof(uint32_t)),
         .sets = lf_table_of(budget, sizeof(lf_set_row), sizeof(lf_pairs)),
     };
-    return lf_labels_blank(labels, LF_OVERFLOW_TEXT) == LF_FOLDED_PAIR &&
+    return lf_labels_overflow_pair(labels, LF_OVERFLOW_TEXT) == LF_FOLDED_PAIR &&
            labels->pairs.rows.count &&
            lf_table_add(&labels->sets, &(lf_pairs){0}) == LF_NO_LABELS &&
            lf_table_add(&labels->sets, &(lf_pairs){1, {LF_FOLDED_PAIR}}) == LF_FOLDED_LABELS;
@@ -33,7 +33,7 @@ lf_label_caps lf_labels_caps(const lf_store *store) {
     return (lf_label_caps){sets / 2 < LF_MAX_VALUES ? sets / 2 : LF_MAX_VALUES, sets};
 }
 
-uint32_t lf_labels_blank(lf_label_table *labels, uint32_t key) {
+uint32_t lf_labels_overflow_pair(lf_label_table *labels, uint32_t key) {
     uint32_t pair = lf_table_intern(&labels->pairs, (uint32_t[]){key, LF_OVERFLOW_TEXT});
     return pair == LF_NO_ROW ? LF_FOLDED_PAIR : pair;
 }
@@ -71,7 +71,7 @@ static uint32_t intern_pair(lf_store *store, const char *key_text, const char *v
     may_add = key->values < caps.values && (is_operation || labels->pairs.rows.count < caps.sets);
     uint32_t strings[] = {name, string_of(&store->stacks, value_text, may_add)};
     if (strings[1] == LF_OVERFLOW_TEXT) {
-        return lf_labels_blank(labels, name);
+        return lf_labels_overflow_pair(labels, name);
     }
     uint32_t pair = lf_table_find(&labels->pairs, strings);
     if (pair == LF_NO_ROW && may_add && strings[1] != LF_NONE) {
@@ -79,7 +79,7 @@ static uint32_t intern_pair(lf_store *store, const char *key_text, const char *v
         key->values += pair != LF_NO_ROW;
     }
     *folded |= pair == LF_NO_ROW;
-    return pair == LF_NO_ROW ? lf_labels_blank(labels, name) : pair;
+    return pair == LF_NO_ROW ? lf_labels_overflow_pair(labels, name) : pair;
 }
 
 static uint32_t intern_set(lf_label_table *labels, const lf_pairs *pairs, uint32_t cap) {
@@ -87,13 +87,14 @@ static uint32_t intern_set(lf_label_table *labels, const lf_pairs *pairs, uint32
                                          : lf_table_find(&labels->sets, pairs);
 }
 
-uint32_t lf_labels_stand_in(lf_store *store, lf_pairs pairs) {
+uint32_t lf_labels_fallback(lf_store *store, lf_pairs pairs) {
     lf_label_table *labels = &store->labels;
     uint32_t operation = lf_stacks_find_string(&store->stacks, operation_key);
     lf_pairs fewer = {0};
     for (uint32_t i = 0; i < pairs.count; i++) {
         uint32_t key = lf_labels_pair(labels, pairs.of[i])->key;
-        lf_pairs_add(&fewer, labels, key == operation ? pairs.of[i] : lf_labels_blank(labels, key));
+        lf_pairs_add(&fewer, labels,
+                     key == operation ? pairs.of[i] : lf_labels_overflow_pair(labels, key));
     }
     uint32_t set = intern_set(labels, &fewer, lf_labels_caps(store).sets / 4 * 5);
     return set == LF_NO_ROW ? LF_FOLDED_LABELS : set;
@@ -108,7 +109,7 @@ static bool take_text(lf_bytes *text, char clean[LF_MAX_LABEL_SIZE + 1]) {
     return true;
 }
 
-uint32_t lf_labels_intern(lf_store *store, lf_bytes text, bool is_news) {
+uint32_t lf_labels_intern(lf_store *store, lf_bytes text, bool is_new) {
     lf_pairs pairs = {0};
     bool folded = false;
     for (int count = 0; text.size; count++) {
@@ -118,11 +119,11 @@ uint32_t lf_labels_intern(lf_store *store, lf_bytes text, bool is_news) {
             return LF_NONE;
         }
         lf_pairs_add(&pairs, &store->labels, intern_pair(store, key, value, &folded));
-        folded |= is_news && !strcmp(value, "[other]");
+        folded |= is_new && !strcmp(value, "[other]");
     }
     uint32_t set = intern_set(&store->labels, &pairs, lf_labels_caps(store).sets);
     store->counters.labels_folded += folded || set == LF_NO_ROW;
-    return set == LF_NO_ROW ? lf_labels_stand_in(store, pairs) : set;
+    return set == LF_NO_ROW ? lf_labels_fallback(store, pairs) : set;
 }
 
 bool lf_labels_have(const lf_store *store, uint32_t set, const char *text) {

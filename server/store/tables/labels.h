@@ -74,16 +74,16 @@ static inline void lf_labels_use(lf_label_table *labels, uint32_t set, lf_time t
 }
 
 /* The set in the tail of a LABELS record, or the nearest that the caps allow.
- * LF_NONE if the text makes no sense. If it `is_news`, and no replay, the value "[other]" is
- * counted too: the program has met a cap of its own. */
-uint32_t lf_labels_intern(lf_store *store, lf_bytes text, bool is_news);
+ * LF_NONE if the text makes no sense. If it `is_new`, that is not from a replay, the value
+ * "[other]" is counted too: the program has met a cap of its own. */
+uint32_t lf_labels_intern(lf_store *store, lf_bytes text, bool is_new);
 
 /* The set of those keys in which only the operation has its value; without room, LF_FOLDED_LABELS.
  */
-uint32_t lf_labels_stand_in(lf_store *store, lf_pairs pairs);
+uint32_t lf_labels_fallback(lf_store *store, lf_pairs pairs);
 
 /* The pair of that key with [overflow]; without room, LF_FOLDED_PAIR. */
-uint32_t lf_labels_blank(lf_label_table *labels, uint32_t key);
+uint32_t lf_labels_overflow_pair(lf_label_table *labels, uint32_t key);
 
 /* Adds a pair, unless its key is there. */
 void lf_pairs_add(lf_pairs *pairs, const lf_label_table *labels, uint32_t pair);

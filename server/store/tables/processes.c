@@ -14,7 +14,7 @@ void lf_processes_meet(lf_store *store, uint32_t pid) {
         store->has_met = true;
         store->sole_pid = pid;
     } else if (store->sole_pid && store->sole_pid != pid) {
-        lf_subscriptions_disown(store);
+        lf_subscriptions_second_process(store);
         store->sole_pid = 0;
     }
     lf_store_intern_thread(store, (lf_thread_id){pid, LF_NO_THREAD});
@@ -96,7 +96,7 @@ void lf_store_end_process(lf_store *store, uint32_t pid) {
     }
     lf_processes_advance(store, pid, 0);
     lf_store_count_spills(store, spills);
-    lf_stalls_end_all(&store->steps, &pid);
+    lf_stalls_end_all(&store->stalls, &pid);
     lf_store_apply_rules(store, &pid);
     lf_groups_end_process(store, pid);
     if (process) {

@@ -7,7 +7,7 @@
 #include "store/store.h"
 #include "store/tables/history.h"
 
-/* From its first batch to its end. What stays after that is its [other] thread. */
+/* A process, from its first batch to its end. After that only its [other] thread is kept. */
 typedef struct {
     lf_row row;
     uint32_t pid;            /* the key */
@@ -16,24 +16,26 @@ typedef struct {
     lf_record_gauges gauges; /* the last, or zeros */
 } lf_process;
 
-/* NULL if there is none, or no room for one. It moves when a process is added or ends. */
+/* NULL if there is no such process, or no room for one. The row moves when a process is added or
+ * ends. */
 lf_process *lf_processes_find(const lf_store *store, uint32_t pid);
 lf_process *lf_processes_add(lf_store *store, uint32_t pid);
 
 /* Notes that the store has data of this process. */
 void lf_processes_meet(lf_store *store, uint32_t pid);
 
-/* Its batch has been read: its open spans last until `end`, and its exited threads leave `live`. */
+/* The process's batch has been read: its open spans last until `end`, and its exited threads leave
+ * `live`. */
 void lf_processes_advance(lf_store *store, uint32_t pid, lf_time end);
 
-/* Ends the inherited ones that have not turned up. Between batches. */
+/* Ends the processes that a replay named, and that have sent nothing since. Between batches. */
 void lf_processes_give_up(lf_store *store);
 
 /* A span never shrinks, so an earlier `time` stands for the end that it has. */
 void lf_thread_park(lf_store *store, lf_key key, lf_time time);
 void lf_thread_wake(lf_store *store, uint32_t thread, lf_time time);
 
-/* None of its weights is dated after `last`. */
+/* None of the thread's weights is dated after `last`. */
 void lf_thread_exit(lf_store *store, uint32_t thread, lf_time time, lf_time last);
 
 #endif

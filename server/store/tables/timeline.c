@@ -223,11 +223,11 @@ void lf_timeline_adopt(lf_store *store, uint32_t pid, const lf_timeline_slot *sl
     series->slots.count -= (uint32_t)(next - into - 1);
 }
 
-static void merge_slots(lf_store *store, lf_series *series, int rung) {
+static void merge_slots(lf_store *store, lf_series *series, int level) {
     uint32_t kept = 0;
     for (uint32_t i = 0; i < series->slots.count;) {
         lf_timeline_slot slot = *lf_series_slot(series, i++);
-        lf_time end = lf_tiers_cell(rung, store->watermark, slot.start).end;
+        lf_time end = lf_tiers_cell(level, store->watermark, slot.start).end;
         for (; i < series->slots.count && lf_series_slot(series, i)->end <= end; i++) {
             lf_slot_absorb(&slot, lf_series_slot(series, i));
             slot.end = lf_series_slot(series, i)->end;
@@ -254,15 +254,15 @@ static bool lives(const lf_store *store, const lf_series *series) {
 }
 
 /* Coarsens the series of the processes that live, or of those that do not, until they keep to
- * `share` or the rungs run out. Returns their bytes. */
-static size_t coarsen_processes(lf_store *store, bool live, size_t share, int rungs) {
+ * `share` or the levels run out. Returns their bytes. */
+static size_t coarsen_processes(lf_store *store, bool live, size_t share, int levels) {
     size_t bytes = SIZE_MAX;
-    for (int rung = 0; rung < rungs && bytes > share; rung++) {
+    for (int level = 0; level < levels && bytes > share; level++) {
         bytes = 0;
         for (uint32_t i = ALL + 1; i < store->timeline.series.rows.count; i++) {
             lf_series *series = lf_timeline_series(&store->timeline, i);
             if (lives(store, series) == live) {
-                merge_slots(store, series, rung);
+                merge_slots(store, series, level);
                 bytes += bytes_of(series);
             }
         }
@@ -275,11 +275,11 @@ static lf_time last_second(const lf_series *series) {
     return count ? lf_series_slot(series, count - 1)->end / LF_SECOND : 0;
 }
 
-/* A worker's last minutes may tell why it was killed. So a crowd of ended ones loses its marks,
- * the earlier half at a time, rather than all lose their shape. */
+/* A worker's last minutes may tell why it was killed. So of many ended processes the earlier
+ * half is dropped, by its marks, rather than the series of all be made coarse. */
 static void fit_ended(lf_store *store, size_t share) {
     lf_timeline *timeline = &store->timeline;
-    size_t bytes = coarsen_processes(store, false, share, LF_HISTORY_RUNGS);
+    size_t bytes = coarsen_processes(store, false, share, LF_HISTORY_LEVELS);
     for (lf_time horizon = -1; bytes > share;) {
         lf_time sum = 0;
         lf_time count = 0;
@@ -298,7 +298,7 @@ static void fit_ended(lf_store *store, size_t share) {
 }
 
 static void fit_live(lf_store *store, size_t share) {
-    coarsen_processes(store, true, share, LF_RUNGS);
+    coarsen_processes(store, true, share, LF_TIER_LEVELS);
     size_t bytes = 0;
     for (uint32_t i = ALL + 1; i < store->timeline.series.rows.count; i++) {
         lf_series *series = lf_timeline_series(&store->timeline, i);
@@ -316,8 +316,8 @@ void lf_timeline_fit(lf_store *store) {
         return;
     }
     lf_series *all = lf_timeline_series(timeline, ALL);
-    for (int rung = 0; rung < LF_RUNGS && bytes_of(all) > cap / 4; rung++) {
-        merge_slots(store, all, rung);
+    for (int level = 0; level < LF_TIER_LEVELS && bytes_of(all) > cap / 4; level++) {
+        merge_slots(store, all, level);
     }
     lf_table_mark_all(&timeline->series, 1);
     fit_ended(store, cap / 6);

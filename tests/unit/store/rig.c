@@ -142,7 +142,7 @@ void put_task(uint64_t id, uint32_t stack, lf_bytes name, uint16_t waiters) {
     lf_buffer_release(&tail);
 }
 
-void put_step(lf_record_stall step) {
+void put_stall(lf_record_stall step) {
     put(LF_RECORD_STALL, &step, sizeof step, (lf_bytes){0});
 }
 

@@ -74,7 +74,7 @@ void put_group(uint64_t id, uint32_t stack, uint32_t count);
 
 /* A suspended task of group 1, awaited by the `waiters` ids from 1 on. */
 void put_task(uint64_t id, uint32_t stack, lf_bytes name, uint16_t waiters);
-void put_step(lf_record_stall step);
+void put_stall(lf_record_stall step);
 void put_deadlock(uint64_t id, lf_time start, const lf_record_member *members, size_t count);
 void put_gauges(lf_record_gauges gauges);
 void put_slow_call(lf_record_slow_call call, const char *name);

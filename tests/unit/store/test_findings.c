@@ -7,13 +7,13 @@ static client view;
 
 /* Times are milliseconds after the last batch. */
 static void put_news(uint32_t step, int start, int until, uint32_t stack, lf_state state) {
-    put_step((lf_record_stall){rig.now + start * MS, rig.now + until * MS, LOOP, step, stack, state,
-                               0, LF_STALL_LOOP, 0});
+    put_stall((lf_record_stall){rig.now + start * MS, rig.now + until * MS, LOOP, step, stack,
+                                state, 0, LF_STALL_LOOP, 0});
 }
 
 static void put_end(uint32_t step, int start, int until) {
-    put_step((lf_record_stall){rig.now + start * MS, rig.now + until * MS, LOOP, step, LF_NO_STACK,
-                               0, 1, LF_STALL_LOOP, 0});
+    put_stall((lf_record_stall){rig.now + start * MS, rig.now + until * MS, LOOP, step, LF_NO_STACK,
+                                0, 1, LF_STALL_LOOP, 0});
 }
 
 /* One function for each letter, outermost first. The innermost is on `line`. */
@@ -74,7 +74,7 @@ static void the_setting_is_the_shortest_that_counts(void **state) {
     assert_newest(2, true, "for 0.005 s, waiting for the GIL in a (app.py:3).");
 }
 
-static void an_ongoing_finding_grows_until_its_step_ends(void **state) {
+static void an_ongoing_finding_grows_until_its_stall_ends(void **state) {
     (void)state;
     client_open(&view, (lf_query){0});
     for (uint32_t way = 1; way <= 4; way++) {
@@ -109,7 +109,7 @@ static void an_ongoing_finding_grows_until_its_step_ends(void **state) {
     client_close(&view);
 }
 
-/* A step that goes through `count` stacks of 1 ms each under `prefix`, beside one wait. */
+/* A stall that goes through `count` stacks of 1 ms each under `prefix`, beside one wait. */
 static void spread(const char *prefix, int count, bool wait_first, int wait) {
     int time = 0;
     for (int i = 0; i <= count; i++) {
@@ -160,8 +160,8 @@ static void a_summary_survives_long_names_and_markers(void **state) {
     put_thread(LOOP, name);
     lf_record_frame frames[] = {{put_function(lf_bytes_of(name), name, 1), INT32_MAX},
                                 {LF_MARKER_ID(LF_MARKER_GC), 0}};
-    put_step((lf_record_stall){1, rig.now, LOOP, 1, put_frames(frames, 2), LF_STATE_GIL_WAIT, 0,
-                               LF_STALL_LOOP, 0});
+    put_stall((lf_record_stall){1, rig.now, LOOP, 1, put_frames(frames, 2), LF_STATE_GIL_WAIT, 0,
+                                LF_STALL_LOOP, 0});
     commit(rig.now);
     assert_newest(1, true, "関 for 1800000000.00 s, waiting for the GIL in 関");
     assert_newest(1, true, "関:2147483647).");
@@ -170,15 +170,15 @@ static void a_summary_survives_long_names_and_markers(void **state) {
     assert_newest(2, true, "for 0.20 s, computing.");
 }
 
-static void steps_that_make_no_sense_are_counted(void **state) {
+static void stalls_that_make_no_sense_are_counted(void **state) {
     (void)state;
-    put_step((lf_record_stall){0, EPOCH, LOOP, 1, LF_NO_STACK, 0, 0, LF_STALL_LOOP, 0});
-    put_step((lf_record_stall){2, 1, LOOP, 1, LF_NO_STACK, 0, 0, LF_STALL_LOOP, 0});
-    put_step((lf_record_stall){1, EPOCH, LF_NO_THREAD, 1, LF_NO_STACK, 0, 0, LF_STALL_LOOP, 0});
-    put_step(
+    put_stall((lf_record_stall){0, EPOCH, LOOP, 1, LF_NO_STACK, 0, 0, LF_STALL_LOOP, 0});
+    put_stall((lf_record_stall){2, 1, LOOP, 1, LF_NO_STACK, 0, 0, LF_STALL_LOOP, 0});
+    put_stall((lf_record_stall){1, EPOCH, LF_NO_THREAD, 1, LF_NO_STACK, 0, 0, LF_STALL_LOOP, 0});
+    put_stall(
         (lf_record_stall){1, EPOCH, LOOP, 1, LF_NO_STACK, LF_STATE_COUNT, 0, LF_STALL_LOOP, 0});
-    put_step((lf_record_stall){1, EPOCH, LOOP, 1, LF_NO_STACK, 0, 2, LF_STALL_LOOP, 0});
-    put_step((lf_record_stall){EPOCH, INT64_MAX, LOOP, 1, 77, 0, 1, LF_STALL_LOOP, 0});
+    put_stall((lf_record_stall){1, EPOCH, LOOP, 1, LF_NO_STACK, 0, 2, LF_STALL_LOOP, 0});
+    put_stall((lf_record_stall){EPOCH, INT64_MAX, LOOP, 1, 77, 0, 1, LF_STALL_LOOP, 0});
     assert_int_equal(try_commit(EPOCH + LF_SECOND), LF_INVALID);
     assert_int_equal(losses(LF_LOSS_UNREADABLE), 6);
     assert_newest(1, false, "for 1.00 s, computing.");
@@ -207,7 +207,7 @@ static void the_latest_findings_are_kept_and_ongoing_ones(void **state) {
     assert_int_equal(view.snapshots, 1);
 
     lf_store_reset(rig.store);
-    put_step((lf_record_stall){1, rig.now, LOOP + 1, 1, put_stack(1, 11), 0, 0, LF_STALL_LOOP, 0});
+    put_stall((lf_record_stall){1, rig.now, LOOP + 1, 1, put_stack(1, 11), 0, 0, LF_STALL_LOOP, 0});
     uint32_t kept = block_often(1300, 1);
     assert_in_range(kept, 900, 1000);
     assert_int_equal(view.findings_dropped + kept, 1301);
@@ -236,7 +236,7 @@ static void findings_obey_a_small_limit(void **state) {
     client_open(&view, (lf_query){0});
     put_unique_stack(50);
     put_thread(LOOP + 1, "stuck");
-    put_step((lf_record_stall){1, rig.now, LOOP + 1, 1, put_stack(1, 11), 0, 0, LF_STALL_LOOP, 0});
+    put_stall((lf_record_stall){1, rig.now, LOOP + 1, 1, put_stack(1, 11), 0, 0, LF_STALL_LOOP, 0});
     block_often(300, 1);
     rig.memory.limit = MIB / 4;
     uint32_t kept = block_often(300, 40);
@@ -254,11 +254,11 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_finding_has_its_shape),
         RIG_TEST(the_setting_is_the_shortest_that_counts),
-        RIG_TEST(an_ongoing_finding_grows_until_its_step_ends),
+        RIG_TEST(an_ongoing_finding_grows_until_its_stall_ends),
         RIG_TEST(a_spread_computation_beats_a_shorter_wait),
         RIG_TEST(the_heaviest_branch_is_followed_by_function),
         RIG_TEST(a_summary_survives_long_names_and_markers),
-        RIG_TEST(steps_that_make_no_sense_are_counted),
+        RIG_TEST(stalls_that_make_no_sense_are_counted),
         RIG_TEST(the_latest_findings_are_kept_and_ongoing_ones),
         RIG_TEST(findings_obey_a_small_limit),
     };

@@ -5,13 +5,13 @@ enum { WORKER = 7, LOOP = 99 };
 
 static client view;
 
-/* A new step of the worker's, which has lasted `length` milliseconds. */
+/* A new stall of the worker's, which has lasted `length` milliseconds. */
 static void put_hang(lf_stall_kind kind, int length, const char *stack, lf_state state,
                      uint8_t shut_out) {
     static uint32_t number;
     put_thread(WORKER, "worker");
-    put_step((lf_record_stall){rig.now - length * MS, rig.now, WORKER, ++number, put_mixed(stack),
-                               state, 0, kind, shut_out});
+    put_stall((lf_record_stall){rig.now - length * MS, rig.now, WORKER, ++number, put_mixed(stack),
+                                state, 0, kind, shut_out});
 }
 
 static void assert_counts(uint32_t count, uint32_t ongoing) {
@@ -33,7 +33,7 @@ static void commit_and_expect(const char *kind, const char *summary) {
     lf_result_free(list);
 }
 
-static void each_kind_has_its_own_step_and_threshold(void **state) {
+static void each_kind_has_its_own_stall_and_threshold(void **state) {
     (void)state;
     const int least[LF_STALL_KINDS] = {100, 1000, 5000, 5000};
     for (int enough = 0; enough < 2; enough++) {
@@ -89,7 +89,8 @@ static void a_spin_and_a_regular_expression_read_differently(void **state) {
     put_hang(LF_STALL_SPIN, 6000, "spin ext.so 0", LF_STATE_RUNNING, 0);
     commit_and_expect(
         "stuck", "worker has been spinning for 6.00 s with no sign of progress in spin (ext.so).");
-    put_hang(LF_STALL_REGEX, 6000, "check /srv/score.py 8;match /lib/python3.13/re/__init__.py 9;sre python 0",
+    put_hang(LF_STALL_REGEX, 6000,
+             "check /srv/score.py 8;match /lib/python3.13/re/__init__.py 9;sre python 0",
              LF_STATE_RUNNING, 0);
     commit_and_expect("stuck",
                       "worker has spent 6.00 s on one regular expression in check (score.py:8). "
@@ -214,8 +215,8 @@ static void deadlocks_that_make_no_sense_are_counted(void **state) {
 
 static void block_loops(uint32_t count, bool is_over) {
     for (uint32_t i = 0; i < count; i++) {
-        put_step((lf_record_stall){rig.now - LF_SECOND, rig.now, LOOP + i, 1, LF_NO_STACK,
-                                   .is_over = is_over});
+        put_stall((lf_record_stall){rig.now - LF_SECOND, rig.now, LOOP + i, 1, LF_NO_STACK,
+                                    .is_over = is_over});
     }
 }
 
@@ -264,7 +265,7 @@ static void blocked_loops_give_way_in_a_full_store(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        RIG_TEST(each_kind_has_its_own_step_and_threshold),
+        RIG_TEST(each_kind_has_its_own_stall_and_threshold),
         RIG_TEST(a_held_gil_names_the_line_and_the_native_function),
         RIG_TEST(a_spin_and_a_regular_expression_read_differently),
         RIG_TEST(a_deadlock_has_its_shape),

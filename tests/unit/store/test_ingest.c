@@ -38,7 +38,7 @@ static void a_reset_keeps_threads_and_earlier_answers(void **state) {
     assert_non_null(strstr(encode(threads, LF_FORMAT_THREADS), "\"f2\""));
 }
 
-static void the_last_hour_stays_fine(void **state) {
+static void the_last_hour_keeps_its_resolution(void **state) {
     (void)state;
     for (int i = 0; i < 6 * 3600; i++) {
         put_sample(rig.now, 0, LF_MARKER_ID(LF_MARKER_LIVEFLAME), 3, 0, false);
@@ -147,7 +147,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(an_id_that_comes_back_is_another_thread),
         RIG_TEST(a_reset_keeps_threads_and_earlier_answers),
-        RIG_TEST(the_last_hour_stays_fine),
+        RIG_TEST(the_last_hour_keeps_its_resolution),
         RIG_TEST(windows_outside_the_data_are_empty),
         RIG_TEST(bad_records_are_counted_and_the_rest_are_taken),
         RIG_TEST(a_cut_batch_changes_nothing),

@@ -123,7 +123,7 @@ static void take_step(int slot, lf_time time) {
     step->stack = pick(4) ? put_stack(pick(5), 11) : LF_NO_STACK;
     step->state = pick(LF_STATE_COUNT);
     step->is_over = !pick(3);
-    put_step(*step);
+    put_stall(*step);
     model.blocks += !*is_long && time - step->start >= least[kind];
     *is_long = time - step->start >= least[kind];
 }

@@ -34,12 +34,12 @@ static void each_sum_lands_in_its_second(void **state) {
               (lf_record_activity){EPOCH + 750 * MS, 2, stack, .state = LF_STATE_GIL_WAIT}, 0);
     lf_record_stall step = {EPOCH + 900 * MS,     EPOCH + 1200 * MS, 1, 1, stack,
                             .kind = LF_STALL_LOOP};
-    put_step(step);
+    put_stall(step);
     commit(EPOCH + 1200 * MS);
     step.until = EPOCH + 2100 * MS;
     step.stack = LF_NO_STACK;
-    put_step(step);
-    put_step((lf_record_stall){step.until, step.until + 99 * MS, 1, 2, LF_NO_STACK, .is_over = 1});
+    put_stall(step);
+    put_stall((lf_record_stall){step.until, step.until + 99 * MS, 1, 2, LF_NO_STACK, .is_over = 1});
     commit(EPOCH + 2500 * MS);
     assert_track((lf_query){0}, LF_TRACK_CPU, "5 7 0");
     assert_track((lf_query){0}, LF_TRACK_GC, "0 7 0");

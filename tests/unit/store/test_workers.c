@@ -57,7 +57,7 @@ static void a_killed_worker_keeps_its_history(void **state) {
     put_work(EPOCH, 1, put_stack(7, 11), NULL, 500);
     put_census(false, 3, 0);
     put_group(1, put_stack(8, 11), 3);
-    put_step((lf_record_stall){EPOCH, EPOCH + 2 * LF_SECOND, 1, 1, 0, 0, 0, LF_STALL_LOOP, 0});
+    put_stall((lf_record_stall){EPOCH, EPOCH + 2 * LF_SECOND, 1, 1, 0, 0, 0, LF_STALL_LOOP, 0});
     commit(EPOCH + 2 * LF_SECOND);
     static client view;
     client_open(&view, (lf_query){.mode = LF_MODE_WALL, .pid = WORKER});
