@@ -119,6 +119,15 @@ def test_a_function_is_followed_to_another_module():
     assert row.split()[0] == "+20%" and row.endswith("parse (app/views.py:1), under main")
 
 
+def test_methods_of_one_name_are_told_apart_by_their_lines():
+    runs = [profile({**SHOP, "main;parse": count}) for count in (4000, 4800)]
+    for run in runs:
+        for line, frame in enumerate(run["frames"][1:3], 10):
+            frame.update(function="save", line=line, first_line=line)
+    (row,) = section(compare(*runs), "Slower")[1:]
+    assert row.split()[0] == "+20%" and row.endswith("save (shop.py:10), under main")
+
+
 def test_a_renamed_script_or_caller_is_no_change():
     def script(name, entry, parse):
         samples = {stack.replace("main", f"<module>;{entry}"): n for stack, n in SHOP.items()}

@@ -7,16 +7,35 @@ static uint64_t hash_text(uint64_t seed, const char *text) {
     return lf_hash_bytes(seed, text, strlen(text));
 }
 
-static uint32_t function_of(lf_comparison *self, int run, const lf_frame *frame) {
+/* Returns the hash of its module and name. */
+static uint64_t identify(const lf_comparison *self, int run, const lf_frame *frame,
+                         uint64_t *module, bool *is_own) {
     lf_origin origin = lf_origin_of(&self->runs[run].saved->status.origins, frame);
-    uint64_t module = hash_text(0, *origin.module ? origin.module : lf_short_file(frame->file, ""));
-    uint32_t index = lf_comparison_intern(self, &self->functions,
-                                          &(uint64_t){hash_text(module, frame->function)});
+    *module = hash_text(0, *origin.module ? origin.module : lf_short_file(frame->file, ""));
+    *is_own = origin.own;
+    return hash_text(*module, frame->function);
+}
+
+static uint64_t with_line(uint64_t hash, const lf_frame *frame) {
+    return lf_hash_word(hash, (uint32_t)frame->first_line);
+}
+
+/* Functions of one name, as methods are before Python 3.11, are told apart by their first line
+ * wherever both runs have that line. */
+static uint32_t function_of(lf_comparison *self, int run, const lf_frame *frame) {
+    uint64_t module;
+    bool is_own;
+    uint64_t hash = identify(self, run, frame, &module, &is_own);
+    uint32_t line = lf_table_find(&self->first_lines, &(uint64_t){with_line(hash, frame)});
+    if (line != LF_NO_ROW && *lf_table_mark(&self->first_lines, line) == (1U << LF_RUNS) - 1) {
+        hash = with_line(hash, frame);
+    }
+    uint32_t index = lf_comparison_intern(self, &self->functions, &hash);
     if (!self->failed && !lf_function_at(self, index)->frames[run]) {
         lf_compared_function *function = lf_function_at(self, index);
         function->module = module;
         function->frames[run] = frame;
-        function->is_own = origin.own;
+        function->is_own = is_own;
         function->moved_to = index;
     }
     return index;
@@ -83,6 +102,18 @@ static void match_by(lf_comparison *self, lf_table *modules, int kind) {
 }
 
 void lf_match_functions(lf_comparison *self) {
+    for (int run = 0; run < LF_RUNS; run++) {
+        const lf_stack_tree *tree = &self->runs[run].saved->profile->tree;
+        for (const lf_frame *frame = tree->frames; frame < tree->frames + tree->frame_count;
+             frame++) {
+            uint64_t hash =
+                with_line(identify(self, run, frame, &(uint64_t){0}, &(bool){false}), frame);
+            uint32_t line = lf_comparison_intern(self, &self->first_lines, &hash);
+            if (!self->failed) {
+                *lf_table_mark(&self->first_lines, line) |= 1U << run;
+            }
+        }
+    }
     for (int run = 0; run < LF_RUNS; run++) {
         const lf_stack_tree *tree = &self->runs[run].saved->profile->tree;
         for (uint32_t i = 0; i < tree->frame_count; i++) {

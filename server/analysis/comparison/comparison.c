@@ -110,6 +110,7 @@ static void add_run(lf_comparison *self, int index) {
 bool lf_compare(lf_comparison *self) {
     lf_budget *budget = self->budget;
     self->functions = lf_table_of(budget, sizeof(lf_compared_function), sizeof(uint64_t));
+    self->first_lines = lf_table_of(budget, sizeof(lf_row) + sizeof(uint64_t), sizeof(uint64_t));
     self->paths = lf_table_of(budget, sizeof(lf_call_path), 2 * sizeof(uint32_t));
     self->operations = lf_table_of(budget, sizeof(lf_compared_operation), sizeof(uint64_t));
     self->exposures = self->fewest_calls = lf_array_of(budget, sizeof(double));
@@ -137,6 +138,7 @@ bool lf_compare(lf_comparison *self) {
 
 void lf_comparison_release(lf_comparison *self) {
     lf_table_release(&self->functions);
+    lf_table_release(&self->first_lines);
     lf_table_release(&self->paths);
     lf_table_release(&self->operations);
     lf_array_release(&self->exposures);

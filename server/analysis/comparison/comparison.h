@@ -79,6 +79,7 @@ typedef struct {
     bool failed; /* for lack of memory */
     lf_compared_run runs[LF_RUNS];
     lf_table functions;    /* lf_compared_function */
+    lf_table first_lines;  /* of functions, by hash; a mark has a bit for each run that has it */
     lf_table paths;        /* lf_call_path */
     lf_table operations;   /* lf_compared_operation */
     lf_array exposures;    /* double, by stratum of the operations */
