@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 lf_timer lf_alarm_new(void) {
-    return lf_timer_new(CLOCK_MONOTONIC, (int)syscall(SYS_gettid), NULL);
+    return lf_timer_new(CLOCK_MONOTONIC, (int)syscall(SYS_gettid), 0);
 }
 
 void lf_alarm_set(lf_timer alarm, lf_time time) {

@@ -23,14 +23,14 @@ clockid_t lf_timer_tick_clock(int tid) {
     return lf_thread_clock(tid) & ~3;
 }
 
-lf_timer lf_timer_new(clockid_t clock, int tid, void *token) {
+lf_timer lf_timer_new(clockid_t clock, int tid, uintptr_t token) {
     if (forbidden) {
         return LF_NO_TIMER;
     }
     struct sigevent event = {
         .sigev_notify = SIGEV_THREAD_ID,
         .sigev_signo = LF_SIGNAL,
-        .sigev_value.sival_ptr = token,
+        .sigev_value.sival_ptr = (void *)token, /* NOLINT(performance-no-int-to-ptr) */
     };
     event.sigev_notify_thread_id = tid;
     lf_timer timer = LF_NO_TIMER;
@@ -57,6 +57,16 @@ lf_time lf_timer_tick(void) {
     clock_getres(CLOCK_MONOTONIC_COARSE, &step);
     /* gVisor claims a nanosecond, and moves its CPU clocks every 10 ms. */
     return step.tv_nsec >= 100000 ? step.tv_nsec / 1000 : 10 * LF_MILLISECOND;
+}
+
+bool lf_timer_has_coarse_clocks(void) {
+    /* A system call takes longer than any fine clock's step, and a tick cannot fall in each. */
+    int still = 0;
+    for (int tries = 0; tries < 4; tries++) {
+        int64_t before_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID);
+        still += lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID) == before_ns;
+    }
+    return still > 2;
 }
 
 /* The versions from which each architecture builds with CONFIG_POSIX_CPU_TIMERS_TASK_WORK. */

@@ -20,10 +20,10 @@ void lf_timer_prepare(void);
 clockid_t lf_timer_tick_clock(int tid);
 
 /* An unarmed timer whose signals go to that thread and carry `token`, or LF_NO_TIMER. */
-lf_timer lf_timer_new(clockid_t clock, int tid, void *token);
+lf_timer lf_timer_new(clockid_t clock, int tid, uintptr_t token);
 
 /* Fires after `first` on its clock, then after each `interval` unless that is 0.
- * The kernel looks at the timers of CPU clocks on its tick only. */
+ * The kernel checks the timers of CPU clocks on its tick only. */
 void lf_timer_arm(lf_timer timer, lf_time first, lf_time interval);
 
 /* Accepts LF_NO_TIMER. */
@@ -31,6 +31,9 @@ void lf_timer_free(lf_timer timer);
 
 /* The kernel's tick. */
 lf_time lf_timer_tick(void);
+
+/* Whether CPU clocks move only on its tick, as gVisor's do. */
+bool lf_timer_has_coarse_clocks(void);
 
 /* Whether this kernel holds such a signal back until the thread returns to user mode. Without
  * that, it can land just before a wait, and end it with EINTR. */

@@ -16,7 +16,7 @@ enum {
     PLACE_BITS = 19,
     PENDING = (1 << PLACE_BITS) - 1, /* as a place: the copy is being made */
     MAX_BYTES = 3 << 19,
-    BUDGET_PARTS = 6,
+    BUDGET_PARTS = 8,
     MAX_TABLE = 64 << 10, /* a code object with a larger line table is read afresh each time */
     LINES = 4096,
 };
@@ -127,7 +127,9 @@ static _Atomic uint64_t *choose_slot(lf_address address) {
 
 void lf_known_code_learn(lf_address address) {
     uint64_t pending = address >> 3 << PLACE_BITS | PENDING;
-    if (!free_code || !known.budget || known.is_spent || known.last_id == UINT32_MAX ||
+    /* Threads and batches need the rest of the budget more. */
+    bool is_spare = known.budget && known.budget->used < known.budget->limit / 3 * 2;
+    if (!free_code || !is_spare || known.is_spent || known.last_id == UINT32_MAX ||
         !is_for(pending, address) || lf_known_code_find(address) || !make_room(LF_MAX_CODE_SIZE)) {
         return;
     }

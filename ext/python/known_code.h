@@ -14,7 +14,7 @@ typedef struct lf_code lf_code;
  * removed: another one may have been chained to it. */
 void lf_known_code_watch(void);
 
-/* The copies take at most a sixth of this budget. */
+/* The copies take at most an eighth of this budget. */
 void lf_known_code_charge(lf_budget *budget);
 
 /* Anywhere, the signal handler too. NULL if it is not known. The copy outlasts its object, until

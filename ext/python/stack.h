@@ -77,11 +77,6 @@ typedef struct {
     bool is_own; /* it starts or stops the profiler, which is not the program's work */
 } lf_stack;
 
-static inline lf_bytes lf_stack_bytes(const lf_stack *stack, lf_bytes text) {
-    (void)stack;
-    return text;
-}
-
 typedef struct lf_stack_reader lf_stack_reader;
 
 /* NULL without memory. Free it with `lf_free`. */

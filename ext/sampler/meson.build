@@ -1,7 +1,6 @@
 ext_sources += files(
   'sampler.c',
   'session.c',
-  'state.c',
 )
 
 subdir('accounting')

@@ -1,4 +1,4 @@
-/* The sampler: a thread that looks at the program at random moments, and the operations through
+/* The sampler: a thread that polls the program at random moments, and the operations through
  * which the server drives it. There is one in a process, and it is never freed.
  * None of this needs the GIL. The caller serialises these functions; a new sampler is paused. */
 #ifndef LF_SAMPLER_SAMPLER_H

@@ -1,23 +1,41 @@
-/* One period of sampling, from start to stop, and the batches that it yields. */
+/* The sampler's parts, put together: what starting, stopping and collecting a batch ask of each.
+ * For whoever holds the sampler's lock. */
 #ifndef LF_SAMPLER_SESSION_H
 #define LF_SAMPLER_SESSION_H
 
-#include "model/sampler_ops.h"
-#include "sampler/state.h"
+#include "sampler/accounting/gauges.h"
+#include "sampler/threads/threads.h"
 
-void lf_session_start(lf_sampler_state *watch);
-void lf_session_stop(lf_sampler_state *watch);
+typedef struct {
+    size_t memory_limit;
+    lf_budget budget;
+    lf_budget task_budget, native_budget; /* apart, so that none can crowd another out */
+    const lf_thread *own[LF_OWN_THREADS];
+    lf_threads *threads;
+    const lf_sampler_view *view;
+    lf_observers parts;
+    lf_gauges gauges;
+    uint64_t runs; /* the view's, at the last batch */
+    lf_time still_since, check_due;
+} lf_session;
 
-/* Follows a change of `period` or `timers` while sampling. */
-void lf_session_adjust(lf_sampler_state *watch);
+/* Sets the budgets' limits, from `memory_limit` and from what each uses. */
+void lf_session_share_memory(lf_session *self);
 
-/* Whether samples have native frames, from now on. */
-void lf_session_take_native(lf_sampler_state *watch, bool native);
+/* For one that is all zeros but for its budgets. False without memory. */
+bool lf_session_init(lf_session *self);
 
-/* What one tick of the sampler's thread does for the threads. */
-void lf_session_tick(lf_sampler_state *watch);
+void lf_session_start(lf_session *self);
+void lf_session_stop(lf_session *self);
 
 /* As `collect` in sampler_ops.h. */
-lf_bytes lf_session_collect(lf_sampler_state *watch, lf_wanted wanted);
+lf_bytes lf_session_collect(lf_session *self, lf_wanted wanted);
+
+/* The same for a program that has not run since the last batch, on any thread. False, with nothing
+ * done, if the sampler's own thread is needed. */
+bool lf_session_collect_if_still(lf_session *self, lf_wanted wanted, lf_bytes *batch);
+
+/* As `is_quiet` in sampler_ops.h, after that batch. */
+bool lf_session_is_quiet(const lf_session *self, lf_bytes batch);
 
 #endif

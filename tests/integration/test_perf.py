@@ -112,17 +112,13 @@ def test_perf_gives_true_shares(spawn):
 
 
 @pytest.mark.slow
-def test_timers_leave_it_unsampled_and_say_what_to_try(spawn):
+def test_work_that_no_tick_meets_is_named_without_the_option(spawn):
     child = spawn.profiled(IN_STEP, preexec_fn=ahead_of_other_processes)
-    child.read_json()
-    truth, ticked = child.read_json()
-    status, profile = child.status(), Profile.of(child)
-    assert profile.seconds("cpu", thread="MainThread") > sum(truth.values()) - 0.1
-    if ticked > 0.03:
-        pytest.skip(f"this machine does not keep the work in step: ticks saw {ticked:.0%} of it")
-    assert (status["capture"], "Try capture=perf" in status["capture_note"]) == ("timer", True)
-    assert status["lost"]["overdue"] > 0
-    assert profile.seconds("cpu", "[unsampled]", "MainThread") >= 0.2
+    for _ in range(3):
+        truth, _ = child.read_json()
+    profile = Profile.of(child)
+    assert sum(profile.seconds("cpu", name) for name in truth) > 0.8 * sum(truth.values())
+    assert profile.seconds("cpu", "[unsampled]", "MainThread") < 0.1 * sum(truth.values())
 
 
 def test_perf_interrupts_no_wait(spawn):

@@ -1,10 +1,10 @@
 #include "sampler/accounting/ledger.h"
 
-/* A sleep as long as this many looks escapes them all once in some 20,000 times. A larger pool with
+/* A sleep as long as this many polls escapes them all once in some 20,000 times. A larger pool with
  * no claim is something else: a stopped process, or time stolen from a virtual machine. */
-enum { UNCLAIMED_LOOKS = 10 };
+enum { UNCLAIMED_POLLS = 10 };
 
-/* New threads' samples are right only on average, so the books can run ahead of the process's
+/* New threads' samples are right only on average, so the accounts can run ahead of the process's
  * clock. A long lead would hide CPU time that is really unexplained. */
 #define MAX_LEAD_NS ((int64_t)250000000)
 
@@ -13,6 +13,7 @@ enum { UNCLAIMED_LOOKS = 10 };
 typedef struct {
     lf_account *account;
     lf_claim kind;
+    unsigned weight;
     lf_record_activity activity;
 } claim;
 
@@ -33,19 +34,19 @@ static bool book(lf_ledger *ledger, lf_record_activity activity, lf_time cpu, lf
     return true;
 }
 
-static void add_claim(lf_ledger *ledger, lf_account *account, lf_claim kind,
+static void add_claim(lf_ledger *ledger, lf_account *account, lf_claim kind, unsigned weight,
                       lf_record_activity activity) {
     size_t before = ledger->claims.size;
     /* Nobody may collect for hours, and the batch needs its room. */
     bool has_room = before < ledger->claims.budget->limit / 8;
     if (has_room) {
-        lf_buffer_append(&ledger->claims, &(claim){account, kind, activity}, sizeof(claim));
+        lf_buffer_append(&ledger->claims, &(claim){account, kind, weight, activity}, sizeof(claim));
     }
     if (!has_room || ledger->claims.failed) {
         lf_buffer_rewind(&ledger->claims, before);
         lf_batch_count_loss(ledger->batch, LF_LOSS_BUFFER_FULL, 1);
     } else {
-        account->claims[kind]++;
+        account->claims[kind] += weight;
     }
 }
 
@@ -73,9 +74,9 @@ void lf_ledger_unmoved(lf_ledger *ledger, lf_account *account, lf_time now) {
 bool lf_ledger_advance(lf_ledger *ledger, lf_account *account, lf_time now, int64_t cpu_ns) {
     lf_time ran = lf_time_max(cpu_ns / 1000 - account->cpu_ns / 1000, 0);
     if (account->rest == LF_PARKED) {
-        /* The span's share of the pool stands for one interval at its edges. If the look came later
+        /* The span's share of the pool stands for one interval at its edges. If the poll came later
          * than that, the thread is as likely to have woken early as late. */
-        lf_time unknown = lf_time_max(now - account->confirmed - ran - ledger->look_interval, 0);
+        lf_time unknown = lf_time_max(now - account->confirmed - ran - ledger->poll_interval, 0);
         lf_record_event wake = {
             .time = lf_time_max(account->confirmed + unknown / 2, lf_batch_began(ledger->batch)),
             .thread = account->thread,
@@ -102,12 +103,12 @@ lf_time lf_ledger_credit(lf_ledger *ledger, lf_account *account, lf_record_activ
     return wall;
 }
 
-void lf_ledger_thread_sample(lf_ledger *ledger, lf_account *account, lf_record_activity activity,
-                             bool claims) {
+void lf_ledger_off_cpu(lf_ledger *ledger, lf_account *account, lf_record_activity activity,
+                       unsigned weight) {
     activity = weighable(account, activity);
     bool asleep = activity.state != LF_STATE_RUNNING;
-    if (claims) {
-        add_claim(ledger, account, asleep ? LF_CLAIM_ASLEEP : LF_CLAIM_QUEUED, activity);
+    if (weight) {
+        add_claim(ledger, account, asleep ? LF_CLAIM_ASLEEP : LF_CLAIM_QUEUED, weight, activity);
     }
     if (asleep && account->thread != LF_NO_THREAD) {
         account->rest = LF_RESTING;
@@ -124,7 +125,7 @@ void lf_ledger_sample(lf_ledger *ledger, lf_account *account, lf_record_activity
     lf_time cpu = lf_time_max(weight_ns - cost_ns, 0) / 1000;
     lf_time wall = lf_time_max(weight_ns, 0) / 1000;
     if (book(ledger, activity, cpu, wall)) {
-        add_claim(ledger, account, LF_CLAIM_RAN, activity);
+        add_claim(ledger, account, LF_CLAIM_RAN, 1, activity);
     } else {
         account->spilt_cpu += cpu;
         account->spilt_wall += wall;
@@ -147,12 +148,12 @@ void lf_ledger_settle(lf_ledger *ledger, lf_account *account, lf_time now, lf_ti
     if (account->queued > account->pool) {
         account->queued = lf_time_max(account->pool, 0);
     }
-    /* If no look found it queued, it was held up either while it ran or as it woke. */
-    lf_claim heirs = claims[LF_CLAIM_QUEUED] ? LF_CLAIM_QUEUED
-                     : claims[LF_CLAIM_RAN]  ? LF_CLAIM_RAN
-                                             : LF_CLAIM_ASLEEP;
-    if (claims[heirs]) {
-        account->due[heirs] += account->queued;
+    /* If no poll found it queued, it was held up either while it ran or as it woke. */
+    lf_claim kind = claims[LF_CLAIM_QUEUED] ? LF_CLAIM_QUEUED
+                    : claims[LF_CLAIM_RAN]  ? LF_CLAIM_RAN
+                                            : LF_CLAIM_ASLEEP;
+    if (claims[kind]) {
+        account->due[kind] += account->queued;
         account->pool -= account->queued;
         account->queued = 0;
     }
@@ -160,7 +161,7 @@ void lf_ledger_settle(lf_ledger *ledger, lf_account *account, lf_time now, lf_ti
     lf_time slept = lf_time_max(account->pool - (last ? 0 : account->queued), 0);
     if (claims[LF_CLAIM_ASLEEP]) {
         account->due[LF_CLAIM_ASLEEP] += slept;
-    } else if (!last && slept <= UNCLAIMED_LOOKS * ledger->look_interval) {
+    } else if (!last && slept <= UNCLAIMED_POLLS * ledger->longest_interval) {
         return;
     } else if (account->thread == LF_NO_THREAD) {
         ledger->stray_wall += slept;
@@ -176,8 +177,11 @@ void lf_ledger_pay(lf_ledger *ledger, lf_time now) {
     for (size_t i = 0; i < ledger->claims.size / sizeof *claims; i++) {
         lf_account *account = claims[i].account;
         lf_claim kind = claims[i].kind;
-        lf_time cpu = kind == LF_CLAIM_ASLEEP ? account->waking / account->claims[kind] : 0;
-        lf_time share = account->due[kind] / account->claims[kind]--;
+        unsigned weight = claims[i].weight;
+        lf_time cpu =
+            kind == LF_CLAIM_ASLEEP ? account->waking * weight / account->claims[kind] : 0;
+        lf_time share = account->due[kind] * weight / account->claims[kind];
+        account->claims[kind] -= weight;
         account->waking -= cpu;
         account->due[kind] -= share;
         if (!book(ledger, claims[i].activity, cpu, share + cpu)) {

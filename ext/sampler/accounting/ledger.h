@@ -1,4 +1,4 @@
-/* Turns clock readings and sightings into weights. The clocks give the totals, and the samples only
+/* Turns clock readings and samples into weights. The clocks give the totals, and the samples only
  * divide them, so a late or lost sample costs detail and never time.
  *
  *   a thread's elapsed time = CPU time + time parked + other time off the CPU
@@ -6,8 +6,8 @@
  *   CPU time    goes to the samples that the thread takes of itself.
  *   Parked      is an open span, for as long as its CPU clock stands still.
  *   The rest    is pooled, and divided at the end of each batch: the part that it spent waiting for
- *               a CPU among the looks that found it doing so, and the other part among the looks
- *               that found it asleep. Counting looks instead would be wrong: on a busy core the
+ *               a CPU among the polls that found it doing so, and the other part among the looks
+ *               that found it asleep. Counting polls instead would be wrong: on a busy core the
  *               sampler runs mostly when the thread does not.
  *
  * Whatever CPU time the process used beyond all that is `[unsampled]`.
@@ -22,21 +22,20 @@ typedef enum { LF_CLAIM_ASLEEP, LF_CLAIM_QUEUED, LF_CLAIM_RAN, LF_CLAIM_KINDS } 
 
 typedef enum {
     LF_AWAKE,
-    LF_RESTING, /* seen asleep once; most sleeps end before a second look, and need no span */
+    LF_RESTING, /* seen asleep once; most sleeps end before a second poll, and need no span */
     LF_PARKED,
 } lf_rest;
 
 typedef struct {
     uint32_t thread; /* LF_NO_THREAD until the store has been told of it */
 
-    int64_t cpu_ns;    /* its clock at the last look */
+    int64_t cpu_ns;    /* its clock at the last poll */
     int64_t booked_ns; /* its clock at the last sample */
 
     lf_time pooled_until;
-    lf_time pool; /* off the CPU, and not yet paid out; noise can make it negative */
-    lf_time
-        queued; /* the part of the pool that was spent waiting for a CPU; less any credit for it */
-    uint32_t claims[LF_CLAIM_KINDS];
+    lf_time pool;   /* off the CPU, and not yet paid out; noise can make it negative */
+    lf_time queued; /* the part of the pool that was spent waiting for a CPU */
+    uint32_t claims[LF_CLAIM_KINDS]; /* the sum of their weights */
     lf_time due[LF_CLAIM_KINDS];
     lf_time waking; /* CPU time that belongs to its waits; set it only if some claim is asleep */
 
@@ -51,18 +50,24 @@ typedef struct {
 typedef struct {
     lf_batch *batch;
     lf_buffer claims;
-    lf_time look_interval;
-    lf_time stray_wall;  /* of threads that came and went unseen */
-    int64_t balance_ns;  /* the process's clock, as far as it is explained */
-    int64_t own_ns;      /* our threads' clocks at the last balance */
-    int64_t handlers_ns; /* spent in the signal handler since then */
+    lf_time poll_interval;    /* at the full rate */
+    lf_time longest_interval; /* as polls come now */
+    lf_time stray_wall;       /* of threads that came and went unseen */
+    int64_t balance_ns;       /* the process's clock, as far as it is explained */
+    int64_t own_ns;           /* our threads' clocks at the last balance */
+    int64_t handlers_ns;      /* spent in the signal handler since then */
 } lf_ledger;
+
+static inline bool lf_account_has_claims(const lf_account *account) {
+    return account->claims[LF_CLAIM_ASLEEP] || account->claims[LF_CLAIM_QUEUED] ||
+           account->claims[LF_CLAIM_RAN];
+}
 
 /* Sampling begins, for the process and for one thread. */
 void lf_ledger_open(lf_ledger *ledger, int64_t process_ns, int64_t own_ns);
 void lf_account_open(lf_account *account, lf_time now, int64_t cpu_ns);
 
-/* A look found that the thread, which is not LF_AWAKE, has not run. */
+/* A poll found that the thread, which is not LF_AWAKE, has not run. */
 void lf_ledger_unmoved(lf_ledger *ledger, lf_account *account, lf_time now);
 
 /* Brings the account up to a reading of its clock, and ends its rest.
@@ -75,9 +80,10 @@ lf_time lf_ledger_credit(lf_ledger *ledger, lf_account *account, lf_record_activ
                          lf_time wall);
 
 /* After an advance: the thread is off the CPU, doing this. It rests there unless it is runnable.
- * Only a look at a random moment may claim a share of the pool. */
-void lf_ledger_thread_sample(lf_ledger *ledger, lf_account *account, lf_record_activity activity,
-                             bool claims);
+ * A poll at a random moment claims a share of the pool, by the `weight` of the intervals that it
+ * stands for; any other gives 0. */
+void lf_ledger_off_cpu(lf_ledger *ledger, lf_account *account, lf_record_activity activity,
+                       unsigned weight);
 
 /* A sample that stands for `weight_ns` of the thread's CPU time, of which it took `cost_ns` itself,
  * and that leaves nothing owed up to the reading `cpu_ns`. */

@@ -1,9 +1,9 @@
 #include "sampler/accounting/own_cost.h"
 
 /* The figures cover between one and two of these. */
-#define STEP (3 * LF_SECOND)
+#define WINDOW (3 * LF_SECOND)
 
-/* Fewer samples or looks than this say little about a rate. */
+/* Fewer samples or polls than this say little about a rate. */
 enum { ENOUGH = 10 };
 
 void lf_own_cost_restart(lf_own_cost *meter, lf_totals totals) {
@@ -12,7 +12,7 @@ void lf_own_cost_restart(lf_own_cost *meter, lf_totals totals) {
 
 void lf_own_cost_update(lf_own_cost *meter, lf_totals totals) {
     meter->latest = totals;
-    if (totals.time - meter->newer.time >= STEP) {
+    if (totals.time - meter->newer.time >= WINDOW) {
         meter->older = meter->newer;
         meter->newer = totals;
     }
@@ -29,19 +29,11 @@ double lf_own_cost_cpu_share(const lf_own_cost *meter) {
     return (double)used_ns / 1e9 / (seconds(meter) > 1 ? seconds(meter) : 1);
 }
 
-bool lf_own_cost_misses_much(const lf_own_cost *meter) {
-    const int64_t least_ns = 100000000;
-    int64_t unseen_ns = meter->latest.unseen_ns - meter->older.unseen_ns;
-    return unseen_ns > least_ns &&
-           unseen_ns > (meter->latest.sampled_ns - meter->older.sampled_ns) / 4;
-}
-
 double lf_own_cost_rate(const lf_own_cost *meter, unsigned hz) {
     double rate = hz;
-    double looks = (double)(meter->latest.looks - meter->older.looks);
-    looks += (double)(meter->latest.dozed - meter->older.dozed) / LF_SECOND * hz;
-    if (seconds(meter) * hz >= ENOUGH && looks < rate * seconds(meter)) {
-        rate = looks / seconds(meter);
+    double polls = (double)(meter->latest.polled - meter->older.polled) / LF_SECOND * hz;
+    if (seconds(meter) * hz >= ENOUGH && polls < rate * seconds(meter)) {
+        rate = polls / seconds(meter);
     }
     double samples = (double)(meter->latest.samples - meter->older.samples);
     double sampled = (double)(meter->latest.sampled_ns - meter->older.sampled_ns) / 1e9;

@@ -11,11 +11,9 @@ typedef struct {
     lf_time time;
     int64_t threads_ns;  /* our threads' CPU time */
     int64_t handlers_ns; /* time in the signal handler */
-    int64_t looks;
-    lf_time dozed;      /* time in which they were not needed */
+    lf_time polled;     /* time in which polls came, or were not needed; less if they were slowed */
     int64_t samples;    /* that running threads took of themselves... */
     int64_t sampled_ns; /* ...and the CPU time that they stand for */
-    int64_t unseen_ns;  /* of threads whose samples were overdue */
 } lf_totals;
 
 typedef struct {
@@ -27,10 +25,7 @@ void lf_own_cost_update(lf_own_cost *meter, lf_totals totals);
 
 double lf_own_cost_cpu_share(const lf_own_cost *meter);
 
-/* Whether the timers have missed a good part of the CPU time. */
-bool lf_own_cost_misses_much(const lf_own_cost *meter);
-
-/* The lower of the looks a second, while they are needed, and the samples for each second of CPU
+/* The lower of the polls a second, while they are needed, and the samples for each second of CPU
  * time; at most `hz`. */
 double lf_own_cost_rate(const lf_own_cost *meter, unsigned hz);
 

@@ -4,26 +4,26 @@
 #include "base/thread.h"
 #include "os/perf.h"
 #include "sampler/capture/ring.h"
-#include "sampler/threads/tickless.h"
+#include "sampler/capture/watchdog.h"
 
 #include <errno.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* A reader is too large for a thread's stack, so handlers borrow one. More are in use at once than
- * there are cores only if handlers are preempted. */
-enum { MIN_READERS = 4, MAX_READERS = 32, MAX_SNAPSHOTS = 64, RING_SIZE = 512 << 10 };
+/* A capturer is too large for a thread's stack, so handlers borrow one. More are in use at once
+ * than there are cores only if handlers are preempted. */
+enum { MIN_CAPTURERS = 4, MAX_CAPTURERS = 32, MAX_SNAPSHOTS = 64, RING_SIZE = 512 << 10 };
 
 typedef struct {
     lf_ring *ring;
+    size_t ring_size;
     _Atomic lf_births births;
     _Atomic uint64_t refused;
-    size_t reader_count;
+    size_t capturer_count;
     struct {
         atomic_bool busy;
-        lf_stack_capturer *reader;
-    } readers[MAX_READERS];
+        lf_stack_capturer *capturer;
+    } capturers[MAX_CAPTURERS];
 
     /* Too large for the ring. One is busy from the handler until its event is dropped. */
     atomic_bool takes_snapshots;
@@ -34,20 +34,34 @@ typedef struct {
     } snapshots[MAX_SNAPSHOTS];
 } capture_state;
 
+typedef struct {
+    lf_timer_use use;
+    int tid;
+    int overruns;
+} signal_cause;
+
 /* Never freed: a signal may be on its way at any time. */
 static capture_state *_Atomic shared;
 
-/* Their addresses are the timers' tokens. */
-static char tokens[LF_TIMER_OF_PERF];
+/* A timer's token is one of these, with the thread's id in the low half. No address is like them.
+ */
+#define TOKEN(use) ((uint64_t)(0xf1a3e000U + (use)) << 32)
+
+/* A handler that seems to have taken longer has been preempted. */
+#define LONGEST_HANDLER_NS 200000
 
 /* Set on every thread that has been noticed, for its destructor. */
 static pthread_key_t noticed;
 static bool has_key;
 
-static lf_event event_now(lf_event_kind kind) {
+static int own_tid(void) {
+    return (int)syscall(SYS_gettid);
+}
+
+static lf_event event_now(lf_event_kind kind, int tid) {
     return (lf_event){
         .kind = kind,
-        .tid = (int)syscall(SYS_gettid),
+        .tid = tid,
         .time = lf_clock_now(),
         .cpu_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID),
         .timer = LF_NO_TIMER,
@@ -70,8 +84,8 @@ static bool post(capture_state *state, const lf_event *event) {
             memcpy((char *)(copy + 1) + stack_size, event->name.data, event->name.size);
     }
     lf_ring_publish(copy, size);
-    if (event->kind != LF_EVENT_SAMPLE || lf_ring_used(state->ring) > RING_SIZE / 2) {
-        lf_tickless_rouse();
+    if (event->kind != LF_EVENT_SAMPLE || lf_ring_used(state->ring) > state->ring_size / 2) {
+        lf_watchdog_wake();
     }
     return true;
 }
@@ -81,7 +95,7 @@ static const lf_snapshot *take_snapshot(capture_state *state, const void *contex
         if (!atomic_exchange(&state->snapshots[i].busy, true)) {
             lf_snapshot_take(state->snapshots[i].snapshot, LF_SNAPSHOT_MAX_SIZE, context);
             if (i >= state->snapshot_count / 2) {
-                lf_tickless_rouse();
+                lf_watchdog_wake();
             }
             return state->snapshots[i].snapshot;
         }
@@ -97,13 +111,14 @@ static void release_snapshot(capture_state *state, const lf_snapshot *snapshot) 
     }
 }
 
-static void record_self(capture_state *state, lf_stack_capturer *reader, lf_timer_use source,
-                        int overruns, const void *context) {
-    lf_event event =
-        event_now(source == LF_TIMER_FOR_GLIMPSES ? LF_EVENT_GLIMPSE : LF_EVENT_SAMPLE);
-    event.source = source;
-    event.overruns = overruns;
-    event.ticked_ns = lf_thread_read_clock(lf_timer_tick_clock(event.tid));
+/* The usual sample makes two system calls: for the thread's clock, and for the watchdog's alarm. */
+static void record_self(capture_state *state, lf_stack_capturer *capturer, signal_cause cause,
+                        const void *context) {
+    int64_t began_ns = lf_thread_read_clock(CLOCK_MONOTONIC);
+    bool is_forced = cause.use == LF_TIMER_FOR_FORCED_SAMPLES;
+    lf_event event = event_now(is_forced ? LF_EVENT_FORCED_SAMPLE : LF_EVENT_SAMPLE, cause.tid);
+    event.source = cause.use;
+    event.overruns = cause.overruns;
     lf_read_often(event.tid);
     lf_bytes vectors = lf_machine_vectors(context);
     event.registers.instruction = lf_machine_registers(context, event.registers.general);
@@ -111,35 +126,34 @@ static void record_self(capture_state *state, lf_stack_capturer *reader, lf_time
     event.snapshot = take_snapshot(state, context);
     event.python = lf_py_this_thread();
     event.result =
-        lf_stack_capture(reader, lf_py_now_running(event.python), LF_THREAD_SELF, &event.stack);
+        lf_stack_capture(capturer, lf_py_now_running(event.python), LF_THREAD_SELF, &event.stack);
     char name[LF_THREAD_NAME_SIZE];
     if (event.cpu_ns < LF_NEW_THREAD_NS) {
         event.name = (lf_bytes){name, lf_py_thread_name(event.python.pthread, name)};
     }
     lf_read_often(0);
-    struct rusage usage;
-    event.sleeps = getrusage(RUSAGE_THREAD, &usage) ? 0 : (uint32_t)usage.ru_nvcsw;
-    lf_tickless_on_sample(event.tid, event.time,
-                          event.result == LF_STACK_READ ? &event.stack.step : NULL);
+    lf_watchdog_on_sample(event.tid, event.time);
     if (lf_py_thread_owed_a_signal()) {
-        lf_tickless_rouse(); /* see nudge.h */
+        lf_watchdog_wake(); /* see wake_main_thread.h */
     }
-    event.cost_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID) - event.cpu_ns;
-    event.cpu_ns += event.cost_ns;
+    event.cost_ns = lf_thread_read_clock(CLOCK_MONOTONIC) - began_ns;
+    if (event.cost_ns > LONGEST_HANDLER_NS) {
+        event.cost_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID) - event.cpu_ns;
+    }
     if (!post(state, &event)) {
         release_snapshot(state, event.snapshot);
     }
 }
 
-static void sample(capture_state *state, lf_timer_use source, int overruns, const void *context) {
-    if (source == LF_TIMER_FOR_CALLS && !lf_perf_is_blind_to(context)) {
-        lf_tickless_on_sample((int)syscall(SYS_gettid), lf_clock_now(), NULL);
+static void sample(capture_state *state, signal_cause cause, const void *context) {
+    if (cause.use == LF_TIMER_FOR_SYSTEM_CALLS && !lf_perf_is_blind_to(context)) {
+        lf_watchdog_on_sample(cause.tid, lf_clock_now());
         return;
     }
-    for (size_t i = 0; i < state->reader_count; i++) {
-        if (!atomic_exchange(&state->readers[i].busy, true)) {
-            record_self(state, state->readers[i].reader, source, overruns, context);
-            state->readers[i].busy = false;
+    for (size_t i = 0; i < state->capturer_count; i++) {
+        if (!atomic_exchange(&state->capturers[i].busy, true)) {
+            record_self(state, state->capturers[i].capturer, cause, context);
+            state->capturers[i].busy = false;
             return;
         }
     }
@@ -153,11 +167,13 @@ static void on_signal(int signal, siginfo_t *info, void *context) {
         return;
     }
     int saved_errno = errno;
-    uintptr_t use = (uintptr_t)info->si_value.sival_ptr - (uintptr_t)tokens;
-    if (info->si_code == SI_TIMER && use < sizeof tokens) {
-        sample(state, (lf_timer_use)use, info->si_overrun, context);
+    uint64_t token = (uintptr_t)info->si_value.sival_ptr;
+    uint64_t use = (token - TOKEN(0)) >> 32;
+    if (info->si_code == SI_TIMER && use < LF_TIMER_OF_PERF) {
+        sample(state, (signal_cause){(lf_timer_use)use, (int)(uint32_t)token, info->si_overrun},
+               context);
     } else if (lf_perf_sent(info)) {
-        sample(state, LF_TIMER_OF_PERF, 0, context);
+        sample(state, (signal_cause){LF_TIMER_OF_PERF, own_tid(), 0}, context);
     }
     errno = saved_errno;
 }
@@ -177,8 +193,8 @@ bool lf_capture_claim_signal(void) {
         return ours;
     }
     /* No SA_ONSTACK: the host's alternate stack may be tiny. With every signal blocked, no handler
-     * of the host's can jump out of ours, and leave a reader or the ring claimed. No SA_RESTART:
-     * a timer's signal never meets a wait, and a nudge is meant to end one. */
+     * of the host's can jump out of ours, and leave a capturer or the ring claimed. No SA_RESTART:
+     * a timer's signal never meets a wait, and wake_main_thread.c means to end one. */
     struct sigaction wanted = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO};
     sigfillset(&wanted.sa_mask);
     if (sigaction(LF_SIGNAL, &wanted, &current)) {
@@ -193,14 +209,14 @@ bool lf_capture_claim_signal(void) {
 
 lf_timer lf_capture_new_timer(int tid, lf_timer_use use) {
     clockid_t clock = use == LF_TIMER_FOR_SAMPLES ? lf_timer_tick_clock(tid) : lf_thread_clock(tid);
-    return lf_timer_new(clock, tid, &tokens[use]);
+    return lf_timer_new(clock, tid, TOKEN(use) | (uint32_t)tid);
 }
 
 static void on_death(void *unused) {
     (void)unused;
     capture_state *state = shared;
     if (state && state->births != LF_BIRTHS_IGNORED) {
-        lf_event event = event_now(LF_EVENT_DEATH);
+        lf_event event = event_now(LF_EVENT_DEATH, own_tid());
         post(state, &event);
     }
 }
@@ -219,7 +235,7 @@ void lf_capture_notice_thread(void) {
     int saved_errno = errno;
     lf_py_thread python = lf_py_this_thread();
     if (python.state && !pthread_setspecific(noticed, &noticed)) {
-        lf_event event = event_now(LF_EVENT_BIRTH);
+        lf_event event = event_now(LF_EVENT_BIRTH, own_tid());
         event.python = python;
         if (state->births == LF_BIRTHS_ARMED && event.cpu_ns < LF_NEW_THREAD_NS &&
             !blocks_signal()) {
@@ -235,13 +251,13 @@ void lf_capture_notice_thread(void) {
     errno = saved_errno;
 }
 
-static size_t readers_wanted(const lf_budget *budget) {
-    /* Each takes about 160 KiB; they may have a third of the budget. */
+static size_t capturers_wanted(const lf_budget *budget) {
+    /* Each takes about 140 KiB; they may have a third of the budget. */
     size_t affordable = budget->limit / (512 << 10);
     long cores = sysconf(_SC_NPROCESSORS_ONLN);
-    size_t wanted = cores > 0 && cores < MAX_READERS / 2 ? (size_t)cores * 2 : MAX_READERS;
+    size_t wanted = cores > 0 && cores < MAX_CAPTURERS / 2 ? (size_t)cores * 2 : MAX_CAPTURERS;
     wanted = wanted < affordable ? wanted : affordable;
-    return wanted < MIN_READERS ? MIN_READERS : wanted;
+    return wanted < MIN_CAPTURERS ? MIN_CAPTURERS : wanted;
 }
 
 bool lf_capture_prepare(lf_budget *budget) {
@@ -253,15 +269,16 @@ bool lf_capture_prepare(lf_budget *budget) {
     if (!state) {
         return false;
     }
-    state->ring = lf_ring_new(budget, RING_SIZE);
-    for (size_t wanted = readers_wanted(budget); state->ring && state->reader_count < wanted;) {
-        state->readers[state->reader_count].reader = lf_stack_capturer_new(budget);
-        if (!state->readers[state->reader_count].reader) {
+    state->ring_size = budget->limit / 8 >= RING_SIZE ? RING_SIZE : RING_SIZE / 2;
+    state->ring = lf_ring_new(budget, state->ring_size);
+    for (size_t wanted = capturers_wanted(budget); state->ring && state->capturer_count < wanted;) {
+        state->capturers[state->capturer_count].capturer = lf_stack_capturer_new(budget);
+        if (!state->capturers[state->capturer_count].capturer) {
             break;
         }
-        state->reader_count++;
+        state->capturer_count++;
     }
-    if (!state->reader_count) {
+    if (!state->capturer_count) {
         lf_free(budget, state->ring);
         lf_free(budget, state);
         return false;
@@ -290,7 +307,7 @@ void lf_capture_set_snapshots(bool wanted) {
 
 void lf_capture_forget(void) {
     lf_read_forget();
-    lf_tickless_forget();
+    lf_watchdog_forget();
     shared = NULL;
 }
 
@@ -301,7 +318,7 @@ void lf_capture_set_births(lf_births births) {
 const lf_event *lf_capture_peek(void) {
     const lf_event *event = (const lf_event *)lf_ring_peek(shared->ring).data;
     if (!event) {
-        lf_ring_rewind(shared->ring, RING_SIZE / 4);
+        lf_ring_rewind(shared->ring, shared->ring_size / 16);
     }
     return event;
 }
@@ -309,6 +326,19 @@ const lf_event *lf_capture_peek(void) {
 void lf_capture_drop(void) {
     release_snapshot(shared, lf_capture_peek()->snapshot);
     lf_ring_drop(shared->ring);
+}
+
+bool lf_capture_is_under_way(void) {
+    for (size_t i = 0; i < shared->capturer_count; i++) {
+        if (shared->capturers[i].busy) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool lf_capture_is_drained(void) {
+    return !lf_ring_used(shared->ring);
 }
 
 uint64_t lf_capture_take_refused(void) {

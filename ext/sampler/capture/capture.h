@@ -13,13 +13,13 @@ typedef enum {
     LF_EVENT_BIRTH,
     LF_EVENT_DEATH,
     LF_EVENT_SAMPLE,
-    LF_EVENT_GLIMPSE, /* a stack that was asked for, and so must not be weighed */
+    LF_EVENT_FORCED_SAMPLE, /* a stack that was asked for, and so must not be weighed */
 } lf_event_kind;
 
 typedef enum {
     LF_TIMER_FOR_SAMPLES,
-    LF_TIMER_FOR_GLIMPSES,
-    LF_TIMER_FOR_CALLS, /* samples, but only on the way back from a system call */
+    LF_TIMER_FOR_FORCED_SAMPLES,
+    LF_TIMER_FOR_SYSTEM_CALLS, /* samples, but only on the way back from a system call */
     LF_TIMER_OF_PERF,
 } lf_timer_use;
 
@@ -28,19 +28,17 @@ typedef struct {
     int tid;
     lf_py_thread python;
     lf_time time;
-    int64_t cpu_ns; /* the thread's clock, after the handler's work */
+    int64_t cpu_ns; /* the thread's clock, before the handler's work */
 
     lf_timer timer; /* of a birth: one that is armed for every tick, now the reader's; or none */
 
-    /* Of a sample or a glimpse. */
+    /* Of a sample, forced or not. */
     lf_timer_use source;
-    int64_t overruns;  /* periods of its timer that gave no signal */
-    int64_t ticked_ns; /* its tick clock */
+    int64_t overruns; /* periods of its timer that gave no signal */
     int64_t cost_ns;
-    uint32_t sleeps; /* in its life */
     lf_stack_result result;
     lf_captured_stack stack;
-    lf_bytes name; /* only of a thread so new that it may be gone before it is looked at */
+    lf_bytes name; /* only of a thread so new that it may be gone before it is polled */
     lf_registers registers;
     const lf_snapshot *snapshot; /* or NULL */
 } lf_event;
@@ -75,7 +73,7 @@ void lf_capture_set_births(lf_births births);
 /* Makes room for the copies of native stacks. False without memory. */
 bool lf_capture_prepare_snapshots(lf_budget *budget);
 
-/* Whether samples and glimpses bring one, when there is room. */
+/* Whether samples bring one, when there is room. */
 void lf_capture_set_snapshots(bool wanted);
 
 /* For `lf_py_hook_births`: any thread, at any time. */
@@ -84,6 +82,10 @@ void lf_capture_notice_thread(void);
 /* The oldest event, valid until it is dropped, or NULL. */
 const lf_event *lf_capture_peek(void);
 void lf_capture_drop(void);
+
+/* Whether a handler is at work now; and whether every event, published or not, has been dropped. */
+bool lf_capture_is_under_way(void);
+bool lf_capture_is_drained(void);
 
 /* How many events found no room since the last call. */
 uint64_t lf_capture_take_refused(void);

@@ -1,9 +1,10 @@
 ext_sources += files(
+  'audit.c',
   'capture.c',
   'cpu_timer.c',
-  'events.c',
   'perf_timer.c',
   'ring.c',
   'status_notes.c',
   'wake_main_thread.c',
+  'watchdog.c',
 )

@@ -1,26 +1,35 @@
-/* capture=perf: a thread that has done some work is also given a perf timer (os/perf.h), which no
- * work can stay in step with. Its samples stand for the thread's time in user mode, a period each.
- * The ordinary timer then samples only the returns from system calls, and those share the rest.
- * For whoever holds the sampler's lock. Only the sampler's own thread has perf timers. */
+/* A thread's perf timer (os/perf.h), which no work can stay in step with. Its samples stand for the
+ * thread's time in user mode, a period each. The ordinary timer then samples only the returns from
+ * system calls, and those share the rest. For the sampler's own thread alone. */
 #ifndef LF_SAMPLER_CAPTURE_PERF_TIMER_H
 #define LF_SAMPLER_CAPTURE_PERF_TIMER_H
 
+#include "os/perf.h"
 #include "sampler/capture/capture.h"
-#include "sampler/state.h"
 
-/* Gives the thread a perf timer, if that is wanted and it has earned one. */
-void lf_perf_timer_offer(lf_sampler_state *watch, lf_sampled_thread *thread);
+typedef struct {
+    int event;        /* or LF_NO_PERF */
+    unsigned samples; /* since the last draw */
+    bool was_refused;
+    int64_t earns_from_ns; /* the thread's clock, from which its work counts towards getting one */
+    int64_t period_ns;
+    int64_t next_period_ns, drawn_ns; /* a period that no sample has had yet; or 0 */
+    int64_t carried_ns;               /* time in user mode that the next has beyond that */
+} lf_perf_timer;
 
-/* Follows a change of the thread's period. */
-void lf_perf_timer_redraw(lf_sampled_thread *thread);
+static inline bool lf_perf_timer_is_open(const lf_perf_timer *self) {
+    return self->event != LF_NO_PERF;
+}
 
-void lf_perf_timer_close(lf_sampled_thread *thread);
+/* `owed_ns` is the thread's CPU time that no sample has been given yet. */
+bool lf_perf_timer_open(lf_perf_timer *self, int tid, lf_time period, int64_t owed_ns);
 
-/* Takes every thread's away, and leaves them ordinary timers. */
-void lf_perf_timer_withdraw(lf_sampler_state *watch);
+/* These two accept one that is not open. */
+void lf_perf_timer_redraw(lf_perf_timer *self, int tid, lf_time period);
+void lf_perf_timer_close(lf_perf_timer *self);
 
-/* Of a thread that has one. `owed_ns` is its CPU time that no sample has been given yet. */
-int64_t lf_perf_timer_weigh(const lf_sampler_state *watch, lf_sampled_thread *thread,
-                            const lf_event *sample, int64_t owed_ns);
+/* `booked_ns` is the thread's clock at its last sample. */
+int64_t lf_perf_timer_weigh(lf_perf_timer *self, const lf_event *sample, int64_t booked_ns,
+                            int64_t owed_ns, lf_time period, lf_time tick);
 
 #endif

@@ -1,5 +1,7 @@
 #include "sampler/capture/status_notes.h"
 
+#include "os/memory.h"
+
 static const char NOTE_OLD_KERNEL[] =
     "On this kernel a timer's signal can interrupt a wait, so running threads are read from "
     "outside, which is less exact. A newer kernel (5.10, or 5.16 on Arm) cures it; "
@@ -16,9 +18,6 @@ static const char NOTE_PIPE[] =
 static const char NOTE_REFUSED[] =
     "The kernel refused some threads a timer, so they are read from outside, which is less exact. "
     "Raise the limit on pending signals (ulimit -i), or allow timer_create.";
-static const char NOTE_IN_STEP[] =
-    "Much of the CPU time is [unsampled]: a thread does its work between the kernel's ticks, where "
-    "a timer cannot see it. Try capture=perf.";
 static const char NOTE_PERF_DENIED[] =
     "The kernel denies perf_event_open, so capture=perf falls back on timers. Set the sysctl "
     "kernel.perf_event_paranoid to 2 or less, or give the process CAP_PERFMON; and allow that call "
@@ -34,51 +33,36 @@ static const char NOTE_PERF_REFUSED[] =
     "descriptor: raise the limit on open files (ulimit -n).";
 
 /* Why some thread is read from outside, though the user did not ask for that; or NULL. */
-static const char *read_note(const lf_sampler_state *watch) {
-    if (!lf_sampling_wants_timers(watch)) {
-        return watch->capture == LF_CAPTURE_READ ? NULL : NOTE_OLD_KERNEL;
+static const char *read_note(const lf_capture_facts *facts) {
+    if (facts->wants_reads || !facts->may_signal) {
+        return facts->wants_reads ? NULL : NOTE_OLD_KERNEL;
     }
-    if (!watch->sampling) {
-        return NULL;
-    }
-    if (!watch->timers) {
+    if (facts->is_sampling && !facts->has_signal) {
         return NOTE_TAKEN;
     }
-    /* Many libraries block every signal in their workers, which matters only while those run. */
-    for (size_t i = 0; i < watch->thread_table.active; i++) {
-        const lf_sampled_thread *thread = lf_thread_table_at(&watch->thread_table, i);
-        if (thread->timer == LF_NO_TIMER && thread->row_seen) {
-            return thread->refused_timer ? NOTE_REFUSED : NOTE_BLOCKED;
-        }
+    if (facts->timer_refused) {
+        return NOTE_REFUSED;
     }
-    return NULL;
+    return facts->signal_blocked ? NOTE_BLOCKED : NULL;
 }
 
 /* Why some thread has only a timer, though the user asked for perf; or NULL. */
-static const char *perf_note(const lf_sampler_state *watch) {
-    if (watch->perf_support != LF_PERF_WORKS) {
-        return watch->perf_support == LF_PERF_DENIED    ? NOTE_PERF_DENIED
-               : watch->perf_support == LF_PERF_MISSING ? NOTE_PERF_MISSING
-                                                        : NOTE_PERF_SHARED;
-    }
-    for (size_t i = 0; watch->sampling && i < watch->thread_table.active; i++) {
-        if (lf_thread_table_at(&watch->thread_table, i)->fine.was_refused) {
-            return NOTE_PERF_REFUSED;
-        }
-    }
-    return NULL;
+static const char *perf_note(const lf_capture_facts *facts) {
+    static const char *const notes[] = {
+        [LF_PERF_DENIED] = NOTE_PERF_DENIED,
+        [LF_PERF_MISSING] = NOTE_PERF_MISSING,
+        [LF_PERF_NO_TABLE] = NOTE_PERF_SHARED,
+    };
+    bool is_refused = facts->perf_support == LF_PERF_WORKS && facts->perf_refused;
+    return is_refused ? NOTE_PERF_REFUSED : notes[facts->perf_support];
 }
 
-void lf_notes_on_capture(const lf_sampler_state *watch, const lf_own_cost *meter,
-                         lf_sampler_report *report) {
-    const char *note = read_note(watch);
-    report->capture = "read";
-    if (!note && watch->capture == LF_CAPTURE_PERF) {
-        note = perf_note(watch);
+void lf_notes_on_capture(const lf_capture_facts *facts, lf_sampler_report *report) {
+    const char *note = read_note(facts);
+    report->capture = note || facts->wants_reads ? "read" : "timer";
+    if (!note && facts->wants_perf) {
+        note = perf_note(facts);
         report->capture = note ? "timer" : "perf";
-    } else if (!note && lf_sampling_wants_timers(watch)) {
-        note = lf_own_cost_misses_much(meter) ? NOTE_IN_STEP : NULL;
-        report->capture = "timer";
     }
     report->capture_note = !note && lf_read_method_in_use() == LF_READ_BY_PIPE ? NOTE_PIPE : note;
 }

@@ -1,6 +1,8 @@
 #include "sampler/capture/wake_main_thread.h"
 
+#include "base/thread.h"
 #include "os/thread_info.h"
+#include "os/timer.h"
 #include "python/gil.h"
 
 #include <sys/syscall.h>
@@ -10,31 +12,30 @@
 #define LATELY (2 * LF_SECOND)
 
 /* One is enough for a signal, but the next can come before a check has seen the first handled. */
-enum { MAX_NUDGES = 3 };
+enum { MAX_SENT = 3 };
 
-void lf_wake_main_check(lf_sampler_state *watch) {
+void lf_main_waker_check(lf_main_waker *self, const lf_sampler_view *view) {
     lf_address main_thread = lf_py_thread_owed_a_signal();
     if (!main_thread) {
-        watch->nudge.main_ns = 0;
-        watch->nudge.sent = 0;
+        self->main_ns = 0;
+        self->sent = 0;
         return;
     }
-    if (watch->nudge.sent == MAX_NUDGES || !watch->timers ||
-        lf_clock_now() - watch->nudge.cause > LATELY) {
+    if (self->sent == MAX_SENT || lf_clock_now() - self->last_cause > LATELY) {
         return;
     }
     int tid = lf_task_of_pthread(main_thread);
-    int64_t before_ns = watch->nudge.main_ns;
-    watch->nudge.main_ns = tid > 0 ? lf_thread_read_clock(lf_thread_clock(tid)) : 0;
-    if (before_ns <= 0 || before_ns != watch->nudge.main_ns) {
+    int64_t before_ns = self->main_ns;
+    self->main_ns = tid > 0 ? lf_thread_read_clock(lf_thread_clock(tid)) : 0;
+    if (before_ns <= 0 || before_ns != self->main_ns) {
         return;
     }
     /* A thread that waits for a CPU or the GIL will come to the signal by itself. */
     lf_task_wait wait = lf_task_read_wait(tid);
-    const lf_sampled_thread *thread = lf_thread_table_find(&watch->thread_table, tid);
+    const lf_thread_view *thread = view->find_thread(view, tid);
     bool wants_gil = thread && wait.futex && lf_py_is_in_gil(thread->python, wait.futex);
     if (wait.state != LF_STATE_RUNNING && !wants_gil && !lf_task_blocks_signal(tid, LF_SIGNAL)) {
-        watch->nudge.sent++;
+        self->sent++;
         syscall(SYS_tgkill, getpid(), tid, LF_SIGNAL);
     }
 }

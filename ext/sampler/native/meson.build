@@ -1,5 +1,4 @@
 ext_sources += files(
   'mixer.c',
   'native.c',
-  'non_python_threads.c',
 )

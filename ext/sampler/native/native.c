@@ -1,5 +1,6 @@
 #include "sampler/native/native.h"
 
+#include "base/thread.h"
 #include "python/evaluator.h"
 #include "sampler/capture/capture.h"
 #include "sampler/native/mixer.h"
@@ -16,6 +17,10 @@ static const char NOTE_READ[] =
     "Only a thread that records itself has native frames while it runs. See capture_note.";
 
 struct lf_native {
+    lf_budget *budget;
+    bool is_on, is_dumping, was_wanted;
+    lf_time asked_until;
+
     /* The program may be stuck inside the loader, and the sampler must not wait for that. */
     lf_thread loader;
     const char *refusal;
@@ -23,106 +28,116 @@ struct lf_native {
 
     lf_unwinder *unwinder;
     lf_mixer *mixer;
-    bool was_short;
-    lf_time asked_until;
+    bool lacked_memory;
 };
 
+lf_native *lf_native_new(lf_budget *budget, lf_budget *unwinding) {
+    lf_native *self = lf_alloc(budget, sizeof *self);
+    if (self) {
+        self->budget = unwinding;
+    }
+    return self;
+}
+
 static void load(void *argument) {
-    struct lf_native *native = argument;
-    native->refusal = lf_unwinder_load();
-    native->has_loaded = true;
+    lf_native *self = argument;
+    self->refusal = lf_unwinder_load();
+    self->has_loaded = true;
 }
 
-static bool make_ready(lf_sampler_state *watch) {
-    lf_budget *budget = watch->native_budget;
-    if (!watch->native) {
-        watch->native = lf_alloc(budget, sizeof *watch->native);
+static bool make_ready(lf_native *self) {
+    self->was_wanted = true;
+    if (self->mixer) {
+        return true;
     }
-    struct lf_native *native = watch->native;
-    if (!native || native->mixer) {
-        return native;
-    }
-    if (!native->has_loaded) {
-        lf_thread_start(&native->loader, "liveflame-load", load, native);
+    if (!self->has_loaded) {
+        lf_thread_start(&self->loader, "liveflame-load", load, self);
         return false;
     }
-    if (!lf_thread_join(&native->loader) || native->refusal) {
+    if (!lf_thread_join(&self->loader) || self->refusal) {
         return false;
     }
-    native->unwinder = native->unwinder ? native->unwinder : lf_unwinder_new(budget, LF_DEBUG_ROOT);
+    self->unwinder = self->unwinder ? self->unwinder : lf_unwinder_new(self->budget, LF_DEBUG_ROOT);
     lf_native_frame evaluator;
-    if (native->unwinder && lf_capture_prepare_snapshots(budget) &&
-        lf_unwinder_describe(native->unwinder, lf_py_evaluator_address(), &evaluator) &&
-        (native->mixer = lf_alloc(budget, sizeof *native->mixer))) {
-        native->mixer->module = evaluator.module;
-        native->mixer->evaluator = evaluator.function;
-        native->mixer->is_plumbing = lf_py_is_plumbing;
+    if (self->unwinder && lf_capture_prepare_snapshots(self->budget) &&
+        lf_unwinder_describe(self->unwinder, lf_py_evaluator_address(), &evaluator) &&
+        (self->mixer = lf_alloc(self->budget, sizeof *self->mixer))) {
+        self->mixer->module = evaluator.module;
+        self->mixer->evaluator = evaluator.function;
+        self->mixer->is_plumbing = lf_py_is_plumbing;
     }
-    native->was_short = !native->mixer;
-    return native->mixer;
+    self->lacked_memory = !self->mixer;
+    return self->mixer;
 }
 
-static bool is_ready(const lf_sampler_state *watch) {
-    return watch->native && watch->native->mixer;
+void lf_native_update(lf_native *self) {
+    if (self->is_on) {
+        make_ready(self);
+    }
+    lf_capture_set_snapshots(
+        self->mixer && (self->is_on || self->is_dumping || lf_clock_now() < self->asked_until));
 }
 
-void lf_native_prepare(lf_sampler_state *watch) {
+static void change(lf_native *self, bool *setting, bool is_wanted) {
+    *setting = is_wanted;
     lf_time give_up = lf_clock_now() + LOAD_PATIENCE;
-    while (!make_ready(watch) && watch->native && watch->native->loader.started &&
-           lf_clock_now() < give_up) {
+    while (is_wanted && !make_ready(self) && self->loader.started && lf_clock_now() < give_up) {
         nanosleep(&(struct timespec){.tv_nsec = 200000}, NULL);
     }
-    lf_native_update(watch);
+    lf_native_update(self);
 }
 
-void lf_native_ask(lf_sampler_state *watch, lf_sampled_thread *thread) {
-    make_ready(watch);
-    if (watch->native) {
-        thread->native_until = watch->native->asked_until =
-            lf_clock_now() + ASKED_FOR + watch->period;
+void lf_native_turn(lf_native *self, bool is_on) {
+    change(self, &self->is_on, is_on);
+}
+
+bool lf_native_set_dumping(lf_native *self, bool is_dumping) {
+    bool before = self->is_dumping;
+    if (is_dumping != before) {
+        change(self, &self->is_dumping, is_dumping);
     }
-    lf_native_update(watch);
+    return before;
 }
 
-bool lf_native_is_wanted(const lf_sampler_state *watch, const lf_sampled_thread *thread) {
-    return is_ready(watch) && ((watch->takes_native && watch->sampling) || thread->dump_due ||
-                               (thread->native_until && lf_clock_now() < thread->native_until));
+lf_time lf_native_ask(lf_native *self, lf_time period) {
+    make_ready(self);
+    self->asked_until = lf_clock_now() + ASKED_FOR + period;
+    lf_native_update(self);
+    return self->asked_until;
 }
 
-void lf_native_update(lf_sampler_state *watch) {
-    if (watch->takes_native && watch->sampling) {
-        make_ready(watch);
-    }
-    lf_capture_set_snapshots(is_ready(watch) && (watch->takes_native || watch->is_dumping ||
-                                                 lf_clock_now() < watch->native->asked_until));
+bool lf_native_is_on(const lf_native *self) {
+    return self->is_on;
 }
 
-bool lf_native_mix(lf_sampler_state *watch, const lf_snapshot *snapshot, const lf_stack *python,
+bool lf_native_is_ready(const lf_native *self) {
+    return self->mixer;
+}
+
+bool lf_native_mix(lf_native *self, const lf_snapshot *snapshot, const lf_stack *python,
                    lf_stack *mixed) {
-    struct lf_native *native = watch->native;
     if (!snapshot) {
         *mixed = *python;
         return false;
     }
-    lf_native_stack frames = lf_unwind(native->unwinder, snapshot);
-    native->was_short = native->was_short || frames.short_of_memory;
-    return lf_mix(native->mixer, python, frames, mixed);
+    lf_native_stack frames = lf_unwind(self->unwinder, snapshot);
+    self->lacked_memory = self->lacked_memory || frames.short_of_memory;
+    return lf_mix(self->mixer, python, frames, mixed);
 }
 
-const char *lf_native_note(const lf_sampler_state *watch) {
-    const struct lf_native *native = watch->native;
-    if (!native) {
+const char *lf_native_note(const lf_native *self, bool samples_without_timers) {
+    if (!self->was_wanted) {
         return NULL;
     }
-    if (!native->has_loaded || native->refusal) {
-        return native->has_loaded ? native->refusal : NOTE_LOADING;
+    if (!self->has_loaded || self->refusal) {
+        return self->has_loaded ? self->refusal : NOTE_LOADING;
     }
-    if (native->was_short) {
+    if (self->lacked_memory) {
         return NOTE_MEMORY;
     }
-    return watch->takes_native && watch->sampling && !watch->timers ? NOTE_READ : NULL;
+    return self->is_on && samples_without_timers ? NOTE_READ : NULL;
 }
 
-bool lf_native_pause(lf_sampler_state *watch) {
-    return !watch->native || lf_thread_join(&watch->native->loader);
+bool lf_native_pause(lf_native *self) {
+    return lf_thread_join(&self->loader);
 }

@@ -4,32 +4,34 @@
 #define LF_SAMPLER_NATIVE_NATIVE_H
 
 #include "os/native/snapshot.h"
-#include "sampler/state.h"
+#include "python/stack.h"
 
-/* Makes ready, waiting a little for libdw the first time. */
-void lf_native_prepare(lf_sampler_state *watch);
+typedef struct lf_native lf_native;
 
-/* For the next moments, this thread's stacks come with native frames if they can. */
-void lf_native_ask(lf_sampler_state *watch, lf_sampled_thread *thread);
+/* It lies in `budget`, and all that it needs for unwinding in `unwinding`. NULL without memory. */
+lf_native *lf_native_new(lf_budget *budget, lf_budget *unwinding);
 
-bool lf_native_is_wanted(const lf_sampler_state *watch, const lf_sampled_thread *thread);
+/* These two wait a little for libdw the first time. The second returns the setting before. */
+void lf_native_turn(lf_native *self, bool is_on);
+bool lf_native_set_dumping(lf_native *self, bool is_dumping);
 
-/* Tells the signal handler whether to take snapshots. On each tick, and after a change. */
-void lf_native_update(lf_sampler_state *watch);
+/* For the next moments, samples come with native stacks if they can. Returns until when. */
+lf_time lf_native_ask(lf_native *self, lf_time period);
 
-/* `mixed` is valid until the next call. `snapshot` may be NULL. False if native frames are missing.
- */
-bool lf_native_mix(lf_sampler_state *watch, const lf_snapshot *snapshot, const lf_stack *python,
+bool lf_native_is_on(const lf_native *self);
+bool lf_native_is_ready(const lf_native *self);
+
+/* Tells the signal handler whether to take snapshots. On each poll. */
+void lf_native_update(lf_native *self);
+
+/* `mixed` lasts until the next call. `snapshot` may be NULL. False if native frames are missing. */
+bool lf_native_mix(lf_native *self, const lf_snapshot *snapshot, const lf_stack *python,
                    lf_stack *mixed);
 
-/* Puts the threads that have no Python state on the thread table, or takes them off. */
-void lf_native_admit_outsiders(lf_sampler_state *watch, bool urgent);
-void lf_native_dismiss_outsiders(lf_sampler_state *watch);
-
 /* As `native_note` in sampler_ops.h. */
-const char *lf_native_note(const lf_sampler_state *watch);
+const char *lf_native_note(const lf_native *self, bool samples_without_timers);
 
 /* Joins the thread that loads libdw. Without the lock, once the sampler's thread has ended. */
-bool lf_native_pause(lf_sampler_state *watch);
+bool lf_native_pause(lf_native *self);
 
 #endif

@@ -1,64 +1,98 @@
-#include "sampler/threads/discovery.h"
-
-#include "os/thread_info.h"
-#include "sampler/capture/cpu_timer.h"
+#include "sampler/threads/state.h"
 
 enum { PAUSE_PER_COST = 1000, URGENT_TRIES = 3 };
+#define LONGEST_PAUSE (5 * LF_SECOND)
 
-static void visit(void *context, lf_py_thread python, int rank) {
-    lf_sampler_state *watch = context;
-    int tid = lf_task_of_pthread(python.pthread);
-    /* A state can outlive its thread, whose descriptor one of ours may then have been given. */
-    if (tid <= 0 || tid == watch->own_threads[0]->tid || tid == watch->own_threads[1]->tid) {
-        return;
+/* One native thread can take another's place without changing their number. */
+#define LIST_INTERVAL LF_SECOND
+
+/* NULL if it is one of ours, or gone, or there is no room. */
+static lf_sampled_thread *find_or_add(lf_threads *self, int tid, lf_py_thread python, bool arms) {
+    if (tid <= 0 || tid == self->own[0]->tid || tid == self->own[1]->tid) {
+        return NULL;
     }
-    lf_sampled_thread *thread = lf_thread_table_find(&watch->thread_table, tid);
+    lf_sampled_thread *thread = lf_thread_table_find(&self->table, tid);
     if (!thread) {
         int64_t cpu_ns = lf_thread_read_clock(lf_thread_clock(tid));
-        thread = cpu_ns < 0 ? NULL : lf_sampling_add(watch, tid, python, lf_clock_now(), cpu_ns);
-        if (!thread) {
-            return;
+        thread = cpu_ns < 0 ? NULL : lf_threads_add(self, tid, python, lf_clock_now(), cpu_ns);
+        if (thread && arms) {
+            lf_threads_arm(self, thread);
         }
-        lf_cpu_timer_arm(watch, thread);
     }
-    if (thread->census != watch->census.number || rank > thread->rank) {
-        thread->census = watch->census.number;
-        thread->rank = rank;
-        thread->found = python;
+    return thread;
+}
+
+static void visit_state(void *context, lf_py_thread python, int rank) {
+    lf_threads *self = context;
+    /* A state can outlive its thread, whose descriptor one of ours may then have been given. */
+    lf_sampled_thread *thread = find_or_add(self, lf_task_of_pthread(python.pthread), python, true);
+    if (thread &&
+        (thread->discovery.walk != self->discovery.walk || rank > thread->discovery.rank)) {
+        thread->discovery.walk = self->discovery.walk;
+        thread->discovery.rank = rank;
+        thread->discovery.found = python;
     }
 }
 
-static void follow_moved_threads(lf_sampler_state *watch) {
-    for (size_t i = 0; i < watch->thread_table.count; i++) {
-        lf_sampled_thread *thread = lf_thread_table_at(&watch->thread_table, i);
-        if (thread->census == watch->census.number && thread->found.state != thread->python.state) {
-            thread->python = thread->found;
-            thread->still_ns = -1;
-            lf_sampling_wake(watch, thread);
+static void follow_changes_of_state(lf_threads *self) {
+    for (size_t i = 0; i < self->view.thread_count; i++) {
+        lf_sampled_thread *thread = lf_thread_at(self, i);
+        if (thread->discovery.walk == self->discovery.walk &&
+            thread->discovery.found.state != thread->view.python.state) {
+            thread->view.python = thread->discovery.found;
+            thread->view.asleep_cpu_ns = -1;
+            lf_idle_activate(self, thread);
         }
     }
 }
 
-void lf_discover_threads(lf_sampler_state *watch, bool urgent) {
-    if (!urgent && lf_clock_now() < watch->census.not_before) {
+void lf_discover_threads(lf_threads *self, bool urgent) {
+    if (!urgent && lf_clock_now() < self->discovery.not_before) {
         return;
     }
-    uint64_t stamp = lf_py_census_stamp(&watch->census.several);
-    if (stamp == watch->census.stamp && !watch->census.several && !watch->census.due) {
+    uint64_t stamp = lf_py_census_stamp(&self->discovery.has_subinterpreters);
+    bool has_changed = stamp != self->discovery.stamp;
+    if (!has_changed && !self->discovery.has_subinterpreters && !self->discovery.is_due) {
         return;
     }
     int64_t began_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID);
     /* A state is listed before its thread has signed it, so a change calls for one more walk. */
-    watch->census.due = stamp != watch->census.stamp;
-    watch->census.stamp = stamp;
-    bool whole = false;
-    for (int tries = urgent ? URGENT_TRIES : 1; tries > 0 && !whole; tries--) {
-        watch->census.number++;
-        whole = lf_py_census(visit, watch);
+    self->discovery.is_due = has_changed;
+    self->discovery.stamp = stamp;
+    bool is_whole = false;
+    for (int tries = urgent ? URGENT_TRIES : 1; tries > 0 && !is_whole; tries--) {
+        self->discovery.walk++;
+        is_whole = lf_py_census(visit_state, self);
     }
-    watch->census.due = watch->census.due || !whole;
-    follow_moved_threads(watch);
+    self->discovery.is_due = self->discovery.is_due || !is_whole;
+    follow_changes_of_state(self);
     lf_time cost = (lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID) - began_ns) / 1000;
-    lf_time pause = cost * PAUSE_PER_COST;
-    watch->census.not_before = lf_clock_now() + (pause < 5 * LF_SECOND ? pause : 5 * LF_SECOND);
+    self->discovery.not_before = lf_clock_now() + lf_time_min(cost * PAUSE_PER_COST, LONGEST_PAUSE);
+}
+
+static void visit_tid(void *context, int tid) {
+    lf_threads *self = context;
+    find_or_add(self, tid, (lf_py_thread){0}, lf_native_is_on(self->observers->native));
+}
+
+void lf_discover_native_threads(lf_threads *self, bool urgent) {
+    lf_time now = lf_clock_now();
+    if (urgent || now - self->discovery.all_listed > LIST_INTERVAL ||
+        lf_task_count() != self->view.thread_count + LF_OWN_THREADS) {
+        self->discovery.all_listed = now;
+        lf_task_list(visit_tid, self);
+    }
+}
+
+void lf_forget_native_threads(lf_threads *self) {
+    for (size_t i = self->view.active_count; i < self->view.thread_count; i++) {
+        if (!lf_thread_at(self, i)->view.python.pthread) {
+            lf_idle_activate(self, lf_thread_at(self, i));
+        }
+    }
+    for (size_t i = self->view.active_count; i-- > 0;) {
+        if (!lf_thread_at(self, i)->view.python.pthread) {
+            lf_threads_remove(self, lf_thread_at(self, i));
+        }
+    }
 }

@@ -1,109 +1,138 @@
-#include "sampler/threads/idle.h"
+/* An idle thread has an open span, and is checked only in its turn, at a rate that does not grow
+ * with the number of threads. One that has run becomes active again. If many are active already, it
+ * is read and stays idle, and what was found holds until its next turn. Turns do not depend on what
+ * a thread does, so that is right on average, and every window has all of each thread's time.
+ *
+ * No thread can run Python without the GIL. While its stamp stays the same, turns are rare. */
+#include "sampler/threads/state.h"
+
+#define IDLE_AFTER (100 * LF_MILLISECOND)
+
+/* A thread that stays outside Python can still change its kind of wait, or end. */
+#define PAUSE_BETWEEN_ROUNDS LF_SECOND
+#define PAUSE_PER_THREAD LF_MILLISECOND
 
 enum {
-    FEW = 8,              /* so few clocks are cheaper to read than to reason about */
-    NOISE_NS = 10000,     /* less than any thread needs to wake, take the GIL and sleep again */
-    READINGS = 3,         /* a tick between the reads makes one too high, but not all */
-    PAUSE_PER_COST = 300, /* while native threads keep the process's clock running */
+    MANY_ACTIVE = 32,
+    TOO_MANY_ACTIVE = 64,
+    CLOCKS_PER_PERIOD = 32,
+    READS_PER_PERIOD = 3,
+    MAX_PERIODS = 25, /* that one check makes up for */
 };
 
-/* A run that hides in the noise is found by the next of these. */
-#define SCAN_INTERVAL (2 * LF_SECOND)
-
-/* One that stays outside Python can still change its kind of wait, or end. */
-#define CHECK_INTERVAL LF_SECOND
-
-/* CPU time that neither our threads nor the active ones explain. Its level means nothing, and
- * shifts when the set of active threads changes; that only costs a scan. */
-static int64_t elsewhere_ns(const lf_sampler_state *watch) {
-    int64_t known_ns = 0;
-    for (size_t i = 0; i < watch->thread_table.active; i++) {
-        known_ns +=
-            lf_thread_read_clock(lf_thread_clock(lf_thread_table_at(&watch->thread_table, i)->tid));
+void lf_idle_activate(lf_threads *self, lf_sampled_thread *thread) {
+    if (!lf_thread_table_is_active(&self->table, thread)) {
+        thread->account.confirmed = lf_time_max(thread->account.confirmed, self->idle.still_until);
+        lf_thread_table_activate(&self->table, thread);
     }
-    known_ns += lf_sampling_own_ns(watch);
-    return lf_thread_read_clock(CLOCK_PROCESS_CPUTIME_ID) - known_ns;
 }
 
-static bool is_quiet(lf_sampler_state *watch, int64_t *level_ns) {
-    *level_ns = INT64_MAX;
-    for (int reading = 0; reading < READINGS; reading++) {
-        int64_t now_ns = elsewhere_ns(watch);
-        *level_ns = now_ns < *level_ns ? now_ns : *level_ns;
-        int64_t growth_ns = *level_ns - watch->idle.elsewhere_ns;
-        if (growth_ns < NOISE_NS) {
-            return growth_ns > -NOISE_NS;
+/* Opens its span now, if it is only resting. The GIL's last holder can take that again with no
+ * trace, and a stall is timed by polls. */
+static void deactivate(lf_threads *self, lf_sampled_thread *thread) {
+    lf_account *account = &thread->account;
+    lf_address state = thread->view.python.state;
+    if (account->rest == LF_AWAKE || thread->has_exited || thread->view.asleep_cpu_ns < 0 ||
+        thread->positions.is_dump_due || thread->view.position.state == LF_STATE_GIL_WAIT ||
+        lf_stalls_is_timing(&thread->view) || (state && state == self->idle.turns.last_holder)) {
+        return;
+    }
+    lf_ledger_unmoved(&self->ledger, account, account->confirmed);
+    if (account->rest == LF_PARKED) {
+        lf_thread_table_deactivate(&self->table, thread);
+    }
+}
+
+void lf_idle_consider(lf_threads *self, lf_sampled_thread *thread) {
+    const lf_account *account = &thread->account;
+    if (self->view.active_count > TOO_MANY_ACTIVE ||
+        (account->rest == LF_PARKED && account->confirmed - account->resting.time > IDLE_AFTER)) {
+        deactivate(self, thread);
+    }
+}
+
+static void take_turn(lf_threads *self, lf_sampled_thread *thread, lf_time now) {
+    bool has_many = self->view.active_count >= MANY_ACTIVE;
+    if (lf_thread_table_is_active(&self->table, thread)) {
+        if (self->view.active_count > MANY_ACTIVE) {
+            deactivate(self, thread);
+        }
+        return;
+    }
+    int64_t cpu_ns = lf_thread_clock_ns(thread);
+    if (!lf_poll_has_run(self, thread, cpu_ns)) {
+        thread->account.confirmed = now;
+        return;
+    }
+    lf_idle_activate(self, thread);
+    if (has_many && self->view.is_sampling) {
+        lf_time ran = lf_time_max(cpu_ns - thread->account.cpu_ns, 0) / 1000;
+        thread->account.confirmed = lf_time_max(thread->account.confirmed, lf_clock_now() - ran);
+        lf_poll_thread(self, thread, LF_POLL_PROMPTED);
+        deactivate(self, thread);
+    }
+}
+
+/* NULL if it is no thread that we know. */
+static lf_sampled_thread *last_holder(const lf_threads *self, size_t first, size_t end) {
+    for (size_t i = first; i < end && self->idle.turns.last_holder; i++) {
+        if (lf_thread_at(self, i)->view.python.state == self->idle.turns.last_holder) {
+            return lf_thread_at(self, i);
         }
     }
-    return false;
+    return NULL;
 }
 
-void lf_idle_scan(lf_sampler_state *watch) {
-    lf_time began = lf_clock_now();
-    for (size_t i = watch->thread_table.active; i < watch->thread_table.count; i++) {
-        lf_sampled_thread *thread = lf_thread_table_at(&watch->thread_table, i);
-        if (lf_thread_read_clock(lf_thread_clock(thread->tid)) != thread->still_ns) {
-            lf_sampling_wake(watch, thread);
+uint64_t lf_idle_stamp(const lf_threads *self) {
+    uint64_t stamp = self->idle.turns.stamp;
+    bool has_idle = self->view.active_count < self->view.thread_count;
+    bool is_sure =
+        (stamp == self->idle.clean_stamp || !has_idle) && !self->discovery.has_subinterpreters &&
+        !lf_native_is_on(self->observers->native) && last_holder(self, 0, self->view.active_count);
+    return is_sure ? stamp : 0;
+}
+
+/* Most often, a thread that has woken is the one that has had the GIL since. */
+static void follow_gil(lf_threads *self) {
+    size_t active = self->view.active_count;
+    self->idle.turns = lf_py_read_turns();
+    if (active < MANY_ACTIVE && !last_holder(self, 0, active) &&
+        self->idle.turns.stamp != self->idle.clean_stamp) {
+        lf_sampled_thread *holder = last_holder(self, active, self->view.thread_count);
+        if (holder) {
+            lf_idle_activate(self, holder);
         }
     }
-    watch->idle.quiet_until = watch->idle.scanned = began;
 }
 
-/* Whether the idle threads need the GIL to get anywhere that we would show, and would leave a trace
- * in taking it. */
-static bool can_vouch(const lf_sampler_state *watch) {
-    if (!watch->idle.turns.stamp || watch->census.several || watch->takes_native) {
-        return false;
-    }
-    for (size_t i = 0; i < watch->thread_table.active; i++) {
-        if (lf_thread_table_at(&watch->thread_table, i)->python.state ==
-            watch->idle.turns.last_holder) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static void check(lf_sampler_state *watch, lf_time now, bool urgent) {
-    if (watch->thread_table.count - watch->thread_table.active <=
-        FEW + watch->thread_table.active) {
-        lf_idle_scan(watch);
-        return;
-    }
-    bool vouched = watch->idle.is_vouched;
-    lf_time pause = CHECK_INTERVAL + (lf_time)watch->thread_table.count * LF_PAUSE_PER_THREAD;
-    if (vouched && now - watch->idle.checked < pause) {
-        watch->idle.quiet_until = now;
-        return;
-    }
-    if (!urgent && now < watch->idle.not_before) {
-        return;
-    }
-    watch->idle.checked = now;
-    int64_t level_ns = 0;
-    if (is_quiet(watch, &level_ns) && (vouched || now - watch->idle.scanned < SCAN_INTERVAL)) {
-        watch->idle.quiet_until = now;
-        return;
-    }
-    int64_t began_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID);
-    watch->idle.elsewhere_ns = level_ns;
-    lf_idle_scan(watch);
-    lf_time cost = (lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID) - began_ns) / 1000;
-    watch->idle.not_before = now + cost * PAUSE_PER_COST;
-}
-
-static bool is_vouched(const lf_sampler_state *watch) {
-    return watch->idle.quiet_until >= watch->idle.turns_since && can_vouch(watch);
-}
-
-void lf_idle_check(lf_sampler_state *watch, bool urgent) {
+void lf_idle_check(lf_threads *self, bool all) {
     lf_time now = lf_clock_now();
-    lf_py_turns turns = lf_py_read_turns();
-    if (turns.stamp != watch->idle.turns.stamp) {
-        watch->idle.turns_since = lf_clock_now();
+    size_t count = self->view.thread_count;
+    lf_time elapsed = lf_time_min(now - self->idle.checked, MAX_PERIODS * self->view.period);
+    self->idle.checked = now;
+    follow_gil(self);
+    if (lf_idle_stamp(self)) {
+        self->idle.still_until = now;
+        lf_time pause = PAUSE_BETWEEN_ROUNDS + (lf_time)count * PAUSE_PER_THREAD;
+        if (!all && !self->idle.left && now - self->idle.round_ended < pause) {
+            return;
+        }
     }
-    watch->idle.turns = turns;
-    watch->idle.is_vouched = is_vouched(watch);
-    check(watch, lf_time_max(now, watch->idle.turns_since), urgent);
-    watch->idle.is_vouched = is_vouched(watch);
+    if (all || !self->idle.left || count <= CLOCKS_PER_PERIOD) {
+        self->idle.left = count;
+        self->idle.round_stamp = self->idle.turns.stamp;
+    }
+    lf_time period = lf_time_max(self->view.period, 1);
+    size_t clocks = CLOCKS_PER_PERIOD * (size_t)(1 + elapsed / period);
+    size_t reads_before = self->poll.reads;
+    size_t last_read = reads_before + 1 + (size_t)(READS_PER_PERIOD * elapsed / period);
+    for (; count && self->idle.left && (all || (clocks-- && self->poll.reads < last_read));
+         self->idle.left--) {
+        take_turn(self, lf_thread_table_next(&self->table), now);
+    }
+    self->poll.reads = reads_before;
+    if (!self->idle.left) {
+        self->idle.clean_stamp = self->idle.round_stamp;
+        self->idle.round_ended = now;
+    }
 }

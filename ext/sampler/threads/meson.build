@@ -1,9 +1,12 @@
 ext_sources += files(
+  'cpu_time.c',
   'discovery.c',
+  'events.c',
   'idle.c',
   'poll.c',
-  'thread_rows.c',
+  'poll_policy.c',
+  'positions.c',
+  'settlement.c',
   'thread_table.c',
-  'tickless.c',
-  'tickless_policy.c',
+  'threads.c',
 )

@@ -1,257 +1,251 @@
-#include "sampler/threads/poll.h"
+/* If a thread's CPU clock is the same before and after its stack is read, that stack is exact; and
+ * for as long as the clock stays so, so does the stack. */
+#include "sampler/threads/state.h"
 
-#include "os/thread_info.h"
+#include "base/hash.h"
 #include "python/gil.h"
-#include "sampler/capture/capture.h"
-#include "sampler/capture/cpu_timer.h"
-#include "sampler/capture/events.h"
-#include "sampler/capture/perf_timer.h"
-#include "sampler/detectors/deadlocks/deadlocks.h"
-#include "sampler/detectors/stalls/stalls.h"
-#include "sampler/native/native.h"
-#include "sampler/threads/thread_rows.h"
-#include "sampler/threads/tickless_policy.h"
 
-/* A thread that has been parked this long is no longer looked at on every tick. */
-#define IDLE_AFTER (100 * LF_MILLISECOND)
-
-/* A running thread's row counts as the present for this long. */
+/* A running thread's position counts as the present for this long. */
 #define RECENT (25 * LF_MILLISECOND)
 
-enum { GLIMPSE_TICKS = 6 };
+enum {
+    FORCED_SAMPLE_TICKS = 6,
+    /* A thread that has been still for this many times the gap between two polls is taken to have
+     * stayed so until its work began. */
+    LONG_STILL = 2,
+};
 
-static int64_t clock_of(const lf_sampled_thread *thread) {
-    return lf_thread_read_clock(lf_thread_clock(thread->tid));
+static uint64_t place_of(const lf_stack *stack) {
+    uint64_t place = 0;
+    for (size_t i = 0; i < stack->depth; i++) {
+        const lf_stack_frame *frame = &stack->frames[i];
+        place = lf_hash_word(place, (uint64_t)frame->line << 32 | (uint32_t)frame->first_line);
+    }
+    if (stack->depth) {
+        place = lf_hash_bytes(place, stack->frames[0].name.data, stack->frames[0].name.size);
+    }
+    return place;
 }
 
 /* `cpu_ns` has just been read. False, with only the state filled in, if the thread is on a CPU. */
-static bool sight(lf_sampler_state *watch, lf_sampled_thread *thread, int64_t cpu_ns,
-                  lf_thread_sample *seen) {
-    seen->state = LF_STATE_RUNNING;
-    if (clock_of(thread) != cpu_ns) {
+static bool read_off_cpu(lf_threads *self, lf_sampled_thread *thread, int64_t cpu_ns,
+                         lf_thread_sample *sample) {
+    const lf_thread_view *view = &thread->view;
+    sample->state = LF_STATE_RUNNING;
+    if (lf_thread_clock_ns(thread) != cpu_ns) {
         return false;
     }
-    lf_task_wait wait = lf_task_read_wait(thread->tid);
-    lf_thread_motion motion =
-        wait.state == LF_STATE_RUNNING ? LF_THREAD_INTERRUPTED : LF_THREAD_ASLEEP;
-    seen->result = lf_stack_read(watch->reader, thread->python, motion, &seen->stack);
+    lf_task_wait wait = lf_task_read_wait(view->tid);
+    if (self->has_coarse_clocks && wait.state == LF_STATE_RUNNING) {
+        return false;
+    }
+    lf_thread_motion motion = self->has_coarse_clocks          ? LF_THREAD_MOVING
+                              : wait.state == LF_STATE_RUNNING ? LF_THREAD_INTERRUPTED
+                                                               : LF_THREAD_ASLEEP;
+    sample->result = lf_stack_read(self->view.reader, view->python, motion, &sample->stack);
     /* The kernel does not say where a thread is that waits for a CPU. */
-    seen->is_mixed = wait.instruction && seen->result != LF_STACK_UNREADABLE &&
-                     lf_native_is_wanted(watch, thread);
-    if (seen->is_mixed) {
+    sample->is_mixed = wait.instruction && sample->result != LF_STACK_UNREADABLE &&
+                       lf_threads_want_native(self, thread);
+    if (sample->is_mixed) {
         lf_snapshot snapshot = lf_snapshot_of_parked(wait.stack_pointer, wait.instruction);
-        seen->lacks_native = !lf_native_mix(watch, &snapshot, &seen->stack, &seen->mixed);
+        sample->lacks_native =
+            !lf_native_mix(self->observers->native, &snapshot, &sample->stack, &sample->mixed);
     }
-    if (clock_of(thread) != cpu_ns) {
+    if (lf_thread_clock_ns(thread) != cpu_ns) {
         return false;
     }
-    seen->state = wait.state;
-    seen->in_epoll = wait.in_epoll;
-    lf_deadlocks_see(&thread->view, &wait, &seen->stack);
-    if ((wait.futex && lf_py_is_in_gil(thread->python, wait.futex)) ||
-        (wait.state == LF_STATE_RUNNING && lf_stalls_is_shut_out(watch->stalls, &thread->view))) {
-        seen->state = LF_STATE_GIL_WAIT;
-        seen->stack.holds_gil = false;
+    sample->state = wait.state;
+    sample->in_epoll = wait.in_epoll;
+    lf_deadlocks_see(view, &wait, &sample->stack);
+    if ((wait.futex && lf_py_is_in_gil(view->python, wait.futex)) ||
+        (wait.state == LF_STATE_RUNNING && lf_stalls_is_shut_out(self->observers->stalls, view))) {
+        sample->state = LF_STATE_GIL_WAIT;
+        sample->stack.holds_gil = false;
     }
     /* It may have another state by now. */
-    watch->census.due = watch->census.due || (seen->result != LF_STACK_UNREADABLE &&
-                                              !seen->stack.depth && thread->python.state);
+    if (sample->result != LF_STACK_UNREADABLE && !sample->stack.depth && view->python.state) {
+        self->discovery.is_due = true;
+    }
     return true;
 }
 
-bool lf_poll_at_parked(lf_sampler_state *watch, lf_sampled_thread *thread, lf_thread_sample *seen) {
-    *seen = (lf_thread_sample){.time = lf_clock_now()};
-    return thread->still_ns >= 0 && sight(watch, thread, thread->still_ns, seen);
+bool lf_poll_read_sleeper(lf_threads *self, lf_sampled_thread *thread, lf_thread_sample *sample) {
+    *sample = (lf_thread_sample){.time = lf_clock_now()};
+    int64_t cpu_ns = thread->view.asleep_cpu_ns;
+    return cpu_ns >= 0 && read_off_cpu(self, thread, cpu_ns, sample);
 }
 
-static lf_record_activity read_moving(lf_sampler_state *watch, lf_sampled_thread *thread,
-                                      lf_time now, bool is_last_resort) {
-    lf_thread_sample seen = {.time = now, .state = LF_STATE_RUNNING, .is_sample = !is_last_resort};
-    seen.result = lf_stack_read(watch->reader, thread->python, LF_THREAD_MOVING, &seen.stack);
-    watch->census.due = watch->census.due || seen.result == LF_STACK_NO_STATE;
-    if (thread->dump_due && is_last_resort) {
-        lf_rows_dump(watch, thread, &seen);
+bool lf_poll_has_run(lf_threads *self, lf_sampled_thread *thread, int64_t cpu_ns) {
+    if (cpu_ns < 0 || cpu_ns != thread->view.asleep_cpu_ns) {
+        return true;
     }
-    return lf_rows_note(watch, thread, &seen);
-}
-
-static void book_owed(lf_sampler_state *watch, lf_sampled_thread *thread,
-                      lf_record_activity activity) {
-    lf_account *account = &thread->account;
-    lf_ledger_sample(&watch->ledger, account, activity, account->cpu_ns,
-                     account->cpu_ns - account->booked_ns, 0);
-}
-
-/* Finds a place for CPU time that the thread will not report itself. `off_cpu` is what this look
- * found, if it found the thread off the CPU. */
-static void chase_cpu(lf_sampler_state *watch, lf_sampled_thread *thread, lf_time now,
-                      const lf_record_activity *off_cpu) {
-    lf_account *account = &thread->account;
-    bool overdue = lf_cpu_timer_is_overdue(watch, thread, account->cpu_ns);
-    if (overdue && thread->timer != LF_NO_TIMER && lf_task_blocks_signal(thread->tid, LF_SIGNAL)) {
-        lf_cpu_timer_disarm(thread);
+    if (!self->has_coarse_clocks) {
+        return false;
     }
-    /* A timer's signal waits for the end of a system call. So a thread that used most of its
-     * overdue time in one stretch is in a long one, and its stack holds still. */
-    bool one_stretch = thread->asleep_ns - account->booked_ns < account->cpu_ns - thread->asleep_ns;
-    bool unsignalled = thread->timer == LF_NO_TIMER || (overdue && one_stretch);
-    bool runs = !off_cpu || off_cpu->state == LF_STATE_RUNNING;
-    if (runs && unsignalled && account->cpu_ns > account->booked_ns) {
-        book_owed(watch, thread, off_cpu ? *off_cpu : read_moving(watch, thread, now, false));
-        if (!off_cpu) {
-            lf_batch_count_sample(watch->batch);
-        }
-    } else if (overdue) {
-        watch->totals.unseen_ns += account->cpu_ns - account->booked_ns;
-        lf_rows_introduce(watch, thread, (lf_bytes){0});
-        book_owed(watch, thread, (lf_record_activity){.time = now, .stack = LF_NO_STACK});
-        lf_batch_count_loss(watch->batch, LF_LOSS_OVERDUE, 1);
-    }
+    lf_stack stack;
+    self->poll.reads++;
+    lf_stack_read(self->view.reader, thread->view.python, LF_THREAD_MOVING, &stack);
+    return place_of(&stack) != thread->history.place;
 }
 
-static void stay(lf_sampler_state *watch, lf_sampled_thread *thread, lf_time now) {
-    lf_account *account = &thread->account;
-    if (account->rest != LF_AWAKE) {
-        lf_ledger_unmoved(&watch->ledger, account, now);
-    }
-}
-
-/* The thread has left its rest since a look that was long ago. If it has been sampled since, it
- * woke when that work began. Otherwise this look stands for half of the extra time, which is
- * returned. */
-static lf_time bridge(lf_sampler_state *watch, lf_sampled_thread *thread, lf_time now,
-                      int64_t cpu_ns) {
+/* The thread has left its rest since a poll that was long ago. If it had long been still, and has
+ * been sampled since, it woke when that work began. Otherwise this poll stands for half of the
+ * extra time, which is returned. */
+static lf_time bridge_gap(lf_threads *self, lf_sampled_thread *thread, lf_time now,
+                          int64_t cpu_ns) {
     lf_account *account = &thread->account;
     lf_time ran = (cpu_ns - account->cpu_ns) / 1000;
-    lf_time extra = lf_time_max(now - account->confirmed - ran - watch->ledger.look_interval, 0);
-    bool works = thread->run.sampled > account->confirmed;
-    lf_ledger_unmoved(&watch->ledger, account, account->confirmed + (works ? extra : 0));
-    return works ? 0 : extra / 2;
+    lf_time extra = now - account->confirmed - ran - self->ledger.poll_interval;
+    if (account->rest == LF_AWAKE || extra <= self->ledger.poll_interval) {
+        return 0;
+    }
+    bool woke_to_work = thread->history.sampled > account->confirmed &&
+                        account->confirmed - account->resting.time > LONG_STILL * extra;
+    lf_ledger_unmoved(&self->ledger, account, account->confirmed + (woke_to_work ? extra : 0));
+    return woke_to_work ? 0 : extra / 2;
 }
 
-static void look_at(lf_sampler_state *watch, lf_sampled_thread *thread, lf_poll look) {
+/* How long a busy thread has been off the CPU since anything was last known of it. */
+static lf_time time_stopped(const lf_sampled_thread *thread, lf_time now, int64_t cpu_ns) {
+    const lf_thread_history *history = &thread->history;
+    lf_time since = lf_time_max(history->sampled, thread->account.pooled_until);
+    int64_t since_ns = lf_time_max(history->sampled_cpu_ns, thread->account.cpu_ns);
+    return now - since - (cpu_ns - since_ns) / 1000;
+}
+
+bool lf_poll_thread(lf_threads *self, lf_sampled_thread *thread, lf_poll_kind kind) {
+    lf_thread_view *view = &thread->view;
     lf_account *account = &thread->account;
-    int64_t cpu_ns = clock_of(thread);
+    int64_t cpu_ns = lf_thread_clock_ns(thread);
     lf_time now = lf_clock_now();
     /* A clock that has gone back is another thread's, with the same id. */
     if (cpu_ns < account->cpu_ns) {
-        thread->gone = true;
-        return;
+        thread->has_exited = true;
+        return true;
     }
-    bool unmoved = cpu_ns == thread->still_ns;
-    watch->stirs += !unmoved;
-    thread->view.runs += !unmoved;
-    if (unmoved && (account->rest != LF_AWAKE || look == LF_POLL_REFRESH)) {
-        stay(watch, thread, now);
-        return;
+    bool has_run = lf_poll_has_run(self, thread, cpu_ns);
+    self->view.runs += has_run;
+    view->runs += has_run;
+    if (!has_run && (account->rest != LF_AWAKE || kind == LF_POLL_REFRESH)) {
+        if (account->rest != LF_AWAKE) {
+            lf_ledger_unmoved(&self->ledger, account, now);
+        }
+        return false;
     }
-    bool is_stretched = watch->calm.is_stretched && account->rest != LF_AWAKE;
-    lf_time extra = is_stretched ? bridge(watch, thread, now, cpu_ns) : 0;
-    if (watch->sampling && !lf_ledger_advance(&watch->ledger, account, now, cpu_ns)) {
-        return;
+    bool has_stopped = thread->history.is_busy &&
+                       now - thread->history.sampled > lf_cpu_timer_longest_gap(&thread->timer);
+    lf_time own_share = bridge_gap(self, thread, now, cpu_ns);
+    unsigned weight = own_share ? 1 : self->poll.stretch;
+    if (has_stopped && kind == LF_POLL_PROMPTED && !own_share) {
+        own_share = time_stopped(thread, now, cpu_ns);
     }
-    lf_perf_timer_offer(watch, thread);
-    lf_thread_sample seen = {.time = now};
-    bool off_cpu = sight(watch, thread, cpu_ns, &seen);
-    bool asleep = seen.state != LF_STATE_RUNNING;
-    thread->still_ns = asleep && seen.result != LF_STACK_UNREADABLE ? cpu_ns : -1;
-    thread->asleep_ns = asleep ? cpu_ns : thread->asleep_ns;
-    lf_time since = thread->row.time;
+    thread->settlement.has_changed = true;
+    if (self->view.is_sampling && !lf_ledger_advance(&self->ledger, account, now, cpu_ns)) {
+        return true;
+    }
+    lf_thread_sample sample = {.time = now};
+    bool is_off_cpu = read_off_cpu(self, thread, cpu_ns, &sample);
+    bool is_asleep = sample.state != LF_STATE_RUNNING;
+    view->asleep_cpu_ns = is_asleep && sample.result != LF_STACK_UNREADABLE ? cpu_ns : -1;
     lf_record_activity activity = {0};
-    if (off_cpu) {
-        activity = lf_rows_note(watch, thread, &seen);
-        thread->row.time = unmoved && asleep ? since : thread->row.time;
-    }
-    if (asleep && watch->sampling) {
-        lf_tickless_policy_on_sleeper(watch, thread, &seen);
-        lf_ledger_credit(&watch->ledger, account, activity, extra);
-    }
-    if (look == LF_POLL_REFRESH) {
-        return;
-    }
-    if (off_cpu) {
-        lf_ledger_thread_sample(&watch->ledger, account, activity, look == LF_POLL_RANDOM);
-        lf_batch_count_sample(watch->batch);
-    }
-    chase_cpu(watch, thread, now, off_cpu ? &activity : NULL);
-}
-
-/* An idle thread is not settled, so it must be owed nothing: its span must be from an earlier
- * batch. Nor is its step timed. The GIL's last holder can take it again with no trace. */
-static bool may_idle(const lf_sampler_state *watch, const lf_sampled_thread *thread) {
-    const lf_account *account = &thread->account;
-    return account->rest == LF_PARKED && account->confirmed - account->resting.time > IDLE_AFTER &&
-           account->resting.time < lf_batch_began(watch->batch) && !account->claims[LF_CLAIM_RAN] &&
-           !account->spilt_wall && !thread->row_due && !thread->has_run &&
-           !lf_stalls_is_timing(&thread->view) &&
-           !(thread->python.state && thread->python.state == watch->idle.turns.last_holder);
-}
-
-void lf_poll_around(lf_sampler_state *watch, lf_poll look) {
-    lf_thread_table *thread_table = &watch->thread_table;
-    bool any_gone = false;
-    for (size_t i = thread_table->active; i-- > 0;) {
-        lf_sampled_thread *thread = lf_thread_table_at(thread_table, i);
-        look_at(watch, thread, look);
-        any_gone = any_gone || thread->gone;
-        if (!thread->gone && may_idle(watch, thread)) {
-            lf_sampling_idle(watch, thread);
+    if (is_off_cpu) {
+        lf_time since = view->position.time;
+        activity = lf_positions_note(self, thread, &sample);
+        view->position.time = !has_run && is_asleep ? since : view->position.time;
+        uint64_t place = place_of(&sample.stack);
+        sample.has_just_woken = place == thread->history.place;
+        if (is_asleep) {
+            self->poll.reads++;
+            thread->poll.slept_ns = cpu_ns;
+            lf_poll_policy_on_sleep(&self->policy, &thread->history, now, place, has_stopped);
         }
     }
-    if (any_gone) {
-        lf_events_drain(watch); /* their last words */
-        for (size_t i = thread_table->active; i-- > 0;) {
-            if (lf_thread_table_at(thread_table, i)->gone) {
-                lf_sampling_retire(watch, lf_thread_table_at(thread_table, i));
-                watch->census.due = true;
+    if (!self->view.is_sampling) {
+        return true;
+    }
+    if (is_asleep) {
+        lf_ledger_credit(&self->ledger, account, activity, own_share);
+    }
+    if (kind == LF_POLL_REFRESH && !is_asleep) {
+        return true;
+    }
+    if (is_off_cpu) {
+        lf_ledger_off_cpu(&self->ledger, account, activity, kind == LF_POLL_RANDOM ? weight : 0);
+    }
+    if (kind != LF_POLL_REFRESH) {
+        if (is_off_cpu) {
+            lf_batch_count_sample(self->view.batch);
+        }
+        lf_cpu_time_on_poll(self, thread, kind, is_off_cpu ? &sample : NULL, activity);
+    }
+    return true;
+}
+
+void lf_poll_active(lf_threads *self, lf_poll_kind kind) {
+    bool any_exited = false;
+    for (size_t i = self->view.active_count; i-- > 0;) {
+        lf_sampled_thread *thread = lf_thread_at(self, i);
+        lf_poll_thread(self, thread, kind);
+        any_exited = any_exited || thread->has_exited;
+        lf_idle_consider(self, thread);
+    }
+    if (any_exited) {
+        lf_events_drain(self); /* their last samples */
+        for (size_t i = self->view.active_count; i-- > 0;) {
+            if (lf_thread_at(self, i)->has_exited) {
+                lf_threads_remove(self, lf_thread_at(self, i));
+                self->discovery.is_due = true;
             }
         }
     }
 }
 
-static bool needs_glimpse(const lf_sampled_thread *thread, lf_time asked) {
-    bool was_running = thread->row.state == LF_STATE_RUNNING && thread->row_seen > asked - RECENT;
-    return thread->dump_due || (thread->still_ns < 0 && thread->row_seen < asked && !was_running);
+static bool needs_forced_sample(const lf_sampled_thread *thread, lf_time asked) {
+    const lf_thread_view *view = &thread->view;
+    bool was_running =
+        view->position.state == LF_STATE_RUNNING && view->position_seen > asked - RECENT;
+    return thread->positions.is_dump_due ||
+           (view->asleep_cpu_ns < 0 && view->position_seen < asked && !was_running);
 }
 
 /* True if the thread will take its own stack on the next tick that it runs. */
-static bool ask_for_glimpse(const lf_sampler_state *watch, lf_sampled_thread *thread) {
-    if (watch->timers && thread->glimpse_timer == LF_NO_TIMER &&
-        !lf_task_blocks_signal(thread->tid, LF_SIGNAL)) {
-        thread->glimpse_timer = lf_capture_new_timer(thread->tid, LF_TIMER_FOR_GLIMPSES);
-        if (thread->glimpse_timer != LF_NO_TIMER) {
-            lf_timer_arm(thread->glimpse_timer, LF_EVERY_TICK, 0);
+static bool force_sample(const lf_threads *self, lf_sampled_thread *thread) {
+    if (self->has_timers && thread->poll.forced == LF_NO_TIMER &&
+        !lf_task_blocks_signal(thread->view.tid, LF_SIGNAL)) {
+        thread->poll.forced = lf_capture_new_timer(thread->view.tid, LF_TIMER_FOR_FORCED_SAMPLES);
+        if (thread->poll.forced != LF_NO_TIMER) {
+            lf_timer_arm(thread->poll.forced, LF_EVERY_TICK, 0);
         }
     }
-    return thread->glimpse_timer != LF_NO_TIMER;
+    return thread->poll.forced != LF_NO_TIMER;
 }
 
-void lf_poll_at_running(lf_sampler_state *watch) {
-    const lf_thread_table *thread_table = &watch->thread_table;
+void lf_poll_running(lf_threads *self) {
     lf_time asked = lf_clock_now();
-    lf_time give_up = asked + GLIMPSE_TICKS * watch->tick;
-    for (bool waiting = true; waiting;) {
-        waiting = false;
+    lf_time give_up = asked + FORCED_SAMPLE_TICKS * self->timer_settings.tick;
+    for (bool is_waiting = true; is_waiting;) {
+        is_waiting = false;
         bool may_wait = lf_clock_now() < give_up;
-        for (size_t i = 0; i < thread_table->active; i++) {
-            lf_sampled_thread *thread = lf_thread_table_at(thread_table, i);
-            if (!needs_glimpse(thread, asked)) {
-                continue;
+        for (size_t i = 0; i < self->view.active_count; i++) {
+            lf_sampled_thread *thread = lf_thread_at(self, i);
+            if (needs_forced_sample(thread, asked) && (!may_wait || !force_sample(self, thread))) {
+                lf_thread_sample sample = {.time = lf_clock_now()};
+                lf_cpu_time_read_running(self, thread, &sample);
+                if (thread->positions.is_dump_due) {
+                    lf_positions_dump(self, thread, &sample);
+                }
             }
-            if (!may_wait || !ask_for_glimpse(watch, thread)) {
-                read_moving(watch, thread, lf_clock_now(), true);
-            }
-            waiting = waiting || (may_wait && needs_glimpse(thread, asked));
+            is_waiting = is_waiting || (may_wait && needs_forced_sample(thread, asked));
         }
-        if (waiting) {
+        if (is_waiting) {
             nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
-            lf_events_drain(watch);
-            lf_poll_around(watch, LF_POLL_REFRESH);
+            lf_events_drain(self);
+            lf_poll_active(self, LF_POLL_REFRESH);
         }
     }
-    for (size_t i = 0; i < thread_table->count; i++) {
-        lf_sampled_thread *thread = lf_thread_table_at(thread_table, i);
-        lf_timer_free(thread->glimpse_timer);
-        thread->glimpse_timer = LF_NO_TIMER;
+    for (size_t i = 0; i < self->view.thread_count; i++) {
+        lf_sampled_thread *thread = lf_thread_at(self, i);
+        lf_timer_free(thread->poll.forced);
+        thread->poll.forced = LF_NO_TIMER;
     }
 }

@@ -4,71 +4,77 @@ static size_t bucket_of(int tid) {
     return (unsigned)tid % LF_THREAD_TABLE_BUCKETS;
 }
 
-static void move(lf_thread_table *thread_table, lf_sampled_thread *thread, size_t index) {
-    lf_sampled_thread **list = (lf_sampled_thread **)thread_table->list.data;
+static void move(lf_thread_table *table, lf_sampled_thread *thread, size_t index) {
+    lf_sampled_thread **list = (lf_sampled_thread **)table->list.data;
     lf_sampled_thread *other = list[index];
-    other->index = thread->index;
-    list[other->index] = other;
-    thread->index = index;
+    other->table.index = thread->table.index;
+    list[other->table.index] = other;
+    thread->table.index = index;
     list[index] = thread;
-    thread_table->view->threads = (const lf_thread_view *const *)list;
-    thread_table->view->thread_count = thread_table->count;
-    thread_table->view->active_count = thread_table->active;
 }
 
-lf_sampled_thread *lf_thread_table_find(const lf_thread_table *thread_table, int tid) {
-    lf_sampled_thread *thread = thread_table->buckets[bucket_of(tid)];
-    while (thread && thread->tid != tid) {
-        thread = thread->next;
+lf_sampled_thread *lf_thread_table_find(const lf_thread_table *table, int tid) {
+    lf_sampled_thread *thread = table->buckets[bucket_of(tid)];
+    while (thread && thread->view.tid != tid) {
+        thread = thread->table.next;
     }
     return thread;
 }
 
-lf_sampled_thread *lf_thread_table_add(lf_thread_table *thread_table, int tid) {
-    lf_buffer *list = &thread_table->list;
-    lf_buffer_rewind(list, thread_table->count * sizeof(lf_sampled_thread *));
+lf_sampled_thread *lf_thread_table_add(lf_thread_table *table, int tid) {
+    lf_sampler_view *view = table->view;
+    lf_buffer *list = &table->list;
+    lf_buffer_rewind(list, view->thread_count * sizeof(lf_sampled_thread *));
     lf_sampled_thread **slot =
         (lf_sampled_thread **)lf_buffer_extend(list, sizeof(lf_sampled_thread *));
+    view->threads = (const lf_thread_view *const *)list->data; /* a thread begins with its view */
     lf_sampled_thread *thread = slot ? lf_alloc(list->budget, sizeof *thread) : NULL;
     if (!thread) {
         return NULL;
     }
-    *thread = (lf_sampled_thread){
-        .next = thread_table->buckets[bucket_of(tid)],
-        .index = thread_table->count++,
-        .tid = tid,
-        .timer = LF_NO_TIMER,
-        .glimpse_timer = LF_NO_TIMER,
-        .fine.perf = LF_NO_PERF,
-        .still_ns = -1,
-    };
-    thread->view.runs = 1;
-    thread->view.tasks = &thread->tasks;
-    thread->view.stalls = &thread->stalls;
-    thread->view.deadlocks = &thread->deadlocks;
-    *slot = thread_table->buckets[bucket_of(tid)] = thread;
-    lf_thread_table_wake(thread_table, thread);
+    thread->view.tid = tid;
+    thread->table.index = view->thread_count++;
+    thread->table.next = table->buckets[bucket_of(tid)];
+    *slot = table->buckets[bucket_of(tid)] = thread;
+    /* Its turn comes last. */
+    thread->table.newer = table->turn ? table->turn : thread;
+    thread->table.older = table->turn ? table->turn->table.older : thread;
+    thread->table.older->table.newer = thread->table.newer->table.older = thread;
+    table->turn = thread->table.newer;
+    lf_thread_table_activate(table, thread);
     return thread;
 }
 
-void lf_thread_table_wake(lf_thread_table *thread_table, lf_sampled_thread *thread) {
-    if (thread->index >= thread_table->active) {
-        move(thread_table, thread, thread_table->active++);
+void lf_thread_table_activate(lf_thread_table *table, lf_sampled_thread *thread) {
+    if (!lf_thread_table_is_active(table, thread)) {
+        move(table, thread, table->view->active_count++);
     }
 }
 
-void lf_thread_table_idle(lf_thread_table *thread_table, lf_sampled_thread *thread) {
-    if (thread->index < thread_table->active) {
-        move(thread_table, thread, --thread_table->active);
+void lf_thread_table_deactivate(lf_thread_table *table, lf_sampled_thread *thread) {
+    if (lf_thread_table_is_active(table, thread)) {
+        move(table, thread, --table->view->active_count);
+        table->view->deactivations++;
     }
 }
 
-void lf_thread_table_remove(lf_thread_table *thread_table, lf_sampled_thread *thread) {
-    lf_thread_table_idle(thread_table, thread);
-    move(thread_table, thread, --thread_table->count);
-    lf_sampled_thread **link = &thread_table->buckets[bucket_of(thread->tid)];
+lf_sampled_thread *lf_thread_table_next(lf_thread_table *table) {
+    lf_sampled_thread *thread = table->turn;
+    table->turn = thread->table.newer;
+    return thread;
+}
+
+void lf_thread_table_remove(lf_thread_table *table, lf_sampled_thread *thread) {
+    lf_thread_table_deactivate(table, thread);
+    move(table, thread, --table->view->thread_count);
+    lf_sampled_thread **link = &table->buckets[bucket_of(thread->view.tid)];
     while (*link != thread) {
-        link = &(*link)->next;
+        link = &(*link)->table.next;
     }
-    *link = thread->next;
+    *link = thread->table.next;
+    thread->table.older->table.newer = thread->table.newer;
+    thread->table.newer->table.older = thread->table.older;
+    if (table->turn == thread) {
+        table->turn = table->view->thread_count ? thread->table.newer : NULL;
+    }
 }

@@ -16,7 +16,8 @@ typedef struct {
     lf_time time;
     lf_state state;
     bool in_epoll;
-    bool is_sample; /* taken at a random moment of its running */
+    bool has_just_woken; /* it waits for a CPU where it last slept */
+    bool is_sample;      /* taken at a random moment of its running */
     lf_stack_result result;
     lf_stack stack;
     lf_bytes name;                 /* if the thread has told it */

@@ -13,13 +13,17 @@ ext_parts = static_library(
   ext_root / 'sampler/accounting/ledger.c',
   ext_root / 'sampler/accounting/own_cost.c',
   ext_root / 'sampler/native/mixer.c',
+  ext_root / 'os/perf.c',
+  ext_root / 'sampler/capture/audit.c',
   ext_root / 'sampler/capture/cpu_timer.c',
+  ext_root / 'sampler/capture/perf_timer.c',
+  ext_root / 'sampler/threads/poll_policy.c',
   ext_root / 'sampler/capture/ring.c',
   include_directories: '../../../ext',
   dependencies: server_dep,
 )
 
-foreach name : ['cgroup', 'cpu_timer', 'ledger', 'lines', 'mixer', 'object_set', 'os', 'ring']
+foreach name : ['audit', 'cgroup', 'cpu_timer', 'ledger', 'lines', 'mixer', 'object_set', 'os', 'poll_policy', 'ring']
   test(
     'ext_' + name,
     executable(

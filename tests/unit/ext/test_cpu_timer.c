@@ -1,6 +1,5 @@
 /* A thread's rate and weights, from made-up samples. */
 #include "sampler/capture/cpu_timer.h"
-#include "sampler/capture/perf_timer.h"
 #include "unit.h"
 
 #include <sys/syscall.h>
@@ -9,83 +8,94 @@
 #define MS LF_MILLISECOND
 #define NS(time) ((int64_t)(time)*1000)
 #define TICK (4 * MS)
+#define PERIOD (20 * MS)
 
-/* These stand in for the parts that need an interpreter. No test here has a perf timer. */
+/* The real one needs an interpreter. The signal is ignored by default. */
 lf_timer lf_capture_new_timer(int tid, __attribute__((unused)) lf_timer_use use) {
-    return lf_timer_new(lf_timer_tick_clock(tid), tid, NULL);
+    return lf_timer_new(lf_timer_tick_clock(tid), tid, 0);
 }
 
-void lf_perf_timer_close(__attribute__((unused)) lf_sampled_thread *thread) {
-}
-
-void lf_perf_timer_redraw(__attribute__((unused)) lf_sampled_thread *thread) {
-}
-
-int64_t lf_perf_timer_weigh(__attribute__((unused)) const lf_sampler_state *watch,
-                            __attribute__((unused)) lf_sampled_thread *thread,
-                            __attribute__((unused)) const lf_event *sample, int64_t owed_ns) {
-    fail();
-    return owed_ns;
-}
-
-static lf_sampler_state watch;
-static lf_sampled_thread thread;
+static const lf_timer_settings settings = {.period = PERIOD, .tick = TICK};
+static lf_account account;
+static lf_cpu_timer timer;
 
 static int begin(__attribute__((unused)) void **state) {
-    watch = (lf_sampler_state){.sampling = true, .timers = true, .period = 20 * MS, .tick = TICK};
-    thread = (lf_sampled_thread){
-        .tid = (int)syscall(SYS_gettid), .timer = LF_NO_TIMER, .fine.perf = LF_NO_PERF};
-    lf_cpu_timer_arm(&watch, &thread);
-    return thread.timer == LF_NO_TIMER;
+    account = (lf_account){0};
+    timer = lf_cpu_timer_of((int)syscall(SYS_gettid), &settings, &account);
+    return !lf_cpu_timer_arm(&timer) || !lf_cpu_timer_is_armed(&timer);
 }
 
 static int end(__attribute__((unused)) void **state) {
-    lf_cpu_timer_disarm(&thread);
+    lf_cpu_timer_disarm(&timer);
     return 0;
 }
 
-/* A sample on each of the next ticks. Returns their weight. */
-static int64_t run(int ticks, lf_time cost) {
+/* So many samples, each after `used` of CPU time. Returns their weight. */
+static int64_t run(int samples, lf_time used, lf_time cost) {
     int64_t weight_ns = 0;
-    while (ticks--) {
-        int64_t cpu_ns = thread.account.booked_ns + NS(TICK);
-        lf_event sample = {.cpu_ns = cpu_ns, .ticked_ns = cpu_ns, .cost_ns = NS(cost)};
-        weight_ns += lf_cpu_timer_weigh(&watch, &thread, &sample);
-        thread.account.booked_ns = cpu_ns;
+    while (samples--) {
+        lf_event sample = {.cpu_ns = account.booked_ns + NS(used), .cost_ns = NS(cost)};
+        weight_ns += lf_cpu_timer_weigh(&timer, &sample);
+        account.cpu_ns = account.booked_ns = sample.cpu_ns;
     }
     return weight_ns;
 }
 
-static void a_slow_machine_does_not_cut_youth_short(__attribute__((unused)) void **state) {
-    assert_int_equal(run(24, 150), 24 * NS(TICK));
-    assert_true(thread.young);
-    run(1, 150);
-    assert_false(thread.young);
-    assert_int_equal(thread.period, watch.period);
+static int64_t read_after(lf_time used) {
+    account.cpu_ns += NS(used);
+    int64_t weight_ns = lf_cpu_timer_weigh_read(&timer, PERIOD);
+    account.booked_ns = account.cpu_ns;
+    return weight_ns;
 }
 
-static void a_dear_stack_is_read_more_rarely(__attribute__((unused)) void **state) {
-    run(1, MS);
-    assert_true(thread.young); /* that may have been a page fault */
-    run(1, MS);
-    assert_false(thread.young);
-    assert_int_equal(thread.period, 50 * MS);
+TEST(a_slow_machine_does_not_cut_youth_short) {
+    assert_int_equal(run(24, TICK, 150), 24 * NS(TICK));
+    assert_true(timer.is_young);
+    run(1, TICK, 150);
+    assert_false(timer.is_young);
+    assert_int_equal(timer.period, PERIOD);
 }
 
-static void samples_that_are_still_unread_are_not_overdue(__attribute__((unused)) void **state) {
-    lf_cpu_timer_mature(&watch, &thread);
-    watch.drained = lf_clock_now() - 1000 * LF_SECOND;
-    assert_false(lf_cpu_timer_is_overdue(&watch, &thread, NS(1000 * LF_SECOND)));
-    watch.drained = lf_clock_now();
-    assert_true(lf_cpu_timer_is_overdue(&watch, &thread, NS(1000 * LF_SECOND)));
-    assert_false(lf_cpu_timer_is_overdue(&watch, &thread, NS(2 * watch.period)));
+TEST(a_costly_stack_is_read_more_rarely) {
+    run(1, TICK, MS);
+    assert_true(timer.is_young); /* that may have been a page fault */
+    run(1, TICK, MS);
+    assert_false(timer.is_young);
+    assert_int_equal(timer.period, 50 * MS);
 }
+
+TEST(samples_that_are_still_unread_are_not_overdue) {
+    run(25, TICK, 0);
+    account.cpu_ns = account.booked_ns + NS(1000 * LF_SECOND);
+    assert_false(lf_cpu_timer_is_overdue(&timer, 1000 * LF_SECOND));
+    assert_true(lf_cpu_timer_is_overdue(&timer, 0));
+    account.cpu_ns = account.booked_ns + NS(2 * PERIOD);
+    assert_false(lf_cpu_timer_is_overdue(&timer, 0));
+}
+
+TEST(a_sample_weighs_its_period_and_the_next_ones_make_up_the_difference) {
+    run(25, TICK, 0);
+    assert_int_equal(run(1, PERIOD + TICK, 0), NS(PERIOD));
+    assert_int_equal(lf_cpu_timer_owed_ns(&timer), NS(TICK));
+    assert_int_equal(run(1, PERIOD, 0), NS(PERIOD + TICK / 4));
+}
+
+/* By the time since the last read, the end of a burst would weigh more than its beginning. */
+TEST(a_read_weighs_an_interval_however_long_ago_the_last_was) {
+    assert_int_equal(read_after(3 * PERIOD), NS(PERIOD));
+    assert_int_equal(read_after(0), NS(PERIOD + PERIOD / 2));
+    assert_int_equal(lf_cpu_timer_deficit_ns(&timer), NS(PERIOD / 2));
+}
+
+#define WITH_TIMER(test) cmocka_unit_test_setup_teardown(test, begin, end)
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(a_slow_machine_does_not_cut_youth_short, begin, end),
-        cmocka_unit_test_setup_teardown(a_dear_stack_is_read_more_rarely, begin, end),
-        cmocka_unit_test_setup_teardown(samples_that_are_still_unread_are_not_overdue, begin, end),
+        WITH_TIMER(a_slow_machine_does_not_cut_youth_short),
+        WITH_TIMER(a_costly_stack_is_read_more_rarely),
+        WITH_TIMER(samples_that_are_still_unread_are_not_overdue),
+        WITH_TIMER(a_sample_weighs_its_period_and_the_next_ones_make_up_the_difference),
+        WITH_TIMER(a_read_weighs_an_interval_however_long_ago_the_last_was),
     };
-    return cmocka_run_group_tests_name("pace", tests, NULL, NULL);
+    return cmocka_run_group_tests_name("cpu_timer", tests, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-/* The books, on an injected clock. */
+/* The ledger, on an injected clock. */
 #include "base/hash.h"
 #include "sampler/accounting/ledger.h"
 #include "sampler/accounting/own_cost.h"
@@ -22,15 +22,16 @@ static struct {
     uint64_t refused;
 } booked;
 
-static int open_books(__attribute__((unused)) void **state) {
+static int open_ledger(__attribute__((unused)) void **state) {
     lf_budget_init(&budget, 1 << 20);
-    ledger = (lf_ledger){lf_batch_new(&budget), .claims.budget = &budget, .look_interval = 10 * MS};
+    ledger = (lf_ledger){lf_batch_new(&budget), .claims.budget = &budget, .poll_interval = 10 * MS,
+                         .longest_interval = 10 * MS};
     account = (lf_account){.thread = TID};
     memset(&booked, 0, sizeof booked);
     return 0;
 }
 
-static int free_books(__attribute__((unused)) void **state) {
+static int free_ledger(__attribute__((unused)) void **state) {
     lf_batch_free(ledger.batch);
     lf_buffer_release(&ledger.claims);
     return budget.used != 0;
@@ -76,20 +77,20 @@ static lf_record_activity doing(lf_time now, int stack) {
     return (lf_record_activity){now, TID, LF_MARKER_ID(stack), .state = (uint8_t)state};
 }
 
-static void look(lf_time now, lf_time cpu, int stack) {
+static void poll_at(lf_time now, lf_time cpu, int stack) {
     assert_true(lf_ledger_advance(&ledger, &account, now, NS(cpu)));
-    lf_ledger_thread_sample(&ledger, &account, doing(now, stack), true);
+    lf_ledger_off_cpu(&ledger, &account, doing(now, stack), true);
 }
 
 static void sample(lf_time now, lf_time cpu) {
     lf_ledger_sample(&ledger, &account, doing(now, WORK), NS(cpu), NS(cpu) - account.booked_ns, 0);
 }
 
-TEST(looks_divide_the_time_off_the_cpu_and_do_not_measure_it) {
+TEST(polls_divide_the_time_off_the_cpu_and_do_not_measure_it) {
     sample(30 * MS, 22 * MS);
-    look(40 * MS, 22 * MS, WAIT);
-    look(60 * MS, 22 * MS + 1, WAIT);
-    look(100 * MS, 22 * MS + 3, OTHER_WAIT);
+    poll_at(40 * MS, 22 * MS, WAIT);
+    poll_at(60 * MS, 22 * MS + 1, WAIT);
+    poll_at(100 * MS, 22 * MS + 3, OTHER_WAIT);
     end_batch(100 * MS, 0, false);
     assert_int_equal(booked.cpu[WORK], 22 * MS);
     assert_int_equal(booked.wall[WORK], 22 * MS);
@@ -99,15 +100,15 @@ TEST(looks_divide_the_time_off_the_cpu_and_do_not_measure_it) {
 
 TEST(time_spent_waiting_for_a_cpu_is_not_sleep) {
     sample(50 * MS, 10 * MS);
-    look(100 * MS, 10 * MS, WAIT);
+    poll_at(100 * MS, 10 * MS, WAIT);
     end_batch(100 * MS, 60 * MS, false);
     assert_int_equal(booked.wall[WORK], 70 * MS);
     assert_int_equal(booked.wall[WAIT], 30 * MS);
 }
 
 TEST(the_cost_of_waking_goes_to_the_waits) {
-    look(10 * MS, 0, WAIT);
-    look(20 * MS, 1, OTHER_WAIT);
+    poll_at(10 * MS, 0, WAIT);
+    poll_at(20 * MS, 1, OTHER_WAIT);
     account.waking = 3001;
     end_batch(20 * MS, 0, false);
     assert_int_equal(booked.cpu[WAIT], 1500);
@@ -115,10 +116,10 @@ TEST(the_cost_of_waking_goes_to_the_waits) {
     assert_int_equal(account.waking, 0);
 }
 
-TEST(time_that_no_look_explains_is_unsampled) {
+TEST(time_that_no_poll_explains_is_unsampled) {
     lf_ledger_advance(&ledger, &account, 90 * MS, 0);
     end_batch(90 * MS, 0, false);
-    assert_int_equal(booked.wall[LF_MARKER_UNSAMPLED], 0); /* a look may still claim it */
+    assert_int_equal(booked.wall[LF_MARKER_UNSAMPLED], 0); /* a poll may still claim it */
     lf_ledger_advance(&ledger, &account, 500 * MS, 0);
     end_batch(500 * MS, 0, false);
     assert_int_equal(booked.wall[LF_MARKER_UNSAMPLED], 500 * MS);
@@ -150,13 +151,25 @@ TEST(a_full_batch_counts_its_losses_and_keeps_the_cpu_total) {
 TEST(a_credited_wait_for_a_cpu_is_not_paid_again) {
     assert_true(lf_ledger_advance(&ledger, &account, 100 * MS, NS(40 * MS)));
     account.queued -= lf_ledger_credit(&ledger, &account, doing(100 * MS, WORK), 60 * MS);
-    look(130 * MS, 40 * MS, WAIT);
+    poll_at(130 * MS, 40 * MS, WAIT);
     end_batch(130 * MS, 60 * MS, false);
     assert_int_equal(booked.wall[WORK], 60 * MS);
     assert_int_equal(booked.wall[WAIT], 30 * MS);
 }
 
-TEST(however_the_looks_fall_wall_time_is_elapsed_time) {
+TEST(a_poll_claims_by_the_intervals_that_it_stands_for) {
+    for (unsigned weight = 9, now = 90 * MS; now <= 100 * MS; weight = 1, now += 10 * MS) {
+        lf_record_activity activity = {now, TID, LF_MARKER_ID(weight == 9 ? WAIT : OTHER_WAIT),
+                                       .state = LF_STATE_SLEEPING};
+        assert_true(lf_ledger_advance(&ledger, &account, now, 0));
+        lf_ledger_off_cpu(&ledger, &account, activity, weight);
+    }
+    end_batch(100 * MS, 0, true);
+    assert_int_equal(booked.wall[WAIT], 90 * MS);
+    assert_int_equal(booked.wall[OTHER_WAIT], 10 * MS);
+}
+
+TEST(however_the_polls_fall_wall_time_is_elapsed_time) {
     uint64_t random = 20261225;
     lf_time now = 0;
     lf_time cpu = 0;
@@ -169,7 +182,7 @@ TEST(however_the_looks_fall_wall_time_is_elapsed_time) {
         } else {
             cpu += (lf_time)(random >> 40) % gap;
             sample(now, cpu);
-            look(now, cpu, (int[]){WORK, WAIT, OTHER_WAIT}[(random >> 32) % 3]);
+            poll_at(now, cpu, (int[]){WORK, WAIT, OTHER_WAIT}[(random >> 32) % 3]);
         }
         if (step % 25 == 0) {
             if (account.rest != LF_AWAKE) {
@@ -197,7 +210,7 @@ TEST(the_meter_reports_the_slower_rate_and_forgets_the_past) {
         totals.time += LF_SECOND;
         totals.threads_ns += NS(second <= 10 ? 500 * MS : 15 * MS);
         totals.handlers_ns += NS(5 * MS);
-        totals.looks += 900;
+        totals.polled += 900 * MS;
         totals.samples += 125;
         totals.sampled_ns += NS(500 * MS);
         lf_own_cost_update(&meter, totals);
@@ -206,18 +219,19 @@ TEST(the_meter_reports_the_slower_rate_and_forgets_the_past) {
     assert_int_equal((int)(lf_own_cost_cpu_share(&meter) * 1000 + 0.1), 20);
 }
 
-#define WITH_BOOKS(test) cmocka_unit_test_setup_teardown(test, open_books, free_books)
+#define WITH_LEDGER(test) cmocka_unit_test_setup_teardown(test, open_ledger, free_ledger)
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        WITH_BOOKS(looks_divide_the_time_off_the_cpu_and_do_not_measure_it),
-        WITH_BOOKS(time_spent_waiting_for_a_cpu_is_not_sleep),
-        WITH_BOOKS(the_cost_of_waking_goes_to_the_waits),
-        WITH_BOOKS(time_that_no_look_explains_is_unsampled),
-        WITH_BOOKS(the_processs_clock_has_the_last_word),
-        WITH_BOOKS(a_full_batch_counts_its_losses_and_keeps_the_cpu_total),
-        WITH_BOOKS(a_credited_wait_for_a_cpu_is_not_paid_again),
-        WITH_BOOKS(however_the_looks_fall_wall_time_is_elapsed_time),
+        WITH_LEDGER(polls_divide_the_time_off_the_cpu_and_do_not_measure_it),
+        WITH_LEDGER(time_spent_waiting_for_a_cpu_is_not_sleep),
+        WITH_LEDGER(the_cost_of_waking_goes_to_the_waits),
+        WITH_LEDGER(time_that_no_poll_explains_is_unsampled),
+        WITH_LEDGER(the_processs_clock_has_the_last_word),
+        WITH_LEDGER(a_full_batch_counts_its_losses_and_keeps_the_cpu_total),
+        WITH_LEDGER(a_credited_wait_for_a_cpu_is_not_paid_again),
+        WITH_LEDGER(a_poll_claims_by_the_intervals_that_it_stands_for),
+        WITH_LEDGER(however_the_polls_fall_wall_time_is_elapsed_time),
         cmocka_unit_test(the_meter_reports_the_slower_rate_and_forgets_the_past),
     };
     return cmocka_run_group_tests_name("ledger", tests, NULL, NULL);

@@ -1,4 +1,4 @@
-"""The sampler sleeps through looks that would find nothing, and misses nothing by it."""
+"""The sampler sleeps through polls that would find nothing, and misses nothing by it."""
 
 import json
 from pathlib import Path
@@ -41,7 +41,7 @@ def test_a_steady_program_needs_few_wake_ups(spawn, work):
     child.expect("ready")
     counts = []
 
-    # A look on every tick would make over 200.
+    # A poll in every period would make over 200.
     def had_few_in_two_seconds():
         counts.append(sum(our_sleeps(child.pid).values()))
         return len(counts) > 2 and counts[-1] - counts[-3] < 100

@@ -1,0 +1,202 @@
+/* A thread's CPU time goes to its own samples, on the tick or by a perf timer. It goes to reads
+ * from outside if the thread cannot be signalled, and while the audit distrusts the ticks. */
+#include "sampler/threads/state.h"
+
+enum {
+    /* Reads find a thread that works in bursts at random. See OVERDUE_TICKS in cpu_timer.c. */
+    OVERDUE_POLLS = 10,
+    PERIODS_PER_AUDIT = 5,
+};
+
+/* An audit wants the polls of a thread that has been sampled this recently. */
+#define LATELY (250 * LF_MILLISECOND)
+
+static bool has_perf(const lf_sampled_thread *thread) {
+    return lf_perf_timer_is_open(&thread->timer.perf);
+}
+
+static lf_verdict verdict_on(const lf_sampled_thread *thread) {
+    return thread->poll.audit ? thread->poll.audit->verdict : LF_TICKS_FAIR;
+}
+
+/* NULL if the thread needs none, or there is no room. */
+static lf_audit *audit_of(lf_threads *self, lf_sampled_thread *thread) {
+    lf_budget *budget = self->view.budget;
+    if (has_perf(thread) || !lf_cpu_timer_is_armed(&thread->timer)) {
+        return NULL;
+    }
+    if (!thread->poll.audit && budget->used < budget->limit / 3 * 2) {
+        thread->poll.audit = lf_alloc(budget, sizeof *thread->poll.audit);
+        if (thread->poll.audit) {
+            thread->poll.audit->is_unsure = true;
+        }
+    }
+    return thread->poll.audit;
+}
+
+/* Reads have no native frames. On a crowded machine they are few, and at moments that the scheduler
+ * has chosen, so there only proof against the ticks is enough. */
+static bool prefers_reads(const lf_threads *self, const lf_sampled_thread *thread,
+                          lf_verdict verdict) {
+    lf_verdict enough = thread->history.is_held_up ? LF_TICKS_UNFAIR : LF_TICKS_IN_DOUBT;
+    return verdict >= enough && !has_perf(thread) && !lf_native_is_on(self->observers->native);
+}
+
+bool lf_cpu_time_is_read(const lf_threads *self, const lf_sampled_thread *thread) {
+    return !lf_cpu_timer_is_armed(&thread->timer) ||
+           prefers_reads(self, thread, verdict_on(thread));
+}
+
+bool lf_cpu_time_needs_polls(const lf_sampled_thread *thread, lf_time now) {
+    const lf_audit *audit = thread->poll.audit;
+    if (!audit || !audit->is_unsure || has_perf(thread)) {
+        return false;
+    }
+    /* The first pairs of a thread that seldom runs can wait. */
+    return audit->verdict != LF_TICKS_FAIR ||
+           (now - thread->history.sampled < LATELY && thread->history.is_busy);
+}
+
+static void book(lf_threads *self, lf_sampled_thread *thread, lf_record_activity activity,
+                 int64_t cpu_ns, int64_t weight_ns, int64_t cost_ns) {
+    lf_ledger_sample(&self->ledger, &thread->account, activity, cpu_ns, weight_ns, cost_ns);
+    thread->settlement.has_changed = true;
+}
+
+static void keep(lf_threads *self, lf_sampled_thread *thread, const lf_thread_sample *sample) {
+    bool weighs_mixed = sample->is_mixed && lf_native_is_on(self->observers->native);
+    if (sample->result == LF_STACK_READ && (weighs_mixed || sample->stack.depth)) {
+        lf_settlement_keep_sample(self, thread, weighs_mixed ? &sample->mixed : &sample->stack,
+                                  sample->time);
+    }
+}
+
+void lf_cpu_time_on_sample(lf_threads *self, lf_sampled_thread *thread, const lf_event *event,
+                           const lf_thread_sample *sample, lf_record_activity activity) {
+    /* Threads that end young are too many to audit each. */
+    bool is_audited = thread->poll.audit || !thread->timer.is_young;
+    lf_audit *audit = is_audited ? audit_of(self, thread) : NULL;
+    if (audit && sample->result == LF_STACK_READ) {
+        lf_audit_add_sample(audit, lf_frame_set_of(&sample->stack));
+    }
+    keep(self, thread, sample);
+    if (audit && lf_cpu_time_is_read(self, thread)) {
+        return;
+    }
+    int64_t weight_ns = lf_cpu_timer_weigh(&thread->timer, event);
+    book(self, thread, activity, event->cpu_ns, weight_ns, event->cost_ns);
+    lf_batch_count_sample(self->view.batch);
+    self->totals.samples++;
+    self->totals.sampled_ns += weight_ns;
+}
+
+lf_record_activity lf_cpu_time_read_running(lf_threads *self, lf_sampled_thread *thread,
+                                            lf_thread_sample *sample) {
+    sample->state = LF_STATE_RUNNING;
+    sample->result =
+        lf_stack_read(self->view.reader, thread->view.python, LF_THREAD_MOVING, &sample->stack);
+    self->discovery.is_due = self->discovery.is_due || sample->result == LF_STACK_NO_STATE;
+    return lf_positions_note(self, thread, sample);
+}
+
+/* Those that are there in two reads, one right after the other. */
+static lf_frame_set steady_frames(lf_threads *self, const lf_sampled_thread *thread) {
+    lf_frame_set frames[2] = {0};
+    lf_stack stack;
+    for (size_t i = 0; i < 2 && lf_stack_read(self->view.reader, thread->view.python,
+                                              LF_THREAD_INTERRUPTED, &stack) == LF_STACK_READ;
+         i++) {
+        frames[i] = lf_frame_set_of(&stack);
+    }
+    return lf_frame_set_common(frames[0], frames[1]);
+}
+
+static void offer_perf(lf_threads *self, lf_sampled_thread *thread, bool is_overdue) {
+    bool is_needed = self->perf_use == LF_PERF_IF_NEEDED && verdict_on(thread) == LF_TICKS_UNFAIR;
+    if ((!is_needed && self->perf_use != LF_PERF_ALWAYS) || self->perf_support != LF_PERF_WORKS ||
+        !lf_cpu_timer_has_earned_perf(&thread->timer, is_overdue)) {
+        return;
+    }
+    /* A seccomp filter or a change of user may have taken the right away. */
+    self->perf_support = is_needed ? lf_perf_try() : LF_PERF_WORKS;
+    if (self->perf_support == LF_PERF_WORKS && !lf_cpu_timer_add_perf(&thread->timer)) {
+        self->perf_support = lf_perf_try();
+    }
+}
+
+/* `weight_ns` is negative for the usual weight of a read. */
+static void book_read(lf_threads *self, lf_sampled_thread *thread, const lf_thread_sample *off_cpu,
+                      lf_record_activity activity, int64_t weight_ns) {
+    lf_thread_sample running = {.time = thread->account.pooled_until, .is_sample = true};
+    const lf_thread_sample *sample = off_cpu ? off_cpu : &running;
+    if (!off_cpu) {
+        activity = lf_cpu_time_read_running(self, thread, &running);
+        lf_batch_count_sample(self->view.batch);
+    }
+    /* A stack that never holds still is best told by the thread itself, if it can. */
+    if (sample->result == LF_STACK_UNREADABLE && lf_cpu_timer_is_armed(&thread->timer)) {
+        activity = lf_settlement_last_sample(self, thread, sample->time);
+    }
+    keep(self, thread, sample);
+    if (weight_ns < 0) {
+        weight_ns = lf_cpu_timer_weigh_read(&thread->timer, self->policy.interval);
+    }
+    book(self, thread, activity, thread->account.cpu_ns, weight_ns, 0);
+}
+
+static void audit_by_read(lf_threads *self, lf_sampled_thread *thread,
+                          const lf_thread_sample *off_cpu) {
+    lf_audit *audit = thread->poll.audit ? audit_of(self, thread) : NULL;
+    lf_time now = thread->account.pooled_until;
+    if (audit &&
+        (audit->is_unsure || now - thread->poll.audited >= PERIODS_PER_AUDIT * self->view.period)) {
+        thread->poll.audited = now;
+        lf_audit_add_read(audit,
+                          off_cpu ? lf_frame_set_of(&off_cpu->stack) : steady_frames(self, thread));
+    }
+}
+
+void lf_cpu_time_on_poll(lf_threads *self, lf_sampled_thread *thread, lf_poll_kind kind,
+                         const lf_thread_sample *off_cpu, lf_record_activity activity) {
+    lf_account *account = &thread->account;
+    lf_cpu_timer *timer = &thread->timer;
+    int64_t unbooked_ns = account->cpu_ns - account->booked_ns;
+    bool is_overdue = lf_cpu_time_is_read(self, thread)
+                          ? unbooked_ns > OVERDUE_POLLS * self->policy.interval * 1000
+                          : lf_cpu_timer_is_overdue(timer, lf_clock_now() - self->events.drained);
+    if (is_overdue && lf_cpu_timer_is_armed(timer) &&
+        lf_task_blocks_signal(thread->view.tid, LF_SIGNAL)) {
+        lf_cpu_timer_disarm(timer);
+    }
+    bool is_runnable = !off_cpu || off_cpu->state == LF_STATE_RUNNING;
+    /* A thread that waits for a CPU has stopped at a random place only if we have taken its CPU. */
+    bool is_random = kind == LF_POLL_RANDOM && is_runnable &&
+                     (!off_cpu || !lf_cpu_timer_is_armed(timer) ||
+                      (!thread->history.is_held_up && !off_cpu->has_just_woken));
+    /* A timer's signal waits for the end of a system call. So a thread that used most of its
+     * overdue time in one stretch is in a long one, and its stack holds still. */
+    bool is_in_call =
+        is_overdue && is_runnable &&
+        thread->poll.slept_ns - account->booked_ns < account->cpu_ns - thread->poll.slept_ns;
+    lf_audit *audit = is_overdue && !is_in_call ? audit_of(self, thread) : NULL;
+    bool was_read = lf_cpu_time_is_read(self, thread);
+    if (is_in_call) {
+        book_read(self, thread, off_cpu, activity, unbooked_ns);
+    } else if (is_random && was_read && unbooked_ns > 0) {
+        book_read(self, thread, off_cpu, activity, -1);
+    } else if (is_overdue &&
+               (was_read || !audit || !prefers_reads(self, thread, LF_TICKS_IN_DOUBT))) {
+        lf_positions_introduce(self, thread, (lf_bytes){0});
+        lf_record_activity unseen = {.time = account->pooled_until, .stack = LF_NO_STACK};
+        book(self, thread, unseen, account->cpu_ns, unbooked_ns, 0);
+        lf_batch_count_loss(self->view.batch, LF_LOSS_OVERDUE, 1);
+    }
+    if (audit) {
+        lf_audit_add_miss(audit); /* the reads that follow make up for what is not booked */
+    }
+    /* Last, since it uses the reader, into which `off_cpu` points. */
+    if (is_random && !is_in_call) {
+        audit_by_read(self, thread, off_cpu);
+    }
+    offer_perf(self, thread, is_overdue);
+}

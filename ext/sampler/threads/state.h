@@ -1,0 +1,191 @@
+/* What the files of this folder share. For whoever holds the sampler's lock. */
+#ifndef LF_SAMPLER_THREADS_STATE_H
+#define LF_SAMPLER_THREADS_STATE_H
+
+#include "python/turns.h"
+#include "sampler/capture/wake_main_thread.h"
+#include "sampler/threads/thread_table.h"
+#include "sampler/threads/threads.h"
+
+/* The structs within are each the state of the file that they are named for. */
+struct lf_threads {
+    lf_sampler_view view;
+    const lf_observers *observers;
+    const lf_thread *const *own;
+    bool has_timers;
+    bool has_coarse_clocks; /* a thread can run without moving its CPU clock */
+    lf_perf_use perf_use;
+    lf_perf_support perf_support;
+    lf_timer_settings timer_settings;
+    lf_ledger ledger;
+    lf_poll_policy policy;
+    lf_totals totals;
+    lf_main_waker main_waker;
+    lf_sampled_thread *exited; /* off the table, but the store has still to hear of it */
+
+    struct {
+        lf_time drained; /* every sample from before then has been taken in */
+        int pid;
+    } events;
+
+    struct {
+        unsigned stretch;
+        size_t reads;     /* of sleepers' stacks, in this poll */
+        int64_t ended_ns; /* our clock after the last poll; 0 if we have done more since */
+    } poll;
+
+    struct {
+        lf_time checked;
+        lf_time still_until; /* no idle thread had run Python by then */
+        lf_time round_ended;
+        size_t left;          /* of this round's threads */
+        uint64_t round_stamp; /* the GIL's, as this round began */
+        uint64_t clean_stamp; /* as the last whole round began */
+        lf_py_turns turns;
+    } idle;
+
+    struct {
+        uint64_t walk, stamp;
+        bool has_subinterpreters, is_due;
+        lf_time not_before, all_listed;
+    } discovery;
+
+    struct {
+        size_t next_name; /* the thread whose name is read next, though it has not run */
+        lf_time names_due;
+    } positions;
+
+    struct {
+        int64_t young_deficit_ns; /* of the young threads that have ended, together */
+        int64_t host_ns;          /* the process's clock less ours, at the last balance */
+        lf_time balance_due;
+    } settlement;
+
+    lf_thread_table table;
+};
+
+static inline lf_sampled_thread *lf_thread_at(const lf_threads *self, size_t index) {
+    return lf_thread_table_at(&self->table, index);
+}
+
+/* -1 if it has exited. */
+static inline int64_t lf_thread_clock_ns(const lf_sampled_thread *thread) {
+    return lf_thread_read_clock(lf_thread_clock(thread->view.tid));
+}
+
+/* --- threads.c: their coming and going --- */
+
+/* Its clock read `cpu_ns` at `now`. It has no timer yet. NULL, and a loss, without memory. */
+lf_sampled_thread *lf_threads_add(lf_threads *self, int tid, lf_py_thread python, lf_time now,
+                                  int64_t cpu_ns);
+
+/* Gives it a timer, if it should have one. */
+void lf_threads_arm(lf_threads *self, lf_sampled_thread *thread);
+
+/* Takes it off the table, and frees it, now or at the end of the batch. */
+void lf_threads_remove(lf_threads *self, lf_sampled_thread *thread);
+
+bool lf_threads_want_native(const lf_threads *self, const lf_sampled_thread *thread);
+
+/* --- discovery.c: the threads that did not report their own birth --- */
+
+/* Walks the interpreters' lists if they may have changed. Unless it is `urgent`, not so often that
+ * the walks would cost more than a thousandth of a core. */
+void lf_discover_threads(lf_threads *self, bool urgent);
+
+/* Those that have no Python state, which only the kernel lists. */
+void lf_discover_native_threads(lf_threads *self, bool urgent);
+void lf_forget_native_threads(lf_threads *self);
+
+/* --- events.c: what threads have said of themselves --- */
+
+void lf_events_drain(lf_threads *self);
+
+/* --- poll.c: reading them from outside --- */
+
+/* Sets `has_exited` if it has. False if it has not run since it was found asleep. */
+bool lf_poll_thread(lf_threads *self, lf_sampled_thread *thread, lf_poll_kind kind);
+
+void lf_poll_active(lf_threads *self, lf_poll_kind kind);
+
+/* Whether a thread that was found asleep may have run since. `cpu_ns` has just been read. */
+bool lf_poll_has_run(lf_threads *self, lf_sampled_thread *thread, int64_t cpu_ns);
+
+/* As `read_sleeper` in view.h. */
+bool lf_poll_read_sleeper(lf_threads *self, lf_sampled_thread *thread, lf_thread_sample *sample);
+
+/* After a refresh: gets the present stack of each running thread, within a few kernel ticks. */
+void lf_poll_running(lf_threads *self);
+
+/* --- cpu_time.c: which samples a thread's CPU time goes to --- */
+
+void lf_cpu_time_on_sample(lf_threads *self, lf_sampled_thread *thread, const lf_event *event,
+                           const lf_thread_sample *sample, lf_record_activity activity);
+
+/* A poll has found that the thread has run. `off_cpu` is NULL if it is on a CPU. */
+void lf_cpu_time_on_poll(lf_threads *self, lf_sampled_thread *thread, lf_poll_kind kind,
+                         const lf_thread_sample *off_cpu, lf_record_activity activity);
+
+/* Whether polls stand in for its own samples; and whether they are wanted at the full rate. */
+bool lf_cpu_time_is_read(const lf_threads *self, const lf_sampled_thread *thread);
+bool lf_cpu_time_needs_polls(const lf_sampled_thread *thread, lf_time now);
+
+/* Reads a thread that is on a CPU, and notes its position. */
+lf_record_activity lf_cpu_time_read_running(lf_threads *self, lf_sampled_thread *thread,
+                                            lf_thread_sample *sample);
+
+/* --- idle.c: the threads that are not polled every time --- */
+
+void lf_idle_activate(lf_threads *self, lf_sampled_thread *thread);
+
+/* After the thread was polled: makes it idle, if it has slept for long or the active are many. */
+void lf_idle_consider(lf_threads *self, lf_sampled_thread *thread);
+
+/* Checks as many as the time since the last call affords, or all. */
+void lf_idle_check(lf_threads *self, bool all);
+
+/* The GIL's stamp, if no idle thread can have run Python while that stays as it is; or 0. */
+uint64_t lf_idle_stamp(const lf_threads *self);
+
+/* --- positions.c: their names, and their rows in the list of threads --- */
+
+/* Introduces the thread to the store, unless it knows it. `name` may be empty. */
+void lf_positions_introduce(lf_threads *self, lf_sampled_thread *thread, lf_bytes name);
+
+/* Notes where the thread was seen, and tells the observers. Returns the activity to weigh. */
+lf_record_activity lf_positions_note(lf_threads *self, lf_sampled_thread *thread,
+                                     const lf_thread_sample *sample);
+
+/* Writes the row that a dump is waiting for. */
+void lf_positions_dump(lf_threads *self, lf_sampled_thread *thread, const lf_thread_sample *sample);
+
+/* At the end of a batch: writes the rows and names that have changed. */
+void lf_positions_write(lf_threads *self, bool is_asked);
+
+/* --- settlement.c: closing their accounts --- */
+
+/* The CPU time of our own threads. */
+int64_t lf_settlement_own_ns(const lf_threads *self);
+
+void lf_settlement_open(lf_sampled_thread *thread, lf_time now, int64_t cpu_ns);
+
+/* Keeps the stack of the thread's latest CPU sample, and gives the activity of the one kept. */
+void lf_settlement_keep_sample(lf_threads *self, lf_sampled_thread *thread, const lf_stack *stack,
+                               lf_time time);
+lf_record_activity lf_settlement_last_sample(lf_threads *self, lf_sampled_thread *thread,
+                                             lf_time now);
+
+/* As it ends or sampling stops: gives what it has run since its last sample to that sample. */
+void lf_settlement_book_tail(lf_threads *self, lf_sampled_thread *thread);
+
+/* The process's clock; or -1 if that is not worth reading for this batch. */
+int64_t lf_settlement_process_ns(const lf_threads *self);
+
+/* Whether the program has used no CPU time worth booking since the last batch, on any thread. */
+bool lf_settlement_is_still(const lf_threads *self);
+
+/* Gives out the pooled time, and squares the accounts with the process's clock. That must have been
+ * read before the threads' clocks, or what they used in between would seem unexplained. */
+void lf_settlement_close(lf_threads *self, int64_t process_ns, bool is_last);
+
+#endif

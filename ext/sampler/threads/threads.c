@@ -1,0 +1,544 @@
+#include "sampler/threads/state.h"
+
+#include <unistd.h>
+
+enum { MAX_PLANNED_THREADS = 16, SMOOTHING = 16 };
+
+/* --- Coming and going --- */
+
+lf_sampled_thread *lf_threads_add(lf_threads *self, int tid, lf_py_thread python, lf_time now,
+                                  int64_t cpu_ns) {
+    /* A quarter of the budget is for the batches, with what they have taken already. */
+    lf_budget *budget = self->view.budget;
+    size_t batches = lf_batch_memory(self->view.batch) + self->ledger.claims.capacity;
+    bool has_room = budget->used - batches < budget->limit / 4 * 3;
+    lf_sampled_thread *thread = has_room ? lf_thread_table_add(&self->table, tid) : NULL;
+    if (!thread) {
+        lf_batch_count_loss(self->view.batch, LF_LOSS_MEMORY_LIMIT, 1);
+        self->discovery.is_due = true;
+        return NULL;
+    }
+    thread->view = (lf_thread_view){
+        .tid = tid,
+        .python = python,
+        .asleep_cpu_ns = -1,
+        .runs = 1,
+        .tasks = &thread->tasks,
+        .stalls = &thread->stalls,
+        .deadlocks = &thread->deadlocks,
+    };
+    thread->timer = lf_cpu_timer_of(tid, &self->timer_settings, &thread->account);
+    thread->poll.forced = LF_NO_TIMER;
+    thread->settlement.last_sample.budget = budget;
+    lf_settlement_open(thread, now, cpu_ns);
+    lf_poll_policy_on_news(&self->policy, now);
+    return thread;
+}
+
+void lf_threads_arm(lf_threads *self, lf_sampled_thread *thread) {
+    if (self->view.is_sampling && self->has_timers && !lf_cpu_timer_arm(&thread->timer)) {
+        lf_batch_count_loss(self->view.batch, LF_LOSS_NO_TIMER, 1);
+    }
+}
+
+static void disarm(lf_threads *self, lf_sampled_thread *thread) {
+    lf_cpu_timer_disarm(&thread->timer);
+    lf_timer_free(thread->poll.forced);
+    thread->poll.forced = LF_NO_TIMER;
+    lf_free(self->view.budget, thread->poll.audit);
+    thread->poll.audit = NULL;
+}
+
+void lf_threads_remove(lf_threads *self, lf_sampled_thread *thread) {
+    lf_account *account = &thread->account;
+    self->view.runs++;
+    lf_stalls_forget(self->observers->stalls, &thread->view);
+    lf_deadlocks_forget(self->observers->deadlocks, &thread->view);
+    lf_idle_activate(self, thread);
+    if (self->view.is_sampling) {
+        if (account->rest == LF_PARKED) {
+            lf_ledger_advance(&self->ledger, account, lf_clock_now(), account->cpu_ns);
+        }
+        lf_settlement_book_tail(self, thread);
+        lf_ledger_settle(&self->ledger, account, account->pooled_until, 0, true);
+    }
+    disarm(self, thread);
+    lf_buffer_release(&thread->settlement.last_sample);
+    lf_thread_table_remove(&self->table, thread);
+    if (account->thread == LF_NO_THREAD && !lf_account_has_claims(account)) {
+        lf_free(self->view.budget, thread);
+    } else {
+        thread->table.next = self->exited;
+        self->exited = thread;
+    }
+}
+
+/* Tells the store who has exited, except for those whom the ledger has still to pay. */
+static void report_exits(lf_threads *self, lf_time now) {
+    for (lf_sampled_thread **link = &self->exited; *link;) {
+        lf_sampled_thread *thread = *link;
+        if (lf_account_has_claims(&thread->account)) {
+            link = &thread->table.next;
+            continue;
+        }
+        lf_record_event exit = {.time = now, .thread = thread->account.thread};
+        if (exit.thread != LF_NO_THREAD &&
+            !lf_batch_write(self->view.batch, LF_RECORD_EXIT, &exit, sizeof exit, (lf_bytes){0})) {
+            return;
+        }
+        /* A thread that has its id already must be introduced again. */
+        lf_sampled_thread *successor = lf_thread_table_find(&self->table, thread->view.tid);
+        if (successor && exit.thread != LF_NO_THREAD) {
+            lf_idle_activate(self, successor);
+            lf_account *account = &successor->account;
+            account->pooled_until = account->rest == LF_PARKED ? now : account->pooled_until;
+            account->rest = LF_AWAKE;
+            account->thread = successor->view.id = LF_NO_THREAD;
+            successor->view.asleep_cpu_ns = -1;
+        }
+        *link = thread->table.next;
+        lf_free(self->view.budget, thread);
+    }
+}
+
+bool lf_threads_want_native(const lf_threads *self, const lf_sampled_thread *thread) {
+    const lf_native *native = self->observers->native;
+    return lf_native_is_ready(native) &&
+           ((lf_native_is_on(native) && self->view.is_sampling) || thread->positions.is_dump_due ||
+            (thread->native_until && lf_clock_now() < thread->native_until));
+}
+
+/* --- The view's callbacks. Each view is the first member of its owner. --- */
+
+static const lf_thread_view *find_thread(const lf_sampler_view *view, int tid) {
+    return (const lf_thread_view *)lf_thread_table_find(&((const lf_threads *)view)->table, tid);
+}
+
+static bool read_sleeper(const lf_sampler_view *view, const lf_thread_view *thread,
+                         lf_thread_sample *sample) {
+    return lf_poll_read_sleeper((lf_threads *)view, (lf_sampled_thread *)thread, sample);
+}
+
+static void want_native(const lf_sampler_view *view, const lf_thread_view *thread) {
+    lf_native *native = ((const lf_threads *)view)->observers->native;
+    ((lf_sampled_thread *)thread)->native_until = lf_native_ask(native, view->period);
+}
+
+lf_threads *lf_threads_new(lf_budget *budget, const lf_observers *observers,
+                           const lf_thread *const own[LF_OWN_THREADS]) {
+    lf_threads *self = lf_alloc(budget, sizeof *self);
+    lf_batch *batch = self ? lf_batch_new(budget) : NULL;
+    lf_stack_reader *reader = batch ? lf_stack_reader_new(budget) : NULL;
+    if (!reader) {
+        lf_batch_free(batch);
+        lf_free(budget, self);
+        return NULL;
+    }
+    self->view = (lf_sampler_view){
+        .budget = budget,
+        .batch = batch,
+        .reader = reader,
+        .find_thread = find_thread,
+        .read_sleeper = read_sleeper,
+        .want_native = want_native,
+        .expect_work = lf_watchdog_expect_work,
+    };
+    self->observers = observers;
+    self->own = own;
+    self->has_coarse_clocks = lf_timer_has_coarse_clocks();
+    self->timer_settings.tick = lf_timer_tick();
+    self->ledger = (lf_ledger){.batch = batch, .claims.budget = budget};
+    self->events.pid = getpid();
+    self->discovery.is_due = true;
+    self->table.view = &self->view;
+    self->table.list.budget = budget;
+    return self;
+}
+
+void lf_threads_free(lf_threads *self) {
+    lf_batch_free(self->view.batch);
+    lf_free(self->view.budget, self->view.reader);
+    lf_free(self->view.budget, self);
+}
+
+const lf_sampler_view *lf_threads_view(const lf_threads *self) {
+    return &self->view;
+}
+
+/* --- Settings --- */
+
+static void adjust_timers(lf_threads *self) {
+    if (!self->view.is_sampling) {
+        return;
+    }
+    lf_capture_set_births(self->has_timers ? LF_BIRTHS_ARMED : LF_BIRTHS_REPORTED);
+    for (size_t i = 0; i < self->view.thread_count; i++) {
+        lf_sampled_thread *thread = lf_thread_at(self, i);
+        if (self->has_timers) {
+            lf_threads_arm(self, thread);
+            lf_cpu_timer_adjust(&thread->timer);
+        } else {
+            disarm(self, thread);
+        }
+    }
+}
+
+void lf_threads_set_period(lf_threads *self, lf_time period) {
+    self->view.period = self->timer_settings.period = period;
+    self->ledger.poll_interval = self->ledger.longest_interval = period;
+    lf_poll_policy_start(&self->policy, lf_clock_now(), period);
+    adjust_timers(self);
+}
+
+void lf_threads_allow_timers(lf_threads *self, bool is_allowed) {
+    if (is_allowed != self->has_timers) {
+        self->has_timers = is_allowed;
+        adjust_timers(self);
+    }
+}
+
+void lf_threads_allow_perf(lf_threads *self, lf_perf_use use) {
+    if (use == self->perf_use) {
+        return;
+    }
+    for (size_t i = 0; i < self->view.thread_count; i++) {
+        lf_cpu_timer_remove_perf(&lf_thread_at(self, i)->timer);
+    }
+    self->perf_use = use;
+    self->perf_support = use == LF_PERF_ALWAYS ? lf_perf_try() : LF_PERF_WORKS;
+}
+
+/* With `all`, every thread's clock is read, however many they are. */
+static void refresh(lf_threads *self, bool all) {
+    lf_events_drain(self);
+    lf_discover_threads(self, all);
+    lf_idle_check(self, all);
+    lf_poll_active(self, LF_POLL_REFRESH);
+}
+
+/* After a refresh of all. */
+static void close_span(lf_threads *self, lf_sampled_thread *thread) {
+    lf_account *account = &thread->account;
+    lf_idle_activate(self, thread);
+    if (account->rest == LF_PARKED) {
+        lf_ledger_unmoved(&self->ledger, account, lf_clock_now());
+        lf_ledger_advance(&self->ledger, account, account->confirmed, account->cpu_ns);
+    } else if (account->rest == LF_RESTING) {
+        account->rest = LF_AWAKE;
+    }
+}
+
+void lf_threads_take_native(lf_threads *self, bool native) {
+    if (native == lf_native_is_on(self->observers->native)) {
+        return;
+    }
+    /* The parked threads are read again, with native frames or without. */
+    if (self->view.is_sampling) {
+        refresh(self, true);
+        for (size_t i = 0; i < self->view.thread_count; i++) {
+            close_span(self, lf_thread_at(self, i));
+        }
+        lf_poll_policy_on_news(&self->policy, lf_clock_now());
+    }
+    lf_native_turn(self->observers->native, native);
+    if (!native) {
+        lf_forget_native_threads(self);
+    }
+}
+
+/* --- Sampling --- */
+
+void lf_threads_start(lf_threads *self) {
+    lf_events_drain(self);
+    self->view.is_sampling = true;
+    lf_ledger_open(&self->ledger, lf_thread_read_clock(CLOCK_PROCESS_CPUTIME_ID),
+                   lf_settlement_own_ns(self));
+    self->settlement.young_deficit_ns = 0;
+    for (size_t i = 0; i < self->view.thread_count; i++) {
+        lf_sampled_thread *thread = lf_thread_at(self, i);
+        int64_t cpu_ns = lf_thread_clock_ns(thread);
+        if (cpu_ns >= thread->account.cpu_ns) {
+            lf_settlement_open(thread, lf_clock_now(), cpu_ns);
+        }
+    }
+    adjust_timers(self);
+    self->discovery.is_due = true;
+    lf_discover_threads(self, true);
+    if (lf_native_is_on(self->observers->native)) {
+        lf_discover_native_threads(self, true);
+    }
+    self->idle.turns = lf_py_read_turns();
+    lf_poll_active(self, LF_POLL_PROMPTED);
+    for (size_t i = 0; i < self->view.thread_count; i++) {
+        lf_sampled_thread *thread = lf_thread_at(self, i);
+        thread->settlement.schedule = lf_task_read_schedule(thread->view.tid);
+    }
+    lf_poll_policy_start(&self->policy, lf_clock_now(), self->view.period);
+}
+
+void lf_threads_stop(lf_threads *self) {
+    lf_capture_set_births(LF_BIRTHS_IGNORED);
+    int64_t process_ns = lf_thread_read_clock(CLOCK_PROCESS_CPUTIME_ID);
+    refresh(self, true);
+    for (size_t i = 0; i < self->view.thread_count; i++) {
+        lf_sampled_thread *thread = lf_thread_at(self, i);
+        close_span(self, thread);
+        lf_settlement_book_tail(self, thread);
+        disarm(self, thread);
+    }
+    lf_settlement_close(self, process_ns, true);
+    lf_stalls_on_stop(self->observers->stalls);
+    lf_calls_stop(self->observers->calls);
+    lf_tasks_stop(self->observers->tasks);
+    self->view.is_sampling = false;
+    lf_events_drain(self); /* for the timers of threads that were born meanwhile */
+}
+
+static void check_main_thread(lf_threads *self) {
+    if (self->has_timers) {
+        lf_main_waker_check(&self->main_waker, &self->view);
+    }
+}
+
+void lf_threads_poll(lf_threads *self, lf_poll_kind kind, unsigned stretch) {
+    lf_time now = lf_clock_now();
+    int64_t began_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID);
+    if (self->poll.ended_ns && began_ns > self->poll.ended_ns) {
+        int64_t *wake_ns = &self->timer_settings.wake_ns;
+        *wake_ns += (began_ns - self->poll.ended_ns - *wake_ns) / SMOOTHING;
+    }
+    self->poll.stretch = stretch;
+    self->poll.reads = 0;
+    lf_events_drain(self);
+    if (self->discovery.is_due) {
+        lf_discover_threads(self, false);
+    }
+    lf_idle_check(self, false);
+    lf_poll_active(self, kind);
+    lf_stalls_on_poll(self->observers->stalls, false);
+    lf_native_update(self->observers->native);
+    check_main_thread(self);
+    if (kind == LF_POLL_RANDOM) {
+        lf_time interval = self->policy.interval;
+        self->totals.polled += lf_time_min(now - self->policy.polled, interval * stretch * 3 / 2) *
+                               self->view.period / interval;
+        /* The samples of a long sleep would have cost as much at any rate. */
+        int64_t cost_ns = (lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID) - began_ns) / stretch;
+        lf_poll_policy_on_poll(&self->policy, now, cost_ns, self->poll.reads);
+        self->ledger.poll_interval = self->policy.interval;
+        self->ledger.longest_interval = self->policy.interval * stretch;
+        /* These keep their own costs down. */
+        lf_calls_tick(self->observers->calls);
+        lf_tasks_tick(self->observers->tasks);
+    }
+    self->poll.ended_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
+unsigned lf_threads_plan(lf_threads *self, lf_time now, lf_sleep_plan *plan) {
+    lf_thread_reading threads[MAX_PLANNED_THREADS];
+    size_t active = self->view.active_count;
+    lf_poll_readings readings = {
+        .threads = threads,
+        .needs_full_rate = !self->has_timers || active > MAX_PLANNED_THREADS ||
+                           lf_stalls_need_polls(self->observers->stalls) ||
+                           lf_py_thread_owed_a_signal(),
+        .has_tasks = lf_tasks_exist(self->observers->tasks),
+        .has_idle_threads = active < self->view.thread_count,
+        .gil_stamp = lf_idle_stamp(self),
+    };
+    /* Otherwise a round of the idle threads would take many times as long. */
+    readings.needs_full_rate = readings.needs_full_rate || (self->idle.left && !readings.gil_stamp);
+    for (size_t i = 0; i < active && !readings.needs_full_rate; i++) {
+        const lf_sampled_thread *thread = lf_thread_at(self, i);
+        const lf_thread_view *view = &thread->view;
+        bool is_timed = lf_cpu_timer_is_armed(&thread->timer);
+        threads[readings.count++] = (lf_thread_reading){
+            .history = &thread->history,
+            .tid = view->tid,
+            .longest_gap = is_timed ? lf_cpu_timer_longest_gap(&thread->timer) : 0,
+            .is_asleep = view->asleep_cpu_ns >= 0 && view->position.state != LF_STATE_RUNNING,
+            .runs_loop = lf_tasks_thread_has_loop(view),
+            .had_gil_last = view->python.state == self->idle.turns.last_holder,
+        };
+        readings.needs_full_rate =
+            view->position.state == LF_STATE_GIL_WAIT || lf_cpu_time_needs_polls(thread, now);
+    }
+    return lf_poll_policy_plan(&self->policy, now, readings, plan);
+}
+
+void lf_threads_after_sleep(lf_threads *self, lf_sleep_outcome outcome) {
+    if (outcome.expects_work) {
+        lf_poll_policy_on_news(&self->policy, lf_clock_now());
+    }
+    self->idle.still_until = lf_time_max(self->idle.still_until, outcome.confirmed);
+    if (!lf_tasks_exist(self->observers->tasks)) {
+        lf_tasks_skip_to(self->observers->tasks,
+                         lf_time_min(outcome.due, lf_clock_now()) - self->policy.interval);
+    }
+    for (size_t i = 0; i < self->view.active_count && outcome.confirmed; i++) {
+        lf_sampled_thread *thread = lf_thread_at(self, i);
+        lf_account *account = &thread->account;
+        if (account->rest != LF_AWAKE && account->confirmed < outcome.confirmed &&
+            !thread->history.is_busy) {
+            lf_ledger_unmoved(&self->ledger, account, outcome.confirmed);
+        }
+    }
+}
+
+lf_time lf_threads_interval(const lf_threads *self) {
+    return self->policy.interval;
+}
+
+/* --- A batch --- */
+
+/* A span that found no room to close at the stop must not grow for ever. */
+static void close_late_spans(lf_threads *self) {
+    for (size_t i = 0; i < self->view.thread_count; i++) {
+        lf_account *account = &lf_thread_at(self, i)->account;
+        if (account->rest == LF_PARKED) {
+            lf_ledger_advance(&self->ledger, account, account->confirmed, account->cpu_ns);
+        }
+    }
+}
+
+/* For a reader that has seen no earlier batch. After a refresh of all. */
+static void introduce_again(lf_threads *self) {
+    lf_time began = lf_batch_began(self->view.batch);
+    for (size_t i = 0; i < self->view.thread_count; i++) {
+        lf_sampled_thread *thread = lf_thread_at(self, i);
+        lf_account *account = &thread->account;
+        /* The last reader had such a span only until the last batch. The poll claims the rest. */
+        if (account->rest == LF_PARKED && account->resting.time < began) {
+            account->rest = LF_AWAKE;
+            account->pooled_until = began;
+        }
+        close_span(self, thread);
+        account->thread = thread->view.id = LF_NO_THREAD;
+        thread->view.asleep_cpu_ns = self->view.is_sampling ? thread->view.asleep_cpu_ns : -1;
+        thread->view.position_seen = 0;
+    }
+    self->poll.stretch = 1;
+    lf_poll_active(self, self->view.is_sampling ? LF_POLL_RANDOM : LF_POLL_REFRESH);
+}
+
+/* After a refresh. The running threads are dumped as their forced samples come in. */
+static void begin_dump(lf_threads *self) {
+    /* The last dump's native threads must leave before they come again, not after. */
+    report_exits(self, lf_clock_now());
+    lf_native_set_dumping(self->observers->native, true);
+    lf_discover_native_threads(self, true);
+    lf_poll_active(self, LF_POLL_REFRESH);
+    for (size_t i = 0; i < self->view.thread_count; i++) {
+        lf_sampled_thread *thread = lf_thread_at(self, i);
+        lf_thread_sample sample;
+        thread->positions.is_dump_due = true;
+        if (lf_poll_read_sleeper(self, thread, &sample)) {
+            lf_positions_dump(self, thread, &sample);
+        } else {
+            lf_idle_activate(self, thread);
+        }
+    }
+}
+
+void lf_threads_collect(lf_threads *self, lf_wanted wanted) {
+    bool is_sampling = self->view.is_sampling;
+    bool describes = wanted.threads || wanted.listing || wanted.dump || wanted.afresh;
+    self->poll.ended_ns = 0;
+    if (!is_sampling) {
+        lf_events_drain(self);
+        close_late_spans(self);
+    }
+    int64_t process_ns = is_sampling ? lf_settlement_process_ns(self) : -1;
+    if (is_sampling || describes || wanted.tasks != LF_TASKS_AS_THEY_ARE) {
+        refresh(self, describes);
+    }
+    if (wanted.afresh) {
+        introduce_again(self);
+    }
+    if (wanted.dump) {
+        begin_dump(self);
+    } else if (lf_native_is_on(self->observers->native) && (is_sampling || describes)) {
+        lf_discover_native_threads(self, false);
+    }
+    if (describes) {
+        lf_poll_running(self);
+    }
+    if (is_sampling) {
+        lf_settlement_close(self, process_ns, false);
+        for (size_t i = 0; i < self->view.active_count; i++) {
+            lf_threads_arm(self, lf_thread_at(self, i)); /* it may have become possible */
+        }
+    }
+    check_main_thread(self);
+    lf_positions_write(self, describes);
+}
+
+bool lf_threads_collect_if_still(lf_threads *self) {
+    if (!lf_idle_stamp(self) || lf_py_read_turns().stamp != self->idle.turns.stamp ||
+        self->has_coarse_clocks || self->exited || self->ledger.claims.size || lf_capture_peek()) {
+        return false;
+    }
+    for (size_t i = 0; i < self->view.active_count; i++) {
+        const lf_sampled_thread *thread = lf_thread_at(self, i);
+        if (thread->account.rest != LF_PARKED || thread->settlement.has_changed ||
+            thread->positions.is_due || lf_thread_clock_ns(thread) != thread->view.asleep_cpu_ns) {
+            return false;
+        }
+    }
+    if (!lf_settlement_is_still(self)) {
+        return false;
+    }
+    lf_time now = lf_clock_now();
+    self->idle.still_until = now;
+    for (size_t i = 0; i < self->view.active_count; i++) {
+        lf_ledger_unmoved(&self->ledger, &lf_thread_at(self, i)->account, now);
+    }
+    return true;
+}
+
+lf_bytes lf_threads_end_batch(lf_threads *self) {
+    lf_time now = lf_clock_now();
+    /* A resting thread's stack has its number only in this batch. */
+    for (size_t i = 0; i < self->view.active_count; i++) {
+        lf_account *account = &lf_thread_at(self, i)->account;
+        if (account->rest == LF_RESTING) {
+            lf_ledger_unmoved(&self->ledger, account, account->confirmed);
+        }
+    }
+    report_exits(self, now);
+    lf_bytes batch = lf_batch_end(self->view.batch, now);
+    /* Only now: a thread that leaves in the same batch is not shown. */
+    lf_native *native = self->observers->native;
+    if (lf_native_set_dumping(native, false) && !lf_native_is_on(native)) {
+        lf_forget_native_threads(self);
+    }
+    return batch;
+}
+
+/* --- The status --- */
+
+lf_totals lf_threads_totals(const lf_threads *self) {
+    lf_totals totals = self->totals;
+    totals.threads_ns = lf_settlement_own_ns(self);
+    if (self->view.is_sampling) {
+        lf_time asleep = lf_clock_now() - self->policy.polled;
+        totals.polled += lf_time_min(asleep, 2 * self->ledger.longest_interval) *
+                         self->view.period / self->policy.interval;
+    }
+    return totals;
+}
+
+void lf_threads_describe_capture(const lf_threads *self, lf_capture_facts *facts) {
+    facts->is_sampling = self->view.is_sampling;
+    facts->has_signal = self->has_timers;
+    facts->perf_support = self->perf_use == LF_PERF_NEVER ? LF_PERF_NO_TABLE : self->perf_support;
+    /* Many libraries block every signal in their workers, which matters only while those run. */
+    for (size_t i = 0; i < self->view.active_count && self->view.is_sampling; i++) {
+        const lf_sampled_thread *thread = lf_thread_at(self, i);
+        const lf_cpu_timer *timer = &thread->timer;
+        bool lacks_timer = !lf_cpu_timer_is_armed(timer) && thread->view.position_seen;
+        facts->timer_refused = facts->timer_refused || (lacks_timer && timer->was_refused);
+        facts->signal_blocked = facts->signal_blocked || (lacks_timer && !timer->was_refused);
+        facts->perf_refused = facts->perf_refused || timer->perf.was_refused;
+    }
+}

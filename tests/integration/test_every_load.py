@@ -1,0 +1,161 @@
+"""Loads that a sampler easily gets wrong, under the default settings (W7, W12)."""
+
+import os
+import platform
+import sys
+import textwrap
+import time
+
+import pytest
+
+from harness import WORKLOADS, wait_until
+from profiles import Profile, ahead_of_other_processes, with_burn
+from test_scarcity import PROGRAM, REFUSE
+
+pytestmark = pytest.mark.once
+
+TICK = time.clock_getres(6)
+PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241}[platform.machine()]
+DENY = PROGRAM[: PROGRAM.index("        def use_up")]
+
+
+def slow(*values, **keywords):
+    return pytest.param(*values, marks=pytest.mark.slow, **keywords)
+
+
+@pytest.mark.parametrize(
+    ("ticks", "step_ticks", "perf"),
+    [
+        pytest.param(1, 0.5, "denied", id="steady work, perf denied"),
+        slow(1, 0.5, "allowed", id="steady work"),
+        slow(2, 0.5, "allowed", id="bursts of a tick"),
+        slow(2, 0.5, "denied", id="bursts of a tick, perf denied"),
+        slow(1, 0.2, "denied", id="short bursts, perf denied"),
+    ],
+)
+def test_work_in_step_with_the_tick_has_true_shares(spawn, ticks, step_ticks, perf):
+    seconds = 4
+    program = (
+        DENY
+        + f"""
+        import fixed_rate
+
+        if {perf == "denied"}:
+            deny({REFUSE}, {PERF_EVENT_OPEN})
+        liveflame.start()
+        fixed_rate.main({seconds}, {ticks * TICK}, {step_ticks * TICK})
+        print(liveflame.export("json", mode="all").decode().replace("\\n", ""))
+    """
+    )
+    child = spawn.plain(program, env={"PYTHONPATH": WORKLOADS}, preexec_fn=ahead_of_other_processes)
+    truth, profile = child.read_json(90), Profile(child.read_json())
+    sense, act = (profile.seconds("cpu", name) for name in truth)
+    assert sense + act > 0.85 * seconds
+    # Four standard errors. The ticks alone are off by 0.5.
+    assert sense / (sense + act) == pytest.approx(truth["sense"] / seconds, abs=0.1)
+
+
+@pytest.mark.parametrize("ending", ["thread ends", "sampling stops"])
+def test_what_a_thread_ran_after_its_last_sample_is_named(spawn, ending):
+    program = with_burn(f"""
+        import json, threading, liveflame
+
+        done, leave = threading.Event(), threading.Event()
+
+        def work():
+            burn(0.35)
+
+        def live():
+            work()
+            done.set()
+            leave.wait()
+
+        liveflame.start(hz=5)
+        thread = threading.Thread(target=live, name="worker")
+        thread.start()
+        done.wait()
+        liveflame.export("json")  # the last sample is now in an earlier batch
+        if {ending == "sampling stops"}:
+            liveflame.stop()
+        leave.set()
+        thread.join()
+        liveflame.stop()
+        print(liveflame.export("json", mode="all").decode().replace("\\n", ""))
+    """)
+    profile = Profile(spawn.plain(program).read_json())
+    assert profile.seconds("cpu", "work") == pytest.approx(0.35, abs=0.02)
+
+
+WAKING = """
+    import random, sys, threading, time
+
+    threading.stack_size(256 << 10)
+    go = threading.Event()
+
+    def brief():
+        time.sleep(random.uniform(0.1, 0.4))
+
+    def long():
+        time.sleep(random.uniform(0.5, 1))
+
+    def wake_now_and_then():
+        go.wait()
+        while True:
+            brief()
+            long()
+
+    for _ in range(int(sys.argv[1])):
+        threading.Thread(target=wake_now_and_then, daemon=True).start()
+    go.set()
+    print("ready")
+    input()
+"""
+
+
+@pytest.mark.parametrize("threads", [500, slow(5000)])
+def test_every_window_has_all_of_the_time_of_threads_that_keep_waking(spawn, threads):
+    child = spawn.profiled(WAKING, threads)
+    child.expect("ready")
+    wait_until(lambda: len(child.threads()) == threads + 1)
+    for _ in range(2):
+        profile = Profile.of(child, seconds=2)
+        window = profile.document["to"] - profile.document["from"]
+        assert profile.seconds("wall") == pytest.approx((threads + 1) * window, rel=0.05)
+    brief, long = (profile.seconds("wall", name) for name in ("brief", "long"))
+    assert brief / (brief + long) == pytest.approx(0.25, abs=0.1)
+
+
+THREE_WAITS = """
+    import threading, time
+
+    def short():
+        time.sleep(0.25)
+
+    def long():
+        time.sleep(0.75)
+
+    def middle():
+        time.sleep(0.5)
+
+    def wait_in_turn():
+        for _ in range(3):
+            short()
+            long()
+            middle()
+
+    thread = threading.Thread(target=wait_in_turn)
+    thread.start()
+    thread.join()
+"""
+
+
+@pytest.mark.slow
+def test_waits_are_told_apart_under_gvisor(spawn):
+    sandbox = ["runsc", "--network=none", "--ignore-cgroups", "--root", spawn.directory / "runsc"]
+    sandbox += [] if os.geteuid() == 0 else ["--rootless"]
+    program = "import liveflame\nliveflame.start()\n" + textwrap.dedent(THREE_WAITS)
+    program += "print(liveflame.export('json', mode='all').decode().replace('\\n', ''))"
+    child = spawn.command(*sandbox, "do", sys.executable, "-c", program)
+    profile = Profile(child.read_json(60))
+    for name, seconds in (("short", 0.75), ("long", 2.25), ("middle", 1.5)):
+        assert profile.seconds("wall", name) == pytest.approx(seconds, abs=0.15), name
