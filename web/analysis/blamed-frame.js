@@ -4,7 +4,7 @@
 import { weakMemo } from "../base/memo.js";
 import { isPython, locationOf } from "../model/frame.js";
 
-/** @import { CallNode } from "../model/call-tree.js" */
+/** @import { CallTree } from "../model/call-tree.js" */
 /** @import { Frame } from "../model/frame.js" */
 
 /** Files in which every wait ends, and which say nothing of who waits. */
@@ -14,45 +14,59 @@ const LOOP_FILE = /^asyncio\/(?:events|base_events|runners)\.py$/;
 const LOOP_FUNCTION = /(?:^|\.)_?run(?:_forever|_until_complete|_once)?$/;
 
 /**
- * The Python frames, innermost first, up to the event loop: whoever started that is not to blame.
- * @param {readonly Frame[]} stack
+ * `rank` is the blamed frame's, and -1 while any Python frame may take its place. `caller` is the
+ * user's nearest other function above it, which tells apart the callers of a shared helper.
+ * @typedef {{frame?: Frame, rank: number, caller: string}} BlameSoFar
  */
-function candidatesOf(stack) {
-  const frames = stack.filter(isPython).reverse();
-  const loop = frames.findIndex(
-    ({ name, shortFile }, at) => at > 0 && LOOP_FILE.test(shortFile) && LOOP_FUNCTION.test(name),
-  );
-  return loop < 0 ? frames : frames.slice(0, loop);
-}
+
+/** @type {BlameSoFar} */
+const NO_BLAME = { rank: -1, caller: "" };
+
+const traitsOf = weakMemo((/** @type {Frame} */ { kind, name, shortFile }) => ({
+  rank: kind === "own" ? 2 : Number(!WRAPPERS.test(shortFile)),
+  runsLoop: LOOP_FILE.test(shortFile) && LOOP_FUNCTION.test(name),
+}));
 
 /**
- * The innermost frame of the user's code; else the innermost that is no wrapper; else the innermost.
- * @param {readonly Frame[]} stack outermost first @returns {Frame | undefined}
+ * The rule, a call at a time: the innermost frame of the user's code; else the innermost that is no
+ * wrapper; else the innermost. Whoever started an event loop is not to blame for what that runs.
+ * @param {BlameSoFar} outer @param {Frame} frame @returns {BlameSoFar}
  */
+function blameAfterCall(outer, frame) {
+  if (!isPython(frame)) return outer;
+  const { rank, runsLoop } = traitsOf(frame);
+  const winner = rank >= outer.rank ? frame : outer.frame;
+  if (runsLoop) return { frame: winner, rank: -1, caller: "" };
+  if (winner !== frame) return outer;
+  const isCalledByUser = outer.rank === 2 && outer.frame?.name !== frame.name;
+  return { frame, rank, caller: (isCalledByUser && outer.frame?.name) || outer.caller };
+}
+
+/** @param {readonly Frame[]} stack outermost first */
 export function blamedFrame(stack) {
-  const frames = candidatesOf(stack);
-  return (
-    frames.find(({ kind }) => kind === "own") ??
-    frames.find(({ shortFile }) => !WRAPPERS.test(shortFile)) ??
-    frames[0]
-  );
+  return stack.reduce(blameAfterCall, NO_BLAME).frame;
 }
 
-/** Every message asks again for each node, so the answer is cached. */
-export const blamedFrameAt = weakMemo((/** @type {CallNode} */ node) => blamedFrame(node.path()));
+/** By a node's index. A tree only grows, so each node is judged once. @type {(tree: CallTree) => BlameSoFar[]} */
+const blameByNode = weakMemo(() => [NO_BLAME]);
 
-/**
- * What a stack is called in a list. `caller` is the user's nearest other function above the blamed
- * one, which tells apart the callers of a shared helper.
- * @typedef {{name: string, location: string, caller: string}} Blame
- */
+/** @param {CallTree} tree @param {number} index of a node */
+export function blamedFrameAt(tree, index) {
+  const known = blameByNode(tree);
+  const { parent, frame } = tree.columns;
+  for (let at = known.length; at <= index; at++)
+    known.push(blameAfterCall(known[parent[at]], tree.frames[frame[at]]));
+  return known[index].frame;
+}
+
+/** @typedef {{name: string, location: string, caller: string}} Blame what a list calls a stack */
 
 /** With no Python frame, the innermost native one names it. @param {readonly Frame[]} stack @returns {Blame} */
 export function blameOf(stack) {
-  const frame = blamedFrame(stack) ?? stack.at(-1);
-  if (!frame) return { name: "No Python frame", location: "", caller: "" };
-  const caller = candidatesOf(stack).find(
-    ({ kind, name }) => kind === "own" && name !== frame.name,
-  );
-  return { name: frame.name, location: locationOf(frame), caller: caller?.name ?? "" };
+  const { frame = stack.at(-1), caller } = stack.reduce(blameAfterCall, NO_BLAME);
+  return {
+    name: frame?.name ?? "No Python frame",
+    location: frame ? locationOf(frame) : "",
+    caller,
+  };
 }

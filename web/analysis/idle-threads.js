@@ -30,10 +30,17 @@ const THREAD_START = /^threading\.py (?:run|_bootstrap_inner)$/;
 const MIN_IDLE_SECONDS = 2;
 const MIN_IDLE_SHARE = 0.9;
 
-/** @param {Frame} frame */
-function labelOf({ shortFile, name, kind }) {
-  return `${shortFile} ${briefName(name, kind)}`;
-}
+const labelOf = weakMemo(
+  (/** @type {Frame} */ { shortFile, name, kind }) => `${shortFile} ${briefName(name, kind)}`,
+);
+
+/** Rules out most stacks by their last frame alone. */
+const mayWait = weakMemo(
+  (/** @type {Frame} */ frame) =>
+    frame.kind === "native" ||
+    PRIMITIVES.test(frame.shortFile) ||
+    WAITS_FOR_WORK.has(labelOf(frame)),
+);
 
 /** @param {readonly Frame[]} stack outermost first */
 export function waitsForWork(stack) {
@@ -47,7 +54,9 @@ export function waitsForWork(stack) {
   return !frames[at + 1] || THREAD_START.test(labelOf(frames[at + 1])); // a thread's main loop
 }
 
-const waitsForWorkAt = weakMemo((/** @type {CallNode} */ node) => waitsForWork(node.path()));
+const waitsForWorkAt = weakMemo(
+  (/** @type {CallNode} */ node) => mayWait(node.frame) && waitsForWork(node.path()),
+);
 
 /**
  * Sets `hidden` on the tree's nodes, and returns the name of the function with most of it.
@@ -79,5 +88,5 @@ export function hideIdleThreads({ tree, from, to }, threads) {
   }
   let most = tree.root;
   for (const node of weighted) if (node.hidden > most.hidden) most = node;
-  return (blamedFrameAt(most) ?? most.frame).name;
+  return (blamedFrameAt(tree, most.index) ?? most.frame).name;
 }

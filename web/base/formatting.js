@@ -10,6 +10,7 @@ const ESCAPES = new Map([
 
 /** @param {string} text */
 export function printable(text) {
+  if (!/[^ -~]/.test(text)) return text; // nearly all text is plain ASCII
   return text.replace(
     UNPRINTABLE,
     (mark) => ESCAPES.get(mark) ?? `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`,
@@ -76,13 +77,9 @@ export function formatBytes(bytes) {
   return `${Number((bytes / 1024 ** power).toFixed(power && 1))} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
 
-const COUNT = new Intl.NumberFormat("en-US");
-const CLOCK = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
-const DATE = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "medium" });
-
-/** @param {number} count */
+/** Not by Intl, whose set-up delays the first paint. @param {number} count */
 export function formatCount(count) {
-  return COUNT.format(count);
+  return String(Math.round(count)).replace(/\B(?=(?:\d{3})+$)/g, ",");
 }
 
 /** @param {number} perSecond */
@@ -94,10 +91,11 @@ export function formatRate(perSecond) {
 
 /** Local time of day. @param {number} time in Unix seconds */
 export function formatClock(time) {
-  return CLOCK.format(time * 1000);
+  return new Date(time * 1000).toTimeString().slice(0, 8);
 }
 
 /** @param {number} from @param {number} to */
 export function formatWindow(from, to) {
-  return `${(to - from < 86400 ? CLOCK : DATE).format(from * 1000)} – ${formatClock(to)}`;
+  const day = to - from < 86400 ? "" : `${new Date(from * 1000).toDateString().slice(4)}, `;
+  return `${day}${formatClock(from)} – ${formatClock(to)}`;
 }

@@ -42,20 +42,21 @@ function kindOf({ file, native, own }) {
  * @param {{file: string, module?: string}} frame
  */
 export function shortFileOf({ file, module }) {
-  const parts = file.split("/");
-  const count = (module ?? "").split(".").length + Number(parts.at(-1) === "__init__.py");
-  return parts.slice(-count).join("/");
+  let start = file.lastIndexOf("/");
+  let folders = (module?.split(".").length ?? 1) - Number(!file.endsWith("/__init__.py"));
+  for (; folders > 0 && start > 0; folders--) start = file.lastIndexOf("/", start - 1);
+  return file.slice(folders > 0 ? 0 : start + 1);
 }
 
 /** @param {WireFrame} wire @returns {Frame} */
 export function makeFrame(wire) {
   const firstLine = wire.first_line ?? 0;
-  const functionKey = JSON.stringify([wire.function, wire.file, firstLine]);
+  const functionKey = `${firstLine} ${wire.file}\0${wire.function}`;
   const [name, module] = [wire.function, wire.module ?? ""].map(printable);
   const shortFile = printable(shortFileOf(wire));
   return {
     functionKey,
-    key: functionKey + wire.line,
+    key: `${wire.line} ${functionKey}`,
     identity: `${module || shortFile}:${name}`,
     name,
     module,

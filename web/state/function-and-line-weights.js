@@ -148,13 +148,16 @@ const INLINE_FUNCTION = /<(?:genexpr|listcomp|setcomp|dictcomp|lambda)>$/;
 function blamedLines(tree) {
   /** @type {Map<Frame, number>} */
   const weights = new Map();
-  for (const node of tree.weighted()) {
-    const frame = node.shownSelf > 0 && blamedFrameAt(node);
-    if (frame) weights.set(frame, (weights.get(frame) ?? 0) + node.shownSelf);
+  const { size, self, hidden } = tree.columns;
+  for (let index = 0; index < size; index++) {
+    const frame = self[index] > hidden[index] && blamedFrameAt(tree, index);
+    if (frame) weights.set(frame, (weights.get(frame) ?? 0) + self[index] - hidden[index]);
   }
   const keyOfLine = (/** @type {Frame} */ { line, path, key }) =>
     line > 0 ? `${line} ${path}` : key;
-  const outer = tree.frames.filter(({ name }) => !INLINE_FUNCTION.test(name));
+  const isInline = (/** @type {Frame} */ { name }) => INLINE_FUNCTION.test(name);
+  const inlineLines = new Set([...weights.keys()].filter(isInline).map(({ line }) => line));
+  const outer = tree.frames.filter((frame) => inlineLines.has(frame.line) && !isInline(frame));
   const named = new Map(outer.map((frame) => [keyOfLine(frame), frame]));
   /** @type {Map<string, LineWeight>} */
   const lines = new Map();

@@ -7,12 +7,12 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "../support/fixtures.js";
-import { firstProfile, report } from "./measure.js";
+import { firstProfile, report, threadClock } from "./measure.js";
 
 const PROGRAMS = fileURLToPath(new URL("../programs", import.meta.url));
 const LOAD_SECONDS = Number(process.env.LOAD_SECONDS ?? 60);
 const RUNS = 5;
-const EMBEDDED = /(?<=id="profile">)[^<]*/;
+const EMBEDDED = /(?<=id="profile">)\{[^<]*/;
 
 test.use({ viewport: { width: 1440, height: 900 } });
 
@@ -64,13 +64,11 @@ async function timeFirstPaint(context, url, snapshot) {
   for (let run = 0; run < RUNS; run++) {
     const page = await context.newPage();
     if (snapshot) await page.routeWebSocket(/stream/, (client) => client.send(snapshot));
+    const threadTime = await threadClock(page);
     await page.goto(url, { waitUntil: "commit" });
     await page.evaluate(firstProfile);
     clock.push(await page.evaluate(() => performance.now()));
-    const session = await context.newCDPSession(page);
-    await session.send("Performance.enable");
-    const { metrics } = await session.send("Performance.getMetrics");
-    cpu.push(1000 * metrics.find(({ name }) => name === "ThreadTime").value);
+    cpu.push(await threadTime());
     await page.close();
   }
   return { cpu: cpu.sort((a, b) => a - b)[RUNS >> 1], clock: Math.min(...clock) };

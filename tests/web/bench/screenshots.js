@@ -1,5 +1,5 @@
 // A picture of every view, in both themes and two sizes, to look through: `npm run pictures`.
-// They go to tests/web/test-results, and the first also to docs/dashboard.png.
+// They go to test-results, and the first also to docs/dashboard.png.
 
 import { fileURLToPath } from "node:url";
 import { expect, test } from "../support/fixtures.js";

@@ -1,7 +1,7 @@
 // The parts that need no browser.
 
 import { expect, test } from "@playwright/test";
-import { formatAge, formatShare, formatWeight } from "../../../web/base/formatting.js";
+import { formatAge, formatCount, formatShare, formatWeight } from "../../../web/base/formatting.js";
 import { makeFrame } from "../../../web/model/frame.js";
 import { invert } from "../../../web/model/inverted-tree.js";
 import { StreamReplica } from "../../../web/model/stream-replica.js";
@@ -115,6 +115,7 @@ test("numbers round into the right unit", () => {
   expect([0, 900, 1536, 5 * 2 ** 30].map((weight) => formatWeight(weight, "bytes")).join()).toBe(
     "0 B,900 B,1.5 KiB,5 GiB",
   );
+  expect([0, 999, 1000, 1234567].map(formatCount).join(" ")).toBe("0 999 1,000 1,234,567");
   expect([0, 1e-6, 0.004, 1].map(formatShare).join()).toBe("0.0%,<0.01%,0.40%,100.0%");
   expect([-1, 119.9, 120, 7200, 172_800].map(formatAge).join()).toBe("<1 s,119 s,2 min,2 h,2 d");
 });
