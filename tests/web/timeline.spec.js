@@ -27,6 +27,7 @@ test("a drag rewinds, keys move the window, and one returns", async ({ launch, d
   await dashboard.graph.focus();
   await dashboard.press(...Array(6).fill("}"));
   await expect.poll(() => dashboard.share("bake")).toBeGreaterThan(0);
+  await service.nextSecond(); // the window reaches into the second that was under way
   await service.run("courier");
   await dashboard.expectNoMatch("work_then_wait");
   await dashboard.graph.focus();

@@ -3,7 +3,7 @@
 import { FindingLog } from "../analysis/finding-groups.js";
 import { TaskGroupTracker } from "../analysis/task-groups.js";
 import { treeOfProfile } from "../model/call-tree.js";
-import { modesOf } from "../model/modes.js";
+import { modeNamed, modesOf } from "../model/modes.js";
 import { StreamReplica } from "../model/stream-replica.js";
 import { ApiError } from "./http-requests.js";
 
@@ -99,10 +99,10 @@ export function savedSource(saved, name) {
       return () => {};
     },
     async profile(query) {
-      const mode = modes.find(({ name: each }) => each === query.mode);
-      if (!mode) throw new ApiError(404, `${name} has no mode "${query.mode}"`);
-      const nested = `nested_${mode.name}`;
-      const field = query.nest && saved.modes.includes(nested) ? nested : mode.name;
+      // A baseline may lack the mode, and then has no weight.
+      const mode = modeNamed(modes, query.mode);
+      const nested = `nested_${query.mode}`;
+      const field = query.nest && saved.modes.includes(nested) ? nested : query.mode;
       return {
         tree: treeOfProfile(saved, field, filterOf(saved, query)),
         from,
