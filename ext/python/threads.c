@@ -3,6 +3,7 @@
 #include "python/object.h"
 #include "python/text.h"
 #include "python/threads.h"
+#include "python/walk.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -16,56 +17,130 @@
 /* A longer list has been led into a circle by freed memory. */
 enum { MAX_STATES = 1 << 16 };
 
+/* These bound a search in the signal handler to about a millisecond. */
+enum { MAX_STATES_SEARCHED = 512, MAX_FRAMES_TO_ENTRY = 128 };
+
 lf_py_thread lf_py_this_thread(void) {
     return (lf_py_thread){(lf_address)PyGILState_GetThisThreadState(), (lf_address)pthread_self()};
 }
 
-#if LF_PYTHON <= 12
-/* Here a subinterpreter's first state is lent to whichever thread runs it, and still names the
- * thread that made it. In doubt, a thread is shown with the stack from which it went in. */
-static bool is_surely_its_makers(const PyThreadState *state) {
+/* A plain load of static memory, which keeps the usual case free of system calls. */
+__attribute__((no_sanitize("thread"))) static bool has_subinterpreters(void) {
+    return __atomic_load_n(&_PyRuntime.interpreters.head, __ATOMIC_RELAXED) !=
+           _PyRuntime.interpreters.main;
+}
+
+static lf_address thread_id_of(lf_address state) {
+    return state ? lf_read_pointer(LF_FIELD(state, PyThreadState, thread_id)) : 0;
+}
+
+/* A state names the thread that made it, but another may run it. uwsgi makes the states of a second
+ * application for all threads at once. Before 3.13, a subinterpreter's first state goes to
+ * whichever thread runs code in it. */
+static bool may_be_lent(const PyThreadState *state) {
     lf_address main = (lf_address)_PyRuntime.interpreters.main;
-    if ((lf_address)state->interp == main || state->id != 1) {
+    if ((lf_address)state->interp == main) {
+        return false;
+    }
+    if (thread_id_of((lf_address)state->prev) == state->thread_id ||
+        thread_id_of((lf_address)state->next) == state->thread_id) {
         return true;
     }
-    lf_address first = lf_py_first_state(main);
-    return first && !lf_read_pointer(LF_FIELD(first, PyThreadState, next));
+    return LF_PYTHON <= 12 && state->id == 1 &&
+           lf_read_pointer(LF_FIELD(lf_py_first_state(main), PyThreadState, next));
 }
-#endif
 
-#if LF_PYTHON <= 11
+/* An address in the C stack of the state's innermost evaluator. It is 0 if the state runs nothing,
+ * and before 3.10, which does not record it. */
+static lf_address evaluator_of(const PyThreadState *state) {
+    lf_address frame = 0;
+    if (LF_PYTHON < 10 || !lf_py_top_frame(state, &frame) || !frame) {
+        return 0;
+    }
+#if LF_PYTHON >= 10 && LF_PYTHON <= 12
+    return (lf_address)state->cframe;
+#else
+    lf_raw_frame raw;
+    for (int i = 0; i < MAX_FRAMES_TO_ENTRY && lf_read(&raw, frame, LF_FRAME_SIZE); i++) {
+        lf_address address = frame;
+        if (lf_walk_parse(&raw, &(lf_walked_frame){0}, &frame) == LF_ENTRY_FRAME) {
+            return address;
+        }
+    }
+    return 0;
+#endif
+}
+
+typedef void state_visitor(void *context, lf_address address, const PyThreadState *state);
+
+/* False if the list changed, and was cut short. `budget` is how many states may still be read. */
+static bool visit_states(lf_address interpreter, state_visitor *visit, void *context, int *budget) {
+    for (lf_address address = lf_py_first_state(interpreter); address; --*budget) {
+        PyThreadState state;
+        if (*budget <= 0 || !lf_read(&state, address, sizeof state) ||
+            (lf_address)state.interp != interpreter) {
+            return false;
+        }
+        visit(context, address, &state);
+        address = (lf_address)state.next;
+    }
+    return true;
+}
+
+typedef struct {
+    lf_address low, high; /* the part of the C stack in which a further evaluator would be */
+    lf_py_thread found;
+} stack_search;
+
+static void consider(void *context, lf_address address, const PyThreadState *state) {
+    stack_search *search = context;
+    lf_address evaluator = evaluator_of(state);
+    if (evaluator > search->low && evaluator < search->high) {
+        search->high = evaluator;
+        search->found = (lf_py_thread){address, state->thread_id};
+    }
+}
+
+lf_py_thread lf_py_state_on_stack(lf_py_thread thread, lf_address stack_pointer) {
+    if (LF_PYTHON < 10 || !stack_pointer || !thread.state || !has_subinterpreters()) {
+        return thread;
+    }
+    /* A thread's descriptor lies just above its C stack; the first thread's stack is above all. */
+    stack_search search = {stack_pointer,
+                           thread.pthread > stack_pointer ? thread.pthread : UINTPTR_MAX, thread};
+    PyThreadState own;
+    if (lf_read(&own, thread.state, sizeof own) && own.thread_id == thread.pthread) {
+        consider(&search, thread.state, &own);
+    }
+    int budget = MAX_STATES_SEARCHED;
+    lf_address interpreter = lf_py_first_interpreter();
+    for (; interpreter && interpreter != (lf_address)_PyRuntime.interpreters.main && budget-- > 0;
+         interpreter = lf_py_next_interpreter(interpreter)) {
+        visit_states(interpreter, consider, &search, &budget);
+    }
+    return search.found;
+}
+
 lf_py_thread lf_py_now_running(lf_py_thread this_thread) {
+#if LF_PYTHON >= 12
+    /* The state is surely ours, but a lent one names another thread. */
+    lf_address maker = has_subinterpreters() ? thread_id_of(this_thread.state) : this_thread.pthread;
+    return (lf_py_thread){this_thread.state, maker};
+#else
     lf_address holder = lf_py_gil_holder();
     PyThreadState state;
-    if (holder == this_thread.state || !lf_read(&state, holder, sizeof state)) {
-        return this_thread;
+    if (holder == this_thread.state || (lf_read(&state, holder, sizeof state) &&
+                                        state.thread_id == this_thread.pthread && !may_be_lent(&state))) {
+        return (lf_py_thread){holder, this_thread.pthread};
     }
-    bool ours = state.thread_id == this_thread.pthread && is_surely_its_makers(&state);
-#if LF_PYTHON >= 10
-    /* It is also ours if its evaluator lies on our C stack, between here and where we went in. */
-    lf_address entry = lf_read_pointer(LF_FIELD(this_thread.state, PyThreadState, cframe));
-    lf_address evaluator = (lf_address)state.cframe;
-    ours = ours || (entry - this_thread.state >= sizeof state && evaluator < entry &&
-                    evaluator > (lf_address)__builtin_frame_address(0));
+    return lf_py_state_on_stack(this_thread, (lf_address)__builtin_frame_address(0));
 #endif
-    return ours ? (lf_py_thread){holder, state.thread_id} : this_thread;
 }
-#else
-lf_py_thread lf_py_now_running(lf_py_thread this_thread) {
-#if LF_PYTHON == 12
-    /* The state is surely ours, but a lent one names another thread. */
-    this_thread.pthread = lf_read_pointer(LF_FIELD(this_thread.state, PyThreadState, thread_id));
-#endif
-    return this_thread;
-}
-#endif
 
 static int rank_of(const PyThreadState *state) {
-#if LF_PYTHON <= 12
-    if (!is_surely_its_makers(state)) {
+    if (may_be_lent(state)) {
         return -1;
     }
-#endif
 #if LF_PYTHON >= 12
     return state->_status.bound_gilstate;
 #else
@@ -78,30 +153,25 @@ static int rank_of(const PyThreadState *state) {
 #endif
 }
 
-static bool visit_interpreter(lf_address interpreter, lf_py_visit *visit, void *context,
-                              int *states) {
-    lf_address address = lf_py_first_state(interpreter);
-    for (; address; ++*states) {
-        PyThreadState state;
-        if (*states == MAX_STATES || !lf_read(&state, address, sizeof state) ||
-            (lf_address)state.interp != interpreter) {
-            return false;
-        }
-        if (state.thread_id) {
-            visit(context, (lf_py_thread){address, state.thread_id}, rank_of(&state));
-        }
-        address = (lf_address)state.next;
+typedef struct {
+    lf_py_visit *visit;
+    void *context;
+} thread_listing;
+
+static void list_state(void *context, lf_address address, const PyThreadState *state) {
+    const thread_listing *listing = context;
+    if (state->thread_id) {
+        listing->visit(listing->context, (lf_py_thread){address, state->thread_id}, rank_of(state));
     }
-    return true;
 }
 
 bool lf_py_census(lf_py_visit *visit, void *context) {
     bool whole = true;
-    int states = 0;
+    int budget = MAX_STATES;
     lf_address last = 0;
     lf_address interpreter = lf_py_first_interpreter();
     for (int count = 0; interpreter && count < LF_MAX_INTERPRETERS; count++) {
-        whole = visit_interpreter(interpreter, visit, context, &states) && whole;
+        whole = visit_states(interpreter, list_state, &(thread_listing){visit, context}, &budget) && whole;
         last = interpreter;
         interpreter = lf_py_next_interpreter(interpreter);
     }
@@ -143,24 +213,24 @@ static struct {
     lf_py_key threading, active, name;
     _Atomic lf_address modules; /* published last */
     _Atomic lf_address last_active;
-} path;
+} name_lookup;
 
 bool lf_py_prepare_thread_names(void) {
-    path.threading = lf_py_key_of_name("threading");
-    path.active = path.threading == -1 ? -1 : lf_py_key_of_name("_active");
-    path.name = path.active == -1 ? -1 : lf_py_key_of_name("_name");
-    path.last_active = 0;
-    path.modules = path.name == -1 ? 0 : (lf_address)PyImport_GetModuleDict();
-    return path.modules != 0;
+    name_lookup.threading = lf_py_key_of_name("threading");
+    name_lookup.active = name_lookup.threading == -1 ? -1 : lf_py_key_of_name("_active");
+    name_lookup.name = name_lookup.active == -1 ? -1 : lf_py_key_of_name("_name");
+    name_lookup.last_active = 0;
+    name_lookup.modules = name_lookup.name == -1 ? 0 : (lf_address)PyImport_GetModuleDict();
+    return name_lookup.modules != 0;
 }
 
 static lf_address find_thread_object(lf_address pthread) {
     lf_py_key key = lf_py_key_of_number(pthread);
-    lf_address thread = lf_py_dict_get(path.last_active, key);
-    lf_address modules = path.modules;
+    lf_address thread = lf_py_dict_get(name_lookup.last_active, key);
+    lf_address modules = name_lookup.modules;
     if (!thread && modules && lf_py_can_read(LF_PY_ATTRIBUTES)) {
-        lf_address active = lf_py_attribute(lf_py_dict_get(modules, path.threading), path.active);
-        path.last_active = active;
+        lf_address active = lf_py_attribute(lf_py_dict_get(modules, name_lookup.threading), name_lookup.active);
+        name_lookup.last_active = active;
         thread = lf_py_dict_get(active, key);
     }
     return thread;
@@ -168,8 +238,8 @@ static lf_address find_thread_object(lf_address pthread) {
 
 size_t lf_py_thread_name(lf_address pthread, char name[LF_THREAD_NAME_SIZE]) {
     lf_address thread = find_thread_object(pthread);
-    lf_address string = thread ? lf_py_attribute(thread, path.name) : 0;
+    lf_address string = thread ? lf_py_attribute(thread, name_lookup.name) : 0;
     size_t size = lf_py_text_read(string, name, LF_THREAD_NAME_SIZE);
     /* If the name is still the same object, it was not freed while it was copied. */
-    return size && lf_py_attribute(thread, path.name) == string ? size : 0;
+    return size && lf_py_attribute(thread, name_lookup.name) == string ? size : 0;
 }

@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -62,6 +63,37 @@ def test_run_profiles_uwsgi(spawn, venv, options):
     child, service = start_uwsgi(spawn, [venv / "bin/liveflame", "run", "--port=0", "--"], *options)
     assert_shows_work(child, child, service)
     assert FINDING.sub("", child.stderr).count("liveflame:") == 1
+
+
+def test_a_second_application_is_profiled_on_each_of_uwsgis_threads(spawn, venv):
+    second = spawn.script("""
+        import time
+
+        def second_work():
+            end = time.thread_time() + 0.02
+            while time.thread_time() < end:
+                sum(range(1000))
+
+        def second_wait():
+            time.sleep(0.05)
+
+        def application(environ, respond):
+            second_work()
+            second_wait()
+            respond("200 OK", [])
+            return [b"done"]
+    """)
+    run = [venv / "bin/liveflame", "run", "--port=0", "--"]
+    options = ("--threads", "4", "--mount", f"/second={second}", "--manage-script-name")
+    child, service = start_uwsgi(spawn, run, *options)
+    child.post("api/v1/reset").ok()
+    requests = 100
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda _: service.get("second").ok(), range(requests)))
+    cpu, wall = (weight_under(child.folded(mode=mode), f"second_{name}") / 1e6
+                 for mode, name in (("cpu", "work"), ("wall", "wait")))
+    assert cpu == pytest.approx(requests * 0.02, rel=0.2)
+    assert wall > requests * 0.05 * 0.8  # it also waits there for the GIL
 
 
 @pytest.mark.parametrize("options", [[], ["--lazy-apps"]], ids=["forked", "lazy"])
