@@ -124,13 +124,15 @@ lf_py_thread lf_py_state_on_stack(lf_py_thread thread, lf_address stack_pointer)
 lf_py_thread lf_py_now_running(lf_py_thread this_thread) {
 #if LF_PYTHON >= 12
     /* The state is surely ours, but a lent one names another thread. */
-    lf_address maker = has_subinterpreters() ? thread_id_of(this_thread.state) : this_thread.pthread;
+    lf_address maker =
+        has_subinterpreters() ? thread_id_of(this_thread.state) : this_thread.pthread;
     return (lf_py_thread){this_thread.state, maker};
 #else
     lf_address holder = lf_py_gil_holder();
     PyThreadState state;
-    if (holder == this_thread.state || (lf_read(&state, holder, sizeof state) &&
-                                        state.thread_id == this_thread.pthread && !may_be_lent(&state))) {
+    if (holder == this_thread.state ||
+        (lf_read(&state, holder, sizeof state) && state.thread_id == this_thread.pthread &&
+         !may_be_lent(&state))) {
         return (lf_py_thread){holder, this_thread.pthread};
     }
     return lf_py_state_on_stack(this_thread, (lf_address)__builtin_frame_address(0));
@@ -171,7 +173,8 @@ bool lf_py_census(lf_py_visit *visit, void *context) {
     lf_address last = 0;
     lf_address interpreter = lf_py_first_interpreter();
     for (int count = 0; interpreter && count < LF_MAX_INTERPRETERS; count++) {
-        whole = visit_states(interpreter, list_state, &(thread_listing){visit, context}, &budget) && whole;
+        whole = visit_states(interpreter, list_state, &(thread_listing){visit, context}, &budget) &&
+                whole;
         last = interpreter;
         interpreter = lf_py_next_interpreter(interpreter);
     }
@@ -229,7 +232,8 @@ static lf_address find_thread_object(lf_address pthread) {
     lf_address thread = lf_py_dict_get(name_lookup.last_active, key);
     lf_address modules = name_lookup.modules;
     if (!thread && modules && lf_py_can_read(LF_PY_ATTRIBUTES)) {
-        lf_address active = lf_py_attribute(lf_py_dict_get(modules, name_lookup.threading), name_lookup.active);
+        lf_address active =
+            lf_py_attribute(lf_py_dict_get(modules, name_lookup.threading), name_lookup.active);
         name_lookup.last_active = active;
         thread = lf_py_dict_get(active, key);
     }

@@ -90,8 +90,10 @@ def test_a_second_application_is_profiled_on_each_of_uwsgis_threads(spawn, venv)
     requests = 100
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(lambda _: service.get("second").ok(), range(requests)))
-    cpu, wall = (weight_under(child.folded(mode=mode), f"second_{name}") / 1e6
-                 for mode, name in (("cpu", "work"), ("wall", "wait")))
+    cpu, wall = (
+        weight_under(child.folded(mode=mode), f"second_{name}") / 1e6
+        for mode, name in (("cpu", "work"), ("wall", "wait"))
+    )
     assert cpu == pytest.approx(requests * 0.02, rel=0.2)
     assert wall > requests * 0.05 * 0.8  # it also waits there for the GIL
 

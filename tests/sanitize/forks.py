@@ -59,7 +59,7 @@ def run(spawn, package, runtime):
     }
     child = spawn.profiled(HOST, FORKS, package, options=["--hz", 1000], env=environment)
     child.expect("ready")
-    with load(child, rest=0.002) as steps:
+    with load(child, pause=0.002) as steps:
         child.send()
         child.expect("done", timeout=900)
     samples = child.status()["samples"]

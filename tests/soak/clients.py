@@ -45,28 +45,28 @@ def _streams(api):
 
 
 @contextmanager
-def load(api, rest):
-    """Runs the clients during the block, and gives a list whose length is their steps so far.
+def load(api, pause):
+    """Runs the clients during the block, and gives a list whose length is their exchanges so far.
 
-    The HTTP client waits `rest` seconds between requests. A client's failure is raised at the end.
+    The HTTP client waits `pause` seconds between requests. A client's failure is raised at the end.
     """
-    enough = threading.Event()
-    steps = []
+    stop = threading.Event()
+    exchanges = []
 
     def run(client, pause):
         try:
-            for step in client:
-                steps.append(step)
-                if enough.wait(pause):
+            for exchange in client:
+                exchanges.append(exchange)
+                if stop.wait(pause):
                     return
         finally:
             client.close()
 
     with ThreadPoolExecutor() as pool:
-        running = [pool.submit(run, _requests(api), rest), pool.submit(run, _streams(api), 0)]
+        running = [pool.submit(run, _requests(api), pause), pool.submit(run, _streams(api), 0)]
         try:
-            yield steps
+            yield exchanges
         finally:
-            enough.set()
+            stop.set()
     for client in running:
         client.result()

@@ -29,7 +29,7 @@ IDLE = """
 """
 
 
-def watch(spawn, seconds):
+def check_services(spawn, seconds):
     services = {"idle": spawn.profiled(IDLE)}
     services["idle"].expect("ready")
     loads = []
@@ -46,4 +46,4 @@ def watch(spawn, seconds):
 
 
 if __name__ == "__main__":
-    run(watch)
+    run(check_services)

@@ -1,4 +1,4 @@
-"""soak.py SECONDS: a long run at the smallest memory limit, in which nothing may creep.
+"""soak.py SECONDS: a long run at the smallest memory limit, in which nothing may keep growing.
 
 The load comes in rounds. The process is measured at rest between them, so counts can be exact.
 """
@@ -52,13 +52,13 @@ def soak(child, seconds):
     child.post("api/v1/reset").ok()
     wait_until(lambda: handles(child.pid) == at_rest)
     readings = [measure(child)]
-    steps = 0
+    exchanges = 0
     print("round  RSS MiB  kept MiB  process CPU  profile CPU  (descriptors, timers, threads)")
     for number in range(1, ROUNDS + 1):
-        with load(child, rest=0.1) as taken:
+        with load(child, pause=0.1) as taken:
             child.send(seconds / ROUNDS)
             done = child.read_json(seconds / ROUNDS + TIMEOUT)
-        steps += len(taken)
+        exchanges += len(taken)
         try:
             wait_until(lambda: handles(child.pid) == at_rest)
         except AssertionError:
@@ -70,7 +70,7 @@ def soak(child, seconds):
             f" {now.profile_cpu:12.2f}  {at_rest}",
             flush=True,
         )
-    print(f"{done}, {steps} requests and messages; lost: {child.status()['lost']}")
+    print(f"{done}, {exchanges} requests and messages; lost: {child.status()['lost']}")
     # The history lengthens up to its limit. Without it, only buffers may have grown.
     left = child.post("api/v1/reset").ok().json()["memory_bytes"] - readings[0].kept
     print(f"after a reset, {left / MIB:+.2f} MiB is kept")
@@ -80,7 +80,7 @@ def soak(child, seconds):
     return readings
 
 
-def judge(readings):
+def check_readings(readings):
     first, last = readings[0], readings[-1]
     early, late = readings[: ROUNDS // 2 + 1], readings[ROUNDS // 2 + 1 :]
     assert max(reading.kept for reading in readings) <= LIMIT
@@ -89,18 +89,22 @@ def judge(readings):
     growth = max(reading.rss for reading in readings) - first.rss
     assert growth <= LIMIT + 4 * MIB, f"RSS grew by {growth / MIB:.2f} MiB in all"
     filling = max(0, max(r.kept for r in late) - max(r.kept for r in early))
-    creep = max(r.rss for r in late) - max(r.rss for r in early)
-    assert creep <= filling + MIB, f"RSS grew by {creep / MIB:.2f} MiB in the second half"
+    late_growth = max(r.rss for r in late) - max(r.rss for r in early)
+    assert late_growth <= filling + MIB, (
+        f"RSS grew by {late_growth / MIB:.2f} MiB in the second half"
+    )
 
     share = (last.profile_cpu - first.profile_cpu) / (last.process_cpu - first.process_cpu)
     assert 0.98 <= share <= 1.02, f"the profile has {share:.1%} of the process's CPU time"
-    print(f"ok: RSS {creep / MIB:+.2f} MiB in the second half, {share:.2%} of the CPU time")
+    print(
+        f"ok: RSS {late_growth / MIB:+.2f} MiB in the second half, {share:.2%} of the CPU time"
+    )
 
 
 def main(spawn, seconds):
-    host = Path(__file__).resolve().with_name("host.py")
+    host = Path(__file__).resolve().with_name("soak_host.py")
     child = spawn.profiled(host, options=["--profiler-memory", LIMIT, "--hz", 250])
-    judge(soak(child, seconds))
+    check_readings(soak(child, seconds))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""strain.py SECONDS: restless.py at --native --hz 1000, under dumps and task lists.
+"""strain.py SECONDS: strain_host.py at --native --hz 1000, under dumps and task lists.
 
 It must neither crash nor hang, and stay under the memory limit.
 """
@@ -16,7 +16,7 @@ DUMP = ("dump", "--all", "--native")
 
 
 def strain(spawn, seconds):
-    program = Path(__file__).resolve().with_name("restless.py")
+    program = Path(__file__).resolve().with_name("strain_host.py")
     env = build_callbacks(spawn.directory)
     child = spawn.profiled(program, seconds, options=["--native", "--hz", 1000], env=env)
     end = time.monotonic() + seconds

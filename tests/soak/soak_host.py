@@ -59,14 +59,14 @@ def run_children():
     done["forks"] += 1
 
 
-def repeat(work, rest, end):
+def repeat(work, pause, end):
     while time.monotonic() < end:
         work()
-        time.sleep(rest * random.uniform(0.5, 1.5))
+        time.sleep(pause * random.uniform(0.5, 1.5))
 
 
 warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)  # it is, without us too
-# Names and label values are kept for good, up to their caps. Reached at once, they are no creep.
+# The tables of names and label values are filled at once, so that they do not pass for a leak.
 for name in NAMES:
     with liveflame.operation(name), liveflame.label(line=str(next(LINES))):
         pass

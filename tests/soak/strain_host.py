@@ -1,4 +1,4 @@
-"""restless.py SECONDS: does at once all that can upset an unwinder or a reader of tasks."""
+"""strain_host.py SECONDS: does at once all that can upset an unwinder or a reader of tasks."""
 
 import _ctypes
 import asyncio
@@ -17,6 +17,10 @@ import callbacks
 import greenlet
 
 done = Counter()
+
+# As a thread ends, greenlet takes a mutex of its own without the GIL. A fork just then leaves the
+# mutex locked in the child, which hangs with or without liveflame. So the two never overlap.
+no_thread_is_ending = threading.Lock()
 
 
 def load_and_unload():
@@ -38,7 +42,8 @@ def allocate():
 
 
 def fork():
-    pid = os.fork()
+    with no_thread_is_ending:
+        pid = os.fork()
     if pid == 0:
         greenlet.greenlet(allocate).switch()
         os._exit(0)
@@ -53,10 +58,14 @@ def switch():
     def on_thread():
         for each in [greenlet.greenlet(park) for _ in range(random.randrange(300))]:
             each.switch()
+        no_thread_is_ending.acquire()
 
     thread = threading.Thread(target=on_thread)
     thread.start()
     thread.join()
+    while os.path.exists(f"/proc/self/task/{thread.native_id}"):  # join does not wait for greenlet
+        time.sleep(0.001)
+    no_thread_is_ending.release()
 
 
 def run_tasks():
