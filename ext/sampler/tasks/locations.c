@@ -1,11 +1,15 @@
 #include "sampler/tasks/locations.h"
 
+#include "base/hash.h"
 #include "operations/describe.h"
 #include "python/context.h"
 #include "python/tasks/loop.h"
 #include "sampler/tasks/tasks.h"
 
 enum { FEWEST_TO_COMPACT = 2048, MOST_RECORDS = 1024 };
+
+/* At more than this many task samples in a hundred periods, only one in a few is kept. */
+enum { MANY_SAMPLES = 30, THINNING = 6 };
 
 bool lf_locations_init(lf_locations *locations, const lf_sampler_view *view, lf_budget *budget) {
     lf_location_key overflow = {.chain = LF_OVERFLOW};
@@ -42,10 +46,17 @@ lf_labels lf_location_labels(const lf_labels *labels) {
 void lf_locations_see(lf_locations *locations, const lf_thread_view *thread, const lf_stack *stack,
                       bool is_sample) {
     struct lf_thread_tasks *own = thread->tasks;
-    own->chain = lf_chain_of(&locations->chains, stack);
+    /* A saturated loop has many more samples than its few scans can use. The stack of a thread that
+     * sleeps, or is in a long step, is needed all the same. */
+    locations->sample_count += is_sample;
+    bool is_kept = is_sample && (!locations->has_many_samples ||
+                                 lf_hash_word(stack->step, locations->sample_count) % THINNING == 0);
+    bool is_needed = is_kept || !locations->has_many_samples || own->step == stack->step ||
+                     thread->position.state != LF_STATE_RUNNING;
+    own->chain = is_needed ? lf_chain_of(&locations->chains, stack) : LF_NONE;
     own->has_chain = own->chain != LF_NONE;
     own->step = stack->step;
-    if (is_sample && own->has_chain) {
+    if (is_kept && own->has_chain) {
         locations->recent[locations->recent_count++ % LF_RECENT_SAMPLES] =
             (lf_task_sample){own->chain, (uint32_t)thread->tid, stack->labels};
     }
@@ -147,6 +158,12 @@ static bool has_time(const lf_location *location) {
 }
 
 void lf_locations_flush(lf_locations *locations, lf_time from, lf_time to) {
+    if (to - locations->counted_from >= LF_SECOND) {
+        lf_time periods = (to - locations->counted_from) / lf_time_max(locations->view->period, 1);
+        locations->has_many_samples = locations->sample_count * 100 > periods * MANY_SAMPLES;
+        locations->sample_count = 0;
+        locations->counted_from = to;
+    }
     lf_time with_time = 0;
     /* This also reaches the locations that it adds. */
     for (uint32_t i = 0; i < locations->table.rows.count; i++) {

@@ -43,6 +43,9 @@ typedef struct {
     lf_chains chains;
     lf_task_sample recent[LF_RECENT_SAMPLES]; /* a ring of the CPU samples that were in a task */
     uint64_t recent_count, recent_flushed;
+    lf_time counted_from;
+    int64_t sample_count; /* since then, kept or not */
+    bool has_many_samples;
     size_t compacted_size; /* in locations and nodes */
 } lf_locations;
 

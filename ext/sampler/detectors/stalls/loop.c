@@ -5,11 +5,18 @@
 #include "python/tasks/loop.h"
 
 static bool is_in_loop(const lf_thread_view *thread) {
-    if (thread->stalls->holds_hub && lf_tasks_thread_has_hub(thread)) {
+    struct lf_thread_stalls *own = thread->stalls;
+    if (own->holds_hub && lf_tasks_thread_has_hub(thread)) {
         return true;
     }
-    return thread->stalls->position != LF_BETWEEN_STEPS && lf_py_running_loop(thread->python) &&
-           (thread->stalls->position == LF_IN_STEP || lf_py_has_entered_context(thread->python));
+    if (own->position == LF_BETWEEN_STEPS) {
+        return false;
+    }
+    if (!lf_py_running_loop(thread->python)) {
+        own->loopless_step = own->step + 1;
+        return false;
+    }
+    return own->position == LF_IN_STEP || lf_py_has_entered_context(thread->python);
 }
 
 static void extend(lf_stalls *stalls, const lf_thread_view *thread, lf_time now) {
@@ -20,10 +27,16 @@ static void extend(lf_stalls *stalls, const lf_thread_view *thread, lf_time now)
     stall->last = lf_time_max(stall->last, now);
 }
 
-static lf_loop_position position_of(const lf_stalls *stalls, const lf_thread_sample *sample) {
+static lf_loop_position position_of(const lf_stalls *stalls, const lf_thread_view *thread,
+                                    const lf_thread_sample *sample) {
+    /* A thread with no loop stays at one step for good, and a loop's first step would end that. */
+    if (thread->stalls->loopless_step == sample->stack.step + 1 ||
+        (!lf_tasks_have_asyncio(stalls->tasks) && !sample->stack.in_coroutine)) {
+        return LF_BETWEEN_STEPS;
+    }
     lf_loop_position position = lf_py_asyncio_position(&sample->stack);
-    bool may_be_idle = !lf_tasks_have_asyncio(stalls->tasks) || sample->in_epoll ||
-                       sample->state == LF_STATE_WAITING || sample->state == LF_STATE_GIL_WAIT;
+    bool may_be_idle = sample->in_epoll || sample->state == LF_STATE_WAITING ||
+                       sample->state == LF_STATE_GIL_WAIT;
     return position == LF_IN_NATIVE_LOOP && may_be_idle ? LF_BETWEEN_STEPS : position;
 }
 
@@ -33,7 +46,7 @@ void lf_loop_stall_see(lf_stalls *stalls, const lf_thread_view *thread, lf_recor
     if (!sample->stack.depth || sample->time < stall->first) {
         return;
     }
-    lf_loop_position position = position_of(stalls, sample);
+    lf_loop_position position = position_of(stalls, thread, sample);
     bool holds_hub = lf_object_set_count() && lf_py_holds_hub(&sample->stack);
     bool may_hold = position != LF_BETWEEN_STEPS || holds_hub;
     if (thread->stalls->step != sample->stack.step || !may_hold) {
@@ -63,6 +76,10 @@ void lf_loop_stall_check(lf_stalls *stalls, const lf_thread_view *thread, bool e
         return;
     }
     lf_time now = lf_clock_now();
+    /* Most steps are short. One that this very poll has found is checked by the next. */
+    if (stall->phase == LF_STALL_SEEN && !ends_batch && now - stall->first < stalls->view->period / 8) {
+        return;
+    }
     uint64_t step = 0;
     if (!lf_py_step_now(thread->python, &step) || step != thread->stalls->step) {
         lf_stall_end(stalls, thread, stall, now);
