@@ -37,7 +37,7 @@ bool lf_py_context_prepare(void) {
     return board;
 }
 
-static void ask(lf_context_walk *walk, uint8_t stage, lf_address address) {
+static void request(lf_context_walk *walk, uint8_t stage, lf_address address) {
     static const uint16_t sizes[] = {
         [AT_CONTEXT] = offsetof(PyContext, ctx_vars) + sizeof(lf_address),
         [AT_MAP] = sizeof(PyObject) + sizeof(lf_address),
@@ -51,7 +51,7 @@ static void ask(lf_context_walk *walk, uint8_t stage, lf_address address) {
 
 lf_context_walk lf_py_context_begin(lf_address context) {
     lf_context_walk walk = {0};
-    ask(&walk, AT_CONTEXT, lf_py_can_read(LF_PY_CONTEXTS) ? context : 0);
+    request(&walk, AT_CONTEXT, lf_py_can_read(LF_PY_CONTEXTS) ? context : 0);
     return walk;
 }
 
@@ -61,11 +61,12 @@ void lf_py_context_step(lf_context_walk *walk, const void *copy, lf_labels *labe
     if (walk->stage == AT_CONTEXT) {
         lf_address map = 0;
         memcpy(&map, (const char *)copy + offsetof(PyContext, ctx_vars), sizeof map);
-        ask(walk, AT_MAP, lf_py_is(copy, &PyContext_Type) ? map : 0);
+        request(walk, AT_MAP, lf_py_is(copy, &PyContext_Type) ? map : 0);
     } else if (walk->stage == AT_MAP || (walk->stage == AT_NODE && node->size > MAX_BITMAP_WORDS)) {
-        ask(walk, AT_NODE, node->size); /* the root, or the first child */
+        request(walk, AT_NODE, node->size); /* the root, or the first child */
     } else if (walk->stage == AT_NODE) {
-        ask(walk, node->key ? AT_VALUE : AT_NODE, node->size && node->bitmap & 1 ? node->value : 0);
+        request(walk, node->key ? AT_VALUE : AT_NODE,
+                node->size && node->bitmap & 1 ? node->value : 0);
     } else {
         /* The entry may be another variable's. */
         if (value->sealed.seal == lf_seal_of(walk->address)) {

@@ -1,5 +1,5 @@
 /* Finds the labels in a `contextvars` context, without the GIL. The context may change meanwhile,
- * and its memory become another's: unless its thread is still, only two reads that agree count.
+ * and its memory become another's: unless its thread is stopped, only two reads that agree count.
  * Callable anywhere, the signal handler too, except where noted. */
 #ifndef LF_PYTHON_CONTEXT_H
 #define LF_PYTHON_CONTEXT_H

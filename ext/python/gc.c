@@ -37,7 +37,7 @@ static _Atomic lf_address collecting_frame;
 typedef struct {
     PyObject ob_base;
     vectorcallfunc call;
-} watcher;
+} gc_callback;
 
 static PyObject *on_collection(PyObject *self, PyObject *const *arguments, size_t count,
                                PyObject *keywords) {
@@ -49,18 +49,18 @@ static PyObject *on_collection(PyObject *self, PyObject *const *arguments, size_
     Py_RETURN_NONE;
 }
 
-static PyTypeObject watcher_type = {
+static PyTypeObject gc_callback_type = {
     .ob_base = PyVarObject_HEAD_INIT(NULL, 0).tp_name = "liveflame._native._CollectionWatcher",
-    .tp_basicsize = sizeof(watcher),
+    .tp_basicsize = sizeof(gc_callback),
     .tp_flags = Py_TPFLAGS_DEFAULT | _Py_TPFLAGS_HAVE_VECTORCALL,
-    .tp_vectorcall_offset = offsetof(watcher, call),
+    .tp_vectorcall_offset = offsetof(gc_callback, call),
     .tp_call = PyVectorcall_Call,
 };
 
 bool lf_py_watch_gc(void) {
-    PyObject *module = PyType_Ready(&watcher_type) ? NULL : PyImport_ImportModule("gc");
+    PyObject *module = PyType_Ready(&gc_callback_type) ? NULL : PyImport_ImportModule("gc");
     PyObject *callbacks = module ? PyObject_GetAttrString(module, "callbacks") : NULL;
-    watcher *callback = callbacks ? PyObject_New(watcher, &watcher_type) : NULL;
+    gc_callback *callback = callbacks ? PyObject_New(gc_callback, &gc_callback_type) : NULL;
     bool added = false;
     if (callback) {
         callback->call = on_collection;

@@ -73,24 +73,25 @@ static int64_t read_index(const key_table *table, size_t slot) {
     }
 }
 
-static bool entry_matches(const key_table *table, int64_t index, lf_py_key key, lf_address *value) {
+static bool entry_matches(const key_table *table, int64_t index, lf_py_key key, lf_py_slot *slot) {
     lf_address entry[3];
     size_t words = table->has_hashes ? 3 : 2;
     size_t size = words * sizeof(lf_address);
-    if (!lf_read(entry, table->entries + (size_t)index * size, size)) {
+    lf_address address = table->entries + (size_t)index * size;
+    if (!lf_read(entry, address, size)) {
         return false;
     }
-    *value = entry[words - 1];
+    *slot = (lf_py_slot){address + size - sizeof address, entry[words - 1]};
     lf_address hash =
         table->has_hashes ? entry[0] : lf_read_pointer(LF_FIELD(entry[0], PyASCIIObject, hash));
     return (lf_py_key)hash == key;
 }
 
 /* `values` is 0 unless the keys are shared. The order of the probes is CPython's. */
-static lf_address look_up(lf_address keys, lf_address values, lf_py_key key) {
+static lf_py_slot look_up(lf_address keys, lf_address values, lf_py_key key) {
     key_table table;
     if (!read_key_table(keys, &table)) {
-        return 0;
+        return (lf_py_slot){0};
     }
     size_t perturbation = (size_t)key;
     size_t slot = perturbation & table.mask;
@@ -99,15 +100,15 @@ static lf_address look_up(lf_address keys, lf_address values, lf_py_key key) {
         if (index == EMPTY) {
             break;
         }
-        lf_address value = 0;
-        if (index >= 0 && entry_matches(&table, index, key, &value)) {
-            return values ? lf_read_pointer(values + VALUES_OFFSET + (size_t)index * sizeof value)
-                          : value;
+        lf_py_slot found;
+        if (index >= 0 && entry_matches(&table, index, key, &found)) {
+            lf_address apart = values + VALUES_OFFSET + (size_t)index * sizeof values;
+            return values ? (lf_py_slot){apart, lf_read_pointer(apart)} : found;
         }
         perturbation >>= 5;
         slot = (slot * 5 + perturbation + 1) & table.mask;
     }
-    return 0;
+    return (lf_py_slot){0};
 }
 
 lf_py_key lf_py_key_of_name(const char *name) {
@@ -131,17 +132,21 @@ lf_py_key lf_py_key_of_number(uint64_t number) {
     return (lf_py_key)(number % _PyHASH_MODULUS);
 }
 
-lf_address lf_py_dict_get(lf_address dict, lf_py_key key) {
+static lf_py_slot dict_slot(lf_address dict, lf_py_key key) {
     PyDictObject copy;
     if (!lf_read(&copy, dict, sizeof copy) || !lf_py_is(&copy, &PyDict_Type)) {
-        return 0;
+        return (lf_py_slot){0};
     }
     return look_up((lf_address)copy.ma_keys, (lf_address)copy.ma_values, key);
 }
 
+lf_address lf_py_dict_get(lf_address dict, lf_py_key key) {
+    return dict_slot(dict, key).value;
+}
+
 #if LF_PYTHON >= 11
 /* The interpreter keeps either a dict or bare values for such an instance, around the object. */
-static lf_address managed_attribute(lf_address instance, lf_address type, const PyTypeObject *copy,
+static lf_py_slot managed_attribute(lf_address instance, lf_address type, const PyTypeObject *copy,
                                     lf_py_key key) {
 #if LF_PYTHON >= 13
     lf_address dict = lf_read_pointer(instance + (lf_address)MANAGED_DICT_OFFSET);
@@ -157,17 +162,17 @@ static lf_address managed_attribute(lf_address instance, lf_address type, const 
 #endif
 #endif
     if (!values) {
-        return lf_py_dict_get(dict, key);
+        return dict_slot(dict, key);
     }
     return look_up(lf_read_pointer(LF_FIELD(type, PyHeapTypeObject, ht_cached_keys)), values, key);
 }
 #endif
 
-lf_address lf_py_attribute(lf_address instance, lf_py_key key) {
+lf_py_slot lf_py_attribute_slot(lf_address instance, lf_py_key key) {
     PyTypeObject copy;
     lf_address type = lf_type_at(instance);
     if (!lf_read(&copy, type, sizeof copy)) {
-        return 0;
+        return (lf_py_slot){0};
     }
 #if LF_PYTHON >= 11
     if (copy.tp_flags & Py_TPFLAGS_MANAGED_DICT) {
@@ -175,7 +180,7 @@ lf_address lf_py_attribute(lf_address instance, lf_py_key key) {
     }
 #endif
     if (copy.tp_dictoffset <= 0) {
-        return 0;
+        return (lf_py_slot){0};
     }
-    return lf_py_dict_get(lf_read_pointer(instance + (size_t)copy.tp_dictoffset), key);
+    return dict_slot(lf_read_pointer(instance + (size_t)copy.tp_dictoffset), key);
 }

@@ -1,4 +1,4 @@
-/* Looks into dicts and instances without the GIL. They may change meanwhile, so a lookup can miss,
+/* Reads dicts and instances without the GIL. They may change meanwhile, so a lookup can miss,
  * and its result must be checked before use. Callable anywhere, the signal handler too, except
  * where noted. Each function returns 0 for what it cannot find, and accepts 0. */
 #ifndef LF_PYTHON_OBJECT_H
@@ -19,7 +19,16 @@ lf_py_key lf_py_key_of_number(uint64_t number);
 
 lf_address lf_py_dict_get(lf_address dict, lf_py_key key);
 
+typedef struct {
+    lf_address address; /* where the value is kept */
+    lf_address value;
+} lf_py_slot;
+
 /* An attribute that is in the instance's own dict, or in the values that stand in for it. */
-lf_address lf_py_attribute(lf_address instance, lf_py_key key);
+lf_py_slot lf_py_attribute_slot(lf_address instance, lf_py_key key);
+
+static inline lf_address lf_py_attribute(lf_address instance, lf_py_key key) {
+    return lf_py_attribute_slot(instance, key).value;
+}
 
 #endif

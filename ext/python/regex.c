@@ -9,11 +9,11 @@ enum { MAX_TEXT = 1 << 20, MAX_HEADER = 128, TEXT_START = 64, STACK_WORDS = 512 
 typedef struct {
     lf_address position, beginning, start, end, text;
     lf_address rest[24];
-} state;
+} sre_state;
 
 /* The characters of a str or a bytes follow its header. */
 static bool looks_like_state(const lf_address *words) {
-    const state *found = (const state *)words;
+    const sre_state *found = (const sre_state *)words;
     size_t size = found->end - found->beginning;
     return found->beginning - found->text - sizeof(PyVarObject) < MAX_HEADER && size &&
            size <= MAX_TEXT && found->start - found->beginning <= size &&
@@ -21,7 +21,7 @@ static bool looks_like_state(const lf_address *words) {
 }
 
 lf_py_match lf_py_read_match(lf_address address) {
-    state copy;
+    sre_state copy;
     if (address % sizeof address || !lf_read(&copy, address, sizeof copy) ||
         !looks_like_state(&copy.position)) {
         return (lf_py_match){0};
@@ -46,7 +46,7 @@ lf_py_match lf_py_find_match(const lf_address *registers, size_t count, lf_addre
     for (size_t i = 0; i < count && !match.address; i++) {
         match = lf_py_read_match(registers[i]);
     }
-    lf_address words[STACK_WORDS + sizeof(state) / sizeof(lf_address)];
+    lf_address words[STACK_WORDS + sizeof(sre_state) / sizeof(lf_address)];
     struct iovec piece = lf_piece(stack_pointer, sizeof words);
     lf_gather_each(words, &piece, 1);
     for (size_t i = 0; i < STACK_WORDS && !match.address; i++) {

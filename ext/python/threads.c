@@ -242,8 +242,8 @@ static lf_address find_thread_object(lf_address pthread) {
 
 size_t lf_py_thread_name(lf_address pthread, char name[LF_THREAD_NAME_SIZE]) {
     lf_address thread = find_thread_object(pthread);
-    lf_address string = thread ? lf_py_attribute(thread, name_lookup.name) : 0;
-    size_t size = lf_py_text_read(string, name, LF_THREAD_NAME_SIZE);
+    lf_py_slot slot = lf_py_attribute_slot(thread, name_lookup.name);
+    size_t size = lf_py_text_read(slot.value, name, LF_THREAD_NAME_SIZE);
     /* If the name is still the same object, it was not freed while it was copied. */
-    return size && lf_py_attribute(thread, name_lookup.name) == string ? size : 0;
+    return size && lf_read_pointer(slot.address) == slot.value ? size : 0;
 }

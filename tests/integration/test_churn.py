@@ -1,4 +1,4 @@
-"""Threads and subinterpreters come and go, and all CPU time is accounted for (H7, W7)."""
+"""Threads and subinterpreters come and go, and all CPU time is accounted for."""
 
 import json
 import sys

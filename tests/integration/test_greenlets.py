@@ -1,4 +1,4 @@
-"""Greenlets, plain and under gevent (W10, H9)."""
+"""Greenlets, plain and under gevent."""
 
 import textwrap
 

@@ -19,7 +19,7 @@ SERVICE = """
             for _ in range(2):
                 libc.pthread_spin_lock(ctypes.byref(lock))
 
-        def doze_with_gil():
+        def sleep_with_gil():
             callbacks.doze(10**6, True)
 
         def match_for_ever():
@@ -73,7 +73,7 @@ def named(child, kind, function):
 
 @pytest.mark.skipif(FREE_THREADED, reason="needs a GIL to keep")
 @pytest.mark.parametrize(
-    ("function", "native"), [("spin_in_c", "shop::wait_for_flag"), ("doze_with_gil", "shop::doze")]
+    ("function", "native"), [("spin_in_c", "shop::wait_for_flag"), ("sleep_with_gil", "shop::doze")]
 )
 def test_a_thread_that_keeps_the_gil_is_named(spawn, with_callbacks, function, native):
     child = hang(spawn, with_callbacks, function, "busy")
@@ -131,6 +131,13 @@ HONEST = """
                 sum(range(200_000))
                 _signal.pthread_sigmask(_signal.SIG_UNBLOCK, [_signal.SIGURG])
 
+        def copy():  # its registers repeat, and its progress is in the kernel
+            with open("/dev/zero", "rb", 0) as source, open("/dev/null", "wb", 0) as sink:
+                block = bytearray(1 << 20)
+                while True:
+                    source.readinto(block)
+                    sink.write(block)
+
         TEXT = "a" * 10 + "b"
         print("ready")
         globals()[sys.argv[1]]()
@@ -139,7 +146,7 @@ HONEST = """
 
 @pytest.mark.slow
 def test_honest_long_computations_are_no_hangs(spawn, with_callbacks):
-    names = ("count", "converge", "one_call", "derive", "grep", "shielded")
+    names = ("count", "converge", "one_call", "derive", "grep", "shielded", "copy")
     children = [spawn.profiled(HONEST, name, env=with_callbacks) for name in names]
     began = time.monotonic()
     for child in children:

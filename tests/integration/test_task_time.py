@@ -1,4 +1,4 @@
-"""Where the time of tasks goes (W8, W9). Each program measures its own truth."""
+"""Where the time of tasks goes . Each program measures its own truth."""
 
 import json
 import sys
@@ -129,7 +129,7 @@ def test_alternating_tasks_each_get_their_own_cpu_time(spawn, loop):
     assert seconds_under(flat, "left_work") > seconds_under(flat, "right_work") > 0
 
 
-def test_tasks_shorter_than_a_look_weigh_their_time_and_show_only_real_chains(spawn):
+def test_tasks_shorter_than_a_poll_weigh_their_time_and_show_only_real_chains(spawn):
     truth, flat, nested, _ = measured(
         spawn,
         """

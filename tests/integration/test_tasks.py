@@ -1,4 +1,4 @@
-"""Which of asyncio's tasks there are, where they are, and who awaits them (W8, W9, H9)."""
+"""Which of asyncio's tasks there are, where they are, and who awaits them."""
 
 import sys
 import time

@@ -96,9 +96,7 @@ def check_readings(readings):
 
     share = (last.profile_cpu - first.profile_cpu) / (last.process_cpu - first.process_cpu)
     assert 0.98 <= share <= 1.02, f"the profile has {share:.1%} of the process's CPU time"
-    print(
-        f"ok: RSS {late_growth / MIB:+.2f} MiB in the second half, {share:.2%} of the CPU time"
-    )
+    print(f"ok: RSS {late_growth / MIB:+.2f} MiB in the second half, {share:.2%} of the CPU time")
 
 
 def main(spawn, seconds):

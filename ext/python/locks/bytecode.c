@@ -1,4 +1,4 @@
-/* What a frame's place in its code says of its locks. */
+/* What a frame's position in its code says of its locks. */
 #include "python/locks/reader.h"
 
 #include <opcode.h>
@@ -25,7 +25,7 @@ static size_t take_number(table_cursor *cursor) {
 }
 
 /* The exception table says how much of the stack the innermost handler keeps. */
-size_t lf_frame_block_depth(const lf_open_frame *frame) {
+size_t lf_frame_block_depth(const lf_frame_copy *frame) {
     uint8_t table[MAX_TABLE];
     lf_address bytes = (lf_address)frame->code.co_exceptiontable;
     size_t size = lf_read_pointer(LF_FIELD(bytes, PyVarObject, ob_size));
@@ -45,7 +45,7 @@ size_t lf_frame_block_depth(const lf_open_frame *frame) {
     return 0;
 }
 #else
-size_t lf_frame_block_depth(const lf_open_frame *frame) {
+size_t lf_frame_block_depth(const lf_frame_copy *frame) {
     PyFrameObject raw;
     bool in_block = lf_read(&raw, frame->address, offsetof(PyFrameObject, f_localsplus)) &&
                     raw.f_iblock > 0 && raw.f_iblock <= CO_MAXBLOCKS;
@@ -78,7 +78,7 @@ static bool loads_method(code_unit unit, int name) {
 }
 
 /* Inline caches are taken for instructions too. Hardly any will look like the one in question. */
-int lf_frame_calls_so_far(const lf_open_frame *frame, lf_lock_name name) {
+int lf_frame_calls_so_far(const lf_frame_copy *frame, lf_lock_name name) {
     code_unit units[MAX_UNITS];
     int number = lf_frame_name(frame, name);
     size_t size = frame->offset < sizeof units ? frame->offset : sizeof units;
@@ -92,7 +92,7 @@ int lf_frame_calls_so_far(const lf_open_frame *frame, lf_lock_name name) {
     return calls;
 }
 
-bool lf_frame_is_entering(const lf_open_frame *frame) {
+bool lf_frame_is_entering(const lf_frame_copy *frame) {
     code_unit unit;
     lf_address at = frame->bytecode + frame->offset;
 #if LF_PYTHON >= 14

@@ -45,7 +45,7 @@ static size_t at_most(size_t count, size_t limit) {
     return count < limit ? count : limit;
 }
 
-static bool read_slots(lf_open_frame *frame, lf_address first, size_t locals) {
+static bool read_slots(lf_frame_copy *frame, lf_address first, size_t locals) {
     size_t stack = at_most((size_t)frame->code.co_stacksize, LF_MAX_SLOTS / 2);
     frame->locals = at_most(locals, LF_MAX_SLOTS - stack);
     frame->count = frame->locals + stack;
@@ -59,7 +59,7 @@ static bool read_slots(lf_open_frame *frame, lf_address first, size_t locals) {
     return true;
 }
 
-static bool read_names(lf_open_frame *frame) {
+static bool read_names(lf_frame_copy *frame) {
     lf_address tuple = (lf_address)frame->code.co_names;
     size_t count = at_most(lf_read_pointer(LF_FIELD(tuple, PyVarObject, ob_size)), LF_MAX_NAMES);
     lf_address strings[LF_MAX_NAMES];
@@ -77,12 +77,12 @@ static bool read_names(lf_open_frame *frame) {
     return lf_gather(frame->names, hashes, count);
 }
 
-bool lf_frame_open(lf_py_lock_reader *reader, size_t index) {
+bool lf_frame_read(lf_py_lock_reader *reader, size_t index) {
     if (index >= lf_walk_kept(&reader->walk)) {
         return false;
     }
     const lf_walked_frame *walked = lf_walk_frame(&reader->walk, index);
-    lf_open_frame *frame = &reader->frame;
+    lf_frame_copy *frame = &reader->frame;
     lf_raw_frame raw;
     if (!lf_read(&raw, walked->address, LF_FRAME_SIZE) ||
         !lf_code_read_header(walked->code, &frame->code)) {
@@ -107,7 +107,7 @@ bool lf_frame_open(lf_py_lock_reader *reader, size_t index) {
     return read_slots(frame, first, locals) && read_names(frame);
 }
 
-int lf_frame_name(const lf_open_frame *frame, lf_lock_name name) {
+int lf_frame_name(const lf_frame_copy *frame, lf_lock_name name) {
     for (size_t i = 0; i < frame->name_count; i++) {
         if (frame->names[i] == lf_lock_names[name]) {
             return (int)i;

@@ -20,23 +20,23 @@ typedef struct {
 } lf_py_wait;
 
 typedef enum {
-    LF_PY_CLAIM_MENTIONED, /* code that has called `acquire` refers to it */
-    LF_PY_CLAIM_ENTERED,   /* the thread is in a `with` block on it */
-    LF_PY_CLAIM_LIFELONG,  /* it is released when the thread ends */
-} lf_py_claim_kind;
+    LF_PY_HELD_PERHAPS,    /* code that has called `acquire` refers to it */
+    LF_PY_HELD_IN_WITH,    /* the thread is in a `with` block on it */
+    LF_PY_HELD_UNTIL_EXIT, /* it is released when the thread ends */
+} lf_py_hold_kind;
 
 typedef struct {
     lf_address lock;
-    lf_py_claim_kind kind;
-} lf_py_claim;
+    lf_py_hold_kind kind;
+} lf_py_held_lock;
 
-enum { LF_PY_MAX_CLAIMS = 32 };
+enum { LF_PY_MAX_HELD = 32 };
 
-/* The strongest claim on each of a thread's Locks. */
+/* The Locks that a thread may hold, each with the best evidence for that. */
 typedef struct {
     size_t count;
-    lf_py_claim claims[LF_PY_MAX_CLAIMS];
-} lf_py_claims;
+    lf_py_held_lock locks[LF_PY_MAX_HELD];
+} lf_py_held_locks;
 
 typedef struct lf_py_lock_reader lf_py_lock_reader;
 
@@ -52,6 +52,6 @@ lf_py_wait lf_py_read_wait(lf_py_lock_reader *reader, lf_py_thread thread, lf_ad
 lf_py_wait lf_py_wait_for_object(lf_address object);
 
 /* Of the thread whose wait was read last. They last until the reader's next use. */
-const lf_py_claims *lf_py_read_claims(lf_py_lock_reader *reader);
+const lf_py_held_locks *lf_py_read_held_locks(lf_py_lock_reader *reader);
 
 #endif

@@ -35,17 +35,17 @@ typedef struct {
     lf_address slots[LF_MAX_SLOTS];
     size_t name_count;
     lf_py_key names[LF_MAX_NAMES]; /* the globals and attributes in its code */
-} lf_open_frame;
+} lf_frame_copy;
 
 struct lf_py_lock_reader {
     lf_py_thread thread;
     lf_py_wait wait;
-    lf_py_claims claims;
-    int lookups;          /* that are left for this thread */
-    bool may_have_let_go; /* of the lock that it waits for, inside a `with` block on that */
+    lf_py_held_locks held;
+    int lookups;            /* that are left for this thread */
+    bool may_have_released; /* of the lock that it waits for, inside a `with` block on that */
     size_t generator_count;
     lf_address generators[LF_MAX_GENERATORS]; /* that are suspended for its `with` blocks */
-    lf_open_frame frame;
+    lf_frame_copy frame;
     lf_walk walk;
 };
 
@@ -58,22 +58,22 @@ void lf_frames_find(lf_py_lock_reader *reader);
 void lf_frames_find_in_generator(lf_py_lock_reader *reader, lf_address generator);
 
 /* Copies one of them, counted from the innermost, to `reader->frame`. */
-bool lf_frame_open(lf_py_lock_reader *reader, size_t index);
+bool lf_frame_read(lf_py_lock_reader *reader, size_t index);
 
 /* The name's number in the frame's code, or LF_NOT_NAMED. */
-int lf_frame_name(const lf_open_frame *frame, lf_lock_name name);
+int lf_frame_name(const lf_frame_copy *frame, lf_lock_name name);
 
 /* --- bytecode.c --- */
 
 /* How many slots of the value stack belong to the blocks that the frame is inside. They are live,
  * and a `with` statement that still waits for its lock is not among them. */
-size_t lf_frame_block_depth(const lf_open_frame *frame);
+size_t lf_frame_block_depth(const lf_frame_copy *frame);
 
 /* How often the code up to the frame's instruction calls a method of that name. */
-int lf_frame_calls_so_far(const lf_open_frame *frame, lf_lock_name name);
+int lf_frame_calls_so_far(const lf_frame_copy *frame, lf_lock_name name);
 
 /* Whether its instruction is the entry of a `with` statement. */
-bool lf_frame_is_entering(const lf_open_frame *frame);
+bool lf_frame_is_entering(const lf_frame_copy *frame);
 
 /* --- objects.c --- */
 

@@ -5,7 +5,7 @@
  * after the address that it is parked on. */
 #include "python/locks/reader.h"
 
-static lf_py_wait search_slots(const lf_open_frame *frame, lf_address futex, lf_address parked) {
+static lf_py_wait search_slots(const lf_frame_copy *frame, lf_address futex, lf_address parked) {
     lf_py_wait found = {0};
     for (size_t i = 0; i < frame->count; i++) {
         lf_address object = lf_unwrap(frame->slots[i]);
@@ -24,7 +24,7 @@ static lf_py_wait search_slots(const lf_open_frame *frame, lf_address futex, lf_
 }
 
 static lf_py_wait read_wait(lf_py_lock_reader *reader, lf_address futex) {
-    if (!lf_py_can_read(LF_PY_LOCKS) || !lf_frame_open(reader, 0)) {
+    if (!lf_py_can_read(LF_PY_LOCKS) || !lf_frame_read(reader, 0)) {
         return (lf_py_wait){0};
     }
     lf_address parked = LF_PYTHON >= 13 ? lf_read_pointer(futex - sizeof parked) : 0;
@@ -32,10 +32,10 @@ static lf_py_wait read_wait(lf_py_lock_reader *reader, lf_address futex) {
     if (!wait.kind || wait.lock != parked) {
         wait = search_slots(&reader->frame, futex, parked);
     }
-    /* Condition.wait sleeps on a Lock of its own, which stands for a notice. */
-    bool is_notice = wait.kind == LF_PY_WAIT_LOCK &&
-                     lf_frame_name(&reader->frame, LF_NAME_RELEASE_SAVE) != LF_NOT_NAMED;
-    return is_notice ? (lf_py_wait){0} : wait;
+    /* Condition.wait sleeps on a Lock of its own, which stands for a notification. */
+    bool is_notification = wait.kind == LF_PY_WAIT_LOCK &&
+                           lf_frame_name(&reader->frame, LF_NAME_RELEASE_SAVE) != LF_NOT_NAMED;
+    return is_notification ? (lf_py_wait){0} : wait;
 }
 
 lf_py_wait lf_py_read_wait(lf_py_lock_reader *reader, lf_py_thread thread, lf_address futex) {

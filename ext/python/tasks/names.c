@@ -12,7 +12,7 @@ enum { SHORT_NAME = 64, COPY_SIZE = sizeof(PyASCIIObject) + SHORT_NAME };
 typedef struct {
     lf_address type;
     lf_address name; /* an object; for a greenlet, its dict at first */
-} named;
+} name_source;
 
 /* From 3.12 a default name is kept as its number. */
 static size_t numbered_name(const char *copy, lf_py_task_name *name) {
@@ -45,14 +45,14 @@ static size_t take_name(lf_address object, const char *copy, lf_py_task_name *na
 }
 
 static void find_names(lf_py_task_reader *reader, const lf_py_task *tasks, size_t count,
-                       named *found) {
+                       name_source *found) {
     for (size_t i = 0; i < count; i++) {
         reader->pieces[i] = lf_piece(tasks[i].address, LF_PIECE_SIZE);
     }
     lf_gather_each(reader->copies, reader->pieces, count);
     for (size_t i = 0; i < count; i++) {
         const char *copy = reader->copies + i * LF_PIECE_SIZE;
-        found[i] = (named){.type = lf_type_in(copy)};
+        found[i] = (name_source){.type = lf_type_in(copy)};
         lf_object_kind kind = lf_object_kind_of_type(reader, found[i].type);
         if (kind == LF_IS_TASK) {
             found[i].name = ((const lf_task_fields *)(copy + reader->layout.fields))->name;
@@ -67,15 +67,15 @@ static void find_names(lf_py_task_reader *reader, const lf_py_task *tasks, size_
 
 void lf_py_tasks_read_names(lf_py_task_reader *reader, const lf_py_task *tasks, size_t count,
                             lf_py_task_name *names) {
-    named found[LF_PY_TASK_BLOCK];
+    name_source found[LF_PY_TASK_BLOCK];
     find_names(reader, tasks, count, found);
-    size_t asked = 0;
+    size_t requested = 0;
     for (size_t i = 0; i < count; i++) {
         if (found[i].name) {
-            reader->pieces[asked++] = lf_piece(found[i].name, COPY_SIZE);
+            reader->pieces[requested++] = lf_piece(found[i].name, COPY_SIZE);
         }
     }
-    lf_gather_each(reader->copies, reader->pieces, asked);
+    lf_gather_each(reader->copies, reader->pieces, requested);
     const char *copy = reader->copies;
     const lf_py_task_name *last_class = NULL;
     for (size_t i = 0; i < count; i++) {

@@ -38,13 +38,13 @@ static void begin(lf_py_task_reader *reader, lf_chain_cursor *cursor, const lf_p
 
 /* False if no cursor wanted anything. */
 static bool advance(lf_py_task_reader *reader, lf_chain_cursor *cursors, size_t count) {
-    size_t asked = 0;
+    size_t requested = 0;
     for (size_t i = 0; i < count; i++) {
         if (cursors[i].stage) {
-            reader->pieces[asked++] = cursors[i].piece;
+            reader->pieces[requested++] = cursors[i].piece;
         }
     }
-    lf_gather_each(reader->copies, reader->pieces, asked);
+    lf_gather_each(reader->copies, reader->pieces, requested);
     const char *copy = reader->copies;
     for (lf_chain_cursor *cursor = cursors; cursor < cursors + count; cursor++) {
         lf_chain_stage *stage = cursor->stage;
@@ -55,7 +55,7 @@ static bool advance(lf_py_task_reader *reader, lf_chain_cursor *cursors, size_t 
             copy += size;
         }
     }
-    return asked;
+    return requested;
 }
 
 static void run(lf_py_task_reader *reader, lf_chain_cursor *cursors, size_t count) {
@@ -77,7 +77,7 @@ static void run(lf_py_task_reader *reader, lf_chain_cursor *cursors, size_t coun
 static void on_context(lf_py_task_reader *reader, lf_chain_cursor *cursor, const char *copy) {
     lf_labels *labels = &reader->labels[cursor - reader->cursors];
     lf_py_context_step(&cursor->context, copy, labels);
-    lf_cursor_ask(cursor, on_context, cursor->context.address, cursor->context.size);
+    lf_cursor_request(cursor, on_context, cursor->context.address, cursor->context.size);
     if (labels->pairs[0]) {
         cursor->task.fingerprint = lf_hash_bytes(cursor->task.fingerprint, labels, sizeof *labels);
     }
@@ -88,7 +88,7 @@ static void read_labels(lf_py_task_reader *reader, size_t count) {
     memset(reader->labels, 0, count * sizeof *reader->labels);
     for (lf_chain_cursor *cursor = reader->cursors; cursor < reader->cursors + count; cursor++) {
         cursor->context = lf_py_context_begin(cursor->task.is_alive ? cursor->context.address : 0);
-        lf_cursor_ask(cursor, on_context, cursor->context.address, cursor->context.size);
+        lf_cursor_request(cursor, on_context, cursor->context.address, cursor->context.size);
     }
     while (advance(reader, reader->cursors, count)) {
     }

@@ -129,8 +129,8 @@ size_t lf_type_name(lf_address type, char *name, size_t capacity);
 
 /* --- For the stages --- */
 
-static inline void lf_cursor_ask(lf_chain_cursor *cursor, lf_chain_stage *stage, lf_address address,
-                                 size_t size) {
+static inline void lf_cursor_request(lf_chain_cursor *cursor, lf_chain_stage *stage,
+                                     lf_address address, size_t size) {
     cursor->stage = address ? stage : NULL;
     cursor->piece = lf_piece(address, (size + 7) & ~(size_t)7);
     /* This cannot fault, and lets the misses of a whole block overlap. */

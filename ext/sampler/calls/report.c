@@ -204,13 +204,13 @@ static void report_sampled(lf_calls *calls, lf_time now) {
 /* Reading every call that is in flight would be dear, and the fast ones are of no interest. So one
  * is followed once it is slower than is usual, or has had an eighth of the time of the slowest. */
 static uint32_t least_age_for(const lf_record_bin *bins, size_t count) {
-    uint64_t rest = 0;
+    uint64_t remaining = 0;
     for (size_t i = 0; i < count; i++) {
-        rest += bins[i].count;
+        remaining += bins[i].count;
     }
     size_t median = 0;
-    for (rest /= 2; bins[median].count <= rest; median++) {
-        rest -= bins[median].count;
+    for (remaining /= 2; bins[median].count <= remaining; median++) {
+        remaining -= bins[median].count;
     }
     lf_time age =
         lf_time_min(2 * lf_bin_middle(bins[median].bin), lf_bin_middle(bins[count - 1].bin) / 8);

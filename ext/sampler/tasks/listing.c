@@ -156,8 +156,9 @@ static void select_tasks(task_listing *self) {
 
 static bool write_groups(task_listing *self) {
     lf_batch *batch = self->tasks->view->batch;
-    lf_record_census census = {self->query != NULL, self->total, (uint32_t)self->tasks->omitted, 0};
-    if (!lf_batch_write(batch, LF_RECORD_CENSUS, &census, sizeof census, (lf_bytes){0})) {
+    lf_record_census summary = {self->query != NULL, self->total, (uint32_t)self->tasks->omitted,
+                                0};
+    if (!lf_batch_write(batch, LF_RECORD_CENSUS, &summary, sizeof summary, (lf_bytes){0})) {
         return false;
     }
     for (uint32_t i = 0; i < self->groups.rows.count; i++) {

@@ -49,8 +49,9 @@ void lf_locations_see(lf_locations *locations, const lf_thread_view *thread, con
     /* A saturated loop has many more samples than its few scans can use. The stack of a thread that
      * sleeps, or is in a long step, is needed all the same. */
     locations->sample_count += is_sample;
-    bool is_kept = is_sample && (!locations->has_many_samples ||
-                                 lf_hash_word(stack->step, locations->sample_count) % THINNING == 0);
+    bool is_kept =
+        is_sample && (!locations->has_many_samples ||
+                      lf_hash_word(stack->step, locations->sample_count) % THINNING == 0);
     bool is_needed = is_kept || !locations->has_many_samples || own->step == stack->step ||
                      thread->position.state != LF_STATE_RUNNING;
     own->chain = is_needed ? lf_chain_of(&locations->chains, stack) : LF_NONE;

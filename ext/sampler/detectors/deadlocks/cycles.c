@@ -40,11 +40,11 @@ static bool follow_gil(cycle_search *self, const lf_thread_view *thread) {
            follow(self, thread, LF_BOND_GIL, start);
 }
 
-static const lf_py_claim *claim_on(const lf_thread_view *thread, lf_address lock) {
-    for (size_t i = 0; thread->deadlocks->waiter && i < thread->deadlocks->waiter->claim_count;
+static const lf_py_held_lock *hold_on(const lf_thread_view *thread, lf_address lock) {
+    for (size_t i = 0; thread->deadlocks->waiter && i < thread->deadlocks->waiter->held_count;
          i++) {
-        if (thread->deadlocks->waiter->claims[i].lock == lock) {
-            return &thread->deadlocks->waiter->claims[i];
+        if (thread->deadlocks->waiter->held[i].lock == lock) {
+            return &thread->deadlocks->waiter->held[i];
         }
     }
     return NULL;
@@ -63,11 +63,11 @@ static bool follow_lock(cycle_search *self, const lf_thread_view *thread) {
     bool is_explained = false;
     for (size_t i = 0; i < view->thread_count; i++) {
         const lf_thread_view *other = view->threads[i];
-        const lf_py_claim *claim = claim_on(other, lock);
-        if (claim && claim->kind != LF_PY_CLAIM_MENTIONED) {
+        const lf_py_held_lock *hold = hold_on(other, lock);
+        if (hold && hold->kind != LF_PY_HELD_PERHAPS) {
             holders++;
             holder = other;
-            bond = claim->kind == LF_PY_CLAIM_LIFELONG ? LF_BOND_JOIN : LF_BOND_ENTERED_LOCK;
+            bond = hold->kind == LF_PY_HELD_UNTIL_EXIT ? LF_BOND_JOIN : LF_BOND_ENTERED_LOCK;
         }
         is_explained =
             is_explained || (other->deadlocks->waiter && other->deadlocks->waiter->is_in_cycle &&
@@ -79,7 +79,7 @@ static bool follow_lock(cycle_search *self, const lf_thread_view *thread) {
     }
     for (size_t i = 0; self->may_guess && !is_explained && i < view->thread_count; i++) {
         const lf_thread_view *other = view->threads[i];
-        if (claim_on(other, lock) && follow(self, thread, LF_BOND_UNOWNED_LOCK, other)) {
+        if (hold_on(other, lock) && follow(self, thread, LF_BOND_UNOWNED_LOCK, other)) {
             return true;
         }
     }

@@ -24,8 +24,8 @@ typedef struct lf_lock_waiter {
     bool is_in_cycle;
     lf_search_depth searched; /* the widest so far */
     uint64_t visit;           /* the last search that came by */
-    size_t claim_count;
-    lf_py_claim claims[];
+    size_t held_count;
+    lf_py_held_lock held[];
 } lf_lock_waiter;
 
 typedef struct lf_cycle {

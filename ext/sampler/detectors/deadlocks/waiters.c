@@ -66,22 +66,23 @@ bool lf_waiter_examine(lf_deadlocks *deadlocks, const lf_thread_view *thread,
         found.wait = lf_py_read_wait(reader, thread->python, wait.futex);
         found.mutex = !found.wait.kind && owner_of_mutex(wait.futex) ? wait.futex : 0;
     }
-    const lf_py_claims *claims = lf_waiter_is_blocked(&found) ? lf_py_read_claims(reader) : NULL;
+    const lf_py_held_locks *held =
+        lf_waiter_is_blocked(&found) ? lf_py_read_held_locks(reader) : NULL;
     if (!clock_reads(thread, found.cpu_ns)) {
         return true;
     }
     if (thread->deadlocks->condition_line && wait.is_endless && !lf_waiter_is_blocked(&found)) {
         deadlocks->harmless_line = thread->deadlocks->condition_line;
     }
-    found.claim_count = claims ? claims->count : 0;
-    size_t claims_size = found.claim_count * sizeof(lf_py_claim);
-    thread->deadlocks->waiter = lf_alloc(deadlocks->view->budget, sizeof found + claims_size);
+    found.held_count = held ? held->count : 0;
+    size_t held_size = found.held_count * sizeof(lf_py_held_lock);
+    thread->deadlocks->waiter = lf_alloc(deadlocks->view->budget, sizeof found + held_size);
     if (!thread->deadlocks->waiter) {
         return false;
     }
     *thread->deadlocks->waiter = found;
-    if (claims) {
-        memcpy(thread->deadlocks->waiter->claims, claims->claims, claims_size);
+    if (held) {
+        memcpy(thread->deadlocks->waiter->held, held->locks, held_size);
     }
     return true;
 }

@@ -35,8 +35,8 @@ static lf_loop_position position_of(const lf_stalls *stalls, const lf_thread_vie
         return LF_BETWEEN_STEPS;
     }
     lf_loop_position position = lf_py_asyncio_position(&sample->stack);
-    bool may_be_idle = sample->in_epoll || sample->state == LF_STATE_WAITING ||
-                       sample->state == LF_STATE_GIL_WAIT;
+    bool may_be_idle =
+        sample->in_epoll || sample->state == LF_STATE_WAITING || sample->state == LF_STATE_GIL_WAIT;
     return position == LF_IN_NATIVE_LOOP && may_be_idle ? LF_BETWEEN_STEPS : position;
 }
 
@@ -77,7 +77,8 @@ void lf_loop_stall_check(lf_stalls *stalls, const lf_thread_view *thread, bool e
     }
     lf_time now = lf_clock_now();
     /* Most steps are short. One that this very poll has found is checked by the next. */
-    if (stall->phase == LF_STALL_SEEN && !ends_batch && now - stall->first < stalls->view->period / 8) {
+    if (stall->phase == LF_STALL_SEEN && !ends_batch &&
+        now - stall->first < stalls->view->period / 8) {
         return;
     }
     uint64_t step = 0;

@@ -26,9 +26,9 @@ typedef struct {
 
 struct lf_thread_stalls {
     lf_stall_timer loop;
-    uint64_t step;    /* of the loop, that it times */
+    uint64_t step;          /* of the loop, that it times */
     uint64_t loopless_step; /* one more than a step at which the thread ran no loop; or 0 */
-    uint8_t position; /* lf_loop_position */
+    uint8_t position;       /* lf_loop_position */
     bool holds_hub;
     lf_time busy_since;   /* or 0 */
     struct lf_spin *spin; /* or NULL */

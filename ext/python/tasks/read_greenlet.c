@@ -18,7 +18,7 @@ typedef struct {
     lf_address stack_copy, stack_saved, stack_previous;
     lf_address context;
     lf_address top_frame; /* 0 while it runs */
-} implementation;
+} greenlet_state;
 
 static void on_frame(lf_py_task_reader *reader, lf_chain_cursor *cursor, const char *copy) {
     (void)reader;
@@ -29,14 +29,14 @@ static void on_frame(lf_py_task_reader *reader, lf_chain_cursor *cursor, const c
         cursor->task.state = LF_TASK_RUNNING;
         cursor->task.chain_hash = cursor->depth = 0;
     } else if (lf_cursor_add(cursor, frame)) {
-        lf_cursor_ask(cursor, on_frame, previous, LF_FRAME_SIZE);
+        lf_cursor_request(cursor, on_frame, previous, LF_FRAME_SIZE);
     }
 }
 
 #if LF_PYTHON >= 11
 static void on_frame_pointer(lf_py_task_reader *reader, lf_chain_cursor *cursor, const char *copy) {
     (void)reader;
-    lf_cursor_ask(cursor, on_frame, *(const lf_address *)copy, LF_FRAME_SIZE);
+    lf_cursor_request(cursor, on_frame, *(const lf_address *)copy, LF_FRAME_SIZE);
 }
 #endif
 
@@ -49,7 +49,7 @@ static void on_implementation(lf_py_task_reader *reader, lf_chain_cursor *cursor
     (void)reader;
     lf_py_task *task = &cursor->task;
     const lf_address *prefix = (const lf_address *)copy;
-    const implementation *state = (const implementation *)(copy + prefix_size());
+    const greenlet_state *state = (const greenlet_state *)(copy + prefix_size());
     if (!prefix[0] || (lf_py_greenlets_point_back() && prefix[1] != task->address)) {
         return;
     }
@@ -64,10 +64,10 @@ static void on_implementation(lf_py_task_reader *reader, lf_chain_cursor *cursor
     if (task->is_alive && task->state == LF_TASK_SUSPENDED) {
         cursor->context.address = state->context;
 #if LF_PYTHON >= 11
-        lf_cursor_ask(cursor, on_frame_pointer, LF_FIELD(state->top_frame, PyFrameObject, f_frame),
-                      sizeof(lf_address));
+        lf_cursor_request(cursor, on_frame_pointer,
+                          LF_FIELD(state->top_frame, PyFrameObject, f_frame), sizeof(lf_address));
 #else
-        lf_cursor_ask(cursor, on_frame, state->top_frame, LF_FRAME_SIZE);
+        lf_cursor_request(cursor, on_frame, state->top_frame, LF_FRAME_SIZE);
 #endif
     }
 }
@@ -76,11 +76,12 @@ static void on_greenlet(lf_py_task_reader *reader, lf_chain_cursor *cursor, cons
     lf_object_kind kind = lf_object_kind_of_type(reader, lf_type_in(copy));
     cursor->task.is_hub = kind == LF_IS_HUB;
     if (kind == LF_IS_GREENLET || kind == LF_IS_HUB) {
-        lf_cursor_ask(cursor, on_implementation, ((const lf_greenlet_object *)copy)->implementation,
-                      prefix_size() + sizeof(implementation));
+        lf_cursor_request(cursor, on_implementation,
+                          ((const lf_greenlet_object *)copy)->implementation,
+                          prefix_size() + sizeof(greenlet_state));
     }
 }
 
 void lf_begin_greenlet(lf_chain_cursor *cursor) {
-    lf_cursor_ask(cursor, on_greenlet, cursor->task.address, sizeof(lf_greenlet_object));
+    lf_cursor_request(cursor, on_greenlet, cursor->task.address, sizeof(lf_greenlet_object));
 }

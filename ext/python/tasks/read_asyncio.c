@@ -25,7 +25,7 @@ typedef enum { UNSTARTED, YIELDED, EXECUTING, FINISHED } generator_state;
 static lf_chain_stage on_awaitable;
 
 void lf_begin_awaitable(lf_chain_cursor *cursor, lf_address awaitable) {
-    lf_cursor_ask(cursor, on_awaitable, awaitable, GENERATOR_SIZE);
+    lf_cursor_request(cursor, on_awaitable, awaitable, GENERATOR_SIZE);
 }
 
 static void on_slot(lf_py_task_reader *reader, lf_chain_cursor *cursor, const char *copy) {
@@ -47,7 +47,7 @@ static void take_frame(lf_chain_cursor *cursor, lf_walked_frame frame, generator
         task->chain_hash = cursor->depth = 0;
         lf_cursor_add(cursor, frame);
     } else if (lf_cursor_add(cursor, frame) && now == YIELDED) {
-        lf_cursor_ask(cursor, on_slot, slot, sizeof slot);
+        lf_cursor_request(cursor, on_slot, slot, sizeof slot);
     }
 }
 
@@ -111,7 +111,7 @@ static void take_generator(lf_chain_cursor *cursor, const char *copy) {
     lf_address frame = (lf_address)((const PyGenObject *)copy)->gi_frame;
     cursor->instruction = lf_py_is(copy, &PyGen_Type);
     cursor->task.is_alive = frame || cursor->depth;
-    lf_cursor_ask(cursor, on_frame, frame, offsetof(PyFrameObject, f_blockstack));
+    lf_cursor_request(cursor, on_frame, frame, offsetof(PyFrameObject, f_blockstack));
 }
 
 /* Here `instruction` is the frame. One that awaits is about to run its YIELD_FROM again. */
@@ -171,7 +171,7 @@ static void on_awaited(lf_py_task_reader *reader, lf_chain_cursor *cursor, const
 static void go_to_awaited(lf_py_task_reader *reader, lf_chain_cursor *cursor) {
     if (cursor->task.awaited) {
         size_t size = reader->layout.size ? reader->layout.state + sizeof(int) : sizeof(PyObject);
-        lf_cursor_ask(cursor, on_awaited, cursor->task.awaited, size);
+        lf_cursor_request(cursor, on_awaited, cursor->task.awaited, size);
     } else {
         lf_begin_awaitable(cursor, cursor->coroutine);
     }
@@ -200,7 +200,7 @@ static void take_task(lf_py_task_reader *reader, lf_chain_cursor *cursor,
     cursor->coroutine = fields->coroutine;
     cursor->context.address = fields->context;
     if (start->other_callbacks) {
-        lf_cursor_ask(cursor, on_callback_list, start->other_callbacks, sizeof(PyVarObject));
+        lf_cursor_request(cursor, on_callback_list, start->other_callbacks, sizeof(PyVarObject));
     } else {
         go_to_awaited(reader, cursor);
     }
@@ -249,5 +249,5 @@ static void on_task(lf_py_task_reader *reader, lf_chain_cursor *cursor, const ch
 
 void lf_begin_coroutine_task(lf_py_task_reader *reader, lf_chain_cursor *cursor) {
     size_t size = reader->layout.size ? reader->layout.size : sizeof(PyObject);
-    lf_cursor_ask(cursor, on_task, cursor->task.address, size);
+    lf_cursor_request(cursor, on_task, cursor->task.address, size);
 }
