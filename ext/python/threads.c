@@ -101,13 +101,11 @@ static void consider(void *context, lf_address address, const PyThreadState *sta
     }
 }
 
-lf_py_thread lf_py_state_on_stack(lf_py_thread thread, lf_address stack_pointer) {
-    if (LF_PYTHON < 10 || !stack_pointer || !thread.state || !has_subinterpreters()) {
+lf_py_thread lf_py_state_on_stack(lf_py_thread thread, lf_address low, lf_address high) {
+    if (LF_PYTHON < 10 || !thread.state || !has_subinterpreters()) {
         return thread;
     }
-    /* A thread's descriptor lies just above its C stack; the first thread's stack is above all. */
-    stack_search search = {stack_pointer,
-                           thread.pthread > stack_pointer ? thread.pthread : UINTPTR_MAX, thread};
+    stack_search search = {low, high, thread};
     PyThreadState own;
     if (lf_read(&own, thread.state, sizeof own) && own.thread_id == thread.pthread) {
         consider(&search, thread.state, &own);
@@ -135,7 +133,10 @@ lf_py_thread lf_py_now_running(lf_py_thread this_thread) {
          !may_be_lent(&state))) {
         return (lf_py_thread){holder, this_thread.pthread};
     }
-    return lf_py_state_on_stack(this_thread, (lf_address)__builtin_frame_address(0));
+    /* A thread's descriptor lies just above its C stack; the first thread's stack is above all. */
+    lf_address here = (lf_address)__builtin_frame_address(0);
+    return lf_py_state_on_stack(this_thread, here,
+                                this_thread.pthread > here ? this_thread.pthread : UINTPTR_MAX);
 #endif
 }
 

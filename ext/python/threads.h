@@ -18,8 +18,8 @@ lf_py_thread lf_py_this_thread(void);
  * a subinterpreter, and its `pthread` is then that of the thread that made the state. */
 lf_py_thread lf_py_now_running(lf_py_thread this_thread);
 
-/* The same for a thread that is stopped at this stack pointer. Accepts 0 for an unknown one. */
-lf_py_thread lf_py_state_on_stack(lf_py_thread thread, lf_address stack_pointer);
+/* The same for any thread whose C stack, and no other's, lies between these addresses. */
+lf_py_thread lf_py_state_on_stack(lf_py_thread thread, lf_address low, lf_address high);
 
 /* A thread can have several states: one in each interpreter, and before 3.12 those of the threads
  * that it is starting. The one with the highest rank is the one that it runs. */

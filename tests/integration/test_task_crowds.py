@@ -58,8 +58,10 @@ def test_a_busy_task_is_listed_and_all_are_weighed_when_few_fit(spawn):
 def test_two_hundred_thousand_tasks_fit_by_default(spawn):
     child = spawn.profiled(with_loop(CROWD), "asyncio", 200_000)
     child.expect("ready", timeout=100)
-    reply = listing(child, limit=0)
-    assert (reply["total"], reply["omitted"]) == (200_002, 0)
+    wait_until(lambda: listing(child, limit=0)["total"] == 200_002, interval=0.5)
+    status = child.status()
+    assert status["tasks_note"] is None
+    assert status["memory_bytes"] <= status["memory_limit_bytes"]
     assert "busy" in by_name(child, name="busy")
 
 

@@ -93,8 +93,8 @@ void lf_cpu_time_on_sample(lf_threads *self, lf_sampled_thread *thread, const lf
 lf_record_activity lf_cpu_time_read_running(lf_threads *self, lf_sampled_thread *thread,
                                             lf_thread_sample *sample) {
     sample->state = LF_STATE_RUNNING;
-    sample->result =
-        lf_stack_read(self->view.reader, thread->view.python, LF_THREAD_MOVING, &sample->stack);
+    sample->result = lf_stack_read(self->view.reader, lf_discover_state(self, thread),
+                                   LF_THREAD_MOVING, &sample->stack);
     self->discovery.is_due = self->discovery.is_due || sample->result == LF_STACK_NO_STATE;
     return lf_positions_note(self, thread, sample);
 }
@@ -103,7 +103,7 @@ lf_record_activity lf_cpu_time_read_running(lf_threads *self, lf_sampled_thread 
 static lf_frame_set steady_frames(lf_threads *self, const lf_sampled_thread *thread) {
     lf_frame_set frames[2] = {0};
     lf_stack stack;
-    for (size_t i = 0; i < 2 && lf_stack_read(self->view.reader, thread->view.python,
+    for (size_t i = 0; i < 2 && lf_stack_read(self->view.reader, lf_discover_state(self, thread),
                                               LF_THREAD_INTERRUPTED, &stack) == LF_STACK_READ;
          i++) {
         frames[i] = lf_frame_set_of(&stack);

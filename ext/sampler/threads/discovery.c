@@ -70,6 +70,20 @@ void lf_discover_threads(lf_threads *self, bool urgent) {
     self->discovery.not_before = lf_clock_now() + lf_time_min(cost * PAUSE_PER_COST, LONGEST_PAUSE);
 }
 
+lf_py_thread lf_discover_state(const lf_threads *self, const lf_sampled_thread *thread) {
+    /* A thread's descriptor lies just above its C stack; the first thread's stack is above all. */
+    lf_address top =
+        thread->view.tid == self->events.pid ? UINTPTR_MAX : thread->view.python.pthread;
+    lf_address bottom = 0;
+    for (size_t i = 0; self->discovery.has_subinterpreters && i < self->view.thread_count; i++) {
+        lf_address descriptor = self->view.threads[i]->python.pthread;
+        bottom = descriptor < top && descriptor > bottom ? descriptor : bottom;
+    }
+    return self->discovery.has_subinterpreters
+               ? lf_py_state_on_stack(thread->view.python, bottom, top)
+               : thread->view.python;
+}
+
 static void visit_tid(void *context, int tid) {
     lf_threads *self = context;
     find_or_add(self, tid, (lf_py_thread){0}, lf_native_is_on(self->observers->native));

@@ -42,7 +42,8 @@ static bool read_off_cpu(lf_threads *self, lf_sampled_thread *thread, int64_t cp
     lf_thread_motion motion = self->has_coarse_clocks          ? LF_THREAD_MOVING
                               : wait.state == LF_STATE_RUNNING ? LF_THREAD_INTERRUPTED
                                                                : LF_THREAD_ASLEEP;
-    sample->result = lf_stack_read(self->view.reader, view->python, motion, &sample->stack);
+    sample->result =
+        lf_stack_read(self->view.reader, lf_discover_state(self, thread), motion, &sample->stack);
     /* The kernel does not say where a thread is that waits for a CPU. */
     sample->is_mixed = wait.instruction && sample->result != LF_STACK_UNREADABLE &&
                        lf_threads_want_native(self, thread);
@@ -84,7 +85,7 @@ bool lf_poll_has_run(lf_threads *self, lf_sampled_thread *thread, int64_t cpu_ns
     }
     lf_stack stack;
     self->poll.reads++;
-    lf_stack_read(self->view.reader, thread->view.python, LF_THREAD_MOVING, &stack);
+    lf_stack_read(self->view.reader, lf_discover_state(self, thread), LF_THREAD_MOVING, &stack);
     return place_of(&stack) != thread->history.place;
 }
 

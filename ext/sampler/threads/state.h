@@ -93,6 +93,9 @@ bool lf_threads_want_native(const lf_threads *self, const lf_sampled_thread *thr
  * the walks would cost more than a thousandth of a core. */
 void lf_discover_threads(lf_threads *self, bool urgent);
 
+/* The state that the thread runs now: its own, or one of a subinterpreter that is lent to it. */
+lf_py_thread lf_discover_state(const lf_threads *self, const lf_sampled_thread *thread);
+
 /* Those that have no Python state, which only the kernel lists. */
 void lf_discover_native_threads(lf_threads *self, bool urgent);
 void lf_forget_native_threads(lf_threads *self);
