@@ -77,6 +77,11 @@ unsigned lf_saved_convert(const lf_saved_file *file, const lf_asset *assets, lf_
 
 static unsigned compare(lf_comparison *comparison, unsigned width, lf_buffer *out) {
     const lf_compared_run *runs = comparison->runs;
+    if (lf_sample_weight(&runs->saved->status, NULL, runs->mode) <= 0) {
+        return refuse(out, LF_BAD_FILE,
+                      LF_NAMES(runs->name, " does not say how finely its ",
+                               lf_mode_table[runs->mode].noun, " was sampled"));
+    }
     if (!lf_compare(comparison)) {
         return LF_CANNOT_CONVERT;
     }

@@ -82,11 +82,39 @@ static void a_reset_drops_a_replay_that_comes_after_it(void **state) {
     assert_int_equal(table_for(ALL, 0)->count, 0);
 }
 
+static bool take_damaged(void *successor, lf_bytes batch) {
+    char *copy = memcpy(malloc(batch.size), batch.data, batch.size);
+    for (uint32_t flips = 1 + pick(4); flips; flips--) {
+        copy[pick((uint32_t)batch.size)] = (char)pick(256);
+    }
+    lf_operations_ingest(successor, (lf_bytes){copy, batch.size});
+    free(copy);
+    return true;
+}
+
+static void a_damaged_replay_does_no_harm(void **state) {
+    (void)state;
+    put_an_hour_of_calls();
+    lf_operations *successor = new_successor();
+    for (int i = 0; i < 20; i++) {
+        assert_int_equal(
+            lf_operations_replay(operations, 300, &rig.replies, take_damaged, successor), LF_OK);
+    }
+    lf_operations_free(operations);
+    operations = successor;
+    assert_true(table_for(ALL, 0)->count > 0);
+    for (uint64_t id = 1; id <= 360; id++) {
+        folded_call(id, (lf_query){.mode = LF_MODE_WALL});
+    }
+    assert_true(successor_memory.used <= successor_memory.limit);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         FEED_TEST(counts_and_slowest_calls_survive_a_takeover),
         FEED_TEST(the_successor_adds_them_to_its_own),
         FEED_TEST(a_reset_drops_a_replay_that_comes_after_it),
+        FEED_TEST(a_damaged_replay_does_no_harm),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -246,6 +246,22 @@ static void a_lack_of_memory_anywhere_is_told(void **state) {
     free(expected);
 }
 
+static void a_comparison_fails_cleanly_wherever_memory_ends(void **state) {
+    (void)state;
+    const char *content = version_1();
+    const lf_saved_file file = {"a", lf_bytes_of(content), &(lf_parameter){"format", "text"}, 1};
+    unsigned outcome = LF_CANNOT_CONVERT;
+    for (size_t limit = 0; outcome == LF_CANNOT_CONVERT; limit += 48) {
+        lf_budget budget;
+        lf_budget_init(&budget, limit);
+        lf_buffer out = {.budget = &budget};
+        outcome = lf_saved_diff((lf_saved_file[]){file, file}, &out);
+        lf_buffer_release(&out);
+        assert_int_equal(budget.used, 0);
+    }
+    assert_int_equal(outcome, LF_CONVERTED);
+}
+
 static void a_wrong_parameter_is_named(void **state) {
     (void)state;
     static const char *const cases[][2] = {
@@ -277,6 +293,7 @@ int main(void) {
         cmocka_unit_test(a_stack_may_be_as_deep_as_the_store_keeps),
         cmocka_unit_test(any_field_may_be_spoilt),
         cmocka_unit_test(a_lack_of_memory_anywhere_is_told),
+        cmocka_unit_test(a_comparison_fails_cleanly_wherever_memory_ends),
         cmocka_unit_test(a_wrong_parameter_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
