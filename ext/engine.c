@@ -60,8 +60,8 @@ static void configure_sampler(const lf_server_settings *settings) {
     lf_calls_set_slow_after(settings->slow_after);
 }
 
-static bool pause_threads(bool (*pause_server)(lf_server *)) {
-    bool server_paused = pause_server(engine.server);
+static bool pause_threads(void) {
+    bool server_paused = lf_server_pause(engine.server);
     return lf_sampler_pause(engine.sampler) && server_paused;
 }
 
@@ -108,7 +108,7 @@ static lf_status settle(void) {
         return start_threads();
     }
     engine.retry_threads_at = 0;
-    pause_threads(lf_server_pause);
+    pause_threads();
     return LF_OK;
 }
 
@@ -150,10 +150,16 @@ static bool lock_or_give_up(void) {
 }
 
 /* A child inherits every lock that another thread held, the allocator's too. So our threads are
- * joined before a fork, and started again after it. */
+ * joined or held before a fork, and go on after it. */
 static void before_fork(void) {
     forking.locked = lock_or_give_up();
-    forking.paused = forking.locked && engine.server && pause_threads(lf_server_pause_for_fork);
+    forking.paused = false;
+    if (forking.locked && engine.server) {
+        /* From 3.12, os.fork() warns if the process has other threads. */
+        bool counts_threads = forking.expected && strverscmp(engine.program.python, "3.12") >= 0;
+        bool is_ready = lf_server_prepare_fork(engine.server, counts_threads);
+        forking.paused = lf_sampler_pause(engine.sampler) && is_ready;
+    }
 }
 
 static void after_fork_in_parent(void) {
@@ -180,6 +186,7 @@ static void after_fork_in_child(void) {
     engine.has_work = false;
     engine.retry_threads_at = 0;
     engine.pid = getpid();
+    lf_thread_forget_all();
     lf_capture_forget();
     engine.server = NULL;
     engine.sampler = NULL;
@@ -192,7 +199,7 @@ static void after_fork_in_child(void) {
 static void at_exit(void) {
     if (lock_or_give_up()) {
         shut_down();
-        if (engine.server && pause_threads(lf_server_pause)) {
+        if (engine.server && pause_threads()) {
             lf_server_say_bye(engine.server);
         }
         pthread_mutex_unlock(&lock);

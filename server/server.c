@@ -1,11 +1,8 @@
 #include "server.h"
 
 #include "api/local_calls.h"
-#include "cluster/family.h"
-#include "exit_outputs.h"
-#include "http/network.h"
-#include "profiler/collection.h"
-#include "recorder/recorder.h"
+#include "base/fork_gate.h"
+#include "ending.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -13,7 +10,10 @@
 
 #define CHECK_DESCRIPTORS_EVERY (5 * LF_SECOND)
 
-typedef enum { NOT_ENDING, ENDING_CLAIMED, ENDING_ASKED, WRITING_OUTPUTS, ENDED } ending_stage;
+#define TIME_TO_REACH_GATE (2 * LF_SECOND)
+
+/* Within this a thread that has a core obeys a pause, and one that the host has joined is gone. */
+#define QUICK_JOIN (2 * LF_MILLISECOND)
 
 struct lf_server {
     lf_profiler profiler;
@@ -23,17 +23,14 @@ struct lf_server {
     lf_family family;
     lf_recorder *recorder;
     lf_thread thread;
-    atomic_bool
-        may_return; /* taken by the thread as it obeys a pause, or by a resume before that */
+    lf_ending ending;
+    lf_fork_gate gate;
+
+    /* Taken by the thread as it obeys a pause, or by a resume before that. */
+    atomic_bool may_return;
 
     bool is_ticking; /* the last sleep was to end within a second */
     lf_time checked_at;
-
-    _Atomic ending_stage stage;
-    lf_exit_kind ending;
-    int history;
-    lf_role role_at_end;
-    lf_exit_outputs outputs;
 
     locale_t locale; /* "C", whatever the host's is: the thread reads and writes numbers */
 };
@@ -84,82 +81,18 @@ lf_status lf_server_new(const lf_server_config *config, lf_server **server) {
     lf_family_init(&made->family, &made->profiler, &made->calls,
                    (lf_server_ops){made, &made->network.listening, listen_for_family,
                                    unlisten_for_family, take_over_recording, warn});
+    made->ending = (lf_ending){&made->family, &made->network, .recorder = made->recorder};
+    lf_fork_gate_init(&made->gate);
     *server = made;
     return LF_OK;
 }
 
-static bool write_history(void *context, lf_bytes batch) {
-    lf_server *server = context;
-    lf_descriptor file = {.number = server->history};
-    return !lf_descriptor_write(&file, (const char *)&batch.size, sizeof batch.size) &&
-           !lf_descriptor_write(&file, batch.data, batch.size);
-}
-
 void lf_server_take_history(lf_server *server, lf_bytes history) {
-    for (size_t size; history.size >= sizeof size;) {
-        memcpy(&size, history.data, sizeof size);
-        history = (lf_bytes){history.data + sizeof size, history.size - sizeof size};
-        if (size > history.size) {
-            return; /* the deadline cut it short */
-        }
-        lf_profiler_take(&server->profiler, (lf_bytes){history.data, size});
-        history = (lf_bytes){history.data + size, history.size - size};
-    }
-}
-
-static void begin_ending(lf_server *server) {
-    lf_family_claim_if_orphaned(&server->family);
-    server->role_at_end = server->family.role;
-    /* The summary waits for the end of a program that carries the history on. */
-    server->outputs = (lf_exit_outputs){&server->calls, server->recorder, lf_bytes_of(""),
-                                        .files_only = server->history >= 0};
-    if (server->family.role != LF_WORKER) {
-        server->outputs.left = lf_recorder_outputs(server->recorder);
-    }
-}
-
-static void finish_ending(lf_server *server) {
-    lf_profiler *profiler = &server->profiler;
-    /* While the workers still answer, so that the last file has them. */
-    if (server->family.role != LF_WORKER) {
-        lf_recorder_finish(server->recorder);
-    }
-    if (server->history >= 0) {
-        lf_profiler_collect(profiler, (lf_wanted){.tasks = LF_TASKS_NOW});
-        lf_profiler_replay(profiler, write_history, server);
-    } else {
-        lf_family_retire(&server->family);
-    }
-    if (server->ending != LF_ENDS_BY_EXEC) {
-        lf_network_close(&server->network);
-    }
-    if (server->ending != LF_ENDS_NORMALLY) {
-        lf_owner_link_say_bye(&server->family.owner_link);
-    }
-}
-
-static void advance_ending(lf_server *server) {
-    if (server->stage == ENDING_ASKED) {
-        begin_ending(server);
-        server->stage = WRITING_OUTPUTS;
-    }
-    if (server->stage == WRITING_OUTPUTS && lf_exit_outputs_turn(&server->outputs)) {
-        finish_ending(server);
-        server->stage = ENDED;
-    }
+    lf_ending_take_history(&server->profiler, history);
 }
 
 bool lf_server_end(lf_server *server, lf_exit_kind ending, int history) {
-    if (atomic_compare_exchange_strong(&server->stage, &(ending_stage){NOT_ENDING},
-                                       ENDING_CLAIMED)) {
-        server->ending = ending;
-        server->history = history;
-        server->stage = ENDING_ASKED;
-    }
-    if (server->stage == ENDING_ASKED) {
-        lf_waker_try_wake(&server->waker);
-    }
-    return server->stage == ENDED;
+    return lf_ending_ask(&server->ending, ending, history);
 }
 
 void lf_server_shut_down(lf_server *server) {
@@ -168,17 +101,11 @@ void lf_server_shut_down(lf_server *server) {
     lf_family_retire(&server->family);
     lf_profiler_stop(&server->profiler);
     lf_profiler_cut_waits(&server->profiler);
-    server->stage = NOT_ENDING;
+    server->ending.stage = LF_NOT_ENDING;
 }
 
 void lf_server_cancel_end(lf_server *server) {
-    if (server->stage != ENDED) {
-        return;
-    }
-    server->stage = NOT_ENDING;
-    if (server->role_at_end != server->family.role) {
-        lf_family_reenter(&server->family, server->role_at_end == LF_OWNER);
-    }
+    lf_ending_cancel(&server->ending);
 }
 
 /* A host that closes our descriptors while we sleep wakes us. One that does so while we are awake
@@ -204,7 +131,9 @@ static void turn(lf_server *server) {
         return; /* to check them before so long a sleep */
     }
     watch.checks_descriptors = false;
+    lf_allow_forks(true);
     lf_waker_sleep(&server->waker, &watch);
+    lf_allow_forks(false);
     if (server->profiler.pausing) {
         return;
     }
@@ -215,20 +144,23 @@ static void turn(lf_server *server) {
         lf_recorder_turn(server->recorder);
     }
     lf_network_turn(&server->network, &watch);
-    advance_ending(server);
+    lf_ending_turn(&server->ending);
 }
 
 static void run(void *argument) {
     lf_server *server = argument;
     locale_t before = uselocale(server->locale);
+    lf_fork_gate_enter(&server->gate);
     server->is_ticking = false;
     while (!server->profiler.pausing || !atomic_exchange(&server->may_return, false)) {
         turn(server);
     }
+    lf_allow_forks(true);
     uselocale(before);
 }
 
 lf_status lf_server_resume(lf_server *server) {
+    lf_fork_gate_release(&server->gate);
     /* A thread that has not yet obeyed its pause simply goes on. */
     bool has_obeyed = server->profiler.pausing && !atomic_exchange(&server->may_return, false);
     if (has_obeyed && !lf_thread_join(&server->thread)) {
@@ -241,25 +173,48 @@ lf_status lf_server_resume(lf_server *server) {
     return lf_thread_start(&server->thread, "liveflame-serve", run, server);
 }
 
-bool lf_server_pause_for_fork(lf_server *server) {
-    bool is_paused = lf_server_pause(server);
-    if (is_paused) {
-        lf_family_expect_child(&server->family);
-    }
-    return is_paused;
-}
-
-bool lf_server_pause(lf_server *server) {
+static void ask_to_pause(lf_server *server) {
     if (!server->profiler.pausing) {
         server->may_return = true;
         server->profiler.pausing = true;
     }
+    lf_fork_gate_release(&server->gate);
     lf_waker_wake(&server->waker);
+}
+
+bool lf_server_pause(lf_server *server) {
+    ask_to_pause(server);
     if (!lf_thread_join(&server->thread)) {
         return false;
     }
     lf_recorder_pause(server->recorder);
     return true;
+}
+
+/* Whether Python would warn of threads at this fork without ours. */
+static bool warns_anyway(lf_server *server) {
+    if (!lf_thread_host_has_several()) {
+        return false;
+    }
+    ask_to_pause(server);
+    for (lf_time until = lf_clock_now() + QUICK_JOIN; lf_clock_now() < until;) {
+        if (lf_thread_try_join(&server->thread) && !lf_recorder_is_writing(server->recorder)) {
+            return false;
+        }
+        nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+    }
+    return lf_thread_host_has_several();
+}
+
+bool lf_server_prepare_fork(lf_server *server, bool counts_threads) {
+    /* A fork can leave a sanitizer's allocator locked. */
+    bool may_stay = !lf_is_sanitized() && (!counts_threads || warns_anyway(server));
+    bool is_ready = may_stay ? lf_fork_gate_hold(&server->gate, lf_clock_now() + TIME_TO_REACH_GATE)
+                             : lf_server_pause(server);
+    if (is_ready) {
+        lf_family_expect_child(&server->family);
+    }
+    return is_ready;
 }
 
 bool lf_server_is_idle(const lf_server *server) {

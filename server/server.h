@@ -1,8 +1,9 @@
 /* The server: one thread that owns the store, drives the sampler and answers requests, over
  * sockets and from inside the process. All of its state outlives that thread, which is joined
- * around a fork and whenever there is nothing to do.
+ * whenever there is nothing to do, and around some forks.
  *
- * A new server is paused. The caller serialises every function here but the `lf_call` ones. */
+ * A new server is paused. The caller serialises every function here but those marked for any time.
+ */
 #ifndef LF_SERVER_H
 #define LF_SERVER_H
 
@@ -20,7 +21,10 @@ lf_status lf_server_new(const lf_server_config *config, lf_server **server);
  * one slice of work, and drops no connection and no call. False if the thread would not end. */
 lf_status lf_server_resume(lf_server *server);
 bool lf_server_pause(lf_server *server);
-bool lf_server_pause_for_fork(lf_server *server);
+
+/* Makes it safe to fork, until the next resume or pause. The thread is joined only if Python
+ * `counts_threads` at this fork and has no other to warn of; see base/fork_gate.h. */
+bool lf_server_prepare_fork(lf_server *server, bool counts_threads);
 
 /* True if it is alone, and neither listens, samples nor has a call to answer. At any time; once a
  * call has been answered, this reflects it. */

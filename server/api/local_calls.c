@@ -1,6 +1,7 @@
 #include "api/local_calls.h"
 
 #include "api/routes.h"
+#include "base/fork_gate.h"
 
 /* How much of a profile is encoded before the others get their turn. */
 enum { CHUNK = 16 << 10, CHUNKS_A_TURN = 16 };
@@ -35,8 +36,10 @@ static bool copy_body(lf_call *call, const lf_reply *reply) {
     }
     for (int i = 0; i < CHUNKS_A_TURN && !reply->profiler->pausing; i++) {
         char chunk[CHUNK];
+        lf_allow_forks(true);
         size_t size = lf_encoder_read(reply->encoder, chunk, sizeof chunk);
         lf_buffer_append(&call->body, chunk, size);
+        lf_allow_forks(false);
         if (size < sizeof chunk || call->body.failed) {
             return true;
         }

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* How long a reply may be put off, for other clients' memory. */
+/* How long a reply may be put off, for other clients' memory or for the host's forks. */
 #define LONGEST_DELAY LF_SECOND
 
 void lf_reply_init(lf_reply *reply, lf_profiler *profiler) {
@@ -110,8 +110,15 @@ static void name_file(lf_reply *reply, const lf_encoding *encoding) {
 void lf_reply_export(lf_reply *reply, const lf_query_scope *scope, const lf_encoding *encoding,
                      const lf_source *source) {
     lf_encoder *encoder = NULL;
-    lf_status outcome = lf_gather_encoder(&reply->collection, scope, encoding, source, &encoder);
-    if (outcome == LF_INVALID) {
+    lf_query_scope yielding = *scope;
+    if (lf_clock_now() < reply->began_at + LONGEST_DELAY) {
+        yielding.query.cancel = &reply->profiler->pausing;
+    }
+    lf_status outcome =
+        lf_gather_encoder(&reply->collection, &yielding, encoding, source, &encoder);
+    if (outcome == LF_CANCELLED) {
+        reply->is_pending = true;
+    } else if (outcome == LF_INVALID) {
         lf_problem problem = {0};
         lf_problem_set(&problem, 404, "not_found",
                        "no call with the operation_id %" PRIu64 " is kept: /api/v1/operations "

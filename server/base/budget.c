@@ -13,19 +13,18 @@ typedef struct {
 /* What malloc itself spends on a block, so that many small ones are not undercounted. */
 enum { MALLOC_OVERHEAD = 16 };
 
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl*,readability-identifier-naming) */
+__attribute__((weak, visibility("default"))) void __sanitizer_print_stack_trace(void);
+
+bool lf_is_sanitized(void) {
+    return __sanitizer_print_stack_trace != NULL;
+}
+
 /* A large block is a mapping of its own. Given back to malloc, it would stay resident in an arena,
  * and our threads get another arena after each fork. It would also raise the size from which malloc
  * maps the host's blocks. A sanitizer must see every block. */
-#ifdef __has_feature
-#define SANITIZED (__has_feature(address_sanitizer) || __has_feature(thread_sanitizer))
-#elif defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define SANITIZED 1
-#else
-#define SANITIZED 0
-#endif
-
 static bool is_mapped(size_t charge) {
-    return !SANITIZED && charge >= 64 << 10;
+    return !lf_is_sanitized() && charge >= 64 << 10;
 }
 
 /* Zeroed. */

@@ -28,4 +28,7 @@ void *lf_realloc(lf_budget *budget, void *block, size_t size);
 /* Returns a block to the budget that it came from. Accepts NULL. */
 void lf_free(lf_budget *budget, void *block);
 
+/* True if a sanitizer is loaded, and so has replaced malloc. */
+bool lf_is_sanitized(void);
+
 #endif

@@ -1,5 +1,10 @@
 #include "base/io_job.h"
 
+#include "base/fork_gate.h"
+
+/* A job that takes longer may keep a descriptor open across a fork, rather than hold that up. */
+#define FORKS_WAIT (10 * LF_MILLISECOND)
+
 bool lf_io_job_start(lf_io_job *io_job, const char *name, void (*work)(void *), void *argument) {
     io_job->started_at = lf_clock_now();
     return lf_thread_start(&io_job->thread, name, work, argument) == LF_OK;
@@ -9,12 +14,14 @@ bool lf_io_job_is_over(lf_io_job *io_job) {
     return lf_thread_try_join(&io_job->thread);
 }
 
-bool lf_io_job_wait(lf_io_job *io_job, lf_time patience) {
+bool lf_io_job_wait(lf_io_job *io_job, lf_time timeout) {
     while (!lf_io_job_is_over(io_job)) {
-        if (lf_clock_now() - io_job->started_at >= patience) {
+        if (lf_clock_now() - io_job->started_at >= timeout) {
             return false;
         }
+        bool were_allowed = lf_allow_forks(lf_clock_now() - io_job->started_at > FORKS_WAIT);
         nanosleep(&(struct timespec){.tv_nsec = 200000}, NULL);
+        lf_allow_forks(were_allowed);
     }
     return true;
 }

@@ -21,10 +21,10 @@ bool lf_io_job_start(lf_io_job *io_job, const char *name, void (*work)(void *), 
 /* True if none is under way: the thread is then joined, and what it wrote may be read. */
 bool lf_io_job_is_over(lf_io_job *io_job);
 
-/* Likewise, but waits until the I/O job is `patience` old: one that hangs is waited for once. */
-bool lf_io_job_wait(lf_io_job *io_job, lf_time patience);
+/* Likewise, but waits until the I/O job is `timeout` old: one that hangs is waited for once. */
+bool lf_io_job_wait(lf_io_job *io_job, lf_time timeout);
 
-/* Asks for a turn in which to look again, ever more rarely. */
+/* Asks for a turn in which to check again, ever more rarely. */
 void lf_io_job_watch(const lf_io_job *io_job, lf_poll_set *watch);
 
 #endif

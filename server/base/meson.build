@@ -6,6 +6,7 @@ server_sources += files(
   'clock.c',
   'date.c',
   'descriptor.c',
+  'fork_gate.c',
   'io_job.c',
   'poll_set.c',
   'socket_peer.c',

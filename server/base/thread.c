@@ -5,11 +5,14 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 /* cJSON recurses as deep as its input is nested, and the host's default may be far smaller. */
 enum { STACK_SIZE = 1 << 20, JOIN_SECONDS = 2 };
+
+static atomic_uint started_count;
 
 clockid_t lf_thread_clock(int tid) {
     /* The kernel's encoding: the inverted id, then "per thread" (4) and "scheduler time" (2). */
@@ -68,6 +71,7 @@ lf_status lf_thread_start(lf_thread *thread, const char *name, void (*run)(void 
     pthread_attr_destroy(&attributes);
 
     thread->started = !error;
+    started_count += !error;
     errno = error;
     return error ? LF_SYSTEM : LF_OK;
 }
@@ -84,6 +88,7 @@ bool lf_thread_join(lf_thread *thread) {
         return false;
     }
     thread->started = false;
+    started_count--;
     /* A join returns a moment before the kernel takes the thread out of the process. */
     while (syscall(SYS_tgkill, getpid(), thread->last_tid, 0) == 0 && lf_clock_now() < give_up) {
         nanosleep(&(struct timespec){.tv_nsec = 10000}, NULL);
@@ -93,6 +98,16 @@ bool lf_thread_join(lf_thread *thread) {
 
 bool lf_thread_try_join(lf_thread *thread) {
     return !thread->started || (thread->has_returned && lf_thread_join(thread));
+}
+
+bool lf_thread_host_has_several(void) {
+    /* A folder has two links, and one more for each folder in it. */
+    struct stat tasks;
+    return !stat("/proc/self/task", &tasks) && tasks.st_nlink > 2 + started_count + 1;
+}
+
+void lf_thread_forget_all(void) {
+    started_count = 0;
 }
 
 int64_t lf_thread_cpu_ns(const lf_thread *thread) {

@@ -33,6 +33,12 @@ bool lf_thread_join(lf_thread *thread);
 /* The same, but false at once if `run` has not returned. */
 bool lf_thread_try_join(lf_thread *thread);
 
+/* True if the process surely has more than one thread that is not ours. */
+bool lf_thread_host_has_several(void);
+
+/* For a forked child, which has none of ours. */
+void lf_thread_forget_all(void);
+
 /* The CPU time of all its runs. Any thread may ask. */
 int64_t lf_thread_cpu_ns(const lf_thread *thread);
 

@@ -1,5 +1,6 @@
 #include "http/http.h"
 
+#include "base/fork_gate.h"
 #include "http/address.h"
 #include "http/message.h"
 
@@ -20,6 +21,7 @@ struct lf_http {
     lf_connections connections;
     lf_websockets *websockets;
     lf_time measured_at;
+    lf_descriptor arriving; /* while room is made for it; here, so that a forked child closes it */
     lf_connection *adopting;
     bool must_run; /* the library notices a resumed connection only when it next runs */
 
@@ -56,7 +58,9 @@ static void enter(lf_http *http, void (*action)(lf_http *)) {
 
 static void run(lf_http *http) {
     http->must_run = false;
+    lf_allow_forks(true); /* a child never uses the library; our callbacks forbid them again */
     MHD_run(http->daemon);
+    lf_allow_forks(false);
 }
 
 static void resume(lf_http *http, lf_connection *connection, lf_connection_stage stage) {
@@ -146,6 +150,7 @@ static enum MHD_Result on_request(void *argument, struct MHD_Connection *handle,
                                   const char *method, const char *version, const char *piece,
                                   size_t *piece_size, void **begun) {
     (void)version;
+    lf_allow_forks(false);
     lf_http *http = argument;
     lf_connection *connection = connection_of(handle);
     if (connection->stage == LF_STAGE_CLOSING) {
@@ -174,6 +179,7 @@ static void on_completed(void *argument, struct MHD_Connection *handle, void **b
                          enum MHD_RequestTerminationCode reason) {
     (void)argument;
     (void)reason;
+    lf_allow_forks(false);
     *begun = NULL;
     lf_connection_end_request(connection_of(handle));
 }
@@ -196,6 +202,7 @@ static void release_connection(lf_http *http, lf_connection *connection) {
 static void on_connection(void *argument, struct MHD_Connection *handle, void **connection,
                           enum MHD_ConnectionNotificationCode event) {
     lf_http *http = argument;
+    lf_allow_forks(false);
     if (event == MHD_CONNECTION_NOTIFY_STARTED) {
         *connection = http->adopting;
         http->adopting->handle = handle;
@@ -275,6 +282,7 @@ void lf_http_free(lf_http *http) {
 void lf_http_abandon(lf_http *http) {
     http->lost = true;
     lf_descriptor_close(&http->epoll);
+    lf_descriptor_close(&http->arriving);
     LF_EACH_CONNECTION(connection, &http->connections) {
         lf_descriptor_close(&connection->socket);
         if (connection->tls) {
@@ -325,7 +333,9 @@ static void add(lf_http *http) {
 }
 
 void lf_http_adopt(lf_http *http, lf_arrival *arrival) {
+    http->arriving = arrival->socket;
     close_victims(http, lf_connections_is_full, LF_NEVER);
+    http->arriving.held = false;
     http->adopting = lf_connections_add(&http->connections, arrival);
     if (http->adopting) {
         enter(http, add);

@@ -2,6 +2,7 @@
 
 #include "api/routes.h"
 #include "base/date.h"
+#include "base/fork_gate.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -161,6 +162,7 @@ static ssize_t read_encoder(void *argument, uint64_t position, char *out, size_t
         return MHD_CONTENT_READER_END_WITH_ERROR; /* it has had to give way */
     }
     connection->active_at = lf_clock_now();
+    lf_allow_forks(true); /* until the next callback */
     size_t size = lf_encoder_read(connection->reply.encoder, out, capacity);
     return size ? (ssize_t)size : MHD_CONTENT_READER_END_OF_STREAM;
 }

@@ -1,5 +1,6 @@
 #include "http/websocket.h"
 
+#include "base/fork_gate.h"
 #include "http/ws_context.h"
 
 #include <fcntl.h>
@@ -75,7 +76,9 @@ static bool send_message(lf_websockets *websockets, client *to) {
     }
     to->has_snapshot = true; /* without memory for it, the next edition brings another try */
     to->edition = profiler->edition;
+    bool were_allowed = lf_allow_forks(false);
     lf_server_status status = lf_profiler_status(profiler);
+    lf_allow_forks(were_allowed);
     lf_buffer out = {.budget = &profiler->answer_budget};
     bool made = lf_buffer_extend(&out, LWS_PRE) &&
                 lf_stream_next(to->connection->reply.stream, &status, &out) == LF_OK;
@@ -117,6 +120,7 @@ static int on_event(struct lws *handle, enum lws_callback_reasons reason, void *
         } else if (reason == LWS_CALLBACK_SERVER_WRITEABLE) {
             return send_message(websockets, each) ? 0 : -1;
         } else if (reason == LWS_CALLBACK_WSI_DESTROY) {
+            lf_allow_forks(false); /* one that copied the socket must still find it on our list */
             forget(websockets, each);
         }
     }
@@ -329,7 +333,9 @@ void lf_websockets_turn(lf_websockets *websockets, const lf_poll_set *watch) {
         lf_profiler_make_room(websockets->profiler); /* the message may be a new snapshot */
     }
     if (has_work) {
+        lf_allow_forks(true);
         run_library(websockets);
+        lf_allow_forks(false);
     }
     EACH_CLIENT(each, websockets) {
         if (each->socket.held &&

@@ -1,6 +1,7 @@
 #include "profiler/profiler.h"
 
 #include "analysis/findings/attach.h"
+#include "base/fork_gate.h"
 #include "profiler/silent_children.h"
 
 #include <stdio.h>
@@ -96,12 +97,14 @@ void lf_profiler_take(lf_profiler *profiler, lf_bytes batch) {
     if (!batch.size) {
         return;
     }
+    bool were_allowed = lf_allow_forks(true);
     /* The store counts what it cannot take, and there is nobody else to tell. */
     lf_store_ingest(profiler->store, batch);
     lf_operations_ingest(profiler->operations, batch);
     if (profiler->is_stop_noted) {
         lf_store_note_stop(profiler->store);
     }
+    lf_allow_forks(were_allowed);
 }
 
 void lf_profiler_end_process(lf_profiler *profiler, uint32_t pid) {

@@ -1,5 +1,7 @@
 #include "profiler/whole_profile.h"
 
+#include "base/fork_gate.h"
+
 /* An answer of the store's takes up to half of what is free. To leave room for others, a part of
  * the budget is held back meanwhile; but never so much that the store would refuse. */
 enum { LEAST_FREE = 192 << 10, SMALL_SHARE = 4, LEAST_SHARE = 16 };
@@ -121,8 +123,8 @@ static lf_query window_of(const lf_profile *profile, const lf_query_scope *scope
 }
 
 /* `share` is that of the free memory which the profile may work in. */
-static lf_status gather(lf_profiler *profiler, const lf_query_scope *scope, unsigned parts,
-                        size_t share, lf_saved *saved) {
+static lf_status gather_from_store(lf_profiler *profiler, const lf_query_scope *scope,
+                                   unsigned parts, size_t share, lf_saved *saved) {
     lf_query window = scope->query;
     if ((parts & LF_PART_CURRENT) && !gather_threads(profiler, window.pid, saved)) {
         return LF_NO_MEMORY;
@@ -138,10 +140,20 @@ static lf_status gather(lf_profiler *profiler, const lf_query_scope *scope, unsi
         window = window_of(saved->profile, scope);
     }
     bool ok = (!(parts & LF_PART_TIMELINE) || gather_timeline(profiler, &window, saved)) &&
-              (!(parts & LF_PART_OPERATIONS) || gather_operations(profiler, &window, saved)) &&
-              (!(parts & LF_PART_PROCESSES) || gather_processes(profiler, window.pid, saved));
-    saved->status = lf_profiler_status(profiler);
+              (!(parts & LF_PART_OPERATIONS) || gather_operations(profiler, &window, saved));
     return ok ? LF_OK : LF_NO_MEMORY;
+}
+
+static lf_status gather(lf_profiler *profiler, const lf_query_scope *scope, unsigned parts,
+                        size_t share, lf_saved *saved) {
+    if ((parts & LF_PART_PROCESSES) && !gather_processes(profiler, scope->query.pid, saved)) {
+        return LF_NO_MEMORY;
+    }
+    saved->status = lf_profiler_status(profiler);
+    bool were_allowed = lf_allow_forks(true);
+    lf_status outcome = gather_from_store(profiler, scope, parts, share, saved);
+    lf_allow_forks(were_allowed);
+    return outcome;
 }
 
 lf_status lf_gather_parts(lf_profiler *profiler, const lf_query_scope *scope, unsigned parts,
@@ -205,6 +217,7 @@ lf_status lf_gather_encoder(lf_collection *collection, const lf_query_scope *sco
         if (owner && (!source || copy_source(budget, source, &saved))) {
             outcome = gather(collection->profiler, scope, parts, share, &saved);
         }
+        bool were_allowed = lf_allow_forks(true);
         if (outcome == LF_OK && !(*encoder = lf_encoder_of(budget, &saved, encoding))) {
             outcome = LF_NO_MEMORY;
         } else if (outcome == LF_OK) {
@@ -212,6 +225,7 @@ lf_status lf_gather_encoder(lf_collection *collection, const lf_query_scope *sco
             collection->tasks = NULL;
         }
         lf_saved_release(&saved);
+        lf_allow_forks(were_allowed);
     }
     return outcome;
 }

@@ -50,8 +50,8 @@ static int fill(lf_folder_write *job) {
         job->size += size;
         int error = job->size > job->limit / 2 ? LF_OVER_LIMIT
                                                : lf_descriptor_write(&job->file, chunk, size);
-        if (error) {
-            return error;
+        if (error || (job->cancel && *job->cancel)) {
+            return error ? error : ECANCELED;
         }
     }
     /* Else a crash of the machine could leave the name without the bytes. */

@@ -6,6 +6,8 @@
 #include "base/descriptor.h"
 #include "recorder/options.h"
 
+#include <stdatomic.h>
+
 typedef struct {
     char path[LF_FOLDER_PATH_SIZE]; /* absolute; made if it is missing, but not its parents */
     uint64_t limit;                 /* bytes; one file may take half */
@@ -15,6 +17,7 @@ typedef struct {
     /* Gives the next bytes, and fewer than `capacity` only at the end. */
     size_t (*read)(void *source, char *out, size_t capacity);
     void *source;
+    const atomic_bool *cancel; /* NULL, or a flag that ends the write with ECANCELED */
 
     uint64_t size;
     int error; /* the outcome: 0, an errno, or LF_OVER_LIMIT */
@@ -28,7 +31,7 @@ enum { LF_OVER_LIMIT = -1 };
 
 void lf_folder_put(lf_folder_write *job);
 
-/* --- Inside server/saved --- */
+/* --- For prune.c --- */
 
 typedef struct {
     char text[PATH_MAX];

@@ -21,6 +21,9 @@
 /* Findings that get a write at once. Beyond these, it is one a period, and the rest wait for it. */
 enum { FINDINGS_AT_ONCE = 10 };
 
+/* Writes in a row that give way to a fork. The next one makes it wait, or there might be none. */
+enum { MOST_CANCELLED = 3 };
+
 /* A disk that has worked for this many writes may cost a warning again. */
 enum { WRITES_TO_RECOVER = 60, LEAST_ROOM = 512 << 10, MOST_ROOM = 64 << 20, TRIES_FOR_MEMORY = 3 };
 
@@ -52,7 +55,8 @@ struct lf_recorder {
 
     unsigned to_recover;
     unsigned memory_failures;
-    size_t most_room; /* lowered while files come out too large */
+    unsigned cancelled; /* writes in a row */
+    size_t most_room;   /* lowered while files come out too large */
 
     lf_collection collection; /* for the next write */
 
@@ -168,6 +172,7 @@ static void begin_write(lf_recorder *self, bool is_last) {
         .age = (uint32_t)((now - self->began) / LF_SECOND),
         .occasion = occasion,
     };
+    job->cancel = is_last || self->cancelled >= MOST_CANCELLED ? NULL : &self->profiler->pausing;
     job->read = read_encoder;
     job->source = self->encoder;
     if (!lf_io_job_start(&self->io_job, "liveflame-save", put, self)) {
@@ -198,8 +203,12 @@ static bool end_write(lf_recorder *self) {
     int64_t used_ns = lf_thread_cpu_ns(&self->io_job.thread);
     self->account->earlier_cpu_ns += used_ns - self->accounted_ns;
     self->accounted_ns = used_ns;
+    self->cancelled = self->job.error == ECANCELED ? self->cancelled + 1 : 0;
     if (!self->job.error) {
         note_success(self);
+    } else if (self->cancelled) {
+        self->has_finding |= self->job.name.occasion == LF_FOR_FINDING;
+        self->due = 0;
     } else if (self->job.error != LF_OVER_LIMIT) {
         warn_of_error(self, self->job.error);
     } else if (self->room > LEAST_ROOM && *self->wanted.folder) {
@@ -265,6 +274,10 @@ void lf_recorder_turn(lf_recorder *self) {
                       : !is_collecting(self)) {
         lf_stderr_log_turn(&self->stderr_log);
     }
+}
+
+bool lf_recorder_is_writing(const lf_recorder *self) {
+    return self->io_job.thread.tid || self->stderr_log.io_job.thread.tid;
 }
 
 void lf_recorder_pause(lf_recorder *self) {

@@ -37,6 +37,9 @@ void lf_recorder_warn(lf_recorder *self, const char *text);
 /* Before an exit stops the sampling: writes the last file and lines, and pauses. */
 void lf_recorder_finish(lf_recorder *self);
 
+/* At any time: whether a thread of its own is at work. */
+bool lf_recorder_is_writing(const lf_recorder *self);
+
 /* After the server's thread has been joined: joins those here. One that hangs is waited for once,
  * and then left: it holds no lock, so a fork is safe all the same. The next turn resumes. */
 void lf_recorder_pause(lf_recorder *self);

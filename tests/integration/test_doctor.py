@@ -30,7 +30,7 @@ def test_it_takes_real_samples_and_keeps_off_the_services_settings(spawn, tmp_pa
     assert (status, verdict[:24]) == (0, "liveflame will work here")
     assert ", ".join(rows) == (
         "interpreter, kernel, extension, listening, running code, parked code, timers, "
-        "memory reads, thread states, native frames, perf events, attach"
+        "memory reads, thread states, layouts, native frames, perf events, attach"
     )
     for topic in ("running code", "parked code"):
         assert int(re.match(r"sampled, (\d+) ms", rows[topic][1]).group(1)) >= 50
@@ -103,7 +103,7 @@ def test_a_setting_that_would_keep_it_from_starting_is_a_failure(spawn, name, va
 def test_it_listens_on_loopback_and_not_where_the_service_would(spawn, tmp_path, name, value):
     (tmp_path / "taken").write_text("the service's")
     status, rows, _ = consult(spawn, env={f"LIVEFLAME_{name}": value})
-    assert (status, rows["listening"]) == (0, ("ok", "served a request on 127.0.0.1"))
+    assert (status, rows["listening"]) == (0, ("ok", "served a request and a stream on 127.0.0.1"))
 
 
 @once

@@ -13,9 +13,13 @@ from profiles import Profile, functions_of, with_burn
 pytestmark = pytest.mark.once
 
 DAEMON = with_burn("""
-    import os, sys
+    import os, sys, liveflame
 
     def before():
+        with liveflame.operation("setup"):
+            burn(0.1)
+
+    def between():
         burn(0.1)
 
     def after():
@@ -26,9 +30,10 @@ DAEMON = with_burn("""
 
     before()
     orders, replies = os.dup2(0, 200), os.dup2(1, 201)
-    for _ in range(2):
+    for step in (between, int):
         if os.fork():
             (sys.exit if sys.argv[1] == "exit" else os._exit)(0)
+        step()
     os.closerange(0, 200)
     numbers = [os.open(os.devnull, os.O_RDWR) for _ in range(10)]
     if len(sys.argv) > 2:
@@ -47,13 +52,24 @@ def test_a_daemon_takes_the_page_and_the_output(spawn, tmp_path, way_out):
     daemon, got_the_lowest_numbers = map(int, page.readline().split())
     assert got_the_lowest_numbers
     wait_until(lambda: owner_of(page) == daemon)
-    assert seconds_in(page, "after") == pytest.approx(0.1, abs=0.06)
+    for function in ("before", "between", "after"):
+        assert seconds_in(page, function) == pytest.approx(0.1, abs=0.06), function
+    (operation,) = page.get("api/v1/operations").ok().json()["operations"]
+    assert (operation["name"], operation["count"]) == ("setup", 1)
     (row,) = page.threads()
     assert (row["id"], row["name"]) == (daemon, "MainThread")
     wait_until(lambda: "wait_for_the_test" in functions_of(page.threads()[0]))
     page.send()
     page.finish()
     assert Profile.load(output).seconds("cpu", "after") > 0.04
+
+
+def test_a_daemon_that_ends_before_it_has_taken_over_writes_everything(spawn, tmp_path):
+    output = tmp_path / "profile.json"
+    program = DAEMON.replace("\nwait_for_the_test()", "")
+    spawn.profiled(program, "_exit", options=["--output", output]).finish()
+    for function in ("before", "between", "after"):
+        assert Profile.load(output).seconds("cpu", function) == pytest.approx(0.1, abs=0.06)
 
 
 @pytest.mark.skipif(os.geteuid(), reason="only root can become another user")
@@ -101,7 +117,7 @@ def start_family(spawn):
 def test_an_owner_that_exits_leaves_its_history_and_one_that_is_killed_its_port(spawn):
     page, workers = start_family(spawn)
     page.send()
-    heir = wait_until(lambda: {owner_of(page)} & workers).pop()
+    successor = wait_until(lambda: {owner_of(page)} & workers).pop()
     wait_until(lambda: living(page) == workers)
     assert seconds_in(page, "in_parent", pid=page.pid) == pytest.approx(0.1, abs=0.06)
     assert not processes(page)[page.pid]["alive"]
@@ -111,13 +127,13 @@ def test_an_owner_that_exits_leaves_its_history_and_one_that_is_killed_its_port(
     }
 
     page.post("api/v1/stop").ok()
-    kill(heir)
-    wait_until(lambda: {owner_of(page)} == workers - {heir})
+    kill(successor)
+    wait_until(lambda: {owner_of(page)} == workers - {successor})
     assert not page.status()["sampling"]
 
 
 @pytest.mark.slow
-def test_an_heir_that_finds_the_port_taken_says_so_and_gets_it_later(spawn):
+def test_a_successor_that_finds_the_port_taken_says_so_and_gets_it_later(spawn):
     page, workers = start_family(spawn)
     port = page.port
     for pid in workers:

@@ -19,7 +19,7 @@ from liveflame._launch import PACKAGE
 from liveflame._options import Settings
 
 _OK, _NOTE, _FAIL = "ok", "note", "FAIL"
-_PATIENCE = 60
+_TIMEOUT = 60
 _REINSTALL = (
     "Install the libraries libmicrohttpd, libwebsockets and cJSON, and build liveflame again with "
     "this interpreter's pip."
@@ -91,7 +91,7 @@ def _probe() -> tuple[dict[str, dict[str, Any]], str]:
     """The findings by topic, and how the probe ended."""
     arguments = _python("from liveflame._doctor.probe import main; main()")
     try:
-        done = subprocess.run(**arguments, capture_output=True, timeout=_PATIENCE, check=False)
+        done = subprocess.run(**arguments, capture_output=True, timeout=_TIMEOUT, check=False)
         output, status = done.stdout, done.returncode
         last_words = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         how = signal.strsignal(-status) if status < 0 else f"status {status}, {last_words}"
@@ -106,7 +106,7 @@ def _extension(facts: dict[str, Any]) -> Iterator[_Row]:
 
 
 def _listening(facts: dict[str, Any]) -> Iterator[_Row]:
-    yield _Row(_OK, "listening", f"served a request on {facts['host']}")
+    yield _Row(_OK, "listening", f"served a request and a stream on {facts['host']}")
 
 
 def _sampling(facts: dict[str, Any]) -> Iterator[_Row]:
@@ -137,6 +137,12 @@ def _sampling(facts: dict[str, Any]) -> Iterator[_Row]:
     else:
         yield _Row(_OK, "thread states", "the kernel says why a thread waits")
 
+    problem = facts["layout_note"] or facts["tasks_note"]
+    if problem or facts["tasks"] != 1:
+        yield _Row(_NOTE, "layouts", "some features are off on this Python", problem or _REPORT_IT)
+    else:
+        yield _Row(_OK, "layouts", "this release's internal layouts passed every check")
+
     if facts["unwound"]:
         yield _Row(_OK, "native frames", f"{facts['unwound']} found in a parked thread")
     else:
@@ -163,11 +169,11 @@ def _attaching() -> _Row:
     )
     for name in ("HOST", "TOKEN", "TOKEN_FILE", "TLS_CERT", "TLS_KEY"):
         arguments["env"].pop(f"LIVEFLAME_{name}", None)
-    with subprocess.Popen(**arguments, stdin=pipe, stdout=pipe, stderr=pipe) as patient:
-        assert patient.stdout
-        patient.stdout.readline()
+    with subprocess.Popen(**arguments, stdin=pipe, stdout=pipe, stderr=pipe) as target:
+        assert target.stdout
+        target.stdout.readline()
         try:
-            attach(patient.pid, {"port": "0", "paused": "true"}, timeout=10)
+            attach(target.pid, {"port": "0", "paused": "true"}, timeout=10)
         except (Refusal, OSError) as error:
             return _Row(_NOTE, "attach", "could not attach to a test process", str(error))
     if not find_gdb():

@@ -1,5 +1,6 @@
 /* The link between processes. The fixture's server is the owner, and a second server or a bare wire
  * in this process stands for a worker. */
+#include "cluster/spool.h"
 #include "cluster/wire.h"
 #include "fixture.h"
 #include "profiler/silent_children.h"
@@ -7,13 +8,14 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/wait.h>
 
 static lf_ticket ticket = {.secret = "sesame"};
 static lf_budget budget = {.limit = 1 << 20};
 static lf_server *worker;
 static fake_sampler workers_sampler;
 
-static int found_family(void **state) {
+static int start_family(void **state) {
     static lf_failover_settings failover = {.endpoint.host = "127.0.0.1"};
     assert_int_equal(set_up(state), 0);
     (void)snprintf(ticket.name, sizeof ticket.name, "test-%d", getpid());
@@ -75,7 +77,7 @@ static lf_wire greet(lf_hello hello, size_t size) {
 }
 
 /* The kind of the next message, or 0 at the end. */
-static lf_message_kind hear(lf_wire *wire) {
+static lf_message_kind receive_kind(lf_wire *wire) {
     lf_message_kind kind = 0;
     lf_bytes content;
     lf_wire_outcome outcome;
@@ -85,14 +87,14 @@ static lf_message_kind hear(lf_wire *wire) {
 
 static lf_wire admitted(void) {
     lf_wire wire = greet((lf_hello){LF_RELEASE, "sesame", .parent = 1}, sizeof(lf_hello));
-    assert_int_equal(hear(&wire), LF_MESSAGE_KEY);
-    assert_int_equal(hear(&wire), LF_MESSAGE_FAILOVER);
-    assert_int_equal(hear(&wire), LF_MESSAGE_ORDERS);
+    assert_int_equal(receive_kind(&wire), LF_MESSAGE_KEY);
+    assert_int_equal(receive_kind(&wire), LF_MESSAGE_FAILOVER);
+    assert_int_equal(receive_kind(&wire), LF_MESSAGE_ORDERS);
     return wire;
 }
 
 static void expect_end(lf_wire *wire) {
-    assert_int_equal(hear(wire), 0);
+    assert_int_equal(receive_kind(wire), 0);
     lf_wire_close(wire);
     assert_int_equal(ask("GET /api/v1/status"), 200);
 }
@@ -111,12 +113,12 @@ static void a_wrong_hello_learns_nothing(void **state) {
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         lf_wire wire = greet(cases[i].hello, cases[i].size);
-        assert_int_equal(hear(&wire), LF_MESSAGE_REFUSAL);
+        assert_int_equal(receive_kind(&wire), LF_MESSAGE_REFUSAL);
         expect_end(&wire);
     }
 }
 
-static void a_stranger_can_neither_call_nor_make_the_owner_allocate(void **state) {
+static void a_connection_with_no_hello_can_neither_call_nor_make_the_owner_allocate(void **state) {
     (void)state;
     static const char words[] = "\1\0\0\0\0\0\0\0POST\0/api/v1/start";
     lf_wire wire = connect_wire();
@@ -129,7 +131,7 @@ static void a_stranger_can_neither_call_nor_make_the_owner_allocate(void **state
     expect_end(&wire);
 }
 
-static void idle_strangers_give_way_to_a_worker(void **state) {
+static void idle_connections_give_way_to_a_worker(void **state) {
     (void)state;
     lf_wire idle[40];
     for (size_t i = 0; i < 40; i++) {
@@ -187,6 +189,78 @@ static void a_worker_obeys_and_its_calls_reach_the_owner(void **state) {
     WAIT_UNTIL(!workers_sampler.running);
 }
 
+static void a_silent_worker_holds_up_neither_other_replies_nor_a_fork(void **state) {
+    (void)state;
+    lf_wire wire = admitted();
+    int client = begin("GET /api/v1/status");
+    assert_int_equal(receive_kind(&wire), LF_MESSAGE_BATCH_REQUEST);
+    assert_int_equal(ask("GET /healthz"), 200);
+    assert_true(lf_server_prepare_fork(server, false));
+    resume_server();
+    pause_server();
+    assert_int_equal(recv(client, last.body, 1, MSG_PEEK | MSG_DONTWAIT), -1); /* it still waits */
+    resume_server();
+    assert_int_equal(client_read(client), 200);
+    assert_int_equal(ask("GET /api/v1/processes"), 200);
+    lf_wire_close(&wire);
+}
+
+static void a_handoff_that_is_cut_short_is_counted_as_a_loss(void **state) {
+    (void)state;
+    pause_server();
+    lf_server_leave(server);
+    lf_descriptor listener = {0};
+    lf_wire wire = lf_wire_of(&budget);
+    static lf_failover_settings failover = {.hash = 1, .endpoint.host = "127.0.0.1"};
+    assert_true(lf_wire_listen(&listener, &ticket));
+    join();
+    assert_true(lf_wire_accept(&wire, &listener));
+    lf_wire_send(&wire, LF_MESSAGE_FAILOVER, &failover, sizeof failover, (lf_bytes){0});
+    lf_wire_send(&wire, LF_MESSAGE_HANDOFF_BEGIN, NULL, 0, (lf_bytes){0});
+    assert_true(lf_wire_drain(&wire, lf_clock_now() + TIMEOUT_SECONDS * LF_SECOND));
+    lf_descriptor_close(&listener);
+    lf_wire_close(&wire);
+    WAIT_UNTIL(lf_server_role(worker) == LF_OWNER);
+    assert_int_equal(call_in_worker("GET", "/api/v1/status", NULL, NULL), 200);
+    assert_int_equal(cJSON_GetObjectItem(last_field("lost"), "buffer_full")->valueint, 1);
+}
+
+static void the_spool_carries_messages_from_a_fork_until_it_is_full(void **state) {
+    (void)state;
+    static char part[100 << 10] = "history";
+    lf_spool spool;
+    assert_true(lf_spool_open(&spool, 3 * sizeof part + 100));
+    pid_t child = fork();
+    if (!child) {
+        int count = 0;
+        spool.header->is_incomplete = true;
+        while (lf_spool_push(&spool, LF_MESSAGE_HISTORY, (lf_bytes){part, sizeof part})) {
+            count++;
+        }
+        _exit(count);
+    }
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(WEXITSTATUS(status), 3);
+    lf_buffer content = {.budget = &budget};
+    lf_message_kind kind;
+    for (int i = 0; i < 3; i++) {
+        assert_true(lf_spool_pop(&spool, &kind, &content) && kind == LF_MESSAGE_HISTORY);
+        assert_int_equal(content.size, sizeof part);
+        assert_memory_equal(content.data, part, sizeof part);
+    }
+    assert_true(lf_spool_pop(&spool, &kind, &content) && kind == LF_MESSAGE_HISTORY_LOST);
+    assert_false(lf_spool_pop(&spool, &kind, &content));
+
+    /* A process that shares it may write anything there. */
+    spool.header->written = SIZE_MAX;
+    assert_false(lf_spool_push(&spool, LF_MESSAGE_HISTORY, lf_bytes_of("more")));
+    assert_true(lf_spool_pop(&spool, &kind, &content) && kind == LF_MESSAGE_HISTORY_LOST);
+    assert_false(lf_spool_pop(&spool, &kind, &content));
+    lf_buffer_release(&content);
+    lf_spool_close(&spool);
+}
+
 static void closing_dismisses_the_worker(void **state) {
     (void)state;
     join_and_sample();
@@ -238,17 +312,20 @@ static void the_list_of_processes_forgets_the_oldest_that_have_ended(void **stat
     lf_process_table_release(&process_table);
 }
 
-#define FAMILY_TEST(name) cmocka_unit_test_setup_teardown(name, found_family, end_family)
+#define FAMILY_TEST(name) cmocka_unit_test_setup_teardown(name, start_family, end_family)
 
 int main(void) {
     (void)signal(SIGPIPE, SIG_DFL);
     const struct CMUnitTest tests[] = {
         FAMILY_TEST(a_wrong_hello_learns_nothing),
-        FAMILY_TEST(a_stranger_can_neither_call_nor_make_the_owner_allocate),
-        FAMILY_TEST(idle_strangers_give_way_to_a_worker),
+        FAMILY_TEST(a_connection_with_no_hello_can_neither_call_nor_make_the_owner_allocate),
+        FAMILY_TEST(idle_connections_give_way_to_a_worker),
         FAMILY_TEST(a_worker_that_talks_nonsense_is_dropped),
         FAMILY_TEST(a_batch_over_the_memory_limit_is_counted_as_lost),
         FAMILY_TEST(a_worker_obeys_and_its_calls_reach_the_owner),
+        FAMILY_TEST(a_silent_worker_holds_up_neither_other_replies_nor_a_fork),
+        FAMILY_TEST(a_handoff_that_is_cut_short_is_counted_as_a_loss),
+        cmocka_unit_test(the_spool_carries_messages_from_a_fork_until_it_is_full),
         FAMILY_TEST(closing_dismisses_the_worker),
         FAMILY_TEST(the_worker_takes_over_the_port_and_the_orders),
         cmocka_unit_test(a_process_may_have_any_name),

@@ -79,6 +79,47 @@ static void a_child_keeps_no_descriptor_and_harms_no_client(void **state) {
     assert_still_served(each);
 }
 
+static atomic_bool has_forked_enough;
+
+static void *fetch_profiles(void *unused) {
+    while (!has_forked_enough) {
+        lf_call *made = lf_call_new(server, "GET", "/api/v1/profile", NULL, 0);
+        lf_call_wait(made, TIMEOUT_SECONDS * LF_SECOND);
+        lf_call_free(made);
+    }
+    return unused;
+}
+
+static void a_fork_does_not_end_the_thread_and_its_child_keeps_no_descriptor(void **state) {
+    (void)state;
+    add_functions(3000);
+    clients each = open_one_of_each();
+    int tid = lf_server_thread(server)->tid;
+    pthread_t fetcher;
+    assert_int_equal(pthread_create(&fetcher, NULL, fetch_profiles, NULL), 0);
+    int kept = 0;
+    for (int i = 0; i < 50; i++) {
+        int client = begin("GET /healthz");
+        assert_true(lf_server_prepare_fork(server, false));
+        pid_t child = fork();
+        if (!child) {
+            lf_server_abandon(server);
+            _exit(count_servers_descriptors());
+        }
+        resume_server();
+        int status = -1;
+        waitpid(child, &status, 0);
+        kept += status != 0;
+        assert_int_equal(client_read(client), 200);
+        hang_up(client);
+    }
+    has_forked_enough = true;
+    pthread_join(fetcher, NULL);
+    assert_int_equal(kept, 0);
+    assert_true(lf_server_thread(server)->tid == tid || lf_is_sanitized());
+    assert_still_served(each);
+}
+
 static void the_last_listener_takes_everything_with_it(void **state) {
     (void)state;
     double memory = 0;
@@ -187,6 +228,7 @@ int run_host_tests(void) {
         SERVER_TEST(pauses_lose_nothing),
         SERVER_TEST(a_thread_that_is_late_for_its_pause_goes_on),
         SERVER_TEST(a_child_keeps_no_descriptor_and_harms_no_client),
+        SERVER_TEST(a_fork_does_not_end_the_thread_and_its_child_keeps_no_descriptor),
         SERVER_TEST(the_last_listener_takes_everything_with_it),
         SERVER_TEST(listeners_are_independent),
         SERVER_TEST(stopped_with_no_client_it_never_wakes),
