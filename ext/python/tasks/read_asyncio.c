@@ -11,7 +11,8 @@
 #include <opcode.h>
 
 #if LF_PYTHON >= 11
-#define GENERATOR_SIZE (offsetof(PyGenObject, gi_iframe) + LF_FRAME_SIZE)
+/* With the first slots of its frame, among which is usually what it awaits. */
+#define GENERATOR_SIZE (offsetof(PyGenObject, gi_iframe) + LF_FRAME_SIZE + 20 * sizeof(lf_address))
 #else
 #define GENERATOR_SIZE (offsetof(PyGenObject, gi_frame) + sizeof(lf_address))
 #endif
@@ -35,8 +36,8 @@ static void on_slot(lf_py_task_reader *reader, lf_chain_cursor *cursor, const ch
 }
 
 /* `slot` holds what the frame awaits, or is 0. */
-static void take_frame(lf_chain_cursor *cursor, lf_walked_frame frame, generator_state now,
-                       lf_address slot) {
+static void take_frame(lf_chain_cursor *cursor, const char *copy, lf_walked_frame frame,
+                       generator_state now, lf_address slot) {
     lf_py_task *task = &cursor->task;
     if (now == FINISHED) {
         task->is_alive = task->is_alive && cursor->depth;
@@ -47,7 +48,12 @@ static void take_frame(lf_chain_cursor *cursor, lf_walked_frame frame, generator
         task->chain_hash = cursor->depth = 0;
         lf_cursor_add(cursor, frame);
     } else if (lf_cursor_add(cursor, frame) && now == YIELDED) {
-        lf_cursor_request(cursor, on_slot, slot, sizeof slot);
+        size_t in_copy = slot - (lf_address)cursor->piece.iov_base;
+        if (in_copy < cursor->piece.iov_len && in_copy % sizeof slot == 0) {
+            on_slot(NULL, cursor, copy + in_copy);
+        } else {
+            lf_cursor_request(cursor, on_slot, slot, sizeof slot);
+        }
     }
 }
 
@@ -77,7 +83,7 @@ static void take_generator(lf_chain_cursor *cursor, const char *copy) {
 #else
     cursor->instruction = lf_py_is(copy, &PyGen_Type) ? (lf_address)frame.instruction + 2 : 0;
 #endif
-    take_frame(cursor, frame, now, slot);
+    take_frame(cursor, copy, frame, now, slot);
 }
 
 /* A yield is followed by a RESUME, whose argument says what kind it was. */
@@ -104,7 +110,8 @@ static void on_frame(lf_py_task_reader *reader, lf_chain_cursor *cursor, const c
         now = FINISHED;
     }
     cursor->instruction = cursor->instruction ? (lf_address)cursor->piece.iov_base : 0;
-    take_frame(cursor, frame, now, top == (lf_address)raw->f_valuestack ? 0 : top - sizeof top);
+    take_frame(cursor, copy, frame, now,
+               top == (lf_address)raw->f_valuestack ? 0 : top - sizeof top);
 }
 
 static void take_generator(lf_chain_cursor *cursor, const char *copy) {

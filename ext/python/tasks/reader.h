@@ -67,7 +67,7 @@ typedef struct {
     size_t fields;
 } lf_task_layout;
 
-enum { LF_PIECE_SIZE = 256, LF_KEPT_FRAMES = 40, LF_KNOWN_TYPES = 64 };
+enum { LF_PIECE_SIZE = 384, LF_KEPT_FRAMES = 40, LF_KNOWN_TYPES = 64 };
 
 /* How far the reading of one task has come. */
 typedef struct lf_chain_cursor lf_chain_cursor;

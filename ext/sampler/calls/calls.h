@@ -20,8 +20,10 @@ lf_calls *lf_calls_new(const lf_sampler_view *view, lf_tasks *tasks, lf_budget *
 void lf_calls_start(lf_calls *calls);
 void lf_calls_stop(lf_calls *calls);
 
-/* Chooses the calls to follow and reads their tasks: at its own pace, or at once. */
+/* Chooses the calls to follow and reads their tasks, at its own pace. */
 void lf_calls_tick(lf_calls *calls);
+
+/* The same before a report, but the calls are chosen in any case. */
 void lf_calls_poll(lf_calls *calls);
 
 /* A thread has been seen with these labels, at its present `position`. */

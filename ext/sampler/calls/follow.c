@@ -116,7 +116,7 @@ static bool admit(lf_calls *calls, call_candidate next, lf_time now) {
     return lf_array_append(&calls->followed, &call, 1);
 }
 
-static void poll(lf_calls *calls, lf_time now) {
+static void choose_calls(lf_calls *calls, lf_time now) {
     lf_report_endings(calls, now);
     uint8_t counts[LF_MAX_OPERATIONS + 1] = {0};
     for (uint32_t i = 0; i < calls->followed.count; i++) {
@@ -134,7 +134,6 @@ static void poll(lf_calls *calls, lf_time now) {
         uint8_t *of_name = &counts[counter_of(found[i].ref)];
         *of_name += *of_name < FOLLOWED_PER_NAME && admit(calls, found[i], now);
     }
-    lf_waits_poll(calls, now);
     calls->polled = now;
 }
 
@@ -143,20 +142,28 @@ static bool has_work(const lf_calls *calls) {
            (lf_py_board->running || calls->followed.count);
 }
 
+static void poll(lf_calls *calls, lf_time now) {
+    int64_t began_ns = lf_pacer_clock_ns();
+    choose_calls(calls, now);
+    lf_waits_poll(calls, now);
+    lf_pacer_note_run(&calls->polls, (lf_paced_run){.now = now,
+                                                    .period = calls->view->period,
+                                                    .cost_ns = lf_pacer_clock_ns() - began_ns});
+}
+
 void lf_calls_tick(lf_calls *calls) {
     lf_time now = has_work(calls) ? lf_clock_now() : 0;
     if (now && now >= calls->polls.next_run) {
-        int64_t began_ns = lf_pacer_clock_ns();
         poll(calls, now);
-        lf_pacer_note_run(&calls->polls, (lf_paced_run){.now = now,
-                                                        .period = calls->view->period,
-                                                        .cost_ns = lf_pacer_clock_ns() - began_ns});
     }
 }
 
 void lf_calls_poll(lf_calls *calls) {
-    if (has_work(calls)) {
-        poll(calls, lf_clock_now());
+    lf_time now = has_work(calls) ? lf_clock_now() : 0;
+    if (now && now >= calls->polls.next_run) {
+        poll(calls, now);
+    } else if (now) {
+        choose_calls(calls, now); /* so that a slow one is never overlooked */
     }
 }
 
@@ -202,6 +209,7 @@ const lf_thread_view *lf_followed_thread(const lf_calls *calls, const lf_followe
 void lf_calls_start(lf_calls *calls) {
     lf_board *board = lf_py_board;
     calls->polled = lf_clock_now();
+    calls->polls = (lf_pacer){0};
     for (uint32_t i = 0; i < calls->followed.count; i++) {
         lf_followed_call *call = lf_followed_at(calls, i);
         call->accounted = calls->polled;

@@ -201,19 +201,27 @@ static void report_sampled(lf_calls *calls, lf_time now) {
     }
 }
 
-/* Reading every call that is in flight would be dear, and the fast ones are of no interest. So one
- * is followed once it is slower than is usual, or has had an eighth of the time of the slowest. */
-static uint32_t least_age_for(const lf_record_bin *bins, size_t count) {
-    uint64_t remaining = 0;
+static lf_time percentile(const lf_record_bin *bins, size_t count, uint64_t percent) {
+    uint64_t below = 0;
     for (size_t i = 0; i < count; i++) {
-        remaining += bins[i].count;
+        below += bins[i].count;
     }
-    size_t median = 0;
-    for (remaining /= 2; bins[median].count <= remaining; median++) {
-        remaining -= bins[median].count;
+    size_t at = 0;
+    for (below = below * percent / 100; bins[at].count <= below; at++) {
+        below -= bins[at].count;
     }
+    return lf_bin_middle(bins[at].bin);
+}
+
+/* Reading every call that is in flight would be costly, and the fast ones are of no interest. So
+ * one is followed once it is slower than is usual, or has had an eighth of the time of the slowest.
+ * Under a load that makes the polls rare, they are kept for the slowest tenth. */
+static uint32_t least_age_for(const lf_calls *calls, const lf_record_bin *bins, size_t count) {
     lf_time age =
-        lf_time_min(2 * lf_bin_middle(bins[median].bin), lf_bin_middle(bins[count - 1].bin) / 8);
+        lf_time_min(2 * percentile(bins, count, 50), lf_bin_middle(bins[count - 1].bin) / 8);
+    if (lf_pacer_is_short_of_credit(&calls->polls)) {
+        age = lf_time_max(age, percentile(bins, count, 90));
+    }
     return (uint32_t)lf_time_min(age, lf_time_min(LF_SECOND, slow_after / 8));
 }
 
@@ -230,7 +238,7 @@ static void report_counts(lf_calls *calls, uint32_t index) {
             tail.bins[record.bins++] = (lf_record_bin){bin, counter->bins[bin]};
         }
     }
-    calls->least_age[index] = record.bins ? least_age_for(tail.bins, record.bins) : 0;
+    calls->least_age[index] = record.bins ? least_age_for(calls, tail.bins, record.bins) : 0;
     if (!record.bins) {
         return;
     }

@@ -34,3 +34,7 @@ void lf_pacer_note_run(lf_pacer *pacer, lf_paced_run run) {
     pacer->last_run = run.now;
     pacer->next_run = run.now + fast + extra * pacer->spent_ns / CREDIT_NS;
 }
+
+bool lf_pacer_is_short_of_credit(const lf_pacer *pacer) {
+    return pacer->spent_ns > CREDIT_NS / 2;
+}

@@ -33,6 +33,8 @@ typedef struct {
 /* Sets `next_run`. */
 void lf_pacer_note_run(lf_pacer *pacer, lf_paced_run run);
 
+bool lf_pacer_is_short_of_credit(const lf_pacer *pacer);
+
 /* For when somebody is looking at the results. */
 static inline void lf_pacer_refill(lf_pacer *pacer) {
     pacer->spent_ns = 0;
