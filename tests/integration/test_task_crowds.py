@@ -1,5 +1,7 @@
 """More tasks than there is room to list, and the tasks that a forked child inherits."""
 
+import sys
+
 import pytest
 
 from harness import wait_until
@@ -116,6 +118,8 @@ def test_inherited_tasks_count_once_the_child_runs_their_loop(spawn):
         if os.fork() == 0:
             print(os.getpid())
             input()
+            # From a later 3.14, asyncio itself forgets them in the child.
+            print(json.dumps([each.get_name() for each in asyncio.all_tasks(loop)]))
             loop.run_forever()
         os.wait()
         """)
@@ -123,7 +127,9 @@ def test_inherited_tasks_count_once_the_child_runs_their_loop(spawn):
     worker = child.read_json()
     assert list(tasks_by_process(child, 2)) == [child.pid]
     child.send()
-    wait_until(lambda: tasks_by_process(child, 2).get(worker) == ["made before the fork"])
+    known = child.read_json()
+    assert known == ["made before the fork"] or sys.version_info >= (3, 14)
+    wait_until(lambda: tasks_by_process(child, 2).get(worker, []) == known)
 
 
 def test_an_inherited_greenlet_counts_once_the_child_switches_to_it(spawn):
