@@ -1,5 +1,6 @@
 #include "python/tasks/reader.h"
 
+#include "python/frame_match.h"
 #include "python/tasks/loop.h"
 
 #include <internal/pycore_context.h>
@@ -68,21 +69,17 @@ bool lf_py_has_entered_context(lf_py_thread thread) {
            lf_read(&entered, LF_FIELD(context, PyContext, ctx_entered), sizeof entered) && entered;
 }
 
-static bool ends_with(lf_bytes text, const char *end) {
-    size_t size = strlen(end);
-    return text.size >= size && !memcmp(text.data + text.size - size, end, size);
-}
-
 lf_loop_position lf_py_asyncio_position(const lf_stack *stack) {
     /* The innermost loop decides: nest_asyncio runs one inside a step of another. */
     for (size_t i = 0; i < stack->depth; i++) {
         const lf_stack_frame *frame = &stack->frames[i];
-        if (ends_with(frame->file, "asyncio/events.py") && ends_with(frame->name, "_run")) {
+        if (lf_name_ends_with(frame->file, "asyncio/events.py") &&
+            lf_name_ends_with(frame->name, "_run")) {
             return LF_IN_STEP;
         }
-        if (ends_with(frame->name, "_run_once") &&
-            (ends_with(frame->file, "asyncio/base_events.py") ||
-             ends_with(frame->file, "nest_asyncio.py"))) {
+        if (lf_name_ends_with(frame->name, "_run_once") &&
+            (lf_name_ends_with(frame->file, "asyncio/base_events.py") ||
+             lf_name_ends_with(frame->file, "nest_asyncio.py"))) {
             return LF_BETWEEN_STEPS;
         }
     }
@@ -95,8 +92,8 @@ bool lf_py_holds_hub(const lf_stack *stack) {
     }
     /* The workers of gevent's thread pool are there to block. */
     lf_bytes root = stack->frames[stack->depth - 1].file;
-    if (!ends_with(root, "gevent/hub.py")) {
-        return !ends_with(root, "gevent/threadpool.py");
+    if (!lf_name_ends_with(root, "gevent/hub.py")) {
+        return !lf_name_ends_with(root, "gevent/threadpool.py");
     }
     /* The hub waits in gevent's own code. Anything else on its stack is a callback. */
     for (size_t i = 0; i < stack->depth; i++) {

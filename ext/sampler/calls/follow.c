@@ -46,7 +46,7 @@ static void add_task(lf_followed_call *call, lf_address address, lf_task_kind ki
     }
 }
 
-/* Each only once: one that has ended must not come back. */
+/* Adds each of the slot's tasks only once: a task that has ended must not come back. */
 static void add_posted_tasks(lf_followed_call *call, const lf_slot *slot) {
     for (size_t i = 0; i < 2; i++) {
         uintptr_t task = slot->tasks[i];

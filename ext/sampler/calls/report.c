@@ -86,7 +86,7 @@ static void report_ending(lf_calls *calls, lf_ending ending) {
         write_call(calls, record, ref.name, NULL);
         return;
     }
-    /* One that is not among the slowest matters only if it has been reported. */
+    /* A call that is not among the slowest matters only if it has been reported. */
     if (!ending.is_watched || call->is_reported) {
         call->ref.name = ending.name;
         lf_waits_extend(calls, call, calls->view->is_sampling ? end : 0);
@@ -99,7 +99,7 @@ void lf_report_endings(lf_calls *calls, lf_time now) {
     lf_board *board = lf_py_board;
     for (uint64_t head = board->ending_head; board->ending_tail < head; board->ending_tail++) {
         lf_ending ending = board->endings[board->ending_tail % LF_ENDINGS];
-        /* A slow one that is watched comes twice. */
+        /* A call that is both watched and among the slowest is posted twice. */
         if (ending.serial != calls->last_ended) {
             report_ending(calls, ending);
         }
@@ -138,8 +138,8 @@ static void locate_in_thread(lf_calls *calls, lf_followed_call *call, const lf_t
     }
 }
 
-/* A finding keeps a wait for a quarter as long again, up to a second. Otherwise one that ends
- * would blame whatever little the call did after the wait that made it slow. */
+/* A finding keeps a wait for a quarter as long again, up to a second. Otherwise the finding of a
+ * call that ends would blame whatever little the call did after the wait that made it slow. */
 static bool keeps_shown_wait(const lf_calls *calls, lf_followed_call *call,
                              const lf_thread_view *thread, lf_time now) {
     uint64_t wait = !thread                      ? (uint32_t)(lf_waits_location(calls, call) + 1)

@@ -3,6 +3,8 @@
  */
 #include "sampler/calls/state.h"
 
+#include "python/frame_match.h"
+
 enum { BLOCK = LF_PY_TASK_BLOCK };
 
 /* An old call is polled more rarely: this many times while its age doubles. */
@@ -24,11 +26,6 @@ static const struct {
     {"/django/core/handlers/asgi.py", "listen_for_disconnect", A_TASK},
 };
 
-static bool ends_with(const char *text, const char *end) {
-    size_t size = strlen(text);
-    return size >= strlen(end) && !strcmp(text + size - strlen(end), end);
-}
-
 /* A handover to a thread outranks the way it waits: anyio's goes through asyncio.wait. */
 static uint8_t delegate_of(const lf_calls *calls, uint32_t chain) {
     enum { INNERMOST = 6 };
@@ -38,8 +35,8 @@ static uint8_t delegate_of(const lf_calls *calls, uint32_t chain) {
         const lf_node *node = lf_stacks_node(tree, chain);
         lf_frame frame = lf_stacks_frame(tree, node->frame);
         for (size_t i = 0; i < sizeof handovers / sizeof *handovers; i++) {
-            if (ends_with(frame.function, handovers[i].function) &&
-                ends_with(frame.file, handovers[i].file)) {
+            if (lf_name_ends_with(lf_bytes_of(frame.function), handovers[i].function) &&
+                lf_name_ends_with(lf_bytes_of(frame.file), handovers[i].file)) {
                 found = handovers[i].delegate;
             }
         }

@@ -92,7 +92,7 @@ static char lower(char letter) {
     return (char)(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
 }
 
-/* The C library's would follow the host's locale. */
+/* strcasestr would follow the host's locale. */
 static bool contains(const lf_py_task_name *name, const char *part) {
     size_t size = strlen(part);
     for (size_t start = 0; start + size <= name->size; start++) {

@@ -114,7 +114,7 @@ static void check_links(linker *self) {
 static void update_link(linker *self, lf_task *task) {
     lf_task *parent = task->parent == LF_NONE ? NULL : lf_task_at(self->tasks, task->parent);
     bool stands = parent && !parent->has_changed && (task->parent_waits || !task->has_more_waiters);
-    /* One whose parent has ended has none now, and still has its target. */
+    /* A task whose parent has ended has no parent now, but still has its target. */
     if (!task->has_changed && !task->has_new_callbacks && (stands || !task->target)) {
         return;
     }

@@ -75,7 +75,7 @@ static bool search_from(lf_deadlocks *deadlocks, const lf_thread_view *thread,
 /* When it is to be examined, if it stays as it is. Most of a pool sleeps on one line, in
  * Condition.wait, where one thread stands for all. */
 static lf_time suspect_from(const lf_deadlocks *deadlocks, const lf_thread_view *thread) {
-    bool is_harmless = thread->deadlocks->has_timeout ||
+    bool is_harmless = thread->deadlocks->has_timeout || thread->deadlocks->has_left ||
                        (thread->deadlocks->condition_line &&
                         thread->deadlocks->condition_line == deadlocks->harmless_line);
     bool may_be = !thread->deadlocks->waiter && thread->asleep_cpu_ns >= 0 &&

@@ -13,6 +13,7 @@ struct lf_thread_deadlocks {
     struct lf_lock_waiter *waiter; /* or NULL */
     uint64_t condition_line; /* a hash of the line at which it sleeps in Condition.wait; or 0 */
     bool has_timeout;
+    bool has_left; /* the wait in which it was last seen */
 };
 
 /* NULL without memory. It comes from the view's budget; until it is used, `lf_free` frees it. */

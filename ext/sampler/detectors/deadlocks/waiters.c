@@ -3,6 +3,7 @@
 
 #include "base/hash.h"
 #include "base/thread.h"
+#include "python/frame_match.h"
 
 #include <linux/futex.h>
 #include <pthread.h>
@@ -38,17 +39,15 @@ bool lf_waiter_has_run(const lf_thread_view *thread) {
 
 void lf_deadlocks_see(const lf_thread_view *thread, const lf_task_wait *wait,
                       const lf_stack *stack) {
-    static const char file_end[] = "/threading.py";
-    const size_t end_size = sizeof file_end - 1;
     thread->deadlocks->has_timeout = wait->futex && !wait->is_endless;
+    thread->deadlocks->has_left = false;
     thread->deadlocks->condition_line = 0;
     if (!wait->is_endless || !stack->depth) {
         return;
     }
     lf_bytes file = stack->frames[0].file;
-    lf_bytes name = stack->frames[0].name;
-    if (file.size >= end_size && !memcmp(file.data + file.size - end_size, file_end, end_size) &&
-        name.size >= 4 && !memcmp(name.data + name.size - 4, "wait", 4)) {
+    if (lf_name_ends_with(file, "/threading.py") &&
+        lf_name_ends_with(stack->frames[0].name, "wait")) {
         thread->deadlocks->condition_line =
             lf_hash_bytes((uint64_t)stack->frames[0].line, file.data, file.size) | 1;
     }
@@ -56,6 +55,11 @@ void lf_deadlocks_see(const lf_thread_view *thread, const lf_task_wait *wait,
 
 bool lf_waiter_examine(lf_deadlocks *deadlocks, const lf_thread_view *thread,
                        lf_py_lock_reader *reader) {
+    /* Among thousands of threads, the sampler can take seconds to notice that one has run. */
+    thread->deadlocks->has_left = !clock_reads(thread, thread->asleep_cpu_ns);
+    if (thread->deadlocks->has_left) {
+        return true;
+    }
     lf_lock_waiter found = {
         .cpu_ns = thread->asleep_cpu_ns,
         .since = thread->position.time,

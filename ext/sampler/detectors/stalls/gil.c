@@ -18,7 +18,7 @@ void lf_gil_stall_end(lf_stalls *stalls) {
     stalls->gil.holder = NULL;
 }
 
-/* One that may be waiting for a GIL, which it also tells from the GILs of other interpreters. */
+/* A thread that may be waiting for the GIL. Its interpreter says which GIL that is. */
 static const lf_thread_view *find_waiter(const lf_sampler_view *view, uint8_t *shut_out) {
     const lf_thread_view *found = NULL;
     *shut_out = 0;
@@ -62,8 +62,8 @@ void lf_gil_stall_check(lf_stalls *stalls, bool ends_batch) {
     }
     uint8_t shut_out = 0;
     const lf_thread_view *waiter = find_waiter(stalls->view, &shut_out);
-    lf_py_thread any_user = waiter ? waiter->python : (lf_py_thread){.state = stalls->gil.state};
-    lf_py_gil gil = lf_py_read_gil(any_user);
+    lf_py_thread of_gil = waiter ? waiter->python : (lf_py_thread){.state = stalls->gil.state};
+    lf_py_gil gil = lf_py_read_gil(of_gil);
     lf_time now = lf_clock_now();
     stalls->gil.may_be_wanted = false;
     if (stall->phase == LF_STALL_NONE || !is_held_on(stalls, gil, now)) {
@@ -86,7 +86,7 @@ void lf_gil_stall_check(lf_stalls *stalls, bool ends_batch) {
     if (!holder) {
         return;
     }
-    /* One that runs gives its own evidence. One that sleeps is not seen again. */
+    /* A holder that runs sends its own samples. One that sleeps must be read here. */
     bool has_evidence = stall->phase == LF_STALL_CONFIRMED && (stall->has_native || !ends_batch);
     lf_thread_sample sample;
     stalls->view->want_native(stalls->view, holder);
@@ -99,7 +99,7 @@ void lf_gil_stall_check(lf_stalls *stalls, bool ends_batch) {
 
 void lf_gil_stall_see(lf_stalls *stalls, const lf_thread_view *thread,
                       const lf_thread_sample *sample) {
-    /* One that waits for the GIL wakes every few milliseconds, so it is seen at every poll. */
+    /* A thread that waits for the GIL wakes every few milliseconds, so it is seen at every poll. */
     stalls->gil.may_be_wanted = stalls->gil.may_be_wanted || sample->state == LF_STATE_GIL_WAIT ||
                                 sample->state == LF_STATE_WAITING;
     if (thread == stalls->gil.holder && sample->stack.holds_gil) {

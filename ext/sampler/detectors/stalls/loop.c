@@ -76,7 +76,7 @@ void lf_loop_stall_check(lf_stalls *stalls, const lf_thread_view *thread, bool e
         return;
     }
     lf_time now = lf_clock_now();
-    /* Most steps are short. One that this very poll has found is checked by the next. */
+    /* Most steps are short. A step that this very poll has found is checked by the next. */
     if (stall->phase == LF_STALL_SEEN && !ends_batch &&
         now - stall->first < stalls->view->period / 8) {
         return;

@@ -62,7 +62,7 @@ bool lf_spin_needs_polls(const lf_thread_view *thread) {
     if (!state) {
         return false;
     }
-    /* A tickless sleep would put off the asking for native frames. */
+    /* Without polls, the request for native frames would come too late. */
     bool lacks_evidence =
         state->spin.phase == LF_STALL_SEEN && state->spin.last - state->spin.first >= NOTABLE / 2;
     return lacks_evidence || state->regex.phase != LF_STALL_NONE;

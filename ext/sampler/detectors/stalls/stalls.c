@@ -1,8 +1,8 @@
 #include "sampler/detectors/stalls/state.h"
 
 /* A stall began before its first thread sample and ends after its last, by half a period on
- * average. That is added only to one seen for several, or a brief one would pass for long at a low
- * rate. */
+ * average. That is added only to a stall seen for several periods, or a brief one would pass for
+ * long at a low rate. */
 static lf_time margin(const lf_stalls *stalls, const lf_stall_timer *stall) {
     return lf_time_min(stalls->view->period / 2, (stall->last - stall->first) / 4);
 }
