@@ -59,6 +59,16 @@ void lf_descriptor_close(lf_descriptor *descriptor) {
     errno = error;
 }
 
+bool lf_read_small_file(const char *path, char *text, size_t capacity) {
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t size = file < 0 ? 0 : read(file, text, capacity - 1);
+    if (file >= 0) {
+        close(file);
+    }
+    text[size > 0 ? size : 0] = '\0';
+    return size > 0;
+}
+
 /* The lowest numbers are taken first, so the count starts at the limit and seldom goes far. */
 unsigned lf_descriptors_free(unsigned enough) {
     enum { AT_ONCE = 256 };

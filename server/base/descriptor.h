@@ -28,6 +28,10 @@ int lf_descriptor_write(const lf_descriptor *descriptor, const char *data, size_
 /* Closes it unless it is lost. Either way it then holds nothing. Keeps errno. */
 void lf_descriptor_close(lf_descriptor *descriptor);
 
+/* Reads the start of a file such as those of /proc, and ends it with a terminator. `text` may be
+ * where `path` is. False if it cannot, or the file is empty. */
+bool lf_read_small_file(const char *path, char *text, size_t capacity);
+
 /* How many more descriptors the process could open, counted up to `enough`. It opens none. */
 unsigned lf_descriptors_free(unsigned enough);
 

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -42,8 +43,15 @@ static void identify_peer(lf_wire *wire) {
         wire->peer = peer;
     } else {
         setsockopt(wire->socket.number, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
-        wire->owes_credentials = true;
     }
+}
+
+/* gVisor names the thread that sent a message. 0 if that has ended. */
+static pid_t process_of(pid_t thread) {
+    char text[512];
+    (void)snprintf(text, sizeof text, "/proc/%d/status", thread);
+    const char *line = lf_read_small_file(text, text, sizeof text) ? strstr(text, "\nTgid:") : NULL;
+    return line ? (pid_t)strtol(line + strlen("\nTgid:"), NULL, 10) : 0;
 }
 
 /* Peeks at the credentials that the kernel has put on the first byte. False until that comes. */
@@ -58,6 +66,9 @@ static bool identify_sender(lf_wire *wire) {
     const struct cmsghdr *first = size > 0 ? CMSG_FIRSTHDR(&message) : NULL;
     if (first && first->cmsg_level == SOL_SOCKET && first->cmsg_type == SCM_CREDENTIALS) {
         memcpy(&wire->peer, CMSG_DATA(first), sizeof wire->peer);
+        if (!(wire->peer.pid = process_of(wire->peer.pid))) {
+            shutdown(wire->socket.number, SHUT_RDWR); /* the worker connects again */
+        }
     }
     wire->knows_peer = size >= 0 || errno != EAGAIN;
     return wire->knows_peer;
@@ -107,32 +118,14 @@ bool lf_wire_send(lf_wire *wire, lf_message_kind kind, const void *body, size_t 
     return queued;
 }
 
-/* The kernel checks the credentials. Those that gVisor adds by itself name the thread. */
-static ssize_t send_part(lf_wire *wire) {
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct ucred))] = {0};
-    struct iovec rest = {wire->out.data + wire->sent, wire->out.size - wire->sent};
-    struct msghdr message = {.msg_iov = &rest, .msg_iovlen = 1};
-    if (wire->owes_credentials) {
-        struct cmsghdr head = {.cmsg_len = CMSG_LEN(sizeof(struct ucred)),
-                               .cmsg_level = SOL_SOCKET,
-                               .cmsg_type = SCM_CREDENTIALS};
-        struct ucred own = {getpid(), geteuid(), getegid()};
-        memcpy(control, &head, sizeof head);
-        memcpy(control + CMSG_LEN(0), &own, sizeof own);
-        message.msg_control = control;
-        message.msg_controllen = sizeof control;
-        wire->owes_credentials = false;
-    }
-    return sendmsg(wire->socket.number, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
-}
-
 bool lf_wire_flush(lf_wire *wire) {
     if (lf_wire_is_clear(wire)) {
         return true;
     }
     wire->is_broken = wire->is_broken || !wire->socket.held || lf_descriptor_is_lost(&wire->socket);
     while (!wire->is_broken && wire->sent < wire->out.size) {
-        ssize_t size = send_part(wire);
+        ssize_t size = send(wire->socket.number, wire->out.data + wire->sent,
+                            wire->out.size - wire->sent, MSG_NOSIGNAL | MSG_DONTWAIT);
         if (size < 0 && (errno == EAGAIN || errno == EINTR)) {
             return false;
         }

@@ -15,7 +15,6 @@ typedef struct {
     /* Who is at the other end; until that is known, the ids are all ones. Where the kernel cannot
      * say at once, it is learnt from the first message, and so the owner sends a GREETING. */
     bool knows_peer;
-    bool owes_credentials;
     struct ucred peer;
 
     lf_buffer out;

@@ -169,14 +169,10 @@ bool lf_peer_user(int connection, uid_t *user) {
 }
 
 static uid_t overflow_user(void) {
-    uid_t user = 65534;
-    FILE *setting = fopen("/proc/sys/kernel/overflowuid", "re");
-    if (setting) {
-        char text[16];
-        user = fgets(text, sizeof text, setting) ? (uid_t)strtoul(text, NULL, 10) : user;
-        fclose(setting);
-    }
-    return user;
+    char text[16];
+    return lf_read_small_file("/proc/sys/kernel/overflowuid", text, sizeof text)
+               ? (uid_t)strtoul(text, NULL, 10)
+               : 65534;
 }
 
 /* Each line of the map is a range: its first id inside, its first outside, and its length. */

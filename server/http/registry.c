@@ -1,6 +1,7 @@
 #include "http/registry.h"
 
 #include "base/buffer.h"
+#include "profiler/silent_children.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -46,21 +47,6 @@ static void add_number(lf_buffer *text, const char *name, int64_t value) {
     lf_buffer_text(text, name);
     lf_buffer_integer(text, value);
     lf_buffer_append(text, "", 1);
-}
-
-static int64_t start_time(void) {
-    enum { FIELDS_AFTER_NAME = 20 };
-    char line[1024] = "";
-    FILE *file = fopen("/proc/self/stat", "re");
-    if (file) {
-        line[fread(line, 1, sizeof line - 1, file)] = '\0';
-        fclose(file);
-    }
-    const char *field = strrchr(line, ')');
-    for (int i = 0; field && i < FIELDS_AFTER_NAME; i++) {
-        field = strchr(field + 1, ' ');
-    }
-    return field ? strtoll(field, NULL, 10) : 0;
 }
 
 static void add_url(lf_buffer *text, const lf_endpoint *endpoint, uint16_t port) {
@@ -177,7 +163,9 @@ lf_registration *lf_registration_new(lf_budget *budget, const lf_endpoint *endpo
     lf_buffer *text = &registration->text;
     text->budget = budget;
     add_number(text, "pid=", registration->pid);
-    add_number(text, "started=", start_time());
+    lf_process_stat process = {0};
+    lf_process_read_stat(0, &process);
+    add_number(text, "started=", (int64_t)process.start_ticks);
     add_number(text, "descriptor=", socket->number);
     add_number(text, "inode=", (int64_t)socket->inode);
     add_field(text, "command=", command ? command : "", LONGEST_COMMAND);

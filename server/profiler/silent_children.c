@@ -1,7 +1,8 @@
 #include "profiler/silent_children.h"
 
+#include "base/descriptor.h"
+
 #include <dirent.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -37,15 +38,9 @@ bool lf_process_parse_stat(const char *text, lf_process_stat *stat) {
 
 bool lf_process_read_stat(uint32_t pid, lf_process_stat *stat) {
     char text[1024];
-    (void)snprintf(text, sizeof text, "/proc/%u/stat", pid);
-    int file = open(text, O_RDONLY | O_CLOEXEC);
-    if (file < 0) {
-        return false;
-    }
-    ssize_t size = read(file, text, sizeof text - 1);
-    close(file);
-    text[size > 0 ? size : 0] = '\0';
-    return lf_process_parse_stat(text, stat) && !stat->is_dead;
+    (void)snprintf(text, sizeof text, pid ? "/proc/%u/stat" : "/proc/self/stat", pid);
+    return lf_read_small_file(text, text, sizeof text) && lf_process_parse_stat(text, stat) &&
+           !stat->is_dead;
 }
 
 static lf_time age_of(const lf_process_stat *stat) {

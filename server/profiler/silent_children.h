@@ -20,7 +20,7 @@ typedef struct {
 /* `text` is a /proc/PID/stat, with a terminator. */
 bool lf_process_parse_stat(const char *text, lf_process_stat *stat);
 
-/* False if the process is gone or dead. */
+/* A `pid` of 0 is this process. False if it is gone or dead. */
 bool lf_process_read_stat(uint32_t pid, lf_process_stat *stat);
 
 #endif

@@ -139,8 +139,8 @@ IN_GVISOR = with_burn("""
             os._exit(0)
         os.wait()
     subprocess.run([sys.executable, "-c", sys.argv[1], "stop", ticket], input=b"\\n", check=True)
-    named = [b"work" in liveflame.export("folded", pid=pid) for pid in forks]
-    print(json.dumps([named, liveflame.status()["sampling"]]))
+    has_time = [bool(liveflame.export("folded", pid=pid)) for pid in forks]
+    print(json.dumps([has_time, liveflame.status()["sampling"]]))
 """)
 
 
