@@ -65,4 +65,6 @@ def test_the_commands_read_them_within_little_address_space(spawn):
     profile, records = str(FOLDER / "profile.json"), str(FOLDER / "records")
     assert "price (shop.py:6)" in output(spawn, "report", profile, preexec_fn=limit)
     assert "loop_blocked" in output(spawn, "dump", records, preexec_fn=limit)
-    assert "Operations: CPU time a call" in output(spawn, "diff", profile, profile, preexec_fn=limit)
+    assert "Operations: CPU time a call" in output(
+        spawn, "diff", profile, profile, preexec_fn=limit
+    )
