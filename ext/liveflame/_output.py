@@ -154,14 +154,9 @@ def _file_output(name: str, mode: str, spelling: str) -> _Output:
 
 
 def _summary_output(mode: str) -> _Output:
-    given = os.environ.get("COLUMNS", "")
-    width = int(given) if given.isascii() and given.isdigit() and len(given) < 9 else 0
-    try:
-        width = width or os.get_terminal_size(2).columns
-    except OSError:
-        pass
-    least, default, most = extension.text_widths()
-    return _Output(Destination(), "text", mode, str(max(least, min(width or default, most))))
+    from liveflame._terminal.screen import width
+
+    return _Output(Destination(), "text", mode, str(width(2)))
 
 
 def _flush_streams() -> None:

@@ -75,6 +75,13 @@ typedef struct {
     const char *value;
 } lf_label;
 
+/* Whether it is the one that a filter names as "key:value". */
+static inline bool lf_label_matches(lf_label label, const char *text) {
+    size_t size = strlen(label.key);
+    return !strncmp(text, label.key, size) && text[size] == ':' &&
+           !strcmp(text + size + 1, label.value);
+}
+
 /* A run of the profile's `labels`: one or more, no two with the same key. */
 typedef struct {
     uint32_t first;

@@ -79,6 +79,27 @@ uint32_t lf_stacks_function(lf_stacks *stacks, lf_bytes name, lf_bytes file, int
     return intern(stacks, &stacks->frames, &key);
 }
 
+uint32_t lf_stacks_read_function(lf_stacks *stacks, lf_bytes content) {
+    lf_record_function record;
+    if (!lf_take(&content, &record, sizeof record) || record.name_size > content.size) {
+        return LF_BROKEN;
+    }
+    lf_bytes name = {content.data, record.name_size};
+    lf_bytes file = {content.data + name.size, content.size - name.size};
+    /* Only a marker may have no file. */
+    return lf_stacks_function(stacks, name, file.size ? file : lf_bytes_of("?"),
+                              record.first_line < LF_NATIVE_LINE ? 0 : record.first_line);
+}
+
+bool lf_stacks_write_function(const lf_stacks *stacks, uint32_t function, lf_buffer *batch) {
+    char text[2 * LF_MAX_TEXT + 1];
+    lf_frame frame = lf_stacks_frame(stacks, function);
+    char *file = stpcpy(text, frame.function);
+    lf_record_function record = {frame.first_line, (uint32_t)(file - text)};
+    lf_bytes tail = {text, (size_t)(stpcpy(file, frame.file) - text)};
+    return lf_record_write(batch, LF_RECORD_FUNCTION, &record, sizeof record, tail);
+}
+
 /* With LF_NONE for `twin`, a new node is its own. */
 static uint32_t intern_node(lf_stacks *stacks, uint32_t parent, uint32_t frame, uint32_t twin) {
     uint32_t key[] = {parent, frame};

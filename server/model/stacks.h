@@ -55,6 +55,13 @@ uint32_t lf_stacks_string(lf_stacks *stacks, lf_bytes text);
 uint32_t lf_stacks_function(lf_stacks *stacks, lf_bytes name, lf_bytes file, int32_t first_line);
 uint32_t lf_stacks_call(lf_stacks *stacks, uint32_t parent, uint32_t function, int32_t line);
 
+/* In place of an id: its record made no sense. */
+#define LF_BROKEN (LF_NONE - 1)
+
+/* From the content of a FUNCTION record, and to one. The second is false without room. */
+uint32_t lf_stacks_read_function(lf_stacks *stacks, lf_bytes content);
+bool lf_stacks_write_function(const lf_stacks *stacks, uint32_t function, lf_buffer *batch);
+
 /* Of text that is clean already. LF_NONE if it has not been interned. */
 uint32_t lf_stacks_find_string(const lf_stacks *stacks, const char *text);
 

@@ -11,13 +11,13 @@ from liveflame._extension import extension
 _ENDLESS = 1 << 30  # columns
 
 
-def width() -> int:
+def width(descriptor: int = 1) -> int:
     """COLUMNS, else the terminal's, else the default of a pipe."""
     least, default, most = extension.text_widths()
     given = os.environ.get("COLUMNS", "")
     columns = int(given) if given.isascii() and given.isdigit() and len(given) < 9 else 0
-    if not columns and sys.stdout.isatty():
-        columns = os.get_terminal_size(sys.stdout.fileno()).columns
+    if not columns and os.isatty(descriptor):
+        columns = os.get_terminal_size(descriptor).columns
     return max(least, min(columns or default, most))
 
 

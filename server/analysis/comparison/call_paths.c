@@ -54,7 +54,8 @@ typedef struct {
 /* 0 if it has none of that kind. `modules` has where the functions of each old module have gone. */
 static uint64_t likeness_of(const lf_comparison *self, const lf_table *modules,
                             const lf_compared_function *function, int kind) {
-    const lf_frame *frame = function->frames[function->frames[LF_AFTER] != NULL];
+    const lf_origins *origins = NULL;
+    const lf_frame *frame = lf_compared_frame(self, function->moved_to, &origins);
     uint64_t name = hash_text(function->is_own, frame->function);
     if (kind == BY_FILE_NAME) {
         return hash_text(name, lf_short_file(frame->file, ""));

@@ -62,12 +62,6 @@ static void read_threads(reading *self, lf_items items) {
     }
 }
 
-static bool is_label(lf_label label, const char *wanted) {
-    size_t size = strcspn(wanted, ":");
-    return wanted[size] && strlen(label.key) == size && !memcmp(label.key, wanted, size) &&
-           !strcmp(label.value, wanted + size + 1);
-}
-
 static void read_labels(reading *self, lf_items items) {
     lf_loader *loader = self->loader;
     const char *wanted = loader->query->label;
@@ -86,7 +80,7 @@ static void read_labels(reading *self, lf_items items) {
             bool is_text = lf_load_check(loader, cJSON_IsString(pair), "each value", "text");
             labels[count].key = lf_load_intern(loader, pair->string);
             labels[count].value = lf_load_intern(loader, is_text ? pair->valuestring : "");
-            entry.passes = entry.passes || is_label(labels[count], wanted);
+            entry.passes = entry.passes || lf_label_matches(labels[count], wanted);
         }
         entry.set.count = count - entry.set.first;
         lf_load_check(loader, entry.set.count - 1 < 4 * LF_MAX_LABELS, "the set", "1 to 64 labels");

@@ -11,19 +11,6 @@ static int32_t known_line(int32_t line) {
     return line > 0 ? line : 0;
 }
 
-static uint32_t read_function(lf_reader *self, lf_bytes content) {
-    lf_record_function record;
-    if (!lf_take(&content, &record, sizeof record) || record.name_size > content.size) {
-        return LF_BROKEN;
-    }
-    lf_bytes name = {content.data, record.name_size};
-    lf_bytes file = {content.data + name.size, content.size - name.size};
-    bool is_native = record.first_line == LF_NATIVE_LINE;
-    /* Only a marker may have no file. */
-    return lf_stacks_function(&self->store->stacks, name, file.size ? file : lf_bytes_of("?"),
-                              is_native ? LF_NATIVE_LINE : known_line(record.first_line));
-}
-
 uint32_t lf_reader_call(lf_reader *self, uint32_t parent, lf_record_frame frame) {
     uint32_t function = lf_numbering_find(&self->functions, frame.function);
     self->store->has_gc |= function == LF_MARKER_GC;
@@ -66,7 +53,8 @@ static uint32_t read_labels(lf_reader *self, lf_bytes content) {
 bool lf_reader_define(lf_reader *self, lf_previous_stack *previous, lf_record_kind kind,
                       lf_bytes content) {
     if (kind == LF_RECORD_FUNCTION) {
-        return lf_numbering_define(&self->functions, read_function(self, content));
+        return lf_numbering_define(&self->functions,
+                                   lf_stacks_read_function(&self->store->stacks, content));
     }
     return kind == LF_RECORD_STACK
                ? lf_numbering_define(&self->stacks, read_stack(self, previous, content))

@@ -4,9 +4,6 @@
 
 #include "store/state.h"
 
-/* In place of an id: its record made no sense. LF_NONE there means that it found no room. */
-#define LF_BROKEN (LF_NONE - 1)
-
 /* Nothing is dated longer than this before its batch's END. */
 #define LF_MAX_LATENESS (3600 * LF_SECOND)
 

@@ -111,19 +111,10 @@ static uint32_t function_of(lf_reading *self, uint32_t number) {
         return LF_MARKER_UNSAMPLED;
     }
     lf_definition *known = lf_array_at(&self->functions, number);
-    lf_bytes text = known->content;
-    lf_record_function record;
-    if (known->interned != LF_NONE) {
-        return known->interned;
+    if (known->interned == LF_NONE) {
+        known->interned = lf_stacks_read_function(&self->operations->stacks, known->content);
     }
-    if (!lf_take(&text, &record, sizeof record) || record.name_size > text.size) {
-        return LF_MARKER_UNSAMPLED;
-    }
-    lf_bytes name = {text.data, record.name_size};
-    lf_bytes file = {text.data + name.size, text.size - name.size};
-    known->interned = lf_stacks_function(&self->operations->stacks, name,
-                                         file.size ? file : lf_bytes_of("?"), record.first_line);
-    return known->interned;
+    return known->interned == LF_BROKEN ? LF_MARKER_UNSAMPLED : known->interned;
 }
 
 uint32_t lf_reading_stack(lf_reading *self, uint32_t number) {

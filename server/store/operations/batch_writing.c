@@ -12,12 +12,7 @@ static uint32_t put_function(lf_writing *self, uint32_t function) {
     }
     uint32_t *mark = lf_table_mark(&self->stacks->frames, function);
     if (!*mark) {
-        char text[2 * LF_MAX_TEXT + 1];
-        lf_frame frame = lf_stacks_frame(self->stacks, function);
-        char *file = stpcpy(text, frame.function);
-        lf_record_function record = {frame.first_line, (uint32_t)(file - text)};
-        lf_bytes tail = {text, (size_t)(stpcpy(file, frame.file) - text)};
-        lf_writing_put(self, LF_RECORD_FUNCTION, &record, sizeof record, tail);
+        self->is_whole &= lf_stacks_write_function(self->stacks, function, &self->batch);
         *mark = ++self->functions;
     }
     return *mark - 1;

@@ -91,12 +91,9 @@ static uint32_t put_function(replay_writer *self, uint32_t id) {
         return LF_MARKER_ID(id);
     }
     uint32_t *mark = lf_table_mark(&stacks->frames, id);
-    if (assign_number(&self->written.functions, mark)) {
-        lf_frame frame = lf_stacks_frame(stacks, id);
-        lf_record_function record = {frame.first_line, (uint32_t)strlen(frame.function)};
-        lf_buffer_text(&self->tail, frame.function);
-        lf_buffer_text(&self->tail, frame.file);
-        put(self, LF_RECORD_FUNCTION, &record, sizeof record);
+    if (assign_number(&self->written.functions, mark) && self->status == LF_OK &&
+        !lf_stacks_write_function(stacks, id, &self->batch)) {
+        self->status = LF_NO_MEMORY;
     }
     return number_of(&self->written.functions, *mark);
 }

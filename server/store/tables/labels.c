@@ -130,10 +130,9 @@ bool lf_labels_have(const lf_store *store, uint32_t set, const char *text) {
     const lf_pairs *pairs = &lf_labels_set(&store->labels, set)->pairs;
     for (uint32_t i = 0; i < pairs->count; i++) {
         const lf_pair_row *pair = lf_labels_pair(&store->labels, pairs->of[i]);
-        const char *key = lf_stacks_text(&store->stacks, pair->key);
-        size_t size = strlen(key);
-        if (!strncmp(text, key, size) && text[size] == ':' &&
-            !strcmp(text + size + 1, lf_stacks_text(&store->stacks, pair->value))) {
+        lf_label label = {lf_stacks_text(&store->stacks, pair->key),
+                          lf_stacks_text(&store->stacks, pair->value)};
+        if (lf_label_matches(label, text)) {
             return true;
         }
     }
