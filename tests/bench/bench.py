@@ -1,4 +1,4 @@
-"""Runs liveflame beside its peers, and writes the figures into docs/performance.md."""
+"""Runs liveflame beside its peers, and writes the figures into the README here, and the docs."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from cases import CASES
-from checks import CHECKS
-from report import PAGE, publish
+from checks import CHECKS, HEADLINE_CHECKS
+from report import PAGES, publish
 from results import Results
 from rig import Rig, clear_environment, seclude
 from schedule import Schedule
@@ -34,7 +34,7 @@ def main() -> int:
 
     began = time.monotonic()
     tools = [tool for tool in TOOLS if tool.name in options.tools]
-    schedule = Schedule(rig, results, tools, began + 60 * options.minutes)
+    schedule = Schedule(rig, results, tools, began + 60 * options.minutes, options.headline)
     checks = [name for name in CHECKS if name in options.only and "liveflame" in options.tools]
     try:
         schedule.run([case for case in CASES if case.name in options.only], checks, options.rounds)
@@ -42,19 +42,22 @@ def main() -> int:
         print(f"\nWhat has been measured is in {results.path}. The page is as it was.")
         return 130
     took = f"{(time.monotonic() - began) / 60:.0f} min, at scale {options.scale:g}"
+    took += ", the headline part only" * options.headline
     if options.is_whole:
         results.note("Run", took)
     elif results.is_whole:
         results.note(f"Run again: `{' '.join(sys.argv[2:])}`", f"{setting['liveflame']}, {took}")
 
     if results.is_whole:
-        publish(results, PAGE)
+        publish(results, *PAGES)
     for row in judge_targets(results):
         print(f"{row.verdict:8} {row.subject}: {row.figure}")
     for key, reasons in results.failures().items():
         print(f"failed   {key}: {reasons[0]}")
     if results.is_whole:
-        print(f"The figures are in {PAGE}, and every run is in {results.path}.")
+        print(
+            f"The figures are in {' and '.join(map(str, PAGES))}, and every run is in {results.path}."
+        )
     else:
         print(f"Every run is in {results.path}. Only a whole run, or its amendment, is published.")
     return 1 if schedule.has_failed else 0
@@ -65,7 +68,8 @@ def _read_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("folder", type=Path, help="what `make bench-install` has filled")
-    add("--minutes", type=float, default=15, help="nothing is begun later than that (15)")
+    add("--headline", action="store_true", help="one round of own CPU, in under eight minutes")
+    add("--minutes", type=float, default=60, help="nothing is begun later than that (60)")
     add("--rounds", type=int, default=5, help="the most that a workload gets (5)")
     add("--scale", type=float, default=1, help="multiplies the length of every run (1)")
     add("--only", nargs="+", metavar="PART", help=f"{', '.join(parts)}; * is a wildcard")
@@ -83,6 +87,10 @@ def _read_options() -> argparse.Namespace:
             if not any(fnmatch(each, pattern) for each in known):
                 parser.error(f"--{name}: {pattern!r} is none of {', '.join(known)}")
         setattr(options, name, [each for each in known if any(fnmatch(each, p) for p in patterns)])
+    if options.headline:
+        headline = [*(case.name for case in CASES if case.headline is not None), *HEADLINE_CHECKS]
+        options.only = [name for name in options.only if name in headline]
+        options.rounds = 1
     return options
 
 

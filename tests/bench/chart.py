@@ -9,9 +9,9 @@ from figures import brief, is_blind, own_cpu
 from results import Absent, Results
 from tools import TOOLS, Liveflame, Tool
 
-_PANELS = ("pool-1", "pool-201", "pool-2001", "tasks-10k")
+_PANELS = ("pool-1", "fastapi", "gunicorn", "bookshop-1")
 _NAMES, _PANEL, _AXIS, _ROW, _TOP = 150, 190, 150, 24, 72  # pixels
-_LEAST, _MOST = 0.1, 100  # percent, at the ends of an axis
+_LEAST, _MOST = 0.01, 10  # percent, at the ends of an axis
 _STYLE = """
 svg { --card: #fff; --ink: #1f2328; --faint: #59636e; --rule: #d1d9e0;
   --peer: #6e7f95; --ours: #d1490b }
@@ -32,7 +32,7 @@ text.ours { font-weight: 600; stroke: none }
 
 
 def draw(results: Results) -> str:
-    tools = [tool for tool in TOOLS if tool.profiles]
+    tools = [tool for tool in TOOLS if tool.profiles and results.count(f"pool-1/{tool.name}")]
     width, bottom = _NAMES + _PANEL * len(_PANELS), _TOP + _ROW * len(tools) - _ROW // 2
     title = "The profiler's own CPU at 100 Hz, in percent of one core"
     parts = [
@@ -50,7 +50,7 @@ def draw(results: Results) -> str:
     for column, case in enumerate(case for case in CASES if case.name in _PANELS):
         left = _NAMES + _PANEL * column + 10
         parts.append(_text(left, 52, case.title, "title"))
-        for tick in (0.1, 1, 10, 100):
+        for tick in (0.01, 0.1, 1, 10):
             x = left + _offset(tick)
             parts.append(f'<line x1="{x}" x2="{x}" y1="{_TOP - _ROW // 2}" y2="{bottom}"/>')
             parts.append(_text(x, bottom + 17, f"{tick}", "faint", "middle"))

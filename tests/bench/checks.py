@@ -145,6 +145,14 @@ def hour(rig: Rig) -> Figures:
     return figures
 
 
+def timings(rig: Rig) -> Figures:
+    with rig.spawner(200) as spawn:
+        said = spawn.command(rig.program("python"), HERE / "timings.py").finish(200)
+    figures: Figures = json.loads(said.splitlines()[-1])
+    return figures
+
+
+HEADLINE_CHECKS = ("start", "hour", "timings")
 CHECKS: dict[str, Callable[[Rig], Figures]] = {
-    check.__name__: check for check in (start, slowdown, dashboard, hour, stopped, shares)
+    check.__name__: check for check in (start, hour, timings, slowdown, dashboard, stopped, shares)
 }

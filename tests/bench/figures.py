@@ -41,13 +41,18 @@ def baseline(results: Results, case: Case, tool: Tool, field: str) -> float:
 
 
 def own_cpu(results: Results, case: Case, tool: Tool) -> Spread:
-    """Percent of a core. Handlers are timed in the pool only, and scaled from there to the rest."""
+    """Percent of a core. Handlers are timed in the pools only, and scaled from there to the rest:
+    a peer's from a stack of 30 frames, and liveflame's from one of 150."""
     runs = runs_of(results, case, tool)
-    if case.scene == "pool":
+    if case.scene in ("pool", "deep"):
         return spread(100 * (run["threads"] + run["handlers"]) for run in runs)
-    alone = results.runs(f"pool-1/{tool.name}")
+    alone = results.runs(f"{'deep' if tool.name == 'liveflame' else 'pool-1'}/{tool.name}")
     per_second = spread(run["handlers"] / run["program"] for run in alone).middle
     return spread(100 * (run["threads"] + per_second * run["program"]) for run in runs)
+
+
+def in_handlers(results: Results, case: Case, tool: Tool) -> Spread:
+    return spread(100 * run["handlers"] for run in runs_of(results, case, tool))
 
 
 def rate(results: Results, case: Case, tool: Tool) -> Spread:
@@ -58,18 +63,6 @@ def rate(results: Results, case: Case, tool: Tool) -> Spread:
 
 def held_up(results: Results, case: Case, tool: Tool) -> Spread:
     return spread(100 * run["held_up"] for run in runs_of(results, case, tool))
-
-
-def slowdown(results: Results, case: Case, tool: Tool) -> Spread:
-    """Percent by which a unit of work takes longer than in the baseline's median run."""
-    runs, speed = runs_of(results, case, tool), baseline(results, case, tool, "speed")
-    return spread(100 * (speed / run["speed"] - 1) for run in runs)
-
-
-def change(field: str, results: Results, case: Case, tool: Tool) -> Spread:
-    """Percent above the baseline's median."""
-    runs = runs_of(results, case, tool)
-    return spread(100 * (run[field] / baseline(results, case, tool, field) - 1) for run in runs)
 
 
 def memory(results: Results, case: Case, tool: Tool) -> Spread:
@@ -113,7 +106,8 @@ def _sampled(results: Results, case: Case, tool: Tool) -> list[dict[str, Any]]:
 
 def brief(value: float) -> str:
     """Two significant digits, and never an exponent."""
-    text = f"{value:,.{0 if abs(value) >= 9.95 else 1 if abs(value) >= 0.995 else 2}f}"
+    digits = sum(abs(value) < limit for limit in (9.95, 0.995, 0.0995))
+    text = f"{value:,.{digits}f}"
     return "0" if text.strip("-0.") == "" else text
 
 

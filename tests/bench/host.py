@@ -11,13 +11,13 @@ import inside
 
 def main(scene: str, size: str, tool: str, mode: str, sink: str) -> None:
     start = partial(inside.start, tool, mode, sink)
-    if scene == "gunicorn":
+    if scene in ("gunicorn", "bookshop", "light"):
         import services
 
         if tool == "liveflame":  # it follows forks; the others are started in each worker
             start()
             start = partial(inside.start, "", mode, sink)
-        services.run_gunicorn(int(size), start)
+        getattr(services, f"run_{scene}")(int(size), start)
         return
 
     cue.at_end(start())

@@ -1,11 +1,13 @@
-"""`wrk`, against a service of the benchmark's own."""
+"""Load, by `wrk` or one request at a time, against a service of the benchmark's own."""
 
 from __future__ import annotations
 
 import json
+import random
+import time
 from typing import Any
 
-from harness import Child, Spawner
+from harness import Child, Spawner, request
 
 _REPORT = """
 function done(summary, latency)
@@ -31,3 +33,13 @@ def finish_load(load: Child, seconds: float) -> dict[str, Any]:
     assert not figures.pop("errors"), f"requests failed: {load.stdout}"
     assert figures["speed"], "no request was answered"
     return figures
+
+
+def trickle(url: str, seconds: float, rate: float = 10) -> dict[str, Any]:
+    """Requests at random moments, `rate` in a second."""
+    began = time.monotonic()
+    for moment in sorted(random.uniform(0, seconds) for _ in range(round(seconds * rate))):
+        time.sleep(max(began + moment - time.monotonic(), 0))
+        request("GET", url).ok()
+    time.sleep(max(began + seconds - time.monotonic(), 0))
+    return {"speed": rate}

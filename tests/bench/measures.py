@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Callable, NamedTuple
 
 import figures
@@ -25,14 +24,12 @@ class Measure(NamedTuple):
         return [case for scene in self.scenes for case in CASES if case.scene == scene]
 
 
-_SERVICES = ("fastapi", "gunicorn")
-_COSTS = ("pool", "tasks", *_SERVICES)
+_COSTS = ("pool", "tasks", "fastapi", "gunicorn", "bookshop")
 MEASURES = (
     Measure("cpu", "Own CPU, %", figures.own_cpu, _COSTS),
+    Measure("handlers", "In signal handlers, %", figures.in_handlers, ("pool",)),
     Measure("rate", "Samples a second", figures.rate, ("pool",), less_is_better=False),
-    Measure("slowdown", "Slowdown, %", figures.slowdown, ("pool", *_SERVICES), True),
     Measure("held-up", "Held up, %", figures.held_up, ("pool",), True),
-    Measure("tail", "p99, % more", partial(figures.change, "p99"), _SERVICES, True),
     Measure("memory", "Memory, MiB", figures.memory, _COSTS),
     Measure("false-stacks", "False stacks, %", figures.false_stacks, ("chains",)),
     Measure("shares", "Error of the shares", figures.share_errors, ("bursts", "tasks")),

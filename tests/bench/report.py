@@ -1,4 +1,4 @@
-"""report.py RESULTS: rewrites the page between its markers, and the chart beside it."""
+"""report.py RESULTS: rewrites the pages between their markers, and the chart."""
 
 from __future__ import annotations
 
@@ -12,25 +12,28 @@ from tables import make_tables
 
 from harness import ROOT
 
-PAGE = ROOT / "docs/performance.md"
+PAGES = (ROOT / "docs/performance.md", ROOT / "tests/bench/README.md")
 
 
 def fill(page: str, tables: dict[str, str]) -> str:
-    for name, table in tables.items():
-        place = re.search(rf"<!-- bench:{name} -->\n(.*?)<!-- /bench -->", page, re.DOTALL)
-        if not place:
-            raise ValueError(f"the page has no marker bench:{name}")
-        page = f"{page[: place.start(1)]}\n{table}\n\n{page[place.end(1) :]}"
-    return page
+    """Every marked place is written anew, so no figure outlasts its run."""
+    return re.sub(
+        r"(<!-- bench:([\w-]+) -->\n).*?(<!-- /bench -->)",
+        lambda place: f"{place[1]}\n{tables[place[2]]}\n\n{place[3]}",
+        page,
+        flags=re.DOTALL,
+    )
 
 
-def publish(results: Results, page: Path) -> None:
+def publish(results: Results, *pages: Path) -> None:
+    """The chart goes beside the first page."""
     tables = make_tables(results)
-    page.write_text(fill(page.read_text(), tables))
-    page.with_suffix(".svg").write_text(draw(results))
+    for page in pages:
+        page.write_text(fill(page.read_text(), tables))
+    pages[0].with_suffix(".svg").write_text(draw(results))
 
 
 if __name__ == "__main__":
     if len(sys.argv) != 2 or not Path(sys.argv[1]).is_file():
         sys.exit("usage: report.py RESULTS, where RESULTS is the file that `make bench` has saved")
-    publish(Results(Path(sys.argv[1])), PAGE)
+    publish(Results(Path(sys.argv[1])), *PAGES)

@@ -6,6 +6,7 @@ Only what runs under a function named `measured` is held against the truth that 
 from __future__ import annotations
 
 import asyncio
+import random
 import threading
 import time
 from collections import Counter
@@ -74,7 +75,7 @@ def run_bursts(threads: int) -> None:
         )
 
 
-def run_pool(threads: int) -> None:
+def run_pool(threads: int, depth: int = pool.DEPTH) -> None:
     def compute() -> None:
         for _ in range(10):
             sum(i * i for i in range(2000))
@@ -96,7 +97,36 @@ def run_pool(threads: int) -> None:
     never = threading.Event()
     for _ in range(threads - 1):
         threading.Thread(target=pool.descend, args=(pool.DEPTH, never.wait), daemon=True).start()
-    perform(lambda seconds: pool.descend(pool.DEPTH, work, seconds))
+    perform(lambda seconds: pool.descend(depth, work, seconds))
+
+
+def run_deep(depth: int) -> None:
+    run_pool(1, depth)
+
+
+def run_idle(_: int) -> None:
+    def wait(seconds: float) -> dict[str, Any]:
+        time.sleep(seconds)
+        return {}
+
+    cue.ready()
+    cue.finish(**measured(wait, cue.seconds()))
+
+
+def run_waking(threads: int) -> None:
+    """Each thread wakes every one to three seconds."""
+    go = threading.Event()
+
+    def wake_now_and_then() -> None:
+        go.wait()
+        while True:
+            time.sleep(random.uniform(1, 3))
+
+    threading.stack_size(256 << 10)
+    for _ in range(threads):
+        threading.Thread(target=wake_now_and_then, daemon=True).start()
+    go.set()
+    run_idle(1)
 
 
 def run_tasks(parked: int) -> None:

@@ -24,8 +24,16 @@ _COSTLY_FAILURE = 15  # seconds; a run that has failed so slowly is not tried ag
 
 
 class Schedule:
-    def __init__(self, rig: Rig, results: Results, tools: list[Tool], deadline: float) -> None:
-        self.has_failed = False
+    def __init__(
+        self,
+        rig: Rig,
+        results: Results,
+        tools: list[Tool],
+        deadline: float,
+        is_headline: bool = False,
+    ) -> None:
+        self.has_failed = False  # liveflame has; a peer's failure is only a row
+        self._is_headline = is_headline
         self._rig = rig
         self._results = results
         self._tools = tools
@@ -62,6 +70,8 @@ class Schedule:
         """Every tool once, in a new order, so that the machine's drift falls on all alike."""
         able = [tool for tool in self._tools if case.mode not in tool.cannot]
         able = [tool for tool in able if tool.profiles or case.has_baseline]
+        if self._is_headline or not case.has_peers:
+            able = [tool for tool in able if tool.name in ("liveflame", *(case.headline or ()))]
         for tool in random.sample(able, len(able)):
             key = f"{case.name}/{tool.name}"
             if key not in self._given_up and self._has_time():
@@ -74,7 +84,8 @@ class Schedule:
         self._results.add(key, run)
         outcome = ""
         if "failed" in run:
-            self.has_failed, outcome = True, f"FAILED: {run['failed']}"
+            outcome = f"FAILED: {run['failed']}"
+            self.has_failed |= "/" not in key or "/liveflame" in key
             if run["took"] > _COSTLY_FAILURE * max(self._rig.scale, 1):
                 self._given_up.add(key)
         print(f"{key:38} {run['took']:5.1f} s  {outcome}", flush=True)

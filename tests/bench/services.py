@@ -1,8 +1,9 @@
-"""One JSON endpoint, as FastAPI on uvicorn and as Flask on gunicorn, for `wrk` to load."""
+"""Services to load: one JSON endpoint on FastAPI and on Flask, and `bookshop.py`."""
 
 from __future__ import annotations
 
 import socket
+import threading
 from typing import Any, Callable
 
 import cue
@@ -21,10 +22,10 @@ def measured(order: int) -> dict[str, Any]:
     return {"order": order, "total": sum(cents), "lines": lines}
 
 
-def listen() -> socket.socket:
+def listen(path: str = "/orders/7") -> socket.socket:
     listener = socket.create_server(("127.0.0.1", 0))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    cue.say(url=f"http://127.0.0.1:{listener.getsockname()[1]}/orders/7")
+    cue.say(url=f"http://127.0.0.1:{listener.getsockname()[1]}{path}")
     return listener
 
 
@@ -61,25 +62,54 @@ def run_fastapi(beside: Callable[[], Any] | None = None) -> None:
 
 
 def run_gunicorn(workers: int, start_in_worker: Start) -> None:
-    """Serves until SIGTERM."""
     from flask import Flask
-    from gunicorn.app.base import BaseApplication
 
     app = Flask(__name__)
     app.get("/orders/<int:order>")(measured)
+    _serve(app, listen(), start_in_worker, workers, 1)
+
+
+def run_bookshop(threads: int, start_in_worker: Start, workers: int = 1) -> None:
+    from bookshop import application
+
+    _serve(application, listen("/api/books/"), start_in_worker, workers, threads)
+
+
+def run_light(workers: int, start_in_worker: Start) -> None:
+    run_bookshop(1, start_in_worker, workers)
+
+
+def _fill_pool(pool: Any, threads: int) -> list[int]:
+    """Makes all of a worker's threads now, so that they are known to be the program's."""
+    together = threading.Barrier(threads)
+
+    def enlist(_: int) -> int:
+        together.wait()
+        return threading.get_native_id()
+
+    return list(pool.map(enlist, range(threads)))
+
+
+def _serve(
+    app: Any, listener: socket.socket, start_in_worker: Start, workers: int, threads: int
+) -> None:
+    """On gunicorn, until SIGTERM."""
+    from gunicorn.app.base import BaseApplication
+
     stops: list[Callable[[], object]] = []
 
-    def begin(worker: object) -> None:
+    def begin(worker: Any) -> None:
         stops.append(start_in_worker())
-        cue.ready()
+        cue.ready(_fill_pool(worker.tpool, threads) if threads > 1 else [])
 
     def end(server: object, worker: object) -> None:
         for stop in stops:
             stop()
 
     settings = {
-        "bind": f"fd://{listen().detach()}",
+        "bind": f"fd://{listener.detach()}",
         "workers": workers,
+        "threads": threads,
         "loglevel": "error",
         "control_socket_disable": True,
         "post_worker_init": begin,

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from rig import COMMON, HERE, NEWEST, Rig
 
-_PACKAGES = "py-spy austin-dist ddtrace pyroscope-io fastapi uvicorn flask gunicorn".split()
+_PACKAGES = "py-spy austin-dist ddtrace pyroscope-io fastapi uvicorn flask gunicorn django".split()
 
 
 def describe(rig: Rig, is_secluded: bool) -> dict[str, str]:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from typing import Iterable, Iterator, Sequence
 
-from cases import Case
-from figures import brief, count_false, is_blind, with_range
+from cases import CASES, Case
+from figures import brief, count_false, is_blind, own_cpu, with_range
 from measures import MEASURES, Measure
 from results import Absent, Results
 from targets import judge_targets
 from tools import PEERS, TOOLS, Liveflame, Tool
+
+_NOT_RUN = "Not measured in this run."
 
 
 def make_tables(results: Results) -> dict[str, str]:
@@ -25,6 +27,8 @@ def make_tables(results: Results) -> dict[str, str]:
         "targets": _table(("At 100 Hz", "Target", "Measured", ""), targets),
         "wins": _table(heads, wins) if wins else "No peer is ahead in the figures below.",
         **{measure.marker: _grid(results, measure) for measure in MEASURES},
+        "alone": _alone(results),
+        "timings": _timings(results),
         "failures": "\n".join(failures) or "No run failed.",
         "setting": _table(("", ""), results.setting.items()),
     }
@@ -64,14 +68,40 @@ def _noise(results: Results, measure: Measure, case: Case, peer: Tool) -> float:
 
 
 def _grid(results: Results, measure: Measure) -> str:
+    """Without the rows and columns that have no figure."""
+
+    def has_figure(case: Case, tool: Tool) -> bool:
+        return _cell(results, measure, case, tool) not in ("*not run*", "*cannot*")
+
+    shown = [tool for tool in TOOLS if tool.profiles or measure.shows_baselines]
+    cases = [case for case in measure.cases if any(has_figure(case, tool) for tool in shown)]
     rows = [
-        (f"`{tool.name}`", *(_cell(results, measure, case, tool) for case in measure.cases))
-        for tool in TOOLS
-        if tool.profiles or measure.shows_baselines
+        (f"`{tool.name}`", *(_cell(results, measure, case, tool) for case in cases))
+        for tool in shown
+        if any(has_figure(case, tool) for case in cases)
     ]
-    rounds = [max(results.count(f"{c.name}/{tool.name}") for tool in TOOLS) for c in measure.cases]
+    rounds = [max(results.count(f"{case.name}/{tool.name}") for tool in TOOLS) for case in cases]
     rows.append(("*Rounds*", *(f"*{count}*" for count in rounds)))
-    return _table(("", *(case.title for case in measure.cases)), rows)
+    return _table(("", *(case.title for case in cases)), rows) if cases else _NOT_RUN
+
+
+def _alone(results: Results) -> str:
+    """The workloads that only liveflame is run on."""
+    (ours,) = (tool for tool in TOOLS if tool.name == "liveflame")
+    measure = Measure("alone", "Own CPU, %", own_cpu, ())
+    cases = [case for case in CASES if not case.has_peers]
+    rows = [(case.title, _cell(results, measure, case, ours)) for case in cases]
+    return _table(("", measure.title), rows)
+
+
+def _timings(results: Results) -> str:
+    try:
+        columns = results.runs("timings")[0]["times"]
+    except Absent:
+        return _NOT_RUN
+    names = next(iter(columns.values()))
+    rows = [(name, *(brief(1000 * each[name]) for each in columns.values())) for name in names]
+    return _table(("Milliseconds", *columns), rows)
 
 
 def _cell(results: Results, measure: Measure, case: Case, tool: Tool) -> str:

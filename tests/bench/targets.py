@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Callable, NamedTuple
 
 from cases import CASES
-from figures import brief, count_false, own_cpu, spread, with_range
+from figures import brief, count_false, in_handlers, is_blind, own_cpu, spread, with_range
 from inside import HZ
 from judges import share_error, share_noise
 from results import Absent, Results
-from tools import PEERS, TOOLS, Liveflame, Tool, Uploader
+from tools import PEERS, TOOLS, Liveflame, Tool
 
 _CASE = {case.name: case for case in CASES}
 _TOOL = {tool.name: tool for tool in TOOLS}
+_HALF = "at most half of the cheapest peer's"
 
 
 class Row(NamedTuple):
@@ -27,30 +29,58 @@ def _cpu(results: Results, case: str, tool: str = "liveflame") -> float:
 
 
 def _cheapest(results: Results, case: str, peers: list[Tool]) -> tuple[float, str]:
-    """Its cost, and its name, with those of any peers that have no figure."""
-    costs, absent = [], []
+    """Of those that saw the work: its cost, and its name, with those of any that failed."""
+    costs, failed = [], []
     for peer in peers:
         try:
-            costs.append((_cpu(results, case, peer.name), peer.name))
-        except Absent:
-            absent.append(peer.name)
+            if not is_blind(results, _CASE[case], peer):
+                costs.append((_cpu(results, case, peer.name), peer.name))
+        except Absent as reason:
+            failed += [peer.name] * (str(reason) == "failed")
     if not costs:
         raise Absent("no peer has a figure")
     cost, name = min(costs)
-    return cost, f"`{name}`'s" + (f" (no figure for {', '.join(absent)})" if absent else "")
+    return cost, f"`{name}`'s" + (f" (no figure for {', '.join(failed)})" if failed else "")
 
 
-def _one_thread(results: Results) -> tuple[bool, str]:
-    ours, (theirs, whose) = _cpu(results, "pool-1"), _cheapest(results, "pool-1", PEERS)
+def _half_of_cheapest(case: str, results: Results) -> tuple[bool, str]:
+    ours, (theirs, whose) = _cpu(results, case), _cheapest(results, case, PEERS)
     return ours <= theirs / 2, f"{brief(ours)}%, which is {ours / theirs:.2f} of {whose}"
+
+
+def _at_most(case: str, percent: float, results: Results) -> tuple[bool, str]:
+    return _cpu(results, case) <= percent, f"{brief(_cpu(results, case))}%"
+
+
+def _threaded_django(results: Results) -> tuple[bool, str]:
+    ours, (theirs, _) = _cpu(results, "bookshop-8"), _cheapest(results, "bookshop-8", PEERS)
+    return ours <= 0.8 and ours < theirs, _half_of_cheapest("bookshop-8", results)[1]
+
+
+def _own_thread(results: Results) -> tuple[bool, str]:
+    ours, theirs = (
+        in_handlers(results, _CASE["pool-1"], _TOOL[tool]).middle
+        for tool in ("liveflame", "pyroscope-stack")
+    )
+    return ours <= theirs, f"{brief(ours)}% against {brief(theirs)}%"
+
+
+def _light_load(results: Results) -> tuple[bool, str]:
+    ours = _cpu(results, "light")
+    program = spread(100 * run["program"] for run in results.runs("light/liveflame")).middle
+    share = 100 * ours / (ours + program)
+    return share <= 3, f"{brief(share)}% of it, and {brief(ours)}% of a core"
+
+
+def _depth(results: Results) -> tuple[bool, str]:
+    times = _cpu(results, "deep") / _cpu(results, "pool-1")
+    return times <= 2, f"{times:.1f} times"
 
 
 def _many_threads(results: Results) -> tuple[bool, str]:
     ours, austin = _cpu(results, "pool-201"), _cpu(results, "pool-201", "austin")
-    inside: list[Tool] = [tool for tool in PEERS if isinstance(tool, Uploader)]
-    theirs, whose = _cheapest(results, "pool-201", inside)
-    figure = f"{brief(ours)}%: 1/{austin / ours:.0f} of Austin's, {ours / theirs:.2f} of {whose}"
-    return ours <= austin / 100 and ours < theirs, figure
+    is_met, figure = _half_of_cheapest("pool-201", results)
+    return is_met and ours <= austin / 100, f"{figure}, and 1/{austin / ours:.0f} of Austin's"
 
 
 def _crowds(results: Results) -> tuple[bool, str]:
@@ -113,7 +143,7 @@ def _start(results: Results) -> tuple[bool, str]:
         parts.append(
             f"{title} {run[way]['memory']:.1f} MiB and {middle:.0f} ms ({low:.0f} to {high:.0f})"
         )
-        is_met &= run[way]["memory"] <= 12 and middle <= 30
+        is_met &= run[way]["memory"] <= 12 and middle <= 20
     return is_met, ", ".join(parts)
 
 
@@ -123,16 +153,26 @@ def _hour(results: Results) -> tuple[bool, str]:
     took, query = max((spread(1000 * each for each in times), name) for name, times in queries)
     figure = f"{with_range(took)} ms for the slowest of {len(queries)} ({query}); "
     lost = f"{run['lost']} samples lost, and {run['samples']:,} taken"
-    return took.middle <= 200 and not run["lost"], figure + lost
+    return took.middle <= 100 and not run["lost"], figure + lost
 
 
 _TARGETS: tuple[tuple[str, str, Callable[[Results], tuple[bool, str]]], ...] = (
-    ("Own CPU, one busy thread", "at most half of the cheapest peer's", _one_thread),
-    (
-        "Own CPU, 201 threads",
-        "at most 1/100 of Austin's, and below each in-process peer's",
-        _many_threads,
+    *(
+        (f"Own CPU, {title}", _HALF, partial(_half_of_cheapest, case))
+        for case, title in (
+            ("pool-1", "one busy thread"),
+            ("fastapi", "FastAPI"),
+            ("gunicorn", "gunicorn and Flask"),
+            ("bookshop-1", "Django with a sync worker"),
+        )
     ),
+    ("Own CPU, Django with eight threads", "at most 0.8%, and below every peer", _threaded_django),
+    ("Own CPU, 201 threads", f"{_HALF}, and 1/100 of Austin's", _many_threads),
+    ("Time on the program's own thread", "no more than `pyroscope-stack`'s", _own_thread),
+    ("An idle process", "at most 0.02%", partial(_at_most, "idle", 0.02)),
+    ("Four workers at ten requests a second", "at most 3% of all CPU", _light_load),
+    ("5,000 waking threads", "at most 3%", partial(_at_most, "waking", 3)),
+    ("Stacks 150 frames deep", "at most twice the cost at 30", _depth),
     (
         "Own CPU, 2,001 threads or 10,000 parked tasks",
         "at most twice that for 201 threads",
@@ -143,8 +183,8 @@ _TARGETS: tuple[tuple[str, str, Callable[[Results], tuple[bool, str]]], ...] = (
     ("CPU and wall shares, over two minutes", "within 2 points of the truth", _shares),
     ("Stopped, with no client", "no wake-ups", _stopped),
     ("An open dashboard on a busy service", "at most 0.5% of a core more, and 20 KB/s", _dashboard),
-    ("Starting", "at most 12 MiB and 30 ms more", _start),
-    ("A query over a full hour", "at most 200 ms, with no sample lost meanwhile", _hour),
+    ("Starting", "at most 12 MiB and 20 ms more", _start),
+    ("A query over a full hour", "at most 100 ms, with no sample lost meanwhile", _hour),
 )
 
 

@@ -17,7 +17,7 @@ from judges import Seen
 from rig import COMMON, NEWEST, Rig
 from sink import Sink
 
-from harness import Child, function_of, parse_folded, wait_until
+from harness import Child, function_of, wait_until
 
 
 class Tool:
@@ -123,9 +123,12 @@ def _between_colons(frame: str) -> str:
 
 
 def _counted(folded: str, name_of: Callable[[str], str]) -> Seen:
+    """A peer that reads a running process can print junk as a name, line breaks and all."""
     seen = Seen()
-    for stack, count in parse_folded(folded).items():
-        seen.add(map(name_of, stack), count, count)
+    for line in folded.split("\n"):
+        stack, _, count = line.rpartition(" ")
+        if count.isascii() and count.isdigit():
+            seen.add(map(name_of, stack.split(";")), int(count), int(count))
     return seen
 
 

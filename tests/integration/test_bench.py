@@ -2,6 +2,7 @@
 
 import gzip
 import importlib
+import re
 import time
 
 import pytest
@@ -39,6 +40,21 @@ def test_the_pprof_reader_agrees_with_the_folded_export(bench, spawn):
         read(gzip.decompress(body) + b"\x12\x7f", "cpu")
 
 
+def test_a_peers_untidy_lines_are_passed_over(bench, tmp_path):
+    output = tmp_path / "folded"
+    output.write_bytes(b"main (a.py);work (a.py) 7\n 2\nmain (a.py);ju\nnk\xff (a.py) 1\nmain x\n")
+    seen = bench("tools").PySpy("py-spy").read_output(output)
+    assert (seen.samples("work"), seen.samples()) == (7, 10)
+
+
+def test_no_figure_outlasts_its_run(bench, tmp_path):
+    pages = [tmp_path / page.name for page in bench("report").PAGES]
+    for copy, page in zip(pages, bench("report").PAGES):
+        copy.write_text(page.read_text())
+    bench("report").publish(bench("results").Results(tmp_path / "none.json"), *pages)
+    assert not re.search(r"\d\.\d+%|\| \d+\.\d", pages[0].read_text())
+
+
 def test_a_run_that_hangs_is_ended(bench, tmp_path):
     rig = bench("rig").Rig(tmp_path, 1)
     with pytest.raises(TimeoutError, match="not done after"), rig.spawner(0.2) as spawn:
@@ -58,10 +74,10 @@ def test_a_failing_peer_is_reported_and_a_winning_one_is_named(bench, tmp_path, 
     rig, tools = bench("rig").Rig(tmp_path, 1), bench("tools").TOOLS
     schedule = bench("schedule").Schedule(rig, results, tools, time.monotonic() + 1000)
     schedule.run(bench("cases").CASES[:1], [], rounds=2)
-    assert schedule.has_failed
+    assert not schedule.has_failed
 
     page = tmp_path / "performance.md"
-    page.write_text(bench("report").PAGE.read_text())
+    page.write_text(bench("report").PAGES[1].read_text())
     bench("report").publish(bench("results").Results(results.path), page)
     text = page.read_text()
     assert "`pool-1/austin` failed 2 of 2 times: `OSError: no such program`" in text
