@@ -13,7 +13,7 @@
 /* How often a moving thread is read before we give up on two reads that agree. */
 enum { MOVING_TRIES = 8 };
 
-enum { MAX_FRAMES = 2 * LF_WALK_END, COPIES_SIZE = 60 << 10, COPY_SLOTS = 64 };
+enum { MAX_FRAMES = 2 * LF_WALK_END, COPIES_SIZE = 48 << 10, COPY_SLOTS = 64 };
 
 _Static_assert(MAX_FRAMES + 3 <= LF_MAX_DEPTH, "the markers fit beside the frames");
 
@@ -230,10 +230,8 @@ static lf_stack_result walk_thread(lf_stack_capturer *capturer, lf_py_thread thr
         return LF_STACK_NO_STATE;
     }
     lf_address gc_frame = lf_py_gc_frame((lf_address)state->interp);
-    lf_address top = 0;
-    bool is_whole =
-        own ? lf_walk_own_frames(&capturer->walk, own, gc_frame)
-            : lf_py_top_frame(state, &top) && lf_walk_frames(&capturer->walk, top, gc_frame);
+    bool is_whole = own ? lf_walk_own_frames(&capturer->walk, own, gc_frame)
+                        : lf_walk_thread(&capturer->walk, state, gc_frame);
     return is_whole ? LF_STACK_READ : LF_STACK_UNREADABLE;
 }
 

@@ -71,27 +71,45 @@ static bool is_mapped(const own_memory *memory, lf_address frame) {
 }
 #endif
 
+/* The frame in a copy; or NULL if it is not all in there. */
+static const void *find_in(lf_copied_range range, const char *bytes, lf_address frame) {
+    return lies_in(frame, LF_FRAME_SIZE, range.start, range.size) ? bytes + (frame - range.start)
+                                                                  : NULL;
+}
+
+static void copy_range(lf_walk *walk, lf_copied_range *range, char *bytes, lf_address start,
+                       size_t size) {
+    walk->reads++;
+    *range = (lf_copied_range){start, lf_read(bytes, start, size) ? size : 0};
+}
+
 /* A copy of the frame, in `spare` or in the walk; or NULL. */
-static const void *fetch(lf_walk *walk, lf_address address, lf_raw_frame *spare) {
-    size_t offset = address % LF_WALK_PAGE;
-    size_t end = offset + LF_FRAME_SIZE;
-    if (end > LF_WALK_PAGE) {
-        walk->reads++;
-        return lf_read(spare, address, LF_FRAME_SIZE) ? spare : NULL;
-    }
-    lf_address start = address - offset;
-    size_t slot = start / LF_WALK_PAGE % LF_WALK_PAGES;
-    if (!start || walk->page_address[slot] != start || walk->page_size[slot] < end) {
-        /* A caller's frame lies below. If one has not, the whole page is worth its price. */
-        size_t wanted = walk->page_address[slot] == start ? LF_WALK_PAGE : end;
-        walk->reads++;
-        if (!lf_read(walk->page[slot], start, wanted)) {
-            return NULL;
+static const void *fetch(lf_walk *walk, lf_address frame, lf_raw_frame *spare) {
+    const lf_address near = 32 << 10;
+    size_t offset = frame % LF_WALK_PAGE;
+    const void *found = find_in(walk->chunk, walk->chunk_bytes, frame);
+    if (!found && walk->last_entry && frame - walk->last_entry < near) {
+        if (!find_in(walk->c_stack, walk->c_stack_bytes, frame)) {
+            copy_range(walk, &walk->c_stack, walk->c_stack_bytes, frame,
+                       sizeof walk->c_stack_bytes - offset);
         }
-        walk->page_address[slot] = start;
-        walk->page_size[slot] = wanted;
+        found = find_in(walk->c_stack, walk->c_stack_bytes, frame);
     }
-    return walk->page[slot] + offset;
+    if (found) {
+        return found;
+    }
+    if (offset + LF_FRAME_SIZE > LF_WALK_PAGE) {
+        walk->reads++;
+        return lf_read(spare, frame, LF_FRAME_SIZE) ? spare : NULL;
+    }
+    size_t slot = frame / LF_WALK_PAGE % LF_WALK_PAGES;
+    lf_copied_range *page = &walk->pages[slot];
+    if (!find_in(*page, walk->page_bytes[slot], frame)) {
+        /* A caller's frame lies below. If one has not, the whole page is worth its price. */
+        size_t size = page->start == frame - offset ? LF_WALK_PAGE : offset + LF_FRAME_SIZE;
+        copy_range(walk, page, walk->page_bytes[slot], frame - offset, size);
+    }
+    return find_in(*page, walk->page_bytes[slot], frame);
 }
 
 #if LF_PYTHON >= 11
@@ -153,11 +171,15 @@ static size_t slot_of(size_t position) {
     return position < LF_WALK_END ? position : LF_WALK_END + position % LF_WALK_END;
 }
 
-static bool follow(lf_walk *walk, lf_address top, lf_address gc_frame, own_memory *memory) {
+static void begin(lf_walk *walk) {
     walk->seen = 0;
     walk->reads = 0;
-    memset(walk->page_address, 0, sizeof walk->page_address);
+    walk->last_entry = 0;
+    walk->chunk = walk->c_stack = (lf_copied_range){0};
+    memset(walk->pages, 0, sizeof walk->pages);
+}
 
+static bool follow(lf_walk *walk, lf_address top, lf_address gc_frame, own_memory *memory) {
     /* Junk can form a circle. It is found on coming back to a mark that moves ever more rarely. */
     lf_address mark = 0;
     bool under_gc = false;
@@ -176,6 +198,8 @@ static bool follow(lf_walk *walk, lf_address top, lf_address gc_frame, own_memor
         if (kind == LF_BROKEN_FRAME) {
             return false;
         }
+        walk->last_entry =
+            LF_PYTHON >= 12 && kind == LF_ENTRY_FRAME ? frame.address : walk->last_entry;
         if (kind == LF_PYTHON_FRAME) {
             walk->frames[slot_of(walk->seen++)] = frame;
             under_gc = false;
@@ -188,6 +212,23 @@ static bool follow(lf_walk *walk, lf_address top, lf_address gc_frame, own_memor
 }
 
 bool lf_walk_frames(lf_walk *walk, lf_address top, lf_address gc_frame) {
+    begin(walk);
+    return follow(walk, top, gc_frame, NULL);
+}
+
+bool lf_walk_thread(lf_walk *walk, const PyThreadState *state, lf_address gc_frame) {
+    lf_address top = 0;
+    if (!lf_py_top_frame(state, &top)) {
+        return false;
+    }
+    begin(walk);
+#if LF_PYTHON >= 11
+    lf_address chunk = (lf_address)state->datastack_chunk;
+    size_t size = (lf_address)state->datastack_top - chunk;
+    if (top && size <= sizeof walk->chunk_bytes && chunk % sizeof chunk == 0) {
+        copy_range(walk, &walk->chunk, walk->chunk_bytes, chunk, size);
+    }
+#endif
     return follow(walk, top, gc_frame, NULL);
 }
 
@@ -198,7 +239,7 @@ LOADS_JUNK bool lf_walk_own_frames(lf_walk *walk, const PyThreadState *state, lf
     /* A state can be lent to another thread, on whose stack its evaluator then lies. */
     if (!lies_in((lf_address)state->cframe, sizeof *state->cframe, memory.c_stack,
                  memory.c_stack_size)) {
-        return lf_py_top_frame(state, &top) && follow(walk, top, gc_frame, NULL);
+        return lf_walk_thread(walk, state, gc_frame);
     }
 #endif
 #if LF_PYTHON >= 11
@@ -210,6 +251,7 @@ LOADS_JUNK bool lf_walk_own_frames(lf_walk *walk, const PyThreadState *state, lf
 #else
     lf_py_top_frame(state, &top);
 #endif
+    begin(walk);
     return follow(walk, top, gc_frame, &memory);
 }
 

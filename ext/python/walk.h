@@ -8,7 +8,7 @@
 enum {
     LF_WALK_END = 500, /* frames kept at each end of a chain */
     LF_WALK_PAGE = 4096,
-    LF_WALK_PAGES = 4,
+    LF_WALK_PAGES = LF_PYTHON >= 11 ? 2 : 4,
 };
 
 typedef struct lf_walked_frame {
@@ -22,15 +22,23 @@ typedef struct lf_walked_frame {
 } lf_walked_frame;
 
 typedef struct {
+    lf_address start;
+    size_t size;
+} lf_copied_range;
+
+typedef struct {
     lf_walked_frame frames[2 * LF_WALK_END]; /* the second half is a ring */
     size_t seen;
     bool root_reached;
 
-    /* Frames lie close together, so they are copied a page at a time. */
+    /* Each system call costs as much as copying many frames. So the newest chunk of frame memory is
+     * copied whole, the C stack two pages at a time, and whatever else a page at a time. */
     unsigned reads;
-    lf_address page_address[LF_WALK_PAGES];
-    size_t page_size[LF_WALK_PAGES];
-    _Alignas(16) char page[LF_WALK_PAGES][LF_WALK_PAGE];
+    lf_address last_entry; /* frame on the C stack */
+    lf_copied_range chunk, c_stack, pages[LF_WALK_PAGES];
+    _Alignas(16) char page_bytes[LF_WALK_PAGES][LF_WALK_PAGE];
+    _Alignas(16) char chunk_bytes[LF_PYTHON >= 11 ? 4 * LF_WALK_PAGE : 16];
+    _Alignas(16) char c_stack_bytes[LF_PYTHON >= 12 ? 2 * LF_WALK_PAGE : 16];
 } lf_walk;
 
 #if LF_PYTHON >= 11
@@ -46,7 +54,10 @@ typedef enum { LF_BROKEN_FRAME, LF_PYTHON_FRAME, LF_ENTRY_FRAME } lf_frame_kind;
 /* From an aligned copy of a frame's first LF_FRAME_SIZE bytes. */
 lf_frame_kind lf_walk_parse(const void *copy, lf_walked_frame *frame, lf_address *previous);
 
-/* False if the chain from `top` is broken. */
+/* Of a copied thread state. False if the chain is broken. */
+bool lf_walk_thread(lf_walk *walk, const PyThreadState *state, lf_address gc_frame);
+
+/* The same, from any frame. */
 bool lf_walk_frames(lf_walk *walk, lf_address top, lf_address gc_frame);
 
 /* The same for the calling thread's live state, from its signal handler: with no system call, as

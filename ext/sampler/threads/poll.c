@@ -27,16 +27,17 @@ static uint64_t place_of(const lf_stack *stack) {
     return place;
 }
 
-/* `cpu_ns` has just been read. False, with only the state filled in, if the thread is on a CPU. */
+/* `cpu_ns` has just been read. False, with only the state filled in, if the thread is on a CPU; or
+ * with `only_asleep`, if it waits for one. */
 static bool read_off_cpu(lf_threads *self, lf_sampled_thread *thread, int64_t cpu_ns,
-                         lf_thread_sample *sample) {
+                         bool only_asleep, lf_thread_sample *sample) {
     const lf_thread_view *view = &thread->view;
     sample->state = LF_STATE_RUNNING;
     if (lf_thread_clock_ns(thread) != cpu_ns) {
         return false;
     }
     lf_task_wait wait = lf_task_read_wait(view->tid);
-    if (self->has_coarse_clocks && wait.state == LF_STATE_RUNNING) {
+    if ((only_asleep || self->has_coarse_clocks) && wait.state == LF_STATE_RUNNING) {
         return false;
     }
     lf_thread_motion motion = self->has_coarse_clocks          ? LF_THREAD_MOVING
@@ -73,7 +74,7 @@ static bool read_off_cpu(lf_threads *self, lf_sampled_thread *thread, int64_t cp
 bool lf_poll_read_sleeper(lf_threads *self, lf_sampled_thread *thread, lf_thread_sample *sample) {
     *sample = (lf_thread_sample){.time = lf_clock_now()};
     int64_t cpu_ns = thread->view.asleep_cpu_ns;
-    return cpu_ns >= 0 && read_off_cpu(self, thread, cpu_ns, sample);
+    return cpu_ns >= 0 && read_off_cpu(self, thread, cpu_ns, false, sample);
 }
 
 bool lf_poll_has_run(lf_threads *self, lf_sampled_thread *thread, int64_t cpu_ns) {
@@ -145,7 +146,10 @@ bool lf_poll_thread(lf_threads *self, lf_sampled_thread *thread, lf_poll_kind ki
         return true;
     }
     lf_thread_sample sample = {.time = now};
-    bool is_off_cpu = read_off_cpu(self, thread, cpu_ns, &sample);
+    /* A busy thread's own samples tell where it is. */
+    bool only_asleep =
+        thread->history.is_busy && kind != LF_POLL_RANDOM && lf_cpu_timer_is_armed(&thread->timer);
+    bool is_off_cpu = read_off_cpu(self, thread, cpu_ns, only_asleep, &sample);
     bool is_asleep = sample.state != LF_STATE_RUNNING;
     view->asleep_cpu_ns = is_asleep && sample.result != LF_STACK_UNREADABLE ? cpu_ns : -1;
     lf_record_activity activity = {0};
@@ -153,10 +157,10 @@ bool lf_poll_thread(lf_threads *self, lf_sampled_thread *thread, lf_poll_kind ki
         lf_time since = view->position.time;
         activity = lf_positions_note(self, thread, &sample);
         view->position.time = !has_run && is_asleep ? since : view->position.time;
+        self->poll.reads++;
         uint64_t place = place_of(&sample.stack);
         sample.has_just_woken = place == thread->history.place;
         if (is_asleep) {
-            self->poll.reads++;
             thread->poll.slept_ns = cpu_ns;
             lf_poll_policy_on_sleep(&self->policy, &thread->history, now, place, has_stopped);
         }

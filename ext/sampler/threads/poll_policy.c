@@ -7,10 +7,10 @@
 enum {
     /* Polls take at most 2% of a core at the default rate, and in proportion at a higher one. */
     INTERVALS_PER_COST = 50,
-    /* Many sleepers that keep moving share the rate: so many stacks are read in a period. An event
-     * loop among them must still be polled a few times within a stall. */
-    READS_PER_PERIOD = 2,
-    MAX_PERIODS_FOR_READS = 4,
+    /* Threads that keep moving share the rate: beyond the second, each adds a period to the
+     * interval. An event loop among them must still be polled a few times within a stall. */
+    MAX_PERIODS_FOR_READS = 10,
+    MAX_PERIODS_WITH_LOOP = 4,
     WHOLE_READ = 256,
     SMOOTHING = 16, /* polls */
 
@@ -40,7 +40,8 @@ void lf_poll_policy_start(lf_poll_policy *self, lf_time now, lf_time period) {
     *self = (lf_poll_policy){period, period, now, now, .random = lf_hash_word(0, (uint64_t)now)};
 }
 
-void lf_poll_policy_on_poll(lf_poll_policy *self, lf_time now, int64_t cost_ns, size_t reads) {
+void lf_poll_policy_on_poll(lf_poll_policy *self, lf_time now, int64_t cost_ns, size_t reads,
+                            bool has_loop) {
     lf_time polls = lf_time_clamp(LONGEST_SMOOTHING / self->interval, 1, SMOOTHING);
     self->cost_ns += (cost_ns - self->cost_ns) / polls;
     self->reads += ((int64_t)reads * WHOLE_READ - self->reads) / polls;
@@ -49,8 +50,9 @@ void lf_poll_policy_on_poll(lf_poll_policy *self, lf_time now, int64_t cost_ns, 
 
     lf_time for_cost = self->cost_ns / 1000 * INTERVALS_PER_COST *
                        lf_time_min(self->period, DEFAULT_PERIOD) / DEFAULT_PERIOD;
-    lf_time for_reads = lf_time_min(self->period * self->reads / WHOLE_READ / READS_PER_PERIOD,
-                                    self->period * MAX_PERIODS_FOR_READS);
+    lf_time for_reads =
+        lf_time_min(self->period * (self->reads - WHOLE_READ) / WHOLE_READ,
+                    self->period * (has_loop ? MAX_PERIODS_WITH_LOOP : MAX_PERIODS_FOR_READS));
     self->interval = lf_time_max(self->period, lf_time_max(for_cost, for_reads));
 }
 
@@ -97,13 +99,12 @@ static lf_time earned_stretch(const lf_poll_policy *self) {
     return 1 + quiet * quiet / 1000000;
 }
 
-static lf_busy_thread busy_thread(const lf_poll_policy *self, lf_time now,
-                                  const lf_thread_reading *thread) {
+static lf_busy_thread busy_thread(lf_time now, const lf_thread_reading *thread) {
     const lf_thread_history *history = thread->history;
     lf_time gap = thread->longest_gap + lf_time_min(2 * history->recent_gap, LONGEST_EXTRA_GAP);
     /* If its sample is overdue already, it is waiting for a CPU or in a long system call. */
     lf_time due = history->sampled + gap;
-    return (lf_busy_thread){thread->tid, gap, due > now ? due : now + self->interval};
+    return (lf_busy_thread){thread->tid, gap, due > now ? due : now + gap};
 }
 
 static lf_time choose_stretch(const lf_poll_policy *self, lf_time now, lf_poll_readings readings,
@@ -121,7 +122,7 @@ static lf_time choose_stretch(const lf_poll_policy *self, lf_time now, lf_poll_r
             thread->is_asleep && now - thread->history->sampled > thread->longest_gap;
         if (thread->history->is_busy && thread->longest_gap && !has_stopped &&
             plan->busy_count < LF_MAX_BUSY_THREADS) {
-            plan->busy[plan->busy_count++] = busy_thread(self, now, thread);
+            plan->busy[plan->busy_count++] = busy_thread(now, thread);
             holder_is_busy = holder_is_busy || thread->had_gil_last;
         } else {
             others_sleep = others_sleep && thread->is_asleep;

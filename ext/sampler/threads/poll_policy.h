@@ -37,8 +37,9 @@ typedef struct {
 
 void lf_poll_policy_start(lf_poll_policy *self, lf_time now, lf_time period);
 
-/* A poll at a random moment has cost this much, and read the stacks of so many sleepers. */
-void lf_poll_policy_on_poll(lf_poll_policy *self, lf_time now, int64_t cost_ns, size_t reads);
+/* A poll at a random moment has cost this much, and read the stacks of so many threads. */
+void lf_poll_policy_on_poll(lf_poll_policy *self, lf_time now, int64_t cost_ns, size_t reads,
+                            bool has_loop);
 
 /* Something has happened that brings back the full rate. */
 void lf_poll_policy_on_news(lf_poll_policy *self, lf_time now);

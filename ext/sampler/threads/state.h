@@ -30,7 +30,7 @@ struct lf_threads {
 
     struct {
         unsigned stretch;
-        size_t reads;     /* of sleepers' stacks, in this poll */
+        size_t reads;     /* of stacks, in this poll */
         int64_t ended_ns; /* our clock after the last poll; 0 if we have done more since */
     } poll;
 

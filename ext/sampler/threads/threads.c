@@ -324,7 +324,8 @@ void lf_threads_poll(lf_threads *self, lf_poll_kind kind, unsigned stretch) {
                                self->view.period / interval;
         /* The samples of a long sleep would have cost as much at any rate. */
         int64_t cost_ns = (lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID) - began_ns) / stretch;
-        lf_poll_policy_on_poll(&self->policy, now, cost_ns, self->poll.reads);
+        lf_poll_policy_on_poll(&self->policy, now, cost_ns, self->poll.reads,
+                               lf_tasks_exist(self->observers->tasks));
         self->ledger.poll_interval = self->policy.interval;
         self->ledger.longest_interval = self->policy.interval * stretch;
         /* These keep their own costs down. */

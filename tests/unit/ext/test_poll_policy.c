@@ -28,7 +28,7 @@ static int begin(__attribute__((unused)) void **state) {
 
 /* Polls so long after the start, and plans the next. */
 static unsigned stretch_at(lf_time time) {
-    lf_poll_policy_on_poll(&policy, START + time, 0, 0);
+    lf_poll_policy_on_poll(&policy, START + time, 0, 0, false);
     return lf_poll_policy_plan(&policy, START + time, readings, &plan);
 }
 
@@ -129,16 +129,18 @@ TEST(a_running_thread_without_a_timer_gets_every_poll) {
 
 static lf_time interval_after(int64_t cost_ns, size_t reads) {
     for (int poll = 0; poll < 1000; poll++) {
-        lf_poll_policy_on_poll(&policy, START, cost_ns, reads);
+        lf_poll_policy_on_poll(&policy, START, cost_ns, reads, readings.has_tasks);
     }
-    return (policy.interval + MS / 2) / MS;
+    return (policy.interval + MS) / (2 * MS) * 2;
 }
 
 TEST(many_reads_share_the_rate_and_a_high_cost_slows_it) {
     assert_int_equal(interval_after(0, 2), 10);
-    assert_int_equal(interval_after(0, 6), 30);
+    assert_int_equal(interval_after(0, 6), 50);
+    assert_int_equal(interval_after(0, 60), 100);
+    readings.has_tasks = true;
     assert_int_equal(interval_after(0, 60), 40);
-    assert_int_equal(interval_after(2000000, 60), 100);
+    assert_int_equal(interval_after(4000000, 60), 200);
 }
 
 TEST(polls_are_spread_evenly_from_half_to_one_and_a_half_intervals) {
