@@ -12,7 +12,7 @@
  * moves one poll by no more than a busy thread's longest gap. */
 static struct {
     _Atomic lf_timer alarm;
-    atomic_bool is_armed, ends_on_sample, expects_work;
+    atomic_bool is_armed, ends_on_sample, covers_all, expects_work;
     _Atomic lf_time until, due, confirmed, woken;
     _Atomic uint64_t gil_stamp;
     _Atomic size_t busy_count;
@@ -51,6 +51,7 @@ bool lf_watchdog_arm(const lf_sleep_plan *plan) {
     watchdog.busy_count = plan->busy_count;
     watchdog.until = plan->until;
     watchdog.ends_on_sample = plan->ends_on_sample;
+    watchdog.covers_all = plan->covers_all;
     watchdog.gil_stamp = plan->gil_stamp;
     watchdog.due = watchdog.confirmed = watchdog.woken = 0;
     watchdog.expects_work = false;
@@ -112,8 +113,8 @@ void lf_watchdog_on_sample(int tid, lf_time time) {
 }
 
 void lf_watchdog_expect_work(void) {
-    /* A lone busy thread that begins to wait sets off the alarm anyway. */
-    if (watchdog.is_armed && !watchdog.gil_stamp) {
+    /* A busy thread that begins to wait sets off the alarm anyway. */
+    if (watchdog.is_armed && !watchdog.covers_all) {
         watchdog.expects_work = true;
         lf_watchdog_wake();
     }

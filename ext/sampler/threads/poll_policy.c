@@ -132,7 +132,8 @@ static lf_time choose_stretch(const lf_poll_policy *self, lf_time now, lf_poll_r
     /* If so, no other thread can run Python without the watchdog's noticing. */
     plan->gil_stamp = others_sleep && holder_is_busy ? readings.gil_stamp : 0;
     bool all_are_busy = plan->busy_count == readings.count && !readings.has_idle_threads;
-    if (plan->gil_stamp || (plan->busy_count && all_are_busy)) {
+    plan->covers_all = plan->gil_stamp || (plan->busy_count && all_are_busy);
+    if (plan->covers_all) {
         return readings.has_tasks ? lf_time_min(earned_stretch(self), WORK_STRETCH) : WORK_STRETCH;
     }
     bool works = plan->busy_count || now - self->work < WORK_LASTS;

@@ -120,7 +120,8 @@ static void write_position(lf_threads *self, lf_sampled_thread *thread) {
 void lf_positions_write(lf_threads *self, bool is_asked) {
     size_t count = self->view.thread_count;
     lf_time now = lf_clock_now();
-    if (is_asked || now >= self->positions.names_due) {
+    bool reads_names = is_asked || now >= self->positions.names_due;
+    if (reads_names) {
         for (size_t i = 0; i < UNCHANGED_NAMES && i < count; i++) {
             refresh_name(self, lf_thread_at(self, self->positions.next_name++ % count));
         }
@@ -129,7 +130,7 @@ void lf_positions_write(lf_threads *self, bool is_asked) {
     for (size_t i = 0; i < count; i++) {
         lf_sampled_thread *thread = lf_thread_at(self, i);
         /* An idle thread has at most woken briefly. */
-        if (thread->positions.may_be_renamed &&
+        if (reads_names && thread->positions.may_be_renamed &&
             (is_asked || lf_thread_table_is_active(&self->table, thread))) {
             refresh_name(self, thread);
         }
