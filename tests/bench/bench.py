@@ -55,9 +55,7 @@ def main() -> int:
     for key, reasons in results.failures().items():
         print(f"failed   {key}: {reasons[0]}")
     if results.is_whole:
-        print(
-            f"The figures are in {' and '.join(map(str, PAGES))}, and every run is in {results.path}."
-        )
+        print(f"The figures are in {PAGES[0]} and {PAGES[1]}; every run is in {results.path}.")
     else:
         print(f"Every run is in {results.path}. Only a whole run, or its amendment, is published.")
     return 1 if schedule.has_failed else 0
