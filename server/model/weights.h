@@ -88,7 +88,7 @@ static inline lf_key lf_stateless_key(uint32_t stack, uint32_t thread) {
 
 /* Receives weights by the store's own ids. The same key may come many times. */
 typedef struct {
-    void (*take)(void *context, lf_key key, lf_weights weights);
+    void (*take)(void *context, lf_key key, const lf_weights *weights);
     void *context;
 } lf_sink;
 

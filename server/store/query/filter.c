@@ -57,7 +57,7 @@ static bool passes_thread(const row_filter *self, uint32_t index) {
                : thread->id.id == self->filter->id || thread->name == self->name;
 }
 
-static void filter_row(void *context, lf_key key, lf_weights weights) {
+static void filter_row(void *context, lf_key key, const lf_weights *weights) {
     const row_filter *self = context;
     const lf_filter *filter = self->filter;
     if (passes_state_and_pid(filter, self->store, key) &&
@@ -135,9 +135,10 @@ typedef struct {
     lf_stacks *stacks;
 } weighing;
 
-static void weigh(void *context, lf_key key, lf_weights weights) {
+static void weigh(void *context, lf_key key, const lf_weights *weights) {
     const weighing *self = context;
-    lf_weight weight = lf_weight_in(weights, self->filter->mode);
+    lf_mode mode = self->filter->mode;
+    lf_weight weight = mode == LF_MODE_ALL ? lf_weight_in(*weights, mode) : weights->of[mode];
     if (weight) {
         uint32_t stack = lf_stacks_shown(self->stacks, key.stack, self->filter->lines);
         lf_add_saturating(&lf_stacks_node(self->stacks, stack)->weight, weight);

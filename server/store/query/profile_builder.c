@@ -18,9 +18,9 @@ typedef struct {
 /* A row of the store on its way to its sample. */
 typedef struct {
     lf_key key;
-    lf_weights weights;
-    uint32_t first; /* its stack's first sample */
-    uint32_t stack; /* the place of that stack */
+    lf_weight weights[LF_MODE_ALL]; /* packed */
+    uint32_t first;                 /* its stack's first sample */
+    uint32_t stack;                 /* the place of that stack */
     facets of;
 } queued_row;
 
@@ -194,16 +194,22 @@ static void flush_queue(builder *self) {
         __builtin_prefetch(sample_at(self, *first_slot(self, row->stack, row->of)));
     }
     for (queued_row *row = self->queue; row < end; row++) {
-        lf_weights_add_packed(sample_for(self, row)->weights, self->packed, row->weights);
+        lf_weight *sums = sample_for(self, row)->weights;
+        for (int i = 0; i < self->packed.count; i++) {
+            lf_add_saturating(&sums[i], row->weights[i]);
+        }
     }
     self->waiting = 0;
 }
 
-static void add_weights(void *context, lf_key key, lf_weights weights) {
+static void add_weights(void *context, lf_key key, const lf_weights *weights) {
     builder *self = context;
-    if (lf_weight_in(weights, self->filter->mode)) {
+    lf_mode mode = self->filter->mode;
+    if (mode == LF_MODE_ALL ? lf_weight_in(*weights, mode) : weights->of[mode]) {
         self->queue[self->waiting].key = key;
-        self->queue[self->waiting].weights = weights;
+        for (int i = 0; i < self->packed.count; i++) {
+            self->queue[self->waiting].weights[i] = weights->of[self->packed.first + i];
+        }
         if (++self->waiting == QUEUE_SIZE) {
             flush_queue(self);
         }

@@ -121,19 +121,19 @@ static void change_view(lf_subscription *subscription, uint32_t stack, lf_weight
     }
 }
 
-static void take(void *context, lf_key key, lf_weights weights) {
+static void take(void *context, lf_key key, const lf_weights *weights) {
     lf_subscription *subscription = context;
-    if (subscription->is_stale || !lf_weight_in(weights, subscription->filter.mode) ||
+    if (subscription->is_stale || !lf_weight_in(*weights, subscription->filter.mode) ||
         !lf_filter_passes_rest(&subscription->filter, subscription->store, key)) {
         return;
     }
     bool passes = lf_filter_passes_thread(&subscription->filter, subscription->store, key.thread);
     if (subscription->is_view) {
-        change_view(subscription, key.stack, weights, passes);
+        change_view(subscription, key.stack, *weights, passes);
     } else if (passes || lf_store_thread(subscription->store, key.thread)->id.id != LF_NO_THREAD) {
         key.stack =
             lf_stacks_shown(&subscription->store->stacks, key.stack, subscription->filter.lines);
-        record(subscription, lf_filter_split(&subscription->filter, key), weights);
+        record(subscription, lf_filter_split(&subscription->filter, key), *weights);
     }
 }
 
@@ -143,8 +143,8 @@ static lf_time start_of(const lf_subscription *subscription) {
                                  : subscription->from;
 }
 
-static void take_back(void *context, lf_key key, lf_weights weights) {
-    change_view(context, key.stack, weights, -1);
+static void take_back(void *context, lf_key key, const lf_weights *weights) {
+    change_view(context, key.stack, *weights, -1);
 }
 
 void lf_subscription_slide(lf_subscription *subscription, lf_time from) {
@@ -163,10 +163,11 @@ static void visit_recording(const void *context, lf_sink sink) {
     const lf_subscription *subscription = context;
     for (uint32_t i = 0; i < subscription->sums.rows.count; i++) {
         if (recording_keeps(subscription, key_at(subscription, i).thread)) {
-            sink.take(sink.context, key_at(subscription, i), weights_at(subscription, i));
+            lf_weights weights = weights_at(subscription, i);
+            sink.take(sink.context, key_at(subscription, i), &weights);
         }
     }
-    sink.take(sink.context, lf_stateless_key(LF_OVERFLOW, LF_OTHER_THREAD), subscription->spill);
+    sink.take(sink.context, lf_stateless_key(LF_OVERFLOW, LF_OTHER_THREAD), &subscription->spill);
 }
 
 lf_sample_source lf_subscription_source(const lf_subscription *subscription) {
@@ -181,7 +182,8 @@ void lf_subscriptions_sample(lf_store *store, lf_time time, lf_time end,
         bool by_batch = entry->key.source != LF_SOURCE_THREADS && !subscription->is_view &&
                         end >= subscription->from;
         if (by_batch || (time >= start_of(subscription) && time <= subscription->until)) {
-            take(subscription, entry->key, lf_entry_weights(entry));
+            lf_weights weights = lf_entry_weights(entry);
+            take(subscription, entry->key, &weights);
         }
     }
 }
@@ -227,11 +229,11 @@ typedef struct {
     int sign;
 } filter_change;
 
-static void apply_filter_change(void *context, lf_key key, lf_weights weights) {
+static void apply_filter_change(void *context, lf_key key, const lf_weights *weights) {
     const filter_change *self = context;
     if (key.thread == self->thread &&
         lf_filter_passes_rest(&self->subscription->filter, self->subscription->store, key)) {
-        change_view(self->subscription, key.stack, weights, self->sign);
+        change_view(self->subscription, key.stack, *weights, self->sign);
     }
 }
 

@@ -57,17 +57,17 @@ static bool has_lane(lf_key key, lf_weights weights) {
 }
 
 /* Leaves in each thread's mark a bit for each state that it was in. */
-static void weigh(void *context, lf_key key, lf_weights weights) {
+static void weigh(void *context, lf_key key, const lf_weights *weights) {
     chart *self = context;
-    if (has_lane(key, weights)) {
+    if (has_lane(key, *weights)) {
         lf_thread_entry *thread = lf_store_thread(self->store, key.thread);
         bool is_busy = key.state == LF_STATE_RUNNING || key.state == LF_STATE_GIL_WAIT;
         thread->busy = thread->row.mark ? thread->busy : 0;
         thread->row.mark |= 1U << key.state;
-        lf_add_saturating(&thread->busy, is_busy ? weights.of[LF_MODE_WALL] : 0);
-        lf_add_saturating(&thread->busy, weights.of[LF_MODE_GIL]);
-        lf_add_saturating(&self->totals[key.state], weights.of[LF_MODE_WALL]);
-        lf_add_saturating(&self->totals[LF_SERIES_GIL], weights.of[LF_MODE_GIL]);
+        lf_add_saturating(&thread->busy, is_busy ? weights->of[LF_MODE_WALL] : 0);
+        lf_add_saturating(&thread->busy, weights->of[LF_MODE_GIL]);
+        lf_add_saturating(&self->totals[key.state], weights->of[LF_MODE_WALL]);
+        lf_add_saturating(&self->totals[LF_SERIES_GIL], weights->of[LF_MODE_GIL]);
     }
 }
 
@@ -123,15 +123,15 @@ static bool choose(chart *self, uint32_t limit) {
     return ok;
 }
 
-static void fill(void *context, lf_key key, lf_weights weights) {
+static void fill(void *context, lf_key key, const lf_weights *weights) {
     const chart *self = context;
     uint32_t mark = lf_store_thread(self->store, key.thread)->row.mark;
-    if (mark && has_lane(key, weights)) {
+    if (mark && has_lane(key, *weights)) {
         size_t columns = self->columns;
         lf_time *cell =
             lf_array_at(&self->out->cells, (mark - 1) * LF_SERIES * self->columns + self->column);
-        lf_add_saturating(cell + key.state * columns, weights.of[LF_MODE_WALL]);
-        lf_add_saturating(cell + LF_SERIES_GIL * columns, weights.of[LF_MODE_GIL]);
+        lf_add_saturating(cell + key.state * columns, weights->of[LF_MODE_WALL]);
+        lf_add_saturating(cell + LF_SERIES_GIL * columns, weights->of[LF_MODE_GIL]);
     }
 }
 

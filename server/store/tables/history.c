@@ -233,18 +233,19 @@ lf_time lf_history_resolution(const lf_history *history, lf_time from, lf_time t
 void lf_span_visit(const lf_span *span, lf_time from, lf_time to, lf_sink sink) {
     lf_time wall = lf_time_min(span->end, to) - lf_time_max(span->start, from);
     if (wall > 0) {
-        sink.take(sink.context, span->key,
-                  lf_entry_weights(&(lf_bucket_entry){span->key, .wall = wall}));
+        lf_weights weights = lf_entry_weights(&(lf_bucket_entry){span->key, .wall = wall});
+        sink.take(sink.context, span->key, &weights);
     }
 }
 
 void lf_bucket_visit(const lf_bucket *bucket, lf_sink sink) {
     const lf_bucket_entry *entries = bucket->entries.items;
     for (uint32_t i = 0; i < bucket->entries.count; i++) {
-        sink.take(sink.context, entries[i].key, lf_entry_weights(&entries[i]));
+        lf_weights weights = lf_entry_weights(&entries[i]);
+        sink.take(sink.context, entries[i].key, &weights);
     }
     if (lf_weight_in(bucket->spill, LF_MODE_ALL)) {
-        sink.take(sink.context, lf_stateless_key(LF_OVERFLOW, LF_OTHER_THREAD), bucket->spill);
+        sink.take(sink.context, lf_stateless_key(LF_OVERFLOW, LF_OTHER_THREAD), &bucket->spill);
     }
 }
 
