@@ -36,7 +36,7 @@ static size_t read_file(int tid, const char *name, char *text, size_t capacity) 
     return size;
 }
 
-void lf_task_keep_files(bool keep) {
+void lf_kernel_keep_thread_files(bool keep) {
     memset(&kept, 0, sizeof kept);
     kept.is_on = keep;
 }
@@ -159,10 +159,10 @@ lf_task_wait lf_task_read_wait(int tid) {
     return (lf_task_wait){.state = runnable ? LF_STATE_RUNNING : LF_STATE_WAITING};
 }
 
-lf_task_schedule lf_task_read_schedule(int tid) {
+lf_kernel_schedule lf_kernel_read_schedule(int tid) {
     char text[96];
     read_kept(tid, SCHEDULE, text, sizeof text);
-    lf_task_schedule schedule = {0};
+    lf_kernel_schedule schedule = {0};
     char *rest = strchr(text, ' ');
     if (rest) {
         schedule.queued = strtoll(rest, &rest, 10) / 1000;
@@ -171,24 +171,24 @@ lf_task_schedule lf_task_read_schedule(int tid) {
     return schedule;
 }
 
-bool lf_task_blocks_signal(int tid, int signal) {
+bool lf_kernel_thread_blocks_signal(int tid, int signal) {
     char text[4096];
     read_file(tid, "status", text, sizeof text);
     const char *line = strstr(text, "\nSigBlk:");
     return line && (strtoull(line + strlen("\nSigBlk:"), NULL, 16) >> (signal - 1) & 1);
 }
 
-size_t lf_task_name(int tid, char *name, size_t capacity) {
+size_t lf_kernel_thread_name(int tid, char *name, size_t capacity) {
     size_t size = read_file(tid, "comm", name, capacity);
     return size && name[size - 1] == '\n' ? size - 1 : size;
 }
 
-size_t lf_task_count(void) {
+size_t lf_kernel_count_threads(void) {
     struct stat folder;
     return stat("/proc/self/task", &folder) || folder.st_nlink < 2 ? 0 : folder.st_nlink - 2;
 }
 
-void lf_task_list(void (*visit)(void *context, int tid), void *context) {
+void lf_kernel_list_threads(void (*visit)(void *context, int tid), void *context) {
     int folder = lf_file_open("/proc/self/task");
     if (folder < 0) {
         return;

@@ -19,7 +19,7 @@ lf_task_wait lf_task_read_wait(int tid);
 /* Opening its file is most of the cost of that. So while this is on, some stay open. It is for a
  * thread that has a descriptor table of its own, and is the only one to call these functions until
  * it turns this off again and ends. */
-void lf_task_keep_files(bool keep);
+void lf_kernel_keep_thread_files(bool keep);
 
 /* The meaning of the text of a /proc/PID/task/TID/syscall. */
 lf_task_wait lf_task_parse_wait(const char *text);
@@ -28,18 +28,18 @@ lf_task_wait lf_task_parse_wait(const char *text);
 typedef struct {
     lf_time queued; /* waiting for a CPU */
     int64_t turns;  /* times that it got one */
-} lf_task_schedule;
+} lf_kernel_schedule;
 
-lf_task_schedule lf_task_read_schedule(int tid);
+lf_kernel_schedule lf_kernel_read_schedule(int tid);
 
-bool lf_task_blocks_signal(int tid, int signal);
+bool lf_kernel_thread_blocks_signal(int tid, int signal);
 
 /* The kernel's name for the thread. Returns its size, or 0. */
-size_t lf_task_name(int tid, char *name, size_t capacity);
+size_t lf_kernel_thread_name(int tid, char *name, size_t capacity);
 
 /* All the threads of the process; their number is 0 if the kernel does not say. */
-size_t lf_task_count(void);
-void lf_task_list(void (*visit)(void *context, int tid), void *context);
+size_t lf_kernel_count_threads(void);
+void lf_kernel_list_threads(void (*visit)(void *context, int tid), void *context);
 
 /* The kernel's id for a pthread_t, which may be that of a thread that is long gone; or 0. */
 int lf_task_of_pthread(lf_address pthread);

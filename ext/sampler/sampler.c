@@ -130,7 +130,7 @@ static void run(void *argument) {
     prctl(PR_SET_TIMERSLACK, 1UL);
     bool owns_descriptors = sampler->may_own_descriptors && lf_kernel_own_descriptors();
     pthread_mutex_lock(&sampler->lock);
-    lf_task_keep_files(owns_descriptors);
+    lf_kernel_keep_thread_files(owns_descriptors);
     lf_read_often(sampler->thread.tid);
     while (sampler->job || !sampler->pausing) {
         lf_threads_allow_perf(threads,
@@ -151,7 +151,7 @@ static void run(void *argument) {
     lf_threads_allow_perf(threads, LF_PERF_NEVER); /* the descriptors end with this thread */
     lf_watchdog_release();
     lf_read_often(0);
-    lf_task_keep_files(false);
+    lf_kernel_keep_thread_files(false);
     sampler->takes_jobs = false;
     pthread_mutex_unlock(&sampler->lock);
 }
@@ -308,7 +308,7 @@ lf_sampler *lf_sampler_new(size_t memory_limit) {
         lf_free(&outer, sampler);
         return NULL;
     }
-    lf_task_keep_files(false); /* a forked child may have the parent's */
+    lf_kernel_keep_thread_files(false); /* a forked child may have the parent's */
     lf_object_set_charge(&session->task_budget);
     lf_read_prepare();
     lf_timer_prepare();

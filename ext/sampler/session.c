@@ -63,7 +63,7 @@ bool lf_session_init(lf_session *self) {
 
 static void write_gauges(lf_session *self) {
     size_t ours = (self->own[0]->tid != 0) + (self->own[1]->tid != 0);
-    size_t all = lf_task_count();
+    size_t all = lf_kernel_count_threads();
     lf_gauges_write(&self->gauges, self->view->batch,
                     all > ours ? all - ours : self->view->thread_count,
                     lf_tasks_count(self->parts.tasks));

@@ -89,6 +89,22 @@ def test_generators_and_callbacks_keep_their_callers(spawn, samples):
     hammer(spawn, "switches.py", samples, {(), *map(path_to, callers)})
 
 
+@SAMPLES
+def test_code_that_is_made_again_gives_no_false_stack(spawn, samples):
+    child = spawn.profiled(HAMMER, WORKLOADS / "remade.py", options=FAST)
+    wait_until(lambda: child.status()["samples"] > samples, timeout=100, interval=0.25)
+    child.post("api/v1/stop").ok()
+    stacks = [
+        [name for name in each if name != "[gc]"] for each in Profile.of(child).below("drive")
+    ]
+    chains = [stack for stack in stacks if any(name.startswith("link") for name in stack)]
+    assert len(chains) > 30
+    for caller, *links in chains:
+        number = int(links[0].split("_")[1])
+        assert caller == ("odd" if number % 2 else "even")
+        assert links == [f"link{depth}_{number}" for depth in (1, 2, 3)][: len(links)]
+
+
 def test_freed_code_lends_no_one_its_name(spawn):
     # Every name has the same length, so every object takes the place of the one before it.
     program = with_burn("""

@@ -6,7 +6,7 @@
  *   CPU time    goes to the samples that the thread takes of itself.
  *   Parked      is an open span, for as long as its CPU clock stands still.
  *   The rest    is pooled, and divided at the end of each batch: the part that it spent waiting for
- *               a CPU among the polls that found it doing so, and the other part among the looks
+ *               a CPU among the polls that found it doing so, and the other part among the polls
  *               that found it asleep. Counting polls instead would be wrong: on a busy core the
  *               sampler runs mostly when the thread does not.
  *

@@ -24,11 +24,11 @@ typedef enum {
     LF_TICKS_FAIR,
     LF_TICKS_IN_DOUBT, /* chance does this now and then, and more pairs then clear them */
     LF_TICKS_UNFAIR,
-} lf_verdict;
+} lf_audit_verdict;
 
 /* Starts as zeros. */
 typedef struct {
-    lf_verdict verdict;
+    lf_audit_verdict verdict;
     bool is_unsure; /* it wants every read that it can get */
     bool has_sample;
     uint32_t pairs, unpaired;

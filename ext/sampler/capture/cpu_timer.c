@@ -55,7 +55,7 @@ void lf_cpu_timer_adopt(lf_cpu_timer *self, lf_timer timer) {
 
 bool lf_cpu_timer_arm(lf_cpu_timer *self) {
     /* A blocked signal would stay pending, for the host's sigpending() or sigwait() to find. */
-    if (lf_cpu_timer_is_armed(self) || lf_task_blocks_signal(self->tid, LF_SIGNAL)) {
+    if (lf_cpu_timer_is_armed(self) || lf_kernel_thread_blocks_signal(self->tid, LF_SIGNAL)) {
         return true;
     }
     lf_timer timer = lf_capture_new_timer(self->tid, LF_TIMER_FOR_SAMPLES);

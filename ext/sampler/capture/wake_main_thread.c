@@ -34,7 +34,8 @@ void lf_main_waker_check(lf_main_waker *self, const lf_sampler_view *view) {
     lf_task_wait wait = lf_task_read_wait(tid);
     const lf_thread_view *thread = view->find_thread(view, tid);
     bool wants_gil = thread && wait.futex && lf_py_is_in_gil(thread->python, wait.futex);
-    if (wait.state != LF_STATE_RUNNING && !wants_gil && !lf_task_blocks_signal(tid, LF_SIGNAL)) {
+    if (wait.state != LF_STATE_RUNNING && !wants_gil &&
+        !lf_kernel_thread_blocks_signal(tid, LF_SIGNAL)) {
         self->sent++;
         syscall(SYS_tgkill, getpid(), tid, LF_SIGNAL);
     }

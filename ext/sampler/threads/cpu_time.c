@@ -15,7 +15,7 @@ static bool has_perf(const lf_sampled_thread *thread) {
     return lf_perf_timer_is_open(&thread->timer.perf);
 }
 
-static lf_verdict verdict_on(const lf_sampled_thread *thread) {
+static lf_audit_verdict verdict_on(const lf_sampled_thread *thread) {
     return thread->poll.audit ? thread->poll.audit->verdict : LF_TICKS_FAIR;
 }
 
@@ -37,8 +37,8 @@ static lf_audit *audit_of(lf_threads *self, lf_sampled_thread *thread) {
 /* Reads have no native frames. On a crowded machine they are few, and at moments that the scheduler
  * has chosen, so there only proof against the ticks is enough. */
 static bool prefers_reads(const lf_threads *self, const lf_sampled_thread *thread,
-                          lf_verdict verdict) {
-    lf_verdict enough = thread->history.is_held_up ? LF_TICKS_UNFAIR : LF_TICKS_IN_DOUBT;
+                          lf_audit_verdict verdict) {
+    lf_audit_verdict enough = thread->history.is_held_up ? LF_TICKS_UNFAIR : LF_TICKS_IN_DOUBT;
     return verdict >= enough && !has_perf(thread) && !lf_native_is_on(self->observers->native);
 }
 
@@ -165,7 +165,7 @@ void lf_cpu_time_on_poll(lf_threads *self, lf_sampled_thread *thread, lf_poll_ki
                           ? unbooked_ns > OVERDUE_POLLS * self->policy.interval * 1000
                           : lf_cpu_timer_is_overdue(timer, lf_clock_now() - self->events.drained);
     if (is_overdue && lf_cpu_timer_is_armed(timer) &&
-        lf_task_blocks_signal(thread->view.tid, LF_SIGNAL)) {
+        lf_kernel_thread_blocks_signal(thread->view.tid, LF_SIGNAL)) {
         lf_cpu_timer_disarm(timer);
     }
     bool is_runnable = !off_cpu || off_cpu->state == LF_STATE_RUNNING;

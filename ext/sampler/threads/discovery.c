@@ -92,9 +92,9 @@ static void visit_tid(void *context, int tid) {
 void lf_discover_native_threads(lf_threads *self, bool urgent) {
     lf_time now = lf_clock_now();
     if (urgent || now - self->discovery.all_listed > LIST_INTERVAL ||
-        lf_task_count() != self->view.thread_count + LF_OWN_THREADS) {
+        lf_kernel_count_threads() != self->view.thread_count + LF_OWN_THREADS) {
         self->discovery.all_listed = now;
-        lf_task_list(visit_tid, self);
+        lf_kernel_list_threads(visit_tid, self);
     }
 }
 

@@ -1,4 +1,5 @@
 ext_sources += files(
+  'collect.c',
   'cpu_time.c',
   'discovery.c',
   'events.c',

@@ -216,7 +216,7 @@ static bool needs_forced_sample(const lf_sampled_thread *thread, lf_time asked) 
 /* True if the thread will take its own stack on the next tick that it runs. */
 static bool force_sample(const lf_threads *self, lf_sampled_thread *thread) {
     if (self->has_timers && thread->poll.forced == LF_NO_TIMER &&
-        !lf_task_blocks_signal(thread->view.tid, LF_SIGNAL)) {
+        !lf_kernel_thread_blocks_signal(thread->view.tid, LF_SIGNAL)) {
         thread->poll.forced = lf_capture_new_timer(thread->view.tid, LF_TIMER_FOR_FORCED_SAMPLES);
         if (thread->poll.forced != LF_NO_TIMER) {
             lf_timer_arm(thread->poll.forced, LF_EVERY_TICK, 0);

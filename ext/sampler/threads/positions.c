@@ -26,7 +26,7 @@ static void refresh_name(lf_threads *self, lf_sampled_thread *thread) {
         thread->positions.has_stand_in_name = true;
         name = thread->view.tid == self->events.pid
                    ? lf_bytes_of("MainThread")
-                   : (lf_bytes){text, lf_task_name(thread->view.tid, text, sizeof text)};
+                   : (lf_bytes){text, lf_kernel_thread_name(thread->view.tid, text, sizeof text)};
         bool is_known = thread->account.thread != LF_NO_THREAD;
         name = name.size || is_known ? name : lf_bytes_of("Thread");
     }

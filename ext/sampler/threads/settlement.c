@@ -109,11 +109,11 @@ void lf_settlement_book_tail(lf_threads *self, lf_sampled_thread *thread) {
 
 static void settle(lf_threads *self, lf_sampled_thread *thread, lf_time now, bool is_last) {
     lf_account *account = &thread->account;
-    lf_task_schedule before = thread->settlement.schedule;
+    lf_kernel_schedule before = thread->settlement.schedule;
     if (account->pool - account->queued >= SMALL_POOL) {
-        thread->settlement.schedule = lf_task_read_schedule(thread->view.tid);
+        thread->settlement.schedule = lf_kernel_read_schedule(thread->view.tid);
     }
-    lf_task_schedule after = thread->settlement.schedule;
+    lf_kernel_schedule after = thread->settlement.schedule;
     if (account->claims[LF_CLAIM_ASLEEP]) {
         account->waking =
             lf_cpu_timer_take_switching(&thread->timer, after.turns - before.turns) / 1000;

@@ -73,7 +73,7 @@ static inline int64_t lf_thread_clock_ns(const lf_sampled_thread *thread) {
     return lf_thread_read_clock(lf_thread_clock(thread->view.tid));
 }
 
-/* --- threads.c: their coming and going --- */
+/* --- threads.c: their coming and going, and the order of things --- */
 
 /* Its clock read `cpu_ns` at `now`. It has no timer yet. NULL, and a loss, without memory. */
 lf_sampled_thread *lf_threads_add(lf_threads *self, int tid, lf_py_thread python, lf_time now,
@@ -86,6 +86,15 @@ void lf_threads_arm(lf_threads *self, lf_sampled_thread *thread);
 void lf_threads_remove(lf_threads *self, lf_sampled_thread *thread);
 
 bool lf_threads_want_native(const lf_threads *self, const lf_sampled_thread *thread);
+
+/* Takes in their samples, and polls them. With `all`, every idle thread's clock is read. */
+void lf_threads_refresh(lf_threads *self, bool all);
+
+/* After a refresh of all. */
+void lf_threads_close_span(lf_threads *self, lf_sampled_thread *thread);
+
+/* See wake_main_thread.h. */
+void lf_threads_check_main_thread(lf_threads *self);
 
 /* --- discovery.c: the threads that did not report their own birth --- */
 

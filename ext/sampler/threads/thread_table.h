@@ -31,7 +31,7 @@ typedef struct lf_sampled_thread {
         bool has_changed; /* its account, since the last batch */
         lf_time time;     /* these three are as of the last settlement */
         int64_t cpu_ns;
-        lf_task_schedule schedule;
+        lf_kernel_schedule schedule;
         lf_buffer last_sample;
     } settlement;
 

@@ -73,34 +73,6 @@ void lf_threads_remove(lf_threads *self, lf_sampled_thread *thread) {
     }
 }
 
-/* Tells the store who has exited, except for those whom the ledger has still to pay. */
-static void report_exits(lf_threads *self, lf_time now) {
-    for (lf_sampled_thread **link = &self->exited; *link;) {
-        lf_sampled_thread *thread = *link;
-        if (lf_account_has_claims(&thread->account)) {
-            link = &thread->table.next;
-            continue;
-        }
-        lf_record_event exit = {.time = now, .thread = thread->account.thread};
-        if (exit.thread != LF_NO_THREAD &&
-            !lf_batch_write(self->view.batch, LF_RECORD_EXIT, &exit, sizeof exit, (lf_bytes){0})) {
-            return;
-        }
-        /* A thread that has its id already must be introduced again. */
-        lf_sampled_thread *successor = lf_thread_table_find(&self->table, thread->view.tid);
-        if (successor && exit.thread != LF_NO_THREAD) {
-            lf_idle_activate(self, successor);
-            lf_account *account = &successor->account;
-            account->pooled_until = account->rest == LF_PARKED ? now : account->pooled_until;
-            account->rest = LF_AWAKE;
-            account->thread = successor->view.id = LF_NO_THREAD;
-            successor->view.asleep_cpu_ns = -1;
-        }
-        *link = thread->table.next;
-        lf_free(self->view.budget, thread);
-    }
-}
-
 bool lf_threads_want_native(const lf_threads *self, const lf_sampled_thread *thread) {
     const lf_native *native = self->observers->native;
     return lf_native_is_ready(native) &&
@@ -208,16 +180,14 @@ void lf_threads_allow_perf(lf_threads *self, lf_perf_use use) {
     self->perf_support = use == LF_PERF_ALWAYS ? lf_perf_try() : LF_PERF_WORKS;
 }
 
-/* With `all`, every thread's clock is read, however many they are. */
-static void refresh(lf_threads *self, bool all) {
+void lf_threads_refresh(lf_threads *self, bool all) {
     lf_events_drain(self);
     lf_discover_threads(self, all);
     lf_idle_check(self, all);
     lf_poll_active(self, LF_POLL_REFRESH);
 }
 
-/* After a refresh of all. */
-static void close_span(lf_threads *self, lf_sampled_thread *thread) {
+void lf_threads_close_span(lf_threads *self, lf_sampled_thread *thread) {
     lf_account *account = &thread->account;
     lf_idle_activate(self, thread);
     if (account->rest == LF_PARKED) {
@@ -234,9 +204,9 @@ void lf_threads_take_native(lf_threads *self, bool native) {
     }
     /* The parked threads are read again, with native frames or without. */
     if (self->view.is_sampling) {
-        refresh(self, true);
+        lf_threads_refresh(self, true);
         for (size_t i = 0; i < self->view.thread_count; i++) {
-            close_span(self, lf_thread_at(self, i));
+            lf_threads_close_span(self, lf_thread_at(self, i));
         }
         lf_poll_policy_on_news(&self->policy, lf_clock_now());
     }
@@ -271,7 +241,7 @@ void lf_threads_start(lf_threads *self) {
     lf_poll_active(self, LF_POLL_PROMPTED);
     for (size_t i = 0; i < self->view.thread_count; i++) {
         lf_sampled_thread *thread = lf_thread_at(self, i);
-        thread->settlement.schedule = lf_task_read_schedule(thread->view.tid);
+        thread->settlement.schedule = lf_kernel_read_schedule(thread->view.tid);
     }
     lf_poll_policy_start(&self->policy, lf_clock_now(), self->view.period);
 }
@@ -279,10 +249,10 @@ void lf_threads_start(lf_threads *self) {
 void lf_threads_stop(lf_threads *self) {
     lf_capture_set_births(LF_BIRTHS_IGNORED);
     int64_t process_ns = lf_thread_read_clock(CLOCK_PROCESS_CPUTIME_ID);
-    refresh(self, true);
+    lf_threads_refresh(self, true);
     for (size_t i = 0; i < self->view.thread_count; i++) {
         lf_sampled_thread *thread = lf_thread_at(self, i);
-        close_span(self, thread);
+        lf_threads_close_span(self, thread);
         lf_settlement_book_tail(self, thread);
         disarm(self, thread);
     }
@@ -294,7 +264,7 @@ void lf_threads_stop(lf_threads *self) {
     lf_events_drain(self); /* for the timers of threads that were born meanwhile */
 }
 
-static void check_main_thread(lf_threads *self) {
+void lf_threads_check_main_thread(lf_threads *self) {
     if (self->has_timers) {
         lf_main_waker_check(&self->main_waker, &self->view);
     }
@@ -317,7 +287,7 @@ void lf_threads_poll(lf_threads *self, lf_poll_kind kind, unsigned stretch) {
     lf_poll_active(self, kind);
     lf_stalls_on_poll(self->observers->stalls, false);
     lf_native_update(self->observers->native);
-    check_main_thread(self);
+    lf_threads_check_main_thread(self);
     if (kind == LF_POLL_RANDOM) {
         lf_time interval = self->policy.interval;
         self->totals.polled += lf_time_min(now - self->policy.polled, interval * stretch * 3 / 2) *
@@ -388,132 +358,6 @@ void lf_threads_after_sleep(lf_threads *self, lf_sleep_outcome outcome) {
 
 lf_time lf_threads_interval(const lf_threads *self) {
     return self->policy.interval;
-}
-
-/* --- A batch --- */
-
-/* A span that found no room to close at the stop must not grow for ever. */
-static void close_late_spans(lf_threads *self) {
-    for (size_t i = 0; i < self->view.thread_count; i++) {
-        lf_account *account = &lf_thread_at(self, i)->account;
-        if (account->rest == LF_PARKED) {
-            lf_ledger_advance(&self->ledger, account, account->confirmed, account->cpu_ns);
-        }
-    }
-}
-
-/* For a reader that has seen no earlier batch. After a refresh of all. */
-static void introduce_again(lf_threads *self) {
-    lf_time began = lf_batch_began(self->view.batch);
-    for (size_t i = 0; i < self->view.thread_count; i++) {
-        lf_sampled_thread *thread = lf_thread_at(self, i);
-        lf_account *account = &thread->account;
-        /* The last reader had such a span only until the last batch. The poll claims the rest. */
-        if (account->rest == LF_PARKED && account->resting.time < began) {
-            account->rest = LF_AWAKE;
-            account->pooled_until = began;
-        }
-        close_span(self, thread);
-        account->thread = thread->view.id = LF_NO_THREAD;
-        thread->view.asleep_cpu_ns = self->view.is_sampling ? thread->view.asleep_cpu_ns : -1;
-        thread->view.position_seen = 0;
-    }
-    self->poll.stretch = 1;
-    lf_poll_active(self, self->view.is_sampling ? LF_POLL_RANDOM : LF_POLL_REFRESH);
-}
-
-/* After a refresh. The running threads are dumped as their forced samples come in. */
-static void begin_dump(lf_threads *self) {
-    /* The last dump's native threads must leave before they come again, not after. */
-    report_exits(self, lf_clock_now());
-    lf_native_set_dumping(self->observers->native, true);
-    lf_discover_native_threads(self, true);
-    lf_poll_active(self, LF_POLL_REFRESH);
-    for (size_t i = 0; i < self->view.thread_count; i++) {
-        lf_sampled_thread *thread = lf_thread_at(self, i);
-        lf_thread_sample sample;
-        thread->positions.is_dump_due = true;
-        if (lf_poll_read_sleeper(self, thread, &sample)) {
-            lf_positions_dump(self, thread, &sample);
-        } else {
-            lf_idle_activate(self, thread);
-        }
-    }
-}
-
-void lf_threads_collect(lf_threads *self, lf_wanted wanted) {
-    bool is_sampling = self->view.is_sampling;
-    bool describes = wanted.threads || wanted.listing || wanted.dump || wanted.afresh;
-    self->poll.ended_ns = 0;
-    if (!is_sampling) {
-        lf_events_drain(self);
-        close_late_spans(self);
-    }
-    int64_t process_ns = is_sampling ? lf_settlement_process_ns(self) : -1;
-    if (is_sampling || describes || wanted.tasks != LF_TASKS_AS_THEY_ARE) {
-        refresh(self, describes);
-    }
-    if (wanted.afresh) {
-        introduce_again(self);
-    }
-    if (wanted.dump) {
-        begin_dump(self);
-    } else if (lf_native_is_on(self->observers->native) && (is_sampling || describes)) {
-        lf_discover_native_threads(self, false);
-    }
-    if (describes) {
-        lf_poll_running(self);
-    }
-    if (is_sampling) {
-        lf_settlement_close(self, process_ns, false);
-        for (size_t i = 0; i < self->view.active_count; i++) {
-            lf_threads_arm(self, lf_thread_at(self, i)); /* it may have become possible */
-        }
-    }
-    check_main_thread(self);
-    lf_positions_write(self, describes);
-}
-
-bool lf_threads_collect_if_still(lf_threads *self) {
-    if (!lf_idle_stamp(self) || lf_py_read_turns().stamp != self->idle.turns.stamp ||
-        self->has_coarse_clocks || self->exited || self->ledger.claims.size || lf_capture_peek()) {
-        return false;
-    }
-    for (size_t i = 0; i < self->view.active_count; i++) {
-        const lf_sampled_thread *thread = lf_thread_at(self, i);
-        if (thread->account.rest != LF_PARKED || thread->settlement.has_changed ||
-            thread->positions.is_due || lf_thread_clock_ns(thread) != thread->view.asleep_cpu_ns) {
-            return false;
-        }
-    }
-    if (!lf_settlement_is_still(self)) {
-        return false;
-    }
-    lf_time now = lf_clock_now();
-    self->idle.still_until = now;
-    for (size_t i = 0; i < self->view.active_count; i++) {
-        lf_ledger_unmoved(&self->ledger, &lf_thread_at(self, i)->account, now);
-    }
-    return true;
-}
-
-lf_bytes lf_threads_end_batch(lf_threads *self) {
-    lf_time now = lf_clock_now();
-    /* A resting thread's stack has its number only in this batch. */
-    for (size_t i = 0; i < self->view.active_count; i++) {
-        lf_account *account = &lf_thread_at(self, i)->account;
-        if (account->rest == LF_RESTING) {
-            lf_ledger_unmoved(&self->ledger, account, account->confirmed);
-        }
-    }
-    report_exits(self, now);
-    lf_bytes batch = lf_batch_end(self->view.batch, now);
-    /* Only now: a thread that leaves in the same batch is not shown. */
-    lf_native *native = self->observers->native;
-    if (lf_native_set_dumping(native, false) && !lf_native_is_on(native)) {
-        lf_forget_native_threads(self);
-    }
-    return batch;
 }
 
 /* --- The status --- */

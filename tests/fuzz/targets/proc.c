@@ -69,10 +69,11 @@ static void read_task(void) {
     REQUIRE(opens);
     REQUIRE(wait.state < LF_STATE_COUNT && wait.state != LF_STATE_GIL_WAIT);
     REQUIRE(!wait.futex || wait.state == LF_STATE_LOCK_WAIT);
-    lf_task_read_schedule(1);
-    REQUIRE(!lf_task_blocks_signal(1, SIGURG) || memmem(text.data, text.size, "SigBlk:", 7));
+    lf_kernel_read_schedule(1);
+    REQUIRE(!lf_kernel_thread_blocks_signal(1, SIGURG) ||
+            memmem(text.data, text.size, "SigBlk:", 7));
     char *name = scratch(16);
-    size_t size = lf_task_name(1, name, 16);
+    size_t size = lf_kernel_thread_name(1, name, 16);
     REQUIRE(size < 16 && size <= text.size && !memcmp(name, text.data, size));
 }
 

@@ -9,7 +9,7 @@ static lf_frame_set frames_of(int function) {
     return lf_frame_set_of(&(lf_stack){.frames = frames, .depth = function ? 2 : 1});
 }
 
-static lf_verdict add_pair(lf_audit *audit, int sample, int read) {
+static lf_audit_verdict add_pair(lf_audit *audit, int sample, int read) {
     lf_audit_add_sample(audit, frames_of(sample));
     lf_audit_add_read(audit, frames_of(read));
     return audit->verdict;
@@ -19,9 +19,9 @@ TEST(a_function_that_only_reads_find_is_doubted_and_then_proved) {
     lf_audit audit = {0};
     for (int found = 1; found <= 30; found++) {
         add_pair(&audit, 1, 1);
-        lf_verdict expected = found < 8    ? LF_TICKS_FAIR
-                              : found < 30 ? LF_TICKS_IN_DOUBT
-                                           : LF_TICKS_UNFAIR;
+        lf_audit_verdict expected = found < 8    ? LF_TICKS_FAIR
+                                    : found < 30 ? LF_TICKS_IN_DOUBT
+                                                 : LF_TICKS_UNFAIR;
         assert_int_equal(add_pair(&audit, 1, 2), expected);
     }
 }
@@ -41,7 +41,8 @@ TEST(fair_ticks_are_never_condemned_and_seldom_doubted) {
     const int pairs = 100000;
     for (int pair = 0; pair < pairs; pair++) {
         random = lf_hash_word(random, 0);
-        lf_verdict verdict = add_pair(&audit, 1 + (int)(random % 4), 1 + (int)((random >> 8) % 4));
+        lf_audit_verdict verdict =
+            add_pair(&audit, 1 + (int)(random % 4), 1 + (int)((random >> 8) % 4));
         assert_int_not_equal(verdict, LF_TICKS_UNFAIR);
         doubted += verdict == LF_TICKS_IN_DOUBT;
     }

@@ -62,9 +62,9 @@ TEST(a_blocked_signal_shows) {
     sigemptyset(&one);
     sigaddset(&one, SIGURG);
     pthread_sigmask(SIG_BLOCK, &one, NULL);
-    assert_true(lf_task_blocks_signal(getpid(), SIGURG));
+    assert_true(lf_kernel_thread_blocks_signal(getpid(), SIGURG));
     pthread_sigmask(SIG_UNBLOCK, &one, NULL);
-    assert_false(lf_task_blocks_signal(getpid(), SIGURG));
+    assert_false(lf_kernel_thread_blocks_signal(getpid(), SIGURG));
 }
 
 int main(void) {

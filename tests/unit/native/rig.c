@@ -120,7 +120,7 @@ fixture_function *function_in(void *library, const char *name) {
 
 APART void take_snapshot(void) {
     (void)raise(SIGURG);
-    STAY();
+    NO_TAIL_CALL();
 }
 
 lf_native_stack stack_in(void *library, const char *function, long argument) {

@@ -25,13 +25,13 @@ static sleeper parked;
 static void wait_for_pipe(void) {
     char byte;
     syscall(SYS_read, parked.pipe[0], &byte, 1);
-    STAY();
+    NO_TAIL_CALL();
 }
 
 static void *sleeper_main(void *unused) {
     parked.tid = (int)syscall(SYS_gettid);
     parked.function(wait_for_pipe, parked.argument);
-    STAY();
+    NO_TAIL_CALL();
     return unused;
 }
 
@@ -104,7 +104,7 @@ enum { TRAP_FLAG = 0x100 };
 static struct tally { size_t steps, rooted, rooted_as_parked, invented, in_vdso; } tally;
 
 static void stop_stepping(void) {
-    STAY();
+    NO_TAIL_CALL();
 }
 
 static int (*read_clock)(clockid_t, struct timespec *);

@@ -52,12 +52,12 @@ static void on_host_signal(int signal) {
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     take_snapshot();
-    STAY();
+    NO_TAIL_CALL();
 }
 
 static void raise_host_signal(void) {
     (void)raise(SIGUSR1);
-    STAY();
+    NO_TAIL_CALL();
 }
 
 TEST(a_handler_of_the_host_is_unwound_through) {
@@ -85,7 +85,7 @@ static fixture_function *fiber_work;
 
 static void fiber_main(void) {
     fiber_work(take_snapshot, 0);
-    STAY();
+    NO_TAIL_CALL();
 }
 
 TEST(a_fiber_ends_at_its_first_function) {
