@@ -78,7 +78,7 @@ export class TreeArrays {
     for (let index = size - 1; index > 0; index--) before[parent[index]] += before[index];
   }
 
-  /** 1 for each node that has a caller with its own frame. Only new nodes are looked at. */
+  /** 1 for each node that has a caller with its own frame. Only new nodes are checked. */
   recursions() {
     const { size, parent, frame } = this;
     if (this.#recurs.length < size)

@@ -31,7 +31,7 @@ function copyButton(text) {
 
 /** @param {Store} store @param {Actions} actions */
 export function mountExports(store, actions) {
-  const sheet = byId("exports");
+  const menu = byId("exports");
   const address = byId("view-link");
   address.after(copyButton(address));
   const showFormats = makeRows(byId("export-list"), () => {
@@ -41,7 +41,7 @@ export function mountExports(store, actions) {
       make("code", ""),
     ];
     const button = make("button", "choice", title, description);
-    button.popoverTargetElement = sheet;
+    button.popoverTargetElement = menu;
     return {
       title,
       description,
@@ -50,10 +50,10 @@ export function mountExports(store, actions) {
       element: make("li", "", button, command, copyButton(command)),
     };
   });
-  sheet.ontoggle = store.redraw;
+  menu.ontoggle = store.redraw;
 
   store.subscribe((state) => {
-    if (!sheet.matches(":popover-open")) return;
+    if (!menu.matches(":popover-open")) return;
     setText(address, linkTo(state));
     byId("export-note").hidden = !state.lineFilter && !viewOf(state)?.profile.hidden;
     showFormats(state.formats, ({ title, description, command, button }, format) => {

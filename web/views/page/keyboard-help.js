@@ -1,4 +1,4 @@
-// The sheet of keys.
+// The help pop-over, which lists the keys.
 
 import { byId, make } from "../../widgets/dom-helpers.js";
 

@@ -1,4 +1,4 @@
-// Every key of the page. The help sheet is made from the same table.
+// Every key of the page. The help is made from the same table.
 
 import { listedModes } from "../../state/store.js";
 import { stepInStack } from "../../widgets/stack-list.js";
@@ -150,7 +150,7 @@ export function keyScopes(store, actions, views) {
           "Export; open a file",
           { e: () => (click("export"), focus("#export-list button")), O: () => click("open") },
         ],
-        ["This sheet", { "?": () => document.getElementById("help")?.togglePopover() }],
+        ["This help", { "?": () => document.getElementById("help")?.togglePopover() }],
       ],
     },
     {

@@ -9,7 +9,7 @@ import { byId, setText } from "../../widgets/dom-helpers.js";
 /** @import { Thread } from "../../model/thread.js" */
 /** @import { Store } from "../../state/store.js" */
 
-/** Threads that take turns wait for less, so a longer wait is worth telling. */
+/** Threads that take turns wait for less, so a longer wait is worth showing. */
 const LONG_WAIT_SECONDS = 1;
 
 /** @param {Thread[]} threads @param {number} now */
