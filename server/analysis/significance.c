@@ -156,10 +156,10 @@ void lf_judge_calibrate(lf_judge *judge, const lf_sample_counts *parts, size_t c
     judge->scatter = fmax(1, low / MEDIAN_DEVIANCE);
 }
 
-lf_verdict lf_judge_verdict(const lf_judge *judge, const lf_sample_counts *counts,
-                            const lf_sample_counts *others, double doubt) {
+lf_change_verdict lf_judge_verdict(const lf_judge *judge, const lf_sample_counts *counts,
+                                   const lf_sample_counts *others, double doubt) {
     if (lf_counts_total(judge, counts) <= 0 || !lf_counts_in_both(judge, others)) {
-        return (lf_verdict){1, INFINITY, 0, false};
+        return (lf_change_verdict){1, INFINITY, 0, false};
     }
     lf_sample_counts own = pool(judge, counts);
     lf_sample_counts rest = pool(judge, others);
@@ -170,8 +170,9 @@ lf_verdict lf_judge_verdict(const lf_judge *judge, const lf_sample_counts *count
     double statistic = (fits[0].deviance + fits[1].deviance) * sampling / error;
     double ratio = ratio_of(own) / ratio_of(rest);
     double reach = fmin(judge->bar * sqrt(error), 50);
-    return (lf_verdict){ratio, ratio >= 1 ? expm1(reach) : -expm1(-reach), statistic,
-                        lf_counts_can_test(judge, counts) && statistic > judge->bar * judge->bar};
+    return (lf_change_verdict){ratio, ratio >= 1 ? expm1(reach) : -expm1(-reach), statistic,
+                               lf_counts_can_test(judge, counts) &&
+                                   statistic > judge->bar * judge->bar};
 }
 
 bool lf_judge_has_changed(const lf_judge *judge, const lf_sample_counts *counts) {

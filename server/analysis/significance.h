@@ -34,7 +34,7 @@ typedef struct {
     double margin;    /* the smallest change that would have been reported, as a share */
     double statistic; /* the square of how many errors it is from no change */
     bool is_real;
-} lf_verdict;
+} lf_change_verdict;
 
 /* So that one comparison of equal code in a hundred reports a change among so many `tests`. */
 double lf_bar_for(uint32_t tests);
@@ -55,8 +55,8 @@ void lf_judge_calibrate(lf_judge *judge, const lf_sample_counts *parts, size_t c
                         double *scratch);
 
 /* Of `counts` against `others`. `doubt` is a further variance, of the ratio's logarithm. */
-lf_verdict lf_judge_verdict(const lf_judge *judge, const lf_sample_counts *counts,
-                            const lf_sample_counts *others, double doubt);
+lf_change_verdict lf_judge_verdict(const lf_judge *judge, const lf_sample_counts *counts,
+                                   const lf_sample_counts *others, double doubt);
 
 /* By itself, and not against other code. */
 bool lf_judge_has_changed(const lf_judge *judge, const lf_sample_counts *counts);

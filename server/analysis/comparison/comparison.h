@@ -44,7 +44,7 @@ typedef struct {
     const lf_operation_row *rows[LF_RUNS]; /* NULL in a run that lacks it */
     uint32_t stratum;                      /* LF_NONE unless both runs have calls of it */
     lf_sample_counts counts;
-    lf_verdict verdict;
+    lf_change_verdict verdict;
     double ratio; /* by itself; NaN with too few samples */
 } lf_compared_operation;
 
@@ -65,7 +65,7 @@ typedef struct {
     bool is_nearly_all;   /* of the weight that changed throughout */
     double before, after; /* for the amount of work in the second run */
     double effect;        /* the weight in the second run that the change accounts for */
-    lf_verdict verdict;
+    lf_change_verdict verdict;
 } lf_function_change;
 
 typedef struct {

@@ -15,7 +15,7 @@ typedef struct {
     uint32_t shared;  /* how many of those the suspect in hand has too */
     uint32_t depth;   /* of the function, in one of its paths */
     uint32_t visited; /* a function that recurs in a path counts once */
-    lf_verdict verdict;
+    lf_change_verdict verdict;
 } suspect;
 
 typedef struct {
@@ -95,8 +95,8 @@ static const lf_sample_counts *rest_without(const suspect_search *self,
     return left;
 }
 
-static lf_verdict verdict_on(const suspect_search *self, const lf_sample_counts *counts,
-                             const lf_sample_counts *others) {
+static lf_change_verdict verdict_on(const suspect_search *self, const lf_sample_counts *counts,
+                                    const lf_sample_counts *others) {
     /* A call at the edge of a window counts whole or not at all. */
     double doubt = 0;
     double total = lf_counts_total(self->judge, counts);
@@ -187,8 +187,9 @@ static void explain(suspect_search *self) {
         for (uint32_t i = 0; i < self->count; i++) {
             const lf_sample_counts *counts = counts_of(self, i);
             bool can_test = self->suspects[i].rows && lf_counts_can_test(self->judge, counts);
-            self->suspects[i].verdict =
-                can_test ? verdict_on(self, counts, rest_without(self, counts)) : (lf_verdict){0};
+            self->suspects[i].verdict = can_test
+                                            ? verdict_on(self, counts, rest_without(self, counts))
+                                            : (lf_change_verdict){0};
         }
         uint32_t best = surest(self, NULL);
         if (best == LF_NONE) {
