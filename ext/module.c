@@ -152,7 +152,7 @@ static int add_conversions(PyObject *module) {
 /* The module has no state of its own, and the engine has its own lock. */
 static PyModuleDef_Slot slots[] = {
     {Py_mod_exec, (void *)add_conversions},
-    {Py_mod_exec, (void *)lf_page_add_functions},
+    {Py_mod_exec, (void *)lf_server_bindings_add},
 #ifdef Py_MOD_PER_INTERPRETER_GIL_SUPPORTED
     {Py_mod_multiple_interpreters, Py_MOD_PER_INTERPRETER_GIL_SUPPORTED},
 #endif

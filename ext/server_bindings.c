@@ -126,11 +126,11 @@ static PyObject *set_failover(PyObject *module, PyObject *arguments) {
         return PyErr_NoMemory();
     }
     bool is_read = read_endpoint(endpoint, &failover->endpoint) &&
-                   COPY_PATH(failover->evidence.folder, folder);
+                   COPY_PATH(failover->recorder.folder, folder);
     if (is_read) {
-        failover->evidence.limit = limit;
-        failover->evidence.is_quiet = is_quiet;
-        memcpy(failover->evidence.outputs, outputs, (size_t)outputs_size);
+        failover->recorder.limit = limit;
+        failover->recorder.is_quiet = is_quiet;
+        memcpy(failover->recorder.outputs, outputs, (size_t)outputs_size);
         failover->note_size = (uint32_t)size;
         memcpy(failover->note, note, (size_t)size);
         PyThreadState *state = PyEval_SaveThread();
@@ -211,7 +211,7 @@ static PyObject *follow_exec(PyObject *module, PyObject *arguments) {
     return PyBool_FromLong(lf_exec_has_carried_history());
 }
 
-int lf_page_add_functions(PyObject *module) {
+int lf_server_bindings_add(PyObject *module) {
     static PyMethodDef functions[] = {
         {"listen", start_listening, METH_VARARGS, NULL},
         {"unlisten", stop_listening, METH_VARARGS, NULL},

@@ -6,6 +6,6 @@
 #include <Python.h>
 
 /* A Py_mod_exec slot. */
-int lf_page_add_functions(PyObject *module);
+int lf_server_bindings_add(PyObject *module);
 
 #endif

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 /* A disk or a pipe that takes nothing for this long has hung. */
-#define PATIENCE (1200 * LF_MILLISECOND)
+#define WRITE_TIMEOUT (1200 * LF_MILLISECOND)
 
 typedef struct {
     lf_io_job job;
@@ -31,8 +31,9 @@ static int write_in_time(lf_exit_outputs *self, lf_bytes content) {
     if (!lf_io_job_start(&write->job, "liveflame-save", write_output, write)) {
         write_output(write); /* at the limit on threads, a file is worth the risk of a wait */
     }
-    while (!lf_io_job_wait(&write->job, write->progress_at - write->job.started_at + PATIENCE)) {
-        if (lf_clock_now() - write->progress_at >= PATIENCE) {
+    while (
+        !lf_io_job_wait(&write->job, write->progress_at - write->job.started_at + WRITE_TIMEOUT)) {
+        if (lf_clock_now() - write->progress_at >= WRITE_TIMEOUT) {
             return ETIMEDOUT;
         }
     }

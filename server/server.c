@@ -35,7 +35,7 @@ struct lf_server {
     locale_t locale; /* "C", whatever the host's is: the thread reads and writes numbers */
 };
 
-static const lf_evidence no_evidence;
+static const lf_recorder_options default_recording;
 
 static lf_status listen_for_family(void *server, const lf_endpoint *endpoint,
                                    lf_listening *listening) {
@@ -48,7 +48,7 @@ static void unlisten_for_family(void *server, uint64_t id) {
 
 static void take_over_recording(void *context) {
     lf_server *server = context;
-    lf_recorder_configure(server->recorder, &server->family.membership.failover->evidence);
+    lf_recorder_configure(server->recorder, &server->family.membership.failover->recorder);
 }
 
 static void warn(void *context, const char *line) {
@@ -96,7 +96,7 @@ bool lf_server_end(lf_server *server, lf_exit_kind ending, int history) {
 }
 
 void lf_server_shut_down(lf_server *server) {
-    lf_recorder_configure(server->recorder, &no_evidence);
+    lf_recorder_configure(server->recorder, &default_recording);
     lf_network_close(&server->network);
     lf_family_retire(&server->family);
     lf_profiler_stop(&server->profiler);
@@ -118,32 +118,32 @@ static bool is_check_due(lf_server *server) {
 }
 
 static void turn(lf_server *server) {
-    lf_poll_set watch = {.deadline = LF_NEVER, .checks_descriptors = is_check_due(server)};
-    lf_family_watch(&server->family, &watch); /* first: it may release the waker */
-    lf_network_watch(&server->network, &watch);
-    lf_profiler_watch(&server->profiler, &watch);
+    lf_poll_set poll_set = {.deadline = LF_NEVER, .checks_descriptors = is_check_due(server)};
+    lf_family_watch(&server->family, &poll_set); /* first: it may release the waker */
+    lf_network_watch(&server->network, &poll_set);
+    lf_profiler_watch(&server->profiler, &poll_set);
     if (server->family.role != LF_WORKER) {
-        lf_local_calls_watch(&server->calls, &watch);
-        lf_recorder_watch(server->recorder, &watch);
+        lf_local_calls_watch(&server->calls, &poll_set);
+        lf_recorder_watch(server->recorder, &poll_set);
     }
-    server->is_ticking = watch.deadline <= lf_clock_now() + LF_SECOND;
-    if (!server->is_ticking && !watch.checks_descriptors) {
+    server->is_ticking = poll_set.deadline <= lf_clock_now() + LF_SECOND;
+    if (!server->is_ticking && !poll_set.checks_descriptors) {
         return; /* to check them before so long a sleep */
     }
-    watch.checks_descriptors = false;
+    poll_set.checks_descriptors = false;
     lf_allow_forks(true);
-    lf_waker_sleep(&server->waker, &watch);
+    lf_waker_sleep(&server->waker, &poll_set);
     lf_allow_forks(false);
     if (server->profiler.pausing) {
         return;
     }
-    lf_family_turn(&server->family, &watch);
+    lf_family_turn(&server->family, &poll_set);
     lf_profiler_turn(&server->profiler);
     if (server->family.role != LF_WORKER) {
         lf_local_calls_turn(&server->calls, &server->profiler);
         lf_recorder_turn(server->recorder);
     }
-    lf_network_turn(&server->network, &watch);
+    lf_network_turn(&server->network, &poll_set);
     lf_ending_turn(&server->ending);
 }
 
@@ -276,7 +276,7 @@ lf_status lf_server_follow(lf_server *server, const lf_server *parent) {
 
 void lf_server_set_failover(lf_server *server, const lf_failover_settings *failover) {
     if (server->family.role != LF_WORKER) {
-        lf_recorder_configure(server->recorder, &failover->evidence);
+        lf_recorder_configure(server->recorder, &failover->recorder);
     }
     lf_family_set_failover(&server->family, failover);
 }
@@ -287,7 +287,7 @@ const lf_failover_settings *lf_server_failover(const lf_server *server) {
 }
 
 void lf_server_leave(lf_server *server) {
-    lf_recorder_configure(server->recorder, &no_evidence);
+    lf_recorder_configure(server->recorder, &default_recording);
     lf_family_leave(&server->family);
 }
 

@@ -45,7 +45,7 @@ def keep_if_newer(path: str, began: float) -> None:
         pass  # there is none, or it cannot be kept: no reason to keep the program from running
 
 
-class Evidence:
+class RecorderOptions:
     """All of that for one server. Raises ValueError or OSError for what could not be written."""
 
     def __init__(self, settings: Settings) -> None:

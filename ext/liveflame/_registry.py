@@ -103,5 +103,5 @@ def _has_socket(pid: int, descriptor: int, inode: int) -> bool:
     """An `exec` keeps the pid and its start time, but closes the socket."""
     try:
         return os.readlink(f"/proc/{pid}/fd/{descriptor}") == f"socket:[{inode}]"
-    except PermissionError:  # after a change of user, only root may look
+    except PermissionError:  # after a change of user, only root may read them
         return True

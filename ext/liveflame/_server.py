@@ -11,7 +11,7 @@ from liveflame._control import start, status, stop
 from liveflame._endpoint import banner, endpoint_for, explain, url_for
 from liveflame._extension import extension
 from liveflame._options import Settings
-from liveflame._output import Evidence
+from liveflame._output import RecorderOptions
 from liveflame._stderr import say
 
 TYPE_CHECKING = False
@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
     from liveflame._endpoint import Endpoint
 
-    Failover = tuple[Endpoint, bytes, Evidence]  # the address, the options as text, and the files
+    Failover = tuple[
+        Endpoint, bytes, RecorderOptions
+    ]  # the address, the options as text, and the files
 
 
 class _Process:
@@ -55,10 +57,10 @@ def _note() -> dict[str, str]:
 
 def _set_failover(servers: list[Failover]) -> None:
     """The page is the oldest server's, and the record folder the newest's that has one."""
-    evidence = [each for *_, each in reversed(servers)]
-    recording = next((each for each in evidence if each.folder), evidence[0])
-    is_quiet = any(each.is_quiet for each in evidence)
-    outputs = b"".join(output.words for each in evidence for output in each.outputs)
+    recorders = [each for *_, each in reversed(servers)]
+    recording = next((each for each in recorders if each.folder), recorders[0])
+    is_quiet = any(each.is_quiet for each in recorders)
+    outputs = b"".join(output.words for each in recorders for output in each.outputs)
     endpoint, note, _ = servers[0]
     extension.set_failover(endpoint, note, (recording.folder, recording.limit, is_quiet, outputs))
 
@@ -86,7 +88,7 @@ class Server:
         with process.lock:
             if self not in process.servers:
                 return
-            *_, evidence = process.servers.pop(self)
+            *_, recorder = process.servers.pop(self)
             if process.servers:
                 _set_failover(list(process.servers.values()))
             else:
@@ -95,7 +97,7 @@ class Server:
             if not process.servers:
                 _family.release()
                 stop()
-        evidence.write_outputs()
+        recorder.write_outputs()
 
     def __enter__(self) -> Server:
         return self
@@ -148,7 +150,7 @@ def serve(
 
 def check(settings: Settings) -> None:
     """Raise what `open_server` would, and leave nothing open."""
-    Evidence(settings)
+    RecorderOptions(settings)
     extension.unlisten(_listen(settings)[0])
 
 
@@ -201,14 +203,14 @@ def open_server(settings: Settings) -> Server:
 
 
 def _open(settings: Settings) -> Server:
-    evidence = Evidence(settings)
+    recorder = RecorderOptions(settings)
     process = _this_process()
     with process.lock:
         # Listening is what fails, so it comes first: a refusal leaves the settings as they were.
         handle, url, endpoint = _listen(settings)
         note = {**settings.texts(), "url": url, "real_port": str(endpoint[1])}
         words = "\0".join(word for pair in note.items() for word in pair)
-        failover = endpoint, os.fsencode(words), evidence
+        failover = endpoint, os.fsencode(words), recorder
         try:
             if extension.role() == workers.WORKER:
                 extension.leave()
@@ -229,7 +231,7 @@ def _open(settings: Settings) -> Server:
             raise
         server = Server(handle, url)
         process.servers[server] = failover
-        evidence.prepare_for_exit()
+        recorder.prepare_for_exit()
     for line in banner(endpoint, url):
         say(line)
     return server

@@ -32,7 +32,7 @@ void lf_post_start(lf_request *request, lf_reply *reply) {
                       : profiler->config.settings.native;
     /* The workers get their orders first, so they have obeyed by the time that they answer. */
     if (reply->is_pending ||
-        (lf_request_is_sound(request) &&
+        (lf_request_is_valid(request) &&
          lf_profiler_start(profiler, hz, native, duration, &parameters->problem))) {
         lf_get_status(request, reply);
     }
@@ -59,10 +59,9 @@ void lf_get_metrics(lf_request *request, lf_reply *reply) {
         return;
     }
     lf_saved recent;
-    if (lf_gather_parts(reply->profiler, &scope,
-                        LF_PART_FINDINGS | LF_PART_TIMELINE | LF_PART_OPERATIONS |
-                            LF_PART_PROCESSES,
-                        &recent) != LF_OK) {
+    if (lf_copy_parts(reply->profiler, &scope,
+                      LF_PART_FINDINGS | LF_PART_TIMELINE | LF_PART_OPERATIONS | LF_PART_PROCESSES,
+                      &recent) != LF_OK) {
         lf_problem_no_memory(&request->parameters.problem);
         return;
     }

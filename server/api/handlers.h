@@ -1,6 +1,6 @@
 /* What answers each route. Server thread only.
  *
- * A handler reads its parameters, and acts only if they are sound. It tells of a failure in the
+ * A handler reads its parameters, and acts only if they are valid. It tells of a failure in the
  * request's problem. While its reply is pending it is run again from the top. */
 #ifndef LF_API_HANDLERS_H
 #define LF_API_HANDLERS_H
@@ -8,14 +8,14 @@
 #include "api/query.h"
 #include "api/routes.h"
 
-static inline bool lf_request_is_sound(const lf_request *request) {
+static inline bool lf_request_is_valid(const lf_request *request) {
     return !request->parameters.problem.status;
 }
 
-/* True once a sound request can be answered from the store. */
+/* True once a valid request can be answered from the store. */
 static inline bool lf_request_collect(const lf_request *request, lf_reply *reply, uint32_t pid,
                                       lf_wanted wanted) {
-    return lf_request_is_sound(request) && lf_reply_make_room(reply) &&
+    return lf_request_is_valid(request) && lf_reply_make_room(reply) &&
            lf_reply_collect(reply, pid, wanted);
 }
 

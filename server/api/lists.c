@@ -79,7 +79,7 @@ static void reply_with_part(lf_request *request, lf_reply *reply, unsigned part,
         return;
     }
     lf_saved saved;
-    if (lf_gather_parts(reply->profiler, &scope, part, &saved) == LF_OK) {
+    if (lf_copy_parts(reply->profiler, &scope, part, &saved) == LF_OK) {
         reply->encoder = lf_encoder_of(&reply->profiler->answer_budget, &saved,
                                        &(lf_encoding){.format = format});
     }

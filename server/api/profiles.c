@@ -35,7 +35,7 @@ static bool record(lf_request *request, lf_reply *reply, const lf_query *query, 
 /* Of the next `duration`, unless that is 0. */
 static void export(lf_request *request, lf_reply *reply, lf_query_scope scope,
                    const lf_encoding *encoding, lf_time duration) {
-    if (!lf_request_is_sound(request)) {
+    if (!lf_request_is_valid(request)) {
         return;
     }
     /* The headers do not depend on the window, so a HEAD need not sample or wait. */
@@ -101,7 +101,7 @@ void lf_get_stream(lf_request *request, lf_reply *reply) {
                        "this route is a WebSocket: send a GET with Connection: Upgrade, Upgrade: "
                        "websocket, Sec-WebSocket-Version: 13 and a Sec-WebSocket-Key");
     }
-    if (lf_request_is_sound(request) && check_may_wait(request) &&
+    if (lf_request_is_valid(request) && check_may_wait(request) &&
         lf_request_collect(request, reply, 0, LF_WANTED_BY_STREAMS)) {
         reply->stream = lf_stream_new(profiler->store, &scope.query, &profiler->answer_budget);
         if (!reply->stream) {
@@ -132,7 +132,7 @@ void lf_get_source(lf_request *request, lf_reply *reply) {
         lf_parameters_reject(parameters, "file", "the file of a sampled frame");
         return;
     }
-    if (!lf_request_is_sound(request) || !lf_reply_collect_for(reply, &scope.query)) {
+    if (!lf_request_is_valid(request) || !lf_reply_collect_for(reply, &scope.query)) {
         return;
     }
     if (!lf_store_names_file(profiler->store, file)) {

@@ -114,8 +114,7 @@ void lf_reply_export(lf_reply *reply, const lf_query_scope *scope, const lf_enco
     if (lf_clock_now() < reply->began_at + LONGEST_DELAY) {
         yielding.query.cancel = &reply->profiler->pausing;
     }
-    lf_status outcome =
-        lf_gather_encoder(&reply->collection, &yielding, encoding, source, &encoder);
+    lf_status outcome = lf_make_encoder(&reply->collection, &yielding, encoding, source, &encoder);
     if (outcome == LF_CANCELLED) {
         reply->is_pending = true;
     } else if (outcome == LF_INVALID) {

@@ -62,7 +62,7 @@ bool lf_reply_collect_for(lf_reply *reply, const lf_query *query);
 /* Before an answer that may be large: has stalled clients give up their memory. */
 bool lf_reply_make_room(lf_reply *reply);
 
-/* After `lf_reply_collect_for`; see `lf_gather_encoder`. It may leave the reply pending. */
+/* After `lf_reply_collect_for`; see `lf_make_encoder`. It may leave the reply pending. */
 void lf_reply_export(lf_reply *reply, const lf_query_scope *scope, const lf_encoding *encoding,
                      const lf_source *source);
 

@@ -88,10 +88,10 @@ void lf_routes_answer(lf_request *request, lf_reply *reply) {
         answer_with_asset(request, reply);
     } else if (check_method(request, found->method, reply)) {
         lf_parameters_allow(&request->parameters, found->parameters);
-        if (lf_request_is_sound(request)) {
+        if (lf_request_is_valid(request)) {
             found->handle(request, reply);
         }
-        if (!lf_request_is_sound(request)) {
+        if (!lf_request_is_valid(request)) {
             lf_reply_problem(reply, &request->parameters.problem);
         }
     }

@@ -10,7 +10,7 @@ typedef struct {
     const char *path;
     lf_parameters parameters;
     bool may_wait;   /* there is room for one more request that stays open */
-    bool is_upgrade; /* it is a sound WebSocket handshake */
+    bool is_upgrade; /* it is a valid WebSocket handshake */
 } lf_request;
 
 typedef void lf_handler(lf_request *request, lf_reply *reply);

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define PATIENCE (2 * LF_SECOND)
+#define READ_TIMEOUT (2 * LF_SECOND)
 
 /* Static, since a read that hangs may outlast the profiler. */
 static struct {
@@ -134,7 +134,7 @@ int lf_disk_read(const char *name, size_t room, lf_buffer *text, lf_time *modifi
     if (!lf_io_job_start(&job.io_job, "liveflame-read", work, NULL)) {
         return errno;
     }
-    if (!lf_io_job_wait(&job.io_job, PATIENCE)) {
+    if (!lf_io_job_wait(&job.io_job, READ_TIMEOUT)) {
         return LF_DISK_HANGS;
     }
     if (!job.outcome && job.size) {

@@ -21,8 +21,8 @@ bool lf_is_sanitized(void) {
 }
 
 /* A large block is a mapping of its own. Given back to malloc, it would stay resident in an arena,
- * and our threads get another arena after each fork. It would also raise the size from which malloc
- * maps the host's blocks. A sanitizer must see every block. */
+ * and our threads may get another arena after a fork. It would also raise the size from which
+ * malloc maps the host's blocks. A sanitizer must see every block. */
 static bool is_mapped(size_t charge) {
     return !lf_is_sanitized() && charge >= 64 << 10;
 }

@@ -26,9 +26,10 @@ bool lf_io_job_wait(lf_io_job *io_job, lf_time timeout) {
     return true;
 }
 
-void lf_io_job_watch(const lf_io_job *io_job, lf_poll_set *watch) {
+void lf_io_job_watch(const lf_io_job *io_job, lf_poll_set *poll_set) {
     if (io_job->thread.started) {
         lf_time now = lf_clock_now();
-        lf_poll_set_until(watch, now + lf_time_max(now - io_job->started_at, 20 * LF_MILLISECOND));
+        lf_poll_set_until(poll_set,
+                          now + lf_time_max(now - io_job->started_at, 20 * LF_MILLISECOND));
     }
 }

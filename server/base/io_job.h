@@ -25,6 +25,6 @@ bool lf_io_job_is_over(lf_io_job *io_job);
 bool lf_io_job_wait(lf_io_job *io_job, lf_time timeout);
 
 /* Asks for a turn in which to check again, ever more rarely. */
-void lf_io_job_watch(const lf_io_job *io_job, lf_poll_set *watch);
+void lf_io_job_watch(const lf_io_job *io_job, lf_poll_set *poll_set);
 
 #endif

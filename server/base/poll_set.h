@@ -24,23 +24,23 @@ typedef struct {
     bool checks_descriptors;
 } lf_poll_set;
 
-static inline void lf_poll_set_until(lf_poll_set *watch, lf_time deadline) {
-    if (deadline < watch->deadline) {
-        watch->deadline = deadline;
+static inline void lf_poll_set_until(lf_poll_set *poll_set, lf_time deadline) {
+    if (deadline < poll_set->deadline) {
+        poll_set->deadline = deadline;
     }
 }
 
-static inline void lf_poll_set_add(lf_poll_set *watch, int descriptor, short events) {
-    if (watch->count < LF_POLL_SET_CAPACITY) {
-        watch->items[watch->count++] = (struct pollfd){.fd = descriptor, .events = events};
+static inline void lf_poll_set_add(lf_poll_set *poll_set, int descriptor, short events) {
+    if (poll_set->count < LF_POLL_SET_CAPACITY) {
+        poll_set->items[poll_set->count++] = (struct pollfd){.fd = descriptor, .events = events};
     }
 }
 
 /* What happened to a descriptor; 0 if it was not watched. */
-static inline short lf_poll_set_events(const lf_poll_set *watch, int descriptor) {
-    for (nfds_t i = 0; i < watch->count; i++) {
-        if (watch->items[i].fd == descriptor) {
-            return watch->items[i].revents;
+static inline short lf_poll_set_events(const lf_poll_set *poll_set, int descriptor) {
+    for (nfds_t i = 0; i < poll_set->count; i++) {
+        if (poll_set->items[i].fd == descriptor) {
+            return poll_set->items[i].revents;
         }
     }
     return 0;

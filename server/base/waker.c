@@ -105,30 +105,30 @@ void lf_waker_abandon(lf_waker *waker) {
     lf_descriptor_close(&waker->far);
 }
 
-void lf_waker_sleep(lf_waker *waker, lf_poll_set *watch) {
+void lf_waker_sleep(lf_waker *waker, lf_poll_set *poll_set) {
     pthread_mutex_lock(&waker->lock);
     if (waker->near.held) {
-        watch->deadline = waker->is_woken ? 0 : watch->deadline;
+        poll_set->deadline = waker->is_woken ? 0 : poll_set->deadline;
         pthread_mutex_unlock(&waker->lock);
-        lf_poll_set_add(watch, waker->near.number, POLLIN);
-        lf_poll_set_sleep(watch);
+        lf_poll_set_add(poll_set, waker->near.number, POLLIN);
+        lf_poll_set_sleep(poll_set);
         pthread_mutex_lock(&waker->lock);
-        if (lf_poll_set_events(watch, waker->near.number)) {
+        if (lf_poll_set_events(poll_set, waker->near.number)) {
             char bytes[8];
-            watch->checks_descriptors |= lf_descriptor_is_lost(&waker->near) ||
-                                         recv(waker->near.number, bytes, sizeof bytes, 0) <= 0;
+            poll_set->checks_descriptors |= lf_descriptor_is_lost(&waker->near) ||
+                                            recv(waker->near.number, bytes, sizeof bytes, 0) <= 0;
         }
     } else {
-        while (!waker->is_woken && lf_clock_now() < watch->deadline) {
-            if (watch->deadline == LF_NEVER) {
+        while (!waker->is_woken && lf_clock_now() < poll_set->deadline) {
+            if (poll_set->deadline == LF_NEVER) {
                 pthread_cond_wait(&waker->condition, &waker->lock);
             } else {
-                struct timespec deadline = lf_clock_deadline(watch->deadline);
+                struct timespec deadline = lf_clock_deadline(poll_set->deadline);
                 pthread_cond_timedwait(&waker->condition, &waker->lock, &deadline);
             }
         }
     }
     waker->is_woken = false;
     pthread_mutex_unlock(&waker->lock);
-    watch->woken_at = lf_clock_now();
+    poll_set->woken_at = lf_clock_now();
 }

@@ -45,7 +45,7 @@ void lf_waker_release(lf_waker *waker);
 bool lf_waker_is_lost(const lf_waker *waker);
 
 /* Sleeps until it is woken or the deadline and, if it is connected, until a descriptor is ready. */
-void lf_waker_sleep(lf_waker *waker, lf_poll_set *watch);
+void lf_waker_sleep(lf_waker *waker, lf_poll_set *poll_set);
 
 /* For a forked child: takes no lock. */
 void lf_waker_abandon(lf_waker *waker);

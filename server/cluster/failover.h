@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     uint64_t hash;        /* set by the server */
     lf_endpoint endpoint; /* with the real port */
-    lf_evidence evidence;
+    lf_recorder_options recorder;
     uint32_t note_size;
     char note[LF_NOTE_SIZE]; /* means nothing to the server */
 } lf_failover_settings;

@@ -152,7 +152,7 @@ lf_status lf_family_follow(lf_family *family, const lf_family *parent) {
 void lf_family_set_failover(lf_family *family, const lf_failover_settings *failover) {
     if (family->role == LF_OWNER) {
         lf_failover_settings *own = family->membership.failover;
-        uint64_t hash = lf_hash_bytes(0, &failover->evidence, sizeof failover->evidence);
+        uint64_t hash = lf_hash_bytes(0, &failover->recorder, sizeof failover->recorder);
         *own = *failover;
         own->hash = lf_hash_bytes(hash, failover->note, failover->note_size) | 1;
     }

@@ -6,7 +6,7 @@
 
 typedef struct {
     lf_owner_link *link;
-    lf_poll_set *watch;
+    lf_poll_set *poll_set;
 } forwarding;
 
 static bool forward(void *context, lf_call *call) {
@@ -32,12 +32,12 @@ static bool forward(void *context, lf_call *call) {
         call->connection = link->connections;
         lf_buffer_rewind(&call->body, 0); /* a former owner may have begun to answer */
     }
-    lf_poll_set_until(self->watch, call->heard_at + SILENCE_TIMEOUT);
+    lf_poll_set_until(self->poll_set, call->heard_at + SILENCE_TIMEOUT);
     return false;
 }
 
-void lf_forward_calls(lf_owner_link *link, lf_poll_set *watch) {
-    lf_call_queue_visit(link->membership->calls, forward, &(forwarding){link, watch});
+void lf_forward_calls(lf_owner_link *link, lf_poll_set *poll_set) {
+    lf_call_queue_visit(link->membership->calls, forward, &(forwarding){link, poll_set});
 }
 
 static bool take_part(void *context, lf_call *call) {

@@ -119,10 +119,10 @@ void lf_relay_send(lf_worker_link *link) {
     }
 }
 
-void lf_relay_watch(const lf_worker_link *link, lf_poll_set *watch) {
+void lf_relay_watch(const lf_worker_link *link, lf_poll_set *poll_set) {
     for (size_t i = 0; i < LF_MAX_RELAYED && lf_wire_is_clear(&link->wire); i++) {
         if (link->calls[i].call) {
-            lf_poll_set_until(watch, link->calls[i].sent_at + KEEP_ALIVE_EVERY);
+            lf_poll_set_until(poll_set, link->calls[i].sent_at + KEEP_ALIVE_EVERY);
         }
     }
 }

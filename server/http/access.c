@@ -76,8 +76,8 @@ static bool is_origin_of(const char *origin, const char *scheme, const char *hos
            !strcasecmp(origin + strlen(scheme), host);
 }
 
-static const char *scheme_of(const lf_gate *gate) {
-    return gate->is_secure ? "https://" : "http://";
+static const char *scheme_of(const lf_access_policy *policy) {
+    return policy->is_secure ? "https://" : "http://";
 }
 
 /* A proxy may have ended the TLS, and may have moved the name that the browser used. */
@@ -89,31 +89,31 @@ static bool is_from_our_page(const lf_claims *claims) {
            is_origin_of(origin, "https://", claims->forwarded_host);
 }
 
-static void say_where_the_token_is(const lf_gate *gate, char *out, size_t capacity) {
-    if (!gate->listing.exists) {
+static void say_where_the_token_is(const lf_access_policy *policy, char *out, size_t capacity) {
+    if (!policy->listing.exists) {
         snprintf(out, capacity,
-                 gate->token_is_given
+                 policy->token_is_given
                      ? "It is the one that the service was started with."
                      : "The service found no folder to save it in for `liveflame ps`: start it "
                        "with LIVEFLAME_TOKEN, or with a writable folder in LIVEFLAME_RUNTIME_DIR.");
         return;
     }
     char user[24] = "USER"; /* the whole network need not know which */
-    if (gate->is_private && !gate->token_is_given) {
-        snprintf(user, sizeof user, "'#%u'", gate->listing.reader);
+    if (policy->is_private && !policy->token_is_given) {
+        snprintf(user, sizeof user, "'#%u'", policy->listing.reader);
     }
     snprintf(out, capacity,
              "%sOn the service's machine, or in its container, `sudo -u %s %sliveflame ps` prints "
              "the link with the token%s.",
-             gate->token_is_given ? "It is the one that the service was started with. " : "", user,
-             gate->listing.is_elsewhere ? "env LIVEFLAME_RUNTIME_DIR=FOLDER " : "",
-             gate->listing.is_elsewhere ? ", given the service's own FOLDER" : "");
+             policy->token_is_given ? "It is the one that the service was started with. " : "",
+             user, policy->listing.is_elsewhere ? "env LIVEFLAME_RUNTIME_DIR=FOLDER " : "",
+             policy->listing.is_elsewhere ? ", given the service's own FOLDER" : "");
 }
 
-static bool ask_for_token(const lf_gate *gate, const lf_claims *claims, const char *why,
+static bool ask_for_token(const lf_access_policy *policy, const lf_claims *claims, const char *why,
                           lf_problem *problem) {
     char where[288];
-    say_where_the_token_is(gate, where, sizeof where);
+    say_where_the_token_is(policy, where, sizeof where);
     bool has_tried = claims->authorization || claims->subprotocol;
     return lf_problem_set(problem, 401, "unauthorized",
                           "%s%s. Send it as `Authorization: Bearer TOKEN`, or add #token=TOKEN to "
@@ -122,14 +122,14 @@ static bool ask_for_token(const lf_gate *gate, const lf_claims *claims, const ch
 }
 
 /* A service that acts for a user for a moment, by `seteuid`, has not become that user. */
-static uid_t service_user(const lf_gate *gate) {
+static uid_t service_user(const lf_access_policy *policy) {
     uid_t effective = geteuid();
-    return effective == gate->opener ? effective : getuid();
+    return effective == policy->opener ? effective : getuid();
 }
 
 /* `why` gets the first clause of a refusal. */
-static bool is_local_user(const lf_gate *gate, int connection, lf_caller *caller, char *why,
-                          size_t capacity) {
+static bool is_local_user(const lf_access_policy *policy, int connection, lf_caller *caller,
+                          char *why, size_t capacity) {
     if (!caller->known && lf_peer_user(connection, &caller->user)) {
         caller->known = true;
         caller->may_be_anyone = lf_peer_may_be_anyone(caller->user);
@@ -143,16 +143,16 @@ static bool is_local_user(const lf_gate *gate, int connection, lf_caller *caller
             why, capacity,
             "in the service's user namespace, user %u stands for every user from outside, and ",
             caller->user);
-    } else if (caller->user != 0 && caller->user != service_user(gate)) {
+    } else if (caller->user != 0 && caller->user != service_user(policy)) {
         snprintf(why, capacity, "user %u is neither the service's user (%u) nor root, and ",
-                 caller->user, service_user(gate));
+                 caller->user, service_user(policy));
     } else {
         return true;
     }
     return false;
 }
 
-static bool check_local(const lf_gate *gate, int connection, lf_caller *caller,
+static bool check_local(const lf_access_policy *policy, int connection, lf_caller *caller,
                         const lf_claims *claims, lf_problem *problem) {
     char why[192];
     if (claims->forwarded_by) {
@@ -161,18 +161,18 @@ static bool check_local(const lf_gate *gate, int connection, lf_caller *caller,
     } else if (!claims->host || !is_loopback_authority(claims->host)) {
         snprintf(why, sizeof why, "Host is %s, not localhost or a loopback address, and ",
                  lf_quote(claims->host ? claims->host : "").text);
-    } else if (claims->origin && !is_origin_of(claims->origin, scheme_of(gate), claims->host)) {
+    } else if (claims->origin && !is_origin_of(claims->origin, scheme_of(policy), claims->host)) {
         return lf_problem_set(problem, 403, "forbidden",
                               "Origin %s is another site, whose pages are not let in: open "
                               "%s%.64s/ itself or, through a proxy, use the token",
-                              lf_quote(claims->origin).text, scheme_of(gate), claims->host);
-    } else if (is_local_user(gate, connection, caller, why, sizeof why)) {
+                              lf_quote(claims->origin).text, scheme_of(policy), claims->host);
+    } else if (is_local_user(policy, connection, caller, why, sizeof why)) {
         return true;
     }
-    return ask_for_token(gate, claims, why, problem);
+    return ask_for_token(policy, claims, why, problem);
 }
 
-bool lf_access_check(const lf_gate *gate, int connection, lf_caller *caller,
+bool lf_access_check(const lf_access_policy *policy, int connection, lf_caller *caller,
                      const lf_claims *claims, lf_problem *problem) {
     if (claims->repeated) {
         return lf_problem_set(problem, 403, "forbidden", "the %s header must be sent only once",
@@ -185,23 +185,23 @@ bool lf_access_check(const lf_gate *gate, int connection, lf_caller *caller,
                               lf_quote(claims->foreign_site).text);
     }
     const char *authorization = claims->authorization ? claims->authorization : "";
-    bool is_bearer = lf_token_is_bearer(&gate->token, authorization);
+    bool is_bearer = lf_token_is_bearer(&policy->token, authorization);
     /* A page can send these only if it knows the token. */
     if ((is_bearer && !claims->is_upgrade) ||
-        (claims->subprotocol && lf_token_is_subprotocol(&gate->token, claims->subprotocol))) {
+        (claims->subprotocol && lf_token_is_subprotocol(&policy->token, claims->subprotocol))) {
         return true;
     }
     /* A browser or a proxy adds these to any page's requests, and a browser marks neither a
      * WebSocket nor plain http with Sec-Fetch-Site. */
-    if (is_bearer || lf_token_is_password(&gate->token, authorization)) {
+    if (is_bearer || lf_token_is_password(&policy->token, authorization)) {
         return is_from_our_page(claims) ||
                lf_problem_set(problem, 403, "forbidden",
                               "Origin %s is another site, whose pages are not let in: open the "
                               "dashboard itself, and have a proxy pass on Host or X-Forwarded-Host",
                               lf_quote(claims->origin).text);
     }
-    if (gate->token_is_given || !gate->is_private) {
-        return ask_for_token(gate, claims, "", problem);
+    if (policy->token_is_given || !policy->is_private) {
+        return ask_for_token(policy, claims, "", problem);
     }
-    return check_local(gate, connection, caller, claims, problem);
+    return check_local(policy, connection, caller, claims, problem);
 }

@@ -16,8 +16,8 @@ typedef struct {
     bool is_private;     /* on loopback or a Unix socket */
     bool is_secure;      /* by TLS */
     uid_t opener;        /* the effective user when it began to listen */
-    lf_listing listing;
-} lf_gate;
+    lf_registry_listing listing;
+} lf_access_policy;
 
 /* What a request's headers say about its caller. Starts zeroed, and borrows their text. */
 typedef struct {
@@ -43,7 +43,7 @@ typedef struct {
 } lf_caller;
 
 /* A refusal is a 401 if the token would help, and otherwise a 403. */
-bool lf_access_check(const lf_gate *gate, int connection, lf_caller *caller,
+bool lf_access_check(const lf_access_policy *policy, int connection, lf_caller *caller,
                      const lf_claims *claims, lf_problem *problem);
 
 #endif

@@ -113,7 +113,7 @@ lf_connection *lf_connections_add(lf_connections *table, const lf_arrival *arriv
         .socket = socket,
         .tls = tls,
         .listener = listener->id,
-        .gate = listener->gate,
+        .policy = listener->policy,
         .source = arrival->source,
         .accepted_at = now,
         .active_at = now,

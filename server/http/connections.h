@@ -32,7 +32,7 @@ typedef struct {
     struct MHD_Connection *handle;
 
     uint64_t listener;
-    lf_gate gate;
+    lf_access_policy policy;
     uint64_t source;
     lf_caller caller;
     bool has_been_let_in; /* by the access check; until then it is anonymous */

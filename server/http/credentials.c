@@ -36,7 +36,7 @@ static bool is_key(const gnutls_datum_t *text) {
 }
 
 /* GnuTLS 3.7 leaks the certificate at which it fails to read a chain, so each is tried alone. */
-static bool has_sound_certificates(const char *text) {
+static bool has_valid_certificates(const char *text) {
     bool parsed = true;
     for (; parsed && (text = strstr(text, "-----BEGIN CERTIFICATE")); text++) {
         gnutls_x509_crt_t certificate;
@@ -62,7 +62,7 @@ static int load(lf_credentials *credentials, gnutls_datum_t certificate, gnutls_
     if (!is_key(&key)) {
         return ENOKEY;
     }
-    if (!has_sound_certificates((const char *)certificate.data)) {
+    if (!has_valid_certificates((const char *)certificate.data)) {
         return EBADMSG;
     }
     int outcome = gnutls_certificate_set_x509_key_mem2(credentials->chain, &certificate, &key,

@@ -356,73 +356,73 @@ void lf_http_drop_listener(lf_http *http, uint64_t listener) {
     }
 }
 
-void lf_http_watch(lf_http *http, lf_poll_set *watch) {
+void lf_http_watch(lf_http *http, lf_poll_set *poll_set) {
     MHD_UNSIGNED_LONG_LONG timeout = 0;
     if (http->must_run || MHD_get_timeout(http->daemon, &timeout)) {
         http->must_run = true;
-        lf_poll_set_until(watch, lf_clock_now() + (lf_time)timeout * LF_MILLISECOND);
+        lf_poll_set_until(poll_set, lf_clock_now() + (lf_time)timeout * LF_MILLISECOND);
     }
-    lf_poll_set_add(watch, http->epoll.number, POLLIN);
+    lf_poll_set_add(poll_set, http->epoll.number, POLLIN);
     LF_EACH_CONNECTION(connection, &http->connections) {
-        lf_poll_set_until(watch, lf_connection_deadline(connection));
+        lf_poll_set_until(poll_set, lf_connection_deadline(connection));
         if (connection->tls) {
-            lf_tls_watch(connection->tls, watch);
+            lf_tls_watch(connection->tls, poll_set);
         }
         if (connection->stage == LF_STAGE_WAITING) {
-            lf_poll_set_until(watch, lf_reply_ready_at(&connection->reply));
+            lf_poll_set_until(poll_set, lf_reply_ready_at(&connection->reply));
             /* Otherwise the reply is near, and a client may shut its sending side meanwhile. */
             if (connection->reply.wait) {
-                lf_poll_set_add(watch, connection->socket.number, POLLRDHUP);
+                lf_poll_set_add(poll_set, connection->socket.number, POLLRDHUP);
             }
         } else if (connection->stage == LF_STAGE_STREAMING &&
                    !lf_websockets_has(http->websockets, connection)) {
-            lf_poll_set_until(watch, 0);
+            lf_poll_set_until(poll_set, 0);
         } else if (connection->stage == LF_STAGE_IDLE && !connection->has_been_let_in) {
-            lf_poll_set_until(watch, http->measured_at + MEASURE_EVERY);
+            lf_poll_set_until(poll_set, http->measured_at + MEASURE_EVERY);
         }
     }
 }
 
-static bool is_over(lf_http *http, const lf_connection *connection, const lf_poll_set *watch) {
+static bool is_over(lf_http *http, const lf_connection *connection, const lf_poll_set *poll_set) {
     if (connection->tls && lf_tls_is_over(connection->tls)) {
         return connection->stage != LF_STAGE_CLOSING;
     }
     switch (connection->stage) {
     case LF_STAGE_WAITING:
-        return lf_poll_set_events(watch, connection->socket.number) != 0;
+        return lf_poll_set_events(poll_set, connection->socket.number) != 0;
     case LF_STAGE_STREAMING:
         return !lf_websockets_has(http->websockets, connection);
     default:
-        return lf_connection_deadline(connection) <= watch->woken_at;
+        return lf_connection_deadline(connection) <= poll_set->woken_at;
     }
 }
 
-bool lf_http_turn(lf_http *http, const lf_poll_set *watch) {
+bool lf_http_turn(lf_http *http, const lf_poll_set *poll_set) {
     bool is_pausing = http->connections.profiler->pausing;
     bool has_clients = false;
     LF_EACH_CONNECTION(connection, &http->connections) {
         has_clients = has_clients || connection->stage != LF_STAGE_FREE;
-        if (connection->tls && !is_pausing && lf_tls_turn(connection->tls, watch)) {
-            connection->active_at = watch->woken_at;
+        if (connection->tls && !is_pausing && lf_tls_turn(connection->tls, poll_set)) {
+            connection->active_at = poll_set->woken_at;
         }
         if (connection->stage == LF_STAGE_WAITING && !is_pausing &&
             lf_reply_ready_at(&connection->reply) <= lf_clock_now()) {
             resume(http, connection, LF_STAGE_IDLE); /* the library brings its request again */
         }
     }
-    if (has_clients || http->must_run || lf_poll_set_events(watch, http->epoll.number)) {
+    if (has_clients || http->must_run || lf_poll_set_events(poll_set, http->epoll.number)) {
         enter(http, run);
     }
     /* After the run, so that a client is not blamed for the time that we were paused or busy. */
     LF_EACH_CONNECTION(connection, &http->connections) {
-        if (is_over(http, connection, watch)) {
+        if (is_over(http, connection, poll_set)) {
             drop(http, connection);
         }
     }
     if ((has_clients || !http->connections.capacity) &&
-        watch->woken_at >= http->measured_at + MEASURE_EVERY) {
+        poll_set->woken_at >= http->measured_at + MEASURE_EVERY) {
         lf_http_measure_room(http);
-        close_victims(http, lf_connections_is_overfull, watch->woken_at);
+        close_victims(http, lf_connections_is_overfull, poll_set->woken_at);
     }
     return !http->lost;
 }

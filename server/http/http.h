@@ -31,9 +31,9 @@ void lf_http_adopt(lf_http *http, lf_arrival *arrival);
 /* Closes the connections that came through a listener. A stream gets a Close frame first. */
 void lf_http_drop_listener(lf_http *http, uint64_t listener);
 
-void lf_http_watch(lf_http *http, lf_poll_set *watch);
+void lf_http_watch(lf_http *http, lf_poll_set *poll_set);
 
 /* False if it has found itself lost. */
-bool lf_http_turn(lf_http *http, const lf_poll_set *watch);
+bool lf_http_turn(lf_http *http, const lf_poll_set *poll_set);
 
 #endif

@@ -35,7 +35,7 @@ static lf_status open_port(lf_listener *listener, const lf_endpoint *endpoint, u
     if (!lf_address_parse(endpoint->host, &address)) {
         return LF_INVALID;
     }
-    listener->gate.is_private = lf_address_is_loopback(&address);
+    listener->policy.is_private = lf_address_is_loopback(&address);
     uint16_t port = endpoint->port;
     for (unsigned tried = 1;; tried++, port++) {
         lf_address_set_port(&address, port);
@@ -52,14 +52,14 @@ static lf_status open_port(lf_listener *listener, const lf_endpoint *endpoint, u
 
 static lf_status open_listener(lf_listener *listener, lf_budget *budget,
                                const lf_endpoint *endpoint, uint16_t *port) {
-    listener->gate.opener = geteuid();
-    listener->gate.token_is_given = endpoint->token_is_given;
-    if (!lf_token_init(&listener->gate.token, endpoint->token)) {
+    listener->policy.opener = geteuid();
+    listener->policy.token_is_given = endpoint->token_is_given;
+    if (!lf_token_init(&listener->policy.token, endpoint->token)) {
         errno = ENOTSUP;
         return LF_SYSTEM;
     }
     if (endpoint->certificate[0] || endpoint->key[0]) {
-        listener->gate.is_secure = true;
+        listener->policy.is_secure = true;
         listener->credentials = lf_credentials_new(budget, endpoint->certificate, endpoint->key);
         if (!listener->credentials) {
             return LF_SYSTEM;
@@ -68,7 +68,7 @@ static lf_status open_listener(lf_listener *listener, lf_budget *budget,
     if (!endpoint->path[0]) {
         return open_port(listener, endpoint, port);
     }
-    listener->gate.is_private = true;
+    listener->policy.is_private = true;
     listener->file = lf_socket_file_new(budget, endpoint, BACKLOG, &listener->socket);
     return listener->file ? LF_OK : LF_SYSTEM;
 }
@@ -138,22 +138,22 @@ void lf_listeners_abandon(lf_listeners *listeners) {
     }
 }
 
-void lf_listeners_watch(const lf_listeners *listeners, lf_poll_set *watch) {
+void lf_listeners_watch(const lf_listeners *listeners, lf_poll_set *poll_set) {
     if (lf_clock_now() < listeners->accept_at) {
-        lf_poll_set_until(watch, listeners->accept_at);
+        lf_poll_set_until(poll_set, listeners->accept_at);
         return;
     }
     for (size_t i = 0; i < listeners->count; i++) {
-        lf_poll_set_add(watch, listeners->items[i].socket.number, POLLIN);
+        lf_poll_set_add(poll_set, listeners->items[i].socket.number, POLLIN);
     }
 }
 
-void lf_listeners_refresh(lf_listeners *listeners, lf_poll_set *watch) {
+void lf_listeners_refresh(lf_listeners *listeners, lf_poll_set *poll_set) {
     for (size_t i = 0; i < listeners->count; i++) {
         lf_listener *listener = &listeners->items[i];
         if (listener->entry) {
-            lf_poll_set_until(watch, lf_registration_refresh(listener->entry, lf_clock_now()));
-            listener->gate.listing = lf_registration_listing(listener->entry);
+            lf_poll_set_until(poll_set, lf_registration_refresh(listener->entry, lf_clock_now()));
+            listener->policy.listing = lf_registration_listing(listener->entry);
         }
     }
 }

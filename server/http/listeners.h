@@ -15,7 +15,7 @@ enum { LF_MAX_LISTENERS = 32 };
 typedef struct {
     uint64_t id;
     lf_descriptor socket;
-    lf_gate gate;
+    lf_access_policy policy;
     lf_credentials *credentials; /* for TLS, or NULL */
     lf_socket_file *file;        /* for a Unix socket, or NULL */
     lf_registration *entry;      /* NULL if it has no token */
@@ -50,10 +50,10 @@ uint64_t lf_listeners_find_lost(const lf_listeners *listeners);
 /* For a forked child: closes its copies, and leaves the parent its sockets and their files. */
 void lf_listeners_abandon(lf_listeners *listeners);
 
-void lf_listeners_watch(const lf_listeners *listeners, lf_poll_set *watch);
+void lf_listeners_watch(const lf_listeners *listeners, lf_poll_set *poll_set);
 
 /* Keeps their entries in the registry. Call it before every sleep. */
-void lf_listeners_refresh(lf_listeners *listeners, lf_poll_set *watch);
+void lf_listeners_refresh(lf_listeners *listeners, lf_poll_set *poll_set);
 
 /* False if nobody waits. */
 bool lf_listeners_accept(lf_listeners *listeners, const lf_listener *listener, lf_arrival *arrival);

@@ -87,7 +87,7 @@ static bool check_request(lf_connection *connection, const request_target *targe
     /* The plain side of TLS has ourselves for its peer. */
     int client = connection->tls ? lf_tls_client(connection->tls) : connection->socket.number;
     if (!lf_routes_is_open(connection->reply.profiler, target->path) &&
-        lf_access_check(&connection->gate, client, &connection->caller, &claims, problem)) {
+        lf_access_check(&connection->policy, client, &connection->caller, &claims, problem)) {
         connection->has_been_let_in = true;
     }
     if (connection->body_size > LF_MAX_BODY) {

@@ -94,24 +94,24 @@ void lf_network_abandon(lf_network *network) {
     }
 }
 
-void lf_network_watch(lf_network *network, lf_poll_set *watch) {
+void lf_network_watch(lf_network *network, lf_poll_set *poll_set) {
     bool is_whole =
         network->listeners.count ? network->http && network->waker->near.held : !network->listening;
-    if ((watch->checks_descriptors || !is_whole) && !match_listeners(network)) {
-        lf_poll_set_until(watch, lf_clock_now() + RETRY);
+    if ((poll_set->checks_descriptors || !is_whole) && !match_listeners(network)) {
+        lf_poll_set_until(poll_set, lf_clock_now() + RETRY);
     }
     if (!network->http) {
         return;
     }
-    lf_listeners_refresh(&network->listeners, watch);
+    lf_listeners_refresh(&network->listeners, poll_set);
     lf_time room_at = lf_http_has_room_at(network->http);
     if (room_at <= lf_clock_now()) {
-        lf_listeners_watch(&network->listeners, watch);
+        lf_listeners_watch(&network->listeners, poll_set);
     } else {
-        lf_poll_set_until(watch, room_at);
+        lf_poll_set_until(poll_set, room_at);
     }
-    lf_http_watch(network->http, watch);
-    lf_websockets_watch(network->websockets, watch);
+    lf_http_watch(network->http, poll_set);
+    lf_websockets_watch(network->websockets, poll_set);
 }
 
 static void accept_from(lf_network *network, const lf_listener *listener) {
@@ -126,25 +126,25 @@ static void accept_from(lf_network *network, const lf_listener *listener) {
     }
 }
 
-void lf_network_turn(lf_network *network, const lf_poll_set *watch) {
+void lf_network_turn(lf_network *network, const lf_poll_set *poll_set) {
     bool has_callers = false;
     for (size_t i = 0; i < network->listeners.count; i++) {
-        has_callers |= lf_poll_set_events(watch, network->listeners.items[i].socket.number) != 0;
+        has_callers |= lf_poll_set_events(poll_set, network->listeners.items[i].socket.number) != 0;
     }
-    if (watch->checks_descriptors || has_callers || network->profiler->watchers) {
+    if (poll_set->checks_descriptors || has_callers || network->profiler->watchers) {
         give_up_lost(network);
     }
     if (!network->http) {
         return;
     }
-    if (!lf_http_turn(network->http, watch)) {
+    if (!lf_http_turn(network->http, poll_set)) {
         give_up_lost(network);
         return;
     }
-    lf_websockets_turn(network->websockets, watch);
+    lf_websockets_turn(network->websockets, poll_set);
     for (size_t i = 0; i < network->listeners.count && !network->profiler->pausing; i++) {
         const lf_listener *listener = &network->listeners.items[i];
-        if (lf_poll_set_events(watch, listener->socket.number)) {
+        if (lf_poll_set_events(poll_set, listener->socket.number)) {
             accept_from(network, listener);
         }
     }

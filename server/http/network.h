@@ -32,7 +32,7 @@ void lf_network_abandon(lf_network *network);
 /* Closes every listener. It can listen again afterwards. */
 void lf_network_close(lf_network *network);
 
-void lf_network_watch(lf_network *network, lf_poll_set *watch);
-void lf_network_turn(lf_network *network, const lf_poll_set *watch);
+void lf_network_watch(lf_network *network, lf_poll_set *poll_set);
+void lf_network_turn(lf_network *network, const lf_poll_set *poll_set);
 
 #endif

@@ -31,8 +31,8 @@ struct lf_registration {
     pid_t pid; /* a raw fork tells a child nothing */
     uintmax_t namespace;
     lf_time due_at;
-    uid_t user;         /* as whom it was last written, or tried */
-    lf_listing listing; /* of the last entry that could be written */
+    uid_t user;                  /* as whom it was last written, or tried */
+    lf_registry_listing listing; /* of the last entry that could be written */
     char folder[sizeof((lf_endpoint *)0)->registry];
     char path[sizeof((lf_endpoint *)0)->registry + 96]; /* of a file that `user` wrote, or empty */
 };
@@ -136,7 +136,7 @@ static void write_entry(lf_registration *registration) {
         (*chosen ? write_into(registration, chosen)
                  : write_into(registration, "/dev/shm") || write_into(registration, "/tmp"));
     if (written) {
-        registration->listing = (lf_listing){
+        registration->listing = (lf_registry_listing){
             .exists = true, .is_elsewhere = *chosen != '\0', .reader = registration->user};
     } else {
         registration->path[0] = '\0';
@@ -192,7 +192,7 @@ void lf_registration_free(lf_registration *registration) {
     lf_free(budget, registration);
 }
 
-lf_listing lf_registration_listing(const lf_registration *registration) {
+lf_registry_listing lf_registration_listing(const lf_registration *registration) {
     return registration->listing;
 }
 

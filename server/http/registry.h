@@ -23,7 +23,7 @@ typedef struct {
     bool exists;
     bool is_elsewhere; /* in the folder that LIVEFLAME_RUNTIME_DIR names */
     uid_t reader;      /* besides root */
-} lf_listing;
+} lf_registry_listing;
 
 /* Writes the entry if any folder will take it, and removes this user's entries of processes that
  * have ended. NULL only without memory. */
@@ -33,7 +33,7 @@ lf_registration *lf_registration_new(lf_budget *budget, const lf_endpoint *endpo
 /* Removes the entry. Accepts NULL. */
 void lf_registration_free(lf_registration *registration);
 
-lf_listing lf_registration_listing(const lf_registration *registration);
+lf_registry_listing lf_registration_listing(const lf_registration *registration);
 
 /* Writes it again as soon as the process has become another user, and within a minute of its being
  * removed. Returns when to call it next, at the latest. */

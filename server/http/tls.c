@@ -23,8 +23,8 @@ struct lf_tls {
     lf_descriptor inner;
     tls_phase phase;
     bool has_answered;
-    bool is_sending; /* the library holds a record that the socket would not take */
-    bool is_deaf;    /* nothing more goes from the client to the plain side */
+    bool is_sending;      /* the library holds a record that the socket would not take */
+    bool is_input_closed; /* nothing more goes from the client to the plain side */
 
     /* Decrypted, and not yet taken by the plain side. */
     size_t incoming_size;
@@ -181,7 +181,7 @@ static void shake_hands(lf_tls *tls) {
 
 /* As `gnutls_record_recv`, but 0 for a bare end of the stream too. The library must not see that:
  * it would send nothing more. */
-static ssize_t hear(lf_tls *tls) {
+static ssize_t receive(lf_tls *tls) {
     char byte;
     if (!gnutls_record_check_pending(tls->session)) {
         ssize_t size = recv(tls->outer.number, &byte, 1, MSG_PEEK);
@@ -195,11 +195,11 @@ static ssize_t hear(lf_tls *tls) {
 /* False when it can do no more for now. */
 static bool pass_inward(lf_tls *tls) {
     if (!tls->incoming_size) {
-        ssize_t size = hear(tls);
+        ssize_t size = receive(tls);
         if (!size) {
             /* It may have only shut its sending side, and still wait for a reply. */
             shutdown(tls->inner.number, SHUT_WR);
-            tls->is_deaf = true;
+            tls->is_input_closed = true;
         } else if (size < 0 && !must_retry(size)) {
             tls->phase = OVER; /* a wish to renegotiate too */
         }
@@ -210,7 +210,7 @@ static bool pass_inward(lf_tls *tls) {
     }
     ssize_t taken = send(tls->inner.number, tls->incoming, tls->incoming_size, MSG_NOSIGNAL);
     if (taken < 0) {
-        tls->is_deaf = errno != EAGAIN;
+        tls->is_input_closed = errno != EAGAIN;
         return false;
     }
     tls->incoming_size -= (size_t)taken;
@@ -247,7 +247,7 @@ bool lf_tls_pump(lf_tls *tls) {
         shake_hands(tls);
     }
     for (int i = 0;
-         i < RECORDS_A_TURN && tls->phase == OPEN && !tls->is_deaf && pass_inward(tls);) {
+         i < RECORDS_A_TURN && tls->phase == OPEN && !tls->is_input_closed && pass_inward(tls);) {
         i++;
     }
     int sent = 0;
@@ -260,39 +260,41 @@ bool lf_tls_pump(lf_tls *tls) {
     return sent;
 }
 
-static bool wants_to_hear(const lf_tls *tls) {
-    return tls->phase == OPEN && !tls->is_deaf && !tls->incoming_size;
+static bool wants_to_receive(const lf_tls *tls) {
+    return tls->phase == OPEN && !tls->is_input_closed && !tls->incoming_size;
 }
 
 /* The library has read it already, so the socket will not say so. */
-static bool has_unheard(const lf_tls *tls) {
-    return wants_to_hear(tls) && gnutls_record_check_pending(tls->session);
+static bool has_buffered_input(const lf_tls *tls) {
+    return wants_to_receive(tls) && gnutls_record_check_pending(tls->session);
 }
 
 /* A socket that is watched for nothing would still wake us with a hang-up, for ever. */
-static void watch_for(lf_poll_set *watch, const lf_descriptor *socket, bool reading, bool writing) {
+static void watch_for(lf_poll_set *poll_set, const lf_descriptor *socket, bool reading,
+                      bool writing) {
     if (reading || writing) {
-        lf_poll_set_add(watch, socket->number,
+        lf_poll_set_add(poll_set, socket->number,
                         (short)((reading ? POLLIN : 0) | (writing ? POLLOUT : 0)));
     }
 }
 
-void lf_tls_watch(const lf_tls *tls, lf_poll_set *watch) {
+void lf_tls_watch(const lf_tls *tls, lf_poll_set *poll_set) {
     if (tls->phase == OPEN) {
-        watch_for(watch, &tls->outer, wants_to_hear(tls), tls->is_sending);
-        watch_for(watch, &tls->inner, !tls->is_sending, tls->incoming_size && !tls->is_deaf);
+        watch_for(poll_set, &tls->outer, wants_to_receive(tls), tls->is_sending);
+        watch_for(poll_set, &tls->inner, !tls->is_sending,
+                  tls->incoming_size && !tls->is_input_closed);
     } else if (tls->phase != OVER) {
         bool writing = tls->phase == SAYING_GOODBYE ||
                        (tls->phase == SHAKING_HANDS && gnutls_record_get_direction(tls->session));
-        watch_for(watch, &tls->outer, !writing, writing);
+        watch_for(poll_set, &tls->outer, !writing, writing);
     }
-    if (has_unheard(tls)) {
-        lf_poll_set_until(watch, 0);
+    if (has_buffered_input(tls)) {
+        lf_poll_set_until(poll_set, 0);
     }
 }
 
-bool lf_tls_turn(lf_tls *tls, const lf_poll_set *watch) {
-    return (lf_poll_set_events(watch, tls->outer.number) ||
-            lf_poll_set_events(watch, tls->inner.number) || has_unheard(tls)) &&
+bool lf_tls_turn(lf_tls *tls, const lf_poll_set *poll_set) {
+    return (lf_poll_set_events(poll_set, tls->outer.number) ||
+            lf_poll_set_events(poll_set, tls->inner.number) || has_buffered_input(tls)) &&
            lf_tls_pump(tls);
 }

@@ -44,9 +44,9 @@ bool lf_tls_is_over(const lf_tls *tls);
 /* Moves a bounded amount each way, and never waits. True if the client took some of a reply. */
 bool lf_tls_pump(lf_tls *tls);
 
-void lf_tls_watch(const lf_tls *tls, lf_poll_set *watch);
+void lf_tls_watch(const lf_tls *tls, lf_poll_set *poll_set);
 
 /* Pumps if there is cause to. */
-bool lf_tls_turn(lf_tls *tls, const lf_poll_set *watch);
+bool lf_tls_turn(lf_tls *tls, const lf_poll_set *poll_set);
 
 #endif

@@ -30,7 +30,7 @@ typedef struct {
     bool established;
     bool is_closing;
     bool has_snapshot;
-    uint64_t edition;    /* the profiler's, at its last message */
+    uint64_t generation; /* the profiler's, at its last message */
     lf_time progress_at; /* when it last had room for more */
     lf_time read_at;
     size_t unsent; /* charged for the library's copy of a message that did not go out at once */
@@ -63,7 +63,7 @@ static void forget(lf_websockets *websockets, client *gone) {
 
 static bool is_due(const lf_websockets *websockets, const client *each) {
     return each->established && each->connection && !each->is_closing &&
-           (!each->has_snapshot || each->edition != websockets->profiler->edition);
+           (!each->has_snapshot || each->generation != websockets->profiler->generation);
 }
 
 /* Only now that the client can take a message is one made, so none ever queues behind another. */
@@ -74,8 +74,8 @@ static bool send_message(lf_websockets *websockets, client *to) {
     if (!is_due(websockets, to)) {
         return true;
     }
-    to->has_snapshot = true; /* without memory for it, the next edition brings another try */
-    to->edition = profiler->edition;
+    to->has_snapshot = true; /* without memory for it, the next generation brings another try */
+    to->generation = profiler->generation;
     bool were_allowed = lf_allow_forks(false);
     lf_server_status status = lf_profiler_status(profiler);
     lf_allow_forks(were_allowed);
@@ -83,19 +83,19 @@ static bool send_message(lf_websockets *websockets, client *to) {
     bool made = lf_buffer_extend(&out, LWS_PRE) &&
                 lf_stream_next(to->connection->reply.stream, &status, &out) == LF_OK;
     size_t size = made ? out.size - LWS_PRE : 0;
-    bool sound =
+    bool is_ok =
         !made || lf_descriptor_is_lost(&to->socket) ||
         lws_write(to->handle, (unsigned char *)out.data + LWS_PRE, size, LWS_WRITE_TEXT) >= 0;
     lf_buffer_release(&out);
     if (made) {
         to->progress_at = lf_clock_now();
     }
-    if (sound && lws_partial_buffered(to->handle)) {
-        sound = lf_budget_take(&profiler->answer_budget, size);
-        to->unsent = sound ? size : 0;
+    if (is_ok && lws_partial_buffered(to->handle)) {
+        is_ok = lf_budget_take(&profiler->answer_budget, size);
+        to->unsent = is_ok ? size : 0;
         lws_callback_on_writable(to->handle);
     }
-    return sound;
+    return is_ok;
 }
 
 static int on_event(struct lws *handle, enum lws_callback_reasons reason, void *user, void *in,
@@ -291,7 +291,7 @@ void lf_websockets_drop(lf_websockets *websockets, const lf_connection *connecti
 
 /* The library does not say what it waits for. Whatever else it has to write goes out with the next
  * tick, and there is one every second while a stream is open. */
-void lf_websockets_watch(lf_websockets *websockets, lf_poll_set *watch) {
+void lf_websockets_watch(lf_websockets *websockets, lf_poll_set *poll_set) {
     if (websockets->library.context && !websockets->profiler->watchers &&
         !lf_websockets_is_lost(websockets)) {
         lf_ws_context_close(&websockets->library);
@@ -304,28 +304,28 @@ void lf_websockets_watch(lf_websockets *websockets, lf_poll_set *watch) {
         bool due = is_due(websockets, each);
         bool choked = (due || each->unsent) && lws_send_pipe_choked(each->handle);
         bool is_throttled = now < each->read_at + READ_INTERVAL;
-        lf_poll_set_add(watch, each->socket.number,
+        lf_poll_set_add(poll_set, each->socket.number,
                         (short)(POLLRDHUP | (is_throttled ? 0 : POLLIN) | (choked ? POLLOUT : 0)));
         if (is_throttled || (due && !choked)) {
-            lf_poll_set_until(watch, now + READ_INTERVAL);
+            lf_poll_set_until(poll_set, now + READ_INTERVAL);
         }
     }
 }
 
-void lf_websockets_turn(lf_websockets *websockets, const lf_poll_set *watch) {
+void lf_websockets_turn(lf_websockets *websockets, const lf_poll_set *poll_set) {
     bool has_work = false;
     bool has_room = false; /* a client has, for a message that is due */
     EACH_CLIENT(each, websockets) {
         if (!each->socket.held || websockets->lost) {
             continue;
         }
-        short events = lf_poll_set_events(watch, each->socket.number);
+        short events = lf_poll_set_events(poll_set, each->socket.number);
         bool due = is_due(websockets, each);
         if (due) {
             lws_callback_on_writable(each->handle);
         }
-        each->read_at = events & POLLIN ? watch->woken_at : each->read_at;
-        each->progress_at = events & POLLOUT ? watch->woken_at : each->progress_at;
+        each->read_at = events & POLLIN ? poll_set->woken_at : each->read_at;
+        each->progress_at = events & POLLOUT ? poll_set->woken_at : each->progress_at;
         has_work = has_work || due || events;
         has_room = has_room || (due && !lws_send_pipe_choked(each->handle));
     }
@@ -339,8 +339,8 @@ void lf_websockets_turn(lf_websockets *websockets, const lf_poll_set *watch) {
     }
     EACH_CLIENT(each, websockets) {
         if (each->socket.held &&
-            (lf_poll_set_events(watch, each->socket.number) & (POLLRDHUP | POLLHUP | POLLERR) ||
-             watch->woken_at - each->progress_at > UNREAD_TIMEOUT)) {
+            (lf_poll_set_events(poll_set, each->socket.number) & (POLLRDHUP | POLLHUP | POLLERR) ||
+             poll_set->woken_at - each->progress_at > UNREAD_TIMEOUT)) {
             cut_off(websockets, each);
         }
     }

@@ -43,7 +43,7 @@ void lf_websockets_say_goodbye(lf_websockets *websockets, const lf_connection *c
 /* Closes the duplicate and frees the client's memory, at once. */
 void lf_websockets_drop(lf_websockets *websockets, const lf_connection *connection);
 
-void lf_websockets_watch(lf_websockets *websockets, lf_poll_set *watch);
-void lf_websockets_turn(lf_websockets *websockets, const lf_poll_set *watch);
+void lf_websockets_watch(lf_websockets *websockets, lf_poll_set *poll_set);
+void lf_websockets_turn(lf_websockets *websockets, const lf_poll_set *poll_set);
 
 #endif

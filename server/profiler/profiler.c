@@ -137,7 +137,7 @@ lf_status lf_profiler_replay(lf_profiler *profiler, lf_batch_taker *take, void *
 static void tick(lf_profiler *profiler, lf_wanted wanted) {
     lf_profiler_collect_own(profiler, wanted);
     profiler->ticked_at = lf_clock_now();
-    profiler->edition++;
+    profiler->generation++;
     profiler->is_quiet = false;
 }
 
@@ -344,10 +344,10 @@ static lf_time next_tick(const lf_profiler *profiler) {
                         profiler->is_quiet);
 }
 
-void lf_profiler_watch(const lf_profiler *profiler, lf_poll_set *watch) {
-    lf_poll_set_until(watch, next_tick(profiler));
+void lf_profiler_watch(const lf_profiler *profiler, lf_poll_set *poll_set) {
+    lf_poll_set_until(poll_set, next_tick(profiler));
     if (profiler->sampling) {
-        lf_poll_set_until(watch, wanted_until(profiler));
+        lf_poll_set_until(poll_set, wanted_until(profiler));
     }
 }
 

@@ -54,8 +54,8 @@ typedef struct {
     bool is_stop_noted;
     lf_wait waits[LF_MAX_WAITS];
 
-    unsigned watchers; /* open streams */
-    uint64_t edition;  /* grows whenever they are due a message */
+    unsigned watchers;   /* open streams */
+    uint64_t generation; /* grows whenever they are due a message */
     lf_time ticked_at;
     bool is_quiet; /* the sampler, at the last tick */
 } lf_profiler;
@@ -131,7 +131,7 @@ void lf_profiler_end_wait(lf_profiler *profiler, lf_wait *wait);
 /* Makes every wait due now. */
 void lf_profiler_cut_waits(lf_profiler *profiler);
 
-void lf_profiler_watch(const lf_profiler *profiler, lf_poll_set *watch);
+void lf_profiler_watch(const lf_profiler *profiler, lf_poll_set *poll_set);
 
 /* Does what the clock calls for. */
 void lf_profiler_turn(lf_profiler *profiler);

@@ -41,7 +41,7 @@ static size_t hold_back(lf_budget *budget, size_t share) {
     return free > left && lf_budget_take(budget, free - left) ? free - left : 0;
 }
 
-static bool gather_threads(lf_profiler *profiler, uint32_t pid, lf_saved *saved) {
+static bool copy_threads(lf_profiler *profiler, uint32_t pid, lf_saved *saved) {
     size_t held = hold_back(&profiler->answer_budget, SMALL_SHARE);
     lf_thread_list *threads = NULL;
     lf_store_list_threads(profiler->store, NULL, 0, pid, &profiler->answer_budget, &threads);
@@ -50,7 +50,7 @@ static bool gather_threads(lf_profiler *profiler, uint32_t pid, lf_saved *saved)
     return saved->threads;
 }
 
-static bool gather_findings(lf_profiler *profiler, uint32_t pid, lf_saved *saved) {
+static bool copy_findings(lf_profiler *profiler, uint32_t pid, lf_saved *saved) {
     size_t held = hold_back(&profiler->answer_budget, SMALL_SHARE);
     lf_finding_list *findings = NULL;
     lf_store_list_findings(profiler->store, pid, &profiler->answer_budget, &findings);
@@ -59,8 +59,8 @@ static bool gather_findings(lf_profiler *profiler, uint32_t pid, lf_saved *saved
     return findings;
 }
 
-static lf_status gather_profile(lf_profiler *profiler, const lf_query_scope *scope, size_t share,
-                                lf_saved *saved) {
+static lf_status copy_profile(lf_profiler *profiler, const lf_query_scope *scope, size_t share,
+                              lf_saved *saved) {
     lf_budget *budget = &profiler->answer_budget;
     size_t held = hold_back(budget, share);
     lf_profile *profile = NULL;
@@ -78,7 +78,7 @@ static lf_status gather_profile(lf_profiler *profiler, const lf_query_scope *sco
     return outcome;
 }
 
-static bool gather_timeline(lf_profiler *profiler, const lf_query *window, lf_saved *saved) {
+static bool copy_timeline(lf_profiler *profiler, const lf_query *window, lf_saved *saved) {
     lf_timeline_chart *timeline = NULL;
     lf_store_timeline(profiler->store, window, LF_DEFAULT_POINTS, &profiler->answer_budget,
                       &timeline);
@@ -86,13 +86,13 @@ static bool gather_timeline(lf_profiler *profiler, const lf_query *window, lf_sa
     return timeline;
 }
 
-static bool gather_operations(lf_profiler *profiler, const lf_query *window, lf_saved *saved) {
+static bool copy_operations(lf_profiler *profiler, const lf_query *window, lf_saved *saved) {
     saved->operations =
         lf_operations_table(profiler->operations, window, window->pid, &profiler->answer_budget);
     return saved->operations;
 }
 
-static bool gather_processes(lf_profiler *profiler, uint32_t pid, lf_saved *saved) {
+static bool copy_processes(lf_profiler *profiler, uint32_t pid, lf_saved *saved) {
     size_t count = 0;
     const lf_process_row *rows = lf_profiler_processes(profiler, &count);
     lf_process_row *copies = lf_alloc(&profiler->answer_budget, (count + 1) * sizeof *copies);
@@ -123,45 +123,45 @@ static lf_query window_of(const lf_profile *profile, const lf_query_scope *scope
 }
 
 /* `share` is that of the free memory which the profile may work in. */
-static lf_status gather_from_store(lf_profiler *profiler, const lf_query_scope *scope,
-                                   unsigned parts, size_t share, lf_saved *saved) {
+static lf_status copy_from_store(lf_profiler *profiler, const lf_query_scope *scope, unsigned parts,
+                                 size_t share, lf_saved *saved) {
     lf_query window = scope->query;
-    if ((parts & LF_PART_CURRENT) && !gather_threads(profiler, window.pid, saved)) {
+    if ((parts & LF_PART_CURRENT) && !copy_threads(profiler, window.pid, saved)) {
         return LF_NO_MEMORY;
     }
-    if ((parts & LF_PART_FINDINGS) && !gather_findings(profiler, window.pid, saved)) {
+    if ((parts & LF_PART_FINDINGS) && !copy_findings(profiler, window.pid, saved)) {
         return LF_NO_MEMORY;
     }
     if (parts & LF_PART_PROFILE) {
-        lf_status outcome = gather_profile(profiler, scope, share, saved);
+        lf_status outcome = copy_profile(profiler, scope, share, saved);
         if (outcome != LF_OK) {
             return outcome;
         }
         window = window_of(saved->profile, scope);
     }
-    bool ok = (!(parts & LF_PART_TIMELINE) || gather_timeline(profiler, &window, saved)) &&
-              (!(parts & LF_PART_OPERATIONS) || gather_operations(profiler, &window, saved));
+    bool ok = (!(parts & LF_PART_TIMELINE) || copy_timeline(profiler, &window, saved)) &&
+              (!(parts & LF_PART_OPERATIONS) || copy_operations(profiler, &window, saved));
     return ok ? LF_OK : LF_NO_MEMORY;
 }
 
-static lf_status gather(lf_profiler *profiler, const lf_query_scope *scope, unsigned parts,
-                        size_t share, lf_saved *saved) {
-    if ((parts & LF_PART_PROCESSES) && !gather_processes(profiler, scope->query.pid, saved)) {
+static lf_status copy_parts(lf_profiler *profiler, const lf_query_scope *scope, unsigned parts,
+                            size_t share, lf_saved *saved) {
+    if ((parts & LF_PART_PROCESSES) && !copy_processes(profiler, scope->query.pid, saved)) {
         return LF_NO_MEMORY;
     }
     saved->status = lf_profiler_status(profiler);
     bool were_allowed = lf_allow_forks(true);
-    lf_status outcome = gather_from_store(profiler, scope, parts, share, saved);
+    lf_status outcome = copy_from_store(profiler, scope, parts, share, saved);
     lf_allow_forks(were_allowed);
     return outcome;
 }
 
-lf_status lf_gather_parts(lf_profiler *profiler, const lf_query_scope *scope, unsigned parts,
-                          lf_saved *saved) {
+lf_status lf_copy_parts(lf_profiler *profiler, const lf_query_scope *scope, unsigned parts,
+                        lf_saved *saved) {
     lf_status outcome = LF_NO_MEMORY;
     for (size_t share = 1; share <= LEAST_SHARE && outcome == LF_NO_MEMORY; share *= 4) {
         if (begin_saved(&profiler->answer_budget, saved)) {
-            outcome = gather(profiler, scope, parts, share, saved);
+            outcome = copy_parts(profiler, scope, parts, share, saved);
         }
         if (outcome != LF_OK) {
             lf_saved_release(saved);
@@ -201,9 +201,9 @@ bool lf_collect_for(lf_collection *collection, const lf_query *query) {
     return is_complete;
 }
 
-lf_status lf_gather_encoder(lf_collection *collection, const lf_query_scope *scope,
-                            const lf_encoding *encoding, const lf_source *source,
-                            lf_encoder **encoder) {
+lf_status lf_make_encoder(lf_collection *collection, const lf_query_scope *scope,
+                          const lf_encoding *encoding, const lf_source *source,
+                          lf_encoder **encoder) {
     lf_budget *budget = &collection->profiler->answer_budget;
     unsigned parts = scope->query.mode == LF_MODE_ALL ? LF_PARTS_ALL : LF_PART_PROFILE;
     lf_status outcome = LF_NO_MEMORY;
@@ -215,7 +215,7 @@ lf_status lf_gather_encoder(lf_collection *collection, const lf_query_scope *sco
         saved_owner *owner = begin_saved(budget, &saved);
         saved.tasks = collection->tasks;
         if (owner && (!source || copy_source(budget, source, &saved))) {
-            outcome = gather(collection->profiler, scope, parts, share, &saved);
+            outcome = copy_parts(collection->profiler, scope, parts, share, &saved);
         }
         bool were_allowed = lf_allow_forks(true);
         if (outcome == LF_OK && !(*encoder = lf_encoder_of(budget, &saved, encoding))) {

@@ -28,16 +28,16 @@ enum { LF_DEFAULT_POINTS = 300 };
 
 /* Fills `saved`, which is then the caller's to release. LF_PART_CURRENT comes without the tasks.
  * LF_INVALID: no call with that `operation_id` is kept. */
-lf_status lf_gather_parts(lf_profiler *profiler, const lf_query_scope *scope, unsigned parts,
-                          lf_saved *saved);
+lf_status lf_copy_parts(lf_profiler *profiler, const lf_query_scope *scope, unsigned parts,
+                        lf_saved *saved);
 
 /* As `lf_collect`, of all that an encoder of that query needs. */
 bool lf_collect_for(lf_collection *collection, const lf_query *query);
 
 /* After that: gathers all the parts for LF_MODE_ALL, and else the profile alone, and makes their
  * encoder. It gives up the lightest stacks if that is what it takes. `source` may be NULL. */
-lf_status lf_gather_encoder(lf_collection *collection, const lf_query_scope *scope,
-                            const lf_encoding *encoding, const lf_source *source,
-                            lf_encoder **encoder);
+lf_status lf_make_encoder(lf_collection *collection, const lf_query_scope *scope,
+                          const lf_encoding *encoding, const lf_source *source,
+                          lf_encoder **encoder);
 
 #endif

@@ -17,6 +17,6 @@ typedef struct {
     uint64_t limit;                   /* of the folder, in bytes */
     bool is_quiet;                    /* about findings */
     char outputs[LF_OUTPUTS_SIZE];    /* a list as in output.h */
-} lf_evidence;
+} lf_recorder_options;
 
 #endif

@@ -14,7 +14,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Each write looks at every file. */
+/* Each write reads the size of every file. */
 enum { MAX_FILES = 1000, STALE_DRAFT_SECONDS = 60 };
 
 typedef struct {
@@ -28,7 +28,7 @@ typedef struct {
     entry entries[MAX_FILES];
     size_t count;
     uint64_t replaced; /* the size of the file that goes once the new one is there */
-} listing;
+} folder_listing;
 
 static bool is_same_run(const lf_record_name *a, const lf_record_name *b) {
     return a->run == b->run && a->pid == b->pid;
@@ -39,7 +39,7 @@ static bool is_later(const lf_record_name *a, const lf_record_name *b) {
     return a->age != b->age ? a->age > b->age : a->written > b->written;
 }
 
-static void add(listing *list, const lf_record_name *name, uint64_t size) {
+static void add(folder_listing *list, const lf_record_name *name, uint64_t size) {
     entry added = {*name, size, !is_same_run(name, &list->job->name)};
     for (entry *other = list->entries; other < list->entries + list->count; other++) {
         if (is_same_run(name, &other->name)) {
@@ -49,12 +49,12 @@ static void add(listing *list, const lf_record_name *name, uint64_t size) {
     list->entries[list->count++] = added;
 }
 
-static double worth(const listing *list, const entry *file) {
+static double worth(const folder_listing *list, const entry *file) {
     double since = (double)lf_time_max(list->job->name.written - file->name.written, 0) + 1000;
     return (file->is_last ? file->name.age + 1.0 : 1.0) / since;
 }
 
-static void delete_one(listing *list) {
+static void delete_one(folder_listing *list) {
     uint64_t last_size = 0;
     size_t last_count = 0;
     for (size_t i = 0; i < list->count; i++) {
@@ -76,7 +76,7 @@ static void delete_one(listing *list) {
     }
 }
 
-static void consider(listing *list, const char *text) {
+static void consider(folder_listing *list, const char *text) {
     const lf_folder_write *job = list->job;
     lf_record_name name;
     bool is_draft = lf_name_is_draft(text);
@@ -103,7 +103,7 @@ static void consider(listing *list, const char *text) {
 }
 
 /* Not with `readdir`, which allocates. */
-static int read_folder(listing *list) {
+static int read_folder(folder_listing *list) {
     _Alignas(struct dirent64) char block[8 << 10];
     for (;;) {
         if (lf_descriptor_is_lost(&list->job->folder)) {
@@ -123,7 +123,7 @@ static int read_folder(listing *list) {
     }
 }
 
-static uint64_t size_of(const listing *list) {
+static uint64_t size_of(const folder_listing *list) {
     uint64_t size = list->replaced;
     for (size_t i = 0; i < list->count; i++) {
         size += list->entries[i].size;
@@ -132,7 +132,7 @@ static uint64_t size_of(const listing *list) {
 }
 
 int lf_folder_make_room(const lf_folder_write *job) {
-    listing list = {.job = job};
+    folder_listing list = {.job = job};
     int error = read_folder(&list);
     while (!error && list.count && size_of(&list) + job->size > job->limit) {
         delete_one(&list);

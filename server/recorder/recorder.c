@@ -15,8 +15,8 @@
 #define PERIOD (10 * LF_SECOND)
 #define WINDOW (300 * LF_SECOND)
 #define KEEP_FINDING_EVERY (60 * LF_SECOND)
-#define PATIENCE LF_SECOND
-#define PATIENCE_AT_EXIT (1700 * LF_MILLISECOND)
+#define WRITE_TIMEOUT LF_SECOND
+#define EXIT_TIMEOUT (1700 * LF_MILLISECOND)
 
 /* Findings that get a write at once. Beyond these, it is one a period, and the rest wait for it. */
 enum { FINDINGS_AT_ONCE = 10 };
@@ -36,7 +36,7 @@ struct lf_recorder {
     int64_t accounted_ns;
     locale_t locale;
 
-    lf_evidence wanted;
+    lf_recorder_options wanted;
     uint32_t run;
     lf_time began;
 
@@ -126,7 +126,7 @@ static bool make_encoder(lf_recorder *self) {
     size_t free = limit > used ? limit - used : 0;
     size_t room = (size_t)lf_time_clamp((lf_time)free / 2, LEAST_ROOM, (lf_time)self->most_room);
     size_t held = free > room && lf_budget_take(answers, free - room) ? free - room : 0;
-    lf_status status = lf_gather_encoder(
+    lf_status status = lf_make_encoder(
         &self->collection, &recent, &(lf_encoding){.format = LF_FORMAT_JSON}, NULL, &self->encoder);
     lf_budget_give(answers, held);
     lf_collection_release(&self->collection);
@@ -223,7 +223,7 @@ static bool end_write(lf_recorder *self) {
     return true;
 }
 
-static void take_news(lf_recorder *self) {
+static void take_findings(lf_recorder *self) {
     lf_time now = lf_clock_now();
     lf_finding_row finding;
     while (lf_store_next_finding(self->profiler->store, &self->seen, &finding)) {
@@ -251,26 +251,27 @@ static bool is_collecting(const lf_recorder *self) {
     return self->collection.stage != LF_COLLECTION_NEW;
 }
 
-void lf_recorder_watch(const lf_recorder *self, lf_poll_set *watch) {
-    lf_io_job_watch(&self->stderr_log.io_job, watch);
+void lf_recorder_watch(const lf_recorder *self, lf_poll_set *poll_set) {
+    lf_io_job_watch(&self->stderr_log.io_job, poll_set);
     if (self->stderr_log.waiting.size && !self->stderr_log.io_job.thread.started &&
         !self->encoder && !is_collecting(self)) {
-        lf_poll_set_until(watch, lf_clock_now());
+        lf_poll_set_until(poll_set, lf_clock_now());
     }
-    lf_io_job_watch(&self->io_job, watch);
+    lf_io_job_watch(&self->io_job, poll_set);
     if (!self->encoder) {
-        lf_poll_set_until(watch, lf_time_max(self->due, lf_collection_ready_at(&self->collection)));
+        lf_poll_set_until(poll_set,
+                          lf_time_max(self->due, lf_collection_ready_at(&self->collection)));
     }
 }
 
 void lf_recorder_turn(lf_recorder *self) {
-    take_news(self);
+    take_findings(self);
     if (end_write(self) && lf_clock_now() >= self->due &&
         lf_collect_for(&self->collection, &recent.query)) {
         begin_write(self, false);
     }
     /* Whoever reads of a finding may kill the process, so the file goes first. */
-    if (self->encoder ? lf_clock_now() - self->io_job.started_at >= PATIENCE
+    if (self->encoder ? lf_clock_now() - self->io_job.started_at >= WRITE_TIMEOUT
                       : !is_collecting(self)) {
         lf_stderr_log_turn(&self->stderr_log);
     }
@@ -281,16 +282,16 @@ bool lf_recorder_is_writing(const lf_recorder *self) {
 }
 
 void lf_recorder_pause(lf_recorder *self) {
-    lf_io_job_wait(&self->io_job, PATIENCE);
-    lf_io_job_wait(&self->stderr_log.io_job, PATIENCE);
+    lf_io_job_wait(&self->io_job, WRITE_TIMEOUT);
+    lf_io_job_wait(&self->stderr_log.io_job, WRITE_TIMEOUT);
 }
 
 /* Writes the last file, and then none until sampling starts again. */
 static void close_folder(lf_recorder *self) {
-    lf_time give_up = lf_clock_now() + PATIENCE_AT_EXIT;
+    lf_time give_up = lf_clock_now() + EXIT_TIMEOUT;
     lf_collection_release(&self->collection);
-    take_news(self);
-    bool is_idle = lf_io_job_wait(&self->io_job, PATIENCE_AT_EXIT) && end_write(self);
+    take_findings(self);
+    bool is_idle = lf_io_job_wait(&self->io_job, EXIT_TIMEOUT) && end_write(self);
     self->due = self->has_begun ? 0 : LF_NEVER;
     /* More than once only if a file comes out too large. */
     while (is_idle && !self->due && lf_clock_now() < give_up) {
@@ -298,21 +299,21 @@ static void close_folder(lf_recorder *self) {
             lf_collection_wait(&self->collection);
         }
         begin_write(self, true);
-        is_idle = lf_io_job_wait(&self->io_job, PATIENCE_AT_EXIT) && end_write(self);
+        is_idle = lf_io_job_wait(&self->io_job, EXIT_TIMEOUT) && end_write(self);
     }
-    take_news(self);
+    take_findings(self);
     self->due = LF_NEVER;
     self->has_begun = self->has_finding = self->was_sampling = false;
 }
 
 void lf_recorder_finish(lf_recorder *self) {
     close_folder(self);
-    lf_io_job_wait(&self->stderr_log.io_job, PATIENCE);
+    lf_io_job_wait(&self->stderr_log.io_job, WRITE_TIMEOUT);
     lf_stderr_log_turn(&self->stderr_log);
-    lf_io_job_wait(&self->stderr_log.io_job, PATIENCE);
+    lf_io_job_wait(&self->stderr_log.io_job, WRITE_TIMEOUT);
 }
 
-void lf_recorder_configure(lf_recorder *self, const lf_evidence *wanted) {
+void lf_recorder_configure(lf_recorder *self, const lf_recorder_options *wanted) {
     if (strncmp(wanted->folder, self->wanted.folder, sizeof wanted->folder) != 0) {
         lf_recorder_finish(self);
         begin_run(self);

@@ -1,4 +1,4 @@
-/* Evidence that outlives the process: a line on stderr for each new finding, and with a folder,
+/* What outlives the process: a line on stderr for each new finding, and with a folder,
  * recent history as saved profiles. On the server thread, or while it is paused.
  *
  * Whatever may block is done on threads that last as long as one write. Nothing here waits for
@@ -22,13 +22,13 @@ lf_recorder *lf_recorder_new(lf_profiler *profiler, lf_thread *account, locale_t
 void lf_recorder_free(lf_recorder *self);
 
 /* A change of folder finishes the old one, and begins a new run. */
-void lf_recorder_configure(lf_recorder *self, const lf_evidence *wanted);
+void lf_recorder_configure(lf_recorder *self, const lf_recorder_options *wanted);
 
 /* The list of output.h. */
 lf_bytes lf_recorder_outputs(const lf_recorder *self);
 
 /* Only in the process that has the store. A turn comes after the profiler's and the calls'. */
-void lf_recorder_watch(const lf_recorder *self, lf_poll_set *watch);
+void lf_recorder_watch(const lf_recorder *self, lf_poll_set *poll_set);
 void lf_recorder_turn(lf_recorder *self);
 
 /* One line on stderr at the end of the next turn, even if findings are kept off it. Any bytes. */

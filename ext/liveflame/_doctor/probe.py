@@ -35,7 +35,7 @@ def _extension() -> dict[str, Any]:
 
 
 def _listening() -> dict[str, Any]:
-    # A test is no reason to listen for strangers.
+    # A test is no reason to listen on the network.
     host = Settings({}, as_flags=False).get("host")
     if host in _LOOPBACK_FOR:
         host = os.environ["LIVEFLAME_HOST"] = _LOOPBACK_FOR[host]

@@ -27,7 +27,7 @@ static bool may_spell_token(const char *name, const char *value) {
     return !strcasecmp(name, "sec-websocket-protocol") && strstr(value, "token.c2VzYW1l");
 }
 
-static void check_without_locals(lf_gate gate, const lf_claims *claims, bool may_enter) {
+static void check_without_locals(lf_access_policy gate, const lf_claims *claims, bool may_enter) {
     REQUIRE(lf_token_init(&gate.token, "sesame"));
     lf_problem problem = {0};
     if (lf_access_check(&gate, -1, &(lf_caller){.known = true}, claims, &problem)) {
@@ -77,12 +77,13 @@ void fuzz(lf_bytes input) {
         }
     }
 
-    check_without_locals((lf_gate){.listing.exists = true}, &claims, has_token && !cross_site);
-    check_without_locals((lf_gate){.is_private = true, .token_is_given = true}, &claims,
+    check_without_locals((lf_access_policy){.listing.exists = true}, &claims,
+                         has_token && !cross_site);
+    check_without_locals((lf_access_policy){.is_private = true, .token_is_given = true}, &claims,
                          has_token && !cross_site);
 
     lf_problem problem = {0};
-    if (lf_access_check(&(lf_gate){.is_private = true}, -1,
+    if (lf_access_check(&(lf_access_policy){.is_private = true}, -1,
                         &(lf_caller){.known = true, .user = geteuid()}, &claims, &problem)) {
         REQUIRE(hosts == 1 && origins <= 1 && !foreign && !cross_site && is_local(host));
         REQUIRE(!origin || (!strncasecmp(origin, "http://", 7) && !strcasecmp(origin + 7, host)));

@@ -95,7 +95,7 @@ void fuzz(lf_bytes input) {
                                .command = "app.py",
                                .assets = assets};
     fake.tasks = 3;
-    fake.step_length = LF_SECOND;
+    fake.stall_length = LF_SECOND;
     lf_profiler profiler = {0};
     REQUIRE(lf_profiler_init(&profiler, &config) == LF_OK);
     size_t answers_before = profiler.answer_budget.used;

@@ -8,7 +8,7 @@
 #define TOKEN "s~cr>t??"
 #define BEARER "Authorization: Bearer " TOKEN "\r\n"
 
-enum { STRANGER = 54321 };
+enum { OTHER_USER = 54321 };
 
 /* An empty folder at first, and removed at exit. */
 const char *scratch_folder(void);

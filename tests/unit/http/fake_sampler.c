@@ -69,12 +69,12 @@ static void write_tasks(fake_sampler *fake, lf_wanted wanted, lf_time now) {
     if (wanted.listing) {
         write_census(fake, wanted.listing, now);
     }
-    lf_time length = fake->step_length;
+    lf_time length = fake->stall_length;
     if (length && fake->running) {
-        fake->step_start = fake->step_start ? fake->step_start : now - length;
-        lf_record_stall step = {fake->step_start, fake->step_start + length, WORKER, 1,
-                                .stack = WORKING};
-        WRITE(fake, LF_RECORD_STALL, step, "");
+        fake->stall_start = fake->stall_start ? fake->stall_start : now - length;
+        lf_record_stall stall = {fake->stall_start, fake->stall_start + length, WORKER, 1,
+                                 .stack = WORKING};
+        WRITE(fake, LF_RECORD_STALL, stall, "");
     }
     fake->urgency = wanted.tasks;
     fake->cheap_counts += wanted.tasks == LF_TASKS_IF_CHEAP;

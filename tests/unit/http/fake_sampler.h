@@ -28,8 +28,8 @@ typedef struct {
     _Atomic(lf_task_urgency) urgency; /* of the last collect */
     atomic_uint cheap_counts;
 
-    /* While it runs, the worker's loop has been in one step for this long; or 0. */
-    _Atomic(lf_time) step_length;
+    /* While it runs, the worker's loop has been stalled for this long; or 0. */
+    _Atomic(lf_time) stall_length;
 
     /* The next collect calls this, on the server's thread. */
     _Atomic(void (*)(void)) meanwhile;
@@ -40,7 +40,7 @@ typedef struct {
     bool parked;
     unsigned functions_made;
     lf_time task_time;
-    lf_time step_start;
+    lf_time stall_start;
 } fake_sampler;
 
 lf_sampler_ops fake_sampler_init(fake_sampler *fake);

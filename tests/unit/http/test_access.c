@@ -188,7 +188,7 @@ static void each_listener_has_its_own_rule(void **state) {
 
 static void off_loopback_not_even_root_is_local(void **state) {
     (void)state;
-    lf_gate gate = {.listing = {.exists = true, .reader = STRANGER}};
+    lf_access_policy gate = {.listing = {.exists = true, .reader = OTHER_USER}};
     assert_true(lf_token_init(&gate.token, TOKEN));
     lf_caller root = {.known = true};
     lf_claims claims = {.host = "localhost"};
@@ -202,8 +202,9 @@ static void off_loopback_not_even_root_is_local(void **state) {
 
 static void the_longest_refusal_is_whole(void **state) {
     (void)state;
-    lf_gate gate = {.is_private = true,
-                    .listing = {.exists = true, .is_elsewhere = true, .reader = UINT32_MAX - 1}};
+    lf_access_policy gate = {
+        .is_private = true,
+        .listing = {.exists = true, .is_elsewhere = true, .reader = UINT32_MAX - 1}};
     char name[300];
     snprintf(name, sizeof name, "X-Forwarded-%0280d", 0);
     const lf_claims cases[] = {{.host = name}, {.forwarded_by = name}, {.host = "localhost"}};
@@ -232,7 +233,7 @@ static void another_user_is_refused(void **state) {
         skip();
     }
     listen_instead(endpoint_at("localhost"));
-    setfsuid(STRANGER); /* for this thread alone, and what a new socket's owner is */
+    setfsuid(OTHER_USER); /* for this thread alone, and what a new socket's owner is */
     int client = open_client();
     setfsuid(0);
     client_send(client, "GET /api/v1/status", "", "");
@@ -255,7 +256,7 @@ static void check_lookups(const char *host, bool mapped) {
             (lf_ip_address){.v6 = {.sin6_family = AF_INET6, .sin6_port = address.v4.sin_port}};
         memcpy(&address.v6.sin6_addr.s6_addr[10], "\xff\xff\x7f\0\0\1", 6);
     }
-    uid_t expected = geteuid() ? geteuid() : STRANGER;
+    uid_t expected = geteuid() ? geteuid() : OTHER_USER;
     setfsuid(expected);
     int client = own(socket(address.any.sa_family, SOCK_STREAM, 0));
     setfsuid(geteuid());

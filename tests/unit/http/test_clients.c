@@ -67,7 +67,7 @@ static void busy_clients_cannot_keep_a_newcomer_out(void **state) {
     assert_int_equal(client_read(newcomer), 200);
 }
 
-static void strangers_push_out_only_each_other(void **state) {
+static void anonymous_clients_push_out_only_each_other(void **state) {
     (void)state;
     static const char request[] = "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n";
     listen_instead(guarded_endpoint());
@@ -182,7 +182,7 @@ int run_client_tests(void) {
         SERVER_TEST(idle_clients_give_way_oldest_first),
         SERVER_TEST(a_burst_of_requests_is_all_answered),
         SERVER_TEST(busy_clients_cannot_keep_a_newcomer_out),
-        SERVER_TEST(strangers_push_out_only_each_other),
+        SERVER_TEST(anonymous_clients_push_out_only_each_other),
         SERVER_TEST(open_requests_leave_room_for_others),
         SERVER_TEST(clients_that_do_not_read_give_their_memory_back),
         SERVER_TEST(stalled_streams_give_way_to_a_whole_profile),

@@ -125,7 +125,7 @@ static bool take_over_as_another_user(lf_endpoint *endpoint) {
     lf_listeners listeners = {.budget = &budget};
     lf_listening taken;
     endpoint->token[0] = '\0';
-    if (setuid(STRANGER) || !lf_listeners_open(&listeners, endpoint, "", &taken) ||
+    if (setuid(OTHER_USER) || !lf_listeners_open(&listeners, endpoint, "", &taken) ||
         errno != EACCES) {
         return false;
     }

@@ -26,7 +26,7 @@ static void an_upgrade_may_come_second_on_a_connection(void **state) {
     assert_int_equal(cJSON_GetArraySize(last_field("threads")), 2);
 }
 
-static void an_unsound_handshake_is_told_what_to_send(void **state) {
+static void an_invalid_handshake_is_told_what_to_send(void **state) {
     (void)state;
     static const char *const headers[] = {
         "Sec-WebSocket-Version: 8\r\n" UPGRADE_HEADERS,
@@ -160,7 +160,7 @@ static void streams_are_bounded_in_number(void **state) {
 int run_stream_tests(void) {
     const struct CMUnitTest tests[] = {
         SERVER_TEST(an_upgrade_may_come_second_on_a_connection),
-        SERVER_TEST(an_unsound_handshake_is_told_what_to_send),
+        SERVER_TEST(an_invalid_handshake_is_told_what_to_send),
         SERVER_TEST(a_list_may_come_in_several_headers),
         SERVER_TEST(closing_the_listener_sends_a_close_frame),
         SERVER_TEST(it_follows_start_reset_and_stop),

@@ -98,7 +98,7 @@ static void findings_follow_the_setting_and_end_with_a_stop(void **state) {
     (void)state;
     ask("POST /api/v1/start");
     assert_contains(last.body, "\"tasks_note\":null,\"blocked_after\":0.1,");
-    fake.step_length = 50 * LF_MILLISECOND;
+    fake.stall_length = 50 * LF_MILLISECOND;
     assert_int_equal(ask("GET /api/v1/findings"), 200);
     assert_int_equal(cJSON_GetArraySize(last_field("findings")), 0);
 

@@ -83,7 +83,7 @@ static void the_local_rule_sees_the_real_caller(void **state) {
         return;
     }
     client = open_secure(0);
-    assert_int_equal(fchown(client, STRANGER, STRANGER), 0);
+    assert_int_equal(fchown(client, OTHER_USER, OTHER_USER), 0);
     assert_int_equal(ask_on(client, "GET /api/v1/status", ""), 401);
 }
 
@@ -132,16 +132,16 @@ static void a_client_that_leaves_gives_everything_back(void **state) {
     WAIT_UNTIL(count_servers_descriptors() == descriptors && !is_sampling());
 }
 
-static void strangers_in_mid_handshake_keep_nobody_out(void **state) {
+static void anonymous_clients_in_mid_handshake_keep_nobody_out(void **state) {
     (void)state;
     listen_instead(secured(guarded_endpoint()));
     int descriptors = count_servers_descriptors();
     int slow = open_client();
     int first = -1;
     for (int i = 0; i < 2 * LF_MAX_CONNECTIONS; i++) {
-        int stranger = own(client_connect_from("127.0.0.2", listening.port));
-        client_write(stranger, "\26\3\1\1\0", i % 2 ? 5 : 0);
-        first = i ? first : stranger;
+        int anonymous = own(client_connect_from("127.0.0.2", listening.port));
+        client_write(anonymous, "\26\3\1\1\0", i % 2 ? 5 : 0);
+        first = i ? first : anonymous;
     }
     assert_int_equal(ask_on(open_secure(0), "GET /api/v1/status", BEARER), 200);
     assert_true(count_servers_descriptors() <= descriptors + LF_MAX_CONNECTIONS / 2 * 3);
@@ -208,7 +208,7 @@ int run_tls_tests(void) {
         SERVER_TEST(a_long_reply_reaches_a_slow_reader_whole),
         SERVER_TEST(a_long_request_is_read_whole),
         SERVER_TEST(a_client_that_leaves_gives_everything_back),
-        SERVER_TEST(strangers_in_mid_handshake_keep_nobody_out),
+        SERVER_TEST(anonymous_clients_in_mid_handshake_keep_nobody_out),
         SERVER_TEST(a_forked_child_keeps_nothing_and_cuts_nothing),
         SERVER_TEST(bad_credentials_are_told_apart),
     };

@@ -65,7 +65,7 @@ static int set_up(void **state) {
     assert_int_equal(make_folder(state), 0);
     assert_int_equal(lf_profiler_init(&profiler, &config), LF_OK);
     assert_non_null(recorder = lf_recorder_new(&profiler, &account, LC_GLOBAL_LOCALE));
-    static lf_evidence wanted = {.limit = 64 << 20, .is_quiet = true};
+    static lf_recorder_options wanted = {.limit = 64 << 20, .is_quiet = true};
     snprintf(wanted.folder, sizeof wanted.folder, "%s", folder);
     lf_recorder_configure(recorder, &wanted);
     assert_true(lf_profiler_start(&profiler, 100, false, LF_NEVER, &(lf_problem){0}));
