@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "cluster/handoff.h"
+#include "cluster/takeover.h"
 #include "profiler/collection.h"
 
 #include <errno.h>
@@ -27,6 +28,7 @@ static lf_waker *waker_of(const lf_family *family) {
 void lf_family_init(lf_family *family, lf_profiler *profiler, lf_call_queue *calls,
                     lf_server_ops server) {
     *family = (lf_family){.membership = {.profiler = profiler, .calls = calls, .server = server}};
+    profiler->workers = &lf_hub_worker_ops;
     lf_owner_link_init(&family->owner_link, &family->membership);
 }
 
@@ -207,7 +209,7 @@ static bool find_owner(lf_family *family) {
     lf_orders orders = family->owner_link.orders;
     orders.sampling = family->owner_link.sampling;
     lf_profiler_take_over(membership->profiler, orders);
-    lf_handoff_take_spooled(membership);
+    lf_takeover_drain_spool(membership);
     family->role = LF_OWNER;
     membership->server.became_owner(membership->server.context);
     return true;
@@ -316,7 +318,7 @@ void lf_family_turn(lf_family *family, const lf_poll_set *poll_set) {
     if (family->role == LF_WORKER && family->owner_link.wire.socket.held) {
         turn_link(family);
     } else if (hub) {
-        lf_handoff_take_spooled(&family->membership);
+        lf_takeover_drain_spool(&family->membership);
         if (!lf_hub_turn(hub, poll_set)) {
             give_up_descriptors(family);
         }

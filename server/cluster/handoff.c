@@ -1,6 +1,5 @@
 #include "cluster/handoff.h"
 
-#include "cluster/unsampled.h"
 #include "cluster/worker_link.h"
 #include "profiler/collection.h"
 
@@ -71,53 +70,4 @@ void lf_handoff_give(lf_hub *hub) {
     }
     spool->header->is_incomplete = true;
     spool->header->is_incomplete = !give_history(membership->profiler, to);
-}
-
-static void inherit_processes(lf_process_table *table, lf_bytes rows) {
-    for (size_t i = 0; i < rows.size / sizeof(lf_process_row); i++) {
-        lf_process_row row = ((const lf_process_row *)rows.data)[i];
-        if (!lf_process_table_find(table, row.pid)) {
-            if (!row.ended) {
-                lf_process_end(&row); /* until it says hello again */
-            }
-            lf_process_table_put(table, &row);
-        }
-    }
-}
-
-static void report_loss(lf_membership *membership) {
-    lf_unsampled batch = lf_unsampled_of(membership->profiler->self.pid, 0);
-    batch.end.lost[LF_LOSS_BUFFER_FULL] = 1;
-    lf_profiler_take(membership->profiler, lf_unsampled_bytes(&batch));
-    membership->server.warn(membership->server.context,
-                            "the process that had the profile ended before it had handed all of it "
-                            "over, so the oldest history is missing");
-}
-
-bool lf_handoff_take(lf_membership *membership, lf_message_kind kind, lf_bytes content) {
-    switch (kind) {
-    case LF_MESSAGE_PROCESSES:
-        inherit_processes(&membership->profiler->processes, content);
-        return true;
-    case LF_MESSAGE_HISTORY:
-        lf_profiler_take(membership->profiler, content);
-        return true;
-    case LF_MESSAGE_HISTORY_LOST:
-        report_loss(membership);
-        return true;
-    default:
-        return false;
-    }
-}
-
-void lf_handoff_take_spooled(lf_membership *membership) {
-    lf_buffer content = {.budget = &membership->profiler->answer_budget};
-    lf_message_kind kind;
-    /* Bounded, since another process could keep it filled. */
-    for (lf_time give_up = lf_clock_now() + 4 * TIME_TO_HAND_OFF;
-         lf_spool_pop(&membership->spool, &kind, &content) &&
-         lf_handoff_take(membership, kind, (lf_bytes){content.data, content.size}) &&
-         lf_clock_now() < give_up;) {
-    }
-    lf_buffer_release(&content);
 }

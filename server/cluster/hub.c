@@ -35,7 +35,6 @@ bool lf_hub_open(lf_membership *membership) {
         return false;
     }
     profiler->hub = hub;
-    profiler->workers = &lf_hub_worker_ops;
     return true;
 }
 

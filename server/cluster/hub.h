@@ -6,6 +6,9 @@
 
 typedef struct lf_hub lf_hub;
 
+/* For the profiler. In batch_requests.c. */
+extern const lf_worker_ops lf_hub_worker_ops;
+
 /* Listens for workers, and becomes the profiler's `hub`. False, with errno; that is EADDRINUSE if
  * the family has an owner. */
 bool lf_hub_open(lf_membership *membership);

@@ -10,6 +10,7 @@ server_sources += files(
   'owner_link.c',
   'relay_calls.c',
   'spool.c',
+  'takeover.c',
   'wire.c',
   'worker_link.c',
 )

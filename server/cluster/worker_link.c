@@ -1,6 +1,6 @@
 #include "cluster/worker_link.h"
 
-#include "cluster/handoff.h"
+#include "cluster/takeover.h"
 #include "cluster/unsampled.h"
 
 #include <sys/epoll.h>
@@ -58,7 +58,7 @@ void lf_worker_link_close(lf_hub *hub, lf_worker_link *link) {
     lf_relay_cancel_all(link);
     /* Closing alone would leave it in the poller, while a new child has a copy. */
     const lf_descriptor *socket = &link->wire.socket;
-    if (hub->poller.held && socket->held && !lf_hub_is_lost(hub) &&
+    if (hub->poller.held && socket->held && !lf_descriptor_is_lost(&hub->poller) &&
         !lf_descriptor_is_lost(socket)) {
         epoll_ctl(hub->poller.number, EPOLL_CTL_DEL, socket->number, NULL);
     }
@@ -126,7 +126,7 @@ static bool take_message(lf_hub *hub, lf_worker_link *link, lf_message_kind kind
         book_rest(hub, link, cpu, 0);
         return true;
     default:
-        return link->rights == LF_RIGHTS_FULL && lf_handoff_take(hub->membership, kind, content);
+        return link->rights == LF_RIGHTS_FULL && lf_takeover_ingest(hub->membership, kind, content);
     }
 }
 

@@ -74,10 +74,6 @@ void lf_hub_update_orders(lf_hub *hub);
 /* The part of `lf_hub_watch` that leaves out the listener. */
 void lf_hub_watch_links(lf_hub *hub, lf_poll_set *poll_set);
 
-/* --- batch_requests.c --- */
-
-extern const lf_worker_ops lf_hub_worker_ops;
-
 /* --- worker_link.c --- */
 
 /* Takes in what it has sent, up to a held answer. */
