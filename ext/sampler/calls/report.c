@@ -271,7 +271,7 @@ void lf_calls_report(lf_calls *calls, bool afresh) {
     if (board) {
         board->follows_greenlets = lf_object_set_count();
     }
-    if (!lf_py_has_labels()) {
+    if (!board || !board->is_used) {
         return;
     }
     lf_time now = lf_clock_now();

@@ -147,14 +147,15 @@ static lf_py_task_visitor visitor_of(task_scan *self) {
 
 static void update_row(task_scan *self, lf_task *task, const lf_task_probe *probe) {
     lf_tasks *tasks = self->tasks;
-    lf_hot_task *hot = task->hot_slot ? &tasks->hot[task->hot_slot - 1] : NULL;
-    lf_time elapsed = lf_tasks_elapsed(tasks, hot ? hot->read_at : tasks->scanned, self->now);
+    lf_time read_at = tasks->scanned;
+    if (task->hot_slot) {
+        read_at = tasks->hot[task->hot_slot - 1].read_at;
+        tasks->hot[task->hot_slot - 1].read_at = self->now;
+    }
+    lf_time elapsed = lf_tasks_elapsed(tasks, read_at, self->now);
     bool was_shown = lf_task_is_shown(task);
     bool is_gone = self->is_full_scan && task->kind == LF_TASK_GREENLET && !task->is_rediscovered;
     uint32_t location = is_gone ? LF_NONE : probe->location;
-    if (hot) {
-        hot->read_at = self->now;
-    }
     if (was_shown) {
         lf_location_of(tasks, task)->flat += elapsed / 2;
     }
