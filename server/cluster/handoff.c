@@ -1,5 +1,6 @@
 #include "cluster/handoff.h"
 
+#include "cluster/takeover.h"
 #include "cluster/worker_link.h"
 #include "profiler/collection.h"
 
@@ -49,6 +50,7 @@ static lf_worker_link *choose_successor(const lf_hub *hub) {
 void lf_handoff_give(lf_hub *hub) {
     lf_membership *membership = hub->membership;
     lf_spool *spool = &membership->spool;
+    lf_takeover_drain_spool(membership);
     lf_hub_announce_end(hub, LF_MESSAGE_LEAVING);
     lf_profiler_collect(membership->profiler, LF_WANTED_NOTHING);
     lf_worker_link *successor = choose_successor(hub);

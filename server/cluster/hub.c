@@ -126,7 +126,6 @@ static bool has_room(uint32_t open) {
 static void defer_workers(lf_hub *hub) {
     lf_time now = lf_clock_now();
     if (poll(&(struct pollfd){.fd = hub->listener.number, .events = POLLIN}, 1, 0) <= 0) {
-        hub->warn_at = hub->warn_at == LF_NEVER ? LF_NEVER : 0;
         return;
     }
     hub->accept_at = now + ACCEPT_BACKOFF;
@@ -143,8 +142,13 @@ static void accept_workers(lf_hub *hub) {
     lf_budget *budget = hub->links.budget;
     for (int i = 0; i < ACCEPTS_A_TURN; i++) {
         lf_wire wire = lf_wire_of(budget);
-        if (!has_room(close_surplus(hub)) || !lf_wire_accept(&wire, &hub->listener)) {
-            defer_workers(hub);
+        bool had_room = has_room(close_surplus(hub));
+        if (!had_room || !lf_wire_accept(&wire, &hub->listener)) {
+            if (had_room && errno == EAGAIN) {
+                hub->warn_at = hub->warn_at == LF_NEVER ? LF_NEVER : 0;
+            } else {
+                defer_workers(hub);
+            }
             return;
         }
         lf_worker_link *link = lf_alloc(budget, sizeof *link);

@@ -26,6 +26,9 @@ typedef struct {
     lf_family_key key;              /* zeroed until it has one; see admission.h */
     lf_failover_settings *failover; /* its hash is 0 until there are some */
     lf_spool spool;
+
+    /* The history that is coming in is our own, which we handed off for an exec that failed. */
+    bool is_history_ours;
 } lf_membership;
 
 #endif

@@ -5,14 +5,18 @@
 /* Another process could keep the spool filled. */
 #define LONGEST_DRAIN (3 * LF_SECOND)
 
-static void inherit_processes(lf_process_table *table, lf_bytes rows) {
+static void inherit_processes(lf_membership *membership, lf_bytes rows) {
+    lf_profiler *profiler = membership->profiler;
+    membership->is_history_ours = false;
     for (size_t i = 0; i < rows.size / sizeof(lf_process_row); i++) {
         lf_process_row row = ((const lf_process_row *)rows.data)[i];
-        if (!lf_process_table_find(table, row.pid)) {
+        membership->is_history_ours |=
+            row.owner && row.pid == profiler->self.pid && row.started == profiler->self.started;
+        if (!lf_process_table_find(&profiler->processes, row.pid)) {
             if (!row.ended) {
                 lf_process_end(&row); /* until it says hello again */
             }
-            lf_process_table_put(table, &row);
+            lf_process_table_put(&profiler->processes, &row);
         }
     }
 }
@@ -29,10 +33,11 @@ static void report_loss(lf_membership *membership) {
 bool lf_takeover_ingest(lf_membership *membership, lf_message_kind kind, lf_bytes content) {
     switch (kind) {
     case LF_MESSAGE_PROCESSES:
-        inherit_processes(&membership->profiler->processes, content);
+        inherit_processes(membership, content);
         return true;
     case LF_MESSAGE_HISTORY:
-        lf_profiler_take(membership->profiler, content);
+        lf_profiler_take(membership->profiler,
+                         membership->is_history_ours ? (lf_bytes){0} : content);
         return true;
     case LF_MESSAGE_HISTORY_LOST:
         report_loss(membership);

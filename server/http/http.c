@@ -15,6 +15,8 @@
 /* How often the host's descriptors are counted, while clients hold some or wait for one. */
 #define MEASURE_EVERY (250 * LF_MILLISECOND)
 
+enum { RUNS_A_TURN = 8 };
+
 struct lf_http {
     struct MHD_Daemon *daemon;
     lf_descriptor epoll;
@@ -397,6 +399,16 @@ static bool is_over(lf_http *http, const lf_connection *connection, const lf_pol
     }
 }
 
+/* The library sends one chunk of a reply in a run, which does not pay for a whole turn. */
+static void run_while_ready(lf_http *http) {
+    MHD_UNSIGNED_LONG_LONG timeout = 0;
+    int runs = 0;
+    do {
+        enter(http, run);
+    } while (++runs < RUNS_A_TURN && !http->lost && !http->connections.profiler->pausing &&
+             MHD_get_timeout(http->daemon, &timeout) && !timeout);
+}
+
 bool lf_http_turn(lf_http *http, const lf_poll_set *poll_set) {
     bool is_pausing = http->connections.profiler->pausing;
     bool has_clients = false;
@@ -411,7 +423,7 @@ bool lf_http_turn(lf_http *http, const lf_poll_set *poll_set) {
         }
     }
     if (has_clients || http->must_run || lf_poll_set_events(poll_set, http->epoll.number)) {
-        enter(http, run);
+        run_while_ready(http);
     }
     /* After the run, so that a client is not blamed for the time that we were paused or busy. */
     LF_EACH_CONNECTION(connection, &http->connections) {

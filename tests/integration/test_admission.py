@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from families import processes, seconds_in
+from harness import wait_until
 from profiles import with_burn
 
 pytestmark = [
@@ -121,6 +122,35 @@ def test_a_spawned_worker_that_drops_its_privileges_later_keeps_its_rights(spawn
     service = spawn.profiled(SERVICE, spawn.script(CALLER + steps), "")
     service.readline()
     assert service.read_json()[1] == {**ALLOWED, "sees": service.pid, "stop": False}
+
+
+CROWD = """
+    import os, resource, signal, liveflame
+    resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
+    files = []
+    try:
+        while True:
+            files.append(os.open(os.devnull, os.O_RDONLY))
+    except OSError:
+        pass
+    for _ in range(20):
+        os.close(files.pop())
+    for _ in range(20):
+        if not os.fork():
+            signal.pause()
+    liveflame.status()
+    files += [os.open(os.devnull, os.O_RDONLY) for _ in range(20)]
+    for number in files:
+        os.close(number)
+    print("opened")
+    signal.pause()
+"""
+
+
+def test_workers_wait_for_descriptors_that_the_host_can_spare(spawn):
+    service = spawn.profiled(CROWD)
+    service.expect("opened")
+    wait_until(lambda: len({row["pid"] for row in service.threads()}) == 21)
 
 
 IN_GVISOR = with_burn("""

@@ -88,6 +88,43 @@ def test_a_daemon_that_has_dropped_its_privileges_keeps_the_token(spawn):
     assert ask("barley").status == 401
 
 
+FAILED_EXEC = with_burn("""
+    import os, subprocess, sys, liveflame
+
+    def before():
+        burn(0.2)
+
+    before()
+    wait = "import liveflame; liveflame.status(); print('joined'); input()"
+    if sys.argv[1] == "spawn":
+        subprocess.Popen([sys.executable, "-c", wait])
+    elif not os.fork():
+        exec(wait)
+    while not os.path.exists("go"):
+        time.sleep(0.01)
+    with open("not-a-program", "w") as file:
+        os.chmod(file.name, 0o700)
+    for _ in range(2):
+        try:
+            os.execv(file.name, [file.name])
+        except OSError:
+            print("failed")
+    os.wait()
+""")
+
+
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_an_owner_whose_exec_fails_does_not_get_its_history_twice(spawn, tmp_path, start):
+    page = spawn.profiled(FAILED_EXEC, start)
+    page.expect("joined")
+    (tmp_path / "go").touch()
+    page.expect("failed")
+    page.expect("failed")
+    wait_until(lambda: len(living(page)) == 2)
+    assert owner_of(page) == page.pid
+    assert seconds_in(page, "before") == pytest.approx(0.2, abs=0.06)
+
+
 FAMILY = with_burn("""
     import os, subprocess, sys, liveflame
 
