@@ -139,7 +139,8 @@ static bool take_handoff(lf_owner_link *link, lf_message_kind kind, lf_bytes con
         link->is_successor = true;
         return true;
     case LF_MESSAGE_HANDOFF_BEGIN:
-        link->is_successor = spool->header->is_incomplete = true;
+        link->is_successor = true;
+        spool->header->is_incomplete = true;
         link->has_lost_history = false;
         return true;
     case LF_MESSAGE_PROCESSES:

@@ -96,7 +96,8 @@ static lf_message_kind take_oldest(lf_spool *spool, lf_buffer *content) {
         if (messages) {
             madvise(messages, end, MADV_REMOVE);
         }
-        spool->header->read = spool->header->written = 0;
+        spool->header->read = 0;
+        spool->header->written = 0;
     }
     unmap_messages(messages, end);
     return is_whole && !content->failed ? (lf_message_kind)kind : LF_MESSAGE_HISTORY_LOST;

@@ -32,14 +32,14 @@ typedef struct lf_collection {
 
 /* True once it is complete. Until then, call it again with the same arguments from
  * `lf_collection_ready_at`. A `pid` other than 0 asks only that process. */
-bool lf_collect(lf_collection *collection, uint32_t pid, lf_wanted wanted);
-lf_time lf_collection_ready_at(const lf_collection *collection);
+bool lf_collect(lf_collection *self, uint32_t pid, lf_wanted wanted);
+lf_time lf_collection_ready_at(const lf_collection *self);
 
 /* For a caller that may block: goes ahead of the others, and sleeps until it is ready. */
-void lf_collection_wait(lf_collection *collection);
+void lf_collection_wait(lf_collection *self);
 
 /* At any stage. It is then new. */
-void lf_collection_release(lf_collection *collection);
+void lf_collection_release(lf_collection *self);
 
 /* A whole collection of all processes, which blocks. `wanted` has no listing and no dump. */
 void lf_profiler_collect(lf_profiler *profiler, lf_wanted wanted);
