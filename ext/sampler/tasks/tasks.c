@@ -16,7 +16,7 @@ enum { STREAM_PAUSE_PER_COST = 50 };
 
 static const char NOTE_MEMORY[] =
     "Some tasks are not listed, because there is no room for them. Raise --profiler-memory: a "
-    "thousand tasks need about 0.25 MiB of it.";
+    "thousand tasks need about 0.3 MiB of it.";
 
 lf_tasks *lf_tasks_new(const lf_sampler_view *view, lf_budget *budget) {
     lf_tasks *tasks = lf_alloc(budget, sizeof *tasks);
