@@ -9,7 +9,7 @@ enum {
     FAST_PAUSE_PER_COST = 500,
     SLOW_PAUSE_PER_COST = 2500,
     SMOOTHING = 16,
-    HEAVY_SMOOTHING = 4,
+    QUICK_SMOOTHING = 4,
 };
 
 static lf_time pause_for(int64_t cost_ns, int64_t pause_per_cost, lf_time period) {
@@ -21,8 +21,10 @@ void lf_pacer_note_run(lf_pacer *pacer, lf_paced_run run) {
     /* Runs with nothing to do lower the cost of a light job, so a program that mostly sleeps is
      * read at every poll. */
     if (run.cost_ns || !run.is_heavy) {
-        pacer->cost_ns +=
-            (run.cost_ns - pacer->cost_ns) / (run.is_heavy ? HEAVY_SMOOTHING : SMOOTHING);
+        /* A job that has just become costly must not overspend for the next sixteen long pauses. */
+        bool is_quick = run.is_heavy ||
+                        (pacer->cost_ns > FREE_NS && pacer->spent_ns < CREDIT_NS - CREDIT_NS / 8);
+        pacer->cost_ns += (run.cost_ns - pacer->cost_ns) / (is_quick ? QUICK_SMOOTHING : SMOOTHING);
     }
     int64_t earned_ns =
         (run.now - pacer->last_run) * 1000 / SLOW_PAUSE_PER_COST * DEFAULT_PERIOD / run.period;

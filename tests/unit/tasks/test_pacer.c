@@ -46,6 +46,12 @@ TEST(steady_work_takes_a_twenty_five_hundredth_of_a_core) {
     assert_int_equal(runs_in(&job, 100 * LF_SECOND), 100);
 }
 
+TEST(a_costly_job_is_at_its_slow_pace_within_seconds) {
+    paced_job job = job_of(1000000, PERIOD);
+    runs_in(&job, 10 * LF_SECOND);
+    assert_in_range(runs_in(&job, 10 * LF_SECOND), 4, 5);
+}
+
 TEST(the_share_is_in_proportion_to_the_rate) {
     paced_job job = job_of(400000, PERIOD / 10);
     runs_in(&job, 30 * LF_SECOND);
@@ -80,6 +86,7 @@ int main(void) {
         cmocka_unit_test(a_job_that_costs_less_than_it_earns_runs_at_every_poll),
         cmocka_unit_test(a_short_burst_of_work_is_read_at_every_poll),
         cmocka_unit_test(steady_work_takes_a_twenty_five_hundredth_of_a_core),
+        cmocka_unit_test(a_costly_job_is_at_its_slow_pace_within_seconds),
         cmocka_unit_test(the_share_is_in_proportion_to_the_rate),
         cmocka_unit_test(a_refill_brings_back_the_faster_pace),
         cmocka_unit_test(a_costly_job_waits_at_most_four_seconds_longer),
