@@ -260,7 +260,7 @@ pin:
 	done
 
 clean:
-	rm -rf node_modules tests/web/test-results \
+	rm -rf node_modules test-results \
 		$(addprefix "$(OUT)"/,interpreter $(BUILDS) bundle pytest mypy python-* cpython torch logs)
 
 $(addprefix needs-,$(JOBS_WITH_NEEDS)):
