@@ -104,3 +104,19 @@ bool lf_kernel_own_descriptors(void) {
     return false;
 #endif
 }
+
+void lf_kernel_take_short_slices(void) {
+    /* The kernel's first version of it. Older C libraries have none. */
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime_ns, deadline_ns, period_ns;
+    } attributes = {0};
+    if (!syscall(SYS_sched_getattr, 0L, &attributes, sizeof attributes, 0L) &&
+        attributes.policy == SCHED_OTHER) {
+        attributes.runtime_ns = 100000; /* the shortest there is */
+        syscall(SYS_sched_setattr, 0L, &attributes, 0L);
+    }
+}

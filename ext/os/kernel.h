@@ -18,4 +18,9 @@ bool lf_kernel_lets_us_try(long call);
 bool lf_kernel_own_descriptors(void);
 enum { LF_CLOSE_RANGE = 436 }; /* on every architecture; older headers lack it */
 
+/* Asks that the calling thread, when it wakes on a busy CPU, runs at once and not on the next tick.
+ * It gets no more CPU time by that. Linux heeds it from 6.12. Ask `lf_kernel_lets_us_try` about
+ * SYS_sched_getattr and SYS_sched_setattr first. */
+void lf_kernel_take_short_slices(void);
+
 #endif

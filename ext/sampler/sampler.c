@@ -1,5 +1,6 @@
 #include "sampler/sampler.h"
 
+#include "base/fork_gate.h"
 #include "os/alarm.h"
 #include "os/kernel.h"
 #include "os/object_set.h"
@@ -10,10 +11,11 @@
 
 #include <errno.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 
 struct lf_sampler {
     lf_thread thread;
-    bool may_own_descriptors;
+    bool may_own_descriptors, may_set_slices;
     bool timers_spare_waits;
     pthread_mutex_t lock; /* guards all below */
     pthread_cond_t changed, job_done;
@@ -128,6 +130,9 @@ static void run(void *argument) {
     lf_threads *threads = sampler->session.threads;
     /* With slack, the kernel would wake us together with the program's own timers. */
     prctl(PR_SET_TIMERSLACK, 1UL);
+    if (sampler->may_set_slices) {
+        lf_kernel_take_short_slices();
+    }
     bool owns_descriptors = sampler->may_own_descriptors && lf_kernel_own_descriptors();
     pthread_mutex_lock(&sampler->lock);
     lf_kernel_keep_thread_files(owns_descriptors);
@@ -171,18 +176,22 @@ static void unlock_and_wake(lf_sampler *sampler) {
  * descriptors are its own. */
 static void perform(lf_sampler *sampler, void (*job)(lf_sampler *, void *), void *argument) {
     pthread_mutex_lock(&sampler->lock);
-    if (sampler->takes_jobs) {
-        sampler->job = job;
-        sampler->job_argument = argument;
-        unlock_and_wake(sampler);
-        pthread_mutex_lock(&sampler->lock);
-        while (sampler->job) {
-            pthread_cond_wait(&sampler->job_done, &sampler->lock);
-        }
-    } else {
+    if (!sampler->takes_jobs) {
         job(sampler, argument);
+        pthread_mutex_unlock(&sampler->lock);
+        return;
+    }
+    sampler->job = job;
+    sampler->job_argument = argument;
+    bool were_allowed =
+        lf_allow_forks(true); /* a fork joins our thread, which does the job first */
+    unlock_and_wake(sampler);
+    pthread_mutex_lock(&sampler->lock);
+    while (sampler->job) {
+        pthread_cond_wait(&sampler->job_done, &sampler->lock);
     }
     pthread_mutex_unlock(&sampler->lock);
+    lf_allow_forks(were_allowed); /* after the unlock: it may wait for a fork that wants the lock */
 }
 
 static lf_totals totals_now(const lf_sampler *sampler) {
@@ -313,6 +322,9 @@ lf_sampler *lf_sampler_new(size_t memory_limit) {
     lf_read_prepare();
     lf_timer_prepare();
     sampler->may_own_descriptors = lf_kernel_lets_us_try(LF_CLOSE_RANGE);
+    sampler->may_set_slices = lf_kernel_is_at_least(6, 12) &&
+                              lf_kernel_lets_us_try(SYS_sched_getattr) &&
+                              lf_kernel_lets_us_try(SYS_sched_setattr);
     sampler->timers_spare_waits = lf_timer_spares_waits();
     lf_own_cost_restart(&sampler->meter, (lf_totals){.time = lf_clock_now()});
     pthread_mutex_init(&sampler->lock, NULL);

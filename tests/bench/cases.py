@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-# The peers that have ever been the cheapest on such a workload.
+# For the headline part: the peers that come nearest to being the cheapest there.
 _ON_SERVICES = ("pyroscope-stack", "ddtrace", "py-spy-nonblocking")
-_ON_POOLS = (*_ON_SERVICES, "austin")
+_ON_DJANGO = ("pyroscope-stack", "ddtrace")
+_ON_POOLS = ("pyroscope-stack", "austin")
 _SERVICES = ("fastapi", "gunicorn", "bookshop", "light")
 
 
@@ -38,14 +39,14 @@ class Case(NamedTuple):
 CASES = (
     Case("pool-1", "1 thread", "pool", 1, "cheapest", 10, 1, _ON_POOLS),
     Case("deep", "150 frames deep", "deep", 150, "cheapest", 10, 1, (), has_peers=False),
-    Case("idle", "Idle", "idle", 1, "wall", 10, 20, (), has_peers=False),
+    Case("idle", "Idle", "idle", 1, "wall", 10, 15, (), has_peers=False),
     Case("light", "4 workers, 10 requests a second", "light", 4, "cheapest", 10, 10, (), False),
     Case("waking", "5,000 waking threads", "waking", 5000, "wall", 10, 4, (), has_peers=False),
     Case("fastapi", "FastAPI", "fastapi", 1, "cheapest", 10, 3, _ON_SERVICES),
     Case("gunicorn", "gunicorn", "gunicorn", 2, "cheapest", 10, 3, _ON_SERVICES),
-    Case("bookshop-1", "Django", "bookshop", 1, "cheapest", 10, 3, _ON_SERVICES),
-    Case("bookshop-8", "Django, 8 threads", "bookshop", 8, "cheapest", 10, 3, _ON_SERVICES),
-    Case("pool-201", "201 threads", "pool", 201, "cheapest", 10, 1, ("pyroscope-stack", "austin")),
+    Case("bookshop-1", "Django", "bookshop", 1, "cheapest", 10, 3, _ON_DJANGO),
+    Case("bookshop-8", "Django, 8 threads", "bookshop", 8, "cheapest", 10, 3, _ON_DJANGO),
+    Case("pool-201", "201 threads", "pool", 201, "cheapest", 10, 1, _ON_POOLS),
     Case("pool-2001", "2,001 threads", "pool", 2001, "cheapest", 10, 3),
     Case("tasks-10k", "10,000 tasks", "tasks", 10_000, "tasks", 10, 1),
     Case("chains-4", "4 calls deep", "chains", 4, "cpu", 3),

@@ -9,7 +9,6 @@ enum {
     UNFAIR = 30,
     CLEARED = 3,
 
-    FIRST_PAIRS = 32, /* so many are wanted at once */
     PAIRS_TO_CLEAR = 16,
     MAX_UNPAIRED = 24, /* reads in a row with no sample between them */
     HALF_LIFE = 240,   /* in pairs; the counts then fit their bytes */
@@ -44,6 +43,7 @@ lf_frame_set lf_frame_set_common(lf_frame_set one, lf_frame_set other) {
 
 void lf_audit_add_sample(lf_audit *audit, lf_frame_set frames) {
     audit->sample = frames;
+    audit->samples++;
     audit->has_sample = true;
     audit->unpaired = 0;
 }
@@ -89,8 +89,7 @@ void lf_audit_add_read(lf_audit *audit, lf_frame_set frames) {
     } else if (excess < CLEARED && audit->pairs >= audit->doubted_until) {
         audit->verdict = LF_TICKS_FAIR;
     }
-    audit->is_unsure =
-        audit->verdict != LF_TICKS_FAIR || excess >= UNSURE || audit->pairs < FIRST_PAIRS;
+    audit->is_unsure = audit->verdict != LF_TICKS_FAIR || excess >= UNSURE;
 }
 
 void lf_audit_add_miss(lf_audit *audit) {

@@ -31,7 +31,7 @@ typedef struct {
     lf_audit_verdict verdict;
     bool is_unsure; /* it wants every read that it can get */
     bool has_sample;
-    uint32_t pairs, unpaired;
+    uint32_t samples, pairs, unpaired;
     uint32_t doubted_until; /* so many pairs */
     lf_frame_set sample;
     uint8_t in_read_alone[LF_AUDIT_BITS], in_sample_alone[LF_AUDIT_BITS];

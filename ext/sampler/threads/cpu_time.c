@@ -5,10 +5,13 @@
 enum {
     /* Reads find a thread that works in bursts at random. See OVERDUE_TICKS in cpu_timer.c. */
     OVERDUE_POLLS = 10,
+    /* An audit takes every read for its first pairs and while it is unsure, and few otherwise. */
+    FIRST_PAIRS = 32,
+    FIRST_SAMPLES = 200, /* within which they must come */
     PERIODS_PER_AUDIT = 5,
 };
 
-/* An audit wants the polls of a thread that has been sampled this recently. */
+/* An audit wants the polls of a thread that has been found to run this recently. */
 #define LATELY (250 * LF_MILLISECOND)
 
 static bool has_perf(const lf_sampled_thread *thread) {
@@ -27,9 +30,6 @@ static lf_audit *audit_of(lf_threads *self, lf_sampled_thread *thread) {
     }
     if (!thread->poll.audit && budget->used < budget->limit / 3 * 2) {
         thread->poll.audit = lf_alloc(budget, sizeof *thread->poll.audit);
-        if (thread->poll.audit) {
-            thread->poll.audit->is_unsure = true;
-        }
     }
     return thread->poll.audit;
 }
@@ -39,7 +39,8 @@ static lf_audit *audit_of(lf_threads *self, lf_sampled_thread *thread) {
 static bool prefers_reads(const lf_threads *self, const lf_sampled_thread *thread,
                           lf_audit_verdict verdict) {
     lf_audit_verdict enough = thread->history.is_held_up ? LF_TICKS_UNFAIR : LF_TICKS_IN_DOUBT;
-    return verdict >= enough && !has_perf(thread) && !lf_native_is_on(self->observers->native);
+    return verdict >= enough && !thread->poll.is_audit_rough && !has_perf(thread) &&
+           !lf_native_is_on(self->observers->native);
 }
 
 bool lf_cpu_time_is_read(const lf_threads *self, const lf_sampled_thread *thread) {
@@ -49,12 +50,12 @@ bool lf_cpu_time_is_read(const lf_threads *self, const lf_sampled_thread *thread
 
 bool lf_cpu_time_needs_polls(const lf_sampled_thread *thread, lf_time now) {
     const lf_audit *audit = thread->poll.audit;
-    if (!audit || !audit->is_unsure || has_perf(thread)) {
+    if (!audit || has_perf(thread) || now - thread->view.position_seen >= LATELY) {
         return false;
     }
     /* The first pairs of a thread that seldom runs can wait. */
-    return audit->verdict != LF_TICKS_FAIR ||
-           (now - thread->history.sampled < LATELY && thread->history.is_busy);
+    return audit->is_unsure || (audit->pairs < FIRST_PAIRS && audit->samples < FIRST_SAMPLES &&
+                                thread->history.runs_often);
 }
 
 static void book(lf_threads *self, lf_sampled_thread *thread, lf_record_activity activity,
@@ -111,9 +112,21 @@ static lf_frame_set steady_frames(lf_threads *self, const lf_sampled_thread *thr
     return lf_frame_set_common(frames[0], frames[1]);
 }
 
+static bool may_use_perf(const lf_threads *self) {
+    return self->perf_use != LF_PERF_NEVER && self->perf_support == LF_PERF_WORKS;
+}
+
 static void offer_perf(lf_threads *self, lf_sampled_thread *thread, bool is_overdue) {
-    bool is_needed = self->perf_use == LF_PERF_IF_NEEDED && verdict_on(thread) == LF_TICKS_UNFAIR;
-    if ((!is_needed && self->perf_use != LF_PERF_ALWAYS) || self->perf_support != LF_PERF_WORKS ||
+    if (thread->poll.is_audit_rough && thread->poll.audit && !may_use_perf(self)) {
+        *thread->poll.audit = (lf_audit){0};
+        thread->poll.is_audit_rough = false;
+    }
+    /* Reads cannot stand in for a thread that waits for CPUs while the audit goes on. */
+    lf_audit_verdict enough = thread->poll.is_audit_rough && !thread->history.is_busy
+                                  ? LF_TICKS_IN_DOUBT
+                                  : LF_TICKS_UNFAIR;
+    bool is_needed = self->perf_use == LF_PERF_IF_NEEDED && verdict_on(thread) >= enough;
+    if (!may_use_perf(self) || (!is_needed && self->perf_use != LF_PERF_ALWAYS) ||
         !lf_cpu_timer_has_earned_perf(&thread->timer, is_overdue)) {
         return;
     }
@@ -148,8 +161,8 @@ static void audit_by_read(lf_threads *self, lf_sampled_thread *thread,
                           const lf_thread_sample *off_cpu) {
     lf_audit *audit = thread->poll.audit ? audit_of(self, thread) : NULL;
     lf_time now = thread->account.pooled_until;
-    if (audit &&
-        (audit->is_unsure || now - thread->poll.audited >= PERIODS_PER_AUDIT * self->view.period)) {
+    if (audit && (audit->is_unsure || audit->pairs < FIRST_PAIRS ||
+                  now - thread->poll.audited >= PERIODS_PER_AUDIT * self->view.period)) {
         thread->poll.audited = now;
         lf_audit_add_read(audit,
                           off_cpu ? lf_frame_set_of(&off_cpu->stack) : steady_frames(self, thread));
@@ -173,6 +186,11 @@ void lf_cpu_time_on_poll(lf_threads *self, lf_sampled_thread *thread, lf_poll_ki
     bool is_random = kind == LF_POLL_RANDOM && is_runnable &&
                      (!off_cpu || !lf_cpu_timer_is_armed(timer) ||
                       (!thread->history.is_held_up && !off_cpu->has_just_woken));
+    /* On a crowded machine that cannot be told, and such reads may be all there are. They are good
+     * enough to call for a perf timer, which does no harm, but not to take any weight. */
+    bool is_rough = kind == LF_POLL_RANDOM && is_runnable && !is_random &&
+                    !off_cpu->has_just_woken && may_use_perf(self) &&
+                    !lf_cpu_time_is_read(self, thread);
     /* A timer's signal waits for the end of a system call. So a thread that used most of its
      * overdue time in one stretch is in a long one, and its stack holds still. */
     bool is_in_call =
@@ -195,7 +213,9 @@ void lf_cpu_time_on_poll(lf_threads *self, lf_sampled_thread *thread, lf_poll_ki
         lf_audit_add_miss(audit); /* the reads that follow make up for what is not booked */
     }
     /* Last, since it uses the reader, into which `off_cpu` points. */
-    if (is_random && !is_in_call) {
+    if ((is_random || is_rough) && !is_in_call) {
+        thread->poll.is_audit_rough =
+            thread->poll.is_audit_rough || (is_rough && thread->poll.audit);
         audit_by_read(self, thread, off_cpu);
     }
     offer_perf(self, thread, is_overdue);

@@ -88,6 +88,7 @@ void lf_poll_policy_on_times(lf_thread_history *thread, lf_time elapsed, lf_time
     if (thread->elapsed >= SHORTEST_JUDGED) {
         lf_time slept = thread->elapsed - thread->ran - thread->queued;
         thread->is_busy = slept < thread->elapsed / SMALL_PART;
+        thread->runs_often = slept <= thread->elapsed / 10 * 9;
         thread->is_held_up = thread->queued > thread->ran / SMALL_PART;
         thread->elapsed = thread->ran = thread->queued = 0;
     }

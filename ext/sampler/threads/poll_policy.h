@@ -19,6 +19,7 @@
 typedef struct {
     uint64_t place; /* where it was last found asleep */
     bool is_busy;
+    bool runs_often; /* it wants a CPU for a tenth of its time or more */
     bool is_held_up; /* it has lately waited for a CPU for a good part of its time */
     lf_time sampled;
     int64_t sampled_cpu_ns;

@@ -45,7 +45,8 @@ typedef struct lf_sampled_thread {
         int64_t slept_ns; /* its clock when it was last found asleep */
         lf_timer forced;  /* for a sample that somebody is waiting for */
         lf_time audited;
-        lf_audit *audit; /* or NULL */
+        lf_audit *audit;     /* or NULL */
+        bool is_audit_rough; /* it has had reads that may not be at random places */
     } poll;
 
     struct {

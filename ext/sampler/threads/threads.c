@@ -47,6 +47,7 @@ static void disarm(lf_threads *self, lf_sampled_thread *thread) {
     thread->poll.forced = LF_NO_TIMER;
     lf_free(self->view.budget, thread->poll.audit);
     thread->poll.audit = NULL;
+    thread->poll.is_audit_rough = false;
 }
 
 void lf_threads_remove(lf_threads *self, lf_sampled_thread *thread) {
