@@ -92,10 +92,7 @@ lf_encoding lf_read_encoding(lf_parameters *parameters, lf_query *query) {
         encoding.mode = query->mode == LF_MODE_ALL ? LF_MODE_CPU : query->mode;
         query->mode = LF_MODE_ALL;
     } else if (format->modes == LF_TAKES_ONE_MODE && query->mode == LF_MODE_ALL) {
-        lf_problem_set(
-            &parameters->problem, 400, "invalid_parameter",
-            "mode must be a single one, such as cpu or wall, with format=%s, not \"all\"",
-            format->name);
+        read_mode(parameters, false); /* for its refusal, which lists the modes */
     }
     query->split = format->is_detailed;
     return encoding;
