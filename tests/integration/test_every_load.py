@@ -1,5 +1,6 @@
 """Loads that a sampler easily gets wrong, under the default settings (W7, W12)."""
 
+import contextlib
 import os
 import platform
 import sys
@@ -9,7 +10,7 @@ import time
 import pytest
 
 from harness import WORKLOADS, wait_until
-from profiles import Profile, ahead_of_other_processes, with_burn
+from profiles import Profile, with_burn
 from test_scarcity import PROGRAM, REFUSE
 
 pytestmark = pytest.mark.once
@@ -17,6 +18,12 @@ pytestmark = pytest.mark.once
 TICK = time.clock_getres(6)
 PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241}[platform.machine()]
 DENY = PROGRAM[: PROGRAM.index("        def use_up")]
+
+
+def ahead_of_other_tests():
+    """Reads stand in for ticks only if the sampler gets a CPU while the program runs."""
+    with contextlib.suppress(PermissionError):
+        os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(2))
 
 
 def slow(*values, **keywords):
@@ -47,7 +54,7 @@ def test_work_in_step_with_the_tick_has_true_shares(spawn, ticks, step_ticks, pe
         print(liveflame.export("json", mode="all").decode().replace("\\n", ""))
     """
     )
-    child = spawn.plain(program, env={"PYTHONPATH": WORKLOADS}, preexec_fn=ahead_of_other_processes)
+    child = spawn.plain(program, env={"PYTHONPATH": WORKLOADS}, preexec_fn=ahead_of_other_tests)
     truth, profile = child.read_json(90), Profile(child.read_json())
     sense, act = (profile.seconds("cpu", name) for name in truth)
     assert sense + act > 0.85 * seconds
