@@ -13,7 +13,11 @@
 /* How often a moving thread is read before we give up on two reads that agree. */
 enum { MOVING_TRIES = 8 };
 
-enum { MAX_FRAMES = 2 * LF_WALK_END, COPIES_SIZE = 48 << 10, COPY_SLOTS = 64 };
+enum { MAX_FRAMES = 2 * LF_WALK_END, COPY_SLOTS = 64 };
+
+/* Room for copies of unknown code. A sample that runs out is truncated, but its code is known to
+ * the next. A sleeping thread is read only once. */
+enum { CAPTURER_COPIES = 48 << 10, READER_COPIES = 128 << 10 };
 
 _Static_assert(MAX_FRAMES + 3 <= LF_MAX_DEPTH, "the markers fit beside the frames");
 
@@ -31,7 +35,8 @@ struct lf_stack_capturer {
     PyThreadState state;
     lf_code_scratch scratch;
     lf_code *copied[COPY_SLOTS]; /* some of `copies`, by address, for a recursion */
-    _Alignas(lf_code) char copies[COPIES_SIZE];
+    char *copies;                /* right behind the capturer, or its reader */
+    size_t copies_size;
 };
 
 struct lf_stack_reader {
@@ -45,11 +50,21 @@ static atomic_bool may_compile;
 lf_stack_capturer *lf_stack_capturer_new(lf_budget *budget) {
     const char *setting = getenv("PYTHON_JIT");
     may_compile = setting && *setting && *setting != '0';
-    return lf_alloc(budget, sizeof(lf_stack_capturer));
+    lf_stack_capturer *capturer = lf_alloc(budget, sizeof *capturer + CAPTURER_COPIES);
+    if (capturer) {
+        capturer->copies = (char *)(capturer + 1);
+        capturer->copies_size = CAPTURER_COPIES;
+    }
+    return capturer;
 }
 
 lf_stack_reader *lf_stack_reader_new(lf_budget *budget) {
-    return lf_alloc(budget, sizeof(lf_stack_reader));
+    lf_stack_reader *reader = lf_alloc(budget, sizeof *reader + READER_COPIES);
+    if (reader) {
+        reader->capturer.copies = (char *)(reader + 1);
+        reader->capturer.copies_size = READER_COPIES;
+    }
+    return reader;
 }
 
 static bool has_started(const lf_captured_frame *frame) {
@@ -171,7 +186,7 @@ static bool capture_frames(lf_stack_capturer *capturer, lf_captured_stack *captu
     size_t wanted = walk->root_reached || kept < LF_WALK_END ? kept : LF_WALK_END;
     lf_bytes copies = {capturer->copies, 0};
     size_t count = 0;
-    for (; count < wanted && copies.size + LF_MAX_CODE_SIZE <= COPIES_SIZE; count++) {
+    for (; count < wanted && copies.size + LF_MAX_CODE_SIZE <= capturer->copies_size; count++) {
         const lf_walked_frame *walked = lf_walk_frame(walk, count);
         lf_code *known = lf_known_code_find(walked->code);
         lf_code *code = known ? known : copy_code(capturer, walked->code, &copies);
