@@ -3,7 +3,7 @@
 #include "profiler/collection.h"
 
 static bool write_history(void *context, lf_bytes batch) {
-    lf_descriptor file = {.number = ((lf_ending *)context)->history};
+    lf_descriptor file = {.number = ((lf_process_ending *)context)->history};
     return !lf_descriptor_write(&file, (const char *)&batch.size, sizeof batch.size) &&
            !lf_descriptor_write(&file, batch.data, batch.size);
 }
@@ -20,7 +20,7 @@ void lf_ending_take_history(lf_profiler *profiler, lf_bytes history) {
     }
 }
 
-static void begin(lf_ending *self) {
+static void begin(lf_process_ending *self) {
     lf_family_claim_if_orphaned(self->family);
     self->role = self->family->role;
     lf_bytes due = self->role == LF_WORKER ? lf_bytes_of("") : lf_recorder_outputs(self->recorder);
@@ -29,7 +29,7 @@ static void begin(lf_ending *self) {
                                       .files_only = self->history >= 0};
 }
 
-static void finish(lf_ending *self) {
+static void finish(lf_process_ending *self) {
     lf_profiler *profiler = self->family->membership.profiler;
     /* While the workers still answer, so that the last file has them. */
     if (self->family->role != LF_WORKER) {
@@ -49,7 +49,7 @@ static void finish(lf_ending *self) {
     }
 }
 
-void lf_ending_turn(lf_ending *self) {
+void lf_ending_turn(lf_process_ending *self) {
     if (self->stage == LF_ENDING_ASKED) {
         begin(self);
         self->stage = LF_ENDING_OUTPUTS;
@@ -60,7 +60,7 @@ void lf_ending_turn(lf_ending *self) {
     }
 }
 
-bool lf_ending_ask(lf_ending *self, lf_exit_kind kind, int history) {
+bool lf_ending_ask(lf_process_ending *self, lf_exit_kind kind, int history) {
     if (atomic_compare_exchange_strong(&self->stage, &(lf_ending_stage){LF_NOT_ENDING},
                                        LF_ENDING_CLAIMED)) {
         self->kind = kind;
@@ -73,7 +73,7 @@ bool lf_ending_ask(lf_ending *self, lf_exit_kind kind, int history) {
     return self->stage == LF_ENDED;
 }
 
-void lf_ending_cancel(lf_ending *self) {
+void lf_ending_cancel(lf_process_ending *self) {
     if (self->stage == LF_ENDED) {
         self->stage = LF_NOT_ENDING;
         if (self->role != self->family->role) {

@@ -27,13 +27,13 @@ typedef struct {
     int history;
     lf_role role; /* as it began */
     lf_exit_outputs outputs;
-} lf_ending;
+} lf_process_ending;
 
-bool lf_ending_ask(lf_ending *self, lf_exit_kind kind, int history);
-void lf_ending_cancel(lf_ending *self);
+bool lf_ending_ask(lf_process_ending *self, lf_exit_kind kind, int history);
+void lf_ending_cancel(lf_process_ending *self);
 void lf_ending_take_history(lf_profiler *profiler, lf_bytes history);
 
 /* After each turn of the calls. */
-void lf_ending_turn(lf_ending *self);
+void lf_ending_turn(lf_process_ending *self);
 
 #endif

@@ -23,7 +23,7 @@ struct lf_server {
     lf_family family;
     lf_recorder *recorder;
     lf_thread thread;
-    lf_ending ending;
+    lf_process_ending ending;
     lf_fork_gate gate;
 
     /* Taken by the thread as it obeys a pause, or by a resume before that. */
@@ -81,7 +81,7 @@ lf_status lf_server_new(const lf_server_config *config, lf_server **server) {
     lf_family_init(&made->family, &made->profiler, &made->calls,
                    (lf_server_ops){made, &made->network.listening, listen_for_family,
                                    unlisten_for_family, take_over_recording, warn});
-    made->ending = (lf_ending){&made->family, &made->network, .recorder = made->recorder};
+    made->ending = (lf_process_ending){&made->family, &made->network, .recorder = made->recorder};
     lf_fork_gate_init(&made->gate);
     *server = made;
     return LF_OK;
