@@ -9,6 +9,8 @@ PYTHONS ?= 3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15 system
 PATCH_RELEASES ?= 3.12.0:3.12 3.13.0:3.13 3.14.0:3.14 3.14.0t:3.14t
 MARKERS ?= not slow
 VERSION_MARKERS ?= not once
+# Those of them that run only the tests of what we read from the interpreter's memory.
+BRIEF_PYTHONS ?=
 PYTEST_ARGS ?=
 # How many targets `make test-all` and CI run side by side.
 JOBS ?= 2
@@ -146,6 +148,9 @@ ci-waiting: $(call conda,$(CI_PYTHONS))
 ci-computing:
 	@nice $(SIDE_BY_SIDE) 1 lint sanitize-address sanitize-thread sanitize-forks fuzz
 
+READER_TESTS := $(patsubst %,tests/integration/test_%.py,blocks deadlocks exit findings fork \
+	greenlets labels layouts native operations stacks task_crowds tasks threads true_lines)
+
 TEST_VERSION = $(MAKE) test-integration BUILD="$(OUT)/$(@:test-%=%)" WERROR=true \
 	MARKERS="$(VERSION_MARKERS)"
 
@@ -155,7 +160,7 @@ test-python-system:
 
 .PRECIOUS: $(OUT)/python-%/conda/bin/python
 test-python-%: $(OUT)/python-%/conda/bin/python
-	$(TEST_VERSION) PYTHON="$<"
+	$(TEST_VERSION) PYTHON="$<" $(if $(filter $*,$(BRIEF_PYTHONS)),PYTEST_ARGS="$(READER_TESTS)")
 
 $(OUT)/python-%/conda/bin/python:
 	@$(NEEDS) micromamba

@@ -137,10 +137,11 @@ has_go() {
     has go || has /usr/local/go/bin/go
 }
 
-# Other people's tools, which the slow tests have read us.
+# Other people's tools, which the slow tests have read us or run us.
 need_tools() {
     want prometheus has prometheus
     want golang-go has_go
+    want runsc has runsc
     need_node
 }
 

@@ -65,7 +65,7 @@ static bool pause_threads(void) {
     return lf_sampler_pause(engine.sampler) && server_paused;
 }
 
-static void retry_threads(void);
+static void retry_threads(bool has_reaped);
 
 /* The server's goes first. If there is room for only one, it can try the sampler's again. */
 static lf_status start_threads(void) {
@@ -81,10 +81,10 @@ static lf_status start_threads(void) {
 }
 
 /* On any thread, in the middle of anything: so it waits for nothing. */
-static void retry_threads(void) {
+static void retry_threads(bool has_reaped) {
     lf_time due = engine.retry_threads_at;
-    if (due && lf_clock_now() >= due && !forking.expected && engine.pid == getpid() &&
-        !pthread_mutex_trylock(&lock)) {
+    if (due && (has_reaped || lf_clock_now() >= due) && !forking.expected &&
+        engine.pid == getpid() && !pthread_mutex_trylock(&lock)) {
         if (engine.retry_threads_at) {
             start_threads();
         }
@@ -93,7 +93,7 @@ static void retry_threads(void) {
 }
 
 static lf_bytes retry_threads_and_collect(void *sampler, lf_wanted wanted) {
-    retry_threads();
+    retry_threads(false);
     return lf_sampler_operations(sampler).collect(sampler, wanted);
 }
 

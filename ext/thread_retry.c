@@ -5,32 +5,40 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
+#include <sys/wait.h>
 
-static void (*retry_threads)(void);
+static void (*retry_threads)(bool has_reaped);
 
 /* The program's own, which a preloaded library may have replaced. */
 static int (*programs_clock_gettime)(clockid_t, struct timespec *);
 
-static void retry_keeping_errno(void) {
+static void retry_keeping_errno(bool has_reaped) {
     int error = errno;
-    retry_threads();
+    retry_threads(has_reaped);
     errno = error;
 }
 
 static int hooked_clock_gettime(clockid_t clock, struct timespec *time) {
-    retry_keeping_errno();
+    retry_keeping_errno(false);
     return programs_clock_gettime(clock, time);
 }
 
 static int hooked_cond_signal(pthread_cond_t *condition) {
-    retry_keeping_errno();
+    retry_keeping_errno(false);
     return pthread_cond_signal(condition);
 }
 
-void lf_thread_retry_install(const void *interpreter, void (*retry)(void)) {
+static pid_t hooked_waitpid(pid_t pid, int *status, int options) {
+    pid_t reaped = waitpid(pid, status, options);
+    retry_keeping_errno(reaped > 0);
+    return reaped;
+}
+
+void lf_thread_retry_install(const void *interpreter, void (*retry)(bool has_reaped)) {
     static const lf_import hooks[] = {
         {"clock_gettime", (lf_function)hooked_clock_gettime},
         {"pthread_cond_signal", (lf_function)hooked_cond_signal},
+        {"waitpid", (lf_function)hooked_waitpid},
     };
     if (!retry_threads) {
         retry_threads = retry;

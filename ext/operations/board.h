@@ -66,7 +66,7 @@ typedef struct {
     uint32_t serial;
     uint16_t name;
     bool is_watched;
-} lf_ending;
+} lf_call_ending;
 
 typedef struct {
     _Atomic uint32_t bins[LF_BINS];
@@ -96,7 +96,7 @@ typedef struct {
     lf_pair pairs[LF_MAX_PAIRS];
     lf_slot slots[LF_SLOTS];
     _Atomic uint64_t renamings[LF_RENAMINGS]; /* by serial: the serial, above its latest name */
-    lf_ending endings[LF_ENDINGS];            /* a ring, of the slowest and the watched */
+    lf_call_ending endings[LF_ENDINGS];       /* a ring, of the slowest and the watched */
     lf_counter counters[LF_MAX_OPERATIONS + 1];
     char texts[LF_MAX_PAIRS][LF_MAX_LABEL_SIZE];
 } lf_board;

@@ -109,7 +109,7 @@ void lf_post_rename(lf_posted_call *call, uint16_t name, uintptr_t task) {
 
 /* True if it is among the slowest of this round. It must beat them by a margin, so that durations
  * that keep growing cannot all be. */
-static bool count(lf_board *board, const lf_ending *ending) {
+static bool count(lf_board *board, const lf_call_ending *ending) {
     lf_counter *counter = &board->counters[lf_board_pair(board, ending->name)->counter];
     int64_t duration_ns = ending->end_ns - ending->start_ns + 1;
     counter->bins[lf_bin_of((duration_ns + 500) / 1000)]++;
@@ -133,7 +133,7 @@ static bool count(lf_board *board, const lf_ending *ending) {
     return true;
 }
 
-static void announce(lf_board *board, lf_ending ending) {
+static void announce(lf_board *board, lf_call_ending ending) {
     uint64_t head = board->ending_head;
     if (head - board->ending_tail >= LF_ENDINGS) {
         board->refused++;
@@ -153,7 +153,7 @@ void lf_post_end(lf_posted_call *call, bool counts) {
         return;
     }
     lf_call_ref ref = call->ref;
-    lf_ending ending = {call->start_ns, 0, ref.serial, ref.name, false};
+    lf_call_ending ending = {call->start_ns, 0, ref.serial, ref.name, false};
     if (counts && board->counts) {
         ending.end_ns = lf_board_now_ns();
         if (count(board, &ending)) {

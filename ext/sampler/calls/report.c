@@ -69,7 +69,7 @@ static void locate_in_tasks(lf_calls *calls, const lf_followed_call *call,
     }
 }
 
-static void report_ending(lf_calls *calls, lf_ending ending) {
+static void report_ending(lf_calls *calls, lf_call_ending ending) {
     lf_followed_call *call = lf_followed_find(calls, ending.serial);
     lf_call_ref ref = {ending.serial, LF_NO_SLOT, ending.name};
     lf_time start = lf_calls_time(calls, ending.start_ns);
@@ -98,7 +98,7 @@ static void report_ending(lf_calls *calls, lf_ending ending) {
 void lf_report_endings(lf_calls *calls, lf_time now) {
     lf_board *board = lf_py_board;
     for (uint64_t head = board->ending_head; board->ending_tail < head; board->ending_tail++) {
-        lf_ending ending = board->endings[board->ending_tail % LF_ENDINGS];
+        lf_call_ending ending = board->endings[board->ending_tail % LF_ENDINGS];
         /* A call that is both watched and among the slowest is posted twice. */
         if (ending.serial != calls->last_ended) {
             report_ending(calls, ending);
@@ -109,9 +109,9 @@ void lf_report_endings(lf_calls *calls, lf_time now) {
         lf_followed_call *call = lf_followed_at(calls, i);
         call->vanished = call->vanished || lf_slot_of(board, call->ref) ? call->vanished : now;
         if (call->vanished && now - call->vanished > ENDING_GRACE) {
-            report_ending(calls, (lf_ending){call->start * 1000 - calls->offset_ns,
-                                             call->vanished * 1000 - calls->offset_ns,
-                                             call->ref.serial, call->ref.name, true});
+            report_ending(calls, (lf_call_ending){call->start * 1000 - calls->offset_ns,
+                                                  call->vanished * 1000 - calls->offset_ns,
+                                                  call->ref.serial, call->ref.name, true});
         }
     }
 }

@@ -9,8 +9,9 @@
 
 #define AGEING_PERIOD (60 * LF_SECOND)
 #define LABEL_EVICTION_PAUSE LF_SECOND /* an eviction rewrites the whole history */
-#define RECENT (10 * LF_SECOND) /* the stacks of this much of the latest time are the last to go   \
-                                 */
+#define RECENT                                                                                     \
+    (10 * LF_SECOND) /* the stacks of this much of the latest time are the last to go              \
+                      */
 
 /* No step repeats more often than this, which bounds a compaction whatever the data. */
 enum { MAX_ROUNDS = 24 };

@@ -2,12 +2,12 @@
  * and while it reads. Input: the world's recipe, then changes to it. */
 #include "world.h"
 
+#include "base/hash.h"
 #include "memory.h"
+#include "python/code.h"
 #include "python/gc.h"
 #include "python/gil.h"
 #include "python/object.h"
-#include "base/hash.h"
-#include "python/code.h"
 #include "python/stack.h"
 
 /* A real read takes about a microsecond, so this is a sampler that is stuck for a second. */

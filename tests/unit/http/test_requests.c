@@ -129,7 +129,7 @@ static void bad_requests_name_the_cause_and_change_nothing(void **state) {
         {"GET /api/v1/tasks?state=ready", "", 400, "takes pid, name, id, group, awaited_by, limit"},
         {"GET /api/v1/findings?last=1", "", 400, "takes pid"},
         {PROFILE "?format=svg&seconds=1", "", 400, "format must be json, folded, pprof"},
-        {PROFILE "?mode=all&format=folded", "", 400, "mode must be a single one"},
+        {PROFILE "?mode=all&format=folded", "", 400, "mode must be cpu, wall, gil or tasks"},
         {PROFILE "?lines=yes", "", 400, "lines must be false or true"},
         {PROFILE "?thread=", "", 400, "thread must"},
         {PROFILE "?last=1&seconds=1", "", 400, "seconds and last cannot"},

@@ -105,12 +105,14 @@ static void answer(int question) {
     } else if (question == CPU_JSON || question == ALL_JSON) {
         static char chunk[32 << 10];
         lf_saved saved = {rig.status, ask(query), .release = lf_saved_free_results};
-lf_encoder *encoder = lf_encoder_of(&rig.replies, &saved, &(lf_encoding){0});
+        lf_encoder *encoder = lf_encoder_of(&rig.replies, &saved, &(lf_encoding){0});
         while (lf_encoder_read(encoder, chunk, sizeof chunk)) {
         }
         lf_encoder_free(encoder);
     } else {
-lf_result_free(question == LANES ? (void *)ask_lanes(query, 50) : question == TIMELINE ? (void *)ask_timeline(query, 300) : (void *)ask(query));
+        lf_result_free(question == LANES      ? (void *)ask_lanes(query, 50)
+                       : question == TIMELINE ? (void *)ask_timeline(query, 300)
+                                              : (void *)ask(query));
     }
 }
 

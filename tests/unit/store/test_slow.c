@@ -34,7 +34,8 @@ static void one_finding_follows_the_call_to_its_end(void **state) {
     assert_only(true, "Operation \"GET /cart\" has taken 5.00 s so far, and is computing in total "
                       "(app.py:12).");
 
-    tell(CALL, 6, "fetch app.py 30;read /usr/lib/python3.13/socket.py 706", LF_STATE_IO_WAIT, false);
+    tell(CALL, 6, "fetch app.py 30;read /usr/lib/python3.13/socket.py 706", LF_STATE_IO_WAIT,
+         false);
     commit(EPOCH + 6 * LF_SECOND);
     tell(CALL, 7, NULL, 0, false);
     commit(EPOCH + 7 * LF_SECOND);
