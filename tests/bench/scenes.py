@@ -105,12 +105,10 @@ def run_deep(depth: int) -> None:
 
 
 def run_idle(_: int) -> None:
-    def wait(seconds: float) -> dict[str, Any]:
-        time.sleep(seconds)
-        return {}
-
+    """It is not told when the measuring begins, since that would wake it."""
     cue.ready()
-    cue.finish(**measured(wait, cue.seconds()))
+    input()
+    cue.end()
 
 
 def run_waking(threads: int) -> None:

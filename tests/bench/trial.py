@@ -19,6 +19,7 @@ Figures = Dict[str, Any]
 _WARM_UP = 1  # seconds of load
 _ANSWERS = {"fastapi": "run_asgi", "gunicorn": "handle_request"}  # each request passes through
 _ANSWERS["bookshop"] = _ANSWERS["light"] = "get_response"
+_ANSWERS["idle"] = _ANSWERS["waking"] = "run_idle"
 
 
 def run_trial(rig: Rig, case: Case, tool: Tool) -> Figures:
@@ -44,6 +45,9 @@ def run_trial(rig: Rig, case: Case, tool: Tool) -> Figures:
         def work(seconds: float) -> Figures:
             if case.scene == "light":
                 return trickle(url, seconds)
+            if case.scene in ("idle", "waking"):
+                time.sleep(seconds)
+                return {}
             if url:
                 return finish_load(start_load(spawn, url, seconds), seconds)
             host.send(seconds)

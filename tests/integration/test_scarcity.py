@@ -55,8 +55,8 @@ CALLS = {
 REFUSE, KILL = 0x00050001, 0x80000000
 
 
-def denying(action, *names):
-    return f"deny({action}, *{[CALLS[name] for name in names]})"
+def denying(action, *names, everywhere=False):
+    return f"deny({action}, *{[CALLS[name] for name in names]}, everywhere={everywhere})"
 
 
 def once(*values):
@@ -69,7 +69,7 @@ def once(*values):
     [
         (denying(REFUSE, "writev"), "", "timer", None),
         (denying(REFUSE, "readv", "writev"), "", "timer", "through a pipe"),
-        once("", denying(REFUSE, "readv", "writev"), "timer", "through a pipe"),
+        once("", denying(REFUSE, "readv", "writev", everywhere=True), "timer", "through a pipe"),
         once(denying(KILL, "readv", "writev", "close_range"), "", "timer", "through a pipe"),
         once(denying(KILL, "timer_create"), "", "read", "refused some threads a timer"),
         once("resource.setrlimit(resource.RLIMIT_SIGPENDING, (0, 0))", "", "read", "ulimit -i"),

@@ -27,14 +27,16 @@ void lf_idle_activate(lf_threads *self, lf_sampled_thread *thread) {
     }
 }
 
-/* Opens its span now, if it is only resting. The GIL's last holder can take that again with no
- * trace, and a stall is timed by polls. */
+/* Opens its span now, if it is only resting. Some threads are never idle: the main one, which is
+ * worth more than a turn; the GIL's last holder, which can take that again with no trace; and one
+ * whose stall is being timed. */
 static void deactivate(lf_threads *self, lf_sampled_thread *thread) {
     lf_account *account = &thread->account;
     lf_address state = thread->view.python.state;
-    if (account->rest == LF_AWAKE || thread->has_exited || thread->view.asleep_cpu_ns < 0 ||
-        thread->positions.is_dump_due || thread->view.position.state == LF_STATE_GIL_WAIT ||
-        lf_stalls_is_timing(&thread->view) || (state && state == self->idle.turns.last_holder)) {
+    if (thread->view.tid == self->events.pid || account->rest == LF_AWAKE || thread->has_exited ||
+        thread->view.asleep_cpu_ns < 0 || thread->positions.is_dump_due ||
+        thread->view.position.state == LF_STATE_GIL_WAIT || lf_stalls_is_timing(&thread->view) ||
+        (state && state == self->idle.turns.last_holder)) {
         return;
     }
     lf_ledger_unmoved(&self->ledger, account, account->confirmed);
