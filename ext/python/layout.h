@@ -25,7 +25,7 @@ typedef enum {
 typedef struct {
     size_t modules, collecting, gc_frame, interpreter_tasks; /* in an interpreter */
     size_t running_loop, thread_tasks;                       /* in a thread state */
-    const struct _gil_runtime_state *main_gil; /* static memory; NULL unless it has passed */
+    const void *main_gil; /* static memory; NULL unless it has passed */
     unsigned failed;                           /* a bit for each feature */
     const char *_Atomic note;
 } lf_py_runtime_layout;

@@ -107,7 +107,7 @@ static bool check_gil(PyObject *known) {
     passes = passes && holder && lf_py_gil_address((lf_py_thread){.state = holder}) == gil;
 #endif
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-    lf_py_layout.main_gil = passes ? (const struct _gil_runtime_state *)gil : NULL;
+    lf_py_layout.main_gil = passes ? (const void *)gil : NULL;
     return passes;
 }
 

@@ -149,7 +149,7 @@ static void put_past_time(lf_bytes *input, lf_record_kind kind) {
     uint64_t bits = take_number(input, 1);
     record.entry.key.state = bits & 7;
     record.entry.key.holds_gil = bits >> 3 & 1;
-    record.entry.key.of_tasks = bits >> 4 & 1;
+    record.entry.key.source = bits >> 4 & 1;
     record.entry.key.labels = bits >> 5;
     record.entry.cpu = take_span(input);
     record.entry.wall = take_span(input);
