@@ -44,6 +44,7 @@ static _Thread_local struct {
     bool expected;
     bool locked;
     bool paused;
+    bool holds_sampler;
 } forking;
 
 /* Handles carry the generation above the server's own ids. */
@@ -143,28 +144,31 @@ static void shut_down(void) {
 
 /* For a fork or an exit, which a signal handler may begin on the thread that holds the lock. */
 static bool lock_or_give_up(void) {
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += LOCK_SECONDS;
-    return pthread_mutex_timedlock(&lock, &deadline) == 0;
+    return lf_lock_within(&lock, LOCK_SECONDS);
 }
 
 /* A child inherits every lock that another thread held, the allocator's too. So our threads are
  * joined or held before a fork, and go on after it. */
 static void before_fork(void) {
     forking.locked = lock_or_give_up();
-    forking.paused = false;
+    forking.paused = forking.holds_sampler = false;
     if (forking.locked && engine.server) {
         /* From 3.12, os.fork() warns if the process has other threads. */
         bool counts_threads = forking.expected && strverscmp(engine.program.python, "3.12") >= 0;
         bool is_ready = lf_server_prepare_fork(engine.server, counts_threads);
-        forking.paused = lf_sampler_pause(engine.sampler) && is_ready;
+        bool threads_stay = lf_server_thread(engine.server)->started;
+        forking.holds_sampler = threads_stay && lf_sampler_hold(engine.sampler);
+        forking.paused =
+            (threads_stay ? forking.holds_sampler : lf_sampler_pause(engine.sampler)) && is_ready;
     }
 }
 
 static void after_fork_in_parent(void) {
     if (forking.locked) {
         int saved_errno = errno;
+        if (forking.holds_sampler) {
+            lf_sampler_release(engine.sampler);
+        }
         if (!forking.expected) {
             settle();
         }

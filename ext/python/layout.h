@@ -26,7 +26,7 @@ typedef struct {
     size_t modules, collecting, gc_frame, interpreter_tasks; /* in an interpreter */
     size_t running_loop, thread_tasks;                       /* in a thread state */
     const void *main_gil; /* static memory; NULL unless it has passed */
-    unsigned failed;                           /* a bit for each feature */
+    unsigned failed;      /* a bit for each feature */
     const char *_Atomic note;
 } lf_py_runtime_layout;
 

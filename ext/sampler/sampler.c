@@ -183,8 +183,7 @@ static void perform(lf_sampler *sampler, void (*job)(lf_sampler *, void *), void
     }
     sampler->job = job;
     sampler->job_argument = argument;
-    bool were_allowed =
-        lf_allow_forks(true); /* a fork joins our thread, which does the job first */
+    bool were_allowed = lf_allow_forks(true); /* a fork holds or joins our thread by itself */
     unlock_and_wake(sampler);
     pthread_mutex_lock(&sampler->lock);
     while (sampler->job) {
@@ -380,4 +379,19 @@ bool lf_sampler_pause(lf_sampler *sampler) {
     pthread_cond_signal(&sampler->changed);
     pthread_mutex_unlock(&sampler->lock);
     return lf_thread_join(&sampler->thread) && lf_native_pause(sampler->session.parts.native);
+}
+
+bool lf_sampler_hold(lf_sampler *sampler) {
+    if (!lf_lock_within(&sampler->lock, 2)) {
+        return false;
+    }
+    if (lf_native_pause(sampler->session.parts.native)) {
+        return true;
+    }
+    lf_sampler_release(sampler);
+    return false;
+}
+
+void lf_sampler_release(lf_sampler *sampler) {
+    pthread_mutex_unlock(&sampler->lock);
 }

@@ -26,4 +26,10 @@ void lf_sampler_set_capture(lf_sampler *sampler, lf_capture capture);
 lf_status lf_sampler_resume(lf_sampler *sampler);
 bool lf_sampler_pause(lf_sampler *sampler);
 
+/* For a fork that the thread may outlive, in place of a pause: keeps it from its work until the
+ * release, with no need for it to be scheduled. False, and nothing to release, after two seconds.
+ */
+bool lf_sampler_hold(lf_sampler *sampler);
+void lf_sampler_release(lf_sampler *sampler);
+
 #endif

@@ -76,14 +76,19 @@ lf_status lf_thread_start(lf_thread *thread, const char *name, void (*run)(void 
     return error ? LF_SYSTEM : LF_OK;
 }
 
+static struct timespec realtime_after(int seconds) {
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += seconds;
+    return deadline;
+}
+
 bool lf_thread_join(lf_thread *thread) {
     if (!thread->started) {
         return true;
     }
     lf_time give_up = lf_clock_now() + JOIN_SECONDS * LF_SECOND;
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += JOIN_SECONDS;
+    struct timespec deadline = realtime_after(JOIN_SECONDS);
     if (pthread_timedjoin_np(thread->handle, NULL, &deadline)) {
         return false;
     }
@@ -115,6 +120,11 @@ int64_t lf_thread_cpu_ns(const lf_thread *thread) {
     int tid = thread->tid;
     int64_t current = tid ? lf_thread_read_clock(lf_thread_clock(tid)) : 0;
     return earlier + (current > 0 ? current : 0);
+}
+
+bool lf_lock_within(pthread_mutex_t *lock, int seconds) {
+    struct timespec deadline = realtime_after(seconds);
+    return pthread_mutex_timedlock(lock, &deadline) == 0;
 }
 
 void lf_thread_init_condition(pthread_cond_t *condition) {

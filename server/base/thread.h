@@ -48,6 +48,9 @@ clockid_t lf_thread_clock(int tid);
 /* The reading of a clock, or -1 if its thread is gone. Safe in the signal handler. */
 int64_t lf_thread_read_clock(clockid_t clock);
 
+/* False if the lock is not to be had within that time. */
+bool lf_lock_within(pthread_mutex_t *lock, int seconds);
+
 /* Initialises a condition whose timed waits take `lf_clock_deadline`. */
 void lf_thread_init_condition(pthread_cond_t *condition);
 

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import sys
 import time
 from glob import glob
 from pathlib import Path
@@ -47,7 +48,8 @@ def test_the_profiler_comes_back_from_the_limit_on_processes(spawn, afterwards):
         later()
     """)
     page = spawn.profiled(source, afterwards)
-    assert int(page.readline()) < 3  # it has lost a thread, or both
+    # Before 3.12 our threads outlive a fork. From then on, the children take their places.
+    assert (int(page.readline()) < 3) == (sys.version_info >= (3, 12))
     page.send()
     mode = "cpu" if afterwards == "computes" else "wall"
     wait_until(lambda: seconds_in(page, "later", mode=mode) > 0.05)
