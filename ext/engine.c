@@ -24,7 +24,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     lf_sampler *sampler;
     lf_server *server;
-    lf_server_settings defaults;
+    lf_options defaults;
     pid_t pid; /* as of the last fork that we have seen */
 
     /* In a forked child until it follows: the abandoned server, if that had a family. */
@@ -50,12 +50,12 @@ static _Thread_local struct {
 /* Handles carry the generation above the server's own ids. */
 enum { GENERATION_SHIFT = 48 };
 
-static lf_server_settings with_memory_divided(lf_server_settings settings) {
+static lf_options with_memory_divided(lf_options settings) {
     settings.sampler_memory = settings.profiler_memory / 8 * 3;
     return settings;
 }
 
-static void configure_sampler(const lf_server_settings *settings) {
+static void configure_sampler(const lf_options *settings) {
     lf_sampler_set_memory_limit(engine.sampler, settings->sampler_memory);
     lf_sampler_set_capture(engine.sampler, (lf_capture)settings->capture);
     lf_calls_set_slow_after(settings->slow_after);
@@ -214,8 +214,7 @@ static lf_status create(void) {
     if (engine.server) {
         return LF_OK;
     }
-    lf_server_settings settings =
-        engine.parent ? lf_server_get_settings(engine.parent) : engine.defaults;
+    lf_options settings = engine.parent ? lf_server_get_settings(engine.parent) : engine.defaults;
     if (!engine.sampler) {
         engine.sampler = lf_sampler_new(settings.sampler_memory);
     }
@@ -284,18 +283,18 @@ void lf_engine_introduce(const lf_program *program, const void *interpreter) {
     pthread_mutex_unlock(&lock);
 }
 
-void lf_engine_set_defaults(lf_server_settings defaults) {
+void lf_engine_set_defaults(lf_options defaults) {
     engine.defaults = with_memory_divided(defaults);
 }
 
-lf_server_settings lf_engine_settings(void) {
+lf_options lf_engine_settings(void) {
     lf_status status = enter_paused();
-    lf_server_settings settings = status ? engine.defaults : lf_server_get_settings(engine.server);
+    lf_options settings = status ? engine.defaults : lf_server_get_settings(engine.server);
     leave(status);
     return settings;
 }
 
-lf_status lf_engine_configure(lf_server_settings settings) {
+lf_status lf_engine_configure(lf_options settings) {
     settings = with_memory_divided(settings);
     lf_status status = enter_paused();
     if (!status) {

@@ -13,11 +13,11 @@
 void lf_engine_introduce(const lf_program *program, const void *interpreter);
 
 /* Those that a new profiler has. Call it before the rest. */
-void lf_engine_set_defaults(lf_server_settings defaults);
+void lf_engine_set_defaults(lf_options defaults);
 
 /* The current ones, or the defaults. */
-lf_server_settings lf_engine_settings(void);
-lf_status lf_engine_configure(lf_server_settings settings);
+lf_options lf_engine_settings(void);
+lf_status lf_engine_configure(lf_options settings);
 
 /* As in server.h. A handle from before a fork means nothing in the child. */
 lf_status lf_engine_listen(const lf_endpoint *endpoint, lf_listening *listening);

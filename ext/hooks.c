@@ -121,7 +121,7 @@ bool lf_hooks_install(void) {
         lf_endings_install(in_interpreter());
     }
     lf_known_code_watch();
-    lf_py_hook_births(lf_capture_notice_thread);
+    lf_py_hook_thread_starts(lf_capture_notice_thread);
     (void)Py_AtExit(after_finalization); /* if its table is full, C's atexit is still there */
     installed = lf_py_prepare_thread_names() && lf_py_tasks_prepare() && lf_py_locks_prepare() &&
                 register_hook("atexit", "register", NULL, &exit) &&

@@ -16,7 +16,7 @@
 enum { MAX_PARAMETERS = 32 };
 
 /* `given` is a dict of whole numbers. A name that it lacks keeps its value. */
-static bool read_options(PyObject *given, lf_server_settings *into) {
+static bool read_options(PyObject *given, lf_options *into) {
     PyObject *value = NULL;
 #define READ_OPTION(type, name)                                                                    \
     value = PyDict_GetItemString(given, #name);                                                    \
@@ -28,7 +28,7 @@ static bool read_options(PyObject *given, lf_server_settings *into) {
 
 static PyObject *set_defaults(PyObject *module, PyObject *given) {
     (void)module;
-    lf_server_settings defaults = {0};
+    lf_options defaults = {0};
     if (!read_options(given, &defaults)) {
         return NULL;
     }
@@ -42,7 +42,7 @@ static PyObject *configure(PyObject *module, PyObject *given) {
         return NULL;
     }
     PyThreadState *state = PyEval_SaveThread();
-    lf_server_settings settings = lf_engine_settings();
+    lf_options settings = lf_engine_settings();
     PyEval_RestoreThread(state);
     if (!read_options(given, &settings)) {
         return NULL;

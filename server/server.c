@@ -249,11 +249,11 @@ void lf_server_abandon(lf_server *server) {
     lf_waker_abandon(&server->waker);
 }
 
-lf_server_settings lf_server_get_settings(const lf_server *server) {
+lf_options lf_server_get_settings(const lf_server *server) {
     return server->profiler.config.settings;
 }
 
-void lf_server_set_settings(lf_server *server, lf_server_settings settings) {
+void lf_server_set_settings(lf_server *server, lf_options settings) {
     lf_profiler_configure(&server->profiler, settings);
 }
 

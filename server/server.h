@@ -57,10 +57,10 @@ void lf_server_free(lf_server *server);
  * and touches neither library, no lock and no allocator. */
 void lf_server_abandon(lf_server *server);
 
-lf_server_settings lf_server_get_settings(const lf_server *server);
+lf_options lf_server_get_settings(const lf_server *server);
 
 /* A new rate or `native` applies at once if it is sampling. */
-void lf_server_set_settings(lf_server *server, lf_server_settings settings);
+void lf_server_set_settings(lf_server *server, lf_options settings);
 
 /* There may be several listeners. LF_INVALID: the host is no address. LF_SYSTEM: see errno. */
 lf_status lf_server_listen(lf_server *server, const lf_endpoint *endpoint, lf_listening *listening);

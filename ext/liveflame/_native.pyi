@@ -82,7 +82,7 @@ def set_failover(
     """
 
 def note() -> bytes:
-    """The charter's, if this process has one."""
+    """The options of the family's page, as the owner has sent them; or nothing."""
 
 def role() -> int:
     """0 if it is alone, 1 for the owner and 2 for a worker."""

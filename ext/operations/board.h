@@ -71,7 +71,7 @@ typedef struct {
 typedef struct {
     _Atomic uint32_t bins[LF_BINS];
     _Atomic uint16_t name;
-    atomic_bool has_news;
+    atomic_bool has_new_counts;
 
     /* The longest durations since the sampler began this round. */
     uint32_t round;

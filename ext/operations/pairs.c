@@ -125,7 +125,7 @@ static void remove_entry(uint16_t index) {
 /* The sampler takes a count off only after it has read the name. */
 static bool has_unread_counts(uint16_t index) {
     const lf_counter *counter = &lf_the_board.counters[lf_the_board.pairs[index].counter];
-    bool found = counter->has_news;
+    bool found = counter->has_new_counts;
     for (size_t bin = 0; !found && bin < LF_BINS; bin++) {
         found = counter->bins[bin];
     }

@@ -40,7 +40,7 @@ static void after_fork_in_child(void) {
     }
     for (lf_counter *counter = board->counters; counter < board->counters + board->counter_count;
          counter++) {
-        for (size_t i = 0; counter->has_news && i < LF_BINS; i++) {
+        for (size_t i = 0; counter->has_new_counts && i < LF_BINS; i++) {
             counter->bins[i] = 0;
         }
     }
@@ -113,8 +113,8 @@ static bool count(lf_board *board, const lf_call_ending *ending) {
     lf_counter *counter = &board->counters[lf_board_pair(board, ending->name)->counter];
     int64_t duration_ns = ending->end_ns - ending->start_ns + 1;
     counter->bins[lf_bin_of((duration_ns + 500) / 1000)]++;
-    if (!counter->has_news) {
-        counter->has_news = true;
+    if (!counter->has_new_counts) {
+        counter->has_new_counts = true;
     }
     uint32_t round = board->round;
     if (counter->round != round) {

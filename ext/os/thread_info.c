@@ -121,14 +121,14 @@ static bool is_epoll(long number) {
     }
 }
 
-lf_task_wait lf_task_parse_wait(const char *text) {
+lf_kernel_wait lf_kernel_parse_wait(const char *text) {
     if (!strncmp(text, "running", strlen("running"))) {
-        return (lf_task_wait){.state = LF_STATE_RUNNING};
+        return (lf_kernel_wait){.state = LF_STATE_RUNNING};
     }
     char *rest = NULL;
     long number = strtol(text, &rest, 10);
     if (rest == text) {
-        return (lf_task_wait){.state = LF_STATE_WAITING};
+        return (lf_kernel_wait){.state = LF_STATE_WAITING};
     }
     /* Outside a system call, the two pointers come at once. */
     unsigned long arguments[6] = {0};
@@ -136,7 +136,7 @@ lf_task_wait lf_task_parse_wait(const char *text) {
         arguments[i] = strtoul(rest, &rest, 16);
     }
     bool is_futex = number == SYS_futex;
-    lf_task_wait wait = {
+    lf_kernel_wait wait = {
         .state = state_of_call(number, arguments),
         .futex = is_futex ? arguments[0] : 0,
         .in_epoll = is_epoll(number),
@@ -147,16 +147,16 @@ lf_task_wait lf_task_parse_wait(const char *text) {
     return wait;
 }
 
-lf_task_wait lf_task_read_wait(int tid) {
+lf_kernel_wait lf_kernel_read_wait(int tid) {
     char text[256];
     if (read_kept(tid, CALL, text, sizeof text)) {
-        return lf_task_parse_wait(text);
+        return lf_kernel_parse_wait(text);
     }
     /* After setuid that file is closed to us, but `stat` still tells a runnable thread. */
     read_file(tid, "stat", text, sizeof text);
     const char *name_end = strrchr(text, ')');
     bool runnable = name_end && !strncmp(name_end, ") R", strlen(") R"));
-    return (lf_task_wait){.state = runnable ? LF_STATE_RUNNING : LF_STATE_WAITING};
+    return (lf_kernel_wait){.state = runnable ? LF_STATE_RUNNING : LF_STATE_WAITING};
 }
 
 lf_kernel_schedule lf_kernel_read_schedule(int tid) {
@@ -207,7 +207,7 @@ void lf_kernel_list_threads(void (*visit)(void *context, int tid), void *context
     lf_file_close(folder);
 }
 
-int lf_task_of_pthread(lf_address pthread) {
+int lf_kernel_tid_of_pthread(lf_address pthread) {
     /* The C library finds the id in the thread's descriptor, which may be unmapped at any moment.
      * So it is asked about a copy. The id lies well within these sizes. */
 #ifdef __GLIBC__

@@ -12,9 +12,9 @@ typedef struct {
     bool is_endless;          /* a wait on that futex, with no timeout */
     lf_address stack_pointer; /* these two are 0 if the kernel does not say */
     lf_address instruction;
-} lf_task_wait;
+} lf_kernel_wait;
 
-lf_task_wait lf_task_read_wait(int tid);
+lf_kernel_wait lf_kernel_read_wait(int tid);
 
 /* Opening its file is most of the cost of that. So while this is on, some stay open. It is for a
  * thread that has a descriptor table of its own, and is the only one to call these functions until
@@ -22,7 +22,7 @@ lf_task_wait lf_task_read_wait(int tid);
 void lf_kernel_keep_thread_files(bool keep);
 
 /* The meaning of the text of a /proc/PID/task/TID/syscall. */
-lf_task_wait lf_task_parse_wait(const char *text);
+lf_kernel_wait lf_kernel_parse_wait(const char *text);
 
 /* Over the thread's life; zeros if the kernel does not count them. */
 typedef struct {
@@ -42,6 +42,6 @@ size_t lf_kernel_count_threads(void);
 void lf_kernel_list_threads(void (*visit)(void *context, int tid), void *context);
 
 /* The kernel's id for a pthread_t, which may be that of a thread that is long gone; or 0. */
-int lf_task_of_pthread(lf_address pthread);
+int lf_kernel_tid_of_pthread(lf_address pthread);
 
 #endif

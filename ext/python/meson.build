@@ -29,6 +29,6 @@ ext_sources += files(
   'text.c',
   'thread_start.c',
   'threads.c',
-  'turns.c',
+  'gil_stamp.c',
   'walk.c',
 )

@@ -4,9 +4,9 @@
 #include "python/code.h"
 #include "python/context.h"
 #include "python/gc.h"
+#include "python/gil_stamp.h"
 #include "python/known_code.h"
 #include "python/stack.h"
-#include "python/turns.h"
 
 #include <stdatomic.h>
 
@@ -231,7 +231,7 @@ static const PyThreadState *own_state(lf_stack_capturer *capturer, lf_py_thread 
 #else
     (void)capturer;
     bool is_alive =
-        lf_py_read_turns().last_holder == thread.state && state->thread_id == thread.pthread;
+        lf_py_read_gil_stamp().last_holder == thread.state && state->thread_id == thread.pthread;
 #endif
     return is_alive ? state : NULL;
 }

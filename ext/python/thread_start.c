@@ -13,7 +13,7 @@ static void *allocate(void *context, size_t size) {
     return chained(context, size);
 }
 
-void lf_py_hook_births(void (*notice)(void)) {
+void lf_py_hook_thread_starts(void (*notice)(void)) {
     if (notify) {
         return;
     }

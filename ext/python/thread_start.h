@@ -4,6 +4,6 @@
 
 /* From now on `notice` is called early in each new Python thread, and often later too, from inside
  * an allocator. The hook is never removed: another one may have been chained to it. */
-void lf_py_hook_births(void (*notice)(void));
+void lf_py_hook_thread_starts(void (*notice)(void));
 
 #endif

@@ -157,7 +157,7 @@ static int rank_of(const PyThreadState *state) {
 }
 
 typedef struct {
-    lf_py_visit *visit;
+    lf_py_state_visitor *visit;
     void *context;
 } thread_listing;
 
@@ -168,7 +168,7 @@ static void list_state(void *context, lf_address address, const PyThreadState *s
     }
 }
 
-bool lf_py_census(lf_py_visit *visit, void *context) {
+bool lf_py_list_states(lf_py_state_visitor *visit, void *context) {
     bool whole = true;
     int budget = MAX_STATES;
     lf_address last = 0;
@@ -182,7 +182,7 @@ bool lf_py_census(lf_py_visit *visit, void *context) {
     return whole && last == lf_read_pointer((lf_address)&_PyRuntime.interpreters.main);
 }
 
-uint64_t lf_py_census_stamp(bool *several) {
+uint64_t lf_py_states_stamp(bool *several) {
     uint64_t stamp = 0;
     int count = 0;
     for (lf_address interpreter = lf_py_first_interpreter();
@@ -198,7 +198,7 @@ static bool is_set(const volatile void *flag) {
     return __atomic_load_n((const volatile int *)flag, __ATOMIC_RELAXED);
 }
 
-lf_address lf_py_thread_owed_a_signal(void) {
+lf_address lf_py_thread_with_pending_signal(void) {
 #if LF_PYTHON >= 12
     /* The overall flag alone stays set after a handler has raised an exception. */
     bool owed = false;

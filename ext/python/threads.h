@@ -23,17 +23,17 @@ lf_py_thread lf_py_state_on_stack(lf_py_thread thread, lf_address low, lf_addres
 
 /* A thread can have several states: one in each interpreter, and before 3.12 those of the threads
  * that it is starting. The one with the highest rank is the one that it runs. */
-typedef void lf_py_visit(void *context, lf_py_thread thread, int rank);
+typedef void lf_py_state_visitor(void *context, lf_py_thread thread, int rank);
 
 /* Visits every state of every interpreter. False if a list changed under it, and was cut short. */
-bool lf_py_census(lf_py_visit *visit, void *context);
+bool lf_py_list_states(lf_py_state_visitor *visit, void *context);
 
 /* A number that changes whenever a state is made. `several` tells of subinterpreters, between which
  * a thread can move without that. */
-uint64_t lf_py_census_stamp(bool *several);
+uint64_t lf_py_states_stamp(bool *several);
 
 /* The main thread's pthread if a signal has come whose Python handler has not run yet; or 0. */
-lf_address lf_py_thread_owed_a_signal(void);
+lf_address lf_py_thread_with_pending_signal(void);
 
 enum { LF_THREAD_NAME_SIZE = 128 };
 

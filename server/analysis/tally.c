@@ -133,7 +133,7 @@ static void find_idle_threads(lf_tally *tally) {
     }
 }
 
-bool lf_tally_init(lf_tally *tally, const lf_saved *saved, lf_budget *budget) {
+bool lf_tally_init(lf_tally *tally, const lf_whole_profile *saved, lf_budget *budget) {
     const lf_profile *profile = saved->profile;
     *tally = (lf_tally){
         .budget = budget,

@@ -43,7 +43,7 @@ typedef struct {
 
 typedef struct {
     lf_budget *budget;
-    const lf_saved *saved;
+    const lf_whole_profile *saved;
     bool has_own;        /* if not, the rows are the lines of libraries */
     uint32_t *functions; /* by frame */
     lf_traits *traits;   /* by frame */
@@ -57,7 +57,7 @@ typedef struct {
 } lf_tally;
 
 /* Release it either way. */
-bool lf_tally_init(lf_tally *tally, const lf_saved *saved, lf_budget *budget);
+bool lf_tally_init(lf_tally *tally, const lf_whole_profile *saved, lf_budget *budget);
 void lf_tally_release(lf_tally *tally);
 
 typedef enum {

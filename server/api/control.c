@@ -58,7 +58,7 @@ void lf_get_metrics(lf_request *request, lf_reply *reply) {
     if (!lf_request_collect(request, reply, 0, LF_WANTED_NOTHING)) {
         return;
     }
-    lf_saved recent;
+    lf_whole_profile recent;
     if (lf_copy_parts(reply->profiler, &scope,
                       LF_PART_FINDINGS | LF_PART_TIMELINE | LF_PART_OPERATIONS | LF_PART_PROCESSES,
                       &recent) != LF_OK) {
@@ -70,6 +70,6 @@ void lf_get_metrics(lf_request *request, lf_reply *reply) {
         made[kind] = lf_store_findings_made(reply->profiler->store, kind);
     }
     lf_encode_metrics(&reply->text, &recent, made);
-    lf_saved_release(&recent);
+    lf_whole_profile_release(&recent);
     lf_reply_use_text(reply, 200, "text/plain; version=0.0.4; charset=utf-8");
 }

@@ -30,7 +30,7 @@ static unsigned refuse(lf_buffer *out, unsigned outcome, const char *const *word
     return out->failed ? LF_CANNOT_CONVERT : outcome;
 }
 
-static unsigned load(const lf_saved_file *file, lf_saved *saved, lf_encoding *encoding,
+static unsigned load(const lf_saved_file *file, lf_whole_profile *saved, lf_encoding *encoding,
                      lf_buffer *out) {
     lf_parameters given = {0};
     for (size_t i = 0; i < file->count; i++) {
@@ -49,7 +49,7 @@ static unsigned load(const lf_saved_file *file, lf_saved *saved, lf_encoding *en
     return status ? LF_CANNOT_CONVERT : LF_CONVERTED;
 }
 
-static unsigned encode(lf_saved *saved, const lf_encoding *encoding, lf_buffer *out) {
+static unsigned encode(lf_whole_profile *saved, const lf_encoding *encoding, lf_buffer *out) {
     enum { CHUNK_SIZE = 64 << 10 };
     lf_encoder *encoder = lf_encoder_of(out->budget, saved, encoding);
     if (!encoder) {
@@ -67,7 +67,7 @@ static unsigned encode(lf_saved *saved, const lf_encoding *encoding, lf_buffer *
 }
 
 unsigned lf_saved_convert(const lf_saved_file *file, const lf_asset *assets, lf_buffer *out) {
-    lf_saved saved;
+    lf_whole_profile saved;
     lf_encoding encoding;
     unsigned outcome = load(file, &saved, &encoding, out);
     const lf_asset *page = lf_assets_find(assets, "/offline.html");
@@ -102,7 +102,7 @@ static unsigned compare(lf_comparison *comparison, unsigned width, lf_buffer *ou
 }
 
 unsigned lf_saved_diff(const lf_saved_file files[2], lf_buffer *out) {
-    lf_saved saved[LF_RUNS] = {0};
+    lf_whole_profile saved[LF_RUNS] = {0};
     lf_comparison comparison = {.budget = out->budget};
     lf_encoding encoding = {0};
     unsigned outcome = LF_CONVERTED;
@@ -115,7 +115,7 @@ unsigned lf_saved_diff(const lf_saved_file files[2], lf_buffer *out) {
         outcome = compare(&comparison, encoding.width, out);
         lf_comparison_release(&comparison);
     }
-    lf_saved_release(&saved[LF_BEFORE]);
-    lf_saved_release(&saved[LF_AFTER]);
+    lf_whole_profile_release(&saved[LF_BEFORE]);
+    lf_whole_profile_release(&saved[LF_AFTER]);
     return outcome;
 }

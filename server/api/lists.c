@@ -15,7 +15,7 @@ void lf_get_threads(lf_request *request, lf_reply *reply) {
             lf_store_list_threads(profiler->store, NULL, 0, pid, &profiler->answer_budget,
                                   &threads);
         }
-        lf_reply_answer(reply, (lf_saved){.threads = threads}, LF_FORMAT_THREADS);
+        lf_reply_answer(reply, (lf_whole_profile){.threads = threads}, LF_FORMAT_THREADS);
     }
 }
 
@@ -32,7 +32,7 @@ void lf_get_tasks(lf_request *request, lf_reply *reply) {
     if (lf_request_collect(request, reply, pid, LF_WANTED_LISTING(&query))) {
         lf_task_list *tasks = reply->collection.tasks;
         reply->collection.tasks = NULL;
-        lf_reply_answer(reply, (lf_saved){.tasks = tasks}, LF_FORMAT_TASKS);
+        lf_reply_answer(reply, (lf_whole_profile){.tasks = tasks}, LF_FORMAT_TASKS);
     }
 }
 
@@ -42,7 +42,7 @@ void lf_get_findings(lf_request *request, lf_reply *reply) {
     if (lf_request_collect(request, reply, 0, LF_WANTED_NOTHING)) {
         lf_finding_list *findings = NULL;
         lf_store_list_findings(profiler->store, pid, &profiler->answer_budget, &findings);
-        lf_reply_answer(reply, (lf_saved){.findings = findings}, LF_FORMAT_FINDINGS);
+        lf_reply_answer(reply, (lf_whole_profile){.findings = findings}, LF_FORMAT_FINDINGS);
     }
 }
 
@@ -57,7 +57,7 @@ void lf_get_lanes(lf_request *request, lf_reply *reply) {
     if (lf_request_collect(request, reply, 0, LF_WANTED_NOTHING)) {
         lf_lanes *lanes = NULL;
         lf_store_lanes(profiler->store, &query, limit, &profiler->answer_budget, &lanes);
-        lf_reply_answer(reply, (lf_saved){.lanes = lanes}, LF_FORMAT_LANES);
+        lf_reply_answer(reply, (lf_whole_profile){.lanes = lanes}, LF_FORMAT_LANES);
     }
 }
 
@@ -69,7 +69,7 @@ void lf_get_timeline(lf_request *request, lf_reply *reply) {
     if (lf_request_collect(request, reply, 0, LF_WANTED_NOTHING)) {
         lf_timeline_chart *timeline = NULL;
         lf_store_timeline(profiler->store, &query, points, &profiler->answer_budget, &timeline);
-        lf_reply_answer(reply, (lf_saved){.timeline = timeline}, LF_FORMAT_TIMELINE);
+        lf_reply_answer(reply, (lf_whole_profile){.timeline = timeline}, LF_FORMAT_TIMELINE);
     }
 }
 
@@ -78,7 +78,7 @@ static void reply_with_part(lf_request *request, lf_reply *reply, unsigned part,
     if (!lf_request_collect(request, reply, 0, LF_WANTED_NOTHING)) {
         return;
     }
-    lf_saved saved;
+    lf_whole_profile saved;
     if (lf_copy_parts(reply->profiler, &scope, part, &saved) == LF_OK) {
         reply->encoder = lf_encoder_of(&reply->profiler->answer_budget, &saved,
                                        &(lf_encoding){.format = format});

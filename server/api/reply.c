@@ -76,10 +76,10 @@ static void fail_for_memory(lf_reply *reply) {
     lf_reply_problem(reply, &problem);
 }
 
-void lf_reply_answer(lf_reply *reply, lf_saved answer, lf_format format) {
+void lf_reply_answer(lf_reply *reply, lf_whole_profile answer, lf_format format) {
     clear(reply);
     answer.status = lf_profiler_status(reply->profiler);
-    answer.release = lf_saved_free_results;
+    answer.release = lf_whole_profile_free_results;
     if (answer.threads || answer.tasks || answer.findings || answer.lanes || answer.timeline) {
         reply->encoder = lf_encoder_of(&reply->profiler->answer_budget, &answer,
                                        &(lf_encoding){.format = format});

@@ -46,7 +46,7 @@ void lf_reply_use_text(lf_reply *reply, unsigned status, const char *type);
 
 /* Takes over the one part of `answer`: a result of the store's, which is NULL if there was no
  * memory for it. */
-void lf_reply_answer(lf_reply *reply, lf_saved answer, lf_format format);
+void lf_reply_answer(lf_reply *reply, lf_whole_profile answer, lf_format format);
 
 /* Each is false if it has left the reply pending, and the handler must then return. */
 

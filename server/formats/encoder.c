@@ -2,8 +2,8 @@
 #include "formats/plan.h"
 
 struct lf_encoder {
-    lf_saved saved;
-    lf_saved filled; /* the same, with no part missing */
+    lf_whole_profile saved;
+    lf_whole_profile filled; /* the same, with no part missing */
     lf_plan plan;
     size_t begun; /* stages */
     lf_cursor cursor;
@@ -95,7 +95,7 @@ size_t lf_encoder_read(lf_encoder *encoder, char *out, size_t capacity) {
                          : read_plain(encoder, out, capacity);
 }
 
-static lf_saved with_empty_parts(lf_saved saved) {
+static lf_whole_profile with_empty_parts(lf_whole_profile saved) {
     static const lf_profile profile;
     static const lf_finding_list findings;
     static const lf_thread_list threads;
@@ -109,15 +109,15 @@ static lf_saved with_empty_parts(lf_saved saved) {
     return saved;
 }
 
-lf_encoder *lf_encoder_of(lf_budget *budget, lf_saved *saved, const lf_encoding *encoding) {
+lf_encoder *lf_encoder_of(lf_budget *budget, lf_whole_profile *saved, const lf_encoding *encoding) {
     lf_encoder *encoder = lf_alloc(budget, sizeof *encoder);
     if (!encoder) {
-        lf_saved_release(saved);
+        lf_whole_profile_release(saved);
         return NULL;
     }
     encoder->saved = *saved;
     encoder->filled = with_empty_parts(*saved);
-    *saved = (lf_saved){0};
+    *saved = (lf_whole_profile){0};
     lf_plan *plan = &encoder->plan;
     encoder->cursor.saved = plan->saved = &encoder->filled;
     encoder->piece.budget = plan->budget = budget;
@@ -146,7 +146,7 @@ void lf_encoder_free(lf_encoder *encoder) {
         }
         lf_free(plan->budget, plan->work);
         lf_gzip_free(encoder->gzip);
-        lf_saved_release(&encoder->saved);
+        lf_whole_profile_release(&encoder->saved);
         lf_buffer_release(&encoder->piece);
         lf_free(plan->budget, encoder);
     }

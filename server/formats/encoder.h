@@ -19,7 +19,7 @@ typedef struct lf_encoder lf_encoder;
 
 /* Takes over `saved`, and releases it even on failure. NULL without memory: it needs about 32 KiB,
  * and for pprof, speedscope and text some tens of bytes for each frame and sample. */
-lf_encoder *lf_encoder_of(lf_budget *budget, lf_saved *saved, const lf_encoding *encoding);
+lf_encoder *lf_encoder_of(lf_budget *budget, lf_whole_profile *saved, const lf_encoding *encoding);
 
 /* Writes the next bytes and returns their number, which is less than `capacity` only at the end.
  * It cannot fail. */

@@ -18,7 +18,7 @@ typedef enum {
     LF_FORMAT_TEXT,
     LF_EXPORTS,
 
-    /* The replies that have one part of an lf_saved. */
+    /* The replies that have one part of an lf_whole_profile. */
     LF_FORMAT_THREADS = LF_EXPORTS,
     LF_FORMAT_TASKS,
     LF_FORMAT_FINDINGS,

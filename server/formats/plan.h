@@ -13,8 +13,8 @@ enum { LF_LARGEST_PIECE = 24 << 10 };
 
 /* How far a stage has got. The counters start as zeros in each. */
 typedef struct {
-    const lf_saved *saved; /* an empty part stands in for each that is missing */
-    void *work;            /* the plan's */
+    const lf_whole_profile *saved; /* an empty part stands in for each that is missing */
+    void *work;                    /* the plan's */
 
     uint32_t item;
     uint32_t part;               /* the next of the item's: members, waiters, labels or series */
@@ -41,7 +41,7 @@ typedef struct {
 enum { LF_MAX_STAGES = 28 };
 
 typedef struct lf_plan {
-    const lf_saved *saved;
+    const lf_whole_profile *saved;
     lf_encoding encoding;
     lf_budget *budget;
     lf_stage stages[LF_MAX_STAGES];

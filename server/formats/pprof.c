@@ -215,7 +215,7 @@ static void release(void *work) {
 }
 
 void lf_plan_pprof(lf_plan *plan) {
-    const lf_saved *saved = plan->saved;
+    const lf_whole_profile *saved = plan->saved;
     pprof_writer *self = lf_plan_work(plan, sizeof *self, release);
     if (!self) {
         return;

@@ -77,7 +77,8 @@ typedef struct {
  * way. A `scraped` profile has no label that is new for each thread, and none whose name Prometheus
  * would refuse. It keeps within the limits above: first by doing without the pid and thread, and
  * then by way of [overflow]. */
-bool lf_pprof_arrange(lf_pprof *self, lf_budget *budget, const lf_saved *saved, bool scraped);
+bool lf_pprof_arrange(lf_pprof *self, lf_budget *budget, const lf_whole_profile *saved,
+                      bool scraped);
 
 void lf_pprof_release(lf_pprof *self);
 

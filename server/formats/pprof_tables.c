@@ -309,7 +309,8 @@ static size_t count_labels(const lf_profile *profile) {
     return count;
 }
 
-bool lf_pprof_arrange(lf_pprof *self, lf_budget *budget, const lf_saved *saved, bool scraped) {
+bool lf_pprof_arrange(lf_pprof *self, lf_budget *budget, const lf_whole_profile *saved,
+                      bool scraped) {
     const lf_profile *profile = self->profile = saved->profile;
     self->strings = lf_table_of(budget, sizeof(lf_pprof_string), sizeof(uint64_t));
     self->functions =

@@ -88,7 +88,7 @@ static void put_status(lf_buffer *out, const lf_server_status *status) {
               status->memory_limit_bytes);
 }
 
-static void put_processes(lf_buffer *out, const lf_saved *recent) {
+static void put_processes(lf_buffer *out, const lf_whole_profile *recent) {
     uint64_t alive = 0;
     uint64_t silent = 0;
     for (uint32_t i = 0; i < recent->process_count; i++) {
@@ -173,7 +173,7 @@ static void put_operations(lf_buffer *out, const lf_operation_table *table) {
     }
 }
 
-void lf_encode_metrics(lf_buffer *out, const lf_saved *recent,
+void lf_encode_metrics(lf_buffer *out, const lf_whole_profile *recent,
                        const uint64_t made[LF_FINDING_KINDS]) {
     put_status(out, &recent->status);
     put_processes(out, recent);

@@ -8,7 +8,7 @@ enum { LF_METRICS_SECONDS = 60, LF_METRICS_OPERATIONS = 50 };
 
 /* `recent` has the status, processes and findings, and the timeline and operations of the last
  * LF_METRICS_SECONDS. `made` counts the findings that there have ever been. */
-void lf_encode_metrics(lf_buffer *out, const lf_saved *recent,
+void lf_encode_metrics(lf_buffer *out, const lf_whole_profile *recent,
                        const uint64_t made[LF_FINDING_KINDS]);
 
 #endif

@@ -15,7 +15,7 @@ typedef struct {
 /* Whatever it points to must outlive the server. */
 typedef struct {
     lf_sampler_ops sampler;
-    lf_server_settings settings;
+    lf_options settings;
     const char *python;  /* the interpreter's version */
     const char *command; /* the program's name, for the page's title; any bytes */
     const char *const

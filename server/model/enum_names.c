@@ -13,12 +13,12 @@ const char *const lf_state_names[LF_STATE_COUNT + 1] = {
     [LF_STATE_SLEEPING] = "sleeping",   [LF_STATE_WAITING] = "waiting",
 };
 
-const char *const lf_bond_names[LF_BOND_COUNT + 1] = {
-    [LF_BOND_OWNED_LOCK] = "owned_lock",
-    [LF_BOND_ENTERED_LOCK] = "entered_lock",
-    [LF_BOND_UNOWNED_LOCK] = "unowned_lock",
-    [LF_BOND_JOIN] = "join",
-    [LF_BOND_GIL] = "gil",
+const char *const lf_deadlock_wait_names[LF_DEADLOCK_WAITS + 1] = {
+    [LF_WAITS_FOR_OWNED_LOCK] = "owned_lock",
+    [LF_WAITS_FOR_ENTERED_LOCK] = "entered_lock",
+    [LF_WAITS_FOR_UNOWNED_LOCK] = "unowned_lock",
+    [LF_WAITS_FOR_JOIN] = "join",
+    [LF_WAITS_FOR_GIL] = "gil",
 };
 
 const char *const lf_task_kind_names[LF_TASK_KINDS + 1] = {

@@ -7,7 +7,7 @@
 
 extern const char *const lf_state_names[LF_STATE_COUNT + 1];
 extern const char *const lf_loss_names[LF_LOSS_COUNT + 1];
-extern const char *const lf_bond_names[LF_BOND_COUNT + 1];
+extern const char *const lf_deadlock_wait_names[LF_DEADLOCK_WAITS + 1];
 extern const char *const lf_task_kind_names[LF_TASK_KINDS + 1];
 extern const char *const lf_task_state_names[LF_TASK_STATES + 1];
 extern const char *const lf_track_names[LF_TRACKS + 1];

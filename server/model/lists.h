@@ -61,8 +61,8 @@ typedef struct {
 typedef struct {
     const char *name;
     uint32_t thread;
-    uint32_t stack; /* or LF_NONE */
-    uint32_t bond;  /* lf_bond */
+    uint32_t stack;     /* or LF_NONE */
+    uint32_t waits_for; /* lf_deadlock_wait */
 } lf_member_row;
 
 static inline int64_t lf_group_size(const lf_group_row *group) {

@@ -21,6 +21,6 @@ typedef struct {
     LF_OPTIONS(LF_FIELD)
 #undef LF_FIELD
     size_t sampler_memory; /* the part of `profiler_memory` that the server must leave alone */
-} lf_server_settings;
+} lf_options;
 
 #endif

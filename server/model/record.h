@@ -262,19 +262,19 @@ typedef struct {
 
 /* What a thread in a deadlock waits for, and how that is known to be another's. */
 typedef enum {
-    LF_BOND_OWNED_LOCK,   /* a lock or mutex that records its owner */
-    LF_BOND_ENTERED_LOCK, /* a lock that does not; but the other is in a `with` block on it */
-    LF_BOND_UNOWNED_LOCK, /* a lock that does not; the other's code only refers to it */
-    LF_BOND_JOIN,         /* the other's end */
-    LF_BOND_GIL,
-    LF_BOND_COUNT,
-} lf_bond;
+    LF_WAITS_FOR_OWNED_LOCK,   /* a lock or mutex that records its owner */
+    LF_WAITS_FOR_ENTERED_LOCK, /* a lock that does not; but the other is in a `with` block on it */
+    LF_WAITS_FOR_UNOWNED_LOCK, /* a lock that does not; the other's code only refers to it */
+    LF_WAITS_FOR_JOIN,         /* the other's end */
+    LF_WAITS_FOR_GIL,
+    LF_DEADLOCK_WAITS,
+} lf_deadlock_wait;
 
 /* It waits for the next member, and the last for the first. */
 typedef struct {
     uint32_t thread;
-    uint32_t stack; /* or LF_NO_STACK */
-    uint32_t bond;  /* lf_bond */
+    uint32_t stack;     /* or LF_NO_STACK */
+    uint32_t waits_for; /* lf_deadlock_wait */
 } lf_record_member;
 
 enum { LF_MAX_MEMBERS = 16 };

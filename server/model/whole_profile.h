@@ -19,7 +19,7 @@ typedef struct {
 } lf_source;
 
 /* Any part may be NULL, if the format has no use for it or the file lacked it. */
-typedef struct lf_saved {
+typedef struct lf_whole_profile {
     /* Of this, a file holds pid, python, command, hz, tick_hz, the capture and the losses. Its
      * `origins` serve the frames of every part. */
     lf_server_status status;
@@ -38,15 +38,15 @@ typedef struct lf_saved {
     const lf_lanes *lanes;
 
     /* Frees all that it points to; NULL if that is borrowed. */
-    void (*release)(struct lf_saved *saved);
+    void (*release)(struct lf_whole_profile *saved);
     void *owner; /* for `release` */
-} lf_saved;
+} lf_whole_profile;
 
-static inline void lf_saved_release(lf_saved *saved) {
+static inline void lf_whole_profile_release(lf_whole_profile *saved) {
     if (saved->release) {
         saved->release(saved);
     }
-    *saved = (lf_saved){0};
+    *saved = (lf_whole_profile){0};
 }
 
 #endif

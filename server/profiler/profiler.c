@@ -15,7 +15,7 @@ enum { MAX_CLIENT_MEMORY = 3 << 20 };
 enum { MAX_OPERATIONS_MEMORY = 4 << 20 };
 
 static void divide_memory(lf_profiler *profiler) {
-    const lf_server_settings *settings = &profiler->config.settings;
+    const lf_options *settings = &profiler->config.settings;
     size_t taken = settings->sampler_memory + profiler->written_off;
     size_t ours = settings->profiler_memory > taken ? settings->profiler_memory - taken : 0;
     size_t serving = ours / 3;
@@ -144,7 +144,7 @@ static void tick(lf_profiler *profiler, lf_wanted wanted) {
 /* The batch before a change closes the old state of things. The caller collects the next. */
 static bool sample_at(lf_profiler *profiler, unsigned hz, bool native, lf_problem *problem) {
     const lf_sampler_ops *sampler = &profiler->config.sampler;
-    lf_server_settings *settings = &profiler->config.settings;
+    lf_options *settings = &profiler->config.settings;
     if (!profiler->sampling || hz != settings->hz || native != settings->native) {
         lf_profiler_collect_own(profiler, LF_WANTED_NOTHING);
         const char *refusal = sampler->start(sampler->context, hz, native);
@@ -182,7 +182,7 @@ static void stop_if_unwanted(lf_profiler *profiler) {
     }
 }
 
-void lf_profiler_configure(lf_profiler *profiler, lf_server_settings settings) {
+void lf_profiler_configure(lf_profiler *profiler, lf_options settings) {
     lf_problem ignored = {0};
     if (profiler->sampling && !sample_at(profiler, settings.hz, settings.native, &ignored)) {
         settings.hz = profiler->config.settings.hz;
@@ -312,7 +312,7 @@ lf_wait *lf_profiler_begin_wait(lf_profiler *profiler, lf_problem *problem) {
             return NULL;
         }
     }
-    const lf_server_settings *settings = &profiler->config.settings;
+    const lf_options *settings = &profiler->config.settings;
     if (!sample_at(profiler, settings->hz, settings->native, problem)) {
         return NULL;
     }

@@ -65,7 +65,7 @@ lf_status lf_profiler_init(lf_profiler *profiler, const lf_server_config *config
 /* Its waits and streams must be gone. */
 void lf_profiler_destroy(lf_profiler *profiler);
 
-void lf_profiler_configure(lf_profiler *profiler, lf_server_settings settings);
+void lf_profiler_configure(lf_profiler *profiler, lf_options settings);
 
 /* Moves memory that a library will never free off the client budget, and onto the whole. */
 void lf_profiler_write_off(lf_profiler *profiler, size_t size);

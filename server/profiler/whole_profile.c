@@ -6,16 +6,16 @@
  * the budget is held back meanwhile; but never so much that the store would refuse. */
 enum { LEAST_FREE = 192 << 10, SMALL_SHARE = 4, LEAST_SHARE = 16 };
 
-/* What a gathered `lf_saved` has for its `owner`. */
+/* What a gathered `lf_whole_profile` has for its `owner`. */
 typedef struct {
     lf_budget *budget;
     lf_task_list *tasks; /* once there is an encoder; a try that fails leaves them for the next */
 } saved_owner;
 
-static void release(lf_saved *saved) {
+static void release(lf_whole_profile *saved) {
     saved_owner *owner = saved->owner;
     saved->tasks = owner->tasks;
-    lf_saved_free_results(saved);
+    lf_whole_profile_free_results(saved);
     lf_operation_table_free((lf_operation_table *)saved->operations);
     lf_free(owner->budget, (void *)saved->processes);
     lf_free(owner->budget, (void *)saved->source);
@@ -23,9 +23,9 @@ static void release(lf_saved *saved) {
 }
 
 /* NULL without memory. */
-static saved_owner *begin_saved(lf_budget *budget, lf_saved *saved) {
+static saved_owner *begin_saved(lf_budget *budget, lf_whole_profile *saved) {
     saved_owner *owner = lf_alloc(budget, sizeof *owner);
-    *saved = (lf_saved){.release = owner ? release : NULL, .owner = owner};
+    *saved = (lf_whole_profile){.release = owner ? release : NULL, .owner = owner};
     if (owner) {
         owner->budget = budget;
     }
@@ -41,7 +41,7 @@ static size_t hold_back(lf_budget *budget, size_t share) {
     return free > left && lf_budget_take(budget, free - left) ? free - left : 0;
 }
 
-static bool copy_threads(lf_profiler *profiler, uint32_t pid, lf_saved *saved) {
+static bool copy_threads(lf_profiler *profiler, uint32_t pid, lf_whole_profile *saved) {
     size_t held = hold_back(&profiler->answer_budget, SMALL_SHARE);
     lf_thread_list *threads = NULL;
     lf_store_list_threads(profiler->store, NULL, 0, pid, &profiler->answer_budget, &threads);
@@ -50,7 +50,7 @@ static bool copy_threads(lf_profiler *profiler, uint32_t pid, lf_saved *saved) {
     return saved->threads;
 }
 
-static bool copy_findings(lf_profiler *profiler, uint32_t pid, lf_saved *saved) {
+static bool copy_findings(lf_profiler *profiler, uint32_t pid, lf_whole_profile *saved) {
     size_t held = hold_back(&profiler->answer_budget, SMALL_SHARE);
     lf_finding_list *findings = NULL;
     lf_store_list_findings(profiler->store, pid, &profiler->answer_budget, &findings);
@@ -60,7 +60,7 @@ static bool copy_findings(lf_profiler *profiler, uint32_t pid, lf_saved *saved) 
 }
 
 static lf_status copy_profile(lf_profiler *profiler, const lf_query_scope *scope, size_t share,
-                              lf_saved *saved) {
+                              lf_whole_profile *saved) {
     lf_budget *budget = &profiler->answer_budget;
     size_t held = hold_back(budget, share);
     lf_profile *profile = NULL;
@@ -78,7 +78,7 @@ static lf_status copy_profile(lf_profiler *profiler, const lf_query_scope *scope
     return outcome;
 }
 
-static bool copy_timeline(lf_profiler *profiler, const lf_query *window, lf_saved *saved) {
+static bool copy_timeline(lf_profiler *profiler, const lf_query *window, lf_whole_profile *saved) {
     lf_timeline_chart *timeline = NULL;
     lf_store_timeline(profiler->store, window, LF_DEFAULT_POINTS, &profiler->answer_budget,
                       &timeline);
@@ -86,13 +86,14 @@ static bool copy_timeline(lf_profiler *profiler, const lf_query *window, lf_save
     return timeline;
 }
 
-static bool copy_operations(lf_profiler *profiler, const lf_query *window, lf_saved *saved) {
+static bool copy_operations(lf_profiler *profiler, const lf_query *window,
+                            lf_whole_profile *saved) {
     saved->operations =
         lf_operations_table(profiler->operations, window, window->pid, &profiler->answer_budget);
     return saved->operations;
 }
 
-static bool copy_processes(lf_profiler *profiler, uint32_t pid, lf_saved *saved) {
+static bool copy_processes(lf_profiler *profiler, uint32_t pid, lf_whole_profile *saved) {
     size_t count = 0;
     const lf_process_row *rows = lf_profiler_processes(profiler, &count);
     lf_process_row *copies = lf_alloc(&profiler->answer_budget, (count + 1) * sizeof *copies);
@@ -124,7 +125,7 @@ static lf_query window_of(const lf_profile *profile, const lf_query_scope *scope
 
 /* `share` is that of the free memory which the profile may work in. */
 static lf_status copy_from_store(lf_profiler *profiler, const lf_query_scope *scope, unsigned parts,
-                                 size_t share, lf_saved *saved) {
+                                 size_t share, lf_whole_profile *saved) {
     lf_query window = scope->query;
     if ((parts & LF_PART_CURRENT) && !copy_threads(profiler, window.pid, saved)) {
         return LF_NO_MEMORY;
@@ -145,7 +146,7 @@ static lf_status copy_from_store(lf_profiler *profiler, const lf_query_scope *sc
 }
 
 static lf_status copy_parts(lf_profiler *profiler, const lf_query_scope *scope, unsigned parts,
-                            size_t share, lf_saved *saved) {
+                            size_t share, lf_whole_profile *saved) {
     if ((parts & LF_PART_PROCESSES) && !copy_processes(profiler, scope->query.pid, saved)) {
         return LF_NO_MEMORY;
     }
@@ -157,21 +158,21 @@ static lf_status copy_parts(lf_profiler *profiler, const lf_query_scope *scope, 
 }
 
 lf_status lf_copy_parts(lf_profiler *profiler, const lf_query_scope *scope, unsigned parts,
-                        lf_saved *saved) {
+                        lf_whole_profile *saved) {
     lf_status outcome = LF_NO_MEMORY;
     for (size_t share = 1; share <= LEAST_SHARE && outcome == LF_NO_MEMORY; share *= 4) {
         if (begin_saved(&profiler->answer_budget, saved)) {
             outcome = copy_parts(profiler, scope, parts, share, saved);
         }
         if (outcome != LF_OK) {
-            lf_saved_release(saved);
+            lf_whole_profile_release(saved);
         }
     }
     return outcome;
 }
 
 /* As one block. */
-static bool copy_source(lf_budget *budget, const lf_source *source, lf_saved *saved) {
+static bool copy_source(lf_budget *budget, const lf_source *source, lf_whole_profile *saved) {
     const char *note = source->note ? source->note : "";
     size_t sizes[] = {strlen(source->file) + 1, strlen(note) + 1, source->text.size};
     lf_source *copy = lf_alloc(budget, sizeof *copy + sizes[0] + sizes[1] + sizes[2]);
@@ -211,7 +212,7 @@ lf_status lf_make_encoder(lf_collection *collection, const lf_query_scope *scope
         return outcome;
     }
     for (size_t share = 1; share <= LEAST_SHARE && outcome == LF_NO_MEMORY; share *= 2) {
-        lf_saved saved;
+        lf_whole_profile saved;
         saved_owner *owner = begin_saved(budget, &saved);
         saved.tasks = collection->tasks;
         if (owner && (!source || copy_source(budget, source, &saved))) {
@@ -224,7 +225,7 @@ lf_status lf_make_encoder(lf_collection *collection, const lf_query_scope *scope
             owner->tasks = collection->tasks;
             collection->tasks = NULL;
         }
-        lf_saved_release(&saved);
+        lf_whole_profile_release(&saved);
         lf_allow_forks(were_allowed);
     }
     return outcome;

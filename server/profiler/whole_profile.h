@@ -13,7 +13,7 @@ typedef struct {
     lf_recording *recording; /* if not NULL: that, and of the query only `mode` and `pid` count */
 } lf_query_scope;
 
-/* The parts of an lf_saved, beside its status. */
+/* The parts of an lf_whole_profile, beside its status. */
 enum {
     LF_PART_PROFILE = 1 << 0,
     LF_PART_CURRENT = 1 << 1, /* the threads and the groups of tasks */
@@ -29,7 +29,7 @@ enum { LF_DEFAULT_POINTS = 300 };
 /* Fills `saved`, which is then the caller's to release. LF_PART_CURRENT comes without the tasks.
  * LF_INVALID: no call with that `operation_id` is kept. */
 lf_status lf_copy_parts(lf_profiler *profiler, const lf_query_scope *scope, unsigned parts,
-                        lf_saved *saved);
+                        lf_whole_profile *saved);
 
 /* As `lf_collect`, of all that an encoder of that query needs. */
 bool lf_collect_for(lf_collection *collection, const lf_query *query);

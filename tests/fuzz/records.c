@@ -80,7 +80,7 @@ static void put_any_deadlock(lf_bytes *input) {
     for (size_t i = 0; i < count; i++) {
         members[i].thread = take_id(input);
         members[i].stack = take_id(input);
-        members[i].bond = take_id(input);
+        members[i].waits_for = take_id(input);
     }
     put_deadlock(id, start, members, count);
 }

@@ -306,7 +306,7 @@ threading.Thread(target=server.close).start()
     assert recordings(records)[-1].name.endswith("-exit.json")
 
 
-def test_only_the_owner_records_and_an_heir_goes_on(spawn, records):
+def test_only_the_owner_records_and_a_successor_goes_on(spawn, records):
     source = """
         import liveflame, os
         if not os.fork():
@@ -319,15 +319,15 @@ def test_only_the_owner_records_and_an_heir_goes_on(spawn, records):
         os.wait()
     """
     owner = spawn.profiled(source, options=RECORD)
-    heir = int(owner.readline())
+    successor = int(owner.readline())
     wait_until(lambda: recordings(records))
     assert {path.name.split("-")[2] for path in recordings(records)} == {str(owner.pid)}
     kill(owner.pid)
-    wait_until(lambda: owner_of(owner) == heir)
+    wait_until(lambda: owner_of(owner) == successor)
     owner.send()
     wait_until(lambda: hangs_in(records, "after_takeover"))
-    assert newest(records)["pid"] == heir
-    wait_until(lambda: f"slow_operation in pid {heir}: " in owner.stderr)
+    assert newest(records)["pid"] == successor
+    wait_until(lambda: f"slow_operation in pid {successor}: " in owner.stderr)
 
 
 def test_forks_in_the_middle_of_writes_give_no_warning_and_leak_no_descriptor(spawn):

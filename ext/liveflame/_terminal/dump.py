@@ -170,8 +170,8 @@ class _Dump:
             self._page.paragraph(", ".join(facts), 2)
             self._page.paragraph(finding["summary"], 4)
             for member in finding.get("cycle", ()):
-                bond = member["waits_for"].replace("_", " ")
-                self._page.line(f"{member['name']} waits for the next ({bond}):", 4)
+                reason = member["waits_for"].replace("_", " ")
+                self._page.line(f"{member['name']} waits for the next ({reason}):", 4)
                 self._stack(member["stack"])
             if not finding.get("cycle"):
                 self._stack(finding["stack"])

@@ -232,8 +232,9 @@ static void report_counts(lf_calls *calls, uint32_t index) {
         char room_for_name[LF_MAX_LABEL_SIZE];
     } tail;
     lf_record_calls record = {0};
-    bool has_news = counter->has_news && atomic_exchange(&counter->has_news, false);
-    for (uint32_t bin = 0; has_news && bin < LF_BINS; bin++) {
+    bool has_new_counts =
+        counter->has_new_counts && atomic_exchange(&counter->has_new_counts, false);
+    for (uint32_t bin = 0; has_new_counts && bin < LF_BINS; bin++) {
         if (counter->bins[bin]) {
             tail.bins[record.bins++] = (lf_record_bin){bin, counter->bins[bin]};
         }
@@ -248,7 +249,7 @@ static void report_counts(lf_calls *calls, uint32_t index) {
     /* What finds no room stays on the board for the next batch. */
     if (!lf_batch_write_if_roomy(calls->view->batch, LF_RECORD_CALLS, &record, sizeof record,
                                  (lf_bytes){(const char *)&tail, size + name.size})) {
-        counter->has_news = true;
+        counter->has_new_counts = true;
         return;
     }
     for (uint32_t i = 0; i < record.bins; i++) {

@@ -133,7 +133,7 @@ static void record_self(capture_state *state, lf_stack_capturer *capturer, signa
     }
     lf_read_often(0);
     lf_watchdog_on_sample(event.tid, event.time);
-    if (lf_py_thread_owed_a_signal()) {
+    if (lf_py_thread_with_pending_signal()) {
         lf_watchdog_wake(); /* see wake_main_thread.h */
     }
     event.cost_ns = lf_thread_read_clock(CLOCK_MONOTONIC) - began_ns;

@@ -76,7 +76,7 @@ bool lf_capture_prepare_snapshots(lf_budget *budget);
 /* Whether samples bring one, when there is room. */
 void lf_capture_set_snapshots(bool wanted);
 
-/* For `lf_py_hook_births`: any thread, at any time. */
+/* For `lf_py_hook_thread_starts`: any thread, at any time. */
 void lf_capture_notice_thread(void);
 
 /* The oldest event, valid until it is dropped, or NULL. */

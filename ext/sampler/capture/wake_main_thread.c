@@ -15,7 +15,7 @@
 enum { MAX_SENT = 3 };
 
 void lf_main_waker_check(lf_main_waker *self, const lf_sampler_view *view) {
-    lf_address main_thread = lf_py_thread_owed_a_signal();
+    lf_address main_thread = lf_py_thread_with_pending_signal();
     if (!main_thread) {
         self->main_ns = 0;
         self->sent = 0;
@@ -24,14 +24,14 @@ void lf_main_waker_check(lf_main_waker *self, const lf_sampler_view *view) {
     if (self->sent == MAX_SENT || lf_clock_now() - self->last_cause > LATELY) {
         return;
     }
-    int tid = lf_task_of_pthread(main_thread);
+    int tid = lf_kernel_tid_of_pthread(main_thread);
     int64_t before_ns = self->main_ns;
     self->main_ns = tid > 0 ? lf_thread_read_clock(lf_thread_clock(tid)) : 0;
     if (before_ns <= 0 || before_ns != self->main_ns) {
         return;
     }
     /* A thread that waits for a CPU or the GIL will come to the signal by itself. */
-    lf_task_wait wait = lf_task_read_wait(tid);
+    lf_kernel_wait wait = lf_kernel_read_wait(tid);
     const lf_thread_view *thread = view->find_thread(view, tid);
     bool wants_gil = thread && wait.futex && lf_py_is_in_gil(thread->python, wait.futex);
     if (wait.state != LF_STATE_RUNNING && !wants_gil &&

@@ -1,7 +1,7 @@
 #include "sampler/capture/watchdog.h"
 
 #include "os/alarm.h"
-#include "python/turns.h"
+#include "python/gil_stamp.h"
 
 #include <stdatomic.h>
 
@@ -103,7 +103,8 @@ void lf_watchdog_on_sample(int tid, lf_time time) {
         i++;
     }
     uint64_t stamp = watchdog.gil_stamp;
-    if ((i == count && watchdog.ends_on_sample) || (stamp && lf_py_read_turns().stamp != stamp)) {
+    if ((i == count && watchdog.ends_on_sample) ||
+        (stamp && lf_py_read_gil_stamp().stamp != stamp)) {
         lf_watchdog_wake();
     } else if (i < count && time < watchdog.due) { /* or else the sampler is late, and must know */
         watchdog.confirmed = time;

@@ -22,7 +22,8 @@ typedef struct {
     lf_time until;
     bool ends_on_sample; /* of any thread but the busy ones */
     bool covers_all;     /* no thread but the busy ones can run Python unnoticed */
-    uint64_t gil_stamp;  /* of python/turns.h: a sample that finds another ends the sleep; or 0 */
+    uint64_t
+        gil_stamp; /* of python/gil_stamp.h: a sample that finds another ends the sleep; or 0 */
     size_t busy_count;
     lf_busy_thread busy[LF_MAX_BUSY_THREADS];
 } lf_sleep_plan;

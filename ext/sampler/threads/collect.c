@@ -112,7 +112,7 @@ void lf_threads_collect(lf_threads *self, lf_wanted wanted) {
 }
 
 bool lf_threads_collect_if_still(lf_threads *self) {
-    if (!lf_idle_stamp(self) || lf_py_read_turns().stamp != self->idle.turns.stamp ||
+    if (!lf_idle_stamp(self) || lf_py_read_gil_stamp().stamp != self->idle.turns.stamp ||
         self->has_coarse_clocks || self->exited || self->ledger.claims.size || lf_capture_peek()) {
         return false;
     }

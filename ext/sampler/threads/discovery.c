@@ -25,7 +25,8 @@ static lf_sampled_thread *find_or_add(lf_threads *self, int tid, lf_py_thread py
 static void visit_state(void *context, lf_py_thread python, int rank) {
     lf_threads *self = context;
     /* A state can outlive its thread, whose descriptor one of ours may then have been given. */
-    lf_sampled_thread *thread = find_or_add(self, lf_task_of_pthread(python.pthread), python, true);
+    lf_sampled_thread *thread =
+        find_or_add(self, lf_kernel_tid_of_pthread(python.pthread), python, true);
     if (thread &&
         (thread->discovery.walk != self->discovery.walk || rank > thread->discovery.rank)) {
         thread->discovery.walk = self->discovery.walk;
@@ -50,7 +51,7 @@ void lf_discover_threads(lf_threads *self, bool urgent) {
     if (!urgent && lf_clock_now() < self->discovery.not_before) {
         return;
     }
-    uint64_t stamp = lf_py_census_stamp(&self->discovery.has_subinterpreters);
+    uint64_t stamp = lf_py_states_stamp(&self->discovery.has_subinterpreters);
     bool has_changed = stamp != self->discovery.stamp;
     if (!has_changed && !self->discovery.has_subinterpreters && !self->discovery.is_due) {
         return;
@@ -62,7 +63,7 @@ void lf_discover_threads(lf_threads *self, bool urgent) {
     bool is_whole = false;
     for (int tries = urgent ? URGENT_TRIES : 1; tries > 0 && !is_whole; tries--) {
         self->discovery.walk++;
-        is_whole = lf_py_census(visit_state, self);
+        is_whole = lf_py_list_states(visit_state, self);
     }
     self->discovery.is_due = self->discovery.is_due || !is_whole;
     follow_changes_of_state(self);

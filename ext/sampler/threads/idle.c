@@ -97,7 +97,7 @@ uint64_t lf_idle_stamp(const lf_threads *self) {
 /* Most often, a thread that has woken is the one that has had the GIL since. */
 static void follow_gil(lf_threads *self) {
     size_t active = self->view.active_count;
-    self->idle.turns = lf_py_read_turns();
+    self->idle.turns = lf_py_read_gil_stamp();
     if (active < MANY_ACTIVE && !last_holder(self, 0, active) &&
         self->idle.turns.stamp != self->idle.clean_stamp) {
         lf_sampled_thread *holder = last_holder(self, active, self->view.thread_count);

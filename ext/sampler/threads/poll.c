@@ -36,7 +36,7 @@ static bool read_off_cpu(lf_threads *self, lf_sampled_thread *thread, int64_t cp
     if (lf_thread_clock_ns(thread) != cpu_ns) {
         return false;
     }
-    lf_task_wait wait = lf_task_read_wait(view->tid);
+    lf_kernel_wait wait = lf_kernel_read_wait(view->tid);
     if ((only_asleep || self->has_coarse_clocks) && wait.state == LF_STATE_RUNNING) {
         return false;
     }

@@ -2,7 +2,7 @@
 #ifndef LF_SAMPLER_THREADS_STATE_H
 #define LF_SAMPLER_THREADS_STATE_H
 
-#include "python/turns.h"
+#include "python/gil_stamp.h"
 #include "sampler/capture/wake_main_thread.h"
 #include "sampler/threads/thread_table.h"
 #include "sampler/threads/threads.h"
@@ -41,7 +41,7 @@ struct lf_threads {
         size_t left;          /* of this round's threads */
         uint64_t round_stamp; /* the GIL's, as this round began */
         uint64_t clean_stamp; /* as the last whole round began */
-        lf_py_turns turns;
+        lf_py_gil_stamp turns;
     } idle;
 
     struct {

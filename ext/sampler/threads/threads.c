@@ -238,7 +238,7 @@ void lf_threads_start(lf_threads *self) {
     if (lf_native_is_on(self->observers->native)) {
         lf_discover_native_threads(self, true);
     }
-    self->idle.turns = lf_py_read_turns();
+    self->idle.turns = lf_py_read_gil_stamp();
     lf_poll_active(self, LF_POLL_PROMPTED);
     for (size_t i = 0; i < self->view.thread_count; i++) {
         lf_sampled_thread *thread = lf_thread_at(self, i);
@@ -313,7 +313,7 @@ unsigned lf_threads_plan(lf_threads *self, lf_time now, lf_sleep_plan *plan) {
         .threads = threads,
         .needs_full_rate = !self->has_timers || active > MAX_PLANNED_THREADS ||
                            lf_stalls_need_polls(self->observers->stalls) ||
-                           lf_py_thread_owed_a_signal(),
+                           lf_py_thread_with_pending_signal(),
         .has_tasks = lf_tasks_exist(self->observers->tasks),
         .has_idle_threads = active < self->view.thread_count,
         .gil_stamp = lf_idle_stamp(self),

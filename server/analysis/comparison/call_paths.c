@@ -171,7 +171,7 @@ static stack_facts call(lf_comparison *self, stack_facts caller, frame_facts fra
 }
 
 uint32_t *lf_paths_of_stacks(lf_comparison *self, int run) {
-    const lf_saved *saved = self->runs[run].saved;
+    const lf_whole_profile *saved = self->runs[run].saved;
     const lf_stack_tree *tree = &saved->profile->tree;
     frame_facts *frames = lf_alloc(self->budget, tree->frame_count * sizeof *frames);
     stack_facts *stacks = lf_alloc(self->budget, tree->stack_count * sizeof *stacks);

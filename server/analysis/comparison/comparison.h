@@ -13,7 +13,7 @@ enum { LF_IN_OPERATIONS, LF_OUTSIDE_OPERATIONS, LF_SIDES };
 /* Weights here are in the mode's unit. */
 typedef struct {
     const char *name; /* the caller sets these three */
-    const lf_saved *saved;
+    const lf_whole_profile *saved;
     lf_mode mode;
     double sample_weight;
     double total;

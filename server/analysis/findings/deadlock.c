@@ -12,12 +12,12 @@ static const struct {
     char before[20];
     char after[12];
     char alone[32];
-} bonds[LF_BOND_COUNT] = {
-    [LF_BOND_OWNED_LOCK] = {"a lock that ", " holds", "a lock that it holds itself"},
-    [LF_BOND_ENTERED_LOCK] = {"a lock that ", " holds", "a lock that it holds itself"},
-    [LF_BOND_UNOWNED_LOCK] = {"a lock that ", " may hold", "a lock that it may hold itself"},
-    [LF_BOND_JOIN] = {"", " to end", "its own end"},
-    [LF_BOND_GIL] = {"the GIL that ", " holds", "the GIL that it holds itself"},
+} wait_phrases[LF_DEADLOCK_WAITS] = {
+    [LF_WAITS_FOR_OWNED_LOCK] = {"a lock that ", " holds", "a lock that it holds itself"},
+    [LF_WAITS_FOR_ENTERED_LOCK] = {"a lock that ", " holds", "a lock that it holds itself"},
+    [LF_WAITS_FOR_UNOWNED_LOCK] = {"a lock that ", " may hold", "a lock that it may hold itself"},
+    [LF_WAITS_FOR_JOIN] = {"", " to end", "its own end"},
+    [LF_WAITS_FOR_GIL] = {"the GIL that ", " holds", "the GIL that it holds itself"},
 };
 
 typedef struct {
@@ -33,11 +33,11 @@ static clause describe_member(const lf_store *store, const lf_deadlock *deadlock
     const lf_deadlock_member *member = &deadlock->members[index];
     char awaited[96];
     if (deadlock->count == 1) {
-        snprintf(awaited, sizeof awaited, "%.31s", bonds[member->bond].alone);
+        snprintf(awaited, sizeof awaited, "%.31s", wait_phrases[member->waits_for].alone);
     } else {
-        snprintf(awaited, sizeof awaited, "%.19s%s%.11s", bonds[member->bond].before,
+        snprintf(awaited, sizeof awaited, "%.19s%s%.11s", wait_phrases[member->waits_for].before,
                  name_of(stacks, &deadlock->members[(index + 1) % deadlock->count]).text,
-                 bonds[member->bond].after);
+                 wait_phrases[member->waits_for].after);
     }
     clause made;
     snprintf(made.text, sizeof made.text, "%s waits%s for %s", name_of(stacks, member).text,
@@ -87,7 +87,7 @@ static void report(lf_store *store, lf_deadlock *deadlock) {
         .cycle = deadlock->members,
     };
     for (uint32_t i = 0; i < deadlock->count; i++) {
-        finding.shown.certain &= deadlock->members[i].bond != LF_BOND_UNOWNED_LOCK;
+        finding.shown.certain &= deadlock->members[i].waits_for != LF_WAITS_FOR_UNOWNED_LOCK;
     }
     word(store, deadlock, finding.shown.certain, finding.summary);
     lf_findings_report(store, &finding);

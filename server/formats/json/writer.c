@@ -153,7 +153,7 @@ void lf_object_finding(lf_object *object, const lf_finding_row *finding) {
 void lf_object_member(lf_object *object, const lf_member_row *member) {
     lf_object_integer(object, "thread", member->thread);
     lf_object_text(object, "name", member->name);
-    lf_object_text(object, "waits_for", lf_bond_names[member->bond]);
+    lf_object_text(object, "waits_for", lf_deadlock_wait_names[member->waits_for]);
 }
 
 void lf_object_task(lf_object *object, const lf_task_row *task) {

@@ -3,7 +3,7 @@
 #include "formats/load/state.h"
 #include "model/enum_names.h"
 
-static void read_processes(lf_loader *loader, lf_items items, lf_saved *saved) {
+static void read_processes(lf_loader *loader, lf_items items, lf_whole_profile *saved) {
     lf_process_row *rows = lf_load_alloc(loader, items.count, sizeof *rows);
     LF_EACH_ROW(loader, item, items, "processes") {
         lf_process_row *row = &rows[saved->process_count];
@@ -59,8 +59,8 @@ static void read_cycle(lf_loader *loader, const cJSON *finding, lf_finding_row *
         lf_member_row *member = &members[row->first_member + row->member_count++];
         member->thread = lf_field_number(loader, item, "thread");
         member->name = lf_field_text(loader, item, "name");
-        unsigned bond = lf_field_word(loader, item, "waits_for", lf_bond_names);
-        member->bond = bond < LF_BOND_COUNT ? bond : LF_BOND_UNOWNED_LOCK;
+        unsigned waits_for = lf_field_word(loader, item, "waits_for", lf_deadlock_wait_names);
+        member->waits_for = waits_for < LF_DEADLOCK_WAITS ? waits_for : LF_WAITS_FOR_UNOWNED_LOCK;
         member->stack = lf_field_stack(loader, item);
     }
 }
@@ -176,7 +176,7 @@ static void read_timeline(lf_loader *loader, const cJSON *object, lf_timeline_ch
     timeline->cells = cells;
 }
 
-void lf_load_parts(lf_loader *loader, const cJSON *root, lf_saved *saved) {
+void lf_load_parts(lf_loader *loader, const cJSON *root, lf_whole_profile *saved) {
     struct {
         lf_timeline_chart timeline;
         lf_finding_list findings;

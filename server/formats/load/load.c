@@ -176,7 +176,7 @@ static void read_status(lf_loader *loader, const cJSON *root, lf_server_status *
 }
 
 static void read_all(lf_loader *loader, const cJSON *root, const lf_load_request *request,
-                     lf_saved *saved) {
+                     lf_whole_profile *saved) {
     check_kind(loader, root);
     lf_profile *profile = lf_load_alloc(loader, 1, sizeof *profile);
     if (loader->status) {
@@ -194,7 +194,7 @@ static void read_all(lf_loader *loader, const cJSON *root, const lf_load_request
     saved->profile = profile;
 }
 
-static void release(lf_saved *saved) {
+static void release(lf_whole_profile *saved) {
     lf_loader *loader = saved->owner;
     for (uint32_t i = 0; i < loader->blocks.count; i++) {
         lf_free(loader->budget, *(void **)lf_array_at(&loader->blocks, i));
@@ -204,8 +204,8 @@ static void release(lf_saved *saved) {
 }
 
 lf_status lf_saved_load(lf_bytes file, const lf_load_request *request, lf_budget *budget,
-                        lf_saved *saved, lf_load_error *error) {
-    *saved = (lf_saved){0};
+                        lf_whole_profile *saved, lf_load_error *error) {
+    *saved = (lf_whole_profile){0};
     lf_loader *loader = lf_alloc(budget, sizeof *loader);
     if (!loader) {
         return LF_NO_MEMORY;
@@ -213,7 +213,7 @@ lf_status lf_saved_load(lf_bytes file, const lf_load_request *request, lf_budget
     *loader = (lf_loader){.budget = budget, .query = &request->query, .error = error};
     loader->blocks = lf_array_of(budget, sizeof(void *));
     lf_tree_init(loader);
-    *saved = (lf_saved){.release = release, .owner = loader};
+    *saved = (lf_whole_profile){.release = release, .owner = loader};
     cJSON *root = parse(loader, file);
     if (root) {
         read_all(loader, root, request, saved);
@@ -223,7 +223,7 @@ lf_status lf_saved_load(lf_bytes file, const lf_load_request *request, lf_budget
     lf_table_release(&loader->texts);
     lf_status status = loader->status;
     if (status) {
-        lf_saved_release(saved);
+        lf_whole_profile_release(saved);
     }
     return status;
 }

@@ -21,6 +21,6 @@ typedef struct {
 
 /* A zero byte follows `file`. LF_INVALID: see `error`. Unknown fields are passed over. */
 lf_status lf_saved_load(lf_bytes file, const lf_load_request *request, lf_budget *budget,
-                        lf_saved *saved, lf_load_error *error);
+                        lf_whole_profile *saved, lf_load_error *error);
 
 #endif

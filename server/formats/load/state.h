@@ -108,7 +108,7 @@ void lf_load_samples(lf_loader *loader, const cJSON *root, const char *const *fi
                      lf_profile *profile);
 
 /* What a file of every mode has beside its samples. */
-void lf_load_parts(lf_loader *loader, const cJSON *root, lf_saved *saved);
+void lf_load_parts(lf_loader *loader, const cJSON *root, lf_whole_profile *saved);
 
 static inline bool lf_load_wants(const lf_loader *loader, uint32_t pid) {
     return !loader->query->pid || pid == loader->query->pid;

@@ -24,7 +24,7 @@ static const char *or_empty(const char *text) {
     return text ? text : "";
 }
 
-static void write_title(lf_page_writer *page, const lf_saved *saved, lf_mode mode) {
+static void write_title(lf_page_writer *page, const lf_whole_profile *saved, lf_mode mode) {
     const lf_profile *profile = saved->profile;
     lf_phrase title = {""};
     lf_phrase_add(&title, "%s (pid %" PRIu32 ", Python %s)", or_empty(saved->status.command),
@@ -69,8 +69,8 @@ static bool is_alike(const lf_finding_row *a, const lf_finding_row *b) {
 }
 
 /* The gravest that is like none of those shown, or NULL. */
-static const lf_finding_row *next_finding(const lf_saved *saved, const lf_finding_row **shown,
-                                          size_t count) {
+static const lf_finding_row *next_finding(const lf_whole_profile *saved,
+                                          const lf_finding_row **shown, size_t count) {
     const lf_finding_row *next = NULL;
     for (uint32_t i = 0; i < saved->findings->finding_count; i++) {
         const lf_finding_row *finding = &saved->findings->findings[i];
@@ -84,7 +84,7 @@ static const lf_finding_row *next_finding(const lf_saved *saved, const lf_findin
 }
 
 /* In the window; with `like`, only those like it. */
-static uint32_t count_findings(const lf_saved *saved, const lf_finding_row *like) {
+static uint32_t count_findings(const lf_whole_profile *saved, const lf_finding_row *like) {
     uint32_t count = 0;
     for (uint32_t i = 0; i < saved->findings->finding_count; i++) {
         const lf_finding_row *finding = &saved->findings->findings[i];
@@ -93,7 +93,7 @@ static uint32_t count_findings(const lf_saved *saved, const lf_finding_row *like
     return count;
 }
 
-static void write_findings(lf_page_writer *page, const lf_saved *saved) {
+static void write_findings(lf_page_writer *page, const lf_whole_profile *saved) {
     uint32_t left = saved->findings ? count_findings(saved, NULL) : 0;
     if (left) {
         lf_page_heading(page, "Findings");
@@ -134,7 +134,7 @@ static void operation_row(lf_page_writer *page, const char *const cells[4], cons
     lf_page_row(page, figures.text, name, "");
 }
 
-static void write_slowest_call(lf_page_writer *page, const lf_saved *saved) {
+static void write_slowest_call(lf_page_writer *page, const lf_whole_profile *saved) {
     const lf_call_row *slowest = NULL;
     const char *name = NULL;
     for (uint32_t i = 0; i < saved->operations->count; i++) {
@@ -153,7 +153,7 @@ static void write_slowest_call(lf_page_writer *page, const lf_saved *saved) {
     }
 }
 
-static void write_operations(lf_page_writer *page, const lf_saved *saved) {
+static void write_operations(lf_page_writer *page, const lf_whole_profile *saved) {
     if (!saved->operations || !saved->operations->count) {
         return;
     }
@@ -175,7 +175,7 @@ static void write_operations(lf_page_writer *page, const lf_saved *saved) {
     write_slowest_call(page, saved);
 }
 
-static void write_losses(lf_page_writer *page, const lf_saved *saved, lf_mode mode) {
+static void write_losses(lf_page_writer *page, const lf_whole_profile *saved, lf_mode mode) {
     lf_phrase shares = {""};
     lf_weight total = total_of(saved->profile, mode, NULL);
     static const char *const markers[] = {"[unsampled]", "[overflow]"};
@@ -210,7 +210,7 @@ static void write_losses(lf_page_writer *page, const lf_saved *saved, lf_mode mo
     }
 }
 
-lf_status lf_text_report(const struct lf_saved *saved, lf_mode mode, unsigned width,
+lf_status lf_text_report(const struct lf_whole_profile *saved, lf_mode mode, unsigned width,
                          lf_buffer *out) {
     lf_page_writer page = {out, lf_time_clamp(width, LF_TEXT_MIN_WIDTH, LF_TEXT_MAX_WIDTH)};
     bool is_whole = saved->profile->mode == LF_MODE_ALL;

@@ -8,7 +8,7 @@
 
 enum { LF_TEXT_MIN_WIDTH = 40, LF_TEXT_WIDTH = 100, LF_TEXT_MAX_WIDTH = 1000 };
 
-struct lf_saved;
+struct lf_whole_profile;
 
 /* Appends the report: UTF-8 with no control character but the line feed, in lines of at most
  * `width` columns. `mode` ranks the lines and functions. The waits and awaits come from the other
@@ -16,7 +16,7 @@ struct lf_saved;
  *
  * Its working memory, 16 bytes a stack and about 70 a frame, comes from `out->budget`.
  * LF_NO_MEMORY if that or `out` ran short. */
-lf_status lf_text_report(const struct lf_saved *saved, lf_mode mode, unsigned width,
+lf_status lf_text_report(const struct lf_whole_profile *saved, lf_mode mode, unsigned width,
                          lf_buffer *out);
 
 #endif

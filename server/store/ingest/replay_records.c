@@ -191,11 +191,11 @@ static bool read_finding(replay_reader *self, lf_bytes content) {
     lf_utf8_clean(finding.summary, sizeof finding.summary, summary);
     bool ok = lf_reader_stack_or_none(self->reader, record.stack, &finding.shown.stack);
     for (uint32_t i = 0; i < record.member_count; i++) {
-        if (members[i].bond >= LF_BOND_COUNT) {
+        if (members[i].waits_for >= LF_DEADLOCK_WAITS) {
             return false;
         }
         cycle[i] = (lf_deadlock_member){members[i].thread, take_string(self, &content), 0,
-                                        members[i].bond};
+                                        members[i].waits_for};
         ok &= lf_reader_stack_or_none(self->reader, members[i].stack, &cycle[i].stack);
     }
     lf_findings_report(self->store, &finding);

@@ -12,11 +12,11 @@
 /* The place of [overflow], which is copied first so that it always has one. */
 enum { OVERFLOW_COPY = 0 };
 
-static lf_answer *new_list(lf_store *store, lf_budget *budget) {
-    lf_answer *out = lf_answer_new(store, budget);
+static lf_result *new_list(lf_store *store, lf_budget *budget) {
+    lf_result *out = lf_result_new(store, budget);
     lf_stacks_clear_scratch(&store->stacks);
     lf_table_mark_all(&store->threads, 0);
-    if (out && lf_answer_stack(out, LF_OVERFLOW) != OVERFLOW_COPY) {
+    if (out && lf_result_stack(out, LF_OVERFLOW) != OVERFLOW_COPY) {
         lf_result_free(out);
         return NULL;
     }
@@ -59,18 +59,18 @@ static void release_batches(ingested_batches *self) {
 }
 
 /* Replaces the store's id, if it is not LF_NONE. False if it had to become [overflow]. */
-static bool copy_stack(lf_answer *out, uint32_t *stack) {
+static bool copy_stack(lf_result *out, uint32_t *stack) {
     if (*stack == LF_NONE) {
         return true;
     }
-    uint32_t place = lf_answer_stack(out, *stack);
+    uint32_t place = lf_result_stack(out, *stack);
     *stack = place == LF_NONE ? OVERFLOW_COPY : place;
     return place != LF_NONE;
 }
 
 /* NULL without room. For now, the row's stack is the store's id. */
-static lf_thread_row *add_thread(lf_answer *out, uint32_t thread, uint32_t stack, lf_time skew) {
-    uint32_t place = lf_answer_thread(out, thread, skew);
+static lf_thread_row *add_thread(lf_result *out, uint32_t thread, uint32_t stack, lf_time skew) {
+    uint32_t place = lf_result_thread(out, thread, skew);
     lf_thread_row *row = place == LF_NONE ? NULL : lf_array_at(&out->threads, place);
     if (row) {
         row->stack = stack;
@@ -78,7 +78,7 @@ static lf_thread_row *add_thread(lf_answer *out, uint32_t thread, uint32_t stack
     return row;
 }
 
-static bool add_dumped(lf_answer *out, const lf_reader *reader, lf_bytes content, lf_time skew) {
+static bool add_dumped(lf_result *out, const lf_reader *reader, lf_bytes content, lf_time skew) {
     lf_record_activity dump;
     if (!lf_take(&content, &dump, sizeof dump) || !lf_activity_makes_sense(&dump) ||
         dump.thread == LF_NO_THREAD) {
@@ -98,7 +98,7 @@ static bool add_dumped(lf_answer *out, const lf_reader *reader, lf_bytes content
     return row != NULL;
 }
 
-static bool copy_threads(lf_answer *out, const ingested_batches *batches, uint32_t pid) {
+static bool copy_threads(lf_result *out, const ingested_batches *batches, uint32_t pid) {
     lf_store *store = out->store;
     lf_time skew = lf_clock_skew();
     bool ok = true;
@@ -126,27 +126,27 @@ static bool copy_threads(lf_answer *out, const ingested_batches *batches, uint32
 lf_status lf_store_list_threads(lf_store *store, const lf_bytes *batches, size_t count,
                                 uint32_t pid, lf_budget *budget, lf_thread_list **list) {
     ingested_batches taken = ingest_all(store, batches, count, budget);
-    lf_answer *out = taken.is_whole ? new_list(store, budget) : NULL;
-    bool ok = out && lf_answer_finish(out, copy_threads(out, &taken, pid));
+    lf_result *out = taken.is_whole ? new_list(store, budget) : NULL;
+    bool ok = out && lf_result_finish(out, copy_threads(out, &taken, pid));
     if (ok) {
         *list = &out->as.threads;
-        **list = (lf_thread_list){lf_answer_tree(out), out->threads.items, out->threads.count};
+        **list = (lf_thread_list){lf_result_tree(out), out->threads.items, out->threads.count};
     }
     release_batches(&taken);
     return ok ? LF_OK : LF_NO_MEMORY;
 }
 
-static bool copy_finding(lf_answer *out, const lf_finding *finding, lf_time skew) {
+static bool copy_finding(lf_result *out, const lf_finding *finding, lf_time skew) {
     lf_finding_row row = lf_finding_shown(&out->store->stacks, finding, skew);
     row.first_member = out->members.count;
     if (!lf_array_reserve(&out->findings, 1) ||
-        !lf_array_reserve(&out->members, row.member_count) || !lf_answer_text(out, &row.summary) ||
-        !lf_answer_text(out, &row.operation)) {
+        !lf_array_reserve(&out->members, row.member_count) || !lf_result_text(out, &row.summary) ||
+        !lf_result_text(out, &row.operation)) {
         return false;
     }
     for (uint32_t i = 0; i < row.member_count; i++) {
         lf_member_row member = lf_member_shown(&out->store->stacks, &finding->cycle[i]);
-        if (!lf_answer_text(out, &member.name)) {
+        if (!lf_result_text(out, &member.name)) {
             return false;
         }
         copy_stack(out, &member.stack);
@@ -164,7 +164,7 @@ static int newest_first(const void *a, const void *b) {
 
 lf_status lf_store_list_findings(lf_store *store, uint32_t pid, lf_budget *budget,
                                  lf_finding_list **list) {
-    lf_answer *out = new_list(store, budget);
+    lf_result *out = new_list(store, budget);
     if (!out) {
         return LF_NO_MEMORY;
     }
@@ -185,15 +185,15 @@ lf_status lf_store_list_findings(lf_store *store, uint32_t pid, lf_budget *budge
     if (out->findings.count) {
         qsort(out->findings.items, out->findings.count, sizeof(lf_finding_row), newest_first);
     }
-    lf_answer_finish(out, true);
+    lf_result_finish(out, true);
     *list = &out->as.findings;
-    **list = (lf_finding_list){lf_answer_tree(out), out->findings.items, out->members.items,
+    **list = (lf_finding_list){lf_result_tree(out), out->findings.items, out->members.items,
                                out->findings.count, findings->dropped + left_out};
     return LF_OK;
 }
 
 /* Their rows may take a quarter of the room, and with their stacks three quarters. */
-static bool copy_groups(lf_answer *out, const ingested_batches *batches, lf_time skew) {
+static bool copy_groups(lf_result *out, const ingested_batches *batches, lf_time skew) {
     size_t most = out->taken / 4 / sizeof(lf_group_row);
     for (uint32_t i = 0; i < batches->readers.count; i++) {
         const lf_reader *reader = reader_at(batches, i);
@@ -215,7 +215,7 @@ static bool copy_groups(lf_answer *out, const ingested_batches *batches, lf_time
     return true;
 }
 
-static bool copy_task(lf_answer *out, const lf_parsed_task *task, lf_time skew) {
+static bool copy_task(lf_result *out, const lf_parsed_task *task, lf_time skew) {
     char name[LF_MAX_TEXT + 1];
     lf_utf8_clean(name, sizeof name, task->name);
     lf_task_row row = task->row;
@@ -223,14 +223,14 @@ static bool copy_task(lf_answer *out, const lf_parsed_task *task, lf_time skew) 
     row.since += skew;
     row.first_waiter = out->waiters.count;
     /* A task whose stack does not fit is better off on the next page, unless it is the first. */
-    return lf_array_reserve(&out->tasks, 1) && lf_answer_text(out, &row.name) &&
+    return lf_array_reserve(&out->tasks, 1) && lf_result_text(out, &row.name) &&
            lf_array_append(&out->waiters, task->waiters.data, row.waiter_count) &&
            (copy_stack(out, &row.stack) || !out->tasks.count) &&
            lf_array_append(&out->tasks, &row, 1);
 }
 
 /* Returns how many rows of the page it has got past. */
-static uint32_t copy_tasks(lf_answer *out, const ingested_batches *batches, uint32_t limit,
+static uint32_t copy_tasks(lf_result *out, const ingested_batches *batches, uint32_t limit,
                            lf_time skew) {
     uint32_t passed = 0;
     for (uint32_t i = 0; i < batches->readers.count; i++) {
@@ -256,7 +256,7 @@ static lf_status list_tasks(const ingested_batches *batches, lf_page page, lf_bu
         totals.total += listing->totals.total;
         totals.omitted += listing->totals.omitted;
     }
-    lf_answer *out = has_listing ? new_list(batches->store, budget) : NULL;
+    lf_result *out = has_listing ? new_list(batches->store, budget) : NULL;
     if (!out) {
         return has_listing ? LF_NO_MEMORY : LF_INVALID;
     }
@@ -265,12 +265,12 @@ static lf_status list_tasks(const ingested_batches *batches, lf_page page, lf_bu
     uint32_t passed = ok ? copy_tasks(out, batches, page.limit, skew) : 0;
     /* A client that follows the pages would never get past an empty one. */
     ok = ok && (passed || !page.limit || page.offset >= totals.total);
-    if (!lf_answer_finish(out, ok)) {
+    if (!lf_result_finish(out, ok)) {
         return LF_NO_MEMORY;
     }
     *list = &out->as.tasks;
     **list = (lf_task_list){
-        lf_answer_tree(out), out->groups.items, out->tasks.items, out->waiters.items,
+        lf_result_tree(out), out->groups.items, out->tasks.items, out->waiters.items,
         out->groups.count,   out->tasks.count,  totals,           (uint64_t)page.offset + passed};
     return LF_OK;
 }

@@ -4,7 +4,7 @@
 #include "store/query/result.h"
 
 /* Enough to add the folded set of labels to arrays of any size. */
-static size_t folded_room(const lf_answer *out) {
+static size_t folded_room(const lf_result *out) {
     return out->taken / 128 + 1024;
 }
 
@@ -29,7 +29,7 @@ typedef struct {
 enum { QUEUE_SIZE = 64, FEWEST_SLOTS = 256 };
 
 typedef struct {
-    lf_answer *out;
+    lf_result *out;
     lf_store *store;
     const lf_filter *filter;
     lf_modes packed;
@@ -55,14 +55,14 @@ static uint32_t add_sample(lf_array *samples, uint32_t stack, facets of) {
 /* Copies a stack along with its first sample, so that its weight always has a place. */
 static uint32_t admit(builder *self, uint32_t stack) {
     lf_array *samples = &self->out->samples;
-    uint32_t place = lf_array_reserve(samples, 1) ? lf_answer_stack(self->out, stack) : LF_NONE;
+    uint32_t place = lf_array_reserve(samples, 1) ? lf_result_stack(self->out, stack) : LF_NONE;
     return place == LF_NONE ? LF_NONE : add_sample(samples, place, (facets){.thread = LF_NONE});
 }
 
 /* Leaves in each node's `next` the sample that its weight goes to. */
 static bool admit_stacks(builder *self, uint32_t heaviest) {
     const lf_stacks *stacks = &self->store->stacks;
-    lf_answer *out = self->out;
+    lf_result *out = self->out;
     out->room.limit = out->taken / 4 * 3; /* the rest is for [overflow] and threads */
     uint32_t stack = heaviest;
     bool has_overflow = false;
@@ -169,9 +169,9 @@ static lf_packed_sample *sample_for(builder *self, const queued_row *row) {
 
 static facets facets_of(builder *self, lf_key key) {
     key = lf_filter_split(self->filter, key);
-    uint32_t thread = lf_answer_thread(self->out, key.thread, 0);
+    uint32_t thread = lf_result_thread(self->out, key.thread, 0);
     bool fits =
-        key.labels <= LF_FOLDED_LABELS || lf_answer_labels(self->out, key.labels) != LF_NONE;
+        key.labels <= LF_FOLDED_LABELS || lf_result_labels(self->out, key.labels) != LF_NONE;
     return (facets){thread == LF_NONE ? self->other : thread, fits ? key.labels : LF_FOLDED_LABELS,
                     (uint8_t)key.state};
 }
@@ -227,19 +227,19 @@ static void sum_stacks(builder *self) {
 }
 
 /* Gives the samples the places of their labels. Room for the folded set was kept for this. */
-static bool place_labels(lf_answer *out) {
+static bool place_labels(lf_result *out) {
     bool ok = true;
     for (uint32_t i = 0; i < out->samples.count; i++) {
         uint32_t *labels = &((lf_packed_sample *)lf_array_at(&out->samples, i))->labels;
         bool has_some = *labels != LF_NO_LABELS;
-        *labels = has_some ? lf_answer_labels(out, *labels) : LF_NONE;
+        *labels = has_some ? lf_result_labels(out, *labels) : LF_NONE;
         ok &= !has_some || *labels != LF_NONE;
     }
     return ok;
 }
 
 /* [other] is copied first in case room runs out. If it got no weight, it is taken out again. */
-static void drop_idle_other(lf_answer *out) {
+static void drop_idle_other(lf_result *out) {
     for (uint32_t i = 0; i < out->samples.count; i++) {
         if (((lf_packed_sample *)lf_array_at(&out->samples, i))->thread == 0) {
             return;
@@ -254,7 +254,7 @@ static void drop_idle_other(lf_answer *out) {
 
 lf_status lf_build_profile(lf_store *store, const lf_filter *filter, lf_sample_source source,
                            lf_budget *budget, lf_profile **profile) {
-    builder self = {.out = lf_answer_new(store, budget), .store = store, .filter = filter};
+    builder self = {.out = lf_result_new(store, budget), .store = store, .filter = filter};
     if (!self.out) {
         return LF_NO_MEMORY;
     }
@@ -270,7 +270,7 @@ lf_status lf_build_profile(lf_store *store, const lf_filter *filter, lf_sample_s
     lf_table_mark_all(&store->threads, 0);
     lf_table_mark_all(&store->labels.sets, 0);
     uint32_t heaviest = lf_filter_weigh(filter, &store->stacks, source);
-    self.other = lf_answer_thread(self.out, LF_OTHER_THREAD, 0);
+    self.other = lf_result_thread(self.out, LF_OTHER_THREAD, 0);
     bool ok = !lf_is_cancelled(source.cancel) && self.other != LF_NONE && grow_index(&self) &&
               admit_stacks(&self, heaviest);
     if (ok) {
@@ -290,8 +290,8 @@ lf_status lf_build_profile(lf_store *store, const lf_filter *filter, lf_sample_s
     lf_array_trim(&self.out->samples);
     self.out->room.limit = self.out->taken;
     ok = ok && place_labels(self.out);
-    lf_answer *out = self.out;
-    if (!lf_answer_finish(out, ok)) {
+    lf_result *out = self.out;
+    if (!lf_result_finish(out, ok)) {
         return source.cancel && source.cancel->was_seen ? LF_CANCELLED : LF_NO_MEMORY;
     }
     *profile = &out->as.profile;
@@ -300,7 +300,7 @@ lf_status lf_build_profile(lf_store *store, const lf_filter *filter, lf_sample_s
         .modes = lf_mode_bits(filter->mode),
         .lines = filter->lines,
         .split = filter->split,
-        .tree = lf_answer_tree(out),
+        .tree = lf_result_tree(out),
         .threads = out->threads.items,
         .thread_count = out->threads.count,
         .samples = out->samples.items,

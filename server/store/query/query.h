@@ -41,8 +41,8 @@ typedef struct {
 /* Frees any result of the functions below. Accepts NULL. */
 void lf_result_free(const void *result);
 
-/* A `release` for an lf_saved whose profile, lists and charts are such results. */
-void lf_saved_free_results(lf_saved *saved);
+/* A `release` for an lf_whole_profile whose profile, lists and charts are such results. */
+void lf_whole_profile_free_results(lf_whole_profile *saved);
 
 lf_status lf_store_query(lf_store *store, const lf_query *query, lf_budget *budget,
                          lf_profile **profile);

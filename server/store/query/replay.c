@@ -228,7 +228,7 @@ static void put_finding(replay_writer *self, const lf_finding *finding) {
     for (uint32_t i = 0; i < row->member_count; i++) {
         const lf_deadlock_member *member = &finding->cycle[i];
         members[i] =
-            (lf_record_member){member->thread, put_stack(self, member->stack), member->bond};
+            (lf_record_member){member->thread, put_stack(self, member->stack), member->waits_for};
     }
     for (uint32_t i = 0; i < row->member_count; i++) {
         lf_buffer_append(&self->tail, &members[i], sizeof *members);

@@ -8,14 +8,14 @@ static const char *as_offset(uint32_t offset) {
 }
 
 /* Of one field, in every row. */
-static void resolve(const lf_answer *self, const lf_array *rows, size_t field) {
+static void resolve(const lf_result *self, const lf_array *rows, size_t field) {
     for (uint32_t i = 0; i < rows->count; i++) {
         const char **text = (const char **)((char *)lf_array_at(rows, i) + field);
         *text = *text ? lf_array_at(&self->text, (uint32_t)((uintptr_t)*text - 1)) : NULL;
     }
 }
 
-static void each_array(lf_answer *self, void (*act)(lf_array *array)) {
+static void each_array(lf_result *self, void (*act)(lf_array *array)) {
     lf_array *arrays[] = {&self->text,     &self->frames,    &self->stacks, &self->threads,
                           &self->samples,  &self->groups,    &self->tasks,  &self->waiters,
                           &self->findings, &self->members,   &self->edges,  &self->cells,
@@ -26,7 +26,7 @@ static void each_array(lf_answer *self, void (*act)(lf_array *array)) {
 }
 
 void lf_result_free(const void *result) {
-    lf_answer *self = (lf_answer *)result;
+    lf_result *self = (lf_result *)result;
     if (self) {
         each_array(self, lf_array_release);
         lf_budget_give(self->payer, self->taken);
@@ -34,7 +34,7 @@ void lf_result_free(const void *result) {
     }
 }
 
-void lf_saved_free_results(lf_saved *saved) {
+void lf_whole_profile_free_results(lf_whole_profile *saved) {
     const void *results[] = {saved->profile, saved->findings, saved->threads,
                              saved->tasks,   saved->timeline, saved->lanes};
     for (size_t i = 0; i < sizeof results / sizeof *results; i++) {
@@ -42,12 +42,12 @@ void lf_saved_free_results(lf_saved *saved) {
     }
 }
 
-lf_answer *lf_answer_new(lf_store *store, lf_budget *payer) {
+lf_result *lf_result_new(lf_store *store, lf_budget *payer) {
     size_t limit = payer->limit;
     size_t used = payer->used;
     size_t room = limit > used ? (limit - used) / 2 : 0;
     room = room < LF_STORE_MAX_BYTES ? room : LF_STORE_MAX_BYTES;
-    lf_answer *self = room < LEAST_ROOM ? NULL : lf_alloc(payer, sizeof *self);
+    lf_result *self = room < LEAST_ROOM ? NULL : lf_alloc(payer, sizeof *self);
     if (!self || !lf_budget_take(payer, room)) {
         lf_free(payer, self);
         return NULL;
@@ -72,7 +72,7 @@ lf_answer *lf_answer_new(lf_store *store, lf_budget *payer) {
     return self;
 }
 
-bool lf_answer_finish(lf_answer *self, bool ok) {
+bool lf_result_finish(lf_result *self, bool ok) {
     if (!ok) {
         lf_result_free(self);
         return false;
@@ -94,12 +94,12 @@ bool lf_answer_finish(lf_answer *self, bool ok) {
     return true;
 }
 
-lf_stack_tree lf_answer_tree(const lf_answer *self) {
+lf_stack_tree lf_result_tree(const lf_result *self) {
     return (lf_stack_tree){self->frames.items, self->stacks.items, self->frames.count,
                            self->stacks.count};
 }
 
-bool lf_answer_text(lf_answer *self, const char **text) {
+bool lf_result_text(lf_result *self, const char **text) {
     const char *original = *text;
     *text = original ? as_offset(self->text.count) : NULL;
     return !original || lf_array_append(&self->text, original, strlen(original) + 1);
@@ -113,13 +113,13 @@ static uint32_t copy(lf_array *array, const void *items, size_t count, uint32_t 
     return *mark - 1;
 }
 
-static uint32_t copy_string(lf_answer *self, uint32_t string) {
+static uint32_t copy_string(lf_result *self, uint32_t string) {
     const lf_stacks *stacks = &self->store->stacks;
     const char *text = lf_stacks_text(stacks, string);
     return copy(&self->text, text, strlen(text) + 1, lf_table_mark(&stacks->strings, string));
 }
 
-static uint32_t copy_frame(lf_answer *self, uint32_t frame) {
+static uint32_t copy_frame(lf_result *self, uint32_t frame) {
     lf_frame_row *row = lf_table_at(&self->store->stacks.frames, frame);
     if (row->row.mark) {
         return row->row.mark - 1;
@@ -131,7 +131,7 @@ static uint32_t copy_frame(lf_answer *self, uint32_t frame) {
                                                   : copy(&self->frames, &made, 1, &row->row.mark);
 }
 
-uint32_t lf_answer_stack(lf_answer *self, uint32_t stack) {
+uint32_t lf_result_stack(lf_result *self, uint32_t stack) {
     const lf_stacks *stacks = &self->store->stacks;
     uint32_t path[LF_MAX_DEPTH];
     size_t depth = 0;
@@ -151,17 +151,17 @@ uint32_t lf_answer_stack(lf_answer *self, uint32_t stack) {
     return place;
 }
 
-uint32_t lf_answer_thread(lf_answer *self, uint32_t thread, lf_time skew) {
+uint32_t lf_result_thread(lf_result *self, uint32_t thread, lf_time skew) {
     uint32_t *mark = lf_table_mark(&self->store->threads, thread);
     if (*mark) {
         return *mark - 1;
     }
     lf_thread_row row = lf_store_thread_row(self->store, thread, skew);
     row.stack = LF_NONE;
-    return lf_answer_text(self, &row.name) ? copy(&self->threads, &row, 1, mark) : LF_NONE;
+    return lf_result_text(self, &row.name) ? copy(&self->threads, &row, 1, mark) : LF_NONE;
 }
 
-uint32_t lf_answer_labels(lf_answer *self, uint32_t set) {
+uint32_t lf_result_labels(lf_result *self, uint32_t set) {
     const lf_label_table *labels = &self->store->labels;
     lf_set_row *row = lf_labels_set(labels, set);
     if (row->row.mark) {

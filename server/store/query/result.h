@@ -36,23 +36,23 @@ typedef struct {
     lf_array cells;
     lf_array labels;
     lf_array label_sets;
-} lf_answer;
+} lf_result;
 
 /* The caller clears the marks of what it will copy. NULL without memory. */
-lf_answer *lf_answer_new(lf_store *store, lf_budget *payer);
+lf_result *lf_result_new(lf_store *store, lf_budget *payer);
 
 /* Each returns the place of the copy, or LF_NONE without room. A thread comes without a stack. */
-uint32_t lf_answer_stack(lf_answer *self, uint32_t stack);
-uint32_t lf_answer_thread(lf_answer *self, uint32_t thread, lf_time skew);
-uint32_t lf_answer_labels(lf_answer *self, uint32_t set);
+uint32_t lf_result_stack(lf_result *self, uint32_t stack);
+uint32_t lf_result_thread(lf_result *self, uint32_t thread, lf_time skew);
+uint32_t lf_result_labels(lf_result *self, uint32_t set);
 
 /* Copies a row's text, if it has any. What it leaves in `text` is readable only after the finish.
  */
-bool lf_answer_text(lf_answer *self, const char **text);
+bool lf_result_text(lf_result *self, const char **text);
 
 /* Makes its arrays final, for the caller to fill in `as`; or, unless `ok`, frees it. Returns `ok`.
  */
-bool lf_answer_finish(lf_answer *self, bool ok);
-lf_stack_tree lf_answer_tree(const lf_answer *self);
+bool lf_result_finish(lf_result *self, bool ok);
+lf_stack_tree lf_result_tree(const lf_result *self);
 
 #endif

@@ -14,7 +14,7 @@ typedef struct {
 
 typedef struct {
     lf_store *store;
-    lf_answer *out;
+    lf_result *out;
     lf_time totals[LF_SERIES];
     uint32_t candidates;
 
@@ -88,10 +88,10 @@ static void keep_best(lf_array *best, uint32_t limit) {
     best->count = best->count < limit ? best->count : limit;
 }
 
-/* Leaves marked the threads that have a lane, as `lf_answer_thread` does. False if some should
+/* Leaves marked the threads that have a lane, as `lf_result_thread` does. False if some should
  * have, and not one fits. */
 static bool choose(chart *self, uint32_t limit) {
-    lf_answer *out = self->out;
+    lf_result *out = self->out;
     size_t cells = (size_t)LF_SERIES * self->columns;
     size_t most =
         out->taken / (cells * sizeof(lf_time) + sizeof(lf_thread_row) + 4 * sizeof(lane_rank));
@@ -113,7 +113,7 @@ static bool choose(chart *self, uint32_t limit) {
     keep_best(&best, limit);
     for (uint32_t i = 0; i < best.count; i++) {
         uint32_t thread = ((lane_rank *)lf_array_at(&best, i))->thread;
-        if (!lf_array_reserve(&out->cells, cells) || lf_answer_thread(out, thread, 0) == LF_NONE) {
+        if (!lf_array_reserve(&out->cells, cells) || lf_result_thread(out, thread, 0) == LF_NONE) {
             ok = i > 0;
             break;
         }
@@ -169,7 +169,7 @@ static void fill_columns(chart *self) {
 
 lf_status lf_store_lanes(lf_store *store, const lf_query *query, uint32_t limit, lf_budget *budget,
                          lf_lanes **lanes) {
-    chart self = {.store = store, .out = lf_answer_new(store, budget)};
+    chart self = {.store = store, .out = lf_result_new(store, budget)};
     if (!self.out) {
         return LF_NO_MEMORY;
     }
@@ -185,8 +185,8 @@ lf_status lf_store_lanes(lf_store *store, const lf_query *query, uint32_t limit,
             fill_columns(&self);
         }
     }
-    lf_answer *out = self.out;
-    if (!lf_answer_finish(out, ok)) {
+    lf_result *out = self.out;
+    if (!lf_result_finish(out, ok)) {
         return LF_NO_MEMORY;
     }
     const lf_time *edges = out->edges.items;

@@ -37,7 +37,7 @@ static bool lay_out(lf_array *edges, const lf_series *series, lf_time from, lf_t
 }
 
 /* The last column takes the slots up to `end`, which may be beyond its edge. */
-static void fill(lf_answer *out, const lf_series *series, lf_time end) {
+static void fill(lf_result *out, const lf_series *series, lf_time end) {
     const lf_time *edges = out->edges.items;
     int64_t *cells = out->cells.items;
     uint32_t columns = out->edges.count - 1;
@@ -56,7 +56,7 @@ static void fill(lf_answer *out, const lf_series *series, lf_time end) {
 
 lf_status lf_store_timeline(lf_store *store, const lf_query *query, uint32_t points,
                             lf_budget *budget, lf_timeline_chart **timeline) {
-    lf_answer *out = lf_answer_new(store, budget);
+    lf_result *out = lf_result_new(store, budget);
     if (!out) {
         return LF_NO_MEMORY;
     }
@@ -83,7 +83,7 @@ lf_status lf_store_timeline(lf_store *store, const lf_query *query, uint32_t poi
             edges[i] += skew;
         }
     }
-    if (!lf_answer_finish(out, ok)) {
+    if (!lf_result_finish(out, ok)) {
         return LF_NO_MEMORY;
     }
     const lf_time *edges = out->edges.items;

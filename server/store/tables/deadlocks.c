@@ -25,7 +25,7 @@ bool lf_deadlocks_read(lf_reader *reader, lf_bytes content) {
                             .pid = reader->pid};
     bool ok = true;
     while (lf_take(&content, &member, sizeof member)) {
-        if (member.thread == LF_NO_THREAD || member.bond >= LF_BOND_COUNT ||
+        if (member.thread == LF_NO_THREAD || member.waits_for >= LF_DEADLOCK_WAITS ||
             has_member(&deadlock, member.thread)) {
             return false;
         }
@@ -33,7 +33,7 @@ bool lf_deadlocks_read(lf_reader *reader, lf_bytes content) {
         uint32_t known = lf_store_find_thread(store, (lf_thread_id){reader->pid, member.thread});
         uint32_t name = known == LF_NONE ? 0 : lf_store_thread(store, known)->name;
         deadlock.members[deadlock.count++] =
-            (lf_deadlock_member){member.thread, name, member.stack, member.bond};
+            (lf_deadlock_member){member.thread, name, member.stack, member.waits_for};
     }
     bool has_room = store->deadlocks.count < lf_store_sixteenths(store, 1) / sizeof deadlock;
     if (!has_room || !lf_array_append(&store->deadlocks, &deadlock, 1)) {

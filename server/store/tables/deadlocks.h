@@ -7,9 +7,9 @@
 
 typedef struct {
     uint32_t thread;
-    uint32_t name;  /* a string */
-    uint32_t stack; /* or LF_NONE */
-    uint32_t bond;  /* lf_bond */
+    uint32_t name;      /* a string */
+    uint32_t stack;     /* or LF_NONE */
+    uint32_t waits_for; /* lf_deadlock_wait */
 } lf_deadlock_member;
 
 typedef struct {

@@ -49,7 +49,7 @@ lf_finding_row lf_finding_shown(const lf_stacks *stacks, const lf_finding *findi
 
 lf_member_row lf_member_shown(const lf_stacks *stacks, const lf_deadlock_member *member) {
     return (lf_member_row){lf_stacks_text(stacks, member->name), member->thread, member->stack,
-                           member->bond};
+                           member->waits_for};
 }
 
 static size_t most_findings(const lf_store *store) {

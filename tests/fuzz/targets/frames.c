@@ -107,8 +107,8 @@ static void count_state(void *count, lf_py_thread thread, int rank) {
 static void check_threads(void) {
     size_t states = 0;
     bool several = false;
-    bool whole = lf_py_census(count_state, &states);
-    lf_py_census_stamp(&several);
+    bool whole = lf_py_list_states(count_state, &states);
+    lf_py_states_stamp(&several);
     lf_py_read_gil(world.thread);
     lf_py_is_in_gil(world.thread, world.thread.state);
     lf_py_now_running(world.thread);

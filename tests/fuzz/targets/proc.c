@@ -65,7 +65,7 @@ int __wrap_getsockname(int family, void *address, const socklen_t *size) {
 }
 
 static void read_task(void) {
-    lf_task_wait wait = lf_task_read_wait(1);
+    lf_kernel_wait wait = lf_kernel_read_wait(1);
     REQUIRE(opens);
     REQUIRE(wait.state < LF_STATE_COUNT && wait.state != LF_STATE_GIL_WAIT);
     REQUIRE(!wait.futex || wait.state == LF_STATE_LOCK_WAIT);

@@ -15,7 +15,7 @@ lf_bytes drain(lf_encoder *encoder) {
     return (lf_bytes){bytes, size};
 }
 
-lf_bytes export(lf_saved *saved, lf_encoding encoding) {
+lf_bytes export(lf_whole_profile *saved, lf_encoding encoding) {
     lf_encoder *encoder = lf_encoder_of(&rig.replies, saved, &encoding);
     /* Reading cannot fail, so it must need no more memory. */
     size_t limit = atomic_exchange(&rig.replies.limit, 0);
@@ -24,18 +24,18 @@ lf_bytes export(lf_saved *saved, lf_encoding encoding) {
     return bytes;
 }
 
-static void release(lf_saved *saved) {
+static void release(lf_whole_profile *saved) {
     lf_result_free(saved->owner);
 }
 
-lf_saved saved_of(lf_query query) {
+lf_whole_profile saved_of(lf_query query) {
     lf_profile *profile = ask(query);
-    return (lf_saved){
+    return (lf_whole_profile){
         .status = rig.status, .profile = profile, .release = release, .owner = profile};
 }
 
 lf_bytes export_query(lf_query query, lf_encoding encoding) {
-    lf_saved saved = saved_of(query);
+    lf_whole_profile saved = saved_of(query);
     return export(&saved, encoding);
 }
 

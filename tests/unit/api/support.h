@@ -13,7 +13,7 @@
 /* In chunks of every size. It frees the encoder. */
 lf_bytes drain(lf_encoder *encoder);
 
-lf_bytes export(lf_saved *saved, lf_encoding encoding);
+lf_bytes export(lf_whole_profile *saved, lf_encoding encoding);
 lf_bytes export_query(lf_query query, lf_encoding encoding);
 
 /* The text must be JSON, and nothing else. */
@@ -26,6 +26,6 @@ double number_at(const cJSON *json, const char *path);
 const char *printed_at(const cJSON *json, const char *path);
 
 /* The answer to a query, with the rig's status. */
-lf_saved saved_of(lf_query query);
+lf_whole_profile saved_of(lf_query query);
 
 #endif

@@ -130,7 +130,7 @@ static void an_export_is_whole_or_refused_however_little_memory_there_is(void **
         size_t size = export_as(format).size;
         lf_encoder *encoder = NULL;
         for (size_t room = 0; !encoder; room += 1000) {
-            lf_saved saved = saved_of(query_for(format));
+            lf_whole_profile saved = saved_of(query_for(format));
             rig.replies.limit = rig.replies.used + room;
             encoder = lf_encoder_of(&rig.replies, &saved, &encoding);
             rig.replies.limit = limit;

@@ -36,7 +36,7 @@ static void assert_holds(const cJSON *whole, const cJSON *part, const char *name
 
 static void version_1_is_read_and_written_again_with_nothing_lost(void **state) {
     (void)state;
-    lf_saved saved;
+    lf_whole_profile saved;
     lf_load_error error = {""};
     lf_load_request request = {.query.mode = LF_MODE_ALL};
     lf_status outcome = lf_saved_load(version_1(), &request, &rig.replies, &saved, &error);

@@ -50,7 +50,7 @@ static const char *make(const char *name, const char *content) {
 static const cJSON *reply_for(const char *name, const char *const *roots) {
     lf_source_file found;
     lf_source_read(&found, name, roots, &rig.replies);
-    lf_saved saved = saved_of((lf_query){.lines = true});
+    lf_whole_profile saved = saved_of((lf_query){.lines = true});
     saved.source = &(lf_source){
         name, found.note[0] ? found.note : NULL, {found.text.data, found.text.size}, false};
     const cJSON *json = json_of(export(&saved, (lf_encoding){.format = LF_FORMAT_SOURCE}));

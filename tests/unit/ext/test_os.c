@@ -33,16 +33,16 @@ TEST(every_method_reads_whole_or_fails) {
     munmap(pages, 2 * page);
 }
 
-static lf_task_wait wait_in(long call, const char *arguments) {
+static lf_kernel_wait wait_in(long call, const char *arguments) {
     char text[128];
     snprintf(text, sizeof text, "%ld %s 0x0 0x0 0x7ffd0000 0x7f000000\n", call, arguments);
-    return lf_task_parse_wait(text);
+    return lf_kernel_parse_wait(text);
 }
 
 TEST(a_system_call_names_the_wait) {
-    assert_int_equal(lf_task_parse_wait("running\n").state, LF_STATE_RUNNING);
-    assert_int_equal(lf_task_parse_wait("").state, LF_STATE_WAITING);
-    assert_int_equal(lf_task_parse_wait("-1 0x7ffd0000 0x7f000000\n").state, LF_STATE_WAITING);
+    assert_int_equal(lf_kernel_parse_wait("running\n").state, LF_STATE_RUNNING);
+    assert_int_equal(lf_kernel_parse_wait("").state, LF_STATE_WAITING);
+    assert_int_equal(lf_kernel_parse_wait("-1 0x7ffd0000 0x7f000000\n").state, LF_STATE_WAITING);
     assert_int_equal(wait_in(SYS_futex, "0x1234 0x89").state, LF_STATE_LOCK_WAIT);
     assert_int_equal(wait_in(SYS_futex, "0x1234 0x89").futex, 0x1234);
     assert_int_equal(wait_in(SYS_read, "0x3 0x1234").state, LF_STATE_IO_WAIT);
@@ -53,8 +53,8 @@ TEST(a_system_call_names_the_wait) {
 }
 
 TEST(a_pthread_gives_its_id_and_junk_gives_none) {
-    assert_int_equal(lf_task_of_pthread((lf_address)pthread_self()), syscall(SYS_gettid));
-    assert_int_equal(lf_task_of_pthread(4096), 0);
+    assert_int_equal(lf_kernel_tid_of_pthread((lf_address)pthread_self()), syscall(SYS_gettid));
+    assert_int_equal(lf_kernel_tid_of_pthread(4096), 0);
 }
 
 TEST(a_blocked_signal_shows) {

@@ -65,7 +65,7 @@ void resume_server(void) {
 
 void set_memory_limit(size_t limit) {
     pause_server();
-    lf_server_settings settings = lf_server_get_settings(server);
+    lf_options settings = lf_server_get_settings(server);
     settings.profiler_memory = limit;
     lf_server_set_settings(server, settings);
     resume_server();

@@ -146,7 +146,7 @@ static void new_settings_apply_at_once(void **state) {
     add_functions(40000);
     assert_true(memory_in_use() > 6 << 20);
     pause_server();
-    lf_server_settings settings = lf_server_get_settings(server);
+    lf_options settings = lf_server_get_settings(server);
     assert_int_equal(settings.hz, 7);
     settings.hz = 9;
     settings.profiler_memory = 8 << 20;

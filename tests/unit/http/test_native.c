@@ -10,7 +10,7 @@ static void assert_native(bool native, unsigned starts) {
 
 static void set_native(bool native) {
     pause_server();
-    lf_server_settings settings = lf_server_get_settings(server);
+    lf_options settings = lf_server_get_settings(server);
     settings.native = native;
     lf_server_set_settings(server, settings);
     resume_server();

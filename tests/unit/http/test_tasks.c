@@ -103,7 +103,7 @@ static void findings_follow_the_setting_and_end_with_a_stop(void **state) {
     assert_int_equal(cJSON_GetArraySize(last_field("findings")), 0);
 
     pause_server();
-    lf_server_settings settings = lf_server_get_settings(server);
+    lf_options settings = lf_server_get_settings(server);
     settings.blocked_after = 20 * LF_MILLISECOND;
     lf_server_set_settings(server, settings);
     resume_server();

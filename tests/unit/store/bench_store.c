@@ -104,7 +104,7 @@ static void answer(int question) {
         lf_stream_free(stream);
     } else if (question == CPU_JSON || question == ALL_JSON) {
         static char chunk[32 << 10];
-        lf_saved saved = {rig.status, ask(query), .release = lf_saved_free_results};
+        lf_whole_profile saved = {rig.status, ask(query), .release = lf_whole_profile_free_results};
         lf_encoder *encoder = lf_encoder_of(&rig.replies, &saved, &(lf_encoding){0});
         while (lf_encoder_read(encoder, chunk, sizeof chunk)) {
         }

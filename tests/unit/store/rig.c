@@ -265,7 +265,7 @@ digest digest_of(lf_profile *profile, lf_mode mode) {
 }
 
 const char *encode(const void *result, lf_format format) {
-    lf_saved saved = {.status = rig.status, .release = lf_saved_free_results};
+    lf_whole_profile saved = {.status = rig.status, .release = lf_whole_profile_free_results};
     saved.profile = format < LF_EXPORTS ? result : NULL;
     saved.threads = format == LF_FORMAT_THREADS ? result : NULL;
     saved.tasks = format == LF_FORMAT_TASKS ? result : NULL;

@@ -97,14 +97,14 @@ static void a_spin_and_a_regular_expression_read_differently(void **state) {
                       "The pattern may backtrack too much on this input.");
 }
 
-/* Of the threads from 1 on. The last has `bond`, and the others an owned lock. */
-static void put_circle(uint64_t id, uint32_t count, lf_bond bond) {
+/* Of the threads from 1 on. The last has `waits_for`, and the others an owned lock. */
+static void put_circle(uint64_t id, uint32_t count, lf_deadlock_wait waits_for) {
     lf_record_member members[LF_MAX_MEMBERS + 1] = {0};
     for (uint32_t i = 0; i < count; i++) {
         char text[64];
         snprintf(text, sizeof text, "f app.py %u;wait /lib/python3.13/threading.py 1", i + 1);
-        members[i] =
-            (lf_record_member){i + 1, put_mixed(text), i + 1 == count ? bond : LF_BOND_OWNED_LOCK};
+        members[i] = (lf_record_member){i + 1, put_mixed(text),
+                                        i + 1 == count ? waits_for : LF_WAITS_FOR_OWNED_LOCK};
     }
     put_deadlock(id, EPOCH, members, count);
 }
@@ -112,8 +112,8 @@ static void put_circle(uint64_t id, uint32_t count, lf_bond bond) {
 static void a_deadlock_has_its_shape(void **state) {
     (void)state;
     put_thread(1, "a");
-    lf_record_member members[] = {{1, put_mixed("f app.py 4"), LF_BOND_JOIN},
-                                  {2, LF_NO_STACK, LF_BOND_GIL}};
+    lf_record_member members[] = {{1, put_mixed("f app.py 4"), LF_WAITS_FOR_JOIN},
+                                  {2, LF_NO_STACK, LF_WAITS_FOR_GIL}};
     put_deadlock(5, EPOCH, members, 2);
     commit(EPOCH + 2 * LF_SECOND);
 #define STACK                                                                                      \
@@ -133,17 +133,17 @@ static void a_deadlock_reads_well_at_any_size(void **state) {
     (void)state;
     put_thread(1, "a");
     put_thread(2, "b");
-    put_circle(1, 1, LF_BOND_ENTERED_LOCK);
+    put_circle(1, 1, LF_WAITS_FOR_ENTERED_LOCK);
     commit_and_expect("deadlock",
                       "Deadlock: a waits in f (app.py:1) for a lock that it holds itself.");
-    put_circle(2, 2, LF_BOND_UNOWNED_LOCK);
+    put_circle(2, 2, LF_WAITS_FOR_UNOWNED_LOCK);
     commit_and_expect(
         "deadlock",
         "Likely deadlock: a waits in f (app.py:1) for a lock that b holds, and b waits in "
         "f (app.py:2) for a lock that a may hold. One lock or more has no recorded owner, so this "
         "is not certain.");
     assert_has(encode(ask_findings(), LF_FORMAT_FINDINGS), "\"certain\":false");
-    put_circle(3, LF_MAX_MEMBERS, LF_BOND_OWNED_LOCK);
+    put_circle(3, LF_MAX_MEMBERS, LF_WAITS_FOR_OWNED_LOCK);
     commit(rig.now);
     assert_has(encode(ask_findings(), LF_FORMAT_FINDINGS),
                "thread 5 holds, and so on round a circle of 16 threads.\"");
@@ -154,8 +154,8 @@ static void a_deadlock_reads_well_at_any_size(void **state) {
         put_frames(&(lf_record_frame){put_function(lf_bytes_of(name), name, 1), INT32_MAX}, 1);
     put_thread(1, name);
     put_thread(2, name);
-    put_deadlock(4, EPOCH, (lf_record_member[]){{1, stack, LF_BOND_UNOWNED_LOCK}, {2, stack, 0}},
-                 2);
+    put_deadlock(4, EPOCH,
+                 (lf_record_member[]){{1, stack, LF_WAITS_FOR_UNOWNED_LOCK}, {2, stack, 0}}, 2);
     commit(rig.now);
     assert_has(encode(ask_findings(), LF_FORMAT_FINDINGS),
                "x may hold, and so on round a circle of 2 threads. One lock or more has no "
@@ -168,7 +168,7 @@ static void a_deadlock_lasts_while_batches_have_it(void **state) {
     for (int i = 0; i < 3; i++) {
         put_unique_stack(9);
         put_thread(1, i ? "renamed" : "first");
-        put_circle(1, 3, LF_BOND_JOIN);
+        put_circle(1, 3, LF_WAITS_FOR_JOIN);
         commit(rig.now + LF_SECOND);
         client_poll(&view);
         client_check_findings(&view);
@@ -179,7 +179,7 @@ static void a_deadlock_lasts_while_batches_have_it(void **state) {
     }
     /* The name outlives its thread, and a collection. */
     put_event(LF_RECORD_EXIT, rig.now, 1);
-    put_circle(2, 1, LF_BOND_JOIN);
+    put_circle(2, 1, LF_WAITS_FOR_JOIN);
     commit(rig.now + LF_SECOND);
     assert_counts(2, 1);
     lf_store_note_stop(rig.store);
@@ -198,9 +198,9 @@ static void a_deadlock_lasts_while_batches_have_it(void **state) {
 
 static void deadlocks_that_make_no_sense_are_counted(void **state) {
     (void)state;
-    put_circle(1, 0, LF_BOND_JOIN);
-    put_circle(2, LF_MAX_MEMBERS + 1, LF_BOND_JOIN);
-    put_circle(3, 2, LF_BOND_COUNT);
+    put_circle(1, 0, LF_WAITS_FOR_JOIN);
+    put_circle(2, LF_MAX_MEMBERS + 1, LF_WAITS_FOR_JOIN);
+    put_circle(3, 2, LF_DEADLOCK_WAITS);
     put_deadlock(4, 0, &(lf_record_member){1, LF_NO_STACK, 0}, 1);
     put_deadlock(5, EPOCH, &(lf_record_member){LF_NO_THREAD, LF_NO_STACK, 0}, 1);
     put_deadlock(6, EPOCH, (lf_record_member[]){{1, LF_NO_STACK, 0}, {1, LF_NO_STACK, 0}}, 2);
@@ -225,13 +225,13 @@ static void a_flood_hides_no_hang_from_a_small_reply(void **state) {
     rig.replies.limit = MIB / 6;
     for (int is_over = 1; is_over >= 0; is_over--) {
         lf_store_reset(rig.store);
-        put_circle(1, 2, LF_BOND_JOIN);
+        put_circle(1, 2, LF_WAITS_FOR_JOIN);
         commit(rig.now + LF_SECOND);
         lf_finding_list *list = ask_findings();
         uint64_t id = list->findings[0].id;
         lf_result_free(list);
         block_loops(1500, is_over);
-        put_circle(1, 2, LF_BOND_JOIN);
+        put_circle(1, 2, LF_WAITS_FOR_JOIN);
         commit(rig.now + LF_SECOND);
 
         list = ask_findings();

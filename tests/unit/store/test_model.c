@@ -135,7 +135,7 @@ static void report_deadlock(void) {
     lf_record_member members[THREADS];
     uint32_t count = model.deadlock ? model.deadlock % THREADS + 1 : 0;
     for (uint32_t i = 0; i < count; i++) {
-        members[i] = (lf_record_member){100 + i, put_stack(pick(3), 11), pick(LF_BOND_COUNT)};
+        members[i] = (lf_record_member){100 + i, put_stack(pick(3), 11), pick(LF_DEADLOCK_WAITS)};
     }
     if (count) {
         put_deadlock(model.deadlock, EPOCH, members, count);

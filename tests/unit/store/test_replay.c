@@ -40,8 +40,9 @@ static void findings_that_are_over_come_along_and_are_no_news(void **state) {
     (void)state;
     put_thread(7, "left");
     put_thread(8, "right");
-    lf_record_member members[] = {{7, put_mixed("a app.py 2;lock libc.so 0"), LF_BOND_OWNED_LOCK},
-                                  {8, LF_NO_STACK, LF_BOND_UNOWNED_LOCK}};
+    lf_record_member members[] = {
+        {7, put_mixed("a app.py 2;lock libc.so 0"), LF_WAITS_FOR_OWNED_LOCK},
+        {8, LF_NO_STACK, LF_WAITS_FOR_UNOWNED_LOCK}};
     put_deadlock(1, EPOCH, members, 2);
     commit(EPOCH + LF_SECOND);
     put_slow_call((lf_record_slow_call){9, EPOCH, rig.now, 7, put_stack(1, 11), .is_over = 1},

@@ -117,7 +117,7 @@ static void a_crowd_of_them_leaves_room_for_a_deadlock(void **state) {
     for (uint64_t call = 1; call <= 3000; call++) {
         tell(call, 5, NULL, 0, false);
     }
-    put_deadlock(1, EPOCH, &(lf_record_member){7, LF_NO_STACK, LF_BOND_OWNED_LOCK}, 1);
+    put_deadlock(1, EPOCH, &(lf_record_member){7, LF_NO_STACK, LF_WAITS_FOR_OWNED_LOCK}, 1);
     commit(EPOCH + 5 * LF_SECOND);
     lf_finding_list *list = ask_findings();
     assert_int_equal(list->finding_count, 1000);

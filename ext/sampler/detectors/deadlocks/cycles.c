@@ -17,14 +17,14 @@ enum { MAX_SCANS = 4 * LF_MAX_MEMBERS };
 
 static bool visit(cycle_search *self, const lf_thread_view *thread);
 
-static bool follow(cycle_search *self, const lf_thread_view *from, lf_bond bond,
+static bool follow(cycle_search *self, const lf_thread_view *from, lf_deadlock_wait waits_for,
                    const lf_thread_view *to) {
     lf_cycle *path = self->path;
     if (!to || path->count == LF_MAX_MEMBERS) {
         return false;
     }
     path->members[path->count].thread = from;
-    path->members[path->count++].bond = bond;
+    path->members[path->count++].waits_for = waits_for;
     bool closes = to == self->start || visit(self, to);
     path->count -= !closes;
     return closes;
@@ -37,7 +37,7 @@ static bool follow_gil(cycle_search *self, const lf_thread_view *thread) {
     return thread->position.state == LF_STATE_GIL_WAIT &&
            thread->position_seen > start->position.time &&
            lf_py_read_gil(thread->python).holder == start->python.state &&
-           follow(self, thread, LF_BOND_GIL, start);
+           follow(self, thread, LF_WAITS_FOR_GIL, start);
 }
 
 static const lf_py_held_lock *hold_on(const lf_thread_view *thread, lf_address lock) {
@@ -58,7 +58,7 @@ static bool follow_lock(cycle_search *self, const lf_thread_view *thread) {
     const lf_sampler_view *view = self->deadlocks->view;
     lf_address lock = thread->deadlocks->waiter->wait.lock;
     const lf_thread_view *holder = NULL;
-    lf_bond bond = LF_BOND_ENTERED_LOCK;
+    lf_deadlock_wait waits_for = LF_WAITS_FOR_ENTERED_LOCK;
     size_t holders = 0;
     bool is_explained = false;
     for (size_t i = 0; i < view->thread_count; i++) {
@@ -67,7 +67,8 @@ static bool follow_lock(cycle_search *self, const lf_thread_view *thread) {
         if (hold && hold->kind != LF_PY_HELD_PERHAPS) {
             holders++;
             holder = other;
-            bond = hold->kind == LF_PY_HELD_UNTIL_EXIT ? LF_BOND_JOIN : LF_BOND_ENTERED_LOCK;
+            waits_for =
+                hold->kind == LF_PY_HELD_UNTIL_EXIT ? LF_WAITS_FOR_JOIN : LF_WAITS_FOR_ENTERED_LOCK;
         }
         is_explained =
             is_explained || (other->deadlocks->waiter && other->deadlocks->waiter->is_in_cycle &&
@@ -75,11 +76,11 @@ static bool follow_lock(cycle_search *self, const lf_thread_view *thread) {
     }
     /* If two are inside it, it has been released behind the back of one. */
     if (holders) {
-        return holders == 1 && follow(self, thread, bond, holder);
+        return holders == 1 && follow(self, thread, waits_for, holder);
     }
     for (size_t i = 0; self->may_guess && !is_explained && i < view->thread_count; i++) {
         const lf_thread_view *other = view->threads[i];
-        if (hold_on(other, lock) && follow(self, thread, LF_BOND_UNOWNED_LOCK, other)) {
+        if (hold_on(other, lock) && follow(self, thread, LF_WAITS_FOR_UNOWNED_LOCK, other)) {
             return true;
         }
     }
@@ -100,8 +101,9 @@ static bool visit(cycle_search *self, const lf_thread_view *thread) {
     if (waiter->wait.kind == LF_PY_WAIT_LOCK) {
         return self->scans-- > 0 && follow_lock(self, thread);
     }
-    lf_bond bond = waiter->wait.kind == LF_PY_WAIT_JOIN ? LF_BOND_JOIN : LF_BOND_OWNED_LOCK;
-    return follow(self, thread, bond, lf_waiter_owner(self->deadlocks, waiter));
+    lf_deadlock_wait waits_for =
+        waiter->wait.kind == LF_PY_WAIT_JOIN ? LF_WAITS_FOR_JOIN : LF_WAITS_FOR_OWNED_LOCK;
+    return follow(self, thread, waits_for, lf_waiter_owner(self->deadlocks, waiter));
 }
 
 bool lf_cycle_find(lf_deadlocks *deadlocks, const lf_thread_view *start, lf_search_depth kind,
@@ -116,7 +118,7 @@ bool lf_cycle_find(lf_deadlocks *deadlocks, const lf_thread_view *start, lf_sear
     for (size_t i = 0; i < cycle->count; i++) {
         const lf_thread_view *thread = cycle->members[i].thread;
         lf_time since =
-            cycle->members[i].bond == LF_BOND_GIL ? 0 : thread->deadlocks->waiter->since;
+            cycle->members[i].waits_for == LF_WAITS_FOR_GIL ? 0 : thread->deadlocks->waiter->since;
         cycle->record.start = since > cycle->record.start ? since : cycle->record.start;
     }
     return true;

@@ -145,7 +145,8 @@ static bool examine_and_search(lf_deadlocks *deadlocks, lf_time now) {
 /* The sampler may take a while to notice that an idle thread has run. */
 static bool still_holds(const lf_cycle *cycle) {
     for (size_t i = 0; i < cycle->count; i++) {
-        if (cycle->members[i].bond != LF_BOND_GIL && lf_waiter_has_run(cycle->members[i].thread)) {
+        if (cycle->members[i].waits_for != LF_WAITS_FOR_GIL &&
+            lf_waiter_has_run(cycle->members[i].thread)) {
             return false;
         }
     }
@@ -161,7 +162,7 @@ static void report(lf_deadlocks *deadlocks, const lf_cycle *cycle) {
         members[i] = (lf_record_member){
             .thread = (uint32_t)thread->tid,
             .stack = lf_batch_stack(deadlocks->view->batch, &stack),
-            .bond = cycle->members[i].bond,
+            .waits_for = cycle->members[i].waits_for,
         };
     }
     lf_batch_write(deadlocks->view->batch, LF_RECORD_DEADLOCK, &cycle->record, sizeof cycle->record,

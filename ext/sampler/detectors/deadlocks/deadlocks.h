@@ -20,7 +20,7 @@ struct lf_thread_deadlocks {
 lf_deadlocks *lf_deadlocks_new(const lf_sampler_view *view);
 
 /* A poll has found the thread off the CPU, in this wait. */
-void lf_deadlocks_see(const lf_thread_view *thread, const lf_task_wait *wait,
+void lf_deadlocks_see(const lf_thread_view *thread, const lf_kernel_wait *wait,
                       const lf_stack *stack);
 
 /* At the end of each batch while sampling, after the threads' positions. */

@@ -34,7 +34,7 @@ typedef struct lf_cycle {
     size_t count;
     struct {
         const lf_thread_view *thread; /* it has a waiter, unless it waits for the GIL */
-        lf_bond bond;
+        lf_deadlock_wait waits_for;
     } members[LF_MAX_MEMBERS];
 } lf_cycle;
 

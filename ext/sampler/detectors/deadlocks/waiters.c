@@ -37,7 +37,7 @@ bool lf_waiter_has_run(const lf_thread_view *thread) {
     return !clock_reads(thread, thread->deadlocks->waiter->cpu_ns);
 }
 
-void lf_deadlocks_see(const lf_thread_view *thread, const lf_task_wait *wait,
+void lf_deadlocks_see(const lf_thread_view *thread, const lf_kernel_wait *wait,
                       const lf_stack *stack) {
     thread->deadlocks->has_timeout = wait->futex && !wait->is_endless;
     thread->deadlocks->has_left = false;
@@ -65,7 +65,7 @@ bool lf_waiter_examine(lf_deadlocks *deadlocks, const lf_thread_view *thread,
         .since = thread->position.time,
         .holds_gil = thread->position.holds_gil,
     };
-    lf_task_wait wait = lf_task_read_wait(thread->tid);
+    lf_kernel_wait wait = lf_kernel_read_wait(thread->tid);
     if (wait.is_endless) {
         found.wait = lf_py_read_wait(reader, thread->python, wait.futex);
         found.mutex = !found.wait.kind && owner_of_mutex(wait.futex) ? wait.futex : 0;
@@ -93,6 +93,6 @@ bool lf_waiter_examine(lf_deadlocks *deadlocks, const lf_thread_view *thread,
 
 const lf_thread_view *lf_waiter_owner(const lf_deadlocks *deadlocks, const lf_lock_waiter *waiter) {
     int tid = waiter->mutex ? owner_of_mutex(waiter->mutex)
-                            : lf_task_of_pthread(lf_read_pointer(waiter->wait.owner));
+                            : lf_kernel_tid_of_pthread(lf_read_pointer(waiter->wait.owner));
     return tid ? deadlocks->view->find_thread(deadlocks->view, tid) : NULL;
 }

@@ -1,7 +1,7 @@
 /* Tells cheaply that no other thread has run Python: to do so, it must ask for the GIL.
  * Callable anywhere, the signal handler too. */
-#ifndef LF_PYTHON_TURNS_H
-#define LF_PYTHON_TURNS_H
+#ifndef LF_PYTHON_GIL_STAMP_H
+#define LF_PYTHON_GIL_STAMP_H
 
 #include "os/memory.h"
 
@@ -10,9 +10,9 @@ typedef struct {
      * 0 on a build that may have none. */
     uint64_t stamp;
     lf_address last_holder; /* a state */
-} lf_py_turns;
+} lf_py_gil_stamp;
 
 /* Of the main interpreter's GIL. */
-lf_py_turns lf_py_read_turns(void);
+lf_py_gil_stamp lf_py_read_gil_stamp(void);
 
 #endif
