@@ -1,4 +1,4 @@
-"""Loads that a sampler easily gets wrong, under the default settings (W7, W12)."""
+"""Loads that a sampler easily gets wrong, under the default settings."""
 
 import contextlib
 import os

@@ -1,4 +1,4 @@
-"""Every way out gives the usual status, and nothing more on stderr (H6)."""
+"""Every way out gives the usual status, and nothing more on stderr."""
 
 import contextlib
 import signal

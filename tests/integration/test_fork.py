@@ -1,4 +1,4 @@
-"""A fork harms neither parent nor child (H2)."""
+"""A fork harms neither parent nor child."""
 
 import threading
 

@@ -1,4 +1,4 @@
-"""Other tools, and the host's own use of signals and stacks, work as without us (H1, H3, H4)."""
+"""Other tools, and the host's own use of signals and stacks, work as without us."""
 
 import signal
 

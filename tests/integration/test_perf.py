@@ -1,4 +1,4 @@
-"""Work that is in step with the kernel's tick, with capture=perf and without (W12, H5)."""
+"""Work that is in step with the kernel's tick, with capture=perf and without."""
 
 import platform
 

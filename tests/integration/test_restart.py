@@ -1,4 +1,4 @@
-"""Starting and stopping, again and again and from several threads, leaves nothing behind (H11)."""
+"""Starting and stopping, again and again and from several threads, leaves nothing behind."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""What the kernel or the host takes away gives a fallback or a message, never silence (H8)."""
+"""What the kernel or the host takes away gives a fallback or a message, never silence."""
 
 import platform
 

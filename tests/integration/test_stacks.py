@@ -1,4 +1,4 @@
-"""Only stacks that existed, with the right names and lines (W1, W3 to W6)."""
+"""Only stacks that existed, with the right names and lines."""
 
 import runpy
 import sys

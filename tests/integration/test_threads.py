@@ -1,4 +1,4 @@
-"""The thread list describes now, whatever the program is doing, sampling or not (S1)."""
+"""The thread list describes now, whatever the program is doing, sampling or not."""
 
 import json
 import sys

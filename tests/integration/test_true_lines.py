@@ -1,4 +1,4 @@
-"""A sample has the line that ran, or none; and the name of the code that ran (W3, W4)."""
+"""A sample has the line that ran, or none; and the name of the code that ran."""
 
 import collections
 import sys

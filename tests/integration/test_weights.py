@@ -1,4 +1,4 @@
-"""The weights are the clocks', whatever the machine is doing (W2, W11, H5)."""
+"""The weights are the clocks', whatever the machine is doing."""
 
 import json
 import os
