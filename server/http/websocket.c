@@ -66,6 +66,10 @@ static bool is_due(const lf_websockets *websockets, const client *each) {
            (!each->has_snapshot || each->generation != websockets->profiler->generation);
 }
 
+static bool needs_snapshot(const client *each) {
+    return !each->has_snapshot || lf_stream_needs_snapshot(each->connection->reply.stream);
+}
+
 /* Only now that the client can take a message is one made, so none ever queues behind another. */
 static bool send_message(lf_websockets *websockets, client *to) {
     lf_profiler *profiler = websockets->profiler;
@@ -314,7 +318,7 @@ void lf_websockets_watch(lf_websockets *websockets, lf_poll_set *poll_set) {
 
 void lf_websockets_turn(lf_websockets *websockets, const lf_poll_set *poll_set) {
     bool has_work = false;
-    bool has_room = false; /* a client has, for a message that is due */
+    bool sends_snapshot = false;
     EACH_CLIENT(each, websockets) {
         if (!each->socket.held || websockets->lost) {
             continue;
@@ -327,10 +331,11 @@ void lf_websockets_turn(lf_websockets *websockets, const lf_poll_set *poll_set) 
         each->read_at = events & POLLIN ? poll_set->woken_at : each->read_at;
         each->progress_at = events & POLLOUT ? poll_set->woken_at : each->progress_at;
         has_work = has_work || due || events;
-        has_room = has_room || (due && !lws_send_pipe_choked(each->handle));
+        sends_snapshot =
+            sends_snapshot || (due && !lws_send_pipe_choked(each->handle) && needs_snapshot(each));
     }
-    if (has_room) {
-        lf_profiler_make_room(websockets->profiler); /* the message may be a new snapshot */
+    if (sends_snapshot) {
+        lf_profiler_make_room(websockets->profiler);
     }
     if (has_work) {
         lf_allow_forks(true);

@@ -1,4 +1,4 @@
-"""Every export holds the same stacks, whatever their names and their depth (W6)."""
+"""Every export holds the same stacks, whatever their names and their depth."""
 
 import json
 import unicodedata

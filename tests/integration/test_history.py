@@ -81,6 +81,9 @@ NOVELTIES = """
 
     async def request(number, seconds):
         for part in range(3):
+            for unsampled in range(30):  # faster than names go out of use, on any machine
+                with liveflame.label(request=f"{number}.{part}.{unsampled}"):
+                    pass
             with liveflame.operation("serve"), liveflame.label(request=f"{number}.{part}"):
                 chain(number)(seconds / 3)
                 await asyncio.sleep(0)

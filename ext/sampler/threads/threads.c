@@ -293,9 +293,11 @@ void lf_threads_poll(lf_threads *self, lf_poll_kind kind, unsigned stretch) {
         lf_time interval = self->policy.interval;
         self->totals.polled += lf_time_min(now - self->policy.polled, interval * stretch * 3 / 2) *
                                self->view.period / interval;
+        /* A coarse CPU clock can charge a whole tick for a poll that took far less. */
+        int64_t cost_ns = lf_time_min(lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID) - began_ns,
+                                      (lf_clock_now() - now) * 1000);
         /* The samples of a long sleep would have cost as much at any rate. */
-        int64_t cost_ns = (lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID) - began_ns) / stretch;
-        lf_poll_policy_on_poll(&self->policy, now, cost_ns, self->poll.reads,
+        lf_poll_policy_on_poll(&self->policy, now, cost_ns / stretch, self->poll.reads,
                                lf_tasks_exist(self->observers->tasks));
         self->ledger.poll_interval = self->policy.interval;
         self->ledger.longest_interval = self->policy.interval * stretch;

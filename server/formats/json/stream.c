@@ -22,6 +22,10 @@ lf_stream *lf_stream_new(lf_store *store, const lf_query *query, lf_budget *budg
     return stream;
 }
 
+bool lf_stream_needs_snapshot(const lf_stream *stream) {
+    return lf_view_needs_snapshot(stream->view);
+}
+
 void lf_stream_free(lf_stream *stream) {
     if (stream) {
         lf_view_free(stream->view);

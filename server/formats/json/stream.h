@@ -22,6 +22,9 @@ lf_stream *lf_stream_new(lf_store *store, const lf_query *query, lf_budget *budg
  * LF_NO_MEMORY: `out` has its old content, and no `seq` was used. Try again later. */
 lf_status lf_stream_next(lf_stream *stream, const lf_server_status *status, lf_buffer *out);
 
+/* As `lf_view_needs_snapshot`. */
+bool lf_stream_needs_snapshot(const lf_stream *stream);
+
 /* Accepts NULL. */
 void lf_stream_free(lf_stream *stream);
 

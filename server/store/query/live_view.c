@@ -356,6 +356,10 @@ static bool hides_too_much(const lf_view *view) {
            view->subscription.store->watermark - view->snapshot_at >= 10 * LF_SECOND;
 }
 
+bool lf_view_needs_snapshot(const lf_view *view) {
+    return view->subscription.is_stale || hides_too_much(view);
+}
+
 /* `to` is empty, and of the same kind and budget. */
 static void hand_over(lf_array *from, lf_array *to) {
     lf_array empty = *to;
@@ -367,8 +371,7 @@ static bool make_delta(lf_view *view, size_t room, lf_time skew, lf_update *upda
     lf_subscription *subscription = &view->subscription;
     lf_subscription_slide(subscription, lf_window_start(subscription->store, view->last));
     update_builder self;
-    if (subscription->is_stale || hides_too_much(view) ||
-        !start_update(&self, view, room, update)) {
+    if (lf_view_needs_snapshot(view) || !start_update(&self, view, room, update)) {
         return false;
     }
     bool whole = add_threads(&self, subscription->batches, skew) &&

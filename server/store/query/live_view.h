@@ -61,6 +61,9 @@ void lf_view_free(lf_view *view);
 bool lf_view_update(lf_view *view, size_t room, lf_update *update);
 void lf_update_release(lf_update *update);
 
+/* Whether the next update is known to be a snapshot, which takes far more room than a delta. */
+bool lf_view_needs_snapshot(const lf_view *view);
+
 /* The last update did not reach the client, so the next is a snapshot. */
 void lf_view_restart(lf_view *view);
 
