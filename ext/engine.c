@@ -44,7 +44,7 @@ static _Thread_local struct {
     bool expected;
     bool locked;
     bool paused;
-    bool holds_sampler;
+    bool has_sampler_running;
 } forking;
 
 /* Handles carry the generation above the server's own ids. */
@@ -148,26 +148,27 @@ static bool lock_or_give_up(void) {
 }
 
 /* A child inherits every lock that another thread held, the allocator's too. So our threads are
- * joined or held before a fork, and go on after it. */
+ * joined before a fork, or kept from taking any. */
 static void before_fork(void) {
     forking.locked = lock_or_give_up();
-    forking.paused = forking.holds_sampler = false;
+    forking.paused = forking.has_sampler_running = false;
     if (forking.locked && engine.server) {
         /* From 3.12, os.fork() warns if the process has other threads. */
         bool counts_threads = forking.expected && strverscmp(engine.program.python, "3.12") >= 0;
         bool is_ready = lf_server_prepare_fork(engine.server, counts_threads);
         bool threads_stay = lf_server_thread(engine.server)->started;
-        forking.holds_sampler = threads_stay && lf_sampler_hold(engine.sampler);
+        forking.has_sampler_running = threads_stay && lf_sampler_prepare_fork();
         forking.paused =
-            (threads_stay ? forking.holds_sampler : lf_sampler_pause(engine.sampler)) && is_ready;
+            (threads_stay ? forking.has_sampler_running : lf_sampler_pause(engine.sampler)) &&
+            is_ready;
     }
 }
 
 static void after_fork_in_parent(void) {
     if (forking.locked) {
         int saved_errno = errno;
-        if (forking.holds_sampler) {
-            lf_sampler_release(engine.sampler);
+        if (forking.has_sampler_running) {
+            lf_sampler_finish_fork();
         }
         if (!forking.expected) {
             settle();
@@ -180,6 +181,9 @@ static void after_fork_in_parent(void) {
 
 /* The child keeps none of the parent's descriptors, and leaves its memory untouched and shared. */
 static void after_fork_in_child(void) {
+    if (forking.has_sampler_running) {
+        lf_sampler_finish_fork();
+    }
     if (forking.paused) {
         lf_server_abandon(engine.server);
     }

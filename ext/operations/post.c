@@ -40,8 +40,10 @@ static void after_fork_in_child(void) {
     }
     for (lf_counter *counter = board->counters; counter < board->counters + board->counter_count;
          counter++) {
-        for (size_t i = 0; counter->has_new_counts && i < LF_BINS; i++) {
-            counter->bins[i] = 0;
+        for (size_t i = 0; i < LF_BINS; i++) {
+            if (counter->bins[i]) { /* a write would copy the page */
+                counter->bins[i] = 0;
+            }
         }
     }
 }

@@ -65,9 +65,20 @@ void lf_known_code_watch(void) {
     }
 }
 
+static void empty_slots(void) {
+    for (size_t i = 0; i < (size_t)BUCKETS * SLOTS; i++) {
+        atomic_store_explicit(&slots[i / SLOTS][i % SLOTS], 0, memory_order_relaxed);
+    }
+    atomic_thread_fence(memory_order_seq_cst);
+}
+
 void lf_known_code_charge(lf_budget *budget) {
+    /* A fork may have found the parent's sampler in the middle of a change. */
+    empty_slots();
     known.budget = budget;
-    budget->used += known.used; /* what a forked child has inherited */
+    known.used = 0;
+    known.is_spent = false;
+    known.last_id += known.last_id < UINT32_MAX;
 }
 
 lf_code *lf_known_code_find(lf_address address) {
@@ -101,9 +112,7 @@ static bool make_room(size_t size) {
     if (known.used + size <= (limit < MAX_BYTES ? limit : MAX_BYTES)) {
         return true;
     }
-    for (size_t i = 0; i < (size_t)BUCKETS * SLOTS; i++) {
-        slots[i / SLOTS][i % SLOTS] = 0;
-    }
+    empty_slots();
     known.is_spent = true;
     return false;
 }

@@ -1,6 +1,6 @@
 /* The code objects that have been copied already, by address, so that a sample reads no name or
  * line table. An address leaves the table as its object is freed: no other object can get its name.
- * There is one table in a process, and a forked child keeps it.
+ * There is one table in a process, and a forked child starts it anew.
  * For whoever holds the sampler's lock, except where noted. */
 #ifndef LF_PYTHON_KNOWN_CODE_H
 #define LF_PYTHON_KNOWN_CODE_H

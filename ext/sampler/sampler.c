@@ -3,6 +3,7 @@
 #include "base/fork_gate.h"
 #include "os/alarm.h"
 #include "os/kernel.h"
+#include "os/native/unwinder.h"
 #include "os/object_set.h"
 #include "os/thread_info.h"
 #include "python/layout.h"
@@ -183,7 +184,8 @@ static void perform(lf_sampler *sampler, void (*job)(lf_sampler *, void *), void
     }
     sampler->job = job;
     sampler->job_argument = argument;
-    bool were_allowed = lf_allow_forks(true); /* a fork holds or joins our thread by itself */
+    bool were_allowed =
+        lf_allow_forks(true); /* if a fork joins our thread, that does the job first */
     unlock_and_wake(sampler);
     pthread_mutex_lock(&sampler->lock);
     while (sampler->job) {
@@ -381,17 +383,10 @@ bool lf_sampler_pause(lf_sampler *sampler) {
     return lf_thread_join(&sampler->thread) && lf_native_pause(sampler->session.parts.native);
 }
 
-bool lf_sampler_hold(lf_sampler *sampler) {
-    if (!lf_lock_within(&sampler->lock, 2)) {
-        return false;
-    }
-    if (lf_native_pause(sampler->session.parts.native)) {
-        return true;
-    }
-    lf_sampler_release(sampler);
-    return false;
+bool lf_sampler_prepare_fork(void) {
+    return lf_unwinder_hold_loading();
 }
 
-void lf_sampler_release(lf_sampler *sampler) {
-    pthread_mutex_unlock(&sampler->lock);
+void lf_sampler_finish_fork(void) {
+    lf_unwinder_release_loading();
 }

@@ -26,10 +26,10 @@ void lf_sampler_set_capture(lf_sampler *sampler, lf_capture capture);
 lf_status lf_sampler_resume(lf_sampler *sampler);
 bool lf_sampler_pause(lf_sampler *sampler);
 
-/* For a fork that the thread may outlive, in place of a pause: keeps it from its work until the
- * release, with no need for it to be scheduled. False, and nothing to release, after two seconds.
- */
-bool lf_sampler_hold(lf_sampler *sampler);
-void lf_sampler_release(lf_sampler *sampler);
+/* For a fork that the thread outlives, in place of a pause. A child starts afresh with all that the
+ * thread writes, so the fork waits only if a library is being loaded. False after two seconds of
+ * that. Otherwise finish it, in the parent and in the child. */
+bool lf_sampler_prepare_fork(void);
+void lf_sampler_finish_fork(void);
 
 #endif

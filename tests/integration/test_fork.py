@@ -163,3 +163,34 @@ def test_a_child_ends_when_the_thread_that_forked_it_returns(spawn):
         thread.join()
     """)
     assert spawn.profiled(program).finish() == "0\n"
+
+
+@pytest.mark.once
+def test_a_fork_does_not_sleep_for_our_threads_on_a_crowded_core(spawn):
+    """Each sleep would cost it a turn of all the other threads."""
+    source = """
+        import hashlib, os, resource, signal, statistics, threading
+
+        for thread in os.listdir("/proc/self/task"):
+            os.sched_setaffinity(int(thread), [min(os.sched_getaffinity(0))])
+        data, go = bytes(100 << 20), threading.Event()
+
+        def hash_without_the_gil():
+            go.wait()
+            while True:
+                hashlib.sha256(data)
+
+        def sleeps_in_a_fork():
+            before = resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
+            if not os.fork():
+                os.kill(os.getpid(), signal.SIGKILL)
+            return resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw - before
+
+        for _ in range(10):
+            threading.Thread(target=hash_without_the_gil, daemon=True).start()
+        go.set()
+        print(statistics.median(sleeps_in_a_fork() for _ in range(21)))
+        os._exit(0)
+    """
+    warnings = {"PYTHONWARNINGS": "ignore::DeprecationWarning"}
+    assert spawn.profiled(source, env=warnings).finish() == "0\n"

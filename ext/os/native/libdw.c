@@ -1,17 +1,17 @@
 #include "os/native/libdw.h"
 
+#include "base/thread.h"
+
 #include "os/native/unwinder.h"
 
 #include <dlfcn.h>
-#include <sched.h>
-
-enum { ABSENT, FILLING, READY };
 
 static lf_libdw_functions functions;
-static atomic_int state;
+static atomic_bool is_loaded;
+static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
 
 const lf_libdw_functions *lf_libdw(void) {
-    return state == READY ? &functions : NULL;
+    return is_loaded ? &functions : NULL;
 }
 
 static bool find_functions(void *library, lf_libdw_functions *found) {
@@ -25,11 +25,11 @@ static bool find_functions(void *library, lf_libdw_functions *found) {
     return all && found->elf_version(EV_CURRENT) != EV_NONE;
 }
 
-const char *lf_unwinder_load(void) {
+static const char *load(void) {
     if (lf_machine.elf_machine == EM_NONE) {
         return "native frames are supported only on x86-64 and aarch64";
     }
-    if (state == READY) {
+    if (is_loaded) {
         return NULL;
     }
     /* A bundled wheel has a stub beside us that needs its own copy: see packaging/wheel.sh. */
@@ -47,12 +47,22 @@ const char *lf_unwinder_load(void) {
     /* The first use of a library's thread-local data, by any thread, takes the loader's lock. */
     found.elf_errno();
     found.dwarf_errno();
-    if (atomic_compare_exchange_strong(&state, &(int){ABSENT}, FILLING)) {
-        functions = found;
-        state = READY;
-    }
-    while (state != READY) {
-        sched_yield();
-    }
+    functions = found;
+    is_loaded = true;
     return NULL;
+}
+
+const char *lf_unwinder_load(void) {
+    pthread_mutex_lock(&loading);
+    const char *refusal = load();
+    pthread_mutex_unlock(&loading);
+    return refusal;
+}
+
+bool lf_unwinder_hold_loading(void) {
+    return lf_lock_within(&loading, 2);
+}
+
+void lf_unwinder_release_loading(void) {
+    pthread_mutex_unlock(&loading);
 }

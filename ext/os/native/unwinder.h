@@ -49,8 +49,12 @@ typedef struct lf_unwinder lf_unwinder;
 
 /* Loads libdw, for good. Returns NULL, or a static sentence on why there can be no native frames.
  * Until it has succeeded it calls dlopen, and so waits for any other thread that is in the loader:
- * call it where that wait does no harm, and not while the process may fork. */
+ * call it where that wait does no harm. */
 const char *lf_unwinder_load(void);
+
+/* Keeps that from running, for a fork. False, and nothing to release, after two seconds. */
+bool lf_unwinder_hold_loading(void);
+void lf_unwinder_release_loading(void);
 
 /* NULL if memory is short, or libdw is not loaded. It sizes its caches by the limit of `budget`,
  * which should be its own. Both arguments must outlive it. */
