@@ -5,7 +5,7 @@
 #include "hooks.h"
 #include "program.h"
 #include "python/fork.h"
-#include "python/gc.h"
+#include "python/gc_frame.h"
 #include "python/known_code.h"
 #include "python/layout.h"
 #include "python/locks/locks.h"

@@ -3,7 +3,7 @@ ext_sources += files(
   'context.c',
   'evaluator.c',
   'fork.c',
-  'gc.c',
+  'gc_frame.c',
   'gil.c',
   'known_code.c',
   'layout.c',

@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "python/code.h"
 #include "python/context.h"
-#include "python/gc.h"
+#include "python/gc_frame.h"
 #include "python/gil_stamp.h"
 #include "python/known_code.h"
 #include "python/stack.h"

@@ -1,6 +1,7 @@
 #include "profiler/collection.h"
 
-/* The totals can change so much after a page has been divided that it comes out empty. */
+/* The totals can change so much after a page of tasks has been divided among the processes that it
+ * comes out empty. */
 enum { PAGE_TRIES = 3 };
 
 static bool is_held(lf_wanted wanted) {
@@ -44,7 +45,7 @@ static void send_requests(lf_collection *self, uint32_t pid, lf_wanted wanted) {
     }
 }
 
-/* Our own comes last, since it lasts only until the sampler's next. */
+/* This process's batch comes last, since the sampler's next batch overwrites it. */
 static void take_held_batches(lf_collection *self, uint32_t pid, lf_wanted wanted) {
     for (uint32_t source = 1; source < self->source_count; source++) {
         self->batches[source] = finish_request(self->profiler, source);

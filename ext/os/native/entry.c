@@ -1,6 +1,6 @@
 #include "os/native/entry.h"
 
-#include "os/native/files.h"
+#include "os/native/disk_sections.h"
 #include "os/native/libdw.h"
 
 #include <dwarf.h>

@@ -1,6 +1,6 @@
 #include "os/native/maps.h"
 
-#include "os/native/files.h"
+#include "os/native/disk_sections.h"
 
 #include <stdio.h>
 #include <stdlib.h>

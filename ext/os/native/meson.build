@@ -2,7 +2,7 @@
 native_sources = files(
   'demangle.c',
   'entry.c',
-  'files.c',
+  'disk_sections.c',
   'libdw.c',
   'maps.c',
   'module.c',

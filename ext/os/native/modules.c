@@ -1,7 +1,7 @@
 #include "os/native/modules.h"
 
 #include "base/thread.h"
-#include "os/native/files.h"
+#include "os/native/disk_sections.h"
 
 #define REMARK_LIFE LF_SECOND
 

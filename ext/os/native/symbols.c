@@ -2,7 +2,7 @@
  * ever seen, which costs less than sorting it would. Sizes and names stay where they are. */
 #include "os/native/symbols.h"
 
-#include "os/native/files.h"
+#include "os/native/disk_sections.h"
 
 #include <elf.h>
 #include <string.h>

@@ -35,7 +35,7 @@ static lf_audit *audit_of(lf_threads *self, lf_sampled_thread *thread) {
 }
 
 /* Reads have no native frames. On a crowded machine they are few, and at moments that the scheduler
- * has chosen, so there only proof against the ticks is enough. */
+ * has chosen, so there they take over only once the audit proves that samples are biased. */
 static bool prefers_reads(const lf_threads *self, const lf_sampled_thread *thread,
                           lf_audit_verdict verdict) {
     lf_audit_verdict enough = thread->history.is_held_up ? LF_TICKS_UNFAIR : LF_TICKS_IN_DOUBT;
@@ -43,7 +43,7 @@ static bool prefers_reads(const lf_threads *self, const lf_sampled_thread *threa
            !lf_native_is_on(self->observers->native);
 }
 
-bool lf_cpu_time_is_read(const lf_threads *self, const lf_sampled_thread *thread) {
+bool lf_cpu_time_uses_polls(const lf_threads *self, const lf_sampled_thread *thread) {
     return !lf_cpu_timer_is_armed(&thread->timer) ||
            prefers_reads(self, thread, verdict_on(thread));
 }
@@ -81,7 +81,7 @@ void lf_cpu_time_on_sample(lf_threads *self, lf_sampled_thread *thread, const lf
         lf_audit_add_sample(audit, lf_frame_set_of(&sample->stack));
     }
     keep(self, thread, sample);
-    if (audit && lf_cpu_time_is_read(self, thread)) {
+    if (audit && lf_cpu_time_uses_polls(self, thread)) {
         return;
     }
     int64_t weight_ns = lf_cpu_timer_weigh(&thread->timer, event);
@@ -174,7 +174,7 @@ void lf_cpu_time_on_poll(lf_threads *self, lf_sampled_thread *thread, lf_poll_ki
     lf_account *account = &thread->account;
     lf_cpu_timer *timer = &thread->timer;
     int64_t unbooked_ns = account->cpu_ns - account->booked_ns;
-    bool is_overdue = lf_cpu_time_is_read(self, thread)
+    bool is_overdue = lf_cpu_time_uses_polls(self, thread)
                           ? unbooked_ns > OVERDUE_POLLS * self->policy.interval * 1000
                           : lf_cpu_timer_is_overdue(timer, lf_clock_now() - self->events.drained);
     if (is_overdue && lf_cpu_timer_is_armed(timer) &&
@@ -190,14 +190,14 @@ void lf_cpu_time_on_poll(lf_threads *self, lf_sampled_thread *thread, lf_poll_ki
      * enough to call for a perf timer, which does no harm, but not to take any weight. */
     bool is_rough = kind == LF_POLL_RANDOM && is_runnable && !is_random &&
                     !off_cpu->has_just_woken && may_use_perf(self) &&
-                    !lf_cpu_time_is_read(self, thread);
+                    !lf_cpu_time_uses_polls(self, thread);
     /* A timer's signal waits for the end of a system call. So a thread that used most of its
      * overdue time in one stretch is in a long one, and its stack holds still. */
     bool is_in_call =
         is_overdue && is_runnable &&
         thread->poll.slept_ns - account->booked_ns < account->cpu_ns - thread->poll.slept_ns;
     lf_audit *audit = is_overdue && !is_in_call ? audit_of(self, thread) : NULL;
-    bool was_read = lf_cpu_time_is_read(self, thread);
+    bool was_read = lf_cpu_time_uses_polls(self, thread);
     if (is_in_call) {
         book_read(self, thread, off_cpu, activity, unbooked_ns);
     } else if (is_random && was_read && unbooked_ns > 0) {

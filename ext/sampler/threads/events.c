@@ -47,7 +47,7 @@ static void on_stack(lf_threads *self, lf_sampled_thread *thread, const lf_event
     bool is_sample = event->kind == LF_EVENT_SAMPLE;
     /* A sample can come in after its time has been booked, or after the stop. */
     if (is_sample && (!self->view.is_sampling || (event->cpu_ns <= thread->account.booked_ns &&
-                                                  !lf_cpu_time_is_read(self, thread)))) {
+                                                  !lf_cpu_time_uses_polls(self, thread)))) {
         return;
     }
     bool is_shut_out = lf_stalls_is_shut_out(self->observers->stalls, &thread->view);
@@ -85,7 +85,7 @@ static void reuse_known_code(lf_threads *self) {
 
 void lf_events_drain(lf_threads *self) {
     self->events.drained = lf_clock_now();
-    /* A handler that begins from now on finds no code in a spent table. */
+    /* A handler that begins from now on finds nothing in the full table of known code. */
     bool may_reuse = lf_known_code_is_spent() && !lf_capture_is_under_way();
     for (const lf_event *event; (event = lf_capture_peek()); lf_capture_drop()) {
         lf_sampled_thread *thread = lf_thread_table_find(&self->table, event->tid);

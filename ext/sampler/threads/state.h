@@ -139,7 +139,7 @@ void lf_cpu_time_on_poll(lf_threads *self, lf_sampled_thread *thread, lf_poll_ki
                          const lf_thread_sample *off_cpu, lf_record_activity activity);
 
 /* Whether polls stand in for its own samples; and whether they are wanted at the full rate. */
-bool lf_cpu_time_is_read(const lf_threads *self, const lf_sampled_thread *thread);
+bool lf_cpu_time_uses_polls(const lf_threads *self, const lf_sampled_thread *thread);
 bool lf_cpu_time_needs_polls(const lf_sampled_thread *thread, lf_time now);
 
 /* Reads a thread that is on a CPU, and notes its position. */

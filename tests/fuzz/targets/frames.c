@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "memory.h"
 #include "python/code.h"
-#include "python/gc.h"
+#include "python/gc_frame.h"
 #include "python/gil.h"
 #include "python/object.h"
 #include "python/stack.h"

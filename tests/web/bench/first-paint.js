@@ -9,7 +9,7 @@ import { fileURLToPath } from "node:url";
 import { expect, test } from "../support/fixtures.js";
 import { firstProfile, report, threadClock } from "./measure.js";
 
-const PROGRAMS = fileURLToPath(new URL("../programs", import.meta.url));
+const WORKLOADS = fileURLToPath(new URL("../../workloads", import.meta.url));
 const LOAD_SECONDS = Number(process.env.LOAD_SECONDS ?? 60);
 const RUNS = 5;
 const EMBEDDED = /(?<=id="profile">)\{[^<]*/;
@@ -82,7 +82,7 @@ test("first paint of bookshop.py", async ({ launch, context, page }, info) => {
     "--bind",
     `unix:${socketPath}`,
     "--chdir",
-    PROGRAMS,
+    WORKLOADS,
     "bookshop:application",
   ];
   const service = await launch([], join(dirname(process.env.PYTHON), "gunicorn"), {

@@ -1,6 +1,6 @@
 /* Tells where the garbage collector is at work. */
-#ifndef LF_PYTHON_GC_H
-#define LF_PYTHON_GC_H
+#ifndef LF_PYTHON_GC_FRAME_H
+#define LF_PYTHON_GC_FRAME_H
 
 #include "os/memory.h"
 

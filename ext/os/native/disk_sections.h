@@ -1,8 +1,8 @@
 /* Finds the sections that a module has only on disk: in its own file, or in a separate debug file.
  * Files are read, never mapped, and only if they match what is loaded. For the unwinder's thread.
  */
-#ifndef LF_OS_NATIVE_FILES_H
-#define LF_OS_NATIVE_FILES_H
+#ifndef LF_OS_NATIVE_DISK_SECTIONS_H
+#define LF_OS_NATIVE_DISK_SECTIONS_H
 
 #include "os/file.h"
 #include "os/native/module.h"

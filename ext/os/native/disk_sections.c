@@ -1,4 +1,4 @@
-#include "os/native/files.h"
+#include "os/native/disk_sections.h"
 
 #include "base/hash.h"
 

@@ -1,6 +1,6 @@
 #include "python/internals.h"
 
-#include "python/gc.h"
+#include "python/gc_frame.h"
 
 #include <stdatomic.h>
 
