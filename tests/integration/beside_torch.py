@@ -1,4 +1,4 @@
-"""Starting and stopping beside PyTorch's own profiler. It needs torch, so it has a target of its own."""
+"""Beside PyTorch's own profiler. It needs torch, so it has a target of its own."""
 
 from profiles import Profile
 from test_neighbours import TWO_PERIODS

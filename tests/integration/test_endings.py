@@ -12,8 +12,8 @@ from harness import wait_until
 from launching import empty_environment
 from profiles import Profile, record, with_burn
 
-# On a busy core up to 60 ms of earlier work goes to a function's first sample, and its share is also
-# off by up to a period at each end. A lost batch would take all of it.
+# On a busy core up to 60 ms of earlier work goes to a function's first sample, and its share is
+# also off by up to a period at each end. A lost batch would take all of it.
 ONE_BURN = pytest.approx(0.2, abs=0.08)
 
 SERVICE = with_burn("""
