@@ -27,7 +27,7 @@ fuzz_task = static_library(
 )
 
 python_readers = []
-foreach name : ['code', 'context', 'gil', 'known_code', 'layout', 'lines', 'object', 'stack', 'text', 'threads', 'turns', 'walk']
+foreach name : ['code', 'context', 'gil', 'gil_stamp', 'known_code', 'layout', 'lines', 'object', 'stack', 'text', 'threads', 'walk']
   python_readers += ext / 'python' / name + '.c'
 endforeach
 
