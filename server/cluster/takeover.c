@@ -13,6 +13,8 @@ static void inherit_processes(lf_membership *membership, lf_bytes rows) {
         membership->is_history_ours |=
             row.owner && row.pid == profiler->self.pid && row.started == profiler->self.started;
         if (!lf_process_table_find(&profiler->processes, row.pid)) {
+            row.started = lf_time_clamp(row.started, 1, lf_clock_now());
+            row.ended = lf_time_clamp(row.ended, 0, lf_clock_now());
             if (!row.ended) {
                 lf_process_end(&row); /* until it says hello again */
             }

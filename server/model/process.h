@@ -12,13 +12,14 @@ typedef struct {
     uint32_t pid;
     uint32_t parent;
     char command[LF_COMMAND_SIZE]; /* any bytes, with a terminator; never the arguments */
-    bool alive;
-    bool owner;      /* it has the port and the store */
-    bool silent;     /* it lives, but has not sent anything yet, or does not answer */
-    bool is_linked;  /* it has said hello; otherwise it was found in /proc */
-    lf_time started; /* these two on the timeline: add the skew for Unix time */
-    lf_time ended;   /* or 0 */
-    lf_time cpu;     /* all that the kernel has charged it, as far as that is known */
+    /* Not bools, since a row may come from another process, with any bytes. */
+    uint8_t alive;
+    uint8_t owner;     /* it has the port and the store */
+    uint8_t silent;    /* it lives, but has not sent anything yet, or does not answer */
+    uint8_t is_linked; /* it has said hello; otherwise it was found in /proc */
+    lf_time started;   /* these two on the timeline: add the skew for Unix time */
+    lf_time ended;     /* or 0 */
+    lf_time cpu;       /* all that the kernel has charged it, as far as that is known */
 } lf_process_row;
 
 static inline void lf_process_end(lf_process_row *row) {
