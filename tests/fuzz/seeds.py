@@ -85,6 +85,7 @@ SEEDS = {
         message(3, bytes(8) + b"GET\0/api/v1/profile\0mode\0all\0") + message(6, bytes(8)),
         message(3, bytes(8) + b"GET\0/api/v1/profile\0seconds\x009\0") + message(4, bytes(8)),
         message(2, bytes(24) + struct.pack("<4I", 1, 8, 7, 0)),
+        message(20, b"\x14" * 104),
     ],
     "proc": [
         b"\x00202 0x7f0012345678 0x189 0x0 0x0 0x0 0xffffffff 0x7ffc0 0x7f001\n",
