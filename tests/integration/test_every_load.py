@@ -97,23 +97,29 @@ WAKING = """
     import random, sys, threading, time
 
     threading.stack_size(256 << 10)
-    go = threading.Event()
+    # Thousands of threads that want the GIL at once starve the whole process, on a busy machine.
+    # So they set off one at a time, and a large crowd wakes half as often.
+    go = threading.Lock()
+    go.acquire()
+    scale = 2 if int(sys.argv[1]) > 1000 else 1
 
     def brief():
-        time.sleep(random.uniform(0.1, 0.4))
+        time.sleep(scale * random.uniform(0.1, 0.4))
 
     def long():
-        time.sleep(random.uniform(0.5, 1))
+        time.sleep(scale * random.uniform(0.5, 1))
 
     def wake_now_and_then():
-        go.wait()
+        with go:
+            pass
+        time.sleep(scale * random.random())
         while True:
             brief()
             long()
 
     for _ in range(int(sys.argv[1])):
         threading.Thread(target=wake_now_and_then, daemon=True).start()
-    go.set()
+    go.release()
     print("ready")
     input()
 """
