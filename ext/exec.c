@@ -26,10 +26,6 @@ bool lf_exec_configure(lf_bytes variables, const char *preload) {
     return configured;
 }
 
-static const char *word_after(const char *word) {
-    return word + strlen(word) + 1;
-}
-
 /* Whether two NAME=VALUE words have one name. */
 static bool has_name_of(const char *variable, const char *other) {
     return !strncmp(variable, other, strcspn(other, "=") + 1);
@@ -83,14 +79,14 @@ static void extend_environment(lf_exec *exec, const char *variables) {
             add_pointer(exec, *each);
         }
     }
-    for (const char *each = variables; *each; each = word_after(each)) {
+    for (const char *each = variables; *each; each = lf_word_after(each)) {
         if (!value_in(exec->environment, each)) {
             add_pointer(exec, each);
         }
     }
     if (preloads && !exec->words.failed) {
         add_pointer(exec, exec->words.data);
-        add_pointer(exec, word_after(exec->words.data));
+        add_pointer(exec, lf_word_after(exec->words.data));
         fcntl(exec->history, F_SETFD, 0);
     }
     add_pointer(exec, NULL);
@@ -112,7 +108,7 @@ void lf_exec_prepare(lf_exec *exec, const char *path, char *const *arguments, lf
         add_preload(exec, library);
     }
     if (library) {
-        extend_environment(exec, word_after(library));
+        extend_environment(exec, lf_word_after(library));
     }
 }
 

@@ -6,18 +6,14 @@
 /* How much of a profile is encoded before the others get their turn. */
 enum { CHUNK = 16 << 10, CHUNKS_A_TURN = 16 };
 
-static const char *word_after(const char *word) {
-    return word + strlen(word) + 1;
-}
-
 static void route(lf_call *call) {
     lf_request request = {.method = call->words.data, .may_wait = true};
-    request.path = word_after(request.method);
+    request.path = lf_word_after(request.method);
     const char *end = call->words.data + call->words.size;
-    for (const char *name = word_after(request.path); name < end;) {
-        const char *value = word_after(name);
+    for (const char *name = lf_word_after(request.path); name < end;) {
+        const char *value = lf_word_after(name);
         lf_parameters_add(&request.parameters, name, value);
-        name = word_after(value);
+        name = lf_word_after(value);
     }
     lf_buffer_rewind(&call->body, 0); /* an owner that is gone may have begun to answer */
     lf_routes_answer(&request, call->reply);

@@ -18,6 +18,11 @@ static inline lf_bytes lf_bytes_of(const char *text) {
     return (lf_bytes){text, strlen(text)};
 }
 
+/* The next in a run of words that each have their terminator. */
+static inline const char *lf_word_after(const char *word) {
+    return word + strlen(word) + 1;
+}
+
 /* Starts as `{.budget = budget}`. */
 typedef struct {
     lf_budget *budget;
