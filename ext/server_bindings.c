@@ -4,6 +4,7 @@
 #include "engine.h"
 #include "exec.h"
 #include "hooks.h"
+#include "model/integration_notes.h"
 #include "recorder/output.h"
 #include "server_bindings.h"
 
@@ -211,6 +212,17 @@ static PyObject *follow_exec(PyObject *module, PyObject *arguments) {
     return PyBool_FromLong(lf_exec_has_carried_history());
 }
 
+static PyObject *add_integration_note(PyObject *module, PyObject *arguments) {
+    (void)module;
+    const char *text = NULL;
+    Py_ssize_t size = 0;
+    if (!PyArg_ParseTuple(arguments, "y#", &text, &size)) {
+        return NULL;
+    }
+    lf_integration_note_add((lf_bytes){text, (size_t)size});
+    Py_RETURN_NONE;
+}
+
 int lf_server_bindings_add(PyObject *module) {
     static PyMethodDef functions[] = {
         {"listen", start_listening, METH_VARARGS, NULL},
@@ -224,6 +236,7 @@ int lf_server_bindings_add(PyObject *module) {
         {"leave", leave, METH_NOARGS, NULL},
         {"write_output", write_output, METH_VARARGS, NULL},
         {"follow_exec", follow_exec, METH_VARARGS, NULL},
+        {"add_integration_note", add_integration_note, METH_VARARGS, NULL},
         {NULL, NULL, 0, NULL},
     };
     return PyModule_AddFunctions(module, functions);

@@ -10,13 +10,13 @@ if TYPE_CHECKING:
     from typing import Any, Mapping
 
 
-def start(hz: int | None = None, native: bool | None = None) -> None:
+def start(hz: int | None = None, native: bool | None = None, heap: bool | None = None) -> None:
     """Start sampling, and keep the earlier data.
 
-    `hz` is 1 to 1000, and `native` puts native frames among the Python ones. Each applies at once,
-    and None keeps it as it is.
+    `hz` is 1 to 1000, `native` puts native frames among the Python ones, and `heap` samples
+    allocations. Each applies at once, and None keeps it as it is.
     """
-    _request("POST", "start", {"hz": hz, "native": native})
+    _request("POST", "start", {"hz": hz, "native": native, "heap": heap})
 
 
 def stop() -> None:

@@ -101,3 +101,6 @@ def follow_exec(variables: bytes, preload: bytes, /) -> bool:
 
     Returns whether this program has the history of a launcher that exec'ed it.
     """
+
+def add_integration_note(text: bytes, /) -> None:
+    """Say in the status why an integration is off. The same text is listed once."""

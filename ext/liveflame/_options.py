@@ -153,6 +153,8 @@ OPTIONS = (
     Option("tls_key", FILE, "the certificate's PEM key"),
     Option("hz", whole_number("RATE", 1, 1000), "samples a second, 1 to 1000", "100", int),
     Option("native", SWITCH, "put native frames among the Python ones", "off", int),
+    Option("heap", SWITCH, "sample allocations", "on", int),
+    Option("integrations", SWITCH, "learn routes, jobs and queries from libraries", "on", int),
     Option("paused", SWITCH, "serve, but do not sample until started", "off"),
     Option(
         "capture",

@@ -201,13 +201,8 @@ static lf_totals totals_now(const lf_sampler *sampler) {
     return totals;
 }
 
-typedef struct {
-    unsigned hz;
-    bool native;
-} start_request;
-
 static void start_job(lf_sampler *sampler, void *argument) {
-    const start_request *request = argument;
+    const lf_sampling *request = argument;
     lf_threads *threads = sampler->session.threads;
     lf_threads_take_native(threads, request->native);
     if (is_sampling(sampler) && request->hz == sampler->hz) {
@@ -223,16 +218,16 @@ static void start_job(lf_sampler *sampler, void *argument) {
     sampler->poll_due = INT64_MAX;
 }
 
-static const char *start(void *context, unsigned hz, bool native) {
+static const char *start(void *context, lf_sampling sampling) {
     unsigned copy = 0;
-    if (!lf_read(&copy, (lf_address)&hz, sizeof hz)) {
+    if (!lf_read(&copy, (lf_address)&sampling.hz, sizeof copy)) {
         return "the kernel lets this process read its own memory neither with process_vm_readv "
                "nor through a pipe: allow either, or free some file descriptors";
     }
     if (!lf_py_can_read(LF_PY_STACKS)) {
         return lf_py_layout_note();
     }
-    perform(context, start_job, &(start_request){hz, native});
+    perform(context, start_job, &sampling);
     return NULL;
 }
 

@@ -22,18 +22,22 @@ void lf_get_status(lf_request *request, lf_reply *reply) {
     }
 }
 
+static bool flag_or(lf_parameters *parameters, const char *name, bool otherwise) {
+    return lf_parameters_text(parameters, name) ? lf_parameters_flag(parameters, name) : otherwise;
+}
+
 void lf_post_start(lf_request *request, lf_reply *reply) {
     lf_parameters *parameters = &request->parameters;
     lf_profiler *profiler = reply->profiler;
-    unsigned hz = lf_parameters_whole(parameters, "hz", 1, MAX_HZ, profiler->config.settings.hz);
+    lf_sampling sampling = lf_options_sampling(&profiler->config.settings);
+    sampling.hz = lf_parameters_whole(parameters, "hz", 1, MAX_HZ, sampling.hz);
     lf_time duration = lf_parameters_duration(parameters, "seconds", LF_MAX_SECONDS, LF_NEVER);
-    bool native = lf_parameters_text(parameters, "native")
-                      ? lf_parameters_flag(parameters, "native")
-                      : profiler->config.settings.native;
+    sampling.native = flag_or(parameters, "native", sampling.native);
+    sampling.heap = flag_or(parameters, "heap", sampling.heap);
     /* The workers get their orders first, so they have obeyed by the time that they answer. */
     if (reply->is_pending ||
         (lf_request_is_valid(request) &&
-         lf_profiler_start(profiler, hz, native, duration, &parameters->problem))) {
+         lf_profiler_start(profiler, sampling, duration, &parameters->problem))) {
         lf_get_status(request, reply);
     }
 }

@@ -13,7 +13,7 @@ const lf_route lf_routes[] = {
     {"GET", "/debug/pprof/profile", lf_get_go_cpu, LF_NAMES("seconds"), false},
     {"GET", "/debug/fgprof", lf_get_go_wall, LF_NAMES("seconds", "format"), false},
     {"GET", "/api/v1/status", lf_get_status, NO_NAMES, false},
-    {"POST", "/api/v1/start", lf_post_start, LF_NAMES("hz", "seconds", "native"), false},
+    {"POST", "/api/v1/start", lf_post_start, LF_NAMES("hz", "seconds", "native", "heap"), false},
     {"POST", "/api/v1/stop", lf_post_stop, NO_NAMES, false},
     {"POST", "/api/v1/reset", lf_post_reset, NO_NAMES, false},
     {"GET", "/api/v1/profile", lf_get_profile,

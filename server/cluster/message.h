@@ -39,6 +39,9 @@ typedef enum {
     LF_MESSAGE_PROCESSES,    /* rows (model/process.h) */
     LF_MESSAGE_HISTORY,      /* a batch of `lf_profiler_replay` */
     LF_MESSAGE_HISTORY_LOST, /* in place of any number of those */
+
+    /* From a worker. They are numbered last so that any release can read a refusal. */
+    LF_MESSAGE_INTEGRATION_NOTE, /* text */
 } lf_message_kind;
 
 typedef struct {

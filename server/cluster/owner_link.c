@@ -2,6 +2,7 @@
 
 #include "base/thread.h"
 #include "cluster/admission.h"
+#include "model/integration_notes.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -50,6 +51,7 @@ bool lf_owner_link_connect(lf_owner_link *link) {
     }
     link->has_said_hello = link->is_owner_leaving = link->is_successor = false;
     link->request.number = 0;
+    link->notes_sent = 0;
     if (link->wire.knows_peer && !say_hello(link)) {
         lf_wire_close(&link->wire);
         errno = EPERM;
@@ -79,6 +81,9 @@ static void send_batch(lf_owner_link *link, uint64_t answers, lf_wanted wanted) 
                      (lf_bytes){0});
         link->start_cpu = 0;
     }
+    for (const char *note; (note = lf_integration_note(link->notes_sent)); link->notes_sent++) {
+        lf_wire_send(&link->wire, LF_MESSAGE_INTEGRATION_NOTE, NULL, 0, lf_bytes_of(note));
+    }
     lf_sampler_report report;
     sampler->report(sampler->context, &report);
     lf_batch_head head = {answers, own_cpu(), link->sampling || link->has_retired,
@@ -93,15 +98,16 @@ static void send_batch(lf_owner_link *link, uint64_t answers, lf_wanted wanted) 
 
 void lf_owner_link_obey(lf_owner_link *link, lf_orders orders) {
     const lf_sampler_ops *sampler = sampler_of(link);
-    const lf_orders *old = &link->orders;
-    bool changes = orders.sampling != link->sampling ||
-                   (orders.sampling && (orders.hz != old->hz || orders.native != old->native));
+    lf_sampling sampling = lf_orders_sampling(&orders);
+    bool changes =
+        orders.sampling != link->sampling ||
+        (orders.sampling && !lf_sampling_equals(sampling, lf_orders_sampling(&link->orders)));
     if (changes && link->has_had_orders && can_send(link)) {
         send_batch(link, 0, LF_WANTED_NOTHING); /* it closes the old state of things */
     }
     if (changes && orders.sampling) {
         lf_time used = link->has_had_orders ? 0 : own_cpu();
-        link->sampling = !sampler->start(sampler->context, orders.hz, orders.native);
+        link->sampling = !sampler->start(sampler->context, sampling);
         link->start_cpu += link->sampling ? used : 0;
     } else if (changes) {
         sampler->stop(sampler->context);

@@ -17,6 +17,7 @@ typedef struct {
     bool is_owner_leaving; /* it then takes no batch that it has not asked for */
     bool is_successor;
     bool has_lost_history; /* of a handoff that is coming in */
+    unsigned notes_sent;
     lf_batch_request request;
     char name[LF_LONGEST_NAME + 1]; /* of the request's listing */
 

@@ -2,6 +2,7 @@
 
 #include "cluster/takeover.h"
 #include "cluster/unsampled.h"
+#include "model/integration_notes.h"
 
 #include <sys/epoll.h>
 
@@ -116,6 +117,9 @@ static bool take_message(lf_hub *hub, lf_worker_link *link, lf_message_kind kind
         return true;
     case LF_MESSAGE_START_CPU:
         book_start(hub, link, cpu);
+        return true;
+    case LF_MESSAGE_INTEGRATION_NOTE:
+        lf_integration_note_add(content);
         return true;
     case LF_MESSAGE_RETIREMENT:
         link->has_retired = true;

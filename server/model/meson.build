@@ -1,5 +1,6 @@
 server_sources += files(
   'enum_names.c',
+  'integration_notes.c',
   'problem.c',
   'record.c',
   'stacks.c',

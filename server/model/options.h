@@ -4,14 +4,17 @@
 #define LF_MODEL_OPTIONS_H
 
 #include "base/clock.h"
+#include "model/sampler_ops.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 
 #define LF_OPTIONS(OPTION)                                                                         \
-    OPTION(unsigned, hz)      /* the rate of a start that names none */                            \
-    OPTION(bool, native)      /* likewise */                                                       \
-    OPTION(unsigned, capture) /* an lf_capture */                                                  \
+    OPTION(unsigned, hz)       /* the rate of a start that names none */                           \
+    OPTION(bool, native)       /* likewise */                                                      \
+    OPTION(bool, heap)         /* likewise */                                                      \
+    OPTION(bool, integrations) /* only for the status: Python installs them */                     \
+    OPTION(unsigned, capture)  /* an lf_capture */                                                 \
     OPTION(size_t, profiler_memory)                                                                \
     OPTION(lf_time, blocked_after) /* a stall that holds a loop this long is a finding */          \
     OPTION(lf_time, slow_after)    /* likewise a call of an operation */
@@ -22,5 +25,15 @@ typedef struct {
 #undef LF_FIELD
     size_t sampler_memory; /* the part of `profiler_memory` that the server must leave alone */
 } lf_options;
+
+static inline lf_sampling lf_options_sampling(const lf_options *options) {
+    return (lf_sampling){options->hz, options->native, options->heap};
+}
+
+static inline void lf_options_set_sampling(lf_options *options, lf_sampling sampling) {
+    options->hz = sampling.hz;
+    options->native = sampling.native;
+    options->heap = sampling.heap;
+}
 
 #endif

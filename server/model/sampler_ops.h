@@ -6,11 +6,23 @@
 
 #include "base/buffer.h"
 
+/* What a start can choose. */
+typedef struct {
+    unsigned hz;
+    bool native; /* native frames */
+    bool heap;   /* allocations */
+} lf_sampling;
+
+static inline bool lf_sampling_equals(lf_sampling one, lf_sampling other) {
+    return one.hz == other.hz && one.native == other.native && one.heap == other.heap;
+}
+
 /* The sampler's part of the status. The strings are static. */
 typedef struct {
     const char *capture;      /* "timer", "perf" or "read" */
     const char *capture_note; /* why that is a fallback, and the cure; or NULL */
     const char *native_note;  /* why native frames, though asked for, are missing; or NULL */
+    const char *heap_note;    /* which allocations cannot be sampled, and why; or NULL */
     const char *tasks_note;   /* which tasks cannot be read, and why; or NULL */
     const char
         *layout_note; /* what is off since a layout of this Python failed its check; or NULL */
@@ -48,9 +60,9 @@ typedef struct {
 typedef struct {
     void *context;
 
-    /* Starts sampling, or changes its rate and whether it takes native frames. Returns NULL, or a
+    /* Starts sampling, or changes how it samples. Returns NULL, or a
      * static sentence that says why it cannot: nothing has then changed. */
-    const char *(*start)(void *context, unsigned hz, bool native);
+    const char *(*start)(void *context, lf_sampling sampling);
 
     /* Stops. The next batch holds the last samples, and closes every span. */
     void (*stop)(void *context);

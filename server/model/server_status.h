@@ -36,6 +36,8 @@ typedef struct {
     bool sampling;
     unsigned hz;
     bool native;
+    bool heap;
+    bool integrations;
     lf_time stops_at; /* on the timeline (the encoder adds the skew), or 0 for never */
     lf_time blocked_after;
     lf_time slow_after;

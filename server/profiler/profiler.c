@@ -142,17 +142,16 @@ static void tick(lf_profiler *profiler, lf_wanted wanted) {
 }
 
 /* The batch before a change closes the old state of things. The caller collects the next. */
-static bool sample_at(lf_profiler *profiler, unsigned hz, bool native, lf_problem *problem) {
+static bool sample_at(lf_profiler *profiler, lf_sampling sampling, lf_problem *problem) {
     const lf_sampler_ops *sampler = &profiler->config.sampler;
     lf_options *settings = &profiler->config.settings;
-    if (!profiler->sampling || hz != settings->hz || native != settings->native) {
+    if (!profiler->sampling || !lf_sampling_equals(sampling, lf_options_sampling(settings))) {
         lf_profiler_collect_own(profiler, LF_WANTED_NOTHING);
-        const char *refusal = sampler->start(sampler->context, hz, native);
+        const char *refusal = sampler->start(sampler->context, sampling);
         if (refusal) {
             return lf_problem_set(problem, 503, "cannot_sample", "%s", refusal);
         }
-        settings->hz = hz;
-        settings->native = native;
+        lf_options_set_sampling(settings, sampling);
         profiler->sampling = true;
         profiler->is_stop_noted = false;
     }
@@ -184,9 +183,8 @@ static void stop_if_unwanted(lf_profiler *profiler) {
 
 void lf_profiler_configure(lf_profiler *profiler, lf_options settings) {
     lf_problem ignored = {0};
-    if (profiler->sampling && !sample_at(profiler, settings.hz, settings.native, &ignored)) {
-        settings.hz = profiler->config.settings.hz;
-        settings.native = profiler->config.settings.native;
+    if (profiler->sampling && !sample_at(profiler, lf_options_sampling(&settings), &ignored)) {
+        lf_options_set_sampling(&settings, lf_options_sampling(&profiler->config.settings));
     }
     profiler->config.settings = settings;
     profiler->ticked_at = 0;
@@ -195,9 +193,9 @@ void lf_profiler_configure(lf_profiler *profiler, lf_options settings) {
     lf_store_ingest(profiler->store, lf_bytes_of(""));
 }
 
-bool lf_profiler_start(lf_profiler *profiler, unsigned hz, bool native, lf_time duration,
+bool lf_profiler_start(lf_profiler *profiler, lf_sampling sampling, lf_time duration,
                        lf_problem *problem) {
-    if (!sample_at(profiler, hz, native, problem)) {
+    if (!sample_at(profiler, sampling, problem)) {
         return false;
     }
     tick(profiler, LF_WANTED_NOTHING);
@@ -227,14 +225,14 @@ lf_orders lf_profiler_orders(const lf_profiler *profiler) {
         .hz = profiler->config.settings.hz,
         .sampling = profiler->sampling,
         .native = profiler->config.settings.native,
+        .heap = profiler->config.settings.heap,
         .is_watched = profiler->watchers > 0,
     };
 }
 
 void lf_profiler_take_over(lf_profiler *profiler, lf_orders orders) {
     if (orders.hz) {
-        profiler->config.settings.hz = orders.hz;
-        profiler->config.settings.native = orders.native;
+        lf_options_set_sampling(&profiler->config.settings, lf_orders_sampling(&orders));
     }
     profiler->sampling = profiler->started = orders.sampling;
     profiler->started_until = orders.until;
@@ -265,6 +263,8 @@ lf_server_status lf_profiler_status(lf_profiler *profiler) {
         .sampling = profiler->sampling,
         .hz = config->settings.hz,
         .native = config->settings.native,
+        .heap = config->settings.heap,
+        .integrations = config->settings.integrations,
         .stops_at = profiler->sampling && until != LF_NEVER ? until : 0,
         .blocked_after = lf_store_blocked_after(profiler->store),
         .slow_after = config->settings.slow_after,
@@ -313,7 +313,7 @@ lf_wait *lf_profiler_begin_wait(lf_profiler *profiler, lf_problem *problem) {
         }
     }
     const lf_options *settings = &profiler->config.settings;
-    if (!sample_at(profiler, settings->hz, settings->native, problem)) {
+    if (!sample_at(profiler, lf_options_sampling(settings), problem)) {
         return NULL;
     }
     *wait = (lf_wait){.is_used = true, .keeps_sampling = true, .until = LF_NEVER};

@@ -71,7 +71,7 @@ void lf_profiler_configure(lf_profiler *profiler, lf_options settings);
 void lf_profiler_write_off(lf_profiler *profiler, size_t size);
 
 /* `duration` may be LF_NEVER. */
-bool lf_profiler_start(lf_profiler *profiler, unsigned hz, bool native, lf_time duration,
+bool lf_profiler_start(lf_profiler *profiler, lf_sampling sampling, lf_time duration,
                        lf_problem *problem);
 void lf_profiler_stop(lf_profiler *profiler);
 

@@ -13,8 +13,12 @@ typedef struct {
     uint8_t sampling;
     uint8_t native;
     uint8_t is_watched; /* by a stream */
-    uint8_t reserved;
+    uint8_t heap;
 } lf_orders;
+
+static inline lf_sampling lf_orders_sampling(const lf_orders *orders) {
+    return (lf_sampling){orders->hz, orders->native, orders->heap};
+}
 
 struct lf_hub;
 

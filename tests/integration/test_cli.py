@@ -13,7 +13,8 @@ pytestmark = pytest.mark.once
 
 # What is released stays for good.
 FLAGS = """
-    --host --port --unix-socket --token --token-file --tls-cert --tls-key --hz --native --paused
+    --host --port --unix-socket --token --token-file --tls-cert --tls-key --hz --native
+    --heap --integrations --paused
     --capture --profiler-memory --children --output --mode --summary --record-dir --record-limit
     --log-findings --blocked-after --slow-after
 """.split()

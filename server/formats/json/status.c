@@ -1,6 +1,19 @@
 #include "formats/json/status.h"
 
 #include "formats/json/writer.h"
+#include "model/integration_notes.h"
+
+static void write_integration_notes(lf_object *object) {
+    lf_object_key(object, "integration_notes");
+    lf_buffer_text(object->out, "[");
+    const char *note = NULL;
+    for (unsigned i = 0; (note = lf_integration_note(i)); i++) {
+        lf_clean_text space;
+        lf_buffer_text(object->out, i ? "," : "");
+        lf_json_text(object->out, lf_json_clean(&space, note));
+    }
+    lf_buffer_text(object->out, "]");
+}
 
 void lf_object_status(lf_object *object, const lf_server_status *status) {
     lf_object_flag(object, "sampling", status->sampling);
@@ -14,6 +27,10 @@ void lf_object_status(lf_object *object, const lf_server_status *status) {
     }
     lf_object_flag(object, "native", status->native);
     lf_object_any_text(object, "native_note", status->sampler.native_note);
+    lf_object_flag(object, "heap", status->heap);
+    lf_object_any_text(object, "heap_note", status->sampler.heap_note);
+    lf_object_flag(object, "integrations", status->integrations);
+    write_integration_notes(object);
     lf_object_any_text(object, "capture", status->sampler.capture);
     lf_object_any_text(object, "capture_note", status->sampler.capture_note);
     lf_object_any_text(object, "layout_note", status->sampler.layout_note);

@@ -134,12 +134,12 @@ static lf_bytes collect(void *context, lf_wanted wanted) {
     return (lf_bytes){fake->batch.data, fake->batch.size};
 }
 
-static const char *start(void *context, unsigned hz, bool native) {
+static const char *start(void *context, lf_sampling sampling) {
     fake_sampler *fake = context;
     const char *refusal = fake->refusal;
     if (!refusal) {
-        fake->hz = hz;
-        fake->native = native;
+        fake->hz = sampling.hz;
+        fake->native = sampling.native;
         fake->starts++;
         fake->running = true;
     }

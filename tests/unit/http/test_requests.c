@@ -96,7 +96,7 @@ static void bad_requests_name_the_cause_and_change_nothing(void **state) {
         {START "?seconds=-1", "", 400, "seconds must"},
         {START "?seconds=0", "", 400, "seconds must"},
         {START "?native=1", "", 400, "native must be false or true"},
-        {START "?rate=5", "", 400, "\"rate\": this route takes hz, seconds and native"},
+        {START "?rate=5", "", 400, "\"rate\": this route takes hz, seconds, native and heap"},
         {START, "{\"hz\": 5, \"hz\": 6}", 400, "only once"},
         {START, "{\"hz\": [5]}", 400, "hz must"},
         {START, "{\"hz\": null}", 400, "hz must"},

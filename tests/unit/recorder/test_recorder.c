@@ -68,7 +68,7 @@ static int set_up(void **state) {
     static lf_recorder_options wanted = {.limit = 64 << 20, .is_quiet = true};
     snprintf(wanted.folder, sizeof wanted.folder, "%s", folder);
     lf_recorder_configure(recorder, &wanted);
-    assert_true(lf_profiler_start(&profiler, 100, false, LF_NEVER, &(lf_problem){0}));
+    assert_true(lf_profiler_start(&profiler, (lf_sampling){.hz = 100}, LF_NEVER, &(lf_problem){0}));
     writes = 0;
     turn();
     return 0;
