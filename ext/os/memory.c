@@ -1,6 +1,6 @@
 #include "os/memory.h"
 
-#include "os/kernel.h"
+#include "base/kernel.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,6 @@ ext_sources += files(
   'alarm.c',
   'cgroup.c',
   'imports.c',
-  'kernel.c',
   'memory.c',
   'memory_gather.c',
   'object_set.c',

@@ -1,7 +1,7 @@
 #include "os/perf.h"
 
+#include "base/kernel.h"
 #include "os/file.h"
-#include "os/kernel.h"
 #include "os/memory.h"
 
 #include <errno.h>

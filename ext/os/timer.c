@@ -1,7 +1,7 @@
 #include "os/timer.h"
 
+#include "base/kernel.h"
 #include "base/thread.h"
-#include "os/kernel.h"
 
 #include <sys/syscall.h>
 #include <unistd.h>

@@ -1,8 +1,8 @@
 #include "sampler/sampler.h"
 
 #include "base/fork_gate.h"
+#include "base/kernel.h"
 #include "os/alarm.h"
-#include "os/kernel.h"
 #include "os/native/unwinder.h"
 #include "os/object_set.h"
 #include "os/thread_info.h"

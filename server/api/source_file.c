@@ -131,7 +131,7 @@ int lf_disk_read(const char *name, size_t room, lf_buffer *text, lf_time *modifi
     }
     memcpy(job.name, name, strlen(name) + 1);
     job.room = room;
-    if (!lf_io_job_start(&job.io_job, "liveflame-read", work, NULL)) {
+    if (!lf_io_job_start_unshared(&job.io_job, "liveflame-read", work, NULL)) {
         return errno;
     }
     if (!lf_io_job_wait(&job.io_job, READ_TIMEOUT)) {

@@ -1,6 +1,7 @@
 #include "base/io_job.h"
 
 #include "base/fork_gate.h"
+#include "base/kernel.h"
 
 /* A job that takes longer may keep a descriptor open across a fork, rather than hold that up. */
 #define FORKS_WAIT (10 * LF_MILLISECOND)
@@ -8,6 +9,21 @@
 bool lf_io_job_start(lf_io_job *io_job, const char *name, void (*work)(void *), void *argument) {
     io_job->started_at = lf_clock_now();
     return lf_thread_start(&io_job->thread, name, work, argument) == LF_OK;
+}
+
+static void work_unshared(void *argument) {
+    lf_io_job *io_job = argument;
+    lf_kernel_own_descriptors();
+    io_job->work(io_job->argument);
+}
+
+bool lf_io_job_start_unshared(lf_io_job *io_job, const char *name, void (*work)(void *),
+                              void *argument) {
+    io_job->work = work;
+    io_job->argument = argument;
+    return lf_kernel_lets_us_try(LF_CLOSE_RANGE)
+               ? lf_io_job_start(io_job, name, work_unshared, io_job)
+               : lf_io_job_start(io_job, name, work, argument);
 }
 
 bool lf_io_job_is_over(lf_io_job *io_job) {

@@ -13,10 +13,17 @@
 typedef struct {
     lf_thread thread;
     lf_time started_at;
+    void (*work)(void *);
+    void *argument;
 } lf_io_job;
 
 /* The last one must be over. `name` is as for a thread. False: see errno. */
 bool lf_io_job_start(lf_io_job *io_job, const char *name, void (*work)(void *), void *argument);
+
+/* Likewise, for work that needs none of the host's descriptors. Where the kernel allows it, the
+ * thread has a table of its own, so that a fork at any instant inherits none of its files. */
+bool lf_io_job_start_unshared(lf_io_job *io_job, const char *name, void (*work)(void *),
+                              void *argument);
 
 /* True if none is under way: the thread is then joined, and what it wrote may be read. */
 bool lf_io_job_is_over(lf_io_job *io_job);

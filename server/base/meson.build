@@ -8,6 +8,7 @@ server_sources += files(
   'descriptor.c',
   'fork_gate.c',
   'io_job.c',
+  'kernel.c',
   'poll_set.c',
   'socket_peer.c',
   'table.c',

@@ -22,7 +22,7 @@ typedef struct {
     uint64_t size;
     int error; /* the outcome: 0, an errno, or LF_OVER_LIMIT */
 
-    /* Here, so that a forked child can close them. */
+    /* Here, so that a forked child can close them where the job had no table of its own. */
     lf_descriptor file;
     lf_descriptor folder;
 } lf_folder_write;

@@ -175,7 +175,7 @@ static void begin_write(lf_recorder *self, bool is_last) {
     job->cancel = is_last || self->cancelled >= MOST_CANCELLED ? NULL : &self->profiler->pausing;
     job->read = read_encoder;
     job->source = self->encoder;
-    if (!lf_io_job_start(&self->io_job, "liveflame-save", put, self)) {
+    if (!lf_io_job_start_unshared(&self->io_job, "liveflame-save", put, self)) {
         warn_of_error(self, errno);
         drop_encoder(self);
     }

@@ -14,3 +14,11 @@ def build_callbacks(directory):
     files = [WORKLOADS / "callbacks.cpp", "-o", directory / "callbacks.so"]
     subprocess.run([os.environ.get("CXX", "c++"), *flags, *include, *files], check=True)
     return {"PYTHONPATH": str(directory)}
+
+
+def build_library(directory, source):
+    """Compiles C into a library to preload."""
+    library = directory / "preloaded.so"
+    compiler = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", library]
+    subprocess.run(compiler, input=source.encode(), check=True)
+    return library

@@ -2,12 +2,12 @@
 
 import os
 import signal
-import subprocess
 import sys
 import time
 
 import pytest
 
+from extension import build_library
 from harness import wait_until
 from launching import empty_environment
 from profiles import Profile, record, with_burn
@@ -108,12 +108,9 @@ def test_the_first_process_of_a_container_ignores_sigterm(spawn, tmp_path):
 @pytest.fixture(scope="module")
 def hung_disk(tmp_path_factory):
     """A library to preload, under which no file of ours ever gets its name."""
-    library = tmp_path_factory.mktemp("hung") / "hung.so"
     source = "int pause(void); int linkat(void) { for (;;) pause(); }"
     source += "int mkostemp64(void) { return linkat(); }"
-    compiler = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", library]
-    subprocess.run(compiler, input=source.encode(), check=True)
-    return library
+    return build_library(tmp_path_factory.mktemp("hung"), source)
 
 
 @pytest.mark.once

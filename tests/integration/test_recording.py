@@ -12,6 +12,7 @@ import time
 
 import pytest
 
+from extension import build_library
 from families import kill, owner_of, state_of
 from harness import FINDING, ROOT, wait_until
 from launching import LIVEFLAME
@@ -330,17 +331,52 @@ def test_only_the_owner_records_and_a_successor_goes_on(spawn, records):
     wait_until(lambda: f"slow_operation in pid {successor}: " in owner.stderr)
 
 
-def test_forks_in_the_middle_of_writes_give_no_warning_and_leak_no_descriptor(spawn):
-    source = """
-import warnings
-warnings.simplefilter("error")
+# Gives 0 if the child has no descriptor in the folder.
+FORK = """
 def fork():
     pid = os.fork()
     if not pid:
         links = [os.path.realpath(f"/proc/self/fd/{n}") for n in os.listdir("/proc/self/fd")]
         os._exit(any(link.startswith(sys.argv[1]) for link in links))
     return os.waitpid(pid, 0)[1]
-print({slow() or fork() for _ in range(5)})
+"""
+
+# The thread that records has opened the folder, and never learns the descriptor's number.
+STOPS_IN_OPEN = """
+#define _GNU_SOURCE
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+int open64(const char *path, int flags, ...) {
+    int number = openat(AT_FDCWD, path, flags, 0600);
+    while (strstr(path, "/records") && gettid() != getpid()) {
+        mkdir("opened", 0700);
+        pause();
+    }
+    return number;
+}
+"""
+
+
+@once
+def test_a_fork_just_as_a_write_opens_the_folder_leaks_no_descriptor(spawn, records):
+    source = """
+slow()
+while not os.path.exists("opened"):
+    time.sleep(0.01)
+print(fork(), flush=True)
+input()
+"""
+    env = {"LD_PRELOAD": build_library(spawn.directory, STOPS_IN_OPEN)}
+    spawn.profiled(SLOW + FORK + source, records, options=RECORD, env=env).expect("0")
+
+
+def test_forks_in_the_middle_of_writes_give_no_warning_and_leak_no_descriptor(spawn):
+    source = f"""{FORK}
+import warnings
+warnings.simplefilter("error")
+print({{slow() or fork() for _ in range(5)}})
 """
     # In memory, since a fork gives a slow disk only a second.
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:

@@ -1,4 +1,4 @@
-# Users also need os/memory.c, os/kernel.c and server/base.
+# Users also need os/memory.c and server/base.
 native_sources = files(
   'demangle.c',
   'entry.c',

@@ -3,7 +3,6 @@ ext_root = meson.project_source_root() / 'ext'
 ext_parts = static_library(
   'ext_parts',
   ext_root / 'os/cgroup.c',
-  ext_root / 'os/kernel.c',
   ext_root / 'os/memory.c',
   ext_root / 'os/object_set.c',
   ext_root / 'os/thread_info.c',

@@ -1,6 +1,6 @@
 /* What the running kernel offers this process. Any thread; not the signal handler. */
-#ifndef LF_OS_KERNEL_H
-#define LF_OS_KERNEL_H
+#ifndef LF_BASE_KERNEL_H
+#define LF_BASE_KERNEL_H
 
 #include <stdbool.h>
 

@@ -1,6 +1,7 @@
-#include "os/kernel.h"
+#include "base/kernel.h"
 
-#include "os/file.h"
+#include "base/budget.h"
+#include "base/descriptor.h"
 
 #include <limits.h>
 #include <linux/seccomp.h>
@@ -8,19 +9,15 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#ifdef __has_feature
-#define SANITIZED_BY_CLANG (__has_feature(address_sanitizer) || __has_feature(thread_sanitizer))
-#else
-#define SANITIZED_BY_CLANG 0
-#endif
 
 bool lf_kernel_is_at_least(long major, long minor) {
     struct utsname names;
@@ -68,7 +65,7 @@ static bool child_survives(long call) {
 /* 0 if the kernel does not say, as before 5.9. */
 static uint64_t count_filters(void) {
     char text[4096];
-    lf_file_text_at("/proc/thread-self/status", text, sizeof text);
+    lf_read_small_file("/proc/thread-self/status", text, sizeof text);
     const char *line = strstr(text, "\nSeccomp_filters:");
     return line ? strtoull(line + strlen("\nSeccomp_filters:"), NULL, 10) : 0;
 }
@@ -97,12 +94,8 @@ bool lf_kernel_lets_us_try(long call) {
 
 bool lf_kernel_own_descriptors(void) {
     /* A sanitizer follows descriptors by their numbers, and needs stderr for its reports. */
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) && !SANITIZED_BY_CLANG
     const long unshare_first = 2;
-    return syscall(LF_CLOSE_RANGE, 0L, (long)UINT_MAX, unshare_first) == 0;
-#else
-    return false;
-#endif
+    return !lf_is_sanitized() && syscall(LF_CLOSE_RANGE, 0L, (long)UINT_MAX, unshare_first) == 0;
 }
 
 void lf_kernel_take_short_slices(void) {
