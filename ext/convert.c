@@ -128,9 +128,10 @@ static PyObject *modes(PyObject *module, PyObject *unused) {
     (void)module;
     (void)unused;
     PyObject *list = PyList_New(0);
-    for (const lf_mode_info *mode = lf_mode_table; list && mode < lf_mode_table + LF_MODE_ALL;
-         mode++) {
-        list = mode->nested ? list : appended(list, PyUnicode_FromString(mode->name));
+    for (lf_mode mode = 0; list && mode < LF_MODE_ALL; mode++) {
+        if (lf_mode_is_offered(mode)) {
+            list = appended(list, PyUnicode_FromString(lf_name_of_mode(mode)));
+        }
     }
     return list;
 }

@@ -28,7 +28,7 @@ static lf_mode read_mode(lf_parameters *parameters, bool takes_all) {
     lf_mode modes[LF_MODE_ALL + 1];
     size_t count = 0;
     for (lf_mode mode = 0; mode <= LF_MODE_ALL; mode++) {
-        if (mode == LF_MODE_ALL ? takes_all : !lf_mode_table[mode].nested) {
+        if (mode == LF_MODE_ALL ? takes_all : lf_mode_is_offered(mode)) {
             names[count] = lf_name_of_mode(mode);
             modes[count++] = mode;
         }
@@ -52,7 +52,7 @@ static void read_filters(lf_parameters *parameters, lf_query *query) {
     query->by_state = lf_parameters_text(parameters, "state") != NULL;
     query->state = (lf_state)lf_parameters_choice(parameters, "state", lf_state_names);
     if (query->by_state && query->mode != LF_MODE_ALL &&
-        lf_mode_table[query->mode].source != LF_SOURCE_THREADS) {
+        !lf_source_has_state(lf_mode_table[query->mode].source)) {
         lf_problem_set(&parameters->problem, 400, "invalid_parameter",
                        "state cannot be used with mode=%s: it is a thread's state, and %s has none",
                        lf_name_of_mode(query->mode), lf_mode_table[query->mode].noun);

@@ -32,7 +32,7 @@ static void write_frame(lf_buffer *out, const lf_frame *frame) {
     if (*frame->file) {
         lf_buffer_text(out, " (");
         write_text(out, frame->file);
-        if (!lf_frame_is_native(frame)) {
+        if (lf_frame_is_python(frame) || frame->line) {
             lf_buffer_text(out, ":");
             lf_buffer_integer(out, frame->line);
         }

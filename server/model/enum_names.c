@@ -13,6 +13,13 @@ const char *const lf_state_names[LF_STATE_COUNT + 1] = {
     [LF_STATE_SLEEPING] = "sleeping",   [LF_STATE_WAITING] = "waiting",
 };
 
+const char *const lf_context_names[LF_NO_CONTEXT + 1] = {
+    [LF_CONTEXT_CLASS] = "class",
+    [LF_CONTEXT_TEMPLATE] = "template",
+    [LF_CONTEXT_QUERY] = "query",
+    [LF_CONTEXT_IMPORT] = "import",
+};
+
 const char *const lf_deadlock_wait_names[LF_DEADLOCK_WAITS + 1] = {
     [LF_WAITS_FOR_OWNED_LOCK] = "owned_lock",
     [LF_WAITS_FOR_ENTERED_LOCK] = "entered_lock",

@@ -7,6 +7,7 @@
 
 extern const char *const lf_state_names[LF_STATE_COUNT + 1];
 extern const char *const lf_loss_names[LF_LOSS_COUNT + 1];
+extern const char *const lf_context_names[LF_NO_CONTEXT + 1];
 extern const char *const lf_deadlock_wait_names[LF_DEADLOCK_WAITS + 1];
 extern const char *const lf_task_kind_names[LF_TASK_KINDS + 1];
 extern const char *const lf_task_state_names[LF_TASK_STATES + 1];

@@ -30,15 +30,19 @@ typedef struct {
     const char *function;
     const char *file;
     int32_t line;
-    int32_t first_line; /* or LF_NATIVE_LINE */
+    int32_t first_line; /* or LF_NATIVE_LINE, or an lf_context_line */
 } lf_frame;
 
 static inline bool lf_frame_is_native(const lf_frame *frame) {
     return frame->first_line == LF_NATIVE_LINE;
 }
 
+static inline lf_context lf_frame_context(const lf_frame *frame) {
+    return lf_context_of(frame->first_line);
+}
+
 static inline bool lf_frame_is_python(const lf_frame *frame) {
-    return *frame->file && !lf_frame_is_native(frame);
+    return *frame->file && frame->first_line >= 0;
 }
 
 typedef struct {

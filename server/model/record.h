@@ -12,6 +12,7 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "model/modes.h"
 
 enum { LF_MAX_DEPTH = 1024 }; /* frames in a stack, markers included */
 
@@ -79,6 +80,11 @@ typedef enum {
     LF_RECORD_SLOW_CALL,
     LF_RECORD_CALLS,
     LF_RECORD_CALL,
+    LF_RECORD_CONTENTION,
+    LF_RECORD_ALLOC, /* these four: see model/heap_record.h */
+    LF_RECORD_BLOCK,
+    LF_RECORD_FREE,
+    LF_RECORD_MEMORY,
     LF_RECORD_REPLAY_COUNTS, /* these are only in a replay: see store/ingest/replay_records.h */
     LF_RECORD_REPLAY_PROCESS,
     LF_RECORD_REPLAY_STACK,
@@ -106,6 +112,26 @@ typedef struct {
 /* As a function's `first_line`: it is native. Its name is a symbol, its file the base name of a
  * library, and its frames have line 0. */
 #define LF_NATIVE_LINE (-1)
+
+/* A context frame stands among the Python frames, and says what they were working on. */
+typedef enum {
+    LF_CONTEXT_CLASS,
+    LF_CONTEXT_TEMPLATE,
+    LF_CONTEXT_QUERY,
+    LF_CONTEXT_IMPORT,
+    LF_NO_CONTEXT, /* so also their number */
+} lf_context;
+
+/* As a function's `first_line`: it is a context of that kind. Its file may be empty, and its frames
+ * have a line of that file, or 0. */
+static inline int32_t lf_context_line(lf_context context) {
+    return LF_NATIVE_LINE - 1 - (int32_t)context;
+}
+
+static inline lf_context lf_context_of(int32_t first_line) {
+    bool is_one = first_line < LF_NATIVE_LINE && first_line > lf_context_line(LF_NO_CONTEXT);
+    return is_one ? (lf_context)(LF_NATIVE_LINE - 1 - first_line) : LF_NO_CONTEXT;
+}
 
 /* The tail is the qualified name, then the file. */
 typedef struct {
@@ -142,11 +168,18 @@ typedef struct {
 
 enum { LF_MAX_LABELS = 16, LF_MAX_LABEL_SIZE = 200 };
 
+/* OpenTelemetry's ids, in the order in which their bytes are printed. All zeros is none. */
+typedef struct {
+    uint8_t trace_id[16];
+    uint8_t span_id[8];
+} lf_trace_context;
+
 /* A set of labels. These records are numbered from 1 in each batch, and come before their first
  * use. The tail is a key, a zero byte, a value and a zero byte for each, in the order of the keys.
  * An operation's name is the value of the key "operation". */
 typedef struct {
     uint64_t call; /* the one call of an operation that the time belongs to, or 0; not a label */
+    lf_trace_context trace; /* nor is this, and with it the tail may be empty */
 } lf_record_labels;
 
 /* The process as a whole, about once a second while sampling. */
@@ -180,6 +213,13 @@ typedef struct {
     lf_time wall;
 } lf_record_sample;
 
+/* Time that threads have waited for a lock or the GIL. The thread, stack and labels are the
+ * holder's. The state is the waiters': LF_STATE_LOCK_WAIT or LF_STATE_GIL_WAIT. */
+typedef struct {
+    lf_record_activity activity;
+    lf_time waited;
+} lf_record_contention;
+
 /* WAKE closes the thread's span. EXIT does too, and ends the thread.
  * Neither these nor a PARK is dated before the previous END, so a span never shrinks. */
 typedef struct {
@@ -197,7 +237,7 @@ typedef struct {
     lf_time flat;   /* for mode=tasks */
     lf_time nested; /* for mode=tasks with nest */
     uint32_t labels;
-    uint32_t source; /* 0; or the lf_weight_source of another producer, for its two weights */
+    uint32_t source; /* 0; or LF_SOURCE_AWAITS, whose weight is `flat` */
 } lf_record_task_time;
 
 typedef enum { LF_TASK_ASYNCIO, LF_TASK_GREENLET, LF_TASK_KINDS } lf_task_kind;

@@ -70,7 +70,7 @@ static uint32_t intern(lf_stacks *stacks, lf_table *table, const void *key) {
 
 uint32_t lf_stacks_function(lf_stacks *stacks, lf_bytes name, lf_bytes file, int32_t first_line) {
     lf_frame_key key = {.first_line = first_line,
-                        .line = first_line == LF_NATIVE_LINE ? 0 : first_line};
+                        .line = first_line < 0 ? 0 : first_line};
     key.function = lf_stacks_string(stacks, name);
     key.file = lf_stacks_string(stacks, file);
     if (key.function == LF_NONE || key.file == LF_NONE) {
@@ -86,7 +86,10 @@ uint32_t lf_stacks_read_function(lf_stacks *stacks, lf_bytes content) {
     }
     lf_bytes name = {content.data, record.name_size};
     lf_bytes file = {content.data + name.size, content.size - name.size};
-    /* Only a marker may have no file. */
+    if (lf_context_of(record.first_line) != LF_NO_CONTEXT) {
+        return lf_stacks_function(stacks, name, file, record.first_line);
+    }
+    /* Otherwise it could pass for a marker. */
     return lf_stacks_function(stacks, name, file.size ? file : lf_bytes_of("?"),
                               record.first_line < LF_NATIVE_LINE ? 0 : record.first_line);
 }

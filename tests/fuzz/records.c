@@ -116,7 +116,7 @@ static void put_many(uint64_t count, bool of_tasks) {
 }
 
 static void put_any_labels(lf_bytes *input) {
-    put(LF_RECORD_LABELS, &(lf_record_labels){take_id(input)}, sizeof(lf_record_labels),
+    put(LF_RECORD_LABELS, &(lf_record_labels){.call = take_id(input)}, sizeof(lf_record_labels),
         take_text(input));
 }
 

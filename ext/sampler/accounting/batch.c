@@ -247,8 +247,8 @@ static void write_labels(lf_batch *batch) {
         char text[LF_LABELS_TEXT];
         lf_labels_update(batch->board, &labels);
         size_t depth = lf_labels_depth(&labels);
-        lf_record_labels record = {depth ? lf_call_id(batch->pid, labels.calls[depth - 1].serial)
-                                         : 0};
+        lf_record_labels record = {
+            .call = depth ? lf_call_id(batch->pid, labels.calls[depth - 1].serial) : 0};
         lf_record_write(buffer, LF_RECORD_LABELS, &record, sizeof record,
                         lf_labels_text(batch->board, &labels, text));
     }

@@ -11,13 +11,13 @@ static void begin_list(lf_object *object, const char *name) {
 
 void lf_object_mode_table(lf_object *object, const lf_server_status *status,
                           const lf_profile *profile) {
-    static const char *const units[] = {"microseconds", "bytes"};
+    static const char *const units[] = {"microseconds", "bytes", "count"};
     static const char *const aggregations[] = {"sum", "level"};
     begin_list(object, "mode_table");
     uint32_t count = 0;
     for (lf_mode mode = 0; mode < LF_MODE_ALL; mode++) {
         const lf_mode_info *info = &lf_mode_table[mode];
-        if (profile ? !(profile->modes & lf_mode_bits(mode)) : info->nested != NULL) {
+        if (profile ? !(profile->modes & lf_mode_bits(mode)) : !lf_mode_is_offered(mode)) {
             continue;
         }
         lf_object row = lf_object_row(object->out, count++);
@@ -29,6 +29,7 @@ void lf_object_mode_table(lf_object *object, const lf_server_status *status,
         lf_object_text(&row, "aggregation", aggregations[info->aggregation]);
         lf_object_text(&row, "source", lf_source_names[info->source]);
         lf_object_flag(&row, "has_waits", info->has_waits);
+        lf_object_flag(&row, "auxiliary", info->is_auxiliary);
         lf_object_integer(&row, "sample_weight",
                           lf_millionths_of(lf_sample_weight(status, profile, mode) / 1e6));
         lf_object_end(&row);

@@ -100,8 +100,11 @@ void lf_json_frame(lf_object *object, const lf_frame *frame, const lf_origins *o
     if (lf_frame_is_native(frame)) {
         lf_object_flag(object, "native", true);
     }
+    if (lf_frame_context(frame) != LF_NO_CONTEXT) {
+        lf_object_text(object, "context", lf_context_names[lf_frame_context(frame)]);
+    }
     if (defines) {
-        lf_object_integer(object, "first_line", lf_frame_is_native(frame) ? 0 : frame->first_line);
+        lf_object_integer(object, "first_line", frame->first_line < 0 ? 0 : frame->first_line);
     }
     lf_object_text(object, "module", origin.module);
     lf_object_flag(object, "own", origin.own);

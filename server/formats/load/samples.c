@@ -136,7 +136,8 @@ static lf_sample read_sample(reading *self, const cJSON *item, const char *const
         sample.state = (uint8_t)(state < LF_STATE_COUNT ? state : LF_STATE_WAITING);
     }
     for (lf_mode mode = 0; mode < LF_MODE_ALL; mode++) {
-        if (self->profile->modes & lf_mode_bits(mode)) {
+        if (self->profile->modes & lf_mode_bits(mode) &&
+            (mode <= LF_MODE_NESTED_TASKS || lf_field(item, fields[mode]))) {
             sample.weights.of[mode] = (lf_weight)lf_field_count(loader, item, fields[mode]);
         }
     }

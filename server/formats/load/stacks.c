@@ -1,5 +1,6 @@
 /* The frames and stacks of a saved file, and what it says of their files. */
 #include "formats/load/state.h"
+#include "model/enum_names.h"
 
 #include <stdlib.h>
 
@@ -49,8 +50,14 @@ lf_frame lf_load_frame(lf_loader *loader, const cJSON *object) {
         return frame;
     }
     int32_t first_line = lf_field(object, "first_line") ? line_of(loader, object, "first_line") : 0;
-    frame.first_line = first_line == LF_NATIVE_LINE ? 0 : first_line;
-    if (lf_field(object, "module")) {
+    frame.first_line = first_line < 0 ? 0 : first_line;
+    lf_context context = lf_field(object, "context")
+                             ? lf_field_word(loader, object, "context", lf_context_names)
+                             : LF_NO_CONTEXT;
+    if (context != LF_NO_CONTEXT) {
+        frame.first_line = lf_context_line(context);
+    }
+    if (lf_field(object, "module") && (*frame.file || context == LF_NO_CONTEXT)) {
         lf_known_file known = {.file = frame.file};
         known.module = lf_field_text(loader, object, "module");
         known.own = lf_field_flag(loader, object, "own");

@@ -25,6 +25,10 @@ static bool read_record(lf_reader *self, lf_previous_stack *previous, lf_record_
     case LF_RECORD_GROUP:
     case LF_RECORD_TASK:
         return lf_census_check(self, kind, content);
+    case LF_RECORD_ALLOC:
+    case LF_RECORD_BLOCK:
+    case LF_RECORD_FREE:
+    case LF_RECORD_MEMORY:
     case LF_RECORD_CALLS:
     case LF_RECORD_CALL:
         return true;

@@ -70,6 +70,7 @@ static void book(lf_reader *self, lf_time time, uint32_t thread, lf_bucket_entry
     if (!entry.cpu && !entry.wall) {
         return;
     }
+    store->sources |= 1U << entry.key.source;
     /* Time that trails its thread's EXIT must not bring the thread back for ever. */
     entry.key.thread = lf_store_find_thread(store, (lf_thread_id){self->pid, thread});
     if (entry.key.thread == LF_NONE) {
@@ -109,7 +110,7 @@ static bool read_sample(lf_reader *self, lf_bytes content) {
 static bool read_task_time(lf_reader *self, lf_bytes content) {
     lf_record_task_time record;
     if (!lf_take(&content, &record, sizeof record) || record.time <= 0 ||
-        record.source >= LF_SOURCES || !lf_is_within(record.flat, MAX_TASK_WEIGHT) ||
+        (record.source && record.source != LF_SOURCE_AWAITS) || !lf_is_within(record.flat, MAX_TASK_WEIGHT) ||
         !lf_is_within(record.nested, MAX_TASK_WEIGHT)) {
         return false;
     }
@@ -117,8 +118,21 @@ static bool read_task_time(lf_reader *self, lf_bytes content) {
                              .columns = {record.flat, record.nested}};
     bool ok = lf_reader_stack(self, record.stack, &entry.key.stack);
     ok &= lf_reader_labels(self, record.labels, &entry.key.labels);
-    self->store->sources |= 1U << entry.key.source;
     book(self, record.time, record.thread, entry);
+    return ok;
+}
+
+static bool read_contention(lf_reader *self, lf_bytes content) {
+    lf_record_contention record;
+    if (!lf_take(&content, &record, sizeof record) || !lf_activity_makes_sense(&record.activity) ||
+        !lf_is_within(record.waited, MAX_TASK_WEIGHT)) {
+        return false;
+    }
+    lf_bucket_entry entry = {.columns = {record.waited}};
+    bool ok = read_key(self, &record.activity, &entry.key);
+    entry.key.holds_gil = false;
+    entry.key.source = LF_SOURCE_CONTENTION;
+    book(self, record.activity.time, record.activity.thread, entry);
     return ok;
 }
 
@@ -252,6 +266,8 @@ bool lf_activity_read(lf_reader *reader, lf_record_kind kind, lf_bytes content) 
         return read_event(reader, kind, content);
     case LF_RECORD_TASK_TIME:
         return read_task_time(reader, content);
+    case LF_RECORD_CONTENTION:
+        return read_contention(reader, content);
     case LF_RECORD_STALL:
         return read_stall(reader, content);
     case LF_RECORD_SLOW_CALL:

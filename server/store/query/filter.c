@@ -32,7 +32,7 @@ bool lf_filter_passes_thread(const lf_filter *filter, const lf_store *store, uin
 }
 
 static bool passes_state_and_pid(const lf_filter *filter, const lf_store *store, lf_key key) {
-    return (!filter->by_state || (key.source == LF_SOURCE_THREADS && key.state == filter->state)) &&
+    return (!filter->by_state || (lf_source_has_state(key.source) && key.state == filter->state)) &&
            (!filter->pid || lf_store_pid_of(store, key.thread) == filter->pid);
 }
 

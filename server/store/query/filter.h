@@ -31,7 +31,7 @@ static inline lf_key lf_filter_split(const lf_filter *filter, lf_key key) {
         .stack = key.stack,
         .thread = key.thread,
         .labels = filter->split ? key.labels : LF_NO_LABELS,
-        .state = filter->split && key.source == LF_SOURCE_THREADS ? key.state : LF_STATE_COUNT,
+        .state = filter->split && lf_source_has_state(key.source) ? key.state : LF_STATE_COUNT,
     };
 }
 

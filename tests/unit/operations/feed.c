@@ -52,7 +52,7 @@ void put_ended(const char *name, uint64_t id, lf_time end, lf_time duration) {
 uint32_t put_labels_of(uint64_t call, const char *name) {
     char tail[256];
     int size = snprintf(tail, sizeof tail, "operation%c%s", 0, name) + 1;
-    put(LF_RECORD_LABELS, &(lf_record_labels){call}, sizeof(lf_record_labels),
+    put(LF_RECORD_LABELS, &(lf_record_labels){.call = call}, sizeof(lf_record_labels),
         (lf_bytes){tail, (size_t)size});
     return ++rig.sets;
 }

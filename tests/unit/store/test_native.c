@@ -30,7 +30,7 @@ static void only_native_frames_say_so(void **state) {
 
 static void a_native_frame_has_no_line_and_no_python_twin(void **state) {
     (void)state;
-    const int32_t first_lines[] = {LF_NATIVE_LINE, LF_NATIVE_LINE, -2};
+    const int32_t first_lines[] = {LF_NATIVE_LINE, LF_NATIVE_LINE, -100};
     for (int32_t i = 0; i < 3; i++) {
         lf_record_frame frame = {put_function(lf_bytes_of("f"), "x", first_lines[i]), i % 2};
         put_sample(rig.now, 7, put_frames(&frame, 1), 5, 5, true);
