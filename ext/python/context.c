@@ -86,6 +86,33 @@ lf_labels lf_py_context_labels(lf_address context) {
     return labels;
 }
 
+/* The end of a piece may lie beyond its object, but in the same page. */
+__attribute__((no_sanitize("address", "thread"))) static void
+load_piece(uint64_t *copy, const lf_context_walk *walk) {
+    const volatile uint64_t *words = lf_piece(walk->address, 0).iov_base;
+    for (size_t i = 0; i < walk->size / sizeof *copy; i++) {
+        copy[i] = words[i];
+    }
+}
+
+lf_labels lf_py_own_context_labels(const void *context) {
+    enum { PAGE = 4096 };
+    lf_labels labels = {0};
+    _Alignas(16) uint64_t copy[LF_CONTEXT_PIECE / sizeof(uint64_t)];
+    lf_context_walk walk = lf_py_context_begin(lf_py_has_labels() ? (lf_address)context : 0);
+    while (walk.address) {
+        /* A node of colliding keys would be taken for another kind, and lead to junk. Those lie at
+         * any depth, so only the root's word is trusted. */
+        if (walk.depth <= 1 && walk.address % PAGE + walk.size <= PAGE) {
+            load_piece(copy, &walk);
+        } else if (!lf_read(copy, walk.address, walk.size)) {
+            break;
+        }
+        lf_py_context_step(&walk, copy, &labels);
+    }
+    return labels;
+}
+
 lf_address lf_py_context_first_value(lf_address context) {
     _Alignas(16) char copy[LF_CONTEXT_PIECE];
     lf_context_walk walk = lf_py_context_begin(context);

@@ -22,6 +22,10 @@ static inline bool lf_py_has_labels(void) {
 lf_labels lf_py_context_labels(lf_address context);
 lf_labels lf_py_thread_labels(lf_py_thread thread);
 
+/* The same with no system call, for the live context of the calling thread, which holds the GIL and
+ * is not in a signal handler. */
+lf_labels lf_py_own_context_labels(const void *context);
+
 /* The object in which the labels would be, or 0. For checking the layout. */
 lf_address lf_py_context_first_value(lf_address context);
 

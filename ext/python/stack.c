@@ -238,7 +238,8 @@ static const PyThreadState *own_state(lf_stack_capturer *capturer, lf_py_thread 
 
 static lf_stack_result walk_thread(lf_stack_capturer *capturer, lf_py_thread thread,
                                    lf_thread_motion motion, const PyThreadState **found) {
-    const PyThreadState *own = motion == LF_THREAD_SELF ? own_state(capturer, thread) : NULL;
+    bool is_caller = motion == LF_THREAD_SELF || motion == LF_THREAD_CALLING;
+    const PyThreadState *own = is_caller ? own_state(capturer, thread) : NULL;
     const PyThreadState *state = *found = own ? own : &capturer->state;
     if (!own && (!lf_read(&capturer->state, thread.state, sizeof *state) ||
                  state->thread_id != thread.pthread)) {
@@ -270,7 +271,10 @@ static lf_stack_result capture_once(lf_stack_capturer *capturer, lf_py_thread th
     }
     captured->holds_gil = holds_gil(state, thread.state);
     captured->step = state->context_ver;
-    captured->labels = lf_py_context_labels((lf_address)state->context);
+    bool is_steady =
+        motion == LF_THREAD_CALLING && state != &capturer->state && captured->holds_gil;
+    captured->labels = is_steady ? lf_py_own_context_labels(state->context)
+                                 : lf_py_context_labels((lf_address)state->context);
     captured->has_stale_line =
         motion != LF_THREAD_ASLEEP && runs_compiled_code(state, &capturer->walk);
     if (!capture_frames(capturer, captured) ||
@@ -412,4 +416,9 @@ bool lf_stack_describe(lf_stack_reader *reader, lf_frame_run run, lf_stack *stac
     }
     lf_captured_stack captured = {0};
     return capture_frames(&reader->capturer, &captured) && add_frames(reader, &captured, stack);
+}
+
+uint64_t lf_frame_run_context(lf_frame_run run) {
+    (void)run;
+    return 0;
 }

@@ -14,6 +14,7 @@ typedef enum {
     LF_THREAD_ASLEEP,      /* in a system call, so its frames are in order */
     LF_THREAD_INTERRUPTED, /* stopped at any instruction, perhaps in the middle of a call */
     LF_THREAD_SELF,        /* likewise, and the caller is its signal handler */
+    LF_THREAD_CALLING,     /* it is the caller itself, in a function that it has called */
     LF_THREAD_MOVING,      /* running: a read counts only if a second one agrees with it */
 } lf_thread_motion;
 
@@ -96,7 +97,12 @@ typedef struct {
     size_t count;
     bool from_root; /* outermost first */
     bool goes_on;   /* beyond the last of them */
+    uint16_t query; /* as in lf_labels: the one that the innermost frame waits for */
 } lf_frame_run;
+
+/* A hash of what the frames work on, which their code and lines do not show. It is 0, and takes no
+ * system call, unless one of them can have a context frame. */
+uint64_t lf_frame_run_context(lf_frame_run run);
 
 /* Gives them their names and lines. False if any of them is junk. */
 bool lf_stack_describe(lf_stack_reader *reader, lf_frame_run run, lf_stack *stack);

@@ -15,15 +15,18 @@
 enum { MIN_CAPTURERS = 4, MAX_CAPTURERS = 32, MAX_SNAPSHOTS = 64, RING_SIZE = 512 << 10 };
 
 typedef struct {
+    atomic_bool busy;
+    lf_stack_capturer *capturer;
+} shared_capturer;
+
+typedef struct {
     lf_ring *ring;
     size_t ring_size;
     _Atomic lf_births births;
     _Atomic uint64_t refused;
     size_t capturer_count;
-    struct {
-        atomic_bool busy;
-        lf_stack_capturer *capturer;
-    } capturers[MAX_CAPTURERS];
+    shared_capturer capturers[MAX_CAPTURERS];
+    bool (*is_holder_drained)(void);
 
     /* Too large for the ring. One is busy from the handler until its event is dropped. */
     atomic_bool takes_snapshots;
@@ -145,19 +148,49 @@ static void record_self(capture_state *state, lf_stack_capturer *capturer, signa
     }
 }
 
+/* NULL if all but the last `spared` are busy. */
+static shared_capturer *borrow_capturer(capture_state *state, size_t spared) {
+    for (size_t i = 0; i + spared < state->capturer_count; i++) {
+        if (!atomic_exchange(&state->capturers[i].busy, true)) {
+            return &state->capturers[i];
+        }
+    }
+    return NULL;
+}
+
+void lf_capture_here(lf_capture_taker *take, void *context) {
+    int saved_errno = errno;
+    capture_state *state = shared;
+    lf_py_thread python = lf_py_this_thread();
+    /* One is left for the signal handler, which may interrupt this very call. */
+    shared_capturer *borrowed = state && python.state ? borrow_capturer(state, 1) : NULL;
+    lf_captured_stack stack = {0};
+    if (borrowed) {
+        lf_stack_capture(borrowed->capturer, lf_py_now_running(python), LF_THREAD_CALLING, &stack);
+    }
+    take(context, &stack);
+    if (borrowed) {
+        borrowed->busy = false;
+    }
+    errno = saved_errno;
+}
+
+void lf_capture_hold_copies(bool (*is_drained)(void)) {
+    shared->is_holder_drained = is_drained;
+}
+
 static void sample(capture_state *state, signal_cause cause, const void *context) {
     if (cause.use == LF_TIMER_FOR_SYSTEM_CALLS && !lf_perf_is_blind_to(context)) {
         lf_watchdog_on_sample(cause.tid, lf_clock_now());
         return;
     }
-    for (size_t i = 0; i < state->capturer_count; i++) {
-        if (!atomic_exchange(&state->capturers[i].busy, true)) {
-            record_self(state, state->capturers[i].capturer, cause, context);
-            state->capturers[i].busy = false;
-            return;
-        }
+    shared_capturer *borrowed = borrow_capturer(state, 0);
+    if (!borrowed) {
+        state->refused++;
+        return;
     }
-    state->refused++;
+    record_self(state, borrowed->capturer, cause, context);
+    borrowed->busy = false;
 }
 
 static void on_signal(int signal, siginfo_t *info, void *context) {
@@ -338,7 +371,8 @@ bool lf_capture_is_under_way(void) {
 }
 
 bool lf_capture_is_drained(void) {
-    return !lf_ring_used(shared->ring);
+    return !lf_ring_used(shared->ring) &&
+           (!shared->is_holder_drained || shared->is_holder_drained());
 }
 
 uint64_t lf_capture_take_refused(void) {

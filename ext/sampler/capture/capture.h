@@ -79,6 +79,15 @@ void lf_capture_set_snapshots(bool wanted);
 /* For `lf_py_hook_thread_starts`: any thread, at any time. */
 void lf_capture_notice_thread(void);
 
+/* For an allocator's hook: any thread, with or without the GIL. Calls `take` once, with the calling
+ * thread's stack, which has no frames if it cannot be had, and lasts until `take` returns. */
+typedef void lf_capture_taker(void *context, const lf_captured_stack *stack);
+void lf_capture_here(lf_capture_taker *take, void *context);
+
+/* Captured stacks point into the copies of known code. Whoever keeps some outside the ring gives a
+ * function that says whether none is left; or NULL. */
+void lf_capture_hold_copies(bool (*is_drained)(void));
+
 /* The oldest event, valid until it is dropped, or NULL. */
 const lf_event *lf_capture_peek(void);
 void lf_capture_drop(void);
