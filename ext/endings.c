@@ -16,7 +16,7 @@
 /* How long the handler keeps its thread at a stretch. */
 #define HANDLER_STRETCH (200 * LF_MILLISECOND)
 
-static const int stop_signals[] = {SIGHUP, SIGINT, SIGTERM};
+static const int stop_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 #define STOP_SIGNALS_END (stop_signals + sizeof stop_signals / sizeof *stop_signals)
 
 static _Atomic pid_t catching_pid; /* a child of vfork shares this memory, and catches nothing */

@@ -13,6 +13,7 @@
 #include "python/thread_start.h"
 #include "python/threads.h"
 #include "sampler/capture/capture.h"
+#include "waitpid_hook.h"
 
 static atomic_bool installed;
 
@@ -119,6 +120,7 @@ bool lf_hooks_install(void) {
     if (!atomic_flag_test_and_set(&hooked)) {
         pthread_atfork(before_any_fork, NULL, NULL); /* the later handler runs first */
         lf_endings_install(in_interpreter());
+        lf_waitpid_hook_install(in_interpreter());
     }
     lf_known_code_watch();
     lf_py_hook_thread_starts(lf_capture_notice_thread);

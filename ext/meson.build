@@ -8,6 +8,7 @@ ext_sources = files(
   'program.c',
   'server_bindings.c',
   'thread_retry.c',
+  'waitpid_hook.c',
 )
 subdir('operations')
 subdir('os')

@@ -115,11 +115,15 @@ static PyObject *set_failover(PyObject *module, PyObject *arguments) {
     int is_quiet = 0;
     const char *outputs = NULL;
     Py_ssize_t outputs_size = 0;
-    if (!PyArg_ParseTuple(arguments, "O!y#(OKpy#)", &PyTuple_Type, &endpoint, &note, &size, &folder,
-                          &limit, &is_quiet, &outputs, &outputs_size)) {
+    const char *service = NULL;
+    const char *tags = NULL;
+    Py_ssize_t tags_size = 0;
+    if (!PyArg_ParseTuple(arguments, "O!y#(yy#)(OKpy#)", &PyTuple_Type, &endpoint, &note, &size,
+                          &service, &tags, &tags_size, &folder, &limit, &is_quiet, &outputs,
+                          &outputs_size)) {
         return NULL;
     }
-    if (size > LF_NOTE_SIZE || outputs_size >= LF_OUTPUTS_SIZE) {
+    if (size > LF_NOTE_SIZE || outputs_size >= LF_OUTPUTS_SIZE || tags_size >= LF_TAGS_SIZE) {
         return PyErr_Format(PyExc_ValueError, "the options come to over %d bytes", LF_NOTE_SIZE);
     }
     lf_failover_settings *failover = PyMem_Calloc(1, sizeof *failover);
@@ -127,8 +131,10 @@ static PyObject *set_failover(PyObject *module, PyObject *arguments) {
         return PyErr_NoMemory();
     }
     bool is_read = read_endpoint(endpoint, &failover->endpoint) &&
+                   COPY_TEXT(failover->identity.service, service) &&
                    COPY_PATH(failover->recorder.folder, folder);
     if (is_read) {
+        memcpy(failover->identity.tags, tags, (size_t)tags_size);
         failover->recorder.limit = limit;
         failover->recorder.is_quiet = is_quiet;
         memcpy(failover->recorder.outputs, outputs, (size_t)outputs_size);

@@ -1,11 +1,11 @@
 #include "thread_retry.h"
 
 #include "os/imports.h"
+#include "waitpid_hook.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
-#include <sys/wait.h>
 
 static void (*retry_threads)(bool has_reaped);
 
@@ -29,7 +29,7 @@ static int hooked_cond_signal(pthread_cond_t *condition) {
 }
 
 static pid_t hooked_waitpid(pid_t pid, int *status, int options) {
-    pid_t reaped = waitpid(pid, status, options);
+    pid_t reaped = lf_waitpid_and_note(pid, status, options);
     retry_keeping_errno(reaped > 0);
     return reaped;
 }

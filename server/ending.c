@@ -23,6 +23,9 @@ void lf_ending_take_history(lf_profiler *profiler, lf_bytes history) {
 static void begin(lf_process_ending *self) {
     lf_family_claim_if_orphaned(self->family);
     self->role = self->family->role;
+    if (self->role == LF_OWNER) {
+        lf_deaths_turn(&self->family->membership.deaths, true);
+    }
     lf_bytes due = self->role == LF_WORKER ? lf_bytes_of("") : lf_recorder_outputs(self->recorder);
     /* The summary waits for the end of a program that carries the history on. */
     self->outputs = (lf_exit_outputs){self->family->membership.calls, self->recorder, due,

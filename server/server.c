@@ -46,9 +46,18 @@ static void unlisten_for_family(void *server, uint64_t id) {
     lf_server_unlisten(server, id);
 }
 
-static void take_over_recording(void *context) {
+static void apply_failover(lf_server *server, const lf_failover_settings *failover,
+                           lf_time started) {
+    lf_profiler *profiler = &server->profiler;
+    lf_recorder_configure(server->recorder, &failover->recorder);
+    lf_own_identity_set(&profiler->own_identity, &failover->identity, profiler->config.command,
+                        started);
+}
+
+static void take_over(void *context) {
     lf_server *server = context;
-    lf_recorder_configure(server->recorder, &server->family.membership.failover->recorder);
+    const lf_failover_settings *failover = server->family.membership.failover;
+    apply_failover(server, failover, failover->started);
 }
 
 static void warn(void *context, const char *line) {
@@ -80,7 +89,7 @@ lf_status lf_server_new(const lf_server_config *config, lf_server **server) {
     lf_network_init(&made->network, &made->profiler, &made->waker);
     lf_family_init(&made->family, &made->profiler, &made->calls,
                    (lf_server_ops){made, &made->network.listening, listen_for_family,
-                                   unlisten_for_family, take_over_recording, warn});
+                                   unlisten_for_family, take_over, warn});
     made->ending = (lf_process_ending){&made->family, &made->network, .recorder = made->recorder};
     lf_fork_gate_init(&made->gate);
     *server = made;
@@ -276,7 +285,7 @@ lf_status lf_server_follow(lf_server *server, const lf_server *parent) {
 
 void lf_server_set_failover(lf_server *server, const lf_failover_settings *failover) {
     if (server->family.role != LF_WORKER) {
-        lf_recorder_configure(server->recorder, &failover->recorder);
+        apply_failover(server, failover, server->profiler.own_identity.identity.started);
     }
     lf_family_set_failover(&server->family, failover);
 }

@@ -59,7 +59,7 @@ void lf_server_abandon(lf_server *server);
 
 lf_options lf_server_get_settings(const lf_server *server);
 
-/* A new rate or `native` applies at once if it is sampling. */
+/* A new lf_sampling applies at once if it is sampling. */
 void lf_server_set_settings(lf_server *server, lf_options settings);
 
 /* There may be several listeners. LF_INVALID: the host is no address. LF_SYSTEM: see errno. */
@@ -88,7 +88,7 @@ lf_status lf_server_enter(lf_server *server, const lf_ticket *ticket, bool may_o
 lf_status lf_server_follow(lf_server *server, const lf_server *parent);
 
 /* Copies it, if this is the owner. Without one, nobody can take the page over.
- * Its `recorder` options apply in any but a worker, until the next failover settings or
+ * Its `identity` and `recorder` apply in any but a worker, until the next failover settings or
  * `lf_server_leave`. */
 void lf_server_set_failover(lf_server *server, const lf_failover_settings *failover);
 const lf_failover_settings *lf_server_failover(const lf_server *server); /* or NULL */

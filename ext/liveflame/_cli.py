@@ -200,7 +200,7 @@ def _take_flags(command: str, words: list[str]) -> dict[str, str]:
             raise ValueError(_not_an_option(command, flag))
         option = options[flag]
         text = text if equals else _take_value(option, words)
-        adds_up = option.name == "fault" and option.name in flags
+        adds_up = option.name in ("fault", "tag") and option.name in flags
         flags[option.name] = f"{flags[option.name]},{text}" if adds_up else text
     return flags
 

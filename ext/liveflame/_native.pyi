@@ -73,11 +73,16 @@ def enter(name: str, secret: str, founder: int, founder_pid: int, may_own: bool,
     """Leave any family, and join this one: as its owner if it has none and `may_own`."""
 
 def set_failover(
-    endpoint: Endpoint, note: bytes, recorder: tuple[str, int, bool, bytes], /
+    endpoint: Endpoint,
+    note: bytes,
+    identity: tuple[bytes, bytes],
+    recorder: tuple[str, int, bool, bytes],
+    /,
 ) -> None:
     """Tell the workers how to take the page over. In a worker it does nothing.
 
-    `recorder` applies at once: the record folder or "", its cap, whether to keep findings off
+    `identity` is the service and the tags, as in server/model/identity.h. It applies at once,
+    as does `recorder`: the record folder or "", its cap, whether to keep findings off
     stderr, and the outputs to write at the exit, as in server/recorder/output.h.
     """
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 
+from liveflame import _identity
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable, Mapping
@@ -167,6 +169,16 @@ OPTIONS = (
         "profiler_memory", _size_from(8), "cap on all that is kept, at least 8MiB", "64MiB", int
     ),
     Option("children", SWITCH, "profile child processes too", "on"),
+    Option(
+        "service",
+        ("NAME", _identity.parse_service, _identity.ACCEPTED_SERVICE),
+        "its name (OTEL_SERVICE_NAME, or the command)",
+    ),
+    Option(
+        "tag",
+        ("KEY=VALUE", _identity.parse_tags, _identity.ACCEPTED_TAGS),
+        "say more of it; may repeat",
+    ),
     Option("output", FILE, "write the profile at exit, in the format of its ending"),
     Option(
         "mode",

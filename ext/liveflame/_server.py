@@ -10,19 +10,19 @@ from liveflame._boot import workers
 from liveflame._control import start, status, stop
 from liveflame._endpoint import banner, endpoint_for, explain, url_for
 from liveflame._extension import extension
+from liveflame._identity import identity_for_c
 from liveflame._options import Settings
 from liveflame._output import RecorderOptions
 from liveflame._stderr import say
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Literal
+    from typing import Literal, Mapping, Sequence
 
     from liveflame._endpoint import Endpoint
 
-    Failover = tuple[
-        Endpoint, bytes, RecorderOptions
-    ]  # the address, the options as text, and the files
+    # The address, the options as text, the service with its tags, and the files.
+    Failover = tuple[Endpoint, bytes, tuple[bytes, bytes], RecorderOptions]
 
 
 class _Process:
@@ -61,8 +61,10 @@ def _set_failover(servers: list[Failover]) -> None:
     recording = next((each for each in recorders if each.folder), recorders[0])
     is_quiet = any(each.is_quiet for each in recorders)
     outputs = b"".join(output.words for each in recorders for output in each.outputs)
-    endpoint, note, _ = servers[0]
-    extension.set_failover(endpoint, note, (recording.folder, recording.limit, is_quiet, outputs))
+    endpoint, note, identity, _ = servers[0]
+    extension.set_failover(
+        endpoint, note, identity, (recording.folder, recording.limit, is_quiet, outputs)
+    )
 
 
 class Server:
@@ -127,6 +129,8 @@ def serve(
     capture: Literal["auto", "timer", "perf", "read"] | None = None,
     profiler_memory: int | str | None = None,
     children: bool | None = None,
+    service: str | None = None,
+    tag: Mapping[str, str] | Sequence[str] | None = None,
     output: str | os.PathLike[str] | None = None,
     mode: Literal["cpu", "wall", "gil", "tasks", "heap", "alloc", "contention"] | None = None,
     summary: bool | None = None,
@@ -212,7 +216,7 @@ def _open(settings: Settings) -> Server:
         handle, url, endpoint = _listen(settings)
         note = {**settings.texts(), "url": url, "real_port": str(endpoint[1])}
         words = "\0".join(word for pair in note.items() for word in pair)
-        failover = endpoint, os.fsencode(words), recorder
+        failover = endpoint, os.fsencode(words), identity_for_c(settings), recorder
         try:
             if extension.role() == workers.WORKER:
                 extension.leave()

@@ -22,6 +22,7 @@ py.install_sources(
   '_extension.py',
   '_family.py',
   '_greenlets.py',
+  '_identity.py',
   '_launch.py',
   '_loader.py',
   '_launch_watchdog.py',

@@ -36,6 +36,7 @@ lf_handler lf_get_tasks;
 lf_handler lf_get_findings;
 lf_handler lf_get_lanes;
 lf_handler lf_get_processes;
+lf_handler lf_get_memory;
 lf_handler lf_get_operations;
 lf_handler lf_get_timeline;
 

@@ -73,9 +73,10 @@ void lf_get_timeline(lf_request *request, lf_reply *reply) {
     }
 }
 
-static void reply_with_part(lf_request *request, lf_reply *reply, unsigned part, lf_format format) {
+static void reply_with_part(lf_request *request, lf_reply *reply, unsigned part, lf_format format,
+                            lf_wanted wanted) {
     const lf_query_scope scope = {.query = lf_read_window(&request->parameters)};
-    if (!lf_request_collect(request, reply, 0, LF_WANTED_NOTHING)) {
+    if (!lf_request_collect(request, reply, wanted.memory ? scope.query.pid : 0, wanted)) {
         return;
     }
     lf_whole_profile saved;
@@ -89,9 +90,14 @@ static void reply_with_part(lf_request *request, lf_reply *reply, unsigned part,
 }
 
 void lf_get_processes(lf_request *request, lf_reply *reply) {
-    reply_with_part(request, reply, LF_PART_PROCESSES, LF_FORMAT_PROCESSES);
+    reply_with_part(request, reply, LF_PART_PROCESSES, LF_FORMAT_PROCESSES, LF_WANTED_NOTHING);
+}
+
+void lf_get_memory(lf_request *request, lf_reply *reply) {
+    reply_with_part(request, reply, LF_PART_PROCESSES, LF_FORMAT_MEMORY,
+                    (lf_wanted){.memory = true});
 }
 
 void lf_get_operations(lf_request *request, lf_reply *reply) {
-    reply_with_part(request, reply, LF_PART_OPERATIONS, LF_FORMAT_OPERATIONS);
+    reply_with_part(request, reply, LF_PART_OPERATIONS, LF_FORMAT_OPERATIONS, LF_WANTED_NOTHING);
 }

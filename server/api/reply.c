@@ -91,11 +91,11 @@ void lf_reply_answer(lf_reply *reply, lf_whole_profile answer, lf_format format)
 
 /* Such as app-cpu-20270115T080000Z.pb.gz. */
 static void name_file(lf_reply *reply, const lf_encoding *encoding) {
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
-    const char *command = reply->profiler->config.command;
-    command = command && strrchr(command, '/') ? strrchr(command, '/') + 1 : command;
-    command = command && strspn(command, plain) ? command : "liveflame";
-    size_t size = strspn(command, plain);
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
+    const char *service = reply->profiler->own_identity.identity.service;
+    service = service && strrchr(service, '/') ? strrchr(service, '/') + 1 : service;
+    service = service && strspn(service, plain) && *service != '-' ? service : "liveflame";
+    size_t size = strspn(service, plain);
 
     lf_date now = lf_date_of((lf_clock_now() + lf_clock_skew()) / LF_SECOND);
     char stamp[32];
@@ -103,7 +103,7 @@ static void name_file(lf_reply *reply, const lf_encoding *encoding) {
              now.hour, now.minute, now.second);
     snprintf(reply->disposition, sizeof reply->disposition, "%s; filename=\"%.*s-%s-%s%s\"",
              lf_format_table[encoding->format].is_attachment ? "attachment" : "inline",
-             size < 40 ? (int)size : 40, command, lf_name_of_mode(encoding->mode), stamp,
+             size < 40 ? (int)size : 40, service, lf_name_of_mode(encoding->mode), stamp,
              lf_format_table[encoding->format].extension);
 }
 

@@ -31,6 +31,7 @@ const lf_route lf_routes[] = {
     {"GET", "/api/v1/findings", lf_get_findings, LF_NAMES("pid"), false},
     {"GET", "/api/v1/operations", lf_get_operations, LF_NAMES(WINDOW, "pid"), false},
     {"GET", "/api/v1/processes", lf_get_processes, NO_NAMES, false},
+    {"GET", "/api/v1/memory", lf_get_memory, LF_NAMES("pid"), false},
     {"GET", "/api/v1/timeline", lf_get_timeline, LF_NAMES(WINDOW, "pid", "points"), false},
     {"GET", "/api/v1/openapi.json", lf_get_openapi, NO_NAMES, false},
     {0},

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -67,6 +68,15 @@ bool lf_read_small_file(const char *path, char *text, size_t capacity) {
     }
     text[size > 0 ? size : 0] = '\0';
     return size > 0;
+}
+
+const char *lf_line_after(const char *text, const char *key) {
+    size_t size = strlen(key);
+    while (text && strncmp(text, key, size) != 0) {
+        text = strchr(text, '\n');
+        text = text ? text + 1 : NULL;
+    }
+    return text ? text + size : NULL;
 }
 
 /* The lowest numbers are taken first, so the count starts at the limit and seldom goes far. */

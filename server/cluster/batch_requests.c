@@ -35,6 +35,7 @@ static void request(lf_hub *hub, uint32_t worker, lf_wanted wanted) {
         .tasks = wanted.tasks,
         .threads = wanted.threads,
         .dump = wanted.dump,
+        .memory = wanted.memory,
         .listing = wanted.listing != NULL,
         .by_name = listing.name != NULL,
     };

@@ -4,6 +4,7 @@
 #define LF_CLUSTER_FAILOVER_H
 
 #include "model/endpoint.h"
+#include "model/identity.h"
 #include "recorder/options.h"
 
 enum { LF_WORD_SIZE = 40, LF_NOTE_SIZE = 16 << 10 };
@@ -17,7 +18,9 @@ typedef struct {
 } lf_ticket;
 
 typedef struct {
-    uint64_t hash;        /* set by the server */
+    uint64_t hash;   /* set by the server */
+    lf_time started; /* likewise; as in lf_identity */
+    lf_identity_options identity;
     lf_endpoint endpoint; /* with the real port */
     lf_recorder_options recorder;
     uint32_t note_size;

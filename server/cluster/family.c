@@ -27,7 +27,9 @@ static lf_waker *waker_of(const lf_family *family) {
 
 void lf_family_init(lf_family *family, lf_profiler *profiler, lf_call_queue *calls,
                     lf_server_ops server) {
-    *family = (lf_family){.membership = {.profiler = profiler, .calls = calls, .server = server}};
+    *family = (lf_family){
+        .membership = {
+            .profiler = profiler, .calls = calls, .server = server, .deaths.profiler = profiler}};
     profiler->workers = &lf_hub_worker_ops;
     lf_owner_link_init(&family->owner_link, &family->membership);
 }
@@ -35,6 +37,7 @@ void lf_family_init(lf_family *family, lf_profiler *profiler, lf_call_queue *cal
 void lf_family_destroy(lf_family *family) {
     lf_membership *membership = &family->membership;
     lf_wire_close(&family->owner_link.wire);
+    lf_deaths_forget(&membership->deaths);
     lf_spool_close(&membership->spool);
     lf_free(&membership->profiler->answer_budget, membership->failover);
     lf_family_init(family, membership->profiler, membership->calls, membership->server);
@@ -103,6 +106,7 @@ static void go_alone(lf_family *family) {
         lf_owner_link_retire(&family->owner_link, lf_clock_now() + TIME_TO_RETIRE);
         lf_profiler_take_over(profiler, (lf_orders){0});
     }
+    lf_deaths_forget(&family->membership.deaths);
     lf_hub_close(profiler->hub);
     lf_waker_release(waker_of(family));
     family->role = LF_ALONE;
@@ -156,6 +160,7 @@ void lf_family_set_failover(lf_family *family, const lf_failover_settings *failo
         lf_failover_settings *own = family->membership.failover;
         uint64_t hash = lf_hash_bytes(0, &failover->recorder, sizeof failover->recorder);
         *own = *failover;
+        own->started = family->membership.profiler->own_identity.identity.started;
         own->hash = lf_hash_bytes(hash, failover->note, failover->note_size) | 1;
     }
 }
@@ -186,6 +191,7 @@ void lf_family_reenter(lf_family *family, bool may_own) {
 
 void lf_family_abandon(lf_family *family) {
     lf_descriptor_close(&family->owner_link.wire.socket);
+    lf_deaths_abandon(&family->membership.deaths);
     if (family->membership.profiler->hub) {
         lf_hub_abandon(family->membership.profiler->hub);
     }
@@ -301,6 +307,7 @@ void lf_family_watch(lf_family *family, lf_poll_set *poll_set) {
         }
     } else if (membership->profiler->hub) {
         lf_hub_watch(membership->profiler->hub, poll_set);
+        lf_deaths_watch(&membership->deaths, poll_set);
         if (!*membership->server.is_listening && membership->failover->hash && !family->retry_at) {
             retry_in(family, SUCCESSORS_DELAY);
         }
@@ -322,6 +329,7 @@ void lf_family_turn(lf_family *family, const lf_poll_set *poll_set) {
         if (!lf_hub_turn(hub, poll_set)) {
             give_up_descriptors(family);
         }
+        lf_deaths_turn(&family->membership.deaths, false);
     }
     if (family->role != LF_ALONE && family->retry_at && lf_clock_now() >= family->retry_at) {
         family->retry_at = recover(family) ? 0 : lf_clock_now() + family->retry_after;

@@ -238,5 +238,6 @@ bool lf_hub_turn(lf_hub *hub, const lf_poll_set *poll_set) {
         }
         accept_workers(hub);
     }
+    lf_hub_check_health(hub);
     return true;
 }

@@ -4,6 +4,7 @@
 #define LF_CLUSTER_MEMBERSHIP_H
 
 #include "base/call_queue.h"
+#include "cluster/deaths.h"
 #include "cluster/spool.h"
 #include "profiler/profiler.h"
 
@@ -26,6 +27,7 @@ typedef struct {
     lf_family_key key;              /* zeroed until it has one; see admission.h */
     lf_failover_settings *failover; /* its hash is 0 until there are some */
     lf_spool spool;
+    lf_deaths deaths;
 
     /* The history that is coming in is our own, which we handed off for an exec that failed. */
     bool is_history_ours;

@@ -1,11 +1,11 @@
-configure_file(output: 'release.h', configuration: {'LF_RELEASE': '"@0@"'.format(meson.project_version())})
-
 server_sources += files(
   'admission.c',
   'batch_requests.c',
+  'deaths.c',
   'family.c',
   'forward_calls.c',
   'handoff.c',
+  'health.c',
   'hub.c',
   'owner_link.c',
   'relay_calls.c',

@@ -4,8 +4,8 @@
 #define LF_CLUSTER_MESSAGE_H
 
 #include "cluster/failover.h"
-#include "cluster/release.h"
 #include "model/process.h"
+#include "model/release.h"
 #include "profiler/workers.h"
 
 /* Another release's hello may be longer, and is to be refused, not cut off. */
@@ -40,8 +40,9 @@ typedef enum {
     LF_MESSAGE_HISTORY,      /* a batch of `lf_profiler_replay` */
     LF_MESSAGE_HISTORY_LOST, /* in place of any number of those */
 
-    /* From a worker. They are numbered last so that any release can read a refusal. */
-    LF_MESSAGE_INTEGRATION_NOTE, /* text */
+    /* These are numbered last so that any release can read a refusal. */
+    LF_MESSAGE_INTEGRATION_NOTE, /* from a worker: text */
+    LF_MESSAGE_OWNER_STATE, /* an lf_last_state (deaths.h), or as much of its start as is new */
 } lf_message_kind;
 
 typedef struct {
@@ -73,7 +74,7 @@ typedef struct {
     uint64_t id, group, awaited_by;
     uint32_t offset, limit;
     uint32_t tasks; /* lf_task_urgency */
-    uint8_t threads, dump, listing, by_name;
+    uint8_t threads, dump, listing, by_name, memory;
 } lf_batch_request;
 
 /* The tail is the next part of the body. One with nothing in it says that the owner is alive. */

@@ -52,6 +52,8 @@ bool lf_owner_link_connect(lf_owner_link *link) {
     link->has_said_hello = link->is_owner_leaving = link->is_successor = false;
     link->request.number = 0;
     link->notes_sent = 0;
+    link->owner_state.death.process.pid = 0;
+    lf_deaths_forget(&link->membership->deaths);
     if (link->wire.knows_peer && !say_hello(link)) {
         lf_wire_close(&link->wire);
         errno = EPERM;
@@ -131,7 +133,8 @@ static void answer_request(lf_owner_link *link) {
                (lf_wanted){.threads = request.threads,
                            .tasks = (lf_task_urgency)request.tasks,
                            .listing = request.listing ? &listing : NULL,
-                           .dump = request.dump});
+                           .dump = request.dump,
+                           .memory = request.memory});
 }
 
 /* False if the message is no part of a handoff. */
@@ -179,6 +182,9 @@ static lf_owner_link_state take_message(lf_owner_link *link, lf_message_kind kin
         (void)snprintf(link->name, sizeof link->name, "%.*s",
                        (int)(content.size - sizeof link->request),
                        content.data + sizeof link->request);
+    } else if (kind == LF_MESSAGE_OWNER_STATE && content.size &&
+               content.size <= sizeof link->owner_state) {
+        memcpy(&link->owner_state, content.data, content.size);
     } else if (kind == LF_MESSAGE_REPLY) {
         lf_forward_take_reply(membership->calls, content);
     } else if (kind != LF_MESSAGE_GREETING && !take_handoff(link, kind, content)) {
@@ -197,6 +203,16 @@ static void send_spooled(lf_owner_link *link) {
         }
     }
     lf_buffer_release(&content);
+}
+
+/* Every worker does so, and the one that takes over tells of it. */
+static void suspect_death(lf_owner_link *link) {
+    bool is_sudden = link->owner_state.death.process.pid && !link->is_owner_leaving;
+    lf_last_state *state =
+        is_sudden ? lf_deaths_suspect(&link->membership->deaths, &link->wire) : NULL;
+    if (state) {
+        *state = link->owner_state;
+    }
 }
 
 void lf_owner_link_watch(const lf_owner_link *link, lf_poll_set *poll_set) {
@@ -219,6 +235,9 @@ lf_owner_link_state lf_owner_link_turn(lf_owner_link *link) {
             break;
         }
         state = outcome == LF_WIRE_MESSAGE ? take_message(link, kind, content) : LF_OWNER_LINK_DOWN;
+    }
+    if (outcome == LF_WIRE_ENDED) {
+        suspect_death(link);
     }
     if (state != LF_OWNER_LINK_UP) {
         lf_wire_close(&link->wire);

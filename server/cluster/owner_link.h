@@ -18,6 +18,7 @@ typedef struct {
     bool is_successor;
     bool has_lost_history; /* of a handoff that is coming in */
     unsigned notes_sent;
+    lf_last_state owner_state; /* its pid is 0 until the owner has sent one */
     lf_batch_request request;
     char name[LF_LONGEST_NAME + 1]; /* of the request's listing */
 

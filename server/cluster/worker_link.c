@@ -1,8 +1,10 @@
 #include "cluster/worker_link.h"
 
+#include "base/reaped.h"
 #include "cluster/takeover.h"
 #include "cluster/unsampled.h"
 #include "model/integration_notes.h"
+#include "profiler/vitals.h"
 
 #include <sys/epoll.h>
 
@@ -74,6 +76,7 @@ void lf_worker_link_set_late(lf_hub *hub, lf_worker_link *link, bool is_late) {
         link->is_late != is_late ? lf_process_table_find(processes_of(hub), link->pid) : NULL;
     if (row) {
         row->silent = is_late;
+        row->silent_since = lf_clock_now();
     }
     link->is_late = is_late;
 }
@@ -87,12 +90,15 @@ static bool take_batch(lf_hub *hub, lf_worker_link *link, lf_bytes content) {
     /* The kernel's word for who it is, which also holds across pid namespaces. */
     memcpy(link->wire.in.data + pid_at, &link->pid, sizeof link->pid);
     lf_bytes batch = {content.data + sizeof *head, content.size - sizeof *head};
+    link->heard_at = lf_clock_now();
     link->sampling = head->sampling;
     link->cost = head->cost;
     link->cpu = lf_time_max(head->cpu, 0);
     bool is_answer = link->request && head->answers == link->request;
     if (is_answer) {
         link->request = 0;
+    }
+    if (!link->request) {
         lf_worker_link_set_late(hub, link, false);
     }
     if (is_answer && link->holds_answer) {
@@ -161,10 +167,24 @@ static bool admit(lf_hub *hub, lf_worker_link *link, lf_bytes content) {
                           .started = lf_time_clamp(hello->started, 1, lf_clock_now())};
     memcpy(row.command, hello->command, sizeof row.command);
     lf_process_table_put(processes_of(hub), &row);
+    lf_reaped_take(pid, &(int){0}); /* an earlier child with this pid */
+    lf_hub_note_admission(hub, link);
     lf_family_key key = lf_key_for(link->rights, &membership->key);
     lf_wire_send(&link->wire, LF_MESSAGE_KEY, &key, sizeof key, (lf_bytes){0});
     lf_worker_link_send_due(hub, link);
     return true;
+}
+
+/* While the store still has the process's heap. */
+static void suspect_death(lf_hub *hub, const lf_worker_link *link) {
+    const lf_process_row *row = lf_process_table_find(processes_of(hub), link->pid);
+    lf_last_state *state = row ? lf_deaths_suspect(&hub->membership->deaths, &link->wire) : NULL;
+    if (state) {
+        state->oom_kills = hub->own_state.oom_kills;
+        state->death.process = *row;
+        state->death.process.cpu = lf_time_max(row->cpu, link->cpu);
+        lf_vitals_read_heap(hub->membership->profiler, &state->death);
+    }
 }
 
 void lf_worker_link_receive(lf_hub *hub, lf_worker_link *link) {
@@ -179,6 +199,9 @@ void lf_worker_link_receive(lf_hub *hub, lf_worker_link *link) {
         /* Its later batches build on the lost one. Once closed, it comes again and starts over. */
         if (outcome == LF_WIRE_SKIPPED && link->pid) {
             book_rest(hub, link, lf_process_cpu(link->pid), 1);
+        }
+        if (outcome == LF_WIRE_ENDED && link->pid && !link->has_retired) {
+            suspect_death(hub, link);
         }
         if (outcome != LF_WIRE_MESSAGE ||
             !(link->pid ? take_message(hub, link, kind, content)
@@ -198,6 +221,11 @@ void lf_worker_link_send_due(lf_hub *hub, lf_worker_link *link) {
     if (link->rights == LF_RIGHTS_FULL && failover->hash && link->has_failover != failover->hash &&
         lf_wire_send(wire, LF_MESSAGE_FAILOVER, failover, sizeof *failover, (lf_bytes){0})) {
         link->has_failover = failover->hash;
+    }
+    if (link->has_failover && link->owner_state_due &&
+        lf_wire_send(wire, LF_MESSAGE_OWNER_STATE, &hub->own_state, link->owner_state_due,
+                     (lf_bytes){0})) {
+        link->owner_state_due = 0;
     }
     if (link->orders_due) {
         link->orders_due =

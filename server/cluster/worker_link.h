@@ -21,7 +21,8 @@ typedef struct {
 
     bool has_retired;
     bool orders_due;
-    uint64_t has_failover; /* the hash of the settings that it has, or 0 */
+    size_t owner_state_due; /* how many bytes of it */
+    uint64_t has_failover;  /* the hash of the settings that it has, or 0 */
 
     uint64_t request;  /* the number of the one that it has still to answer, or 0 */
     bool is_awaited;   /* by the current round */
@@ -30,6 +31,7 @@ typedef struct {
     lf_bytes held;     /* while there is one, nothing more is read */
 
     /* As of its last batch. */
+    lf_time heard_at;
     bool sampling;
     uint32_t cost;
     lf_time cpu;
@@ -54,6 +56,14 @@ struct lf_hub {
     bool is_in_round;
     uint64_t requests; /* how many there have been */
     lf_time requested_at;
+
+    /* For health.c. */
+    lf_time checked_at;
+    lf_time read_files_at;
+    bool has_counted_kills;
+    int64_t latest_oom_kills;
+    uint64_t rss_of_own_stacks;
+    lf_last_state own_state;
 };
 
 static inline lf_worker_link *lf_hub_link(const lf_hub *hub, uint32_t index) {
@@ -73,6 +83,13 @@ void lf_hub_update_orders(lf_hub *hub);
 
 /* The part of `lf_hub_watch` that leaves out the listener. */
 void lf_hub_watch_links(lf_hub *hub, lf_poll_set *poll_set);
+
+/* --- health.c --- */
+
+void lf_hub_note_admission(lf_hub *hub, lf_worker_link *link);
+
+/* In each turn, after what the links have sent. While sampling, there is a turn every second. */
+void lf_hub_check_health(lf_hub *hub);
 
 /* --- worker_link.c --- */
 

@@ -2,7 +2,7 @@
 
 lf_planner lf_plan_folded, lf_plan_pprof, lf_plan_speedscope, lf_plan_html, lf_plan_report;
 lf_planner lf_plan_threads, lf_plan_tasks, lf_plan_findings, lf_plan_lanes, lf_plan_processes;
-lf_planner lf_plan_operations, lf_plan_source;
+lf_planner lf_plan_operations, lf_plan_source, lf_plan_memory;
 
 const lf_format_info lf_format_table[LF_FORMATS] = {
     [LF_FORMAT_JSON] = {lf_plan_json, "json", "JSON profile",
@@ -28,6 +28,7 @@ const lf_format_info lf_format_table[LF_FORMATS] = {
     [LF_FORMAT_FINDINGS] = {.plan = lf_plan_findings},
     [LF_FORMAT_LANES] = {.plan = lf_plan_lanes},
     [LF_FORMAT_PROCESSES] = {.plan = lf_plan_processes},
+    [LF_FORMAT_MEMORY] = {.plan = lf_plan_memory},
     [LF_FORMAT_OPERATIONS] = {.plan = lf_plan_operations},
     [LF_FORMAT_TIMELINE] = {.plan = lf_plan_timeline},
     [LF_FORMAT_SOURCE] = {.plan = lf_plan_source},

@@ -24,6 +24,7 @@ typedef enum {
     LF_FORMAT_FINDINGS,
     LF_FORMAT_LANES,
     LF_FORMAT_PROCESSES,
+    LF_FORMAT_MEMORY, /* of the processes */
     LF_FORMAT_OPERATIONS,
     LF_FORMAT_TIMELINE,
     LF_FORMAT_SOURCE, /* also needs `profile`, by line */

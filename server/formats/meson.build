@@ -7,6 +7,7 @@ server_sources += files(
   'json/catalog.c',
   'json/lanes.c',
   'json/lists.c',
+  'json/memory.c',
   'json/profile.c',
   'json/source.c',
   'json/status.c',

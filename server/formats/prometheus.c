@@ -3,6 +3,8 @@
 #include "formats/json/writer.h"
 #include "model/weights.h"
 
+#include <stdio.h>
+
 /* The metric whose samples are being written. */
 typedef struct {
     lf_buffer *out;
@@ -60,11 +62,46 @@ static double seconds_of(lf_time duration) {
     return (double)duration / LF_SECOND;
 }
 
+/* A tag's key becomes a label's name, which has only letters, digits and underscores. */
+typedef struct {
+    char text[128];
+} label_name;
+
+static label_name name_of_tag(const char *key) {
+    label_name name;
+    (void)snprintf(name.text, sizeof name.text, "tag_%s", key);
+    for (char *at = name.text; *at; at++) {
+        bool is_letter = (*at | 0x20) >= 'a' && (*at | 0x20) <= 'z';
+        if (!is_letter && (*at < '0' || *at > '9')) {
+            *at = '_';
+        }
+    }
+    return name;
+}
+
+static void put_identity(lf_buffer *out, const lf_identity *identity) {
+    put_label(out, ",", "service", identity->service);
+    put_label(out, ",", "host", identity->host);
+    put_label(out, ",", "version", identity->version);
+    for (uint32_t i = 0; i < identity->tag_count; i++) {
+        label_name name = name_of_tag(identity->tags[i].key);
+        /* A name that comes twice would have the whole scrape refused. */
+        uint32_t first = 0;
+        while (strcmp(name_of_tag(identity->tags[first].key).text, name.text) != 0) {
+            first++;
+        }
+        if (first == i) {
+            put_label(out, ",", name.text, identity->tags[i].value);
+        }
+    }
+}
+
 static void put_status(lf_buffer *out, const lf_server_status *status) {
     declare(out, "info", NULL, "What is being profiled, and how. Always 1.");
     put_label(out, "liveflame_info{", "python", status->python);
     put_label(out, ",", "command", status->command);
     put_label(out, ",", "capture", status->sampler.capture);
+    put_identity(out, &status->identity);
     lf_buffer_text(out, "} 1\n");
 
     put_whole(declare(out, "sampling", NULL, "Whether samples are being taken."), NULL,
@@ -98,6 +135,43 @@ static void put_processes(lf_buffer *out, const lf_whole_profile *recent) {
     put_whole(declare(out, "processes", NULL, "Living processes."), NULL, alive);
     put_whole(declare(out, "silent_processes", NULL, "Living processes that send no samples."),
               NULL, silent);
+}
+
+static void put_memory(lf_buffer *out, const lf_whole_profile *recent) {
+    lf_record_memory sum = {0};
+    for (uint32_t i = 0; i < recent->process_count; i++) {
+        const lf_record_memory *each = &recent->processes[i].memory;
+        if (!recent->processes[i].alive) {
+            continue;
+        }
+        sum.resident += each->resident;
+        sum.allocated += each->allocated;
+        if (each->limit && (!sum.limit || each->time > sum.time)) {
+            sum.time = each->time;
+            sum.limit = each->limit;
+            sum.limit_used = each->limit_used;
+        }
+#define ADD_KIND(name, title) sum.name += each->name;
+        LF_MEMORY_KINDS(ADD_KIND)
+#undef ADD_KIND
+    }
+    if (sum.resident) {
+        put_whole(declare(out, "heap_bytes", NULL, "Sampled memory that is still allocated."), NULL,
+                  sum.allocated);
+        metric kinds =
+            declare(out, "resident_by_kind_bytes", "kind", "Resident memory, by what it holds.");
+#define PUT_KIND(name, title) put_whole(kinds, #name, sum.name);
+        LF_MEMORY_KINDS(PUT_KIND)
+#undef PUT_KIND
+    }
+    if (sum.limit) {
+        put_whole(
+            declare(out, "container_limit_bytes", NULL, "The control group's limit on memory."),
+            NULL, sum.limit);
+        put_whole(declare(out, "container_used_bytes", NULL,
+                          "What counts against that limit, without the page cache."),
+                  NULL, sum.limit_used);
+    }
 }
 
 static void put_findings(lf_buffer *out, const lf_finding_list *findings, const uint64_t *made) {
@@ -177,6 +251,7 @@ void lf_encode_metrics(lf_buffer *out, const lf_whole_profile *recent,
                        const uint64_t made[LF_FINDING_KINDS]) {
     put_status(out, &recent->status);
     put_processes(out, recent);
+    put_memory(out, recent);
     put_findings(out, recent->findings, made);
     put_timeline(out, recent->timeline);
     put_operations(out, recent->operations);

@@ -1,4 +1,7 @@
+configure_file(output: 'release.h', configuration: {'LF_RELEASE': '"@0@"'.format(meson.project_version())})
+
 server_sources += files(
+  'death.c',
   'enum_names.c',
   'integration_notes.c',
   'problem.c',

@@ -55,6 +55,7 @@ typedef struct {
     const lf_task_query *listing; /* or NULL; implies both of the above, at once */
     bool dump;   /* a DUMP record for every thread, those without Python too; implies `threads` */
     bool afresh; /* its reader has seen no earlier batch: all is told again; implies `threads` */
+    bool memory; /* a new MEMORY record */
 } lf_wanted;
 
 typedef struct {

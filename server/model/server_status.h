@@ -2,6 +2,7 @@
 #ifndef LF_MODEL_SERVER_STATUS_H
 #define LF_MODEL_SERVER_STATUS_H
 
+#include "model/identity.h"
 #include "model/record.h"
 #include "model/sampler_ops.h"
 
@@ -38,7 +39,8 @@ typedef struct {
     bool native;
     bool heap;
     bool integrations;
-    lf_time stops_at; /* on the timeline (the encoder adds the skew), or 0 for never */
+    lf_time stops_at;   /* on the timeline (the encoder adds the skew), or 0 for never */
+    lf_time stopped_at; /* likewise, or 0 unless it has sampled and stopped */
     lf_time blocked_after;
     lf_time slow_after;
     unsigned tick_hz; /* the kernel's tick, which caps the rate of CPU timers; 0 if unknown */
@@ -46,6 +48,7 @@ typedef struct {
     uint32_t pid;
     const char *python;
     const char *command;
+    lf_identity identity;
     lf_sampler_report sampler; /* its `memory_bytes` is not used */
     lf_counters counters;
     size_t memory_bytes; /* the whole profiler's */

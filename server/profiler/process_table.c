@@ -1,10 +1,14 @@
 #include "profiler/process_table.h"
 
+#include "base/descriptor.h"
+#include "base/memory_group.h"
 #include "base/thread.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-enum { MAX_ENDED = 1000 };
+enum { MAX_ENDED = 1000, BUDGET_SHARE = 10 };
 
 void lf_process_table_init(lf_process_table *process_table, lf_budget *budget) {
     process_table->rows = lf_array_of(budget, sizeof(lf_process_row));
@@ -55,7 +59,8 @@ static lf_process_row *find_same(const lf_process_table *process_table, const lf
 lf_process_row *lf_process_table_put(lf_process_table *process_table, const lf_process_row *row) {
     lf_process_row *place = find_same(process_table, row);
     if (!place) {
-        keep_ended(process_table, MAX_ENDED - 1);
+        size_t affordable = process_table->rows.budget->limit / BUDGET_SHARE / sizeof *row;
+        keep_ended(process_table, affordable < MAX_ENDED ? (uint32_t)affordable : MAX_ENDED - 1);
         if (!lf_array_reserve(&process_table->rows, 1)) {
             keep_ended(process_table, process_table->rows.count / 4);
         }
@@ -66,6 +71,7 @@ lf_process_row *lf_process_table_put(lf_process_table *process_table, const lf_p
     }
     *place = *row;
     place->command[LF_COMMAND_SIZE - 1] = '\0';
+    place->operation[LF_PROCESS_OPERATION_SIZE - 1] = '\0';
     return place;
 }
 
@@ -77,6 +83,27 @@ void lf_process_table_read_clocks(lf_process_table *process_table) {
     for (uint32_t i = 0; i < process_table->rows.count; i++) {
         lf_process_row *row = lf_process_table_at(process_table, i);
         row->cpu = lf_time_max(row->cpu, row->alive ? lf_process_cpu(row->pid) : 0);
+    }
+}
+
+/* A dying process has no such line, and keeps what was known. */
+static void read_kibibytes(const char *status, const char *key, uint64_t *bytes) {
+    const char *value = lf_line_after(status, key);
+    *bytes = value ? strtoull(value, NULL, 10) << 10 : *bytes;
+}
+
+void lf_process_table_read_memory(lf_process_table *process_table) {
+    uint64_t limit = lf_memory_group_of(0).limit; /* children start in their parent's group */
+    for (uint32_t i = 0; i < process_table->rows.count; i++) {
+        lf_process_row *row = lf_process_table_at(process_table, i);
+        char text[4096];
+        (void)snprintf(text, sizeof text, "/proc/%u/status", row->pid);
+        if (row->alive && lf_read_small_file(text, text, sizeof text)) {
+            read_kibibytes(text, "VmRSS:", &row->rss);
+            read_kibibytes(text, "VmHWM:", &row->peak_rss);
+            row->peak_rss = row->rss > row->peak_rss ? row->rss : row->peak_rss;
+            row->memory_limit = limit;
+        }
     }
 }
 

@@ -31,6 +31,9 @@ void lf_process_table_forget_ended(lf_process_table *process_table);
 /* Brings the living ones' CPU time up to now. */
 void lf_process_table_read_clocks(lf_process_table *process_table);
 
+/* Likewise their resident memory, its peak and its limit. */
+void lf_process_table_read_memory(lf_process_table *process_table);
+
 /* What the kernel has charged a process, or 0 if it is gone. */
 lf_time lf_process_cpu(uint32_t pid);
 

@@ -3,6 +3,7 @@
 #include "analysis/findings/attach.h"
 #include "base/fork_gate.h"
 #include "profiler/silent_children.h"
+#include "profiler/vitals.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -46,6 +47,8 @@ lf_status lf_profiler_init(lf_profiler *profiler, const lf_server_config *config
                  .started = lf_clock_now()},
     };
     (void)snprintf(profiler->self.command, sizeof profiler->self.command, "%s", config->command);
+    lf_own_identity_set(&profiler->own_identity, &(lf_identity_options){0}, config->command,
+                        profiler->self.started + lf_clock_skew());
     divide_memory(profiler);
     lf_process_table_init(&profiler->processes, &profiler->answer_budget);
     list_self(profiler);
@@ -101,6 +104,7 @@ void lf_profiler_take(lf_profiler *profiler, lf_bytes batch) {
     /* The store counts what it cannot take, and there is nobody else to tell. */
     lf_store_ingest(profiler->store, batch);
     lf_operations_ingest(profiler->operations, batch);
+    lf_vitals_take(&profiler->processes, batch);
     if (profiler->is_stop_noted) {
         lf_store_note_stop(profiler->store);
     }
@@ -177,6 +181,7 @@ static void stop_if_unwanted(lf_profiler *profiler) {
         profiler->sampling = false;
         profiler->started = false;
         profiler->is_stop_noted = true;
+        profiler->stopped_at = lf_clock_now();
         tick(profiler, usually_wanted(profiler));
     }
 }
@@ -246,6 +251,7 @@ const lf_process_row *lf_profiler_processes(lf_profiler *profiler, size_t *count
         lf_process_table_search(&profiler->processes);
     }
     lf_process_table_read_clocks(&profiler->processes);
+    lf_process_table_read_memory(&profiler->processes);
     *count = profiler->processes.rows.count;
     return profiler->processes.rows.items;
 }
@@ -266,6 +272,7 @@ lf_server_status lf_profiler_status(lf_profiler *profiler) {
         .heap = config->settings.heap,
         .integrations = config->settings.integrations,
         .stops_at = profiler->sampling && until != LF_NEVER ? until : 0,
+        .stopped_at = profiler->sampling ? 0 : profiler->stopped_at,
         .blocked_after = lf_store_blocked_after(profiler->store),
         .slow_after = config->settings.slow_after,
         .tick_hz = kernel_hz(),
@@ -273,6 +280,7 @@ lf_server_status lf_profiler_status(lf_profiler *profiler) {
         .pid = (uint32_t)getpid(),
         .python = config->python,
         .command = config->command,
+        .identity = profiler->own_identity.identity,
         .counters = lf_store_counters(profiler->store),
         .memory_limit_bytes = config->settings.profiler_memory,
     };

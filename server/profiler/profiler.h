@@ -7,6 +7,7 @@
 #include "formats/json/status.h"
 #include "model/config.h"
 #include "model/problem.h"
+#include "profiler/identity.h"
 #include "profiler/process_table.h"
 #include "profiler/workers.h"
 #include "store/operations/operations.h"
@@ -40,6 +41,7 @@ typedef struct {
     lf_time (*evict_stalled)(void *clients);
     void *clients;
 
+    lf_own_identity own_identity;
     lf_process_row self;
     lf_process_table processes;
     struct lf_hub *hub; /* or NULL, if it has no workers to expect */
@@ -51,6 +53,7 @@ typedef struct {
     atomic_bool sampling; /* any thread may read this */
     bool started;
     lf_time started_until; /* or LF_NEVER */
+    lf_time stopped_at;
     bool is_stop_noted;
     lf_wait waits[LF_MAX_WAITS];
 

@@ -8,19 +8,19 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { FORKED_WITHOUT_EXEC = 0x40 }; /* the kernel's PF_FORKNOEXEC */
+enum { EXITING = 0x4, FORKED_WITHOUT_EXEC = 0x40 }; /* the kernel's PF_EXITING, PF_FORKNOEXEC */
 
 /* A younger child is most likely about to say hello, or to exec. */
 #define SILENT_AFTER (500 * LF_MILLISECOND)
 
 bool lf_process_parse_stat(const char *text, lf_process_stat *stat) {
-    enum { STATE = 3, PARENT, FLAGS = 9, START = 22 };
+    enum { STATE = 3, PARENT, FLAGS = 9, START = 22, EXIT_CODE = 52 };
     const char *at = strrchr(text, ')');
     *stat = (lf_process_stat){0};
-    for (int field = STATE; field <= START; field++) {
+    for (int field = STATE; field <= EXIT_CODE; field++) {
         at = at ? strchr(at, ' ') : NULL;
         if (!at || !*++at) {
-            return false;
+            return field > START;
         }
         uint64_t number = strtoull(at, NULL, 10);
         if (field == STATE) {
@@ -29,8 +29,11 @@ bool lf_process_parse_stat(const char *text, lf_process_stat *stat) {
             stat->parent = (uint32_t)number;
         } else if (field == FLAGS) {
             stat->is_fork = number & FORKED_WITHOUT_EXEC;
+            stat->is_exiting = stat->is_dead || (number & EXITING);
         } else if (field == START) {
             stat->start_ticks = number;
+        } else if (field == EXIT_CODE) {
+            stat->wait_status = (int)(number & 0xffff);
         }
     }
     return true;
@@ -38,6 +41,7 @@ bool lf_process_parse_stat(const char *text, lf_process_stat *stat) {
 
 bool lf_process_read_stat(uint32_t pid, lf_process_stat *stat) {
     char text[1024];
+    *stat = (lf_process_stat){0};
     (void)snprintf(text, sizeof text, pid ? "/proc/%u/stat" : "/proc/self/stat", pid);
     return lf_read_small_file(text, text, sizeof text) && lf_process_parse_stat(text, stat) &&
            !stat->is_dead;
@@ -62,8 +66,12 @@ static bool consider(lf_process_table *process_table, uint32_t pid) {
     }
     const lf_process_row *parent = lf_process_table_find(process_table, stat.parent);
     if (parent) {
-        lf_process_row row = {pid, stat.parent, .alive = true, .silent = true,
-                              .started = lf_clock_now() - age};
+        lf_process_row row = {pid,
+                              stat.parent,
+                              .alive = true,
+                              .silent = true,
+                              .started = lf_clock_now() - age,
+                              .silent_since = lf_clock_now() - age};
         memcpy(row.command, parent->command, sizeof row.command);
         lf_process_table_put(process_table, &row);
     }

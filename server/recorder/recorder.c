@@ -15,6 +15,7 @@
 #define PERIOD (10 * LF_SECOND)
 #define WINDOW (300 * LF_SECOND)
 #define KEEP_FINDING_EVERY (60 * LF_SECOND)
+#define AFTER_GROWTH (2 * LF_SECOND)
 #define WRITE_TIMEOUT LF_SECOND
 #define EXIT_TIMEOUT (1700 * LF_MILLISECOND)
 
@@ -43,6 +44,7 @@ struct lf_recorder {
     lf_time due; /* or LF_NEVER */
     bool has_finding;
     lf_rate_limiter rate_limiter;
+    uint64_t written_rss; /* of this process, at the last write */
     bool was_sampling;
     bool has_begun; /* to sample, so that there is something to write at the exit */
 
@@ -144,10 +146,26 @@ static void put(void *recorder) {
     lf_folder_put(&self->job);
 }
 
+static uint64_t own_rss(const lf_recorder *self) {
+    const lf_profiler *profiler = self->profiler;
+    const lf_process_row *row = lf_process_table_find(&profiler->processes, profiler->self.pid);
+    return row ? row->rss : 0;
+}
+
+/* Nobody is left to write after this process is killed for memory, so the last file must be recent
+ * enough to have what held it. */
+static void follow_growth(lf_recorder *self) {
+    uint64_t written = self->written_rss;
+    if (written && own_rss(self) > written + written / 10 && self->due != LF_NEVER) {
+        self->due = lf_time_min(self->due, self->io_job.started_at + AFTER_GROWTH);
+    }
+}
+
 static void begin_write(lf_recorder *self, bool is_last) {
     lf_time now = lf_clock_now();
     lf_occasion occasion = is_last ? LF_FOR_EXIT : self->has_finding ? LF_FOR_FINDING : LF_BY_CLOCK;
     self->has_finding = false;
+    self->written_rss = 0;
     self->due = self->profiler->sampling ? now + PERIOD : LF_NEVER;
     if (!make_encoder(self)) {
         if (++self->memory_failures >= TRIES_FOR_MEMORY) {
@@ -156,6 +174,7 @@ static void begin_write(lf_recorder *self, bool is_last) {
         return;
     }
     self->memory_failures = 0;
+    self->written_rss = own_rss(self);
     if (self->keeps_latest || now - WINDOW > self->kept_until) {
         self->keeps_latest = true;
         self->kept_until = self->latest_at;
@@ -266,6 +285,7 @@ void lf_recorder_watch(const lf_recorder *self, lf_poll_set *poll_set) {
 
 void lf_recorder_turn(lf_recorder *self) {
     take_findings(self);
+    follow_growth(self);
     if (end_write(self) && lf_clock_now() >= self->due &&
         lf_collect_for(&self->collection, &recent.query)) {
         begin_write(self, false);

@@ -15,16 +15,41 @@ static void write_integration_notes(lf_object *object) {
     lf_buffer_text(object->out, "]");
 }
 
+/* `time` is on the timeline, or 0 for none. */
+static void write_point(lf_object *object, const char *name, lf_time time) {
+    if (time) {
+        lf_object_millionths(object, name, time + lf_clock_skew());
+    } else {
+        lf_object_text(object, name, NULL);
+    }
+}
+
+void lf_object_identity(lf_object *object, const lf_identity *identity) {
+    if (!identity->service) {
+        return;
+    }
+    lf_object_any_text(object, "service", identity->service);
+    lf_object_any_text(object, "host", identity->host);
+    lf_object_any_text(object, "liveflame_version", identity->version);
+    lf_object_millionths(object, "started", identity->started);
+    lf_object tags = lf_object_child(object, "tags");
+    for (uint32_t i = 0; i < identity->tag_count; i++) {
+        lf_clean_text space;
+        lf_buffer_text(tags.out, i ? "," : "");
+        lf_json_text(tags.out, lf_json_clean(&space, identity->tags[i].key));
+        lf_buffer_text(tags.out, ":");
+        lf_json_text(tags.out, lf_json_clean(&space, identity->tags[i].value));
+    }
+    lf_object_end(&tags);
+}
+
 void lf_object_status(lf_object *object, const lf_server_status *status) {
     lf_object_flag(object, "sampling", status->sampling);
     lf_object_integer(object, "hz", status->hz);
     lf_object_millionths(object, "achieved_hz",
                          status->sampling ? lf_millionths_of(status->sampler.achieved_hz) : 0);
-    if (status->stops_at) {
-        lf_object_millionths(object, "stops_at", status->stops_at + lf_clock_skew());
-    } else {
-        lf_object_text(object, "stops_at", NULL);
-    }
+    write_point(object, "stops_at", status->stops_at);
+    write_point(object, "stopped_at", status->stopped_at);
     lf_object_flag(object, "native", status->native);
     lf_object_any_text(object, "native_note", status->sampler.native_note);
     lf_object_flag(object, "heap", status->heap);
@@ -40,6 +65,7 @@ void lf_object_status(lf_object *object, const lf_server_status *status) {
     lf_object_integer(object, "pid", status->pid);
     lf_object_any_text(object, "python", status->python);
     lf_object_any_text(object, "command", status->command);
+    lf_object_identity(object, &status->identity);
     lf_object_integer(object, "samples", (int64_t)status->counters.samples);
     lf_object_losses(object, &status->counters);
     lf_object_millionths(object, "cpu_share", lf_millionths_of(status->sampler.cpu_share));

@@ -21,6 +21,18 @@ bool lf_json_process_rows(lf_cursor *cursor, lf_buffer *out) {
         lf_object_millionths(&object, "ended", process->ended);
     }
     lf_object_millionths(&object, "cpu", process->cpu);
+    lf_object_amount(&object, "rss", process->rss);
+    lf_object_amount(&object, "peak_rss", process->peak_rss);
+    lf_object_amount(&object, "memory_limit", process->memory_limit);
+    lf_object_any_text(&object, "operation", *process->operation ? process->operation : NULL);
+    lf_object_flag(&object, "died", process->died);
+    lf_object_amount(&object, "signal", process->signal);
+    lf_object_flag(&object, "out_of_memory", process->out_of_memory);
+    if (process->memory.resident && (process->alive || process->died)) {
+        lf_object memory = lf_object_child(&object, "memory");
+        lf_object_memory(&memory, &process->memory);
+        lf_object_end(&memory);
+    }
     lf_object_end(&object);
     return true;
 }

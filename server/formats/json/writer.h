@@ -6,6 +6,7 @@
 
 #include "formats/json/status.h"
 #include "model/enum_names.h"
+#include "model/heap_record.h"
 #include "model/lists.h"
 
 /* An object whose `{` has been written. One that is not ended here is ended by a later piece. */
@@ -45,6 +46,15 @@ void lf_object_any_text(lf_object *object, const char *name, const char *bytes);
 void lf_object_flag(lf_object *object, const char *name, bool value);
 void lf_object_millionths(lf_object *object, const char *name, int64_t value);
 
+/* A whole number that is null for 0, which stands for none or unknown. */
+static inline void lf_object_amount(lf_object *object, const char *name, uint64_t value) {
+    if (value && value < (uint64_t)1 << 53) {
+        lf_object_integer(object, name, (int64_t)value);
+    } else {
+        lf_object_text(object, name, NULL);
+    }
+}
+
 void lf_json_millionths(lf_buffer *out, int64_t value);
 void lf_json_text(lf_buffer *out, const char *utf8);
 
@@ -70,6 +80,8 @@ void lf_object_format_table(lf_object *object);
 void lf_object_finding_table(lf_object *object);
 
 void lf_object_status(lf_object *object, const lf_server_status *status);
+void lf_object_identity(lf_object *object, const lf_identity *identity); /* if it has a service */
+void lf_object_memory(lf_object *object, const lf_record_memory *memory);
 void lf_object_losses(lf_object *object, const lf_counters *counters);
 void lf_object_thread(lf_object *object, const lf_thread_row *thread);    /* pid, id, name */
 void lf_object_activity(lf_object *object, const lf_thread_row *thread);  /* without `stack` */

@@ -3,6 +3,45 @@
 #include "formats/load/state.h"
 #include "model/enum_names.h"
 
+static uint64_t amount_of(lf_loader *loader, const cJSON *object, const char *name) {
+    return lf_field(object, name) ? lf_field_count(loader, object, name) : 0;
+}
+
+static void read_memory(lf_loader *loader, const cJSON *object, lf_record_memory *memory) {
+    memory->resident = amount_of(loader, object, "rss");
+    memory->peak = amount_of(loader, object, "peak_rss");
+    memory->limit = amount_of(loader, object, "limit");
+    memory->limit_used = amount_of(loader, object, "limit_used");
+    memory->allocated = amount_of(loader, object, "allocated");
+    memory->interval = amount_of(loader, object, "sample_interval");
+    for (const cJSON *kind = lf_field_items(loader, object, "kinds").first; kind;
+         kind = kind->next) {
+        const char *name = lf_field_text(loader, kind, "name");
+#define READ_KIND(field, title)                                                                    \
+    memory->field = strcmp(name, #field) ? memory->field : amount_of(loader, kind, "bytes");
+        LF_MEMORY_KINDS(READ_KIND)
+#undef READ_KIND
+    }
+}
+
+/* A file of the first release has none of these. */
+static void read_vitals(lf_loader *loader, const cJSON *item, lf_process_row *row) {
+    row->rss = amount_of(loader, item, "rss");
+    row->peak_rss = amount_of(loader, item, "peak_rss");
+    row->memory_limit = amount_of(loader, item, "memory_limit");
+    row->signal = (uint8_t)amount_of(loader, item, "signal");
+    row->died = lf_field(item, "died") && lf_field_flag(loader, item, "died");
+    row->out_of_memory =
+        lf_field(item, "out_of_memory") && lf_field_flag(loader, item, "out_of_memory");
+    if (lf_field(item, "operation")) {
+        lf_utf8_clean(row->operation, sizeof row->operation,
+                      lf_bytes_of(lf_field_text(loader, item, "operation")));
+    }
+    if (lf_field(item, "memory")) {
+        read_memory(loader, lf_field(item, "memory"), &row->memory);
+    }
+}
+
 static void read_processes(lf_loader *loader, lf_items items, lf_whole_profile *saved) {
     lf_process_row *rows = lf_load_alloc(loader, items.count, sizeof *rows);
     LF_EACH_ROW(loader, item, items, "processes") {
@@ -17,6 +56,7 @@ static void read_processes(lf_loader *loader, lf_items items, lf_whole_profile *
         row->started = lf_field_time(loader, item, "started");
         row->ended = lf_field(item, "ended") ? lf_field_time(loader, item, "ended") : 0;
         row->cpu = lf_field_time(loader, item, "cpu");
+        read_vitals(loader, item, row);
         saved->process_count += lf_load_wants(loader, row->pid);
     }
     saved->processes = rows;

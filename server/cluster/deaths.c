@@ -1,0 +1,179 @@
+#include "cluster/deaths.h"
+
+#include "base/memory_group.h"
+#include "base/reaped.h"
+#include "profiler/silent_children.h"
+#include "profiler/vitals.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/wait.h>
+
+/* A parent that has just reaped its child notes that within microseconds, if it has a core. */
+#define LONGEST_INQUIRY (500 * LF_MILLISECOND)
+#define LOOK_EVERY (20 * LF_MILLISECOND)
+
+/* From linux/socket.h and linux/pidfd.h, which may be older than the kernel. */
+enum { PEER_PIDFD = 77, INFO_EXIT = 1 << 3 };
+typedef struct {
+    uint64_t mask;
+    char identifiers[52];
+    int32_t wait_status;
+} pidfd_info;
+#define GET_INFO _IOWR(0xff, 11, pidfd_info)
+
+typedef enum {
+    FATE_ALIVE,
+    FATE_UNKNOWN,
+    FATE_LIKELY_EXITED, /* its status reads as 0, as does one that we may not see */
+    FATE_KNOWN,
+} fate;
+
+typedef struct {
+    uint32_t pid;
+    lf_descriptor pidfd;
+    fate fate;
+    int wait_status;
+} inquiry;
+
+typedef struct lf_suspected_death {
+    struct lf_suspected_death *next;
+    inquiry inquiry;
+    lf_time since;
+    lf_last_state state;
+} suspected_death;
+
+static bool ask_pidfd(inquiry *self) {
+    pidfd_info info = {.mask = INFO_EXIT};
+    bool is_known = self->pidfd.held && !lf_descriptor_is_lost(&self->pidfd) &&
+                    !ioctl(self->pidfd.number, GET_INFO, &info) && (info.mask & INFO_EXIT);
+    self->wait_status = info.wait_status;
+    return is_known;
+}
+
+/* /proc comes first: a process that is no longer there has been reaped, so the others may know. */
+static void look(inquiry *self) {
+    if (self->fate == FATE_KNOWN) {
+        return;
+    }
+    lf_process_stat stat;
+    if (lf_process_read_stat(self->pid, &stat) && !stat.is_exiting) {
+        self->fate = FATE_ALIVE;
+    } else if (stat.wait_status) {
+        self->fate = FATE_KNOWN;
+        self->wait_status = stat.wait_status;
+    } else if (stat.is_exiting) {
+        self->fate = FATE_LIKELY_EXITED;
+    } else if (ask_pidfd(self) || lf_reaped_take(self->pid, &self->wait_status)) {
+        self->fate = FATE_KNOWN;
+    } else if (!kill((pid_t)self->pid, 0) || errno != ESRCH) {
+        self->fate = FATE_ALIVE; /* /proc is hidden, or no descriptor is free */
+    }
+}
+
+static bool is_harmless(const inquiry *self) {
+    if (self->fate != FATE_KNOWN) {
+        return self->fate == FATE_ALIVE;
+    }
+    int number = WIFSIGNALED(self->wait_status) ? WTERMSIG(self->wait_status) : 0;
+    return !number || number == SIGTERM || number == SIGINT || number == SIGQUIT ||
+           number == SIGHUP;
+}
+
+lf_last_state *lf_deaths_suspect(lf_deaths *self, const lf_wire *wire) {
+    if (wire->peer.pid <= 0 || !wire->socket.held || lf_descriptor_is_lost(&wire->socket)) {
+        return NULL;
+    }
+    inquiry first = {(uint32_t)wire->peer.pid, .fate = FATE_UNKNOWN};
+    int pidfd = -1;
+    if (!getsockopt(wire->socket.number, SOL_SOCKET, PEER_PIDFD, &pidfd,
+                    &(socklen_t){sizeof pidfd})) {
+        lf_descriptor_claim(&first.pidfd, pidfd);
+    }
+    look(&first);
+    suspected_death *made =
+        is_harmless(&first) ? NULL : lf_alloc(&self->profiler->answer_budget, sizeof *made);
+    if (!made || first.fate == FATE_KNOWN) {
+        lf_descriptor_close(&first.pidfd);
+    }
+    if (!made) {
+        return NULL;
+    }
+    made->next = self->suspected;
+    made->inquiry = first;
+    made->since = lf_clock_now();
+    self->suspected = made;
+    self->look_at = 0;
+    return &made->state;
+}
+
+/* The kernel counts its kills, but does not name them. So each explains one death. */
+static bool claim_oom_kill(lf_deaths *self, int64_t before, int64_t now) {
+    int64_t explained = before > self->oom_kills_explained ? before : self->oom_kills_explained;
+    bool is_claimed = before >= 0 && now > explained;
+    self->oom_kills_explained = is_claimed ? explained + 1 : self->oom_kills_explained;
+    return is_claimed;
+}
+
+static void report(lf_deaths *self, suspected_death *each) {
+    lf_process_row *row = &each->state.death.process;
+    lf_memory_group group = lf_memory_group_of(0);
+    row->pid = each->inquiry.pid;
+    lf_process_end(row);
+    row->ended = each->since;
+    row->started = lf_time_clamp(row->started, 1, row->ended);
+    row->command[sizeof row->command - 1] = row->operation[sizeof row->operation - 1] = '\0';
+    row->memory_limit = group.limit;
+    row->died = true;
+    row->signal =
+        each->inquiry.fate == FATE_KNOWN ? (uint8_t)WTERMSIG(each->inquiry.wait_status) : 0;
+    row->out_of_memory = (!row->signal || row->signal == SIGKILL) &&
+                         claim_oom_kill(self, each->state.oom_kills, group.oom_kills);
+    lf_profiler_note_death(self->profiler, &each->state.death);
+}
+
+static void drop(lf_deaths *self, suspected_death **link) {
+    suspected_death *each = *link;
+    *link = each->next;
+    lf_descriptor_close(&each->inquiry.pidfd);
+    lf_free(&self->profiler->answer_budget, each);
+}
+
+void lf_deaths_watch(const lf_deaths *self, lf_poll_set *poll_set) {
+    if (self->suspected) {
+        lf_poll_set_until(poll_set, self->look_at);
+    }
+}
+
+void lf_deaths_turn(lf_deaths *self, bool is_last) {
+    if (!self->suspected || (!is_last && lf_clock_now() < self->look_at)) {
+        return;
+    }
+    lf_time now = lf_clock_now();
+    self->look_at = now + LOOK_EVERY;
+    for (suspected_death **link = &self->suspected; *link;) {
+        inquiry *each = &(*link)->inquiry;
+        look(each);
+        if (each->fate != FATE_KNOWN && !is_last && now < (*link)->since + LONGEST_INQUIRY) {
+            link = &(*link)->next;
+            continue;
+        }
+        if (!is_harmless(each) && each->fate != FATE_LIKELY_EXITED) {
+            report(self, *link);
+        }
+        drop(self, link);
+    }
+}
+
+void lf_deaths_forget(lf_deaths *self) {
+    while (self->suspected) {
+        drop(self, &self->suspected);
+    }
+}
+
+void lf_deaths_abandon(lf_deaths *self) {
+    for (suspected_death *each = self->suspected; each; each = each->next) {
+        lf_descriptor_close(&each->inquiry.pidfd);
+    }
+}
