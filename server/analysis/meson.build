@@ -3,6 +3,7 @@ server_sources += files(
   'comparison/call_paths.c',
   'comparison/comparison.c',
   'comparison/suspects.c',
+  'figures.c',
   'findings/deadlock.c',
   'findings/gil_held.c',
   'findings/loop_blocked.c',

@@ -54,15 +54,24 @@ typedef struct {
     uint8_t member_count;
     uint32_t first_member; /* an index into the `members` that come with the row */
 
-    const char *operation; /* NULL, and the id 0, unless it is a slow_operation */
-    uint64_t operation_id;
+    const char *operation; /* or NULL */
+    uint64_t operation_id; /* of the one call that it is about, or 0 */
+
+    uint64_t group;     /* the same for the repeats of one fault, in any process */
+    const char *figure; /* its measure in a few words, such as "20 ms to 401 ms"; or NULL */
+    const char *detail; /* these two are what the kind's row calls them; NULL and 0 if nothing */
+    int64_t amount;
+    lf_time baseline_from; /* the window that it was compared with, or zeros */
+    lf_time baseline_to;
 } lf_finding_row;
 
 typedef struct {
     const char *name;
     uint32_t thread;
-    uint32_t stack;     /* or LF_NONE */
-    uint32_t waits_for; /* lf_deadlock_wait */
+    uint32_t stack;       /* or LF_NONE */
+    uint32_t waits_for;   /* lf_deadlock_wait */
+    const char *lock;     /* that it waits for; this and the next may be empty */
+    const char *taken_at; /* where the next member took it: "pay (shop/cart.py:12)" */
 } lf_member_row;
 
 static inline int64_t lf_group_size(const lf_group_row *group) {

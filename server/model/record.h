@@ -85,6 +85,7 @@ typedef enum {
     LF_RECORD_BLOCK,
     LF_RECORD_FREE,
     LF_RECORD_MEMORY,
+    LF_RECORD_EVIDENCE,      /* see model/evidence_record.h */
     LF_RECORD_REPLAY_COUNTS, /* these are only in a replay: see store/ingest/replay_records.h */
     LF_RECORD_REPLAY_PROCESS,
     LF_RECORD_REPLAY_STACK,

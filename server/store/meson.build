@@ -34,6 +34,7 @@ server_sources += files(
   'retention/prune_branches.c',
   'retention/tiers.c',
   'store.c',
+  'tables/conditions.c',
   'tables/deadlocks.c',
   'tables/findings.c',
   'tables/history.c',
@@ -42,4 +43,5 @@ server_sources += files(
   'tables/stalls.c',
   'tables/task_groups.c',
   'tables/timeline.c',
+  'tables/trends.c',
 )

@@ -4,6 +4,7 @@
 
 #include "model/stacks.h"
 #include "store/store.h"
+#include "store/tables/deadlocks.h"
 #include "store/tables/findings.h"
 #include "store/tables/history.h"
 #include "store/tables/labels.h"

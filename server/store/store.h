@@ -11,6 +11,7 @@
 
 #include "base/status.h"
 #include "model/charts.h"
+#include "model/evidence_record.h"
 #include "model/lists.h"
 #include "model/server_status.h"
 
@@ -38,6 +39,14 @@ void lf_store_end_process(lf_store *store, uint32_t pid);
  * Otherwise one wrong END would make every process's history look old. */
 void lf_store_set_clock(lf_store *store, lf_time (*now)(void));
 
+typedef struct {
+    lf_record_evidence record;
+    uint32_t pid;
+    lf_time time;
+    lf_bytes operation;
+    lf_bytes text;
+} lf_evidence;
+
 /* What makes findings: see analysis/findings/rules.h. A store without rules has none. */
 typedef struct {
     /* After each batch, for its process; with NULL for all, once sampling has stopped. */
@@ -47,6 +56,10 @@ typedef struct {
     void (*note_slow_call)(lf_store *store, uint32_t pid, const lf_record_slow_call *call,
                            lf_bytes name);
 
+    /* Likewise, as is its `origin`. */
+    void (*note_evidence)(lf_store *store, const lf_evidence *evidence);
+
+    struct lf_operations *operations; /* or NULL */
     lf_origins origins;
 } lf_store_rules;
 
@@ -73,9 +86,10 @@ lf_counters lf_store_counters(const lf_store *store);
 /* How many there have ever been. A reset leaves it, so it never falls. */
 uint64_t lf_store_findings_made(const lf_store *store, lf_finding_kind kind);
 
-/* Gives the oldest finding that is kept and is newer than `*seen`, which starts as 0, and moves
- * that on. False if there is none. It passes over those that came by a replay. The row has no stack
- * and no members, and its text is valid until the store changes. */
+/* Gives the next finding to announce after `*seen`, which starts as 0, and moves that on. False if
+ * there is none. It passes over those that came by a replay or that repeat another process's, and
+ * gives a warning only once it has lasted a while. The row has no stack and no members, and its
+ * text is valid until the store changes. */
 bool lf_store_next_finding(const lf_store *store, uint64_t *seen, lf_finding_row *finding);
 
 /* Whether a Python frame that the store has names exactly this file. */

@@ -73,6 +73,7 @@ static void word(const lf_store *store, const lf_deadlock *deadlock, bool certai
 }
 
 static void report(lf_store *store, lf_deadlock *deadlock) {
+    lf_finding_member cycle[LF_MAX_MEMBERS];
     lf_finding finding = {
         .shown = {.start = deadlock->start,
                   .duration = deadlock->until - deadlock->start,
@@ -84,13 +85,16 @@ static void report(lf_store *store, lf_deadlock *deadlock) {
                   .member_count = (uint8_t)deadlock->count},
         .kind = LF_FINDING_DEADLOCK,
         .subject = deadlock->id,
-        .cycle = deadlock->members,
+        .cycle = cycle,
     };
     for (uint32_t i = 0; i < deadlock->count; i++) {
-        finding.shown.certain &= deadlock->members[i].waits_for != LF_WAITS_FOR_UNOWNED_LOCK;
+        const lf_deadlock_member *member = &deadlock->members[i];
+        cycle[i] = (lf_finding_member){member->thread, member->name, member->stack,
+                                       .waits_for = member->waits_for};
+        finding.shown.certain &= member->waits_for != LF_WAITS_FOR_UNOWNED_LOCK;
     }
     word(store, deadlock, finding.shown.certain, finding.summary);
-    lf_findings_report(store, &finding);
+    lf_rules_report(store, &finding);
 }
 
 void lf_rule_deadlock(lf_store *store, const uint32_t *pid) {

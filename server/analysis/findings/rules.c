@@ -1,21 +1,55 @@
 #include "analysis/findings/rules.h"
 
+#include "base/hash.h"
+
 lf_rule lf_rule_loop_blocked, lf_rule_gil_held, lf_rule_stuck, lf_rule_deadlock,
     lf_rule_slow_operation;
 
 /* Their order is that of the findings which one batch brings. */
-static lf_rule *const rules[LF_FINDING_KINDS] = {lf_rule_loop_blocked, lf_rule_gil_held,
-                                                 lf_rule_stuck, lf_rule_deadlock,
-                                                 lf_rule_slow_operation};
+static lf_rule *const rules[] = {lf_rule_loop_blocked, lf_rule_gil_held, lf_rule_stuck,
+                                 lf_rule_deadlock, lf_rule_slow_operation};
 
 static void apply(lf_store *store, const uint32_t *pid) {
-    for (size_t i = 0; i < LF_FINDING_KINDS; i++) {
+    for (size_t i = 0; i < sizeof rules / sizeof *rules; i++) {
         rules[i](store, pid);
     }
 }
 
 void lf_rules_attach(lf_store *store, const char *const *roots) {
-    lf_store_set_rules(store, (lf_store_rules){apply, lf_rule_slow_call, {.roots = roots}});
+    lf_store_set_rules(store,
+                       (lf_store_rules){apply, lf_rule_slow_call, .origins = {.roots = roots}});
+}
+
+uint64_t lf_hash_frame(const lf_store *store, uint32_t stack) {
+    if (stack == LF_NONE) {
+        return 0;
+    }
+    lf_frame frame = lf_stacks_frame(&store->stacks, lf_stacks_node(&store->stacks, stack)->frame);
+    uint64_t hash = lf_hash_bytes((uint32_t)frame.line, frame.file, strlen(frame.file));
+    return lf_hash_bytes(hash, frame.function, strlen(frame.function));
+}
+
+static uint64_t hash_blamed(const lf_store *store, uint32_t stack) {
+    return lf_hash_frame(store, lf_blamed(lf_blame_stack(store, stack)));
+}
+
+/* One blamed line is one fault, in whichever worker and wherever inside a library it was caught. A
+ * cycle is known by the lines of all its members, and a lasting condition by its subject. */
+static uint64_t group_of(const lf_store *store, const lf_finding *finding) {
+    const lf_finding_row *row = &finding->shown;
+    const char *operation = lf_stacks_text(&store->stacks, finding->operation);
+    uint64_t place = finding->expires    ? finding->subject
+                     : row->member_count ? row->certain
+                                         : hash_blamed(store, row->stack);
+    for (uint32_t i = 0; i < row->member_count; i++) {
+        place += hash_blamed(store, finding->cycle[i].stack);
+    }
+    return lf_hash_bytes(lf_hash_word(place, finding->kind), operation, strlen(operation));
+}
+
+void lf_rules_report(lf_store *store, lf_finding *finding) {
+    finding->shown.group = group_of(store, finding);
+    lf_findings_report(store, finding);
 }
 
 void lf_rules_report_stalls(lf_store *store, const uint32_t *pid, lf_stall_kind kind,
@@ -47,6 +81,6 @@ void lf_rules_report_stalls(lf_store *store, const uint32_t *pid, lf_stall_kind 
             .subject = stall->serial,
         };
         word(&facts, finding.summary);
-        lf_findings_report(store, &finding);
+        lf_rules_report(store, &finding);
     }
 }

@@ -16,6 +16,12 @@ typedef void lf_rule(lf_store *store, const uint32_t *pid);
 void lf_rule_slow_call(lf_store *store, uint32_t pid, const lf_record_slow_call *call,
                        lf_bytes name);
 
+/* Gives the finding its group, and reports it. */
+void lf_rules_report(lf_store *store, lf_finding *finding);
+
+/* Stands for the stack's last frame, by its text, so that it outlasts the stack's id. */
+uint64_t lf_hash_frame(const lf_store *store, uint32_t stack);
+
 /* --- Parts of a summary, as valid UTF-8. Long names are cut, so that the sentence is not. --- */
 
 typedef struct {

@@ -35,7 +35,7 @@ static void report(lf_store *store, lf_finding *finding, const char *before, con
         lf_words_for_process(store, row->pid).text, before,
         lf_words_for_duration(row->duration).text, after,
         describe_place(store, (lf_activity_at){row->stack, finding->activity}, !row->ongoing).text);
-    lf_findings_report(store, finding);
+    lf_rules_report(store, finding);
 }
 
 void lf_rule_slow_call(lf_store *store, uint32_t pid, const lf_record_slow_call *call,

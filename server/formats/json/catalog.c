@@ -59,6 +59,8 @@ void lf_object_finding_table(lf_object *object) {
         lf_object_text(&row, "name", lf_finding_table[i].name);
         lf_object_text(&row, "title", lf_finding_table[i].title);
         lf_object_integer(&row, "hang_rank", lf_finding_table[i].hang_rank);
+        lf_object_text(&row, "severity", lf_finding_table[i].is_warning ? "warning" : "error");
+        lf_object_text(&row, "mode", lf_finding_table[i].mode);
         lf_object_end(&row);
     }
     lf_buffer_text(object->out, "]");

@@ -146,7 +146,29 @@ void lf_object_finding(lf_object *object, const lf_finding_row *finding) {
     lf_object_text(object, "summary", finding->summary);
     if (finding->operation) {
         lf_object_text(object, "operation", finding->operation);
+    }
+    if (finding->operation_id) {
         lf_object_integer(object, "operation_id", (int64_t)finding->operation_id);
+    }
+    char group[17];
+    snprintf(group, sizeof group, "%016" PRIx64, finding->group);
+    lf_object_text(object, "group", group);
+    if (finding->figure) {
+        lf_object_text(object, "figure", finding->figure);
+    }
+    const lf_finding_info *info = lf_finding_info_of(finding->kind);
+    if (info->detail_name && finding->detail) {
+        lf_object_text(object, info->detail_name, finding->detail);
+    }
+    if (info->amount_name) {
+        lf_object_integer(object, info->amount_name, finding->amount);
+    }
+    if (finding->baseline_to) {
+        lf_object_key(object, "baseline");
+        lf_object baseline = lf_object_begin(object->out);
+        lf_object_millionths(&baseline, "from", finding->baseline_from);
+        lf_object_millionths(&baseline, "to", finding->baseline_to);
+        lf_object_end(&baseline);
     }
     if (finding->has_cycle) {
         lf_object_flag(object, "certain", finding->certain);
@@ -157,6 +179,8 @@ void lf_object_member(lf_object *object, const lf_member_row *member) {
     lf_object_integer(object, "thread", member->thread);
     lf_object_text(object, "name", member->name);
     lf_object_text(object, "waits_for", lf_deadlock_wait_names[member->waits_for]);
+    lf_object_text(object, "lock", member->lock);
+    lf_object_text(object, "taken_at", member->taken_at);
 }
 
 void lf_object_task(lf_object *object, const lf_task_row *task) {

@@ -1,7 +1,10 @@
 /* What a saved file has beside its samples. Each part may be missing. */
+#include "base/hash.h"
 #include "base/utf8.h"
 #include "formats/load/state.h"
 #include "model/enum_names.h"
+
+#include <stdlib.h>
 
 static uint64_t amount_of(lf_loader *loader, const cJSON *object, const char *name) {
     return lf_field(object, name) ? lf_field_count(loader, object, name) : 0;
@@ -89,6 +92,40 @@ static const lf_operation_table *read_operations(lf_loader *loader, lf_items ite
     return table;
 }
 
+static const char *text_or(lf_loader *loader, const cJSON *item, const char *name,
+                           const char *otherwise) {
+    return name && lf_field(item, name) ? lf_field_text(loader, item, name) : otherwise;
+}
+
+/* The first release's files have no groups. There, findings with the same stack are alike. */
+static uint64_t read_group(lf_loader *loader, const cJSON *item, const lf_finding_row *row) {
+    const char *group = text_or(loader, item, "group", NULL);
+    if (group) {
+        return strtoull(group, NULL, 16);
+    }
+    uint64_t hash = lf_hash_bytes(row->stack, row->kind, strlen(row->kind));
+    return row->operation ? lf_hash_bytes(hash, row->operation, strlen(row->operation)) : hash;
+}
+
+/* The fields that only some kinds of finding have. */
+static void read_particulars(lf_loader *loader, const cJSON *item, lf_finding_row *row) {
+    const lf_finding_info *info = lf_finding_info_of(row->kind);
+    row->operation = text_or(loader, item, "operation", NULL);
+    if (lf_field(item, "operation_id")) {
+        row->operation_id = lf_field_count(loader, item, "operation_id");
+    }
+    row->figure = text_or(loader, item, "figure", NULL);
+    row->detail = text_or(loader, item, info->detail_name, NULL);
+    if (info->amount_name) {
+        row->amount = (int64_t)lf_field_count(loader, item, info->amount_name);
+    }
+    const cJSON *baseline = lf_field(item, "baseline");
+    if (baseline) {
+        row->baseline_from = lf_field_time(loader, baseline, "from");
+        row->baseline_to = lf_field_time(loader, baseline, "to");
+    }
+}
+
 static void read_cycle(lf_loader *loader, const cJSON *finding, lf_finding_row *row,
                        lf_member_row *members) {
     row->has_cycle = true;
@@ -101,6 +138,8 @@ static void read_cycle(lf_loader *loader, const cJSON *finding, lf_finding_row *
         member->name = lf_field_text(loader, item, "name");
         unsigned waits_for = lf_field_word(loader, item, "waits_for", lf_deadlock_wait_names);
         member->waits_for = waits_for < LF_DEADLOCK_WAITS ? waits_for : LF_WAITS_FOR_UNOWNED_LOCK;
+        member->lock = text_or(loader, item, "lock", "");
+        member->taken_at = text_or(loader, item, "taken_at", "");
         member->stack = lf_field_stack(loader, item);
     }
 }
@@ -123,14 +162,12 @@ static void read_findings(lf_loader *loader, lf_items items, lf_finding_list *li
         row.duration = lf_field_time(loader, item, "seconds");
         row.ongoing = lf_field_flag(loader, item, "ongoing");
         row.summary = lf_field_text(loader, item, "summary");
-        if (lf_field(item, "operation")) {
-            row.operation = lf_field_text(loader, item, "operation");
-            row.operation_id = lf_field_count(loader, item, "operation_id");
-        }
+        read_particulars(loader, item, &row);
         if (lf_field(item, "cycle")) {
             read_cycle(loader, item, &row, members);
         }
         row.stack = lf_field_stack(loader, item);
+        row.group = read_group(loader, item, &row);
         member_count += row.member_count;
         rows[list->finding_count] = row;
         list->finding_count += lf_load_wants(loader, row.pid);

@@ -3,6 +3,7 @@
 #ifndef LF_FORMATS_TEXT_LAYOUT_H
 #define LF_FORMATS_TEXT_LAYOUT_H
 
+#include "analysis/figures.h"
 #include "analysis/origin.h"
 
 typedef struct {
@@ -41,17 +42,6 @@ size_t lf_columns_of(const char *text);
 
 /* Broken at spaces. */
 void lf_page_paragraph(lf_page_writer *page, unsigned indent, const char *text);
-
-typedef struct {
-    char text[32];
-} lf_figure;
-
-/* Three digits and a unit. */
-lf_figure lf_figure_of_time(lf_time duration);
-lf_figure lf_figure_of_weight(lf_mode mode, lf_weight weight);
-lf_figure lf_figure_of_share(lf_weight part, lf_weight whole);
-lf_figure lf_figure_of_count(uint64_t count);
-lf_figure lf_figure_of_date(lf_time unix_time);
 
 enum { LF_TABLE_FIGURES = 5 };
 

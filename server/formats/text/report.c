@@ -111,7 +111,7 @@ static void write_findings(lf_page_writer *page, const lf_whole_profile *saved) 
         if (saved->process_count > 1) {
             lf_phrase_add(&facts, ", pid %" PRIu32, finding->pid);
         }
-        if (finding->operation) {
+        if (finding->operation_id) {
             lf_phrase_add(&facts, ", operation id %" PRIu64, finding->operation_id);
         }
         if (alike > 1) {

@@ -20,6 +20,8 @@ static bool read_record(lf_reader *self, lf_previous_stack *previous, lf_record_
         return lf_reader_define(self, previous, kind, content);
     case LF_RECORD_DEADLOCK:
         return lf_deadlocks_read(self, content);
+    case LF_RECORD_EVIDENCE:
+        return lf_findings_read_evidence(self, content);
     case LF_RECORD_CENSUS:
         return lf_census_begin(self, content, rest);
     case LF_RECORD_GROUP:

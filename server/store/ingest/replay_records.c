@@ -161,41 +161,59 @@ static uint32_t take_string(replay_reader *self, lf_bytes *content) {
     return string == LF_NONE ? LF_OVERFLOW_TEXT : string;
 }
 
+/* Long enough for this store's rules to see a trend again. */
+#define INHERITED_FINDINGS_LAST (45 * LF_SECOND)
+
 static bool read_finding(replay_reader *self, lf_bytes content) {
     lf_replay_finding record;
     lf_record_member members[LF_MAX_MEMBERS];
     lf_bytes summary;
+    lf_bytes figure;
     if (!lf_take(&content, &record, sizeof record) || record.kind >= LF_FINDING_KINDS ||
         record.start <= 0 || record.start > self->reader->end ||
         !lf_is_within(record.duration, LF_FOREVER) || record.member_count > LF_MAX_MEMBERS ||
         (record.operation_id && !lf_is_id(record.operation_id)) ||
         (record.member_count && !lf_finding_table[record.kind].has_cycle) ||
         !lf_take(&content, members, record.member_count * sizeof *members) ||
-        !lf_take_text(&content, &summary)) {
+        !lf_is_within(record.expires, LF_FOREVER) || !lf_is_within(record.amount, LF_FOREVER) ||
+        !lf_is_within(record.baseline_to, LF_FOREVER) ||
+        !lf_is_within(record.baseline_from, record.baseline_to) ||
+        !lf_take_text(&content, &summary) || !lf_take_text(&content, &figure)) {
         return false;
     }
-    lf_deadlock_member cycle[LF_MAX_MEMBERS];
+    lf_finding_member cycle[LF_MAX_MEMBERS];
     lf_finding finding = {
         .shown = {.start = record.start,
                   .duration = record.duration,
                   .pid = record.pid,
                   .thread = record.thread,
+                  .ongoing = record.expires > 0,
+                  .group = record.group,
+                  .amount = record.amount,
+                  .baseline_from = record.baseline_from,
+                  .baseline_to = record.baseline_to,
                   .certain = record.certain,
                   .member_count = record.member_count,
                   .operation_id = record.operation_id},
         .kind = record.kind,
         .is_inherited = true,
+        .subject = record.subject,
+        .expires = record.expires ? self->reader->end + INHERITED_FINDINGS_LAST : 0,
         .operation = take_string(self, &content),
         .cycle = cycle,
     };
+    finding.detail = take_string(self, &content);
+    lf_utf8_clean(finding.figure, sizeof finding.figure, figure);
     lf_utf8_clean(finding.summary, sizeof finding.summary, summary);
     bool ok = lf_reader_stack_or_none(self->reader, record.stack, &finding.shown.stack);
     for (uint32_t i = 0; i < record.member_count; i++) {
         if (members[i].waits_for >= LF_DEADLOCK_WAITS) {
             return false;
         }
-        cycle[i] = (lf_deadlock_member){members[i].thread, take_string(self, &content), 0,
-                                        members[i].waits_for};
+        cycle[i] = (lf_finding_member){members[i].thread, take_string(self, &content),
+                                       .waits_for = members[i].waits_for};
+        cycle[i].lock = take_string(self, &content);
+        cycle[i].taken_at = take_string(self, &content);
         ok &= lf_reader_stack_or_none(self->reader, members[i].stack, &cycle[i].stack);
     }
     lf_findings_report(self->store, &finding);

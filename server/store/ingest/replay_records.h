@@ -45,11 +45,18 @@ typedef struct {
     uint32_t reserved;
 } lf_replay_slot;
 
-/* One that is over. The tail is `member_count` lf_record_member, and then texts that each end in a
- * zero byte: the summary, the operation, and the name of each member. */
+/* One that is over, or that lasts until `expires`. The tail is `member_count` lf_record_member, and
+ * then texts that each end in a zero byte: the summary, the figure, the operation, the detail, and
+ * for each member its name, its lock and where that was taken. */
 typedef struct {
     lf_time start;
     lf_time duration;
+    lf_time expires; /* 0 if it is over */
+    lf_time baseline_from;
+    lf_time baseline_to;
+    int64_t amount;
+    uint64_t subject;
+    uint64_t group;
     uint64_t operation_id;
     uint32_t pid;
     uint32_t thread;

@@ -141,12 +141,14 @@ static bool copy_finding(lf_result *out, const lf_finding *finding, lf_time skew
     row.first_member = out->members.count;
     if (!lf_array_reserve(&out->findings, 1) ||
         !lf_array_reserve(&out->members, row.member_count) || !lf_result_text(out, &row.summary) ||
-        !lf_result_text(out, &row.operation)) {
+        !lf_result_text(out, &row.operation) || !lf_result_text(out, &row.figure) ||
+        !lf_result_text(out, &row.detail)) {
         return false;
     }
     for (uint32_t i = 0; i < row.member_count; i++) {
         lf_member_row member = lf_member_shown(&out->store->stacks, &finding->cycle[i]);
-        if (!lf_result_text(out, &member.name)) {
+        if (!lf_result_text(out, &member.name) || !lf_result_text(out, &member.lock) ||
+            !lf_result_text(out, &member.taken_at)) {
             return false;
         }
         copy_stack(out, &member.stack);

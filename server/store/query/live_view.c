@@ -8,8 +8,8 @@ enum {
     STACK_COST = 20,
     CHANGE_COST = 18,
     GROUP_COST = 160,
-    FINDING_COST = 160,
-    MEMBER_COST = 80
+    FINDING_COST = 200,
+    MEMBER_COST = 104
 };
 
 /* One huge stack must not shut out the rest, but trying every one would take too long. */
@@ -199,9 +199,11 @@ static bool add_groups(update_builder *self, uint64_t seen, lf_time skew) {
 
 static size_t cost_of(const update_builder *self, const lf_finding *finding) {
     size_t cost = FINDING_COST + strlen(finding->summary) +
-                  strlen(lf_stacks_text(self->stacks, finding->operation));
+                  strlen(lf_stacks_text(self->stacks, finding->operation)) +
+                  strlen(finding->figure) + strlen(lf_stacks_text(self->stacks, finding->detail));
     for (uint32_t i = 0; i < finding->shown.member_count; i++) {
-        cost += MEMBER_COST + strlen(lf_stacks_text(self->stacks, finding->cycle[i].name));
+        lf_member_row member = lf_member_shown(self->stacks, &finding->cycle[i]);
+        cost += MEMBER_COST + strlen(member.name) + strlen(member.lock) + strlen(member.taken_at);
     }
     return cost;
 }

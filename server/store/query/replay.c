@@ -219,24 +219,41 @@ static void put_history(replay_writer *self) {
 
 static void put_finding(replay_writer *self, const lf_finding *finding) {
     const lf_finding_row *row = &finding->shown;
-    lf_replay_finding record = {row->start,        row->duration,
-                                row->operation_id, row->pid,
-                                row->thread,       put_stack(self, row->stack),
-                                finding->kind,     row->certain,
-                                row->member_count, 0};
+    lf_replay_finding record = {
+        .start = row->start,
+        .duration = row->duration,
+        .expires = row->ongoing ? finding->expires : 0,
+        .baseline_from = row->baseline_from,
+        .baseline_to = row->baseline_to,
+        .amount = row->amount,
+        .subject = finding->subject,
+        .group = row->group,
+        .operation_id = row->operation_id,
+        .pid = row->pid,
+        .thread = row->thread,
+        .stack = put_stack(self, row->stack),
+        .kind = finding->kind,
+        .certain = row->certain,
+        .member_count = row->member_count,
+    };
     lf_record_member members[LF_MAX_MEMBERS];
     for (uint32_t i = 0; i < row->member_count; i++) {
-        const lf_deadlock_member *member = &finding->cycle[i];
-        members[i] =
-            (lf_record_member){member->thread, put_stack(self, member->stack), member->waits_for};
+        const lf_finding_member *member = &finding->cycle[i];
+        members[i] = (lf_record_member){.thread = member->thread,
+                                        .stack = put_stack(self, member->stack),
+                                        .waits_for = member->waits_for};
     }
     for (uint32_t i = 0; i < row->member_count; i++) {
         lf_buffer_append(&self->tail, &members[i], sizeof *members);
     }
     add_text(self, finding->summary);
+    add_text(self, finding->figure);
     add_text(self, text_of(self, finding->operation));
+    add_text(self, text_of(self, finding->detail));
     for (uint32_t i = 0; i < row->member_count; i++) {
         add_text(self, text_of(self, finding->cycle[i].name));
+        add_text(self, text_of(self, finding->cycle[i].lock));
+        add_text(self, text_of(self, finding->cycle[i].taken_at));
     }
     put(self, LF_RECORD_REPLAY_FINDING, &record, sizeof record);
 }
@@ -252,8 +269,9 @@ static void put_lists(replay_writer *self) {
             &(lf_replay_process){process->watermark, process->pid, 0}, sizeof(lf_replay_process));
     }
     for (uint32_t i = 0; i < store->findings.rows.count && make_room(self); i++) {
-        if (!lf_findings_at(&store->findings, i)->shown.ongoing) {
-            put_finding(self, lf_findings_at(&store->findings, i));
+        const lf_finding *finding = lf_findings_at(&store->findings, i);
+        if (!finding->shown.ongoing || finding->expires) {
+            put_finding(self, finding);
         }
     }
     for (uint32_t i = 0; i < store->timeline.series.rows.count; i++) {

@@ -88,6 +88,10 @@ bool lf_result_finish(lf_result *self, bool ok) {
     resolve(self, &self->tasks, offsetof(lf_task_row, name));
     resolve(self, &self->findings, offsetof(lf_finding_row, summary));
     resolve(self, &self->findings, offsetof(lf_finding_row, operation));
+    resolve(self, &self->findings, offsetof(lf_finding_row, figure));
+    resolve(self, &self->findings, offsetof(lf_finding_row, detail));
+    resolve(self, &self->members, offsetof(lf_member_row, lock));
+    resolve(self, &self->members, offsetof(lf_member_row, taken_at));
     resolve(self, &self->labels, offsetof(lf_label, key));
     resolve(self, &self->labels, offsetof(lf_label, value));
     resolve(self, &self->members, offsetof(lf_member_row, name));

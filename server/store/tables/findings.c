@@ -1,9 +1,14 @@
 #include "store/tables/findings.h"
 
+#include "store/ingest/batch_reader.h"
 #include "store/query/subscription.h"
+
+/* A warning says more of the load than of the code, so a short one is kept off stderr. */
+#define ANNOUNCE_WARNINGS_AFTER (20 * LF_SECOND)
 
 void lf_findings_init(lf_findings *findings, lf_budget *budget) {
     *findings = (lf_findings){.rows = lf_array_of(budget, sizeof(lf_finding))};
+    lf_conditions_init(&findings->conditions, budget);
 }
 
 void lf_findings_release(lf_findings *findings) {
@@ -11,6 +16,7 @@ void lf_findings_release(lf_findings *findings) {
         lf_free(findings->rows.budget, lf_findings_at(findings, i)->cycle);
     }
     lf_array_release(&findings->rows);
+    lf_conditions_release(&findings->conditions);
 }
 
 uint64_t lf_store_findings_made(const lf_store *store, lf_finding_kind kind) {
@@ -19,21 +25,20 @@ uint64_t lf_store_findings_made(const lf_store *store, lf_finding_kind kind) {
 
 bool lf_store_next_finding(const lf_store *store, uint64_t *seen, lf_finding_row *finding) {
     const lf_findings *findings = &store->findings;
-    uint32_t next = findings->rows.count;
-    while (next && lf_findings_at(findings, next - 1)->shown.id > *seen) {
-        next--;
-    }
-    for (; next < findings->rows.count; next++) {
-        const lf_finding *kept = lf_findings_at(findings, next);
-        *seen = kept->shown.id;
-        if (!kept->is_inherited) {
-            *finding = lf_finding_shown(&store->stacks, kept, lf_clock_skew());
-            finding->stack = LF_NONE;
-            finding->member_count = 0;
-            return true;
+    const lf_finding *next = NULL;
+    for (uint32_t i = 0; *seen < findings->announcements && i < findings->rows.count; i++) {
+        const lf_finding *each = lf_findings_at(findings, i);
+        if (each->announcement > *seen && (!next || each->announcement < next->announcement)) {
+            next = each;
         }
     }
-    return false;
+    *seen = next ? next->announcement : findings->announcements;
+    if (next) {
+        *finding = lf_finding_shown(&store->stacks, next, lf_clock_skew());
+        finding->stack = LF_NONE;
+        finding->member_count = 0;
+    }
+    return next != NULL;
 }
 
 lf_finding_row lf_finding_shown(const lf_stacks *stacks, const lf_finding *finding, lf_time skew) {
@@ -41,15 +46,26 @@ lf_finding_row lf_finding_shown(const lf_stacks *stacks, const lf_finding *findi
     const lf_finding_info *info = &lf_finding_table[finding->kind];
     row.kind = info->name;
     row.has_cycle = info->has_cycle;
-    row.operation = info->has_operation ? lf_stacks_text(stacks, finding->operation) : NULL;
+    bool has_operation = finding->operation || row.operation_id;
+    row.operation = has_operation ? lf_stacks_text(stacks, finding->operation) : NULL;
+    row.detail = finding->detail ? lf_stacks_text(stacks, finding->detail) : NULL;
     row.summary = finding->summary;
+    row.figure = *finding->figure ? finding->figure : NULL;
     row.start += skew;
+    row.baseline_from += row.baseline_to ? skew : 0;
+    row.baseline_to += row.baseline_to ? skew : 0;
     return row;
 }
 
-lf_member_row lf_member_shown(const lf_stacks *stacks, const lf_deadlock_member *member) {
-    return (lf_member_row){lf_stacks_text(stacks, member->name), member->thread, member->stack,
-                           member->waits_for};
+lf_member_row lf_member_shown(const lf_stacks *stacks, const lf_finding_member *member) {
+    return (lf_member_row){
+        .name = lf_stacks_text(stacks, member->name),
+        .thread = member->thread,
+        .stack = member->stack,
+        .waits_for = member->waits_for,
+        .lock = lf_stacks_text(stacks, member->lock),
+        .taken_at = lf_stacks_text(stacks, member->taken_at),
+    };
 }
 
 static size_t most_findings(const lf_store *store) {
@@ -134,7 +150,7 @@ static bool says_the_same(const lf_finding *a, const lf_finding *b) {
            a->shown.pid == b->shown.pid && a->shown.thread == b->shown.thread &&
            a->shown.stack == b->shown.stack && a->shown.ongoing == b->shown.ongoing &&
            a->operation == b->operation && !strcmp(a->summary, b->summary) &&
-           a->shown.member_count == b->shown.member_count &&
+           a->shown.amount == b->shown.amount && a->shown.member_count == b->shown.member_count &&
            (!a->cycle || !memcmp(a->cycle, b->cycle, a->shown.member_count * sizeof *a->cycle));
 }
 
@@ -151,12 +167,36 @@ static void replace(lf_store *store, lf_finding *kept, const lf_finding *finding
         store->counters.lost[LF_LOSS_MEMORY_LIMIT]++;
     }
     made.shown.id = kept->shown.id;
+    made.is_announced = kept->is_announced;
+    made.announcement = kept->announcement;
     *kept = made;
 }
 
+/* Whether the same lasting fault has been announced for another process. */
+static bool is_known(const lf_findings *findings, const lf_finding *finding) {
+    for (uint32_t i = 0; finding->expires && i < findings->rows.count; i++) {
+        const lf_finding *each = lf_findings_at(findings, i);
+        if (each->shown.ongoing && each->is_announced &&
+            each->shown.group == finding->shown.group) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void announce(lf_findings *findings, lf_finding *finding) {
+    bool is_due = !lf_finding_table[finding->kind].is_warning ||
+                  finding->shown.duration >= ANNOUNCE_WARNINGS_AFTER;
+    if (!finding->is_announced && is_due) {
+        bool is_news = !finding->is_inherited && !is_known(findings, finding);
+        finding->announcement = is_news ? ++findings->announcements : 0;
+        finding->is_announced = true;
+    }
+}
+
 void lf_findings_report(lf_store *store, const lf_finding *finding) {
-    lf_finding *kept =
-        finding->is_inherited ? NULL : lf_findings_ongoing(&store->findings, finding);
+    bool is_history = finding->is_inherited && !finding->shown.ongoing;
+    lf_finding *kept = is_history ? NULL : lf_findings_ongoing(&store->findings, finding);
     uint64_t *made = &store->findings.made[finding->kind];
     bool counts = !kept && !finding->is_inherited;
     bool is_new = !kept || !says_the_same(kept, finding);
@@ -173,14 +213,53 @@ void lf_findings_report(lf_store *store, const lf_finding *finding) {
         kept->changed = round;
     }
     kept->reported = round;
+    kept->expires = finding->expires;
+    announce(&store->findings, kept);
+}
+
+bool lf_findings_read_evidence(lf_reader *reader, lf_bytes content) {
+    lf_evidence evidence = {.pid = reader->pid, .time = reader->end};
+    lf_record_evidence *record = &evidence.record;
+    if (!lf_take(&content, record, sizeof *record) || record->kind >= LF_FINDING_KINDS ||
+        !lf_is_within(record->duration, LF_FOREVER) ||
+        !lf_take_text(&content, &evidence.operation)) {
+        return false;
+    }
+    evidence.text = content;
+    bool ok = lf_reader_stack_or_none(reader, record->stack, &record->stack);
+    ok &= lf_reader_stack_or_none(reader, record->origin, &record->origin);
+    if (reader->store->rules.note_evidence) {
+        reader->store->rules.note_evidence(reader->store, &evidence);
+    }
+    return ok;
+}
+
+static void end(const lf_findings *findings, lf_finding *finding) {
+    finding->shown.ongoing = false;
+    finding->changed = findings->rounds + 1;
+}
+
+void lf_findings_expire(lf_findings *findings, lf_time now) {
+    for (uint32_t i = 0; i < findings->rows.count; i++) {
+        lf_finding *finding = lf_findings_at(findings, i);
+        if (finding->shown.ongoing && finding->expires && finding->expires < now) {
+            end(findings, finding);
+        }
+    }
+}
+
+void lf_findings_end_process(lf_findings *findings, uint32_t pid) {
+    for (uint32_t i = 0; i < findings->rows.count; i++) {
+        lf_finding *finding = lf_findings_at(findings, i);
+        finding->expires = finding->shown.pid == pid ? 0 : finding->expires;
+    }
 }
 
 void lf_findings_end_round(lf_findings *findings, const uint32_t *pid) {
     for (uint32_t i = 0; i < findings->rows.count; i++) {
         lf_finding *finding = lf_findings_at(findings, i);
         if (lf_finding_lapses(findings, finding, pid)) {
-            finding->shown.ongoing = false;
-            finding->changed = findings->rounds + 1;
+            end(findings, finding);
         }
     }
     findings->rounds++;
@@ -208,8 +287,11 @@ void lf_findings_each_name(lf_store *store, lf_table_action *act) {
     for (uint32_t i = 0; i < store->findings.rows.count; i++) {
         lf_finding *finding = lf_findings_at(&store->findings, i);
         act(&store->stacks.strings, &finding->operation);
+        act(&store->stacks.strings, &finding->detail);
         for (uint32_t k = 0; k < finding->shown.member_count; k++) {
             act(&store->stacks.strings, &finding->cycle[k].name);
+            act(&store->stacks.strings, &finding->cycle[k].lock);
+            act(&store->stacks.strings, &finding->cycle[k].taken_at);
         }
     }
 }
@@ -232,6 +314,10 @@ void lf_findings_thin(lf_store *store) {
 void lf_findings_fit(lf_store *store) {
     lf_findings *findings = &store->findings;
     size_t most = most_findings(store);
+    const lf_array *trends = &findings->conditions.trends.rows;
+    if ((size_t)trends->count * trends->item_size > lf_store_sixteenths(store, 1)) {
+        lf_conditions_release(&findings->conditions);
+    }
     if (findings->rows.count > most) {
         drop(findings, findings->rows.count - most);
         while (findings->rows.count > most) {

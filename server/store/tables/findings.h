@@ -5,20 +5,39 @@
 
 #include "store/query/stack_summary.h"
 #include "store/store.h"
-#include "store/tables/deadlocks.h"
+#include "store/tables/conditions.h"
 
-enum { LF_MAX_FINDINGS = 1000, LF_SUMMARY_SIZE = 512 };
+enum { LF_MAX_FINDINGS = 1000, LF_SUMMARY_SIZE = 512, LF_FIGURE_SIZE = 56 };
+
+/* As lf_member_row, with the store's ids for its stack and its texts. */
+typedef struct {
+    uint32_t thread;
+    uint32_t name;
+    uint32_t stack;
+    uint32_t waits_for;
+    uint32_t lock;
+    uint32_t taken_at;
+} lf_finding_member;
 
 typedef struct {
     /* A rule fills in these, but for the row's `id` and text. `start` is on the timeline. */
     lf_finding_row shown;
     lf_finding_kind kind;
-    uint32_t operation;        /* a string */
+    uint32_t operation; /* these two are strings; 0 for none */
+    uint32_t detail;
     lf_activity_kind activity; /* at its stack, for a rule that must remember */
     bool is_inherited;         /* it came by a replay */
     uint64_t subject;          /* tells the rule's ongoing findings apart */
-    lf_deadlock_member *cycle; /* `shown.member_count` of them; the list keeps a copy of a rule's */
+    lf_finding_member *cycle;  /* `shown.member_count` of them; the list keeps a copy of a rule's */
     char summary[LF_SUMMARY_SIZE];
+    char figure[LF_FIGURE_SIZE];
+
+    /* An ongoing finding ends with the first batch of its process in which no rule reports it; or,
+     * if this is not 0, at this time. */
+    lf_time expires;
+
+    bool is_announced;     /* or needs no announcement */
+    uint64_t announcement; /* its place in the order of `lf_store_next_finding`, or 0 */
 
     /* Numbers of rounds. */
     uint64_t reported;
@@ -31,6 +50,8 @@ typedef struct {
     uint64_t dropped; /* since the last reset */
     uint64_t rounds;  /* that have ended */
     uint64_t made[LF_FINDING_KINDS];
+    uint64_t announcements;
+    lf_conditions conditions;
 } lf_findings;
 
 static inline bool lf_finding_is_minor(const lf_finding *finding) {
@@ -46,7 +67,7 @@ static inline lf_finding *lf_findings_at(const lf_findings *findings, uint32_t i
 
 /* The rows for a reply. Their text is valid until the next change, and `start` is in Unix time. */
 lf_finding_row lf_finding_shown(const lf_stacks *stacks, const lf_finding *finding, lf_time skew);
-lf_member_row lf_member_shown(const lf_stacks *stacks, const lf_deadlock_member *member);
+lf_member_row lf_member_shown(const lf_stacks *stacks, const lf_finding_member *member);
 
 /* When not all fit an answer, they go in in this order, and within it the newest first. */
 typedef enum {
@@ -72,15 +93,27 @@ lf_finding *lf_findings_ongoing(const lf_findings *findings, const lf_finding *l
 /* Replaces the ongoing finding that is like this one, or adds a finding. */
 void lf_findings_report(lf_store *store, const lf_finding *finding);
 
-/* Whether it is ongoing, of that process (NULL: of any), and not reported in this round. */
+struct lf_reader;
+
+/* Hands an EVIDENCE record to the rules. False if it makes no sense. */
+bool lf_findings_read_evidence(struct lf_reader *reader, lf_bytes content);
+
+/* Whether it is ongoing, of that process, and neither reported in this round nor due to last. With
+ * NULL, sampling has stopped, and nothing lasts. */
 static inline bool lf_finding_lapses(const lf_findings *findings, const lf_finding *finding,
                                      const uint32_t *pid) {
     return finding->shown.ongoing && finding->reported <= findings->rounds &&
-           (!pid || finding->shown.pid == *pid);
+           (!pid || (finding->shown.pid == *pid && !finding->expires));
 }
 
 /* Ends the ongoing findings of that process that no rule has reported in this round. */
 void lf_findings_end_round(lf_findings *findings, const uint32_t *pid);
+
+/* Ends the ongoing findings that have expired by `now`. */
+void lf_findings_expire(lf_findings *findings, lf_time now);
+
+/* The process has ended, so its findings last only to the end of this round. */
+void lf_findings_end_process(lf_findings *findings, uint32_t pid);
 
 /* Drops the findings that are over. The views must be invalidated. */
 void lf_findings_reset(lf_findings *findings);

@@ -97,6 +97,7 @@ void lf_store_end_process(lf_store *store, uint32_t pid) {
     lf_processes_advance(store, pid, 0);
     lf_store_count_spills(store, spills);
     lf_stalls_end_all(&store->stalls, &pid);
+    lf_findings_end_process(&store->findings, pid);
     lf_store_apply_rules(store, &pid);
     lf_groups_end_process(store, pid);
     if (process) {

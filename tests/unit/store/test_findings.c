@@ -56,6 +56,7 @@ static void a_finding_has_its_shape(void **state) {
         "{\"dropped\":0,\"findings\":[{\"id\":1,\"kind\":\"loop_blocked\",\"pid\":4242,"
         "\"thread\":7,\"start\":1800000000.499,\"seconds\":0.201,\"ongoing\":false,\"summary\":"
         "\"One step held the event loop on MainThread for 0.20 s, waiting in b (app.py:34).\","
+        "\"group\":\"002c657d1906d467\","
         "\"stack\":[{\"function\":\"b\",\"file\":\"/srv/"
         "app.py\",\"line\":34,\"module\":\"app\",\"own\":true}]}]}");
 }

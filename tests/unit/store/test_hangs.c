@@ -124,9 +124,11 @@ static void a_deadlock_has_its_shape(void **state) {
         "{\"dropped\":0,\"findings\":[{\"id\":1,\"kind\":\"deadlock\",\"pid\":4242,\"thread\":1,"
         "\"start\":1800000000,\"seconds\":2,\"ongoing\":true,\"summary\":\"Deadlock: a waits in f "
         "(app.py:4) for thread 2 to end, and thread 2 waits for the GIL that a holds.\","
-        "\"certain\":true,\"cycle\":[{\"thread\":1,\"name\":\"a\",\"waits_for\":\"join\"," STACK
-        "},"
-        "{\"thread\":2,\"name\":\"\",\"waits_for\":\"gil\",\"stack\":[]}]," STACK "}]}");
+        "\"group\":\"c89e6a4eeae43090\","
+        "\"certain\":true,\"cycle\":[{\"thread\":1,\"name\":\"a\",\"waits_for\":\"join\",\"lock\":"
+        "\"\",\"taken_at\":\"\"," STACK "},"
+        "{\"thread\":2,\"name\":\"\",\"waits_for\":\"gil\",\"lock\":\"\",\"taken_at\":\"\","
+        "\"stack\":[]}]," STACK "}]}");
 }
 
 static void a_deadlock_reads_well_at_any_size(void **state) {
@@ -190,7 +192,8 @@ static void a_deadlock_lasts_while_batches_have_it(void **state) {
         commit(rig.now + LF_SECOND);
     }
     assert_has(encode(ask_findings(), LF_FORMAT_FINDINGS),
-               "\"name\":\"renamed\",\"waits_for\":\"owned_lock\",\"stack\":[{\"function\":\"f\"");
+               "\"name\":\"renamed\",\"waits_for\":\"owned_lock\",\"lock\":\"\",\"taken_at\":\"\","
+               "\"stack\":[{\"function\":\"f\"");
     client_poll(&view);
     client_check_findings(&view);
     client_close(&view);
