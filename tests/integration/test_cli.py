@@ -15,8 +15,8 @@ pytestmark = pytest.mark.once
 FLAGS = """
     --host --port --unix-socket --token --token-file --tls-cert --tls-key --hz --native
     --heap --integrations --paused
-    --capture --profiler-memory --children --service --tag --output --mode --summary --record-dir --record-limit
-    --log-findings --blocked-after --slow-after
+    --capture --profiler-memory --children --service --tag --output --mode --summary
+    --record-dir --record-limit --log-findings --blocked-after --slow-after
 """.split()
 OWN_FLAGS = {"attach": ["--timeout"], "demo": [option.flag for option in DEMO_OPTIONS]}
 

@@ -76,12 +76,14 @@ static lf_wire greet(lf_hello hello, size_t size) {
     return wire;
 }
 
-/* The kind of the next message, or 0 at the end. */
+/* The kind of the next message, or 0 at the end. The owner's state may come at any time. */
 static lf_message_kind receive_kind(lf_wire *wire) {
     lf_message_kind kind = 0;
     lf_bytes content;
     lf_wire_outcome outcome;
-    WAIT_UNTIL((outcome = lf_wire_receive(wire, 1 << 20, &kind, &content)) != LF_WIRE_NOTHING);
+    do {
+        WAIT_UNTIL((outcome = lf_wire_receive(wire, 1 << 20, &kind, &content)) != LF_WIRE_NOTHING);
+    } while (outcome == LF_WIRE_MESSAGE && kind == LF_MESSAGE_OWNER_STATE);
     return outcome == LF_WIRE_MESSAGE ? kind : 0;
 }
 
