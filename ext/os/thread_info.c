@@ -193,10 +193,10 @@ void lf_kernel_list_threads(void (*visit)(void *context, int tid), void *context
     if (folder < 0) {
         return;
     }
-    _Alignas(struct dirent64) char entries[8192];
+    _Alignas(struct dirent) char entries[8192];
     for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
         for (long at = 0; at < size;) {
-            const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
+            const struct dirent *entry = (const struct dirent *)(entries + at);
             int tid = (int)strtol(entry->d_name, NULL, 10);
             if (tid > 0) {
                 visit(context, tid);

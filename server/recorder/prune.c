@@ -104,7 +104,7 @@ static void consider(folder_listing *list, const char *text) {
 
 /* Not with `readdir`, which allocates. */
 static int read_folder(folder_listing *list) {
-    _Alignas(struct dirent64) char block[8 << 10];
+    _Alignas(struct dirent) char block[8 << 10];
     for (;;) {
         if (lf_descriptor_is_lost(&list->job->folder)) {
             return EBADF;
@@ -116,8 +116,8 @@ static int read_folder(folder_listing *list) {
         }
         for (long at = 0; at < size;) {
             unsigned short length;
-            memcpy(&length, block + at + offsetof(struct dirent64, d_reclen), sizeof length);
-            consider(list, block + at + offsetof(struct dirent64, d_name));
+            memcpy(&length, block + at + offsetof(struct dirent, d_reclen), sizeof length);
+            consider(list, block + at + offsetof(struct dirent, d_name));
             at += length;
         }
     }

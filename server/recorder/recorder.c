@@ -108,8 +108,7 @@ void lf_recorder_warn(lf_recorder *self, const char *text) {
 }
 
 static void warn_of_error(lf_recorder *self, int error) {
-    char space[128];
-    warn(self, strerror_r(error, space, sizeof space));
+    warn(self, strerror_l(error, self->locale));
 }
 
 static void drop_encoder(lf_recorder *self) {

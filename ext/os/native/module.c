@@ -3,8 +3,9 @@
 #include <link.h>
 #include <string.h>
 
-/* Not every C library has it. */
-#pragma weak _r_debug
+/* musl neither declares nor has it. */
+// NOLINTNEXTLINE(readability-redundant-declaration,bugprone-reserved-identifier)
+extern struct r_debug _r_debug __attribute__((weak));
 
 enum { PAGE = 4096, MAX_SEGMENTS = 64, MAX_LIBRARIES = 8192, MAX_NAME = 512, MAX_READ = 32 << 10 };
 enum { MARK_IMAGE, MARK_LINK, MARK_NAME, MAX_MARKED = PAGE + sizeof(struct link_map) + MAX_NAME };
