@@ -30,7 +30,7 @@ static double share_on_cpu(const lf_profile *profile) {
 
 double lf_sample_weight(const lf_server_status *status, const lf_profile *profile, lf_mode mode) {
     if (lf_mode_table[mode].unit != LF_UNIT_MICROSECONDS) {
-        return 0;
+        return lf_mode_table[mode].unit == LF_UNIT_BYTES ? status->counters.bytes_per_sample : 0;
     }
     double period = LF_SECOND / fmax(status->hz, 1);
     /* It is measured, since a loaded machine or a costly stack can cut the rate to a third. */

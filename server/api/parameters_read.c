@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 typedef struct {
-    char text[160];
+    char text[240];
 } phrase;
 
 /* "a, b or c". */

@@ -3,6 +3,8 @@
 #include "formats/text/report.h"
 #include "model/enum_names.h"
 
+#include <stdlib.h>
+
 uint32_t lf_read_pid(lf_parameters *parameters) {
     return (uint32_t)lf_parameters_whole(parameters, "pid", 1, INT32_MAX, 0);
 }
@@ -63,12 +65,27 @@ static void read_filters(lf_parameters *parameters, lf_query *query) {
     }
 }
 
+static void read_trace_id(lf_parameters *parameters, uint8_t id[LF_TRACE_ID_SIZE]) {
+    const char *text = lf_parameters_text(parameters, "trace_id");
+    size_t digits = text ? strspn(text, "0123456789abcdefABCDEF") : 0;
+    for (size_t i = 0; digits == 2 * (size_t)LF_TRACE_ID_SIZE && i < LF_TRACE_ID_SIZE; i++) {
+        id[i] = (uint8_t)strtoul((char[]){text[2 * i], text[2 * i + 1], '\0'}, NULL, 16);
+    }
+    if (text && (text[digits] || !lf_is_trace_id(id))) {
+        lf_parameters_reject(parameters, "trace_id", "32 hexadecimal digits that are not all 0");
+    }
+}
+
 lf_query_scope lf_read_scope(lf_parameters *parameters, bool takes_all) {
     lf_parameters_exclude(parameters, "operation_id", LF_NAMES("last", "from", "to", "seconds"));
     lf_query_scope scope = {.query = lf_read_window(parameters)};
     scope.query.mode = read_mode(parameters, takes_all);
     scope.query.lines = lf_parameters_flag(parameters, "lines");
     read_filters(parameters, &scope.query);
+    lf_parameters_exclude(parameters, "trace_id", LF_NAMES("operation_id", "seconds"));
+    read_trace_id(parameters, scope.query.trace_id);
+    scope.query.by_operation = lf_parameters_text(parameters, "by") != NULL;
+    lf_parameters_choice(parameters, "by", LF_NAMES("operation"));
     scope.operation_id = lf_parameters_whole(parameters, "operation_id", 1, LF_MAX_ID, 0);
     return scope;
 }

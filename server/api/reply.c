@@ -117,6 +117,15 @@ void lf_reply_export(lf_reply *reply, const lf_query_scope *scope, const lf_enco
     lf_status outcome = lf_make_encoder(&reply->collection, &yielding, encoding, source, &encoder);
     if (outcome == LF_CANCELLED) {
         reply->is_pending = true;
+    } else if (outcome == LF_INVALID && !scope->operation_id) {
+        lf_problem problem = {0};
+        char id[2 * LF_TRACE_ID_SIZE + 1];
+        lf_hex_of(id, scope->query.trace_id, LF_TRACE_ID_SIZE);
+        lf_problem_set(&problem, 404, "not_found",
+                       "the trace %s is no longer kept, or was never sampled here: the slow and "
+                       "the recent traces are kept longest",
+                       id);
+        lf_reply_problem(reply, &problem);
     } else if (outcome == LF_INVALID) {
         lf_problem problem = {0};
         lf_problem_set(&problem, 404, "not_found",

@@ -38,7 +38,7 @@ typedef struct {
     lf_piece_writer *write_piece; /* or NULL */
 } lf_stage;
 
-enum { LF_MAX_STAGES = 28 };
+enum { LF_MAX_STAGES = 40 };
 
 typedef struct lf_plan {
     const lf_whole_profile *saved;

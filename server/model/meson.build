@@ -3,6 +3,7 @@ configure_file(output: 'release.h', configuration: {'LF_RELEASE': '"@0@"'.format
 server_sources += files(
   'death.c',
   'enum_names.c',
+  'filters.c',
   'integration_notes.c',
   'problem.c',
   'record.c',

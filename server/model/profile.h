@@ -2,6 +2,7 @@
 #ifndef LF_MODEL_PROFILE_H
 #define LF_MODEL_PROFILE_H
 
+#include "model/filters.h"
 #include "model/modes.h"
 #include "model/record.h"
 
@@ -113,6 +114,15 @@ static inline size_t lf_packed_sample_size(lf_modes modes) {
     return sizeof(lf_packed_sample) + modes.count * sizeof(lf_weight);
 }
 
+/* The part of a sample's weight in one mode that belongs to a span of a trace. Together, a sample's
+ * links may claim more than it has, where the window cuts through a second. */
+typedef struct {
+    uint32_t sample;
+    uint32_t mode;
+    lf_weight weight;
+    lf_trace_context context;
+} lf_span_link;
+
 typedef struct {
     lf_mode mode;   /* LF_MODE_ALL for several */
     unsigned modes; /* see lf_mode_bits; an older file lacks the newer ones */
@@ -121,6 +131,7 @@ typedef struct {
     lf_time from; /* Unix microseconds */
     lf_time to;
     lf_time resolution; /* 0 for a recording, which is exact */
+    lf_time sampled;    /* how long sampling was on between `from` and `to` */
 
     lf_stack_tree tree;
     const lf_thread_row *threads;
@@ -133,6 +144,12 @@ typedef struct {
     const lf_label_set *label_sets;
     const lf_label *labels;
     uint32_t label_set_count;
+
+    const lf_span_link *links; /* only if they were asked for */
+    uint32_t link_count;
+
+    lf_filters filters;
+    lf_filter_values available[LF_LISTED_FILTERS]; /* without the filters, if they match nothing */
 } lf_profile;
 
 /* The name under which it has the weights of that mode. */

@@ -94,6 +94,9 @@ typedef enum {
     LF_RECORD_REPLAY_SPAN,
     LF_RECORD_REPLAY_SLOT,
     LF_RECORD_REPLAY_FINDING,
+    LF_RECORD_REPLAY_BLOCK,
+    LF_RECORD_REPLAY_TRACED,
+    LF_RECORD_REPLAY_PAUSE,
     LF_RECORD_REPLAY_OPERATIONS, /* these too: see store/operations/replay.c */
     LF_RECORD_REPLAY_CALL_COUNTS,
     LF_RECORD_REPLAY_CALL,
@@ -169,11 +172,18 @@ typedef struct {
 
 enum { LF_MAX_LABELS = 16, LF_MAX_LABEL_SIZE = 200 };
 
+enum { LF_TRACE_ID_SIZE = 16, LF_SPAN_ID_SIZE = 8 };
+
 /* OpenTelemetry's ids, in the order in which their bytes are printed. All zeros is none. */
 typedef struct {
-    uint8_t trace_id[16];
-    uint8_t span_id[8];
+    uint8_t trace_id[LF_TRACE_ID_SIZE];
+    uint8_t span_id[LF_SPAN_ID_SIZE];
 } lf_trace_context;
+
+static inline bool lf_is_trace_id(const uint8_t id[LF_TRACE_ID_SIZE]) {
+    static const uint8_t none[LF_TRACE_ID_SIZE];
+    return memcmp(id, none, sizeof none) != 0;
+}
 
 /* A set of labels. These records are numbered from 1 in each batch, and come before their first
  * use. The tail is a key, a zero byte, a value and a zero byte for each, in the order of the keys.

@@ -16,6 +16,8 @@ typedef struct {
      * of one, itself weighted by time. The second sets the sampling error. */
     double sampled_cpu;
     double cpu_per_sample;
+
+    double bytes_per_sample; /* what a small sampled block stands for, at most; 0 if unknown */
 } lf_counters;
 
 /* What a saved profile says of a file: it is read where the roots are others. */

@@ -42,6 +42,30 @@ static inline lf_weight lf_weight_in(lf_weights weights, lf_mode mode) {
     return sum;
 }
 
+/* With the time in awaits moved to the wall time. */
+static inline lf_weights lf_weights_with_awaits(lf_weights weights) {
+    lf_add_saturating(&weights.of[LF_MODE_WALL], weights.of[LF_MODE_AWAITS]);
+    weights.of[LF_MODE_AWAITS] = 0;
+    return weights;
+}
+
+/* By which to choose what an answer keeps. In a sum of all modes, a byte would otherwise count as a
+ * microsecond, and churn would push out all time. It is 0 only if every weight is. */
+static inline lf_weight lf_importance_in(const lf_weights *weights, lf_mode mode) {
+    if (mode != LF_MODE_ALL) {
+        return weights->of[mode];
+    }
+    lf_weight sum = 0;
+#pragma GCC unroll 16
+    for (int i = 0; i < LF_MODE_ALL; i++) {
+        int shift = lf_mode_table[i].unit == LF_UNIT_MICROSECONDS         ? 0
+                    : lf_mode_table[i].aggregation == LF_AGGREGATE_LEVEL ? 4
+                                                                          : 10;
+        lf_add_saturating(&sum, weights->of[i] >> shift | (shift && weights->of[i]));
+    }
+    return sum;
+}
+
 /* Ranks weights to within a factor of two, without sorting. */
 enum { LF_WEIGHT_CLASSES = 64 };
 static inline int lf_weight_class(lf_weight weight) {

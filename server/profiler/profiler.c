@@ -61,6 +61,7 @@ lf_status lf_profiler_init(lf_profiler *profiler, const lf_server_config *config
     lf_rules_attach(profiler->store, config->roots);
     lf_store_set_clock(profiler->store, lf_clock_now);
     lf_store_set_blocked_after(profiler->store, config->settings.blocked_after);
+    lf_store_note_stop(profiler->store);
     return LF_OK;
 }
 
@@ -158,6 +159,7 @@ static bool sample_at(lf_profiler *profiler, lf_sampling sampling, lf_problem *p
         lf_options_set_sampling(settings, sampling);
         profiler->sampling = true;
         profiler->is_stop_noted = false;
+        lf_store_note_start(profiler->store, lf_clock_now());
     }
     return true;
 }

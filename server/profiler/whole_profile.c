@@ -73,6 +73,9 @@ static lf_status copy_profile(lf_profiler *profiler, const lf_query_scope *scope
     } else {
         outcome = lf_store_query(profiler->store, &scope->query, budget, &profile);
     }
+    if (profile && scope->operation_id) {
+        lf_filters_set_number(&profile->filters, LF_FILTER_OPERATION_ID, scope->operation_id);
+    }
     lf_budget_give(budget, held);
     saved->profile = profile;
     return outcome;
@@ -193,7 +196,8 @@ static bool copy_source(lf_budget *budget, const lf_source *source, lf_whole_pro
 
 bool lf_collect_for(lf_collection *collection, const lf_query *query) {
     if (query->mode != LF_MODE_ALL) {
-        return lf_collect(collection, 0, lf_wanted_for(query->mode));
+        lf_mode mode = lf_query_has_awaits(query) ? LF_MODE_TASKS : query->mode;
+        return lf_collect(collection, 0, lf_wanted_for(mode));
     }
     lf_budget *budget = &collection->profiler->answer_budget;
     size_t held = hold_back(budget, SMALL_SHARE);

@@ -6,12 +6,15 @@
 #include "store/store.h"
 #include "store/tables/deadlocks.h"
 #include "store/tables/findings.h"
+#include "store/tables/heaps.h"
 #include "store/tables/history.h"
 #include "store/tables/labels.h"
+#include "store/tables/pauses.h"
 #include "store/tables/processes.h"
 #include "store/tables/stalls.h"
 #include "store/tables/task_groups.h"
 #include "store/tables/timeline.h"
+#include "store/tables/traces.h"
 
 /* One thread from its first record on. It stays after its exit while weights refer to it.
  * A process's [other] is the thread with the id LF_NO_THREAD. It never exits, so a pid that comes
@@ -25,6 +28,7 @@ typedef struct {
     bool is_in_gc;  /* its open span is in the garbage collector */
     bool forgotten; /* its weights have gone to [other] */
     lf_span span;   /* while parked; it ends at its process's last END */
+    lf_trace_context trace; /* of that span */
     lf_key position;
     lf_time since;
     lf_time first; /* no weight is dated earlier */
@@ -73,6 +77,12 @@ struct lf_store {
     lf_time next_compaction; /* holds off a compaction that has just been tried in vain */
     lf_time next_label_eviction;
     lf_time pruned_until;
+    bool is_stopped;
+    lf_array pauses;          /* lf_pause, in order */
+    lf_array heaps;           /* lf_heap */
+    lf_weight heap_threshold; /* see tables/heaps.h */
+    lf_time heap_thinned_at;
+    lf_traces traces;
     lf_timeline timeline;
     lf_history history;
 };

@@ -16,6 +16,9 @@ lf_store *lf_store_new(lf_budget *budget) {
     store->threads = lf_table_of(budget, sizeof(lf_thread_entry), sizeof(thread_key));
     store->processes = lf_table_of(budget, sizeof(lf_process), sizeof(uint32_t));
     store->live = lf_array_of(budget, sizeof(lf_live_thread));
+    store->pauses = lf_array_of(budget, sizeof(lf_pause));
+    store->heaps = lf_array_of(budget, sizeof(lf_heap));
+    lf_traces_init(&store->traces, budget);
     lf_groups_init(&store->groups, budget);
     lf_stalls_init(&store->stalls, budget);
     store->deadlocks = lf_array_of(budget, sizeof(lf_deadlock));
@@ -32,6 +35,9 @@ lf_store *lf_store_new(lf_budget *budget) {
 
 void lf_store_free(lf_store *store) {
     if (store) {
+        lf_traces_release(&store->traces);
+        lf_heaps_release(store);
+        lf_array_release(&store->pauses);
         lf_history_release(&store->history);
         lf_findings_release(&store->findings);
         lf_stalls_release(&store->stalls);
@@ -53,6 +59,9 @@ void lf_store_reset(lf_store *store) {
         span->start = span->end;
     }
     lf_history_clear(&store->history);
+    lf_traces_release(&store->traces);
+    lf_heaps_drop_ended(store, NULL);
+    lf_array_release(&store->pauses);
     lf_timeline_clear(&store->timeline);
     lf_findings_reset(&store->findings);
     store->counters = (lf_counters){0};
@@ -69,7 +78,24 @@ lf_time lf_store_blocked_after(const lf_store *store) {
     return store->blocked_after;
 }
 
+void lf_store_note_start(lf_store *store, lf_time time) {
+    lf_pauses_extend(store, time);
+    store->is_stopped = false;
+}
+
+lf_time lf_store_settled(const lf_store *store) {
+    const lf_time longest_wait = 3 * LF_SECOND; /* a process that is later is stopped or stuck */
+    lf_time settled = store->watermark;
+    for (uint32_t i = 0; i < store->processes.rows.count; i++) {
+        lf_time own = ((const lf_process *)lf_table_at(&store->processes, i))->watermark;
+        settled = own > store->watermark - longest_wait ? lf_time_min(settled, own) : settled;
+    }
+    /* A window that reaches the watermark is open: see lf_window_asked. */
+    return lf_history_floor(&store->history, lf_time_max(settled - 1, 0));
+}
+
 void lf_store_note_stop(lf_store *store) {
+    store->is_stopped = true;
     lf_stalls_end_all(&store->stalls, NULL);
     lf_store_apply_rules(store, NULL);
 }
@@ -115,7 +141,14 @@ lf_time lf_store_watermark(const lf_store *store) {
 }
 
 lf_counters lf_store_counters(const lf_store *store) {
-    return store->counters;
+    lf_counters counters = store->counters;
+    uint64_t interval = 0;
+    for (uint32_t i = 0; i < store->heaps.count; i++) {
+        uint64_t own = lf_heaps_at(&store->heaps, i)->memory.interval;
+        interval = own > interval ? own : interval;
+    }
+    counters.bytes_per_sample = (double)lf_time_max((lf_weight)interval, store->heap_threshold);
+    return counters;
 }
 
 uint32_t lf_store_find_thread(const lf_store *store, lf_thread_id id) {

@@ -12,6 +12,7 @@
 #include "base/status.h"
 #include "model/charts.h"
 #include "model/evidence_record.h"
+#include "model/heap_record.h"
 #include "model/lists.h"
 #include "model/server_status.h"
 
@@ -66,7 +67,7 @@ typedef struct {
 void lf_store_set_rules(lf_store *store, lf_store_rules rules);
 
 /* Drops the data and zeroes the counters. Live threads and their rows stay, and so do the groups of
- * tasks and the ongoing findings. Open spans start again at the watermark, and recordings keep what
+ * tasks, the heaps of the processes that live, and the ongoing findings. Open spans start again at the watermark, and recordings keep what
  * they have. */
 void lf_store_reset(lf_store *store);
 
@@ -77,6 +78,17 @@ lf_time lf_store_blocked_after(const lf_store *store);
 /* Sampling has stopped and its last batch is in, so nothing that was found is known to go on.
  * Say so again after a batch that came later than that. */
 void lf_store_note_stop(lf_store *store);
+
+/* Sampling is on again from `time`. A new store takes it to be on. */
+void lf_store_note_start(lf_store *store, lf_time time);
+
+/* The last MEMORY record of that process, also for a while after its end; or NULL. It is valid until
+ * the store changes. */
+const lf_record_memory *lf_store_memory(const lf_store *store, uint32_t pid);
+
+/* The latest bound of a window before which every process that is still sending has sent all. On
+ * the timeline. */
+lf_time lf_store_settled(const lf_store *store);
 
 /* On the timeline; 0 before the first batch. */
 lf_time lf_store_watermark(const lf_store *store);

@@ -27,6 +27,7 @@ static bool write_head(lf_cursor *cursor, lf_buffer *out) {
     lf_object_millionths(&head, "from", profile->from);
     lf_object_millionths(&head, "to", profile->to);
     lf_object_millionths(&head, "resolution", profile->resolution);
+    lf_object_millionths(&head, "sampled", profile->sampled);
     lf_object_integer(&head, "pid", status->pid);
     lf_object_any_text(&head, "python", status->python);
     lf_object_any_text(&head, "command", status->command);
@@ -35,9 +36,50 @@ static bool write_head(lf_cursor *cursor, lf_buffer *out) {
     lf_object_millionths(&head, "cpu_per_sample", (lf_time)status->counters.cpu_per_sample);
     lf_object_any_text(&head, "capture", status->sampler.capture);
     lf_object_losses(&head, &status->counters);
+    lf_object_integer(&head, "bytes_per_sample", (int64_t)status->counters.bytes_per_sample);
     lf_object_mode_table(&head, status, profile);
     if (profile->mode == LF_MODE_ALL) {
         lf_object_finding_table(&head);
+    }
+    return true;
+}
+
+static void write_filter_value(lf_buffer *out, lf_filter_kind kind, const char *value) {
+    (lf_filter_is_number(kind) ? lf_buffer_text : lf_json_text)(out, value);
+}
+
+static bool write_filters(lf_cursor *cursor, lf_buffer *out) {
+    const lf_filters *filters = &cursor->saved->profile->filters;
+    if (cursor->item++) {
+        return false;
+    }
+    lf_object object = lf_object_begin(out);
+    for (lf_filter_kind kind = 0; kind < LF_FILTER_KINDS; kind++) {
+        if (*filters->of[kind]) {
+            lf_object_key(&object, lf_filter_names[kind]);
+            write_filter_value(out, kind, filters->of[kind]);
+        }
+    }
+    lf_object_end(&object);
+    return true;
+}
+
+/* For each filter that was given. `part` counts those. */
+static bool write_available(lf_cursor *cursor, lf_buffer *out) {
+    const lf_profile *profile = cursor->saved->profile;
+    lf_filter_kind kind = cursor->item++;
+    if (cursor->item > LF_LISTED_FILTERS) {
+        return false;
+    }
+    if (*profile->filters.of[kind]) {
+        const lf_filter_values *values = &profile->available[kind];
+        lf_object_key(&(lf_object){out, cursor->part++ > 0}, lf_filter_names[kind]);
+        lf_buffer_text(out, "[");
+        for (const char *value = NULL; (value = lf_filter_values_next(values, value));) {
+            lf_buffer_text(out, value == values->text ? "" : ",");
+            write_filter_value(out, kind, value);
+        }
+        lf_buffer_text(out, "]");
     }
     return true;
 }
@@ -107,7 +149,7 @@ static bool write_samples(lf_cursor *cursor, lf_buffer *out) {
     lf_sample sample = lf_profile_sample(profile, cursor->item++);
     lf_object_integer(&object, "stack", sample.stack);
     lf_object_integer(&object, "thread", sample.thread);
-    if (profile->mode == LF_MODE_ALL) {
+    if (profile->mode == LF_MODE_ALL || profile->split) {
         lf_object_text(&object, "state", profile->split ? lf_state_names[sample.state] : NULL);
         lf_object_integer(&object, "labels", profile->split ? lf_json_index(sample.labels) : -1);
     }
@@ -125,7 +167,6 @@ static bool write_samples(lf_cursor *cursor, lf_buffer *out) {
 }
 
 static void plan_surroundings(lf_plan *plan) {
-    lf_plan_add(plan, "],\"labels\":[", write_label_sets);
     lf_plan_add(plan, "],\"processes\":[", lf_json_process_rows);
     lf_plan_add(plan, "],\"operations\":[", lf_json_operation_rows);
     lf_plan_add(plan, "],\"findings\":[", lf_json_finding_rows);
@@ -140,10 +181,18 @@ void lf_plan_json(lf_plan *plan) {
     const lf_profile *profile = plan->saved->profile;
     bool is_whole = profile->mode == LF_MODE_ALL;
     lf_plan_add(plan, "", write_head);
+    lf_plan_add(plan, ",\"filters\":", write_filters);
+    if (!profile->sample_count && *lf_filters_text(&profile->filters).text) {
+        lf_plan_add(plan, ",\"available\":{", write_available);
+        lf_plan_text(plan, "}");
+    }
     lf_plan_add(plan, ",\"threads\":[", write_threads);
     lf_plan_add(plan, "],\"frames\":[", write_frames);
     lf_plan_add(plan, "],\"stacks\":[", write_stacks);
     lf_plan_add(plan, "],\"samples\":[", write_samples);
+    if (is_whole || profile->split) {
+        lf_plan_add(plan, "],\"labels\":[", write_label_sets);
+    }
     if (is_whole) {
         plan_surroundings(plan);
     }

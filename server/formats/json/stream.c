@@ -52,6 +52,11 @@ static void write_stack(lf_buffer *out, const void *item) {
 static void write_change(lf_buffer *out, const void *item) {
     const lf_change *change = item;
     lf_json_row(out, (int64_t[]){change->stack, change->change}, 2);
+    if (*change->operation && !out->failed) {
+        out->data[out->size - 1] = ',';
+        lf_json_text(out, change->operation);
+        lf_buffer_text(out, "]");
+    }
 }
 
 static void end_with_stack(lf_object *row, uint32_t stack) {
@@ -134,6 +139,9 @@ static void write_message(lf_buffer *out, int64_t seq, const lf_update *update,
     lf_object_integer(&head, "seq", seq);
     lf_object_millionths(&head, "from", update->from);
     lf_object_millionths(&head, "to", update->to);
+    lf_object_millionths(&head, "settled", update->settled);
+    lf_object_millionths(&head, "sampled", update->sampled);
+    lf_object_millionths(&head, "sampled_until", update->sampled_until);
     write_frames(out, &update->frames, &status->origins);
     write_list(out, ",\"stacks\":[", &update->stacks, write_stack);
     write_list(out, ",\"weights\":[", &update->changes, write_change);

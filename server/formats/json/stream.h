@@ -11,7 +11,7 @@
 
 typedef struct lf_stream lf_stream;
 
-/* Of the query it takes `mode` (not LF_MODE_ALL), `lines`, `last` and `thread`.
+/* Of the query it takes `mode` (not LF_MODE_ALL), `lines`, `by_operation`, `last` and the filters.
  * `budget` is not the store's. NULL without memory. */
 lf_stream *lf_stream_new(lf_store *store, const lf_query *query, lf_budget *budget);
 

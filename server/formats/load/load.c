@@ -149,7 +149,7 @@ static void choose_mode(lf_loader *loader, const cJSON *root, const lf_load_requ
     }
     profile->lines =
         has_lines && (query->lines || request->prefers_lines || query->mode == LF_MODE_ALL);
-    profile->split = is_split && (query->split || profile->mode == LF_MODE_ALL);
+    profile->split = is_split && (query->split || query->by_operation || profile->mode == LF_MODE_ALL);
 }
 
 static uint64_t optional_count(lf_loader *loader, const cJSON *object, const char *name) {
@@ -165,6 +165,7 @@ static void read_status(lf_loader *loader, const cJSON *root, lf_server_status *
     if (lf_field(root, "cpu_per_sample")) {
         status->counters.cpu_per_sample = (double)lf_field_time(loader, root, "cpu_per_sample");
     }
+    status->counters.bytes_per_sample = (double)optional_count(loader, root, "bytes_per_sample");
     if (lf_field(root, "capture")) {
         status->sampler.capture = lf_field_text(loader, root, "capture");
     }
@@ -173,6 +174,17 @@ static void read_status(lf_loader *loader, const cJSON *root, lf_server_status *
         status->counters.lost[i] = optional_count(loader, lost, lf_loss_names[i]);
     }
     status->counters.labels_folded = optional_count(loader, lost, LF_LABEL_LOSS_NAME);
+}
+
+static void read_filters(lf_loader *loader, const cJSON *object, lf_filters *filters) {
+    for (lf_filter_kind kind = 0; kind < LF_FILTER_KINDS; kind++) {
+        const char *name = lf_filter_names[kind];
+        if (lf_field(object, name) && lf_filter_is_number(kind)) {
+            lf_filters_set_number(filters, kind, lf_field_count(loader, object, name));
+        } else if (lf_field(object, name)) {
+            lf_filters_set(filters, kind, lf_field_text(loader, object, name));
+        }
+    }
 }
 
 static void read_all(lf_loader *loader, const cJSON *root, const lf_load_request *request,
@@ -187,6 +199,10 @@ static void read_all(lf_loader *loader, const cJSON *root, const lf_load_request
     profile->from = lf_field_time(loader, root, "from");
     profile->to = lf_field_time(loader, root, "to");
     profile->resolution = lf_field_time(loader, root, "resolution");
+    profile->sampled = lf_field(root, "sampled") ? lf_field_time(loader, root, "sampled")
+                                                 : profile->to - profile->from;
+    read_filters(loader, lf_field(root, "filters"), &profile->filters);
+    lf_query_describe(&request->query, &profile->filters);
     read_status(loader, root, &saved->status);
     lf_load_samples(loader, root, fields, profile);
     lf_load_parts(loader, root, saved);

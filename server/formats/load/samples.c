@@ -94,7 +94,7 @@ static void read_frames(reading *self, lf_items items) {
     LF_EACH_ROW(loader, item, items, "frames") {
         lf_frame frame = lf_load_frame(loader, item);
         if (!self->profile->lines && !lf_frame_is_native(&frame) && lf_field(item, "first_line")) {
-            frame.line = frame.first_line;
+            frame.line = frame.first_line < 0 ? 0 : frame.first_line;
         }
         self->frames[self->frame_count++] = (frame_entry){frame, LF_NONE};
     }
@@ -135,12 +135,16 @@ static lf_sample read_sample(reading *self, const cJSON *item, const char *const
         unsigned state = lf_field_word(loader, item, "state", lf_state_names);
         sample.state = (uint8_t)(state < LF_STATE_COUNT ? state : LF_STATE_WAITING);
     }
+    unsigned modes = self->profile->modes;
+    bool has_awaits = lf_query_has_awaits(loader->query) && modes & lf_mode_bits(LF_MODE_WALL);
+    modes |= has_awaits ? lf_mode_bits(LF_MODE_AWAITS) : 0;
     for (lf_mode mode = 0; mode < LF_MODE_ALL; mode++) {
-        if (self->profile->modes & lf_mode_bits(mode) &&
+        if (modes & lf_mode_bits(mode) &&
             (mode <= LF_MODE_NESTED_TASKS || lf_field(item, fields[mode]))) {
             sample.weights.of[mode] = (lf_weight)lf_field_count(loader, item, fields[mode]);
         }
     }
+    sample.weights = has_awaits ? lf_weights_with_awaits(sample.weights) : sample.weights;
     return sample;
 }
 
@@ -149,6 +153,24 @@ static bool passes(const reading *self, lf_sample sample) {
     return self->threads[sample.thread].passes && lf_weight_in(sample.weights, LF_MODE_ALL) &&
            (!query->by_state || sample.state == query->state) &&
            (sample.labels == LF_NONE ? !query->label : self->labels[sample.labels].passes);
+}
+
+static void note_values(reading *self, lf_sample sample) {
+    lf_filter_values *available = self->profile->available;
+    const lf_thread_row *thread = &self->threads[sample.thread].row;
+    const char *wanted = self->loader->query->label;
+    if (thread->pid) {
+        lf_filter_values_add_number(&available[LF_FILTER_PID], thread->pid);
+    }
+    lf_filter_values_add(&available[LF_FILTER_THREAD], thread->name);
+    if (sample.state < LF_STATE_COUNT) {
+        lf_filter_values_add(&available[LF_FILTER_STATE], lf_state_names[sample.state]);
+    }
+    lf_label_set set = sample.labels == LF_NONE ? (lf_label_set){0} : self->labels[sample.labels].set;
+    for (uint32_t i = set.first; wanted && i < set.first + set.count; i++) {
+        lf_label label = self->profile->labels[i];
+        lf_filter_values_add_label(&available[LF_FILTER_LABEL], wanted, label.key, label.value);
+    }
 }
 
 static void read_samples(reading *self, lf_items items, const char *const *fields) {
@@ -160,6 +182,9 @@ static void read_samples(reading *self, lf_items items, const char *const *field
         room -= lf_weight_in(sample.weights, LF_MODE_ALL);
         lf_load_check(loader, room >= 0, "the weights so far", "less than 100,000 years");
         if (loader->status || !passes(self, sample)) {
+            if (!loader->status && !self->sample_count && lf_weight_in(sample.weights, LF_MODE_ALL)) {
+                note_values(self, sample);
+            }
             continue;
         }
         sample.labels = self->profile->split ? sample.labels : LF_NONE;

@@ -47,7 +47,22 @@ static uint32_t read_labels(lf_reader *self, lf_bytes content) {
     uint32_t set = lf_take(&content, &record, sizeof record)
                        ? lf_labels_intern(self->store, content, self->process != NULL)
                        : LF_NONE;
+    if (set != LF_NONE && lf_is_trace_id(record.trace.trace_id) &&
+        (!lf_array_append(&self->traces, NULL, self->labels.count - self->traces.count) ||
+         !lf_array_append(&self->traces, &record.trace, 1))) {
+        lf_reader_lose(self, LF_LOSS_MEMORY_LIMIT);
+    }
     return set == LF_NONE ? LF_BROKEN : set;
+}
+
+const lf_trace_context *lf_reader_trace(const lf_reader *self, uint32_t number) {
+    static const lf_trace_context none;
+    return number && number <= self->traces.count ? lf_array_at(&self->traces, number - 1) : &none;
+}
+
+uint32_t lf_reader_thread(const lf_reader *self, uint32_t id) {
+    uint32_t index = lf_store_find_thread(self->store, (lf_thread_id){self->pid, id});
+    return index == LF_NONE ? lf_store_other(self->store, self->pid) : index;
 }
 
 bool lf_reader_define(lf_reader *self, lf_previous_stack *previous, lf_record_kind kind,

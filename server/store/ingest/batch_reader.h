@@ -29,6 +29,7 @@ typedef struct lf_reader {
     lf_numbering functions;
     lf_numbering stacks;
     lf_numbering labels;
+    lf_array traces; /* lf_trace_context by LABELS record, up to the last that has a trace */
 
     /* The last census of each kind so far, and the one that the next GROUP belongs to, or NULL. */
     lf_census live;
@@ -55,6 +56,13 @@ uint32_t lf_reader_call(lf_reader *self, uint32_t parent, lf_record_frame frame)
 
 /* The set that a number stands for. False for a wrong number, which stands for none. */
 bool lf_reader_labels(lf_reader *self, uint32_t number, uint32_t *set);
+
+/* The trace of a LABELS record, by its number. All zeros if it has none. */
+const lf_trace_context *lf_reader_trace(const lf_reader *self, uint32_t number);
+
+/* The store's index of that thread; or of its process's [other], since a weight that trails its
+ * thread's EXIT must not bring the thread back for ever. */
+uint32_t lf_reader_thread(const lf_reader *self, uint32_t id);
 
 static inline bool lf_is_within(lf_time weight, lf_time most) {
     return weight >= 0 && weight <= most;

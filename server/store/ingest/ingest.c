@@ -1,5 +1,6 @@
 #include "store/ingest/ingest.h"
 
+#include "store/ingest/heap_records.h"
 #include "store/ingest/replay_records.h"
 #include "store/ingest/task_records.h"
 #include "store/ingest/thread_records.h"
@@ -31,6 +32,7 @@ static bool read_record(lf_reader *self, lf_previous_stack *previous, lf_record_
     case LF_RECORD_BLOCK:
     case LF_RECORD_FREE:
     case LF_RECORD_MEMORY:
+        return lf_heap_record_read(self, kind, content);
     case LF_RECORD_CALLS:
     case LF_RECORD_CALL:
         return true;
@@ -81,6 +83,10 @@ static uint64_t read_batch(lf_reader *self, const lf_record_end *end) {
     self->end = lf_time_max(self->end, process->watermark ? process->watermark
                                                           : store->watermark - LF_MAX_LATENESS);
     begin_batch(self);
+    lf_pauses_extend(store, self->end);
+    if (!process->watermark) {
+        lf_heaps_drop_ended(store, &self->pid); /* the pid has come again */
+    }
     lf_census_prepare(self, self->records);
 
     uint64_t broken = !add_count(&store->counters.samples, end->samples);
@@ -106,6 +112,7 @@ static uint64_t read_batch(lf_reader *self, const lf_record_end *end) {
 bool lf_ingest(lf_store *store, lf_bytes batch, lf_reader *reader) {
     lf_numbering none = {lf_array_of(store->budget, sizeof(uint32_t)), 0};
     *reader = (lf_reader){.store = store, .functions = none, .stacks = none, .labels = none};
+    reader->traces = lf_array_of(store->budget, sizeof(lf_trace_context));
     lf_record_begin begin;
     lf_record_end end;
     if (!batch.size) {
@@ -128,6 +135,7 @@ bool lf_ingest(lf_store *store, lf_bytes batch, lf_reader *reader) {
     }
     lf_array_release(&reader->functions.ids);
     lf_array_release(&reader->labels.ids);
+    lf_array_release(&reader->traces);
     store->watermark = lf_time_max(store->watermark, reader->end);
     store->counters.lost[LF_LOSS_UNREADABLE] += broken;
     lf_store_count_spills(store, spills);

@@ -111,30 +111,88 @@ static uint32_t read_thread(replay_reader *self, lf_bytes content) {
     return index;
 }
 
+/* `sources` is one more than the last that it may be of. */
+static bool makes_sense(const replay_reader *self, const lf_bucket_entry *entry, unsigned sources) {
+    const lf_key *key = &entry->key;
+    return entry->columns[0] >= 0 && entry->columns[1] >= 0 && key->state <= LF_STATE_COUNT &&
+           key->holds_gil <= 1 && key->source < sources && key->thread < self->threads.count;
+}
+
+/* Gives the key the store's ids. False for a wrong number; its record is still worth keeping. */
+static bool read_key(replay_reader *self, lf_key *key) {
+    uint32_t thread = lf_numbering_find(&self->threads, key->thread);
+    key->thread = thread >= LF_BROKEN ? LF_OTHER_THREAD : thread;
+    bool ok = lf_reader_stack(self->reader, key->stack, &key->stack);
+    ok &= lf_reader_labels(self->reader, key->labels, &key->labels);
+    self->store->sources |= 1U << key->source;
+    return ok && thread != LF_BROKEN;
+}
+
+static bool read_block(replay_reader *self, lf_bytes content) {
+    lf_replay_block record;
+    if (!lf_take(&content, &record, sizeof record)) {
+        return false;
+    }
+    lf_bucket_entry entry = lf_heap_block_entry(&record.block);
+    if (!makes_sense(self, &entry, LF_SOURCES) || entry.key.source != LF_SOURCE_HEAP ||
+        record.block.time <= 0 || record.block.time > self->reader->end ||
+        record.block.slot >= LF_MAX_HEAP_SLOTS) {
+        return false;
+    }
+    bool ok = read_key(self, &record.block.key);
+    /* Its pid may have come again. */
+    lf_heap *heap =
+        lf_processes_find(self->store, record.pid) ? NULL : lf_heaps_intern(self->store, record.pid);
+    if (heap) {
+        heap->ended = lf_time_clamp(record.ended, 1, self->reader->end);
+        lf_heap_put(self->store, heap, record.block);
+    }
+    return ok;
+}
+
+static bool read_traced(replay_reader *self, lf_bytes content) {
+    lf_replay_traced record;
+    if (!lf_take(&content, &record, sizeof record) || record.first <= 0 ||
+        record.last < record.first || record.last > self->reader->end ||
+        !makes_sense(self, &record.entry, LF_SOURCE_HEAP)) {
+        return false;
+    }
+    bool ok = read_key(self, &record.entry.key);
+    lf_traces_add(self->store, &record.context, record.first, &record.entry);
+    lf_traces_add(self->store, &record.context, record.last,
+                  &(lf_bucket_entry){record.entry.key, .wall = 0});
+    return ok;
+}
+
+static bool read_pause(replay_reader *self, lf_bytes content) {
+    lf_pause pause;
+    if (!lf_take(&content, &pause, sizeof pause) || pause.start <= 0 || pause.end <= pause.start) {
+        return false;
+    }
+    pause.end = lf_time_min(pause.end, self->reader->end);
+    lf_pauses_add(self->store, pause);
+    return true;
+}
+
 static bool read_time(replay_reader *self, lf_bytes content, bool is_span) {
     lf_store *store = self->store;
     lf_replay_time record;
     lf_key *key = &record.entry.key;
     if (!lf_take(&content, &record, sizeof record) || record.start <= 0 ||
-        record.start > self->reader->end || record.end <= record.start || record.entry.cpu < 0 ||
-        record.entry.wall < 0 || key->state > LF_STATE_COUNT || key->holds_gil > 1 ||
-        key->source >= (is_span ? 1 : LF_SOURCES) || key->thread >= self->threads.count) {
+        record.start > self->reader->end || record.end <= record.start ||
+        !makes_sense(self, &record.entry, is_span ? 1 : LF_SOURCE_HEAP)) {
         return false;
     }
-    uint32_t thread = lf_numbering_find(&self->threads, key->thread);
-    key->thread = thread >= LF_BROKEN ? LF_OTHER_THREAD : thread;
-    bool ok = lf_reader_stack(self->reader, key->stack, &key->stack);
-    ok &= lf_reader_labels(self->reader, key->labels, &key->labels);
+    bool ok = read_key(self, key);
     lf_time end = lf_time_min(record.end, self->reader->end + !is_span);
     lf_store_note_time(store, key->thread, record.start);
     lf_labels_use(&store->labels, key->labels, end);
-    store->sources |= 1U << key->source;
     if (is_span) {
         lf_history_add_span(&store->history, (lf_span){*key, record.start, end});
     } else {
         lf_history_add_within(&store->history, record.start, end, record.entry);
     }
-    return ok && thread != LF_BROKEN;
+    return ok;
 }
 
 static bool read_slot(replay_reader *self, lf_bytes content) {
@@ -236,6 +294,12 @@ static bool read_record(replay_reader *self, lf_record_kind kind, lf_bytes conte
     case LF_RECORD_REPLAY_TIME:
     case LF_RECORD_REPLAY_SPAN:
         return read_time(self, content, kind == LF_RECORD_REPLAY_SPAN);
+    case LF_RECORD_REPLAY_BLOCK:
+        return read_block(self, content);
+    case LF_RECORD_REPLAY_TRACED:
+        return read_traced(self, content);
+    case LF_RECORD_REPLAY_PAUSE:
+        return read_pause(self, content);
     case LF_RECORD_REPLAY_SLOT:
         return read_slot(self, content);
     case LF_RECORD_REPLAY_FINDING:

@@ -39,6 +39,24 @@ typedef struct {
     lf_bucket_entry entry;
 } lf_replay_time;
 
+/* Of a process that has ended. Here too the key has the batch's numbers. */
+typedef struct {
+    lf_heap_block block;
+    lf_time ended;
+    uint32_t pid;
+    uint32_t reserved;
+} lf_replay_block;
+
+/* A row of a trace, which lies between two times in one second. */
+typedef struct {
+    lf_time first;
+    lf_time last;
+    lf_bucket_entry entry;
+    lf_trace_context context;
+} lf_replay_traced;
+
+/* A REPLAY_PAUSE is an lf_pause. */
+
 typedef struct {
     lf_timeline_slot slot;
     uint32_t pid;

@@ -65,17 +65,14 @@ static void chart(lf_reader *self, lf_time time, const lf_bucket_entry *entry) {
     }
 }
 
-static void book(lf_reader *self, lf_time time, uint32_t thread, lf_bucket_entry entry) {
+void lf_reader_book(lf_reader *self, lf_time time, uint32_t thread, uint32_t labels,
+                    lf_bucket_entry entry) {
     lf_store *store = self->store;
     if (!entry.cpu && !entry.wall) {
         return;
     }
     store->sources |= 1U << entry.key.source;
-    /* Time that trails its thread's EXIT must not bring the thread back for ever. */
-    entry.key.thread = lf_store_find_thread(store, (lf_thread_id){self->pid, thread});
-    if (entry.key.thread == LF_NONE) {
-        entry.key.thread = lf_store_other(store, self->pid);
-    }
+    entry.key.thread = lf_reader_thread(self, thread);
     if (precedes_reset(self)) {
         lf_subscriptions_sample(store, lf_time_min(time, self->end), self->end, &entry);
         return;
@@ -84,6 +81,7 @@ static void book(lf_reader *self, lf_time time, uint32_t thread, lf_bucket_entry
     lf_store_note_time(store, entry.key.thread, time);
     lf_labels_use(&store->labels, entry.key.labels, time);
     lf_history_add(&store->history, time, entry);
+    lf_traces_add(store, lf_reader_trace(self, labels), time, &entry);
     lf_subscriptions_sample(store, time, self->end, &entry);
     if (entry.key.source == LF_SOURCE_THREADS) {
         chart(self, time, &entry);
@@ -98,7 +96,8 @@ static bool read_sample(lf_reader *self, lf_bytes content) {
     }
     lf_bucket_entry entry = {.cpu = record.cpu, .wall = record.wall};
     bool ok = read_key(self, &record.activity, &entry.key);
-    book(self, record.activity.time, record.activity.thread, entry);
+    lf_reader_book(self, record.activity.time, record.activity.thread, record.activity.labels,
+                   entry);
     if (record.cpu > 0 && record.activity.state == LF_STATE_RUNNING &&
         record.activity.thread != LF_NO_THREAD) {
         double weight = (double)lf_time_min(record.cpu, LF_HEAVIEST_SAMPLE);
@@ -118,7 +117,7 @@ static bool read_task_time(lf_reader *self, lf_bytes content) {
                              .columns = {record.flat, record.nested}};
     bool ok = lf_reader_stack(self, record.stack, &entry.key.stack);
     ok &= lf_reader_labels(self, record.labels, &entry.key.labels);
-    book(self, record.time, record.thread, entry);
+    lf_reader_book(self, record.time, record.thread, record.labels, entry);
     return ok;
 }
 
@@ -132,7 +131,8 @@ static bool read_contention(lf_reader *self, lf_bytes content) {
     bool ok = read_key(self, &record.activity, &entry.key);
     entry.key.holds_gil = false;
     entry.key.source = LF_SOURCE_CONTENTION;
-    book(self, record.activity.time, record.activity.thread, entry);
+    lf_reader_book(self, record.activity.time, record.activity.thread, record.activity.labels,
+                   entry);
     return ok;
 }
 
@@ -217,6 +217,7 @@ static bool read_activity(lf_reader *self, lf_record_kind kind, lf_bytes content
     }
     if (kind == LF_RECORD_PARK) {
         lf_thread_park(store, key, span_time(self, record.time));
+        lf_store_thread(store, key.thread)->trace = *lf_reader_trace(self, record.labels);
         return ok;
     }
     /* A DUMP is only checked here. Whoever asked for it reads it again. */

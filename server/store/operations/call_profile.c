@@ -71,6 +71,7 @@ lf_status lf_operations_profile(lf_operations *operations, uint64_t id, const lf
         (*profile)->from = call->start + lf_clock_skew();
         (*profile)->to = call->until + lf_clock_skew();
         (*profile)->resolution = 0;
+        (*profile)->sampled = call->until - call->start;
     }
     lf_store_free(store);
     lf_budget_give(budget, has_room ? lent : 0);

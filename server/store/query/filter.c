@@ -14,7 +14,13 @@ void lf_filter_init(lf_filter *filter, const lf_query *query) {
     const char *thread = query->thread ? query->thread : "";
     filter->mode = query->mode;
     filter->lines = query->lines || query->mode == LF_MODE_ALL;
-    filter->split = query->split || query->mode == LF_MODE_ALL;
+    filter->split = query->split || query->by_operation || query->mode == LF_MODE_ALL;
+    filter->by_operation = query->by_operation;
+    filter->has_links = query->has_links;
+    filter->has_whole_heap = query->has_whole_heap;
+    filter->has_awaits = lf_query_has_awaits(query);
+    filter->by_trace = lf_is_trace_id(query->trace_id);
+    memcpy(filter->trace_id, query->trace_id, sizeof filter->trace_id);
     filter->pid = query->pid;
     filter->by_label = query->label != NULL;
     lf_utf8_clean(filter->label, sizeof filter->label,
@@ -63,7 +69,39 @@ static void filter_row(void *context, lf_key key, const lf_weights *weights) {
     if (passes_state_and_pid(filter, self->store, key) &&
         (!filter->by_label || lf_labels_set(&self->store->labels, key.labels)->passes) &&
         (!filter->by_thread || passes_thread(self, key.thread))) {
-        self->next.take(self->next.context, key, weights);
+        lf_weights shown = lf_filter_weights(filter, weights);
+        self->next.take(self->next.context, key, &shown);
+    }
+}
+
+/* Returns a sink that passes on to `next` what the filter lets through. It uses `self`. */
+static lf_sink filtering(const lf_window *window, row_filter *self, lf_sink next) {
+    const lf_filter *filter = window->filter;
+    const lf_store *store = window->store;
+    *self = (row_filter){filter, store, lf_stacks_find_string(&store->stacks, filter->name),
+                         lf_filter_passes_thread(filter, store, LF_OTHER_THREAD), next};
+    for (uint32_t i = 0; filter->by_label && i < store->labels.sets.rows.count; i++) {
+        lf_labels_set(&store->labels, i)->passes = lf_labels_have(store, i, filter->label);
+    }
+    return lf_filter_picks(filter) || filter->has_awaits ? (lf_sink){filter_row, self} : next;
+}
+
+void lf_window_visit_heaps(const lf_window *window, lf_sink sink) {
+    const lf_filter *filter = window->filter;
+    const lf_array *heaps = &window->store->heaps;
+    if (!lf_filter_wants(filter, LF_SOURCE_HEAP)) {
+        return;
+    }
+    row_filter self;
+    sink = filtering(window, &self, sink);
+    for (uint32_t i = 0; i < heaps->count; i++) {
+        const lf_heap *heap = lf_heaps_at(heaps, i);
+        /* The window's end has been rounded up. */
+        bool lived = window->is_past && heap->ended > window->to - LF_SECOND;
+        if (!heap->ended || lived || heap->pid == filter->pid) {
+            lf_heap_visit(heap, filter->has_whole_heap ? 0 : window->from, window->to,
+                          lf_trace_hash(filter->trace_id), sink);
+        }
     }
 }
 
@@ -71,13 +109,16 @@ static void visit_window(const void *context, lf_sink sink) {
     const lf_window *window = context;
     const lf_filter *filter = window->filter;
     const lf_store *store = window->store;
-    row_filter self = {filter, store, lf_stacks_find_string(&store->stacks, filter->name),
-                       lf_filter_passes_thread(filter, store, LF_OTHER_THREAD), sink};
-    for (uint32_t i = 0; filter->by_label && i < store->labels.sets.rows.count; i++) {
-        lf_labels_set(&store->labels, i)->passes = lf_labels_have(store, i, filter->label);
+    lf_window_visit_heaps(window, sink);
+    if (filter->mode != LF_MODE_ALL && lf_filter_wants(filter, LF_SOURCE_HEAP)) {
+        return;
     }
-    bool filters = filter->by_thread || filter->by_state || filter->by_label || filter->pid;
-    sink = filters ? (lf_sink){filter_row, &self} : sink;
+    row_filter self;
+    sink = filtering(window, &self, sink);
+    if (filter->by_trace) {
+        lf_traces_visit(&store->traces, filter->trace_id, window->from, window->to, sink);
+        return;
+    }
     lf_store_visit_open(store, window->from, window->to, sink);
     for (uint32_t i = store->history.buckets.count; i-- && !lf_is_cancelled(window->cancel);) {
         const lf_bucket *bucket = lf_history_bucket(&store->history, i);
@@ -89,7 +130,7 @@ static void visit_window(const void *context, lf_sink sink) {
 }
 
 lf_sample_source lf_window_source(const lf_window *window) {
-    return (lf_sample_source){visit_window, window, window->cancel};
+    return (lf_sample_source){visit_window, window, window->cancel, window->from, window->to};
 }
 
 lf_time lf_window_start(const lf_store *store, lf_time last) {
@@ -122,6 +163,7 @@ lf_window lf_window_of(const lf_store *store, const lf_filter *filter, const lf_
     window.from = lf_history_floor(&store->history, window.from);
     if (window.to != INT64_MAX) {
         window.to = lf_time_max(lf_history_ceiling(&store->history, window.to), window.from);
+        window.is_past = true;
     }
     return window;
 }
@@ -137,8 +179,7 @@ typedef struct {
 
 static void weigh(void *context, lf_key key, const lf_weights *weights) {
     const weighing *self = context;
-    lf_mode mode = self->filter->mode;
-    lf_weight weight = mode == LF_MODE_ALL ? lf_weight_in(*weights, mode) : weights->of[mode];
+    lf_weight weight = lf_importance_in(weights, self->filter->mode);
     if (weight) {
         uint32_t stack = lf_stacks_shown(self->stacks, key.stack, self->filter->lines);
         lf_add_saturating(&lf_stacks_node(self->stacks, stack)->weight, weight);

@@ -9,6 +9,12 @@ typedef struct {
     lf_mode mode;
     bool lines;
     bool split;
+    bool by_operation;
+    bool has_links;
+    bool has_whole_heap;
+    bool has_awaits;
+    bool by_trace;
+    uint8_t trace_id[LF_TRACE_ID_SIZE];
     uint32_t pid;
     bool by_state;
     lf_state state;
@@ -20,6 +26,21 @@ typedef struct {
 } lf_filter;
 
 void lf_filter_init(lf_filter *filter, const lf_query *query);
+
+/* Whether it tests keys at all. */
+static inline bool lf_filter_picks(const lf_filter *filter) {
+    return filter->by_thread || filter->by_state || filter->by_label || filter->pid;
+}
+
+/* Whether its mode has weights of that source. */
+static inline bool lf_filter_wants(const lf_filter *filter, lf_weight_source source) {
+    return filter->mode == LF_MODE_ALL || lf_mode_table[filter->mode].source == source;
+}
+
+/* The weights as its profile has them. */
+static inline lf_weights lf_filter_weights(const lf_filter *filter, const lf_weights *weights) {
+    return filter->has_awaits ? lf_weights_with_awaits(*weights) : *weights;
+}
 
 /* A thread's name can change, unlike the rest of a key, so the two are tested apart. */
 bool lf_filter_passes_thread(const lf_filter *filter, const lf_store *store, uint32_t thread);
@@ -49,6 +70,8 @@ typedef struct {
     void (*visit)(const void *context, lf_sink sink);
     const void *context;
     lf_cancel *cancel; /* or NULL */
+    lf_time from;      /* of the weights, for their links */
+    lf_time to;
 } lf_sample_source;
 
 /* What the store has between two bounds, of all that passes the filter. */
@@ -58,10 +81,14 @@ typedef struct {
     lf_time from;
     lf_time to;
     lf_cancel *cancel; /* or NULL */
+    bool is_past;      /* the heaps of the processes that have ended since `to` count */
 } lf_window;
 lf_window lf_window_of(const lf_store *store, const lf_filter *filter, const lf_query *query,
                        lf_time skew);
 lf_sample_source lf_window_source(const lf_window *window);
+
+/* Only the blocks of the heaps. */
+void lf_window_visit_heaps(const lf_window *window, lf_sink sink);
 
 /* The query's window on the timeline, not rounded, and with no filter. */
 lf_window lf_window_asked(const lf_store *store, const lf_query *query, lf_time skew);

@@ -125,14 +125,16 @@ static bool define(update_builder *self, uint32_t stack, size_t cost) {
     return true;
 }
 
-static bool add_change(update_builder *self, uint32_t stack, lf_weight change) {
+/* `operation` is a string. */
+static bool add_change(update_builder *self, uint32_t stack, uint32_t operation, lf_weight change) {
+    const char *name = lf_stacks_text(self->stacks, operation);
     if (!change) {
         return true;
     }
-    if (!define(self, stack, CHANGE_COST)) {
+    if (!define(self, stack, CHANGE_COST + strlen(name))) {
         return false;
     }
-    add(self, &self->update->changes, &(lf_change){stack, change});
+    add(self, &self->update->changes, &(lf_change){stack, change, name});
     return true;
 }
 
@@ -315,6 +317,37 @@ static bool start_update(update_builder *self, lf_view *view, size_t room, lf_up
            cover(&view->merged, &stacks->nodes);
 }
 
+/* Adds to the view's own table, which is empty while a snapshot is made. */
+static void sum_by_operation(void *context, lf_key key, const lf_weights *weights) {
+    update_builder *self = context;
+    lf_subscription *subscription = &self->view->subscription;
+    lf_weight weight = weights->of[subscription->filter.mode];
+    if (!weight) {
+        return;
+    }
+    key = lf_subscription_view_key(subscription, key);
+    key.stack = has_bit(&self->view->merged, key.stack) ? LF_OVERFLOW : key.stack;
+    uint32_t index = lf_table_intern(&subscription->sums, &key);
+    self->failed |= index == LF_NO_ROW;
+    if (index != LF_NO_ROW) {
+        lf_subscription_row *row = lf_table_at(&subscription->sums, index);
+        lf_add_saturating(row->weights, weight);
+    }
+}
+
+/* Replaces the changes of a snapshot with their parts. Their stacks are defined already. */
+static void divide_by_operation(update_builder *self, lf_sample_source source) {
+    lf_table *sums = &self->view->subscription.sums;
+    source.visit(source.context, (lf_sink){sum_by_operation, self});
+    self->update->changes.count = 0;
+    self->room = SIZE_MAX;
+    for (uint32_t i = 0; i < sums->rows.count; i++) {
+        const lf_subscription_row *row = lf_table_at(sums, i);
+        add_change(self, row->key.stack, row->key.thread, row->weights[0]);
+    }
+    lf_table_release(sums);
+}
+
 static bool make_snapshot(lf_view *view, size_t room, lf_time skew, lf_update *update) {
     lf_subscription *subscription = &view->subscription;
     lf_store *store = subscription->store;
@@ -333,7 +366,7 @@ static bool make_snapshot(lf_view *view, size_t room, lf_time skew, lf_update *u
     subscription->from = lf_window_start(store, view->last);
     view->snapshot_at = store->watermark;
     view->gained = view->hidden = 0;
-    lf_window window = {store, &subscription->filter, subscription->from, INT64_MAX, NULL};
+    lf_window window = {store, &subscription->filter, subscription->from, .to = INT64_MAX};
     uint32_t stack =
         lf_filter_weigh(&subscription->filter, &store->stacks, lf_window_source(&window));
     lf_weight overflow = 0;
@@ -341,14 +374,17 @@ static bool make_snapshot(lf_view *view, size_t room, lf_time skew, lf_update *u
         const lf_node *node = lf_stacks_node(self.stacks, stack);
         if (stack == LF_OVERFLOW) {
             lf_add_saturating(&overflow, node->weight);
-        } else if (refusals >= MAX_REFUSALS || !add_change(&self, stack, node->weight)) {
+        } else if (refusals >= MAX_REFUSALS || !add_change(&self, stack, 0, node->weight)) {
             refusals++;
             set_bit(&view->merged, stack);
             lf_add_saturating(&overflow, node->weight);
         }
         stack = node->next;
     }
-    add_change(&self, LF_OVERFLOW, overflow);
+    add_change(&self, LF_OVERFLOW, 0, overflow);
+    if (subscription->filter.by_operation) {
+        divide_by_operation(&self, lf_window_source(&window));
+    }
     return !self.failed;
 }
 
@@ -386,13 +422,14 @@ static bool make_delta(lf_view *view, size_t room, lf_time skew, lf_update *upda
         bool merged = has_bit(&view->merged, row->key.stack);
         lf_add_saturating(&view->gained, lf_time_max(change, 0));
         lf_add_saturating(&view->hidden, merged ? lf_time_max(change, 0) : 0);
-        if (merged || row->key.stack == LF_OVERFLOW) {
+        uint32_t stack = merged ? LF_OVERFLOW : row->key.stack;
+        if (stack == LF_OVERFLOW && !row->key.thread) {
             lf_add_saturating(&overflow, change);
         } else {
-            whole = add_change(&self, row->key.stack, change);
+            whole = add_change(&self, stack, row->key.thread, change);
         }
     }
-    add_change(&self, LF_OVERFLOW, overflow);
+    add_change(&self, LF_OVERFLOW, 0, overflow);
     hand_over(&subscription->exited, &update->exits);
     hand_over(&subscription->gone, &update->gone_groups);
     lf_table_release(&subscription->sums);
@@ -425,6 +462,10 @@ bool lf_view_update(lf_view *view, size_t room, lf_update *update) {
     view->rounds = subscription->store->findings.rounds;
     update->from = lf_window_shown(subscription->store, subscription->from, skew);
     update->to = subscription->store->watermark + skew;
+    update->settled =
+        lf_window_shown(subscription->store, lf_store_settled(subscription->store), skew);
+    update->sampled_until = lf_pauses_sampled_until(subscription->store) + skew;
+    update->sampled = lf_pauses_sampled(subscription->store, subscription->from, INT64_MAX);
     return true;
 }
 

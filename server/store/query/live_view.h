@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     uint32_t stack;
     lf_weight change;
+    const char *operation; /* empty for none, and unless the view is by operation */
 } lf_change;
 
 /* A thread or a group of tasks. */
@@ -35,6 +36,9 @@ typedef struct {
     bool is_snapshot;
     lf_time from; /* Unix microseconds */
     lf_time to;
+    lf_time settled;       /* see lf_store_settled */
+    lf_time sampled_until; /* `to`, unless sampling is off */
+    lf_time sampled;       /* how long it was on in the window */
     lf_array frames;  /* lf_new_frame */
     lf_array stacks;  /* lf_new_stack, each after its parent */
     lf_array changes; /* lf_change */

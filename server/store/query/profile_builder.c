@@ -216,6 +216,45 @@ static void add_weights(void *context, lf_key key, const lf_weights *weights) {
     }
 }
 
+/* The sample that has the weights of that key, given its stack's first; or LF_NONE. */
+static uint32_t find_sample(builder *self, uint32_t first, lf_key key) {
+    if (!*lf_table_mark(&self->store->threads, key.thread)) {
+        return LF_NONE;
+    }
+    facets of = facets_of(self, key);
+    uint32_t later = *find_slot(self, sample_at(self, first)->stack, of);
+    return has_facets(sample_at(self, first), of) ? first : later ? later : LF_NONE;
+}
+
+/* Links are left out once the room has run out. */
+static void add_links(builder *self, lf_time from, lf_time to) {
+    const lf_store *store = self->store;
+    const lf_filter *filter = self->filter;
+    const lf_trace *only = lf_traces_find(&store->traces, filter->trace_id);
+    for (uint32_t i = 0; i < store->traces.rows.rows.count; i++) {
+        const lf_traced_row *traced = lf_traced_row_at(&store->traces, i);
+        lf_key key = traced->entry.key;
+        const lf_node *node =
+            lf_stacks_node(&store->stacks, lf_stacks_shown(&store->stacks, key.stack, filter->lines));
+        lf_time time = lf_traced_row_time(traced);
+        if (time < from || time >= to || !node->weight ||
+            (only && only != lf_table_at(&store->traces.traces, traced->trace)) ||
+            !lf_filter_passes_rest(filter, store, key) ||
+            !lf_filter_passes_thread(filter, store, key.thread)) {
+            continue;
+        }
+        lf_weights given = lf_entry_weights(&traced->entry);
+        lf_weights weights = lf_filter_weights(filter, &given);
+        for (int mode = self->packed.first; mode < self->packed.first + self->packed.count; mode++) {
+            if (weights.of[mode]) {
+                lf_span_link link = {find_sample(self, node->next, key), (uint32_t)mode,
+                                     weights.of[mode], lf_traced_row_context(&store->traces, traced)};
+                lf_array_append(&self->out->links, &link, link.sample != LF_NONE);
+            }
+        }
+    }
+}
+
 static void sum_stacks(builder *self) {
     for (uint32_t i = 0; i < self->out->samples.count; i++) {
         const lf_packed_sample *sample = sample_at(self, i);
@@ -283,6 +322,9 @@ lf_status lf_build_profile(lf_store *store, const lf_filter *filter, lf_sample_s
     }
     if (ok) {
         flush_queue(&self);
+        if (filter->has_links) {
+            add_links(&self, source.from, source.to);
+        }
         sum_stacks(&self);
         drop_idle_other(self.out);
     }
@@ -309,6 +351,8 @@ lf_status lf_build_profile(lf_store *store, const lf_filter *filter, lf_sample_s
         .labels = out->labels.items,
         .label_sets = out->label_sets.items,
         .label_set_count = out->label_sets.count,
+        .links = out->links.items,
+        .link_count = out->links.count,
     };
     return LF_OK;
 }

@@ -1,27 +1,65 @@
 #include "store/query/query.h"
 
+#include "model/enum_names.h"
+#include "store/query/available_values.h"
 #include "store/query/profile_builder.h"
 #include "store/query/subscription.h"
 
 struct lf_recording {
     lf_budget *budget;
     lf_subscription subscription;
+    lf_filters filters;
 };
+
+void lf_query_describe(const lf_query *query, lf_filters *filters) {
+    if (query->pid) {
+        lf_filters_set_number(filters, LF_FILTER_PID, query->pid);
+    }
+    if (query->thread) {
+        lf_filters_set(filters, LF_FILTER_THREAD, query->thread);
+    }
+    if (query->by_state) {
+        lf_filters_set(filters, LF_FILTER_STATE, lf_state_names[query->state]);
+    }
+    if (query->label) {
+        lf_filters_set(filters, LF_FILTER_LABEL, query->label);
+    }
+    if (lf_is_trace_id(query->trace_id)) {
+        lf_hex_of(filters->of[LF_FILTER_TRACE_ID], query->trace_id, LF_TRACE_ID_SIZE);
+    }
+}
+
+bool lf_query_has_awaits(const lf_query *query) {
+    return lf_is_trace_id(query->trace_id) ||
+           (query->label && !strncmp(query->label, "operation:", strlen("operation:")));
+}
 
 lf_status lf_store_query(lf_store *store, const lf_query *query, lf_budget *budget,
                          lf_profile **profile) {
     lf_filter filter;
     lf_filter_init(&filter, query);
+    const lf_trace *trace = lf_traces_find(&store->traces, query->trace_id);
+    if (filter.by_trace && !trace) {
+        return LF_INVALID;
+    }
     lf_time skew = lf_clock_skew();
     lf_window window = lf_window_of(store, &filter, query, skew);
     window.cancel = &(lf_cancel){.flag = query->cancel};
     lf_status status = lf_build_profile(store, &filter, lf_window_source(&window), budget, profile);
-    if (status == LF_OK) {
-        (*profile)->from = lf_window_shown(store, window.from, skew);
-        (*profile)->to = lf_window_shown(store, window.to, skew);
-        (*profile)->resolution = lf_history_resolution(&store->history, window.from, window.to);
+    if (status != LF_OK) {
+        return status;
     }
-    return status;
+    lf_time from = trace ? lf_time_clamp(trace->first, window.from, window.to) : window.from;
+    lf_time to = trace ? lf_time_clamp(trace->last + 1, from, window.to) : window.to;
+    (*profile)->from = lf_window_shown(store, from, skew);
+    (*profile)->to = lf_window_shown(store, to, skew);
+    (*profile)->resolution = lf_history_resolution(&store->history, window.from, window.to);
+    (*profile)->sampled = lf_pauses_sampled(store, from, to);
+    lf_query_describe(query, &(*profile)->filters);
+    if (!(*profile)->sample_count && lf_filter_picks(&filter)) {
+        lf_list_available_values(&window, *profile);
+    }
+    return LF_OK;
 }
 
 lf_recording *lf_recording_new(lf_store *store, const lf_query *query, lf_time duration,
@@ -29,6 +67,7 @@ lf_recording *lf_recording_new(lf_store *store, const lf_query *query, lf_time d
     lf_recording *recording = lf_alloc(budget, sizeof *recording);
     if (recording) {
         recording->budget = budget;
+        lf_query_describe(query, &recording->filters);
         lf_subscription_open(&recording->subscription, store, query, budget, false);
         recording->subscription.until = store->watermark + lf_time_clamp(duration, 0, LF_FOREVER);
     }
@@ -44,6 +83,8 @@ lf_status lf_recording_profile(lf_recording *recording, lf_profile **profile) {
         lf_time skew = lf_clock_skew();
         (*profile)->from = subscription->from + skew;
         (*profile)->to = lf_time_min(subscription->until, subscription->store->watermark) + skew;
+        (*profile)->sampled = (*profile)->to - (*profile)->from; /* it keeps sampling on */
+        (*profile)->filters = recording->filters;
     }
     return status;
 }

@@ -15,6 +15,9 @@ typedef struct {
     lf_mode mode; /* LF_MODE_ALL implies `lines` and `split` */
     bool lines;
     bool split; /* samples are kept apart by state and labels; a stream ignores it */
+    bool by_operation;   /* a stream keeps weights apart by operation; a profile is split */
+    bool has_links;      /* the profile says which spans of traces its samples belong to */
+    bool has_whole_heap; /* the window's start does not cut the heap */
 
     /* The window, rounded outward to buckets and cut to what is kept. */
     lf_time last; /* if positive: that long before the watermark, and the next four are ignored */
@@ -34,6 +37,8 @@ typedef struct {
     uint32_t pid;      /* 0 for all */
     const char *label; /* NULL, or "key:value". It is copied where it must last. */
 
+    uint8_t trace_id[LF_TRACE_ID_SIZE]; /* zeros for all; not for a recording or a stream */
+
     /* NULL, or a flag that any thread may set: `lf_store_query` then soon returns LF_CANCELLED. */
     const atomic_bool *cancel;
 } lf_query;
@@ -44,6 +49,15 @@ void lf_result_free(const void *result);
 /* A `release` for an lf_whole_profile whose profile, lists and charts are such results. */
 void lf_whole_profile_free_results(lf_whole_profile *saved);
 
+/* Adds the query's filters to those that `filters` has. */
+void lf_query_describe(const lf_query *query, lf_filters *filters);
+
+/* Whether the wall time that it asks for includes the awaits of tasks: that of one operation or
+ * trace does, since its tasks' threads work for others meanwhile. */
+bool lf_query_has_awaits(const lf_query *query);
+
+/* A heap is what the processes that live have not freed. That of one which has ended counts if the
+ * query names it, or the window ends while it lived. LF_INVALID: the trace is not kept. */
 lf_status lf_store_query(lf_store *store, const lf_query *query, lf_budget *budget,
                          lf_profile **profile);
 

@@ -151,13 +151,17 @@ static uint32_t put_thread(replay_writer *self, uint32_t index) {
     return number_of(&self->written.threads, thread->row.mark);
 }
 
+/* Gives the key the batch's numbers. */
+static void put_key(replay_writer *self, lf_key *key) {
+    key->stack = put_stack(self, key->stack);
+    key->thread = put_thread(self, key->thread);
+    key->labels = put_labels(self, key->labels);
+}
+
 static void put_time(replay_writer *self, lf_record_kind kind, lf_replay_time record) {
-    lf_key *key = &record.entry.key;
     if (make_room(self)) {
         record.start = lf_time_max(record.start, self->store->origin);
-        key->stack = put_stack(self, key->stack);
-        key->thread = put_thread(self, key->thread);
-        key->labels = put_labels(self, key->labels);
+        put_key(self, &record.entry.key);
         put(self, kind, &record, sizeof record);
     }
 }
@@ -214,6 +218,32 @@ static void put_history(replay_writer *self) {
         } else {
             put_span(self, &spans[--spans_left]);
         }
+    }
+}
+
+/* The processes that live tell the other store of their blocks themselves. */
+static void put_ended_heaps(replay_writer *self) {
+    for (uint32_t i = 0; i < self->store->heaps.count; i++) {
+        const lf_heap *heap = lf_heaps_at(&self->store->heaps, i);
+        for (uint32_t k = 0; heap->ended && k < heap->blocks.count && make_room(self); k++) {
+            lf_replay_block record = {*lf_heap_block_at(heap, k), heap->ended, heap->pid, 0};
+            put_key(self, &record.block.key);
+            put(self, LF_RECORD_REPLAY_BLOCK, &record, sizeof record);
+        }
+    }
+}
+
+static void put_traces(replay_writer *self) {
+    const lf_traces *traces = &self->store->traces;
+    for (uint32_t i = traces->rows.rows.count; i-- && make_room(self);) {
+        const lf_traced_row *row = lf_traced_row_at(traces, i);
+        const lf_trace *trace = lf_table_at(&traces->traces, row->trace);
+        lf_time start = lf_traced_row_time(row);
+        lf_replay_traced record = {lf_time_max(start, trace->first),
+                                   lf_time_min(start + LF_SECOND - 1, trace->last), row->entry,
+                                   lf_traced_row_context(traces, row)};
+        put_key(self, &record.entry.key);
+        put(self, LF_RECORD_REPLAY_TRACED, &record, sizeof record);
     }
 }
 
@@ -274,6 +304,9 @@ static void put_lists(replay_writer *self) {
             put_finding(self, finding);
         }
     }
+    for (uint32_t i = 0; i < store->pauses.count && make_room(self); i++) {
+        put(self, LF_RECORD_REPLAY_PAUSE, lf_array_at(&store->pauses, i), sizeof(lf_pause));
+    }
     for (uint32_t i = 0; i < store->timeline.series.rows.count; i++) {
         const lf_series *series = lf_timeline_series(&store->timeline, i);
         for (uint32_t k = 0; k < series->slots.count && make_room(self); k++) {
@@ -297,6 +330,8 @@ lf_status lf_store_replay(lf_store *store, size_t size, lf_budget *budget, lf_ba
     begin_batch(&self);
     put_lists(&self);
     put_history(&self);
+    put_ended_heaps(&self);
+    put_traces(&self);
     end_batch(&self);
     lf_buffer_release(&self.batch);
     lf_buffer_release(&self.tail);

@@ -19,7 +19,7 @@ static void each_array(lf_result *self, void (*act)(lf_array *array)) {
     lf_array *arrays[] = {&self->text,     &self->frames,    &self->stacks, &self->threads,
                           &self->samples,  &self->groups,    &self->tasks,  &self->waiters,
                           &self->findings, &self->members,   &self->edges,  &self->cells,
-                          &self->labels,   &self->label_sets};
+                          &self->labels,   &self->label_sets, &self->links};
     for (size_t i = 0; i < sizeof arrays / sizeof(lf_array *); i++) {
         act(arrays[i]);
     }
@@ -68,6 +68,7 @@ lf_result *lf_result_new(lf_store *store, lf_budget *payer) {
     self->members = lf_array_of(&self->room, sizeof(lf_member_row));
     self->edges = self->cells = lf_array_of(&self->room, sizeof(lf_time));
     self->labels = lf_array_of(&self->room, sizeof(lf_label));
+    self->links = lf_array_of(&self->room, sizeof(lf_span_link));
     self->label_sets = lf_array_of(&self->room, sizeof(lf_label_set));
     return self;
 }

@@ -36,6 +36,7 @@ typedef struct {
     lf_array cells;
     lf_array labels;
     lf_array label_sets;
+    lf_array links;
 } lf_result;
 
 /* The caller clears the marks of what it will copy. NULL without memory. */

@@ -75,7 +75,8 @@ static void shrink(lf_subscription *subscription, bool all_dead, uint32_t drop) 
     uint32_t count = subscription->sums.rows.count;
     lf_cull cull = {0};
     for (uint32_t i = 0; i < count; i++) {
-        lf_cull_count(&cull, lf_weight_in(weights_at(subscription, i), subscription->filter.mode));
+        lf_weights weights = weights_at(subscription, i);
+        lf_cull_count(&cull, lf_importance_in(&weights, subscription->filter.mode));
     }
     lf_cull_aim(&cull, drop);
     lf_table_clear(&subscription->sums);
@@ -84,7 +85,7 @@ static void shrink(lf_subscription *subscription, bool all_dead, uint32_t drop) 
         lf_weights weights = weights_at(subscription, i);
         const lf_thread_entry *thread = lf_store_thread(subscription->store, key.thread);
         bool anonymous = thread->forgotten || (all_dead && thread->exit_number);
-        bool dropped = lf_cull_drops(&cull, lf_weight_in(weights, subscription->filter.mode));
+        bool dropped = lf_cull_drops(&cull, lf_importance_in(&weights, subscription->filter.mode));
         bool kept = recording_keeps(subscription, key.thread);
         if (anonymous && !kept) {
             continue;
@@ -110,30 +111,37 @@ static void record(lf_subscription *subscription, lf_key key, lf_weights weights
     }
 }
 
-static void change_view(lf_subscription *subscription, uint32_t stack, lf_weights weights,
-                        int sign) {
+lf_key lf_subscription_view_key(const lf_subscription *subscription, lf_key key) {
+    const lf_store *store = subscription->store;
+    return (lf_key){
+        .stack = lf_stacks_shown(&store->stacks, key.stack, subscription->filter.lines),
+        .thread = subscription->filter.by_operation ? lf_labels_operation(store, key.labels) : 0,
+    };
+}
+
+static void change_view(lf_subscription *subscription, lf_key key, lf_weights weights, int sign) {
     lf_weights change = {{0}};
     change.of[subscription->filter.mode] = sign * weights.of[subscription->filter.mode];
-    stack = lf_stacks_shown(&subscription->store->stacks, stack, subscription->filter.lines);
     if (!subscription->is_stale && change.of[subscription->filter.mode] &&
-        !add_to_sums(subscription, (lf_key){.stack = stack}, change)) {
+        !add_to_sums(subscription, lf_subscription_view_key(subscription, key), change)) {
         lf_subscription_invalidate(subscription);
     }
 }
 
-static void take(void *context, lf_key key, const lf_weights *weights) {
+static void take(void *context, lf_key key, const lf_weights *given) {
     lf_subscription *subscription = context;
-    if (subscription->is_stale || !lf_weight_in(*weights, subscription->filter.mode) ||
+    lf_weights weights = lf_filter_weights(&subscription->filter, given);
+    if (subscription->is_stale || !lf_weight_in(weights, subscription->filter.mode) ||
         !lf_filter_passes_rest(&subscription->filter, subscription->store, key)) {
         return;
     }
     bool passes = lf_filter_passes_thread(&subscription->filter, subscription->store, key.thread);
     if (subscription->is_view) {
-        change_view(subscription, key.stack, *weights, passes);
+        change_view(subscription, key, weights, passes);
     } else if (passes || lf_store_thread(subscription->store, key.thread)->id.id != LF_NO_THREAD) {
         key.stack =
             lf_stacks_shown(&subscription->store->stacks, key.stack, subscription->filter.lines);
-        record(subscription, lf_filter_split(&subscription->filter, key), *weights);
+        record(subscription, lf_filter_split(&subscription->filter, key), weights);
     }
 }
 
@@ -144,7 +152,7 @@ static lf_time start_of(const lf_subscription *subscription) {
 }
 
 static void take_back(void *context, lf_key key, const lf_weights *weights) {
-    change_view(context, key.stack, *weights, -1);
+    change_view(context, key, *weights, -1);
 }
 
 void lf_subscription_slide(lf_subscription *subscription, lf_time from) {
@@ -152,8 +160,8 @@ void lf_subscription_slide(lf_subscription *subscription, lf_time from) {
         lf_history_floor(&subscription->store->history, subscription->from) < subscription->from) {
         lf_subscription_invalidate(subscription);
     } else if (from > subscription->from) {
-        lf_window left = {subscription->store, &subscription->filter, subscription->from, from,
-                          NULL};
+        lf_window left = {subscription->store, &subscription->filter, subscription->from,
+                          .to = from};
         lf_window_source(&left).visit(&left, (lf_sink){take_back, subscription});
         subscription->from = from;
     }
@@ -168,10 +176,14 @@ static void visit_recording(const void *context, lf_sink sink) {
         }
     }
     sink.take(sink.context, lf_stateless_key(LF_OVERFLOW, LF_OTHER_THREAD), &subscription->spill);
+    lf_window_visit_heaps(&(lf_window){subscription->store, &subscription->filter,
+                                       subscription->from, .to = subscription->until + 1},
+                          sink);
 }
 
 lf_sample_source lf_subscription_source(const lf_subscription *subscription) {
-    return (lf_sample_source){visit_recording, subscription, NULL};
+    return (lf_sample_source){visit_recording, subscription, NULL,
+                              subscription->from / LF_SECOND * LF_SECOND, subscription->until};
 }
 
 void lf_subscriptions_sample(lf_store *store, lf_time time, lf_time end,
@@ -193,6 +205,30 @@ void lf_subscriptions_span(lf_store *store, const lf_span *span) {
          subscription = subscription->next) {
         lf_span_visit(span, start_of(subscription), subscription->until,
                       (lf_sink){take, subscription});
+    }
+}
+
+static bool is_heap_view(const lf_subscription *subscription) {
+    return subscription->is_view && lf_filter_wants(&subscription->filter, LF_SOURCE_HEAP);
+}
+
+void lf_subscriptions_block(lf_store *store, const lf_heap_block *block, int sign) {
+    for (lf_subscription *subscription = store->subscriptions; subscription;
+         subscription = subscription->next) {
+        if (block->bytes && is_heap_view(subscription) && block->time >= subscription->from) {
+            lf_weights weights = {{[LF_MODE_HEAP] = sign * block->bytes,
+                                   [LF_MODE_HEAP_OBJECTS] = sign * (lf_weight)block->objects}};
+            take(subscription, block->key, &weights);
+        }
+    }
+}
+
+void lf_subscriptions_invalidate_heap(lf_store *store) {
+    for (lf_subscription *subscription = store->subscriptions; subscription;
+         subscription = subscription->next) {
+        if (is_heap_view(subscription)) {
+            lf_subscription_invalidate(subscription);
+        }
     }
 }
 
@@ -233,7 +269,8 @@ static void apply_filter_change(void *context, lf_key key, const lf_weights *wei
     const filter_change *self = context;
     if (key.thread == self->thread &&
         lf_filter_passes_rest(&self->subscription->filter, self->subscription->store, key)) {
-        change_view(self->subscription, key.stack, *weights, self->sign);
+        change_view(self->subscription, key, lf_filter_weights(&self->subscription->filter, weights),
+                    self->sign);
     }
 }
 
@@ -250,6 +287,10 @@ void lf_subscriptions_rename(lf_store *store, uint32_t thread, uint32_t name) {
         filter_change self = {subscription, thread,
                               lf_filter_passes_thread(&subscription->filter, store, thread) -
                                   before};
+        if (self.sign && is_heap_view(subscription)) {
+            lf_subscription_invalidate(subscription);
+            continue;
+        }
         if (!subscription->is_view || !self.sign || entry->first == LF_FOREVER) {
             continue;
         }
@@ -297,7 +338,8 @@ void lf_subscriptions_second_process(lf_store *store) {
 void lf_subscriptions_relabel(lf_store *store) {
     for (lf_subscription *subscription = store->subscriptions; subscription;
          subscription = subscription->next) {
-        if (subscription->is_view && subscription->filter.by_label) {
+        if (subscription->is_view &&
+            (subscription->filter.by_label || subscription->filter.by_operation)) {
             lf_subscription_invalidate(subscription);
         }
     }

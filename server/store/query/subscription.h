@@ -13,7 +13,7 @@
 
 typedef struct {
     lf_row row;
-    lf_key key;          /* a view's rows are keyed by the first half */
+    lf_key key;          /* of a view: see lf_subscription_view_key */
     lf_weight weights[]; /* of the filter's modes */
 } lf_subscription_row;
 
@@ -39,6 +39,10 @@ void lf_subscription_open(lf_subscription *subscription, lf_store *store, const 
 void lf_subscription_close(lf_subscription *subscription);
 void lf_subscription_invalidate(lf_subscription *subscription);
 
+/* Only the first half counts: the stack as it is shown, and in place of the thread, the string that
+ * is the operation if the view is by operation, or else 0. */
+lf_key lf_subscription_view_key(const lf_subscription *subscription, lf_key key);
+
 /* Takes the time before `from` out of a view. */
 void lf_subscription_slide(lf_subscription *subscription, lf_time from);
 
@@ -53,6 +57,9 @@ void lf_subscriptions_sample(lf_store *store, lf_time time, lf_time end,
 
 /* The part that an open span has just grown by. */
 void lf_subscriptions_span(lf_store *store, const lf_span *span);
+
+/* A block comes into a heap, or with a `sign` of -1 leaves it. It may be an empty slot. */
+void lf_subscriptions_block(lf_store *store, const lf_heap_block *block, int sign);
 
 void lf_subscriptions_exit(lf_store *store, uint32_t thread);
 void lf_subscriptions_group_gone(lf_store *store, const lf_group *group);
@@ -69,8 +76,9 @@ void lf_subscriptions_second_process(lf_store *store);
 /* Before the history's labels change. */
 void lf_subscriptions_relabel(lf_store *store);
 
-/* Invalidates every view. */
+/* Invalidates every view, or those of the heap. */
 void lf_subscriptions_invalidate(lf_store *store);
+void lf_subscriptions_invalidate_heap(lf_store *store);
 
 /* Whether a view's window begins between the two, or on one of them. */
 bool lf_subscriptions_begin_in(const lf_store *store, lf_time from, lf_time to);

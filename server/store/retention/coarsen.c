@@ -46,6 +46,16 @@ void lf_coarsen_time(lf_store *store, int level) {
     lf_array_trim(&history->spans);
 }
 
+typedef struct {
+    const lf_store *store;
+    bool (*change)(const lf_store *store, lf_key *key);
+} key_change;
+
+static void change_key(void *context, lf_key *key) {
+    const key_change *self = context;
+    self->change(self->store, key);
+}
+
 void lf_coarsen_keys(lf_store *store, bool (*change)(const lf_store *store, lf_key *key)) {
     lf_history *history = &store->history;
     for (uint32_t i = 0; i < history->buckets.count; i++) {
@@ -61,6 +71,8 @@ void lf_coarsen_keys(lf_store *store, bool (*change)(const lf_store *store, lf_k
     for (uint32_t i = 0; i < history->spans.count; i++) {
         change(store, &((lf_span *)history->spans.items)[i].key);
     }
+    lf_heaps_each_key(store, change_key, &(key_change){store, change});
+    lf_traces_each_key(store, change_key, &(key_change){store, change});
 }
 
 static bool move_thread(const lf_store *store, lf_key *key) {

@@ -8,7 +8,8 @@
 /* Merges the buckets to the tiers of that level: the older, the wider. */
 void lf_coarsen_time(lf_store *store, int level);
 
-/* Lets `change` replace each key in the history. It returns whether it has. */
+/* Lets `change` replace each key in the history, the heaps and the traces. It returns whether it
+ * has. */
 void lf_coarsen_keys(lf_store *store, bool (*change)(const lf_store *store, lf_key *key));
 
 /* Whether it has exited; or with `of_process`, whether it is the [other] of one that has ended. */

@@ -14,6 +14,16 @@ static void on_key(lf_store *store, lf_key *key, lf_table_action *act) {
     act(&store->labels.sets, &key->labels);
 }
 
+typedef struct {
+    lf_store *store;
+    lf_table_action *act;
+} key_action;
+
+static void act_on_key(void *context, lf_key *key) {
+    const key_action *action = context;
+    on_key(action->store, key, action->act);
+}
+
 static void each_reference(lf_store *store, lf_table_action *act) {
     lf_history *history = &store->history;
     for (uint32_t i = 0; i < history->buckets.count; i++) {
@@ -41,6 +51,8 @@ static void each_reference(lf_store *store, lf_table_action *act) {
             on_key(store, &((lf_subscription_row *)lf_table_at(&subscription->sums, i))->key, act);
         }
     }
+    lf_heaps_each_key(store, act_on_key, &(key_action){store, act});
+    lf_traces_each_key(store, act_on_key, &(key_action){store, act});
     lf_groups_each_stack(store, act);
     lf_stalls_each_reference(store, act);
     lf_findings_each_stack(store, act);
@@ -102,7 +114,7 @@ void lf_store_collect(lf_store *store, bool thorough) {
         if (!subscription->is_view) {
             lf_table_mark_all(&subscription->sums, 1);
             lf_table_sweep(&subscription->sums);
-        } else if (ids_change) {
+        } else if (ids_change || subscription->filter.by_operation) {
             lf_subscription_invalidate(subscription);
         }
     }

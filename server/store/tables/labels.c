@@ -139,6 +139,17 @@ bool lf_labels_have(const lf_store *store, uint32_t set, const char *text) {
     return false;
 }
 
+uint32_t lf_labels_operation(const lf_store *store, uint32_t set) {
+    const lf_pairs *pairs = &lf_labels_set(&store->labels, set)->pairs;
+    for (uint32_t i = 0; i < pairs->count; i++) {
+        const lf_pair_row *pair = lf_labels_pair(&store->labels, pairs->of[i]);
+        if (!strcmp(lf_stacks_text(&store->stacks, pair->key), operation_key)) {
+            return pair->value;
+        }
+    }
+    return 0;
+}
+
 void lf_labels_renumber(lf_label_table *labels, lf_stacks *stacks) {
     *lf_table_mark(&labels->sets, LF_NO_LABELS) = 1;
     *lf_table_mark(&labels->sets, LF_FOLDED_LABELS) = 1;

@@ -91,6 +91,9 @@ void lf_pairs_add(lf_pairs *pairs, const lf_label_table *labels, uint32_t pair);
 /* Whether the set has a label that reads so, as "key:value". */
 bool lf_labels_have(const lf_store *store, uint32_t set, const char *text);
 
+/* The string that is the set's operation; the empty one if it has none. */
+uint32_t lf_labels_operation(const lf_store *store, uint32_t set);
+
 /* For a collection. Given marks on the sets in use, the first marks the strings that they need and
  * renumbers. The second comes when the strings have been renumbered, and before they are swept. */
 void lf_labels_renumber(lf_label_table *labels, lf_stacks *stacks);

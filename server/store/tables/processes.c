@@ -35,6 +35,8 @@ static void lengthen(lf_store *store, lf_thread_entry *thread, lf_time end) {
     /* A late process may bring time from before a reset, which only a recording still wants. */
     thread->span.start = lf_time_max(thread->span.start, lf_time_min(store->reset_at, end));
     lf_subscriptions_span(store, &added);
+    lf_traces_add_span(store, &thread->trace,
+                       (lf_span){added.key, lf_time_max(added.start, store->reset_at), end});
     if (added.key.state == LF_STATE_GIL_WAIT) {
         lf_timeline_add_stretch(store, thread->id.pid, LF_TRACK_GIL_WAIT, added.start, end);
     }
@@ -96,6 +98,7 @@ void lf_store_end_process(lf_store *store, uint32_t pid) {
     }
     lf_processes_advance(store, pid, 0);
     lf_store_count_spills(store, spills);
+    lf_heaps_end_process(store, pid, last);
     lf_stalls_end_all(&store->stalls, &pid);
     lf_findings_end_process(&store->findings, pid);
     lf_store_apply_rules(store, &pid);
