@@ -31,6 +31,7 @@ const char *const lf_deadlock_wait_names[LF_DEADLOCK_WAITS + 1] = {
 const char *const lf_task_kind_names[LF_TASK_KINDS + 1] = {
     [LF_TASK_ASYNCIO] = "asyncio",
     [LF_TASK_GREENLET] = "greenlet",
+    [LF_TASK_TRIO] = "trio",
 };
 
 const char *const lf_task_state_names[LF_TASK_STATES + 1] = {

@@ -60,12 +60,22 @@ typedef struct {
     uint32_t stack_count;
 } lf_stack_tree;
 
+/* The thread, of the same process, that holds the lock or the GIL that another waits for. */
+typedef struct {
+    const char *name;
+    const char *lock;
+    uint32_t id;     /* LF_NO_THREAD for none, and the rest then means nothing */
+    uint32_t stack;  /* or LF_NONE */
+    uint32_t origin; /* a stack whose last frame is the line that took the lock, or LF_NONE */
+} lf_holder_row;
+
 typedef struct {
     uint32_t pid; /* 0 for the [other] that has time of which even the process is no longer known */
     uint32_t id;
     const char *name;
 
     /* Only in the thread list. */
+    lf_holder_row blocked_by;
     lf_time since;  /* Unix microseconds */
     uint32_t stack; /* or LF_NONE */
     uint8_t state;  /* lf_state */

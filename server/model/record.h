@@ -81,6 +81,7 @@ typedef enum {
     LF_RECORD_CALLS,
     LF_RECORD_CALL,
     LF_RECORD_CONTENTION,
+    LF_RECORD_HOLDER,
     LF_RECORD_ALLOC, /* these four: see model/heap_record.h */
     LF_RECORD_BLOCK,
     LF_RECORD_FREE,
@@ -231,6 +232,15 @@ typedef struct {
     lf_time waited;
 } lf_record_contention;
 
+/* Who holds a lock, or the GIL, that threads wait for. It comes in every batch for as long as that
+ * lasts, after the POSITIONs. The tail is `waiters` thread ids of 32 bits, then the lock's name. */
+typedef struct {
+    uint32_t thread;
+    uint32_t stack;  /* where the holder is, or LF_NO_STACK */
+    uint32_t origin; /* its last frame is the line that took the lock; or LF_NO_STACK */
+    uint32_t waiters;
+} lf_record_holder;
+
 /* WAKE closes the thread's span. EXIT does too, and ends the thread.
  * Neither these nor a PARK is dated before the previous END, so a span never shrinks. */
 typedef struct {
@@ -251,7 +261,7 @@ typedef struct {
     uint32_t source; /* 0; or LF_SOURCE_AWAITS, whose weight is `flat` */
 } lf_record_task_time;
 
-typedef enum { LF_TASK_ASYNCIO, LF_TASK_GREENLET, LF_TASK_KINDS } lf_task_kind;
+typedef enum { LF_TASK_ASYNCIO, LF_TASK_GREENLET, LF_TASK_TRIO, LF_TASK_KINDS } lf_task_kind;
 typedef enum { LF_TASK_RUNNING, LF_TASK_READY, LF_TASK_SUSPENDED, LF_TASK_STATES } lf_task_state;
 
 /* Begins a count of tasks: the GROUP and TASK records up to the next CENSUS, or the END, are all of
@@ -309,6 +319,7 @@ typedef struct {
     uint8_t kind; /* lf_stall_kind */
     uint8_t
         shut_out; /* of LF_STALL_GIL: the threads seen waiting for it, up to 255; 0 if unknown */
+    lf_time cpu_wait; /* the part from start to until in which it only waited for a CPU */
 } lf_record_stall;
 
 /* What a thread in a deadlock waits for, and how that is known to be another's. */
@@ -321,11 +332,15 @@ typedef enum {
     LF_DEADLOCK_WAITS,
 } lf_deadlock_wait;
 
+enum { LF_LOCK_NAME_SIZE = 64 };
+
 /* It waits for the next member, and the last for the first. */
 typedef struct {
     uint32_t thread;
     uint32_t stack;     /* or LF_NO_STACK */
     uint32_t waits_for; /* lf_deadlock_wait */
+    uint32_t origin; /* its last frame is the line where the next took the lock; or LF_NO_STACK */
+    char lock[LF_LOCK_NAME_SIZE]; /* its name, padded with zeros; if empty, there is no origin */
 } lf_record_member;
 
 enum { LF_MAX_MEMBERS = 16 };

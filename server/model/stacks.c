@@ -86,7 +86,10 @@ uint32_t lf_stacks_read_function(lf_stacks *stacks, lf_bytes content) {
     }
     lf_bytes name = {content.data, record.name_size};
     lf_bytes file = {content.data + name.size, content.size - name.size};
-    if (lf_context_of(record.first_line) != LF_NO_CONTEXT) {
+    static const char pool[] = "[threads: "; /* stands for a library's own threads */
+    bool is_pool = !record.first_line && name.size > strlen(pool) &&
+                   !memcmp(name.data, pool, strlen(pool));
+    if (is_pool || lf_context_of(record.first_line) != LF_NO_CONTEXT) {
         return lf_stacks_function(stacks, name, file, record.first_line);
     }
     /* Otherwise it could pass for a marker. */

@@ -244,6 +244,9 @@ void lf_profiler_take_over(lf_profiler *profiler, lf_orders orders) {
     profiler->sampling = profiler->started = orders.sampling;
     profiler->started_until = orders.until;
     profiler->is_stop_noted = !orders.sampling;
+    if (orders.sampling) {
+        lf_store_note_start(profiler->store, 0);
+    }
     profiler->afresh = true;
     list_self(profiler);
 }

@@ -116,7 +116,7 @@ static void drop_encoder(lf_recorder *self) {
     self->encoder = NULL;
 }
 
-static const lf_query_scope recent = {.query = {.mode = LF_MODE_ALL, .last = WINDOW}};
+static const lf_query_scope recent = {.query = {.mode = LF_MODE_ALL, .last = WINDOW, .has_whole_heap = true}};
 
 /* In half of what is free for answers: a hung disk must leave room for those that tell of it. */
 static bool make_encoder(lf_recorder *self) {

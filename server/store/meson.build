@@ -41,6 +41,7 @@ server_sources += files(
   'tables/findings.c',
   'tables/heaps.c',
   'tables/history.c',
+  'tables/holders.c',
   'tables/labels.c',
   'tables/pauses.c',
   'tables/processes.c',

@@ -8,6 +8,7 @@
 #include "store/tables/findings.h"
 #include "store/tables/heaps.h"
 #include "store/tables/history.h"
+#include "store/tables/holders.h"
 #include "store/tables/labels.h"
 #include "store/tables/pauses.h"
 #include "store/tables/processes.h"
@@ -30,6 +31,8 @@ typedef struct {
     lf_span span;   /* while parked; it ends at its process's last END */
     lf_trace_context trace; /* of that span */
     lf_key position;
+    lf_holder holder;      /* of what it waits for */
+    uint64_t holder_batch; /* the last that told of that */
     lf_time since;
     lf_time first; /* no weight is dated earlier */
     lf_time last;  /* after its exit, or its process's end: none is dated later */

@@ -82,10 +82,6 @@ void lf_store_note_stop(lf_store *store);
 /* Sampling is on again from `time`. A new store takes it to be on. */
 void lf_store_note_start(lf_store *store, lf_time time);
 
-/* The last MEMORY record of that process, also for a while after its end; or NULL. It is valid until
- * the store changes. */
-const lf_record_memory *lf_store_memory(const lf_store *store, uint32_t pid);
-
 /* The latest bound of a window before which every process that is still sending has sent all. On
  * the timeline. */
 lf_time lf_store_settled(const lf_store *store);

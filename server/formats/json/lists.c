@@ -20,14 +20,38 @@ static bool continue_stack(lf_cursor *cursor, lf_buffer *out) {
     return true;
 }
 
+static void write_taken_at(const lf_cursor *cursor, uint32_t origin, lf_buffer *out) {
+    const lf_stack_tree *tree = &cursor->saved->threads->tree;
+    lf_buffer_text(out, origin == LF_NONE ? ",\"taken_at\":null" : ",\"taken_at\":");
+    if (origin != LF_NONE) {
+        lf_object object = lf_object_begin(out);
+        lf_json_frame(&object, &tree->frames[tree->stacks[origin].frame],
+                      &cursor->saved->status.origins, false);
+    }
+}
+
+/* A row has up to three parts: its fields, the rest of `blocked_by`, and its stack. */
 bool lf_json_thread_rows(lf_cursor *cursor, lf_buffer *out) {
-    if (cursor->depth || cursor->item == cursor->saved->threads->thread_count) {
+    const lf_thread_list *list = cursor->saved->threads;
+    if (cursor->depth || cursor->item == list->thread_count) {
         return continue_stack(cursor, out);
     }
-    const lf_thread_row *thread = &cursor->saved->threads->threads[cursor->item];
-    lf_object object = lf_object_row(out, cursor->item++);
-    lf_object_activity(&object, thread);
-    open_stack(cursor, &cursor->saved->threads->tree, thread->stack, out);
+    const lf_thread_row *thread = &list->threads[cursor->item];
+    if (!cursor->is_inside) {
+        lf_object object = lf_object_row(out, cursor->item);
+        lf_object holder;
+        lf_object_activity(&object, thread);
+        cursor->part = lf_object_holder(&object, thread, &holder);
+        cursor->is_inside = true;
+    } else if (cursor->part) {
+        write_taken_at(cursor, thread->blocked_by.origin, out);
+        open_stack(cursor, &list->tree, thread->blocked_by.stack, out);
+        cursor->part = 0;
+    } else {
+        open_stack(cursor, &list->tree, thread->stack, out);
+        cursor->is_inside = false;
+        cursor->item++;
+    }
     return true;
 }
 

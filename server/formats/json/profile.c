@@ -44,6 +44,14 @@ static bool write_head(lf_cursor *cursor, lf_buffer *out) {
     return true;
 }
 
+static bool write_identity(lf_cursor *cursor, lf_buffer *out) {
+    if (cursor->item++) {
+        return false;
+    }
+    lf_object_identity(&(lf_object){out, true}, &cursor->saved->status.identity);
+    return true;
+}
+
 static void write_filter_value(lf_buffer *out, lf_filter_kind kind, const char *value) {
     (lf_filter_is_number(kind) ? lf_buffer_text : lf_json_text)(out, value);
 }
@@ -181,6 +189,7 @@ void lf_plan_json(lf_plan *plan) {
     const lf_profile *profile = plan->saved->profile;
     bool is_whole = profile->mode == LF_MODE_ALL;
     lf_plan_add(plan, "", write_head);
+    lf_plan_add(plan, "", write_identity);
     lf_plan_add(plan, ",\"filters\":", write_filters);
     if (!profile->sample_count && *lf_filters_text(&profile->filters).text) {
         lf_plan_add(plan, ",\"available\":{", write_available);

@@ -67,7 +67,12 @@ static void end_with_stack(lf_object *row, uint32_t stack) {
 static void write_thread(lf_buffer *out, const void *item) {
     const lf_thread_row *thread = item;
     lf_object object = lf_object_begin(out);
+    lf_object holder;
     lf_object_activity(&object, thread);
+    if (lf_object_holder(&object, thread, &holder)) {
+        lf_object_integer(&holder, "taken_at", lf_json_index(thread->blocked_by.origin));
+        end_with_stack(&holder, thread->blocked_by.stack);
+    }
     end_with_stack(&object, thread->stack);
 }
 

@@ -124,6 +124,18 @@ void lf_object_activity(lf_object *object, const lf_thread_row *thread) {
     lf_object_millionths(object, "since", thread->since);
 }
 
+bool lf_object_holder(lf_object *object, const lf_thread_row *waiter, lf_object *holder) {
+    const lf_holder_row *row = &waiter->blocked_by;
+    if (row->id == LF_NO_THREAD) {
+        lf_object_text(object, "blocked_by", NULL);
+        return false;
+    }
+    *holder = lf_object_child(object, "blocked_by");
+    lf_object_thread(holder, &(lf_thread_row){waiter->pid, row->id, .name = row->name});
+    lf_object_text(holder, "lock", row->lock);
+    return true;
+}
+
 void lf_object_group(lf_object *object, const lf_group_row *group) {
     lf_object_integer(object, "id", (int64_t)group->id);
     lf_object_integer(object, "pid", group->pid);

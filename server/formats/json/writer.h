@@ -89,6 +89,10 @@ void lf_object_group(lf_object *object, const lf_group_row *group);       /* lik
 void lf_object_finding(lf_object *object, const lf_finding_row *finding); /* nor `cycle` */
 void lf_object_member(lf_object *object, const lf_member_row *member);    /* without `stack` */
 void lf_object_task(lf_object *object, const lf_task_row *task);          /* nor `awaited_by` */
+
+/* Begins the field `blocked_by`, without `taken_at` and `stack`. False if it is null. */
+bool lf_object_holder(lf_object *object, const lf_thread_row *waiter, lf_object *holder);
+
 void lf_object_task_totals(lf_object *object, lf_task_totals totals);
 
 /* Adds the frame's fields, with `first_line` if it `defines` the frame, and ends the object. */

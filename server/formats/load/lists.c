@@ -177,6 +177,19 @@ static void read_findings(lf_loader *loader, lf_items items, lf_finding_list *li
     lf_tree_finish(loader, &list->tree);
 }
 
+static lf_holder_row read_holder(lf_loader *loader, const cJSON *item) {
+    lf_holder_row holder = {.origin = LF_NONE};
+    holder.id = lf_field_number(loader, item, "id");
+    holder.name = lf_field_text(loader, item, "name");
+    holder.lock = lf_field_text(loader, item, "lock");
+    holder.stack = lf_field_stack(loader, item);
+    if (lf_field(item, "taken_at")) {
+        lf_frame frame = lf_load_frame(loader, lf_field(item, "taken_at"));
+        holder.origin = lf_tree_stack(loader, LF_NONE, lf_tree_frame(loader, frame));
+    }
+    return holder;
+}
+
 static void read_threads(lf_loader *loader, lf_items items, lf_thread_list *list) {
     lf_thread_row *rows = lf_load_alloc(loader, items.count, sizeof *rows);
     LF_EACH_ROW(loader, item, items, "current.threads") {
@@ -189,6 +202,8 @@ static void read_threads(lf_loader *loader, lf_items items, lf_thread_list *list
         row->holds_gil = lf_field_flag(loader, item, "holds_gil");
         row->since = lf_field_time(loader, item, "since");
         row->stack = lf_field_stack(loader, item);
+        const cJSON *holder = lf_field(item, "blocked_by");
+        row->blocked_by = holder ? read_holder(loader, holder) : (lf_holder_row){0};
         list->thread_count += lf_load_wants(loader, row->pid);
     }
     list->threads = rows;

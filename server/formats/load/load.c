@@ -156,6 +156,30 @@ static uint64_t optional_count(lf_loader *loader, const cJSON *object, const cha
     return lf_field(object, name) ? lf_field_count(loader, object, name) : 0;
 }
 
+/* It takes no more tags than the options can give, since an encoder has room for no more. */
+static void read_identity(lf_loader *loader, const cJSON *root, lf_identity *identity) {
+    identity->service = lf_field_text(loader, root, "service");
+    identity->host = lf_field(root, "host") ? lf_field_text(loader, root, "host") : NULL;
+    if (lf_field(root, "liveflame_version")) {
+        identity->version = lf_field_text(loader, root, "liveflame_version");
+    }
+    identity->started = lf_field(root, "started") ? lf_field_time(loader, root, "started") : 0;
+    const cJSON *object = lf_field(root, "tags");
+    lf_label *tags = lf_load_alloc(loader, LF_MAX_TAGS, sizeof *tags);
+    size_t size = strlen(identity->service) + (identity->host ? strlen(identity->host) : 0) +
+                  (identity->version ? strlen(identity->version) : 0);
+    for (const cJSON *tag = cJSON_IsObject(object) ? object->child : NULL; tag && !loader->status;
+         tag = tag->next) {
+        size += cJSON_IsString(tag) ? strlen(tag->string) + strlen(tag->valuestring) : SIZE_MAX / 2;
+        if (lf_load_check(loader, size < LF_TAGS_SIZE + 1024 && identity->tag_count < LF_MAX_TAGS,
+                          "tags", "at most 32 texts, of 4 KiB in all")) {
+            tags[identity->tag_count++] = (lf_label){lf_load_intern(loader, tag->string),
+                                                     lf_load_intern(loader, tag->valuestring)};
+        }
+    }
+    identity->tags = tags;
+}
+
 static void read_status(lf_loader *loader, const cJSON *root, lf_server_status *status) {
     status->pid = lf_field_number(loader, root, "pid");
     status->python = lf_field_text(loader, root, "python");
@@ -166,6 +190,9 @@ static void read_status(lf_loader *loader, const cJSON *root, lf_server_status *
         status->counters.cpu_per_sample = (double)lf_field_time(loader, root, "cpu_per_sample");
     }
     status->counters.bytes_per_sample = (double)optional_count(loader, root, "bytes_per_sample");
+    if (lf_field(root, "service")) {
+        read_identity(loader, root, &status->identity);
+    }
     if (lf_field(root, "capture")) {
         status->sampler.capture = lf_field_text(loader, root, "capture");
     }

@@ -19,6 +19,8 @@ static bool read_record(lf_reader *self, lf_previous_stack *previous, lf_record_
     case LF_RECORD_STACK:
     case LF_RECORD_LABELS:
         return lf_reader_define(self, previous, kind, content);
+    case LF_RECORD_HOLDER:
+        return lf_holders_read(self, content);
     case LF_RECORD_DEADLOCK:
         return lf_deadlocks_read(self, content);
     case LF_RECORD_EVIDENCE:

@@ -145,6 +145,7 @@ static bool read_stall(lf_reader *self, lf_bytes content) {
     }
     record.start = lf_time_min(record.start, self->end);
     record.until = lf_time_min(record.until, self->end);
+    record.cpu_wait = lf_time_clamp(record.cpu_wait, 0, record.until - record.start);
     bool ok = lf_reader_stack_or_none(self, record.stack, &record.stack);
     lf_stalls_note(self->store, self->pid, &record);
     return ok;
@@ -282,5 +283,6 @@ bool lf_activity_read(lf_reader *reader, lf_record_kind kind, lf_bytes content) 
 
 void lf_activity_finish(lf_reader *reader) {
     hold_gauges(reader, reader->end);
+    lf_holders_finish(reader->store, reader->pid);
     lf_processes_advance(reader->store, reader->pid, reader->end);
 }

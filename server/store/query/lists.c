@@ -98,6 +98,18 @@ static bool add_dumped(lf_result *out, const lf_reader *reader, lf_bytes content
     return row != NULL;
 }
 
+/* Without room, it is not known to be blocked. */
+static void copy_holder(lf_result *out, lf_thread_row *row) {
+    uint32_t thread = lf_store_find_thread(out->store, (lf_thread_id){row->pid, row->id});
+    lf_holder_row holder = lf_holder_shown(out->store, thread);
+    if (holder.id != LF_NO_THREAD && lf_result_text(out, &holder.name) &&
+        lf_result_text(out, &holder.lock)) {
+        copy_stack(out, &holder.stack);
+        holder.origin = copy_stack(out, &holder.origin) ? holder.origin : LF_NONE;
+        row->blocked_by = holder;
+    }
+}
+
 static bool copy_threads(lf_result *out, const ingested_batches *batches, uint32_t pid) {
     lf_store *store = out->store;
     lf_time skew = lf_clock_skew();
@@ -119,6 +131,9 @@ static bool copy_threads(lf_result *out, const ingested_batches *batches, uint32
     }
     for (uint32_t i = 0; ok && i < out->threads.count; i++) {
         copy_stack(out, &((lf_thread_row *)lf_array_at(&out->threads, i))->stack);
+    }
+    for (uint32_t i = 0; ok && i < out->threads.count; i++) {
+        copy_holder(out, lf_array_at(&out->threads, i));
     }
     return ok;
 }

@@ -158,6 +158,11 @@ static bool add_threads(update_builder *self, uint64_t seen, lf_time skew) {
             lf_pid_passes(self->view->subscription.filter.pid, thread->id.pid)) {
             lf_thread_row row = lf_store_thread_row(store, lf_store_live(store, i), skew);
             whole &= define_or_overflow(self, &row.stack);
+            row.blocked_by = lf_holder_shown(store, lf_store_live(store, i));
+            if (row.blocked_by.id != LF_NO_THREAD) {
+                whole &= define_or_overflow(self, &row.blocked_by.stack);
+                whole &= define_or_overflow(self, &row.blocked_by.origin);
+            }
             add(self, &self->update->threads, &row);
         }
     }

@@ -86,6 +86,8 @@ bool lf_result_finish(lf_result *self, bool ok) {
     resolve(self, &self->frames, offsetof(lf_frame, function));
     resolve(self, &self->frames, offsetof(lf_frame, file));
     resolve(self, &self->threads, offsetof(lf_thread_row, name));
+    resolve(self, &self->threads, offsetof(lf_thread_row, blocked_by.name));
+    resolve(self, &self->threads, offsetof(lf_thread_row, blocked_by.lock));
     resolve(self, &self->tasks, offsetof(lf_task_row, name));
     resolve(self, &self->findings, offsetof(lf_finding_row, summary));
     resolve(self, &self->findings, offsetof(lf_finding_row, operation));

@@ -156,6 +156,7 @@ static void strip_everything(lf_store *store) {
     for (uint32_t i = 0; i < store->live.count; i++) {
         lf_thread_entry *thread = lf_store_thread(store, lf_store_live(store, i));
         thread->span.key.stack = LF_OVERFLOW;
+        thread->holder.stack = thread->holder.origin = LF_NONE;
         thread->position.stack = thread->position.stack == LF_NONE ? LF_NONE : LF_OVERFLOW;
     }
     lf_heaps_each_stack(store, strip_stack);

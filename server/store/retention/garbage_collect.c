@@ -53,6 +53,7 @@ static void each_reference(lf_store *store, lf_table_action *act) {
     }
     lf_heaps_each_key(store, act_on_key, &(key_action){store, act});
     lf_traces_each_key(store, act_on_key, &(key_action){store, act});
+    lf_holders_each_reference(store, act);
     lf_groups_each_stack(store, act);
     lf_stalls_each_reference(store, act);
     lf_findings_each_stack(store, act);

@@ -33,11 +33,6 @@ lf_heap *lf_heaps_intern(lf_store *store, uint32_t pid) {
     return lf_heaps_find(store, pid);
 }
 
-const lf_record_memory *lf_store_memory(const lf_store *store, uint32_t pid) {
-    const lf_heap *heap = lf_heaps_find(store, pid);
-    return heap && heap->memory.time ? &heap->memory : NULL;
-}
-
 /* The index of the first block in that slot or a later one, or the number of blocks. */
 static uint32_t search(const lf_heap *heap, uint32_t slot) {
     uint32_t low = 0;

@@ -24,6 +24,8 @@ foreach name : [
     executable(
       'test_' + name,
       'test_' + name + '.c',
+      # A test writes a record's fields up to the last that it is about.
+      c_args: '-Wno-missing-field-initializers',
       link_with: store_rig,
       dependencies: [server_dep, cmocka_dep],
     ),
