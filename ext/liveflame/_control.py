@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from liveflame import _greenlets
+from liveflame import _greenlets, _integrations
 from liveflame._extension import extension
 
 TYPE_CHECKING = False  # `typing` would be one more module in the host
@@ -17,6 +17,7 @@ def start(hz: int | None = None, native: bool | None = None, heap: bool | None =
     allocations. Each applies at once, and None keeps it as it is.
     """
     _request("POST", "start", {"hz": hz, "native": native, "heap": heap})
+    _integrations.install()
 
 
 def stop() -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import _thread
 import os
 
-from liveflame import _family, _greenlets
+from liveflame import _family, _greenlets, _integrations
 from liveflame._boot import workers
 from liveflame._control import start, status, stop
 from liveflame._endpoint import banner, endpoint_for, explain, url_for
@@ -222,6 +222,7 @@ def _open(settings: Settings) -> Server:
                 extension.leave()
             extension.configure(settings.for_c())
             _greenlets.follow()
+            _integrations.configure(settings.get("integrations"))
             if not process.servers:
                 _found_family(settings)
             _set_failover([*process.servers.values(), failover])

@@ -39,6 +39,7 @@ py.install_sources(
 
 py.install_sources('liveflame.pth')
 subdir('_demo')
+subdir('_integrations')
 subdir('_operations')
 subdir('_terminal')
 

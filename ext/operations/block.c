@@ -33,21 +33,6 @@ static lf_scope *as_scope(const label_block *self, PyObject *value) {
                                                                           : NULL;
 }
 
-/* Under the lock. A new reference to the first in the chain that is not void, or NULL. */
-static lf_scope *first_valid(lf_scope *scope) {
-    while (scope && scope->phase == LF_SCOPE_VOID) {
-        scope = scope->previous;
-    }
-    Py_XINCREF(scope);
-    return scope;
-}
-
-static bool make_current(const label_block *self, lf_scope *scope) {
-    PyObject *token = PyContextVar_Set(self->state->current, scope ? (PyObject *)scope : Py_None);
-    Py_XDECREF(token);
-    return token;
-}
-
 static PyObject *enter(PyObject *object, PyObject *unused) {
     (void)unused;
     label_block *self = (label_block *)object;
@@ -56,14 +41,14 @@ static PyObject *enter(PyObject *object, PyObject *unused) {
     if (PyContextVar_Get(self->state->current, NULL, &outer)) {
         return NULL;
     }
-    lf_scope *scope = lf_scope_new(self->module, self->labels, as_scope(self, outer));
+    lf_scope *scope = lf_scope_new(self->module, self->labels, LF_BY_USER, as_scope(self, outer));
     lf_scope *spare = scope;
-    bool is_inside = scope && make_current(self, scope);
+    bool is_inside = scope && lf_scope_make_current(self->module, scope);
     if (is_inside) {
         lf_post_lock();
         scope->block = self->serial;
         scope->is_in_finaliser = is_in_finaliser;
-        scope->previous = first_valid(as_scope(self, outer));
+        scope->previous = lf_scope_first_valid(as_scope(self, outer));
         if (!self->inside++) {
             spare = self->only;
             self->only = scope;
@@ -83,7 +68,7 @@ static PyObject *enter(PyObject *object, PyObject *unused) {
  * reference that it had is returned. */
 static lf_scope *make_void(lf_scope *left, lf_scope *top) {
     lf_scope *below = left->previous;
-    left->previous = first_valid(below);
+    left->previous = lf_scope_first_valid(below);
     left->phase = LF_SCOPE_VOID;
     top->next = NULL;
     for (lf_scope *scope = top; scope != left; scope = scope->previous) {
@@ -108,7 +93,7 @@ static PyObject *leave(PyObject *object, PyObject *const *arguments, Py_ssize_t 
     lf_scope *restored = NULL;
     lf_scope *only = NULL;
     lf_post_lock();
-    lf_scope *top = first_valid(as_scope(self, current));
+    lf_scope *top = lf_scope_first_valid(as_scope(self, current));
     lf_scope *left = top;
     while (left && (left->block != self->serial || left->phase != LF_SCOPE_OPEN)) {
         left = left->previous;
@@ -118,7 +103,7 @@ static PyObject *leave(PyObject *object, PyObject *const *arguments, Py_ssize_t 
         left->phase = LF_SCOPE_CLOSED;
         previous = left->previous;
         left->previous = NULL;
-        restored = first_valid(previous);
+        restored = lf_scope_first_valid(previous);
     } else if (left) {
         previous = make_void(left, top);
     } else if (self->inside == 1 && self->only) {
@@ -134,7 +119,7 @@ static PyObject *leave(PyObject *object, PyObject *const *arguments, Py_ssize_t 
         self->only = NULL;
     }
     lf_post_unlock();
-    bool is_left = !is_in_turn || make_current(self, restored);
+    bool is_left = !is_in_turn || lf_scope_make_current(self->module, restored);
     lf_scope *owned[] = {previous, restored, only, top};
     for (size_t i = 0; i < sizeof owned / sizeof(lf_scope *); i++) {
         Py_XDECREF(owned[i]);
@@ -148,7 +133,7 @@ static PyObject *leave(PyObject *object, PyObject *const *arguments, Py_ssize_t 
 
 static PyObject *begin(PyObject *object, PyObject *outer) {
     label_block *self = (label_block *)object;
-    return (PyObject *)lf_scope_new(self->module, self->labels, as_scope(self, outer));
+    return (PyObject *)lf_scope_new(self->module, self->labels, LF_BY_USER, as_scope(self, outer));
 }
 
 static PyObject *copy(PyObject *object, PyObject *unused) {

@@ -27,6 +27,9 @@ enum {
     LF_NO_SLOT = 0xffff,
     LF_RENAMINGS = 16384,
     LF_ENDINGS = 8192,
+    LF_MAX_QUERIES = 1000, /* different texts */
+    LF_QUERY_TOTALS = 2048,
+    LF_REPEATS = 64,
 };
 
 /* A key is known by its pair with the value `[other]`. These two are there from the start. */
@@ -37,6 +40,9 @@ enum { LF_OTHER_KEY = 1, LF_OPERATION_KEY };
  * name. */
 enum { LF_PAIR_GENERATION = 4096 };
 
+/* The same for a query's number. LF_OTHER_QUERY has no entry. */
+enum { LF_QUERY_GENERATION = 1024, LF_OTHER_QUERY = LF_MAX_QUERIES };
+
 /* A key and a value. The rest is good if `number` is the same before and after it is read. */
 typedef struct {
     _Atomic uint16_t number; /* 0 in a free entry */
@@ -44,6 +50,7 @@ typedef struct {
     uint16_t counter;        /* of an operation's name */
     uint16_t size;           /* of its text: the value, or in a key's own pair the key */
     bool is_unrouted;
+    atomic_bool is_job; /* only an integration has begun its calls, for jobs or tests */
 } lf_pair;
 
 /* A call that runs. The rest is good if `serial` is the same before and after it is read. */
@@ -54,6 +61,9 @@ typedef struct {
     _Atomic uintptr_t tasks[2];
     _Atomic int tid;
     _Atomic uint16_t name;
+    uint8_t origin;       /* lf_call_origin; not for the sampler */
+    uint8_t trace_id[16]; /* set once, before `has_trace` */
+    atomic_bool has_trace;
 
     /* Written only by the sampler. They outlast the call. */
     _Atomic uint32_t watched; /* the serial, if the sampler wants its ending */
@@ -66,6 +76,7 @@ typedef struct {
     uint32_t serial;
     uint16_t name;
     bool is_watched;
+    uint8_t trace_id[16];
 } lf_call_ending;
 
 typedef struct {
@@ -79,11 +90,36 @@ typedef struct {
 } lf_counter;
 
 typedef struct {
+    _Atomic uint16_t number; /* as in a pair */
+    uint16_t size;
+    bool is_control;
+    char text[LF_MAX_QUERY_SIZE];
+} lf_query_text;
+
+/* The runs of one query in the calls of one name, which the sampler has not taken yet. */
+typedef struct {
+    _Atomic int64_t ns;
+    _Atomic uint32_t count;
+    _Atomic uint32_t key; /* the name, above the query */
+} lf_query_total;
+
+/* The runs of one query in one call that has repeated it. */
+typedef struct {
+    int64_t ns;
+    uint32_t count;
+    uint16_t name, query;
+} lf_repeat;
+
+typedef struct {
     /* Set by the sampler. */
     atomic_bool counts;
     atomic_bool follows_greenlets;
     _Atomic uint32_t round;
     void (*_Atomic on_begin)(void);
+    /* The calling thread repeats the query. False asks to be told again at its next run. */
+    bool (*_Atomic on_repeat)(uint16_t name, uint16_t query);
+
+    atomic_bool integrates; /* without it, the integrations' hooks do nothing */
 
     atomic_bool is_used;                                   /* some label has been made */
     _Atomic uint32_t pair_count, counter_count, text_size; /* how much has ever been used */
@@ -91,6 +127,9 @@ typedef struct {
     _Atomic uint32_t reach;   /* no slot from here on has ever been used */
     _Atomic uint64_t refused; /* calls that found no slot, and endings that found no room */
     _Atomic uint64_t ending_head, ending_tail;
+    _Atomic uint64_t repeat_head, repeat_tail;
+    _Atomic uint32_t query_count; /* of texts */
+    atomic_bool has_new_queries;
 
     _Atomic uint64_t taken[LF_SLOTS / 64]; /* a bit for each slot */
     lf_pair pairs[LF_MAX_PAIRS];
@@ -99,12 +138,22 @@ typedef struct {
     lf_call_ending endings[LF_ENDINGS];       /* a ring, of the slowest and the watched */
     lf_counter counters[LF_MAX_OPERATIONS + 1];
     char texts[LF_MAX_PAIRS][LF_MAX_LABEL_SIZE];
+    lf_repeat repeats[LF_REPEATS]; /* a ring */
+    lf_query_total query_totals[LF_QUERY_TOTALS];
+    lf_query_text queries[LF_MAX_QUERIES];
 } lf_board;
 
 static inline int64_t lf_board_now_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+/* Cheaper, and good to a few milliseconds. */
+static inline int64_t lf_board_now_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
 /* A number that was read from the program's memory may be junk or stale: it then gives `[other]`.
@@ -126,6 +175,38 @@ static inline lf_bytes lf_board_value(const lf_board *board, uint16_t number) {
 
 static inline lf_bytes lf_board_key(const lf_board *board, uint16_t number) {
     return lf_board_text(board, lf_board_pair(board, lf_board_pair(board, number)->key));
+}
+
+/* NULL for a number that is junk or stale. */
+static inline const lf_query_text *lf_board_query_text(const lf_board *board, uint16_t number) {
+    uint32_t index = number % LF_QUERY_GENERATION;
+    bool is_valid = number && index < board->query_count && board->queries[index].number == number;
+    return is_valid ? &board->queries[index] : NULL;
+}
+
+static inline lf_bytes lf_board_query(const lf_board *board, uint16_t number) {
+    const lf_query_text *entry = lf_board_query_text(board, number);
+    return entry ? (lf_bytes){entry->text, entry->size} : lf_bytes_of(LF_OTHER);
+}
+
+/* NULL if the call is over, or has none. */
+static inline lf_slot *lf_slot_of(lf_board *board, lf_call_ref call) {
+    bool runs =
+        call.serial && call.slot < LF_SLOTS && board->slots[call.slot].serial == call.serial;
+    return runs ? &board->slots[call.slot] : NULL;
+}
+
+/* Leaves `trace_id` as it is if the call has none, or is over. */
+static inline void lf_copy_trace_id(lf_board *board, lf_call_ref call, uint8_t trace_id[16]) {
+    const lf_slot *slot = lf_slot_of(board, call);
+    if (slot && slot->has_trace) {
+        uint8_t copy[sizeof slot->trace_id];
+        memcpy(copy, slot->trace_id, sizeof copy);
+        atomic_thread_fence(memory_order_acquire);
+        if (slot->serial == call.serial) {
+            memcpy(trace_id, copy, sizeof copy);
+        }
+    }
 }
 
 #endif

@@ -11,13 +11,6 @@ static inline uint64_t lf_call_id(uint32_t pid, uint32_t serial) {
     return serial ? (uint64_t)(pid & 0x3fffff) << 31 | (serial & INT32_MAX) : 0;
 }
 
-/* NULL if the call is over, or has none. */
-static inline lf_slot *lf_slot_of(lf_board *board, lf_call_ref call) {
-    bool runs =
-        call.serial && call.slot < LF_SLOTS && board->slots[call.slot].serial == call.serial;
-    return runs ? &board->slots[call.slot] : NULL;
-}
-
 static inline uint16_t lf_latest_name(lf_board *board, lf_call_ref call) {
     const lf_slot *slot = lf_slot_of(board, call);
     uint16_t name = slot ? slot->name : 0;

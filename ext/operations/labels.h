@@ -11,11 +11,19 @@ typedef struct {
     uint16_t name;   /* a pair; the call may have been renamed since */
 } lf_call_ref;
 
-/* Both lists end at their first zero, and have only zeros after it. */
+/* Both lists end at their first zero, and have only zeros after it. It has no padding, so it can be
+ * compared and hashed as bytes. */
 typedef struct {
     uint16_t pairs[LF_MAX_LABELS];
     lf_call_ref calls[LF_MAX_NESTING]; /* outermost first */
+    uint16_t query;                    /* the one that is running, or 0 */
+    uint16_t reserved;
+    lf_trace_context trace; /* OpenTelemetry's current span */
 } lf_labels;
+
+static inline bool lf_labels_are_empty(const lf_labels *labels) {
+    return !labels->pairs[0] && !lf_is_trace_id(labels->trace.trace_id);
+}
 
 static inline size_t lf_labels_depth(const lf_labels *labels) {
     size_t depth = 0;

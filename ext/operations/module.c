@@ -1,7 +1,7 @@
 /* liveflame._operations._calls: `label` and `operation`. It links to no library and starts nothing,
  * so a program can use it without the profiler. */
-#include "operations/objects.h"
-
+#include "operations/hooks.h"
+#include "operations/sql.h"
 #include "operations/variable.h"
 #include "os/imports.h"
 
@@ -111,7 +111,12 @@ static int execute(PyObject *module) {
                    publish(module, "current", state->current = lf_py_new_variable()) &&
                    publish(module, "Block", state->block_type = new_type(&lf_block_spec)) &&
                    publish(module, "Scope", state->scope_type = new_type(&lf_scope_spec)) &&
-                   !PyModule_AddStringConstant(module, "UNROUTED", LF_UNROUTED) &&
+                   !PyModule_AddFunctions(module, lf_request_functions) &&
+                   !PyModule_AddFunctions(module, lf_hook_functions) &&
+                   !PyModule_AddIntConstant(module, "OTHER_DIALECT", LF_SQL_OTHER) &&
+                   !PyModule_AddIntConstant(module, "SQLITE", LF_SQL_SQLITE) &&
+                   !PyModule_AddIntConstant(module, "POSTGRESQL", LF_SQL_POSTGRESQL) &&
+                   !PyModule_AddIntConstant(module, "MYSQL", LF_SQL_MYSQL) &&
                    (state->asyncio_name = PyUnicode_InternFromString("_asyncio")) &&
                    (state->greenlet_name = PyUnicode_InternFromString("greenlet"));
     Py_XDECREF(board);

@@ -34,7 +34,21 @@ typedef struct {
 typedef struct {
     uint16_t pairs[LF_MAX_LABELS];
     bool is_operation;
+    bool has_trace;
+    uint16_t query; /* or 0 */
+    lf_trace_context trace;
 } lf_addition;
+
+/* Of a scope that is a request. */
+typedef struct {
+    const char *method;     /* with a space after it */
+    PyObject *mounts;       /* owned, or NULL: the method and the templates of mounts, as bytes */
+    struct lf_scope *outer; /* owned, or NULL: what it lies within, which is no request */
+    uintptr_t source;       /* the address of its environ or ASGI scope; 0 once it is closed */
+    bool is_automatic;      /* an integration has begun it, not a middleware */
+    bool is_routed;
+    bool is_streamed; /* its labels outlast the application's return */
+} lf_request;
 
 typedef enum {
     LF_SCOPE_OPEN,
@@ -53,6 +67,9 @@ typedef struct lf_scope {
     bool is_in_finaliser;
     lf_addition addition;
     lf_posted_call call;
+    int64_t query_start_ns;
+    struct lf_scope *in_request; /* the innermost, or NULL; owned unless it is this scope */
+    lf_request request;
 } lf_scope;
 
 extern PyType_Spec lf_block_spec, lf_scope_spec;
@@ -61,7 +78,27 @@ extern PyType_Spec lf_block_spec, lf_scope_spec;
 PyObject *lf_block_new(PyObject *module, lf_block_labels labels);
 
 /* Begins the call, if it is an operation. `outer` may be NULL. The scope has no `previous`. */
-lf_scope *lf_scope_new(PyObject *module, lf_block_labels added, const lf_scope *outer);
+lf_scope *lf_scope_new(PyObject *module, lf_block_labels added, lf_call_origin origin,
+                       const lf_scope *outer);
+
+/* One with no labels yet. */
+lf_scope *lf_scope_alloc(PyObject *module, const lf_scope *outer);
+
+/* Makes it current until its `leave()`, and returns it. If it is NULL with no exception set, the
+ * result is None. It takes over the reference. */
+PyObject *lf_scope_enter(lf_scope *scope, lf_scope *previous);
+
+/* These two are false with an exception set. `*scope` is a new reference, or NULL for none. */
+bool lf_scope_current(PyObject *module, lf_scope **scope);
+bool lf_scope_make_current(PyObject *module, lf_scope *scope);
+
+/* Under the lock. A new reference to the first in the chain that is not void, or NULL. */
+lf_scope *lf_scope_first_valid(lf_scope *scope);
+
+/* Under the lock: for a new scope, and then for the same one. `task` is as in a slot. */
+void lf_scope_begin_call(lf_scope *scope, lf_bytes name, lf_call_origin origin, uintptr_t task,
+                         const lf_scope *outer);
+void lf_scope_rename(lf_scope *scope, lf_bytes name, uintptr_t task);
 
 /* Under the lock: sets its labels to those of `outer`, which may be NULL, and its own. */
 void lf_scope_label(lf_scope *scope, const lf_scope *outer);

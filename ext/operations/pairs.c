@@ -16,6 +16,7 @@ typedef struct {
     uint16_t parent;
     uint16_t next; /* in its hash chain, or among the free entries */
     uint16_t generation;
+    bool has_other_use; /* than for a job */
 
     /* Of what is filed under it. */
     uint16_t children;
@@ -86,6 +87,7 @@ static uint16_t add(uint16_t parent, lf_bytes text, uint16_t spare) {
     memcpy(board->texts[index], text.data, text.size);
     pair->size = (uint16_t)text.size;
     pair->key = parent == ROOT ? number : board->pairs[parent].number;
+    pair->is_job = false;
     pair->is_unrouted = parent == LF_OPERATION_KEY && is_unrouted(text);
     if (parent == LF_OPERATION_KEY || index == LF_OPERATION_KEY) {
         pair->counter = spare ? board->pairs[spare].counter : (uint16_t)board->counter_count;
@@ -192,14 +194,30 @@ static uint16_t intern(uint16_t parent, lf_bytes text, int64_t now_ms) {
     return index;
 }
 
-uint16_t lf_pairs_intern(lf_bytes key_text, lf_bytes value, int64_t now_ms) {
+void lf_pairs_prepare(void) {
     if (!lf_the_board.is_used) {
         add(ROOT, lf_bytes_of(LF_OTHER), 0);
         add(ROOT, lf_bytes_of("operation"), 0);
         lf_the_board.is_used = true;
     }
+}
+
+uint16_t lf_pairs_intern(lf_bytes key_text, lf_bytes value, int64_t now_ms) {
+    lf_pairs_prepare();
     uint16_t key = key_text.data ? intern(ROOT, key_text, now_ms) : LF_OPERATION_KEY;
     return lf_the_board.pairs[key == LF_OTHER_KEY ? key : intern(key, value, now_ms)].number;
+}
+
+uint16_t lf_pairs_intern_job(lf_bytes name, int64_t now_ms) {
+    entries[LF_OPERATION_KEY].flooded_until_ms = 0;
+    return lf_pairs_intern((lf_bytes){0}, name, now_ms);
+}
+
+void lf_pairs_note_use(uint16_t name, bool is_job) {
+    pair_entry *entry = &entries[index_of(name)];
+    entry->has_other_use = entry->has_other_use || !is_job;
+    atomic_store_explicit(&lf_the_board.pairs[index_of(name)].is_job, !entry->has_other_use,
+                          memory_order_relaxed);
 }
 
 void lf_pairs_hold(uint16_t pair) {

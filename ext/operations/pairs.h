@@ -13,9 +13,18 @@ enum { LF_PAIR_GRACE_MS = 1250 };
 
 extern lf_board lf_the_board;
 
+/* Marks the board as used, so that the sampler reads labels from now on. Interning does it too. */
+void lf_pairs_prepare(void);
+
 /* The pair of this key and value, which may be any bytes; no key at all is `operation`. What is too
  * long is cut, with an ellipsis, and what finds no room is `[other]`. Hold it before unlocking. */
 uint16_t lf_pairs_intern(lf_bytes key, lf_bytes value, int64_t now_ms);
+
+/* The same for the name of a job. Each test of a suite has a new one, and that is no flood. */
+uint16_t lf_pairs_intern_job(lf_bytes name, int64_t now_ms);
+
+/* A call of this name begins. Once any is no job, the name is no job's. */
+void lf_pairs_note_use(uint16_t name, bool is_job);
 
 /* A pair that is held keeps its entry. Both pass over 0. */
 void lf_pairs_hold(uint16_t pair);

@@ -1,6 +1,8 @@
 /* The beginning and the end of a call. */
 #include "operations/post.h"
 
+#include "operations/queries.h"
+
 #include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -30,6 +32,14 @@ static void after_fork_in_child(void) {
     first_open_word = 0;
     board->counts = board->follows_greenlets = false;
     board->on_begin = NULL;
+    board->on_repeat = NULL;
+    board->repeat_tail = board->repeat_head;
+    for (size_t i = 0; board->has_new_queries && i < LF_QUERY_TOTALS; i++) {
+        if (board->query_totals[i].count) {
+            board->query_totals[i].count = 0;
+            board->query_totals[i].ns = 0;
+        }
+    }
     board->running = 0;
     board->refused = 0;
     board->ending_tail = board->ending_head;
@@ -81,8 +91,9 @@ static uint16_t take_slot(lf_board *board) {
     return (uint16_t)slot;
 }
 
-lf_posted_call lf_post_begin(uint16_t name, uintptr_t task) {
+lf_posted_call lf_post_begin(uint16_t name, lf_call_origin origin, uintptr_t task) {
     lf_board *board = &lf_the_board;
+    lf_pairs_note_use(name, origin == LF_BY_JOB);
     last_serial = last_serial % INT32_MAX + 1;
     own_tid = own_tid ? own_tid : (int)syscall(SYS_gettid);
     lf_posted_call call = {{last_serial, take_slot(board), name}, lf_board_now_ns(), generation};
@@ -93,9 +104,31 @@ lf_posted_call lf_post_begin(uint16_t name, uintptr_t task) {
         PUBLISH(slot->tasks[1], 0);
         PUBLISH(slot->tid, own_tid);
         PUBLISH(slot->name, name);
+        slot->origin = (uint8_t)origin;
+        PUBLISH(slot->has_trace, false);
         PUBLISH(slot->serial, call.ref.serial);
     }
     return call;
+}
+
+bool lf_post_merge(lf_call_ref other, uint16_t name, lf_call_origin origin) {
+    lf_slot *slot = lf_slot_of(&lf_the_board, other);
+    if (!slot || slot->name != name || name == LF_OPERATION_KEY || slot->origin == LF_BY_BOTH ||
+        (slot->origin == LF_BY_USER) == (origin == LF_BY_USER)) {
+        return false;
+    }
+    slot->origin = LF_BY_BOTH;
+    lf_pairs_note_use(name, false);
+    return true;
+}
+
+void lf_post_trace(const lf_labels *labels) {
+    size_t depth = lf_is_trace_id(labels->trace.trace_id) ? lf_labels_depth(labels) : 0;
+    lf_slot *slot = depth ? lf_slot_of(&lf_the_board, labels->calls[depth - 1]) : NULL;
+    if (slot && !slot->has_trace) {
+        memcpy(slot->trace_id, labels->trace.trace_id, sizeof slot->trace_id);
+        PUBLISH(slot->has_trace, true);
+    }
 }
 
 void lf_post_rename(lf_posted_call *call, uint16_t name, uintptr_t task) {
@@ -155,7 +188,8 @@ void lf_post_end(lf_posted_call *call, bool counts) {
         return;
     }
     lf_call_ref ref = call->ref;
-    lf_call_ending ending = {call->start_ns, 0, ref.serial, ref.name, false};
+    lf_call_ending ending = {call->start_ns, 0, ref.serial, ref.name, .is_watched = false};
+    lf_copy_trace_id(board, ref, ending.trace_id);
     if (counts && board->counts) {
         ending.end_ns = lf_board_now_ns();
         if (count(board, &ending)) {
@@ -164,6 +198,9 @@ void lf_post_end(lf_posted_call *call, bool counts) {
     }
     if (ref.slot == LF_NO_SLOT) {
         return;
+    }
+    if (counts && board->counts) {
+        lf_queries_end_call(ref);
     }
     board->slots[ref.slot].serial = 0;
     if (board->slots[ref.slot].watched == ref.serial) {

@@ -17,8 +17,22 @@ typedef struct {
     uint32_t generation; /* of the process; 0 once the call is over */
 } lf_posted_call;
 
+typedef enum {
+    LF_BY_USER,
+    LF_BY_REQUEST,
+    LF_BY_JOB,
+    LF_BY_BOTH, /* the user and an integration */
+} lf_call_origin;
+
 /* `task` is as in a slot. */
-lf_posted_call lf_post_begin(uint16_t name, uintptr_t task);
+lf_posted_call lf_post_begin(uint16_t name, lf_call_origin origin, uintptr_t task);
+
+/* Whether `other` is the user's call where this one would be an integration's, or the reverse, with
+ * the same name. It then stands for both, once. */
+bool lf_post_merge(lf_call_ref other, uint16_t name, lf_call_origin origin);
+
+/* Gives the innermost call the trace of these labels, unless it has one. */
+void lf_post_trace(const lf_labels *labels);
 
 void lf_post_rename(lf_posted_call *call, uint16_t name, uintptr_t task);
 

@@ -36,7 +36,7 @@ typedef struct {
     uint8_t stage, depth;
 } lf_context_walk;
 
-enum { LF_CONTEXT_PIECE = 128 };
+enum { LF_CONTEXT_PIECE = 160 };
 
 lf_context_walk lf_py_context_begin(lf_address context);
 

@@ -7,6 +7,7 @@
 #include "os/object_set.h"
 #include "os/thread_info.h"
 #include "python/layout.h"
+#include "sampler/calls/queries.h"
 #include "sampler/capture/capture.h"
 #include "sampler/session.h"
 
@@ -324,6 +325,7 @@ lf_sampler *lf_sampler_new(size_t memory_limit) {
     sampler->timers_spare_waits = lf_timer_spares_waits();
     lf_own_cost_restart(&sampler->meter, (lf_totals){.time = lf_clock_now()});
     pthread_mutex_init(&sampler->lock, NULL);
+    lf_repeats_use_lock(&sampler->lock);
     lf_thread_init_condition(&sampler->changed);
     lf_thread_init_condition(&sampler->job_done);
     return sampler;

@@ -5,7 +5,7 @@
 #define LF_MODEL_LISTS_H
 
 #include "model/finding_kinds.h"
-#include "model/operation_record.h"
+#include "model/operation_table.h"
 #include "model/profile.h"
 
 typedef struct {
@@ -102,29 +102,5 @@ typedef struct {
     uint32_t finding_count;
     uint64_t findings_dropped;
 } lf_finding_list;
-
-typedef struct {
-    uint64_t id; /* 1 to 2^53 - 1 */
-    uint32_t pid;
-    bool ongoing;
-    lf_time start; /* Unix microseconds */
-    lf_time duration;
-} lf_call_row;
-
-typedef struct {
-    const char *name; /* valid UTF-8 */
-    uint64_t count;   /* of the calls that ended in the window */
-    lf_time p50, p99; /* of those, to within 3.2%; 0 if there are none */
-    lf_time cpu;      /* of all its calls in the window, with the operations inside them */
-    uint32_t slowest_count;
-    lf_call_row slowest[LF_SLOWEST_CALLS]; /* slowest first */
-} lf_operation_row;
-
-typedef struct {
-    lf_budget *budget;
-    lf_time from, to; /* Unix microseconds, rounded outward to buckets */
-    uint32_t count;
-    lf_operation_row rows[]; /* the one whose calls took the longest in all comes first */
-} lf_operation_table;
 
 #endif

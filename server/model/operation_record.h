@@ -5,6 +5,9 @@
 
 #include "model/record.h"
 
+#include <stdio.h>
+#include <stdlib.h>
+
 /* The name, or the value of a label, that stands for those beyond the cap. */
 #define LF_OTHER "[other]"
 
@@ -13,6 +16,34 @@ enum { LF_MAX_NESTING = 6 };
 
 /* How many of the slowest calls of a name are shown. */
 enum { LF_SLOWEST_CALLS = 5 };
+
+enum { LF_MAX_QUERY_SIZE = 400 };
+
+/* A call that runs one query this often has repeated it. */
+enum { LF_REPEATED_RUNS = 10 };
+
+static inline bool lf_is_trace_id(const uint8_t trace_id[16]) {
+    return memcmp(trace_id, (const uint8_t[16]){0}, 16) != 0;
+}
+
+enum { LF_TRACE_ID_TEXT = 33 };
+
+static inline const char *lf_trace_id_text(const uint8_t trace_id[16],
+                                           char text[LF_TRACE_ID_TEXT]) {
+    for (size_t i = 0; i < 16; i++) {
+        snprintf(text + 2 * i, 3, "%02x", trace_id[i]);
+    }
+    return text;
+}
+
+/* False unless it is 32 hexadecimal digits. */
+static inline bool lf_trace_id_parse(const char *text, uint8_t trace_id[16]) {
+    bool is_valid = strspn(text, "0123456789abcdefABCDEF") == 32 && !text[32];
+    for (size_t i = 0; is_valid && i < 16; i++) {
+        trace_id[i] = (uint8_t)strtoul((char[]){text[2 * i], text[2 * i + 1], 0}, NULL, 16);
+    }
+    return is_valid;
+}
 
 /* Durations are counted in bins: one a microsecond up to 32, and then 16 to each doubling. */
 enum { LF_BINS_PER_DOUBLING = 16, LF_BINS = 36 * LF_BINS_PER_DOUBLING };
@@ -44,6 +75,14 @@ typedef struct {
     uint32_t reserved;
 } lf_record_calls;
 
+/* The runs of one query in the calls of one name that have ended since its last such record.
+ * The tail is the name, then the query's text. */
+typedef struct {
+    lf_time time;
+    uint32_t count;
+    uint32_t name_size;
+} lf_record_queries;
+
 /* How long one of a call's tasks has waited in one place, since the batch before. */
 typedef struct {
     uint32_t stack;
@@ -72,6 +111,7 @@ typedef struct {
     lf_time until;
     uint32_t phase; /* lf_call_phase */
     uint32_t waits;
+    uint8_t trace_id[16]; /* the first that it has been in; zeros if none, or another record says */
 } lf_record_call;
 
 #endif

@@ -80,6 +80,7 @@ typedef enum {
     LF_RECORD_SLOW_CALL,
     LF_RECORD_CALLS,
     LF_RECORD_CALL,
+    LF_RECORD_QUERIES,
     LF_RECORD_CONTENTION,
     LF_RECORD_HOLDER,
     LF_RECORD_ALLOC, /* these four: see model/heap_record.h */
@@ -102,6 +103,7 @@ typedef enum {
     LF_RECORD_REPLAY_CALL_COUNTS,
     LF_RECORD_REPLAY_CALL,
     LF_RECORD_REPLAY_CALL_SAMPLE,
+    LF_RECORD_REPLAY_QUERY,
 } lf_record_kind;
 
 typedef struct {
@@ -213,10 +215,11 @@ typedef struct {
     uint32_t stack;  /* where it is now; LF_NO_STACK if that is not known, or where it was */
     uint8_t state;   /* lf_state; goes with `stack` */
     uint8_t is_over;
-    uint8_t reserved[6];
+    uint8_t is_job; /* an integration's job or test, which may be long by design */
+    uint8_t reserved[5];
 } lf_record_slow_call;
 
-/* CALLS and CALL records are no business of the store's: see model/operation_record.h. */
+/* CALLS, CALL and QUERIES records are no business of the store's: see model/operation_record.h. */
 
 /* Weights, booked at `activity.time`. The GIL's weight is the wall time, if it is held. */
 typedef struct {

@@ -12,6 +12,7 @@ server_sources += files(
   'operations/ingest.c',
   'operations/names.c',
   'operations/operations.c',
+  'operations/queries.c',
   'operations/replay.c',
   'operations/slowest_calls.c',
   'operations/table.c',

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from liveflame import _greenlets
+from liveflame import _greenlets, _integrations
 from liveflame._extension import extension
 from liveflame._family import TICKET
 from liveflame._options import OPTIONS
@@ -59,6 +59,7 @@ class Ticket:
         except OSError:
             return ALONE
         _greenlets.follow()
+        _integrations.configure(settings.get("integrations"))
         _follow_forks()
         return extension.role()
 

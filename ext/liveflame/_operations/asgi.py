@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from liveflame._operations._calls import current
-from liveflame._operations.frameworks import hook_imported
-from liveflame._operations.requests import Request, handling, is_handled, method_name
+from liveflame._integrations import follow_routes
+from liveflame._operations._calls import begin_wrapped_request
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Awaitable, Callable
+
+    from liveflame._operations._calls import Scope
 
 
 class ASGIMiddleware:
@@ -22,7 +23,7 @@ class ASGIMiddleware:
         if not callable(app):
             raise TypeError(f"ASGIMiddleware takes an ASGI application, not {app!r}")
         self.app = app
-        hook_imported()
+        follow_routes()
 
     def __getattr__(self, name: str) -> Any:
         if name == "app" or name.startswith("_"):
@@ -30,30 +31,31 @@ class ASGIMiddleware:
         return getattr(self.app, name)
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
-        kind = scope.get("type")
-        if kind not in ("http", "websocket") or is_handled(scope):
+        request = begin_asgi(begin_wrapped_request, scope)
+        if request is None:
             return await self.app(scope, receive, send)
-
-        async def send_reply(message: Any) -> Any:
-            if message.get("type") != "http.response.start" or not _has_length(message):
-                finish()
-            return await send(message)
-
-        hook_imported()
-        method = method_name(scope.get("method")) if kind == "http" else "WEBSOCKET"
-        request = Request(method, scope)
-        finish = request.scope.finish
-        earlier, outer = handling.get(), current.get()
-        handling.set(request)
-        current.set(request.scope)
         try:
-            return await self.app(scope, receive, send_reply)
+            return await self.app(scope, receive, watch_reply(request, send))
         finally:
-            request.close()
-            # The collector closes an abandoned coroutine in whatever context is current.
-            if handling.get() is request:
-                handling.set(earlier)
-                current.set(outer)
+            request.leave()
+
+
+def begin_asgi(begin: Callable[[object, object], Scope | None], scope: Any) -> Scope | None:
+    kind = scope.get("type")
+    if kind == "http":
+        return begin(scope.get("method"), scope)
+    return begin(..., scope) if kind == "websocket" else None
+
+
+def watch_reply(request: Scope, send: Any) -> Any:
+    """A `send` that ends the request's call when the reply begins."""
+
+    async def send_reply(message: Any) -> Any:
+        if message.get("type") != "http.response.start" or not _has_length(message):
+            request.finish()
+        return await send(message)
+
+    return send_reply
 
 
 def _has_length(start: Any) -> bool:

@@ -3,8 +3,6 @@ py.install_sources(
   '_calls.pyi',
   'asgi.py',
   'decorators.py',
-  'frameworks.py',
-  'requests.py',
   'wsgi.py',
   subdir: 'liveflame/_operations',
 )

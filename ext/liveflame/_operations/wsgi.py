@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from liveflame._operations._calls import current
-from liveflame._operations.frameworks import hook_imported
-from liveflame._operations.requests import Request, handling, is_handled, method_name
+from liveflame._integrations import follow_routes
+from liveflame._operations._calls import begin_request, begin_wrapped_request, current
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,7 +22,7 @@ class WSGIMiddleware:
         if not callable(app):
             raise TypeError(f"WSGIMiddleware takes a WSGI application, not {app!r}")
         self.app = app
-        hook_imported()
+        follow_routes()
 
     def __getattr__(self, name: str) -> Any:
         if name == "app" or name.startswith("_"):
@@ -31,22 +30,40 @@ class WSGIMiddleware:
         return getattr(self.app, name)
 
     def __call__(self, environ: Any, start_response: Any) -> Iterable[bytes]:
-        if is_handled(environ):
+        outer = current.get()
+        request = begin_wsgi(self, environ, start_response, begin_wrapped_request)
+        if request is None:
             return self.app(environ, start_response)
-        hook_imported()
-        exchange = _Exchange(environ, start_response)
+        exchange = _Exchange(request, outer, start_response)
         try:
-            with exchange:
-                body = self.app(environ, exchange.start_response)
+            body = self.app(environ, exchange.start_response)
         except BaseException:
-            exchange.request.close()
+            request.close()
             raise
+        finally:
+            exchange.swap()
         if type(body) in (list, tuple) or _is_file(body, environ):
             exchange.request.close()
             return body
         if exchange.has_started:
             exchange.request.close()
         return (_SizedBody if hasattr(body, "__len__") else _Body)(body, exchange)
+
+
+def begin_wsgi(
+    app: object,
+    environ: Any,
+    start_response: object,
+    begin: Callable[[object, object], Scope | None] = begin_request,
+) -> Scope | None:
+    """Takes the arguments of a WSGI application's `__call__`."""
+    if "HTTP_UPGRADE" not in environ or environ["HTTP_UPGRADE"].lower() != "websocket":
+        return begin(environ.get("REQUEST_METHOD"), environ)
+    # A handshake that the server has made already leaves the whole conversation to the view.
+    request = begin(..., environ)
+    if request is not None:
+        request.finish()
+    return request
 
 
 def _is_file(body: object, environ: Any) -> bool:
@@ -58,24 +75,18 @@ def _is_file(body: object, environ: Any) -> bool:
 class _Exchange:
     """As a context manager, has the request's labels in force in place of the server's."""
 
-    __slots__ = ("_handling", "_scope", "_start_response", "has_started", "request")
+    __slots__ = ("_other", "_start_response", "has_started", "request")
 
-    def __init__(self, environ: Any, start_response: Any) -> None:
-        # A handshake that the server has made already leaves the whole conversation to the view.
-        is_socket = environ.get("HTTP_UPGRADE", "").lower() == "websocket"
-        method = "WEBSOCKET" if is_socket else method_name(environ.get("REQUEST_METHOD"))
-        self.request = Request(method, environ)
-        if is_socket:
-            self.request.scope.finish()
+    def __init__(self, request: Scope, outer: Scope | None, start_response: Any) -> None:
+        self.request = request
         self.has_started = False
         self._start_response = start_response
-        self._handling: Request | None = self.request
-        self._scope: Scope | None = self.request.scope
+        self._other = outer
 
     def start_response(self, *args: Any, **kwargs: Any) -> Any:
         self.has_started = True
         write = self._start_response(*args, **kwargs)
-        finish = self.request.scope.finish
+        finish = self.request.finish
         if len(args) > 1 and isinstance(args[1], list) and _is_event_stream(args[1]):
             finish()
 
@@ -85,13 +96,12 @@ class _Exchange:
 
         return write_reply if callable(write) else write
 
-    def _swap(self, *error: object) -> None:
-        request, scope = handling.get(), current.get()
-        handling.set(self._handling)
-        current.set(self._scope)
-        self._handling, self._scope = request, scope
+    def swap(self, *error: object) -> None:
+        scope = current.get()
+        current.set(self._other)
+        self._other = scope
 
-    __enter__ = __exit__ = _swap
+    __enter__ = __exit__ = swap
 
 
 def _is_event_stream(headers: list[Any]) -> bool:

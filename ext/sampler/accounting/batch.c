@@ -207,7 +207,7 @@ void lf_batch_use_board(lf_batch *batch, lf_board *board) {
 }
 
 uint32_t lf_batch_labels(lf_batch *batch, const lf_labels *labels) {
-    if (!labels->pairs[0] || !batch->board) {
+    if (lf_labels_are_empty(labels) || !batch->board) {
         return 0;
     }
     uint32_t index = lf_table_find(&batch->labels, labels);
@@ -248,7 +248,8 @@ static void write_labels(lf_batch *batch) {
         lf_labels_update(batch->board, &labels);
         size_t depth = lf_labels_depth(&labels);
         lf_record_labels record = {
-            .call = depth ? lf_call_id(batch->pid, labels.calls[depth - 1].serial) : 0};
+            .call = depth ? lf_call_id(batch->pid, labels.calls[depth - 1].serial) : 0,
+            .trace = labels.trace};
         lf_record_write(buffer, LF_RECORD_LABELS, &record, sizeof record,
                         lf_labels_text(batch->board, &labels, text));
     }

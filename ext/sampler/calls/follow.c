@@ -3,6 +3,7 @@
 #include "sampler/calls/state.h"
 
 #include "os/object_set.h"
+#include "sampler/calls/queries.h"
 
 enum { FOLLOWED_PER_NAME = 16, MAX_FOLLOWED = 512, ADMITTED_AT_ONCE = 64 };
 
@@ -218,6 +219,7 @@ void lf_calls_start(lf_calls *calls) {
         call->polled_runs = 0;
         call->reported_tid = 0;
     }
+    lf_queries_start(calls->view);
     if (board) {
         board->follows_greenlets = lf_object_set_count();
         board->on_begin = calls->view->expect_work;

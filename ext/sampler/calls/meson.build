@@ -1,5 +1,6 @@
 ext_sources += files(
   'follow.c',
+  'queries.c',
   'report.c',
   'waits.c',
 )

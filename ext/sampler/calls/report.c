@@ -3,6 +3,7 @@
 
 #include "base/hash.h"
 #include "os/object_set.h"
+#include "sampler/calls/queries.h"
 
 /* An ending may have found no room on the board, or its thread be about to post it. */
 #define ENDING_GRACE LF_SECOND
@@ -45,8 +46,10 @@ void lf_report_followed(lf_calls *calls, lf_followed_call *call, lf_call_phase p
             .undelegated = call->waits[i].undelegated,
         };
     }
-    lf_record_call record = {
-        id_of(calls, call->ref.serial), 0, call->start, until, phase, call->wait_count};
+    lf_record_call record = {id_of(calls, call->ref.serial), 0, call->start, until, phase,
+                             .waits = call->wait_count};
+    lf_copy_trace_id(lf_py_board, call->ref, call->trace_id);
+    memcpy(record.trace_id, call->trace_id, sizeof record.trace_id);
     write_call(calls, record, call->ref.name, waits);
     call->wait_count = 0;
     call->is_reported = true;
@@ -54,6 +57,7 @@ void lf_report_followed(lf_calls *calls, lf_followed_call *call, lf_call_phase p
 
 static void write_slow(lf_calls *calls, lf_call_ref ref, lf_record_slow_call record) {
     record.call = id_of(calls, ref.serial);
+    record.is_job = lf_board_pair(lf_py_board, ref.name)->is_job;
     lf_batch_write(calls->view->batch, LF_RECORD_SLOW_CALL, &record, sizeof record,
                    lf_board_value(lf_py_board, ref.name));
 }
@@ -82,13 +86,15 @@ static void report_ending(lf_calls *calls, lf_call_ending ending) {
         write_slow(calls, ref, slow);
     }
     if (!call) {
-        lf_record_call record = {id_of(calls, ref.serial), 0, start, end, LF_CALL_OVER, 0};
+        lf_record_call record = {id_of(calls, ref.serial), 0, start, end, .phase = LF_CALL_OVER};
+        memcpy(record.trace_id, ending.trace_id, sizeof record.trace_id);
         write_call(calls, record, ref.name, NULL);
         return;
     }
     /* A call that is not among the slowest matters only if it has been reported. */
     if (!ending.is_watched || call->is_reported) {
         call->ref.name = ending.name;
+        memcpy(call->trace_id, ending.trace_id, sizeof call->trace_id);
         lf_waits_extend(calls, call, calls->view->is_sampling ? end : 0);
         lf_report_followed(calls, call, LF_CALL_OVER, end);
     }
@@ -109,9 +115,10 @@ void lf_report_endings(lf_calls *calls, lf_time now) {
         lf_followed_call *call = lf_followed_at(calls, i);
         call->vanished = call->vanished || lf_slot_of(board, call->ref) ? call->vanished : now;
         if (call->vanished && now - call->vanished > ENDING_GRACE) {
-            report_ending(calls, (lf_call_ending){call->start * 1000 - calls->offset_ns,
-                                                  call->vanished * 1000 - calls->offset_ns,
-                                                  call->ref.serial, call->ref.name, true});
+            report_ending(calls,
+                          (lf_call_ending){call->start * 1000 - calls->offset_ns,
+                                           call->vanished * 1000 - calls->offset_ns,
+                                           call->ref.serial, call->ref.name, .is_watched = true});
         }
     }
 }
@@ -194,6 +201,7 @@ static void report_sampled(lf_calls *calls, lf_time now) {
                 if (slot->serial == ref.serial) {
                     record = (lf_record_call){record.id, record.parent, start, now,
                                               .phase = LF_CALL_SAMPLED};
+                    lf_copy_trace_id(lf_py_board, ref, record.trace_id);
                 }
             }
             write_call(calls, record, lf_latest_name(lf_py_board, ref), NULL);
@@ -262,7 +270,9 @@ static void charge_board(lf_calls *calls) {
     const lf_board *board = lf_py_board;
     size_t used = board->text_size + board->pair_count * sizeof(lf_pair) +
                   board->counter_count * sizeof(lf_counter) + board->reach * sizeof(lf_slot) +
-                  (board->reach ? sizeof board->renamings + sizeof board->endings : 0);
+                  (board->reach ? sizeof board->renamings + sizeof board->endings : 0) +
+                  board->query_count * sizeof(lf_query_text) +
+                  (board->query_count ? sizeof board->query_totals : 0);
     calls->board_budget->used += used - calls->charged;
     calls->charged = used;
 }
@@ -282,6 +292,7 @@ void lf_calls_report(lf_calls *calls, bool afresh) {
     for (uint32_t i = 0; i < board->counter_count; i++) {
         report_counts(calls, i);
     }
+    lf_queries_report(calls->view);
     for (uint32_t i = 0; i < calls->followed.count; i++) {
         lf_followed_call *call = lf_followed_at(calls, i);
         call->ref.name = lf_latest_name(board, call->ref);

@@ -37,6 +37,7 @@ typedef struct {
     bool is_new;          /* no poll has read its tasks */
     bool is_reported;     /* a record has said that it runs */
     uint8_t task_count, wait_count;
+    uint8_t trace_id[16];
     uintptr_t posted[2]; /* the slot's tasks, as far as they have been added */
     lf_call_task tasks[LF_CALL_TASKS];
     lf_call_wait waits[LF_CALL_WAITS];

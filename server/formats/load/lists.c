@@ -74,7 +74,24 @@ static void read_calls(lf_loader *loader, lf_items items, lf_operation_row *row)
         call->start = lf_field_time(loader, item, "start");
         call->duration = lf_field_time(loader, item, "seconds");
         call->ongoing = lf_field_flag(loader, item, "ongoing");
+        if (lf_field(item, "trace_id")) {
+            const char *text = lf_field_text(loader, item, "trace_id");
+            lf_load_check(loader, lf_trace_id_parse(text, call->trace_id), "trace_id",
+                          "32 hexadecimal digits");
+        }
     }
+}
+
+static void read_queries(lf_loader *loader, lf_items items, lf_operation_row *row) {
+    lf_query_row *queries = lf_load_alloc(loader, items.count, sizeof *queries);
+    for (const cJSON *item = items.first;
+         item && !loader->status && row->query_count < LF_SHOWN_QUERIES; item = item->next) {
+        lf_query_row *query = &queries[row->query_count++];
+        query->text = lf_field_text(loader, item, "text");
+        query->count = lf_field_count(loader, item, "count");
+        query->time = lf_field_time(loader, item, "seconds");
+    }
+    row->queries = queries;
 }
 
 static const lf_operation_table *read_operations(lf_loader *loader, lf_items items) {
@@ -88,6 +105,9 @@ static const lf_operation_table *read_operations(lf_loader *loader, lf_items ite
         row->p99 = lf_field_time(loader, item, "p99");
         row->cpu = lf_field_time(loader, item, "cpu");
         read_calls(loader, lf_field_items(loader, item, "slowest"), row);
+        if (lf_field(item, "queries")) {
+            read_queries(loader, lf_field_items(loader, item, "queries"), row);
+        }
     }
     return table;
 }

@@ -37,6 +37,7 @@ static bool read_record(lf_reader *self, lf_previous_stack *previous, lf_record_
         return lf_heap_record_read(self, kind, content);
     case LF_RECORD_CALLS:
     case LF_RECORD_CALL:
+    case LF_RECORD_QUERIES:
         return true;
     default:
         return lf_activity_read(self, kind, content);

@@ -25,6 +25,9 @@ static void note_update(lf_reading *self, lf_bytes content) {
     }
     lf_call_update *known = lf_table_at(&self->updates, index);
     known->parent = call.parent ? call.parent : known->parent;
+    if (lf_is_trace_id(call.trace_id)) {
+        memcpy(known->trace_id, call.trace_id, sizeof call.trace_id);
+    }
     if (call.phase != LF_CALL_GONE || known->phase == LF_CALL_GONE) {
         known->name = lf_operations_name(self->operations, name);
         known->phase = (uint8_t)call.phase;

@@ -16,6 +16,7 @@ typedef struct {
     uint64_t id; /* the key */
     uint64_t parent;
     lf_time start, until;
+    uint8_t trace_id[16];
     uint16_t name;
     uint8_t phase;
 } lf_call_update;

@@ -116,12 +116,12 @@ static bool add_to_merged(lf_operations *self, lf_operation_counts entry) {
 
 void lf_operation_counts_add(lf_operations *self, lf_operation_counts entry) {
     entry.start -= entry.start % widths[entry.level];
-    lf_name_at(self, entry.name)->count += entry.bin == LF_CPU_BIN ? 0 : entry.value;
+    lf_name_at(self, entry.name)->count += entry.bin >= LF_BINS ? 0 : entry.value;
     if (self->counts.count >= most(self) && self->pressure < MAX_PRESSURE) {
         make_room(self);
     }
     if (!add_to_merged(self, entry) &&
         (self->counts.count >= most(self) || !lf_array_append(&self->counts, &entry, 1))) {
-        self->lost += entry.bin == LF_CPU_BIN ? 1 : entry.value;
+        self->lost += entry.bin >= LF_BINS ? 1 : entry.value;
     }
 }

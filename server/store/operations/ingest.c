@@ -20,6 +20,9 @@ static void apply_update(lf_reading *reading, const lf_call_update *update) {
     call->name = update->name;
     call->start = update->start;
     call->until = update->until;
+    if (lf_is_trace_id(update->trace_id)) {
+        memcpy(call->trace_id, update->trace_id, sizeof call->trace_id);
+    }
     call->phase = is_over ? LF_CALL_SAMPLED : update->phase;
     if (is_over) {
         lf_calls_end(self, call);
@@ -158,6 +161,25 @@ static void take_counts(const lf_reading *reading, lf_bytes content) {
     }
 }
 
+static void take_queries(const lf_reading *reading, lf_bytes content) {
+    lf_operations *self = reading->operations;
+    lf_record_queries record;
+    if (!lf_take(&content, &record, sizeof record) || record.name_size > content.size ||
+        !record.count) {
+        return;
+    }
+    uint32_t query = lf_operations_query(
+        self, (lf_bytes){content.data + record.name_size, content.size - record.name_size});
+    lf_operation_counts entry = {
+        reading->end, record.count, reading->pid,
+        lf_operations_name(self, (lf_bytes){content.data, record.name_size}),
+        .bin = lf_query_bin(query, false) & 0xfff};
+    lf_operation_counts_add(self, entry);
+    entry.bin = lf_query_bin(query, true) & 0xfff;
+    entry.value = (uint64_t)lf_time_clamp(record.time, 0, (lf_time)1 << 44);
+    lf_operation_counts_add(self, entry);
+}
+
 /* True for the EXIT of a thread that is known. */
 static bool take_record(lf_reading *reading, lf_record_kind kind, lf_bytes content, lf_time *cpu) {
     union {
@@ -174,6 +196,8 @@ static bool take_record(lf_reading *reading, lf_record_kind kind, lf_bytes conte
         take_waits(reading, content);
     } else if (kind == LF_RECORD_CALLS) {
         take_counts(reading, content);
+    } else if (kind == LF_RECORD_QUERIES) {
+        take_queries(reading, content);
     } else if (kind == LF_RECORD_THREAD && lf_take(&content, &as, sizeof as.thread)) {
         lf_call_thread *thread = intern_thread(reading, as.thread.thread, SHARE_FOR_NAMES);
         if (thread) {
@@ -234,4 +258,5 @@ void lf_operations_ingest(lf_operations *operations, lf_bytes batch) {
     lf_operation_counts_tidy(operations);
     lf_calls_tidy(operations);
     lf_names_evict(operations, false);
+    lf_queries_evict(operations, false);
 }

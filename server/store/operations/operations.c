@@ -7,11 +7,14 @@ lf_operations *lf_operations_new(lf_budget *budget) {
     }
     self->budget = budget;
     self->names = lf_table_of(budget, sizeof(lf_name_entry), sizeof((lf_name_entry){0}).text);
+    self->queries = lf_table_of(budget, sizeof(lf_query_entry), sizeof((lf_query_entry){0}).text);
     self->counts = lf_array_of(budget, sizeof(lf_operation_counts));
     self->calls = lf_table_of(budget, sizeof(lf_kept_call), sizeof(uint64_t));
     self->threads = lf_table_of(budget, sizeof(lf_call_thread), 2 * sizeof(uint32_t));
     lf_operations_name(self, lf_bytes_of(LF_OTHER));
-    if (!lf_stacks_init(&self->stacks, budget) || !self->names.rows.count) {
+    lf_operations_query(self, lf_bytes_of(LF_OTHER));
+    if (!lf_stacks_init(&self->stacks, budget) || !self->names.rows.count ||
+        !self->queries.rows.count) {
         lf_operations_free(self);
         return NULL;
     }
@@ -27,6 +30,7 @@ void lf_operations_free(lf_operations *operations) {
         lf_array_release(&lf_kept_call_at(operations, i)->texts);
     }
     lf_table_release(&operations->names);
+    lf_table_release(&operations->queries);
     lf_array_release(&operations->counts);
     lf_table_release(&operations->calls);
     lf_table_release(&operations->threads);
@@ -45,6 +49,7 @@ void lf_operations_reset(lf_operations *operations) {
     }
     lf_calls_tidy(operations);
     lf_names_evict(operations, true);
+    lf_queries_evict(operations, true);
 }
 
 void lf_operations_end_process(lf_operations *operations, uint32_t pid) {
@@ -65,6 +70,18 @@ void lf_operations_end_process(lf_operations *operations, uint32_t pid) {
     }
     lf_table_renumber(&operations->threads);
     lf_table_sweep(&operations->threads);
+}
+
+uint64_t lf_operations_call_of_trace(const lf_operations *operations, const uint8_t trace_id[16]) {
+    const lf_kept_call *longest = NULL;
+    for (uint32_t i = 0; lf_is_trace_id(trace_id) && i < operations->calls.rows.count; i++) {
+        const lf_kept_call *call = lf_kept_call_at(operations, i);
+        if (!memcmp(call->trace_id, trace_id, sizeof call->trace_id) &&
+            (!longest || call->until - call->start > longest->until - longest->start)) {
+            longest = call;
+        }
+    }
+    return longest ? longest->id : 0;
 }
 
 uint64_t lf_operations_lost(const lf_operations *operations) {

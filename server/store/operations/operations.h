@@ -4,7 +4,7 @@
 #ifndef LF_STORE_OPERATIONS_OPERATIONS_H
 #define LF_STORE_OPERATIONS_OPERATIONS_H
 
-#include "model/operation_record.h"
+#include "model/operation_table.h"
 #include "store/query/query.h"
 
 typedef struct lf_operations lf_operations;
@@ -44,5 +44,8 @@ void lf_operation_table_free(lf_operation_table *table);
  * LF_INVALID: no such call is kept. */
 lf_status lf_operations_profile(lf_operations *operations, uint64_t id, const lf_query *query,
                                 lf_budget *budget, lf_profile **profile);
+
+/* The id of the longest kept call in that OpenTelemetry trace, or 0. */
+uint64_t lf_operations_call_of_trace(const lf_operations *operations, const uint8_t trace_id[16]);
 
 #endif

@@ -2,7 +2,7 @@
  *
  *   batch = BEGIN REPLAY_OPERATIONS (REPLAY_CALL_COUNTS | REPLAY_CALL REPLAY_CALL_SAMPLE*)* END
  *
- * FUNCTION and STACK records come among them as in any batch. */
+ * FUNCTION and STACK records come among them as in any batch, and so do REPLAY_QUERY records. */
 #include "store/operations/batch_reading.h"
 #include "store/operations/batch_writing.h"
 
@@ -18,12 +18,18 @@ typedef struct {
     uint64_t count;
 } replay_counts;
 
+/* What the counts of this batch mean by that number. The tail is the text. */
+typedef struct {
+    uint64_t query;
+} replay_query;
+
 /* The tail is the name. */
 typedef struct {
     uint64_t id;
     lf_time start, until;
     uint32_t pid;
     uint32_t phase;
+    uint8_t trace_id[16];
 } replay_call;
 
 /* Of the REPLAY_CALL before it. The tail is the labels, then the thread's name. */
@@ -40,6 +46,7 @@ typedef struct {
     size_t size;
     lf_batch_taker *take;
     void *context;
+    bool has_query[LF_MAX_QUERY_TEXTS]; /* in this batch */
 } replay_sender;
 
 static void put(replay_sender *self, lf_record_kind kind, const void *body, size_t size) {
@@ -50,6 +57,7 @@ static void put(replay_sender *self, lf_record_kind kind, const void *body, size
 
 static void begin_batch(replay_sender *self, uint64_t lost) {
     lf_writing_begin(&self->out, (lf_record_begin){.is_replay = 1});
+    memset(self->has_query, 0, sizeof self->has_query);
     replay_header header = {self->operations->origin, lost};
     put(self, LF_RECORD_REPLAY_OPERATIONS, &header, sizeof header);
 }
@@ -69,6 +77,14 @@ static lf_status send_if_full(replay_sender *self) {
     return self->out.batch.size >= self->size ? send_batch(self) : LF_OK;
 }
 
+static void put_query(replay_sender *self, uint32_t query) {
+    if (!self->has_query[query]) {
+        self->has_query[query] = true;
+        lf_buffer_text(&self->tail, lf_query_text_at(self->operations, query));
+        put(self, LF_RECORD_REPLAY_QUERY, &(replay_query){query}, sizeof(replay_query));
+    }
+}
+
 /* Writes the run of one name's counts that begins at `first`, and returns the index after it. */
 static uint32_t put_counts(replay_sender *self, uint32_t first) {
     const lf_array *all = &self->operations->counts;
@@ -77,6 +93,11 @@ static uint32_t put_counts(replay_sender *self, uint32_t first) {
     while (count < COUNTS_IN_RECORD && first + count < all->count && run[count].name == run->name) {
         count++;
     }
+    for (uint32_t i = 0; i < count; i++) {
+        if (run[i].bin >= LF_FIRST_QUERY_BIN) {
+            put_query(self, lf_query_of_bin(run[i].bin));
+        }
+    }
     lf_buffer_append(&self->tail, run, count * sizeof *run);
     lf_buffer_text(&self->tail, lf_name_at(self->operations, run->name)->text);
     put(self, LF_RECORD_REPLAY_CALL_COUNTS, &(replay_counts){count}, sizeof(replay_counts));
@@ -84,7 +105,8 @@ static uint32_t put_counts(replay_sender *self, uint32_t first) {
 }
 
 static lf_status put_call(replay_sender *self, const lf_kept_call *call) {
-    replay_call record = {call->id, call->start, call->until, call->pid, call->phase};
+    replay_call record = {call->id, call->start, call->until, call->pid, .phase = call->phase};
+    memcpy(record.trace_id, call->trace_id, sizeof record.trace_id);
     lf_status status = LF_OK;
     uint32_t next = 0;
     do { /* A large call goes on in the next batch. */
@@ -114,9 +136,12 @@ lf_status lf_operations_replay(lf_operations *operations, size_t size, lf_budget
     if (!operations->counts.count && !operations->calls.rows.count) {
         return LF_OK;
     }
-    replay_sender self = {
-        operations, {&operations->stacks, .batch.budget = budget}, {.budget = budget}, size, take,
-        context};
+    replay_sender self = {operations,
+                          {&operations->stacks, .batch.budget = budget},
+                          {.budget = budget},
+                          size,
+                          take,
+                          .context = context};
     lf_status status = LF_OK;
     lf_operation_counts_merge(operations);
     begin_batch(&self, operations->lost);
@@ -133,7 +158,7 @@ lf_status lf_operations_replay(lf_operations *operations, size_t size, lf_budget
     return status;
 }
 
-static void read_counts(lf_reading *reading, lf_bytes content) {
+static void read_counts(lf_reading *reading, lf_bytes content, const uint16_t *queries) {
     replay_counts record;
     lf_operation_counts entry;
     if (!lf_take(&content, &record, sizeof record) || record.count > content.size / sizeof entry) {
@@ -144,8 +169,16 @@ static void read_counts(lf_reading *reading, lf_bytes content) {
         reading->operations, (lf_bytes){content.data + run.size, content.size - run.size});
     while (lf_take(&run, &entry, sizeof entry)) {
         entry.name = name;
-        if (entry.start >= 0 && entry.start <= reading->end && entry.bin <= LF_CPU_BIN &&
-            entry.level < LF_COUNT_LEVELS && entry.value < (uint64_t)LF_FOREVER) {
+        if (entry.bin >= lf_query_bin(LF_MAX_QUERY_TEXTS, false)) {
+            continue;
+        }
+        if (entry.bin >= LF_FIRST_QUERY_BIN) {
+            entry.bin =
+                lf_query_bin(queries[lf_query_of_bin(entry.bin)], lf_is_time_bin(entry.bin)) &
+                0xfff;
+        }
+        if (entry.start >= 0 && entry.start <= reading->end && entry.level < LF_COUNT_LEVELS &&
+            entry.value < (uint64_t)LF_FOREVER) {
             lf_operation_counts_add(reading->operations, entry);
         }
     }
@@ -168,6 +201,7 @@ static uint64_t read_call(lf_reading *reading, lf_bytes content) {
         call->start = record.start;
         call->until = record.until;
         call->phase = (uint8_t)record.phase;
+        memcpy(call->trace_id, record.trace_id, sizeof call->trace_id);
         if (record.phase == LF_CALL_OVER) {
             lf_calls_end(self, call);
         }
@@ -200,9 +234,14 @@ void lf_reading_replay(lf_reading *self, lf_bytes batch) {
     lf_record_kind kind;
     lf_bytes content;
     replay_header header;
+    replay_query query;
+    uint16_t queries[LF_MAX_QUERY_TEXTS] = {0}; /* ours, by the sender's */
     while (self->end > operations->reset_at && lf_record_read(&batch, &kind, &content)) {
         if (kind == LF_RECORD_REPLAY_CALL_COUNTS) {
-            read_counts(self, content);
+            read_counts(self, content, queries);
+        } else if (kind == LF_RECORD_REPLAY_QUERY && lf_take(&content, &query, sizeof query) &&
+                   query.query < LF_MAX_QUERY_TEXTS) {
+            queries[query.query] = (uint16_t)lf_operations_query(operations, content);
         } else if (kind == LF_RECORD_REPLAY_CALL) {
             call = read_call(self, content);
         } else if (kind == LF_RECORD_REPLAY_CALL_SAMPLE) {

@@ -10,6 +10,27 @@
 
 enum { LF_OTHER_NAME = 0, LF_MAX_NAMES = 1024, LF_CPU_BIN = LF_BINS };
 
+/* Each query has two bins after that: for the number of its runs, and for their time. */
+enum { LF_MAX_QUERY_TEXTS = 1024, LF_FIRST_QUERY_BIN = LF_CPU_BIN + 1 };
+
+static inline uint16_t lf_query_bin(uint32_t query, bool is_time) {
+    return (uint16_t)(LF_FIRST_QUERY_BIN + 2 * query + is_time);
+}
+
+static inline uint32_t lf_query_of_bin(uint32_t bin) {
+    return (bin - LF_FIRST_QUERY_BIN) / 2;
+}
+
+static inline bool lf_is_time_bin(uint32_t bin) {
+    return (bin - LF_FIRST_QUERY_BIN) % 2;
+}
+
+typedef struct {
+    lf_row row;
+    char text[LF_MAX_QUERY_SIZE + 8]; /* the key, padded with zeros */
+    lf_time used_at;
+} lf_query_entry;
+
 typedef struct {
     lf_row row;
     char text[LF_MAX_LABEL_SIZE + 8]; /* the key, padded with zeros */
@@ -18,7 +39,8 @@ typedef struct {
     uint64_t count; /* of the calls that have ended */
 } lf_name_entry;
 
-/* The calls of one name and process in one bucket of time and one bin; or their CPU time. */
+/* The calls of one name and process in one bucket of time and one bin; or their CPU time, or a
+ * figure of one of their queries. */
 typedef struct {
     lf_time start;
     uint64_t value;
@@ -49,6 +71,7 @@ typedef struct {
     uint8_t slower_calls; /* by how many slower calls of its name that have ended after it */
     uint32_t earlier;     /* as `last_call`: the next in its name's list */
     lf_time start, until;
+    uint8_t trace_id[16];
     lf_array samples;
     lf_array texts; /* each is a size of 32 bits, and its bytes */
 } lf_kept_call;
@@ -73,6 +96,7 @@ struct lf_operations {
     lf_time reset_at;    /* or 0 */
     uint64_t lost;
     lf_table names;
+    lf_table queries; /* the first is LF_OTHER */
     lf_array counts;
     uint32_t merged;   /* how many counts there were after the last merge */
     unsigned pressure; /* how much sooner than usual they are coarsened */
@@ -116,6 +140,18 @@ static inline lf_name_entry *lf_name_at(const lf_operations *self, uint32_t inde
 /* When the names near their cap, merges the least used into LF_OTHER_NAME, to leave room for new
  * ones. With `all`, it merges every name that no running call has. Between batches. */
 void lf_names_evict(lf_operations *self, bool all);
+
+/* --- queries.c --- */
+
+/* 0 without room. */
+uint32_t lf_operations_query(lf_operations *self, lf_bytes text);
+
+static inline const char *lf_query_text_at(const lf_operations *self, uint32_t index) {
+    return ((const lf_query_entry *)lf_table_at(&self->queries, index))->text;
+}
+
+/* As `lf_names_evict`: the texts that have been unused for longest are merged into the first. */
+void lf_queries_evict(lf_operations *self, bool all);
 
 /* --- counts.c --- */
 

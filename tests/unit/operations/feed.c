@@ -46,7 +46,7 @@ void put_call(const char *name, lf_record_call call, const lf_record_wait *waits
 
 void put_ended(const char *name, uint64_t id, lf_time end, lf_time duration) {
     put_counts(name, duration, 1);
-    put_call(name, (lf_record_call){id, 0, end - duration, end, LF_CALL_OVER, 0}, NULL);
+    put_call(name, (lf_record_call){id, 0, end - duration, end, LF_CALL_OVER, .waits = 0}, NULL);
 }
 
 uint32_t put_labels_of(uint64_t call, const char *name) {

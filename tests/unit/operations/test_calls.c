@@ -8,7 +8,7 @@ static const lf_query CPU = {0};
 static const lf_query WALL = {.mode = LF_MODE_WALL};
 
 static void put_running(uint64_t id, lf_time until) {
-    put_call("pay", (lf_record_call){id, 0, EPOCH, until, LF_CALL_FOLLOWED, 0}, NULL);
+    put_call("pay", (lf_record_call){id, 0, EPOCH, until, LF_CALL_FOLLOWED, .waits = 0}, NULL);
 }
 
 static int slowest_first(const void *one, const void *other) {
@@ -92,7 +92,7 @@ static void a_wait_that_another_task_does_is_in_the_task_time_alone(void **state
     (void)state;
     lf_record_wait waits[] = {{.stack = put_stack(1, 11), .elapsed = 900},
                               {.stack = put_stack(2, 11), .elapsed = 900, .undelegated = 900}};
-    put_call("pay", (lf_record_call){1, 0, EPOCH, EPOCH + 900, LF_CALL_OVER, 2}, waits);
+    put_call("pay", (lf_record_call){1, 0, EPOCH, EPOCH + 900, LF_CALL_OVER, .waits = 2}, waits);
     feed(EPOCH + MS);
     assert_string_equal(folded_call(1, WALL), F2 "900\n");
     const char *tasks = folded_call(1, (lf_query){.mode = LF_MODE_TASKS});

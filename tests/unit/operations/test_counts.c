@@ -84,7 +84,7 @@ static void cpu_time_counts_once_for_each_name_around_it(void **state) {
 static void a_reset_keeps_only_the_calls_that_run(void **state) {
     (void)state;
     put_ended("done", 1, EPOCH, MS);
-    put_call("runs", (lf_record_call){2, 0, EPOCH, EPOCH + MS, LF_CALL_FOLLOWED, 0}, NULL);
+    put_call("runs", (lf_record_call){2, 0, EPOCH, EPOCH + MS, LF_CALL_FOLLOWED, .waits = 0}, NULL);
     feed(EPOCH + MS);
     lf_operations_reset(operations);
     const lf_operation_table *table = table_for(ALL, 0);

@@ -68,7 +68,8 @@ static void a_crowd_of_threads_and_names_leaves_room_for_calls(void **state) {
         put_counts(name, MS, 1);
     }
     feed(EPOCH + LF_SECOND);
-    put_call("pay", (lf_record_call){1, 0, EPOCH, EPOCH + LF_SECOND, LF_CALL_FOLLOWED, 0}, NULL);
+    put_call("pay", (lf_record_call){1, 0, EPOCH, EPOCH + LF_SECOND, LF_CALL_FOLLOWED, .waits = 0},
+             NULL);
     lf_record_activity parked = {EPOCH + LF_SECOND, 4999, put_stack(1, 11), put_labels_of(1, "pay"),
                                  .state = LF_STATE_IO_WAIT};
     put_state(LF_RECORD_PARK, parked, 0);
@@ -81,7 +82,8 @@ static void a_crowd_of_threads_and_names_leaves_room_for_calls(void **state) {
 static void a_call_with_endless_places_keeps_its_total(void **state) {
     (void)state;
     for (int i = 1; i <= 2000; i++) {
-        put_call("pay", (lf_record_call){1, 0, EPOCH, EPOCH + i, LF_CALL_FOLLOWED, 0}, NULL);
+        put_call("pay", (lf_record_call){1, 0, EPOCH, EPOCH + i, LF_CALL_FOLLOWED, .waits = 0},
+                 NULL);
         put_call_work(EPOCH + i, put_unique_stack(1), put_labels_of(1, "pay"), 1);
         feed(EPOCH + i);
     }
@@ -109,7 +111,8 @@ static void a_damaged_batch_does_no_harm(void **state) {
         uint32_t labels = put_labels_of(i, "pay");
         lf_record_wait wait = {put_stack(1, 11), 1, labels, 0, 5, 5};
         put_thread(1, "worker");
-        put_call("pay", (lf_record_call){i, i - pick(2), EPOCH, EPOCH + i, 1 + pick(3), 1}, &wait);
+        put_call("pay", (lf_record_call){i, i - pick(2), EPOCH, EPOCH + i, 1 + pick(3), .waits = 1},
+                 &wait);
         put_counts("pay", i, 1);
         put_call_work(EPOCH, put_stack(2, 11), labels, 7);
         put_state(LF_RECORD_PARK, (lf_record_activity){EPOCH, 1, 0, .labels = labels}, 0);

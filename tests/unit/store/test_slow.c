@@ -6,14 +6,9 @@ enum { CALL = 77, WORKER = 5000 };
 /* It began at EPOCH. */
 static void tell(uint64_t call, int seconds, const char *frames, lf_state state, bool is_over) {
     uint32_t stack = frames ? put_mixed(frames) : LF_NO_STACK;
-    put_slow_call((lf_record_slow_call){call,
-                                        EPOCH,
-                                        EPOCH + seconds * LF_SECOND,
-                                        frames ? 7 : LF_NO_THREAD,
-                                        stack,
-                                        state,
-                                        is_over,
-                                        {0}},
+    put_slow_call((lf_record_slow_call){call, EPOCH, EPOCH + seconds * LF_SECOND,
+                                        frames ? 7 : LF_NO_THREAD, stack, state,
+                                        .is_over = is_over},
                   "GET /cart");
 }
 
@@ -103,7 +98,8 @@ static void long_names_do_not_cut_the_sentence(void **state) {
     const char *name = text_like("%0900d", 0);
     lf_record_frame frames[] = {{put_function(lf_bytes_of(name), "app.py", 1), INT32_MAX},
                                 {put_function(lf_bytes_of(name), name, 1), INT32_MAX}};
-    put_slow_call((lf_record_slow_call){CALL, 1, EPOCH, 7, put_frames(frames, 2), 1, 1, {0}}, name);
+    put_slow_call((lf_record_slow_call){CALL, 1, EPOCH, 7, put_frames(frames, 2), 1, .is_over = 1},
+                  name);
     commit(EPOCH);
     lf_finding_list *list = ask_findings();
     const char *summary = list->findings[0].summary;

@@ -1,0 +1,46 @@
+"""Flask's requests."""
+
+from __future__ import annotations
+
+import sys
+from types import GeneratorType
+
+from liveflame._operations._calls import current_request, route
+from liveflame._operations.wsgi import begin_wsgi
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import ModuleType
+    from typing import Any
+
+    from liveflame._integrations.integration import Integration
+
+
+def _hook_routes(integration: Integration, signals: ModuleType) -> None:
+    # Before 2.3, Flask has signals only if blinker is installed.
+    if hasattr(signals.request_started, "receivers"):
+        integration.connect(signals.request_started, _note_route)
+
+
+def _note_route(app: object, **extra: object) -> None:
+    if current_request() is not None:
+        rule = sys.modules["flask"].request._get_current_object().url_rule
+        if rule is not None:
+            route(rule.rule)
+
+
+def _hook_requests(integration: Integration, app: ModuleType) -> None:
+    # No signal comes before the middlewares and the session, which are part of a request's time.
+    integration.around(app, "Flask.__call__", begin_wsgi)
+    integration.after(app, "Flask.process_response", _note_stream)
+
+
+def _note_stream(app: Any, response: Any) -> None:
+    if isinstance(response.response, GeneratorType) and not response.direct_passthrough:
+        request = current_request()
+        if request is not None and request.stream():
+            response.call_on_close(request.leave)
+
+
+ROUTES = {"flask.signals": _hook_routes}
+HOOKS = {"flask.app": _hook_requests}

@@ -1,0 +1,191 @@
+"""The one way in which a library is hooked: a failure of ours turns it off, and raises nothing."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from types import FunctionType
+
+from liveflame._integrations import imports
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import ModuleType
+    from typing import Any, Callable, Mapping
+
+    from liveflame._operations._calls import Scope
+
+    Begin = Callable[..., "Scope | None"]
+    Hook = Callable[["Integration", ModuleType], None]
+
+_CO_COROUTINE = 0x80
+
+
+class UnknownVersionError(Exception):
+    pass
+
+
+class Integration:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.is_on = True
+        self._followed: set[tuple[str, Hook]] = set()
+        self._undoing: list[Callable[[], object]] = []
+
+    def check_version(self, package: ModuleType, majors: range) -> None:
+        """A library that does not say its version is known by having what we hook."""
+        # Flask warns of a `__version__` that is asked for.
+        version = vars(package).get("__version__", vars(package).get("version"))
+        major = version.partition(".")[0] if isinstance(version, str) else ""
+        if major.isdigit() and int(major) not in majors:
+            raise UnknownVersionError(f"version {version} is not known")
+
+    def follow(self, hooks: Mapping[str, Hook]) -> None:
+        """Call each hook once its module is imported."""
+        for name, hook in hooks.items():
+            if (name, hook) not in self._followed:
+                self._followed.add((name, hook))
+                imports.when_imported(name, self.guarded(functools.partial(hook, self)))
+
+    def turn_off(self) -> None:
+        self.is_on = False
+        while self._undoing:
+            self._undoing.pop()()
+
+    def fail(self, error: Exception) -> None:
+        """The program's own lack of stack or memory is no failure of ours."""
+        if not self.is_on or isinstance(error, (RecursionError, MemoryError)):
+            return
+        self.turn_off()
+        # Another error's message could quote the program's data.
+        is_known = isinstance(error, UnknownVersionError)
+        reason = str(error) if is_known else f"a hook raised {type(error).__name__}"
+        profiler = sys.modules.get("liveflame._native")
+        if profiler is not None:
+            note = f"{self.name}: turned off, because {reason}"
+            profiler.add_integration_note(note.encode(errors="replace"))
+
+    def guarded(self, function: Callable[..., object]) -> Callable[..., None]:
+        def guard(*args: Any, **kwargs: Any) -> None:
+            try:
+                if self.is_on:
+                    function(*args, **kwargs)
+            except Exception as error:
+                self.fail(error)
+
+        return guard
+
+    def connect(self, signal: Any, receiver: Callable[..., object]) -> None:
+        """For the signals of blinker and Celery."""
+        guard = self.guarded(receiver)
+        signal.connect(guard, weak=False)
+        self._undoing.append(lambda: signal.disconnect(guard))
+
+    def wrap(self, owner: Any, path: str, wrapper_of: Callable[[Any], Any]) -> None:
+        """`path` is a function of the module `owner`, or `Class.method`."""
+        *classes, name = path.split(".")
+        for part in classes:
+            owner = vars(owner).get(part)
+        original = vars(owner).get(name) if owner is not None else None
+        # Another tool may have wrapped it in an object of its own.
+        if not isinstance(original, FunctionType) and not hasattr(original, "__wrapped__"):
+            raise UnknownVersionError(f"this version has no {path}")
+        wrapper = functools.wraps(original)(
+            wrapper_of(_callable(original) if classes else original)
+        )  # type: ignore[arg-type]
+        setattr(owner, name, wrapper)
+
+        def undo() -> None:
+            # Beneath another's wrapper ours stays, and only passes the call on.
+            if vars(owner).get(name) is wrapper:
+                setattr(owner, name, original)
+
+        self._undoing.append(undo)
+
+    def before(self, owner: Any, path: str, note: Callable[..., object]) -> None:
+        """Call `note` with the arguments. A coroutine is handed back, with no frame of ours."""
+
+        def wrapper_of(original: Any) -> Any:
+            def call(*args: Any, **kwargs: Any) -> Any:
+                try:
+                    if self.is_on:
+                        note(*args, **kwargs)
+                except Exception as error:
+                    self.fail(error)
+                return original(*args, **kwargs)
+
+            return call
+
+        self.wrap(owner, path, wrapper_of)
+
+    def after(self, owner: Any, path: str, note: Callable[[Any, Any], object]) -> None:
+        """Call `note` with the instance and the result of a method."""
+
+        def wrapper_of(original: Any) -> Any:
+            def call(*args: Any, **kwargs: Any) -> Any:
+                result = original(*args, **kwargs)
+                try:
+                    if self.is_on:
+                        note(args[0], result)
+                except Exception as error:
+                    self.fail(error)
+                return result
+
+            return call
+
+        self.wrap(owner, path, wrapper_of)
+
+    def around(self, owner: Any, path: str, begin: Begin) -> None:
+        """Run it in the scope that `begin` makes of the arguments, if that makes one."""
+
+        def wrapper_of(original: Any) -> Any:
+            def call(*args: Any, **kwargs: Any) -> Any:
+                scope = None
+                try:
+                    if self.is_on:
+                        scope = begin(*args, **kwargs)
+                except Exception as error:
+                    self.fail(error)
+                try:
+                    return original(*args, **kwargs)
+                finally:
+                    if scope is not None:
+                        scope.leave()
+
+            async def call_async(*args: Any, **kwargs: Any) -> Any:
+                scope = None
+                try:
+                    if self.is_on:
+                        scope = begin(*args, **kwargs)
+                except Exception as error:
+                    self.fail(error)
+                try:
+                    return await original(*args, **kwargs)
+                finally:
+                    if scope is not None:
+                        scope.leave()
+
+            return call_async if _is_async(original) else call
+
+        self.wrap(owner, path, wrapper_of)
+
+
+def _callable(original: Any) -> Any:
+    """An object such as wrapt's is bound to the instance, as Python would have done."""
+    if type(original) is FunctionType or not hasattr(original, "__get__"):
+        return original
+
+    @functools.wraps(original)
+    def call(first: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return original.__get__(first, type(first))(*args, **kwargs)
+
+    return call
+
+
+def _is_async(function: Any) -> bool:
+    """Also if another tool's plain wrapper hands the coroutine back."""
+    while function is not None:
+        if function.__code__.co_flags & _CO_COROUTINE:
+            return True
+        function = getattr(function, "__wrapped__", None)
+    return False

@@ -1,0 +1,56 @@
+"""Starlette's requests, and so FastAPI's."""
+
+from __future__ import annotations
+
+from liveflame._operations._calls import begin_request, mount, route
+from liveflame._operations.asgi import begin_asgi, watch_reply
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import ModuleType
+    from typing import Any
+
+    from liveflame._integrations.integration import Integration
+
+
+def _hook_routes(integration: Integration, routing: ModuleType) -> None:
+    integration.before(routing, "Route.handle", note_route)
+    integration.before(routing, "WebSocketRoute.handle", note_route)
+    integration.before(routing, "Mount.handle", _note_mount)
+
+
+def note_route(found: Any, scope: Any, receive: object, send: object) -> None:
+    """Newer releases of FastAPI keep the prefixes of `include_router` apart from the route."""
+    theirs = scope.get("fastapi")
+    included = theirs.get("effective_route_context") if isinstance(theirs, dict) else None
+    is_included = included is not None and getattr(included, "original_route", None) is found
+    route((is_included and getattr(included, "path", "")) or getattr(found, "path", ""))
+
+
+def _note_mount(found: Any, scope: object, receive: object, send: object) -> None:
+    mount(getattr(found, "path", ""))
+
+
+def _hook_requests(integration: Integration, applications: ModuleType) -> None:
+    def wrapper_of(original: Any) -> Any:
+        async def call(self: Any, scope: Any, receive: Any, send: Any) -> Any:
+            request = None
+            try:
+                if integration.is_on:
+                    request = begin_asgi(begin_request, scope)
+            except Exception as error:
+                integration.fail(error)
+            if request is None:
+                return await original(self, scope, receive, send)
+            try:
+                return await original(self, scope, receive, watch_reply(request, send))
+            finally:
+                request.leave()
+
+        return call
+
+    integration.wrap(applications, "Starlette.__call__", wrapper_of)
+
+
+ROUTES = {"starlette.routing": _hook_routes}
+HOOKS = {"starlette.applications": _hook_requests}

@@ -1,0 +1,206 @@
+/* One HTTP request as a call, whose name comes once the framework has routed it. */
+#include "operations/hooks.h"
+
+/* A name that is longer than the cap is cut later, with an ellipsis. */
+typedef struct {
+    char text[LF_MAX_LABEL_SIZE + 8];
+    size_t size;
+} request_name;
+
+static void extend(request_name *name, lf_bytes text) {
+    size_t room = sizeof name->text - name->size;
+    size_t size = text.size < room ? text.size : room;
+    memcpy(name->text + name->size, text.data, size);
+    name->size += size;
+}
+
+/* A client may send any word, and must not be able to use up the names. */
+static const char *method_of(PyObject *method) {
+    static const char *const known[] = {"GET ",  "POST ",  "PUT ",     "DELETE ", "PATCH ",
+                                        "HEAD ", "QUERY ", "OPTIONS ", "TRACE ",  "CONNECT "};
+    if (method == Py_Ellipsis) {
+        return "WEBSOCKET ";
+    }
+    Py_ssize_t size = 0;
+    const char *text = PyUnicode_Check(method) ? PyUnicode_AsUTF8AndSize(method, &size) : NULL;
+    if (!text) {
+        PyErr_Clear();
+    }
+    for (size_t i = 0; text && i < sizeof known / sizeof *known; i++) {
+        if (strlen(known[i]) == (size_t)size + 1 && !memcmp(known[i], text, (size_t)size)) {
+            return known[i];
+        }
+    }
+    return "OTHER ";
+}
+
+/* Under the lock. Whether something further out has made a request of this one. An integration's
+ * source may have been copied on the way, but no other request begins before it is routed. */
+static bool is_handled(const lf_scope *earlier, const lf_request *request) {
+    if (!earlier || !earlier->request.source) {
+        return false;
+    }
+    return earlier->request.source == request->source ||
+           ((request->is_automatic || earlier->request.is_automatic) &&
+            !earlier->request.is_routed && earlier->call.generation);
+}
+
+/* NULL without an exception if it is handled already. */
+static lf_scope *new_request(PyObject *module, lf_scope *current, lf_request request) {
+    uintptr_t task = 0;
+    lf_scope *scope = lf_find_current_task(PyModule_GetState(module), &task)
+                          ? lf_scope_alloc(module, NULL)
+                          : NULL;
+    if (!scope) {
+        return NULL;
+    }
+    request_name name;
+    name.size = 0;
+    extend(&name, lf_bytes_of(request.method));
+    extend(&name, lf_bytes_of(LF_UNROUTED));
+    lf_post_lock();
+    const lf_scope *earlier = current ? current->in_request : NULL;
+    bool is_new = !is_handled(earlier, &request);
+    if (is_new) {
+        /* A server may begin a connection's next request in a copy of the last one's context. */
+        request.outer = earlier ? earlier->request.outer : current;
+        Py_XINCREF(request.outer);
+        scope->request = request;
+        scope->in_request = scope;
+        if (earlier && earlier->call.generation) {
+            scope->addition.has_trace = true;
+            scope->addition.trace = current->sealed.labels.trace;
+        }
+        lf_scope_begin_call(scope, (lf_bytes){name.text, name.size}, LF_BY_REQUEST, task,
+                            request.outer);
+    }
+    lf_post_unlock();
+    if (!is_new) {
+        Py_CLEAR(scope);
+    }
+    return scope;
+}
+
+static PyObject *begin(PyObject *module, PyObject *const *arguments, Py_ssize_t count,
+                       bool is_automatic) {
+    lf_scope *current = NULL;
+    if (!lf_check_arguments(count, 2) || !lf_scope_current(module, &current)) {
+        return NULL;
+    }
+    lf_request request = {.method = method_of(arguments[0]),
+                          .source = (uintptr_t)arguments[1],
+                          .is_automatic = is_automatic};
+    lf_scope *scope = new_request(module, current, request);
+    /* A stream that its server has never closed is not kept by the requests after it. */
+    const lf_scope *earlier = current ? current->in_request : NULL;
+    bool is_stale = scope && earlier && earlier->request.is_streamed;
+    PyObject *result = lf_scope_enter(scope, is_stale ? scope->request.outer : current);
+    Py_XDECREF(current);
+    return result;
+}
+
+static PyObject *begin_request(PyObject *module, PyObject *const *arguments, Py_ssize_t count) {
+    if (!lf_the_board.integrates) {
+        Py_RETURN_NONE;
+    }
+    return begin(module, arguments, count, true);
+}
+
+static PyObject *begin_wrapped_request(PyObject *module, PyObject *const *arguments,
+                                       Py_ssize_t count) {
+    return begin(module, arguments, count, false);
+}
+
+/* Under the lock. A user's own operation that turns out to have the request's name counts for it.
+ */
+static void yield_to_namesake(lf_scope *request, const lf_labels *labels) {
+    for (size_t i = 0; i < lf_labels_depth(labels); i++) {
+        if (lf_post_merge(labels->calls[i], request->call.ref.name, LF_BY_REQUEST)) {
+            lf_post_end(&request->call, false);
+        }
+    }
+}
+
+/* `*mounts` is exchanged for the request's, if the template is that of a mount. */
+static void rename_request(lf_scope *current, lf_bytes template, PyObject **mounts,
+                           uintptr_t task) {
+    lf_scope *scope = current->in_request;
+    lf_request *request = &scope->request;
+    request_name name;
+    name.size = 0;
+    lf_post_lock();
+    if (!request->is_routed) {
+        extend(&name,
+               request->mounts ? lf_text_bytes(request->mounts) : lf_bytes_of(request->method));
+        extend(&name, template);
+        if (*mounts) {
+            memcpy(PyBytes_AS_STRING(*mounts), name.text, name.size);
+            ((PyVarObject *)*mounts)->ob_size = (Py_ssize_t)name.size;
+            PyObject *before = request->mounts;
+            request->mounts = *mounts;
+            *mounts = before;
+            extend(&name, lf_bytes_of("/{path}"));
+        } else {
+            /* The first route stands: a view may call another application in the same process. */
+            request->is_routed = true;
+        }
+        lf_scope_rename(scope, (lf_bytes){name.text, name.size}, task);
+        yield_to_namesake(scope, &current->sealed.labels);
+    }
+    lf_post_unlock();
+}
+
+static PyObject *note_template(PyObject *module, PyObject *template, bool is_mount) {
+    lf_scope *current = NULL;
+    if (!lf_scope_current(module, &current)) {
+        return NULL;
+    }
+    if (current && current->in_request) {
+        /* A middleware may have passed the request on to another task. */
+        uintptr_t task = 0;
+        PyObject *text = lf_text_of(template);
+        PyObject *mounts =
+            text && is_mount ? PyBytes_FromStringAndSize(NULL, sizeof(request_name)) : NULL;
+        if (text && (mounts || !is_mount) &&
+            lf_find_current_task(PyModule_GetState(module), &task)) {
+            rename_request(current, lf_text_bytes(text), &mounts, task);
+        }
+        Py_XDECREF(mounts);
+        Py_XDECREF(text);
+    }
+    Py_XDECREF(current);
+    if (PyErr_Occurred()) {
+        return NULL;
+    }
+    Py_RETURN_NONE;
+}
+
+static PyObject *route(PyObject *module, PyObject *template) {
+    return note_template(module, template, false);
+}
+
+static PyObject *mount(PyObject *module, PyObject *template) {
+    return note_template(module, template, true);
+}
+
+static PyObject *current_request(PyObject *module, PyObject *unused) {
+    (void)unused;
+    lf_scope *current = NULL;
+    if (!lf_scope_current(module, &current)) {
+        return NULL;
+    }
+    PyObject *request = current && current->in_request ? (PyObject *)current->in_request : Py_None;
+    Py_INCREF(request);
+    Py_XDECREF(current);
+    return request;
+}
+
+PyMethodDef lf_request_functions[] = {
+    {"begin_request", (PyCFunction)(void (*)(void))begin_request, METH_FASTCALL, NULL},
+    {"begin_wrapped_request", (PyCFunction)(void (*)(void))begin_wrapped_request, METH_FASTCALL,
+     NULL},
+    {"route", route, METH_O, NULL},
+    {"mount", mount, METH_O, NULL},
+    {"current_request", current_request, METH_NOARGS, NULL},
+    {NULL, NULL, 0, NULL},
+};
