@@ -4,6 +4,7 @@
 #include "engine.h"
 #include "exec.h"
 #include "hooks.h"
+#include "http/secret_files.h"
 #include "model/integration_notes.h"
 #include "recorder/output.h"
 #include "server_bindings.h"
@@ -36,17 +37,43 @@ static bool read_endpoint(PyObject *fields, lf_endpoint *endpoint) {
     const char *key = NULL;
     PyObject *path = NULL;
     PyObject *registry = NULL;
+    PyObject *files[3] = {NULL};
     int or_next = 0;
     int token_is_given = 0;
-    if (!PyArg_ParseTuple(fields, "sHpOspyyO", &host, &endpoint->port, &or_next, &path, &token,
-                          &token_is_given, &certificate, &key, &registry)) {
+    if (!PyArg_ParseTuple(fields, "sHpOspyyO(OOO)", &host, &endpoint->port, &or_next, &path, &token,
+                          &token_is_given, &certificate, &key, &registry, &files[0], &files[1],
+                          &files[2])) {
         return false;
     }
     endpoint->or_next = or_next;
     endpoint->token_is_given = token_is_given;
     return COPY_TEXT(endpoint->host, host) && COPY_PATH(endpoint->path, path) &&
            COPY_TEXT(endpoint->token, token) && COPY_TEXT(endpoint->certificate, certificate) &&
-           COPY_TEXT(endpoint->key, key) && COPY_PATH(endpoint->registry, registry);
+           COPY_TEXT(endpoint->key, key) && COPY_PATH(endpoint->registry, registry) &&
+           COPY_PATH(endpoint->token_file, files[0]) &&
+           COPY_PATH(endpoint->certificate_file, files[1]) &&
+           COPY_PATH(endpoint->key_file, files[2]);
+}
+
+static PyObject *read_secret(PyObject *module, PyObject *arguments) {
+    (void)module;
+    const char *path = NULL;
+    unsigned longest = 0;
+    if (!PyArg_ParseTuple(arguments, "yI", &path, &longest)) {
+        return NULL;
+    }
+    char *text = PyMem_Malloc((size_t)longest + 1);
+    if (!text) {
+        return PyErr_NoMemory();
+    }
+    size_t size = 0;
+    PyThreadState *state = PyEval_SaveThread();
+    errno = lf_secret_read(path, text, (size_t)longest + 1, &size);
+    PyObject *content = lf_return_with(state, errno ? LF_SYSTEM : LF_OK)
+                            ? PyBytes_FromStringAndSize(text, (Py_ssize_t)size)
+                            : NULL;
+    PyMem_Free(text);
+    return content;
 }
 
 static PyObject *start_listening(PyObject *module, PyObject *arguments) {
@@ -231,6 +258,7 @@ static PyObject *add_integration_note(PyObject *module, PyObject *arguments) {
 
 int lf_server_bindings_add(PyObject *module) {
     static PyMethodDef functions[] = {
+        {"read_secret", read_secret, METH_VARARGS, NULL},
         {"listen", start_listening, METH_VARARGS, NULL},
         {"unlisten", stop_listening, METH_VARARGS, NULL},
         {"timeline", timeline, METH_VARARGS, NULL},

@@ -64,6 +64,17 @@ static void warn(void *context, const char *line) {
     lf_recorder_warn(((lf_server *)context)->recorder, line);
 }
 
+static void note_renewal(void *context, const lf_renewal *renewal) {
+    lf_server *server = context;
+    if (renewal->warning) {
+        warn(server, renewal->warning);
+    }
+    if (renewal->has_token || renewal->credentials) {
+        lf_family_renew_secrets(&server->family, renewal->endpoint, renewal->has_token,
+                                renewal->credentials);
+    }
+}
+
 lf_status lf_server_new(const lf_server_config *config, lf_server **server) {
     lf_server *made = calloc(1, sizeof *made);
     if (!made) {
@@ -152,6 +163,7 @@ static void turn(lf_server *server) {
         lf_local_calls_turn(&server->calls, &server->profiler);
         lf_recorder_turn(server->recorder);
     }
+    lf_network_renew(&server->network, note_renewal, server);
     lf_network_turn(&server->network, &poll_set);
     lf_ending_turn(&server->ending);
 }
@@ -197,6 +209,7 @@ bool lf_server_pause(lf_server *server) {
         return false;
     }
     lf_recorder_pause(server->recorder);
+    lf_network_pause(&server->network);
     return true;
 }
 

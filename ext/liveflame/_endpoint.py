@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import errno
 import os
-import stat
 import sys
+
+from liveflame._extension import extension
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,8 +15,9 @@ if TYPE_CHECKING:
     from liveflame._options import Settings
     from liveflame._registry import Dashboard
 
-    # host, port, or_next, path, token, token_is_given, certificate, key, registry
-    Endpoint = Tuple[str, int, bool, str, str, bool, bytes, bytes, str]
+    # host, port, or_next, path, token, token_is_given, certificate, key, registry, and the
+    # files of the token, the certificate and the key
+    Endpoint = Tuple[str, int, bool, str, str, bool, bytes, bytes, str, Tuple[str, str, str]]
 
 # What fits in server/model/endpoint.h.
 _LONGEST_HOST = 63
@@ -34,7 +36,7 @@ def endpoint_for(settings: Settings) -> Endpoint:
     """The arguments of `_native.listen`. Raises ValueError or OSError, naming the option."""
     path = _socket_path(settings)
     host = "" if path else _numeric_host(settings)
-    token = _given_token(settings)
+    token, token_file = _given_token(settings)
     certificate, key = _credentials(settings)
     return (
         host,
@@ -46,6 +48,7 @@ def endpoint_for(settings: Settings) -> Endpoint:
         certificate,
         key,
         registry_override(),
+        (token_file, _absolute(settings, "tls_cert"), _absolute(settings, "tls_key")),
     )
 
 
@@ -65,7 +68,7 @@ def with_token(url: str, token: str) -> str:
 
 def banner(endpoint: Endpoint, url: str) -> list[str]:
     """The lines for stderr, once listening. Only a terminal is shown a generated token."""
-    host, _, _, path, token, token_is_given, _, _, _ = endpoint
+    host, _, _, path, token, token_is_given, *_ = endpoint
     if token_is_given or path:
         return [f"dashboard at {url}"]
     if _is_terminal():
@@ -195,25 +198,32 @@ def _socket_path(settings: Settings) -> str:
     return path
 
 
-def _given_token(settings: Settings) -> str:
+def _absolute(settings: Settings, name: str) -> str:
+    """Links stay: a rotation may turn one to another file, as Kubernetes does."""
+    path: str = settings.get(name) or ""
+    return path if not path or os.path.isabs(path) else os.path.join(os.getcwd(), path)
+
+
+def _given_token(settings: Settings) -> tuple[str, str]:
+    """The token and its file, either of which may be empty."""
     names = [name for name in ("token", "token_file") if settings.get(name) is not None]
     # A flag or keyword beats the other's variable too.
     names = [name for name in names if not settings.spelling(name).isupper()] or names
     if not names:
-        return ""
+        return "", ""
     if len(names) > 1:
         raise ValueError("give {} or {}, not both".format(*map(settings.spelling, names)))
     token: str = settings.get("token") or ""
     source = settings.spelling(names[0])
     if names[0] == "token_file":
-        token = _as_ascii(_read(settings, "token_file", 4096)).decode("latin-1")
+        token = _read(settings, "token_file", 4096).decode("latin-1")
         source = f"the token in {settings.get('token_file')!r} ({source})"
     token = token.strip(" \t\r\n")  # a secret that `echo` made ends in a line break
     if not 0 < len(token) <= _LONGEST_TOKEN or not all("!" <= c <= "~" for c in token):
         raise ValueError(
             f"{source} must be 1 to {_LONGEST_TOKEN} printable ASCII characters, with no space"
         )
-    return token
+    return token, _absolute(settings, "token_file") if names[0] == "token_file" else ""
 
 
 def _credentials(settings: Settings) -> tuple[bytes, bytes]:
@@ -230,34 +240,18 @@ def _credentials(settings: Settings) -> tuple[bytes, bytes]:
 
 
 def _read_pem(settings: Settings, name: str) -> bytes:
-    pem = _as_ascii(_read(settings, name, _LONGEST_PEM))
+    pem = _read(settings, name, _LONGEST_PEM)
     if b"-----BEGIN " not in pem or b"\0" in pem:
         raise ValueError(f"{settings.get(name)!r} ({settings.spelling(name)}) is not a PEM file")
     return pem
 
 
-def _as_ascii(content: bytes) -> bytes:
-    """Windows' editors put a mark first, and its shell writes UTF-16. No codec is loaded."""
-    for mark, low in ((b"\xff\xfe", 0), (b"\xfe\xff", 1)):
-        if content.startswith(mark) and not any(content[3 - low :: 2]):
-            return content[2 + low :: 2]
-    return content[3:] if content.startswith(b"\xef\xbb\xbf") else content
-
-
 def _read(settings: Settings, name: str, longest: int) -> bytes:
     described = f"{settings.get(name)!r} ({settings.spelling(name)})"
     try:
-        # A pipe could keep the host waiting, and could not be read again by the next process.
-        with open(settings.get(name), "rb", opener=_open_at_once) as file:
-            if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-                raise OSError(errno.EINVAL, "Not a plain file")
-            content = file.read(longest + 1)
+        return extension.read_secret(os.fsencode(settings.get(name)), longest)
     except OSError as error:
-        raise OSError(error.errno, f"cannot read {described}: {error.strerror}") from None
-    if len(content) > longest:
-        raise ValueError(f"{described} must be at most {longest} bytes long")
-    return content
-
-
-def _open_at_once(path: str, flags: int) -> int:
-    return os.open(path, flags | os.O_NONBLOCK | os.O_NOCTTY)
+        if error.errno == errno.EFBIG:
+            raise ValueError(f"{described} must be at most {longest} bytes long") from None
+        cause = "Not a plain file" if error.errno == errno.EINVAL else error.strerror
+        raise OSError(error.errno, f"cannot read {described}: {cause}") from None

@@ -36,6 +36,9 @@ def formats() -> list[tuple[str, str, bool, bool]]:
 def follow_greenlets(package: ModuleType, has_run: bool, /) -> None:
     """List the package's greenlets from now on; if it `has_run`, those that exist too."""
 
+def read_secret(path: bytes, longest: int, /) -> bytes:
+    """A token's or a PEM file, as server/http/secret_files.h reads it. Raises OSError."""
+
 def listen(
     host: str,
     port: int,
@@ -46,6 +49,7 @@ def listen(
     certificate: bytes,
     key: bytes,
     registry: str,
+    files: tuple[str, str, str],
     /,
 ) -> tuple[int, int]:
     """Open a listener, and return its handle and its port.

@@ -165,6 +165,23 @@ void lf_family_set_failover(lf_family *family, const lf_failover_settings *failo
     }
 }
 
+void lf_family_renew_secrets(lf_family *family, const lf_endpoint *renewed, bool has_token,
+                             bool has_certificate) {
+    lf_failover_settings *failover = family->membership.failover;
+    if (family->role != LF_OWNER || !failover->hash) {
+        return;
+    }
+    lf_endpoint *own = &failover->endpoint;
+    if (has_token && !strcmp(own->token_file, renewed->token_file)) {
+        memcpy(own->token, renewed->token, sizeof own->token);
+    }
+    if (has_certificate && !strcmp(own->certificate_file, renewed->certificate_file)) {
+        memcpy(own->certificate, renewed->certificate, sizeof own->certificate);
+        memcpy(own->key, renewed->key, sizeof own->key);
+    }
+    failover->hash = lf_hash_word(failover->hash, (uint64_t)lf_clock_now()) | 1;
+}
+
 void lf_family_leave(lf_family *family) {
     lf_membership *membership = &family->membership;
     if (family->role == LF_OWNER) {

@@ -65,6 +65,10 @@ static lf_status open_listener(lf_listener *listener, lf_budget *budget,
             return LF_SYSTEM;
         }
     }
+    if (lf_endpoint_has_secret_files(endpoint) &&
+        !(listener->secrets = lf_secret_files_new(budget, endpoint))) {
+        return LF_NO_MEMORY;
+    }
     if (!endpoint->path[0]) {
         return open_port(listener, endpoint, port);
     }
@@ -76,6 +80,7 @@ static lf_status open_listener(lf_listener *listener, lf_budget *budget,
 static void close_listener(lf_listener *listener) {
     int error = errno;
     lf_registration_free(listener->entry);
+    lf_secret_files_free(listener->secrets);
     lf_socket_file_free(listener->file);
     lf_credentials_release(listener->credentials);
     if (listener->socket.held && !lf_descriptor_is_lost(&listener->socket)) {
@@ -155,7 +160,24 @@ void lf_listeners_refresh(lf_listeners *listeners, lf_poll_set *poll_set) {
             lf_poll_set_until(poll_set, lf_registration_refresh(listener->entry, lf_clock_now()));
             listener->policy.listing = lf_registration_listing(listener->entry);
         }
+        if (listener->secrets) {
+            lf_secret_files_watch(listener->secrets, poll_set);
+        }
     }
+}
+
+lf_renewal lf_listener_renew(lf_listener *listener) {
+    lf_renewal renewal =
+        listener->secrets ? lf_secret_files_turn(listener->secrets) : (lf_renewal){0};
+    if (renewal.has_token) {
+        lf_token_init(&listener->policy.token, renewal.endpoint->token); /* or it matches nothing */
+        lf_registration_set_token(listener->entry, renewal.endpoint->token);
+    }
+    if (renewal.credentials) {
+        lf_credentials_release(listener->credentials);
+        listener->credentials = renewal.credentials;
+    }
+    return renewal;
 }
 
 bool lf_listeners_accept(lf_listeners *listeners, const lf_listener *listener,

@@ -8,6 +8,7 @@
 #include "http/access.h"
 #include "http/credentials.h"
 #include "http/registry.h"
+#include "http/secret_files.h"
 #include "http/socket_file.h"
 
 enum { LF_MAX_LISTENERS = 32 };
@@ -19,6 +20,7 @@ typedef struct {
     lf_credentials *credentials; /* for TLS, or NULL */
     lf_socket_file *file;        /* for a Unix socket, or NULL */
     lf_registration *entry;      /* NULL if it has no token */
+    lf_secret_files *secrets;    /* or NULL */
 } lf_listener;
 
 /* A client's socket, non-blocking and close-on-exec. */
@@ -54,6 +56,9 @@ void lf_listeners_watch(const lf_listeners *listeners, lf_poll_set *poll_set);
 
 /* Keeps their entries in the registry. Call it before every sleep. */
 void lf_listeners_refresh(lf_listeners *listeners, lf_poll_set *poll_set);
+
+/* Takes up a rewritten token or certificate, and says which. `credentials` stays the listener's. */
+lf_renewal lf_listener_renew(lf_listener *listener);
 
 /* False if nobody waits. */
 bool lf_listeners_accept(lf_listeners *listeners, const lf_listener *listener, lf_arrival *arrival);

@@ -9,6 +9,7 @@ server_sources += files(
   'network.c',
   'peer.c',
   'registry.c',
+  'secret_files.c',
   'socket_file.c',
   'tls.c',
   'token.c',

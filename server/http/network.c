@@ -94,6 +94,30 @@ void lf_network_abandon(lf_network *network) {
     }
 }
 
+void lf_network_pause(lf_network *network) {
+    for (size_t i = 0; i < network->listeners.count; i++) {
+        if (network->listeners.items[i].secrets) {
+            lf_secret_files_pause(network->listeners.items[i].secrets);
+        }
+    }
+}
+
+void lf_network_renew(lf_network *network, void (*notice)(void *context, const lf_renewal *renewal),
+                      void *context) {
+    for (size_t i = 0; i < network->listeners.count; i++) {
+        uint64_t id = network->listeners.items[i].id;
+        lf_renewal renewal = lf_listener_renew(&network->listeners.items[i]);
+        notice(context, &renewal);
+        if (renewal.has_token) {
+            give_up_lost(network);
+        }
+        /* Its connections were let in by the old token, and keep a copy of it. */
+        if (renewal.has_token && network->http) {
+            lf_http_drop_listener(network->http, id);
+        }
+    }
+}
+
 void lf_network_watch(lf_network *network, lf_poll_set *poll_set) {
     bool is_whole =
         network->listeners.count ? network->http && network->waker->near.held : !network->listening;

@@ -32,6 +32,13 @@ void lf_network_abandon(lf_network *network);
 /* Closes every listener. It can listen again afterwards. */
 void lf_network_close(lf_network *network);
 
+/* After the server's thread has been joined: joins those here. */
+void lf_network_pause(lf_network *network);
+
+/* Before each turn: takes up rewritten tokens and certificates, and tells `notice` of each. */
+void lf_network_renew(lf_network *network, void (*notice)(void *context, const lf_renewal *renewal),
+                      void *context);
+
 void lf_network_watch(lf_network *network, lf_poll_set *poll_set);
 void lf_network_turn(lf_network *network, const lf_poll_set *poll_set);
 

@@ -28,7 +28,8 @@ enum { NAMES_TO_SWEEP = 4096, LONGEST_COMMAND = 255 };
 
 struct lf_registration {
     lf_buffer text;
-    pid_t pid; /* a raw fork tells a child nothing */
+    size_t token_at; /* the last field of the text */
+    pid_t pid;       /* a raw fork tells a child nothing */
     uintmax_t namespace;
     lf_time due_at;
     uid_t user;                  /* as whom it was last written, or tried */
@@ -170,6 +171,7 @@ lf_registration *lf_registration_new(lf_budget *budget, const lf_endpoint *endpo
     add_number(text, "inode=", (int64_t)socket->inode);
     add_field(text, "command=", command ? command : "", LONGEST_COMMAND);
     add_url(text, endpoint, port);
+    registration->token_at = text->size;
     add_field(text, "token=", endpoint->token, sizeof endpoint->token);
     if (text->failed) {
         lf_registration_free(registration);
@@ -190,6 +192,20 @@ void lf_registration_free(lf_registration *registration) {
     lf_budget *budget = registration->text.budget;
     lf_buffer_release(&registration->text);
     lf_free(budget, registration);
+}
+
+void lf_registration_set_token(lf_registration *registration, const char *token) {
+    if (!registration) {
+        return;
+    }
+    if (is_in_place(registration)) {
+        unlink(registration->path);
+    }
+    lf_buffer_rewind(&registration->text, registration->token_at);
+    add_field(&registration->text, "token=", token, LF_TOKEN_SIZE);
+    if (geteuid() == registration->user) {
+        write_entry(registration);
+    }
 }
 
 lf_registry_listing lf_registration_listing(const lf_registration *registration) {

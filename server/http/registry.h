@@ -33,6 +33,9 @@ lf_registration *lf_registration_new(lf_budget *budget, const lf_endpoint *endpo
 /* Removes the entry. Accepts NULL. */
 void lf_registration_free(lf_registration *registration);
 
+/* Accepts NULL. */
+void lf_registration_set_token(lf_registration *registration, const char *token);
+
 lf_registry_listing lf_registration_listing(const lf_registration *registration);
 
 /* Writes it again as soon as the process has become another user, and within a minute of its being

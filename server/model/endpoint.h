@@ -3,6 +3,7 @@
 #ifndef LF_MODEL_ENDPOINT_H
 #define LF_MODEL_ENDPOINT_H
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -20,6 +21,11 @@ typedef struct {
 
     char certificate[LF_PEM_SIZE]; /* the chain and its key, for TLS: both or neither */
     char key[LF_PEM_SIZE];
+
+    /* Where those three were read from, absolute. The listener follows changes to them. */
+    char token_file[PATH_MAX];
+    char certificate_file[PATH_MAX];
+    char key_file[PATH_MAX];
 
     /* The folder for its entry in `liveflame ps`, in place of the usual ones. */
     char registry[1024];
