@@ -117,15 +117,19 @@ void lf_endings_catch_signals(void) {
     }
 }
 
-static void after_fork_in_child(void) {
+void lf_endings_release_signals(void) {
     catching_pid = 0;
-    fatal_signal = 0;
-    fatal_deadline = 0;
     for (const int *each = stop_signals; each < STOP_SIGNALS_END; each++) {
         if (is_caught_by_us(*each)) {
             sigaction(*each, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
         }
     }
+}
+
+static void after_fork_in_child(void) {
+    fatal_signal = 0;
+    fatal_deadline = 0;
+    lf_endings_release_signals();
 }
 
 static void hooked_exit(int status) {

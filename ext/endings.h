@@ -10,4 +10,7 @@ void lf_endings_install(const void *interpreter);
 /* Catches those of the signals that have no handler. For a process that has something to save. */
 void lf_endings_catch_signals(void);
 
+/* Gives those signals their default action back. */
+void lf_endings_release_signals(void);
+
 #endif

@@ -33,6 +33,7 @@ static struct {
     atomic_bool has_work;
     _Atomic lf_time retry_threads_at; /* 0 unless one could not be started */
     const void *interpreter;
+    bool (*ask_to_detach)(void);
 
     _Atomic uint64_t generation; /* grows in each forked child */
     lf_program program;
@@ -232,6 +233,7 @@ static lf_status create(void) {
         .command = engine.program.command,
         .roots = engine.roots,
         .assets = lf_web_assets,
+        .detach = engine.ask_to_detach,
     };
     config.sampler.collect = retry_threads_and_collect;
     lf_server *server = NULL;
@@ -459,6 +461,21 @@ void lf_engine_shut_down(void) {
     pthread_mutex_lock(&lock);
     shut_down();
     pthread_mutex_unlock(&lock);
+}
+
+void lf_engine_on_detach(bool (*ask)(void)) {
+    engine.ask_to_detach = ask;
+}
+
+void lf_engine_detach(void) {
+    pthread_mutex_lock(&lock);
+    shut_down();
+    if (engine.server && lf_server_pause(engine.server)) {
+        lf_server_forget(engine.server);
+        configure_sampler(&engine.defaults);
+        lf_server_set_settings(engine.server, engine.defaults);
+    }
+    leave(LF_OK);
 }
 
 void lf_engine_cancel_end(void) {

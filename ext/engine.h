@@ -61,6 +61,12 @@ void lf_engine_resume(void);
  * stays. */
 void lf_engine_shut_down(void);
 
+/* `ask` is the server's `detach` (model/config.h). Call it before the rest. */
+void lf_engine_on_detach(bool (*ask)(void));
+
+/* Shuts down, takes the hooks out, and drops the data and the options. */
+void lf_engine_detach(void);
+
 /* Whether an ending of this process would lose anything. These two are safe in a signal handler and
  * in a child of vfork. */
 bool lf_engine_has_data(void);

@@ -1,5 +1,6 @@
 #include <Python.h>
 
+#include "detach.h"
 #include "endings.h"
 #include "engine.h"
 #include "hooks.h"
@@ -56,6 +57,7 @@ static PyObject *shut_down(PyObject *self, PyObject *unused) {
     (void)unused;
     PyThreadState *state = PyEval_SaveThread();
     lf_engine_shut_down();
+    lf_detach_before_exit();
     PyEval_RestoreThread(state);
     Py_RETURN_NONE;
 }
@@ -105,13 +107,14 @@ bool lf_hooks_install(void) {
     static PyMethodDef exit = {"liveflame_shut_down", shut_down, METH_NOARGS, NULL};
     if (installed) {
         lf_py_layout_check();
-        return true;
+        return lf_py_rewatch_gc();
     }
     if (!is_main_interpreter()) {
         PyErr_SetString(PyExc_RuntimeError, "liveflame must be started from the main interpreter; "
                                             "it then profiles the subinterpreters too");
         return false;
     }
+    lf_detach_install();
     introduce();
     if (atomic_exchange(&installed, true)) {
         return true;

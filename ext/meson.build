@@ -1,5 +1,6 @@
 ext_sources = files(
   'convert.c',
+  'detach.c',
   'endings.c',
   'engine.c',
   'exec.c',

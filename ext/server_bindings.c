@@ -1,5 +1,6 @@
 #include "binding.h"
 
+#include "detach.h"
 #include "endings.h"
 #include "engine.h"
 #include "exec.h"
@@ -217,6 +218,18 @@ static PyObject *leave(PyObject *module, PyObject *unused) {
     Py_RETURN_NONE;
 }
 
+static PyObject *on_detach(PyObject *module, PyObject *forget) {
+    (void)module;
+    lf_detach_set_callback(forget);
+    Py_RETURN_NONE;
+}
+
+static PyObject *finish_detach(PyObject *module, PyObject *unused) {
+    (void)module;
+    (void)unused;
+    return PyBool_FromLong(lf_detach_finish());
+}
+
 static PyObject *write_output(PyObject *module, PyObject *arguments) {
     (void)module;
     lf_output output = {0};
@@ -268,6 +281,8 @@ int lf_server_bindings_add(PyObject *module) {
         {"role", read_role, METH_NOARGS, NULL},
         {"follow", follow, METH_NOARGS, NULL},
         {"leave", leave, METH_NOARGS, NULL},
+        {"on_detach", on_detach, METH_O, NULL},
+        {"finish_detach", finish_detach, METH_NOARGS, NULL},
         {"write_output", write_output, METH_VARARGS, NULL},
         {"follow_exec", follow_exec, METH_VARARGS, NULL},
         {"add_integration_note", add_integration_note, METH_VARARGS, NULL},

@@ -41,6 +41,8 @@ static void finish(lf_process_ending *self) {
     if (self->history >= 0) {
         lf_profiler_collect(profiler, (lf_wanted){.tasks = LF_TASKS_NOW});
         lf_profiler_replay(profiler, write_history, self);
+    } else if (profiler->is_detaching) {
+        lf_family_leave(self->family);
     } else {
         lf_family_retire(self->family);
     }

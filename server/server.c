@@ -124,6 +124,16 @@ void lf_server_shut_down(lf_server *server) {
     server->ending.stage = LF_NOT_ENDING;
 }
 
+void lf_server_forget(lf_server *server) {
+    lf_profiler *profiler = &server->profiler;
+    lf_family_destroy(&server->family);
+    lf_profiler_reset(profiler);
+    lf_own_identity_set(&profiler->own_identity, &(lf_identity_options){0},
+                        profiler->config.command, 0);
+    profiler->is_detaching = false;
+    profiler->detach_at = 0;
+}
+
 void lf_server_cancel_end(lf_server *server) {
     lf_ending_cancel(&server->ending);
 }
@@ -298,7 +308,8 @@ lf_status lf_server_follow(lf_server *server, const lf_server *parent) {
 
 void lf_server_set_failover(lf_server *server, const lf_failover_settings *failover) {
     if (server->family.role != LF_WORKER) {
-        apply_failover(server, failover, server->profiler.own_identity.identity.started);
+        lf_time started = server->profiler.own_identity.identity.started;
+        apply_failover(server, failover, started ? started : lf_clock_now() + lf_clock_skew());
     }
     lf_family_set_failover(&server->family, failover);
 }

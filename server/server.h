@@ -71,6 +71,9 @@ void lf_server_unlisten(lf_server *server, uint64_t id);
 /* After LF_ENDS_NORMALLY: stops sampling. The data stays, and calls are still answered. */
 void lf_server_shut_down(lf_server *server);
 
+/* After that, for a detach: drops the data and the identity, so that a later start is a new run. */
+void lf_server_forget(lf_server *server);
+
 /* After LF_ENDS_BY_EXEC, if the exec has failed: takes its place in the family again. */
 void lf_server_cancel_end(lf_server *server);
 

@@ -59,8 +59,9 @@ examples:
     "attach": """\
 usage: liveflame attach [OPTIONS] PID
 
-Start the profiler inside a running Python process, and print the address of
-its dashboard. That takes the right to trace it, and before Python 3.14, gdb.
+Start the profiler inside a running Python process and its Python descendants,
+and print the address of their dashboard. That takes the right to trace them,
+and before Python 3.14, gdb.
 """,
     "doctor": """\
 usage: liveflame doctor
@@ -72,7 +73,8 @@ usage: liveflame demo [OPTIONS]
 
 Run a small web shop under a shifting load, and serve its profile until Ctrl-C.
 It is healthy unless --fault plants one or more of: hot, blocked-loop,
-slow-await, gil-hog, deadlock, task-leak, regression.
+slow-await, gil-hog, deadlock, task-leak, regression, memory-leak,
+repeated-query.
 """,
 }
 
@@ -143,19 +145,28 @@ def _attach(words: list[str]) -> int:
     import signal
 
     from liveflame._attach import Refusal
-    from liveflame._attach.client import attach
+    from liveflame._attach.client import attach, attach_descendants
 
     for number in (signal.SIGHUP, signal.SIGTERM):  # so that the request is taken back
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda number, _: sys.exit(128 + number))
     try:
-        url, is_new = attach(int(pid), texts, settings.get(TIMEOUT.name))
+        url, is_new, ticket = attach(int(pid), texts, settings.get(TIMEOUT.name))
     except Refusal as refusal:
         say(f"cannot attach to {pid}: {refusal}")
         return 1
     if not is_new:
         say(f"process {pid} has a dashboard already{', and keeps its options' if texts else ''}")
-    print(f"liveflame: dashboard at {url}")
+    print(f"liveflame: dashboard at {url}", flush=True)
+    if ticket and settings.get("children"):
+        joined = []
+        for child, reason in attach_descendants(int(pid), ticket, settings.get(TIMEOUT.name)):
+            if reason:
+                say(f"cannot attach to its descendant {child}: {reason}")
+            else:
+                joined.append(str(child))
+        if joined:
+            say(f"also attached to {', '.join(joined)}")
     return 0
 
 

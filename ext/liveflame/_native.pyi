@@ -1,6 +1,7 @@
 """The C extension. Every function may be called from any thread."""
 
 from types import ModuleType
+from typing import Callable
 
 from liveflame._endpoint import Endpoint
 
@@ -101,6 +102,12 @@ def follow() -> bool:
 
 def leave() -> None:
     """Leave the family. If this is the owner, the workers stop, and none takes over."""
+
+def on_detach(forget: Callable[[], object], /) -> None:
+    """Have it called after a detach, on a thread of its own. It is to call `finish_detach`."""
+
+def finish_detach() -> bool:
+    """Complete a detach that is under way. True once for each detach."""
 
 def write_output(path: bytes, encoding: str, content: bytes, /) -> None:
     """Replace the file, whole or not at all; or with no path, print to stderr. Raises OSError."""

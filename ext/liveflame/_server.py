@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _thread
 import os
+import sys
 
 from liveflame import _family, _greenlets, _integrations
 from liveflame._boot import workers
@@ -41,6 +42,24 @@ os.register_at_fork(after_in_child=_processes.clear)
 
 def _this_process() -> _Process:
     return _processes.setdefault(os.getpid(), _Process())
+
+
+def _forget_if_detached() -> None:
+    """Python's part of a detach. The claim stays, so that no new child opens a page of its own."""
+    process = _this_process()
+    with process.lock:
+        if extension.finish_detach():
+            process.servers.clear()
+            os.environ.pop(_family.TICKET, None)
+            integrations = sys.modules.get("liveflame._integrations")
+            if integrations:
+                integrations.uninstall()
+
+
+def _expect_detach() -> None:
+    """Before each way into a family or a page."""
+    _forget_if_detached()
+    extension.on_detach(_forget_if_detached)
 
 
 def _only(flags: dict[str, str], *names: str) -> Settings:
@@ -164,9 +183,29 @@ def open_unless_open(flags: dict[str, str]) -> dict[str, object]:
     """For `attach`, which may be of another release: keep the name, the arguments and the reply."""
     process = _this_process()
     with process.lock:
+        _expect_detach()
         old = next(iter(process.servers), None) or _family_page({})
         server = old or open_server(Settings(flags, as_flags=True))
-    return {"url": server.url, "new": not old}
+    return {"url": server.url, "new": not old, "ticket": os.environ.get(_family.TICKET, "")}
+
+
+def join_if_alone(ticket: str) -> dict[str, object]:
+    """For `attach` too, in a descendant of the process that it was asked for."""
+    process = _this_process()
+    with process.lock:
+        _expect_detach()
+        if process.servers or extension.role() != workers.ALONE:
+            if os.environ.get(_family.TICKET) == ticket:
+                return {"new": False}
+            raise RuntimeError("it has a dashboard of its own")
+        if status()["sampling"]:
+            raise RuntimeError("it has started liveflame by itself")
+        os.environ[_family.TICKET] = ticket
+        is_wanted = _family.may_join()
+        if is_wanted and join():
+            return {"new": True}
+        del os.environ[_family.TICKET]
+    raise RuntimeError("the dashboard is out of its reach" if is_wanted else "it has LIVEFLAME=0")
 
 
 def _family_page(asked: dict[str, str]) -> Server | None:
@@ -185,12 +224,14 @@ def _family_page(asked: dict[str, str]) -> Server | None:
 
 def join() -> bool:
     """Become a worker of the family that started this process, if that has an owner."""
+    _expect_detach()
     ticket = workers.Ticket.inherited()
     return bool(ticket and ticket.enter(_only(ticket.flags, *ticket.flags), may_own=False))
 
 
 def open_or_join(settings: Settings) -> None:
     """For the processes of one command, which may start side by side: the first has the page."""
+    _expect_detach()
     ticket = workers.Ticket.inherited() if settings.get("children") else None
     role = ticket.enter(settings, may_own=True) if ticket else workers.ALONE
     if role == workers.WORKER:
@@ -204,6 +245,7 @@ def open_or_join(settings: Settings) -> None:
 
 
 def open_server(settings: Settings) -> Server:
+    _expect_detach()
     asked = {k: text for k, text in settings.texts().items() if not settings.is_from_variable(k)}
     return _family_page(asked) or _open(settings)
 

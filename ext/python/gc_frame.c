@@ -21,6 +21,13 @@ bool lf_py_watch_gc(void) {
     return true;
 }
 
+void lf_py_unwatch_gc(void) {
+}
+
+bool lf_py_rewatch_gc(void) {
+    return true;
+}
+
 lf_address lf_py_gc_frame(lf_address interpreter) {
     lf_address frame = lf_read_pointer(interpreter + lf_py_layout.gc_frame);
     return frame && is_collecting(interpreter) ? frame : 0;
@@ -57,9 +64,17 @@ static PyTypeObject gc_callback_type = {
     .tp_call = PyVectorcall_Call,
 };
 
-bool lf_py_watch_gc(void) {
-    PyObject *module = PyType_Ready(&gc_callback_type) ? NULL : PyImport_ImportModule("gc");
+static atomic_bool is_unwatched;
+
+static PyObject *get_callbacks(void) {
+    PyObject *module = PyImport_ImportModule("gc");
     PyObject *callbacks = module ? PyObject_GetAttrString(module, "callbacks") : NULL;
+    Py_XDECREF(module);
+    return callbacks;
+}
+
+bool lf_py_watch_gc(void) {
+    PyObject *callbacks = PyType_Ready(&gc_callback_type) ? NULL : get_callbacks();
     gc_callback *callback = callbacks ? PyObject_New(gc_callback, &gc_callback_type) : NULL;
     bool added = false;
     if (callback) {
@@ -68,8 +83,24 @@ bool lf_py_watch_gc(void) {
         Py_DECREF(callback);
     }
     Py_XDECREF(callbacks);
-    Py_XDECREF(module);
     return added;
+}
+
+void lf_py_unwatch_gc(void) {
+    PyObject *callbacks = get_callbacks();
+    for (Py_ssize_t i = callbacks ? PySequence_Size(callbacks) : 0; i-- > 0;) {
+        PyObject *each = PySequence_GetItem(callbacks, i);
+        if (each && Py_TYPE(each) == &gc_callback_type && !PySequence_DelItem(callbacks, i)) {
+            is_unwatched = true;
+        }
+        Py_XDECREF(each);
+    }
+    Py_XDECREF(callbacks);
+    PyErr_Clear();
+}
+
+bool lf_py_rewatch_gc(void) {
+    return !atomic_exchange(&is_unwatched, false) || lf_py_watch_gc();
 }
 
 lf_address lf_py_gc_frame(lf_address interpreter) {

@@ -4,6 +4,9 @@
 
 enum { MAX_HZ = 1000 };
 
+/* A detach closes the connection that asked for it. */
+#define TIME_TO_REPLY (100 * LF_MILLISECOND)
+
 void lf_get_health(lf_request *request, lf_reply *reply) {
     (void)request;
     reply->type = LF_TEXT_TYPE;
@@ -47,6 +50,24 @@ void lf_post_stop(lf_request *request, lf_reply *reply) {
         lf_profiler_stop(reply->profiler);
     }
     lf_get_status(request, reply);
+}
+
+void lf_post_detach(lf_request *request, lf_reply *reply) {
+    (void)request;
+    const lf_process_table *processes = &reply->profiler->processes;
+    lf_buffer_text(&reply->text, "{\"detached\":[");
+    for (uint32_t i = 0, count = 0; i < processes->rows.count; i++) {
+        const lf_process_row *row = lf_process_table_at(processes, i);
+        if (row->alive && (row->owner || row->is_linked)) {
+            lf_buffer_text(&reply->text, count++ ? "," : "");
+            lf_buffer_integer(&reply->text, row->pid);
+        }
+    }
+    lf_buffer_text(&reply->text, "]}\n");
+    lf_reply_use_text(reply, 200, LF_JSON_TYPE);
+    if (reply->status == 200) {
+        lf_profiler_detach(reply->profiler, TIME_TO_REPLY);
+    }
 }
 
 void lf_post_reset(lf_request *request, lf_reply *reply) {

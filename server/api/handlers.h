@@ -25,6 +25,7 @@ lf_handler lf_get_health;
 lf_handler lf_get_status;
 lf_handler lf_post_start;
 lf_handler lf_post_stop;
+lf_handler lf_post_detach;
 lf_handler lf_post_reset;
 lf_handler lf_get_metrics;
 lf_handler lf_get_openapi;

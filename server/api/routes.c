@@ -15,6 +15,7 @@ const lf_route lf_routes[] = {
     {"GET", "/api/v1/status", lf_get_status, NO_NAMES, false},
     {"POST", "/api/v1/start", lf_post_start, LF_NAMES("hz", "seconds", "native", "heap"), false},
     {"POST", "/api/v1/stop", lf_post_stop, NO_NAMES, false},
+    {"POST", "/api/v1/detach", lf_post_detach, NO_NAMES, false},
     {"POST", "/api/v1/reset", lf_post_reset, NO_NAMES, false},
     {"GET", "/api/v1/profile", lf_get_profile,
      LF_NAMES("mode", "format", WINDOW, "seconds", FILTERS, "operation_id", "trace_id", "lines",

@@ -105,6 +105,9 @@ static void go_alone(lf_family *family) {
     if (family->role == LF_WORKER) {
         lf_owner_link_retire(&family->owner_link, lf_clock_now() + TIME_TO_RETIRE);
         lf_profiler_take_over(profiler, (lf_orders){0});
+        if (family->membership.spool.header->is_detached) {
+            lf_profiler_detach(profiler, 0);
+        }
     }
     lf_deaths_forget(&family->membership.deaths);
     lf_hub_close(profiler->hub);
@@ -185,10 +188,13 @@ void lf_family_renew_secrets(lf_family *family, const lf_endpoint *renewed, bool
 void lf_family_leave(lf_family *family) {
     lf_membership *membership = &family->membership;
     if (family->role == LF_OWNER) {
+        bool detaches = membership->profiler->is_detaching;
+        membership->spool.header->is_detached = detaches;
         membership->spool.header->is_dismissed = true;
         if (membership->profiler->hub) {
             lf_profiler_collect(membership->profiler, (lf_wanted){.tasks = LF_TASKS_NOW});
-            lf_hub_announce_end(membership->profiler->hub, LF_MESSAGE_DISMISSAL);
+            lf_hub_announce_end(membership->profiler->hub,
+                                detaches ? LF_MESSAGE_DETACHMENT : LF_MESSAGE_DISMISSAL);
         }
     }
     if (family->listener) {

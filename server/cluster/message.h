@@ -42,6 +42,7 @@ typedef enum {
 
     /* These are numbered last so that any release can read a refusal. */
     LF_MESSAGE_INTEGRATION_NOTE, /* from a worker: text */
+    LF_MESSAGE_DETACHMENT,       /* a dismissal, after which the worker ends its profiler too */
     LF_MESSAGE_OWNER_STATE, /* an lf_last_state (deaths.h), or as much of its start as is new */
 } lf_message_kind;
 

@@ -185,6 +185,9 @@ static lf_owner_link_state take_message(lf_owner_link *link, lf_message_kind kin
     } else if (kind == LF_MESSAGE_OWNER_STATE && content.size &&
                content.size <= sizeof link->owner_state) {
         memcpy(&link->owner_state, content.data, content.size);
+    } else if (kind == LF_MESSAGE_DETACHMENT) {
+        membership->spool.header->is_detached = true;
+        return LF_OWNER_LINK_DISMISSED;
     } else if (kind == LF_MESSAGE_REPLY) {
         lf_forward_take_reply(membership->calls, content);
     } else if (kind != LF_MESSAGE_GREETING && !take_handoff(link, kind, content)) {

@@ -15,6 +15,7 @@ typedef struct {
     /* The page has been closed. A child that has not yet said hello would otherwise take the
      * silence for the owner's death, and take over. */
     atomic_bool is_dismissed;
+    atomic_bool is_detached; /* and every process is to end its profiler */
 
     /* When a process last had this memory and no link: a new child, or one that is reconnecting. */
     _Atomic lf_time unlinked_at;

@@ -21,6 +21,11 @@ typedef struct {
     const char *const
         *roots;             /* the folders that modules are imported from; ends with NULL, or is */
     const lf_asset *assets; /* ends with a NULL path */
+
+    /* Called on the server thread once a detach has been asked for, here or of the owner. It has
+     * another thread end the server as at an exit, and then call `lf_server_forget`. False if it
+     * cannot now, and it is then called again. May be NULL. */
+    bool (*detach)(void);
 } lf_server_config;
 
 #endif

@@ -219,6 +219,13 @@ void lf_profiler_stop(lf_profiler *profiler) {
     stop_if_unwanted(profiler);
 }
 
+void lf_profiler_detach(lf_profiler *profiler, lf_time delay) {
+    if (!profiler->is_detaching && profiler->config.detach) {
+        profiler->is_detaching = true;
+        profiler->detach_at = lf_clock_now() + delay;
+    }
+}
+
 void lf_profiler_reset(lf_profiler *profiler) {
     tick(profiler, usually_wanted(profiler));
     lf_store_reset(profiler->store);
@@ -359,12 +366,18 @@ static lf_time next_tick(const lf_profiler *profiler) {
 
 void lf_profiler_watch(const lf_profiler *profiler, lf_poll_set *poll_set) {
     lf_poll_set_until(poll_set, next_tick(profiler));
+    if (profiler->detach_at) {
+        lf_poll_set_until(poll_set, profiler->detach_at);
+    }
     if (profiler->sampling) {
         lf_poll_set_until(poll_set, wanted_until(profiler));
     }
 }
 
 void lf_profiler_turn(lf_profiler *profiler) {
+    if (profiler->detach_at && lf_clock_now() >= profiler->detach_at) {
+        profiler->detach_at = profiler->config.detach() ? 0 : lf_clock_now() + SAMPLING_TICK;
+    }
     stop_if_unwanted(profiler);
     if (lf_clock_now() >= next_tick(profiler)) {
         tick(profiler, usually_wanted(profiler));

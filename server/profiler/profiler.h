@@ -57,6 +57,9 @@ typedef struct {
     bool is_stop_noted;
     lf_wait waits[LF_MAX_WAITS];
 
+    bool is_detaching;
+    lf_time detach_at; /* when to call the config's `detach`, or 0 */
+
     unsigned watchers;   /* open streams */
     uint64_t generation; /* grows whenever they are due a message */
     lf_time ticked_at;
@@ -77,6 +80,9 @@ void lf_profiler_write_off(lf_profiler *profiler, size_t size);
 bool lf_profiler_start(lf_profiler *profiler, lf_sampling sampling, lf_time duration,
                        lf_problem *problem);
 void lf_profiler_stop(lf_profiler *profiler);
+
+/* Has the process end its profiler after `delay`. */
+void lf_profiler_detach(lf_profiler *profiler, lf_time delay);
 
 /* Collect with LF_TASKS_NOW first, or task time that a sampler holds back outlives the reset. */
 void lf_profiler_reset(lf_profiler *profiler);

@@ -71,11 +71,13 @@ def test_a_version_1_profile_is_still_valid(document):
 @pytest.mark.timeout(600)
 def test_schemathesis_finds_nothing(spawn):
     child = open_shop(spawn)
+    routes = len(child.get("api/v1/openapi.json").json()["paths"])
     checker = spawn.command(
         *(Path(sys.executable).with_name("schemathesis"), "run"),
         *(child.url_of("api/v1/openapi.json"), "--url", child.url),
         # It has no WebSocket client, and to any other the stream's answer is 426.
         *("--checks", "all", "--exclude-path", "/api/v1/stream"),
+        *("--exclude-path", "/api/v1/detach"),  # which would end the server
         *("--phases", "coverage,fuzzing", "--max-examples", 15, "--seed", 1),
         *("--suppress-health-check", "all", "--request-timeout", 120, "--no-color"),
         env={
@@ -84,4 +86,4 @@ def test_schemathesis_finds_nothing(spawn):
         },
     )
     assert checker.wait(540) == 0, checker.stdout + checker.stderr
-    assert "Tested: 17" in checker.stdout
+    assert f"Tested: {routes - 2}" in checker.stdout

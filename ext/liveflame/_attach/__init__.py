@@ -15,3 +15,7 @@ the target then finds no one to call, and does nothing. No file is written that 
 
 class Refusal(Exception):
     """Why we cannot attach, and what to do about it."""
+
+
+class NotPython(Refusal):
+    """The process is some other program."""

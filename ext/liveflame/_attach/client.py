@@ -9,11 +9,11 @@ import select
 import socket
 import struct
 import time
-from typing import Any
+from typing import Any, Iterator
 
-from liveflame._attach import Refusal, remote
+from liveflame._attach import NotPython, Refusal, remote
 from liveflame._attach.debugger import ENTRY, Debugger, find_gdb
-from liveflame._attach.target import Target
+from liveflame._attach.target import Target, children_of, is_helper
 from liveflame._family import identity
 
 _LOADER = os.path.join(os.path.dirname(os.path.dirname(ENTRY)), "_loader.py")
@@ -23,21 +23,51 @@ _REMOTE_EXEC_PATIENCE = 0.3
 _START_PATIENCE = 30.0
 
 
-def attach(pid: int, flags: dict[str, str], timeout: float) -> tuple[str, bool]:
-    """Returns the dashboard's address, and whether it is new. Raises Refusal."""
+def attach(pid: int, flags: dict[str, str], timeout: float) -> tuple[str, bool, str]:
+    """Returns the dashboard's address, whether it is new, and its family's ticket if it has one.
+
+    Raises Refusal.
+    """
+    reply = _request(pid, {"flags": flags}, timeout)
+    return _printable(reply["url"]), bool(reply["new"]), str(reply.get("ticket", ""))
+
+
+def attach_descendants(
+    pid: int, ticket: str, timeout: float
+) -> Iterator[tuple[int, Refusal | None]]:
+    """Has each Python that descends from the process join its family. Yields those that have
+    joined, and those that could not with the reason.
+
+    They are stopped one at a time, so that the others go on serving. A parent goes before its
+    children are listed, since what it starts from then on joins by itself.
+    """
+    for child in children_of(pid):
+        if child == os.getpid():
+            continue
+        try:
+            if not is_helper(child) and _request(child, {"ticket": ticket}, timeout)["new"]:
+                yield child, None
+        except NotPython:
+            pass
+        except Refusal as refusal:
+            if identity(child):  # one that has ended meanwhile is no news
+                yield child, refusal
+        yield from attach_descendants(child, ticket, timeout)
+
+
+def _request(pid: int, request: dict[str, object], timeout: float) -> dict[str, Any]:
     target = Target(pid)
     target.check_can_read([ENTRY, _LOADER])
     deadline = time.monotonic() + timeout
     with _listen(target) as listener, _summon(target, listener, deadline) as guest:
         try:
-            guest.send(marshal.dumps({"loader": _LOADER, "flags": flags}, 2))
+            guest.send(marshal.dumps({"loader": _LOADER, **request}, 2))
             _receive(guest, deadline, _hung(pid))
             guest.send(b"!")
             late = "it took the request but has not answered; the dashboard may yet open"
-            reply = _receive(guest, time.monotonic() + _START_PATIENCE, late)
+            return _receive(guest, time.monotonic() + _START_PATIENCE, late)
         except ConnectionError:
             raise Refusal("it hung up; it may have ended") from None
-    return _printable(reply["url"]), bool(reply["new"])
 
 
 def _listen(target: Target) -> socket.socket:

@@ -41,9 +41,13 @@ def _answer(client: "socket") -> None:
         client.send(marshal.dumps({}))
         if not client.recv(1):
             return
-        from liveflame._server import open_unless_open
+        from liveflame import _server
 
-        reply: dict[str, Any] = open_unless_open(request["flags"])
+        reply: dict[str, Any]
+        if "ticket" in request:
+            reply = _server.join_if_alone(request["ticket"])
+        else:
+            reply = _server.open_unless_open(request["flags"])
     except Exception as error:
         reply = {"error": str(getattr(error, "strerror", None) or error)}
     client.send(marshal.dumps(reply))

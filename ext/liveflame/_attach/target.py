@@ -5,7 +5,7 @@ from __future__ import annotations
 import mmap
 import os
 
-from liveflame._attach import Refusal
+from liveflame._attach import NotPython, Refusal
 
 _CAP_SYS_PTRACE = 19
 
@@ -13,6 +13,26 @@ _CAP_SYS_PTRACE = 19
 def read_status(pid: int | str) -> dict[str, list[str]]:
     with open(f"/proc/{pid}/status", errors="replace", newline="\n") as file:
         return {name: rest.split() for name, _, rest in (line.partition(":") for line in file)}
+
+
+def children_of(pid: int) -> list[int]:
+    children = []
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            if read_status(name)["PPid"] == [str(pid)]:
+                children.append(int(name))
+        except OSError:
+            pass  # it has ended
+    return sorted(children)
+
+
+def is_helper(pid: int) -> bool:
+    """Whether it is the process of `multiprocessing` that only waits, and joins no family."""
+    try:
+        with open(f"/proc/{pid}/cmdline", "rb") as file:
+            return b"multiprocessing.resource_tracker" in file.read()
+    except OSError:
+        return False
 
 
 def yama_obstacle() -> str | None:
@@ -154,7 +174,7 @@ class Target:
                 if image.find(b"PyGILState_Ensure\0") >= 0:
                     self._check_version(image.find(b"PyConfig_Read\0") >= 0)
                     return os.readlink(executable)
-        raise Refusal(
+        raise NotPython(
             f"it is {' '.join(self._status['Name'])!r}, not CPython; "
             f"if that is a launcher, look for its children with pgrep -a -P {self.pid}"
         )
