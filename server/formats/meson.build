@@ -17,6 +17,7 @@ server_sources += files(
   'load/json_fields.c',
   'load/lists.c',
   'load/load.c',
+  'load/merge.c',
   'load/samples.c',
   'load/stacks.c',
   'pprof.c',

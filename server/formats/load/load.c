@@ -246,22 +246,18 @@ static void release(lf_whole_profile *saved) {
     lf_free(loader->budget, loader);
 }
 
-lf_status lf_saved_load(lf_bytes file, const lf_load_request *request, lf_budget *budget,
-                        lf_whole_profile *saved, lf_load_error *error) {
-    *saved = (lf_whole_profile){0};
+lf_loader *lf_loader_begin(lf_budget *budget, lf_whole_profile *saved) {
     lf_loader *loader = lf_alloc(budget, sizeof *loader);
-    if (!loader) {
-        return LF_NO_MEMORY;
+    *saved = (lf_whole_profile){.release = loader ? release : NULL, .owner = loader};
+    if (loader) {
+        loader->budget = budget;
+        loader->blocks = lf_array_of(budget, sizeof(void *));
+        lf_tree_init(loader);
     }
-    *loader = (lf_loader){.budget = budget, .query = &request->query, .error = error};
-    loader->blocks = lf_array_of(budget, sizeof(void *));
-    lf_tree_init(loader);
-    *saved = (lf_whole_profile){.release = release, .owner = loader};
-    cJSON *root = parse(loader, file);
-    if (root) {
-        read_all(loader, root, request, saved);
-    }
-    cJSON_Delete(root);
+    return loader;
+}
+
+lf_status lf_loader_end(lf_loader *loader, lf_whole_profile *saved) {
     lf_tree_release(loader);
     lf_table_release(&loader->texts);
     lf_status status = loader->status;
@@ -269,4 +265,20 @@ lf_status lf_saved_load(lf_bytes file, const lf_load_request *request, lf_budget
         lf_whole_profile_release(saved);
     }
     return status;
+}
+
+lf_status lf_saved_load(lf_bytes file, const lf_load_request *request, lf_budget *budget,
+                        lf_whole_profile *saved, lf_load_error *error) {
+    lf_loader *loader = lf_loader_begin(budget, saved);
+    if (!loader) {
+        return LF_NO_MEMORY;
+    }
+    loader->query = &request->query;
+    loader->error = error;
+    cJSON *root = parse(loader, file);
+    if (root) {
+        read_all(loader, root, request, saved);
+    }
+    cJSON_Delete(root);
+    return lf_loader_end(loader, saved);
 }

@@ -40,6 +40,14 @@ static int32_t line_of(lf_loader *loader, const cJSON *object, const char *name)
     return (int32_t)lf_item_whole(loader, lf_field(object, name), name, INT32_MIN, INT32_MAX);
 }
 
+void lf_load_know_file(lf_loader *loader, lf_known_file known) {
+    known.file = lf_load_intern(loader, known.file);
+    uint32_t index = intern(loader, &loader->files, &known.file);
+    if (index != LF_NONE) {
+        ((file_row *)lf_table_at(&loader->files, index))->known = known;
+    }
+}
+
 lf_frame lf_load_frame(lf_loader *loader, const cJSON *object) {
     lf_frame frame = {0};
     frame.function = lf_field_text(loader, object, "function");
@@ -61,10 +69,7 @@ lf_frame lf_load_frame(lf_loader *loader, const cJSON *object) {
         lf_known_file known = {.file = frame.file};
         known.module = lf_field_text(loader, object, "module");
         known.own = lf_field_flag(loader, object, "own");
-        uint32_t index = intern(loader, &loader->files, &known.file);
-        if (index != LF_NONE) {
-            ((file_row *)lf_table_at(&loader->files, index))->known = known;
-        }
+        lf_load_know_file(loader, known);
     }
     return frame;
 }

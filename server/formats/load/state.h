@@ -30,6 +30,14 @@ typedef struct {
     lf_tree tree;   /* of the part that is being read */
 } lf_loader;
 
+/* --- load.c --- */
+
+/* Makes `saved` empty, and the owner of what the loader allocates. NULL without memory. */
+lf_loader *lf_loader_begin(lf_budget *budget, lf_whole_profile *saved);
+
+/* Returns the first fault, after which `saved` has been released. */
+lf_status lf_loader_end(lf_loader *loader, lf_whole_profile *saved);
+
 /* --- json_fields.c --- */
 
 __attribute__((format(printf, 2, 3))) void lf_load_fail(lf_loader *loader, const char *format, ...);
@@ -99,6 +107,7 @@ uint32_t lf_field_stack(lf_loader *loader, const cJSON *object);
 /* Moves the tree there, and returns its stacks, whose weights are 0. */
 lf_profile_stack *lf_tree_finish(lf_loader *loader, lf_stack_tree *into);
 
+void lf_load_know_file(lf_loader *loader, lf_known_file known);
 lf_origins lf_load_origins(lf_loader *loader);
 
 /* --- samples.c and lists.c --- */

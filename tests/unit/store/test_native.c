@@ -62,13 +62,13 @@ static void a_dump_is_for_one_reply(void **state) {
     assert_string_equal(
         encode(list, LF_FORMAT_THREADS),
         "{\"threads\":[{\"pid\":4242,\"id\":7,\"name\":\"main\",\"state\":\"running\","
-        "\"holds_gil\":true,\"since\":1800000001,\"stack\":["
+        "\"holds_gil\":true,\"since\":1800000001,\"blocked_by\":null,\"stack\":["
         "{\"function\":\"main\",\"file\":\"app.py\",\"line\":2,\"module\":\"app\",\"own\":true}"
         "," INFLATE ",\"module\":\"\",\"own\":false}]},"
         "{\"pid\":4242,\"id\":9,\"name\":\"\",\"state\":\"io_wait\",\"holds_gil\":false,"
-        "\"since\":1800000000,\"stack\":[]},"
+        "\"since\":1800000000,\"blocked_by\":null,\"stack\":[]},"
         "{\"pid\":4242,\"id\":8,\"name\":\"blas\",\"state\":\"io_wait\",\"holds_gil\":false,"
-        "\"since\":1800000002,\"stack\":[]}]}");
+        "\"since\":1800000002,\"blocked_by\":null,\"stack\":[]}]}");
     assert_int_equal(losses(LF_LOSS_UNREADABLE), 0);
     assert_string_equal(ordinary_list(), before);
 
