@@ -22,10 +22,6 @@ enum { LF_MAX_QUERY_SIZE = 400 };
 /* A call that runs one query this often has repeated it. */
 enum { LF_REPEATED_RUNS = 10 };
 
-static inline bool lf_is_trace_id(const uint8_t trace_id[16]) {
-    return memcmp(trace_id, (const uint8_t[16]){0}, 16) != 0;
-}
-
 enum { LF_TRACE_ID_TEXT = 33 };
 
 static inline const char *lf_trace_id_text(const uint8_t trace_id[16],
