@@ -1,4 +1,5 @@
 ext_sources = files(
+  'application.c',
   'convert.c',
   'detach.c',
   'endings.c',

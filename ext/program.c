@@ -2,7 +2,10 @@
 
 #include "program.h"
 
+#include "application.h"
+
 #include <fcntl.h>
+#include <stdatomic.h>
 
 /* Until the module has been found, sys.argv[0] is just "-m". `line` backs the result. */
 static const char *module_on_command_line(char *line, size_t capacity) {
@@ -65,6 +68,10 @@ void lf_program_describe(lf_program *program) {
     char line[1024];
     const char *path = encoded ? PyBytes_AS_STRING(encoded) : "";
     find_roots(program, path);
+    static atomic_flag has_looked = ATOMIC_FLAG_INIT;
+    if (!atomic_flag_test_and_set(&has_looked)) {
+        lf_application_find(program->roots);
+    }
     path = strcmp(path, "-m") ? path : module_on_command_line(line, sizeof line);
     const char *slash = strrchr(path, '/');
     const char *last = slash ? slash + 1 : path;

@@ -1,5 +1,6 @@
 #include "python/code.h"
 
+#include "model/cells.h"
 #include "python/lines.h"
 
 #include <opcode.h>
@@ -21,14 +22,17 @@ static const char OWN_CODE[] = "/liveflame/_boot/";
 
 #if LF_PYTHON >= 11
 #define NAME co_qualname
+#define LOCALS co_localsplusnames
 #define TABLE co_linetable
 #define TABLE_FORMAT LF_LINES_LOCATIONS
 #elif LF_PYTHON == 10
 #define NAME co_name
+#define LOCALS co_varnames
 #define TABLE co_linetable
 #define TABLE_FORMAT LF_LINES_LINETABLE
 #else
 #define NAME co_name
+#define LOCALS co_varnames
 #define TABLE co_lnotab
 #define TABLE_FORMAT LF_LINES_LNOTAB
 #endif
@@ -72,15 +76,19 @@ bool lf_code_copy(const PyCodeObject *header, lf_address address, lf_code *code,
     struct {
         PyASCIIObject name, file;
         PyVarObject table;
-    } starts;
+        lf_address first_argument;
+    } starts = {0};
     lf_address name_object = (lf_address)header->NAME;
     lf_address file_object = (lf_address)header->co_filename;
     struct iovec pieces[] = {lf_piece(name_object, sizeof starts.name),
                              lf_piece(file_object, sizeof starts.file),
-                             lf_piece((lf_address)header->TABLE, sizeof starts.table)};
+                             lf_piece((lf_address)header->TABLE, sizeof starts.table),
+                             lf_piece(LF_FIELD((lf_address)header->LOCALS, PyTupleObject, ob_item),
+                                      sizeof starts.first_argument)};
     lf_py_text name;
     lf_py_text file;
-    if (!lf_gather(&starts, pieces, 3) || !lf_py_text_locate(&starts.name, name_object, &name) ||
+    if (!lf_gather(&starts, pieces, header->co_argcount > 0 ? 4 : 3) ||
+        !lf_py_text_locate(&starts.name, name_object, &name) ||
         !lf_py_text_locate(&starts.file, file_object, &file)) {
         return false;
     }
@@ -102,7 +110,13 @@ bool lf_code_copy(const PyCodeObject *header, lf_address address, lf_code *code,
     char *file_text = code->text + code->name_size;
     code->file_size = (uint16_t)lf_py_text_encode(&file, scratch->bytes + pieces[0].iov_len,
                                                   file_text, (size_t)MAX_FILE * MAX_CHARACTER);
+    size_t cell_size = lf_cell_name(lf_code_file(code), file_text);
+    code->file_size = cell_size ? (uint16_t)cell_size : code->file_size;
     code->is_own = memmem(file_text, code->file_size, OWN_CODE, sizeof OWN_CODE - 1);
+    char *terminated = memcpy(scratch->bytes, file_text, code->file_size);
+    terminated[code->file_size] = '\0';
+    code->role = (uint8_t)lf_code_role_of(lf_code_name(code), terminated, starts.first_argument);
+    code->argument_offset = lf_code_role_argument_offset(header);
     return true;
 }
 

@@ -6,6 +6,7 @@
 #include "python/internals.h"
 
 #include "base/buffer.h"
+#include "python/code_role.h"
 #include "python/text.h"
 #include "python/walk.h"
 
@@ -23,6 +24,8 @@ typedef struct lf_code {
     uint32_t footprint;     /* bytes that a frame takes in the thread's frame memory, from 3.11 */
     uint32_t table_size;
     uint16_t name_size, file_size;
+    uint16_t argument_offset; /* see lf_code_role_argument_offset */
+    uint8_t role;             /* an lf_code_role */
     bool is_coroutine;
     bool is_own; /* it starts or stops the profiler */
     bool has_table;

@@ -42,6 +42,21 @@ static inline bool lf_py_is(const void *copy_of_object, const PyTypeObject *type
     return ((const PyObject *)copy_of_object)->ob_type == type;
 }
 
+/* Of a code object or a class. Code that runs is held by its frame and its function, and a class by
+ * its instances and its own MRO. An object that is being made has one reference, and so has one
+ * whose watchers are being told of its end. In a freed one, the count is 0, or the allocator has
+ * put an address there. */
+static inline bool lf_py_is_in_use(const void *copy_of_object) {
+#ifdef Py_GIL_DISABLED
+    const PyObject *object = copy_of_object;
+    return (int64_t)object->ob_ref_local + (object->ob_ref_shared >> _Py_REF_SHARED_SHIFT) >= 2;
+#else
+    uint64_t count = 0;
+    memcpy(&count, copy_of_object, sizeof count);
+    return (uint32_t)count >= 2 && !(uint16_t)(count >> 32); /* the top bits are flags, from 3.14 */
+#endif
+}
+
 static inline lf_address lf_type_at(lf_address object) {
     return object ? lf_read_pointer(LF_FIELD(object, PyObject, ob_type)) : 0;
 }

@@ -93,20 +93,6 @@ lf_code *lf_known_code_find(lf_address address) {
     return NULL;
 }
 
-/* Code that runs is held by its frame and its function. An object that is being made has one
- * reference, and so has one whose watchers are being told of its end. In a freed one, the count is
- * 0, or the allocator has put an address there. */
-static bool is_in_use(const PyCodeObject *header) {
-#ifdef Py_GIL_DISABLED
-    const PyObject *object = (const PyObject *)header;
-    return (int64_t)object->ob_ref_local + (object->ob_ref_shared >> _Py_REF_SHARED_SHIFT) >= 2;
-#else
-    uint64_t count = 0;
-    memcpy(&count, header, sizeof count);
-    return (uint32_t)count >= 2 && !(uint16_t)(count >> 32); /* the top bits are flags, from 3.14 */
-#endif
-}
-
 static bool make_room(size_t size) {
     size_t limit = known.budget->limit / BUDGET_PARTS;
     if (known.used + size <= (limit < MAX_BYTES ? limit : MAX_BYTES)) {
@@ -119,7 +105,7 @@ static bool make_room(size_t size) {
 
 static bool copy(lf_address address, lf_code *code) {
     PyCodeObject header;
-    return lf_code_read_header(address, &header) && is_in_use(&header) &&
+    return lf_code_read_header(address, &header) && lf_py_is_in_use(&header) &&
            lf_code_copy(&header, address, code, &known.scratch) && code->table_size <= MAX_TABLE &&
            make_room(lf_code_size(code) + code->table_size + 8) && lf_code_copy_table(code);
 }

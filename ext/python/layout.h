@@ -44,8 +44,9 @@ static inline const char *lf_py_layout_note(void) {
 /* Takes the offsets from the running interpreter. Needs the GIL. */
 void lf_py_layout_find(void);
 
-/* Does that, and then reads objects whose contents are known. Call it before sampling starts, once
- * the readers of tasks and locks are prepared. Needs the GIL; raises nothing. */
+/* Does that, prepares the context frames, and reads objects whose contents are known. Call it
+ * before sampling starts, once the readers of tasks and locks are prepared. Needs the GIL; raises
+ * nothing. */
 void lf_py_layout_check(void);
 
 #endif

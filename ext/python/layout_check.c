@@ -6,6 +6,7 @@
 #include "python/gil.h"
 #include "python/locks/locks.h"
 #include "python/object.h"
+#include "python/subjects.h"
 #include "python/tasks/loop.h"
 #include "python/tasks/tasks.h"
 #include "python/text.h"
@@ -268,6 +269,7 @@ void lf_py_layout_check(void) {
         return;
     }
     lf_py_layout_find();
+    lf_subjects_prepare();
     PyObject *known =
         Py_BuildValue("{sOss}", "__builtins__", PyEval_GetBuiltins(), "__name__", "liveflame");
     PyObject *result = known ? PyRun_String(KNOWN_OBJECTS, Py_file_input, known, known) : NULL;

@@ -81,7 +81,7 @@ static bool entry_matches(const key_table *table, int64_t index, lf_py_key key, 
     if (!lf_read(entry, address, size)) {
         return false;
     }
-    *slot = (lf_py_slot){address + size - sizeof address, entry[words - 1]};
+    *slot = (lf_py_slot){.address = address + size - sizeof address, .value = entry[words - 1]};
     lf_address hash =
         table->has_hashes ? entry[0] : lf_read_pointer(LF_FIELD(entry[0], PyASCIIObject, hash));
     return (lf_py_key)hash == key;
@@ -103,7 +103,7 @@ static lf_py_slot look_up(lf_address keys, lf_address values, lf_py_key key) {
         lf_py_slot found;
         if (index >= 0 && entry_matches(&table, index, key, &found)) {
             lf_address apart = values + VALUES_OFFSET + (size_t)index * sizeof values;
-            return values ? (lf_py_slot){apart, lf_read_pointer(apart)} : found;
+            return values ? (lf_py_slot){.address = apart, .value = lf_read_pointer(apart)} : found;
         }
         perturbation >>= 5;
         slot = (slot * 5 + perturbation + 1) & table.mask;
@@ -137,7 +137,21 @@ static lf_py_slot dict_slot(lf_address dict, lf_py_key key) {
     if (!lf_read(&copy, dict, sizeof copy) || !lf_py_is(&copy, &PyDict_Type)) {
         return (lf_py_slot){0};
     }
-    return look_up((lf_address)copy.ma_keys, (lf_address)copy.ma_values, key);
+    lf_py_slot slot = look_up((lf_address)copy.ma_keys, (lf_address)copy.ma_values, key);
+    slot.dict = dict;
+    return slot;
+}
+
+static lf_py_slot held_at(lf_address holder, lf_py_slot slot) {
+    slot.holder = holder;
+    return slot;
+}
+
+int32_t lf_py_small_number(lf_address number) {
+    digit first = 0;
+    bool is_read = lf_type_at(number) == (lf_address)&PyLong_Type &&
+                   lf_read(&first, number + LF_PY_FIRST_DIGIT, sizeof first);
+    return is_read ? (int32_t)(first & PyLong_MASK) : 0;
 }
 
 lf_address lf_py_dict_get(lf_address dict, lf_py_key key) {
@@ -149,12 +163,14 @@ lf_address lf_py_dict_get(lf_address dict, lf_py_key key) {
 static lf_py_slot managed_attribute(lf_address instance, lf_address type, const PyTypeObject *copy,
                                     lf_py_key key) {
 #if LF_PYTHON >= 13
-    lf_address dict = lf_read_pointer(instance + (lf_address)MANAGED_DICT_OFFSET);
+    lf_address holder = instance + (lf_address)MANAGED_DICT_OFFSET;
+    lf_address dict = lf_read_pointer(holder);
     bool is_inline = !dict && (copy->tp_flags & Py_TPFLAGS_INLINE_VALUES);
     lf_address values = is_inline ? instance + (size_t)copy->tp_basicsize : 0;
 #else
     (void)copy;
-    lf_address dict = lf_read_pointer(instance - 3 * sizeof dict);
+    lf_address holder = instance - 3 * sizeof holder;
+    lf_address dict = lf_read_pointer(holder);
 #if LF_PYTHON == 12
     lf_address values = dict & 1 ? dict + 1 : 0;
 #else
@@ -162,9 +178,10 @@ static lf_py_slot managed_attribute(lf_address instance, lf_address type, const 
 #endif
 #endif
     if (!values) {
-        return dict_slot(dict, key);
+        return held_at(holder, dict_slot(dict, key));
     }
-    return look_up(lf_read_pointer(LF_FIELD(type, PyHeapTypeObject, ht_cached_keys)), values, key);
+    lf_address keys = lf_read_pointer(LF_FIELD(type, PyHeapTypeObject, ht_cached_keys));
+    return held_at(holder, look_up(keys, values, key));
 }
 #endif
 
@@ -182,5 +199,6 @@ lf_py_slot lf_py_attribute_slot(lf_address instance, lf_py_key key) {
     if (copy.tp_dictoffset <= 0) {
         return (lf_py_slot){0};
     }
-    return dict_slot(lf_read_pointer(instance + (size_t)copy.tp_dictoffset), key);
+    lf_address holder = instance + (size_t)copy.tp_dictoffset;
+    return held_at(holder, dict_slot(lf_read_pointer(holder), key));
 }

@@ -6,7 +6,7 @@
 #include "python/gc_frame.h"
 #include "python/gil_stamp.h"
 #include "python/known_code.h"
-#include "python/stack.h"
+#include "python/resolve.h"
 
 #include <stdatomic.h>
 
@@ -21,19 +21,12 @@ enum { CAPTURER_COPIES = 48 << 10, READER_COPIES = 128 << 10 };
 
 _Static_assert(MAX_FRAMES + 3 <= LF_MAX_DEPTH, "the markers fit beside the frames");
 
-typedef struct lf_captured_frame {
-    const lf_code *code; /* a known one, or one among the stack's `copies` */
-    int32_t offset;
-    int32_t line; /* only if the code is not known: its line table may be gone later */
-    uint32_t entry;
-    bool in_generator, under_gc;
-} lf_captured_frame;
-
 struct lf_stack_capturer {
     lf_walk walk;
     lf_captured_frame frames[MAX_FRAMES];
     PyThreadState state;
     lf_code_scratch scratch;
+    lf_subject_reader subjects;
     lf_code *copied[COPY_SLOTS]; /* some of `copies`, by address, for a recursion */
     char *copies;                /* right behind the capturer, or its reader */
     size_t copies_size;
@@ -41,7 +34,7 @@ struct lf_stack_capturer {
 
 struct lf_stack_reader {
     lf_stack_capturer capturer;
-    lf_stack_frame frames[LF_MAX_DEPTH];
+    lf_resolver resolver;
 };
 
 /* Whether 3.13's JIT is on. */
@@ -65,10 +58,6 @@ lf_stack_reader *lf_stack_reader_new(lf_budget *budget) {
         reader->capturer.copies_size = READER_COPIES;
     }
     return reader;
-}
-
-static bool has_started(const lf_captured_frame *frame) {
-    return frame->in_generator || frame->offset >= frame->code->first_reported;
 }
 
 /* --- Capturing --- */
@@ -131,7 +120,7 @@ static bool is_linked(const lf_stack_capturer *capturer, const PyThreadState *st
             bool live = (start > chunk && end <= top) ||
                         start - lf_read_pointer(LF_FIELD(chunk, _PyStackChunk, previous)) <
                             usual_chunk_size;
-            if (!live || (end == top && has_started(frame))) {
+            if (!live || (end == top && lf_frame_has_started(frame))) {
                 return live;
             }
         } else if (end != inner && inner % LF_WALK_PAGE != chunk_header) {
@@ -216,6 +205,11 @@ static bool capture_frames(lf_stack_capturer *capturer, lf_captured_stack *captu
     return true;
 }
 
+static void capture_subjects(lf_stack_capturer *capturer, lf_captured_stack *captured) {
+    captured->texts = lf_subjects_read(&capturer->subjects, &capturer->walk, capturer->frames,
+                                       captured->count, &capturer->scratch);
+}
+
 /* The calling thread's own state, if that is sure to be alive and in use on no other thread.
  * Whoever frees another thread's state takes the GIL first. Before 3.10 nothing shows who runs a
  * state. */
@@ -281,6 +275,7 @@ static lf_stack_result capture_once(lf_stack_capturer *capturer, lf_py_thread th
         (motion != LF_THREAD_ASLEEP && !is_linked(capturer, state, captured->count))) {
         return LF_STACK_UNREADABLE;
     }
+    capture_subjects(capturer, captured);
     if (motion == LF_THREAD_MOVING) {
         uint64_t first = fingerprint(&capturer->walk);
         if (walk_thread(capturer, thread, motion, &state) != LF_STACK_READ ||
@@ -311,7 +306,8 @@ lf_stack_result lf_stack_capture(lf_stack_capturer *capturer, lf_py_thread threa
 }
 
 size_t lf_stack_captured_size(const lf_captured_stack *captured) {
-    return captured->count * sizeof *captured->frames + captured->copies.size;
+    return captured->count * sizeof *captured->frames + captured->copies.size +
+           captured->texts.size;
 }
 
 void lf_stack_move_captured(lf_captured_stack *captured, void *memory) {
@@ -327,70 +323,25 @@ void lf_stack_move_captured(lf_captured_stack *captured, void *memory) {
     if (captured->copies.size) {
         memcpy(copies, captured->copies.data, captured->copies.size);
     }
+    if (captured->texts.size) {
+        captured->texts.data =
+            memcpy(copies + captured->copies.size, captured->texts.data, captured->texts.size);
+    }
     captured->frames = frames;
     captured->copies.data = copies;
 }
 
 /* --- Resolving --- */
 
-static void add_marker(lf_stack_reader *reader, lf_stack *stack, lf_marker marker) {
-    reader->frames[stack->depth++] = (lf_stack_frame){.marker = LF_MARKER_ID(marker)};
-    stack->truncated = stack->truncated || marker == LF_MARKER_TRUNCATED;
-}
-
-/* Adds the frames to those that the stack has. */
-static bool add_frames(lf_stack_reader *reader, const lf_captured_stack *captured,
-                       lf_stack *stack) {
-    for (size_t i = 0; i < captured->count; i++) {
-        const lf_captured_frame *frame = &captured->frames[i];
-        const lf_code *code = frame->code;
-        /* An instruction outside the code belongs to a frame that has been here before. */
-        if (frame->offset < -2 || frame->offset >= code->size) {
-            return false;
-        }
-        if (i == LF_WALK_END && captured->has_gap) {
-            add_marker(reader, stack, LF_MARKER_TRUNCATED);
-        }
-        if (frame->under_gc) {
-            add_marker(reader, stack, LF_MARKER_GC);
-        }
-        stack->in_coroutine = stack->in_coroutine || code->is_coroutine;
-        stack->is_own = stack->is_own || code->is_own;
-        if (has_started(frame)) {
-            int32_t line = code->id ? lf_known_code_line(code, frame->offset) : frame->line;
-            reader->frames[stack->depth++] = (lf_stack_frame){
-                .name = lf_code_name(code),
-                .file = lf_code_file(code),
-                .first_line = code->first_line,
-                .line = !i && captured->has_stale_line ? 0 : line,
-                .code_id = code->id,
-            };
-        }
-        /* The entry of a frame that has not started goes to the one that it has called, if any. */
-        if (stack->depth && !reader->frames[stack->depth - 1].entry) {
-            reader->frames[stack->depth - 1].entry = frame->entry;
-        }
-    }
-    if (captured->lacks_root) {
-        add_marker(reader, stack, LF_MARKER_TRUNCATED);
-    }
-    for (size_t at = 0; at < captured->copies.size;) {
-        const lf_code *code = (const lf_code *)(captured->copies.data + at);
-        lf_known_code_learn(code->address);
-        at += lf_code_size(code);
-    }
-    return true;
-}
-
 bool lf_stack_resolve(lf_stack_reader *reader, const lf_captured_stack *captured, lf_stack *stack) {
     *stack = (lf_stack){
-        .frames = reader->frames,
+        .frames = reader->resolver.frames,
         .step = captured->step,
         .labels = captured->labels,
         .holds_gil = captured->holds_gil,
     };
-    if (!add_frames(reader, captured, stack)) {
-        *stack = (lf_stack){.frames = reader->frames, .holds_gil = captured->holds_gil};
+    if (!lf_resolve_frames(&reader->resolver, captured, stack)) {
+        *stack = (lf_stack){.frames = reader->resolver.frames, .holds_gil = captured->holds_gil};
         return false;
     }
     return true;
@@ -410,15 +361,12 @@ bool lf_stack_describe(lf_stack_reader *reader, lf_frame_run run, lf_stack *stac
     }
     walk->seen = run.count;
     walk->root_reached = run.from_root || !run.goes_on;
-    *stack = (lf_stack){.frames = reader->frames};
-    if (run.from_root && run.goes_on) {
-        add_marker(reader, stack, LF_MARKER_TRUNCATED);
+    *stack = (lf_stack){.frames = reader->resolver.frames};
+    lf_captured_stack captured = {.labels.query = run.query,
+                                  .lacks_leaf = run.from_root && run.goes_on};
+    if (!capture_frames(&reader->capturer, &captured)) {
+        return false;
     }
-    lf_captured_stack captured = {0};
-    return capture_frames(&reader->capturer, &captured) && add_frames(reader, &captured, stack);
-}
-
-uint64_t lf_frame_run_context(lf_frame_run run) {
-    (void)run;
-    return 0;
+    capture_subjects(&reader->capturer, &captured);
+    return lf_resolve_frames(&reader->resolver, &captured, stack);
 }

@@ -34,11 +34,13 @@ typedef struct {
     const struct lf_captured_frame *frames; /* innermost first */
     size_t count;
     lf_bytes copies; /* of the code objects that were not known */
+    lf_bytes texts;  /* of the templates and modules that the frames work on */
     uint64_t step;
     lf_labels labels;
     bool holds_gil;
     bool has_gap;        /* in the middle */
     bool lacks_root;     /* there are frames beyond the last */
+    bool lacks_leaf;     /* and before the first */
     bool has_stale_line; /* in the innermost frame */
 } lf_captured_stack;
 
@@ -59,12 +61,15 @@ void lf_stack_move_captured(lf_captured_stack *captured, void *memory);
 
 typedef struct {
     lf_bytes name, file; /* UTF-8 */
-    int32_t first_line;
+    int32_t first_line;  /* or, for a context frame, an lf_context_line */
     int32_t line;
     uint32_t marker; /* 0, or the LF_MARKER_ID that this frame is */
     /* Not 0 if C has called this frame: the low half of an address in its evaluator's own frame. */
     uint32_t entry;
     uint32_t code_id; /* the same number always has the same name, file and first line; or 0 */
+    /* How many evaluators between this frame and the one before it run only frames that are left
+     * out, such as importlib's. */
+    uint32_t hidden_runs;
 } lf_stack_frame;
 
 typedef struct {
@@ -101,7 +106,8 @@ typedef struct {
 } lf_frame_run;
 
 /* A hash of what the frames work on, which their code and lines do not show. It is 0, and takes no
- * system call, unless one of them can have a context frame. */
+ * system call, unless one of them can have a context frame. For whoever holds the sampler's lock.
+ */
 uint64_t lf_frame_run_context(lf_frame_run run);
 
 /* Gives them their names and lines. False if any of them is junk. */

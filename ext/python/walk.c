@@ -41,12 +41,13 @@ static bool lies_in(lf_address address, size_t size, lf_address start, size_t wh
 #if LF_PYTHON >= 11
 /* Asked of each frame in turn, from the innermost. */
 static bool is_mapped(own_memory *memory, lf_address frame) {
+    const size_t size = sizeof(lf_raw_frame); /* with its first slot */
     const _PyStackChunk *chunk = memory->chunk;
-    if (chunk && lies_in(frame, LF_FRAME_SIZE, (lf_address)chunk, chunk->size)) {
+    if (chunk && lies_in(frame, size, (lf_address)chunk, chunk->size)) {
         memory->chunk = frame == (lf_address)chunk->data ? chunk->previous : chunk;
         return true;
     }
-    if (lies_in(frame, LF_FRAME_SIZE, memory->c_stack, memory->c_stack_size)) {
+    if (lies_in(frame, size, memory->c_stack, memory->c_stack_size)) {
         return true;
     }
     /* Compiled generators are in the chain too, and have no frames. */
@@ -192,8 +193,8 @@ static bool follow(lf_walk *walk, lf_address top, lf_address gc_frame, own_memor
         under_gc = under_gc || address == gc_frame;
         lf_walked_frame frame = {.address = address, .under_gc = under_gc};
         lf_raw_frame spare;
-        const void *raw =
-            memory && is_mapped(memory, address) ? at(address) : fetch(walk, address, &spare);
+        frame.is_mapped = memory && is_mapped(memory, address);
+        const void *raw = frame.is_mapped ? at(address) : fetch(walk, address, &spare);
         lf_frame_kind kind = raw ? lf_walk_parse(raw, &frame, &address) : LF_BROKEN_FRAME;
         if (kind == LF_BROKEN_FRAME) {
             return false;

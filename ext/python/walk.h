@@ -18,7 +18,8 @@ typedef struct lf_walked_frame {
     int32_t bytecode; /* which copy of the bytecode that address is in, on free-threaded builds */
     uint32_t entry;   /* as in lf_stack_frame */
     bool in_generator;
-    bool under_gc; /* the frames inside this one run for the garbage collector */
+    bool is_mapped; /* surely, and its first argument too: it may be loaded directly */
+    bool under_gc;  /* the frames inside this one run for the garbage collector */
 } lf_walked_frame;
 
 typedef struct {

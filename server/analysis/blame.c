@@ -49,6 +49,10 @@ static const struct {
 };
 
 lf_traits lf_traits_of(const lf_origins *origins, const lf_frame *frame) {
+    if (lf_frame_context(frame) != LF_NO_CONTEXT) {
+        return lf_origin_of(origins, frame).own ? LF_TRAIT_CONTEXT | LF_TRAIT_OWN
+                                                : LF_TRAIT_CONTEXT;
+    }
     if (!lf_frame_is_python(frame)) {
         return lf_frame_is_native(frame) ? 0 : LF_TRAIT_MARKER;
     }
@@ -72,12 +76,13 @@ lf_traits lf_traits_of(const lf_origins *origins, const lf_frame *frame) {
 }
 
 lf_blame lf_blame_call(lf_blame caller, uint32_t id, lf_traits traits) {
-    if (!(traits & LF_TRAIT_PYTHON)) {
+    if (!(traits & (LF_TRAIT_PYTHON | LF_TRAIT_OWN))) {
         return caller;
     }
     lf_blame blame = caller.traits & LF_TRAIT_RUNS_LOOP ? LF_NO_BLAME : caller;
     bool is_wrapper = traits & LF_TRAIT_WRAPPER;
     blame.own = traits & LF_TRAIT_OWN ? id : blame.own;
+    blame.own_code = traits & LF_TRAIT_OWN && traits & LF_TRAIT_PYTHON ? id : blame.own_code;
     blame.unwrapped = !is_wrapper || blame.is_wrapped ? id : blame.unwrapped;
     blame.is_wrapped &= is_wrapper;
     blame.innermost = id;
@@ -85,11 +90,13 @@ lf_blame lf_blame_call(lf_blame caller, uint32_t id, lf_traits traits) {
     return blame;
 }
 
-/* Gives the traits of the innermost frame that is not native, or 0, and leaves its caller. */
+/* Gives the traits of the innermost frame that is not native or a context, or 0, and leaves
+ * its caller. */
 static lf_traits pop(const lf_stack_tree *tree, const lf_traits *traits, uint32_t *stack) {
     lf_traits found = 0;
     for (; !found && *stack != LF_NONE; *stack = tree->stacks[*stack].parent) {
         found = traits[tree->stacks[*stack].frame];
+        found = found & LF_TRAIT_CONTEXT ? 0 : found;
     }
     return found;
 }

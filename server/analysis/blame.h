@@ -16,6 +16,7 @@ enum {
     LF_TRAIT_PRIMITIVE = 1 << 6,      /* a wait in it is idle or not by its caller */
     LF_TRAIT_DISPATCHER = 1 << 7,     /* such a caller, whose waits are idle */
     LF_TRAIT_STARTS_THREAD = 1 << 8,
+    LF_TRAIT_CONTEXT = 1 << 9, /* a context frame: it is not Python, but may be the user's own */
 };
 typedef uint16_t lf_traits;
 
@@ -23,14 +24,15 @@ lf_traits lf_traits_of(const lf_origins *origins, const lf_frame *frame);
 
 /* The candidates in a stack, by whatever ids the caller gives frames; each may be LF_NONE. */
 typedef struct {
-    uint32_t own;       /* the innermost of the user's */
+    uint32_t own;       /* the innermost of the user's: a function, a class or a template */
+    uint32_t own_code;  /* the innermost of the user's functions */
     uint32_t unwrapped; /* the innermost Python frame that is no wrapper, or else the innermost */
     uint32_t innermost; /* Python frame */
     lf_traits traits;   /* of `innermost` */
     bool is_wrapped;    /* `unwrapped` is only a wrapper */
 } lf_blame;
 
-#define LF_NO_BLAME ((lf_blame){LF_NONE, LF_NONE, LF_NONE, 0, true})
+#define LF_NO_BLAME ((lf_blame){LF_NONE, LF_NONE, LF_NONE, LF_NONE, 0, true})
 
 /* The candidates of a stack with one more frame at its inner end. */
 lf_blame lf_blame_call(lf_blame caller, uint32_t id, lf_traits traits);

@@ -1,13 +1,9 @@
 #include "analysis/origin.h"
 
 #include "base/utf8.h"
+#include "model/user_code.h"
 
 #include <stdlib.h>
-
-static const char *after(const char *text, const char *start) {
-    size_t size = strlen(start);
-    return strncmp(text, start, size) ? NULL : text + size;
-}
 
 static bool cut_ending(lf_bytes *text, const char *ending) {
     size_t size = strlen(ending);
@@ -16,35 +12,13 @@ static bool cut_ending(lf_bytes *text, const char *ending) {
     return has_it;
 }
 
-/* Past "python3.13/", "python3.13t/" or "python313.zip/"; or NULL. */
-static const char *after_version(const char *text) {
-    const char *at = after(text, "python3");
-    if (!at) {
-        return NULL;
-    }
-    at += strspn(at, "0123456789.t");
-    return *at == '/' ? at + 1 : after(at, "zip/");
-}
-
-/* What follows the innermost folder of installed packages or of a standard library; or NULL. */
-static const char *within_library(const char *file) {
-    const char *found = NULL;
-    for (const char *at = file; at; at = strchr(at, '/'), at = at ? at + 1 : NULL) {
-        const char *lib = after(at, "lib/") ? after(at, "lib/") : after(at, "lib64/");
-        const char *rest = lib ? after_version(lib) : after(at, "site-packages/");
-        rest = rest ? rest : after(at, "dist-packages/");
-        found = rest ? rest : found;
-    }
-    return found;
-}
-
 /* What follows the longest root that holds the file; or NULL. */
 static const char *within_root(const char *const *roots, const char *file) {
     const char *found = NULL;
     for (; roots && *roots; roots++) {
-        const char *rest = **roots ? after(file, *roots) : NULL;
+        const char *rest = **roots ? lf_after(file, *roots) : NULL;
         if (rest && rest[-1] != '/') {
-            rest = after(rest, "/");
+            rest = lf_after(rest, "/");
         }
         found = rest && (!found || rest > found) ? rest : found;
     }
@@ -59,7 +33,7 @@ static bool is_launcher(const char *const *roots, const char *file) {
         return false;
     }
     for (; roots && *roots; roots++) {
-        if (!strncmp(*roots, file, prefix.size) && after(*roots + prefix.size, "/lib")) {
+        if (!strncmp(*roots, file, prefix.size) && lf_after(*roots + prefix.size, "/lib")) {
             return true;
         }
     }
@@ -69,7 +43,7 @@ static bool is_launcher(const char *const *roots, const char *file) {
 /* Where a file under no root is known by: its name, or its folder's if it is a package's. */
 static const char *last_of(const char *file) {
     const char *name = strrchr(file, '/') + 1;
-    if (name > file + 1 && after(name, "__init__.")) {
+    if (name > file + 1 && lf_after(name, "__init__.")) {
         for (name--; name[-1] != '/'; name--) {
         }
     }
@@ -77,7 +51,7 @@ static const char *last_of(const char *file) {
 }
 
 static void name_module(lf_origin *origin, const char *path) {
-    while (after(path, "./") || after(path, "../") || *path == '/') {
+    while (lf_after(path, "./") || lf_after(path, "../") || *path == '/') {
         path = strchr(path, '/') + 1;
     }
     lf_bytes name = lf_bytes_of(path);
@@ -91,16 +65,13 @@ static void name_module(lf_origin *origin, const char *path) {
 }
 
 static bool is_in_package(const char *module, const char *package) {
-    const char *rest = after(module, package);
+    const char *rest = lf_after(module, package);
     return rest && (!*rest || *rest == '.');
 }
 
-/* Code from no file. What was typed at a prompt is the user's; `<string>` is mostly a library's,
- * such as a dataclass's methods. */
 static lf_origin origin_of_fileless(const char *file) {
-    lf_origin origin = {.own = after(file, "<stdin") || after(file, "<python-input") ||
-                               after(file, "<ipython-input")};
-    const char *frozen = after(file, "<frozen ");
+    lf_origin origin = {.own = lf_is_users_file(file)};
+    const char *frozen = lf_after(file, "<frozen ");
     if (frozen) {
         lf_utf8_clean(origin.module, sizeof origin.module,
                       (lf_bytes){frozen, strcspn(frozen, ">")});
@@ -109,10 +80,10 @@ static lf_origin origin_of_fileless(const char *file) {
 }
 
 static lf_origin origin_of_file(const char *const *roots, const char *file) {
-    const char *library = within_library(file);
+    const char *library = lf_within_library(file);
     const char *root = within_root(roots, file);
     /* The demo's own folder is a root, and its modules must not lose their package to that. */
-    bool is_ours = library && after(library, "liveflame/");
+    bool is_ours = library && lf_after(library, "liveflame/");
     const char *path = !library || (root && root > library && !is_ours) ? root : library;
     if (!path) {
         path = *file == '/' ? last_of(file) : file;
@@ -121,7 +92,7 @@ static lf_origin origin_of_file(const char *const *roots, const char *file) {
     name_module(&origin, path);
     origin.own = is_in_package(origin.module, "liveflame")
                      ? is_in_package(origin.module, "liveflame._demo")
-                     : !library && !is_launcher(roots, file);
+                     : lf_is_users_file(file) && !is_launcher(roots, file);
     return origin;
 }
 
@@ -129,9 +100,8 @@ static int compare_file(const void *file, const void *known) {
     return strcmp(file, ((const lf_known_file *)known)->file);
 }
 
-lf_origin lf_origin_of(const lf_origins *origins, const lf_frame *frame) {
-    const char *file = frame->file;
-    if (!*file || !strcmp(file, "?") || lf_frame_is_native(frame)) {
+static lf_origin origin_of_code(const lf_origins *origins, const char *file) {
+    if (!*file || !strcmp(file, "?")) {
         return (lf_origin){0};
     }
     const lf_known_file *known =
@@ -144,6 +114,37 @@ lf_origin lf_origin_of(const lf_origins *origins, const lf_frame *frame) {
         return origin;
     }
     return *file == '<' ? origin_of_fileless(file) : origin_of_file(origins->roots, file);
+}
+
+/* A template is in no module, but a library's is in that one's package. */
+static lf_origin origin_of_template(const lf_origins *origins, const char *file) {
+    lf_origin origin =
+        *file && *file != '<' ? origin_of_code(origins, file) : (lf_origin){.own = true};
+    origin.module[origin.own ? 0 : lf_package_of(&origin).size] = '\0';
+    return origin;
+}
+
+lf_origin lf_origin_of(const lf_origins *origins, const lf_frame *frame) {
+    lf_origin origin = {0};
+    switch (lf_frame_context(frame)) {
+    case LF_CONTEXT_CLASS: /* the sampler names no other class than the user's */
+        origin = origin_of_code(origins, frame->file);
+        origin.own = true;
+        return origin;
+    case LF_CONTEXT_TEMPLATE:
+        return origin_of_template(origins, frame->file);
+    case LF_CONTEXT_IMPORT:
+        lf_utf8_clean(origin.module, sizeof origin.module, lf_bytes_of(frame->function));
+        return origin;
+    case LF_NO_CONTEXT:
+        return lf_frame_is_native(frame) ? origin : origin_of_code(origins, frame->file);
+    default:
+        return origin;
+    }
+}
+
+lf_bytes lf_package_of(const lf_origin *origin) {
+    return (lf_bytes){origin->module, strcspn(origin->module, ".")};
 }
 
 const char *lf_short_file(const char *file, const char *module) {

@@ -15,6 +15,9 @@ typedef struct {
 
 lf_origin lf_origin_of(const lf_origins *origins, const lf_frame *frame);
 
+/* The top-level package, as a part of `origin`: "django". It may be empty. */
+lf_bytes lf_package_of(const lf_origin *origin);
+
 /* The end of `file` that the module's name covers: shop/cart.py. */
 const char *lf_short_file(const char *file, const char *module);
 

@@ -1,5 +1,7 @@
 #include "api/source.h"
 
+#include "model/cells.h"
+
 #include <errno.h>
 #include <iconv.h>
 #include <limits.h>
@@ -20,7 +22,7 @@ static const char *note_for(int outcome) {
         return "The service's user may not read the file.";
     case LF_DISK_NOT_REGULAR:
         return "It is not a regular file.";
-    case LF_DISK_NOT_PYTHON:
+    case LF_DISK_NOT_SOURCE:
         return "The file is not Python source, so it is not shown.";
     case LF_DISK_TOO_LARGE:
         return "The file is over 2 MiB.";
@@ -43,6 +45,14 @@ static int find_and_read(lf_source_file *source, const char *name, const char *c
         }
     }
     return outcome;
+}
+
+static int copy_cell(lf_source_file *source, lf_bytes cell, size_t room) {
+    char *text = cell.size <= room ? lf_buffer_extend(&source->text, cell.size) : NULL;
+    if (text) {
+        memcpy(text, cell.data, cell.size);
+    }
+    return text ? 0 : LF_DISK_NO_ROOM;
 }
 
 typedef struct {
@@ -135,15 +145,17 @@ static bool decode(lf_buffer *text, size_t room) {
 void lf_source_read(lf_source_file *source, const char *name, const char *const *roots,
                     lf_budget *budget) {
     *source = (lf_source_file){.text.budget = budget};
-    if (*name == '<') {
+    lf_bytes cell = lf_cell_source(name);
+    if (!cell.data && *name == '<') {
         snprintf(source->note, sizeof source->note, "The code comes from no file.");
         return;
     }
     size_t limit = budget->limit;
     size_t used = budget->used;
     size_t room = limit > used ? (limit - used) / 4 : 0;
-    int outcome = find_and_read(source, name, roots, room);
-    if (!outcome && decode(&source->text, room)) {
+    int outcome =
+        cell.data ? copy_cell(source, cell, room) : find_and_read(source, name, roots, room);
+    if (!outcome && (cell.data || decode(&source->text, room))) {
         return;
     }
     lf_buffer_release(&source->text);

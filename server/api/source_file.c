@@ -27,15 +27,18 @@ static struct {
     lf_time modified;
 } job;
 
-static bool has_python_ending(const char *path) {
-    static const char *const endings[] = {".py", ".pyw", ".pyx", ".pxi", ".wsgi"};
+static bool has_source_name(const char *path) {
+    static const char *const endings[] = {".py",  ".pyw",    ".pyx",   ".pxi",    ".wsgi", ".html",
+                                          ".htm", ".djhtml", ".jinja", ".jinja2", ".j2"};
     const char *ending = strrchr(path, '.');
     for (size_t i = 0; ending && i < sizeof endings / sizeof *endings; i++) {
         if (!strcmp(ending, endings[i])) {
             return true;
         }
     }
-    return false;
+    /* Templates of mail and of feeds have endings that any file may have. */
+    return ending && strstr(path, "/templates/") &&
+           (!strcmp(ending, ".txt") || !strcmp(ending, ".xml"));
 }
 
 static bool is_python_script(int descriptor) {
@@ -54,8 +57,8 @@ static int read_open(int descriptor, const char *path) {
     }
     /* The kernel's own files pass for regular ones of size 0, and reading some consumes them. */
     if (!S_ISREG(facts.st_mode) ||
-        !(has_python_ending(path) || (facts.st_size && is_python_script(descriptor)))) {
-        return LF_DISK_NOT_PYTHON;
+        !(has_source_name(path) || (facts.st_size && is_python_script(descriptor)))) {
+        return LF_DISK_NOT_SOURCE;
     }
     if (facts.st_size > LF_MAX_SOURCE) {
         return LF_DISK_TOO_LARGE;

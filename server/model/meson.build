@@ -2,10 +2,12 @@ configure_file(output: 'release.h', configuration: {'LF_RELEASE': '"@0@"'.format
 
 server_sources += files(
   'death.c',
+  'cells.c',
   'enum_names.c',
   'filters.c',
   'integration_notes.c',
   'problem.c',
   'record.c',
   'stacks.c',
+  'user_code.c',
 )

@@ -79,6 +79,15 @@ static size_t end_of_run(const mixing *self) {
     return 0;
 }
 
+/* Of the frames from the next to be placed, until `end`. */
+static size_t hidden_runs(const mixing *self, size_t end) {
+    size_t count = 0;
+    for (size_t i = self->placed; i < end; i++) {
+        count += self->python->frames[i].hidden_runs;
+    }
+    return count;
+}
+
 static void add_python(mixing *self, size_t end) {
     while (self->placed < end) {
         add(self, self->python->frames[self->placed++]);
@@ -89,7 +98,7 @@ static void add_python(mixing *self, size_t end) {
  * frame while it sets out or returns: counting from the root shows that. If the root is out of
  * reach, it is surely at work when it has called into another library. False if that is not so. */
 static bool count_spare(const mixing *self, size_t *spare) {
-    size_t runs = 0;
+    size_t runs = hidden_runs(self, self->python->depth);
     for (size_t i = 0; i < self->python->depth; i++) {
         runs += self->python->frames[i].entry != 0;
     }
@@ -155,12 +164,14 @@ bool lf_mix(lf_mixer *mixer, const lf_stack *python, lf_native_stack native, lf_
     mixed->frames = mixer->frames;
     mixed->depth = 0;
     size_t first = 0;
+    spare += hidden_runs(&self, end);
     for (size_t i = 0; i < native.depth && end; i++) {
         if (runs_in(&self, i, python->frames[end - 1].entry, &spare)) {
             add_native(&self, first, i);
             add_python(&self, end);
             first = i + 1;
             end = end_of_run(&self);
+            spare += hidden_runs(&self, end);
         }
     }
     bool is_whole = python->depth ? self.placed == python->depth : native.end == LF_UNWIND_ROOT;

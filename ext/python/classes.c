@@ -1,0 +1,166 @@
+/* A version tag could not stand for a class: it changes with each assignment to an attribute of any
+ * base, and Django's fields count their instances in one. So frees are counted, by address. */
+#include "python/internals.h"
+
+#include "python/classes.h"
+
+#include "base/hash.h"
+#include "model/user_code.h"
+#include "python/object.h"
+#include "python/text.h"
+
+enum {
+    COUNTERS = 4096,
+    ADDRESS_BITS = 45, /* of an address / 8, in a reference; the count has the rest */
+    COUNT_MASK = (1 << (64 - ADDRESS_BITS)) - 1,
+    ENTRIES = 1024,
+    MAX_TEXT = 256, /* bytes of a name, or of a file's */
+    MAX_METACLASSES = 16,
+};
+
+enum { KEY_MODULE, KEY_FILE, KEY_FIRST_LINE, KEY_MAIN, KEY_COUNT };
+
+typedef struct {
+    lf_address type;
+    uint32_t frees;
+    int32_t line;
+    uint16_t text_at, name_size, file_size; /* a library's class has no name here */
+} class_entry;
+
+static _Atomic uint32_t frees[COUNTERS];
+static _Atomic destructor free_type;
+static lf_py_key keys[KEY_COUNT];
+
+static struct {
+    class_entry entries[ENTRIES];
+    size_t text_size;
+    char text[32 << 10];
+} named;
+
+static _Atomic uint32_t *frees_at(lf_address type) {
+    return &frees[lf_hash_word(0, type) % COUNTERS];
+}
+
+static void on_free(PyObject *type) {
+    ++*frees_at((lf_address)type);
+    free_type(type);
+}
+
+bool lf_classes_prepare(void) {
+    static const char *const names[KEY_COUNT] = {"__module__", "__file__", "__firstlineno__",
+                                                 "__main__"};
+    if (!free_type && lf_py_keys_of_names(names, KEY_COUNT, keys)) {
+        free_type = PyType_Type.tp_dealloc;
+        PyType_Type.tp_dealloc = on_free;
+    }
+    return free_type;
+}
+
+lf_class_ref lf_class_ref_of(lf_address type) {
+    bool fits = type && type % 8 == 0 && !(type >> 3 >> ADDRESS_BITS);
+    return fits ? type >> 3 | (uint64_t)*frees_at(type) << ADDRESS_BITS : 0;
+}
+
+/* A metaclass that is written in C may have copied the destructor before it was hooked. */
+static bool is_watched_metaclass(lf_address metaclass) {
+    PyTypeObject copy;
+    for (int i = 0; i < MAX_METACLASSES && metaclass != (lf_address)&PyType_Type; i++) {
+        if (!lf_read(&copy, metaclass, sizeof copy) || copy.tp_dealloc == free_type) {
+            return false;
+        }
+        metaclass = (lf_address)copy.tp_base;
+    }
+    return metaclass == (lf_address)&PyType_Type;
+}
+
+static lf_py_key key_of(lf_address string) {
+    return (lf_py_key)lf_read_pointer(LF_FIELD(string, PyASCIIObject, hash));
+}
+
+/* Leaves the name of its module's file in `file`, which has a terminator after MAX_TEXT bytes. */
+static bool is_users(const PyHeapTypeObject *type, char *file) {
+    lf_address name = lf_py_dict_get((lf_address)type->ht_type.tp_dict, keys[KEY_MODULE]);
+    char text[MAX_TEXT + 1] = "";
+    if (!lf_py_text_read(name, text, MAX_TEXT)) {
+        return false;
+    }
+    bool is_main = !strcmp(text, "__main__");
+    lf_address modules =
+        lf_read_pointer((lf_address)_PyRuntime.interpreters.main + lf_py_layout.modules);
+    lf_address module = lf_py_dict_get(modules, is_main ? keys[KEY_MAIN] : key_of(name));
+    if (!module) {
+        /* A script that was loaded by its path; a library's hidden module has a dotted name. */
+        return is_main || (!strchr(text, '.') && *text != '_');
+    }
+    if (!lf_py_text_read(lf_py_attribute(module, keys[KEY_FILE]), file, MAX_TEXT)) {
+        return is_main;
+    }
+    if (lf_is_users_file(file)) {
+        return true;
+    }
+    /* In a pool's worker, the classes of the user's script arrive pickled. */
+    *file = '\0';
+    return is_main && !lf_py_attribute(module, key_of((lf_address)type->ht_name));
+}
+
+static void keep_text(class_entry *found, lf_bytes name, lf_bytes file) {
+    static const char locals[] = "<locals>.";
+    for (const char *at; (at = memmem(name.data, name.size, locals, strlen(locals)));) {
+        name.size -= (size_t)(at - name.data) + strlen(locals);
+        name.data = at + strlen(locals);
+    }
+    if (named.text_size + name.size + file.size > sizeof named.text) {
+        memset(named.entries, 0, sizeof named.entries);
+        named.text_size = 0;
+    }
+    found->text_at = (uint16_t)named.text_size;
+    found->name_size = (uint16_t)name.size;
+    found->file_size = (uint16_t)file.size;
+    memcpy(named.text + named.text_size, name.data, name.size);
+    memcpy(named.text + named.text_size + name.size, file.data, file.size);
+    named.text_size += name.size + file.size;
+}
+
+/* False unless a living class is at that address. */
+static bool learn(class_entry *found) {
+    PyHeapTypeObject type;
+    if (!lf_read(&type, found->type, sizeof type.ht_type) || !lf_py_is_in_use(&type)) {
+        return false;
+    }
+    if (!is_watched_metaclass((lf_address)((PyObject *)&type)->ob_type)) {
+        return false;
+    }
+    char name[MAX_TEXT];
+    char file[MAX_TEXT + 1] = "";
+    if ((type.ht_type.tp_flags & Py_TPFLAGS_HEAPTYPE) && lf_read(&type, found->type, sizeof type) &&
+        is_users(&type, file)) {
+        size_t size = lf_py_text_read((lf_address)type.ht_qualname, name, sizeof name);
+        keep_text(found, (lf_bytes){name, size}, lf_bytes_of(file));
+        lf_address line = lf_py_dict_get((lf_address)type.ht_type.tp_dict, keys[KEY_FIRST_LINE]);
+        found->line = *file ? lf_py_small_number(line) : 0;
+    }
+    return true;
+}
+
+bool lf_class_find_users(lf_class_ref ref, lf_class *found) {
+    if (!ref || !free_type) {
+        return false;
+    }
+    lf_address type = ref << (64 - ADDRESS_BITS) >> (64 - ADDRESS_BITS) << 3;
+    uint32_t now = *frees_at(type);
+    uint32_t then = now - ((now - (uint32_t)(ref >> ADDRESS_BITS)) & COUNT_MASK);
+    class_entry *kept = &named.entries[lf_hash_word(0, type) % ENTRIES];
+    if (kept->type != type || kept->frees != then) {
+        class_entry fresh = {.type = type, .frees = then};
+        bool is_learned = now == then && learn(&fresh);
+        atomic_thread_fence(memory_order_acquire); /* the reads come before the second count */
+        if (!is_learned || *frees_at(type) != then) {
+            return false;
+        }
+        *kept = fresh;
+    }
+    const char *text = named.text + kept->text_at;
+    *found =
+        (lf_class){{text, kept->name_size}, {text + kept->name_size, kept->file_size}, kept->line};
+    return kept->name_size;
+}

@@ -1,0 +1,28 @@
+/* Names the user's classes, long after a sample has seen one, and never by an address that has been
+ * reused. For ext/python alone, and for whoever holds the sampler's lock, except where noted. */
+#ifndef LF_PYTHON_CLASSES_H
+#define LF_PYTHON_CLASSES_H
+
+#include "base/buffer.h"
+#include "os/memory.h"
+
+/* Hooks the freeing of classes, for good; until then, none has a name. Needs the GIL.
+ * False with an exception set. */
+bool lf_classes_prepare(void);
+
+/* A class's address, and how many classes had been freed thereabouts. 0 for none. */
+typedef uint64_t lf_class_ref;
+
+/* Anywhere, the signal handler too. */
+lf_class_ref lf_class_ref_of(lf_address type);
+
+typedef struct {
+    lf_bytes name, file; /* UTF-8; the file may be empty */
+    int32_t line;        /* of its `class` statement, from 3.13; or 0 */
+} lf_class;
+
+/* False for a library's class, for junk, and for one that was freed before it was first asked for.
+ * The text lasts until the next call. */
+bool lf_class_find_users(lf_class_ref ref, lf_class *found);
+
+#endif

@@ -1,0 +1,215 @@
+/*   Django:  node -> token -> lineno,  node -> origin -> template_name, name
+ *   Jinja:   frame -> globals -> name, debug_info */
+#include "python/templates.h"
+
+#include "base/hash.h"
+#include "python/object.h"
+
+enum { TOKEN, LINE, ORIGIN, TEMPLATE_NAME, NAME, DEBUG_INFO, KEY_COUNT };
+enum { NAME_PIECE, FILE_PIECE, TEXT_PIECES };
+enum { SIZE_BITS = 16, WORD = sizeof(lf_address), MAX_DEBUG_INFO = 256 << 10 };
+
+_Static_assert(TEXT_PIECES *LF_MAX_TEMPLATE_TEXT + LF_TEMPLATE_PIECES * 2 * WORD <=
+                   sizeof(lf_code_scratch),
+               "the pieces fit");
+
+static lf_py_key keys[KEY_COUNT];
+
+bool lf_templates_prepare(void) {
+    static const char *const names[KEY_COUNT] = {"token",         "lineno", "origin",
+                                                 "template_name", "name",   "debug_info"};
+    return lf_py_keys_of_names(names, KEY_COUNT, keys);
+}
+
+static void note(lf_template_memo *memo, lf_address address, size_t size) {
+    uint64_t piece = address << SIZE_BITS | size;
+    for (size_t i = TEXT_PIECES; i < memo->count; i++) {
+        if (memo->pieces[i] == piece) {
+            return;
+        }
+    }
+    if (memo->count < LF_TEMPLATE_PIECES) {
+        memo->pieces[memo->count++] = piece;
+    }
+}
+
+/* The word before a value is its key, and the one before a dict may be the bare values. */
+static lf_address follow(lf_template_memo *memo, lf_py_slot slot) {
+    if (slot.holder) {
+        note(memo, slot.holder - WORD, (size_t)2 * WORD);
+    }
+    if (slot.dict) {
+        note(memo, LF_FIELD(slot.dict, PyDictObject, ma_keys), (size_t)2 * WORD);
+    }
+    if (slot.address) {
+        note(memo, slot.address - WORD, (size_t)2 * WORD);
+    }
+    return slot.value;
+}
+
+static lf_address attribute(lf_template_memo *memo, lf_address instance, int name) {
+    if (!instance) {
+        return 0;
+    }
+    note(memo, LF_FIELD(instance, PyObject, ob_type), WORD);
+    return follow(memo, lf_py_attribute_slot(instance, keys[name]));
+}
+
+static bool locate(lf_address string, lf_py_text *text) {
+    PyASCIIObject header;
+    return lf_read(&header, string, sizeof header) && lf_py_text_locate(&header, string, text);
+}
+
+static bool note_text(lf_template_memo *memo, size_t piece, lf_address string) {
+    lf_py_text text;
+    if (!locate(string, &text)) {
+        return false;
+    }
+    size_t size = text.length * text.width;
+    size_t kept = size < LF_MAX_TEMPLATE_TEXT ? size : LF_MAX_TEMPLATE_TEXT;
+    memo->pieces[piece] = (text.data + size - kept) << SIZE_BITS | kept;
+    memo->widths[piece] = text.ascii ? 0 : (uint8_t)text.width;
+    note(memo, LF_FIELD(string, PyASCIIObject, length), WORD);
+    return true;
+}
+
+static size_t size_of(const lf_template_memo *memo, size_t piece) {
+    return (uint16_t)memo->pieces[piece];
+}
+
+/* Leaves the pieces in `scratch`. Returns their hash, or 0. */
+static uint64_t copy_pieces(const lf_template_memo *memo, lf_code_scratch *scratch) {
+    struct iovec pieces[LF_TEMPLATE_PIECES] = {{0}};
+    size_t size = 0;
+    for (size_t i = 0; i < memo->count; i++) {
+        pieces[i] = lf_piece(memo->pieces[i] >> SIZE_BITS, size_of(memo, i));
+        size += size_of(memo, i);
+    }
+    bool is_read = lf_gather(scratch->bytes, pieces, memo->count);
+    return is_read ? lf_hash_bytes(0, scratch->bytes, size) | 1 : 0;
+}
+
+static lf_bytes encode(const lf_template_memo *memo, size_t piece, const uint8_t *characters,
+                       char *into) {
+    unsigned width = memo->widths[piece] ? memo->widths[piece] : 1;
+    lf_py_text text = {0, size_of(memo, piece) / width, width, !memo->widths[piece]};
+    return (lf_bytes){into, lf_py_text_encode(&text, characters, into, LF_MAX_TEMPLATE_TEXT)};
+}
+
+static lf_template_place place_of(lf_template_reader *reader, const lf_template_memo *memo,
+                                  const lf_code_scratch *scratch) {
+    return (lf_template_place){
+        .name = encode(memo, NAME_PIECE, scratch->bytes, reader->name),
+        .file = encode(memo, FILE_PIECE, scratch->bytes + size_of(memo, NAME_PIECE), reader->file),
+        .line = memo->line,
+    };
+}
+
+/* The memo for this key, of two that could be. If it does not hold, it is made empty and returned
+ * with a hash of 0; or NULL is, when there is no time to fill it. A key of 0 never holds. */
+static lf_template_memo *recall(lf_template_reader *reader, uint64_t key,
+                                lf_code_scratch *scratch) {
+    lf_template_memo *pair = &reader->memos[lf_hash_word(0, key) % (LF_TEMPLATE_MEMOS / 2) * 2];
+    if (pair[0].key != key) {
+        /* The one that was used last comes first. */
+        lf_template_memo older = pair[1];
+        pair[1] = pair[0];
+        pair[0] = older;
+    }
+    if (key && pair->key == key && pair->hash && copy_pieces(pair, scratch) == pair->hash) {
+        return pair;
+    }
+    if (!reader->lookups_left) {
+        return NULL;
+    }
+    reader->lookups_left--;
+    *pair = (lf_template_memo){.key = key, .count = TEXT_PIECES};
+    return pair;
+}
+
+static bool look_up_node(lf_template_memo *memo, lf_address node) {
+    lf_address origin = attribute(memo, node, ORIGIN);
+    if (!note_text(memo, FILE_PIECE, attribute(memo, origin, NAME))) {
+        return false;
+    }
+    note_text(memo, NAME_PIECE, attribute(memo, origin, TEMPLATE_NAME));
+    lf_address line = attribute(memo, attribute(memo, node, TOKEN), LINE);
+    memo->line = lf_py_small_number(line);
+    if (memo->line) {
+        note(memo, line + LF_PY_FIRST_DIGIT, sizeof(digit));
+    }
+    return true;
+}
+
+bool lf_template_of_node(lf_template_reader *reader, lf_address node, lf_code_scratch *scratch,
+                         lf_template_place *place) {
+    lf_template_memo *memo = recall(reader, node, scratch);
+    if (memo && !memo->hash && look_up_node(memo, node)) {
+        memo->hash = copy_pieces(memo, scratch);
+    }
+    if (!memo || !memo->hash) {
+        return false;
+    }
+    *place = place_of(reader, memo, scratch);
+    place->name = place->name.size ? place->name : place->file;
+    return place->name.size;
+}
+
+/* The text is "1=12&2=13": a template's line, and the first line of Python that was made of it. */
+static int32_t template_line(lf_py_text info, int32_t python_line, lf_code_scratch *scratch) {
+    uint32_t found = 1;
+    uint32_t numbers[2] = {0};
+    size_t side = 0;
+    for (size_t at = 0; at <= info.length; at++) {
+        size_t in_scratch = at % sizeof scratch->bytes;
+        size_t left = info.length - at;
+        if (!in_scratch && !lf_read(scratch->bytes, info.data + at,
+                                    left < sizeof scratch->bytes ? left : sizeof scratch->bytes)) {
+            return 0;
+        }
+        uint8_t character = left ? scratch->bytes[in_scratch] : '&';
+        if (character == '=') {
+            side = 1;
+        } else if (character != '&') {
+            numbers[side] = numbers[side] * 10 + character - '0';
+        } else if (side && numbers[1] <= (uint32_t)python_line) {
+            found = numbers[0];
+            side = numbers[0] = numbers[1] = 0;
+        } else {
+            break;
+        }
+    }
+    return found <= INT32_MAX ? (int32_t)found : 0;
+}
+
+static bool look_up_frame(lf_template_memo *memo, lf_address frame, int32_t python_line,
+                          lf_code_scratch *scratch) {
+    lf_address globals = lf_read_pointer(LF_FIELD(frame, lf_raw_frame, f_globals));
+    lf_py_text info;
+    if (!locate(lf_py_dict_get(globals, keys[DEBUG_INFO]), &info) || !info.ascii ||
+        info.length > MAX_DEBUG_INFO) {
+        return false;
+    }
+    memo->line = python_line ? template_line(info, python_line, scratch) : 0;
+    note_text(memo, NAME_PIECE, lf_py_dict_get(globals, keys[NAME]));
+    return true;
+}
+
+bool lf_template_of_frame(lf_template_reader *reader, lf_address frame, const lf_code *code,
+                          int32_t offset, lf_code_scratch *scratch, lf_template_place *place) {
+    bool unused = false;
+    int32_t python_line = lf_code_line(code, offset, scratch, &unused);
+    /* One code object is always of the same template. No node has an odd address. */
+    uint64_t key = code->id ? (uint64_t)code->id << 32 | (uint32_t)python_line << 1 | 1 : 0;
+    lf_template_memo *memo = recall(reader, key, scratch);
+    if (memo && !memo->hash && look_up_frame(memo, frame, python_line, scratch)) {
+        memo->hash = copy_pieces(memo, scratch);
+    }
+    if (!memo || !memo->hash) {
+        return false;
+    }
+    *place = place_of(reader, memo, scratch);
+    place->file = lf_code_file(code);
+    place->name = place->name.size ? place->name : place->file;
+    return true;
+}
