@@ -135,6 +135,7 @@ static void put_word(sql_draft *draft, lf_bytes word) {
     append(draft, word);
     if (lf_sql_is_keyword(word, "SELECT DELETE ")) {
         level->has_select = true;
+        level->is_column_list = false;
         draft->has_named_table = false;
         draft->columns = draft->depth || draft->is_full ? draft->columns : draft->size;
     } else if (lf_sql_is_keyword(word, "INTO VALUE VALUES SET WHERE ")) {

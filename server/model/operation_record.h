@@ -5,7 +5,6 @@
 
 #include "model/record.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 /* The name, or the value of a label, that stands for those beyond the cap. */
@@ -21,16 +20,6 @@ enum { LF_MAX_QUERY_SIZE = 400 };
 
 /* A call that runs one query this often has repeated it. */
 enum { LF_REPEATED_RUNS = 10 };
-
-enum { LF_TRACE_ID_TEXT = 33 };
-
-static inline const char *lf_trace_id_text(const uint8_t trace_id[16],
-                                           char text[LF_TRACE_ID_TEXT]) {
-    for (size_t i = 0; i < 16; i++) {
-        snprintf(text + 2 * i, 3, "%02x", trace_id[i]);
-    }
-    return text;
-}
 
 /* False unless it is 32 hexadecimal digits. */
 static inline bool lf_trace_id_parse(const char *text, uint8_t trace_id[16]) {

@@ -47,6 +47,7 @@ targets = {
     'wraps': ['MHD_get_connection_values', 'MHD_lookup_connection_value'],
   },
   'saved': {},
+  'sql': {'sources': [ext / 'operations/sql.c', ext / 'operations/sql_tokens.c']},
   'store': {'sources': ['records.c', '../unit/store/rig.c'], 'dependencies': dependency('cmocka')},
   'token': {},
   'utf8': {},

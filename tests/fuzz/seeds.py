@@ -138,6 +138,12 @@ SEEDS = {
         b"\x03\x00\x01" + PAST + b"E\xa1SH\0" + WORKER + b"E\xe1S" + PAST + b"E\x00H\x09",
         b"\x00\x00\x00" + b"y\xffE\xc3Su\x05y\xffE\xd1K\x05m\x40u\x06" * 3 + b"H\x40",
     ],
+    "sql": [
+        b"\x01SELECT \"a\".\"b\", [c] FROM t WHERE d IN (%s, %s) AND e = 'it''s' -- note",
+        b"\x02INSERT INTO t (a) VALUES ($1, E'\\'', $x$ y $x$), (-1.5e3, /* /* */ */ NULL)",
+        b"\x03UPDATE `t` SET a = \"b\", c = _utf8mb4'd' # note",
+        b"\x00SAVEPOINT s1; SELECT q'[a]', :name FROM dual",
+    ],
     "token": [
         b"s~cr>t??\nBearer  s~cr>t?? ",
         b"s~cr>t??\nBasic Z286c35jcj50Pz8=",

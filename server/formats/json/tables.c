@@ -49,7 +49,7 @@ static void begin_operation(const lf_operation_row *operation, uint32_t index, l
     lf_object_millionths(&object, "p50", operation->p50);
     lf_object_millionths(&object, "p99", operation->p99);
     lf_object_millionths(&object, "cpu", operation->cpu);
-    lf_buffer_text(out, ",\"queries\":[");
+    lf_buffer_text(out, operation->query_count ? ",\"queries\":[" : "");
     for (uint32_t i = 0; i < operation->query_count; i++) {
         lf_object query = lf_object_row(out, i);
         lf_object_text(&query, "text", operation->queries[i].text);
@@ -57,7 +57,7 @@ static void begin_operation(const lf_operation_row *operation, uint32_t index, l
         lf_object_millionths(&query, "seconds", operation->queries[i].time);
         lf_object_end(&query);
     }
-    lf_buffer_text(out, "],\"slowest\":[");
+    lf_buffer_text(out, operation->query_count ? "],\"slowest\":[" : ",\"slowest\":[");
 }
 
 static void write_call(const lf_call_row *call, uint32_t index, lf_buffer *out) {
@@ -68,8 +68,9 @@ static void write_call(const lf_call_row *call, uint32_t index, lf_buffer *out) 
     lf_object_millionths(&object, "seconds", call->duration);
     lf_object_flag(&object, "ongoing", call->ongoing);
     if (lf_is_trace_id(call->trace_id)) {
-        char text[LF_TRACE_ID_TEXT];
-        lf_object_text(&object, "trace_id", lf_trace_id_text(call->trace_id, text));
+        char text[2 * LF_TRACE_ID_SIZE + 1];
+        lf_hex_of(text, call->trace_id, LF_TRACE_ID_SIZE);
+        lf_object_text(&object, "trace_id", text);
     }
     lf_object_end(&object);
 }

@@ -1,4 +1,4 @@
-foreach name : ['calls', 'counts', 'limits', 'replay']
+foreach name : ['calls', 'counts', 'limits', 'queries', 'replay']
   test(
     'operations_' + name,
     executable(
@@ -13,14 +13,21 @@ foreach name : ['calls', 'counts', 'limits', 'replay']
   )
 endforeach
 
-test(
-  'operations_pairs',
-  executable(
-    'test_pairs',
-    'test_pairs.c',
-    '../../../ext/operations/pairs.c',
-    include_directories: include_directories('../../../ext'),
-    dependencies: [server_dep, cmocka_dep],
-  ),
-  suite: 'operations',
-)
+board = '../../../ext/operations/'
+foreach name, sources : {
+  'pairs': [board + 'pairs.c'],
+  'sql': [board + 'sql.c', board + 'sql_tokens.c'],
+  'tallies': [board + 'pairs.c', board + 'post.c', board + 'queries.c'],
+}
+  test(
+    'operations_' + name,
+    executable(
+      'test_' + name,
+      'test_' + name + '.c',
+      sources,
+      include_directories: include_directories('../../../ext'),
+      dependencies: [server_dep, cmocka_dep],
+    ),
+    suite: 'operations',
+  )
+endforeach
