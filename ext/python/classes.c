@@ -152,9 +152,7 @@ bool lf_class_find_users(lf_class_ref ref, lf_class *found) {
     class_entry *kept = &named.entries[lf_hash_word(0, type) % ENTRIES];
     if (kept->type != type || kept->frees != then) {
         class_entry fresh = {.type = type, .frees = then};
-        bool is_learned = now == then && learn(&fresh);
-        atomic_thread_fence(memory_order_acquire); /* the reads come before the second count */
-        if (!is_learned || *frees_at(type) != then) {
+        if (now != then || !learn(&fresh) || *frees_at(type) != then) {
             return false;
         }
         *kept = fresh;

@@ -84,7 +84,9 @@ void lf_known_code_charge(lf_budget *budget) {
 lf_code *lf_known_code_find(lf_address address) {
     const _Atomic uint64_t *bucket = bucket_of(address);
     for (size_t i = 0; address && i < SLOTS; i++) {
-        uint64_t slot = atomic_load_explicit(&bucket[i], memory_order_acquire);
+        /* Not merely an acquire: on Arm, that could come before the caller's mark that it is at
+         * work, which keeps the memory from being reused. */
+        uint64_t slot = bucket[i];
         if (is_for(slot, address)) {
             size_t place = slot & PENDING;
             return place == PENDING ? NULL : (lf_code *)(copies + place * 8);
@@ -131,6 +133,7 @@ void lf_known_code_learn(lf_address address) {
     /* The slot comes first. If it is still there afterwards, the object lived throughout. */
     _Atomic uint64_t *slot = choose_slot(address);
     *slot = pending;
+    atomic_thread_fence(memory_order_seq_cst); /* the kernel copies with plain loads */
     lf_code *code = (lf_code *)(copies + known.used);
     if (!copy(address, code) || !lf_budget_take(known.budget, lf_code_size(code))) {
         *slot = 0;

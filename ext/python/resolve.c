@@ -141,6 +141,9 @@ static void add_query(resolving *self) {
     uint16_t query = self->captured->labels.query;
     lf_bytes text = query && board ? lf_board_query(board, query) : (lf_bytes){0};
     if (text.size && self->captured->count && keep(self, &text)) {
+        /* The entry may have been given to another query during the copy. */
+        atomic_thread_fence(memory_order_acquire);
+        text = lf_board_query_text(board, query) ? text : lf_bytes_of(LF_OTHER);
         add(self, (lf_stack_frame){.name = text,
                                    .file = {"", 0},
                                    .first_line = lf_context_line(LF_CONTEXT_QUERY)});
