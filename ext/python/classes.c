@@ -11,8 +11,8 @@
 
 enum {
     COUNTERS = 4096,
-    ADDRESS_BITS = 45, /* of an address / 8, in a reference; the count has the rest */
-    COUNT_MASK = (1 << (64 - ADDRESS_BITS)) - 1,
+    PLACE_BITS = 45, /* of an address / 8, in a reference; the count has the rest */
+    COUNT_MASK = (1 << (64 - PLACE_BITS)) - 1,
     ENTRIES = 1024,
     MAX_TEXT = 256, /* bytes of a name, or of a file's */
     MAX_METACLASSES = 16,
@@ -57,8 +57,8 @@ bool lf_classes_prepare(void) {
 }
 
 lf_class_ref lf_class_ref_of(lf_address type) {
-    bool fits = type && type % 8 == 0 && !(type >> 3 >> ADDRESS_BITS);
-    return fits ? type >> 3 | (uint64_t)*frees_at(type) << ADDRESS_BITS : 0;
+    bool fits = type && type % 8 == 0 && !(type >> 3 >> PLACE_BITS);
+    return fits ? type >> 3 | (uint64_t)*frees_at(type) << PLACE_BITS : 0;
 }
 
 /* A metaclass that is written in C may have copied the destructor before it was hooked. */
@@ -146,9 +146,9 @@ bool lf_class_find_users(lf_class_ref ref, lf_class *found) {
     if (!ref || !free_type) {
         return false;
     }
-    lf_address type = ref << (64 - ADDRESS_BITS) >> (64 - ADDRESS_BITS) << 3;
+    lf_address type = ref << (64 - PLACE_BITS) >> (64 - PLACE_BITS) << 3;
     uint32_t now = *frees_at(type);
-    uint32_t then = now - ((now - (uint32_t)(ref >> ADDRESS_BITS)) & COUNT_MASK);
+    uint32_t then = now - ((now - (uint32_t)(ref >> PLACE_BITS)) & COUNT_MASK);
     class_entry *kept = &named.entries[lf_hash_word(0, type) % ENTRIES];
     if (kept->type != type || kept->frees != then) {
         class_entry fresh = {.type = type, .frees = then};
