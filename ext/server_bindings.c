@@ -6,6 +6,7 @@
 #include "exec.h"
 #include "hooks.h"
 #include "http/secret_files.h"
+#include "model/cells.h"
 #include "model/integration_notes.h"
 #include "recorder/output.h"
 #include "server_bindings.h"
@@ -258,6 +259,21 @@ static PyObject *follow_exec(PyObject *module, PyObject *arguments) {
     return PyBool_FromLong(lf_exec_has_carried_history());
 }
 
+static PyObject *add_cell(PyObject *module, PyObject *arguments) {
+    (void)module;
+    const char *file = NULL;
+    const char *source = NULL;
+    Py_ssize_t file_size = 0;
+    Py_ssize_t source_size = 0;
+    unsigned number = 0;
+    if (!PyArg_ParseTuple(arguments, "y#Iy#", &file, &file_size, &number, &source, &source_size)) {
+        return NULL;
+    }
+    lf_cells_add((lf_bytes){file, (size_t)file_size}, number,
+                 (lf_bytes){source, (size_t)source_size});
+    Py_RETURN_NONE;
+}
+
 static PyObject *add_integration_note(PyObject *module, PyObject *arguments) {
     (void)module;
     const char *text = NULL;
@@ -285,6 +301,7 @@ int lf_server_bindings_add(PyObject *module) {
         {"finish_detach", finish_detach, METH_NOARGS, NULL},
         {"write_output", write_output, METH_VARARGS, NULL},
         {"follow_exec", follow_exec, METH_VARARGS, NULL},
+        {"add_cell", add_cell, METH_VARARGS, NULL},
         {"add_integration_note", add_integration_note, METH_VARARGS, NULL},
         {NULL, NULL, 0, NULL},
     };

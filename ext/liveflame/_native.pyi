@@ -118,5 +118,8 @@ def follow_exec(variables: bytes, preload: bytes, /) -> bool:
     Returns whether this program has the history of a launcher that exec'ed it.
     """
 
+def add_cell(file: bytes, number: int, source: bytes, /) -> None:
+    """Give a cell of IPython's its name and source."""
+
 def add_integration_note(text: bytes, /) -> None:
     """Say in the status why an integration is off. The same text is listed once."""

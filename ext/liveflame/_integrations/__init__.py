@@ -26,6 +26,7 @@ _LIBRARIES = {
     "django": ("django", range(3, 7)),
     "fastapi": ("fastapi", range(2)),
     "flask": ("flask", range(1, 4)),
+    "IPython": ("ipython", range(7, 10)),
     "opentelemetry.context": ("opentelemetry", range(1, 2)),
     "psycopg": ("psycopg", range(3, 4)),
     "_pytest": ("pytest", range(6, 10)),

@@ -8,6 +8,7 @@ py.install_sources(
   'flask.py',
   'imports.py',
   'integration.py',
+  'ipython.py',
   'names.py',
   'opentelemetry.py',
   'psycopg.py',
