@@ -78,6 +78,7 @@ def test_an_installed_application_is_the_users(spawn, words, env, installer, is_
     assert (found["sell"], found.get("Books", False), found["dispatch"]) == (is_own, is_own, False)
 
 
+@pytest.mark.slow
 def test_what_joblib_has_pickled_is_the_users(spawn):
     child = spawn.profiled(
         """
@@ -101,7 +102,7 @@ def test_a_notebooks_cells_have_names_and_source(spawn):
     cells = [
         "def before():\n    while True:\n        sum(range(100))",
         "import liveflame; print(liveflame.serve(port=0).url)",
-        "import threading\nclass Job(threading.Thread):\n    def run(self): before()\nJob().start()",
+        "import threading\nthreading.Thread(target=before, daemon=True).start()",
     ]
     notebook = spawn.plain(
         """
