@@ -59,6 +59,7 @@ lf_status lf_profiler_init(lf_profiler *profiler, const lf_server_config *config
         return LF_NO_MEMORY;
     }
     lf_rules_attach(profiler->store, config->roots);
+    lf_rules_attach_operations(profiler->store, profiler->operations);
     lf_store_set_clock(profiler->store, lf_clock_now);
     lf_store_set_blocked_after(profiler->store, config->settings.blocked_after);
     lf_store_note_stop(profiler->store);
@@ -142,6 +143,9 @@ lf_status lf_profiler_replay(lf_profiler *profiler, lf_batch_taker *take, void *
 static void tick(lf_profiler *profiler, lf_wanted wanted) {
     lf_profiler_collect_own(profiler, wanted);
     profiler->ticked_at = lf_clock_now();
+    const lf_array *rows = &profiler->processes.rows;
+    lf_rules_examine_processes(profiler->store, rows->items, profiler->sampling ? rows->count : 0,
+                               profiler->ticked_at);
     profiler->generation++;
     profiler->is_quiet = false;
 }

@@ -1,5 +1,7 @@
 #include "profiler/vitals.h"
 
+#include "analysis/findings/attach.h"
+
 #include <stdio.h>
 
 /* `newest` is the start of the newest running call that the batch has told of so far. */
@@ -71,4 +73,5 @@ void lf_vitals_read_heap(lf_profiler *profiler, lf_death *death) {
 
 void lf_profiler_note_death(lf_profiler *profiler, const lf_death *death) {
     lf_process_table_put(&profiler->processes, &death->process);
+    lf_rules_note_death(profiler->store, death);
 }

@@ -2,9 +2,20 @@
 #ifndef LF_ANALYSIS_FINDINGS_ATTACH_H
 #define LF_ANALYSIS_FINDINGS_ATTACH_H
 
+#include "model/death.h"
 #include "store/store.h"
 
 /* `roots` is as in lf_origins, and outlives the store. */
 void lf_rules_attach(lf_store *store, const char *const *roots);
+
+/* Gives the rules the counts of operations, which must outlive the store's last batch. */
+void lf_rules_attach_operations(lf_store *store, struct lf_operations *operations);
+
+/* About once a second while sampling, with the rows of the process table. */
+void lf_rules_examine_processes(lf_store *store, const lf_process_row *rows, uint32_t count,
+                                lf_time now);
+
+/* Once for each process that was killed or crashed. */
+void lf_rules_note_death(lf_store *store, const lf_death *death);
 
 #endif

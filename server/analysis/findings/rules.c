@@ -1,5 +1,4 @@
-#include "analysis/findings/rules.h"
-
+#include "analysis/findings/checks.h"
 #include "base/hash.h"
 
 lf_rule lf_rule_loop_blocked, lf_rule_gil_held, lf_rule_stuck, lf_rule_deadlock,
@@ -9,15 +8,51 @@ lf_rule lf_rule_loop_blocked, lf_rule_gil_held, lf_rule_stuck, lf_rule_deadlock,
 static lf_rule *const rules[] = {lf_rule_loop_blocked, lf_rule_gil_held, lf_rule_stuck,
                                  lf_rule_deadlock, lf_rule_slow_operation};
 
+lf_check lf_check_load, lf_check_turned_slow, lf_check_task_leak;
+
+static lf_check *const checks[] = {lf_check_load, lf_check_turned_slow, lf_check_task_leak};
+
+static void run_checks(lf_store *store) {
+    lf_conditions *conditions = &store->findings.conditions;
+    /* A worker's batch may be a second behind the newest. */
+    lf_time now = store->watermark - store->watermark % LF_SECOND - LF_SECOND;
+    if (now <= conditions->checked_at) {
+        return;
+    }
+    for (size_t i = 0; i < sizeof checks / sizeof *checks; i++) {
+        checks[i](store, now);
+    }
+    conditions->checked_at = now;
+    lf_conditions_sweep(conditions, now);
+    lf_findings_expire(&store->findings, now);
+}
+
 static void apply(lf_store *store, const uint32_t *pid) {
     for (size_t i = 0; i < sizeof rules / sizeof *rules; i++) {
         rules[i](store, pid);
     }
+    if (!pid) {
+        lf_conditions_release(&store->findings.conditions);
+    } else {
+        run_checks(store);
+    }
+}
+
+static void note_evidence(lf_store *store, const lf_evidence *evidence) {
+    if (evidence->record.kind == LF_FINDING_LOCK_CONTENTION) {
+        lf_rule_lock_contention(store, evidence);
+    } else if (evidence->record.kind == LF_FINDING_REPEATED_QUERY) {
+        lf_rule_repeated_query(store, evidence);
+    }
 }
 
 void lf_rules_attach(lf_store *store, const char *const *roots) {
-    lf_store_set_rules(store,
-                       (lf_store_rules){apply, lf_rule_slow_call, .origins = {.roots = roots}});
+    lf_store_set_rules(store, (lf_store_rules){apply, lf_rule_slow_call, note_evidence,
+                                               .origins = {.roots = roots}});
+}
+
+void lf_rules_attach_operations(lf_store *store, struct lf_operations *operations) {
+    store->rules.operations = operations;
 }
 
 uint64_t lf_hash_frame(const lf_store *store, uint32_t stack) {
@@ -29,7 +64,7 @@ uint64_t lf_hash_frame(const lf_store *store, uint32_t stack) {
     return lf_hash_bytes(hash, frame.function, strlen(frame.function));
 }
 
-static uint64_t hash_blamed(const lf_store *store, uint32_t stack) {
+uint64_t lf_hash_blamed(const lf_store *store, uint32_t stack) {
     return lf_hash_frame(store, lf_blamed(lf_blame_stack(store, stack)));
 }
 
@@ -40,9 +75,9 @@ static uint64_t group_of(const lf_store *store, const lf_finding *finding) {
     const char *operation = lf_stacks_text(&store->stacks, finding->operation);
     uint64_t place = finding->expires    ? finding->subject
                      : row->member_count ? row->certain
-                                         : hash_blamed(store, row->stack);
+                                         : lf_hash_blamed(store, row->stack);
     for (uint32_t i = 0; i < row->member_count; i++) {
-        place += hash_blamed(store, finding->cycle[i].stack);
+        place += lf_hash_blamed(store, finding->cycle[i].stack);
     }
     return lf_hash_bytes(lf_hash_word(place, finding->kind), operation, strlen(operation));
 }

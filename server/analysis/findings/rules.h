@@ -1,8 +1,9 @@
 /* The rules that make findings. Server thread only.
  *
- * A rule is one function in a file of its own, with a row in model/finding_kinds.h and in rules.c.
- * It keeps no state. After each batch it examines that process (with a `pid` of NULL, at all), and
- * calls `lf_findings_report` for all that is wrong there now or has just ended. */
+ * A rule is one function, with a row in model/finding_kinds.h and in rules.c. An lf_rule keeps no
+ * state. After each batch it examines that process (with a `pid` of NULL, all), and calls
+ * `lf_rules_report` for all that is wrong there now or has just ended. For conditions that take
+ * many batches to show, see checks.h. */
 #ifndef LF_ANALYSIS_FINDINGS_RULES_H
 #define LF_ANALYSIS_FINDINGS_RULES_H
 
@@ -21,6 +22,10 @@ void lf_rules_report(lf_store *store, lf_finding *finding);
 
 /* Stands for the stack's last frame, by its text, so that it outlasts the stack's id. */
 uint64_t lf_hash_frame(const lf_store *store, uint32_t stack);
+uint64_t lf_hash_blamed(const lf_store *store, uint32_t stack);
+
+/* The part of the stack that ends in its innermost context frame of that kind, or LF_NONE. */
+uint32_t lf_context_in(const lf_store *store, uint32_t stack, lf_context context);
 
 /* --- Parts of a summary, as valid UTF-8. Long names are cut, so that the sentence is not. --- */
 
@@ -56,6 +61,15 @@ lf_thread_words lf_words_for_thread_in(const lf_store *store, const char *name, 
 /* "waiting for the GIL". */
 const char *lf_word_for_activity(lf_activity_kind activity);
 
+typedef struct {
+    double seconds;
+    const char *symbol; /* "min" */
+    const char *words;  /* "a minute" */
+} lf_rate_unit;
+
+/* The shortest of a second, a minute and an hour in which that rate a second comes to `least`. */
+lf_rate_unit lf_rate_unit_for(double rate, double least);
+
 /* "0.20 s". */
 lf_duration_words lf_words_for_duration(lf_time duration);
 
@@ -64,6 +78,9 @@ lf_blame lf_blame_stack(const lf_store *store, uint32_t stack);
 
 /* " in read (shop/app.py:34)", of the stack's last frame; empty for LF_NONE. */
 lf_frame_words lf_words_for_frame(const lf_store *store, uint32_t stack);
+
+/* Likewise, of the frame to blame: the user's innermost, if there is one. */
+lf_frame_words lf_words_for_blamed(const lf_store *store, uint32_t stack);
 
 /* Likewise, of where the stack is: its innermost Python frame that is no wrapper. */
 lf_frame_words lf_words_for_line(const lf_store *store, uint32_t stack);

@@ -1,5 +1,5 @@
 /* One call of an operation has lasted `--slow-after` or more. */
-#include "analysis/findings/rules.h"
+#include "analysis/findings/checks.h"
 #include "base/utf8.h"
 
 #include <stdio.h>
@@ -51,12 +51,8 @@ void lf_rule_slow_call(lf_store *store, uint32_t pid, const lf_record_slow_call 
         .kind = LF_FINDING_SLOW_OPERATION,
         .subject = call->call,
         .activity = lf_activity_kind_of(call->state),
-        .operation = lf_stacks_string(&store->stacks, name),
+        .operation = lf_rules_string(store, name),
     };
-    if (finding.operation == LF_NONE) {
-        finding.operation = LF_OVERFLOW_TEXT;
-        store->counters.lost[LF_LOSS_MEMORY_LIMIT]++;
-    }
     const lf_finding *before =
         call->stack == LF_NONE ? lf_findings_ongoing(&store->findings, &finding) : NULL;
     if (before) {

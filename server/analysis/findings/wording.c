@@ -42,8 +42,24 @@ lf_duration_words lf_words_for_duration(lf_time duration) {
     return words;
 }
 
+lf_rate_unit lf_rate_unit_for(double rate, double least) {
+    return rate >= least        ? (lf_rate_unit){1, "s", "a second"}
+           : rate * 60 >= least ? (lf_rate_unit){60, "min", "a minute"}
+                                : (lf_rate_unit){3600, "h", "an hour"};
+}
+
 static lf_frame frame_of(const lf_stacks *stacks, uint32_t stack) {
     return lf_stacks_frame(stacks, lf_stacks_node(stacks, stack)->frame);
+}
+
+uint32_t lf_context_in(const lf_store *store, uint32_t stack, lf_context context) {
+    for (; stack != LF_NONE; stack = lf_stacks_node(&store->stacks, stack)->parent) {
+        lf_frame frame = frame_of(&store->stacks, stack);
+        if (lf_frame_context(&frame) == context) {
+            break;
+        }
+    }
+    return stack;
 }
 
 static bool is_libc(const char *library) {
@@ -105,12 +121,17 @@ lf_frame_words lf_words_for_frame(const lf_store *store, uint32_t stack) {
         }
         lf_utf8_clean(function, sizeof function, lf_bytes_of(frame.function));
         lf_utf8_clean(file, sizeof file, lf_bytes_of(name));
-        if (!lf_frame_is_native(&frame)) {
+        if (lf_frame_is_python(&frame) || frame.line > 0) {
             snprintf(line, sizeof line, ":%" PRId32, frame.line);
         }
-        snprintf(words.text, sizeof words.text, " in %s (%s%s)", function, file, line);
+        snprintf(words.text, sizeof words.text, " in %s%s%s%s%s", function, *file ? " (" : "", file,
+                 line, *file ? ")" : "");
     }
     return words;
+}
+
+lf_frame_words lf_words_for_blamed(const lf_store *store, uint32_t stack) {
+    return lf_words_for_frame(store, lf_blamed(lf_blame_stack(store, stack)));
 }
 
 lf_frame_words lf_words_for_line(const lf_store *store, uint32_t stack) {

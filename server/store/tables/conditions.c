@@ -49,7 +49,7 @@ void lf_conditions_sweep(lf_conditions *conditions, lf_time now) {
     lf_table_sweep(&conditions->rows);
     for (uint32_t i = 0; i < conditions->trends.rows.count; i++) {
         lf_trend_row *trend = lf_table_at(&conditions->trends, i);
-        trend->row.mark = trend->seen == now;
+        trend->row.mark = trend->seen > now - LF_TRENDS_LAPSE;
     }
     lf_table_sweep(&conditions->trends);
 }

@@ -54,7 +54,9 @@ lf_condition *lf_conditions_keep(lf_store *store, lf_condition_key key, lf_time 
 const lf_trend *lf_conditions_track(lf_store *store, lf_condition_key key, lf_time now,
                                     double level);
 
-/* Forgets the conditions that have expired, and the trends that had no reading at `now`. */
+#define LF_TRENDS_LAPSE (2 * LF_SECOND)
+
+/* Forgets the conditions that have expired, and the trends that have had no reading for so long. */
 void lf_conditions_sweep(lf_conditions *conditions, lf_time now);
 
 #endif

@@ -251,8 +251,11 @@ void lf_findings_expire(lf_findings *findings, lf_time now) {
 void lf_findings_end_process(lf_findings *findings, uint32_t pid) {
     for (uint32_t i = 0; i < findings->rows.count; i++) {
         lf_finding *finding = lf_findings_at(findings, i);
-        finding->expires = finding->shown.pid == pid ? 0 : finding->expires;
+        if (finding->shown.ongoing && finding->shown.pid == pid) {
+            end(findings, finding);
+        }
     }
+    findings->rounds++;
 }
 
 void lf_findings_end_round(lf_findings *findings, const uint32_t *pid) {

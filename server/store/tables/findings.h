@@ -112,7 +112,7 @@ void lf_findings_end_round(lf_findings *findings, const uint32_t *pid);
 /* Ends the ongoing findings that have expired by `now`. */
 void lf_findings_expire(lf_findings *findings, lf_time now);
 
-/* The process has ended, so its findings last only to the end of this round. */
+/* Ends all the findings of a process that has gone, in a round of its own. */
 void lf_findings_end_process(lf_findings *findings, uint32_t pid);
 
 /* Drops the findings that are over. The views must be invalidated. */

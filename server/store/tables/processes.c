@@ -100,8 +100,8 @@ void lf_store_end_process(lf_store *store, uint32_t pid) {
     lf_store_count_spills(store, spills);
     lf_heaps_end_process(store, pid, last);
     lf_stalls_end_all(&store->stalls, &pid);
-    lf_findings_end_process(&store->findings, pid);
     lf_store_apply_rules(store, &pid);
+    lf_findings_end_process(&store->findings, pid);
     lf_groups_end_process(store, pid);
     if (process) {
         lf_thread_entry *other = lf_store_thread(store, lf_store_other(store, pid));

@@ -2,6 +2,7 @@ store_rig = static_library('store_rig', 'client.c', 'rig.c', dependencies: [serv
 
 foreach name : [
   'budget',
+  'conditions',
   'findings',
   'hangs',
   'history',
@@ -17,6 +18,7 @@ foreach name : [
   'slow',
   'tasks',
   'timeline',
+  'turned_slow',
   'workers',
 ]
   test(

@@ -116,13 +116,14 @@ static void only_changes_to_the_census_are_streamed(void **state) {
             client_poll(&view);
         }
     }
-    /* One changed, one went and one came. Those that came and went meanwhile left no trace. */
-    assert_int_equal(view.rows, 3);
+    /* One changed, one went and one came. Those that came and went meanwhile left no trace.
+     * The fourth row is the finding about the one that grows. */
+    assert_int_equal(view.rows, 4);
     assert_int_equal(view.groups[2].count, 1003);
     assert_int_equal(view.groups[3].count, 0);
     commit(rig.now + 250 * MS);
     client_poll(&view);
-    assert_int_equal(view.rows, 0);
+    assert_int_equal(view.rows, 1); /* the finding has lasted longer */
     assert_int_equal(view.tasks.total, 1009);
     assert_int_equal(view.tasks.omitted, 7);
     assert_int_equal(view.snapshots, 1);

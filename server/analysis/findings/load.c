@@ -1,0 +1,127 @@
+/* A process has too little CPU, or loses its time to the GIL or the garbage collector. */
+#include "analysis/findings/checks.h"
+
+#include <stdio.h>
+
+#define WINDOW (2 * LF_SECOND)
+
+/* In seconds a second. */
+#define THROTTLED_FROM 0.05
+#define CPU_WAIT_FROM 0.25
+#define GC_FROM 0.1
+#define HOG_WAITERS_FROM 0.3
+#define CROWD_WAITERS_FROM 6.0
+
+/* Of the time that its threads could have run. */
+#define STARVED_SHARE_FROM 0.4
+
+/* A start-up or a burst of work is over by then. */
+static const lf_persistence persistence = {8 * LF_SECOND, 3 * LF_SECOND, 5 * LF_SECOND};
+
+typedef struct {
+    lf_store *store;
+    uint32_t pid;
+    lf_time now;
+    lf_load load;
+} process_check;
+
+static lf_figure percent(double share) {
+    return lf_figure_of_share(share < 1 ? (lf_weight)(share * 1000) : 1000, 1000);
+}
+
+static lf_hot_spot hot_spot(const process_check *self, lf_mode mode, bool in_gc) {
+    return lf_recent_hot_spot(self->store, (lf_recent_query){self->pid, mode, self->now - WINDOW,
+                                                             self->now, .in_gc = in_gc});
+}
+
+static void check_throttled(const process_check *self) {
+    lf_finding finding = lf_finding_of(LF_FINDING_THROTTLED, self->pid, 0);
+    if (self->load.throttled >= THROTTLED_FROM &&
+        lf_rules_observe(self->store, &finding, persistence, self->now)) {
+        lf_figure share = percent(self->load.throttled);
+        snprintf(finding.figure, sizeof finding.figure, "%s of the time", share.text);
+        snprintf(finding.summary, sizeof finding.summary,
+                 "The container has used up its CPU quota, and is held back for %s of the time.",
+                 share.text);
+        lf_rules_report(self->store, &finding);
+    }
+}
+
+static void check_starved(const process_check *self) {
+    lf_finding finding = lf_finding_of(LF_FINDING_CPU_STARVED, self->pid, 0);
+    double share = lf_load_starved_share(self->load);
+    bool quota_explains_it = self->load.throttled >= share / 2;
+    if (self->load.cpu_wait >= CPU_WAIT_FROM && share >= STARVED_SHARE_FROM && !quota_explains_it &&
+        lf_rules_observe(self->store, &finding, persistence, self->now)) {
+        snprintf(finding.figure, sizeof finding.figure, "waits %s of the time",
+                 percent(share).text);
+        snprintf(finding.summary, sizeof finding.summary,
+                 "Threads%s wait for a CPU for %s of the time that they could run. There is more "
+                 "work than the machine has cores for, which is no fault of any one line.",
+                 lf_words_for_process(self->store, self->pid).text, percent(share).text);
+        lf_rules_report(self->store, &finding);
+    }
+}
+
+/* A few busy threads always wait for each other. It takes one function that hogs the GIL, or a
+ * crowd. Time in which the holder had no CPU does not count. */
+static void check_gil(const process_check *self) {
+    double waiters = self->load.gil_wait * (1 - lf_load_starved_share(self->load));
+    if (waiters < HOG_WAITERS_FROM || lf_rules_know_hang(self->store, self->pid)) {
+        return;
+    }
+    lf_hot_spot holder = hot_spot(self, LF_MODE_GIL, false);
+    bool is_hog = holder.in_function > holder.total / 2;
+    lf_finding finding = lf_finding_of(LF_FINDING_GIL_CONTENTION, self->pid, 0);
+    if ((!is_hog && waiters < CROWD_WAITERS_FROM) ||
+        !lf_rules_observe(self->store, &finding, persistence, self->now)) {
+        return;
+    }
+    finding.shown.stack = holder.place.stack;
+    lf_figure count = lf_figure_of_tenths(self->load.gil_wait);
+    char where[sizeof(lf_frame_words) + 80] = "";
+    if (holder.in_function) {
+        snprintf(where, sizeof where, " For %s of the time that it is held, that is%s.",
+                 lf_figure_of_share(holder.in_function, holder.total).text,
+                 lf_words_for_blamed(self->store, holder.place.stack).text);
+    }
+    snprintf(finding.figure, sizeof finding.figure, "%s threads wait", count.text);
+    snprintf(finding.summary, sizeof finding.summary, "On average %s threads%s wait for the GIL.%s",
+             count.text, lf_words_for_process(self->store, self->pid).text, where);
+    lf_rules_report(self->store, &finding);
+}
+
+static void check_gc(const process_check *self) {
+    lf_finding finding = lf_finding_of(LF_FINDING_HEAVY_GC, self->pid, 0);
+    if (self->load.gc < GC_FROM) {
+        return;
+    }
+    /* Imports make many objects, once. */
+    uint32_t stack = hot_spot(self, LF_MODE_WALL, true).place.stack;
+    if (lf_context_in(self->store, stack, LF_CONTEXT_IMPORT) != LF_NONE ||
+        !lf_rules_observe(self->store, &finding, persistence, self->now)) {
+        return;
+    }
+    finding.shown.stack = stack;
+    lf_frame_words line = lf_words_for_blamed(self->store, stack);
+    snprintf(finding.figure, sizeof finding.figure, "%s of the time", percent(self->load.gc).text);
+    snprintf(
+        finding.summary, sizeof finding.summary,
+        "The garbage collector takes %s of the time%s%s%s. It runs often, or over many objects.",
+        percent(self->load.gc).text, lf_words_for_process(self->store, self->pid).text,
+        *line.text ? ", set off most often" : "", line.text);
+    lf_rules_report(self->store, &finding);
+}
+
+void lf_check_load(lf_store *store, lf_time now) {
+    lf_load *loads = lf_recent_loads(store, now - WINDOW, now);
+    for (uint32_t i = 0; loads && i < store->processes.rows.count; i++) {
+        const lf_process *process = lf_table_at(&store->processes, i);
+        process_check check = {store, process->pid, now, loads[i]};
+        check_throttled(&check);
+        check_starved(&check);
+        check_gil(&check);
+        check_gc(&check);
+    }
+    lf_free(store->budget, loads);
+}
