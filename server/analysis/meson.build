@@ -10,6 +10,7 @@ server_sources += files(
   'findings/load.c',
   'findings/lock_contention.c',
   'findings/loop_blocked.c',
+  'findings/memory_growth.c',
   'findings/recent.c',
   'findings/repeated_query.c',
   'findings/rules.c',

@@ -8,9 +8,10 @@ lf_rule lf_rule_loop_blocked, lf_rule_gil_held, lf_rule_stuck, lf_rule_deadlock,
 static lf_rule *const rules[] = {lf_rule_loop_blocked, lf_rule_gil_held, lf_rule_stuck,
                                  lf_rule_deadlock, lf_rule_slow_operation};
 
-lf_check lf_check_load, lf_check_turned_slow, lf_check_task_leak;
+lf_check lf_check_load, lf_check_turned_slow, lf_check_task_leak, lf_check_memory_growth;
 
-static lf_check *const checks[] = {lf_check_load, lf_check_turned_slow, lf_check_task_leak};
+static lf_check *const checks[] = {lf_check_load, lf_check_turned_slow, lf_check_task_leak,
+                                   lf_check_memory_growth};
 
 static void run_checks(lf_store *store) {
     lf_conditions *conditions = &store->findings.conditions;

@@ -21,7 +21,7 @@ bool lf_stall_is_long(const lf_store *store, const lf_stall *stall) {
         [LF_STALL_SPIN] = STUCK_AFTER,
         [LF_STALL_REGEX] = STUCK_AFTER,
     };
-    return stall->until - stall->start >= least[stall->kind];
+    return stall->until - stall->start - stall->cpu_wait >= least[stall->kind];
 }
 
 static lf_stall *find_open(const lf_stalls *stalls, lf_thread_id thread, lf_stall_kind kind) {
@@ -67,7 +67,7 @@ static void end(lf_store *store, lf_stall *stall) {
 }
 
 static void add_time(lf_store *store, lf_stall *stall, lf_time time) {
-    if (stall->place.stack != LF_NONE &&
+    if (time > 0 && stall->place.stack != LF_NONE &&
         !lf_stack_summary_add(&stall->summary, &store->stacks, stall->place, time)) {
         store->counters.lost[LF_LOSS_MEMORY_LIMIT]++;
     }
@@ -91,7 +91,11 @@ void lf_stalls_note(lf_store *store, uint32_t pid, const lf_record_stall *record
         stall->place = next; /* the best guess for the time before it was seen */
     }
     if (record->until > stall->until) {
-        add_time(store, stall, record->until - stall->until);
+        lf_time passed = record->until - stall->until;
+        lf_time cpu_wait =
+            lf_time_clamp(record->cpu_wait, stall->cpu_wait, stall->cpu_wait + passed);
+        add_time(store, stall, passed - (cpu_wait - stall->cpu_wait));
+        stall->cpu_wait = cpu_wait;
         stall->until = record->until;
     }
     stall->start = lf_time_min(stall->start, record->start);

@@ -14,6 +14,7 @@ typedef struct {
     uint32_t number;
     lf_time start;
     lf_time until;
+    lf_time cpu_wait;     /* the part in which the thread only waited for a CPU */
     lf_time charted;      /* the timeline has it up to here; 0 if not at all */
     lf_activity_at place; /* from `until` on */
     bool is_over;
@@ -34,7 +35,7 @@ static inline lf_stall *lf_stalls_at(const lf_stalls *stalls, uint32_t index) {
     return lf_array_at(&stalls->rows, index);
 }
 
-/* Whether it has lasted long enough to be a finding. */
+/* Whether it has lasted long enough to be a finding. Waiting for a CPU is no fault of the code. */
 bool lf_stall_is_long(const lf_store *store, const lf_stall *stall);
 
 /* Takes a record that makes sense, and whose `stack` is the store's id or LF_NONE. */

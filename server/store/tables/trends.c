@@ -53,6 +53,11 @@ static double rise_of(const lf_trend_scale *scale) {
     return scale->points[scale->count - 1] - scale->points[0];
 }
 
+double lf_trend_rise(const lf_trend *trend, int scale) {
+    const lf_trend_scale *of = &trend->scales[scale];
+    return of->least - (of->count == LF_TREND_POINTS ? of->points[0] : 0);
+}
+
 static lf_time duration_of(const lf_trend *trend, int index) {
     return (trend->scales[index].count - 1) * steps[index];
 }
@@ -68,7 +73,7 @@ static bool has_ended(const lf_trend *trend, int index, double rate, lf_growth_t
             most = fmaxf(most, scale->points[k]);
         }
         double expected = rate * (double)duration_of(trend, i) / LF_SECOND;
-        if (expected >= test.rise && most - least < expected / 8) {
+        if (expected >= test.rise && most - least < expected / 4) {
             return true;
         }
     }
@@ -85,7 +90,7 @@ lf_growth lf_trend_growth(const lf_trend *trend, lf_growth_test test) {
         double rate = rise_of(scale) * LF_SECOND / (double)duration_of(trend, i);
         if (rise_of(scale) >= fmax(test.rise, chance) && keeps_rising(scale) &&
             !has_ended(trend, i, rate, test)) {
-            return (lf_growth){rate, duration_of(trend, i)};
+            return (lf_growth){rate, duration_of(trend, i), i};
         }
     }
     return (lf_growth){0};

@@ -33,10 +33,14 @@ typedef struct {
 typedef struct {
     double rate; /* a second; 0 if it does not grow */
     lf_time duration;
+    int scale;
 } lf_growth;
 
 /* On the finest scale that shows any. A step, a spike, a sawtooth and a rise that has ended all
  * have none. */
 lf_growth lf_trend_growth(const lf_trend *trend, lf_growth_test test);
+
+/* By how much the level has risen on that scale, steadily or not. A new one has risen from 0. */
+double lf_trend_rise(const lf_trend *trend, int scale);
 
 #endif

@@ -11,6 +11,7 @@ foreach name : [
   'lanes',
   'limits',
   'listing',
+  'memory_growth',
   'model',
   'model_workers',
   'native',

@@ -84,6 +84,23 @@ static void a_starved_process_is_only_that_and_is_announced_late(void **state) {
     assert_int_equal(findings_of(LF_FINDING_CPU_STARVED).ongoing, 0);
 }
 
+static void put_step(uint32_t step, const char *stack, lf_time until, lf_time cpu_wait,
+                     bool is_over) {
+    put_stall((lf_record_stall){rig.now, rig.now + until, WORKER, step, put_mixed(stack),
+                                .is_over = is_over, .cpu_wait = cpu_wait});
+}
+
+static void a_step_is_not_blamed_for_its_wait_for_a_cpu(void **state) {
+    (void)state;
+    put_step(1, "idle app.py 2", 300 * MS, 290 * MS, true);
+    put_step(2, "idle app.py 2", 0, 0, false);
+    put_step(2, "parse app.py 4", 300 * MS, 290 * MS, false);
+    put_step(2, "parse app.py 4", 450 * MS, 290 * MS, true);
+    run_for(1, NULL);
+    assert_int_equal(findings_made(), 1);
+    assert_has(findings_of(LF_FINDING_LOOP_BLOCKED).summary, "in parse (app.py:4)");
+}
+
 static void throttle(void) {
     put_sample(midway(), WORKER, put_stack(1, 11), 400 * MS, LF_SECOND, true);
     put_gauges((lf_record_gauges){.time = rig.now + LF_SECOND, .throttled = 600 * MS});
@@ -301,6 +318,7 @@ int main(void) {
         RIG_TEST(a_gil_hog_in_one_of_four_workers_is_named_until_it_stops),
         RIG_TEST(bursts_and_a_few_busy_threads_are_no_finding),
         RIG_TEST(a_starved_process_is_only_that_and_is_announced_late),
+        RIG_TEST(a_step_is_not_blamed_for_its_wait_for_a_cpu),
         RIG_TEST(a_quota_explains_the_wait_for_a_cpu),
         RIG_TEST(heavy_gc_names_the_line_that_sets_it_off_but_spares_imports),
         RIG_TEST(tasks_that_pile_up_are_found_and_a_sawtooth_is_not),
