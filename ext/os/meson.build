@@ -4,6 +4,7 @@ ext_sources += files(
   'imports.c',
   'memory.c',
   'memory_gather.c',
+  'mutex.c',
   'object_set.c',
   'perf.c',
   'thread_info.c',

@@ -7,6 +7,7 @@
 #include "python/gil_stamp.h"
 #include "python/known_code.h"
 #include "python/resolve.h"
+#include "python/tasks/bridge.h"
 
 #include <stdatomic.h>
 
@@ -256,6 +257,16 @@ static uint64_t fingerprint(const lf_walk *walk) {
     return hash;
 }
 
+/* A greenlet of the async bridge has its callers in another. In the middle of a switch, those are
+ * the thread's own frames. */
+static bool capture_bridge_callers(lf_stack_capturer *capturer, lf_py_thread thread,
+                                   lf_captured_stack *captured) {
+    lf_walk *walk = &capturer->walk;
+    lf_address caller = walk->root_reached ? lf_py_bridge_caller(thread.state) : 0;
+    return !caller || (walk->seen && walk->frames[0].address == caller) ||
+           (lf_walk_continue(walk, caller) && capture_frames(capturer, captured));
+}
+
 static lf_stack_result capture_once(lf_stack_capturer *capturer, lf_py_thread thread,
                                     lf_thread_motion motion, lf_captured_stack *captured) {
     const PyThreadState *state = NULL;
@@ -275,9 +286,12 @@ static lf_stack_result capture_once(lf_stack_capturer *capturer, lf_py_thread th
         (motion != LF_THREAD_ASLEEP && !is_linked(capturer, state, captured->count))) {
         return LF_STACK_UNREADABLE;
     }
+    uint64_t first = motion == LF_THREAD_MOVING ? fingerprint(&capturer->walk) : 0;
+    if (!capture_bridge_callers(capturer, thread, captured)) {
+        return LF_STACK_UNREADABLE;
+    }
     capture_subjects(capturer, captured);
     if (motion == LF_THREAD_MOVING) {
-        uint64_t first = fingerprint(&capturer->walk);
         if (walk_thread(capturer, thread, motion, &state) != LF_STACK_READ ||
             fingerprint(&capturer->walk) != first) {
             return LF_STACK_UNREADABLE;

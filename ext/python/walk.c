@@ -256,6 +256,16 @@ LOADS_JUNK bool lf_walk_own_frames(lf_walk *walk, const PyThreadState *state, lf
     return follow(walk, top, gc_frame, &memory);
 }
 
+bool lf_walk_continue(lf_walk *walk, lf_address top) {
+    size_t first = walk->seen;
+    bool is_whole = follow(walk, top, 0, NULL);
+    /* Their evaluators are not on the C stack that is unwound. */
+    for (size_t i = first; i < walk->seen && i < LF_WALK_END; i++) {
+        walk->frames[i].entry = 0;
+    }
+    return is_whole;
+}
+
 size_t lf_walk_kept(const lf_walk *walk) {
     size_t most = sizeof walk->frames / sizeof *walk->frames;
     return walk->seen < most ? walk->seen : most;

@@ -65,6 +65,9 @@ bool lf_walk_frames(lf_walk *walk, lf_address top, lf_address gc_frame);
  * far as the frames are in memory that must be mapped. */
 bool lf_walk_own_frames(lf_walk *walk, const PyThreadState *state, lf_address gc_frame);
 
+/* Goes on from the root of a walk, with the frames of a greenlet that is switched out. */
+bool lf_walk_continue(lf_walk *walk, lf_address top);
+
 size_t lf_walk_kept(const lf_walk *walk);
 
 /* The kept frames, innermost first. If `seen` is more, the gap is before index LF_WALK_END. */

@@ -47,8 +47,10 @@ bool lf_session_init(lf_session *self) {
     parts->calls = parts->tasks ? lf_calls_new(self->view, parts->tasks, &self->task_budget) : NULL;
     parts->stalls = parts->tasks ? lf_stalls_new(self->view, parts->tasks) : NULL;
     parts->deadlocks = lf_deadlocks_new(self->view);
+    parts->contention = lf_contention_new(self->view);
     if (!parts->native || !parts->calls || !parts->stalls || !parts->deadlocks ||
-        !lf_capture_prepare(&self->budget)) {
+        !parts->contention || !lf_capture_prepare(&self->budget)) {
+        lf_free(&self->budget, parts->contention);
         lf_free(&self->budget, parts->deadlocks);
         lf_free(&self->budget, parts->stalls);
         lf_free(&self->budget, parts->calls);
@@ -106,6 +108,7 @@ lf_bytes lf_session_collect(lf_session *self, lf_wanted wanted) {
 
 static bool has_finding_under_way(const lf_session *self) {
     return lf_stalls_need_polls(self->parts.stalls) ||
+           lf_contention_is_under_way(self->parts.contention) ||
            lf_deadlocks_have_backlog(self->parts.deadlocks);
 }
 

@@ -18,6 +18,10 @@ lf_py_lock_reader *lf_py_lock_reader_new(lf_budget *budget) {
     return lf_alloc(budget, sizeof(lf_py_lock_reader));
 }
 
+void lf_py_lock_reader_forget(lf_py_lock_reader *reader) {
+    memset(reader->lockless, 0, sizeof reader->lockless);
+}
+
 void lf_frames_find(lf_py_lock_reader *reader) {
     PyThreadState state;
     lf_address top = 0;
@@ -28,19 +32,6 @@ void lf_frames_find(lf_py_lock_reader *reader) {
     }
 }
 
-void lf_frames_find_in_generator(lf_py_lock_reader *reader, lf_address generator) {
-#if LF_PYTHON >= 11
-    lf_address address = LF_FIELD(generator, PyGenObject, gi_iframe);
-#else
-    lf_address address = lf_read_pointer(LF_FIELD(generator, PyGenObject, gi_frame));
-#endif
-    lf_raw_frame raw;
-    lf_address previous = 0;
-    reader->walk.frames[0] = (lf_walked_frame){.address = address};
-    reader->walk.seen = lf_read(&raw, address, LF_FRAME_SIZE) &&
-                        lf_walk_parse(&raw, reader->walk.frames, &previous) == LF_PYTHON_FRAME;
-}
-
 static size_t at_most(size_t count, size_t limit) {
     return count < limit ? count : limit;
 }
@@ -49,7 +40,8 @@ static bool read_slots(lf_frame_copy *frame, lf_address first, size_t locals) {
     size_t stack = at_most((size_t)frame->code.co_stacksize, LF_MAX_SLOTS / 2);
     frame->locals = at_most(locals, LF_MAX_SLOTS - stack);
     frame->count = frame->locals + stack;
-    first += (locals - frame->locals) * sizeof first;
+    frame->lost_locals = locals - frame->locals;
+    first += frame->lost_locals * sizeof first;
     if (!lf_read(frame->slots, first, frame->count * sizeof first)) {
         return false;
     }
@@ -77,12 +69,7 @@ static bool read_names(lf_frame_copy *frame) {
     return lf_gather(frame->names, hashes, count);
 }
 
-bool lf_frame_read(lf_py_lock_reader *reader, size_t index) {
-    if (index >= lf_walk_kept(&reader->walk)) {
-        return false;
-    }
-    const lf_walked_frame *walked = lf_walk_frame(&reader->walk, index);
-    lf_frame_copy *frame = &reader->frame;
+static bool copy_frame(lf_frame_copy *frame, const lf_walked_frame *walked) {
     lf_raw_frame raw;
     if (!lf_read(&raw, walked->address, LF_FRAME_SIZE) ||
         !lf_code_read_header(walked->code, &frame->code)) {
@@ -105,6 +92,25 @@ bool lf_frame_read(lf_py_lock_reader *reader, size_t index) {
     size_t locals = ((lf_address)raw.f_valuestack - first) / sizeof first;
 #endif
     return read_slots(frame, first, locals) && read_names(frame);
+}
+
+bool lf_frame_read(lf_py_lock_reader *reader, size_t index) {
+    return index < lf_walk_kept(&reader->walk) &&
+           copy_frame(&reader->frame, lf_walk_frame(&reader->walk, index));
+}
+
+bool lf_frame_read_generator(lf_py_lock_reader *reader, lf_address generator) {
+#if LF_PYTHON >= 11
+    lf_address address = LF_FIELD(generator, PyGenObject, gi_iframe);
+#else
+    lf_address address = lf_read_pointer(LF_FIELD(generator, PyGenObject, gi_frame));
+#endif
+    lf_raw_frame raw;
+    lf_address previous = 0;
+    lf_walked_frame walked = {.address = address};
+    return lf_read(&raw, address, LF_FRAME_SIZE) &&
+           lf_walk_parse(&raw, &walked, &previous) == LF_PYTHON_FRAME &&
+           copy_frame(&reader->frame, &walked);
 }
 
 int lf_frame_name(const lf_frame_copy *frame, lf_lock_name name) {

@@ -1,20 +1,18 @@
-/* The plain Locks that a thread may hold. They record no owner, so its frames must tell. */
+/* The locks that a thread may hold, and where it took them. A plain Lock records no owner, and no
+ * lock records a place, so the thread's frames must tell. */
 #include "python/locks/reader.h"
 
-enum {
-    MAX_LOOKUPS = 1024, /* a few milliseconds */
-    MAX_DOTS = 2,       /* as in self.pool.lock */
-};
+#include "base/hash.h"
 
-static void add(lf_py_held_locks *held, lf_address lock, lf_py_hold_kind kind) {
+static void add(lf_py_held_locks *held, lf_py_held_lock hold) {
     size_t i = 0;
-    while (i < held->count && held->locks[i].lock != lock) {
+    while (i < held->count && held->locks[i].lock != hold.lock) {
         i++;
     }
-    /* Guesses leave room for what is known. */
-    size_t room = kind == LF_PY_HELD_PERHAPS ? LF_PY_MAX_HELD / 2 : LF_PY_MAX_HELD;
-    if (lock && (i < held->count ? kind > held->locks[i].kind : i < room)) {
-        held->locks[i] = (lf_py_held_lock){lock, kind};
+    /* Guesses leave room for what is known. Of equals, the outer frame took an RLock first. */
+    size_t room = hold.kind == LF_PY_HELD_PERHAPS ? LF_PY_MAX_HELD / 2 : LF_PY_MAX_HELD;
+    if (hold.lock && (i < held->count ? hold.kind >= held->locks[i].kind : i < room)) {
+        held->locks[i] = hold;
         held->count += i == held->count;
     }
 }
@@ -25,95 +23,130 @@ static void add_exit_lock(lf_py_lock_reader *reader) {
     lf_address weak =
         lf_read_pointer(LF_FIELD(reader->thread.state, PyThreadState, on_delete_data));
     lf_address object = weak ? lf_read_pointer(LF_FIELD(weak, PyWeakReference, wr_object)) : 0;
-    add(&reader->held, lf_lock_at(object).lock, LF_PY_HELD_UNTIL_EXIT);
+    add(&reader->held,
+        (lf_py_held_lock){lf_lock_at(object).lock, LF_PY_HELD_UNTIL_EXIT, .offset = -1});
 #else
     (void)reader;
 #endif
 }
 
-static void add_entered(lf_py_lock_reader *reader) {
+/* `place` has the frame that is searched; or for a generator, the statement that has entered it. */
+static void add_entered(lf_py_lock_reader *reader, size_t depth, lf_py_held_lock place) {
     const lf_frame_copy *frame = &reader->frame;
-    size_t depth = lf_frame_block_depth(frame);
     size_t end = depth <= frame->count - frame->locals ? frame->locals + depth : frame->count;
     for (size_t i = frame->locals; i < end; i++) {
         lf_address next = i + 1 < end ? frame->slots[i + 1] : 0;
         lf_address object = lf_object_of_exit(frame->slots[i], next);
-        lf_py_wait found = lf_lock_at(object);
-        if (found.kind == LF_PY_WAIT_LOCK &&
-            (found.lock != reader->wait.lock || !reader->may_have_released)) {
-            add(&reader->held, found.lock, LF_PY_HELD_IN_WITH);
+        if (!object) {
+            continue;
+        }
+        lf_py_held_lock hold = place;
+        hold.lock = lf_lock_at(object).lock;
+        hold.kind = LF_PY_HELD_IN_WITH;
+        hold.offset =
+            place.generator ? place.offset : lf_frame_with_offset(frame, i - frame->locals);
+        if (hold.lock && (hold.lock != reader->wait.lock || !reader->may_have_released)) {
+            add(&reader->held, hold);
         } else if (lf_type_at(object) == (lf_address)&PyGen_Type &&
                    reader->generator_count < LF_MAX_GENERATORS) {
-            reader->generators[reader->generator_count++] = object;
+            hold.generator = object;
+            reader->generators[reader->generator_count++] = hold;
         }
     }
 }
 
-static void add_reachable(lf_py_lock_reader *reader, lf_address object, int dots) {
-    const lf_frame_copy *frame = &reader->frame;
-    lf_py_wait found = lf_lock_at(object);
-    if (found.kind == LF_PY_WAIT_LOCK && found.lock != reader->wait.lock) {
-        add(&reader->held, found.lock, LF_PY_HELD_PERHAPS);
+typedef struct {
+    lf_py_lock_reader *reader;
+    lf_py_held_lock hold;
+} held_lock_guess;
+
+static bool add_guess(void *context, const lf_lock_reference *reference) {
+    held_lock_guess *guess = context;
+    if (reference->lock != guess->reader->wait.lock) {
+        guess->hold.lock = reference->lock;
+        add(&guess->reader->held, guess->hold);
     }
-    if (!object || found.kind || !dots) {
-        return;
-    }
-    lf_address class = lf_type_at(object);
-    if (class != (lf_address)&PyModule_Type && class != (lf_address)&PyType_Type &&
-        !(lf_read_pointer(LF_FIELD(class, PyTypeObject, tp_flags)) & Py_TPFLAGS_HEAPTYPE)) {
-        return;
-    }
-    for (size_t i = 0; i < frame->name_count && reader->lookups-- > 0; i++) {
-        lf_address value = lf_py_attribute(object, frame->names[i]);
-        add_reachable(reader, value ? value : lf_py_attribute(class, frame->names[i]), dots - 1);
-    }
+    return false;
 }
 
 /* A worker that is parked on a Lock of its own has called `acquire` only for that. */
-static bool has_acquired(const lf_py_lock_reader *reader, bool is_innermost) {
-    const lf_frame_copy *frame = &reader->frame;
-    bool is_in_acquire =
-        is_innermost && !lf_frame_is_entering(frame) &&
-        (reader->wait.kind == LF_PY_WAIT_LOCK || reader->wait.kind == LF_PY_WAIT_RLOCK);
-    return lf_frame_calls_so_far(frame, LF_NAME_ACQUIRE) - is_in_acquire >
-           lf_frame_calls_so_far(frame, LF_NAME_RELEASE);
+static bool is_in_acquire(const lf_py_lock_reader *reader, lf_py_held_lock place) {
+    return !place.frame && !place.generator && !lf_frame_is_entering(&reader->frame) &&
+           (reader->wait.kind == LF_PY_WAIT_LOCK || reader->wait.kind == LF_PY_WAIT_RLOCK);
 }
 
-static void add_referenced(lf_py_lock_reader *reader) {
-    const lf_frame_copy *frame = &reader->frame;
-    for (size_t i = 0; i < frame->locals; i++) {
-        add_reachable(reader, lf_unwrap(frame->slots[i]), MAX_DOTS);
+/* False if no frame at this instruction can tell anything of locks. */
+static bool search_frame(lf_py_lock_reader *reader, lf_py_held_lock place) {
+    lf_frame_copy *frame = &reader->frame;
+    size_t depth = lf_frame_block_depth(frame);
+    lf_method_calls acquires = lf_frame_calls_so_far(frame, LF_NAME_ACQUIRE);
+    int releases = lf_frame_calls_so_far(frame, LF_NAME_RELEASE).count;
+    bool may_release = releases || lf_frame_name(frame, LF_NAME_RELEASE_SAVE) != LF_NOT_NAMED;
+    reader->may_have_released = reader->may_have_released || may_release;
+    add_entered(reader, depth, place);
+    bool concerns_locks = depth || acquires.count || may_release;
+    if (acquires.count && is_in_acquire(reader, place)) {
+        frame->offset = (size_t)acquires.last_offset; /* leaves out the call that waits */
+        acquires = lf_frame_calls_so_far(frame, LF_NAME_ACQUIRE);
     }
-    for (size_t i = 0; i < frame->name_count; i++) {
-        add_reachable(reader, lf_py_dict_get(frame->globals, frame->names[i]), MAX_DOTS);
+    reader->held.calls_acquire = reader->held.calls_acquire || acquires.count > releases;
+    if (reader->lookups > 0 && acquires.count > releases) {
+        held_lock_guess guess = {reader, place};
+        guess.hold.kind = LF_PY_HELD_PERHAPS;
+        guess.hold.offset = place.generator ? place.offset : acquires.last_offset;
+        lf_frame_visit_references(reader, LF_MAX_DOTS, add_guess, &guess);
     }
+    return concerns_locks;
 }
 
-static void search_frame(lf_py_lock_reader *reader, size_t index, bool is_innermost) {
-    const lf_frame_copy *frame = &reader->frame;
-    if (!lf_frame_read(reader, index)) {
-        return;
-    }
-    reader->may_have_released = reader->may_have_released ||
-                                lf_frame_calls_so_far(frame, LF_NAME_RELEASE) ||
-                                lf_frame_name(frame, LF_NAME_RELEASE_SAVE) != LF_NOT_NAMED;
-    add_entered(reader);
-    if (reader->lookups > 0 && has_acquired(reader, is_innermost)) {
-        add_referenced(reader);
-    }
-}
-
-const lf_py_held_locks *lf_py_read_held_locks(lf_py_lock_reader *reader) {
+const lf_py_held_locks *lf_py_read_held_locks(lf_py_lock_reader *reader, lf_py_thread thread,
+                                              lf_py_wait wait, bool guesses) {
+    reader->thread = thread;
+    reader->wait = wait;
     reader->held.count = reader->generator_count = 0;
-    reader->lookups = MAX_LOOKUPS;
+    reader->held.calls_acquire = false;
+    reader->lookups = guesses ? LF_MAX_LOOKUPS : 0;
     reader->may_have_released = false;
+    if (!lf_py_can_read(LF_PY_LOCKS)) {
+        return &reader->held;
+    }
+    lf_frames_find(reader);
     add_exit_lock(reader);
     for (size_t i = 0; i < lf_walk_kept(&reader->walk); i++) {
-        search_frame(reader, i, i == 0);
+        const lf_walked_frame *walked = lf_walk_frame(&reader->walk, i);
+        uint64_t place = lf_hash_word(lf_hash_word(0, walked->code), (uint64_t)walked->instruction);
+        uint64_t *lockless = &reader->lockless[place % LF_LOCKLESS_PLACES];
+        if (*lockless != place && lf_frame_read(reader, i) &&
+            !search_frame(reader, (lf_py_held_lock){.frame = (uint16_t)i})) {
+            *lockless = place;
+        }
     }
     for (size_t i = 0; i < reader->generator_count; i++) {
-        lf_frames_find_in_generator(reader, reader->generators[i]);
-        search_frame(reader, 0, false);
+        if (lf_frame_read_generator(reader, reader->generators[i].generator)) {
+            search_frame(reader, reader->generators[i]);
+        }
     }
     return &reader->held;
+}
+
+const lf_py_held_lock *lf_py_read_hold(lf_py_lock_reader *reader, lf_py_thread thread,
+                                       lf_py_wait wait, lf_address lock) {
+    const lf_py_held_locks *held = lf_py_read_held_locks(reader, thread, wait, false);
+    if (lock && held->calls_acquire && !lf_py_find_held(held->locks, held->count, lock)) {
+        lf_py_read_held_locks(reader, thread, wait, true);
+    }
+    return lf_py_find_held(held->locks, held->count, lock);
+}
+
+bool lf_py_held_lock_origin(lf_py_lock_reader *reader, const lf_py_held_lock *held,
+                            lf_stack_reader *stacks, lf_stack *origin) {
+    lf_walk *walk = &reader->walk;
+    size_t end = walk->seen < LF_WALK_END ? walk->seen : LF_WALK_END;
+    if (held->offset < 0 || held->frame >= end) {
+        return false;
+    }
+    lf_walked_frame *taker = &walk->frames[held->frame];
+    taker->instruction += held->offset - lf_code_offset(taker, NULL);
+    lf_frame_run run = {.frames = taker, .count = end - held->frame, .goes_on = end < walk->seen};
+    return lf_stack_describe(stacks, run, origin);
 }

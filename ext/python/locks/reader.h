@@ -21,6 +21,12 @@ extern lf_py_key lf_lock_names[LF_NAME_COUNT];
 
 enum { LF_MAX_SLOTS = 256, LF_MAX_NAMES = 128, LF_MAX_GENERATORS = 16, LF_NOT_NAMED = -1 };
 
+enum {
+    LF_MAX_LOOKUPS = 1024, /* of attributes, for one answer: a few milliseconds */
+    LF_MAX_DOTS = 2,       /* as in self.pool.lock */
+    LF_LOCKLESS_PLACES = 1024,
+};
+
 /*   slots:  | locals and cells | value stack: live, then stale |
  *           0              locals                          count
  *
@@ -31,6 +37,7 @@ typedef struct {
     PyCodeObject code;
     lf_address bytecode;
     size_t offset; /* of the instruction that it is in, in bytes */
+    size_t lost_locals;
     size_t locals, count;
     lf_address slots[LF_MAX_SLOTS];
     size_t name_count;
@@ -44,7 +51,8 @@ struct lf_py_lock_reader {
     int lookups;            /* that are left for this thread */
     bool may_have_released; /* of the lock that it waits for, inside a `with` block on that */
     size_t generator_count;
-    lf_address generators[LF_MAX_GENERATORS]; /* that are suspended for its `with` blocks */
+    lf_py_held_lock generators[LF_MAX_GENERATORS]; /* that are suspended for its `with` blocks */
+    uint64_t lockless[LF_LOCKLESS_PLACES];         /* hashes of a code and an instruction */
     lf_frame_copy frame;
     lf_walk walk;
 };
@@ -54,11 +62,11 @@ struct lf_py_lock_reader {
 /* Finds the frames of `reader->thread`. There are none if they cannot be read. */
 void lf_frames_find(lf_py_lock_reader *reader);
 
-/* Makes the frame of a generator the only one instead. */
-void lf_frames_find_in_generator(lf_py_lock_reader *reader, lf_address generator);
-
 /* Copies one of them, counted from the innermost, to `reader->frame`. */
 bool lf_frame_read(lf_py_lock_reader *reader, size_t index);
+
+/* Copies the frame of a generator there. */
+bool lf_frame_read_generator(lf_py_lock_reader *reader, lf_address generator);
 
 /* The name's number in the frame's code, or LF_NOT_NAMED. */
 int lf_frame_name(const lf_frame_copy *frame, lf_lock_name name);
@@ -69,11 +77,38 @@ int lf_frame_name(const lf_frame_copy *frame, lf_lock_name name);
  * and a `with` statement that still waits for its lock is not among them. */
 size_t lf_frame_block_depth(const lf_frame_copy *frame);
 
-/* How often the code up to the frame's instruction calls a method of that name. */
-int lf_frame_calls_so_far(const lf_frame_copy *frame, lf_lock_name name);
+/* An instruction on the line of the `with` statement whose `__exit__` is at this index of the value
+ * stack; or -1. */
+int32_t lf_frame_with_offset(const lf_frame_copy *frame, size_t index);
+
+typedef struct {
+    int count;
+    int32_t last_offset; /* or -1 */
+} lf_method_calls;
+
+/* The calls of a method of that name, in the code up to the frame's instruction. */
+lf_method_calls lf_frame_calls_so_far(const lf_frame_copy *frame, lf_lock_name name);
 
 /* Whether its instruction is the entry of a `with` statement. */
 bool lf_frame_is_entering(const lf_frame_copy *frame);
+
+/* --- references.c --- */
+
+/* A way from a frame to a lock: a local or a global, and then attributes. */
+typedef struct {
+    lf_address lock;
+    bool is_local;
+    size_t dots;
+    size_t names[1 + LF_MAX_DOTS]; /* numbers of the code's names, or first that of a local */
+} lf_lock_reference;
+
+/* True to end the search. */
+typedef bool lf_reference_visitor(void *context, const lf_lock_reference *reference);
+
+/* Visits the locks that `reader->frame` refers to through at most so many attributes, while
+ * `reader->lookups` last. True if the visitor has ended it. */
+bool lf_frame_visit_references(lf_py_lock_reader *reader, size_t dots, lf_reference_visitor *visit,
+                               void *context);
 
 /* --- objects.c --- */
 

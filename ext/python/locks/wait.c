@@ -41,6 +41,5 @@ static lf_py_wait read_wait(lf_py_lock_reader *reader, lf_address futex) {
 lf_py_wait lf_py_read_wait(lf_py_lock_reader *reader, lf_py_thread thread, lf_address futex) {
     reader->thread = thread;
     lf_frames_find(reader);
-    reader->wait = read_wait(reader, futex);
-    return reader->wait;
+    return read_wait(reader, futex);
 }

@@ -20,7 +20,10 @@ void lf_py_tasks_search(lf_py_task_sources *sources, bool thorough) {
     if (!lf_py_can_read(LF_PY_TASKS) || (!thorough && modules == sources->modules)) {
         return;
     }
-    lf_py_task_sources found = {.modules = modules};
+    sources->has_other_loops = sources->has_other_loops ||
+                               lf_py_dict_get(main, lf_task_keys[LF_KEY_TWISTED]) ||
+                               lf_py_dict_get(main, lf_task_keys[LF_KEY_EVENTLET]);
+    lf_py_task_sources found = {.modules = modules, .has_other_loops = sources->has_other_loops};
     lf_address interpreter = lf_py_first_interpreter();
     for (int i = 0; interpreter && i < LF_MAX_INTERPRETERS; i++) {
         lf_address module =
@@ -103,6 +106,11 @@ static bool visit_set(lf_address address, bool is_weak, lf_py_task_visitor visit
     return lf_read_pointer(LF_FIELD(address, PySetObject, table)) == table;
 }
 
+void lf_visit_task_set(lf_address set, bool is_weak, lf_py_task_visitor visitor) {
+    for (int tries = TRIES; tries > 0 && !visit_set(set, is_weak, visitor); tries--) {
+    }
+}
+
 #if LF_PYTHON >= 14
 /* Bounds a walk that freed memory has led into a circle of tasks with no row. */
 enum { MAX_LIST_LENGTH = 1 << 22 };
@@ -168,11 +176,7 @@ void lf_py_tasks_discover_in_thread(lf_py_task_reader *reader, lf_py_thread thre
 void lf_py_tasks_discover(lf_py_task_reader *reader, const lf_py_task_sources *sources,
                           lf_py_task_visitor visitor) {
     for (size_t i = 0; i < sources->set_count; i++) {
-        for (int tries = 0; tries < TRIES; tries++) {
-            if (visit_set(sources->sets[i].set, sources->sets[i].is_weak, visitor)) {
-                break;
-            }
-        }
+        lf_visit_task_set(sources->sets[i].set, sources->sets[i].is_weak, visitor);
     }
 #if LF_PYTHON >= 14
     visit_interpreters(reader, visitor);

@@ -1,6 +1,7 @@
 #include "python/internals.h"
 
 #include "os/object_set.h"
+#include "python/tasks/bridge.h"
 #include "python/tasks/greenlets.h"
 
 #if LF_PYTHON >= 9
@@ -35,18 +36,27 @@ const char *lf_py_greenlets_note(void) {
     return note;
 }
 
-/* A thread's main greenlet passes through no hook, but it makes the thread's first other one. */
-static void add_main_greenlet(void) {
-    if (!lf_object_set_knows_thread()) {
-        int saved_errno = errno;
-        PyObject *current = get_current();
-        if (current) {
-            lf_object_set_add((lf_address)current, true);
-            Py_DECREF(current);
-        }
-        PyErr_Clear();
-        errno = saved_errno;
+/* Only its address; or 0. */
+static lf_address current_greenlet(void) {
+    PyObject *current = get_current();
+    Py_XDECREF(current);
+    PyErr_Clear();
+    return (lf_address)current;
+}
+
+/* Returns whether the greenlet that is about to be made is a task. */
+static bool note_maker(void) {
+    int saved_errno = errno;
+    bool is_bridge = lf_py_bridge_is_caller();
+    lf_address maker = is_bridge || !lf_object_set_knows_thread() ? current_greenlet() : 0;
+    if (maker && !is_bridge) {
+        /* A thread's main greenlet passes through no hook, but it makes the first other one. */
+        lf_object_set_add(maker, true);
+    } else if (maker && lf_py_bridge_note_driver(maker)) {
+        lf_object_set_remove(maker); /* its time is that of the loop's tasks */
     }
+    errno = saved_errno;
+    return !is_bridge;
 }
 
 static PyObject *add(PyObject *greenlet) {
@@ -60,17 +70,14 @@ static PyObject *add(PyObject *greenlet) {
 
 /* The library's C API makes a plain greenlet without `tp_new`... */
 static PyObject *on_alloc(PyTypeObject *type, Py_ssize_t items) {
-    add_main_greenlet();
-    return add(original_alloc(type, items));
+    return note_maker() ? add(original_alloc(type, items)) : original_alloc(type, items);
 }
 
 /* ...and a subclass may have a `tp_alloc` of its own. */
 static PyObject *on_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
-    if (type->tp_alloc == on_alloc) {
-        return original_new(type, arguments, keywords);
-    }
-    add_main_greenlet();
-    return add(original_new(type, arguments, keywords));
+    bool adds = type->tp_alloc != on_alloc && note_maker();
+    PyObject *greenlet = original_new(type, arguments, keywords);
+    return adds ? add(greenlet) : greenlet;
 }
 
 static void on_dealloc(PyObject *greenlet) {

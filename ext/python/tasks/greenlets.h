@@ -27,6 +27,9 @@ typedef struct {
 } lf_greenlet_object;
 #endif
 
+/* The innermost frame of one that is switched out; or 0. For the signal handler too. */
+lf_address lf_py_greenlet_top_frame(lf_address greenlet);
+
 /* From 3.1.1 the C++ object begins with a pointer back to the Python one. */
 bool lf_py_greenlets_point_back(void);
 

@@ -69,29 +69,49 @@ bool lf_py_has_entered_context(lf_py_thread thread) {
            lf_read(&entered, LF_FIELD(context, PyContext, ctx_entered), sizeof entered) && entered;
 }
 
-lf_loop_position lf_py_asyncio_position(const lf_stack *stack) {
+/* The first row that matches a frame decides. */
+static const struct {
+    const char *file, *function;
+    lf_loop_position position;
+} loop_frames[] = {
+    {"asyncio/events.py", "_run", LF_IN_STEP},
+    {"asyncio/base_events.py", "_run_once", LF_BETWEEN_STEPS},
+    {"nest_asyncio.py", "_run_once", LF_BETWEEN_STEPS},
+    /* A notebook's kernel runs each cell as one step, by design. */
+    {"ipykernel/kernelbase.py", "", LF_BETWEEN_STEPS},
+    {"trio/_core/_run.py", "unrolled_run", LF_IN_OTHER_STEP},
+    {"trio/_core/_run.py", "run", LF_BETWEEN_STEPS},
+    {"eventlet/greenthread.py", "main", LF_IN_OTHER_STEP},
+    {"twisted/internet/base.py", "runUntilCurrent", LF_IN_REACTOR_CALLBACK},
+    {"twisted/internet/posixbase.py", "_doReadOrWrite", LF_IN_REACTOR_CALLBACK},
+    {"twisted/internet/selectreactor.py", "_doReadOrWrite", LF_IN_REACTOR_CALLBACK},
+    {"twisted/internet/base.py", "mainLoop", LF_IN_REACTOR},
+};
+
+lf_loop_position lf_py_loop_position(const lf_stack *stack) {
     /* The innermost loop decides: nest_asyncio runs one inside a step of another. */
     for (size_t i = 0; i < stack->depth; i++) {
-        const lf_stack_frame *frame = &stack->frames[i];
-        if (lf_name_ends_with(frame->file, "asyncio/events.py") &&
-            lf_name_ends_with(frame->name, "_run")) {
-            return LF_IN_STEP;
-        }
-        if (lf_name_ends_with(frame->name, "_run_once") &&
-            (lf_name_ends_with(frame->file, "asyncio/base_events.py") ||
-             lf_name_ends_with(frame->file, "nest_asyncio.py"))) {
-            return LF_BETWEEN_STEPS;
+        /* Unrolled, each comparison is of a few words. */
+#pragma GCC unroll 16
+        for (size_t row = 0; row < sizeof loop_frames / sizeof *loop_frames; row++) {
+            if (lf_frame_is(&stack->frames[i], loop_frames[row].file, loop_frames[row].function)) {
+                return loop_frames[row].position;
+            }
         }
     }
     return stack->in_coroutine ? LF_IN_STEP : LF_IN_NATIVE_LOOP;
 }
 
 bool lf_py_holds_hub(const lf_stack *stack) {
-    if (!stack->depth) {
+    size_t depth = stack->depth;
+    while (depth && stack->frames[depth - 1].first_line < 0) {
+        depth--;
+    }
+    if (!depth) {
         return false;
     }
     /* The workers of gevent's thread pool are there to block. */
-    lf_bytes root = stack->frames[stack->depth - 1].file;
+    lf_bytes root = stack->frames[depth - 1].file;
     if (!lf_name_ends_with(root, "gevent/hub.py")) {
         return !lf_name_ends_with(root, "gevent/threadpool.py");
     }

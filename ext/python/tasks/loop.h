@@ -21,14 +21,19 @@ lf_address lf_py_running_loop(lf_py_thread thread);
 
 bool lf_py_has_entered_context(lf_py_thread thread);
 
-/* What a stack would mean on a thread that runs an asyncio loop. */
 typedef enum {
+    /* These three count only on a thread that runs an asyncio loop. */
     LF_BETWEEN_STEPS,
     LF_IN_STEP,
     LF_IN_NATIVE_LOOP, /* such a loop has no frames: this may be a callback, or its own wait */
+
+    /* The stack itself shows that these are in a loop: Trio's, eventlet's or Twisted's. */
+    LF_IN_OTHER_STEP,
+    LF_IN_REACTOR_CALLBACK, /* which enters no context, so the count does not tell two apart */
+    LF_IN_REACTOR,
 } lf_loop_position;
 
-lf_loop_position lf_py_asyncio_position(const lf_stack *stack);
+lf_loop_position lf_py_loop_position(const lf_stack *stack);
 
 /* Whether the stack keeps gevent's hub from going on, on a thread that has one. */
 bool lf_py_holds_hub(const lf_stack *stack);

@@ -2,12 +2,15 @@
 #include "python/tasks/reader.h"
 
 #include "base/hash.h"
+#include "python/frame_match.h"
 #include "python/tasks/greenlets.h"
 #include "python/tasks/loop.h"
 
+#include <structmember.h>
+
 lf_py_key lf_task_keys[LF_KEY_COUNT];
 
-enum { MAX_BASES = 32, NAME_SIZE = 80 };
+enum { MAX_BASES = 32, NAME_SIZE = 80, MAX_MEMBERS = 40, MEMBER_NAME_SIZE = 24 };
 
 /* One failure may be of a task that was being freed. */
 enum { MAX_LAYOUT_FAILURES = 3 };
@@ -53,6 +56,7 @@ static const struct {
     {"gevent._gevent_c_hub_primitives.WaitOperationsGreenlet", LF_IS_HUB},
     {"WaitOperationsGreenlet", LF_IS_HUB},
     {"greenlet.greenlet", LF_IS_GREENLET},
+    {"Nursery", LF_IS_NURSERY},
 };
 
 bool lf_py_tasks_prepare(void) {
@@ -72,6 +76,9 @@ bool lf_py_tasks_prepare(void) {
         [LF_KEY_GREENLET_NAME] = "name",
         [LF_KEY_PARENT_TASK] = "_parent_task",
         [LF_KEY_GROUP_FUTURE] = "_on_completed_fut",
+        [LF_KEY_TRIO_PARENT_WAITS] = "_parent_waiting_in_aexit",
+        [LF_KEY_TWISTED] = "twisted.internet.base",
+        [LF_KEY_EVENTLET] = "eventlet.greenthread",
     };
     lf_py_loop_prepare();
     return lf_py_keys_of_names(names, LF_KEY_COUNT, lf_task_keys) && lf_py_context_prepare();
@@ -148,8 +155,70 @@ static lf_object_kind kind_by_name(const char *name) {
     return LF_IS_OTHER;
 }
 
+/* Where a type's instances keep the members of these names. False unless it has them all. */
+static bool find_members(const PyTypeObject *type, const char *const *names, size_t count,
+                         uint16_t *offsets) {
+    PyMemberDef members[MAX_MEMBERS];
+    struct iovec table = lf_piece((lf_address)type->tp_members, sizeof members);
+    lf_gather_each(members, &table, 1);
+    struct iovec pieces[MAX_MEMBERS];
+    size_t listed = 0;
+    for (; listed < MAX_MEMBERS && members[listed].name; listed++) {
+        pieces[listed] = lf_piece((lf_address)members[listed].name, MEMBER_NAME_SIZE);
+    }
+    char texts[MAX_MEMBERS][MEMBER_NAME_SIZE];
+    lf_gather_each(texts, pieces, listed);
+    uint16_t found[LF_TRIO_SLOTS];
+    for (size_t i = 0; i < count; i++) {
+        size_t at = 0;
+        while (at < listed && strncmp(texts[at], names[i], MEMBER_NAME_SIZE) != 0) {
+            at++;
+        }
+        size_t offset = at < listed ? (size_t)members[at].offset : SIZE_MAX;
+        if (offset >= LF_PIECE_SIZE || offset % sizeof(lf_address)) {
+            return false;
+        }
+        found[i] = (uint16_t)offset;
+    }
+    memcpy(offsets, found, count * sizeof *found);
+    return true;
+}
+
+/* Trio's classes and Cython's describe their own layouts, whatever their releases. */
+static lf_object_kind kind_by_members(lf_py_task_reader *reader, const PyTypeObject *type,
+                                      const char *name, lf_known_type *facts) {
+    static const char *const trio[LF_TRIO_SLOTS] = {
+        "coro",          "context",     "name", "_runner", "_parent_nursery",
+        "_next_send_fn", "_abort_func", "tasks"};
+    static const char *const awaited[] = {"cr_await", "gi_yieldfrom", "ag_await"};
+    uint16_t *offsets = reader->trio_offsets;
+    if (!strcmp(name, "Task") && find_members(type, trio, LF_TRIO_TASKS, offsets)) {
+        return LF_IS_TRIO_TASK;
+    }
+    if (!strcmp(name, "Runner") &&
+        find_members(type, trio + LF_TRIO_TASKS, 1, offsets + LF_TRIO_TASKS)) {
+        return LF_IS_TRIO_RUNNER;
+    }
+    lf_bytes text = lf_bytes_of(name);
+    if (lf_name_ends_with(text, ".coroutine_wrapper")) {
+        return LF_IS_WRAPPER;
+    }
+    bool may_await =
+        (lf_name_ends_with(text, "coroutine") || lf_name_ends_with(text, "generator")) &&
+        (size_t)type->tp_basicsize <= LF_PIECE_SIZE;
+    for (size_t i = 0; may_await && i < sizeof awaited / sizeof *awaited; i++) {
+        if (find_members(type, awaited + i, 1, &facts->awaited_offset) &&
+            facts->awaited_offset < type->tp_basicsize) {
+            facts->size = (uint16_t)type->tp_basicsize;
+            return LF_IS_COMPILED_COROUTINE;
+        }
+    }
+    return LF_IS_OTHER;
+}
+
 /* A user's class may have any name, so the most basic one that we know decides. */
-static lf_object_kind classify(lf_py_task_reader *reader, lf_address type, bool *is_permanent) {
+static lf_object_kind classify(lf_py_task_reader *reader, lf_known_type *facts) {
+    lf_address type = facts->type;
     lf_object_kind found = LF_IS_OTHER;
     bool is_task = false;
     for (int i = 0; i < MAX_BASES && type && type != (lf_address)&PyBaseObject_Type; i++) {
@@ -162,9 +231,10 @@ static lf_object_kind classify(lf_py_task_reader *reader, lf_address type, bool 
         lf_object_kind kind = kind_by_name(name);
         if (i == 0) {
             /* Those of _asyncio last as long as their interpreter, and the main one stays. */
-            *is_permanent = !(copy.tp_flags & Py_TPFLAGS_HEAPTYPE) ||
-                            (!strncmp(name, "_asyncio.", strlen("_asyncio.")) &&
-                             !lf_py_next_interpreter(lf_py_first_interpreter()));
+            facts->is_permanent = !(copy.tp_flags & Py_TPFLAGS_HEAPTYPE) ||
+                                  (!strncmp(name, "_asyncio.", strlen("_asyncio.")) &&
+                                   !lf_py_next_interpreter(lf_py_first_interpreter()));
+            kind = kind ? kind : kind_by_members(reader, &copy, name, facts);
         }
         if (kind == LF_IS_TASK) {
             return learn_layout(reader, (size_t)copy.tp_basicsize) ? kind : LF_IS_OTHER;
@@ -179,20 +249,25 @@ static lf_object_kind classify(lf_py_task_reader *reader, lf_address type, bool 
     return is_task && found == LF_IS_PYTHON_FUTURE ? LF_IS_PYTHON_TASK : found;
 }
 
-lf_object_kind lf_object_kind_of_type(lf_py_task_reader *reader, lf_address type) {
+const lf_known_type *lf_type_facts(lf_py_task_reader *reader, lf_address type) {
+    static const lf_known_type generator = {.kind = LF_IS_GENERATOR};
+    static const lf_known_type other = {.kind = LF_IS_OTHER};
     if (type == (lf_address)&PyCoro_Type || type == (lf_address)&PyGen_Type ||
         type == (lf_address)&PyAsyncGen_Type) {
-        return LF_IS_GENERATOR;
+        return &generator;
+    }
+    if (!type) {
+        return &other;
     }
     /* Two ways, so that two types of one workload do not keep pushing each other out. */
     size_t slot = lf_hash_word(0, type) % LF_KNOWN_TYPES;
     if (reader->types[slot].type != type && reader->types[slot].type) {
         slot ^= 1;
     }
-    if (type && reader->types[slot].type != type) {
-        reader->types[slot].type = type;
-        reader->types[slot].is_permanent = false;
-        reader->types[slot].kind = classify(reader, type, &reader->types[slot].is_permanent);
+    lf_known_type *facts = &reader->types[slot];
+    if (facts->type != type) {
+        *facts = (lf_known_type){.type = type};
+        facts->kind = classify(reader, facts);
     }
-    return type ? reader->types[slot].kind : LF_IS_OTHER;
+    return facts;
 }

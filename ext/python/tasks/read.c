@@ -31,6 +31,8 @@ static void begin(lf_py_task_reader *reader, lf_chain_cursor *cursor, const lf_p
     };
     if (task->kind == LF_TASK_GREENLET) {
         lf_begin_greenlet(cursor);
+    } else if (task->kind == LF_TASK_TRIO) {
+        lf_begin_trio_task(cursor);
     } else {
         lf_begin_coroutine_task(reader, cursor);
     }
@@ -78,7 +80,7 @@ static void on_context(lf_py_task_reader *reader, lf_chain_cursor *cursor, const
     lf_labels *labels = &reader->labels[cursor - reader->cursors];
     lf_py_context_step(&cursor->context, copy, labels);
     lf_cursor_request(cursor, on_context, cursor->context.address, cursor->context.size);
-    if (labels->pairs[0]) {
+    if (labels->pairs[0] || labels->query) {
         cursor->task.fingerprint = lf_hash_bytes(cursor->task.fingerprint, labels, sizeof *labels);
     }
 }
@@ -123,6 +125,22 @@ size_t lf_py_await_depth(lf_address coroutine) {
     return cursor.depth;
 }
 
+static lf_frame_run frames_of(const lf_chain_cursor *cursor, const lf_labels *labels) {
+    return (lf_frame_run){
+        .frames = cursor->frames,
+        .count = cursor->depth < cursor->capacity ? cursor->depth : cursor->capacity,
+        .from_root = cursor->task.kind != LF_TASK_GREENLET,
+        .goes_on = cursor->depth > cursor->capacity,
+        .query = cursor->task.state == LF_TASK_RUNNING ? 0 : labels->query,
+    };
+}
+
+uint64_t lf_py_task_context(const lf_py_task_reader *reader, size_t index) {
+    lf_frame_run run = frames_of(&reader->cursors[index], &reader->labels[index]);
+    uint64_t hash = lf_frame_run_context(run);
+    return run.query ? lf_hash_word(hash, run.query) : hash;
+}
+
 bool lf_py_task_stack(lf_py_task_reader *reader, size_t index, lf_stack_reader *stacks,
                       lf_stack *stack) {
     lf_chain_cursor cursor = reader->cursors[index];
@@ -133,11 +151,5 @@ bool lf_py_task_stack(lf_py_task_reader *reader, size_t index, lf_stack_reader *
             return false;
         }
     }
-    lf_frame_run frames = {
-        .frames = cursor.frames,
-        .count = cursor.depth < MAX_FRAMES ? cursor.depth : MAX_FRAMES,
-        .from_root = cursor.task.kind == LF_TASK_ASYNCIO,
-        .goes_on = cursor.depth > MAX_FRAMES,
-    };
-    return lf_stack_describe(stacks, frames, stack);
+    return lf_stack_describe(stacks, frames_of(&cursor, &reader->labels[index]), stack);
 }

@@ -23,7 +23,7 @@ typedef struct {
 static void on_frame(lf_py_task_reader *reader, lf_chain_cursor *cursor, const char *copy) {
     (void)reader;
     lf_address previous = 0;
-    lf_walked_frame frame = {0};
+    lf_walked_frame frame = {.address = (lf_address)cursor->piece.iov_base};
     if (lf_walk_parse(copy, &frame, &previous) != LF_PYTHON_FRAME) {
         /* It has been switched to since. */
         cursor->task.state = LF_TASK_RUNNING;
@@ -44,13 +44,33 @@ static size_t prefix_size(void) {
     return (lf_py_greenlets_point_back() ? 2 : 1) * sizeof(lf_address);
 }
 
+static bool implements(const lf_address *prefix, lf_address greenlet) {
+    return prefix[0] && (!lf_py_greenlets_point_back() || prefix[1] == greenlet);
+}
+
+lf_address lf_py_greenlet_top_frame(lf_address greenlet) {
+    lf_address copy[2 + sizeof(greenlet_state) / sizeof(lf_address)];
+    lf_address implementation =
+        lf_read_pointer(LF_FIELD(greenlet, lf_greenlet_object, implementation));
+    if (!lf_read(copy, implementation, prefix_size() + sizeof(greenlet_state)) ||
+        !implements(copy, greenlet)) {
+        return 0;
+    }
+    lf_address top = copy[(prefix_size() + offsetof(greenlet_state, top_frame)) / sizeof top];
+#if LF_PYTHON >= 11
+    return top ? lf_read_pointer(LF_FIELD(top, PyFrameObject, f_frame)) : 0;
+#else
+    return top;
+#endif
+}
+
 static void on_implementation(lf_py_task_reader *reader, lf_chain_cursor *cursor,
                               const char *copy) {
     (void)reader;
     lf_py_task *task = &cursor->task;
     const lf_address *prefix = (const lf_address *)copy;
     const greenlet_state *state = (const greenlet_state *)(copy + prefix_size());
-    if (!prefix[0] || (lf_py_greenlets_point_back() && prefix[1] != task->address)) {
+    if (!implements(prefix, task->address)) {
         return;
     }
     /* A main greenlet that has never switched is only a thread. */

@@ -26,6 +26,9 @@ typedef enum {
     LF_KEY_GREENLET_NAME,
     LF_KEY_PARENT_TASK,
     LF_KEY_GROUP_FUTURE,
+    LF_KEY_TRIO_PARENT_WAITS,
+    LF_KEY_TWISTED,
+    LF_KEY_EVENTLET,
     LF_KEY_COUNT,
 } lf_task_key;
 
@@ -35,8 +38,9 @@ extern lf_py_key lf_task_keys[LF_KEY_COUNT];
 /* What an object is to us, by its type or a base of that. */
 typedef enum {
     LF_IS_OTHER,
-    LF_IS_GENERATOR, /* or a coroutine, or an async generator */
-    LF_IS_WRAPPER,   /* its first field is the awaitable that it drives */
+    LF_IS_GENERATOR,          /* or a coroutine, or an async generator */
+    LF_IS_WRAPPER,            /* its first field is the awaitable that it drives */
+    LF_IS_COMPILED_COROUTINE, /* Cython's */
     LF_IS_TASK,
     LF_IS_FUTURE,
     LF_IS_PYTHON_TASK, /* these two are asyncio's classes written in Python */
@@ -46,7 +50,30 @@ typedef enum {
     LF_IS_TASK_GROUP,
     LF_IS_GREENLET,
     LF_IS_HUB,
+    LF_IS_TRIO_TASK,
+    LF_IS_TRIO_RUNNER,
+    LF_IS_NURSERY,
 } lf_object_kind;
+
+typedef struct {
+    lf_address type;
+    lf_object_kind kind;
+    bool is_permanent;
+    uint16_t size, awaited_offset; /* of a compiled coroutine */
+} lf_known_type;
+
+/* The slots of Trio's objects: those of a task, and last the runner's set of tasks. */
+typedef enum {
+    LF_TRIO_COROUTINE,
+    LF_TRIO_CONTEXT,
+    LF_TRIO_NAME,
+    LF_TRIO_RUNNER,
+    LF_TRIO_NURSERY,
+    LF_TRIO_SEND,  /* None unless it is scheduled */
+    LF_TRIO_ABORT, /* stands for what it waits for */
+    LF_TRIO_TASKS,
+    LF_TRIO_SLOTS,
+} lf_trio_slot;
 
 /* Offsets in _asyncio's objects, which begin alike in every version. */
 typedef struct {
@@ -67,6 +94,12 @@ typedef struct {
     size_t fields;
 } lf_task_layout;
 
+#if LF_PYTHON >= 11
+#define LF_LOCALS_OFFSET offsetof(lf_raw_frame, localsplus)
+#else
+#define LF_LOCALS_OFFSET offsetof(lf_raw_frame, f_localsplus)
+#endif
+
 enum { LF_PIECE_SIZE = 384, LF_KEPT_FRAMES = 40, LF_KNOWN_TYPES = 64 };
 
 /* How far the reading of one task has come. */
@@ -79,6 +112,8 @@ struct lf_chain_cursor {
     lf_address coroutine;
     lf_context_walk context;
     lf_address instruction; /* where to learn whether the last frame awaits; 0 if it surely does */
+    lf_address bridge_slot; /* while it reads a bridge's greenlet: where the chain goes on, */
+    size_t bridge_depth;    /* and where that greenlet's frames begin */
     lf_walked_frame *frames;
     size_t capacity;
     size_t depth; /* may be more than `capacity` */
@@ -88,11 +123,9 @@ struct lf_py_task_reader {
     lf_task_layout layout;
     bool is_layout_confirmed;
     unsigned layout_failures; /* before that */
-    struct {
-        lf_address type;
-        lf_object_kind kind;
-        bool is_permanent;
-    } types[LF_KNOWN_TYPES];
+    lf_known_type types[LF_KNOWN_TYPES];
+    uint16_t trio_offsets[LF_TRIO_SLOTS];
+    size_t bridge_local; /* the index at which a bridge's greenlet was last found */
 
     lf_chain_cursor cursors[LF_PY_TASK_BLOCK];
     lf_labels labels[LF_PY_TASK_BLOCK];
@@ -102,7 +135,12 @@ struct lf_py_task_reader {
     _Alignas(16) char copies[LF_PY_TASK_BLOCK * LF_PIECE_SIZE];
 };
 
-lf_object_kind lf_object_kind_of_type(lf_py_task_reader *reader, lf_address type);
+/* It lasts until the next call. */
+const lf_known_type *lf_type_facts(lf_py_task_reader *reader, lf_address type);
+
+static inline lf_object_kind lf_object_kind_of_type(lf_py_task_reader *reader, lf_address type) {
+    return lf_type_facts(reader, type)->kind;
+}
 
 static inline lf_address lf_type_in(const void *copy_of_object) {
     return (lf_address)((const PyObject *)copy_of_object)->ob_type;
@@ -127,6 +165,15 @@ size_t lf_task_node_offset(void);
 /* The type's name without its module. Returns its size. */
 size_t lf_type_name(lf_address type, char *name, size_t capacity);
 
+/* Visits the tasks in a set, or in one of weak references. */
+void lf_visit_task_set(lf_address set, bool is_weak, lf_py_task_visitor visitor);
+
+/* Whether it is the callback by which asyncio ties a future to work in an executor. */
+bool lf_is_executor_callback(lf_address callback);
+
+/* One slot of one of Trio's objects; or 0, also for None. */
+lf_address lf_trio_slot_at(const lf_py_task_reader *reader, lf_address object, lf_trio_slot slot);
+
 /* --- For the stages --- */
 
 static inline void lf_cursor_request(lf_chain_cursor *cursor, lf_chain_stage *stage,
@@ -145,5 +192,6 @@ bool lf_cursor_add(lf_chain_cursor *cursor, lf_walked_frame frame);
 void lf_begin_coroutine_task(lf_py_task_reader *reader, lf_chain_cursor *cursor);
 void lf_begin_awaitable(lf_chain_cursor *cursor, lf_address awaitable);
 void lf_begin_greenlet(lf_chain_cursor *cursor);
+void lf_begin_trio_task(lf_chain_cursor *cursor);
 
 #endif

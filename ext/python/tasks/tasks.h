@@ -1,6 +1,6 @@
-/* Reads asyncio's tasks and greenlets without the GIL, while they run. Nothing here can tell a task
- * from the memory that one has left, except by reading it: a caller keeps addresses, and asks
- * again. Not for the signal handler. A reader serves one caller at a time. */
+/* Reads the tasks of asyncio and Trio, and greenlets, without the GIL, while they run. Nothing here
+ * can tell a task from the memory that one has left, except by reading it: a caller keeps
+ * addresses, and asks again. Not for the signal handler. A reader serves one caller at a time. */
 #ifndef LF_PYTHON_TASKS_TASKS_H
 #define LF_PYTHON_TASKS_TASKS_H
 
@@ -17,6 +17,7 @@ enum { LF_PY_TASK_SETS = 32 };
 typedef struct {
     size_t modules; /* how many the main interpreter had at the last search */
     bool has_asyncio;
+    bool has_other_loops; /* Twisted's or eventlet's, which have no tasks of their own */
     size_t set_count;
     struct {
         lf_address set;
@@ -57,6 +58,13 @@ void lf_py_tasks_discover_in_thread(lf_py_task_reader *reader, lf_py_thread thre
 void lf_py_tasks_discover_from(lf_py_task_reader *reader, lf_address last_node,
                                lf_py_task_visitor visitor);
 
+/* Whether a thread with this stack runs Trio. */
+bool lf_py_stack_runs_trio(const lf_stack *stack);
+
+/* Visits the tasks of such a thread. Returns its runner, or 0; pass that again the next time. */
+lf_address lf_py_trio_discover(lf_py_task_reader *reader, lf_py_thread thread, lf_address runner,
+                               lf_py_task_visitor visitor);
+
 /* --- What they are doing --- */
 
 enum { LF_PY_TASK_BLOCK = 64 };
@@ -65,14 +73,15 @@ typedef struct {
     lf_address address; /* these two are given */
     lf_task_kind kind;
 
-    bool is_alive; /* if not, nothing else is known */
-    bool is_hub;   /* gevent's loop */
+    bool is_alive;      /* if not, nothing else is known */
+    bool is_hub;        /* gevent's loop */
+    bool awaits_thread; /* in an executor; known only if there are labels */
     lf_task_state state;
     uint64_t chain_hash;     /* of its frames; never 0 */
     uint64_t fingerprint;    /* a hash of that, its state, its labels, and what it awaits */
     uint64_t callbacks_hash; /* of its done callbacks and its function; 0 if it has no callback */
     lf_address awaited;      /* a future */
-    lf_address owner;        /* a task's loop; an address in a greenlet's thread's C stack; or 0 */
+    lf_address owner;        /* a loop, a runner, or an address in a greenlet's C stack; or 0 */
     lf_address previous_node;
 } lf_py_task;
 
@@ -85,6 +94,9 @@ void lf_py_tasks_read(lf_py_task_reader *reader, lf_py_task *tasks, size_t count
  * that of a running greenlet is empty. It points into `stacks`. False if it has moved on. */
 bool lf_py_task_stack(lf_py_task_reader *reader, size_t index, lf_stack_reader *stacks,
                       lf_stack *stack);
+
+/* Likewise a hash of what its frames work on, which its `chain_hash` does not show; or 0. */
+uint64_t lf_py_task_context(const lf_py_task_reader *reader, size_t index);
 
 /* Likewise its labels, until the next read. A running greenlet's are its thread's, and not here. */
 const lf_labels *lf_py_task_labels(const lf_py_task_reader *reader, size_t index);
@@ -106,8 +118,8 @@ void lf_py_tasks_read_names(lf_py_task_reader *reader, const lf_py_task *tasks, 
 /* --- Who awaits them ---
  *
  * A task does not record its waiters, but its done callbacks lead to them. A callback's target is
- * the task, task group or function behind it. The targets stay the same for as long as the task's
- * `callbacks_hash` does, and all the children of a gather or a group share one. */
+ * the task, task group, nursery or function behind it. The targets stay the same for as long as the
+ * task's `callbacks_hash` does, and all the children of a gather or a group share one. */
 
 size_t lf_py_callback_targets(lf_py_task_reader *reader, lf_address task, lf_address *targets,
                               size_t capacity);

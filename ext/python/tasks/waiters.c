@@ -5,6 +5,7 @@
  *     shield
  *   wait_for           before 3.12, a partial that holds another future
  *   TaskGroup          a method of the group, which has an owner, and a future once that waits
+ *   Trio's nursery     no callback: the task names it, and it names its owner
  *
  * The other future has callbacks in turn. */
 #include "python/tasks/reader.h"
@@ -65,6 +66,11 @@ static bool is_named(lf_address function, const char *const *names) {
     return *names;
 }
 
+bool lf_is_executor_callback(lf_address callback) {
+    static const char *const names[] = {"_call_check_cancel", NULL};
+    return lf_type_at(callback) == (lf_address)&PyFunction_Type && is_named(callback, names);
+}
+
 /* A task, a task group, a function or a partial; or 0 for a callback that leads to no waiter. */
 static lf_address target_of(lf_py_task_reader *reader, lf_address callback) {
     static const char *const joiners[] = {"_done_callback", "_on_completion",
@@ -95,6 +101,11 @@ static lf_address target_of(lf_py_task_reader *reader, lf_address callback) {
 
 size_t lf_py_callback_targets(lf_py_task_reader *reader, lf_address task, lf_address *targets,
                               size_t capacity) {
+    if (reader->trio_offsets[LF_TRIO_NURSERY] &&
+        lf_object_kind_at(reader, task) == LF_IS_TRIO_TASK) {
+        targets[0] = lf_trio_slot_at(reader, task, LF_TRIO_NURSERY);
+        return targets[0] != 0;
+    }
     lf_address callbacks[MAX_CALLBACKS];
     size_t count = read_callbacks(reader, task, callbacks);
     size_t found = 0;
@@ -146,6 +157,11 @@ static void follow(waiter_search *self, lf_address target, lf_address via, int n
     } else if (kind == LF_IS_PARTIAL) {
         lf_address arguments = lf_read_pointer(target + sizeof(PyObject) + sizeof target);
         follow_future(self, item_of(arguments, 0), nesting);
+    } else if (kind == LF_IS_NURSERY) {
+        lf_address owner = lf_attribute_or_0(target, LF_KEY_PARENT_TASK);
+        bool waits = lf_attribute_or_0(target, LF_KEY_TRIO_PARENT_WAITS) == (lf_address)Py_True;
+        add(self,
+            (lf_py_waiter){owner, lf_trio_slot_at(self->reader, owner, LF_TRIO_ABORT), waits});
     } else if (kind == LF_IS_TASK_GROUP) {
         size_t before = self->count;
         follow_future(self, lf_attribute_or_0(target, LF_KEY_GROUP_FUTURE), nesting);

@@ -133,6 +133,10 @@ void lf_ledger_sample(lf_ledger *ledger, lf_account *account, lf_record_activity
     }
 }
 
+void lf_ledger_cpu(lf_ledger *ledger, lf_record_activity activity, lf_time cpu) {
+    book(ledger, activity, cpu, 0);
+}
+
 void lf_ledger_settle(lf_ledger *ledger, lf_account *account, lf_time now, lf_time queued,
                       bool last) {
     lf_record_activity spilt = {now, account->thread, LF_MARKER_ID(LF_MARKER_OVERFLOW),

@@ -90,6 +90,9 @@ void lf_ledger_off_cpu(lf_ledger *ledger, lf_account *account, lf_record_activit
 void lf_ledger_sample(lf_ledger *ledger, lf_account *account, lf_record_activity activity,
                       int64_t cpu_ns, int64_t weight_ns, int64_t cost_ns);
 
+/* CPU time of threads that have no account. */
+void lf_ledger_cpu(lf_ledger *ledger, lf_record_activity activity, lf_time cpu);
+
 /* At the end of a batch: settle each account that has advanced, then pay. An account must last
  * until then if it has claims. `queued` is how much longer the thread has waited for a CPU.
  * After a `last` settlement it is owed nothing. */

@@ -3,47 +3,12 @@
  */
 #include "sampler/calls/state.h"
 
-#include "python/frame_match.h"
+#include "sampler/tasks/delegates.h"
 
 enum { BLOCK = LF_PY_TASK_BLOCK };
 
 /* An old call is polled more rarely: this many times while its age doubles. */
 enum { POLLS_PER_AGE = 24 };
-
-/* Whom a task has handed its work to, so that its own wait would say nothing new. */
-enum { NOBODY, A_THREAD, A_TASK };
-
-static const struct {
-    const char *file, *function;
-    uint8_t delegate;
-} handovers[] = {
-    {"/asyncio/threads.py", "to_thread", A_THREAD},
-    {"/anyio/to_thread.py", "run_sync", A_THREAD},
-    {"/asgiref/sync.py", "__call__", A_THREAD},
-    {"/asyncio/tasks.py", "_wait", A_TASK},
-    {"/asyncio/taskgroups.py", "__aexit__", A_TASK},
-    {"/starlette/middleware/base.py", "call_next", A_TASK},
-    {"/django/core/handlers/asgi.py", "listen_for_disconnect", A_TASK},
-};
-
-/* A handover to a thread outranks the way it waits: anyio's goes through asyncio.wait. */
-static uint8_t delegate_of(const lf_calls *calls, uint32_t chain) {
-    enum { INNERMOST = 6 };
-    const lf_stacks *tree = &calls->locations->chains.tree;
-    uint8_t found = NOBODY;
-    for (int depth = 0; chain != LF_NONE && depth < INNERMOST && found != A_THREAD; depth++) {
-        const lf_node *node = lf_stacks_node(tree, chain);
-        lf_frame frame = lf_stacks_frame(tree, node->frame);
-        for (size_t i = 0; i < sizeof handovers / sizeof *handovers; i++) {
-            if (lf_name_ends_with(lf_bytes_of(frame.function), handovers[i].function) &&
-                lf_name_ends_with(lf_bytes_of(frame.file), handovers[i].file)) {
-                found = handovers[i].delegate;
-            }
-        }
-        chain = node->parent;
-    }
-    return found;
-}
 
 static void add_wait(lf_calls *calls, lf_followed_call *call, const lf_call_task *task,
                      lf_time elapsed) {
@@ -80,7 +45,7 @@ static void find_delegates(lf_calls *calls, lf_followed_call *call) {
         delegates[i] = task->location != LF_NONE &&
                        (task->delegate ||
                         lf_tasks_awaits_others(calls->tasks, task->address, task->fingerprint));
-        has_own_work = has_own_work || !delegates[i] || task->delegate == A_THREAD;
+        has_own_work = has_own_work || !delegates[i] || task->delegate == LF_THREAD_DELEGATE;
         any_delegates = any_delegates || delegates[i];
     }
     bool has_thread = any_delegates && lf_followed_thread(calls, call, false);
@@ -88,7 +53,7 @@ static void find_delegates(lf_calls *calls, lf_followed_call *call) {
         lf_call_task *task = &call->tasks[i];
         /* What asyncio.wait is given can be a pool's future as well as a task. */
         task->is_delegated =
-            delegates[i] && (has_thread || (task->delegate != A_THREAD && has_own_work));
+            delegates[i] && (has_thread || (task->delegate != LF_THREAD_DELEGATE && has_own_work));
     }
 }
 
@@ -105,8 +70,9 @@ static void update_tasks(lf_calls *calls, lf_followed_call *call, const lf_task_
                        lf_labels_have_call(&probe->labels, call->ref.serial);
         if (probe->task.is_alive && is_ours) {
             uint32_t location = probe->is_consistent && !runs ? probe->location : LF_NONE;
-            if (location != task.location && location != LF_NONE) {
-                task.delegate = delegate_of(calls, lf_calls_location(calls, location)->chain);
+            if (location != LF_NONE &&
+                (location != task.location || probe->fingerprint != task.fingerprint)) {
+                task.delegate = (uint8_t)lf_delegate_of(calls->locations, probe);
             }
             task.location = location;
             task.fingerprint = probe->fingerprint;

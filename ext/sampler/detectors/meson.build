@@ -1,7 +1,12 @@
 ext_sources += files(
+  'contention/contention.c',
+  'contention/holders.c',
+  'contention/waiters.c',
   'deadlocks/cycles.c',
   'deadlocks/deadlocks.c',
+  'deadlocks/report.c',
   'deadlocks/waiters.c',
+  'stalls/cpu_wait.c',
   'stalls/gil.c',
   'stalls/loop.c',
   'stalls/spin.c',

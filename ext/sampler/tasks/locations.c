@@ -31,6 +31,8 @@ uint32_t lf_location_intern(lf_locations *locations, lf_location_key key) {
 
 lf_labels lf_location_labels(const lf_labels *labels) {
     lf_labels kept = *labels;
+    kept.query = 0; /* the chain has it */
+    kept.trace = (lf_trace_context){0};
     size_t depth = lf_labels_depth(labels);
     if (depth) {
         lf_labels_update(lf_py_board, &kept);
@@ -127,6 +129,15 @@ static void distribute_running_time(lf_locations *locations, uint32_t index) {
     }
 }
 
+static bool has_time(const lf_location *location) {
+    return location->flat || location->nested || location->awaits;
+}
+
+static bool write_weights(lf_batch *batch, const lf_record_task_time *record) {
+    return !(record->flat || record->nested) ||
+           lf_batch_write(batch, LF_RECORD_TASK_TIME, record, sizeof *record, (lf_bytes){0});
+}
+
 /* Writes one record for each multiple of `width` between `from` and `to`, or with 0 just one. What
  * finds no room in the batch stays for the next. */
 static void write_time(lf_locations *locations, lf_location *location, lf_time from, lf_time to,
@@ -139,23 +150,27 @@ static void write_time(lf_locations *locations, lf_location *location, lf_time f
         .stack = lf_chain_write(&locations->chains, lf_chain_or_unsampled(key->chain), batch),
     };
     lf_batch_count_loss(batch, LF_LOSS_MEMORY_LIMIT, key->chain == LF_OVERFLOW);
-    while (location->flat || location->nested) {
+    while (has_time(location)) {
         lf_time end = width ? lf_time_min(to, from - from % width + width) : to;
         double share = end < to ? (double)(end - from) / (double)(to - from) : 1;
         record.time = from + (end - from) / 2;
         record.flat = (lf_time)((double)location->flat * share);
         record.nested = (lf_time)((double)location->nested * share);
-        if (!lf_batch_write(batch, LF_RECORD_TASK_TIME, &record, sizeof record, (lf_bytes){0})) {
+        lf_record_task_time awaits = record;
+        awaits.source = LF_SOURCE_AWAITS;
+        awaits.flat = (lf_time)((double)location->awaits * share);
+        awaits.nested = 0;
+        if (!write_weights(batch, &record)) {
             return;
         }
         location->flat -= record.flat;
         location->nested -= record.nested;
+        if (!write_weights(batch, &awaits)) {
+            return;
+        }
+        location->awaits -= awaits.flat;
         from = end;
     }
-}
-
-static bool has_time(const lf_location *location) {
-    return location->flat || location->nested;
 }
 
 void lf_locations_flush(lf_locations *locations, lf_time from, lf_time to) {
@@ -171,7 +186,7 @@ void lf_locations_flush(lf_locations *locations, lf_time from, lf_time to) {
         lf_location *location = lf_location_at(locations, i);
         with_time += has_time(location);
         if (location->key.kind == LF_LOCATION_UNSTARTED) {
-            location->flat = location->nested = 0;
+            location->flat = location->nested = location->awaits = 0;
         } else if (location->key.kind == LF_LOCATION_RUNNING && has_time(location)) {
             distribute_running_time(locations, i);
         }

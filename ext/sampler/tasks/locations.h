@@ -24,10 +24,11 @@ typedef struct {
     lf_location_key key;
 
     /* How many tasks the last scan left here. The hot ones keep their own time, and are not among
-     * the `listed`. `nested_tasks` counts those whose chain under their waiters this is. */
-    uint32_t listed, omitted, nested_tasks;
+     * the `listed`. `nested_tasks` counts those whose chain under their waiters this is.
+     * `awaiting` counts those whose wait is wall time of their operation. */
+    uint32_t listed, omitted, nested_tasks, awaiting;
 
-    lf_time flat, nested; /* not flushed yet */
+    lf_time flat, nested, awaits; /* not flushed yet */
 } lf_location;
 
 enum { LF_OVERFLOW_LOCATION = 0, LF_RECENT_SAMPLES = 128 };
@@ -60,8 +61,8 @@ static inline lf_location *lf_location_at(const lf_locations *locations, uint32_
 /* Without room, that of `[overflow]`. */
 uint32_t lf_location_intern(lf_locations *locations, lf_location_key key);
 
-/* The labels without their calls, so that thousands of calls that wait alike share a location.
- * A request whose route is still to come keeps its call. */
+/* The labels without their calls and trace, so that thousands of calls that wait alike share a
+ * location. A request whose route is still to come keeps its call. */
 lf_labels lf_location_labels(const lf_labels *labels);
 
 /* Keeps the thread's stack, which may be a task's, to tell where a running task is. */

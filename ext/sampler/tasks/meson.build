@@ -1,5 +1,6 @@
 ext_sources += files(
   'chains.c',
+  'delegates.c',
   'hot.c',
   'listing.c',
   'locations.c',

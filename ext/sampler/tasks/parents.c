@@ -94,8 +94,9 @@ static void check_links(linker *self) {
     size_t count = self->unchecked_count;
     for (size_t i = 0; i < count; i++) {
         const lf_task *child = self->unchecked[i];
-        reads[2 * i] = (lf_py_task){.address = child->address};
-        reads[2 * i + 1] = (lf_py_task){.address = lf_task_at(self->tasks, child->parent)->address};
+        reads[2 * i] = (lf_py_task){.address = child->address, .kind = child->kind};
+        reads[2 * i + 1] = (lf_py_task){.address = lf_task_at(self->tasks, child->parent)->address,
+                                        .kind = child->kind};
     }
     lf_py_tasks_read(self->tasks->reader, reads, 2 * count);
     for (size_t i = 0; i < count; i++) {
@@ -189,6 +190,7 @@ static void count_nested(lf_tasks *tasks, const lf_task *task) {
     if (task->awaits_others || task->is_link_stale || task->is_inherited) {
         return;
     }
+    lf_location_of(tasks, task)->awaiting += task->waits_for_call;
     uint32_t location = task->location;
     if (task->parent_waits) {
         lf_location_key key = lf_location_of(tasks, task)->key;

@@ -21,7 +21,7 @@ static const lf_thread_view *thread_with_stack(const lf_sampler_view *view, lf_a
 
 static const lf_thread_view *thread_with_loop(const lf_sampler_view *view, lf_address loop) {
     for (size_t i = 0; i < view->thread_count; i++) {
-        if (view->threads[i]->tasks->loop == loop) {
+        if (view->threads[i]->tasks->loop == loop || view->threads[i]->tasks->runner == loop) {
             return view->threads[i];
         }
     }
@@ -54,6 +54,7 @@ static bool slept_through_read(lf_task_prober *self, const lf_thread_view *threa
 /* `index` is the task's in the reader's last block. False if its frames are junk by now. */
 static bool intern_chain(lf_task_prober *self, size_t index, uint64_t hash, uint32_t *chain) {
     const lf_sampler_view *view = self->locations->view;
+    hash ^= lf_py_task_context(self->reader, index) << 1;
     size_t slot = hash / 2 % LF_CACHED_CHAINS;
     if (self->chains[slot].hash != hash) {
         lf_stack stack;

@@ -5,8 +5,11 @@
  * be where few others are: the one busy task matters more than another of a parked crowd. */
 #include "sampler/tasks/state.h"
 
+#include "operations/describe.h"
 #include "os/object_set.h"
+#include "python/context.h"
 #include "python/tasks/loop.h"
+#include "sampler/tasks/delegates.h"
 
 enum { BLOCK = LF_PY_TASK_BLOCK, SPARE_ROWS = 256, FEW_TASKS = 16 };
 
@@ -46,7 +49,7 @@ static bool is_of_inherited_loop(lf_tasks *tasks, const lf_task_probe *probe) {
 
 /* An inherited greenlet counts once it runs here; under gevent, they all do once the hub has. */
 static bool stays_inherited(lf_tasks *tasks, const lf_task *task, const lf_task_probe *probe) {
-    if (task->kind == LF_TASK_ASYNCIO) {
+    if (task->kind != LF_TASK_GREENLET) {
         return is_of_inherited_loop(tasks, probe);
     }
     bool has_run = probe->task.state == LF_TASK_RUNNING ||
@@ -83,7 +86,7 @@ static void read_omitted(task_scan *self) {
     for (size_t i = 0; i < self->omitted_count; i++) {
         const lf_task_probe *probe = &self->omitted[i];
         if (probe->location == LF_NONE ||
-            (probe->task.kind == LF_TASK_ASYNCIO && is_of_inherited_loop(tasks, probe))) {
+            (probe->task.kind != LF_TASK_GREENLET && is_of_inherited_loop(tasks, probe))) {
             continue;
         }
         lf_location *location = lf_location_at(&tasks->locations, probe->location);
@@ -129,6 +132,10 @@ static void on_new_task(void *context, lf_address address) {
     admit(context, address, LF_TASK_ASYNCIO, false);
 }
 
+static void on_new_trio_task(void *context, lf_address address) {
+    admit(context, address, LF_TASK_TRIO, false);
+}
+
 static void on_greenlet(void *context, lf_address address, bool is_inherited) {
     const lf_tasks *tasks = ((task_scan *)context)->tasks;
     uint32_t index = lf_table_find(&tasks->table, &address);
@@ -143,6 +150,28 @@ static void on_greenlet(void *context, lf_address address, bool is_inherited) {
 
 static lf_py_task_visitor visitor_of(task_scan *self) {
     return (lf_py_task_visitor){is_known, on_new_task, self};
+}
+
+/* Whether some other thread has been seen at work for one of its calls. */
+static bool has_helper(const lf_labels *labels) {
+    for (size_t i = 0; i < lf_labels_depth(labels); i++) {
+        const lf_slot *slot = lf_slot_of(lf_py_board, labels->calls[i]);
+        if (slot && slot->helper) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void note_awaits(const lf_tasks *tasks, lf_task *task, const lf_task_probe *probe,
+                        bool has_changed) {
+    task->waits_for_call = probe->labels.calls[0].serial && probe->task.state != LF_TASK_RUNNING;
+    if (task->waits_for_call) {
+        task->delegate = has_changed ? lf_delegate_of(&tasks->locations, probe) : task->delegate;
+        task->waits_for_call =
+            task->delegate == LF_NO_DELEGATE ||
+            (task->delegate == LF_THREAD_DELEGATE && !has_helper(&probe->labels));
+    }
 }
 
 static void update_row(task_scan *self, lf_task *task, const lf_task_probe *probe) {
@@ -169,6 +198,7 @@ static void update_row(task_scan *self, lf_task *task, const lf_task_probe *prob
     bool has_changed = task->location == LF_NONE || task->fingerprint != probe->fingerprint;
     tasks->is_summary_due = tasks->is_summary_due || has_changed || location != task->location ||
                             was_shown == task->is_inherited;
+    note_awaits(tasks, task, probe, has_changed);
     task->since = has_changed ? self->now : task->since;
     task->has_changed |= has_changed;
     task->has_new_callbacks |= task->callbacks_hash != (uint32_t)probe->task.callbacks_hash;
@@ -228,8 +258,15 @@ static void discover(task_scan *self) {
     }
     for (size_t i = 0; i < self->thread_count; i++) {
         const lf_thread_view *thread = tasks->view->threads[i];
-        if (thread->tasks->runs != thread->runs) {
+        struct lf_thread_tasks *own = thread->tasks;
+        if (own->runs != thread->runs) {
             lf_py_tasks_discover_in_thread(tasks->reader, thread->python, visitor_of(self));
+        }
+        if (own->runs_trio && (own->runs != thread->runs || !own->runner)) {
+            own->runner =
+                lf_py_trio_discover(tasks->reader, thread->python, own->runner,
+                                    (lf_py_task_visitor){is_known, on_new_trio_task, self});
+            own->runs_trio = own->runner;
         }
     }
     /* A thread has no task before its loop, so the loops are read after the tasks are known. */
@@ -286,9 +323,9 @@ void lf_scan_all(lf_tasks *tasks, lf_time now) {
         .is_full_scan = true,
         .row_limit = row_limit(tasks),
         .omitted = omitted,
-        .thread_count = !tasks->sources.has_asyncio ? 0
-                        : are_active                ? view->active_count
-                                                    : view->thread_count,
+        .thread_count = !tasks->sources.has_asyncio && !tasks->has_trio ? 0
+                        : are_active                                    ? view->active_count
+                                                                        : view->thread_count,
     };
     tasks->deactivations = view->deactivations;
     discover(&self);

@@ -24,7 +24,7 @@ typedef struct {
     uint32_t parent;   /* or LF_NONE */
     uint8_t hot_slot;  /* from 1; 0 unless it is hot */
     uint8_t heat : 3;  /* rises in each scan that finds it changed, and falls in the others */
-    uint8_t kind : 1;
+    uint8_t kind : 2;
     uint8_t state : 2;
 
     bool is_new : 1; /* these three: since the last scan */
@@ -35,8 +35,10 @@ typedef struct {
     bool is_inherited : 1; /* from the parent process, and not run here: it is left out */
     bool parent_waits : 1;
     bool has_more_waiters : 1;
-    bool is_link_stale : 1; /* it or its waiter moved on while they were being linked */
-    bool awaits_others : 1; /* with `nest`, those replace it */
+    bool is_link_stale : 1;  /* it or its waiter moved on while they were being linked */
+    bool awaits_others : 1;  /* with `nest`, those replace it */
+    bool waits_for_call : 1; /* it is suspended in a call, and no thread does the waiting for it */
+    uint8_t delegate : 2;    /* lf_delegate, if it is in a call */
 } lf_task;
 
 enum { LF_HOT_TASKS = LF_PY_TASK_BLOCK };
@@ -51,6 +53,7 @@ struct lf_tasks {
     const lf_sampler_view *view;
     lf_budget *budget;
     lf_py_task_sources sources;
+    bool has_trio;
     lf_py_task_reader *reader; /* made when there is first something to read */
     lf_task_observer observer;
 

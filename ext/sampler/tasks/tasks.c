@@ -56,7 +56,8 @@ static bool is_crowd(const lf_tasks *tasks) {
 
 /* False if there is nothing to read, or no memory. */
 static bool have_reader(lf_tasks *tasks) {
-    if (!tasks->reader && (tasks->sources.has_asyncio || lf_object_set_count())) {
+    if (!tasks->reader &&
+        (tasks->sources.has_asyncio || tasks->has_trio || lf_object_set_count())) {
         tasks->reader = lf_py_task_reader_new(tasks->budget);
     }
     return tasks->reader;
@@ -78,6 +79,7 @@ static void add_time_by_count(lf_tasks *tasks, lf_time elapsed, bool with_listed
         lf_location *location = lf_location_at(&tasks->locations, i);
         location->flat += elapsed * (location->omitted + (with_listed ? location->listed : 0));
         location->nested += elapsed * (location->omitted + location->nested_tasks);
+        location->awaits += elapsed * location->awaiting;
     }
 }
 
@@ -85,7 +87,7 @@ static void scan(lf_tasks *tasks, lf_time now, lf_time elapsed) {
     add_time_by_count(tasks, elapsed / 2, false);
     for (uint32_t i = 0; i < tasks->locations.table.rows.count; i++) {
         lf_location *location = lf_location_at(&tasks->locations, i);
-        location->omitted = location->nested_tasks = 0;
+        location->omitted = location->nested_tasks = location->awaiting = 0;
     }
     /* Greenlets that found no room in their set, or left none for a reader, cannot be read. */
     size_t omitted_before = tasks->omitted;
@@ -241,6 +243,8 @@ void lf_tasks_collect(lf_tasks *tasks, lf_wanted wanted) {
 void lf_tasks_see(lf_tasks *tasks, const lf_thread_view *thread, const lf_stack *stack,
                   bool is_sample) {
     thread->tasks->has_chain = false;
+    thread->tasks->runs_trio = thread->tasks->runner || lf_py_stack_runs_trio(stack);
+    tasks->has_trio = tasks->has_trio || thread->tasks->runs_trio;
     if (stack->in_coroutine || lf_object_set_count()) {
         lf_locations_see(&tasks->locations, thread, stack, is_sample);
     }
@@ -256,6 +260,10 @@ bool lf_tasks_exist(const lf_tasks *tasks) {
 
 bool lf_tasks_have_asyncio(const lf_tasks *tasks) {
     return tasks->sources.has_asyncio;
+}
+
+bool lf_tasks_have_other_loops(const lf_tasks *tasks) {
+    return tasks->sources.has_other_loops;
 }
 
 const char *lf_tasks_note(const lf_tasks *tasks) {

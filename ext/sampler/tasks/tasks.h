@@ -1,4 +1,4 @@
-/* Samples asyncio's tasks and greenlets from outside, so that a switch between two costs nothing.
+/* Samples tasks and greenlets from outside, so that a switch between two costs nothing.
  * For whoever holds the sampler's lock. */
 #ifndef LF_SAMPLER_TASKS_TASKS_H
 #define LF_SAMPLER_TASKS_TASKS_H
@@ -10,11 +10,12 @@ typedef struct lf_tasks lf_tasks;
 
 /* Private to this folder. */
 struct lf_thread_tasks {
-    lf_address loop; /* the asyncio loop that it runs, or 0 */
-    uint64_t runs;   /* the thread's count when that was read */
-    uint64_t step;   /* the loop step of its last sample */
-    uint32_t chain;  /* the stack of that sample, if `has_chain` */
-    bool has_chain, has_hub, has_waiting_greenlet;
+    lf_address loop;   /* the asyncio loop that it runs, or 0 */
+    lf_address runner; /* likewise Trio's */
+    uint64_t runs;     /* the thread's count when that was read */
+    uint64_t step;     /* the loop step of its last sample */
+    uint32_t chain;    /* the stack of that sample, if `has_chain` */
+    bool has_chain, runs_trio, has_hub, has_waiting_greenlet;
 };
 
 /* NULL without memory. */
@@ -44,9 +45,10 @@ size_t lf_tasks_count(const lf_tasks *tasks);
 bool lf_tasks_exist(const lf_tasks *tasks);
 
 bool lf_tasks_have_asyncio(const lf_tasks *tasks);
+bool lf_tasks_have_other_loops(const lf_tasks *tasks); /* as in lf_py_task_sources */
 
 static inline bool lf_tasks_thread_has_loop(const lf_thread_view *thread) {
-    return thread->tasks->loop;
+    return thread->tasks->loop || thread->tasks->runner;
 }
 
 /* Whether the thread has gevent's hub, and another greenlet that waits for the hub to run. */

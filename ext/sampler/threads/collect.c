@@ -109,6 +109,7 @@ void lf_threads_collect(lf_threads *self, lf_wanted wanted) {
     }
     lf_threads_check_main_thread(self);
     lf_positions_write(self, describes);
+    lf_contention_report(self->observers->contention, describes);
 }
 
 bool lf_threads_collect_if_still(lf_threads *self) {

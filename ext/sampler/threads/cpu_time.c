@@ -94,6 +94,7 @@ void lf_cpu_time_on_sample(lf_threads *self, lf_sampled_thread *thread, const lf
 lf_record_activity lf_cpu_time_read_running(lf_threads *self, lf_sampled_thread *thread,
                                             lf_thread_sample *sample) {
     sample->state = LF_STATE_RUNNING;
+    sample->cpu_ns = thread->account.cpu_ns;
     sample->result = lf_stack_read(self->view.reader, lf_discover_state(self, thread),
                                    LF_THREAD_MOVING, &sample->stack);
     self->discovery.is_due = self->discovery.is_due || sample->result == LF_STACK_NO_STATE;

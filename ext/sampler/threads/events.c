@@ -53,6 +53,7 @@ static void on_stack(lf_threads *self, lf_sampled_thread *thread, const lf_event
     bool is_shut_out = lf_stalls_is_shut_out(self->observers->stalls, &thread->view);
     lf_thread_sample sample = {
         .time = event->time,
+        .cpu_ns = event->cpu_ns,
         .state = is_shut_out ? LF_STATE_GIL_WAIT : LF_STATE_RUNNING,
         .is_sample = is_sample,
         .result = event->result,

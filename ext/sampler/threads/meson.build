@@ -6,6 +6,7 @@ ext_sources += files(
   'idle.c',
   'poll.c',
   'poll_policy.c',
+  'pools.c',
   'positions.c',
   'settlement.c',
   'thread_table.c',

@@ -33,6 +33,7 @@ static bool read_off_cpu(lf_threads *self, lf_sampled_thread *thread, int64_t cp
                          bool only_asleep, lf_thread_sample *sample) {
     const lf_thread_view *view = &thread->view;
     sample->state = LF_STATE_RUNNING;
+    sample->cpu_ns = cpu_ns;
     if (lf_thread_clock_ns(thread) != cpu_ns) {
         return false;
     }
@@ -63,6 +64,9 @@ static bool read_off_cpu(lf_threads *self, lf_sampled_thread *thread, int64_t cp
         (wait.state == LF_STATE_RUNNING && lf_stalls_is_shut_out(self->observers->stalls, view))) {
         sample->state = LF_STATE_GIL_WAIT;
         sample->stack.holds_gil = false;
+    } else if (wait.futex && sample->result != LF_STACK_UNREADABLE) {
+        lf_contention_on_futex(self->observers->contention, view, wait.futex, cpu_ns,
+                               &sample->stack);
     }
     /* It may have another state by now. */
     if (sample->result != LF_STACK_UNREADABLE && !sample->stack.depth && view->python.state) {
@@ -128,6 +132,9 @@ bool lf_poll_thread(lf_threads *self, lf_sampled_thread *thread, lf_poll_kind ki
     bool has_run = lf_poll_has_run(self, thread, cpu_ns);
     self->view.runs += has_run;
     view->runs += has_run;
+    if (has_run) {
+        lf_contention_on_wake(self->observers->contention, view);
+    }
     if (!has_run && (account->rest != LF_AWAKE || kind == LF_POLL_REFRESH)) {
         if (account->rest != LF_AWAKE) {
             lf_ledger_unmoved(&self->ledger, account, now);

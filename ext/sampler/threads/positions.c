@@ -45,6 +45,13 @@ void lf_positions_introduce(lf_threads *self, lf_sampled_thread *thread, lf_byte
     }
 }
 
+/* The kernel shows only a futex, also for a pool that has nothing to do. */
+static lf_state state_of(const lf_sampled_thread *thread, const lf_thread_sample *sample) {
+    lf_futex_use use = lf_thread_futex_use(&thread->view);
+    bool is_no_lock = use == LF_FUTEX_OF_QUEUE || use == LF_FUTEX_OF_LIBRARY;
+    return sample->state == LF_STATE_LOCK_WAIT && is_no_lock ? LF_STATE_WAITING : sample->state;
+}
+
 static lf_record_activity activity_of(lf_threads *self, const lf_sampled_thread *thread,
                                       const lf_thread_sample *sample, bool mixed) {
     return (lf_record_activity){
@@ -52,7 +59,7 @@ static lf_record_activity activity_of(lf_threads *self, const lf_sampled_thread 
         .thread = thread->account.thread,
         .stack = lf_batch_stack(self->view.batch, mixed ? &sample->mixed : &sample->stack),
         .labels = lf_batch_labels(self->view.batch, &sample->stack.labels),
-        .state = (uint8_t)sample->state,
+        .state = (uint8_t)state_of(thread, sample),
         .holds_gil = sample->stack.holds_gil,
     };
 }
@@ -100,6 +107,7 @@ lf_record_activity lf_positions_note(lf_threads *self, lf_sampled_thread *thread
         lf_positions_dump(self, thread, sample);
     }
     activity = weighs_mixed ? activity_of(self, thread, sample, true) : activity;
+    lf_contention_on_activity(observers->contention, view, activity);
     lf_stalls_on_thread_sample(observers->stalls, view, activity, sample);
     return activity;
 }

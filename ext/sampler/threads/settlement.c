@@ -77,7 +77,7 @@ lf_record_activity lf_settlement_last_sample(lf_threads *self, lf_sampled_thread
     /* A call that is over has been reported already, and can be given no more. */
     const lf_labels *labels = &kept->stack.labels;
     lf_labels present = lf_py_thread_labels(thread->view.python);
-    if (!labels->pairs[0] || !memcmp(labels, &present, sizeof present) ||
+    if (lf_labels_are_empty(labels) || !memcmp(labels, &present, sizeof present) ||
         (!lf_labels_depth(labels) && now - kept->time < LABELS_LAST)) {
         activity.stack = lf_batch_stack(self->view.batch, &kept->stack);
         activity.labels = lf_batch_labels(self->view.batch, labels);
@@ -140,7 +140,8 @@ bool lf_settlement_is_still(const lf_threads *self) {
 
 void lf_settlement_close(lf_threads *self, int64_t process_ns, bool is_last) {
     int64_t own_ns = lf_settlement_own_ns(self);
-    int64_t owed_ns = 0;
+    lf_pools_poll(self, true);
+    int64_t owed_ns = is_last ? 0 : self->pools.owed_ns;
     lf_time now = lf_clock_now();
     size_t count = self->view.thread_count;
     for (size_t i = 0; i < count; i++) {

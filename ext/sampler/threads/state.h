@@ -2,10 +2,20 @@
 #ifndef LF_SAMPLER_THREADS_STATE_H
 #define LF_SAMPLER_THREADS_STATE_H
 
+#include "base/table.h"
 #include "python/gil_stamp.h"
 #include "sampler/capture/wake_main_thread.h"
 #include "sampler/threads/thread_table.h"
 #include "sampler/threads/threads.h"
+
+enum { LF_MAX_POOLS = 16, LF_POOL_NAME_SIZE = 24 };
+
+/* The threads of one name among those that never run Python. */
+typedef struct {
+    char name[LF_POOL_NAME_SIZE];
+    lf_time used;                 /* and not yet booked */
+    lf_record_activity last_call; /* that its time went to */
+} lf_pool;
 
 /* The structs within are each the state of the file that they are named for. */
 struct lf_threads {
@@ -60,6 +70,15 @@ struct lf_threads {
         int64_t host_ns;          /* the process's clock less ours, at the last balance */
         lf_time balance_due;
     } settlement;
+
+    struct {
+        lf_table members;
+        lf_pool named[LF_MAX_POOLS];
+        int64_t owed_ns; /* what new members have used */
+        lf_time counted, not_before;
+        lf_time read, idle_at; /* their clocks; and when that last found them idle */
+        int caller;            /* the thread that their time last went to; or 0 */
+    } pools;
 
     lf_thread_table table;
 };
@@ -173,6 +192,13 @@ void lf_positions_dump(lf_threads *self, lf_sampled_thread *thread, const lf_thr
 
 /* At the end of a batch: writes the rows and names that have changed. */
 void lf_positions_write(lf_threads *self, bool is_asked);
+
+/* --- pools.c: the threads of libraries, which are not in the table --- */
+
+void lf_pools_start(lf_threads *self);
+
+/* After a poll of the others: books the CPU time that they have used. */
+void lf_pools_poll(lf_threads *self, bool ends_batch);
 
 /* --- settlement.c: closing their accounts --- */
 

@@ -11,6 +11,7 @@
 #include "os/thread_info.h"
 #include "sampler/capture/audit.h"
 #include "sampler/capture/cpu_timer.h"
+#include "sampler/detectors/contention/contention.h"
 #include "sampler/detectors/deadlocks/deadlocks.h"
 #include "sampler/detectors/stalls/stalls.h"
 #include "sampler/tasks/tasks.h"
@@ -62,6 +63,7 @@ typedef struct lf_sampled_thread {
     struct lf_thread_tasks tasks;
     struct lf_thread_stalls stalls;
     struct lf_thread_deadlocks deadlocks;
+    struct lf_thread_contention contention;
 } lf_sampled_thread;
 
 enum { LF_THREAD_TABLE_BUCKETS = 1024 };

@@ -26,6 +26,7 @@ lf_sampled_thread *lf_threads_add(lf_threads *self, int tid, lf_py_thread python
         .tasks = &thread->tasks,
         .stalls = &thread->stalls,
         .deadlocks = &thread->deadlocks,
+        .contention = &thread->contention,
     };
     thread->timer = lf_cpu_timer_of(tid, &self->timer_settings, &thread->account);
     thread->poll.forced = LF_NO_TIMER;
@@ -55,6 +56,7 @@ void lf_threads_remove(lf_threads *self, lf_sampled_thread *thread) {
     self->view.runs++;
     lf_stalls_forget(self->observers->stalls, &thread->view);
     lf_deadlocks_forget(self->observers->deadlocks, &thread->view);
+    lf_contention_on_wake(self->observers->contention, &thread->view);
     lf_idle_activate(self, thread);
     if (self->view.is_sampling) {
         if (account->rest == LF_PARKED) {
@@ -123,6 +125,7 @@ lf_threads *lf_threads_new(lf_budget *budget, const lf_observers *observers,
     self->ledger = (lf_ledger){.batch = batch, .claims.budget = budget};
     self->events.pid = getpid();
     self->discovery.is_due = true;
+    self->pools.members.rows.budget = budget;
     self->table.view = &self->view;
     self->table.list.budget = budget;
     return self;
@@ -225,6 +228,7 @@ void lf_threads_start(lf_threads *self) {
     lf_ledger_open(&self->ledger, lf_thread_read_clock(CLOCK_PROCESS_CPUTIME_ID),
                    lf_settlement_own_ns(self));
     self->settlement.young_deficit_ns = 0;
+    lf_contention_start(self->observers->contention);
     for (size_t i = 0; i < self->view.thread_count; i++) {
         lf_sampled_thread *thread = lf_thread_at(self, i);
         int64_t cpu_ns = lf_thread_clock_ns(thread);
@@ -244,6 +248,7 @@ void lf_threads_start(lf_threads *self) {
         lf_sampled_thread *thread = lf_thread_at(self, i);
         thread->settlement.schedule = lf_kernel_read_schedule(thread->view.tid);
     }
+    lf_pools_start(self);
     lf_poll_policy_start(&self->policy, lf_clock_now(), self->view.period);
 }
 
@@ -258,6 +263,7 @@ void lf_threads_stop(lf_threads *self) {
         disarm(self, thread);
     }
     lf_settlement_close(self, process_ns, true);
+    lf_contention_tick(self->observers->contention);
     lf_stalls_on_stop(self->observers->stalls);
     lf_calls_stop(self->observers->calls);
     lf_tasks_stop(self->observers->tasks);
@@ -287,6 +293,7 @@ void lf_threads_poll(lf_threads *self, lf_poll_kind kind, unsigned stretch) {
     lf_idle_check(self, false);
     lf_poll_active(self, kind);
     lf_stalls_on_poll(self->observers->stalls, false);
+    lf_pools_poll(self, false);
     lf_native_update(self->observers->native);
     lf_threads_check_main_thread(self);
     if (kind == LF_POLL_RANDOM) {
@@ -302,6 +309,7 @@ void lf_threads_poll(lf_threads *self, lf_poll_kind kind, unsigned stretch) {
         self->ledger.poll_interval = self->policy.interval;
         self->ledger.longest_interval = self->policy.interval * stretch;
         /* These keep their own costs down. */
+        lf_contention_tick(self->observers->contention);
         lf_calls_tick(self->observers->calls);
         lf_tasks_tick(self->observers->tasks);
     }
@@ -331,7 +339,7 @@ unsigned lf_threads_plan(lf_threads *self, lf_time now, lf_sleep_plan *plan) {
             .tid = view->tid,
             .longest_gap = is_timed ? lf_cpu_timer_longest_gap(&thread->timer) : 0,
             .is_asleep = view->asleep_cpu_ns >= 0 && view->position.state != LF_STATE_RUNNING,
-            .runs_loop = lf_tasks_thread_has_loop(view),
+            .runs_loop = lf_stalls_thread_has_loop(view),
             .had_gil_last = view->python.state == self->idle.turns.last_holder,
         };
         readings.needs_full_rate =

@@ -8,6 +8,7 @@
 #include "sampler/calls/calls.h"
 #include "sampler/capture/status_notes.h"
 #include "sampler/capture/watchdog.h"
+#include "sampler/detectors/contention/contention.h"
 #include "sampler/detectors/deadlocks/deadlocks.h"
 #include "sampler/detectors/stalls/stalls.h"
 #include "sampler/native/native.h"
@@ -22,6 +23,7 @@ typedef struct {
     lf_calls *calls;
     lf_stalls *stalls;
     lf_deadlocks *deadlocks;
+    lf_contention *contention;
 } lf_observers;
 
 /* The sampler's and the server's. Their CPU time is ours, and they are not sampled. */

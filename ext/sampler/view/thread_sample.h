@@ -14,6 +14,7 @@ typedef struct {
 
 typedef struct {
     lf_time time;
+    int64_t cpu_ns; /* its clock then */
     lf_state state;
     bool in_epoll;
     bool has_just_woken; /* it waits for a CPU where it last slept */

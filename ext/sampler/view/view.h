@@ -20,6 +20,7 @@ typedef struct {
     struct lf_thread_tasks *tasks;
     struct lf_thread_stalls *stalls;
     struct lf_thread_deadlocks *deadlocks;
+    struct lf_thread_contention *contention;
 } lf_thread_view;
 
 typedef struct lf_sampler_view lf_sampler_view;
@@ -50,5 +51,16 @@ struct lf_sampler_view {
     /* For any thread, with no lock: it begins work whose waits must be polled at the full rate. */
     void (*expect_work)(void);
 };
+
+/* The thread that runs this PyThreadState, or NULL. */
+static inline const lf_thread_view *lf_view_thread_with_state(const lf_sampler_view *view,
+                                                              lf_address state) {
+    for (size_t i = 0; state && i < view->thread_count; i++) {
+        if (view->threads[i]->python.state == state) {
+            return view->threads[i];
+        }
+    }
+    return NULL;
+}
 
 #endif

@@ -10,6 +10,8 @@ typedef struct {
     uint32_t name;      /* a string */
     uint32_t stack;     /* or LF_NONE */
     uint32_t waits_for; /* lf_deadlock_wait */
+    uint32_t lock;      /* a string: the name of the one that it waits for; 0 for none */
+    uint32_t taken_at;  /* its last frame is the line where the next member took that; or LF_NONE */
 } lf_deadlock_member;
 
 typedef struct {

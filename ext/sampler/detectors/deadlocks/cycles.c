@@ -41,13 +41,8 @@ static bool follow_gil(cycle_search *self, const lf_thread_view *thread) {
 }
 
 static const lf_py_held_lock *hold_on(const lf_thread_view *thread, lf_address lock) {
-    for (size_t i = 0; thread->deadlocks->waiter && i < thread->deadlocks->waiter->held_count;
-         i++) {
-        if (thread->deadlocks->waiter->held[i].lock == lock) {
-            return &thread->deadlocks->waiter->held[i];
-        }
-    }
-    return NULL;
+    const lf_lock_waiter *waiter = thread->deadlocks->waiter;
+    return waiter ? lf_py_find_held(waiter->held, waiter->held_count, lock) : NULL;
 }
 
 static bool is_old(const cycle_search *self, const lf_thread_view *thread) {

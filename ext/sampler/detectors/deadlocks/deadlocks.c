@@ -153,26 +153,10 @@ static bool still_holds(const lf_cycle *cycle) {
     return true;
 }
 
-static void report(lf_deadlocks *deadlocks, const lf_cycle *cycle) {
-    lf_record_member members[LF_MAX_MEMBERS];
-    for (size_t i = 0; i < cycle->count; i++) {
-        const lf_thread_view *thread = cycle->members[i].thread;
-        lf_stack stack;
-        lf_stack_read(deadlocks->view->reader, thread->python, LF_THREAD_ASLEEP, &stack);
-        members[i] = (lf_record_member){
-            .thread = (uint32_t)thread->tid,
-            .stack = lf_batch_stack(deadlocks->view->batch, &stack),
-            .waits_for = cycle->members[i].waits_for,
-        };
-    }
-    lf_batch_write(deadlocks->view->batch, LF_RECORD_DEADLOCK, &cycle->record, sizeof cycle->record,
-                   (lf_bytes){(const char *)members, cycle->count * sizeof *members});
-}
-
 static void report_all(lf_deadlocks *deadlocks) {
     for (lf_cycle **link = &deadlocks->cycles; *link;) {
         if (still_holds(*link)) {
-            report(deadlocks, *link);
+            lf_cycle_report(deadlocks, *link);
             link = &(*link)->next;
         } else {
             end_cycle(deadlocks, link);

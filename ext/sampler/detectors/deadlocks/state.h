@@ -35,6 +35,7 @@ typedef struct lf_cycle {
     struct {
         const lf_thread_view *thread; /* it has a waiter, unless it waits for the GIL */
         lf_deadlock_wait waits_for;
+        char lock[LF_LOCK_NAME_SIZE]; /* empty until the first report, and for what is no lock */
     } members[LF_MAX_MEMBERS];
 } lf_cycle;
 
@@ -52,6 +53,11 @@ struct lf_deadlocks {
 static inline bool lf_waiter_is_blocked(const lf_lock_waiter *waiter) {
     return waiter->wait.kind || waiter->mutex;
 }
+
+/* --- report.c --- */
+
+/* Writes its DEADLOCK record. */
+void lf_cycle_report(lf_deadlocks *deadlocks, lf_cycle *cycle);
 
 /* --- waiters.c --- */
 

@@ -3,31 +3,8 @@
 
 #include "base/hash.h"
 #include "base/thread.h"
+#include "os/mutex.h"
 #include "python/frame_match.h"
-
-#include <linux/futex.h>
-#include <pthread.h>
-
-/* The id of the thread that holds the contended pthread mutex at `address`; or 0 for whatever else
- * lies there. Only glibc records it for every kind of mutex. */
-static int owner_of_mutex(lf_address address) {
-#ifdef __GLIBC__
-    enum { CONTENDED = 2, KINDS = 1024 };
-    pthread_mutex_t mutex;
-    if (!lf_read(&mutex, address, sizeof mutex)) {
-        return 0;
-    }
-    /* A robust one, or one that passes on priority, has its owner in the futex too. */
-    int owner = mutex.__data.__owner;
-    bool is_held =
-        mutex.__data.__lock == CONTENDED || (mutex.__data.__lock & FUTEX_TID_MASK) == owner;
-    bool is_sound = mutex.__data.__nusers && (unsigned)mutex.__data.__kind < KINDS;
-    return is_held && is_sound && owner > 0 ? owner : 0;
-#else
-    (void)address;
-    return 0;
-#endif
-}
 
 static bool clock_reads(const lf_thread_view *thread, int64_t cpu_ns) {
     return lf_thread_read_clock(lf_thread_clock(thread->tid)) == cpu_ns;
@@ -42,14 +19,10 @@ void lf_deadlocks_see(const lf_thread_view *thread, const lf_kernel_wait *wait,
     thread->deadlocks->has_timeout = wait->futex && !wait->is_endless;
     thread->deadlocks->has_left = false;
     thread->deadlocks->condition_line = 0;
-    if (!wait->is_endless || !stack->depth) {
-        return;
-    }
-    lf_bytes file = stack->frames[0].file;
-    if (lf_name_ends_with(file, "/threading.py") &&
-        lf_name_ends_with(stack->frames[0].name, "wait")) {
+    const lf_stack_frame *frame = lf_stack_python_frame(stack, 0);
+    if (wait->is_endless && lf_frame_is(frame, "/threading.py", "wait")) {
         thread->deadlocks->condition_line =
-            lf_hash_bytes((uint64_t)stack->frames[0].line, file.data, file.size) | 1;
+            lf_hash_bytes((uint64_t)frame->line, frame->file.data, frame->file.size) | 1;
     }
 }
 
@@ -68,10 +41,12 @@ bool lf_waiter_examine(lf_deadlocks *deadlocks, const lf_thread_view *thread,
     lf_kernel_wait wait = lf_kernel_read_wait(thread->tid);
     if (wait.is_endless) {
         found.wait = lf_py_read_wait(reader, thread->python, wait.futex);
-        found.mutex = !found.wait.kind && owner_of_mutex(wait.futex) ? wait.futex : 0;
+        found.mutex = !found.wait.kind && lf_mutex_owner(wait.futex) ? wait.futex : 0;
     }
     const lf_py_held_locks *held =
-        lf_waiter_is_blocked(&found) ? lf_py_read_held_locks(reader) : NULL;
+        lf_waiter_is_blocked(&found)
+            ? lf_py_read_held_locks(reader, thread->python, found.wait, true)
+            : NULL;
     if (!clock_reads(thread, found.cpu_ns)) {
         return true;
     }
@@ -92,7 +67,7 @@ bool lf_waiter_examine(lf_deadlocks *deadlocks, const lf_thread_view *thread,
 }
 
 const lf_thread_view *lf_waiter_owner(const lf_deadlocks *deadlocks, const lf_lock_waiter *waiter) {
-    int tid = waiter->mutex ? owner_of_mutex(waiter->mutex)
+    int tid = waiter->mutex ? lf_mutex_owner(waiter->mutex)
                             : lf_kernel_tid_of_pthread(lf_read_pointer(waiter->wait.owner));
     return tid ? deadlocks->view->find_thread(deadlocks->view, tid) : NULL;
 }

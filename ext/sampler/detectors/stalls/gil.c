@@ -2,6 +2,7 @@
  * so while that count stands still, it is one and the same hold. */
 #include "sampler/detectors/stalls/state.h"
 
+#include "base/thread.h"
 #include "python/gil.h"
 
 /* Shorter holds are not worth a native stack. */
@@ -32,15 +33,6 @@ static const lf_thread_view *find_waiter(const lf_sampler_view *view, uint8_t *s
         }
     }
     return found;
-}
-
-static const lf_thread_view *thread_with_state(const lf_sampler_view *view, lf_address state) {
-    for (size_t i = 0; i < view->thread_count; i++) {
-        if (view->threads[i]->python.state == state) {
-            return view->threads[i];
-        }
-    }
-    return NULL;
 }
 
 static bool is_held_on(const lf_stalls *stalls, lf_py_gil gil, lf_time now) {
@@ -80,12 +72,16 @@ void lf_gil_stall_check(lf_stalls *stalls, bool ends_batch) {
     if (now - stall->first < NOTABLE) {
         return;
     }
-    const lf_thread_view *holder =
-        stalls->gil.holder ? stalls->gil.holder : thread_with_state(stalls->view, gil.holder);
-    stalls->gil.holder = holder;
+    const lf_thread_view *holder = stalls->gil.holder
+                                       ? stalls->gil.holder
+                                       : lf_view_thread_with_state(stalls->view, gil.holder);
     if (!holder) {
         return;
     }
+    if (!stalls->gil.holder) {
+        lf_cpu_wait_begin(stall, now, lf_thread_read_clock(lf_thread_clock(holder->tid)));
+    }
+    stalls->gil.holder = holder;
     /* A holder that runs sends its own samples. One that sleeps must be read here. */
     bool has_evidence = stall->phase == LF_STALL_CONFIRMED && (stall->has_native || !ends_batch);
     lf_thread_sample sample;

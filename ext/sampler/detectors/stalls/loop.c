@@ -1,6 +1,7 @@
 /* Times the step that a thread's event loop is in, as a stall. See python/tasks/loop.h. */
 #include "sampler/detectors/stalls/state.h"
 
+#include "base/thread.h"
 #include "os/object_set.h"
 #include "python/tasks/loop.h"
 
@@ -9,8 +10,11 @@ static bool is_in_loop(const lf_thread_view *thread) {
     if (own->holds_hub && lf_tasks_thread_has_hub(thread)) {
         return true;
     }
-    if (own->position == LF_BETWEEN_STEPS) {
+    if (own->position == LF_BETWEEN_STEPS || own->position == LF_IN_REACTOR) {
         return false;
+    }
+    if (own->position == LF_IN_OTHER_STEP || own->position == LF_IN_REACTOR_CALLBACK) {
+        return true;
     }
     if (!lf_py_running_loop(thread->python)) {
         own->loopless_step = own->step + 1;
@@ -30,11 +34,15 @@ static void extend(lf_stalls *stalls, const lf_thread_view *thread, lf_time now)
 static lf_loop_position position_of(const lf_stalls *stalls, const lf_thread_view *thread,
                                     const lf_thread_sample *sample) {
     /* A thread with no loop stays at one step for good, and a loop's first step would end that. */
-    if (thread->stalls->loopless_step == sample->stack.step + 1 ||
-        (!lf_tasks_have_asyncio(stalls->tasks) && !sample->stack.in_coroutine)) {
+    bool lacks_asyncio = thread->stalls->loopless_step == sample->stack.step + 1 ||
+                         (!lf_tasks_have_asyncio(stalls->tasks) && !sample->stack.in_coroutine);
+    if (lacks_asyncio && !lf_tasks_have_other_loops(stalls->tasks)) {
         return LF_BETWEEN_STEPS;
     }
-    lf_loop_position position = lf_py_asyncio_position(&sample->stack);
+    lf_loop_position position = lf_py_loop_position(&sample->stack);
+    if (lacks_asyncio && position < LF_IN_OTHER_STEP) {
+        return LF_BETWEEN_STEPS;
+    }
     bool may_be_idle =
         sample->in_epoll || sample->state == LF_STATE_WAITING || sample->state == LF_STATE_GIL_WAIT;
     return position == LF_IN_NATIVE_LOOP && may_be_idle ? LF_BETWEEN_STEPS : position;
@@ -48,8 +56,14 @@ void lf_loop_stall_see(lf_stalls *stalls, const lf_thread_view *thread, lf_recor
     }
     lf_loop_position position = position_of(stalls, thread, sample);
     bool holds_hub = lf_object_set_count() && lf_py_holds_hub(&sample->stack);
-    bool may_hold = position != LF_BETWEEN_STEPS || holds_hub;
-    if (thread->stalls->step != sample->stack.step || !may_hold) {
+    bool may_hold = (position != LF_BETWEEN_STEPS && position != LF_IN_REACTOR) || holds_hub;
+    bool is_uncounted =
+        position == LF_IN_REACTOR_CALLBACK && !lf_py_has_entered_context(thread->python);
+    int64_t step_cpu_ns = is_uncounted ? sample->cpu_ns : 0;
+    thread->stalls->runs_reactor = thread->stalls->runs_reactor || position == LF_IN_REACTOR;
+    may_hold = may_hold && !(is_uncounted && sample->state == LF_STATE_RUNNING);
+    if (thread->stalls->step != sample->stack.step || thread->stalls->step_cpu_ns != step_cpu_ns ||
+        !may_hold) {
         lf_stall_end(stalls, thread, stall, sample->time);
     }
     if (!may_hold) {
@@ -57,7 +71,9 @@ void lf_loop_stall_see(lf_stalls *stalls, const lf_thread_view *thread, lf_recor
     }
     if (stall->phase == LF_STALL_NONE) {
         lf_stall_begin(stalls, stall, LF_STALL_LOOP, sample->time);
+        lf_cpu_wait_begin(stall, sample->time, sample->cpu_ns);
         thread->stalls->step = sample->stack.step;
+        thread->stalls->step_cpu_ns = step_cpu_ns;
     } else {
         extend(stalls, thread, sample->time);
     }
@@ -82,7 +98,9 @@ void lf_loop_stall_check(lf_stalls *stalls, const lf_thread_view *thread, bool e
         return;
     }
     uint64_t step = 0;
-    if (!lf_py_step_now(thread->python, &step) || step != thread->stalls->step) {
+    int64_t step_cpu_ns = thread->stalls->step_cpu_ns;
+    if (!lf_py_step_now(thread->python, &step) || step != thread->stalls->step ||
+        (step_cpu_ns && lf_thread_read_clock(lf_thread_clock(thread->tid)) != step_cpu_ns)) {
         lf_stall_end(stalls, thread, stall, now);
         return;
     }

@@ -9,6 +9,9 @@ static lf_time margin(const lf_stalls *stalls, const lf_stall_timer *stall) {
 
 static void write_stall(lf_stalls *stalls, const lf_thread_view *thread, lf_stall_timer *stall,
                         lf_time until, bool is_over) {
+    if (!is_over) {
+        lf_cpu_wait_measure(thread, stall);
+    }
     lf_record_stall record = {
         .start = stall->first - margin(stalls, stall),
         .until = lf_time_max(until, stall->reported),
@@ -20,6 +23,7 @@ static void write_stall(lf_stalls *stalls, const lf_thread_view *thread, lf_stal
         .kind = stall->kind,
         .shut_out = stall->shut_out,
     };
+    record.cpu_wait = lf_time_min(stall->cpu_wait, record.until - record.start);
     stall->phase = LF_STALL_CONFIRMED;
     stall->reported = record.until;
     stall->stack = LF_NO_STACK;
@@ -97,7 +101,7 @@ bool lf_stalls_need_polls(const lf_stalls *stalls) {
         lf_stall_phase phase = thread->stalls->loop.phase;
         /* A loop that runs is always in some step, which its own samples will time. */
         bool sleeps_in_step = phase == LF_STALL_SEEN && thread->asleep_cpu_ns >= 0 &&
-                              lf_tasks_thread_has_loop(thread);
+                              lf_stalls_thread_has_loop(thread);
         if (phase == LF_STALL_CONFIRMED || sleeps_in_step || lf_spin_needs_polls(thread)) {
             return true;
         }

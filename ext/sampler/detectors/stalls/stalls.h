@@ -22,6 +22,11 @@ typedef struct {
     uint32_t stack; /* of the last sample, if that is still to be reported */
     uint8_t kind, state, shut_out;
     bool has_native;
+
+    lf_time cpu_wait; /* the part of it in which the thread only waited for a CPU */
+    lf_time measured; /* up to then, when the thread's clock read `cpu_ns` */
+    int64_t cpu_ns;
+    int64_t process_ns; /* the process's clock then, if the thread waited for the GIL; or 0 */
 } lf_stall_timer;
 
 struct lf_thread_stalls {
@@ -29,7 +34,9 @@ struct lf_thread_stalls {
     uint64_t step;          /* of the loop, that it times */
     uint64_t loopless_step; /* one more than a step at which the thread ran no loop; or 0 */
     uint8_t position;       /* lf_loop_position */
-    bool holds_hub;
+    int64_t step_cpu_ns; /* if not 0, the step is known to last only while its clock reads this */
+    bool holds_hub, runs_reactor;
+    lf_time queued;       /* its time in the run queue, when that was last read */
     lf_time busy_since;   /* or 0 */
     struct lf_spin *spin; /* or NULL */
 };
@@ -51,6 +58,10 @@ void lf_stalls_on_poll(lf_stalls *stalls, bool ends_batch);
 
 /* Whether some stall is going on that only polls can time. */
 bool lf_stalls_need_polls(const lf_stalls *stalls);
+
+static inline bool lf_stalls_thread_has_loop(const lf_thread_view *thread) {
+    return lf_tasks_thread_has_loop(thread) || thread->stalls->runs_reactor;
+}
 
 /* Whether the thread must stay among the active ones, for a step of its loop to be timed. */
 static inline bool lf_stalls_is_timing(const lf_thread_view *thread) {

@@ -1,0 +1,38 @@
+#include "sampler/tasks/delegates.h"
+
+#include "python/frame_match.h"
+
+static const struct {
+    const char *file, *function;
+    lf_delegate delegate;
+} handovers[] = {
+    {"/asyncio/threads.py", "to_thread", LF_THREAD_DELEGATE},
+    {"/anyio/to_thread.py", "run_sync", LF_THREAD_DELEGATE},
+    {"/trio/_threads.py", "to_thread_run_sync", LF_THREAD_DELEGATE},
+    {"/asgiref/sync.py", "__call__", LF_THREAD_DELEGATE},
+    {"/asyncio/tasks.py", "_wait", LF_TASK_DELEGATE},
+    {"/asyncio/taskgroups.py", "__aexit__", LF_TASK_DELEGATE},
+    {"/starlette/middleware/base.py", "call_next", LF_TASK_DELEGATE},
+    {"/django/core/handlers/asgi.py", "listen_for_disconnect", LF_TASK_DELEGATE},
+};
+
+/* A handover to a thread outranks the way it waits: anyio's goes through asyncio.wait. */
+lf_delegate lf_delegate_of(const lf_locations *locations, const lf_task_probe *probe) {
+    enum { INNERMOST = 6 };
+    const lf_stacks *tree = &locations->chains.tree;
+    uint32_t chain = lf_location_at(locations, probe->location)->key.chain;
+    lf_delegate found = probe->task.awaits_thread ? LF_THREAD_DELEGATE : LF_NO_DELEGATE;
+    for (int depth = 0; chain != LF_NONE && depth < INNERMOST && found != LF_THREAD_DELEGATE;
+         depth++) {
+        const lf_node *node = lf_stacks_node(tree, chain);
+        lf_frame frame = lf_stacks_frame(tree, node->frame);
+        for (size_t i = 0; i < sizeof handovers / sizeof *handovers; i++) {
+            if (lf_name_ends_with(lf_bytes_of(frame.function), handovers[i].function) &&
+                lf_name_ends_with(lf_bytes_of(frame.file), handovers[i].file)) {
+                found = handovers[i].delegate;
+            }
+        }
+        chain = node->parent;
+    }
+    return found;
+}

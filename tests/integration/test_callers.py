@@ -1,0 +1,180 @@
+"""Work goes to the caller that caused it: across greenlets, threads and compiled coroutines."""
+
+import json
+
+import pytest
+
+from harness import parse_folded, wait_until, weight_under
+from loops import GREENLET_ENV, by_name, seconds_by_chain, seconds_under, with_loop
+from profiles import functions_of, record
+
+# As SQLAlchemy's, for the interpreters on which that is not installed.
+BRIDGE = """
+    import greenlet
+
+    async def greenlet_spawn(function):
+        context = greenlet.greenlet(function)
+        result = context.switch()
+        while not context.dead:
+            result = context.switch(await result)
+
+    def await_(awaitable):
+        return greenlet.getcurrent().parent.switch(awaitable)
+"""
+
+THROUGH_BRIDGE = """
+    def load():
+        burn(0.1)
+        fetch()
+
+    def fetch():
+        print("waiting")
+        await_(forever())
+
+    async def report():
+        await greenlet_spawn(load)
+
+    async def main():
+        await asyncio.create_task(report(), name="report")
+
+    run(main())
+"""
+
+
+@pytest.mark.parametrize(
+    "bridge",
+    [
+        BRIDGE,
+        pytest.param(
+            "\n    from sqlalchemy.util.concurrency import await_, greenlet_spawn",
+            marks=pytest.mark.once,
+        ),
+    ],
+    ids=["greenlet", "sqlalchemy"],
+)
+def test_a_bridged_greenlet_is_part_of_its_task(spawn, bridge):
+    child = spawn.profiled(with_loop(bridge + THROUGH_BRIDGE), env=GREENLET_ENV)
+    child.expect("waiting")
+    chain = ["report", "greenlet_spawn", "load", "fetch", "await_", "forever"]
+    wait_until(lambda: functions_of(by_name(child)["report"]) == chain)
+    assert {task["kind"] for task in by_name(child).values()} == {"asyncio"}
+    chains = [chain for chain in seconds_by_chain(child.folded(mode="cpu")) if "burn" in chain]
+    assert {chain[-4:] for chain in chains} == {("report", "greenlet_spawn", "load", "burn")}
+
+
+TWO_REQUESTS = """
+    import contextvars, liveflame
+
+    def work():
+        time.sleep(0.5)
+
+    async def query():
+        await asyncio.sleep(0.5)
+
+    async def request():
+        began = time.monotonic()
+        with liveflame.operation("GET /"):
+            await query()
+            await loop.run_in_executor(None, contextvars.copy_context().run, work)
+            await asyncio.gather(query())
+        return time.monotonic() - began
+
+    async def main():
+        return await asyncio.gather(request(), request())
+
+    took = run(main())
+    call = json.loads(liveflame.export("json", mode="all"))["operations"][0]["slowest"][0]
+    for query in ({"label": "operation:GET /"}, {"operation_id": call["id"]}):
+        print(json.dumps(liveflame.export("folded", mode="wall", **query).decode()))
+    print(json.dumps(took))
+"""
+
+
+@pytest.mark.once
+@pytest.mark.slow
+def test_the_wall_time_of_an_operation_has_each_wait_once(spawn):
+    lines = spawn.profiled(with_loop(TWO_REQUESTS)).finish().splitlines()
+    by_label, by_id, took = map(json.loads, lines)
+    for folded, calls, elapsed in ((by_label, 2, sum(took)), (by_id, 1, max(took))):
+        chains = seconds_by_chain(parse_folded(folded))
+        assert 0.8 * 1.5 * calls < sum(chains.values()) < 1.2 * elapsed
+        assert seconds_under(chains, "query") > 0.7 * calls
+        assert seconds_under(chains, "work") > 0.35 * calls
+
+
+POOL = """
+    import os
+    os.environ["POLARS_MAX_THREADS"] = "2"
+    import numpy, polars
+
+    numbers = polars.DataFrame({"a": numpy.arange(300_000)[::-1]})
+
+    def costly():
+        text = polars.col("a").cast(polars.String).str.replace_all(r"(\\d)(\\d)", "$2$1")
+        numbers.lazy().select(text).sort("a").collect()
+
+    import concurrent.futures, time
+    idle = concurrent.futures.ThreadPoolExecutor(1)
+    idle.submit(int).result()
+    began = time.process_time()
+    while time.process_time() - began < 1.5:
+        costly()
+    print(time.process_time() - began)
+"""
+
+
+@pytest.mark.once
+@pytest.mark.slow
+def test_the_threads_of_polars_work_for_the_call_that_waits(spawn):
+    spent, profile = record(spawn, POOL)
+    assert 0.7 * float(spent) < profile.seconds("cpu", "costly") < 1.1 * float(spent)
+    assert any(below[-1].startswith("[threads: ") for below in profile.below("costly") if below)
+
+
+@pytest.mark.once
+def test_a_native_thread_that_no_call_waits_for_goes_by_its_name(spawn):
+    child = spawn.profiled(
+        """
+        import ctypes
+
+        libc = ctypes.CDLL(None)
+        lock, thread = ctypes.c_int(), ctypes.c_ulong()
+        libc.pthread_spin_init(ctypes.byref(lock), 0)
+        libc.pthread_spin_lock(ctypes.byref(lock))
+        libc.prctl(15, b"spinner-7")  # PR_SET_NAME, which a new thread inherits
+        libc.pthread_create(ctypes.byref(thread), None, libc.pthread_spin_lock, ctypes.byref(lock))
+        libc.prctl(15, b"python")
+        input()
+        """
+    )
+    wait_until(lambda: child.folded(mode="cpu").get(("[threads: spinner]",), 0) > 200_000)
+
+
+GRPC = """
+    import grpc
+
+    async def handler(request, context):
+        print("handling")
+        await forever()
+
+    async def main():
+        server = grpc.aio.server()
+        methods = {"Hang": grpc.unary_unary_rpc_method_handler(handler)}
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler("Shop", methods)])
+        port = server.add_insecure_port("127.0.0.1:0")
+        await server.start()
+        direct = [("grpc.enable_http_proxy", 0)]
+        async with grpc.aio.insecure_channel(f"127.0.0.1:{port}", direct) as channel:
+            await channel.unary_unary("/Shop/Hang")(b"")
+
+    run(main())
+"""
+
+
+@pytest.mark.once
+def test_a_handler_under_a_compiled_coroutine_has_task_time(spawn):
+    child = spawn.profiled(with_loop(GRPC))
+    child.expect("handling")
+    chain = ["handler", "forever"]
+    wait_until(lambda: chain in map(functions_of, by_name(child).values()))
+    wait_until(lambda: weight_under(child.folded(mode="tasks"), "handler") > 100_000)

@@ -1,0 +1,138 @@
+"""Trio's tasks, and blocked loops under Trio, Twisted and eventlet; but not in a notebook's cell or
+on a starved machine."""
+
+import json
+
+import pytest
+
+from harness import wait_until, weight_under
+from loops import by_name, findings, with_loop
+from profiles import functions_of
+
+
+def blocked(child):
+    return [finding for finding in findings(child) if finding["kind"] == "loop_blocked"]
+
+
+def test_the_tasks_of_trio_are_listed_under_their_nursery(spawn):
+    child = spawn.profiled(
+        """
+        import trio
+
+        async def waiter():
+            await trio.sleep_forever()
+
+        async def main():
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(waiter, name="waiter")
+                print("ready")
+
+        trio.run(main)
+        """
+    )
+    child.expect("ready")
+    wait_until(lambda: by_name(child).get("waiter", {}).get("state") == "suspended")
+    task = by_name(child)["waiter"]
+    assert (task["kind"], functions_of(task)[:2]) == ("trio", ["waiter", "sleep_forever"])
+    assert task["thread"] == child.pid
+
+    def nested():
+        stacks = child.folded(mode="tasks", nest="true")
+        under_main = {s: w for s, w in stacks.items() if any(f.startswith("main ") for f in s)}
+        return weight_under(under_main, "waiter")
+
+    wait_until(nested)
+
+
+# Each runs short steps for a while, which add up to far more than a long one, and then hangs.
+STEPS = """
+    def short():
+        burn(0.001)
+        time.sleep(0.001)
+
+    def hog():
+        print("hanging")
+        input()
+"""
+LOOPS = {
+    "trio": """
+    import trio
+
+    async def main():
+        for _ in range(150):
+            short()
+            await trio.sleep(0)
+        await trio.sleep(0.2)
+        hog()
+
+    trio.run(main)
+    """,
+    "twisted": """
+    from twisted.internet import reactor
+
+    def step(left):
+        short()
+        reactor.callLater(*((0, step, left - 1) if left else (0.2, hog)))
+
+    reactor.callLater(0, step, 150)
+    reactor.run()
+    """,
+    "eventlet": """
+    import warnings
+    warnings.simplefilter("ignore")
+    import eventlet
+
+    def main():
+        for _ in range(150):
+            short()
+            eventlet.sleep(0)
+        eventlet.sleep(0.2)
+        hog()
+
+    eventlet.spawn(main).wait()
+    """,
+}
+
+
+@pytest.mark.once
+@pytest.mark.slow
+@pytest.mark.parametrize("loop", LOOPS)
+def test_a_long_step_blocks_the_loop_and_short_ones_do_not(spawn, loop):
+    child = spawn.profiled(with_loop(STEPS + LOOPS[loop]))
+    child.expect("hanging")
+    wait_until(lambda: [finding for finding in blocked(child) if finding["ongoing"]])
+    assert [functions_of(finding)[-1] for finding in blocked(child)] == ["hog"]
+
+
+NOTEBOOK = """
+    import json
+    from jupyter_client.manager import KernelManager
+
+    manager = KernelManager(transport="ipc", ip="kernel")
+    manager.start_kernel()
+    client = manager.client()
+    client.start_channels()
+    client.wait_for_ready()
+    for cell in json.loads(input()):
+        show = lambda message: print(message["content"].get("text", ""), end="")
+        reply = client.execute_interactive(cell, output_hook=show)
+        assert reply["content"]["status"] == "ok", reply
+    manager.shutdown_kernel(now=True)
+"""
+
+
+@pytest.mark.once
+@pytest.mark.slow
+def test_a_cell_does_not_block_the_kernel_but_a_task_of_its_does(spawn):
+    cells = [
+        "import asyncio, json, time, liveflame; liveflame.start()",
+        "def compute():\n    while time.thread_time() < began + 0.4: pass",
+        "began = time.thread_time(); compute()",
+        "async def hog(): time.sleep(0.5)\nawait asyncio.create_task(hog())",
+        "found = json.loads(liveflame.export('json', mode='all'))['findings']\n"
+        "print('found', *(f['stack'][-1]['function'] for f in found if 'loop' in f['kind']))",
+    ]
+    child = spawn.plain(NOTEBOOK, env={"HOME": str(spawn.directory)})
+    child.send(json.dumps(cells))
+    assert child.wait(60) == 0, child.stderr
+    assert child.stdout.splitlines()[-1] == "found hog"
