@@ -1,6 +1,8 @@
 #include "os/native/machine.h"
 
 #include <elf.h>
+#include <signal.h>
+#include <stddef.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
@@ -14,6 +16,8 @@ const lf_machine_facts lf_machine = {
     .link = 30,
     .preserved = 0x7ffU << 19,
     .code_mask = ((lf_address)1 << 48) - 1, /* pointer authentication signs the rest */
+    .sigreturn_code = 0xd4000001d2801168,   /* mov x8, #139; svc #0 */
+    .sigreturn_registers = sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.regs),
 };
 
 lf_address lf_machine_registers(const void *context, lf_address registers[LF_REGISTERS]) {

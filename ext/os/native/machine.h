@@ -22,6 +22,10 @@ typedef struct {
     uint8_t link;         /* where unwind tables keep the return address */
     uint32_t preserved;   /* a bit for each register that a call leaves as it was */
     lf_address code_mask; /* the bits of a return address that are an address */
+    /* Where the kernel gives a signal handler's caller no unwind entry: its first eight bytes, and
+     * how far above its stack pointer the interrupted registers lie, with the pc after them. */
+    uint64_t sigreturn_code;
+    uint16_t sigreturn_registers;
 } lf_machine_facts;
 
 extern const lf_machine_facts lf_machine;

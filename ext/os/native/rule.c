@@ -198,3 +198,19 @@ lf_rule lf_rule_at_entry(void) {
     return (lf_rule){.cfa = {lf_machine.call_pushes, 0, lf_machine.sp, LF_VALUE_SUM},
                      .return_address = lf_machine.call_pushes ? pushed : linked};
 }
+
+static lf_value saved_by_kernel(unsigned number) {
+    int32_t offset = lf_machine.sigreturn_registers + (int32_t)(number * sizeof(lf_address));
+    return (lf_value){offset, 0, lf_machine.sp, LF_VALUE_STORED};
+}
+
+lf_rule lf_rule_at_sigreturn(void) {
+    lf_rule rule = {.cfa = saved_by_kernel(lf_machine.sp),
+                    .return_address = saved_by_kernel(LF_REGISTERS),
+                    .is_signal = true};
+    for (unsigned number = 0; number < LF_REGISTERS; number++) {
+        rule.registers[number] = saved_by_kernel(number);
+        rule.restored |= 1U << number;
+    }
+    return rule;
+}

@@ -38,4 +38,7 @@ lf_status lf_rule_read(lf_budget *budget, const lf_entry *entry, lf_address pc, 
 /* The rule at a function's first instruction. */
 lf_rule lf_rule_at_entry(void);
 
+/* The rule at `lf_machine.sigreturn_code`. */
+lf_rule lf_rule_at_sigreturn(void);
+
 #endif

@@ -64,6 +64,13 @@ static bool is_in_stub(lf_address address) {
     return lf_read(code, address, sizeof code) && lf_machine_is_stub(code);
 }
 
+static bool returns_to_kernel(const lf_site *site) {
+    uint64_t code = 0;
+    return lf_machine.sigreturn_code && site->place.is_call &&
+           lf_read(&code, site->place.address + 1, sizeof code) &&
+           code == lf_machine.sigreturn_code;
+}
+
 /* Changes the rule for a function's entry into the one that its code implies at the site. */
 static bool infer_rule(lf_module *module, const lf_site *site, lf_rule *rule) {
     uint8_t *code = lf_sites_read_code(module, site->start, site->size);
@@ -103,7 +110,10 @@ static void work_out(lf_sites *sites, lf_module *module, lf_site *site) {
     lf_entry entry;
     lf_symbol symbol;
     lf_rule rule = lf_rule_at_entry();
-    if (lf_entry_find(module, address, &entry)) {
+    if (returns_to_kernel(site)) {
+        rule = lf_rule_at_sigreturn();
+        site->rule = keep_rule(sites, module, LF_OK, &rule);
+    } else if (lf_entry_find(module, address, &entry)) {
         site->start = entry.start;
         site->size = (uint32_t)(entry.end - entry.start);
         lf_status status = lf_rule_read(module->budget, &entry, address, &rule);

@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 typedef struct {
-    void *library;
     fixture_function *function;
     long argument;
     int pipe[2];
@@ -24,7 +23,7 @@ static sleeper parked;
 
 static void wait_for_pipe(void) {
     char byte;
-    syscall(SYS_read, parked.pipe[0], &byte, 1);
+    BARE_READ(parked.pipe[0], &byte);
     NO_TAIL_CALL();
 }
 
@@ -51,10 +50,9 @@ static bool see_parked(lf_snapshot *seen) {
 }
 
 /* The function's argument is `depth`, or else the pipe. */
-static lf_native_stack park_in(const char *library, const char *function, long depth) {
-    parked = (sleeper){.library = load(built(library))};
+static lf_native_stack park_with(fixture_function *function, long depth) {
+    parked = (sleeper){.function = function};
     assert_int_equal(pipe(parked.pipe), 0);
-    parked.function = function_in(parked.library, function);
     parked.argument = depth ? depth : parked.pipe[0];
     assert_int_equal(pthread_create(&parked.thread, NULL, sleeper_main, NULL), 0);
     lf_snapshot seen;
@@ -66,7 +64,13 @@ static lf_native_stack park_in(const char *library, const char *function, long d
     pthread_join(parked.thread, NULL);
     close(parked.pipe[0]);
     close(parked.pipe[1]);
-    dlclose(parked.library);
+    return stack;
+}
+
+static lf_native_stack park_in(const char *build, const char *function, long depth) {
+    void *library = load(built(build));
+    lf_native_stack stack = park_with(function_in(library, function), depth);
+    dlclose(library);
     return stack;
 }
 
@@ -81,6 +85,7 @@ TEST(return_addresses_of_earlier_calls_are_not_frames) {
     }
 }
 
+#ifdef __x86_64__
 TEST(a_frame_of_unknown_size_ends_the_stack) {
     for (size_t i = 0; i < 3; i++) {
         lf_native_stack stack = park_in(builds[i], "park_below_alloca", 0);
@@ -88,6 +93,20 @@ TEST(a_frame_of_unknown_size_ends_the_stack) {
         assert_int_equal(stack.end, LF_UNWIND_FAILED);
     }
 }
+#else
+static void wait_in_leaf(fixture_callback *callback, long file) {
+    (void)callback;
+    char byte;
+    syscall(SYS_read, file, &byte, 1);
+    NO_TAIL_CALL();
+}
+
+TEST(a_return_address_that_is_only_in_a_register_ends_the_stack) {
+    lf_native_stack stack = park_with(wait_in_leaf, 0);
+    assert_int_equal(stack.depth, 1);
+    assert_int_equal(stack.end, LF_UNWIND_FAILED);
+}
+#endif
 
 TEST(depth_is_limited_by_frames_and_not_by_bytes) {
     lf_native_stack stack = park_in("optimised.so", "recurse", 900);
@@ -221,13 +240,15 @@ TEST(any_bytes_may_be_taken_for_code) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIGGED(return_addresses_of_earlier_calls_are_not_frames),
-        RIGGED(a_frame_of_unknown_size_ends_the_stack),
         RIGGED(depth_is_limited_by_frames_and_not_by_bytes),
 #ifdef __x86_64__
+        RIGGED(a_frame_of_unknown_size_ends_the_stack),
         RIGGED(every_instruction_unwinds_and_without_registers_none_misleads),
         RIGGED(a_frame_has_a_size_only_if_all_paths_agree),
         RIGGED(assembly_is_read_only_if_its_body_leaves_the_stack_alone),
         RIGGED(any_bytes_may_be_taken_for_code),
+#else
+        RIGGED(a_return_address_that_is_only_in_a_register_ends_the_stack),
 #endif
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
