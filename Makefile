@@ -55,7 +55,7 @@ WITHOUT_3.13t := fastapi gevent uvloop
 WITHOUT_3.14t := gevent
 # Only the tests marked `once` need the services.
 TEST_GROUPS := $(VENV)/.group-test $(if $(findstring not once,$(MARKERS)),,$(VENV)/.group-services)
-JOBS_WITH_NEEDS := build test tools cache node lint fuzz
+JOBS_WITH_NEEDS := build test tools cache node lint fuzz arm
 NODE_MODULES := node_modules/.package-lock.json
 
 # Directories too, since their times show a deletion.
@@ -69,7 +69,7 @@ llvm = $(shell command -v $(1)-14 || echo $(1))
 .PHONY: test-slow test-versions test-cpython test-torch sanitize sanitize-address sanitize-thread
 .PHONY: sanitize-forks fuzz soak ci-lanes ci-waiting ci-computing dev-build address-build thread-build
 .PHONY: test-once test-rest strain healthy costs test-web-slow $(addprefix needs-,$(JOBS_WITH_NEEDS))
-.PHONY: pin test-patch-releases wheel test-shipping bench bench-install builds downloads
+.PHONY: test-arm pin test-patch-releases wheel test-shipping bench bench-install builds downloads
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -82,6 +82,7 @@ help:
 	@echo 'make test-patch-releases  builds on one patch release of a Python, run on another'
 	@echo "make test-cpython  CPython's own tests, with the profiler and without"
 	@echo "make test-torch    beside PyTorch's profiler, from conda-forge"
+	@echo 'make test-arm      the C tests and the core integration tests on an emulated Arm machine'
 	@echo 'make test-shipping that wheel in a root without its libraries, and the Dockerfile'
 	@echo 'make sanitize      the C tests under ASan, UBSan and TSan, and 2,000 forks under ASan'
 	@echo 'make fuzz          every parser, for $(FUZZ_SECONDS) s each'
@@ -148,7 +149,7 @@ ci-waiting: $(call conda,$(CI_PYTHONS))
 ci-computing:
 	@nice $(SIDE_BY_SIDE) 1 lint sanitize-address sanitize-thread sanitize-forks fuzz
 
-READER_TESTS := $(patsubst %,tests/integration/test_%.py,blocks deadlocks exit findings fork \
+READER_TESTS := $(patsubst %,tests/integration/test_%.py,blocks context_frames deadlocks exit findings fork \
 	greenlets labels layouts native operations stacks task_crowds tasks threads true_lines)
 
 TEST_VERSION = $(MAKE) test-integration BUILD="$(OUT)/$(@:test-%=%)" WERROR=true \
@@ -180,6 +181,12 @@ $(OUT)/torch/conda/bin/python:
 	@$(NEEDS) micromamba
 	micromamba create --yes --quiet --prefix "$(OUT)/torch/conda" \
 		--override-channels --channel conda-forge python=3.12 pytorch-cpu
+
+ARM_TESTS := $(patsubst %,tests/integration/test_%.py,attach deadlocks fork native stacks tasks threads)
+
+test-arm: $(VENV)/.group-build $(VENV)/.group-test | needs-cache needs-arm
+	$(IN_VENV) bash tests/arm/run.sh "$(OUT)/arm" "$(VENV)/.group-test" -m "$(MARKERS)" \
+		$(or $(PYTEST_ARGS),$(ARM_TESTS))
 
 wheel: | needs-build
 	PYTHON="$(PYTHON)" bash packaging/wheel.sh "$(OUT)/bundle" "$(DIST)"
@@ -266,7 +273,7 @@ pin:
 
 clean:
 	rm -rf node_modules test-results \
-		$(addprefix "$(OUT)"/,interpreter $(BUILDS) bundle pytest mypy python-* cpython torch logs)
+		$(addprefix "$(OUT)"/,interpreter $(BUILDS) bundle pytest mypy python-* cpython torch arm logs)
 
 $(addprefix needs-,$(JOBS_WITH_NEEDS)):
 	@$(NEEDS) $(@:needs-%=%)

@@ -2,7 +2,7 @@
 # Makes sure that the system has what the named jobs need, and installs only what it lacks.
 # Without apt, it names the packages instead.
 #
-#     needs.sh build | test | tools | cache | node | browser | lint | fuzz | micromamba ...
+#     needs.sh build | test | tools | cache | node | browser | lint | fuzz | arm | micromamba ...
 #
 # `browser` prints the browser's path. All else goes to stderr.
 set -euo pipefail
@@ -142,6 +142,9 @@ need_tools() {
     want prometheus has prometheus
     want golang-go has_go
     want runsc has runsc
+    want postgresql compgen -G '/usr/lib/postgresql/*/bin/initdb'
+    want libjemalloc2 compgen -G '/usr/lib/*/libjemalloc.so.2'
+    want libtcmalloc-minimal4 compgen -G '/usr/lib/*/libtcmalloc_minimal.so.4'
     need_node
 }
 
@@ -159,6 +162,7 @@ need_test() {
     want openssl has openssl
     want nginx-light has nginx
     want gdb has gdb
+    want redis-server has redis-server
     want libfaketime has_faketime
     want util-linux has unshare
     want uwsgi-core has uwsgi
@@ -225,6 +229,14 @@ has_libfuzzer() {
 need_fuzz() {
     want clang has_llvm clang
     want libclang-rt-dev has_libfuzzer
+}
+
+need_arm() {
+    want qemu-system-arm has qemu-system-aarch64
+    want qemu-user has qemu-aarch64
+    want g++-aarch64-linux-gnu has aarch64-linux-gnu-g++
+    want mmdebstrap has mmdebstrap
+    want cpio has cpio
 }
 
 need_micromamba() {
