@@ -120,6 +120,7 @@ test.describe("when the connection fails", () => {
     await second.run("chores");
     await expect(page.getByText(`pid ${second.pid}`)).toBeVisible();
     await expect(page.getByRole("alert")).toHaveCount(0);
+    await expect(page.getByText("The service restarted at")).toBeVisible();
     await expect(dashboard.button("Thread MainThread")).toBeHidden(); // that id is no one's now
     const { width } = await dashboard.canvas.boundingBox();
     expect((await dashboard.locate("wash")).width).toBeGreaterThan(0.99 * width);

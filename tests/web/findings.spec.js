@@ -50,7 +50,10 @@ test("other kinds of finding, and the notes", async ({ launch, dashboard, page }
     message.status.tasks_note = "This greenlet is too new.";
     message.status.native_note = "This machine has no unwinder.";
     message.status.layout_note = "Tasks are off on this Python.";
-    message.status.lost.unwind_failed = 3;
+    Object.assign(message.status, {
+      samples: 1000,
+      lost: { missed_ticks: 297, unwind_failed: 300 },
+    });
   });
   await dashboard.open(await launch());
   await expect(dashboard.findings).toHaveText([
@@ -67,8 +70,11 @@ test("other kinds of finding, and the notes", async ({ launch, dashboard, page }
     "Tasks are off on this Python",
     "frames are missingThis machine has no",
   ]);
-  await page.getByRole("button", { name: /\d losses/ }).click();
-  await expect(page.getByText("Native frames could not be followed")).toBeVisible();
+  await dashboard.button("Native frames could not be followed").click();
+  await expect(page.locator("#loss-list li")).toHaveText([
+    /^Native frames.*300.*Build the library with unwind tables/,
+    /^The sampler ran late.*297.*Too few to change an answer/,
+  ]);
 
   await page.getByRole("radio", { name: "Tasks 0+" }).check();
   await expect(page.getByText("This greenlet is too new.")).toBeVisible();

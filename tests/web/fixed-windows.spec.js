@@ -2,8 +2,8 @@
 
 import { readFile } from "node:fs/promises";
 import { expect, test } from "./support/fixtures.js";
-import { OPERATIONS } from "./support/profiled-service.js";
-import { fileOf } from "./support/synthetic-profile.js";
+import { OPERATIONS, runLiveflame } from "./support/profiled-service.js";
+import { fileOf, profileOf } from "./support/synthetic-profile.js";
 
 test("after Stop the window stays on the last samples, also after a reload", async ({
   launch,
@@ -89,4 +89,105 @@ test("no data does not read as no findings", async ({ launch, dashboard, page })
   await expect(verdict).toHaveText(/Not known.*Nothing was recorded/);
   await dashboard.openFile(fileOf({ a: 1 }));
   await expect(verdict).toHaveText(/Not known.*saved without findings/);
+});
+
+test("a past window has the same total with Hide idle, whatever the threads do now", async ({
+  launch,
+  dashboard,
+  page,
+}) => {
+  const service = await launch();
+  await service.run("idle_pool");
+  const { from, to } = await service.during("deliver");
+  await dashboard.open(service, `mode=wall&window=${from}-${to}`);
+  await expect(dashboard.weightsNote).toContainText("Hidden");
+  await dashboard.editStream((message) => (message.threads = []));
+  await expect(async () => {
+    const total = await dashboard.total.textContent();
+    await page.reload();
+    await expect(dashboard.total).toHaveText(total, { timeout: 5000 });
+  }).toPass(); // the first reading may be from before the window's last samples
+  await expect(dashboard.weightsNote).toContainText("Hidden");
+});
+
+test("two dropped files go by when they were recorded, and outlast Back and a reload", async ({
+  launch,
+  dashboard,
+  page,
+}) => {
+  await dashboard.open(await launch());
+  const files = [
+    [
+      "new.json",
+      1,
+      profileOf({ a: 5e6 }, { from: 100, to: 110, filters: { label: "tenant:acme" } }),
+    ],
+    ["old.json", 2, profileOf({ a: 1e6 })],
+  ];
+  const dataTransfer = await page.evaluateHandle((given) => {
+    const transfer = new DataTransfer();
+    for (const [name, lastModified, saved] of given)
+      transfer.items.add(new File([JSON.stringify(saved)], name, { lastModified }));
+    return transfer;
+  }, files);
+  await page.dispatchEvent("main", "drop", { dataTransfer });
+  const expectCompared = async () => {
+    await expect(dashboard.comparison).toContainText(/Before\s*old\.json.*After\s*new\.json/s);
+    await expect(dashboard.heavyLines).toContainText(["+400 ms/s"]);
+  };
+  await expectCompared();
+  await expect(page.getByRole("note")).toContainText("saved with only label tenant:acme");
+  await page.waitForURL(/before\.file=old/);
+  const link = page.url();
+
+  await dashboard.button("End the comparison").click();
+  await dashboard.button("Back to the service").click();
+  await page.waitForURL((url) => !url.hash.includes("file="));
+  while (page.url() !== link) await page.goBack();
+  await expectCompared();
+  await page.reload();
+  await expectCompared();
+
+  const otherTab = await page.context().newPage();
+  await otherTab.goto(link);
+  await expect(otherTab.getByRole("alert")).toContainText("needs the file new.json");
+});
+
+test.describe("when the service ends", () => {
+  test.use({ expectedErrors: /^WebSocket connection to|^Failed to load resource/ });
+
+  test("the page can still be saved, and its baseline outlasts the restart", async ({
+    launch,
+    dashboard,
+    page,
+  }) => {
+    const service = await launch(["--service", "shop"], OPERATIONS);
+    await service.run("orders");
+    await service.post("stop");
+    await dashboard.open(service);
+    await dashboard.hover("price");
+    const total = await dashboard.total.textContent();
+    await dashboard.button("Compare").click();
+    await page.getByRole("button", { name: "Keep this view as the baseline" }).click();
+    await expect(dashboard.heavyLinesPanel).toContainText("What grew");
+    await service.kill();
+    await expect(dashboard.activity).toHaveText("Disconnected");
+    await expect(page.locator("#no-findings")).toContainText("Not known");
+    await dashboard.button("Export").click();
+    const download = page.waitForEvent("download");
+    await page.getByRole("button", { name: "What is on this page" }).click();
+    const file = await download;
+    expect(file.suggestedFilename()).toMatch(/^liveflame-shop-\d{8}-\d{6}\.json$/);
+    expect(await runLiveflame("report", await file.path())).toMatch(/order.*burn|burn.*order/s);
+
+    const second = await launch(["--port", service.port], OPERATIONS);
+    await second.run("refund");
+    await expect(page.getByText("The service restarted at")).toBeVisible();
+    await expect(dashboard.comparison).toContainText(/Before\s*liveflame-shop-/);
+    await dashboard.hover("price");
+    await expect(dashboard.tooltip).toContainText(/After\s*0\s*−/);
+    await dashboard.button("End the comparison").click();
+    await dashboard.openFile(await file.path());
+    await expect(dashboard.total).toHaveText(total);
+  });
 });

@@ -57,10 +57,13 @@ test("each export is a click, and its command works too", async ({ program, dash
     const code = page.getByRole("listitem").filter({ has: button }).getByRole("code");
     await expect(code).toContainText("curl");
     const env = { ...process.env, no_proxy: "*" };
-    await promisify(execFile)("sh", ["-c", await code.textContent()], { cwd: info.outputDir, env });
+    const command = await code.textContent();
+    await promisify(execFile)("sh", ["-c", command], { cwd: info.outputDir, env });
     const [file] = await Promise.all([page.waitForEvent("download"), button.click()]);
-    expect(file.suggestedFilename().endsWith(ending)).toBe(true);
-    for (const path of [await file.path(), info.outputPath(file.suggestedFilename())]) {
+    const names = [file.suggestedFilename(), / -o (\S+)/.exec(command)[1]];
+    for (const each of names)
+      expect(each).toMatch(new RegExp(`^liveflame-cpu_and_threads.py-\\d{8}-\\d{6}.*${ending}$`));
+    for (const path of [await file.path(), info.outputPath(names[1])]) {
       const bytes = await readFile(path);
       const text = String(ending === ".pb.gz" ? gunzipSync(bytes) : bytes);
       const has = (word) => text.includes(word);

@@ -8,7 +8,7 @@ test("an operation filters the rest, and a slow call opens", async ({ launch, da
   const service = await launch([], OPERATIONS);
   await dashboard.open(service);
   await dashboard.tab("Operations").check();
-  await expect(page.getByText("liveflame.WSGIMiddleware")).toBeVisible();
+  await expect(page.getByText('liveflame.operation("name")')).toBeVisible();
   await service.run("orders", "refund");
   await expect(operations).toHaveText([/^order\s*10 · .*p50 .*p99 .*CPU/, /^refund\s*1 · /]);
   await page.getByLabel("Order of operations").selectOption("By name");

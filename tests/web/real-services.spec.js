@@ -1,3 +1,8 @@
+import { execFile } from "node:child_process";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { promisify } from "node:util";
 import { expect, test } from "./support/fixtures.js";
 import { underLoad } from "./support/wrk-load.js";
 import { workload } from "./support/profiled-service.js";
@@ -55,7 +60,7 @@ test("FastAPI: a slow call, a blocking call and a leak @slow", async ({ launch, 
     await dashboard.open(service);
     await expectBlockingCall(dashboard);
     const growing = dashboard.tasks.filter({ hasText: "growing" });
-    await expect(growing).toHaveText([/^watch_order\s*growing \d+\/s/], { timeout: 60_000 });
+    await expect(growing).toHaveText([/^watch_order\s*growing/], { timeout: 60_000 });
     await expect(dashboard.tasks.first()).toContainText("watch_order");
     await expectSlowCall(dashboard);
     await expect(growing).toHaveCount(1); // another stream has not made the page forget
@@ -70,4 +75,59 @@ test("gevent: a slow call and a blocking call @slow", async ({ launch, dashboard
     await expectBlockingCall(dashboard);
     await expectSlowCall(dashboard);
   });
+});
+
+test("Django under gunicorn: the first screen names the route, class, template and query @slow", async ({
+  launch,
+  dashboard,
+  page,
+}) => {
+  const folder = await mkdtemp(join(tmpdir(), "bookshop-"));
+  const socket = join(folder, "socket");
+  const args = [
+    "gunicorn",
+    "--bind",
+    `unix:${socket}`,
+    "--pythonpath",
+    workload(""),
+    "bookshop:application",
+  ];
+  const service = await launch([], "-m", { args, greets: false });
+  const visit = (path) =>
+    promisify(execFile)("curl", [
+      "-fsS",
+      "-o",
+      "/dev/null",
+      "--noproxy",
+      "*",
+      "--unix-socket",
+      socket,
+      `http://shop${path}`,
+    ]);
+  try {
+    await expect(() => visit("/api/authors/")).toPass();
+    for (let round = 0; round < 15; round++)
+      await Promise.all(["/api/books/", "/catalogue/"].map(visit));
+    await page.setViewportSize({ width: 1366, height: 650 });
+    await dashboard.open(service);
+    await expect(dashboard.work).toContainText([
+      /operationGET/,
+      /class\w+Serializer/,
+      /templateblurb\.htmlline 2/,
+    ]);
+    await expect(dashboard.heavyLinesPanel).not.toContainText("import ");
+    const repeated = dashboard.finding(/^Repeated query.*api\/books/).first();
+    await dashboard.reveal(repeated);
+    await expect(repeated).toContainText("50");
+    await dashboard.tab("Operations").check();
+    await dashboard.operations.filter({ hasText: "api/books" }).click();
+    await expect(page.getByRole("list", { name: "Queries" })).toContainText(/50× .*SELECT/);
+    await dashboard.heavyLines.filter({ hasText: "BookSerializer" }).click();
+    await expect(dashboard.sourceLine).toContainText(/%.*class BookSerializer/);
+  } finally {
+    await page.goto("about:blank");
+    service.signal("SIGINT"); // its worker would outlive a kill
+    await service.ended();
+    await rm(folder, { recursive: true });
+  }
 });

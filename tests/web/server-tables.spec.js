@@ -32,7 +32,7 @@ test("a new mode in bytes and a new format need no change in the page", async ({
       findings: { first: 0, dropped: 0, rows: [] },
     });
     service.curl("status").then((status) => {
-      status.mode_table.push(HEAP);
+      status.mode_table.splice(4, Infinity, HEAP);
       status.format_table = [{ name: "otlp", title: "OTLP", description: "", extension: ".pb" }];
       client.send(JSON.stringify(message(status)));
     });
@@ -82,8 +82,10 @@ test("a file of the first release has the numbers that its own page showed", asy
   const read = (name) => readFileSync(new URL(`first-release/${name}`, import.meta.url));
   await dashboard.open(await launch());
   await dashboard.openFile({ name: "old.json", buffer: read("profile.json") });
+  await page.waitForURL(/file=/);
+  const file = /file=[^&]*/.exec(page.url())[0];
   for (const [fragment, { total, rows }] of Object.entries(JSON.parse(read("shown.json")))) {
-    await page.evaluate((hash) => (location.hash = hash), fragment);
+    await page.evaluate((hash) => (location.hash = hash), `${file}&${fragment}`);
     await expect(dashboard.total).toHaveText(total);
     for (const [name, ...figures] of rows) {
       await expect(dashboard.functionRow(name).first().locator(".of-self, .of-total")).toHaveText(

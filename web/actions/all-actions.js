@@ -1,7 +1,7 @@
 // What a user can do. Buttons and keys both come here.
 
 import { setToken } from "../client/access-token.js";
-import { NO_DETAILS } from "../state/store.js";
+import { NO_DETAILS, paneOf } from "../state/store.js";
 import { compareActions } from "./comparison.js";
 import { displayActions } from "./display-options.js";
 import { queryActions } from "./mode-window-filters.js";
@@ -33,16 +33,16 @@ export function makeActions(store, subscription) {
     },
 
     dismissError: () => store.update({ error: null }),
+    dismissRestart: () => store.update({ restartedAt: null }),
     closeDump: () => store.update({ dump: null }),
 
     /** Undoes one thing that narrows the view, the narrowest first. */
     back() {
-      const { search, sourceLine, evidence, zoom, focus, lineFilter, dump, baseline, query } =
-        store.state;
+      const { search, zoom, focus, lineFilter, dump, baseline, query } = store.state;
       const filters = /** @type {const} */ (["call", "state", "thread", "label", "pid"]);
       const filter = filters.find((name) => query[name] !== null);
       if (search) store.update({ search: "" });
-      else if (sourceLine || evidence) store.update(NO_DETAILS);
+      else if (paneOf(store.state) === null) store.update(NO_DETAILS);
       else if (focus) store.update({ focus: null });
       else if (zoom.length > 0) store.update({ zoom: [] });
       else if (lineFilter) store.update({ lineFilter: null });

@@ -1,6 +1,8 @@
 // Choosing how the same samples are shown: the shape, switches, zoom, search and tab.
 
+import { graphOf } from "../state/displayed-profile.js";
 import { NO_DETAILS, showsLanes } from "../state/store.js";
+import { carryZoom } from "../state/zoom-path.js";
 
 /** @import { Frame } from "../model/frame.js" */
 /** @import { TimeRange } from "../model/query.js" */
@@ -11,11 +13,16 @@ import { NO_DETAILS, showsLanes } from "../state/store.js";
 
 /** @param {Store} store */
 export function displayActions(store) {
-  /** @param {State["shape"]} shape */
-  function setShape(shape) {
-    const isTurned = (shape === "inverted") !== (store.state.shape === "inverted");
-    store.update({ shape, focus: null, ...(isTurned && { zoom: [] }) });
+  /** Changes how the frames are arranged, and stays at the one that was zoomed to. @param {Partial<State>} change */
+  function rearrange(change) {
+    const { zoom, shape } = store.state;
+    store.update(change);
+    const graph = zoom.length > 0 ? graphOf({ ...store.state, focus: null }) : null;
+    store.update({ zoom: carryZoom(zoom, shape === "inverted", graph) });
   }
+
+  /** @param {State["shape"]} shape */
+  const setShape = (shape) => rearrange({ shape, focus: null });
 
   /** Keeps the first `depth` frames of the zoom. @param {number} depth */
   const zoomOutTo = (depth) => store.update({ zoom: store.state.zoom.slice(0, depth) });
@@ -25,8 +32,11 @@ export function displayActions(store) {
     toggleInverted: () => setShape(store.state.shape === "inverted" ? "graph" : "inverted"),
     toggleTable: () => setShape(store.state.shape === "table" ? "graph" : "table"),
     toggleLines: () => store.update({ lines: !store.state.lines }),
-    toggleOwn: () => store.update({ ownOnly: !store.state.ownOnly, zoom: [] }),
+    toggleOwn: () => rearrange({ ownOnly: !store.state.ownOnly }),
+    toggleOperations: () => rearrange({ byOperation: !store.state.byOperation }),
+    toggleRankings: () => store.update({ ranksMore: !store.state.ranksMore }),
     toggleIdle: () => store.update({ hidesIdle: !store.state.hidesIdle }),
+    toggleStartUp: () => store.update({ hidesStartUp: !store.state.hidesStartUp }),
     toggleLanes: () => store.update({ lanesOpen: !showsLanes(store.state) }),
     showLanes: () => store.update({ lanesOpen: true }),
     toggleTrunk: () => store.update({ foldsTrunk: !store.state.foldsTrunk }),

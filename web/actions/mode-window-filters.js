@@ -1,9 +1,10 @@
 // Choosing the mode, the window and the filters.
 
-import { modeNamed } from "../model/modes.js";
-import { fitQuery, secondsOf } from "../model/query.js";
+import { isLevel, modeNamed } from "../model/modes.js";
+import { DEFAULT_QUERY, fitQuery, overlaps, secondsOf } from "../model/query.js";
 import { within } from "../model/timeline-series.js";
-import { modeOf, pinnedQuery } from "../state/store.js";
+import { evidenceOf } from "../state/finding-rows.js";
+import { NO_DETAILS, modeOf, pinnedQuery } from "../state/store.js";
 
 /** @import { Query, TimeRange } from "../model/query.js" */
 /** @import { ThreadIdentity } from "../model/thread.js" */
@@ -14,15 +15,26 @@ const SHORTEST_WINDOW = 1;
 
 /** @param {Store} store */
 export function queryActions(store) {
+  let lastOfSums = DEFAULT_QUERY.last;
+
   /** @param {Partial<Query>} change */
   function setQuery(change) {
     const { query: old, source } = store.state;
     const query = fitQuery({ ...old, ...change }, source.modes);
     if (query.mode !== (change.mode ?? old.mode) || (!source.isLive && (query.range || query.call)))
       return;
+    const [before, after] = [old, query].map(({ mode }) => modeNamed(source.modes, mode));
     // A task's chain starts at its coroutine, so no path leads across these changes.
-    const [before, after] = [old, query].map(({ mode }) => modeNamed(source.modes, mode)?.source);
-    if (before !== after || old.nest !== query.nest) store.update({ zoom: [], lineFilter: null });
+    if ((before?.source === "tasks") !== (after?.source === "tasks") || old.nest !== query.nest)
+      store.update({ zoom: [], lineFilter: null });
+    // The heap opens whole: a window would keep only what was allocated in it.
+    if (isLevel(before) !== isLevel(after) && !("last" in change)) {
+      if (isLevel(after)) lastOfSums = old.last;
+      query.last = isLevel(after) ? null : lastOfSums;
+    }
+    const owner = evidenceOf(store.state)?.finding?.pid;
+    if (query.pid !== old.pid && query.pid !== null && store.state.evidence && owner !== query.pid)
+      store.update(NO_DETAILS);
     if (query.range !== old.range || query.pid !== old.pid) store.update({ frozenAt: null });
     store.update({ query, error: null });
   }
@@ -42,6 +54,23 @@ export function queryActions(store) {
     if (typeof span !== "number") store.update({ span: Math.ceil(store.state.now - span.from) });
   }
 
+  /** Filters by a process. One that ended before the window began is shown as it lived. @param {number} pid */
+  function showProcess(pid) {
+    const { processes, recording, source } = store.state;
+    const { started = 0, ended } = processes.find((row) => row.pid === pid) ?? {};
+    const isMissed =
+      ended &&
+      recording &&
+      source.isLive &&
+      !overlaps({ start: started, seconds: ended - started }, recording);
+    filter({
+      pid,
+      thread: null,
+      call: null,
+      ...(isMissed && { range: { from: started, to: ended } }),
+    });
+  }
+
   /** @param {(window: TimeRange) => [from: number, seconds: number]} change */
   function moveWindow(change) {
     const { query, recording, timeline, now } = store.state;
@@ -57,6 +86,7 @@ export function queryActions(store) {
     filter,
     rewind,
     goLive,
+    showProcess,
     toggleNest: () => setQuery({ mode: "tasks", nest: !store.state.query.nest }),
 
     /** @param {-1 | 1} way by the window's own length */
@@ -89,13 +119,18 @@ export function queryActions(store) {
       const { query } = store.state;
       // Only wall time has the waits.
       const mode =
-        state === "running" && modeOf(store.state)?.source !== "tasks" ? query.mode : "wall";
+        state === "running" && modeOf(store.state)?.source === "threads" ? query.mode : "wall";
       filter(query.state === state ? { state: null } : { state, mode });
     },
 
+    /** What was allocated in a window and is still there; with none, the whole heap. @param {TimeRange | null} range */
+    showHeap: (range) => setQuery({ mode: "heap", range, call: null, state: null }),
+
     /** @param {number} pid */
     toggleProcess: (pid) =>
-      filter({ pid: store.state.query.pid === pid ? null : pid, thread: null, call: null }),
+      store.state.query.pid === pid
+        ? filter({ pid: null, thread: null, call: null })
+        : showProcess(pid),
 
     /** @param {string} label */
     toggleLabel(label) {

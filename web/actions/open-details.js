@@ -1,19 +1,18 @@
 // From a finding or a frame to its details: its source, its stack, or its own profile.
 
 import { blamedFrame } from "../analysis/blamed-frame.js";
-import { isPython } from "../model/frame.js";
+import { isPython, lineInText } from "../model/frame.js";
 import { NO_FILTERS, operationLabel } from "../model/query.js";
-import { threadIdentity } from "../model/thread.js";
+import { keyOf, threadIdentity } from "../model/thread.js";
 import { viewOf } from "../state/displayed-profile.js";
 import { heaviestLineOf } from "../state/function-and-line-weights.js";
 import { NO_DETAILS } from "../state/store.js";
 import { runRequest } from "./run-request.js";
 
 /** @import { Finding } from "../analysis/finding-groups.js" */
-/** @import { Slowdown } from "../analysis/slower-operations.js" */
 /** @import { Frame } from "../model/frame.js" */
-/** @import { OperationCall, Query } from "../model/query.js" */
-/** @import { Evidence } from "../state/finding-rows.js" */
+/** @import { OperationCall, Query, TimeRange } from "../model/query.js" */
+/** @import { Work } from "../state/heaviest-work-rows.js" */
 /** @import { SourceLine, Store } from "../state/store.js" */
 /** @import { QueryActions } from "./mode-window-filters.js" */
 
@@ -26,7 +25,25 @@ function sourceLineAt(frame) {
 export function detailActions(store, queries) {
   /** @param {Frame[]} stack @param {Finding} [finding] @param {Frame} [frame] */
   function showStack(stack, finding, frame = blamedFrame(stack)) {
-    store.update({ sourceLine: sourceLineAt(frame), evidence: { stack, finding } });
+    const openFinding = finding ? keyOf(finding) : null;
+    store.update({ evidence: { stack, finding }, openFinding });
+    moveToFrame(frame);
+  }
+
+  /** Keeps the evidence. @param {Frame | undefined} frame */
+  async function moveToFrame(frame) {
+    const sourceLine = sourceLineAt(frame);
+    store.update({ sourceLine });
+    if (!frame || sourceLine?.line !== 0) return;
+    const file = await store.state.source.text(frame.path).catch(() => null);
+    if (store.state.sourceLine === sourceLine)
+      store.update({ sourceLine: { ...sourceLine, line: lineInText(frame, file?.text) } });
+  }
+
+  /** @param {Frame} frame */
+  function showLine(frame) {
+    store.update(NO_DETAILS);
+    moveToFrame(frame);
   }
 
   /** Replaces every filter but the worker. @param {Partial<Query>} change */
@@ -54,8 +71,9 @@ export function detailActions(store, queries) {
     return true;
   }
 
-  /** @param {Slowdown} slowdown */
-  async function showSlowdown({ name, earlier, recent }) {
+  /** Compares an operation with how it was before. @param {Finding} finding @param {TimeRange} earlier */
+  async function showSlowdown({ operation: name = "", start, seconds }, earlier) {
+    const recent = { from: start, to: Math.floor(start + seconds) + 1 };
     const { pid } = store.state.query;
     if (!(await showElapsed({ ...NO_FILTERS, pid, label: operationLabel(name), range: recent })))
       return;
@@ -72,24 +90,20 @@ export function detailActions(store, queries) {
 
   return {
     showStack,
+    showLine,
+    moveToFrame,
     closeSource: () => store.update(NO_DETAILS),
-
-    /** @param {Frame} frame */
-    showLine: (frame) => store.update({ sourceLine: sourceLineAt(frame), evidence: null }),
 
     /** Of a frame of the graph or the table, which may stand for a whole function. @param {Frame} frame */
     showSource(frame) {
       const view = viewOf(store.state);
       if (!view || !isPython(frame)) return;
-      const line = view.lines ? frame.line : heaviestLineOf(view.profile, frame);
-      store.update({ sourceLine: { path: frame.path, line }, evidence: null });
+      const line = view.lines && frame.line > 0 ? frame.line : heaviestLineOf(view.profile, frame);
+      showLine({ ...frame, line });
     },
 
     /** @param {Frame} frame @param {Frame[]} stack which it is a part of */
     showFrame: (frame, stack) => showStack(stack, undefined, frame),
-
-    /** Keeps the evidence. @param {Frame} frame */
-    moveToFrame: (frame) => store.update({ sourceLine: sourceLineAt(frame) }),
 
     /** @param {number} line */
     moveToLine: (line) =>
@@ -101,11 +115,30 @@ export function detailActions(store, queries) {
       showOnly({ mode: "wall", label: operationLabel(call.name), call });
     },
 
+    /** @param {string} id of an OpenTelemetry trace */
+    showTrace(id) {
+      store.update({ search: "" });
+      showOnly({ mode: "wall", call: { id, name: "", isOngoing: false } });
+    },
+
+    /** The nearest thing to its source: its own graph, its line, or its callers. @param {Work} work */
+    showWork({ kind, name, frame }) {
+      if (kind === "operation") {
+        store.update({ ...NO_DETAILS, chosenPane: "operations" });
+        queries.filter({ label: operationLabel(frame.wire.function), call: null });
+      } else if (kind === "package") store.update({ search: name, shape: "table", focus: null });
+      else {
+        const focus = { identity: frame.identity, firstLine: 0 };
+        store.update({ focus, shape: "graph" });
+        if (isPython(frame)) showLine(frame);
+      }
+    },
+
     /** Rewinds to a finding, and to its thread if it has but one. @param {Finding} finding */
-    showMoment({ pid, thread: id, start, seconds, cycle }) {
+    showMoment({ pid, thread: id, start, seconds, cycle, mode = "wall" }) {
       const name = store.state.threads.find((row) => row.pid === pid && row.id === id)?.name ?? "";
       const thread = id && cycle.length === 0 ? threadIdentity({ pid, id, name }) : null;
-      showOnly({ thread, mode: "wall", range: { from: start, to: start + seconds } });
+      showOnly({ thread, mode, range: { from: start, to: start + Math.max(seconds, 0.001) } });
     },
 
     /** Keeps only the stacks that pass a line, or all again. @param {SourceLine | null} lineFilter */
@@ -117,17 +150,17 @@ export function detailActions(store, queries) {
       store.update({ lineFilter: sourceLineAt(blamedFrame(stack)), zoom: [] });
     },
 
-    /** @param {Evidence} evidence */
-    showEvidence(evidence) {
-      if ("finding" in evidence) showStack(evidence.finding.stack, evidence.finding);
-      else if ("leak" in evidence) showStack(evidence.leak.stack);
-      else if ("slowdown" in evidence) showSlowdown(evidence.slowdown);
-      else if ("pid" in evidence) store.update({ chosenPane: "workers", ...NO_DETAILS });
-      else {
-        queries.setQuery({ mode: evidence.track === "gil_wait" ? "gil" : "cpu" });
-        const focus = evidence.track === "gc" ? { identity: ":[gc]", firstLine: 0 } : null;
-        store.update({ focus, shape: "graph", timelineOpen: true });
+    /** Opens its source and stack, with the graph in the mode that weighs it. @param {Finding} finding */
+    showFinding(finding) {
+      const { baseline, mode, stack } = finding;
+      if (baseline && store.state.source.isLive) {
+        showSlowdown(finding, baseline);
+        return;
       }
+      // The heap of a dead worker counts only under its own filter.
+      if (finding.kind === "worker_died") queries.showProcess(finding.pid);
+      if (mode && mode !== "wall") queries.setQuery({ mode });
+      showStack(stack, finding);
     },
   };
 }

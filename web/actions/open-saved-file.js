@@ -1,10 +1,10 @@
 // Opening a saved profile, and going from one source to another.
 
 import { printable } from "../base/formatting.js";
-import { FileError, readFile } from "../client/saved-file-parser.js";
-import { savedSource } from "../client/saved-file-source.js";
+import { openFile } from "../client/opened-files.js";
+import { FileError } from "../client/saved-file-parser.js";
 import { DEFAULT_QUERY, fitQuery } from "../model/query.js";
-import { NO_SOURCE_DATA, pinnedQuery } from "../state/store.js";
+import { NO_DETAILS, NO_SOURCE_DATA, pinnedQuery } from "../state/store.js";
 
 /** @import { Query } from "../model/query.js" */
 /** @import { DataSource } from "../state/data-source.js" */
@@ -23,7 +23,7 @@ export function fileActions(store) {
   function show(source, query = DEFAULT_QUERY) {
     const { mode, nest } = store.state.query;
     const isNew = source !== store.state.source;
-    const fresh = { zoom: [], sourceLine: null, lineFilter: null, frozenAt: null, error: null };
+    const fresh = { ...NO_DETAILS, zoom: [], lineFilter: null, frozenAt: null, error: null };
     store.update({
       ...(isNew && NO_SOURCE_DATA),
       ...fresh,
@@ -35,28 +35,34 @@ export function fileActions(store) {
   /** A file that is refused changes nothing. @param {File} file */
   async function load(file) {
     try {
-      return savedSource(await readFile(file), printable(file.name));
+      return await openFile(file);
     } catch (error) {
       store.update({ error: refusalOf(file.name, error) });
       return null;
     }
   }
 
+  /** @param {DataSource} source */
+  function compareWith(source) {
+    // Its pids and threads are of another run, but its labels mean the same.
+    const query = { ...DEFAULT_QUERY, label: store.state.query.label };
+    store.update({ baseline: { source, query }, before: null, error: null });
+  }
+
   return {
-    /** Returns whether it did. @param {File} file */
-    async openFile(file) {
-      const source = await load(file);
-      if (source) show(source);
-      return source !== null;
+    /** Of two, the one that was recorded first is the baseline. @param {File[]} files */
+    async openFiles(...files) {
+      const sources = await Promise.all(files.slice(0, 2).map(load));
+      if (sources.includes(null)) return;
+      const [later, earlier] = sources.sort((a, b) => (b?.saved?.to ?? 0) - (a?.saved?.to ?? 0));
+      if (later) show(later);
+      if (earlier) compareWith(earlier);
     },
 
     /** @param {File} file */
     async compareWithFile(file) {
       const source = await load(file);
-      if (!source) return;
-      // Its pids and threads are of another run, but its labels mean the same.
-      const query = { ...DEFAULT_QUERY, label: store.state.query.label };
-      store.update({ baseline: { source, query }, before: null, error: null });
+      if (source) compareWith(source);
     },
 
     closeFile() {

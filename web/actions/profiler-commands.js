@@ -1,6 +1,6 @@
 // What changes the service, or asks it for something once.
 
-import { download } from "../client/export-download.js";
+import { download, savePage } from "../client/export-download.js";
 import { getDump, sendCommand } from "../client/http-requests.js";
 import { threadsOfDump } from "../model/thread.js";
 import { NO_DETAILS, asksForNative } from "../state/store.js";
@@ -27,7 +27,7 @@ export function commandActions(store) {
     async reset() {
       if (!(await command("reset"))) return;
       const query = { ...store.state.query, range: null, call: null };
-      store.update({ query, frozenAt: null, zoom: [], slowdowns: [] });
+      store.update({ query, frozenAt: null, zoom: [] });
     },
 
     toggleNative() {
@@ -42,10 +42,13 @@ export function commandActions(store) {
       if (!store.state.source.isLive) return;
       store.update({ chosenPane: "threads", ...NO_DETAILS });
       runRequest(store, "dump the threads", async () => {
-        const threads = threadsOfDump((await getDump(store.state.query.pid)).threads);
-        return { dump: { at: store.state.now, threads } };
+        const { pid } = store.state.query;
+        const threads = threadsOfDump((await getDump(pid)).threads);
+        return pid === store.state.query.pid ? { dump: { at: store.state.now, threads } } : {};
       });
     },
+
+    savePage: () => savePage(store.state),
 
     /** @param {ExportFormat} format */
     exportAs: (format) =>

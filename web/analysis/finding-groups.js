@@ -2,7 +2,7 @@
 
 import { printable } from "../base/formatting.js";
 import { isPython } from "../model/frame.js";
-import { keyOf, threadIdentity } from "../model/thread.js";
+import { threadIdentity } from "../model/thread.js";
 import { blameOf, blamedFrame } from "./blamed-frame.js";
 
 /** @import { FindingKind, StreamMessage, WireFinding, WireMember } from "../model/api-types.js" */
@@ -13,7 +13,8 @@ import { blameOf, blamedFrame } from "./blamed-frame.js";
 
 /**
  * @typedef {Omit<WireFinding, "stack" | "cycle"> &
- *   {stack: Frame[], cycle: CycleMember[], blame: Blame, key: string, title: string, hangRank: number}} Finding
+ *   {stack: Frame[], cycle: CycleMember[], blame: Blame, key: string, title: string, hangRank: number,
+ *   isWarning: boolean, mode: string | undefined, wire: WireFinding}} Finding `mode` shows its evidence
  */
 
 /**
@@ -31,11 +32,11 @@ import { blameOf, blamedFrame } from "./blamed-frame.js";
  * @typedef {object} Findings
  * @property {Finding[]} rows
  * @property {number} dropped
- * @property {ReadonlySet<string>} threadKeys the keys of the threads in those that go on
+ * @property {FindingKind[]} kinds
  */
 
 /** @type {Findings} */
-export const NO_FINDINGS = { rows: [], dropped: 0, threadKeys: new Set() };
+export const NO_FINDINGS = { rows: [], dropped: 0, kinds: [] };
 
 const RECENT_SECONDS = 60;
 /** A shorter one is over before it is read, so it does not reorder the list. */
@@ -51,7 +52,7 @@ const FIRST_RELEASE_KINDS = [
 
 /**
  * One blamed line is one fault, in whichever worker and wherever inside a library it was caught.
- * A cycle of threads is known by the lines of all its members.
+ * A cycle of threads is known by the lines of all its members. Only old files need this rule.
  * @param {WireFinding} row @param {Frame[]} stack @param {CycleMember[]} cycle
  */
 function groupKey({ kind, pid, thread, operation, certain }, stack, cycle) {
@@ -63,9 +64,9 @@ function groupKey({ kind, pid, thread, operation, certain }, stack, cycle) {
   return [kind, operation, ...(blamed ? callers.map(({ key }) => key) : [pid, thread])].join();
 }
 
-/** @param {FindingGroup} group @param {number} now */
-export function isRecent({ ongoing, end }, now) {
-  return ongoing !== null || now - end < RECENT_SECONDS;
+/** A death is over at once, but it is not mended. @param {FindingGroup} group @param {number} now */
+export function isRecent({ ongoing, end, longest }, now) {
+  return ongoing !== null || longest.kind === "worker_died" || now - end < RECENT_SECONDS;
 }
 
 /** 0 unless it is a hang that goes on; else higher for a graver one. @param {FindingGroup} group */
@@ -87,7 +88,7 @@ export function byUrgency(groups, now) {
 
 export class FindingLog {
   /** A new object whenever a finding changes. */
-  findings = NO_FINDINGS;
+  findings;
   /** @type {Map<number, Finding>} */
   #rows = new Map();
   #kinds;
@@ -95,6 +96,8 @@ export class FindingLog {
   /** @param {FindingKind[]} [kinds] */
   constructor(kinds) {
     this.#kinds = kinds ?? FIRST_RELEASE_KINDS;
+    /** @type {Findings} */
+    this.findings = { ...NO_FINDINGS, kinds: this.#kinds };
   }
 
   /** @param {StreamMessage["findings"]} change @param {CallTree} tree which has its stacks */
@@ -114,16 +117,16 @@ export class FindingLog {
         name: threadIdentity({ pid: row.pid, id: member.thread, name: member.name }).name,
         stack: tree.stack(member.stack).path(),
       }));
-      const derived = { title, hangRank: kind?.hang_rank ?? 0, key: groupKey(row, stack, cycle) };
-      this.#rows.set(row.id, { ...row, ...derived, summary, stack, cycle, blame: blameOf(stack) });
+      this.#rows.set(row.id, {
+        ...row,
+        ...{ wire: row, title, summary, stack, cycle, blame: blameOf(stack) },
+        key: row.group ?? groupKey(row, stack, cycle),
+        hangRank: kind?.hang_rank ?? 0,
+        isWarning: kind?.severity === "warning",
+        mode: kind?.mode,
+      });
     }
-    const all = [...this.#rows.values()];
-    const threadKeys = all
-      .filter(({ ongoing }) => ongoing)
-      .flatMap((row) =>
-        [row, ...row.cycle].map(({ thread }) => keyOf({ pid: row.pid, id: thread })),
-      );
-    this.findings = { rows: all, dropped, threadKeys: new Set(threadKeys) };
+    this.findings = { rows: [...this.#rows.values()], dropped, kinds: this.#kinds };
   }
 }
 
@@ -136,8 +139,8 @@ export function groupFindings(rows) {
   });
   // A slow operation is one fault, at whichever lines its calls were caught.
   const ofOneOperation = mergeByKey(ofOneLine).map((group) => {
-    const { operation } = group.longest;
-    return operation === undefined ? group : { ...group, key: `operation ${operation}` };
+    const { kind, operation } = group.longest;
+    return kind === "slow_operation" ? { ...group, key: `operation ${operation}` } : group;
   });
   return mergeByKey(ofOneOperation);
 }
@@ -156,7 +159,8 @@ function mergeByKey(groups) {
     first.seconds += group.seconds;
     first.most = Math.max(first.most, group.most);
     first.end = Math.max(first.end, group.end);
-    first.ongoing ??= group.ongoing;
+    if (group.ongoing && group.ongoing.seconds >= (first.ongoing?.seconds ?? 0))
+      first.ongoing = group.ongoing;
   }
   return [...merged.values()];
 }

@@ -1,7 +1,7 @@
 // Puts two profiles on one scale, and tells a change from sampling error. The test is the
 // server's, and tests/rule_vectors.json holds this copy to it.
 
-import { isNarrowed, operationOf, secondsOf } from "../model/query.js";
+import { isNarrowed, operationOf, sampledSecondsOf, secondsOf } from "../model/query.js";
 
 /** @import { RateUnit } from "../base/formatting.js" */
 /** @import { Mode, WireOperations } from "../model/api-types.js" */
@@ -9,7 +9,6 @@ import { isNarrowed, operationOf, secondsOf } from "../model/query.js";
 
 /**
  * @typedef {object} Comparison
- 
  * @property {RateUnit["per"]} per
  * @property {string} unit
  * @property {boolean} canCount whether both sides have a number of operations
@@ -19,7 +18,7 @@ import { isNarrowed, operationOf, secondsOf } from "../model/query.js";
  * @property {number} beforeSample
  */
 
-/** @typedef {TimeRange & {query: Query, mode: Mode}} ComparedSide */
+/** @typedef {TimeRange & {query: Query, mode: Mode, sampled?: number}} ComparedSide */
 
 const MIN_SAMPLES = 10;
 const MIN_STANDARD_ERRORS = 3;
@@ -52,7 +51,7 @@ export function comparisonOf(profile, operations, baseline, earlier, wanted) {
   /** @type {RateUnit["per"]} */
   const per = aggregation !== "sum" ? "window" : canCount ? wanted : "second";
   const divisors = {
-    second: [profile, baseline].map(secondsOf),
+    second: [profile, baseline].map(sampledSecondsOf),
     operation: counts,
     window: [1, 1],
   };

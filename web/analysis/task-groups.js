@@ -1,55 +1,46 @@
 // The stream's groups of tasks, with the history of each one's count. That outlives a
-// snapshot, so a change of view does not forget a leak.
+// snapshot, so a change of view does not forget it.
 
 import { keyOf } from "../model/thread.js";
 import { blameOf } from "./blamed-frame.js";
-import { Trend } from "./growth-trend.js";
 
 /** @import { StreamMessage, WireGroup } from "../model/api-types.js" */
 /** @import { CallTree } from "../model/call-tree.js" */
 /** @import { Frame } from "../model/frame.js" */
+/** @import { Finding } from "./finding-groups.js" */
 /** @import { Blame } from "./blamed-frame.js" */
 
 /**
  * @typedef {Omit<WireGroup<unknown>, "stack"> & {stack: Frame[], blame: Blame}} TaskGroup
- * @typedef {TaskGroup & {key: string, history: GroupHistory}} TrackedTaskGroup
- * @typedef {{stack: Frame[], blame: Blame, count: number, until: number}} IdleTaskGroup `until` is
- *   Infinity while the group is still idle
+ * @typedef {TaskGroup & {key: string, history: GroupHistory, leak?: Finding}} TrackedTaskGroup
  */
 
 /**
  * @typedef {object} Tasks
  * @property {number} total
  * @property {number} omitted
- * @property {TrackedTaskGroup[]} groups growing ones first, then the largest; some may be empty now
- * @property {IdleTaskGroup[]} idle the idle groups, and the large ones that were idle when they ended
+ * @property {TrackedTaskGroup[]} groups leaking ones first, then the largest; some may be empty now
  */
 
 /** @type {Tasks} */
-export const NO_TASKS = { total: 0, omitted: 0, groups: [], idle: [] };
+export const NO_TASKS = { total: 0, omitted: 0, groups: [] };
 
-const MIN_IDLE_SECONDS = 5;
 /** A busy service's groups empty and fill all the time. Their rows stay, to be read and chosen. */
 const LINGER_SECONDS = 10;
 /** The weight of each message in a moving average. */
 const SMOOTHING = 0.08;
-const MAX_IDLE_TURNOVER = 0.2;
-const MAX_ENDED_IDLE_GROUPS = 100;
-export const LARGE_GROUP_TASKS = 100;
+const KEPT_SECONDS = 30;
 
 /** One group's counts over time. */
 class GroupHistory {
-  trend = new Trend();
+  /** One for each of the last seconds. A new array whenever they change. @type {readonly number[]} */
+  counts = [];
   /** When it last had a task. */
   seen = 0;
-  /** About how many tasks have left it in the last seconds. */
-  left = 0;
   /** Whether a task has ever been seen to leave it. */
   hasTurnover = false;
-  /** How often and how far it has risen if it has never fallen, in how many seconds. */
-  streak = { steps: 0, rise: 0, seconds: 0 };
   #count = 0;
-  #at = 0;
+  #second = 0;
 
   /** @param {number} mean its count, smoothed so that the rows seldom change places */
   constructor(mean) {
@@ -60,82 +51,61 @@ class GroupHistory {
   add(now, count) {
     if (count > 0) this.seen = now;
     this.mean += (count - this.mean) * SMOOTHING;
-    this.left = this.left * (1 - SMOOTHING) + Math.max(0, this.#count - count);
-    const rise = count - this.#count;
-    if (rise < 0) this.hasTurnover = true;
-    const { steps, rise: risen, seconds } = this.streak;
-    const longer = {
-      steps: steps + Number(rise > 0),
-      rise: risen + rise,
-      seconds: seconds + now - this.#at,
-    };
-    this.streak = this.hasTurnover || this.#at === 0 ? { steps: 0, rise: 0, seconds: 0 } : longer;
+    this.hasTurnover ||= count < this.#count;
     this.#count = count;
-    this.#at = now;
-    this.trend.add(now, count);
+    if (Math.floor(now) === this.#second) return;
+    this.#second = Math.floor(now);
+    this.counts = [...this.counts, count].slice(-KEPT_SECONDS);
   }
 }
 
-/**
- * `since` is the oldest task's, and one that is stuck must not hide the many that pass through.
- * @param {TrackedTaskGroup} group @param {number} now
- */
-function isIdle({ count, running, since, history }, now) {
-  const isStill = running === 0 && history.left < count * MAX_IDLE_TURNOVER;
-  return isStill && now - since >= MIN_IDLE_SECONDS;
+/** @param {TrackedTaskGroup} a @param {TrackedTaskGroup} b */
+function compareGroups(a, b) {
+  const leaksFirst = Number(b.leak !== undefined) - Number(a.leak !== undefined);
+  return leaksFirst || Math.round(b.history.mean) - Math.round(a.history.mean);
 }
 
-/** @param {TrackedTaskGroup} a @param {TrackedTaskGroup} b */
-function compareGroups({ history: a }, { history: b }) {
-  const growingFirst = Number(b.trend.growth !== null) - Number(a.trend.growth !== null);
-  return growingFirst || Math.round(b.mean) - Math.round(a.mean);
+/** @param {Finding} finding @param {TaskGroup} group */
+function isAbout({ pid, stack }, group) {
+  const placeOf = (/** @type {Frame} */ { identity, line }) => `${identity}:${line}`;
+  return pid === group.pid && stack.map(placeOf).join() === group.stack.map(placeOf).join();
 }
 
 export class TaskGroupTracker {
   /** In order of arrival, which settles ties. @type {Map<string, TrackedTaskGroup>} */
   #groups = new Map();
-  /** Their time is in the graph for long after they have gone. @type {Map<string, IdleTaskGroup>} */
-  #endedIdleGroups = new Map();
 
-  /** @param {StreamMessage} message @param {CallTree} tree which has its stacks @returns {Tasks} */
-  apply({ type, tasks, to: now }, tree) {
+  /**
+   * @param {StreamMessage} message @param {CallTree} tree which has its stacks
+   * @param {Finding[]} findings @returns {Tasks}
+   */
+  apply({ type, tasks, to: now }, tree, findings) {
     const isSnapshot = type === "snapshot";
     const gone = isSnapshot ? [...this.#groups.keys()] : tasks.gone.map(keyOf);
-    for (const key of gone) this.#empty(key, now);
+    for (const key of gone) this.#empty(key);
     for (const row of tasks.groups) {
       const key = keyOf(row);
       const stack = tree.stack(row.stack).path();
       const history =
         this.#groups.get(key)?.history ?? new GroupHistory(isSnapshot ? row.count : 0);
       this.#groups.set(key, { ...row, key, stack, blame: blameOf(stack), history });
-      this.#endedIdleGroups.delete(key);
     }
-    for (const [key, { history, count }] of this.#groups) {
-      history.add(now, count);
-      if (now - history.seen > LINGER_SECONDS) this.#groups.delete(key);
+    const leaks = findings.filter(({ kind, ongoing }) => kind === "task_leak" && ongoing);
+    for (const [key, group] of this.#groups) {
+      group.history.add(now, group.count);
+      group.leak = leaks.find((leak) => isAbout(leak, group));
+      if (now - group.history.seen > LINGER_SECONDS) this.#groups.delete(key);
     }
-    for (const key of [...this.#endedIdleGroups.keys()].slice(0, -MAX_ENDED_IDLE_GROUPS)) {
-      this.#endedIdleGroups.delete(key);
-    }
-
-    const groups = [...this.#groups.values()].sort(compareGroups);
-    const idle = groups
-      .filter((group) => isIdle(group, now))
-      .map(({ stack, blame, count }) => ({ stack, blame, count, until: Infinity }));
     const { total, omitted } = tasks;
-    return { total, omitted, groups, idle: [...idle, ...this.#endedIdleGroups.values()] };
+    return { total, omitted, groups: [...this.#groups.values()].sort(compareGroups) };
   }
 
-  /** @param {string} key @param {number} now */
-  #empty(key, now) {
+  /** @param {string} key */
+  #empty(key) {
     const group = this.#groups.get(key);
     if (!group || group.count === 0) return;
-    const { stack, blame, count, suspended } = group;
-    if (count >= LARGE_GROUP_TASKS && isIdle(group, now)) {
-      this.#endedIdleGroups.set(key, { stack, blame, count, until: now });
-    }
     // A line that a task only passed, as it ran or started, is not worth a row.
-    if (suspended === 0 && group.history.mean < 2) this.#groups.delete(key);
+    if (group.suspended === 0 && group.history.mean < 2) this.#groups.delete(key);
     else this.#groups.set(key, { ...group, count: 0, running: 0, ready: 0, suspended: 0 });
   }
 }

@@ -12,10 +12,6 @@ import { STATES, compareThreads, threadIdentity } from "../model/thread.js";
 
 /** Shares of the window that part the busy threads from the light ones and the idle. */
 const TIERS = [0.1, 0.005];
-/** Contention is waits of this share of the time in which threads wanted to run, */
-const CONTENDED_SHARE = 0.2;
-/** if they also come to this share of the window: a nearly idle service has none. */
-const CONTENDED_LENGTH = 0.1;
 
 /** In microseconds, and never 0. @param {{from: number, to: number}} window */
 export function lengthOf({ from, to }) {
@@ -89,6 +85,5 @@ export function gilOf(chart) {
     waitShare,
     heldShare: Math.min(1, held / lengthOf(chart)),
     holder: most("holds_gil"),
-    isContended: waitShare >= CONTENDED_SHARE && waited >= CONTENDED_LENGTH * lengthOf(chart),
   };
 }

@@ -1,9 +1,11 @@
 // Keeps the address and the view alike, so that a link, a reload and Back all work.
 
+import { printable } from "../base/formatting.js";
 import { fitQuery } from "../model/query.js";
-import { pinnedQuery } from "../state/store.js";
-import { fragmentOf, readFragment } from "../state/url-fragment.js";
+import { NO_SOURCE_DATA, pinnedQuery } from "../state/store.js";
+import { filesInFragment, fragmentOf, readFragment } from "../state/url-fragment.js";
 import { takeToken } from "./access-token.js";
+import { reopenFile } from "./opened-files.js";
 
 /** @import { State, Store } from "../state/store.js" */
 
@@ -26,13 +28,31 @@ export function followAddress(store, onToken) {
   let pending = "";
   let timer = 0;
 
-  function read() {
-    const { source, server } = store.state;
-    const view = readFragment(location.hash.slice(1), server);
+  let isReading = false;
+  const home = store.state.source;
+
+  async function read() {
+    const fragment = location.hash.slice(1);
+    const keys = filesInFragment(fragment);
+    clearTimeout(timer);
+    isReading = true;
+    // Without a file this does not wait, so the first request is already for the right view.
+    const files = keys.some(Boolean) ? await Promise.all(keys.map(reopenFile)) : [];
+    if (fragment !== location.hash.slice(1)) return;
+    isReading = false;
+    const source = files[0] ?? home;
+    const view = readFragment(fragment, store.state.server, files[1]);
     if (!source.isLive) view.query = { ...view.query, range: null, call: null };
     view.query = fitQuery(view.query, source.modes);
-    store.update({ ...view, frozenAt: null, evidence: null });
-    clearTimeout(timer);
+    const missing = keys.find((key, at) => key && !files[at])?.replace(/@[^@]*$/, "");
+    const { baseline, before } = store.state;
+    const isSameBaseline = baseline?.source === view.baseline?.source;
+    store.update({
+      ...(source !== store.state.source && NO_SOURCE_DATA),
+      ...view,
+      ...{ source, frozenAt: null, evidence: null, before: isSameBaseline ? before : null },
+      error: missing ? `This view needs the file ${printable(missing)}. Open it again.` : null,
+    });
     written = pending = fragmentOf(store.state);
   }
 
@@ -52,7 +72,7 @@ export function followAddress(store, onToken) {
   });
   store.subscribe((state) => {
     const fragment = fragmentOf(state);
-    if (fragment === pending) return;
+    if (isReading || fragment === pending) return;
     pending = fragment;
     clearTimeout(timer);
     timer = setTimeout(write, SETTLE_MS);

@@ -1,5 +1,6 @@
 // The service's routes. Every URL is relative, so the page works under a proxy's path prefix.
 
+import { traceIdIn } from "../model/query.js";
 import { tokenHeaders } from "./access-token.js";
 
 /** @import { Status, WireDump, WireLanes } from "../model/api-types.js" */
@@ -57,11 +58,18 @@ export function windowOf({ last, range }) {
   return range ? { from: range.from.toFixed(3), to: range.to.toFixed(3) } : { last };
 }
 
+/** @param {Query} query @returns {RequestParameters} */
+export function filtersOf({ pid, thread, state, label, call }) {
+  const rest = { thread: thread?.id, state };
+  if (!call) return { pid, label, ...rest };
+  return traceIdIn(call.id)
+    ? { trace_id: call.id, pid, ...rest }
+    : { operation_id: call.id, ...rest };
+}
+
 /** The window and the filters. @param {Query} query @returns {RequestParameters} */
 export function selectionOf(query) {
-  const { pid, thread, state, label, call } = query;
-  if (call) return { operation_id: call.id, thread: thread?.id, state };
-  return { ...windowOf(query), pid, thread: thread?.id, state, label };
+  return { ...(!query.call && windowOf(query)), ...filtersOf(query) };
 }
 
 /** @param {Query} query @returns {RequestParameters} */

@@ -9,6 +9,8 @@ import { openStream } from "./reconnecting-websocket.js";
 /** @import { DataSource } from "../state/data-source.js" */
 
 const TIMELINE_POINTS = 150;
+/** The page merges lines and operations itself, so its switches ask for nothing. */
+const FULL_DETAIL = { lines: true, by: "operation" };
 const CHANGED_NOTE =
   "This file has changed since profiling began, so only the weights of its old lines are listed.";
 
@@ -16,13 +18,14 @@ const CHANGED_NOTE =
 export const LIVE_SOURCE = {
   id: 0,
   name: "",
+  key: "",
   isLive: true,
   modes: [],
   hasFindings: true,
 
   watch(query, onMessage, onFailure) {
     const target = new URL(
-      url("stream", { ...parametersOf(query), lines: true }),
+      url("stream", { ...parametersOf(query), ...FULL_DETAIL }),
       document.baseURI,
     );
     target.protocol = target.protocol.replace("http", "ws");
@@ -31,9 +34,10 @@ export const LIVE_SOURCE = {
 
   async profile(query) {
     /** @type {WireProfile} */
-    const reply = await get("profile", { ...parametersOf(query), lines: true });
+    const reply = await get("profile", { ...parametersOf(query), ...FULL_DETAIL });
     const [mode] = modesOf(reply);
-    return { tree: treeOfProfile(reply, query.mode), from: reply.from, to: reply.to, mode, query };
+    const { from, to, sampled } = reply;
+    return { tree: treeOfProfile(reply, [query.mode]), from, to, sampled, mode, query };
   },
 
   timeline(span, pid) {
@@ -44,6 +48,7 @@ export const LIVE_SOURCE = {
 
   operations: (query) => get("operations", { ...windowOf(query), pid: query.pid }),
   processes: async () => (await get("processes")).processes,
+  memory: async (pid) => (await get("memory", { pid })).processes,
   tasks: (query) => get("tasks", query),
 
   async text(file) {

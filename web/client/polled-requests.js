@@ -1,23 +1,18 @@
 // All that the stream does not bring, and how often each is asked for.
 
-import { findSlowdowns } from "../analysis/slower-operations.js";
 import { chartOf, onEdges } from "../analysis/thread-lanes.js";
 import { fitQuery, queryKey, secondsOf } from "../model/query.js";
 import { heavyLineRowsOf } from "../state/heaviest-line-rows.js";
 import { activeQuery, paneOf, showsLanes } from "../state/store.js";
-import { get, getLanes } from "./http-requests.js";
+import { getLanes } from "./http-requests.js";
 import { poll } from "./poller.js";
 import { isStreamed } from "./stream-subscription.js";
 
-/** @import { WireTimeline } from "../model/api-types.js" */
 /** @import { Query } from "../model/query.js" */
 /** @import { State, Store } from "../state/store.js" */
 /** @import { PolledRequest } from "./poller.js" */
 
 const MAX_SOURCE_FILES = 24;
-const MAX_TIMELINE_POINTS = 4000;
-const MAX_HISTORY_SECONDS = 900;
-const MIN_HISTORY_SECONDS = 6;
 
 /** A long table is asked for less often. @param {number} rows @param {number} few */
 function slowdownFor(rows, few) {
@@ -27,7 +22,7 @@ function slowdownFor(rows, few) {
 /** Changes once more when the window's last bucket is complete, so that the page ends with what an export has. @param {State} state */
 function windowKey(state) {
   const { range, last } = activeQuery(state);
-  return range ? [range, state.now >= Math.ceil(range.to)] : [last];
+  return range ? [range, state.settled >= Math.ceil(range.to)] : [last];
 }
 
 /** A window in the past, a single call, or a file. @type {PolledRequest} */
@@ -41,18 +36,6 @@ const profile = {
   fail: (recordingError) => ({ recording: null, recordingError }),
 };
 
-/** The status does not say when sampling stopped, but the timeline has no CPU time after that. @type {PolledRequest} */
-const stopTime = {
-  requestKey: ({ source, status }) =>
-    source.isLive && status?.sampling === false ? status.samples : null,
-  async load() {
-    /** @type {WireTimeline} */
-    const { edges, series } = await get("timeline", { from: 0, points: MAX_TIMELINE_POINTS });
-    const end = (series.cpu ?? []).map(Boolean).lastIndexOf(true) + 1;
-    return { stoppedAt: end > 0 ? Math.ceil(edges[end]) : null };
-  },
-};
-
 /** @param {State} state @returns {Query | null} */
 function baselineQuery({ baseline, source, query: { mode, nest } }) {
   return baseline && fitQuery({ ...baseline.query, mode, nest }, source.modes);
@@ -63,7 +46,7 @@ const baseline = {
   requestKey(state) {
     const query = baselineQuery(state);
     return (
-      query && [state.baseline?.source.id, queryKey(query), state.now >= (query.range?.to ?? 0)]
+      query && [state.baseline?.source.id, queryKey(query), state.settled >= (query.range?.to ?? 0)]
     );
   },
   async load(state) {
@@ -147,43 +130,16 @@ const operations = {
   fail: (operationsError) => ({ operations: null, operationsError }),
 };
 
-/** The seconds of history in which to look for a change. @param {State} state */
-function historySeconds({ timeline: shown, now }) {
-  return shown ? Math.min(MAX_HISTORY_SECONDS, now - shown.from) : 0;
-}
-
-/** @param {State} state */
-function canTellSlowdowns(state) {
-  return (
-    Boolean(state.operations?.operations.length) && historySeconds(state) >= MIN_HISTORY_SECONDS
-  );
-}
-
-/** The latest calls, against the oldest quarter of the last 15 minutes. @type {PolledRequest} */
-const slowdowns = {
-  requestKey(state) {
-    const { source, query } = state;
-    return source.isLive && !query.range ? [query.pid, canTellSlowdowns(state)] : null;
-  },
-  refreshSeconds(state) {
-    const rows = state.operations?.operations.length ?? 0;
-    return Math.max(1, Math.min(15, historySeconds(state) / 6)) * slowdownFor(rows, 12);
-  },
-  async load(state) {
-    if (!canTellSlowdowns(state)) return { slowdowns: [] };
-    const { source, now } = state;
-    const { pid } = state.query;
-    const seconds = historySeconds(state);
-    const range = { from: now - seconds, to: now - 0.75 * seconds };
-    const earlier = await source.operations({ last: null, range, pid });
-    const recent = await source.operations({
-      last: Math.min(30, Math.floor(seconds / 3)),
-      range: null,
-      pid,
-    });
-    return { slowdowns: findSlowdowns(earlier, recent) };
-  },
-  fail: () => ({ slowdowns: [] }),
+/** @type {PolledRequest} */
+const memory = {
+  requestKey: (state) => (paneOf(state) === "memory" ? [state.query.pid] : null),
+  refreshSeconds: (state) =>
+    state.frozenAt === null ? 2 * slowdownFor(state.processes.length, 30) : Infinity,
+  load: async ({ source, query }) => ({
+    memory: await source.memory(query.pid),
+    memoryError: null,
+  }),
+  fail: (memoryError) => ({ memory: null, memoryError }),
 };
 
 /** @returns {PolledRequest} */
@@ -233,6 +189,6 @@ const sourceFiles = {
 
 /** @param {Store} store */
 export function startPolling(store) {
-  const requests = [profile, stopTime, baseline, lanes, timeline, operations, slowdowns];
+  const requests = [profile, baseline, lanes, timeline, operations, memory];
   for (const request of [...requests, makeProcesses(), sourceFiles]) poll(store, request);
 }

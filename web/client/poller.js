@@ -1,6 +1,7 @@
 // Keeps one part of the state fresh: one request at a time, only while it is wanted, and never
 // from a hidden tab. After a slow reply it backs off for longer.
 
+import { runOf } from "../state/store.js";
 import { reasonOf } from "./http-requests.js";
 
 /** @import { State, Store } from "../state/store.js" */
@@ -32,7 +33,7 @@ export function poll(store, request) {
     const requestKey = request.requestKey(state);
     return requestKey === null
       ? ""
-      : JSON.stringify([state.source.id, state.status?.pid, requestKey]);
+      : JSON.stringify([state.source.id, runOf(state.status), requestKey]);
   }
 
   /** @param {State} state */

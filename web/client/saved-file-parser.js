@@ -59,10 +59,24 @@ const LIST_FRAME = {
   file: text,
   line: amount,
   module: optional(text),
+  context: optional(text),
 };
 const stack = list(object(LIST_FRAME));
 const WHO = { pid: amount, id: amount };
 const SPAN = { start: time, seconds: amount };
+
+const HOLDER = object({
+  ...WHO,
+  name: text,
+  lock: optional(text),
+  taken_at: optional(object(LIST_FRAME)),
+  stack,
+});
+const MEMORY = object({
+  rss: amount,
+  peak_rss: amount,
+  kinds: list(object({ name: text, title: text, bytes: amount })),
+});
 
 const HEAD = object({
   modes: list(text),
@@ -86,6 +100,12 @@ const HEAD = object({
   pid: amount,
   python: text,
   command: text,
+  service: optional(text),
+  host: optional(text),
+  liveflame_version: optional(text),
+  tags: optional(table(text)),
+  filters: optional(record),
+  sampled: optional(amount),
   capture: optional(text),
   hz: is("a rate above 0", (value) => !amount(value) && value > 0),
   lost: table(amount),
@@ -94,7 +114,16 @@ const HEAD = object({
   stacks: list(() => false),
   labels: optional(list(table(text))),
   processes: optional(
-    list(object({ pid: amount, command: text, started: time, ended: optional(time), cpu: amount })),
+    list(
+      object({
+        pid: amount,
+        command: text,
+        started: time,
+        ended: optional(time),
+        cpu: amount,
+        memory: optional(MEMORY),
+      }),
+    ),
   ),
   operations: optional(
     list(
@@ -104,7 +133,8 @@ const HEAD = object({
         p50: amount,
         p99: amount,
         cpu: amount,
-        slowest: list(object({ ...WHO, ...SPAN })),
+        slowest: list(object({ ...WHO, ...SPAN, trace_id: optional(text) })),
+        queries: optional(list(object({ text, count: amount, seconds: amount }))),
       }),
     ),
   ),
@@ -117,7 +147,19 @@ const HEAD = object({
         summary: text,
         stack,
         operation: optional(text),
-        cycle: optional(list(object({ name: text, waits_for: text, stack }))),
+        figure: optional(text),
+        group: optional(text),
+        cycle: optional(
+          list(
+            object({
+              name: text,
+              waits_for: text,
+              stack,
+              lock: optional(text),
+              taken_at: optional(text),
+            }),
+          ),
+        ),
       }),
     ),
   ),
@@ -126,7 +168,16 @@ const HEAD = object({
   ),
   current: optional(
     object({
-      threads: list(object({ ...WHO, name: text, state: text, since: time, stack })),
+      threads: list(
+        object({
+          ...WHO,
+          name: text,
+          state: text,
+          since: time,
+          stack,
+          blocked_by: optional(HOLDER),
+        }),
+      ),
       tasks: object({
         total: amount,
         groups: list(object({ ...WHO, count: amount, since: time, stack })),
@@ -156,7 +207,7 @@ function body(saved) {
         stack: index(-1, stacks.length),
         thread: index(0, threads.length),
         labels: optional(index(-1, labels?.length ?? 0)),
-        ...Object.fromEntries(names.map((name) => [name, amount])),
+        ...Object.fromEntries(names.map((name) => [name, optional(amount)])),
       }),
     ),
     timeline: optional(

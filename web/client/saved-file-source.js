@@ -1,10 +1,8 @@
 // A saved profile, as a source. It has one window, and its lists are of the moment of saving.
 
-import { FindingLog } from "../analysis/finding-groups.js";
-import { TaskGroupTracker } from "../analysis/task-groups.js";
 import { treeOfProfile } from "../model/call-tree.js";
 import { modeNamed, modesOf } from "../model/modes.js";
-import { StreamReplica } from "../model/stream-replica.js";
+import { operationOf } from "../model/query.js";
 import { ApiError } from "./http-requests.js";
 
 /** @import { SavedProfile, Status, StreamMessage, WireFrame, WireSample } from "../model/api-types.js" */
@@ -14,11 +12,15 @@ import { ApiError } from "./http-requests.js";
 let lastId = 0;
 
 /** @param {SavedProfile} saved @returns {Status} */
-function statusOf({ pid, python, command, hz, lost, capture }) {
+function statusOf({ pid, python, command, hz, lost, capture, ...saved }) {
+  const { service, host, tags, liveflame_version } = saved;
+  const origin = { pid, python, command, service, host, tags, liveflame_version };
   const notes = { native_note: null, capture_note: null, tasks_note: null };
-  const costs = { samples: 0, cpu_share: 0, memory_bytes: 0, memory_limit_bytes: 0 };
+  // A file has no count of samples, but losses are judged against one.
+  const samples = Math.round((saved.sampled ?? saved.to - saved.from) * hz);
+  const costs = { samples, cpu_share: 0, memory_bytes: 0, memory_limit_bytes: 0 };
   const stopped = { sampling: false, achieved_hz: 0, stops_at: null, native: false };
-  return { pid, python, command, hz, lost, capture: capture ?? "", ...stopped, ...notes, ...costs };
+  return { ...origin, hz, lost, capture: capture ?? "", ...stopped, ...notes, ...costs };
 }
 
 /**
@@ -43,7 +45,13 @@ function snapshotOf(saved, pid) {
   const chosen = (rows) => (rows ?? []).filter((row) => (pid ?? row.pid) === row.pid);
 
   const { current, from, to } = saved;
-  const threads = chosen(current?.threads).map(numbered);
+  const threads = chosen(current?.threads).map(({ blocked_by: holder, ...row }) => ({
+    ...numbered(row),
+    blocked_by: holder && {
+      ...numbered(holder),
+      taken_at: numbered({ stack: holder.taken_at ? [holder.taken_at] : [] }).stack,
+    },
+  }));
   const groups = chosen(current?.tasks.groups).map(numbered);
   const rows = chosen(saved.findings).map((row) => ({
     ...numbered(row),
@@ -57,15 +65,6 @@ function snapshotOf(saved, pid) {
     findings: { first: 0, dropped: 0, rows },
     status: { ...statusOf(saved), finding_table: saved.finding_table },
   };
-}
-
-/** @param {StreamMessage} message */
-function listsOf(message) {
-  const [replica, log] = [new StreamReplica(), new FindingLog(message.status.finding_table)];
-  replica.apply(message);
-  log.apply(message.findings, replica.tree);
-  const tasks = new TaskGroupTracker().apply(message, replica.tree);
-  return { threads: replica.threads, tasks, findings: log.findings };
 }
 
 /** @param {SavedProfile} saved @param {Query} query @returns {(sample: WireSample) => boolean} */
@@ -85,12 +84,13 @@ function filterOf({ threads, labels }, { pid, thread, state, label }) {
 
 /** @param {SavedProfile} saved as `readProfile` gives it @param {string} name @returns {DataSource} */
 export function savedSource(saved, name) {
-  const { from, to } = saved;
+  const { from, to, sampled } = saved;
   const modes = modesOf(saved);
-  const lists = listsOf(snapshotOf(saved, null));
   return {
     id: ++lastId,
     name,
+    key: name && `${name}@${to}`,
+    saved,
     isLive: false,
     modes,
     hasFindings: saved.findings !== undefined,
@@ -103,14 +103,10 @@ export function savedSource(saved, name) {
       const mode = modeNamed(modes, query.mode);
       const nested = `nested_${query.mode}`;
       const field = query.nest && saved.modes.includes(nested) ? nested : query.mode;
-      return {
-        tree: treeOfProfile(saved, field, filterOf(saved, query)),
-        from,
-        to,
-        mode,
-        query,
-        lists,
-      };
+      // As the service does: an operation's wall time has its awaits too.
+      const awaits = field === "wall" && operationOf(query) !== null ? ["awaits"] : [];
+      const tree = treeOfProfile(saved, [field, ...awaits], filterOf(saved, query));
+      return { tree, from, to, sampled, mode, query };
     },
     timeline: async () => saved.timeline ?? null,
     // They are counted over all processes, so they would not fit one's time.
@@ -120,6 +116,10 @@ export function savedSource(saved, name) {
       operations: (pid === null && saved.operations) || [],
     }),
     processes: async () => saved.processes ?? [],
+    memory: async (chosen) =>
+      (saved.processes ?? []).flatMap(({ pid, memory }) =>
+        memory && (chosen ?? pid) === pid ? { ...memory, pid } : [],
+      ),
     tasks: () => Promise.reject(new ApiError(404, "a saved profile has no single tasks")),
     text: async () => ({ text: null, note: "A saved profile holds no source code." }),
   };

@@ -6,8 +6,9 @@ import { TaskGroupTracker } from "../analysis/task-groups.js";
 import { modeNamed, modesOf } from "../model/modes.js";
 import { DEFAULT_QUERY, fitQuery, queryKey } from "../model/query.js";
 import { StreamReplica } from "../model/stream-replica.js";
-import { activeQuery } from "../state/store.js";
+import { activeQuery, runOf } from "../state/store.js";
 import { DEFAULT_TASK_LIST } from "../state/task-rows.js";
+import { afterRestart } from "./restart.js";
 
 /** @import { StreamMessage } from "../model/api-types.js" */
 /** @import { Query } from "../model/query.js" */
@@ -64,7 +65,8 @@ export class StreamSubscription {
     if (!requestKey) return;
     const watched = `${source.id} ${query.pid}`;
     if (watched !== this.#watched || !source.isLive) this.#groups = new TaskGroupTracker();
-    if (watched !== this.#watched) store.update({ dump: null, taskList: DEFAULT_TASK_LIST });
+    if (watched !== this.#watched)
+      store.update({ dump: null, taskList: DEFAULT_TASK_LIST, taskPages: new Map() });
     this.#watched = watched;
     // Until the next render closes it, an old stream must not change what is held still.
     const isWanted = () => requestKeyOf(store.state) === requestKey;
@@ -78,17 +80,20 @@ export class StreamSubscription {
   /** @param {StreamMessage} message @param {Query} query */
   #receive(message, query) {
     const store = this.#store;
-    const { status, from, to } = message;
-    const ended = store.state.status?.pid;
+    const { status, from, to, sampled } = message;
     const { source } = store.state;
+    if (store.state.status && runOf(store.state.status) !== runOf(status)) {
+      store.update(afterRestart(store.state, status.started ?? to));
+      this.#watched = "";
+      this.#subscribe();
+      return;
+    }
     const hasProfile = isStreamed(store.state);
     const isFirst = source.modes.length === 0;
     if (source.isLive) source.modes = modesOf(status);
     if (isFirst) store.update({ query: fitQuery(store.state.query, source.modes) });
     if (status.format_table) store.update({ formats: status.format_table });
-    if (status.sampling) store.update({ stoppedAt: null });
-    store.update({ connection: { kind: "open" }, status, now: to });
-    if (ended !== undefined && ended !== status.pid && this.#forget(ended)) return;
+    store.update({ connection: { kind: "open" }, status, now: to, settled: message.settled ?? to });
     if (store.state.frozenAt !== null) return;
     if (message.type === "snapshot") {
       this.#replica = new StreamReplica();
@@ -97,8 +102,8 @@ export class StreamSubscription {
     this.#replica.apply(message);
     const { tree, threads } = this.#replica;
     const { state } = store;
-    const tasks = this.#groups.apply(message, tree);
     this.#findings.apply(message.findings, tree);
+    const tasks = this.#groups.apply(message, tree, this.#findings.findings.rows);
     store.update({
       threads,
       tasks,
@@ -108,20 +113,8 @@ export class StreamSubscription {
     });
     if (hasProfile) {
       const mode = modeNamed(source.modes, query.mode);
-      store.update({ recording: { tree, from, to, query, mode }, recordingError: null });
+      store.update({ recording: { tree, from, to, sampled, query, mode }, recordingError: null });
     }
     if (this.#replica.isBloated) this.#subscribe();
-  }
-
-  /**
-   * Another process answers now, perhaps with other code. Returns whether the query has changed.
-   * @param {number} pid the one that did
-   */
-  #forget(pid) {
-    const { query } = this.#store.state;
-    this.#store.update({ dump: null, sourceFiles: new Map(), evidence: null, slowdowns: [] });
-    if (query.pid !== pid && query.thread?.pid !== pid) return false;
-    this.#store.update({ query: { ...query, pid: null, thread: null } });
-    return true;
   }
 }

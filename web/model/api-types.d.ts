@@ -10,8 +10,10 @@ export interface Mode {
   /** With "sum", a longer window weighs more. */
   aggregation: string;
   /** Weights of tasks have no thread state, and can be nested. */
-  source: "threads" | "tasks";
+  source: string;
   has_waits?: boolean;
+  /** It only completes another mode, in a file. */
+  auxiliary?: boolean;
   sample_weight: number;
 }
 
@@ -28,6 +30,9 @@ export interface FindingKind {
   title: string;
   /** 0 unless it is a hang; higher for a graver one. */
   hang_rank: number;
+  severity?: "error" | "warning";
+  /** The mode that shows its evidence. */
+  mode?: string;
 }
 
 /** Files of the first release have no table, but the other fields. */
@@ -39,7 +44,21 @@ export interface ModeFields {
   cpu_per_sample?: number;
 }
 
-export interface Status extends ModeFields {
+/** Where a profile came from. Files of the first release do not say. */
+export interface Origin {
+  service?: string;
+  host?: string;
+  tags?: Record<string, string>;
+  liveflame_version?: string;
+}
+
+export interface Status extends ModeFields, Origin {
+  heap?: boolean;
+  heap_note?: string | null;
+  integration_notes?: string[];
+  /** When this run began. It stays when another worker takes over the port. */
+  started?: number;
+  stopped_at?: number | null;
   sampling: boolean;
   achieved_hz: number;
   stops_at: number | null;
@@ -69,12 +88,12 @@ export interface WireFrame {
   /** Not in the stacks of lists. */
   first_line?: number;
   native?: boolean;
-
+  context?: string;
   module?: string;
   own?: boolean;
 }
 
-export interface WireThread<Stack = number> {
+export interface WireThread<Stack = number, Place = number> {
   pid: number;
   id: number;
   name: string;
@@ -82,10 +101,18 @@ export interface WireThread<Stack = number> {
   holds_gil: boolean;
   since: number;
   stack: Stack;
+  blocked_by?: {
+    pid: number;
+    id: number;
+    name: string;
+    lock: string;
+    taken_at: Place;
+    stack: Stack;
+  } | null;
 }
 
 export interface WireDump {
-  threads: WireThread<WireFrame[]>[];
+  threads: WireThread<WireFrame[], WireFrame | null>[];
 }
 
 export interface WireGroup<Stack> {
@@ -147,6 +174,9 @@ export interface WireMember<Stack = number> {
   thread: number;
   name: string;
   waits_for: string;
+  /** What it waits for, and where the next member took that. */
+  lock?: string;
+  taken_at?: string;
   stack: Stack;
 }
 
@@ -163,6 +193,12 @@ export interface WireFinding<Stack = number> {
   operation?: string;
   operation_id?: number;
   certain?: boolean;
+  /** Its size in a few words, where that is not its length. */
+  figure?: string;
+  /** Equal for the repeats of one fault. */
+  group?: string;
+  /** The earlier window that it was told from. */
+  baseline?: { from: number; to: number };
   cycle?: WireMember<Stack>[];
 }
 
@@ -171,9 +207,12 @@ export interface StreamMessage {
   seq: number;
   from: number;
   to: number;
+  sampled?: number;
+  /** No more data can come from before this. */
+  settled?: number;
   frames: (WireFrame & { id: number })[];
   stacks: [id: number, parent: number, frame: number][];
-  weights: [stack: number, change: number][];
+  weights: [stack: number, change: number, operation?: string][];
   threads: WireThread[];
   exited: { pid: number; id: number }[];
   tasks: {
@@ -197,6 +236,9 @@ export interface WireSample {
 export interface WireProfile extends ModeFields {
   from: number;
   to: number;
+  /** The seconds of the window in which sampling was on. */
+  sampled?: number;
+  labels?: Record<string, string>[];
   frames: WireFrame[];
   stacks: [parent: number, frame: number][];
   samples: WireSample[];
@@ -212,6 +254,22 @@ export interface WireProcess {
   started: number;
   ended: number | null;
   cpu: number;
+  rss?: number | null;
+  /** It was killed, or crashed. */
+  died?: boolean;
+  out_of_memory?: boolean;
+  /** In a file only. */
+  memory?: Omit<WireMemory, "pid"> | null;
+}
+
+export interface WireMemory {
+  pid: number;
+  rss: number;
+  peak_rss: number;
+  limit: number | null;
+  /** By all the processes that share the limit. */
+  limit_used: number | null;
+  kinds: { name: string; title: string; bytes: number }[];
 }
 
 export interface WireCall {
@@ -220,6 +278,13 @@ export interface WireCall {
   start: number;
   seconds: number;
   ongoing: boolean;
+  trace_id?: string | null;
+}
+
+export interface WireQuery {
+  text: string;
+  count: number;
+  seconds: number;
 }
 
 export interface WireOperation {
@@ -229,6 +294,7 @@ export interface WireOperation {
   p99: number;
   cpu: number;
   slowest: WireCall[];
+  queries?: WireQuery[];
 }
 
 export interface WireOperations {
@@ -248,7 +314,8 @@ export interface WireTimeline {
 }
 
 /** A profile of one mode has none of the optional parts. */
-export interface SavedProfile extends WireProfile {
+export interface SavedProfile extends WireProfile, Origin {
+  filters?: Record<string, unknown>;
   modes: string[];
   capture?: string;
   pid: number;
@@ -256,14 +323,13 @@ export interface SavedProfile extends WireProfile {
   command: string;
   lost: Record<string, number>;
   threads: { pid: number; id: number; name: string }[];
-  labels?: Record<string, string>[];
   processes?: WireProcess[];
   operations?: WireOperation[];
   finding_table?: FindingKind[];
   findings?: WireFinding<WireFrame[]>[];
   timeline?: WireTimeline;
   current?: {
-    threads: WireThread<WireFrame[]>[];
+    threads: WireThread<WireFrame[], WireFrame | null>[];
     tasks: { total: number; omitted?: number; groups: WireGroup<WireFrame[]>[] };
   };
 }

@@ -1,7 +1,7 @@
 // The call tree. It can be over a thousand deep, so nothing that walks it recurses.
 
 import { TreeArrays } from "./call-tree-arrays.js";
-import { ROOT_FRAME, compareFrames, makeFrame } from "./frame.js";
+import { ROOT_FRAME, compareFrames, makeFrame, operationFrame } from "./frame.js";
 
 /** @import { WireFrame, WireProfile, WireSample } from "./api-types.js" */
 /** @import { Frame } from "./frame.js" */
@@ -96,6 +96,12 @@ export class CallTree {
   #frames = [];
   /** Likewise, by id plus one. */
   #stacks = [0];
+  /** By operation: from a node's index to that of its copy there. @type {Map<string, Map<number, number>>} */
+  #copies = new Map();
+
+  get hasOperations() {
+    return this.#copies.size > 0;
+  }
 
   /** @param {number} index */
   node(index) {
@@ -132,9 +138,27 @@ export class CallTree {
     return index;
   }
 
-  /** @param {number} id of a stack @param {number} weight */
-  addWeight(id, weight) {
-    this.columns.self[this.#indexOfStack(id)] += weight;
+  /** The copy of a node under an operation's frame, which is made if need be. @param {number} index @param {string} operation */
+  #indexUnder(index, operation) {
+    const { columns } = this;
+    let copies = this.#copies.get(operation);
+    if (!copies) {
+      const top = columns.grow(0, this.indexOf(makeFrame(operationFrame(operation))));
+      this.#copies.set(operation, (copies = new Map([[0, top]])));
+    }
+    const uncopied = [];
+    for (; !copies.has(index); index = columns.parent[index]) uncopied.push(index);
+    let copy = copies.get(index) ?? 0;
+    for (index of uncopied.reverse())
+      copies.set(index, (copy = columns.grow(copy, columns.frame[index])));
+    return copy;
+  }
+
+  /** @param {number} id of a stack @param {number} weight @param {string} [operation] which it ran in */
+  addWeight(id, weight, operation) {
+    let index = this.#indexOfStack(id);
+    if (operation !== undefined) index = this.#indexUnder(index, operation);
+    this.columns.self[index] += weight;
   }
 
   /** @param {number} id -1 is the root */
@@ -163,25 +187,28 @@ export class CallTree {
   }
 }
 
-/**
- * @param {WireProfile} profile @param {string} field of each sample, which has its weight
- * @param {(sample: WireSample) => boolean} [passes]
- */
-export function treeOfProfile(profile, field, passes) {
-  const tree = new CallTree();
-  profile.frames.forEach((wire, id) => tree.defineFrame(id, wire));
-  profile.stacks.forEach((pair, id) => tree.defineStack(id, pair[0], pair[1]));
-  for (const sample of profile.samples) {
-    const weight = /** @type {any} */ (sample)[field];
-    if (weight && (!passes || passes(sample))) tree.addWeight(sample.stack, weight);
-  }
-  tree.sum();
-  return tree;
-}
-
 /** @param {readonly CallNode[]} nodes @returns {CallNode | undefined} */
 export function heaviest(nodes) {
   let best;
   for (const node of nodes) if (node.total > (best?.total ?? 0)) best = node;
   return best;
+}
+
+/**
+ * Each stack goes under the operation that its sample is labelled with, if any.
+ * @param {WireProfile} profile @param {string[]} fields of each sample, which add up to its weight
+ * @param {(sample: WireSample) => boolean} [passes]
+ */
+export function treeOfProfile({ frames, stacks, samples, labels }, fields, passes) {
+  const tree = new CallTree();
+  frames.forEach((wire, id) => tree.defineFrame(id, wire));
+  stacks.forEach((pair, id) => tree.defineStack(id, pair[0], pair[1]));
+  for (const sample of samples) {
+    const weights = /** @type {any} */ (sample);
+    const weight = fields.reduce((sum, field) => sum + (weights[field] ?? 0), 0);
+    if (weight && (!passes || passes(sample)))
+      tree.addWeight(sample.stack, weight, labels?.[sample.labels ?? -1]?.operation);
+  }
+  tree.sum();
+  return tree;
 }

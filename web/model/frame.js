@@ -3,7 +3,7 @@
 import { printable } from "../base/formatting.js";
 
 /** @import { WireFrame } from "./api-types.js" */
-/** @typedef {"own" | "library" | "stdlib" | "native" | "marker" | "root"} FrameKind */
+/** @typedef {"own" | "library" | "stdlib" | "native" | "marker" | "operation" | "query" | "root"} FrameKind */
 
 /**
  * @typedef {object} Frame
@@ -18,6 +18,9 @@ import { printable } from "../base/formatting.js";
  * @property {number} line
  * @property {number} firstLine
  * @property {FrameKind} kind
+ * @property {string} context what it stands for if not a call: "operation", "class", "template",
+ *   "query" or "import"
+ * @property {WireFrame} wire as it came, to be saved again
  */
 
 /** @type {Frame} */
@@ -30,9 +33,10 @@ const STANDARD_LIBRARY =
   /^<frozen |\/lib(?:64)?\/python\d+(?:\.\d+t?|\.zip)\/(?!(?:.*\/)?(?:site|dist)-packages\/)/;
 
 /** The service says what is the user's own. The rest differ in colour only. @param {WireFrame} wire @returns {FrameKind} */
-function kindOf({ file, native, own }) {
+function kindOf({ file, native, own, context }) {
   if (native) return "native";
-  if (file === "") return "marker";
+  if (context === "operation" || context === "query") return context;
+  if (file === "" && !context) return "marker";
   return own ? "own" : STANDARD_LIBRARY.test(file) ? "stdlib" : "library";
 }
 
@@ -51,13 +55,14 @@ export function shortFileOf({ file, module }) {
 /** @param {WireFrame} wire @returns {Frame} */
 export function makeFrame(wire) {
   const firstLine = wire.first_line ?? 0;
-  const functionKey = `${firstLine} ${wire.file}\0${wire.function}`;
+  const context = wire.context ?? "";
+  const functionKey = `${firstLine} ${wire.file || context}\0${wire.function}`;
   const [name, module] = [wire.function, wire.module ?? ""].map(printable);
   const shortFile = printable(shortFileOf(wire));
   return {
     functionKey,
     key: `${wire.line} ${functionKey}`,
-    identity: `${module || shortFile}:${name}`,
+    identity: `${module || shortFile || context}:${name}`,
     name,
     module,
     path: wire.file,
@@ -66,17 +71,26 @@ export function makeFrame(wire) {
     firstLine,
     kind: kindOf(wire),
     shortFile,
+    context,
+    wire,
   };
 }
 
-/** Equal for the same line, also in a list's stack, which has no first lines. @param {Frame} frame */
-export function lineKeyOf({ identity, line }) {
-  return `${identity}:${line}`;
+/** The frame that leads the stacks of an operation. @param {string} name @returns {WireFrame} */
+export function operationFrame(name) {
+  return { function: name, file: "", line: 0, context: "operation" };
 }
 
-/** Not a marker, the root or a native frame: so it has source. @param {Frame} frame */
-export function isPython({ kind }) {
-  return kind === "own" || kind === "library" || kind === "stdlib";
+/** Whether it has source, as a marker, the root or a native frame has not. @param {Frame} frame */
+export function isPython({ kind, path }) {
+  return (kind === "own" || kind === "library" || kind === "stdlib") && path !== "";
+}
+
+/** Before Python 3.13 a class does not know its line, so the file's text must tell. @param {Frame} frame @param {string[] | null | undefined} text */
+export function lineInText({ context, name, line }, text) {
+  if (line > 0 || context !== "class" || !text) return line;
+  const bare = name.slice(name.lastIndexOf(".") + 1);
+  return 1 + text.findIndex((each) => /^\s*class\s+([^\s(:[]+)/.exec(each)?.[1] === bare);
 }
 
 /**
@@ -89,9 +103,10 @@ export function locationOf(frame, file = frame.shortFile) {
 
 /**
  * The part of a name that says most: without its class, or a C++ symbol's scope and types.
- * @param {string} name @param {FrameKind} kind
+ * @param {Pick<Frame, "name" | "kind" | "context">} frame
  */
-export function briefName(name, kind) {
+export function briefName({ name, kind, context }) {
+  if (context) return name;
   if (kind !== "native") return name.slice(name.lastIndexOf(".") + 1);
   let depth = 0;
   let bare = "";
@@ -114,6 +129,7 @@ function compareText(a, b) {
  */
 export function compareFrames(a, b) {
   return (
+    Number(b.kind === "operation") - Number(a.kind === "operation") ||
     Number(a.kind === "marker") - Number(b.kind === "marker") ||
     compareText(a.name, b.name) ||
     compareText(a.file, b.file) ||

@@ -23,12 +23,17 @@ export function sampleWeightOf({ hz, tick_hz: tickHz, cpu_per_sample: measured }
   return 1e6 * Math.max(1 / hz, measured || 1 / (tickHz || LOWEST_TICK_HZ));
 }
 
-/** Without `nested_tasks`, which the page shows as a switch. @param {ModeFields} reply @returns {Mode[]} */
+/** Those to choose from: `nested_tasks` is a switch. @param {ModeFields} reply @returns {Mode[]} */
 export function modesOf(reply) {
   const common = { unit: "microseconds", aggregation: "sum", sample_weight: sampleWeightOf(reply) };
   const listed = FIRST_RELEASE_MODES.filter(({ name }) => reply.modes?.includes(name));
   const table = reply.mode_table ?? listed.map((mode) => ({ ...mode, ...common }));
-  return table.filter(({ name }) => !name.startsWith("nested_"));
+  return table.filter(({ name, auxiliary }) => !auxiliary && !name.startsWith("nested_"));
+}
+
+/** Whether it weighs what is there now, as the heap does, and not what has happened. @param {Mode | undefined} mode */
+export function isLevel(mode) {
+  return mode !== undefined && mode.aggregation !== "sum";
 }
 
 /** The one of that name, or else the first. @param {readonly Mode[]} modes @param {string} name */

@@ -7,7 +7,8 @@ import { modeNamed } from "./modes.js";
 
 /**
  * @typedef {{from: number, to: number}} TimeRange in Unix seconds
- * @typedef {{id: string, name: string, isOngoing: boolean}} OperationCall one call of an operation
+ * @typedef {{id: string, name: string, isOngoing: boolean}} OperationCall one call of an
+ *   operation, or by its id a trace
  */
 
 /**
@@ -18,7 +19,7 @@ import { modeNamed } from "./modes.js";
  * @property {TimeRange | null} range a window in the past, in place of `last`
  * @property {number | null} pid
  * @property {ThreadIdentity | null} thread
- * @property {string | null} state of the threads; never in a mode of tasks
+ * @property {string | null} state of the threads, in the modes that weigh their time
  * @property {string | null} label as `key:value`
  * @property {OperationCall | null} call in place of the window
  */
@@ -50,6 +51,13 @@ export function operationOf({ label }) {
   return label?.startsWith(OPERATION) ? label.slice(OPERATION.length) : null;
 }
 
+/** The trace that a text names, by its id or by a `traceparent` header; else null. @param {string} text */
+export function traceIdIn(text) {
+  return (
+    /^(?:\d\d-)?([\da-f]{32})(?:-[\da-f]{16}-\d\d)?$/i.exec(text.trim())?.[1].toLowerCase() ?? null
+  );
+}
+
 /** Whether it keeps only some of the threads' time. @param {Query} query */
 export function isNarrowed({ thread, state }) {
   return thread !== null || state !== null;
@@ -69,12 +77,23 @@ export function queryKey({ mode, nest, last, range, pid, thread, state, label, c
 export function fitQuery(query, modes) {
   if (modes.length === 0) return query;
   const { name, source } = modeNamed(modes, query.mode);
-  return { ...query, mode: name, ...(source === "tasks" ? { state: null } : { nest: false }) };
+  const hasState = source === "threads" || source === "contention";
+  return {
+    ...query,
+    mode: name,
+    nest: query.nest && source === "tasks",
+    state: hasState ? query.state : null,
+  };
 }
 
 /** @param {{start: number, seconds: number}} event @param {TimeRange} range */
 export function overlaps({ start, seconds }, { from, to }) {
   return start <= to && start + seconds >= from;
+}
+
+/** The seconds of a window in which sampling was on; never 0. @param {TimeRange & {sampled?: number}} window */
+export function sampledSecondsOf(window) {
+  return window.sampled || secondsOf(window);
 }
 
 /** In seconds, and never 0. @param {TimeRange} range */

@@ -7,8 +7,8 @@ import { LIBRARIES_FRAME } from "./frame.js";
 /** @import { Frame } from "./frame.js" */
 
 /**
- * The frame to add under `caller` for a frame of the source, or null to stay at `caller`.
- * @typedef {(frame: Frame, caller: Frame) => Frame | null} FrameRule
+ * The frames to add under `caller` for a frame of the source: none stays at `caller`.
+ * @typedef {(frame: Frame, caller: Frame) => Frame[]} FrameRule
  * @typedef {{tree: CallTree, scale: number, isBefore: boolean}} WeightedTree
  */
 
@@ -68,8 +68,8 @@ export class RegroupedTree {
     let target = targets[index];
     for (index of pending.reverse()) {
       const caller = tree.frames[tree.columns.frame[target]];
-      const frame = this.#frameRule(frames[columns.frame[index]], caller);
-      if (frame) target = tree.columns.grow(target, tree.indexOf(frame));
+      for (const frame of this.#frameRule(frames[columns.frame[index]], caller))
+        target = tree.columns.grow(target, tree.indexOf(frame));
       targets[index] = target;
     }
     return target;
@@ -80,16 +80,19 @@ export class RegroupedTree {
  * @param {"line" | "function" | "identity"} unit what one frame stands for
  * @param {boolean} foldsLibraries a run of frames that are not the user's becomes its first, which
  *   is the one that the user's code called; the run before any of that code goes altogether
+ * @param {boolean} byOperation whether the frames of operations stay
+ * @param {string | null} kept the identity of a function that stays, as the user's own do
  */
-export function regrouping(unit, foldsLibraries) {
+export function regrouping(unit, foldsLibraries, byOperation, kept) {
   /** @type {Map<string, Frame>} */
   const functionFrames = new Map();
+  const isKept = (/** @type {Frame} */ { kind, identity }) =>
+    kind === "own" || kind === "marker" || identity === kept;
   /** @type {FrameRule} */
   const frameRule = (frame, caller) => {
-    const isKept = frame.kind === "own" || frame.kind === "marker";
-    const isCalled = caller.kind === "own" || caller.kind === "marker";
-    if (foldsLibraries && !isKept && !isCalled) return null;
-    if (unit === "line") return frame;
+    if (frame.kind === "operation") return byOperation ? [frame] : [];
+    if (foldsLibraries && frame.kind !== "query" && !isKept(frame) && !isKept(caller)) return [];
+    if (unit === "line") return [frame];
     const key = unit === "function" ? frame.functionKey : frame.identity;
     let functionFrame = functionFrames.get(key);
     if (!functionFrame)
@@ -97,17 +100,22 @@ export function regrouping(unit, foldsLibraries) {
         key,
         (functionFrame = { ...frame, key, functionKey: key, line: frame.firstLine }),
       );
-    return functionFrame;
+    return [functionFrame];
   };
   return new RegroupedTree(frameRule, foldsLibraries ? LIBRARIES_FRAME : null);
 }
 
-/** All that one function calls, under a single frame of it. @param {(frame: Frame) => boolean} isIt */
-export function calleesOf(isIt) {
+/**
+ * All that one function calls, under a single frame of it.
+ * @param {(frame: Frame) => boolean} isIt @param {boolean} byLine its lines go between the two
+ */
+export function calleesOf(isIt, byLine) {
   /** @type {Frame | undefined} */
-  let functionFrame;
+  let whole;
   return new RegroupedTree((frame, caller) => {
-    if (caller.kind !== "root") return frame;
-    return isIt(frame) ? (functionFrame ??= { ...frame, line: frame.firstLine }) : null;
+    if (caller.kind !== "root") return [frame];
+    if (!isIt(frame)) return [];
+    if (!byLine || frame.line === 0) return [(whole ??= frame)];
+    return [(whole ??= { ...frame, key: frame.functionKey, line: 0 }), frame];
   }, null);
 }

@@ -22,7 +22,7 @@ export class StreamReplica {
     const { tree } = this;
     for (const frame of message.frames) tree.defineFrame(frame.id, frame);
     for (const [id, parent, frame] of message.stacks) tree.defineStack(id, parent, frame);
-    for (const [id, change] of message.weights) tree.addWeight(id, change);
+    for (const [id, change, operation] of message.weights) tree.addWeight(id, change, operation);
     if (message.type === "snapshot") this.#snapshotSize = tree.columns.size;
     if (message.exited.length + message.threads.length > 0) this.#applyThreads(message);
   }
@@ -45,8 +45,9 @@ export class StreamReplica {
   /** @param {StreamMessage} message */
   #applyThreads({ exited, threads }) {
     for (const thread of exited) this.#threads.delete(keyOf(thread));
+    const lastFrameOf = (/** @type {number} */ stack) => this.tree.stack(stack).path().at(-1);
     for (const row of threads) {
-      this.#threads.set(keyOf(row), threadOf(row, this.tree.stack(row.stack)));
+      this.#threads.set(keyOf(row), threadOf(row, this.tree.stack(row.stack), lastFrameOf));
     }
     this.threads = [...this.#threads.values()].sort(compareThreads);
   }

@@ -2,9 +2,11 @@
 
 import { printable } from "../base/formatting.js";
 import { CallTree } from "./call-tree.js";
+import { makeFrame } from "./frame.js";
 
-/** @import { WireFrame, WireThread } from "./api-types.js" */
+/** @import { WireDump, WireThread } from "./api-types.js" */
 /** @import { CallNode } from "./call-tree.js" */
+/** @import { Frame } from "./frame.js" */
 
 /**
  * @typedef {object} Thread
@@ -15,6 +17,7 @@ import { CallTree } from "./call-tree.js";
  * @property {string} state
  * @property {boolean} holdsGil
  * @property {number} since
+ * @property {(ThreadIdentity & {lock: string, takenAt: Frame | undefined}) | null} blockedBy the holder of the lock that it waits for
  * @property {CallNode} leaf the innermost frame; the root if it has none
  */
 
@@ -55,21 +58,36 @@ export function threadIdentity({ pid, id, name }) {
   return { key: keyOf({ pid, id }), pid, id, name: printable(name) || `Thread ${id}` };
 }
 
-/** @param {WireThread<unknown>} row @param {CallNode} leaf @returns {Thread} */
-export function threadOf(row, leaf) {
+/**
+ * @template Stack, Place @param {WireThread<Stack, Place>} row @param {CallNode} leaf
+ * @param {(place: Place) => Frame | undefined} frameAt @returns {Thread}
+ */
+export function threadOf(row, leaf, frameAt) {
+  const holder = row.blocked_by;
   return {
     ...threadIdentity(row),
     state: row.state,
     holdsGil: row.holds_gil,
     since: row.since,
+    blockedBy: holder
+      ? {
+          ...threadIdentity(holder),
+          lock: printable(holder.lock ?? ""),
+          takenAt: frameAt(holder.taken_at),
+        }
+      : null,
     leaf,
   };
 }
 
-/** @param {WireThread<WireFrame[]>[]} rows */
+/** @param {WireDump["threads"]} rows */
 export function threadsOfDump(rows) {
   const tree = new CallTree();
-  return rows.map((row) => threadOf(row, tree.addStack(row.stack))).sort(compareThreads);
+  return rows
+    .map((row) =>
+      threadOf(row, tree.addStack(row.stack), (wire) => (wire ? makeFrame(wire) : undefined)),
+    )
+    .sort(compareThreads);
 }
 
 /**

@@ -2,7 +2,9 @@
 
 import type {
   Mode,
+  SavedProfile,
   StreamMessage,
+  WireMemory,
   WireOperations,
   WireProcess,
   WireTasks,
@@ -17,6 +19,10 @@ export interface DataSource {
   readonly id: number;
   /** A file's name; empty for the service. */
   readonly name: string;
+  /** Names a file in the page's address; empty for the service, and for a page's own profile. */
+  readonly key: string;
+  /** What a file holds. */
+  readonly saved?: SavedProfile;
   /** Only the service changes, takes commands, and has lanes, windows and single calls. */
   readonly isLive: boolean;
   /** The service's are empty until its first message. */
@@ -33,6 +39,7 @@ export interface DataSource {
   timeline(span: number | TimeRange, pid: number | null): Promise<WireTimeline | null>;
   operations(query: Pick<Query, "last" | "range" | "pid">): Promise<WireOperations>;
   processes(): Promise<WireProcess[]>;
+  memory(pid: number | null): Promise<WireMemory[]>;
   tasks(query: TaskPageQuery): Promise<WireTasks>;
   text(path: string): Promise<SourceText>;
 }

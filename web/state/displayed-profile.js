@@ -1,30 +1,29 @@
 // From what was recorded to what is drawn: leave out what is idle, regroup, compare, and invert.
 // Each step is memoized, so a render that changes nothing of it costs nothing.
 
-import { hideIdleTasks } from "../analysis/idle-tasks.js";
-import { hideIdleThreads } from "../analysis/idle-threads.js";
+import { hideIdle } from "../analysis/idle-time.js";
 import { comparisonOf } from "../analysis/significant-change.js";
+import { startUpOf } from "../analysis/stack-contexts.js";
 import { printable } from "../base/formatting.js";
 import { memo } from "../base/memo.js";
 import { shortFileOf } from "../model/frame.js";
 import { callersOf, invert } from "../model/inverted-tree.js";
+import { isLevel } from "../model/modes.js";
 import { isNarrowed } from "../model/query.js";
 import { calleesOf, regrouping } from "../model/regrouped-tree.js";
 
-/** @import { Findings } from "../analysis/finding-groups.js" */
 /** @import { Comparison } from "../analysis/significant-change.js" */
-/** @import { IdleTaskGroup } from "../analysis/task-groups.js" */
 /** @import { Mode } from "../model/api-types.js" */
 /** @import { CallNode, CallTree } from "../model/call-tree.js" */
 /** @import { Frame } from "../model/frame.js" */
 /** @import { Query } from "../model/query.js" */
 /** @import { RegroupedTree } from "../model/regrouped-tree.js" */
-/** @import { Thread } from "../model/thread.js" */
 /** @import { FocusedFunction, Recording, SourceLine, State } from "./store.js" */
 
 /**
  * @typedef {{weight: number, name: string}} HiddenWeight `name` is of the function with most of it
- * @typedef {Recording & {hidden: HiddenWeight | null}} Profile by line, with its totals up to date
+ * @typedef {Recording & {hidden: HiddenWeight | null, startUp: number}} Profile by line, with its
+ *   totals up to date. `hidden` is what is idle, and `startUp` is weighed even if it is shown.
  */
 
 /**
@@ -56,21 +55,20 @@ function hideOtherLines({ columns, frames }, { path, line }) {
 
 /**
  * @param {Recording} recording @param {SourceLine | null} lineFilter
- * @param {readonly Thread[] | null} threads @param {Findings | null} findings
- * @param {IdleTaskGroup[] | null} idle @returns {Profile}
+ * @param {boolean} hidesIdle @param {boolean} hidesStartUp @returns {Profile}
  */
-function hideSamples(recording, lineFilter, threads, findings, idle) {
-  const { tree, from, query } = recording;
+function hideSamples(recording, lineFilter, hidesIdle, hidesStartUp) {
+  const { tree, query, mode } = recording;
   tree.columns.hidden.fill(0);
-  let name = "";
   if (lineFilter) hideOtherLines(tree, lineFilter);
-  const inWindow = idle?.filter(({ until }) => until > from);
-  const unsuspected = threads?.filter(({ key }) => !findings?.threadKeys.has(key));
-  if (inWindow) name = hideIdleTasks(tree, query.nest, inWindow);
-  if (unsuspected) name = hideIdleThreads(recording, unsuspected);
-  tree.sum();
+  const name = hidesIdle && canHideIdle(query, mode, lineFilter) ? hideIdle(recording) : "";
   const weight = name ? tree.weighted().reduce((sum, node) => sum + node.hidden, 0) : 0;
-  return { ...recording, hidden: weight > 0 ? { weight, name } : null };
+  // What start-up has allocated is still there.
+  const startUpNodes = lineFilter || isLevel(mode) ? [] : startUpOf(tree);
+  const startUp = startUpNodes.reduce((sum, node) => sum + node.self, 0);
+  if (hidesStartUp) for (const node of startUpNodes) node.hidden = node.self;
+  tree.sum();
+  return { ...recording, hidden: weight > 0 ? { weight, name } : null, startUp };
 }
 
 /** Whoever narrows the view has said what is wanted, idle or not. @param {Query} query @param {Mode | undefined} mode @param {SourceLine | null} lineFilter */
@@ -79,20 +77,7 @@ export function canHideIdle(query, mode, lineFilter) {
   return mode.source === "tasks" || !isNarrowed(query);
 }
 
-function makeHider() {
-  const memoized = memo(hideSamples);
-  /** @param {Recording} recording @param {State} state */
-  return (recording, state) => {
-    const { query, mode } = recording;
-    const { threads, tasks, findings } = recording.lists ?? state;
-    const hides = state.hidesIdle && canHideIdle(query, mode, state.lineFilter);
-    if (!hides) return memoized(recording, state.lineFilter, null, null, null);
-    if (mode.source === "tasks") return memoized(recording, null, null, null, tasks.idle);
-    return memoized(recording, null, threads, findings, null);
-  };
-}
-
-const [hideInShown, hideInBaseline] = [makeHider(), makeHider()];
+const [hideInShown, hideInBaseline] = [memo(hideSamples), memo(hideSamples)];
 const compare = memo(
   /**
    * @param {Profile} profile @param {State["operations"]} operations
@@ -113,39 +98,57 @@ const projectionFor = memo(
 const regroup = memo(
   /**
    * @param {Profile} profile @param {View["comparison"]} comparison
-   * @param {boolean} lines @param {boolean} ownOnly @returns {View}
+   * @param {boolean} lines @param {boolean} ownOnly @param {boolean} byOperation
+   * @param {string | null} kept the function in focus, which `ownOnly` must not merge away
+   * @returns {View}
    */
-  (profile, comparison, lines, ownOnly) => {
+  (profile, comparison, lines, ownOnly, byOperation, kept) => {
     const unit = comparison ? "identity" : lines ? "line" : "function";
-    const projection = projectionFor(unit, ownOnly, profile.tree, comparison?.baseline.tree);
+    const projection = projectionFor(
+      unit,
+      ownOnly,
+      byOperation,
+      kept,
+      profile.tree,
+      comparison?.baseline.tree,
+    );
     const sides = [{ tree: profile.tree, scale: comparison?.afterScale ?? 1, isBefore: false }];
     if (comparison) {
       sides.push({ tree: comparison.baseline.tree, scale: comparison.beforeScale, isBefore: true });
     }
-    const tree = unit === "line" && !ownOnly ? profile.tree : projection.update(sides);
+    const tree =
+      unit === "line" && !ownOnly && byOperation ? profile.tree : projection.update(sides);
     return { profile, comparison, tree, lines: unit === "line" };
   },
 );
 
 /** @param {State} state @returns {View | null} */
 export function viewOf(state) {
-  const { recording, baseline, before, operations, per } = state;
+  const { recording, baseline, before, operations, per, ownOnly } = state;
+  const hiding = /** @type {const} */ ([state.lineFilter, state.hidesIdle, state.hidesStartUp]);
   if (!recording) return null;
-  const profile = hideInShown(recording, state);
+  const profile = hideInShown(recording, ...hiding);
   const isReady = baseline && before?.recording.query.mode === recording.query.mode;
-  const comparison = isReady
-    ? compare(profile, operations, hideInBaseline(before.recording, state), before.operations, per)
-    : null;
-  return regroup(profile, comparison, state.lines, state.ownOnly);
+  // Against a window in which sampling was stopped, everything would seem to have grown.
+  const earlier =
+    isReady && before.recording.sampled !== 0 && hideInBaseline(before.recording, ...hiding);
+  const comparison = earlier ? compare(profile, operations, earlier, before.operations, per) : null;
+  const kept = (ownOnly && state.focus?.identity) || null;
+  return regroup(profile, comparison, state.lines, ownOnly, groupsByOperation(state), kept);
+}
+
+/** Under the name of each, two operations would have no frame in common to compare. @param {State} state */
+function groupsByOperation({ byOperation, baseline, query }) {
+  return byOperation && (!baseline || (baseline.query?.label ?? null) === query.label);
 }
 
 const focusing = memo(
-  /** @param {CallTree} _tree @param {FocusedFunction} focus @param {boolean} isCompared */
-  (_tree, { identity, firstLine }, isCompared) => {
+  /** @param {CallTree} _tree @param {FocusedFunction} focus @param {boolean} isCompared @param {boolean} byLine */
+  (_tree, { identity, firstLine }, isCompared, byLine) => {
     /** @param {Frame} frame */
     const isIt = (frame) =>
       frame.identity === identity && (isCompared || !firstLine || frame.firstLine === firstLine);
-    return { isIt, callees: calleesOf(isIt) };
+    return { isIt, callees: calleesOf(isIt, byLine) };
   },
 );
 
@@ -155,7 +158,7 @@ const orient = memo(
     const { tree } = view;
     if (!focus)
       return { view, top: isInverted ? invert(tree) : tree.root, callers: null, isInverted };
-    const { isIt, callees } = focusing(tree, focus, view.comparison !== null);
+    const { isIt, callees } = focusing(tree, focus, view.comparison !== null, view.lines);
     const top = callees.update([{ tree, scale: 1, isBefore: false }]).root.children.at(0) ?? null;
     return { view, top, callers: top && callersOf(tree, top.frame, isIt), isInverted: false };
   },

@@ -3,7 +3,7 @@
 import { blamedFrameAt } from "../analysis/blamed-frame.js";
 import { changeOf } from "../analysis/significant-change.js";
 import { memo, weakMemo } from "../base/memo.js";
-import { compareFrames, isPython } from "../model/frame.js";
+import { compareFrames, isPython, lineInText } from "../model/frame.js";
 import { matcherOf } from "./search-matches.js";
 
 /** @import { CallNode, CallTree } from "../model/call-tree.js" */
@@ -45,15 +45,16 @@ function weighFrames({ columns, frames }) {
     .filter((row) => row.total > 0);
 }
 
-/** A line counts once in a stack, whichever of its functions run it. @param {CallTree} tree @param {string} path */
-function weighLines({ columns, frames }, path) {
+/** A line counts once in a stack, whichever of its functions run it. @param {CallTree} tree @param {string} path @param {string[] | null} text */
+function weighLines({ columns, frames }, path, text) {
   /** @type {Map<number, FrameWeights & {open: number}>} */
   const rows = new Map();
   const rowOfFrame = frames.map((frame) => {
     if (frame.path !== path) return undefined;
-    if (!rows.has(frame.line))
-      rows.set(frame.line, { frame, self: 0, total: 0, selfBefore: 0, before: 0, open: 0 });
-    return rows.get(frame.line);
+    const line = lineInText(frame, text);
+    if (!rows.has(line))
+      rows.set(line, { frame, self: 0, total: 0, selfBefore: 0, before: 0, open: 0 });
+    return rows.get(line);
   });
   const { frame, self, hidden, total } = columns;
   columns.walk(
@@ -116,9 +117,9 @@ function pythonFrame(node) {
 
 /** The lines of one file, by number. */
 export const linesOf = memo(
-  /** @param {Profile} profile @param {string} path */
-  ({ tree }, path) => {
-    const rows = weighLines(tree, path);
+  /** @param {Profile} profile @param {string} path @param {string[] | null} text */
+  ({ tree }, path, text) => {
+    const rows = weighLines(tree, path, text);
     for (const node of tree.weighted()) {
       const frame = pythonFrame(node);
       const row = frame !== node.frame && frame.path === path && rows.get(frame.line);
@@ -130,7 +131,7 @@ export const linesOf = memo(
 
 /** Where to open a function's source. @param {Profile} profile @param {Frame} whole */
 export function heaviestLineOf(profile, { path, name, firstLine, line }) {
-  const lines = [...linesOf(profile, path).values()].filter(
+  const lines = [...linesOf(profile, path, null).values()].filter(
     ({ frame }) => frame.name === name && frame.firstLine === firstLine,
   );
   return lines.sort((a, b) => b.total - a.total)[0]?.frame.line ?? line;
@@ -177,8 +178,8 @@ const MIN_OWN_SHARE = 0.05;
 export const heaviestLines = memo((/** @type {Profile} */ { tree }) => {
   const all = blamedLines(tree);
   const own = all.filter(({ frame }) => frame.kind === "own");
-  const sum = own.reduce((total, { weight }) => total + weight, 0);
-  const isOwn = own.length === all.length || sum >= MIN_OWN_SHARE * tree.root.total;
+  const [ofOwn, ofAll] = [own, all].map((rows) => rows.reduce((sum, row) => sum + row.weight, 0));
+  const isOwn = ofOwn >= MIN_OWN_SHARE * ofAll;
   return { lines: isOwn ? own : all, isOwn };
 });
 

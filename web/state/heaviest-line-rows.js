@@ -1,12 +1,14 @@
 // The rows of the page's top right: the heaviest lines of the user's code, or those that grew.
 
 import { blamedFrame } from "../analysis/blamed-frame.js";
-import { formatChange, formatShare } from "../base/formatting.js";
+import { isIdleTask } from "../analysis/idle-tasks.js";
+import { formatBytes, formatChange, formatShare } from "../base/formatting.js";
 import { viewOf } from "./displayed-profile.js";
 import { grownLines, heaviestLines } from "./function-and-line-weights.js";
 import { modeOf } from "./store.js";
 
 /** @import { Frame } from "../model/frame.js" */
+/** @import { Profile } from "./displayed-profile.js" */
 /** @import { State } from "./store.js" */
 
 /**
@@ -17,9 +19,20 @@ import { modeOf } from "./store.js";
  * @property {Frame[]} [stack] of the tasks, if this is where they wait
  */
 
-const ROWS = 4;
+const ROWS = { few: 4, many: 12 };
 /** Fewer tasks than this, on average, are no queue. */
 const MIN_WAITING = 2;
+
+/** @param {State} state */
+export function rankedRowCount({ ranksMore }) {
+  return ranksMore ? ROWS.many : ROWS.few;
+}
+
+/** Memory is read in bytes, and time as a share. @param {number} weight @param {Profile} profile */
+export function figureOfWeight(weight, { tree, mode }) {
+  const share = weight / tree.root.total;
+  return { share, figure: mode.unit === "bytes" ? formatBytes(weight) : formatShare(share) };
+}
 
 /**
  * A wait for a slow call uses no CPU, so it would be missing from the page as it opens.
@@ -29,12 +42,12 @@ function busiestWait({ tasks, query, status, connection }) {
   const { mode, range, thread, state, label, call } = query;
   if (mode !== "cpu" || range || thread || state || label || call) return [];
   if (!status?.sampling || connection.kind !== "open") return [];
-  const idle = new Set(tasks.idle.map(({ stack }) => stack));
   /** Workers share their lines. @type {Map<string, {frame: Frame, stack: Frame[], mean: number}>} */
   const waits = new Map();
   for (const { stack, history } of tasks.groups) {
     const frame = blamedFrame(stack);
-    if (frame?.kind !== "own" || idle.has(stack) || !history.hasTurnover) continue;
+    if (frame?.kind !== "own" || !history.hasTurnover) continue;
+    if (isIdleTask(stack, history.mean, true)) continue;
     const mean = history.mean + (waits.get(frame.key)?.mean ?? 0);
     waits.set(frame.key, { frame, stack, mean });
   }
@@ -48,11 +61,15 @@ function busiestWait({ tasks, query, status, connection }) {
 /** @param {State} state @returns {{title: string, rows: HeavyLineRow[], none: string}} */
 export function heavyLineRowsOf(state) {
   const view = viewOf(state);
-  const time = (view?.profile.mode ?? modeOf(state))?.noun ?? "time";
-  if (!view) return { title: `Where your code spends ${time}`, rows: [], none: "" };
+  const mode = view?.profile.mode ?? modeOf(state);
+  const time = mode?.noun ?? "time";
+  const ownTitle =
+    mode?.unit === "bytes" ? `Where your code has ${time}` : `Where your code spends ${time}`;
+  const count = rankedRowCount(state);
+  if (!view) return { title: ownTitle, rows: [], none: "" };
   const { profile, comparison } = view;
   if (comparison) {
-    const grown = grownLines(view).slice(0, ROWS);
+    const grown = grownLines(view).slice(0, count);
     const rows = grown.map(({ frame, weight }) => ({
       frame,
       figure: formatChange(weight, comparison),
@@ -66,13 +83,9 @@ export function heavyLineRowsOf(state) {
   }
   const { lines, isOwn } = heaviestLines(profile);
   const waits = state.lineFilter ? [] : busiestWait(state);
-  const rows = lines.slice(0, ROWS - waits.length).map(({ frame, weight }) => {
-    const share = weight / profile.tree.root.total;
-    return { frame, figure: formatShare(share), share };
-  });
-  const title =
-    isOwn || rows.length === 0
-      ? `Where your code spends ${time}`
-      : `Where ${time} goes (little is in your code)`;
+  const rows = lines
+    .slice(0, count - waits.length)
+    .map(({ frame, weight }) => ({ frame, ...figureOfWeight(weight, profile) }));
+  const title = isOwn ? ownTitle : `Where ${time} goes (little is in your code)`;
   return { title, rows: [...rows, ...waits], none: `No line has any ${time} here.` };
 }

@@ -2,15 +2,14 @@
 
 import { NO_FINDINGS } from "../analysis/finding-groups.js";
 import { NO_TASKS } from "../analysis/task-groups.js";
-import { modeNamed } from "../model/modes.js";
+import { isLevel, modeNamed } from "../model/modes.js";
 import { DEFAULT_QUERY } from "../model/query.js";
 import { DEFAULT_TASK_LIST } from "./task-rows.js";
 
 /** @import { Finding, Findings } from "../analysis/finding-groups.js" */
-/** @import { Slowdown } from "../analysis/slower-operations.js" */
 /** @import { Tasks } from "../analysis/task-groups.js" */
 /** @import { LaneChart } from "../analysis/thread-lanes.js" */
-/** @import { ExportFormat, Mode, Status, WireOperations, WireProcess, WireTimeline } from "../model/api-types.js" */
+/** @import { ExportFormat, Mode, Status, WireMemory, WireOperations, WireProcess, WireTimeline } from "../model/api-types.js" */
 /** @import { CallTree } from "../model/call-tree.js" */
 /** @import { Frame } from "../model/frame.js" */
 /** @import { Query, TimeRange } from "../model/query.js" */
@@ -21,7 +20,7 @@ import { DEFAULT_TASK_LIST } from "./task-rows.js";
 
 /**
  * @typedef {{threads: Thread[], tasks: Tasks, findings: Findings}} CurrentLists
- * @typedef {"threads" | "tasks" | "operations" | "workers"} Pane
+ * @typedef {"threads" | "tasks" | "operations" | "workers" | "memory"} Pane
  * @typedef {{path: string, line: number}} SourceLine a line of source
  * @typedef {{identity: string, firstLine: number}} FocusedFunction a function; a `firstLine` of 0 is any
  * @typedef {{column: "name" | "self" | "total" | "before" | "after", isReversed: boolean}} SortOrder
@@ -29,9 +28,9 @@ import { DEFAULT_TASK_LIST } from "./task-rows.js";
  */
 
 /**
- * A window's samples, by line. The tree changes in place, but each change comes in a new Recording. That of a saved
- * file has its own `lists`.
- * @typedef {TimeRange & {tree: CallTree, query: Query, mode: Mode, lists?: CurrentLists}} Recording
+ * A window's samples, by line. The tree changes in place, but each change comes in a new Recording. `sampled` is
+ * the seconds of it in which sampling was on.
+ * @typedef {TimeRange & {tree: CallTree, query: Query, mode: Mode, sampled?: number}} Recording
  */
 
 /**
@@ -48,7 +47,9 @@ import { DEFAULT_TASK_LIST } from "./task-rows.js";
  * @property {boolean} lines
  * @property {boolean} ownOnly
  * @property {boolean} hidesIdle
+ * @property {boolean} hidesStartUp
  * @property {boolean} foldsTrunk
+ * @property {boolean} byOperation
  * @property {SourceLine | null} lineFilter only the stacks that pass it are shown
  * @property {FocusedFunction | null} focus whose callers and callees are shown
  * @property {SortOrder} sort
@@ -58,6 +59,7 @@ import { DEFAULT_TASK_LIST } from "./task-rows.js";
  * @property {Pane | null} chosenPane
  * @property {boolean | null} lanesOpen null until the user decides
  * @property {SourceLine | null} sourceLine whose source is shown
+ * @property {string | null} openFinding the key of the one whose evidence is shown
  * @property {readonly ZoomStep[]} zoom
  * @property {string} search
  */
@@ -68,9 +70,9 @@ import { DEFAULT_TASK_LIST } from "./task-rows.js";
  * @property {Connection} connection
  * @property {Status | null} status
  * @property {number} now by the service's clock, which may differ from the browser's
+ * @property {number} settled no more samples can come from before this time
  * @property {Recording | null} recording
  * @property {string | null} recordingError
- * @property {number | null} stoppedAt the end of the last sample, while sampling is stopped
  * @property {number | null} frozenAt when the lists were last brought up to date
  * @property {{at: number, threads: Thread[]} | null} dump listed in place of the live threads
  * @property {LaneChart | null} chart
@@ -83,8 +85,9 @@ import { DEFAULT_TASK_LIST } from "./task-rows.js";
  * @property {string | null} timelineError
  * @property {WireOperations | null} operations
  * @property {string | null} operationsError
- * @property {Slowdown[]} slowdowns
  * @property {(WireProcess & {load: number | null})[]} processes `load` is in cores, of late
+ * @property {WireMemory[] | null} memory
+ * @property {string | null} memoryError
  * @property {ReadonlyMap<string, SourceText>} sourceFiles by path
  * @property {{stack: Frame[], finding?: Finding} | null} evidence that led to `sourceLine`
  */
@@ -99,13 +102,15 @@ import { DEFAULT_TASK_LIST } from "./task-rows.js";
  * @property {string | null} inspected the key of the thread whose stack is shown
  * @property {readonly string[]} pending what the user has asked for and still waits for
  * @property {boolean | null} timelineOpen with all its series; null until the user decides
+ * @property {boolean} ranksMore whether the rankings at the top are long
+ * @property {number | null} restartedAt when a new run replaced the one that the page showed
  * @property {string | null} error why the last action failed
  */
 
 /** @typedef {ViewOptions & SourceData & CurrentLists & UiState} State */
 
 /** @type {readonly Pane[]} */
-export const PANES = ["threads", "tasks", "operations", "workers"];
+export const PANES = ["threads", "tasks", "operations", "workers", "memory"];
 
 /** @type {ViewOptions} */
 export const DEFAULT_VIEW = {
@@ -114,7 +119,9 @@ export const DEFAULT_VIEW = {
   lines: false,
   ownOnly: false,
   hidesIdle: true,
+  hidesStartUp: true,
   foldsTrunk: true,
+  byOperation: true,
   lineFilter: null,
   focus: null,
   sort: { column: "self", isReversed: false },
@@ -124,6 +131,7 @@ export const DEFAULT_VIEW = {
   chosenPane: null,
   lanesOpen: null,
   sourceLine: null,
+  openFinding: null,
   zoom: [],
   search: "",
 };
@@ -133,9 +141,9 @@ export const NO_SOURCE_DATA = {
   connection: { kind: "connecting" },
   status: null,
   now: 0,
+  settled: 0,
   recording: null,
   recordingError: null,
-  stoppedAt: null,
   frozenAt: null,
   threads: [],
   tasks: NO_TASKS,
@@ -151,8 +159,9 @@ export const NO_SOURCE_DATA = {
   timelineError: null,
   operations: null,
   operationsError: null,
-  slowdowns: [],
   processes: [],
+  memory: null,
+  memoryError: null,
   sourceFiles: new Map(),
   evidence: null,
 };
@@ -169,15 +178,23 @@ export function listedModes({ server, source }) {
 }
 
 /** What to ask the source. A sliding window stops where sampling did. @param {State} state @returns {Query} */
-export function activeQuery({ query, stoppedAt }) {
-  if (stoppedAt === null || query.range || query.last === null) return query;
+export function activeQuery({ query, status }) {
+  if (!status?.stopped_at || query.range || query.last === null) return query;
+  const stoppedAt = Math.ceil(status.stopped_at);
   return { ...query, range: { from: Math.max(0, stoppedAt - query.last), to: stoppedAt } };
 }
 
 /** What is on view, with its window fixed. It ends on a whole second, as the service's buckets do. @param {State} state @returns {Query} */
 export function pinnedQuery({ source, query, recording }) {
   if (!source.isLive || query.range || query.call || !recording) return query;
-  return { ...query, range: { from: recording.from, to: Math.ceil(recording.to) } };
+  // The heap has what was allocated before the history begins, too.
+  const from = query.last === null && isLevel(recording.mode) ? 0 : recording.from;
+  return { ...query, range: { from, to: Math.ceil(recording.to) } };
+}
+
+/** Differs between two runs of the service, which in a container have the same pid. @param {Status | null} status */
+export function runOf(status) {
+  return status?.started ?? status?.pid;
 }
 
 /** @param {Status | null} status */
@@ -191,12 +208,13 @@ export function showsLanes({ lanesOpen, query, source }) {
 }
 
 /** The list in sight, if the source does not cover it. @param {State} state @returns {Pane | null} */
-export function paneOf({ sourceLine, evidence, chosenPane, prefersTasks }) {
-  return sourceLine || evidence ? null : (chosenPane ?? (prefersTasks ? "tasks" : "threads"));
+export function paneOf({ sourceLine, evidence, openFinding, chosenPane, prefersTasks }) {
+  if (sourceLine || evidence || openFinding) return null;
+  return chosenPane ?? (prefersTasks ? "tasks" : "threads");
 }
 
 /** Closes the source, so that the lists show again. */
-export const NO_DETAILS = { sourceLine: null, evidence: null };
+export const NO_DETAILS = { sourceLine: null, evidence: null, openFinding: null };
 
 export class Store {
   /** @type {((state: State) => void)[]} */
@@ -217,6 +235,8 @@ export class Store {
       inspected: null,
       pending: [],
       timelineOpen: null,
+      ranksMore: false,
+      restartedAt: null,
       error: null,
     };
   }

@@ -1,7 +1,7 @@
 // The view as the fragment of a URL, and back. Defaults are left out, and bad values are ignored.
 
 import { printable } from "../base/formatting.js";
-import { DEFAULT_QUERY } from "../model/query.js";
+import { DEFAULT_QUERY, traceIdIn } from "../model/query.js";
 import { STATES, threadIdentity } from "../model/thread.js";
 import { DEFAULT_VIEW, PANES } from "./store.js";
 
@@ -27,9 +27,10 @@ function selectionFields({ range, pid, thread, state, label, call }, prefix) {
   return Object.fromEntries(Object.entries(fields).map(([name, value]) => [prefix + name, value]));
 }
 
-/** @param {Pick<State, keyof typeof DEFAULT_VIEW>} state @returns {FragmentFields} */
+/** @param {Pick<State, keyof typeof DEFAULT_VIEW> & {source?: DataSource}} state @returns {FragmentFields} */
 function fieldsOf({ query, baseline, focus, sort, span, ...state }) {
   return {
+    file: state.source?.key || null,
     mode: query.mode,
     nest: query.nest,
     last: query.last ?? "all",
@@ -38,16 +39,20 @@ function fieldsOf({ query, baseline, focus, sort, span, ...state }) {
     lines: state.lines,
     own: state.ownOnly,
     idle: !state.hidesIdle,
+    startup: !state.hidesStartUp,
     fold: state.foldsTrunk,
+    operations: state.byOperation,
     through: sourceLineText(state.lineFilter),
     focus: focus && `${focus.identity}:${focus.firstLine}`,
     sort: (sort.isReversed ? "-" : "") + sort.column,
-    ...(baseline?.source.isLive && selectionFields(baseline.query, "before.")),
+    "before.file": baseline?.source.key || null,
+    ...(baseline && selectionFields(baseline.query, "before.")),
     per: state.per,
     timeline: typeof span === "number" ? span : rangeText(span),
     list: state.chosenPane,
     lanes: state.lanesOpen,
     source: sourceLineText(state.sourceLine),
+    finding: state.openFinding,
     zoom: state.zoom.map(({ name, line }) => `${name}:${line}`).join("\n"),
     search: state.search,
   };
@@ -93,7 +98,7 @@ function oneOf(text, choices) {
 /** @param {(name: string) => string | null} get */
 function readSelection(get) {
   const thread = /^(\d+)-(\d+):(.*)$/s.exec(get("thread") ?? "");
-  const id = /^\d+$/.exec(get("call") ?? "")?.[0];
+  const id = traceIdIn(get("call") ?? "") ?? /^\d+$/.exec(get("call") ?? "")?.[0];
   return {
     range: readRange(get("window")),
     pid: readPositive(get("pid")),
@@ -104,8 +109,18 @@ function readSelection(get) {
   };
 }
 
-/** @param {string} fragment @param {DataSource | null} server @returns {typeof DEFAULT_VIEW} */
-export function readFragment(fragment, server) {
+/** The keys of the files that it names: the one on view, and the baseline. @param {string} fragment */
+export function filesInFragment(fragment) {
+  const fields = new URLSearchParams(fragment);
+  return [fields.get("file"), fields.get("before.file")];
+}
+
+/**
+ * @param {string} fragment @param {DataSource | null} server
+ * @param {DataSource} [baselineFile] if it names one that is still to be had
+ * @returns {typeof DEFAULT_VIEW}
+ */
+export function readFragment(fragment, server, baselineFile) {
   const fields = new URLSearchParams(fragment);
   const get = (/** @type {string} */ name) => fields.get(name);
   const isOn = (/** @type {string} */ name) => get(name) === "true";
@@ -119,6 +134,8 @@ export function readFragment(fragment, server) {
   };
 
   const before = { ...query, ...readSelection((name) => get(`before.${name}`)) };
+  const isOfServer = !fields.has("before.file") && (before.range || before.call);
+  const baselineSource = isOfServer ? server : baselineFile;
   const focus = readNumbered(get("focus"));
   const column = get("sort")?.replace(/^-/, "") ?? null;
   const steps = (get("zoom") ?? "").split("\n").map(readNumbered);
@@ -128,19 +145,22 @@ export function readFragment(fragment, server) {
     lines: isOn("lines"),
     ownOnly: isOn("own"),
     hidesIdle: !isOn("idle"),
+    hidesStartUp: !isOn("startup"),
     foldsTrunk: get("fold") !== "false",
+    byOperation: get("operations") !== "false",
     lineFilter: readSourceLine(get("through")),
     focus: focus && { identity: printable(focus[0]), firstLine: focus[1] },
     sort: {
       column: oneOf(column, ["name", "total", "before", "after"]) ?? "self",
       isReversed: get("sort")?.startsWith("-") ?? false,
     },
-    baseline: server && (before.range || before.call) ? { source: server, query: before } : null,
+    baseline: baselineSource ? { source: baselineSource, query: before } : null,
     per: get("per") === "operation" ? "operation" : "second",
     span: readRange(get("timeline")) ?? readPositive(get("timeline")) ?? DEFAULT_VIEW.span,
     chosenPane: oneOf(get("list"), PANES) ?? null,
     lanesOpen: fields.has("lanes") ? isOn("lanes") : null,
     sourceLine: readSourceLine(get("source")),
+    openFinding: /^\d+-\d+$/.exec(get("finding") ?? "")?.[0] ?? null,
     zoom: steps.flatMap((step) => (step ? { name: printable(step[0]), line: step[1] } : [])),
     search: get("search") ?? "",
   };

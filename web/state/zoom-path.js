@@ -31,6 +31,50 @@ export function findZoomPath(root, path) {
   return heaviest(nodes);
 }
 
+/**
+ * The zoom in another view of the same samples, which has other paths. It ends at the same function,
+ * or else at its nearest caller that the view has.
+ * @param {readonly ZoomStep[]} zoom @param {boolean} wasInverted @param {Graph | null} graph the new one
+ * @returns {readonly ZoomStep[]}
+ */
+export function carryZoom(zoom, wasInverted, graph) {
+  if (!graph?.top || zoom.length === 0) return [];
+  if (wasInverted === graph.isInverted && findZoomPath(graph.top, zoom)) return zoom;
+  const { tree } = graph.view;
+  const { size, frame: frameAt, total } = tree.columns;
+  const names = new Set(zoom.map(({ name }) => name));
+  for (const { name, identity } of [...zoom].reverse()) {
+    const isIt = tree.frames.map(
+      (each) => each.name === name && (identity ?? each.identity) === each.identity,
+    );
+    const found = [];
+    for (let index = 1; index < size; index++) {
+      if (!isIt[frameAt[index]] || total[index] <= 0) continue;
+      const node = tree.node(index);
+      found.push({
+        node,
+        shared: new Set(
+          node
+            .path()
+            .map((each) => each.name)
+            .filter((each) => names.has(each)),
+        ).size,
+      });
+    }
+    const [best] = found.sort((a, b) => b.shared - a.shared || b.node.total - a.node.total);
+    if (best) return graph.isInverted ? invertedPathTo(best.node) : best.node.path();
+  }
+  return [];
+}
+
+/** From the self time of its heaviest branch, up to it. @param {CallNode} node */
+function invertedPathTo(node) {
+  const path = [node.frame];
+  for (let next; (next = heaviest(node.children)) && next.total > node.shownSelf; node = next)
+    path.unshift(next.frame);
+  return path;
+}
+
 /** The node that fills the graph's width, or null if it has no time. */
 export const zoomedNode = memo(
   /** @param {Graph | null} graph @param {readonly ZoomStep[]} zoom @returns {CallNode | null} */

@@ -35,6 +35,12 @@ export class VirtualList {
     return items[index];
   }
 
+  /** @param {number} index */
+  isInSight(index) {
+    const top = index * this.#height - this.element.scrollTop;
+    return top > -this.#height && top < this.element.clientHeight;
+  }
+
   /** @template T @param {readonly T[]} items @param {T} item */
   centre(items, item) {
     this.#fit(items);
@@ -89,6 +95,8 @@ export class CursorList extends VirtualList {
   cursor = null;
   #store;
   #model;
+  /** @type {{key: unknown, index: number}} */
+  #followed = { key: null, index: 0 };
 
   /**
    * @param {string} id @param {Store} store @param {() => Row} makeRow
@@ -127,9 +135,22 @@ export class CursorList extends VirtualList {
     this.#model.onChoose(item);
   }
 
+  /** Brings a newly chosen row into sight, and keeps it there as new data moves it. */
+  #follow() {
+    const { items, current } = this;
+    const key = this.cursor ?? this.#model.selected?.(this.#store.state) ?? null;
+    if (!current || this.#model.keyOf(current) !== key || this.element.clientHeight === 0) return;
+    const index = items.indexOf(current);
+    const last = this.#followed;
+    if (key !== last.key || (index !== last.index && this.isInSight(last.index)))
+      this.step(items, current, 0);
+    this.#followed = { key, index };
+  }
+
   /** @param {(row: Row, item: T, index: number) => void} show */
   show(show) {
     const { keyOf, selected } = this.#model;
+    this.#follow();
     this.render(this.items, this.current, (row, item, index) => {
       if (selected) row.element.ariaSelected = String(keyOf(item) === selected(this.#store.state));
       onPress(row.element, () => this.choose(item));

@@ -8,6 +8,8 @@ import threading
 from itertools import product as combinations
 from typing import Any, NamedTuple
 
+from liveflame._operations._calls import SQLITE, begin_query
+
 STYLES = "brass copper enamel folding linen maple pocket rustic striped walnut".split()
 THINGS = "basket blanket compass kettle lantern notebook satchel stool teapot umbrella".split()
 PRODUCTS = len(STYLES) * len(THINGS)
@@ -42,8 +44,13 @@ class Database:
             self.add_order(number, customer, pick(500, 9000))
 
     def query(self, sql: str, *values: object) -> list[Any]:
+        """Tells the profiler of the query, as the integrations do for an ORM."""
         with self._lock, self._connection:
-            return self._connection.execute(sql, values).fetchall()
+            scope = begin_query(sql, SQLITE)
+            try:
+                return self._connection.execute(sql, values).fetchall()
+            finally:
+                scope.leave()
 
     def products(self) -> list[Product]:
         return [Product(*row) for row in self.query("SELECT * FROM products ORDER BY id")]

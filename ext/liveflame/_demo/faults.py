@@ -10,12 +10,14 @@ import threading
 import time
 from collections import deque
 
-from liveflame._demo.database import PRODUCTS
+from liveflame._demo.database import PRODUCTS, Database
 
 _RECALLED = [f"SKU-{number:05}" for number in range(PRODUCTS, 12_000)]
 _PAST_SEARCHES = random.Random(1).choices(range(1 << 20), k=20_000)
 _ADDRESS = re.compile(r"([a-z]+\.?)+@example\.com")
 _MOST_LEAKED = 10_000
+_SESSION_BYTES = 64 << 10
+_SESSIONS: deque[bytes] = deque(maxlen=4096)  # a real leak would have no such end
 
 
 def find_recalled_products() -> list[int]:
@@ -33,6 +35,20 @@ def suggest_searches() -> list[int]:
     for rank in range(40):
         suggestions.append(sorted(_PAST_SEARCHES)[rank])  # fault: regression
     return suggestions
+
+
+def open_session() -> None:
+    """Runs for every request, and nothing ever closes the session."""
+    _SESSIONS.append(b"." * _SESSION_BYTES)  # fault: memory-leak
+
+
+def ratings_one_by_one(database: Database) -> dict[int, dict[int, int]]:
+    """Asks for each product's ratings by itself, where one query would do."""
+    sql = "SELECT customer, stars FROM ratings WHERE product = ?"
+    stars = {}
+    for number in range(PRODUCTS):
+        stars[number] = dict(database.query(sql, number))  # fault: repeated-query
+    return stars
 
 
 def print_label() -> None:

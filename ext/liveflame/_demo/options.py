@@ -7,7 +7,17 @@ import time
 
 from liveflame._options import Option, Settings, _seconds, whole_number
 
-FAULTS = ("hot", "blocked-loop", "slow-await", "gil-hog", "deadlock", "task-leak", "regression")
+FAULTS = (
+    "hot",
+    "blocked-loop",
+    "slow-await",
+    "gil-hog",
+    "deadlock",
+    "task-leak",
+    "regression",
+    "memory-leak",
+    "repeated-query",
+)
 _REGRESSION_AFTER = 60.0  # so that there is a healthy minute to compare it with
 
 

@@ -36,6 +36,8 @@ class Shop:
     def before_each(self) -> None:
         if self._plan.has_begun("hot"):
             faults.find_recalled_products()
+        if self._plan.has_begun("memory-leak"):
+            faults.open_session()
 
     def home_page(self, fields: Fields) -> Response:
         return as_page("Best sellers", self._database.best_sellers())
@@ -57,7 +59,10 @@ class Shop:
         return Response("image/png", images.encode_png(images.shrink(photo)))
 
     def product_feed(self, fields: Fields) -> Response:
-        ratings = self._database.ratings()
+        if self._plan.has_begun("repeated-query"):
+            ratings = faults.ratings_one_by_one(self._database)
+        else:
+            ratings = self._database.ratings()
         products = self._database.products()
         return as_json([{**each._asdict(), "ratings": ratings[each.id]} for each in products])
 

@@ -7,7 +7,7 @@ import { DEMO } from "../support/profiled-service.js";
 import { visitEveryView } from "../support/visit-every-view.js";
 
 const README_PICTURE = fileURLToPath(new URL("../../../docs/dashboard.png", import.meta.url));
-const FAULTS = "blocked-loop,slow-await,deadlock,task-leak,regression";
+const FAULTS = "deadlock,task-leak,memory-leak,repeated-query";
 
 test.use({ viewport: { width: 1440, height: 900 }, colorScheme: "dark" });
 

@@ -63,6 +63,7 @@ export class Dashboard {
     this.findings = page.getByRole("region", { name: "Findings" }).getByRole("listitem");
     this.heavyLinesPanel = page.getByRole("region", { name: /^Where|^What grew/ });
     this.heavyLines = this.heavyLinesPanel.getByRole("listitem");
+    this.work = page.getByRole("region", { name: "What it works on" }).getByRole("listitem");
     this.weightsNote = page.locator("#weights-note");
     this.timeline = page.getByRole("region", { name: "Timeline" });
     this.comparison = page.getByRole("region", { name: "Comparison" });
@@ -110,9 +111,10 @@ export class Dashboard {
   }
 
   /** Drags over the timeline between two times. `span` is what the timeline covers. */
-  async drag({ from, to }, span) {
+  async drag({ from, to }, span, track = this.timeline.locator("[data-track=cpu]")) {
     await expect(this.timeline.locator("#axis span")).not.toHaveCount(0);
-    const { x, y, width, height } = await this.page.locator("#brush").boundingBox();
+    const { x, width } = await this.page.locator("#brush").boundingBox();
+    const { y, height } = await track.boundingBox();
     const xOf = (time) => x + (width * (time - span.from)) / (span.to - span.from);
     await this.page.mouse.move(xOf(from + 0.2), y + height / 2);
     await this.page.mouse.down();

@@ -20,11 +20,21 @@ export const GIL_AND_HANGS = fileURLToPath(
 );
 
 export const OPERATIONS = fileURLToPath(new URL("../programs/operations.py", import.meta.url));
+export const MEMORY_AND_LOCKS = fileURLToPath(
+  new URL("../programs/memory_and_locks.py", import.meta.url),
+);
 /** In place of a script. */
 export const DEMO = "demo";
 
 export function workload(name) {
   return fileURLToPath(new URL(`../../workloads/${name}`, import.meta.url));
+}
+
+/** What a command of the terminal prints. `dump` has an exit status for its findings. */
+export async function runLiveflame(...words) {
+  const run = promisify(execFile)(process.env.PYTHON, ["-m", "liveflame", ...words]);
+  const { stdout, stderr } = await run.catch((failure) => failure);
+  return stdout + stderr;
 }
 
 export class Service {

@@ -3,19 +3,21 @@
 import { expect, test } from "@playwright/test";
 import { profileOf, seededRandom } from "../support/synthetic-profile.js";
 import { changeOf } from "../../../web/analysis/significant-change.js";
-import { findSlowdowns } from "../../../web/analysis/slower-operations.js";
-import { gilOf } from "../../../web/analysis/thread-lanes.js";
+import { FindingLog } from "../../../web/analysis/finding-groups.js";
+import { pageProfileOf } from "../../../web/client/page-profile.js";
 import { FileError, readProfile } from "../../../web/client/saved-file-parser.js";
 import { savedSource } from "../../../web/client/saved-file-source.js";
+import { StreamReplica } from "../../../web/model/stream-replica.js";
 import { modesOf } from "../../../web/model/modes.js";
 import { DEFAULT_QUERY, fitQuery } from "../../../web/model/query.js";
 import { graphOf, viewOf } from "../../../web/state/displayed-profile.js";
 import { findingRowsOf } from "../../../web/state/finding-rows.js";
 import { functionsOf } from "../../../web/state/function-and-line-weights.js";
 import { heavyLineRowsOf } from "../../../web/state/heaviest-line-rows.js";
+import { workRowsOf } from "../../../web/state/heaviest-work-rows.js";
 import { DEFAULT_VIEW, Store } from "../../../web/state/store.js";
 import { fragmentOf, readFragment } from "../../../web/state/url-fragment.js";
-import { findZoomPath } from "../../../web/state/zoom-path.js";
+import { carryZoom, findZoomPath } from "../../../web/state/zoom-path.js";
 import { layOut } from "../../../web/views/graph/box-layout.js";
 import { tokenize } from "../../../web/views/sidebar/python-highlighting.js";
 
@@ -122,42 +124,116 @@ test("a run of library frames that most stacks share is one box, and loses no ca
   expect(names(findZoomPath(top, zoom), true)).toBe("all ABCDE g");
 });
 
-test("a slowdown needs enough calls, and twice the median, and 5 ms", () => {
-  const table = (rows) => ({
-    from: 0,
-    to: 1,
-    operations: Object.entries(rows).map(([name, [count, p50]]) => ({ name, count, p50 })),
-  });
-  const earlier = table({ a: [9, 0.01], b: [9, 0.001], c: [2, 0.01], d: [9, 0.1], e: [9, 0.1] });
-  const recent = table({
-    a: [9, 0.03],
-    b: [9, 0.004],
-    c: [9, 1],
-    d: [9, 0.15],
-    e: [9, 1],
-    f: [9, 1],
-  });
-  expect(findSlowdowns(earlier, recent).map(({ name }) => name)).toEqual(["e", "a"]);
-  const six = (p50) => table(Object.fromEntries([..."abcdef"].map((name) => [name, [9, p50]])));
-  expect(findSlowdowns(six(0.01), six(1))).toHaveLength(6);
+test("callers and callees keep a library's function under My code, and name the lines that ran", async () => {
+  const recording = await recordingOf({ "a:4 B C": 8, "a:5 d": 2 });
+  const focused = (identity, fields) =>
+    graphOf(stateWith({ recording, focus: { identity, firstLine: 0 }, ...fields }));
+  expect(outline(focused("C.py:C", { ownOnly: true }).callers)).toBe("C=8(B=8(a=8))");
+  const { top } = focused("a.py:a", { lines: true });
+  expect([top, ...top.children].map(({ frame, total }) => [frame.line, total])).toEqual([
+    [0, 10],
+    [4, 8],
+    [5, 2],
+  ]);
 });
 
-test("waits for the GIL are a warning by process, and contention by their share", () => {
-  const timeline = { edges: [0, 10], series: { gil_wait: [8] } };
-  const titles = (count) => {
-    const processes = Array(count).fill({ alive: true });
-    const state = stateWith({ timeline, processes, recording: { from: 0, to: 10 } });
-    return findingRowsOf(state).map(({ title }) => title);
+test("a zoom follows its function into each other view", async () => {
+  const recording = await recordingOf({ "A a B C d E": 8, "A b d": 20 });
+  const zoom = [..."AaBCd"].map((name) => ({ name, line: 1 }));
+  const carried = (steps, wasInverted, fields) =>
+    carryZoom(steps, wasInverted, graphOf(stateWith({ recording, ...fields })));
+  const names = (steps) => steps.map(({ name }) => name).join("");
+  const own = carried(zoom, false, { ownOnly: true });
+  expect(names(own)).toBe("aBd");
+  expect(names(carried(own, false, {}))).toBe("AaBCd");
+  expect(names(carried(zoom.slice(0, 4), false, { ownOnly: true }))).toBe("aB");
+  const inverted = carried(zoom, false, { shape: "inverted" });
+  expect(names(inverted)).toBe("Ed");
+  expect(names(carried(inverted, true, {})).at(-1)).toBe("d");
+});
+
+const SERVICE = {
+  "books|Server BookView@class Run Serializer@class Run SELECT@query": 40,
+  "books|Server BookView@class Run blurb:3@template Render": 20,
+  "health|Server Json": 15,
+  "health|Server view:7": 5,
+  "app:1 Pandas@import Load": 20,
+};
+
+test("the headline ranks what the service works on, and start-up gives way to it", async () => {
+  const rowsOf = async (weights) => {
+    const state = stateWith({ recording: await recordingOf(weights), ranksMore: true });
+    const work = workRowsOf(state).map(
+      (row) => `${row.figure} ${row.kind} ${row.name} ${row.aside}`,
+    );
+    return [
+      work.map((text) => text.trim()),
+      heavyLineRowsOf(state).rows.map(({ frame }) => frame.name),
+    ];
   };
-  expect([titles(1), titles(8)]).toEqual([["GIL contended"], []]);
-  const isContended = (running, waited) =>
-    gilOf({ from: 0, to: 1, lanes: [], totals: { running, gil_wait: waited, holds_gil: running } })
-      .isContended;
-  expect([isContended(1e6, 5e5), isContended(1e6, 2e5), isContended(1e4, 1e4)]).toEqual([
-    true,
-    false,
-    false,
+  expect(await rowsOf(SERVICE)).toEqual([
+    [
+      "75.0% operation books",
+      "25.0% operation health",
+      "50.0% class Serializer Serializer.py:1",
+      "25.0% class BookView BookView.py:1",
+      "25.0% template blurb line 3",
+      "50.0% query SELECT",
+      "18.8% package Json.py in health",
+    ],
+    ["Serializer", "blurb", "view"],
   ]);
+  expect(await rowsOf({ "app:1 Pandas@import Numpy@import Load": 20 })).toEqual([
+    ["100.0% import Pandas"],
+    ["app"],
+  ]);
+});
+
+test("the graph opens by operation, and what the page saves opens the same", async () => {
+  const recording = await recordingOf(SERVICE);
+  const state = stateWith({ recording });
+  const firstRow = (fields) =>
+    graphOf({ ...state, ...fields }).top.children.map(({ frame }) => frame.name);
+  expect(firstRow({})).toEqual(["books", "health"]);
+  expect(firstRow({ hidesStartUp: false })).toEqual(["books", "health", "app"]);
+  expect(firstRow({ byOperation: false })).toEqual(["Server"]);
+  const drawn = outline(graphOf(state).top);
+  const saved = readProfile(JSON.stringify(pageProfileOf(state, recording, null)));
+  const again = await savedSource(saved, "").profile(DEFAULT_QUERY);
+  expect(outline(graphOf(stateWith({ recording: again })).top)).toBe(drawn);
+});
+
+test("a baseline counts only for the time in which it was sampled", async () => {
+  const recording = await recordingOf({ a: 5e6 });
+  const grown = async (weight, sampled) => {
+    const before = { recording: await recordingOf({ a: weight }, { sampled }) };
+    return heavyLineRowsOf(stateWith({ recording, before, baseline: {} })).rows.map(
+      ({ figure }) => figure,
+    );
+  };
+  expect(await grown(1e6, 10)).toEqual(["+400 ms/s"]);
+  expect(await grown(1e6, 2)).toEqual([]);
+  expect(await grown(0, 0)).toEqual(["100.0%"]); // no comparison at all
+});
+
+/** The state of a page that has opened the file. */
+function listsOf(source) {
+  const [replica, log] = [new StreamReplica(), new FindingLog()];
+  source.watch(DEFAULT_QUERY, (message) => {
+    replica.apply(message);
+    log.apply(message.findings, replica.tree);
+  });
+  return { threads: replica.threads, findings: log.findings };
+}
+
+test("a slow operation's row opens the call that hangs", () => {
+  const row = (id, seconds, ongoing) => ({
+    ...{ id, seconds, ongoing, kind: "slow_operation", operation: "x", operation_id: id },
+    ...{ pid: 1, thread: 1, start: 0, summary: "", stack: [] },
+  });
+  const findings = [row(1, 60, false), row(2, 6, true), row(3, 48, true), row(4, 7, true)];
+  const rows = findingRowsOf(stateWith(listsOf(savedSource(profileOf({}, { findings }), ""))));
+  expect(rows.map(({ finding }) => finding.operation_id)).toEqual([3]);
 });
 
 test("a view survives its address, and nonsense is passed over", () => {
@@ -172,6 +248,9 @@ test("a view survives its address, and nonsense is passed over", () => {
       ownOnly: true,
       hidesIdle: false,
       foldsTrunk: false,
+      byOperation: false,
+      hidesStartUp: false,
+      openFinding: "7-3",
       per: "operation",
     },
     ...{ span: { from: 1, to: 2 }, chosenPane: "workers", lanesOpen: false, search: "x&token=y" },
@@ -233,7 +312,7 @@ test("a file with any one field damaged is refused by name, or can be shown", as
         const recording = await source.profile({ ...DEFAULT_QUERY, label: "operation:x" });
         const state = stateWith({
           recording,
-          ...recording.lists,
+          ...listsOf(source),
           timeline: await source.timeline(),
         });
         findingRowsOf(state);

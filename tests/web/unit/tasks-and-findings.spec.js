@@ -1,11 +1,9 @@
 // The rules behind the task list and the findings, with no browser.
 
 import { expect, test } from "@playwright/test";
-import { seededRandom } from "../support/synthetic-profile.js";
 import { blameOf } from "../../../web/analysis/blamed-frame.js";
 import { FindingLog, byUrgency, groupFindings } from "../../../web/analysis/finding-groups.js";
-import { Trend } from "../../../web/analysis/growth-trend.js";
-import { hideIdleTasks } from "../../../web/analysis/idle-tasks.js";
+import { hideIdle } from "../../../web/analysis/idle-time.js";
 import { TaskGroupTracker } from "../../../web/analysis/task-groups.js";
 import { CallTree } from "../../../web/model/call-tree.js";
 import { makeFrame } from "../../../web/model/frame.js";
@@ -33,50 +31,6 @@ function treeOf(...stacks) {
   return tree;
 }
 
-/** The seconds of an hour at which a count is said to be growing. */
-function growingAt(countAt) {
-  const trend = new Trend();
-  const times = [];
-  for (let time = 0; time < 3600; time += 0.25) {
-    trend.add(time, Math.max(0, Math.round(countAt(time))));
-    if (trend.growth) times.push(time);
-  }
-  return times;
-}
-
-test("a leak is growing, fast or slow, clean or noisy, until it stops", () => {
-  const random = seededRandom(1);
-  expect(growingAt((time) => 50 * time)[0]).toBe(10);
-  expect(growingAt((time) => time / 30)[0]).toBeLessThan(660);
-  expect(growingAt((time) => 10_000 + 5 * time)[0]).toBeLessThan(120);
-  expect(growingAt((time) => time + 40 * random())[0]).toBeLessThan(120);
-  expect(growingAt((time) => 50 * Math.min(time, 30)).at(-1)).toBeLessThan(45);
-});
-
-test("what is steady, steps up or comes and goes is not growing", () => {
-  const random = seededRandom(2);
-  const queue = (mean, waitSeconds) => {
-    let count = mean;
-    const draws = (tries) => {
-      let hits = 0;
-      while (tries-- > 0) hits += random() < 0.25 / waitSeconds;
-      return hits;
-    };
-    return () => (count += draws(mean) - draws(count));
-  };
-  for (const [name, countAt] of Object.entries({
-    steady: () => 10_000,
-    step: (time) => (time < 100 ? 10 : 10_000),
-    warmUp: (time) => Math.min(time * 200, 1000),
-    noise: () => 100 * random(),
-    sawtooth: (time) => (time % 5) * 100,
-    quickQueue: queue(50, 0.5),
-    slowQueue: queue(50, 20),
-  })) {
-    expect(growingAt(countAt), name).toEqual([]);
-  }
-});
-
 test("a stack is named by its blamed frame", () => {
   const name = (...frames) => blameOf(frames.map(makeFrame));
   const sleep = wire("sleep", "/usr/lib/python3.12/asyncio/tasks.py");
@@ -102,42 +56,45 @@ test("a stack is named by its blamed frame", () => {
   expect(name().name).toBe("No Python frame");
 });
 
-test("idle tasks leave the graph, with their start, and under any awaiter when nested", () => {
-  const tree = treeOf(["idle", "wait"], ["idle"], ["busy", "wait"], ["main", "idle", "wait"]);
-  [1000, 100, 1, 10].forEach((weight, id) => tree.addWeight(id, weight));
-  const stack = tree.stack(0).path();
-  const idle = [{ stack, blame: blameOf(stack), count: 500, until: Infinity }];
-  const left = (nest, groups) => {
-    tree.columns.hidden.fill(0);
-    const name = hideIdleTasks(tree, nest, groups);
-    tree.sum();
-    return [name, tree.root.total];
-  };
-  expect(left(false, idle)).toEqual(["wait", 11]);
-  expect(left(true, idle)).toEqual(["wait", 1]);
-  expect(left(true, [])).toEqual(["", 1111]);
+test("what is idle depends on the window's samples alone, and a hung request never is", () => {
+  const asyncio = (name, file) => wire(name, `/usr/lib/python3.12/asyncio/${file}.py`, 9);
+  const [event, queue] = [asyncio("Event.wait", "locks"), asyncio("Queue.get", "queues")];
+  const at = (name) => wire(name, "/a.py", 5);
+  const cases = [
+    ["a crowd of connections", [at("connection"), event], 500, undefined, true],
+    ["their wait to start", ["connection"], 20, undefined, true],
+    ["a consumer", [at("consumer"), queue], 1, undefined, true],
+    ["a library's own loop", [wire("tick", `${LIBRARY}uvicorn/server.py`)], 1, undefined, true],
+    ["a hung request", [at("view"), event], 3, undefined, false],
+    ["a crowd of slow calls", [at("fetch"), asyncio("sleep", "tasks")], 500, undefined, false],
+    ["a crowd of hung operations", [at("route"), event], 500, "GET /", false],
+    ["an operation that waits for a pool", [at("pooled"), queue], 1, "GET /", false],
+  ];
+  const tree = treeOf(...cases.map(([, stack]) => stack));
+  cases.forEach(([, , tasks, operation], id) => tree.addWeight(id, tasks * 10e6, operation));
+  expect(hideIdle({ tree, from: 0, to: 10, mode: { source: "tasks" } })).toBe("connection");
+  const isHidden = cases.map(([name], id) => [name, tree.stack(id).hidden > 0]);
+  expect(isHidden).toEqual(cases.map((each) => [each[0], each.at(-1)]));
+  tree.sum();
+  expect(tree.root.total).toBe((3 + 500 + 500 + 1) * 10e6);
 });
 
-test("one stuck task does not make its busy group idle, and a large group that ends stays hidden", () => {
-  const tree = treeOf(["idle"], ["busy"]);
-  const watch = new TaskGroupTracker();
-  const group = (id, count) => ({
-    pid: 1,
-    id,
-    stack: id,
-    count,
-    suspended: count,
-    running: 0,
-    since: 0,
-  });
-  const idleAfter = (to, groups, gone = []) =>
-    watch
-      .apply({ type: "delta", to, tasks: { groups, gone } }, tree)
-      .idle.map(({ blame, until }) => `${blame.name} ${until}`);
-  expect(idleAfter(1, [group(0, 500), group(1, 40)])).toEqual([]);
-  for (let step = 0; step < 20; step++) idleAfter(1 + step / 4, [group(1, 35 + 5 * (step % 2))]);
-  expect(idleAfter(6, [])).toEqual(["idle Infinity"]);
-  expect(idleAfter(7, [], [group(0)])).toEqual(["idle 7"]);
+test("a group of tasks is growing only if the service has found so", () => {
+  const tree = treeOf(["busy"], ["leaky"]);
+  const group = (id, count) => ({ pid: 1, id, stack: id, count, suspended: count });
+  const leak = { kind: "task_leak", pid: 1, ongoing: true, stack: tree.stack(1).path() };
+  const message = { type: "snapshot", to: 1, tasks: { groups: [group(0, 500), group(1, 40)] } };
+  const rowsWith = (findings) =>
+    new TaskGroupTracker()
+      .apply(message, tree, findings)
+      .groups.map((row) => row.blame.name + (row.leak ? " grows" : ""));
+  expect(rowsWith([leak])).toEqual(["leaky grows", "busy"]);
+  expect(
+    rowsWith([
+      { ...leak, ongoing: false },
+      { ...leak, pid: 2 },
+    ]),
+  ).toEqual(["busy", "leaky"]);
 });
 
 test("findings are grouped by kind and blamed line, and what is stuck now comes first", () => {

@@ -10,12 +10,16 @@ import { heaviest } from "../../model/call-tree.js";
  * @property {number} width
  * @property {number} row
  * @property {CallNode} node
+ * @property {number} whole the width of its operation, or else of the graph
  * @property {CallNode[]} [merged] if it is too narrow to tell apart: it and its narrow neighbours
  * @property {CallNode[]} [folded] if it stands for a run of library frames: those, from `node` inwards
  */
 
 const NARROWEST = 2;
-/** A run of library frames is folded if it has this many, is this wide, and keeps this share. */
+/**
+ * A run of library frames is folded if it has this many, takes this much of the width of the graph
+ * or of its operation, and keeps this share.
+ */
 const TRUNK = { frames: 4, width: 0.5, share: 0.8 };
 
 /** @param {CallNode} node */
@@ -40,7 +44,7 @@ export function layOut(zoomed, width, foldsTrunk = false) {
     .flatMap((run) =>
       run.length < TRUNK.frames ? run.map((node) => ({ node })) : { node: run[0], folded: run },
     )
-    .map((box, row) => [{ ...box, left: 0, width, row }]);
+    .map((box, row) => [{ ...box, left: 0, width, whole: width, row }]);
   for (;;) {
     /** @type {Box[]} */
     const row = [];
@@ -48,7 +52,7 @@ export function layOut(zoomed, width, foldsTrunk = false) {
       if (!box.merged) placeChildren(box, width / zoomed.total, row);
     if (row.length === 0) return rows;
     for (const box of row) {
-      if (foldsTrunk && !box.merged && box.width > TRUNK.width * width)
+      if (foldsTrunk && !box.merged && box.width > TRUNK.width * box.whole)
         box.folded = trunkFrom(box.node);
     }
     rows.push(row);
@@ -101,6 +105,7 @@ function placeChildren(parent, scale, row) {
         width,
         row: parent.row + 1,
         node,
+        whole: node.frame.kind === "operation" ? width : parent.whole,
         merged: width < NARROWEST ? [node] : undefined,
       };
       row.push(previous);

@@ -3,7 +3,8 @@
 import { formatWeight, printable } from "../../base/formatting.js";
 import { memo } from "../../base/memo.js";
 import { isPython } from "../../model/frame.js";
-import { operationOf } from "../../model/query.js";
+import { isLevel } from "../../model/modes.js";
+import { operationOf, traceIdIn } from "../../model/query.js";
 import { stateLabel } from "../../model/thread.js";
 import { graphOf, shortLocationOf, viewOf } from "../../state/displayed-profile.js";
 import { zoomedNode } from "../../state/zoom-path.js";
@@ -31,7 +32,10 @@ function chipsOf(now, actions) {
       label && (operation === null ? `Label ${label}` : `Operation ${operation}`),
       () => actions.filter({ label: null, call: null }),
     ],
-    [call && "One call", () => actions.filter({ call: null })],
+    [
+      call && (traceIdIn(call.id) ? `Trace ${call.id}` : "One call"),
+      () => actions.filter({ call: null }),
+    ],
     [lineFilter && `Through ${shortLocationOf(now, lineFilter)}`, () => actions.filterByLine(null)],
     [
       focus && `Callers and callees of ${focus.identity.slice(focus.identity.indexOf(":") + 1)}`,
@@ -48,9 +52,18 @@ function noteOf(state) {
   const profile = viewOf(state)?.profile;
   const isTasks = profile?.mode.source === "tasks";
   const { hidden } = profile ?? {};
+  const isPartOfHeap =
+    isLevel(profile?.mode) &&
+    state.source.isLive &&
+    (profile?.query.range?.from ?? profile?.query.last);
   const notes = [
+    isPartOfHeap && "Allocated in this window, and not freed since.",
+    profile?.mode.name === "contention" && "Each wait is under the stack that held the lock.",
     hidden &&
       `Hidden: ${formatWeight(hidden.weight, profile?.mode.unit)} of idle ${isTasks ? "tasks" : "threads"}, most in ${hidden.name}.`,
+    state.hidesStartUp &&
+      profile?.startUp &&
+      `Hidden: ${formatWeight(profile.startUp, profile.mode.unit)} of start-up.`,
     isTasks && !profile.query.call && "Every task's time adds up, waits included.",
   ];
   return notes.filter(Boolean).join(" ");

@@ -7,7 +7,7 @@ import { Palette } from "./frame-colours.js";
 
 /** @import { Comparison } from "../../analysis/significant-change.js" */
 /** @import { CallNode } from "../../model/call-tree.js" */
-/** @import { FrameKind } from "../../model/frame.js" */
+/** @import { Frame } from "../../model/frame.js" */
 /** @import { View } from "../../state/displayed-profile.js" */
 /** @import { SearchMatches } from "../../state/search-matches.js" */
 /** @import { Box } from "./box-layout.js" */
@@ -41,7 +41,7 @@ export function isMatch({ node, merged, folded = [node] }, { test, holds }) {
 
 /** What a box of several frames is called, or null. @param {Box} box */
 export function groupNameOf({ merged, folded }) {
-  const names = folded?.map(({ frame }) => briefName(frame.name, frame.kind));
+  const names = folded?.map(({ frame }) => briefName(frame));
   if (names) return `${names.length} library frames, ${names[0]} to ${names.at(-1)}`;
   return merged && merged.length > 1 ? `${formatCount(merged.length)} narrow frames` : null;
 }
@@ -182,7 +182,10 @@ export class Painter {
     let room = width - 2 * PADDING;
     const own = lines && frame.line > 0 ? `${frame.name}:${frame.line}` : frame.name;
     const groupName = groupNameOf(box);
-    const used = this.#fillCut(groupName ?? own, frame.kind, room);
+    const used = this.#fillCut(
+      { name: groupName ?? own, kind: frame.kind, context: frame.context },
+      room,
+    );
     if (groupName) return;
     room -= used + PADDING;
     if (room < NARROWEST_LABEL) return;
@@ -201,9 +204,10 @@ export class Painter {
   /**
    * Draws as much of a name as fits, and returns the width that it took. The class goes first,
    * since the method says more.
-   * @param {string} name @param {FrameKind} kind @param {number} room
+   * @param {Pick<Frame, "name" | "kind" | "context">} frame @param {number} room
    */
-  #fillCut(name, kind, room) {
+  #fillCut(frame, room) {
+    const { name } = frame;
     const context = this.#context;
     const most = Math.floor(room / NARROWEST_GLYPH); // a name may be kilobytes long
     const whole = name.length > most ? Infinity : context.measureText(name).width;
@@ -211,7 +215,7 @@ export class Painter {
       context.fillText(name, PADDING, 0);
       return whole;
     }
-    const method = briefName(name, kind);
+    const method = briefName(frame);
     let text = method.slice(0, most);
     const { width } = context.measureText(text);
     if (width > room || text !== method) {

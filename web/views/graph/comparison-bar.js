@@ -1,7 +1,7 @@
 // The ways to start a comparison, and the bar that says what is set against what.
 
-import { formatWindow, printable } from "../../base/formatting.js";
-import { operationOf } from "../../model/query.js";
+import { formatAge, formatWindow, printable } from "../../base/formatting.js";
+import { operationOf, secondsOf } from "../../model/query.js";
 import { stateLabel } from "../../model/thread.js";
 import { viewOf } from "../../state/displayed-profile.js";
 import { byId, radioGroup, setLongText, setText } from "../../widgets/dom-helpers.js";
@@ -9,7 +9,7 @@ import { byId, radioGroup, setLongText, setText } from "../../widgets/dom-helper
 /** @import { Actions } from "../../actions/all-actions.js" */
 /** @import { Query, TimeRange } from "../../model/query.js" */
 /** @import { DataSource } from "../../state/data-source.js" */
-/** @import { Store } from "../../state/store.js" */
+/** @import { Recording, Store } from "../../state/store.js" */
 
 /** @param {DataSource} source @param {Query} query @param {TimeRange | null | undefined} window */
 function describe(source, query, window) {
@@ -24,6 +24,18 @@ function describe(source, query, window) {
     source.isLive && window && formatWindow(window.from, window.to),
   ];
   return parts.filter(Boolean).join(" · ");
+}
+
+/** @param {Recording} baseline */
+function noteOf(baseline) {
+  const { sampled, tree, mode } = baseline;
+  if (sampled === 0) return "Nothing was sampled in the baseline, so there is nothing to compare.";
+  if (tree.weighted().length === 0)
+    return `The baseline has no ${mode.noun}, so everything counts as new.`;
+  const isPart = sampled && sampled < secondsOf(baseline) - 1;
+  return isPart
+    ? `Sampling was on for ${formatAge(sampled)} of the baseline, and only that counts.`
+    : "";
 }
 
 /** @param {Store} store @param {Actions} actions */
@@ -55,10 +67,6 @@ export function mountComparison(store, actions) {
     };
     showPer([{ value: "second", label: "Per second" }, perOperation], comparison?.per ?? state.per);
     byId("per").hidden = comparison?.per === "window";
-    const isEmpty = comparison?.baseline.tree.root.total === 0;
-    setText(
-      byId("compare-note"),
-      isEmpty ? "The baseline has no time in this mode, so everything counts as new." : "",
-    );
+    setText(byId("compare-note"), before ? noteOf(before.recording) : "");
   });
 }

@@ -1,6 +1,7 @@
 // What stands in for the graph when there is nothing to draw: the cause, and the way on.
 
 import { formatClock } from "../../base/formatting.js";
+import { isLevel } from "../../model/modes.js";
 import { NO_FILTERS, overlaps } from "../../model/query.js";
 import { stateLabel } from "../../model/thread.js";
 import { graphOf } from "../../state/displayed-profile.js";
@@ -68,6 +69,15 @@ function emptyNotice(now, actions) {
       actions.toggleIdle,
     );
   }
+  if (source.isLive && query.range && query.range.to <= (status.started ?? 0)) {
+    const text = `The service started at ${formatClock(status.started ?? 0)}, and has nothing from before.`;
+    return noticeOf(title, text, "Return to the present", actions.goLive);
+  }
+  if (mode.unit === "bytes" && status.heap === false)
+    return noticeOf(
+      title,
+      status.heap_note ?? "Allocations are not sampled. Start with --heap=on.",
+    );
   if (call && mode.name === "wall")
     return offer("Its time is in another mode.", "Show task time", { mode: "tasks" });
   if (call) return offerWall("Its time is in another mode.");
@@ -101,6 +111,11 @@ function emptyNotice(now, actions) {
   }
   if (isOfTasks && (thread || tasks.total === 0))
     return offerWall(status.tasks_note ?? `${who} has no asyncio task or greenlet.`);
+  if (mode.name === "contention") return offerWall("No thread has waited for a lock or the GIL.");
+  if (isLevel(mode) && query.last !== null)
+    return offer("All that was allocated then has been freed.", "Show the whole heap", {
+      last: null,
+    });
   if (mode.name === "gil") return offerWall(`${who} is idle, or runs without the GIL.`);
   if (mode.name === "cpu")
     return offerWall(`${who} looks idle. Send it some work, or see where it waits.`);

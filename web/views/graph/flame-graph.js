@@ -179,7 +179,8 @@ export class FlameView {
 
   /** Brings what the user has just chosen into sight. @param {SearchMatches | null} matches */
   #reveal(matches) {
-    const { focus, zoom, shape, lines, ownOnly, foldsTrunk, search } = this.#store.state;
+    const { focus, zoom, shape, lines, ownOnly, foldsTrunk, byOperation, search } =
+      this.#store.state;
     const { rows, pivot } = this.#layout();
     if (rows.length === 0) return;
     const inSight = this.#scroller.clientHeight / ROW_HEIGHT;
@@ -190,16 +191,19 @@ export class FlameView {
       lines,
       ownOnly,
       foldsTrunk,
+      byOperation,
+      pivot, // new data may fold or unfold the rows above it
+      (focus || zoom.length > 0) && this.#scroller.clientHeight,
     ]);
     if (choices !== this.#revealed.pivot) {
       if (focus) this.#scroller.scrollTop = (pivot + 0.5 - inSight / 2) * ROW_HEIGHT;
       else this.#scrollTo(pivot, inSight / 2);
     }
-    if (matches && search !== this.#revealed.search) {
-      const best = widest(rows.flat().filter((box) => isMatch(box, matches)));
-      if (best) this.#scrollTo(best.row);
-    }
-    this.#revealed = { pivot: choices, search };
+    const isNew = matches && search + choices !== this.#revealed.search;
+    const best = isNew && widest(rows.flat().filter((box) => isMatch(box, matches)));
+    if (best) this.#scrollTo(best.row);
+    // A match may come only with later data.
+    this.#revealed = { pivot: choices, search: isNew && !best ? "" : search + choices };
   }
 
   #layout() {

@@ -36,6 +36,8 @@ export class Palette {
     this.ink = read("text");
     this.ownInk = read("own-ink");
     this.plain = read("frame-plain");
+    this.operation = read("operation");
+    this.query = read("query");
     this.merged = read("frame-merged");
     this.match = read("match");
     this.same = read("same");
@@ -55,6 +57,7 @@ export class Palette {
   fillOf(frame) {
     if (frame.kind === "root") return this.plain;
     if (frame.kind === "marker") return this.hatch;
+    if (frame.kind === "operation" || frame.kind === "query") return this[frame.kind];
     let fill = this.#fills.get(frame);
     if (!fill) {
       const [hue, hueSpan, saturation, lightness, lightnessSpan] = this.#ranges[frame.kind];

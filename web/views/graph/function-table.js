@@ -11,7 +11,7 @@ import { CursorList } from "../../widgets/virtual-list.js";
 /** @import { Actions } from "../../actions/all-actions.js" */
 /** @import { View } from "../../state/displayed-profile.js" */
 /** @import { FrameWeights } from "../../state/function-and-line-weights.js" */
-/** @import { SortOrder, Store } from "../../state/store.js" */
+/** @import { SortOrder, State, Store } from "../../state/store.js" */
 
 /** With its title alone, and in a comparison. @type {[SortOrder["column"], string, string][]} */
 const COLUMNS = [
@@ -88,6 +88,15 @@ class FunctionRow {
   }
 }
 
+/** The name of the function whose source is open, or that the graph is zoomed to. @param {State} state */
+function chosenFunctionOf({ sourceLine, zoom, recording }) {
+  const frames = sourceLine ? (recording?.tree.frames ?? []) : [];
+  const open = frames.find(
+    ({ path, line }) => path === sourceLine?.path && line === sourceLine.line,
+  );
+  return (open ?? zoom.at(-1))?.name;
+}
+
 /** Returns the list, for the keys. @param {Store} store @param {Actions} actions */
 export function mountFunctionTable(store, actions) {
   const heads = COLUMNS.map(([column, plain, compared]) => {
@@ -108,6 +117,7 @@ export function mountFunctionTable(store, actions) {
     height: 26,
   });
 
+  let { zoom } = store.state;
   store.subscribe((state) => {
     const view = viewOf(state);
     const { element: table } = list;
@@ -120,6 +130,12 @@ export function mountFunctionTable(store, actions) {
       head.ariaSort = column === state.sort.column ? (isRising ? "ascending" : "descending") : null;
     }
     table.ariaRowCount = String(list.items.length + 1);
+    // Lines, My code and a reload each make the rows anew.
+    if (!list.items.some(({ frame }) => frame.key === list.cursor) || state.zoom !== zoom) {
+      const name = chosenFunctionOf(state);
+      list.cursor = list.items.find(({ frame }) => frame.name === name)?.frame.key ?? null;
+      zoom = state.zoom;
+    }
     list.show((row, weights, index) => {
       row.show(weights, view);
       row.element.ariaRowIndex = String(index + 2);

@@ -3,6 +3,7 @@
 import { formatShare } from "../../base/formatting.js";
 import { memo } from "../../base/memo.js";
 import { modeNamed } from "../../model/modes.js";
+import { traceIdIn } from "../../model/query.js";
 import { canHideIdle, viewOf } from "../../state/displayed-profile.js";
 import { findMatches } from "../../state/search-matches.js";
 import { listedModes, modeOf } from "../../state/store.js";
@@ -57,9 +58,15 @@ export function mountToolbar(store, actions) {
   const setLines = checkbox("lines", actions.toggleLines);
   const setNest = checkbox("nest", actions.toggleNest);
   const setIdle = checkbox("hide-idle", actions.toggleIdle);
+  const setStartUp = checkbox("hide-start-up", actions.toggleStartUp);
   const setFold = checkbox("fold-trunk", actions.toggleTrunk);
+  const setOperations = checkbox("by-operation", actions.toggleOperations);
   const search = byId("search", HTMLInputElement);
-  search.oninput = () => actions.search(search.value);
+  search.oninput = () => {
+    const trace = store.state.source.isLive && traceIdIn(search.value);
+    if (trace) actions.showTrace(trace);
+    else actions.search(search.value);
+  };
 
   const showMatched = memo((/** @type {string} */ share, /** @type {string} */ word) =>
     byId("matched").replaceChildren(...(share ? [share, make("span", "", word)] : [])),
@@ -74,6 +81,8 @@ export function mountToolbar(store, actions) {
     setLines(state.lines, !state.baseline); // lines move between two versions
     setNest(query.nest, mode?.source === "tasks");
     setFold(state.foldsTrunk, state.shape === "graph" && !state.focus);
+    setOperations(state.byOperation, state.recording?.tree.hasOperations ?? false);
+    setStartUp(state.hidesStartUp, Boolean(viewOf(state)?.profile.startUp));
     setIdle(state.hidesIdle, canHideIdle(query, mode, state.lineFilter));
     setValue(search, state.search);
     showMatched(...matchSummary(state));

@@ -22,8 +22,17 @@ const KINDS = {
   stdlib: "Standard library",
   native: "Native",
   marker: "Marker",
+  operation: "Operation",
+  query: "Query",
   root: "",
 };
+
+const CONTEXTS = new Map([
+  ["class", "The class of yours for which the library's methods below it ran."],
+  ["template", "The template, and its line, that was being rendered."],
+  ["query", "The SQL that was being run, without its values."],
+  ["import", "The module that was being imported."],
+]);
 
 const MARKERS = new Map([
   ["[gc]", "Time in Python's garbage collector, set off by the frame above."],
@@ -35,6 +44,10 @@ const MARKERS = new Map([
   ],
   ["[overflow]", "Time whose stack the profiler had no room for. A reset makes room."],
   ["[libraries]", "Stacks that have none of your code. Switch off My code to see them."],
+  [
+    "[native threads]",
+    "CPU time of a library's own threads. It is under the call that waits for them, if only one can be meant.",
+  ],
   ["[liveflame]", "Time that the profiler itself used."],
 ]);
 
@@ -42,7 +55,7 @@ const MARKERS = new Map([
  * @param {Box} box @param {View} view
  * @returns {{name: string, kind: FrameKind | "", location: string, note: string}}
  */
-function describe(box, { profile: { mode, hidden } }) {
+function describe(box, { profile: { mode } }) {
   const name = groupNameOf(box);
   if (name) {
     const note = box.folded
@@ -51,13 +64,14 @@ function describe(box, { profile: { mode, hidden } }) {
     return { name, kind: "", location: "", note };
   }
   const { frame } = box.node;
-  let note = "";
-  if (frame.kind === "marker") note = MARKERS.get(frame.name) ?? "";
+  let note = CONTEXTS.get(frame.context) ?? "";
+  if (frame.kind === "marker")
+    note = MARKERS.get(frame.name.replace(/^\[threads: .*/, "[native threads]")) ?? "";
   if (frame.kind === "native" && /\+0x[\da-f]+$/.test(frame.name)) {
     note = "There is no symbol for this address. The library's debug symbols would name it.";
   }
   if (frame.kind === "root") {
-    note = `All ${mode.noun} in this window${hidden ? ", but for what is idle" : ""}.`;
+    note = `All the ${mode.noun} on view.`;
   }
   return { name: frame.name, kind: frame.kind, location: locationOf(frame, frame.file), note };
 }

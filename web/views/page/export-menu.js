@@ -50,17 +50,25 @@ export function mountExports(store, actions) {
       element: make("li", "", button, command, copyButton(command)),
     };
   });
+  byId("save-page").onclick = actions.savePage;
   menu.ontoggle = store.redraw;
 
   store.subscribe((state) => {
     if (!menu.matches(":popover-open")) return;
+    const hasService = state.source.isLive && state.connection.kind === "open";
+    byId("export-link").hidden = !hasService;
+    byId("export-page").hidden = hasService;
     setText(address, linkTo(state));
-    byId("export-note").hidden = !state.lineFilter && !viewOf(state)?.profile.hidden;
-    showFormats(state.formats, ({ title, description, command, button }, format) => {
-      setText(title, format.title);
-      setText(description, format.description);
-      setText(command, curlOf(format, state));
-      button.onclick = () => actions.exportAs(format);
-    });
+    const { hidden, startUp } = viewOf(state)?.profile ?? {};
+    byId("export-note").hidden = !state.lineFilter && !hidden && !(startUp && state.hidesStartUp);
+    showFormats(
+      hasService ? state.formats : [],
+      ({ title, description, command, button }, format) => {
+        setText(title, format.title);
+        setText(description, format.description);
+        setText(command, curlOf(format, state));
+        button.onclick = () => actions.exportAs(format);
+      },
+    );
   });
 }

@@ -17,7 +17,7 @@ function chooser(buttonId, inputId, take) {
 
 /** @param {Actions} actions */
 export function mountFiles(actions) {
-  chooser("open", "open-file", actions.openFile);
+  chooser("open", "open-file", actions.openFiles);
   chooser("compare-file", "baseline-file", actions.compareWithFile);
   byId("close-file").onclick = actions.closeFile;
 
@@ -28,13 +28,11 @@ export function mountFiles(actions) {
     veil.hidden = false;
   });
   veil.ondragleave = () => (veil.hidden = true);
-  addEventListener("drop", async (event) => {
-    const files = [...(event.dataTransfer?.files ?? [])].sort(
-      (a, b) => b.lastModified - a.lastModified,
-    );
+  addEventListener("drop", (event) => {
+    const files = event.dataTransfer?.files ?? [];
     veil.hidden = true;
     if (files.length === 0) return;
     event.preventDefault();
-    if ((await actions.openFile(files[0])) && files[1]) actions.compareWithFile(files[1]);
+    actions.openFiles(...files);
   });
 }

@@ -24,7 +24,7 @@ export function mountHeader(store, actions) {
   const pill = byId("activity");
   const sampling = byId("sampling", HTMLButtonElement);
   const native = byId("native", HTMLButtonElement);
-  const others = ["reset", "export"].map((id) => byId(id, HTMLButtonElement));
+  const reset = byId("reset", HTMLButtonElement);
 
   // The second click of a double click would undo the first.
   sampling.onclick = ({ detail }) => detail < 2 && actions.toggleSampling();
@@ -39,10 +39,11 @@ export function mountHeader(store, actions) {
     setText(pill, text);
     setText(byId("progress"), state.pending.map((what) => `Waiting to ${what}…`).join(" "));
 
-    for (const button of [sampling, native, ...others]) {
+    for (const button of [sampling, native, reset]) {
       button.hidden = !source.isLive;
       button.disabled = connection.kind !== "open" || (button === native && !status?.sampling);
     }
+    byId("export", HTMLButtonElement).disabled = !state.recording;
     byId("close-file").hidden = source.isLive || !server;
     sampling.className = status?.sampling ? "icon-stop" : "icon-start primary";
     setText(sampling, status?.sampling ? "Stop" : "Start");
@@ -51,13 +52,18 @@ export function mountHeader(store, actions) {
       ? "Native frames can be switched while sampling"
       : "Add C, C++ and Rust frames to the samples from now on, for every viewer (Shift+N)";
 
-    const command = printable(status?.command ?? "");
+    const { service, command = "", host, tags, liveflame_version: version } = { ...status };
+    const name = printable(service || command);
+    const pairs = Object.entries(tags ?? {}).map((pair) => pair.join("="));
     const facts = status
-      ? [source.name, `pid ${status.pid}`, `Python ${printable(status.python)}`]
+      ? [source.name, host, `pid ${status.pid}`, ...pairs, `Python ${status.python}`]
       : [];
-    setText(byId("command"), command);
-    setText(byId("process"), facts.filter(Boolean).join(" · "));
-    const title = command ? `${command} · liveflame` : "liveflame";
+    const process = byId("process");
+    setText(byId("command"), name);
+    byId("command").title = printable(command);
+    setText(process, (process.title = printable(facts.filter(Boolean).join(" · "))));
+    setText(byId("version"), printable(version ?? ""));
+    const title = name ? `${name} · liveflame` : "liveflame";
     if (document.title !== title) document.title = title;
   });
 }

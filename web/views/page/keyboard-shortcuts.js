@@ -126,7 +126,7 @@ export function keyScopes(store, actions, views) {
       bindings: [
         [
           "Findings; heaviest lines",
-          { "!": () => focus(".finding"), h: () => focus(".heavy-line") },
+          { "!": () => focus(".finding"), h: () => focus("#heavy-lines button") },
         ],
         [
           "Search; graph; source",
@@ -134,6 +134,7 @@ export function keyScopes(store, actions, views) {
         ],
         ["Threads; tasks", { t: () => goTo("threads"), a: () => goTo("tasks") }],
         ["Operations; workers", { o: () => goTo("operations"), k: () => goTo("workers") }],
+        ["Memory by kind", { y: () => actions.showPane("memory") }],
         [
           "Lanes; open or close them",
           { w: () => (actions.showLanes(), focus("#lane-list")), L: actions.toggleLanes },
@@ -148,7 +149,10 @@ export function keyScopes(store, actions, views) {
         ["Dump every thread", { d: actions.dump }],
         [
           "Export; open a file",
-          { e: () => (click("export"), focus("#export-list button")), O: () => click("open") },
+          {
+            e: () => (click("export"), focus("#export-list li:not([hidden]) button")),
+            O: () => click("open"),
+          },
         ],
         ["This help", { "?": () => document.getElementById("help")?.togglePopover() }],
       ],

@@ -1,75 +1,91 @@
 // What the profiler costs, and what it has lost.
 
 import { formatBytes, formatCount, formatShare, printable } from "../../base/formatting.js";
-import { memo } from "../../base/memo.js";
-import { byId, make, setText } from "../../widgets/dom-helpers.js";
+import { byId, make, makeRows, setText } from "../../widgets/dom-helpers.js";
 
+/** @import { Status } from "../../model/api-types.js" */
 /** @import { Store } from "../../state/store.js" */
 
-/** By reason: a title, then what happened and where the time went. @type {Record<string, string[]>} */
+const MIN_LOSSES = 20;
+
+/**
+ * By reason: a title, what to do about it, and the share of the samples from which it could change
+ * an answer.
+ * @type {Record<string, [title: string, advice: string, share: number]>}
+ */
 const LOSSES = {
   missed_ticks: [
     "The sampler ran late",
-    "The machine is probably saturated. The time is on the stacks that were seen.",
+    "The machine is saturated, so short waits may be missed. Choose a longer window, or give the service more CPU.",
+    0.5,
   ],
   unreadable: [
-    "A stack could not be read",
-    "It changed while it was read. The time is under [unsampled].",
+    "Stacks could not be read",
+    "They changed while they were read, and are under [unsampled]. Try --capture timer or perf.",
+    0.05,
   ],
   overdue: [
-    "No sample caught a thread",
-    "It used CPU between samples. The time is under [unsampled].",
+    "CPU time fell between samples",
+    "It is under [unsampled]. Try --capture perf, or a higher --hz.",
+    0.05,
   ],
   no_timer: [
     "A thread got no timer",
-    "The kernel refused one, so the thread is read from outside, which is less exact.",
+    "It is read from outside, which is less exact. Raise the limit on pending signals (ulimit -i).",
+    0,
   ],
   buffer_full: [
     "Samples came too fast to store",
-    "Try a lower rate. The time is under [unsampled] or [overflow].",
+    "They are under [unsampled] or [overflow]. Lower --hz, or raise --profiler-memory.",
+    0.01,
   ],
   truncated: [
-    "A stack was over 1,000 frames deep",
-    "Both ends are kept, with [truncated] between them.",
+    "Stacks were too deep",
+    "Both ends are kept, with [truncated] between them. Use Inverted to see where they end.",
+    0.05,
   ],
   unwind_failed: [
     "Native frames could not be followed",
-    "They were lost before the root, as in code with no unwind tables. The time is on the " +
-      "Python frames, with the native ones that were found.",
+    "The Python frames are right. Build the library with unwind tables for the rest.",
+    0.05,
   ],
   label_limit: [
     "There were too many different labels",
-    "The time is on its stacks, with [other] for the value. Use fewer values.",
+    "Some are merged as [other], so a filter misses them. Use fewer values.",
+    0,
   ],
   memory_limit: [
-    "There was no room for a new stack",
-    "The profiler is at its memory limit. The time is under [overflow].",
+    "There was no room for new stacks",
+    "They are under [overflow]. Reset, or raise --profiler-memory.",
+    0,
   ],
 };
 
-/** @param {[reason: string, count: number]} loss */
-function lossItem([reason, count]) {
-  const [title, text] = Object.hasOwn(LOSSES, reason) ? LOSSES[reason] : [printable(reason), ""];
-  return make(
-    "li",
-    "",
-    make("strong", "", title),
-    make("span", "count", formatCount(count)),
-    make("span", "muted", text),
-  );
+/** Those that could change an answer come first. @param {Status} status */
+function lossesOf({ lost, samples }) {
+  return Object.entries(lost)
+    .filter(([, count]) => count > 0)
+    .map(([reason, count]) => {
+      const [title, advice, share] = Object.hasOwn(LOSSES, reason)
+        ? LOSSES[reason]
+        : [printable(reason), "", 0.01];
+      const matters = share === 0 || count >= Math.max(MIN_LOSSES, share * samples);
+      return { title, count, matters, text: matters ? advice : "Too few to change an answer." };
+    })
+    .sort((a, b) => Number(b.matters) - Number(a.matters));
+}
+
+class LossRow {
+  title = make("strong", "");
+  count = make("span", "count");
+  text = make("span", "muted");
+  element = make("li", "", this.title, this.count, this.text);
 }
 
 /** @param {Store} store */
 export function mountCostFooter(store) {
   const button = byId("losses-button");
-  const showLosses = memo((/** @type {string} */ json) => {
-    const losses = Object.entries(JSON.parse(json)).filter(([, count]) => count > 0);
-    const total = losses.reduce((sum, [, count]) => sum + count, 0);
-    setText(button, total === 1 ? "1 loss" : `${total ? formatCount(total) : "No"} losses`);
-    button.dataset.tone = total ? "warn" : "good";
-    byId("loss-list").replaceChildren(...losses.map(lossItem));
-    byId("no-losses").hidden = total > 0;
-  });
+  const showLosses = makeRows(byId("loss-list"), () => new LossRow());
 
   store.subscribe(({ status, connection, source }) => {
     byId("cost").hidden = !status || connection.kind !== "open"; // old figures would pass for current
@@ -84,6 +100,15 @@ export function mountCostFooter(store) {
     );
     setText(byId("cost-capture"), status.capture || "unknown");
     setText(byId("cost-samples"), formatCount(status.samples));
-    showLosses(JSON.stringify(status.lost)); // as text, which is equal when the counts are
+    const losses = lossesOf(status);
+    const worst = losses.find(({ matters }) => matters);
+    setText(button, worst?.title ?? (losses.length > 0 ? "No losses that matter" : "No losses"));
+    button.dataset.tone = worst ? "warn" : "good";
+    byId("no-losses").hidden = losses.length > 0;
+    showLosses(losses, (row, { title, count, text }) => {
+      setText(row.title, title);
+      setText(row.count, formatCount(count));
+      setText(row.text, text);
+    });
   });
 }

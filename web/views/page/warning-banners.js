@@ -1,7 +1,7 @@
 // The strips across the top: why the page is not moving, or why it may mislead.
 
 import { refusalOf } from "../../actions/open-saved-file.js";
-import { formatShare } from "../../base/formatting.js";
+import { formatClock, formatShare, printable } from "../../base/formatting.js";
 import { viewOf } from "../../state/displayed-profile.js";
 import { byId, make, makeNotice, noticeOf } from "../../widgets/dom-helpers.js";
 
@@ -16,7 +16,7 @@ const MUCH_UNSAMPLED = { share: 0.2, weight: 500e3 };
 const CONNECTION_FAULTS = {
   lost: [
     "The service cannot be reached",
-    "Check that it is running, and your tunnel if you use one.",
+    "Check that it is running, and your tunnel if you use one. Export saves what is on this page.",
   ],
   silent: ["The service is not answering", "It may be suspended, or the network may have stalled."],
   blocked: [
@@ -61,6 +61,31 @@ function unsampledNotice(state) {
   return { title, text: tries.filter(Boolean).join(" ") };
 }
 
+/** @param {State} state @param {Actions} actions */
+function restartNotice({ restartedAt, source, baseline }, actions) {
+  if (restartedAt === null) return null;
+  let text = "It has nothing from before that.";
+  if (!source.isLive) text += " This view is kept from the run before, and Export saves it.";
+  if (baseline && !baseline.source.isLive) text += " The baseline is kept.";
+  return noticeOf(
+    `The service restarted at ${formatClock(restartedAt)}`,
+    text,
+    "Dismiss",
+    actions.dismissRestart,
+  );
+}
+
+/** A file that was saved with a filter must not pass for the whole service. @param {State} state */
+function filteredFileNotice({ source, baseline }) {
+  for (const file of [source, baseline?.source]) {
+    const filters = Object.entries(file?.saved?.filters ?? {}).map((pair) => pair.join(" "));
+    if (filters.length === 0) continue;
+    const title = `${file === source ? "This profile" : "The baseline"} is a part of the service`;
+    return noticeOf(title, printable(`It was saved with only ${filters.join(", ")}.`));
+  }
+  return null;
+}
+
 /** Returns the way to fill a new banner. @param {string} tone @param {string} role */
 function addBanner(tone, role) {
   const banner = byId("banners").appendChild(make("div", "banner"));
@@ -87,9 +112,17 @@ export function mountBanners(store, actions) {
       "alert",
       ({ error }) => (error ? noticeOf(error, "", "Dismiss", actions.dismissError) : null),
     ],
+    ["warn", "status", (state) => restartNotice(state, actions)],
+    ["info", "note", filteredFileNotice],
     ["info", "status", (state) => stoppedNotice(state, actions)],
     ["warn", "note", ({ status }) => note("Sampling is less exact here", status?.capture_note)],
     ["warn", "note", ({ status }) => note("Some features are off", status?.layout_note)],
+    [
+      "warn",
+      "note",
+      ({ status }) => note("Some operations are not found", status?.integration_notes?.join(" ")),
+    ],
+    ["warn", "note", ({ status }) => note("Memory is not fully sampled", status?.heap_note)],
     ["warn", "note", unsampledNotice],
     ["warn", "note", ({ status }) => note("Native frames are missing", status?.native_note)],
   ];

@@ -1,5 +1,6 @@
 // A deadlock's cycle: who waits for whom, for what, and where.
 
+import { printable } from "../../base/formatting.js";
 import { make } from "../../widgets/dom-helpers.js";
 import { makeStackList } from "../../widgets/stack-list.js";
 
@@ -19,7 +20,12 @@ const WAIT_KINDS = new Map([
 ]);
 
 /** @param {CycleMember} member @param {number} index @param {CycleMember[]} cycle @param {OnFrame} onFrame */
-function memberItem({ name, thread, waits_for: waitKind, stack }, index, cycle, onFrame) {
+function memberItem(
+  { name, thread, waits_for: waitKind, stack, lock, taken_at: takenAt },
+  index,
+  cycle,
+  onFrame,
+) {
   const [before, after, evidence] = WAIT_KINDS.get(waitKind) ?? ["", "", waitKind];
   const next = make("strong", "", cycle[(index + 1) % cycle.length].name);
   const who = make("strong", "", name);
@@ -31,7 +37,15 @@ function memberItem({ name, thread, waits_for: waitKind, stack }, index, cycle, 
     "li",
     "",
     make("p", "", who, ` waits for ${before}`, next, after),
-    make("p", "evidence", evidence),
+    make(
+      "p",
+      "evidence",
+      printable(
+        [lock && `The lock is ${lock}.`, takenAt && `It was taken in ${takenAt}.`, evidence]
+          .filter(Boolean)
+          .join(" "),
+      ),
+    ),
     frames,
   );
   item.dataset.waitKind = waitKind;

@@ -1,6 +1,7 @@
 // Around the source: the finding that led there, and its stack or its cycle of waits.
 
 import { formatClock, formatSeconds } from "../../base/formatting.js";
+import { evidenceOf } from "../../state/finding-rows.js";
 import { byId, setText } from "../../widgets/dom-helpers.js";
 import { makeStackList } from "../../widgets/stack-list.js";
 import { makeCycleList } from "./deadlock-cycle.js";
@@ -14,13 +15,15 @@ export function mountFindingDetails(store, actions) {
   const showCycle = makeCycleList(byId("cycle"), actions.moveToFrame);
   const [rewind, call] = [byId("evidence-rewind"), byId("evidence-call")];
 
-  store.subscribe(({ evidence, findings, source }) => {
-    // One that goes on keeps growing.
-    const finding =
-      findings.rows.find(({ id }) => id === evidence?.finding?.id) ?? evidence?.finding;
+  const worker = byId("evidence-worker");
+
+  store.subscribe((state) => {
+    const { source, processes, query } = state;
+    const evidence = evidenceOf(state);
+    const finding = evidence?.finding;
     const cycle = finding?.cycle ?? [];
     byId("evidence").hidden = !finding;
-    byId("evidence-frames").hidden = !evidence;
+    byId("evidence-frames").hidden = !evidence || evidence.stack.length + cycle.length === 0;
     byId("evidence-stack").hidden = cycle.length > 0;
     byId("cycle").hidden = cycle.length === 0;
     setText(
@@ -32,6 +35,7 @@ export function mountFindingDetails(store, actions) {
     if (!finding) return;
 
     const { start, seconds, ongoing, pid, operation_id: id, operation: name = "" } = finding;
+    byId("evidence").dataset.tone = finding.isWarning ? "warn" : "bad";
     setText(byId("evidence-title"), finding.title);
     setText(
       byId("evidence-when"),
@@ -40,6 +44,8 @@ export function mountFindingDetails(store, actions) {
     setText(byId("evidence-summary"), finding.summary);
     rewind.hidden = !source.isLive || id !== undefined;
     call.hidden = !source.isLive || id === undefined;
+    worker.hidden = processes.length < 2 || query.pid === pid || !pid;
+    worker.onclick = () => actions.showProcess(pid);
     rewind.onclick = () => actions.showMoment(finding);
     call.onclick = () => actions.showCall({ id: String(id), name, isOngoing: ongoing });
   });

@@ -1,6 +1,7 @@
 // The operations of the window, and the slowest calls of the one that the cursor is on.
 
 import {
+  formatAge,
   formatClock,
   formatCount,
   formatRate,
@@ -9,13 +10,14 @@ import {
 } from "../../base/formatting.js";
 import { memo } from "../../base/memo.js";
 import { operationLabel, operationOf, secondsOf } from "../../model/query.js";
+import { findingsIn } from "../../state/finding-rows.js";
 import { paneOf } from "../../state/store.js";
 import { byId, make, makeRows, onPress, setText } from "../../widgets/dom-helpers.js";
 import { TwoLineRow } from "../../widgets/two-line-row.js";
 import { CursorList } from "../../widgets/virtual-list.js";
 
 /** @import { Actions } from "../../actions/all-actions.js" */
-/** @import { WireCall, WireOperation, WireOperations } from "../../model/api-types.js" */
+/** @import { WireCall, WireOperation, WireOperations, WireQuery } from "../../model/api-types.js" */
 /** @import { State, Store } from "../../state/store.js" */
 
 /** @type {Record<string, (row: WireOperation) => number>} */
@@ -27,23 +29,42 @@ const ORDERS = {
   name: () => 0,
 };
 
+const MIN_HUNG_SECONDS = 2;
+
+/** The length of a call that goes on, if that is far beyond those that end; else 0. @param {WireOperation} operation */
+function hungFor({ slowest, p50 }) {
+  const seconds = Math.max(
+    0,
+    ...slowest.filter(({ ongoing }) => ongoing).map((call) => call.seconds),
+  );
+  return seconds >= Math.max(MIN_HUNG_SECONDS, 2 * p50) ? seconds : 0;
+}
+
+/** A hung route uses no CPU and ends no call, so every order but by name would put it last. */
 const sorted = memo(
   /** @param {WireOperations | null} table @param {string} order */
   (table, order) =>
     [...(table?.operations ?? [])].sort(
-      (a, b) => ORDERS[order](b) - ORDERS[order](a) || a.name.localeCompare(b.name),
+      (a, b) =>
+        (order === "name" ? 0 : hungFor(b) - hungFor(a)) ||
+        ORDERS[order](b) - ORDERS[order](a) ||
+        a.name.localeCompare(b.name),
     ),
 );
 
 /** @param {TwoLineRow} row @param {WireOperation} operation @param {number} allCpu @param {State} state */
-function showOperation(row, { name, count, p50, p99, cpu }, allCpu, { operations, slowdowns }) {
+function showOperation(row, operation, allCpu, state) {
+  const { name, count, p50, p99, cpu } = operation;
+  const { operations } = state;
+  const hung = hungFor(operation);
+  const isSlower = findingsIn(state, "turned_slow", operations).some((it) => it.operation === name);
   const rate = count / (operations ? secondsOf(operations) : 1);
   const latency = count > 0 ? `p50 ${formatSeconds(p50)} · p99 ${formatSeconds(p99)} · ` : "";
   row.aside.className = "growth";
   row.state.className = "row-age";
   row.show({
     name: printable(name),
-    aside: slowdowns.some((slower) => slower.name === name) ? "slower" : "",
+    aside: hung ? `running for ${formatAge(hung)}` : isSlower ? "slower" : "",
     state: count > 0 ? `${formatCount(count)} · ${formatRate(rate)}` : "none ended",
     detail: `${latency}CPU ${formatSeconds(cpu)}`,
     share: allCpu && cpu / allCpu,
@@ -55,13 +76,29 @@ class CallRow {
   #ongoing = make("span", "ongoing");
   #when = make("span", "muted");
   button = make("button", "", this.#length, this.#ongoing, this.#when);
-  element = make("li", "", this.button);
+  #trace = make("code", "trace");
+  element = make("li", "", this.button, this.#trace);
 
   /** @param {WireCall} call */
-  show({ seconds, ongoing, start, pid }) {
+  show({ seconds, ongoing, start, pid, trace_id: trace }) {
+    setText(this.#trace, trace ? `trace ${printable(trace)}` : "");
     setText(this.#length, formatSeconds(seconds));
     setText(this.#ongoing, ongoing ? "ongoing" : "");
     setText(this.#when, `${formatClock(start)} · pid ${pid}`);
+  }
+}
+
+class QueryRow {
+  #figures = make("strong", "");
+  #text = make("span", "");
+  element = make("li", "query", this.#figures, this.#text);
+
+  /** @param {WireQuery} query @param {number} calls of its operation */
+  show({ text, count, seconds }, calls) {
+    const each = count / calls;
+    const times = each < 9.95 ? Number(each.toFixed(1)) || "<0.1" : formatCount(each);
+    setText(this.#figures, `${times}× · ${formatSeconds(seconds / calls)}`);
+    setText(this.#text, printable(text));
   }
 }
 
@@ -73,8 +110,8 @@ function noteOf({ operations, operationsError, source, query }) {
   if (!source.isLive && query.pid !== null)
     return "A saved profile counts operations over all processes only.";
   return (
-    "No operation in this window. Wrap your app in liveflame.WSGIMiddleware or ASGIMiddleware, " +
-    'or a job in liveflame.operation("name"), to see each route\'s latency and slowest calls.'
+    "No operation in this window. The requests and jobs of the common frameworks are found by " +
+    'themselves. Wrap any other work in liveflame.operation("name").'
   );
 }
 
@@ -95,6 +132,7 @@ export function filterByTypedLabel(actions) {
 export function mountOperationList(store, actions) {
   const order = byId("operation-order", HTMLSelectElement);
   const showCalls = makeRows(byId("calls"), () => new CallRow());
+  const showQueries = makeRows(byId("queries"), () => new QueryRow());
   const list = new CursorList("operations", store, () => new TwoLineRow(), {
     items: ({ operations }) => sorted(operations, order.value),
     keyOf: ({ name }) => name,
@@ -120,6 +158,9 @@ export function mountOperationList(store, actions) {
     const { name } = current;
     const { isLive } = state.source;
     setText(byId("calls-owner"), printable(name));
+    const { queries = [], count } = current;
+    byId("operation-queries").hidden = queries.length === 0;
+    showQueries(queries, (row, query) => row.show(query, Math.max(1, count)));
     showCalls(current.slowest, (row, call) => {
       const id = String(call.id);
       row.show(call);

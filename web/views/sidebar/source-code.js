@@ -4,6 +4,8 @@ import { formatShare, formatWeight, printable } from "../../base/formatting.js";
 import { memo } from "../../base/memo.js";
 import { shortLocationOf, viewOf } from "../../state/displayed-profile.js";
 import { linesOf } from "../../state/function-and-line-weights.js";
+import { evidenceOf } from "../../state/finding-rows.js";
+import { paneOf } from "../../state/store.js";
 import { byId, make, setText } from "../../widgets/dom-helpers.js";
 import { VirtualList } from "../../widgets/virtual-list.js";
 import { tokenize } from "./python-highlighting.js";
@@ -18,13 +20,19 @@ import { tokenize } from "./python-highlighting.js";
 
 const ROW_HEIGHT = 20;
 const LONGEST_LINE = 1000;
+/** Any ending but those of Python. */
+const TEMPLATE = /\.(?!(?:py[wx]?|pxi|wsgi)$)\w+$/;
 
 const linesOfText = memo(
-  /** @param {string[]} text @returns {CodeLine[]} */
-  (text) =>
-    tokenize(
-      text.map((line) => printable(line.slice(0, LONGEST_LINE).replaceAll("\t", "    "))),
-    ).map((tokens, index) => ({ number: index + 1, tokens })),
+  /** @param {string[]} text @param {string} path @returns {CodeLine[]} */
+  (text, path) => {
+    const lines = text.map((line) =>
+      printable(line.slice(0, LONGEST_LINE).replaceAll("\t", "    ")),
+    );
+    /** @type {SyntaxToken[][]} */
+    const coloured = TEMPLATE.test(path) ? lines.map((line) => [["", line]]) : tokenize(lines);
+    return coloured.map((tokens, index) => ({ number: index + 1, tokens }));
+  },
 );
 
 /** With no text, the lines that have weight are still worth listing. */
@@ -137,14 +145,17 @@ export class SourceView {
   #weights() {
     const { state } = this.#store;
     const view = viewOf(state);
-    return view && state.sourceLine && linesOf(view.profile, state.sourceLine.path);
+    const path = state.sourceLine?.path;
+    return view && path
+      ? linesOf(view.profile, path, state.sourceFiles.get(path)?.text ?? null)
+      : null;
   }
 
   #lines() {
     const { sourceLine, sourceFiles } = this.#store.state;
     const file = sourceLine && sourceFiles.get(sourceLine.path);
     if (!file) return [];
-    return file.text ? linesOfText(file.text) : linesOfWeights(this.#weights());
+    return file.text ? linesOfText(file.text, sourceLine.path) : linesOfWeights(this.#weights());
   }
 
   #current() {
@@ -153,15 +164,17 @@ export class SourceView {
 
   /** @param {State} state */
   #render(state) {
-    const { sourceLine, sourceFiles, evidence } = state;
-    byId("source-pane").hidden = !sourceLine && !evidence;
+    const { sourceLine, sourceFiles } = state;
+    byId("source-pane").hidden = paneOf(state) !== null;
     byId("source-tools").hidden = this.#list.element.hidden = !sourceLine;
     const path = printable(sourceLine?.path ?? "");
     setText(byId("source-name"), sourceLine ? shortLocationOf(state, sourceLine) : "Evidence");
     setText(byId("source-path"), path);
     byId("source-path").title = path;
     const file = sourceLine && sourceFiles.get(sourceLine.path);
-    setText(byId("source-note"), sourceLine && !file ? "Loading…" : printable(file?.note ?? ""));
+    const isGone = !sourceLine && state.recording && !evidenceOf(state);
+    const note = isGone ? "That finding is no longer kept, or is another worker's." : file?.note;
+    setText(byId("source-note"), sourceLine && !file ? "Loading…" : printable(note ?? ""));
     if (!sourceLine) {
       this.#revealed = "";
       return;
@@ -173,6 +186,7 @@ export class SourceView {
     const none = `No ${profile?.mode.noun ?? "time"} on this line`;
     setText(byId("source-weight"), chosen && profile ? describeWeight(chosen, profile.mode) : none);
     byId("source-callers", HTMLButtonElement).disabled = !chosen;
+    byId("source-filter", HTMLButtonElement).disabled = chosen?.frame.line === 0;
     byId("source-filter").ariaPressed = String(this.#isFiltered());
 
     if (current && this.#revealed !== this.#scrollKey(sourceLine.path, sourceLine.line)) {

@@ -1,6 +1,6 @@
 // One row of the task list: a group, a task, the way to another page, or a note.
 
-import { formatAge, formatClock, formatCount, formatRate } from "../../base/formatting.js";
+import { formatAge, formatClock, formatCount, printable } from "../../base/formatting.js";
 import { memo } from "../../base/memo.js";
 import { make, makePlot, setText } from "../../widgets/dom-helpers.js";
 
@@ -122,15 +122,12 @@ export class TaskRow {
 
   /** @param {GroupItem["group"] | null} group */
   #showTrend(group) {
-    const trend = group && "history" in group ? group.history.trend : null;
-    const growth = trend?.growth;
-    this.element.classList.toggle("growing", Boolean(growth));
-    setText(this.#growth, growth ? `growing ${formatRate(growth.rise / growth.seconds)}` : "");
-    this.#growth.title = growth
-      ? `${formatCount(growth.rise)} more in ${formatAge(growth.seconds)}`
-      : "";
-    this.#spark.svg.toggleAttribute("hidden", !trend);
-    if (trend) this.#draw(trend.counts);
+    const { history, leak } = group && "history" in group ? group : {};
+    this.element.classList.toggle("growing", leak !== undefined);
+    setText(this.#growth, leak ? "growing" : "");
+    this.#growth.title = printable(leak?.figure ?? "");
+    this.#spark.svg.toggleAttribute("hidden", !history);
+    if (history) this.#draw(history.counts);
   }
 
   /** @param {string} name @param {string} count @param {boolean} isGone */

@@ -3,6 +3,7 @@
 import { blameOf } from "../../analysis/blamed-frame.js";
 import { formatAge, formatClock } from "../../base/formatting.js";
 import { memo } from "../../base/memo.js";
+import { locationOf } from "../../model/frame.js";
 import { stateLabel } from "../../model/thread.js";
 import { frameMatches } from "../../state/search-matches.js";
 import { paneOf } from "../../state/store.js";
@@ -38,10 +39,13 @@ class ThreadRow extends TwoLineRow {
   }
 
   /** @param {Thread} thread @param {number} now @param {boolean} namesProcess */
-  showThread({ pid, name, holdsGil, state, since, leaf }, now, namesProcess) {
+  showThread({ pid, name, holdsGil, state, since, leaf, blockedBy }, now, namesProcess) {
     const blame = blameOf(leaf.path());
     const detail = [blame.name, blame.location].filter(Boolean).join(" · ");
-    this.show({ name, aside: namesProcess ? String(pid) : "", state: stateLabel(state), detail });
+    const aside = [namesProcess && pid, blockedBy && `behind ${blockedBy.name}`]
+      .filter(Boolean)
+      .join(" · ");
+    this.show({ name, aside, state: stateLabel(state), detail });
     this.#gil.hidden = !holdsGil;
     this.state.dataset.state = state;
     setText(this.age, formatAge(now - since));
@@ -54,6 +58,7 @@ export function mountThreadList(store, actions) {
   const search = byId("thread-search", HTMLInputElement);
   const dumpButton = byId("dump", HTMLButtonElement);
   const showDumpNotice = makeNotice(byId("banner-dump"));
+  const showHolder = makeNotice(byId("lock-holder"));
   const showStack = makeStackList(byId("stack"), actions.showFrame);
   const list = new CursorList("threads", store, () => new ThreadRow(), {
     items: ({ dump, threads, threadSearch }) =>
@@ -76,6 +81,17 @@ export function mountThreadList(store, actions) {
     setText(byId("stack-title"), dump ? "Mixed stack" : "Stack");
     setText(byId("stack-thread"), current ? `${current.name} · ${current.id}` : "");
     showStack(current?.leaf.path());
+    const holder = current?.blockedBy;
+    showHolder(
+      holder
+        ? noticeOf(
+            `${holder.name} holds ${holder.lock || "the lock"}`,
+            holder.takenAt && `taken in ${holder.takenAt.name}, ${locationOf(holder.takenAt)}`,
+            "Its stack",
+            () => actions.inspect(holder),
+          )
+        : null,
+    );
     byId("threads-none").hidden = current !== undefined || threads.length === 0;
     dumpButton.hidden = !state.source.isLive;
     dumpButton.disabled = state.connection.kind !== "open";

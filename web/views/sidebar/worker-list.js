@@ -2,6 +2,7 @@
 
 import {
   formatAge,
+  formatBytes,
   formatClock,
   formatSeconds,
   formatShare,
@@ -24,27 +25,39 @@ const sorted = memo((/** @type {WorkerProcess[]} */ rows) =>
 );
 
 /** @param {WorkerProcess} worker @returns {[tone: string, text: string]} */
-function healthOf({ alive, silent }) {
+function healthOf({ alive, silent, died }) {
+  if (died) return ["bad", "died"];
   if (!alive) return ["idle", "ended"];
   return silent ? ["warn", "silent"] : ["good", "alive"];
 }
 
 /** @param {TwoLineRow} row @param {WorkerProcess} worker @param {number} now */
 function showWorker(row, worker, now) {
-  const { pid, command, cpu, load, started, ended } = worker;
+  const { pid, command, cpu, load, started, ended, rss } = worker;
   const [tone, state] = healthOf(worker);
   const seconds = (ended ?? now) - started;
   const share = load ?? cpu / Math.max(seconds, 1);
-  const detail = `CPU ${formatShare(share)} · ${formatSeconds(cpu)} in ${formatAge(seconds)}`;
+  const size = rss ? `${formatBytes(rss)} · ` : "";
+  const detail = `${size}CPU ${formatShare(share)} · ${formatSeconds(cpu)} in ${formatAge(seconds)}`;
   row.show({ name: `pid ${pid}`, aside: printable(command), state, detail, share });
   row.state.dataset.tone = tone;
 }
 
 /** @param {WorkerProcess} worker */
-function describe({ parent, owner, started, ended, alive, silent }) {
+function describe({
+  parent,
+  owner,
+  started,
+  ended,
+  alive,
+  silent,
+  died,
+  out_of_memory: isOutOfMemory,
+}) {
+  const ending = isOutOfMemory ? "was killed for memory" : died ? "died" : "ended";
   const sentences = [
     `Started at ${formatClock(started)} by pid ${parent}.`,
-    ended && `It ended at ${formatClock(ended)}, and its history is kept.`,
+    ended && `It ${ending} at ${formatClock(ended)}, and its history is kept.`,
     owner && "It serves this page and keeps the history.",
     alive && silent && "It lives, but sends no samples: it may be stopped.",
   ];

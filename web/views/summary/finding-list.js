@@ -1,7 +1,6 @@
 // What is wrong, at the top of the page: a line for each fault, one click from its evidence.
 
 import { formatCount } from "../../base/formatting.js";
-import { valueIn } from "../../model/timeline-series.js";
 import { findingRowsOf } from "../../state/finding-rows.js";
 import { byId, make, makeRows, onPress, setLongText, setText } from "../../widgets/dom-helpers.js";
 
@@ -34,41 +33,33 @@ class FindingButton {
   }
 
   /** @param {FindingRow} row @param {Actions} actions */
-  show({ tone, title, subject, location, isOngoing, summary, figures, evidence }, actions) {
+  show({ tone, subject, figures, finding }, actions) {
+    const { title, summary, blame, ongoing } = finding;
     this.#button.dataset.tone = tone;
     this.#button.title = summary;
     setText(this.#title, title);
     setLongText(this.#subject, subject);
-    setText(this.#location, location);
-    setText(this.#ongoing, isOngoing ? "ongoing" : "");
+    setText(this.#location, blame.location);
+    setText(this.#ongoing, ongoing ? "ongoing" : "");
     setText(this.#summary, summary);
     const [figure] = figures.split(" · "); // a narrow line has room for the first only
     setText(this.#figure, figure);
     setText(this.#aside, figures.slice(figure.length));
-    onPress(this.#button, () => actions.showEvidence(evidence));
+    onPress(this.#button, () => actions.showFinding(finding));
   }
 }
 
 /** What an empty list means. No data is never all clear. @param {State} state @returns {[tone: string, title: string, text: string]} */
-function emptyListText({
-  connection,
-  status,
-  source,
-  query,
-  frozenAt,
-  threads,
-  timeline,
-  recording,
-}) {
-  const kinds = "blocked loop, hang or slow call";
+function emptyListText({ connection, status, source, query, frozenAt, threads, recording }) {
   const past = frozenAt === null ? query.range : null;
   if (!source.hasFindings) return ["idle", "Not known", "This profile was saved without findings."];
-  if (!source.isLive) return ["good", "No findings", `This profile has no ${kinds}.`];
+  if (!source.isLive) return ["good", "No findings", "None was made while this was recorded."];
+  if (connection.kind === "connecting") return ["pending", "", ""];
   if (connection.kind !== "open")
     return ["idle", "Not known", "There is no connection to the service."];
   if (past) {
-    const wasSampled = recording?.tree.root.total || (timeline && valueIn(timeline, "cpu", past));
-    if (wasSampled) return ["good", "No findings", `There was no ${kinds} in this window.`];
+    if (!recording) return ["pending", "", ""];
+    if (recording.sampled) return ["good", "No findings", "None was made in this window."];
     return ["idle", "Not known", "Nothing was recorded in this window."];
   }
   if (query.pid !== null && threads.length === 0)
@@ -78,11 +69,7 @@ function emptyListText({
       `Worker ${query.pid} has ended, or sends nothing. Others may have findings.`,
     ];
   if (!status?.sampling) return ["idle", "Not watching", "Findings are made only while sampling."];
-  return [
-    "good",
-    "No findings",
-    `Watching for a ${kinds}, tasks that pile up, and routes that turn slow.`,
-  ];
+  return ["good", "No findings", "Watching for hangs, slowdowns, leaks and contention."];
 }
 
 /** @param {Store} store @param {Actions} actions */
@@ -126,6 +113,7 @@ export function mountFindingList(store, actions) {
     const [tone, title, text] = emptyListText(state);
     emptyNote.hidden = rows.length > 0;
     emptyNote.dataset.tone = tone;
+    emptyNote.title = text;
     setText(byId("no-findings-title"), title);
     setText(byId("no-findings-text"), text);
   });

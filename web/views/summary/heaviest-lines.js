@@ -1,6 +1,6 @@
 // The heaviest lines of the user's code, or those that grew, with their text.
 
-import { locationOf } from "../../model/frame.js";
+import { lineInText, locationOf } from "../../model/frame.js";
 import { heavyLineRowsOf } from "../../state/heaviest-line-rows.js";
 import { byId, make, makeRows, onPress, setText } from "../../widgets/dom-helpers.js";
 
@@ -24,10 +24,12 @@ class HeavyLineButton {
 
   /** @param {HeavyLineRow} row @param {State} state @param {Actions} actions */
   show({ frame, figure, share, stack }, { sourceFiles }, actions) {
-    const code = sourceFiles.get(frame.path)?.text?.[frame.line - 1]?.trim() ?? "";
+    const text = sourceFiles.get(frame.path)?.text;
+    const line = lineInText(frame, text);
+    const code = text?.[line - 1]?.trim() ?? "";
     setText(this.#figure, figure);
     setText(this.#name, frame.name);
-    setText(this.#location, locationOf(frame));
+    setText(this.#location, locationOf({ ...frame, line }));
     setText(this.#code, code);
     this.#bar.style.width = `${share * 100}%`;
     this.#button.classList.toggle("waits", stack !== undefined);
@@ -39,8 +41,12 @@ class HeavyLineButton {
 /** @param {Store} store @param {Actions} actions */
 export function mountHeaviestLines(store, actions) {
   const showRows = makeRows(byId("heavy-lines"), () => new HeavyLineButton());
+  const more = byId("rankings-more");
+  more.onclick = actions.toggleRankings;
   store.subscribe((state) => {
     const { title, rows, none } = heavyLineRowsOf(state);
+    more.hidden = rows.length === 0;
+    setText(more, state.ranksMore ? "Fewer" : "More");
     setText(byId("heavy-lines-title"), title);
     setText(byId("heavy-lines-none"), rows.length > 0 ? "" : none);
     showRows(rows, (button, row) => button.show(row, state, actions));

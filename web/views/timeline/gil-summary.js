@@ -2,6 +2,7 @@
 
 import { gilOf, lengthOf } from "../../analysis/thread-lanes.js";
 import { formatAge, formatCount, formatShare, formatWeight } from "../../base/formatting.js";
+import { findingsIn } from "../../state/finding-rows.js";
 import { showsLanes } from "../../state/store.js";
 import { byId, setText } from "../../widgets/dom-helpers.js";
 
@@ -57,9 +58,8 @@ export function mountGilSummary(store) {
 
     const gil = chart && showsLanes(state) ? gilOf(chart) : null;
     byId("lanes").classList.toggle("no-gil", !gil);
-    verdict.dataset.tone = gil?.isContended ? "warn" : "idle";
-    const title = gil?.isContended ? "The GIL is contended." : "The GIL costs little.";
-    setText(verdict, gil ? title : "");
+    const isContended = gil && findingsIn(state, "gil_contention", chart).length > 0;
+    setText(verdict, isContended ? "The GIL is contended." : "");
     setText(byId("gil-window"), chart && gil ? describeWindow(chart, gil) : "");
   });
 }

@@ -14,11 +14,16 @@ import { make, makePlot, setText } from "../../widgets/dom-helpers.js";
  */
 export const TRACKS = {
   cpu: ["CPU", "100% is one core", formatShare, 0.25],
+  rss: [
+    "Memory",
+    "Resident, in all processes. Click for what it is, or drag over a rise.",
+    formatBytes,
+    1,
+  ],
   throttled: ["Throttled", "Held back by the container's CPU quota", formatShare, 0.25],
   gil_wait: ["GIL wait", "100% is one thread waiting all the time", formatShare, 0.5],
   gc: ["GC", "Time in the garbage collector", formatShare, 0.1],
   loop_blocked: ["Loop blocked", "Time with an event loop blocked", formatShare, 0.5],
-  rss: ["Memory", "Resident, in all processes", formatBytes, 1],
   threads: ["Threads", "In all processes", formatCount, 4],
   tasks: ["Tasks", "asyncio tasks and greenlets", formatCount, 4],
 };
@@ -37,11 +42,16 @@ export class TrackRow {
   #value = make("span", "track-value");
   #plot = makePlot(WIDTH, HEIGHT, ["area", "edge"]);
 
-  /** @param {Track} track */
-  constructor(track) {
+  /** @param {Track} track @param {() => void} [onClick] of its name */
+  constructor(track, onClick) {
     const [label, help] = TRACKS[track];
     this.#track = track;
-    const name = make("span", "track-name", label);
+    const name = make(
+      onClick ? "button" : "span",
+      onClick ? "track-name link" : "track-name",
+      label,
+    );
+    name.onclick = onClick ?? null;
     name.title = help;
     this.element = make("div", "track", name, this.#value, this.#plot.svg);
     this.element.dataset.track = track;

@@ -32,18 +32,22 @@ function placeBand(band, range, bounds) {
 
 export class TimelineView {
   #brush = byId("brush");
-  #rows = /** @type {Track[]} */ (Object.keys(TRACKS)).map((track) => new TrackRow(track));
+  #rows;
   #marks = makePlot(WIDTH, 1, ["area"]);
   #store;
   /** In the window's coordinates. @type {{x: number, y: number} | null} */
   #pointer = null;
-  /** The time scale holds still during a drag. @type {{x: number, timeline: WireTimeline, isBaseline: boolean} | null} */
+  /** The time scale holds still during a drag. @type {{x: number, timeline: WireTimeline, isBaseline: boolean, isOnMemory: boolean} | null} */
   #drag = null;
 
   /** @param {Store} store @param {Actions} actions */
   constructor(store, actions) {
     this.#store = store;
     const brush = this.#brush;
+    const memory = new TrackRow("rss", () => actions.showPane("memory"));
+    this.#rows = /** @type {Track[]} */ (Object.keys(TRACKS)).map((track) =>
+      track === "rss" ? memory : new TrackRow(track),
+    );
     byId("finding-track").append(this.#marks.svg);
     byId("tracks").append(...this.#rows.map(({ element }) => element));
 
@@ -59,7 +63,9 @@ export class TimelineView {
       const { timeline } = store.state;
       if (event.button !== 0 || !timeline) return;
       brush.setPointerCapture(event.pointerId);
-      this.#drag = { x: event.clientX, timeline, isBaseline: event.shiftKey };
+      const { top, bottom } = memory.element.getBoundingClientRect();
+      const isOnMemory = top <= event.clientY && event.clientY < bottom;
+      this.#drag = { x: event.clientX, timeline, isBaseline: event.shiftKey, isOnMemory };
       point(event);
     };
     brush.onpointerup = (event) => {
@@ -67,8 +73,10 @@ export class TimelineView {
       point(event);
       const [range, finding] = [this.#dragged(), this.#hoveredFinding()];
       if (range && this.#drag.isBaseline) actions.keepAsBaseline({ range, call: null });
+      else if (range && this.#drag.isOnMemory) actions.showHeap(range);
       else if (range) actions.rewind(range);
-      else if (finding) actions.showEvidence({ finding });
+      else if (finding) actions.showFinding(finding);
+      else if (this.#drag.isOnMemory) actions.showPane("memory");
       this.#drag = null;
     };
     new ResizeObserver(store.redraw).observe(brush);
@@ -172,8 +180,6 @@ export class TimelineView {
     );
     this.#brush.classList.toggle("on-mark", finding !== undefined && !dragged);
     this.#brush.classList.toggle("fixed", !source.isLive);
-    this.#brush.title = finding
-      ? `${finding.title} in ${finding.blame.name}, ${formatSeconds(finding.seconds)}`
-      : "";
+    this.#brush.title = finding ? `${finding.title}: ${finding.summary}` : "";
   }
 }

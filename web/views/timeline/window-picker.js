@@ -8,7 +8,9 @@ import { byId, setChoice, setText } from "../../widgets/dom-helpers.js";
 /** @import { State, Store } from "../../state/store.js" */
 
 /** In a lower window the timeline starts with its first series only: without lanes, and with them. */
-const MIN_HEIGHT = [720, 860];
+const MIN_HEIGHT = [800, 920];
+/** In a narrower one, the rankings are one above the other. */
+const MIN_WIDTH = 960;
 
 /** For a window that does not slide: its name, and a note. @param {State} state @returns {[string, string]} */
 function fixedWindowText({ frozenAt, query, status, connection }) {
@@ -44,7 +46,7 @@ export function mountWindowPicker(store, actions) {
   store.subscribe((state) => {
     const { query, recording, source, timelineOpen } = state;
     const [fixedLabel, note] = fixedWindowText(state);
-    const hasRoom = innerHeight >= MIN_HEIGHT[showsLanes(state) ? 1 : 0];
+    const hasRoom = innerWidth >= MIN_WIDTH && innerHeight >= MIN_HEIGHT[showsLanes(state) ? 1 : 0];
     toggle.ariaExpanded = String(timelineOpen ?? hasRoom);
     window.hidden = freeze.hidden = span.hidden = !source.isLive;
 

@@ -1,0 +1,71 @@
+// The ranking beside the heaviest lines: the operations, classes, templates, queries and imports
+// with most weight, and the packages that have what is under no line of the user's.
+
+import { blamedFrameAt } from "../analysis/blamed-frame.js";
+import { stacksWithContexts } from "../analysis/stack-contexts.js";
+import { memo } from "../base/memo.js";
+import { locationOf } from "../model/frame.js";
+import { viewOf } from "./displayed-profile.js";
+import { figureOfWeight, rankedRowCount } from "./heaviest-line-rows.js";
+
+/** @import { Frame } from "../model/frame.js" */
+/** @import { Profile } from "./displayed-profile.js" */
+/** @import { State } from "./store.js" */
+
+/**
+ * @typedef {object} Work
+ * @property {string} kind
+ * @property {string} name
+ * @property {string} aside where it is, or the operation that it is in
+ * @property {Frame} frame of a package: its heaviest
+ * @property {number} weight
+ */
+
+/** From the outside in, which is also the order of the rows. */
+const KINDS = ["operation", "class", "template", "query", "import", "package"];
+const MIN_SHARE = 0.002;
+/** Every server spends a little outside the user's code. */
+const MIN_PACKAGE_SHARE = 0.1;
+
+const heaviestWork = memo((/** @type {Profile} */ { tree }) => {
+  /** @type {Map<string, Work>} */
+  const rows = new Map();
+  /** @param {string} kind @param {string} name @param {string} aside @param {Frame} frame @param {number} weight */
+  function add(kind, name, aside, frame, weight) {
+    const key = `${kind}\0${name}\0${aside}`;
+    const row = rows.get(key) ?? { kind, name, aside, frame, weight: 0 };
+    row.weight += weight;
+    rows.set(key, row);
+  }
+  for (const { index, weight, contexts } of stacksWithContexts(tree)) {
+    for (const [kind, frame] of Object.entries(contexts.frames)) {
+      const aside =
+        kind === "template" ? `line ${frame.line}` : kind === "class" ? locationOf(frame) : "";
+      add(kind, frame.name, aside, frame, weight);
+    }
+    const blamed = blamedFrameAt(tree, index);
+    if (!blamed || blamed.kind === "own" || contexts.frames.import) continue;
+    const name = blamed.module.split(".")[0] || blamed.shortFile;
+    const { operation } = contexts.frames;
+    add("package", name, operation ? `in ${operation.name}` : "", blamed, weight);
+  }
+  const least = (/** @type {Work} */ { kind }) =>
+    kind === "package" ? MIN_PACKAGE_SHARE : MIN_SHARE;
+  return [...rows.values()]
+    .filter((row) => row.weight >= least(row) * tree.root.total)
+    .sort((a, b) => b.weight - a.weight);
+});
+
+/** The heaviest of each kind has a row before the second of any. @param {State} state */
+export function workRowsOf(state) {
+  const view = viewOf(state);
+  if (!view || view.comparison) return [];
+  const all = heaviestWork(view.profile);
+  const firsts = all.filter((row) => row === all.find(({ kind }) => kind === row.kind));
+  // The user's other classes and templates are among the heaviest lines.
+  const others = all.filter(({ frame }) => frame.kind !== "own");
+  return [...new Set([...firsts, ...others, ...all])]
+    .slice(0, rankedRowCount(state))
+    .sort((a, b) => KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind) || b.weight - a.weight)
+    .map((row) => ({ ...row, ...figureOfWeight(row.weight, view.profile) }));
+}
