@@ -89,8 +89,9 @@ def _set_failover(servers: list[Failover]) -> None:
 class Server:
     """A dashboard and its API, from `serve()`. It stays open until `close()` or the exit."""
 
-    def __init__(self, handle: int, url: str) -> None:
+    def __init__(self, handle: int, url: str, options: dict[str, str] | None = None) -> None:
         self._handle = handle
+        self._options = options
         self._url = url
 
     @property
@@ -166,6 +167,7 @@ def serve(
     text such as "64MiB", and a time is seconds or text such as "100ms". The `output` and the
     `summary` are written at `close()`, or else at exit.
 
+    Called again with the same port and options, it returns the server that is open.
     In a worker, a call that asks for nothing but what its family's page has returns that page.
     Raises ValueError for a wrong option, and OSError if the port or the file cannot be had.
     """
@@ -247,7 +249,19 @@ def open_or_join(settings: Settings) -> None:
 def open_server(settings: Settings) -> Server:
     _expect_detach()
     asked = {k: text for k, text in settings.texts().items() if not settings.is_from_variable(k)}
-    return _family_page(asked) or _open(settings)
+    return _family_page(asked) or _already_open(settings) or _open(settings)
+
+
+def _already_open(settings: Settings) -> Server | None:
+    """The server that this very call has opened before, as when a notebook's cell is run again."""
+    if not (settings.is_set("port") and settings.get("port")):
+        return None
+    process = _this_process()
+    with process.lock:
+        server = next((each for each in process.servers if each._options == settings.texts()), None)
+        if server and not settings.get("paused"):
+            start()
+    return server
 
 
 def _open(settings: Settings) -> Server:
@@ -278,7 +292,7 @@ def _open(settings: Settings) -> Server:
                 _family.release()
             extension.unlisten(handle)
             raise
-        server = Server(handle, url)
+        server = Server(handle, url, settings.texts())
         process.servers[server] = failover
         recorder.prepare_for_exit()
     for line in banner(endpoint, url):

@@ -81,6 +81,7 @@ static inline lf_bytes lf_labels_text(const lf_board *board, const lf_labels *la
             break;
         }
         char *after = lf_label_copy(board, next, end);
+        atomic_thread_fence(memory_order_acquire);
         bool is_intact = lf_board_pair(board, next)->number == next;
         end = is_intact ? after : lf_label_copy(board, LF_OTHER_KEY, end);
         last = next;

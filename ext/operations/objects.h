@@ -46,6 +46,7 @@ typedef struct {
     struct lf_scope *outer; /* owned, or NULL: what it lies within, which is no request */
     uintptr_t source;       /* the address of its environ or ASGI scope; 0 once it is closed */
     bool is_automatic;      /* an integration has begun it, not a middleware */
+    bool has_framework;     /* an integration has met it */
     bool is_routed;
     bool is_streamed; /* its labels outlast the application's return */
 } lf_request;

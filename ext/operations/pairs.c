@@ -84,6 +84,7 @@ static uint16_t add(uint16_t parent, lf_bytes text, uint16_t spare) {
 
     lf_pair *pair = &board->pairs[index];
     uint16_t number = (uint16_t)(generation * LF_PAIR_GENERATION + index);
+    atomic_thread_fence(memory_order_release); /* after the old number was withdrawn */
     memcpy(board->texts[index], text.data, text.size);
     pair->size = (uint16_t)text.size;
     pair->key = parent == ROOT ? number : board->pairs[parent].number;

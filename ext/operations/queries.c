@@ -66,6 +66,7 @@ static uint16_t add_text(uint64_t hash, const lf_stripped_sql *sql, int64_t now_
     }
     lf_query_text *entry = &board->queries[index];
     uint32_t generation = atomic_exchange(&entry->number, 0) / LF_QUERY_GENERATION % 63 + 1;
+    atomic_thread_fence(memory_order_release);
     memcpy(entry->text, sql->text, sql->size);
     entry->size = sql->size;
     entry->is_control = sql->is_control;

@@ -36,13 +36,14 @@ static const char *method_of(PyObject *method) {
 
 /* Under the lock. Whether something further out has made a request of this one. An integration's
  * source may have been copied on the way, but no other request begins before it is routed. */
-static bool is_handled(const lf_scope *earlier, const lf_request *request) {
+static bool is_handled(lf_scope *earlier, const lf_request *request) {
     if (!earlier || !earlier->request.source) {
         return false;
     }
+    earlier->request.has_framework |= request->is_automatic;
     return earlier->request.source == request->source ||
-           ((request->is_automatic || earlier->request.is_automatic) &&
-            !earlier->request.is_routed && earlier->call.generation);
+           (earlier->request.has_framework && !earlier->request.is_routed &&
+            earlier->call.generation);
 }
 
 /* NULL without an exception if it is handled already. */
@@ -59,7 +60,7 @@ static lf_scope *new_request(PyObject *module, lf_scope *current, lf_request req
     extend(&name, lf_bytes_of(request.method));
     extend(&name, lf_bytes_of(LF_UNROUTED));
     lf_post_lock();
-    const lf_scope *earlier = current ? current->in_request : NULL;
+    lf_scope *earlier = current ? current->in_request : NULL;
     bool is_new = !is_handled(earlier, &request);
     if (is_new) {
         /* A server may begin a connection's next request in a copy of the last one's context. */
@@ -89,7 +90,8 @@ static PyObject *begin(PyObject *module, PyObject *const *arguments, Py_ssize_t 
     }
     lf_request request = {.method = method_of(arguments[0]),
                           .source = (uintptr_t)arguments[1],
-                          .is_automatic = is_automatic};
+                          .is_automatic = is_automatic,
+                          .has_framework = is_automatic};
     lf_scope *scope = new_request(module, current, request);
     /* A stream that its server has never closed is not kept by the requests after it. */
     const lf_scope *earlier = current ? current->in_request : NULL;

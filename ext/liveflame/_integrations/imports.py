@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 _callbacks: dict[str, list[Callable[[ModuleType], None]]] = {}
 _half_imported: set[str] = set()
+_just_run: set[str] = set()  # importlib has yet to mark these as done
 
 
 def when_imported(name: str, callback: Callable[[ModuleType], None]) -> None:
@@ -41,7 +42,9 @@ def _is_ready(name: str) -> bool:
     # Any attribute would make a lazy module load itself.
     if module is None or type(module).__name__ == "_LazyModule":
         return False
-    return not getattr(getattr(module, "__spec__", None), "_initializing", False)
+    return name in _just_run or not getattr(
+        getattr(module, "__spec__", None), "_initializing", False
+    )
 
 
 def _call_back(name: str, module: ModuleType) -> None:
@@ -63,7 +66,11 @@ class _Loader:
     def exec_module(self, module: ModuleType) -> None:
         self._spec.loader = module.__loader__ = self._real
         self._real.exec_module(module)
-        _call_back(self._spec.name, module)
+        _just_run.add(self._spec.name)
+        try:
+            _call_back(self._spec.name, module)
+        finally:
+            _just_run.discard(self._spec.name)
         catch_up()
 
 

@@ -53,7 +53,9 @@ class Integration:
             self._undoing.pop()()
 
     def fail(self, error: Exception) -> None:
-        """The program's own lack of stack or memory is no failure of ours."""
+        """Raises an interruption again. A lack of stack or memory is the program's own, too."""
+        if _is_interruption(error):
+            raise error
         if not self.is_on or isinstance(error, (RecursionError, MemoryError)):
             return
         self.turn_off()
@@ -168,6 +170,19 @@ class Integration:
             return call_async if _is_async(original) else call
 
         self.wrap(owner, path, wrapper_of)
+
+
+def _is_interruption(error: Exception) -> bool:
+    """Whether a signal's handler or another thread has raised it in our hook, as time limits do."""
+    frame, entry = None, error.__traceback__
+    while entry is not None:
+        caller, frame, entry = frame, entry.tb_frame, entry.tb_next
+        # A handler is given the frame that it has interrupted.
+        for value in list(frame.f_locals.values()) if caller is not None else ():
+            if value is caller or (type(value) is tuple and any(each is caller for each in value)):
+                return True
+    is_in_hook = frame is not None and frame.f_globals.get("__package__") == __package__
+    return is_in_hook and type(error).__module__ not in ("builtins", __name__)
 
 
 def _callable(original: Any) -> Any:

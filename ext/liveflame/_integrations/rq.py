@@ -20,8 +20,10 @@ def _hook_jobs(integration: Integration, job: ModuleType) -> None:
 def _begin(job: Any, *args: object, **kwargs: object) -> Scope | None:
     try:
         name = job.func_name
-    except Exception:  # it cannot be unpickled, and RQ is about to say so
-        return None
+    except Exception as error:
+        if type(error).__name__ != "DeserializationError":
+            raise
+        return None  # RQ is about to say so
     return begin_job(name) if name else None
 
 
