@@ -7,6 +7,10 @@
 #include "formats/text/report.h"
 
 static void read_request(lf_parameters *given, lf_load_request *request, lf_encoding *encoding) {
+    if (lf_parameters_text(given, "trace_id")) {
+        lf_problem_set(&given->problem, 400, "invalid_parameter",
+                       "a saved profile keeps no traces: ask the running service for trace_id");
+    }
     lf_parameters_allow(given, LF_NAMES("format", "mode", "nest", "lines", "width", "pid", "thread",
                                         "state", "label"));
     request->query = lf_read_scope(given, true).query;

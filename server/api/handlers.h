@@ -46,6 +46,7 @@ lf_handler lf_get_timeline;
 lf_handler lf_get_profile;
 lf_handler lf_get_go_cpu;
 lf_handler lf_get_go_wall;
+lf_handler lf_get_go_heap, lf_get_go_allocs, lf_get_go_mutex, lf_get_go_block, lf_get_go_goroutine;
 lf_handler lf_get_stream;
 lf_handler lf_get_source;
 

@@ -92,6 +92,45 @@ void lf_get_go_wall(lf_request *request, lf_reply *reply) {
     export_as_go(request, reply, LF_MODE_WALL);
 }
 
+/* All since the start, which only rises; or with `seconds`, what the next seconds add. */
+static void export_go_totals(lf_request *request, lf_reply *reply, lf_go_profile go, lf_mode mode) {
+    lf_parameters_choice(&request->parameters, "debug", LF_NAMES("0"));
+    lf_time duration = lf_parameters_duration(&request->parameters, "seconds", MAX_WAIT_SECONDS, 0);
+    const lf_query query = {
+        .mode = lf_mode_table[mode].unit == LF_UNIT_BYTES ? LF_MODE_ALL : mode,
+        .basis = duration ? LF_FROM_HISTORY : LF_FROM_TOTALS,
+        .lines = true,
+        .by_state = duration && go == LF_GO_BLOCK,
+        .state = LF_STATE_LOCK_WAIT,
+    };
+    const lf_encoding encoding = {LF_FORMAT_PPROF, mode, .scraped = true, .go = go};
+    export(request, reply, (lf_query_scope){.query = query}, &encoding, duration);
+}
+
+void lf_get_go_heap(lf_request *request, lf_reply *reply) {
+    export_go_totals(request, reply, LF_GO_HEAP, LF_MODE_HEAP);
+}
+
+void lf_get_go_allocs(lf_request *request, lf_reply *reply) {
+    export_go_totals(request, reply, LF_GO_ALLOCS, LF_MODE_ALLOC);
+}
+
+void lf_get_go_mutex(lf_request *request, lf_reply *reply) {
+    export_go_totals(request, reply, LF_GO_MUTEX, LF_MODE_CONTENTION);
+}
+
+void lf_get_go_block(lf_request *request, lf_reply *reply) {
+    export_go_totals(request, reply, LF_GO_BLOCK, LF_MODE_WALL);
+}
+
+void lf_get_go_goroutine(lf_request *request, lf_reply *reply) {
+    lf_parameters_choice(&request->parameters, "debug", LF_NAMES("0"));
+    const lf_query query = {LF_MODE_TASKS, LF_FROM_CENSUS, .lines = true};
+    const lf_encoding encoding = {LF_FORMAT_PPROF, query.mode, .scraped = true,
+                                  .go = LF_GO_GOROUTINE};
+    export(request, reply, (lf_query_scope){.query = query}, &encoding, 0);
+}
+
 void lf_get_stream(lf_request *request, lf_reply *reply) {
     lf_problem *problem = &request->parameters.problem;
     lf_profiler *profiler = reply->profiler;

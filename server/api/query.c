@@ -3,8 +3,6 @@
 #include "formats/text/report.h"
 #include "model/enum_names.h"
 
-#include <stdlib.h>
-
 uint32_t lf_read_pid(lf_parameters *parameters) {
     return (uint32_t)lf_parameters_whole(parameters, "pid", 1, INT32_MAX, 0);
 }
@@ -67,11 +65,7 @@ static void read_filters(lf_parameters *parameters, lf_query *query) {
 
 static void read_trace_id(lf_parameters *parameters, uint8_t id[LF_TRACE_ID_SIZE]) {
     const char *text = lf_parameters_text(parameters, "trace_id");
-    size_t digits = text ? strspn(text, "0123456789abcdefABCDEF") : 0;
-    for (size_t i = 0; digits == 2 * (size_t)LF_TRACE_ID_SIZE && i < LF_TRACE_ID_SIZE; i++) {
-        id[i] = (uint8_t)strtoul((char[]){text[2 * i], text[2 * i + 1], '\0'}, NULL, 16);
-    }
-    if (text && (text[digits] || !lf_is_trace_id(id))) {
+    if (text && !(lf_trace_id_parse(text, id) && lf_is_trace_id(id))) {
         lf_parameters_reject(parameters, "trace_id", "32 hexadecimal digits that are not all 0");
     }
 }
@@ -112,6 +106,7 @@ lf_encoding lf_read_encoding(lf_parameters *parameters, lf_query *query) {
         read_mode(parameters, false); /* for its refusal, which lists the modes */
     }
     query->split = format->is_detailed;
+    query->has_links = format->has_links;
     return encoding;
 }
 

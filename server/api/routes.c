@@ -11,6 +11,11 @@ const lf_route lf_routes[] = {
     {"GET", "/healthz", lf_get_health, NO_NAMES, true},
     {"GET", "/metrics", lf_get_metrics, NO_NAMES, false},
     {"GET", "/debug/pprof/profile", lf_get_go_cpu, LF_NAMES("seconds"), false},
+    {"GET", "/debug/pprof/heap", lf_get_go_heap, LF_NAMES("seconds", "debug", "gc"), false},
+    {"GET", "/debug/pprof/allocs", lf_get_go_allocs, LF_NAMES("seconds", "debug", "gc"), false},
+    {"GET", "/debug/pprof/mutex", lf_get_go_mutex, LF_NAMES("seconds", "debug"), false},
+    {"GET", "/debug/pprof/block", lf_get_go_block, LF_NAMES("seconds", "debug"), false},
+    {"GET", "/debug/pprof/goroutine", lf_get_go_goroutine, LF_NAMES("debug"), false},
     {"GET", "/debug/fgprof", lf_get_go_wall, LF_NAMES("seconds", "format"), false},
     {"GET", "/api/v1/status", lf_get_status, NO_NAMES, false},
     {"POST", "/api/v1/start", lf_post_start, LF_NAMES("hz", "seconds", "native", "heap"), false},
@@ -71,7 +76,8 @@ static void answer_with_asset(const lf_request *request, lf_reply *reply) {
         lf_problem problem = {0};
         lf_problem_set(&problem, 404, "not_found",
                        reply->is_for_go ? "there is nothing at %s: of Go's profiles, liveflame has "
-                                          "/debug/pprof/profile and /debug/fgprof"
+                                          "/debug/pprof/profile, heap, allocs, mutex, block and "
+ "goroutine, and /debug/fgprof"
                                         : "there is nothing at %s: the dashboard is at /, and "
                                           "/api/v1/openapi.json lists the routes",
                        lf_quote(request->path).text);

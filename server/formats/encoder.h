@@ -6,6 +6,16 @@
 #include "formats/formats.h"
 #include "model/whole_profile.h"
 
+/* The profiles that Go serves with sample types of their own. */
+typedef enum {
+    LF_NOT_GO,
+    LF_GO_HEAP,
+    LF_GO_ALLOCS,
+    LF_GO_MUTEX,
+    LF_GO_BLOCK,
+    LF_GO_GOROUTINE,
+} lf_go_profile;
+
 /* A format, and what it needs beside the profile. */
 typedef struct {
     lf_format format;
@@ -13,6 +23,7 @@ typedef struct {
     unsigned width; /* text: 0 for the default */
     lf_bytes page;  /* html: the asset offline.html, which must outlive the encoder */
     bool scraped;   /* pprof: for a continuous profiler, and so within its limits */
+    lf_go_profile go; /* pprof: if it is one, it is of `mode`, scraped, and has no labels */
 } lf_encoding;
 
 typedef struct lf_encoder lf_encoder;

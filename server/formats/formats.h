@@ -16,6 +16,7 @@ typedef enum {
     LF_FORMAT_SPEEDSCOPE,
     LF_FORMAT_HTML,
     LF_FORMAT_TEXT,
+    LF_FORMAT_OTLP,
     LF_EXPORTS,
 
     /* The replies that have one part of an lf_whole_profile. */
@@ -54,6 +55,7 @@ typedef struct {
     bool has_width;
     bool is_detailed; /* by state and labels, and by line unless `lines` says otherwise */
     bool needs_page;
+    bool has_links; /* to the spans of traces */
 } lf_format_info;
 
 extern const lf_format_info lf_format_table[LF_FORMATS];

@@ -4,7 +4,7 @@
 #define LF_FORMATS_PPROF_H
 
 #include "base/table.h"
-#include "model/whole_profile.h"
+#include "formats/sample_types.h"
 
 /* What Pyroscope takes by default: its cap on a profile's samples, and, since that is below its cap
  * on a profile's size, the bytes that it lets in at once. */
@@ -13,10 +13,6 @@ enum { LF_SCRAPE_SAMPLES = 16000, LF_SCRAPE_BYTES = 2000000 };
 /* The first strings, in this order. */
 typedef enum {
     LF_WORD_EMPTY,
-    LF_WORD_SAMPLES,
-    LF_WORD_COUNT,
-    LF_WORD_MODE,
-    LF_WORD_UNIT,
     LF_WORD_THREAD,
     LF_WORD_THREAD_ID,
     LF_WORD_PID,
@@ -40,6 +36,7 @@ typedef struct {
 typedef struct {
     uint32_t function; /* an index */
     int32_t line;
+    uint64_t address; /* 0, but in a profile of Go's */
 } lf_pprof_location;
 
 /* In each label, 0 is none. */
@@ -55,7 +52,8 @@ typedef struct {
 typedef struct {
     lf_row row;
     lf_pprof_key key;
-    lf_weight weight;
+    lf_weight rank;      /* its weight of the main type */
+    lf_weight weights[]; /* of the tables' `modes` */
 } lf_pprof_sample;
 
 typedef struct {
@@ -66,7 +64,14 @@ typedef struct {
     lf_table samples;       /* lf_pprof_sample; the index is void once they are arranged */
     lf_array location_ids;  /* uint32_t by frame, and last that of [overflow]; 0 if unused */
     lf_array label_strings; /* uint32_t: a key and a value for each of the profile's labels */
-    lf_array made_texts;    /* char: the strings that a scrape has in place of the profile's */
+    lf_array made_texts;    /* char: the comments, and what a scrape has for the profile's texts */
+    lf_sample_types types;
+    lf_modes modes;                               /* that the types are of */
+    uint32_t type_names[LF_MAX_SAMPLE_TYPES + 1]; /* strings; that of the period is last */
+    uint32_t type_units[LF_MAX_SAMPLE_TYPES + 1];
+    uint32_t comments[LF_MAX_TAGS + 4]; /* strings: where it came from, and its filters */
+    uint32_t comment_count;
+    lf_go_profile go;
     bool is_scraped;
     char command[256];
     size_t size; /* a bound on the bytes of what has been kept */
@@ -78,7 +83,7 @@ typedef struct {
  * would refuse. It keeps within the limits above: first by doing without the pid and thread, and
  * then by way of [overflow]. */
 bool lf_pprof_arrange(lf_pprof *self, lf_budget *budget, const lf_whole_profile *saved,
-                      bool scraped);
+                      const lf_encoding *encoding);
 
 void lf_pprof_release(lf_pprof *self);
 

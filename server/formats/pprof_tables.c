@@ -8,10 +8,10 @@
 #include <stdio.h>
 
 /* Bounds on what a message takes beside its strings and locations. */
-enum { STRING_SIZE = 4, FUNCTION_SIZE = 24, LOCATION_SIZE = 24, SAMPLE_SIZE = 24, LABEL_SIZE = 10 };
+enum { STRING_SIZE = 4, FUNCTION_SIZE = 24, LOCATION_SIZE = 24, SAMPLE_SIZE = 24, VALUE_SIZE = 9, LABEL_SIZE = 10 };
 enum { OWN_LABELS = 4, HEAD_SIZE = 512, PID_SIZE = 11 };
 
-typedef enum { EVERY_THREAD, KINDS_OF_THREAD, NO_THREADS } detail;
+typedef enum { EVERY_THREAD, KINDS_OF_THREAD, NO_THREADS, NO_LABELS } detail;
 
 static uint32_t add_string(lf_pprof *self, const char *text, uint64_t hash) {
     uint32_t index = lf_table_add(&self->strings, &hash);
@@ -46,10 +46,6 @@ static void add_words(lf_pprof *self, const char *command) {
     lf_utf8_clean(self->command, sizeof self->command, lf_bytes_of(command ? command : ""));
     const char *const words[LF_WORDS] = {
         "",
-        "samples",
-        "count",
-        lf_name_of_mode(self->profile->mode),
-        lf_mode_table[self->profile->mode].unit == LF_UNIT_BYTES ? "bytes" : "nanoseconds",
         "thread",
         "thread_id",
         "pid",
@@ -59,6 +55,20 @@ static void add_words(lf_pprof *self, const char *command) {
     for (size_t i = 0; i < LF_WORDS; i++) {
         place_string(self, words[i], true);
     }
+}
+
+static void add_types(lf_pprof *self) {
+    const lf_sample_types *types = &self->types;
+    lf_mode first = LF_MODE_ALL;
+    lf_mode last = 0;
+    for (unsigned i = 0; i <= types->count; i++) {
+        const lf_sample_type *type = i < types->count ? &types->of[i] : &types->period_type;
+        self->type_names[i] = intern(self, type->name);
+        self->type_units[i] = intern(self, type->unit);
+        first = type->mode < first ? type->mode : first;
+        last = type->mode > last ? type->mode : last;
+    }
+    self->modes = (lf_modes){(uint8_t)first, (uint8_t)(last - first + 1)};
 }
 
 /* Room for these texts has been reserved, so the text stays put. */
@@ -71,6 +81,28 @@ static const char *end_text(lf_pprof *self, char *end) {
     *end++ = '\0';
     self->made_texts.count += (uint32_t)(end - text);
     return text;
+}
+
+enum { COMMENT_SIZE = 2 * LF_FILTER_SIZE };
+
+static void add_comment(lf_pprof *self, const char *kind, const char *key, const char *value) {
+    if (value && *value && !self->failed) {
+        char raw[COMMENT_SIZE];
+        snprintf(raw, sizeof raw, "%s: %s%s%s", kind, key, *key ? "=" : "", value);
+        char *text = next_text(self);
+        text += lf_utf8_clean(text, COMMENT_SIZE, lf_bytes_of(raw));
+        self->comments[self->comment_count++] = intern(self, end_text(self, text));
+    }
+}
+
+static void add_comments(lf_pprof *self, const lf_identity *identity) {
+    add_comment(self, "service", "", identity->service);
+    add_comment(self, "host", "", identity->host);
+    add_comment(self, "liveflame", "", identity->version);
+    for (uint32_t i = 0; i < identity->tag_count && i < LF_MAX_TAGS; i++) {
+        add_comment(self, "tag", identity->tags[i].key, identity->tags[i].value);
+    }
+    add_comment(self, "filters", "", lf_filters_text(&self->profile->filters).text);
 }
 
 /* "Thread-12 (serve)" becomes "Thread-N (serve)": a scraper makes a series of each name. */
@@ -102,13 +134,13 @@ static const char *label_name(lf_pprof *self, const char *key) {
     return end_text(self, end);
 }
 
-static void reserve_texts(lf_pprof *self) {
+static void reserve_texts(lf_pprof *self, const lf_identity *identity) {
     const lf_profile *profile = self->profile;
-    size_t size = 0;
-    for (uint32_t i = 0; i < profile->thread_count; i++) {
+    size_t size = ((size_t)identity->tag_count + 4) * COMMENT_SIZE;
+    for (uint32_t i = 0; self->is_scraped && i < profile->thread_count; i++) {
         size += strlen(profile->threads[i].name) + 1 + PID_SIZE;
     }
-    for (uint32_t i = 0; i < self->label_strings.count; i++) {
+    for (uint32_t i = 0; self->is_scraped && i < self->label_strings.count; i++) {
         size += strlen(profile->labels[i].key) + 2;
     }
     self->failed |= !lf_array_reserve(&self->made_texts, size);
@@ -134,8 +166,11 @@ static lf_pprof_key key_of(lf_pprof *self, const lf_sample *sample, const uint32
                            detail level) {
     const lf_profile *profile = self->profile;
     const lf_thread_row *thread = &profile->threads[sample->thread];
-    bool has_state =
-        profile->split && lf_mode_table[profile->mode].has_waits && sample->state < LF_STATE_COUNT;
+    if (level == NO_LABELS) {
+        return (lf_pprof_key){.stack = sample->stack};
+    }
+    bool has_state = profile->split && lf_mode_table[self->modes.first].has_waits &&
+                     sample->state < LF_STATE_COUNT;
     return (lf_pprof_key){
         .stack = sample->stack,
         .thread = level == NO_THREADS ? 0 : names[2 * (size_t)sample->thread],
@@ -146,20 +181,31 @@ static lf_pprof_key key_of(lf_pprof *self, const lf_sample *sample, const uint32
     };
 }
 
+static bool has_weight(const lf_pprof *self, const lf_sample *sample) {
+    bool any = false;
+    for (int i = 0; i < self->modes.count; i++) {
+        any |= sample->weights.of[self->modes.first + i] > 0;
+    }
+    return any;
+}
+
+static void add_weights(const lf_pprof *self, lf_pprof_sample *row, lf_weights weights) {
+    lf_weights_add_packed(row->weights, self->modes, weights);
+    lf_add_saturating(&row->rank, weights.of[self->types.of[self->types.main].mode]);
+}
+
 /* For a scrape, in which the samples of like threads become one. */
 static void merge_samples(lf_pprof *self, const uint32_t *names, detail level) {
     const lf_profile *profile = self->profile;
     lf_table_release(&self->samples);
     for (uint32_t i = 0; names && i < profile->sample_count && !self->failed; i++) {
         lf_sample sample = lf_profile_sample(profile, i);
-        lf_weight weight = sample.weights.of[profile->mode];
-        if (weight > 0) {
+        if (has_weight(self, &sample)) {
             lf_pprof_key key = key_of(self, &sample, names, level);
             uint32_t index = lf_table_intern(&self->samples, &key);
             self->failed |= index == LF_NO_ROW;
             if (index != LF_NO_ROW) {
-                lf_add_saturating(&((lf_pprof_sample *)lf_table_at(&self->samples, index))->weight,
-                                  weight);
+                add_weights(self, lf_table_at(&self->samples, index), sample.weights);
             }
         }
     }
@@ -175,7 +221,7 @@ static void list_samples(lf_pprof *self, const uint32_t *names) {
     self->failed |= !places;
     for (uint32_t i = 0; places && i < profile->sample_count; i++) {
         lf_sample sample = lf_profile_sample(profile, i);
-        places[sample.stack + 1] += sample.weights.of[profile->mode] > 0;
+        places[sample.stack + 1] += has_weight(self, &sample);
     }
     for (uint32_t i = 0; places && i < profile->tree.stack_count; i++) {
         places[i + 1] += places[i];
@@ -183,10 +229,10 @@ static void list_samples(lf_pprof *self, const uint32_t *names) {
     self->failed |= places && !lf_array_append(rows, NULL, places[profile->tree.stack_count]);
     for (uint32_t i = 0; places && names && i < profile->sample_count && !self->failed; i++) {
         lf_sample sample = lf_profile_sample(profile, i);
-        if (sample.weights.of[profile->mode] > 0) {
+        if (has_weight(self, &sample)) {
             lf_pprof_sample *row = lf_array_at(rows, places[sample.stack]++);
             row->key = key_of(self, &sample, names, EVERY_THREAD);
-            row->weight = sample.weights.of[profile->mode];
+            add_weights(self, row, sample.weights);
         }
     }
     lf_free(rows->budget, places);
@@ -195,8 +241,14 @@ static void list_samples(lf_pprof *self, const uint32_t *names) {
 static int heaviest_first(const void *left, const void *right) {
     const lf_pprof_sample *a = left;
     const lf_pprof_sample *b = right;
-    return a->weight != b->weight ? (a->weight < b->weight ? 1 : -1)
+    return a->rank != b->rank ? (a->rank < b->rank ? 1 : -1)
                                   : memcmp(&a->key, &b->key, sizeof a->key);
+}
+
+/* Alloy subtracts one scrape from the next, and knows a stack again by its addresses alone. */
+static uint64_t address_of(const lf_frame *frame) {
+    uint64_t hash = lf_hash_bytes((uint32_t)frame->line, frame->function, strlen(frame->function));
+    return lf_hash_bytes(hash, frame->file, strlen(frame->file)) >> 8 | 1;
 }
 
 /* Returns the frame's location. */
@@ -208,10 +260,11 @@ static uint32_t keep_frame(lf_pprof *self, uint32_t index, const lf_frame *frame
     lf_pprof_function function = {intern(self, frame->function), intern(self, frame->file),
                                   frame->first_line > 0 ? frame->first_line : 0};
     uint32_t known = self->functions.rows.count;
-    lf_pprof_location location = {lf_table_intern(&self->functions, &function), frame->line};
+    lf_pprof_location location = {lf_table_intern(&self->functions, &function), frame->line,
+                                  self->go ? address_of(frame) : 0};
     self->failed |=
         location.function == LF_NO_ROW || !lf_array_append(&self->locations, &location, 1);
-    self->size += LOCATION_SIZE + (location.function == known ? FUNCTION_SIZE : 0);
+    self->size += LOCATION_SIZE + (self->go ? VALUE_SIZE : 0) + (location.function == known ? FUNCTION_SIZE : 0);
     return *id = self->locations.count;
 }
 
@@ -241,7 +294,7 @@ static size_t worst_size(const lf_pprof *self, uint32_t stack) {
         size += sizeof index;
         if (!*(const uint32_t *)lf_array_at(&self->location_ids, index)) {
             size += strlen(frame->function) + strlen(frame->file) + 2 * (size_t)STRING_SIZE +
-                    FUNCTION_SIZE + LOCATION_SIZE;
+                    FUNCTION_SIZE + LOCATION_SIZE + VALUE_SIZE;
         }
     }
     return size;
@@ -249,7 +302,7 @@ static size_t worst_size(const lf_pprof *self, uint32_t stack) {
 
 static void keep_sample(lf_pprof *self, const lf_pprof_key *key) {
     const lf_profile *profile = self->profile;
-    self->size += SAMPLE_SIZE + OWN_LABELS * LABEL_SIZE;
+    self->size += SAMPLE_SIZE + OWN_LABELS * LABEL_SIZE + (self->modes.count - 1) * VALUE_SIZE;
     for (uint32_t stack = key->stack; stack != LF_NONE;
          stack = profile->tree.stacks[stack].parent) {
         uint32_t frame = profile->tree.stacks[stack].frame;
@@ -280,22 +333,24 @@ static void keep_all_samples(lf_pprof *self) {
 static void keep_heaviest_samples(lf_pprof *self) {
     static const lf_frame overflow = {"[overflow]", "", 0, 0};
     lf_array *rows = &self->samples.rows;
-    lf_pprof_sample *samples = rows->items;
-    lf_sort(samples, rows->count, sizeof *samples, heaviest_first);
+    lf_sort(rows->items, rows->count, rows->item_size, heaviest_first);
     uint32_t most = rows->count > LF_SCRAPE_SAMPLES ? LF_SCRAPE_SAMPLES - 1 : rows->count;
     uint32_t kept = 0;
-    lf_weight rest = 0;
+    lf_weights rest = {{0}};
     for (uint32_t i = 0; i < rows->count && !self->failed; i++) {
-        if (kept < most && self->size + worst_size(self, samples[i].key.stack) < LF_SCRAPE_BYTES) {
-            keep_sample(self, &samples[i].key);
-            samples[kept++] = samples[i];
+        const lf_pprof_sample *sample = lf_array_at(rows, i);
+        if (kept < most && self->size + worst_size(self, sample->key.stack) < LF_SCRAPE_BYTES) {
+            keep_sample(self, &sample->key);
+            memmove(lf_array_at(rows, kept++), sample, rows->item_size);
         } else {
-            lf_add_saturating(&rest, samples[i].weight);
+            lf_weights_add(&rest, lf_weights_unpack(sample->weights, self->modes));
         }
     }
-    if (rest) {
+    if (lf_weight_in(rest, LF_MODE_ALL)) {
+        lf_pprof_sample *last = memset(lf_array_at(rows, kept++), 0, rows->item_size);
         keep_frame(self, self->profile->tree.frame_count, &overflow);
-        samples[kept++] = (lf_pprof_sample){.key.stack = LF_NONE, .weight = rest};
+        last->key.stack = LF_NONE;
+        add_weights(self, last, rest);
     }
     rows->count = kept;
 }
@@ -310,12 +365,15 @@ static size_t count_labels(const lf_profile *profile) {
 }
 
 bool lf_pprof_arrange(lf_pprof *self, lf_budget *budget, const lf_whole_profile *saved,
-                      bool scraped) {
+                      const lf_encoding *encoding) {
     const lf_profile *profile = self->profile = saved->profile;
+    bool scraped = self->is_scraped = encoding->scraped;
+    self->go = encoding->go;
+    self->types = lf_sample_types_of(self->go, self->go ? encoding->mode : profile->mode,
+                                     &saved->status);
     self->strings = lf_table_of(budget, sizeof(lf_pprof_string), sizeof(uint64_t));
     self->functions =
         lf_table_of(budget, sizeof(lf_row) + sizeof(lf_pprof_function), sizeof(lf_pprof_function));
-    self->samples = lf_table_of(budget, sizeof(lf_pprof_sample), sizeof(lf_pprof_key));
     self->locations = lf_array_of(budget, sizeof(lf_pprof_location));
     self->location_ids = lf_array_of(budget, sizeof(uint32_t));
     self->label_strings = lf_array_of(budget, 2 * sizeof(uint32_t));
@@ -325,19 +383,20 @@ bool lf_pprof_arrange(lf_pprof *self, lf_budget *budget, const lf_whole_profile 
         !lf_array_append(&self->location_ids, NULL, (size_t)profile->tree.frame_count + 1) ||
         !lf_array_append(&self->label_strings, NULL, count_labels(profile));
     add_words(self, saved->status.command);
+    add_types(self);
+    reserve_texts(self, &saved->status.identity);
+    add_comments(self, &saved->status.identity);
+    size_t sample_size = sizeof(lf_pprof_sample) + self->modes.count * sizeof(lf_weight);
+    self->samples = lf_table_of(budget, sample_size, sizeof(lf_pprof_key));
 
     lf_array names = lf_array_of(budget, sizeof(uint32_t));
-    self->is_scraped = scraped;
-    if (scraped) {
-        reserve_texts(self);
-    }
     name_threads(self, &names);
     if (scraped) {
-        merge_samples(self, names.items, KINDS_OF_THREAD);
+        merge_samples(self, names.items, self->go ? NO_LABELS : KINDS_OF_THREAD);
     } else {
         list_samples(self, names.items);
     }
-    if (scraped && self->samples.rows.count > LF_SCRAPE_SAMPLES) {
+    if (scraped && !self->go && self->samples.rows.count > LF_SCRAPE_SAMPLES) {
         merge_samples(self, names.items, NO_THREADS);
     }
     lf_array_release(&names);

@@ -64,15 +64,21 @@ static bool write_head(lf_cursor *cursor, lf_buffer *out) {
     if (cursor->item++) {
         return false;
     }
-    lf_clean_text command;
-    const char *clean = lf_json_clean(&command, cursor->saved->status.command);
-    char name[sizeof command + 16];
-    snprintf(name, sizeof name, "%s (%s)", clean ? clean : "liveflame",
-             lf_name_of_mode(cursor->saved->profile->mode));
+    const lf_server_status *status = &cursor->saved->status;
+    const lf_identity *identity = &status->identity;
+    const char *service = identity->service ? identity->service : status->command;
+    lf_filters_phrase filters = lf_filters_text(&cursor->saved->profile->filters);
+    char name[sizeof(lf_clean_text) + sizeof filters];
+    snprintf(name, sizeof name, "%.256s%s%.256s (%s%s%s)", service ? service : "liveflame",
+             identity->host ? " on " : "", identity->host ? identity->host : "",
+             lf_name_of_mode(cursor->saved->profile->mode), *filters.text ? ", " : "", filters.text);
+    char exporter[64];
+    snprintf(exporter, sizeof exporter, "liveflame%s%.40s", identity->version ? "@" : "",
+             identity->version ? identity->version : "");
     lf_object head = lf_object_begin(out);
     lf_object_text(&head, "$schema", "https://www.speedscope.app/file-format-schema.json");
-    lf_object_text(&head, "exporter", "liveflame");
-    lf_object_text(&head, "name", name);
+    lf_object_any_text(&head, "exporter", exporter);
+    lf_object_any_text(&head, "name", name);
     lf_object_integer(&head, "activeProfileIndex", 0);
     return true;
 }

@@ -21,8 +21,10 @@ static inline void lf_weights_add(lf_weights *sum, lf_weights more) {
     }
 }
 
+/* A mode of bytes comes with the count of its blocks, which is the next. */
 static inline lf_modes lf_modes_of(lf_mode mode) {
-    return mode == LF_MODE_ALL ? (lf_modes){0, LF_MODE_ALL} : (lf_modes){mode, 1};
+    return mode == LF_MODE_ALL ? (lf_modes){0, LF_MODE_ALL}
+                               : (lf_modes){mode, 1 + (lf_mode_table[mode].unit == LF_UNIT_BYTES)};
 }
 
 static inline void lf_weights_add_packed(lf_weight *packed, lf_modes modes, lf_weights more) {

@@ -59,6 +59,24 @@ static bool copy_findings(lf_profiler *profiler, uint32_t pid, lf_whole_profile 
     return findings;
 }
 
+/* The awaits of a trace's tasks are known only to its call, and a slow call is kept for longer. */
+static lf_status query_trace(lf_profiler *profiler, const lf_query *query, lf_profile **profile) {
+    lf_budget *budget = &profiler->answer_budget;
+    uint64_t call = lf_operations_call_of_trace(profiler->operations, query->trace_id);
+    bool needs_waits = query->mode == LF_MODE_ALL || lf_mode_table[query->mode].has_waits;
+    lf_status outcome =
+        call && needs_waits ? LF_INVALID : lf_store_query(profiler->store, query, budget, profile);
+    if (outcome == LF_INVALID && call) {
+        lf_query of_call = *query;
+        memset(of_call.trace_id, 0, sizeof of_call.trace_id);
+        outcome = lf_operations_profile(profiler->operations, call, &of_call, budget, profile);
+    }
+    if (outcome == LF_OK) {
+        lf_query_describe(query, &(*profile)->filters);
+    }
+    return outcome;
+}
+
 static lf_status copy_profile(lf_profiler *profiler, const lf_query_scope *scope, size_t share,
                               lf_whole_profile *saved) {
     lf_budget *budget = &profiler->answer_budget;
@@ -70,6 +88,8 @@ static lf_status copy_profile(lf_profiler *profiler, const lf_query_scope *scope
     } else if (scope->operation_id) {
         outcome = lf_operations_profile(profiler->operations, scope->operation_id, &scope->query,
                                         budget, &profile);
+    } else if (lf_is_trace_id(scope->query.trace_id)) {
+        outcome = query_trace(profiler, &scope->query, &profile);
     } else {
         outcome = lf_store_query(profiler->store, &scope->query, budget, &profile);
     }
@@ -197,7 +217,9 @@ static bool copy_source(lf_budget *budget, const lf_source *source, lf_whole_pro
 bool lf_collect_for(lf_collection *collection, const lf_query *query) {
     if (query->mode != LF_MODE_ALL) {
         lf_mode mode = lf_query_has_awaits(query) ? LF_MODE_TASKS : query->mode;
-        return lf_collect(collection, 0, lf_wanted_for(mode));
+        lf_wanted wanted = lf_wanted_for(mode);
+        wanted.threads = query->basis == LF_FROM_CENSUS;
+        return lf_collect(collection, 0, wanted);
     }
     lf_budget *budget = &collection->profiler->answer_budget;
     size_t held = hold_back(budget, SMALL_SHARE);

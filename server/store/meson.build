@@ -50,5 +50,6 @@ server_sources += files(
   'tables/task_groups.c',
   'tables/timeline.c',
   'tables/trends.c',
+  'tables/totals.c',
   'tables/traces.c',
 )

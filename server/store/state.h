@@ -15,6 +15,7 @@
 #include "store/tables/stalls.h"
 #include "store/tables/task_groups.h"
 #include "store/tables/timeline.h"
+#include "store/tables/totals.h"
 #include "store/tables/traces.h"
 
 /* One thread from its first record on. It stays after its exit while weights refer to it.
@@ -86,6 +87,7 @@ struct lf_store {
     lf_weight heap_threshold; /* see tables/heaps.h */
     lf_time heap_thinned_at;
     lf_traces traces;
+    lf_totals totals;
     lf_timeline timeline;
     lf_history history;
 };

@@ -18,6 +18,7 @@ lf_store *lf_store_new(lf_budget *budget) {
     store->live = lf_array_of(budget, sizeof(lf_live_thread));
     store->pauses = lf_array_of(budget, sizeof(lf_pause));
     store->heaps = lf_array_of(budget, sizeof(lf_heap));
+    lf_totals_init(&store->totals, budget);
     lf_traces_init(&store->traces, budget);
     lf_groups_init(&store->groups, budget);
     lf_stalls_init(&store->stalls, budget);
@@ -36,6 +37,7 @@ lf_store *lf_store_new(lf_budget *budget) {
 void lf_store_free(lf_store *store) {
     if (store) {
         lf_traces_release(&store->traces);
+        lf_table_release(&store->totals.rows);
         lf_heaps_release(store);
         lf_array_release(&store->pauses);
         lf_history_release(&store->history);

@@ -27,7 +27,10 @@ fuzz_task = static_library(
 )
 
 python_readers = []
-foreach name : ['code', 'context', 'gil', 'gil_stamp', 'known_code', 'layout', 'lines', 'object', 'stack', 'text', 'threads', 'walk']
+foreach name : [
+  'classes', 'code', 'code_role', 'context', 'gil', 'gil_stamp', 'known_code', 'layout', 'lines', 'object',
+  'resolve', 'stack', 'subjects', 'templates', 'text', 'threads', 'walk',
+]
   python_readers += ext / 'python' / name + '.c'
 endforeach
 

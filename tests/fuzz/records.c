@@ -44,7 +44,7 @@ static void put_any_activity(lf_bytes *input, lf_record_kind kind) {
     record.activity.state = bits & 7;
     record.activity.holds_gil = bits >> 3 & 1;
     record.activity.labels = bits >> 4;
-    bool weighed = kind == LF_RECORD_SAMPLE;
+    bool weighed = kind == LF_RECORD_SAMPLE || kind == LF_RECORD_CONTENTION;
     record.cpu = weighed ? take_span(input) : 0;
     record.wall = weighed ? take_span(input) : 0;
     put(kind, &record, weighed ? sizeof record : sizeof record.activity, (lf_bytes){0});
@@ -215,6 +215,34 @@ static void put_crowd(uint64_t count) {
     }
 }
 
+static void put_any_memory(lf_bytes *input, char letter) {
+    lf_record_alloc allocation = {.time = take_earlier(input)};
+    allocation.bytes = (uint64_t)take_span(input);
+    allocation.thread = take_id(input);
+    allocation.stack = take_id(input);
+    allocation.labels = take_id(input);
+    uint32_t slot = take_id(input);
+    if (letter == 'A') {
+        put_alloc(allocation.time, allocation.thread, allocation.stack, allocation.labels,
+                  allocation.bytes);
+    } else if (letter == 'U') {
+        put_heap_free(slot, allocation.thread);
+    } else {
+        /* With enough of them to be thinned. */
+        for (uint32_t i = 0; i < (letter == 'M' ? 1 : 500); i++) {
+            put_heap_block(slot * (letter == 'M' ? 1 : 500) + i, allocation);
+        }
+    }
+}
+
+static void put_any_holder(lf_bytes *input) {
+    lf_record_holder holder = {.thread = take_id(input)};
+    holder.stack = take_id(input);
+    holder.origin = take_id(input);
+    holder.waiters = take_id(input);
+    put(LF_RECORD_HOLDER, &holder, sizeof holder, take_text(input));
+}
+
 void write_step(lf_bytes *input, char letter) {
     uint32_t id = 0;
     lf_bytes text;
@@ -265,6 +293,22 @@ void write_step(lf_bytes *input, char letter) {
     case 'm':
     case 'n':
         put_many(rig.seed < 1200 ? take_number(input, 1) : 0, letter == 'n');
+        break;
+    case 'A':
+    case 'M':
+    case 'N':
+    case 'U':
+        put_any_memory(input, letter);
+        break;
+    case 'C':
+        put_any_activity(input, LF_RECORD_CONTENTION);
+        break;
+    case 'O':
+        put_any_holder(input);
+        break;
+    case 'V':
+        id = take_id(input);
+        put_traced_labels("operation=pay", trace_of(id, (uint8_t)take_id(input)));
         break;
     case 'v':
         put_any_labels(input);

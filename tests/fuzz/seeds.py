@@ -53,6 +53,12 @@ def line_table(table, offset=6):
     return struct.pack("<ihBBB", 10, offset, 1, 2, 3) + table
 
 
+# A trace, its sample and contention, a holder, and a block that is allocated and freed.
+MEMORY = (
+    b"V\1\1s\0\7\0\x10\x51\x51C\0\7\0\x12\x51\0O\7\0\0\1\5\7\0\0\0L"
+    b"A\0\x91\7\0\1\0M\0\x91\7\0\1\0M\0\x91\7\0\1\1U\0\0\1\0\0\0"
+)
+
 SEEDS = {
     "access": [
         b"Host:localhost:6160\nOrigin:http://localhost:6160\nSec-Fetch-Site:same-origin",
@@ -137,6 +143,7 @@ SEEDS = {
         b"\x03\x08\x01\x05\x0doperation:pay" + WORKER + b"E\xa1SB\x09\0K\x05SH\0F\x01\x05\0",
         b"\x03\x00\x01" + PAST + b"E\xa1SH\0" + WORKER + b"E\xe1S" + PAST + b"E\x00H\x09",
         b"\x00\x00\x00" + b"y\xffE\xc3Su\x05y\xffE\xd1K\x05m\x40u\x06" * 3 + b"H\x40",
+        b"\x00\x10\x01" + RECORDS + MEMORY + b"E\xa1SX\1N\0\x91\7\0\1\1E\xa1SK\5H\0X\2",
     ],
     "sql": [
         b"\x01SELECT \"a\".\"b\", [c] FROM t WHERE d IN (%s, %s) AND e = 'it''s' -- note",

@@ -232,6 +232,34 @@ static void add_slow_call(lf_operation_row *operation, lf_call_row call) {
     }
 }
 
+static int slowest_query_first(const void *left, const void *right) {
+    lf_time a = ((const lf_query_row *)left)->time;
+    lf_time b = ((const lf_query_row *)right)->time;
+    return (a < b) - (a > b);
+}
+
+static void add_queries(lf_loader *loader, lf_operation_row *sum, const lf_operation_row *more) {
+    lf_query_row *rows = lf_load_alloc(loader, sum->query_count + more->query_count, sizeof *rows);
+    uint32_t count = 0;
+    for (uint32_t i = 0; rows && i < sum->query_count + more->query_count; i++) {
+        lf_query_row query =
+            i < sum->query_count ? sum->queries[i] : more->queries[i - sum->query_count];
+        uint32_t at = 0;
+        while (at < count && strcmp(rows[at].text, query.text) != 0) {
+            at++;
+        }
+        count += at == count;
+        rows[at].text = query.text;
+        rows[at].count += query.count;
+        lf_add_saturating(&rows[at].time, query.time);
+    }
+    if (rows) {
+        qsort(rows, count, sizeof *rows, slowest_query_first);
+        sum->queries = rows;
+        sum->query_count = count < LF_SHOWN_QUERIES ? count : LF_SHOWN_QUERIES;
+    }
+}
+
 static void add_operation(lf_operation_row *sum, const lf_operation_row *more) {
     double calls = (double)sum->count + (double)more->count;
     sum->p50 += calls > 0 ? (lf_time)((double)(more->p50 - sum->p50) * (double)more->count / calls)
@@ -268,6 +296,7 @@ static const lf_operation_table *merge_operations(merging *self, const lf_profil
                 table->rows[table->count++] = *row;
             } else if (lf_load_got(loader, index != LF_NO_ROW)) {
                 add_operation(&table->rows[index], row);
+                add_queries(loader, &table->rows[index], row);
             }
         }
     }

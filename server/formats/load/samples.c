@@ -135,7 +135,8 @@ static lf_sample read_sample(reading *self, const cJSON *item, const char *const
         unsigned state = lf_field_word(loader, item, "state", lf_state_names);
         sample.state = (uint8_t)(state < LF_STATE_COUNT ? state : LF_STATE_WAITING);
     }
-    unsigned modes = self->profile->modes;
+    lf_modes packed = lf_modes_of(self->profile->mode);
+    unsigned modes = self->profile->modes | lf_mode_bits(packed.first + packed.count - 1);
     bool has_awaits = lf_query_has_awaits(loader->query) && modes & lf_mode_bits(LF_MODE_WALL);
     modes |= has_awaits ? lf_mode_bits(LF_MODE_AWAITS) : 0;
     for (lf_mode mode = 0; mode < LF_MODE_ALL; mode++) {
@@ -150,7 +151,7 @@ static lf_sample read_sample(reading *self, const cJSON *item, const char *const
 
 static bool passes(const reading *self, lf_sample sample) {
     const lf_query *query = self->loader->query;
-    return self->threads[sample.thread].passes && lf_weight_in(sample.weights, LF_MODE_ALL) &&
+    return self->threads[sample.thread].passes && lf_weight_in(sample.weights, self->profile->mode) &&
            (!query->by_state || sample.state == query->state) &&
            (sample.labels == LF_NONE ? !query->label : self->labels[sample.labels].passes);
 }
@@ -256,7 +257,7 @@ static void place_samples(reading *self, lf_profile_stack *stacks) {
             for (unsigned mode = 0; mode < modes.count; mode++) {
                 row->weights[mode] += sample.weights.of[modes.first + mode];
             }
-            stacks[row->stack].weight += lf_weight_in(sample.weights, LF_MODE_ALL);
+            stacks[row->stack].weight += lf_weight_in(sample.weights, profile->mode);
         }
     }
     profile->samples = rows;

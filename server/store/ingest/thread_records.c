@@ -81,6 +81,7 @@ void lf_reader_book(lf_reader *self, lf_time time, uint32_t thread, uint32_t lab
     lf_store_note_time(store, entry.key.thread, time);
     lf_labels_use(&store->labels, entry.key.labels, time);
     lf_history_add(&store->history, time, entry);
+    lf_totals_add(store, &entry);
     lf_traces_add(store, lf_reader_trace(self, labels), time, &entry);
     lf_subscriptions_sample(store, time, self->end, &entry);
     if (entry.key.source == LF_SOURCE_THREADS) {

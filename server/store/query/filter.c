@@ -21,6 +21,7 @@ void lf_filter_init(lf_filter *filter, const lf_query *query) {
     filter->has_awaits = lf_query_has_awaits(query);
     filter->by_trace = lf_is_trace_id(query->trace_id);
     memcpy(filter->trace_id, query->trace_id, sizeof filter->trace_id);
+    filter->basis = query->basis;
     filter->pid = query->pid;
     filter->by_label = query->label != NULL;
     lf_utf8_clean(filter->label, sizeof filter->label,
@@ -105,12 +106,38 @@ void lf_window_visit_heaps(const lf_window *window, lf_sink sink) {
     }
 }
 
+static void count(lf_sink sink, uint32_t stack, lf_weight number) {
+    lf_key key = lf_stateless_key(stack == LF_NONE ? LF_MARKER_UNSAMPLED : stack, LF_OTHER_THREAD);
+    sink.take(sink.context, key, &(lf_weights){{[LF_MODE_TASKS] = number}});
+}
+
+static void visit_census(const lf_store *store, lf_sink sink) {
+    for (uint32_t i = 0; i < store->live.count; i++) {
+        const lf_thread_entry *thread = lf_store_thread(store, lf_store_live(store, i));
+        if (thread->listed) {
+            count(sink, thread->position.stack, 1);
+        }
+    }
+    for (uint32_t i = 0; i < store->groups.rows.rows.count; i++) {
+        const lf_group_row *group = &lf_groups_at(&store->groups, i)->shown;
+        count(sink, group->stack, lf_group_size(group));
+    }
+}
+
 static void visit_window(const void *context, lf_sink sink) {
     const lf_window *window = context;
     const lf_filter *filter = window->filter;
     const lf_store *store = window->store;
     lf_window_visit_heaps(window, sink);
     if (filter->mode != LF_MODE_ALL && lf_filter_wants(filter, LF_SOURCE_HEAP)) {
+        return;
+    }
+    if (filter->basis == LF_FROM_TOTALS) {
+        lf_totals_visit(&store->totals, sink);
+        return;
+    }
+    if (filter->basis == LF_FROM_CENSUS) {
+        visit_census(store, sink);
         return;
     }
     row_filter self;

@@ -7,6 +7,7 @@
 
 typedef struct {
     lf_mode mode;
+    lf_query_basis basis;
     bool lines;
     bool split;
     bool by_operation;

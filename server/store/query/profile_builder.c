@@ -259,7 +259,7 @@ static void sum_stacks(builder *self) {
     for (uint32_t i = 0; i < self->out->samples.count; i++) {
         const lf_packed_sample *sample = sample_at(self, i);
         lf_profile_stack *stack = lf_array_at(&self->out->stacks, sample->stack);
-        for (int k = 0; k < self->packed.count; k++) {
+        for (int k = 0; k < (self->filter->mode == LF_MODE_ALL ? self->packed.count : 1); k++) {
             lf_add_saturating(&stack->weight, sample->weights[k]);
         }
     }

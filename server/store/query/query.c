@@ -42,6 +42,9 @@ lf_status lf_store_query(lf_store *store, const lf_query *query, lf_budget *budg
     if (filter.by_trace && !trace) {
         return LF_INVALID;
     }
+    if (query->basis == LF_FROM_TOTALS) {
+        lf_totals_begin(store);
+    }
     lf_time skew = lf_clock_skew();
     lf_window window = lf_window_of(store, &filter, query, skew);
     window.cancel = &(lf_cancel){.flag = query->cancel};

@@ -10,9 +10,17 @@
 #include "model/whole_profile.h"
 #include "store/store.h"
 
+/* What the weights are taken from. Only the history has a window, and filters. */
+typedef enum {
+    LF_FROM_HISTORY,
+    LF_FROM_TOTALS, /* see store/tables/totals.h; and the heaps */
+    LF_FROM_CENSUS, /* in LF_MODE_TASKS: each thread and each task weighs 1, where it is now */
+} lf_query_basis;
+
 /* All zeros is the CPU time of every thread, by function, over all that is kept. */
 typedef struct {
     lf_mode mode; /* LF_MODE_ALL implies `lines` and `split` */
+    lf_query_basis basis;
     bool lines;
     bool split; /* samples are kept apart by state and labels; a stream ignores it */
     bool by_operation;   /* a stream keeps weights apart by operation; a profile is split */

@@ -288,7 +288,11 @@ void lf_subscriptions_rename(lf_store *store, uint32_t thread, uint32_t name) {
                               lf_filter_passes_thread(&subscription->filter, store, thread) -
                                   before};
         if (self.sign && is_heap_view(subscription)) {
-            lf_subscription_invalidate(subscription);
+            const lf_heap *heap = lf_heaps_find(store, entry->id.pid);
+            if (heap) {
+                lf_heap_visit(heap, subscription->from, INT64_MAX, 0,
+                              (lf_sink){apply_filter_change, &self});
+            }
             continue;
         }
         if (!subscription->is_view || !self.sign || entry->first == LF_FOREVER) {

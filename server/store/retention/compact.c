@@ -131,16 +131,12 @@ static void thin_lists(lf_store *store, size_t share, lf_need *needed) {
     }
 }
 
-/* Traces, and then heaps, give up a part at a time while their stacks take over `share` each. */
-static void thin_samples(lf_store *store, size_t share, lf_need *needed) {
+/* A table gives up a part at a time, while its stacks take over that many sixteenths. */
+static void thin_table(lf_store *store, void (*each_stack)(lf_store *, lf_table_action *),
+                       bool (*thin)(lf_store *), size_t sixteenths, lf_need *needed) {
+    size_t share = lf_store_sixteenths(store, sixteenths);
     for (int round = 0; round < MAX_ROUNDS && needed(store) &&
-                        lf_store_pinned(store, lf_traces_each_stack) > share && lf_traces_thin(store);
-         round++) {
-        lf_store_collect(store, true);
-    }
-    share = share ? share : lf_store_sixteenths(store, 1); /* a heap must keep its total */
-    for (int round = 0; round < MAX_ROUNDS && needed(store) &&
-                        lf_store_pinned(store, lf_heaps_each_stack) > share && lf_heaps_thin(store);
+                        lf_store_pinned(store, each_stack) > share && thin(store);
          round++) {
         lf_store_collect(store, true);
     }
@@ -161,6 +157,7 @@ static void strip_everything(lf_store *store) {
     }
     lf_heaps_each_stack(store, strip_stack);
     lf_traces_release(&store->traces);
+    lf_table_release(&store->totals.rows);
     lf_stalls_strip(&store->stalls);
     store->counters.lost[LF_LOSS_MEMORY_LIMIT] += store->live.count;
     lf_coarsen_stacks(store, lf_history_ceiling(&store->history, store->watermark + 1), true);
@@ -174,7 +171,9 @@ static void free_memory(lf_store *store) {
     free_old_history(store, old_is_large);
     thin_recordings(store, store->watermark - RECENT, lf_store_sixteenths(store, 3), tight);
     thin_lists(store, lf_store_sixteenths(store, 2), tight);
-    thin_samples(store, lf_store_sixteenths(store, 3), tight);
+    thin_table(store, lf_traces_each_stack, lf_traces_thin, 2, tight);
+    thin_table(store, lf_totals_each_stack, lf_totals_thin, 3, tight);
+    thin_table(store, lf_heaps_each_stack, lf_heaps_thin, 3, tight);
     free_old_history(store, old_is_in_the_way);
     for (int level = LF_LEVEL_LAST_HOUR; level < LF_HISTORY_LEVELS && tight(store); level++) {
         lf_coarsen_time(store, level);
@@ -188,7 +187,9 @@ static void free_memory(lf_store *store) {
     /* The history first: while it has the same stacks, a recording would give them up in vain. */
     lf_evict_stacks(store, lf_history_ceiling(&store->history, store->watermark + 1), crowded);
     thin_recordings(store, LF_FOREVER, 0, crowded);
-    thin_samples(store, 0, crowded);
+    thin_table(store, lf_traces_each_stack, lf_traces_thin, 0, crowded);
+    thin_table(store, lf_totals_each_stack, lf_totals_thin, 0, crowded);
+    thin_table(store, lf_heaps_each_stack, lf_heaps_thin, 1, crowded); /* it must keep its total */
     thin_lists(store, 0, crowded);
     if (store->budget->used > lf_store_sixteenths(store, 16)) {
         strip_everything(store);
@@ -213,6 +214,7 @@ void lf_store_compact(lf_store *store) {
     lf_timeline_fit(store);
     lf_heaps_fit(store);
     lf_traces_fit(store);
+    lf_totals_fit(store);
     if (store->watermark >= store->next_label_eviction) {
         store->next_label_eviction =
             store->watermark + (lf_evict_labels(store) ? LABEL_EVICTION_PAUSE : 0);

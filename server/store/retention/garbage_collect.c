@@ -53,6 +53,7 @@ static void each_reference(lf_store *store, lf_table_action *act) {
     }
     lf_heaps_each_key(store, act_on_key, &(key_action){store, act});
     lf_traces_each_key(store, act_on_key, &(key_action){store, act});
+    lf_totals_each_stack(store, act);
     lf_holders_each_reference(store, act);
     lf_groups_each_stack(store, act);
     lf_stalls_each_reference(store, act);
@@ -109,6 +110,7 @@ void lf_store_collect(lf_store *store, bool thorough) {
     lf_labels_sweep(&store->labels, &store->stacks);
     lf_stacks_sweep(&store->stacks, ids_change);
     lf_table_sweep(&store->threads);
+    lf_totals_reindex(&store->totals);
     lf_array_trim(&store->live);
     for (lf_subscription *subscription = store->subscriptions; subscription;
          subscription = subscription->next) {

@@ -35,6 +35,7 @@ static void lengthen(lf_store *store, lf_thread_entry *thread, lf_time end) {
     /* A late process may bring time from before a reset, which only a recording still wants. */
     thread->span.start = lf_time_max(thread->span.start, lf_time_min(store->reset_at, end));
     lf_subscriptions_span(store, &added);
+    lf_totals_add(store, &(lf_bucket_entry){added.key, .wall = end - added.start});
     lf_traces_add_span(store, &thread->trace,
                        (lf_span){added.key, lf_time_max(added.start, store->reset_at), end});
     if (added.key.state == LF_STATE_GIL_WAIT) {

@@ -90,13 +90,14 @@ static bool take_batch(void *successor, lf_bytes batch) {
     return true;
 }
 
-/* Whatever a store has taken in, another takes from it as sound, and has the same totals. */
+/* Whatever a store has taken in, another takes from it as sound, and has the same totals. A
+ * living process's heap is not handed over. */
 static void check_replay(size_t size) {
     lf_budget budget;
     lf_budget_init(&budget, rig.memory.limit);
     lf_store *successor = lf_store_new(&budget);
     REQUIRE(lf_store_replay(rig.store, size, &rig.unlimited, take_batch, successor) == LF_OK);
-    for (lf_query query = {0}; query.mode < LF_MODE_ALL; query.mode++) {
+    for (lf_query query = {0}; query.mode < LF_MODE_HEAP; query.mode++) {
         lf_profile *profile = NULL;
         REQUIRE(lf_store_query(successor, &query, &rig.replies, &profile) == LF_OK);
         lf_time total = total_of(profile);
@@ -135,6 +136,22 @@ static void check_query(lf_query query) {
     REQUIRE(lf_store_list_threads(rig.store, NULL, 0, 0, &rig.replies, &threads) == LF_OK);
     check_list(threads, LF_FORMAT_THREADS);
     check_list(ask_findings(), LF_FORMAT_FINDINGS);
+}
+
+/* A trace, if it is kept; the links to all of them; and what a scraper asks for. */
+static void check_traces_and_totals(uint32_t trace) {
+    lf_query query = in_trace((lf_query){.mode = LF_MODE_ALL}, trace);
+    lf_profile *profile = NULL;
+    if (lf_store_query(rig.store, &query, &rig.replies, &profile) == LF_OK) {
+        check_profile(profile, LF_FORMAT_JSON);
+    }
+    profile = ask((lf_query){.mode = LF_MODE_ALL, .has_links = true});
+    for (uint32_t i = 0; i < profile->link_count; i++) {
+        REQUIRE(profile->links[i].sample < profile->sample_count);
+    }
+    lf_result_free(profile);
+    check_profile(ask((lf_query){LF_MODE_ALL, .basis = LF_FROM_TOTALS}), LF_FORMAT_JSON);
+    check_profile(ask((lf_query){LF_MODE_TASKS, .basis = LF_FROM_CENSUS}), LF_FORMAT_FOLDED);
 }
 
 static void check_stream(void) {
@@ -195,6 +212,8 @@ static void step(lf_bytes *input) {
         check_query(take_query_by_state(input, LF_MODE_ALL + 1));
     } else if (letter == 'F') {
         check_query(take_query_by_label(input, LF_MODE_ALL + 1));
+    } else if (letter == 'X') {
+        check_traces_and_totals(take_id(input));
     } else if (letter == 'K') {
         lf_store_end_process(rig.store, take_id(input));
     } else if (letter == 'H') {
@@ -230,6 +249,7 @@ void fuzz(lf_bytes input) {
     stream_query = (replies & 4   ? take_query_by_state
                     : replies & 8 ? take_query_by_label
                                   : take_query)(&input, LF_MODE_ALL);
+    stream_query.by_operation = replies & 16;
     stream_query.has_from = stream_query.has_to = false;
     stream = lf_stream_new(rig.store, &stream_query, &rig.replies);
     REQUIRE(stream);

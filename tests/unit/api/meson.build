@@ -1,11 +1,12 @@
 routes_support = static_library(
   'routes_support',
+  'otlp_reader.c',
   'pprof_reader.c',
   'support.c',
   dependencies: [server_dep, cmocka_dep],
 )
 
-foreach name : ['exports', 'json', 'origin', 'pprof', 'rules', 'source']
+foreach name : ['exports', 'json', 'origin', 'pprof', 'production', 'rules', 'source']
   test(
     'routes_' + name,
     executable(

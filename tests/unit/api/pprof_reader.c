@@ -1,59 +1,18 @@
 #include "pprof_reader.h"
 
+#include "protobuf_reader.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <zlib.h>
 
-#define CHECK(condition)                                                                           \
-    ((condition) ? (void)0 : (fprintf(stderr, "bad pprof: %s\n", #condition), abort()))
-
-enum { SAMPLE_TYPE = 1, SAMPLE, MAPPING, LOCATION, FUNCTION, STRING, PERIOD_TYPE = 11 };
+enum { SAMPLE_TYPE = 1, SAMPLE, MAPPING, LOCATION, FUNCTION, STRING, PERIOD_TYPE = 11, COMMENT = 13 };
 enum { MOST_ROWS = 1 << 17, MOST_DEPTH = 1024 };
-
-typedef struct {
-    uint64_t number;
-    uint64_t value;
-    lf_bytes bytes;
-} field;
 
 /* The profile's repeated fields, by their number. */
 static lf_bytes rows[STRING + 1][MOST_ROWS];
 static size_t counts[STRING + 1];
-
-static uint64_t take_varint(lf_bytes *rest) {
-    uint64_t value = 0;
-    for (unsigned shift = 0;; shift += 7) {
-        CHECK(rest->size && shift < 64);
-        unsigned char byte = (unsigned char)*rest->data;
-        *rest = (lf_bytes){rest->data + 1, rest->size - 1};
-        value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80) {
-            return value;
-        }
-    }
-}
-
-static field take_field(lf_bytes *rest) {
-    uint64_t tag = take_varint(rest);
-    field taken = {.number = tag >> 3, .value = take_varint(rest)};
-    CHECK((tag & 7) == 0 || ((tag & 7) == 2 && taken.value <= rest->size));
-    if (tag & 7) {
-        taken.bytes = (lf_bytes){rest->data, taken.value};
-        *rest = (lf_bytes){rest->data + taken.value, rest->size - taken.value};
-    }
-    return taken;
-}
-
-static field find(lf_bytes message, uint64_t number) {
-    while (message.size) {
-        field next = take_field(&message);
-        if (next.number == number) {
-            return next;
-        }
-    }
-    return (field){0};
-}
 
 static lf_bytes by_id(int kind, uint64_t id) {
     CHECK(id >= 1 && id <= counts[kind] && find(rows[kind][id - 1], 1).value == id);
@@ -95,12 +54,16 @@ static void print_stack(FILE *out, lf_bytes packed) {
 static void print_sample(FILE *out, lf_bytes sample, pprof_summary *summary) {
     print_stack(out, find(sample, 1).bytes);
     lf_bytes values = find(sample, 2).bytes;
-    int64_t periods = (int64_t)take_varint(&values);
-    int64_t nanoseconds = (int64_t)take_varint(&values);
-    CHECK(!values.size && periods >= 0 && nanoseconds > 0);
-    summary->periods += periods;
-    summary->nanoseconds += nanoseconds;
-    fprintf(out, " %" PRId64 " %" PRId64, periods, nanoseconds);
+    int64_t sum = 0;
+    for (size_t i = 0; i < counts[SAMPLE_TYPE]; i++) {
+        int64_t value = (int64_t)take_varint(&values);
+        CHECK(value >= 0);
+        sum |= value;
+        summary->periods += i == 0 ? value : 0;
+        summary->nanoseconds += i == 1 ? value : 0;
+        fprintf(out, " %" PRId64, value);
+    }
+    CHECK(!values.size && sum);
     while (sample.size) {
         field label = take_field(&sample);
         if (label.number == 3) {
@@ -139,7 +102,7 @@ pprof_summary read_pprof(lf_bytes gzipped) {
             rows[next.number][counts[next.number]++] = next.bytes;
         }
     }
-    CHECK(counts[STRING] && !rows[STRING][0].size && counts[SAMPLE_TYPE] == 2);
+    CHECK(counts[STRING] && !rows[STRING][0].size && counts[SAMPLE_TYPE]);
     pprof_summary summary = {
         .size = profile.size,
         .samples = counts[SAMPLE],
@@ -151,11 +114,22 @@ pprof_summary read_pprof(lf_bytes gzipped) {
     size_t size = 0;
     FILE *out = open_memstream(&text, &size);
     CHECK(out);
-    print_type(out, rows[SAMPLE_TYPE][0]);
-    print_type(out, rows[SAMPLE_TYPE][1]);
+    for (size_t i = 0; i < counts[SAMPLE_TYPE]; i++) {
+        print_type(out, rows[SAMPLE_TYPE][i]);
+    }
     print_type(out, find(profile, PERIOD_TYPE).bytes);
     for (size_t i = 0; i < counts[SAMPLE]; i++) {
         print_sample(out, rows[SAMPLE][i], &summary);
+    }
+    for (lf_bytes rest = profile; rest.size;) {
+        field next = take_field(&rest);
+        if (next.number == COMMENT) {
+            CHECK(next.value < counts[STRING]);
+            fprintf(out, "# %.*s\n", (int)rows[STRING][next.value].size, rows[STRING][next.value].data);
+        }
+    }
+    for (size_t i = 0; i < counts[LOCATION]; i++) {
+        summary.addresses += find(rows[LOCATION][i], 3).value;
     }
     fclose(out);
     summary.text = text;

@@ -5,6 +5,7 @@ foreach name : [
   'conditions',
   'findings',
   'hangs',
+  'heap',
   'history',
   'ingest',
   'labels',
@@ -20,6 +21,8 @@ foreach name : [
   'tasks',
   'timeline',
   'turned_slow',
+  'traces',
+  'views',
   'workers',
 ]
   test(

@@ -151,14 +151,44 @@ void put_deadlock(uint64_t id, lf_time start, const lf_record_member *members, s
         (lf_bytes){(const char *)members, count * sizeof *members});
 }
 
-uint32_t put_labels(const char *labels) {
+uint32_t put_traced_labels(const char *labels, lf_trace_context trace) {
     char tail[4096];
     size_t size = (size_t)snprintf(tail, sizeof tail, "%s,", labels);
     for (size_t i = 0; i < size; i++) {
         tail[i] = strchr("=,", tail[i]) ? 0 : tail[i];
     }
-    put(LF_RECORD_LABELS, &(lf_record_labels){0}, sizeof(lf_record_labels), (lf_bytes){tail, size});
+    put(LF_RECORD_LABELS, &(lf_record_labels){.trace = trace}, sizeof(lf_record_labels), (lf_bytes){tail, size});
     return ++rig.sets;
+}
+
+uint32_t put_labels(const char *labels) {
+    return put_traced_labels(labels, trace_of(0, 0));
+}
+
+lf_trace_context trace_of(uint32_t trace, uint8_t span) {
+    lf_trace_context context = {.span_id = {span}};
+    memcpy(context.trace_id, &trace, sizeof trace);
+    return context;
+}
+
+lf_query in_trace(lf_query query, uint32_t trace) {
+    memcpy(query.trace_id, &trace, sizeof trace);
+    return query;
+}
+
+void put_alloc(lf_time time, uint32_t thread, uint32_t stack, uint32_t labels, uint64_t bytes) {
+    lf_record_alloc record = {time, bytes, bytes / 64, thread, stack, .labels = labels};
+    put(LF_RECORD_ALLOC, &record, sizeof record, (lf_bytes){0});
+}
+
+void put_heap_block(uint32_t slot, lf_record_alloc allocation) {
+    allocation.objects = allocation.objects ? allocation.objects : allocation.bytes / 64;
+    lf_record_block record = {allocation, .slot = slot};
+    put(LF_RECORD_BLOCK, &record, sizeof record, (lf_bytes){0});
+}
+
+void put_heap_free(uint32_t first, uint32_t end) {
+    put(LF_RECORD_FREE, &(lf_record_free){first, end}, sizeof(lf_record_free), (lf_bytes){0});
 }
 
 void put_work(lf_time time, uint32_t thread, uint32_t stack, const char *labels, lf_time weight) {

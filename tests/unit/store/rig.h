@@ -85,6 +85,16 @@ uint32_t put_labels(const char *labels);
 /* A running thread's sample, with `weight` for both CPU and wall time. `labels` may be NULL. */
 void put_work(lf_time time, uint32_t thread, uint32_t stack, const char *labels, lf_time weight);
 
+/* The ids are the two numbers, and zeros after them. */
+lf_trace_context trace_of(uint32_t trace, uint8_t span);
+uint32_t put_traced_labels(const char *labels, lf_trace_context trace);
+lf_query in_trace(lf_query query, uint32_t trace);
+
+/* Of objects of 64 bytes, and so is a block that does not say. */
+void put_alloc(lf_time time, uint32_t thread, uint32_t stack, uint32_t labels, uint64_t bytes);
+void put_heap_block(uint32_t slot, lf_record_alloc allocation);
+void put_heap_free(uint32_t first, uint32_t end);
+
 /* Starts a batch of that process. The batches after it are its too. */
 void switch_to(uint32_t pid);
 
