@@ -38,9 +38,10 @@ static bool is(lf_bytes name, const char *wanted) {
 
 /* Jinja compiles a template under the template's own file name, and gives these names. */
 static bool may_be_jinja(lf_bytes name, const char *file) {
-    return !lf_name_ends_with(lf_bytes_of(file), ".py") &&
-           (is(name, "root") || is(name, "macro") || is(name, "loop") ||
-            starts_with(name, "block_") || starts_with(name, "t_"));
+    bool is_python = *file == '<' ? strcmp(file, "<template>") != 0
+                                  : lf_name_ends_with(lf_bytes_of(file), ".py");
+    return !is_python && (is(name, "root") || is(name, "macro") || is(name, "loop") ||
+                          starts_with(name, "block_") || starts_with(name, "t_"));
 }
 
 static bool is_scheduler(const char *path) {

@@ -1,5 +1,9 @@
 /*   Django:  node -> token -> lineno,  node -> origin -> template_name, name
- *   Jinja:   frame -> globals -> name, debug_info */
+ *   Jinja:   frame -> globals -> name, debug_info
+ *
+ * Following those attributes takes some forty system calls. A memo has the pieces of memory that
+ * they led through, which one call copies: while those hold the same bytes, the answer is the same.
+ * All threads share the memos with no lock, since one that is torn fails its hash too. */
 #include "python/templates.h"
 
 #include "base/hash.h"
@@ -8,11 +12,20 @@
 enum { TOKEN, LINE, ORIGIN, TEMPLATE_NAME, NAME, DEBUG_INFO, KEY_COUNT };
 enum { NAME_PIECE, FILE_PIECE, TEXT_PIECES };
 enum { SIZE_BITS = 16, WORD = sizeof(lf_address), MAX_DEBUG_INFO = 256 << 10 };
+enum { MAX_PIECES = 20, MEMOS = 1024 };
 
-_Static_assert(TEXT_PIECES *LF_MAX_TEMPLATE_TEXT + LF_TEMPLATE_PIECES * 2 * WORD <=
-                   sizeof(lf_code_scratch),
-               "the pieces fit");
+typedef struct {
+    uint64_t key;
+    uint64_t hash; /* of the rest, and of what the pieces held */
+    int32_t line;
+    uint16_t count;
+    uint8_t widths[TEXT_PIECES]; /* of the characters of the name and the file; 0 for ASCII */
+    uint64_t pieces[MAX_PIECES]; /* address << SIZE_BITS | size; the first two are those texts */
+} template_memo;
 
+enum { MEMO_WORDS = sizeof(template_memo) / sizeof(uint64_t) };
+
+static _Atomic uint64_t memos[MEMOS][MEMO_WORDS];
 static lf_py_key keys[KEY_COUNT];
 
 bool lf_templates_prepare(void) {
@@ -21,20 +34,20 @@ bool lf_templates_prepare(void) {
     return lf_py_keys_of_names(names, KEY_COUNT, keys);
 }
 
-static void note(lf_template_memo *memo, lf_address address, size_t size) {
+static void note(template_memo *memo, lf_address address, size_t size) {
     uint64_t piece = address << SIZE_BITS | size;
     for (size_t i = TEXT_PIECES; i < memo->count; i++) {
         if (memo->pieces[i] == piece) {
             return;
         }
     }
-    if (memo->count < LF_TEMPLATE_PIECES) {
+    if (memo->count < MAX_PIECES) {
         memo->pieces[memo->count++] = piece;
     }
 }
 
 /* The word before a value is its key, and the one before a dict may be the bare values. */
-static lf_address follow(lf_template_memo *memo, lf_py_slot slot) {
+static lf_address follow(template_memo *memo, lf_py_slot slot) {
     if (slot.holder) {
         note(memo, slot.holder - WORD, (size_t)2 * WORD);
     }
@@ -47,7 +60,7 @@ static lf_address follow(lf_template_memo *memo, lf_py_slot slot) {
     return slot.value;
 }
 
-static lf_address attribute(lf_template_memo *memo, lf_address instance, int name) {
+static lf_address attribute(template_memo *memo, lf_address instance, int name) {
     if (!instance) {
         return 0;
     }
@@ -60,7 +73,7 @@ static bool locate(lf_address string, lf_py_text *text) {
     return lf_read(&header, string, sizeof header) && lf_py_text_locate(&header, string, text);
 }
 
-static bool note_text(lf_template_memo *memo, size_t piece, lf_address string) {
+static bool note_text(template_memo *memo, size_t piece, lf_address string) {
     lf_py_text text;
     if (!locate(string, &text)) {
         return false;
@@ -73,30 +86,35 @@ static bool note_text(lf_template_memo *memo, size_t piece, lf_address string) {
     return true;
 }
 
-static size_t size_of(const lf_template_memo *memo, size_t piece) {
+static size_t size_of(const template_memo *memo, size_t piece) {
     return (uint16_t)memo->pieces[piece];
 }
 
-/* Leaves the pieces in `scratch`. Returns their hash, or 0. */
-static uint64_t copy_pieces(const lf_template_memo *memo, lf_code_scratch *scratch) {
-    struct iovec pieces[LF_TEMPLATE_PIECES] = {{0}};
+/* Leaves the pieces in `scratch`. Returns what the memo's hash should be, or 0. */
+static uint64_t copy_pieces(const template_memo *memo, lf_code_scratch *scratch) {
+    struct iovec pieces[MAX_PIECES];
     size_t size = 0;
-    for (size_t i = 0; i < memo->count; i++) {
+    for (size_t i = 0; i < MAX_PIECES; i++) {
         pieces[i] = lf_piece(memo->pieces[i] >> SIZE_BITS, size_of(memo, i));
         size += size_of(memo, i);
     }
-    bool is_read = lf_gather(scratch->bytes, pieces, memo->count);
-    return is_read ? lf_hash_bytes(0, scratch->bytes, size) | 1 : 0;
+    if (memo->count > MAX_PIECES || size > sizeof scratch->bytes ||
+        !lf_gather(scratch->bytes, pieces, memo->count)) {
+        return 0;
+    }
+    uint64_t hash =
+        lf_hash_bytes(memo->key, &memo->line, sizeof *memo - offsetof(template_memo, line));
+    return lf_hash_bytes(hash, scratch->bytes, size) | 1;
 }
 
-static lf_bytes encode(const lf_template_memo *memo, size_t piece, const uint8_t *characters,
+static lf_bytes encode(const template_memo *memo, size_t piece, const uint8_t *characters,
                        char *into) {
     unsigned width = memo->widths[piece] ? memo->widths[piece] : 1;
     lf_py_text text = {0, size_of(memo, piece) / width, width, !memo->widths[piece]};
     return (lf_bytes){into, lf_py_text_encode(&text, characters, into, LF_MAX_TEMPLATE_TEXT)};
 }
 
-static lf_template_place place_of(lf_template_reader *reader, const lf_template_memo *memo,
+static lf_template_place place_of(lf_template_reader *reader, const template_memo *memo,
                                   const lf_code_scratch *scratch) {
     return (lf_template_place){
         .name = encode(memo, NAME_PIECE, scratch->bytes, reader->name),
@@ -105,29 +123,53 @@ static lf_template_place place_of(lf_template_reader *reader, const lf_template_
     };
 }
 
-/* The memo for this key, of two that could be. If it does not hold, it is made empty and returned
- * with a hash of 0; or NULL is, when there is no time to fill it. A key of 0 never holds. */
-static lf_template_memo *recall(lf_template_reader *reader, uint64_t key,
-                                lf_code_scratch *scratch) {
-    lf_template_memo *pair = &reader->memos[lf_hash_word(0, key) % (LF_TEMPLATE_MEMOS / 2) * 2];
-    if (pair[0].key != key) {
-        /* The one that was used last comes first. */
-        lf_template_memo older = pair[1];
-        pair[1] = pair[0];
-        pair[0] = older;
+/* Where the key's memo is, of two places; or else the one to put it in. */
+static _Atomic uint64_t *place_for(uint64_t key) {
+    size_t first = lf_hash_word(0, key) % (MEMOS / 2) * 2;
+    uint64_t keys_there[] = {memos[first][0], memos[first + 1][0]};
+    if (keys_there[0] == key || keys_there[1] == key) {
+        return memos[first + (keys_there[1] == key)];
     }
-    if (key && pair->key == key && pair->hash && copy_pieces(pair, scratch) == pair->hash) {
-        return pair;
-    }
-    if (!reader->lookups_left) {
-        return NULL;
-    }
-    reader->lookups_left--;
-    *pair = (lf_template_memo){.key = key, .count = TEXT_PIECES};
-    return pair;
+    bool is_second =
+        keys_there[0] && (!keys_there[1] || lf_hash_word(key, keys_there[0] ^ keys_there[1]) & 1);
+    return memos[first + is_second];
 }
 
-static bool look_up_node(lf_template_memo *memo, lf_address node) {
+/* True, with its pieces in `scratch`, if the key has a memo that holds. Otherwise `memo` is a blank
+ * one. A key of 0 has none. */
+static bool recall(uint64_t key, template_memo *memo, lf_code_scratch *scratch) {
+    const _Atomic uint64_t *place = place_for(key);
+    uint64_t words[MEMO_WORDS];
+    for (size_t i = 0; i < MEMO_WORDS; i++) {
+        words[i] = atomic_load_explicit(&place[i], memory_order_relaxed);
+    }
+    memcpy(memo, words, sizeof words);
+    if (key && memo->key == key && memo->hash && copy_pieces(memo, scratch) == memo->hash) {
+        return true;
+    }
+    *memo = (template_memo){.key = key, .count = TEXT_PIECES};
+    return false;
+}
+
+/* Likewise leaves the pieces in `scratch`. */
+static bool remember(template_memo *memo, lf_code_scratch *scratch) {
+    memo->hash = copy_pieces(memo, scratch);
+    _Atomic uint64_t *place = place_for(memo->key);
+    uint64_t words[MEMO_WORDS];
+    memcpy(words, memo, sizeof words);
+    for (size_t i = 0; memo->key && memo->hash && i < MEMO_WORDS; i++) {
+        atomic_store_explicit(&place[i], words[i], memory_order_relaxed);
+    }
+    return memo->hash;
+}
+
+static bool may_look_up(lf_template_reader *reader) {
+    bool may = reader->lookups_left;
+    reader->lookups_left -= may;
+    return may;
+}
+
+static bool look_up_node(template_memo *memo, lf_address node) {
     lf_address origin = attribute(memo, node, ORIGIN);
     if (!note_text(memo, FILE_PIECE, attribute(memo, origin, NAME))) {
         return false;
@@ -143,14 +185,12 @@ static bool look_up_node(lf_template_memo *memo, lf_address node) {
 
 bool lf_template_of_node(lf_template_reader *reader, lf_address node, lf_code_scratch *scratch,
                          lf_template_place *place) {
-    lf_template_memo *memo = recall(reader, node, scratch);
-    if (memo && !memo->hash && look_up_node(memo, node)) {
-        memo->hash = copy_pieces(memo, scratch);
-    }
-    if (!memo || !memo->hash) {
+    template_memo memo;
+    if (!recall(node, &memo, scratch) &&
+        !(may_look_up(reader) && look_up_node(&memo, node) && remember(&memo, scratch))) {
         return false;
     }
-    *place = place_of(reader, memo, scratch);
+    *place = place_of(reader, &memo, scratch);
     place->name = place->name.size ? place->name : place->file;
     return place->name.size;
 }
@@ -182,7 +222,7 @@ static int32_t template_line(lf_py_text info, int32_t python_line, lf_code_scrat
     return found <= INT32_MAX ? (int32_t)found : 0;
 }
 
-static bool look_up_frame(lf_template_memo *memo, lf_address frame, int32_t python_line,
+static bool look_up_frame(template_memo *memo, lf_address frame, int32_t python_line,
                           lf_code_scratch *scratch) {
     lf_address globals = lf_read_pointer(LF_FIELD(frame, lf_raw_frame, f_globals));
     lf_py_text info;
@@ -201,14 +241,13 @@ bool lf_template_of_frame(lf_template_reader *reader, lf_address frame, const lf
     int32_t python_line = lf_code_line(code, offset, scratch, &unused);
     /* One code object is always of the same template. No node has an odd address. */
     uint64_t key = code->id ? (uint64_t)code->id << 32 | (uint32_t)python_line << 1 | 1 : 0;
-    lf_template_memo *memo = recall(reader, key, scratch);
-    if (memo && !memo->hash && look_up_frame(memo, frame, python_line, scratch)) {
-        memo->hash = copy_pieces(memo, scratch);
-    }
-    if (!memo || !memo->hash) {
+    template_memo memo;
+    if (!recall(key, &memo, scratch) &&
+        !(may_look_up(reader) && look_up_frame(&memo, frame, python_line, scratch) &&
+          remember(&memo, scratch))) {
         return false;
     }
-    *place = place_of(reader, memo, scratch);
+    *place = place_of(reader, &memo, scratch);
     place->file = lf_code_file(code);
     place->name = place->name.size ? place->name : place->file;
     return true;

@@ -8,23 +8,11 @@
 /* Needs the GIL. False with an exception set. */
 bool lf_templates_prepare(void);
 
-enum { LF_TEMPLATE_PIECES = 22, LF_TEMPLATE_MEMOS = 128, LF_MAX_TEMPLATE_TEXT = 384 };
+enum { LF_MAX_TEMPLATE_TEXT = 384 }; /* bytes; the end is kept */
 
-/* Following the attributes takes some forty system calls. A memo has the places that they led
- * through, which one call copies: while those hold the same bytes, the answer is the same. */
+/* For one caller at a time. */
 typedef struct {
-    uint64_t key;
-    uint64_t hash; /* of those bytes */
-    int32_t line;
-    uint8_t count;
-    uint8_t widths[2]; /* of the characters of the name and the file; 0 for ASCII */
-    uint64_t pieces[LF_TEMPLATE_PIECES]; /* address << 16 | size; the first two are those texts */
-} lf_template_memo;
-
-/* For one caller at a time. It starts as zeros. */
-typedef struct {
-    lf_template_memo memos[LF_TEMPLATE_MEMOS];
-    unsigned lookups_left; /* how many memos may yet be made: the caller's bound on time */
+    unsigned lookups_left; /* of places that are not remembered: the caller's bound on time */
     char name[LF_MAX_TEMPLATE_TEXT], file[LF_MAX_TEMPLATE_TEXT];
 } lf_template_reader;
 

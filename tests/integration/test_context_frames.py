@@ -210,3 +210,64 @@ def test_a_template_has_its_own_line_and_source(spawn, installed, program, call,
     assert Path(frames[-1]["file"]).name == "row.html"
     source = child.get("api/v1/source", file=frames[-1]["file"]).ok().json()
     assert source["text"] == ROW.replace("CALL", call).splitlines()
+
+
+@pytest.mark.once
+def test_a_template_never_gets_the_place_of_one_that_was_at_its_address(spawn):
+    child = spawn.profiled(
+        """
+        import django.conf, django.template, gc, itertools, time
+
+        django.conf.settings.configure()
+        engine = django.template.Engine()
+
+        def render(name, line):
+            origin = django.template.Origin(name, name)
+            page = django.template.Template("\\n" * (line - 1) + "{{ work }}", origin, engine=engine)
+            page.render(django.template.Context({"work": lambda: time.sleep(0.005) or ""}))
+        def first(): render("à.html", 2)
+        def second(): render("é.html", 2)
+        def third(): render("é.html", 3)
+
+        gc.freeze()
+        for call in itertools.cycle([first, second, third]):
+            call()
+            gc.collect()
+        """,
+        options=["--hz", "1000"],
+    )
+
+    def places():
+        stacks = stacks_with(child, "render_annotated", mode="wall")
+        return {(shown(s[1]), f["function"], f["line"]) for s in stacks for f in templates_in(s)}
+
+    def templates_in(stack):
+        return [frame for frame in contexts_in(stack) if frame["context"] == "template"]
+
+    right = {("first", "à.html", 2), ("second", "é.html", 2), ("third", "é.html", 3)}
+    wait_until(lambda: places() >= right)
+    assert places() == right
+
+
+def test_tasks_in_the_same_frames_keep_their_own_classes(spawn, installed):
+    child = spawn.profiled(
+        """
+        import asyncio, library
+
+        class Books(library.View): pass
+        class Authors(library.View): pass
+
+        async def task(view): await view.wait()
+        async def main():
+            await asyncio.gather(*(task(view()) for view in [Books, Authors, library.View] * 2))
+
+        asyncio.run(main())
+        """,
+        env=installed,
+    )
+
+    def chains():
+        return {tuple(after("task", stack)) for stack in stacks_with(child, "task", mode="tasks")}
+
+    waits = ("wait", "wait")
+    wait_until(lambda: chains() >= {("class Books", *waits), ("class Authors", *waits), waits})

@@ -285,8 +285,8 @@ void lf_capture_notice_thread(void) {
 }
 
 static size_t capturers_wanted(const lf_budget *budget) {
-    /* Each takes about 200 KiB; they may have a third of the budget. */
-    size_t affordable = budget->limit / (600 << 10);
+    /* Each takes about 170 KiB; they may have a third of the budget. */
+    size_t affordable = budget->limit / (512 << 10);
     long cores = sysconf(_SC_NPROCESSORS_ONLN);
     size_t wanted = cores > 0 && cores < MAX_CAPTURERS / 2 ? (size_t)cores * 2 : MAX_CAPTURERS;
     wanted = wanted < affordable ? wanted : affordable;
