@@ -28,6 +28,7 @@ static const struct {
     {"greenlet/", NULL, LF_TRAIT_WRAPPER},
     {"gunicorn/arbiter.py", NULL, LF_TRAIT_DISPATCHER},
     {"gunicorn/arbiter.py", "sleep", LF_TRAIT_WAITS_FOR_WORK},
+    {"gunicorn/arbiter.py", "wait_for_signals", LF_TRAIT_WAITS_FOR_WORK},
     {"gunicorn/workers/", NULL, LF_TRAIT_DISPATCHER},
     {"gunicorn/workers/sync.py", "wait", LF_TRAIT_WAITS_FOR_WORK},
     {"kombu/asynchronous/hub.py", "create_loop", LF_TRAIT_WAITS_FOR_WORK},

@@ -223,7 +223,8 @@ def test_a_template_never_gets_the_place_of_one_that_was_at_its_address(spawn):
 
         def render(name, line):
             origin = django.template.Origin(name, name)
-            page = django.template.Template("\\n" * (line - 1) + "{{ work }}", origin, engine=engine)
+            text = "\\n" * (line - 1) + "{{ work }}"
+            page = django.template.Template(text, origin, engine=engine)
             page.render(django.template.Context({"work": lambda: time.sleep(0.005) or ""}))
         def first(): render("à.html", 2)
         def second(): render("é.html", 2)
@@ -238,7 +239,7 @@ def test_a_template_never_gets_the_place_of_one_that_was_at_its_address(spawn):
     )
 
     def places():
-        stacks = stacks_with(child, "render_annotated", mode="wall")
+        stacks = stacks_with(child, "<lambda>", mode="wall")
         return {(shown(s[1]), f["function"], f["line"]) for s in stacks for f in templates_in(s)}
 
     def templates_in(stack):

@@ -1,5 +1,6 @@
 /* A file's module, and whether it is the user's own. */
 #include "analysis/origin.h"
+#include "model/user_code.h"
 #include "support.h"
 
 static const char *const roots[] = {
@@ -41,6 +42,7 @@ static void files_have_their_modules_and_owners(void **state) {
         {"/home/dev/liveflame/app.py", "app", true},
         {"<stdin>", "", true},
         {"<python-input-3>", "", true},
+        {"<dynamic-code>", "", true},
 
         {"/venv/lib/python3.13/site-packages/flask/app.py", "flask.app", false},
         {"/venv/lib/python3.13/site-packages/old.egg/old/a.py", "old.a", false},
@@ -76,6 +78,39 @@ static void native_frames_have_none(void **state) {
     assert_false(origin.own);
 }
 
+static void context_frames_have_theirs_by_kind(void **state) {
+    (void)state;
+    static const struct {
+        const char *file;
+        const char *module;
+        lf_context context;
+        bool own;
+    } cases[] = {
+        {"/srv/shop/views.py", "shop.views", LF_CONTEXT_CLASS, true},
+        {"", "", LF_CONTEXT_CLASS, true},
+        {"/srv/templates/a.html", "", LF_CONTEXT_TEMPLATE, true},
+        {"<template>", "", LF_CONTEXT_TEMPLATE, true},
+        {"/venv/lib/python3.13/site-packages/django/a.html", "django", LF_CONTEXT_TEMPLATE, false},
+        {"", "a.b", LF_CONTEXT_IMPORT, false},
+        {"", "", LF_CONTEXT_QUERY, false},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        lf_frame frame = {"a.b", cases[i].file, 0, lf_context_line(cases[i].context)};
+        lf_origin origin = lf_origin_of(&(lf_origins){.roots = roots}, &frame);
+        assert_string_equal(origin.module, cases[i].module);
+        assert_int_equal(origin.own, cases[i].own);
+    }
+}
+
+static void an_application_is_the_users_where_it_is_installed(void **state) {
+    (void)state;
+    assert_false(origin_of("/venv/lib/python3.13/site-packages/shop/cart.py").own);
+    lf_add_application(lf_bytes_of("shop"));
+    assert_true(origin_of("/venv/lib/python3.13/site-packages/shop/cart.py").own);
+    assert_true(origin_of("/venv/lib/python3.13/site-packages/shop.py").own);
+    assert_false(origin_of("/venv/lib/python3.13/site-packages/shopify/a.py").own);
+}
+
 static void what_a_saved_file_says_comes_first(void **state) {
     (void)state;
     const lf_known_file known[] = {{"/a/b.py", "a.b", false}, {"<string>", "made", true}};
@@ -109,6 +144,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(files_have_their_modules_and_owners),
         cmocka_unit_test(native_frames_have_none),
+        cmocka_unit_test(context_frames_have_theirs_by_kind),
+        cmocka_unit_test(an_application_is_the_users_where_it_is_installed),
         cmocka_unit_test(what_a_saved_file_says_comes_first),
         RIG_TEST(any_name_gives_a_bounded_module),
     };

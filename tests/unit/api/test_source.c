@@ -1,5 +1,6 @@
 /* Which files are read, how they are decoded, and what their lines weigh. */
 #include "api/source.h"
+#include "model/cells.h"
 #include "support.h"
 
 #include <fcntl.h>
@@ -114,6 +115,30 @@ static void only_python_source_is_shown(void **state) {
     assert_string_equal(text_at(reply_for("alias", NULL), "text.0"), "y");
 }
 
+static void a_template_is_shown_by_its_real_name(void **state) {
+    (void)state;
+    assert_string_equal(text_at(reply_for(make("page.html", "<p>"), NULL), "text.0"), "<p>");
+    assert_int_equal(mkdir("templates", 0700), 0);
+    assert_string_equal(text_at(reply_for(make("templates/a.txt", "Hi"), NULL), "text.0"), "Hi");
+    assert_int_equal(symlink("../keys.txt", "templates/link.html"), 0);
+    assert_refused(make("keys.txt", "KEY=1"), "not Python source");
+    assert_refused("templates/link.html", "not Python source");
+}
+
+static void a_cell_is_shown_by_each_number_that_it_has_had(void **state) {
+    (void)state;
+    char name[LF_CELL_NAME_SIZE] = "";
+    lf_cells_add(lf_bytes_of("/k/1.py"), 9, lf_bytes_of("silent"));
+    lf_cells_add(lf_bytes_of("/k/2.py"), 9, lf_bytes_of("# coding: latin-1\né"));
+    lf_cells_add(lf_bytes_of("/k/2.py"), 100, lf_bytes_of("# coding: latin-1\né"));
+    assert_int_equal(lf_cell_name(lf_bytes_of("/k/3.py"), name), 0);
+    assert_int_equal(lf_cell_name(lf_bytes_of("/k/2.py"), name), strlen("Cell In[100]"));
+    assert_string_equal(name, "Cell In[100]");
+    assert_string_equal(text_at(reply_for("Cell In[9]", NULL), "text.1"), "é");
+    assert_string_equal(text_at(reply_for(name, NULL), "text.1"), "é");
+    assert_refused("Cell In[10]", "not on disk");
+}
+
 static void what_cannot_be_read_says_why(void **state) {
     (void)state;
     assert_refused("<string>", "no file");
@@ -175,6 +200,8 @@ int main(void) {
         RIG_TEST(lines_end_as_python_has_them),
         RIG_TEST(the_declared_encoding_is_followed),
         RIG_TEST(only_python_source_is_shown),
+        RIG_TEST(a_template_is_shown_by_its_real_name),
+        RIG_TEST(a_cell_is_shown_by_each_number_that_it_has_had),
         RIG_TEST(what_cannot_be_read_says_why),
         RIG_TEST(a_disk_that_hangs_is_given_up_until_it_answers),
         RIG_TEST(a_relative_name_is_found_under_a_root),

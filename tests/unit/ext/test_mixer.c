@@ -3,7 +3,8 @@
  *   native   E the evaluator   P plumbing   U nameless in the interpreter   I other interpreter
  *            C the C library   G greenlet   any other capital: the program's own
  *   Python   a small letter; followed by a digit, it was entered from that native frame;
- *            followed by `?`, from the next evaluator */
+ *            followed by `?`, from the next evaluator; by `-`, an evaluator of hidden frames runs
+ * inside it */
 #include "sampler/native/mixer.h"
 #include "unit.h"
 
@@ -39,6 +40,8 @@ static const char *mix(const char *natives, lf_unwind_end end, const char *pytho
     for (uint16_t i = 0; pythons[i]; i++) {
         if (pythons[i] >= 'a') {
             frames[python.depth++] = (lf_stack_frame){.name = {&pythons[i], 1}};
+        } else if (python.depth && pythons[i] == '-') {
+            frames[python.depth - 1].hidden_runs++;
         } else if (python.depth) {
             size_t index = (size_t)(pythons[i] - '0');
             frames[python.depth - 1].entry = pythons[i] == '?'
@@ -87,6 +90,12 @@ TEST(only_the_programs_own_frames_show_outside_the_first_python_frame) {
     assert_string_equal(mix("ZEGXEYEC", LF_UNWIND_ROOT, "a?"), "Za");
 }
 
+TEST(an_evaluator_of_hidden_frames_takes_none) {
+    assert_string_equal(mix("ZEYEXEWE", LF_UNWIND_ROOT, "a?b-?c?"), "ZaYXbWc");
+    assert_string_equal(mix("ZEYEXEWE", LF_UNWIND_ROOT, "a1b-5c7"), "ZaYXbWc");
+    assert_string_equal(mix("ZEYEXE", LF_UNWIND_ROOT, "a-?b?"), "ZYaXb");
+}
+
 TEST(a_thread_without_python_has_only_native_frames) {
     assert_string_equal(mix("CYXCC", LF_UNWIND_ROOT, ""), "CYX");
     assert_string_equal(mix("CCC", LF_UNWIND_ROOT, ""), "C");
@@ -98,6 +107,7 @@ int main(void) {
         cmocka_unit_test(evaluators_give_way_to_their_frames),
         cmocka_unit_test(only_a_nameless_leaf_of_the_interpreter_is_shown),
         cmocka_unit_test(an_evaluator_that_has_no_frame_yet_takes_none),
+        cmocka_unit_test(an_evaluator_of_hidden_frames_takes_none),
         cmocka_unit_test(a_cut_stack_keeps_every_python_frame),
         cmocka_unit_test(only_the_programs_own_frames_show_outside_the_first_python_frame),
         cmocka_unit_test(a_thread_without_python_has_only_native_frames),
