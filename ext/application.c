@@ -19,7 +19,7 @@ static const char SERVERS[] = " arq celery daphne dramatiq faust flask granian g
 
 /* They run the user's code, or the servers' options name them. */
 static const char TOOLS[] =
-    " IPython _pytest aiohttp airflow coverage dask debugpy distributed django eventlet fastapi "
+    " IPython aiohttp airflow coverage dask debugpy distributed django eventlet fastapi "
     "gevent ipykernel ipykernel_launcher joblib liveflame locust loky luigi marimo nose2 pex "
     "prefect pytest ray rq scrapy streamlit torch tornado twisted uvicorn_worker uvloop ";
 
@@ -53,7 +53,7 @@ static bool holds_packages(const char *root) {
 
 /* The standard library's modules, and words that only look like a module, are in no such folder. */
 static void add_if_installed(const char *roots, lf_bytes name) {
-    if (!name.size || is_among(SERVERS, name) || is_among(TOOLS, name)) {
+    if (!name.size || *name.data == '_' || is_among(SERVERS, name) || is_among(TOOLS, name)) {
         return;
     }
     for (const char *root = roots; *root; root = next_word(root)) {
@@ -106,13 +106,19 @@ static lf_bytes package_of_script(const char *script, char *text, size_t capacit
     return top_name(found);
 }
 
+/* After an option that we do not know, which may be a switch, only "shop.wsgi:application" does:
+ * not a broker's URL, or a class such as a scheduler. */
 static bool names_application(const char *option, const char *word) {
-    size_t module = strspn(word, LETTERS);
-    for (; word[module] == '.'; module += 1 + strspn(word + module + 1, LETTERS)) {
+    const char *end = word + strspn(word, LETTERS);
+    while (*end == '.') {
+        end += 1 + strspn(end + 1, LETTERS);
     }
-    return word[module] == ':' ||
-           (!word[module] &&
-            (*option != '-' || is_among(" -A --app -w --module --preload ", lf_bytes_of(option))));
+    bool is_expected =
+        *option != '-' || is_among(" -A --app -w --module --preload ", lf_bytes_of(option));
+    if (*end == ':') {
+        return is_expected ? top_name(end + 1).size : end[1] >= 'a' && end[1] <= 'z';
+    }
+    return !*end && is_expected;
 }
 
 static void add_from_command(const char *roots) {

@@ -13,29 +13,15 @@ enum {
     COUNTERS = 4096,
     PLACE_BITS = 45, /* of an address / 8, in a reference; the count has the rest */
     COUNT_MASK = (1 << (64 - PLACE_BITS)) - 1,
-    ENTRIES = 1024,
     MAX_TEXT = 256, /* bytes of a name, or of a file's */
     MAX_METACLASSES = 16,
 };
 
 enum { KEY_MODULE, KEY_FILE, KEY_FIRST_LINE, KEY_MAIN, KEY_COUNT };
 
-typedef struct {
-    lf_address type;
-    uint32_t frees;
-    int32_t line;
-    uint16_t text_at, name_size, file_size; /* a library's class has no name here */
-} class_entry;
-
 static _Atomic uint32_t frees[COUNTERS];
 static _Atomic destructor free_type;
 static lf_py_key keys[KEY_COUNT];
-
-static struct {
-    class_entry entries[ENTRIES];
-    size_t text_size;
-    char text[32 << 10];
-} named;
 
 static _Atomic uint32_t *frees_at(lf_address type) {
     return &frees[lf_hash_word(0, type) % COUNTERS];
@@ -103,26 +89,26 @@ static bool is_users(const PyHeapTypeObject *type, char *file) {
     return is_main && !lf_py_attribute(module, key_of((lf_address)type->ht_name));
 }
 
-static void keep_text(class_entry *found, lf_bytes name, lf_bytes file) {
+static void keep_text(lf_class_cache *cache, lf_cached_class *found, lf_bytes name, lf_bytes file) {
     static const char locals[] = "<locals>.";
     for (const char *at; (at = memmem(name.data, name.size, locals, strlen(locals)));) {
         name.size -= (size_t)(at - name.data) + strlen(locals);
         name.data = at + strlen(locals);
     }
-    if (named.text_size + name.size + file.size > sizeof named.text) {
-        memset(named.entries, 0, sizeof named.entries);
-        named.text_size = 0;
+    if (cache->text_size + name.size + file.size > sizeof cache->text) {
+        memset(cache->entries, 0, sizeof cache->entries);
+        cache->text_size = 0;
     }
-    found->text_at = (uint16_t)named.text_size;
+    found->text_at = (uint16_t)cache->text_size;
     found->name_size = (uint16_t)name.size;
     found->file_size = (uint16_t)file.size;
-    memcpy(named.text + named.text_size, name.data, name.size);
-    memcpy(named.text + named.text_size + name.size, file.data, file.size);
-    named.text_size += name.size + file.size;
+    memcpy(cache->text + cache->text_size, name.data, name.size);
+    memcpy(cache->text + cache->text_size + name.size, file.data, file.size);
+    cache->text_size += name.size + file.size;
 }
 
 /* False unless a living class is at that address. */
-static bool learn(class_entry *found) {
+static bool learn(lf_class_cache *cache, lf_cached_class *found) {
     PyHeapTypeObject type;
     if (!lf_read(&type, found->type, sizeof type.ht_type) || !lf_py_is_in_use(&type)) {
         return false;
@@ -135,29 +121,29 @@ static bool learn(class_entry *found) {
     if ((type.ht_type.tp_flags & Py_TPFLAGS_HEAPTYPE) && lf_read(&type, found->type, sizeof type) &&
         is_users(&type, file)) {
         size_t size = lf_py_text_read((lf_address)type.ht_qualname, name, sizeof name);
-        keep_text(found, (lf_bytes){name, size}, lf_bytes_of(file));
+        keep_text(cache, found, (lf_bytes){name, size}, lf_bytes_of(file));
         lf_address line = lf_py_dict_get((lf_address)type.ht_type.tp_dict, keys[KEY_FIRST_LINE]);
         found->line = *file ? lf_py_small_number(line) : 0;
     }
     return true;
 }
 
-bool lf_class_find_users(lf_class_ref ref, lf_class *found) {
+bool lf_class_find_users(lf_class_cache *cache, lf_class_ref ref, lf_class *found) {
     if (!ref || !free_type) {
         return false;
     }
     lf_address type = ref << (64 - PLACE_BITS) >> (64 - PLACE_BITS) << 3;
     uint32_t now = *frees_at(type);
     uint32_t then = now - ((now - (uint32_t)(ref >> PLACE_BITS)) & COUNT_MASK);
-    class_entry *kept = &named.entries[lf_hash_word(0, type) % ENTRIES];
+    lf_cached_class *kept = &cache->entries[lf_hash_word(0, type) % LF_CACHED_CLASSES];
     if (kept->type != type || kept->frees != then) {
-        class_entry fresh = {.type = type, .frees = then};
-        if (now != then || !learn(&fresh) || *frees_at(type) != then) {
+        lf_cached_class fresh = {.type = type, .frees = then};
+        if (now != then || !learn(cache, &fresh) || *frees_at(type) != then) {
             return false;
         }
         *kept = fresh;
     }
-    const char *text = named.text + kept->text_at;
+    const char *text = cache->text + kept->text_at;
     *found =
         (lf_class){{text, kept->name_size}, {text + kept->name_size, kept->file_size}, kept->line};
     return kept->name_size;

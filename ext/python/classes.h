@@ -21,8 +21,24 @@ typedef struct {
     int32_t line;        /* of its `class` statement, from 3.13; or 0 */
 } lf_class;
 
+typedef struct {
+    lf_address type;
+    uint32_t frees;
+    int32_t line;
+    uint16_t text_at, name_size, file_size; /* a library's class has no name here */
+} lf_cached_class;
+
+enum { LF_CACHED_CLASSES = 1024 };
+
+/* It starts as zeros. */
+typedef struct {
+    lf_cached_class entries[LF_CACHED_CLASSES];
+    size_t text_size;
+    char text[12 << 10];
+} lf_class_cache;
+
 /* False for a library's class, for junk, and for one that was freed before it was first asked for.
  * The text lasts until the next call. */
-bool lf_class_find_users(lf_class_ref ref, lf_class *found);
+bool lf_class_find_users(lf_class_cache *cache, lf_class_ref ref, lf_class *found);
 
 #endif

@@ -83,8 +83,8 @@ static lf_stack_frame context_frame(const resolving *self, const lf_captured_fra
 static void note_method(resolving *self, lf_class_ref ref) {
     lf_class class;
     if (!self->class.at || self->class_ref != ref) {
-        if (!lf_class_find_users(ref, &class) || !keep(self, &class.name) ||
-            !keep(self, &class.file)) {
+        if (!lf_class_find_users(&self->resolver->classes, ref, &class) ||
+            !keep(self, &class.name) || !keep(self, &class.file)) {
             return;
         }
         put_in(self, &self->class);

@@ -5,10 +5,11 @@
 
 #include "python/subjects.h"
 
-/* What a resolved stack points into. */
+/* A resolved stack points into it. It starts as zeros. */
 typedef struct {
     lf_stack_frame frames[LF_MAX_DEPTH];
     char text[8 << 10]; /* of its classes and its query */
+    lf_class_cache classes;
 } lf_resolver;
 
 /* `stack` has no frames yet. False if any turns out to be junk. */

@@ -248,7 +248,9 @@ bool lf_template_of_frame(lf_template_reader *reader, lf_address frame, const lf
         return false;
     }
     *place = place_of(reader, &memo, scratch);
-    place->file = lf_code_file(code);
+    /* One from a loader that has no files goes by its name, as Django's does. */
+    place->file =
+        place->name.size && *lf_code_file(code).data == '<' ? place->name : lf_code_file(code);
     place->name = place->name.size ? place->name : place->file;
     return true;
 }

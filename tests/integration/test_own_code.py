@@ -53,6 +53,7 @@ def owners(child, function):
         pytest.param(["run.py"], {}, "pip", True, id="from a folder"),
         pytest.param(["run.py"], {}, "conda", False, id="conda's"),
         pytest.param(["-m", "daphne", "--name", "shop"], {}, None, False, id="option's value"),
+        pytest.param(["-m", "daphne", "-b", "shop://", "-S", "shop:A"], {}, None, False, id="URL"),
     ],
 )
 def test_an_installed_application_is_the_users(spawn, words, env, installer, is_own):
