@@ -131,7 +131,7 @@ SEEDS = {
         b"POST /api/v1/start\nContent-Length:17\nExpect:100-continue\n\nhz=1&seconds=%31",
         b"POST /api/v1/reset",
     ],
-    "saved": [bytes([request]) + SAVED.read_bytes() for request in range(7)],
+    "saved": [bytes([request]) + SAVED.read_bytes() for request in range(9)],
     "store": [
         b"\x03\x00\x01" + RECORDS + b"E\xa1SQ\x85w\x08\x00x\x07\x00E\xa3S",
         b"\x03\x01\x49\x20\x00\x06workerR\x81\xff\x00" + RECORDS + b"E\xa1SZE\xc5SQ\x30\0\0\x09\0",

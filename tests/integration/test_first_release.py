@@ -48,6 +48,14 @@ def test_each_mode_and_filter_has_the_same_weights(name):
         assert expected and weights == expected, flags
 
 
+def without_new_fields(new, old):
+    if isinstance(old, dict):
+        return {field: without_new_fields(new[field], old[field]) for field in old}
+    if isinstance(old, list) and len(new) == len(old):
+        return list(map(without_new_fields, new, old))
+    return new
+
+
 @pytest.mark.parametrize("name", SELF_WEIGHTS)
 def test_nothing_is_lost_when_it_is_saved_again(name):
     old, new = json.loads(content_of(name)), opened(name).whole({})
@@ -55,7 +63,7 @@ def test_nothing_is_lost_when_it_is_saved_again(name):
     # The rows of these are numbered anew; the test above has their weights.
     for table in ("threads", "frames", "stacks", "samples", "labels"):
         assert len(new[table]) == len(old.pop(table))
-    assert {field: new[field] for field in old} == old
+    assert without_new_fields(new, old) == old
 
 
 def test_the_commands_read_them_within_little_address_space(spawn):

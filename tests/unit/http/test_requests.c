@@ -130,7 +130,9 @@ static void bad_requests_name_the_cause_and_change_nothing(void **state) {
         {"GET /api/v1/tasks?state=ready", "", 400, "takes pid, name, id, group, awaited_by, limit"},
         {"GET /api/v1/findings?last=1", "", 400, "takes pid"},
         {PROFILE "?format=svg&seconds=1", "", 400, "format must be json, folded, pprof"},
-        {PROFILE "?mode=all&format=folded", "", 400, "mode must be cpu, wall, gil or tasks"},
+        {PROFILE "?mode=all&format=folded", "", 400,
+         "mode must be cpu, wall, gil, tasks, "
+         "contention, alloc or heap"},
         {PROFILE "?lines=yes", "", 400, "lines must be false or true"},
         {PROFILE "?thread=", "", 400, "thread must"},
         {PROFILE "?last=1&seconds=1", "", 400, "seconds and last cannot"},
@@ -139,7 +141,9 @@ static void bad_requests_name_the_cause_and_change_nothing(void **state) {
         {PROFILE "?from=2&to=1", "", 400, "from must be no later than to"},
         {PROFILE "?from=1798189200000", "", 400, "from must be a time in Unix seconds"},
         {PROFILE "?seconds=3601", "", 400, "at most 3600"},
-        {"GET /api/v1/stream?mode=all", "", 400, "mode must be cpu, wall, gil or tasks"},
+        {"GET /api/v1/stream?mode=all", "", 400,
+         "mode must be cpu, wall, gil, tasks, "
+         "contention, alloc or heap"},
         {"GET /api/v1/stream", "", 426, "WebSocket"},
         {"GET /api/v1/start", "", 405, "must be POST"},
         {"DELETE /", "", 405, "must be GET"},
