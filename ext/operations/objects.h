@@ -45,11 +45,12 @@ typedef struct {
     PyObject *mounts;       /* owned, or NULL: the method and the templates of mounts, as bytes */
     struct lf_scope *outer; /* owned, or NULL: what it lies within, which is no request */
     uintptr_t source;       /* the address of its environ or ASGI scope; 0 once it is closed */
+    uintptr_t context;      /* the address of the `contextvars` context that it began in */
     bool is_automatic;      /* an integration has begun it, not a middleware */
     bool has_framework;     /* an integration has met it */
     bool is_routed;
     bool is_streamed; /* its labels outlast the application's return */
-} lf_request;
+} lf_request_state;
 
 typedef enum {
     LF_SCOPE_OPEN,
@@ -70,7 +71,7 @@ typedef struct lf_scope {
     lf_posted_call call;
     int64_t query_start_ns;
     struct lf_scope *in_request; /* the innermost, or NULL; owned unless it is this scope */
-    lf_request request;
+    lf_request_state request;
 } lf_scope;
 
 extern PyType_Spec lf_block_spec, lf_scope_spec;

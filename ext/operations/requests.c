@@ -36,7 +36,7 @@ static const char *method_of(PyObject *method) {
 
 /* Under the lock. Whether something further out has made a request of this one. An integration's
  * source may have been copied on the way, but no other request begins before it is routed. */
-static bool is_handled(lf_scope *earlier, const lf_request *request) {
+static bool is_handled(lf_scope *earlier, const lf_request_state *request) {
     if (!earlier || !earlier->request.source) {
         return false;
     }
@@ -46,8 +46,12 @@ static bool is_handled(lf_scope *earlier, const lf_request *request) {
             earlier->call.generation);
 }
 
+static uintptr_t current_context(void) {
+    return (uintptr_t)PyThreadState_Get()->context;
+}
+
 /* NULL without an exception if it is handled already. */
-static lf_scope *new_request(PyObject *module, lf_scope *current, lf_request request) {
+static lf_scope *new_request(PyObject *module, lf_scope *current, lf_request_state request) {
     uintptr_t task = 0;
     lf_scope *scope = lf_find_current_task(PyModule_GetState(module), &task)
                           ? lf_scope_alloc(module, NULL)
@@ -88,15 +92,18 @@ static PyObject *begin(PyObject *module, PyObject *const *arguments, Py_ssize_t 
     if (!lf_check_arguments(count, 2) || !lf_scope_current(module, &current)) {
         return NULL;
     }
-    lf_request request = {.method = method_of(arguments[0]),
-                          .source = (uintptr_t)arguments[1],
-                          .is_automatic = is_automatic,
-                          .has_framework = is_automatic};
+    lf_request_state request = {.method = method_of(arguments[0]),
+                                .source = (uintptr_t)arguments[1],
+                                .is_automatic = is_automatic,
+                                .has_framework = is_automatic};
     lf_scope *scope = new_request(module, current, request);
     /* A stream that its server has never closed is not kept by the requests after it. */
     const lf_scope *earlier = current ? current->in_request : NULL;
     bool is_stale = scope && earlier && earlier->request.is_streamed;
     PyObject *result = lf_scope_enter(scope, is_stale ? scope->request.outer : current);
+    if (scope && result) {
+        scope->request.context = current_context();
+    }
     Py_XDECREF(current);
     return result;
 }
@@ -127,7 +134,7 @@ static void yield_to_namesake(lf_scope *request, const lf_labels *labels) {
 static void rename_request(lf_scope *current, lf_bytes template, PyObject **mounts,
                            uintptr_t task) {
     lf_scope *scope = current->in_request;
-    lf_request *request = &scope->request;
+    lf_request_state *request = &scope->request;
     request_name name;
     name.size = 0;
     lf_post_lock();
@@ -159,12 +166,13 @@ static PyObject *note_template(PyObject *module, PyObject *template, bool is_mou
     }
     if (current && current->in_request) {
         /* A middleware may have passed the request on to another task. */
+        bool has_moved = current->in_request->request.context != current_context();
         uintptr_t task = 0;
         PyObject *text = lf_text_of(template);
         PyObject *mounts =
             text && is_mount ? PyBytes_FromStringAndSize(NULL, sizeof(request_name)) : NULL;
         if (text && (mounts || !is_mount) &&
-            lf_find_current_task(PyModule_GetState(module), &task)) {
+            (!has_moved || lf_find_current_task(PyModule_GetState(module), &task))) {
             rename_request(current, lf_text_bytes(text), &mounts, task);
         }
         Py_XDECREF(mounts);

@@ -207,7 +207,7 @@ static PyObject *close_request(PyObject *self, PyObject *unused) {
 
 static PyObject *stream(PyObject *self, PyObject *unused) {
     (void)unused;
-    lf_request *request = &((lf_scope *)self)->request;
+    lf_request_state *request = &((lf_scope *)self)->request;
     lf_post_lock();
     bool is_first = request->is_automatic && request->source && !request->is_streamed;
     request->is_streamed |= is_first;

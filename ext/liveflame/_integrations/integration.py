@@ -88,13 +88,12 @@ class Integration:
         *classes, name = path.split(".")
         for part in classes:
             owner = vars(owner).get(part)
-        original = vars(owner).get(name) if owner is not None else None
+        original: Any = vars(owner).get(name) if owner is not None else None
         # Another tool may have wrapped it in an object of its own.
-        if not isinstance(original, FunctionType) and not hasattr(original, "__wrapped__"):
+        if type(original) is not FunctionType and not hasattr(original, "__wrapped__"):
             raise UnknownVersionError(f"this version has no {path}")
-        wrapper = functools.wraps(original)(
-            wrapper_of(_callable(original) if classes else original)
-        )  # type: ignore[arg-type]
+        inner = _callable(original) if classes else original
+        wrapper = functools.wraps(original)(wrapper_of(inner))
         setattr(owner, name, wrapper)
 
         def undo() -> None:
@@ -178,7 +177,8 @@ def _is_interruption(error: Exception) -> bool:
     while entry is not None:
         caller, frame, entry = frame, entry.tb_frame, entry.tb_next
         # A handler is given the frame that it has interrupted.
-        for value in list(frame.f_locals.values()) if caller is not None else ():
+        values: list[object] = list(frame.f_locals.values()) if caller is not None else []
+        for value in values:
             if value is caller or (type(value) is tuple and any(each is caller for each in value)):
                 return True
     is_in_hook = frame is not None and frame.f_globals.get("__package__") == __package__
@@ -200,7 +200,7 @@ def _callable(original: Any) -> Any:
 def _is_async(function: Any) -> bool:
     """Also if another tool's plain wrapper hands the coroutine back."""
     while function is not None:
-        if function.__code__.co_flags & _CO_COROUTINE:
+        if hasattr(function, "__code__") and function.__code__.co_flags & _CO_COROUTINE:
             return True
         function = getattr(function, "__wrapped__", None)
     return False

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from liveflame._operations._calls import begin_request, mount, route
-from liveflame._operations.asgi import begin_asgi, watch_reply
+from liveflame._operations.asgi import begin_asgi
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,10 +21,12 @@ def _hook_routes(integration: Integration, routing: ModuleType) -> None:
 
 def note_route(found: Any, scope: Any, receive: object, send: object) -> None:
     """Newer releases of FastAPI keep the prefixes of `include_router` apart from the route."""
-    theirs = scope.get("fastapi")
-    included = theirs.get("effective_route_context") if isinstance(theirs, dict) else None
-    is_included = included is not None and getattr(included, "original_route", None) is found
-    route((is_included and getattr(included, "path", "")) or getattr(found, "path", ""))
+    path = None
+    if "fastapi" in scope and isinstance(scope["fastapi"], dict):
+        included = scope["fastapi"].get("effective_route_context")
+        if getattr(included, "original_route", None) is found:
+            path = getattr(included, "path", None)
+    route(path or getattr(found, "path", ""))
 
 
 def _note_mount(found: Any, scope: object, receive: object, send: object) -> None:
@@ -42,8 +44,14 @@ def _hook_requests(integration: Integration, applications: ModuleType) -> None:
                 integration.fail(error)
             if request is None:
                 return await original(self, scope, receive, send)
+
+            # It need not look like a coroutine function: Starlette wraps it at once.
+            def send_reply(message: Any) -> Any:
+                request.finish()
+                return send(message)
+
             try:
-                return await original(self, scope, receive, watch_reply(request, send))
+                return await original(self, scope, receive, send_reply)
             finally:
                 request.leave()
 

@@ -34,8 +34,14 @@ class ASGIMiddleware:
         request = begin_asgi(begin_wrapped_request, scope)
         if request is None:
             return await self.app(scope, receive, send)
+
+        async def send_reply(message: Any) -> Any:
+            if message.get("type") != "http.response.start" or not _has_length(message):
+                request.finish()
+            return await send(message)
+
         try:
-            return await self.app(scope, receive, watch_reply(request, send))
+            return await self.app(scope, receive, send_reply)
         finally:
             request.leave()
 
@@ -45,17 +51,6 @@ def begin_asgi(begin: Callable[[object, object], Scope | None], scope: Any) -> S
     if kind == "http":
         return begin(scope.get("method"), scope)
     return begin(..., scope) if kind == "websocket" else None
-
-
-def watch_reply(request: Scope, send: Any) -> Any:
-    """A `send` that ends the request's call when the reply begins."""
-
-    async def send_reply(message: Any) -> Any:
-        if message.get("type") != "http.response.start" or not _has_length(message):
-            request.finish()
-        return await send(message)
-
-    return send_reply
 
 
 def _has_length(start: Any) -> bool:
