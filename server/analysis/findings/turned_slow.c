@@ -76,7 +76,7 @@ static void add_rough(slow_check *self, const lf_operation_counts *entry, uint32
 static void find_candidates(slow_check *self) {
     for (uint32_t i = 0; i < self->operations->counts.count; i++) {
         const lf_operation_counts *entry = lf_array_at(&self->operations->counts, i);
-        if (entry->bin != LF_CPU_BIN && entry->name != LF_OTHER_NAME &&
+        if (entry->bin < LF_BINS && entry->name != LF_OTHER_NAME &&
             entry->start >= self->now - BASELINE) {
             add_rough(self, entry, entry->pid);
         }
@@ -98,7 +98,7 @@ static void fill(const slow_check *self, const candidate *of, lf_time from, lf_t
     for (uint32_t i = 0; i < self->operations->counts.count; i++) {
         const lf_operation_counts *entry = lf_array_at(&self->operations->counts, i);
         if (entry->name == of->name && lf_pid_passes(of->pid, entry->pid) && entry->start >= from &&
-            entry->start < to) {
+            entry->start < to && entry->bin <= LF_CPU_BIN) {
             into->bins[entry->bin] += entry->value;
             into->calls += entry->bin == LF_CPU_BIN ? 0 : entry->value;
             into->from = lf_time_min(into->from, entry->start);
