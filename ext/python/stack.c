@@ -369,6 +369,8 @@ lf_stack_result lf_stack_read(lf_stack_reader *reader, lf_py_thread thread, lf_t
 }
 
 bool lf_stack_describe(lf_stack_reader *reader, lf_frame_run run, lf_stack *stack) {
+    lf_walked_frame wrapped;
+    run = lf_frame_run_unwrap(run, &wrapped);
     lf_walk *walk = &reader->capturer.walk;
     for (size_t i = 0; i < run.count; i++) {
         walk->frames[i] = run.frames[run.from_root ? run.count - 1 - i : i];

@@ -151,9 +151,51 @@ lf_bytes lf_subjects_read(lf_subject_reader *reader, const lf_walk *walk, lf_cap
     return (lf_bytes){reader->texts, used};
 }
 
+/* The frame of the coroutine at the bottom of a frame's value stack, if that one runs; or 0. */
+static lf_address running_callee(const lf_walked_frame *frame) {
+#if LF_PYTHON >= 11
+    PyCodeObject code;
+    if (!lf_code_read_header(frame->code, &code)) {
+        return 0;
+    }
+    lf_address bottom = LF_FIELD(frame->address, lf_raw_frame, localsplus) +
+                        (size_t)code.co_nlocalsplus * sizeof bottom;
+#else
+    lf_address bottom = lf_read_pointer(LF_FIELD(frame->address, lf_raw_frame, f_valuestack));
+#endif
+    lf_address address = untagged(lf_read_pointer(bottom));
+    PyGenObject callee;
+    if (!lf_read(&callee, address, sizeof callee) || !lf_py_is(&callee, &PyCoro_Type)) {
+        return 0;
+    }
+#if LF_PYTHON >= 11
+    return callee.gi_frame_state == FRAME_EXECUTING ? LF_FIELD(address, PyGenObject, gi_iframe) : 0;
+#else
+    address = (lf_address)callee.gi_frame;
+    return lf_read_pointer(LF_FIELD(address, lf_raw_frame, f_back)) == frame->address ? address : 0;
+#endif
+}
+
+lf_frame_run lf_frame_run_unwrap(lf_frame_run run, lf_walked_frame *spare) {
+    const lf_code *code = run.count == 1 ? lf_known_code_find(run.frames->code) : NULL;
+    if (!code || code->role != LF_CODE_HIDDEN || !code->is_coroutine) {
+        return run;
+    }
+    *spare = (lf_walked_frame){.address = running_callee(run.frames)};
+    lf_raw_frame raw;
+    lf_address previous = 0;
+    if (lf_read(&raw, spare->address, LF_FRAME_SIZE) &&
+        lf_walk_parse(&raw, spare, &previous) == LF_PYTHON_FRAME) {
+        run.frames = spare;
+    }
+    return run;
+}
+
 uint64_t lf_frame_run_context(lf_frame_run run) {
     static lf_subject_list list; /* under the sampler's lock */
-    uint64_t hash = 0;
+    lf_walked_frame wrapped;
+    run = lf_frame_run_unwrap(run, &wrapped);
+    uint64_t hash = run.frames == &wrapped ? lf_hash_word(0, wrapped.code) : 0;
     list.count = 0;
     for (size_t i = 0; i < run.count && list.count < LF_MAX_SUBJECTS && can_read(); i++) {
         const lf_walked_frame *frame = &run.frames[i];

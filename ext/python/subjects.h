@@ -66,4 +66,8 @@ void lf_subjects_prepare(void);
 lf_bytes lf_subjects_read(lf_subject_reader *reader, const lf_walk *walk, lf_captured_frame *frames,
                           size_t count, lf_code_scratch *scratch);
 
+/* A running task is known only by its outermost frame. If that is a wrapper of ours, which no stack
+ * shows, this gives the coroutine that it wraps instead, in `spare`. */
+lf_frame_run lf_frame_run_unwrap(lf_frame_run run, lf_walked_frame *spare);
+
 #endif

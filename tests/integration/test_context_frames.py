@@ -272,3 +272,21 @@ def test_tasks_in_the_same_frames_keep_their_own_classes(spawn, installed):
 
     waits = ("wait", "wait")
     wait_until(lambda: chains() >= {("class Books", *waits), ("class Authors", *waits), waits})
+
+
+def test_a_running_task_in_a_wrapper_of_ours_begins_with_what_that_wraps(spawn, installed):
+    child = spawn.profiled(
+        """
+        import asyncio, library, sys
+        from liveflame._integrations.integration import Integration
+
+        async def handle(): library.spin()
+        Integration("test").around(sys.modules[__name__], "handle", lambda: None)
+        asyncio.run(handle())
+        """,
+        env=installed,
+    )
+    expected = ["handle", "spin"]
+    wait_until(
+        lambda: expected in [list(map(shown, s)) for s in stacks_with(child, "spin", mode="tasks")]
+    )

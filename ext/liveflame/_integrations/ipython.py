@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def _hook_cells(integration: Integration, compiler: ModuleType) -> None:
     integration.after(compiler, "CachingCompiler.cache", _add_cell)
     shells = sys.modules.get("IPython.core.interactiveshell")
-    shell = getattr(getattr(shells, "InteractiveShell", None), "_instance", None)
+    shell: Any = getattr(getattr(shells, "InteractiveShell", None), "_instance", None)
     for file in list(_numbers(shell.compile)) if shell is not None else ():
         _add_cell(shell.compile, file)
 
