@@ -28,12 +28,13 @@ const traitsOf = weakMemo((/** @type {Frame} */ { kind, name, shortFile }) => ({
 }));
 
 /**
- * The rule, a call at a time: the innermost frame of the user's code; else the innermost that is no
- * wrapper; else the innermost. Whoever started an event loop is not to blame for what that runs.
+ * The rule, a call at a time: the user's innermost function, class or template; else the innermost
+ * function that is no wrapper; else the innermost. Whoever started an event loop is not to blame
+ * for what that runs.
  * @param {BlameSoFar} outer @param {Frame} frame @returns {BlameSoFar}
  */
 function blameAfterCall(outer, frame) {
-  if (!isPython(frame)) return outer;
+  if (frame.context ? frame.kind !== "own" : !isPython(frame)) return outer;
   const { rank, runsLoop } = traitsOf(frame);
   const winner = rank >= outer.rank ? frame : outer.frame;
   if (runsLoop) return { frame: winner, rank: -1, caller: "" };

@@ -32,13 +32,14 @@ const labelOf = weakMemo((/** @type {Frame} */ frame) => `${frame.shortFile} ${b
 const mayWait = weakMemo(
   (/** @type {Frame} */ frame) =>
     frame.kind === "native" ||
+    frame.context !== "" ||
     PRIMITIVES.test(frame.shortFile) ||
     WAITS_FOR_WORK.has(labelOf(frame)),
 );
 
 /** @param {readonly Frame[]} stack outermost first */
 export function waitsForWork(stack) {
-  const frames = stack.filter(({ kind }) => kind !== "native").reverse();
+  const frames = stack.filter(({ kind, context }) => kind !== "native" && !context).reverse();
   const [inner] = frames;
   if (!inner || inner.kind === "own" || inner.kind === "marker") return false;
   if (WAITS_FOR_WORK.has(labelOf(inner))) return true;

@@ -1,6 +1,7 @@
 /* The rules that the page must compute too. Its tests read the same vectors. */
 #include "analysis/blame.h"
 #include "analysis/significance.h"
+#include "model/enum_names.h"
 #include "support.h"
 
 enum { MOST_FRAMES = 16 };
@@ -16,12 +17,21 @@ static const cJSON *first_vector(const char *rule) {
     return first;
 }
 
+static int32_t first_line_of(const cJSON *frame) {
+    for (lf_context kind = 0; cJSON_HasObjectItem(frame, "context") && kind < LF_NO_CONTEXT;
+         kind++) {
+        if (!strcmp(text_at(frame, "context"), lf_context_names[kind])) {
+            return lf_context_line(kind);
+        }
+    }
+    return cJSON_HasObjectItem(frame, "native") ? LF_NATIVE_LINE : 1;
+}
+
 /* Returns the depth. */
 static uint32_t read_traits(const cJSON *vector, lf_traits traits[MOST_FRAMES]) {
     uint32_t depth = 0;
     for (const cJSON *item = at(vector, "stack")->child; item; item = item->next) {
-        lf_frame frame = {text_at(item, "function"), text_at(item, "file"), 1,
-                          cJSON_HasObjectItem(item, "native") ? LF_NATIVE_LINE : 1};
+        lf_frame frame = {text_at(item, "function"), text_at(item, "file"), 1, first_line_of(item)};
         lf_known_file known = {frame.file, text_at(item, "module"), cJSON_IsTrue(at(item, "own"))};
         assert_true(depth < MOST_FRAMES);
         traits[depth++] = lf_traits_of(&(lf_origins){NULL, &known, 1}, &frame);
