@@ -134,6 +134,25 @@ static PyObject *enter(PyObject *module, PyObject *arguments) {
     Py_RETURN_NONE;
 }
 
+static bool read_push(PyObject *fields, lf_push_options *push) {
+    const char *texts[5] = {NULL};
+    const char *headers = NULL;
+    Py_ssize_t size = 0;
+    if (!PyArg_ParseTuple(fields, "yyy#yyy", &texts[0], &texts[1], &headers, &size, &texts[2],
+                          &texts[3], &texts[4])) {
+        return false;
+    }
+    if ((size_t)size >= sizeof push->headers) {
+        PyErr_Format(PyExc_ValueError, "the headers come to over %zu bytes",
+                     sizeof push->headers - 1);
+        return false;
+    }
+    memcpy(push->headers, headers, (size_t)size);
+    return COPY_TEXT(push->url, texts[0]) && COPY_TEXT(push->shown_url, texts[1]) &&
+           COPY_TEXT(push->proxy, texts[2]) && COPY_TEXT(push->no_proxy, texts[3]) &&
+           COPY_TEXT(push->trusted_file, texts[4]);
+}
+
 static PyObject *set_failover(PyObject *module, PyObject *arguments) {
     (void)module;
     PyObject *endpoint = NULL;
@@ -144,12 +163,13 @@ static PyObject *set_failover(PyObject *module, PyObject *arguments) {
     int is_quiet = 0;
     const char *outputs = NULL;
     Py_ssize_t outputs_size = 0;
+    PyObject *push = NULL;
     const char *service = NULL;
     const char *tags = NULL;
     Py_ssize_t tags_size = 0;
-    if (!PyArg_ParseTuple(arguments, "O!y#(yy#)(OKpy#)", &PyTuple_Type, &endpoint, &note, &size,
+    if (!PyArg_ParseTuple(arguments, "O!y#(yy#)(OKpy#)O!", &PyTuple_Type, &endpoint, &note, &size,
                           &service, &tags, &tags_size, &folder, &limit, &is_quiet, &outputs,
-                          &outputs_size)) {
+                          &outputs_size, &PyTuple_Type, &push)) {
         return NULL;
     }
     if (size > LF_NOTE_SIZE || outputs_size >= LF_OUTPUTS_SIZE || tags_size >= LF_TAGS_SIZE) {
@@ -160,6 +180,7 @@ static PyObject *set_failover(PyObject *module, PyObject *arguments) {
         return PyErr_NoMemory();
     }
     bool is_read = read_endpoint(endpoint, &failover->endpoint) &&
+                   read_push(push, &failover->recorder.push) &&
                    COPY_TEXT(failover->identity.service, service) &&
                    COPY_PATH(failover->recorder.folder, folder);
     if (is_read) {

@@ -37,6 +37,7 @@ static void finish(lf_process_ending *self) {
     /* While the workers still answer, so that the last file has them. */
     if (self->family->role != LF_WORKER) {
         lf_recorder_finish(self->recorder);
+        lf_pusher_take_rest(self->pusher);
     }
     if (self->history >= 0) {
         lf_profiler_collect(profiler, (lf_wanted){.tasks = LF_TASKS_NOW});
@@ -52,6 +53,8 @@ static void finish(lf_process_ending *self) {
     if (self->kind != LF_ENDS_NORMALLY) {
         lf_owner_link_say_bye(&self->family->owner_link);
     }
+    lf_pusher_flush(self->pusher);
+    lf_recorder_flush_lines(self->recorder);
 }
 
 void lf_ending_turn(lf_process_ending *self) {
@@ -81,6 +84,7 @@ bool lf_ending_ask(lf_process_ending *self, lf_exit_kind kind, int history) {
 void lf_ending_cancel(lf_process_ending *self) {
     if (self->stage == LF_ENDED) {
         self->stage = LF_NOT_ENDING;
+        lf_pusher_go_on(self->pusher);
         if (self->role != self->family->role) {
             lf_family_reenter(self->family, self->role == LF_OWNER);
         }

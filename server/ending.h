@@ -6,6 +6,7 @@
 #include "cluster/family.h"
 #include "exit_outputs.h"
 #include "http/network.h"
+#include "recorder/pusher.h"
 #include "server.h"
 
 typedef enum {
@@ -16,11 +17,12 @@ typedef enum {
     LF_ENDED,
 } lf_ending_stage;
 
-/* Starts zeroed, but for the first three. */
+/* Starts zeroed, but for the first four. */
 typedef struct {
     lf_family *family;
     lf_network *network;
     lf_recorder *recorder;
+    lf_pusher *pusher;
 
     _Atomic lf_ending_stage stage;
     lf_exit_kind kind;

@@ -6,6 +6,7 @@ server_libraries = [
   dependency('libcjson', version: '>=1.7.13'),
   dependency('gnutls'),
   dependency('zlib'),
+  meson.get_compiler('c').find_library('dl', required: false),
   meson.get_compiler('c').find_library('m', required: false),
 ]
 

@@ -22,6 +22,7 @@ struct lf_server {
     lf_network network;
     lf_family family;
     lf_recorder *recorder;
+    lf_pusher *pusher;
     lf_thread thread;
     lf_process_ending ending;
     lf_fork_gate gate;
@@ -46,10 +47,15 @@ static void unlisten_for_family(void *server, uint64_t id) {
     lf_server_unlisten(server, id);
 }
 
+static void configure_outputs(lf_server *server, const lf_recorder_options *options) {
+    lf_pusher_configure(server->pusher, &options->push);
+    lf_recorder_configure(server->recorder, options);
+}
+
 static void apply_failover(lf_server *server, const lf_failover_settings *failover,
                            lf_time started) {
     lf_profiler *profiler = &server->profiler;
-    lf_recorder_configure(server->recorder, &failover->recorder);
+    configure_outputs(server, &failover->recorder);
     lf_own_identity_set(&profiler->own_identity, &failover->identity, profiler->config.command,
                         started);
 }
@@ -84,7 +90,9 @@ lf_status lf_server_new(const lf_server_config *config, lf_server **server) {
     lf_status status = made->locale ? lf_profiler_init(&made->profiler, config) : LF_NO_MEMORY;
     if (!status &&
         (!lf_budget_take(&made->profiler.client_budget, sizeof *made) ||
-         !(made->recorder = lf_recorder_new(&made->profiler, &made->thread, made->locale)))) {
+         !(made->recorder = lf_recorder_new(&made->profiler, &made->thread, made->locale)) ||
+         !(made->pusher = lf_pusher_new(&made->profiler, made->recorder, &made->thread)))) {
+        lf_recorder_free(made->recorder);
         lf_profiler_destroy(&made->profiler);
         status = LF_NO_MEMORY;
     }
@@ -101,7 +109,8 @@ lf_status lf_server_new(const lf_server_config *config, lf_server **server) {
     lf_family_init(&made->family, &made->profiler, &made->calls,
                    (lf_server_ops){made, &made->network.listening, listen_for_family,
                                    unlisten_for_family, take_over, warn});
-    made->ending = (lf_process_ending){&made->family, &made->network, .recorder = made->recorder};
+    made->ending = (lf_process_ending){&made->family, &made->network, .recorder = made->recorder,
+                                       made->pusher};
     lf_fork_gate_init(&made->gate);
     *server = made;
     return LF_OK;
@@ -116,7 +125,7 @@ bool lf_server_end(lf_server *server, lf_exit_kind ending, int history) {
 }
 
 void lf_server_shut_down(lf_server *server) {
-    lf_recorder_configure(server->recorder, &default_recording);
+    configure_outputs(server, &default_recording);
     lf_network_close(&server->network);
     lf_family_retire(&server->family);
     lf_profiler_stop(&server->profiler);
@@ -154,6 +163,7 @@ static void turn(lf_server *server) {
     lf_profiler_watch(&server->profiler, &poll_set);
     if (server->family.role != LF_WORKER) {
         lf_local_calls_watch(&server->calls, &poll_set);
+        lf_pusher_watch(server->pusher, &poll_set);
         lf_recorder_watch(server->recorder, &poll_set);
     }
     server->is_ticking = poll_set.deadline <= lf_clock_now() + LF_SECOND;
@@ -171,6 +181,7 @@ static void turn(lf_server *server) {
     lf_profiler_turn(&server->profiler);
     if (server->family.role != LF_WORKER) {
         lf_local_calls_turn(&server->calls, &server->profiler);
+        lf_pusher_turn(server->pusher);
         lf_recorder_turn(server->recorder);
     }
     lf_network_renew(&server->network, note_renewal, server);
@@ -191,6 +202,7 @@ static void run(void *argument) {
 }
 
 lf_status lf_server_resume(lf_server *server) {
+    lf_pusher_finish_fork(server->pusher);
     lf_fork_gate_release(&server->gate);
     /* A thread that has not yet obeyed its pause simply goes on. */
     bool has_obeyed = server->profiler.pausing && !atomic_exchange(&server->may_return, false);
@@ -219,6 +231,7 @@ bool lf_server_pause(lf_server *server) {
         return false;
     }
     lf_recorder_pause(server->recorder);
+    lf_pusher_pause(server->pusher);
     lf_network_pause(&server->network);
     return true;
 }
@@ -230,7 +243,8 @@ static bool warns_anyway(lf_server *server) {
     }
     ask_to_pause(server);
     for (lf_time until = lf_clock_now() + QUICK_JOIN; lf_clock_now() < until;) {
-        if (lf_thread_try_join(&server->thread) && !lf_recorder_is_writing(server->recorder)) {
+        if (lf_thread_try_join(&server->thread) && !lf_recorder_is_writing(server->recorder) &&
+            !lf_pusher_is_sending(server->pusher)) {
             return false;
         }
         nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
@@ -244,6 +258,7 @@ bool lf_server_prepare_fork(lf_server *server, bool counts_threads) {
     bool is_ready = may_stay ? lf_fork_gate_hold(&server->gate, lf_clock_now() + TIME_TO_REACH_GATE)
                              : lf_server_pause(server);
     if (is_ready) {
+        lf_pusher_prepare_fork(server->pusher);
         lf_family_expect_child(&server->family);
     }
     return is_ready;
@@ -266,6 +281,7 @@ void lf_server_free(lf_server *server) {
     lf_family_leave(&server->family);
     lf_family_destroy(&server->family);
     lf_network_close(&server->network);
+    lf_pusher_free(server->pusher);
     lf_recorder_free(server->recorder);
     lf_call_queue_destroy(&server->calls);
     lf_profiler_destroy(&server->profiler);
@@ -320,7 +336,8 @@ const lf_failover_settings *lf_server_failover(const lf_server *server) {
 }
 
 void lf_server_leave(lf_server *server) {
-    lf_recorder_configure(server->recorder, &default_recording);
+    configure_outputs(server, &default_recording);
+    lf_recorder_flush_lines(server->recorder);
     lf_family_leave(&server->family);
 }
 

@@ -82,13 +82,15 @@ def set_failover(
     note: bytes,
     identity: tuple[bytes, bytes],
     recorder: tuple[str, int, bool, bytes],
+    push: tuple[bytes, ...],
     /,
 ) -> None:
     """Tell the workers how to take the page over. In a worker it does nothing.
 
     `identity` is the service and the tags, as in server/model/identity.h. It applies at once,
     as does `recorder`: the record folder or "", its cap, whether to keep findings off
-    stderr, and the outputs to write at the exit, as in server/recorder/output.h.
+    stderr, and the outputs to write at the exit, as in server/recorder/output.h. `push` has
+    the fields of lf_push_options.
     """
 
 def note() -> bytes:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from liveflame import _identity
+from liveflame import _identity, _push
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -189,6 +189,11 @@ OPTIONS = (
     Option("summary", SWITCH, "print a report to stderr at exit", "off"),
     Option("record_dir", ("DIR", _path, "the name of a folder"), "keep recent history there"),
     Option("record_limit", _size_from(1), "cap on that folder, at least 1MiB", "256MiB"),
+    Option(
+        "otlp_endpoint",
+        ("URL", _push.parse_url, _push.ACCEPTED_URL),
+        "push profiles there, by OTLP over HTTP",
+    ),
     Option("log_findings", SWITCH, "a line on stderr for each finding", "on"),
     Option(
         "blocked_after", TIME, "when one step counts as blocking its loop", "100ms", _microseconds
@@ -234,7 +239,7 @@ class Settings:
             if raw is not None:
                 self._values[option.name] = value = option.parse(raw)
                 if value is None:
-                    shown = "" if option.name == "token" else f", not {raw!r}"
+                    shown = "" if option.name in ("token", "otlp_endpoint") else f", not {raw!r}"
                     raise ValueError(f"{spelling} must be {option.accepts}{shown}")
 
     def get(self, name: str) -> Any:

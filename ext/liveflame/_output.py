@@ -1,4 +1,4 @@
-"""What a run leaves behind: the `output` file, the `summary` and the record folder.
+"""What a run leaves behind: the `output` file, the `summary`, the record folder and pushes.
 
 They are checked here. At the exit the extension writes them by itself, since Python may be stuck.
 """
@@ -14,6 +14,7 @@ import sys
 from liveflame._control import export
 from liveflame._extension import extension
 from liveflame._options import Settings
+from liveflame._push import push_for_c
 
 _LONGEST_FOLDER = 3999  # as in server/recorder/options.h
 _MOST_EARLIER_OUTPUTS = 100
@@ -58,6 +59,7 @@ class RecorderOptions:
             self.outputs.append(_summary_output(mode))
         self.folder = _make_folder(settings)
         self.limit: int = settings.get("record_limit")
+        self.push = push_for_c(settings.get("otlp_endpoint"))
         self.is_quiet = not settings.get("log_findings")
 
     def prepare_for_exit(self) -> None:

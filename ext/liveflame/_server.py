@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import _thread
 import os
-import sys
 
 from liveflame import _family, _greenlets, _integrations
 from liveflame._boot import workers
@@ -51,9 +50,7 @@ def _forget_if_detached() -> None:
         if extension.finish_detach():
             process.servers.clear()
             os.environ.pop(_family.TICKET, None)
-            integrations = sys.modules.get("liveflame._integrations")
-            if integrations:
-                integrations.uninstall()
+            _integrations.uninstall()
 
 
 def _expect_detach() -> None:
@@ -75,14 +72,15 @@ def _note() -> dict[str, str]:
 
 
 def _set_failover(servers: list[Failover]) -> None:
-    """The page is the oldest server's, and the record folder the newest's that has one."""
+    """The page is the oldest server's, and the folder and receiver the newest's that has one."""
     recorders = [each for *_, each in reversed(servers)]
     recording = next((each for each in recorders if each.folder), recorders[0])
+    push = next((each.push for each in recorders if each.push[0]), recorders[0].push)
     is_quiet = any(each.is_quiet for each in recorders)
     outputs = b"".join(output.words for each in recorders for output in each.outputs)
     endpoint, note, identity, _ = servers[0]
     extension.set_failover(
-        endpoint, note, identity, (recording.folder, recording.limit, is_quiet, outputs)
+        endpoint, note, identity, (recording.folder, recording.limit, is_quiet, outputs), push
     )
 
 
@@ -156,6 +154,7 @@ def serve(
     summary: bool | None = None,
     record_dir: str | os.PathLike[str] | None = None,
     record_limit: int | str | None = None,
+    otlp_endpoint: str | None = None,
     log_findings: bool | None = None,
     blocked_after: float | str | None = None,
     slow_after: float | str | None = None,

@@ -29,6 +29,7 @@ py.install_sources(
   '_native.pyi',
   '_options.py',
   '_output.py',
+  '_push.py',
   '_registry.py',
   '_server.py',
   '_stderr.py',

@@ -22,7 +22,7 @@ typedef struct {
 
 void lf_fork_gate_init(lf_fork_gate *gate);
 
-/* --- On the server thread --- */
+/* --- On the server thread, or another that has a gate --- */
 
 /* As it starts. It must allow forks before it ends. */
 void lf_fork_gate_enter(lf_fork_gate *gate);

@@ -116,6 +116,11 @@ static void put_status(lf_buffer *out, const lf_server_status *status) {
         put_whole(lost, lf_loss_names[i], status->counters.lost[i]);
     }
     put_whole(lost, LF_LABEL_LOSS_NAME, status->counters.labels_folded);
+    if (status->counters.is_pushing) {
+        put_whole(lost, LF_PUSH_LOSS_NAME, status->counters.pushes_lost);
+        put_whole(declare(out, "pushes_total", NULL, "Requests that the OTLP receiver took."), NULL,
+                  status->counters.pushes);
+    }
     put_real(
         declare(out, "overhead_ratio", NULL, "The profiler's own CPU use, as a share of one core."),
         NULL, status->sampler.cpu_share);

@@ -6,11 +6,17 @@
 #include "model/record.h"
 #include "model/sampler_ops.h"
 
+#define LF_PUSH_LOSS_NAME "push"
+
 /* Since the last reset. */
 typedef struct {
     uint64_t samples;
     uint64_t lost[LF_LOSS_COUNT];
     uint64_t labels_folded; /* records that lost the value of a label, since a cap was hit */
+
+    /* Requests that the receiver took, and those given up. */
+    bool is_pushing;
+    uint64_t pushes, pushes_lost;
 
     /* In microseconds: the CPU time that samples of running threads stood for, and the mean weight
      * of one, itself weighted by time. The second sets the sampling error. */
@@ -51,6 +57,7 @@ typedef struct {
     const char *python;
     const char *command;
     lf_identity identity;
+    const char *push_note;     /* why the last push failed; or NULL */
     lf_sampler_report sampler; /* its `memory_bytes` is not used */
     lf_counters counters;
     size_t memory_bytes; /* the whole profiler's */

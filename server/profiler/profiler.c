@@ -161,6 +161,7 @@ static bool sample_at(lf_profiler *profiler, lf_sampling sampling, lf_problem *p
             return lf_problem_set(problem, 503, "cannot_sample", "%s", refusal);
         }
         lf_options_set_sampling(settings, sampling);
+        profiler->resumed_at = profiler->sampling ? profiler->resumed_at : lf_clock_now();
         profiler->sampling = true;
         profiler->is_stop_noted = false;
         lf_store_note_start(profiler->store, lf_clock_now());
@@ -233,6 +234,7 @@ void lf_profiler_detach(lf_profiler *profiler, lf_time delay) {
 void lf_profiler_reset(lf_profiler *profiler) {
     tick(profiler, usually_wanted(profiler));
     lf_store_reset(profiler->store);
+    profiler->pushes = profiler->pushes_lost = 0;
     lf_operations_reset(profiler->operations);
     lf_process_table_forget_ended(&profiler->processes);
 }
@@ -306,6 +308,10 @@ lf_server_status lf_profiler_status(lf_profiler *profiler) {
         status.sampler.achieved_hz = 0;
     }
     status.counters.lost[LF_LOSS_MEMORY_LIMIT] += lf_operations_lost(profiler->operations);
+    status.counters.is_pushing = profiler->is_pushing;
+    status.counters.pushes = profiler->pushes;
+    status.counters.pushes_lost = profiler->pushes_lost;
+    status.push_note = *profiler->push_note ? profiler->push_note : NULL;
     status.memory_bytes = status.sampler.memory_bytes + profiler->store_budget.used +
                           profiler->operations_budget.used + profiler->answer_budget.used +
                           profiler->client_budget.used + profiler->written_off;

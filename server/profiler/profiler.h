@@ -53,9 +53,15 @@ typedef struct {
     atomic_bool sampling; /* any thread may read this */
     bool started;
     lf_time started_until; /* or LF_NEVER */
+    lf_time resumed_at;    /* when sampling last began */
     lf_time stopped_at;
     bool is_stop_noted;
     lf_wait waits[LF_MAX_WAITS];
+
+    /* The pusher's part of the status. */
+    bool is_pushing;
+    uint64_t pushes, pushes_lost;
+    char push_note[560];
 
     bool is_detaching;
     lf_time detach_at; /* when to call the config's `detach`, or 0 */

@@ -116,7 +116,8 @@ static void drop_encoder(lf_recorder *self) {
     self->encoder = NULL;
 }
 
-static const lf_query_scope recent = {.query = {.mode = LF_MODE_ALL, .last = WINDOW, .has_whole_heap = true}};
+static const lf_query_scope recent = {
+    .query = {.mode = LF_MODE_ALL, .last = WINDOW, .has_whole_heap = true}};
 
 /* In half of what is free for answers: a hung disk must leave room for those that tell of it. */
 static bool make_encoder(lf_recorder *self) {
@@ -327,6 +328,10 @@ static void close_folder(lf_recorder *self) {
 
 void lf_recorder_finish(lf_recorder *self) {
     close_folder(self);
+    lf_recorder_flush_lines(self);
+}
+
+void lf_recorder_flush_lines(lf_recorder *self) {
     lf_io_job_wait(&self->stderr_log.io_job, WRITE_TIMEOUT);
     lf_stderr_log_turn(&self->stderr_log);
     lf_io_job_wait(&self->stderr_log.io_job, WRITE_TIMEOUT);

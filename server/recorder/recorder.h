@@ -37,6 +37,9 @@ void lf_recorder_warn(lf_recorder *self, const char *text);
 /* Before an exit stops the sampling: writes the last file and lines, and pauses. */
 void lf_recorder_finish(lf_recorder *self);
 
+/* The part of that which writes the lines. */
+void lf_recorder_flush_lines(lf_recorder *self);
+
 /* At any time: whether a thread of its own is at work. */
 bool lf_recorder_is_writing(const lf_recorder *self);
 

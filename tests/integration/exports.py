@@ -126,7 +126,7 @@ def _fields(data):
     fields, at = defaultdict(list), 0
     while at < len(data):
         tag, at = _varint(data, at)
-        value, at = _varint(data, at)
+        value, at = (8, at) if tag & 7 == 1 else _varint(data, at)  # 1 is 64 fixed bits
         if tag & 7:
             value, at = data[at : at + value], at + value
         fields[tag >> 3].append(value)
@@ -142,3 +142,22 @@ def read_pprof(body):
         ([places[each] for each in reversed(_packed(row[1][0]))], _packed(row[2][0])[1] // 1000)
         for row in map(_fields, profile[2])
     )
+
+
+def read_otlp(body, kind):
+    """The profile whose sample type is `kind`, in that type's unit."""
+    request = _fields(body)
+    tables = _fields(request[2][0])
+    strings = [text.decode() for text in tables[5]]
+
+    def first(message, field):
+        return (_fields(message)[field] or [0])[0]
+
+    def stack_of(sample):
+        places = _packed(first(tables[7][first(sample, 1)], 1))
+        functions = (first(first(tables[2][place], 3), 1) for place in reversed(places))
+        return [strings[first(tables[3][function], 1)] for function in functions]
+
+    profiles = _fields(first(request[1][0], 2))[2]
+    (profile,) = (each for each in profiles if strings[first(first(each, 1), 1)] == kind)
+    return _summed((stack_of(each), sum(_packed(first(each, 4)))) for each in _fields(profile)[2])

@@ -16,7 +16,7 @@ FLAGS = """
     --host --port --unix-socket --token --token-file --tls-cert --tls-key --hz --native
     --heap --integrations --paused
     --capture --profiler-memory --children --service --tag --output --mode --summary
-    --record-dir --record-limit --log-findings --blocked-after --slow-after
+    --record-dir --record-limit --otlp-endpoint --log-findings --blocked-after --slow-after
 """.split()
 OWN_FLAGS = {"attach": ["--timeout"], "demo": [option.flag for option in DEMO_OPTIONS]}
 

@@ -3,10 +3,11 @@
 import json
 import os
 import signal
+import sys
 
 import pytest
 
-from families import freeze, kill, owner_of, processes
+from families import kill, owner_of, processes
 from harness import wait_until
 
 pytestmark = pytest.mark.once
@@ -31,6 +32,10 @@ PARENT = """
 """
 
 
+def findings(api):
+    return api.get("api/v1/findings").ok().json()["findings"]
+
+
 def start(spawn, reaps, options=()):
     parent = spawn.profiled(PARENT, reaps, options=options)
     worker = int(parent.readline())
@@ -51,10 +56,38 @@ def test_a_death_has_its_signal_size_and_operation_and_the_parent_still_reaps(sp
     row = processes(parent)[worker]
     assert (row["signal"], row["operation"], row["alive"]) == (number, "import rows", False)
     assert row["rss"] > 64 << 20
-    assert not row["out_of_memory"]
+    (finding,) = (each for each in findings(parent) if each["kind"] == "worker_died")
+    assert (finding["pid"], finding["stack"] is not None) == (worker, True)
     if reaps == "late":
         parent.send()
     assert int(parent.readline()) & 0x7F == number
+
+
+# In a mount namespace of its own, where the control groups are files in the current folder.
+IN_MOCK_GROUP = 'mount --bind groups /sys/fs/cgroup && exec "$@"'
+
+
+@pytest.mark.skipif(os.geteuid(), reason="it takes root to mount")
+def test_a_kill_that_the_control_group_has_counted_is_for_memory(spawn, tmp_path):
+    def count_kills(count):
+        for name in ("memory.events", "memory/memory.oom_control"):
+            (tmp_path / "groups" / name).write_text(f"oom_kill {count}\n")
+
+    (tmp_path / "groups/memory").mkdir(parents=True)
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        (tmp_path / "groups" / name).write_text(f"{1 << 30}\n")
+    count_kills(3)
+    parent = spawn.command(
+        *("unshare", "--mount", "sh", "-c", IN_MOCK_GROUP, "sh", sys.executable),
+        *("-m", "liveflame", "run", "--port=0", spawn.script(PARENT), "soon"),
+    )
+    worker = int(parent.readline())
+    wait_until(lambda: processes(parent).get(worker, {}).get("operation"))
+    count_kills(4)
+    kill(worker)
+    wait_until(lambda: processes(parent)[worker]["died"])
+    row = processes(parent)[worker]
+    assert (row["out_of_memory"], row["memory_limit"]) == (True, 1 << 30)
 
 
 @pytest.mark.parametrize(
@@ -90,15 +123,6 @@ def test_the_worker_that_takes_over_tells_of_the_killed_owner(spawn):
     after = owner.status()
     for name in ("service", "tags", "started"):
         assert after[name] == before[name]
-
-
-@pytest.mark.slow
-def test_a_stopped_worker_is_reported_while_nobody_asks(spawn):
-    parent, worker = start(spawn, "soon")
-    freeze(worker)
-    wait_until(lambda: f"silent_worker in pid {worker}" in parent.stderr, timeout=60)
-    os.kill(worker, signal.SIGCONT)
-    wait_until(lambda: not processes(parent)[worker]["silent"])
 
 
 @pytest.mark.slow

@@ -56,6 +56,28 @@ def under(report, function):
     return int(row.group(1)) if row else 0
 
 
+HOLDER = """
+    import threading
+    lock = threading.Lock()
+
+    def keep():
+        return bytes([1]) * (32 << 20)
+
+    def wait():
+        with lock:
+            pass
+
+    def hold():
+        with lock:
+            threading.Thread(target=wait, daemon=True).start()
+            print("ready")
+            input()
+
+    table = keep()
+    hold()
+"""
+
+
 # From Go 1.25 on, the first use of the tool compiles it.
 @pytest.mark.timeout(900)
 class TestGoToolPprof:
@@ -85,6 +107,22 @@ class TestGoToolPprof:
 
         assert f"Type: {kind}\n" in wait_until(scrape, timeout=120)
 
+    def test_it_reads_gos_other_profiles(self, pprof, spawn):
+        child = spawn.profiled(HOLDER)
+        child.expect("ready")
+        for route, kind, function in [
+            ("mutex", "delay", "hold"),
+            ("block", "delay", "wait"),
+            ("goroutine", "goroutine", "wait"),
+        ]:
+
+            def scrape(route=route, function=function):
+                report = pprof("-top", child.url_of(f"debug/pprof/{route}"))
+                assert report.returncode == 0, report.stderr
+                return f"  {function}\n" in report.stdout and report.stdout
+
+            assert f"Type: {kind}\n" in wait_until(scrape, timeout=120)
+
 
 def example(heading):
     """The first block of YAML under that heading of docs/fleet.md."""
@@ -100,7 +138,14 @@ def test_promtool_finds_no_fault(shop, awkward, tmp_path):
     (tmp_path / "rules.yml").write_text(example("Alerts"))
     subprocess.run(["promtool", "check", "rules", tmp_path / "rules.yml"], check=True)
     for name in re.findall(r"liveflame_\w+", example("Alerts")):
-        assert f"# TYPE {name} " in shop.get("metrics").body.decode()
+        if not name.startswith("liveflame_container_"):  # those are there only under a limit
+            assert f"# TYPE {name} " in shop.get("metrics").body.decode()
+
+
+def test_the_documented_alerts_cover_every_kind_of_finding(shop):
+    kinds = re.findall(r'findings_total{kind="(\w+)"', shop.get("metrics").body.decode())
+    patterns = re.findall(r'kind=~?"(.+?)"', example("Alerts"))
+    assert set("|".join(patterns).split("|")) == set(kinds)
 
 
 def test_prometheus_scrapes_with_the_documented_configuration(

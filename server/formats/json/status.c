@@ -67,6 +67,10 @@ void lf_object_status(lf_object *object, const lf_server_status *status) {
     lf_object_any_text(object, "command", status->command);
     lf_object_identity(object, &status->identity);
     lf_object_integer(object, "samples", (int64_t)status->counters.samples);
+    if (status->counters.is_pushing) {
+        lf_object_integer(object, "pushes", (int64_t)status->counters.pushes);
+        lf_object_any_text(object, "push_note", status->push_note);
+    }
     lf_object_losses(object, &status->counters);
     lf_object_millionths(object, "cpu_share", lf_millionths_of(status->sampler.cpu_share));
     lf_object_integer(object, "memory_bytes", (int64_t)status->memory_bytes);

@@ -88,6 +88,9 @@ void lf_object_losses(lf_object *object, const lf_counters *counters) {
         lf_object_integer(&lost, lf_loss_names[i], (int64_t)counters->lost[i]);
     }
     lf_object_integer(&lost, LF_LABEL_LOSS_NAME, (int64_t)counters->labels_folded);
+    if (counters->is_pushing) {
+        lf_object_integer(&lost, LF_PUSH_LOSS_NAME, (int64_t)counters->pushes_lost);
+    }
     lf_object_end(&lost);
 }
 

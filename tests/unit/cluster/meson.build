@@ -11,3 +11,5 @@ test(
   ),
   timeout: 120,
 )
+
+test('deaths', executable('test_deaths', 'test_deaths.c', dependencies: [server_dep, cmocka_dep]))

@@ -10,6 +10,8 @@ saved_rig = static_library(
 foreach name, wraps : {
   'folder': ['open64', 'fdatasync'],
   'load': [],
+  'push_rules': [],
+  'pusher': ['clock_gettime', 'lf_http_post_send'],
   'recorder': ['clock_gettime', 'fdatasync'],
   'text': [],
 }
