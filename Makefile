@@ -69,7 +69,7 @@ llvm = $(shell command -v $(1)-14 || echo $(1))
 .PHONY: test-slow test-versions test-cpython test-torch sanitize sanitize-address sanitize-thread
 .PHONY: sanitize-forks fuzz soak ci-lanes ci-waiting ci-computing dev-build address-build thread-build
 .PHONY: test-once test-rest strain healthy costs test-web-slow $(addprefix needs-,$(JOBS_WITH_NEEDS))
-.PHONY: test-arm pin test-patch-releases wheel test-shipping bench bench-install builds downloads
+.PHONY: test-collector test-arm pin test-patch-releases wheel test-shipping bench bench-install builds downloads
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -83,6 +83,7 @@ help:
 	@echo "make test-cpython  CPython's own tests, with the profiler and without"
 	@echo "make test-torch    beside PyTorch's profiler, from conda-forge"
 	@echo 'make test-arm      the C tests and the core integration tests on an emulated Arm machine'
+	@echo 'make test-collector  pushes to a real OpenTelemetry Collector, built with Go'
 	@echo 'make test-shipping that wheel in a root without its libraries, and the Dockerfile'
 	@echo 'make sanitize      the C tests under ASan, UBSan and TSan, and 2,000 forks under ASan'
 	@echo 'make fuzz          every parser, for $(FUZZ_SECONDS) s each'
@@ -187,6 +188,9 @@ ARM_TESTS := $(patsubst %,tests/integration/test_%.py,attach deadlocks fork nati
 test-arm: $(VENV)/.group-build $(VENV)/.group-test | needs-cache needs-arm
 	$(IN_VENV) bash tests/arm/run.sh "$(OUT)/arm" "$(VENV)/.group-test" -m "$(MARKERS)" \
 		$(or $(PYTEST_ARGS),$(ARM_TESTS))
+
+test-collector: install $(TEST_GROUPS) | needs-tools
+	$(MAKE) test-integration MARKERS= PYTEST_ARGS=tests/integration/beside_collector.py
 
 wheel: | needs-build
 	PYTHON="$(PYTHON)" bash packaging/wheel.sh "$(OUT)/bundle" "$(DIST)"

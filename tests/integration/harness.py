@@ -29,10 +29,7 @@ WORKLOADS = ROOT / "tests" / "workloads"
 TIMEOUT = 30.0
 BANNER = re.compile(r"^liveflame: dashboard at (\S+)\n", re.MULTILINE)
 # A starved machine can block any loop, so a test that is not about these must not mind them.
-FINDING = re.compile(
-    r"^liveflame: (loop_blocked|gil_held|deadlock|stuck|slow_operation) in pid \d+: .*\n",
-    re.MULTILINE,
-)
+FINDING = re.compile(r"^liveflame: [a-z_]+ in pid \d+: .*\n", re.MULTILINE)
 
 
 def wait_until(condition, timeout=TIMEOUT, interval=0.02):
