@@ -53,6 +53,13 @@ for (const [fault, finding] of [
   });
 }
 
+test("repeated-query @slow", async ({ launch, dashboard }) => {
+  await dashboard.open(await launch(["--fault", "repeated-query"], DEMO), "");
+  await follow(dashboard, /^Repeated query\s*GET \/api\/products.*100 times a call/);
+  await dashboard.source.getByRole("button", { name: "ratings_one_by_one" }).click();
+  await expectFaultyLine(dashboard, "repeated-query");
+});
+
 test("regression, a minute ago @slow", async ({ launch, dashboard }) => {
   const [healthy, slow] = [20, 60];
   const service = await launch(["--fault", "regression", "--fault-after", `${healthy}s`], DEMO);

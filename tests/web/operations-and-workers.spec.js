@@ -61,3 +61,43 @@ test("a worker filters the graph and the lists @slow", async ({ launch, dashboar
   await dashboard.button(`Worker ${service.pid}`).click();
   await dashboard.hover("worker_job");
 });
+
+test("a slow call shows its trace id, and the search opens that trace", async ({
+  launch,
+  dashboard,
+  page,
+}) => {
+  const service = await launch([], OPERATIONS);
+  await service.run("two_traces");
+  await dashboard.open(service, "last=all&list=operations");
+  await dashboard.operations.filter({ hasText: "refund" }).click();
+  await expect(dashboard.calls).toHaveCount(1);
+  const [id] = /[\da-f]{32}/.exec(await page.locator("#calls .trace").textContent());
+  await dashboard.button("Operation refund").click();
+  await dashboard.search.fill(`00-${id}-b7ad6b7169203331-01`);
+  await expect(dashboard.button(`Trace ${id}`)).toBeVisible();
+  await expect(dashboard.total).toContainText("wall time");
+  await page.waitForURL(/call=/);
+  await page.reload();
+  await dashboard.hover("ask_the_bank");
+  await dashboard.expectNoMatch("price");
+  await dashboard.search.fill("1".repeat(32));
+  await expect(dashboard.empty).toContainText(/Could not load that view.*trace/);
+});
+
+test("the header says where the profile is from, and so does its file", async ({
+  launch,
+  dashboard,
+  page,
+}, info) => {
+  const service = await launch(["--service", "shop", "--tag", "zone=b"]);
+  const { host, liveflame_version: version } = await service.curl("status");
+  const expectOrigin = async () => {
+    await expect(page.getByRole("banner")).toContainText(new RegExp(`shop.*${host}.*zone=b`, "s"));
+    await expect(page.getByRole("contentinfo")).toContainText(`Version ${version}`);
+  };
+  await dashboard.open(service);
+  await expectOrigin();
+  await dashboard.openFile(await service.save("profile?mode=all", info.outputPath("it.json")));
+  await expectOrigin();
+});

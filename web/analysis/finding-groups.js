@@ -75,12 +75,14 @@ export function hangRank({ ongoing }) {
 }
 
 /**
- * Hangs that go on, then whatever else does, then what is recent; each by the time it has cost.
+ * Hangs that go on, then deaths, then whatever else goes on, then what is recent; each by the time it has cost.
  * @param {FindingGroup[]} groups @param {number} now
  */
 export function byUrgency(groups, now) {
   const urgency = (/** @type {FindingGroup} */ group) =>
-    Number((group.ongoing?.seconds ?? 0) >= URGENT_SECONDS) + Number(isRecent(group, now));
+    2 * Number(group.longest.kind === "worker_died") +
+    Number((group.ongoing?.seconds ?? 0) >= URGENT_SECONDS) +
+    Number(isRecent(group, now));
   return [...groups].sort(
     (a, b) => hangRank(b) - hangRank(a) || urgency(b) - urgency(a) || b.seconds - a.seconds,
   );

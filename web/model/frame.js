@@ -118,6 +118,11 @@ export function briefName({ name, kind, context }) {
   return bare.split("::").at(-1)?.trim() || name;
 }
 
+/** The function that has a comprehension or a lambda; any other name stays. @param {string} name */
+export function outerNameOf(name) {
+  return name.replace(/(?:\.<locals>|\.<(?:genexpr|lambda|\w+comp)>)+$/, "");
+}
+
 /** @param {string} a @param {string} b */
 function compareText(a, b) {
   return a < b ? -1 : Number(a > b);

@@ -3,6 +3,7 @@
 import { byUrgency, groupFindings, isRecent } from "../analysis/finding-groups.js";
 import { formatAge, formatCount, formatSeconds, printable } from "../base/formatting.js";
 import { memo } from "../base/memo.js";
+import { outerNameOf } from "../model/frame.js";
 import { overlaps } from "../model/query.js";
 import { keyOf } from "../model/thread.js";
 
@@ -27,7 +28,10 @@ function rowOfGroup(group, now, isPast) {
   const length = formatSeconds(most);
   const times = count > 1 ? `${formatCount(count)} times · up to ${length}` : length;
   const ago = ongoing ? "" : ` · ${formatAge(now - end)} ago`;
-  const subject = [finding.operation, finding.stack.length > 0 && `in ${finding.blame.name}`];
+  const subject = [
+    finding.operation,
+    finding.stack.length > 0 && `in ${outerNameOf(finding.blame.name)}`,
+  ];
   return {
     key,
     tone: !isPast && !isRecent(group, now) ? "idle" : finding.isWarning ? "warn" : "bad",

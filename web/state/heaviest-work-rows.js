@@ -21,11 +21,19 @@ import { figureOfWeight, rankedRowCount } from "./heaviest-line-rows.js";
  * @property {number} weight
  */
 
-/** From the outside in, which is also the order of the rows. */
-const KINDS = ["operation", "class", "template", "query", "import", "package"];
-const MIN_SHARE = 0.002;
-/** Every server spends a little outside the user's code. */
-const MIN_PACKAGE_SHARE = 0.1;
+/**
+ * From the outside in, which is the order of the rows, and each with its least share. Every service
+ * has some late imports, and some time outside the user's code.
+ */
+const KINDS = new Map([
+  ["operation", 0.002],
+  ["class", 0.002],
+  ["template", 0.002],
+  ["query", 0.002],
+  ["import", 0.05],
+  ["package", 0.1],
+]);
+const ORDER = [...KINDS.keys()];
 
 const heaviestWork = memo((/** @type {Profile} */ { tree }) => {
   /** @type {Map<string, Work>} */
@@ -49,10 +57,8 @@ const heaviestWork = memo((/** @type {Profile} */ { tree }) => {
     const { operation } = contexts.frames;
     add("package", name, operation ? `in ${operation.name}` : "", blamed, weight);
   }
-  const least = (/** @type {Work} */ { kind }) =>
-    kind === "package" ? MIN_PACKAGE_SHARE : MIN_SHARE;
   return [...rows.values()]
-    .filter((row) => row.weight >= least(row) * tree.root.total)
+    .filter((row) => row.weight >= (KINDS.get(row.kind) ?? Infinity) * tree.root.total)
     .sort((a, b) => b.weight - a.weight);
 });
 
@@ -66,6 +72,6 @@ export function workRowsOf(state) {
   const others = all.filter(({ frame }) => frame.kind !== "own");
   return [...new Set([...firsts, ...others, ...all])]
     .slice(0, rankedRowCount(state))
-    .sort((a, b) => KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind) || b.weight - a.weight)
+    .sort((a, b) => ORDER.indexOf(a.kind) - ORDER.indexOf(b.kind) || b.weight - a.weight)
     .map((row) => ({ ...row, ...figureOfWeight(row.weight, view.profile) }));
 }

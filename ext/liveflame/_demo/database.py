@@ -50,7 +50,8 @@ class Database:
             try:
                 return self._connection.execute(sql, values).fetchall()
             finally:
-                scope.leave()
+                if scope:  # none while sampling is stopped
+                    scope.leave()
 
     def products(self) -> list[Product]:
         return [Product(*row) for row in self.query("SELECT * FROM products ORDER BY id")]

@@ -4,6 +4,8 @@ import threading
 
 from cpu_and_threads import main
 
+import liveflame
+
 MIB = 1 << 20
 kept = []
 ledger = threading.Lock()
@@ -30,7 +32,7 @@ def audit(has_lock):
 
 
 def pay():
-    with ledger:
+    with liveflame.operation("pay"), ledger:
         pass
 
 

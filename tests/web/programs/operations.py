@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 import time
 
 from cpu_and_threads import burn, deliver, main
@@ -37,6 +38,24 @@ def refund():
     with liveflame.operation("refund"), liveflame.label(tenant="acme"):
         deliver()
         ask_the_bank()
+
+
+def hang():
+    def export():
+        with liveflame.operation("export"):
+            threading.Event().wait()
+
+    threading.Thread(target=export, daemon=True).start()
+
+
+def two_traces():
+    from opentelemetry.sdk.trace import TracerProvider
+
+    tracer = TracerProvider().get_tracer(__name__)
+    with tracer.start_as_current_span("orders"):
+        orders()
+    with tracer.start_as_current_span("refund"):
+        refund()
 
 
 def worker_job():

@@ -39,13 +39,13 @@ const MARKERS = new Map([
   ["[truncated]", "Stands for the middle of a stack over 1,000 frames deep. Both ends are kept."],
   [
     "[unsampled]",
-    "Time that the kernel charged but no Python stack explains: native threads, very short " +
+    "Time that the kernel charged but no Python stack explains: very short " +
       "threads, or work that runs in step with the kernel's tick.",
   ],
   ["[overflow]", "Time whose stack the profiler had no room for. A reset makes room."],
   ["[libraries]", "Stacks that have none of your code. Switch off My code to see them."],
   [
-    "[native threads]",
+    "[threads]",
     "CPU time of a library's own threads. It is under the call that waits for them, if only one can be meant.",
   ],
   ["[liveflame]", "Time that the profiler itself used."],
@@ -66,7 +66,7 @@ function describe(box, { profile: { mode } }) {
   const { frame } = box.node;
   let note = CONTEXTS.get(frame.context) ?? "";
   if (frame.kind === "marker")
-    note = MARKERS.get(frame.name.replace(/^\[threads: .*/, "[native threads]")) ?? "";
+    note = MARKERS.get(frame.name.replace(/^\[threads: .*/, "[threads]")) ?? "";
   if (frame.kind === "native" && /\+0x[\da-f]+$/.test(frame.name)) {
     note = "There is no symbol for this address. The library's debug symbols would name it.";
   }
