@@ -1,6 +1,7 @@
 #define PY_SSIZE_T_CLEAN
 #include "convert.h"
 
+#include "analysis/finding_groups.h"
 #include "api/convert.h"
 #include "formats/formats.h"
 #include "formats/text/layout.h"
@@ -68,6 +69,78 @@ static PyObject *diff(PyObject *module, PyObject *arguments) {
     return ok ? read_files(sources) : NULL;
 }
 
+static PyObject *combine(PyObject *module, PyObject *arguments) {
+    (void)module;
+    uint32_t count = (uint32_t)PyTuple_GET_SIZE(arguments);
+    lf_saved_file *files = PyMem_Calloc(count, sizeof *files);
+    lf_parameter(*parameters)[MAX_PARAMETERS] = PyMem_Calloc(count, sizeof *parameters);
+    bool ok = (files && parameters) || PyErr_NoMemory();
+    size_t room = spare_memory;
+    for (uint32_t i = 0; ok && i < count; i++) {
+        ok = parse_file(PyTuple_GET_ITEM(arguments, i), &files[i], parameters[i]);
+        room += 16 * files[i].content.size;
+    }
+    PyObject *reply = NULL;
+    if (ok) {
+        lf_budget budget;
+        lf_budget_init(&budget, room);
+        lf_buffer out = {.budget = &budget};
+        lf_buffer notes = {.budget = &budget};
+        unsigned outcome = lf_saved_combine(files, count, lf_web_assets, &out, &notes);
+        size_t size = outcome == LF_CANNOT_CONVERT ? 0 : out.size;
+        reply = Py_BuildValue("Iy#y#", outcome, size ? out.data : "", (Py_ssize_t)size,
+                              notes.size ? notes.data : "", (Py_ssize_t)notes.size);
+        lf_buffer_release(&notes);
+        lf_buffer_release(&out);
+    }
+    PyMem_Free(parameters);
+    PyMem_Free(files);
+    return reply;
+}
+
+/* Takes over both references. */
+static PyObject *appended(PyObject *list, PyObject *item) {
+    if (list && (!item || PyList_Append(list, item))) {
+        Py_CLEAR(list);
+    }
+    Py_XDECREF(item);
+    return list;
+}
+
+static PyObject *group_findings(PyObject *module, PyObject *arguments) {
+    (void)module;
+    PyObject *findings = NULL;
+    int merges = 0;
+    long long now = 0;
+    if (!PyArg_ParseTuple(arguments, "O!pL", &PyTuple_Type, &findings, &merges, &now)) {
+        return NULL;
+    }
+    lf_budget budget;
+    lf_budget_init(&budget, spare_memory);
+    lf_array groups = lf_array_of(&budget, sizeof(lf_finding_group));
+    lf_finding_row *rows = PyMem_Calloc((size_t)PyTuple_GET_SIZE(findings), sizeof *rows);
+    bool ok = rows || PyErr_NoMemory();
+    for (Py_ssize_t i = 0; ok && i < PyTuple_GET_SIZE(findings); i++) {
+        lf_finding_row *row = &rows[i];
+        int ongoing = 0;
+        ok = PyArg_Parse(PyTuple_GET_ITEM(findings, i), "(sKpLL)", &row->kind, &row->group,
+                         &ongoing, &row->start, &row->duration) &&
+             (lf_array_append(&groups, &(lf_finding_group){.lead = row}, 1) || PyErr_NoMemory());
+        row->ongoing = ongoing;
+    }
+    PyObject *list = ok ? PyList_New(0) : NULL;
+    if (list) {
+        lf_group_findings(&groups, merges, now);
+    }
+    for (uint32_t i = 0; list && i < groups.count; i++) {
+        const lf_finding_group *group = lf_array_at(&groups, i);
+        list = appended(list, Py_BuildValue("nI", group->lead - rows, group->count));
+    }
+    lf_array_release(&groups);
+    PyMem_Free(rows);
+    return list;
+}
+
 static PyObject *lay_out(PyObject *module, PyObject *arguments) {
     (void)module;
     const char *text = NULL;
@@ -106,6 +179,14 @@ static PyObject *duration(PyObject *module, PyObject *arguments) {
                : NULL;
 }
 
+static PyObject *size(PyObject *module, PyObject *arguments) {
+    (void)module;
+    long long bytes = 0;
+    return PyArg_ParseTuple(arguments, "L", &bytes)
+               ? PyUnicode_FromString(lf_figure_of_bytes(bytes).text)
+               : NULL;
+}
+
 static PyObject *short_file(PyObject *module, PyObject *arguments) {
     (void)module;
     const char *file = NULL;
@@ -113,15 +194,6 @@ static PyObject *short_file(PyObject *module, PyObject *arguments) {
     return PyArg_ParseTuple(arguments, "ss", &file, &name)
                ? PyUnicode_FromString(lf_short_file(file, name))
                : NULL;
-}
-
-/* Takes over both references. */
-static PyObject *appended(PyObject *list, PyObject *item) {
-    if (list && (!item || PyList_Append(list, item))) {
-        Py_CLEAR(list);
-    }
-    Py_XDECREF(item);
-    return list;
 }
 
 static PyObject *modes(PyObject *module, PyObject *unused) {
@@ -158,6 +230,9 @@ static PyObject *text_widths(PyObject *module, PyObject *unused) {
 PyMethodDef lf_convert_methods[] = {
     {"convert", convert, METH_VARARGS, NULL},
     {"diff", diff, METH_VARARGS, NULL},
+    {"combine", combine, METH_VARARGS, NULL},
+    {"group_findings", group_findings, METH_VARARGS, NULL},
+    {"size", size, METH_VARARGS, NULL},
     {"lay_out", lay_out, METH_VARARGS, NULL},
     {"columns_of", columns_of, METH_VARARGS, NULL},
     {"duration", duration, METH_VARARGS, NULL},

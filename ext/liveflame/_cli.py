@@ -24,8 +24,9 @@ usage: liveflame run [OPTIONS] SCRIPT [ARGS]
        liveflame doctor
        liveflame ps
        liveflame dump [PID|URL|PATH]
-       liveflame report [PID|URL|PATH]
+       liveflame report [PID|URL|PATH]...
        liveflame diff BEFORE AFTER
+       liveflame start|stop|detach [PID|URL]
        liveflame --version
 
 A live profiler for Python services, with a flame graph and an HTTP API.
@@ -37,8 +38,11 @@ commands:
   doctor  find out whether it works here, and if not, why
   ps      list the dashboards that are running
   dump    show the findings, and what each thread and task is doing
-  report  show where the time went, or export it
+  report  show where the time went, in one service or several, or export it
   diff    show what got slower between two runs
+  start   start sampling in a running profiler
+  stop    stop sampling, and keep the dashboard
+  detach  turn liveflame off in a service until it is attached again
 """,
     "run": """\
 usage: liveflame run [OPTIONS] SCRIPT [ARGS]
@@ -100,7 +104,7 @@ def main() -> int:
             return _attach(words)
         elif command == "doctor":
             return _doctor(words)
-        elif command in ("ps", "dump", "report", "diff"):
+        elif command in ("ps", "dump", "report", "diff", "start", "stop", "detach"):
             return _read(command, words)
         elif command == "demo":
             flags = _take_flags(command, words)
@@ -244,7 +248,9 @@ def _program(words: list[str]) -> list[str]:
 def _not_a_command(word: str) -> str:
     if word.startswith("-"):
         return f"a command such as run must come before {word!r}; see liveflame --help"
-    commands = "the commands are run, attach, demo, doctor, ps, dump, report and diff"
+    commands = (
+        "the commands are run, attach, demo, doctor, ps, dump, report, diff, start, stop and detach"
+    )
     hint = f"try liveflame run {word}" if word.endswith(".py") else commands
     return f"unknown command {word!r}; {hint}"
 

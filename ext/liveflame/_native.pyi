@@ -21,6 +21,16 @@ def diff(
 ) -> tuple[int, bytes]:
     """Likewise the comparison of two, each given as the arguments of `convert`."""
 
+def combine(*files: tuple[bytes, _Pairs, bytes]) -> tuple[int, bytes, bytes]:
+    """Likewise several as one, and a line for each that could not be read."""
+
+def group_findings(
+    findings: tuple[tuple[str, int, bool, int, int], ...], merges: bool, now: int, /
+) -> list[tuple[int, int]]:
+    """From each one's kind, group, whether it goes on, start and microseconds: the index of the
+    finding that leads each entry, and how many it stands for. The gravest comes first."""
+
+def size(amount: int, /) -> str: ...
 def lay_out(text: bytes, indent: int, width: int, wraps: bool, /) -> str:
     """Lines with no control character: broken at spaces, or else one that is cut in the middle."""
 

@@ -211,7 +211,8 @@ TIMEOUT = Option(
 
 
 def defaults_for_c() -> dict[str, int]:
-    return {option.name: option.to_c(option.default) for option in OPTIONS if option.to_c}
+    defaults = {option.name: option.to_c(option.default) for option in OPTIONS if option.to_c}
+    return {**defaults, "slow_after_is_given": False}
 
 
 class Settings:
@@ -252,7 +253,8 @@ class Settings:
     def for_c(self) -> dict[str, int]:
         """Those that were set, as `_native.configure` takes them."""
         converters = ((name, self._options[name].to_c) for name in self._values)
-        return {name: to_c(self._values[name]) for name, to_c in converters if to_c}
+        values = {name: to_c(self._values[name]) for name, to_c in converters if to_c}
+        return {**values, "slow_after_is_given": True} if "slow_after" in values else values
 
     def spelling(self, name: str) -> str:
         """The flag, keyword or variable that the user set, or else the one that they would set."""

@@ -56,6 +56,27 @@ static bool has_entered(const lf_tally *tally, uint32_t entry, uint32_t function
     return entry != LF_NONE;
 }
 
+/* The standard library works for whoever calls it, so an installed package keeps the time. A
+ * library's own threads, and our own work, are named by their frames. */
+static void place_in_library(lf_tally_stack *self, uint32_t index, const lf_frame *frame,
+                             lf_traits traits) {
+    if (lf_frame_context(frame) == LF_CONTEXT_IMPORT) {
+        self->is_in_import = true;
+        self->import = self->import == LF_NONE ? index : self->import;
+    } else if (traits & LF_TRAIT_OWN) {
+        self->import = LF_NONE; /* the module is the user's, so what it imports says more */
+    } else if (traits & LF_TRAIT_PYTHON) {
+        bool is_installed = strstr(frame->file, "-packages/");
+        self->package = is_installed || !self->is_in_installed ? index : self->package;
+        self->is_in_installed |= is_installed;
+        self->is_in_import |=
+            !strncmp(frame->file, "<frozen importlib.", strlen("<frozen importlib."));
+    } else if (!strncmp(frame->function, "[threads", strlen("[threads")) ||
+               !strcmp(frame->function, "[liveflame]")) {
+        self->package = index;
+    }
+}
+
 /* An entry point is an own function that no own function called. `<module>` and the like are no
  * functions here. */
 static void place_stack(lf_tally *tally, uint32_t index) {
@@ -63,10 +84,12 @@ static void place_stack(lf_tally *tally, uint32_t index) {
     const lf_profile_stack *stack = &profile->tree.stacks[index];
     const lf_frame *frame = &profile->tree.frames[stack->frame];
     bool is_root = stack->parent == LF_NONE;
-    lf_tally_stack self = is_root ? (lf_tally_stack){LF_NO_BLAME, LF_NONE, .entry = LF_NONE}
+    lf_tally_stack self = is_root ? (lf_tally_stack){LF_NO_BLAME, LF_NONE, .entry = LF_NONE,
+                                                     .package = LF_NONE, .import = LF_NONE}
                                   : tally->stacks[stack->parent];
     lf_traits traits = tally->traits[stack->frame];
     self.blame = lf_blame_call(self.blame, stack->frame, traits);
+    place_in_library(&self, stack->frame, frame, traits);
     if (traits & LF_TRAIT_OWN) {
         uint32_t function = tally->functions[stack->frame];
         bool is_named = *frame->function && frame->function[strlen(frame->function) - 1] != '>';
@@ -149,6 +172,9 @@ bool lf_tally_init(lf_tally *tally, const lf_whole_profile *saved, lf_budget *bu
     }
     place_stacks(tally);
     find_idle_threads(tally);
+    for (uint32_t i = 0; i < profile->sample_count && !tally->is_serving; i++) {
+        tally->is_serving = lf_sample_operation(profile, lf_profile_sample(profile, i));
+    }
     tally->rows = lf_alloc(budget, profile->tree.frame_count * sizeof *tally->rows);
     return tally->rows != NULL;
 }
@@ -161,24 +187,42 @@ void lf_tally_release(lf_tally *tally) {
     lf_free(tally->budget, tally->rows);
 }
 
-static bool belongs(const lf_tally *tally, lf_tally_kind kind, lf_sample sample) {
+bool lf_tally_is_start_up(const lf_tally *tally, lf_sample sample) {
+    return tally->is_serving && tally->stacks[sample.stack].is_in_import &&
+           !lf_sample_operation(tally->saved->profile, sample);
+}
+
+bool lf_tally_is_idle(const lf_tally *tally, lf_sample sample) {
     const lf_tally_thread *thread = &tally->threads[sample.thread];
     const lf_profile *profile = tally->saved->profile;
-    bool is_idle = (kind == LF_TALLY_WAITS || kind == LF_TALLY_IDLE) && is_waiting(sample) &&
-                   ((thread->is_idle && line_of(tally, sample.stack) == thread->line.candidate) ||
-                    (sample.state != LF_STATE_GIL_WAIT && !lf_sample_operation(profile, sample) &&
-                     lf_waits_for_work(&profile->tree, tally->traits, sample.stack)));
-    return kind == LF_TALLY_WAITS     ? is_waiting(sample) && !is_idle
-           : kind == LF_TALLY_IDLE    ? is_idle
-           : kind == LF_TALLY_ENTRIES ? !thread->is_idle
-                                      : true;
+    return is_waiting(sample) &&
+           ((thread->is_idle && line_of(tally, sample.stack) == thread->line.candidate) ||
+            (sample.state != LF_STATE_GIL_WAIT && !lf_sample_operation(profile, sample) &&
+             lf_waits_for_work(&profile->tree, tally->traits, sample.stack)));
+}
+
+static bool belongs(const lf_tally *tally, lf_tally_kind kind, lf_sample sample) {
+    return kind == LF_TALLY_WAITS       ? is_waiting(sample) && !lf_tally_is_idle(tally, sample)
+           : kind == LF_TALLY_CPU_WAITS ? sample.state == LF_STATE_RUNNING
+           : kind == LF_TALLY_IDLE      ? lf_tally_is_idle(tally, sample)
+           : kind == LF_TALLY_ENTRIES   ? !tally->threads[sample.thread].is_idle
+                                        : true;
+}
+
+static lf_weight weight_of(lf_tally_kind kind, lf_mode mode, lf_sample sample) {
+    if (kind == LF_TALLY_CPU_WAITS) {
+        return lf_time_max(sample.weights.of[LF_MODE_WALL] - sample.weights.of[LF_MODE_CPU], 0);
+    }
+    return sample.weights.of[mode];
 }
 
 static void add(lf_tally *tally, lf_tally_kind kind, lf_sample sample, lf_weight weight,
                 bool is_recount) {
     const lf_tally_stack *stack = &tally->stacks[sample.stack];
     uint32_t callee = function_of(tally, sample.stack);
-    if (kind == LF_TALLY_ENTRIES) {
+    if (lf_tally_is_start_up(tally, sample)) {
+        tally->start_up += weight;
+    } else if (kind == LF_TALLY_ENTRIES) {
         for (uint32_t at = stack->entry; at != LF_NONE; at = entry_above(tally, at)) {
             tally->rows[function_of(tally, at)].weight += weight;
             tally->rows[function_of(tally, at)].second += sample.weights.of[LF_MODE_CPU];
@@ -188,6 +232,7 @@ static void add(lf_tally *tally, lf_tally_kind kind, lf_sample sample, lf_weight
     } else if (line_of(tally, sample.stack) != LF_NONE) {
         lf_tally_row *row = &tally->rows[line_of(tally, sample.stack)];
         row->weight += weight;
+        row->second += kind == LF_TALLY_CPU_WAITS ? sample.weights.of[LF_MODE_WALL] : 0;
         tally->in_rows += weight;
         vote(&row->callee, is_recount, callee, weight);
         vote(&row->caller, is_recount, stack->caller, weight);
@@ -198,14 +243,16 @@ static void add(lf_tally *tally, lf_tally_kind kind, lf_sample sample, lf_weight
 
 static void count(lf_tally *tally, lf_tally_kind kind, lf_mode mode, bool is_recount) {
     const lf_profile *profile = tally->saved->profile;
-    tally->total = tally->in_rows = 0;
+    tally->total = tally->in_rows = tally->start_up = 0;
     for (lf_tally_row *row = tally->rows; row < tally->rows + profile->tree.frame_count; row++) {
         row->weight = row->second = row->callee.lead = row->caller.lead = row->state.lead = 0;
     }
     for (uint32_t i = 0; i < profile->sample_count; i++) {
         lf_sample sample = lf_profile_sample(profile, i);
-        if (belongs(tally, kind, sample)) {
-            add(tally, kind, sample, sample.weights.of[mode], is_recount);
+        lf_weight weight = weight_of(kind, mode, sample);
+        if ((weight || kind == LF_TALLY_CPU_WAITS || kind == LF_TALLY_ENTRIES) &&
+            belongs(tally, kind, sample)) {
+            add(tally, kind, sample, weight, is_recount);
         }
     }
 }
@@ -241,7 +288,8 @@ static void add_callees(lf_tally *tally, lf_mode mode, const uint32_t *heaviest,
     for (uint32_t i = 0; i < profile->sample_count; i++) {
         lf_sample sample = lf_profile_sample(profile, i);
         for (size_t bit = 0; bit < picked; bit++) {
-            if (tally->stacks[sample.stack].among >> bit & 1) {
+            if (tally->stacks[sample.stack].among >> bit & 1 &&
+                !lf_tally_is_start_up(tally, sample)) {
                 tally->rows[heaviest[bit]].second += sample.weights.of[mode];
             }
         }

@@ -4,6 +4,7 @@
 #define LF_ANALYSIS_TALLY_H
 
 #include "analysis/blame.h"
+#include "model/weights.h"
 #include "model/whole_profile.h"
 
 /* Finds what has over half of a weight, with no table: see every vote once to find the only one
@@ -28,8 +29,12 @@ typedef struct {
 
 typedef struct {
     lf_blame blame;
-    uint32_t caller; /* as in a row; these two may be LF_NONE */
-    uint32_t entry;  /* the nearest stack that ends in an entry point */
+    uint32_t caller;  /* as in a row; these two may be LF_NONE */
+    uint32_t entry;   /* the nearest stack that ends in an entry point */
+    uint32_t package; /* a frame of the library that it is in, or LF_NONE */
+    uint32_t import;  /* the frame of the outermost import that is not of the user's, or LF_NONE */
+    bool is_in_import;
+    bool is_in_installed; /* `package` is not of the standard library */
     uint8_t entries;
     uint8_t among;  /* a bit for each of the heaviest functions that is in it */
     bool is_in_own; /* its innermost Python frame is an own function */
@@ -45,6 +50,7 @@ typedef struct {
     lf_budget *budget;
     const lf_whole_profile *saved;
     bool has_own;        /* if not, the rows are the lines of libraries */
+    bool is_serving;     /* it has operations, so its start-up gives way */
     uint32_t *functions; /* by frame */
     lf_traits *traits;   /* by frame */
     lf_tally_stack *stacks;
@@ -54,15 +60,28 @@ typedef struct {
     lf_tally_row *rows; /* by frame */
     lf_weight total;    /* with what went to no row */
     lf_weight in_rows;
+    lf_weight start_up; /* of the total; it is in no row */
 } lf_tally;
 
 /* Release it either way. */
 bool lf_tally_init(lf_tally *tally, const lf_whole_profile *saved, lf_budget *budget);
 void lf_tally_release(lf_tally *tally);
 
+/* Whether it is of the imports of a service that has gone on to serve. */
+bool lf_tally_is_start_up(const lf_tally *tally, lf_sample sample);
+
+/* Whether its thread only waits for work there. */
+bool lf_tally_is_idle(const lf_tally *tally, lf_sample sample);
+
+/* Its wall time, with that in which an operation's task was suspended. */
+static inline lf_time lf_sample_elapsed(lf_sample sample) {
+    return lf_weights_with_awaits(sample.weights).of[LF_MODE_WALL];
+}
+
 typedef enum {
     LF_TALLY_LINES,     /* by own line, with the libraries' code that it calls */
     LF_TALLY_WAITS,     /* likewise, the time when threads that are not idle did not run */
+    LF_TALLY_CPU_WAITS, /* likewise, the time waiting for a CPU; `second` is with that on one */
     LF_TALLY_IDLE,      /* likewise of idle threads; `second` is their number */
     LF_TALLY_ENTRIES,   /* of threads that are not idle, by entry point; `second` is CPU time */
     LF_TALLY_FUNCTIONS, /* by innermost function; `second` is its time with its callees' */

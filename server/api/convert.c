@@ -3,7 +3,9 @@
 #include "api/assets.h"
 #include "api/query.h"
 #include "formats/load/load.h"
+#include "formats/load/merge.h"
 #include "formats/text/diff.h"
+#include "formats/text/replicas.h"
 #include "formats/text/report.h"
 
 static void read_request(lf_parameters *given, lf_load_request *request, lf_encoding *encoding) {
@@ -70,13 +72,59 @@ static unsigned encode(lf_whole_profile *saved, const lf_encoding *encoding, lf_
     return out->failed ? LF_CANNOT_CONVERT : LF_CONVERTED;
 }
 
+static lf_bytes offline_page(const lf_asset *assets) {
+    const lf_asset *page = lf_assets_find(assets, "/offline.html");
+    return page ? (lf_bytes){(const char *)page->data, page->size} : (lf_bytes){0};
+}
+
 unsigned lf_saved_convert(const lf_saved_file *file, const lf_asset *assets, lf_buffer *out) {
     lf_whole_profile saved;
     lf_encoding encoding;
     unsigned outcome = load(file, &saved, &encoding, out);
-    const lf_asset *page = lf_assets_find(assets, "/offline.html");
-    encoding.page = page ? (lf_bytes){(const char *)page->data, page->size} : (lf_bytes){0};
+    encoding.page = offline_page(assets);
     return outcome == LF_CONVERTED ? encode(&saved, &encoding, out) : outcome;
+}
+
+static unsigned combine(const lf_whole_profile *parts, const char *const *names, uint32_t count,
+                        const lf_encoding *encoding, lf_buffer *out) {
+    if (encoding->format == LF_FORMAT_TEXT && count > 1) {
+        lf_page_writer page = {out, encoding->width ? encoding->width : LF_TEXT_WIDTH};
+        lf_text_replicas(&page, parts, names, count,
+                         encoding->mode == LF_MODE_ALL ? LF_MODE_CPU : encoding->mode);
+    }
+    lf_whole_profile merged;
+    return lf_merge(parts, count, out->budget, &merged) == LF_OK ? encode(&merged, encoding, out)
+                                                                 : LF_CANNOT_CONVERT;
+}
+
+unsigned lf_saved_combine(const lf_saved_file *files, uint32_t count, const lf_asset *assets,
+                          lf_buffer *out, lf_buffer *notes) {
+    lf_whole_profile *parts = lf_alloc(out->budget, count * sizeof *parts);
+    const char **names = lf_alloc(out->budget, count * sizeof *names);
+    lf_encoding encoding = {0};
+    unsigned outcome = parts && names ? LF_BAD_FILE : LF_CANNOT_CONVERT;
+    uint32_t loaded = 0;
+    for (uint32_t i = 0; i < count && (outcome == LF_BAD_FILE || outcome == LF_CONVERTED); i++) {
+        lf_buffer_rewind(out, 0);
+        outcome = load(&files[i], &parts[loaded], &encoding, out);
+        if (outcome == LF_CONVERTED) {
+            names[loaded++] = files[i].name;
+        } else if (outcome == LF_BAD_FILE) {
+            lf_buffer_append(notes, out->data, out->size);
+            lf_buffer_text(notes, "\n");
+        }
+    }
+    if (loaded && (outcome == LF_BAD_FILE || outcome == LF_CONVERTED)) {
+        lf_buffer_rewind(out, 0);
+        encoding.page = offline_page(assets);
+        outcome = combine(parts, names, loaded, &encoding, out);
+    }
+    while (loaded) {
+        lf_whole_profile_release(&parts[--loaded]);
+    }
+    lf_free(out->budget, (void *)names);
+    lf_free(out->budget, parts);
+    return outcome;
 }
 
 static unsigned compare(lf_comparison *comparison, unsigned width, lf_buffer *out) {

@@ -27,9 +27,13 @@ server_sources += files(
   'sample_types.c',
   'speedscope.c',
   'text/diff.c',
+  'text/findings.c',
   'text/glyphs.c',
   'text/layout.c',
+  'text/memory.c',
+  'text/operations.c',
   'text/plan.c',
+  'text/replicas.c',
   'text/report.c',
   'text/sections.c',
 )

@@ -16,8 +16,9 @@
     OPTION(bool, integrations) /* only for the status: Python installs them */                     \
     OPTION(unsigned, capture)  /* an lf_capture */                                                 \
     OPTION(size_t, profiler_memory)                                                                \
-    OPTION(lf_time, blocked_after) /* a stall that holds a loop this long is a finding */          \
-    OPTION(lf_time, slow_after)    /* likewise a call of an operation */
+    OPTION(lf_time, blocked_after)    /* a stall that holds a loop this long is a finding */       \
+    OPTION(lf_time, slow_after)       /* likewise a call of an operation */                        \
+    OPTION(bool, slow_after_is_given) /* so it holds for the integrations' jobs too */
 
 typedef struct {
 #define LF_FIELD(type, name) type name;

@@ -62,6 +62,7 @@ lf_status lf_profiler_init(lf_profiler *profiler, const lf_server_config *config
     lf_rules_attach_operations(profiler->store, profiler->operations);
     lf_store_set_clock(profiler->store, lf_clock_now);
     lf_store_set_blocked_after(profiler->store, config->settings.blocked_after);
+    lf_rules_time_jobs(profiler->store, config->settings.slow_after_is_given);
     lf_store_note_stop(profiler->store);
     return LF_OK;
 }
@@ -202,6 +203,7 @@ void lf_profiler_configure(lf_profiler *profiler, lf_options settings) {
     profiler->ticked_at = 0;
     divide_memory(profiler);
     lf_store_set_blocked_after(profiler->store, settings.blocked_after);
+    lf_rules_time_jobs(profiler->store, settings.slow_after_is_given);
     lf_store_ingest(profiler->store, lf_bytes_of(""));
 }
 

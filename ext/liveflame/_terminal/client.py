@@ -72,16 +72,22 @@ class Client:
         )
 
     def get(self, route: str, query: Mapping[str, str], patience: float = _PATIENCE) -> bytes:
+        return self._ask("GET", route, query, patience + _seconds_in(query))
+
+    def post(self, route: str, query: Mapping[str, str]) -> Json:
+        return self._parse(self._ask("POST", route, query, _PATIENCE))
+
+    def _ask(self, method: str, route: str, query: Mapping[str, str], patience: float) -> bytes:
         """Raises ValueError for a parameter that it refuses, and OSError for any other failure."""
         if not all("!" <= character <= "~" for character in self.token):
             raise ValueError("a token must be printable ASCII, with no space")
         headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
         encoded = urlencode({name: os.fsencode(value) for name, value in query.items()})
         try:
-            connection = self._connection(patience + _seconds_in(query))
+            connection = self._connection(patience)
             try:
                 path = f"{self._prefix}api/v1/{route}{'?' if encoded else ''}{encoded}"
-                connection.request("GET", path, headers=headers)
+                connection.request(method, path, headers=headers)
                 reply = connection.getresponse()
                 body = reply.read()
             finally:
@@ -93,15 +99,17 @@ class Client:
         return body
 
     def json(self, route: str, query: Mapping[str, str], patience: float = _PATIENCE) -> Json:
-        body = self.get(route, query, patience)
+        return self._parse(self.get(route, query, patience))
+
+    def _parse(self, body: bytes) -> Json:
         try:
             return {**json.loads(body)}
         except (ValueError, TypeError, RecursionError):
             raise self.stranger() from None
 
-    def check(self) -> None:
+    def check(self, patience: float = _PATIENCE) -> None:
         """Many a web server answers 200 to any path, and its page is no profile."""
-        if "sampling" not in self.json("status", {}):
+        if "sampling" not in self.json("status", {}, patience):
             raise self.stranger()
 
     def stranger(self) -> OSError:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-import math
+import json
 import shlex
 import time
+from collections import Counter
 from itertools import groupby
 from typing import Iterator
 
+from liveflame._extension import extension
 from liveflame._stderr import describe
-from liveflame._terminal.folder import Choice, Record, most_telling, title_of
-from liveflame._terminal.frames import Json, moment, place
-from liveflame._terminal.screen import Page, counted, duration
+from liveflame._terminal.folder import Record, most_telling, title_of
+from liveflame._terminal.frames import Json, moment, place, stack_in
+from liveflame._terminal.screen import Page, counted, duration, size
 from liveflame._terminal.target import Live, Query, Saved, read_record
 
 _STATES = {
@@ -22,15 +24,17 @@ _STATES = {
     "sleeping": "sleeping",
 }
 _FINDINGS, _THREAD_GROUPS, _TASK_GROUPS = 5, 15, 8
+_HEAP_STACKS = 3
+_OF_MEMORY = ("memory_growth", "worker_died")
 _INNERMOST, _LONGEST_STACK = 3, 24
 
 
 def dump(target: Live | Saved, query: Query, columns: int, everything: bool) -> list[str]:
     if isinstance(target, Saved):
-        return _Dump(_read(target, query), columns, everything).lines(target.choice)
+        return _Dump(target, _read(target, query), columns, everything).lines()
     try:
-        return _Dump(_ask(target, query), columns, everything).lines()
-    except (LookupError, TypeError, AttributeError, UnicodeError):
+        return _Dump(target, _ask(target, query), columns, everything).lines()
+    except (LookupError, TypeError, AttributeError, UnicodeError, OverflowError):
         raise target.client.stranger() from None
 
 
@@ -39,19 +43,33 @@ def _ask(target: Live, query: Query) -> Json:
     ask = target.client.json
     pid = {name: value for name, value in {**target.filters, **query}.items() if name == "pid"}
     native = {name: value for name, value in query.items() if name == "native"}
-    return {
+    parts = {
         **ask("status", {}),
         "current": {
             "threads": ask("threads", {**pid, **native})["threads"],
             "tasks": ask("tasks", {**pid, "limit": "0"}),
         },
-        "findings": ask("findings", pid)["findings"],
-        "processes": [
-            process
-            for process in ask("processes", {})["processes"]
-            if not pid or process["pid"] == int(pid["pid"])
-        ],
+        "findings": ask("findings", {})["findings"],
+        "processes": ask("processes", {})["processes"],
         "to": time.time(),
+    }
+    return _of_process(parts, int(pid["pid"])) if pid else parts
+
+
+def _of_process(parts: Json, pid: int) -> Json:
+    """Keeps to that process, but not so that trouble in the others reads as all clear."""
+    pids = [process["pid"] for process in parts["processes"]]
+    if pids and pid not in pids:
+        raise OSError(
+            f"it has no process {pid}; those that exist: {', '.join(map(str, pids[:20]))}"
+        )
+    findings = parts["findings"]
+    return {
+        **parts,
+        "only": pid,
+        "findings": [each for each in findings if each["pid"] == pid],
+        "elsewhere": sum(each["ongoing"] and each["pid"] != pid for each in findings),
+        "processes": [process for process in parts["processes"] if process["pid"] == pid],
     }
 
 
@@ -61,16 +79,23 @@ def _read(target: Saved, query: Query) -> Json:
     profile = target.whole(query)
     if "current" not in profile:
         raise OSError(f"{target.name} holds no threads or findings: those are saved with mode=all")
-    return {"processes": [], "findings": [], **profile}
+    parts = {"processes": [], "findings": [], **profile, "has_findings": "findings" in profile}
+    if "pid" not in query:
+        return parts
+    whole = target.whole({})
+    lists = {name: whole.get(name, []) for name in ("processes", "findings")}
+    return _of_process({**parts, **lists}, int(query["pid"]))
 
 
 def _folded(stack: list[Json]) -> Iterator[str]:
     """Innermost first. Beyond the first few frames, a run of library frames is one line."""
     frames = stack[::-1]
-    is_python = [bool(frame["file"]) and "native" not in frame for frame in frames]
+    is_python = [bool(frame["file"]) and not {"native", "context"} & {*frame} for frame in frames]
     kept = (is_python.index(True) if any(is_python) else len(frames)) + _INNERMOST
     yield from map(place, frames[:kept])
-    for own, group in groupby(frames[kept:], lambda frame: frame["own"]):
+    for own, group in groupby(
+        frames[kept:], lambda frame: frame["own"] or frame.get("context") == "query"
+    ):
         run = list(group)
         if own or len(run) < 3:
             yield from map(place, run)
@@ -83,13 +108,27 @@ def _key(row: Json) -> tuple[object, ...]:
     return tuple((frame["function"], frame["file"], frame["line"]) for frame in row["stack"])
 
 
-def _gravest_first(findings: list[Json]) -> list[Json]:
-    """Those that go on, longest first: a hang makes others wait. Then the rest, newest first."""
-    return sorted(findings, key=lambda each: each["start"] if each["ongoing"] else math.inf)
+def _grouped(findings: list[Json], now: float, *, merges: bool = True) -> list[Json]:
+    """The gravest first, each with the number of those that it stands for as `alike`."""
+    rows = tuple(
+        (
+            each["kind"],
+            int(each.get("group", "0"), 16) or each["id"],
+            each["ongoing"],
+            round(each["start"] * 1e6),
+            round(each["seconds"] * 1e6),
+        )
+        for each in findings
+    )
+    groups = extension.group_findings(rows, merges, round(now * 1e6))
+    return [{**findings[index], "alike": count} for index, count in groups]
 
 
 class _Dump:
-    def __init__(self, profile: Json, columns: int, everything: bool) -> None:
+    def __init__(self, target: Live | Saved, profile: Json, columns: int, everything: bool) -> None:
+        self._target = target
+        self._choice = target.choice if isinstance(target, Saved) else None
+        self._was_killed = bool(self._choice and self._choice.was_killed(profile.get("host")))
         self._profile = profile
         self._page = Page(columns)
         self._everything = everything
@@ -101,11 +140,11 @@ class _Dump:
         self._ongoing = {
             (finding["pid"], finding["thread"], _key(finding)): finding
             for finding in profile["findings"]
-            if finding["ongoing"]
+            if finding["ongoing"] and finding["kind"] == "slow_operation"
         }
 
-    def lines(self, choice: Choice | None = None) -> list[str]:
-        profile = self._profile
+    def lines(self) -> list[str]:
+        profile, choice = self._profile, self._choice
         title = f"{profile['command']} (pid {profile['pid']}, Python {profile['python']})"
         self._page.line(title + f", {len(profile['processes']):,} processes" * self._has_workers)
         self._page.paragraph(f"At {moment(profile['to'])}. Stacks are innermost first.", 2)
@@ -114,7 +153,12 @@ class _Dump:
             self._page.whole(choice.picked.path, 2)
         if profile.get("sampling") is False:
             self._page.paragraph("Sampling is stopped, so nothing new is found.", 2)
+        if "only" in profile:
+            self._page.paragraph(f"Filtered: only pid={profile['only']}.", 2)
+        if self._was_killed:
+            self._kill()
         self._findings()
+        self._memory()
         if choice:
             self._other_runs(choice.unfinished())
         self._silent_processes()
@@ -144,37 +188,105 @@ class _Dump:
     def _since(self, start: float) -> str:
         return duration(max(self._profile["to"] - start, 0))
 
+    def _why_no_data(self) -> str:
+        """Why there can be no finding now, or nothing."""
+        profile = self._profile
+        if not profile.get("has_findings", True):
+            return "The file has no list of findings."
+        if profile.get("sampling") is False:
+            return "Sampling is stopped: liveflame start turns it on."
+        if "only" in profile and profile["processes"]:
+            process = profile["processes"][-1]
+            if not process["alive"]:
+                return f"Process {process['pid']} ended {self._since(process['ended'])} before."
+            if process["silent"]:
+                return f"Process {process['pid']} sends no samples."
+        return ""
+
     def _findings(self) -> None:
-        findings = _gravest_first(self._profile["findings"])
-        self._page.heading("Findings" if findings else "No findings")
-        # A flood of one kind or at one place must not hide the others.
-        groups: dict[object, Json] = {}
-        for finding in findings:
-            likeness = (
-                finding["kind"],
-                finding["ongoing"],
-                finding.get("operation"),
-                _key(finding),
-            )
-            group = groups.setdefault(finding["id"] if self._everything else likeness, {**finding})
-            group["count"] = group.get("count", 0) + 1
-        for finding in self._first(list(groups.values()), _FINDINGS, "finding"):
-            ended = self._since(finding["start"] + finding["seconds"])
-            going = f"ongoing for {self._since(finding['start'])}"
-            facts = [finding["kind"], going if finding["ongoing"] else f"ended {ended} before"]
-            facts += [f"pid {finding['pid']}"] * self._has_workers
-            if "operation" in finding:
-                facts.append(f"operation {finding['operation']} (id {finding['operation_id']})")
-            if finding["count"] > 1:
-                facts.append(f"and {finding['count'] - 1:,} more like it")
-            self._page.paragraph(", ".join(facts), 2)
-            self._page.paragraph(finding["summary"], 4)
-            for member in finding.get("cycle", ()):
-                reason = member["waits_for"].replace("_", " ")
-                self._page.line(f"{member['name']} waits for the next ({reason}):", 4)
-                self._stack(member["stack"])
-            if not finding.get("cycle"):
-                self._stack(finding["stack"])
+        profile = self._profile
+        findings = _grouped(profile["findings"], profile["to"], merges=not self._everything)
+        reason = self._why_no_data()
+        if findings:
+            self._page.heading("Findings")
+        elif not self._was_killed:
+            self._page.heading("No data for findings" if reason else "No findings")
+            self._page.paragraph(reason, 2)
+        for finding in self._first(findings, _FINDINGS, "finding"):
+            self._finding(finding)
+        if profile.get("elsewhere"):
+            ongoing = counted(profile["elsewhere"], "ongoing finding")
+            self._page.paragraph(f"Other processes have {ongoing}.", 2)
+
+    def _finding(self, finding: Json) -> None:
+        ended = self._since(finding["start"] + finding["seconds"])
+        going = f"ongoing for {self._since(finding['start'])}"
+        facts = [finding["kind"], going if finding["ongoing"] else f"ended {ended} before"]
+        facts += [f"pid {finding['pid']}"] * self._has_workers
+        if "operation" in finding:
+            call = f" (id {finding['operation_id']})" if "operation_id" in finding else ""
+            facts.append(f"operation {finding['operation']}{call}")
+        if finding["alike"] > 1:
+            facts.append(f"and {finding['alike'] - 1:,} more like it")
+        self._page.paragraph(", ".join(facts), 2)
+        self._page.paragraph(finding["summary"], 4)
+        for member in finding.get("cycle", ()):
+            reason = member["waits_for"].replace("_", " ")
+            lock = f", for {member['lock']}" if member.get("lock") else ""
+            taken = f", which that took in {member['taken_at']}" if member.get("taken_at") else ""
+            self._page.paragraph(f"{member['name']} waits for the next ({reason}){lock}{taken}:", 4)
+            self._stack(member["stack"])
+        if not finding.get("cycle"):
+            self._stack(finding["stack"])
+
+    def _kill(self) -> None:
+        """No process was left to make a finding of it, so the last file has to tell."""
+        profile = self._profile
+        owner = next((each for each in profile["processes"] if each["pid"] == profile["pid"]), {})
+        text = f"Process {profile['pid']} was killed or crashed: it is gone, and recorded no exit."
+        if owner.get("rss"):
+            text += f" It last had {size(owner['rss'])} resident"
+            limit = owner.get("memory_limit")
+            text += f", under a limit of {size(limit)}." if limit else "."
+        if owner.get("operation"):
+            text += f" It was in operation {owner['operation']}."
+        self._page.heading("The process died")
+        self._page.paragraph(text, 2)
+
+    def _memory(self) -> None:
+        """Of the process that a finding about memory names; or, if it is wanted, of the largest."""
+        profile = self._profile
+        findings = _grouped(profile["findings"], profile["to"])[:_FINDINGS]
+        named = [each["pid"] for each in findings if each["kind"] in _OF_MEMORY]
+        known = [each for each in profile["processes"] if each.get("rss")]
+        known = [each for each in known if each["pid"] in named[:1]] or known
+        if not known or not (named or self._was_killed or self._everything):
+            return
+        process = max(known, key=lambda each: each["rss"])
+        self._page.heading(f"Memory of process {process['pid']}")
+        facts = f"{size(process['rss'])} resident, and at its peak {size(process['peak_rss'])}"
+        limit = f"; the limit is {size(process['memory_limit'])}" if process["memory_limit"] else ""
+        self._page.paragraph(f"{facts}{limit}.", 2)
+        memory = process.get("memory") or {"kinds": []}
+        for kind in sorted(memory["kinds"], key=lambda each: -each["bytes"]):
+            if kind["bytes"] > memory["rss"] / 20:
+                self._page.line(f"{size(kind['bytes']):>8}  {kind['title']}", 4)
+        for held, stack in self._heaviest_stacks(process["pid"]):
+            self._page.paragraph(f"{size(held)} allocated here, and not freed:", 2)
+            self._stack(stack)
+
+    def _heaviest_stacks(self, pid: int) -> Iterator[tuple[int, list[Json]]]:
+        query = {"format": "json", "mode": "heap", "lines": "true", "pid": str(pid)}
+        try:
+            heap = json.loads(self._target.profile(query))
+        except (OSError, ValueError):  # it was saved without that mode
+            return
+        held: Counter[int] = Counter()
+        for sample in heap["samples"]:
+            held[sample["stack"]] += sample["heap"]
+        for index, amount in held.most_common(_HEAP_STACKS):
+            if amount >= sum(held.values()) / 20:
+                yield amount, stack_in(heap, index)
 
     def _other_runs(self, records: list[Record]) -> None:
         """After a restart, the run that is wanted is one of these."""
@@ -184,7 +296,7 @@ class _Dump:
         for record in shown:
             self._page.paragraph(title_of(record), 2)
             try:
-                findings = _gravest_first(read_record(record).get("findings", []))
+                findings = _grouped(read_record(record).get("findings", []), record.written)
                 summaries = [finding["summary"] for finding in findings if finding["ongoing"]]
             except OSError as error:
                 summaries = [describe(error)]
@@ -209,6 +321,7 @@ class _Dump:
                 thread["state"],
                 thread["holds_gil"],
                 finding.get("operation"),
+                (thread.get("blocked_by") or {}).get("id"),
                 _key(thread),
             )
             alike.setdefault(likeness, []).append({**thread, "finding": finding})
@@ -225,6 +338,15 @@ class _Dump:
         for group in self._first(groups, _THREAD_GROUPS, "group"):
             self._page.paragraph(self._title(group), 2)
             self._stack(group["stack"])
+            if group.get("blocked_by"):
+                self._holder(group["blocked_by"])
+
+    def _holder(self, holder: Json) -> None:
+        text = f"{self._name(holder)} holds {holder['lock'] or 'it'}"
+        if holder["taken_at"]:
+            text += f", and took it in {place(holder['taken_at'])}"
+        self._page.paragraph(f"Blocked: {text}. It is in:", 4)
+        self._stack(holder["stack"])
 
     def _title(self, group: Json) -> str:
         threads = group["all"]

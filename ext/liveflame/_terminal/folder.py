@@ -68,6 +68,27 @@ class Choice(NamedTuple):
             return f"{text}. Nothing follows: it was killed, it crashed, or sampling was stopped."
         return f"{text}."
 
+    def was_killed(self, host: str | None) -> bool:
+        """Any other ending leaves an exit file. `host` is the one that the file names."""
+        picked = self.picked
+        if picked.is_exit or picked != self._last_records()[picked.run]:
+            return False
+        if time.time() - picked.written > _SILENCE and host != os.uname().nodename:
+            return host is not None
+        return host == os.uname().nodename and not _lives(picked.pid)
+
+    def companions(self, to: float | None) -> list[Record]:
+        """Of each other run that overlaps the picked one: the newest file, or the one for `to`."""
+        ours = self._last_records()[self.picked.run]
+        until = ours.written if to is None else self.picked.written
+        return [
+            pick([each for each in self.found if each.run == run], to)
+            for run, last in self._last_records().items()
+            if run != ours.run
+            and last.written > ours.written - ours.age
+            and last.written - last.age < until
+        ]
+
     def unfinished(self) -> list[Record]:
         """The last files of the other runs that recorded no exit, newest first."""
         last = self._last_records().values()
@@ -76,6 +97,14 @@ class Choice(NamedTuple):
 
     def _last_records(self) -> dict[str, Record]:
         return {record.run: record for record in self.found}
+
+
+def _lives(pid: int) -> bool:
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as file:
+            return file.read().rpartition(b")")[2].split()[0] not in (b"Z", b"X")
+    except (FileNotFoundError, ProcessLookupError):
+        return False
 
 
 def most_telling(records: list[Record]) -> list[Record]:

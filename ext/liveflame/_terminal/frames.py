@@ -11,10 +11,23 @@ Json = Dict[str, Any]
 
 
 def place(frame: Json) -> str:
-    if not frame["file"]:
-        return str(frame["function"])
+    context = frame.get("context")
+    name = f"{context} {frame['function']}" if context else str(frame["function"])
     number = f":{frame['line']}" if frame["line"] else ""
-    return f"{frame['function']} ({extension.short_file(frame['file'], frame['module'])}{number})"
+    if context == "template":
+        return name + number
+    if not frame["file"] or context == "import":
+        return name
+    return f"{name} ({extension.short_file(frame['file'], frame['module'])}{number})"
+
+
+def stack_in(profile: Json, index: int) -> list[Json]:
+    """The frames of one of a JSON profile's stacks, outermost first."""
+    frames = []
+    while index >= 0:
+        index, frame = profile["stacks"][index]
+        frames.append(profile["frames"][frame])
+    return frames[::-1]
 
 
 def moment(seconds: float) -> str:

@@ -35,6 +35,10 @@ def duration(seconds: float) -> str:
     return extension.duration(round(min(seconds, 1e12) * 1e6))
 
 
+def size(amount: float) -> str:
+    return extension.size(round(min(amount, 1e18)))
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -27,6 +27,7 @@ _NOT_SAVED = {
     "to": "--to",
     "seconds": "--seconds",
     "operation_id": "--operation-id",
+    "trace_id": "--trace-id",
 }
 
 
@@ -71,6 +72,12 @@ class Saved:
 
 def diff(before: Source, after: Source) -> str:
     return _body(extension.diff(before, after), "the comparison").decode()
+
+
+def combine(sources: list[Source]) -> tuple[bytes, list[str]]:
+    """Also a line for each that cannot be read."""
+    code, body, notes = extension.combine(*sources)
+    return _body((code, body), "the report"), notes.decode(errors="replace").splitlines()
 
 
 def _body(reply: tuple[int, bytes], what: str) -> bytes:
@@ -141,6 +148,24 @@ def _from_folder(path: str, query: Query, tries: int = 3) -> Saved:
         if not tries:
             raise
         return _from_folder(path, query, tries - 1)  # a newer one has just replaced it
+
+
+def with_companions(target: Live | Saved, query: Query) -> list[Live | Saved]:
+    """A file that was picked from a folder, and one of each run that was recorded beside it."""
+    if not isinstance(target, Saved) or not target.choice or "pid" in query:
+        return [target]
+    others = target.choice.companions(_number(query, "to", float))
+    return [target, *(_from_run(record, target.choice.found) for record in others)]
+
+
+def _from_run(record: folder.Record, found: list[folder.Record]) -> Saved:
+    try:
+        content = _read(record.path)
+    except FileNotFoundError:  # a newer one has just replaced it
+        later = folder.records(os.path.dirname(record.path))
+        record = max((each for each in later if each.run == record.run), default=record)
+        content = _read(record.path)
+    return Saved(repr(record.path), content, folder.Choice(record, found))
 
 
 def _with_worker(found: list[folder.Record], pid: float | None) -> list[folder.Record]:

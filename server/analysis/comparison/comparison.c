@@ -1,6 +1,7 @@
 #include "analysis/comparison/comparison.h"
 
 #include "base/hash.h"
+#include "model/weights.h"
 
 #include <math.h>
 
@@ -91,7 +92,9 @@ static void add_run(lf_comparison *self, int index) {
     uint32_t *paths = lf_paths_of_stacks(self, index);
     for (uint32_t i = 0; !self->failed && i < profile->sample_count; i++) {
         lf_sample sample = lf_profile_sample(profile, i);
-        double weight = (double)sample.weights.of[run->mode];
+        double weight = (double)(run->mode == LF_MODE_WALL ? lf_weights_with_awaits(sample.weights)
+                                                           : sample.weights)
+                            .of[run->mode];
         const lf_compared_function *function =
             lf_function_at(self, lf_path_at(self, paths[sample.stack])->function);
         const char *name = function->frames[index]->function;
@@ -100,8 +103,10 @@ static void add_run(lf_comparison *self, int index) {
         } else if (weight > 0 && strcmp(name, "[liveflame]") != 0) {
             run->total += weight;
             self->has_common_code |= function->frames[!index] != NULL;
-            add_sample(self, index, paths[sample.stack], lf_sample_operation(profile, sample),
-                       weight);
+            /* What is held is not held a call. */
+            bool is_level = lf_mode_table[run->mode].aggregation == LF_AGGREGATE_LEVEL;
+            add_sample(self, index, paths[sample.stack],
+                       is_level ? NULL : lf_sample_operation(profile, sample), weight);
         }
     }
     lf_free(self->budget, paths);
@@ -125,7 +130,9 @@ bool lf_compare(lf_comparison *self) {
     }
     self->outside_exposure =
         self->runs[LF_BEFORE].sample_weight / self->runs[LF_AFTER].sample_weight;
-    match_operations(self);
+    if (lf_mode_table[self->runs->mode].aggregation == LF_AGGREGATE_SUM) {
+        match_operations(self);
+    }
     lf_match_functions(self);
     for (int run = 0; run < LF_RUNS && !self->failed; run++) {
         add_run(self, run);

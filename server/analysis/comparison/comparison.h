@@ -10,6 +10,9 @@
 enum { LF_BEFORE, LF_AFTER, LF_RUNS };
 enum { LF_IN_OPERATIONS, LF_OUTSIDE_OPERATIONS, LF_SIDES };
 
+/* A call that changes by this factor has changed, whatever else has too. */
+#define LF_BEYOND_THE_MACHINE 2.0
+
 /* Weights here are in the mode's unit. */
 typedef struct {
     const char *name; /* the caller sets these three */

@@ -177,6 +177,15 @@ static void add_change(suspect_search *self, lf_function_change change,
     change.is_nearly_all =
         !change.verdict.is_real && self->side->common_ratio != 1 &&
         lf_counts_total(self->judge, counts) > 0.9 * lf_counts_total(self->judge, self->rest);
+    /* No other code can vouch for the machine, but no machine is that much slower for a call. */
+    double common = self->side->common_ratio;
+    if (change.is_nearly_all && change.side == LF_IN_OPERATIONS &&
+        fmax(common, 1 / common) >= LF_BEYOND_THE_MACHINE) {
+        change.verdict.ratio = change.after / change.before;
+        change.verdict.margin = LF_BEYOND_THE_MACHINE - 1;
+        change.verdict.is_real = true;
+        change.effect = change.after - change.before;
+    }
     comparison->failed |= !lf_array_append(&comparison->changes, &change, 1);
 }
 

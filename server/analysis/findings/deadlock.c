@@ -1,5 +1,5 @@
 /* Threads wait for each other, with no timeout. */
-#include "analysis/findings/rules.h"
+#include "analysis/findings/checks.h"
 
 #include <stdio.h>
 
@@ -91,6 +91,10 @@ static void report(lf_store *store, lf_deadlock *deadlock) {
         const lf_deadlock_member *member = &deadlock->members[i];
         cycle[i] = (lf_finding_member){member->thread, member->name, member->stack,
                                        .waits_for = member->waits_for};
+        cycle[i].lock = member->lock;
+        lf_frame_words taken = lf_words_for_frame(store, member->taken_at);
+        cycle[i].taken_at =
+            *taken.text ? lf_rules_string(store, lf_bytes_of(taken.text + strlen(" in "))) : 0;
         finding.shown.certain &= member->waits_for != LF_WAITS_FOR_UNOWNED_LOCK;
     }
     word(store, deadlock, finding.shown.certain, finding.summary);

@@ -39,7 +39,7 @@ static void word(const lf_store *store, const lf_evidence *evidence, double wait
     snprintf(finding->figure, sizeof finding->figure, "%s threads wait", count.text);
     snprintf(finding->summary, sizeof finding->summary,
              "On average %.9s threads wait for %s, which %s holds%s%s%s.", count.text,
-             *lock ? lock : "a lock",
+             *lock && strncmp(lock, "0x", 2) != 0 ? lock : "a lock", /* an address is no name */
              lf_words_for_thread_in(
                  store, known == LF_NONE ? "" : lf_store_thread_name(store, known), holder)
                  .text,

@@ -1,8 +1,15 @@
 /* One call of an operation has lasted `--slow-after` or more. */
 #include "analysis/findings/checks.h"
+#include "base/hash.h"
 #include "base/utf8.h"
+#include "store/operations/state.h"
 
 #include <stdio.h>
+
+/* A job is slow at so many times the usual longest call. A short history says less of what is
+ * usual. */
+enum { LONG_HISTORY = 5, JOB_FACTOR = 3, NEW_JOB_FACTOR = 10 };
+#define JOB_LIMIT_LASTS (5 * LF_SECOND)
 
 typedef struct {
     char text[2 * sizeof(lf_frame_words) + 48];
@@ -38,6 +45,49 @@ static void report(lf_store *store, lf_finding *finding, const char *before, con
     lf_rules_report(store, finding);
 }
 
+void lf_rules_time_jobs(lf_store *store, bool times_jobs) {
+    store->findings.times_jobs = times_jobs;
+}
+
+/* LF_FOREVER if no call of that name has ended. */
+static lf_time limit_from_history(const lf_operations *operations, const char *name) {
+    uint32_t index = 0;
+    while (index < operations->names.rows.count &&
+           strcmp(lf_name_at(operations, index)->text, name) != 0) {
+        index++;
+    }
+    uint64_t bins[LF_BINS] = {0};
+    uint64_t calls = 0;
+    for (uint32_t i = 0; index != LF_OTHER_NAME && i < operations->counts.count; i++) {
+        const lf_operation_counts *entry = lf_array_at(&operations->counts, i);
+        if (entry->name == index && entry->bin < LF_BINS) {
+            bins[entry->bin] += entry->value;
+            calls += entry->value;
+        }
+    }
+    uint32_t bin = LF_BINS - 1;
+    for (uint64_t longer = bins[bin]; bin && longer <= calls / 100;) {
+        longer += bins[--bin];
+    }
+    return !calls ? LF_FOREVER
+                  : lf_bin_middle(bin) * (calls >= LONG_HISTORY ? JOB_FACTOR : NEW_JOB_FACTOR);
+}
+
+/* Every batch tells of every long job, so the limit of its name is remembered for a while. */
+static bool is_slow_for_a_job(lf_store *store, const lf_record_slow_call *call, lf_bytes name) {
+    lf_condition_key key = {lf_hash_bytes(0, name.data, name.size), 0, LF_FINDING_SLOW_OPERATION};
+    lf_condition *known = store->rules.operations
+                              ? lf_conditions_keep(store, key, call->until + JOB_LIMIT_LASTS)
+                              : NULL;
+    if (known && call->until - known->seen > JOB_LIMIT_LASTS && !(call->is_over && known->seen)) {
+        char text[LF_MAX_LABEL_SIZE + 1];
+        lf_utf8_clean(text, sizeof text, name);
+        known->limit = limit_from_history(store->rules.operations, text);
+        known->seen = call->until;
+    }
+    return known && call->until - call->start >= known->limit;
+}
+
 void lf_rule_slow_call(lf_store *store, uint32_t pid, const lf_record_slow_call *call,
                        lf_bytes name) {
     lf_finding finding = {
@@ -51,11 +101,14 @@ void lf_rule_slow_call(lf_store *store, uint32_t pid, const lf_record_slow_call 
         .kind = LF_FINDING_SLOW_OPERATION,
         .subject = call->call,
         .activity = lf_activity_kind_of(call->state),
-        .operation = lf_rules_string(store, name),
     };
-    const lf_finding *before =
-        call->stack == LF_NONE ? lf_findings_ongoing(&store->findings, &finding) : NULL;
-    if (before) {
+    const lf_finding *before = lf_findings_ongoing(&store->findings, &finding);
+    if (!before && call->is_job && !store->findings.times_jobs &&
+        !is_slow_for_a_job(store, call, name)) {
+        return;
+    }
+    finding.operation = lf_rules_string(store, name);
+    if (before && call->stack == LF_NONE) {
         finding.shown.stack = before->shown.stack;
         finding.shown.thread = call->thread == LF_NO_THREAD ? before->shown.thread : call->thread;
         finding.activity = before->activity;

@@ -124,6 +124,9 @@ lf_frame_words lf_words_for_frame(const lf_store *store, uint32_t stack) {
         if (lf_frame_is_python(&frame) || frame.line > 0) {
             snprintf(line, sizeof line, ":%" PRId32, frame.line);
         }
+        if (lf_frame_context(&frame) == LF_CONTEXT_TEMPLATE) {
+            *file = '\0'; /* its name is its file's */
+        }
         snprintf(words.text, sizeof words.text, " in %s%s%s%s%s", function, *file ? " (" : "", file,
                  line, *file ? ")" : "");
     }

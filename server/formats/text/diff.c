@@ -130,6 +130,16 @@ static void write_run(diff_writer *self, const char *title, const lf_compared_ru
     lf_page_paragraph(&self->page, 2, facts.text);
 }
 
+/* Whether a function's row tells the change that is common to that side. */
+static bool has_row_for_all(const lf_comparison *found, int side) {
+    bool has_row = false;
+    for (uint32_t i = 0; i < found->changes.count; i++) {
+        const lf_function_change *change = lf_array_at(&found->changes, i);
+        has_row |= change->side == side && change->is_nearly_all && change->verdict.is_real;
+    }
+    return has_row;
+}
+
 static void write_common_changes(diff_writer *self) {
     const lf_comparison *found = self->found;
     for (int side = 0; side < LF_SIDES; side++) {
@@ -144,11 +154,13 @@ static void write_common_changes(diff_writer *self) {
                                                : "",
                       figure_of_change(found->sides[side].common_ratio, "").text,
                       is_inside ? "" : " or the amount of work");
-        lf_page_paragraph(&self->page, 2, found->sides[side].common_ratio == 1 ? "" : text.text);
+        if (found->sides[side].common_ratio != 1 && !has_row_for_all(found, side)) {
+            lf_page_paragraph(&self->page, 2, text.text);
+        }
     }
     for (uint32_t i = 0; i < found->changes.count; i++) {
         const lf_function_change *change = lf_array_at(&found->changes, i);
-        if (change->is_nearly_all) {
+        if (change->is_nearly_all && !change->verdict.is_real) {
             lf_table_line line = line_of_change(self, change);
             lf_phrase text = {""};
             lf_phrase_add(&text,
@@ -179,8 +191,10 @@ static int by_interest(const void *left, const void *right) {
 static lf_table_line line_of_operation(const diff_writer *self,
                                        const lf_compared_operation *operation) {
     const double samples[LF_RUNS] = {operation->counts.before, operation->counts.after};
-    lf_table_line line = {
-        .figures = {figure_of_change(operation->ratio, operation->verdict.is_real ? "*" : " ")}};
+    bool stands_out = operation->verdict.is_real ||
+                      (has_row_for_all(self->found, LF_IN_OPERATIONS) &&
+                       fmax(operation->ratio, 1 / operation->ratio) >= LF_BEYOND_THE_MACHINE);
+    lf_table_line line = {.figures = {figure_of_change(operation->ratio, stands_out ? "*" : " ")}};
     for (int run = 0; run < LF_RUNS; run++) {
         double weight = samples[run] * self->found->runs[run].sample_weight;
         line.figures[1 + run] =
@@ -223,6 +237,29 @@ static void write_operations(diff_writer *self) {
     lf_page_paragraph(&self->page, 2, self->found->left_out > 0 ? text.text : "");
 }
 
+static bool is_of_bytes(const diff_writer *self) {
+    return lf_mode_table[self->mode].unit == LF_UNIT_BYTES;
+}
+
+/* It leads with the greatest change that was measured, also if all the code shares that. */
+static void write_title(diff_writer *self, const uint32_t counts[OUTCOMES]) {
+    const lf_comparison *found = self->found;
+    double common = found->sides[LF_IN_OPERATIONS].common_ratio;
+    lf_phrase title = {""};
+    if (fmax(common, 1 / common) >= LF_BEYOND_THE_MACHINE &&
+        !has_row_for_all(found, LF_IN_OPERATIONS)) {
+        lf_phrase_add(&title, "Calls changed by %s in %s, in all their code",
+                      figure_of_change(common, "").text, lf_mode_table[self->mode].noun);
+    } else if (counts[SLOWER] || counts[FASTER]) {
+        add_counted(&title, "", counts[SLOWER], "function");
+        lf_phrase_add(&title, is_of_bytes(self) ? " larger, %u smaller" : " slower, %u faster",
+                      counts[FASTER]);
+    } else {
+        lf_phrase_add(&title, "No function changed beyond sampling error");
+    }
+    lf_page_paragraph(&self->page, 0, title.text);
+}
+
 void lf_text_diff(lf_comparison *comparison, unsigned width, lf_buffer *out) {
     diff_writer *self =
         &(diff_writer){{out, width}, comparison, .mode = comparison->runs[LF_AFTER].mode};
@@ -236,16 +273,13 @@ void lf_text_diff(lf_comparison *comparison, unsigned width, lf_buffer *out) {
         margin = fmin(margin, change->verdict.margin);
     }
     uint32_t changed = counts[SLOWER] + counts[FASTER];
-    lf_phrase title = {""};
-    add_counted(&title, "", counts[SLOWER], "function");
-    lf_phrase_add(&title, " slower, %u faster", counts[FASTER]);
-    lf_page_paragraph(&self->page, 0,
-                      changed ? title.text : "No function changed beyond sampling error");
+    write_title(self, counts);
     write_run(self, "Before", &self->found->runs[LF_BEFORE]);
     write_run(self, "After", &self->found->runs[LF_AFTER]);
     write_common_changes(self);
-    write_changes(self, "Slower", 0, counts[SLOWER], CHANGED_ROWS);
-    write_changes(self, "Faster", counts[SLOWER], counts[FASTER], CHANGED_ROWS);
+    write_changes(self, is_of_bytes(self) ? "Larger" : "Slower", 0, counts[SLOWER], CHANGED_ROWS);
+    write_changes(self, is_of_bytes(self) ? "Smaller" : "Faster", counts[SLOWER], counts[FASTER],
+                  CHANGED_ROWS);
     write_operations(self);
     write_changes(self, "Within sampling error", changed,
                   counts[counts[STEADY] ? STEADY : UNTESTED], STEADY_ROWS);
@@ -253,8 +287,9 @@ void lf_text_diff(lf_comparison *comparison, unsigned width, lf_buffer *out) {
         lf_phrase text = {""};
         lf_phrase_add(&text,
                       "These runs hide any change under %lld%%. Four times the samples halve that: "
-                      "run longer, or with --hz 1000 --capture perf.",
-                      whole(margin * 100));
+                      "run longer%s.",
+                      whole(margin * 100),
+                      is_of_bytes(self) ? "" : ", or with --hz 1000 --capture perf");
         lf_page_heading(&self->page, "Few samples");
         lf_page_paragraph(&self->page, 2, text.text);
     }

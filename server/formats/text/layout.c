@@ -1,11 +1,15 @@
 #include "formats/text/layout.h"
 
+#include "analysis/query_text.h"
 #include "base/utf8.h"
 #include "formats/text/glyphs.h"
+#include "model/enum_names.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+
+enum { SHOWN_QUERY = 100 };
 
 void lf_phrase_add(lf_phrase *phrase, const char *format, ...) {
     size_t size = strlen(phrase->text);
@@ -17,9 +21,21 @@ void lf_phrase_add(lf_phrase *phrase, const char *format, ...) {
 
 void lf_phrase_place(lf_phrase *phrase, const lf_origins *origins, const lf_frame *frame,
                      bool by_line) {
+    lf_context context = lf_frame_context(frame);
     int32_t line = by_line ? frame->line : frame->first_line;
+    if (context == LF_CONTEXT_QUERY) {
+        char text[SHOWN_QUERY];
+        lf_shorten_query(text, sizeof text, frame->function);
+        lf_phrase_add(phrase, "query %s", text);
+        return;
+    }
+    if (context != LF_NO_CONTEXT) {
+        lf_phrase_add(phrase, "%s ", lf_context_names[context]);
+    }
     lf_phrase_add(phrase, "%s", frame->function);
-    if (*frame->file) {
+    if (context == LF_CONTEXT_TEMPLATE && line > 0) {
+        lf_phrase_add(phrase, ":%" PRId32, line);
+    } else if (*frame->file && context != LF_CONTEXT_TEMPLATE && context != LF_CONTEXT_IMPORT) {
         lf_phrase_add(phrase, " (%s",
                       lf_short_file(frame->file, lf_origin_of(origins, frame).module));
         if (line > 0) {

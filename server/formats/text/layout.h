@@ -20,7 +20,8 @@ typedef struct {
 __attribute__((format(printf, 2, 3))) void lf_phrase_add(lf_phrase *phrase, const char *format,
                                                          ...);
 
-/* Adds "total (shop/cart.py:12)", with the line that runs, or else the function's first. */
+/* Adds "total (shop/cart.py:12)", with the line that runs, or else the function's first. A
+ * context frame says its kind: "template cart.html:3". */
 void lf_phrase_place(lf_phrase *phrase, const lf_origins *origins, const lf_frame *frame,
                      bool by_line);
 

@@ -5,8 +5,6 @@
 
 #include <inttypes.h>
 
-enum { FINDING_ROWS = 5, OPERATION_ROWS = 8, WIDE_ENOUGH = 72 };
-
 /* With `marker`, only the time that ends in it. */
 static lf_weight total_of(const lf_profile *profile, lf_mode mode, const char *marker) {
     lf_weight total = 0;
@@ -24,6 +22,17 @@ static const char *or_empty(const char *text) {
     return text ? text : "";
 }
 
+/* A service that was given no name is called by its command, which the title has. */
+static void write_identity(lf_page_writer *page, const lf_server_status *status) {
+    const lf_identity *identity = &status->identity;
+    if (*or_empty(identity->service) && strcmp(identity->service, or_empty(status->command)) != 0) {
+        lf_phrase text = {""};
+        lf_phrase_add(&text, "Service %s%s%s.", identity->service,
+                      *or_empty(identity->host) ? " on " : "", or_empty(identity->host));
+        lf_page_paragraph(page, 2, text.text);
+    }
+}
+
 static void write_title(lf_page_writer *page, const lf_whole_profile *saved, lf_mode mode) {
     const lf_profile *profile = saved->profile;
     lf_phrase title = {""};
@@ -33,6 +42,7 @@ static void write_title(lf_page_writer *page, const lf_whole_profile *saved, lf_
         lf_phrase_add(&title, ", %" PRIu32 " processes", saved->process_count);
     }
     lf_page_row(page, "", title.text, "");
+    write_identity(page, &saved->status);
 
     lf_weight total = total_of(profile, mode, NULL);
     lf_time length = profile->to - profile->from;
@@ -40,6 +50,12 @@ static void write_title(lf_page_writer *page, const lf_whole_profile *saved, lf_
     if (length > 0) {
         lf_phrase_add(&facts, "%s from %s. ", lf_figure_of_time(length).text,
                       lf_figure_of_date(profile->from).text);
+    }
+    /* Rounding and a sampler's start leave a little of any window unsampled. */
+    if (length > 0 && profile->sampled < length - lf_time_max(length / 20, 2 * LF_SECOND)) {
+        length = profile->sampled;
+        lf_phrase_add(&facts, "Sampling was on for only %s of that. ",
+                      lf_figure_of_time(length).text);
     }
     if (!total) {
         lf_phrase_add(&facts, "No %s was sampled.", lf_mode_table[mode].noun);
@@ -54,125 +70,44 @@ static void write_title(lf_page_writer *page, const lf_whole_profile *saved, lf_
     lf_page_paragraph(page, 2, facts.text);
 }
 
-static bool is_in_window(const lf_finding_row *finding, const lf_profile *profile) {
-    return finding->start <= profile->to &&
-           (finding->ongoing || finding->start + finding->duration >= profile->from);
-}
-
-static bool is_graver(const lf_finding_row *a, const lf_finding_row *b) {
-    return a->ongoing != b->ongoing ? a->ongoing : a->duration > b->duration;
-}
-
-static bool is_alike(const lf_finding_row *a, const lf_finding_row *b) {
-    return a->stack == b->stack && a->ongoing == b->ongoing && !strcmp(a->kind, b->kind) &&
-           !strcmp(or_empty(a->operation), or_empty(b->operation));
-}
-
-/* The gravest that is like none of those shown, or NULL. */
-static const lf_finding_row *next_finding(const lf_whole_profile *saved,
-                                          const lf_finding_row **shown, size_t count) {
-    const lf_finding_row *next = NULL;
-    for (uint32_t i = 0; i < saved->findings->finding_count; i++) {
-        const lf_finding_row *finding = &saved->findings->findings[i];
-        bool is_new = is_in_window(finding, saved->profile);
-        for (size_t j = 0; j < count; j++) {
-            is_new &= !is_alike(finding, shown[j]);
-        }
-        next = is_new && (!next || is_graver(finding, next)) ? finding : next;
-    }
-    return next;
-}
-
-/* In the window; with `like`, only those like it. */
-static uint32_t count_findings(const lf_whole_profile *saved, const lf_finding_row *like) {
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < saved->findings->finding_count; i++) {
-        const lf_finding_row *finding = &saved->findings->findings[i];
-        count += is_in_window(finding, saved->profile) && (!like || is_alike(finding, like));
-    }
-    return count;
-}
-
-static void write_findings(lf_page_writer *page, const lf_whole_profile *saved) {
-    uint32_t left = saved->findings ? count_findings(saved, NULL) : 0;
-    if (left) {
-        lf_page_heading(page, "Findings");
-    }
-    const lf_finding_row *shown[FINDING_ROWS];
-    for (size_t count = 0; left && count < FINDING_ROWS; count++) {
-        const lf_finding_row *finding = shown[count] = next_finding(saved, shown, count);
-        if (!finding) {
-            break;
-        }
-        uint32_t alike = count_findings(saved, finding);
-        lf_phrase facts = {""};
-        lf_phrase_add(&facts, "%s, %s %s", finding->kind, finding->ongoing ? "ongoing since" : "at",
-                      lf_figure_of_date(finding->start).text);
-        if (saved->process_count > 1) {
-            lf_phrase_add(&facts, ", pid %" PRIu32, finding->pid);
-        }
-        if (finding->operation_id) {
-            lf_phrase_add(&facts, ", operation id %" PRIu64, finding->operation_id);
-        }
-        if (alike > 1) {
-            lf_phrase_add(&facts, ", the longest of %" PRIu32, alike);
-        }
-        lf_page_paragraph(page, 2, facts.text);
-        lf_page_paragraph(page, 4, finding->summary);
-        left -= alike;
-    }
-    lf_page_more(page, left);
-}
-
-static void operation_row(lf_page_writer *page, const char *const cells[4], const char *name) {
-    lf_phrase figures = {""};
-    if (page->width >= WIDE_ENOUGH) {
-        lf_phrase_add(&figures, "  %8s  %7s  %7s  %7s  ", cells[0], cells[1], cells[2], cells[3]);
+static void add_available(lf_phrase *text, lf_filter_kind kind, const lf_filter_values *values) {
+    const char *value = lf_filter_values_next(values, NULL);
+    if (value) {
+        lf_phrase_add(text, "Values of %s that exist:", lf_filter_names[kind]);
     } else {
-        lf_phrase_add(&figures, "  %8s  %7s  ", cells[0], cells[2]);
+        lf_phrase_add(text, "No sample has a %s", lf_filter_names[kind]);
     }
-    lf_page_row(page, figures.text, name, "");
+    for (; value; value = lf_filter_values_next(values, value)) {
+        lf_phrase_add(text, "%s %s", value == values->text ? "" : ",", value);
+    }
+    lf_phrase_add(text, values->has_more ? ", and more." : ".");
 }
 
-static void write_slowest_call(lf_page_writer *page, const lf_whole_profile *saved) {
-    const lf_call_row *slowest = NULL;
-    const char *name = NULL;
-    for (uint32_t i = 0; i < saved->operations->count; i++) {
-        const lf_operation_row *each = &saved->operations->rows[i];
-        if (each->slowest_count && (!slowest || each->slowest->duration > slowest->duration)) {
-            slowest = each->slowest;
-            name = each->name;
-        }
-    }
-    if (slowest) {
-        lf_phrase call = {""};
-        lf_phrase_add(&call, "The slowest call: %s, %s%s, operation id %" PRIu64 ".", name,
-                      lf_figure_of_time(slowest->duration).text, slowest->ongoing ? " so far" : "",
-                      slowest->id);
-        lf_page_paragraph(page, 2, call.text);
-    }
-}
-
-static void write_operations(lf_page_writer *page, const lf_whole_profile *saved) {
-    if (!saved->operations || !saved->operations->count) {
+static void write_filters(lf_page_writer *page, const lf_profile *profile) {
+    lf_filters_phrase filters = lf_filters_text(&profile->filters);
+    if (!*filters.text) {
         return;
     }
-    lf_page_heading(page, "Operations");
-    operation_row(page, (const char *[]){"calls", "p50", "p99", "CPU"}, "name");
-    for (uint32_t i = 0; i < saved->operations->count && i < OPERATION_ROWS; i++) {
-        const lf_operation_row *each = &saved->operations->rows[i];
-        lf_phrase calls = {""};
-        lf_phrase_add(&calls, "%" PRIu64, each->count);
-        lf_figure none = {"-"};
-        lf_figure p50 = each->count ? lf_figure_of_time(each->p50) : none;
-        lf_figure p99 = each->count ? lf_figure_of_time(each->p99) : none;
-        lf_figure cpu = lf_figure_of_time(each->cpu);
-        operation_row(page, (const char *[]){calls.text, p50.text, p99.text, cpu.text}, each->name);
+    lf_phrase text = {""};
+    lf_phrase_add(&text, profile->sample_count ? "Filtered: only %s." : "Nothing matches %s.",
+                  filters.text);
+    lf_page_paragraph(page, 2, text.text);
+    for (lf_filter_kind kind = 0; !profile->sample_count && (int)kind < LF_LISTED_FILTERS; kind++) {
+        if (*profile->filters.of[kind]) {
+            text = (lf_phrase){""};
+            add_available(&text, kind, &profile->available[kind]);
+            lf_page_paragraph(page, 2, text.text);
+        }
     }
-    if (saved->operations->count > OPERATION_ROWS) {
-        lf_page_more(page, saved->operations->count - OPERATION_ROWS);
+}
+
+/* Resident memory is a whole process's. */
+static bool is_of_whole_processes(const lf_profile *profile) {
+    bool is_whole = true;
+    for (lf_filter_kind kind = 0; kind < LF_FILTER_KINDS; kind++) {
+        is_whole &= kind == LF_FILTER_PID || !*profile->filters.of[kind];
     }
-    write_slowest_call(page, saved);
+    return is_whole;
 }
 
 static void write_losses(lf_page_writer *page, const lf_whole_profile *saved, lf_mode mode) {
@@ -182,8 +117,10 @@ static void write_losses(lf_page_writer *page, const lf_whole_profile *saved, lf
     for (size_t i = 0; i < sizeof markers / sizeof *markers; i++) {
         lf_weight lost = total_of(saved->profile, mode, markers[i]);
         if (lost) {
-            lf_phrase_add(&shares, "%s%s of the time is %s.", *shares.text ? " " : "",
-                          lf_figure_of_share(lost, total).text, markers[i]);
+            lf_phrase_add(&shares, "%s%s of the %s is %s.", *shares.text ? " " : "",
+                          lf_figure_of_share(lost, total).text,
+                          lf_mode_table[mode].unit == LF_UNIT_BYTES ? "memory" : "time",
+                          markers[i]);
         }
     }
     lf_phrase counts = {""};
@@ -219,15 +156,33 @@ lf_status lf_text_report(const struct lf_whole_profile *saved, lf_mode mode, uns
     bool ok = lf_tally_init(&tally, saved, out->budget);
     if (ok) {
         write_title(&page, saved, mode);
-        write_findings(&page, saved);
+        write_filters(&page, saved->profile);
+        lf_text_findings(&page, saved);
+        lf_text_headline(&page, &tally, mode);
         lf_text_lines(&page, &tally, mode);
-        if (is_whole && lf_mode_table[mode].source == LF_SOURCE_THREADS) {
+        bool has_threads = is_whole && lf_mode_table[mode].source == LF_SOURCE_THREADS;
+        if (!tally.is_serving) {
+            lf_text_imports(&page, &tally, mode);
+        }
+        if (has_threads) {
+            lf_text_cpu_waits(&page, &tally);
+            lf_text_holders(&page, &tally);
             lf_text_waits(&page, &tally);
             lf_text_awaits(&page, &tally);
             lf_text_entries(&page, &tally);
         }
-        write_operations(&page, saved);
+        lf_text_operations(&page, saved);
         lf_text_functions(&page, &tally, mode);
+        if (tally.is_serving) {
+            lf_text_imports(&page, &tally, mode);
+        }
+        if (has_threads) {
+            lf_text_heap(&page, &tally);
+        }
+        if ((has_threads || lf_mode_table[mode].unit == LF_UNIT_BYTES) &&
+            is_of_whole_processes(saved->profile)) {
+            lf_text_resident(&page, saved);
+        }
         write_losses(&page, saved, mode);
     }
     lf_tally_release(&tally);

@@ -14,7 +14,7 @@ struct lf_whole_profile;
  * `width` columns. `mode` ranks the lines and functions. The waits and awaits come from the other
  * modes, so give it a profile of LF_MODE_ALL where there is one.
  *
- * Its working memory, 16 bytes a stack and about 70 a frame, comes from `out->budget`.
+ * Its working memory, about 50 bytes a stack and about 80 a frame, comes from `out->budget`.
  * LF_NO_MEMORY if that or `out` ran short. */
 lf_status lf_text_report(const struct lf_whole_profile *saved, lf_mode mode, unsigned width,
                          lf_buffer *out);

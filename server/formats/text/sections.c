@@ -1,8 +1,10 @@
 #include "formats/text/sections.h"
 
+#include "analysis/headline.h"
+
 #include <inttypes.h>
 
-enum { FEW_ROWS = 5, IDLE_ROWS = 3, WIDE_ENOUGH = 60 };
+enum { FEW_ROWS = 5, IDLE_ROWS = 3, PACKAGE_ROWS = 4, WIDE_ENOUGH = 60 };
 
 static const lf_frame *frame_of(const lf_tally *tally, uint32_t index) {
     return &tally->saved->profile->tree.frames[index];
@@ -39,8 +41,16 @@ static lf_phrase detail_of(const lf_tally *tally, uint32_t line, bool with_state
     return detail;
 }
 
-static void row(lf_page_writer *page, const char *first, const char *second, const char *name,
-                const char *detail) {
+unsigned lf_text_indent(const lf_page_writer *page) {
+    return page->width >= WIDE_ENOUGH ? 21 : 12;
+}
+
+const char *lf_text_unit_title(lf_mode mode) {
+    return lf_mode_table[mode].unit == LF_UNIT_BYTES ? "bytes" : "time";
+}
+
+void lf_text_row(lf_page_writer *page, const char *first, const char *second, const char *name,
+                 const char *detail) {
     lf_phrase figures = {""};
     if (page->width >= WIDE_ENOUGH) {
         lf_phrase_add(&figures, "  %8s  %7s  ", first, second);
@@ -68,7 +78,9 @@ static lf_figure second_figure(const lf_tally *tally, const section *shown,
         return figure;
     }
     bool is_weight = shown->kind == LF_TALLY_ENTRIES || shown->kind == LF_TALLY_FUNCTIONS;
-    lf_weight whole = shown->kind == LF_TALLY_WAITS ? tally->in_rows : tally->total;
+    lf_weight whole = shown->kind == LF_TALLY_WAITS       ? tally->in_rows
+                      : shown->kind == LF_TALLY_CPU_WAITS ? of->second
+                                                          : tally->total;
     return is_weight ? lf_figure_of_weight(shown->mode, of->second)
                      : lf_figure_of_share(of->weight, whole);
 }
@@ -80,7 +92,7 @@ static lf_time write_table(lf_page_writer *page, lf_tally *tally, const section 
     bool by_line = shown->kind != LF_TALLY_ENTRIES && shown->kind != LF_TALLY_FUNCTIONS;
     if (count) {
         lf_page_heading(page, shown->heading);
-        row(page, shown->titles[0], shown->titles[1], shown->titles[2], "");
+        lf_text_row(page, shown->titles[0], shown->titles[1], shown->titles[2], "");
     }
     lf_weight sum = 0;
     for (size_t i = 0; i < count && i < shown->most; i++) {
@@ -92,21 +104,52 @@ static lf_time write_table(lf_page_writer *page, lf_tally *tally, const section 
         add_place(&name, tally, heaviest[i], by_line);
         lf_phrase detail = {""};
         if (by_line) {
-            detail = detail_of(tally, heaviest[i], shown->mode == LF_MODE_WALL);
+            detail = detail_of(tally, heaviest[i],
+                               shown->mode == LF_MODE_WALL || shown->mode == LF_MODE_CONTENTION);
         }
-        row(page, lf_figure_of_weight(shown->mode, each->weight).text,
-            second_figure(tally, shown, each).text, name.text, detail.text);
+        lf_text_row(page, lf_figure_of_weight(shown->mode, each->weight).text,
+                    second_figure(tally, shown, each).text, name.text, detail.text);
         sum += each->weight;
     }
     return sum;
 }
 
-static void rest_row(lf_page_writer *page, const lf_tally *tally, lf_mode mode, lf_weight rest,
+static bool rest_row(lf_page_writer *page, const lf_tally *tally, lf_mode mode, lf_weight rest,
                      const char *name) {
-    if (rest > tally->total / 100) {
-        row(page, lf_figure_of_weight(mode, rest).text, lf_figure_of_share(rest, tally->total).text,
-            name, "");
+    bool is_shown = rest > tally->total / 100;
+    if (is_shown) {
+        lf_text_row(page, lf_figure_of_weight(mode, rest).text,
+                    lf_figure_of_share(rest, tally->total).text, name, "");
     }
+    return is_shown;
+}
+
+static void write_packages(lf_page_writer *page, const lf_tally *tally, lf_mode mode,
+                           const lf_array *rows, const char *indent) {
+    for (uint32_t i = 0; i < rows->count && i < PACKAGE_ROWS; i++) {
+        const lf_headline_row *each = lf_array_at(rows, i);
+        lf_phrase name = {""};
+        lf_phrase_add(
+            &name, "%s%s", indent,
+            lf_package_name(&tally->saved->status.origins, frame_of(tally, each->frame)).module);
+        if (each->operation) {
+            lf_phrase_add(&name, ", for %s", each->operation);
+        }
+        rest_row(page, tally, mode, each->weight, name.text);
+    }
+}
+
+/* What no line has: it is told by package, so that it is no dead end. */
+static void write_rest(lf_page_writer *page, const lf_tally *tally, lf_mode mode, lf_weight shown) {
+    rest_row(page, tally, mode, tally->in_rows - shown, "other lines");
+    if (rest_row(page, tally, mode, tally->total - tally->in_rows - tally->start_up,
+                 tally->has_own ? "under no line of yours" : "under no Python line") &&
+        tally->has_own) {
+        lf_array rows = lf_headline(tally, LF_HEADLINE_UNOWNED, mode);
+        write_packages(page, tally, mode, &rows, "  in ");
+        lf_array_release(&rows);
+    }
+    rest_row(page, tally, mode, tally->start_up, "start-up, which the other sections leave out");
 }
 
 void lf_text_lines(lf_page_writer *page, lf_tally *tally, lf_mode mode) {
@@ -116,18 +159,73 @@ void lf_text_lines(lf_page_writer *page, lf_tally *tally, lf_mode mode) {
                                  : "Lines by %s",
                   lf_mode_table[mode].noun);
     const char *what = tally->saved->profile->lines ? "line" : "function";
-    lf_weight shown = write_table(
-        page, tally,
-        &(section){LF_TALLY_LINES,
-                   mode,
-                   LF_TALLY_ROWS,
-                   heading.text,
-                   {lf_mode_table[mode].unit == LF_UNIT_BYTES ? "bytes" : "time", "share", what}});
-    if (shown) {
-        rest_row(page, tally, mode, tally->in_rows - shown, "other lines");
-        rest_row(page, tally, mode, tally->total - tally->in_rows,
-                 tally->has_own ? "under no line of yours" : "under no Python line");
+    lf_weight shown = write_table(page, tally,
+                                  &(section){LF_TALLY_LINES,
+                                             mode,
+                                             LF_TALLY_ROWS,
+                                             heading.text,
+                                             {lf_text_unit_title(mode), "share", what}});
+    if (!shown && tally->total) {
+        lf_page_heading(page, heading.text);
     }
+    write_rest(page, tally, mode, shown);
+}
+
+void lf_text_imports(lf_page_writer *page, const lf_tally *tally, lf_mode mode) {
+    lf_array rows = lf_headline(tally, LF_HEADLINE_IMPORTS, mode);
+    lf_weight sum = 0;
+    for (uint32_t i = 0; i < rows.count; i++) {
+        lf_add_saturating(&sum, ((const lf_headline_row *)lf_array_at(&rows, i))->weight);
+    }
+    if (sum > tally->total / 10) {
+        lf_phrase heading = {""};
+        lf_phrase_add(&heading, "Imports by %s", lf_mode_table[mode].noun);
+        lf_page_heading(page, heading.text);
+        lf_text_row(page, lf_text_unit_title(mode), "share", "package, with what it imports", "");
+        write_packages(page, tally, mode, &rows, "");
+    }
+    lf_array_release(&rows);
+}
+
+/* Waits that come to less than a twentieth of the window, or to this, are no news. */
+#define LEAST_WAIT (100 * LF_MILLISECOND)
+
+static bool is_notable(lf_tally *tally, lf_tally_kind kind, lf_mode mode) {
+    uint32_t heaviest[LF_TALLY_ROWS];
+    lf_tally_count(tally, kind, mode, heaviest);
+    return tally->in_rows >= lf_time_max(tally->saved->profile->sampled / 20, LEAST_WAIT);
+}
+
+void lf_text_cpu_waits(lf_page_writer *page, lf_tally *tally) {
+    const char *heading =
+        "Time waiting for a CPU, and its share of the time that the line could run";
+    if (is_notable(tally, LF_TALLY_CPU_WAITS, LF_MODE_WALL)) {
+        write_table(
+            page, tally,
+            &(section){
+                LF_TALLY_CPU_WAITS, LF_MODE_WALL, IDLE_ROWS, heading, {"time", "share", "line"}});
+    }
+}
+
+void lf_text_holders(lf_page_writer *page, lf_tally *tally) {
+    const char *heading = "Who makes other threads wait, by their time";
+    if (is_notable(tally, LF_TALLY_LINES, LF_MODE_CONTENTION)) {
+        write_table(page, tally,
+                    &(section){LF_TALLY_LINES,
+                               LF_MODE_CONTENTION,
+                               IDLE_ROWS,
+                               heading,
+                               {"time", "share", "holder's line"}});
+    }
+}
+
+void lf_text_heap(lf_page_writer *page, lf_tally *tally) {
+    write_table(page, tally,
+                &(section){LF_TALLY_LINES,
+                           LF_MODE_HEAP,
+                           FEW_ROWS,
+                           "Live memory by line",
+                           {"bytes", "share", "line"}});
 }
 
 void lf_text_waits(lf_page_writer *page, lf_tally *tally) {

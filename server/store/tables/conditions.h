@@ -27,6 +27,8 @@ typedef struct {
     lf_time rate_at;
     uint64_t candidate;
     lf_time lead;
+
+    lf_time limit; /* for a rule that works one out, at `seen` */
 } lf_condition;
 
 typedef struct {

@@ -52,6 +52,7 @@ typedef struct {
     uint64_t made[LF_FINDING_KINDS];
     uint64_t announcements;
     lf_conditions conditions;
+    bool times_jobs; /* see lf_rules_time_jobs */
 } lf_findings;
 
 static inline bool lf_finding_is_minor(const lf_finding *finding) {

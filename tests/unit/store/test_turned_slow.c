@@ -132,6 +132,31 @@ static void a_longer_wait_is_found_on_a_loaded_machine_too(void **state) {
     assert_int_equal(findings_of(LF_FINDING_TURNED_SLOW).ongoing, 1);
 }
 
+static void run_job(uint64_t id, int seconds) {
+    lf_time start = rig.now;
+    for (int second = 5; second <= seconds; second++) {
+        put_slow_call((lf_record_slow_call){id, start, start + second * LF_SECOND, WORKER,
+                                            put_stack(1, 11), .is_over = second == seconds,
+                                            .is_job = true},
+                      "checkout");
+        commit(start + second * LF_SECOND);
+    }
+}
+
+static void a_job_is_slow_against_its_history_or_a_limit_that_was_given(void **state) {
+    (void)state;
+    run_job(1, 600);
+    service.call = 20 * LF_SECOND;
+    serve(10);
+    run_job(2, 55);
+    assert_int_equal(findings_made(), 0);
+    run_job(3, 65);
+    assert_int_equal(findings_of(LF_FINDING_SLOW_OPERATION).newest.operation_id, 3);
+    lf_rules_time_jobs(rig.store, true);
+    run_job(4, 6);
+    assert_int_equal(findings_made(), 2);
+}
+
 #define SLOW_TEST(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
 
 int main(void) {
@@ -141,6 +166,7 @@ int main(void) {
         SLOW_TEST(a_new_worker_is_held_against_the_others),
         SLOW_TEST(calls_that_vary_widely_and_small_changes_are_no_finding),
         SLOW_TEST(a_process_that_queues_for_lack_of_a_cpu_is_only_starved),
+        SLOW_TEST(a_job_is_slow_against_its_history_or_a_limit_that_was_given),
         SLOW_TEST(a_longer_wait_is_found_on_a_loaded_machine_too),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

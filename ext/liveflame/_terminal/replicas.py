@@ -1,0 +1,46 @@
+"""`liveflame report` of several targets: a service's replicas, or the runs in a shared folder."""
+
+from __future__ import annotations
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Callable, Sequence
+
+from liveflame._stderr import describe
+from liveflame._terminal.target import Live, Query, Saved, Source, combine
+
+_AT_ONCE = 32
+_PATIENCE = 10  # seconds for a first sign of life
+
+# What says how to show a profile, and not which samples it has.
+_OF_SHOWING = ("format", "mode", "width", "lines", "nest")
+
+Opener = Callable[[], "Sequence[Live | Saved]"]
+
+
+def report(openers: Sequence[Opener], query: Query) -> tuple[bytes, list[str]]:
+    """The report, and a line for each target that is left out of it. All are read side by side, so
+    that their windows are the same."""
+
+    def read(opener: Opener) -> list[Source] | str:
+        try:
+            return [_source(target, query) for target in opener()]
+        except OSError as error:
+            return describe(error)
+
+    with ThreadPoolExecutor(max(_AT_ONCE, len(openers) * ("seconds" in query))) as pool:
+        results = list(pool.map(read, openers))
+    failures = [each for each in results if isinstance(each, str)]
+    sources = [source for each in results if not isinstance(each, str) for source in each]
+    if not sources:
+        raise OSError(f"none of the {len(openers)} targets could be read; the first: {failures[0]}")
+    content, unreadable = combine(sources)
+    return content, failures + unreadable
+
+
+def _source(target: Live | Saved, query: Query) -> Source:
+    if isinstance(target, Saved):
+        return target.source(query)
+    target.client.check(_PATIENCE)
+    showing = {name: value for name, value in query.items() if name in _OF_SHOWING}
+    picking = {name: value for name, value in query.items() if name not in _OF_SHOWING}
+    return Saved(target.name, target.profile({**picking, "mode": "all"})).source(showing)
