@@ -1,6 +1,7 @@
 """What the tests of the terminal's commands and of the record folder share."""
 
 import json
+import math
 import os
 import pty
 import re
@@ -78,3 +79,43 @@ def newest(folder):
         return json.loads(recordings(folder)[-1].read_bytes())
     except (IndexError, FileNotFoundError):  # none yet, or just replaced
         return None
+
+
+def made_up(samples, calls=None, module="shop", noise=None, **fields):
+    """A saved profile. `samples` counts by `[OPERATION:]outer;inner`. Capitals are a library's."""
+    frames, stacks, labels, rows = {}, [], [{"operation": name} for name in calls or ()], []
+    for text, count in samples.items():
+        operation, _, names = text.rpartition(":")
+        parent = -1
+        for name in names.split(";"):
+            stacks.append([parent, frames.setdefault(name, len(frames))])
+            parent = len(stacks) - 1
+        drawn = max(round(noise.gauss(count, math.sqrt(count))), 0) if noise else count
+        index = labels.index({"operation": operation}) if operation else -1
+        rows.append({"stack": parent, "thread": 0, "labels": index, "wall": 0})
+        rows[-1]["cpu"] = round(drawn * 10_000)
+    own = {"file": f"/{module.replace('.', '/')}.py", "module": module, "own": True}
+    library = {"file": "/lib.py", "module": "lib", "own": False}
+    lines = {"line": 1, "first_line": 1}
+    latencies = {"p50": 0.1, "p99": 0.1, "cpu": 0, "slowest": []}
+    return {
+        "format": "liveflame.profile",
+        "version": 1,
+        "pid": 1,
+        "python": "3",
+        "command": "shop",
+        "lines": False,
+        "nest": False,
+        "from": 0,
+        "to": 0,
+        "resolution": 1,
+        "hz": 100,
+        "modes": ["cpu", "wall"],
+        "threads": [{"pid": 1, "id": 1, "name": "main"}],
+        "frames": [{"function": f, **lines, **(library if f.isupper() else own)} for f in frames],
+        "stacks": stacks,
+        "labels": labels,
+        "samples": rows,
+        "operations": [{"name": k, "count": n, **latencies} for k, n in (calls or {}).items()],
+        **fields,
+    }

@@ -1,59 +1,18 @@
 """`liveflame diff`: on made-up samples, whose truth is known, and on real runs."""
 
 import json
-import math
 import random
 import re
 
 import pytest
 
 from liveflame._terminal.target import Saved, diff
-from terminal import VERSION_1, flat, output, section
+from terminal import VERSION_1, flat, made_up, output, section
 
 pytestmark = pytest.mark.once
 
 NONE = "No function changed beyond sampling error\n"
 SHOP = {"main;parse": 4000, "main;render": 4000, "main;store": 3000, "main;log": 1000}
-
-
-def profile(samples, calls=None, module="shop", noise=None, **fields):
-    """`samples` counts them by `[OPERATION:]outer;inner`. A function in capitals is a library's."""
-    frames, stacks, labels, rows = {}, [], [{"operation": name} for name in calls or ()], []
-    for text, count in samples.items():
-        operation, _, names = text.rpartition(":")
-        parent = -1
-        for name in names.split(";"):
-            stacks.append([parent, frames.setdefault(name, len(frames))])
-            parent = len(stacks) - 1
-        drawn = max(round(noise.gauss(count, math.sqrt(count))), 0) if noise else count
-        index = labels.index({"operation": operation}) if operation else -1
-        rows.append({"stack": parent, "thread": 0, "labels": index, "wall": 0})
-        rows[-1]["cpu"] = round(drawn * 10_000)
-    own = {"file": f"/{module.replace('.', '/')}.py", "module": module, "own": True}
-    library = {"file": "/lib.py", "module": "lib", "own": False}
-    lines = {"line": 1, "first_line": 1}
-    latencies = {"p50": 0.1, "p99": 0.1, "cpu": 0, "slowest": []}
-    return {
-        "format": "liveflame.profile",
-        "version": 1,
-        "pid": 1,
-        "python": "3",
-        "command": "shop",
-        "lines": False,
-        "nest": False,
-        "from": 0,
-        "to": 0,
-        "resolution": 1,
-        "hz": 100,
-        "modes": ["cpu", "wall"],
-        "threads": [{"pid": 1, "id": 1, "name": "main"}],
-        "frames": [{"function": f, **lines, **(library if f.isupper() else own)} for f in frames],
-        "stacks": stacks,
-        "labels": labels,
-        "samples": rows,
-        "operations": [{"name": k, "count": n, **latencies} for k, n in (calls or {}).items()],
-        **fields,
-    }
 
 
 def compare(before, after, columns=200, mode="cpu"):
@@ -82,9 +41,9 @@ def test_equal_code_is_seldom_reported_and_a_fifth_more_nearly_always():
     before, slower = {**SHOP, **small}, {**SHOP, **small, "main;parse": 4800}
     alarms = found = 0
     for _ in range(50):
-        first, speed = profile(before, noise=noise), noise.uniform(0.7, 1.5)
-        alarms += changes(first, profile(scaled(before, speed), noise=noise)) != ([], [])
-        found += changes(first, profile(scaled(slower, speed), noise=noise)) == (["parse"], [])
+        first, speed = made_up(before, noise=noise), noise.uniform(0.7, 1.5)
+        alarms += changes(first, made_up(scaled(before, speed), noise=noise)) != ([], [])
+        found += changes(first, made_up(scaled(slower, speed), noise=noise)) == (["parse"], [])
     assert alarms <= 1 and found >= 48
 
 
@@ -110,17 +69,17 @@ def test_equal_code_is_seldom_reported_and_a_fifth_more_nearly_always():
     ids="caller helper library inline heavy pair faster fixed both new recursive".split(),
 )
 def test_a_change_is_laid_at_one_door(before, changed, expected):
-    assert changes(profile(before), profile({**before, **changed})) == expected
+    assert changes(made_up(before), made_up({**before, **changed})) == expected
 
 
 def test_a_function_is_followed_to_another_module():
-    after = profile({**SHOP, "main;parse": 4800}, module="app.views")
-    (row,) = section(compare(profile(SHOP), after), "Slower")[1:]
+    after = made_up({**SHOP, "main;parse": 4800}, module="app.views")
+    (row,) = section(compare(made_up(SHOP), after), "Slower")[1:]
     assert row.split()[0] == "+20%" and row.endswith("parse (app/views.py:1), under main")
 
 
 def test_methods_of_one_name_are_told_apart_by_their_lines():
-    runs = [profile({**SHOP, "main;parse": count}) for count in (4000, 4800)]
+    runs = [made_up({**SHOP, "main;parse": count}) for count in (4000, 4800)]
     for run in runs:
         for line, frame in enumerate(run["frames"][1:3], 10):
             frame.update(function="save", line=line, first_line=line)
@@ -132,26 +91,37 @@ def test_a_renamed_script_or_caller_is_no_change():
     def script(name, entry, parse):
         samples = {stack.replace("main", f"<module>;{entry}"): n for stack, n in SHOP.items()}
         samples.update({f"<module>;{entry};parse": parse, "<module>": 300, "STARTUP": 300})
-        return profile(samples, module=name)
+        return made_up(samples, module=name)
 
     assert changes(script("old", "main", 4000), script("new", "start", 4000)) == ([], [])
     assert changes(script("old", "main", 4000), script("new", "start", 4800)) == (["parse"], [])
 
 
 def test_a_slower_machine_is_told_apart_from_slower_code():
-    text = compare(profile(SHOP), profile(scaled(SHOP, 1.3)))
+    text = compare(made_up(SHOP), made_up(scaled(SHOP, 1.3)))
     assert text.startswith(NONE) and "Time changed by +30% throughout" in text
 
 
 def test_a_lone_function_is_named_though_nothing_can_vouch_for_the_machine():
-    text = compare(*(profile({"job:work": count}, {"job": 1000}) for count in (4000, 4800)))
+    text = compare(*(made_up({"job:work": count}, {"job": 1000}) for count in (4000, 4800)))
     assert "Time a call changed by +20% throughout" in text
     assert "in work (shop.py:1), which went from 40.0 ms to 48.0 ms/call" in flat(text)
 
 
+def test_a_lone_wait_that_is_twenty_times_longer_leads():
+    runs = []
+    for calls, seconds in ((80, 0.02), (20, 0.4)):
+        runs.append(made_up({"checkout:main;query": 0, "main": 0}, {"checkout": calls}))
+        for sample, wall in zip(runs[-1]["samples"], (seconds, 0.1)):
+            sample["wall"] = round(calls * wall * 1e6)
+    text = compare(*runs, mode="wall")
+    assert text.startswith("1 function slower, 0 faster")
+    assert flat(section(text, "Slower")[1]).startswith("x20.0 100% 20.0 ms/call 400 ms/call query")
+
+
 def test_unrelated_programs_are_not_called_unchanged():
     with pytest.raises(OSError, match="too little code in common"):
-        compare(profile({"a": 500}), profile({"b": 500}))
+        compare(made_up({"a": 500}), made_up({"b": 500}))
 
 
 def test_operations_are_compared_a_call_so_a_new_mix_is_no_change():
@@ -161,7 +131,7 @@ def test_operations_are_compared_a_call_so_a_new_mix_is_no_change():
             "cart:page": carts * 4,
             "search:rank": searches * 9,
         }
-        return profile(samples, {"cart": carts, "search": searches})
+        return made_up(samples, {"cart": carts, "search": searches})
 
     assert compare(traffic(1000, 500), traffic(3000, 400)).startswith(NONE)
     text = compare(traffic(1000, 500), traffic(3000, 400, cost=1.25))
@@ -175,15 +145,15 @@ def test_too_few_samples_are_no_evidence_and_it_says_so():
     slower = {**SHOP, "main;parse": 4800}
     coarse = {"cpu_per_sample": 0.5}
     for text in (
-        compare(profile(scaled(SHOP, 0.02)), profile(scaled(slower, 0.02))),
-        compare(profile(SHOP, **coarse), profile(slower, **coarse)),
+        compare(made_up(scaled(SHOP, 0.02)), made_up(scaled(slower, 0.02))),
+        compare(made_up(SHOP, **coarse), made_up(slower, **coarse)),
     ):
         assert text.startswith(NONE) and "These runs hide any change under" in text
         assert named(text, "Within sampling error")[0] == "parse"
 
 
 def test_time_spent_waiting_for_a_cpu_adds_no_samples():
-    starved = profile(SHOP)
+    starved = made_up(SHOP)
     for sample in starved["samples"]:
         sample.update(state="running", wall=10 * sample["cpu"])
     assert f"worth {sum(SHOP.values()):,} samples" in compare(starved, starved, mode="wall")

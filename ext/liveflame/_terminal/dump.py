@@ -283,7 +283,7 @@ class _Dump:
             return
         held: Counter[int] = Counter()
         for sample in heap["samples"]:
-            held[sample["stack"]] += sample["heap"]
+            held[sample["stack"]] += sample.get("heap", 0)
         for index, amount in held.most_common(_HEAP_STACKS):
             if amount >= sum(held.values()) / 20:
                 yield amount, stack_in(heap, index)
