@@ -26,8 +26,8 @@ const lf_route lf_routes[] = {
      LF_NAMES("mode", "format", WINDOW, "seconds", FILTERS, "operation_id", "trace_id", "lines",
               "nest", "by", "width"),
      false},
-    {"GET", "/api/v1/stream", lf_get_stream, LF_NAMES("mode", "last", FILTERS, "lines", "nest", "by"),
-     false},
+    {"GET", "/api/v1/stream", lf_get_stream,
+     LF_NAMES("mode", "last", FILTERS, "lines", "nest", "by"), false},
     {"GET", "/api/v1/source", lf_get_source,
      LF_NAMES("file", "mode", WINDOW, FILTERS, "operation_id", "trace_id", "nest"), false},
     {"GET", "/api/v1/threads", lf_get_threads, LF_NAMES("native", "pid"), false},
@@ -77,7 +77,7 @@ static void answer_with_asset(const lf_request *request, lf_reply *reply) {
         lf_problem_set(&problem, 404, "not_found",
                        reply->is_for_go ? "there is nothing at %s: of Go's profiles, liveflame has "
                                           "/debug/pprof/profile, heap, allocs, mutex, block and "
- "goroutine, and /debug/fgprof"
+                                          "goroutine, and /debug/fgprof"
                                         : "there is nothing at %s: the dashboard is at /, and "
                                           "/api/v1/openapi.json lists the routes",
                        lf_quote(request->path).text);

@@ -19,10 +19,10 @@ typedef enum {
 /* A format, and what it needs beside the profile. */
 typedef struct {
     lf_format format;
-    lf_mode mode;   /* text: the one that ranks the lines */
-    unsigned width; /* text: 0 for the default */
-    lf_bytes page;  /* html: the asset offline.html, which must outlive the encoder */
-    bool scraped;   /* pprof: for a continuous profiler, and so within its limits */
+    lf_mode mode;     /* text: the one that ranks the lines */
+    unsigned width;   /* text: 0 for the default */
+    lf_bytes page;    /* html: the asset offline.html, which must outlive the encoder */
+    bool scraped;     /* pprof: for a continuous profiler, and so within its limits */
     lf_go_profile go; /* pprof: if it is one, it is of `mode`, scraped, and has no labels */
 } lf_encoding;
 

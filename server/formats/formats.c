@@ -1,6 +1,7 @@
 #include "formats/plan.h"
 
-lf_planner lf_plan_otlp, lf_plan_folded, lf_plan_pprof, lf_plan_speedscope, lf_plan_html, lf_plan_report;
+lf_planner lf_plan_otlp, lf_plan_folded, lf_plan_pprof, lf_plan_speedscope, lf_plan_html,
+    lf_plan_report;
 lf_planner lf_plan_threads, lf_plan_tasks, lf_plan_findings, lf_plan_lanes, lf_plan_processes;
 lf_planner lf_plan_operations, lf_plan_source, lf_plan_memory;
 
@@ -23,8 +24,9 @@ const lf_format_info lf_format_table[LF_FORMATS] = {
                         .needs_page = true},
     [LF_FORMAT_TEXT] = {lf_plan_report, "text", "Text report", "For a terminal or a chat", ".txt",
                         LF_TEXT_TYPE, LF_TAKES_ALL_RANKS_ONE, .has_width = true},
-    [LF_FORMAT_OTLP] = {lf_plan_otlp, "otlp", "OTLP", "OpenTelemetry's request, with links to spans",
-                        ".otlp", "application/x-protobuf", LF_TAKES_ANY_MODE, .is_attachment = true,
+    [LF_FORMAT_OTLP] = {lf_plan_otlp, "otlp", "OTLP",
+                        "OpenTelemetry's request, with links to spans", ".otlp",
+                        "application/x-protobuf", LF_TAKES_ANY_MODE, .is_attachment = true,
                         .is_binary = true, .is_detailed = true, .has_links = true},
     [LF_FORMAT_THREADS] = {.plan = lf_plan_threads},
     [LF_FORMAT_TASKS] = {.plan = lf_plan_tasks},

@@ -30,7 +30,16 @@ enum { LOCATION_LINE = 3, LINE_FUNCTION = 1, LINE_NUMBER = 2 };
 enum { FUNCTION_NAME = 1, FUNCTION_FILE = 3, FUNCTION_FIRST_LINE = 4 };
 
 /* The tables of the dictionary, by their field. */
-typedef enum { MAPPINGS = 1, LOCATIONS, FUNCTIONS, LINKS, STRINGS, ATTRIBUTES, STACKS, TABLES } table;
+typedef enum {
+    MAPPINGS = 1,
+    LOCATIONS,
+    FUNCTIONS,
+    LINKS,
+    STRINGS,
+    ATTRIBUTES,
+    STACKS,
+    TABLES
+} table;
 
 /* The longest entry is a stack. A text is cut to fit. */
 enum { ENTRY_SIZE = LF_MAX_DEPTH * 5 + 64, TEXT_SIZE = sizeof(lf_filters_phrase) };
@@ -98,8 +107,12 @@ static uint32_t intern(otlp_writer *self, table of, lf_bytes content) {
         }
         entry_row *row = lf_table_at(&self->entries, found);
         if (found == known) {
-            *row = (entry_row){row->row, hash, self->dictionary.size - content.size,
-                               (uint32_t)content.size, self->counts[of]++, of};
+            *row = (entry_row){row->row,
+                               hash,
+                               self->dictionary.size - content.size,
+                               (uint32_t)content.size,
+                               self->counts[of]++,
+                               of};
         }
         if (row->table == of && row->size == content.size &&
             !memcmp(self->dictionary.data + row->offset, content.data, content.size)) {
@@ -184,16 +197,18 @@ static char *put_identity(otlp_writer *self, char *at, const lf_sample *sample, 
     lf_label_set set =
         sample->labels == LF_NONE ? (lf_label_set){0} : profile->label_sets[sample->labels];
     bool has_state = lf_mode_table[mode].has_waits && sample->state < LF_STATE_COUNT;
-    char *content =
-        lf_pb_begin(lf_pb_number(at, SAMPLE_STACK, stack_of(self, sample->stack)), SAMPLE_ATTRIBUTES);
+    char *content = lf_pb_begin(lf_pb_number(at, SAMPLE_STACK, stack_of(self, sample->stack)),
+                                SAMPLE_ATTRIBUTES);
     at = content;
     for (uint32_t i = set.first; i < set.first + set.count; i++) {
-        at = lf_pb_varint(at, attribute_of(self, profile->labels[i].key, profile->labels[i].value, 0));
+        at = lf_pb_varint(at,
+                          attribute_of(self, profile->labels[i].key, profile->labels[i].value, 0));
     }
     at = put_own_attribute(self, at, set, "thread.name", thread->name, 0);
     at = put_own_attribute(self, at, set, "thread.id", NULL, thread->id);
     at = put_own_attribute(self, at, set, "process.pid", NULL, thread->pid);
-    at = put_own_attribute(self, at, set, "state", has_state ? lf_state_names[sample->state] : "", 0);
+    at = put_own_attribute(self, at, set, "state", has_state ? lf_state_names[sample->state] : "",
+                           0);
     return lf_pb_end(content, at);
 }
 
@@ -270,7 +285,8 @@ static void write_resource(lf_buffer *out, const lf_server_status *status) {
     size_t content = open_message(out, RESOURCE);
     write_resource_attribute(out, "service.name",
                              identity->service ? identity->service : status->command);
-    for (const lf_label *tag = identity->tags; tag && tag < identity->tags + identity->tag_count; tag++) {
+    for (const lf_label *tag = identity->tags; tag && tag < identity->tags + identity->tag_count;
+         tag++) {
         host = strcmp(tag->key, "host.name") ? host : NULL;
         if (strcmp(tag->key, "service.name") != 0) {
             write_resource_attribute(out, tag->key, tag->value);

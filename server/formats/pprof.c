@@ -66,7 +66,8 @@ static bool write_head(lf_cursor *cursor, lf_buffer *out) {
         at = lf_pb_number(at, PROFILE_COMMENT, tables->comments[i]);
     }
     at = lf_pb_number(at, PROFILE_TIME, lf_nanoseconds(profile->from));
-    at = lf_pb_number(at, PROFILE_DURATION, lf_nanoseconds(profile->to) - lf_nanoseconds(profile->from));
+    at = lf_pb_number(at, PROFILE_DURATION,
+                      lf_nanoseconds(profile->to) - lf_nanoseconds(profile->from));
 
     /* It says that all is named already, or readers would search for a binary with symbols. */
     char *mapping = at = lf_pb_begin(at, PROFILE_MAPPING);
@@ -113,8 +114,8 @@ static char *put_locations(char *at, pprof_writer *self, uint32_t stack) {
     return mempcpy(at, self->locations, self->locations_size);
 }
 
-/* Weights come from clocks, so a count is in periods. It is rounded so that the sum is right; but in
- * a profile of Go's so that it never falls from one scrape to the next. */
+/* Weights come from clocks, so a count is in periods. It is rounded so that the sum is right; but
+ * in a profile of Go's so that it never falls from one scrape to the next. */
 static int64_t count_periods(pprof_writer *self, lf_weight weight) {
     lf_time tick = self->tables.types.tick;
     if (self->tables.go != LF_NOT_GO) {
@@ -155,7 +156,7 @@ static bool write_location(lf_cursor *cursor, lf_buffer *out) {
     at = lf_pb_number(at, LOCATION_MAPPING, 1);
     at = lf_pb_number(at, LOCATION_ADDRESS, (int64_t)location->address);
     at = lf_pb_pair(at, LOCATION_LINE, LINE_FUNCTION, location->function + 1, LINE_NUMBER,
-                  location->line);
+                    location->line);
     return end_piece(out, lf_pb_end(content, at));
 }
 

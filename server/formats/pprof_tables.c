@@ -8,7 +8,14 @@
 #include <stdio.h>
 
 /* Bounds on what a message takes beside its strings and locations. */
-enum { STRING_SIZE = 4, FUNCTION_SIZE = 24, LOCATION_SIZE = 24, SAMPLE_SIZE = 24, VALUE_SIZE = 9, LABEL_SIZE = 10 };
+enum {
+    STRING_SIZE = 4,
+    FUNCTION_SIZE = 24,
+    LOCATION_SIZE = 24,
+    SAMPLE_SIZE = 24,
+    VALUE_SIZE = 9,
+    LABEL_SIZE = 10
+};
 enum { OWN_LABELS = 4, HEAD_SIZE = 512, PID_SIZE = 11 };
 
 typedef enum { EVERY_THREAD, KINDS_OF_THREAD, NO_THREADS, NO_LABELS } detail;
@@ -45,12 +52,7 @@ static uint32_t intern(lf_pprof *self, const char *text) {
 static void add_words(lf_pprof *self, const char *command) {
     lf_utf8_clean(self->command, sizeof self->command, lf_bytes_of(command ? command : ""));
     const char *const words[LF_WORDS] = {
-        "",
-        "thread",
-        "thread_id",
-        "pid",
-        "state",
-        self->command,
+        "", "thread", "thread_id", "pid", "state", self->command,
     };
     for (size_t i = 0; i < LF_WORDS; i++) {
         place_string(self, words[i], true);
@@ -242,7 +244,7 @@ static int heaviest_first(const void *left, const void *right) {
     const lf_pprof_sample *a = left;
     const lf_pprof_sample *b = right;
     return a->rank != b->rank ? (a->rank < b->rank ? 1 : -1)
-                                  : memcmp(&a->key, &b->key, sizeof a->key);
+                              : memcmp(&a->key, &b->key, sizeof a->key);
 }
 
 /* Alloy subtracts one scrape from the next, and knows a stack again by its addresses alone. */
@@ -264,7 +266,8 @@ static uint32_t keep_frame(lf_pprof *self, uint32_t index, const lf_frame *frame
                                   self->go ? address_of(frame) : 0};
     self->failed |=
         location.function == LF_NO_ROW || !lf_array_append(&self->locations, &location, 1);
-    self->size += LOCATION_SIZE + (self->go ? VALUE_SIZE : 0) + (location.function == known ? FUNCTION_SIZE : 0);
+    self->size += LOCATION_SIZE + (self->go ? VALUE_SIZE : 0) +
+                  (location.function == known ? FUNCTION_SIZE : 0);
     return *id = self->locations.count;
 }
 
@@ -369,8 +372,8 @@ bool lf_pprof_arrange(lf_pprof *self, lf_budget *budget, const lf_whole_profile 
     const lf_profile *profile = self->profile = saved->profile;
     bool scraped = self->is_scraped = encoding->scraped;
     self->go = encoding->go;
-    self->types = lf_sample_types_of(self->go, self->go ? encoding->mode : profile->mode,
-                                     &saved->status);
+    self->types =
+        lf_sample_types_of(self->go, self->go ? encoding->mode : profile->mode, &saved->status);
     self->strings = lf_table_of(budget, sizeof(lf_pprof_string), sizeof(uint64_t));
     self->functions =
         lf_table_of(budget, sizeof(lf_row) + sizeof(lf_pprof_function), sizeof(lf_pprof_function));

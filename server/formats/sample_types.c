@@ -1,6 +1,7 @@
 #include "formats/sample_types.h"
 
-static const lf_sample_type alloc_objects = {"alloc_objects", "count", LF_MODE_ALLOC_OBJECTS, false};
+static const lf_sample_type alloc_objects = {"alloc_objects", "count", LF_MODE_ALLOC_OBJECTS,
+                                             false};
 static const lf_sample_type alloc_space = {"alloc_space", "bytes", LF_MODE_ALLOC, false};
 static const lf_sample_type inuse_objects = {"inuse_objects", "count", LF_MODE_HEAP_OBJECTS, false};
 static const lf_sample_type inuse_space = {"inuse_space", "bytes", LF_MODE_HEAP, false};
@@ -29,7 +30,8 @@ lf_sample_types lf_sample_types_of(lf_go_profile go, lf_mode mode, const lf_serv
     }
     if (go != LF_NOT_GO) {
         lf_sample_type count = {"contentions", "count", mode, true};
-        return (lf_sample_types){{count, {"delay", "nanoseconds", mode, false}}, 2, 1, count, 1, tick};
+        return (lf_sample_types){
+            {count, {"delay", "nanoseconds", mode, false}}, 2, 1, count, 1, tick};
     }
     lf_sample_type time = {lf_name_of_mode(mode), "nanoseconds", mode, false};
     return (lf_sample_types){

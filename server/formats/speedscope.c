@@ -71,7 +71,8 @@ static bool write_head(lf_cursor *cursor, lf_buffer *out) {
     char name[sizeof(lf_clean_text) + sizeof filters];
     snprintf(name, sizeof name, "%.256s%s%.256s (%s%s%s)", service ? service : "liveflame",
              identity->host ? " on " : "", identity->host ? identity->host : "",
-             lf_name_of_mode(cursor->saved->profile->mode), *filters.text ? ", " : "", filters.text);
+             lf_name_of_mode(cursor->saved->profile->mode), *filters.text ? ", " : "",
+             filters.text);
     char exporter[64];
     snprintf(exporter, sizeof exporter, "liveflame%s%.40s", identity->version ? "@" : "",
              identity->version ? identity->version : "");

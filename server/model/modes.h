@@ -59,7 +59,7 @@ typedef struct {
     const char *description;
     lf_unit unit;
     lf_aggregation aggregation;
-    bool has_waits; /* so some of it may be idle */
+    bool has_waits;    /* so some of it may be idle */
     bool is_auxiliary; /* no parameter names it: it completes another mode, and files hold it */
 
     /* Where the history has it. */

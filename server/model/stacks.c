@@ -69,8 +69,7 @@ static uint32_t intern(lf_stacks *stacks, lf_table *table, const void *key) {
 }
 
 uint32_t lf_stacks_function(lf_stacks *stacks, lf_bytes name, lf_bytes file, int32_t first_line) {
-    lf_frame_key key = {.first_line = first_line,
-                        .line = first_line < 0 ? 0 : first_line};
+    lf_frame_key key = {.first_line = first_line, .line = first_line < 0 ? 0 : first_line};
     key.function = lf_stacks_string(stacks, name);
     key.file = lf_stacks_string(stacks, file);
     if (key.function == LF_NONE || key.file == LF_NONE) {
@@ -87,8 +86,8 @@ uint32_t lf_stacks_read_function(lf_stacks *stacks, lf_bytes content) {
     lf_bytes name = {content.data, record.name_size};
     lf_bytes file = {content.data + name.size, content.size - name.size};
     static const char pool[] = "[threads: "; /* stands for a library's own threads */
-    bool is_pool = !record.first_line && name.size > strlen(pool) &&
-                   !memcmp(name.data, pool, strlen(pool));
+    bool is_pool =
+        !record.first_line && name.size > strlen(pool) && !memcmp(name.data, pool, strlen(pool));
     if (is_pool || lf_context_of(record.first_line) != LF_NO_CONTEXT) {
         return lf_stacks_function(stacks, name, file, record.first_line);
     }

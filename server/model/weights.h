@@ -60,9 +60,9 @@ static inline lf_weight lf_importance_in(const lf_weights *weights, lf_mode mode
     lf_weight sum = 0;
 #pragma GCC unroll 16
     for (int i = 0; i < LF_MODE_ALL; i++) {
-        int shift = lf_mode_table[i].unit == LF_UNIT_MICROSECONDS         ? 0
+        int shift = lf_mode_table[i].unit == LF_UNIT_MICROSECONDS        ? 0
                     : lf_mode_table[i].aggregation == LF_AGGREGATE_LEVEL ? 4
-                                                                          : 10;
+                                                                         : 10;
         lf_add_saturating(&sum, weights->of[i] >> shift | (shift && weights->of[i]));
     }
     return sum;

@@ -27,9 +27,9 @@ typedef struct {
     uint64_t exit_number; /* 0 until the exit; being in the key, it frees the id for another */
     uint32_t name;
     bool parked;
-    bool is_in_gc;  /* its open span is in the garbage collector */
-    bool forgotten; /* its weights have gone to [other] */
-    lf_span span;   /* while parked; it ends at its process's last END */
+    bool is_in_gc;          /* its open span is in the garbage collector */
+    bool forgotten;         /* its weights have gone to [other] */
+    lf_span span;           /* while parked; it ends at its process's last END */
     lf_trace_context trace; /* of that span */
     lf_key position;
     lf_holder holder;      /* of what it waits for */

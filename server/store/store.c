@@ -144,12 +144,11 @@ lf_time lf_store_watermark(const lf_store *store) {
 
 lf_counters lf_store_counters(const lf_store *store) {
     lf_counters counters = store->counters;
-    uint64_t interval = 0;
+    lf_weight interval = store->heap_threshold;
     for (uint32_t i = 0; i < store->heaps.count; i++) {
-        uint64_t own = lf_heaps_at(&store->heaps, i)->memory.interval;
-        interval = own > interval ? own : interval;
+        interval = lf_time_max(interval, lf_heaps_at(&store->heaps, i)->interval);
     }
-    counters.bytes_per_sample = (double)lf_time_max((lf_weight)interval, store->heap_threshold);
+    counters.bytes_per_sample = (double)interval;
     return counters;
 }
 

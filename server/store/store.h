@@ -67,8 +67,8 @@ typedef struct {
 void lf_store_set_rules(lf_store *store, lf_store_rules rules);
 
 /* Drops the data and zeroes the counters. Live threads and their rows stay, and so do the groups of
- * tasks, the heaps of the processes that live, the totals for scrapers, and the ongoing findings. Open spans start again at the watermark, and recordings keep what
- * they have. */
+ * tasks, the heaps of the processes that live, the totals for scrapers, and the ongoing findings.
+ * Open spans start again at the watermark, and recordings keep what they have. */
 void lf_store_reset(lf_store *store);
 
 /* A stall of an event loop this long is a finding. Until it is set, none is. */

@@ -164,8 +164,8 @@ static bool write_samples(lf_cursor *cursor, lf_buffer *out) {
 #pragma GCC unroll 16
     for (lf_mode mode = 0; mode < LF_MODE_ALL; mode++) {
         /* Few samples have a weight in these. The fields of the first release are always there. */
-        bool is_left_out = profile->mode == LF_MODE_ALL && mode > LF_MODE_NESTED_TASKS &&
-                           !sample.weights.of[mode];
+        bool is_left_out =
+            profile->mode == LF_MODE_ALL && mode > LF_MODE_NESTED_TASKS && !sample.weights.of[mode];
         if (profile->modes & lf_mode_bits(mode) && !is_left_out) {
             lf_object_integer(&object, lf_profile_field(profile, mode), sample.weights.of[mode]);
         }

@@ -149,7 +149,8 @@ static void choose_mode(lf_loader *loader, const cJSON *root, const lf_load_requ
     }
     profile->lines =
         has_lines && (query->lines || request->prefers_lines || query->mode == LF_MODE_ALL);
-    profile->split = is_split && (query->split || query->by_operation || profile->mode == LF_MODE_ALL);
+    profile->split =
+        is_split && (query->split || query->by_operation || profile->mode == LF_MODE_ALL);
 }
 
 static uint64_t optional_count(lf_loader *loader, const cJSON *object, const char *name) {

@@ -131,7 +131,8 @@ static void merge_profiles(merging *self, lf_profile *profile) {
     lf_profile_stack *stacks = lf_tree_finish(self->loader, &profile->tree);
     for (uint32_t i = 0; !self->loader->status && i < profile->sample_count; i++) {
         lf_sample sample = lf_profile_sample(profile, i);
-        lf_add_saturating(&stacks[sample.stack].weight, lf_weight_in(sample.weights, profile->mode));
+        lf_add_saturating(&stacks[sample.stack].weight,
+                          lf_weight_in(sample.weights, profile->mode));
     }
 }
 
@@ -262,8 +263,8 @@ static void add_queries(lf_loader *loader, lf_operation_row *sum, const lf_opera
 
 static void add_operation(lf_operation_row *sum, const lf_operation_row *more) {
     double calls = (double)sum->count + (double)more->count;
-    sum->p50 += calls > 0 ? (lf_time)((double)(more->p50 - sum->p50) * (double)more->count / calls)
-                          : 0;
+    sum->p50 +=
+        calls > 0 ? (lf_time)((double)(more->p50 - sum->p50) * (double)more->count / calls) : 0;
     sum->p99 = lf_time_max(sum->p99, more->p99);
     sum->count = calls < (double)LF_FOREVER ? sum->count + more->count : LF_FOREVER - 1;
     lf_add_saturating(&sum->cpu, more->cpu);
@@ -285,7 +286,8 @@ static const lf_operation_table *merge_operations(merging *self, const lf_profil
     EACH_PART(self, part) {
         most += part->operations ? part->operations->count : 0;
     }
-    lf_operation_table *table = lf_load_alloc(loader, 1, sizeof *table + most * sizeof *table->rows);
+    lf_operation_table *table =
+        lf_load_alloc(loader, 1, sizeof *table + most * sizeof *table->rows);
     lf_table names = lf_table_of(loader->budget, sizeof(lf_row) + sizeof(char *), sizeof(char *));
     EACH_PART(self, part) {
         for (uint32_t i = 0; part->operations && i < part->operations->count; i++) {
@@ -360,7 +362,8 @@ static void merge_statuses(merging *self, lf_whole_profile *merged) {
         for (size_t i = 0; i < part->status.origins.known_count; i++) {
             lf_load_know_file(self->loader, part->status.origins.known[i]);
         }
-        lf_load_got(self->loader, lf_array_append(&processes, part->processes, part->process_count));
+        lf_load_got(self->loader,
+                    lf_array_append(&processes, part->processes, part->process_count));
     }
     merged->processes = keep_rows(self, &processes, &merged->process_count);
     status->origins = lf_load_origins(self->loader);

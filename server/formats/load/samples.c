@@ -151,7 +151,8 @@ static lf_sample read_sample(reading *self, const cJSON *item, const char *const
 
 static bool passes(const reading *self, lf_sample sample) {
     const lf_query *query = self->loader->query;
-    return self->threads[sample.thread].passes && lf_weight_in(sample.weights, self->profile->mode) &&
+    return self->threads[sample.thread].passes &&
+           lf_weight_in(sample.weights, self->profile->mode) &&
            (!query->by_state || sample.state == query->state) &&
            (sample.labels == LF_NONE ? !query->label : self->labels[sample.labels].passes);
 }
@@ -167,7 +168,8 @@ static void note_values(reading *self, lf_sample sample) {
     if (sample.state < LF_STATE_COUNT) {
         lf_filter_values_add(&available[LF_FILTER_STATE], lf_state_names[sample.state]);
     }
-    lf_label_set set = sample.labels == LF_NONE ? (lf_label_set){0} : self->labels[sample.labels].set;
+    lf_label_set set =
+        sample.labels == LF_NONE ? (lf_label_set){0} : self->labels[sample.labels].set;
     for (uint32_t i = set.first; wanted && i < set.first + set.count; i++) {
         lf_label label = self->profile->labels[i];
         lf_filter_values_add_label(&available[LF_FILTER_LABEL], wanted, label.key, label.value);
@@ -183,7 +185,8 @@ static void read_samples(reading *self, lf_items items, const char *const *field
         room -= lf_weight_in(sample.weights, LF_MODE_ALL);
         lf_load_check(loader, room >= 0, "the weights so far", "less than 100,000 years");
         if (loader->status || !passes(self, sample)) {
-            if (!loader->status && !self->sample_count && lf_weight_in(sample.weights, LF_MODE_ALL)) {
+            if (!loader->status && !self->sample_count &&
+                lf_weight_in(sample.weights, LF_MODE_ALL)) {
                 note_values(self, sample);
             }
             continue;

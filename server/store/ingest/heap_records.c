@@ -70,8 +70,7 @@ static bool read_memory(lf_reader *self, lf_heap *heap, lf_bytes content) {
     }
     memcpy(&record, fields, sizeof record);
     record.time = lf_time_clamp(record.time, 1, self->end);
-    /* What was sampled stays as coarse as it was, also once sampling is off. */
-    record.interval = record.interval ? record.interval : heap->memory.interval;
+    heap->interval = record.interval ? (lf_weight)record.interval : heap->interval;
     heap->memory = record;
     return true;
 }

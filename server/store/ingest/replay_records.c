@@ -141,8 +141,9 @@ static bool read_block(replay_reader *self, lf_bytes content) {
     }
     bool ok = read_key(self, &record.block.key);
     /* Its pid may have come again. */
-    lf_heap *heap =
-        lf_processes_find(self->store, record.pid) ? NULL : lf_heaps_intern(self->store, record.pid);
+    lf_heap *heap = lf_processes_find(self->store, record.pid)
+                        ? NULL
+                        : lf_heaps_intern(self->store, record.pid);
     if (heap) {
         heap->ended = lf_time_clamp(record.ended, 1, self->reader->end);
         lf_heap_put(self->store, heap, record.block);

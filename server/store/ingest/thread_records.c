@@ -110,7 +110,8 @@ static bool read_sample(lf_reader *self, lf_bytes content) {
 static bool read_task_time(lf_reader *self, lf_bytes content) {
     lf_record_task_time record;
     if (!lf_take(&content, &record, sizeof record) || record.time <= 0 ||
-        (record.source && record.source != LF_SOURCE_AWAITS) || !lf_is_within(record.flat, MAX_TASK_WEIGHT) ||
+        (record.source && record.source != LF_SOURCE_AWAITS) ||
+        !lf_is_within(record.flat, MAX_TASK_WEIGHT) ||
         !lf_is_within(record.nested, MAX_TASK_WEIGHT)) {
         return false;
     }

@@ -39,11 +39,11 @@ typedef struct {
     lf_time settled;       /* see lf_store_settled */
     lf_time sampled_until; /* `to`, unless sampling is off */
     lf_time sampled;       /* how long it was on in the window */
-    lf_array frames;  /* lf_new_frame */
-    lf_array stacks;  /* lf_new_stack, each after its parent */
-    lf_array changes; /* lf_change */
-    lf_array threads; /* lf_thread_row */
-    lf_array exits;   /* lf_gone */
+    lf_array frames;       /* lf_new_frame */
+    lf_array stacks;       /* lf_new_stack, each after its parent */
+    lf_array changes;      /* lf_change */
+    lf_array threads;      /* lf_thread_row */
+    lf_array exits;        /* lf_gone */
 
     lf_task_totals task_totals;
     lf_array groups;      /* lf_group_row, largest first */

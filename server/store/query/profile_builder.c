@@ -234,8 +234,8 @@ static void add_links(builder *self, lf_time from, lf_time to) {
     for (uint32_t i = 0; i < store->traces.rows.rows.count; i++) {
         const lf_traced_row *traced = lf_traced_row_at(&store->traces, i);
         lf_key key = traced->entry.key;
-        const lf_node *node =
-            lf_stacks_node(&store->stacks, lf_stacks_shown(&store->stacks, key.stack, filter->lines));
+        const lf_node *node = lf_stacks_node(
+            &store->stacks, lf_stacks_shown(&store->stacks, key.stack, filter->lines));
         lf_time time = lf_traced_row_time(traced);
         if (time < from || time >= to || !node->weight ||
             (only && only != lf_table_at(&store->traces.traces, traced->trace)) ||
@@ -245,10 +245,12 @@ static void add_links(builder *self, lf_time from, lf_time to) {
         }
         lf_weights given = lf_entry_weights(&traced->entry);
         lf_weights weights = lf_filter_weights(filter, &given);
-        for (int mode = self->packed.first; mode < self->packed.first + self->packed.count; mode++) {
+        for (int mode = self->packed.first; mode < self->packed.first + self->packed.count;
+             mode++) {
             if (weights.of[mode]) {
                 lf_span_link link = {find_sample(self, node->next, key), (uint32_t)mode,
-                                     weights.of[mode], lf_traced_row_context(&store->traces, traced)};
+                                     weights.of[mode],
+                                     lf_traced_row_context(&store->traces, traced)};
                 lf_array_append(&self->out->links, &link, link.sample != LF_NONE);
             }
         }

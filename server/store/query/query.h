@@ -22,7 +22,7 @@ typedef struct {
     lf_mode mode; /* LF_MODE_ALL implies `lines` and `split` */
     lf_query_basis basis;
     bool lines;
-    bool split; /* samples are kept apart by state and labels; a stream ignores it */
+    bool split;          /* samples are kept apart by state and labels; a stream ignores it */
     bool by_operation;   /* a stream keeps weights apart by operation; a profile is split */
     bool has_links;      /* the profile says which spans of traces its samples belong to */
     bool has_whole_heap; /* the window's start does not cut the heap */

@@ -16,9 +16,9 @@ static void resolve(const lf_result *self, const lf_array *rows, size_t field) {
 }
 
 static void each_array(lf_result *self, void (*act)(lf_array *array)) {
-    lf_array *arrays[] = {&self->text,     &self->frames,    &self->stacks, &self->threads,
-                          &self->samples,  &self->groups,    &self->tasks,  &self->waiters,
-                          &self->findings, &self->members,   &self->edges,  &self->cells,
+    lf_array *arrays[] = {&self->text,     &self->frames,     &self->stacks, &self->threads,
+                          &self->samples,  &self->groups,     &self->tasks,  &self->waiters,
+                          &self->findings, &self->members,    &self->edges,  &self->cells,
                           &self->labels,   &self->label_sets, &self->links};
     for (size_t i = 0; i < sizeof arrays / sizeof(lf_array *); i++) {
         act(arrays[i]);

@@ -269,8 +269,8 @@ static void apply_filter_change(void *context, lf_key key, const lf_weights *wei
     const filter_change *self = context;
     if (key.thread == self->thread &&
         lf_filter_passes_rest(&self->subscription->filter, self->subscription->store, key)) {
-        change_view(self->subscription, key, lf_filter_weights(&self->subscription->filter, weights),
-                    self->sign);
+        change_view(self->subscription, key,
+                    lf_filter_weights(&self->subscription->filter, weights), self->sign);
     }
 }
 

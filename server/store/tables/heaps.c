@@ -54,8 +54,8 @@ static void resample(lf_heap_block *block, lf_weight threshold) {
         return;
     }
     /* Its weight is in the hash, so that a block which has passed one draw gets a new one. */
-    uint64_t draw = lf_hash_word(lf_hash_word((uint64_t)block->time, block->slot),
-                                 (uint64_t)block->bytes);
+    uint64_t draw =
+        lf_hash_word(lf_hash_word((uint64_t)block->time, block->slot), (uint64_t)block->bytes);
     double objects = (double)block->objects * (double)threshold / (double)block->bytes;
     block->objects = objects < UINT32_MAX ? (uint32_t)objects : UINT32_MAX;
     block->bytes = draw % (uint64_t)threshold < (uint64_t)block->bytes ? threshold : 0;

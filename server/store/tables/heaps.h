@@ -25,6 +25,7 @@ typedef struct {
     uint32_t pid;
     lf_time ended;           /* 0 while the process lives */
     lf_record_memory memory; /* the last, or zeros */
+    lf_weight interval;      /* the last of those with heap sampling on */
     lf_array blocks;         /* in the order of their slots */
 } lf_heap;
 
@@ -65,7 +66,8 @@ bool lf_heaps_thin(lf_store *store);
 void lf_heaps_each_key(lf_store *store, void (*change)(void *context, lf_key *key), void *context);
 void lf_heaps_each_stack(lf_store *store, lf_table_action *act);
 
-/* The blocks that were allocated from one time up to the other, and in that trace unless it is 0. */
+/* The blocks that were allocated from one time up to the other, and in that trace unless it is 0.
+ */
 void lf_heap_visit(const lf_heap *heap, lf_time from, lf_time to, uint64_t trace, lf_sink sink);
 
 #endif

@@ -77,8 +77,8 @@ void lf_traces_add_span(lf_store *store, const lf_trace_context *context, lf_spa
 
 /* The slow traces are the ones that people look up, also minutes later. */
 static lf_weight worth_of(const lf_trace *trace, lf_time now) {
-    lf_time length = lf_time_clamp(lf_time_max(trace->wall, trace->last - trace->first), 1,
-                                   3600 * LF_SECOND);
+    lf_time length =
+        lf_time_clamp(lf_time_max(trace->wall, trace->last - trace->first), 1, 3600 * LF_SECOND);
     lf_time age = lf_time_max(now - trace->last, 0);
     return age < YOUNG ? lf_time_max(length, LF_SECOND) * 1024 : length * 1024 / (age / YOUNG);
 }
@@ -139,7 +139,8 @@ void lf_traces_fit(lf_store *store) {
 }
 
 /* Rows whose keys become equal stay apart, which does no harm. */
-void lf_traces_each_key(lf_store *store, void (*change)(void *context, lf_key *key), void *context) {
+void lf_traces_each_key(lf_store *store, void (*change)(void *context, lf_key *key),
+                        void *context) {
     lf_table *rows = &store->traces.rows;
     bool has_changed = false;
     for (uint32_t i = 0; i < rows->rows.count; i++) {
@@ -165,7 +166,8 @@ void lf_traces_visit(const lf_traces *traces, const uint8_t id[LF_TRACE_ID_SIZE]
     uint32_t trace = lf_table_find(&traces->traces, id);
     for (uint32_t i = 0; i < traces->rows.rows.count; i++) {
         const lf_traced_row *row = lf_traced_row_at(traces, i);
-        if (row->trace == trace && lf_traced_row_time(row) >= from && lf_traced_row_time(row) < to) {
+        if (row->trace == trace && lf_traced_row_time(row) >= from &&
+            lf_traced_row_time(row) < to) {
             lf_weights weights = lf_entry_weights(&row->entry);
             sink.take(sink.context, row->entry.key, &weights);
         }

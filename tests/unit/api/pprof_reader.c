@@ -7,7 +7,16 @@
 #include <stdlib.h>
 #include <zlib.h>
 
-enum { SAMPLE_TYPE = 1, SAMPLE, MAPPING, LOCATION, FUNCTION, STRING, PERIOD_TYPE = 11, COMMENT = 13 };
+enum {
+    SAMPLE_TYPE = 1,
+    SAMPLE,
+    MAPPING,
+    LOCATION,
+    FUNCTION,
+    STRING,
+    PERIOD_TYPE = 11,
+    COMMENT = 13
+};
 enum { MOST_ROWS = 1 << 17, MOST_DEPTH = 1024 };
 
 /* The profile's repeated fields, by their number. */
@@ -125,7 +134,8 @@ pprof_summary read_pprof(lf_bytes gzipped) {
         field next = take_field(&rest);
         if (next.number == COMMENT) {
             CHECK(next.value < counts[STRING]);
-            fprintf(out, "# %.*s\n", (int)rows[STRING][next.value].size, rows[STRING][next.value].data);
+            fprintf(out, "# %.*s\n", (int)rows[STRING][next.value].size,
+                    rows[STRING][next.value].data);
         }
     }
     for (size_t i = 0; i < counts[LOCATION]; i++) {

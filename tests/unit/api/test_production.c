@@ -58,10 +58,11 @@ static void exports_say_where_they_came_from_and_their_filters(void **state) {
     rig.status.identity = shop;
     put_service();
     lf_query query = {LF_MODE_HEAP, .lines = true, .thread = "main"};
-    assert_string_equal(read_pprof(export_query(query, (lf_encoding){.format = LF_FORMAT_PPROF})).text,
-                        "inuse_objects/count\ninuse_space/bytes\nspace/bytes\n" F1
-                        " 2 128 thread=main thread_id#7 pid#4242\n# service: shop\n# host: web-1\n"
-                        "# liveflame: 1.2\n# tag: zone=a\n# filters: thread=main\n");
+    assert_string_equal(
+        read_pprof(export_query(query, (lf_encoding){.format = LF_FORMAT_PPROF})).text,
+        "inuse_objects/count\ninuse_space/bytes\nspace/bytes\n" F1
+        " 2 128 thread=main thread_id#7 pid#4242\n# service: shop\n# host: web-1\n"
+        "# liveflame: 1.2\n# tag: zone=a\n# filters: thread=main\n");
     const cJSON *json = json_of(export_query(query, (lf_encoding){.format = LF_FORMAT_SPEEDSCOPE}));
     assert_string_equal(text_at(json, "name"), "shop on web-1 (heap, thread=main)");
     assert_string_equal(text_at(json, "profiles.0.unit"), "bytes");
@@ -82,7 +83,8 @@ static void otlp_divides_a_sample_among_its_spans(void **state) {
         put_state(LF_RECORD_SAMPLE, activity, 1 << i);
     }
     commit(EPOCH + 5 * LF_SECOND);
-    lf_query query = between((lf_query){LF_MODE_ALL, .has_links = true}, EPOCH, EPOCH + 4 * LF_SECOND);
+    lf_query query =
+        between((lf_query){LF_MODE_ALL, .has_links = true}, EPOCH, EPOCH + 4 * LF_SECOND);
     const char *text = read_otlp(export_query(query, (lf_encoding){.format = LF_FORMAT_OTLP}));
     assert_has(text, "\ncpu/nanoseconds every 10000000\n"
                      "main:2;f1:11 6000 operation=pay" WHO " link=9/1\n"

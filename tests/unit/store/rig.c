@@ -157,7 +157,8 @@ uint32_t put_traced_labels(const char *labels, lf_trace_context trace) {
     for (size_t i = 0; i < size; i++) {
         tail[i] = strchr("=,", tail[i]) ? 0 : tail[i];
     }
-    put(LF_RECORD_LABELS, &(lf_record_labels){.trace = trace}, sizeof(lf_record_labels), (lf_bytes){tail, size});
+    put(LF_RECORD_LABELS, &(lf_record_labels){.trace = trace}, sizeof(lf_record_labels),
+        (lf_bytes){tail, size});
     return ++rig.sets;
 }
 

@@ -6,7 +6,8 @@
 static client view;
 
 static void hold(uint32_t slot, lf_time time, uint32_t function, uint64_t bytes) {
-    put_heap_block(slot, (lf_record_alloc){time, bytes, .thread = 7, .stack = put_stack(function, 11)});
+    put_heap_block(slot,
+                   (lf_record_alloc){time, bytes, .thread = 7, .stack = put_stack(function, 11)});
 }
 
 static lf_weight heap_of(uint32_t pid) {
@@ -82,8 +83,9 @@ static void change_at_random(void) {
 
 static void a_stream_keeps_equal_to_a_fresh_query_in_any_store(void **state) {
     (void)state;
-    const lf_query queries[] = {{.lines = true},      {.last = 20 * LF_SECOND}, {.thread = "main"},
-                                {.label = "operation:o1"}, {.pid = 5},   {.by_operation = true}};
+    const lf_query queries[] = {{.lines = true},    {.last = 20 * LF_SECOND},
+                                {.thread = "main"}, {.label = "operation:o1"},
+                                {.pid = 5},         {.by_operation = true}};
     const size_t count = sizeof queries / sizeof *queries;
     for (size_t i = 0; i < 2 * count; i++) {
         bool is_small = i >= count; /* then it compacts often, and each time costs a snapshot */

@@ -69,9 +69,10 @@ static void a_filter_that_matches_nothing_says_which_values_exist(void **state) 
     put_work(EPOCH, 7, put_stack(1, 11), "a=1,operation=pay", 5);
     put_work(EPOCH, 7, put_stack(1, 11), "a=2,operation=ship", 5);
     commit(EPOCH + 1);
-    assert_has(json_for((lf_query){.label = "operation:pya", .pid = PID}),
-               "\"filters\":{\"pid\":4242,\"label\":\"operation:pya\"},\"available\":{\"pid\":[4242],"
-               "\"label\":[\"operation:pay\",\"operation:ship\"]},");
+    assert_has(
+        json_for((lf_query){.label = "operation:pya", .pid = PID}),
+        "\"filters\":{\"pid\":4242,\"label\":\"operation:pya\"},\"available\":{\"pid\":[4242],"
+        "\"label\":[\"operation:pay\",\"operation:ship\"]},");
     assert_has(json_for((lf_query){.label = "b:1"}),
                "\"label\":[\"a:1\",\"operation:pay\",\"a:2\",\"operation:ship\"]");
     assert_has(json_for((lf_query){.thread = "mian", .by_state = true, .state = LF_STATE_SLEEPING}),
@@ -163,7 +164,8 @@ static void context_frames_keep_their_kind_and_line(void **state) {
     hand_over_store(1024);
     assert_string_equal(folded((lf_query){.lines = true}), "a.html (t/a.html:3);SELECT ?, 5\n");
     assert_string_equal(folded((lf_query){0}), "a.html (t/a.html);SELECT ?, 5\n");
-    assert_has(json_for((lf_query){0}), "\"file\":\"\",\"line\":0,\"context\":\"query\",\"first_line\":0");
+    assert_has(json_for((lf_query){0}),
+               "\"file\":\"\",\"line\":0,\"context\":\"query\",\"first_line\":0");
 }
 
 int main(void) {
