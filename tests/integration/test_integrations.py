@@ -52,6 +52,17 @@ def test_no_library_is_imported_and_the_option_turns_all_off(spawn):
     assert child.finish() == "{} False\n"
 
 
+def test_a_program_may_empty_sys_modules_as_pex_does(spawn):
+    emptying = """
+        import sys
+        for name in [name for name in sys.modules if name.startswith("liveflame")]:
+            del sys.modules[name]
+    """
+    child = spawn.profiled(program(emptying, FLASK, "get(); print('ready'); input()"))
+    child.expect("ready")
+    assert counts(child) == {ITEM: 1}
+
+
 def test_hooks_can_be_taken_out_and_put_back(spawn):
     steps = """
         from liveflame import _integrations

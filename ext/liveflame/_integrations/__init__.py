@@ -10,7 +10,6 @@ from __future__ import annotations
 import sys
 
 from liveflame._integrations import imports
-from liveflame._operations._calls import integrate
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,6 +38,7 @@ _LIBRARIES = {
 
 _wanted: set[str] = set()
 _integrations: dict[str, Integration] = {}
+_own_modules: dict[str, ModuleType] = {}
 _options = {"integrations": True}
 
 
@@ -54,7 +54,7 @@ def configure(is_on: object) -> None:
 def install() -> None:
     """Hook the libraries, now or as they are imported, unless the option is off."""
     if _options["integrations"]:
-        integrate(True)
+        _integrate(True)
         _want("HOOKS")
 
 
@@ -65,7 +65,7 @@ def follow_routes() -> None:
 
 def uninstall() -> None:
     """Undo `install`. What the middlewares need stays."""
-    integrate(False)
+    _integrate(False)
     has_middlewares = "ROUTES" in _wanted
     _wanted.clear()
     while _integrations:
@@ -74,9 +74,17 @@ def uninstall() -> None:
         follow_routes()
 
 
+def _integrate(is_on: bool) -> None:
+    """Importing liveflame loads no extension."""
+    name = "liveflame._operations._calls"
+    (_own_modules.get(name) or __import__(name, fromlist=["integrate"])).integrate(is_on)
+
+
 def _want(table: str) -> None:
     if table not in _wanted:
         _wanted.add(table)
+        loaded = sys.modules.copy().items()
+        _own_modules.update(each for each in loaded if each[0].partition(".")[0] == "liveflame")
         for package in _LIBRARIES:
             imports.when_imported(package, _on_import)
     imports.catch_up()
@@ -86,8 +94,13 @@ def _on_import(package: ModuleType) -> None:
     if not _wanted or package.__name__ not in _LIBRARIES:
         return
     name, versions = _LIBRARIES[package.__name__]
-    from liveflame._integrations.integration import Integration
-
+    try:
+        # A program such as pex empties `sys.modules`, and leaves us off its path.
+        for own_name, module in _own_modules.items():
+            sys.modules.setdefault(own_name, module)
+        from liveflame._integrations.integration import Integration
+    except ImportError:  # our files are gone, or the interpreter is exiting
+        return
     integration = _integrations.setdefault(name, Integration(name))
     try:
         integration.check_version(package, versions)
