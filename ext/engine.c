@@ -1,7 +1,9 @@
 #include "engine.h"
 
+#include "base/budget_total.h"
 #include "sampler/calls/calls.h"
 #include "sampler/capture/capture.h"
+#include "sampler/heap/heap.h"
 #include "thread_retry.h"
 
 #include <errno.h>
@@ -197,6 +199,8 @@ static void after_fork_in_child(void) {
     engine.pid = getpid();
     lf_thread_forget_all();
     lf_capture_forget();
+    lf_heap_forget();
+    lf_budget_forget_total();
     engine.server = NULL;
     engine.sampler = NULL;
     engine.generation++;
@@ -472,6 +476,7 @@ void lf_engine_detach(void) {
     shut_down();
     if (engine.server && lf_server_pause(engine.server)) {
         lf_server_forget(engine.server);
+        lf_sampler_release(engine.sampler);
         configure_sampler(&engine.defaults);
         lf_server_set_settings(engine.server, engine.defaults);
     }

@@ -5,6 +5,7 @@
 #include "engine.h"
 #include "hooks.h"
 #include "program.h"
+#include "python/allocator.h"
 #include "python/fork.h"
 #include "python/gc_frame.h"
 #include "python/known_code.h"
@@ -14,6 +15,7 @@
 #include "python/thread_start.h"
 #include "python/threads.h"
 #include "sampler/capture/capture.h"
+#include "sampler/heap/hook_keeper.h"
 #include "waitpid_hook.h"
 
 static atomic_bool installed;
@@ -29,6 +31,13 @@ static PyObject *after_fork(PyObject *self, PyObject *unused) {
     (void)self;
     (void)unused;
     lf_py_after_fork(lf_engine_resume);
+    Py_RETURN_NONE;
+}
+
+static PyObject *in_child(PyObject *self, PyObject *unused) {
+    (void)self;
+    (void)unused;
+    lf_hook_keeper_spare_child();
     Py_RETURN_NONE;
 }
 
@@ -101,12 +110,19 @@ static void introduce(void) {
     lf_engine_introduce(&program, in_interpreter());
 }
 
+/* Each time, since a detach takes the hook out. */
+static void prepare_to_sample(void) {
+    lf_py_layout_check();
+    lf_py_hook_thread_starts(lf_capture_notice_thread);
+}
+
 bool lf_hooks_install(void) {
     static PyMethodDef before = {"liveflame_before_fork", before_fork, METH_NOARGS, NULL};
     static PyMethodDef after = {"liveflame_after_fork", after_fork, METH_NOARGS, NULL};
+    static PyMethodDef child = {"liveflame_in_child", in_child, METH_NOARGS, NULL};
     static PyMethodDef exit = {"liveflame_shut_down", shut_down, METH_NOARGS, NULL};
     if (installed) {
-        lf_py_layout_check();
+        prepare_to_sample();
         return lf_py_rewatch_gc();
     }
     if (!is_main_interpreter()) {
@@ -123,17 +139,19 @@ bool lf_hooks_install(void) {
     if (!atomic_flag_test_and_set(&hooked)) {
         pthread_atfork(before_any_fork, NULL, NULL); /* the later handler runs first */
         lf_endings_install(in_interpreter());
+        lf_py_allocator_prepare();
+        lf_hook_keeper_prepare(in_interpreter());
         lf_waitpid_hook_install(in_interpreter());
     }
     lf_known_code_watch();
-    lf_py_hook_thread_starts(lf_capture_notice_thread);
     (void)Py_AtExit(after_finalization); /* if its table is full, C's atexit is still there */
     installed = lf_py_prepare_thread_names() && lf_py_tasks_prepare() && lf_py_locks_prepare() &&
                 register_hook("atexit", "register", NULL, &exit) &&
                 register_hook("posix", "register_at_fork", "after_in_parent", &after) &&
+                register_hook("posix", "register_at_fork", "after_in_child", &child) &&
                 register_hook("posix", "register_at_fork", "before", &before) && lf_py_watch_gc();
     if (installed) {
-        lf_py_layout_check();
+        prepare_to_sample();
     }
     return installed;
 }

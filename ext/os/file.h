@@ -4,8 +4,10 @@
 #define LF_OS_FILE_H
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -38,6 +40,30 @@ static inline size_t lf_file_text_at(const char *path, char *text, size_t capaci
     size_t size = lf_file_read_text(file, text, capacity);
     lf_file_close(file);
     return size;
+}
+
+/* Gives each line to `take`, without its end, until that returns true; and is then true. A line
+ * that is longer than two paths loses its start. */
+static inline bool lf_file_visit_lines(const char *path, bool (*take)(void *context, char *line),
+                                       void *context) {
+    int file = lf_file_open(path);
+    char text[2 * PATH_MAX];
+    size_t held = 0;
+    bool is_done = false;
+    for (long got; !is_done && file >= 0 &&
+                   (got = syscall(SYS_read, file, text + held, sizeof text - held)) > 0;) {
+        char *line = text;
+        char *end = text + held + got;
+        for (char *stop; !is_done && (stop = memchr(line, '\n', (size_t)(end - line)));
+             line = stop + 1) {
+            *stop = '\0';
+            is_done = take(context, line);
+        }
+        held = (size_t)(end - line) % sizeof text;
+        memmove(text, line, held);
+    }
+    lf_file_close(file);
+    return is_done;
 }
 
 #endif

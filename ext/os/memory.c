@@ -77,7 +77,7 @@ static long by_pipe(struct iovec whole, const struct iovec *pieces, size_t count
     return copied;
 }
 
-bool lf_gather(void *into, const struct iovec *pieces, size_t count) {
+static bool gather(void *into, const struct iovec *pieces, size_t count) {
     struct iovec whole = {into, 0};
     for (size_t i = 0; i < count; i++) {
         whole.iov_len += pieces[i].iov_len;
@@ -94,6 +94,13 @@ bool lf_gather(void *into, const struct iovec *pieces, size_t count) {
         lf_read_fall_back(method + 1);
     }
     return by_pipe(whole, pieces, count) == (long)whole.iov_len;
+}
+
+bool lf_gather(void *into, const struct iovec *pieces, size_t count) {
+    bool is_read = gather(into, pieces, count);
+    /* Callers check afterwards that nothing has changed, and a system call orders no loads. */
+    atomic_thread_fence(memory_order_acquire);
+    return is_read;
 }
 
 void lf_read_prepare(void) {

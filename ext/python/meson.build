@@ -1,4 +1,5 @@
 ext_sources += files(
+  'allocator.c',
   'classes.c',
   'code.c',
   'code_role.c',

@@ -1,36 +1,38 @@
 #include "python/internals.h"
 
+#include "python/allocator.h"
 #include "python/thread_start.h"
 
-/* Only one function pointer changes, and the context stays. So a thread that allocates without the
- * GIL while the hook is set sees a working allocator either way. */
+typedef void *allocate_function(void *context, size_t size);
 
-static void (*notify)(void);
-static void *(*chained)(void *, size_t);
+static void (*_Atomic notify)(void);
+static allocate_function allocate;
+
+/* Before 3.11, a threading.Thread begins by making a lock, which comes from the raw domain. */
+static lf_py_allocator_hook hook = {LF_DOMAIN_RAW, LF_MALLOC, .function = (lf_function)allocate};
 
 static void *allocate(void *context, size_t size) {
-    notify();
-    return chained(context, size);
+    void (*notice)(void) = notify;
+    if (notice) {
+        notice();
+    }
+    return ((allocate_function *)hook.chained)(context, size);
 }
 
 void lf_py_hook_thread_starts(void (*notice)(void)) {
-    if (notify) {
-        return;
-    }
     notify = notice;
 #if LF_PYTHON >= 11
-    /* A thread's first frame needs a chunk of frame memory, which comes from here. */
+    /* A thread's first frame needs a chunk of frame memory, which comes from the arenas' allocator.
+     */
     PyObjectArenaAllocator allocator;
     PyObject_GetArenaAllocator(&allocator);
-    chained = allocator.alloc;
-    allocator.alloc = allocate;
-    PyObject_SetArenaAllocator(&allocator);
+    if (notice ? !hook.is_set : allocator.alloc == allocate) {
+        hook.chained = notice ? (lf_function)allocator.alloc : hook.chained;
+        allocator.alloc = notice ? allocate : (allocate_function *)hook.chained;
+        PyObject_SetArenaAllocator(&allocator);
+        hook.is_set = notice;
+    }
 #else
-    /* A threading.Thread begins by making a lock, which comes from here. */
-    PyMemAllocatorEx allocator;
-    PyMem_GetAllocator(PYMEM_DOMAIN_RAW, &allocator);
-    chained = allocator.malloc;
-    allocator.malloc = allocate;
-    PyMem_SetAllocator(PYMEM_DOMAIN_RAW, &allocator);
+    lf_py_allocator_turn(&hook, notice);
 #endif
 }

@@ -1,9 +1,10 @@
-/* Lets a new thread tell of itself before it runs any Python code. Needs the GIL. */
+/* Notices new Python threads as they start, which the interpreter offers no way to do. */
 #ifndef LF_PYTHON_THREAD_START_H
 #define LF_PYTHON_THREAD_START_H
 
-/* From now on `notice` is called early in each new Python thread, and often later too, from inside
- * an allocator. The hook is never removed: another one may have been chained to it. */
+/* From now on `notice` runs early on each new thread, and now and then on any thread, with or
+ * without the GIL. It must be quick. NULL ends that, and takes the hook out unless another has been
+ * chained to it. For callers as in allocator.h. */
 void lf_py_hook_thread_starts(void (*notice)(void));
 
 #endif

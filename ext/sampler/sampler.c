@@ -5,10 +5,13 @@
 #include "os/alarm.h"
 #include "os/native/unwinder.h"
 #include "os/object_set.h"
+#include "os/resident.h"
 #include "os/thread_info.h"
 #include "python/layout.h"
+#include "python/thread_start.h"
 #include "sampler/calls/queries.h"
 #include "sampler/capture/capture.h"
+#include "sampler/heap/hook_keeper.h"
 #include "sampler/session.h"
 
 #include <errno.h>
@@ -59,6 +62,7 @@ static void poll_threads(lf_sampler *sampler, lf_poll_kind kind, lf_time due) {
     lf_batch_count_loss(sampler->session.view->batch, LF_LOSS_MISSED_TICKS, (uint64_t)missed);
     check_signal(sampler);
     lf_session_share_memory(&sampler->session);
+    lf_heap_poll(sampler->session.heap);
     lf_threads_poll(threads, kind, sampler->stretch);
 }
 
@@ -206,6 +210,7 @@ static void start_job(lf_sampler *sampler, void *argument) {
     const lf_sampling *request = argument;
     lf_threads *threads = sampler->session.threads;
     lf_threads_take_native(threads, request->native);
+    lf_heap_start(sampler->session.heap, request->heap);
     if (is_sampling(sampler) && request->hz == sampler->hz) {
         return;
     }
@@ -288,12 +293,13 @@ static void report(void *context, lf_sampler_report *report) {
     *report = (lf_sampler_report){
         .native_note =
             lf_native_note(session->parts.native, facts.is_sampling && !facts.has_signal),
+        .heap_note = lf_heap_note(session->heap),
         .tasks_note = lf_tasks_note(session->parts.tasks),
         .layout_note = lf_py_layout_note(),
         .achieved_hz = facts.is_sampling ? lf_own_cost_rate(&sampler->meter, sampler->hz) : 0,
         .cpu_share = lf_own_cost_cpu_share(&sampler->meter),
-        .memory_bytes =
-            session->budget.used + session->task_budget.used + session->native_budget.used,
+        .memory_bytes = session->budget.used + session->task_budget.used +
+                        session->native_budget.used + session->heap_budget.used,
     };
     lf_notes_on_capture(&facts, report);
     pthread_mutex_unlock(&sampler->lock);
@@ -317,6 +323,7 @@ lf_sampler *lf_sampler_new(size_t memory_limit) {
     lf_kernel_keep_thread_files(false); /* a forked child may have the parent's */
     lf_object_set_charge(&session->task_budget);
     lf_read_prepare();
+    lf_resident_prepare();
     lf_timer_prepare();
     sampler->may_own_descriptors = lf_kernel_lets_us_try(LF_CLOSE_RANGE);
     sampler->may_set_slices = lf_kernel_is_at_least(6, 12) &&
@@ -377,13 +384,35 @@ bool lf_sampler_pause(lf_sampler *sampler) {
     }
     pthread_cond_signal(&sampler->changed);
     pthread_mutex_unlock(&sampler->lock);
-    return lf_thread_join(&sampler->thread) && lf_native_pause(sampler->session.parts.native);
+    return lf_thread_join(&sampler->thread) && lf_native_pause(sampler->session.parts.native) &&
+           lf_hook_keeper_pause();
+}
+
+static void release_job(lf_sampler *sampler, void *unused) {
+    (void)unused;
+    lf_heap_start(sampler->session.heap, false);
+    if (lf_hook_keeper_hold()) {
+        lf_py_hook_thread_starts(NULL);
+        lf_hook_keeper_release();
+    }
+}
+
+void lf_sampler_release(lf_sampler *sampler) {
+    perform(sampler, release_job, NULL);
 }
 
 bool lf_sampler_prepare_fork(void) {
-    return lf_unwinder_hold_loading();
+    if (!lf_hook_keeper_hold()) {
+        return false;
+    }
+    if (!lf_unwinder_hold_loading()) {
+        lf_hook_keeper_release();
+        return false;
+    }
+    return true;
 }
 
 void lf_sampler_finish_fork(void) {
     lf_unwinder_release_loading();
+    lf_hook_keeper_release();
 }

@@ -26,6 +26,9 @@ void lf_sampler_set_capture(lf_sampler *sampler, lf_capture capture);
 lf_status lf_sampler_resume(lf_sampler *sampler);
 bool lf_sampler_pause(lf_sampler *sampler);
 
+/* After a stop: takes out the hooks on the allocators, and forgets the heap's samples. */
+void lf_sampler_release(lf_sampler *sampler);
+
 /* For a fork that the thread outlives, in place of a pause. A child starts afresh with all that the
  * thread writes, so the fork waits only if a library is being loaded. False after two seconds of
  * that. Otherwise finish it, in the parent and in the child. */

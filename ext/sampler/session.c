@@ -27,6 +27,10 @@ void lf_session_share_memory(lf_session *self) {
     size_t limit = self->memory_limit;
     size_t for_threads = limit / 8 * 3 > MIN_THREAD_MEMORY ? limit / 8 * 3 : MIN_THREAD_MEMORY;
     for_threads = for_threads < limit ? for_threads : limit;
+    /* Heap samples have up to a quarter, and the others share what they leave. */
+    size_t rest = limit - for_threads;
+    self->heap_budget.limit = limit / 4 < rest / 2 ? limit / 4 : rest / 2;
+    limit -= self->heap_budget.used < rest ? self->heap_budget.used : rest;
     size_t for_native = (limit - for_threads) / 3;
     size_t for_tasks = limit - for_threads - for_native;
     bool is_needed = self->task_budget.used > for_tasks / 2;
@@ -48,9 +52,11 @@ bool lf_session_init(lf_session *self) {
     parts->stalls = parts->tasks ? lf_stalls_new(self->view, parts->tasks) : NULL;
     parts->deadlocks = lf_deadlocks_new(self->view);
     parts->contention = lf_contention_new(self->view);
+    self->heap = lf_heap_new(self->view, parts->native, &self->heap_budget, self->own);
     if (!parts->native || !parts->calls || !parts->stalls || !parts->deadlocks ||
-        !parts->contention || !lf_capture_prepare(&self->budget)) {
+        !parts->contention || !self->heap || !lf_capture_prepare(&self->budget)) {
         lf_free(&self->budget, parts->contention);
+        lf_free(&self->budget, self->heap);
         lf_free(&self->budget, parts->deadlocks);
         lf_free(&self->budget, parts->stalls);
         lf_free(&self->budget, parts->calls);
@@ -81,6 +87,7 @@ void lf_session_start(lf_session *self) {
 }
 
 void lf_session_stop(lf_session *self) {
+    lf_heap_stop(self->heap);
     lf_threads_stop(self->threads);
     write_gauges(self);
 }
@@ -88,6 +95,7 @@ void lf_session_stop(lf_session *self) {
 lf_bytes lf_session_collect(lf_session *self, lf_wanted wanted) {
     bool is_sampling = self->view->is_sampling;
     lf_session_share_memory(self);
+    lf_heap_poll(self->heap);
     lf_threads_collect(self->threads, wanted);
     if (is_sampling) {
         lf_stalls_on_poll(self->parts.stalls, true);
@@ -99,6 +107,7 @@ lf_bytes lf_session_collect(lf_session *self, lf_wanted wanted) {
     if (is_sampling && (wanted.afresh || lf_gauges_are_due(&self->gauges))) {
         write_gauges(self);
     }
+    lf_heap_collect(self->heap, wanted);
     lf_time now = lf_clock_now();
     self->still_since = self->runs == self->view->runs ? self->still_since : now;
     self->runs = self->view->runs;
@@ -114,11 +123,11 @@ static bool has_finding_under_way(const lf_session *self) {
 
 bool lf_session_collect_if_still(lf_session *self, lf_wanted wanted, lf_bytes *batch) {
     bool wants_more = wanted.threads || wanted.tasks != LF_TASKS_AS_THEY_ARE || wanted.listing ||
-                      wanted.dump || wanted.afresh;
+                      wanted.dump || wanted.afresh || wanted.memory;
     if (wants_more || !self->view->is_sampling || self->runs != self->view->runs ||
         lf_clock_now() >= self->check_due || lf_py_has_labels() ||
         lf_tasks_exist(self->parts.tasks) || has_finding_under_way(self) ||
-        !lf_threads_collect_if_still(self->threads)) {
+        lf_heap_has_news(self->heap) || !lf_threads_collect_if_still(self->threads)) {
         return false;
     }
     if (lf_gauges_are_due(&self->gauges)) {
@@ -131,5 +140,6 @@ bool lf_session_collect_if_still(lf_session *self, lf_wanted wanted, lf_bytes *b
 bool lf_session_is_quiet(const lf_session *self, lf_bytes batch) {
     /* Only a batch empties the operations' board, and finds new threads that have no Python. */
     return batch.size < self->budget.limit / BUDGET_PER_SMALL_BATCH && !lf_py_has_labels() &&
-           !lf_native_is_on(self->parts.native) && !has_finding_under_way(self);
+           !lf_heap_has_backlog(self->heap) && !lf_native_is_on(self->parts.native) &&
+           !has_finding_under_way(self);
 }

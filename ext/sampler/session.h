@@ -4,16 +4,19 @@
 #define LF_SAMPLER_SESSION_H
 
 #include "sampler/accounting/gauges.h"
+#include "sampler/heap/heap.h"
 #include "sampler/threads/threads.h"
 
 typedef struct {
     size_t memory_limit;
     lf_budget budget;
-    lf_budget task_budget, native_budget; /* apart, so that none can crowd another out */
+    lf_budget task_budget, native_budget,
+        heap_budget; /* apart, so that none can crowd another out */
     const lf_thread *own[LF_OWN_THREADS];
     lf_threads *threads;
     const lf_sampler_view *view;
     lf_observers parts;
+    lf_heap *heap;
     lf_gauges gauges;
     uint64_t runs; /* the view's, at the last batch */
     lf_time still_since, check_due;

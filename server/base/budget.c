@@ -1,5 +1,7 @@
 #include "base/budget.h"
 
+#include "base/budget_total.h"
+
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +14,8 @@ typedef struct {
 
 /* What malloc itself spends on a block, so that many small ones are not undercounted. */
 enum { MALLOC_OVERHEAD = 16 };
+
+static atomic_size_t total;
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl*,readability-identifier-naming) */
 __attribute__((weak, visibility("default"))) void __sanitizer_print_stack_trace(void);
@@ -86,6 +90,15 @@ bool lf_budget_take(lf_budget *budget, size_t size) {
     return true;
 }
 
+size_t lf_budget_total(void) {
+    size_t now = total;
+    return now > SIZE_MAX / 2 ? 0 : now; /* a child may free what its parent allocated */
+}
+
+void lf_budget_forget_total(void) {
+    total = 0;
+}
+
 void lf_budget_give(lf_budget *budget, size_t size) {
     budget->used -= size;
 }
@@ -105,6 +118,7 @@ void *lf_alloc(lf_budget *budget, size_t size) {
         return NULL;
     }
     head->charged = charge;
+    total += charge;
     return head + 1;
 }
 
@@ -123,6 +137,7 @@ void *lf_realloc(lf_budget *budget, void *block, size_t size) {
     }
     lf_budget_give(budget, before + growth - after);
     head->charged = after;
+    total += after - before;
     return head + 1;
 }
 
@@ -130,6 +145,7 @@ void lf_free(lf_budget *budget, void *block) {
     if (block) {
         header *head = (header *)block - 1;
         lf_budget_give(budget, head->charged);
+        total -= head->charged;
         release(head);
     }
 }

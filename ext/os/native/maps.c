@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 typedef struct {
     lf_address address;
@@ -25,7 +23,8 @@ static void copy_path(lf_mapping *mapping, const char *path) {
 }
 
 /* start-end rwxp offset major:minor inode path. True at the first that ends above the address. */
-static bool take_line(search *s, char *line) {
+static bool take_line(void *context, char *line) {
+    search *s = context;
     lf_mapping *mapping = s->mapping;
     char *at = line;
     mapping->start = strtoull(at, &at, 16);
@@ -56,26 +55,7 @@ static bool take_line(search *s, char *line) {
 
 bool lf_maps_find(lf_address address, lf_mapping *mapping) {
     /* Not /proc/self, which is empty once the main thread has ended. */
-    int file = lf_file_open("/proc/thread-self/maps");
-    if (file < 0) {
-        return false;
-    }
     search s = {.address = address, .mapping = mapping};
-    char text[2 * PATH_MAX];
-    size_t held = 0;
-    bool reached = false;
-    for (long got;
-         !reached && (got = syscall(SYS_read, file, text + held, sizeof text - held)) > 0;) {
-        char *line = text;
-        char *end = text + held + got;
-        for (char *stop; !reached && (stop = memchr(line, '\n', (size_t)(end - line)));) {
-            *stop = '\0';
-            reached = take_line(&s, line);
-            line = stop + 1;
-        }
-        held = (size_t)(end - line) % sizeof text; /* drops a line that fills the buffer */
-        memmove(text, line, held);
-    }
-    lf_file_close(file);
-    return reached && mapping->start <= address;
+    return lf_file_visit_lines("/proc/thread-self/maps", take_line, &s) &&
+           mapping->start <= address;
 }

@@ -1,0 +1,55 @@
+/* Hooks on Python's allocators. A hook replaces one function pointer and keeps the context, so a
+ * thread that allocates meanwhile finds a working allocator either way. It goes beneath
+ * tracemalloc, whose stop would otherwise take it out, and above any other tool's hook.
+ * None of this needs the GIL, except where noted. One caller at a time, and not during a fork: from
+ * 3.12, the interpreter takes a lock for it. */
+#ifndef LF_PYTHON_ALLOCATOR_H
+#define LF_PYTHON_ALLOCATOR_H
+
+#include "os/imports.h"
+
+#include <stdatomic.h>
+
+typedef enum { LF_DOMAIN_RAW, LF_DOMAIN_MEM, LF_DOMAIN_OBJECT, LF_DOMAINS } lf_py_domain;
+typedef enum { LF_MALLOC, LF_CALLOC, LF_REALLOC, LF_FREE, LF_ALLOCATOR_CALLS } lf_allocator_call;
+
+typedef struct {
+    lf_py_domain domain;
+    lf_allocator_call call;
+    lf_function function;
+    _Atomic lf_function chained; /* what `function` must call, with the context that it is given */
+    bool is_set;
+} lf_py_allocator_hook;
+
+/* Before the rest. It takes the loader's lock. */
+void lf_py_allocator_prepare(void);
+
+/* Sets it or takes it out. It stays set if another tool's hook has been put above it. */
+void lf_py_allocator_turn(lf_py_allocator_hook *hook, bool is_on);
+
+/* True if it was set, and a tool that came before us has taken it out with its own. It can then be
+ * set again. */
+bool lf_py_allocator_was_displaced(lf_py_allocator_hook *hook);
+
+typedef struct {
+    /* The mem and object domains pass larger requests on to the raw domain; or SIZE_MAX. */
+    size_t largest_kept;
+    /* They pass on unchanged the requests that a hook makes larger, and those blocks' frees. */
+    bool passes_unchanged;
+} lf_py_allocator_kind;
+
+lf_py_allocator_kind lf_py_allocator_describe(void);
+
+/* For a hook, on any thread: a hash of where its Python code is, from a few plain loads. It is 0
+ * unless the thread holds the GIL. */
+uint64_t lf_py_allocation_site(void);
+
+/* pymalloc keeps small blocks in pools, each aligned to its size. */
+enum { LF_POOL_HEADER_SIZE = 48 };
+size_t lf_py_pool_size(void);
+
+/* From a copy of what may be a pool's header: the bytes that it has touched and holds free, or 0.
+ */
+size_t lf_py_pool_free_bytes(const void *header);
+
+#endif

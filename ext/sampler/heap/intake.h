@@ -1,0 +1,61 @@
+/* What the hooks on Python's allocators and on the C library's have in common: from a candidate to
+ * a sample in the live set, and its stack in a ring. There is one intake in a process, and it is
+ * never freed. For any thread, inside the allocator: nothing here waits, allocates or changes
+ * errno. */
+#ifndef LF_SAMPLER_HEAP_INTAKE_H
+#define LF_SAMPLER_HEAP_INTAKE_H
+
+#include "base/thread.h"
+#include "os/native/snapshot.h"
+#include "python/stack.h"
+#include "sampler/capture/ring.h"
+#include "sampler/heap/draw.h"
+#include "sampler/heap/live_set.h"
+
+/* What the ring carries. */
+typedef struct {
+    uint32_t slot;
+    int tid;
+    lf_captured_stack stack;
+    const lf_snapshot *snapshot; /* or NULL */
+} lf_allocation_event;
+
+typedef struct {
+    lf_ring *ring;
+    size_t ring_size;
+    const lf_thread *own[2]; /* what these allocate is not the program's */
+    atomic_bool is_sampling, takes_snapshots;
+    _Atomic uint64_t refused; /* samples that found no slot */
+    lf_thresholds thresholds;
+} lf_heap_intake;
+
+/* Both are NULL until heap sampling first starts in this process. The set is published last. */
+extern __attribute__((visibility("hidden"))) lf_heap_intake *_Atomic lf_intake;
+extern __attribute__((visibility("hidden"))) lf_live_set *_Atomic lf_live;
+
+typedef struct {
+    uint64_t weight; /* 0 if it is not to be sampled */
+    uint32_t site;
+} lf_heap_draw;
+
+/* For an allocation that has not passed its countdown. `caller` tells apart the sites in native
+ * code, or is NULL. */
+lf_heap_draw lf_intake_draw(lf_countdown *countdown, size_t size, const void *caller);
+
+/* Returns `block`, and does nothing if that is NULL or the draw has no weight. */
+void *lf_intake_record(void *block, size_t size, lf_heap_draw draw, lf_heap_origin origin);
+
+static inline bool lf_intake_may_have(const void *block) {
+    const lf_live_set *set = atomic_load_explicit(&lf_live, memory_order_acquire);
+    return __builtin_expect(set && lf_live_set_may_have(set, (lf_address)block), false);
+}
+
+/* Before a block that it may have is freed. */
+void lf_intake_forget(const void *block);
+
+/* Before and after a realloc. The second is true if the block keeps its sample, and then needs no
+ * draw: so it is if the call has failed, or has hardly changed the size of a large block. */
+uint32_t lf_intake_begin_move(const void *block);
+bool lf_intake_end_move(uint32_t slot, const void *moved, size_t size);
+
+#endif

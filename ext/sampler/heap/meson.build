@@ -1,0 +1,11 @@
+ext_sources += files(
+  'blocks.c',
+  'breakdown.c',
+  'draw.c',
+  'heap.c',
+  'hook_keeper.c',
+  'intake.c',
+  'live_set.c',
+  'native_hooks.c',
+  'python_hooks.c',
+)

@@ -1,0 +1,13 @@
+foreach name : ['draw', 'live_set']
+  test(
+    'heap_' + name,
+    executable(
+      'test_heap_' + name,
+      'test_' + name + '.c',
+      meson.project_source_root() / 'ext/sampler/heap' / name + '.c',
+      include_directories: '../../../ext',
+      dependencies: [server_dep, cmocka_dep],
+    ),
+    suite: 'heap',
+  )
+endforeach
