@@ -21,6 +21,18 @@ typedef struct {
     bool is_set;
 } lf_py_allocator_hook;
 
+/* For the hook itself. The interpreter has found that with a plain load, which on Arm does not keep
+ * this one from seeing an older value. */
+static inline lf_function lf_py_allocator_chained(const lf_py_allocator_hook *hook) {
+    lf_function chained = atomic_load_explicit(&hook->chained, memory_order_relaxed);
+#ifndef __x86_64__
+    while (!chained) {
+        chained = hook->chained;
+    }
+#endif
+    return chained;
+}
+
 /* Before the rest. It takes the loader's lock. */
 void lf_py_allocator_prepare(void);
 

@@ -16,7 +16,7 @@ static void *allocate(void *context, size_t size) {
     if (notice) {
         notice();
     }
-    return ((allocate_function *)hook.chained)(context, size);
+    return ((allocate_function *)lf_py_allocator_chained(&hook))(context, size);
 }
 
 void lf_py_hook_thread_starts(void (*notice)(void)) {

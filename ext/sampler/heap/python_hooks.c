@@ -18,7 +18,7 @@ static _Atomic size_t enlarged_size; /* or 0 */
 #define COLD __attribute__((cold, noinline)) static
 
 ALWAYS_INLINE lf_function chained(lf_py_domain domain, lf_allocator_call call) {
-    return atomic_load_explicit(&hooks[domain][call].chained, memory_order_acquire);
+    return lf_py_allocator_chained(&hooks[domain][call]);
 }
 
 ALWAYS_INLINE bool passes(lf_py_domain domain, lf_countdown *countdown, size_t size) {
