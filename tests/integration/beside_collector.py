@@ -119,7 +119,10 @@ def test_nothing_is_lost_or_repeated_across_a_restart(spawn, tmp_path, program):
 
     requests = list(map(json.loads, (tmp_path / "profiles.jsonl").read_text().splitlines()))
     attributes = requests[0]["resourceProfiles"][0]["resource"]["attributes"]
-    resource = {each["key"]: each["value"]["stringValue"] for each in attributes}
+    texts = requests[0]["dictionary"]["stringTable"]
+    resource = {
+        texts[a["keyStrindex"]]: texts[a["value"]["stringValueStrindex"]] for a in attributes
+    }
     assert (resource["service.name"], resource["zone"]) == ("shop", "a")
     cpu, by_span = Counter(), Counter()
     for kind, stack, ids, value in (each for request in requests for each in samples_in(request)):
