@@ -58,17 +58,16 @@ static void look(inquiry *self) {
         return;
     }
     lf_process_stat stat;
-    if (lf_process_read_stat(self->pid, &stat) && !stat.is_exiting) {
-        self->fate = FATE_ALIVE;
-    } else if (stat.wait_status) {
+    bool runs = lf_process_read_stat(self->pid, &stat) && !stat.is_exiting;
+    if (!runs && stat.wait_status) {
         self->fate = FATE_KNOWN;
         self->wait_status = stat.wait_status;
     } else if (stat.is_exiting) {
         self->fate = FATE_LIKELY_EXITED;
-    } else if (ask_pidfd(self) || lf_reaped_take(self->pid, &self->wait_status)) {
+    } else if (!runs && (ask_pidfd(self) || lf_reaped_take(self->pid, &self->wait_status))) {
         self->fate = FATE_KNOWN;
-    } else if (!kill((pid_t)self->pid, 0) || errno != ESRCH) {
-        self->fate = FATE_ALIVE; /* /proc is hidden, or no descriptor is free */
+    } else if (runs || !kill((pid_t)self->pid, 0) || errno != ESRCH) {
+        self->fate = FATE_ALIVE; /* `kill` is for a hidden /proc, or a lack of descriptors */
     }
 }
 

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from exports import read_otlp
-from harness import TIMEOUT, parse_folded, weight_under
+from harness import TIMEOUT, parse_folded, wait_until, weight_under
 from ways import make_certificate
 
 once, slow = pytest.mark.once, pytest.mark.slow
@@ -83,21 +83,27 @@ def cpu_under(request, function):
     )
 
 
-def test_a_job_pushes_all_of_its_profile_at_exit_with_the_headers(spawn, receiver, tmp_path):
-    child = spawn.profiled(
-        JOB,
-        options=[
-            "--otlp-endpoint",
-            receiver.url + "/base/",
-            "--service",
-            "nightly-import",
-            "--output",
-            "job.folded",
-        ],
-        env={"OTEL_EXPORTER_OTLP_HEADERS": "Authorization=Bearer%20s3cret, x-team=shop"},
-    )
-    child.finish()
-    request = receiver.take()
+def push_job(spawn, *options, tls=None, env=None):
+    """Runs JOB, and returns its requests. An exit waits only a second for the receiver, so on a
+    crowded machine that may take several runs."""
+
+    def run():
+        with serving(Receiver(tls)) as receiver:
+            endpoint = f"--otlp-endpoint={receiver.url}/base/"
+            child = spawn.profiled(JOB, options=[endpoint, *options], env=env)
+            assert child.wait() == 0
+            if "no reply came in time" in child.stderr:
+                return None
+            assert child.extra_stderr == ""
+            return list(receiver.requests.queue)
+
+    return wait_until(run, timeout=90)
+
+
+def test_a_job_pushes_all_of_its_profile_at_exit_with_the_headers(spawn, tmp_path):
+    env = {"OTEL_EXPORTER_OTLP_HEADERS": "Authorization=Bearer%20s3cret, x-team=shop"}
+    requests = push_job(spawn, "--service=nightly-import", "--output=job.folded", env=env)
+    request = requests[0]
     assert request.path == "/base/v1development/profiles"
     assert request.headers["Content-Type"] == "application/x-protobuf"
     assert request.headers["Content-Encoding"] == "gzip"
@@ -106,7 +112,6 @@ def test_a_job_pushes_all_of_its_profile_at_exit_with_the_headers(spawn, receive
         "shop",
     )
     assert b"nightly-import" in request.body
-    requests = [request, *receiver.requests.queue]  # a slow machine takes over ten seconds
     saved = weight_under(parse_folded((tmp_path / "job.folded").read_text()), "work")
     assert sum(cpu_under(each, "work") for each in requests) == saved > 0
 
@@ -161,9 +166,8 @@ def test_https_is_verified(spawn, tmp_path):
         assert stranger.wait() == 0
         assert "cannot push" in stranger.stderr
         assert receiver.requests.empty()
-        trust = {"OTEL_EXPORTER_OTLP_CERTIFICATE": certificate}
-        spawn.profiled(JOB, options=options, env=trust).finish()
-        assert cpu_under(receiver.take(), "work")
+    requests = push_job(spawn, tls=context, env={"OTEL_EXPORTER_OTLP_CERTIFICATE": certificate})
+    assert sum(cpu_under(each, "work") for each in requests)
 
 
 @once
