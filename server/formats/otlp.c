@@ -39,7 +39,7 @@ typedef enum {
     ATTRIBUTES,
     STACKS,
     TABLES
-} table;
+} dictionary_table;
 
 /* The longest entry is a stack. A text is cut to fit. */
 enum { ENTRY_SIZE = LF_MAX_DEPTH * 5 + 64, TEXT_SIZE = sizeof(lf_filters_phrase) };
@@ -53,7 +53,7 @@ typedef struct {
     size_t offset; /* of its content, in the dictionary */
     uint32_t size;
     uint32_t index;
-    table table;
+    dictionary_table table;
 } entry_row;
 
 typedef struct {
@@ -95,7 +95,7 @@ static void close_message(lf_buffer *out, size_t content) {
 }
 
 /* The index of that entry in a table of the dictionary. */
-static uint32_t intern(otlp_writer *self, table of, lf_bytes content) {
+static uint32_t intern(otlp_writer *self, dictionary_table of, lf_bytes content) {
     for (uint64_t hash = lf_hash_bytes(of, content.data, content.size); !self->failed; hash++) {
         uint32_t known = self->entries.rows.count;
         uint32_t found = lf_table_intern(&self->entries, &hash);
@@ -330,7 +330,7 @@ static void write_request(otlp_writer *self, const lf_server_status *status) {
     const lf_profile *profile = self->profile;
     lf_buffer *out = &self->request;
     link_of(self, &(lf_trace_context){0});
-    for (table of = MAPPINGS; of < TABLES; of++) {
+    for (dictionary_table of = MAPPINGS; of < TABLES; of++) {
         if (of != LINKS) {
             intern(self, of, lf_bytes_of(""));
         }

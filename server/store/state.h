@@ -87,7 +87,7 @@ struct lf_store {
     lf_weight heap_threshold; /* see tables/heaps.h */
     lf_time heap_thinned_at;
     lf_traces traces;
-    lf_totals totals;
+    lf_total_table totals;
     lf_timeline timeline;
     lf_history history;
 };

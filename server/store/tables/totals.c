@@ -14,12 +14,12 @@ typedef struct {
     lf_weight weights[COUNTED];
 } total_row;
 
-static total_row *row_at(const lf_totals *totals, uint32_t index) {
+static total_row *row_at(const lf_total_table *totals, uint32_t index) {
     return lf_table_at(&totals->rows, index);
 }
 
-void lf_totals_init(lf_totals *totals, lf_budget *budget) {
-    *totals = (lf_totals){lf_table_of(budget, sizeof(total_row), sizeof(uint32_t)), false};
+void lf_totals_init(lf_total_table *totals, lf_budget *budget) {
+    *totals = (lf_total_table){lf_table_of(budget, sizeof(total_row), sizeof(uint32_t)), false};
 }
 
 static void add(void *context, lf_key key, const lf_weights *weights) {
@@ -57,7 +57,7 @@ static lf_weight freshness_of(const lf_store *store, const total_row *row) {
 }
 
 bool lf_totals_thin(lf_store *store) {
-    lf_totals *totals = &store->totals;
+    lf_total_table *totals = &store->totals;
     uint32_t count = totals->rows.rows.count;
     lf_cull cull = {0};
     for (uint32_t i = 0; i < count; i++) {
@@ -83,12 +83,12 @@ void lf_totals_each_stack(lf_store *store, lf_table_action *act) {
     }
 }
 
-void lf_totals_reindex(lf_totals *totals) {
+void lf_totals_reindex(lf_total_table *totals) {
     lf_table_mark_all(&totals->rows, 1);
     lf_table_sweep(&totals->rows);
 }
 
-void lf_totals_visit(const lf_totals *totals, lf_sink sink) {
+void lf_totals_visit(const lf_total_table *totals, lf_sink sink) {
     for (uint32_t i = 0; i < totals->rows.rows.count; i++) {
         lf_weights weights = {{0}};
         for (int k = 0; k < COUNTED; k++) {

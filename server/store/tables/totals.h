@@ -15,9 +15,9 @@
 typedef struct {
     lf_table rows;
     bool is_kept;
-} lf_totals;
+} lf_total_table;
 
-void lf_totals_init(lf_totals *totals, lf_budget *budget);
+void lf_totals_init(lf_total_table *totals, lf_budget *budget);
 
 /* Does nothing after the first time. */
 void lf_totals_begin(lf_store *store);
@@ -33,9 +33,9 @@ bool lf_totals_thin(lf_store *store);
 void lf_totals_each_stack(lf_store *store, lf_table_action *act);
 
 /* After their stacks have been moved. */
-void lf_totals_reindex(lf_totals *totals);
+void lf_totals_reindex(lf_total_table *totals);
 
 /* The wall time is that of the state lock_wait. */
-void lf_totals_visit(const lf_totals *totals, lf_sink sink);
+void lf_totals_visit(const lf_total_table *totals, lf_sink sink);
 
 #endif
