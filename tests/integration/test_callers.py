@@ -132,6 +132,29 @@ def test_the_threads_of_polars_work_for_the_call_that_waits(spawn):
 
 
 @pytest.mark.once
+@pytest.mark.slow
+def test_the_threads_of_blas_work_for_the_call_beside_them(spawn):
+    spent, profile = record(
+        spawn,
+        """
+        import numpy, time
+
+        matrix = numpy.random.rand(700, 700)
+
+        def multiply():
+            matrix @ matrix
+
+        began = time.process_time()
+        while time.process_time() - began < 1.5:
+            multiply()
+        print(time.process_time() - began)
+        """,
+        env={"OPENBLAS_NUM_THREADS": "2"},
+    )
+    assert 0.75 * float(spent) < profile.seconds("cpu", "multiply") < 1.15 * float(spent)
+
+
+@pytest.mark.once
 def test_a_native_thread_that_no_call_waits_for_goes_by_its_name(spawn):
     child = spawn.profiled(
         """

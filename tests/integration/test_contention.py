@@ -5,7 +5,7 @@ import textwrap
 import pytest
 
 from harness import wait_until, weight_under
-from loops import FREE_THREADED
+from loops import FREE_THREADED, findings
 from profiles import functions_of, with_burn
 
 STAGE = """
@@ -118,6 +118,85 @@ def test_a_waiter_names_the_holder_and_the_line_that_took_the_lock(spawn):
     assert rows["native waiter"]["blocked_by"]["name"] == "native holder"
     assert rows["plain waiter"]["state"] == "lock_wait"
     assert [name for name, row in rows.items() if row["blocked_by"] and "waiter" not in name] == []
+
+
+@pytest.mark.once
+@pytest.mark.slow
+def test_a_deadlock_names_each_lock_and_the_line_that_took_it(spawn):
+    program = (
+        STAGE
+        + """
+    stock, ledger, meet = threading.Lock(), threading.RLock(), threading.Barrier(2).wait
+
+    def sell():
+        with stock:  # takes stock
+            meet()
+            with ledger:
+                pass
+
+    def audit():
+        with ledger:  # takes ledger
+            meet()
+            with stock:
+                pass
+
+    start("sell", sell)
+    start("audit", audit)
+    input()
+    """
+    )
+    child = spawn.profiled(program)
+    found = wait_until(lambda: [f for f in findings(child) if f["kind"] == "deadlock"])[0]
+    assert {m["name"]: (m["lock"], m["taken_at"].rsplit(":", 1)[1]) for m in found["cycle"]} == {
+        "sell": ("ledger", f"{line_with(program, '# takes ledger')})"),
+        "audit": ("stock", f"{line_with(program, '# takes stock')})"),
+    }
+
+
+CONVOY = """
+    lock = threading.Lock()
+
+    def fetch_config():
+        time.sleep(0.2)
+
+    def refresher():
+        while True:
+            with lock:  # takes it
+                fetch_config()
+            time.sleep(0.05)
+
+    def heartbeat():
+        while True:
+            time.sleep(0.5)
+
+    def requests():
+        while True:
+            with lock:
+                pass
+            time.sleep(0.01)
+
+    for job in [refresher, heartbeat] + [requests] * 8:
+        start(job.__name__, job)
+    print("ready")
+    input()
+"""
+
+
+@pytest.mark.once
+@pytest.mark.slow
+def test_a_convoy_is_blamed_on_the_holder(spawn):
+    child = spawn.profiled(STAGE + CONVOY)
+    child.expect("ready")
+    found = wait_until(lambda: [f for f in findings(child) if f["kind"] == "lock_contention"])[0]
+    assert functions_of(found)[-2:] == ["refresher", "fetch_config"]
+    assert f":{line_with(STAGE + CONVOY, '# takes it')}" in found["summary"]
+    child.post("api/v1/stop").ok()
+    stacks = child.folded(mode="contention")
+    wall = child.folded(mode="wall", lines="true")
+    waiting_line = f":{line_with(STAGE + CONVOY, 'with lock:')})"
+    waited = sum(weight for stack, weight in wall.items() if stack[-1].endswith(waiting_line))
+    assert 0.7 * waited < weight_under(stacks, "fetch_config") < 1.3 * waited
+    assert weight_under(stacks, "heartbeat") < 0.02 * waited
 
 
 @pytest.mark.once

@@ -2,6 +2,7 @@
 on a starved machine."""
 
 import json
+import os
 
 import pytest
 
@@ -102,6 +103,44 @@ def test_a_long_step_blocks_the_loop_and_short_ones_do_not(spawn, loop):
     child.expect("hanging")
     wait_until(lambda: [finding for finding in blocked(child) if finding["ongoing"]])
     assert [functions_of(finding)[-1] for finding in blocked(child)] == ["hog"]
+
+
+@pytest.mark.once
+@pytest.mark.slow
+def test_a_loop_that_only_lacks_a_cpu_is_not_blocked(spawn):
+    """Its steps take 20 ms of CPU time each, and over ten times as long beside their rivals."""
+    core = {min(os.sched_getaffinity(0))}
+    child = spawn.profiled(
+        with_loop(
+            """
+            import os
+
+            async def main():
+                print("ready")
+                os.sched_setaffinity(0, json.loads(await loop.run_in_executor(None, input)))
+                os.nice(12)
+                longest = 0
+                for _ in range(5):
+                    began = time.monotonic()
+                    burn(0.02)
+                    longest = max(longest, time.monotonic() - began)
+                    await asyncio.sleep(0)
+                    if longest > 2:
+                        break
+                print(longest)
+                await forever()
+
+            run(main())
+            """
+        )
+    )
+    child.expect("ready")
+    rival = spawn.plain(f"import os; os.sched_setaffinity(0, {core}); print()\nwhile True: pass")
+    rival.readline()
+    child.send(str(list(core)))
+    assert float(child.readline(timeout=60)) > 0.1
+    rival.close()
+    assert blocked(child) == []
 
 
 NOTEBOOK = """

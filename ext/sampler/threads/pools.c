@@ -9,8 +9,8 @@
 enum {
     PAUSE_PER_COST = 1000, /* of listing the kernel's threads */
     IDLE_PART = 50,        /* pools that use less than this part of a core are idle */
-    BUSY_PART = 4,
-    CALLER_PERIODS = 4, /* for so long after a call was seen, their time is still its doing */
+    BUSY_PART = 4,         /* of a core; or on a crowded machine, of what the process gets */
+    CALLER_PERIODS = 4,    /* for so long after a call was seen, their time is still its doing */
 };
 
 #define COUNT_PAUSE (50 * LF_MILLISECOND)
@@ -142,10 +142,8 @@ static size_t find_callers(lf_threads *self, bool is_busy, lf_sampled_thread **f
 /* `caller` has no frames if there is none. */
 static lf_record_activity activity_of(lf_threads *self, const lf_pool *pool, uint32_t thread,
                                       const lf_stack *caller) {
-    char name[sizeof "[threads: ]" + LF_POOL_NAME_SIZE] = "[native threads]";
-    if (*pool->name) {
-        (void)snprintf(name, sizeof name, "[threads: %s]", pool->name);
-    }
+    char name[sizeof "[threads: ]" + LF_POOL_NAME_SIZE];
+    (void)snprintf(name, sizeof name, "[threads: %s]", *pool->name ? pool->name : "unnamed");
     lf_stack_frame frames[LF_MAX_DEPTH];
     lf_stack stack = {.frames = frames, .depth = 1};
     frames[0] = (lf_stack_frame){.name = lf_bytes_of(name), .file = lf_bytes_of("")};
@@ -222,7 +220,13 @@ void lf_pools_poll(lf_threads *self, bool ends_batch) {
     lf_time used = read_clocks(self) / 1000;
     lf_time demand = used + self->pools.owed_ns / 1000;
     lf_time elapsed = now - self->pools.read;
-    bool is_busy = demand > elapsed / BUSY_PART;
+    /* The process's clock is costly among many threads, and idle pools do not need it. */
+    int64_t process_ns =
+        demand ? lf_thread_read_clock(CLOCK_PROCESS_CPUTIME_ID) : self->pools.process_ns;
+    lf_time available = lf_time_min(elapsed, (process_ns - self->pools.process_ns) / 1000);
+    bool is_idle = demand <= elapsed / IDLE_PART;
+    bool is_busy = !is_idle && demand > available / BUSY_PART;
+    self->pools.process_ns = process_ns;
     if (used) {
         book(self, now, is_busy);
     }
@@ -230,5 +234,5 @@ void lf_pools_poll(lf_threads *self, bool ends_batch) {
         lf_poll_policy_on_news(&self->policy, now);
     }
     self->pools.read = now;
-    self->pools.idle_at = demand > elapsed / IDLE_PART ? self->pools.idle_at : now;
+    self->pools.idle_at = is_idle ? now : self->pools.idle_at;
 }

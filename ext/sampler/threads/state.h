@@ -74,7 +74,8 @@ struct lf_threads {
     struct {
         lf_table members;
         lf_pool named[LF_MAX_POOLS];
-        int64_t owed_ns; /* what new members have used */
+        int64_t process_ns; /* the process's clock, when they had last used any time */
+        int64_t owed_ns;    /* what new members have used */
         lf_time counted, not_before;
         lf_time read, idle_at; /* their clocks; and when that last found them idle */
         int caller;            /* the thread that their time last went to; or 0 */
