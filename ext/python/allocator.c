@@ -139,9 +139,11 @@ static const PyThreadState *attached_state(void) {
     const PyThreadState *state = PyGILState_GetThisThreadState();
 #if LF_PYTHON <= 11
     return lf_py_gil_holder() == (lf_address)state ? state : NULL;
-#else
+#elif LF_PYTHON == 12
     /* Asked second: on a thread that has no state, it could allocate. */
     return state && _PyThreadState_UncheckedGet() == state ? state : NULL;
+#else
+    return state && PyThreadState_GetUnchecked() == state ? state : NULL;
 #endif
 #endif
 }
