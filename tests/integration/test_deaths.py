@@ -32,6 +32,9 @@ PARENT = """
 """
 
 
+LINE_THAT_HOLDS = next(n for n, line in enumerate(PARENT.split("\n"), 1) if "rows = " in line)
+
+
 def findings(api):
     return api.get("api/v1/findings").ok().json()["findings"]
 
@@ -41,8 +44,10 @@ def start(spawn, reaps, options=()):
     worker = int(parent.readline())
 
     def is_known():
+        parent.get("api/v1/memory").ok()
         row = processes(parent).get(worker, {})
-        return row.get("operation") and row["rss"] > 64 << 20
+        is_large = row.get("memory", {}).get("allocated", 0) > 32 << 20 and row["rss"] > 64 << 20
+        return is_large and row["operation"]
 
     wait_until(is_known)
     return parent, worker
@@ -57,7 +62,8 @@ def test_a_death_has_its_signal_size_and_operation_and_the_parent_still_reaps(sp
     assert (row["signal"], row["operation"], row["alive"]) == (number, "import rows", False)
     assert row["rss"] > 64 << 20
     (finding,) = (each for each in findings(parent) if each["kind"] == "worker_died")
-    assert (finding["pid"], finding["stack"] is not None) == (worker, True)
+    assert finding["pid"] == worker
+    assert finding["stack"][-1]["line"] == LINE_THAT_HOLDS
     if reaps == "late":
         parent.send()
     assert int(parent.readline()) & 0x7F == number
@@ -83,6 +89,9 @@ def test_a_kill_that_the_control_group_has_counted_is_for_memory(spawn, tmp_path
     )
     worker = int(parent.readline())
     wait_until(lambda: processes(parent).get(worker, {}).get("operation"))
+    wait_until(lambda: parent.get("api/v1/memory", pid=worker).ok().json()["processes"])
+    assert processes(parent)[worker]["memory"]["limit"] == 1 << 30
+    assert f"liveflame_container_limit_bytes {1 << 30}\n" in parent.get("metrics").body.decode()
     count_kills(4)
     kill(worker)
     wait_until(lambda: processes(parent)[worker]["died"])

@@ -111,6 +111,8 @@ class TestGoToolPprof:
         child = spawn.profiled(HOLDER)
         child.expect("ready")
         for route, kind, function in [
+            ("heap", "inuse_space", "keep"),
+            ("allocs", "alloc_space", "keep"),
             ("mutex", "delay", "hold"),
             ("block", "delay", "wait"),
             ("goroutine", "goroutine", "wait"),
