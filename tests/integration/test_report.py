@@ -1,4 +1,4 @@
-"""What `report` and `dump` lead with: on made-up profiles, whose truth is known, and on real runs."""
+"""What `report` and `dump` lead with: on made-up profiles, and on real runs."""
 
 import json
 import socket

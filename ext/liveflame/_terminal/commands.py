@@ -26,7 +26,7 @@ _ABOUT = {
     "diff": "Show what got slower or faster, and what is within sampling error.",
     "start": "Start sampling, in every process of the service. Earlier data is kept.",
     "stop": "Stop sampling, in every process of the service. The dashboard stays.",
-    "detach": "Turn liveflame off until it is attached again: no port, thread, timer or hook stays.",
+    "detach": "Turn liveflame off until it is attached again: no port, thread or hook stays.",
 }
 
 # Parameters of the API, which checks them: the placeholder (none for a switch), and the help.

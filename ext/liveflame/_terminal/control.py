@@ -21,7 +21,8 @@ def control(command: str, target: Live | Saved, query: Query) -> str:
         if command == "detach":
             pids = reply["detached"]
             _wait_until_closed(target)
-            return f"Detached from {'processes' if pids[1:] else 'process'} {', '.join(map(str, pids))}."
+            noun = "processes" if len(pids) > 1 else "process"
+            return f"Detached from {noun} {', '.join(map(str, pids))}."
         service = f"{reply['command']} (pid {reply['pid']})"
         if not reply["sampling"]:
             return f"Stopped sampling {service}. What was sampled is kept."

@@ -242,7 +242,7 @@ class _Dump:
     def _kill(self) -> None:
         """No process was left to make a finding of it, so the last file has to tell."""
         profile = self._profile
-        owner = next((each for each in profile["processes"] if each["pid"] == profile["pid"]), {})
+        owner: Json = {each["pid"]: each for each in profile["processes"]}.get(profile["pid"], {})
         text = f"Process {profile['pid']} was killed or crashed: it is gone, and recorded no exit."
         if owner.get("rss"):
             text += f" It last had {size(owner['rss'])} resident"

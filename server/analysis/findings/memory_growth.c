@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #define PERIOD (2 * LF_SECOND)
+#define START_UP (30 * LF_SECOND)
 #define MIB (1024.0 * 1024)
 
 /* Lighter lines are many, and not worth a trend. */
@@ -57,16 +58,13 @@ static uint32_t line_of(growth_check *self, uint32_t stack) {
     return innermost;
 }
 
-/* Returns the stack of the newest block, if that is recent. */
-static uint32_t sum_lines(growth_check *self, const lf_heap *heap) {
-    const lf_heap_block *newest = NULL;
+static void sum_lines(growth_check *self, const lf_heap *heap) {
     for (uint32_t i = 0; i < heap->blocks.count; i++) {
         const lf_heap_block *block = lf_heap_block_at(heap, i);
         uint32_t line = block->bytes ? line_of(self, block->key.stack) : LF_NONE;
         if (line == LF_NONE) {
             continue;
         }
-        newest = !newest || block->time > newest->time ? block : newest;
         uint32_t index =
             lf_table_intern(&self->lines, &lf_stacks_node(&self->store->stacks, line)->frame);
         if (index != LF_NO_ROW) {
@@ -78,7 +76,6 @@ static uint32_t sum_lines(growth_check *self, const lf_heap *heap) {
             sum->bytes += (double)block->bytes;
         }
     }
-    return newest && newest->time > self->now - 5 * PERIOD ? newest->key.stack : LF_NONE;
 }
 
 /* The processes share the limit, so all that grows counts. */
@@ -117,8 +114,17 @@ static void report(lf_store *store, lf_finding *finding, const lf_record_memory 
     lf_rules_report(store, finding);
 }
 
-static bool is_importing(const lf_store *store, uint32_t stack) {
-    return lf_context_in(store, stack, LF_CONTEXT_IMPORT) != LF_NONE;
+/* A start-up grows steadily too, and on a slow machine for as long. */
+static bool line_imports(const lf_store *store, const line_sum *sum) {
+    uint32_t import = lf_context_in(store, sum->stack, LF_CONTEXT_IMPORT);
+    return import != LF_NONE && import > sum->line; /* a callee's id is above its caller's */
+}
+
+static bool was_importing(const growth_check *self, uint32_t pid, lf_growth growth) {
+    lf_recent_query query = {pid, LF_MODE_CPU, self->now - lf_time_min(growth.duration, START_UP),
+                             .to = self->now};
+    uint32_t stack = lf_recent_hot_spot(self->store, query).place.stack;
+    return lf_context_in(self->store, stack, LF_CONTEXT_IMPORT) != LF_NONE;
 }
 
 static const lf_trend *track(growth_check *self, const lf_finding *finding, double level) {
@@ -136,7 +142,8 @@ static double check_line(growth_check *self, const lf_heap *heap, const line_sum
     lf_growth growth = lf_trend_growth(
         trend, (lf_growth_test){LF_TREND_POINTS, LINE_RISE_FROM, (double)heap->memory.interval});
     finding.shown.start = self->now - growth.duration;
-    if (growth.rate > 0 && lf_rules_observe(store, &finding, of_line, self->now)) {
+    if (growth.rate > 0 && !line_imports(store, sum) &&
+        lf_rules_observe(store, &finding, of_line, self->now)) {
         char what[sizeof(lf_frame_words) + 80];
         snprintf(what, sizeof what, "%s, which holds %s", lf_words_for_frame(store, sum->line).text,
                  lf_figure_of_bytes((int64_t)fmin(sum->bytes, (double)LF_FOREVER)).text);
@@ -150,7 +157,9 @@ static void check_process(growth_check *self, const lf_process *process) {
     lf_store *store = self->store;
     const lf_heap *heap = lf_heaps_find(store, process->pid);
     const lf_record_memory *memory = heap ? &heap->memory : &(lf_record_memory){0};
-    uint32_t newest = heap ? sum_lines(self, heap) : LF_NONE;
+    if (heap) {
+        sum_lines(self, heap);
+    }
     lf_finding finding = lf_finding_of(LF_FINDING_MEMORY_GROWTH, process->pid, 0);
     double resident = fmax((double)process->gauges.rss - (double)memory->profiler, 0);
     lf_growth growth =
@@ -167,7 +176,7 @@ static void check_process(growth_check *self, const lf_process *process) {
     double explained = fmax(rise_of_lines, 0) * LF_SECOND / (double)lf_time_max(growth.duration, 1);
 
     /* Allocators add to what is asked of them, so only a clear excess is another leak. */
-    if (growth.rate > 2 * explained && !is_importing(store, newest) &&
+    if (growth.rate > 2 * explained && !was_importing(self, process->pid, growth) &&
         lf_rules_observe(store, &finding, of_process, self->now)) {
         char what[200];
         snprintf(what, sizeof what, " that %s. It has %s resident",

@@ -54,7 +54,9 @@ static void add_counted(lf_phrase *phrase, const char *before, uint64_t count, c
 static lf_table_line line_of_change(diff_writer *self, const lf_function_change *change) {
     lf_change_details details = lf_change_details_of(self->found, change);
     const char *per = change->side == LF_IN_OPERATIONS ? "/call" : "";
-    lf_table_line line = {.figures = {figure_of_change(change->verdict.ratio, ""),
+    /* With no other code to be held against, it would always be "+0%". */
+    double ratio = change->is_nearly_all ? change->after / change->before : change->verdict.ratio;
+    lf_table_line line = {.figures = {figure_of_change(ratio, ""),
                                       {"-"},
                                       figure_of_weight(self, change->before / details.calls, per),
                                       figure_of_weight(self, change->after / details.calls, per)}};

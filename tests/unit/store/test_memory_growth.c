@@ -97,6 +97,27 @@ static void growth_that_no_stack_explains_is_reported_as_that(void **state) {
     assert_int_equal(leak.newest.stack, LF_NONE);
 }
 
+static void import_for_a_second(void) {
+    lf_record_frame frames[] = {
+        {put_function(lf_bytes_of("<module>"), "app.py", 1), 1},
+        {put_function(lf_bytes_of("django"), "", lf_context_line(LF_CONTEXT_IMPORT)), 0},
+    };
+    uint32_t stack = put_frames(frames, 2);
+    put_sample(rig.now + 1, WORKER, stack, 200 * MS, 200 * MS, true);
+    lf_record_block block = {{rig.now + 1, MIB / 2, 1, WORKER, stack, .labels = 0},
+                             .slot = FIRST_LEAKED + process.next_slot++};
+    put(LF_RECORD_BLOCK, &block, sizeof block, (lf_bytes){0});
+    process.resident += 2 * MIB;
+    live_a_second();
+}
+
+static void a_slow_start_up_is_no_leak(void **state) {
+    (void)state;
+    run_for(60, import_for_a_second);
+    run_for(600, live_a_second);
+    assert_int_equal(findings_made(), 0);
+}
+
 #define MEMORY_TEST(test) cmocka_unit_test_setup_teardown(test, setup, rig_teardown)
 
 int main(void) {
@@ -104,6 +125,7 @@ int main(void) {
         MEMORY_TEST(a_mebibyte_a_second_is_named_within_45_seconds_and_ends_with_the_growth),
         MEMORY_TEST(ten_mebibytes_an_hour_are_named_within_hours),
         MEMORY_TEST(churn_a_table_and_a_cache_that_has_filled_are_no_leak),
+        MEMORY_TEST(a_slow_start_up_is_no_leak),
         MEMORY_TEST(growth_that_no_stack_explains_is_reported_as_that),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -44,6 +44,8 @@ static void serve(int seconds) {
         for (uint32_t k = 0; k < calls; k++) {
             put_call(service.call ? service.call : MS << pick(13));
         }
+        put(LF_RECORD_QUERIES, &(lf_record_queries){MS, 100, 8}, sizeof(lf_record_queries),
+            lf_bytes_of("checkoutSELECT ?"));
         lf_record_activity wait = {midway, WORKER, put_mixed("query app.py 4"),
                                    put_labels("operation=checkout"), .state = LF_STATE_IO_WAIT};
         put(LF_RECORD_SAMPLE, &(lf_record_sample){wait, 0, service.call}, sizeof(lf_record_sample),
