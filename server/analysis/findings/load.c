@@ -1,7 +1,6 @@
 /* A process has too little CPU, or loses its time to the GIL or the garbage collector. */
 #include "analysis/findings/checks.h"
 
-#include <math.h>
 #include <stdio.h>
 
 #define WINDOW (2 * LF_SECOND)
@@ -68,7 +67,7 @@ static void check_starved(const process_check *self) {
  * crowd. Time in which the holder had no CPU does not count. */
 static void check_gil(const process_check *self) {
     double waiters =
-        self->load.gil_wait * (1 - fmin(self->load.cpu_wait, lf_load_starved_share(self->load)));
+        self->load.gil_wait * (1 - self->load.holder_cpu_wait);
     if (waiters < HOG_WAITERS_FROM || lf_rules_know_hang(self->store, self->pid)) {
         return;
     }

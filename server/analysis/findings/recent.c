@@ -19,8 +19,9 @@ static void add_runnable(void *context, lf_key key, const lf_weights *weights) {
     uint32_t index = lf_table_find(&self->store->processes, &pid);
     if (index != LF_NO_ROW) {
         self->loads[index].runnable += (double)wall / self->length;
-        self->loads[index].cpu_wait +=
-            (double)lf_time_max(wall - weights->of[LF_MODE_CPU], 0) / self->length;
+        double wait = (double)lf_time_max(wall - weights->of[LF_MODE_CPU], 0) / self->length;
+        self->loads[index].cpu_wait += wait;
+        self->loads[index].holder_cpu_wait += key.holds_gil ? wait : 0;
     }
 }
 
