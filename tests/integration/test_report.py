@@ -5,8 +5,9 @@ import socket
 
 import pytest
 
+from harness import wait_until
 from liveflame._terminal.target import Saved
-from terminal import VERSION_1, flat, made_up, output, refusal, section
+from terminal import VERSION_1, flat, made_up, newest, output, refusal, section
 
 pytestmark = pytest.mark.once
 
@@ -165,3 +166,29 @@ def test_start_stop_and_detach_and_no_data_is_not_all_clear(spawn):
     assert "no dashboard" in refusal(spawn, "dump")
     child.send()
     child.finish()
+
+
+def test_dump_tells_of_a_lone_process_that_was_killed_and_what_held_its_memory(spawn):
+    program = """
+        import liveflame
+        def remember():
+            return [b"x" * (1 << 20) for _ in range(64)]
+        with liveflame.operation("resize"):
+            kept = remember()
+            input()
+    """
+    folder = spawn.directory / "records"
+    child = spawn.profiled(program, options=["--record-dir", folder])
+
+    def holds_it():
+        saved = newest(folder) or {"samples": []}
+        held = sum(each.get("heap", 0) for each in saved["samples"])
+        return held > 60 << 20 and saved["processes"][0]["operation"]
+
+    wait_until(holds_it)
+    assert "died" not in output(spawn, "dump", folder)
+    child.close()
+    text = output(spawn, "dump", folder)
+    assert "in operation resize" in flat(" ".join(section(text, "The process died")))
+    assert "No findings" not in text
+    assert "remember" in " ".join(section(text, f"Memory of process {child.pid}"))

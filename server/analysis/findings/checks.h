@@ -46,8 +46,8 @@ void lf_rule_repeated_query(lf_store *store, const lf_evidence *evidence);
 
 /* Each is in seconds a second. */
 typedef struct {
-    double runnable; /* threads that ran, or were ready to */
-    double cpu_wait; /* the part of that in which they had no CPU */
+    double runnable;        /* threads that ran, or were ready to */
+    double cpu_wait;        /* the part of that in which they had no CPU */
     double holder_cpu_wait; /* of that, the GIL's holder */
     double gil_wait;
     double gc;

@@ -66,8 +66,7 @@ static void check_starved(const process_check *self) {
 /* A few busy threads always wait for each other. It takes one function that hogs the GIL, or a
  * crowd. Time in which the holder had no CPU does not count. */
 static void check_gil(const process_check *self) {
-    double waiters =
-        self->load.gil_wait * (1 - self->load.holder_cpu_wait);
+    double waiters = self->load.gil_wait * (1 - self->load.holder_cpu_wait);
     if (waiters < HOG_WAITERS_FROM || lf_rules_know_hang(self->store, self->pid)) {
         return;
     }

@@ -34,7 +34,7 @@ static void apply(lf_store *store, const uint32_t *pid) {
     }
     if (!pid) {
         lf_conditions_release(&store->findings.conditions);
-    } else {
+    } else if (!store->is_stopped) {
         run_checks(store);
     }
 }

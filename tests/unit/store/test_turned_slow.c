@@ -90,6 +90,18 @@ static void an_operation_with_few_calls_is_found_within_35_seconds(void **state)
     assert_int_equal(findings_of(LF_FINDING_TURNED_SLOW).ongoing, 1);
 }
 
+static void what_a_stop_has_ended_is_not_found_again(void **state) {
+    (void)state;
+    serve(60);
+    service.call = 400 * MS;
+    serve(12);
+    for (int i = 0; i < 10; i++) {
+        lf_store_note_stop(rig.store);
+        run_for(1, NULL);
+    }
+    assert_int_equal(findings_made(), 1);
+}
+
 static void a_new_worker_is_held_against_the_others(void **state) {
     (void)state;
     serve(60);
@@ -165,6 +177,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SLOW_TEST(a_large_change_is_found_soon_and_lasts_until_it_is_undone),
         SLOW_TEST(an_operation_with_few_calls_is_found_within_35_seconds),
+        SLOW_TEST(what_a_stop_has_ended_is_not_found_again),
         SLOW_TEST(a_new_worker_is_held_against_the_others),
         SLOW_TEST(calls_that_vary_widely_and_small_changes_are_no_finding),
         SLOW_TEST(a_process_that_queues_for_lack_of_a_cpu_is_only_starved),
