@@ -16,7 +16,7 @@ pytestmark = pytest.mark.timeout(1800)
 
 # What each suite needs beyond our own test dependencies.
 SUITES = {
-    "flask": ["python-dotenv"],
+    "flask": ["python-dotenv", "pytest<9"],
     "starlette": ["trio", "python-multipart", "pyyaml", "httpx2"],
     "djangorestframework": ["pytest-django", "pytz", "dj-database-url"],
 }
