@@ -117,6 +117,12 @@ static void write_waited(const lf_contention *self, lf_contended_lock *lock) {
     lock->arrivals = 0;
 }
 
+static bool is_same_place(lf_holder_place one, lf_holder_place other) {
+    return one.activity.thread == other.activity.thread &&
+           one.activity.stack == other.activity.stack &&
+           one.activity.labels == other.activity.labels && one.origin == other.origin;
+}
+
 static void find_holder(lf_contention *self, lf_contended_lock *lock, lf_time now) {
     lf_holder_place place;
     const lf_thread_view *holder = lf_holder_find(self, lock, &place);
@@ -126,7 +132,7 @@ static void find_holder(lf_contention *self, lf_contended_lock *lock, lf_time no
         lock->next_search = lf_contention_is_out_of_time(self) ? 0 : now + unchanged;
         return;
     }
-    if (memcmp(&place, &lock->place, sizeof place) != 0) {
+    if (!is_same_place(place, lock->place)) {
         write_waited(self, lock);
     }
     lock->holder_cpu_ns = holder->asleep_cpu_ns;
