@@ -26,10 +26,10 @@ fuzz_task = static_library(
   build_by_default: false,
 )
 
-python_readers = []
+python_readers = [ext / 'os/memory_gather.c']
 foreach name : [
   'classes', 'code', 'code_role', 'context', 'gil', 'gil_stamp', 'known_code', 'layout', 'lines', 'object',
-  'resolve', 'stack', 'subjects', 'templates', 'text', 'threads', 'walk',
+  'resolve', 'stack', 'subjects', 'tasks/bridge', 'templates', 'text', 'threads', 'walk',
 ]
   python_readers += ext / 'python' / name + '.c'
 endforeach

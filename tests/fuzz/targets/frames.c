@@ -24,7 +24,12 @@ static change changes[MAX_CHANGES];
 static size_t change_count;
 static lf_address collecting_frame;
 
-/* These three would need a running interpreter. */
+/* These four would need a running interpreter. */
+
+lf_address lf_py_greenlet_top_frame(lf_address greenlet) {
+    (void)greenlet;
+    return 0;
+}
 
 lf_py_key __wrap_lf_py_key_of_name(const char *name) {
     return world_hash(name);
