@@ -227,7 +227,10 @@ void lf_tasks_collect(lf_tasks *tasks, lf_wanted wanted) {
     now = lf_clock_now();
     flush(tasks, now);
     tasks->is_summary_due = tasks->is_summary_due || wanted.afresh;
-    if (tasks->is_summary_due && wanted.tasks == LF_TASKS_IF_CHEAP &&
+    /* The rule for leaks needs the groups too, whether or not a page is open. */
+    bool wants_summary = wanted.tasks == LF_TASKS_IF_CHEAP ||
+                         (view->is_sampling && wanted.tasks == LF_TASKS_AS_THEY_ARE);
+    if (tasks->is_summary_due && wants_summary &&
         (wanted.threads || now >= tasks->summaries.next_run)) {
         int64_t began_ns = lf_pacer_clock_ns();
         lf_listing_write(tasks, NULL);
