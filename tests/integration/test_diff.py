@@ -119,6 +119,17 @@ def test_a_lone_wait_that_is_twenty_times_longer_leads():
     assert flat(section(text, "Slower")[1]).startswith("x20.0 100% 20.0 ms/call 400 ms/call query")
 
 
+def test_live_memory_is_compared_by_itself():
+    runs = []
+    for mebibytes in ((100, 50, 40), (200, 100, 40)):
+        stacks = dict.fromkeys(["main;embed", "main;remember", "main;load_table"], 0)
+        runs.append(made_up(stacks, modes=["cpu", "wall", "heap"], bytes_per_sample=1 << 18))
+        for sample, held in zip(runs[-1]["samples"], mebibytes):
+            sample["heap"] = held << 20
+    text = compare(*runs, mode="heap")
+    assert (named(text, "Larger"), named(text, "Smaller")) == (["embed", "remember"], [])
+
+
 def test_unrelated_programs_are_not_called_unchanged():
     with pytest.raises(OSError, match="too little code in common"):
         compare(made_up({"a": 500}), made_up({"b": 500}))

@@ -95,8 +95,19 @@ static const lf_sample_counts *rest_without(const suspect_search *self,
     return left;
 }
 
+/* What is held depends on neither the machine's speed nor the length of the run, so it is measured
+ * by itself, and not against other code. */
+static bool is_level(const suspect_search *self) {
+    return lf_mode_table[self->comparison->runs->mode].aggregation == LF_AGGREGATE_LEVEL;
+}
+
 static lf_change_verdict verdict_on(const suspect_search *self, const lf_sample_counts *counts,
                                     const lf_sample_counts *others) {
+    if (is_level(self)) {
+        const double plenty = 1e9;
+        lf_sample_counts unchanged = {plenty, plenty * self->comparison->outside_exposure};
+        return lf_judge_verdict(self->judge, counts, &unchanged, 0);
+    }
     /* A call at the edge of a window counts whole or not at all. */
     double doubt = 0;
     double total = lf_counts_total(self->judge, counts);
@@ -171,7 +182,7 @@ static void add_change(suspect_search *self, lf_function_change change,
     change.side = (uint8_t)(self->side - comparison->sides);
     change.verdict =
         verdict_on(self, counts, change.index == LF_NONE ? rest_without(self, counts) : self->rest);
-    bool has_rest = lf_counts_in_both(self->judge, self->rest);
+    bool has_rest = !is_level(self) && lf_counts_in_both(self->judge, self->rest);
     change.effect =
         change.after - change.before * (has_rest ? lf_counts_ratio(self->judge, self->rest) : 1);
     change.is_nearly_all =
@@ -195,7 +206,9 @@ static void explain(suspect_search *self) {
     for (; count < MOST_TAKEN; count++) {
         for (uint32_t i = 0; i < self->count; i++) {
             const lf_sample_counts *counts = counts_of(self, i);
-            bool can_test = self->suspects[i].rows && lf_counts_can_test(self->judge, counts);
+            /* Two leaks under one caller are two changes, and none of the caller's. */
+            bool is_suspect = self->suspects[i].rows && !(is_level(self) && i % 2);
+            bool can_test = is_suspect && lf_counts_can_test(self->judge, counts);
             self->suspects[i].verdict = can_test
                                             ? verdict_on(self, counts, rest_without(self, counts))
                                             : (lf_change_verdict){0};
@@ -204,13 +217,13 @@ static void explain(suspect_search *self) {
         if (best == LF_NONE) {
             break;
         }
-        taken[count] = best = narrowest(self, likelier(self, best));
+        taken[count] = best = narrowest(self, is_level(self) ? best : likelier(self, best));
         memcpy(counts_of(self, self->count + count), counts_of(self, best),
                self->judge->strata * sizeof *self->counts);
         visit_rows_of(self, best, count);
     }
-    bool has_changed =
-        lf_counts_in_both(self->judge, self->rest) && lf_judge_has_changed(self->judge, self->rest);
+    bool has_changed = !is_level(self) && lf_counts_in_both(self->judge, self->rest) &&
+                       lf_judge_has_changed(self->judge, self->rest);
     self->side->common_ratio = has_changed ? lf_counts_ratio(self->judge, self->rest) : 1;
     for (uint32_t i = 0; i < count; i++) {
         add_change(self, (lf_function_change){taken[i] / 2, .index = i},
@@ -245,7 +258,7 @@ static uint32_t begin(suspect_search *self, lf_comparison *comparison, lf_compar
                 lf_comparison_intern(comparison, &totals, &total);
             }
         }
-        lf_judge_calibrate(self->judge, self->counts, self->count / 2,
+        lf_judge_calibrate(self->judge, self->counts, is_level(self) ? 0 : self->count / 2,
                            2 * (size_t)side->judge.strata, scratch);
     }
     uint32_t tests = totals.rows.count;
