@@ -232,7 +232,9 @@ def test_native_and_frameless_threads_spoil_nothing(spawn):
     named, rest = (profile.seconds("cpu", each, "MainThread") for each in ("python", "[unsampled]"))
     assert profile.seconds("cpu", "python") == named > 0.25
     assert named + rest == pytest.approx(0.4, abs=0.05)
-    assert profile.seconds("cpu", "[unsampled]") > 0.7 * (used - 0.4) > 0.1
+    frameless, native = (profile.seconds("cpu", f) for f in ("[unsampled]", "[threads: unnamed]"))
+    assert frameless + native > 0.7 * (used - 0.4) > 0.1
+    assert native > 0
 
 
 def test_threads_that_run_at_once_are_each_sampled(spawn):
