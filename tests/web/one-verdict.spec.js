@@ -1,9 +1,55 @@
 // The page has no rule of its own: it lists what the service has found, and leads to the evidence.
 
 import { expect, test } from "./support/fixtures.js";
-import { MEMORY_AND_LOCKS, OPERATIONS, runLiveflame } from "./support/profiled-service.js";
+import {
+  MEMORY_AND_LOCKS,
+  OPERATIONS,
+  runLiveflame,
+  workload,
+} from "./support/profiled-service.js";
 
 const PATIENT = { timeout: 80_000 };
+
+/** Of the workload's 15. The last take half a minute, and the demo's tests have them. */
+const QUICK_KINDS = Number(process.env.FINDING_KINDS ?? 11);
+
+test("each kind of finding has a row, in the service's words and colour @slow", async ({
+  launch,
+  dashboard,
+  page,
+}) => {
+  const service = await launch(["--slow-after=1s"], workload("every_finding.py"), {
+    endsWithInput: true,
+  });
+  const found = async () => (await service.curl("findings")).findings;
+  const kinds = async () => new Set((await found()).map(({ kind }) => kind));
+  await expect
+    .poll(async () => (await kinds()).size, { timeout: 200_000 })
+    .toBeGreaterThanOrEqual(QUICK_KINDS);
+  await service.post("stop"); // so that they change no more
+  await dashboard.open(service);
+  await page.getByRole("button", { name: /^Show \d+ more/ }).click();
+  const { finding_table: table } = await service.curl("profile?mode=all&last=1");
+  await expect(async () => {
+    const rows = await dashboard.findings
+      .getByRole("button")
+      .evaluateAll((buttons) =>
+        buttons.map(({ title, textContent, dataset }) => ({
+          title,
+          textContent,
+          tone: dataset.tone,
+        })),
+      );
+    const all = await found();
+    for (const kind of new Set(all.map((each) => each.kind))) {
+      const findings = all.filter((each) => each.kind === kind);
+      const { title, severity } = table.find(({ name }) => name === kind);
+      const row = rows.find((each) => findings.some(({ summary }) => summary.endsWith(each.title)));
+      expect(row?.textContent.toLowerCase(), kind).toContain(title.toLowerCase());
+      expect(row.tone, kind).not.toBe(severity === "warning" ? "bad" : "warn");
+    }
+  }).toPass({ timeout: 30_000 });
+});
 
 test("a hung call and a killed worker, in the API, dump, a file and the page @slow", async ({
   launch,

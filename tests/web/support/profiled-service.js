@@ -43,9 +43,12 @@ export class Service {
   #stderr = "";
   #closed;
   #greets;
+  /** Such a program ends its workers then, which would outlive a signal. */
+  #endsWithInput;
   #folder = mkdtempSync(join(tmpdir(), "liveflame-"));
 
-  constructor(script, options, { args = [], greets = true } = {}) {
+  constructor(script, options, { args = [], greets = true, endsWithInput = false } = {}) {
+    this.#endsWithInput = endsWithInput;
     this.#greets = greets;
     const python = process.env.PYTHON;
     if (!python) throw new Error("set PYTHON to an interpreter with liveflame and its test group");
@@ -124,7 +127,8 @@ export class Service {
   }
 
   async kill() {
-    this.signal("SIGKILL");
+    if (this.#endsWithInput) this.#process.stdin.end();
+    else this.signal("SIGKILL");
     await this.#closed;
     rmSync(this.#folder, { recursive: true, force: true });
   }
