@@ -17,7 +17,10 @@ test("every view", async ({ launch, dashboard, page }, info) => {
   await expect.poll(leaked, { timeout: 300_000, intervals: [5000] }).toBeGreaterThan(3000);
   await dashboard.open(service, "own=true");
   await expect(dashboard.tasks.first()).toContainText("growing");
+  await dashboard.tab("Memory").check();
+  await expect(page.getByText("Sampled live memory").first()).toBeVisible();
   await page.screenshot({ path: README_PICTURE });
+  await dashboard.tab("Tasks").check();
 
   await dashboard.checkbox("My code").uncheck();
   await visitEveryView(dashboard, async (view) => {
