@@ -6,6 +6,7 @@ import os
 from typing import Callable
 
 HZ = 100
+_running: list[object] = []
 
 
 def start(tool: str, mode: str, sink: str) -> Callable[[], object]:
@@ -20,8 +21,28 @@ def start(tool: str, mode: str, sink: str) -> Callable[[], object]:
     return lambda: None
 
 
-def _ddtrace(sink: str) -> Callable[[], object]:
-    """The stack profiler alone, at a fixed rate, with nothing to talk to but the sink."""
+def start_heap(tool: str, sink: str) -> None:
+    """A heap profiler with its defaults. `TOOL-off` is all of the tool but that."""
+    name, _, variant = tool.partition("-")
+    is_on = variant != "off"
+    if name == "liveflame":
+        import liveflame
+
+        liveflame.serve(port=0, hz=HZ, heap=is_on)
+    elif name == "ddtrace":
+        _ddtrace(sink, heap=is_on)
+    elif name == "pyroscope":
+        _pyroscope(False, "cheapest", sink, heap=is_on)
+    elif name == "memray":
+        import memray
+
+        nowhere = memray.FileDestination(os.devnull, overwrite=True, compress_on_exit=False)
+        tracker = memray.Tracker(destination=nowhere, trace_python_allocators=variant == "python")
+        _running.append(tracker.__enter__())
+
+
+def _ddtrace(sink: str, heap: bool = False) -> Callable[[], object]:
+    """The stack profiler, at a fixed rate, with nothing to talk to but the sink."""
     off = """
         DD_AGENTLESS_ENABLED DD_CRASHTRACKING_ENABLED DD_INSTRUMENTATION_TELEMETRY_ENABLED
         DD_REMOTE_CONFIGURATION_ENABLED DD_RUNTIME_METRICS_ENABLED DD_TRACE_ENABLED
@@ -32,6 +53,8 @@ def _ddtrace(sink: str) -> Callable[[], object]:
         _DD_PROFILING_STACK_ADAPTIVE_SAMPLING_ENABLED
     """
     os.environ.update(dict.fromkeys(off.split(), "false"))
+    if heap:
+        os.environ.update(DD_PROFILING_HEAP_ENABLED="true", DD_PROFILING_MEMORY_ENABLED="true")
     # With both addresses given, it looks for no agent's socket.
     os.environ.update(DD_TRACE_AGENT_URL=sink, DD_DOGSTATSD_URL=sink.replace("http", "udp"))
 
@@ -40,11 +63,14 @@ def _ddtrace(sink: str) -> Callable[[], object]:
 
     profiler = Profiler(service="bench")
     profiler.start()
+    _running.append(profiler)
     stack.set_interval(1 / HZ)
     return lambda: profiler.stop(flush=True)
 
 
-def _pyroscope(stack_engine: bool, mode: str, sink: str) -> Callable[[], object]:
+def _pyroscope(
+    stack_engine: bool, mode: str, sink: str, heap: bool = False
+) -> Callable[[], object]:
     """It has no telemetry, and no address but this one."""
     import pyroscope
 
@@ -58,6 +84,7 @@ def _pyroscope(stack_engine: bool, mode: str, sink: str) -> Callable[[], object]
         server_address=sink,
         sample_rate=HZ,
         oncpu=mode != "wall",
+        mem_enabled=heap,
         gil_only=mode == "cheapest",
         cpu_implementation=engines.Stack if stack_engine else engines.PySpy,
     )
