@@ -19,6 +19,7 @@ MODULES = """
     test_fork1 test_wait3 test_wait4 test_os test_subprocess
     test_generators test_genexps test_yield_from test_coroutines test_asyncgen
     test_sys_setprofile test_asyncio
+    test_tracemalloc test_gc test_weakref test_finalization test_mmap test_bytes test_memoryview
 """.split()
 TIMEOUT = 1200
 # It lists every descriptor of a child, and a worker has ours.

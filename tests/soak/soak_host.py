@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 import warnings
-from collections import Counter
+from collections import Counter, deque
 
 import liveflame
 
@@ -17,6 +17,7 @@ import liveflame
 NAMES = [f"generated_{n}_{'x' * (n % 60)}" for n in range(2000)]
 LINES = itertools.count(1)
 done = Counter()
+recent = deque(maxlen=4)
 
 
 def burn(seconds):
@@ -25,8 +26,13 @@ def burn(seconds):
         sum(range(200))
 
 
+def allocate_and_burn():
+    recent.append(bytes(100_000))  # heap samples with ever new stacks
+    burn(0.004)
+
+
 def call(rest):
-    return rest[0](rest[1:]) if rest else burn(0.004)
+    return rest[0](rest[1:]) if rest else allocate_and_burn()
 
 
 def run_generated_code():

@@ -24,6 +24,8 @@ def strain(spawn, seconds):
         assert child.get("api/v1/threads", native="true").ok().json()["threads"]
         child.get("api/v1/tasks").ok()
         child.profile(mode="tasks", nest="true", seconds=0.5)
+        child.profile(mode="heap")
+        child.get("api/v1/memory").ok()
         status = child.status()
         assert status["memory_bytes"] <= status["memory_limit_bytes"], status
     try:
@@ -31,7 +33,7 @@ def strain(spawn, seconds):
     except AssertionError:  # it hangs: show where
         print(spawn.command(sys.executable, "-m", "liveflame", *DUMP, child.url).finish())
         raise
-    assert len(done) == 6, done
+    assert len(done) == 7, done
     profile = Profile.of(child)
     assert profile.seconds("cpu", "shop::fail") > 0
     status = child.status()

@@ -1,4 +1,4 @@
-"""strain_host.py SECONDS: does at once all that can upset an unwinder or a reader of tasks."""
+"""strain_host.py SECONDS: does at once all that can upset an unwinder, a task reader or a hook."""
 
 import _ctypes
 import asyncio
@@ -15,6 +15,8 @@ from collections import Counter
 
 import callbacks
 import greenlet
+
+import liveflame
 
 done = Counter()
 
@@ -39,6 +41,12 @@ def throw():
 
 def allocate():
     return [bytearray(random.randrange(300_000)) for _ in range(50)]
+
+
+def turn_heap_off_and_on():
+    liveflame.start(heap=False)
+    liveflame.start(heap=True)
+    time.sleep(random.uniform(0, 0.02))
 
 
 def fork():
@@ -84,7 +92,7 @@ def repeat(work, end):
 
 warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)  # it is, without us too
 end = time.monotonic() + float(sys.argv[1])
-jobs = (load_and_unload, throw, allocate, switch, run_tasks)
+jobs = (load_and_unload, throw, allocate, turn_heap_off_and_on, switch, run_tasks)
 threads = [threading.Thread(target=repeat, args=(job, end)) for job in jobs]
 for thread in threads:
     thread.start()
