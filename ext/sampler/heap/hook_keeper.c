@@ -92,10 +92,16 @@ static bool is_thread_free(void) {
     return !keeper.thread.started || lf_thread_try_join(&keeper.thread);
 }
 
-/* False if it has begun nothing, and nothing is under way. */
-static bool begin_update(void) {
-    return !is_thread_free() ||
-           (libraries_are_due() && !lf_thread_start(&keeper.thread, "liveflame-heap", run, NULL));
+static void begin_update(void) {
+    if (is_thread_free() && libraries_are_due()) {
+        lf_thread_start(&keeper.thread, "liveflame-heap", run, NULL);
+    }
+}
+
+static void await_thread(lf_time give_up) {
+    while (!is_thread_free() && lf_clock_now() < give_up) {
+        nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+    }
 }
 
 /* Under the lock. */
@@ -110,9 +116,11 @@ void lf_hook_keeper_set(lf_heap_hooks wanted) {
         update_python();
         pthread_mutex_unlock(&lock);
     }
-    for (lf_time give_up = lf_clock_now() + PATIENCE; begin_update() && lf_clock_now() < give_up;) {
-        nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
-    }
+    /* An update that is under way may be for the setting before. */
+    lf_time give_up = lf_clock_now() + PATIENCE;
+    await_thread(give_up);
+    begin_update();
+    await_thread(give_up);
 }
 
 /* memray puts its own function in every slot, and the original when it stops. */
