@@ -69,6 +69,7 @@ llvm = $(shell command -v $(1)-14 || echo $(1))
 .PHONY: test-slow test-versions test-cpython test-torch sanitize sanitize-address sanitize-thread
 .PHONY: sanitize-forks fuzz soak ci-lanes ci-waiting ci-computing dev-build address-build thread-build
 .PHONY: test-once test-rest strain healthy costs test-web-slow $(addprefix needs-,$(JOBS_WITH_NEEDS))
+.PHONY: test-memray test-their-suites heap-cycles bench-heap bench-integrations
 .PHONY: test-collector test-arm pin test-patch-releases wheel test-shipping bench bench-install builds downloads
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
@@ -84,6 +85,8 @@ help:
 	@echo "make test-torch    beside PyTorch's profiler, from conda-forge"
 	@echo 'make test-arm      the C tests and the core integration tests on an emulated Arm machine'
 	@echo 'make test-collector  pushes to a real OpenTelemetry Collector, built with Go'
+	@echo 'make test-memray   heap estimates beside those of memray and tracemalloc'
+	@echo "make test-their-suites  the test suites of three frameworks, with liveflame and without"
 	@echo 'make test-shipping that wheel in a root without its libraries, and the Dockerfile'
 	@echo 'make sanitize      the C tests under ASan, UBSan and TSan, and 2,000 forks under ASan'
 	@echo 'make fuzz          every parser, for $(FUZZ_SECONDS) s each'
@@ -92,6 +95,8 @@ help:
 	@echo 'make healthy       as long, of idle and busy services that must give no finding'
 	@echo 'make costs         how much sampling slows computing, and task and greenlet switches'
 	@echo 'make bench         liveflame beside other profilers; rewrites docs/performance.md'
+	@echo 'make bench-heap    the same for heap sampling; bench-integrations times each hook'
+	@echo 'make heap-cycles   turns heap sampling on and off a thousand times, under load'
 	@echo 'make lint          every formatter, linter and type checker'
 	@echo 'make format        rewrite the C and Python files in the house style'
 	@echo 'make pin           record the versions of the test dependencies that are installed'
@@ -192,6 +197,13 @@ test-arm: $(VENV)/.group-build $(VENV)/.group-test | needs-cache needs-arm
 test-collector: install $(TEST_GROUPS) | needs-tools
 	$(MAKE) test-integration MARKERS= PYTEST_ARGS=tests/integration/beside_collector.py
 
+test-memray: install $(TEST_GROUPS)
+	$(PIP) install memray pandas
+	$(MAKE) test-integration MARKERS= PYTEST_ARGS='-p no:memray tests/integration/beside_memray.py'
+
+test-their-suites: install $(TEST_GROUPS)
+	$(MAKE) test-integration MARKERS= PYTEST_ARGS='-s tests/integration/their_suites.py'
+
 wheel: | needs-build
 	PYTHON="$(PYTHON)" bash packaging/wheel.sh "$(OUT)/bundle" "$(DIST)"
 
@@ -221,7 +233,10 @@ fuzz: $(OUT)/fuzz/build.ninja install $(VENV)/.atheris
 soak: install $(VENV)/.group-test
 	$(HARNESS) tests/soak/soak.py $(SOAK_SECONDS)
 
-strain healthy: install $(VENV)/.group-test | needs-test
+heap-cycles: install $(VENV)/.group-test
+	$(HARNESS) tests/soak/heap_cycles.py 1000
+
+strain healthy: install $(TEST_GROUPS) | needs-test
 	$(HARNESS) tests/soak/$@.py $(SOAK_SECONDS)
 
 costs: install $(VENV)/.group-test
@@ -232,6 +247,13 @@ BENCH := $(OUT)/bench
 bench: bench-install
 	browser=$$($(NEEDS) browser) && CHROMIUM="$$browser" PYTHONPATH=tests/integration \
 		"$(BENCH)/3.15/venv/bin/python" tests/bench/bench.py "$(BENCH)" $(BENCH_ARGS)
+
+bench-heap: bench-install
+	PYTHONPATH=tests/integration "$(BENCH)/3.15/venv/bin/python" tests/bench/heap.py "$(BENCH)" \
+		$(BENCH_ARGS)
+
+bench-integrations: install $(TEST_GROUPS)
+	$(HARNESS) tests/bench/integrations.py
 
 bench-install: $(addprefix $(BENCH)/,3.13/venv/.peers 3.15/venv/.services glibc) $(NODE_MODULES) \
 		| needs-test

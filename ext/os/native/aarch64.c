@@ -46,9 +46,12 @@ static uint32_t instruction(const uint8_t *code) {
     return word;
 }
 
+static bool is_call(uint32_t word) {
+    return word >> 26 == 0x25 || (word & 0xfefff000) == 0xd63f0000; /* bl; blr, signed or not */
+}
+
 bool lf_machine_ends_in_call(const uint8_t code[LF_CODE_GLIMPSE]) {
-    uint32_t last = instruction(code + LF_CODE_GLIMPSE - 4);
-    return last >> 26 == 0x25 || (last & 0xfefff000) == 0xd63f0000; /* bl; blr, signed or not */
+    return is_call(instruction(code + LF_CODE_GLIMPSE - 4));
 }
 
 bool lf_machine_is_stub(const uint8_t code[LF_CODE_GLIMPSE]) {
@@ -64,9 +67,43 @@ int32_t lf_machine_frame_size(lf_budget *budget, const uint8_t *code, size_t siz
     return LF_FRAME_UNKNOWN;
 }
 
+/* How many bytes `sub sp, sp, #n` takes, or `add sp, sp, #n` gives back, as a negative. Else 0. */
+static int32_t stack_growth(uint32_t word) {
+    int32_t amount = (word & 0xbfc003ff) == 0x910003ff ? (int32_t)(word >> 10 & 0xfff) : 0;
+    return word >> 30 & 1 ? amount : -amount;
+}
+
+static bool moves_stack_pointer(uint32_t word) {
+    bool is_base = (word >> 5 & 31) == 31;
+    bool is_target = (word & 31) == 31;
+    return (is_target && (word & 0x3f000000) == 0x11000000) || /* add or sub, of a constant */
+           (is_target && (word & 0x3fe00000) == 0x0b200000) || /* of a register */
+           (is_target && (word & 0x7f800000) == 0x12000000) || /* and */
+           (is_base && (word & 0x3a800000) == 0x28800000) ||   /* a pair, with write-back */
+           (is_base && (word & 0x3b200400) == 0x38000400);     /* one register, likewise */
+}
+
+/* Only for a function that calls none, so that its return address stays in the link register. It
+ * may begin by taking a frame, and must then give that back just before each return. */
 bool lf_machine_read_layout(const uint8_t *code, size_t size, size_t at, lf_frame_layout *layout) {
-    (void)code, (void)size, (void)at, (void)layout;
-    return false;
+    const uint32_t ret = 0xd65f03c0;
+    const uint32_t hint = 0xd503201f; /* nop, bti and the like */
+    size_t first = 0;
+    while (first + 4 <= size && (instruction(code + first) & 0xfffff01f) == hint) {
+        first += 4;
+    }
+    int32_t frame = first + 4 <= size ? stack_growth(instruction(code + first)) : -1;
+    *layout = (lf_frame_layout){.base = lf_machine.sp, .size = at > first ? frame : 0};
+    for (size_t next = frame > 0 ? first + 4 : first; next + 4 <= size; next += 4) {
+        uint32_t word = instruction(code + next);
+        bool returns_next = next + 8 <= size && instruction(code + next + 4) == ret;
+        if (returns_next && frame && stack_growth(word) == -frame) {
+            layout->size = at == next + 4 ? 0 : layout->size;
+        } else if (is_call(word) || moves_stack_pointer(word)) {
+            return false;
+        }
+    }
+    return frame >= 0;
 }
 
 bool lf_machine_next_exit(const uint8_t *code, size_t size, size_t *at, int64_t *target) {

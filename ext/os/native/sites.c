@@ -92,6 +92,26 @@ static bool infer_rule(lf_module *module, const lf_site *site, lf_rule *rule) {
     return true;
 }
 
+/* For code with no unwind entry. OpenBLAS on Arm gives its kernels no size either: such a symbol
+ * counts only if all up to the next one reads as one plain function. */
+static bool find_assembly(lf_sites *sites, lf_module *module, lf_site *site, lf_rule *rule,
+                          lf_status *status) {
+    lf_symbol symbol;
+    if (!lf_symbols_find(&sites->modules, module, site->place.address, LF_ANY_START, &symbol) ||
+        site->place.address - symbol.start >= symbol.size) {
+        return false;
+    }
+    lf_site inside = *site;
+    inside.start = symbol.start;
+    inside.size = (uint32_t)symbol.size;
+    *status = infer_rule(module, &inside, rule) ? LF_OK : LF_INVALID;
+    if (symbol.lacks_size && *status != LF_OK) {
+        return false;
+    }
+    *site = inside;
+    return true;
+}
+
 static void check_call(lf_module *module, lf_site *site) {
     lf_address next = site->place.address + 1;
     uint8_t code[LF_CODE_GLIMPSE];
@@ -108,7 +128,7 @@ static void work_out(lf_sites *sites, lf_module *module, lf_site *site) {
     lf_address address = site->place.address;
     *site = (lf_site){site->row, site->place, .rule = LF_NO_ROW, .function = LF_NO_ROW};
     lf_entry entry;
-    lf_symbol symbol;
+    lf_status status = LF_OK;
     lf_rule rule = lf_rule_at_entry();
     if (returns_to_kernel(site)) {
         rule = lf_rule_at_sigreturn();
@@ -116,17 +136,14 @@ static void work_out(lf_sites *sites, lf_module *module, lf_site *site) {
     } else if (lf_entry_find(module, address, &entry)) {
         site->start = entry.start;
         site->size = (uint32_t)(entry.end - entry.start);
-        lf_status status = lf_rule_read(module->budget, &entry, address, &rule);
+        status = lf_rule_read(module->budget, &entry, address, &rule);
         lf_free(module->budget, entry.bytes);
         /* A blank entry is right where there is no frame, but assembly has them by neglect too. */
         if (status == LF_OK && entry.is_blank) {
             infer_rule(module, site, &rule);
         }
         site->rule = keep_rule(sites, module, status, &rule);
-    } else if (lf_symbols_find(&sites->modules, module, address, 0, &symbol)) {
-        site->start = symbol.start;
-        site->size = (uint32_t)symbol.size;
-        lf_status status = infer_rule(module, site, &rule) ? LF_OK : LF_INVALID;
+    } else if (find_assembly(sites, module, site, &rule, &status)) {
         site->rule = keep_rule(sites, module, status, &rule);
     } else if (!site->place.is_call && is_in_stub(address)) {
         site->rule = keep_rule(sites, module, LF_OK, &rule);

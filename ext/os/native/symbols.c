@@ -126,6 +126,18 @@ static size_t nearest(const lf_symbol_index *index, uint32_t wanted, size_t foun
     return count;
 }
 
+/* The distance to the next symbol, or 0 for the last. */
+static size_t gap_after(const lf_symbol_index *index, size_t symbol) {
+    uint32_t start = index->starts[symbol];
+    uint32_t gap = 0;
+    for (size_t i = 0; i < index->count; i++) {
+        if (index->starts[i] > start && (!gap || index->starts[i] - start < gap)) {
+            gap = index->starts[i] - start;
+        }
+    }
+    return gap;
+}
+
 /* Drops a version, and suffixes such as .cold and .isra.0. Dots that are part of a name, as in Go,
  * Rust and OpenMP's outlined parts, stay. */
 static void trim(char *name) {
@@ -183,11 +195,13 @@ static bool look_up(lf_modules *modules, const table *t, lf_address pc, lf_addre
             continue;
         }
         lf_address at = module->bias + symbol.st_value;
-        bool covers = symbol.st_size ? pc - at < symbol.st_size : at == start;
+        bool covers =
+            symbol.st_size ? pc - at < symbol.st_size : at == start || start == LF_ANY_START;
         if (covers && read_name(t, &symbol, alias) && obscurity(&symbol, alias) < best) {
             best = obscurity(&symbol, alias);
             found->start = at;
-            found->size = symbol.st_size;
+            found->lacks_size = !symbol.st_size;
+            found->size = symbol.st_size ? symbol.st_size : gap_after(index, aliases[i]);
             memcpy(found->name, alias, strlen(alias) + 1);
         }
     }

@@ -11,10 +11,13 @@ enum { LF_SYMBOL_SIZE = 1024 };
 typedef struct {
     lf_address start;
     size_t size;
+    bool lacks_size; /* then `size` reaches the next symbol */
     char name[LF_SYMBOL_SIZE];
 } lf_symbol;
 
-/* A symbol with no size counts only if it is at `start`, where the pc's unwind entry begins.
+#define LF_ANY_START ((lf_address)-1)
+
+/* A symbol with no size counts only if it is at `start`, where the pc's function is known to begin.
  * The name comes without a version or a compiler's suffix. */
 bool lf_symbols_find(lf_modules *modules, lf_module *module, lf_address pc, lf_address start,
                      lf_symbol *found);

@@ -106,6 +106,24 @@ TEST(a_return_address_that_is_only_in_a_register_ends_the_stack) {
     assert_int_equal(stack.depth, 1);
     assert_int_equal(stack.end, LF_UNWIND_FAILED);
 }
+
+static int32_t layout_size(uint32_t body, size_t at) {
+    /* bti c; sub sp, sp, #176; the body; add sp, sp, #176; ret */
+    const uint32_t code[] = {0xd503245f, 0xd102c3ff, body, 0x9102c3ff, 0xd65f03c0};
+    lf_frame_layout layout;
+    bool known = lf_machine_read_layout((const uint8_t *)code, sizeof code, 4 * at, &layout);
+    return known ? layout.size : -1;
+}
+
+TEST(assembly_is_read_only_if_its_body_leaves_the_stack_alone) {
+    const int32_t sizes[] = {0, 0, 176, 176, 0};
+    for (size_t at = 0; at < 5; at++) {
+        assert_int_equal(layout_size(0x6d0027e8, at), sizes[at]); /* stp d8, d9, [sp] */
+    }
+    assert_int_equal(layout_size(0x94000010, 2), -1); /* bl */
+    assert_int_equal(layout_size(0xa9bf7bfd, 2), -1); /* stp x29, x30, [sp, #-16]! */
+    assert_int_equal(layout_size(0x9100001f, 2), -1); /* mov sp, x0 */
+}
 #endif
 
 TEST(depth_is_limited_by_frames_and_not_by_bytes) {
@@ -245,11 +263,11 @@ int main(void) {
         RIGGED(a_frame_of_unknown_size_ends_the_stack),
         RIGGED(every_instruction_unwinds_and_without_registers_none_misleads),
         RIGGED(a_frame_has_a_size_only_if_all_paths_agree),
-        RIGGED(assembly_is_read_only_if_its_body_leaves_the_stack_alone),
         RIGGED(any_bytes_may_be_taken_for_code),
 #else
         RIGGED(a_return_address_that_is_only_in_a_register_ends_the_stack),
 #endif
+        RIGGED(assembly_is_read_only_if_its_body_leaves_the_stack_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
