@@ -13,7 +13,7 @@ enum { STILL_PER_PAUSE = 4 };
 #define LONGEST_PAUSE (10 * LF_SECOND)
 
 /* Threads need their readers and their ring however little there is. */
-#define MIN_THREAD_MEMORY ((size_t)2 << 20)
+#define MIN_THREAD_MEMORY ((size_t)2304 << 10)
 
 /* A crowd of tasks may borrow up to half of a share, and most of what is unused of it. */
 static size_t lend(lf_budget *lender, size_t share, bool is_needed) {

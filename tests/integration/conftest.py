@@ -6,9 +6,10 @@ import pytest
 
 from harness import Spawner
 
-# A shell's background job ignores SIGINT, and so would every child. A handler is not inherited.
-if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+# A shell's background job ignores these, and so would every child. A handler is not inherited.
+for number in (signal.SIGINT, signal.SIGQUIT):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, signal.default_int_handler)
 
 
 def _spawning_in(directory):

@@ -7,6 +7,10 @@ import os
 import textwrap
 from typing import NamedTuple
 
+MODES = (
+    "cpu wall gil tasks nested_tasks awaits contention alloc alloc_objects heap heap_objects"
+).split()
+
 
 class Sample(NamedTuple):
     frames: tuple  # outermost first

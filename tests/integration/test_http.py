@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import request, wait_until, weight_under
+from profiles import MODES
 
 pytestmark = pytest.mark.once
 
@@ -137,7 +138,7 @@ def test_threads_are_current_while_stopped(stopped):
 def test_modes_and_formats_agree(stopped):
     saved = stopped.profile(mode="all")
     assert (saved["modes"], saved["lines"]) == (
-        ["cpu", "wall", "gil", "tasks", "nested_tasks"],
+        MODES,
         True,
     )
     for mode in ("cpu", "wall", "gil"):

@@ -8,6 +8,7 @@ import signal
 import pytest
 
 from harness import parse_folded, weight_under
+from profiles import MODES
 from terminal import flat, line_of, section
 
 # Returns once the profile has CPU time under `work`, and wall time under `rest`.
@@ -44,7 +45,7 @@ def place(tmp_path):
 def test_json_holds_every_mode(spawn, place):
     spawn.profiled(BUSY + "be_seen()", options=["--output", "place/p.json", "--mode=gil"]).finish()
     profile = json.loads((place / "p.json").read_text())
-    assert profile["modes"] == ["cpu", "wall", "gil", "tasks", "nested_tasks"]
+    assert profile["modes"] == MODES
     assert {"work", "rest"} <= {frame["function"] for frame in profile["frames"]}
     assert files_in(place) == ["p.json"]
 

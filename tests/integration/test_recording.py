@@ -16,6 +16,7 @@ from extension import build_library
 from families import kill, owner_of, state_of
 from harness import FINDING, ROOT, wait_until
 from launching import LIVEFLAME
+from profiles import MODES
 from terminal import flat, line_of, newest, output, recordings, refusal, section
 
 once = pytest.mark.once
@@ -68,7 +69,7 @@ def kill_hung(spawn, records):
 def test_a_killed_process_leaves_every_part_of_its_profile(spawn, records):
     child = kill_hung(spawn, records)
     saved = newest(records)
-    assert saved["modes"] == ["cpu", "wall", "gil", "tasks", "nested_tasks"]
+    assert saved["modes"] == MODES
     assert saved["samples"] and saved["timeline"]["edges"]
     assert [row["pid"] for row in saved["processes"]] == [child.pid]
     assert saved["current"]["threads"][0]["stack"][-1]["function"] == "fetch"
