@@ -54,7 +54,10 @@ static _Thread_local struct {
 enum { GENERATION_SHIFT = 48 };
 
 static lf_options with_memory_divided(lf_options settings) {
-    settings.sampler_memory = settings.profiler_memory / 8 * 3;
+    /* Its readers and rings have fixed sizes, and must leave room for threads and tasks. */
+    const size_t least = 3840 << 10;
+    size_t share = settings.profiler_memory / 8 * 3;
+    settings.sampler_memory = share > least ? share : least;
     return settings;
 }
 

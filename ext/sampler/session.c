@@ -27,9 +27,9 @@ void lf_session_share_memory(lf_session *self) {
     size_t limit = self->memory_limit;
     size_t for_threads = limit / 8 * 3 > MIN_THREAD_MEMORY ? limit / 8 * 3 : MIN_THREAD_MEMORY;
     for_threads = for_threads < limit ? for_threads : limit;
-    /* Heap samples have up to a quarter, and the others share what they leave. */
+    /* Heap samples have about a fifth, and the others share what they leave. */
     size_t rest = limit - for_threads;
-    self->heap_budget.limit = limit / 4 < rest / 2 ? limit / 4 : rest / 2;
+    self->heap_budget.limit = rest / 3;
     limit -= self->heap_budget.used < rest ? self->heap_budget.used : rest;
     size_t for_native = (limit - for_threads) / 3;
     size_t for_tasks = limit - for_threads - for_native;

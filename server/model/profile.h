@@ -117,6 +117,7 @@ typedef struct {
     uint32_t thread;
     uint32_t labels;
     uint8_t state;
+    uint8_t skipped; /* its run of modes starts so many after the profile's `packed` */
     lf_weight weights[];
 } lf_packed_sample;
 
@@ -170,8 +171,9 @@ static inline const char *lf_profile_field(const lf_profile *profile, lf_mode mo
 static inline lf_sample lf_profile_sample(const lf_profile *profile, uint32_t index) {
     size_t offset = index * lf_packed_sample_size(profile->packed);
     const lf_packed_sample *row = (const void *)((const char *)profile->samples + offset);
-    return (lf_sample){row->stack, row->thread, lf_weights_unpack(row->weights, profile->packed),
-                       row->labels, row->state};
+    lf_modes modes = {profile->packed.first + row->skipped, profile->packed.count};
+    return (lf_sample){row->stack, row->thread, lf_weights_unpack(row->weights, modes), row->labels,
+                       row->state};
 }
 
 /* The value of its label `operation`, or NULL. */

@@ -60,7 +60,7 @@ def definitions():
         file = b"/srv/venv/lib/site-packages/lib/m%d.py" % (number // 10)
         yield record(FUNCTION, struct.pack("iI", 10, len(name)) + name + file)
     for number in range(OPERATIONS):
-        yield record(LABELS, bytes(8) + b"operation\0GET /%d\0" % number)
+        yield record(LABELS, bytes(32) + b"operation\0GET /%d\0" % number)
     for number in range(THREADS):
         yield record(THREAD, struct.pack("II", 1 + number, 0) + b"pool-%d" % number)
 

@@ -28,6 +28,12 @@ def is_near(estimate, truth, interval=INTERVAL):
     return abs(estimate - truth) <= 5 * math.sqrt(truth * interval)
 
 
+def is_freed(estimate, before):
+    """A line also allocates what outlives its objects, such as pymalloc's table of arenas and the
+    frames of free lists. That is some 25 KB, and now and then it is drawn."""
+    return estimate <= before / 20
+
+
 def memory_of(api, pid):
     """The row of /api/v1/memory, with each kind's bytes under its name."""
     (row,) = (p for p in api.get("api/v1/memory").ok().json()["processes"] if p["pid"] == pid)

@@ -7,7 +7,7 @@ import textwrap
 import pytest
 
 from harness import function_of, wait_until, weight_under
-from heaps import MIB, PAUSE, build_native_heap, held_by, is_near, memory_of, step
+from heaps import MIB, PAUSE, build_native_heap, held_by, is_freed, is_near, memory_of, step
 
 # Small objects go through pymalloc, and large ones on to the raw domain.
 HOLDERS = """
@@ -55,7 +55,7 @@ def test_each_block_counts_once_until_it_is_freed(spawn, allocator):
     left, churn = child.folded(mode="heap"), child.folded(mode="alloc")
     for name, size in sizes.items():
         assert is_near(weight_under(held, name), size), name
-        assert weight_under(left, name) == 0
+        assert is_freed(weight_under(left, name), size), name
         assert weight_under(churn, name) >= weight_under(held, name)
     assert child.status()["heap_note"] is None
 
@@ -169,7 +169,7 @@ def test_tracemalloc_before_and_after_us(spawn):
         child.expect("paused")
         assert is_near(held_by(child, "traced"), 10_000 * 2041)
         step(child)
-        assert held_by(child, "traced") == 0
+        assert is_freed(held_by(child, "traced"), 10_000 * 2041)
         child.send()
     child.finish()
 

@@ -64,6 +64,7 @@ def test_sampling_and_the_stream_go_on_under_queries_over_the_whole_history(spaw
     assert sum(host.folded(thread="busy").values()) / 1e6 > used - 0.15
     lost = host.status()["lost"]
     assert (lost["buffer_full"], lost["memory_limit"]) == (0, 0)
+    assert len(whole["labels"]) >= backlog.OPERATIONS
 
 
 NOVELTIES = """

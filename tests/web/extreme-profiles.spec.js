@@ -39,8 +39,8 @@ test("a recursion 50,000 deep scrolls, and says what was cut @slow", async ({
   await dashboard.click("burn");
   await dashboard.hover("burn");
 
-  await page.getByRole("button", { name: /\d loss/ }).click();
-  await expect(page.getByText("A stack was over 1,000 frames deep")).toBeVisible();
+  await page.locator("#losses-button").click();
+  await expect(page.locator("#loss-list")).toContainText("Stacks were too deep");
 });
 
 test("100,000 nodes can be explored, and leave nothing behind @slow", async ({

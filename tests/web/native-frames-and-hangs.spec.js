@@ -50,7 +50,7 @@ test("hangs go above blocked loops, with their evidence @slow", async ({ launch,
 
   for (const [kind, wait, member, frame] of [
     ["Deadlock", "payer waits for a lock that auditor holds", "auditor", /audit.*gil_and_hangs/],
-    ["Likely deadlock", "canceller may holdNot certain", "reserver", /reserve.*gil_and_hangs/],
+    ["Likely deadlock", /canceller may holdThe lock is orders.*Not certain/, "reserver", /reserve.*gil_and_hangs/],
   ]) {
     await finding(kind).getByText("ongoing").click();
     await expect(dashboard.source.getByRole("list", { name: "Cycle" })).toContainText(wait);

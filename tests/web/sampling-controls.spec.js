@@ -84,7 +84,7 @@ test("a fallback is explained", async ({ launch, dashboard, page }) => {
 
 test("much [unsampled] time comes with what to try @slow", async ({ launch, dashboard, page }) => {
   const service = await launch([], GIL_AND_HANGS);
-  await service.run("foreign_thread");
+  await service.run("foreign_threads");
   let capture = "timer";
   await dashboard.editStream(({ status }) => (status.capture = capture));
   await dashboard.open(service);

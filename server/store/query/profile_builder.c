@@ -8,19 +8,24 @@ static size_t folded_room(const lf_result *out) {
     return out->taken / 128 + 1024;
 }
 
+/* Of all modes, a sample has room for the first or for the last so many. Few stacks have weights in
+ * both runs, so that takes much less memory than room for all. */
+enum { RUN = (LF_MODE_ALL + 1) / 2, SECOND_RUN = LF_MODE_ALL - RUN };
+
 /* Beside its stack, what tells a sample from the others. `labels` is the store's id. */
 typedef struct {
     uint32_t thread;
     uint32_t labels;
     uint8_t state;
+    uint8_t skipped; /* 0 or SECOND_RUN */
 } facets;
 
 /* A row of the store on its way to its sample. */
 typedef struct {
     lf_key key;
-    lf_weight weights[LF_MODE_ALL]; /* packed */
-    uint32_t first;                 /* its stack's first sample */
-    uint32_t stack;                 /* the place of that stack */
+    lf_weight weights[RUN]; /* packed */
+    uint32_t first;         /* its stack's first sample */
+    uint32_t stack;         /* the place of that stack */
     facets of;
 } queued_row;
 
@@ -36,10 +41,16 @@ typedef struct {
     uint32_t firsts; /* the samples before this are each the first of their stack */
     lf_array slots;  /* a hash index of the others, with 0 for none; its size is a power of two */
     uint32_t other;
-    bool is_full;
+    bool has_second_run, is_full, has_failed;
+    uint32_t spills[2]; /* for each run, a sample of [overflow]; or 0 */
     uint32_t waiting;
     queued_row queue[QUEUE_SIZE];
 } builder;
+
+/* And room for the two spills. */
+static bool reserve_sample(lf_array *samples) {
+    return lf_array_reserve(samples, 3);
+}
 
 /* Room for it has been reserved. */
 static uint32_t add_sample(lf_array *samples, uint32_t stack, facets of) {
@@ -49,13 +60,14 @@ static uint32_t add_sample(lf_array *samples, uint32_t stack, facets of) {
     added->thread = of.thread;
     added->labels = of.labels;
     added->state = of.state;
+    added->skipped = of.skipped;
     return samples->count - 1;
 }
 
 /* Copies a stack along with its first sample, so that its weight always has a place. */
 static uint32_t admit(builder *self, uint32_t stack) {
     lf_array *samples = &self->out->samples;
-    uint32_t place = lf_array_reserve(samples, 1) ? lf_result_stack(self->out, stack) : LF_NONE;
+    uint32_t place = reserve_sample(samples) ? lf_result_stack(self->out, stack) : LF_NONE;
     return place == LF_NONE ? LF_NONE : add_sample(samples, place, (facets){.thread = LF_NONE});
 }
 
@@ -95,11 +107,13 @@ static lf_packed_sample *sample_at(const builder *self, uint32_t index) {
 }
 
 static bool has_facets(const lf_packed_sample *sample, facets of) {
-    return sample->thread == of.thread && sample->labels == of.labels && sample->state == of.state;
+    return sample->thread == of.thread && sample->labels == of.labels &&
+           sample->state == of.state && sample->skipped == of.skipped;
 }
 
 static uint32_t *first_slot(const builder *self, uint32_t stack, facets of) {
-    uint64_t hash = lf_hash_word((uint64_t)stack << 32 | of.thread, of.labels << 3 | of.state);
+    uint64_t hash = lf_hash_word((uint64_t)stack << 32 | of.thread,
+                                 of.labels << 4 | !of.skipped << 3 | of.state);
     return (uint32_t *)self->slots.items + (hash & (self->slots.count - 1));
 }
 
@@ -122,7 +136,7 @@ static bool grow_index(builder *self) {
     memset(slots->items, 0, slots->count * sizeof(uint32_t));
     for (uint32_t i = self->firsts; i < self->out->samples.count; i++) {
         const lf_packed_sample *sample = sample_at(self, i);
-        facets of = {sample->thread, sample->labels, sample->state};
+        facets of = {sample->thread, sample->labels, sample->state, sample->skipped};
         *find_slot(self, sample->stack, of) = i;
     }
     return true;
@@ -136,8 +150,7 @@ static lf_packed_sample *later_sample(builder *self, const queued_row *row) {
         return sample_at(self, found);
     }
     bool is_dense = samples->count - self->firsts >= self->slots.count / 2;
-    self->is_full =
-        self->is_full || (is_dense && !grow_index(self)) || !lf_array_reserve(samples, 1);
+    self->is_full = self->is_full || (is_dense && !grow_index(self)) || !reserve_sample(samples);
     if (self->is_full) {
         return NULL;
     }
@@ -146,11 +159,27 @@ static lf_packed_sample *later_sample(builder *self, const queued_row *row) {
     return sample_at(self, found);
 }
 
+/* For weights with no room of their own, whose stack's first sample is of the other run. */
+static lf_packed_sample *spill_sample(builder *self, uint8_t skipped) {
+    lf_result *out = self->out;
+    uint32_t *spill = &self->spills[skipped != 0];
+    if (!*spill) {
+        size_t limit = out->room.limit;
+        out->room.limit = limit + folded_room(out) / 2;
+        uint32_t stack = lf_result_stack(out, LF_OVERFLOW);
+        out->room.limit = limit;
+        self->has_failed |= stack == LF_NONE;
+        *spill = add_sample(&out->samples, stack == LF_NONE ? 0 : stack,
+                            (facets){self->other, LF_FOLDED_LABELS, LF_STATE_COUNT, skipped});
+    }
+    return sample_at(self, *spill);
+}
+
 static lf_packed_sample *sample_for(builder *self, const queued_row *row) {
     facets of = row->of;
     lf_packed_sample *sample = sample_at(self, row->first);
     if (sample->thread == LF_NONE) {
-        *sample = (lf_packed_sample){sample->stack, of.thread, of.labels, of.state};
+        *sample = (lf_packed_sample){sample->stack, of.thread, of.labels, of.state, of.skipped};
     }
     if (has_facets(sample, of)) {
         return sample;
@@ -161,19 +190,22 @@ static lf_packed_sample *sample_for(builder *self, const queued_row *row) {
     }
     /* They must share the first sample, so it keeps only what they have in common. */
     sample = sample_at(self, row->first);
+    if (sample->skipped != of.skipped) {
+        return spill_sample(self, of.skipped);
+    }
     sample->thread = sample->thread == of.thread ? of.thread : self->other;
     sample->labels = sample->labels == of.labels ? of.labels : LF_FOLDED_LABELS;
     sample->state = sample->state == of.state ? of.state : LF_STATE_COUNT;
     return sample;
 }
 
-static facets facets_of(builder *self, lf_key key) {
+static facets facets_of(builder *self, lf_key key, uint8_t skipped) {
     key = lf_filter_split(self->filter, key);
     uint32_t thread = lf_result_thread(self->out, key.thread, 0);
     bool fits =
         key.labels <= LF_FOLDED_LABELS || lf_result_labels(self->out, key.labels) != LF_NONE;
     return (facets){thread == LF_NONE ? self->other : thread, fits ? key.labels : LF_FOLDED_LABELS,
-                    (uint8_t)key.state};
+                    (uint8_t)key.state, skipped};
 }
 
 static void flush_queue(builder *self) {
@@ -187,7 +219,7 @@ static void flush_queue(builder *self) {
         row->stack = sample_at(self, row->first)->stack;
     }
     for (queued_row *row = self->queue; row < end; row++) {
-        row->of = facets_of(self, row->key);
+        row->of = facets_of(self, row->key, row->of.skipped);
         __builtin_prefetch(first_slot(self, row->stack, row->of));
     }
     for (queued_row *row = self->queue; row < end; row++) {
@@ -202,26 +234,39 @@ static void flush_queue(builder *self) {
     self->waiting = 0;
 }
 
+/* Takes the weights from the mode `from` to the end of the run, unless all are 0. */
+static void enqueue(builder *self, lf_key key, const lf_weights *weights, uint8_t skipped,
+                    int from) {
+    queued_row *row = &self->queue[self->waiting];
+    lf_weight any = 0;
+    for (int i = 0; i < self->packed.count; i++) {
+        int mode = self->packed.first + skipped + i;
+        any |= row->weights[i] = mode >= from ? weights->of[mode] : 0;
+    }
+    row->key = key;
+    row->of.skipped = skipped;
+    if (any && ++self->waiting == QUEUE_SIZE) {
+        flush_queue(self);
+    }
+}
+
 static void add_weights(void *context, lf_key key, const lf_weights *weights) {
     builder *self = context;
     lf_mode mode = self->filter->mode;
-    if (mode == LF_MODE_ALL ? lf_weight_in(*weights, mode) : weights->of[mode]) {
-        self->queue[self->waiting].key = key;
-        for (int i = 0; i < self->packed.count; i++) {
-            self->queue[self->waiting].weights[i] = weights->of[self->packed.first + i];
-        }
-        if (++self->waiting == QUEUE_SIZE) {
-            flush_queue(self);
-        }
+    if (mode == LF_MODE_ALL || weights->of[mode]) {
+        enqueue(self, key, weights, 0, 0);
+    }
+    if (self->has_second_run) {
+        enqueue(self, key, weights, SECOND_RUN, RUN);
     }
 }
 
 /* The sample that has the weights of that key, given its stack's first; or LF_NONE. */
-static uint32_t find_sample(builder *self, uint32_t first, lf_key key) {
+static uint32_t find_sample(builder *self, uint32_t first, lf_key key, int mode) {
     if (!*lf_table_mark(&self->store->threads, key.thread)) {
         return LF_NONE;
     }
-    facets of = facets_of(self, key);
+    facets of = facets_of(self, key, mode < self->packed.first + RUN ? 0 : SECOND_RUN);
     uint32_t later = *find_slot(self, sample_at(self, first)->stack, of);
     return has_facets(sample_at(self, first), of) ? first : later ? later : LF_NONE;
 }
@@ -245,10 +290,10 @@ static void add_links(builder *self, lf_time from, lf_time to) {
         }
         lf_weights given = lf_entry_weights(&traced->entry);
         lf_weights weights = lf_filter_weights(filter, &given);
-        for (int mode = self->packed.first; mode < self->packed.first + self->packed.count;
-             mode++) {
+        lf_modes modes = lf_modes_of(filter->mode);
+        for (int mode = modes.first; mode < modes.first + modes.count; mode++) {
             if (weights.of[mode]) {
-                lf_span_link link = {find_sample(self, node->next, key), (uint32_t)mode,
+                lf_span_link link = {find_sample(self, node->next, key, mode), (uint32_t)mode,
                                      weights.of[mode],
                                      lf_traced_row_context(&store->traces, traced)};
                 lf_array_append(&self->out->links, &link, link.sample != LF_NONE);
@@ -306,6 +351,8 @@ lf_status lf_build_profile(lf_store *store, const lf_filter *filter, lf_sample_s
            !(sources >> lf_mode_table[self.packed.count - 1].source & 1)) {
         self.packed.count--;
     }
+    self.has_second_run = self.packed.count > RUN;
+    self.packed.count = self.has_second_run ? RUN : self.packed.count;
     self.out->samples = lf_array_of(&self.out->room, lf_packed_sample_size(self.packed));
     self.slots = lf_array_of(&self.out->room, sizeof(uint32_t));
     lf_table_mark_all(&store->threads, 0);
@@ -333,7 +380,7 @@ lf_status lf_build_profile(lf_store *store, const lf_filter *filter, lf_sample_s
     lf_array_release(&self.slots);
     lf_array_trim(&self.out->samples);
     self.out->room.limit = self.out->taken;
-    ok = ok && place_labels(self.out);
+    ok = ok && !self.has_failed && place_labels(self.out);
     lf_result *out = self.out;
     if (!lf_result_finish(out, ok)) {
         return source.cancel && source.cancel->was_seen ? LF_CANCELLED : LF_NO_MEMORY;

@@ -12,7 +12,6 @@ accounts, ledger = threading.RLock(), threading.RLock()
 stock, orders = threading.Lock(), threading.Lock()
 both_hold_one = threading.Barrier(2)
 both_took_one = threading.Barrier(2)
-spin_lock = ctypes.byref(ctypes.c_int())
 
 
 def start(name, work):
@@ -101,12 +100,16 @@ def spin_in_c():
     libc.pthread_spin_lock(lock)
 
 
-def foreign_thread():
-    """Starts a thread that runs no Python: it spins for a lock that is taken."""
-    libc = ctypes.CDLL(None)
-    libc.pthread_spin_init(spin_lock, 0)
-    libc.pthread_spin_lock(spin_lock)
-    libc.pthread_create(ctypes.byref(ctypes.c_ulong()), None, libc.pthread_spin_lock, spin_lock)
+def foreign_threads():
+    """Keeps starting threads that run no Python, and that end before they can be found."""
+
+    def churn():
+        libc, thread, text = ctypes.CDLL(None), ctypes.c_ulong(), b"x" * 30_000_000
+        while True:
+            libc.pthread_create(ctypes.byref(thread), None, libc.strlen, text)
+            libc.pthread_join(thread, None)
+
+    start("churn", churn)
 
 
 def hog():

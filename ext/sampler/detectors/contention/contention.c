@@ -18,8 +18,7 @@ enum {
 
 #define LONGEST_HANDOVER LF_SECOND /* a lock with no holder for longer is used as a signal */
 #define LONGEST_SEARCH_PAUSE (8 * LF_SECOND)
-#define KEPT_FOR (5 * LF_SECOND) /* what is known of a lock with no waiters, and of lockless code  \
-                                  */
+#define KEPT_FOR (5 * LF_SECOND) /* notes on a lock with no waiters, and on lockless code */
 
 lf_contention *lf_contention_new(const lf_sampler_view *view) {
     lf_contention *self = lf_alloc(view->budget, sizeof *self);
