@@ -39,6 +39,25 @@ static void a_window_keeps_what_was_allocated_in_it_and_never_freed(void **state
     assert_int_equal(weigh((lf_query){.mode = LF_MODE_ALLOC}).total, 0);
 }
 
+static void a_reply_of_all_modes_keeps_each_total_however_little_room_it_has(void **state) {
+    (void)state;
+    enum { STACKS = 400, THREADS = 20 };
+    for (uint32_t thread = 1; thread <= THREADS; thread++) {
+        put_thread(thread, "worker");
+        for (uint32_t i = 0; i < STACKS; i++) {
+            uint32_t stack = put_stack(i, 11);
+            put_sample(EPOCH + MS, thread, stack, 10, 20, true);
+            put_alloc(EPOCH + MS, thread, stack, 0, 64000);
+        }
+        commit(EPOCH + MS * (1 + thread));
+    }
+    for (rig.replies.limit = 4 << 20; rig.replies.limit >= 128 << 10; rig.replies.limit /= 2) {
+        lf_query all = {.mode = LF_MODE_ALL};
+        assert_int_equal(digest_of(ask(all), LF_MODE_WALL).total, STACKS * THREADS * 20);
+        assert_int_equal(digest_of(ask(all), LF_MODE_ALLOC).total, STACKS * THREADS * 64000);
+    }
+}
+
 static void a_dead_workers_heap_is_there_for_those_who_ask_for_it(void **state) {
     (void)state;
     hold(0, EPOCH, 1, 100);
@@ -195,6 +214,7 @@ static void a_scrapers_totals_rise_though_the_history_gives_way(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_window_keeps_what_was_allocated_in_it_and_never_freed),
+        RIG_TEST(a_reply_of_all_modes_keeps_each_total_however_little_room_it_has),
         RIG_TEST(a_dead_workers_heap_is_there_for_those_who_ask_for_it),
         RIG_TEST(a_stream_keeps_equal_to_a_fresh_query_in_any_store),
         RIG_TEST(more_blocks_than_fit_keep_their_total_and_the_large_ones),
