@@ -18,6 +18,7 @@ unit_tests='' suites=''
 # shellcheck source=/dev/null
 source /arguments
 failed=()
+# shellcheck disable=SC2231 # the suites are a pattern
 for test in "$unit_tests"/$suites/test_*; do
     if "$test" >/tmp/log 2>&1; then
         echo "ok ${test#"$unit_tests"/}"
