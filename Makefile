@@ -136,6 +136,10 @@ test-web test-web-slow: install $(TEST_GROUPS) $(NODE_MODULES) | needs-test
 test-slow:
 	$(MAKE) test-integration MARKERS=slow
 
+# CI runs them as two halves, side by side.
+test-slow-%:
+	$(MAKE) test-integration MARKERS='slow and not alone' PYTEST_ARGS='tests/integration/test_[$*]*.py'
+
 test-all: test-versions
 	$(MAKE) test-integration MARKERS=once
 	$(MAKE) test-web-slow test-patch-releases
@@ -150,7 +154,8 @@ ci-lanes: install downloads $(VENV)/.atheris $(VENV)/.group-lint
 	@echo ci-waiting ci-computing | xargs -P 2 -n 1 $(MAKE) --no-print-directory
 
 ci-waiting: $(call conda,$(CI_PYTHONS))
-	@$(SIDE_BY_SIDE) $(JOBS) test-slow test-web-slow $(addprefix test-python-,$(CI_PYTHONS))
+	@$(SIDE_BY_SIDE) $(JOBS) test-slow-a-h test-slow-i-z test-web-slow \
+		$(addprefix test-python-,$(CI_PYTHONS))
 
 ci-computing:
 	@nice $(SIDE_BY_SIDE) 1 lint sanitize-address sanitize-thread sanitize-forks fuzz

@@ -13,9 +13,10 @@ CONFLICT = re.compile(
 @schemathesis.hook
 def before_call(context, case, kwargs):
     """A request for the next hour is valid, and would take that long."""
-    if not case.path.endswith(("/profile", "/fgprof")):
+    if not case.path.startswith(("/api/v1/profile", "/debug/")):
         return
-    seconds = (case.query or {}).get("seconds", 30 if case.path.startswith("/debug") else 0)
+    waits_unasked = case.path in ("/debug/pprof/profile", "/debug/fgprof")
+    seconds = (case.query or {}).get("seconds", 30 if waits_unasked else 0)
     try:
         (seconds,) = seconds if isinstance(seconds, list) else [seconds]
         is_long = 0.001 < float(str(seconds)) <= 3600
