@@ -108,38 +108,34 @@ def test_a_long_step_blocks_the_loop_and_short_ones_do_not(spawn, loop):
 @pytest.mark.once
 @pytest.mark.slow
 def test_a_loop_that_only_lacks_a_cpu_is_not_blocked(spawn):
-    """Its steps take 20 ms of CPU time each, and over ten times as long beside their rivals."""
-    core = {min(os.sched_getaffinity(0))}
+    """Its steps take 20 ms of CPU time each, and many times as long beside their rival. That is in
+    the same session, since the scheduler may weigh sessions alike whatever their niceness."""
     child = spawn.profiled(
         with_loop(
             """
-            import os
+            import os, subprocess
 
             async def main():
-                print("ready")
-                os.sched_setaffinity(0, json.loads(await loop.run_in_executor(None, input)))
+                os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+                spin = ["sh", "-c", "while :; do :; done"]
+                rival = await loop.run_in_executor(None, subprocess.Popen, spin)
+                os.sched_setaffinity(rival.pid, os.sched_getaffinity(0))
                 os.nice(12)
-                longest = 0
-                for _ in range(5):
+                long_steps = 0
+                while long_steps < 2:
                     began = time.monotonic()
                     burn(0.02)
-                    longest = max(longest, time.monotonic() - began)
+                    long_steps += time.monotonic() - began > 0.2
                     await asyncio.sleep(0)
-                    if longest > 2:
-                        break
-                print(longest)
+                rival.kill()
+                print("starved")
                 await forever()
 
             run(main())
             """
         )
     )
-    child.expect("ready")
-    rival = spawn.plain(f"import os; os.sched_setaffinity(0, {core}); print()\nwhile True: pass")
-    rival.readline()
-    child.send(str(list(core)))
-    assert float(child.readline(timeout=60)) > 0.1
-    rival.close()
+    child.expect("starved", timeout=60)
     assert blocked(child) == []
 
 
