@@ -17,6 +17,7 @@ pytestmark = pytest.mark.once
 
 TICK = time.clock_getres(6)
 PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241}[platform.machine()]
+ALONE = [pytest.mark.slow, pytest.mark.alone]
 DENY = PROGRAM[: PROGRAM.index("        def use_up")]
 
 
@@ -125,7 +126,7 @@ WAKING = """
 """
 
 
-@pytest.mark.parametrize("threads", [500, slow(5000)])
+@pytest.mark.parametrize("threads", [500, pytest.param(5000, marks=ALONE)])
 def test_every_window_has_all_of_the_time_of_threads_that_keep_waking(spawn, threads):
     child = spawn.profiled(WAKING, threads)
     child.expect("ready")
@@ -139,7 +140,7 @@ def test_every_window_has_all_of_the_time_of_threads_that_keep_waking(spawn, thr
 
 
 THREE_WAITS = """
-    import threading, time
+    import json, threading, time
 
     def short():
         time.sleep(0.25)
@@ -151,24 +152,27 @@ THREE_WAITS = """
         time.sleep(0.5)
 
     def wait_in_turn():
-        for _ in range(3):
-            short()
-            long()
-            middle()
+        for wait in (short, long, middle) * 3:
+            began = time.monotonic()
+            wait()
+            truth[wait.__name__] += time.monotonic() - began
 
+    truth = dict.fromkeys(("short", "long", "middle"), 0)
     thread = threading.Thread(target=wait_in_turn)
     thread.start()
     thread.join()
+    print(json.dumps(truth))
 """
 
 
 @pytest.mark.slow
+@pytest.mark.alone
 def test_waits_are_told_apart_under_gvisor(spawn):
     sandbox = ["runsc", "--network=none", "--ignore-cgroups", "--root", spawn.directory / "runsc"]
     sandbox += [] if os.geteuid() == 0 else ["--rootless"]
     program = "import liveflame\nliveflame.start()\n" + textwrap.dedent(THREE_WAITS)
     program += "print(liveflame.export('json', mode='all').decode().replace('\\n', ''))"
     child = spawn.command(*sandbox, "do", sys.executable, "-c", program)
-    profile = Profile(child.read_json(60))
-    for name, seconds in (("short", 0.75), ("long", 2.25), ("middle", 1.5)):
+    truth, profile = child.read_json(60), Profile(child.read_json())
+    for name, seconds in truth.items():
         assert profile.seconds("wall", name) == pytest.approx(seconds, abs=0.15), name

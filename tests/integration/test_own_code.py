@@ -103,7 +103,7 @@ def test_a_notebooks_cells_have_names_and_source(spawn):
     cells = [
         "def before():\n    while True:\n        sum(range(100))",
         "import liveflame; print(liveflame.serve(port=0).url)",
-        "import threading\nthreading.Thread(target=before, daemon=True).start()",
+        "import threading\nthreading.Thread(target=lambda: before(), daemon=True).start()",
     ]
     notebook = spawn.plain(
         """
