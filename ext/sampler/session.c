@@ -1,6 +1,5 @@
 #include "sampler/session.h"
 
-#include "python/context.h"
 #include "python/known_code.h"
 #include "sampler/capture/capture.h"
 
@@ -125,7 +124,7 @@ bool lf_session_collect_if_still(lf_session *self, lf_wanted wanted, lf_bytes *b
     bool wants_more = wanted.threads || wanted.tasks != LF_TASKS_AS_THEY_ARE || wanted.listing ||
                       wanted.dump || wanted.afresh || wanted.memory;
     if (wants_more || !self->view->is_sampling || self->runs != self->view->runs ||
-        lf_clock_now() >= self->check_due || lf_py_has_labels() ||
+        lf_clock_now() >= self->check_due || lf_calls_are_busy(self->parts.calls) ||
         lf_tasks_exist(self->parts.tasks) || has_finding_under_way(self) ||
         lf_heap_has_news(self->heap) || !lf_threads_collect_if_still(self->threads)) {
         return false;
@@ -139,7 +138,7 @@ bool lf_session_collect_if_still(lf_session *self, lf_wanted wanted, lf_bytes *b
 
 bool lf_session_is_quiet(const lf_session *self, lf_bytes batch) {
     /* Only a batch empties the operations' board, and finds new threads that have no Python. */
-    return batch.size < self->budget.limit / BUDGET_PER_SMALL_BATCH && !lf_py_has_labels() &&
-           !lf_heap_has_backlog(self->heap) && !lf_native_is_on(self->parts.native) &&
-           !has_finding_under_way(self);
+    return batch.size < self->budget.limit / BUDGET_PER_SMALL_BATCH &&
+           !lf_calls_are_busy(self->parts.calls) && !lf_heap_has_backlog(self->heap) &&
+           !lf_native_is_on(self->parts.native) && !has_finding_under_way(self);
 }

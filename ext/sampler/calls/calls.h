@@ -32,4 +32,7 @@ void lf_calls_see(lf_calls *calls, const lf_thread_view *thread, const lf_labels
 /* At the end of a batch, after all else that has labels. `afresh` is as in lf_wanted. */
 void lf_calls_report(lf_calls *calls, bool afresh);
 
+/* Whether the last report had anything to tell, so that the next should come soon. */
+bool lf_calls_are_busy(const lf_calls *calls);
+
 #endif

@@ -251,6 +251,7 @@ static void report_counts(lf_calls *calls, uint32_t index) {
     if (!record.bins) {
         return;
     }
+    calls->is_busy = true;
     lf_bytes name = lf_board_value(lf_py_board, counter->name);
     size_t size = record.bins * sizeof *tail.bins;
     memcpy((char *)&tail + size, name.data, name.size);
@@ -289,6 +290,7 @@ void lf_calls_report(lf_calls *calls, bool afresh) {
     report_sampled(calls, now);
     lf_report_endings(calls, now);
     board->round++;
+    calls->is_busy = board->running || calls->followed.count || board->has_new_queries;
     for (uint32_t i = 0; i < board->counter_count; i++) {
         report_counts(calls, i);
     }
@@ -313,4 +315,8 @@ void lf_calls_report(lf_calls *calls, bool afresh) {
     lf_batch_count_loss(calls->view->batch, LF_LOSS_BUFFER_FULL,
                         atomic_exchange(&board->refused, 0));
     charge_board(calls);
+}
+
+bool lf_calls_are_busy(const lf_calls *calls) {
+    return calls->is_busy;
 }
