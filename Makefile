@@ -70,7 +70,7 @@ llvm = $(shell command -v $(1)-14 || echo $(1))
 .PHONY: sanitize-forks fuzz soak ci-lanes ci-waiting ci-computing dev-build address-build thread-build
 .PHONY: test-once test-rest strain healthy costs test-web-slow $(addprefix needs-,$(JOBS_WITH_NEEDS))
 .PHONY: test-memray test-their-suites heap-cycles bench-heap bench-integrations
-.PHONY: test-collector test-arm pin test-patch-releases wheel test-shipping bench bench-install builds downloads
+.PHONY: test-collector test-arm pin test-patch-releases wheel test-shipping bench bench-install downloads
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -109,10 +109,8 @@ install: $(VENV)/.liveflame
 
 # The tests often wait, so they run side by side, once all that they share is there.
 test: $(VENV)/.group-build | needs-test
-	@$(SIDE_BY_SIDE) 2 builds downloads
+	@$(SIDE_BY_SIDE) 2 install downloads
 	@$(SIDE_BY_SIDE) 4 test-web test-once test-rest test-unit
-
-builds: dev-build install
 
 downloads: $(TEST_GROUPS) $(NODE_MODULES)
 	@$(NEEDS) browser >/dev/null
@@ -123,7 +121,8 @@ test-once:
 test-rest:
 	$(MAKE) test-integration MARKERS="not once$(if $(MARKERS), and ($(MARKERS)))"
 
-test-unit: dev-build
+test-unit:
+	@nice $(MAKE) --no-print-directory dev-build
 	$(IN_VENV) meson test -C "$(DEV)" --no-rebuild --verbose
 
 test-integration: install $(TEST_GROUPS) | needs-test $(if $(findstring not,$(MARKERS)),,needs-tools)
