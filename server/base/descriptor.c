@@ -60,6 +60,10 @@ void lf_descriptor_close(lf_descriptor *descriptor) {
     errno = error;
 }
 
+bool lf_has_stderr(void) {
+    return fcntl(STDERR_FILENO, F_GETFD) == 0;
+}
+
 bool lf_read_small_file(const char *path, char *text, size_t capacity) {
     int file = open(path, O_RDONLY | O_CLOEXEC);
     ssize_t size = file < 0 ? 0 : read(file, text, capacity - 1);

@@ -28,6 +28,10 @@ int lf_descriptor_write(const lf_descriptor *descriptor, const char *data, size_
 /* Closes it unless it is lost. Either way it then holds nothing. Keeps errno. */
 void lf_descriptor_close(lf_descriptor *descriptor);
 
+/* Whether descriptor 2 is still the process's stderr. That outlives an exec; a file that got the
+ * number after a close does not. */
+bool lf_has_stderr(void);
+
 /* Reads the start of a file such as those of /proc, and ends it with a terminator. `text` may be
  * where `path` is. False if it cannot, or the file is empty. */
 bool lf_read_small_file(const char *path, char *text, size_t capacity);

@@ -5,6 +5,10 @@
 #define LF_MODEL_SAMPLER_OPS_H
 
 #include "base/buffer.h"
+#include "base/clock.h"
+
+/* At the default rate. The limits on what polls may cost are stated for it. */
+#define LF_DEFAULT_PERIOD (10 * LF_MILLISECOND)
 
 /* What a start can choose. */
 typedef struct {

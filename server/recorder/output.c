@@ -67,8 +67,7 @@ static int replace_file(const char *path, lf_bytes content, _Atomic lf_time *pro
 
 /* A stderr that is closed or broken is no failure: there is nowhere to tell of it. */
 static void print(lf_bytes text, bool as_ascii, _Atomic lf_time *progress_at) {
-    /* A stderr outlives an exec. What does not is some file that got the number after a close. */
-    if (fcntl(STDERR_FILENO, F_GETFD) != 0) {
+    if (!lf_has_stderr()) {
         return;
     }
     char piece[PIPE_BUF] = "\n";

@@ -1,8 +1,8 @@
 #include "recorder/stderr_log.h"
 
+#include "base/descriptor.h"
 #include "formats/text/layout.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <unistd.h>
@@ -40,10 +40,8 @@ void lf_stderr_log_announce(lf_stderr_log *stderr_log, const lf_finding_row *fin
 
 static void send_lines(void *argument) {
     const lf_buffer *lines = argument;
-    /* A stderr outlives an exec. What does not is some file that got the number after a close. */
     struct pollfd target = {.fd = STDERR_FILENO, .events = POLLOUT};
-    if (fcntl(STDERR_FILENO, F_GETFD) == 0 && poll(&target, 1, 50) == 1 &&
-        target.revents == POLLOUT) {
+    if (lf_has_stderr() && poll(&target, 1, 50) == 1 && target.revents == POLLOUT) {
         ssize_t ignored = write(STDERR_FILENO, lines->data, lines->size);
         (void)ignored;
     }

@@ -289,4 +289,5 @@ def test_uvicorn_raises_sigterm_again_and_the_output_is_written(spawn, tmp_path)
     wait_until(lambda: "Uvicorn running" in child.stderr)
     child.signal(signal.SIGTERM)
     assert child.wait() == -signal.SIGTERM
-    assert Profile.load(tmp_path / "p.json").seconds("cpu", "serve") == ONE_BURN
+    # uvicorn has a `serve` too, which imports the application.
+    assert Profile.load(tmp_path / "p.json").seconds("cpu", "burn") == ONE_BURN

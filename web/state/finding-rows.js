@@ -26,8 +26,12 @@ function rowOfGroup(group, now, isPast) {
   const { key, count, most, longest, ongoing, end } = group;
   const finding = ongoing ?? longest;
   const length = formatSeconds(most);
-  const times = count > 1 ? `${formatCount(count)} times · up to ${length}` : length;
-  const ago = ongoing ? "" : ` · ${formatAge(now - end)} ago`;
+  const times = [
+    count > 1 && `${formatCount(count)} times`,
+    most > 0 && (count > 1 ? `up to ${length}` : length),
+  ];
+  const figures = finding.figure ? [printable(finding.figure)] : times;
+  const ago = !ongoing && `${formatAge(now - end)} ago`;
   const subject = [
     finding.operation,
     finding.stack.length > 0 && `in ${outerNameOf(finding.blame.name)}`,
@@ -36,7 +40,7 @@ function rowOfGroup(group, now, isPast) {
     key,
     tone: !isPast && !isRecent(group, now) ? "idle" : finding.isWarning ? "warn" : "bad",
     subject: printable(subject.filter(Boolean).join(" ")),
-    figures: printable(finding.figure || times) + ago,
+    figures: [...figures, ago].filter(Boolean).join(" · "),
     finding,
   };
 }

@@ -1,6 +1,7 @@
 #include "sampler/tasks/pacer.h"
 
-#define DEFAULT_PERIOD (10 * LF_MILLISECOND)
+#include "model/sampler_ops.h"
+
 #define LONGEST_EXTRA_PAUSE (4 * LF_SECOND)
 
 enum {
@@ -13,11 +14,11 @@ enum {
 };
 
 static lf_time pause_for(int64_t cost_ns, int64_t pause_per_cost, lf_time period) {
-    return lf_time_max(cost_ns, 0) * pause_per_cost / 1000 * period / DEFAULT_PERIOD;
+    return lf_time_max(cost_ns, 0) * pause_per_cost / 1000 * period / LF_DEFAULT_PERIOD;
 }
 
 void lf_pacer_note_run(lf_pacer *pacer, lf_paced_run run) {
-    run.period = run.period ? run.period : DEFAULT_PERIOD;
+    run.period = run.period ? run.period : LF_DEFAULT_PERIOD;
     /* Runs with nothing to do lower the cost of a light job, so a program that mostly sleeps is
      * read at every poll. */
     if (run.cost_ns || !run.is_heavy) {
@@ -27,7 +28,7 @@ void lf_pacer_note_run(lf_pacer *pacer, lf_paced_run run) {
         pacer->cost_ns += (run.cost_ns - pacer->cost_ns) / (is_quick ? QUICK_SMOOTHING : SMOOTHING);
     }
     int64_t earned_ns =
-        (run.now - pacer->last_run) * 1000 / SLOW_PAUSE_PER_COST * DEFAULT_PERIOD / run.period;
+        (run.now - pacer->last_run) * 1000 / SLOW_PAUSE_PER_COST * LF_DEFAULT_PERIOD / run.period;
     /* The credit shrinks by the smoothed cost too, for the reason that the header gives. */
     pacer->spent_ns = lf_time_clamp(pacer->spent_ns - earned_ns + pacer->cost_ns, 0, CREDIT_NS);
     lf_time fast = pause_for(pacer->cost_ns - FREE_NS, FAST_PAUSE_PER_COST, run.period);

@@ -1,8 +1,7 @@
 #include "sampler/threads/poll_policy.h"
 
 #include "base/hash.h"
-
-#define DEFAULT_PERIOD (10 * LF_MILLISECOND)
+#include "model/sampler_ops.h"
 
 enum {
     /* Polls take at most 2% of a core at the default rate, and in proportion at a higher one. */
@@ -49,7 +48,7 @@ void lf_poll_policy_on_poll(lf_poll_policy *self, lf_time now, int64_t cost_ns, 
     self->random = lf_hash_word(self->random, 0);
 
     lf_time for_cost = self->cost_ns / 1000 * INTERVALS_PER_COST *
-                       lf_time_min(self->period, DEFAULT_PERIOD) / DEFAULT_PERIOD;
+                       lf_time_min(self->period, LF_DEFAULT_PERIOD) / LF_DEFAULT_PERIOD;
     lf_time for_reads =
         lf_time_min(self->period * (self->reads - WHOLE_READ) / WHOLE_READ,
                     self->period * (has_loop ? MAX_PERIODS_WITH_LOOP : MAX_PERIODS_FOR_READS));
