@@ -2,7 +2,6 @@
 on a starved machine."""
 
 import json
-import os
 
 import pytest
 

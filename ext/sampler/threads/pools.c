@@ -11,6 +11,9 @@ enum {
     IDLE_PART = 50,        /* pools that use less than this part of a core are idle */
     BUSY_PART = 4,         /* of a core; or on a crowded machine, of what the process gets */
     CALLER_PERIODS = 4,    /* for so long after a call was seen, their time is still its doing */
+    UNNAMED = 1,           /* the first pool */
+    NAMED_WITHIN_NS =
+        500000000, /* of CPU time: a thread often gets its name after it has started */
 };
 
 #define COUNT_PAUSE (50 * LF_MILLISECOND)
@@ -76,7 +79,7 @@ static uint8_t pool_of(lf_threads *self, int tid) {
             return (uint8_t)(i + 1);
         }
     }
-    return 1;
+    return UNNAMED;
 }
 
 /* Adds what each thread has used to its pool. Returns the sum. */
@@ -93,7 +96,9 @@ static int64_t read_clocks(lf_threads *self) {
         if (member->row.mark && member->is_new) {
             self->pools.owed_ns += used_ns;
         } else if (member->row.mark && used_ns >= 1000) {
-            member->pool = member->pool ? member->pool : pool_of(self, member->tid);
+            bool may_be_named = member->pool == UNNAMED && member->booked_ns < NAMED_WITHIN_NS;
+            member->pool =
+                member->pool && !may_be_named ? member->pool : pool_of(self, member->tid);
             member->booked_ns += used_ns / 1000 * 1000;
             self->pools.named[member->pool - 1].used += used_ns / 1000;
             sum_ns += used_ns;
