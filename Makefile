@@ -160,7 +160,7 @@ ci-computing:
 	@nice $(SIDE_BY_SIDE) 1 lint sanitize-address sanitize-thread sanitize-forks fuzz
 
 READER_TESTS := $(patsubst %,tests/integration/test_%.py,blocks context_frames deadlocks exit findings fork \
-	greenlets labels layouts native operations stacks task_crowds tasks threads true_lines)
+	greenlets heap labels layouts native operations stacks task_crowds tasks threads true_lines)
 
 TEST_VERSION = $(MAKE) test-integration BUILD="$(OUT)/$(@:test-%=%)" WERROR=true \
 	MARKERS="$(VERSION_MARKERS)"

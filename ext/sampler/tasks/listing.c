@@ -24,6 +24,7 @@ typedef struct {
     lf_table groups;
     uint32_t last_key[2], last_group;
     uint32_t total;
+    bool is_partial; /* some group, or its stack, found no room in the batch */
 
     /* The tasks whose names are read next. */
     uint32_t block[BLOCK];
@@ -165,8 +166,11 @@ static bool write_groups(task_listing *self) {
         group_row *next = lf_table_at(&self->groups, i);
         if (next->record.since) {
             next->record.stack = lf_chain_write(&self->tasks->locations.chains, next->chain, batch);
-            lf_batch_write(batch, LF_RECORD_GROUP, &next->record, sizeof next->record,
-                           (lf_bytes){0});
+            bool has_stack = next->record.stack != LF_MARKER_ID(LF_MARKER_OVERFLOW) ||
+                             next->chain == LF_OVERFLOW;
+            bool fits = lf_batch_write(batch, LF_RECORD_GROUP, &next->record, sizeof next->record,
+                                       (lf_bytes){0});
+            self->is_partial = self->is_partial || !has_stack || !fits;
         }
     }
     return true;
@@ -232,7 +236,7 @@ void lf_listing_write(lf_tasks *tasks, const lf_task_query *query) {
     select_tasks(&self);
     bool written = write_groups(&self);
     if (!query) {
-        tasks->is_summary_due = !written;
+        tasks->is_summary_due = !written || self.is_partial;
     } else if (written) {
         write_rows(&self);
     }
