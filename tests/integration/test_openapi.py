@@ -86,4 +86,4 @@ def test_schemathesis_finds_nothing(spawn):
         },
     )
     assert checker.wait(540) == 0, checker.stdout + checker.stderr
-    assert f"Tested: {routes - 2}" in checker.stdout
+    assert f"Tested: {routes - 3}" in checker.stdout  # nor does it test the document itself

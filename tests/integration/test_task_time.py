@@ -230,6 +230,7 @@ def test_wall_times_agree_with_yappi(spawn):
 
 
 @pytest.mark.slow
+@pytest.mark.alone  # on a crowded core the polls thin out, and the ratio errs by a tenth
 def test_a_busy_task_is_weighed_finely_among_ten_thousand(spawn):
     source = (WORKLOADS / "tasks.py").read_text()
     awaits = {
