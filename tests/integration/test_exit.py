@@ -14,10 +14,10 @@ PROGRAM = """
     import atexit, ctypes, os, sys, threading, time
 
     def spin():
-        while True:
+        while not is_ending:
             sum(range(100))
 
-    starting = threading.Lock()
+    starting, is_ending = threading.Lock(), False
 
     def churn():
         while True:
@@ -29,8 +29,9 @@ PROGRAM = """
                 return
             thread.join()
 
-    for target in (spin, spin, churn):
-        threading.Thread(target=target, daemon=True).start()
+    threads = [threading.Thread(target=target, daemon=True) for target in (spin, spin, churn)]
+    for thread in threads:
+        thread.start()
     try:
         input("ready\\n")
         {}
@@ -38,6 +39,11 @@ PROGRAM = """
         # These crash unprofiled too if a thread starts as they finalize (CPython's gh-108987).
         if sys.version_info < (3, 11, 6) or sys.version_info[:3] == (3, 12, 0):
             starting.acquire()
+        # And these use a daemon thread's freed state, in drop_gil, if it gets the GIL just then.
+        if (3, 9) <= sys.version_info < (3, 12):
+            is_ending = True
+            threads[0].join()
+            threads[1].join()
 """
 
 WAYS = {
