@@ -15,6 +15,7 @@ enum {
     COUNT_MASK = (1 << (64 - PLACE_BITS)) - 1,
     MAX_TEXT = 256, /* bytes of a name, or of a file's */
     MAX_METACLASSES = 16,
+    WAYS = 8, /* learning takes dozens of reads, so two classes in use must not evict each other */
 };
 
 enum { KEY_MODULE, KEY_FILE, KEY_FIRST_LINE, KEY_MAIN, KEY_COUNT };
@@ -128,6 +129,20 @@ static bool learn(lf_class_cache *cache, lf_cached_class *found) {
     return true;
 }
 
+/* Its entry, or else the one of its set that has been unused the longest; moved to the front. */
+static lf_cached_class *entry_for(lf_class_cache *cache, lf_address type) {
+    lf_cached_class *set =
+        &cache->entries[lf_hash_word(0, type) % (LF_CACHED_CLASSES / WAYS) * WAYS];
+    size_t way = 0;
+    while (way < WAYS - 1 && set[way].type != type) {
+        way++;
+    }
+    lf_cached_class entry = set[way];
+    memmove(set + 1, set, way * sizeof *set);
+    *set = entry;
+    return set;
+}
+
 bool lf_class_find_users(lf_class_cache *cache, lf_class_ref ref, lf_class *found) {
     if (!ref || !free_type) {
         return false;
@@ -135,7 +150,7 @@ bool lf_class_find_users(lf_class_cache *cache, lf_class_ref ref, lf_class *foun
     lf_address type = ref << (64 - PLACE_BITS) >> (64 - PLACE_BITS) << 3;
     uint32_t now = *frees_at(type);
     uint32_t then = now - ((now - (uint32_t)(ref >> PLACE_BITS)) & COUNT_MASK);
-    lf_cached_class *kept = &cache->entries[lf_hash_word(0, type) % LF_CACHED_CLASSES];
+    lf_cached_class *kept = entry_for(cache, type);
     if (kept->type != type || kept->frees != then) {
         lf_cached_class fresh = {.type = type, .frees = then};
         if (now != then || !learn(cache, &fresh) || *frees_at(type) != then) {

@@ -139,6 +139,6 @@ bool lf_session_collect_if_still(lf_session *self, lf_wanted wanted, lf_bytes *b
 bool lf_session_is_quiet(const lf_session *self, lf_bytes batch) {
     /* Only a batch empties the operations' board, and finds new threads that have no Python. */
     return batch.size < self->budget.limit / BUDGET_PER_SMALL_BATCH &&
-           !lf_calls_are_busy(self->parts.calls) && !lf_heap_has_backlog(self->heap) &&
+           !lf_calls_are_urgent(self->parts.calls) && !lf_heap_has_backlog(self->heap) &&
            !lf_native_is_on(self->parts.native) && !has_finding_under_way(self);
 }

@@ -30,7 +30,7 @@ async function timeFirstPaint() {
     const { prototype } = globalThis.CanvasRenderingContext2D;
     const { fillText } = prototype;
     prototype.fillText = function (text, ...rest) {
-      if (text.includes("get_response")) globalThis.painted ??= performance.now();
+      if (text.includes("BookViewSet")) globalThis.painted ??= performance.now();
       return fillText.call(this, text, ...rest);
     };
   });

@@ -32,7 +32,10 @@ void lf_calls_see(lf_calls *calls, const lf_thread_view *thread, const lf_labels
 /* At the end of a batch, after all else that has labels. `afresh` is as in lf_wanted. */
 void lf_calls_report(lf_calls *calls, bool afresh);
 
-/* Whether the last report had anything to tell, so that the next should come soon. */
+/* Whether the last report had anything to tell. */
 bool lf_calls_are_busy(const lf_calls *calls);
+
+/* Whether the next should come soon: a call is slow, or so many end that the board could fill. */
+bool lf_calls_are_urgent(const lf_calls *calls);
 
 #endif

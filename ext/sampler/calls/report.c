@@ -263,6 +263,7 @@ static void report_counts(lf_calls *calls, uint32_t index) {
     }
     for (uint32_t i = 0; i < record.bins; i++) {
         counter->bins[tail.bins[i].bin] -= tail.bins[i].count;
+        calls->ended += tail.bins[i].count;
     }
 }
 
@@ -291,6 +292,8 @@ void lf_calls_report(lf_calls *calls, bool afresh) {
     lf_report_endings(calls, now);
     board->round++;
     calls->is_busy = board->running || calls->followed.count || board->has_new_queries;
+    calls->has_slow = false;
+    calls->ended = 0;
     for (uint32_t i = 0; i < board->counter_count; i++) {
         report_counts(calls, i);
     }
@@ -306,6 +309,7 @@ void lf_calls_report(lf_calls *calls, bool afresh) {
         }
         if (calls->view->is_sampling && !call->vanished && now - call->start >= slow_after) {
             report_slow(calls, call, now);
+            calls->has_slow = true;
         }
         call->has_thread_sample = false;
     }
@@ -319,4 +323,8 @@ void lf_calls_report(lf_calls *calls, bool afresh) {
 
 bool lf_calls_are_busy(const lf_calls *calls) {
     return calls->is_busy;
+}
+
+bool lf_calls_are_urgent(const lf_calls *calls) {
+    return calls->has_slow || calls->ended > LF_ENDINGS / 8;
 }

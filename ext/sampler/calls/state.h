@@ -64,7 +64,11 @@ struct lf_calls {
     int64_t offset_ns; /* from the board's clock to the timeline */
     lf_time polled;
     uint32_t last_ended;
-    bool is_busy; /* the last report found a call that runs, or has ended */
+
+    /* As of the last report. */
+    bool is_busy; /* some call ran, or had ended */
+    bool has_slow;
+    uint64_t ended;
     uint32_t least_age[LF_MAX_OPERATIONS + 1]; /* by counter: of a call that is followed */
 };
 
