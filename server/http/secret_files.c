@@ -138,12 +138,12 @@ static bool trim_token(const char *text, char token[LF_TOKEN_SIZE]) {
 /* Returns the warning, if it is time for one. */
 static const char *note_failure(lf_secret_files *self, secret *failed, const char *what,
                                 const char *path, const char *fault) {
-    char space[128];
+    char cause[128];
+    errno = failed->error;
+    (void)snprintf(cause, sizeof cause, "cannot be read: %m");
     failed->is_changed = ++failed->failures < LOOKS_BEFORE_WARNING;
-    (void)snprintf(self->warning, sizeof self->warning,
-                   "the old %s stays in use, since %.256s %s%s", what, path,
-                   failed->error ? "cannot be read: " : fault,
-                   failed->error ? strerror_r(failed->error, space, sizeof space) : "");
+    (void)snprintf(self->warning, sizeof self->warning, "the old %s stays in use, since %.256s %s",
+                   what, path, failed->error ? cause : fault);
     return failed->failures == LOOKS_BEFORE_WARNING ? self->warning : NULL;
 }
 
