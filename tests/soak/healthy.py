@@ -104,19 +104,20 @@ def start_jobs(spawn, redis_path, seconds):
 
 def check_services(spawn, seconds):
     is_loaded = os.environ.get("LOADED") == "1"
-    services, urls = {"idle": spawn.profiled(IDLE)}, []
+    services, loads = {"idle": spawn.profiled(IDLE)}, []
     services["idle"].expect("ready")
     for name, child, url in start_sites(spawn):
         request("GET", url).ok()
         child.post("api/v1/reset").ok()  # starting up does block a loop
         services[name] = child
-        urls.append(url)
+        # Its handler only computes, so several at once would be true contention for the GIL.
+        loads.append(("-c1" if name == "flask_service" else "-c4", url))
     with redis_socket(spawn) as redis_path:
         services.update(start_jobs(spawn, redis_path, seconds))
-        turns = [urls] if is_loaded else [[url] for url in urls]
+        turns = [loads] if is_loaded else [[load] for load in loads]
         each = max(seconds // len(turns), 1)
         for turn in turns:
-            for load in [spawn.command("wrk", "-t1", "-c4", f"-d{each}s", url) for url in turn]:
+            for load in [spawn.command("wrk", "-t1", f"-d{each}s", *words) for words in turn]:
                 lines = load.finish(each + 30).splitlines()
                 print(*(line for line in lines if "requests in" in line))
     found = {
