@@ -11,8 +11,9 @@ void lf_rules_attach(lf_store *store, const char *const *roots);
 /* Gives the rules the counts of operations, which must outlive the store's last batch. */
 void lf_rules_attach_operations(lf_store *store, struct lf_operations *operations);
 
-/* Whether `--slow-after` holds for the jobs and tests that integrations begin. Until it does, such
- * a call is slow only against the others of its name. */
+/* Whether `--slow-after` was given, and so holds for every call. Otherwise a job or test that an
+ * integration begins is slow only against the others of its name, and no call is slow for want of
+ * a CPU. */
 void lf_rules_time_jobs(lf_store *store, bool times_jobs);
 
 /* About once a second while sampling, with the rows of the process table. */

@@ -61,6 +61,11 @@ static inline double lf_load_starved_share(lf_load load) {
 /* By row of the store's processes, for `lf_free`. NULL without memory. */
 lf_load *lf_recent_loads(lf_store *store, lf_time from, lf_time to);
 
+/* The share of the window that a thread has lost for want of a CPU: in the run queue, or behind a
+ * holder of the GIL that was there. With LF_NO_THREAD, that of all the process's threads, up to 1.
+ */
+double lf_recent_starved_share(lf_store *store, lf_thread_id thread, lf_time from, lf_time to);
+
 typedef struct {
     uint32_t pid;
     lf_mode mode;

@@ -1,6 +1,7 @@
 /* A process has too little CPU, or loses its time to the GIL or the garbage collector. */
 #include "analysis/findings/checks.h"
 
+#include <math.h>
 #include <stdio.h>
 
 #define WINDOW (2 * LF_SECOND)
@@ -15,6 +16,9 @@
 /* Of the time that its threads could have run. */
 #define STARVED_SHARE_FROM 0.4
 
+/* A process that gets little CPU sends its batches late. One that is later still is silent. */
+enum { MOST_SECONDS_LATE = 10 };
+
 /* A start-up or a burst of work is over by then. */
 static const lf_persistence persistence = {8 * LF_SECOND, 3 * LF_SECOND, 5 * LF_SECOND};
 
@@ -22,6 +26,7 @@ typedef struct {
     lf_store *store;
     uint32_t pid;
     lf_time now;
+    lf_time until; /* the end of the window: the last second that the process has reported on */
     lf_load load;
 } process_check;
 
@@ -30,8 +35,8 @@ static lf_figure percent(double share) {
 }
 
 static lf_hot_spot hot_spot(const process_check *self, lf_mode mode, bool in_gc) {
-    return lf_recent_hot_spot(self->store, (lf_recent_query){self->pid, mode, self->now - WINDOW,
-                                                             self->now, .in_gc = in_gc});
+    return lf_recent_hot_spot(self->store, (lf_recent_query){self->pid, mode, self->until - WINDOW,
+                                                             self->until, .in_gc = in_gc});
 }
 
 static void check_throttled(const process_check *self) {
@@ -63,17 +68,24 @@ static void check_starved(const process_check *self) {
     }
 }
 
+/* The GIL's waiters also wait while its holder has no CPU, or the thread that is to take it next.
+ * That is the machine's doing, so only the share of the time in which the GIL was used counts. */
+static double waiters_given_a_cpu(lf_load load, lf_time held) {
+    double used = fmax((double)held / WINDOW - load.holder_cpu_wait, 0);
+    return used > 0 ? load.gil_wait * fmax(used / (used + load.cpu_wait), fmin(used, 1)) : 0;
+}
+
 /* A few busy threads always wait for each other. It takes one function that hogs the GIL, or a
- * crowd. Time in which the holder had no CPU does not count. */
+ * crowd. */
 static void check_gil(const process_check *self) {
-    double waiters = self->load.gil_wait * (1 - self->load.holder_cpu_wait);
-    if (waiters < HOG_WAITERS_FROM || lf_rules_know_hang(self->store, self->pid)) {
+    if (self->load.gil_wait < HOG_WAITERS_FROM || lf_rules_know_hang(self->store, self->pid)) {
         return;
     }
     lf_hot_spot holder = hot_spot(self, LF_MODE_GIL, false);
     bool is_hog = holder.in_function > holder.total / 2;
     lf_finding finding = lf_finding_of(LF_FINDING_GIL_CONTENTION, self->pid, 0);
-    if ((!is_hog && waiters < CROWD_WAITERS_FROM) ||
+    if (waiters_given_a_cpu(self->load, holder.total) <
+            (is_hog ? HOG_WAITERS_FROM : CROWD_WAITERS_FROM) ||
         !lf_rules_observe(self->store, &finding, persistence, self->now)) {
         return;
     }
@@ -114,14 +126,21 @@ static void check_gc(const process_check *self) {
 }
 
 void lf_check_load(lf_store *store, lf_time now) {
-    lf_load *loads = lf_recent_loads(store, now - WINDOW, now);
-    for (uint32_t i = 0; loads && i < store->processes.rows.count; i++) {
+    lf_load *loads[MOST_SECONDS_LATE + 1] = {0}; /* by how late the window is; read on first use */
+    for (uint32_t i = 0; i < store->processes.rows.count; i++) {
         const lf_process *process = lf_table_at(&store->processes, i);
-        process_check check = {store, process->pid, now, loads[i]};
-        check_throttled(&check);
-        check_starved(&check);
-        check_gil(&check);
-        check_gc(&check);
+        lf_time late = lf_time_max(now / LF_SECOND - process->watermark / LF_SECOND, 0);
+        late = late > MOST_SECONDS_LATE ? 0 : late;
+        lf_time until = now - late * LF_SECOND;
+        if (loads[late] || (loads[late] = lf_recent_loads(store, until - WINDOW, until))) {
+            process_check check = {store, process->pid, now, until, loads[late][i]};
+            check_throttled(&check);
+            check_starved(&check);
+            check_gil(&check);
+            check_gc(&check);
+        }
     }
-    lf_free(store->budget, loads);
+    for (size_t late = 0; late <= MOST_SECONDS_LATE; late++) {
+        lf_free(store->budget, loads[late]);
+    }
 }

@@ -139,10 +139,10 @@ static double check_line(growth_check *self, const lf_heap *heap, const line_sum
     lf_finding finding =
         lf_finding_of(LF_FINDING_MEMORY_GROWTH, heap->pid, lf_hash_frame(store, sum->line));
     const lf_trend *trend = track(self, &finding, sum->bytes);
-    lf_growth growth = lf_trend_growth(
-        trend,
-        (lf_growth_test){LF_TREND_POINTS, LINE_RISE_FROM,
-                         fmax((double)heap->memory.interval, (double)store->heap_threshold)});
+    lf_growth growth =
+        lf_trend_growth(trend, (lf_growth_test){LF_TREND_POINTS, LINE_RISE_FROM,
+                                                .grain = fmax((double)heap->memory.interval,
+                                                              (double)store->heap_threshold)});
     finding.shown.start = self->now - growth.duration;
     if (growth.rate > 0 && !line_imports(store, sum) &&
         lf_rules_observe(store, &finding, of_line, self->now)) {

@@ -1,6 +1,7 @@
 /* What the last seconds of the history say, for the rules. */
 #include "analysis/findings/checks.h"
 
+#include <math.h>
 #include <stdio.h>
 
 typedef struct {
@@ -59,6 +60,52 @@ lf_load *lf_recent_loads(lf_store *store, lf_time from, lf_time to) {
     return loads;
 }
 
+/* Widens the window to the history's buckets, and returns its length then. */
+static lf_time visit(lf_store *store, lf_time from, lf_time to, lf_sink sink) {
+    from = lf_history_floor(&store->history, from);
+    to = lf_history_ceiling(&store->history, to);
+    lf_history_visit_buckets(&store->history, from, to, sink);
+    lf_history_visit_spans(&store->history, from, to, sink);
+    lf_store_visit_open(store, from, to, sink);
+    return to - from;
+}
+
+typedef struct {
+    const lf_store *store;
+    lf_thread_id thread;
+    lf_load of_process; /* these two are in microseconds */
+    lf_load of_thread;
+} starvation_reader;
+
+static void add_starvation(void *context, lf_key key, const lf_weights *weights) {
+    starvation_reader *self = context;
+    if (key.source != LF_SOURCE_THREADS ||
+        lf_store_pid_of(self->store, key.thread) != self->thread.pid) {
+        return;
+    }
+    lf_time wall = weights->of[LF_MODE_WALL];
+    bool is_running = key.state == LF_STATE_RUNNING;
+    double cpu_wait = is_running ? (double)lf_time_max(wall - weights->of[LF_MODE_CPU], 0) : 0;
+    self->of_process.runnable += is_running ? (double)wall : 0;
+    self->of_process.cpu_wait += cpu_wait;
+    if (self->thread.id == LF_NO_THREAD ||
+        (key.thread != LF_OTHER_THREAD &&
+         lf_store_thread(self->store, key.thread)->id.id == self->thread.id)) {
+        self->of_thread.cpu_wait += cpu_wait;
+        self->of_thread.gil_wait += key.state == LF_STATE_GIL_WAIT ? (double)wall : 0;
+    }
+}
+
+double lf_recent_starved_share(lf_store *store, lf_thread_id thread, lf_time from, lf_time to) {
+    starvation_reader self = {store, .thread = thread};
+    lf_time length = visit(store, from, to, (lf_sink){add_starvation, &self});
+    /* The last bucket has only begun. */
+    length -= lf_history_ceiling(&store->history, to) - to;
+    double lost =
+        self.of_thread.cpu_wait + self.of_thread.gil_wait * lf_load_starved_share(self.of_process);
+    return fmin(lost / (double)lf_time_max(length, 1), 1);
+}
+
 typedef struct {
     lf_store *store;
     lf_recent_query query;
@@ -101,25 +148,16 @@ static void add_function(void *context, lf_key key, const lf_weights *weights) {
     lf_add_saturating(&self->found.in_function, at == self->function ? weight : 0);
 }
 
-static void visit(spot_finder *self, void (*take)(void *, lf_key, const lf_weights *)) {
-    const lf_history *history = &self->store->history;
-    lf_time from = lf_history_floor(history, self->query.from);
-    lf_time to = lf_history_ceiling(history, self->query.to);
-    lf_history_visit_buckets(history, from, to, (lf_sink){take, self});
-    lf_history_visit_spans(history, from, to, (lf_sink){take, self});
-    lf_store_visit_open(self->store, from, to, (lf_sink){take, self});
-}
-
 lf_hot_spot lf_recent_hot_spot(lf_store *store, lf_recent_query query) {
     spot_finder self = {store, query, .summary = lf_stack_summary_of(store->budget)};
     snprintf(self.label, sizeof self.label, "operation:%s", query.operation ? query.operation : "");
-    visit(&self, summarize);
+    visit(store, query.from, query.to, (lf_sink){summarize, &self});
     self.found.place = lf_stack_summary_heaviest(&self.summary, &store->stacks);
     lf_array_release(&self.summary);
     uint32_t blamed = lf_blamed(lf_blame_stack(store, self.found.place.stack));
     if (blamed != LF_NONE) {
         self.function = lf_stacks_shown(&store->stacks, blamed, false);
-        visit(&self, add_function);
+        visit(store, query.from, query.to, (lf_sink){add_function, &self});
     }
     return self.found;
 }

@@ -11,6 +11,12 @@
 enum { LONG_HISTORY = 5, JOB_FACTOR = 3, NEW_JOB_FACTOR = 10 };
 #define JOB_LIMIT_LASTS (5 * LF_SECOND)
 
+/* A call that has lost this share of its time for want of a CPU is slow only once the rest is as
+ * long as the default of `--slow-after`; or, since it may hang too, at the longest. */
+#define STARVED_SHARE_FROM 0.25
+#define STARVED_REST_FROM (5 * LF_SECOND)
+#define STARVED_LONGEST (60 * LF_SECOND)
+
 typedef struct {
     char text[2 * sizeof(lf_frame_words) + 48];
 } place_clause;
@@ -88,6 +94,22 @@ static bool is_slow_for_a_job(lf_store *store, const lf_record_slow_call *call, 
     return known && call->until - call->start >= known->limit;
 }
 
+/* The calls of one event loop are slow together, so what their thread has lost is remembered. */
+static bool starvation_explains(lf_store *store, uint32_t pid, const lf_record_slow_call *call) {
+    lf_time duration = call->until - call->start;
+    lf_condition_key key = {lf_hash_word(call->thread, (uint64_t)(call->start / LF_SECOND)), pid,
+                            LF_FINDING_SLOW_OPERATION};
+    lf_condition *known =
+        duration < STARVED_LONGEST ? lf_conditions_keep(store, key, call->until) : NULL;
+    if (known && call->until - known->seen > LF_SECOND / 2) {
+        known->rate = lf_recent_starved_share(store, (lf_thread_id){pid, call->thread}, call->start,
+                                              call->until);
+        known->seen = call->until;
+    }
+    return known && known->rate >= STARVED_SHARE_FROM &&
+           (double)duration * (1 - known->rate) < STARVED_REST_FROM;
+}
+
 void lf_rule_slow_call(lf_store *store, uint32_t pid, const lf_record_slow_call *call,
                        lf_bytes name) {
     lf_finding finding = {
@@ -103,8 +125,9 @@ void lf_rule_slow_call(lf_store *store, uint32_t pid, const lf_record_slow_call 
         .activity = lf_activity_kind_of(call->state),
     };
     const lf_finding *before = lf_findings_ongoing(&store->findings, &finding);
-    if (!before && call->is_job && !store->findings.times_jobs &&
-        !is_slow_for_a_job(store, call, name)) {
+    if (!before && !store->findings.times_jobs &&
+        ((call->is_job && !is_slow_for_a_job(store, call, name)) ||
+         starvation_explains(store, pid, call))) {
         return;
     }
     finding.operation = lf_rules_string(store, name);

@@ -6,7 +6,8 @@
 /* Smaller groups are many, and not worth a trend. */
 enum { TRACKED_FROM = 4 };
 
-static const lf_growth_test test = {.points = 15, .rise = 20, .grain = 1};
+/* Thousands of tasks are counted only every ten seconds or so, and more rarely without a CPU. */
+static const lf_growth_test test = {.points = 15, .rise = 20, .grain = 1, .run_rise = 200};
 static const lf_persistence persistence = {.linger = 5 * LF_SECOND};
 
 void lf_check_task_leak(lf_store *store, lf_time now) {

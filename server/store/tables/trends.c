@@ -5,6 +5,11 @@
 
 enum { PARTS = 5, DEVIATIONS = 3 };
 
+/* Once in 360,000 times, a level that only scatters rises so often in a row. */
+enum { RUN_RISES = 8 };
+#define SHORTEST_RUN (30 * LF_SECOND)
+#define LONGEST_RUN_PAUSE (300 * LF_SECOND)
+
 /* A fast leak shows on the first scale within half a minute, and a slow one on the last. */
 static const lf_time steps[LF_TREND_SCALES] = {LF_SECOND, 10 * LF_SECOND, 60 * LF_SECOND,
                                                300 * LF_SECOND};
@@ -16,7 +21,17 @@ static void close_step(lf_trend_scale *scale) {
     scale->points[scale->count++] = scale->least;
 }
 
+static void extend_run(lf_trend_run *run, lf_time time, float level) {
+    lf_time gap = time - run->last;
+    if (level < run->level || gap > lf_time_clamp(3 * run->gap, SHORTEST_RUN, LONGEST_RUN_PAUSE)) {
+        *run = (lf_trend_run){time, time, .from = level, .level = level};
+    } else if (level > run->level) {
+        *run = (lf_trend_run){run->first, time, gap, run->from, level, run->rises + 1};
+    }
+}
+
 void lf_trend_add(lf_trend *trend, lf_time time, double level) {
+    extend_run(&trend->run, time, (float)level);
     for (int i = 0; i < LF_TREND_SCALES; i++) {
         lf_trend_scale *scale = &trend->scales[i];
         lf_time start = time - time % steps[i];
@@ -80,18 +95,30 @@ static bool has_ended(const lf_trend *trend, int index, double rate, lf_growth_t
     return false;
 }
 
+static double by_chance(float level, lf_growth_test test) {
+    return DEVIATIONS * sqrt(level * test.grain);
+}
+
+static lf_growth growth_of_run(const lf_trend_run *run, lf_growth_test test) {
+    lf_time duration = run->last - run->first;
+    double rise = run->level - run->from;
+    bool grows = test.run_rise > 0 && run->rises >= RUN_RISES && duration >= SHORTEST_RUN &&
+                 rise >= fmax(test.run_rise, by_chance(run->level, test));
+    return grows ? (lf_growth){rise * LF_SECOND / (double)duration, duration, 0} : (lf_growth){0};
+}
+
 lf_growth lf_trend_growth(const lf_trend *trend, lf_growth_test test) {
     for (int i = 0; i < LF_TREND_SCALES; i++) {
         const lf_trend_scale *scale = &trend->scales[i];
         if (scale->count < test.points) {
             break;
         }
-        double chance = DEVIATIONS * sqrt(scale->points[scale->count - 1] * test.grain);
+        double chance = by_chance(scale->points[scale->count - 1], test);
         double rate = rise_of(scale) * LF_SECOND / (double)duration_of(trend, i);
         if (rise_of(scale) >= fmax(test.rise, chance) && keeps_rising(scale) &&
             !has_ended(trend, i, rate, test)) {
             return (lf_growth){rate, duration_of(trend, i), i};
         }
     }
-    return (lf_growth){0};
+    return growth_of_run(&trend->run, test);
 }

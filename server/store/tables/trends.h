@@ -17,9 +17,18 @@ typedef struct {
     float points[LF_TREND_POINTS]; /* oldest first */
 } lf_trend_scale;
 
+/* The latest readings that have each changed the level, all of them upwards. */
+typedef struct {
+    lf_time first, last;
+    lf_time gap; /* between the last two */
+    float from, level;
+    uint32_t rises;
+} lf_trend_run;
+
 /* Starts zeroed. */
 typedef struct {
     lf_trend_scale scales[LF_TREND_SCALES];
+    lf_trend_run run;
 } lf_trend;
 
 void lf_trend_add(lf_trend *trend, lf_time time, double level);
@@ -28,6 +37,10 @@ typedef struct {
     uint32_t points; /* a rise must have lasted so many steps: 10 to LF_TREND_POINTS */
     double rise;     /* and be this much at least */
     double grain;    /* the level is made of pieces of this size, which come and go at random */
+
+    /* If not 0, the level is measured rarely once it is high, and repeated in between. Then a run
+     * of measurements that rises by this much is growth too. */
+    double run_rise;
 } lf_growth_test;
 
 typedef struct {

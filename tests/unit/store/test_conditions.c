@@ -84,6 +84,82 @@ static void a_starved_process_is_only_that_and_is_announced_late(void **state) {
     assert_int_equal(findings_of(LF_FINDING_CPU_STARVED).ongoing, 0);
 }
 
+/* Most of the wait for a CPU is seen as threads wake, when they do not hold the GIL yet. */
+static void starve_between_holders(void) {
+    put_sample(midway(), WORKER, put_mixed("crunch app.py 9"), 100 * MS, 200 * MS, true);
+    put_sample(midway(), WORKER + 2, put_mixed("accept app.py 3"), 0, 800 * MS, false);
+    put_waiters(2);
+}
+
+static void hog_with_half_a_cpu(void) {
+    put_sample(midway(), WORKER, put_mixed("crunch app.py 9"), 500 * MS, LF_SECOND, true);
+    put_waiters(2);
+}
+
+static void waiters_count_only_while_the_gil_is_used(void **state) {
+    (void)state;
+    run_for(60, starve_between_holders);
+    assert_int_equal(findings_of(LF_FINDING_GIL_CONTENTION).count, 0);
+    run_until(LF_FINDING_GIL_CONTENTION, 12, hog_with_half_a_cpu);
+}
+
+static void a_worker_whose_batches_come_late_stays_starved(void **state) {
+    (void)state;
+    for (int second = 1; second <= 90; second++) {
+        lf_time end = EPOCH + second * LF_SECOND;
+        switch_to(PID);
+        commit(end);
+        if (second == 1 || second % 9 == 0) {
+            switch_to(OTHER_PID);
+            for (int ago = 0; ago < 9 && second > 1; ago++) {
+                put_sample(end - ago * LF_SECOND - 500 * MS, WORKER, put_stack(1, 11), 20 * MS,
+                           LF_SECOND, true);
+            }
+            commit(end);
+        }
+    }
+    assert_int_equal(findings_of(LF_FINDING_CPU_STARVED).ongoing, 1);
+    assert_int_equal(findings_made(), 1);
+}
+
+/* A call on that thread, while WORKER is starved. Returns the second in which it is found, or 0. */
+static int second_when_slow(uint64_t id, uint32_t thread, int seconds, void (*second)(void)) {
+    lf_time start = rig.now;
+    for (int passed = 1; passed <= seconds; passed++) {
+        second();
+        if (passed >= 5) {
+            put_slow_call((lf_record_slow_call){id, start, rig.now + LF_SECOND, thread,
+                                                put_stack(1, 11), .is_over = passed == seconds},
+                          "restock");
+        }
+        commit(rig.now + LF_SECOND);
+        if (findings_of(LF_FINDING_SLOW_OPERATION).newest.operation_id == id) {
+            return passed;
+        }
+    }
+    return 0;
+}
+
+static void starve_wholly(void) {
+    put_sample(midway(), WORKER, put_stack(1, 11), 20 * MS, LF_SECOND, true);
+    put_waiters(1);
+}
+
+static void a_call_is_not_slow_for_want_of_a_cpu(void **state) {
+    (void)state;
+    put_thread(WORKER, "loop");
+    put_thread(WORKER + 1, "pool");
+    assert_int_equal(second_when_slow(1, WORKER, 30, starve_wholly), 0);
+    assert_int_equal(second_when_slow(2, WORKER + 1, 30, starve_wholly), 0); /* behind the GIL */
+    assert_int_equal(second_when_slow(3, LF_NO_THREAD, 30, starve_wholly), 0);
+    assert_int_equal(second_when_slow(4, WORKER + 2, 30, starve_wholly), 5); /* asleep */
+    assert_int_equal(second_when_slow(5, WORKER, 100, starve_wholly), 60);
+    assert_int_equal(second_when_slow(6, WORKER, 30, hog_with_half_a_cpu), 10);
+    assert_int_equal(second_when_slow(7, WORKER + 1, 30, hog), 5);
+    lf_rules_time_jobs(rig.store, true);
+    assert_int_equal(second_when_slow(8, WORKER, 30, starve_wholly), 5);
+}
+
 static void put_step(uint32_t step, const char *stack, lf_time until, lf_time cpu_wait,
                      bool is_over) {
     put_stall((lf_record_stall){rig.now, rig.now + until, WORKER, step, put_mixed(stack),
@@ -180,6 +256,41 @@ static void a_slow_leak_of_tasks_is_found_on_a_coarser_scale(void **state) {
     tasks = 0;
     run_until(LF_FINDING_TASK_LEAK, 1200, leak_tasks_slowly);
     assert_has(findings_of(LF_FINDING_TASK_LEAK).figure, "46 tasks, +2.8/min");
+}
+
+/* The sampler counts them again after a pause that grows with their number. */
+static void leak_a_crowd(void) {
+    static lf_time counted;
+    counted = tasks ? counted : rig.now - LF_SECOND;
+    if (rig.now - counted >= tasks * MS / 2) {
+        tasks += (uint32_t)((rig.now - counted) / MS);
+        counted = rig.now;
+        put_tasks();
+    }
+}
+
+static void scatter_a_crowd(void) {
+    if (rig.now % (10 * LF_SECOND) == 0) {
+        tasks = 15000 + pick(5000);
+        put_tasks();
+    }
+}
+
+static void a_crowd_that_is_counted_rarely_is_one_leak_until_it_stops_growing(void **state) {
+    (void)state;
+    tasks = 0;
+    run_until(LF_FINDING_TASK_LEAK, 45, leak_a_crowd);
+    run_for(200, leak_a_crowd);
+    assert_int_equal(findings_of(LF_FINDING_TASK_LEAK).ongoing, 1);
+    assert_int_equal(findings_made(), 1);
+    run_for(310, NULL);
+    assert_int_equal(findings_of(LF_FINDING_TASK_LEAK).ongoing, 0);
+}
+
+static void a_crowd_that_comes_and_goes_is_no_leak(void **state) {
+    (void)state;
+    run_for(3600, scatter_a_crowd);
+    assert_int_equal(findings_made(), 0);
 }
 
 static void put_evidence(lf_record_evidence record, const char *operation, const char *text) {
@@ -318,11 +429,16 @@ int main(void) {
         RIG_TEST(a_gil_hog_in_one_of_four_workers_is_named_until_it_stops),
         RIG_TEST(bursts_and_a_few_busy_threads_are_no_finding),
         RIG_TEST(a_starved_process_is_only_that_and_is_announced_late),
+        RIG_TEST(waiters_count_only_while_the_gil_is_used),
+        RIG_TEST(a_worker_whose_batches_come_late_stays_starved),
+        RIG_TEST(a_call_is_not_slow_for_want_of_a_cpu),
         RIG_TEST(a_step_is_not_blamed_for_its_wait_for_a_cpu),
         RIG_TEST(a_quota_explains_the_wait_for_a_cpu),
         RIG_TEST(heavy_gc_names_the_line_that_sets_it_off_but_spares_imports),
         RIG_TEST(tasks_that_pile_up_are_found_and_a_sawtooth_is_not),
         RIG_TEST(a_slow_leak_of_tasks_is_found_on_a_coarser_scale),
+        RIG_TEST(a_crowd_that_is_counted_rarely_is_one_leak_until_it_stops_growing),
+        RIG_TEST(a_crowd_that_comes_and_goes_is_no_leak),
         RIG_TEST(a_convoy_names_the_holder_and_a_long_poll_is_none),
         RIG_TEST(a_repeated_query_is_one_finding_and_one_announcement),
         RIG_TEST(an_ongoing_condition_goes_on_after_a_handoff),
