@@ -77,6 +77,41 @@ LOOPS = {
     reactor.callLater(0, step, 150)
     reactor.run()
     """,
+    "twisted-computing": """
+    from twisted.internet import reactor
+
+    def hog():
+        print("hanging")
+        while True:
+            pass
+
+    def step(left):
+        burn(0.004)
+        reactor.callLater(0, *((step, left - 1) if left else (hog,)))
+
+    reactor.callLater(0, step, 80)
+    reactor.run()
+    """,
+    "twisted-computing-on-a-socket": """
+    import socket
+    from twisted.internet import protocol, reactor
+
+    def hog():
+        print("hanging")
+        while True:
+            pass
+
+    class Echo(protocol.Protocol):
+        def dataReceived(self, data):
+            burn(0.004)
+            ours.send(bytes([data[0] - 1])) if data[0] else hog()
+
+    ours, theirs = socket.socketpair()
+    reactor.adoptStreamConnection(theirs.fileno(), socket.AF_UNIX, protocol.Factory.forProtocol(Echo))
+    reactor.callLater(1000, print, "a timeout")
+    ours.send(bytes([80]))
+    reactor.run()
+    """,
     "eventlet": """
     import warnings
     warnings.simplefilter("ignore")

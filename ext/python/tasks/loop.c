@@ -1,7 +1,10 @@
 #include "python/tasks/reader.h"
 
+#include "base/hash.h"
+#include "python/code.h"
 #include "python/frame_match.h"
 #include "python/tasks/loop.h"
+#include "python/walk.h"
 
 #include <internal/pycore_context.h>
 #include <pthread.h>
@@ -88,18 +91,93 @@ static const struct {
     {"twisted/internet/base.py", "mainLoop", LF_IN_REACTOR},
 };
 
-lf_loop_position lf_py_loop_position(const lf_stack *stack) {
-    /* The innermost loop decides: nest_asyncio runs one inside a step of another. */
-    for (size_t i = 0; i < stack->depth; i++) {
+/* Finds the innermost frame of a loop from `*index` on. False if there is none. */
+static bool find_loop_frame(const lf_stack *stack, size_t *index, lf_loop_position *position) {
+    for (size_t i = *index; i < stack->depth; i++) {
         /* Unrolled, each comparison is of a few words. */
 #pragma GCC unroll 16
         for (size_t row = 0; row < sizeof loop_frames / sizeof *loop_frames; row++) {
             if (lf_frame_is(&stack->frames[i], loop_frames[row].file, loop_frames[row].function)) {
-                return loop_frames[row].position;
+                *index = i;
+                *position = loop_frames[row].position;
+                return true;
             }
         }
     }
-    return stack->in_coroutine ? LF_IN_STEP : LF_IN_NATIVE_LOOP;
+    return false;
+}
+
+lf_loop_position lf_py_loop_position(const lf_stack *stack) {
+    lf_loop_position position = stack->in_coroutine ? LF_IN_STEP : LF_IN_NATIVE_LOOP;
+    /* The innermost loop decides: nest_asyncio runs one inside a step of another. */
+    find_loop_frame(stack, &(size_t){0}, &position);
+    return position;
+}
+
+enum { MOST_VARIABLES = 16, MOST_OUTER_FRAMES = 32 };
+
+static uint64_t mark_of(const lf_py_callback *callback) {
+    lf_address values[2 * MOST_VARIABLES];
+    size_t count =
+        (callback->variables[0].iov_len + callback->variables[1].iov_len) / sizeof *values;
+    if (!lf_gather(values, callback->variables, 2)) {
+        return 0;
+    }
+    uint64_t mark = 0;
+    bool has_time = false;
+    for (size_t i = 0; i < count; i++) {
+        lf_address value = values[i] & ~(lf_address)3; /* the tags of 3.14 */
+        PyFloatObject number;
+        mark = lf_hash_word(mark, value);
+        if (value && lf_read(&number, value, sizeof number) &&
+            number.ob_base.ob_type == &PyFloat_Type) {
+            mark = lf_hash_bytes(mark, &number.ob_fval, sizeof number.ob_fval);
+            has_time = true;
+        }
+    }
+    return has_time ? mark | 1 : 0;
+}
+
+/* Goes inwards from the root, since the frames there stand still. */
+static bool find_variables(const lf_walk *walk, const lf_stack_frame *wanted, size_t *passed,
+                           struct iovec *variables) {
+    while (*passed < lf_walk_kept(walk) && *passed < MOST_OUTER_FRAMES) {
+        const lf_walked_frame *frame = lf_walk_frame(walk, lf_walk_kept(walk) - ++*passed);
+        PyCodeObject code;
+        if (lf_code_read_header(frame->code, &code) && code.co_firstlineno == wanted->first_line) {
+#if LF_PYTHON >= 11
+            lf_address first = LF_FIELD(frame->address, lf_raw_frame, localsplus);
+#else
+            lf_address first = LF_FIELD(frame->address, lf_raw_frame, f_localsplus);
+#endif
+            *variables = lf_piece(first, (size_t)code.co_nlocals * sizeof first);
+            return code.co_nlocals > 0 && code.co_nlocals <= MOST_VARIABLES;
+        }
+    }
+    return false;
+}
+
+lf_py_callback lf_py_find_callback(lf_py_thread thread, const lf_stack *stack, lf_budget *budget) {
+    lf_loop_position position;
+    size_t caller = 0;
+    find_loop_frame(stack, &caller, &position);
+    size_t main_loop = caller + 1;
+    bool has_main_loop = find_loop_frame(stack, &main_loop, &position) && position == LF_IN_REACTOR;
+    lf_walk *walk = has_main_loop ? lf_alloc(budget, sizeof *walk) : NULL;
+    lf_py_callback callback = {0};
+    PyThreadState state;
+    size_t passed = 0;
+    if (walk && lf_read(&state, thread.state, sizeof state) && lf_walk_thread(walk, &state, 0) &&
+        find_variables(walk, &stack->frames[main_loop], &passed, &callback.variables[0]) &&
+        find_variables(walk, &stack->frames[caller], &passed, &callback.variables[1])) {
+        callback.mark = mark_of(&callback);
+    }
+    lf_free(budget, walk);
+    return callback;
+}
+
+bool lf_py_callback_goes_on(const lf_py_callback *callback) {
+    return mark_of(callback) == callback->mark;
 }
 
 bool lf_py_holds_hub(const lf_stack *stack) {

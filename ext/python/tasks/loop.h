@@ -7,6 +7,8 @@
 
 #include "python/stack.h"
 
+#include <sys/uio.h>
+
 /* Begins to watch for forks. */
 void lf_py_loop_prepare(void);
 
@@ -34,6 +36,18 @@ typedef enum {
 } lf_loop_position;
 
 lf_loop_position lf_py_loop_position(const lf_stack *stack);
+
+/* One call of a callback by Twisted's reactor. It is known by the variables of two frames: the main
+ * loop's, and the one that made the call. Among them is a time, which no two rounds share. */
+typedef struct {
+    struct iovec variables[2];
+    uint64_t mark; /* a hash of them; 0 if they have no time, or could not be read */
+} lf_py_callback;
+
+/* The one that the thread runs now. `stack` is a recent one, in LF_IN_REACTOR_CALLBACK. */
+lf_py_callback lf_py_find_callback(lf_py_thread thread, const lf_stack *stack, lf_budget *budget);
+
+bool lf_py_callback_goes_on(const lf_py_callback *callback);
 
 /* Whether the stack keeps gevent's hub from going on, on a thread that has one. */
 bool lf_py_holds_hub(const lf_stack *stack);

@@ -22,7 +22,7 @@ ext_parts = static_library(
   dependencies: server_dep,
 )
 
-foreach name : ['audit', 'cgroup', 'cpu_timer', 'ledger', 'lines', 'mixer', 'object_set', 'os', 'poll_policy', 'ring']
+foreach name : ['audit', 'cgroup', 'cpu_timer', 'cpu_wait', 'ledger', 'lines', 'mixer', 'object_set', 'os', 'poll_policy', 'ring']
   test(
     'ext_' + name,
     executable(

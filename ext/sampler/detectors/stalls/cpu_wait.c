@@ -1,15 +1,17 @@
-/* How much of a stall was no fault of its code: the thread was ready, and the machine or a quota
- * gave it no CPU. Its time off the CPU is either that or sleep, and the kernel's count of its time
- * in the run queue tells which. */
-#include "sampler/detectors/stalls/state.h"
+/* Measures a stall's time without a CPU. A thread's time off the CPU is either that or sleep, and
+ * the kernel's count of its time in the run queue tells which. */
+#include "sampler/detectors/stalls/cpu_wait.h"
 
 #include "base/thread.h"
 #include "os/thread_info.h"
+#include "sampler/detectors/stalls/state.h"
 
 /* Less than this is not worth asking the kernel about. */
 #define NEGLIGIBLE LF_MILLISECOND
 
-void lf_cpu_wait_begin(lf_stall_timer *stall, lf_time time, int64_t cpu_ns) {
+void lf_cpu_wait_begin(const lf_thread_view *thread, lf_stall_timer *stall, lf_time time,
+                       int64_t cpu_ns) {
+    stall->measured_state = thread->position.state;
     stall->measured = time;
     stall->cpu_ns = cpu_ns;
 }
@@ -26,7 +28,7 @@ static lf_time time_queued(const lf_thread_view *thread, const lf_stall_timer *s
     bool is_queued = cpu_ns != thread->asleep_cpu_ns &&
                      lf_thread_read_clock(lf_thread_clock(thread->tid)) == cpu_ns &&
                      lf_kernel_read_wait(thread->tid).state == LF_STATE_RUNNING;
-    return is_queued ? off_cpu : lf_time_clamp(thread->stalls->queued - before, 0, off_cpu);
+    return is_queued ? off_cpu : thread->stalls->queued - before;
 }
 
 void lf_cpu_wait_measure(const lf_thread_view *thread, lf_stall_timer *stall) {
@@ -36,15 +38,19 @@ void lf_cpu_wait_measure(const lf_thread_view *thread, lf_stall_timer *stall) {
     if (!stall->measured || cpu_ns < stall->cpu_ns || off_cpu < NEGLIGIBLE) {
         return;
     }
-    /* A wait for the GIL is one for a CPU, for as long as the holder has none. */
-    bool waits_for_gil = thread->position.state == LF_STATE_GIL_WAIT;
-    int64_t process_ns = waits_for_gil ? lf_thread_read_clock(CLOCK_PROCESS_CPUTIME_ID) : 0;
-    if (waits_for_gil) {
-        lf_time ran = stall->process_ns ? (process_ns - stall->process_ns) / 1000 : 0;
-        stall->cpu_wait += lf_time_clamp(now - stall->measured - ran, 0, off_cpu);
-    } else {
-        stall->cpu_wait += time_queued(thread, stall, cpu_ns, off_cpu);
-    }
-    stall->process_ns = process_ns;
-    lf_cpu_wait_begin(stall, now, cpu_ns);
+    lf_stall_interval interval = {
+        .passed = now - stall->measured,
+        .ran = (cpu_ns - stall->cpu_ns) / 1000,
+        .queued = time_queued(thread, stall, cpu_ns, off_cpu),
+        .began = stall->measured_state,
+        .ended = thread->position.state,
+    };
+    /* The process's clock costs by the thread. */
+    int64_t others_ns = lf_interval_waits_for_gil(interval)
+                            ? lf_thread_read_clock(CLOCK_PROCESS_CPUTIME_ID) - cpu_ns
+                            : 0;
+    interval.others_ran = others_ns && stall->others_ns ? (others_ns - stall->others_ns) / 1000 : 0;
+    stall->cpu_wait += lf_interval_cpu_wait(interval);
+    stall->others_ns = others_ns;
+    lf_cpu_wait_begin(thread, stall, now, cpu_ns);
 }

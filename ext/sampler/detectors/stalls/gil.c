@@ -79,9 +79,10 @@ void lf_gil_stall_check(lf_stalls *stalls, bool ends_batch) {
         return;
     }
     if (!stalls->gil.holder) {
-        lf_cpu_wait_begin(stall, now, lf_thread_read_clock(lf_thread_clock(holder->tid)));
+        lf_cpu_wait_begin(holder, stall, now, lf_thread_read_clock(lf_thread_clock(holder->tid)));
     }
     stalls->gil.holder = holder;
+    lf_cpu_wait_measure(holder, stall);
     /* A holder that runs sends its own samples. One that sleeps must be read here. */
     bool has_evidence = stall->phase == LF_STALL_CONFIRMED && (stall->has_native || !ends_batch);
     lf_thread_sample sample;

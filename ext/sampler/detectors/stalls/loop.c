@@ -3,7 +3,9 @@
 
 #include "base/thread.h"
 #include "os/object_set.h"
-#include "python/tasks/loop.h"
+
+/* Finding a Twisted callback takes a dozen system calls, and most are over at once. */
+#define CALLBACK_SEARCH_PAUSE (25 * LF_MILLISECOND)
 
 static bool is_in_loop(const lf_thread_view *thread) {
     struct lf_thread_stalls *own = thread->stalls;
@@ -48,6 +50,27 @@ static lf_loop_position position_of(const lf_stalls *stalls, const lf_thread_vie
     return position == LF_IN_NATIVE_LOOP && may_be_idle ? LF_BETWEEN_STEPS : position;
 }
 
+static void begin(lf_stalls *stalls, const lf_thread_view *thread, lf_time time, int64_t cpu_ns) {
+    lf_stall_begin(stalls, &thread->stalls->loop, LF_STALL_LOOP, time);
+    lf_cpu_wait_begin(thread, &thread->stalls->loop, time, cpu_ns);
+}
+
+/* The mark is that of the callback which runs now, which need not be the sample's. */
+static void begin_callback(lf_stalls *stalls, const lf_thread_view *thread,
+                           const lf_thread_sample *sample) {
+    struct lf_thread_stalls *own = thread->stalls;
+    if (sample->time - own->callback_sought < CALLBACK_SEARCH_PAUSE) {
+        return;
+    }
+    own->callback = lf_py_find_callback(thread->python, &sample->stack, stalls->view->budget);
+    own->callback_sought = lf_clock_now();
+    own->step_cpu_ns = 0;
+    if (own->callback.mark) {
+        begin(stalls, thread, own->callback_sought,
+              lf_thread_read_clock(lf_thread_clock(thread->tid)));
+    }
+}
+
 void lf_loop_stall_see(lf_stalls *stalls, const lf_thread_view *thread, lf_record_activity activity,
                        const lf_thread_sample *sample) {
     lf_stall_timer *stall = &thread->stalls->loop;
@@ -57,23 +80,29 @@ void lf_loop_stall_see(lf_stalls *stalls, const lf_thread_view *thread, lf_recor
     lf_loop_position position = position_of(stalls, thread, sample);
     bool holds_hub = lf_object_set_count() && lf_py_holds_hub(&sample->stack);
     bool may_hold = (position != LF_BETWEEN_STEPS && position != LF_IN_REACTOR) || holds_hub;
+    struct lf_thread_stalls *own = thread->stalls;
+    own->runs_reactor = own->runs_reactor || position == LF_IN_REACTOR;
     bool is_uncounted =
         position == LF_IN_REACTOR_CALLBACK && !lf_py_has_entered_context(thread->python);
-    int64_t step_cpu_ns = is_uncounted ? sample->cpu_ns : 0;
-    thread->stalls->runs_reactor = thread->stalls->runs_reactor || position == LF_IN_REACTOR;
-    may_hold = may_hold && !(is_uncounted && sample->state == LF_STATE_RUNNING);
-    if (thread->stalls->step != sample->stack.step || thread->stalls->step_cpu_ns != step_cpu_ns ||
-        !may_hold) {
+    bool has_mark = is_uncounted && stall->phase != LF_STALL_NONE && own->callback.mark &&
+                    lf_py_callback_goes_on(&own->callback);
+    int64_t step_cpu_ns = is_uncounted && !has_mark ? sample->cpu_ns : 0;
+    if (own->step != sample->stack.step || own->step_cpu_ns != step_cpu_ns || !may_hold ||
+        (own->callback.mark && !has_mark)) {
         lf_stall_end(stalls, thread, stall, sample->time);
     }
     if (!may_hold) {
         return;
     }
     if (stall->phase == LF_STALL_NONE) {
-        lf_stall_begin(stalls, stall, LF_STALL_LOOP, sample->time);
-        lf_cpu_wait_begin(stall, sample->time, sample->cpu_ns);
-        thread->stalls->step = sample->stack.step;
-        thread->stalls->step_cpu_ns = step_cpu_ns;
+        own->step = sample->stack.step;
+        own->step_cpu_ns = step_cpu_ns;
+        own->callback.mark = 0;
+        if (is_uncounted && sample->state == LF_STATE_RUNNING) {
+            begin_callback(stalls, thread, sample);
+        } else {
+            begin(stalls, thread, sample->time, sample->cpu_ns);
+        }
     } else {
         extend(stalls, thread, sample->time);
     }
@@ -100,14 +129,17 @@ void lf_loop_stall_check(lf_stalls *stalls, const lf_thread_view *thread, bool e
     uint64_t step = 0;
     int64_t step_cpu_ns = thread->stalls->step_cpu_ns;
     if (!lf_py_step_now(thread->python, &step) || step != thread->stalls->step ||
-        (step_cpu_ns && lf_thread_read_clock(lf_thread_clock(thread->tid)) != step_cpu_ns)) {
+        (step_cpu_ns && lf_thread_read_clock(lf_thread_clock(thread->tid)) != step_cpu_ns) ||
+        (thread->stalls->callback.mark && !lf_py_callback_goes_on(&thread->stalls->callback))) {
         lf_stall_end(stalls, thread, stall, now);
         return;
     }
     extend(stalls, thread, now);
     if (stall->phase == LF_STALL_CONFIRMED && ends_batch) {
         lf_stall_report(stalls, thread, stall, now);
-    } else if (stall->phase == LF_STALL_SEEN && (ends_batch || !thread->stalls->holds_hub)) {
+    } else if (stall->phase == LF_STALL_CONFIRMED) {
+        lf_cpu_wait_measure(thread, stall); /* the step may be over by the next report */
+    } else if (ends_batch || !thread->stalls->holds_hub) {
         stall->phase = LF_STALL_NONE; /* it runs no loop; only a hub can still be found */
     }
 }

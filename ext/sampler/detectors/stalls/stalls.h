@@ -4,6 +4,7 @@
 #ifndef LF_SAMPLER_DETECTORS_STALLS_STALLS_H
 #define LF_SAMPLER_DETECTORS_STALLS_STALLS_H
 
+#include "python/tasks/loop.h"
 #include "sampler/tasks/tasks.h"
 
 typedef struct lf_stalls lf_stalls;
@@ -26,7 +27,8 @@ typedef struct {
     lf_time cpu_wait; /* the part of it in which the thread only waited for a CPU */
     lf_time measured; /* up to then, when the thread's clock read `cpu_ns` */
     int64_t cpu_ns;
-    int64_t process_ns; /* the process's clock then, if the thread waited for the GIL; or 0 */
+    int64_t others_ns; /* the other threads' CPU time then, if it waited for the GIL; or 0 */
+    uint8_t measured_state;
 } lf_stall_timer;
 
 struct lf_thread_stalls {
@@ -35,6 +37,8 @@ struct lf_thread_stalls {
     uint64_t loopless_step; /* one more than a step at which the thread ran no loop; or 0 */
     uint8_t position;       /* lf_loop_position */
     int64_t step_cpu_ns; /* if not 0, the step is known to last only while its clock reads this */
+    lf_py_callback callback; /* if it has a mark, the step lasts for as long as that */
+    lf_time callback_sought;
     bool holds_hub, runs_reactor;
     lf_time queued;       /* its time in the run queue, when that was last read */
     lf_time busy_since;   /* or 0 */

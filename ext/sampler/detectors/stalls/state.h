@@ -36,7 +36,8 @@ void lf_stall_end(lf_stalls *stalls, const lf_thread_view *thread, lf_stall_time
 /* --- cpu_wait.c --- */
 
 /* Begins to measure a stall's time without a CPU, from when the thread's clock read `cpu_ns`. */
-void lf_cpu_wait_begin(lf_stall_timer *stall, lf_time time, int64_t cpu_ns);
+void lf_cpu_wait_begin(const lf_thread_view *thread, lf_stall_timer *stall, lf_time time,
+                       int64_t cpu_ns);
 
 /* Brings `cpu_wait` up to now. */
 void lf_cpu_wait_measure(const lf_thread_view *thread, lf_stall_timer *stall);
