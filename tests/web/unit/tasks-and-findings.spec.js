@@ -60,12 +60,15 @@ test("what is idle depends on the window's samples alone, and a hung request nev
   const asyncio = (name, file) => wire(name, `/usr/lib/python3.12/asyncio/${file}.py`, 9);
   const [event, queue] = [asyncio("Event.wait", "locks"), asyncio("Queue.get", "queues")];
   const at = (name) => wire(name, "/a.py", 5);
+  const server = wire("run_asgi", `${LIBRARY}uvicorn/h11_impl.py`);
   const cases = [
     ["a crowd of connections", [at("connection"), event], 500, undefined, true],
     ["their wait to start", ["connection"], 20, undefined, true],
     ["a consumer", [at("consumer"), queue], 1, undefined, true],
     ["a library's own loop", [wire("tick", `${LIBRARY}uvicorn/server.py`)], 1, undefined, true],
     ["a hung request", [at("view"), event], 3, undefined, false],
+    ["a crowd that hangs in a call", [at("order"), at("pay"), event], 400, undefined, false],
+    ["a crowd that hangs in a handler", [server, at("handler"), event], 400, undefined, false],
     ["a crowd of slow calls", [at("fetch"), asyncio("sleep", "tasks")], 500, undefined, false],
     ["a crowd of hung operations", [at("route"), event], 500, "GET /", false],
     ["an operation that waits for a pool", [at("pooled"), queue], 1, "GET /", false],
@@ -76,7 +79,7 @@ test("what is idle depends on the window's samples alone, and a hung request nev
   const isHidden = cases.map(([name], id) => [name, tree.stack(id).hidden > 0]);
   expect(isHidden).toEqual(cases.map((each) => [each[0], each.at(-1)]));
   tree.sum();
-  expect(tree.root.total).toBe((3 + 500 + 500 + 1) * 10e6);
+  expect(tree.root.total).toBe((3 + 400 + 400 + 500 + 500 + 1) * 10e6);
 });
 
 test("a group of tasks is growing only if the service has found so", () => {
