@@ -1,5 +1,6 @@
 /* Where a profile's weight goes, in the terms of the application: its operations, and in them the
- * user's lines, classes and templates, or else the libraries' packages. Any thread. */
+ * user's lines, classes and templates, or else the libraries' packages. The page ranks what it
+ * has on view by itself, so tests/rule_vectors.json holds it to the same answers. Any thread. */
 #ifndef LF_ANALYSIS_HEADLINE_H
 #define LF_ANALYSIS_HEADLINE_H
 

@@ -110,11 +110,9 @@ test("Django under gunicorn: the first screen names the route, class, template a
       await Promise.all(["/api/books/", "/catalogue/"].map(visit));
     await page.setViewportSize({ width: 1366, height: 650 });
     await dashboard.open(service);
-    await expect(dashboard.work).toContainText([
-      /operationGET/,
-      /class\w+Serializer/,
-      /templateblurb\.htmlline 2/,
-    ]);
+    await expect(dashboard.work.first()).toContainText("operationGET");
+    for (const text of [/\w+Serializer/, "blurb.html:2"])
+      await expect(dashboard.heavyLines.filter({ hasText: text }).first()).toBeVisible();
     await expect(dashboard.heavyLinesPanel).not.toContainText("import ");
     const repeated = dashboard.finding(/^Repeated query.*api\/books/).first();
     await dashboard.reveal(repeated);

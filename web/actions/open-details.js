@@ -127,11 +127,7 @@ export function detailActions(store, queries) {
         store.update({ ...NO_DETAILS, chosenPane: "operations" });
         queries.filter({ label: operationLabel(frame.wire.function), call: null });
       } else if (kind === "package") store.update({ search: name, shape: "table", focus: null });
-      else {
-        const focus = { identity: frame.identity, firstLine: 0 };
-        store.update({ focus, shape: "graph" });
-        if (isPython(frame)) showLine(frame);
-      }
+      else store.update({ focus: { identity: frame.identity, firstLine: 0 }, shape: "graph" });
     },
 
     /** Rewinds to a finding, and to its thread if it has but one. @param {Finding} finding */

@@ -1,30 +1,48 @@
-// What each stack of a tree was working on: its operation, class, template, query and import.
+// What each stack of a tree was working on: its operation, query, import and library. The rule is
+// the server's, and tests/rule_vectors.json holds this copy to it: the page ranks what it has on
+// view, and saved files have no server.
 
 import { weakMemo } from "../base/memo.js";
+import { isPython } from "../model/frame.js";
 
 /** @import { CallTree } from "../model/call-tree.js" */
 /** @import { Frame } from "../model/frame.js" */
 
 /**
- * `frames` has one of each kind of context: the innermost, but of imports the outermost that is
- * not the user's, since that is the package to name.
- * @typedef {{frames: Record<string, Frame>, isImporting: boolean}} Contexts
+ * @typedef {object} Contexts
+ * @property {Frame} [operation]
+ * @property {Frame} [query]
+ * @property {Frame} [import] the outermost that is not of the user's code
+ * @property {Frame} [library] a frame of the package that it is in
+ * @property {boolean} [isInstalled] that package is not of the standard library
+ * @property {boolean} [isImporting]
  */
 
-/** @param {Contexts} outer @param {Frame} frame @returns {Contexts} */
-function contextsAfterCall(outer, frame) {
-  const { context, path } = frame;
-  const isImport = context === "import" || path.startsWith("<frozen importlib");
-  if (!context) return isImport && !outer.isImporting ? { ...outer, isImporting: true } : outer;
-  if (isImport && outer.frames.import && outer.frames.import.kind !== "own") return outer;
-  return {
-    frames: { ...outer.frames, [context]: frame },
-    isImporting: outer.isImporting || isImport,
-  };
+/**
+ * The standard library works for whoever calls it, so an installed package keeps the time. A
+ * library's own threads, and the profiler's work, are named by their frames.
+ * @param {Contexts} outer @param {Frame} frame @returns {Contexts}
+ */
+export function contextsAfterCall(outer, frame) {
+  const { context, kind, name, path } = frame;
+  if (context === "operation" || context === "query") return { ...outer, [context]: frame };
+  if (context === "import") return { ...outer, import: outer.import ?? frame, isImporting: true };
+  if (kind === "own") return outer.import ? { ...outer, import: undefined } : outer;
+  if (context || !isPython(frame))
+    return /^\[(?:threads|liveflame\]$)/.test(name) ? { ...outer, library: frame } : outer;
+  const isImporting = outer.isImporting || path.startsWith("<frozen importlib.");
+  const isInstalled = path.includes("-packages/");
+  if (isInstalled || !outer.isInstalled) return { ...outer, library: frame, isInstalled, isImporting };
+  return isImporting === outer.isImporting ? outer : { ...outer, isImporting };
+}
+
+/** Such as "django"; or the frame's name, if it is in no package. @param {Frame} frame */
+export function packageNameOf({ module, name }) {
+  return module.split(".")[0] || name;
 }
 
 /** By a node's index. A tree only grows, so each node is judged once. @type {(tree: CallTree) => Contexts[]} */
-const contextsByNode = weakMemo(() => [{ frames: {}, isImporting: false }]);
+const contextsByNode = weakMemo(() => [{}]);
 
 /** The stacks that have weight on view. @param {CallTree} tree @returns {{index: number, weight: number, contexts: Contexts}[]} */
 export function stacksWithContexts(tree) {
@@ -46,8 +64,8 @@ export function stacksWithContexts(tree) {
  */
 export function startUpOf(tree) {
   const stacks = tree.hasOperations ? stacksWithContexts(tree) : [];
-  if (!stacks.some(({ contexts }) => contexts.frames.operation)) return [];
+  if (!stacks.some(({ contexts }) => contexts.operation)) return [];
   return stacks
-    .filter(({ contexts }) => contexts.isImporting && !contexts.frames.operation)
+    .filter(({ contexts }) => contexts.isImporting && !contexts.operation)
     .map(({ index }) => tree.node(index));
 }

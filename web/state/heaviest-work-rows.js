@@ -1,10 +1,9 @@
-// The ranking beside the heaviest lines: the operations, classes, templates, queries and imports
-// with most weight, and the packages that have what is under no line of the user's.
+// The ranking beside the heaviest lines: the operations, queries and imports with most weight, and
+// the packages that have what is under no line of the user's.
 
 import { blamedFrameAt } from "../analysis/blamed-frame.js";
-import { stacksWithContexts } from "../analysis/stack-contexts.js";
+import { packageNameOf, stacksWithContexts } from "../analysis/stack-contexts.js";
 import { memo } from "../base/memo.js";
-import { locationOf } from "../model/frame.js";
 import { viewOf } from "./displayed-profile.js";
 import { figureOfWeight, rankedRowCount } from "./heaviest-line-rows.js";
 
@@ -16,8 +15,8 @@ import { figureOfWeight, rankedRowCount } from "./heaviest-line-rows.js";
  * @typedef {object} Work
  * @property {string} kind
  * @property {string} name
- * @property {string} aside where it is, or the operation that it is in
- * @property {Frame} frame of a package: its heaviest
+ * @property {string} aside of a package: the operation that it is in
+ * @property {Frame} frame of a package: any of its frames
  * @property {number} weight
  */
 
@@ -27,8 +26,6 @@ import { figureOfWeight, rankedRowCount } from "./heaviest-line-rows.js";
  */
 const KINDS = new Map([
   ["operation", 0.002],
-  ["class", 0.002],
-  ["template", 0.002],
   ["query", 0.002],
   ["import", 0.05],
   ["package", 0.1],
@@ -46,16 +43,12 @@ const heaviestWork = memo((/** @type {Profile} */ { tree }) => {
     rows.set(key, row);
   }
   for (const { index, weight, contexts } of stacksWithContexts(tree)) {
-    for (const [kind, frame] of Object.entries(contexts.frames)) {
-      const aside =
-        kind === "template" ? `line ${frame.line}` : kind === "class" ? locationOf(frame) : "";
-      add(kind, frame.name, aside, frame, weight);
-    }
-    const blamed = blamedFrameAt(tree, index);
-    if (!blamed || blamed.kind === "own" || contexts.frames.import) continue;
-    const name = blamed.module.split(".")[0] || blamed.shortFile;
-    const { operation } = contexts.frames;
-    add("package", name, operation ? `in ${operation.name}` : "", blamed, weight);
+    const { operation, query, import: imported, library } = contexts;
+    if (operation) add("operation", operation.name, "", operation, weight);
+    else if (imported) add("import", packageNameOf(imported), "", imported, weight);
+    if (query) add("query", query.name, "", query, weight);
+    if (library && blamedFrameAt(tree, index)?.kind !== "own")
+      add("package", packageNameOf(library), operation ? `in ${operation.name}` : "", library, weight);
   }
   return [...rows.values()]
     .filter((row) => row.weight >= (KINDS.get(row.kind) ?? Infinity) * tree.root.total)
@@ -68,9 +61,7 @@ export function workRowsOf(state) {
   if (!view || view.comparison) return [];
   const all = heaviestWork(view.profile);
   const firsts = all.filter((row) => row === all.find(({ kind }) => kind === row.kind));
-  // The user's other classes and templates are among the heaviest lines.
-  const others = all.filter(({ frame }) => frame.kind !== "own");
-  return [...new Set([...firsts, ...others, ...all])]
+  return [...new Set([...firsts, ...all])]
     .slice(0, rankedRowCount(state))
     .sort((a, b) => ORDER.indexOf(a.kind) - ORDER.indexOf(b.kind) || b.weight - a.weight)
     .map((row) => ({ ...row, ...figureOfWeight(row.weight, view.profile) }));

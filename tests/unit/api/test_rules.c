@@ -1,5 +1,5 @@
 /* The rules that the page must compute too. Its tests read the same vectors. */
-#include "analysis/blame.h"
+#include "analysis/headline.h"
 #include "analysis/significance.h"
 #include "model/enum_names.h"
 #include "support.h"
@@ -27,16 +27,28 @@ static int32_t first_line_of(const cJSON *frame) {
     return cJSON_HasObjectItem(frame, "native") ? LF_NATIVE_LINE : 1;
 }
 
-/* Returns the depth. */
-static uint32_t read_traits(const cJSON *vector, lf_traits traits[MOST_FRAMES]) {
-    uint32_t depth = 0;
+/* A vector's frames, each the caller of the next. */
+typedef struct {
+    uint32_t depth;
+    lf_frame frames[MOST_FRAMES];
+    lf_profile_stack stacks[MOST_FRAMES];
+    lf_known_file files[MOST_FRAMES];
+    lf_traits traits[MOST_FRAMES];
+} vector_stack;
+
+static vector_stack stack_of(const cJSON *vector) {
+    vector_stack self = {0};
     for (const cJSON *item = at(vector, "stack")->child; item; item = item->next) {
-        lf_frame frame = {text_at(item, "function"), text_at(item, "file"), 1, first_line_of(item)};
-        lf_known_file known = {frame.file, text_at(item, "module"), cJSON_IsTrue(at(item, "own"))};
-        assert_true(depth < MOST_FRAMES);
-        traits[depth++] = lf_traits_of(&(lf_origins){NULL, &known, 1}, &frame);
+        uint32_t i = self.depth++;
+        assert_true(i < MOST_FRAMES);
+        const char *file = text_at(item, "file");
+        self.frames[i] = (lf_frame){text_at(item, "function"), file, 1, first_line_of(item)};
+        self.stacks[i] = (lf_profile_stack){.parent = i - 1, .frame = i};
+        self.files[i] =
+            (lf_known_file){file, text_at(item, "module"), cJSON_IsTrue(at(item, "own"))};
+        self.traits[i] = lf_traits_of(&(lf_origins){NULL, &self.files[i], 1}, &self.frames[i]);
     }
-    return depth;
+    return self;
 }
 
 static void a_short_file_covers_its_module(void **state) {
@@ -50,10 +62,10 @@ static void a_short_file_covers_its_module(void **state) {
 static void the_right_frame_is_blamed(void **state) {
     (void)state;
     for (const cJSON *each = first_vector("blame"); each; each = each->next) {
-        lf_traits traits[MOST_FRAMES];
+        vector_stack stack = stack_of(each);
         lf_blame blame = LF_NO_BLAME;
-        for (uint32_t i = 0, depth = read_traits(each, traits); i < depth; i++) {
-            blame = lf_blame_call(blame, i, traits[i]);
+        for (uint32_t i = 0; i < stack.depth; i++) {
+            blame = lf_blame_call(blame, i, stack.traits[i]);
         }
         if ((int32_t)lf_blamed(blame) != (int32_t)number_at(each, "expect")) {
             fail_msg("%d in %s", (int32_t)lf_blamed(blame), printed_at(each, "stack"));
@@ -61,17 +73,41 @@ static void the_right_frame_is_blamed(void **state) {
     }
 }
 
+static int by_file(const void *left, const void *right) {
+    return strcmp(((const lf_known_file *)left)->file, ((const lf_known_file *)right)->file);
+}
+
+static void assert_package(const lf_whole_profile *saved, uint32_t frame, const char *expected) {
+    lf_origin name = frame == LF_NONE ? (lf_origin){0}
+                                      : lf_package_name(&saved->status.origins,
+                                                        &saved->profile->tree.frames[frame]);
+    assert_string_equal(name.module, expected);
+}
+
+static void the_headline_has_a_stack_under_its_package_and_import(void **state) {
+    (void)state;
+    for (const cJSON *each = first_vector("headline"); each; each = each->next) {
+        vector_stack stack = stack_of(each);
+        qsort(stack.files, stack.depth, sizeof *stack.files, by_file);
+        lf_profile profile = {.tree = {stack.frames, stack.stacks, stack.depth, stack.depth}};
+        lf_whole_profile saved = {.status.origins = {NULL, stack.files, stack.depth},
+                                  .profile = &profile};
+        lf_tally tally;
+        assert_true(lf_tally_init(&tally, &saved, &rig.unlimited));
+        const lf_tally_stack *leaf = &tally.stacks[stack.depth - 1];
+        assert_package(&saved, leaf->package, text_at(each, "expect.package"));
+        assert_package(&saved, leaf->import, text_at(each, "expect.import"));
+        assert_int_equal(leaf->is_in_import, cJSON_IsTrue(at(each, "expect.is_importing")));
+        lf_tally_release(&tally);
+    }
+}
+
 static void a_wait_for_work_is_told_from_other_waits(void **state) {
     (void)state;
-    lf_profile_stack stacks[MOST_FRAMES];
-    for (uint32_t i = 0; i < MOST_FRAMES; i++) {
-        stacks[i] = (lf_profile_stack){.parent = i - 1, .frame = i};
-    }
     for (const cJSON *each = first_vector("waits_for_work"); each; each = each->next) {
-        lf_traits traits[MOST_FRAMES];
-        uint32_t leaf = read_traits(each, traits) - 1;
-        if (lf_waits_for_work(&(lf_stack_tree){.stacks = stacks}, traits, leaf) !=
-            cJSON_IsTrue(at(each, "expect"))) {
+        vector_stack stack = stack_of(each);
+        if (lf_waits_for_work(&(lf_stack_tree){.stacks = stack.stacks}, stack.traits,
+                              stack.depth - 1) != cJSON_IsTrue(at(each, "expect"))) {
             fail_msg("%s", printed_at(each, "stack"));
         }
     }
@@ -104,6 +140,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_short_file_covers_its_module),
         cmocka_unit_test(the_right_frame_is_blamed),
+        RIG_TEST(the_headline_has_a_stack_under_its_package_and_import),
         cmocka_unit_test(a_wait_for_work_is_told_from_other_waits),
         cmocka_unit_test(a_sample_weighs_what_was_measured),
         cmocka_unit_test(a_change_must_be_more_than_sampling_error),

@@ -175,11 +175,8 @@ test("the headline ranks what the service works on, and start-up gives way to it
     [
       "75.0% operation books",
       "25.0% operation health",
-      "50.0% class Serializer Serializer.py:1",
-      "25.0% class BookView BookView.py:1",
-      "25.0% template blurb line 3",
       "50.0% query SELECT",
-      "18.8% package Json.py in health",
+      "18.8% package Json in health",
     ],
     ["Serializer", "blurb", "view"],
   ]);

@@ -5,6 +5,7 @@ import { expect, test } from "@playwright/test";
 import { blamedFrame } from "../../../web/analysis/blamed-frame.js";
 import { waitsForWork } from "../../../web/analysis/idle-threads.js";
 import { hasChanged } from "../../../web/analysis/significant-change.js";
+import { contextsAfterCall, packageNameOf } from "../../../web/analysis/stack-contexts.js";
 import { makeFrame, shortFileOf } from "../../../web/model/frame.js";
 import { sampleWeightOf } from "../../../web/model/modes.js";
 
@@ -16,6 +17,15 @@ const RULES = {
     const frames = stack.map(makeFrame);
     return frames.indexOf(blamedFrame(frames));
   },
+  headline({ stack }) {
+    const contexts = stack.map(makeFrame).reduce(contextsAfterCall, {});
+    const nameOf = (frame) => (frame ? packageNameOf(frame) : "");
+    return {
+      package: nameOf(contexts.library),
+      import: nameOf(contexts.import),
+      is_importing: Boolean(contexts.isImporting),
+    };
+  },
   waits_for_work: ({ stack }) => waitsForWork(stack.map(makeFrame)),
   sample_weight: (vector) => Math.round(sampleWeightOf(vector)),
   changed: ({ before, after, exposure }) => hasChanged(before, after, exposure),
@@ -25,6 +35,6 @@ for (const [name, cases] of Object.entries(vectors)) {
   test(`the rule ${name} agrees with the server's`, () => {
     expect(cases.length).toBeGreaterThan(0);
     for (const vector of cases)
-      expect.soft(RULES[name](vector), JSON.stringify(vector)).toBe(vector.expect);
+      expect.soft(RULES[name](vector), JSON.stringify(vector)).toEqual(vector.expect);
   });
 }

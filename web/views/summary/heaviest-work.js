@@ -1,4 +1,4 @@
-// The operations, classes, templates and queries with most weight.
+// The operations, queries, imports and packages with most weight.
 
 import { workRowsOf } from "../../state/heaviest-work-rows.js";
 import { byId, make, makeRows, onPress, setLongText, setText } from "../../widgets/dom-helpers.js";
