@@ -1,5 +1,6 @@
 saved_rig = static_library(
   'saved_rig',
+  'clock.c',
   'rig.c',
   '../http/fake_sampler.c',
   c_args: '-DSAVED_TESTS="@0@"'.format(meson.current_source_dir()),

@@ -1,19 +1,9 @@
 /* When the pusher sends, and what it keeps meanwhile, on a clock that the test moves. */
 #include "../http/fake_sampler.h"
+#include "clock.h"
 #include "recorder/http_post.h"
 #include "recorder/pusher.h"
 #include "rig.h"
-
-static _Atomic lf_time elapsed;
-int __real_clock_gettime(clockid_t clock, struct timespec *now);
-int __wrap_clock_gettime(clockid_t clock, struct timespec *now) {
-    if (clock != CLOCK_MONOTONIC && clock != CLOCK_REALTIME) {
-        return __real_clock_gettime(clock, now);
-    }
-    lf_time time = elapsed + (clock == CLOCK_REALTIME ? 4102444800 : 1000) * LF_SECOND;
-    *now = (struct timespec){time / LF_SECOND, time % LF_SECOND * 1000};
-    return 0;
-}
 
 static struct {
     long status;

@@ -1,5 +1,6 @@
 /* When the recorder writes and which files it keeps, on a clock that the test moves. */
 #include "../http/fake_sampler.h"
+#include "clock.h"
 #include "recorder/recorder.h"
 #include "recorder/stderr_log.h"
 #include "rig.h"
@@ -7,18 +8,6 @@
 #include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-static _Atomic lf_time elapsed;
-int __real_clock_gettime(clockid_t clock, struct timespec *now);
-int __wrap_clock_gettime(clockid_t clock, struct timespec *now) {
-    if (clock != CLOCK_MONOTONIC && clock != CLOCK_REALTIME) {
-        return __real_clock_gettime(clock, now);
-    }
-    /* In the year 2100, so that no real deadline has passed. */
-    lf_time time = elapsed + (clock == CLOCK_REALTIME ? 4102444800 : 1000) * LF_SECOND;
-    *now = (struct timespec){time / LF_SECOND, time % LF_SECOND * 1000};
-    return 0;
-}
 
 static atomic_int writes;
 static atomic_bool is_hung;
