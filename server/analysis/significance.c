@@ -28,22 +28,30 @@ static double share_on_cpu(const lf_profile *profile) {
     return cpu > 0 && cpu < wall ? cpu / wall : 1;
 }
 
+static double period_of(const lf_server_status *status) {
+    return LF_SECOND / fmax(status->hz, 1);
+}
+
+/* Waits are found by polling, and the polls that were missed are known only in all. */
+double lf_wait_sample_weight(const lf_server_status *status, const lf_profile *profile) {
+    double period = period_of(status);
+    double due = fmax((double)(profile->to - profile->from), LF_SECOND) / period;
+    double missed = fmin((double)status->counters.lost[LF_LOSS_MISSED_TICKS] / due, MOST_MISSED);
+    return period / (1 - missed);
+}
+
 double lf_sample_weight(const lf_server_status *status, const lf_profile *profile, lf_mode mode) {
     if (lf_mode_table[mode].unit != LF_UNIT_MICROSECONDS) {
         return lf_mode_table[mode].unit == LF_UNIT_BYTES ? status->counters.bytes_per_sample : 0;
     }
-    double period = LF_SECOND / fmax(status->hz, 1);
     /* It is measured, since a loaded machine or a costly stack can cut the rate to a third. */
     double measured = status->counters.cpu_per_sample;
     double tick = (double)LF_SECOND / (status->tick_hz ? status->tick_hz : LOWEST_TICK_HZ);
-    double weight = fmax(period, measured >= 1 ? measured : tick);
+    double weight = fmax(period_of(status), measured >= 1 ? measured : tick);
     if (mode == LF_MODE_CPU || !profile) {
         return weight;
     }
-    /* Waits are found by polling, and the polls that were missed are known only in all. */
-    double due = fmax((double)(profile->to - profile->from), LF_SECOND) / period;
-    double missed = fmin((double)status->counters.lost[LF_LOSS_MISSED_TICKS] / due, MOST_MISSED);
-    return fmax(weight / share_on_cpu(profile), period / (1 - missed));
+    return fmax(weight / share_on_cpu(profile), lf_wait_sample_weight(status, profile));
 }
 
 double lf_bar_for(uint32_t tests) {

@@ -11,6 +11,9 @@
  * `profile` may be NULL: it tells how much of the wall time was spent waiting for a CPU. */
 double lf_sample_weight(const lf_server_status *status, const lf_profile *profile, lf_mode mode);
 
+/* The same for wall time that is known to be a wait, which a shortage of CPU does not lengthen. */
+double lf_wait_sample_weight(const lf_server_status *status, const lf_profile *profile);
+
 /* Samples are taken for Poisson counts. Given their sum over both runs, the second run's part is
  * then binomial. Code is measured against other code, so what they have in common drops out: a
  * slower machine, or a longer run.

@@ -138,6 +138,19 @@ def test_one_report_over_ten_replicas_names_the_slow_one_and_its_function(spawn)
     assert output(spawn, "report", *files[:6]).startswith("No function stands out")
 
 
+def test_a_longer_wait_stands_out_on_a_machine_that_is_short_of_cpu(spawn):
+    files = [f"web-{number}.json" for number in range(3)]
+    for name, waits in zip(files, (30, 30, 180)):
+        samples = {"GET /books:main;render": 3, "GET /books:main;query": waits}
+        profile = shop(samples, {"GET /books": 30})
+        render, query = profile["samples"]
+        render["wall"] *= 20
+        query.update(state="io_wait", cpu=0)
+        (spawn.directory / name).write_text(json.dumps(profile))
+    (_, line) = section(output(spawn, "report", *files, "--width=200"), "What differs")
+    assert line.split()[:5] == ["query", "(shop.py:1)", "has", "60.0", "ms"]
+
+
 def test_a_shared_folder_gives_the_runs_that_overlap_the_newest(spawn):
     folder = spawn.directory / "records"
     folder.mkdir()

@@ -22,6 +22,7 @@ typedef struct {
     const char *operation;
     struct {
         double weight;
+        double variance; /* of the weight, from sampling */
         const lf_frame *frame;
     } in[]; /* by replica */
 } fleet_row;
@@ -32,7 +33,6 @@ typedef struct {
     lf_mode mode;
     bool has_operations;
     lf_table rows;
-    double *sample_weights; /* by replica, in operations and outside */
     double *scratch;
 } fleet;
 
@@ -57,7 +57,7 @@ static uint64_t hash_function(const lf_origins *origins, const lf_frame *frame, 
 }
 
 static bool add_weight(fleet *self, uint32_t replica, const char *operation, const lf_frame *frame,
-                       uint64_t function, double weight) {
+                       uint64_t function, double weight, double sample_weight) {
     uint64_t hash = operation ? lf_hash_bytes(0, operation, strlen(operation)) : 0;
     uint32_t whole = lf_table_intern(&self->rows, &hash);
     uint32_t part = lf_table_intern(&self->rows, &(uint64_t){lf_hash_word(hash, function)});
@@ -69,6 +69,7 @@ static bool add_weight(fleet *self, uint32_t replica, const char *operation, con
         row->whole = whole;
         row->operation = operation;
         row->in[replica].weight += weight;
+        row->in[replica].variance += weight * sample_weight;
         row->in[replica].frame = i ? frame : NULL;
     }
     return true;
@@ -80,6 +81,9 @@ static bool add_replica(fleet *self, uint32_t replica, lf_budget *budget) {
     lf_tally tally;
     uint64_t *hashes = lf_alloc(budget, profile->tree.frame_count * sizeof *hashes);
     bool ok = lf_tally_init(&tally, saved, budget) && hashes;
+    double of_wait = lf_wait_sample_weight(&saved->status, profile);
+    double of_wall = lf_sample_weight(&saved->status, profile, LF_MODE_WALL);
+    double of_mode = lf_sample_weight(&saved->status, profile, self->mode);
     for (uint32_t i = 0; ok && i < profile->sample_count; i++) {
         lf_sample sample = lf_profile_sample(profile, i);
         const char *operation = lf_sample_operation(profile, sample);
@@ -92,14 +96,11 @@ static bool add_replica(fleet *self, uint32_t replica, lf_budget *budget) {
             !lf_tally_is_idle(&tally, sample)) {
             const lf_frame *frame = &profile->tree.frames[blamed];
             bool is_level = lf_mode_table[mode].aggregation == LF_AGGREGATE_LEVEL;
+            double of_state = sample.state == LF_STATE_RUNNING ? of_wall : of_wait;
             ok = add_weight(self, replica, is_level ? NULL : operation, frame,
                             hash_function(&saved->status.origins, frame, &hashes[blamed]),
-                            (double)weight);
+                            (double)weight, mode == LF_MODE_WALL ? of_state : of_mode);
         }
-    }
-    for (uint32_t outside = 0; outside < 2; outside++) {
-        self->sample_weights[2 * replica + outside] =
-            lf_sample_weight(&saved->status, profile, mode_in(self, outside ? NULL : ""));
     }
     lf_tally_release(&tally);
     lf_free(budget, hashes);
@@ -165,8 +166,7 @@ static bool judge(const fleet *self, const fleet_row *row, uint32_t replica, lf_
                             rate,
                             usual,
                             (rate - usual) / fmax(scale, 1)};
-    double error =
-        sqrt((weight + usual * exposure) * self->sample_weights[2 * replica + !row->operation]);
+    double error = sqrt((weight + usual * exposure) * row->in[replica].variance / weight);
     return rate >= LEAST_RATIO * usual && outlier->excess >= LEAST_EXCESS &&
            (rate - usual) * exposure >= LEAST_ERRORS * error;
 }
@@ -179,13 +179,9 @@ bool lf_find_outliers(const lf_whole_profile *replicas, uint32_t count, lf_mode 
                       lf_array *outliers) {
     lf_budget *budget = outliers->budget;
     size_t row_size = sizeof(fleet_row) + count * sizeof *(fleet_row){0}.in;
-    fleet self = {replicas,
-                  count,
-                  mode,
-                  .rows = lf_table_of(budget, row_size, sizeof(uint64_t)),
-                  lf_alloc(budget, (size_t)2 * count * sizeof(double)),
+    fleet self = {replicas, count, mode, .rows = lf_table_of(budget, row_size, sizeof(uint64_t)),
                   lf_alloc(budget, count * sizeof(double))};
-    bool ok = self.sample_weights && self.scratch;
+    bool ok = self.scratch;
     for (uint32_t i = 0; i < count; i++) {
         self.has_operations |= replicas[i].operations && replicas[i].operations->count;
     }
@@ -201,7 +197,6 @@ bool lf_find_outliers(const lf_whole_profile *replicas, uint32_t count, lf_mode 
     }
     lf_sort(outliers->items, outliers->count, outliers->item_size, greatest_first);
     lf_table_release(&self.rows);
-    lf_free(budget, self.sample_weights);
     lf_free(budget, self.scratch);
     return ok;
 }
