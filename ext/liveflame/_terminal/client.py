@@ -17,6 +17,10 @@ from liveflame._terminal.frames import Json
 _PATIENCE = 30
 
 
+class NotKept(OSError):
+    """The profiler has no such trace or call."""
+
+
 class _UnixConnection(http.client.HTTPConnection):
     def __init__(self, path: str, timeout: float) -> None:
         super().__init__("localhost", timeout=timeout)
@@ -95,7 +99,7 @@ class Client:
         except (OSError, UnicodeError, http.client.HTTPException) as error:
             raise OSError(f"cannot reach {self.name}: {_reason(error)}") from None
         if reply.status != 200:
-            raise self._refusal(reply.status, body)
+            raise self._refusal(route, reply.status, body)
         return body
 
     def json(self, route: str, query: Mapping[str, str], patience: float = _PATIENCE) -> Json:
@@ -115,17 +119,20 @@ class Client:
     def stranger(self) -> OSError:
         return OSError(f"{self.name} does not answer as liveflame does")
 
-    def _refusal(self, status: int, body: bytes) -> Exception:
+    def _refusal(self, route: str, status: int, body: bytes) -> Exception:
         if status == 401:
             cause = "refuses that token" if self.token else "needs a token"
             cure = "give it with --token-file, --token or LIVEFLAME_TOKEN"
             return OSError(f"{self.name} {cause}: `liveflame ps` there shows it; {cure}")
         try:
             error = json.loads(body)["error"]
-            message, is_ours = str(error["message"]), str(error["code"]).endswith("_parameter")
+            message, code = str(error["message"]), str(error["code"])
         except (ValueError, LookupError, TypeError, RecursionError):
             return OSError(f"{self.stranger()} (HTTP status {status})")
-        return ValueError(message) if is_ours else OSError(f"{self.name}: {message}")
+        if code.endswith("_parameter"):
+            return ValueError(message)
+        is_not_kept = (route, code) == ("profile", "not_found")
+        return (NotKept if is_not_kept else OSError)(f"{self.name}: {message}")
 
 
 def _seconds_in(query: Mapping[str, str]) -> float:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import calendar
 import os
 import re
 import time
@@ -31,6 +30,8 @@ class Record(NamedTuple):
 
 def records(folder: str) -> list[Record]:
     """Oldest first. Raises OSError if there is none."""
+    import calendar
+
     found = []
     for name in os.listdir(folder):
         match = _NAME.fullmatch(name)
