@@ -23,14 +23,45 @@ _Static_assert((int)LF_DOMAIN_RAW == PYMEM_DOMAIN_RAW && (int)LF_DOMAIN_OBJECT =
 
 typedef struct {
     allocator_table table;
-    lf_address saved_at; /* 0 for the one that the interpreter calls first */
+    lf_address address; /* or 0, if only the interpreter's functions reach it */
 } allocator_layer;
 
 static lf_address_range interpreter, ours;
 
+/* The tables that the interpreter calls first; or NULL. Its functions for them take a lock. */
+static const allocator_table *first_tables;
+
+static allocator_layer first_layer(lf_py_domain domain) {
+    allocator_layer layer = {0};
+    if (domain == LF_DOMAIN_ARENAS) {
+        PyObjectArenaAllocator arenas;
+        PyObject_GetArenaAllocator(&arenas);
+        layer.table = (allocator_table){
+            arenas.ctx,
+            {[LF_MALLOC] = (lf_function)arenas.alloc, [LF_FREE] = (lf_function)arenas.free}};
+    } else if (first_tables) {
+        layer = (allocator_layer){first_tables[domain], (lf_address)&first_tables[domain]};
+    } else {
+        PyMemAllocatorEx first;
+        PyMem_GetAllocator((PyMemAllocatorDomain)domain, &first);
+        memcpy(&layer.table, &first, sizeof first);
+    }
+    return layer;
+}
+
 void lf_py_allocator_prepare(void) {
     interpreter = lf_imports_object_at(Py_GetPlatform());
     ours = lf_imports_object_at(&ours);
+#if LF_PYTHON >= 12
+    /* Another patch release may have moved them. */
+    const allocator_table *tables = (const void *)&_PyRuntime.allocators.standard;
+    bool are_there = true;
+    for (lf_py_domain domain = 0; domain < LF_DOMAINS; domain++) {
+        allocator_table table = first_layer(domain).table;
+        are_there = are_there && !memcmp(&table, &tables[domain], sizeof table);
+    }
+    first_tables = are_there ? tables : NULL;
+#endif
 }
 
 /* Whether the interpreter's code is all that it runs, but for our hooks. */
@@ -47,9 +78,9 @@ static bool is_built_in(const allocator_table *table) {
 /* tracemalloc's context is the allocator that it has wrapped. The debug hooks' has that after one
  * word. */
 static bool descend(allocator_layer *layer, size_t offset) {
-    allocator_layer next = {.saved_at = (lf_address)layer->table.context + offset};
+    allocator_layer next = {.address = (lf_address)layer->table.context + offset};
     if (!layer->table.context || !is_built_in(&layer->table) ||
-        !lf_read(&next.table, next.saved_at, sizeof next.table) || !is_built_in(&next.table)) {
+        !lf_read(&next.table, next.address, sizeof next.table) || !is_built_in(&next.table)) {
         return false;
     }
     *layer = next;
@@ -57,23 +88,27 @@ static bool descend(allocator_layer *layer, size_t offset) {
 }
 
 static allocator_layer layer_for_hooks(lf_py_domain domain) {
-    PyMemAllocatorEx first;
-    PyMem_GetAllocator((PyMemAllocatorDomain)domain, &first);
-    allocator_layer layer = {0};
-    memcpy(&layer.table, &first, sizeof first);
+    allocator_layer layer = first_layer(domain);
     for (int i = 0; i < MAX_LAYERS && descend(&layer, 0); i++) {
     }
     return layer;
 }
 
 static void replace(allocator_layer layer, const lf_py_allocator_hook *hook, lf_function function) {
-    if (layer.saved_at) {
-        allocator_table *saved = (allocator_table *)layer.saved_at;
+    if (layer.address) {
+        allocator_table *saved = (allocator_table *)layer.address;
         __atomic_store_n(&saved->calls[hook->call], function, __ATOMIC_RELEASE);
         return;
     }
+    lf_function *calls = layer.table.calls;
+    calls[hook->call] = function;
+    if (hook->domain == LF_DOMAIN_ARENAS) {
+        PyObject_SetArenaAllocator(&(PyObjectArenaAllocator){layer.table.context,
+                                                             (lf_py_malloc *)calls[LF_MALLOC],
+                                                             (lf_py_arena_free *)calls[LF_FREE]});
+        return;
+    }
     PyMemAllocatorEx first;
-    layer.table.calls[hook->call] = function;
     memcpy(&first, &layer.table, sizeof first);
     PyMem_SetAllocator((PyMemAllocatorDomain)hook->domain, &first);
 }
@@ -94,6 +129,17 @@ void lf_py_allocator_turn(lf_py_allocator_hook *hook, bool is_on) {
     hook->is_set = is_on || current != hook->function;
 }
 
+bool lf_py_allocator_bypass(const lf_py_allocator_hook *hook, bool is_bypassed) {
+    allocator_layer layer = layer_for_hooks(hook->domain);
+    lf_function current = layer.table.calls[hook->call];
+    lf_function chained = hook->chained;
+    /* Never above a later hook, which may have saved ours: each would call the other. */
+    if (current == (is_bypassed ? hook->function : chained)) {
+        replace(layer, hook, is_bypassed ? chained : hook->function);
+    }
+    return current == hook->function || current == chained;
+}
+
 bool lf_py_allocator_was_displaced(lf_py_allocator_hook *hook) {
     if (!hook->is_set) {
         return false;
@@ -108,7 +154,7 @@ bool lf_py_allocator_was_displaced(lf_py_allocator_hook *hook) {
 
 lf_py_allocator_kind lf_py_allocator_describe(void) {
 #if defined(Py_GIL_DISABLED) || !defined(WITH_PYMALLOC)
-    return (lf_py_allocator_kind){SIZE_MAX, false};
+    return (lf_py_allocator_kind){.largest_kept = SIZE_MAX};
 #else
     lf_function callocs[LF_DOMAINS];
     bool has_debug_hooks = false;
@@ -124,10 +170,10 @@ lf_py_allocator_kind lf_py_allocator_describe(void) {
      * lies beneath another tool's hook is most likely the default. */
     if (is_bare && (callocs[LF_DOMAIN_MEM] != callocs[LF_DOMAIN_OBJECT] ||
                     callocs[LF_DOMAIN_MEM] == callocs[LF_DOMAIN_RAW])) {
-        return (lf_py_allocator_kind){SIZE_MAX, false};
+        return (lf_py_allocator_kind){.largest_kept = SIZE_MAX};
     }
     return (lf_py_allocator_kind){PYMALLOC_LARGEST - (has_debug_hooks ? DEBUG_OVERHEAD : 0),
-                                  is_bare && !has_debug_hooks};
+                                  is_bare && !has_debug_hooks, LF_PYTHON < 12 || first_tables};
 #endif
 }
 

@@ -10,8 +10,20 @@
 
 #include <stdatomic.h>
 
-typedef enum { LF_DOMAIN_RAW, LF_DOMAIN_MEM, LF_DOMAIN_OBJECT, LF_DOMAINS } lf_py_domain;
+typedef enum {
+    LF_DOMAIN_RAW,
+    LF_DOMAIN_MEM,
+    LF_DOMAIN_OBJECT,
+    LF_DOMAINS,
+    /* The source of pymalloc's arenas and of frame memory. It has only a malloc and a free, and its
+     * free takes the size too. */
+    LF_DOMAIN_ARENAS = LF_DOMAINS,
+} lf_py_domain;
+
 typedef enum { LF_MALLOC, LF_CALLOC, LF_REALLOC, LF_FREE, LF_ALLOCATOR_CALLS } lf_allocator_call;
+
+typedef void *lf_py_malloc(void *context, size_t size);
+typedef void lf_py_arena_free(void *context, void *arena, size_t size);
 
 typedef struct {
     lf_py_domain domain;
@@ -39,6 +51,11 @@ void lf_py_allocator_prepare(void);
 /* Sets it or takes it out. It stays set if another tool's hook has been put above it. */
 void lf_py_allocator_turn(lf_py_allocator_hook *hook, bool is_on);
 
+/* Takes a hook that is set out of the path of calls, or puts it back. False if another tool's hook
+ * is in the way. It takes no lock, so the signal handler may call it, if the allocator's kind
+ * allows. Before 3.12 it needs the GIL unless the caller is rare, since it writes a whole table. */
+bool lf_py_allocator_bypass(const lf_py_allocator_hook *hook, bool is_bypassed);
+
 /* True if it was set, and a tool that came before us has taken it out with its own. It can then be
  * set again. */
 bool lf_py_allocator_was_displaced(lf_py_allocator_hook *hook);
@@ -48,6 +65,7 @@ typedef struct {
     size_t largest_kept;
     /* They pass on unchanged the requests that a hook makes larger, and those blocks' frees. */
     bool passes_unchanged;
+    bool allows_bypass;
 } lf_py_allocator_kind;
 
 lf_py_allocator_kind lf_py_allocator_describe(void);

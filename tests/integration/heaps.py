@@ -51,3 +51,14 @@ def pause():
     print("paused")
     input()
 """
+
+# The functions of Python's three allocators, and of the one for arenas.
+ALLOCATORS = """
+import ctypes
+def allocators():
+    words = (ctypes.c_void_p * 18)()
+    for domain in range(3):
+        ctypes.pythonapi.PyMem_GetAllocator(domain, ctypes.byref(words, 40 * domain))
+    ctypes.pythonapi.PyObject_GetArenaAllocator(ctypes.byref(words, 120))
+    return list(words)
+"""

@@ -7,7 +7,17 @@ import textwrap
 import pytest
 
 from harness import function_of, wait_until, weight_under
-from heaps import MIB, PAUSE, build_native_heap, held_by, is_freed, is_near, memory_of, step
+from heaps import (
+    ALLOCATORS,
+    MIB,
+    PAUSE,
+    build_native_heap,
+    held_by,
+    is_freed,
+    is_near,
+    memory_of,
+    step,
+)
 
 # Small objects go through pymalloc, and large ones on to the raw domain.
 HOLDERS = """
@@ -215,14 +225,58 @@ def test_samples_outlast_a_stop_and_go_when_heap_sampling_is_turned_off(spawn):
     assert child.folded(mode="heap") == {}
 
 
-ALLOCATORS = """
-import ctypes
-def allocators():
-    words = (ctypes.c_void_p * 15)()
-    for domain in range(3):
-        ctypes.pythonapi.PyMem_GetAllocator(domain, ctypes.byref(words, 40 * domain))
-    return list(words)
+# A signal in every period gives the hooks their slots, so this needs about a second of CPU time.
+BYPASSED = """
+def await_bypass():
+    hooked = allocators()
+    while allocators() == hooked:
+        [bytes(100) for _ in range(1000)]
 """
+HAS_PYMALLOC = pytest.mark.skipif("t" in sys.abiflags, reason="there every free needs a hook")
+
+
+@HAS_PYMALLOC
+def test_small_objects_are_counted_while_their_hooks_come_and_go(spawn):
+    program = """
+        import time
+        def churn():
+            for _ in range(100): [bytes(400) for _ in range(100)]
+        await_bypass()
+        rounds, end = 0, time.thread_time() + 1
+        while time.thread_time() < end:
+            churn()
+            rounds += 1
+        kept = small()
+        pause()
+        print(rounds * 10_000 * sys.getsizeof(bytes(400)))
+        input()
+    """
+    child = start(spawn, ALLOCATORS + BYPASSED + textwrap.dedent(program))
+    assert abs(held_by(child, "small") - SMALL) < SMALL / 2
+    child.send()
+    churned = int(child.readline())
+    assert churned / 2 < weight_under(child.folded(mode="alloc"), "churn") < churned * 2
+
+
+@HAS_PYMALLOC
+def test_tracemalloc_can_come_and_go_while_the_hooks_are_bypassed(spawn):
+    program = """
+        import tracemalloc
+        await_bypass()
+        tracemalloc.start()
+        traced = small()
+        assert tracemalloc.get_traced_memory()[0] > sum(map(sys.getsizeof, traced))
+        tracemalloc.stop()
+        pause()
+        del traced
+        await_bypass()
+        pause()
+    """
+    child = start(spawn, ALLOCATORS + BYPASSED + textwrap.dedent(program))
+    assert abs(held_by(child, "small") - SMALL) < SMALL / 2
+    step(child)
+    assert is_freed(held_by(child, "small"), SMALL)
+    assert child.status()["heap_note"] is None
 
 
 def test_turning_it_on_and_off_under_load_leaves_the_allocators_as_they_were(spawn):

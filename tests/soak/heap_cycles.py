@@ -3,19 +3,15 @@
 The host must not crash, and must end with its allocators as they were and no more memory.
 """
 
+import textwrap
+
 from runner import run
 
-from heaps import MIB, build_native_heap
+from heaps import ALLOCATORS, MIB, build_native_heap
 
 HOST = """
     import _ctypes, ctypes, json, sys, threading, zlib
     import liveflame
-
-    def allocators():
-        words = (ctypes.c_void_p * 15)()
-        for domain in range(3):
-            ctypes.pythonapi.PyMem_GetAllocator(domain, ctypes.byref(words, 40 * domain))
-        return list(words)
 
     def objects():
         zlib.compress(json.dumps([{"n": str(n)} for n in range(2000)]).encode())
@@ -51,7 +47,9 @@ HOST = """
 
 
 def cycle(spawn, count):
-    child = spawn.plain(HOST, count, build_native_heap(spawn.directory))
+    child = spawn.plain(
+        ALLOCATORS + textwrap.dedent(HOST), count, build_native_heap(spawn.directory)
+    )
     early, late = map(int, child.finish(60 + count).split())
     assert late < early + 4 * MIB, (early, late)
     print(f"ok: {count} cycles; liveflame's memory went from {early} to {late} bytes")

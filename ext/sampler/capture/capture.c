@@ -27,6 +27,7 @@ typedef struct {
     size_t capturer_count;
     shared_capturer capturers[MAX_CAPTURERS];
     bool (*is_holder_drained)(void);
+    void (*_Atomic listen)(void);
 
     /* Too large for the ring. One is busy from the handler until its event is dropped. */
     atomic_bool takes_snapshots;
@@ -135,6 +136,10 @@ static void record_self(capture_state *state, lf_stack_capturer *capturer, signa
         event.name = (lf_bytes){name, lf_py_thread_name(event.python.pthread, name)};
     }
     lf_read_often(0);
+    void (*listen)(void) = state->listen;
+    if (listen && event.stack.holds_gil) {
+        listen();
+    }
     lf_watchdog_on_sample(event.tid, event.time);
     if (lf_py_thread_with_pending_signal()) {
         lf_watchdog_wake(); /* see wake_main_thread.h */
@@ -177,6 +182,10 @@ void lf_capture_here(lf_capture_taker *take, void *context) {
 
 void lf_capture_hold_copies(bool (*is_drained)(void)) {
     shared->is_holder_drained = is_drained;
+}
+
+void lf_capture_listen(void (*listen)(void)) {
+    shared->listen = listen;
 }
 
 static void sample(capture_state *state, signal_cause cause, const void *context) {

@@ -88,6 +88,9 @@ void lf_capture_here(lf_capture_taker *take, void *context);
  * function that says whether none is left; or NULL. */
 void lf_capture_hold_copies(bool (*is_drained)(void));
 
+/* The signal handler calls `listen` after each sample of a thread that holds the GIL. */
+void lf_capture_listen(void (*listen)(void));
+
 /* The oldest event, valid until it is dropped, or NULL. */
 const lf_event *lf_capture_peek(void);
 void lf_capture_drop(void);

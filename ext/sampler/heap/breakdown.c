@@ -11,7 +11,7 @@
 #include <string.h>
 
 #define RECORD_EVERY (5 * LF_SECOND)
-#define FIRST_WALK_AFTER (10 * LF_SECOND)
+#define FIRST_WALK_AFTER (60 * LF_SECOND)
 
 enum {
     /* A measure is made again after this many times its cost: if asked for, and if not. */

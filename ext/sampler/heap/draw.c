@@ -4,8 +4,8 @@
 
 enum {
     /* The samples a second that may go to memory which is freed again. */
-    CHURN_RATE = 100,
-    USUAL_RATE = 400,
+    CHURN_RATE = 40,
+    USUAL_RATE = 200,
     /* Or a single block that happens to be alive would show as more than this. */
     MAX_THRESHOLD = 32 << 20,
     /* So a site is sampled in full if one in this many of its samples survives. */

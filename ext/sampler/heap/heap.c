@@ -3,6 +3,7 @@
 #include "sampler/capture/capture.h"
 #include "sampler/heap/blocks.h"
 #include "sampler/heap/breakdown.h"
+#include "sampler/heap/bypass.h"
 #include "sampler/heap/hook_keeper.h"
 #include "sampler/heap/intake.h"
 
@@ -23,6 +24,8 @@ enum {
 
 static const char NOTE_MEMORY[] =
     "There is too little room to sample allocations. Raise --profiler-memory.";
+static const char NOTE_SHUT_OUT[] = "Another tool has hooked Python's allocators. Objects of up to "
+                                    "512 bytes are not sampled until it stops.";
 
 struct lf_heap {
     const lf_sampler_view *view;
@@ -78,6 +81,7 @@ static bool make_ready(lf_heap *self) {
     lf_intake = intake;
     lf_live = set;
     lf_capture_hold_copies(is_drained);
+    lf_capture_listen(lf_bypass_on_sample);
     return true;
 }
 
@@ -122,7 +126,9 @@ void lf_heap_poll(lf_heap *self) {
     }
     lf_batch_count_loss(self->view->batch, LF_LOSS_BUFFER_FULL,
                         atomic_exchange(&intake->refused, 0));
-    lf_blocks_reap(self->blocks, lf_clock_now());
+    lf_time now = lf_clock_now();
+    lf_blocks_reap(self->blocks, now);
+    lf_bypass_check(now, self->view->period);
 }
 
 static void forget(lf_heap *self, unsigned origins) {
@@ -216,12 +222,14 @@ bool lf_heap_has_news(const lf_heap *self) {
 
 const char *lf_heap_note(const lf_heap *self) {
     return self->lacks_memory            ? NOTE_MEMORY
-           : self->hooks == LF_HOOKS_ALL ? lf_hook_keeper_note()
-                                         : NULL;
+           : self->hooks != LF_HOOKS_ALL ? NULL
+           : lf_bypass_is_shut_out()     ? NOTE_SHUT_OUT
+                                         : lf_hook_keeper_note();
 }
 
 void lf_heap_forget(void) {
     lf_live = NULL;
     lf_intake = NULL;
+    lf_bypass_forget();
     lf_hook_keeper_forget();
 }

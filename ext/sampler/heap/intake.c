@@ -39,8 +39,7 @@ static unsigned pressure(const lf_heap_intake *intake, const lf_live_set *set) {
     return of_ring > of_slots ? of_ring : of_slots;
 }
 
-lf_heap_draw lf_intake_draw(lf_countdown *countdown, size_t size, const void *caller) {
-    uint64_t weight = lf_draw_candidate(countdown, size);
+lf_heap_draw lf_intake_draw(uint64_t weight, size_t size, const void *caller) {
     const lf_live_set *set = lf_live;
     const lf_heap_intake *intake = lf_intake;
     if (!weight || !set || !intake->is_sampling) {

@@ -38,9 +38,9 @@ typedef struct {
     uint32_t site;
 } lf_heap_draw;
 
-/* For an allocation that has not passed its countdown. `caller` tells apart the sites in native
- * code, or is NULL. */
-lf_heap_draw lf_intake_draw(lf_countdown *countdown, size_t size, const void *caller);
+/* For an allocation that `lf_draw_candidate` has given this weight. `caller` tells apart the sites
+ * in native code, or is NULL. */
+lf_heap_draw lf_intake_draw(uint64_t weight, size_t size, const void *caller);
 
 /* Returns `block`, and does nothing if that is NULL or the draw has no weight. */
 void *lf_intake_record(void *block, size_t size, lf_heap_draw draw, lf_heap_origin origin);

@@ -1,7 +1,9 @@
 ext_sources += files(
   'blocks.c',
   'breakdown.c',
+  'bypass.c',
   'draw.c',
+  'duty_cycle.c',
   'heap.c',
   'hook_keeper.c',
   'intake.c',

@@ -58,7 +58,8 @@ ALWAYS_INLINE void *allocated(void *block, size_t size, const void *caller) {
     if (!block || lf_draw_passes(countdown, size)) {
         return block;
     }
-    return lf_intake_record(block, size, lf_intake_draw(countdown, size, caller), LF_FROM_MALLOC);
+    lf_heap_draw drawn = lf_intake_draw(lf_draw_candidate(countdown, size), size, caller);
+    return lf_intake_record(block, size, drawn, LF_FROM_MALLOC);
 }
 
 #define CALLER __builtin_return_address(0)
@@ -128,7 +129,8 @@ static void *mapped(void *start, size_t size, lf_heap_origin origin, const void 
         return start;
     }
     unmapped(start, size); /* by a call that no hook saw */
-    return lf_intake_record(start, size, lf_intake_draw(countdown, size, caller), origin);
+    lf_heap_draw drawn = lf_intake_draw(lf_draw_candidate(countdown, size), size, caller);
+    return lf_intake_record(start, size, drawn, origin);
 }
 
 /* A fixed mapping lies in one that the library has reserved. */

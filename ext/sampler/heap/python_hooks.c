@@ -1,9 +1,9 @@
 #include "sampler/heap/python_hooks.h"
 
 #include "python/allocator.h"
+#include "sampler/heap/bypass.h"
 #include "sampler/heap/intake.h"
 
-typedef void *malloc_call(void *context, size_t size);
 typedef void *calloc_call(void *context, size_t count, size_t size);
 typedef void *realloc_call(void *context, void *block, size_t size);
 typedef void free_call(void *context, void *block);
@@ -13,6 +13,7 @@ static lf_py_allocator_hook hooks[LF_DOMAINS][LF_ALLOCATOR_CALLS];
 /* As in lf_py_allocator_kind. They change only while no hook is set. */
 static _Atomic size_t largest_kept;
 static _Atomic size_t enlarged_size; /* or 0 */
+static bool allows_bypass;
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define COLD __attribute__((cold, noinline)) static
@@ -21,16 +22,22 @@ ALWAYS_INLINE lf_function chained(lf_py_domain domain, lf_allocator_call call) {
     return lf_py_allocator_chained(&hooks[domain][call]);
 }
 
+ALWAYS_INLINE size_t counted(lf_py_domain domain, size_t size) {
+    return domain == LF_DOMAIN_RAW ? size : size * lf_bypass_scale();
+}
+
 ALWAYS_INLINE bool passes(lf_py_domain domain, lf_countdown *countdown, size_t size) {
     bool is_passed_on =
         domain != LF_DOMAIN_RAW && size > atomic_load_explicit(&largest_kept, memory_order_relaxed);
-    return __builtin_expect(is_passed_on, false) || lf_draw_passes(countdown, size);
+    return __builtin_expect(is_passed_on, false) ||
+           lf_draw_passes(countdown, counted(domain, size));
 }
 
 /* Sets `*size` to what must be asked for. A block that has been made larger is sampled already. */
 static lf_heap_draw draw(lf_py_domain domain, lf_countdown *countdown, size_t *size) {
     size_t enlarged = enlarged_size;
-    lf_heap_draw drawn = lf_intake_draw(countdown, *size, NULL);
+    uint64_t weight = lf_draw_candidate(countdown, counted(domain, *size));
+    lf_heap_draw drawn = lf_intake_draw(weight, *size, NULL);
     if (domain == LF_DOMAIN_RAW) {
         return *size == enlarged ? (lf_heap_draw){0} : drawn;
     }
@@ -41,7 +48,7 @@ static lf_heap_draw draw(lf_py_domain domain, lf_countdown *countdown, size_t *s
 COLD void *sample_malloc(void *context, size_t size, lf_py_domain domain, lf_countdown *countdown) {
     size_t asked = size;
     lf_heap_draw drawn = draw(domain, countdown, &asked);
-    void *block = ((malloc_call *)chained(domain, LF_MALLOC))(context, asked);
+    void *block = ((lf_py_malloc *)chained(domain, LF_MALLOC))(context, asked);
     return lf_intake_record(block, size, drawn, LF_FROM_PYTHON);
 }
 
@@ -72,7 +79,7 @@ COLD void free_sample(void *context, void *block, lf_py_domain domain) {
 ALWAYS_INLINE void *on_malloc(lf_py_domain domain, void *context, size_t size) {
     lf_countdown *countdown = lf_own_countdown();
     return passes(domain, countdown, size)
-               ? ((malloc_call *)chained(domain, LF_MALLOC))(context, size)
+               ? ((lf_py_malloc *)chained(domain, LF_MALLOC))(context, size)
                : sample_malloc(context, size, domain, countdown);
 }
 
@@ -84,13 +91,18 @@ ALWAYS_INLINE void *on_calloc(lf_py_domain domain, void *context, size_t count, 
                : sample_calloc(context, size, domain, countdown);
 }
 
+/* An enlarged block is the raw domain's, whichever domain it is handed to. */
+ALWAYS_INLINE bool sees_frees(lf_py_domain domain) {
+    return domain == LF_DOMAIN_RAW || !atomic_load_explicit(&enlarged_size, memory_order_relaxed);
+}
+
 ALWAYS_INLINE void *on_realloc(lf_py_domain domain, void *context, void *block, size_t size) {
     lf_countdown *countdown = lf_own_countdown();
     /* pymalloc passes on a small request too if the block is not its own. That has been counted. */
     size_t kept = largest_kept;
     bool is_counted = domain == LF_DOMAIN_RAW && kept != SIZE_MAX && size <= kept;
     bool is_candidate = !is_counted && !passes(domain, countdown, size);
-    return is_candidate || lf_intake_may_have(block)
+    return is_candidate || (sees_frees(domain) && lf_intake_may_have(block))
                ? sample_realloc(context, block, size, domain, is_candidate ? countdown : NULL)
                : ((realloc_call *)chained(domain, LF_REALLOC))(context, block, size);
 }
@@ -137,8 +149,9 @@ static lf_py_allocator_hook hooks[LF_DOMAINS][LF_ALLOCATOR_CALLS] = {
 };
 
 static bool is_wanted(const lf_py_allocator_hook *hook, lf_heap_hooks wanted) {
-    bool sees_frees = hook->call >= LF_REALLOC && (hook->domain == LF_DOMAIN_RAW || !enlarged_size);
-    return sees_frees ? wanted != LF_HOOKS_NONE : wanted == LF_HOOKS_ALL && hook->call != LF_FREE;
+    return hook->call >= LF_REALLOC && sees_frees(hook->domain)
+               ? wanted != LF_HOOKS_NONE
+               : wanted == LF_HOOKS_ALL && hook->call != LF_FREE;
 }
 
 static bool is_any_set(void) {
@@ -151,21 +164,27 @@ static bool is_any_set(void) {
 }
 
 void lf_python_hooks_set(lf_heap_hooks wanted) {
+    lf_bypass_stop();
     if (wanted != LF_HOOKS_NONE && !is_any_set()) {
         lf_py_allocator_kind kind = lf_py_allocator_describe();
         largest_kept = kind.largest_kept;
         enlarged_size = kind.passes_unchanged ? kind.largest_kept + 1 : 0;
+        allows_bypass = kind.passes_unchanged && kind.allows_bypass;
     }
     for (size_t call = LF_ALLOCATOR_CALLS; call-- > 0;) {
         for (size_t domain = 0; domain < LF_DOMAINS; domain++) {
             lf_py_allocator_turn(&hooks[domain][call], is_wanted(&hooks[domain][call], wanted));
         }
     }
+    if (wanted == LF_HOOKS_ALL && allows_bypass) {
+        lf_bypass_start(hooks[LF_DOMAIN_MEM], hooks[LF_DOMAIN_OBJECT]);
+    }
 }
 
 bool lf_python_hooks_were_displaced(void) {
     bool was_any = false;
-    for (size_t domain = 0; domain < LF_DOMAINS; domain++) {
+    /* A bypass puts back its own. */
+    for (size_t domain = 0; domain < (allows_bypass ? LF_DOMAIN_RAW + 1 : LF_DOMAINS); domain++) {
         /* A tool puts back all of a domain's functions at once. */
         if (lf_py_allocator_was_displaced(&hooks[domain][LF_REALLOC])) {
             was_any = true;

@@ -1,4 +1,4 @@
-foreach name : ['draw', 'live_set']
+foreach name : ['draw', 'duty_cycle', 'live_set']
   test(
     'heap_' + name,
     executable(

@@ -67,7 +67,7 @@ TEST(churn_takes_few_samples_and_spoils_no_other_site) {
         held += weight;
         lf_thresholds_update(&thresholds, now);
     }
-    assert_in_range(samples, 80 * seconds, 150 * seconds);
+    assert_in_range(samples, 32 * seconds, 60 * seconds);
     assert_within(churned, seconds * 1000000000, 10);
     assert_within(held, seconds * 5000000, 20);
 
