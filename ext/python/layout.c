@@ -7,6 +7,8 @@
  * The objects of _asyncio and _thread have changed too. Their readers go by an object's size. */
 #include "python/internals.h"
 
+#include <dlfcn.h>
+
 lf_py_runtime_layout lf_py_layout = {
 #if LF_PYTHON >= 12
     .modules = offsetof(PyInterpreterState, imports.modules),
@@ -44,7 +46,21 @@ static size_t find_interpreter_tasks(void) {
 }
 #endif
 
+#if LF_PYTHON == 13
+/* Only a build with the JIT has this function, which gives NULL while that is off. */
+static bool has_jit(void) {
+    PyObject *(*get_optimizer)(void) =
+        (PyObject * (*)(void)) dlsym(RTLD_DEFAULT, "_Py_GetOptimizer");
+    PyObject *optimizer = get_optimizer ? get_optimizer() : NULL;
+    Py_XDECREF(optimizer);
+    return optimizer;
+}
+#endif
+
 void lf_py_layout_find(void) {
+#if LF_PYTHON == 13
+    lf_py_layout.has_jit = has_jit();
+#endif
 #if LF_PYTHON >= 13
     const _Py_DebugOffsets *published = &_PyRuntime.debug_offsets;
     size_t growth = published->thread_state.size - sizeof(PyThreadState); /* may wrap */

@@ -26,6 +26,7 @@ typedef struct {
     size_t modules, collecting, gc_frame, interpreter_tasks; /* in an interpreter */
     size_t running_loop, thread_tasks;                       /* in a thread state */
     const void *main_gil; /* static memory; NULL unless it has passed */
+    bool has_jit;         /* only for 3.13, whose threads do not show when they run compiled code */
     unsigned failed;      /* a bit for each feature */
     const char *_Atomic note;
 } lf_py_runtime_layout;

@@ -38,12 +38,7 @@ struct lf_stack_reader {
     lf_resolver resolver;
 };
 
-/* Whether 3.13's JIT is on. */
-static atomic_bool may_compile;
-
 lf_stack_capturer *lf_stack_capturer_new(lf_budget *budget) {
-    const char *setting = getenv("PYTHON_JIT");
-    may_compile = setting && *setting && *setting != '0';
     lf_stack_capturer *capturer = lf_alloc(budget, sizeof *capturer + CAPTURER_COPIES);
     if (capturer) {
         capturer->copies = (char *)(capturer + 1);
@@ -86,7 +81,7 @@ static bool runs_compiled_code(const PyThreadState *state, const lf_walk *walk) 
 #elif LF_PYTHON == 13 && !defined(Py_GIL_DISABLED)
     /* The state does not say. A trace begins in the innermost frame, or in a caller close by. */
     enum { MAX_TRACE_DEPTH = 5 };
-    for (size_t i = 0; may_compile && i < walk->seen && i < MAX_TRACE_DEPTH; i++) {
+    for (size_t i = 0; lf_py_layout.has_jit && i < walk->seen && i < MAX_TRACE_DEPTH; i++) {
         if (lf_read_pointer(LF_FIELD(walk->frames[i].code, PyCodeObject, co_executors))) {
             return true;
         }

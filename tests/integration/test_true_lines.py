@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from profiles import record, with_burn
+from profiles import Profile, record, with_burn
 
 FAST = ["--hz", "1000"]
 
@@ -77,7 +77,15 @@ while time.thread_time() < end:
 
 
 def test_compiled_code_gives_its_true_line_or_none(spawn):
-    _, profile = record(spawn, ARITHMETIC, options=FAST, env={"PYTHON_JIT": "1"})
+    # As on a build whose JIT is on by default, the environment does not tell.
+    program = f"""
+        import os, liveflame
+        del os.environ["PYTHON_JIT"]
+        liveflame.start(hz=1000)
+        exec({ARITHMETIC!r})
+        print(liveflame.export("json", mode="all").decode().replace("\\n", ""))
+    """
+    profile = Profile(spawn.plain(program, env={"PYTHON_JIT": "1"}).read_json())
     seconds = leaf_lines(profile, {"loop"})
     assert sum(seconds.values()) > 0.7
     assert seconds[5] + seconds[6] <= max(seconds[7], 0.05), seconds
