@@ -29,6 +29,7 @@ static _Atomic uint32_t *frees_at(lf_address type) {
 }
 
 static void on_free(PyObject *type) {
+    atomic_thread_fence(memory_order_acquire); /* the interpreter came here by a plain load */
     ++*frees_at((lf_address)type);
     free_type(type);
 }
@@ -38,7 +39,7 @@ bool lf_classes_prepare(void) {
                                                  "__main__"};
     if (!free_type && lf_py_keys_of_names(names, KEY_COUNT, keys)) {
         free_type = PyType_Type.tp_dealloc;
-        PyType_Type.tp_dealloc = on_free;
+        __atomic_store_n(&PyType_Type.tp_dealloc, on_free, __ATOMIC_RELEASE);
     }
     return free_type;
 }

@@ -61,7 +61,7 @@ static void on_free(PyObject *code) {
 void lf_known_code_watch(void) {
     if (!free_code) {
         free_code = PyCode_Type.tp_dealloc;
-        PyCode_Type.tp_dealloc = on_free;
+        __atomic_store_n(&PyCode_Type.tp_dealloc, on_free, __ATOMIC_RELEASE);
     }
 }
 
