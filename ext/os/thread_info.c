@@ -1,5 +1,6 @@
 #include "os/thread_info.h"
 
+#include "base/thread.h"
 #include "os/file.h"
 
 #include <dirent.h>
@@ -12,11 +13,14 @@
 
 enum { KEPT_FILES = 16 };
 
+static const char THREADS[] = "/proc/self/task";
+
 /* The files that are read often. */
-typedef enum { CALL, SCHEDULE, OFTEN_READ } often_read;
+typedef enum { CALL, SCHEDULE, SCHEDULER, OFTEN_READ } often_read;
 
 static struct {
     bool is_on;
+    int folder; /* of the threads; or -1 */
     struct slot {
         int tid; /* 0 in a free slot */
         int file;
@@ -39,10 +43,12 @@ static size_t read_file(int tid, const char *name, char *text, size_t capacity) 
 void lf_kernel_keep_thread_files(bool keep) {
     memset(&kept, 0, sizeof kept);
     kept.is_on = keep;
+    kept.folder = keep ? lf_file_open(THREADS) : -1;
 }
 
 static size_t read_kept(int tid, often_read which, char *text, size_t capacity) {
-    const char *name = which == CALL ? "syscall" : "schedstat";
+    static const char *const names[OFTEN_READ] = {"syscall", "schedstat", "sched"};
+    const char *name = names[which];
     if (!kept.is_on) {
         return read_file(tid, name, text, capacity);
     }
@@ -171,6 +177,26 @@ lf_kernel_schedule lf_kernel_read_schedule(int tid) {
     return schedule;
 }
 
+/* When the scheduler last charged the thread for running, on a clock of its own; or 0. */
+static lf_time last_charged(int tid) {
+    char text[256];
+    read_kept(tid, SCHEDULER, text, sizeof text);
+    const char *line = strstr(text, "\nse.exec_start");
+    const char *colon = line ? strchr(line, ':') : NULL;
+    char *point = NULL;
+    lf_time milliseconds = colon ? strtoll(colon + 1, &point, 10) : 0;
+    return milliseconds && *point == '.'
+               ? milliseconds * LF_MILLISECOND + strtoll(point + 1, NULL, 10) / 1000
+               : 0;
+}
+
+lf_time lf_kernel_time_off_cpu(int tid, int own_tid) {
+    lf_time stopped = last_charged(tid);
+    lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID); /* which charges the caller now */
+    lf_time now = stopped ? last_charged(own_tid) : 0;
+    return now ? llabs(now - stopped) : -1;
+}
+
 bool lf_kernel_thread_blocks_signal(int tid, int signal) {
     char text[4096];
     read_file(tid, "status", text, sizeof text);
@@ -185,11 +211,13 @@ size_t lf_kernel_thread_name(int tid, char *name, size_t capacity) {
 
 size_t lf_kernel_count_threads(void) {
     struct stat folder;
-    return stat("/proc/self/task", &folder) || folder.st_nlink < 2 ? 0 : folder.st_nlink - 2;
+    bool is_kept = kept.is_on && kept.folder >= 0;
+    int error = is_kept ? fstat(kept.folder, &folder) : stat(THREADS, &folder);
+    return error || folder.st_nlink < 2 ? 0 : folder.st_nlink - 2;
 }
 
 void lf_kernel_list_threads(void (*visit)(void *context, int tid), void *context) {
-    int folder = lf_file_open("/proc/self/task");
+    int folder = lf_file_open(THREADS);
     if (folder < 0) {
         return;
     }

@@ -32,6 +32,10 @@ typedef struct {
 
 lf_kernel_schedule lf_kernel_read_schedule(int tid);
 
+/* How long ago a thread that waits for a CPU last had one; negative if the kernel does not say.
+ * `own_tid` is the caller's. */
+lf_time lf_kernel_time_off_cpu(int tid, int own_tid);
+
 bool lf_kernel_thread_blocks_signal(int tid, int signal);
 
 /* The kernel's name for the thread. Returns its size, or 0. */

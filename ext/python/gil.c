@@ -54,7 +54,12 @@ lf_py_gil lf_py_read_gil(lf_py_thread thread) {
     return read;
 }
 
-bool lf_py_is_in_gil(lf_py_thread thread, lf_address address) {
-    lf_address gil = lf_py_gil_address(thread);
+static bool lies_in_gil(lf_address address, lf_address gil) {
     return gil && address - gil < sizeof(struct _gil_runtime_state);
+}
+
+bool lf_py_is_in_gil(lf_py_thread thread, lf_address address) {
+    /* The main interpreter's is known without a system call. */
+    return lies_in_gil(address, (lf_address)lf_py_layout.main_gil) ||
+           lies_in_gil(address, lf_py_gil_address(thread));
 }

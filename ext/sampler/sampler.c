@@ -58,12 +58,13 @@ static void check_signal(lf_sampler *sampler) {
 
 static void poll_threads(lf_sampler *sampler, lf_poll_kind kind, lf_time due) {
     lf_threads *threads = sampler->session.threads;
-    lf_time missed = (lf_clock_now() - due) / lf_threads_interval(threads);
+    lf_time late = lf_clock_now() - due;
+    lf_time missed = late / lf_threads_interval(threads);
     lf_batch_count_loss(sampler->session.view->batch, LF_LOSS_MISSED_TICKS, (uint64_t)missed);
     check_signal(sampler);
     lf_session_share_memory(&sampler->session);
     lf_heap_poll(sampler->session.heap);
-    lf_threads_poll(threads, kind, sampler->stretch);
+    lf_threads_poll(threads, kind, (lf_poll_time){due, late, sampler->stretch});
 }
 
 /* Until a poll is due or a job comes. If the watchdog ends the sleep early, it polls. */
@@ -95,12 +96,9 @@ static void sleep_until_poll(lf_sampler *sampler, lf_time now) {
     lf_threads *threads = sampler->session.threads;
     lf_sleep_plan plan;
     sampler->stretch = lf_threads_plan(threads, now, &plan);
-    /* A poll that is made at once would come at a moment that the program has chosen. */
-    if (plan.until < now) {
-        plan.until = lf_time_min(sampler->poll_due, now + lf_threads_interval(threads) / 2);
-        sampler->stretch = 1;
-    }
-    sampler->poll_due = plan.until;
+    /* A wake-up for something else does not put off a poll at the full rate. */
+    sampler->poll_due =
+        sampler->stretch > 1 ? plan.until : lf_time_min(sampler->poll_due, plan.until);
     if (sampler->stretch > 1 && now >= sampler->no_alarm_before && lf_watchdog_arm(&plan)) {
         sleep_with_watchdog(sampler);
         return;

@@ -1,6 +1,7 @@
 """Work goes to the caller that caused it: across greenlets, threads and compiled coroutines."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -171,6 +172,47 @@ def test_a_native_thread_that_no_call_waits_for_goes_by_its_name(spawn):
         """
     )
     wait_until(lambda: child.folded(mode="cpu").get(("[threads: spinner]",), 0) > 200_000)
+
+
+LATE_SPINNER = """
+    #include <semaphore.h>
+
+    void *spin_when_told(void *go) {
+        for (sem_wait(go);;) {
+        }
+    }
+"""
+
+
+@pytest.mark.once
+@pytest.mark.slow
+def test_a_call_that_begins_to_wait_is_not_charged_for_what_a_pool_did_before(spawn):
+    library = spawn.directory / "spinner.so"
+    flags = ["-shared", "-fPIC", "-x", "c", "-", "-o", library]
+    subprocess.run(["cc", *flags], input=LATE_SPINNER, text=True, check=True)
+    waited, profile = record(
+        spawn,
+        f"""
+        import ctypes, liveflame, time
+
+        libc, go, never = ctypes.CDLL(None), (ctypes.c_long * 4)(), (ctypes.c_long * 4)()
+        spin = ctypes.CDLL("{library}").spin_when_told
+        libc.pthread_create(ctypes.byref(ctypes.c_ulong()), None, spin, go)
+
+        def wait():
+            end = divmod(time.time_ns() + 50_000_000, 10**9)
+            libc.sem_timedwait(never, (ctypes.c_long * 2)(*end))
+
+        for _ in range(3):  # the sampler finds the thread, and then finds it idle
+            liveflame.export("folded")
+        libc.sem_post(go)
+        time.sleep(0.2)
+        began = time.monotonic()
+        wait()
+        print(time.monotonic() - began)
+        """,
+    )
+    assert profile.seconds("cpu", "wait") < float(waited) + 0.1
 
 
 GRPC = """

@@ -12,6 +12,7 @@ import pytest
 from harness import WORKLOADS, wait_until
 from profiles import Profile, with_burn
 from test_scarcity import PROGRAM, REFUSE
+from test_weights import on_one_core
 
 pytestmark = pytest.mark.once
 
@@ -31,17 +32,8 @@ def slow(*values, **keywords):
     return pytest.param(*values, marks=pytest.mark.slow, **keywords)
 
 
-@pytest.mark.parametrize(
-    ("ticks", "step_ticks", "perf"),
-    [
-        pytest.param(1, 0.5, "denied", id="steady work, perf denied"),
-        slow(1, 0.5, "allowed", id="steady work"),
-        slow(2, 0.5, "allowed", id="bursts of a tick"),
-        slow(2, 0.5, "denied", id="bursts of a tick, perf denied"),
-        slow(1, 0.2, "denied", id="short bursts, perf denied"),
-    ],
-)
-def test_work_in_step_with_the_tick_has_true_shares(spawn, ticks, step_ticks, perf):
+def share_in_step(spawn, ticks, step_ticks, perf, preexec_fn):
+    """The share of the first of `fixed_rate.py`'s two steps: in the profile, and in truth."""
     seconds = 4
     program = (
         DENY
@@ -55,12 +47,37 @@ def test_work_in_step_with_the_tick_has_true_shares(spawn, ticks, step_ticks, pe
         print(liveflame.export("json", mode="all").decode().replace("\\n", ""))
     """
     )
-    child = spawn.plain(program, env={"PYTHONPATH": WORKLOADS}, preexec_fn=ahead_of_other_tests)
+    child = spawn.plain(program, env={"PYTHONPATH": WORKLOADS}, preexec_fn=preexec_fn)
     truth, profile = child.read_json(90), Profile(child.read_json())
     sense, act = (profile.seconds("cpu", name) for name in truth)
     assert sense + act > 0.85 * seconds
+    return sense / (sense + act), truth["sense"] / seconds
+
+
+@pytest.mark.parametrize(
+    ("ticks", "step_ticks", "perf"),
+    [
+        pytest.param(1, 0.5, "denied", id="steady work, perf denied"),
+        slow(1, 0.5, "allowed", id="steady work"),
+        slow(2, 0.5, "allowed", id="bursts of a tick"),
+        slow(2, 0.5, "denied", id="bursts of a tick, perf denied"),
+        slow(1, 0.2, "denied", id="short bursts, perf denied"),
+    ],
+)
+def test_work_in_step_with_the_tick_has_true_shares(spawn, ticks, step_ticks, perf):
+    share, truth = share_in_step(spawn, ticks, step_ticks, perf, ahead_of_other_tests)
     # Four standard errors. The ticks alone are off by 0.5.
-    assert sense / (sense + act) == pytest.approx(truth["sense"] / seconds, abs=0.1)
+    assert share == pytest.approx(truth, abs=0.1)
+
+
+@pytest.mark.slow
+@pytest.mark.alone
+@pytest.mark.parametrize("perf", ["allowed", "denied"])
+def test_work_in_step_with_the_tick_has_true_shares_on_a_crowded_core(spawn, perf):
+    spawn.plain("while True: pass", preexec_fn=on_one_core)
+    share, truth = share_in_step(spawn, 2, 0.5, perf, on_one_core)
+    # The audit needs a tenth of this time to notice.
+    assert share == pytest.approx(truth, abs=0.15)
 
 
 @pytest.mark.parametrize("ending", ["thread ends", "sampling stops"])

@@ -101,6 +101,33 @@ def test_what_follows_a_steady_stretch_is_seen(spawn):
 
 
 @pytest.mark.slow
+def test_rare_calls_have_their_waits_and_none_of_the_time_between_them(spawn):
+    program = with_burn(
+        TIMED
+        + """
+        import liveflame, random
+
+        def idle():
+            time.sleep(random.uniform(0.1, 0.4))
+
+        def query():
+            time.sleep(0.02)
+
+        timed(lambda: time.sleep(4))
+        for _ in range(24):
+            with liveflame.operation("request"):
+                timed(query)
+            timed(idle)
+        print(json.dumps(truth))
+        """
+    )
+    stdout, profile = record(spawn, program)
+    truth = json.loads(stdout)
+    assert profile.seconds("wall", "query") == pytest.approx(truth["query"], abs=0.15, rel=0.3)
+    assert profile.seconds("wall", "idle") == pytest.approx(truth["idle"], rel=0.1)
+
+
+@pytest.mark.slow
 def test_waits_for_a_cpu_stay_with_the_code_that_waited(spawn):
     spawn.plain("while True: pass", preexec_fn=on_one_core)
     program = with_burn(

@@ -35,6 +35,9 @@ void lf_calls_report(lf_calls *calls, bool afresh);
 /* Whether the last report had anything to tell. */
 bool lf_calls_are_busy(const lf_calls *calls);
 
+/* Whether a call runs now, or they have lately been only a few of these intervals apart. */
+bool lf_calls_are_dense(const lf_calls *calls, lf_time interval);
+
 /* Whether the next should come soon: a call is slow, or so many end that the board could fill. */
 bool lf_calls_are_urgent(const lf_calls *calls);
 

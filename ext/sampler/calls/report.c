@@ -8,6 +8,8 @@
 /* An ending may have found no room on the board, or its thread be about to post it. */
 #define ENDING_GRACE LF_SECOND
 
+enum { DENSE_INTERVALS = 4 };
+
 static _Atomic lf_time slow_after;
 
 void lf_calls_set_slow_after(lf_time duration) {
@@ -294,6 +296,9 @@ void lf_calls_report(lf_calls *calls, bool afresh) {
     calls->is_busy = board->running || calls->followed.count || board->has_new_queries;
     calls->has_slow = false;
     calls->ended = 0;
+    calls->posted = board->ending_tail - calls->reported_tail;
+    calls->reported_tail = board->ending_tail;
+    calls->duration = now - lf_batch_began(calls->view->batch);
     for (uint32_t i = 0; i < board->counter_count; i++) {
         report_counts(calls, i);
     }
@@ -325,6 +330,11 @@ bool lf_calls_are_busy(const lf_calls *calls) {
     return calls->is_busy;
 }
 
+bool lf_calls_are_dense(const lf_calls *calls, lf_time interval) {
+    return lf_py_board && (lf_py_board->running ||
+                           (lf_time)calls->ended * DENSE_INTERVALS * interval > calls->duration);
+}
+
 bool lf_calls_are_urgent(const lf_calls *calls) {
-    return calls->has_slow || calls->ended > LF_ENDINGS / 8;
+    return calls->has_slow || calls->posted > LF_ENDINGS / 8 || calls->ended > LF_RENAMINGS / 4;
 }

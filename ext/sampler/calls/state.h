@@ -64,11 +64,13 @@ struct lf_calls {
     int64_t offset_ns; /* from the board's clock to the timeline */
     lf_time polled;
     uint32_t last_ended;
+    uint64_t reported_tail; /* of the board's endings */
 
     /* As of the last report. */
     bool is_busy; /* some call ran, or had ended */
     bool has_slow;
-    uint64_t ended;
+    uint64_t ended, posted; /* calls; and the endings that the board has carried */
+    lf_time duration;       /* in which those came */
     uint32_t least_age[LF_MAX_OPERATIONS + 1]; /* by counter: of a call that is followed */
 };
 

@@ -9,10 +9,15 @@ enum {
     FIRST_PAIRS = 32,
     FIRST_SAMPLES = 200, /* within which they must come */
     PERIODS_PER_AUDIT = 5,
+    ALL_POLLS = 256,
+    SMOOTHING = 16, /* polls */
 };
 
 /* An audit wants the polls of a thread that has been found to run this recently. */
 #define LATELY (250 * LF_MILLISECOND)
+
+/* A later wake-up has waited for a tick, or for a thread to sleep. */
+#define PUNCTUAL (LF_MILLISECOND / 3)
 
 static bool has_perf(const lf_sampled_thread *thread) {
     return lf_perf_timer_is_open(&thread->timer.perf);
@@ -34,11 +39,24 @@ static lf_audit *audit_of(lf_threads *self, lf_sampled_thread *thread) {
     return thread->poll.audit;
 }
 
-/* Reads have no native frames. On a crowded machine they are few, and at moments that the scheduler
- * has chosen, so there they take over only once the audit proves that samples are biased. */
+void lf_cpu_time_on_wake_up(lf_threads *self, lf_poll_time time) {
+    self->cpu_time.due = time.due;
+    self->cpu_time.is_punctual = time.late < PUNCTUAL;
+    int *punctual = &self->cpu_time.punctual_polls;
+    *punctual += (self->cpu_time.is_punctual * ALL_POLLS - *punctual) / SMOOTHING;
+}
+
+static bool has_few_random_reads(const lf_threads *self, const lf_sampled_thread *thread) {
+    return thread->history.is_held_up &&
+           (!self->cpu_time.sees_preemption || self->cpu_time.punctual_polls < ALL_POLLS / 2);
+}
+
+/* Reads have no native frames. Where few of them are at random places, they take over only once the
+ * audit proves that samples are biased. */
 static bool prefers_reads(const lf_threads *self, const lf_sampled_thread *thread,
                           lf_audit_verdict verdict) {
-    lf_audit_verdict enough = thread->history.is_held_up ? LF_TICKS_UNFAIR : LF_TICKS_IN_DOUBT;
+    lf_audit_verdict enough =
+        has_few_random_reads(self, thread) ? LF_TICKS_UNFAIR : LF_TICKS_IN_DOUBT;
     return verdict >= enough && !thread->poll.is_audit_rough && !has_perf(thread) &&
            !lf_native_is_on(self->observers->native);
 }
@@ -158,16 +176,47 @@ static void book_read(lf_threads *self, lf_sampled_thread *thread, const lf_thre
     book(self, thread, activity, thread->account.cpu_ns, weight_ns, 0);
 }
 
+static bool wants_audit(const lf_threads *self, const lf_sampled_thread *thread) {
+    const lf_audit *audit = thread->poll.audit;
+    lf_time since = thread->account.pooled_until - thread->poll.audited;
+    return audit && !has_perf(thread) &&
+           (audit->is_unsure || audit->pairs < FIRST_PAIRS ||
+            since >= PERIODS_PER_AUDIT * self->view.period);
+}
+
 static void audit_by_read(lf_threads *self, lf_sampled_thread *thread,
                           const lf_thread_sample *off_cpu) {
-    lf_audit *audit = thread->poll.audit ? audit_of(self, thread) : NULL;
-    lf_time now = thread->account.pooled_until;
-    if (audit && (audit->is_unsure || audit->pairs < FIRST_PAIRS ||
-                  now - thread->poll.audited >= PERIODS_PER_AUDIT * self->view.period)) {
-        thread->poll.audited = now;
+    lf_audit *audit = wants_audit(self, thread) ? audit_of(self, thread) : NULL;
+    if (audit) {
+        thread->poll.audited = thread->account.pooled_until;
         lf_audit_add_read(audit,
                           off_cpu ? lf_frame_set_of(&off_cpu->stack) : steady_frames(self, thread));
     }
+}
+
+/* Whether a runnable thread is at a random place in its CPU time. One that waits for a CPU is so
+ * only if this poll has taken that from it: otherwise the scheduler chose the moment, mostly on a
+ * tick. */
+static bool is_at_random_place(lf_threads *self, const lf_sampled_thread *thread,
+                               const lf_thread_sample *off_cpu) {
+    bool is_held_up = thread->history.is_held_up;
+    if (!lf_cpu_timer_is_armed(&thread->timer) || (!off_cpu && !is_held_up)) {
+        return true;
+    }
+    if (!off_cpu || (is_held_up && !self->cpu_time.is_punctual)) {
+        return self->cpu_time.is_punctual;
+    }
+    /* Asking the kernel costs more than the read. A new thread has not been judged yet. */
+    const lf_audit *audit = thread->poll.audit;
+    bool may_be_held_up = is_held_up || (audit && (audit->is_unsure || audit->pairs < FIRST_PAIRS));
+    if (may_be_held_up && wants_audit(self, thread)) {
+        lf_time waited = lf_kernel_time_off_cpu(thread->view.tid, self->own[0]->tid);
+        self->cpu_time.sees_preemption = waited >= 0;
+        if (waited >= 0) {
+            return self->cpu_time.is_punctual && waited <= lf_clock_now() - self->cpu_time.due;
+        }
+    }
+    return !is_held_up && !off_cpu->has_just_woken;
 }
 
 void lf_cpu_time_on_poll(lf_threads *self, lf_sampled_thread *thread, lf_poll_kind kind,
@@ -183,15 +232,13 @@ void lf_cpu_time_on_poll(lf_threads *self, lf_sampled_thread *thread, lf_poll_ki
         lf_cpu_timer_disarm(timer);
     }
     bool is_runnable = !off_cpu || off_cpu->state == LF_STATE_RUNNING;
-    /* A thread that waits for a CPU has stopped at a random place only if we have taken its CPU. */
-    bool is_random = kind == LF_POLL_RANDOM && is_runnable &&
-                     (!off_cpu || !lf_cpu_timer_is_armed(timer) ||
-                      (!thread->history.is_held_up && !off_cpu->has_just_woken));
-    /* On a crowded machine that cannot be told, and such reads may be all there are. They are good
-     * enough to call for a perf timer, which does no harm, but not to take any weight. */
+    bool is_random =
+        kind == LF_POLL_RANDOM && is_runnable && is_at_random_place(self, thread, off_cpu);
+    /* Where those are few, the others are good enough to call for a perf timer, which does no harm,
+     * but not to take any weight. */
     bool is_rough = kind == LF_POLL_RANDOM && is_runnable && !is_random &&
-                    !off_cpu->has_just_woken && may_use_perf(self) &&
-                    !lf_cpu_time_uses_polls(self, thread);
+                    has_few_random_reads(self, thread) && !(off_cpu && off_cpu->has_just_woken) &&
+                    may_use_perf(self) && !lf_cpu_time_uses_polls(self, thread);
     /* A timer's signal waits for the end of a system call. So a thread that used most of its
      * overdue time in one stretch is in a long one, and its stack holds still. */
     bool is_in_call =

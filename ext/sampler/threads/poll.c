@@ -101,6 +101,16 @@ static lf_time bridge_gap(lf_threads *self, lf_sampled_thread *thread, lf_time n
                           int64_t cpu_ns) {
     lf_account *account = &thread->account;
     lf_time ran = (cpu_ns - account->cpu_ns) / 1000;
+    /* If a call has woken the sampler, the thread slept until then. A poll at the full rate would
+     * have last seen that half an interval before, on average. */
+    lf_time call_began = self->policy.call_began;
+    if (account->rest != LF_AWAKE &&
+        call_began > lf_time_max(self->policy.polled, account->confirmed)) {
+        lf_time woke = lf_time_min(call_began, now - ran);
+        lf_ledger_unmoved(&self->ledger, account,
+                          lf_time_max(account->confirmed, woke - self->ledger.poll_interval / 2));
+        return 0;
+    }
     lf_time extra = now - account->confirmed - ran - self->ledger.poll_interval;
     if (account->rest == LF_AWAKE || extra <= self->ledger.poll_interval) {
         return 0;

@@ -59,6 +59,10 @@ void lf_poll_policy_on_news(lf_poll_policy *self, lf_time now) {
     self->news = lf_time_max(self->news, now);
 }
 
+void lf_poll_policy_on_call(lf_poll_policy *self, lf_time now) {
+    self->call_began = now;
+}
+
 void lf_poll_policy_on_sample(lf_poll_policy *self, lf_thread_history *thread, lf_time time,
                               int64_t cpu_ns) {
     lf_time gap = time - thread->sampled - (cpu_ns - thread->sampled_cpu_ns) / 1000;
@@ -94,8 +98,8 @@ void lf_poll_policy_on_times(lf_thread_history *thread, lf_time elapsed, lf_time
 }
 
 /* Doubles in the first second without news, and reaches a hundred in ten. */
-static lf_time earned_stretch(const lf_poll_policy *self) {
-    lf_time quiet = lf_time_clamp(self->polled - self->news, 0, 60 * LF_SECOND) / LF_MILLISECOND;
+static lf_time earned_stretch(const lf_poll_policy *self, lf_time news) {
+    lf_time quiet = lf_time_clamp(self->polled - news, 0, 60 * LF_SECOND) / LF_MILLISECOND;
     return 1 + quiet * quiet / 1000000;
 }
 
@@ -133,14 +137,23 @@ static lf_time choose_stretch(const lf_poll_policy *self, lf_time now, lf_poll_r
     plan->gil_stamp = others_sleep && holder_is_busy ? readings.gil_stamp : 0;
     bool all_are_busy = plan->busy_count == readings.count && !readings.has_idle_threads;
     plan->covers_all = plan->gil_stamp || (plan->busy_count && all_are_busy);
+    /* A thread that has ended its call must first be found asleep: the time until then is divided
+     * among the polls, which must come as often as within the call. */
+    bool is_between_calls = !readings.has_calls && others_sleep && !plan->busy_count;
+    lf_time earned = earned_stretch(
+        self, is_between_calls ? self->news : lf_time_max(self->news, self->call_began));
     if (plan->covers_all) {
-        return readings.has_tasks ? lf_time_min(earned_stretch(self), WORK_STRETCH) : WORK_STRETCH;
+        return readings.has_tasks ? lf_time_min(earned, WORK_STRETCH) : WORK_STRETCH;
     }
     bool works = plan->busy_count || now - self->work < WORK_LASTS;
     lf_time longest = has_waiting_loop || readings.has_tasks ? LOOP_STRETCH
                       : works                                ? WORK_STRETCH
                                                              : IDLE_STRETCH;
-    return lf_time_min(earned_stretch(self), longest);
+    return lf_time_min(earned, longest);
+}
+
+static lf_time random_part(uint64_t random, lf_time whole) {
+    return (lf_time)((uint16_t)random * (uint64_t)whole >> 16);
 }
 
 unsigned lf_poll_policy_plan(const lf_poll_policy *self, lf_time now, lf_poll_readings readings,
@@ -154,7 +167,11 @@ unsigned lf_poll_policy_plan(const lf_poll_policy *self, lf_time now, lf_poll_re
     plan->ends_on_sample = plan->gil_stamp || stretch > WORK_STRETCH;
     /* From half to one and a half times that, so that no periodic work stays in step with it. */
     lf_time length = self->interval * stretch;
-    plan->until =
-        self->polled + length / 2 + (lf_time)((self->random >> 48) * (uint64_t)length >> 16);
+    plan->until = self->polled + length / 2 + random_part(self->random >> 48, length);
+    /* A poll that is made at once would come at a moment that the program has chosen. */
+    if (plan->until < now) {
+        *plan = (lf_sleep_plan){.until = now + random_part(self->random >> 32, self->interval)};
+        return 1;
+    }
     return (unsigned)stretch;
 }

@@ -32,6 +32,7 @@ typedef struct {
     lf_time period, interval;
     lf_time polled;         /* at a random moment */
     lf_time news, work;     /* the last of each */
+    lf_time call_began;     /* the last that has woken the sampler */
     int64_t cost_ns, reads; /* of a poll, smoothed; the reads are in 256ths */
     uint64_t random;
 } lf_poll_policy;
@@ -44,6 +45,9 @@ void lf_poll_policy_on_poll(lf_poll_policy *self, lf_time now, int64_t cost_ns, 
 
 /* Something has happened that brings back the full rate. */
 void lf_poll_policy_on_news(lf_poll_policy *self, lf_time now);
+
+/* An operation's call has begun. Its waits are polled at the full rate, while it lasts. */
+void lf_poll_policy_on_call(lf_poll_policy *self, lf_time now);
 
 void lf_poll_policy_on_sample(lf_poll_policy *self, lf_thread_history *thread, lf_time time,
                               int64_t cpu_ns);
@@ -70,11 +74,12 @@ typedef struct {
     size_t count;
     bool needs_full_rate;
     bool has_tasks;
+    bool has_calls; /* one runs, or the gaps between them are too short to sleep through */
     bool has_idle_threads;
     uint64_t gil_stamp; /* since which no idle thread can have run Python; or 0 */
 } lf_poll_readings;
 
-/* Returns the stretch. At 1, the plan has only its `until`, which may have passed. */
+/* Returns the stretch. At 1, the plan has only its `until`. */
 unsigned lf_poll_policy_plan(const lf_poll_policy *self, lf_time now, lf_poll_readings readings,
                              lf_sleep_plan *plan);
 

@@ -82,8 +82,9 @@ static uint8_t pool_of(lf_threads *self, int tid) {
     return UNNAMED;
 }
 
-/* Adds what each thread has used to its pool. Returns the sum. */
-static int64_t read_clocks(lf_threads *self) {
+/* Adds what each thread has used to its pool. Returns the sum. The clocks of idle pools are not
+ * read on every poll, and a call that is seen now may have begun as late as the last one. */
+static int64_t read_clocks(lf_threads *self, lf_time since_last_poll) {
     lf_table *members = &self->pools.members;
     int64_t sum_ns = 0;
     bool has_stale = false;
@@ -100,7 +101,10 @@ static int64_t read_clocks(lf_threads *self) {
             member->pool =
                 member->pool && !may_be_named ? member->pool : pool_of(self, member->tid);
             member->booked_ns += used_ns / 1000 * 1000;
-            self->pools.named[member->pool - 1].used += used_ns / 1000;
+            lf_pool *pool = &self->pools.named[member->pool - 1];
+            lf_time lately = lf_time_min(used_ns / 1000, since_last_poll);
+            pool->used += lately;
+            pool->used_earlier += used_ns / 1000 - lately;
             sum_ns += used_ns;
         }
         member->is_new = false;
@@ -176,6 +180,11 @@ static void book(lf_threads *self, lf_time now, bool is_busy) {
     lf_time recent =
         lf_time_max(lf_batch_began(self->view.batch), now - CALLER_PERIODS * self->policy.interval);
     for (lf_pool *pool = self->pools.named; pool < self->pools.named + LF_MAX_POOLS; pool++) {
+        if (pool->used_earlier) {
+            lf_ledger_cpu(&self->ledger, activity_of(self, pool, LF_NO_THREAD, &(lf_stack){0}),
+                          pool->used_earlier);
+            pool->used_earlier = 0;
+        }
         if (!pool->used) {
             continue;
         }
@@ -205,12 +214,15 @@ void lf_pools_start(lf_threads *self) {
     lf_table_release(&self->pools.members);
     self->pools.members = lf_table_of(self->view.budget, sizeof(pool_thread), sizeof(int));
     self->pools.counted = self->pools.read = self->pools.idle_at = lf_clock_now();
+    self->pools.polled = self->pools.read;
     self->pools.not_before = 0;
     find_members(self, self->pools.counted);
 }
 
 void lf_pools_poll(lf_threads *self, bool ends_batch) {
     lf_time now = lf_clock_now();
+    lf_time since_last_poll = now - self->pools.polled;
+    self->pools.polled = now;
     if (ends_batch || now - self->pools.counted >= COUNT_PAUSE) {
         find_members(self, now);
     }
@@ -222,7 +234,7 @@ void lf_pools_poll(lf_threads *self, bool ends_batch) {
         (were_idle && !ends_batch && !has_possible_caller(self))) {
         return;
     }
-    lf_time used = read_clocks(self) / 1000;
+    lf_time used = read_clocks(self, were_idle ? since_last_poll : INT64_MAX) / 1000;
     lf_time demand = used + self->pools.owed_ns / 1000;
     lf_time elapsed = now - self->pools.read;
     /* The process's clock is costly among many threads, and idle pools do not need it. */

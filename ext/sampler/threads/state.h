@@ -14,6 +14,7 @@ enum { LF_MAX_POOLS = 16, LF_POOL_NAME_SIZE = 24 };
 typedef struct {
     char name[LF_POOL_NAME_SIZE];
     lf_time used;                 /* and not yet booked */
+    lf_time used_earlier;         /* besides: before the poll that preceded this one */
     lf_record_activity last_call; /* that its time went to */
 } lf_pool;
 
@@ -43,6 +44,13 @@ struct lf_threads {
         size_t reads;     /* of stacks, in this poll */
         int64_t ended_ns; /* our clock after the last poll; 0 if we have done more since */
     } poll;
+
+    struct {
+        lf_time due;          /* the last poll at a random moment */
+        bool is_punctual;     /* that one */
+        int punctual_polls;   /* lately, in 256ths */
+        bool sees_preemption; /* the kernel says when a thread has lost its CPU */
+    } cpu_time;
 
     struct {
         lf_time checked;
@@ -77,6 +85,7 @@ struct lf_threads {
         int64_t process_ns; /* the process's clock, when they had last used any time */
         int64_t owed_ns;    /* what new members have used */
         lf_time counted, not_before;
+        lf_time polled;
         lf_time read, idle_at; /* their clocks; and when that last found them idle */
         int caller;            /* the thread that their time last went to; or 0 */
     } pools;
@@ -153,6 +162,9 @@ void lf_poll_running(lf_threads *self);
 
 void lf_cpu_time_on_sample(lf_threads *self, lf_sampled_thread *thread, const lf_event *event,
                            const lf_thread_sample *sample, lf_record_activity activity);
+
+/* Before a poll at a random moment. */
+void lf_cpu_time_on_wake_up(lf_threads *self, lf_poll_time time);
 
 /* A poll has found that the thread has run. `off_cpu` is NULL if it is on a CPU. */
 void lf_cpu_time_on_poll(lf_threads *self, lf_sampled_thread *thread, lf_poll_kind kind,

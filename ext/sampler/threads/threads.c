@@ -277,7 +277,8 @@ void lf_threads_check_main_thread(lf_threads *self) {
     }
 }
 
-void lf_threads_poll(lf_threads *self, lf_poll_kind kind, unsigned stretch) {
+void lf_threads_poll(lf_threads *self, lf_poll_kind kind, lf_poll_time time) {
+    const unsigned stretch = time.stretch;
     lf_time now = lf_clock_now();
     int64_t began_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID);
     if (self->poll.ended_ns && began_ns > self->poll.ended_ns) {
@@ -286,6 +287,9 @@ void lf_threads_poll(lf_threads *self, lf_poll_kind kind, unsigned stretch) {
     }
     self->poll.stretch = stretch;
     self->poll.reads = 0;
+    if (kind == LF_POLL_RANDOM) {
+        lf_cpu_time_on_wake_up(self, time);
+    }
     lf_events_drain(self);
     if (self->discovery.is_due) {
         lf_discover_threads(self, false);
@@ -325,6 +329,7 @@ unsigned lf_threads_plan(lf_threads *self, lf_time now, lf_sleep_plan *plan) {
                            lf_stalls_need_polls(self->observers->stalls) ||
                            lf_py_thread_with_pending_signal(),
         .has_tasks = lf_tasks_exist(self->observers->tasks),
+        .has_calls = lf_calls_are_dense(self->observers->calls, self->policy.interval),
         .has_idle_threads = active < self->view.thread_count,
         .gil_stamp = lf_idle_stamp(self),
     };
@@ -350,7 +355,7 @@ unsigned lf_threads_plan(lf_threads *self, lf_time now, lf_sleep_plan *plan) {
 
 void lf_threads_after_sleep(lf_threads *self, lf_sleep_outcome outcome) {
     if (outcome.expects_work) {
-        lf_poll_policy_on_news(&self->policy, lf_clock_now());
+        lf_poll_policy_on_call(&self->policy, outcome.due);
     }
     self->idle.still_until = lf_time_max(self->idle.still_until, outcome.confirmed);
     if (!lf_tasks_exist(self->observers->tasks)) {

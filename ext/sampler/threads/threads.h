@@ -63,8 +63,14 @@ typedef enum {
     LF_POLL_REFRESH,  /* someone has asked, perhaps the very thread: it books no CPU time */
 } lf_poll_kind;
 
-/* Takes in the samples, and polls. `stretch` is the plan's. */
-void lf_threads_poll(lf_threads *self, lf_poll_kind kind, unsigned stretch);
+typedef struct {
+    lf_time due;      /* the end of the sampler's sleep */
+    lf_time late;     /* how much later it woke */
+    unsigned stretch; /* of the plan */
+} lf_poll_time;
+
+/* Takes in the samples, and polls. */
+void lf_threads_poll(lf_threads *self, lf_poll_kind kind, lf_poll_time time);
 
 /* As `lf_poll_policy_plan`; and what came of a sleep by that plan. */
 unsigned lf_threads_plan(lf_threads *self, lf_time now, lf_sleep_plan *plan);

@@ -70,6 +70,29 @@ TEST(a_waiting_event_loop_is_polled_at_half_the_rate) {
     assert_int_equal(stretch_at(60 * LF_SECOND), 2);
 }
 
+TEST(a_call_has_the_full_rate_until_its_thread_is_found_asleep_after_it) {
+    lf_poll_policy_on_sample(&policy, &histories[0], START + 60 * LF_SECOND, 0);
+    lf_poll_policy_on_call(&policy, START + 60 * LF_SECOND);
+    readings.has_calls = true;
+    assert_int_equal(stretch_at(60010 * MS), 1);
+    readings.has_calls = threads[0].is_asleep = false;
+    assert_int_equal(stretch_at(60020 * MS), 1);
+    threads[0].is_asleep = true;
+    assert_int_equal(stretch_at(60030 * MS), 10);
+}
+
+TEST(a_poll_that_is_overdue_comes_at_a_random_moment_of_the_next_interval) {
+    enum { DRAWS = 2000 };
+    lf_time sum = 0;
+    for (int draw = 0; draw < DRAWS; draw++) {
+        stretch_at(0);
+        assert_int_equal(lf_poll_policy_plan(&policy, START + LF_SECOND, readings, &plan), 1);
+        assert_in_range(plan.until - START - LF_SECOND, 0, PERIOD - 1);
+        sum += plan.until - START - LF_SECOND;
+    }
+    assert_in_range(sum / DRAWS, PERIOD * 46 / 100, PERIOD * 54 / 100);
+}
+
 TEST(a_busy_thread_is_left_to_the_watchdog) {
     run_until(200 * MS);
     assert_int_equal(stretch_at(205 * MS), 10);
@@ -164,6 +187,8 @@ int main(void) {
         WITH_POLICY(only_a_new_place_brings_back_the_full_rate),
         WITH_POLICY(work_keeps_the_polls_at_a_tenth_for_two_seconds),
         WITH_POLICY(a_waiting_event_loop_is_polled_at_half_the_rate),
+        WITH_POLICY(a_call_has_the_full_rate_until_its_thread_is_found_asleep_after_it),
+        WITH_POLICY(a_poll_that_is_overdue_comes_at_a_random_moment_of_the_next_interval),
         WITH_POLICY(a_busy_thread_is_left_to_the_watchdog),
         WITH_POLICY(sleepers_beside_a_busy_thread_need_the_gil_to_vouch_for_them),
         WITH_POLICY(a_saturated_event_loop_earns_its_stretch),
