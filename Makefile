@@ -69,7 +69,7 @@ llvm = $(shell command -v $(1)-14 || echo $(1))
 .PHONY: test-slow test-versions test-cpython test-torch sanitize sanitize-address sanitize-thread
 .PHONY: sanitize-forks fuzz soak ci-lanes ci-waiting ci-computing dev-build address-build thread-build
 .PHONY: test-once test-rest strain healthy costs test-web-slow $(addprefix needs-,$(JOBS_WITH_NEEDS))
-.PHONY: test-memray test-their-suites heap-cycles bench-heap bench-integrations
+.PHONY: test-memray test-their-suites heap-cycles bench-integrations
 .PHONY: test-collector test-arm pin test-patch-releases wheel test-shipping bench bench-install downloads
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
@@ -95,7 +95,7 @@ help:
 	@echo 'make healthy       as long, of idle and busy services that must give no finding'
 	@echo 'make costs         how much sampling slows computing, and task and greenlet switches'
 	@echo 'make bench         liveflame beside other profilers; rewrites docs/performance.md'
-	@echo 'make bench-heap    the same for heap sampling; bench-integrations times each hook'
+	@echo 'make bench-integrations  times the hooks in each library'
 	@echo 'make heap-cycles   turns heap sampling on and off a thousand times, under load'
 	@echo 'make lint          every formatter, linter and type checker'
 	@echo 'make format        rewrite the C and Python files in the house style'
@@ -251,10 +251,6 @@ BENCH := $(OUT)/bench
 bench: bench-install
 	browser=$$($(NEEDS) browser) && CHROMIUM="$$browser" PYTHONPATH=tests/integration \
 		"$(BENCH)/3.15/venv/bin/python" tests/bench/bench.py "$(BENCH)" $(BENCH_ARGS)
-
-bench-heap: bench-install
-	PYTHONPATH=tests/integration "$(BENCH)/3.15/venv/bin/python" tests/bench/heap.py "$(BENCH)" \
-		$(BENCH_ARGS)
 
 bench-integrations: install $(TEST_GROUPS)
 	$(HARNESS) tests/bench/integrations.py

@@ -1,17 +1,16 @@
-"""The measurements of liveflame alone: one for each target that names no peer."""
+"""The measurements that are no trial of one tool on one workload."""
 
 from __future__ import annotations
 
 import json
 import random
-import statistics
 import time
 from typing import Callable
 
 import kernel
-from judges import count_false_stacks, interval
-from load import start_load
+from judges import interval
 from rig import HERE, Rig
+from slowdown import slowdown
 from tools import Liveflame
 from trial import Figures
 
@@ -36,22 +35,6 @@ def shares(rig: Rig) -> Figures:
             seen = _LIVEFLAME.read_live(host, mode)
             weights = {name: seen.weight("measured", name) for name in truth[mode]}
             figures[mode] = {"truth": truth[mode], "weights": weights}
-    return figures
-
-
-def slowdown(rig: Rig) -> Figures:
-    seconds = 22 * rig.scale
-    figures: Figures = {}
-    for work in ("chains", "fastapi"):
-        with rig.spawner(seconds + 40) as spawn:
-            host = spawn.command(rig.program("python"), HERE / "slices.py", work, seconds)
-            if work == "fastapi":
-                url, _ = host.read_json()["url"], host.read_json()
-                start_load(spawn, url, seconds + 30)
-            pairs = host.read_json(seconds + 30)["slowdowns"]
-            figures[work] = {"interval": interval(pairs), "pairs": len(pairs)}
-            if work == "chains":  # many more samples than a trial has, at no further cost
-                figures["false"] = count_false_stacks(_LIVEFLAME.read_live(host, "cpu"))
     return figures
 
 
@@ -127,9 +110,7 @@ def start(rig: Rig) -> Figures:
                 child.finish()
     return {
         way: {
-            "seconds": interval(
-                [a - b for a, b in zip(times[way], times["plain"])], statistics.median
-            ),
+            "seconds": interval([a - b for a, b in zip(times[way], times["plain"])]),
             "memory": sizes[way] - sizes["plain"],
         }
         for way in ("serve", "run")

@@ -21,14 +21,14 @@ def start(tool: str, mode: str, sink: str) -> Callable[[], object]:
     return lambda: None
 
 
-def start_heap(tool: str, sink: str) -> None:
-    """A heap profiler with its defaults. `TOOL-off` is all of the tool but that."""
+def start_variant(tool: str, sink: str) -> None:
+    """With its heap profiler. `TOOL-off` lacks that, and `liveflame-bare` its integrations too."""
     name, _, variant = tool.partition("-")
-    is_on = variant != "off"
+    is_on = variant not in ("off", "bare")
     if name == "liveflame":
         import liveflame
 
-        liveflame.serve(port=0, hz=HZ, heap=is_on)
+        liveflame.serve(port=0, hz=HZ, heap=is_on, integrations=variant != "bare")
     elif name == "ddtrace":
         _ddtrace(sink, heap=is_on)
     elif name == "pyroscope":

@@ -6,7 +6,7 @@ import math
 import random
 import re
 import statistics
-from typing import Callable, Iterable, Mapping, Sequence
+from typing import Iterable, Mapping, Sequence
 
 _LINK = re.compile(r"drive|[ab]\d+")
 
@@ -64,16 +64,8 @@ def share_noise(truth: Mapping[str, float], samples: float) -> float:
     return max(196 * math.sqrt(share * (1 - share) / samples) for share in shares)
 
 
-def midmean(values: Sequence[float]) -> float:
-    """The mean without the highest and lowest tenth, which the machine's stalls decide."""
-    cut = len(values) // 10
-    return statistics.fmean(sorted(values)[cut : len(values) - cut])
-
-
-def interval(
-    values: Sequence[float], estimate: Callable[[Sequence[float]], float] = midmean
-) -> tuple[float, float, float]:
-    """The estimate, and its 95% confidence interval by the bootstrap."""
+def interval(values: Sequence[float]) -> tuple[float, float, float]:
+    """The median, and its 95% confidence interval by the bootstrap."""
     draw = random.Random(0).choices
-    again = sorted(estimate(draw(values, k=len(values))) for _ in range(2000))
-    return estimate(values), again[50], again[-51]
+    again = sorted(statistics.median(draw(values, k=len(values))) for _ in range(2000))
+    return statistics.median(values), again[50], again[-51]

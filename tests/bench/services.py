@@ -10,12 +10,8 @@ import cue
 
 Start = Callable[[], Callable[[], object]]
 
-answered = 0
-
 
 def measured(order: int) -> dict[str, Any]:
-    global answered  # noqa: PLW0603
-    answered += 1
     cents = [(order * 31 + item * 17) % 9000 + 100 for item in range(200)]
     dearest = sorted(enumerate(cents), key=lambda pair: -pair[1])[:10]
     lines = [{"item": item, "price": f"{price / 100:.2f}"} for item, price in dearest]
@@ -29,8 +25,8 @@ def listen(path: str = "/orders/7") -> socket.socket:
     return listener
 
 
-def run_fastapi(beside: Callable[[], Any] | None = None) -> None:
-    """Serves until a line comes, or until the coroutine `beside` ends."""
+def run_fastapi() -> None:
+    """Serves until a line comes."""
     import asyncio
 
     import uvicorn
@@ -53,7 +49,7 @@ def run_fastapi(beside: Callable[[], Any] | None = None) -> None:
         while not (server.started or serving.done()):
             await asyncio.sleep(0.01)
         cue.ready()
-        await (beside or until_told)()
+        await until_told()
 
     app.get("/orders/{number}")(order)
     loop = uvloop.new_event_loop()

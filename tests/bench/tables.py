@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+import statistics
 from typing import Iterable, Iterator, Sequence
 
 from cases import CASES, Case
 from figures import brief, count_false, is_blind, own_cpu, with_range
 from measures import MEASURES, Measure
 from results import Absent, Results
+from slowdown import HEAP_PEERS, LOOPS, NOISE, OURS, SERVICES
 from targets import judge_targets
 from tools import PEERS, TOOLS, Liveflame, Tool
 
@@ -28,6 +30,7 @@ def make_tables(results: Results) -> dict[str, str]:
         "wins": _table(heads, wins) if wins else "No peer is ahead in the figures below.",
         **{measure.marker: _grid(results, measure) for measure in MEASURES},
         "alone": _alone(results),
+        "slowdown": _slowdown(results),
         "timings": _timings(results),
         "failures": "\n".join(failures) or "No run failed.",
         "setting": _table(("", ""), results.setting.items()),
@@ -92,6 +95,21 @@ def _alone(results: Results) -> str:
     cases = [case for case in CASES if not case.has_peers]
     rows = [(case.title, _cell(results, measure, case, ours)) for case in cases]
     return _table(("", measure.title), rows)
+
+
+def _slowdown(results: Results) -> str:
+    try:
+        run = results.runs("slowdown")[0]
+    except Absent:
+        return _NOT_RUN
+
+    def cell(turns: list[float] | None) -> str:
+        return "{1:.1f} ({0:.1f} to {2:.1f})".format(*statistics.quantiles(turns)) if turns else ""
+
+    works = {**SERVICES, **LOOPS}
+    titles = [each.title for each in (*OURS, *HEAP_PEERS, NOISE)]
+    rows = [(title, *(cell(run[work].get(title)) for work in works)) for title in titles]
+    return _table(("Percent", *works.values()), rows)
 
 
 def _timings(results: Results) -> str:

@@ -10,6 +10,7 @@ from figures import brief, count_false, in_handlers, is_blind, own_cpu, spread, 
 from inside import HZ
 from judges import share_error, share_noise
 from results import Absent, Results
+from slowdown import ALL, HEAP, HEAP_PEERS, LOOPS, SERVICES, Comparison
 from tools import PEERS, TOOLS, Liveflame, Tool
 
 _CASE = {case.name: case for case in CASES}
@@ -92,20 +93,30 @@ def _crowds(results: Results) -> tuple[bool, str]:
     ) <= 2, f"{threads:.1f} times for the threads, {tasks:.1f} for the tasks"
 
 
-def _slowdown(results: Results) -> tuple[bool, str]:
-    run, parts, worst, is_unsure = results.runs("slowdown")[0], [], -100.0, False
-    for work, title in (("chains", "`chains.py`"), ("fastapi", "FastAPI")):
-        middle, low, high = (100 * each for each in run[work]["interval"])
-        parts.append(f"{title} {middle:.1f}% ({low:.1f} to {high:.1f}; {run[work]['pairs']} pairs)")
-        worst, is_unsure = max(worst, middle), is_unsure or low <= 1 < high
-    return worst <= 1, ", ".join(parts) + "; the noise spans the target" * is_unsure
+def _slowed(results: Results, work: str, comparison: Comparison) -> float:
+    return spread(results.runs("slowdown")[0][work][comparison.title]).middle
+
+
+def _slowdown(comparison: Comparison, results: Results) -> tuple[bool, str]:
+    figures = {title: _slowed(results, work, comparison) for work, title in SERVICES.items()}
+    return max(figures.values()) <= 1, ", ".join(f"{k} {v:.1f}%" for k, v in figures.items())
+
+
+def _slowdown_of_loops(results: Results) -> tuple[bool, str]:
+    parts, is_met = [], True
+    for work, title in LOOPS.items():
+        ours = _slowed(results, work, HEAP)
+        theirs = min(_slowed(results, work, peer) for peer in HEAP_PEERS)
+        parts.append(f"{title} {ours:.1f}% against {theirs:.1f}%")
+        is_met &= ours <= min(2, theirs / 5)
+    return is_met, ", ".join(parts)
 
 
 def _false_stacks(results: Results) -> tuple[bool, str]:
     ours = [tool for tool in TOOLS if isinstance(tool, Liveflame)]
     cases = [case for case in CASES if case.scene == "chains"]
     counts = [count_false(results, case, tool) for case in cases for tool in ours]
-    false, samples = map(sum, zip(*counts, results.runs("slowdown")[0]["false"]))
+    false, samples = map(sum, zip(*counts))
     return not false, f"{false:,.0f} in {samples:,.0f} samples"
 
 
@@ -178,7 +189,13 @@ _TARGETS: tuple[tuple[str, str, Callable[[Results], tuple[bool, str]]], ...] = (
         "at most twice that for 201 threads",
         _crowds,
     ),
-    ("Slowdown of the program", "at most 1%", _slowdown),
+    ("Slowdown of a service, in all", "at most 1%", partial(_slowdown, ALL)),
+    ("Slowdown of a service by heap sampling", "at most 1%", partial(_slowdown, HEAP)),
+    (
+        "Slowdown of an allocating loop by heap sampling",
+        "at most 2%, and a fifth of the cheapest peer's",
+        _slowdown_of_loops,
+    ),
     ("Stacks that never existed", "none", _false_stacks),
     ("CPU and wall shares, over two minutes", "within 2 points of the truth", _shares),
     ("Stopped, with no client", "no wake-ups", _stopped),

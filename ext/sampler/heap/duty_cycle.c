@@ -1,7 +1,10 @@
 #include "sampler/heap/duty_cycle.h"
 
 #define LONGEST_SLOT (20 * LF_MILLISECOND)
-#define LONGEST_CYCLE LF_SECOND
+
+/* On average between two checks. The hooks cost little in a process that runs less. */
+#define LONGEST_CYCLE (2 * LF_SECOND)
+#define CHECK_EVERY (10 * LF_SECOND)
 
 static void sample_every_slot(lf_duty_cycle *self) {
     self->is_cycling = false;
@@ -29,7 +32,7 @@ void lf_duty_cycle_on_arenas(lf_duty_cycle *self, int64_t bytes) {
 
 void lf_duty_cycle_check(lf_duty_cycle *self, lf_time now, lf_time period) {
     lf_time elapsed = now - self->checked;
-    bool is_judged = elapsed >= LONGEST_CYCLE;
+    bool is_judged = elapsed >= CHECK_EVERY;
     if (period > LONGEST_SLOT ||
         (is_judged && self->slots_since_check * LONGEST_CYCLE < LF_DUTY_CYCLE * elapsed)) {
         sample_every_slot(self);

@@ -56,14 +56,14 @@ TEST(arenas_that_come_and_go_are_churn_unless_they_swing_widely) {
 TEST(rare_slots_end_the_cycling) {
     lf_duty_cycle cycle = {0};
     settle(&cycle);
-    lf_duty_cycle_check(&cycle, LF_SECOND, PERIOD);
+    lf_duty_cycle_check(&cycle, 10 * LF_SECOND, PERIOD);
     assert_int_equal(lf_duty_cycle_scale(&cycle), 0);
-    for (unsigned i = 1; i < LF_DUTY_CYCLE; i++) {
+    for (unsigned i = 1; i < 5 * LF_DUTY_CYCLE; i++) {
         lf_duty_cycle_on_slot(&cycle, 0);
     }
-    lf_duty_cycle_check(&cycle, 2 * LF_SECOND - 1, PERIOD);
+    lf_duty_cycle_check(&cycle, 20 * LF_SECOND - 1, PERIOD);
     assert_int_equal(lf_duty_cycle_scale(&cycle), 0);
-    lf_duty_cycle_check(&cycle, 2 * LF_SECOND, PERIOD);
+    lf_duty_cycle_check(&cycle, 20 * LF_SECOND, PERIOD);
     assert_int_equal(lf_duty_cycle_scale(&cycle), 1);
 }
 

@@ -1,6 +1,9 @@
-"""heap_host.py WORK TOOL SINK: for each line of stdin, does some work and prints its CPU time.
+"""turns.py WORK SINK TOOL...: prints the CPU time of some work under each tool, in each turn.
 
-The services are called without a socket, which leaves out time that heap sampling does not slow.
+Where a process's memory lies changes its speed by several percent. So the work is set up once, and
+each tool gets a fork of that.
+
+The services are called without a socket, which leaves out time that no tool slows.
 """
 
 from __future__ import annotations
@@ -8,9 +11,13 @@ from __future__ import annotations
 import ast
 import io
 import json
+import multiprocessing
 import os
+import random
 import sys
 import time
+import traceback
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Callable
 
@@ -19,7 +26,9 @@ from services import measured
 
 Work = Callable[[], object]
 
-WARM_UP, TURN = 0.5, 0.1
+# In seconds of CPU time. liveflame takes some to learn the code, and what only churns.
+WARM_UP, SETTLE, TURN = 0.3, 4, 0.16
+TURNS = 9
 
 
 def make_json() -> Work:
@@ -108,14 +117,38 @@ def seconds_each(work: Work, seconds: float) -> float:
     return used / count
 
 
-def main(name: str, tool: str, sink: str) -> None:
-    inside.start_heap(tool, sink)
+def fork_for(work: Work, tool: str, sink: str) -> Connection:
+    """The child works for as long as it is told, and answers with the seconds that one took."""
+    ours, theirs = multiprocessing.Pipe()
+    if not os.fork():
+        try:
+            inside.start_variant(tool, sink)
+            while seconds := theirs.recv():
+                theirs.send(seconds_each(work, seconds))
+        except Exception:
+            traceback.print_exc()
+        os._exit(0)
+    theirs.close()
+    return ours
+
+
+def take_turn(child: Connection, seconds: float) -> float:
+    child.send(seconds)
+    return float(child.recv())
+
+
+def main(name: str, sink: str, *tools: str) -> None:
     work = globals()[f"make_{name}"]()
     seconds_each(work, WARM_UP)
-    print("ready")
-    for _ in sys.stdin:
-        print(seconds_each(work, TURN))
-    os._exit(0)
+    children = {tool: fork_for(work, tool, sink) for tool in tools}
+    for tool, child in children.items():
+        take_turn(child, SETTLE if tool.startswith("liveflame") else WARM_UP)
+    for _ in range(TURNS):
+        turn = {tool: take_turn(children[tool], TURN) for tool in random.sample(tools, len(tools))}
+        print(json.dumps(turn), flush=True)
+    for child in children.values():
+        child.send(0)
+        os.wait()
 
 
 if __name__ == "__main__":
