@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -165,9 +166,7 @@ lf_kernel_wait lf_kernel_read_wait(int tid) {
     return (lf_kernel_wait){.state = runnable ? LF_STATE_RUNNING : LF_STATE_WAITING};
 }
 
-lf_kernel_schedule lf_kernel_read_schedule(int tid) {
-    char text[96];
-    read_kept(tid, SCHEDULE, text, sizeof text);
+static lf_kernel_schedule parse_schedule(const char *text) {
     lf_kernel_schedule schedule = {0};
     char *rest = strchr(text, ' ');
     if (rest) {
@@ -195,6 +194,21 @@ lf_time lf_kernel_time_off_cpu(int tid, int own_tid) {
     lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID); /* which charges the caller now */
     lf_time now = stopped ? last_charged(own_tid) : 0;
     return now ? llabs(now - stopped) : -1;
+}
+
+lf_kernel_schedule lf_kernel_read_schedule(int tid) {
+    char text[96];
+    read_kept(tid, SCHEDULE, text, sizeof text);
+    return parse_schedule(text);
+}
+
+lf_time lf_kernel_own_time_queued(int tid) {
+    char text[96] = "";
+    struct rusage usage;
+    if (!getrusage(RUSAGE_THREAD, &usage) && usage.ru_nivcsw) {
+        read_file(tid, "schedstat", text, sizeof text);
+    }
+    return parse_schedule(text).queued;
 }
 
 bool lf_kernel_thread_blocks_signal(int tid, int signal) {

@@ -36,6 +36,10 @@ lf_kernel_schedule lf_kernel_read_schedule(int tid);
  * `own_tid` is the caller's. */
 lf_time lf_kernel_time_off_cpu(int tid, int own_tid);
 
+/* The calling thread's time in the run queue, for when it is about to exit and its file with it.
+ * To spare the read, it is 0 for a thread that has never been preempted. */
+lf_time lf_kernel_own_time_queued(int tid);
+
 bool lf_kernel_thread_blocks_signal(int tid, int signal);
 
 /* The kernel's name for the thread. Returns its size, or 0. */

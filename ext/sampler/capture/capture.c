@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/thread.h"
 #include "os/perf.h"
+#include "os/thread_info.h"
 #include "sampler/capture/ring.h"
 #include "sampler/capture/watchdog.h"
 
@@ -259,6 +260,7 @@ static void on_death(void *unused) {
     capture_state *state = shared;
     if (state && state->births != LF_BIRTHS_IGNORED) {
         lf_event event = event_now(LF_EVENT_DEATH, own_tid());
+        event.queued = lf_kernel_own_time_queued(event.tid);
         post(state, &event);
     }
 }

@@ -32,6 +32,8 @@ typedef struct {
 
     lf_timer timer; /* of a birth: one that is armed for every tick, now the reader's; or none */
 
+    lf_time queued; /* of a death: the thread's whole wait for a CPU, or 0 */
+
     /* Of a sample, forced or not. */
     lf_timer_use source;
     int64_t overruns; /* periods of its timer that gave no signal */

@@ -33,6 +33,7 @@ static void on_death(lf_threads *self, lf_sampled_thread *thread, const lf_event
     if (self->view.is_sampling && event->time > thread->account.pooled_until) {
         lf_ledger_advance(&self->ledger, &thread->account, event->time, event->cpu_ns);
     }
+    thread->account.queued += lf_time_max(event->queued - thread->settlement.schedule.queued, 0);
     lf_threads_remove(self, thread);
 }
 
