@@ -53,14 +53,6 @@ static _Thread_local struct {
 /* Handles carry the generation above the server's own ids. */
 enum { GENERATION_SHIFT = 48 };
 
-static lf_options with_memory_divided(lf_options settings) {
-    /* Its readers and rings have fixed sizes, and must leave room for threads and tasks. */
-    const size_t least = 3840 << 10;
-    size_t share = settings.profiler_memory / 8 * 3;
-    settings.sampler_memory = share > least ? share : least;
-    return settings;
-}
-
 static void configure_sampler(const lf_options *settings) {
     lf_sampler_set_memory_limit(engine.sampler, settings->sampler_memory);
     lf_sampler_set_capture(engine.sampler, (lf_capture)settings->capture);
@@ -297,7 +289,7 @@ void lf_engine_introduce(const lf_program *program, const void *interpreter) {
 }
 
 void lf_engine_set_defaults(lf_options defaults) {
-    engine.defaults = with_memory_divided(defaults);
+    engine.defaults = lf_options_divide_memory(defaults);
 }
 
 lf_options lf_engine_settings(void) {
@@ -308,7 +300,7 @@ lf_options lf_engine_settings(void) {
 }
 
 lf_status lf_engine_configure(lf_options settings) {
-    settings = with_memory_divided(settings);
+    settings = lf_options_divide_memory(settings);
     lf_status status = enter_paused();
     if (!status) {
         configure_sampler(&settings);

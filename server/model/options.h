@@ -27,6 +27,16 @@ typedef struct {
     size_t sampler_memory; /* the part of `profiler_memory` that the server must leave alone */
 } lf_options;
 
+/* Fills in `sampler_memory`. */
+static inline lf_options lf_options_divide_memory(lf_options options) {
+    /* The sampler's readers and rings have fixed sizes, and must leave room for threads and tasks.
+     */
+    const size_t least = 3840 << 10;
+    size_t share = options.profiler_memory / 8 * 3;
+    options.sampler_memory = share > least ? share : least;
+    return options;
+}
+
 static inline lf_sampling lf_options_sampling(const lf_options *options) {
     return (lf_sampling){options->hz, options->native, options->heap};
 }
