@@ -58,13 +58,14 @@ static void check_signal(lf_sampler *sampler) {
 
 static void poll_threads(lf_sampler *sampler, lf_poll_kind kind, lf_time due) {
     lf_threads *threads = sampler->session.threads;
-    lf_time late = lf_clock_now() - due;
-    lf_time missed = late / lf_threads_interval(threads);
+    lf_poll_time time = {due, lf_clock_now() - due, .stretch = sampler->stretch};
+    time.woke_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID);
+    lf_time missed = time.late / lf_threads_interval(threads);
     lf_batch_count_loss(sampler->session.view->batch, LF_LOSS_MISSED_TICKS, (uint64_t)missed);
     check_signal(sampler);
     lf_session_share_memory(&sampler->session);
     lf_heap_poll(sampler->session.heap);
-    lf_threads_poll(threads, kind, (lf_poll_time){due, late, sampler->stretch});
+    lf_threads_poll(threads, kind, time);
 }
 
 /* Until a poll is due or a job comes. If the watchdog ends the sleep early, it polls. */

@@ -45,8 +45,7 @@ def test_cpu_goes_to_the_burst_and_wall_time_to_the_wait(spawn, seconds, toleran
     errors = share_errors(truth, profile)
     # A starved program has had fewer samples than its seconds promise.
     tolerance = max(tolerance, 2 / (profile.seconds("cpu", "serve") / time.clock_getres(6)) ** 0.5)
-    # On busy cores, about a fifteenth of the time spent waiting for a CPU lands on the wrong step.
-    assert max(errors.values()) <= tolerance + 0.1 * truth["queued"], (errors, truth)
+    assert max(errors.values()) <= tolerance, (errors, truth)
     assert truth["interrupted"] == 0
     assert profile.seconds("wall", "serve") == pytest.approx(truth["seconds"], rel=0.05)
 

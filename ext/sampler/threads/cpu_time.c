@@ -194,29 +194,37 @@ static void audit_by_read(lf_threads *self, lf_sampled_thread *thread,
     }
 }
 
+lf_preemption lf_cpu_time_find_preemption(lf_threads *self, const lf_sampled_thread *thread) {
+    /* Asking the kernel costs more than the poll. A new thread has not been judged yet. */
+    const lf_audit *audit = thread->poll.audit;
+    bool is_in_audit =
+        audit && !has_perf(thread) && (audit->is_unsure || audit->pairs < FIRST_PAIRS);
+    if (!thread->history.is_held_up && !is_in_audit) {
+        return LF_PREEMPTION_UNKNOWN;
+    }
+    lf_time waited = lf_kernel_time_off_cpu(thread->view.tid, self->own[0]->tid);
+    self->cpu_time.sees_preemption = waited >= 0;
+    return waited < 0                                      ? LF_PREEMPTION_UNKNOWN
+           : waited <= lf_clock_now() - self->cpu_time.due ? LF_PREEMPTED_BY_POLL
+                                                           : LF_QUEUED_BEFORE_POLL;
+}
+
 /* Whether a runnable thread is at a random place in its CPU time. One that waits for a CPU is so
  * only if this poll has taken that from it: otherwise the scheduler chose the moment, mostly on a
  * tick. */
-static bool is_at_random_place(lf_threads *self, const lf_sampled_thread *thread,
+static bool is_at_random_place(const lf_threads *self, const lf_sampled_thread *thread,
                                const lf_thread_sample *off_cpu) {
     bool is_held_up = thread->history.is_held_up;
-    if (!lf_cpu_timer_is_armed(&thread->timer) || (!off_cpu && !is_held_up)) {
+    if (!lf_cpu_timer_is_armed(&thread->timer)) {
         return true;
     }
-    if (!off_cpu || (is_held_up && !self->cpu_time.is_punctual)) {
-        return self->cpu_time.is_punctual;
+    if (!off_cpu) {
+        return !is_held_up || self->cpu_time.is_punctual;
     }
-    /* Asking the kernel costs more than the read. A new thread has not been judged yet. */
-    const lf_audit *audit = thread->poll.audit;
-    bool may_be_held_up = is_held_up || (audit && (audit->is_unsure || audit->pairs < FIRST_PAIRS));
-    if (may_be_held_up && wants_audit(self, thread)) {
-        lf_time waited = lf_kernel_time_off_cpu(thread->view.tid, self->own[0]->tid);
-        self->cpu_time.sees_preemption = waited >= 0;
-        if (waited >= 0) {
-            return self->cpu_time.is_punctual && waited <= lf_clock_now() - self->cpu_time.due;
-        }
+    if (off_cpu->preemption == LF_PREEMPTION_UNKNOWN) {
+        return !is_held_up && !off_cpu->has_just_woken;
     }
-    return !is_held_up && !off_cpu->has_just_woken;
+    return off_cpu->preemption == LF_PREEMPTED_BY_POLL && self->cpu_time.is_punctual;
 }
 
 void lf_cpu_time_on_poll(lf_threads *self, lf_sampled_thread *thread, lf_poll_kind kind,

@@ -115,8 +115,9 @@ static void settle(lf_threads *self, lf_sampled_thread *thread, lf_time now, boo
     }
     lf_kernel_schedule after = thread->settlement.schedule;
     if (account->claims[LF_CLAIM_ASLEEP]) {
-        account->waking =
-            lf_cpu_timer_take_switching(&thread->timer, after.turns - before.turns) / 1000;
+        /* On a crowded core many turns follow no sleep, and none has to wake the core. */
+        int64_t wake_ups = thread->history.is_held_up ? 0 : after.turns - before.turns;
+        account->waking = lf_cpu_timer_take_switching(&thread->timer, wake_ups) / 1000;
     }
     lf_time queued = after.queued - before.queued;
     lf_poll_policy_on_times(&thread->history, now - thread->settlement.time,

@@ -166,6 +166,9 @@ void lf_cpu_time_on_sample(lf_threads *self, lf_sampled_thread *thread, const lf
 /* Before a poll at a random moment. */
 void lf_cpu_time_on_wake_up(lf_threads *self, lf_poll_time time);
 
+/* In such a poll, for a thread that waits for a CPU. */
+lf_preemption lf_cpu_time_find_preemption(lf_threads *self, const lf_sampled_thread *thread);
+
 /* A poll has found that the thread has run. `off_cpu` is NULL if it is on a CPU. */
 void lf_cpu_time_on_poll(lf_threads *self, lf_sampled_thread *thread, lf_poll_kind kind,
                          const lf_thread_sample *off_cpu, lf_record_activity activity);

@@ -280,7 +280,7 @@ void lf_threads_check_main_thread(lf_threads *self) {
 void lf_threads_poll(lf_threads *self, lf_poll_kind kind, lf_poll_time time) {
     const unsigned stretch = time.stretch;
     lf_time now = lf_clock_now();
-    int64_t began_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID);
+    const int64_t began_ns = time.woke_ns;
     if (self->poll.ended_ns && began_ns > self->poll.ended_ns) {
         int64_t *wake_ns = &self->timer_settings.wake_ns;
         *wake_ns += (began_ns - self->poll.ended_ns - *wake_ns) / SMOOTHING;
@@ -306,7 +306,7 @@ void lf_threads_poll(lf_threads *self, lf_poll_kind kind, lf_poll_time time) {
                                self->view.period / interval;
         /* A coarse CPU clock can charge a whole tick for a poll that took far less. */
         int64_t cost_ns = lf_time_min(lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID) - began_ns,
-                                      (lf_clock_now() - now) * 1000);
+                                      (lf_clock_now() - time.due - time.late) * 1000);
         /* The samples of a long sleep would have cost as much at any rate. */
         lf_poll_policy_on_poll(&self->policy, now, cost_ns / stretch, self->poll.reads,
                                lf_tasks_exist(self->observers->tasks));

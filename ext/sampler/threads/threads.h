@@ -66,6 +66,7 @@ typedef enum {
 typedef struct {
     lf_time due;      /* the end of the sampler's sleep */
     lf_time late;     /* how much later it woke */
+    int64_t woke_ns;  /* its CPU clock then */
     unsigned stretch; /* of the plan */
 } lf_poll_time;
 

@@ -12,13 +12,20 @@ typedef struct {
     uint64_t vectors;       /* a hash */
 } lf_registers;
 
+typedef enum {
+    LF_PREEMPTION_UNKNOWN,
+    LF_PREEMPTED_BY_POLL, /* it ran until the sampler woke */
+    LF_QUEUED_BEFORE_POLL,
+} lf_preemption;
+
 typedef struct {
     lf_time time;
     int64_t cpu_ns; /* its clock then */
     lf_state state;
     bool in_epoll;
-    bool has_just_woken; /* it waits for a CPU where it last slept */
-    bool is_sample;      /* taken at a random moment of its running */
+    bool has_just_woken;      /* it waits for a CPU where it last slept */
+    lf_preemption preemption; /* of a thread that waits for a CPU */
+    bool is_sample;           /* taken at a random moment of its running */
     lf_stack_result result;
     lf_stack stack;
     lf_bytes name;                 /* if the thread has told it */
