@@ -13,7 +13,7 @@ enum { MAX_EXITS = 16 };
 
 /* Whether the entry's code begins with a frame already on the stack, as no function does. */
 static bool begins_in_a_frame(const lf_module *module, const lf_entry *entry, bool *known) {
-    lf_rule rule;
+    lf_unwind_rule rule;
     lf_value plain = lf_rule_at_entry().cfa;
     *known = lf_rule_read(module->budget, entry, entry->start, &rule) == LF_OK && !rule.is_signal &&
              !rule.is_root;

@@ -138,7 +138,7 @@ static lf_value fold(const Dwarf_Op *ops, size_t count, lf_address pc, bool is_p
     return fits ? value : (lf_value){0};
 }
 
-static bool convert(Dwarf_Frame *frame, lf_address pc, lf_rule *rule) {
+static bool convert(Dwarf_Frame *frame, lf_address pc, lf_unwind_rule *rule) {
     const lf_libdw_functions *dw = lf_libdw();
     bool is_signal = false;
     int link = dw->dwarf_frame_info(frame, NULL, NULL, &is_signal);
@@ -147,7 +147,7 @@ static bool convert(Dwarf_Frame *frame, lf_address pc, lf_rule *rule) {
     if (link < 0 || link >= LF_REGISTERS || dw->dwarf_frame_cfa(frame, &ops, &count)) {
         return false;
     }
-    *rule = (lf_rule){.cfa = fold(ops, count, pc, false), .is_signal = is_signal};
+    *rule = (lf_unwind_rule){.cfa = fold(ops, count, pc, false), .is_signal = is_signal};
     for (int number = 0; number < LF_REGISTERS; number++) {
         Dwarf_Op room[3];
         if (dw->dwarf_frame_register(frame, number, room, &ops, &count)) {
@@ -167,7 +167,8 @@ static bool convert(Dwarf_Frame *frame, lf_address pc, lf_rule *rule) {
     return rule->is_root || (rule->cfa.kind != LF_VALUE_UNKNOWN && rule->cfa.base != LF_BASE_CFA);
 }
 
-lf_status lf_rule_read(lf_budget *budget, const lf_entry *entry, lf_address pc, lf_rule *rule) {
+lf_status lf_rule_read(lf_budget *budget, const lf_entry *entry, lf_address pc,
+                       lf_unwind_rule *rule) {
     if (!lf_vet_entry(entry->bytes, entry->size)) {
         return LF_INVALID;
     }
@@ -192,11 +193,11 @@ lf_status lf_rule_read(lf_budget *budget, const lf_entry *entry, lf_address pc, 
     return read ? LF_OK : table ? LF_INVALID : LF_NO_MEMORY;
 }
 
-lf_rule lf_rule_at_entry(void) {
+lf_unwind_rule lf_rule_at_entry(void) {
     lf_value pushed = {-lf_machine.call_pushes, 0, LF_BASE_CFA, LF_VALUE_STORED};
     lf_value linked = {0, 0, lf_machine.link, LF_VALUE_SUM};
-    return (lf_rule){.cfa = {lf_machine.call_pushes, 0, lf_machine.sp, LF_VALUE_SUM},
-                     .return_address = lf_machine.call_pushes ? pushed : linked};
+    return (lf_unwind_rule){.cfa = {lf_machine.call_pushes, 0, lf_machine.sp, LF_VALUE_SUM},
+                            .return_address = lf_machine.call_pushes ? pushed : linked};
 }
 
 static lf_value saved_by_kernel(unsigned number) {
@@ -204,10 +205,10 @@ static lf_value saved_by_kernel(unsigned number) {
     return (lf_value){offset, 0, lf_machine.sp, LF_VALUE_STORED};
 }
 
-lf_rule lf_rule_at_sigreturn(void) {
-    lf_rule rule = {.cfa = saved_by_kernel(lf_machine.sp),
-                    .return_address = saved_by_kernel(LF_REGISTERS),
-                    .is_signal = true};
+lf_unwind_rule lf_rule_at_sigreturn(void) {
+    lf_unwind_rule rule = {.cfa = saved_by_kernel(lf_machine.sp),
+                           .return_address = saved_by_kernel(LF_REGISTERS),
+                           .is_signal = true};
     for (unsigned number = 0; number < LF_REGISTERS; number++) {
         rule.registers[number] = saved_by_kernel(number);
         rule.restored |= 1U << number;

@@ -30,15 +30,16 @@ typedef struct {
     uint32_t restored; /* a bit for each of `registers` that is in use */
     uint16_t is_root;
     uint16_t is_signal; /* the caller was interrupted, and made no call */
-} lf_rule;
+} lf_unwind_rule;
 
 /* LF_INVALID if the entry is damaged, or its expressions do not fit an lf_value. */
-lf_status lf_rule_read(lf_budget *budget, const lf_entry *entry, lf_address pc, lf_rule *rule);
+lf_status lf_rule_read(lf_budget *budget, const lf_entry *entry, lf_address pc,
+                       lf_unwind_rule *rule);
 
 /* The rule at a function's first instruction. */
-lf_rule lf_rule_at_entry(void);
+lf_unwind_rule lf_rule_at_entry(void);
 
 /* The rule at `lf_machine.sigreturn_code`. */
-lf_rule lf_rule_at_sigreturn(void);
+lf_unwind_rule lf_rule_at_sigreturn(void);
 
 #endif

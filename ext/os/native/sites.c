@@ -10,7 +10,7 @@ void lf_sites_init(lf_sites *sites, lf_budget *budget, const char *debug_root) {
     sites->modules.budget = budget;
     sites->modules.debug_root = debug_root;
     sites->sites = lf_table_of(budget, sizeof(lf_site), sizeof(lf_source_location));
-    sites->rules = lf_table_of(budget, sizeof(lf_rule_row), sizeof(lf_rule));
+    sites->rules = lf_table_of(budget, sizeof(lf_rule_row), sizeof(lf_unwind_rule));
     sites->functions = lf_table_of(budget, sizeof(lf_function), sizeof(lf_source_location));
     sites->text = lf_array_of(budget, 1);
 }
@@ -50,7 +50,7 @@ bool lf_sites_went_well(lf_sites *sites, lf_module *module) {
 }
 
 static uint32_t keep_rule(lf_sites *sites, lf_module *module, lf_status status,
-                          const lf_rule *rule) {
+                          const lf_unwind_rule *rule) {
     uint32_t row = status == LF_OK ? lf_table_intern(&sites->rules, rule) : LF_NO_ROW;
     if (row == LF_NO_ROW && status != LF_INVALID) {
         module->faltered = module->starved = true;
@@ -72,7 +72,7 @@ static bool returns_to_kernel(const lf_site *site) {
 }
 
 /* Changes the rule for a function's entry into the one that its code implies at the site. */
-static bool infer_rule(lf_module *module, const lf_site *site, lf_rule *rule) {
+static bool infer_rule(lf_module *module, const lf_site *site, lf_unwind_rule *rule) {
     uint8_t *code = lf_sites_read_code(module, site->start, site->size);
     size_t at = site->place.address + site->place.is_call - site->start;
     lf_frame_layout layout;
@@ -94,7 +94,7 @@ static bool infer_rule(lf_module *module, const lf_site *site, lf_rule *rule) {
 
 /* For code with no unwind entry. OpenBLAS on Arm gives its kernels no size either: such a symbol
  * counts only if all up to the next one reads as one plain function. */
-static bool find_assembly(lf_sites *sites, lf_module *module, lf_site *site, lf_rule *rule,
+static bool find_assembly(lf_sites *sites, lf_module *module, lf_site *site, lf_unwind_rule *rule,
                           lf_status *status) {
     lf_symbol symbol;
     if (!lf_symbols_find(&sites->modules, module, site->place.address, LF_ANY_START, &symbol) ||
@@ -129,7 +129,7 @@ static void work_out(lf_sites *sites, lf_module *module, lf_site *site) {
     *site = (lf_site){site->row, site->place, .rule = LF_NO_ROW, .function = LF_NO_ROW};
     lf_entry entry;
     lf_status status = LF_OK;
-    lf_rule rule = lf_rule_at_entry();
+    lf_unwind_rule rule = lf_rule_at_entry();
     if (returns_to_kernel(site)) {
         rule = lf_rule_at_sigreturn();
         site->rule = keep_rule(sites, module, LF_OK, &rule);

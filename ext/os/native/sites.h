@@ -35,7 +35,7 @@ typedef struct {
 
 typedef struct {
     lf_row row;
-    lf_rule rule;
+    lf_unwind_rule rule;
 } lf_rule_row;
 
 typedef struct {

@@ -97,7 +97,7 @@ static void recover_fp(walk *w, lf_module *module, uint32_t site) {
 
 /* In a function that realigns the stack, GCC's table still finds saved registers by the frame
  * pointer after the epilogue has restored them, and it. It then points outside the frame. */
-static uint32_t already_restored(const walk *w, const lf_rule *rule) {
+static uint32_t already_restored(const walk *w, const lf_unwind_rule *rule) {
     const lf_address *now = w->now.values;
     lf_address sp = now[lf_machine.sp];
     if (!(w->now.known & bit(lf_machine.fp)) || now[lf_machine.fp] - sp < now[LF_BASE_CFA] - sp) {
@@ -112,7 +112,7 @@ static uint32_t already_restored(const walk *w, const lf_rule *rule) {
 }
 
 /* Moves to the caller, once the CFA is known. */
-static bool step(walk *w, const lf_rule *rule) {
+static bool step(walk *w, const lf_unwind_rule *rule) {
     lf_address pc = 0;
     if (!evaluate(w, rule->return_address, &pc)) {
         return false;
@@ -163,9 +163,10 @@ static lf_unwind_end climb(walk *w) {
             return LF_UNWIND_FAILED;
         }
         const lf_site *site = lf_table_at(&sites->sites, row);
-        const lf_rule *rule = site->rule == LF_NO_ROW
-                                  ? NULL
-                                  : &((lf_rule_row *)lf_table_at(&sites->rules, site->rule))->rule;
+        const lf_unwind_rule *rule =
+            site->rule == LF_NO_ROW
+                ? NULL
+                : &((lf_rule_row *)lf_table_at(&sites->rules, site->rule))->rule;
         if (!w->interrupted && !site->ends_call && !(rule && (rule->is_signal || rule->is_root))) {
             /* A fiber's first function is made to return to the start of another. */
             return site->ends_gap ? LF_UNWIND_ROOT : LF_UNWIND_FAILED;

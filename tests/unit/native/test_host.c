@@ -159,7 +159,7 @@ static lf_status read_rule(const void *instructions, size_t size, uint64_t damag
     memcpy(bytes + sizeof cie + sizeof fde + 1, instructions, size);
     lf_entry entry = {.bytes = bytes, .size = sizeof cie + sizeof fde + 1 + size};
     bytes[(damage >> 8) % entry.size] ^= (uint8_t)damage;
-    lf_rule rule;
+    lf_unwind_rule rule;
     return lf_rule_read(&budget, &entry, sizeof cie + 8 + 0x10ff, &rule);
 }
 
