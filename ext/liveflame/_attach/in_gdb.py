@@ -32,7 +32,10 @@ _CALLS = {
 }
 _WAITS, _READ, _FUTEX = _CALLS.get(os.uname().machine, ("", "", ""))
 _FUTEX_WAIT_BITSET = 9  # semaphores and conditions use it, and libc's own locks do not
-_PTRACE_GETSIGMASK, _PTRACE_SETSIGMASK = 0x420A, 0x420B
+_PTRACE_GETREGSET, _PTRACE_GETSIGMASK, _PTRACE_SETSIGMASK = 0x4204, 0x420A, 0x420B
+_NT_PRSTATUS = 1
+_IS_ARM = os.uname().machine == "aarch64"
+_SVC = b"\x01\x00\x00\xd4"  # Arm's instruction for a system call
 _RTLD_NOW = 2
 
 
@@ -48,8 +51,38 @@ def _system_call(thread: int) -> list[str]:
         return ["unknown"]
 
 
+def _ptrace(request: int, thread: int, argument: int, data: object) -> None:
+    """For what gdb has no command for. We are on the thread that traces."""
+    ptrace = ctypes.CDLL(None, use_errno=True).ptrace
+    ptrace.argtypes = [ctypes.c_long, ctypes.c_long, ctypes.c_long, ctypes.c_void_p]
+    if ptrace(request, thread, argument, data):
+        raise OSError(f"ptrace: {os.strerror(ctypes.get_errno())}")
+
+
+def _is_svc(address: int) -> bool:
+    try:
+        return bytes(gdb.selected_inferior().read_memory(address, len(_SVC))) == _SVC
+    except gdb.MemoryError:
+        return False
+
+
+def _interrupted_call(thread: int) -> list[str]:
+    """In the form of /proc. Arm's kernel forgets the call before the stop: it leaves the thread at
+    the instruction if the call is to be made again, and otherwise after it."""
+    if not _IS_ARM:
+        return _system_call(thread)
+    registers = (ctypes.c_uint64 * 34)()
+    place = (ctypes.c_size_t * 2)(ctypes.addressof(registers), ctypes.sizeof(registers))
+    _ptrace(_PTRACE_GETREGSET, thread, _NT_PRSTATUS, place)
+    *general, sp, pc, _ = registers
+    for after in (pc + len(_SVC), pc):
+        if _is_svc(after - len(_SVC)):
+            return [str(general[8]), *map(hex, (*general[:6], sp, after))]
+    return ["unknown"]
+
+
 def _is_waiting(thread: int, before: dict[int, list[str]]) -> bool:
-    call = _system_call(thread)
+    call = _interrupted_call(thread)
     if call[0] == _FUTEX:
         return int(call[2], 16) & 0x7F == _FUTEX_WAIT_BITSET
     if call[0] == _READ:  # malloc reads a file or two, but never blocks on them
@@ -183,14 +216,20 @@ def _quote(text: str) -> str:
 
 
 def _swap_signal_mask(mask: int) -> int:
-    """The main thread's. gdb has no command for it, and we are on the thread that traces."""
-    ptrace = ctypes.CDLL(None, use_errno=True).ptrace
-    ptrace.argtypes = [ctypes.c_long, ctypes.c_long, ctypes.c_long, ctypes.c_void_p]
+    """The main thread's."""
     old, new = ctypes.c_uint64(), ctypes.c_uint64(mask)
     for request, value in ((_PTRACE_GETSIGMASK, old), (_PTRACE_SETSIGMASK, new)):
-        if ptrace(request, _PID, 8, ctypes.byref(value)):
-            raise OSError(f"ptrace: {os.strerror(ctypes.get_errno())}")
+        _ptrace(request, _PID, ctypes.sizeof(value), ctypes.byref(value))
     return old.value
+
+
+def _reenter_wait() -> None:
+    """On Arm the calls leave the main thread just before its system call. A signal's handler would
+    run there, and the wait that it should have ended would begin afterwards."""
+    if _IS_ARM and _is_svc(gdb.newest_frame().pc()):
+        gdb.execute("set scheduler-locking on")
+        gdb.execute("tcatch syscall", to_string=True)
+        gdb.execute("continue", to_string=True)
 
 
 def _check_registers() -> None:
@@ -241,6 +280,7 @@ def _try_once() -> bool:
         mask = _swap_signal_mask(~_bits(signal.SIGTRAP, signal.SIGSEGV, signal.SIGILL))
         try:
             _start_thread()
+            _reenter_wait()
         finally:
             _swap_signal_mask(mask)
         return True
