@@ -91,12 +91,11 @@ def test_the_one_slow_trace_among_5000_gives_that_request_alone(spawn):
     child = spawn.profiled(COMMON + SDK + FASTAPI + UVICORN)
     port = site_of(child).port
     slow_trace = "5107" * 8
+    traceparent = f"00-{slow_trace}-{'1' * 16}-01"
     slow, usual = (http.client.HTTPConnection("127.0.0.1", port) for _ in range(2))
     for number in range(1, 5000):
         if number == 1000:
-            slow.request(
-                "GET", "/items/0", headers={"traceparent": f"00-{slow_trace}-{'1' * 16}-01"}
-            )
+            slow.request("GET", "/items/0", headers={"traceparent": traceparent})
         usual.request("GET", f"/items/{number}")
         usual.getresponse().read()
     assert slow.getresponse().status == 200
@@ -113,3 +112,4 @@ def test_the_one_slow_trace_among_5000_gives_that_request_alone(spawn):
     report = report_of(spawn, child, "--trace-id", slow_trace)
     assert "planted_fault" in report
     assert "usual_work" not in report
+    assert f"only trace_id={slow_trace}" in report_of(spawn, child, "--trace-id", traceparent)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 import sys
 from functools import partial
 from typing import NoReturn
@@ -40,7 +41,7 @@ _PARAMETERS = {
     "state": ("STATE", "only the time in that state, such as io_wait"),
     "label": ("KEY:VALUE", "only the time under that label"),
     "operation_id": ("ID", "only that one call of an operation"),
-    "trace_id": ("HEX", "only the samples of that OpenTelemetry trace"),
+    "trace_id": ("HEX", "only that OpenTelemetry trace; a traceparent will do"),
     "hz": ("RATE", "samples a second"),
     "heap": ("on|off", "sample allocations"),
     "lines": ("", "split a function by the line being run"),
@@ -61,6 +62,7 @@ _HELP_IN = {
 }
 _OPERANDS = {"ps": "", "diff": " [OPTIONS] BEFORE AFTER", "report": " [OPTIONS] [TARGET...]"}
 _SWITCHED = {"on": "true", "off": "false"}
+_TRACEPARENT = re.compile(r"\w{2}-(\w{32})-\w{16}-\w{2}")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -165,6 +167,8 @@ def _unix_time(flag: str, text: str) -> str:
 
 def _query(options: argparse.Namespace) -> dict[str, str]:
     given = {name: getattr(options, name, None) for name in _PARAMETERS}
+    traceparent = _TRACEPARENT.fullmatch(given["trace_id"] or "")
+    given["trace_id"] = traceparent[1] if traceparent else given["trace_id"]
     given["heap"] = _SWITCHED.get(given["heap"] or "")
     return {
         name: _unix_time(name, value) if name in ("from", "to") else value
