@@ -92,14 +92,16 @@ def test_generators_and_callbacks_keep_their_callers(spawn, samples):
 @SAMPLES
 def test_code_that_is_made_again_gives_no_false_stack(spawn, samples):
     child = spawn.profiled(HAMMER, WORKLOADS / "remade.py", options=FAST)
+
+    def chains_in(profile):
+        stacks = [[name for name in each if name != "[gc]"] for each in profile.below("drive")]
+        return [stack for stack in stacks if any(name.startswith("link") for name in stack)]
+
     wait_until(lambda: child.status()["samples"] > samples, timeout=100, interval=0.25)
-    child.post("api/v1/stop").ok()
-    stacks = [
-        [name for name in each if name != "[gc]"] for each in Profile.of(child).below("drive")
-    ]
-    chains = [stack for stack in stacks if any(name.startswith("link") for name in stack)]
-    assert len(chains) > 30
-    for caller, *links in chains:
+    # The samples come at the same rate on a slow machine, but the code is made again less often.
+    for caller, *links in chains_in(
+        sample_until(child, lambda so_far: len(chains_in(so_far)) > 30)
+    ):
         number = int(links[0].split("_")[1])
         assert caller == ("odd" if number % 2 else "even")
         assert links == [f"link{depth}_{number}" for depth in (1, 2, 3)][: len(links)]
