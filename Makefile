@@ -192,11 +192,18 @@ $(OUT)/torch/conda/bin/python:
 	micromamba create --yes --quiet --prefix "$(OUT)/torch/conda" \
 		--override-channels --channel conda-forge python=3.12 pytorch-cpu
 
-ARM_TESTS := $(patsubst %,tests/integration/test_%.py,attach deadlocks fork native stacks tasks threads)
+ARM_TESTS := $(patsubst %,tests/integration/test_%.py,attach contention deadlocks fork heap stacks \
+	tasks threads weights)
+ARM_SIGNED_TESTS := tests/integration/test_native.py \
+	tests/integration/test_heap.py::test_native_frames_end_at_the_caller_of_malloc \
+	tests/integration/test_attach.py::test_options_arrive_and_a_second_attach_finds_the_first
+ON_ARM := bash tests/arm/run.sh "$(OUT)/arm" "$(VENV)/.group-test" -m "$(MARKERS)"
 
+# Pointer authentication is slow to emulate, so only the tests that unwind have it.
 test-arm: $(VENV)/.group-build $(VENV)/.group-test | needs-cache needs-arm
-	$(IN_VENV) bash tests/arm/run.sh "$(OUT)/arm" "$(VENV)/.group-test" -m "$(MARKERS)" \
-		$(or $(PYTEST_ARGS),$(ARM_TESTS))
+	$(IN_VENV) $(ON_ARM) $(or $(PYTEST_ARGS),$(ARM_TESTS))
+	$(if $(PYTEST_ARGS),,$(IN_VENV) CPU=max,pauth-impdef=on,sve=off SUITES=native $(ON_ARM) \
+		$(ARM_SIGNED_TESTS))
 
 test-collector: install $(TEST_GROUPS) | needs-tools
 	$(MAKE) test-integration MARKERS= PYTEST_ARGS=tests/integration/beside_collector.py

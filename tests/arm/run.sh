@@ -5,11 +5,13 @@
 #     run.sh BUILD_DIRECTORY REQUIREMENTS PYTEST_ARGUMENT...
 #
 # SUITES is a pattern for the folders of tests/unit to run. The default is all.
+# CPU is QEMU's name for the processor. The default is Graviton2's, without pointer authentication.
 set -euo pipefail
 
 out=$1 requirements=$2
 shift 2
-root=$out/root
+root=$out/root unit_tests=$out/build/tests/unit suites=${SUITES:-*} cpu=${CPU:-neoverse-n1}
+computing='^(store/|operations/|recorder/test_(load|text))'
 
 make_root() {
     local packages=(
@@ -23,7 +25,6 @@ make_root() {
         "$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)" "$root"
     rm -rf "$root"/lib/modules "$root"/usr/share/{doc,locale,man} "$root"/var/{cache,lib}/apt
     ln -sf gcc "$root/usr/bin/cc"
-    ln -sf g++ "$root/usr/bin/c++"
     printf 'root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n' >"$root/etc/passwd"
     echo '127.0.0.1 localhost' >"$root/etc/hosts"
     # Absolute links would lead the cross linker to this machine's libraries.
@@ -42,14 +43,14 @@ make_root() {
         --requirement "$requirements" --constraint "tests/pins/$version.txt"
     # Compiling is slow under emulation, and any Python of that version gives the same files.
     "python$version" -m compileall -qq -s "$root" -p / "$root/usr/lib/python$version" || true
-    touch "$out/root.ready"
+    cp "$requirements" "$out/root.ready"
 }
 
 build() {
     local tools=aarch64-linux-gnu
     # Both pointer authentication and its absence are unwound: Debian's libraries have none.
     local flags="'--sysroot=$root', '-mbranch-protection=standard'"
-    cat >"$out/cross.ini" <<INI
+    cat >"$out/cross.new" <<INI
 [binaries]
 c = ['ccache', '$tools-gcc']
 cpp = ['ccache', '$tools-g++']
@@ -73,10 +74,25 @@ cpu_family = 'aarch64'
 cpu = 'aarch64'
 endian = 'little'
 INI
+    cmp -s "$out"/cross.{new,ini} || cp "$out"/cross.{new,ini}
     [[ -e $out/build/build.ninja ]] || meson setup "$out/build" --cross-file "$out/cross.ini" \
         -Dunit_tests=true -Dwerror=true -Dprefix=/usr \
         -Dpython.{plat,pure}libdir=/usr/lib/python3/dist-packages
     meson install -C "$out/build" --quiet --destdir "$root"
+}
+
+# These ask next to nothing of the kernel, and emulating one process is several times as quick.
+run_computing_tests() {
+    local test
+    # shellcheck disable=SC2231 # the suites are a pattern
+    for test in "$unit_tests"/$suites/test_*; do
+        [[ -f $test && ${test#"$unit_tests"/} =~ $computing ]] || continue
+        qemu-aarch64 -cpu "$cpu" -L "$root" "$test" >"$out/unit.log" 2>&1 || {
+            cat "$out/unit.log"
+            return 1
+        }
+        echo "ok ${test#"$unit_tests"/}"
+    done
 }
 
 # The tests and their programs are at the same paths in the guest as here.
@@ -84,17 +100,23 @@ boot() {
     cp tests/arm/init.sh "$root/init"
     printf '#!/usr/bin/python3\nimport sys\nfrom liveflame._cli import main\nsys.exit(main())\n' \
         >"$root/usr/bin/liveflame"
-    chmod +x "$root/init" "$root/usr/bin/liveflame"
+    # So that the tests' own C++ signs its return addresses.
+    printf '#!/bin/sh\nexec g++ -mbranch-protection=standard "$@"\n' >"$root/usr/bin/c++"
+    chmod +x "$root/init" "$root"/usr/bin/{liveflame,c++}
     rm -rf "${root:?}$PWD" "${root:?}$out"
-    find "$PWD"/{tests,docs,server,pyproject.toml} "$out/build/tests/unit" \
+    # pytest keeps the modules whose assertions it has rewritten, and the guest can use those.
+    python -m pytest -qq --collect-only -p no:cacheprovider "$@" >/dev/null || true
+    find "$PWD"/{tests,docs,server,pyproject.toml} "$unit_tests" \
         \( -name '*.p' -o -name '*.a' \) -prune -o -print0 | cpio --quiet -0 -pdm "$root"
     {
-        printf 'cd %q\nunit_tests=%q\nsuites=%q\nset --' "$PWD" "$out/build/tests/unit" "${SUITES:-*}"
+        declare -p unit_tests suites computing
+        printf 'cd %q\nset --' "$PWD"
         printf ' %q' "$@"
     } >"$root/arguments"
     (cd "$root" && find . -path ./boot -prune -o -print0 | cpio --quiet -0 -o -H newc) >"$out/initrd"
     # With -icount the guest's clocks follow its instructions, however slow the emulation is.
-    timeout 2h qemu-system-aarch64 -M virt -cpu max,pauth-impdef=on,sve=off -smp 2 -m 6G -nic none \
+    # QEMU then runs processors by turns, and before 8.0 a busy one starves the rest: so it has one.
+    timeout 2h qemu-system-aarch64 -M virt -cpu "$cpu" -m 6G -nic none \
         -icount shift=0,sleep=off -display none -serial stdio -no-reboot \
         -kernel "$root"/boot/vmlinuz-* -initrd "$out/initrd" -append 'quiet panic=-1' </dev/null |
         tee "$out/console.log"
@@ -102,6 +124,7 @@ boot() {
 }
 
 mkdir -p "$out"
-[[ -e $out/root.ready ]] || make_root
+cmp -s "$requirements" "$out/root.ready" || make_root
 build
+run_computing_tests
 boot "$@"

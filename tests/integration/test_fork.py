@@ -1,11 +1,14 @@
 """A fork harms neither parent nor child."""
 
+import os
 import threading
 
 import pytest
 
 from harness import wait_until
 from profiles import Profile, with_burn
+
+FORKS = os.environ.get("FORKS", "200")
 
 
 @pytest.mark.parametrize(
@@ -36,7 +39,8 @@ def test_forks_under_sampling_and_http_load(spawn, children):
 
         parents = sockets()
         input("ready\\n")
-        for n in range(200):
+        forks = int(sys.argv[2])
+        for n in range(forks):
             pid = os.fork()
             if pid == 0:
                 clean = not sockets() & parents if sys.argv[1] == "on" else is_alone()
@@ -47,12 +51,13 @@ def test_forks_under_sampling_and_http_load(spawn, children):
             assert os.waitpid(pid, 0)[1] == 0
             if n % 20 == 0:
                 subprocess.run(["true"], check=True, preexec_fn=os.getpid)
-            if n == 100:
+            if n == forks // 2:
                 in_parent()
         input("done\\n")
     """)
     options = ["--hz=1000", f"--children={children}"]
-    child = spawn.profiled(program, children, options=options, env={"PYTHONWARNINGS": "always"})
+    env = {"PYTHONWARNINGS": "always"}
+    child = spawn.profiled(program, children, FORKS, options=options, env=env)
     child.expect("ready")
     done = threading.Event()
     answers = []
