@@ -16,7 +16,7 @@ typedef struct {
     lf_threads *threads;
     const lf_sampler_view *view;
     lf_observers parts;
-    lf_heap *heap;
+    lf_heap_sampler *heap;
     lf_gauges gauges;
     uint64_t runs; /* the view's, at the last batch */
     lf_time still_since, check_due;

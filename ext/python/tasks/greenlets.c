@@ -24,10 +24,6 @@ static atomic_flag claimed = ATOMIC_FLAG_INIT;
 static char note_text[256];
 static const char *_Atomic note;
 
-bool lf_py_greenlets_followed(void) {
-    return followed;
-}
-
 bool lf_py_greenlets_point_back(void) {
     return points_back;
 }

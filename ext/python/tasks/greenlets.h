@@ -13,8 +13,6 @@ void lf_py_greenlets_follow(void *module, bool has_run);
 
 /* --- Any thread --- */
 
-bool lf_py_greenlets_followed(void);
-
 /* Why they are not followed, as a static sentence; or NULL. */
 const char *lf_py_greenlets_note(void);
 

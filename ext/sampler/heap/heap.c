@@ -27,7 +27,7 @@ static const char NOTE_MEMORY[] =
 static const char NOTE_SHUT_OUT[] = "Another tool has hooked Python's allocators. Objects of up to "
                                     "512 bytes are not sampled until it stops.";
 
-struct lf_heap {
+struct lf_heap_sampler {
     const lf_sampler_view *view;
     lf_native *native;
     lf_budget *budget;
@@ -40,11 +40,11 @@ struct lf_heap {
     lf_breakdown breakdown;
 };
 
-lf_heap *lf_heap_new(const lf_sampler_view *view, lf_native *native, lf_budget *budget,
-                     const lf_thread *const own[2]) {
-    lf_heap *self = lf_alloc(view->budget, sizeof *self);
+lf_heap_sampler *lf_heap_new(const lf_sampler_view *view, lf_native *native, lf_budget *budget,
+                             const lf_thread *const own[2]) {
+    lf_heap_sampler *self = lf_alloc(view->budget, sizeof *self);
     if (self) {
-        *self = (lf_heap){view, native, budget, .own = own};
+        *self = (lf_heap_sampler){view, native, budget, .own = own};
     }
     return self;
 }
@@ -53,7 +53,7 @@ static bool is_drained(void) {
     return !lf_ring_used(lf_intake->ring);
 }
 
-static bool make_ready(lf_heap *self) {
+static bool make_ready(lf_heap_sampler *self) {
     if (self->blocks) {
         return true;
     }
@@ -96,7 +96,7 @@ static void drop_own_frames(lf_stack *stack) {
     }
 }
 
-static void take_event(lf_heap *self, const lf_allocation_event *event) {
+static void take_event(lf_heap_sampler *self, const lf_allocation_event *event) {
     lf_stack stack;
     lf_stack mixed;
     if (lf_stack_resolve(self->view->reader, &event->stack, &stack) && event->snapshot) {
@@ -107,7 +107,7 @@ static void take_event(lf_heap *self, const lf_allocation_event *event) {
     lf_blocks_take(self->blocks, event->slot, event->tid, &stack);
 }
 
-void lf_heap_poll(lf_heap *self) {
+void lf_heap_poll(lf_heap_sampler *self) {
     if (!self->blocks) {
         return;
     }
@@ -131,18 +131,18 @@ void lf_heap_poll(lf_heap *self) {
     lf_bypass_check(now, self->view->period);
 }
 
-static void forget(lf_heap *self, unsigned origins) {
+static void forget(lf_heap_sampler *self, unsigned origins) {
     if (self->blocks && origins) {
         lf_heap_poll(self);
         lf_blocks_forget(self->blocks, origins);
     }
 }
 
-static uint64_t live_bytes(const lf_heap *self, unsigned origins) {
+static uint64_t live_bytes(const lf_heap_sampler *self, unsigned origins) {
     return self->blocks ? lf_blocks_total(self->blocks, origins) : 0;
 }
 
-static void set_hooks(lf_heap *self, lf_heap_hooks hooks) {
+static void set_hooks(lf_heap_sampler *self, lf_heap_hooks hooks) {
     bool was_unhooked = self->hooks == LF_HOOKS_NONE;
     bool was_sampling = self->hooks == LF_HOOKS_ALL;
     self->hooks = hooks;
@@ -162,16 +162,16 @@ static void set_hooks(lf_heap *self, lf_heap_hooks hooks) {
     self->breakdown.due = 0;
 }
 
-void lf_heap_start(lf_heap *self, bool is_on) {
+void lf_heap_start(lf_heap_sampler *self, bool is_on) {
     self->lacks_memory = is_on && !make_ready(self);
     set_hooks(self, is_on && !self->lacks_memory ? LF_HOOKS_ALL : LF_HOOKS_NONE);
 }
 
-void lf_heap_stop(lf_heap *self) {
+void lf_heap_stop(lf_heap_sampler *self) {
     set_hooks(self, self->hooks == LF_HOOKS_NONE ? LF_HOOKS_NONE : LF_HOOKS_ON_FREES);
 }
 
-static void check_hooks(lf_heap *self) {
+static void check_hooks(lf_heap_sampler *self) {
     lf_missed_frees missed = lf_hook_keeper_check();
     forget(self, (missed.of_python ? FROM_PYTHON : 0) | (missed.of_libraries ? FROM_LIBRARIES : 0));
     if (missed.of_python) {
@@ -179,7 +179,7 @@ static void check_hooks(lf_heap *self) {
     }
 }
 
-static void write_memory(lf_heap *self, bool is_asked) {
+static void write_memory(lf_heap_sampler *self, bool is_asked) {
     uint64_t floor = self->blocks ? lf_intake->thresholds.floor : 0;
     lf_record_memory memory = {
         .allocated = live_bytes(self, FROM_ANY),
@@ -194,7 +194,7 @@ static void write_memory(lf_heap *self, bool is_asked) {
     self->runs = self->view->runs;
 }
 
-void lf_heap_collect(lf_heap *self, lf_wanted wanted) {
+void lf_heap_collect(lf_heap_sampler *self, lf_wanted wanted) {
     lf_time now = lf_clock_now();
     lf_heap_poll(self);
     if (now >= self->check_due || wanted.memory) {
@@ -210,17 +210,17 @@ void lf_heap_collect(lf_heap *self, lf_wanted wanted) {
     }
 }
 
-bool lf_heap_has_backlog(const lf_heap *self) {
+bool lf_heap_has_backlog(const lf_heap_sampler *self) {
     return self->blocks && lf_blocks_have_backlog(self->blocks);
 }
 
-bool lf_heap_has_news(const lf_heap *self) {
+bool lf_heap_has_news(const lf_heap_sampler *self) {
     return lf_heap_has_backlog(self) ||
            (self->blocks &&
             (!is_drained() || lf_live_set_next(lf_live, LF_MARK_FREED, 0) != LF_NO_SAMPLE));
 }
 
-const char *lf_heap_note(const lf_heap *self) {
+const char *lf_heap_note(const lf_heap_sampler *self) {
     return self->lacks_memory            ? NOTE_MEMORY
            : self->hooks != LF_HOOKS_ALL ? NULL
            : lf_bypass_is_shut_out()     ? NOTE_SHUT_OUT

@@ -107,11 +107,16 @@ static bool read_sample(lf_reader *self, lf_bytes content) {
     return ok;
 }
 
+/* The others have records of their own. */
+static bool is_timed_source(uint32_t source) {
+    return source < LF_SOURCES && source != LF_SOURCE_CONTENTION &&
+           source != LF_SOURCE_ALLOCATIONS && source != LF_SOURCE_HEAP;
+}
+
 static bool read_task_time(lf_reader *self, lf_bytes content) {
     lf_record_task_time record;
     if (!lf_take(&content, &record, sizeof record) || record.time <= 0 ||
-        (record.source && record.source != LF_SOURCE_AWAITS) ||
-        !lf_is_within(record.flat, MAX_TASK_WEIGHT) ||
+        !is_timed_source(record.source) || !lf_is_within(record.flat, MAX_TASK_WEIGHT) ||
         !lf_is_within(record.nested, MAX_TASK_WEIGHT)) {
         return false;
     }
