@@ -57,7 +57,8 @@ static lf_time age_of(const lf_process_stat *stat) {
 /* False if it is unrelated for good. */
 static bool consider(lf_process_table *process_table, uint32_t pid) {
     lf_process_stat stat;
-    if (!lf_process_read_stat(pid, &stat) || !stat.is_fork) {
+    /* A killed worker's link closes before it is a zombie, and it must not get a second row. */
+    if (!lf_process_read_stat(pid, &stat) || !stat.is_fork || stat.is_exiting) {
         return false;
     }
     lf_time age = age_of(&stat);
