@@ -208,9 +208,9 @@ test-arm: $(VENV)/.group-build $(VENV)/.group-test | needs-cache needs-arm
 test-collector: install $(TEST_GROUPS) | needs-tools
 	$(MAKE) test-integration MARKERS= PYTEST_ARGS=tests/integration/beside_collector.py
 
-test-memray: install $(TEST_GROUPS)
-	$(PIP) install memray pandas
-	$(MAKE) test-integration MARKERS= PYTEST_ARGS='-p no:memray tests/integration/beside_memray.py'
+test-memray: install $(VENV)/.group-test
+	$(PIP) install --no-compile --prefer-binary djangorestframework hypothesis memray pandas
+	"$(VENV)/bin/python" -m pytest -p no:memray tests/integration/beside_memray.py $(PYTEST_ARGS)
 
 test-their-suites: install $(TEST_GROUPS)
 	$(MAKE) test-integration MARKERS= PYTEST_ARGS='-s tests/integration/their_suites.py'
