@@ -16,6 +16,8 @@ import { runRequest } from "./run-request.js";
 /** @import { SourceLine, Store } from "../state/store.js" */
 /** @import { QueryActions } from "./mode-window-filters.js" */
 
+const TIME_MODES = ["cpu", "wall", "tasks"];
+
 /** @param {Frame | undefined} frame @returns {SourceLine | null} */
 function sourceLineAt(frame) {
   return frame && isPython(frame) ? { path: frame.path, line: frame.line } : null;
@@ -155,7 +157,9 @@ export function detailActions(store, queries) {
       }
       // The heap of a dead worker counts only under its own filter.
       if (finding.kind === "worker_died") queries.showProcess(finding.pid);
-      if (mode && mode !== "wall") queries.setQuery({ mode });
+      // CPU time is worth keeping on view beside a wait, but memory and contention are not.
+      const keepsMode = mode === "wall" && TIME_MODES.includes(store.state.query.mode);
+      if (mode && !keepsMode) queries.setQuery({ mode });
       showStack(stack, finding);
     },
   };

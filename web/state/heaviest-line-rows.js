@@ -63,8 +63,8 @@ export function heavyLineRowsOf(state) {
   const view = viewOf(state);
   const mode = view?.profile.mode ?? modeOf(state);
   const time = mode?.noun ?? "time";
-  const ownTitle =
-    mode?.unit === "bytes" ? `Where your code has ${time}` : `Where your code spends ${time}`;
+  const does = mode?.unit === "bytes" ? "has" : mode?.name === "contention" ? "causes" : "spends";
+  const ownTitle = `Where your code ${does} ${time}`;
   const count = rankedRowCount(state);
   if (!view) return { title: ownTitle, rows: [], none: "" };
   const { profile, comparison } = view;

@@ -25,19 +25,22 @@ import { figureOfWeight, rankedRowCount } from "./heaviest-line-rows.js";
  * has some late imports, and some time outside the user's code.
  */
 const KINDS = new Map([
-  ["operation", 0.002],
+  ["operation", 0.01],
   ["query", 0.002],
   ["import", 0.05],
   ["package", 0.1],
 ]);
 const ORDER = [...KINDS.keys()];
 
+/** An ORM's list of columns would crowd out the table's name. @param {string} query */
+const withoutColumns = (query) => query.replace(/^SELECT .{12,}? FROM /is, "SELECT … FROM ");
+
 const heaviestWork = memo((/** @type {Profile} */ { tree }) => {
   /** @type {Map<string, Work>} */
   const rows = new Map();
   /** @param {string} kind @param {string} name @param {string} aside @param {Frame} frame @param {number} weight */
   function add(kind, name, aside, frame, weight) {
-    const key = `${kind}\0${name}\0${aside}`;
+    const key = `${kind}\0${kind === "query" ? frame.name : name}\0${aside}`;
     const row = rows.get(key) ?? { kind, name, aside, frame, weight: 0 };
     row.weight += weight;
     rows.set(key, row);
@@ -46,9 +49,12 @@ const heaviestWork = memo((/** @type {Profile} */ { tree }) => {
     const { operation, query, import: imported, library } = contexts;
     if (operation) add("operation", operation.name, "", operation, weight);
     else if (imported) add("import", packageNameOf(imported), "", imported, weight);
-    if (query) add("query", query.name, "", query, weight);
-    if (library && blamedFrameAt(tree, index)?.kind !== "own")
-      add("package", packageNameOf(library), operation ? `in ${operation.name}` : "", library, weight);
+    if (query) add("query", withoutColumns(query.name), "", query, weight);
+    // The footer has the profiler's own cost.
+    if (library && library.name !== "[liveflame]" && blamedFrameAt(tree, index)?.kind !== "own") {
+      const aside = operation ? `in ${operation.name}` : "";
+      add("package", packageNameOf(library), aside, library, weight);
+    }
   }
   return [...rows.values()]
     .filter((row) => row.weight >= (KINDS.get(row.kind) ?? Infinity) * tree.root.total)

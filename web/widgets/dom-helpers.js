@@ -34,10 +34,10 @@ export function setText(element, text) {
 const KEPT_TAIL = 14;
 
 /** Where it does not fit, the text loses its middle: long routes differ at their end. @param {HTMLElement} element @param {string} text */
-export function setLongText(element, text) {
+export function setLongText(element, text, tail = KEPT_TAIL) {
   if (element.textContent === text) return;
   const glyphs = [...text];
-  const cut = glyphs.length > 2 * KEPT_TAIL ? -KEPT_TAIL : glyphs.length;
+  const cut = glyphs.length - (glyphs.length > 2 * tail ? tail : 0);
   element.classList.add("long-text");
   element.title = element.ariaLabel = text;
   element.replaceChildren(

@@ -124,6 +124,12 @@ test("a run of library frames that most stacks share is one box, and loses no ca
   expect(names(findZoomPath(top, zoom), true)).toBe("all ABCDE g");
 });
 
+test("beside operations, what runs outside them has its trunk folded too", async () => {
+  const recording = await recordingOf({ "books|view": 90, "A B C D E": 10 });
+  const [, first] = layOut(graphOf(stateWith({ recording })).top, 1000, true);
+  expect(first.map(({ folded }) => folded?.length)).toEqual([undefined, 4]);
+});
+
 test("callers and callees keep a library's function under My code, and name the lines that ran", async () => {
   const recording = await recordingOf({ "a:4 B C": 8, "a:5 d": 2 });
   const focused = (identity, fields) =>
@@ -179,6 +185,13 @@ test("the headline ranks what the service works on, and start-up gives way to it
       "18.8% package Json in health",
     ],
     ["Serializer", "blurb", "view"],
+  ]);
+  const saved = profileOf({ "view Q@query": 50, Own: 50 });
+  saved.frames[1].function = 'SELECT "book"."id", "book"."title" FROM "book" LIMIT ?';
+  Object.assign(saved.frames[2], { function: "[liveflame]", file: "" });
+  const recording = await savedSource(saved, "").profile(DEFAULT_QUERY);
+  expect(workRowsOf(stateWith({ recording })).map(({ name }) => name)).toEqual([
+    'SELECT … FROM "book" LIMIT ?',
   ]);
   expect(await rowsOf({ "app:1 Pandas@import Numpy@import Load": 20 })).toEqual([
     ["100.0% import Pandas"],

@@ -93,7 +93,10 @@ function placeChildren(parent, scale, row) {
   let { left } = parent;
   /** @type {Box | null} */
   let previous = null;
-  for (const node of calleesOfBox(parent)) {
+  const callees = calleesOfBox(parent);
+  // Operations sort first. What runs beside them has a trunk of its own too.
+  const hasOperations = callees[0]?.frame.kind === "operation";
+  for (const node of callees) {
     if (node.total <= 0) continue;
     const width = node.total * scale;
     if (width < NARROWEST && previous?.merged) {
@@ -105,7 +108,7 @@ function placeChildren(parent, scale, row) {
         width,
         row: parent.row + 1,
         node,
-        whole: node.frame.kind === "operation" ? width : parent.whole,
+        whole: hasOperations ? width : parent.whole,
         merged: width < NARROWEST ? [node] : undefined,
       };
       row.push(previous);

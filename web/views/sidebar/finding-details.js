@@ -37,10 +37,8 @@ export function mountFindingDetails(store, actions) {
     const { start, seconds, ongoing, pid, operation_id: id, operation: name = "" } = finding;
     byId("evidence").dataset.tone = finding.isWarning ? "warn" : "bad";
     setText(byId("evidence-title"), finding.title);
-    setText(
-      byId("evidence-when"),
-      `${formatClock(start)} · ${formatSeconds(seconds)}${ongoing ? " so far" : ""} · pid ${pid}`,
-    );
+    const length = seconds > 0 ? ` · ${formatSeconds(seconds)}${ongoing ? " so far" : ""}` : "";
+    setText(byId("evidence-when"), `${formatClock(start)}${length} · pid ${pid}`);
     setText(byId("evidence-summary"), finding.summary);
     rewind.hidden = !source.isLive || id !== undefined;
     call.hidden = !source.isLive || id === undefined;

@@ -28,8 +28,10 @@ class HeavyLineButton {
     const line = lineInText(frame, text);
     const code = text?.[line - 1]?.trim() ?? "";
     setText(this.#figure, figure);
-    setText(this.#name, frame.name);
-    setText(this.#location, locationOf({ ...frame, line }));
+    const location = locationOf({ ...frame, line });
+    const isNamedByFile = frame.name === frame.shortFile; // a template
+    setText(this.#name, isNamedByFile ? location : frame.name);
+    setText(this.#location, isNamedByFile ? "" : location);
     setText(this.#code, code);
     this.#bar.style.width = `${share * 100}%`;
     this.#button.classList.toggle("waits", stack !== undefined);

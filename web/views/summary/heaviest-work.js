@@ -33,7 +33,8 @@ export function mountHeaviestWork(store, actions) {
     showRows(rows, (row, work) => {
       setText(row.figure, work.figure);
       setText(row.kind, work.kind);
-      setLongText(row.name, work.name);
+      // A query's table comes before its end.
+      setLongText(row.name, work.name, work.kind === "query" ? 0 : undefined);
       setText(row.aside, work.aside);
       row.bar.style.width = `${work.share * 100}%`;
       onPress(row.button, () => actions.showWork(work));

@@ -33,7 +33,7 @@ function placeBand(band, range, bounds) {
 export class TimelineView {
   #brush = byId("brush");
   #rows;
-  #marks = makePlot(WIDTH, 1, ["area"]);
+  #marks = makePlot(WIDTH, 1, ["warnings", "faults"]);
   #store;
   /** In the window's coordinates. @type {{x: number, y: number} | null} */
   #pointer = null;
@@ -124,14 +124,14 @@ export class TimelineView {
   #drawMarks = memo(
     /** @param {Finding[]} findings @param {WireTimeline} timeline */
     (findings, timeline) => {
-      const marks = findings
-        .filter((row) => overlaps(row, timeline))
-        .map(({ start, seconds }) => {
-          const left = Math.min(WIDTH - NARROWEST_MARK, across(start, timeline) * WIDTH);
-          const right = Math.max(left + NARROWEST_MARK, across(start + seconds, timeline) * WIDTH);
-          return `M${left.toFixed(1)} 0H${right.toFixed(1)}V1H${left.toFixed(1)}z`;
-        });
-      this.#marks.draw(marks.join(""));
+      const markOf = (/** @type {Finding} */ { start, seconds }) => {
+        const left = Math.min(WIDTH - NARROWEST_MARK, across(start, timeline) * WIDTH);
+        const right = Math.max(left + NARROWEST_MARK, across(start + seconds, timeline) * WIDTH);
+        return `M${left.toFixed(1)} 0H${right.toFixed(1)}V1H${left.toFixed(1)}z`;
+      };
+      const shown = findings.filter((row) => overlaps(row, timeline));
+      const groups = [shown.filter((row) => row.isWarning), shown.filter((row) => !row.isWarning)];
+      this.#marks.draw(...groups.map((rows) => rows.map(markOf).join("")));
     },
   );
 
