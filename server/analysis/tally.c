@@ -15,25 +15,45 @@ static void vote(lf_vote *poll, bool is_recount, uint32_t choice, lf_weight weig
     }
 }
 
-static bool find_functions(lf_tally *tally) {
+static uint64_t hash_function(const lf_frame *frame) {
+    uint64_t hash = lf_hash_bytes((uint32_t)frame->first_line, frame->file, strlen(frame->file));
+    return lf_hash_bytes(hash, frame->function, strlen(frame->function));
+}
+
+/* A line is one, whichever comprehensions and lambdas run on it. */
+static uint64_t hash_line(const lf_frame *frame) {
+    return lf_frame_is_python(frame) && frame->line > 0
+               ? lf_hash_bytes((uint32_t)frame->line, frame->file, strlen(frame->file))
+               : lf_hash_word(hash_function(frame), (uint32_t)frame->line);
+}
+
+static bool is_inline(const lf_frame *frame) {
+    const char *name = strrchr(frame->function, '<');
+    return name && strcmp(name, "<module>") != 0 && name[strlen(name) - 1] == '>' &&
+           lf_frame_is_python(frame);
+}
+
+/* Gives each frame the first that has the same hash; an inline one only if there is no other. */
+static bool find_firsts(lf_tally *tally, uint64_t (*hash_of)(const lf_frame *), uint32_t *firsts) {
     typedef struct {
         lf_row row;
         uint64_t hash;
         uint32_t first;
-    } function_row;
-    const lf_profile *profile = tally->saved->profile;
-    lf_table known = lf_table_of(tally->budget, sizeof(function_row), sizeof(uint64_t));
-    bool ok = lf_table_reserve(&known, profile->tree.frame_count + 1);
-    for (uint32_t i = 0; ok && i < profile->tree.frame_count; i++) {
-        const lf_frame *frame = &profile->tree.frames[i];
-        uint64_t hash =
-            lf_hash_bytes((uint32_t)frame->first_line, frame->file, strlen(frame->file));
-        hash = lf_hash_bytes(hash, frame->function, strlen(frame->function));
-        uint32_t index = lf_table_intern(&known, &hash);
-        if ((ok = index != LF_NO_ROW)) {
-            function_row *row = lf_table_at(&known, index);
-            row->first = row->first ? row->first : i + 1;
-            tally->functions[i] = row->first - 1;
+    } first_row;
+    const lf_stack_tree *tree = &tally->saved->profile->tree;
+    lf_table known = lf_table_of(tally->budget, sizeof(first_row), sizeof(uint64_t));
+    bool ok = lf_table_reserve(&known, tree->frame_count + 1);
+    for (int of_inline = 0; of_inline < 2; of_inline++) {
+        for (uint32_t i = 0; ok && i < tree->frame_count; i++) {
+            if (is_inline(&tree->frames[i]) != of_inline) {
+                continue;
+            }
+            uint32_t index = lf_table_intern(&known, &(uint64_t){hash_of(&tree->frames[i])});
+            if ((ok = index != LF_NO_ROW)) {
+                first_row *row = lf_table_at(&known, index);
+                row->first = row->first ? row->first : i + 1;
+                firsts[i] = row->first - 1;
+            }
         }
     }
     lf_table_release(&known);
@@ -88,7 +108,8 @@ static void place_stack(lf_tally *tally, uint32_t index) {
                                                      .package = LF_NONE, .import = LF_NONE}
                                   : tally->stacks[stack->parent];
     lf_traits traits = tally->traits[stack->frame];
-    self.blame = lf_blame_call(self.blame, stack->frame, traits);
+    self.blame = lf_blame_call(
+        self.blame, is_inline(frame) ? tally->lines[stack->frame] : stack->frame, traits);
     place_in_library(&self, stack->frame, frame, traits);
     if (traits & LF_TRAIT_OWN) {
         uint32_t function = tally->functions[stack->frame];
@@ -162,12 +183,14 @@ bool lf_tally_init(lf_tally *tally, const lf_whole_profile *saved, lf_budget *bu
         .budget = budget,
         .saved = saved,
         .functions = lf_alloc(budget, profile->tree.frame_count * sizeof *tally->functions),
+        .lines = lf_alloc(budget, profile->tree.frame_count * sizeof *tally->lines),
         .traits = lf_alloc(budget, profile->tree.frame_count * sizeof *tally->traits),
         .stacks = lf_alloc(budget, profile->tree.stack_count * sizeof *tally->stacks),
         .threads = lf_alloc(budget, profile->thread_count * sizeof *tally->threads),
     };
-    if (!tally->functions || !tally->traits || !tally->stacks || !tally->threads ||
-        !find_functions(tally)) {
+    if (!tally->functions || !tally->lines || !tally->traits || !tally->stacks || !tally->threads ||
+        !find_firsts(tally, hash_function, tally->functions) ||
+        !find_firsts(tally, hash_line, tally->lines)) {
         return false;
     }
     place_stacks(tally);
@@ -181,6 +204,7 @@ bool lf_tally_init(lf_tally *tally, const lf_whole_profile *saved, lf_budget *bu
 
 void lf_tally_release(lf_tally *tally) {
     lf_free(tally->budget, tally->functions);
+    lf_free(tally->budget, tally->lines);
     lf_free(tally->budget, tally->traits);
     lf_free(tally->budget, tally->stacks);
     lf_free(tally->budget, tally->threads);

@@ -52,6 +52,7 @@ typedef struct {
     bool has_own;        /* if not, the rows are the lines of libraries */
     bool is_serving;     /* it has operations, so its start-up gives way */
     uint32_t *functions; /* by frame */
+    uint32_t *lines;     /* by frame: the one that names its line */
     lf_traits *traits;   /* by frame */
     lf_tally_stack *stacks;
     lf_tally_thread *threads;
