@@ -142,7 +142,16 @@ static bool has_row_for_all(const lf_comparison *found, int side) {
     return has_row;
 }
 
-static void write_common_changes(diff_writer *self) {
+/* The first note brings the heading, if there is one. */
+static void write_note(diff_writer *self, const char **heading, const char *text) {
+    if (*heading) {
+        lf_page_heading(&self->page, *heading);
+        *heading = NULL;
+    }
+    lf_page_paragraph(&self->page, 2, text);
+}
+
+static void write_common_changes(diff_writer *self, const char *heading) {
     const lf_comparison *found = self->found;
     for (int side = 0; side < LF_SIDES; side++) {
         bool is_inside = side == LF_IN_OPERATIONS;
@@ -157,7 +166,7 @@ static void write_common_changes(diff_writer *self) {
                       figure_of_change(found->sides[side].common_ratio, "").text,
                       is_inside ? "" : " or the amount of work");
         if (found->sides[side].common_ratio != 1 && !has_row_for_all(found, side)) {
-            lf_page_paragraph(&self->page, 2, text.text);
+            write_note(self, &heading, text.text);
         }
     }
     for (uint32_t i = 0; i < found->changes.count; i++) {
@@ -170,7 +179,7 @@ static void write_common_changes(diff_writer *self) {
                           "code tells the machine's speed.",
                           line.name.text, (int)strcspn(line.figures[2].text, "/"),
                           line.figures[2].text, line.figures[3].text);
-            lf_page_paragraph(&self->page, 2, text.text);
+            write_note(self, &heading, text.text);
         }
     }
 }
@@ -278,10 +287,10 @@ void lf_text_diff(lf_comparison *comparison, unsigned width, lf_buffer *out) {
     write_title(self, counts);
     write_run(self, "Before", &self->found->runs[LF_BEFORE]);
     write_run(self, "After", &self->found->runs[LF_AFTER]);
-    write_common_changes(self);
     write_changes(self, is_of_bytes(self) ? "Larger" : "Slower", 0, counts[SLOWER], CHANGED_ROWS);
     write_changes(self, is_of_bytes(self) ? "Smaller" : "Faster", counts[SLOWER], counts[FASTER],
                   CHANGED_ROWS);
+    write_common_changes(self, changed ? "In the other code" : NULL);
     write_operations(self);
     write_changes(self, "Within sampling error", changed,
                   counts[counts[STEADY] ? STEADY : UNTESTED], STEADY_ROWS);
