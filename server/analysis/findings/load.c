@@ -105,7 +105,10 @@ static void check_gil(const process_check *self) {
 
 static void check_gc(const process_check *self) {
     lf_finding finding = lf_finding_of(LF_FINDING_HEAVY_GC, self->pid, 0);
-    if (self->load.gc < GC_FROM) {
+    /* A collection's elapsed time has its wait for a CPU too. */
+    lf_load load = self->load;
+    double share = fmax(load.gc - load.cpu_wait, load.gc * (1 - lf_load_starved_share(load)));
+    if (share < GC_FROM) {
         return;
     }
     /* Imports make many objects, once. */
@@ -116,11 +119,11 @@ static void check_gc(const process_check *self) {
     }
     finding.shown.stack = stack;
     lf_frame_words line = lf_words_for_blamed(self->store, stack);
-    snprintf(finding.figure, sizeof finding.figure, "%s of the time", percent(self->load.gc).text);
+    snprintf(finding.figure, sizeof finding.figure, "%s of the time", percent(share).text);
     snprintf(
         finding.summary, sizeof finding.summary,
         "The garbage collector takes %s of the time%s%s%s. It runs often, or over many objects.",
-        percent(self->load.gc).text, lf_words_for_process(self->store, self->pid).text,
+        percent(share).text, lf_words_for_process(self->store, self->pid).text,
         *line.text ? ", set off most often" : "", line.text);
     lf_rules_report(self->store, &finding);
 }

@@ -191,23 +191,30 @@ static void a_quota_explains_the_wait_for_a_cpu(void **state) {
     assert_int_equal(findings_of(LF_FINDING_THROTTLED).ongoing, 0);
 }
 
-static void collect_under(uint32_t function) {
+static void collect_under(uint32_t function, lf_time cpu) {
     uint32_t stack =
         put_frames((lf_record_frame[]){{function, 3}, {LF_MARKER_ID(LF_MARKER_GC), 0}}, 2);
-    put_sample(midway(), WORKER, stack, 300 * MS, 300 * MS, true);
+    put_sample(midway(), WORKER, stack, cpu, 300 * MS, true);
 }
 
 static void collect_in_imports(void) {
-    collect_under(put_function(lf_bytes_of("pandas"), "", lf_context_line(LF_CONTEXT_IMPORT)));
+    collect_under(put_function(lf_bytes_of("pandas"), "", lf_context_line(LF_CONTEXT_IMPORT)),
+                  300 * MS);
 }
 
 static void collect_in_build(void) {
-    collect_under(put_function(lf_bytes_of("build"), "app.py", 1));
+    collect_under(put_function(lf_bytes_of("build"), "app.py", 1), 300 * MS);
 }
 
-static void heavy_gc_names_the_line_that_sets_it_off_but_spares_imports(void **state) {
+static void collect_starved(void) {
+    collect_under(put_function(lf_bytes_of("build"), "app.py", 1), 70 * MS);
+}
+
+static void
+heavy_gc_names_the_line_that_sets_it_off_but_spares_imports_and_starvation(void **state) {
     (void)state;
     run_for(30, collect_in_imports);
+    run_for(30, collect_starved);
     assert_int_equal(findings_made(), 0);
     run_until(LF_FINDING_HEAVY_GC, 14, collect_in_build);
     assert_has(findings_of(LF_FINDING_HEAVY_GC).summary,
@@ -434,7 +441,7 @@ int main(void) {
         RIG_TEST(a_call_is_not_slow_for_want_of_a_cpu),
         RIG_TEST(a_step_is_not_blamed_for_its_wait_for_a_cpu),
         RIG_TEST(a_quota_explains_the_wait_for_a_cpu),
-        RIG_TEST(heavy_gc_names_the_line_that_sets_it_off_but_spares_imports),
+        RIG_TEST(heavy_gc_names_the_line_that_sets_it_off_but_spares_imports_and_starvation),
         RIG_TEST(tasks_that_pile_up_are_found_and_a_sawtooth_is_not),
         RIG_TEST(a_slow_leak_of_tasks_is_found_on_a_coarser_scale),
         RIG_TEST(a_crowd_that_is_counted_rarely_is_one_leak_until_it_stops_growing),
