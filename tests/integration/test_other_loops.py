@@ -173,6 +173,36 @@ def test_a_loop_that_only_lacks_a_cpu_is_not_blocked(spawn):
     assert blocked(child) == []
 
 
+@pytest.mark.once
+@pytest.mark.slow
+def test_short_threads_that_lack_a_cpu_are_not_said_to_wait(spawn):
+    """Each has exited before the sampler can ask the kernel how long it was queued."""
+    child = spawn.profiled(
+        with_loop(
+            """
+            import os, subprocess, threading
+
+            def request():
+                burn(0.02)
+                queued.append(int(open("/proc/thread-self/schedstat").read().split()[1]) // 1000)
+
+            os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+            rival, queued = subprocess.Popen(["sh", "-c", "while :; do :; done"]), []
+            while sum(queued) < 700_000:
+                thread = threading.Thread(target=request)
+                thread.start()
+                thread.join()
+            rival.kill()
+            print(sum(queued))
+            input()
+            """
+        )
+    )
+    queued = int(child.readline())
+    running = weight_under(child.folded(mode="wall", state="running"), "request")
+    assert running - weight_under(child.folded(mode="cpu"), "request") > queued / 2
+
+
 NOTEBOOK = """
     import json
     from jupyter_client.manager import KernelManager
