@@ -57,7 +57,7 @@ test("a finding is marked where it was, and its mark opens it", async ({ launch,
   const { start, seconds } = await stall();
   const plot = await timeline.locator("#finding-track svg").boundingBox();
   const x = plot.x + (plot.width * (start + seconds / 2 - span.from)) / (span.to - span.from);
-  const mark = await timeline.locator("#finding-track .area").boundingBox();
+  const mark = await timeline.locator("#finding-track .faults").boundingBox();
   expect(mark.x).toBeLessThan(x);
   expect(mark.x + mark.width).toBeGreaterThan(x);
   await page.mouse.click(x, plot.y + plot.height / 2);
