@@ -31,79 +31,44 @@ CAUSES = {
     "throttled": "CPU quota",
 }
 
-# Stands in for a container with a quota: the group's statistics are a file that the program writes.
-QUOTA = r"""
-#define _GNU_SOURCE
-#include <dlfcn.h>
-#include <string.h>
-#include <sys/syscall.h>
-
-static long (*real)(long, ...);
-
-__attribute__((constructor)) static void find_real(void) {
-    real = dlsym(RTLD_NEXT, "syscall");
-}
-
-long syscall(long number, long a, char *b, long c, long d, long e, long f) {
-    b = number == SYS_openat && strstr(b, "/cpu.stat") ? "cpu.stat" : b;
-    return real(number, a, b, c, d, e, f);
-}
-"""
-THROTTLED = """
-import os, time
-print("throttled", os.getpid())
-while True:
-    with open("next", "w") as file:
-        file.write(f"nr_periods 1\\nthrottled_usec {int(time.monotonic() * 500_000)}\\n")
-    os.replace("next", "cpu.stat")
-    time.sleep(0.1)
-"""
-
 
 @pytest.fixture(scope="module")
 def planted(module_spawn):
-    """By kind: the service, the pid that has it, and that service's dump, metrics and file."""
+    """The pid that has each kind, and the service's findings wherever they are shown."""
     spawn = module_spawn
     (spawn.directory / "cpu.stat").write_text("nr_periods 1\nthrottled_usec 0\n")
-    services = {
-        spawn.profiled(WORKLOADS / "every_finding.py", options=["--slow-after=1s"]): 15,
-        spawn.profiled(THROTTLED, env={"LD_PRELOAD": build_library(spawn.directory, QUOTA)}): 1,
+    quota = build_library(spawn.directory, (WORKLOADS / "quota.c").read_text())
+    service = spawn.profiled(
+        WORKLOADS / "every_finding.py", options=["--slow-after=1s"], env={"LD_PRELOAD": quota}
+    )
+    pids = service.read_json()
+
+    def missing():
+        made = {(f["kind"], f["pid"]) for f in service.get("api/v1/findings").json()["findings"]}
+        return [k for k in pids if (k, pids[k]) not in made or f": {k} in" not in service.stderr]
+
+    try:
+        wait_until(lambda: not missing(), timeout=100, interval=0.5)
+    except AssertionError:
+        pytest.fail(f"not found: {missing()}")
+    output(spawn, "stop", service.pid)
+    output(spawn, "report", service.pid, "--output", "saved.json")
+    shown = {
+        "api": service.get("api/v1/findings").json()["findings"],
+        "file": json.loads((spawn.directory / "saved.json").read_bytes())["findings"],
+        "dumps": [flat(output(spawn, "dump", "--all", t)) for t in (service.pid, "saved.json")],
+        "metrics": service.get("metrics").ok().body.decode(),
+        "stderr": service.stderr,
     }
-    found = {}
-    for service, count in services.items():
-        pids = {kind: int(pid) for kind, pid in (service.readline().split() for _ in range(count))}
-
-        def missing(service=service, pids=pids):
-            made = {
-                (f["kind"], f["pid"]) for f in service.get("api/v1/findings").json()["findings"]
-            }
-            return [
-                k for k in pids if (k, pids[k]) not in made or f": {k} in" not in service.stderr
-            ]
-
-        try:
-            wait_until(lambda missing=missing: not missing(), timeout=100, interval=0.5)
-        except AssertionError:
-            pytest.fail(f"not found: {missing()}")
-        output(spawn, "stop", service.pid)
-        output(spawn, "report", service.pid, "--output", "saved.json")
-        shown = {
-            "api": service.get("api/v1/findings").json()["findings"],
-            "file": json.loads((spawn.directory / "saved.json").read_bytes())["findings"],
-            "dumps": [flat(output(spawn, "dump", "--all", t)) for t in (service.pid, "saved.json")],
-            "metrics": service.get("metrics").ok().body.decode(),
-            "stderr": service.stderr,
-        }
-        found.update({kind: (pid, shown) for kind, pid in pids.items()})
-        service.close()
-    return found
+    service.close()
+    return pids, shown
 
 
 @pytest.mark.parametrize("kind", CAUSES)
 def test_one_verdict_everywhere(planted, kind):
-    pid, shown = planted[kind]
+    pids, shown = planted
     of_kind = [each for each in shown["api"] if each["kind"] == kind]
-    finding = next(each for each in of_kind if each["pid"] == pid)
+    finding = next(each for each in of_kind if each["pid"] == pids[kind])
     assert CAUSES[kind] in finding["summary"]
     assert finding in shown["file"]
     assert all(finding["summary"] in dump for dump in shown["dumps"])

@@ -1,5 +1,7 @@
 // The page has no rule of its own: it lists what the service has found, and leads to the evidence.
 
+import { execFileSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
 import { expect, test } from "./support/fixtures.js";
 import {
   MEMORY_AND_LOCKS,
@@ -10,26 +12,29 @@ import {
 
 const PATIENT = { timeout: 80_000 };
 
-/** Of the workload's 15. The last take half a minute, and the demo's tests have them. */
-const QUICK_KINDS = Number(process.env.FINDING_KINDS ?? 11);
-
 test("each kind of finding has a row, in the service's words and colour @slow", async ({
   launch,
   dashboard,
   page,
-}) => {
-  const service = await launch(["--slow-after=1s"], workload("every_finding.py"), {
-    endsWithInput: true,
-  });
+}, info) => {
+  const [cwd, quota] = [info.outputDir, info.outputPath("quota.so")];
+  writeFileSync(info.outputPath("cpu.stat"), "nr_periods 1\nthrottled_usec 0\n");
+  execFileSync("cc", ["-shared", "-fPIC", "-o", quota, workload("quota.c"), "-ldl"]);
+  const program = { endsWithInput: true, cwd, env: { LD_PRELOAD: quota } };
+  const service = await launch(["--slow-after=1s"], workload("every_finding.py"), program);
+  const { finding_table: table } = await service.curl("profile?mode=all&last=1");
   const found = async () => (await service.curl("findings")).findings;
-  const kinds = async () => new Set((await found()).map(({ kind }) => kind));
-  await expect
-    .poll(async () => (await kinds()).size, { timeout: 200_000 })
-    .toBeGreaterThanOrEqual(QUICK_KINDS);
+  const expectFound = async (kinds) =>
+    expect
+      .poll(async () => (await found()).map(({ kind }) => kind), { timeout: 120_000 })
+      .toEqual(expect.arrayContaining(kinds));
+  const computing = ["stuck", "cpu_starved"];
+  await expectFound(computing);
+  for (const kind of computing) process.kill(JSON.parse(service.greeting)[kind], "SIGTERM");
+  await expectFound(table.map(({ name }) => name));
   await service.post("stop"); // so that they change no more
   await dashboard.open(service);
   await page.getByRole("button", { name: /^Show \d+ more/ }).click();
-  const { finding_table: table } = await service.curl("profile?mode=all&last=1");
   await expect(async () => {
     const rows = await dashboard.findings
       .getByRole("button")
@@ -41,9 +46,8 @@ test("each kind of finding has a row, in the service's words and colour @slow", 
         })),
       );
     const all = await found();
-    for (const kind of new Set(all.map((each) => each.kind))) {
+    for (const { name: kind, title, severity } of table) {
       const findings = all.filter((each) => each.kind === kind);
-      const { title, severity } = table.find(({ name }) => name === kind);
       const row = rows.find((each) => findings.some(({ summary }) => summary.endsWith(each.title)));
       expect(row?.textContent.toLowerCase(), kind).toContain(title.toLowerCase());
       expect(row.tone, kind).not.toBe(severity === "warning" ? "bad" : "warn");

@@ -1,12 +1,13 @@
-"""A worker for each kind of finding but `throttled`, which takes a container.
+"""A worker for each kind of finding. It prints their pids by kind, as JSON.
 
-Each worker prints its kind and pid. Most faults sleep where real ones would compute, so that all of
-them together take one core. Run it with --slow-after=1s; the last is found after about 35 s.
+Most faults sleep where real ones would compute, so that all of them together take one core. Run it
+with --slow-after=1s and quota.c preloaded, in a folder with a cpu.stat. The last takes about 35 s.
 """
 
 import asyncio
 import ctypes
 import gc
+import json
 import os
 import re
 import signal
@@ -62,6 +63,17 @@ def cpu_starved():
     os.sched_setaffinity(0, CORE)
     os.nice(3)
     forever(time.monotonic)
+
+
+def throttled():
+    os.mkdir("quota")
+    os.link("cpu.stat", "quota/cpu.stat")
+    os.chdir("quota")
+    while True:
+        with open("next", "w") as file:
+            file.write(f"nr_periods 1\nthrottled_usec {int(time.monotonic() * 500_000)}\n")
+        os.replace("next", "cpu.stat")
+        time.sleep(0.1)
 
 
 def slow_operation():
@@ -157,16 +169,16 @@ def worker_died():
 FAULTS = (
     *(loop_blocked, gil_held, deadlock, stuck, cpu_starved, slow_operation, turned_slow, task_leak),
     *(silent_worker, gil_contention, heavy_gc, lock_contention, repeated_query, memory_growth),
-    worker_died,
+    *(worker_died, throttled),
 )
 
-workers = []
+workers = {}
 for fault in FAULTS:
-    workers.append(os.fork())
-    if not workers[-1]:
+    workers[fault.__name__] = os.fork()
+    if not workers[fault.__name__]:
         fault()
         threading.Event().wait()
-    print(fault.__name__, workers[-1], flush=True)
+print(json.dumps(workers), flush=True)
 sys.stdin.read()
-for worker in workers:
+for worker in workers.values():
     os.kill(worker, signal.SIGKILL)

@@ -47,7 +47,7 @@ export class Service {
   #endsWithInput;
   #folder = mkdtempSync(join(tmpdir(), "liveflame-"));
 
-  constructor(script, options, { args = [], greets = true, endsWithInput = false } = {}) {
+  constructor(script, options, { args = [], greets = true, endsWithInput = false, ...rest } = {}) {
     this.#endsWithInput = endsWithInput;
     this.#greets = greets;
     const python = process.env.PYTHON;
@@ -55,8 +55,8 @@ export class Service {
     const port = options.includes("--port") ? [] : ["--port", "0"];
     const words =
       script === DEMO ? [DEMO, ...port, ...options] : ["run", ...port, ...options, script, ...args];
-    const env = { ...process.env, LIVEFLAME_RUNTIME_DIR: this.#folder };
-    this.#process = spawn(python, ["-m", "liveflame", ...words], { env });
+    const env = { ...process.env, ...rest.env, LIVEFLAME_RUNTIME_DIR: this.#folder };
+    this.#process = spawn(python, ["-m", "liveflame", ...words], { env, cwd: rest.cwd });
     this.#process.on("error", (error) => (this.#stderr += error.message));
     this.#closed = new Promise((resolve) => this.#process.on("close", resolve));
     this.#process.stderr.on("data", (data) => (this.#stderr += data));
