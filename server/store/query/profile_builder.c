@@ -12,21 +12,22 @@ static size_t folded_room(const lf_result *out) {
  * both runs, so that takes much less memory than room for all. */
 enum { RUN = (LF_MODE_ALL + 1) / 2, SECOND_RUN = LF_MODE_ALL - RUN };
 
-/* Beside its stack, what tells a sample from the others. `labels` is the store's id. */
+/* What tells a sample from the others. `labels` is the store's id. */
 typedef struct {
+    uint32_t stack; /* its place in the result */
     uint32_t thread;
     uint32_t labels;
     uint8_t state;
     uint8_t skipped; /* 0 or SECOND_RUN */
-} facets;
+} sample_key;
 
 /* A row of the store on its way to its sample. */
 typedef struct {
-    lf_key key;
+    sample_key key;
+    uint32_t stored_stack;
+    uint32_t first; /* its stack's first sample */
+    uint32_t hash;
     lf_weight weights[RUN]; /* packed */
-    uint32_t first;         /* its stack's first sample */
-    uint32_t stack;         /* the place of that stack */
-    facets of;
 } queued_row;
 
 /* Rows are taken so many at a time. Each leads through several tables that are far larger than the
@@ -52,15 +53,14 @@ static bool reserve_sample(lf_array *samples) {
     return lf_array_reserve(samples, 3);
 }
 
+static void set_key(lf_packed_sample *sample, const sample_key *key) {
+    *sample = (lf_packed_sample){key->stack, key->thread, key->labels, key->state, key->skipped};
+}
+
 /* Room for it has been reserved. */
-static uint32_t add_sample(lf_array *samples, uint32_t stack, facets of) {
+static uint32_t add_sample(lf_array *samples, const sample_key *key) {
     lf_array_append(samples, NULL, 1);
-    lf_packed_sample *added = lf_array_at(samples, samples->count - 1);
-    added->stack = stack;
-    added->thread = of.thread;
-    added->labels = of.labels;
-    added->state = of.state;
-    added->skipped = of.skipped;
+    set_key(lf_array_at(samples, samples->count - 1), key);
     return samples->count - 1;
 }
 
@@ -68,7 +68,8 @@ static uint32_t add_sample(lf_array *samples, uint32_t stack, facets of) {
 static uint32_t admit(builder *self, uint32_t stack) {
     lf_array *samples = &self->out->samples;
     uint32_t place = reserve_sample(samples) ? lf_result_stack(self->out, stack) : LF_NONE;
-    return place == LF_NONE ? LF_NONE : add_sample(samples, place, (facets){.thread = LF_NONE});
+    return place == LF_NONE ? LF_NONE
+                            : add_sample(samples, &(sample_key){place, .thread = LF_NONE});
 }
 
 /* Leaves in each node's `next` the sample that its weight goes to. */
@@ -106,26 +107,27 @@ static lf_packed_sample *sample_at(const builder *self, uint32_t index) {
     return lf_array_at(&self->out->samples, index);
 }
 
-static bool has_facets(const lf_packed_sample *sample, facets of) {
-    return sample->thread == of.thread && sample->labels == of.labels &&
-           sample->state == of.state && sample->skipped == of.skipped;
+static inline bool has_key(const lf_packed_sample *sample, const sample_key *key) {
+    return !((sample->stack ^ key->stack) | (sample->thread ^ key->thread) |
+             (sample->labels ^ key->labels) | (sample->state ^ key->state) |
+             (sample->skipped ^ key->skipped));
 }
 
-static uint32_t *first_slot(const builder *self, uint32_t stack, facets of) {
-    uint64_t hash = lf_hash_word((uint64_t)stack << 32 | of.thread,
-                                 of.labels << 4 | !of.skipped << 3 | of.state);
+static inline uint32_t hash_of(const sample_key *key) {
+    return (uint32_t)lf_hash_word((uint64_t)key->stack << 32 | key->thread,
+                                  key->labels << 4 | !key->skipped << 3 | key->state);
+}
+
+static inline uint32_t *slot_at(const builder *self, uint32_t hash) {
     return (uint32_t *)self->slots.items + (hash & (self->slots.count - 1));
 }
 
-/* The one that has such a sample, or the empty one in which it belongs. */
-static uint32_t *find_slot(const builder *self, uint32_t stack, facets of) {
-    uint32_t *slots = self->slots.items;
-    uint32_t *slot = first_slot(self, stack, of);
-    while (*slot &&
-           !(sample_at(self, *slot)->stack == stack && has_facets(sample_at(self, *slot), of))) {
-        slot = slots + ((size_t)(slot + 1 - slots) & (self->slots.count - 1));
+/* The slot that has the sample with this key, or the empty one in which it belongs. */
+static inline uint32_t *find_slot(const builder *self, const sample_key *key, uint32_t hash) {
+    while (*slot_at(self, hash) && !has_key(sample_at(self, *slot_at(self, hash)), key)) {
+        hash++;
     }
-    return slot;
+    return slot_at(self, hash);
 }
 
 static bool grow_index(builder *self) {
@@ -136,8 +138,9 @@ static bool grow_index(builder *self) {
     memset(slots->items, 0, slots->count * sizeof(uint32_t));
     for (uint32_t i = self->firsts; i < self->out->samples.count; i++) {
         const lf_packed_sample *sample = sample_at(self, i);
-        facets of = {sample->thread, sample->labels, sample->state, sample->skipped};
-        *find_slot(self, sample->stack, of) = i;
+        sample_key key = {sample->stack, sample->thread, sample->labels, sample->state,
+                          sample->skipped};
+        *find_slot(self, &key, hash_of(&key)) = i;
     }
     return true;
 }
@@ -145,7 +148,7 @@ static bool grow_index(builder *self) {
 /* NULL without room. */
 static lf_packed_sample *later_sample(builder *self, const queued_row *row) {
     lf_array *samples = &self->out->samples;
-    uint32_t found = *find_slot(self, row->stack, row->of);
+    uint32_t found = *find_slot(self, &row->key, row->hash);
     if (found) {
         return sample_at(self, found);
     }
@@ -154,8 +157,8 @@ static lf_packed_sample *later_sample(builder *self, const queued_row *row) {
     if (self->is_full) {
         return NULL;
     }
-    found = add_sample(samples, row->stack, row->of);
-    *find_slot(self, row->stack, row->of) = found;
+    found = add_sample(samples, &row->key);
+    *find_slot(self, &row->key, row->hash) = found;
     return sample_at(self, found);
 }
 
@@ -169,19 +172,20 @@ static lf_packed_sample *spill_sample(builder *self, uint8_t skipped) {
         uint32_t stack = lf_result_stack(out, LF_OVERFLOW);
         out->room.limit = limit;
         self->has_failed |= stack == LF_NONE;
-        *spill = add_sample(&out->samples, stack == LF_NONE ? 0 : stack,
-                            (facets){self->other, LF_FOLDED_LABELS, LF_STATE_COUNT, skipped});
+        *spill =
+            add_sample(&out->samples, &(sample_key){stack == LF_NONE ? 0 : stack, self->other,
+                                                    LF_FOLDED_LABELS, LF_STATE_COUNT, skipped});
     }
     return sample_at(self, *spill);
 }
 
 static lf_packed_sample *sample_for(builder *self, const queued_row *row) {
-    facets of = row->of;
+    const sample_key *key = &row->key;
     lf_packed_sample *sample = sample_at(self, row->first);
     if (sample->thread == LF_NONE) {
-        *sample = (lf_packed_sample){sample->stack, of.thread, of.labels, of.state, of.skipped};
+        set_key(sample, key);
     }
-    if (has_facets(sample, of)) {
+    if (has_key(sample, key)) {
         return sample;
     }
     lf_packed_sample *later = later_sample(self, row);
@@ -190,40 +194,49 @@ static lf_packed_sample *sample_for(builder *self, const queued_row *row) {
     }
     /* They must share the first sample, so it keeps only what they have in common. */
     sample = sample_at(self, row->first);
-    if (sample->skipped != of.skipped) {
-        return spill_sample(self, of.skipped);
+    if (sample->skipped != key->skipped) {
+        return spill_sample(self, key->skipped);
     }
-    sample->thread = sample->thread == of.thread ? of.thread : self->other;
-    sample->labels = sample->labels == of.labels ? of.labels : LF_FOLDED_LABELS;
-    sample->state = sample->state == of.state ? of.state : LF_STATE_COUNT;
+    sample->thread = sample->thread == key->thread ? key->thread : self->other;
+    sample->labels = sample->labels == key->labels ? key->labels : LF_FOLDED_LABELS;
+    sample->state = sample->state == key->state ? key->state : LF_STATE_COUNT;
     return sample;
 }
 
-static facets facets_of(builder *self, lf_key key, uint8_t skipped) {
-    key = lf_filter_split(self->filter, key);
-    uint32_t thread = lf_result_thread(self->out, key.thread, 0);
-    bool fits =
-        key.labels <= LF_FOLDED_LABELS || lf_result_labels(self->out, key.labels) != LF_NONE;
-    return (facets){thread == LF_NONE ? self->other : thread, fits ? key.labels : LF_FOLDED_LABELS,
-                    (uint8_t)key.state, skipped};
+/* Fills in all but the stack. A thread or a set of labels has a mark once it is in the result. */
+static inline void describe(builder *self, lf_key stored, uint8_t skipped, sample_key *key) {
+    stored = lf_filter_split(self->filter, stored);
+    uint32_t mark = *lf_table_mark(&self->store->threads, stored.thread);
+    uint32_t thread = mark ? mark - 1 : lf_result_thread(self->out, stored.thread, 0);
+    bool fits = stored.labels <= LF_FOLDED_LABELS ||
+                *lf_table_mark(&self->store->labels.sets, stored.labels) ||
+                lf_result_labels(self->out, stored.labels) != LF_NONE;
+    key->thread = thread == LF_NONE ? self->other : thread;
+    key->labels = fits ? stored.labels : LF_FOLDED_LABELS;
+    key->state = (uint8_t)stored.state;
+    key->skipped = skipped;
 }
 
+/* Each loop asks for the memory that the next one reads. */
 static void flush_queue(builder *self) {
     const lf_stacks *stacks = &self->store->stacks;
     queued_row *end = self->queue + self->waiting;
     for (queued_row *row = self->queue; row < end; row++) {
-        uint32_t shown = lf_stacks_shown(stacks, row->key.stack, self->filter->lines);
-        row->first = lf_stacks_node(stacks, shown)->next;
+        row->stored_stack = lf_stacks_shown(stacks, row->stored_stack, self->filter->lines);
+        __builtin_prefetch(&lf_stacks_node(stacks, row->stored_stack)->next);
     }
     for (queued_row *row = self->queue; row < end; row++) {
-        row->stack = sample_at(self, row->first)->stack;
+        row->first = lf_stacks_node(stacks, row->stored_stack)->next;
+        __builtin_prefetch(sample_at(self, row->first));
     }
     for (queued_row *row = self->queue; row < end; row++) {
-        row->of = facets_of(self, row->key, row->of.skipped);
-        __builtin_prefetch(first_slot(self, row->stack, row->of));
+        row->key.stack = sample_at(self, row->first)->stack;
+        row->hash = hash_of(&row->key);
+        __builtin_prefetch(slot_at(self, row->hash));
     }
     for (queued_row *row = self->queue; row < end; row++) {
-        __builtin_prefetch(sample_at(self, *first_slot(self, row->stack, row->of)));
+        __builtin_prefetch(sample_at(self, *slot_at(self, row->hash)));
+        __builtin_prefetch(sample_at(self, *slot_at(self, row->hash + 1)));
     }
     for (queued_row *row = self->queue; row < end; row++) {
         lf_weight *sums = sample_for(self, row)->weights;
@@ -243,9 +256,13 @@ static void enqueue(builder *self, lf_key key, const lf_weights *weights, uint8_
         int mode = self->packed.first + skipped + i;
         any |= row->weights[i] = mode >= from ? weights->of[mode] : 0;
     }
-    row->key = key;
-    row->of.skipped = skipped;
-    if (any && ++self->waiting == QUEUE_SIZE) {
+    if (!any) {
+        return;
+    }
+    row->stored_stack = key.stack;
+    __builtin_prefetch(&lf_stacks_node(&self->store->stacks, key.stack)->twin);
+    describe(self, key, skipped, &row->key);
+    if (++self->waiting == QUEUE_SIZE) {
         flush_queue(self);
     }
 }
@@ -266,9 +283,10 @@ static uint32_t find_sample(builder *self, uint32_t first, lf_key key, int mode)
     if (!*lf_table_mark(&self->store->threads, key.thread)) {
         return LF_NONE;
     }
-    facets of = facets_of(self, key, mode < self->packed.first + RUN ? 0 : SECOND_RUN);
-    uint32_t later = *find_slot(self, sample_at(self, first)->stack, of);
-    return has_facets(sample_at(self, first), of) ? first : later ? later : LF_NONE;
+    sample_key wanted = {.stack = sample_at(self, first)->stack};
+    describe(self, key, mode < self->packed.first + RUN ? 0 : SECOND_RUN, &wanted);
+    uint32_t later = *find_slot(self, &wanted, hash_of(&wanted));
+    return has_key(sample_at(self, first), &wanted) ? first : later ? later : LF_NONE;
 }
 
 /* Links are left out once the room has run out. */
