@@ -28,7 +28,8 @@ static void claim(lf_descriptor *own, int number) {
 }
 
 /* The host's threads open and close files of every kind meanwhile, so only the library can say
- * which are its own. Told of an event, it clears `revents` for those, and touches no other. */
+ * which are its own. Told of an event, it clears `revents` for those, and touches no other. The
+ * callbacks that would announce them need LWS_WITH_EXTERNAL_POLL, which Debian's build lacks. */
 static bool claim_polled(lf_ws_context *ws) {
     struct rlimit limit = {MOST_NUMBERS, MOST_NUMBERS};
     getrlimit(RLIMIT_NOFILE, &limit);
@@ -45,8 +46,12 @@ static bool claim_polled(lf_ws_context *ws) {
     return ws->own[EVENT].held;
 }
 
-/* No call gives this number away. It is the word of the context that names a random device, and
- * without which lws_get_random fails. No other thread has the context yet. */
+/* Versions 4.0 to 4.5 all open /dev/urandom with the context, and close that number with it. No
+ * option prevents either, and no call or callback gives the number. Nor will a look at the
+ * process's descriptors do, since the host may open the same device at the same moment. So it is
+ * found in the context: it is the word that names a random device, and without which lws_get_random
+ * fails. No other thread has the context yet. If none is found, that one descriptor merely goes
+ * unwatched. */
 static void claim_random_device(lf_ws_context *ws) {
     int *words = (int *)ws->context;
     for (size_t i = 0; i < SERVICE_BUFFER / sizeof *words && !ws->own[RANDOM_DEVICE].held; i++) {
