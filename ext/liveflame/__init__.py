@@ -4,10 +4,9 @@
 work with or without it.
 """
 
-from liveflame._control import export, start, status, stop
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from liveflame._control import export, start, status, stop
     from liveflame._operations._calls import label, operation
     from liveflame._operations.asgi import ASGIMiddleware
     from liveflame._operations.wsgi import WSGIMiddleware
@@ -25,7 +24,9 @@ __all__ = [
     "stop",
 ]
 
+# Each is loaded at its first use, so that the launcher of `liveflame run` loads none of them.
 _LAZY = {
+    **dict.fromkeys(("export", "start", "status", "stop"), "_control"),
     "label": "_operations._calls",
     "operation": "_operations._calls",
     "ASGIMiddleware": "_operations.asgi",

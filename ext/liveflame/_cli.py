@@ -9,7 +9,6 @@ from __future__ import annotations
 import os
 import sys
 
-from liveflame._demo.options import DEMO_OPTIONS, take_program
 from liveflame._launch import launch
 from liveflame._options import OPTIONS, TIMEOUT, Option, Settings
 from liveflame._stderr import describe, say
@@ -105,12 +104,9 @@ def main() -> int:
         elif command == "doctor":
             return _doctor(words)
         elif command in ("ps", "dump", "report", "diff", "start", "stop", "detach"):
-            return _read(command, words)
+            return _terminal_command(command, words)
         elif command == "demo":
-            flags = _take_flags(command, words)
-            if words:
-                raise ValueError(f"demo takes options only, not {words[0]!r}")
-            launch(take_program(flags), flags)
+            _demo(words)
         elif command in ("-h", "--help"):
             print(_help(""))
         elif command in ("-V", "--version"):
@@ -174,6 +170,15 @@ def _attach(words: list[str]) -> int:
     return 0
 
 
+def _demo(words: list[str]) -> None:
+    from liveflame._demo.options import take_program
+
+    flags = _take_flags("demo", words)
+    if words:
+        raise ValueError(f"demo takes options only, not {words[0]!r}")
+    launch(take_program(flags), flags)
+
+
 def _doctor(words: list[str]) -> int:
     if words and words[0] in ("-h", "--help"):
         print(_HELP["doctor"])
@@ -185,7 +190,7 @@ def _doctor(words: list[str]) -> int:
     return doctor()
 
 
-def _read(command: str, words: list[str]) -> int:
+def _terminal_command(command: str, words: list[str]) -> int:
     # These are run beside a program's files, one of which may be an `email.py` or an `http/`.
     try:
         if sys.path and os.path.samefile(sys.path[0], "."):
@@ -198,7 +203,11 @@ def _read(command: str, words: list[str]) -> int:
 
 
 def _options_of(command: str) -> tuple[Option, ...]:
-    return (*OPTIONS, *{"attach": (TIMEOUT,), "demo": DEMO_OPTIONS}.get(command, ()))
+    if command == "demo":
+        from liveflame._demo.options import DEMO_OPTIONS
+
+        return (*OPTIONS, *DEMO_OPTIONS)
+    return (*OPTIONS, TIMEOUT) if command == "attach" else OPTIONS
 
 
 def _take_flags(command: str, words: list[str]) -> dict[str, str]:

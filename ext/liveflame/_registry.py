@@ -6,7 +6,7 @@ out: its owner is the user of the process that it names, and that process still 
 
 from __future__ import annotations
 
-import ipaddress
+import _socket
 import os
 import re
 import stat
@@ -87,8 +87,8 @@ def _is_sound(url: str, token: str) -> bool:
     match = re.fullmatch(_URL, url, re.ASCII)
     if not match:
         return url.startswith("unix:/")
-    ipaddress.IPv4Address(match[1] or 0)  # each raises ValueError
-    ipaddress.IPv6Address(match[2] or 0)
+    if match[1] or match[2]:  # it raises OSError for what is no address
+        _socket.inet_pton(_socket.AF_INET if match[1] else _socket.AF_INET6, match[1] or match[2])
     return 0 < int(match[3]) < 65536
 
 
