@@ -30,14 +30,16 @@ static uintptr_t address_of(PyObject *owned) {
 
 static uintptr_t running_task(lf_calls_state *state) {
     PyObject *get_loop =
-        find(state, &state->running_loop, state->asyncio_name, "_get_running_loop");
+        find(state, &state->running_loop, state->names[LF_NAME_ASYNCIO], "_get_running_loop");
     PyObject *loop = get_loop ? PyObject_CallObject(get_loop, NULL) : NULL;
     uintptr_t task = 0;
     if (loop && loop != Py_None) {
         /* Before 3.12 the function is written in Python, and reads this dict. */
-        PyObject *source = find(state, &state->current_task, state->asyncio_name, "current_task");
+        PyObject *source =
+            find(state, &state->current_task, state->names[LF_NAME_ASYNCIO], "current_task");
         source = source ? source
-                        : find(state, &state->current_task, state->asyncio_name, "_current_tasks");
+                        : find(state, &state->current_task, state->names[LF_NAME_ASYNCIO],
+                               "_current_tasks");
         if (source) {
             task = PyDict_CheckExact(source)
                        ? (uintptr_t)PyDict_GetItemWithError(source, loop)
@@ -49,7 +51,8 @@ static uintptr_t running_task(lf_calls_state *state) {
 }
 
 static uintptr_t running_greenlet(lf_calls_state *state) {
-    PyObject *get = find(state, &state->current_greenlet, state->greenlet_name, "getcurrent");
+    PyObject *get =
+        find(state, &state->current_greenlet, state->names[LF_NAME_GREENLET], "getcurrent");
     uintptr_t greenlet = get ? address_of(PyObject_CallObject(get, NULL)) : 0;
     /* It refuses while the interpreter shuts down. */
     if (!greenlet && PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_RuntimeError)) {

@@ -156,6 +156,7 @@ static PyObject *set_span(PyObject *module, PyObject *const *arguments, Py_ssize
 
 PyMethodDef lf_hook_functions[] = {
     {"integrate", integrate, METH_O, NULL},
+    {"wrap", lf_wrapper_new, METH_VARARGS, NULL},
     {"begin_job", begin_job, METH_O, NULL},
     {"begin_query", (PyCFunction)(void (*)(void))begin_query, METH_FASTCALL, NULL},
     {"set_span", (PyCFunction)(void (*)(void))set_span, METH_FASTCALL, NULL},

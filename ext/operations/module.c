@@ -87,8 +87,7 @@ static PyObject *operation(PyObject *module, PyObject *const *arguments, Py_ssiz
     return block_of(module, lf_text_of(name), true);
 }
 
-/* Only this module may make instances. */
-static PyObject *new_type(PyType_Spec *spec) {
+PyObject *lf_private_type_new(PyType_Spec *spec) {
     PyObject *type = PyType_FromSpec(spec);
     if (type) {
         ((PyTypeObject *)type)->tp_new = NULL;
@@ -100,6 +99,22 @@ static bool publish(PyObject *module, const char *name, PyObject *value) {
     return value && !PyObject_SetAttrString(module, name, value);
 }
 
+static bool intern_names(lf_calls_state *state) {
+    static const char *const names[LF_NAME_COUNT] = {
+        [LF_NAME_ASYNCIO] = "_asyncio",
+        [LF_NAME_GREENLET] = "greenlet",
+        [LF_NAME_HTTP_UPGRADE] = "HTTP_UPGRADE",
+        [LF_NAME_REQUEST_METHOD] = "REQUEST_METHOD",
+        [LF_NAME_TYPE] = "type",
+        [LF_NAME_METHOD] = "method",
+    };
+    bool is_done = true;
+    for (size_t i = 0; is_done && i < LF_NAME_COUNT; i++) {
+        is_done = state->names[i] = PyUnicode_InternFromString(names[i]);
+    }
+    return is_done;
+}
+
 static int execute(PyObject *module) {
     lf_calls_state *state = PyModule_GetState(module);
     lf_post_prepare();
@@ -107,18 +122,19 @@ static int execute(PyObject *module) {
     state->modules = PyImport_GetModuleDict();
     Py_INCREF(state->modules);
     PyObject *board = PyCapsule_New(&lf_the_board, LF_BOARD_CAPSULE, NULL);
-    bool is_done = publish(module, "board", board) &&
-                   publish(module, "current", state->current = lf_py_new_variable()) &&
-                   publish(module, "Block", state->block_type = new_type(&lf_block_spec)) &&
-                   publish(module, "Scope", state->scope_type = new_type(&lf_scope_spec)) &&
-                   !PyModule_AddFunctions(module, lf_request_functions) &&
-                   !PyModule_AddFunctions(module, lf_hook_functions) &&
-                   !PyModule_AddIntConstant(module, "OTHER_DIALECT", LF_SQL_OTHER) &&
-                   !PyModule_AddIntConstant(module, "SQLITE", LF_SQL_SQLITE) &&
-                   !PyModule_AddIntConstant(module, "POSTGRESQL", LF_SQL_POSTGRESQL) &&
-                   !PyModule_AddIntConstant(module, "MYSQL", LF_SQL_MYSQL) &&
-                   (state->asyncio_name = PyUnicode_InternFromString("_asyncio")) &&
-                   (state->greenlet_name = PyUnicode_InternFromString("greenlet"));
+    bool is_done =
+        publish(module, "board", board) &&
+        publish(module, "current", state->current = lf_py_new_variable()) &&
+        publish(module, "Block", state->block_type = lf_private_type_new(&lf_block_spec)) &&
+        publish(module, "Scope", state->scope_type = lf_private_type_new(&lf_scope_spec)) &&
+        publish(module, "Wrapper", state->wrapper_type = lf_wrapper_type_new()) &&
+        !PyModule_AddFunctions(module, lf_request_functions) &&
+        !PyModule_AddFunctions(module, lf_gateway_functions) &&
+        !PyModule_AddFunctions(module, lf_hook_functions) &&
+        !PyModule_AddIntConstant(module, "OTHER_DIALECT", LF_SQL_OTHER) &&
+        !PyModule_AddIntConstant(module, "SQLITE", LF_SQL_SQLITE) &&
+        !PyModule_AddIntConstant(module, "POSTGRESQL", LF_SQL_POSTGRESQL) &&
+        !PyModule_AddIntConstant(module, "MYSQL", LF_SQL_MYSQL) && intern_names(state);
     Py_XDECREF(board);
     return is_done ? 0 : -1;
 }
@@ -126,11 +142,14 @@ static int execute(PyObject *module) {
 static void free_state(void *module) {
     lf_calls_state *state = PyModule_GetState(module);
     if (state) {
-        PyObject *owned[] = {state->current,      state->block_type,       state->scope_type,
-                             state->asyncio_name, state->greenlet_name,    state->running_loop,
-                             state->current_task, state->current_greenlet, state->modules};
+        PyObject *owned[] = {state->current,      state->block_type,   state->scope_type,
+                             state->running_loop, state->current_task, state->current_greenlet,
+                             state->modules,      state->wrapper_type};
         for (size_t i = 0; i < sizeof owned / sizeof(PyObject *); i++) {
             Py_XDECREF(owned[i]);
+        }
+        for (size_t i = 0; i < LF_NAME_COUNT; i++) {
+            Py_XDECREF(state->names[i]);
         }
     }
 }

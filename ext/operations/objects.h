@@ -13,12 +13,24 @@
 
 #include "operations/post.h"
 
+/* The strings that each request looks up. */
+typedef enum {
+    LF_NAME_ASYNCIO,
+    LF_NAME_GREENLET,
+    LF_NAME_HTTP_UPGRADE,
+    LF_NAME_REQUEST_METHOD,
+    LF_NAME_TYPE,
+    LF_NAME_METHOD,
+    LF_NAME_COUNT,
+} lf_calls_name;
+
 typedef struct {
+    PyObject *names[LF_NAME_COUNT];
     PyObject *current; /* the context variable */
-    PyObject *block_type, *scope_type;
+    PyObject *block_type, *scope_type, *wrapper_type;
 
     /* See current_task.c. */
-    PyObject *modules, *asyncio_name, *greenlet_name;
+    PyObject *modules;
     PyObject *_Atomic running_loop, *_Atomic current_task, *_Atomic current_greenlet;
 } lf_calls_state;
 
@@ -76,7 +88,10 @@ typedef struct lf_scope {
 
 extern PyType_Spec lf_block_spec, lf_scope_spec;
 
-/* These return NULL with an exception set. */
+/* These return NULL with an exception set. Only this extension can instantiate a private type. */
+PyObject *lf_private_type_new(PyType_Spec *spec);
+PyObject *lf_wrapper_type_new(void);
+PyObject *lf_wrapper_new(PyObject *module, PyObject *arguments);
 PyObject *lf_block_new(PyObject *module, lf_block_labels labels);
 
 /* Begins the call, if it is an operation. `outer` may be NULL. The scope has no `previous`. */
@@ -90,9 +105,13 @@ lf_scope *lf_scope_alloc(PyObject *module, const lf_scope *outer);
  * result is None. It takes over the reference. */
 PyObject *lf_scope_enter(lf_scope *scope, lf_scope *previous);
 
-/* These two are false with an exception set. `*scope` is a new reference, or NULL for none. */
+/* These three are false with an exception set. `*scope` is a new reference, or NULL for none. */
+bool lf_scope_leave(lf_scope *scope);
 bool lf_scope_current(PyObject *module, lf_scope **scope);
 bool lf_scope_make_current(PyObject *module, lf_scope *scope);
+
+/* Ends its call, unless that is over. */
+void lf_scope_finish(lf_scope *scope);
 
 /* Under the lock. A new reference to the first in the chain that is not void, or NULL. */
 lf_scope *lf_scope_first_valid(lf_scope *scope);

@@ -86,14 +86,17 @@ static lf_scope *new_request(PyObject *module, lf_scope *current, lf_request_sta
     return scope;
 }
 
-static PyObject *begin(PyObject *module, PyObject *const *arguments, Py_ssize_t count,
-                       bool is_automatic) {
+PyObject *lf_request_begin(PyObject *module, PyObject *method, PyObject *source,
+                           bool is_automatic) {
+    if (is_automatic && !lf_the_board.integrates) {
+        Py_RETURN_NONE;
+    }
     lf_scope *current = NULL;
-    if (!lf_check_arguments(count, 2) || !lf_scope_current(module, &current)) {
+    if (!lf_scope_current(module, &current)) {
         return NULL;
     }
-    lf_request_state request = {.method = method_of(arguments[0]),
-                                .source = (uintptr_t)arguments[1],
+    lf_request_state request = {.method = method_of(method),
+                                .source = (uintptr_t)source,
                                 .is_automatic = is_automatic,
                                 .has_framework = is_automatic};
     lf_scope *scope = new_request(module, current, request);
@@ -109,20 +112,12 @@ static PyObject *begin(PyObject *module, PyObject *const *arguments, Py_ssize_t 
 }
 
 static PyObject *begin_request(PyObject *module, PyObject *const *arguments, Py_ssize_t count) {
-    if (!lf_the_board.integrates) {
-        Py_RETURN_NONE;
-    }
-    return begin(module, arguments, count, true);
+    return lf_check_arguments(count, 2) ? lf_request_begin(module, arguments[0], arguments[1], true)
+                                        : NULL;
 }
 
-static PyObject *begin_wrapped_request(PyObject *module, PyObject *const *arguments,
-                                       Py_ssize_t count) {
-    return begin(module, arguments, count, false);
-}
-
-/* Under the lock. A user's own operation that turns out to have the request's name counts for it.
- */
-static void yield_to_namesake(lf_scope *request, const lf_labels *labels) {
+/* Under the lock. A user's operation that turns out to have the request's name counts for both. */
+static void merge_with_same_name(lf_scope *request, const lf_labels *labels) {
     for (size_t i = 0; i < lf_labels_depth(labels); i++) {
         if (lf_post_merge(labels->calls[i], request->call.ref.name, LF_BY_REQUEST)) {
             lf_post_end(&request->call, false);
@@ -154,7 +149,7 @@ static void rename_request(lf_scope *current, lf_bytes template, PyObject **moun
             request->is_routed = true;
         }
         lf_scope_rename(scope, (lf_bytes){name.text, name.size}, task);
-        yield_to_namesake(scope, &current->sealed.labels);
+        merge_with_same_name(scope, &current->sealed.labels);
     }
     lf_post_unlock();
 }
@@ -207,8 +202,6 @@ static PyObject *current_request(PyObject *module, PyObject *unused) {
 
 PyMethodDef lf_request_functions[] = {
     {"begin_request", (PyCFunction)(void (*)(void))begin_request, METH_FASTCALL, NULL},
-    {"begin_wrapped_request", (PyCFunction)(void (*)(void))begin_wrapped_request, METH_FASTCALL,
-     NULL},
     {"route", route, METH_O, NULL},
     {"mount", mount, METH_O, NULL},
     {"current_request", current_request, METH_NOARGS, NULL},

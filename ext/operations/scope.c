@@ -179,11 +179,23 @@ PyObject *lf_scope_enter(lf_scope *scope, lf_scope *previous) {
     return (PyObject *)scope;
 }
 
+void lf_scope_finish(lf_scope *scope) {
+    lf_post_lock();
+    lf_post_end(&scope->call, true);
+    lf_post_unlock();
+}
+
+static PyObject *finish(PyObject *self, PyObject *unused) {
+    (void)unused;
+    lf_scope_finish((lf_scope *)self);
+    Py_RETURN_NONE;
+}
+
 /* One request's handler may write the reply of another, as a chat's does. */
-static PyObject *finish(PyObject *self, PyObject *const *source, Py_ssize_t count) {
+static PyObject *finish_if_from(PyObject *self, PyObject *source) {
     lf_scope *scope = (lf_scope *)self;
     lf_post_lock();
-    if (!count || (uintptr_t)source[0] == scope->request.source) {
+    if ((uintptr_t)source == scope->request.source) {
         lf_post_end(&scope->call, true);
     }
     lf_post_unlock();
@@ -236,15 +248,13 @@ static void end_query(lf_scope *scope) {
 
 /* The collector closes an abandoned coroutine in whatever context is current, which then keeps its
  * own scope. Blocks that were entered inside this one and never left end with it. */
-static PyObject *leave(PyObject *self, PyObject *unused) {
-    (void)unused;
-    lf_scope *scope = (lf_scope *)self;
+bool lf_scope_leave(lf_scope *scope) {
     lf_scope *current = NULL;
     if (scope->addition.query) {
         end_query(scope);
     }
     if (!lf_scope_current(scope->module, &current)) {
-        return NULL;
+        return false;
     }
     lf_scope *previous = NULL;
     lf_post_lock();
@@ -266,7 +276,12 @@ static PyObject *leave(PyObject *self, PyObject *unused) {
     Py_XDECREF(restored);
     Py_XDECREF(previous);
     Py_XDECREF(current);
-    if (!is_left) {
+    return is_left;
+}
+
+static PyObject *leave(PyObject *self, PyObject *unused) {
+    (void)unused;
+    if (!lf_scope_leave((lf_scope *)self)) {
         return NULL;
     }
     Py_RETURN_NONE;
@@ -292,16 +307,16 @@ static void destroy(lf_scope *scope) {
 
 /* A program that enters blocks and never leaves them makes a chain too long for recursion. */
 static void dealloc(PyObject *self) {
-    static _Thread_local lf_scope *doomed;
+    static _Thread_local lf_scope *pending;
     static _Thread_local bool is_destroying;
     lf_scope *scope = (lf_scope *)self;
     *(volatile uintptr_t *)&scope->sealed.seal = 0;
-    scope->next = doomed;
-    doomed = scope;
+    scope->next = pending;
+    pending = scope;
     if (!is_destroying) {
         is_destroying = true;
-        while ((scope = doomed)) {
-            doomed = scope->next;
+        while ((scope = pending)) {
+            pending = scope->next;
             destroy(scope);
         }
         is_destroying = false;
@@ -309,11 +324,9 @@ static void dealloc(PyObject *self) {
 }
 
 static PyMethodDef methods[] = {
-    {"finish", (PyCFunction)(void (*)(void))finish, METH_FASTCALL, NULL},
-    {"close", close_request, METH_NOARGS, NULL},
-    {"stream", stream, METH_NOARGS, NULL},
-    {"leave", leave, METH_NOARGS, NULL},
-    {NULL, NULL, 0, NULL},
+    {"finish", finish, METH_NOARGS, NULL},       {"finish_if_from", finish_if_from, METH_O, NULL},
+    {"close", close_request, METH_NOARGS, NULL}, {"stream", stream, METH_NOARGS, NULL},
+    {"leave", leave, METH_NOARGS, NULL},         {NULL, NULL, 0, NULL},
 };
 
 static PyType_Slot slots[] = {{Py_tp_dealloc, dealloc}, {Py_tp_methods, methods}, {0, NULL}};

@@ -1,8 +1,9 @@
 """integrations.py [ROUNDS]: what the integrations add to a request and a query, in nanoseconds.
 
 Each hook is put on a stand-in for the library's function that does nothing, and is timed against
-the same function under an empty hook. A whole request of bookshop.py is timed with the hooks in and
-out. Sampling is on throughout. A row gives the median of the rounds, and their middle half.
+the same function under an empty hook. Then whole requests of the real frameworks are timed with the
+hooks in and out: there the processor's caches are cold, and the same hooks cost several times more.
+Sampling is on throughout. A row gives the median of the rounds, and their middle half.
 """
 
 import asyncio
@@ -13,6 +14,9 @@ import time
 import types
 from pathlib import Path
 from wsgiref.util import setup_testing_defaults
+
+from fastapi import FastAPI
+from flask import Flask as RealFlask
 
 import liveflame
 from liveflame import _integrations
@@ -52,7 +56,7 @@ def libraries():
 
     class Flask:
         def __call__(self, environ, start_response):
-            flask.route("/books/<int:id>")  # as its signal would
+            flask.route("/books/<int:id>")  # as the hook on `preprocess_request` would
             self.process_response(RESPONSE)
 
         def process_response(self, response):
@@ -78,7 +82,7 @@ def libraries():
 class EmptyHooks(Integration):
     """Hooks the same functions, and does nothing there."""
 
-    def wrap(self, owner, path, wrapper_of):
+    def replace(self, owner, path, wrapper_of):
         def nothing(*args, **kwargs):
             pass
 
@@ -93,7 +97,7 @@ class EmptyHooks(Integration):
 
             return call_async if path == "Starlette.__call__" else call
 
-        super().wrap(owner, path, empty)
+        super().replace(owner, path, empty)
 
 
 def uses(integration):
@@ -129,15 +133,16 @@ def in_operation(function):
     return liveflame.operation("benchmark")(function)
 
 
-def awaiting(app, scope):
+def awaiting(app, scope, count=CALLS):
     async def send(message):
         pass
 
     async def run():
-        for _ in range(CALLS):
-            await app(scope, None, send)
+        for _ in range(count):
+            await app(dict(scope), None, send)
 
-    return lambda: asyncio.run(run())
+    loop = asyncio.new_event_loop()
+    return lambda: loop.run_until_complete(run())
 
 
 def nanoseconds(run):
@@ -146,20 +151,45 @@ def nanoseconds(run):
     return time.thread_time_ns() - began
 
 
-def bookshop_slowdown(application):
-    def visit():
-        for path in ("/api/books/", "/api/authors/", "/catalogue/"):
-            environ = {"PATH_INFO": path, "wsgi.input": io.BytesIO()}
-            setup_testing_defaults(environ)
-            application(environ, lambda *reply: None).close()
+def visiting(app, paths):
+    environs = [{"PATH_INFO": path, "wsgi.input": io.BytesIO()} for path in paths]
+    for environ in environs:
+        setup_testing_defaults(environ)
 
+    def run():
+        for environ in environs:
+            app(dict(environ), lambda *reply: None).close()
+
+    return run
+
+
+def real_sites():
+    """For each, a function that makes requests, and how many. Only the bookshop's do any work."""
+    sys.path.append(str(Path(__file__).parents[1] / "workloads"))
+    from bookshop import application
+
+    async def book(id: int):
+        return {"id": id}
+
+    wsgi, asgi = RealFlask("site"), FastAPI()
+    wsgi.get("/books/<int:id>")(lambda id: {"id": id})
+    asgi.get("/books/{id}")(book)
+    scope = {"type": "http", "method": "GET", "path": "/books/1"}
+    scope.update(headers=[], query_string=b"")
+    return {
+        "Flask": (visiting(wsgi, ["/books/1"] * 200), 200),
+        "FastAPI": (awaiting(asgi, scope, 200), 200),
+        "bookshop.py": (visiting(application, ["/api/books/", "/api/authors/", "/catalogue/"]), 3),
+    }
+
+
+def with_and_without_hooks(run):
     times = {False: [], True: []}
-    for is_on in (False, True, True, False) * 2:
+    for is_on in (False, True, True, False):
         _integrations.configure(is_on)
-        visit()  # a changed class loses its specialised code
-        times[is_on].append(nanoseconds(visit))
-    _integrations.configure(True)
-    return 100 * (min(times[True]) / min(times[False]) - 1)
+        run()  # a changed class loses its specialised code
+        times[is_on].append(nanoseconds(run))
+    return min(times[True]), min(times[False])
 
 
 def show(name, values, unit, digits=0):
@@ -173,10 +203,10 @@ def main(rounds=21):
     for name, run in ours.items():
         costs = [(nanoseconds(run) - nanoseconds(empty[name])) / CALLS for _ in range(rounds)]
         show(name, costs, "ns")
-    sys.path.append(str(Path(__file__).parents[1] / "workloads"))
-    from bookshop import application
-
-    show("bookshop.py", [bookshop_slowdown(application) for _ in range(rounds)], "%", 1)
+    for name, (run, count) in real_sites().items():
+        pairs = [with_and_without_hooks(run) for _ in range(rounds)]
+        show(f"{name}, in all", [(on - off) / count for on, off in pairs], "ns")
+        show("", [100 * (on / off - 1) for on, off in pairs], "%", 1)
 
 
 if __name__ == "__main__":

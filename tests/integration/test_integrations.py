@@ -69,13 +69,32 @@ def test_hooks_can_be_taken_out_and_put_back(spawn):
         original = flask.Flask.__call__.__wrapped__
         _integrations.uninstall()
         get()
-        print(flask.Flask.__call__ is original, flask.request_started.receivers, counts())
+        is_hooked = hasattr(flask.Flask.preprocess_request, "__wrapped__")
+        print(flask.Flask.__call__ is original, is_hooked, counts())
         _integrations.install()
         get()
         print(counts())
     """
     output = spawn.profiled(program(FLASK, COUNTS, steps)).finish()
-    assert output == f"True {{}} {{}}\n{{'{ITEM}': 1}}\n"
+    assert output == f"True False {{}}\n{{'{ITEM}': 1}}\n"
+
+
+def test_a_wrapped_method_still_passes_for_the_function(spawn):
+    steps = """
+        import copy, inspect, pickle, traceback
+        from unittest import mock
+
+        method = flask.Flask.process_response
+        assert inspect.isfunction(method) and method.__code__ is method.__wrapped__.__code__
+        assert list(inspect.signature(app.process_response).parameters)[-1] == "response"
+        assert pickle.loads(pickle.dumps(method)) is method is copy.deepcopy(method)
+        mock.create_autospec(flask.Flask, instance=True)({}, None)
+        try:
+            app({}, None)
+        except KeyError:
+            print("liveflame/" in traceback.format_exc())
+    """
+    assert spawn.profiled(program(FLASK, steps)).finish() == "False\n"
 
 
 def test_a_middleware_or_an_operation_of_the_same_name_counts_nothing_twice(spawn):

@@ -42,7 +42,7 @@ def _hook_replies(integration: Integration, response: ModuleType) -> None:
 def _note_reply(response: object, request: Any) -> None:
     scope = current_request()
     if scope is not None:
-        scope.finish(request._payload_writer)
+        scope.finish_if_from(request._payload_writer)
 
 
 HOOKS = {

@@ -5,8 +5,7 @@ from __future__ import annotations
 import sys
 from types import GeneratorType
 
-from liveflame._operations._calls import current_request, route
-from liveflame._operations.wsgi import begin_wsgi
+from liveflame._operations._calls import begin_wsgi, current_request, route
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,17 +15,18 @@ if TYPE_CHECKING:
     from liveflame._integrations.integration import Integration
 
 
-def _hook_routes(integration: Integration, signals: ModuleType) -> None:
-    # Before 2.3, Flask has signals only if blinker is installed.
-    if hasattr(signals.request_started, "receivers"):
-        integration.connect(signals.request_started, _note_route)
+def _hook_routes(integration: Integration, app: ModuleType) -> None:
+    # The signal `request_started` comes at the same moment, but costs several microseconds.
+    integration.before(app, "Flask.preprocess_request", _note_route)
 
 
-def _note_route(app: object, **extra: object) -> None:
-    if current_request() is not None:
+def _note_route(app: object, *context: object) -> None:
+    try:
         rule = sys.modules["flask"].request._get_current_object().url_rule
-        if rule is not None:
-            route(rule.rule)
+    except RuntimeError:  # the program has called it outside a request
+        return
+    if rule is not None:
+        route(rule.rule)
 
 
 def _hook_requests(integration: Integration, app: ModuleType) -> None:
@@ -42,5 +42,5 @@ def _note_stream(app: Any, response: Any) -> None:
             response.call_on_close(request.leave)
 
 
-ROUTES = {"flask.signals": _hook_routes}
+ROUTES = {"flask.app": _hook_routes}
 HOOKS = {"flask.app": _hook_requests}

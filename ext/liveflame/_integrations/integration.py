@@ -7,6 +7,7 @@ import sys
 from types import FunctionType
 
 from liveflame._integrations import imports
+from liveflame._operations._calls import Wrapper, wrap
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -67,23 +68,28 @@ class Integration:
             note = f"{self.name}: turned off, because {reason}"
             profiler.add_integration_note(note.encode(errors="replace"))
 
-    def guarded(self, function: Callable[..., object]) -> Callable[..., None]:
-        def guard(*args: Any, **kwargs: Any) -> None:
-            try:
-                if self.is_on:
-                    function(*args, **kwargs)
-            except Exception as error:
-                self.fail(error)
+    def _hooked(self, function: Any, before: Any = None, after: Any = None) -> Wrapper:
+        wrapper = wrap(function, before, after, self.fail)
+        self._undoing.append(wrapper.turn_off)
+        if not self.is_on:
+            wrapper.turn_off()
+        return wrapper
 
-        return guard
+    def guarded(self, hook: Callable[..., object]) -> Wrapper:
+        """A call returns None if the hook fails, or the integration is off."""
+        return self._hooked(None, hook)
 
     def connect(self, signal: Any, receiver: Callable[..., object]) -> None:
-        """For the signals of blinker and Celery."""
-        guard = self.guarded(receiver)
-        signal.connect(guard, weak=False)
-        self._undoing.append(lambda: signal.disconnect(guard))
+        """For Celery's signals, whose receivers must have a signature."""
+        guarded = self.guarded(receiver)
 
-    def wrap(self, owner: Any, path: str, wrapper_of: Callable[[Any], Any]) -> None:
+        def receive(**keywords: object) -> None:
+            guarded(**keywords)
+
+        signal.connect(receive, weak=False)
+        self._undoing.append(lambda: signal.disconnect(receive))
+
+    def replace(self, owner: Any, path: str, wrapper_of: Callable[[Any], Any]) -> None:
         """`path` is a function of the module `owner`, or `Class.method`."""
         *classes, name = path.split(".")
         for part in classes:
@@ -92,7 +98,7 @@ class Integration:
         # Another tool may have wrapped it in an object of its own.
         if type(original) is not FunctionType and not hasattr(original, "__wrapped__"):
             raise UnknownVersionError(f"this version has no {path}")
-        inner = _callable(original) if classes else original
+        inner = _as_function(original) if classes else original
         wrapper = functools.wraps(original)(wrapper_of(inner))
         setattr(owner, name, wrapper)
 
@@ -103,72 +109,33 @@ class Integration:
 
         self._undoing.append(undo)
 
-    def before(self, owner: Any, path: str, note: Callable[..., object]) -> None:
-        """Call `note` with the arguments. A coroutine is handed back, with no frame of ours."""
-
-        def wrapper_of(original: Any) -> Any:
-            def call(*args: Any, **kwargs: Any) -> Any:
-                try:
-                    if self.is_on:
-                        note(*args, **kwargs)
-                except Exception as error:
-                    self.fail(error)
-                return original(*args, **kwargs)
-
-            return call
-
-        self.wrap(owner, path, wrapper_of)
+    def before(self, owner: Any, path: str, note: Callable[..., None]) -> None:
+        """Call `note` with the arguments."""
+        self.replace(owner, path, lambda original: self._hooked(original, note))
 
     def after(self, owner: Any, path: str, note: Callable[[Any, Any], object]) -> None:
         """Call `note` with the instance and the result of a method."""
-
-        def wrapper_of(original: Any) -> Any:
-            def call(*args: Any, **kwargs: Any) -> Any:
-                result = original(*args, **kwargs)
-                try:
-                    if self.is_on:
-                        note(args[0], result)
-                except Exception as error:
-                    self.fail(error)
-                return result
-
-            return call
-
-        self.wrap(owner, path, wrapper_of)
+        self.replace(owner, path, lambda original: self._hooked(original, None, note))
 
     def around(self, owner: Any, path: str, begin: Begin) -> None:
         """Run it in the scope that `begin` makes of the arguments, if that makes one."""
 
         def wrapper_of(original: Any) -> Any:
-            def call(*args: Any, **kwargs: Any) -> Any:
-                scope = None
-                try:
-                    if self.is_on:
-                        scope = begin(*args, **kwargs)
-                except Exception as error:
-                    self.fail(error)
-                try:
-                    return original(*args, **kwargs)
-                finally:
-                    if scope is not None:
-                        scope.leave()
+            if not _is_async(original):
+                return self._hooked(original, begin)
+            guarded = self.guarded(begin)
 
-            async def call_async(*args: Any, **kwargs: Any) -> Any:
-                scope = None
-                try:
-                    if self.is_on:
-                        scope = begin(*args, **kwargs)
-                except Exception as error:
-                    self.fail(error)
+            async def call(*args: Any, **kwargs: Any) -> Any:
+                scope = guarded(*args, **kwargs)
                 try:
                     return await original(*args, **kwargs)
                 finally:
                     if scope is not None:
                         scope.leave()
 
-            return call_async if _is_async(original) else call
+            return call
 
-        self.wrap(owner, path, wrapper_of)
+        self.replace(owner, path, wrapper_of)
 
 
 def _is_interruption(error: Exception) -> bool:
@@ -185,9 +152,9 @@ def _is_interruption(error: Exception) -> bool:
     return is_in_hook and type(error).__module__ not in ("builtins", __name__)
 
 
-def _callable(original: Any) -> Any:
+def _as_function(original: Any) -> Any:
     """An object such as wrapt's is bound to the instance, as Python would have done."""
-    if type(original) is FunctionType or not hasattr(original, "__get__"):
+    if type(original) in (FunctionType, Wrapper) or not hasattr(original, "__get__"):
         return original
 
     @functools.wraps(original)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from liveflame._operations._calls import begin_request, mount, route
-from liveflame._operations.asgi import begin_asgi
+from liveflame._operations._calls import begin_asgi, mount, route
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,14 +33,11 @@ def _note_mount(found: Any, scope: object, receive: object, send: object) -> Non
 
 
 def _hook_requests(integration: Integration, applications: ModuleType) -> None:
+    begin = integration.guarded(begin_asgi)
+
     def wrapper_of(original: Any) -> Any:
         async def call(self: Any, scope: Any, receive: Any, send: Any) -> Any:
-            request = None
-            try:
-                if integration.is_on:
-                    request = begin_asgi(begin_request, scope)
-            except Exception as error:
-                integration.fail(error)
+            request = begin(scope)
             if request is None:
                 return await original(self, scope, receive, send)
 
@@ -57,7 +53,7 @@ def _hook_requests(integration: Integration, applications: ModuleType) -> None:
 
         return call
 
-    integration.wrap(applications, "Starlette.__call__", wrapper_of)
+    integration.replace(applications, "Starlette.__call__", wrapper_of)
 
 
 ROUTES = {"starlette.routing": _hook_routes}

@@ -62,7 +62,7 @@ def _add_patterns(router: Any, known: dict[type, list[tuple[Any, str]]]) -> None
 def _note_reply(handler: Any, include_footers: bool = False) -> None:
     scope = current_request()
     if scope is not None:
-        scope.finish(handler.request)
+        scope.finish_if_from(handler.request)
 
 
 HOOKS = {"tornado.web": _hook_requests}

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from liveflame._operations._calls import mount
-from liveflame._operations.wsgi import begin_wsgi
+from liveflame._operations._calls import begin_wsgi, mount
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -14,11 +14,11 @@ current: ContextVar[Scope | None]
 class Scope:
     """The labels in force, and the call that began with them."""
 
-    def finish(self, source: object = ..., /) -> None:
-        """End the call, unless it is over, or is a request with another `source`.
+    def finish(self) -> None:
+        """End the call, unless it is over. The labels stay wherever this is current."""
 
-        The labels stay wherever this is current.
-        """
+    def finish_if_from(self, source: object, /) -> None:
+        """The same, if it is the request that was begun with this `source`."""
 
     def close(self) -> None:
         """Finish a request, which can then no longer be routed."""
@@ -39,6 +39,24 @@ class Block:
     def begin(self, outer: Scope | None, /) -> Scope:
         """Begin inside `outer`. The caller makes the scope current, and finishes it."""
 
+class Wrapper:
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+    def turn_off(self) -> None:
+        """From now on, only pass each call on."""
+
+def wrap(
+    function: Callable[..., Any] | None,
+    before: Callable[..., object] | None,
+    after: Callable[[Any, Any], object] | None,
+    fail: Callable[[Exception], None],
+    /,
+) -> Wrapper:
+    """`before` gets the arguments, and may return a scope, which is left when the call ends.
+
+    `after` gets the first argument and the result. Their exceptions go to `fail`. Without a
+    function, a call returns what `before` does.
+    """
+
 def label(**labels: object) -> Block:
     """Label the samples of a `with` block, or of a decorated function."""
 
@@ -46,7 +64,7 @@ def operation(name: str) -> Block:
     """Count and time a `with` block, or the calls of a decorated function."""
 
 def integrate(is_on: bool, /) -> None:
-    """While it is off, `begin_request`, `begin_job` and `begin_query` return None."""
+    """While it is off, the `begin_` functions return None, but for the middlewares'."""
 
 def begin_request(method: object, source: object, /) -> Scope | None:
     """Begin a request and make it current. None if something further out has done so.
@@ -54,9 +72,14 @@ def begin_request(method: object, source: object, /) -> Scope | None:
     `source` is its environ or the like, and the method of a WebSocket is `...`.
     """
 
-def begin_wrapped_request(method: object, source: object, /) -> Scope | None:
-    """The same for a middleware."""
+def begin_wsgi(app: object, environ: object, start_response: object, /) -> Scope | None:
+    """The same, given the arguments of a WSGI application's `__call__`."""
 
+def begin_asgi(scope: object, /) -> Scope | None:
+    """The same. None also for a scope that is neither HTTP nor a WebSocket."""
+
+def begin_wsgi_in_middleware(environ: object, /) -> Scope | None: ...
+def begin_asgi_in_middleware(scope: object, /) -> Scope | None: ...
 def current_request() -> Scope | None: ...
 def route(template: str, /) -> None:
     """Name the current request, also in the samples so far. The first route stands."""

@@ -3,6 +3,7 @@ py.install_sources(
   '_calls.pyi',
   'asgi.py',
   'decorators.py',
+  'middleware.py',
   'wsgi.py',
   subdir: 'liveflame/_operations',
 )

@@ -2,36 +2,27 @@
 
 from __future__ import annotations
 
-from liveflame._integrations import follow_routes
-from liveflame._operations._calls import begin_request, begin_wrapped_request, current
+from liveflame._operations._calls import begin_wsgi_in_middleware, current
+from liveflame._operations.middleware import Middleware
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Callable, Iterable, Iterator
+    from typing import Any, Iterable, Iterator
 
     from liveflame._operations._calls import Scope
 
 
-class WSGIMiddleware:
+class WSGIMiddleware(Middleware):
     """Wrap a WSGI application: each request becomes an operation, named by method and route.
 
     A call ends when its reply begins. What the application does to make the rest keeps the name.
     """
 
-    def __init__(self, app: Callable[[Any, Any], Iterable[bytes]]) -> None:
-        if not callable(app):
-            raise TypeError(f"WSGIMiddleware takes a WSGI application, not {app!r}")
-        self.app = app
-        follow_routes()
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "app" or name.startswith("_"):
-            raise AttributeError(name)
-        return getattr(self.app, name)
+    _TAKES = "WSGIMiddleware takes a WSGI application"
 
     def __call__(self, environ: Any, start_response: Any) -> Iterable[bytes]:
         outer = current.get()
-        request = begin_wsgi(self, environ, start_response, begin_wrapped_request)
+        request = begin_wsgi_in_middleware(environ)
         if request is None:
             return self.app(environ, start_response)
         exchange = _Exchange(request, outer, start_response)
@@ -48,22 +39,6 @@ class WSGIMiddleware:
         if exchange.has_started:
             exchange.request.close()
         return (_SizedBody if hasattr(body, "__len__") else _Body)(body, exchange)
-
-
-def begin_wsgi(
-    app: object,
-    environ: Any,
-    start_response: object,
-    begin: Callable[[object, object], Scope | None] = begin_request,
-) -> Scope | None:
-    """Takes the arguments of a WSGI application's `__call__`."""
-    if "HTTP_UPGRADE" not in environ or environ["HTTP_UPGRADE"].lower() != "websocket":
-        return begin(environ.get("REQUEST_METHOD"), environ)
-    # A handshake that the server has made already leaves the whole conversation to the view.
-    request = begin(..., environ)
-    if request is not None:
-        request.finish()
-    return request
 
 
 def _is_file(body: object, environ: Any) -> bool:
