@@ -4,6 +4,7 @@
  *   - it was installed from a folder, as by `pip install .` */
 #include "application.h"
 
+#include "base/descriptor.h"
 #include "model/user_code.h"
 #include "os/file.h"
 
@@ -42,10 +43,6 @@ static size_t read_start(const char *path, char *text, size_t capacity) {
     return size;
 }
 
-static const char *next_word(const char *word) {
-    return word + strlen(word) + 1;
-}
-
 static bool holds_packages(const char *root) {
     const char *name = strrchr(root, '/');
     return !strcmp(name, "/site-packages") || !strcmp(name, "/dist-packages");
@@ -56,7 +53,7 @@ static void add_if_installed(const char *roots, lf_bytes name) {
     if (!name.size || *name.data == '_' || is_among(SERVERS, name) || is_among(TOOLS, name)) {
         return;
     }
-    for (const char *root = roots; *root; root = next_word(root)) {
+    for (const char *root = roots; *root; root = lf_word_after(root)) {
         for (int is_module = 0; is_module < 2 && holds_packages(root); is_module++) {
             char path[PATH_MAX];
             (void)snprintf(path, sizeof path, "%s/%.*s%s", root, (int)name.size, name.data,
@@ -85,8 +82,8 @@ static size_t read_command(char *line, size_t capacity) {
         char status[1024];
         (void)snprintf(path, sizeof path, "/proc/%ld/status", pid);
         read_start(path, status, sizeof status);
-        const char *parent = strstr(status, "\nPPid:");
-        pid = parent ? strtol(parent + strlen("\nPPid:"), NULL, 10) : 0;
+        const char *parent = lf_line_after(status, "PPid:");
+        pid = parent ? strtol(parent, NULL, 10) : 0;
     }
     return size;
 }
@@ -125,27 +122,27 @@ static void add_from_command(const char *roots) {
     char line[4096];
     char script[1024];
     const char *end = line + read_command(line, sizeof line);
-    const char *word = next_word(line);
+    const char *word = lf_word_after(line);
     const char *executable = strrchr(line, '/') ? strrchr(line, '/') + 1 : line;
     lf_bytes program = top_name(executable);
     if (!is_among(SERVERS, program)) {
         /* The interpreter's own options come first. */
         while (word < end && *word == '-' && word[1] != 'm' && word[1] != 'c') {
-            bool has_value = is_among(" -W -X ", lf_bytes_of(word)) && next_word(word) < end;
-            word = next_word(has_value ? next_word(word) : word);
+            bool has_value = is_among(" -W -X ", lf_bytes_of(word)) && lf_word_after(word) < end;
+            word = lf_word_after(has_value ? lf_word_after(word) : word);
         }
         if (word >= end || lf_after(word, "-c")) {
             return;
         }
         const char *module = lf_after(word, "-m");
-        word = module && !*module ? next_word(word) : word;
+        word = module && !*module ? lf_word_after(word) : word;
         program = module ? top_name(*module ? module : word)
                          : package_of_script(word, script, sizeof script);
         add_if_installed(roots, program);
-        word = next_word(word);
+        word = lf_word_after(word);
     }
     for (const char *option = ""; word < end && is_among(SERVERS, program);
-         word = next_word(word)) {
+         word = lf_word_after(word)) {
         const char *value = lf_after(word, "--app=");
         if (value || names_application(option, word)) {
             add_if_installed(roots, top_name(value ? value : word));
@@ -182,7 +179,7 @@ static void add_distribution(const char *roots, char *path) {
 }
 
 static void add_installed_from_folders(const char *roots) {
-    for (const char *root = roots; *root; root = next_word(root)) {
+    for (const char *root = roots; *root; root = lf_word_after(root)) {
         char pattern[PATH_MAX];
         (void)snprintf(pattern, sizeof pattern, "%s/*.dist-info/direct_url.json", root);
         glob_t found;

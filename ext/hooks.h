@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-/* Installs the hooks, unless they are. Needs the GIL. False with an exception set. */
+/* Installs the hooks, if that has not been done. Needs the GIL. False with an exception set. */
 bool lf_hooks_install(void);
 
 /* As `lf_engine_follow`, and the new worker's samples then outlive a SIGTERM. Needs no GIL. */

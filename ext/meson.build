@@ -1,6 +1,5 @@
 ext_sources = files(
   'application.c',
-  'convert.c',
   'detach.c',
   'endings.c',
   'engine.c',
@@ -9,6 +8,7 @@ ext_sources = files(
   'module.c',
   'program.c',
   'server_bindings.c',
+  'terminal_bindings.c',
   'thread_retry.c',
   'waitpid_hook.c',
 )

@@ -1,7 +1,6 @@
 /* liveflame._native: the engine, as Python functions. _native.pyi describes them. */
 #include "binding.h"
 
-#include "convert.h"
 #include "engine.h"
 #include "hooks.h"
 #include "os/imports.h"
@@ -9,6 +8,7 @@
 #include "os/timer.h"
 #include "python/tasks/greenlets.h"
 #include "server_bindings.h"
+#include "terminal_bindings.h"
 
 /* How long a waiting call keeps Ctrl-C waiting. */
 #define SIGNAL_CHECK (50 * LF_MILLISECOND)
@@ -145,13 +145,13 @@ static PyMethodDef functions[] = {
     {NULL, NULL, 0, NULL},
 };
 
-static int add_conversions(PyObject *module) {
-    return PyModule_AddFunctions(module, lf_convert_methods);
+static int add_terminal_functions(PyObject *module) {
+    return PyModule_AddFunctions(module, lf_terminal_functions);
 }
 
 /* The module has no state of its own, and the engine has its own lock. */
 static PyModuleDef_Slot slots[] = {
-    {Py_mod_exec, (void *)add_conversions},
+    {Py_mod_exec, (void *)add_terminal_functions},
     {Py_mod_exec, (void *)lf_server_bindings_add},
 #ifdef Py_MOD_PER_INTERPRETER_GIL_SUPPORTED
     {Py_mod_multiple_interpreters, Py_MOD_PER_INTERPRETER_GIL_SUPPORTED},

@@ -3,19 +3,14 @@
 #include "program.h"
 
 #include "application.h"
+#include "os/file.h"
 
-#include <fcntl.h>
 #include <stdatomic.h>
 
 /* Until the module has been found, sys.argv[0] is just "-m". `line` backs the result. */
 static const char *module_on_command_line(char *line, size_t capacity) {
-    int file = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
-    ssize_t size = file < 0 ? 0 : read(file, line, capacity - 2);
-    if (file >= 0) {
-        close(file);
-    }
-    size = size < 0 ? 0 : size;
-    line[size] = line[size + 1] = '\0';
+    size_t size = lf_file_text_at("/proc/self/cmdline", line, capacity - 1);
+    line[size + 1] = '\0';
     for (const char *word = line; word < line + size; word += strlen(word) + 1) {
         if (!strncmp(word, "-m", 2)) {
             return word[2] ? word + 2 : word + 3;

@@ -8,7 +8,7 @@
 /* Once. `interpreter` is any address in the object that holds the interpreter. */
 void lf_waitpid_hook_install(const void *interpreter);
 
-/* The hook, for one that replaces it. */
+/* The hook itself, for thread_retry.c, whose own hook on `waitpid` replaces it. */
 pid_t lf_waitpid_and_note(pid_t pid, int *status, int options);
 
 #endif

@@ -9,14 +9,11 @@ static bool write_history(void *context, lf_bytes batch) {
 }
 
 void lf_ending_take_history(lf_profiler *profiler, lf_bytes history) {
-    for (size_t size; history.size >= sizeof size;) {
-        memcpy(&size, history.data, sizeof size);
-        history = (lf_bytes){history.data + sizeof size, history.size - sizeof size};
-        if (size > history.size) {
-            return; /* the deadline cut it short */
-        }
-        lf_profiler_take(profiler, (lf_bytes){history.data, size});
-        history = (lf_bytes){history.data + size, history.size - size};
+    /* The deadline may have cut the last batch short. */
+    size_t size = 0;
+    for (lf_bytes batch;
+         lf_take(&history, &size, sizeof size) && lf_bytes_split(&history, size, 1, &batch);) {
+        lf_profiler_take(profiler, batch);
     }
 }
 

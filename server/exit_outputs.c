@@ -42,7 +42,7 @@ static int write_in_time(lf_exit_outputs *self, lf_bytes content) {
     return error;
 }
 
-static void tell_of_failure(const lf_exit_outputs *self, int error) {
+static void report_failure(const lf_exit_outputs *self, int error) {
     char line[PATH_MAX + 256];
     errno = error;
     if (*self->output.path && snprintf(line, sizeof line, "%s: %m", self->output.failure) > 0) {
@@ -54,7 +54,7 @@ static void finish_output(lf_exit_outputs *self) {
     lf_bytes content;
     int error = lf_call_reply(self->call, &content) == 200 ? write_in_time(self, content) : ENOMEM;
     if (error) {
-        tell_of_failure(self, error);
+        report_failure(self, error);
     }
     if (error != ETIMEDOUT) {
         lf_call_free(self->call);
@@ -69,7 +69,7 @@ static void begin_output(lf_exit_outputs *self) {
     self->call = lf_call_queue_submit(self->calls, "GET", "/api/v1/profile", parameters,
                                       *output->width ? 3 : 2);
     if (!self->call) {
-        tell_of_failure(self, ENOMEM);
+        report_failure(self, ENOMEM);
     }
 }
 

@@ -9,11 +9,11 @@
 
 typedef struct {
     lf_call_queue *calls;
-    lf_recorder *recorder; /* for the line that tells of a failure */
-    lf_bytes left;         /* of the list */
+    lf_recorder *recorder; /* for the line that reports a failure */
+    lf_bytes left;         /* the outputs not yet begun, as recorder/output.h lists them */
     bool files_only;
 
-    lf_output output; /* that `call` is making */
+    lf_output output; /* the one that `call` is making */
     lf_call *call;
 } lf_exit_outputs;
 

@@ -27,7 +27,8 @@ struct lf_server {
     lf_process_ending ending;
     lf_fork_gate gate;
 
-    /* Taken by the thread as it obeys a pause, or by a resume before that. */
+    /* Set by a pause. Whoever clears it first decides: the thread, which then ends, or a resume,
+     * which so lets the thread run on. */
     atomic_bool may_return;
 
     bool is_ticking; /* the last sleep was to end within a second */

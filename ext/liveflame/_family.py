@@ -8,9 +8,8 @@ import sys
 
 OWNER = "_LIVEFLAME_OWNER"  # the identity of the process that has the page
 TICKET = "_LIVEFLAME_FAMILY"  # lets a spawned child join the page: see `_boot/workers.py`
-COMMAND = (
-    "_LIVEFLAME_RUN_COMMAND"  # under `run -- COMMAND`: the name of `_launch_watchdog.py`'s socket
-)
+# Under `run -- COMMAND`: the name of `_launch_watchdog.py`'s socket.
+COMMAND = "_LIVEFLAME_RUN_COMMAND"
 _OFF = ("0", "false", "no", "off")
 
 

@@ -47,7 +47,10 @@ def keep_if_newer(path: str, began: float) -> None:
 
 
 class RecorderOptions:
-    """All of that for one server. Raises ValueError or OSError for what could not be written."""
+    """The outputs, folder and pushes of one server.
+
+    Raises ValueError or OSError for what could not be written.
+    """
 
     def __init__(self, settings: Settings) -> None:
         name, mode = settings.get("output"), settings.get("mode")
@@ -79,8 +82,7 @@ class RecorderOptions:
 
 
 def _make_folder(settings: Settings) -> str:
-    """A wrong name is an error; a disk's trouble is the recorder's to
-    warn of, since it may pass, and must not keep a service from starting."""
+    """A wrong name is an error. A disk's trouble may pass, so the recorder only warns of that."""
     folder: str = settings.get("record_dir") or ""
     if folder:
         folder = os.path.abspath(folder)

@@ -59,13 +59,7 @@ def _expect_detach() -> None:
     extension.on_detach(_forget_if_detached)
 
 
-def _only(flags: dict[str, str], *names: str) -> Settings:
-    """Those of another process. This one's variables have no say."""
-    given = {name: flags[name] for name in names if name in flags}
-    return Settings(given, as_flags=True, variables=False)
-
-
-def _note() -> dict[str, str]:
+def _page_options() -> dict[str, str]:
     """The options of the family's page, and its `url`. Empty if this process has not been told."""
     words = os.fsdecode(extension.note()).split("\0")
     return dict(zip(words[::2], words[1::2]))
@@ -217,7 +211,7 @@ def _family_page(asked: dict[str, str]) -> Server | None:
         status()  # by its reply, the owner has sent its options, or the news that it has closed
     except RuntimeError:
         pass
-    note = _note()
+    note = _page_options()
     if asked.get("port") == note.get("real_port"):
         note["port"] = asked.get("port", "")
     return Server(0, note["url"]) if note.get("url") and asked.items() <= note.items() else None
@@ -227,7 +221,10 @@ def join() -> bool:
     """Become a worker of the family that started this process, if that has an owner."""
     _expect_detach()
     ticket = workers.Ticket.inherited()
-    return bool(ticket and ticket.enter(_only(ticket.flags, *ticket.flags), may_own=False))
+    if not ticket:
+        return False
+    # The settings are the owner's, so this process's variables do not apply.
+    return bool(ticket.enter(Settings(ticket.flags, as_flags=True, variables=False), may_own=False))
 
 
 def open_or_join(settings: Settings) -> None:

@@ -63,9 +63,9 @@ static PyObject *enter(PyObject *object, PyObject *unused) {
     Py_RETURN_NONE;
 }
 
-/* Under the lock. Takes `left` out of the labels of all from it up to `top`, which may be itself.
- * It lets go of the void ones below it, or blocks that overlap would make a chain without end: the
- * reference that it had is returned. */
+/* Under the lock. Takes the labels of the scope `left` out of every scope from it up to `top`,
+ * which may be itself. It also unlinks the void scopes below `left`, or overlapping blocks would
+ * make an endless chain. Returns the old `previous`, for the caller to release. */
 static lf_scope *make_void(lf_scope *left, lf_scope *top) {
     lf_scope *below = left->previous;
     left->previous = lf_scope_first_valid(below);

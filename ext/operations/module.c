@@ -108,11 +108,13 @@ static bool intern_names(lf_calls_state *state) {
         [LF_NAME_TYPE] = "type",
         [LF_NAME_METHOD] = "method",
     };
-    bool is_done = true;
-    for (size_t i = 0; is_done && i < LF_NAME_COUNT; i++) {
-        is_done = state->names[i] = PyUnicode_InternFromString(names[i]);
+    for (size_t i = 0; i < LF_NAME_COUNT; i++) {
+        state->names[i] = PyUnicode_InternFromString(names[i]);
+        if (state->names[i] == NULL) {
+            return false;
+        }
     }
-    return is_done;
+    return true;
 }
 
 static int execute(PyObject *module) {

@@ -42,7 +42,7 @@ typedef struct {
     bool is_operation;
 } lf_block_labels;
 
-/* The same as pairs, which the scope holds, as it does those of its labels. */
+/* What one scope adds to the labels around it. It holds a reference to each of these pairs. */
 typedef struct {
     uint16_t pairs[LF_MAX_LABELS];
     bool is_operation;
@@ -75,7 +75,7 @@ typedef struct lf_scope {
     lf_sealed_labels sealed;
     PyObject *module;
     struct lf_scope *previous; /* owned, or NULL */
-    uint64_t block;            /* the serial of the one that made it */
+    uint64_t block;            /* the serial of the block that made it */
     struct lf_scope *next;     /* scratch, under the lock */
     lf_scope_phase phase;
     bool is_in_finaliser;

@@ -11,6 +11,11 @@ const lf_asset *lf_assets_find(const lf_asset *assets, const char *path) {
     return assets->path ? assets : NULL;
 }
 
+lf_bytes lf_assets_offline_page(const lf_asset *assets) {
+    const lf_asset *page = lf_assets_find(assets, "/offline.html");
+    return page ? (lf_bytes){(const char *)page->data, page->size} : (lf_bytes){0};
+}
+
 const char *lf_assets_type(const lf_asset *asset) {
     static const char *const types[][2] = {
         {".html", "text/html; charset=utf-8"},

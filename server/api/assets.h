@@ -7,6 +7,9 @@
 /* The file that a request's path names, or NULL. */
 const lf_asset *lf_assets_find(const lf_asset *assets, const char *path);
 
+/* The dashboard as one file, for the format html. Empty in a build that has none. */
+lf_bytes lf_assets_offline_page(const lf_asset *assets);
+
 const char *lf_assets_type(const lf_asset *asset);
 
 #endif

@@ -72,16 +72,11 @@ static unsigned encode(lf_whole_profile *saved, const lf_encoding *encoding, lf_
     return out->failed ? LF_CANNOT_CONVERT : LF_CONVERTED;
 }
 
-static lf_bytes offline_page(const lf_asset *assets) {
-    const lf_asset *page = lf_assets_find(assets, "/offline.html");
-    return page ? (lf_bytes){(const char *)page->data, page->size} : (lf_bytes){0};
-}
-
 unsigned lf_saved_convert(const lf_saved_file *file, const lf_asset *assets, lf_buffer *out) {
     lf_whole_profile saved;
     lf_encoding encoding;
     unsigned outcome = load(file, &saved, &encoding, out);
-    encoding.page = offline_page(assets);
+    encoding.page = lf_assets_offline_page(assets);
     return outcome == LF_CONVERTED ? encode(&saved, &encoding, out) : outcome;
 }
 
@@ -116,7 +111,7 @@ unsigned lf_saved_combine(const lf_saved_file *files, uint32_t count, const lf_a
     }
     if (loaded && (outcome == LF_BAD_FILE || outcome == LF_CONVERTED)) {
         lf_buffer_rewind(out, 0);
-        encoding.page = offline_page(assets);
+        encoding.page = lf_assets_offline_page(assets);
         outcome = combine(parts, names, loaded, &encoding, out);
     }
     while (loaded) {

@@ -1,6 +1,6 @@
 /* What answers each route. Server thread only.
  *
- * A handler reads its parameters, and acts only if they are valid. It tells of a failure in the
+ * A handler reads its parameters, and acts only if they are valid. It reports a failure in the
  * request's problem. While its reply is pending it is run again from the top. */
 #ifndef LF_API_HANDLERS_H
 #define LF_API_HANDLERS_H

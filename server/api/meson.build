@@ -2,6 +2,7 @@ server_sources += files(
   'assets.c',
   'control.c',
   'convert.c',
+  'disk_read.c',
   'lists.c',
   'local_calls.c',
   'parameters_parse.c',
@@ -11,7 +12,6 @@ server_sources += files(
   'reply.c',
   'routes.c',
   'source.c',
-  'source_file.c',
 )
 
 openapi = import('fs').read('openapi.json').replace('\\', '\\\\').replace('"', '\\"')

@@ -50,16 +50,6 @@ static void export(lf_request *request, lf_reply *reply, lf_query_scope scope,
     }
 }
 
-static lf_bytes offline_page(lf_request *request, const lf_profiler *profiler) {
-    const lf_asset *page = lf_assets_find(profiler->config.assets, "/offline.html");
-    if (!page) {
-        lf_problem_set(&request->parameters.problem, 404, "not_found",
-                       "format=html needs the dashboard, and this build has none");
-        return (lf_bytes){0};
-    }
-    return (lf_bytes){(const char *)page->data, page->size};
-}
-
 void lf_get_profile(lf_request *request, lf_reply *reply) {
     lf_parameters *parameters = &request->parameters;
     lf_parameters_exclude(parameters, "seconds", LF_NAMES("last", "from", "to"));
@@ -67,8 +57,10 @@ void lf_get_profile(lf_request *request, lf_reply *reply) {
     lf_time duration = lf_parameters_duration(parameters, "seconds", MAX_WAIT_SECONDS, 0);
     lf_encoding encoding = lf_read_encoding(parameters, &scope.query);
     scope.query.lines |= lf_lines_by_default(parameters, encoding.format);
-    if (lf_format_table[encoding.format].needs_page) {
-        encoding.page = offline_page(request, reply->profiler);
+    encoding.page = lf_assets_offline_page(reply->profiler->config.assets);
+    if (lf_format_table[encoding.format].needs_page && !encoding.page.size) {
+        lf_problem_set(&parameters->problem, 404, "not_found",
+                       "format=html needs the dashboard, and this build has none");
     }
     export(request, reply, scope, &encoding, duration);
 }

@@ -34,7 +34,7 @@ void lf_reply_release(lf_reply *reply) {
     lf_reply_init(reply, reply->profiler);
 }
 
-void lf_reply_address(lf_reply *reply, const char *path) {
+void lf_reply_set_path(lf_reply *reply, const char *path) {
     reply->is_for_go = !strncmp(path, "/debug/", strlen("/debug/"));
 }
 
@@ -145,12 +145,6 @@ void lf_reply_export(lf_reply *reply, const lf_query_scope *scope, const lf_enco
     }
 }
 
-bool lf_reply_await(lf_reply *reply, lf_time time) {
-    reply->retry_at = time;
-    reply->is_pending = time > lf_clock_now();
-    return !reply->is_pending;
-}
-
 bool lf_reply_collect(lf_reply *reply, uint32_t pid, lf_wanted wanted) {
     reply->is_pending = !lf_collect(&reply->collection, pid, wanted);
     return !reply->is_pending;
@@ -161,8 +155,10 @@ bool lf_reply_make_room(lf_reply *reply) {
         return true; /* it has done so, and others may be waiting for its collection */
     }
     reply->began_at = reply->began_at ? reply->began_at : lf_clock_now();
-    return lf_reply_await(reply, lf_time_min(lf_profiler_make_room(reply->profiler),
-                                             reply->began_at + LONGEST_DELAY));
+    reply->retry_at =
+        lf_time_min(lf_profiler_make_room(reply->profiler), reply->began_at + LONGEST_DELAY);
+    reply->is_pending = reply->retry_at > lf_clock_now();
+    return !reply->is_pending;
 }
 
 bool lf_reply_collect_for(lf_reply *reply, const lf_query *query) {

@@ -35,7 +35,7 @@ void lf_reply_init(lf_reply *reply, lf_profiler *profiler);
 void lf_reply_release(lf_reply *reply);
 
 /* Tells it which path was asked for, since the form of an error depends on that. */
-void lf_reply_address(lf_reply *reply, const char *path);
+void lf_reply_set_path(lf_reply *reply, const char *path);
 
 /* Each replaces the content. Without memory, that is an error which needs none. */
 void lf_reply_problem(lf_reply *reply, const lf_problem *problem);
@@ -49,9 +49,6 @@ void lf_reply_use_text(lf_reply *reply, unsigned status, const char *type);
 void lf_reply_answer(lf_reply *reply, lf_whole_profile answer, lf_format format);
 
 /* Each is false if it has left the reply pending, and the handler must then return. */
-
-/* Until the clock says `time`. */
-bool lf_reply_await(lf_reply *reply, lf_time time);
 
 /* Brings the store up to now; see `lf_collect`. Once true, it stays so until that is released. */
 bool lf_reply_collect(lf_reply *reply, uint32_t pid, lf_wanted wanted);

@@ -90,7 +90,7 @@ static void answer_with_asset(const lf_request *request, lf_reply *reply) {
 }
 
 void lf_routes_answer(lf_request *request, lf_reply *reply) {
-    lf_reply_address(reply, request->path);
+    lf_reply_set_path(reply, request->path);
     const lf_route *found = find_route(request->path);
     if (!found) {
         answer_with_asset(request, reply);

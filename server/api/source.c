@@ -150,9 +150,7 @@ void lf_source_read(lf_source_file *source, const char *name, const char *const 
         snprintf(source->note, sizeof source->note, "The code comes from no file.");
         return;
     }
-    size_t limit = budget->limit;
-    size_t used = budget->used;
-    size_t room = limit > used ? (limit - used) / 4 : 0;
+    size_t room = lf_budget_room(budget) / 4;
     int outcome =
         cell.data ? copy_cell(source, cell, room) : find_and_read(source, name, roots, room);
     if (!outcome && (cell.data || decode(&source->text, room))) {

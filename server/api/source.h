@@ -2,7 +2,7 @@
 #ifndef LF_API_SOURCE_H
 #define LF_API_SOURCE_H
 
-#include "api/source_file.h"
+#include "api/disk_read.h"
 
 typedef struct {
     lf_buffer text;   /* the caller's to release; UTF-8, as far as the file is what it declares */

@@ -15,6 +15,13 @@ typedef struct {
 
 void lf_budget_init(lf_budget *budget, size_t limit);
 
+/* How many more bytes fit. */
+static inline size_t lf_budget_room(const lf_budget *budget) {
+    size_t limit = budget->limit;
+    size_t used = budget->used;
+    return limit > used ? limit - used : 0;
+}
+
 /* Counts memory that someone else allocates. False, and nothing counted, if it does not fit. */
 bool lf_budget_take(lf_budget *budget, size_t size);
 void lf_budget_give(lf_budget *budget, size_t size);

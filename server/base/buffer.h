@@ -18,6 +18,18 @@ static inline lf_bytes lf_bytes_of(const char *text) {
     return (lf_bytes){text, strlen(text)};
 }
 
+/* Moves `count` items of `item_size` bytes from the front of `rest` to `front`. False if `rest` is
+ * too short. */
+static inline bool lf_bytes_split(lf_bytes *rest, uint64_t count, size_t item_size,
+                                  lf_bytes *front) {
+    if (count > rest->size / item_size) {
+        return false;
+    }
+    *front = (lf_bytes){rest->data, count * item_size};
+    *rest = (lf_bytes){rest->data + front->size, rest->size - front->size};
+    return true;
+}
+
 /* The next in a run of words that each have their terminator. */
 static inline const char *lf_word_after(const char *word) {
     return word + strlen(word) + 1;

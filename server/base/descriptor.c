@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -49,6 +50,12 @@ int lf_descriptor_write(const lf_descriptor *descriptor, const char *data, size_
         size -= (size_t)written;
     }
     return 0;
+}
+
+void lf_descriptor_shut_down(const lf_descriptor *socket) {
+    if (socket->held && !lf_descriptor_is_lost(socket)) {
+        shutdown(socket->number, SHUT_RDWR);
+    }
 }
 
 void lf_descriptor_close(lf_descriptor *descriptor) {

@@ -25,6 +25,10 @@ bool lf_descriptor_is_lost(const lf_descriptor *descriptor);
  * bytes in its next file. Returns 0 or an errno. */
 int lf_descriptor_write(const lf_descriptor *descriptor, const char *data, size_t size);
 
+/* Ends both directions of a socket, unless it is lost. Unlike a close, that also holds while a
+ * forked child has a copy. */
+void lf_descriptor_shut_down(const lf_descriptor *socket);
+
 /* Closes it unless it is lost. Either way it then holds nothing. Keeps errno. */
 void lf_descriptor_close(lf_descriptor *descriptor);
 

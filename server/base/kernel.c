@@ -66,8 +66,8 @@ static bool child_survives(long call) {
 static uint64_t count_filters(void) {
     char text[4096];
     lf_read_small_file("/proc/thread-self/status", text, sizeof text);
-    const char *line = strstr(text, "\nSeccomp_filters:");
-    return line ? strtoull(line + strlen("\nSeccomp_filters:"), NULL, 10) : 0;
+    const char *count = lf_line_after(text, "Seccomp_filters:");
+    return count ? strtoull(count, NULL, 10) : 0;
 }
 
 bool lf_kernel_lets_us_try(long call) {

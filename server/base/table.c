@@ -19,7 +19,7 @@ static void link_row(lf_table *table, uint32_t index) {
     *chain = index;
 }
 
-static void reindex(lf_table *table) {
+void lf_table_reindex(lf_table *table) {
     if (table->chain_count) {
         memset(table->chains, 0xff, table->chain_count * sizeof *table->chains);
         for (uint32_t i = 0; i < table->rows.count; i++) {
@@ -45,7 +45,7 @@ static bool fit_chains(lf_table *table) {
 
 bool lf_table_reserve(lf_table *table, size_t more) {
     if (!table->chain_count && fit_chains(table)) {
-        reindex(table);
+        lf_table_reindex(table);
     }
     return table->chain_count && lf_array_reserve(&table->rows, more);
 }
@@ -68,7 +68,7 @@ uint32_t lf_table_find(const lf_table *table, const void *key) {
 uint32_t lf_table_add(lf_table *table, const void *key) {
     uint32_t index = table->rows.count;
     if (index >= table->chain_count && fit_chains(table)) {
-        reindex(table);
+        lf_table_reindex(table);
     }
     if (!table->chain_count || !lf_array_append(&table->rows, NULL, 1)) {
         return LF_NO_ROW;
@@ -111,12 +111,18 @@ void lf_table_sweep(lf_table *table) {
     if (kept < table->chain_count / 2) {
         fit_chains(table);
     }
-    reindex(table);
+    lf_table_reindex(table);
+}
+
+void lf_table_remove(lf_table *table, uint32_t index) {
+    lf_table_mark_all(table, 1);
+    *lf_table_mark(table, index) = 0;
+    lf_table_sweep(table);
 }
 
 void lf_table_clear(lf_table *table) {
     table->rows.count = 0;
-    reindex(table);
+    lf_table_reindex(table);
 }
 
 void lf_table_release(lf_table *table) {

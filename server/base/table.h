@@ -56,6 +56,12 @@ typedef void lf_table_action(const lf_table *table, uint32_t *reference);
 /* Drops the unmarked rows, and indexes the others by the keys that they have now. */
 void lf_table_sweep(lf_table *table);
 
+/* Drops one row, and keeps the others in order. It overwrites their marks. */
+void lf_table_remove(lf_table *table, uint32_t index);
+
+/* After keys have been changed in place. */
+void lf_table_reindex(lf_table *table);
+
 /* Forgets the rows, but leaves their bytes in place. */
 void lf_table_clear(lf_table *table);
 

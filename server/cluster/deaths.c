@@ -11,8 +11,8 @@
 #include <sys/wait.h>
 
 /* A parent that has just reaped its child notes that within microseconds, if it has a core. */
-#define LONGEST_INQUIRY (500 * LF_MILLISECOND)
-#define LOOK_EVERY (20 * LF_MILLISECOND)
+#define LONGEST_CHECK (500 * LF_MILLISECOND)
+#define CHECK_EVERY (20 * LF_MILLISECOND)
 
 /* From linux/socket.h and linux/pidfd.h, which may be older than the kernel. */
 enum { PEER_PIDFD = 77, INFO_EXIT = 1 << 3 };
@@ -24,27 +24,27 @@ typedef struct {
 #define GET_INFO _IOWR(0xff, 11, pidfd_info)
 
 typedef enum {
-    FATE_ALIVE,
-    FATE_UNKNOWN,
-    FATE_LIKELY_EXITED, /* its status reads as 0, as does one that we may not see */
-    FATE_KNOWN,
-} fate;
+    STILL_ALIVE,
+    EXIT_UNKNOWN,
+    EXIT_LIKELY_CLEAN, /* its status reads as 0, as does one that we may not see */
+    EXIT_KNOWN,
+} exit_state;
 
 typedef struct {
     uint32_t pid;
     lf_descriptor pidfd;
-    fate fate;
+    exit_state state;
     int wait_status;
-} inquiry;
+} exit_check;
 
 typedef struct lf_suspected_death {
     struct lf_suspected_death *next;
-    inquiry inquiry;
+    exit_check check;
     lf_time since;
     lf_last_state state;
 } suspected_death;
 
-static bool ask_pidfd(inquiry *self) {
+static bool ask_pidfd(exit_check *self) {
     pidfd_info info = {.mask = INFO_EXIT};
     bool is_known = self->pidfd.held && !lf_descriptor_is_lost(&self->pidfd) &&
                     !ioctl(self->pidfd.number, GET_INFO, &info) && (info.mask & INFO_EXIT);
@@ -53,27 +53,27 @@ static bool ask_pidfd(inquiry *self) {
 }
 
 /* /proc comes first: a process that is no longer there has been reaped, so the others may know. */
-static void look(inquiry *self) {
-    if (self->fate == FATE_KNOWN) {
+static void check_exit(exit_check *self) {
+    if (self->state == EXIT_KNOWN) {
         return;
     }
     lf_process_stat stat;
     bool runs = lf_process_read_stat(self->pid, &stat) && !stat.is_exiting;
     if (!runs && stat.wait_status) {
-        self->fate = FATE_KNOWN;
+        self->state = EXIT_KNOWN;
         self->wait_status = stat.wait_status;
     } else if (stat.is_exiting) {
-        self->fate = FATE_LIKELY_EXITED;
+        self->state = EXIT_LIKELY_CLEAN;
     } else if (!runs && (ask_pidfd(self) || lf_reaped_take(self->pid, &self->wait_status))) {
-        self->fate = FATE_KNOWN;
+        self->state = EXIT_KNOWN;
     } else if (runs || !kill((pid_t)self->pid, 0) || errno != ESRCH) {
-        self->fate = FATE_ALIVE; /* `kill` is for a hidden /proc, or a lack of descriptors */
+        self->state = STILL_ALIVE; /* `kill` is for a hidden /proc, or a lack of descriptors */
     }
 }
 
-static bool is_harmless(const inquiry *self) {
-    if (self->fate != FATE_KNOWN) {
-        return self->fate == FATE_ALIVE;
+static bool is_harmless(const exit_check *self) {
+    if (self->state != EXIT_KNOWN) {
+        return self->state == STILL_ALIVE;
     }
     int number = WIFSIGNALED(self->wait_status) ? WTERMSIG(self->wait_status) : 0;
     return !number || number == SIGTERM || number == SIGINT || number == SIGQUIT ||
@@ -84,26 +84,26 @@ lf_last_state *lf_deaths_suspect(lf_deaths *self, const lf_wire *wire) {
     if (wire->peer.pid <= 0 || !wire->socket.held || lf_descriptor_is_lost(&wire->socket)) {
         return NULL;
     }
-    inquiry first = {(uint32_t)wire->peer.pid, .fate = FATE_UNKNOWN};
+    exit_check first = {(uint32_t)wire->peer.pid, .state = EXIT_UNKNOWN};
     int pidfd = -1;
     if (!getsockopt(wire->socket.number, SOL_SOCKET, PEER_PIDFD, &pidfd,
                     &(socklen_t){sizeof pidfd})) {
         lf_descriptor_claim(&first.pidfd, pidfd);
     }
-    look(&first);
+    check_exit(&first);
     suspected_death *made =
         is_harmless(&first) ? NULL : lf_alloc(&self->profiler->answer_budget, sizeof *made);
-    if (!made || first.fate == FATE_KNOWN) {
+    if (!made || first.state == EXIT_KNOWN) {
         lf_descriptor_close(&first.pidfd);
     }
     if (!made) {
         return NULL;
     }
     made->next = self->suspected;
-    made->inquiry = first;
+    made->check = first;
     made->since = lf_clock_now();
     self->suspected = made;
-    self->look_at = 0;
+    self->check_at = 0;
     return &made->state;
 }
 
@@ -118,15 +118,14 @@ static bool claim_oom_kill(lf_deaths *self, int64_t before, int64_t now) {
 static void report(lf_deaths *self, suspected_death *each) {
     lf_process_row *row = &each->state.death.process;
     lf_memory_group group = lf_memory_group_of(0);
-    row->pid = each->inquiry.pid;
+    row->pid = each->check.pid;
     lf_process_end(row);
     row->ended = each->since;
     row->started = lf_time_clamp(row->started, 1, row->ended);
     row->command[sizeof row->command - 1] = row->operation[sizeof row->operation - 1] = '\0';
     row->memory_limit = group.limit;
     row->died = true;
-    row->signal =
-        each->inquiry.fate == FATE_KNOWN ? (uint8_t)WTERMSIG(each->inquiry.wait_status) : 0;
+    row->signal = each->check.state == EXIT_KNOWN ? (uint8_t)WTERMSIG(each->check.wait_status) : 0;
     row->out_of_memory = (!row->signal || row->signal == SIGKILL) &&
                          claim_oom_kill(self, each->state.oom_kills, group.oom_kills);
     lf_profiler_note_death(self->profiler, &each->state.death);
@@ -135,30 +134,30 @@ static void report(lf_deaths *self, suspected_death *each) {
 static void drop(lf_deaths *self, suspected_death **link) {
     suspected_death *each = *link;
     *link = each->next;
-    lf_descriptor_close(&each->inquiry.pidfd);
+    lf_descriptor_close(&each->check.pidfd);
     lf_free(&self->profiler->answer_budget, each);
 }
 
 void lf_deaths_watch(const lf_deaths *self, lf_poll_set *poll_set) {
     if (self->suspected) {
-        lf_poll_set_until(poll_set, self->look_at);
+        lf_poll_set_until(poll_set, self->check_at);
     }
 }
 
 void lf_deaths_turn(lf_deaths *self, bool is_last) {
-    if (!self->suspected || (!is_last && lf_clock_now() < self->look_at)) {
+    if (!self->suspected || (!is_last && lf_clock_now() < self->check_at)) {
         return;
     }
     lf_time now = lf_clock_now();
-    self->look_at = now + LOOK_EVERY;
+    self->check_at = now + CHECK_EVERY;
     for (suspected_death **link = &self->suspected; *link;) {
-        inquiry *each = &(*link)->inquiry;
-        look(each);
-        if (each->fate != FATE_KNOWN && !is_last && now < (*link)->since + LONGEST_INQUIRY) {
+        exit_check *each = &(*link)->check;
+        check_exit(each);
+        if (each->state != EXIT_KNOWN && !is_last && now < (*link)->since + LONGEST_CHECK) {
             link = &(*link)->next;
             continue;
         }
-        if (!is_harmless(each) && each->fate != FATE_LIKELY_EXITED) {
+        if (!is_harmless(each) && each->state != EXIT_LIKELY_CLEAN) {
             report(self, *link);
         }
         drop(self, link);
@@ -173,6 +172,6 @@ void lf_deaths_forget(lf_deaths *self) {
 
 void lf_deaths_abandon(lf_deaths *self) {
     for (suspected_death *each = self->suspected; each; each = each->next) {
-        lf_descriptor_close(&each->inquiry.pidfd);
+        lf_descriptor_close(&each->check.pidfd);
     }
 }

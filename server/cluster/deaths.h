@@ -1,6 +1,6 @@
-/* Finds out whether a process whose link ended without a word was killed, and by what. Its status
- * is read from /proc while it is a zombie, from the host's own wait, or from Linux 6.15 from a
- * pidfd; none of those reaps it. On the server thread, or while it is paused. */
+/* Finds out whether a process whose link ended with no last message was killed, and by what. Its
+ * status is read from /proc while it is a zombie, from the host's own wait, or from Linux 6.15 from
+ * a pidfd; none of those reaps it. On the server thread, or while it is paused. */
 #ifndef LF_CLUSTER_DEATHS_H
 #define LF_CLUSTER_DEATHS_H
 
@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
     lf_profiler *profiler;
     struct lf_suspected_death *suspected;
-    lf_time look_at;
+    lf_time check_at;
     int64_t oom_kills_explained; /* the count up to which each kill has been given to a process */
 } lf_deaths;
 

@@ -24,7 +24,7 @@ typedef struct {
     lf_endpoint endpoint; /* with the real port */
     lf_recorder_options recorder;
     uint32_t note_size;
-    char note[LF_NOTE_SIZE]; /* means nothing to the server */
+    char note[LF_NOTE_SIZE]; /* the page's options and URL, for Python's `serve()` in a worker */
 } lf_failover_settings;
 
 typedef enum { LF_ALONE, LF_OWNER, LF_WORKER } lf_role;

@@ -1,5 +1,5 @@
-/* The owner's rounds, whether or not anyone is asking: it finds the workers that have gone silent,
- * and leaves its own last state with the others, in case it is the one to be killed. */
+/* The owner's periodic checks, whether or not anyone is asking: it finds the workers that have gone
+ * silent, and leaves its own last state with the others, in case it is the one to be killed. */
 #include "base/memory_group.h"
 #include "cluster/worker_link.h"
 #include "profiler/silent_children.h"

@@ -51,18 +51,11 @@ static void free_closed_links(lf_hub *hub) {
     hub->links.count = kept;
 }
 
-/* A child that has not run yet still has a copy, through which workers could connect. */
-static void refuse_connections(const lf_hub *hub) {
-    if (hub->listener.held && !lf_descriptor_is_lost(&hub->listener)) {
-        shutdown(hub->listener.number, SHUT_RDWR);
-    }
-}
-
 void lf_hub_close(lf_hub *hub) {
     if (!hub) {
         return;
     }
-    refuse_connections(hub);
+    lf_descriptor_shut_down(&hub->listener);
     lf_descriptor_close(&hub->listener);
     lf_descriptor_close(&hub->poller);
     hub->orders.sampling = false; /* what they have not sent is not lost: it is the next owner's */
@@ -187,7 +180,7 @@ void lf_hub_receive(lf_hub *hub) {
 }
 
 void lf_hub_announce_end(lf_hub *hub, lf_message_kind kind) {
-    refuse_connections(hub);
+    lf_descriptor_shut_down(&hub->listener);
     lf_hub_receive(hub);
     for (uint32_t i = 0; i < hub->links.count; i++) {
         lf_wire_send(&lf_hub_link(hub, i)->wire, kind, NULL, 0, (lf_bytes){0});

@@ -56,8 +56,8 @@ typedef struct {
     char command[LF_COMMAND_SIZE];
     lf_time started;
     uint32_t parent;
-    uint32_t spool;    /* the id of the one that it has */
-    uint64_t failover; /* the hash of the settings that it has, or 0 */
+    uint32_t spool;    /* the id of the worker's spool */
+    uint64_t failover; /* the hash of its failover settings, or 0 */
     lf_family_key key; /* from an earlier link, its own or a parent's; or zeroed */
 } lf_hello;
 

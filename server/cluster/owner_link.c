@@ -208,7 +208,7 @@ static void send_spooled(lf_owner_link *link) {
     lf_buffer_release(&content);
 }
 
-/* Every worker does so, and the one that takes over tells of it. */
+/* Every worker checks on an owner that has gone, and the one that takes over reports a death. */
 static void suspect_death(lf_owner_link *link) {
     bool is_sudden = link->owner_state.death.process.pid && !link->is_owner_leaving;
     lf_last_state *state =

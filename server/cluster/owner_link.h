@@ -22,10 +22,10 @@ typedef struct {
     lf_batch_request request;
     char name[LF_LONGEST_NAME + 1]; /* of the request's listing */
 
-    lf_orders orders; /* the last */
+    lf_orders orders; /* the owner's latest */
     bool has_had_orders;
     bool sampling;
-    bool has_retired;  /* while it was sampling */
+    bool has_retired;  /* it has stopped sampling in order to exit */
     lf_time start_cpu; /* what the process used before it was sampled, until that is sent */
     lf_time batch_due; /* or LF_NEVER */
 } lf_owner_link;

@@ -50,8 +50,9 @@ static void identify_peer(lf_wire *wire) {
 static pid_t process_of(pid_t thread) {
     char text[512];
     (void)snprintf(text, sizeof text, "/proc/%d/status", thread);
-    const char *line = lf_read_small_file(text, text, sizeof text) ? strstr(text, "\nTgid:") : NULL;
-    return line ? (pid_t)strtol(line + strlen("\nTgid:"), NULL, 10) : 0;
+    lf_read_small_file(text, text, sizeof text);
+    const char *pid = lf_line_after(text, "Tgid:");
+    return pid ? (pid_t)strtol(pid, NULL, 10) : 0;
 }
 
 /* Peeks at the credentials that the kernel has put on the first byte. False until that comes. */

@@ -28,7 +28,7 @@ static void book_unsampled(lf_hub *hub, const lf_worker_link *link, lf_time cpu,
     }
 }
 
-/* Books what the process has used since its last batch, which no later one will tell of. */
+/* Books what the process has used since its last batch, which no later one will report. */
 static void book_rest(lf_hub *hub, lf_worker_link *link, lf_time cpu, uint64_t batches_lost) {
     book_unsampled(hub, link, link->sampling && hub->orders.sampling ? cpu - link->cpu : 0,
                    batches_lost);

@@ -11,24 +11,24 @@ enum { LF_MAX_RELAYED = 8 };
 
 typedef struct {
     lf_wire wire;
-    uint32_t events; /* that the hub's poller has for it */
+    uint32_t events; /* the epoll events that are watched */
     bool is_closed;  /* it stays in the list until the hub's next turn */
 
     /* From its hello. */
     uint32_t pid; /* 0 until it is admitted */
     lf_rights rights;
-    uint32_t spool; /* the id of the one that it has */
+    uint32_t spool; /* the id of the worker's spool */
 
     bool has_retired;
     bool orders_due;
-    size_t owner_state_due; /* how many bytes of it */
-    uint64_t has_failover;  /* the hash of the settings that it has, or 0 */
+    size_t owner_state_due; /* how many bytes of `own_state` it must be sent */
+    uint64_t has_failover;  /* the hash of the worker's failover settings, or 0 */
 
-    uint64_t request;  /* the number of the one that it has still to answer, or 0 */
-    bool is_awaited;   /* by the current round */
+    uint64_t request;  /* the number of the unanswered batch request, or 0 */
+    bool is_awaited;   /* the current round of batch requests waits for it */
     bool is_late;      /* it missed a round's deadline, and has not answered since */
     bool holds_answer; /* the answer is to be held, and not passed on */
-    lf_bytes held;     /* while there is one, nothing more is read */
+    lf_bytes held;     /* that answer; nothing more is read meanwhile */
 
     /* As of its last batch. */
     lf_time heard_at;

@@ -23,7 +23,14 @@ void lf_cursor_enter(lf_cursor *cursor, const lf_stack_tree *tree, uint32_t stac
 void lf_plan_bytes(lf_plan *plan, lf_bytes text, lf_piece_writer *write_piece) {
     plan->failed |= plan->count == LF_MAX_STAGES;
     if (!plan->failed) {
-        plan->stages[plan->count++] = (lf_stage){text, write_piece};
+        plan->stages[plan->count++] = (lf_stage){text, write_piece, NULL};
+    }
+}
+
+void lf_plan_once(lf_plan *plan, const char *text, lf_single_writer *write_once) {
+    lf_plan_text(plan, text);
+    if (!plan->failed) {
+        plan->stages[plan->count - 1].write_once = write_once;
     }
 }
 
@@ -52,15 +59,22 @@ static void escape_for_script(lf_buffer *piece) {
     }
 }
 
+/* False at the end of the stage. */
+static bool write_next(const lf_stage *stage, lf_cursor *cursor, lf_buffer *piece) {
+    if (stage->write_once && !cursor->item++) {
+        stage->write_once(cursor, piece);
+        return true;
+    }
+    return stage->write_piece && stage->write_piece(cursor, piece);
+}
+
 /* False at the end. */
 static bool refill(lf_encoder *encoder) {
     const lf_plan *plan = &encoder->plan;
     lf_cursor *cursor = &encoder->cursor;
     lf_buffer *piece = &encoder->piece;
-    lf_piece_writer *write_piece =
-        encoder->begun ? plan->stages[encoder->begun - 1].write_piece : NULL;
     lf_buffer_rewind(piece, 0);
-    if (write_piece && write_piece(cursor, piece)) {
+    if (encoder->begun && write_next(&plan->stages[encoder->begun - 1], cursor, piece)) {
         if (plan->is_in_script) {
             escape_for_script(piece);
         }

@@ -96,9 +96,7 @@ static bool write_stacks(lf_cursor *cursor, lf_buffer *out) {
 void lf_plan_folded(lf_plan *plan) {
     /* It is only for speed, so it takes no more than a part of what is free. */
     const size_t each = sizeof(((frame_cache *)NULL)->texts[0]) + CACHE_BYTES_A_FRAME;
-    size_t limit = plan->budget->limit;
-    size_t used = plan->budget->used;
-    size_t frames = limit > used ? (limit - used) / 8 / each : 0;
+    size_t frames = lf_budget_room(plan->budget) / 8 / each;
     frames = (size_t)lf_time_min(lf_time_min((int64_t)frames, CACHED_FRAMES),
                                  plan->saved->profile->tree.frame_count);
     frame_cache *cache = lf_plan_work(plan, sizeof *cache + frames * each, NULL);

@@ -33,9 +33,13 @@ static inline const lf_frame *lf_cursor_next_frame(lf_cursor *cursor) {
 /* Writes one piece, which may be empty; or returns false, and writes nothing, at the end. */
 typedef bool lf_piece_writer(lf_cursor *cursor, lf_buffer *out);
 
+/* The same for a stage that has exactly one piece. */
+typedef void lf_single_writer(const lf_cursor *cursor, lf_buffer *out);
+
 typedef struct {
     lf_bytes text;
-    lf_piece_writer *write_piece; /* or NULL */
+    lf_piece_writer *write_piece; /* at most one of these two is set */
+    lf_single_writer *write_once;
 } lf_stage;
 
 enum { LF_MAX_STAGES = 40 };
@@ -62,6 +66,8 @@ static inline void lf_plan_add(lf_plan *plan, const char *text, lf_piece_writer 
     lf_plan_bytes(plan, lf_bytes_of(text), write_piece);
 }
 
+void lf_plan_once(lf_plan *plan, const char *text, lf_single_writer *write_once);
+
 static inline void lf_plan_text(lf_plan *plan, const char *text) {
     lf_plan_add(plan, text, NULL);
 }
@@ -76,7 +82,7 @@ typedef void lf_planner(lf_plan *plan);
 lf_planner lf_plan_json, lf_plan_timeline;
 
 lf_piece_writer lf_json_thread_rows;
-lf_piece_writer lf_json_task_totals; /* begins an object */
+lf_single_writer lf_json_task_totals; /* begins an object */
 lf_piece_writer lf_json_group_rows;
 lf_piece_writer lf_json_finding_rows;
 lf_piece_writer lf_json_process_rows;

@@ -48,12 +48,9 @@ static bool end_piece(lf_buffer *out, const char *at) {
     return true;
 }
 
-static bool write_head(lf_cursor *cursor, lf_buffer *out) {
+static void write_head(const lf_cursor *cursor, lf_buffer *out) {
     const pprof_writer *self = cursor->work;
     const lf_profile *profile = cursor->saved->profile;
-    if (cursor->item++) {
-        return false;
-    }
     char *at = begin_piece(out);
     const lf_pprof *tables = &self->tables;
     for (unsigned i = 0; i <= tables->types.count; i++) {
@@ -76,7 +73,7 @@ static bool write_head(lf_cursor *cursor, lf_buffer *out) {
     at = lf_pb_number(at, HAS_FUNCTIONS, true);
     at = lf_pb_number(at, HAS_FILES, true);
     at = lf_pb_number(at, HAS_LINES, true);
-    return end_piece(out, lf_pb_end(mapping, at));
+    end_piece(out, lf_pb_end(mapping, at));
 }
 
 static char *put_label(char *at, uint32_t key, unsigned kind, uint32_t value) {
@@ -200,9 +197,9 @@ void lf_plan_pprof(lf_plan *plan) {
     plan->failed = !lf_pprof_arrange(&self->tables, plan->budget, saved, &plan->encoding);
     self->written = self->tables.types.tick / 2;
     plan->is_gzipped = true;
-    lf_piece_writer *const writers[] = {write_head, write_sample, write_location, write_function,
-                                        write_string};
-    for (size_t i = 0; i < sizeof writers / sizeof *writers; i++) {
-        lf_plan_add(plan, "", writers[i]);
-    }
+    lf_plan_once(plan, "", write_head);
+    lf_plan_add(plan, "", write_sample);
+    lf_plan_add(plan, "", write_location);
+    lf_plan_add(plan, "", write_function);
+    lf_plan_add(plan, "", write_string);
 }

@@ -60,10 +60,7 @@ static bool sort_into_lanes(speedscope_writer *self, const lf_profile *profile) 
     return true;
 }
 
-static bool write_head(lf_cursor *cursor, lf_buffer *out) {
-    if (cursor->item++) {
-        return false;
-    }
+static void write_head(const lf_cursor *cursor, lf_buffer *out) {
     const lf_server_status *status = &cursor->saved->status;
     const lf_identity *identity = &status->identity;
     const char *service = identity->service ? identity->service : status->command;
@@ -81,7 +78,6 @@ static bool write_head(lf_cursor *cursor, lf_buffer *out) {
     lf_object_any_text(&head, "exporter", exporter);
     lf_object_any_text(&head, "name", name);
     lf_object_integer(&head, "activeProfileIndex", 0);
-    return true;
 }
 
 static bool write_frame(lf_cursor *cursor, lf_buffer *out) {
@@ -177,7 +173,7 @@ void lf_plan_speedscope(lf_plan *plan) {
     self->lanes = lf_array_of(plan->budget, sizeof(lane));
     self->next = lf_array_of(plan->budget, sizeof(uint32_t));
     plan->failed = !sort_into_lanes(self, profile);
-    lf_plan_add(plan, "", write_head);
+    lf_plan_once(plan, "", write_head);
     lf_plan_add(plan, ",\"shared\":{\"frames\":[", write_frame);
     lf_plan_add(plan, "]},\"profiles\":[", write_lanes);
     lf_plan_text(plan, "]}");

@@ -83,9 +83,7 @@ static void drop(lf_http *http, lf_connection *connection) {
     if (connection->stage == LF_STAGE_STREAMING) {
         lf_websockets_drop(http->websockets, connection);
     }
-    if (!lf_descriptor_is_lost(&connection->socket)) {
-        shutdown(connection->socket.number, SHUT_RDWR);
-    }
+    lf_descriptor_shut_down(&connection->socket);
     resume(http, connection, LF_STAGE_CLOSING);
 }
 

@@ -83,9 +83,7 @@ static void close_listener(lf_listener *listener) {
     lf_secret_files_free(listener->secrets);
     lf_socket_file_free(listener->file);
     lf_credentials_release(listener->credentials);
-    if (listener->socket.held && !lf_descriptor_is_lost(&listener->socket)) {
-        shutdown(listener->socket.number, SHUT_RDWR);
-    }
+    lf_descriptor_shut_down(&listener->socket);
     lf_descriptor_close(&listener->socket);
     errno = error;
 }

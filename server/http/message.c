@@ -140,7 +140,7 @@ static bool read_handshake(const lf_connection *connection, lf_handshake *handsh
 void lf_message_answer(lf_connection *connection, const char *method, const char *url,
                        bool may_wait, lf_handshake *handshake) {
     request_target target = read_target(url);
-    lf_reply_address(&connection->reply, target.path);
+    lf_reply_set_path(&connection->reply, target.path);
     lf_request request = {.method = method, .path = target.path, .may_wait = may_wait};
     if (!check_request(connection, &target, &request.parameters.problem)) {
         lf_reply_problem(&connection->reply, &request.parameters.problem);

@@ -10,19 +10,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define LOOK_EVERY LF_SECOND
+#define CHECK_EVERY LF_SECOND
 
 /* A disk that is well answers in microseconds, so the job's thread is gone within the turn. */
 #define USUAL_WAIT (20 * LF_MILLISECOND)
 #define LONGEST_WAIT LF_SECOND
 
-/* A file may be half written, or a certificate ahead of its key, for a look or two. */
-enum { LOOKS_BEFORE_WARNING = 3 };
+/* A file may be half written, or a certificate ahead of its key, for a check or two. */
+enum { CHECKS_BEFORE_WARNING = 3 };
 
 /* A token, or a certificate with its key. */
 typedef struct {
     uint64_t in_use;  /* the hash of its text */
-    uint64_t version; /* of its files, by their inodes and times; 0 before the first look */
+    uint64_t version; /* of its files, by their inodes and times; 0 before the first check */
     bool is_changed;  /* since it was last taken */
     unsigned failures;
     int error; /* of the last read */
@@ -32,7 +32,7 @@ struct lf_secret_files {
     lf_budget *budget;
     lf_io_job job;
     bool is_reading;
-    lf_time look_at;
+    lf_time check_at;
     secret token, certificate;
     char token_text[4097];
     char warning[512];
@@ -94,7 +94,7 @@ static uint64_t version_of(const char *path) {
 static bool note_version(secret *self, uint64_t version) {
     if (version && version != self->version) {
         /* A process that has dropped its rights since the start has no news to warn of. */
-        self->failures = self->version ? 0 : LOOKS_BEFORE_WARNING;
+        self->failures = self->version ? 0 : CHECKS_BEFORE_WARNING;
         self->version = version;
         self->is_changed = true;
     }
@@ -141,10 +141,10 @@ static const char *note_failure(lf_secret_files *self, secret *failed, const cha
     char cause[128];
     errno = failed->error;
     (void)snprintf(cause, sizeof cause, "cannot be read: %m");
-    failed->is_changed = ++failed->failures < LOOKS_BEFORE_WARNING;
+    failed->is_changed = ++failed->failures < CHECKS_BEFORE_WARNING;
     (void)snprintf(self->warning, sizeof self->warning, "the old %s stays in use, since %.256s %s",
                    what, path, failed->error ? cause : fault);
-    return failed->failures == LOOKS_BEFORE_WARNING ? self->warning : NULL;
+    return failed->failures == CHECKS_BEFORE_WARNING ? self->warning : NULL;
 }
 
 static void take_token(lf_secret_files *self, lf_renewal *renewal) {
@@ -201,15 +201,15 @@ void lf_secret_files_free(lf_secret_files *self) {
 void lf_secret_files_watch(const lf_secret_files *self, lf_poll_set *poll_set) {
     lf_io_job_watch(&self->job, poll_set);
     if (!self->job.thread.started) {
-        lf_poll_set_until(poll_set, self->is_reading ? 0 : self->look_at);
+        lf_poll_set_until(poll_set, self->is_reading ? 0 : self->check_at);
     }
 }
 
 lf_renewal lf_secret_files_turn(lf_secret_files *self) {
     lf_renewal renewal = {.endpoint = &self->endpoint};
     lf_time now = lf_clock_now();
-    if (!self->is_reading && now >= self->look_at) {
-        self->look_at = (now / LOOK_EVERY + 1) * LOOK_EVERY; /* when the server wakes anyway */
+    if (!self->is_reading && now >= self->check_at) {
+        self->check_at = (now / CHECK_EVERY + 1) * CHECK_EVERY; /* when the server wakes anyway */
         self->is_reading =
             lf_io_job_start_unshared(&self->job, "liveflame-read", read_changed, self);
     }

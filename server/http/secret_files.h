@@ -32,7 +32,7 @@ lf_secret_files *lf_secret_files_new(lf_budget *budget, const lf_endpoint *endpo
 /* What a hung read still uses is leaked. Accepts NULL. */
 void lf_secret_files_free(lf_secret_files *self);
 
-/* It looks once a second, and the first time at once. */
+/* It checks the files once a second, and the first time at once. */
 void lf_secret_files_watch(const lf_secret_files *self, lf_poll_set *poll_set);
 lf_renewal lf_secret_files_turn(lf_secret_files *self);
 

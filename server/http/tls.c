@@ -96,10 +96,7 @@ void lf_tls_free(lf_tls *tls) {
     if (!tls) {
         return;
     }
-    /* A child of a raw fork may still have a copy. */
-    if (tls->outer.held && !lf_descriptor_is_lost(&tls->outer)) {
-        shutdown(tls->outer.number, SHUT_RDWR);
-    }
+    lf_descriptor_shut_down(&tls->outer);
     lf_tls_abandon(tls);
     if (tls->session) {
         gnutls_deinit(tls->session);

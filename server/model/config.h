@@ -16,11 +16,10 @@ typedef struct {
 typedef struct {
     lf_sampler_ops sampler;
     lf_options settings;
-    const char *python;  /* the interpreter's version */
-    const char *command; /* the program's name, for the page's title; any bytes */
-    const char *const
-        *roots;             /* the folders that modules are imported from; ends with NULL, or is */
-    const lf_asset *assets; /* ends with a NULL path */
+    const char *python;       /* the interpreter's version */
+    const char *command;      /* the program's name, for the page's title; any bytes */
+    const char *const *roots; /* the folders of `sys.path`, ending with NULL; may be NULL */
+    const lf_asset *assets;   /* ends with a NULL path */
 
     /* Called on the server thread once a detach has been asked for, here or of the owner. It has
      * another thread end the server as at an exit, and then call `lf_server_forget`. False if it

@@ -32,18 +32,17 @@ uint32_t lf_held_stack_intern(const lf_held_stack *held, lf_stacks *stacks) {
     uint32_t stack = LF_NONE;
     frame_head head;
     while (lf_take(&rest, &head, sizeof head)) {
-        size_t text_size = (size_t)head.function_size + head.file_size;
-        if (text_size > rest.size) {
+        lf_bytes name;
+        lf_bytes file;
+        if (!lf_bytes_split(&rest, head.function_size, 1, &name) ||
+            !lf_bytes_split(&rest, head.file_size, 1, &file)) {
             return LF_NONE;
         }
-        uint32_t function = lf_stacks_function(
-            stacks, (lf_bytes){rest.data, head.function_size},
-            (lf_bytes){rest.data + head.function_size, head.file_size}, head.first_line);
+        uint32_t function = lf_stacks_function(stacks, name, file, head.first_line);
         stack = function == LF_NONE ? LF_NONE : lf_stacks_call(stacks, stack, function, head.line);
         if (stack == LF_NONE) {
             return LF_NONE;
         }
-        rest = (lf_bytes){rest.data + text_size, rest.size - text_size};
     }
     return stack;
 }

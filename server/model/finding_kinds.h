@@ -31,7 +31,7 @@ typedef struct {
     const char *mode;   /* the name of the mode that shows its evidence */
     unsigned hang_rank; /* of several that tell of one hang, the highest explains it best; or 0 */
     bool is_minor;      /* it can come in floods, which must not crowd out the other kinds */
-    bool is_warning;    /* it tells of the load or the machine, and need be no fault */
+    bool is_warning;    /* it reports the load or the machine, and need be no fault */
     bool has_cycle;
 
     /* What JSON calls a finding's `detail` and `amount`; NULL if the kind has none. */

@@ -80,7 +80,7 @@ typedef struct {
 
 typedef enum {
     LF_CALL_GONE,     /* it is over, and the record only gives its name and parent */
-    LF_CALL_SAMPLED,  /* it runs; a record will tell of its end */
+    LF_CALL_SAMPLED,  /* it runs; a record will report its end */
     LF_CALL_FOLLOWED, /* likewise, and it is among the oldest of its name */
     LF_CALL_OVER,
     LF_CALL_PHASES,

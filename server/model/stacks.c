@@ -80,11 +80,12 @@ uint32_t lf_stacks_function(lf_stacks *stacks, lf_bytes name, lf_bytes file, int
 
 uint32_t lf_stacks_read_function(lf_stacks *stacks, lf_bytes content) {
     lf_record_function record;
-    if (!lf_take(&content, &record, sizeof record) || record.name_size > content.size) {
+    lf_bytes name;
+    if (!lf_take(&content, &record, sizeof record) ||
+        !lf_bytes_split(&content, record.name_size, 1, &name)) {
         return LF_BROKEN;
     }
-    lf_bytes name = {content.data, record.name_size};
-    lf_bytes file = {content.data + name.size, content.size - name.size};
+    lf_bytes file = content;
     static const char pool[] = "[threads: "; /* stands for a library's own threads */
     bool is_pool =
         !record.first_line && name.size > strlen(pool) && !memcmp(name.data, pool, strlen(pool));

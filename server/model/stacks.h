@@ -82,6 +82,12 @@ static inline uint32_t lf_stacks_shown(const lf_stacks *stacks, uint32_t stack, 
     return lines ? stack : lf_stacks_node(stacks, stack)->twin;
 }
 
+/* An lf_table_action that replaces a stack with [overflow]. */
+static inline void lf_strip_stack(const lf_table *nodes, uint32_t *stack) {
+    (void)nodes;
+    *stack = LF_OVERFLOW;
+}
+
 /* Zeroes every mark and weight. */
 void lf_stacks_clear_scratch(lf_stacks *stacks);
 

@@ -28,7 +28,8 @@ const char *lf_within_library(const char *file) {
     return found;
 }
 
-bool lf_is_in_application(const char *path) {
+/* `path` is what `lf_within_library` gave. */
+static bool is_in_application(const char *path) {
     for (size_t i = 0, count = application_count; i < count; i++) {
         const char *rest = lf_after(path, applications[i]);
         if (rest && (*rest == '/' || !strcmp(rest, ".py"))) {
@@ -59,5 +60,5 @@ bool lf_is_users_file(const char *file) {
                lf_after(file, "<timed ") || lf_after(file, "<magic-timeit");
     }
     const char *path = lf_within_library(file);
-    return !path || lf_is_in_application(path);
+    return !path || is_in_application(path);
 }

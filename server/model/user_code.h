@@ -22,9 +22,6 @@ const char *lf_within_library(const char *file);
  */
 void lf_add_application(lf_bytes name);
 
-/* Of what `lf_within_library` gave. */
-bool lf_is_in_application(const char *path);
-
 /* What was typed at a prompt or after `%time` is the user's, and so is what cloudpickle has sent to
  * a worker. Other code from no file, such as a dataclass's methods in `<string>`, is mostly a
  * library's. */

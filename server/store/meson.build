@@ -33,7 +33,7 @@ server_sources += files(
   'retention/evict_labels.c',
   'retention/evict_stacks.c',
   'retention/garbage_collect.c',
-  'retention/merge_threads.c',
+  'retention/merge_rows.c',
   'retention/prune_branches.c',
   'retention/tiers.c',
   'store.c',

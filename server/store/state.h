@@ -58,7 +58,7 @@ struct lf_store {
     lf_table threads;
     lf_array live; /* lf_live_thread: those that have not exited, but for [other], oldest first */
     lf_groups groups;
-    lf_stalls stalls;
+    lf_stall_table stalls;
     lf_array deadlocks; /* lf_deadlock; empty between batches */
     lf_findings findings;
     lf_time blocked_after;
@@ -68,7 +68,7 @@ struct lf_store {
     uint64_t exits;
     unsigned sources;  /* a bit for each lf_weight_source that has ever had weights */
     bool has_gc;       /* it has ever seen a [gc] frame */
-    bool has_met;      /* it has data of some process */
+    bool has_met;      /* the store has had data of some process */
     uint32_t sole_pid; /* of the only process so far; 0 once there have been two */
 
     lf_time (*clock)(void);

@@ -15,11 +15,8 @@ static void add_totals(lf_object *object, const lf_time totals[LF_SERIES]) {
     lf_object_end(&child);
 }
 
-static bool write_head(lf_cursor *cursor, lf_buffer *out) {
+static void write_head(const lf_cursor *cursor, lf_buffer *out) {
     const lf_lanes *lanes = cursor->saved->lanes;
-    if (cursor->item++) {
-        return false;
-    }
     lf_object head = lf_object_begin(out);
     lf_object_millionths(&head, "from", lanes->from);
     lf_object_millionths(&head, "to", lanes->to);
@@ -29,7 +26,6 @@ static bool write_head(lf_cursor *cursor, lf_buffer *out) {
         lf_buffer_text(out, i ? "," : ",\"edges\":[");
         lf_json_millionths(out, lanes->edges[i]);
     }
-    return true;
 }
 
 static lf_time total_of(const lf_lanes *lanes, uint32_t lane, uint32_t series) {
@@ -85,7 +81,7 @@ static bool write_lanes(lf_cursor *cursor, lf_buffer *out) {
 }
 
 void lf_plan_lanes(lf_plan *plan) {
-    lf_plan_add(plan, "", write_head);
+    lf_plan_once(plan, "", write_head);
     lf_plan_add(plan, "],\"lanes\":[", write_lanes);
     lf_plan_text(plan, "]}");
 }

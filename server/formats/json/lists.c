@@ -117,34 +117,22 @@ bool lf_json_finding_rows(lf_cursor *cursor, lf_buffer *out) {
     return true;
 }
 
-bool lf_json_task_totals(lf_cursor *cursor, lf_buffer *out) {
-    if (cursor->item++) {
-        return false;
-    }
+void lf_json_task_totals(const lf_cursor *cursor, lf_buffer *out) {
     lf_object head = lf_object_begin(out);
     lf_object_task_totals(&head, cursor->saved->tasks->task_totals);
-    return true;
 }
 
-static bool write_next_offset(lf_cursor *cursor, lf_buffer *out) {
+static void write_next_offset(const lf_cursor *cursor, lf_buffer *out) {
     const lf_task_list *list = cursor->saved->tasks;
-    if (cursor->item++) {
-        return false;
-    }
     if (list->next_offset < list->task_totals.total) {
         lf_buffer_integer(out, (int64_t)list->next_offset);
     } else {
         lf_buffer_text(out, "null");
     }
-    return true;
 }
 
-static bool write_dropped(lf_cursor *cursor, lf_buffer *out) {
-    if (cursor->item++) {
-        return false;
-    }
+static void write_dropped(const lf_cursor *cursor, lf_buffer *out) {
     lf_buffer_integer(out, (int64_t)cursor->saved->findings->findings_dropped);
-    return true;
 }
 
 void lf_plan_threads(lf_plan *plan) {
@@ -153,15 +141,15 @@ void lf_plan_threads(lf_plan *plan) {
 }
 
 void lf_plan_tasks(lf_plan *plan) {
-    lf_plan_add(plan, "", lf_json_task_totals);
-    lf_plan_add(plan, ",\"next_offset\":", write_next_offset);
+    lf_plan_once(plan, "", lf_json_task_totals);
+    lf_plan_once(plan, ",\"next_offset\":", write_next_offset);
     lf_plan_add(plan, ",\"groups\":[", lf_json_group_rows);
     lf_plan_add(plan, "],\"tasks\":[", write_task_rows);
     lf_plan_text(plan, "]}");
 }
 
 void lf_plan_findings(lf_plan *plan) {
-    lf_plan_add(plan, "{\"dropped\":", write_dropped);
+    lf_plan_once(plan, "{\"dropped\":", write_dropped);
     lf_plan_add(plan, ",\"findings\":[", lf_json_finding_rows);
     lf_plan_text(plan, "]}");
 }

@@ -4,12 +4,9 @@
 
 enum { FORMAT_VERSION = 1 };
 
-static bool write_head(lf_cursor *cursor, lf_buffer *out) {
+static void write_head(const lf_cursor *cursor, lf_buffer *out) {
     const lf_profile *profile = cursor->saved->profile;
     const lf_server_status *status = &cursor->saved->status;
-    if (cursor->item++) {
-        return false;
-    }
     lf_object head = lf_object_begin(out);
     lf_object_text(&head, "format", "liveflame.profile");
     lf_object_integer(&head, "version", FORMAT_VERSION);
@@ -41,26 +38,18 @@ static bool write_head(lf_cursor *cursor, lf_buffer *out) {
     if (profile->mode == LF_MODE_ALL) {
         lf_object_finding_table(&head);
     }
-    return true;
 }
 
-static bool write_identity(lf_cursor *cursor, lf_buffer *out) {
-    if (cursor->item++) {
-        return false;
-    }
+static void write_identity(const lf_cursor *cursor, lf_buffer *out) {
     lf_object_identity(&(lf_object){out, true}, &cursor->saved->status.identity);
-    return true;
 }
 
 static void write_filter_value(lf_buffer *out, lf_filter_kind kind, const char *value) {
     (lf_filter_is_number(kind) ? lf_buffer_text : lf_json_text)(out, value);
 }
 
-static bool write_filters(lf_cursor *cursor, lf_buffer *out) {
+static void write_filters(const lf_cursor *cursor, lf_buffer *out) {
     const lf_filters *filters = &cursor->saved->profile->filters;
-    if (cursor->item++) {
-        return false;
-    }
     lf_object object = lf_object_begin(out);
     for (lf_filter_kind kind = 0; kind < LF_FILTER_KINDS; kind++) {
         if (*filters->of[kind]) {
@@ -69,7 +58,6 @@ static bool write_filters(lf_cursor *cursor, lf_buffer *out) {
         }
     }
     lf_object_end(&object);
-    return true;
 }
 
 /* For each filter that was given. `part` counts those. */
@@ -174,23 +162,23 @@ static bool write_samples(lf_cursor *cursor, lf_buffer *out) {
     return true;
 }
 
-static void plan_surroundings(lf_plan *plan) {
+static void plan_other_parts(lf_plan *plan) {
     lf_plan_add(plan, "],\"processes\":[", lf_json_process_rows);
     lf_plan_add(plan, "],\"operations\":[", lf_json_operation_rows);
     lf_plan_add(plan, "],\"findings\":[", lf_json_finding_rows);
     lf_plan_text(plan, "],\"timeline\":");
     lf_plan_timeline(plan);
     lf_plan_add(plan, ",\"current\":{\"threads\":[", lf_json_thread_rows);
-    lf_plan_add(plan, "],\"tasks\":", lf_json_task_totals);
+    lf_plan_once(plan, "],\"tasks\":", lf_json_task_totals);
     lf_plan_add(plan, ",\"groups\":[", lf_json_group_rows);
 }
 
 void lf_plan_json(lf_plan *plan) {
     const lf_profile *profile = plan->saved->profile;
     bool is_whole = profile->mode == LF_MODE_ALL;
-    lf_plan_add(plan, "", write_head);
-    lf_plan_add(plan, "", write_identity);
-    lf_plan_add(plan, ",\"filters\":", write_filters);
+    lf_plan_once(plan, "", write_head);
+    lf_plan_once(plan, "", write_identity);
+    lf_plan_once(plan, ",\"filters\":", write_filters);
     if (!profile->sample_count && *lf_filters_text(&profile->filters).text) {
         lf_plan_add(plan, ",\"available\":{", write_available);
         lf_plan_text(plan, "}");
@@ -203,7 +191,7 @@ void lf_plan_json(lf_plan *plan) {
         lf_plan_add(plan, "],\"labels\":[", write_label_sets);
     }
     if (is_whole) {
-        plan_surroundings(plan);
+        plan_other_parts(plan);
     }
     lf_plan_text(plan, is_whole ? "]}}}" : "]}");
 }

@@ -73,11 +73,8 @@ static bool weigh(source_weights *self, lf_budget *budget, const lf_profile *pro
     return found;
 }
 
-static bool write_head(lf_cursor *cursor, lf_buffer *out) {
+static void write_head(const lf_cursor *cursor, lf_buffer *out) {
     const lf_source *source = cursor->saved->source;
-    if (cursor->item++) {
-        return false;
-    }
     lf_object head = lf_object_begin(out);
     lf_object_text(&head, "file", source->file);
     lf_object_text(&head, "mode", lf_name_of_mode(cursor->saved->profile->mode));
@@ -86,7 +83,6 @@ static bool write_head(lf_cursor *cursor, lf_buffer *out) {
     lf_object_integer(&head, "total", ((const source_weights *)cursor->work)->total);
     lf_object_text(&head, "note", source->note);
     lf_object_flag(&head, "changed", source->changed);
-    return true;
 }
 
 /* As Python's tokenizer has it, a line ends with LF, CR or both, and not with a form feed. */
@@ -138,7 +134,7 @@ void lf_plan_source(lf_plan *plan) {
     self->lines = lf_table_of(plan->budget, sizeof(line_row), sizeof(int64_t));
     self->unwritten = source->text;
     plan->failed = !weigh(self, plan->budget, profile, source->file);
-    lf_plan_add(plan, "", write_head);
+    lf_plan_once(plan, "", write_head);
     lf_plan_add(plan, ",\"lines\":[", write_weights);
     if (source->note) {
         lf_plan_text(plan, "],\"text\":null}");

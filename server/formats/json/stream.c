@@ -166,9 +166,7 @@ static void write_message(lf_buffer *out, int64_t seq, const lf_update *update,
 
 /* A quarter of what is free: the update and the buffer's growth need room beside the text. */
 static size_t room_in(const lf_buffer *out) {
-    size_t limit = out->budget->limit;
-    size_t used = out->budget->used;
-    size_t room = ((limit > used ? limit - used : 0) + out->capacity - out->size) / 4;
+    size_t room = (lf_budget_room(out->budget) + out->capacity - out->size) / 4;
     return room < MOST_ROOM ? room : MOST_ROOM;
 }
 

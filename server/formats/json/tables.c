@@ -96,18 +96,14 @@ bool lf_json_operation_rows(lf_cursor *cursor, lf_buffer *out) {
     return true;
 }
 
-static bool write_operations_head(lf_cursor *cursor, lf_buffer *out) {
-    if (cursor->item++) {
-        return false;
-    }
+static void write_operations_head(const lf_cursor *cursor, lf_buffer *out) {
     lf_object head = lf_object_begin(out);
     lf_object_millionths(&head, "from", cursor->saved->operations->from);
     lf_object_millionths(&head, "to", cursor->saved->operations->to);
-    return true;
 }
 
 void lf_plan_operations(lf_plan *plan) {
-    lf_plan_add(plan, "", write_operations_head);
+    lf_plan_once(plan, "", write_operations_head);
     lf_plan_add(plan, ",\"operations\":[", lf_json_operation_rows);
     lf_plan_text(plan, "]}");
 }

@@ -35,14 +35,14 @@ bool lf_load_check(lf_loader *loader, bool ok, const char *name, const char *acc
     return ok;
 }
 
-bool lf_load_got(lf_loader *loader, bool ok) {
+bool lf_load_check_memory(lf_loader *loader, bool ok) {
     loader->status = !ok && !loader->status ? LF_NO_MEMORY : loader->status;
     return ok;
 }
 
 void *lf_load_alloc(lf_loader *loader, size_t count, size_t size) {
     void *block = lf_alloc(loader->budget, count * size);
-    if (!lf_load_got(loader, block && lf_array_append(&loader->blocks, &block, 1))) {
+    if (!lf_load_check_memory(loader, block && lf_array_append(&loader->blocks, &block, 1))) {
         lf_free(loader->budget, block);
         return NULL;
     }
@@ -63,7 +63,7 @@ const char *lf_load_intern(lf_loader *loader, const char *text) {
     size_t size = lf_utf8_clean(clean, sizeof clean, lf_bytes_of(text));
     for (uint64_t hash = lf_hash_bytes(0, clean, size);; hash++) {
         uint32_t index = lf_table_intern(&loader->texts, &hash);
-        if (!lf_load_got(loader, index != LF_NO_ROW)) {
+        if (!lf_load_check_memory(loader, index != LF_NO_ROW)) {
             return "";
         }
         text_row *row = lf_table_at(&loader->texts, index);
@@ -128,6 +128,24 @@ uint64_t lf_field_count(lf_loader *loader, const cJSON *object, const char *name
 
 lf_time lf_field_time(lf_loader *loader, const cJSON *object, const char *name) {
     return lf_item_time(loader, lf_field(object, name), name);
+}
+
+uint64_t lf_field_count_or_zero(lf_loader *loader, const cJSON *object, const char *name) {
+    return lf_field(object, name) ? lf_field_count(loader, object, name) : 0;
+}
+
+lf_time lf_field_time_or(lf_loader *loader, const cJSON *object, const char *name,
+                         lf_time otherwise) {
+    return lf_field(object, name) ? lf_field_time(loader, object, name) : otherwise;
+}
+
+bool lf_field_flag_or_false(lf_loader *loader, const cJSON *object, const char *name) {
+    return lf_field(object, name) && lf_field_flag(loader, object, name);
+}
+
+const char *lf_field_text_or(lf_loader *loader, const cJSON *object, const char *name,
+                             const char *otherwise) {
+    return name && lf_field(object, name) ? lf_field_text(loader, object, name) : otherwise;
 }
 
 unsigned lf_field_word(lf_loader *loader, const cJSON *object, const char *name,

@@ -6,22 +6,19 @@
 
 #include <stdlib.h>
 
-static uint64_t amount_of(lf_loader *loader, const cJSON *object, const char *name) {
-    return lf_field(object, name) ? lf_field_count(loader, object, name) : 0;
-}
-
 static void read_memory(lf_loader *loader, const cJSON *object, lf_record_memory *memory) {
-    memory->resident = amount_of(loader, object, "rss");
-    memory->peak = amount_of(loader, object, "peak_rss");
-    memory->limit = amount_of(loader, object, "limit");
-    memory->limit_used = amount_of(loader, object, "limit_used");
-    memory->allocated = amount_of(loader, object, "allocated");
-    memory->interval = amount_of(loader, object, "sample_interval");
+    memory->resident = lf_field_count_or_zero(loader, object, "rss");
+    memory->peak = lf_field_count_or_zero(loader, object, "peak_rss");
+    memory->limit = lf_field_count_or_zero(loader, object, "limit");
+    memory->limit_used = lf_field_count_or_zero(loader, object, "limit_used");
+    memory->allocated = lf_field_count_or_zero(loader, object, "allocated");
+    memory->interval = lf_field_count_or_zero(loader, object, "sample_interval");
     for (const cJSON *kind = lf_field_items(loader, object, "kinds").first; kind;
          kind = kind->next) {
         const char *name = lf_field_text(loader, kind, "name");
 #define READ_KIND(field, title)                                                                    \
-    memory->field = strcmp(name, #field) ? memory->field : amount_of(loader, kind, "bytes");
+    memory->field =                                                                                \
+        strcmp(name, #field) ? memory->field : lf_field_count_or_zero(loader, kind, "bytes");
         LF_MEMORY_KINDS(READ_KIND)
 #undef READ_KIND
     }
@@ -29,13 +26,12 @@ static void read_memory(lf_loader *loader, const cJSON *object, lf_record_memory
 
 /* A file of the first release has none of these. */
 static void read_vitals(lf_loader *loader, const cJSON *item, lf_process_row *row) {
-    row->rss = amount_of(loader, item, "rss");
-    row->peak_rss = amount_of(loader, item, "peak_rss");
-    row->memory_limit = amount_of(loader, item, "memory_limit");
-    row->signal = (uint8_t)amount_of(loader, item, "signal");
-    row->died = lf_field(item, "died") && lf_field_flag(loader, item, "died");
-    row->out_of_memory =
-        lf_field(item, "out_of_memory") && lf_field_flag(loader, item, "out_of_memory");
+    row->rss = lf_field_count_or_zero(loader, item, "rss");
+    row->peak_rss = lf_field_count_or_zero(loader, item, "peak_rss");
+    row->memory_limit = lf_field_count_or_zero(loader, item, "memory_limit");
+    row->signal = (uint8_t)lf_field_count_or_zero(loader, item, "signal");
+    row->died = lf_field_flag_or_false(loader, item, "died");
+    row->out_of_memory = lf_field_flag_or_false(loader, item, "out_of_memory");
     if (lf_field(item, "operation")) {
         lf_utf8_clean(row->operation, sizeof row->operation,
                       lf_bytes_of(lf_field_text(loader, item, "operation")));
@@ -57,7 +53,7 @@ static void read_processes(lf_loader *loader, lf_items items, lf_whole_profile *
         row->owner = lf_field_flag(loader, item, "owner");
         row->silent = lf_field_flag(loader, item, "silent");
         row->started = lf_field_time(loader, item, "started");
-        row->ended = lf_field(item, "ended") ? lf_field_time(loader, item, "ended") : 0;
+        row->ended = lf_field_time_or(loader, item, "ended", 0);
         row->cpu = lf_field_time(loader, item, "cpu");
         read_vitals(loader, item, row);
         saved->process_count += lf_load_wants(loader, row->pid);
@@ -112,14 +108,9 @@ static const lf_operation_table *read_operations(lf_loader *loader, lf_items ite
     return table;
 }
 
-static const char *text_or(lf_loader *loader, const cJSON *item, const char *name,
-                           const char *otherwise) {
-    return name && lf_field(item, name) ? lf_field_text(loader, item, name) : otherwise;
-}
-
 /* The first release's files have no groups. There, findings with the same stack are alike. */
 static uint64_t read_group(lf_loader *loader, const cJSON *item, const lf_finding_row *row) {
-    const char *group = text_or(loader, item, "group", NULL);
+    const char *group = lf_field_text_or(loader, item, "group", NULL);
     if (group) {
         return strtoull(group, NULL, 16);
     }
@@ -128,14 +119,12 @@ static uint64_t read_group(lf_loader *loader, const cJSON *item, const lf_findin
 }
 
 /* The fields that only some kinds of finding have. */
-static void read_particulars(lf_loader *loader, const cJSON *item, lf_finding_row *row) {
+static void read_fields_of_kind(lf_loader *loader, const cJSON *item, lf_finding_row *row) {
     const lf_finding_info *info = lf_finding_info_of(row->kind);
-    row->operation = text_or(loader, item, "operation", NULL);
-    if (lf_field(item, "operation_id")) {
-        row->operation_id = lf_field_count(loader, item, "operation_id");
-    }
-    row->figure = text_or(loader, item, "figure", NULL);
-    row->detail = text_or(loader, item, info->detail_name, NULL);
+    row->operation = lf_field_text_or(loader, item, "operation", NULL);
+    row->operation_id = lf_field_count_or_zero(loader, item, "operation_id");
+    row->figure = lf_field_text_or(loader, item, "figure", NULL);
+    row->detail = lf_field_text_or(loader, item, info->detail_name, NULL);
     if (info->amount_name) {
         row->amount = (int64_t)lf_field_count(loader, item, info->amount_name);
     }
@@ -158,8 +147,8 @@ static void read_cycle(lf_loader *loader, const cJSON *finding, lf_finding_row *
         member->name = lf_field_text(loader, item, "name");
         unsigned waits_for = lf_field_word(loader, item, "waits_for", lf_deadlock_wait_names);
         member->waits_for = waits_for < LF_DEADLOCK_WAITS ? waits_for : LF_WAITS_FOR_UNOWNED_LOCK;
-        member->lock = text_or(loader, item, "lock", "");
-        member->taken_at = text_or(loader, item, "taken_at", "");
+        member->lock = lf_field_text_or(loader, item, "lock", "");
+        member->taken_at = lf_field_text_or(loader, item, "taken_at", "");
         member->stack = lf_field_stack(loader, item);
     }
 }
@@ -182,7 +171,7 @@ static void read_findings(lf_loader *loader, lf_items items, lf_finding_list *li
         row.duration = lf_field_time(loader, item, "seconds");
         row.ongoing = lf_field_flag(loader, item, "ongoing");
         row.summary = lf_field_text(loader, item, "summary");
-        read_particulars(loader, item, &row);
+        read_fields_of_kind(loader, item, &row);
         if (lf_field(item, "cycle")) {
             read_cycle(loader, item, &row, members);
         }

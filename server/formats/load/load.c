@@ -6,6 +6,9 @@
 
 enum { NEWEST_VERSION = 1 };
 
+/* cJSON reports a fault at the start of its token, which may be a long string. */
+enum { LONGEST_TOKEN = 1024 };
+
 #define ONLY_JSON "liveflame reads only its own .json profiles"
 
 static bool is_folded(const char *text) {
@@ -70,7 +73,7 @@ static cJSON *parse(lf_loader *loader, lf_bytes file) {
         explain_other_kind(loader, file, start);
     } else if (root) {
         lf_load_fail(loader, "is damaged: more follows the end of its JSON, at byte %zu", at);
-    } else if (!is_closed(start) && at + LF_MAX_DEPTH >= strlen(file.data)) {
+    } else if (!is_closed(start) && at + LONGEST_TOKEN >= strlen(file.data)) {
         lf_load_fail(loader, "is damaged: it is cut short after %zu bytes", strlen(file.data));
     } else {
         lf_load_fail(loader, "is damaged: it stops being JSON at byte %zu", at);
@@ -153,18 +156,12 @@ static void choose_mode(lf_loader *loader, const cJSON *root, const lf_load_requ
         is_split && (query->split || query->by_operation || profile->mode == LF_MODE_ALL);
 }
 
-static uint64_t optional_count(lf_loader *loader, const cJSON *object, const char *name) {
-    return lf_field(object, name) ? lf_field_count(loader, object, name) : 0;
-}
-
 /* It takes no more tags than the options can give, since an encoder has room for no more. */
 static void read_identity(lf_loader *loader, const cJSON *root, lf_identity *identity) {
     identity->service = lf_field_text(loader, root, "service");
-    identity->host = lf_field(root, "host") ? lf_field_text(loader, root, "host") : NULL;
-    if (lf_field(root, "liveflame_version")) {
-        identity->version = lf_field_text(loader, root, "liveflame_version");
-    }
-    identity->started = lf_field(root, "started") ? lf_field_time(loader, root, "started") : 0;
+    identity->host = lf_field_text_or(loader, root, "host", NULL);
+    identity->version = lf_field_text_or(loader, root, "liveflame_version", NULL);
+    identity->started = lf_field_time_or(loader, root, "started", 0);
     const cJSON *object = lf_field(root, "tags");
     lf_label *tags = lf_load_alloc(loader, LF_MAX_TAGS, sizeof *tags);
     size_t size = strlen(identity->service) + (identity->host ? strlen(identity->host) : 0) +
@@ -187,21 +184,18 @@ static void read_status(lf_loader *loader, const cJSON *root, lf_server_status *
     status->command = lf_field_text(loader, root, "command");
     status->hz = lf_field_number(loader, root, "hz");
     status->tick_hz = lf_field(root, "tick_hz") ? lf_field_number(loader, root, "tick_hz") : 0;
-    if (lf_field(root, "cpu_per_sample")) {
-        status->counters.cpu_per_sample = (double)lf_field_time(loader, root, "cpu_per_sample");
-    }
-    status->counters.bytes_per_sample = (double)optional_count(loader, root, "bytes_per_sample");
+    status->counters.cpu_per_sample = (double)lf_field_time_or(loader, root, "cpu_per_sample", 0);
+    status->counters.bytes_per_sample =
+        (double)lf_field_count_or_zero(loader, root, "bytes_per_sample");
     if (lf_field(root, "service")) {
         read_identity(loader, root, &status->identity);
     }
-    if (lf_field(root, "capture")) {
-        status->sampler.capture = lf_field_text(loader, root, "capture");
-    }
+    status->sampler.capture = lf_field_text_or(loader, root, "capture", NULL);
     const cJSON *lost = lf_field(root, "lost");
     for (int i = 0; i < LF_LOSS_COUNT; i++) {
-        status->counters.lost[i] = optional_count(loader, lost, lf_loss_names[i]);
+        status->counters.lost[i] = lf_field_count_or_zero(loader, lost, lf_loss_names[i]);
     }
-    status->counters.labels_folded = optional_count(loader, lost, LF_LABEL_LOSS_NAME);
+    status->counters.labels_folded = lf_field_count_or_zero(loader, lost, LF_LABEL_LOSS_NAME);
 }
 
 static void read_filters(lf_loader *loader, const cJSON *object, lf_filters *filters) {
@@ -227,8 +221,7 @@ static void read_all(lf_loader *loader, const cJSON *root, const lf_load_request
     profile->from = lf_field_time(loader, root, "from");
     profile->to = lf_field_time(loader, root, "to");
     profile->resolution = lf_field_time(loader, root, "resolution");
-    profile->sampled = lf_field(root, "sampled") ? lf_field_time(loader, root, "sampled")
-                                                 : profile->to - profile->from;
+    profile->sampled = lf_field_time_or(loader, root, "sampled", profile->to - profile->from);
     read_filters(loader, lf_field(root, "filters"), &profile->filters);
     lf_query_describe(&request->query, &profile->filters);
     read_status(loader, root, &saved->status);

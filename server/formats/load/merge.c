@@ -43,7 +43,7 @@ static void move_stack(const uint32_t *places, uint32_t *stack) {
 
 /* A list that grows, and is then kept as long as the result. */
 static void *add_row(merging *self, lf_array *rows, const void *row) {
-    bool ok = lf_load_got(self->loader, lf_array_append(rows, row, 1));
+    bool ok = lf_load_check_memory(self->loader, lf_array_append(rows, row, 1));
     return ok ? lf_array_at(rows, rows->count - 1) : NULL;
 }
 
@@ -105,12 +105,13 @@ static void add_samples(merging *self, const lf_profile *own, const lf_profile *
             lf_weights_add_packed(row->weights, profile->packed, sample.weights);
         }
     }
-    lf_load_got(self->loader, lf_array_append(&rows->threads, own->threads, own->thread_count));
+    lf_load_check_memory(self->loader,
+                         lf_array_append(&rows->threads, own->threads, own->thread_count));
     for (uint32_t i = 0; profile->split && i < own->label_set_count; i++) {
         lf_label_set set = own->label_sets[i];
         add_row(self, &rows->sets, &(lf_label_set){rows->labels.count, set.count});
-        lf_load_got(self->loader,
-                    lf_array_append(&rows->labels, own->labels + set.first, set.count));
+        lf_load_check_memory(self->loader,
+                             lf_array_append(&rows->labels, own->labels + set.first, set.count));
     }
 }
 
@@ -296,7 +297,7 @@ static const lf_operation_table *merge_operations(merging *self, const lf_profil
             uint32_t index = lf_table_intern(&names, &name);
             if (index == table->count) {
                 table->rows[table->count++] = *row;
-            } else if (lf_load_got(loader, index != LF_NO_ROW)) {
+            } else if (lf_load_check_memory(loader, index != LF_NO_ROW)) {
                 add_operation(&table->rows[index], row);
                 add_queries(loader, &table->rows[index], row);
             }
@@ -362,8 +363,8 @@ static void merge_statuses(merging *self, lf_whole_profile *merged) {
         for (size_t i = 0; i < part->status.origins.known_count; i++) {
             lf_load_know_file(self->loader, part->status.origins.known[i]);
         }
-        lf_load_got(self->loader,
-                    lf_array_append(&processes, part->processes, part->process_count));
+        lf_load_check_memory(self->loader,
+                             lf_array_append(&processes, part->processes, part->process_count));
     }
     merged->processes = keep_rows(self, &processes, &merged->process_count);
     status->origins = lf_load_origins(self->loader);

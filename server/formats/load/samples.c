@@ -251,7 +251,7 @@ static void place_samples(reading *self, lf_profile_stack *stacks) {
         uint32_t key[] = {self->stacks[sample.stack].place, self->threads[sample.thread].place,
                           labels, sample.state};
         uint32_t index = lf_table_intern(&seen, key);
-        if (lf_load_got(loader, index != LF_NO_ROW)) {
+        if (lf_load_check_memory(loader, index != LF_NO_ROW)) {
             lf_packed_sample *row = (void *)(rows + index * size);
             row->stack = key[0];
             row->thread = key[1];

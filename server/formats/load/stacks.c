@@ -33,7 +33,7 @@ void lf_tree_release(lf_loader *loader) {
 
 static uint32_t intern(lf_loader *loader, lf_table *table, const void *key) {
     uint32_t index = loader->status ? LF_NO_ROW : lf_table_intern(table, key);
-    return lf_load_got(loader, index != LF_NO_ROW) ? index : LF_NONE;
+    return lf_load_check_memory(loader, index != LF_NO_ROW) ? index : LF_NONE;
 }
 
 static int32_t line_of(lf_loader *loader, const cJSON *object, const char *name) {
@@ -53,7 +53,7 @@ lf_frame lf_load_frame(lf_loader *loader, const cJSON *object) {
     frame.function = lf_field_text(loader, object, "function");
     frame.file = lf_field_text(loader, object, "file");
     frame.line = line_of(loader, object, "line");
-    if (lf_field(object, "native") && lf_field_flag(loader, object, "native")) {
+    if (lf_field_flag_or_false(loader, object, "native")) {
         frame.first_line = LF_NATIVE_LINE;
         return frame;
     }

@@ -47,7 +47,7 @@ __attribute__((format(printf, 2, 3))) void lf_load_fail(lf_loader *loader, const
 bool lf_load_check(lf_loader *loader, bool ok, const char *name, const char *accepted);
 
 /* Unless `ok`, memory ran out. Returns `ok`. */
-bool lf_load_got(lf_loader *loader, bool ok);
+bool lf_load_check_memory(lf_loader *loader, bool ok);
 
 /* Zeroed, and kept as long as the result. NULL without memory. */
 void *lf_load_alloc(lf_loader *loader, size_t count, size_t size);
@@ -69,6 +69,14 @@ bool lf_field_flag(lf_loader *loader, const cJSON *object, const char *name);
 uint32_t lf_field_number(lf_loader *loader, const cJSON *object, const char *name);
 uint64_t lf_field_count(lf_loader *loader, const cJSON *object, const char *name);
 lf_time lf_field_time(lf_loader *loader, const cJSON *object, const char *name);
+
+/* These may be missing. The name of a text may be NULL. */
+uint64_t lf_field_count_or_zero(lf_loader *loader, const cJSON *object, const char *name);
+lf_time lf_field_time_or(lf_loader *loader, const cJSON *object, const char *name,
+                         lf_time otherwise);
+bool lf_field_flag_or_false(lf_loader *loader, const cJSON *object, const char *name);
+const char *lf_field_text_or(lf_loader *loader, const cJSON *object, const char *name,
+                             const char *otherwise);
 
 /* An index into `words`, or that of their NULL for a word that a later release has added. */
 unsigned lf_field_word(lf_loader *loader, const cJSON *object, const char *name,

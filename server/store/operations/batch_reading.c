@@ -2,11 +2,10 @@
 
 bool lf_reading_call(lf_bytes content, lf_record_call *call, lf_bytes *waits, lf_bytes *name) {
     if (!lf_take(&content, call, sizeof *call) ||
-        call->waits > content.size / sizeof(lf_record_wait)) {
+        !lf_bytes_split(&content, call->waits, sizeof(lf_record_wait), waits)) {
         return false;
     }
-    *waits = (lf_bytes){content.data, call->waits * sizeof(lf_record_wait)};
-    *name = (lf_bytes){content.data + waits->size, content.size - waits->size};
+    *name = content;
     return lf_is_id(call->id) && call->phase < LF_CALL_PHASES && call->start >= 0 &&
            call->until >= call->start;
 }
@@ -37,8 +36,9 @@ static void note_update(lf_reading *self, lf_bytes content) {
 }
 
 static void define(lf_reading *self, lf_array *definitions, lf_bytes content) {
-    if (!self->is_short && !lf_array_append(definitions, &(lf_definition){content, LF_NONE}, 1)) {
-        self->is_short = true;
+    if (!self->is_out_of_memory &&
+        !lf_array_append(definitions, &(lf_definition){content, LF_NONE}, 1)) {
+        self->is_out_of_memory = true;
         self->operations->lost++;
     }
 }
@@ -125,7 +125,7 @@ uint32_t lf_reading_stack(lf_reading *self, uint32_t number) {
         return number - LF_MARKER_ID(0);
     }
     if (number >= self->stacks.count) {
-        return self->is_short ? LF_OVERFLOW : LF_MARKER_UNSAMPLED;
+        return self->is_out_of_memory ? LF_OVERFLOW : LF_MARKER_UNSAMPLED;
     }
     lf_definition *known = lf_array_at(&self->stacks, number);
     lf_bytes frames = known->content;

@@ -26,7 +26,7 @@ typedef struct {
     uint32_t pid;
     lf_time end;
     bool is_replay;
-    bool is_short; /* of memory, so that later numbers are not known */
+    bool is_out_of_memory; /* so the later definitions are not known */
     lf_array functions, stacks, labels;
     lf_table updates;
 } lf_reading;

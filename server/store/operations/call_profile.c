@@ -51,9 +51,7 @@ lf_status lf_operations_profile(lf_operations *operations, uint64_t id, const lf
     lf_writing self = {&operations->stacks, .batch.budget = budget};
     put_call(&self, call);
 
-    size_t limit = budget->limit;
-    size_t used = budget->used;
-    size_t lent = limit > used ? (limit - used) / 2 : 0;
+    size_t lent = lf_budget_room(budget) / 2;
     lf_budget own;
     lf_budget_init(&own, lent);
     bool has_room = self.is_whole && lf_budget_take(budget, lent);

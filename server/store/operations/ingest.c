@@ -146,12 +146,12 @@ static void take_waits(lf_reading *reading, lf_bytes content) {
 static void take_counts(const lf_reading *reading, lf_bytes content) {
     lf_record_calls record;
     lf_record_bin bin;
-    if (!lf_take(&content, &record, sizeof record) || record.bins > content.size / sizeof bin) {
+    lf_bytes bins;
+    if (!lf_take(&content, &record, sizeof record) ||
+        !lf_bytes_split(&content, record.bins, sizeof bin, &bins)) {
         return;
     }
-    lf_bytes bins = {content.data, record.bins * sizeof bin};
-    uint16_t name = lf_operations_name(
-        reading->operations, (lf_bytes){content.data + bins.size, content.size - bins.size});
+    uint16_t name = lf_operations_name(reading->operations, content);
     while (lf_take(&bins, &bin, sizeof bin)) {
         if (bin.bin < LF_BINS && bin.count) {
             lf_operation_counts_add(reading->operations,
@@ -164,16 +164,15 @@ static void take_counts(const lf_reading *reading, lf_bytes content) {
 static void take_queries(const lf_reading *reading, lf_bytes content) {
     lf_operations *self = reading->operations;
     lf_record_queries record;
-    if (!lf_take(&content, &record, sizeof record) || record.name_size > content.size ||
-        !record.count) {
+    lf_bytes name;
+    if (!lf_take(&content, &record, sizeof record) ||
+        !lf_bytes_split(&content, record.name_size, 1, &name) || !record.count) {
         return;
     }
-    uint32_t query = lf_operations_query(
-        self, (lf_bytes){content.data + record.name_size, content.size - record.name_size});
-    lf_operation_counts entry = {
-        reading->end, record.count, reading->pid,
-        lf_operations_name(self, (lf_bytes){content.data, record.name_size}),
-        .bin = lf_query_bin(query, false) & 0xfff};
+    uint32_t query = lf_operations_query(self, content);
+    lf_operation_counts entry = {reading->end, record.count, reading->pid,
+                                 lf_operations_name(self, name),
+                                 .bin = lf_query_bin(query, false) & 0xfff};
     lf_operation_counts_add(self, entry);
     entry.bin = lf_query_bin(query, true) & 0xfff;
     entry.value = (uint64_t)lf_time_clamp(record.time, 0, (lf_time)1 << 44);

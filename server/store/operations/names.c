@@ -21,7 +21,7 @@ uint16_t lf_operations_name(lf_operations *self, lf_bytes text) {
     return (uint16_t)index;
 }
 
-/* It grows with the name's calls, and falls with the time since the last. */
+/* A name's usage grows with its calls, and falls with the time since the last. */
 static lf_time usage_of(const lf_operations *self, const lf_name_entry *name) {
     lf_time calls = name->count < UINT32_MAX ? (lf_time)name->count : UINT32_MAX;
     return (calls + 1) * 65536 / (1 + (self->now - name->used_at) / LF_SECOND);
@@ -69,7 +69,7 @@ void lf_names_evict(lf_operations *self, bool all) {
     }
     for (uint32_t i = 0; i < self->calls.rows.count; i++) {
         lf_kept_call *call = lf_kept_call_at(self, i);
-        /* It is left off the lists below, and then ranked among the calls of [other]. */
+        /* A call whose name is evicted is unlisted here, and ranked again below under [other]. */
         call->phase = lf_name_at(self, call->name)->row.mark ? call->phase : LF_CALL_GONE;
         call->name = renumbered(self, call->name);
     }

@@ -161,12 +161,12 @@ lf_status lf_operations_replay(lf_operations *operations, size_t size, lf_budget
 static void read_counts(lf_reading *reading, lf_bytes content, const uint16_t *queries) {
     replay_counts record;
     lf_operation_counts entry;
-    if (!lf_take(&content, &record, sizeof record) || record.count > content.size / sizeof entry) {
+    lf_bytes run;
+    if (!lf_take(&content, &record, sizeof record) ||
+        !lf_bytes_split(&content, record.count, sizeof entry, &run)) {
         return;
     }
-    lf_bytes run = {content.data, record.count * sizeof entry};
-    uint16_t name = lf_operations_name(
-        reading->operations, (lf_bytes){content.data + run.size, content.size - run.size});
+    uint16_t name = lf_operations_name(reading->operations, content);
     while (lf_take(&run, &entry, sizeof entry)) {
         entry.name = name;
         if (entry.bin >= lf_query_bin(LF_MAX_QUERY_TEXTS, false)) {
@@ -212,15 +212,15 @@ static uint64_t read_call(lf_reading *reading, lf_bytes content) {
 static void read_sample(lf_reading *reading, uint64_t id, lf_bytes content) {
     lf_kept_call *call = lf_kept_call_find(reading->operations, id);
     replay_sample record;
-    if (!call || !lf_take(&content, &record, sizeof record) || record.labels_size > content.size ||
+    lf_bytes labels;
+    if (!call || !lf_take(&content, &record, sizeof record) ||
+        !lf_bytes_split(&content, record.labels_size, 1, &labels) ||
         record.state >= LF_STATE_COUNT) {
         return;
     }
     lf_call_sample like = {lf_reading_stack(reading, record.stack), record.thread,
                            .state = (uint8_t)record.state, .holds_gil = record.holds_gil};
-    lf_bytes labels = {content.data, record.labels_size};
-    lf_bytes name = {content.data + labels.size, content.size - labels.size};
-    uint32_t index = lf_calls_sample(reading->operations, call, like, labels, name);
+    uint32_t index = lf_calls_sample(reading->operations, call, like, labels, content);
     if (index != LF_NONE) {
         lf_call_weight_add(&lf_call_sample_at(call, index)->cpu, record.cpu);
         lf_call_weight_add(&lf_call_sample_at(call, index)->wall, record.wall);

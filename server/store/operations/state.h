@@ -68,7 +68,7 @@ typedef struct {
     uint32_t pid;
     uint16_t name;
     uint8_t phase;        /* lf_call_phase */
-    uint8_t slower_calls; /* by how many slower calls of its name that have ended after it */
+    uint8_t slower_calls; /* how many slower calls of its name have ended after it */
     uint32_t earlier;     /* as `last_call`: the next in its name's list */
     lf_time start, until;
     uint8_t trace_id[16];

@@ -3,8 +3,6 @@
 
 #include "base/sort.h"
 
-#define FOREVER ((lf_time)1 << 60)
-
 typedef struct {
     lf_time from, to; /* on the timeline */
     uint32_t pid;
@@ -12,15 +10,15 @@ typedef struct {
 
 static window window_of(const lf_operations *self, const lf_query *query, uint32_t pid) {
     lf_time skew = lf_clock_skew();
-    window found = {0, FOREVER, pid};
+    window found = {0, LF_FOREVER, pid};
     if (query->last > 0) {
         found.from = lf_time_max(self->now - query->last, 0);
     } else if (query->has_from) {
-        found.from = lf_time_max(lf_time_clamp(query->from, 0, FOREVER) - skew, 0);
+        found.from = lf_time_max(lf_time_clamp(query->from, 0, LF_FOREVER) - skew, 0);
     }
     if (query->last <= 0 && query->has_to) {
-        lf_time to = lf_time_max(lf_time_clamp(query->to, 0, FOREVER) - skew, found.from);
-        found.to = to < self->now ? (to + LF_SECOND - 1) / LF_SECOND * LF_SECOND : FOREVER;
+        lf_time to = lf_time_max(lf_time_clamp(query->to, 0, LF_FOREVER) - skew, found.from);
+        found.to = to < self->now ? (to + LF_SECOND - 1) / LF_SECOND * LF_SECOND : LF_FOREVER;
     }
     found.from -= found.from % LF_SECOND;
     return found;

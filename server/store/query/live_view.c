@@ -33,7 +33,7 @@ struct lf_view {
     uint64_t rounds; /* of the findings, at the last update */
     uint64_t snapshot_rounds;
 
-    /* By their claim at the snapshot: the findings before this id did not fit it. */
+    /* For each priority at the snapshot: the findings before this id did not fit it. */
     uint64_t first_finding[LF_PRIORITIES];
 };
 

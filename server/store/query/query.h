@@ -81,14 +81,13 @@ lf_status lf_store_timeline(lf_store *store, const lf_query *query, uint32_t poi
 
 /* Here and below, a `pid` of 0 means all processes. */
 
-/* The findings. Those that do not fit count as
- * dropped: first the oldest that are over. */
+/* The findings. Those that do not fit count as dropped: first the oldest that are over. */
 lf_status lf_store_list_findings(lf_store *store, uint32_t pid, lf_budget *budget,
                                  lf_finding_list **list);
 
 /* Takes `count` batches, which may be none, each as `lf_store_ingest` does. It answers with the
- * thread list. The batches' DUMP
- * records add or replace rows there, and the store keeps nothing of those. */
+ * thread list. The batches' DUMP records add or replace rows there, and the store keeps nothing of
+ * those. */
 lf_status lf_store_list_threads(lf_store *store, const lf_bytes *batches, size_t count,
                                 uint32_t pid, lf_budget *budget, lf_thread_list **list);
 

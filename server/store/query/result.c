@@ -43,9 +43,7 @@ void lf_whole_profile_free_results(lf_whole_profile *saved) {
 }
 
 lf_result *lf_result_new(lf_store *store, lf_budget *payer) {
-    size_t limit = payer->limit;
-    size_t used = payer->used;
-    size_t room = limit > used ? (limit - used) / 2 : 0;
+    size_t room = lf_budget_room(payer) / 2;
     room = room < LF_STORE_MAX_BYTES ? room : LF_STORE_MAX_BYTES;
     lf_result *self = room < LEAST_ROOM ? NULL : lf_alloc(payer, sizeof *self);
     if (!self || !lf_budget_take(payer, room)) {

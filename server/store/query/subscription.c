@@ -188,8 +188,7 @@ lf_sample_source lf_subscription_source(const lf_subscription *subscription) {
 
 void lf_subscriptions_sample(lf_store *store, lf_time time, lf_time end,
                              const lf_bucket_entry *entry) {
-    for (lf_subscription *subscription = store->subscriptions; subscription;
-         subscription = subscription->next) {
+    LF_EACH_SUBSCRIPTION(subscription, store) {
         /* Task time comes in lumps, which a date near a recording's end must not shut out. */
         bool by_batch = entry->key.source != LF_SOURCE_THREADS && !subscription->is_view &&
                         end >= subscription->from;
@@ -201,8 +200,7 @@ void lf_subscriptions_sample(lf_store *store, lf_time time, lf_time end,
 }
 
 void lf_subscriptions_span(lf_store *store, const lf_span *span) {
-    for (lf_subscription *subscription = store->subscriptions; subscription;
-         subscription = subscription->next) {
+    LF_EACH_SUBSCRIPTION(subscription, store) {
         lf_span_visit(span, start_of(subscription), subscription->until,
                       (lf_sink){take, subscription});
     }
@@ -213,8 +211,7 @@ static bool is_heap_view(const lf_subscription *subscription) {
 }
 
 void lf_subscriptions_block(lf_store *store, const lf_heap_block *block, int sign) {
-    for (lf_subscription *subscription = store->subscriptions; subscription;
-         subscription = subscription->next) {
+    LF_EACH_SUBSCRIPTION(subscription, store) {
         if (block->bytes && is_heap_view(subscription) && block->time >= subscription->from) {
             lf_weights weights = {{[LF_MODE_HEAP] = sign * block->bytes,
                                    [LF_MODE_HEAP_OBJECTS] = sign * (lf_weight)block->objects}};
@@ -224,8 +221,7 @@ void lf_subscriptions_block(lf_store *store, const lf_heap_block *block, int sig
 }
 
 void lf_subscriptions_invalidate_heap(lf_store *store) {
-    for (lf_subscription *subscription = store->subscriptions; subscription;
-         subscription = subscription->next) {
+    LF_EACH_SUBSCRIPTION(subscription, store) {
         if (is_heap_view(subscription)) {
             lf_subscription_invalidate(subscription);
         }
@@ -244,16 +240,14 @@ static void note_gone(lf_subscription *subscription, lf_array *list, uint64_t li
 
 void lf_subscriptions_exit(lf_store *store, uint32_t thread) {
     const lf_thread_entry *entry = lf_store_thread(store, thread);
-    for (lf_subscription *subscription = store->subscriptions; subscription;
-         subscription = subscription->next) {
+    LF_EACH_SUBSCRIPTION(subscription, store) {
         note_gone(subscription, &subscription->exited, entry->listed,
                   (lf_gone){entry->id.id, entry->id.pid});
     }
 }
 
 void lf_subscriptions_group_gone(lf_store *store, const lf_group *group) {
-    for (lf_subscription *subscription = store->subscriptions; subscription;
-         subscription = subscription->next) {
+    LF_EACH_SUBSCRIPTION(subscription, store) {
         note_gone(subscription, &subscription->gone, group->listed,
                   (lf_gone){group->shown.id, group->shown.pid});
     }
@@ -279,8 +273,7 @@ void lf_subscriptions_rename(lf_store *store, uint32_t thread, uint32_t name) {
     const lf_time young = 10 * LF_SECOND;
     lf_thread_entry *entry = lf_store_thread(store, thread);
     uint32_t old_name = entry->name;
-    for (lf_subscription *subscription = store->subscriptions; subscription;
-         subscription = subscription->next) {
+    LF_EACH_SUBSCRIPTION(subscription, store) {
         entry->name = old_name;
         int before = lf_filter_passes_thread(&subscription->filter, store, thread);
         entry->name = name;
@@ -321,8 +314,7 @@ static bool shows(const lf_subscription *subscription, uint32_t thread) {
 }
 
 void lf_subscriptions_forget(lf_store *store, uint32_t thread, uint32_t successor) {
-    for (lf_subscription *subscription = store->subscriptions; subscription;
-         subscription = subscription->next) {
+    LF_EACH_SUBSCRIPTION(subscription, store) {
         if (subscription->is_view && lf_store_thread(store, thread)->last >= subscription->from &&
             shows(subscription, thread) != shows(subscription, successor)) {
             lf_subscription_invalidate(subscription);
@@ -331,8 +323,7 @@ void lf_subscriptions_forget(lf_store *store, uint32_t thread, uint32_t successo
 }
 
 void lf_subscriptions_second_process(lf_store *store) {
-    for (lf_subscription *subscription = store->subscriptions; subscription;
-         subscription = subscription->next) {
+    LF_EACH_SUBSCRIPTION(subscription, store) {
         if (subscription->is_view && subscription->filter.pid) {
             lf_subscription_invalidate(subscription);
         }
@@ -340,8 +331,7 @@ void lf_subscriptions_second_process(lf_store *store) {
 }
 
 void lf_subscriptions_relabel(lf_store *store) {
-    for (lf_subscription *subscription = store->subscriptions; subscription;
-         subscription = subscription->next) {
+    LF_EACH_SUBSCRIPTION(subscription, store) {
         if (subscription->is_view &&
             (subscription->filter.by_label || subscription->filter.by_operation)) {
             lf_subscription_invalidate(subscription);
@@ -350,8 +340,7 @@ void lf_subscriptions_relabel(lf_store *store) {
 }
 
 void lf_subscriptions_invalidate(lf_store *store) {
-    for (lf_subscription *subscription = store->subscriptions; subscription;
-         subscription = subscription->next) {
+    LF_EACH_SUBSCRIPTION(subscription, store) {
         if (subscription->is_view) {
             lf_subscription_invalidate(subscription);
         }
@@ -359,8 +348,7 @@ void lf_subscriptions_invalidate(lf_store *store) {
 }
 
 bool lf_subscriptions_begin_in(const lf_store *store, lf_time from, lf_time to) {
-    for (const lf_subscription *subscription = store->subscriptions; subscription;
-         subscription = subscription->next) {
+    LF_EACH_SUBSCRIPTION(subscription, store) {
         if (subscription->is_view && !subscription->is_stale && subscription->from >= from &&
             subscription->from <= to) {
             return true;
@@ -370,8 +358,7 @@ bool lf_subscriptions_begin_in(const lf_store *store, lf_time from, lf_time to) 
 }
 
 void lf_subscriptions_shrink(lf_store *store) {
-    for (lf_subscription *subscription = store->subscriptions; subscription;
-         subscription = subscription->next) {
+    LF_EACH_SUBSCRIPTION(subscription, store) {
         if (!subscription->is_view) {
             shrink(subscription, false, 0);
         }
@@ -380,8 +367,7 @@ void lf_subscriptions_shrink(lf_store *store) {
 
 bool lf_subscriptions_thin(lf_store *store, lf_time latest) {
     bool any = false;
-    for (lf_subscription *subscription = store->subscriptions; subscription;
-         subscription = subscription->next) {
+    LF_EACH_SUBSCRIPTION(subscription, store) {
         if (!subscription->is_view && subscription->from <= latest &&
             subscription->sums.rows.count) {
             shrink(subscription, false, (subscription->sums.rows.count + 1) / 2);

@@ -33,14 +33,17 @@ typedef struct lf_subscription {
     lf_array gone;    /* the same for groups of tasks */
 } lf_subscription;
 
+#define LF_EACH_SUBSCRIPTION(name, store)                                                          \
+    for (lf_subscription * (name) = (store)->subscriptions; (name); (name) = (name)->next)
+
 /* A view starts invalidated. */
 void lf_subscription_open(lf_subscription *subscription, lf_store *store, const lf_query *query,
                           lf_budget *budget, bool is_view);
 void lf_subscription_close(lf_subscription *subscription);
 void lf_subscription_invalidate(lf_subscription *subscription);
 
-/* Only the first half counts: the stack as it is shown, and in place of the thread, the string that
- * is the operation if the view is by operation, or else 0. */
+/* A view's key has only two fields. `stack` is the stack as it is shown. `thread` holds the string
+ * of the operation's name if the view is by operation, and else 0. */
 lf_key lf_subscription_view_key(const lf_subscription *subscription, lf_key key);
 
 /* Takes the time before `from` out of a view. */

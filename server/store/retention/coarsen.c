@@ -81,7 +81,7 @@ static bool move_thread(const lf_store *store, lf_key *key) {
     return key->thread != before;
 }
 
-bool lf_is_dead(const lf_store *store, uint32_t thread, bool of_process) {
+bool lf_thread_is_dead(const lf_store *store, uint32_t thread, bool of_process) {
     const lf_thread_entry *entry = lf_store_thread(store, thread);
     return of_process ? entry->id.id == LF_NO_THREAD && thread != LF_OTHER_THREAD &&
                             !lf_processes_find(store, entry->id.pid)
@@ -93,8 +93,9 @@ bool lf_coarsen_threads(lf_store *store, lf_time horizon, bool processes) {
     /* A process's [other] outlasts its threads, so it never goes without them. */
     for (uint32_t i = 0; i < store->threads.rows.count; i++) {
         lf_thread_entry *thread = lf_store_thread(store, i);
-        thread->forgotten = thread->last <= horizon && (lf_is_dead(store, i, false) ||
-                                                        (processes && lf_is_dead(store, i, true)));
+        thread->forgotten =
+            thread->last <= horizon && (lf_thread_is_dead(store, i, false) ||
+                                        (processes && lf_thread_is_dead(store, i, true)));
         any |= thread->forgotten;
     }
     if (!any) {

@@ -13,7 +13,7 @@ void lf_coarsen_time(lf_store *store, int level);
 void lf_coarsen_keys(lf_store *store, bool (*change)(const lf_store *store, lf_key *key));
 
 /* Whether it has exited; or with `of_process`, whether it is the [other] of one that has ended. */
-bool lf_is_dead(const lf_store *store, uint32_t thread, bool of_process);
+bool lf_thread_is_dead(const lf_store *store, uint32_t thread, bool of_process);
 
 /* Gives its process's [other] the time of each thread that had exited by `horizon`; and with
  * `processes`, gives LF_OTHER_THREAD that of each process that had ended. False if there are none.

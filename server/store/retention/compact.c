@@ -9,9 +9,8 @@
 
 #define AGEING_PERIOD (60 * LF_SECOND)
 #define LABEL_EVICTION_PAUSE LF_SECOND /* an eviction rewrites the whole history */
-#define RECENT                                                                                     \
-    (10 * LF_SECOND) /* the stacks of this much of the latest time are the last to go              \
-                      */
+/* The stacks of this much of the latest time are the last to go. */
+#define RECENT (10 * LF_SECOND)
 
 /* No step repeats more often than this, which bounds a compaction whatever the data. */
 enum { MAX_ROUNDS = 24 };
@@ -22,7 +21,7 @@ static bool above_goal(const lf_store *store) {
     return store->budget->used > lf_store_sixteenths(store, 10);
 }
 
-/* Below this much memory, the last hour is left alone. */
+/* Unless memory is this tight, the last hour is left alone. */
 static bool tight(const lf_store *store) {
     return store->budget->used > lf_store_sixteenths(store, 12);
 }
@@ -33,13 +32,14 @@ static bool crowded(const lf_store *store) {
 
 /* Forgets the threads or processes that were dead by `latest`, about the older half at a time,
  * while they are more than `most`. */
-static void forget(lf_store *store, bool processes, size_t most, lf_time latest, lf_need *needed) {
+static void forget(lf_store *store, bool processes, size_t most, lf_time latest,
+                   lf_memory_test *needed) {
     for (int round = 0; round < MAX_ROUNDS && needed(store); round++) {
         size_t dead = 0;
         double ages = 0;
         for (uint32_t i = 0; i < store->threads.rows.count; i++) {
             lf_time last = lf_store_thread(store, i)->last;
-            if (last <= latest && lf_is_dead(store, i, processes)) {
+            if (last <= latest && lf_thread_is_dead(store, i, processes)) {
                 dead++;
                 ages += (double)(latest - last);
             }
@@ -58,7 +58,7 @@ static size_t rows_in(const lf_store *store, size_t sixty_fourths) {
 
 /* A process costs far more than its row: it has an entry of its own for each stack that it shares
  * with the others. So of a crowd of recycled workers, most give way before any stack does. */
-static void forget_workers(lf_store *store, lf_time latest, lf_need *needed) {
+static void forget_workers(lf_store *store, lf_time latest, lf_memory_test *needed) {
     size_t most = rows_in(store, 1) < MOST_WORKERS ? rows_in(store, 1) : MOST_WORKERS;
     forget(store, true, most, latest, needed);
 }
@@ -77,7 +77,7 @@ static bool old_is_in_the_way(const lf_store *store) {
     return tight(store) && old_is_over(store, 2);
 }
 
-static void free_old_history(lf_store *store, lf_need *needed) {
+static void free_old_history(lf_store *store, lf_memory_test *needed) {
     for (int level = 1; level < LF_LEVEL_LAST_HOUR && needed(store); level++) {
         lf_coarsen_time(store, level);
     }
@@ -92,8 +92,7 @@ static void free_old_history(lf_store *store, lf_need *needed) {
 }
 
 static void each_recorded_stack(lf_store *store, lf_table_action *act) {
-    for (lf_subscription *subscription = store->subscriptions; subscription;
-         subscription = subscription->next) {
+    LF_EACH_SUBSCRIPTION(subscription, store) {
         for (uint32_t i = 0; !subscription->is_view && i < subscription->sums.rows.count; i++) {
             act(&store->stacks.nodes,
                 &((lf_subscription_row *)lf_table_at(&subscription->sums, i))->key.stack);
@@ -103,7 +102,7 @@ static void each_recorded_stack(lf_store *store, lf_table_action *act) {
 
 /* The recordings that began by `latest` give up their lighter stacks, while all take over `share`.
  */
-static void thin_recordings(lf_store *store, lf_time latest, size_t share, lf_need *needed) {
+static void thin_recordings(lf_store *store, lf_time latest, size_t share, lf_memory_test *needed) {
     for (int round = 0; round < MAX_ROUNDS && needed(store) &&
                         lf_store_pinned(store, each_recorded_stack) > share &&
                         lf_subscriptions_thin(store, latest);
@@ -114,7 +113,7 @@ static void thin_recordings(lf_store *store, lf_time latest, size_t share, lf_ne
 
 /* Groups and findings give up their stacks, a part at a time, while those take over `share` each.
  */
-static void thin_lists(lf_store *store, size_t share, lf_need *needed) {
+static void thin_lists(lf_store *store, size_t share, lf_memory_test *needed) {
     for (int round = 0; round < MAX_ROUNDS && needed(store); round++) {
         bool groups = lf_store_pinned(store, lf_groups_each_stack) > share;
         bool findings = lf_store_pinned(store, lf_findings_each_stack) > share;
@@ -133,18 +132,13 @@ static void thin_lists(lf_store *store, size_t share, lf_need *needed) {
 
 /* A table gives up a part at a time, while its stacks take over that many sixteenths. */
 static void thin_table(lf_store *store, void (*each_stack)(lf_store *, lf_table_action *),
-                       bool (*thin)(lf_store *), size_t sixteenths, lf_need *needed) {
+                       bool (*thin)(lf_store *), size_t sixteenths, lf_memory_test *needed) {
     size_t share = lf_store_sixteenths(store, sixteenths);
     for (int round = 0; round < MAX_ROUNDS && needed(store) &&
                         lf_store_pinned(store, each_stack) > share && thin(store);
          round++) {
         lf_store_collect(store, true);
     }
-}
-
-static void strip_stack(const lf_table *nodes, uint32_t *stack) {
-    (void)nodes;
-    *stack = LF_OVERFLOW;
 }
 
 /* Only after the limit was lowered: even the stacks that threads are in now must go. */
@@ -155,7 +149,7 @@ static void strip_everything(lf_store *store) {
         thread->holder.stack = thread->holder.origin = LF_NONE;
         thread->position.stack = thread->position.stack == LF_NONE ? LF_NONE : LF_OVERFLOW;
     }
-    lf_heaps_each_stack(store, strip_stack);
+    lf_heaps_each_stack(store, lf_strip_stack);
     lf_traces_release(&store->traces);
     lf_table_release(&store->totals.rows);
     lf_stalls_strip(&store->stalls);

@@ -11,7 +11,7 @@ static lf_time expiry_of(const lf_set_row *set) {
            lf_time_clamp(set->used_at - set->first_used_at, 1500 * LF_MILLISECOND, 60 * LF_SECOND);
 }
 
-/* What is short. A key is marked if its values are to go. */
+/* Which caps are nearly reached. A key is marked if its values are to go. */
 typedef struct {
     lf_label_table *labels;
     bool keys;

@@ -2,7 +2,7 @@
 
 #include "store/retention/coarsen.h"
 #include "store/retention/garbage_collect.h"
-#include "store/retention/merge_threads.h"
+#include "store/retention/merge_rows.h"
 #include "store/retention/prune_branches.h"
 
 /* Bounds the work, whatever the data. */
@@ -86,7 +86,7 @@ static stage choose(const lf_store *store, const row_counts *entries, const row_
     return rows[PRUNED] ? PRUNED : STAGES;
 }
 
-void lf_evict_stacks(lf_store *store, lf_time horizon, lf_need *needed) {
+void lf_evict_stacks(lf_store *store, lf_time horizon, lf_memory_test *needed) {
     for (int round = 0; round < MAX_ROUNDS && needed(store); round++) {
         row_counts entries = count_entries(store, horizon, WHOLE, SIZE_MAX);
         row_counts spans = count_spans(store, horizon, WHOLE, SIZE_MAX);

@@ -10,10 +10,10 @@
 
 #include "store/state.h"
 
-typedef bool lf_need(const lf_store *store);
+typedef bool lf_memory_test(const lf_store *store);
 
 /* Touches nothing after the bound `horizon`, and goes on for as long as `needed`. It collects. */
-void lf_evict_stacks(lf_store *store, lf_time horizon, lf_need *needed);
+void lf_evict_stacks(lf_store *store, lf_time horizon, lf_memory_test *needed);
 
 /* About how much memory the history up to `horizon` takes, with its share of the stacks. */
 size_t lf_bytes_before(const lf_store *store, lf_time horizon);

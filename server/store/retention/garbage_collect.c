@@ -45,8 +45,7 @@ static void each_reference(lf_store *store, lf_table_action *act) {
         }
         act(&store->threads, &((lf_live_thread *)lf_array_at(&store->live, i))->index);
     }
-    for (lf_subscription *subscription = store->subscriptions; subscription;
-         subscription = subscription->next) {
+    LF_EACH_SUBSCRIPTION(subscription, store) {
         for (uint32_t i = 0; !subscription->is_view && i < subscription->sums.rows.count; i++) {
             on_key(store, &((lf_subscription_row *)lf_table_at(&subscription->sums, i))->key, act);
         }
@@ -110,13 +109,11 @@ void lf_store_collect(lf_store *store, bool thorough) {
     lf_labels_sweep(&store->labels, &store->stacks);
     lf_stacks_sweep(&store->stacks, ids_change);
     lf_table_sweep(&store->threads);
-    lf_totals_reindex(&store->totals);
+    lf_table_reindex(&store->totals.rows);
     lf_array_trim(&store->live);
-    for (lf_subscription *subscription = store->subscriptions; subscription;
-         subscription = subscription->next) {
+    LF_EACH_SUBSCRIPTION(subscription, store) {
         if (!subscription->is_view) {
-            lf_table_mark_all(&subscription->sums, 1);
-            lf_table_sweep(&subscription->sums);
+            lf_table_reindex(&subscription->sums);
         } else if (ids_change || subscription->filter.by_operation) {
             lf_subscription_invalidate(subscription);
         }

@@ -1,4 +1,4 @@
-/* The deadlocks that the batch in hand tells of. They last only until the rules have seen them, so
+/* The deadlocks that the batch in hand reports. They last only until the rules have seen them, so
  * a collection never meets their ids. Inside the store; server thread only. */
 #ifndef LF_STORE_TABLES_DEADLOCKS_H
 #define LF_STORE_TABLES_DEADLOCKS_H

@@ -154,7 +154,7 @@ static bool says_the_same(const lf_finding *a, const lf_finding *b) {
            (!a->cycle || !memcmp(a->cycle, b->cycle, a->shown.member_count * sizeof *a->cycle));
 }
 
-/* Without room for its cycle, the summary still tells of it. */
+/* Without room for its cycle, the summary still reports it. */
 static void replace(lf_store *store, lf_finding *kept, const lf_finding *finding) {
     lf_finding made = *finding;
     size_t size = made.shown.member_count * sizeof *made.cycle;
@@ -299,18 +299,13 @@ void lf_findings_each_name(lf_store *store, lf_table_action *act) {
     }
 }
 
-static void strip(const lf_table *nodes, uint32_t *stack) {
-    (void)nodes;
-    *stack = LF_OVERFLOW;
-}
-
 void lf_findings_thin(lf_store *store) {
     lf_findings *findings = &store->findings;
     uint32_t count = findings->rows.count;
     drop(findings, (count + 1) / 2);
     lf_array_trim(&findings->rows);
     if (findings->rows.count == count) {
-        lf_findings_each_stack(store, strip);
+        lf_findings_each_stack(store, lf_strip_stack);
     }
 }
 

@@ -62,7 +62,8 @@ static void resample(lf_heap_block *block, lf_weight threshold) {
 }
 
 void lf_heap_put(lf_store *store, lf_heap *heap, lf_heap_block block) {
-    /* By the same steps as the blocks that were there, or a retold one would come and go. */
+    /* By the same steps as the blocks that were there, or a block that is sent again would come and
+     * go. */
     for (lf_weight step = LEAST_THRESHOLD; step <= store->heap_threshold; step *= 2) {
         resample(&block, step);
     }
@@ -79,7 +80,7 @@ void lf_heap_put(lf_store *store, lf_heap *heap, lf_heap_block block) {
     }
     lf_heap_block *kept = lf_heap_block_at(heap, index);
     if (kept->bytes && kept->time == block.time && kept->key.stack == block.key.stack) {
-        block.key.thread = kept->key.thread; /* it is retold, and its thread may have exited */
+        block.key.thread = kept->key.thread; /* it is sent again, and its thread may have exited */
     }
     store->sources |= 1U << LF_SOURCE_HEAP;
     if (memcmp(kept, &block, sizeof block) != 0) {
@@ -182,13 +183,13 @@ static size_t bytes_of(lf_store *store, bool without_empty_slots) {
 }
 
 void lf_heaps_fit(lf_store *store) {
-    const lf_time calm = 60 * LF_SECOND;
+    const lf_time hold_time = 60 * LF_SECOND;
     size_t share = lf_store_sixteenths(store, 3);
     if (bytes_of(store, false) > share) {
         while (bytes_of(store, true) > share - share / 4 && lf_heaps_thin(store)) {
         }
-    } else if (store->heap_threshold && store->watermark - store->heap_thinned_at > calm) {
-        /* The blocks that were left out come back as they are retold. */
+    } else if (store->heap_threshold && store->watermark - store->heap_thinned_at > hold_time) {
+        /* The blocks that were left out come back as they are sent again. */
         store->heap_threshold /= bytes_of(store, true) < share / 4 ? 2 : 1;
         store->heap_thinned_at = store->watermark;
     }

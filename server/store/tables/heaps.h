@@ -4,7 +4,8 @@
  *
  * When they outgrow their share, the store samples them again. A block that weighs less than the
  * threshold is kept with a chance in proportion, and then weighs the threshold: so every sum stays
- * right on average, and a large block exact. The draw is a hash, and the same when it is retold. */
+ * right on average, and a large block exact. The draw is a hash, and the same when it is sent
+ * again. */
 #ifndef LF_STORE_TABLES_HEAPS_H
 #define LF_STORE_TABLES_HEAPS_H
 

@@ -13,13 +13,12 @@ static void set_holder(const lf_store *store, lf_thread_entry *waiter, lf_holder
 bool lf_holders_read(lf_reader *reader, lf_bytes content) {
     lf_store *store = reader->store;
     lf_record_holder record;
+    lf_bytes waiters;
     if (!lf_take(&content, &record, sizeof record) || record.thread == LF_NO_THREAD ||
-        record.waiters > content.size / sizeof(uint32_t)) {
+        !lf_bytes_split(&content, record.waiters, sizeof(uint32_t), &waiters)) {
         return false;
     }
-    lf_bytes waiters = {content.data, record.waiters * sizeof(uint32_t)};
-    lf_bytes name = {content.data + waiters.size, content.size - waiters.size};
-    lf_holder holder = {record.thread, .lock = lf_stacks_string(&store->stacks, name)};
+    lf_holder holder = {record.thread, .lock = lf_stacks_string(&store->stacks, content)};
     holder.lock = holder.lock == LF_NONE ? LF_OVERFLOW_TEXT : holder.lock;
     bool ok = lf_reader_stack_or_none(reader, record.stack, &holder.stack);
     ok &= lf_reader_stack_or_none(reader, record.origin, &holder.origin);

@@ -107,9 +107,7 @@ void lf_store_end_process(lf_store *store, uint32_t pid) {
     if (process) {
         lf_thread_entry *other = lf_store_thread(store, lf_store_other(store, pid));
         other->last = lf_time_max(other->last, last);
-        lf_table_mark_all(&store->processes, 1);
-        lf_processes_find(store, pid)->row.mark = 0;
-        lf_table_sweep(&store->processes);
+        lf_table_remove(&store->processes, lf_table_find(&store->processes, &pid));
     }
 }
 

@@ -11,7 +11,7 @@
 typedef struct {
     lf_row row;
     uint32_t pid;            /* the key */
-    bool is_inherited;       /* only a replay has told of it */
+    bool is_inherited;       /* only a replay has reported it */
     lf_time watermark;       /* its last END */
     lf_record_gauges gauges; /* the last, or zeros */
 } lf_process;

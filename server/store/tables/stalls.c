@@ -5,11 +5,11 @@
 #define GIL_HELD_AFTER LF_SECOND
 #define STUCK_AFTER (5 * LF_SECOND)
 
-void lf_stalls_init(lf_stalls *stalls, lf_budget *budget) {
-    *stalls = (lf_stalls){.rows = lf_array_of(budget, sizeof(lf_stall))};
+void lf_stalls_init(lf_stall_table *stalls, lf_budget *budget) {
+    *stalls = (lf_stall_table){.rows = lf_array_of(budget, sizeof(lf_stall))};
 }
 
-void lf_stalls_release(lf_stalls *stalls) {
+void lf_stalls_release(lf_stall_table *stalls) {
     lf_stalls_end_all(stalls, NULL);
     lf_stalls_sweep(stalls);
 }
@@ -24,7 +24,7 @@ bool lf_stall_is_long(const lf_store *store, const lf_stall *stall) {
     return stall->until - stall->start - stall->cpu_wait >= least[stall->kind];
 }
 
-static lf_stall *find_open(const lf_stalls *stalls, lf_thread_id thread, lf_stall_kind kind) {
+static lf_stall *find_open(const lf_stall_table *stalls, lf_thread_id thread, lf_stall_kind kind) {
     for (uint32_t i = stalls->rows.count; i--;) {
         lf_stall *stall = lf_stalls_at(stalls, i);
         if (!stall->is_over && stall->kind == kind && stall->thread.pid == thread.pid &&
@@ -36,7 +36,7 @@ static lf_stall *find_open(const lf_stalls *stalls, lf_thread_id thread, lf_stal
 }
 
 static lf_stall *begin(lf_store *store, lf_thread_id thread, const lf_record_stall *record) {
-    lf_stalls *stalls = &store->stalls;
+    lf_stall_table *stalls = &store->stalls;
     lf_stall stall = {
         .serial = ++stalls->last_serial,
         .thread = thread,
@@ -57,7 +57,7 @@ static lf_stall *begin(lf_store *store, lf_thread_id thread, const lf_record_sta
 
 /* Nearly every stall is too short for any rule, and goes at once. */
 static void end(lf_store *store, lf_stall *stall) {
-    lf_stalls *stalls = &store->stalls;
+    lf_stall_table *stalls = &store->stalls;
     stall->is_over = true;
     if (!lf_stall_is_long(store, stall)) {
         lf_array_release(&stall->summary);
@@ -120,13 +120,13 @@ void lf_stalls_end(lf_store *store, lf_thread_id thread) {
     }
 }
 
-void lf_stalls_end_all(lf_stalls *stalls, const uint32_t *pid) {
+void lf_stalls_end_all(lf_stall_table *stalls, const uint32_t *pid) {
     for (uint32_t i = 0; i < stalls->rows.count; i++) {
         lf_stalls_at(stalls, i)->is_over |= !pid || lf_stalls_at(stalls, i)->thread.pid == *pid;
     }
 }
 
-void lf_stalls_sweep(lf_stalls *stalls) {
+void lf_stalls_sweep(lf_stall_table *stalls) {
     uint32_t kept = 0;
     for (uint32_t i = 0; i < stalls->rows.count; i++) {
         lf_stall stall = *lf_stalls_at(stalls, i);
@@ -151,7 +151,7 @@ void lf_stalls_each_reference(lf_store *store, lf_table_action *act) {
     }
 }
 
-void lf_stalls_strip(lf_stalls *stalls) {
+void lf_stalls_strip(lf_stall_table *stalls) {
     for (uint32_t i = 0; i < stalls->rows.count; i++) {
         lf_stall *stall = lf_stalls_at(stalls, i);
         stall->place.stack = stall->place.stack == LF_NONE ? LF_NONE : LF_OVERFLOW;

@@ -19,19 +19,19 @@ typedef struct {
     lf_activity_at place; /* from `until` on */
     bool is_over;
     uint8_t kind;     /* lf_stall_kind */
-    uint8_t shut_out; /* the most that a record told of */
+    uint8_t shut_out; /* the highest `shut_out` of its records */
     lf_array summary;
 } lf_stall;
 
 typedef struct {
     lf_array rows; /* in the order that they were first told of */
     uint64_t last_serial;
-} lf_stalls;
+} lf_stall_table;
 
-void lf_stalls_init(lf_stalls *stalls, lf_budget *budget);
-void lf_stalls_release(lf_stalls *stalls);
+void lf_stalls_init(lf_stall_table *stalls, lf_budget *budget);
+void lf_stalls_release(lf_stall_table *stalls);
 
-static inline lf_stall *lf_stalls_at(const lf_stalls *stalls, uint32_t index) {
+static inline lf_stall *lf_stalls_at(const lf_stall_table *stalls, uint32_t index) {
     return lf_array_at(&stalls->rows, index);
 }
 
@@ -44,14 +44,14 @@ void lf_stalls_note(lf_store *store, uint32_t pid, const lf_record_stall *record
 void lf_stalls_end(lf_store *store, lf_thread_id thread);
 
 /* Those of one process, or with NULL of all. */
-void lf_stalls_end_all(lf_stalls *stalls, const uint32_t *pid);
+void lf_stalls_end_all(lf_stall_table *stalls, const uint32_t *pid);
 
 /* Forgets those that are over, once the rules have seen them. */
-void lf_stalls_sweep(lf_stalls *stalls);
+void lf_stalls_sweep(lf_stall_table *stalls);
 
 void lf_stalls_each_reference(lf_store *store, lf_table_action *act);
 
 /* Forgets where the stalls have been. */
-void lf_stalls_strip(lf_stalls *stalls);
+void lf_stalls_strip(lf_stall_table *stalls);
 
 #endif

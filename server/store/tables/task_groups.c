@@ -83,9 +83,7 @@ void lf_groups_end_process(lf_store *store, uint32_t pid) {
     if (index != LF_NO_ROW) {
         lf_groups_begin(store, pid, (lf_task_totals){0});
         lf_groups_end(store);
-        lf_table_mark_all(processes, 1);
-        *lf_table_mark(processes, index) = 0;
-        lf_table_sweep(processes);
+        lf_table_remove(processes, index);
     }
 }
 

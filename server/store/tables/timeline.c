@@ -172,7 +172,7 @@ void lf_timeline_throttle(lf_store *store, uint32_t pid, lf_time from, lf_time t
         if (both.own) {
             lf_add_saturating(&both.own->values[LF_TRACK_THROTTLED], part);
         }
-        /* Each process tells of the same cgroup. */
+        /* Each process reports the same cgroup. */
         int64_t *all = &both.all->values[LF_TRACK_THROTTLED];
         *all = lf_time_max(*all, are_alike(both) ? both.own->values[LF_TRACK_THROTTLED] : part);
         amount -= part;

@@ -83,11 +83,6 @@ void lf_totals_each_stack(lf_store *store, lf_table_action *act) {
     }
 }
 
-void lf_totals_reindex(lf_total_table *totals) {
-    lf_table_mark_all(&totals->rows, 1);
-    lf_table_sweep(&totals->rows);
-}
-
 void lf_totals_visit(const lf_total_table *totals, lf_sink sink) {
     for (uint32_t i = 0; i < totals->rows.rows.count; i++) {
         lf_weights weights = {{0}};

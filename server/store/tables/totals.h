@@ -32,9 +32,6 @@ bool lf_totals_thin(lf_store *store);
 
 void lf_totals_each_stack(lf_store *store, lf_table_action *act);
 
-/* After their stacks have been moved. */
-void lf_totals_reindex(lf_total_table *totals);
-
 /* The wall time is that of the state lock_wait. */
 void lf_totals_visit(const lf_total_table *totals, lf_sink sink);
 

@@ -150,8 +150,7 @@ void lf_traces_each_key(lf_store *store, void (*change)(void *context, lf_key *k
         has_changed |= memcmp(key, &before, sizeof before) != 0;
     }
     if (has_changed) {
-        lf_table_mark_all(rows, 1);
-        lf_table_sweep(rows);
+        lf_table_reindex(rows);
     }
 }
 

@@ -1,4 +1,4 @@
-#include "api/source_file.h"
+#include "api/disk_read.h"
 
 #include "base/descriptor.h"
 #include "base/io_job.h"

@@ -1,4 +1,4 @@
-#include "store/retention/merge_threads.h"
+#include "store/retention/merge_rows.h"
 
 #include "store/query/subscription.h"
 

@@ -1,8 +1,8 @@
 /* Joins the rows of old buckets that have one stack, and differ only in whose time they are. A pool
  * of threads or workers has a row of each for every stack, which would leave no room for the stacks
  * of a day. Inside the store; server thread only, between batches. */
-#ifndef LF_STORE_RETENTION_MERGE_THREADS_H
-#define LF_STORE_RETENTION_MERGE_THREADS_H
+#ifndef LF_STORE_RETENTION_MERGE_ROWS_H
+#define LF_STORE_RETENTION_MERGE_ROWS_H
 
 #include "store/state.h"
 

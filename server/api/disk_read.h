@@ -4,8 +4,8 @@
  * A code object may name any file, and a worker may have fewer rights than the process that reads
  * for it. So the name is not trusted: only what is source once its links are followed is
  * read, and never a device or a FIFO. */
-#ifndef LF_API_SOURCE_FILE_H
-#define LF_API_SOURCE_FILE_H
+#ifndef LF_API_DISK_READ_H
+#define LF_API_DISK_READ_H
 
 #include "base/buffer.h"
 #include "base/clock.h"

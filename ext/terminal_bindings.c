@@ -1,5 +1,5 @@
 #define PY_SSIZE_T_CLEAN
-#include "convert.h"
+#include "terminal_bindings.h"
 
 #include "analysis/finding_groups.h"
 #include "api/convert.h"
@@ -227,7 +227,7 @@ static PyObject *text_widths(PyObject *module, PyObject *unused) {
     return Py_BuildValue("iii", LF_TEXT_MIN_WIDTH, LF_TEXT_WIDTH, LF_TEXT_MAX_WIDTH);
 }
 
-PyMethodDef lf_convert_methods[] = {
+PyMethodDef lf_terminal_functions[] = {
     {"convert", convert, METH_VARARGS, NULL},
     {"diff", diff, METH_VARARGS, NULL},
     {"combine", combine, METH_VARARGS, NULL},
