@@ -8,7 +8,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 SERVER = "base model store analysis formats profiler recorder cluster api http".split()
 SAMPLER = "accounting view capture native tasks heap calls detectors threads".split()
-BELOW_THE_MODULE = ["ext/os", "ext/operations", "ext/python"]
+BELOW_THE_MODULE = ["ext/os", "ext/board", "ext/python", "ext/operations"]
 BELOW_THE_MODULE += [f"ext/sampler/{name}" for name in SAMPLER] + ["ext/sampler"]
 LAYERS = [f"server/{name}" for name in SERVER] + ["server", *BELOW_THE_MODULE, "ext"]
 

@@ -1,7 +1,7 @@
 /* The context manager. Any number of threads and tasks may be inside one at once. Leaving never
  * raises: a generator may be closed in any order, and from another context. */
 #include "operations/objects.h"
-#include "operations/variable.h"
+#include "python/context_variable.h"
 
 typedef struct {
     PyObject base;

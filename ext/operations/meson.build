@@ -13,7 +13,7 @@ py.extension_module(
   'sql.c',
   'sql_tokens.c',
   '../os/imports.c',
-  'variable.c',
+  '../python/context_variable.c',
   'wrapper.c',
   '../../server/base/utf8.c',
   include_directories: [server_include, include_directories('..')],

@@ -2,8 +2,8 @@
  * so a program can use it without the profiler. */
 #include "operations/hooks.h"
 #include "operations/sql.h"
-#include "operations/variable.h"
 #include "os/imports.h"
+#include "python/context_variable.h"
 
 PyObject *lf_text_of(PyObject *text) {
     /* A subclass of str, such as an enum's member, stands for its characters. */

@@ -6,7 +6,7 @@
 #ifndef LF_OPERATIONS_PAIRS_H
 #define LF_OPERATIONS_PAIRS_H
 
-#include "operations/board.h"
+#include "board/board.h"
 
 /* An unused pair keeps its entry this long, for the samples that are still on their way. */
 enum { LF_PAIR_GRACE_MS = 1250 };

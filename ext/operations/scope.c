@@ -2,7 +2,7 @@
 #include "operations/objects.h"
 
 #include "operations/queries.h"
-#include "operations/variable.h"
+#include "python/context_variable.h"
 
 _Static_assert(offsetof(lf_scope, sealed) == sizeof(PyObject), "the sampler reads it there");
 

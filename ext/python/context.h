@@ -4,7 +4,7 @@
 #ifndef LF_PYTHON_CONTEXT_H
 #define LF_PYTHON_CONTEXT_H
 
-#include "operations/board.h"
+#include "board/board.h"
 #include "python/threads.h"
 
 /* Finds the board. Needs the GIL. False with an exception set. */

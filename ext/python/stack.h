@@ -5,8 +5,8 @@
 #ifndef LF_PYTHON_STACK_H
 #define LF_PYTHON_STACK_H
 
+#include "board/labels.h"
 #include "model/record.h"
-#include "operations/labels.h"
 #include "python/threads.h"
 
 /* What the thread is doing while it is read. */

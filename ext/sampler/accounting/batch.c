@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "base/table.h"
-#include "operations/describe.h"
+#include "board/describe.h"
 
 #include <unistd.h>
 

@@ -3,7 +3,7 @@
 #ifndef LF_SAMPLER_ACCOUNTING_BATCH_H
 #define LF_SAMPLER_ACCOUNTING_BATCH_H
 
-#include "operations/board.h"
+#include "board/board.h"
 #include "python/stack.h"
 
 typedef struct lf_batch lf_batch;

@@ -5,7 +5,7 @@
 #ifndef LF_SAMPLER_CALLS_STATE_H
 #define LF_SAMPLER_CALLS_STATE_H
 
-#include "operations/describe.h"
+#include "board/describe.h"
 #include "python/context.h"
 #include "sampler/calls/calls.h"
 #include "sampler/tasks/observer.h"

@@ -1,8 +1,8 @@
 #include "sampler/heap/blocks.h"
 
 #include "base/thread.h"
+#include "board/describe.h"
 #include "model/heap_record.h"
-#include "operations/describe.h"
 #include "os/resident.h"
 #include "python/context.h"
 #include "sampler/tasks/chains.h"

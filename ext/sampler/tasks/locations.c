@@ -1,7 +1,7 @@
 #include "sampler/tasks/locations.h"
 
 #include "base/hash.h"
-#include "operations/describe.h"
+#include "board/describe.h"
 #include "python/context.h"
 #include "python/tasks/loop.h"
 #include "sampler/tasks/tasks.h"

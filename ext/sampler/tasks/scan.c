@@ -5,7 +5,7 @@
  * be where few others are: the one busy task matters more than another of a parked crowd. */
 #include "sampler/tasks/state.h"
 
-#include "operations/describe.h"
+#include "board/describe.h"
 #include "os/object_set.h"
 #include "python/context.h"
 #include "python/tasks/loop.h"

@@ -1,5 +1,5 @@
 /* The board's names, on an injected clock. Each test goes on with the board of the one before. */
-#include "operations/describe.h"
+#include "board/describe.h"
 #include "operations/pairs.h"
 
 #include <setjmp.h>

@@ -1,6 +1,6 @@
 /* The context variable that holds the labels. Needs the GIL. */
-#ifndef LF_OPERATIONS_VARIABLE_H
-#define LF_OPERATIONS_VARIABLE_H
+#ifndef LF_PYTHON_CONTEXT_VARIABLE_H
+#define LF_PYTHON_CONTEXT_VARIABLE_H
 
 #include <Python.h>
 

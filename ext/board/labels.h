@@ -1,7 +1,7 @@
 /* The labels that are in force somewhere, as plain numbers: see board.h for what they stand for.
  * Callable anywhere, the signal handler too. */
-#ifndef LF_OPERATIONS_LABELS_H
-#define LF_OPERATIONS_LABELS_H
+#ifndef LF_BOARD_LABELS_H
+#define LF_BOARD_LABELS_H
 
 #include "model/operation_record.h"
 

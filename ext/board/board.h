@@ -5,10 +5,10 @@
  *
  * The program's threads write under a lock of their own. The sampler takes none: so neither ever
  * waits for the other. Calls are counted here, so their rate does not matter to the sampler. */
-#ifndef LF_OPERATIONS_BOARD_H
-#define LF_OPERATIONS_BOARD_H
+#ifndef LF_BOARD_BOARD_H
+#define LF_BOARD_BOARD_H
 
-#include "operations/labels.h"
+#include "board/labels.h"
 
 #include <stdatomic.h>
 

@@ -1,8 +1,8 @@
 /* Turns labels that were read into text. For the sampler; the labels may be junk. */
-#ifndef LF_OPERATIONS_DESCRIBE_H
-#define LF_OPERATIONS_DESCRIBE_H
+#ifndef LF_BOARD_DESCRIBE_H
+#define LF_BOARD_DESCRIBE_H
 
-#include "operations/board.h"
+#include "board/board.h"
 
 enum { LF_LABELS_TEXT = LF_MAX_LABELS * 2 * (LF_MAX_LABEL_SIZE + 1) };
 

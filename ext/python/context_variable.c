@@ -1,5 +1,5 @@
 #define Py_BUILD_CORE_MODULE
-#include "operations/variable.h"
+#include "python/context_variable.h"
 
 #include <internal/pycore_context.h>
 #include <internal/pycore_pystate.h>
