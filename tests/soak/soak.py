@@ -101,7 +101,9 @@ def check_readings(readings):
 
 def main(spawn, seconds):
     host = Path(__file__).resolve().with_name("soak_host.py")
-    child = spawn.profiled(host, options=["--profiler-memory", LIMIT, "--hz", 250])
+    # A free-threaded build's allocator would keep what the host has freed resident for a while.
+    env = {"MIMALLOC_PURGE_DELAY": "0"}
+    child = spawn.profiled(host, options=["--profiler-memory", LIMIT, "--hz", 250], env=env)
     check_readings(soak(child, seconds))
 
 

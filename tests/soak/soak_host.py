@@ -1,5 +1,6 @@
 """Works for as many seconds as each line of stdin says, then rests and prints what it has done."""
 
+import gc
 import itertools
 import json
 import os
@@ -86,4 +87,5 @@ for line in sys.stdin:
     repeat(run_children, 0.4, end)
     for worker in workers:
         worker.join()
+    gc.collect()  # a free-threaded build frees functions only then
     print(json.dumps(done))
