@@ -24,7 +24,7 @@ typedef struct {
     /* In parts of ALL_RESIDENT. Allocators reserve far more than they use, so a mapping counts only
      * as far as it is resident. */
     uint32_t resident;
-    bool is_taken, is_young;
+    bool is_taken, is_young, was_held;
     bool is_told, is_due; /* these two are the slot's, and outlast a sample */
 } heap_block;
 
@@ -152,9 +152,13 @@ void lf_blocks_take(lf_blocks *self, uint32_t slot, int tid, const lf_stack *sta
         .resident = is_mapping ? 0 : ALL_RESIDENT,
         .is_taken = true,
         .is_young = true,
+        .was_held = is_live,
         .is_told = block->is_told,
         .is_due = true,
     };
+    if (is_live) {
+        lf_thresholds_on_held(self->thresholds, sample->site);
+    }
     if (is_mapping) {
         measure_mapping(self, slot, sample->time);
     } else {
@@ -215,7 +219,7 @@ static void release_freed(lf_blocks *self, lf_time now) {
         }
         if (block->weight) {
             lf_thresholds_on_free(self->thresholds, sample->site, block->weight,
-                                  block->is_young ? 0 : now - sample->time);
+                                  block->is_young ? 0 : now - sample->time, block->was_held);
         }
         *block = (heap_block){.is_told = block->is_told, .is_due = true};
         lf_live_set_release(set, slot);

@@ -5,11 +5,15 @@
 enum {
     /* The samples a second that may go to memory which is freed again. */
     CHURN_RATE = 40,
-    USUAL_RATE = 200,
+    USUAL_RATE = 400,
     /* Or a single block that happens to be alive would show as more than this. */
     MAX_THRESHOLD = 32 << 20,
     /* So a site is sampled in full if one in this many of its samples survives. */
     SURVIVOR_CREDIT = 16,
+    /* For as long as a young sample is held. One call can make temporaries and survivors alike, and
+     * is over long before those count as such. */
+    HELD_CREDIT = 4,
+    MAX_CREDIT = 1024,
 };
 
 #define SHORTEST_WINDOW (50 * LF_MILLISECOND)
@@ -75,7 +79,21 @@ uint64_t lf_draw_keep(const lf_thresholds *thresholds, uint32_t site, uint64_t w
     return lf_draw_random(threshold) < weight ? threshold : 0;
 }
 
-void lf_thresholds_on_free(lf_thresholds *thresholds, uint32_t site, uint64_t weight, lf_time age) {
+static void add_credit(lf_thresholds *thresholds, uint32_t site, int amount) {
+    int16_t *credit = &thresholds->credit[site % LF_SITES];
+    *credit = (int16_t)lf_time_clamp(*credit + amount, -1, MAX_CREDIT);
+    if (*credit > HELD_CREDIT && churns(thresholds, site)) {
+        thresholds->churning[site % LF_SITES] = 0;
+    }
+}
+
+void lf_thresholds_on_held(lf_thresholds *thresholds, uint32_t site) {
+    add_credit(thresholds, site, HELD_CREDIT);
+}
+
+void lf_thresholds_on_free(lf_thresholds *thresholds, uint32_t site, uint64_t weight, lf_time age,
+                           bool was_held) {
+    add_credit(thresholds, site, was_held && age < LF_YOUNG_AGE ? -HELD_CREDIT : 0);
     /* Huge blocks are few, and would set the threshold for all the small ones. */
     weight = weight < MAX_THRESHOLD ? weight : MAX_THRESHOLD;
     if (churns(thresholds, site)) {
@@ -91,11 +109,7 @@ void lf_thresholds_on_free(lf_thresholds *thresholds, uint32_t site, uint64_t we
 }
 
 void lf_thresholds_on_survival(lf_thresholds *thresholds, uint32_t site) {
-    int8_t *credit = &thresholds->credit[site % LF_SITES];
-    *credit = (int8_t)(*credit < INT8_MAX - SURVIVOR_CREDIT ? *credit + SURVIVOR_CREDIT : INT8_MAX);
-    if (churns(thresholds, site)) {
-        thresholds->churning[site % LF_SITES] = 0;
-    }
+    add_credit(thresholds, site, SURVIVOR_CREDIT - HELD_CREDIT);
 }
 
 /* An average over about a second, so that one burst of frees moves it little. */

@@ -63,7 +63,7 @@ typedef struct {
     _Atomic uint16_t churning[LF_SITES];
 
     /* The sampler's own. */
-    int8_t credit[LF_SITES]; /* how many more young frees make it one of those */
+    int16_t credit[LF_SITES]; /* how many more young frees make it one of those */
     lf_time since;
     uint64_t freed, churned; /* bytes, since then */
 } lf_thresholds;
@@ -72,8 +72,11 @@ typedef struct {
 uint64_t lf_draw_keep(const lf_thresholds *thresholds, uint32_t site, uint64_t weight,
                       unsigned pressure);
 
-/* These three are for the sampler, which tells what has become of the samples. */
-void lf_thresholds_on_free(lf_thresholds *thresholds, uint32_t site, uint64_t weight, lf_time age);
+/* These are for the sampler, which tells what has become of the samples. One is `held` if it was
+ * still allocated when the sampler took it in. */
+void lf_thresholds_on_held(lf_thresholds *thresholds, uint32_t site);
+void lf_thresholds_on_free(lf_thresholds *thresholds, uint32_t site, uint64_t weight, lf_time age,
+                           bool was_held);
 void lf_thresholds_on_survival(lf_thresholds *thresholds, uint32_t site);
 void lf_thresholds_update(lf_thresholds *thresholds, lf_time now);
 

@@ -58,7 +58,7 @@ TEST(churn_takes_few_samples_and_spoils_no_other_site) {
     for (lf_time now = 0; now < (lf_time)seconds * LF_SECOND; now += 10) {
         uint64_t weight = allocate(&thresholds, CHURNING, size);
         if (weight) {
-            lf_thresholds_on_free(&thresholds, CHURNING, weight, 0);
+            lf_thresholds_on_free(&thresholds, CHURNING, weight, 0, false);
         }
         churned += weight;
         samples += weight > 0;
@@ -75,12 +75,41 @@ TEST(churn_takes_few_samples_and_spoils_no_other_site) {
     assert_int_equal(lf_draw_keep(&thresholds, CHURNING, LF_HEAP_INTERVAL, 0), LF_HEAP_INTERVAL);
 }
 
+static bool is_thinned(const lf_thresholds *thresholds, uint32_t site) {
+    return lf_draw_keep(thresholds, site, LF_HEAP_INTERVAL, 0) != LF_HEAP_INTERVAL;
+}
+
+TEST(a_site_is_not_thinned_while_it_holds_samples_among_its_temporaries) {
+    static lf_thresholds thresholds = {.of_churn = 8ULL * MIB};
+    for (int i = 0; i < 100; i++) {
+        lf_thresholds_on_held(&thresholds, HOLDING);
+        for (int temporaries = 0; temporaries < 3; temporaries++) {
+            lf_thresholds_on_free(&thresholds, HOLDING, LF_HEAP_INTERVAL, 0, false);
+            assert_false(is_thinned(&thresholds, HOLDING));
+        }
+    }
+}
+
+TEST(a_site_that_has_churned_is_sampled_in_full_once_it_holds_two_samples) {
+    static lf_thresholds thresholds = {.of_churn = 8ULL * MIB};
+    for (int i = 0; i < 10; i++) {
+        lf_thresholds_on_held(&thresholds, CHURNING);
+        lf_thresholds_on_free(&thresholds, CHURNING, LF_HEAP_INTERVAL, 0, true);
+    }
+    lf_thresholds_on_held(&thresholds, CHURNING);
+    assert_true(is_thinned(&thresholds, CHURNING));
+    lf_thresholds_on_held(&thresholds, CHURNING);
+    assert_false(is_thinned(&thresholds, CHURNING));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sizes_in_a_cycle_each_get_their_share),
         cmocka_unit_test(a_new_countdown_favours_no_allocation),
         cmocka_unit_test(a_large_allocation_stands_for_itself),
         cmocka_unit_test(churn_takes_few_samples_and_spoils_no_other_site),
+        cmocka_unit_test(a_site_is_not_thinned_while_it_holds_samples_among_its_temporaries),
+        cmocka_unit_test(a_site_that_has_churned_is_sampled_in_full_once_it_holds_two_samples),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
