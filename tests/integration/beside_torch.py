@@ -62,7 +62,7 @@ def test_tensors_modules_and_threads_go_to_the_users_code(spawn):
     spent = float(child.readline(100))
     child.expect("paused")
     profile = Profile.of(child)
-    assert 0.75 * spent < profile.seconds("cpu", "infer", "Ranker") < 1.15 * spent
+    assert 0.75 * spent < profile.seconds("cpu", "Ranker") < 1.15 * spent
     assert is_near(held_by(child, "keep"), 100 * MIB)
     step(child)
     assert is_freed(held_by(child, "keep"), 100 * MIB)
