@@ -1,7 +1,7 @@
 #include "sampler/heap/bypass.h"
 
-#include "sampler/heap/draw.h"
 #include "sampler/heap/duty_cycle.h"
+#include "sampler/heap/intake.h"
 
 #include <time.h>
 
@@ -30,7 +30,11 @@ static void unlock(void) {
 
 /* A hook that cannot be taken out counts nothing meanwhile, so the estimate stays right. */
 static void follow_cycle(void) {
-    lf_duty_cycle_on_arenas(&bypass.cycle, atomic_exchange(&bypass.arena_bytes, 0));
+    int64_t taken = atomic_exchange(&bypass.arena_bytes, 0);
+    lf_heap_intake *intake = lf_intake;
+    if (lf_duty_cycle_on_arenas(&bypass.cycle, taken) && intake) {
+        lf_thresholds_on_growth(&intake->thresholds, taken);
+    }
     size_t scale = lf_duty_cycle_scale(&bypass.cycle);
     atomic_store_explicit(&lf_small_scale, scale, memory_order_relaxed);
     if (!bypass.hooks[0] || (!scale && bypass.is_out)) {

@@ -14,6 +14,9 @@ enum {
      * is over long before those count as such. */
     HELD_CREDIT = 4,
     MAX_CREDIT = 1024,
+    /* Building an object takes several times its size in temporaries. */
+    EXEMPT_PER_GROWTH = 8,
+    MAX_EXEMPT = 16 << 20,
 };
 
 #define SHORTEST_WINDOW (50 * LF_MILLISECOND)
@@ -69,9 +72,19 @@ static uint64_t larger(uint64_t one, uint64_t other) {
     return one > other ? one : other;
 }
 
-uint64_t lf_draw_keep(const lf_thresholds *thresholds, uint32_t site, uint64_t weight,
-                      unsigned pressure) {
-    uint64_t threshold = churns(thresholds, site) ? thresholds->of_churn : thresholds->usual;
+void lf_thresholds_on_growth(lf_thresholds *thresholds, int64_t bytes) {
+    int64_t exempt = thresholds->exempt + bytes * EXEMPT_PER_GROWTH;
+    thresholds->exempt = lf_time_min(exempt, MAX_EXEMPT);
+}
+
+uint64_t lf_draw_keep(lf_thresholds *thresholds, lf_candidate candidate, unsigned pressure) {
+    const uint64_t weight = candidate.weight;
+    uint64_t threshold =
+        churns(thresholds, candidate.site) ? thresholds->of_churn : thresholds->usual;
+    if (candidate.is_small && thresholds->exempt > 0) {
+        thresholds->exempt -= (int64_t)weight;
+        threshold = 0;
+    }
     threshold = larger(larger(threshold, thresholds->floor), LF_HEAP_INTERVAL) << pressure;
     if (weight >= threshold) {
         return weight;

@@ -60,6 +60,7 @@ typedef struct {
     _Atomic uint64_t floor;    /* the least threshold, which thinning sets */
     _Atomic uint64_t usual;    /* the threshold of most sites */
     _Atomic uint64_t of_churn; /* and of those in this table */
+    _Atomic int64_t exempt;    /* bytes of small objects that only the floor holds for */
     _Atomic uint16_t churning[LF_SITES];
 
     /* The sampler's own. */
@@ -68,9 +69,18 @@ typedef struct {
     uint64_t freed, churned; /* bytes, since then */
 } lf_thresholds;
 
+typedef struct {
+    uint32_t site;
+    uint64_t weight;
+    bool is_small; /* it is pymalloc's own */
+} lf_candidate;
+
 /* The second step. Returns the weight, or 0. The threshold is doubled `pressure` times. */
-uint64_t lf_draw_keep(const lf_thresholds *thresholds, uint32_t site, uint64_t weight,
-                      unsigned pressure);
+uint64_t lf_draw_keep(lf_thresholds *thresholds, lf_candidate candidate, unsigned pressure);
+
+/* pymalloc has grown by so many bytes. Some small objects are being kept, so the next ones are all
+ * worth their stacks, whatever their sites have done before. */
+void lf_thresholds_on_growth(lf_thresholds *thresholds, int64_t bytes);
 
 /* These are for the sampler, which tells what has become of the samples. One is `held` if it was
  * still allocated when the sampler took it in. */

@@ -23,11 +23,13 @@ void lf_duty_cycle_on_slot(lf_duty_cycle *self, unsigned random) {
     self->slot = (self->slot + 1) % LF_DUTY_CYCLE;
 }
 
-void lf_duty_cycle_on_arenas(lf_duty_cycle *self, int64_t bytes) {
-    if (bytes > self->headroom) {
+bool lf_duty_cycle_on_arenas(lf_duty_cycle *self, int64_t bytes) {
+    bool is_growth = bytes > self->headroom;
+    if (is_growth) {
         sample_every_slot(self);
     }
     self->headroom = lf_time_clamp(self->headroom - bytes, 0, LF_ARENA_SWING);
+    return is_growth;
 }
 
 void lf_duty_cycle_check(lf_duty_cycle *self, lf_time now, lf_time period) {

@@ -41,8 +41,9 @@ static inline unsigned lf_duty_cycle_scale(const lf_duty_cycle *self) {
 /* A slot begins. `random` is below LF_DUTY_CYCLE. */
 void lf_duty_cycle_on_slot(lf_duty_cycle *self, unsigned random);
 
-/* pymalloc has taken so many bytes of arenas, or if negative, given them back. */
-void lf_duty_cycle_on_arenas(lf_duty_cycle *self, int64_t bytes);
+/* pymalloc has taken so many bytes of arenas, or if negative, given them back. True if that is
+ * growth. */
+bool lf_duty_cycle_on_arenas(lf_duty_cycle *self, int64_t bytes);
 
 /* Now and then. Ends the cycling if slots are too long or too rare to average out. */
 void lf_duty_cycle_check(lf_duty_cycle *self, lf_time now, lf_time period);

@@ -41,7 +41,7 @@ static unsigned pressure(const lf_heap_intake *intake, const lf_live_set *set) {
 
 lf_heap_draw lf_intake_draw(uint64_t weight, size_t size, const void *caller) {
     const lf_live_set *set = lf_live;
-    const lf_heap_intake *intake = lf_intake;
+    lf_heap_intake *intake = lf_intake;
     if (!weight || !set || !intake->is_sampling) {
         return (lf_heap_draw){0};
     }
@@ -49,7 +49,8 @@ lf_heap_draw lf_intake_draw(uint64_t weight, size_t size, const void *caller) {
     uint64_t place = lf_py_allocation_site();
     place = place ? place : (lf_address)__builtin_dwarf_cfa();
     uint32_t site = (uint32_t)lf_hash_word(place + size_class, (lf_address)caller);
-    return (lf_heap_draw){lf_draw_keep(&intake->thresholds, site, weight, pressure(intake, set)),
+    lf_candidate candidate = {site, weight, !caller && size <= 1 << SMALL_SIZE_CLASS};
+    return (lf_heap_draw){lf_draw_keep(&intake->thresholds, candidate, pressure(intake, set)),
                           site};
 }
 

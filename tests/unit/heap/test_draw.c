@@ -4,10 +4,10 @@
 
 enum { MIB = 1 << 20, CHURNING = 0x10001, HOLDING = 0x20002 };
 
-static uint64_t allocate(const lf_thresholds *thresholds, uint32_t site, size_t size) {
+static uint64_t allocate(lf_thresholds *thresholds, uint32_t site, size_t size) {
     lf_countdown *countdown = &lf_countdowns[0];
     uint64_t weight = lf_draw_passes(countdown, size) ? 0 : lf_draw_candidate(countdown, size);
-    return weight ? lf_draw_keep(thresholds, site, weight, 0) : 0;
+    return weight ? lf_draw_keep(thresholds, (lf_candidate){site, weight, true}, 0) : 0;
 }
 
 static void assert_within(uint64_t estimate, uint64_t truth, unsigned percent) {
@@ -16,7 +16,7 @@ static void assert_within(uint64_t estimate, uint64_t truth, unsigned percent) {
 
 /* A cycle whose length is the interval would always give a fixed gap the same allocation. */
 TEST(sizes_in_a_cycle_each_get_their_share) {
-    static const lf_thresholds usual;
+    static lf_thresholds usual;
     const size_t sizes[] = {LF_HEAP_INTERVAL / 16, LF_HEAP_INTERVAL / 16 * 15};
     uint64_t estimates[2] = {0};
     const uint64_t rounds = 400000;
@@ -29,7 +29,7 @@ TEST(sizes_in_a_cycle_each_get_their_share) {
 }
 
 TEST(a_new_countdown_favours_no_allocation) {
-    static const lf_thresholds usual;
+    static lf_thresholds usual;
     uint64_t estimate = 0;
     for (uint64_t seed = 0; seed < 4000; seed++) {
         lf_draw_seed(seed);
@@ -39,7 +39,7 @@ TEST(a_new_countdown_favours_no_allocation) {
 }
 
 TEST(a_large_allocation_stands_for_itself) {
-    static const lf_thresholds usual;
+    static lf_thresholds usual;
     lf_draw_seed(2);
     assert_int_equal(allocate(&usual, HOLDING, MIB + 1), MIB + 1);
     assert_int_equal(allocate(&usual, HOLDING, SIZE_MAX), SIZE_MAX);
@@ -72,11 +72,13 @@ TEST(churn_takes_few_samples_and_spoils_no_other_site) {
     assert_within(held, seconds * 5000000, 20);
 
     lf_thresholds_on_survival(&thresholds, CHURNING);
-    assert_int_equal(lf_draw_keep(&thresholds, CHURNING, LF_HEAP_INTERVAL, 0), LF_HEAP_INTERVAL);
+    assert_int_equal(lf_draw_keep(&thresholds, (lf_candidate){CHURNING, LF_HEAP_INTERVAL, true}, 0),
+                     LF_HEAP_INTERVAL);
 }
 
-static bool is_thinned(const lf_thresholds *thresholds, uint32_t site) {
-    return lf_draw_keep(thresholds, site, LF_HEAP_INTERVAL, 0) != LF_HEAP_INTERVAL;
+static bool is_thinned(lf_thresholds *thresholds, uint32_t site) {
+    return lf_draw_keep(thresholds, (lf_candidate){site, LF_HEAP_INTERVAL, true}, 0) !=
+           LF_HEAP_INTERVAL;
 }
 
 TEST(a_site_is_not_thinned_while_it_holds_samples_among_its_temporaries) {
@@ -102,6 +104,15 @@ TEST(a_site_that_has_churned_is_sampled_in_full_once_it_holds_two_samples) {
     assert_false(is_thinned(&thresholds, CHURNING));
 }
 
+TEST(growth_exempts_eight_times_as_many_bytes_from_thinning) {
+    static lf_thresholds thresholds = {.usual = 8ULL * MIB};
+    lf_thresholds_on_growth(&thresholds, MIB);
+    for (int i = 0; i < 8 * MIB / LF_HEAP_INTERVAL; i++) {
+        assert_false(is_thinned(&thresholds, HOLDING));
+    }
+    assert_true(is_thinned(&thresholds, HOLDING));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sizes_in_a_cycle_each_get_their_share),
@@ -110,6 +121,7 @@ int main(void) {
         cmocka_unit_test(churn_takes_few_samples_and_spoils_no_other_site),
         cmocka_unit_test(a_site_is_not_thinned_while_it_holds_samples_among_its_temporaries),
         cmocka_unit_test(a_site_that_has_churned_is_sampled_in_full_once_it_holds_two_samples),
+        cmocka_unit_test(growth_exempts_eight_times_as_many_bytes_from_thinning),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
