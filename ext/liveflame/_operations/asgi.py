@@ -7,7 +7,7 @@ from liveflame._operations.middleware import Middleware
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, Awaitable, Callable
 
 
 class ASGIMiddleware(Middleware):
@@ -18,6 +18,7 @@ class ASGIMiddleware(Middleware):
     """
 
     _TAKES = "ASGIMiddleware takes an ASGI application"
+    app: Callable[..., Awaitable[None]]
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         request = begin_asgi_in_middleware(scope)

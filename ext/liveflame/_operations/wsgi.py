@@ -7,7 +7,7 @@ from liveflame._operations.middleware import Middleware
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Iterable, Iterator
+    from typing import Any, Callable, Iterable, Iterator
 
     from liveflame._operations._calls import Scope
 
@@ -19,6 +19,7 @@ class WSGIMiddleware(Middleware):
     """
 
     _TAKES = "WSGIMiddleware takes a WSGI application"
+    app: Callable[..., Iterable[bytes]]
 
     def __call__(self, environ: Any, start_response: Any) -> Iterable[bytes]:
         outer = current.get()
