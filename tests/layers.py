@@ -38,12 +38,16 @@ def upward_includes(root):
 def repeated_types(root):
     """The names of types that two files define, so that a name has one meaning."""
     first = {}
-    definition = re.compile(
-        r"^\} (\w+);|^typedef (?:enum|struct|union) \{.*\} (\w+);", re.MULTILINE
+    forms = (
+        r"\} (\w+);",
+        r"typedef (?:enum|struct|union) \{.*\} (\w+);",
+        r"struct (\w+) \{",  # of an opaque type
+        r"typedef \w[\w ]*[ *](\w+)\(",  # of a function
     )
+    definition = re.compile(f"^(?:{'|'.join(forms)})", re.MULTILINE)
     for source in sorted([*root.glob("server/**/*.[ch]"), *root.glob("ext/**/*.[ch]")]):
         for match in definition.finditer(source.read_text("utf-8")):
-            name, place = match[1] or match[2], source.relative_to(root)
+            name, place = match[match.lastindex], source.relative_to(root)
             if first.setdefault(name, place) != place:
                 yield f"{place} defines the type {name}, as {first[name]} does"
 
