@@ -107,7 +107,8 @@ LOOPS = {
             ours.send(bytes([data[0] - 1])) if data[0] else hog()
 
     ours, theirs = socket.socketpair()
-    reactor.adoptStreamConnection(theirs.fileno(), socket.AF_UNIX, protocol.Factory.forProtocol(Echo))
+    factory = protocol.Factory.forProtocol(Echo)
+    reactor.adoptStreamConnection(theirs.fileno(), socket.AF_UNIX, factory)
     reactor.callLater(1000, print, "a timeout")
     ours.send(bytes([80]))
     reactor.run()

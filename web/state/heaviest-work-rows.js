@@ -33,7 +33,7 @@ const KINDS = new Map([
 const ORDER = [...KINDS.keys()];
 
 /** An ORM's list of columns would crowd out the table's name. @param {string} query */
-const withoutColumns = (query) => query.replace(/^SELECT .{12,}? FROM /is, "SELECT … FROM ");
+const withoutColumns = (query) => query.replace(/^SELECT .{12,}? FROM /is, "… FROM ");
 
 const heaviestWork = memo((/** @type {Profile} */ { tree }) => {
   /** @type {Map<string, Work>} */

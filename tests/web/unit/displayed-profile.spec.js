@@ -191,7 +191,7 @@ test("the headline ranks what the service works on, and start-up gives way to it
   Object.assign(saved.frames[2], { function: "[liveflame]", file: "" });
   const recording = await savedSource(saved, "").profile(DEFAULT_QUERY);
   expect(workRowsOf(stateWith({ recording })).map(({ name }) => name)).toEqual([
-    'SELECT … FROM "book" LIMIT ?',
+    '… FROM "book" LIMIT ?',
   ]);
   expect(await rowsOf({ "app:1 Pandas@import Numpy@import Load": 20 })).toEqual([
     ["100.0% import Pandas"],
