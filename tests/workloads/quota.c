@@ -1,6 +1,6 @@
 /* Preloaded, it stands in for a container with a quota: the group's statistics are the file
  * cpu.stat in the working directory. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
 #include <dlfcn.h>
 #include <string.h>
 #include <sys/syscall.h>
