@@ -126,5 +126,5 @@ boot() {
 mkdir -p "$out"
 cmp -s "$requirements" "$out/root.ready" || make_root
 build
-run_computing_tests
 boot "$@"
+run_computing_tests
