@@ -53,7 +53,7 @@ void lf_py_allocator_turn(lf_py_allocator_hook *hook, bool is_on);
 
 /* Takes a hook that is set out of the path of calls, or puts it back. False if another tool's hook
  * is in the way. It takes no lock, so the signal handler may call it, if the allocator's kind
- * allows. Before 3.12 it needs the GIL unless the caller is rare, since it writes a whole table. */
+ * allows. Before 3.12 it writes a whole table, so a frequent caller must hold the GIL. */
 bool lf_py_allocator_bypass(const lf_py_allocator_hook *hook, bool is_bypassed);
 
 /* True if it was set, and a tool that came before us has taken it out with its own. It can then be

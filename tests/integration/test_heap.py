@@ -25,6 +25,7 @@ import sys
 def small(): return [bytes(400) for _ in range(150_000)]
 def large(): return [bytes(20_000) for _ in range(3_000)]
 def shrunk(): return [b"%s%d" % (b"x" * 300, n) for n in range(100_000)]
+def borderline(): return [bytes(513 - sys.getsizeof(b"")) for _ in range(50_000)]
 def size_of(items): return sys.getsizeof(items) + sum(map(sys.getsizeof, items))
 """
 SMALL = 150_000 * (sys.getsizeof(bytes(400)) + 8)
@@ -51,7 +52,7 @@ def allocators():
 @pytest.mark.parametrize("allocator", allocators())
 def test_each_block_counts_once_until_it_is_freed(spawn, allocator):
     program = """
-        kept = {f.__name__: f() for f in (small, large, shrunk)}
+        kept = {f.__name__: f() for f in (small, large, shrunk, borderline)}
         pause()
         print(*(size_of(items) for items in kept.values()))
         kept.clear()
@@ -60,7 +61,7 @@ def test_each_block_counts_once_until_it_is_freed(spawn, allocator):
     child = start(spawn, program, env={"PYTHONMALLOC": allocator})
     held = child.folded(mode="heap")
     child.send()
-    sizes = dict(zip(("small", "large", "shrunk"), map(int, child.readline().split())))
+    sizes = dict(zip(("small", "large", "shrunk", "borderline"), map(int, child.readline().split())))
     child.expect("paused")
     left, churn = child.folded(mode="heap"), child.folded(mode="alloc")
     for name, size in sizes.items():
@@ -225,7 +226,7 @@ def test_samples_outlast_a_stop_and_go_when_heap_sampling_is_turned_off(spawn):
     assert child.folded(mode="heap") == {}
 
 
-# A signal in every period gives the hooks their slots, so this needs about a second of CPU time.
+# A signal in every period gives the hooks their slices, so this needs about a second of CPU time.
 BYPASSED = """
 def await_bypass():
     hooked = allocators()

@@ -92,7 +92,7 @@ static uint32_t intern_labels(lf_blocks *self, const lf_labels *labels) {
     return memcmp(labels, &none, sizeof none) ? lf_table_intern(&self->labels, labels) : LF_NO_ROW;
 }
 
-/* But for its stack and labels. */
+/* The slot's record. The caller fills in the stack and labels. */
 static lf_record_alloc describe(const lf_blocks *self, uint32_t slot, uint64_t bytes) {
     const lf_heap_sample *sample = &self->set->samples[slot];
     uint64_t size = sample->size ? sample->size : 1;
@@ -106,7 +106,7 @@ static uint32_t write_labels(const lf_blocks *self, const heap_block *block) {
                : lf_batch_labels(self->batch, labels_at(self, block->labels));
 }
 
-static void book_churn(lf_blocks *self, lf_record_alloc churn) {
+static void book_allocation(lf_blocks *self, lf_record_alloc churn) {
     churn.stack = churn.stack == LF_NO_STACK ? LF_MARKER_ID(LF_MARKER_UNSAMPLED) : churn.stack;
     if (churn.bytes && !lf_batch_write_if_roomy(self->batch, LF_RECORD_ALLOC, &churn, sizeof churn,
                                                 (lf_bytes){0})) {
@@ -132,7 +132,7 @@ static void measure_mapping(lf_blocks *self, uint32_t slot, lf_time now) {
         churn.time = now;
         churn.stack = lf_chain_write(&self->chains, block->chain, self->batch);
         churn.labels = write_labels(self, block);
-        book_churn(self, churn);
+        book_allocation(self, churn);
     }
 }
 
@@ -165,7 +165,7 @@ void lf_blocks_take(lf_blocks *self, uint32_t slot, int tid, const lf_stack *sta
         lf_record_alloc churn = describe(self, slot, sample->weight);
         churn.stack = lf_batch_stack(self->batch, stack);
         churn.labels = lf_batch_labels(self->batch, &stack->labels);
-        book_churn(self, churn);
+        book_allocation(self, churn);
     }
 }
 
@@ -389,7 +389,7 @@ void lf_blocks_write(lf_blocks *self, lf_time now, bool afresh) {
     lf_record_alloc spilt = {now, self->spilt, 1, LF_NO_THREAD,
                              .stack = LF_MARKER_ID(LF_MARKER_OVERFLOW)};
     self->spilt = 0;
-    book_churn(self, spilt);
+    book_allocation(self, spilt);
     self->must_clear = (self->must_clear || afresh) && !write_free(self, 0, LF_MAX_HEAP_SLOTS);
     self->has_backlog = self->must_clear || !write_due(self);
 }

@@ -21,8 +21,8 @@ typedef struct {
 /* Heap sampling begins, or begins again with `sampled` bytes still live. */
 void lf_breakdown_begin(lf_breakdown *self, uint64_t sampled);
 
-/* Fills in the rest of a record that has `allocated`, `interval`, and as `heap` all of the first
- * that is not in a shared mapping. */
+/* The caller sets `allocated`, `interval` and `heap`, which is `allocated` less shared mappings.
+ * This fills in the rest. */
 void lf_breakdown_measure(lf_breakdown *self, bool is_asked, lf_record_memory *memory);
 
 #endif

@@ -3,6 +3,8 @@
 #include "sampler/heap/duty_cycle.h"
 #include "sampler/heap/intake.h"
 
+#include <pthread.h>
+#include <signal.h>
 #include <time.h>
 
 enum { SMALL_DOMAINS = 2, SMALLEST_ARENA = 256 << 10 /* a chunk of frame memory is smaller */ };
@@ -28,7 +30,8 @@ static void unlock(void) {
     atomic_flag_clear_explicit(&bypass.is_busy, memory_order_release);
 }
 
-/* A hook that cannot be taken out counts nothing meanwhile, so the estimate stays right. */
+/* Under the lock: sets or removes the hooks as the cycle says. One that cannot be removed runs with
+ * a scale of 0, so it adds no bias. */
 static void follow_cycle(void) {
     int64_t taken = atomic_exchange(&bypass.arena_bytes, 0);
     lf_heap_intake *intake = lf_intake;
@@ -63,10 +66,16 @@ static void count_arena(size_t size, int sign) {
         return;
     }
     bypass.arena_bytes += sign * (int64_t)size;
+    /* A handler of the host's could jump out of here, and keep the lock for ever. */
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
     if (try_lock()) {
         follow_cycle();
         unlock();
     }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 static void *take_arena(void *context, size_t size) {
@@ -107,21 +116,17 @@ void lf_bypass_on_sample(void) {
         return;
     }
     if (bypass.hooks[0]) {
-        lf_duty_cycle_on_slot(&bypass.cycle, (unsigned)lf_draw_random(LF_DUTY_CYCLE));
+        lf_duty_cycle_on_slice(&bypass.cycle, (unsigned)lf_draw_random(LF_DUTY_CYCLE));
         follow_cycle();
     }
     unlock();
 }
 
 void lf_bypass_check(lf_time now, lf_time period) {
-    if (!try_lock()) {
-        return;
+    if (try_lock()) {
+        lf_duty_cycle_check(&bypass.cycle, now, period);
+        unlock();
     }
-    lf_duty_cycle_check(&bypass.cycle, now, period);
-    if (lf_duty_cycle_scale(&bypass.cycle) != lf_bypass_scale()) {
-        follow_cycle();
-    }
-    unlock();
 }
 
 bool lf_bypass_is_shut_out(void) {

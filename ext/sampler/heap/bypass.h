@@ -1,6 +1,6 @@
 /* Takes the hooks on small allocations out and puts them back, as duty_cycle.h decides, and watches
  * pymalloc's arenas for that. The hooks are the process's, so this state is global.
- * For callers as in python/allocator.h, except where noted. */
+ * For one caller at a time, and not during a fork, except where noted. */
 #ifndef LF_SAMPLER_HEAP_BYPASS_H
 #define LF_SAMPLER_HEAP_BYPASS_H
 
@@ -22,7 +22,8 @@ void lf_bypass_stop(void);
 /* For the signal handler, on a thread that holds the GIL. */
 void lf_bypass_on_sample(void);
 
-/* For the sampler, on each poll. `period` is the one between CPU samples. */
+/* For the sampler, on each poll. `period` is the one between CPU samples. The hooks follow at the
+ * next sample or arena, on a thread that has the GIL. */
 void lf_bypass_check(lf_time now, lf_time period);
 
 /* Whether another tool's hook came while ours were out, and keeps them out. Any thread. */

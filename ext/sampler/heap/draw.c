@@ -6,12 +6,12 @@ enum {
     /* The samples a second that may go to memory which is freed again. */
     CHURN_RATE = 40,
     USUAL_RATE = 400,
-    /* Or a single block that happens to be alive would show as more than this. */
+    /* So that one small block that happens to be alive cannot stand for more than this. */
     MAX_THRESHOLD = 32 << 20,
     /* So a site is sampled in full if one in this many of its samples survives. */
     SURVIVOR_CREDIT = 16,
-    /* For as long as a young sample is held. One call can make temporaries and survivors alike, and
-     * is over long before those count as such. */
+    /* Lent to a site while a young sample of it is live. Otherwise the site's temporaries would
+       mark it as churning before its survivors reach LF_YOUNG_AGE. */
     HELD_CREDIT = 4,
     MAX_CREDIT = 1024,
     /* Building an object takes several times its size in temporaries. */

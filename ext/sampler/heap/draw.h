@@ -30,8 +30,8 @@ typedef struct {
 extern __attribute__((visibility("hidden"))) lf_countdown lf_countdowns[LF_COUNTDOWNS];
 
 /* Threads are told apart by their stacks, which are usually 8 MiB apart. Thread-local storage would
- * cost a call that may allocate, or static room that a later library needs. Two threads that share
- * a countdown lose at most a few bytes of it. */
+ * cost a call that may allocate, or static room that a later library needs. Threads that share a
+ * countdown can overwrite each other's updates, which only shifts the next sample. */
 static inline lf_countdown *lf_own_countdown(void) {
     return &lf_countdowns[((uintptr_t)__builtin_dwarf_cfa() >> 23) % LF_COUNTDOWNS];
 }
@@ -64,7 +64,7 @@ typedef struct {
     _Atomic uint16_t churning[LF_SITES];
 
     /* The sampler's own. */
-    int16_t credit[LF_SITES]; /* how many more young frees make it one of those */
+    int16_t credit[LF_SITES]; /* young frees left before it enters `churning` */
     lf_time since;
     uint64_t freed, churned; /* bytes, since then */
 } lf_thresholds;

@@ -114,7 +114,7 @@ void lf_heap_poll(lf_heap_sampler *self) {
     lf_heap_intake *intake = lf_intake;
     lf_live_set *set = lf_live;
     intake->takes_snapshots = lf_native_is_on(self->native) && lf_native_is_ready(self->native);
-    /* No more than there are slots, which only the reaping gives back. */
+    /* This loop ends: each event holds a slot, and only `lf_blocks_reap` releases slots. */
     for (const void *event; (event = lf_ring_peek(intake->ring).data); lf_ring_drop(intake->ring)) {
         take_event(self, event);
     }

@@ -25,7 +25,7 @@
 
 #define NUMBER_OF(name) OPERATOR_##name,
 enum {
-    FREE, /* first, as the witness */
+    FREE, /* first: hook_keeper.c watches it for another tool's hook */
     MALLOC,
     CALLOC,
     REALLOC,
@@ -147,11 +147,16 @@ static void *on_mremap(void *start, size_t size, size_t new_size, int flags, ...
     va_start(rest, flags);
     void *wanted = flags & ~MREMAP_MAYMOVE ? va_arg(rest, void *) : NULL;
     va_end(rest);
+    /* First, since another thread may get the address at once. A mapping with no sample may be a
+     * file's, so it gets none. */
+    bool was_sampled = unmapped(start, size);
     void *moved = ORIGINAL(MREMAP, void *, void *, size_t, size_t, int, ...)(start, size, new_size,
                                                                              flags, wanted);
-    return moved != MAP_FAILED && unmapped(start, size)
-               ? mapped(moved, new_size, LF_FROM_MMAP, CALLER)
-               : moved;
+    if (was_sampled) {
+        bool has_failed = moved == MAP_FAILED;
+        mapped(has_failed ? start : moved, has_failed ? size : new_size, LF_FROM_MMAP, CALLER);
+    }
+    return moved;
 }
 
 static int on_munmap(void *start, size_t size) {

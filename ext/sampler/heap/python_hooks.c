@@ -27,10 +27,11 @@ ALWAYS_INLINE size_t counted(lf_py_domain domain, size_t size) {
 }
 
 ALWAYS_INLINE bool passes(lf_py_domain domain, lf_countdown *countdown, size_t size) {
+    bool is_large = size > atomic_load_explicit(&largest_kept, memory_order_relaxed);
+    /* The raw domain takes a request of the enlarged size for one that has been counted here. */
     bool is_passed_on =
-        domain != LF_DOMAIN_RAW && size > atomic_load_explicit(&largest_kept, memory_order_relaxed);
-    return __builtin_expect(is_passed_on, false) ||
-           lf_draw_passes(countdown, counted(domain, size));
+        domain != LF_DOMAIN_RAW && __builtin_expect(is_large, false) && size != enlarged_size;
+    return is_passed_on || lf_draw_passes(countdown, counted(domain, size));
 }
 
 /* Sets `*size` to what must be asked for. A block that has been made larger is sampled already. */

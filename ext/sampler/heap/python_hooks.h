@@ -4,7 +4,7 @@
  * Frees of small blocks are not hooked at all. A small request that is drawn is made larger than
  * pymalloc keeps, so that its free comes through the raw domain. Where that would not be so, as on
  * the free-threaded builds, every free goes through the live set's filter.
- * For callers as in python/allocator.h. */
+ * For one caller at a time, and not during a fork. */
 #ifndef LF_SAMPLER_HEAP_PYTHON_HOOKS_H
 #define LF_SAMPLER_HEAP_PYTHON_HOOKS_H
 

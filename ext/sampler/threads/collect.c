@@ -14,7 +14,7 @@ static void report_exits(lf_threads *self, lf_time now) {
             !lf_batch_write(self->view.batch, LF_RECORD_EXIT, &exit, sizeof exit, (lf_bytes){0})) {
             return;
         }
-        /* A thread that has its id already must be introduced again. */
+        /* If a new thread has reused the id, that record ends it too, so it is introduced again. */
         lf_sampled_thread *successor = lf_thread_table_find(&self->table, thread->view.tid);
         if (successor && exit.thread != LF_NO_THREAD) {
             lf_idle_activate(self, successor);

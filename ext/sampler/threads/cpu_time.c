@@ -242,8 +242,8 @@ void lf_cpu_time_on_poll(lf_threads *self, lf_sampled_thread *thread, lf_poll_ki
     bool is_runnable = !off_cpu || off_cpu->state == LF_STATE_RUNNING;
     bool is_random =
         kind == LF_POLL_RANDOM && is_runnable && is_at_random_place(self, thread, off_cpu);
-    /* Where those are few, the others are good enough to call for a perf timer, which does no harm,
-     * but not to take any weight. */
+    /* Where few reads fall at random places, biased ones may still call for a perf timer, which
+     * does no harm. They never carry weight. */
     bool is_rough = kind == LF_POLL_RANDOM && is_runnable && !is_random &&
                     has_few_random_reads(self, thread) && !(off_cpu && off_cpu->has_just_woken) &&
                     may_use_perf(self) && !lf_cpu_time_uses_polls(self, thread);

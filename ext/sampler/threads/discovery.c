@@ -57,7 +57,8 @@ void lf_discover_threads(lf_threads *self, bool urgent) {
         return;
     }
     int64_t began_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID);
-    /* A state is listed before its thread has signed it, so a change calls for one more walk. */
+    /* A state is listed before its thread has stored its id in it, so a change calls for one more
+     * walk. */
     self->discovery.is_due = has_changed;
     self->discovery.stamp = stamp;
     bool is_whole = false;

@@ -2,7 +2,7 @@
 
 #include "python/context.h"
 
-/* A pool smaller than this is not worth asking the kernel about. */
+/* Less off-CPU time than this is not worth reading the scheduler's statistics for. */
 #define SMALL_POOL (LF_MILLISECOND / 5)
 
 /* Labels stand for their text only so long after their scope has ended. */

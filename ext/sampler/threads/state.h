@@ -14,7 +14,7 @@ enum { LF_MAX_POOLS = 16, LF_POOL_NAME_SIZE = 24 };
 typedef struct {
     char name[LF_POOL_NAME_SIZE];
     lf_time used;                 /* and not yet booked */
-    lf_time used_earlier;         /* besides: before the poll that preceded this one */
+    lf_time used_earlier;         /* also unbooked, but too early to have a caller */
     lf_record_activity last_call; /* that its time went to */
 } lf_pool;
 
@@ -47,7 +47,7 @@ struct lf_threads {
 
     struct {
         lf_time due;          /* the last poll at a random moment */
-        bool is_punctual;     /* that one */
+        bool is_punctual;     /* that poll woke on time */
         int punctual_polls;   /* lately, in 256ths */
         bool sees_preemption; /* the kernel says when a thread has lost its CPU */
     } cpu_time;

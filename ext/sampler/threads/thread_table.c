@@ -39,7 +39,8 @@ lf_sampled_thread *lf_thread_table_add(lf_thread_table *table, int tid) {
     /* Its turn comes last. */
     thread->table.newer = table->turn ? table->turn : thread;
     thread->table.older = table->turn ? table->turn->table.older : thread;
-    thread->table.older->table.newer = thread->table.newer->table.older = thread;
+    thread->table.older->table.newer = thread;
+    thread->table.newer->table.older = thread;
     table->turn = thread->table.newer;
     lf_thread_table_activate(table, thread);
     return thread;

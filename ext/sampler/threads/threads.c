@@ -307,7 +307,7 @@ void lf_threads_poll(lf_threads *self, lf_poll_kind kind, lf_poll_time time) {
         /* A coarse CPU clock can charge a whole tick for a poll that took far less. */
         int64_t cost_ns = lf_time_min(lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID) - began_ns,
                                       (lf_clock_now() - time.due - time.late) * 1000);
-        /* The samples of a long sleep would have cost as much at any rate. */
+        /* A stretched poll takes in several intervals' samples, so its cost is divided. */
         lf_poll_policy_on_poll(&self->policy, now, cost_ns / stretch, self->poll.reads,
                                lf_tasks_exist(self->observers->tasks));
         self->ledger.poll_interval = self->policy.interval;
