@@ -7,7 +7,7 @@ ext_sources += files(
   'memory.c',
   'memory_gather.c',
   'mutex.c',
-  'object_set.c',
+  'greenlet_set.c',
   'perf.c',
   'resident.c',
   'thread_info.c',

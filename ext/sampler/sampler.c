@@ -3,8 +3,8 @@
 #include "base/fork_gate.h"
 #include "base/kernel.h"
 #include "os/alarm.h"
+#include "os/greenlet_set.h"
 #include "os/native/unwinder.h"
-#include "os/object_set.h"
 #include "os/resident.h"
 #include "os/thread_info.h"
 #include "python/layout.h"
@@ -320,7 +320,7 @@ lf_sampler *lf_sampler_new(size_t memory_limit) {
         return NULL;
     }
     lf_kernel_keep_thread_files(false); /* a forked child may have the parent's */
-    lf_object_set_charge(&session->task_budget);
+    lf_greenlet_set_charge(&session->task_budget);
     lf_read_prepare();
     lf_resident_prepare();
     lf_timer_prepare();

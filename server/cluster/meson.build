@@ -8,7 +8,7 @@ server_sources += files(
   'health.c',
   'hub.c',
   'owner_link.c',
-  'relay_calls.c',
+  'worker_calls.c',
   'spool.c',
   'takeover.c',
   'wire.c',

@@ -104,7 +104,7 @@ void lf_worker_link_set_late(lf_hub *hub, lf_worker_link *link, bool is_late);
 /* Closes its connection, and ends its process if it was admitted. */
 void lf_worker_link_close(lf_hub *hub, lf_worker_link *link);
 
-/* --- relay_calls.c: a worker's own calls, which the owner answers --- */
+/* --- worker_calls.c: a worker's own calls, which the owner answers --- */
 
 /* `message` is a CALL or a CANCEL. */
 void lf_relay_take(lf_hub *hub, lf_worker_link *link, lf_message_kind kind, lf_bytes message);

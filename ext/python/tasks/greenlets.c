@@ -1,6 +1,6 @@
 #include "python/internals.h"
 
-#include "os/object_set.h"
+#include "os/greenlet_set.h"
 #include "python/tasks/bridge.h"
 #include "python/tasks/greenlets.h"
 
@@ -44,12 +44,12 @@ static lf_address current_greenlet(void) {
 static bool note_maker(void) {
     int saved_errno = errno;
     bool is_bridge = lf_py_bridge_is_caller();
-    lf_address maker = is_bridge || !lf_object_set_knows_thread() ? current_greenlet() : 0;
+    lf_address maker = is_bridge || !lf_greenlet_set_knows_thread() ? current_greenlet() : 0;
     if (maker && !is_bridge) {
         /* A thread's main greenlet passes through no hook, but it makes the first other one. */
-        lf_object_set_add(maker, true);
+        lf_greenlet_set_add(maker, true);
     } else if (maker && lf_py_bridge_note_driver(maker)) {
-        lf_object_set_remove(maker); /* its time is that of the loop's tasks */
+        lf_greenlet_set_remove(maker); /* its time is that of the loop's tasks */
     }
     errno = saved_errno;
     return !is_bridge;
@@ -58,7 +58,7 @@ static bool note_maker(void) {
 static PyObject *add(PyObject *greenlet) {
     if (greenlet) {
         int saved_errno = errno;
-        lf_object_set_add((lf_address)greenlet, true);
+        lf_greenlet_set_add((lf_address)greenlet, true);
         errno = saved_errno;
     }
     return greenlet;
@@ -77,7 +77,7 @@ static PyObject *on_new(PyTypeObject *type, PyObject *arguments, PyObject *keywo
 }
 
 static void on_dealloc(PyObject *greenlet) {
-    lf_object_set_remove((lf_address)greenlet);
+    lf_greenlet_set_remove((lf_address)greenlet);
     original_dealloc(greenlet);
 }
 
@@ -95,7 +95,7 @@ static void hook(PyTypeObject *type) {
 
 static int add_if_greenlet(PyObject *object, void *type) {
     if (PyObject_TypeCheck(object, (PyTypeObject *)type)) {
-        lf_object_set_add((lf_address)object, false);
+        lf_greenlet_set_add((lf_address)object, false);
     }
     return 1;
 }

@@ -6,7 +6,7 @@
 
 #include "os/memory.h"
 
-/* Begins the list (os/object_set.h), unless that has been done. `module` is the imported package.
+/* Begins the list (os/greenlet_set.h), unless that has been done. `module` is the imported package.
  * If it `has_run`, the heap is searched for the greenlets that exist. An unknown version only
  * leaves a note. Needs the GIL; raises nothing. */
 void lf_py_greenlets_follow(void *module, bool has_run);

@@ -2,7 +2,7 @@
  * of each name, however many there are. */
 #include "sampler/calls/state.h"
 
-#include "os/object_set.h"
+#include "os/greenlet_set.h"
 #include "sampler/calls/queries.h"
 
 enum { FOLLOWED_PER_NAME = 16, MAX_FOLLOWED = 512, ADMITTED_AT_ONCE = 64 };
@@ -221,7 +221,7 @@ void lf_calls_start(lf_calls *calls) {
     }
     lf_queries_start(calls->view);
     if (board) {
-        board->follows_greenlets = lf_object_set_count();
+        board->follows_greenlets = lf_greenlet_set_count();
         board->on_begin = calls->view->expect_work;
         board->counts = true;
     }

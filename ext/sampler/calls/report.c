@@ -2,7 +2,7 @@
 #include "sampler/calls/state.h"
 
 #include "base/hash.h"
-#include "os/object_set.h"
+#include "os/greenlet_set.h"
 #include "sampler/calls/queries.h"
 
 /* An ending may have found no room on the board, or its thread be about to post it. */
@@ -284,7 +284,7 @@ static void charge_board(lf_calls *calls) {
 void lf_calls_report(lf_calls *calls, bool afresh) {
     lf_board *board = lf_py_board;
     if (board) {
-        board->follows_greenlets = lf_object_set_count();
+        board->follows_greenlets = lf_greenlet_set_count();
     }
     if (!board || !board->is_used) {
         return;

@@ -2,7 +2,7 @@
 #include "sampler/tasks/state.h"
 
 #include "base/hash.h"
-#include "os/object_set.h"
+#include "os/greenlet_set.h"
 
 enum { CACHED = 64, MAX_GENERATIONS = 512, PAIRS = LF_PY_TASK_BLOCK / 2 };
 
@@ -224,7 +224,7 @@ void lf_parents_update(lf_tasks *tasks) {
     for (uint32_t i = 0; i < count; i++) {
         count_nested(tasks, lf_task_at(tasks, i));
     }
-    if (lf_object_set_count()) {
+    if (lf_greenlet_set_count()) {
         find_hubs(tasks);
     }
 }

@@ -6,7 +6,7 @@
 #include "sampler/tasks/state.h"
 
 #include "board/describe.h"
-#include "os/object_set.h"
+#include "os/greenlet_set.h"
 #include "python/context.h"
 #include "python/tasks/loop.h"
 #include "sampler/tasks/delegates.h"
@@ -274,7 +274,7 @@ static void discover(task_scan *self) {
     for (size_t i = 0; i < self->thread_count; i++) {
         tasks->view->threads[i]->tasks->runs = tasks->view->threads[i]->runs;
     }
-    if (!lf_object_set_visit(on_greenlet, self)) {
+    if (!lf_greenlet_set_visit(on_greenlet, self)) {
         for (uint32_t i = 0; i < tasks->table.rows.count; i++) {
             lf_task_at(tasks, i)->is_rediscovered = true;
         }

@@ -1,7 +1,7 @@
 /* Decides when the tasks are scanned and polled, and when their time goes into the batch. */
 #include "sampler/tasks/state.h"
 
-#include "os/object_set.h"
+#include "os/greenlet_set.h"
 #include "python/context.h"
 
 enum { CROWD = 4 * LF_HOT_TASKS };
@@ -57,7 +57,7 @@ static bool is_crowd(const lf_tasks *tasks) {
 /* False if there is nothing to read, or no memory. */
 static bool have_reader(lf_tasks *tasks) {
     if (!tasks->reader &&
-        (tasks->sources.has_asyncio || tasks->has_trio || lf_object_set_count())) {
+        (tasks->sources.has_asyncio || tasks->has_trio || lf_greenlet_set_count())) {
         tasks->reader = lf_py_task_reader_new(tasks->budget);
     }
     return tasks->reader;
@@ -91,7 +91,7 @@ static void scan(lf_tasks *tasks, lf_time now, lf_time elapsed) {
     }
     /* Greenlets that found no room in their set, or left none for a reader, cannot be read. */
     size_t omitted_before = tasks->omitted;
-    tasks->omitted = lf_object_set_refused() + (tasks->reader ? 0 : lf_object_set_count());
+    tasks->omitted = lf_greenlet_set_refused() + (tasks->reader ? 0 : lf_greenlet_set_count());
     lf_location_at(&tasks->locations, LF_OVERFLOW_LOCATION)->omitted = (uint32_t)tasks->omitted;
     if (tasks->reader) {
         uint32_t before = tasks->table.rows.count;
@@ -248,7 +248,7 @@ void lf_tasks_see(lf_tasks *tasks, const lf_thread_view *thread, const lf_stack 
     thread->tasks->has_chain = false;
     thread->tasks->runs_trio = thread->tasks->runner || lf_py_stack_runs_trio(stack);
     tasks->has_trio = tasks->has_trio || thread->tasks->runs_trio;
-    if (stack->in_coroutine || lf_object_set_count()) {
+    if (stack->in_coroutine || lf_greenlet_set_count()) {
         lf_locations_see(&tasks->locations, thread, stack, is_sample);
     }
 }
@@ -258,7 +258,7 @@ size_t lf_tasks_count(const lf_tasks *tasks) {
 }
 
 bool lf_tasks_exist(const lf_tasks *tasks) {
-    return lf_tasks_count(tasks) || lf_object_set_count();
+    return lf_tasks_count(tasks) || lf_greenlet_set_count();
 }
 
 bool lf_tasks_have_asyncio(const lf_tasks *tasks) {

@@ -4,7 +4,7 @@ ext_parts = static_library(
   'ext_parts',
   ext_root / 'os/cgroup.c',
   ext_root / 'os/memory.c',
-  ext_root / 'os/object_set.c',
+  ext_root / 'os/greenlet_set.c',
   ext_root / 'os/thread_info.c',
   ext_root / 'os/timer.c',
   ext_root / 'python/lines.c',
@@ -22,7 +22,7 @@ ext_parts = static_library(
   dependencies: server_dep,
 )
 
-foreach name : ['audit', 'cgroup', 'cpu_timer', 'cpu_wait', 'ledger', 'lines', 'mixer', 'object_set', 'os', 'poll_policy', 'ring']
+foreach name : ['audit', 'cgroup', 'cpu_timer', 'cpu_wait', 'ledger', 'lines', 'mixer', 'greenlet_set', 'os', 'poll_policy', 'ring']
   test(
     'ext_' + name,
     executable(

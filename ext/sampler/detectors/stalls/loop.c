@@ -2,7 +2,7 @@
 #include "sampler/detectors/stalls/state.h"
 
 #include "base/thread.h"
-#include "os/object_set.h"
+#include "os/greenlet_set.h"
 
 /* Finding a Twisted callback takes a dozen system calls, and most are over at once. */
 #define CALLBACK_SEARCH_PAUSE (25 * LF_MILLISECOND)
@@ -78,7 +78,7 @@ void lf_loop_stall_see(lf_stalls *stalls, const lf_thread_view *thread, lf_recor
         return;
     }
     lf_loop_position position = position_of(stalls, thread, sample);
-    bool holds_hub = lf_object_set_count() && lf_py_holds_hub(&sample->stack);
+    bool holds_hub = lf_greenlet_set_count() && lf_py_holds_hub(&sample->stack);
     bool may_hold = (position != LF_BETWEEN_STEPS && position != LF_IN_REACTOR) || holds_hub;
     struct lf_thread_stalls *own = thread->stalls;
     own->runs_reactor = own->runs_reactor || position == LF_IN_REACTOR;

@@ -1,4 +1,4 @@
-#include "os/object_set.h"
+#include "os/greenlet_set.h"
 
 #include "base/hash.h"
 
@@ -145,7 +145,7 @@ static uintptr_t claim_owner(void) {
     return 0;
 }
 
-void lf_object_set_charge(lf_budget *budget) {
+void lf_greenlet_set_charge(lf_budget *budget) {
     next_budget = budget;
 }
 
@@ -153,12 +153,12 @@ static bool is_crowded(void) {
     return set.used >= set.capacity / 8 * 7;
 }
 
-bool lf_object_set_knows_thread(void) {
+bool lf_greenlet_set_knows_thread(void) {
     pthread_once(&once, prepare);
     return has_key && pthread_getspecific(owner_key);
 }
 
-void lf_object_set_add(lf_address object, bool is_own) {
+void lf_greenlet_set_add(lf_address object, bool is_own) {
     pthread_once(&once, prepare);
     pthread_mutex_lock(&lock);
     uintptr_t owner = is_own && has_key ? (uintptr_t)pthread_getspecific(owner_key) : 0;
@@ -178,7 +178,7 @@ void lf_object_set_add(lf_address object, bool is_own) {
     pthread_mutex_unlock(&lock);
 }
 
-void lf_object_set_remove(lf_address object) {
+void lf_greenlet_set_remove(lf_address object) {
     pthread_once(&once, prepare);
     pthread_mutex_lock(&lock);
     size_t at = set.capacity ? find(object) : 0;
@@ -190,15 +190,15 @@ void lf_object_set_remove(lf_address object) {
     pthread_mutex_unlock(&lock);
 }
 
-size_t lf_object_set_count(void) {
+size_t lf_greenlet_set_count(void) {
     return set.count;
 }
 
-size_t lf_object_set_refused(void) {
+size_t lf_greenlet_set_refused(void) {
     return set.refused;
 }
 
-bool lf_object_set_visit(lf_object_visitor *visit, void *context) {
+bool lf_greenlet_set_visit(lf_object_visitor *visit, void *context) {
     uint64_t rebuilds = set.rebuilds;
     lf_address slots = (lf_address)set.slots;
     uint64_t entries[CHUNK];

@@ -1,5 +1,5 @@
 /* The set of greenlets. There is one in a process, so each test leaves it empty. */
-#include "os/object_set.h"
+#include "os/greenlet_set.h"
 #include "unit.h"
 
 #include <pthread.h>
@@ -19,9 +19,9 @@ static void count_staying(void *count, lf_address address, bool is_inherited) {
 
 static void *churn(void *is_done) {
     for (size_t i = STAYING; i < MANY; i++) {
-        lf_object_set_add(object(i), true);
+        lf_greenlet_set_add(object(i), true);
         if (i % 3) {
-            lf_object_set_remove(object(i));
+            lf_greenlet_set_remove(object(i));
         }
     }
     *(atomic_bool *)is_done = true;
@@ -30,39 +30,39 @@ static void *churn(void *is_done) {
 
 TEST(a_reader_misses_nothing_that_stays_and_a_thread_takes_its_own_along) {
     for (size_t i = 0; i < STAYING; i++) {
-        assert_int_equal(lf_object_set_knows_thread(), i > 0);
-        lf_object_set_add(object(i), true);
+        assert_int_equal(lf_greenlet_set_knows_thread(), i > 0);
+        lf_greenlet_set_add(object(i), true);
     }
     atomic_bool is_done = false;
     pthread_t thread;
     assert_int_equal(pthread_create(&thread, NULL, churn, &is_done), 0);
     for (bool was_whole = false; !was_whole || !is_done;) {
         size_t count = 0;
-        was_whole = lf_object_set_visit(count_staying, &count);
+        was_whole = lf_greenlet_set_visit(count_staying, &count);
         assert_true(!was_whole || count == STAYING);
     }
     pthread_join(thread, NULL);
-    assert_int_equal(lf_object_set_count(), STAYING);
+    assert_int_equal(lf_greenlet_set_count(), STAYING);
     for (size_t i = 0; i < STAYING; i++) {
-        lf_object_set_remove(object(i));
+        lf_greenlet_set_remove(object(i));
     }
-    assert_int_equal(lf_object_set_count() + lf_object_set_refused(), 0);
+    assert_int_equal(lf_greenlet_set_count() + lf_greenlet_set_refused(), 0);
 }
 
 TEST(what_finds_no_room_is_counted_until_it_goes) {
     budget.limit = budget.used;
     for (size_t i = 0; i < MANY; i++) {
-        lf_object_set_add(object(i), false);
+        lf_greenlet_set_add(object(i), false);
     }
-    assert_true(lf_object_set_refused() > 0);
-    assert_int_equal(lf_object_set_count() + lf_object_set_refused(), MANY);
+    assert_true(lf_greenlet_set_refused() > 0);
+    assert_int_equal(lf_greenlet_set_count() + lf_greenlet_set_refused(), MANY);
     for (size_t i = 0; i < MANY; i++) {
-        lf_object_set_remove(object(i));
+        lf_greenlet_set_remove(object(i));
     }
-    assert_int_equal(lf_object_set_count() + lf_object_set_refused(), 0);
+    assert_int_equal(lf_greenlet_set_count() + lf_greenlet_set_refused(), 0);
     /* What has gone makes room, though no new table can be had. */
-    lf_object_set_add(object(MANY), false);
-    assert_int_equal(lf_object_set_count(), 1);
+    lf_greenlet_set_add(object(MANY), false);
+    assert_int_equal(lf_greenlet_set_count(), 1);
 }
 
 int main(void) {
@@ -70,6 +70,6 @@ int main(void) {
         cmocka_unit_test(a_reader_misses_nothing_that_stays_and_a_thread_takes_its_own_along),
         cmocka_unit_test(what_finds_no_room_is_counted_until_it_goes),
     };
-    lf_object_set_charge(&budget);
+    lf_greenlet_set_charge(&budget);
     return cmocka_run_group_tests_name("register", tests, NULL, NULL);
 }
