@@ -61,7 +61,9 @@ def test_each_block_counts_once_until_it_is_freed(spawn, allocator):
     child = start(spawn, program, env={"PYTHONMALLOC": allocator})
     held = child.folded(mode="heap")
     child.send()
-    sizes = dict(zip(("small", "large", "shrunk", "borderline"), map(int, child.readline().split())))
+    sizes = dict(
+        zip(("small", "large", "shrunk", "borderline"), map(int, child.readline().split()))
+    )
     child.expect("paused")
     left, churn = child.folded(mode="heap"), child.folded(mode="alloc")
     for name, size in sizes.items():
