@@ -13,6 +13,8 @@ from clients import load
 from harness import Spawner
 
 FORKS = 2000
+# A free-threaded build has only mimalloc, in whose memory the leak check sees no pointer.
+FINDS_LEAKS = "t" not in sys.abiflags
 
 HOST = """
     import ctypes, os, signal, sys, threading
@@ -43,7 +45,7 @@ HOST = """
         assert status == 0, f"child {number} ended with wait status {status}"
     input("done\\n")
     # Now, while the interpreter still points to its own memory: it does not free all at exit.
-    sys.exit(ctypes.CDLL(None).__lsan_do_recoverable_leak_check())
+    sys.exit("t" not in sys.abiflags and ctypes.CDLL(None).__lsan_do_recoverable_leak_check())
 """
 
 
@@ -51,7 +53,7 @@ def run(spawn, package, runtime):
     environment = {
         "LD_PRELOAD": runtime,
         "PYTHONPATH": package,
-        "PYTHONMALLOC": "malloc",
+        "PYTHONMALLOC": "malloc" if FINDS_LEAKS else "default",
         "PYTHONWARNINGS": "always",
         # A fork copies the page tables of the whole quarantine.
         "ASAN_OPTIONS": "leak_check_at_exit=0:quarantine_size_mb=16",
@@ -67,7 +69,8 @@ def run(spawn, package, runtime):
     assert samples > FORKS / 10, "it hardly sampled"
     child.send()
     child.finish()
-    print(f"ok: {FORKS} forks, {len(steps)} requests and messages, {samples} samples, no leak")
+    leaks = "no leak" if FINDS_LEAKS else "leaks not counted"
+    print(f"ok: {FORKS} forks, {len(steps)} requests and messages, {samples} samples, {leaks}")
 
 
 def main():
