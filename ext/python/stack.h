@@ -110,6 +110,10 @@ typedef struct {
  */
 uint64_t lf_frame_run_context(lf_frame_run run);
 
+/* That function keeps copies of unknown code by address. Call this before each block of runs, since
+ * an address can be reused. */
+void lf_frame_runs_forget_code(void);
+
 /* Gives them their names and lines. False if any of them is junk. */
 bool lf_stack_describe(lf_stack_reader *reader, lf_frame_run run, lf_stack *stack);
 

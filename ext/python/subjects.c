@@ -8,6 +8,8 @@
 /* These bound the time in the handler to about half a millisecond. */
 enum { MAX_TEMPLATE_LOOKUPS = 8, MAX_TEXTS = 48 };
 
+enum { MAX_UNKNOWN = 16 };
+
 static atomic_bool is_prepared;
 
 void lf_subjects_prepare(void) {
@@ -191,6 +193,33 @@ lf_frame_run lf_frame_run_unwrap(lf_frame_run run, lf_walked_frame *spare) {
     return run;
 }
 
+/* Copies of code that the table of known code has no room for. Under the sampler's lock. */
+static struct {
+    size_t count;
+    _Alignas(lf_code) char copies[MAX_UNKNOWN][LF_MAX_CODE_SIZE];
+    lf_code_scratch scratch;
+} unknown;
+
+void lf_frame_runs_forget_code(void) {
+    unknown.count = 0;
+}
+
+/* NULL for junk, or without room. */
+static const lf_code *code_at(lf_address address) {
+    lf_code *code = lf_known_code_find(address);
+    for (size_t i = 0; !code && i < unknown.count; i++) {
+        lf_code *copy = (lf_code *)unknown.copies[i];
+        code = copy->address == address ? copy : NULL;
+    }
+    PyCodeObject header;
+    if (!code && unknown.count < MAX_UNKNOWN && lf_code_read_header(address, &header) &&
+        lf_code_copy(&header, address, (lf_code *)unknown.copies[unknown.count],
+                     &unknown.scratch)) {
+        code = (lf_code *)unknown.copies[unknown.count++];
+    }
+    return code;
+}
+
 uint64_t lf_frame_run_context(lf_frame_run run) {
     static lf_subject_list list; /* under the sampler's lock */
     lf_walked_frame wrapped;
@@ -199,7 +228,7 @@ uint64_t lf_frame_run_context(lf_frame_run run) {
     list.count = 0;
     for (size_t i = 0; i < run.count && list.count < LF_MAX_SUBJECTS && can_read(); i++) {
         const lf_walked_frame *frame = &run.frames[i];
-        const lf_code *code = lf_known_code_find(frame->code);
+        const lf_code *code = code_at(frame->code);
         if (!code) {
             hash = lf_hash_word(hash, frame->address); /* it could work on anything */
         } else if (frame->address &&

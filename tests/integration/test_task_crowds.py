@@ -1,6 +1,7 @@
 """More tasks than there is room to list, and the tasks that a forked child inherits."""
 
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -53,6 +54,30 @@ def test_a_busy_task_is_listed_and_all_are_weighed_when_few_fit(spawn):
     )
     status = child.status()
     assert status["memory_bytes"] <= status["memory_limit_bytes"]
+
+
+def cost_of_listing(child):
+    """The least CPU time that one takes the sampler's thread, in nanoseconds."""
+    tasks = Path(f"/proc/{child.pid}/task").iterdir()
+    (sampler,) = (task for task in tasks if (task / "comm").read_text() == "liveflame-samp\n")
+    readings = []
+    for _ in range(4):
+        listing(child, limit=0)
+        readings.append(int((sampler / "schedstat").read_text().split()[0]))
+    return min(after - before for before, after in zip(readings, readings[1:]))
+
+
+@pytest.mark.slow
+@pytest.mark.once
+def test_a_crowd_is_read_nearly_as_fast_with_no_room_to_keep_its_code(spawn):
+    costs = []
+    for memory in ("8MiB", "64MiB"):
+        options = ["--profiler-memory", memory]
+        child = spawn.profiled(with_loop(CROWD), "asyncio", 50_000, options=options)
+        child.expect("ready")
+        costs.append(cost_of_listing(child))
+    # Tasks with no row are read twice. A copy of the code for each takes twenty times as long.
+    assert costs[0] < 8 * costs[1]
 
 
 @pytest.mark.slow

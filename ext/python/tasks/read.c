@@ -101,6 +101,7 @@ const lf_labels *lf_py_task_labels(const lf_py_task_reader *reader, size_t index
 }
 
 void lf_py_tasks_read(lf_py_task_reader *reader, lf_py_task *tasks, size_t count) {
+    lf_frame_runs_forget_code();
     for (size_t i = 0; i < count; i++) {
         begin(reader, &reader->cursors[i], &tasks[i], reader->frames[i], LF_KEPT_FRAMES);
     }
