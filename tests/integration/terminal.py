@@ -1,5 +1,6 @@
 """What the tests of the terminal's commands and of the record folder share."""
 
+import contextlib
 import json
 import math
 import os
@@ -75,10 +76,10 @@ def recordings(folder):
 
 def newest(folder):
     """The newest recording's content, or None."""
-    try:
-        return json.loads(recordings(folder)[-1].read_bytes())
-    except (IndexError, FileNotFoundError):  # none yet, or just replaced
-        return None
+    while files := recordings(folder):
+        with contextlib.suppress(FileNotFoundError):  # it has just been replaced
+            return json.loads(files[-1].read_bytes())
+    return None
 
 
 def made_up(samples, calls=None, module="shop", noise=None, **fields):

@@ -153,4 +153,6 @@ def test_honest_long_computations_are_no_hangs(spawn, with_callbacks):
         child.expect("ready")
         wait_until(lambda c=child: sum(c.folded().values()) > 1.5e6, timeout=100, interval=0.5)
     wait_until(lambda: time.monotonic() - began > 8)
-    assert {name: findings(child) for name, child in zip(names, children)} == {n: [] for n in names}
+    for name, child in zip(names, children):
+        # Seven busy programs can truly starve one another.
+        assert {finding["kind"] for finding in findings(child)} <= {"cpu_starved"}, name

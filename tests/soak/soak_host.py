@@ -64,6 +64,7 @@ def run_children():
     assert os.waitpid(pid, 0)[1] == 0
     subprocess.run(["true"], check=True)
     done["forks"] += 1
+    gc.collect()  # a free-threaded build frees functions only then
 
 
 def repeat(work, pause, end):
@@ -87,5 +88,4 @@ for line in sys.stdin:
     repeat(run_children, 0.4, end)
     for worker in workers:
         worker.join()
-    gc.collect()  # a free-threaded build frees functions only then
     print(json.dumps(done))

@@ -37,7 +37,10 @@ test("hangs go above blocked loops, with their evidence @slow", async ({ launch,
   await dashboard.open(service);
   await service.run("blocked_loops");
   await expect(dashboard.findings).toContainText([/^Loop blocked/]);
-  await service.run("deadlock", "ownerless_deadlock", "hog");
+  await service.run("deadlock", "ownerless_deadlock");
+  // The hog would keep the GIL from threads that have not reached their second lock.
+  await expect(dashboard.findings).toContainText([/^Deadlock/, /^Likely deadlock/]);
+  await service.run("hog");
   const finding = (kind) => dashboard.findings.filter({ hasText: new RegExp(`^${kind}`) });
   await expect(dashboard.findings).toHaveText([
     /^Deadlock/,
