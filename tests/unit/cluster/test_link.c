@@ -218,6 +218,7 @@ static void a_handoff_that_is_cut_short_is_counted_as_a_loss(void **state) {
     join();
     assert_true(lf_wire_accept(&wire, &listener));
     lf_wire_send(&wire, LF_MESSAGE_FAILOVER, &failover, sizeof failover, (lf_bytes){0});
+    lf_wire_send(&wire, LF_MESSAGE_LEAVING, NULL, 0, (lf_bytes){0});
     lf_wire_send(&wire, LF_MESSAGE_HANDOFF_BEGIN, NULL, 0, (lf_bytes){0});
     assert_true(lf_wire_drain(&wire, lf_clock_now() + TIMEOUT_SECONDS * LF_SECOND));
     lf_descriptor_close(&listener);
