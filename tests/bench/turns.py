@@ -9,6 +9,7 @@ The services are called without a socket, which leaves out time that no tool slo
 from __future__ import annotations
 
 import ast
+import ctypes
 import io
 import json
 import multiprocessing
@@ -26,9 +27,10 @@ from services import measured
 
 Work = Callable[[], object]
 
-# In seconds of CPU time. liveflame takes some to learn the code, and what only churns.
-WARM_UP, SETTLE, TURN = 0.3, 4, 0.16
-TURNS = 9
+WARM_UP, TURN = 0.3, 0.16  # seconds of CPU time
+# liveflame takes some seconds to learn the code, and what only churns.
+SETTLING_TURNS, TURNS = 12, 9
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def make_json() -> Work:
@@ -117,6 +119,17 @@ def seconds_each(work: Work, seconds: float) -> float:
     return used / count
 
 
+def keep_free_memory() -> list[bytes]:
+    """Keeps both allocators from giving memory back, for as long as the result lives.
+
+    Whether a loop does that in each round depends on every other allocation, a tool's imports too,
+    and changes its speed by up to a half.
+    """
+    for setting in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):
+        ctypes.CDLL(None).mallopt(setting, 32 << 20)
+    return [bytes(400) for _ in range(150_000)][::1000]
+
+
 def fork_for(work: Work, tool: str, sink: str) -> Connection:
     """The child works for as long as it is told, and answers with the seconds that one took."""
     ours, theirs = multiprocessing.Pipe()
@@ -139,10 +152,15 @@ def take_turn(child: Connection, seconds: float) -> float:
 
 def main(name: str, sink: str, *tools: str) -> None:
     work = globals()[f"make_{name}"]()
+    _in_every_arena = keep_free_memory()
     seconds_each(work, WARM_UP)
     children = {tool: fork_for(work, tool, sink) for tool in tools}
-    for tool, child in children.items():
-        take_turn(child, SETTLE if tool.startswith("liveflame") else WARM_UP)
+    for child in children.values():
+        take_turn(child, WARM_UP)
+    # In turns too: after a long pause, liveflame takes the process for an idle one.
+    for _ in range(SETTLING_TURNS):
+        for tool in (name for name in tools if name.startswith("liveflame")):
+            take_turn(children[tool], WARM_UP)
     for _ in range(TURNS):
         turn = {tool: take_turn(children[tool], TURN) for tool in random.sample(tools, len(tools))}
         print(json.dumps(turn), flush=True)
