@@ -9,6 +9,8 @@
 /* In seconds a second. */
 #define THROTTLED_FROM 0.05
 #define CPU_WAIT_FROM 0.25
+#define NEARLY_A_CORE 0.8
+#define CPU_WAIT_FROM_WITH_A_CORE 2.0
 #define GC_FROM 0.1
 #define HOG_WAITERS_FROM 0.3
 #define CROWD_WAITERS_FROM 6.0
@@ -56,7 +58,10 @@ static void check_starved(const process_check *self) {
     lf_finding finding = lf_finding_of(LF_FINDING_CPU_STARVED, self->pid, 0);
     double share = lf_load_starved_share(self->load);
     bool quota_explains_it = self->load.throttled >= share / 2;
-    if (self->load.cpu_wait >= CPU_WAIT_FROM && share >= STARVED_SHARE_FROM && !quota_explains_it &&
+    /* Threads that take turns at the GIL queue behind each other, though other cores are idle. */
+    bool has_a_core = self->load.runnable - self->load.cpu_wait >= NEARLY_A_CORE;
+    double least = has_a_core ? CPU_WAIT_FROM_WITH_A_CORE : CPU_WAIT_FROM;
+    if (self->load.cpu_wait >= least && share >= STARVED_SHARE_FROM && !quota_explains_it &&
         lf_rules_observe(self->store, &finding, persistence, self->now)) {
         snprintf(finding.figure, sizeof finding.figure, "waits %s of the time",
                  percent(share).text);

@@ -84,6 +84,18 @@ static void a_starved_process_is_only_that_and_is_announced_late(void **state) {
     assert_int_equal(findings_of(LF_FINDING_CPU_STARVED).ongoing, 0);
 }
 
+static void queue_behind_each_other(void) {
+    for (uint32_t thread = WORKER; thread < WORKER + 2; thread++) {
+        put_sample(midway(), thread, put_mixed("crunch app.py 9"), 480 * MS, LF_SECOND, true);
+    }
+}
+
+static void threads_that_share_a_whole_core_are_not_starved(void **state) {
+    (void)state;
+    run_for(60, queue_behind_each_other);
+    assert_int_equal(findings_of(LF_FINDING_CPU_STARVED).count, 0);
+}
+
 /* Most of the wait for a CPU is seen as threads wake, when they do not hold the GIL yet. */
 static void starve_between_holders(void) {
     put_sample(midway(), WORKER, put_mixed("crunch app.py 9"), 100 * MS, 200 * MS, true);
@@ -436,6 +448,7 @@ int main(void) {
         RIG_TEST(a_gil_hog_in_one_of_four_workers_is_named_until_it_stops),
         RIG_TEST(bursts_and_a_few_busy_threads_are_no_finding),
         RIG_TEST(a_starved_process_is_only_that_and_is_announced_late),
+        RIG_TEST(threads_that_share_a_whole_core_are_not_starved),
         RIG_TEST(waiters_count_only_while_the_gil_is_used),
         RIG_TEST(a_worker_whose_batches_come_late_stays_starved),
         RIG_TEST(a_call_is_not_slow_for_want_of_a_cpu),
