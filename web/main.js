@@ -32,8 +32,7 @@ import { TasksView } from "./views/sidebar/task-list.js";
 import { mountThreadList } from "./views/sidebar/thread-list.js";
 import { mountWorkerList } from "./views/sidebar/worker-list.js";
 import { mountFindingList } from "./views/summary/finding-list.js";
-import { mountHeaviestLines } from "./views/summary/heaviest-lines.js";
-import { mountHeaviestWork } from "./views/summary/heaviest-work.js";
+import { mountRankings } from "./views/summary/rankings.js";
 import { mountGilSummary } from "./views/timeline/gil-summary.js";
 import { mountThreadLanes } from "./views/timeline/thread-lanes.js";
 import { TimelineView } from "./views/timeline/timeline.js";
@@ -51,8 +50,7 @@ function start(store) {
   mountLogin(store, actions);
   mountBanners(store, actions);
   mountFindingList(store, actions);
-  mountHeaviestLines(store, actions);
-  mountHeaviestWork(store, actions);
+  mountRankings(store, actions);
   mountWindowPicker(store, actions);
   mountComparison(store, actions);
   mountToolbar(store, actions);
@@ -65,9 +63,9 @@ function start(store) {
   mountFiles(actions);
   mountCostFooter(store);
   mountGilSummary(store);
+  new TimelineView(store, actions);
 
   const views = {
-    timeline: new TimelineView(store, actions),
     lanes: mountThreadLanes(store, actions),
     threads: mountThreadList(store, actions),
     tasks: new TasksView(store, actions),

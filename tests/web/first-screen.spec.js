@@ -1,6 +1,6 @@
 // What the first screen shows, and that it has the room to.
 
-import { appendFile, copyFile, mkdir } from "node:fs/promises";
+import { appendFile, copyFile, mkdir, writeFile } from "node:fs/promises";
 import { expect, test } from "./support/fixtures.js";
 import { CPU_AND_THREADS, OPERATIONS } from "./support/profiled-service.js";
 import { fileOf } from "./support/synthetic-profile.js";
@@ -61,6 +61,15 @@ test("an edited file's text gets no weights", async ({ launch, dashboard }, info
   await expect(dashboard.source).toContainText("has changed since profiling began");
   await expect(dashboard.sourceLine).toContainText(/%.*in burn$/);
   await expect(dashboard.heavyLines.first().locator("code")).toBeEmpty();
+});
+
+test("a heavy line's text is cut and escaped", async ({ launch, dashboard }, info) => {
+  const script = info.outputPath("minified.py");
+  await mkdir(info.outputDir, { recursive: true });
+  await writeFile(script, `while True: sum(range(999))  # \u202e${"x".repeat(5000)}\n`);
+  await dashboard.open(await launch([], script, { greets: false }));
+  const code = dashboard.heavyLines.first().locator("code");
+  await expect(code).toHaveText(/^while True: .*# \\u202ex{900,1000}$/);
 });
 
 test("a long route loses its middle", async ({ launch, dashboard, page }) => {

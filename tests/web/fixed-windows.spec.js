@@ -156,6 +156,31 @@ test("two dropped files go by when they were recorded, and outlast Back and a re
 test.describe("when the service ends", () => {
   test.use({ expectedErrors: /^WebSocket connection to|^Failed to load resource/ });
 
+  test("a window and a baseline stay if their reload gets no answer", async ({
+    launch,
+    dashboard,
+    page,
+  }) => {
+    const service = await launch([], OPERATIONS);
+    await service.run("orders");
+    await service.post("stop");
+    let settled = 0; // the page loads a window again once that has settled
+    await dashboard.editStream((message) => (message.settled = settled));
+    await dashboard.open(service, "");
+    await expect(dashboard.total).not.toBeEmpty();
+    await dashboard.press("b");
+    await expect(dashboard.heavyLinesPanel).toContainText("What grew");
+
+    let unanswered = 0;
+    page.on("requestfailed", (request) => (unanswered += request.url().includes("/profile?")));
+    await page.route(/\/profile\?/, (route) => route.abort());
+    settled = Number.MAX_SAFE_INTEGER;
+    await expect.poll(() => unanswered).toBeGreaterThanOrEqual(2);
+    await dashboard.press("v", "v"); // so that both failures are drawn
+    await expect(dashboard.comparison).toBeVisible();
+    await expect(dashboard.heavyLinesPanel).toContainText("What grew");
+  });
+
   test("the page can still be saved, and its baseline outlasts the restart", async ({
     launch,
     dashboard,

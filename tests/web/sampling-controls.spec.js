@@ -68,6 +68,8 @@ test("the profiler's own cost is shown", async ({ launch, dashboard, page }) => 
   const { samples } = await service.post("stop");
   await expect(page.locator("#cost-samples")).toHaveText(samples.toLocaleString("en-US"));
   await service.post("reset");
+  await page.setViewportSize({ width: 1150, height: 860 }); // the narrowest with every label
+  await expect(dashboard.button("No losses")).toBeInViewport({ ratio: 1 });
   await dashboard.button("No losses").click();
   await expect(page.getByText("Nothing has been lost")).toBeVisible();
 });

@@ -16,7 +16,7 @@ test("lanes show contention, filter the graph, and are fetched only while open",
   expect(requests).toEqual([]);
 
   await page.keyboard.press("w");
-  await expect(drawer).toContainText(/Threads waited .* for it.*most by (rival|Main)/);
+  await expect(drawer).toContainText(/Threads waited .* for the GIL.*most by (rival|Main)/);
   for (const series of ["running", "gil_wait", "holds_gil"]) {
     await expect(dashboard.lane("rival-0").locator(`[data-series=${series}]`)).toBeVisible();
   }
@@ -48,6 +48,14 @@ test("lanes show contention, filter the graph, and are fetched only while open",
   await drawer.getByRole("button", { name: "running" }).click();
   await dashboard.radio("Tasks").check();
   await expect(dashboard.button("Only running")).toBeHidden();
+});
+
+test("the GIL's figures are in sight without a finding", async ({ launch, dashboard, page }) => {
+  const service = await launch();
+  await service.run("chores");
+  await dashboard.editStream((message) => (message.findings.rows = []));
+  await dashboard.open(service, "last=all&lanes=true");
+  await expect(page.getByText(/It was held for [\d.<]+% of the window/)).toBeVisible();
 });
 
 test("with no GIL, the lanes say nothing of one", async ({ launch, dashboard, page }) => {

@@ -36,7 +36,7 @@ export function makeActions(store, subscription) {
     dismissRestart: () => store.update({ restartedAt: null }),
     closeDump: () => store.update({ dump: null }),
 
-    /** Undoes one thing that narrows the view, the narrowest first. */
+    /** Undoes one thing that narrows the profile, the narrowest first. */
     back() {
       const { search, zoom, focus, lineFilter, dump, baseline, query } = store.state;
       const filters = /** @type {const} */ (["call", "state", "thread", "label", "pid"]);

@@ -1,4 +1,4 @@
-// A comparison sets the view, whatever it becomes, against a baseline that stays put.
+// A comparison sets what is shown, whatever it becomes, against a baseline that stays put.
 
 import { secondsOf } from "../model/query.js";
 import { pinnedQuery } from "../state/store.js";
@@ -9,7 +9,7 @@ import { pinnedQuery } from "../state/store.js";
 
 /** @param {Store} store @param {QueryActions} queries */
 export function compareActions(store, queries) {
-  /** @param {Partial<Query>} [change] how the baseline differs from what is on view */
+  /** @param {Partial<Query>} [change] how the baseline differs from what is shown */
   function keepAsBaseline(change = {}) {
     const { source, recording } = store.state;
     if (recording)

@@ -96,7 +96,7 @@ export function queryActions(store) {
     scaleWindow: (factor) =>
       moveWindow((old) => [old.to - factor * secondsOf(old), factor * secondsOf(old)]),
 
-    /** Holds what is on view, or leaves the past. */
+    /** Holds what is shown, or leaves the past. */
     toggleFreeze() {
       const { recording, query, source, now } = store.state;
       if (query.range || query.call) goLive();

@@ -4,7 +4,7 @@ import { blamedFrame } from "../analysis/blamed-frame.js";
 import { isPython, lineInText } from "../model/frame.js";
 import { NO_FILTERS, operationLabel } from "../model/query.js";
 import { keyOf, threadIdentity } from "../model/thread.js";
-import { viewOf } from "../state/displayed-profile.js";
+import { displayedOf } from "../state/displayed-profile.js";
 import { heaviestLineOf } from "../state/function-and-line-weights.js";
 import { NO_DETAILS } from "../state/store.js";
 import { runRequest } from "./run-request.js";
@@ -98,9 +98,10 @@ export function detailActions(store, queries) {
 
     /** Of a frame of the graph or the table, which may stand for a whole function. @param {Frame} frame */
     showSource(frame) {
-      const view = viewOf(store.state);
-      if (!view || !isPython(frame)) return;
-      const line = view.lines && frame.line > 0 ? frame.line : heaviestLineOf(view.profile, frame);
+      const displayed = displayedOf(store.state);
+      if (!displayed || !isPython(frame)) return;
+      const { lines, profile } = displayed;
+      const line = lines && frame.line > 0 ? frame.line : heaviestLineOf(profile, frame);
       showLine({ ...frame, line });
     },
 
@@ -157,7 +158,7 @@ export function detailActions(store, queries) {
       }
       // The heap of a dead worker counts only under its own filter.
       if (finding.kind === "worker_died") queries.showProcess(finding.pid);
-      // CPU time is worth keeping on view beside a wait, but memory and contention are not.
+      // CPU time is worth keeping in sight beside a wait, but memory and contention are not.
       const keepsMode = mode === "wall" && TIME_MODES.includes(store.state.query.mode);
       if (mode && !keepsMode) queries.setQuery({ mode });
       showStack(stack, finding);

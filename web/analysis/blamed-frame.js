@@ -9,7 +9,7 @@ import { isPython, locationOf } from "../model/frame.js";
 
 /** Files in which every wait ends, and which say nothing of who waits. */
 const WRAPPERS =
-  /^(?:(?:threading|queue|selectors|re|re\/__init__|multiprocessing\/(?:connection|queues|synchronize))\.py$|gevent\/(?!pywsgi)|(?:asyncio|eventlet|greenlet|anyio|uvloop)\/)/;
+  /^(?:(?:threading|queue|selectors|sqlalchemy\/util\/queue|re|re\/__init__|multiprocessing\/(?:connection|queues|synchronize))\.py$|gevent\/(?!pywsgi)|(?:asyncio|eventlet|greenlet|anyio|uvloop)\/)/;
 const LOOP_FILE = /^asyncio\/(?:events|base_events|runners)\.py$/;
 const LOOP_FUNCTION = /(?:^|\.)_?run(?:_forever|_until_complete|_once)?$/;
 
@@ -70,4 +70,9 @@ export function blameOf(stack) {
     location: frame ? locationOf(frame) : "",
     caller,
   };
+}
+
+/** @param {Blame} blame */
+export function blameText({ name, location }) {
+  return location ? `${name} · ${location}` : name;
 }

@@ -1,6 +1,7 @@
 // The stream's findings, with the repeats of one fault in one group.
 
 import { printable } from "../base/formatting.js";
+import { oneOfEachKindFirst } from "../base/lists.js";
 import { isPython } from "../model/frame.js";
 import { threadIdentity } from "../model/thread.js";
 import { blameOf, blamedFrame } from "./blamed-frame.js";
@@ -39,6 +40,7 @@ import { blameOf, blamedFrame } from "./blamed-frame.js";
 export const NO_FINDINGS = { rows: [], dropped: 0, kinds: [] };
 
 const RECENT_SECONDS = 60;
+const RECENT_DEATH_SECONDS = 3600;
 /** A shorter one is over before it is read, so it does not reorder the list. */
 const URGENT_SECONDS = 1;
 /** For files with no table of kinds, which have no others. @type {FindingKind[]} */
@@ -70,22 +72,39 @@ export function isRecent({ ongoing, end, longest }, now) {
 }
 
 /** 0 unless it is a hang that goes on; else higher for a graver one. @param {FindingGroup} group */
-export function hangRank({ ongoing }) {
+function hangRank({ ongoing }) {
   return ongoing?.hangRank ? ongoing.hangRank + Number(ongoing.certain === true) : 0;
 }
 
+/** @param {FindingGroup[]} groups @param {number} now */
+export function byUrgency(groups, now) {
+  const urgency = (/** @type {FindingGroup} */ { longest, ongoing, end }) =>
+    2 * Number(longest.kind === "worker_died" && now - end < RECENT_DEATH_SECONDS) +
+    Number((ongoing?.seconds ?? 0) >= URGENT_SECONDS);
+  const weight = (/** @type {FindingGroup} */ group) => (group.ongoing ?? group).seconds;
+  const lead = (/** @type {FindingGroup} */ group) => group.ongoing ?? group.longest;
+  return [...groups].sort(
+    (a, b) =>
+      Number(a.longest.isWarning) - Number(b.longest.isWarning) ||
+      hangRank(b) - hangRank(a) ||
+      urgency(b) - urgency(a) ||
+      weight(b) - weight(a) ||
+      lead(b).start - lead(a).start ||
+      lead(b).id - lead(a).id,
+  );
+}
+
 /**
- * Hangs that go on, then deaths, then whatever else goes on, then what is recent; each by the time it has cost.
+ * The order of server/analysis/finding_groups.c. tests/rule_vectors.json holds this copy to it.
  * @param {FindingGroup[]} groups @param {number} now
  */
-export function byUrgency(groups, now) {
-  const urgency = (/** @type {FindingGroup} */ group) =>
-    2 * Number(group.longest.kind === "worker_died") +
-    Number((group.ongoing?.seconds ?? 0) >= URGENT_SECONDS) +
-    Number(isRecent(group, now));
-  return [...groups].sort(
-    (a, b) => hangRank(b) - hangRank(a) || urgency(b) - urgency(a) || b.seconds - a.seconds,
-  );
+export function inListOrder(groups, now) {
+  const sorted = byUrgency(groups, now);
+  return [true, false].flatMap((recent) => {
+    const part = sorted.filter((group) => isRecent(group, now) === recent);
+    const kindsFirst = oneOfEachKindFirst(part, ({ longest }) => longest.kind);
+    return [...new Set([...part.filter(hangRank), ...kindsFirst])];
+  });
 }
 
 export class FindingLog {
@@ -151,7 +170,7 @@ export function groupFindings(rows) {
 function mergeByKey(groups) {
   /** @type {Map<string, FindingGroup>} */
   const merged = new Map();
-  for (const group of groups.sort((a, b) => b.seconds - a.seconds)) {
+  for (const group of groups.sort((a, b) => b.seconds - a.seconds || b.end - a.end)) {
     const first = merged.get(group.key);
     if (!first) {
       merged.set(group.key, group);
@@ -161,7 +180,7 @@ function mergeByKey(groups) {
     first.seconds += group.seconds;
     first.most = Math.max(first.most, group.most);
     first.end = Math.max(first.end, group.end);
-    if (group.ongoing && group.ongoing.seconds >= (first.ongoing?.seconds ?? 0))
+    if (group.ongoing && group.ongoing.seconds > (first.ongoing?.seconds ?? -1))
       first.ongoing = group.ongoing;
   }
   return [...merged.values()];

@@ -21,12 +21,14 @@ const WAITS_FOR_WORK = new Set([
 ]);
 /** A wait in these files is idle only by its caller: a request also waits for a pool's queue. */
 const PRIMITIVES =
-  /^(?:threading|queue|selectors|multiprocessing\/(?:connection|queues|synchronize))\.py$/;
+  /^(?:threading|queue|selectors|sqlalchemy\/util\/queue|multiprocessing\/(?:connection|queues|synchronize))\.py$/;
 const IDLE_CALLERS =
   /^(?:asyncio\/base_events|socketserver|concurrent\/futures\/(?:thread|process)|multiprocessing\/pool|gunicorn\/(?:arbiter|workers\/\w+)|anyio\/_backends\/_asyncio|uvicorn\/supervisors\/\w+)\.py$/;
 const THREAD_START = /^threading\.py (?:run|_bootstrap_inner)$/;
 
-const labelOf = weakMemo((/** @type {Frame} */ frame) => `${frame.shortFile} ${briefName(frame)}`);
+/** The user's own queue.py is not the library's. @param {Frame} frame */
+const libraryFileOf = ({ kind, shortFile }) => (kind === "own" ? "" : shortFile);
+const labelOf = weakMemo((/** @type {Frame} */ each) => `${libraryFileOf(each)} ${briefName(each)}`);
 
 /** Rules out most stacks by their last frame alone. */
 const mayWait = weakMemo(
@@ -41,11 +43,11 @@ const mayWait = weakMemo(
 export function waitsForWork(stack) {
   const frames = stack.filter(({ kind, context }) => kind !== "native" && !context).reverse();
   const [inner] = frames;
-  if (!inner || inner.kind === "own" || inner.kind === "marker") return false;
+  if (!inner) return false;
   if (WAITS_FOR_WORK.has(labelOf(inner))) return true;
-  const at = frames.findIndex(({ shortFile }) => !PRIMITIVES.test(shortFile));
+  const at = frames.findIndex((frame) => !PRIMITIVES.test(libraryFileOf(frame)));
   if (at === 0) return false;
-  if (at < 0 || IDLE_CALLERS.test(frames[at].shortFile)) return true;
+  if (at < 0 || IDLE_CALLERS.test(libraryFileOf(frames[at]))) return true;
   return !frames[at + 1] || THREAD_START.test(labelOf(frames[at + 1])); // a thread's main loop
 }
 

@@ -1,6 +1,6 @@
 // What each stack of a tree was working on: its operation, query, import and library. The rule is
-// the server's, and tests/rule_vectors.json holds this copy to it: the page ranks what it has on
-// view, and saved files have no server.
+// the server's, and tests/rule_vectors.json holds this copy to it: the page ranks what it shows,
+// and saved files have no server.
 
 import { weakMemo } from "../base/memo.js";
 import { isPython } from "../model/frame.js";
@@ -44,7 +44,7 @@ export function packageNameOf({ module, name }) {
 /** By a node's index. A tree only grows, so each node is judged once. @type {(tree: CallTree) => Contexts[]} */
 const contextsByNode = weakMemo(() => [{}]);
 
-/** The stacks that have weight on view. @param {CallTree} tree @returns {{index: number, weight: number, contexts: Contexts}[]} */
+/** The stacks that have weight that is shown. @param {CallTree} tree @returns {{index: number, weight: number, contexts: Contexts}[]} */
 export function stacksWithContexts(tree) {
   const known = contextsByNode(tree);
   const { size, parent, frame, self, hidden } = tree.columns;

@@ -1,6 +1,7 @@
 // The stream's groups of tasks, with the history of each one's count. That outlives a
-// snapshot, so a change of view does not forget it.
+// snapshot, so a change of mode or filter does not forget it.
 
+import { codeLineOf } from "../model/frame.js";
 import { keyOf } from "../model/thread.js";
 import { blameOf } from "./blamed-frame.js";
 
@@ -40,6 +41,7 @@ class GroupHistory {
   /** Whether a task has ever been seen to leave it. */
   hasTurnover = false;
   #count = 0;
+  #since = Infinity;
   #second = 0;
 
   /** @param {number} mean its count, smoothed so that the rows seldom change places */
@@ -47,12 +49,14 @@ class GroupHistory {
     this.mean = mean;
   }
 
-  /** @param {number} now @param {number} count */
-  add(now, count) {
+  /** @param {number} now @param {TaskGroup} group */
+  add(now, { count, since }) {
     if (count > 0) this.seen = now;
     this.mean += (count - this.mean) * SMOOTHING;
-    this.hasTurnover ||= count < this.#count;
+    // Under a steady load each task is replaced at once, and only the oldest one's age shows it.
+    this.hasTurnover ||= count < this.#count || since > this.#since;
     this.#count = count;
+    this.#since = since;
     if (Math.floor(now) === this.#second) return;
     this.#second = Math.floor(now);
     this.counts = [...this.counts, count].slice(-KEPT_SECONDS);
@@ -67,8 +71,7 @@ function compareGroups(a, b) {
 
 /** @param {Finding} finding @param {TaskGroup} group */
 function isAbout({ pid, stack }, group) {
-  const placeOf = (/** @type {Frame} */ { identity, line }) => `${identity}:${line}`;
-  return pid === group.pid && stack.map(placeOf).join() === group.stack.map(placeOf).join();
+  return pid === group.pid && stack.map(codeLineOf).join() === group.stack.map(codeLineOf).join();
 }
 
 export class TaskGroupTracker {
@@ -92,7 +95,7 @@ export class TaskGroupTracker {
     }
     const leaks = findings.filter(({ kind, ongoing }) => kind === "task_leak" && ongoing);
     for (const [key, group] of this.#groups) {
-      group.history.add(now, group.count);
+      group.history.add(now, group);
       group.leak = leaks.find((leak) => isAbout(leak, group));
       if (now - group.history.seen > LINGER_SECONDS) this.#groups.delete(key);
     }

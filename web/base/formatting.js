@@ -17,6 +17,13 @@ export function printable(text) {
   );
 }
 
+const LONGEST_SOURCE_LINE = 1000;
+
+/** A minified template is one line of any length. @param {string} line */
+export function printableSource(line) {
+  return printable(line.slice(0, LONGEST_SOURCE_LINE).replaceAll("\t", "    "));
+}
+
 /** For a value under 1,000. @param {number} value */
 function threeDigits(value) {
   return value.toFixed(value < 9.995 ? 2 : Number(value < 99.95));

@@ -1,4 +1,4 @@
-// Keeps the address and the view alike, so that a link, a reload and Back all work.
+// Keeps the address and the options alike, so that a link, a reload and Back all work.
 
 import { printable } from "../base/formatting.js";
 import { fitQuery } from "../model/query.js";
@@ -36,20 +36,20 @@ export function followAddress(store, onToken) {
     const keys = filesInFragment(fragment);
     clearTimeout(timer);
     isReading = true;
-    // Without a file this does not wait, so the first request is already for the right view.
+    // Without a file this does not wait, so the first request is already for the right options.
     const files = keys.some(Boolean) ? await Promise.all(keys.map(reopenFile)) : [];
     if (fragment !== location.hash.slice(1)) return;
     isReading = false;
     const source = files[0] ?? home;
-    const view = readFragment(fragment, store.state.server, files[1]);
-    if (!source.isLive) view.query = { ...view.query, range: null, call: null };
-    view.query = fitQuery(view.query, source.modes);
+    const options = readFragment(fragment, store.state.server, files[1]);
+    if (!source.isLive) options.query = { ...options.query, range: null, call: null };
+    options.query = fitQuery(options.query, source.modes);
     const missing = keys.find((key, at) => key && !files[at])?.replace(/@[^@]*$/, "");
     const { baseline, before } = store.state;
-    const isSameBaseline = baseline?.source === view.baseline?.source;
+    const isSameBaseline = baseline?.source === options.baseline?.source;
     store.update({
       ...(source !== store.state.source && NO_SOURCE_DATA),
-      ...view,
+      ...options,
       ...{ source, frozenAt: null, evidence: null, before: isSameBaseline ? before : null },
       error: missing ? `This view needs the file ${printable(missing)}. Open it again.` : null,
     });

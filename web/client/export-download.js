@@ -1,4 +1,4 @@
-// What is on view, in the formats of other tools.
+// What is shown, in the formats of other tools.
 
 import { activeQuery } from "../state/store.js";
 import { hasToken } from "./access-token.js";
@@ -16,7 +16,7 @@ export function fileNameOf({ status, recording, now }, ending) {
 }
 
 /** @param {ExportFormat} format @param {State} state */
-export function exportOf({ name: format, extension, all_modes: hasAllModes }, state) {
+function exportOf({ name: format, extension, all_modes: hasAllModes }, state) {
   const { lines } = state;
   const query = activeQuery(state);
   const what = hasAllModes

@@ -5,6 +5,7 @@ import { filtersOf } from "./http-requests.js";
 /** @import { SavedProfile, WireOperations, WireSample } from "../model/api-types.js" */
 /** @import { CallTree } from "../model/call-tree.js" */
 /** @import { Frame } from "../model/frame.js" */
+/** @import { Thread } from "../model/thread.js" */
 /** @import { Recording, State } from "../state/store.js" */
 
 /** @param {Frame} frame */
@@ -44,6 +45,12 @@ function samplesOf(tree, mode) {
 function listsOf({ findings, threads, tasks, processes, memory, timeline }) {
   /** @template {{stack: Frame[]}} T @param {T} row */
   const withWires = (row) => ({ ...row, stack: row.stack.map(wireOf) });
+  const byKey = new Map(threads.map((thread) => [thread.key, thread]));
+  /** @param {NonNullable<Thread["blockedBy"]>} holder */
+  const holderOf = ({ key, pid, id, name, lock, takenAt }) => ({
+    ...withWires({ pid, id, name, lock, stack: byKey.get(key)?.leaf.path() ?? [] }),
+    taken_at: takenAt ? wireOf(takenAt) : null,
+  });
   const groups = tasks.groups.filter(({ count }) => count > 0);
   return {
     finding_table: findings.kinds,
@@ -56,9 +63,10 @@ function listsOf({ findings, threads, tasks, processes, memory, timeline }) {
     })),
     timeline: timeline ?? undefined,
     current: {
-      threads: threads.map(({ pid, id, name, state, holdsGil, since, leaf }) =>
-        withWires({ pid, id, name, state, holds_gil: holdsGil, since, stack: leaf.path() }),
-      ),
+      threads: threads.map(({ pid, id, name, state, holdsGil, since, leaf, blockedBy }) => ({
+        ...withWires({ pid, id, name, state, holds_gil: holdsGil, since, stack: leaf.path() }),
+        blocked_by: blockedBy && holderOf(blockedBy),
+      })),
       tasks: {
         total: tasks.total,
         omitted: tasks.omitted,

@@ -9,7 +9,7 @@ import { poll } from "./poller.js";
 import { isStreamed } from "./stream-subscription.js";
 
 /** @import { Query } from "../model/query.js" */
-/** @import { State, Store } from "../state/store.js" */
+/** @import { Recording, State, Store } from "../state/store.js" */
 /** @import { PolledRequest } from "./poller.js" */
 
 const MAX_SOURCE_FILES = 24;
@@ -25,6 +25,11 @@ function windowKey(state) {
   return range ? [range, state.settled >= Math.ceil(range.to)] : [last];
 }
 
+/** @param {Recording | null | undefined} recording @param {Query | null} query */
+function answers(recording, query) {
+  return Boolean(recording && query && queryKey(recording.query) === queryKey(query));
+}
+
 /** A window in the past, a single call, or a file. @type {PolledRequest} */
 const profile = {
   requestKey: (state) => (isStreamed(state) ? null : [queryKey(state.query), windowKey(state)]),
@@ -33,6 +38,7 @@ const profile = {
     recording: await state.source.profile(activeQuery(state)),
     recordingError: null,
   }),
+  isReload: (state) => answers(state.recording, activeQuery(state)),
   fail: (recordingError) => ({ recording: null, recordingError }),
 };
 
@@ -58,6 +64,7 @@ const baseline = {
       before: { recording, operations: query.call ? null : await source.operations(query) },
     };
   },
+  isReload: (state) => answers(state.before?.recording, baselineQuery(state)),
   fail: (reason) => ({
     baseline: null,
     before: null,

@@ -2,7 +2,7 @@
 // from a hidden tab. After a slow reply it backs off for longer.
 
 import { runOf } from "../state/store.js";
-import { reasonOf } from "./http-requests.js";
+import { ApiError, reasonOf } from "./http-requests.js";
 
 /** @import { State, Store } from "../state/store.js" */
 
@@ -13,6 +13,8 @@ import { reasonOf } from "./http-requests.js";
  * @property {(state: State) => number} [refreshSeconds] how long a reply stays fresh; else for ever
  * @property {(state: State) => Promise<Partial<State>>} load
  * @property {(reason: string) => Partial<State>} [fail]
+ * @property {(state: State) => boolean} [isReload] whether the state has an earlier reply for the
+ *   same window. That stays if the service does not answer: it may be the last copy.
  */
 
 const BACKOFF_PER_REPLY_TIME = 3;
@@ -64,6 +66,7 @@ export function poll(store, request) {
     hasFailed = false;
     const change = await request.load(state).catch((error) => {
       hasFailed = true;
+      if (!(error instanceof ApiError) && request.isReload?.(state)) return {};
       return request.fail?.(reasonOf(error)) ?? {};
     });
     isBusy = false;

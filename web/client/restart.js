@@ -27,12 +27,12 @@ export function afterRestart(state, restartedAt) {
     baseline: before && keep(state, before.recording, before.operations),
     before: null,
   };
-  const view =
+  const options =
     recording && (query.range || query.call)
       ? keep(state, recording, operations)
       : {
           ...NO_DETAILS,
           query: { ...query, ...NO_FILTERS, label: query.label, state: query.state },
         };
-  return { ...NO_SOURCE_DATA, ...kept, ...view, restartedAt };
+  return { ...NO_SOURCE_DATA, ...kept, ...options, restartedAt };
 }

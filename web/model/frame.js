@@ -81,6 +81,11 @@ export function operationFrame(name) {
   return { function: name, file: "", line: 0, context: "operation" };
 }
 
+/** Equal for one line of one function, also in the stacks of lists, which lack `firstLine`. @param {Frame} frame */
+export function codeLineOf({ identity, line }) {
+  return `${identity}:${line}`;
+}
+
 /** Whether it has source, as a marker, the root or a native frame has not. @param {Frame} frame */
 export function isPython({ kind, path }) {
   return (kind === "own" || kind === "library" || kind === "stdlib") && path !== "";
@@ -101,6 +106,11 @@ export function locationOf(frame, file = frame.shortFile) {
   return frame.line > 0 && file ? `${file}:${frame.line}` : file;
 }
 
+/** The name, and on a second line the location with its whole path. @param {Frame} frame */
+export function fullNameOf(frame) {
+  return `${frame.name}\n${locationOf(frame, frame.file)}`;
+}
+
 /**
  * The part of a name that says most: without its class, or a C++ symbol's scope and types.
  * @param {Pick<Frame, "name" | "kind" | "context">} frame
@@ -116,6 +126,11 @@ export function briefName({ name, kind, context }) {
     else if (depth === 0) bare += glyph;
   }
   return bare.split("::").at(-1)?.trim() || name;
+}
+
+/** Whether it is a comprehension or a lambda. tests/rule_vectors.json holds this to the server's rule. @param {Pick<Frame, "name">} frame */
+export function isInline({ name }) {
+  return /<(?:genexpr|listcomp|setcomp|dictcomp|lambda)>$/.test(name);
 }
 
 /** The function that has a comprehension or a lambda; any other name stays. @param {string} name */

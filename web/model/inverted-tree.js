@@ -58,7 +58,7 @@ export class InvertedNode extends CallNode {
     this.#before += partial.before;
   }
 
-  /** The heaviest first: this view is read as a ranking. */
+  /** The heaviest first: this tree is read as a ranking. */
   get children() {
     if (this.#callers) return this.#callers;
     const { columns, frames } = this.#source;

@@ -1,16 +1,18 @@
 // From what was recorded to what is drawn: leave out what is idle, regroup, compare, and invert.
 // Each step is memoized, so a render that changes nothing of it costs nothing.
 
+import { blamedFrame } from "../analysis/blamed-frame.js";
 import { hideIdle } from "../analysis/idle-time.js";
 import { comparisonOf } from "../analysis/significant-change.js";
 import { startUpOf } from "../analysis/stack-contexts.js";
 import { printable } from "../base/formatting.js";
 import { memo } from "../base/memo.js";
-import { shortFileOf } from "../model/frame.js";
+import { codeLineOf, shortFileOf } from "../model/frame.js";
 import { callersOf, invert } from "../model/inverted-tree.js";
 import { isLevel } from "../model/modes.js";
 import { isNarrowed } from "../model/query.js";
 import { calleesOf, regrouping } from "../model/regrouped-tree.js";
+import { findingsIn } from "./finding-rows.js";
 
 /** @import { Comparison } from "../analysis/significant-change.js" */
 /** @import { Mode } from "../model/api-types.js" */
@@ -27,7 +29,7 @@ import { calleesOf, regrouping } from "../model/regrouped-tree.js";
  */
 
 /**
- * @typedef {object} View
+ * @typedef {object} DisplayedProfile
  * @property {Profile} profile
  * @property {(Comparison & {baseline: Profile}) | null} comparison
  * @property {CallTree} tree regrouped; in a comparison it has both sides, each scaled
@@ -36,7 +38,7 @@ import { calleesOf, regrouping } from "../model/regrouped-tree.js";
 
 /**
  * @typedef {object} Graph
- * @property {View} view
+ * @property {DisplayedProfile} displayed
  * @property {CallNode | null} top null if the function in focus has no time
  * @property {CallNode | null} callers of the function in focus, which go above it
  * @property {boolean} isInverted
@@ -45,23 +47,31 @@ import { calleesOf, regrouping } from "../model/regrouped-tree.js";
 /** @param {CallTree} tree @param {SourceLine} sourceLine */
 function hideOtherLines({ columns, frames }, { path, line }) {
   const { size, parent, frame, self, hidden } = columns;
-  const isIt = frames.map((each) => each.line === line && each.path === path);
+  const isOnLine = frames.map((each) => each.line === line && each.path === path);
   const passes = new Uint8Array(size);
   for (let index = 0; index < size; index++) {
-    passes[index] = Number(isIt[frame[index]] || passes[parent[index]]);
+    passes[index] = Number(isOnLine[frame[index]] || passes[parent[index]]);
     if (!passes[index]) hidden[index] = self[index];
   }
 }
 
+/** The lines at which tasks pile up in the window, as one text, which `memo` can compare. @param {State} state */
+function pileUpsOf(state) {
+  if (state.recording?.mode.source !== "tasks") return "";
+  const leaks = findingsIn(state, "task_leak", state.recording);
+  return leaks.flatMap(({ stack }) => blamedFrame(stack) ?? []).map(codeLineOf).join("\n");
+}
+
 /**
- * @param {Recording} recording @param {SourceLine | null} lineFilter
- * @param {boolean} hidesIdle @param {boolean} hidesStartUp @returns {Profile}
+ * @param {Recording} recording @param {SourceLine | null} lineFilter @param {boolean} hidesIdle
+ * @param {boolean} hidesStartUp @param {string} pileUps @returns {Profile}
  */
-function hideSamples(recording, lineFilter, hidesIdle, hidesStartUp) {
+function hideSamples(recording, lineFilter, hidesIdle, hidesStartUp, pileUps) {
   const { tree, query, mode } = recording;
   tree.columns.hidden.fill(0);
   if (lineFilter) hideOtherLines(tree, lineFilter);
-  const name = hidesIdle && canHideIdle(query, mode, lineFilter) ? hideIdle(recording) : "";
+  const isHidingIdle = hidesIdle && canHideIdle(query, mode, lineFilter);
+  const name = isHidingIdle ? hideIdle(recording, pileUps.split("\n")) : "";
   const weight = name ? tree.weighted().reduce((sum, node) => sum + node.hidden, 0) : 0;
   // What start-up has allocated is still there.
   const startUpNodes = lineFilter || isLevel(mode) ? [] : startUpOf(tree);
@@ -71,7 +81,7 @@ function hideSamples(recording, lineFilter, hidesIdle, hidesStartUp) {
   return { ...recording, hidden: weight > 0 ? { weight, name } : null, startUp };
 }
 
-/** Whoever narrows the view has said what is wanted, idle or not. @param {Query} query @param {Mode | undefined} mode @param {SourceLine | null} lineFilter */
+/** Whoever narrows the profile has said what is wanted, idle or not. @param {Query} query @param {Mode | undefined} mode @param {SourceLine | null} lineFilter */
 export function canHideIdle(query, mode, lineFilter) {
   if (!mode?.has_waits || lineFilter || query.call || query.label) return false;
   return mode.source === "tasks" || !isNarrowed(query);
@@ -90,21 +100,21 @@ const compare = memo(
 );
 
 /** A new source tree starts afresh, or else dead nodes would pile up. */
-const projectionFor = memo(
+const regroupedTreeFor = memo(
   /** @type {(...args: [...Parameters<typeof regrouping>, CallTree, CallTree | undefined]) => RegroupedTree} */
   (regrouping),
 );
 
 const regroup = memo(
   /**
-   * @param {Profile} profile @param {View["comparison"]} comparison
+   * @param {Profile} profile @param {DisplayedProfile["comparison"]} comparison
    * @param {boolean} lines @param {boolean} ownOnly @param {boolean} byOperation
    * @param {string | null} kept the function in focus, which `ownOnly` must not merge away
-   * @returns {View}
+   * @returns {DisplayedProfile}
    */
   (profile, comparison, lines, ownOnly, byOperation, kept) => {
     const unit = comparison ? "identity" : lines ? "line" : "function";
-    const projection = projectionFor(
+    const regrouped = regroupedTreeFor(
       unit,
       ownOnly,
       byOperation,
@@ -117,15 +127,16 @@ const regroup = memo(
       sides.push({ tree: comparison.baseline.tree, scale: comparison.beforeScale, isBefore: true });
     }
     const tree =
-      unit === "line" && !ownOnly && byOperation ? profile.tree : projection.update(sides);
+      unit === "line" && !ownOnly && byOperation ? profile.tree : regrouped.update(sides);
     return { profile, comparison, tree, lines: unit === "line" };
   },
 );
 
-/** @param {State} state @returns {View | null} */
-export function viewOf(state) {
+/** @param {State} state @returns {DisplayedProfile | null} */
+export function displayedOf(state) {
   const { recording, baseline, before, operations, per, ownOnly } = state;
-  const hiding = /** @type {const} */ ([state.lineFilter, state.hidesIdle, state.hidesStartUp]);
+  const { lineFilter, hidesIdle, hidesStartUp } = state;
+  const hiding = /** @type {const} */ ([lineFilter, hidesIdle, hidesStartUp, pileUpsOf(state)]);
   if (!recording) return null;
   const profile = hideInShown(recording, ...hiding);
   const isReady = baseline && before?.recording.query.mode === recording.query.mode;
@@ -142,6 +153,7 @@ function groupsByOperation({ byOperation, baseline, query }) {
   return byOperation && (!baseline || (baseline.query?.label ?? null) === query.label);
 }
 
+/** `_tree` is an argument so that a new tree gets new callees. */
 const focusing = memo(
   /** @param {CallTree} _tree @param {FocusedFunction} focus @param {boolean} isCompared @param {boolean} byLine */
   (_tree, { identity, firstLine }, isCompared, byLine) => {
@@ -153,21 +165,21 @@ const focusing = memo(
 );
 
 const orient = memo(
-  /** @param {View} view @param {boolean} isInverted @param {FocusedFunction | null} focus @returns {Graph} */
-  (view, isInverted, focus) => {
-    const { tree } = view;
+  /** @param {DisplayedProfile} displayed @param {boolean} isInverted @param {FocusedFunction | null} focus @returns {Graph} */
+  (displayed, isInverted, focus) => {
+    const { tree } = displayed;
     if (!focus)
-      return { view, top: isInverted ? invert(tree) : tree.root, callers: null, isInverted };
-    const { isIt, callees } = focusing(tree, focus, view.comparison !== null, view.lines);
+      return { displayed, top: isInverted ? invert(tree) : tree.root, callers: null, isInverted };
+    const { isIt, callees } = focusing(tree, focus, displayed.comparison !== null, displayed.lines);
     const top = callees.update([{ tree, scale: 1, isBefore: false }]).root.children.at(0) ?? null;
-    return { view, top, callers: top && callersOf(tree, top.frame, isIt), isInverted: false };
+    return { displayed, top, callers: top && callersOf(tree, top.frame, isIt), isInverted: false };
   },
 );
 
 /** @param {State} state @returns {Graph | null} */
 export function graphOf(state) {
-  const view = viewOf(state);
-  return view && orient(view, state.shape === "inverted", state.focus);
+  const displayed = displayedOf(state);
+  return displayed && orient(displayed, state.shape === "inverted", state.focus);
 }
 
 /** `file:line`, with the short name that the file's frames have. @param {State} state @param {SourceLine} sourceLine */

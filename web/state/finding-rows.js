@@ -1,11 +1,12 @@
 // The rows of the findings list, most urgent first. The service makes every finding.
 
-import { byUrgency, groupFindings, isRecent } from "../analysis/finding-groups.js";
+import { groupFindings, inListOrder, isRecent } from "../analysis/finding-groups.js";
 import { formatAge, formatCount, formatSeconds, printable } from "../base/formatting.js";
 import { memo } from "../base/memo.js";
 import { outerNameOf } from "../model/frame.js";
 import { overlaps } from "../model/query.js";
 import { keyOf } from "../model/thread.js";
+import { listTimeOf } from "./store.js";
 
 /** @import { Finding, FindingGroup } from "../analysis/finding-groups.js" */
 /** @import { Frame } from "../model/frame.js" */
@@ -21,8 +22,8 @@ import { keyOf } from "../model/thread.js";
  * @property {Finding} finding the one that the row names and opens
  */
 
-/** @param {FindingGroup} group @param {number} now @param {boolean} isPast @returns {FindingRow} */
-function rowOfGroup(group, now, isPast) {
+/** @param {FindingGroup} group @param {number} now @param {number} judgedAt @returns {FindingRow} */
+function rowOfGroup(group, now, judgedAt) {
   const { key, count, most, longest, ongoing, end } = group;
   const finding = ongoing ?? longest;
   const length = formatSeconds(most);
@@ -38,7 +39,7 @@ function rowOfGroup(group, now, isPast) {
   ];
   return {
     key,
-    tone: !isPast && !isRecent(group, now) ? "idle" : finding.isWarning ? "warn" : "bad",
+    tone: !isRecent(group, judgedAt) ? "idle" : finding.isWarning ? "warn" : "bad",
     subject: printable(subject.filter(Boolean).join(" ")),
     figures: [...figures, ago].filter(Boolean).join(" · "),
     finding,
@@ -50,25 +51,19 @@ const groupsIn = memo(
   (rows, range) => groupFindings(rows.filter((row) => !range || overlaps(row, range))),
 );
 
-/** The first of each kind leads, or else one noisy kind would fill the lines in sight. @param {FindingRow[]} rows */
-function oneOfEachKindFirst(rows) {
-  const seen = new Set();
-  const firsts = new Set(
-    rows.filter(({ finding: { title } }) => !seen.has(title) && seen.add(title)),
-  );
-  return [...firsts, ...rows.filter((row) => !firsts.has(row))];
+/** The window that the user has rewound to. A frozen page still lists every finding. @param {State} state */
+export function pastWindowOf({ frozenAt, query }) {
+  return frozenAt === null ? query.range : null;
 }
 
 /** @param {State} state @returns {FindingRow[]} */
 export function findingRowsOf(state) {
-  const { findings, query, frozenAt } = state;
-  const now = frozenAt ?? state.now;
-  const past = frozenAt === null ? query.range : null;
-  const rows = byUrgency(groupsIn(findings.rows, past), now).map((group) =>
-    rowOfGroup(group, now, past !== null),
-  );
-  return ["bad", "warn", "idle"].flatMap((tone) =>
-    oneOfEachKindFirst(rows.filter((row) => row.tone === tone)),
+  const now = listTimeOf(state);
+  const past = pastWindowOf(state);
+  // In a past window, every finding counts as recent.
+  const judgedAt = past ? -Infinity : now;
+  return inListOrder(groupsIn(state.findings.rows, past), judgedAt).map((group) =>
+    rowOfGroup(group, now, judgedAt),
   );
 }
 
@@ -77,7 +72,7 @@ export function findingsIn({ findings }, kind, window) {
   return findings.rows.filter((row) => row.kind === kind && window && overlaps(row, window));
 }
 
-/** What led to the source on view: a finding, which keeps growing while it goes on, or a stack. @param {State} state @returns {{stack: Frame[], finding?: Finding} | null} */
+/** What led to the source that is shown: a finding, which keeps growing while it goes on, or a stack. @param {State} state @returns {{stack: Frame[], finding?: Finding} | null} */
 export function evidenceOf({ openFinding, findings, evidence }) {
   const finding = findings.rows.find((row) => keyOf(row) === openFinding);
   return finding ? { stack: finding.stack, finding } : evidence;

@@ -3,12 +3,12 @@
 import { blamedFrameAt } from "../analysis/blamed-frame.js";
 import { changeOf } from "../analysis/significant-change.js";
 import { memo, weakMemo } from "../base/memo.js";
-import { compareFrames, isPython, lineInText } from "../model/frame.js";
-import { matcherOf } from "./search-matches.js";
+import { compareFrames, isInline, isPython, lineInText } from "../model/frame.js";
+import { matcherOf, needleOf } from "./search-matches.js";
 
 /** @import { CallNode, CallTree } from "../model/call-tree.js" */
 /** @import { Frame } from "../model/frame.js" */
-/** @import { Profile, View } from "./displayed-profile.js" */
+/** @import { Profile, DisplayedProfile } from "./displayed-profile.js" */
 /** @import { SortOrder } from "./store.js" */
 
 /**
@@ -73,38 +73,39 @@ function weighLines({ columns, frames }, path, text) {
   return rows;
 }
 
-/** A row for each frame of the view that has weight. */
-export const frameWeightsOf = weakMemo((/** @type {View} */ { tree }) => weighFrames(tree));
+/** A row for each frame of the tree that has weight. */
+export const frameWeightsOf = weakMemo((/** @type {DisplayedProfile} */ { tree }) => weighFrames(tree));
 
-/** In a comparison, `self` and `total` stand for their changes. @param {View} view @param {SortOrder} sort */
+/** In a comparison, `self` and `total` stand for their changes. @param {DisplayedProfile} displayed @param {SortOrder} sort */
 function orderOf({ comparison }, { column }) {
-  /** @type {(row: FrameWeights) => number} */
-  const value = {
+  /** @type {Record<SortOrder["column"], (row: FrameWeights) => number>} */
+  const values = {
     name: () => 0,
-    self: (/** @type {FrameWeights} */ row) => row.self - 2 * row.selfBefore,
-    total: (/** @type {FrameWeights} */ row) => row.total - 2 * row.before,
-    before: (/** @type {FrameWeights} */ row) => (comparison ? row.before : row.total),
-    after: (/** @type {FrameWeights} */ row) => row.total - row.before,
-  }[column];
+    self: (row) => row.self - 2 * row.selfBefore,
+    total: (row) => row.total - 2 * row.before,
+    before: (row) => (comparison ? row.before : row.total),
+    after: (row) => row.total - row.before,
+  };
+  const value = values[column];
   return (/** @type {FrameWeights} */ a, /** @type {FrameWeights} */ b) =>
     column === "name" ? compareFrames(a.frame, b.frame) : value(b) - value(a) || b.total - a.total;
 }
 
 const sortedWeights = memo(
-  /** @param {View} view @param {SortOrder} sort */
-  (view, sort) => {
-    const rows = [...frameWeightsOf(view)].sort(orderOf(view, sort));
+  /** @param {DisplayedProfile} displayed @param {SortOrder} sort */
+  (displayed, sort) => {
+    const rows = [...frameWeightsOf(displayed)].sort(orderOf(displayed, sort));
     return sort.isReversed ? rows.reverse() : rows;
   },
 );
 
 /** The rows of the function table. */
 export const functionsOf = memo(
-  /** @param {View} view @param {SortOrder} sort @param {string} search */
-  (view, sort, search) => {
-    const needle = search.trim().toLowerCase();
-    const rows = sortedWeights(view, sort);
-    const matches = matcherOf(view, needle);
+  /** @param {DisplayedProfile} displayed @param {SortOrder} sort @param {string} search */
+  (displayed, sort, search) => {
+    const needle = needleOf(search);
+    const rows = sortedWeights(displayed, sort);
+    const matches = matcherOf(displayed, needle);
     return needle ? rows.filter(({ frame }) => matches(frame)) : rows;
   },
 );
@@ -139,8 +140,6 @@ export function heaviestLineOf(profile, { path, name, firstLine, line }) {
 
 /** @typedef {{frame: Frame, weight: number}} LineWeight */
 
-const INLINE_FUNCTION = /<(?:genexpr|listcomp|setcomp|dictcomp|lambda)>$/;
-
 /**
  * The lines that are blamed for a tree's weight, heaviest first. A line is one row, whichever
  * comprehensions and lambdas run on it.
@@ -156,7 +155,6 @@ function blamedLines(tree) {
   }
   const keyOfLine = (/** @type {Frame} */ { line, path, key }) =>
     line > 0 ? `${line} ${path}` : key;
-  const isInline = (/** @type {Frame} */ { name }) => INLINE_FUNCTION.test(name);
   const inlineLines = new Set([...weights.keys()].filter(isInline).map(({ line }) => line));
   const outer = tree.frames.filter((frame) => inlineLines.has(frame.line) && !isInline(frame));
   const named = new Map(outer.map((frame) => [keyOfLine(frame), frame]));
@@ -188,7 +186,7 @@ export const heaviestLines = memo((/** @type {Profile} */ { tree }) => {
  * their distance from the function's first, which outlasts an edit elsewhere in the file.
  */
 export const grownLines = memo(
-  /** @param {View} view @returns {LineWeight[]} */
+  /** @param {DisplayedProfile} displayed @returns {LineWeight[]} */
   ({ profile, comparison }) => {
     if (!comparison) return [];
     const { lines } = heaviestLines(profile);

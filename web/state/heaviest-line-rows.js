@@ -3,7 +3,7 @@
 import { blamedFrame } from "../analysis/blamed-frame.js";
 import { isIdleTask } from "../analysis/idle-tasks.js";
 import { formatBytes, formatChange, formatShare } from "../base/formatting.js";
-import { viewOf } from "./displayed-profile.js";
+import { displayedOf } from "./displayed-profile.js";
 import { grownLines, heaviestLines } from "./function-and-line-weights.js";
 import { modeOf } from "./store.js";
 
@@ -44,10 +44,10 @@ function busiestWait({ tasks, query, status, connection }) {
   if (!status?.sampling || connection.kind !== "open") return [];
   /** Workers share their lines. @type {Map<string, {frame: Frame, stack: Frame[], mean: number}>} */
   const waits = new Map();
-  for (const { stack, history } of tasks.groups) {
+  for (const { stack, history, leak } of tasks.groups) {
     const frame = blamedFrame(stack);
     if (frame?.kind !== "own" || !history.hasTurnover) continue;
-    if (isIdleTask(stack, history.mean, true)) continue;
+    if (!leak && isIdleTask(stack, history.mean, true)) continue;
     const mean = history.mean + (waits.get(frame.key)?.mean ?? 0);
     waits.set(frame.key, { frame, stack, mean });
   }
@@ -60,16 +60,16 @@ function busiestWait({ tasks, query, status, connection }) {
 
 /** @param {State} state @returns {{title: string, rows: HeavyLineRow[], none: string}} */
 export function heavyLineRowsOf(state) {
-  const view = viewOf(state);
-  const mode = view?.profile.mode ?? modeOf(state);
+  const displayed = displayedOf(state);
+  const mode = displayed?.profile.mode ?? modeOf(state);
   const time = mode?.noun ?? "time";
   const does = mode?.unit === "bytes" ? "has" : mode?.name === "contention" ? "causes" : "spends";
   const ownTitle = `Where your code ${does} ${time}`;
   const count = rankedRowCount(state);
-  if (!view) return { title: ownTitle, rows: [], none: "" };
-  const { profile, comparison } = view;
+  if (!displayed) return { title: ownTitle, rows: [], none: "" };
+  const { profile, comparison } = displayed;
   if (comparison) {
-    const grown = grownLines(view).slice(0, count);
+    const grown = grownLines(displayed).slice(0, count);
     const rows = grown.map(({ frame, weight }) => ({
       frame,
       figure: formatChange(weight, comparison),

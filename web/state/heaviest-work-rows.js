@@ -3,8 +3,9 @@
 
 import { blamedFrameAt } from "../analysis/blamed-frame.js";
 import { packageNameOf, stacksWithContexts } from "../analysis/stack-contexts.js";
+import { oneOfEachKindFirst } from "../base/lists.js";
 import { memo } from "../base/memo.js";
-import { viewOf } from "./displayed-profile.js";
+import { displayedOf } from "./displayed-profile.js";
 import { figureOfWeight, rankedRowCount } from "./heaviest-line-rows.js";
 
 /** @import { Frame } from "../model/frame.js" */
@@ -63,12 +64,10 @@ const heaviestWork = memo((/** @type {Profile} */ { tree }) => {
 
 /** The heaviest of each kind has a row before the second of any. @param {State} state */
 export function workRowsOf(state) {
-  const view = viewOf(state);
-  if (!view || view.comparison) return [];
-  const all = heaviestWork(view.profile);
-  const firsts = all.filter((row) => row === all.find(({ kind }) => kind === row.kind));
-  return [...new Set([...firsts, ...all])]
+  const displayed = displayedOf(state);
+  if (!displayed || displayed.comparison) return [];
+  return oneOfEachKindFirst(heaviestWork(displayed.profile), ({ kind }) => kind)
     .slice(0, rankedRowCount(state))
     .sort((a, b) => ORDER.indexOf(a.kind) - ORDER.indexOf(b.kind) || b.weight - a.weight)
-    .map((row) => ({ ...row, ...figureOfWeight(row.weight, view.profile) }));
+    .map((row) => ({ ...row, ...figureOfWeight(row.weight, displayed.profile) }));
 }

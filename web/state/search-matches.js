@@ -5,7 +5,7 @@ import { locationOf } from "../model/frame.js";
 
 /** @import { CallNode } from "../model/call-tree.js" */
 /** @import { Frame } from "../model/frame.js" */
-/** @import { View } from "./displayed-profile.js" */
+/** @import { DisplayedProfile } from "./displayed-profile.js" */
 
 /**
  * @typedef {object} SearchMatches
@@ -23,6 +23,11 @@ const searchTextOf = weakMemo((/** @type {Frame} */ frame) =>
   `${frame.name} ${locationOf(frame)} ${frame.module}`.toLowerCase(),
 );
 
+/** A search as it is matched: without regard to case. @param {string} search */
+export function needleOf(search) {
+  return search.trim().toLowerCase();
+}
+
 /** Only a needle that starts as a path does is held against the whole path. @param {Frame} frame @param {string} needle in lower case */
 export function frameMatches(frame, needle) {
   if (needle.startsWith("/") && locationOf(frame, frame.file).toLowerCase().startsWith(needle))
@@ -30,7 +35,7 @@ export function frameMatches(frame, needle) {
   return searchTextOf(frame).includes(needle);
 }
 
-/** A frame that stands for a whole function also matches by any of its lines. @param {View} view @param {string} needle @returns {(frame: Frame) => boolean} */
+/** A frame that stands for a whole function also matches by any of its lines. @param {DisplayedProfile} displayed @param {string} needle @returns {(frame: Frame) => boolean} */
 export function matcherOf({ profile, lines, comparison }, needle) {
   const byLine = !lines && needle.includes(":") ? profile.tree.frames : [];
   const hits = byLine.filter((frame) => frameMatches(frame, needle));
@@ -39,14 +44,14 @@ export function matcherOf({ profile, lines, comparison }, needle) {
 }
 
 export const findMatches = memo(
-  /** @param {View | null} view @param {string} search @returns {SearchMatches | null} */
-  (view, search) => {
-    const needle = search.trim().toLowerCase();
-    if (!view || !needle) return null;
-    const { tree } = view;
+  /** @param {DisplayedProfile | null} displayed @param {string} search @returns {SearchMatches | null} */
+  (displayed, search) => {
+    const needle = needleOf(search);
+    if (!displayed || !needle) return null;
+    const { tree } = displayed;
     const { root, frames, columns } = tree;
     const { size, parent, frame, total, before } = columns;
-    const matches = matcherOf(view, needle);
+    const matches = matcherOf(displayed, needle);
     const isMatch = Uint8Array.from(frames, (each) => Number(matches(each)));
     const flags = new Uint8Array(size);
     let [weight, heaviest] = [0, 0];

@@ -41,7 +41,7 @@ import { DEFAULT_TASK_LIST } from "./task-rows.js";
 
 /**
  * What the user has chosen. The URL's fragment holds all of it.
- * @typedef {object} ViewOptions
+ * @typedef {object} DisplayOptions
  * @property {Query} query what was asked for; `recording.query` is what is shown
  * @property {"graph" | "inverted" | "table"} shape
  * @property {boolean} lines
@@ -107,13 +107,13 @@ import { DEFAULT_TASK_LIST } from "./task-rows.js";
  * @property {string | null} error why the last action failed
  */
 
-/** @typedef {ViewOptions & SourceData & CurrentLists & UiState} State */
+/** @typedef {DisplayOptions & SourceData & CurrentLists & UiState} State */
 
 /** @type {readonly Pane[]} */
 export const PANES = ["threads", "tasks", "operations", "workers", "memory"];
 
-/** @type {ViewOptions} */
-export const DEFAULT_VIEW = {
+/** @type {DisplayOptions} */
+export const DEFAULT_OPTIONS = {
   query: DEFAULT_QUERY,
   shape: "graph",
   lines: false,
@@ -184,12 +184,17 @@ export function activeQuery({ query, status }) {
   return { ...query, range: { from: Math.max(0, stoppedAt - query.last), to: stoppedAt } };
 }
 
-/** What is on view, with its window fixed. It ends on a whole second, as the service's buckets do. @param {State} state @returns {Query} */
+/** What is shown, with its window fixed. It ends on a whole second, as the service's buckets do. @param {State} state @returns {Query} */
 export function pinnedQuery({ source, query, recording }) {
   if (!source.isLive || query.range || query.call || !recording) return query;
   // The heap has what was allocated before the history begins, too.
   const from = query.last === null && isLevel(recording.mode) ? 0 : recording.from;
   return { ...query, range: { from, to: Math.ceil(recording.to) } };
+}
+
+/** The time that the lists are of, from which their ages count. @param {State} state */
+export function listTimeOf({ frozenAt, now }) {
+  return frozenAt ?? now;
 }
 
 /** Differs between two runs of the service, which in a container have the same pid. @param {Status | null} status */
@@ -225,7 +230,7 @@ export class Store {
   constructor(source, server) {
     /** @type {Readonly<State>} */
     this.state = {
-      ...DEFAULT_VIEW,
+      ...DEFAULT_OPTIONS,
       ...NO_SOURCE_DATA,
       source,
       server,

@@ -3,7 +3,7 @@
 
 import { formatCount } from "../base/formatting.js";
 import { memo } from "../base/memo.js";
-import { frameMatches } from "./search-matches.js";
+import { frameMatches, needleOf } from "./search-matches.js";
 
 /** @import { Blame } from "../analysis/blamed-frame.js" */
 /** @import { TaskGroup, Tasks, TrackedTaskGroup } from "../analysis/task-groups.js" */
@@ -88,7 +88,7 @@ class TaskListBuilder {
 
   /** @param {TrackedTaskGroup[]} groups @param {string} name */
   addResults(groups, name) {
-    const needle = name.toLowerCase();
+    const needle = needleOf(name);
     const found = groups.filter(({ stack }) => stack.some((frame) => frameMatches(frame, needle)));
     const none =
       found.length > 0
@@ -230,7 +230,7 @@ class TaskListBuilder {
   }
 
   /**
-   * If not, a note says why.
+   * Whether the page has loaded. If not, this adds a note that says why.
    * @param {string} owner @param {number} depth @param {string} pageKey
    * @param {TaskPage | undefined} page @returns {page is TaskPage}
    */

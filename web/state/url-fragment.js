@@ -1,9 +1,9 @@
-// The view as the fragment of a URL, and back. Defaults are left out, and bad values are ignored.
+// The options as a URL's fragment, and back. Defaults are left out, and bad values are ignored.
 
 import { printable } from "../base/formatting.js";
 import { DEFAULT_QUERY, traceIdIn } from "../model/query.js";
 import { STATES, threadIdentity } from "../model/thread.js";
-import { DEFAULT_VIEW, PANES } from "./store.js";
+import { DEFAULT_OPTIONS, PANES } from "./store.js";
 
 /** @import { Query, TimeRange } from "../model/query.js" */
 /** @import { DataSource } from "./data-source.js" */
@@ -27,7 +27,7 @@ function selectionFields({ range, pid, thread, state, label, call }, prefix) {
   return Object.fromEntries(Object.entries(fields).map(([name, value]) => [prefix + name, value]));
 }
 
-/** @param {Pick<State, keyof typeof DEFAULT_VIEW> & {source?: DataSource}} state @returns {FragmentFields} */
+/** @param {Pick<State, keyof typeof DEFAULT_OPTIONS> & {source?: DataSource}} state @returns {FragmentFields} */
 function fieldsOf({ query, baseline, focus, sort, span, ...state }) {
   return {
     file: state.source?.key || null,
@@ -60,9 +60,9 @@ function fieldsOf({ query, baseline, focus, sort, span, ...state }) {
 
 /** @param {State} state */
 export function fragmentOf(state) {
-  const first = fieldsOf(DEFAULT_VIEW);
+  const defaults = fieldsOf(DEFAULT_OPTIONS);
   const changed = Object.entries(fieldsOf(state))
-    .filter(([name, value]) => (value ?? null) !== (first[name] ?? null))
+    .filter(([name, value]) => (value ?? null) !== (defaults[name] ?? null))
     .map(([name, value]) => [name, String(value)]);
   return String(new URLSearchParams(changed)).replace(/%(?:2F|3A)/g, decodeURIComponent);
 }
@@ -109,7 +109,7 @@ function readSelection(get) {
   };
 }
 
-/** The keys of the files that it names: the one on view, and the baseline. @param {string} fragment */
+/** The keys of the files that a fragment names: the one that is shown, and the baseline. @param {string} fragment */
 export function filesInFragment(fragment) {
   const fields = new URLSearchParams(fragment);
   return [fields.get("file"), fields.get("before.file")];
@@ -118,7 +118,7 @@ export function filesInFragment(fragment) {
 /**
  * @param {string} fragment @param {DataSource | null} server
  * @param {DataSource} [baselineFile] if it names one that is still to be had
- * @returns {typeof DEFAULT_VIEW}
+ * @returns {typeof DEFAULT_OPTIONS}
  */
 export function readFragment(fragment, server, baselineFile) {
   const fields = new URLSearchParams(fragment);
@@ -156,7 +156,7 @@ export function readFragment(fragment, server, baselineFile) {
     },
     baseline: baselineSource ? { source: baselineSource, query: before } : null,
     per: get("per") === "operation" ? "operation" : "second",
-    span: readRange(get("timeline")) ?? readPositive(get("timeline")) ?? DEFAULT_VIEW.span,
+    span: readRange(get("timeline")) ?? readPositive(get("timeline")) ?? DEFAULT_OPTIONS.span,
     chosenPane: oneOf(get("list"), PANES) ?? null,
     lanesOpen: fields.has("lanes") ? isOn("lanes") : null,
     sourceLine: readSourceLine(get("source")),

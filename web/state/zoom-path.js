@@ -8,7 +8,7 @@ import { heaviest } from "../model/call-tree.js";
 /** @import { Graph } from "./displayed-profile.js" */
 
 /**
- * One that was read from an address has no `key`.
+ * A step that was read from an address has no `key`.
  * @typedef {{name: string, line: number, key?: string, identity?: string}} ZoomStep
  */
 
@@ -32,34 +32,27 @@ export function findZoomPath(root, path) {
 }
 
 /**
- * The zoom in another view of the same samples, which has other paths. It ends at the same function,
- * or else at its nearest caller that the view has.
+ * The zoom in another graph of the same samples, which has other paths. It ends at the same function,
+ * or else at its nearest caller that the graph has.
  * @param {readonly ZoomStep[]} zoom @param {boolean} wasInverted @param {Graph | null} graph the new one
  * @returns {readonly ZoomStep[]}
  */
 export function carryZoom(zoom, wasInverted, graph) {
   if (!graph?.top || zoom.length === 0) return [];
   if (wasInverted === graph.isInverted && findZoomPath(graph.top, zoom)) return zoom;
-  const { tree } = graph.view;
+  const { tree } = graph.displayed;
   const { size, frame: frameAt, total } = tree.columns;
-  const names = new Set(zoom.map(({ name }) => name));
+  const names = [...new Set(zoom.map(({ name }) => name))];
   for (const { name, identity } of [...zoom].reverse()) {
-    const isIt = tree.frames.map(
+    const isStep = tree.frames.map(
       (each) => each.name === name && (identity ?? each.identity) === each.identity,
     );
     const found = [];
     for (let index = 1; index < size; index++) {
-      if (!isIt[frameAt[index]] || total[index] <= 0) continue;
+      if (!isStep[frameAt[index]] || total[index] <= 0) continue;
       const node = tree.node(index);
-      found.push({
-        node,
-        shared: new Set(
-          node
-            .path()
-            .map((each) => each.name)
-            .filter((each) => names.has(each)),
-        ).size,
-      });
+      const pathNames = new Set(node.path().map((each) => each.name));
+      found.push({ node, shared: names.filter((each) => pathNames.has(each)).length });
     }
     const [best] = found.sort((a, b) => b.shared - a.shared || b.node.total - a.node.total);
     if (best) return graph.isInverted ? invertedPathTo(best.node) : best.node.path();
@@ -67,7 +60,7 @@ export function carryZoom(zoom, wasInverted, graph) {
   return [];
 }
 
-/** From the self time of its heaviest branch, up to it. @param {CallNode} node */
+/** The inverted graph's path to a node: from the end of its heaviest branch, up through the callers. @param {CallNode} node */
 function invertedPathTo(node) {
   const path = [node.frame];
   for (let next; (next = heaviest(node.children)) && next.total > node.shownSelf; node = next)

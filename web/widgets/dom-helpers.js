@@ -31,6 +31,12 @@ export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
+/** For text that may be cut short: the title has all of it. @param {HTMLElement} element @param {string} text */
+export function setTitledText(element, text) {
+  setText(element, text);
+  element.title = text;
+}
+
 const KEPT_TAIL = 14;
 
 /** Where it does not fit, the text loses its middle: long routes differ at their end. @param {HTMLElement} element @param {string} text */
@@ -99,6 +105,23 @@ export function makeRows(list, makeRow) {
       show(rows[index], item, index);
     });
   };
+}
+
+/** @param {HTMLElement} bar @param {number} share of its container's width, from 0 to 1 */
+export function setBar(bar, share) {
+  bar.style.width = `${Math.min(1, share) * 100}%`;
+}
+
+/** A bar in a track, which shows a share. */
+export function makeMeter() {
+  const bar = make("span", "");
+  const show = (/** @type {number} */ share) => setBar(bar, share);
+  return { element: make("span", "meter", bar), show };
+}
+
+/** Marks the thread that holds the GIL. */
+export function makeGilBadge() {
+  return Object.assign(make("span", "gil", "GIL"), { title: "Holds the GIL" });
 }
 
 /**

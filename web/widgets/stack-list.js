@@ -1,6 +1,6 @@
 // A stack as a list, innermost frame first. A frame leads to its source.
 
-import { isPython, locationOf } from "../model/frame.js";
+import { fullNameOf, isPython, locationOf } from "../model/frame.js";
 import { make, makeRows, onPress, setText } from "./dom-helpers.js";
 
 /** @import { Frame } from "../model/frame.js" */
@@ -32,7 +32,7 @@ export function makeStackList(list, onFrame) {
       setText(item.name, frame.name);
       setText(item.location, locationOf(frame));
       item.button.dataset.kind = frame.kind;
-      item.button.title = `${frame.name}\n${locationOf(frame, frame.file)}`;
+      item.button.title = fullNameOf(frame);
       item.button.tabIndex = index === 0 ? 0 : -1; // the arrow keys reach the rest
       item.button.ariaDisabled = String(!isPython(frame));
       onPress(item.button, () => isPython(frame) && onFrame(frame, stack ?? []));

@@ -87,7 +87,7 @@ export class VirtualList {
 }
 
 /**
- * One that keeps its own cursor, by an item's key, so that the cursor follows the item.
+ * A list that keeps its own cursor, by an item's key, so that the cursor follows the item.
  * @template T @template {{element: HTMLElement}} Row @extends {VirtualList<Row>}
  */
 export class CursorList extends VirtualList {

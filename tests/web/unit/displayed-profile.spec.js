@@ -10,12 +10,12 @@ import { savedSource } from "../../../web/client/saved-file-source.js";
 import { StreamReplica } from "../../../web/model/stream-replica.js";
 import { modesOf } from "../../../web/model/modes.js";
 import { DEFAULT_QUERY, fitQuery } from "../../../web/model/query.js";
-import { graphOf, viewOf } from "../../../web/state/displayed-profile.js";
+import { graphOf, displayedOf } from "../../../web/state/displayed-profile.js";
 import { findingRowsOf } from "../../../web/state/finding-rows.js";
 import { functionsOf } from "../../../web/state/function-and-line-weights.js";
 import { heavyLineRowsOf } from "../../../web/state/heaviest-line-rows.js";
 import { workRowsOf } from "../../../web/state/heaviest-work-rows.js";
-import { DEFAULT_VIEW, Store } from "../../../web/state/store.js";
+import { DEFAULT_OPTIONS, Store } from "../../../web/state/store.js";
 import { fragmentOf, readFragment } from "../../../web/state/url-fragment.js";
 import { carryZoom, findZoomPath } from "../../../web/state/zoom-path.js";
 import { layOut } from "../../../web/views/graph/box-layout.js";
@@ -32,7 +32,7 @@ const outline = (node) =>
 test("each view adds up the same time, and counts recursion once", async () => {
   const recording = await recordingOf({ "A a b b:2 B C": 8, "A a b:3": 4, "A c b": 2, "A D": 1 });
   const state = stateWith({ recording });
-  const rows = functionsOf(viewOf(state), { column: "total" }, "");
+  const rows = functionsOf(displayedOf(state), { column: "total" }, "");
   expect(rows.map(({ frame, self, total }) => `${frame.name} ${self}/${total}`).join()).toBe(
     "A 0/15,b 6/14,a 0/12,B 0/8,C 8/8,c 0/2,D 1/1",
   );
@@ -44,7 +44,7 @@ test("each view adds up the same time, and counts recursion once", async () => {
   );
   const { top, callers } = graphOf({ ...state, focus: { identity: "b.py:b", firstLine: 1 } });
   expect([top, callers].map(outline)).toEqual(["b=14(b=8(B=8(C=8)))", "b=14(a=12(A=12),c=2(A=2))"]);
-  expect(viewOf({ ...state, lineFilter: { path: "/b.py", line: 3 } }).tree.root.total).toBe(4);
+  expect(displayedOf({ ...state, lineFilter: { path: "/b.py", line: 3 } }).tree.root.total).toBe(4);
   const lines = heavyLineRowsOf(state).rows.map(({ frame, figure }) => `${frame.line} ${figure}`);
   expect(lines).toEqual(["2 53.3%", "3 26.7%", "1 13.3%"]);
 });
@@ -86,7 +86,7 @@ for (const [name, fields] of Object.entries({
       return recordingOf(weights, { hz: 1000, ...fields });
     };
     const before = { recording: await run() };
-    const view = viewOf(stateWith({ recording: await run(), before, baseline: {} }));
+    const view = displayedOf(stateWith({ recording: await run(), before, baseline: {} }));
     const changed = functionsOf(view, { column: "total" }, "").filter(
       (row) => changeOf(row.total, row.before, view.comparison).isSignificant,
     );
@@ -271,12 +271,12 @@ test("a view survives its address, and nonsense is passed over", () => {
     baseline: { source: service, query: { ...query, pid: null, thread: null } },
     zoom: [{ name: "a::b", line: 0 }],
   };
-  expect(Object.keys(view).sort()).toEqual(Object.keys(DEFAULT_VIEW).sort());
+  expect(Object.keys(view).sort()).toEqual(Object.keys(DEFAULT_OPTIONS).sort());
   expect(readFragment(fragmentOf(view), service)).toEqual(view);
-  expect(fragmentOf(DEFAULT_VIEW)).toBe("");
+  expect(fragmentOf(DEFAULT_OPTIONS)).toBe("");
   const junk = "mode=x&last=-1&window=9-1&pid=a&thread=3&zoom=%&view=&timeline=1e999&state=nap";
   const read = readFragment(junk, service);
-  expect({ ...read, query: fitQuery(read.query, service.modes) }).toEqual(DEFAULT_VIEW);
+  expect({ ...read, query: fitQuery(read.query, service.modes) }).toEqual(DEFAULT_OPTIONS);
 });
 
 test("a file with any one field damaged is refused by name, or can be shown", async () => {

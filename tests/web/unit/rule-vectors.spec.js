@@ -3,11 +3,14 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "@playwright/test";
 import { blamedFrame } from "../../../web/analysis/blamed-frame.js";
+import { FindingLog } from "../../../web/analysis/finding-groups.js";
 import { waitsForWork } from "../../../web/analysis/idle-threads.js";
 import { hasChanged } from "../../../web/analysis/significant-change.js";
 import { contextsAfterCall, packageNameOf } from "../../../web/analysis/stack-contexts.js";
-import { makeFrame, shortFileOf } from "../../../web/model/frame.js";
+import { CallTree } from "../../../web/model/call-tree.js";
+import { isInline, makeFrame, shortFileOf } from "../../../web/model/frame.js";
 import { sampleWeightOf } from "../../../web/model/modes.js";
+import { findingRowsOf } from "../../../web/state/finding-rows.js";
 
 const vectors = JSON.parse(readFileSync(new URL("../../rule_vectors.json", import.meta.url)));
 
@@ -17,6 +20,7 @@ const RULES = {
     const frames = stack.map(makeFrame);
     return frames.indexOf(blamedFrame(frames));
   },
+  inline: isInline,
   headline({ stack }) {
     const contexts = stack.map(makeFrame).reduce(contextsAfterCall, {});
     const nameOf = (frame) => (frame ? packageNameOf(frame) : "");
@@ -27,6 +31,19 @@ const RULES = {
     };
   },
   waits_for_work: ({ stack }) => waitsForWork(stack.map(makeFrame)),
+  finding_order({ findings }) {
+    const log = new FindingLog(findings.map((each) => ({ ...each, name: each.kind })));
+    // The vector has the newest first, as the API does, and the stream has it last.
+    const rows = findings.map((each, index) => ({
+      ...each,
+      ...{ index, id: findings.length - index, summary: "", stack: -1 },
+      ...{ group: `${each.repeats ?? index}`, operation: `${each.repeats ?? index}` },
+      start: -each.ago - each.seconds,
+    }));
+    log.apply({ first: 0, dropped: 0, rows: rows.reverse() }, new CallTree());
+    const state = { findings: log.findings, query: { range: null }, frozenAt: null, now: 0 };
+    return findingRowsOf(state).map(({ finding }) => finding.index);
+  },
   sample_weight: (vector) => Math.round(sampleWeightOf(vector)),
   changed: ({ before, after, exposure }) => hasChanged(before, after, exposure),
 };

@@ -7,6 +7,9 @@ import { hideIdle } from "../../../web/analysis/idle-time.js";
 import { TaskGroupTracker } from "../../../web/analysis/task-groups.js";
 import { CallTree } from "../../../web/model/call-tree.js";
 import { makeFrame } from "../../../web/model/frame.js";
+import { displayedOf } from "../../../web/state/displayed-profile.js";
+import { heavyLineRowsOf } from "../../../web/state/heaviest-line-rows.js";
+import { Store } from "../../../web/state/store.js";
 import { DEFAULT_TASK_LIST, taskRowsOf } from "../../../web/state/task-rows.js";
 
 const LIBRARY = "/v/lib/python3.12/site-packages/";
@@ -82,6 +85,28 @@ test("what is idle depends on the window's samples alone, and a hung request nev
   expect(tree.root.total).toBe((3 + 400 + 400 + 500 + 500 + 1) * 10e6);
 });
 
+test("tasks that pile up are not idle, in the windows in which they do", () => {
+  const wait = wire("Event.wait", "/usr/lib/python3.12/asyncio/locks.py");
+  const get = wire("Queue.get", "/usr/lib/python3.12/asyncio/queues.py");
+  const tree = treeOf(["connection", wait], ["leaky", wait], ["subscriber", get]);
+  [1000, 500, 30].forEach((tasks, id) => tree.addWeight(id, tasks * 10e6));
+  const { state } = new Store({}, null);
+  const mode = { source: "tasks", has_waits: true, aggregation: "sum" };
+  const recording = { tree, from: 100, to: 110, mode, query: state.query };
+  const leak = (id, start) => ({
+    kind: "task_leak",
+    start,
+    seconds: 20,
+    stack: tree.stack(id).path(),
+  });
+  const shownTasks = (...rows) =>
+    displayedOf({ ...state, recording, findings: { rows } }).tree.root.total / 10e6;
+  expect(shownTasks()).toBe(0);
+  expect(shownTasks(leak(1, 90))).toBe(500);
+  expect(shownTasks(leak(1, 90), leak(2, 90))).toBe(530);
+  expect(shownTasks(leak(1, 50))).toBe(0);
+});
+
 test("a group of tasks is growing only if the service has found so", () => {
   const tree = treeOf(["busy"], ["leaky"]);
   const group = (id, count) => ({ pid: 1, id, stack: id, count, suspended: count });
@@ -98,6 +123,23 @@ test("a group of tasks is growing only if the service has found so", () => {
       { ...leak, pid: 2 },
     ]),
   ).toEqual(["busy", "leaky"]);
+});
+
+test("the CPU mode names where most tasks wait in turn, though their number never changes", () => {
+  const sleep = wire("sleep", "/usr/lib/python3.12/asyncio/tasks.py");
+  const tree = treeOf(["fetch", sleep], [wire("parked", "/a.py", 2), sleep]);
+  const tracker = new TaskGroupTracker();
+  const group = (id, count, since) => ({ pid: 1, id, stack: id, count, suspended: count, since });
+  const { state } = new Store({}, null);
+  const recording = { tree: treeOf(), from: 0, to: 1, mode: { name: "cpu" }, query: state.query };
+  const live = { ...state, recording, status: { sampling: true }, connection: { kind: "open" } };
+  const rowsAfter = (type, ...groups) => {
+    const tasks = tracker.apply({ type, to: 10, tasks: { groups, gone: [] } }, tree, []);
+    const { rows } = heavyLineRowsOf({ ...live, tasks });
+    return rows.map(({ frame, figure }) => `${frame.name}: ${figure}`);
+  };
+  expect(rowsAfter("snapshot", group(0, 40, 1), group(1, 90, 1))).toEqual([]);
+  expect(rowsAfter("delta", group(0, 40, 2))).toEqual(["fetch: 40 waiting"]);
 });
 
 test("findings are grouped by kind and blamed line, and what is stuck now comes first", () => {

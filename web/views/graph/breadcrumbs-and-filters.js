@@ -1,4 +1,4 @@
-// The lines above the graph: how the view is narrowed, the way back, and what it adds up to.
+// The lines above the graph: how the profile is narrowed, the way back, and what it adds up to.
 
 import { formatWeight, printable } from "../../base/formatting.js";
 import { memo } from "../../base/memo.js";
@@ -6,28 +6,35 @@ import { isPython } from "../../model/frame.js";
 import { isLevel } from "../../model/modes.js";
 import { operationOf, traceIdIn } from "../../model/query.js";
 import { stateLabel } from "../../model/thread.js";
-import { graphOf, shortLocationOf, viewOf } from "../../state/displayed-profile.js";
+import { graphOf, shortLocationOf, displayedOf } from "../../state/displayed-profile.js";
 import { zoomedNode } from "../../state/zoom-path.js";
-import { byId, make, makeRows, setLongText, setText } from "../../widgets/dom-helpers.js";
+import {
+  byId,
+  make,
+  makeRows,
+  setLongText,
+  setText,
+  setTitledText,
+} from "../../widgets/dom-helpers.js";
 
 /** @import { Actions } from "../../actions/all-actions.js" */
 /** @import { State, Store } from "../../state/store.js" */
 /** @import { ZoomStep } from "../../state/zoom-path.js" */
 /** @typedef {[label: string, lift: () => void]} Chip */
 
-const CRUMBS = 2;
+const MAX_CRUMBS = 2;
 
-/** @param {State} now @param {Actions} actions @returns {Chip[]} */
-function chipsOf(now, actions) {
-  const { query, lineFilter, focus } = now;
-  const { pid, thread, state, label, call } = query;
+/** @param {State} state @param {Actions} actions @returns {Chip[]} */
+function chipsOf(state, actions) {
+  const { query, lineFilter, focus } = state;
+  const { pid, thread, state: threadState, label, call } = query;
   const operation = operationOf(query);
 
   /** @type {[string | false | null, () => void][]} */
   const chips = [
     [pid !== null && `Worker ${pid}`, () => actions.filter({ pid: null })],
     [thread && `Thread ${thread.name}`, () => actions.filter({ thread: null })],
-    [state && `Only ${stateLabel(state)}`, () => actions.filter({ state: null })],
+    [threadState && `Only ${stateLabel(threadState)}`, () => actions.filter({ state: null })],
     [
       label && (operation === null ? `Label ${label}` : `Operation ${operation}`),
       () => actions.filter({ label: null, call: null }),
@@ -36,7 +43,10 @@ function chipsOf(now, actions) {
       call && (traceIdIn(call.id) ? `Trace ${call.id}` : "One call"),
       () => actions.filter({ call: null }),
     ],
-    [lineFilter && `Through ${shortLocationOf(now, lineFilter)}`, () => actions.filterByLine(null)],
+    [
+      lineFilter && `Through ${shortLocationOf(state, lineFilter)}`,
+      () => actions.filterByLine(null),
+    ],
     [
       focus && `Callers and callees of ${focus.identity.slice(focus.identity.indexOf(":") + 1)}`,
       () => actions.focusOn(null),
@@ -49,7 +59,7 @@ function chipsOf(now, actions) {
 
 /** What the weights mean, where that is not plain, and what is left out. @param {State} state */
 function noteOf(state) {
-  const profile = viewOf(state)?.profile;
+  const profile = displayedOf(state)?.profile;
   const isTasks = profile?.mode.source === "tasks";
   const { hidden } = profile ?? {};
   const isPartOfHeap =
@@ -97,7 +107,7 @@ export function mountBreadcrumbsAndFilters(store, actions) {
       crumbs.replaceChildren();
       return;
     }
-    const first = Math.max(0, zoom.length - CRUMBS);
+    const first = Math.max(0, zoom.length - MAX_CRUMBS);
     crumbs.replaceChildren(
       crumb("Reset zoom", 0),
       ...(first > 0 ? [make("span", "muted", "…")] : []),
@@ -126,14 +136,12 @@ export function mountBreadcrumbsAndFilters(store, actions) {
     byId("chips").hidden = filters.length === 0;
     byId("zoom").hidden = !isZoomed && !frame;
 
-    const profile = viewOf(state)?.profile;
+    const profile = displayedOf(state)?.profile;
     const total = profile?.tree.root.total;
-    const note = noteOf(state);
     setText(
       byId("total"),
       total ? `${formatWeight(total, profile.mode.unit)} of ${profile.mode.noun}` : "",
     );
-    setText(byId("weights-note"), note);
-    byId("weights-note").title = note;
+    setTitledText(byId("weights-note"), noteOf(state));
   });
 }

@@ -8,14 +8,14 @@ import { Palette } from "./frame-colours.js";
 /** @import { Comparison } from "../../analysis/significant-change.js" */
 /** @import { CallNode } from "../../model/call-tree.js" */
 /** @import { Frame } from "../../model/frame.js" */
-/** @import { View } from "../../state/displayed-profile.js" */
+/** @import { DisplayedProfile } from "../../state/displayed-profile.js" */
 /** @import { SearchMatches } from "../../state/search-matches.js" */
 /** @import { Box } from "./box-layout.js" */
 
 /**
  * Lengths are in CSS pixels.
  * @typedef {object} Scene
- * @property {View | null} view
+ * @property {DisplayedProfile | null} displayed
  * @property {Box[][]} rows
  * @property {number} width
  * @property {number} height
@@ -46,7 +46,7 @@ export function groupNameOf({ merged, folded }) {
   return merged && merged.length > 1 ? `${formatCount(merged.length)} narrow frames` : null;
 }
 
-/** Its share of the whole, or in a comparison its change. @param {CallNode} node @param {View} view */
+/** A node's share of the whole, or in a comparison its change. @param {CallNode} node @param {DisplayedProfile} displayed */
 export function figureOf({ total, before }, { tree, comparison }) {
   if (!comparison) return formatShare(total / tree.root.total);
   return formatChange(changeOf(total, before, comparison).change, comparison);
@@ -62,7 +62,7 @@ export class Painter {
   #context;
   #palette;
   #styleKey = "";
-  /** As last set: most boxes are like the one before, and setting either is slow. @type {string | CanvasPattern} */
+  /** The fill and the alpha as last set: most boxes repeat them, and setting them is slow. @type {string | CanvasPattern} */
   #fill = "";
   #alpha = 1;
   #ratio = devicePixelRatio;
@@ -86,13 +86,13 @@ export class Painter {
 
   /** @param {Scene} scene */
   paint(scene) {
-    const { view, rows, scrollTop, height } = scene;
+    const { displayed, rows, scrollTop, height } = scene;
     this.#restyle();
     this.#clear(scene);
-    if (!view) return;
+    if (!displayed) return;
     const end = Math.min(rows.length, Math.ceil((scrollTop + height) / ROW_HEIGHT));
     for (let depth = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT)); depth < end; depth++) {
-      for (const box of rows[depth]) this.#paintBox(box, scene, view);
+      for (const box of rows[depth]) this.#paintBox(box, scene, displayed);
     }
     for (const box of scene.outlined) this.#outline(box, scene);
   }
@@ -136,13 +136,13 @@ export class Painter {
     return { x, y, w, h: snap(top + ROW_HEIGHT) - y - gap };
   }
 
-  /** @param {Box} box @param {Scene} scene @param {View} view */
-  #paintBox(box, scene, view) {
+  /** @param {Box} box @param {Scene} scene @param {DisplayedProfile} displayed */
+  #paintBox(box, scene, displayed) {
     const context = this.#context;
     const palette = this.#palette;
     const ratio = this.#ratio;
     const { frame } = box.node;
-    const { comparison } = view;
+    const { comparison } = displayed;
     const { x, y, w, h } = this.#rectangleOf(box, scene);
     const isFound = scene.matches !== null && isMatch(box, scene.matches);
     const isFaded = !isFound && (scene.matches !== null || box.node.depth < scene.zoomDepth);
@@ -165,18 +165,18 @@ export class Painter {
       this.#setFill(isBright ? palette.ownInk : palette.ink);
       this.#setAlpha(isFaded ? 0.7 : 1);
       context.setTransform(ratio, 0, 0, ratio, x, Math.round(y + h / 2 + ratio / 2));
-      this.#label(box, view);
+      this.#label(box, displayed);
       context.resetTransform();
     }
   }
 
   /**
    * The name first; then the share and the location, if they fit.
-   * @param {Box} box @param {View} view
+   * @param {Box} box @param {DisplayedProfile} displayed
    */
-  #label(box, view) {
+  #label(box, displayed) {
     const { node, width } = box;
-    const { lines } = view;
+    const { lines } = displayed;
     const context = this.#context;
     const { frame } = node;
     let room = width - 2 * PADDING;
@@ -191,7 +191,7 @@ export class Painter {
     if (room < NARROWEST_LABEL) return;
 
     this.#setAlpha(this.#alpha * 0.8);
-    const share = figureOf(node, view);
+    const share = figureOf(node, displayed);
     const shareWidth = context.measureText(share).width;
     if (shareWidth > room) return;
     context.fillText(share, width - PADDING - shareWidth, 0);

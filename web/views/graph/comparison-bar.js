@@ -3,7 +3,7 @@
 import { formatAge, formatWindow, printable } from "../../base/formatting.js";
 import { operationOf, secondsOf } from "../../model/query.js";
 import { stateLabel } from "../../model/thread.js";
-import { viewOf } from "../../state/displayed-profile.js";
+import { displayedOf } from "../../state/displayed-profile.js";
 import { byId, radioGroup, setLongText, setText } from "../../widgets/dom-helpers.js";
 
 /** @import { Actions } from "../../actions/all-actions.js" */
@@ -54,7 +54,7 @@ export function mountComparison(store, actions) {
     byId("comparison").hidden = !baseline;
     document.body.classList.toggle("comparing", baseline !== null);
     if (!baseline) return;
-    const comparison = viewOf(state)?.comparison;
+    const comparison = displayedOf(state)?.comparison;
     const earlierWindow = before?.recording ?? baseline.query.range;
     setLongText(byId("compare-before"), describe(baseline.source, baseline.query, earlierWindow));
     setLongText(byId("compare-after"), describe(source, query, recording));

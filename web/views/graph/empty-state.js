@@ -16,10 +16,10 @@ import { connectionNotice } from "../page/warning-banners.js";
 /** @import { State, Store } from "../../state/store.js" */
 /** @import { Notice } from "../../widgets/dom-helpers.js" */
 
-/** Why a view that has weight shows none of it. @param {State} state @param {Graph} graph @param {string} title @param {Actions} actions */
+/** Why a profile that has weight shows none of it. @param {State} state @param {Graph} graph @param {string} title @param {Actions} actions */
 function outOfSightNotice({ shape, sort, search, zoom, focus }, graph, title, actions) {
   if (shape === "table") {
-    if (functionsOf(graph.view, sort, search).length > 0) return null;
+    if (functionsOf(graph.displayed, sort, search).length > 0) return null;
     return noticeOf("No function matches", "", "Clear the search", () => actions.search(""));
   }
   if (zoomedNode(graph, zoom)) return null;
@@ -31,17 +31,18 @@ function outOfSightNotice({ shape, sort, search, zoom, focus }, graph, title, ac
   return noticeOf(title, text, "Show everything", () => actions.zoomOutTo(0));
 }
 
-/** @param {State} now @param {Actions} actions @returns {Notice | null} */
-function emptyNotice(now, actions) {
-  const { status, connection, tasks, source, recordingError, lineFilter, processes } = now;
-  const graph = graphOf(now);
+/** @param {State} state @param {Actions} actions @returns {Notice | null} */
+function emptyNotice(state, actions) {
+  const { status, connection, tasks, source, recordingError, lineFilter, processes } = state;
+  const graph = graphOf(state);
   if (recordingError)
     return noticeOf("Could not load that view", recordingError, "Go live", actions.goLive);
   if (!graph || !status)
     return connectionNotice(connection) ?? noticeOf("Connecting", "Waiting for the first profile.");
 
-  const { query, mode, hidden } = graph.view.profile;
-  const { pid, thread, state, label, call } = query;
+  const { profile } = graph.displayed;
+  const { query, mode, hidden } = profile;
+  const { pid, thread, state: threadState, label, call } = query;
   const title = `No ${mode.noun} in this ${call ? "call" : source.isLive ? "window" : "profile"}`;
   const isOfTasks = mode.source === "tasks";
   const who = thread?.name ?? "The service";
@@ -51,13 +52,13 @@ function emptyNotice(now, actions) {
     noticeOf(title, text, button, () => actions.setQuery(change));
   const offerWall = (/** @type {string} */ text) => offer(text, "Show wall time", { mode: "wall" });
 
-  if (graph.view.tree.root.total > 0) return outOfSightNotice(now, graph, title, actions);
+  if (graph.displayed.tree.root.total > 0) return outOfSightNotice(state, graph, title, actions);
   if (lineFilter)
     return noticeOf(title, "The graph shows only what passes one line.", "Show all lines", () =>
       actions.filterByLine(null),
     );
-  if (state) {
-    const text = `The graph shows only the state "${stateLabel(state)}"${thread ? ` of ${who}` : ""}.`;
+  if (threadState) {
+    const text = `The graph shows only the state "${stateLabel(threadState)}"${thread ? ` of ${who}` : ""}.`;
     return offer(text, "Show all states", { state: null });
   }
   if (hidden) {
@@ -84,7 +85,7 @@ function emptyNotice(now, actions) {
   if (
     worker?.ended &&
     source.isLive &&
-    !overlaps({ start: worker.started, seconds: worker.ended - worker.started }, graph.view.profile)
+    !overlaps({ start: worker.started, seconds: worker.ended - worker.started }, profile)
   ) {
     const range = { from: worker.started, to: worker.ended };
     return offer(`That worker ended at ${formatClock(worker.ended)}.`, "Show when it lived", {
@@ -93,7 +94,7 @@ function emptyNotice(now, actions) {
   }
   if (label || pid) return offer("Nothing passes the filters.", "Lift them", NO_FILTERS);
   if (!source.isLive) return noticeOf(title, "Another mode may have some.");
-  if (now.query.range)
+  if (state.query.range)
     return noticeOf(
       title,
       "Nothing was recorded then, or it has since been dropped.",

@@ -115,10 +115,10 @@ export class FlameView {
   moveToMatch() {
     const { state } = this.#store;
     const graph = graphOf(state);
-    const matches = findMatches(graph?.view ?? null, state.search);
+    const matches = findMatches(graph?.displayed ?? null, state.search);
     if (!matches?.best || !graph) return;
     const { best } = matches;
-    const isPlain = graph.top === graph.view.tree.root;
+    const isPlain = graph.top === graph.displayed.tree.root;
     const find = () =>
       widest(
         this.#layout()
@@ -156,20 +156,20 @@ export class FlameView {
 
   /** @param {Box | undefined} box */
   #setCursor(box) {
-    const view = graphOf(this.#store.state)?.view;
-    if (!box || !view) return;
+    const displayed = graphOf(this.#store.state)?.displayed;
+    if (!box || !displayed) return;
     const { node, row } = box;
     this.#cursor = { path: node.path(), isInverted: node instanceof InvertedNode };
     this.#pointer = null;
     this.#scrollTo(row);
     setText(
       byId("graph-speech"),
-      `${node.frame.name} ${locationOf(node.frame)}, ${figureOf(node, view)}`,
+      `${node.frame.name} ${locationOf(node.frame)}, ${figureOf(node, displayed)}`,
     );
     this.#store.redraw();
   }
 
-  /** By the least distance. @param {number} row @param {number} [below] the rows to show under it */
+  /** Brings a row into sight, by the least distance. @param {number} row @param {number} [below] the rows to show under it */
   #scrollTo(row, below = 1) {
     const scroller = this.#scroller;
     this.#fitSpacer();
@@ -247,14 +247,14 @@ export class FlameView {
     const { zoom, search, focus, shape } = state;
     const scroller = this.#scroller;
     scroller.hidden = byId("canvas").hidden = shape === "table";
-    const view = shape === "table" ? null : (graphOf(state)?.view ?? null);
+    const displayed = shape === "table" ? null : (graphOf(state)?.displayed ?? null);
     const { rows, pivot } = this.#layout();
     this.#fitSpacer();
-    const matches = view && findMatches(view, search);
+    const matches = displayed && findMatches(displayed, search);
     this.#reveal(matches);
     const outlined = this.#hovered() ?? this.#cursorBox();
     this.#painter.paint({
-      view,
+      displayed,
       rows,
       width: scroller.clientWidth,
       height: scroller.clientHeight,
@@ -264,11 +264,11 @@ export class FlameView {
       outlined: [outlined, focus && rows[pivot]?.[0]].flatMap((box) => box ?? []),
     });
     this.#spacer.classList.toggle("on-frame", outlined !== undefined);
-    if (!outlined || !view) this.#tooltip.hide();
-    else this.#tooltip.show(outlined, view, this.#pointer ?? this.#anchorOf(outlined));
+    if (!outlined || !displayed) this.#tooltip.hide();
+    else this.#tooltip.show(outlined, displayed, this.#pointer ?? this.#anchorOf(outlined));
   }
 
-  /** It changes as the window moves between screens. */
+  /** The pixel density changes as the window moves between screens. */
   #watchDensity() {
     const onChange = () => {
       this.#watchDensity();

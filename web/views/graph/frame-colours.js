@@ -1,5 +1,5 @@
 // The graph's colours. The theme gives each kind of frame its range, and a hash of the frame's
-// name picks from it: a function looks the same at every moment, in every view and every run.
+// name picks from it: a function looks the same at every moment, in every graph and every run.
 
 /** @import { Frame } from "../../model/frame.js" */
 

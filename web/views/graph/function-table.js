@@ -2,18 +2,18 @@
 
 import { changeOf } from "../../analysis/significant-change.js";
 import { formatChange, formatPer, formatShare, formatWeight } from "../../base/formatting.js";
-import { locationOf } from "../../model/frame.js";
-import { viewOf } from "../../state/displayed-profile.js";
+import { fullNameOf, locationOf } from "../../model/frame.js";
+import { displayedOf } from "../../state/displayed-profile.js";
 import { functionsOf } from "../../state/function-and-line-weights.js";
-import { byId, make, onPress, setText } from "../../widgets/dom-helpers.js";
+import { byId, make, onPress, setBar, setText } from "../../widgets/dom-helpers.js";
 import { CursorList } from "../../widgets/virtual-list.js";
 
 /** @import { Actions } from "../../actions/all-actions.js" */
-/** @import { View } from "../../state/displayed-profile.js" */
+/** @import { DisplayedProfile } from "../../state/displayed-profile.js" */
 /** @import { FrameWeights } from "../../state/function-and-line-weights.js" */
 /** @import { SortOrder, State, Store } from "../../state/store.js" */
 
-/** With its title alone, and in a comparison. @type {[SortOrder["column"], string, string][]} */
+/** Each column, its title, and its title in a comparison. @type {[SortOrder["column"], string, string][]} */
 const COLUMNS = [
   ["self", "Self", "Self change"],
   ["total", "Total", "Total change"],
@@ -39,7 +39,7 @@ class WeightCell {
     this.element = cell(column, this.#bar, this.#weight, this.#share);
   }
 
-  /** @param {number} weight of both sides @param {number} before @param {View} view */
+  /** @param {number} weight of both sides @param {number} before @param {DisplayedProfile} displayed */
   show(weight, before, { tree: { root }, comparison, profile }) {
     const { change = weight, isSignificant = weight > 0 } = comparison
       ? changeOf(weight, before, comparison)
@@ -51,7 +51,7 @@ class WeightCell {
       comparison ? formatChange(change, comparison) : formatWeight(weight, profile.mode.unit),
     );
     setText(this.#share, comparison ? "" : formatShare(share));
-    this.#bar.style.width = `${Math.min(1, share) * 100}%`;
+    setBar(this.#bar, share);
     this.element.dataset.trend = isSignificant ? trend : "same";
   }
 }
@@ -70,21 +70,21 @@ class FunctionRow {
   constructor() {
     this.element.append(this.#before, this.#after, this.#what);
     this.element.role = "row";
-    this.callers.tabIndex = -1; // a key does it
+    this.callers.tabIndex = -1; // the key x does the same
     this.callers.title = "Its callers and callees (x)";
   }
 
-  /** @param {FrameWeights} row @param {View} view */
-  show({ frame, self, selfBefore, total, before }, view) {
-    const { comparison } = view;
-    this.#self.show(self, selfBefore, view);
-    this.#total.show(total, before, view);
+  /** @param {FrameWeights} row @param {DisplayedProfile} displayed */
+  show({ frame, self, selfBefore, total, before }, displayed) {
+    const { comparison } = displayed;
+    this.#self.show(self, selfBefore, displayed);
+    this.#total.show(total, before, displayed);
     setText(this.#before, comparison ? formatPer(before, comparison) : "");
     setText(this.#after, comparison ? formatPer(total - before, comparison) : "");
     setText(this.#name, frame.name);
     setText(this.#location, locationOf(frame));
     this.#what.dataset.kind = frame.kind;
-    this.#what.title = `${frame.name}\n${locationOf(frame, frame.file)}`;
+    this.#what.title = fullNameOf(frame);
   }
 }
 
@@ -108,8 +108,9 @@ export function mountFunctionTable(store, actions) {
   });
   const list = new CursorList("functions", store, () => new FunctionRow(), {
     items(state) {
-      const view = viewOf(state);
-      return view && state.shape === "table" ? functionsOf(view, state.sort, state.search) : [];
+      const displayed = displayedOf(state);
+      const { shape, sort, search } = state;
+      return displayed && shape === "table" ? functionsOf(displayed, sort, search) : [];
     },
     keyOf: ({ frame }) => frame.key,
     onChoose: ({ frame }) => actions.showSource(frame),
@@ -119,14 +120,14 @@ export function mountFunctionTable(store, actions) {
 
   let { zoom } = store.state;
   store.subscribe((state) => {
-    const view = viewOf(state);
+    const displayed = displayedOf(state);
     const { element: table } = list;
-    table.hidden = state.shape !== "table" || !view?.tree.root.total;
-    if (table.hidden || !view) return;
-    table.classList.toggle("compared", view.comparison !== null);
+    table.hidden = state.shape !== "table" || !displayed?.tree.root.total;
+    if (table.hidden || !displayed) return;
+    table.classList.toggle("compared", displayed.comparison !== null);
     for (const { column, plain, compared, button, head } of heads) {
       const isRising = state.sort.isReversed !== (column === "name");
-      setText(button, view.comparison ? compared : plain);
+      setText(button, displayed.comparison ? compared : plain);
       head.ariaSort = column === state.sort.column ? (isRising ? "ascending" : "descending") : null;
     }
     table.ariaRowCount = String(list.items.length + 1);
@@ -137,7 +138,7 @@ export function mountFunctionTable(store, actions) {
       zoom = state.zoom;
     }
     list.show((row, weights, index) => {
-      row.show(weights, view);
+      row.show(weights, displayed);
       row.element.ariaRowIndex = String(index + 2);
       onPress(row.element, ({ target }) =>
         target === row.callers ? actions.focusOn(weights.frame) : list.choose(weights),

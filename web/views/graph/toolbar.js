@@ -4,7 +4,7 @@ import { formatShare } from "../../base/formatting.js";
 import { memo } from "../../base/memo.js";
 import { modeNamed } from "../../model/modes.js";
 import { traceIdIn } from "../../model/query.js";
-import { canHideIdle, viewOf } from "../../state/displayed-profile.js";
+import { canHideIdle, displayedOf } from "../../state/displayed-profile.js";
 import { findMatches } from "../../state/search-matches.js";
 import { listedModes, modeOf } from "../../state/store.js";
 import { byId, make, radioGroup, setValue } from "../../widgets/dom-helpers.js";
@@ -30,15 +30,15 @@ function modeChoices(state) {
   }));
 }
 
-/** A narrow field drops the second part. @param {State} state @returns {[string, string]} */
+/** The share that the search finds, and a word that a narrow field drops. @param {State} state @returns {[string, string]} */
 function matchSummary(state) {
-  const matches = findMatches(viewOf(state), state.search);
+  const matches = findMatches(displayedOf(state), state.search);
   if (!matches) return ["", ""];
   return matches.best ? [formatShare(matches.share), " matched"] : ["no match", ""];
 }
 
 /**
- * Returns the way to set it.
+ * Returns the way to check the box, and to hide it where it does not apply.
  * @param {string} id @param {() => void} toggle @returns {(isOn: boolean, applies: boolean) => void}
  */
 function checkbox(id, toggle) {
@@ -82,7 +82,7 @@ export function mountToolbar(store, actions) {
     setNest(query.nest, mode?.source === "tasks");
     setFold(state.foldsTrunk, state.shape === "graph" && !state.focus);
     setOperations(state.byOperation, state.recording?.tree.hasOperations ?? false);
-    setStartUp(state.hidesStartUp, Boolean(viewOf(state)?.profile.startUp));
+    setStartUp(state.hidesStartUp, Boolean(displayedOf(state)?.profile.startUp));
     setIdle(state.hidesIdle, canHideIdle(query, mode, state.lineFilter));
     setValue(search, state.search);
     showMatched(...matchSummary(state));

@@ -5,13 +5,13 @@ import { formatChange, formatPer, formatShare, formatWeight } from "../../base/f
 import { locationOf } from "../../model/frame.js";
 import { InvertedNode } from "../../model/inverted-tree.js";
 import { frameWeightsOf } from "../../state/function-and-line-weights.js";
-import { byId, make, makeRows, setText } from "../../widgets/dom-helpers.js";
+import { byId, make, makeMeter, makeRows, setText } from "../../widgets/dom-helpers.js";
 import { groupNameOf } from "./canvas-painter.js";
 
 /** @import { FrameKind } from "../../model/frame.js" */
-/** @import { View } from "../../state/displayed-profile.js" */
+/** @import { DisplayedProfile } from "../../state/displayed-profile.js" */
 /** @import { Box } from "./box-layout.js" */
-/** @typedef {[label: string, time: string, share: string, length: number]} TooltipRow */
+/** @typedef {[label: string, weight: string, share: string, length: number]} TooltipRow */
 
 const OFFSET = 16;
 const MARGIN = 8;
@@ -52,7 +52,7 @@ const MARKERS = new Map([
 ]);
 
 /**
- * @param {Box} box @param {View} view
+ * @param {Box} box @param {DisplayedProfile} displayed
  * @returns {{name: string, kind: FrameKind | "", location: string, note: string}}
  */
 function describe(box, { profile: { mode } }) {
@@ -76,9 +76,9 @@ function describe(box, { profile: { mode } }) {
   return { name: frame.name, kind: frame.kind, location: locationOf(frame, frame.file), note };
 }
 
-/** @param {Box} box @param {View} view @returns {{figures: TooltipRow[], verdict: string}} */
-function weigh({ node, merged, folded }, view) {
-  const { tree, comparison, profile } = view;
+/** @param {Box} box @param {DisplayedProfile} displayed @returns {{figures: TooltipRow[], verdict: string}} */
+function weigh({ node, merged, folded }, displayed) {
+  const { tree, comparison, profile } = displayed;
   const format = (/** @type {number} */ weight) => formatWeight(weight, profile.mode.unit);
   const sum = (/** @type {"total" | "shownSelf" | "before"} */ key) =>
     (merged ?? [node]).reduce((weight, each) => weight + each[key], 0);
@@ -108,13 +108,13 @@ function weigh({ node, merged, folded }, view) {
   if (node instanceof InvertedNode || folded) return { figures: [total], verdict: "" };
   const row = merged
     ? undefined
-    : frameWeightsOf(view).find(
+    : frameWeightsOf(displayed).find(
         ({ frame }) =>
           frame.functionKey === node.frame.functionKey &&
-          (!view.lines || frame.line === node.frame.line),
+          (!displayed.lines || frame.line === node.frame.line),
       );
   // Among its callers and callees, the function's own box stands for all its calls.
-  const isWhole = !node.isIn(tree) && node.depth === 1 && !view.lines;
+  const isWhole = !node.isIn(tree) && node.depth === 1 && !displayed.lines;
   const self = isWhole && row ? row.self : sum("shownSelf");
   const isPart = row && (format(row.self) !== format(self) || format(row.total) !== total[1]);
   const verdict = isPart
@@ -123,33 +123,37 @@ function weigh({ node, merged, folded }, view) {
   return { figures: [total, figure("Self", self)], verdict };
 }
 
+class WeightRow {
+  #label = make("span", "muted");
+  #meter = makeMeter();
+  #weight = make("span", "");
+  #share = make("strong", "");
+  element = make("div", "", this.#label, this.#meter.element, this.#weight, this.#share);
+
+  /** @param {TooltipRow} row */
+  show([label, weight, share, length]) {
+    setText(this.#label, label);
+    setText(this.#weight, weight);
+    setText(this.#share, share);
+    this.#meter.show(length);
+  }
+}
+
 export class Tooltip {
   #card = byId("tooltip");
-  #showRows = makeRows(byId("tooltip-weights"), () => {
-    const [bar, ...cells] = [
-      make("span", ""),
-      make("span", "muted"),
-      make("span", ""),
-      make("strong", ""),
-    ];
-    return {
-      bar,
-      cells,
-      element: make("div", "", cells[0], make("span", "meter", bar), ...cells.slice(1)),
-    };
-  });
+  #showRows = makeRows(byId("tooltip-weights"), () => new WeightRow());
 
   hide() {
     this.#card.hidden = true;
   }
 
   /**
-   * @param {Box} box @param {View} view
+   * @param {Box} box @param {DisplayedProfile} displayed
    * @param {{x: number, y: number}} anchor in the window's coordinates
    */
-  show(box, view, anchor) {
-    const { name, kind, location, note } = describe(box, view);
-    const { figures, verdict } = weigh(box, view);
+  show(box, displayed, anchor) {
+    const { name, kind, location, note } = describe(box, displayed);
+    const { figures, verdict } = weigh(box, displayed);
     setText(byId("tooltip-name"), name);
     setText(byId("tooltip-location"), location);
     setText(byId("tooltip-note"), note);
@@ -158,10 +162,7 @@ export class Tooltip {
     const badge = byId("tooltip-kind");
     badge.dataset.kind = kind;
     setText(badge, kind && KINDS[kind]);
-    this.#showRows(figures, ({ cells, bar }, [label, weight, share, length]) => {
-      [label, weight, share].forEach((text, index) => setText(cells[index], text));
-      bar.style.width = `${length * 100}%`;
-    });
+    this.#showRows(figures, (row, figure) => row.show(figure));
 
     const card = this.#card;
     card.hidden = false;

@@ -2,7 +2,7 @@
 
 import { linkTo } from "../../client/browser-history.js";
 import { curlOf } from "../../client/export-download.js";
-import { viewOf } from "../../state/displayed-profile.js";
+import { displayedOf } from "../../state/displayed-profile.js";
 import { byId, make, makeRows, setText } from "../../widgets/dom-helpers.js";
 
 /** @import { Actions } from "../../actions/all-actions.js" */
@@ -29,27 +29,20 @@ function copyButton(text) {
   return button;
 }
 
+class FormatRow {
+  title = make("strong", "");
+  description = make("span", "muted");
+  command = make("code", "");
+  button = make("button", "choice", this.title, this.description);
+  element = make("li", "", this.button, this.command, copyButton(this.command));
+}
+
 /** @param {Store} store @param {Actions} actions */
 export function mountExports(store, actions) {
   const menu = byId("exports");
   const address = byId("view-link");
   address.after(copyButton(address));
-  const showFormats = makeRows(byId("export-list"), () => {
-    const [title, description, command] = [
-      make("strong", ""),
-      make("span", "muted"),
-      make("code", ""),
-    ];
-    const button = make("button", "choice", title, description);
-    button.popoverTargetElement = menu;
-    return {
-      title,
-      description,
-      command,
-      button,
-      element: make("li", "", button, command, copyButton(command)),
-    };
-  });
+  const showFormats = makeRows(byId("export-list"), () => new FormatRow());
   byId("save-page").onclick = actions.savePage;
   menu.ontoggle = store.redraw;
 
@@ -59,16 +52,14 @@ export function mountExports(store, actions) {
     byId("export-link").hidden = !hasService;
     byId("export-page").hidden = hasService;
     setText(address, linkTo(state));
-    const { hidden, startUp } = viewOf(state)?.profile ?? {};
+    const { hidden, startUp } = displayedOf(state)?.profile ?? {};
     byId("export-note").hidden = !state.lineFilter && !hidden && !(startUp && state.hidesStartUp);
-    showFormats(
-      hasService ? state.formats : [],
-      ({ title, description, command, button }, format) => {
-        setText(title, format.title);
-        setText(description, format.description);
-        setText(command, curlOf(format, state));
-        button.onclick = () => actions.exportAs(format);
-      },
-    );
+    showFormats(hasService ? state.formats : [], (row, format) => {
+      setText(row.title, format.title);
+      setText(row.description, format.description);
+      setText(row.command, curlOf(format, state));
+      row.button.popoverTargetElement = menu;
+      row.button.onclick = () => actions.exportAs(format);
+    });
   });
 }

@@ -2,7 +2,7 @@
 
 import { formatAge, printable } from "../../base/formatting.js";
 import { asksForNative } from "../../state/store.js";
-import { byId, setText } from "../../widgets/dom-helpers.js";
+import { byId, setText, setTitledText } from "../../widgets/dom-helpers.js";
 
 /** @import { Actions } from "../../actions/all-actions.js" */
 /** @import { State, Store } from "../../state/store.js" */
@@ -58,10 +58,9 @@ export function mountHeader(store, actions) {
     const facts = status
       ? [source.name, host, `pid ${status.pid}`, ...pairs, `Python ${status.python}`]
       : [];
-    const process = byId("process");
     setText(byId("command"), name);
     byId("command").title = printable(command);
-    setText(process, (process.title = printable(facts.filter(Boolean).join(" · "))));
+    setTitledText(byId("process"), printable(facts.filter(Boolean).join(" · ")));
     setText(byId("version"), printable(version ?? ""));
     const title = name ? `${name} · liveflame` : "liveflame";
     if (document.title !== title) document.title = title;

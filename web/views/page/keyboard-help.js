@@ -23,18 +23,11 @@ function capOf(key) {
 /** @param {KeyScope[]} scopes */
 export function mountHelp(scopes) {
   for (const { title, bindings } of scopes) {
-    const entries = bindings.flatMap(([help, keys]) => [
-      make(
-        "dt",
-        "",
-        ...Object.keys(keys)
-          .join(" ")
-          .replace(/1 .* 9/, "1–9")
-          .split(" ")
-          .map(capOf),
-      ),
-      make("dd", "", help),
-    ]);
+    const entries = bindings.flatMap(([help, keys]) => {
+      const names = Object.keys(keys);
+      const caps = names[0] === "1" ? ["1–9"] : names;
+      return [make("dt", "", ...caps.map(capOf)), make("dd", "", help)];
+    });
     byId("key-list").append(make("div", "", make("h3", "", title), make("dl", "", ...entries)));
   }
 }

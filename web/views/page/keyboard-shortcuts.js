@@ -25,7 +25,7 @@ import { filterByTypedLabel } from "../sidebar/operation-list.js";
  * @property {[help: string, keys: Record<string, () => unknown>][]} bindings
  */
 
-const PAGE = 10;
+const PAGE_ROWS = 10;
 
 /** What is hidden takes no focus until it is drawn. @param {string} selector */
 function focus(selector) {
@@ -45,20 +45,12 @@ function click(id) {
   if (!button?.hidden) button?.click();
 }
 
-/** @param {(step: number) => void} move @returns {KeyScope["bindings"]} */
-function listKeys(move) {
-  return [
-    ["Move", { ArrowUp: () => move(-1), ArrowDown: () => move(1) }],
-    ["Ten rows at a time", { PageUp: () => move(-PAGE), PageDown: () => move(PAGE) }],
-    ["First or last", { Home: () => move(-Infinity), End: () => move(Infinity) }],
-  ];
-}
-
 /** @param {Store} store @param {Actions} actions @param {Views} views @returns {KeyScope[]} */
 export function keyScopes(store, actions, views) {
   const { flame, functions, lanes, operations, source, tasks, threads, workers } = views;
   const lists = { functions, operations, source, tasks, threads, workers, "lane-list": lanes };
   const list = () => lists[/** @type {keyof typeof lists} */ (document.activeElement?.id)];
+  const move = (/** @type {number} */ step) => () => list().move(step);
   const goToStage = () => focus(store.state.shape === "table" ? "#functions" : "#graph");
 
   /** @param {Pane} pane */
@@ -75,8 +67,8 @@ export function keyScopes(store, actions, views) {
     if (frame) act(frame);
   }
 
-  /** @param {() => void} turn */
-  const reshape = (turn) => () => (turn(), goToStage());
+  /** The graph and the table replace each other, so the focus must follow. @param {() => void} change */
+  const reshape = (change) => () => (change(), goToStage());
 
   const modeKeys = [..."123456789"].map((key, index) => [
     key,
@@ -191,7 +183,9 @@ export function keyScopes(store, actions, views) {
         .map((id) => `#${id}`)
         .join(),
       bindings: [
-        ...listKeys((step) => list().move(step)),
+        ["Move", { ArrowUp: move(-1), ArrowDown: move(1) }],
+        ["Ten rows at a time", { PageUp: move(-PAGE_ROWS), PageDown: move(PAGE_ROWS) }],
+        ["First or last", { Home: move(-Infinity), End: move(Infinity) }],
         ["Filter by the row, or open it", { Enter: () => list().choose() }],
       ],
     },
@@ -253,11 +247,12 @@ export function listenForKeys(scopes) {
     const isChord =
       event.metaKey || ((event.ctrlKey || event.altKey) && !event.getModifierState("AltGraph"));
     if (isChord || event.isComposing || !(target instanceof Element)) return;
-    if (key === "Escape" && document.querySelector(":popover-open")) return; // that closes it
+    // The browser closes the pop-over.
+    if (key === "Escape" && document.querySelector(":popover-open")) return;
     const isTyping = target.matches("input[type=search], input[type=password]");
-    const near = scopes.filter(({ within }) => within && target.matches(within));
-    const far = isTyping ? [] : scopes.filter(({ within }) => !within);
-    const binding = [...near, ...far]
+    const local = scopes.filter(({ within }) => within && target.matches(within));
+    const global = isTyping ? [] : scopes.filter(({ within }) => !within);
+    const binding = [...local, ...global]
       .flatMap(({ bindings }) => bindings)
       .find(([, keys]) => Object.hasOwn(keys, key));
     if (!binding) return;

@@ -61,7 +61,7 @@ const LOSSES = {
   ],
 };
 
-/** Those that could change an answer come first. @param {Status} status */
+/** The losses that could change an answer come first. @param {Status} status */
 function lossesOf({ lost, samples }) {
   return Object.entries(lost)
     .filter(([, count]) => count > 0)

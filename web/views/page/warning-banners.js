@@ -2,14 +2,14 @@
 
 import { refusalOf } from "../../actions/open-saved-file.js";
 import { formatClock, formatShare, printable } from "../../base/formatting.js";
-import { viewOf } from "../../state/displayed-profile.js";
+import { displayedOf } from "../../state/displayed-profile.js";
 import { byId, make, makeNotice, noticeOf } from "../../widgets/dom-helpers.js";
 
 /** @import { Actions } from "../../actions/all-actions.js" */
 /** @import { Connection, State, Store } from "../../state/store.js" */
 /** @import { Notice } from "../../widgets/dom-helpers.js" */
 
-/** Of the CPU time, from this much on. */
+/** The share of the CPU time, and the microseconds, from which [unsampled] gets a banner. */
 const MUCH_UNSAMPLED = { share: 0.2, weight: 500e3 };
 
 /** @type {Partial<Record<Connection["kind"], [title: string, advice: string]>>} */
@@ -42,7 +42,7 @@ function stoppedNotice({ source, status, recording, connection }, actions) {
 
 /** @param {State} state @returns {Notice | null} */
 function unsampledNotice(state) {
-  const profile = viewOf(state)?.profile;
+  const profile = displayedOf(state)?.profile;
   if (profile?.query.mode !== "cpu" || !state.status) return null;
   const { root } = profile.tree;
   const weight =
@@ -105,7 +105,7 @@ export function mountBanners(store, actions) {
   const note = (title, text) => (text ? noticeOf(title, text) : null);
   /** @type {[tone: string, role: string, notice: (state: State) => Notice | null][]} */
   const banners = [
-    // With no profile, this one takes the graph's place.
+    // With no profile, the connection's notice takes the graph's place.
     ["bad", "alert", ({ recording, connection }) => recording && connectionNotice(connection)],
     [
       "bad",

@@ -1,6 +1,7 @@
 // A deadlock's cycle: who waits for whom, for what, and where.
 
 import { printable } from "../../base/formatting.js";
+import { codeLineOf } from "../../model/frame.js";
 import { make } from "../../widgets/dom-helpers.js";
 import { makeStackList } from "../../widgets/stack-list.js";
 
@@ -60,7 +61,9 @@ export function makeCycleList(list, onFrame) {
   let shown = "";
   return (cycle) => {
     // An ongoing finding comes anew with each message, and must not lose its scroll or its focus.
-    const next = JSON.stringify(cycle, ["thread", "name", "waits_for", "stack", "key"]);
+    const next = JSON.stringify(cycle, (name, value) =>
+      name === "stack" ? value.map(codeLineOf) : value,
+    );
     if (next === shown) return;
     shown = next;
     list.replaceChildren(

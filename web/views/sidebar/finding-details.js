@@ -13,8 +13,8 @@ import { makeCycleList } from "./deadlock-cycle.js";
 export function mountFindingDetails(store, actions) {
   const showStack = makeStackList(byId("evidence-stack"), actions.moveToFrame);
   const showCycle = makeCycleList(byId("cycle"), actions.moveToFrame);
-  const [rewind, call] = [byId("evidence-rewind"), byId("evidence-call")];
-
+  const rewind = byId("evidence-rewind");
+  const call = byId("evidence-call");
   const worker = byId("evidence-worker");
 
   store.subscribe((state) => {

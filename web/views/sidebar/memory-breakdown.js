@@ -2,7 +2,14 @@
 
 import { formatBytes, formatShare, printable } from "../../base/formatting.js";
 import { paneOf } from "../../state/store.js";
-import { byId, make, makeRows, setText } from "../../widgets/dom-helpers.js";
+import {
+  byId,
+  make,
+  makeMeter,
+  makeRows,
+  setText,
+  setTitledText,
+} from "../../widgets/dom-helpers.js";
 
 /** @import { Actions } from "../../actions/all-actions.js" */
 /** @import { WireMemory } from "../../model/api-types.js" */
@@ -13,9 +20,9 @@ const MAX_PROCESSES = 50;
 
 class KindRow {
   title = make("span", "");
-  bar = make("span", "");
+  meter = makeMeter();
   bytes = make("strong", "");
-  element = make("li", "", this.title, make("span", "meter", this.bar), this.bytes);
+  element = make("li", "", this.title, this.meter.element, this.bytes);
 }
 
 class ProcessMemory {
@@ -41,9 +48,9 @@ class ProcessMemory {
     this.#showKinds(
       kinds.filter(({ bytes }) => bytes > 0),
       (row, { title, bytes }) => {
-        setText(row.title, (row.title.title = printable(title)));
+        setTitledText(row.title, printable(title));
         setText(row.bytes, formatBytes(bytes));
-        row.bar.style.width = `${Math.min(1, bytes / rss) * 100}%`;
+        row.meter.show(bytes / rss);
       },
     );
   }

@@ -1,12 +1,12 @@
-// A file's source, with each line's weight in the profile on view.
+// A file's source, with each line's weight in the profile that is shown.
 
-import { formatShare, formatWeight, printable } from "../../base/formatting.js";
+import { formatShare, formatWeight, printable, printableSource } from "../../base/formatting.js";
 import { memo } from "../../base/memo.js";
-import { shortLocationOf, viewOf } from "../../state/displayed-profile.js";
+import { shortLocationOf, displayedOf } from "../../state/displayed-profile.js";
 import { linesOf } from "../../state/function-and-line-weights.js";
 import { evidenceOf } from "../../state/finding-rows.js";
 import { paneOf } from "../../state/store.js";
-import { byId, make, setText } from "../../widgets/dom-helpers.js";
+import { byId, make, setBar, setText, setTitledText } from "../../widgets/dom-helpers.js";
 import { VirtualList } from "../../widgets/virtual-list.js";
 import { tokenize } from "./python-highlighting.js";
 
@@ -19,16 +19,13 @@ import { tokenize } from "./python-highlighting.js";
 /** @typedef {{number: number, tokens: SyntaxToken[]}} CodeLine */
 
 const ROW_HEIGHT = 20;
-const LONGEST_LINE = 1000;
-/** Any ending but those of Python. */
+/** A file with any ending but those of Python is a template. */
 const TEMPLATE = /\.(?!(?:py[wx]?|pxi|wsgi)$)\w+$/;
 
 const linesOfText = memo(
   /** @param {string[]} text @param {string} path @returns {CodeLine[]} */
   (text, path) => {
-    const lines = text.map((line) =>
-      printable(line.slice(0, LONGEST_LINE).replaceAll("\t", "    ")),
-    );
+    const lines = text.map(printableSource);
     /** @type {SyntaxToken[][]} */
     const coloured = TEMPLATE.test(path) ? lines.map((line) => [["", line]]) : tokenize(lines);
     return coloured.map((tokens, index) => ({ number: index + 1, tokens }));
@@ -69,7 +66,7 @@ class CodeRow {
   show(line, weight, profile, most) {
     this.#write(line);
     setText(this.#share, weight ? formatShare(weight.total / (profile?.tree.root.total ?? 0)) : "");
-    this.#bar.style.width = `${weight ? (100 * weight.total) / most : 0}%`;
+    setBar(this.#bar, weight ? weight.total / most : 0);
     this.#weight.title = weight && profile ? describeWeight(weight, profile.mode) : "";
   }
 }
@@ -144,10 +141,10 @@ export class SourceView {
 
   #weights() {
     const { state } = this.#store;
-    const view = viewOf(state);
+    const displayed = displayedOf(state);
     const path = state.sourceLine?.path;
-    return view && path
-      ? linesOf(view.profile, path, state.sourceFiles.get(path)?.text ?? null)
+    return displayed && path
+      ? linesOf(displayed.profile, path, state.sourceFiles.get(path)?.text ?? null)
       : null;
   }
 
@@ -167,10 +164,8 @@ export class SourceView {
     const { sourceLine, sourceFiles } = state;
     byId("source-pane").hidden = paneOf(state) !== null;
     byId("source-tools").hidden = this.#list.element.hidden = !sourceLine;
-    const path = printable(sourceLine?.path ?? "");
     setText(byId("source-name"), sourceLine ? shortLocationOf(state, sourceLine) : "Evidence");
-    setText(byId("source-path"), path);
-    byId("source-path").title = path;
+    setTitledText(byId("source-path"), printable(sourceLine?.path ?? ""));
     const file = sourceLine && sourceFiles.get(sourceLine.path);
     const isGone = !sourceLine && state.recording && !evidenceOf(state);
     const note = isGone ? "That finding is no longer kept, or is another worker's." : file?.note;
@@ -181,7 +176,7 @@ export class SourceView {
     }
 
     const [lines, current, weights] = [this.#lines(), this.#current(), this.#weights()];
-    const profile = viewOf(state)?.profile;
+    const profile = displayedOf(state)?.profile;
     const chosen = weights?.get(sourceLine.line);
     const none = `No ${profile?.mode.noun ?? "time"} on this line`;
     setText(byId("source-weight"), chosen && profile ? describeWeight(chosen, profile.mode) : none);
@@ -196,7 +191,6 @@ export class SourceView {
     const most = [...(weights?.values() ?? [])].reduce((top, { total }) => Math.max(top, total), 0);
     this.#list.render(lines, current, (row, line) => {
       row.show(line, weights?.get(line.number), profile, most);
-
       row.element.ariaSelected = String(line === current);
       row.element.onclick = () => this.#goTo(line);
     });

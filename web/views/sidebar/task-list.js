@@ -1,8 +1,9 @@
 // The task list, and below it the await chain of the row that the cursor is on.
 
 import { formatClock, formatCount } from "../../base/formatting.js";
+import { spansProcesses } from "../../base/lists.js";
 import { loadTaskPages } from "../../client/task-page-loader.js";
-import { paneOf } from "../../state/store.js";
+import { listTimeOf, paneOf } from "../../state/store.js";
 import { CLOSED, focusKey, taskRowsOf } from "../../state/task-rows.js";
 import { byId, onPress, setText, setValue } from "../../widgets/dom-helpers.js";
 import { makeStackList } from "../../widgets/stack-list.js";
@@ -39,9 +40,8 @@ export class TasksView {
   #store;
   #actions;
   #wantPages;
-  #hasWorkers = false;
 
-  /** @param {Store} store @param {Actions} actions  */
+  /** @param {Store} store @param {Actions} actions */
   constructor(store, actions) {
     this.#store = store;
     this.#actions = actions;
@@ -115,9 +115,8 @@ export class TasksView {
     this.#actions.updateTaskList({ open, cursor });
   }
 
-  /** @param {TaskRow} row @param {TaskListItem} item @param {number} now */
-  #showRow(row, item, now) {
-    row.show(item, now, this.#hasWorkers);
+  /** @param {TaskRow} row @param {TaskListItem} item */
+  #handleClicks(row, item) {
     onPress(row.element, ({ target }) => {
       if (target === row.previous) this.turn(-1, item);
       else if (target === row.next) this.turn(1, item);
@@ -130,7 +129,7 @@ export class TasksView {
 
   /** @param {State} state */
   #render(state) {
-    const { taskList, frozenAt, now } = state;
+    const { taskList } = state;
     const { items, queries, current } = taskRowsIn(state);
     if (paneOf(state) !== "tasks") {
       this.#wantPages(queries, new Set());
@@ -142,10 +141,11 @@ export class TasksView {
     setText(byId("task-notes"), listNotes(state));
     byId("tasks-none").hidden = items.length > 0;
     this.#list.element.hidden = byId("task-detail").hidden = items.length === 0;
-    this.#hasWorkers = state.tasks.groups.some(({ pid }, _, [first]) => pid !== first.pid);
-    const inSight = this.#list.render(items, current, (row, item) =>
-      this.#showRow(row, item, frozenAt ?? now),
-    );
+    const namesProcess = spansProcesses(state.tasks.groups);
+    const inSight = this.#list.render(items, current, (row, item) => {
+      row.show(item, listTimeOf(state), namesProcess);
+      this.#handleClicks(row, item);
+    });
     this.#wantPages(queries, new Set(inSight.flatMap(({ page }) => page ?? [])));
 
     const shown =

@@ -1,8 +1,9 @@
 // One row of the task list: a group, a task, the way to another page, or a note.
 
+import { blameText } from "../../analysis/blamed-frame.js";
 import { formatAge, formatClock, formatCount, printable } from "../../base/formatting.js";
 import { memo } from "../../base/memo.js";
-import { make, makePlot, setText } from "../../widgets/dom-helpers.js";
+import { make, makePlot, setText, setTitledText } from "../../widgets/dom-helpers.js";
 
 /** @import { TaskGroup } from "../../analysis/task-groups.js" */
 /** @import { GroupItem, TaskItem, TaskListItem } from "../../state/task-rows.js" */
@@ -36,7 +37,7 @@ function asideOf(item) {
 function pagerButton(label, text) {
   const button = make("button", "", text);
   button.ariaLabel = button.title = label;
-  button.tabIndex = -1; // the arrow keys do it
+  button.tabIndex = -1; // the arrow keys turn the page
   return button;
 }
 
@@ -113,8 +114,7 @@ export class TaskRow {
     const { name, kind, blame, state, since, awaits } = task;
     const waits = awaits > 0 && !hasEnded ? `awaits ${formatCount(awaits)}` : "";
     this.#showTop(name || kind, waits, hasEnded);
-    const where = [blame.name, blame.location].filter(Boolean).join(" · ");
-    this.#showBottom(where, hasEnded ? "" : state, hasEnded ? "finished" : state);
+    this.#showBottom(blameText(blame), hasEnded ? "" : state, hasEnded ? "finished" : state);
     this.#state.title = "";
     setText(this.#age, hasEnded ? "" : formatAge(at - since));
     this.#age.title = `Since ${formatClock(since)}`;
@@ -132,16 +132,14 @@ export class TaskRow {
 
   /** @param {string} name @param {string} count @param {boolean} isGone */
   #showTop(name, count, isGone) {
-    setText(this.#name, name);
-    this.#name.title = name;
+    setTitledText(this.#name, name);
     setText(this.#count, count);
     this.element.classList.toggle("gone", isGone);
   }
 
   /** @param {string} where @param {string} state @param {string} text */
   #showBottom(where, state, text) {
-    setText(this.#where, where);
-    this.#where.title = where;
+    setTitledText(this.#where, where);
     this.#state.dataset.state = state;
     setText(this.#state, text);
   }

@@ -1,13 +1,21 @@
 // The thread list, and below it the stack of the thread that the cursor is on.
 
-import { blameOf } from "../../analysis/blamed-frame.js";
+import { blameOf, blameText } from "../../analysis/blamed-frame.js";
 import { formatAge, formatClock } from "../../base/formatting.js";
+import { spansProcesses } from "../../base/lists.js";
 import { memo } from "../../base/memo.js";
 import { locationOf } from "../../model/frame.js";
 import { stateLabel } from "../../model/thread.js";
-import { frameMatches } from "../../state/search-matches.js";
-import { paneOf } from "../../state/store.js";
-import { byId, make, makeNotice, noticeOf, setText, setValue } from "../../widgets/dom-helpers.js";
+import { frameMatches, needleOf } from "../../state/search-matches.js";
+import { listTimeOf, paneOf } from "../../state/store.js";
+import {
+  byId,
+  makeGilBadge,
+  makeNotice,
+  noticeOf,
+  setText,
+  setValue,
+} from "../../widgets/dom-helpers.js";
 import { makeStackList } from "../../widgets/stack-list.js";
 import { TwoLineRow } from "../../widgets/two-line-row.js";
 import { CursorList } from "../../widgets/virtual-list.js";
@@ -25,23 +33,21 @@ function threadMatches({ name, pid, id, state, holdsGil, leaf }, needle) {
 }
 
 const matchingThreads = memo((/** @type {Thread[]} */ threads, /** @type {string} */ search) => {
-  const needle = search.trim().toLowerCase();
+  const needle = needleOf(search);
   return needle ? threads.filter((thread) => threadMatches(thread, needle)) : threads;
 });
 
 class ThreadRow extends TwoLineRow {
-  #gil = make("span", "gil", "GIL");
+  #gil = makeGilBadge();
 
   constructor() {
     super();
-    this.#gil.title = "Holds the GIL";
     this.state.before(this.#gil);
   }
 
   /** @param {Thread} thread @param {number} now @param {boolean} namesProcess */
   showThread({ pid, name, holdsGil, state, since, leaf, blockedBy }, now, namesProcess) {
-    const blame = blameOf(leaf.path());
-    const detail = [blame.name, blame.location].filter(Boolean).join(" · ");
+    const detail = blameText(blameOf(leaf.path()));
     const aside = [namesProcess && pid, blockedBy && `behind ${blockedBy.name}`]
       .filter(Boolean)
       .join(" · ");
@@ -99,10 +105,8 @@ export function mountThreadList(store, actions) {
     showDumpNotice(
       dump && noticeOf(`Dump of ${formatClock(dump.at)}`, "", "Close", actions.closeDump),
     );
-    const hasWorkers = threads.at(0)?.pid !== threads.at(-1)?.pid;
-    list.show((row, thread) =>
-      row.showThread(thread, dump?.at ?? state.frozenAt ?? state.now, hasWorkers),
-    );
+    const namesProcess = spansProcesses(threads);
+    list.show((row, thread) => row.showThread(thread, dump?.at ?? listTimeOf(state), namesProcess));
   });
   return list;
 }

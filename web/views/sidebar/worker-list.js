@@ -9,7 +9,7 @@ import {
   printable,
 } from "../../base/formatting.js";
 import { memo } from "../../base/memo.js";
-import { paneOf } from "../../state/store.js";
+import { listTimeOf, paneOf } from "../../state/store.js";
 import { byId, setText } from "../../widgets/dom-helpers.js";
 import { TwoLineRow } from "../../widgets/two-line-row.js";
 import { CursorList } from "../../widgets/virtual-list.js";
@@ -78,7 +78,7 @@ export function mountWorkerList(store, actions) {
   store.subscribe((state) => {
     if (paneOf(state) !== "workers") return;
     const { items, current } = list;
-    list.show((row, worker) => showWorker(row, worker, state.frozenAt ?? state.now));
+    list.show((row, worker) => showWorker(row, worker, listTimeOf(state)));
     byId("worker-detail").hidden = !current;
     byId("worker-hint").hidden = items.length < 2;
     byId("worker-alone").hidden = items.length > 1;

@@ -1,7 +1,7 @@
 // What is wrong, at the top of the page: a line for each fault, one click from its evidence.
 
 import { formatCount } from "../../base/formatting.js";
-import { findingRowsOf } from "../../state/finding-rows.js";
+import { findingRowsOf, pastWindowOf } from "../../state/finding-rows.js";
 import { byId, make, makeRows, onPress, setLongText, setText } from "../../widgets/dom-helpers.js";
 
 /** @import { Actions } from "../../actions/all-actions.js" */
@@ -10,7 +10,7 @@ import { byId, make, makeRows, onPress, setLongText, setText } from "../../widge
 
 const COLLAPSED_ROWS = 4;
 const MAX_ROWS = 100;
-/** So few have room for a second line each. */
+/** Up to this many findings have room for a second line each. */
 const MAX_TWO_LINE_ROWS = 2;
 
 class FindingButton {
@@ -50,14 +50,14 @@ class FindingButton {
 }
 
 /** What an empty list means. No data is never all clear. @param {State} state @returns {[tone: string, title: string, text: string]} */
-function emptyListText({ connection, status, source, query, frozenAt, threads, recording }) {
-  const past = frozenAt === null ? query.range : null;
+function emptyListText(state) {
+  const { connection, status, source, query, threads, recording } = state;
   if (!source.hasFindings) return ["idle", "Not known", "This profile was saved without findings."];
   if (!source.isLive) return ["good", "No findings", "None was made while this was recorded."];
   if (connection.kind === "connecting") return ["pending", "", ""];
   if (connection.kind !== "open")
     return ["idle", "Not known", "There is no connection to the service."];
-  if (past) {
+  if (pastWindowOf(state)) {
     if (!recording) return ["pending", "", ""];
     if (recording.sampled) return ["good", "No findings", "None was made in this window."];
     return ["idle", "Not known", "Nothing was recorded in this window."];
@@ -78,7 +78,7 @@ export function mountFindingList(store, actions) {
   const more = byId("findings-more");
   const emptyNote = byId("no-findings");
   const showRows = makeRows(list, () => new FindingButton());
-  /** The keys, as they are listed. @type {string[]} */
+  /** The keys of the rows, as they are listed. @type {string[]} */
   let order = [];
   let showsAll = false;
   more.onclick = () => {

@@ -2,8 +2,9 @@
 
 import { gilOf, lengthOf } from "../../analysis/thread-lanes.js";
 import { formatAge, formatCount, formatShare, formatWeight } from "../../base/formatting.js";
+import { spansProcesses } from "../../base/lists.js";
 import { findingsIn } from "../../state/finding-rows.js";
-import { showsLanes } from "../../state/store.js";
+import { listTimeOf, showsLanes } from "../../state/store.js";
 import { byId, setText } from "../../widgets/dom-helpers.js";
 
 /** @import { LaneChart } from "../../analysis/thread-lanes.js" */
@@ -26,13 +27,13 @@ function describeWaiters(threads, now) {
 /** @param {LaneChart} chart @param {NonNullable<ReturnType<typeof gilOf>>} gil */
 function describeWindow(chart, { waited, waitShare, heldShare, holder }) {
   const waits = waited
-    ? `Threads waited ${formatWeight(waited)} for it: ` +
+    ? `Threads waited ${formatWeight(waited)} for the GIL: ` +
       `${formatShare(waitShare)} of the time that they wanted to run.`
-    : "No thread waited for it.";
+    : "No thread waited for the GIL.";
   if (!holder) return waits;
   const share = formatShare(Math.min(1, holder.totals.holds_gil / lengthOf(chart)));
   // Each process has a GIL of its own.
-  if (chart.lanes.some(({ pid }) => pid !== holder.pid)) {
+  if (spansProcesses(chart.lanes)) {
     return `${waits} Its longest holder was ${holder.name} in pid ${holder.pid} (${share} of the window).`;
   }
   const held = `It was held for ${formatShare(heldShare)} of the window`;
@@ -42,19 +43,19 @@ function describeWindow(chart, { waited, waitShare, heldShare, holder }) {
 /** @param {Store} store */
 export function mountGilSummary(store) {
   const verdict = byId("gil-verdict");
-  /** The last service in which a thread held one. */
+  /** The last service in which a thread held a GIL. A free-threaded one never does. */
   let pidWithGil = 0;
   store.subscribe((state) => {
-    const { threads, chart, frozenAt, now, connection, status } = state;
+    const { threads, chart, connection, status } = state;
     const holders = threads.filter(({ holdsGil }) => holdsGil);
     if (holders.length > 0) pidWithGil = status?.pid ?? 0;
-    const isOneProcess = threads.at(0)?.pid === threads.at(-1)?.pid;
-    const who = holders.map(({ name, pid }) => (isOneProcess ? name : `${name} (${pid})`));
+    const namesProcess = spansProcesses(threads);
+    const who = holders.map(({ name, pid }) => (namesProcess ? `${name} (${pid})` : name));
     const verb = holders.length > 1 ? "hold their GILs" : "holds the GIL";
     byId("gil-now").hidden = pidWithGil !== status?.pid || connection.kind !== "open";
     setText(byId("gil-hold"), holders.length > 0 ? verb : "No thread holds the GIL");
     setText(byId("gil-holder"), who.join(", "));
-    setText(byId("gil-waiters"), describeWaiters(threads, frozenAt ?? now));
+    setText(byId("gil-waiters"), describeWaiters(threads, listTimeOf(state)));
 
     const gil = chart && showsLanes(state) ? gilOf(chart) : null;
     byId("lanes").classList.toggle("no-gil", !gil);

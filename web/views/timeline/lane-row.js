@@ -2,8 +2,9 @@
 
 import { lengthOf } from "../../analysis/thread-lanes.js";
 import { formatShare, formatWeight } from "../../base/formatting.js";
+import { spansProcesses } from "../../base/lists.js";
 import { STATES, stateLabel } from "../../model/thread.js";
-import { make, makePlot, setText } from "../../widgets/dom-helpers.js";
+import { make, makeGilBadge, makePlot, setText } from "../../widgets/dom-helpers.js";
 
 /** @import { Lane, LaneChart } from "../../analysis/thread-lanes.js" */
 /** @import { Series } from "../../model/api-types.js" */
@@ -53,7 +54,7 @@ function describe({ name, id, exited, totals }) {
 export class LaneRow {
   #name = make("span", "row-name");
   #process = make("span", "muted");
-  #gil = make("span", "gil", "GIL");
+  #gil = makeGilBadge();
   #plot = makePlot(WIDTH, HEIGHT, SERIES);
   #figures = FIGURES.map((series) => make("span", `lane-figure of-${series}`));
   /** @type {Lane | null} */
@@ -67,7 +68,6 @@ export class LaneRow {
   );
 
   constructor() {
-    this.#gil.title = "Holds the GIL";
     this.#plot.paths.forEach((path, index) => (path.dataset.series = SERIES[index]));
   }
 
@@ -79,7 +79,7 @@ export class LaneRow {
     this.element.title = this.element.ariaLabel = describe(lane);
     this.element.classList.toggle("ended", lane.exited);
     setText(this.#name, lane.name);
-    setText(this.#process, chart.lanes.some(({ pid }) => pid !== lane.pid) ? String(lane.pid) : "");
+    setText(this.#process, spansProcesses(chart.lanes) ? String(lane.pid) : "");
     this.#plot.draw(...outlines(lane, chart).values());
     FIGURES.forEach((series, index) => {
       const share = Math.min(1, lane.totals[series] / lengthOf(chart));

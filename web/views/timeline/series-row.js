@@ -28,7 +28,7 @@ export const TRACKS = {
   tasks: ["Tasks", "asyncio tasks and greenlets", formatCount, 4],
 };
 
-/** Of a plot, in its own units. */
+/** The size of a plot, in its own units. */
 export const WIDTH = 1000;
 const HEIGHT = 100;
 

@@ -101,7 +101,7 @@ export class TimelineView {
     return ends[1] - ends[0] >= SHORTEST_DRAG && to > from ? { from, to } : null;
   }
 
-  /** The shortest there, or else a long one would cover all others. */
+  /** The shortest finding under the pointer, or else a long one would cover all others. */
   #hoveredFinding() {
     if (!this.#pointer || this.#pointer.y > byId("finding-track").getBoundingClientRect().bottom)
       return undefined;

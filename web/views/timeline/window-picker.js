@@ -1,4 +1,4 @@
-// The bar above the timeline: which window is on view, and the way back to the present.
+// The bar above the timeline: which window is shown, and the way back to the present.
 
 import { formatAge, formatWindow } from "../../base/formatting.js";
 import { showsLanes } from "../../state/store.js";
