@@ -71,7 +71,7 @@ void lf_detach_before_exit(void) {
     forget_in_python = detach.threads ? forget_in_python : NULL; /* it ends with the interpreter */
 }
 
-/* The child has its own engine, which the owner will tell if there is one to tell. */
+/* The child gets an engine of its own, and hears of a detach from the owner, as any worker. */
 static void after_fork_in_child(void) {
     pthread_mutex_init(&detach.lock, NULL);
     detach.is_asked = false;

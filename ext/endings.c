@@ -2,7 +2,7 @@
 
 #include "engine.h"
 #include "exec.h"
-#include "os/imports.h"
+#include "os/symbol_imports.h"
 
 #include <errno.h>
 #include <signal.h>

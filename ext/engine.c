@@ -1,6 +1,6 @@
 #include "engine.h"
 
-#include "base/budget_total.h"
+#include "base/budget.h"
 #include "sampler/calls/calls.h"
 #include "sampler/capture/capture.h"
 #include "sampler/heap/heap.h"
@@ -66,7 +66,7 @@ static bool pause_threads(void) {
 
 static void retry_threads(bool has_reaped);
 
-/* The server's goes first. If there is room for only one, it can try the sampler's again. */
+/* The server thread starts first: if there is room for only one, it can retry the sampler's. */
 static lf_status start_threads(void) {
     lf_status status = lf_server_resume(engine.server);
     status = status ? status : lf_sampler_resume(engine.sampler);
@@ -203,7 +203,7 @@ static void after_fork_in_child(void) {
     pthread_mutex_init(&lock, NULL);
 }
 
-/* The libraries' destructors run next. */
+/* The destructors of the libraries run next, so our threads must have left those. */
 static void at_exit(void) {
     if (lock_or_give_up()) {
         shut_down();
@@ -280,7 +280,7 @@ void lf_engine_introduce(const lf_program *program, const void *interpreter) {
         engine.program = *program;
         size_t count = 0;
         for (const char *root = engine.program.roots; *root && count < LF_MAX_ROOTS;
-             root += strlen(root) + 1) {
+             root = lf_word_after(root)) {
             engine.roots[count++] = root;
         }
         engine.roots[count] = NULL;
@@ -384,14 +384,14 @@ void lf_engine_set_failover(const lf_failover_settings *failover) {
     leave(status);
 }
 
-size_t lf_engine_read_note(char note[LF_NOTE_SIZE]) {
+size_t lf_engine_read_page_options(char page_options[LF_PAGE_OPTIONS_SIZE]) {
     size_t size = 0;
     pthread_mutex_lock(&lock);
     const lf_failover_settings *failover =
         engine.server && lf_server_pause(engine.server) ? lf_server_failover(engine.server) : NULL;
-    if (failover && failover->note_size <= LF_NOTE_SIZE) {
-        size = failover->note_size;
-        memcpy(note, failover->note, size);
+    if (failover && failover->page_options_size <= LF_PAGE_OPTIONS_SIZE) {
+        size = failover->page_options_size;
+        memcpy(page_options, failover->page_options, size);
     }
     leave(LF_OK);
     return size;

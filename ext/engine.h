@@ -4,7 +4,7 @@
 #ifndef LF_ENGINE_H
 #define LF_ENGINE_H
 
-#include "program.h"
+#include "program_identity.h"
 #include "sampler/sampler.h"
 #include "server.h"
 
@@ -29,8 +29,8 @@ void lf_engine_set_failover(const lf_failover_settings *failover);
 void lf_engine_leave(void);
 lf_role lf_engine_role(void);
 
-/* Copies the failover settings's note, and returns its size: 0 if there is none. */
-size_t lf_engine_read_note(char note[LF_NOTE_SIZE]);
+/* Copies them from the failover settings, and returns their size: 0 if there are none. */
+size_t lf_engine_read_page_options(char page_options[LF_PAGE_OPTIONS_SIZE]);
 
 /* In a forked child, joins the parent's family. False if there is none, or that is done. */
 bool lf_engine_follow(void);

@@ -2,6 +2,7 @@
 
 #include "engine.h"
 #include "liveflame/_boot/preload.h"
+#include "python_command.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -42,14 +43,14 @@ static const char *value_in(char *const *environment, const char *variable) {
 
 /* True for this very interpreter, unless it is told to skip `site`, where we start. */
 static bool can_preload(const char *library, const char *path, char *const *arguments) {
-    for (arguments += *arguments != NULL; *arguments && **arguments == '-'; arguments++) {
-        if (memchr(*arguments, 'S', strcspn(*arguments, "cmWX"))) {
-            return false;
-        }
+    lf_python_command python = {0};
+    arguments += *arguments != NULL;
+    while (*arguments && !lf_python_command_take(&python, *arguments)) {
+        arguments++;
     }
     struct stat ours;
     struct stat theirs;
-    return path && !stat("/proc/self/exe", &ours) && !stat(path, &theirs) &&
+    return path && !python.skips_site && !stat("/proc/self/exe", &ours) && !stat(path, &theirs) &&
            ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino &&
            !strpbrk(library, " :") && !access(library, R_OK);
 }

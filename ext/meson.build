@@ -1,27 +1,38 @@
+# These need none of Python's headers, so ccache shares their objects between the interpreters.
+ext_sources = []
+subdir('os')
+subdir('sampler')
+without_python = static_library(
+  'without_python',
+  ext_sources,
+  native_sources,
+  web_assets,
+  dependencies: [native_dep, server_dep],
+  pic: true,
+)
+
 ext_sources = files(
-  'application.c',
+  'installed_application.c',
   'detach.c',
   'endings.c',
   'engine.c',
   'exec.c',
-  'hooks.c',
+  'interpreter_hooks.c',
   'module.c',
-  'program.c',
-  'server_bindings.c',
+  'program_identity.c',
+  'python_command.c',
+  'serve_bindings.c',
   'terminal_bindings.c',
   'thread_retry.c',
   'waitpid_hook.c',
 )
 subdir('operations')
-subdir('os')
 subdir('python')
-subdir('sampler')
 
 py.extension_module(
   '_native',
   ext_sources,
-  native_sources,
-  web_assets,
+  link_whole: without_python,
   # As system headers, so that CPython's warnings are not ours.
   dependencies: [py.dependency().as_system(), native_dep, server_dep],
   # Lazy binding would take kilobytes of a thread's stack in the signal handler.

@@ -2,12 +2,12 @@
 #include "binding.h"
 
 #include "engine.h"
-#include "hooks.h"
-#include "os/imports.h"
-#include "os/memory.h"
+#include "interpreter_hooks.h"
+#include "os/safe_read.h"
+#include "os/symbol_imports.h"
 #include "os/timer.h"
 #include "python/tasks/greenlets.h"
-#include "server_bindings.h"
+#include "serve_bindings.h"
 #include "terminal_bindings.h"
 
 /* How long a waiting call keeps Ctrl-C waiting. */
@@ -26,8 +26,7 @@ static bool read_options(PyObject *given, lf_options *into) {
     return !PyErr_Occurred();
 }
 
-static PyObject *set_defaults(PyObject *module, PyObject *given) {
-    (void)module;
+static PyObject *set_defaults(PyObject *Py_UNUSED(module), PyObject *given) {
     lf_options defaults = {0};
     if (!read_options(given, &defaults)) {
         return NULL;
@@ -36,8 +35,7 @@ static PyObject *set_defaults(PyObject *module, PyObject *given) {
     Py_RETURN_NONE;
 }
 
-static PyObject *configure(PyObject *module, PyObject *given) {
-    (void)module;
+static PyObject *configure(PyObject *Py_UNUSED(module), PyObject *given) {
     if (!lf_hooks_install()) {
         return NULL;
     }
@@ -51,8 +49,7 @@ static PyObject *configure(PyObject *module, PyObject *given) {
     return lf_return_with(state, lf_engine_configure(settings)) ? Py_BuildValue("") : NULL;
 }
 
-static PyObject *follow_greenlets(PyObject *module, PyObject *arguments) {
-    (void)module;
+static PyObject *follow_greenlets(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *package = NULL;
     int has_run = 0;
     if (!PyArg_ParseTuple(arguments, "Op", &package, &has_run)) {
@@ -108,8 +105,7 @@ static PyObject *call_with(const char *method, const char *path, PyObject *pairs
     return reply;
 }
 
-static PyObject *make_call(PyObject *module, PyObject *arguments) {
-    (void)module;
+static PyObject *make_call(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const char *method = NULL;
     const char *path = NULL;
     PyObject *list = NULL;
@@ -123,9 +119,7 @@ static PyObject *make_call(PyObject *module, PyObject *arguments) {
     return reply;
 }
 
-static PyObject *facts(PyObject *module, PyObject *unused) {
-    (void)module;
-    (void)unused;
+static PyObject *facts(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
     static const char *const methods[] = {
         [LF_READ_BY_VM_WRITE] = "process_vm_writev",
         [LF_READ_BY_VM_READ] = "process_vm_readv",
@@ -145,14 +139,15 @@ static PyMethodDef functions[] = {
     {NULL, NULL, 0, NULL},
 };
 
-static int add_terminal_functions(PyObject *module) {
-    return PyModule_AddFunctions(module, lf_terminal_functions);
+static int add_functions(PyObject *module) {
+    return PyModule_AddFunctions(module, lf_terminal_functions)
+               ? -1
+               : PyModule_AddFunctions(module, lf_server_functions);
 }
 
 /* The module has no state of its own, and the engine has its own lock. */
 static PyModuleDef_Slot slots[] = {
-    {Py_mod_exec, (void *)add_terminal_functions},
-    {Py_mod_exec, (void *)lf_server_bindings_add},
+    {Py_mod_exec, (void *)add_functions},
 #ifdef Py_MOD_PER_INTERPRETER_GIL_SUPPORTED
     {Py_mod_multiple_interpreters, Py_MOD_PER_INTERPRETER_GIL_SUPPORTED},
 #endif

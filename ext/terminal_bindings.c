@@ -5,7 +5,6 @@
 #include "api/convert.h"
 #include "formats/formats.h"
 #include "formats/text/layout.h"
-#include "formats/text/report.h"
 
 extern const lf_asset lf_web_assets[];
 
@@ -37,65 +36,58 @@ static bool parse_file(PyObject *source, lf_saved_file *file,
     return ok;
 }
 
-/* The second source is NULL unless two are to be compared. */
-static PyObject *read_files(PyObject *const sources[2]) {
-    lf_saved_file files[2] = {{0}};
-    lf_parameter parameters[2][MAX_PARAMETERS];
-    if (!parse_file(sources[0], &files[0], parameters[0]) ||
-        (sources[1] && !parse_file(sources[1], &files[1], parameters[1]))) {
-        return NULL;
-    }
+typedef enum { CONVERT, DIFF, COMBINE } file_command;
+
+static PyObject *run_command(file_command command, const lf_saved_file *files, uint32_t count) {
     lf_budget budget;
-    lf_budget_init(&budget, spare_memory + 16 * (files[0].content.size + files[1].content.size));
+    lf_budget_init(&budget, spare_memory);
+    for (uint32_t i = 0; i < count; i++) {
+        budget.limit += 16 * files[i].content.size;
+    }
     lf_buffer out = {.budget = &budget};
-    unsigned outcome =
-        sources[1] ? lf_saved_diff(files, &out) : lf_saved_convert(files, lf_web_assets, &out);
+    lf_buffer left_out = {.budget = &budget};
+    unsigned outcome = command == CONVERT ? lf_saved_convert(files, lf_web_assets, &out)
+                       : command == DIFF
+                           ? lf_saved_diff(files, &out)
+                           : lf_saved_combine(files, count, lf_web_assets, &out, &left_out);
     size_t size = outcome == LF_CANNOT_CONVERT ? 0 : out.size;
-    PyObject *reply = Py_BuildValue("Iy#", outcome, size ? out.data : "", (Py_ssize_t)size);
+    PyObject *reply = Py_BuildValue(command == COMBINE ? "Iy#y#" : "Iy#", outcome,
+                                    size ? out.data : "", (Py_ssize_t)size,
+                                    left_out.size ? left_out.data : "", (Py_ssize_t)left_out.size);
+    lf_buffer_release(&left_out);
     lf_buffer_release(&out);
+    return reply;
+}
+
+static PyObject *read_files(file_command command, PyObject *const *sources, uint32_t count) {
+    lf_saved_file *files = PyMem_Calloc(count, sizeof *files);
+    lf_parameter(*parameters)[MAX_PARAMETERS] = PyMem_Calloc(count, sizeof *parameters);
+    bool ok = (files && parameters) || PyErr_NoMemory();
+    for (uint32_t i = 0; ok && i < count; i++) {
+        ok = parse_file(sources[i], &files[i], parameters[i]);
+    }
+    PyObject *reply = ok ? run_command(command, files, count) : NULL;
+    PyMem_Free(parameters);
+    PyMem_Free(files);
     return reply;
 }
 
 static PyObject *convert(PyObject *module, PyObject *arguments) {
     (void)module;
-    return read_files((PyObject *[]){arguments, NULL});
+    return read_files(CONVERT, &arguments, 1);
 }
 
 static PyObject *diff(PyObject *module, PyObject *arguments) {
     (void)module;
     PyObject *sources[2];
-    bool ok =
-        PyArg_ParseTuple(arguments, "O!O!", &PyTuple_Type, &sources[0], &PyTuple_Type, &sources[1]);
-    return ok ? read_files(sources) : NULL;
+    bool ok = PyArg_ParseTuple(arguments, "OO", &sources[0], &sources[1]);
+    return ok ? read_files(DIFF, sources, 2) : NULL;
 }
 
 static PyObject *combine(PyObject *module, PyObject *arguments) {
     (void)module;
-    uint32_t count = (uint32_t)PyTuple_GET_SIZE(arguments);
-    lf_saved_file *files = PyMem_Calloc(count, sizeof *files);
-    lf_parameter(*parameters)[MAX_PARAMETERS] = PyMem_Calloc(count, sizeof *parameters);
-    bool ok = (files && parameters) || PyErr_NoMemory();
-    size_t room = spare_memory;
-    for (uint32_t i = 0; ok && i < count; i++) {
-        ok = parse_file(PyTuple_GET_ITEM(arguments, i), &files[i], parameters[i]);
-        room += 16 * files[i].content.size;
-    }
-    PyObject *reply = NULL;
-    if (ok) {
-        lf_budget budget;
-        lf_budget_init(&budget, room);
-        lf_buffer out = {.budget = &budget};
-        lf_buffer notes = {.budget = &budget};
-        unsigned outcome = lf_saved_combine(files, count, lf_web_assets, &out, &notes);
-        size_t size = outcome == LF_CANNOT_CONVERT ? 0 : out.size;
-        reply = Py_BuildValue("Iy#y#", outcome, size ? out.data : "", (Py_ssize_t)size,
-                              notes.size ? notes.data : "", (Py_ssize_t)notes.size);
-        lf_buffer_release(&notes);
-        lf_buffer_release(&out);
-    }
-    PyMem_Free(parameters);
-    PyMem_Free(files);
-    return reply;
+    return read_files(COMBINE, PySequence_Fast_ITEMS(arguments),
+                      (uint32_t)PyTuple_GET_SIZE(arguments));
 }
 
 /* Takes over both references. */
@@ -123,10 +115,12 @@ static PyObject *group_findings(PyObject *module, PyObject *arguments) {
     for (Py_ssize_t i = 0; ok && i < PyTuple_GET_SIZE(findings); i++) {
         lf_finding_row *row = &rows[i];
         int ongoing = 0;
-        ok = PyArg_Parse(PyTuple_GET_ITEM(findings, i), "(sKpLL)", &row->kind, &row->group,
-                         &ongoing, &row->start, &row->duration) &&
+        int certain = 0;
+        ok = PyArg_Parse(PyTuple_GET_ITEM(findings, i), "(sKppLL)", &row->kind, &row->group,
+                         &ongoing, &certain, &row->start, &row->duration) &&
              (lf_array_append(&groups, &(lf_finding_group){.lead = row}, 1) || PyErr_NoMemory());
         row->ongoing = ongoing;
+        row->certain = certain;
     }
     PyObject *list = ok ? PyList_New(0) : NULL;
     if (list) {
@@ -171,20 +165,19 @@ static PyObject *columns_of(PyObject *module, PyObject *arguments) {
     return PyArg_ParseTuple(arguments, "s", &text) ? PyLong_FromSize_t(lf_columns_of(text)) : NULL;
 }
 
-static PyObject *duration(PyObject *module, PyObject *arguments) {
-    (void)module;
-    long long time = 0;
-    return PyArg_ParseTuple(arguments, "L", &time)
-               ? PyUnicode_FromString(lf_figure_of_time(time).text)
-               : NULL;
+static PyObject *figure_of(PyObject *number, lf_figure (*spell)(int64_t amount)) {
+    long long amount = PyLong_AsLongLong(number);
+    return PyErr_Occurred() ? NULL : PyUnicode_FromString(spell(amount).text);
 }
 
-static PyObject *size(PyObject *module, PyObject *arguments) {
+static PyObject *duration(PyObject *module, PyObject *microseconds) {
     (void)module;
-    long long bytes = 0;
-    return PyArg_ParseTuple(arguments, "L", &bytes)
-               ? PyUnicode_FromString(lf_figure_of_bytes(bytes).text)
-               : NULL;
+    return figure_of(microseconds, lf_figure_of_time);
+}
+
+static PyObject *size(PyObject *module, PyObject *bytes) {
+    (void)module;
+    return figure_of(bytes, lf_figure_of_bytes);
 }
 
 static PyObject *short_file(PyObject *module, PyObject *arguments) {
@@ -232,10 +225,10 @@ PyMethodDef lf_terminal_functions[] = {
     {"diff", diff, METH_VARARGS, NULL},
     {"combine", combine, METH_VARARGS, NULL},
     {"group_findings", group_findings, METH_VARARGS, NULL},
-    {"size", size, METH_VARARGS, NULL},
+    {"size", size, METH_O, NULL},
     {"lay_out", lay_out, METH_VARARGS, NULL},
     {"columns_of", columns_of, METH_VARARGS, NULL},
-    {"duration", duration, METH_VARARGS, NULL},
+    {"duration", duration, METH_O, NULL},
     {"short_file", short_file, METH_VARARGS, NULL},
     {"modes", modes, METH_NOARGS, NULL},
     {"formats", formats, METH_NOARGS, NULL},

@@ -10,4 +10,7 @@
  * `interpreter` is any address in the object that holds the interpreter. */
 void lf_thread_retry_install(const void *interpreter, void (*retry)(bool has_reaped));
 
+/* One such try, if it is installed. Keeps errno. */
+void lf_thread_retry(bool has_reaped);
+
 #endif

@@ -1,6 +1,93 @@
 #include "ending.h"
 
+#include "base/io_job.h"
 #include "profiler/collection.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+/* A disk or a pipe that takes nothing for this long has hung. */
+#define WRITE_TIMEOUT (1200 * LF_MILLISECOND)
+
+typedef struct {
+    lf_io_job job;
+    lf_output output;
+    lf_bytes content;
+    _Atomic lf_time progress_at;
+    int error;
+} output_write;
+
+static void write_output(void *argument) {
+    output_write *write = argument;
+    write->error = lf_output_write(&write->output, write->content, &write->progress_at);
+}
+
+/* ETIMEDOUT leaves the write going, with the content. */
+static int write_in_time(lf_process_ending *self, lf_bytes content) {
+    lf_budget *budget = &self->family->membership.calls->budget;
+    output_write *write = lf_alloc(budget, sizeof *write);
+    if (!write) {
+        return ENOMEM;
+    }
+    *write = (output_write){.output = self->output, content, lf_clock_now()};
+    if (!lf_io_job_start(&write->job, "liveflame-save", write_output, write)) {
+        write_output(write); /* at the limit on threads, a file is worth the risk of a wait */
+    }
+    while (
+        !lf_io_job_wait(&write->job, write->progress_at - write->job.started_at + WRITE_TIMEOUT)) {
+        if (lf_clock_now() - write->progress_at >= WRITE_TIMEOUT) {
+            return ETIMEDOUT;
+        }
+    }
+    int error = write->error;
+    lf_free(budget, write);
+    return error;
+}
+
+static void report_failure(const lf_process_ending *self, int error) {
+    char line[PATH_MAX + 256];
+    errno = error;
+    if (*self->output.path && snprintf(line, sizeof line, "%s: %m", self->output.failure) > 0) {
+        lf_recorder_warn(self->recorder, line);
+    }
+}
+
+static void finish_output(lf_process_ending *self) {
+    lf_bytes content;
+    int error = lf_call_reply(self->call, &content) == 200 ? write_in_time(self, content) : ENOMEM;
+    if (error) {
+        report_failure(self, error);
+    }
+    if (error != ETIMEDOUT) {
+        lf_call_free(self->call);
+    }
+    self->call = NULL;
+}
+
+static void begin_output(lf_process_ending *self) {
+    const lf_output *output = &self->output;
+    lf_parameter parameters[] = {
+        {"format", output->format}, {"mode", output->mode}, {"width", output->width}};
+    self->call = lf_call_queue_submit(self->family->membership.calls, "GET", "/api/v1/profile",
+                                      parameters, *output->width ? 3 : 2);
+    if (!self->call) {
+        report_failure(self, ENOMEM);
+    }
+}
+
+/* Makes and writes them one after another. True once all are written, or given up. */
+static bool turn_outputs(lf_process_ending *self) {
+    if (self->call && lf_call_wait(self->call, 0)) {
+        finish_output(self);
+    }
+    while (!self->call && lf_output_next(&self->outputs_left, &self->output)) {
+        /* The summary waits for the end of a program that carries the history on. */
+        if (*self->output.path || self->history < 0) {
+            begin_output(self);
+        }
+    }
+    return !self->call;
+}
 
 static bool write_history(void *context, lf_bytes batch) {
     lf_descriptor file = {.number = ((lf_process_ending *)context)->history};
@@ -23,10 +110,9 @@ static void begin(lf_process_ending *self) {
     if (self->role == LF_OWNER) {
         lf_deaths_turn(&self->family->membership.deaths, true);
     }
-    lf_bytes due = self->role == LF_WORKER ? lf_bytes_of("") : lf_recorder_outputs(self->recorder);
-    /* The summary waits for the end of a program that carries the history on. */
-    self->outputs = (lf_exit_outputs){self->family->membership.calls, self->recorder, due,
-                                      .files_only = self->history >= 0};
+    self->call = NULL; /* an earlier ending may have been cut short */
+    self->outputs_left =
+        self->role == LF_WORKER ? lf_bytes_of("") : lf_recorder_outputs(self->recorder);
 }
 
 static void finish(lf_process_ending *self) {
@@ -59,7 +145,7 @@ void lf_ending_turn(lf_process_ending *self) {
         begin(self);
         self->stage = LF_ENDING_OUTPUTS;
     }
-    if (self->stage == LF_ENDING_OUTPUTS && lf_exit_outputs_turn(&self->outputs)) {
+    if (self->stage == LF_ENDING_OUTPUTS && turn_outputs(self)) {
         finish(self);
         self->stage = LF_ENDED;
     }

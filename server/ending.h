@@ -4,8 +4,8 @@
 #define LF_ENDING_H
 
 #include "cluster/family.h"
-#include "exit_outputs.h"
 #include "http/network.h"
+#include "recorder/output.h"
 #include "recorder/pusher.h"
 #include "server.h"
 
@@ -28,7 +28,10 @@ typedef struct {
     lf_exit_kind kind;
     int history;
     lf_role role; /* as it began */
-    lf_exit_outputs outputs;
+
+    lf_bytes outputs_left; /* not yet begun, as recorder/output.h lists them */
+    lf_output output;      /* the one that `call` is making */
+    lf_call *call;
 } lf_process_ending;
 
 bool lf_ending_ask(lf_process_ending *self, lf_exit_kind kind, int history);

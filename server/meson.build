@@ -10,7 +10,7 @@ server_libraries = [
   meson.get_compiler('c').find_library('m', required: false),
 ]
 
-server_sources = files('ending.c', 'exit_outputs.c', 'server.c')
+server_sources = files('ending.c', 'server.c')
 subdir('base')
 subdir('model')
 subdir('store')

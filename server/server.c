@@ -31,7 +31,7 @@ struct lf_server {
      * which so lets the thread run on. */
     atomic_bool may_return;
 
-    bool is_ticking; /* the last sleep was to end within a second */
+    bool sleeps_briefly; /* the last sleep was to end within a second */
     lf_time checked_at;
 
     locale_t locale; /* "C", whatever the host's is: the thread reads and writes numbers */
@@ -71,14 +71,13 @@ static void warn(void *context, const char *line) {
     lf_recorder_warn(((lf_server *)context)->recorder, line);
 }
 
-static void note_renewal(void *context, const lf_renewal *renewal) {
+static void on_renewal(void *context, const lf_renewal *renewal) {
     lf_server *server = context;
     if (renewal->warning) {
         warn(server, renewal->warning);
     }
     if (renewal->has_token || renewal->credentials) {
-        lf_family_renew_secrets(&server->family, renewal->endpoint, renewal->has_token,
-                                renewal->credentials);
+        lf_family_renew_secrets(&server->family, renewal->endpoint);
     }
 }
 
@@ -152,7 +151,7 @@ void lf_server_cancel_end(lf_server *server) {
  * is found out by a check, which may be rare as long as each sleep ends within a second. */
 static bool is_check_due(lf_server *server) {
     lf_time now = lf_clock_now();
-    bool is_due = !server->is_ticking || now >= server->checked_at + CHECK_DESCRIPTORS_EVERY;
+    bool is_due = !server->sleeps_briefly || now >= server->checked_at + CHECK_DESCRIPTORS_EVERY;
     server->checked_at = is_due ? now : server->checked_at;
     return is_due;
 }
@@ -167,8 +166,8 @@ static void turn(lf_server *server) {
         lf_pusher_watch(server->pusher, &poll_set);
         lf_recorder_watch(server->recorder, &poll_set);
     }
-    server->is_ticking = poll_set.deadline <= lf_clock_now() + LF_SECOND;
-    if (!server->is_ticking && !poll_set.checks_descriptors) {
+    server->sleeps_briefly = poll_set.deadline <= lf_clock_now() + LF_SECOND;
+    if (!server->sleeps_briefly && !poll_set.checks_descriptors) {
         return; /* to check them before so long a sleep */
     }
     poll_set.checks_descriptors = false;
@@ -185,7 +184,7 @@ static void turn(lf_server *server) {
         lf_pusher_turn(server->pusher);
         lf_recorder_turn(server->recorder);
     }
-    lf_network_renew(&server->network, note_renewal, server);
+    lf_network_renew(&server->network, on_renewal, server);
     lf_network_turn(&server->network, &poll_set);
     lf_ending_turn(&server->ending);
 }
@@ -194,7 +193,7 @@ static void run(void *argument) {
     lf_server *server = argument;
     locale_t before = uselocale(server->locale);
     lf_fork_gate_enter(&server->gate);
-    server->is_ticking = false;
+    server->sleeps_briefly = false;
     while (!server->profiler.pausing || !atomic_exchange(&server->may_return, false)) {
         turn(server);
     }
@@ -329,11 +328,19 @@ void lf_server_set_failover(lf_server *server, const lf_failover_settings *failo
         apply_failover(server, failover, started ? started : lf_clock_now() + lf_clock_skew());
     }
     lf_family_set_failover(&server->family, failover);
+    /* The caller has the secrets that it first read, and a listener's may be newer. */
+    const lf_listeners *listeners = &server->network.listeners;
+    for (size_t i = 0; i < listeners->count; i++) {
+        const lf_secret_files *secrets = listeners->items[i].secrets;
+        if (secrets) {
+            lf_family_renew_secrets(&server->family, lf_secret_files_in_use(secrets));
+        }
+    }
 }
 
 const lf_failover_settings *lf_server_failover(const lf_server *server) {
     const lf_failover_settings *failover = server->family.membership.failover;
-    return server->family.role != LF_ALONE && failover->hash ? failover : NULL;
+    return server->family.role != LF_ALONE && failover->version ? failover : NULL;
 }
 
 void lf_server_leave(lf_server *server) {

@@ -7,8 +7,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 
 SERVER = "base model store analysis formats profiler recorder cluster api http".split()
-SAMPLER = "accounting view capture native tasks heap calls detectors threads".split()
-BELOW_THE_MODULE = ["ext/os", "ext/board", "ext/python", "ext/operations"]
+SAMPLER = "accounting shared capture native tasks heap calls detectors threads".split()
+BELOW_THE_MODULE = ["ext/os", "ext/scoreboard", "ext/python", "ext/operations"]
 BELOW_THE_MODULE += [f"ext/sampler/{name}" for name in SAMPLER] + ["ext/sampler"]
 LAYERS = [f"server/{name}" for name in SERVER] + ["server", *BELOW_THE_MODULE, "ext"]
 
@@ -35,22 +35,25 @@ def upward_includes(root):
                     yield f"{user} includes {used}, which is in a layer above it"
 
 
-def repeated_types(root):
-    """The names of types that two files define, so that a name has one meaning."""
+TYPES = (
+    r"^\} (\w+);",
+    r"^typedef (?:enum|struct|union) \{.*\} (\w+);",
+    r"^struct (\w+) \{",  # of an opaque type
+    r"^typedef \w[\w ]*[ *](\w+)\(",  # of a function
+)
+CONSTANTS = r"^#define (LF_\w+)", r"(?:^    |^enum \{ |, )(LF_\w+) = "
+
+
+def repeated_names(root):
+    """The types and constants that two files define, so that a name has one meaning."""
     first = {}
-    forms = (
-        r"\} (\w+);",
-        r"typedef (?:enum|struct|union) \{.*\} (\w+);",
-        r"struct (\w+) \{",  # of an opaque type
-        r"typedef \w[\w ]*[ *](\w+)\(",  # of a function
-    )
-    definition = re.compile(f"^(?:{'|'.join(forms)})", re.MULTILINE)
+    definition = re.compile("|".join(TYPES + CONSTANTS), re.MULTILINE)
     for source in sorted([*root.glob("server/**/*.[ch]"), *root.glob("ext/**/*.[ch]")]):
         for match in definition.finditer(source.read_text("utf-8")):
             name, place = match[match.lastindex], source.relative_to(root)
             if first.setdefault(name, place) != place:
-                yield f"{place} defines the type {name}, as {first[name]} does"
+                yield f"{place} defines {name}, as {first[name]} does"
 
 
 if __name__ == "__main__":
-    sys.exit("\n".join([*upward_includes(ROOT), *repeated_types(ROOT)]) or None)
+    sys.exit("\n".join([*upward_includes(ROOT), *repeated_names(ROOT)]) or None)

@@ -124,7 +124,7 @@ def main() -> int:
 
 
 def _run_command(words: list[str], flags: dict[str, str]) -> int:
-    from liveflame._command import launch_command
+    from liveflame._run_command import launch_command
 
     if not words:
         raise ValueError("run needs a COMMAND after '--'; see liveflame run --help")

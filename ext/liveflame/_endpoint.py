@@ -10,14 +10,27 @@ from liveflame._extension import extension
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Tuple
+    from typing import TypedDict
 
     from liveflame._options import Settings
     from liveflame._registry import Dashboard
 
-    # host, port, or_next, path, token, token_is_given, certificate, key, registry, and the
-    # files of the token, the certificate and the key
-    Endpoint = Tuple[str, int, bool, str, str, bool, bytes, bytes, str, Tuple[str, str, str]]
+    class Endpoint(TypedDict):
+        """As in server/model/endpoint.h."""
+
+        host: str
+        port: int
+        or_next: bool
+        path: str
+        token: str
+        token_is_given: bool
+        certificate: bytes
+        key: bytes
+        token_file: str
+        certificate_file: str
+        key_file: str
+        registry: str
+
 
 # What fits in server/model/endpoint.h.
 _LONGEST_HOST = 63
@@ -28,36 +41,38 @@ _LONGEST_FOLDER = 1023
 
 REGISTRY_VARIABLE = "LIVEFLAME_RUNTIME_DIR"
 # As in server/http/registry.c.
-REGISTRY_FOLDERS = ("/dev/shm", "/tmp")
-ENTRY_PREFIX = "liveflame-dashboard-"
+_REGISTRY_FOLDERS = ("/dev/shm", "/tmp")
+_ENTRY_PREFIX = "liveflame-dashboard-"
 
 
 def endpoint_for(settings: Settings) -> Endpoint:
-    """The arguments of `_native.listen`. Raises ValueError or OSError, naming the option."""
+    """Raises ValueError or OSError, naming the option."""
     path = _socket_path(settings)
     host = "" if path else _numeric_host(settings)
     token, token_file = _given_token(settings)
     certificate, key = _credentials(settings)
-    return (
-        host,
-        settings.get("port"),
-        not settings.is_set("port"),
-        path,
-        token or os.urandom(16).hex(),
-        bool(token),
-        certificate,
-        key,
-        registry_override(),
-        (token_file, _absolute(settings, "tls_cert"), _absolute(settings, "tls_key")),
-    )
+    return {
+        "host": host,
+        "port": settings.get("port"),
+        "or_next": not settings.is_set("port"),
+        "path": path,
+        "token": token or os.urandom(16).hex(),
+        "token_is_given": bool(token),
+        "certificate": certificate,
+        "key": key,
+        "token_file": token_file,
+        "certificate_file": _absolute(settings, "tls_cert"),
+        "key_file": _absolute(settings, "tls_key"),
+        "registry": registry_override(),
+    }
 
 
-def url_for(settings: Settings, endpoint: Endpoint, port: int) -> str:
-    """Without the token. `port` is the one that `_native.listen` returned."""
-    path, certificate = endpoint[3], endpoint[6]
-    if path:
-        return "unix:" + path
-    return f"{'https' if certificate else 'http'}://{_authority(settings, port)}/"
+def url_for(settings: Settings, endpoint: Endpoint) -> str:
+    """Without the token."""
+    if endpoint["path"]:
+        return "unix:" + endpoint["path"]
+    scheme = "https" if endpoint["certificate"] else "http"
+    return f"{scheme}://{_authority(settings, endpoint['port'])}/"
 
 
 def with_token(url: str, token: str) -> str:
@@ -68,14 +83,13 @@ def with_token(url: str, token: str) -> str:
 
 def banner(endpoint: Endpoint, url: str) -> list[str]:
     """The lines for stderr, once listening. Only a terminal is shown a generated token."""
-    host, _, _, path, token, token_is_given, *_ = endpoint
-    if token_is_given or path:
+    if endpoint["token_is_given"] or endpoint["path"]:
         return [f"dashboard at {url}"]
     if _is_terminal():
-        return [f"dashboard at {with_token(url, token)}"]
+        return [f"dashboard at {with_token(url, endpoint['token'])}"]
     lines = [f"dashboard at {url}"]
-    is_loopback = host in ("localhost", "::1") or host.startswith("127.")
-    if not is_loopback and not _is_listed():
+    is_loopback = endpoint["host"] in ("localhost", "::1") or endpoint["host"].startswith("127.")
+    if not is_loopback and not registry_entries(endpoint["registry"], f"-{os.getpid()}-"):
         lines.append(
             "the token could not be saved for `liveflame ps`: choose one with LIVEFLAME_TOKEN or "
             f"LIVEFLAME_TOKEN_FILE, or name a writable folder with {REGISTRY_VARIABLE}"
@@ -87,10 +101,7 @@ def explain(error: Exception, settings: Settings, endpoint: Endpoint) -> Excepti
     """What to raise in place of a ValueError or OSError of `_native.listen`."""
     if not isinstance(error, OSError):
         return _bad_host(settings)
-
-    def file(name: str) -> str:
-        return f"{settings.get(name)!r} ({settings.spelling(name)})"
-
+    file = settings.describe
     # As server/http/credentials.h has them.
     if error.errno == errno.EBADMSG:
         return ValueError(f"{file('tls_cert')} is not a certificate chain in PEM, leaf first")
@@ -98,7 +109,7 @@ def explain(error: Exception, settings: Settings, endpoint: Endpoint) -> Excepti
         return ValueError(f"{file('tls_key')} is not a private key in PEM without a passphrase")
     if error.errno == errno.EKEYREJECTED:
         return ValueError(f"{file('tls_key')} is not the key of {file('tls_cert')}")
-    if endpoint[3]:
+    if endpoint["path"]:
         reason = {
             errno.EADDRINUSE: "another process listens there",
             errno.ENOTSOCK: "a file that is not a socket is there",
@@ -112,20 +123,23 @@ def explain(error: Exception, settings: Settings, endpoint: Endpoint) -> Excepti
         errno.EINVAL: "host",
     }.get(error.errno or 0)
     option = f" ({settings.spelling(blamed)})" if blamed else ""
-    place = _authority(settings, endpoint[1])
+    place = _authority(settings, endpoint["port"])
     return OSError(error.errno, f"cannot listen on {place}{option}: {error.strerror}")
 
 
-def _is_listed() -> bool:
-    """Without `_registry`, whose imports the host should not get."""
-    override, mark = registry_override(), f"-{os.getpid()}-"
-    for folder in (override,) if override else REGISTRY_FOLDERS:
+def registry_entries(override: str, part: str = "") -> list[str]:
+    """The paths of those whose names have that part, unchecked.
+
+    It is not in `_registry`, whose imports the host should not get.
+    """
+    paths: list[str] = []
+    for folder in (override,) if override else _REGISTRY_FOLDERS:
         try:
-            if any(n.startswith(ENTRY_PREFIX) and mark in n for n in os.listdir(folder)):
-                return True
+            names = [name for name in os.listdir(folder) if name.startswith(_ENTRY_PREFIX)]
         except OSError:
-            pass
-    return False
+            continue
+        paths += [os.path.join(folder, name) for name in names if part in name]
+    return paths
 
 
 def dashboards() -> list[Dashboard]:
@@ -208,7 +222,7 @@ def _given_token(settings: Settings) -> tuple[str, str]:
     """The token and its file, either of which may be empty."""
     names = [name for name in ("token", "token_file") if settings.get(name) is not None]
     # A flag or keyword beats the other's variable too.
-    names = [name for name in names if not settings.spelling(name).isupper()] or names
+    names = [name for name in names if not settings.is_from_variable(name)] or names
     if not names:
         return "", ""
     if len(names) > 1:
@@ -217,7 +231,7 @@ def _given_token(settings: Settings) -> tuple[str, str]:
     source = settings.spelling(names[0])
     if names[0] == "token_file":
         token = _read(settings, "token_file", 4096).decode("latin-1")
-        source = f"the token in {settings.get('token_file')!r} ({source})"
+        source = f"the token in {settings.describe('token_file')}"
     token = token.strip(" \t\r\n")  # a secret that `echo` made ends in a line break
     if not 0 < len(token) <= _LONGEST_TOKEN or not all("!" <= c <= "~" for c in token):
         raise ValueError(
@@ -242,12 +256,12 @@ def _credentials(settings: Settings) -> tuple[bytes, bytes]:
 def _read_pem(settings: Settings, name: str) -> bytes:
     pem = _read(settings, name, _LONGEST_PEM)
     if b"-----BEGIN " not in pem or b"\0" in pem:
-        raise ValueError(f"{settings.get(name)!r} ({settings.spelling(name)}) is not a PEM file")
+        raise ValueError(f"{settings.describe(name)} is not a PEM file")
     return pem
 
 
 def _read(settings: Settings, name: str, longest: int) -> bytes:
-    described = f"{settings.get(name)!r} ({settings.spelling(name)})"
+    described = settings.describe(name)
     try:
         return extension.read_secret(os.fsencode(settings.get(name)), longest)
     except OSError as error:

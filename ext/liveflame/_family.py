@@ -20,9 +20,13 @@ def is_eligible() -> bool:
 def may_join() -> bool:
     if TICKET not in os.environ or os.environ.get("LIVEFLAME", "").lower() in _OFF:
         return False
-    # A helper of `multiprocessing` that only waits, and would be the first to inherit the page.
     is_code = getattr(sys, "argv", [])[:1] == ["-c"]
-    return not (is_code and b"multiprocessing.resource_tracker" in _read("self/cmdline"))
+    return not (is_code and is_resource_tracker("self"))
+
+
+def is_resource_tracker(pid: "int | str") -> bool:
+    """It is a helper of `multiprocessing` that only waits, and would be the first to take over."""
+    return b"multiprocessing.resource_tracker" in _read(f"{pid}/cmdline")
 
 
 def may_start() -> bool:

@@ -81,7 +81,7 @@ def parse_tags(value: object) -> Tags | None:
     return tags if tags.fit() else None
 
 
-def identity_for_c(settings: Settings) -> tuple[bytes, bytes]:
+def identity_for_c(settings: Settings) -> dict[str, bytes]:
     """OpenTelemetry's variables were not set for us, so a fault in them is no error."""
     attributes = dict(split_pairs(os.environ.get("OTEL_RESOURCE_ATTRIBUTES", "")) or ())
     names = settings.get("service"), os.environ.get("OTEL_SERVICE_NAME")
@@ -90,4 +90,4 @@ def identity_for_c(settings: Settings) -> tuple[bytes, bytes]:
     for key, value in attributes.items():
         more = Tags({key: value, **tags})
         tags = more if more.fit() else tags
-    return _encode(service or ""), Tags(sorted(tags.items())).words()
+    return {"service": _encode(service or ""), "tags": Tags(sorted(tags.items())).words()}

@@ -25,9 +25,9 @@ def combine(*files: tuple[bytes, _Pairs, bytes]) -> tuple[int, bytes, bytes]:
     """Likewise several as one, and a line for each that could not be read."""
 
 def group_findings(
-    findings: tuple[tuple[str, int, bool, int, int], ...], merges: bool, now: int, /
+    findings: tuple[tuple[str, int, bool, bool, int, int], ...], merges: bool, now: int, /
 ) -> list[tuple[int, int]]:
-    """From each one's kind, group, whether it goes on, start and microseconds: the index of the
+    """From each one's kind, group, `ongoing`, `certain`, start and microseconds: the index of the
     finding that leads each entry, and how many it stands for. The gravest comes first."""
 
 def size(amount: int, /) -> str: ...
@@ -50,19 +50,7 @@ def follow_greenlets(package: ModuleType, has_run: bool, /) -> None:
 def read_secret(path: bytes, longest: int, /) -> bytes:
     """A token's or a PEM file, as server/http/secret_files.h reads it. Raises OSError."""
 
-def listen(
-    host: str,
-    port: int,
-    or_next: bool,
-    path: str,
-    token: str,
-    token_is_given: bool,
-    certificate: bytes,
-    key: bytes,
-    registry: str,
-    files: tuple[str, str, str],
-    /,
-) -> tuple[int, int]:
+def listen(endpoint: Endpoint, /) -> tuple[int, int]:
     """Open a listener, and return its handle and its port.
 
     Raises ValueError for a host that is no address, and OSError with the system's errno.
@@ -81,7 +69,7 @@ def facts() -> tuple[str, bool, int]:
     slowest); whether this kernel's CPU timers leave waits uninterrupted; the kernel's tick in Hz.
     """
 
-def timeline(proposed: int, /) -> int:
+def clock_origin(proposed: int, /) -> int:
     """The origin of the timeline. One that is not 0 is taken, unless the clock has been read."""
 
 def enter(name: str, secret: str, founder: int, founder_pid: int, may_own: bool, /) -> None:
@@ -89,21 +77,19 @@ def enter(name: str, secret: str, founder: int, founder_pid: int, may_own: bool,
 
 def set_failover(
     endpoint: Endpoint,
-    note: bytes,
-    identity: tuple[bytes, bytes],
-    recorder: tuple[str, int, bool, bytes],
-    push: tuple[bytes, ...],
+    page_options: bytes,
+    identity: dict[str, bytes],
+    recorder: dict[str, object],
+    push: dict[str, str | bytes],
     /,
 ) -> None:
     """Tell the workers how to take the page over. In a worker it does nothing.
 
-    `identity` is the service and the tags, as in server/model/identity.h. It applies at once,
-    as does `recorder`: the record folder or "", its cap, whether to keep findings off
-    stderr, and the outputs to write at the exit, as in server/recorder/output.h. `push` has
-    the fields of lf_push_options.
+    The last three have the fields of lf_identity_options, lf_recorder_options and lf_push_options,
+    and apply at once.
     """
 
-def note() -> bytes:
+def page_options() -> bytes:
     """The options of the family's page, as the owner has sent them; or nothing."""
 
 def role() -> int:

@@ -260,6 +260,10 @@ class Settings:
         """The flag, keyword or variable that the user set, or else the one that they would set."""
         return self._spellings[name]
 
+    def describe(self, name: str) -> str:
+        """For a message: the value, and the spelling that set it."""
+        return f"{self.get(name)!r} ({self.spelling(name)})"
+
     def is_from_variable(self, name: str) -> bool:
         return self._spellings[name].isupper()
 

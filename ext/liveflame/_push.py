@@ -6,7 +6,6 @@ import os
 
 from liveflame._identity import split_pairs
 
-NO_PUSH = (b"",) * 6
 ACCEPTED_URL = "an http:// or https:// URL, such as http://localhost:4318"
 
 _PATH = "/v1development/profiles"
@@ -58,19 +57,19 @@ def _proxy_variable(name: str) -> str:
     return os.environ.get(name) or os.environ.get(name.upper(), "")
 
 
-def push_for_c(url: str | None) -> tuple[bytes, ...]:
+def push_for_c(url: str | None) -> dict[str, str | bytes]:
     """Raises ValueError for a wrong variable."""
     if not url:
-        return NO_PUSH
+        return {}
     scheme, authority, path, query = _split_url(url)
     path = path if path.endswith(_PATH) else path.rstrip("/") + _PATH
     trusted = _variable("CERTIFICATE")[1] or os.environ.get("SSL_CERT_FILE")
     unproxied = _proxy_variable("no_proxy")
-    return (
-        f"{scheme}://{authority}{path}{query}".encode(),
-        f"{scheme}://{authority.rpartition('@')[2]}{path}"[:255].encode(),
-        _headers(),
-        os.fsencode(_proxy_variable(f"{scheme}_proxy")),
-        os.fsencode(unproxied if unproxied == "*" else f"{_NEVER_PROXIED},{unproxied}"),
-        os.fsencode(os.path.abspath(trusted) if trusted else ""),
-    )
+    return {
+        "url": f"{scheme}://{authority}{path}{query}",
+        "shown_url": f"{scheme}://{authority.rpartition('@')[2]}{path}"[:255],
+        "headers": _headers(),
+        "proxy": _proxy_variable(f"{scheme}_proxy"),
+        "no_proxy": unproxied if unproxied == "*" else f"{_NEVER_PROXIED},{unproxied}",
+        "trusted_file": os.path.abspath(trusted) if trusted else "",
+    }

@@ -12,7 +12,7 @@ import re
 import stat
 from typing import NamedTuple
 
-from liveflame._endpoint import ENTRY_PREFIX, REGISTRY_FOLDERS, with_token
+from liveflame._endpoint import registry_entries, with_token
 from liveflame._family import identity
 
 _LONGEST = 4096
@@ -34,18 +34,9 @@ class Dashboard(NamedTuple):
 
 
 def read(override: str) -> list[Dashboard]:
-    found = {}
-    for folder in (override,) if override else REGISTRY_FOLDERS:
-        try:
-            names = os.listdir(folder)
-        except OSError:
-            continue
-        for name in names:
-            dashboard = name.startswith(ENTRY_PREFIX) and _load(os.path.join(folder, name))
-            if dashboard:
-                # A service that has dropped its privileges has an entry under each user.
-                found[dashboard.pid, dashboard.url] = dashboard
-    return sorted(found.values())
+    dashboards = filter(None, map(_load, registry_entries(override)))
+    # A service that has dropped its privileges has an entry under each user.
+    return sorted({(each.pid, each.url): each for each in dashboards}.values())
 
 
 def _load(path: str) -> Dashboard | None:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from liveflame._endpoint import Endpoint
 
     # The address, the options as text, the service with its tags, and the files.
-    Failover = tuple[Endpoint, bytes, tuple[bytes, bytes], RecorderOptions]
+    Failover = tuple[Endpoint, bytes, dict[str, bytes], RecorderOptions]
 
 
 class _Process:
@@ -61,7 +61,7 @@ def _expect_detach() -> None:
 
 def _page_options() -> dict[str, str]:
     """The options of the family's page, and its `url`. Empty if this process has not been told."""
-    words = os.fsdecode(extension.note()).split("\0")
+    words = os.fsdecode(extension.page_options()).split("\0")
     return dict(zip(words[::2], words[1::2]))
 
 
@@ -69,13 +69,26 @@ def _set_failover(servers: list[Failover]) -> None:
     """The page is the oldest server's, and the folder and receiver the newest's that has one."""
     recorders = [each for *_, each in reversed(servers)]
     recording = next((each for each in recorders if each.folder), recorders[0])
-    push = next((each.push for each in recorders if each.push[0]), recorders[0].push)
-    is_quiet = any(each.is_quiet for each in recorders)
-    outputs = b"".join(output.words for each in recorders for output in each.outputs)
-    endpoint, note, identity, _ = servers[0]
-    extension.set_failover(
-        endpoint, note, identity, (recording.folder, recording.limit, is_quiet, outputs), push
-    )
+    recorder = {
+        "folder": recording.folder,
+        "limit": recording.limit,
+        "is_quiet": any(each.is_quiet for each in recorders),
+        "outputs": b"".join(output.words for each in recorders for output in each.outputs),
+    }
+    push = next((each.push for each in recorders if each.push), {})
+    endpoint, page_options, identity, _ = servers[0]
+    extension.set_failover(endpoint, page_options, identity, recorder, push)
+
+
+def _unlisten(handle: int) -> None:
+    """For a server that is not among the process's. With the last one, the family ends."""
+    others = list(_this_process().servers.values())
+    if others:
+        _set_failover(others)
+    else:
+        extension.leave()
+        _family.release()
+    extension.unlisten(handle)
 
 
 class Server:
@@ -103,13 +116,8 @@ class Server:
             if self not in process.servers:
                 return
             *_, recorder = process.servers.pop(self)
-            if process.servers:
-                _set_failover(list(process.servers.values()))
-            else:
-                extension.leave()
-            extension.unlisten(self._handle)
+            _unlisten(self._handle)
             if not process.servers:
-                _family.release()
                 stop()
         recorder.write_outputs()
 
@@ -211,10 +219,10 @@ def _family_page(asked: dict[str, str]) -> Server | None:
         status()  # by its reply, the owner has sent its options, or the news that it has closed
     except RuntimeError:
         pass
-    note = _page_options()
-    if asked.get("port") == note.get("real_port"):
-        note["port"] = asked.get("port", "")
-    return Server(0, note["url"]) if note.get("url") and asked.items() <= note.items() else None
+    page = _page_options()
+    if asked.get("port") == page.get("real_port"):
+        page["port"] = asked.get("port", "")
+    return Server(0, page["url"]) if page.get("url") and asked.items() <= page.items() else None
 
 
 def join() -> bool:
@@ -265,9 +273,10 @@ def _open(settings: Settings) -> Server:
     process = _this_process()
     with process.lock:
         # Listening is what fails, so it comes first: a refusal leaves the settings as they were.
-        handle, url, endpoint = _listen(settings)
-        note = {**settings.texts(), "url": url, "real_port": str(endpoint[1])}
-        words = "\0".join(word for pair in note.items() for word in pair)
+        handle, endpoint = _listen(settings)
+        url = url_for(settings, endpoint)
+        page = {**settings.texts(), "url": url, "real_port": str(endpoint["port"])}
+        words = "\0".join(word for pair in page.items() for word in pair)
         failover = endpoint, os.fsencode(words), identity_for_c(settings), recorder
         try:
             if extension.role() == workers.WORKER:
@@ -281,12 +290,7 @@ def _open(settings: Settings) -> Server:
             if not settings.get("paused"):
                 start()
         except BaseException:
-            if process.servers:
-                _set_failover(list(process.servers.values()))
-            else:
-                extension.leave()
-                _family.release()
-            extension.unlisten(handle)
+            _unlisten(handle)
             raise
         server = Server(handle, url, settings.texts())
         process.servers[server] = failover
@@ -309,10 +313,12 @@ def _found_family(settings: Settings) -> None:
             say("child processes are not profiled: there is no Unix socket to be had for them")
 
 
-def _listen(settings: Settings) -> tuple[int, str, Endpoint]:
+def _listen(settings: Settings) -> tuple[int, Endpoint]:
+    """The listener's handle, and its endpoint with the real port."""
     endpoint = endpoint_for(settings)
     try:
-        handle, port = extension.listen(*endpoint)
+        handle, endpoint["port"] = extension.listen(endpoint)
     except (ValueError, OSError) as error:
         raise explain(error, settings, endpoint) from None
-    return handle, url_for(settings, endpoint, port), (endpoint[0], port, False, *endpoint[3:])
+    endpoint["or_next"] = False
+    return handle, endpoint

@@ -13,7 +13,7 @@ py.install_sources(
   '_boot/startup.py',
   '_boot/workers.py',
   '_cli.py',
-  '_command.py',
+  '_run_command.py',
   '_control.py',
   '_doctor/__init__.py',
   '_doctor/probe.py',

@@ -63,12 +63,12 @@ static uintptr_t running_greenlet(lf_calls_state *state) {
 
 bool lf_find_current_task(lf_calls_state *state, uintptr_t *task) {
     /* A call that begins before sampling does is found by its labels. */
-    if (!lf_the_board.counts) {
+    if (!lf_the_scoreboard.counts) {
         *task = 0;
         return true;
     }
     *task = running_task(state);
-    if (!*task && lf_the_board.follows_greenlets && !PyErr_Occurred()) {
+    if (!*task && lf_the_scoreboard.follows_greenlets && !PyErr_Occurred()) {
         *task = running_greenlet(state);
     }
     return !PyErr_Occurred();

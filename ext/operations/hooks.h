@@ -5,7 +5,8 @@
 
 #include "operations/objects.h"
 
-extern PyMethodDef lf_request_functions[], lf_gateway_functions[], lf_hook_functions[];
+extern PyMethodDef lf_request_functions[], lf_gateway_functions[], lf_query_functions[],
+    lf_hook_functions[];
 
 /* As `begin_request`. `is_automatic` is false for a middleware, which works with the integrations
  * off too. */

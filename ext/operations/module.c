@@ -2,10 +2,14 @@
  * so a program can use it without the profiler. */
 #include "operations/hooks.h"
 #include "operations/sql.h"
-#include "os/imports.h"
+#include "os/symbol_imports.h"
 #include "python/context_variable.h"
 
 PyObject *lf_text_of(PyObject *text) {
+    if (PyUnicode_CheckExact(text) && PyUnicode_IS_COMPACT_ASCII(text)) {
+        Py_INCREF(text);
+        return text;
+    }
     /* A subclass of str, such as an enum's member, stands for its characters. */
     PyObject *exact = PyUnicode_FromObject(text);
     if (!exact || PyUnicode_AsUTF8(exact)) {
@@ -20,6 +24,9 @@ PyObject *lf_text_of(PyObject *text) {
 lf_bytes lf_text_bytes(PyObject *text) {
     if (PyBytes_CheckExact(text)) {
         return (lf_bytes){PyBytes_AS_STRING(text), (size_t)PyBytes_GET_SIZE(text)};
+    }
+    if (PyUnicode_IS_COMPACT_ASCII(text)) {
+        return (lf_bytes){PyUnicode_DATA(text), (size_t)PyUnicode_GET_LENGTH(text)};
     }
     Py_ssize_t size = 0;
     const char *data = PyUnicode_AsUTF8AndSize(text, &size);
@@ -123,21 +130,24 @@ static int execute(PyObject *module) {
     /* To ask for it late in the interpreter's exit is a fatal error. */
     state->modules = PyImport_GetModuleDict();
     Py_INCREF(state->modules);
-    PyObject *board = PyCapsule_New(&lf_the_board, LF_BOARD_CAPSULE, NULL);
+    PyObject *scoreboard = PyCapsule_New(&lf_the_scoreboard, LF_SCOREBOARD_CAPSULE, NULL);
     bool is_done =
-        publish(module, "board", board) &&
+        publish(module, "scoreboard", scoreboard) &&
         publish(module, "current", state->current = lf_py_new_variable()) &&
         publish(module, "Block", state->block_type = lf_private_type_new(&lf_block_spec)) &&
         publish(module, "Scope", state->scope_type = lf_private_type_new(&lf_scope_spec)) &&
+        publish(module, "QueryRun",
+                state->query_run_type = lf_private_type_new(&lf_query_run_spec)) &&
         publish(module, "Wrapper", state->wrapper_type = lf_wrapper_type_new()) &&
         !PyModule_AddFunctions(module, lf_request_functions) &&
         !PyModule_AddFunctions(module, lf_gateway_functions) &&
+        !PyModule_AddFunctions(module, lf_query_functions) &&
         !PyModule_AddFunctions(module, lf_hook_functions) &&
         !PyModule_AddIntConstant(module, "OTHER_DIALECT", LF_SQL_OTHER) &&
         !PyModule_AddIntConstant(module, "SQLITE", LF_SQL_SQLITE) &&
         !PyModule_AddIntConstant(module, "POSTGRESQL", LF_SQL_POSTGRESQL) &&
         !PyModule_AddIntConstant(module, "MYSQL", LF_SQL_MYSQL) && intern_names(state);
-    Py_XDECREF(board);
+    Py_XDECREF(scoreboard);
     return is_done ? 0 : -1;
 }
 
@@ -146,7 +156,7 @@ static void free_state(void *module) {
     if (state) {
         PyObject *owned[] = {state->current,      state->block_type,   state->scope_type,
                              state->running_loop, state->current_task, state->current_greenlet,
-                             state->modules,      state->wrapper_type};
+                             state->modules,      state->wrapper_type, state->query_run_type};
         for (size_t i = 0; i < sizeof owned / sizeof(PyObject *); i++) {
             Py_XDECREF(owned[i]);
         }

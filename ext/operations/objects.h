@@ -4,14 +4,14 @@
  *
  * A block is what `label()` and `operation()` return. Each time that it is entered makes a scope,
  * which has all the labels in force there: a reader never follows `previous`. What may change in
- * either is guarded by the board's lock. */
+ * either is guarded by the scoreboard's lock. */
 #ifndef LF_OPERATIONS_OBJECTS_H
 #define LF_OPERATIONS_OBJECTS_H
 
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
-#include "operations/post.h"
+#include "operations/post_calls.h"
 
 /* The strings that each request looks up. */
 typedef enum {
@@ -27,7 +27,7 @@ typedef enum {
 typedef struct {
     PyObject *names[LF_NAME_COUNT];
     PyObject *current; /* the context variable */
-    PyObject *block_type, *scope_type, *wrapper_type;
+    PyObject *block_type, *scope_type, *query_run_type, *wrapper_type;
 
     /* See current_task.c. */
     PyObject *modules;
@@ -47,7 +47,6 @@ typedef struct {
     uint16_t pairs[LF_MAX_LABELS];
     bool is_operation;
     bool has_trace;
-    uint16_t query; /* or 0 */
     lf_trace_context trace;
 } lf_addition;
 
@@ -81,12 +80,28 @@ typedef struct lf_scope {
     bool is_in_finaliser;
     lf_addition addition;
     lf_posted_call call;
-    int64_t query_start_ns;
     struct lf_scope *in_request; /* the innermost, or NULL; owned unless it is this scope */
     lf_request_state request;
 } lf_scope;
 
-extern PyType_Spec lf_block_spec, lf_scope_spec;
+extern PyType_Spec lf_block_spec, lf_scope_spec, lf_query_run_spec;
+
+/* The address of the thread's `contextvars` context; 0 until it has needed one. */
+static inline uintptr_t lf_current_context(void) {
+    return (uintptr_t)PyThreadState_Get()->context;
+}
+
+static inline PyObject *lf_none_unless_error(void) {
+    if (PyErr_Occurred()) {
+        return NULL;
+    }
+    Py_RETURN_NONE;
+}
+
+/* NULL if the value of the context variable is anything else, as its default is. */
+static inline lf_scope *lf_as_scope(const lf_calls_state *state, PyObject *value) {
+    return value && (PyObject *)Py_TYPE(value) == state->scope_type ? (lf_scope *)value : NULL;
+}
 
 /* These return NULL with an exception set. Only this extension can instantiate a private type. */
 PyObject *lf_private_type_new(PyType_Spec *spec);

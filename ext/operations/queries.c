@@ -36,7 +36,7 @@ static call_tally tallies[LF_SLOTS];
 uint16_t lf_queries_find(uint64_t statement_hash, int64_t now_ms) {
     uint16_t query = cache[statement_hash % CACHE_SIZE].query;
     if (cache[statement_hash % CACHE_SIZE].hash != statement_hash ||
-        !lf_board_query_text(&lf_the_board, query)) {
+        !lf_scoreboard_query_text(&lf_the_scoreboard, query)) {
         return 0;
     }
     used_ms[query % LF_QUERY_GENERATION] = now_ms;
@@ -50,28 +50,28 @@ static uint16_t remember(uint64_t hash, uint16_t query) {
 }
 
 static uint16_t add_text(uint64_t hash, const lf_stripped_sql *sql, int64_t now_ms) {
-    lf_board *board = &lf_the_board;
+    lf_scoreboard *scoreboard = &lf_the_scoreboard;
     uint32_t index = 0;
-    for (uint32_t i = 0; i < board->query_count; i++) {
+    for (uint32_t i = 0; i < scoreboard->query_count; i++) {
         if (text_hashes[i] == hash) {
             used_ms[i] = now_ms;
-            return board->queries[i].number;
+            return scoreboard->queries[i].number;
         }
         index = used_ms[i] < used_ms[index] ? i : index;
     }
-    if (board->query_count < LF_MAX_QUERIES) {
-        index = board->query_count;
+    if (scoreboard->query_count < LF_MAX_QUERIES) {
+        index = scoreboard->query_count;
     } else if (now_ms - used_ms[index] < LF_QUERY_GRACE_MS) {
         return LF_OTHER_QUERY;
     }
-    lf_query_text *entry = &board->queries[index];
+    lf_query_text *entry = &scoreboard->queries[index];
     uint32_t generation = atomic_exchange(&entry->number, 0) / LF_QUERY_GENERATION % 63 + 1;
     atomic_thread_fence(memory_order_release);
     memcpy(entry->text, sql->text, sql->size);
     entry->size = sql->size;
     entry->is_control = sql->is_control;
     entry->number = (uint16_t)(generation * LF_QUERY_GENERATION + index);
-    board->query_count += index == board->query_count;
+    scoreboard->query_count += index == scoreboard->query_count;
     text_hashes[index] = hash;
     used_ms[index] = now_ms;
     return entry->number;
@@ -83,42 +83,56 @@ uint16_t lf_queries_intern(uint64_t statement_hash, const lf_stripped_sql *sql, 
     return remember(statement_hash, query ? query : remember(hash, add_text(hash, sql, now_ms)));
 }
 
+_Atomic uint64_t *lf_queries_post_run(uintptr_t context, uint16_t query) {
+    _Atomic uint64_t *bucket = lf_the_scoreboard.running_queries[lf_running_query_bucket(context)];
+    lf_pairs_prepare();
+    for (size_t i = 0; i < LF_RUNS_PER_BUCKET; i++) {
+        if (!bucket[i]) {
+            atomic_store_explicit(&bucket[i], lf_running_query_entry(context, query),
+                                  memory_order_release);
+            return &bucket[i];
+        }
+    }
+    lf_the_scoreboard.refused++;
+    return NULL;
+}
+
 /* An entry with no count is free: the sampler takes a count off only after it has read the key. */
 static void add_to_totals(uint16_t name, const query_tally *tally) {
-    lf_board *board = &lf_the_board;
+    lf_scoreboard *scoreboard = &lf_the_scoreboard;
     uint32_t key = (uint32_t)name << 16 | tally->query;
     uint64_t hash = lf_hash_word(0, key);
     for (size_t probe = 0; probe < MAX_PROBES; probe++) {
-        lf_query_total *total = &board->query_totals[(hash + probe) % LF_QUERY_TOTALS];
+        lf_query_total *total = &scoreboard->query_totals[(hash + probe) % LF_QUERY_TOTALS];
         if (total->key == key || !total->count) {
             atomic_store_explicit(&total->key, key, memory_order_relaxed);
             total->ns += tally->ns;
             total->count += tally->count;
-            if (!board->has_new_queries) {
-                board->has_new_queries = true;
+            if (!scoreboard->has_new_queries) {
+                scoreboard->has_new_queries = true;
             }
             return;
         }
     }
-    board->refused++;
+    scoreboard->refused++;
 }
 
 /* One report a round will do for a name and query, unless a later one is far worse. */
 static void report_repeats(const call_tally *call, uint16_t name) {
-    lf_board *board = &lf_the_board;
+    lf_scoreboard *scoreboard = &lf_the_scoreboard;
     for (const query_tally *tally = call->queries; tally < call->queries + call->size; tally++) {
-        uint64_t head = board->repeat_head;
-        uint64_t tail = board->repeat_tail;
+        uint64_t head = scoreboard->repeat_head;
+        uint64_t tail = scoreboard->repeat_tail;
         bool is_news = tally->is_repeated && head - tail < LF_REPEATS;
         for (uint64_t i = tail; is_news && i < head; i++) {
-            const lf_repeat *known = &board->repeats[i % LF_REPEATS];
+            const lf_repeat *known = &scoreboard->repeats[i % LF_REPEATS];
             is_news = known->name != name || known->query != tally->query ||
                       known->count < tally->count - tally->count / 4;
         }
         if (is_news) {
-            board->repeats[head % LF_REPEATS] =
+            scoreboard->repeats[head % LF_REPEATS] =
                 (lf_repeat){tally->ns, tally->count, name, tally->query};
-            board->repeat_head = head + 1;
+            scoreboard->repeat_head = head + 1;
         }
     }
 }
@@ -143,9 +157,9 @@ static query_tally *tally_of(call_tally *call, uint16_t name, uint16_t query) {
 
 /* NULL if it is over, or lies around a call of the same name, which has counted the run. */
 static call_tally *call_to_count(const lf_labels *labels, size_t index) {
-    const lf_slot *slot = lf_slot_of(&lf_the_board, labels->calls[index]);
+    const lf_slot *slot = lf_slot_of(&lf_the_scoreboard, labels->calls[index]);
     for (size_t i = index + 1; slot && i < lf_labels_depth(labels); i++) {
-        const lf_slot *inner = lf_slot_of(&lf_the_board, labels->calls[i]);
+        const lf_slot *inner = lf_slot_of(&lf_the_scoreboard, labels->calls[i]);
         slot = inner && inner->name == slot->name ? NULL : slot;
     }
     call_tally *call = slot ? &tallies[labels->calls[index].slot] : NULL;
@@ -158,7 +172,7 @@ static call_tally *call_to_count(const lf_labels *labels, size_t index) {
 }
 
 uint16_t lf_queries_count(const lf_labels *labels, int64_t start_ns, int64_t end_ns) {
-    const lf_query_text *text = lf_board_query_text(&lf_the_board, labels->query);
+    const lf_query_text *text = lf_scoreboard_query_text(&lf_the_scoreboard, labels->query);
     bool may_repeat = text && !text->is_control;
     uint16_t wants_stack = 0;
     for (size_t i = lf_labels_depth(labels); i-- > 0;) {
@@ -166,7 +180,7 @@ uint16_t lf_queries_count(const lf_labels *labels, int64_t start_ns, int64_t end
         if (!call) {
             continue;
         }
-        uint16_t name = lf_the_board.slots[labels->calls[i].slot].name;
+        uint16_t name = lf_the_scoreboard.slots[labels->calls[i].slot].name;
         query_tally *tally = tally_of(call, name, labels->query);
         tally->count += tally->count < UINT32_MAX;
         tally->ns += end_ns - start_ns;
@@ -183,7 +197,7 @@ uint16_t lf_queries_count(const lf_labels *labels, int64_t start_ns, int64_t end
     return wants_stack;
 }
 
-void lf_queries_note_stack(const lf_labels *labels) {
+void lf_queries_mark_stack_taken(const lf_labels *labels) {
     for (size_t i = 0; i < lf_labels_depth(labels); i++) {
         call_tally *call = call_to_count(labels, i);
         for (size_t j = 0; call && j < call->size; j++) {
@@ -195,7 +209,7 @@ void lf_queries_note_stack(const lf_labels *labels) {
 
 void lf_queries_end_call(lf_call_ref call) {
     call_tally *tally = &tallies[call.slot];
-    if (!lf_the_board.query_count || tally->serial != call.serial) {
+    if (!lf_the_scoreboard.query_count || tally->serial != call.serial) {
         return;
     }
     for (size_t i = 0; i < tally->size; i++) {

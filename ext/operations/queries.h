@@ -1,9 +1,9 @@
-/* Interns the texts of queries on the board, and adds up each call's queries. For the program's
- * threads, under the board's lock. `now_ms` is any monotonic clock. */
+/* Interns the texts of queries on the scoreboard, and adds up each call's queries. For the
+ * program's threads, under the scoreboard's lock. `now_ms` is any monotonic clock. */
 #ifndef LF_OPERATIONS_QUERIES_H
 #define LF_OPERATIONS_QUERIES_H
 
-#include "operations/pairs.h"
+#include "operations/label_pairs.h"
 #include "operations/sql.h"
 
 /* At the cap, a new text takes the entry of one that has been unused this long. */
@@ -15,14 +15,18 @@ uint16_t lf_queries_find(uint64_t statement_hash, int64_t now_ms);
 /* LF_OTHER_QUERY without room. */
 uint16_t lf_queries_intern(uint64_t statement_hash, const lf_stripped_sql *sql, int64_t now_ms);
 
+/* Shows the sampler that the query runs in this context. The caller zeroes the entry when the run
+ * is over. NULL, and a loss, without room: that takes thousands of queries at once. */
+_Atomic uint64_t *lf_queries_post_run(uintptr_t context, uint16_t query);
+
 /* Counts one run for each of the calls that still run. Returns the name of the innermost in which
  * the query now counts as repeated, if the sampler has not been given its stack yet; or 0. */
 uint16_t lf_queries_count(const lf_labels *labels, int64_t start_ns, int64_t end_ns);
 
 /* The sampler has that stack now. */
-void lf_queries_note_stack(const lf_labels *labels);
+void lf_queries_mark_stack_taken(const lf_labels *labels);
 
-/* Adds the call's queries to the board's totals. */
+/* Adds the call's queries to the scoreboard's totals. */
 void lf_queries_end_call(lf_call_ref call);
 
 #endif

@@ -46,10 +46,6 @@ static bool is_handled(lf_scope *earlier, const lf_request_state *request) {
             earlier->call.generation);
 }
 
-static uintptr_t current_context(void) {
-    return (uintptr_t)PyThreadState_Get()->context;
-}
-
 /* NULL without an exception if it is handled already. */
 static lf_scope *new_request(PyObject *module, lf_scope *current, lf_request_state request) {
     uintptr_t task = 0;
@@ -88,7 +84,7 @@ static lf_scope *new_request(PyObject *module, lf_scope *current, lf_request_sta
 
 PyObject *lf_request_begin(PyObject *module, PyObject *method, PyObject *source,
                            bool is_automatic) {
-    if (is_automatic && !lf_the_board.integrates) {
+    if (is_automatic && !lf_the_scoreboard.integrates) {
         Py_RETURN_NONE;
     }
     lf_scope *current = NULL;
@@ -105,7 +101,7 @@ PyObject *lf_request_begin(PyObject *module, PyObject *method, PyObject *source,
     bool is_stale = scope && earlier && earlier->request.is_streamed;
     PyObject *result = lf_scope_enter(scope, is_stale ? scope->request.outer : current);
     if (scope && result) {
-        scope->request.context = current_context();
+        scope->request.context = lf_current_context();
     }
     Py_XDECREF(current);
     return result;
@@ -154,14 +150,14 @@ static void rename_request(lf_scope *current, lf_bytes template, PyObject **moun
     lf_post_unlock();
 }
 
-static PyObject *note_template(PyObject *module, PyObject *template, bool is_mount) {
+static PyObject *apply_template(PyObject *module, PyObject *template, bool is_mount) {
     lf_scope *current = NULL;
     if (!lf_scope_current(module, &current)) {
         return NULL;
     }
     if (current && current->in_request) {
         /* A middleware may have passed the request on to another task. */
-        bool has_moved = current->in_request->request.context != current_context();
+        bool has_moved = current->in_request->request.context != lf_current_context();
         uintptr_t task = 0;
         PyObject *text = lf_text_of(template);
         PyObject *mounts =
@@ -174,18 +170,15 @@ static PyObject *note_template(PyObject *module, PyObject *template, bool is_mou
         Py_XDECREF(text);
     }
     Py_XDECREF(current);
-    if (PyErr_Occurred()) {
-        return NULL;
-    }
-    Py_RETURN_NONE;
+    return lf_none_unless_error();
 }
 
 static PyObject *route(PyObject *module, PyObject *template) {
-    return note_template(module, template, false);
+    return apply_template(module, template, false);
 }
 
 static PyObject *mount(PyObject *module, PyObject *template) {
-    return note_template(module, template, true);
+    return apply_template(module, template, true);
 }
 
 static PyObject *current_request(PyObject *module, PyObject *unused) {

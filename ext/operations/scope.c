@@ -1,7 +1,6 @@
 /* One entry into a block: the value of the context variable. */
 #include "operations/objects.h"
 
-#include "operations/queries.h"
 #include "python/context_variable.h"
 
 _Static_assert(offsetof(lf_scope, sealed) == sizeof(PyObject), "the sampler reads it there");
@@ -9,7 +8,7 @@ _Static_assert(offsetof(lf_scope, sealed) == sizeof(PyObject), "the sampler read
 /* Under the lock, as are the next two. */
 static void set_labels(lf_scope *scope, const lf_labels *labels) {
     const lf_labels *old = &scope->sealed.labels;
-    int64_t now = old->pairs[0] ? lf_board_now_ms() : 0;
+    int64_t now = old->pairs[0] ? lf_scoreboard_now_ms() : 0;
     for (size_t i = 0; i < LF_MAX_LABELS && (labels->pairs[i] || old->pairs[i]); i++) {
         lf_pairs_hold(labels->pairs[i]);
         lf_pairs_release(old->pairs[i], now);
@@ -22,7 +21,7 @@ static void set_labels(lf_scope *scope, const lf_labels *labels) {
 }
 
 static void add_labels(lf_addition *addition, PyObject *texts) {
-    int64_t now = lf_board_now_ms();
+    int64_t now = lf_scoreboard_now_ms();
     lf_labels labels = {0};
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(texts); i += 2) {
         lf_bytes key = lf_text_bytes(PyTuple_GET_ITEM(texts, i));
@@ -35,7 +34,7 @@ static void add_labels(lf_addition *addition, PyObject *texts) {
 }
 
 static void release_addition(const lf_addition *addition) {
-    int64_t now = addition->pairs[0] ? lf_board_now_ms() : 0;
+    int64_t now = addition->pairs[0] ? lf_scoreboard_now_ms() : 0;
     for (size_t i = 0; i < LF_MAX_LABELS && addition->pairs[i]; i++) {
         lf_pairs_release(addition->pairs[i], now);
     }
@@ -51,7 +50,6 @@ void lf_scope_label(lf_scope *scope, const lf_scope *outer) {
             size_t depth = lf_labels_depth(&labels);
             labels.calls[depth < LF_MAX_NESTING ? depth : depth - 1] = scope->call.ref;
         }
-        labels.query = scope->addition.query ? scope->addition.query : labels.query;
         labels.trace = scope->addition.has_trace ? scope->addition.trace : labels.trace;
     }
     set_labels(scope, &labels);
@@ -59,7 +57,7 @@ void lf_scope_label(lf_scope *scope, const lf_scope *outer) {
 
 void lf_scope_begin_call(lf_scope *scope, lf_bytes name, lf_call_origin origin, uintptr_t task,
                          const lf_scope *outer) {
-    int64_t now = lf_board_now_ms();
+    int64_t now = lf_scoreboard_now_ms();
     uint16_t pair = origin == LF_BY_JOB ? lf_pairs_intern_job(name, now)
                                         : lf_pairs_intern((lf_bytes){0}, name, now);
     lf_pairs_hold(scope->addition.pairs[0] = pair);
@@ -78,7 +76,7 @@ void lf_scope_rename(lf_scope *scope, lf_bytes name, uintptr_t task) {
         return;
     }
     release_addition(&scope->addition);
-    uint16_t pair = lf_pairs_intern((lf_bytes){0}, name, lf_board_now_ms());
+    uint16_t pair = lf_pairs_intern((lf_bytes){0}, name, lf_scoreboard_now_ms());
     lf_pairs_hold(scope->addition.pairs[0] = pair);
     lf_post_rename(&scope->call, pair, task);
     lf_labels labels = scope->sealed.labels;
@@ -101,7 +99,7 @@ lf_scope *lf_scope_alloc(PyObject *module, const lf_scope *outer) {
 }
 
 static void wake_sampler(void) {
-    void (*on_begin)(void) = lf_the_board.on_begin;
+    void (*on_begin)(void) = lf_the_scoreboard.on_begin;
     if (on_begin) {
         on_begin();
     }
@@ -145,10 +143,10 @@ bool lf_scope_current(PyObject *module, lf_scope **scope) {
     if (PyContextVar_Get(state->current, NULL, &value)) {
         return false;
     }
-    if (value && (PyObject *)Py_TYPE(value) != state->scope_type) {
-        Py_CLEAR(value);
+    *scope = lf_as_scope(state, value);
+    if (!*scope) {
+        Py_XDECREF(value);
     }
-    *scope = (lf_scope *)value;
     return true;
 }
 
@@ -162,10 +160,7 @@ bool lf_scope_make_current(PyObject *module, lf_scope *scope) {
 
 PyObject *lf_scope_enter(lf_scope *scope, lf_scope *previous) {
     if (!scope) {
-        if (PyErr_Occurred()) {
-            return NULL;
-        }
-        Py_RETURN_NONE;
+        return lf_none_unless_error();
     }
     lf_post_lock();
     scope->previous = lf_scope_first_valid(previous);
@@ -227,32 +222,10 @@ static PyObject *stream(PyObject *self, PyObject *unused) {
     return PyBool_FromLong(is_first);
 }
 
-/* A task or a context that was made during the query does not keep it. */
-static void end_query(lf_scope *scope) {
-    int64_t end_ns = lf_board_now_ns();
-    bool (*on_repeat)(uint16_t, uint16_t) = lf_the_board.on_repeat;
-    lf_labels *labels = &scope->sealed.labels;
-    lf_post_lock();
-    uint16_t repeater = lf_queries_count(labels, scope->query_start_ns, end_ns);
-    if (repeater && on_repeat) {
-        lf_post_unlock();
-        bool has_stack = on_repeat(repeater, labels->query);
-        lf_post_lock();
-        if (has_stack) {
-            lf_queries_note_stack(labels);
-        }
-    }
-    labels->query = scope->addition.query = 0;
-    lf_post_unlock();
-}
-
 /* The collector closes an abandoned coroutine in whatever context is current, which then keeps its
  * own scope. Blocks that were entered inside this one and never left end with it. */
 bool lf_scope_leave(lf_scope *scope) {
     lf_scope *current = NULL;
-    if (scope->addition.query) {
-        end_query(scope);
-    }
     if (!lf_scope_current(scope->module, &current)) {
         return false;
     }

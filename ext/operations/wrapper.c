@@ -60,19 +60,24 @@ static PyObject *call(PyObject *object, PyObject *const *arguments, size_t count
     if (!begun || self->function == Py_None) {
         return begun;
     }
+    /* A greenlet whose thread exits is never unwound. Its query stays posted under the address of
+     * its context, which must then not become another's. */
+    PyObject *context = begun == Py_None ? NULL : PyThreadState_Get()->context;
+    Py_XINCREF(context);
     PyObject *result = PyObject_Vectorcall(self->function, arguments, count, keywords);
     if (result && self->after != Py_None && PyVectorcall_NARGS(count)) {
-        PyObject *noted =
+        PyObject *outcome =
             run_hook(self, self->after, (PyObject *[]){arguments[0], result}, 2, NULL);
-        if (!noted) {
+        if (!outcome) {
             Py_CLEAR(result);
         }
-        Py_XDECREF(noted);
+        Py_XDECREF(outcome);
     }
     if ((PyObject *)Py_TYPE(begun) == self->scope_type) {
         leave_quietly((lf_scope *)begun);
     }
-    Py_DECREF(begun);
+    Py_DECREF(begun); /* which ends a query's run */
+    Py_XDECREF(context);
     return result;
 }
 

@@ -25,7 +25,7 @@ bool lf_alarm_sleep(lf_time longest) {
         info.si_code == SI_TKILL || (info.si_code == SI_TIMER && !info.si_value.sival_ptr)) {
         return true;
     }
-    /* When no signal can be queued, ours come with no sender. */
+    /* It is the host's, unless it has no sender: ours lose theirs when the signal queue is full. */
     if (info.si_code != SI_USER || info.si_pid) {
         kill(getpid(), LF_SIGNAL);
     }

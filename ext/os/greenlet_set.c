@@ -25,7 +25,7 @@ static struct {
     _Atomic size_t capacity;   /* 0, or a power of two */
     _Atomic uint64_t rebuilds; /* odd during one */
     _Atomic size_t count, refused;
-    size_t used; /* with the removed */
+    size_t used; /* slots that are not EMPTY */
     lf_budget *budget;
     size_t owner_count; /* no higher number has been used */
     _Atomic uint8_t owners[OWNERS];
@@ -55,7 +55,7 @@ static size_t find(lf_address object) {
     }
 }
 
-/* At the end of a run no search needs the removed ones, so they give their room back. */
+/* No search needs the REMOVED slots just before an EMPTY one, so those become EMPTY too. */
 static void vacate(size_t at) {
     size_t mask = set.capacity - 1;
     fill(at, REMOVED);

@@ -5,7 +5,7 @@
 #define LF_OS_GREENLET_SET_H
 
 #include "base/budget.h"
-#include "os/memory.h"
+#include "os/safe_read.h"
 
 /* Its memory comes from here from now on. The budget must last for ever. */
 void lf_greenlet_set_charge(lf_budget *budget);

@@ -2,7 +2,7 @@
 #ifndef LF_OS_MUTEX_H
 #define LF_OS_MUTEX_H
 
-#include "os/memory.h"
+#include "os/safe_read.h"
 
 /* The id of the thread that holds the contended mutex at `address`; or 0 for whatever else lies
  * there. Only glibc records it for every kind of mutex. */

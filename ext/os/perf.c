@@ -1,8 +1,8 @@
 #include "os/perf.h"
 
+#include "base/file.h"
 #include "base/kernel.h"
-#include "os/file.h"
-#include "os/memory.h"
+#include "os/safe_read.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>
@@ -70,7 +70,7 @@ bool lf_perf_sent(const siginfo_t *info) {
 bool lf_perf_is_blind_to(const void *context) {
     const mcontext_t *machine = &((const ucontext_t *)context)->uc_mcontext;
 #if defined(__x86_64__)
-    /* The instruction leaves its return address there. */
+    /* `syscall` leaves its return address in rcx. */
     return machine->gregs[REG_RCX] == machine->gregs[REG_RIP];
 #elif defined(__aarch64__)
     const uint32_t svc = 0xd4000001;

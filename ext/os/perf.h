@@ -13,7 +13,7 @@ typedef enum {
     LF_PERF_WORKS,
     LF_PERF_DENIED,
     LF_PERF_MISSING,
-    LF_PERF_NO_TABLE, /* of descriptors */
+    LF_PERF_NO_TABLE, /* the thread has no descriptor table of its own */
 } lf_perf_support;
 
 /* The answer can change: with the user, a sysctl or a seccomp filter. */

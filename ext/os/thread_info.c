@@ -1,7 +1,7 @@
 #include "os/thread_info.h"
 
+#include "base/file.h"
 #include "base/thread.h"
-#include "os/file.h"
 
 #include <dirent.h>
 #include <pthread.h>
@@ -9,8 +9,6 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 enum { KEPT_FILES = 16 };
 
@@ -28,17 +26,18 @@ static struct {
     } slots[OFTEN_READ][KEPT_FILES];
 } kept;
 
-static int open_file(int tid, const char *name) {
-    char path[64];
-    (void)snprintf(path, sizeof path, "/proc/self/task/%d/%s", tid, name);
-    return lf_file_open(path);
+typedef struct {
+    char text[64];
+} thread_path;
+
+static thread_path path_of(int tid, const char *name) {
+    thread_path path;
+    (void)snprintf(path.text, sizeof path.text, "%s/%d/%s", THREADS, tid, name);
+    return path;
 }
 
 static size_t read_file(int tid, const char *name, char *text, size_t capacity) {
-    int file = open_file(tid, name);
-    size_t size = lf_file_read_text(file, text, capacity);
-    lf_file_close(file);
-    return size;
+    return lf_file_text_at(path_of(tid, name).text, text, capacity);
 }
 
 void lf_kernel_keep_thread_files(bool keep) {
@@ -58,7 +57,7 @@ static size_t read_kept(int tid, often_read which, char *text, size_t capacity) 
     size_t size = slot->tid == tid ? lf_file_read_text(slot->file, text, capacity) : 0;
     if (!size) {
         lf_file_close(slot->tid ? slot->file : -1);
-        *slot = (struct slot){tid, open_file(tid, name)};
+        *slot = (struct slot){tid, lf_file_open(path_of(tid, name).text)};
         size = lf_file_read_text(slot->file, text, capacity);
     }
     return size;
@@ -97,6 +96,9 @@ static lf_state state_of_call(long number, const unsigned long *arguments) {
     case SYS_wait4:
     case SYS_waitid:
     case SYS_clone:
+#ifdef SYS_clone3
+    case SYS_clone3:
+#endif
 #ifdef SYS_vfork
     case SYS_vfork:
 #endif
@@ -137,7 +139,7 @@ lf_kernel_wait lf_kernel_parse_wait(const char *text) {
     if (rest == text) {
         return (lf_kernel_wait){.state = LF_STATE_WAITING};
     }
-    /* Outside a system call, the two pointers come at once. */
+    /* Outside a system call there are no arguments, only the stack pointer and the pc. */
     unsigned long arguments[6] = {0};
     for (size_t i = 0; number >= 0 && i < sizeof arguments / sizeof *arguments; i++) {
         arguments[i] = strtoul(rest, &rest, 16);
@@ -180,7 +182,7 @@ static lf_kernel_schedule parse_schedule(const char *text) {
 static lf_time last_charged(int tid) {
     char text[256];
     read_kept(tid, SCHEDULER, text, sizeof text);
-    const char *line = strstr(text, "\nse.exec_start");
+    const char *line = lf_line_after(text, "se.exec_start");
     const char *colon = line ? strchr(line, ':') : NULL;
     char *point = NULL;
     lf_time milliseconds = colon ? strtoll(colon + 1, &point, 10) : 0;
@@ -212,10 +214,8 @@ lf_time lf_kernel_own_time_queued(int tid) {
 }
 
 bool lf_kernel_thread_blocks_signal(int tid, int signal) {
-    char text[4096];
-    read_file(tid, "status", text, sizeof text);
-    const char *line = strstr(text, "\nSigBlk:");
-    return line && (strtoull(line + strlen("\nSigBlk:"), NULL, 16) >> (signal - 1) & 1);
+    lf_file_field blocked = lf_file_find_field(path_of(tid, "status").text, "SigBlk:");
+    return strtoull(blocked.value, NULL, 16) >> (signal - 1) & 1;
 }
 
 size_t lf_kernel_thread_name(int tid, char *name, size_t capacity) {

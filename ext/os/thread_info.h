@@ -3,7 +3,7 @@
 #define LF_OS_THREAD_INFO_H
 
 #include "model/record.h"
-#include "os/memory.h"
+#include "os/safe_read.h"
 
 typedef struct {
     lf_state state;   /* LF_STATE_RUNNING also when it waits for a CPU; never LF_STATE_GIL_WAIT */
@@ -16,9 +16,9 @@ typedef struct {
 
 lf_kernel_wait lf_kernel_read_wait(int tid);
 
-/* Opening its file is most of the cost of that. So while this is on, some stay open. It is for a
- * thread that has a descriptor table of its own, and is the only one to call these functions until
- * it turns this off again and ends. */
+/* Opening a thread's file costs more than reading it. So while this is on, some stay open. It is
+ * for a thread that has a descriptor table of its own, and is the only one to call these functions
+ * until it turns this off again and ends. */
 void lf_kernel_keep_thread_files(bool keep);
 
 /* The meaning of the text of a /proc/PID/task/TID/syscall. */
@@ -27,7 +27,7 @@ lf_kernel_wait lf_kernel_parse_wait(const char *text);
 /* Over the thread's life; zeros if the kernel does not count them. */
 typedef struct {
     lf_time queued; /* waiting for a CPU */
-    int64_t turns;  /* times that it got one */
+    int64_t turns;  /* times that it got a CPU */
 } lf_kernel_schedule;
 
 lf_kernel_schedule lf_kernel_read_schedule(int tid);

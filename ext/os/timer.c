@@ -30,7 +30,7 @@ lf_timer lf_timer_new(clockid_t clock, int tid, uintptr_t token) {
     struct sigevent event = {
         .sigev_notify = SIGEV_THREAD_ID,
         .sigev_signo = LF_SIGNAL,
-        .sigev_value.sival_ptr = (void *)token, /* NOLINT(performance-no-int-to-ptr) */
+        .sigev_value.sival_ptr = (void *)token,
     };
     event.sigev_notify_thread_id = tid;
     lf_timer timer = LF_NO_TIMER;

@@ -3,6 +3,7 @@
 #include "python/allocator.h"
 
 #include "base/hash.h"
+#include "python/frame.h"
 
 enum {
     PYMALLOC_LARGEST = 512,
@@ -17,9 +18,9 @@ typedef struct {
     lf_function calls[LF_ALLOCATOR_CALLS];
 } allocator_table;
 
-_Static_assert(sizeof(allocator_table) == sizeof(PyMemAllocatorEx), "they are the same");
+_Static_assert(sizeof(allocator_table) == sizeof(PyMemAllocatorEx), "the layouts are the same");
 _Static_assert((int)LF_DOMAIN_RAW == PYMEM_DOMAIN_RAW && (int)LF_DOMAIN_OBJECT == PYMEM_DOMAIN_OBJ,
-               "and so are these");
+               "the domains have the same numbers");
 
 typedef struct {
     allocator_table table;
@@ -28,7 +29,7 @@ typedef struct {
 
 static lf_address_range interpreter, ours;
 
-/* The tables that the interpreter calls first; or NULL. Its functions for them take a lock. */
+/* The tables that the interpreter calls first; or NULL. PyMem_GetAllocator would take a lock. */
 static const allocator_table *first_tables;
 
 static allocator_layer first_layer(lf_py_domain domain) {
@@ -64,7 +65,7 @@ void lf_py_allocator_prepare(void) {
 #endif
 }
 
-/* Whether the interpreter's code is all that it runs, but for our hooks. */
+/* Whether each of its functions is the interpreter's, or a hook of ours. */
 static bool is_built_in(const allocator_table *table) {
     for (size_t i = 0; i < LF_ALLOCATOR_CALLS; i++) {
         lf_address function = (lf_address)table->calls[i];
@@ -75,8 +76,8 @@ static bool is_built_in(const allocator_table *table) {
     return true;
 }
 
-/* tracemalloc's context is the allocator that it has wrapped. The debug hooks' has that after one
- * word. */
+/* Moves to the allocator that this one wraps, whose table lies at `offset` in its context: 0 for
+ * tracemalloc, and one word for the debug hooks. False if it wraps none. */
 static bool descend(allocator_layer *layer, size_t offset) {
     allocator_layer next = {.address = (lf_address)layer->table.context + offset};
     if (!layer->table.context || !is_built_in(&layer->table) ||
@@ -177,7 +178,7 @@ lf_py_allocator_kind lf_py_allocator_describe(void) {
 #endif
 }
 
-/* Whoever frees another thread's state takes the GIL first. */
+/* The calling thread's state if it holds the GIL, or NULL. Nothing can free the state meanwhile. */
 static const PyThreadState *attached_state(void) {
 #ifdef Py_GIL_DISABLED
     return PyThreadState_GetUnchecked();
@@ -197,7 +198,7 @@ static const PyThreadState *attached_state(void) {
 #if LF_PYTHON >= 11
 /* A frame is loaded only where its address proves that it is mapped, as in walk.c. */
 static uint64_t hash_frames(const PyThreadState *state) {
-    const _PyInterpreterFrame *frame = (const void *)lf_py_own_top_frame();
+    const _PyInterpreterFrame *frame = (const void *)lf_py_live_top_frame(state);
     const _PyErr_StackItem *generator = state->exc_info;
     lf_address chunk = (lf_address)state->datastack_chunk;
     lf_address size = (lf_address)state->datastack_top - chunk;
@@ -207,16 +208,11 @@ static uint64_t hash_frames(const PyThreadState *state) {
         if (generator &&
             LF_FIELD(as_generator, PyGenObject, gi_exc_state) == (lf_address)generator) {
             generator = generator->previous_item;
-        } else if (size < offsetof(_PyInterpreterFrame, localsplus) ||
-                   (lf_address)frame - chunk > size - offsetof(_PyInterpreterFrame, localsplus) ||
+        } else if (size < LF_FRAME_SIZE || (lf_address)frame - chunk > size - LF_FRAME_SIZE ||
                    (lf_address)frame % sizeof(void *)) {
             break;
         }
-#if LF_PYTHON >= 13
-        hash = lf_hash_word(hash, (lf_address)frame->instr_ptr);
-#else
-        hash = lf_hash_word(hash, (lf_address)frame->prev_instr);
-#endif
+        hash = lf_hash_word(hash, (uint64_t)lf_frame_parse(frame, 0).frame.instruction);
     }
     return hash;
 }

@@ -6,7 +6,7 @@
 #ifndef LF_PYTHON_ALLOCATOR_H
 #define LF_PYTHON_ALLOCATOR_H
 
-#include "os/imports.h"
+#include "os/symbol_imports.h"
 
 #include <stdatomic.h>
 
@@ -33,8 +33,8 @@ typedef struct {
     bool is_set;
 } lf_py_allocator_hook;
 
-/* For the hook itself. The interpreter has found that with a plain load, which on Arm does not keep
- * this one from seeing an older value. */
+/* For the hook itself. The interpreter has found the hook with a plain load, so on Arm `chained`
+ * may not be visible yet. */
 static inline lf_function lf_py_allocator_chained(const lf_py_allocator_hook *hook) {
     lf_function chained = atomic_load_explicit(&hook->chained, memory_order_relaxed);
 #ifndef __x86_64__
@@ -78,8 +78,7 @@ uint64_t lf_py_allocation_site(void);
 enum { LF_POOL_HEADER_SIZE = 48 };
 size_t lf_py_pool_size(void);
 
-/* From a copy of what may be a pool's header: the bytes that it has touched and holds free, or 0.
- */
+/* From a copy of what may be a pool's header: the bytes that it has touched and holds free. */
 size_t lf_py_pool_free_bytes(const void *header);
 
 #endif

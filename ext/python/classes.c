@@ -18,11 +18,8 @@ enum {
     WAYS = 8, /* learning takes dozens of reads, so two classes in use must not evict each other */
 };
 
-enum { KEY_MODULE, KEY_FILE, KEY_FIRST_LINE, KEY_MAIN, KEY_COUNT };
-
 static _Atomic uint32_t frees[COUNTERS];
 static _Atomic destructor free_type;
-static lf_py_key keys[KEY_COUNT];
 
 static _Atomic uint32_t *frees_at(lf_address type) {
     return &frees[lf_hash_word(0, type) % COUNTERS];
@@ -34,14 +31,11 @@ static void on_free(PyObject *type) {
     free_type(type);
 }
 
-bool lf_classes_prepare(void) {
-    static const char *const names[KEY_COUNT] = {"__module__", "__file__", "__firstlineno__",
-                                                 "__main__"};
-    if (!free_type && lf_py_keys_of_names(names, KEY_COUNT, keys)) {
+void lf_classes_watch(void) {
+    if (!free_type) {
         free_type = PyType_Type.tp_dealloc;
         __atomic_store_n(&PyType_Type.tp_dealloc, on_free, __ATOMIC_RELEASE);
     }
-    return free_type;
 }
 
 lf_class_ref lf_class_ref_of(lf_address type) {
@@ -62,25 +56,25 @@ static bool is_watched_metaclass(lf_address metaclass) {
 }
 
 static lf_py_key key_of(lf_address string) {
-    return (lf_py_key)lf_read_pointer(LF_FIELD(string, PyASCIIObject, hash));
+    return (lf_py_key)LF_READ_FIELD(string, PyASCIIObject, hash);
 }
 
-/* Leaves the name of its module's file in `file`, which has a terminator after MAX_TEXT bytes. */
+/* Whether the class is the user's. Leaves the name of its module's file in `file`, which
+ * has a terminator after MAX_TEXT bytes. */
 static bool is_users(const PyHeapTypeObject *type, char *file) {
-    lf_address name = lf_py_dict_get((lf_address)type->ht_type.tp_dict, keys[KEY_MODULE]);
+    lf_address name = lf_py_dict_get((lf_address)type->ht_type.tp_dict, lf_py_keys[LF_KEY_MODULE]);
     char text[MAX_TEXT + 1] = "";
     if (!lf_py_text_read(name, text, MAX_TEXT)) {
         return false;
     }
     bool is_main = !strcmp(text, "__main__");
-    lf_address modules =
-        lf_read_pointer((lf_address)_PyRuntime.interpreters.main + lf_py_layout.modules);
-    lf_address module = lf_py_dict_get(modules, is_main ? keys[KEY_MAIN] : key_of(name));
+    lf_address modules = lf_py_modules(lf_py_main_interpreter());
+    lf_address module = lf_py_dict_get(modules, is_main ? lf_py_keys[LF_KEY_MAIN] : key_of(name));
     if (!module) {
         /* A script that was loaded by its path; a library's hidden module has a dotted name. */
         return is_main || (!strchr(text, '.') && *text != '_');
     }
-    if (!lf_py_text_read(lf_py_attribute(module, keys[KEY_FILE]), file, MAX_TEXT)) {
+    if (!lf_py_text_read(lf_py_named_attribute(module, LF_KEY_FILE), file, MAX_TEXT)) {
         return is_main;
     }
     if (lf_is_users_file(file)) {
@@ -124,13 +118,14 @@ static bool learn(lf_class_cache *cache, lf_cached_class *found) {
         is_users(&type, file)) {
         size_t size = lf_py_text_read((lf_address)type.ht_qualname, name, sizeof name);
         keep_text(cache, found, (lf_bytes){name, size}, lf_bytes_of(file));
-        lf_address line = lf_py_dict_get((lf_address)type.ht_type.tp_dict, keys[KEY_FIRST_LINE]);
+        lf_address line =
+            lf_py_dict_get((lf_address)type.ht_type.tp_dict, lf_py_keys[LF_KEY_FIRST_LINE]);
         found->line = *file ? lf_py_small_number(line) : 0;
     }
     return true;
 }
 
-/* Its entry, or else the one of its set that has been unused the longest; moved to the front. */
+/* The class's entry, or else the least recently used of its set. It moves to the set's front. */
 static lf_cached_class *entry_for(lf_class_cache *cache, lf_address type) {
     lf_cached_class *set =
         &cache->entries[lf_hash_word(0, type) % (LF_CACHED_CLASSES / WAYS) * WAYS];

@@ -4,13 +4,13 @@
 #define LF_PYTHON_CLASSES_H
 
 #include "base/buffer.h"
-#include "os/memory.h"
+#include "os/safe_read.h"
 
-/* Hooks the freeing of classes, for good; until then, none has a name. Needs the GIL.
- * False with an exception set. */
-bool lf_classes_prepare(void);
+/* Hooks the freeing of classes, for good; until then, none has a name. Needs the GIL. */
+void lf_classes_watch(void);
 
-/* A class's address, and how many classes had been freed thereabouts. 0 for none. */
+/* A class's address, and how many classes had been freed at addresses with the same hash. 0 for
+ * none. */
 typedef uint64_t lf_class_ref;
 
 /* Anywhere, the signal handler too. */

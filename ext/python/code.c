@@ -1,6 +1,7 @@
 #include "python/code.h"
 
-#include "model/cells.h"
+#include "base/hash.h"
+#include "model/notebook_cells.h"
 #include "python/lines.h"
 
 #include <opcode.h>
@@ -18,7 +19,7 @@ _Static_assert((MAX_NAME + MAX_FILE) * MAX_CHARACTER + sizeof(lf_code) + 8 <= LF
                    (size_t)(MAX_NAME + MAX_FILE) * MAX_CHARACTER <= sizeof(lf_code_scratch),
                "the longest names fit");
 
-static const char OWN_CODE[] = "/liveflame/_boot/";
+static const char PROFILER_CODE[] = "/liveflame/_boot/";
 
 #if LF_PYTHON >= 11
 #define NAME co_qualname
@@ -112,12 +113,34 @@ bool lf_code_copy(const PyCodeObject *header, lf_address address, lf_code *code,
                                                   file_text, (size_t)MAX_FILE * MAX_CHARACTER);
     size_t cell_size = lf_cell_name(lf_code_file(code), file_text);
     code->file_size = cell_size ? (uint16_t)cell_size : code->file_size;
-    code->is_own = memmem(file_text, code->file_size, OWN_CODE, sizeof OWN_CODE - 1);
+    code->is_own = memmem(file_text, code->file_size, PROFILER_CODE, sizeof PROFILER_CODE - 1);
     char *terminated = memcpy(scratch->bytes, file_text, code->file_size);
     terminated[code->file_size] = '\0';
     code->role = (uint8_t)lf_code_role_of(lf_code_name(code), terminated, starts.first_argument);
     code->argument_offset = lf_code_role_argument_offset(header);
     return true;
+}
+
+lf_code *lf_code_copies_get(lf_code_copies *copies, lf_address address) {
+    enum { SLOTS = sizeof copies->by_address / sizeof(lf_address), MAX_PROBES = 4 };
+    if (!copies->used) {
+        memset(copies->by_address, 0, sizeof copies->by_address);
+    }
+    size_t slot = lf_hash_word(0, address) % SLOTS;
+    for (int probes = 0; copies->by_address[slot] && probes <= MAX_PROBES; probes++) {
+        if (copies->by_address[slot]->address == address) {
+            return copies->by_address[slot];
+        }
+        slot = (slot + (probes < MAX_PROBES)) % SLOTS;
+    }
+    PyCodeObject header;
+    lf_code *code = (lf_code *)(copies->bytes + copies->used);
+    if (lf_code_copies_are_full(copies) || !lf_code_read_header(address, &header) ||
+        !lf_code_copy(&header, address, code, &copies->scratch)) {
+        return NULL;
+    }
+    copies->used += lf_code_size(code);
+    return copies->by_address[slot] = code;
 }
 
 bool lf_code_copy_table(lf_code *code) {
@@ -137,7 +160,7 @@ static lf_address bytecode_of(const lf_walked_frame *frame, lf_code *code) {
     if (found && (lf_address)frame->instruction - found < (lf_address)code->size) {
         return found;
     }
-    lf_address copies = lf_read_pointer(LF_FIELD(frame->code, PyCodeObject, co_tlbc));
+    lf_address copies = LF_READ_FIELD(frame->code, PyCodeObject, co_tlbc);
     found = lf_read_pointer(LF_FIELD(copies, _PyCodeArray, entries) +
                             (size_t)frame->bytecode * sizeof copies);
     if (code) {
@@ -223,19 +246,15 @@ static int32_t next_line(const lf_code *code, int64_t offset, lf_code_scratch *s
     }
     return 0;
 }
-#else
-static int32_t next_line(const lf_code *code, int64_t offset, lf_code_scratch *scratch) {
-    (void)code;
-    (void)offset;
-    (void)scratch;
-    return 0;
-}
 #endif
 
-int32_t lf_code_line(const lf_code *code, int32_t offset, lf_code_scratch *scratch,
-                     bool *has_read_bytecode) {
+lf_instruction_line lf_code_line(const lf_code *code, int32_t offset, lf_code_scratch *scratch) {
     lf_line line = line_in_table(code, offset, scratch);
+#if LF_PYTHON >= 10 && LF_PYTHON <= 12
     int32_t next = line.is_inherited ? next_line(code, offset, scratch) : 0;
-    *has_read_bytecode = next != 0;
-    return next ? next : line.number;
+    if (next) {
+        return (lf_instruction_line){next, true};
+    }
+#endif
+    return (lf_instruction_line){line.number, false};
 }

@@ -62,6 +62,22 @@ bool lf_code_read_header(lf_address address, PyCodeObject *header);
 bool lf_code_copy(const PyCodeObject *header, lf_address address, lf_code *code,
                   lf_code_scratch *scratch);
 
+/* Copies of the code objects that known_code.h does not have, each made once. An address can be
+ * reused, so they serve one stack, or one block of tasks: set `used` to 0 to forget them. */
+typedef struct {
+    char *bytes;
+    size_t capacity, used;
+    lf_code *by_address[64]; /* some of them */
+    lf_code_scratch scratch;
+} lf_code_copies;
+
+static inline bool lf_code_copies_are_full(const lf_code_copies *copies) {
+    return copies->used + LF_MAX_CODE_SIZE > copies->capacity;
+}
+
+/* Finds or makes the copy. NULL for junk, or without room. */
+lf_code *lf_code_copies_get(lf_code_copies *copies, lf_address address);
+
 /* Adds the line table to a copy that has room for `table_size` more bytes. */
 bool lf_code_copy_table(lf_code *code);
 
@@ -69,9 +85,11 @@ bool lf_code_copy_table(lf_code *code);
  * be NULL; it saves system calls on the free-threaded builds. */
 int32_t lf_code_offset(const lf_walked_frame *frame, lf_code *code);
 
-/* The instruction's line, or 0. `has_read_bytecode` is set if the answer holds only provided that
- * the code object is still alive. */
-int32_t lf_code_line(const lf_code *code, int32_t offset, lf_code_scratch *scratch,
-                     bool *has_read_bytecode);
+typedef struct {
+    int32_t number;         /* or 0 */
+    bool has_read_bytecode; /* so it holds only if the code object is still alive */
+} lf_instruction_line;
+
+lf_instruction_line lf_code_line(const lf_code *code, int32_t offset, lf_code_scratch *scratch);
 
 #endif

@@ -1,14 +1,15 @@
 #include "python/code_role.h"
 
 #include "model/user_code.h"
+#include "python/frame.h"
 #include "python/frame_match.h"
-#include "python/walk.h"
 
-/* The names of arguments are interned, so an address tells this one. */
+/* The names of arguments are interned, so `self` is known by its address. */
 static _Atomic lf_address self_name;
 
-/* Their methods only wait and schedule. Every idle thread and task is in some, so they must cost
- * nothing, and a class frame would hide from the rules that they are. */
+/* Libraries whose methods only wait and schedule. Every idle thread and task is in some, so they
+ * must cost nothing; and a class frame would keep the analysis from seeing that the stack is idle.
+ */
 static const char *const schedulers[] = {
     "anyio/",           "asyncio/", "concurrent/",  "contextlib.py",
     "eventlet/",        "gevent/",  "greenlet/",    "liveflame/",
@@ -75,15 +76,15 @@ lf_code_role lf_code_role_of(lf_bytes name, const char *file, lf_address first_a
     /* What libraries generate, as for a dataclass, are special methods. The rest of `<string>` was
      * given to `-c` or `exec`. */
     if (lf_is_users_file(file) || (!strcmp(file, "<string>") && !starts_with(name, "__"))) {
-        return is_method ? LF_CODE_OWN_METHOD : LF_CODE_OWN;
+        return is_method ? LF_CODE_USER_METHOD : LF_CODE_USER;
     }
-    return is_method && !is_scheduler(path) ? LF_CODE_METHOD : LF_CODE_LIBRARY;
+    return is_method && !is_scheduler(path) ? LF_CODE_LIBRARY_METHOD : LF_CODE_LIBRARY;
 }
 
 #if LF_PYTHON >= 11
 uint16_t lf_code_role_argument_offset(const PyCodeObject *header) {
     (void)header;
-    return offsetof(lf_raw_frame, localsplus);
+    return LF_LOCALS_OFFSET;
 }
 #else
 /* An argument that a closure uses is moved to a cell, and those lie behind the locals. */
@@ -92,15 +93,14 @@ uint16_t lf_code_role_argument_offset(const PyCodeObject *header) {
     Py_ssize_t arguments[MAX_CELLS];
     size_t slot = 0;
     if (header->co_cell2arg && (unsigned)header->co_nlocals < MAX_LOCALS) {
-        size_t count =
-            lf_read_pointer(LF_FIELD((lf_address)header->co_cellvars, PyVarObject, ob_size));
-        count = count < MAX_CELLS ? count : MAX_CELLS;
+        size_t count = LF_READ_SIZE(header->co_cellvars);
+        count = Py_MIN(count, MAX_CELLS);
         bool is_read =
             lf_read(arguments, (lf_address)header->co_cell2arg, count * sizeof *arguments);
         for (size_t i = 0; is_read && i < count; i++) {
             slot = arguments[i] ? slot : (size_t)header->co_nlocals + i;
         }
     }
-    return (uint16_t)(offsetof(lf_raw_frame, f_localsplus) + slot * sizeof(lf_address));
+    return (uint16_t)(LF_LOCALS_OFFSET + slot * sizeof(lf_address));
 }
 #endif

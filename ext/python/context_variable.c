@@ -1,11 +1,8 @@
-#define Py_BUILD_CORE_MODULE
+#include "python/internals.h"
+
 #include "python/context_variable.h"
 
 #include <internal/pycore_context.h>
-#include <internal/pycore_pystate.h>
-#if PY_MINOR_VERSION >= 9
-#include <internal/pycore_interp.h>
-#endif
 
 PyObject *lf_py_new_variable(void) {
     PyObject *variable = PyContextVar_New("liveflame", Py_None);
@@ -17,7 +14,7 @@ PyObject *lf_py_new_variable(void) {
     return variable;
 }
 
-#if PY_MINOR_VERSION >= 12
+#if LF_PYTHON >= 12
 bool lf_py_guard_context(void) {
     return false;
 }
@@ -25,11 +22,7 @@ bool lf_py_guard_context(void) {
 bool lf_py_guard_context(void) {
     static const char key[] = "liveflame.context";
     static _Thread_local Py_ssize_t kept_for;
-#if PY_MINOR_VERSION == 8
-    const struct _gc_runtime_state *collector = &_PyRuntime.gc;
-#else
-    const struct _gc_runtime_state *collector = &PyThreadState_Get()->interp->gc;
-#endif
+    const struct _gc_runtime_state *collector = lf_py_collector();
     Py_ssize_t collection = collector->collecting != 0;
     for (int i = 0; collection && i < NUM_GENERATIONS; i++) {
         collection += collector->generation_stats[i].collections;

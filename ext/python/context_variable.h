@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 /* Its hash is 0, so it is the first entry of every node on its way through a context's trie, in
- * any interpreter: see python/context.c. NULL with an exception set. */
+ * any interpreter: see python/context_labels.c. NULL with an exception set. */
 PyObject *lf_py_new_variable(void);
 
 /* Call it before setting a variable. Before 3.12 the collector can run a finaliser in the middle of

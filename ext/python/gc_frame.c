@@ -15,28 +15,9 @@ static bool is_collecting(lf_address interpreter) {
     return lf_py_can_read(LF_PY_GC) && lf_read(&collecting, flag, sizeof collecting) && collecting;
 }
 
-#if LF_PYTHON >= 15
-
-bool lf_py_watch_gc(void) {
-    return true;
-}
-
-void lf_py_unwatch_gc(void) {
-}
-
-bool lf_py_rewatch_gc(void) {
-    return true;
-}
-
-lf_address lf_py_gc_frame(lf_address interpreter) {
-    lf_address frame = lf_read_pointer(interpreter + lf_py_layout.gc_frame);
-    return frame && is_collecting(interpreter) ? frame : 0;
-}
-
-#else
-
 /* The interpreter's own flag does not say which thread collects, and a finalizer may let others
- * run meanwhile. An entry in gc.callbacks learns the frame, and so the thread. */
+ * run meanwhile. An entry in gc.callbacks learns the frame, and so the thread. From 3.15 the
+ * interpreter records the frame itself. */
 static _Atomic lf_address collecting_frame;
 
 /* An object with its own vectorcall, not a built-in function: calling one of those checks the
@@ -74,6 +55,9 @@ static PyObject *get_callbacks(void) {
 }
 
 bool lf_py_watch_gc(void) {
+    if (LF_PYTHON >= 15) {
+        return true;
+    }
     PyObject *callbacks = PyType_Ready(&gc_callback_type) ? NULL : get_callbacks();
     gc_callback *callback = callbacks ? PyObject_New(gc_callback, &gc_callback_type) : NULL;
     bool added = false;
@@ -87,7 +71,7 @@ bool lf_py_watch_gc(void) {
 }
 
 void lf_py_unwatch_gc(void) {
-    PyObject *callbacks = get_callbacks();
+    PyObject *callbacks = LF_PYTHON >= 15 ? NULL : get_callbacks();
     for (Py_ssize_t i = callbacks ? PySequence_Size(callbacks) : 0; i-- > 0;) {
         PyObject *each = PySequence_GetItem(callbacks, i);
         if (each && Py_TYPE(each) == &gc_callback_type && !PySequence_DelItem(callbacks, i)) {
@@ -104,9 +88,8 @@ bool lf_py_rewatch_gc(void) {
 }
 
 lf_address lf_py_gc_frame(lf_address interpreter) {
+    lf_address frame =
+        LF_PYTHON >= 15 ? lf_read_pointer(interpreter + lf_py_layout.gc_frame) : collecting_frame;
     /* The flag covers a host that removes our callback in the middle of a collection. */
-    lf_address frame = collecting_frame;
     return frame && is_collecting(interpreter) ? frame : 0;
 }
-
-#endif

@@ -2,12 +2,12 @@
 #ifndef LF_PYTHON_GC_FRAME_H
 #define LF_PYTHON_GC_FRAME_H
 
-#include "os/memory.h"
+#include "os/safe_read.h"
 
-/* Needs the GIL. False with an exception set. */
+/* Adds our entry to gc.callbacks. Needs the GIL. False with an exception set. */
 bool lf_py_watch_gc(void);
 
-/* These need the GIL too. The second undoes the first, and otherwise does nothing. */
+/* Takes that entry out; and puts it back, if it was taken out. These need the GIL too. */
 void lf_py_unwatch_gc(void);
 bool lf_py_rewatch_gc(void);
 

@@ -17,4 +17,16 @@ lf_py_gil lf_py_read_gil(lf_py_thread thread);
 /* Whether `address` lies in it. */
 bool lf_py_is_in_gil(lf_py_thread thread, lf_address address);
 
+/* Tells, with no system call, that no other thread has run Python: it would have to ask for the
+ * GIL. */
+typedef struct {
+    /* Changes when a thread other than the last holder takes the GIL, or any begins to wait for it.
+     * 0 on a build that may have no GIL. */
+    uint64_t version;
+    lf_address last_holder; /* a PyThreadState */
+} lf_py_gil_version;
+
+/* Of the main interpreter's GIL. */
+lf_py_gil_version lf_py_read_gil_version(void);
+
 #endif

@@ -47,7 +47,7 @@ static bool is_for(uint64_t slot, lf_address address) {
 }
 
 static void on_free(PyObject *code) {
-    /* Either this finds the pending slot, or the sampler finds the reference count at 0. */
+    /* Either we find the pending slot here, or the sampler finds the reference count at 0. */
     atomic_thread_fence(memory_order_seq_cst);
     _Atomic uint64_t *bucket = bucket_of((lf_address)code);
     for (size_t i = 0; i < SLOTS; i++) {
@@ -147,14 +147,13 @@ void lf_known_code_learn(lf_address address) {
 int32_t lf_known_code_line(const lf_code *code, int32_t offset) {
     size_t at = lf_hash_word(code->id, (uint64_t)offset) % LINES;
     if (known.lines[at].id != code->id || known.lines[at].offset != offset) {
-        bool has_read_bytecode = false;
-        int32_t line = lf_code_line(code, offset, &known.scratch, &has_read_bytecode);
-        if (has_read_bytecode && lf_known_code_find(code->address) != code) {
+        lf_instruction_line line = lf_code_line(code, offset, &known.scratch);
+        if (line.has_read_bytecode && lf_known_code_find(code->address) != code) {
             return 0;
         }
         known.lines[at].id = code->id;
         known.lines[at].offset = offset;
-        known.lines[at].line = line;
+        known.lines[at].line = line.number;
     }
     return known.lines[at].line;
 }

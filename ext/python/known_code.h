@@ -6,7 +6,7 @@
 #define LF_PYTHON_KNOWN_CODE_H
 
 #include "base/budget.h"
-#include "os/memory.h"
+#include "os/safe_read.h"
 
 typedef struct lf_code lf_code;
 

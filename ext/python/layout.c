@@ -27,8 +27,8 @@ lf_py_runtime_layout lf_py_layout = {
 static bool is_list_head(lf_address head) {
     struct llist_node node;
     return lf_read(&node, head, sizeof node) &&
-           lf_read_pointer(LF_FIELD((lf_address)node.next, struct llist_node, prev)) == head &&
-           lf_read_pointer(LF_FIELD((lf_address)node.prev, struct llist_node, next)) == head;
+           LF_READ_FIELD(node.next, struct llist_node, prev) == head &&
+           LF_READ_FIELD(node.prev, struct llist_node, next) == head;
 }
 
 /* _asyncio publishes the offset of this list, but we must not import it. So the list is searched

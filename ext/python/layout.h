@@ -42,12 +42,14 @@ static inline const char *lf_py_layout_note(void) {
     return lf_py_layout.note;
 }
 
+/* Before any reader of this folder finds anything. Needs the GIL. False with an exception set. */
+bool lf_py_prepare(void);
+
 /* Takes the offsets from the running interpreter. Needs the GIL. */
 void lf_py_layout_find(void);
 
 /* Does that, prepares the context frames, and reads objects whose contents are known. Call it
- * before sampling starts, once the readers of tasks and locks are prepared. Needs the GIL; raises
- * nothing. */
+ * after `lf_py_prepare`, and before sampling starts. Needs the GIL; raises nothing. */
 void lf_py_layout_check(void);
 
 #endif

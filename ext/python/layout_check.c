@@ -2,17 +2,17 @@
  * feature that gets a wrong answer. */
 #include "python/internals.h"
 
-#include "python/context.h"
+#include "python/context_frames.h"
+#include "python/context_labels.h"
+#include "python/context_variable.h"
+#include "python/frame.h"
 #include "python/gil.h"
 #include "python/locks/locks.h"
 #include "python/object.h"
-#include "python/subjects.h"
-#include "python/tasks/loop.h"
+#include "python/tasks/loop_step.h"
 #include "python/tasks/tasks.h"
 #include "python/text.h"
-#include "python/walk.h"
 
-#include <internal/pycore_context.h>
 #include <signal.h>
 
 /* Another thread can change what a check reads, even without the GIL. */
@@ -58,18 +58,14 @@ static bool is_attribute(PyObject *object, const char *name, lf_address expected
 
 static bool check_own_frame(void) {
     PyObject *frame = (PyObject *)PyEval_GetFrame();
-    lf_raw_frame raw;
-    lf_walked_frame parsed = {0};
-    lf_address previous = 0;
     if (!frame) {
         return true;
     }
-    if (!lf_read(&raw, lf_py_own_top_frame(), LF_FRAME_SIZE) ||
-        lf_walk_parse(&raw, &parsed, &previous) != LF_PYTHON_FRAME ||
-        !is_attribute(frame, "f_code", parsed.code)) {
+    lf_parsed_frame parsed = lf_frame_at(lf_py_own_top_frame());
+    if (parsed.kind != LF_PYTHON_FRAME || !is_attribute(frame, "f_code", parsed.frame.code)) {
         return false;
     }
-    PyCodeObject *code = (PyCodeObject *)parsed.code; /* NOLINT(performance-no-int-to-ptr) */
+    PyCodeObject *code = (PyCodeObject *)parsed.frame.code;
     return is_attribute((PyObject *)code, "co_name", (lf_address)code->co_name) &&
            is_attribute((PyObject *)code, "co_filename", (lf_address)code->co_filename);
 }
@@ -77,10 +73,9 @@ static bool check_own_frame(void) {
 static bool check_stacks(PyObject *known) {
     PyInterpreterState *main = PyInterpreterState_Main();
     PyObject *name = PyObject_GetAttrString(PyDict_GetItemString(known, "inner"), "__name__");
-    char text[sizeof "inner"] = "";
-    lf_py_text_read((lf_address)name, text, sizeof text - 1);
+    bool is_read = lf_py_text_index((lf_address)name, (const char *[]){"inner", NULL}) == 0;
     Py_XDECREF(name);
-    return !strcmp(text, "inner") && _PyRuntime.interpreters.main == main &&
+    return is_read && _PyRuntime.interpreters.main == main &&
            lf_py_first_interpreter() == (lf_address)PyInterpreterState_Head() &&
            lf_py_next_interpreter((lf_address)main) == (lf_address)PyInterpreterState_Next(main) &&
            lf_py_first_state((lf_address)main) == (lf_address)PyInterpreterState_ThreadHead(main) &&
@@ -88,7 +83,9 @@ static bool check_stacks(PyObject *known) {
 }
 
 static bool check_attributes(PyObject *known) {
-    lf_py_key key = lf_py_key_of_name("coroutine");
+    PyObject *name = PyUnicode_FromString("coroutine");
+    lf_py_key key = name ? PyObject_Hash(name) : -1;
+    Py_XDECREF(name);
     lf_address coroutine = (lf_address)PyDict_GetItemString(known, "coroutine");
     return lf_py_dict_get((lf_address)known, key) == coroutine &&
            lf_py_attribute((lf_address)PyDict_GetItemString(known, "instance"), key) == coroutine;
@@ -99,7 +96,7 @@ static bool check_gil(PyObject *known) {
     lf_py_thread thread = {.state = (lf_address)PyThreadState_Get()};
     lf_address gil = lf_py_gil_address(thread);
     PyObject *seconds = call_builtin("sys", "getswitchinterval", NULL);
-    lf_address microseconds = lf_read_pointer(LF_FIELD(gil, struct _gil_runtime_state, interval));
+    lf_address microseconds = LF_READ_FIELD(gil, struct _gil_runtime_state, interval);
     bool passes = !seconds || fabs(PyFloat_AsDouble(seconds) * 1e6 - (double)microseconds) < 1;
     Py_XDECREF(seconds);
 #ifndef Py_GIL_DISABLED
@@ -107,7 +104,6 @@ static bool check_gil(PyObject *known) {
     lf_address holder = lf_py_read_gil(thread).holder;
     passes = passes && holder && lf_py_gil_address((lf_py_thread){.state = holder}) == gil;
 #endif
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     lf_py_layout.main_gil = passes ? (const void *)gil : NULL;
     return passes;
 }
@@ -121,7 +117,7 @@ static bool check_gc(PyObject *known) {
 #else
     /* An empty list points to itself, and `collecting` follows the lists. */
     PyGC_Head *frozen = &lf_py_collector()->permanent_generation.head;
-    return lf_read_pointer(LF_FIELD(frozen->_gc_next, PyGC_Head, _gc_prev)) == (lf_address)frozen;
+    return LF_READ_FIELD(frozen->_gc_next, PyGC_Head, _gc_prev) == (lf_address)frozen;
 #endif
 }
 
@@ -143,13 +139,12 @@ static bool check_signals(PyObject *known) {
 static bool check_contexts(PyObject *known) {
     lf_py_thread thread = {.state = (lf_address)PyThreadState_Get()};
     PyObject *context = PyContext_New();
-    PyObject *variable = context ? PyContextVar_New("liveflame", NULL) : NULL;
+    PyObject *variable = context ? lf_py_new_variable() : NULL;
     uint64_t before = 0;
     uint64_t after = 0;
     bool passes = true;
     lf_py_step_now(thread, &before);
     if (variable && !PyContext_Enter(context)) {
-        ((PyContextVar *)variable)->var_hash = 0; /* as that of the labels */
         PyObject *token = PyContextVar_Set(variable, known);
         passes = lf_py_step_now(thread, &after) && after == before + 1 &&
                  lf_py_has_entered_context(thread) &&
@@ -177,10 +172,10 @@ static bool check_running_loop(PyObject *known) {
 }
 
 static bool check_tasks(PyObject *known) {
-    lf_address modules = (lf_address)PyInterpreterState_Main() + lf_py_layout.modules;
     lf_address coroutine = (lf_address)PyDict_GetItemString(known, "coroutine");
     return lf_py_can_read(LF_PY_ATTRIBUTES) &&
-           lf_read_pointer(modules) == (lf_address)PyImport_GetModuleDict() &&
+           lf_py_modules((lf_address)PyInterpreterState_Main()) ==
+               (lf_address)PyImport_GetModuleDict() &&
            (LF_PYTHON < 14 || (lf_py_layout.thread_tasks && lf_py_layout.interpreter_tasks)) &&
            lf_py_await_depth(coroutine) == KNOWN_AWAIT_DEPTH && check_running_loop(known);
 }
@@ -269,7 +264,7 @@ void lf_py_layout_check(void) {
         return;
     }
     lf_py_layout_find();
-    lf_subjects_prepare();
+    lf_context_frames_prepare();
     PyObject *known =
         Py_BuildValue("{sOss}", "__builtins__", PyEval_GetBuiltins(), "__name__", "liveflame");
     PyObject *result = known ? PyRun_String(KNOWN_OBJECTS, Py_file_input, known, known) : NULL;

@@ -3,7 +3,7 @@
 #ifndef LF_PYTHON_LINES_H
 #define LF_PYTHON_LINES_H
 
-#include "os/memory.h"
+#include "os/safe_read.h"
 
 typedef enum {
     LF_LINES_LNOTAB,    /* 3.8 and 3.9 */

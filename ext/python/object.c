@@ -11,6 +11,8 @@ typedef struct {
     bool has_hashes;
 } key_table;
 
+lf_py_key lf_py_keys[LF_KEY_COUNT];
+
 /* A longer chain is junk, or a dict that is being resized. */
 enum { MAX_PROBES = 48, EMPTY = -1 };
 
@@ -82,8 +84,7 @@ static bool entry_matches(const key_table *table, int64_t index, lf_py_key key, 
         return false;
     }
     *slot = (lf_py_slot){.address = address + size - sizeof address, .value = entry[words - 1]};
-    lf_address hash =
-        table->has_hashes ? entry[0] : lf_read_pointer(LF_FIELD(entry[0], PyASCIIObject, hash));
+    lf_address hash = table->has_hashes ? entry[0] : LF_READ_FIELD(entry[0], PyASCIIObject, hash);
     return (lf_py_key)hash == key;
 }
 
@@ -109,23 +110,6 @@ static lf_py_slot look_up(lf_address keys, lf_address values, lf_py_key key) {
         slot = (slot * 5 + perturbation + 1) & table.mask;
     }
     return (lf_py_slot){0};
-}
-
-lf_py_key lf_py_key_of_name(const char *name) {
-    PyObject *text = PyUnicode_FromString(name);
-    lf_py_key key = text ? PyObject_Hash(text) : -1;
-    Py_XDECREF(text);
-    return key;
-}
-
-bool lf_py_keys_of_names(const char *const *names, size_t count, lf_py_key *keys) {
-    for (size_t i = 0; i < count; i++) {
-        keys[i] = lf_py_key_of_name(names[i]);
-        if (keys[i] == -1) {
-            return false;
-        }
-    }
-    return true;
 }
 
 lf_py_key lf_py_key_of_number(uint64_t number) {
@@ -180,7 +164,7 @@ static lf_py_slot managed_attribute(lf_address instance, lf_address type, const 
     if (!values) {
         return held_at(holder, dict_slot(dict, key));
     }
-    lf_address keys = lf_read_pointer(LF_FIELD(type, PyHeapTypeObject, ht_cached_keys));
+    lf_address keys = LF_READ_FIELD(type, PyHeapTypeObject, ht_cached_keys);
     return held_at(holder, look_up(keys, values, key));
 }
 #endif

@@ -4,16 +4,7 @@
 #ifndef LF_PYTHON_OBJECT_H
 #define LF_PYTHON_OBJECT_H
 
-#include "python/internals.h"
-
-/* A key is known by its hash alone: 64 bits tell apart the names and ids that we look for. */
-typedef Py_hash_t lf_py_key;
-
-/* Needs the GIL. -1, with an exception set, on failure. */
-lf_py_key lf_py_key_of_name(const char *name);
-
-/* Likewise for several. False on failure. */
-bool lf_py_keys_of_names(const char *const *names, size_t count, lf_py_key *keys);
+#include "python/dict_keys.h"
 
 lf_py_key lf_py_key_of_number(uint64_t number);
 
@@ -31,6 +22,11 @@ lf_py_slot lf_py_attribute_slot(lf_address instance, lf_py_key key);
 
 static inline lf_address lf_py_attribute(lf_address instance, lf_py_key key) {
     return lf_py_attribute_slot(instance, key).value;
+}
+
+/* The same by name, and None gives 0 too. */
+static inline lf_address lf_py_named_attribute(lf_address instance, lf_py_name name) {
+    return lf_unless_none(lf_py_attribute(instance, lf_py_keys[name]));
 }
 
 #if LF_PYTHON >= 12

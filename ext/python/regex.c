@@ -47,8 +47,7 @@ lf_py_match lf_py_find_match(const lf_address *registers, size_t count, lf_addre
         match = lf_py_read_match(registers[i]);
     }
     lf_address words[STACK_WORDS + sizeof(sre_state) / sizeof(lf_address)];
-    struct iovec piece = lf_piece(stack_pointer, sizeof words);
-    lf_gather_each(words, &piece, 1);
+    lf_read_padded(words, stack_pointer, sizeof words);
     for (size_t i = 0; i < STACK_WORDS && !match.address; i++) {
         if (looks_like_state(&words[i])) {
             match = lf_py_read_match(stack_pointer + i * sizeof *words);

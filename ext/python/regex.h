@@ -4,7 +4,7 @@
 #ifndef LF_PYTHON_REGEX_H
 #define LF_PYTHON_REGEX_H
 
-#include "os/memory.h"
+#include "os/safe_read.h"
 
 typedef struct {
     lf_address address; /* of the state; 0 if there is none */

@@ -9,7 +9,7 @@
  *   query      last */
 #include "python/resolve.h"
 
-#include "python/context.h"
+#include "python/context_labels.h"
 #include "python/known_code.h"
 
 enum { MAX_MARKERS = 3 };
@@ -22,7 +22,7 @@ typedef struct {
     size_t text_size;
     uint32_t hidden_runs; /* since the last frame */
 
-    /* A context frame that waits to be put in, since a frame further out may have the same. */
+    /* A context frame that is held back, since a frame further out may have the same. */
     struct pending {
         lf_stack_frame frame;
         size_t at; /* 0 for none */
@@ -41,8 +41,8 @@ static void add_marker(resolving *self, lf_marker marker) {
     self->stack->truncated = self->stack->truncated || marker == LF_MARKER_TRUNCATED;
 }
 
-/* False without room. */
-static bool keep(resolving *self, lf_bytes *text) {
+/* Copies the text into the resolver, and points at the copy. False without room. */
+static bool keep_text(resolving *self, lf_bytes *text) {
     if (text->size > sizeof self->resolver->text - self->text_size) {
         return false;
     }
@@ -51,8 +51,8 @@ static bool keep(resolving *self, lf_bytes *text) {
     return true;
 }
 
-/* It joins the run of the frame that it stands for, so that no native frame comes between them. */
-static void put_in(resolving *self, struct pending *pending) {
+/* The context frame takes over the `entry` of its callee, so that no native frame comes between. */
+static void insert_pending(resolving *self, struct pending *pending) {
     size_t at = pending->at;
     pending->at = 0;
     if (!at || !self->room) {
@@ -68,8 +68,8 @@ static void put_in(resolving *self, struct pending *pending) {
     self->template.at += self->template.at > at;
 }
 
-static lf_stack_frame context_frame(const resolving *self, const lf_captured_frame *frame) {
-    const lf_captured_text *text = (const void *)(self->captured->texts.data + frame->subject - 1);
+static lf_stack_frame text_frame(const resolving *self, const lf_captured_frame *frame) {
+    const lf_captured_text *text = (const void *)(self->captured->texts.data + frame->context - 1);
     bool is_import = frame->code->role == LF_CODE_IMPORT;
     return (lf_stack_frame){
         .name = {text->text, text->name_size},
@@ -79,15 +79,15 @@ static lf_stack_frame context_frame(const resolving *self, const lf_captured_fra
     };
 }
 
-/* These two are told of the frame that has just been added. */
-static void note_method(resolving *self, lf_class_ref ref) {
+/* These two follow the adding of a method's frame, and of a Django node's. */
+static void hold_class(resolving *self, lf_class_ref ref) {
     lf_class class;
     if (!self->class.at || self->class_ref != ref) {
         if (!lf_class_find_users(&self->resolver->classes, ref, &class) ||
-            !keep(self, &class.name) || !keep(self, &class.file)) {
+            !keep_text(self, &class.name) || !keep_text(self, &class.file)) {
             return;
         }
-        put_in(self, &self->class);
+        insert_pending(self, &self->class);
         self->class_ref = ref;
         self->class.frame = (lf_stack_frame){.name = class.name,
                                              .file = class.file,
@@ -97,25 +97,25 @@ static void note_method(resolving *self, lf_class_ref ref) {
     self->class.at = self->stack->depth;
 }
 
-static void note_node(resolving *self, lf_stack_frame template) {
+static void hold_template(resolving *self, lf_stack_frame template) {
     const lf_stack_frame *last = &self->template.frame;
     if (last->line != template.line || last->file.size != template.file.size ||
         (last->file.size && memcmp(last->file.data, template.file.data, last->file.size) != 0)) {
-        put_in(self, &self->template);
+        insert_pending(self, &self->template);
     }
-    put_in(self, &self->class);
+    insert_pending(self, &self->class);
     self->template = (struct pending){template, self->stack->depth};
 }
 
 static void add_frame(resolving *self, const lf_captured_frame *frame, bool has_line) {
     const lf_code *code = frame->code;
     lf_code_role role = code->role;
-    if (role == LF_CODE_OWN_METHOD && frame->subject == self->class_ref) {
+    if (role == LF_CODE_USER_METHOD && frame->context == self->class_ref) {
         self->class.at = 0;
     }
-    if (role != LF_CODE_LIBRARY && role != LF_CODE_METHOD && role != LF_CODE_DJANGO_NODE) {
-        put_in(self, &self->class);
-        put_in(self, &self->template);
+    if (role != LF_CODE_LIBRARY && role != LF_CODE_LIBRARY_METHOD && role != LF_CODE_DJANGO_NODE) {
+        insert_pending(self, &self->class);
+        insert_pending(self, &self->template);
     }
     lf_stack_frame resolved = {
         .name = lf_code_name(code),
@@ -124,26 +124,26 @@ static void add_frame(resolving *self, const lf_captured_frame *frame, bool has_
         .line = code->id ? lf_known_code_line(code, frame->offset) : frame->line,
         .code_id = code->id,
     };
-    if (frame->subject && (role == LF_CODE_JINJA || role == LF_CODE_IMPORT)) {
-        resolved = context_frame(self, frame);
+    if (frame->context && (role == LF_CODE_JINJA || role == LF_CODE_IMPORT)) {
+        resolved = text_frame(self, frame);
     }
     resolved.line = has_line ? resolved.line : 0;
     add(self, resolved);
-    if (frame->subject && role == LF_CODE_METHOD) {
-        note_method(self, frame->subject);
-    } else if (frame->subject && role == LF_CODE_DJANGO_NODE) {
-        note_node(self, context_frame(self, frame));
+    if (frame->context && role == LF_CODE_LIBRARY_METHOD) {
+        hold_class(self, frame->context);
+    } else if (frame->context && role == LF_CODE_DJANGO_NODE) {
+        hold_template(self, text_frame(self, frame));
     }
 }
 
 static void add_query(resolving *self) {
-    const lf_board *board = lf_py_board;
+    const lf_scoreboard *scoreboard = lf_py_scoreboard;
     uint16_t query = self->captured->labels.query;
-    lf_bytes text = query && board ? lf_board_query(board, query) : (lf_bytes){0};
-    if (text.size && self->captured->count && keep(self, &text)) {
+    lf_bytes text = query && scoreboard ? lf_scoreboard_query(scoreboard, query) : (lf_bytes){0};
+    if (text.size && self->captured->count && keep_text(self, &text)) {
         /* The entry may have been given to another query during the copy. */
         atomic_thread_fence(memory_order_acquire);
-        text = lf_board_query_text(board, query) ? text : lf_bytes_of(LF_OTHER);
+        text = lf_scoreboard_query_text(scoreboard, query) ? text : lf_bytes_of(LF_OTHER);
         add(self, (lf_stack_frame){.name = text,
                                    .file = {"", 0},
                                    .first_line = lf_context_line(LF_CONTEXT_QUERY)});
@@ -151,8 +151,8 @@ static void add_query(resolving *self) {
     }
 }
 
-/* The entry of a frame that is not shown goes to the one that it has called, if that has none. */
-static void note_entry(resolving *self, const lf_captured_frame *frame, size_t first_python) {
+/* Sets the frame's `entry`. That of a hidden frame goes to its callee, if the callee has none. */
+static void set_entry(resolving *self, const lf_captured_frame *frame, size_t first_python) {
     size_t depth = self->stack->depth;
     if (depth > first_python && !self->resolver->frames[depth - 1].entry) {
         self->resolver->frames[depth - 1].entry = frame->entry;
@@ -189,10 +189,10 @@ bool lf_resolve_frames(lf_resolver *resolver, const lf_captured_stack *captured,
         if (lf_frame_has_started(frame) && code->role != LF_CODE_HIDDEN) {
             add_frame(&self, frame, i || !captured->has_stale_line);
         }
-        note_entry(&self, frame, first_python);
+        set_entry(&self, frame, first_python);
     }
-    put_in(&self, &self.class);
-    put_in(&self, &self.template);
+    insert_pending(&self, &self.class);
+    insert_pending(&self, &self.template);
     if (captured->lacks_root) {
         add_marker(&self, LF_MARKER_TRUNCATED);
     }

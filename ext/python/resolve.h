@@ -3,7 +3,7 @@
 #ifndef LF_PYTHON_RESOLVE_H
 #define LF_PYTHON_RESOLVE_H
 
-#include "python/subjects.h"
+#include "python/context_frames.h"
 
 /* A resolved stack points into it. It starts as zeros. */
 typedef struct {

@@ -2,35 +2,36 @@
 
 #include "base/hash.h"
 #include "python/code.h"
-#include "python/context.h"
+#include "python/context_labels.h"
 #include "python/gc_frame.h"
-#include "python/gil_stamp.h"
+#include "python/gil.h"
 #include "python/known_code.h"
 #include "python/resolve.h"
-#include "python/tasks/bridge.h"
+#include "python/tasks/sqlalchemy_bridge.h"
 
 #include <stdatomic.h>
 
 /* How often a moving thread is read before we give up on two reads that agree. */
 enum { MOVING_TRIES = 8 };
 
-enum { MAX_FRAMES = 2 * LF_WALK_END, COPY_SLOTS = 64 };
+/* How many more walks must agree with a read. A tight loop can tear two copies of its frames in the
+ * same way. More walks make that far rarer, but also reject more true stacks. */
+static int confirming_walks(lf_thread_motion motion) {
+    return motion == LF_THREAD_MOVING_STRICT ? 4 : motion == LF_THREAD_MOVING;
+}
 
 /* Room for copies of unknown code. A sample that runs out is truncated, but its code is known to
  * the next. A sleeping thread is read only once. */
 enum { CAPTURER_COPIES = 48 << 10, READER_COPIES = 128 << 10 };
 
-_Static_assert(MAX_FRAMES + 3 <= LF_MAX_DEPTH, "the markers fit beside the frames");
+_Static_assert(LF_WALK_MAX_FRAMES + 3 <= LF_MAX_DEPTH, "the markers fit beside the frames");
 
 struct lf_stack_capturer {
     lf_walk walk;
-    lf_captured_frame frames[MAX_FRAMES];
+    lf_captured_frame frames[LF_WALK_MAX_FRAMES];
     PyThreadState state;
-    lf_code_scratch scratch;
-    lf_subject_reader subjects;
-    lf_code *copied[COPY_SLOTS]; /* some of `copies`, by address, for a recursion */
-    char *copies;                /* right behind the capturer, or its reader */
-    size_t copies_size;
+    lf_context_frames_reader context_frames;
+    lf_code_copies copies; /* their bytes lie right behind the capturer, or its reader */
 };
 
 struct lf_stack_reader {
@@ -41,8 +42,8 @@ struct lf_stack_reader {
 lf_stack_capturer *lf_stack_capturer_new(lf_budget *budget) {
     lf_stack_capturer *capturer = lf_alloc(budget, sizeof *capturer + CAPTURER_COPIES);
     if (capturer) {
-        capturer->copies = (char *)(capturer + 1);
-        capturer->copies_size = CAPTURER_COPIES;
+        capturer->copies.bytes = (char *)(capturer + 1);
+        capturer->copies.capacity = CAPTURER_COPIES;
     }
     return capturer;
 }
@@ -50,8 +51,8 @@ lf_stack_capturer *lf_stack_capturer_new(lf_budget *budget) {
 lf_stack_reader *lf_stack_reader_new(lf_budget *budget) {
     lf_stack_reader *reader = lf_alloc(budget, sizeof *reader + READER_COPIES);
     if (reader) {
-        reader->capturer.copies = (char *)(reader + 1);
-        reader->capturer.copies_size = READER_COPIES;
+        reader->capturer.copies.bytes = (char *)(reader + 1);
+        reader->capturer.copies.capacity = READER_COPIES;
     }
     return reader;
 }
@@ -82,7 +83,7 @@ static bool runs_compiled_code(const PyThreadState *state, const lf_walk *walk) 
     /* The state does not say. A trace begins in the innermost frame, or in a caller close by. */
     enum { MAX_TRACE_DEPTH = 5 };
     for (size_t i = 0; lf_py_layout.has_jit && i < walk->seen && i < MAX_TRACE_DEPTH; i++) {
-        if (lf_read_pointer(LF_FIELD(walk->frames[i].code, PyCodeObject, co_executors))) {
+        if (LF_READ_FIELD(walk->frames[i].code, PyCodeObject, co_executors)) {
             return true;
         }
     }
@@ -114,12 +115,11 @@ static bool is_linked(const lf_stack_capturer *capturer, const PyThreadState *st
         if (!inner) {
             /* The top may be in a new chunk already, for a frame that is being pushed. */
             bool live = (start > chunk && end <= top) ||
-                        start - lf_read_pointer(LF_FIELD(chunk, _PyStackChunk, previous)) <
-                            usual_chunk_size;
+                        start - LF_READ_FIELD(chunk, _PyStackChunk, previous) < usual_chunk_size;
             if (!live || (end == top && lf_frame_has_started(frame))) {
                 return live;
             }
-        } else if (end != inner && inner % LF_WALK_PAGE != chunk_header) {
+        } else if (end != inner && inner % LF_PAGE != chunk_header) {
             return false;
         }
         inner = start;
@@ -129,7 +129,7 @@ static bool is_linked(const lf_stack_capturer *capturer, const PyThreadState *st
     if (count >= LF_WALK_END || count < capturer->walk.seen || !count) {
         return true;
     }
-    return inner ? inner % LF_WALK_PAGE == first : top <= chunk + first;
+    return inner ? inner % LF_PAGE == first : top <= chunk + first;
 }
 #else
 /* Here a frame is complete before it is linked. */
@@ -141,40 +141,19 @@ static bool is_linked(const lf_stack_capturer *capturer, const PyThreadState *st
 }
 #endif
 
-/* For a code object that is not known. NULL for junk. */
-static lf_code *copy_code(lf_stack_capturer *capturer, lf_address address, lf_bytes *copies) {
-    if (!copies->size) {
-        memset(capturer->copied, 0, sizeof capturer->copied);
-    }
-    lf_code **slot = &capturer->copied[lf_hash_word(0, address) % COPY_SLOTS];
-    for (size_t probes = 0; *slot && (*slot)->address != address && probes < 4; probes++) {
-        slot = &capturer->copied[(size_t)(slot - capturer->copied + 1) % COPY_SLOTS];
-    }
-    if (!*slot || (*slot)->address != address) {
-        PyCodeObject header;
-        lf_code *code = (lf_code *)(capturer->copies + copies->size);
-        if (!lf_code_read_header(address, &header) ||
-            !lf_code_copy(&header, address, code, &capturer->scratch)) {
-            return NULL;
-        }
-        copies->size += lf_code_size(code);
-        *slot = code;
-    }
-    return *slot;
-}
-
 /* Finds the code of each frame of the walk. False if any is junk. */
 static bool capture_frames(lf_stack_capturer *capturer, lf_captured_stack *captured) {
     const lf_walk *walk = &capturer->walk;
     size_t kept = lf_walk_kept(walk);
-    /* Without the true root, the outer half would show a middle as if it were one. */
+    /* If the walk did not reach the root, its outer frames would pass for the root's. */
     size_t wanted = walk->root_reached || kept < LF_WALK_END ? kept : LF_WALK_END;
-    lf_bytes copies = {capturer->copies, 0};
+    lf_code_copies *copies = &capturer->copies;
+    copies->used = 0;
     size_t count = 0;
-    for (; count < wanted && copies.size + LF_MAX_CODE_SIZE <= capturer->copies_size; count++) {
+    for (; count < wanted && !lf_code_copies_are_full(copies); count++) {
         const lf_walked_frame *walked = lf_walk_frame(walk, count);
         lf_code *known = lf_known_code_find(walked->code);
-        lf_code *code = known ? known : copy_code(capturer, walked->code, &copies);
+        lf_code *code = known ? known : lf_code_copies_get(copies, walked->code);
         if (!code) {
             return false;
         }
@@ -188,22 +167,22 @@ static bool capture_frames(lf_stack_capturer *capturer, lf_captured_stack *captu
         };
         if (!known) {
             bool repeats = count && frame[-1].code == code && frame[-1].offset == frame->offset;
-            bool unused = false;
             frame->line = repeats ? frame[-1].line
-                                  : lf_code_line(code, frame->offset, &capturer->scratch, &unused);
+                                  : lf_code_line(code, frame->offset, &copies->scratch).number;
         }
     }
     captured->frames = capturer->frames;
     captured->count = count;
-    captured->copies = copies;
+    captured->copies = (lf_bytes){copies->bytes, copies->used};
     captured->has_gap = walk->seen > kept;
     captured->lacks_root = !walk->root_reached || count < kept;
     return true;
 }
 
-static void capture_subjects(lf_stack_capturer *capturer, lf_captured_stack *captured) {
-    captured->texts = lf_subjects_read(&capturer->subjects, &capturer->walk, capturer->frames,
-                                       captured->count, &capturer->scratch);
+static void capture_context_frames(lf_stack_capturer *capturer, lf_captured_stack *captured) {
+    captured->texts =
+        lf_context_frames_read(&capturer->context_frames, &capturer->walk, capturer->frames,
+                               captured->count, &capturer->copies.scratch);
 }
 
 /* The calling thread's own state, if that is sure to be alive and in use on no other thread.
@@ -215,13 +194,12 @@ static const PyThreadState *own_state(lf_stack_capturer *capturer, lf_py_thread 
         return NULL;
     }
 #ifdef Py_GIL_DISABLED
-    const PyThreadState *copy = &capturer->state;
-    bool is_alive = lf_read(&capturer->state, thread.state, sizeof *state) &&
-                    copy->thread_id == thread.pthread && copy->state == _Py_THREAD_ATTACHED;
+    bool is_alive =
+        lf_py_read_state(thread, &capturer->state) && capturer->state.state == _Py_THREAD_ATTACHED;
 #else
     (void)capturer;
     bool is_alive =
-        lf_py_read_gil_stamp().last_holder == thread.state && state->thread_id == thread.pthread;
+        lf_py_read_gil_version().last_holder == thread.state && state->thread_id == thread.pthread;
 #endif
     return is_alive ? state : NULL;
 }
@@ -231,8 +209,7 @@ static lf_stack_result walk_thread(lf_stack_capturer *capturer, lf_py_thread thr
     bool is_caller = motion == LF_THREAD_SELF || motion == LF_THREAD_CALLING;
     const PyThreadState *own = is_caller ? own_state(capturer, thread) : NULL;
     const PyThreadState *state = *found = own ? own : &capturer->state;
-    if (!own && (!lf_read(&capturer->state, thread.state, sizeof *state) ||
-                 state->thread_id != thread.pthread)) {
+    if (!own && !lf_py_read_state(thread, &capturer->state)) {
         return LF_STACK_NO_STATE;
     }
     lf_address gc_frame = lf_py_gc_frame((lf_address)state->interp);
@@ -281,12 +258,12 @@ static lf_stack_result capture_once(lf_stack_capturer *capturer, lf_py_thread th
         (motion != LF_THREAD_ASLEEP && !is_linked(capturer, state, captured->count))) {
         return LF_STACK_UNREADABLE;
     }
-    uint64_t first = motion == LF_THREAD_MOVING ? fingerprint(&capturer->walk) : 0;
+    uint64_t first = confirming_walks(motion) ? fingerprint(&capturer->walk) : 0;
     if (!capture_bridge_callers(capturer, thread, captured)) {
         return LF_STACK_UNREADABLE;
     }
-    capture_subjects(capturer, captured);
-    if (motion == LF_THREAD_MOVING) {
+    capture_context_frames(capturer, captured);
+    for (int i = 0; i < confirming_walks(motion); i++) {
         if (walk_thread(capturer, thread, motion, &state) != LF_STACK_READ ||
             fingerprint(&capturer->walk) != first) {
             return LF_STACK_UNREADABLE;
@@ -303,7 +280,7 @@ static lf_stack_result capture_once(lf_stack_capturer *capturer, lf_py_thread th
 lf_stack_result lf_stack_capture(lf_stack_capturer *capturer, lf_py_thread thread,
                                  lf_thread_motion motion, lf_captured_stack *captured) {
     lf_stack_result result = LF_STACK_UNREADABLE;
-    for (int tries = motion == LF_THREAD_MOVING ? MOVING_TRIES : 1;
+    for (int tries = confirming_walks(motion) ? MOVING_TRIES : 1;
          tries > 0 && result == LF_STACK_UNREADABLE; tries--) {
         *captured = (lf_captured_stack){0};
         result = capture_once(capturer, thread, motion, captured);
@@ -364,8 +341,6 @@ lf_stack_result lf_stack_read(lf_stack_reader *reader, lf_py_thread thread, lf_t
 }
 
 bool lf_stack_describe(lf_stack_reader *reader, lf_frame_run run, lf_stack *stack) {
-    lf_walked_frame wrapped;
-    run = lf_frame_run_unwrap(run, &wrapped);
     lf_walk *walk = &reader->capturer.walk;
     for (size_t i = 0; i < run.count; i++) {
         walk->frames[i] = run.frames[run.from_root ? run.count - 1 - i : i];
@@ -378,6 +353,6 @@ bool lf_stack_describe(lf_stack_reader *reader, lf_frame_run run, lf_stack *stac
     if (!capture_frames(&reader->capturer, &captured)) {
         return false;
     }
-    capture_subjects(&reader->capturer, &captured);
+    capture_context_frames(&reader->capturer, &captured);
     return lf_resolve_frames(&reader->resolver, &captured, stack);
 }

@@ -5,17 +5,18 @@
 #ifndef LF_PYTHON_STACK_H
 #define LF_PYTHON_STACK_H
 
-#include "board/labels.h"
 #include "model/record.h"
 #include "python/threads.h"
+#include "scoreboard/labels.h"
 
 /* What the thread is doing while it is read. */
 typedef enum {
-    LF_THREAD_ASLEEP,      /* in a system call, so its frames are in order */
-    LF_THREAD_INTERRUPTED, /* stopped at any instruction, perhaps in the middle of a call */
-    LF_THREAD_SELF,        /* likewise, and the caller is its signal handler */
-    LF_THREAD_CALLING,     /* it is the caller itself, in a function that it has called */
-    LF_THREAD_MOVING,      /* running: a read counts only if a second one agrees with it */
+    LF_THREAD_ASLEEP,        /* in a system call, so its frames are in order */
+    LF_THREAD_INTERRUPTED,   /* stopped at any instruction, perhaps in the middle of a call */
+    LF_THREAD_SELF,          /* likewise, and the caller is its signal handler */
+    LF_THREAD_CALLING,       /* it is the caller itself, in a function that it has called */
+    LF_THREAD_MOVING,        /* running: a read counts only if a second one agrees with it */
+    LF_THREAD_MOVING_STRICT, /* likewise, with several more; for a caller that has a fallback */
 } lf_thread_motion;
 
 typedef enum {
@@ -75,7 +76,7 @@ typedef struct {
 typedef struct {
     const lf_stack_frame *frames; /* innermost first */
     size_t depth;
-    uint64_t step; /* see tasks/loop.h */
+    uint64_t step; /* see tasks/loop_step.h */
     lf_labels labels;
     bool holds_gil;
     bool in_coroutine;
@@ -92,7 +93,7 @@ lf_stack_reader *lf_stack_reader_new(lf_budget *budget);
  * any frame turns out to be junk. */
 bool lf_stack_resolve(lf_stack_reader *reader, const lf_captured_stack *captured, lf_stack *stack);
 
-/* Both steps. */
+/* Captures, and then resolves. */
 lf_stack_result lf_stack_read(lf_stack_reader *reader, lf_py_thread thread, lf_thread_motion motion,
                               lf_stack *stack);
 
@@ -106,15 +107,14 @@ typedef struct {
 } lf_frame_run;
 
 /* A hash of what the frames work on, which their code and lines do not show. It is 0, and takes no
- * system call, unless one of them can have a context frame. For whoever holds the sampler's lock.
- */
+ * system call, unless one can have a context frame. For whoever holds the sampler's lock. */
 uint64_t lf_frame_run_context(lf_frame_run run);
 
-/* That function keeps copies of unknown code by address. Call this before each block of runs, since
- * an address can be reused. */
+/* `lf_frame_run_context` keeps copies of unknown code by address. Call this before each block of
+ * runs, since an address can be reused. */
 void lf_frame_runs_forget_code(void);
 
-/* Gives them their names and lines. False if any of them is junk. */
+/* Gives the run's frames their names and lines. False if any of them is junk. */
 bool lf_stack_describe(lf_stack_reader *reader, lf_frame_run run, lf_stack *stack);
 
 #endif

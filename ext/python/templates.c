@@ -9,7 +9,6 @@
 #include "base/hash.h"
 #include "python/object.h"
 
-enum { TOKEN, LINE, ORIGIN, TEMPLATE_NAME, NAME, DEBUG_INFO, KEY_COUNT };
 enum { NAME_PIECE, FILE_PIECE, TEXT_PIECES };
 enum { SIZE_BITS = 16, WORD = sizeof(lf_address), MAX_DEBUG_INFO = 256 << 10 };
 enum { MAX_PIECES = 20, MEMOS = 1024 };
@@ -26,15 +25,9 @@ typedef struct {
 enum { MEMO_WORDS = sizeof(template_memo) / sizeof(uint64_t) };
 
 static _Atomic uint64_t memos[MEMOS][MEMO_WORDS];
-static lf_py_key keys[KEY_COUNT];
 
-bool lf_templates_prepare(void) {
-    static const char *const names[KEY_COUNT] = {"token",         "lineno", "origin",
-                                                 "template_name", "name",   "debug_info"};
-    return lf_py_keys_of_names(names, KEY_COUNT, keys);
-}
-
-static void note(template_memo *memo, lf_address address, size_t size) {
+/* Makes the memo depend on that piece of memory. */
+static void add_piece(template_memo *memo, lf_address address, size_t size) {
     uint64_t piece = address << SIZE_BITS | size;
     for (size_t i = TEXT_PIECES; i < memo->count; i++) {
         if (memo->pieces[i] == piece) {
@@ -46,43 +39,35 @@ static void note(template_memo *memo, lf_address address, size_t size) {
     }
 }
 
-/* The word before a value is its key, and the one before a dict may be the bare values. */
-static lf_address follow(template_memo *memo, lf_py_slot slot) {
+static lf_address attribute(template_memo *memo, lf_address instance, lf_py_name name) {
+    if (!instance) {
+        return 0;
+    }
+    lf_py_slot slot = lf_py_attribute_slot(instance, lf_py_keys[name]);
+    add_piece(memo, LF_FIELD(instance, PyObject, ob_type), WORD);
+    /* The word before a value is its key, and the one before a dict may be the bare values. */
     if (slot.holder) {
-        note(memo, slot.holder - WORD, (size_t)2 * WORD);
+        add_piece(memo, slot.holder - WORD, (size_t)2 * WORD);
     }
     if (slot.dict) {
-        note(memo, LF_FIELD(slot.dict, PyDictObject, ma_keys), (size_t)2 * WORD);
+        add_piece(memo, LF_FIELD(slot.dict, PyDictObject, ma_keys), (size_t)2 * WORD);
     }
     if (slot.address) {
-        note(memo, slot.address - WORD, (size_t)2 * WORD);
+        add_piece(memo, slot.address - WORD, (size_t)2 * WORD);
     }
     return slot.value;
 }
 
-static lf_address attribute(template_memo *memo, lf_address instance, int name) {
-    if (!instance) {
-        return 0;
-    }
-    note(memo, LF_FIELD(instance, PyObject, ob_type), WORD);
-    return follow(memo, lf_py_attribute_slot(instance, keys[name]));
-}
-
-static bool locate(lf_address string, lf_py_text *text) {
-    PyASCIIObject header;
-    return lf_read(&header, string, sizeof header) && lf_py_text_locate(&header, string, text);
-}
-
-static bool note_text(template_memo *memo, size_t piece, lf_address string) {
+static bool add_text(template_memo *memo, size_t piece, lf_address string) {
     lf_py_text text;
-    if (!locate(string, &text)) {
+    if (!lf_py_text_at(string, &text)) {
         return false;
     }
     size_t size = text.length * text.width;
     size_t kept = size < LF_MAX_TEMPLATE_TEXT ? size : LF_MAX_TEMPLATE_TEXT;
     memo->pieces[piece] = (text.data + size - kept) << SIZE_BITS | kept;
     memo->widths[piece] = text.ascii ? 0 : (uint8_t)text.width;
-    note(memo, LF_FIELD(string, PyASCIIObject, length), WORD);
+    add_piece(memo, LF_FIELD(string, PyASCIIObject, length), WORD);
     return true;
 }
 
@@ -123,8 +108,8 @@ static lf_template_place place_of(lf_template_reader *reader, const template_mem
     };
 }
 
-/* Where the key's memo is, of two places; or else the one to put it in. */
-static _Atomic uint64_t *place_for(uint64_t key) {
+/* Where the key's memo is, of two slots; or else the one to put it in. */
+static _Atomic uint64_t *slot_for(uint64_t key) {
     size_t first = lf_hash_word(0, key) % (MEMOS / 2) * 2;
     uint64_t keys_there[] = {memos[first][0], memos[first + 1][0]};
     if (keys_there[0] == key || keys_there[1] == key) {
@@ -138,10 +123,10 @@ static _Atomic uint64_t *place_for(uint64_t key) {
 /* True, with its pieces in `scratch`, if the key has a memo that holds. Otherwise `memo` is a blank
  * one. A key of 0 has none. */
 static bool recall(uint64_t key, template_memo *memo, lf_code_scratch *scratch) {
-    const _Atomic uint64_t *place = place_for(key);
+    const _Atomic uint64_t *slot = slot_for(key);
     uint64_t words[MEMO_WORDS];
     for (size_t i = 0; i < MEMO_WORDS; i++) {
-        words[i] = atomic_load_explicit(&place[i], memory_order_relaxed);
+        words[i] = atomic_load_explicit(&slot[i], memory_order_relaxed);
     }
     memcpy(memo, words, sizeof words);
     if (key && memo->key == key && memo->hash && copy_pieces(memo, scratch) == memo->hash) {
@@ -151,14 +136,14 @@ static bool recall(uint64_t key, template_memo *memo, lf_code_scratch *scratch) 
     return false;
 }
 
-/* Likewise leaves the pieces in `scratch`. */
+/* Stores the memo, and leaves its pieces in `scratch`. False if they cannot be read. */
 static bool remember(template_memo *memo, lf_code_scratch *scratch) {
     memo->hash = copy_pieces(memo, scratch);
-    _Atomic uint64_t *place = place_for(memo->key);
+    _Atomic uint64_t *slot = slot_for(memo->key);
     uint64_t words[MEMO_WORDS];
     memcpy(words, memo, sizeof words);
     for (size_t i = 0; memo->key && memo->hash && i < MEMO_WORDS; i++) {
-        atomic_store_explicit(&place[i], words[i], memory_order_relaxed);
+        atomic_store_explicit(&slot[i], words[i], memory_order_relaxed);
     }
     return memo->hash;
 }
@@ -170,15 +155,15 @@ static bool may_look_up(lf_template_reader *reader) {
 }
 
 static bool look_up_node(template_memo *memo, lf_address node) {
-    lf_address origin = attribute(memo, node, ORIGIN);
-    if (!note_text(memo, FILE_PIECE, attribute(memo, origin, NAME))) {
+    lf_address origin = attribute(memo, node, LF_KEY_ORIGIN);
+    if (!add_text(memo, FILE_PIECE, attribute(memo, origin, LF_KEY_NAME))) {
         return false;
     }
-    note_text(memo, NAME_PIECE, attribute(memo, origin, TEMPLATE_NAME));
-    lf_address line = attribute(memo, attribute(memo, node, TOKEN), LINE);
+    add_text(memo, NAME_PIECE, attribute(memo, origin, LF_KEY_TEMPLATE_NAME));
+    lf_address line = attribute(memo, attribute(memo, node, LF_KEY_TOKEN), LF_KEY_LINE);
     memo->line = lf_py_small_number(line);
     if (memo->line) {
-        note(memo, line + LF_PY_FIRST_DIGIT, sizeof(digit));
+        add_piece(memo, line + LF_PY_FIRST_DIGIT, sizeof(digit));
     }
     return true;
 }
@@ -224,21 +209,20 @@ static int32_t template_line(lf_py_text info, int32_t python_line, lf_code_scrat
 
 static bool look_up_frame(template_memo *memo, lf_address frame, int32_t python_line,
                           lf_code_scratch *scratch) {
-    lf_address globals = lf_read_pointer(LF_FIELD(frame, lf_raw_frame, f_globals));
+    lf_address globals = LF_READ_FIELD(frame, lf_raw_frame, f_globals);
     lf_py_text info;
-    if (!locate(lf_py_dict_get(globals, keys[DEBUG_INFO]), &info) || !info.ascii ||
-        info.length > MAX_DEBUG_INFO) {
+    if (!lf_py_text_at(lf_py_dict_get(globals, lf_py_keys[LF_KEY_DEBUG_INFO]), &info) ||
+        !info.ascii || info.length > MAX_DEBUG_INFO) {
         return false;
     }
     memo->line = python_line ? template_line(info, python_line, scratch) : 0;
-    note_text(memo, NAME_PIECE, lf_py_dict_get(globals, keys[NAME]));
+    add_text(memo, NAME_PIECE, lf_py_dict_get(globals, lf_py_keys[LF_KEY_NAME]));
     return true;
 }
 
 bool lf_template_of_frame(lf_template_reader *reader, lf_address frame, const lf_code *code,
                           int32_t offset, lf_code_scratch *scratch, lf_template_place *place) {
-    bool unused = false;
-    int32_t python_line = lf_code_line(code, offset, scratch, &unused);
+    int32_t python_line = lf_code_line(code, offset, scratch).number;
     /* One code object is always of the same template. No node has an odd address. */
     uint64_t key = code->id ? (uint64_t)code->id << 32 | (uint32_t)python_line << 1 | 1 : 0;
     template_memo memo;

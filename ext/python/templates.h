@@ -5,9 +5,6 @@
 
 #include "python/code.h"
 
-/* Needs the GIL. False with an exception set. */
-bool lf_templates_prepare(void);
-
 enum { LF_MAX_TEMPLATE_TEXT = 384 }; /* bytes; the end is kept */
 
 /* For one caller at a time. */

@@ -4,10 +4,7 @@ static bool is_string(const PyASCIIObject *header) {
     if (lf_py_is(header, &PyUnicode_Type)) {
         return true;
     }
-    unsigned long flags = 0;
-    lf_address type = (lf_address)header->ob_base.ob_type;
-    return lf_read(&flags, LF_FIELD(type, PyTypeObject, tp_flags), sizeof flags) &&
-           (flags & Py_TPFLAGS_UNICODE_SUBCLASS);
+    return LF_READ_FIELD(lf_type_in(header), PyTypeObject, tp_flags) & Py_TPFLAGS_UNICODE_SUBCLASS;
 }
 
 bool lf_py_text_locate(const PyASCIIObject *header, lf_address address, lf_py_text *text) {
@@ -19,10 +16,15 @@ bool lf_py_text_locate(const PyASCIIObject *header, lf_address address, lf_py_te
     }
     lf_address data = address + (ascii ? sizeof(PyASCIIObject) : sizeof(PyCompactUnicodeObject));
     if (!header->state.compact) {
-        data = lf_read_pointer(LF_FIELD(address, PyUnicodeObject, data));
+        data = LF_READ_FIELD(address, PyUnicodeObject, data);
     }
     *text = (lf_py_text){data, (size_t)header->length, width, ascii};
     return data != 0;
+}
+
+bool lf_py_text_at(lf_address address, lf_py_text *text) {
+    PyASCIIObject header;
+    return lf_read(&header, address, sizeof header) && lf_py_text_locate(&header, address, text);
 }
 
 static uint32_t character_at(const lf_py_text *text, const uint8_t *characters, size_t index) {
@@ -65,15 +67,24 @@ size_t lf_py_text_encode(const lf_py_text *text, const void *characters, char *i
 }
 
 size_t lf_py_text_read(lf_address address, char *into, size_t capacity) {
-    PyASCIIObject header;
     lf_py_text text;
-    if (!lf_read(&header, address, sizeof header) || !lf_py_text_locate(&header, address, &text)) {
+    if (!lf_py_text_at(address, &text)) {
         return 0;
     }
     uint8_t characters[256];
-    size_t most = sizeof characters / text.width;
-    text.length = text.length < most ? text.length : most;
+    text.length = Py_MIN(text.length, sizeof characters / text.width);
     return lf_read(characters, text.data, text.length * text.width)
                ? lf_py_text_encode(&text, characters, into, capacity)
                : 0;
+}
+
+int lf_py_text_index(lf_address address, const char *const *names) {
+    char text[64] = "";
+    lf_py_text_read(address, text, sizeof text - 1);
+    for (int i = 0; names[i]; i++) {
+        if (!strcmp(text, names[i])) {
+            return i;
+        }
+    }
+    return -1;
 }

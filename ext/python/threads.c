@@ -1,9 +1,9 @@
 #include "python/internals.h"
 
+#include "python/frame.h"
 #include "python/object.h"
 #include "python/text.h"
 #include "python/threads.h"
-#include "python/walk.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -31,14 +31,14 @@ __attribute__((no_sanitize("thread"))) static bool has_subinterpreters(void) {
 }
 
 static lf_address thread_id_of(lf_address state) {
-    return state ? lf_read_pointer(LF_FIELD(state, PyThreadState, thread_id)) : 0;
+    return LF_READ_FIELD(state, PyThreadState, thread_id);
 }
 
 /* A state names the thread that made it, but another may run it. uwsgi makes the states of a second
  * application for all threads at once. Before 3.13, a subinterpreter's first state goes to
  * whichever thread runs code in it. */
 static bool may_be_lent(const PyThreadState *state) {
-    lf_address main = (lf_address)_PyRuntime.interpreters.main;
+    lf_address main = lf_py_main_interpreter();
     if ((lf_address)state->interp == main) {
         return false;
     }
@@ -47,7 +47,7 @@ static bool may_be_lent(const PyThreadState *state) {
         return true;
     }
     return LF_PYTHON <= 12 && state->id == 1 &&
-           lf_read_pointer(LF_FIELD(lf_py_first_state(main), PyThreadState, next));
+           LF_READ_FIELD(lf_py_first_state(main), PyThreadState, next);
 }
 
 /* An address in the C stack of the state's innermost evaluator. It is 0 if the state runs nothing,
@@ -60,12 +60,12 @@ static lf_address evaluator_of(const PyThreadState *state) {
 #if LF_PYTHON >= 10 && LF_PYTHON <= 12
     return (lf_address)state->cframe;
 #else
-    lf_raw_frame raw;
-    for (int i = 0; i < MAX_FRAMES_TO_ENTRY && lf_read(&raw, frame, LF_FRAME_SIZE); i++) {
-        lf_address address = frame;
-        if (lf_walk_parse(&raw, &(lf_walked_frame){0}, &frame) == LF_ENTRY_FRAME) {
-            return address;
+    for (int i = 0; i < MAX_FRAMES_TO_ENTRY && frame; i++) {
+        lf_parsed_frame parsed = lf_frame_at(frame);
+        if (parsed.kind == LF_ENTRY_FRAME) {
+            return frame;
         }
+        frame = parsed.caller;
     }
     return 0;
 #endif
@@ -92,7 +92,7 @@ typedef struct {
     lf_py_thread found;
 } stack_search;
 
-static void consider(void *context, lf_address address, const PyThreadState *state) {
+static void keep_if_innermost(void *context, lf_address address, const PyThreadState *state) {
     stack_search *search = context;
     lf_address evaluator = evaluator_of(state);
     if (evaluator > search->low && evaluator < search->high) {
@@ -107,14 +107,14 @@ lf_py_thread lf_py_state_on_stack(lf_py_thread thread, lf_address low, lf_addres
     }
     stack_search search = {low, high, thread};
     PyThreadState own;
-    if (lf_read(&own, thread.state, sizeof own) && own.thread_id == thread.pthread) {
-        consider(&search, thread.state, &own);
+    if (lf_py_read_state(thread, &own)) {
+        keep_if_innermost(&search, thread.state, &own);
     }
     int budget = MAX_STATES_SEARCHED;
     lf_address interpreter = lf_py_first_interpreter();
-    for (; interpreter && interpreter != (lf_address)_PyRuntime.interpreters.main && budget-- > 0;
+    for (; interpreter && interpreter != lf_py_main_interpreter() && budget-- > 0;
          interpreter = lf_py_next_interpreter(interpreter)) {
-        visit_states(interpreter, consider, &search, &budget);
+        visit_states(interpreter, keep_if_innermost, &search, &budget);
     }
     return search.found;
 }
@@ -127,11 +127,11 @@ lf_py_thread lf_py_now_running(lf_py_thread this_thread) {
     return (lf_py_thread){this_thread.state, maker};
 #else
     lf_address holder = lf_py_gil_holder();
+    lf_py_thread as_holder = {holder, this_thread.pthread};
     PyThreadState state;
     if (holder == this_thread.state ||
-        (lf_read(&state, holder, sizeof state) && state.thread_id == this_thread.pthread &&
-         !may_be_lent(&state))) {
-        return (lf_py_thread){holder, this_thread.pthread};
+        (lf_py_read_state(as_holder, &state) && !may_be_lent(&state))) {
+        return as_holder;
     }
     /* A thread's descriptor lies just above its C stack; the first thread's stack is above all. */
     lf_address here = (lf_address)__builtin_frame_address(0);
@@ -182,16 +182,16 @@ bool lf_py_list_states(lf_py_state_visitor *visit, void *context) {
     return whole && last == lf_read_pointer((lf_address)&_PyRuntime.interpreters.main);
 }
 
-uint64_t lf_py_states_stamp(bool *several) {
-    uint64_t stamp = 0;
+uint64_t lf_py_states_version(bool *several) {
+    uint64_t version = 0;
     int count = 0;
     for (lf_address interpreter = lf_py_first_interpreter();
          interpreter && count < LF_MAX_INTERPRETERS;
          interpreter = lf_py_next_interpreter(interpreter), count++) {
-        stamp += lf_read_pointer(LF_FIELD(interpreter, PyInterpreterState, NEXT_STATE_ID));
+        version += LF_READ_FIELD(interpreter, PyInterpreterState, NEXT_STATE_ID);
     }
     *several = count > 1;
-    return stamp;
+    return version;
 }
 
 static bool is_set(const volatile void *flag) {
@@ -214,18 +214,13 @@ lf_address lf_py_thread_with_pending_signal(void) {
 /* The way to a name is sys.modules["threading"]._active[pthread]._name. Following it from outside
  * imports nothing into the host, and works while the GIL is held for ever. */
 static struct {
-    lf_py_key threading, active, name;
-    _Atomic lf_address modules; /* published last */
+    _Atomic lf_address modules;
     _Atomic lf_address last_active;
 } name_lookup;
 
-bool lf_py_prepare_thread_names(void) {
-    name_lookup.threading = lf_py_key_of_name("threading");
-    name_lookup.active = name_lookup.threading == -1 ? -1 : lf_py_key_of_name("_active");
-    name_lookup.name = name_lookup.active == -1 ? -1 : lf_py_key_of_name("_name");
+void lf_py_prepare_thread_names(void) {
     name_lookup.last_active = 0;
-    name_lookup.modules = name_lookup.name == -1 ? 0 : (lf_address)PyImport_GetModuleDict();
-    return name_lookup.modules != 0;
+    name_lookup.modules = (lf_address)PyImport_GetModuleDict();
 }
 
 static lf_address find_thread_object(lf_address pthread) {
@@ -233,8 +228,8 @@ static lf_address find_thread_object(lf_address pthread) {
     lf_address thread = lf_py_dict_get(name_lookup.last_active, key);
     lf_address modules = name_lookup.modules;
     if (!thread && modules && lf_py_can_read(LF_PY_ATTRIBUTES)) {
-        lf_address active =
-            lf_py_attribute(lf_py_dict_get(modules, name_lookup.threading), name_lookup.active);
+        lf_address threading = lf_py_dict_get(modules, lf_py_keys[LF_KEY_THREADING]);
+        lf_address active = lf_py_named_attribute(threading, LF_KEY_ACTIVE_THREADS);
         name_lookup.last_active = active;
         thread = lf_py_dict_get(active, key);
     }
@@ -243,7 +238,7 @@ static lf_address find_thread_object(lf_address pthread) {
 
 size_t lf_py_thread_name(lf_address pthread, char name[LF_THREAD_NAME_SIZE]) {
     lf_address thread = find_thread_object(pthread);
-    lf_py_slot slot = lf_py_attribute_slot(thread, name_lookup.name);
+    lf_py_slot slot = lf_py_attribute_slot(thread, lf_py_keys[LF_KEY_PRIVATE_NAME]);
     size_t size = lf_py_text_read(slot.value, name, LF_THREAD_NAME_SIZE);
     /* If the name is still the same object, it was not freed while it was copied. */
     return size && lf_read_pointer(slot.address) == slot.value ? size : 0;

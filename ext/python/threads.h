@@ -3,7 +3,7 @@
 #ifndef LF_PYTHON_THREADS_H
 #define LF_PYTHON_THREADS_H
 
-#include "os/memory.h"
+#include "os/safe_read.h"
 
 /* A state can be freed at any moment, and its memory given to another thread. */
 typedef struct {
@@ -30,7 +30,7 @@ bool lf_py_list_states(lf_py_state_visitor *visit, void *context);
 
 /* A number that changes whenever a state is made. `several` tells of subinterpreters, between which
  * a thread can move without that. */
-uint64_t lf_py_states_stamp(bool *several);
+uint64_t lf_py_states_version(bool *several);
 
 /* The main thread's pthread if a signal has come whose Python handler has not run yet; or 0. */
 lf_address lf_py_thread_with_pending_signal(void);
@@ -40,7 +40,7 @@ enum { LF_THREAD_NAME_SIZE = 128 };
 /* The name that `threading` has for the thread, in UTF-8. Returns its size, or 0. */
 size_t lf_py_thread_name(lf_address pthread, char name[LF_THREAD_NAME_SIZE]);
 
-/* Makes names readable. Needs the GIL. False with an exception set. */
-bool lf_py_prepare_thread_names(void);
+/* Makes names readable: a part of `lf_py_prepare`. Needs the GIL. */
+void lf_py_prepare_thread_names(void);
 
 #endif

@@ -1,8 +1,6 @@
 #include "python/walk.h"
 
-#include "python/stack.h"
-
-#include <sys/auxv.h>
+#include "os/own_stack.h"
 
 /* These bound the time in the handler to a few milliseconds. */
 enum { MAX_READS = 8192, MAX_STEPS = 400000 };
@@ -17,20 +15,11 @@ typedef struct {
 #endif
 } own_memory;
 
-#define LOADS_JUNK __attribute__((no_sanitize("address", "thread")))
-
-static const void *at(lf_address address) {
-    return (const void *)address; /* NOLINT(performance-no-int-to-ptr) */
-}
-
 /* From the caller's frame up; nothing if that is not near the top of the thread's usual stack. */
 static own_memory own_c_stack(void) {
     const lf_address near = 1 << 20;
     lf_address low = (lf_address)__builtin_frame_address(0);
-    /* A thread's descriptor lies at the top of its stack. The kernel has put these bytes at the top
-     * of the main thread's. */
-    lf_address size = (lf_address)pthread_self() - low;
-    size = size < near ? size : getauxval(AT_RANDOM) - low;
+    size_t size = lf_own_stack_above(low, near);
     return (own_memory){.c_stack = low, .c_stack_size = size < near ? size : 0};
 }
 
@@ -87,7 +76,7 @@ static void copy_range(lf_walk *walk, lf_copied_range *range, char *bytes, lf_ad
 /* A copy of the frame, in `spare` or in the walk; or NULL. */
 static const void *fetch(lf_walk *walk, lf_address frame, lf_raw_frame *spare) {
     const lf_address near = 32 << 10;
-    size_t offset = frame % LF_WALK_PAGE;
+    size_t offset = frame % LF_PAGE;
     const void *found = find_in(walk->chunk, walk->chunk_bytes, frame);
     if (!found && walk->last_entry && frame - walk->last_entry < near) {
         if (!find_in(walk->c_stack, walk->c_stack_bytes, frame)) {
@@ -99,74 +88,19 @@ static const void *fetch(lf_walk *walk, lf_address frame, lf_raw_frame *spare) {
     if (found) {
         return found;
     }
-    if (offset + LF_FRAME_SIZE > LF_WALK_PAGE) {
+    if (offset + LF_FRAME_SIZE > LF_PAGE) {
         walk->reads++;
         return lf_read(spare, frame, LF_FRAME_SIZE) ? spare : NULL;
     }
-    size_t slot = frame / LF_WALK_PAGE % LF_WALK_PAGES;
+    size_t slot = frame / LF_PAGE % LF_WALK_PAGES;
     lf_copied_range *page = &walk->pages[slot];
     if (!find_in(*page, walk->page_bytes[slot], frame)) {
-        /* A caller's frame lies below. If one has not, the whole page is worth its price. */
-        size_t size = page->start == frame - offset ? LF_WALK_PAGE : offset + LF_FRAME_SIZE;
+        /* Callers mostly lie below, so the first copy of a page ends with this frame. */
+        size_t size = page->start == frame - offset ? LF_PAGE : offset + LF_FRAME_SIZE;
         copy_range(walk, page, walk->page_bytes[slot], frame - offset, size);
     }
     return find_in(*page, walk->page_bytes[slot], frame);
 }
-
-#if LF_PYTHON >= 11
-LOADS_JUNK lf_frame_kind lf_walk_parse(const void *copy, lf_walked_frame *frame,
-                                       lf_address *previous) {
-    const _PyInterpreterFrame *raw = copy;
-    *previous = (lf_address)raw->previous;
-#if LF_PYTHON >= 14
-    frame->code = raw->f_executable.bits & ~(lf_address)3; /* without its tag */
-#elif LF_PYTHON == 13
-    frame->code = (lf_address)raw->f_executable;
-#else
-    frame->code = (lf_address)raw->f_code;
-#endif
-#if LF_PYTHON >= 13
-    frame->instruction = (int64_t)raw->instr_ptr;
-#else
-    frame->instruction = (int64_t)raw->prev_instr;
-#endif
-#if LF_PYTHON >= 14 && defined(Py_GIL_DISABLED)
-    frame->bytecode = raw->tlbc_index;
-#endif
-#if LF_PYTHON == 11
-    /* As a byte: junk is no valid bool. */
-    frame->entry = *(const uint8_t *)&raw->is_entry ? LF_ENTRY_UNKNOWN : 0;
-#endif
-    frame->in_generator = raw->owner == FRAME_OWNED_BY_GENERATOR;
-    if (raw->owner == FRAME_OWNED_BY_THREAD || frame->in_generator) {
-        return LF_PYTHON_FRAME;
-    }
-    /* From 3.12, a call from C puts a frame of its own on the C stack. */
-#if LF_PYTHON >= 15
-    return raw->owner == FRAME_OWNED_BY_INTERPRETER ? LF_ENTRY_FRAME : LF_BROKEN_FRAME;
-#elif LF_PYTHON == 14
-    bool is_entry = raw->owner == FRAME_OWNED_BY_INTERPRETER || raw->owner == FRAME_OWNED_BY_CSTACK;
-    return is_entry ? LF_ENTRY_FRAME : LF_BROKEN_FRAME;
-#elif LF_PYTHON >= 12
-    return raw->owner == FRAME_OWNED_BY_CSTACK ? LF_ENTRY_FRAME : LF_BROKEN_FRAME;
-#else
-    return LF_BROKEN_FRAME;
-#endif
-}
-#else
-LOADS_JUNK lf_frame_kind lf_walk_parse(const void *copy, lf_walked_frame *frame,
-                                       lf_address *previous) {
-    const PyFrameObject *raw = copy;
-    if (!lf_py_is(raw, &PyFrame_Type)) {
-        return LF_BROKEN_FRAME;
-    }
-    *previous = (lf_address)raw->f_back;
-    frame->entry = LF_ENTRY_UNKNOWN;
-    frame->code = (lf_address)raw->f_code;
-    frame->instruction = (int64_t)raw->f_lasti * (LF_PYTHON == 10 ? 2 : 1);
-    return LF_PYTHON_FRAME;
-}
-#endif
 
 static size_t slot_of(size_t position) {
     return position < LF_WALK_END ? position : LF_WALK_END + position % LF_WALK_END;
@@ -191,30 +125,28 @@ static bool follow(lf_walk *walk, lf_address top, lf_address gc_frame, own_memor
         }
         mark = step & (step - 1) ? mark : address;
         under_gc = under_gc || address == gc_frame;
-        lf_walked_frame frame = {.address = address, .under_gc = under_gc};
         lf_raw_frame spare;
-        frame.is_mapped = memory && is_mapped(memory, address);
-        const void *raw = frame.is_mapped ? at(address) : fetch(walk, address, &spare);
-        lf_frame_kind kind = raw ? lf_walk_parse(raw, &frame, &address) : LF_BROKEN_FRAME;
-        if (kind == LF_BROKEN_FRAME) {
+        bool is_direct = memory && is_mapped(memory, address);
+        const void *raw = is_direct ? (const void *)address : fetch(walk, address, &spare);
+        lf_parsed_frame parsed = raw ? lf_frame_parse(raw, address) : (lf_parsed_frame){0};
+        if (parsed.kind == LF_BROKEN_FRAME) {
             return false;
         }
-        walk->last_entry =
-            LF_PYTHON >= 12 && kind == LF_ENTRY_FRAME ? frame.address : walk->last_entry;
-        if (kind == LF_PYTHON_FRAME) {
-            walk->frames[slot_of(walk->seen++)] = frame;
+        if (parsed.kind == LF_PYTHON_FRAME) {
+            parsed.frame.is_mapped = is_direct;
+            parsed.frame.under_gc = under_gc;
+            walk->frames[slot_of(walk->seen++)] = parsed.frame;
             under_gc = false;
-        } else if (walk->seen && !walk->frames[slot_of(walk->seen - 1)].entry) {
-            walk->frames[slot_of(walk->seen - 1)].entry = (uint32_t)frame.address | 2;
+        } else {
+            walk->last_entry = address;
+            if (walk->seen && !walk->frames[slot_of(walk->seen - 1)].entry) {
+                walk->frames[slot_of(walk->seen - 1)].entry = (uint32_t)address | 2;
+            }
         }
+        address = parsed.caller;
     }
     walk->root_reached = !address;
     return true;
-}
-
-bool lf_walk_frames(lf_walk *walk, lf_address top, lf_address gc_frame) {
-    begin(walk);
-    return follow(walk, top, gc_frame, NULL);
 }
 
 bool lf_walk_thread(lf_walk *walk, const PyThreadState *state, lf_address gc_frame) {
@@ -233,9 +165,9 @@ bool lf_walk_thread(lf_walk *walk, const PyThreadState *state, lf_address gc_fra
     return follow(walk, top, gc_frame, NULL);
 }
 
-LOADS_JUNK bool lf_walk_own_frames(lf_walk *walk, const PyThreadState *state, lf_address gc_frame) {
+LF_LOADS_JUNK bool lf_walk_own_frames(lf_walk *walk, const PyThreadState *state,
+                                      lf_address gc_frame) {
     own_memory memory = own_c_stack();
-    lf_address top = 0;
 #if LF_PYTHON >= 10 && LF_PYTHON <= 12
     /* A state can be lent to another thread, on whose stack its evaluator then lies. */
     if (!lies_in((lf_address)state->cframe, sizeof *state->cframe, memory.c_stack,
@@ -247,13 +179,8 @@ LOADS_JUNK bool lf_walk_own_frames(lf_walk *walk, const PyThreadState *state, lf
     memory.chunk = state->datastack_chunk;
     memory.exceptions = state->exc_info;
 #endif
-#if LF_PYTHON == 11 || LF_PYTHON == 12
-    top = (lf_address)state->cframe->current_frame;
-#else
-    lf_py_top_frame(state, &top);
-#endif
     begin(walk);
-    return follow(walk, top, gc_frame, &memory);
+    return follow(walk, lf_py_live_top_frame(state), gc_frame, &memory);
 }
 
 bool lf_walk_continue(lf_walk *walk, lf_address top) {
@@ -267,8 +194,7 @@ bool lf_walk_continue(lf_walk *walk, lf_address top) {
 }
 
 size_t lf_walk_kept(const lf_walk *walk) {
-    size_t most = sizeof walk->frames / sizeof *walk->frames;
-    return walk->seen < most ? walk->seen : most;
+    return Py_MIN(walk->seen, LF_WALK_MAX_FRAMES);
 }
 
 const lf_walked_frame *lf_walk_frame(const lf_walk *walk, size_t index) {

@@ -3,24 +3,13 @@
 #ifndef LF_PYTHON_WALK_H
 #define LF_PYTHON_WALK_H
 
-#include "python/internals.h"
+#include "python/frame.h"
 
 enum {
     LF_WALK_END = 500, /* frames kept at each end of a chain */
-    LF_WALK_PAGE = 4096,
+    LF_WALK_MAX_FRAMES = 2 * LF_WALK_END,
     LF_WALK_PAGES = LF_PYTHON >= 11 ? 2 : 4,
 };
-
-typedef struct lf_walked_frame {
-    lf_address address;
-    lf_address code;
-    int64_t instruction; /* an address from 3.11, and an offset in bytes before */
-    int32_t bytecode; /* which copy of the bytecode that address is in, on free-threaded builds */
-    uint32_t entry;   /* as in lf_stack_frame */
-    bool in_generator;
-    bool is_mapped; /* surely, and its first argument too: it may be loaded directly */
-    bool under_gc;  /* the frames inside this one run for the garbage collector */
-} lf_walked_frame;
 
 typedef struct {
     lf_address start;
@@ -28,38 +17,22 @@ typedef struct {
 } lf_copied_range;
 
 typedef struct {
-    lf_walked_frame frames[2 * LF_WALK_END]; /* the second half is a ring */
+    lf_walked_frame frames[LF_WALK_MAX_FRAMES]; /* the second half is a ring */
     size_t seen;
     bool root_reached;
 
     /* Each system call costs as much as copying many frames. So the newest chunk of frame memory is
      * copied whole, the C stack two pages at a time, and whatever else a page at a time. */
     unsigned reads;
-    lf_address last_entry; /* frame on the C stack */
+    lf_address last_entry; /* the last frame that was found on the C stack */
     lf_copied_range chunk, c_stack, pages[LF_WALK_PAGES];
-    _Alignas(16) char page_bytes[LF_WALK_PAGES][LF_WALK_PAGE];
-    _Alignas(16) char chunk_bytes[LF_PYTHON >= 11 ? 4 * LF_WALK_PAGE : 16];
-    _Alignas(16) char c_stack_bytes[LF_PYTHON >= 12 ? 2 * LF_WALK_PAGE : 16];
+    _Alignas(16) char page_bytes[LF_WALK_PAGES][LF_PAGE];
+    _Alignas(16) char chunk_bytes[LF_PYTHON >= 11 ? 4 * LF_PAGE : 16];
+    _Alignas(16) char c_stack_bytes[LF_PYTHON >= 12 ? 2 * LF_PAGE : 16];
 } lf_walk;
-
-#if LF_PYTHON >= 11
-typedef _PyInterpreterFrame lf_raw_frame;
-#define LF_FRAME_SIZE offsetof(_PyInterpreterFrame, localsplus)
-#else
-typedef PyFrameObject lf_raw_frame;
-#define LF_FRAME_SIZE offsetof(PyFrameObject, f_lineno)
-#endif
-
-typedef enum { LF_BROKEN_FRAME, LF_PYTHON_FRAME, LF_ENTRY_FRAME } lf_frame_kind;
-
-/* From an aligned copy of a frame's first LF_FRAME_SIZE bytes. */
-lf_frame_kind lf_walk_parse(const void *copy, lf_walked_frame *frame, lf_address *previous);
 
 /* Of a copied thread state. False if the chain is broken. */
 bool lf_walk_thread(lf_walk *walk, const PyThreadState *state, lf_address gc_frame);
-
-/* The same, from any frame. */
-bool lf_walk_frames(lf_walk *walk, lf_address top, lf_address gc_frame);
 
 /* The same for the calling thread's live state, from its signal handler: with no system call, as
  * far as the frames are in memory that must be mapped. */

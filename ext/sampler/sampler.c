@@ -5,7 +5,7 @@
 #include "os/alarm.h"
 #include "os/greenlet_set.h"
 #include "os/native/unwinder.h"
-#include "os/resident.h"
+#include "os/resident_memory.h"
 #include "os/thread_info.h"
 #include "python/layout.h"
 #include "python/thread_start.h"
@@ -24,7 +24,7 @@ struct lf_sampler {
     bool timers_spare_waits;
     pthread_mutex_t lock; /* guards all below */
     pthread_cond_t changed, job_done;
-    bool awaits_alarm; /* the thread does, and not `changed` */
+    bool awaits_alarm; /* the thread sleeps on the watchdog's alarm, not on `changed` */
     bool pausing;
     bool takes_jobs;
     void (*job)(lf_sampler *, void *); /* for the thread to do, and then to clear */
@@ -38,11 +38,12 @@ struct lf_sampler {
 
     lf_time poll_due; /* at a random moment */
     unsigned stretch; /* that this poll stands for */
-    lf_time prompted, no_alarm_before;
+    lf_time prompted; /* the last poll that the watchdog has caused */
+    lf_time no_alarm_before;
 };
 
 static bool is_sampling(const lf_sampler *sampler) {
-    return sampler->session.view->is_sampling;
+    return sampler->session.shared->is_sampling;
 }
 
 static bool may_signal(const lf_sampler *sampler) {
@@ -59,9 +60,9 @@ static void check_signal(lf_sampler *sampler) {
 static void poll_threads(lf_sampler *sampler, lf_poll_kind kind, lf_time due) {
     lf_threads *threads = sampler->session.threads;
     lf_poll_time time = {due, lf_clock_now() - due, .stretch = sampler->stretch};
-    time.woke_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID);
+    time.woke_ns = lf_this_thread_cpu_ns();
     lf_time missed = time.late / lf_threads_interval(threads);
-    lf_batch_count_loss(sampler->session.view->batch, LF_LOSS_MISSED_TICKS, (uint64_t)missed);
+    lf_batch_count_loss(sampler->session.shared->batch, LF_LOSS_MISSED_TICKS, (uint64_t)missed);
     check_signal(sampler);
     lf_session_share_memory(&sampler->session);
     lf_heap_poll(sampler->session.heap);
@@ -70,7 +71,7 @@ static void poll_threads(lf_sampler *sampler, lf_poll_kind kind, lf_time due) {
 
 /* Until a poll is due or a job comes. If the watchdog ends the sleep early, it polls. */
 static void sleep_with_watchdog(lf_sampler *sampler) {
-    /* What came in just before has woken nobody. */
+    /* An event that came in just before the watchdog was armed has woken nobody. */
     const lf_event *event = lf_capture_peek();
     if (event && event->kind != LF_EVENT_SAMPLE) {
         lf_watchdog_wake();
@@ -85,8 +86,8 @@ static void sleep_with_watchdog(lf_sampler *sampler) {
     lf_threads_after_sleep(sampler->session.threads, outcome);
     lf_time now = lf_clock_now();
     if (outcome.due <= now && outcome.due < sampler->poll_due && !sampler->pausing) {
-        /* Or a thread could wake us as often as it likes. */
-        lf_time period = sampler->session.view->period;
+        /* Without this pause, a thread could wake us as often as it likes. */
+        lf_time period = sampler->session.shared->period;
         sampler->no_alarm_before = now - sampler->prompted < period / 4 ? now + period : 0;
         sampler->prompted = now;
         poll_threads(sampler, LF_POLL_PROMPTED, outcome.due);
@@ -118,7 +119,7 @@ static void do_job(lf_sampler *sampler) {
     if (is_sampling(sampler) && may_signal(sampler)) {
         lf_watchdog_prepare(); /* early, so that the number of our timers holds steady */
     }
-    /* Outside the lock, or the caller would wake only to wait for that. */
+    /* Outside the lock, or the caller would wake only to wait for the lock. */
     pthread_mutex_unlock(&sampler->lock);
     pthread_cond_signal(&sampler->job_done);
     pthread_mutex_lock(&sampler->lock);
@@ -166,7 +167,7 @@ static void run(void *argument) {
     pthread_mutex_unlock(&sampler->lock);
 }
 
-/* Gives up the lock. The thread is woken outside it, or it would wake only to wait for that. */
+/* Gives up the lock. The thread is woken outside it, or it would wake only to wait for the lock. */
 static void unlock_and_wake(lf_sampler *sampler) {
     int sleeper = sampler->awaits_alarm ? sampler->thread.tid : 0;
     pthread_mutex_unlock(&sampler->lock);
@@ -189,7 +190,7 @@ static void perform(lf_sampler *sampler, void (*job)(lf_sampler *, void *), void
     sampler->job = job;
     sampler->job_argument = argument;
     bool were_allowed =
-        lf_allow_forks(true); /* if a fork joins our thread, that does the job first */
+        lf_allow_forks(true); /* our thread does the job before a fork can join it */
     unlock_and_wake(sampler);
     pthread_mutex_lock(&sampler->lock);
     while (sampler->job) {
@@ -254,8 +255,7 @@ typedef struct {
 
 static void collect_job(lf_sampler *sampler, void *argument) {
     collection *job = argument;
-    if (is_sampling(sampler) || job->wanted.threads || job->wanted.listing || job->wanted.dump ||
-        job->wanted.afresh) {
+    if (is_sampling(sampler) || lf_wants_positions(job->wanted)) {
         check_signal(sampler);
     }
     job->batch = lf_session_collect(&sampler->session, job->wanted);
@@ -314,7 +314,7 @@ lf_sampler *lf_sampler_new(size_t memory_limit) {
     lf_session *session = &sampler->session;
     session->memory_limit = memory_limit;
     lf_session_share_memory(session);
-    session->own[0] = &sampler->thread;
+    session->own.sampler = &sampler->thread;
     if (!lf_budget_take(&session->budget, sizeof *sampler) || !lf_session_init(session)) {
         lf_free(&outer, sampler);
         return NULL;
@@ -331,7 +331,7 @@ lf_sampler *lf_sampler_new(size_t memory_limit) {
     sampler->timers_spare_waits = lf_timer_spares_waits();
     lf_own_cost_restart(&sampler->meter, (lf_totals){.time = lf_clock_now()});
     pthread_mutex_init(&sampler->lock, NULL);
-    lf_repeats_use_lock(&sampler->lock);
+    lf_queries_use_lock(&sampler->lock);
     lf_thread_init_condition(&sampler->changed);
     lf_thread_init_condition(&sampler->job_done);
     return sampler;
@@ -342,7 +342,7 @@ lf_sampler_ops lf_sampler_operations(lf_sampler *sampler) {
 }
 
 void lf_sampler_set_server_thread(lf_sampler *sampler, const lf_thread *thread) {
-    sampler->session.own[1] = thread;
+    sampler->session.own.server = thread;
 }
 
 void lf_sampler_set_memory_limit(lf_sampler *sampler, size_t limit) {

@@ -29,9 +29,10 @@ bool lf_sampler_pause(lf_sampler *sampler);
 /* After a stop: takes out the hooks on the allocators, and forgets the heap's samples. */
 void lf_sampler_release(lf_sampler *sampler);
 
-/* For a fork that the thread outlives, in place of a pause. A child starts afresh with all that the
- * thread writes, so the fork waits only if a library is being loaded. False after two seconds of
- * that. Otherwise finish it, in the parent and in the child. */
+/* In place of a pause, for a fork during which the sampler's thread goes on. A child starts afresh
+ * with all that the thread writes, so the fork waits only if a library is being loaded. False if
+ * that takes two seconds. Otherwise call `lf_sampler_finish_fork`, in the parent and in the child.
+ */
 bool lf_sampler_prepare_fork(void);
 void lf_sampler_finish_fork(void);
 

@@ -3,18 +3,21 @@
 #include "python/known_code.h"
 #include "sampler/capture/capture.h"
 
-/* A batch may take a ninth of the budget, and the next may be four times as long. */
+/* A batch under one part in this many of the budget is small. Definitions may take a ninth, and
+ * after a quiet batch the next may cover four times as long. */
 enum { BUDGET_PER_SMALL_BATCH = 48 };
 
-/* The sampler's thread checks on a still program this much more often than that has lasted: for a
- * deadlock that is due, a renamed thread, the gauges. */
+/* Even while the program does not run, the sampler's thread makes a batch now and then, for a
+ * deadlock that is due, a renamed thread or the gauges. The pause is one part in this many of the
+ * time for which the program has been still. */
 enum { STILL_PER_PAUSE = 4 };
 #define LONGEST_PAUSE (10 * LF_SECOND)
 
 /* Threads need their readers and their ring however little there is. */
 #define MIN_THREAD_MEMORY ((size_t)2304 << 10)
 
-/* A crowd of tasks may borrow up to half of a share, and most of what is unused of it. */
+/* A crowd of tasks may borrow up to half of a share, and up to two thirds of what the lender has
+ * not used. */
 static size_t lend(lf_budget *lender, size_t share, bool is_needed) {
     size_t spare = is_needed && share > lender->used ? (share - lender->used) / 3 * 2 : 0;
     size_t loan = spare < share / 2 ? spare : share / 2;
@@ -40,18 +43,19 @@ void lf_session_share_memory(lf_session *self) {
 
 bool lf_session_init(lf_session *self) {
     lf_observers *parts = &self->parts;
-    self->threads = lf_threads_new(&self->budget, parts, self->own);
+    self->threads = lf_threads_new(&self->budget, parts, &self->own);
     if (!self->threads) {
         return false;
     }
-    self->view = lf_threads_view(self->threads);
+    self->shared = lf_threads_shared_state(self->threads);
     parts->native = lf_native_new(&self->budget, &self->native_budget);
-    parts->tasks = lf_tasks_new(self->view, &self->task_budget);
-    parts->calls = parts->tasks ? lf_calls_new(self->view, parts->tasks, &self->task_budget) : NULL;
-    parts->stalls = parts->tasks ? lf_stalls_new(self->view, parts->tasks) : NULL;
-    parts->deadlocks = lf_deadlocks_new(self->view);
-    parts->contention = lf_contention_new(self->view);
-    self->heap = lf_heap_new(self->view, parts->native, &self->heap_budget, self->own);
+    parts->tasks = lf_tasks_new(self->shared, &self->task_budget);
+    parts->calls =
+        parts->tasks ? lf_calls_new(self->shared, parts->tasks, &self->task_budget) : NULL;
+    parts->stalls = parts->tasks ? lf_stalls_new(self->shared, parts->tasks) : NULL;
+    parts->deadlocks = lf_deadlocks_new(self->shared);
+    parts->contention = lf_contention_new(self->shared);
+    self->heap = lf_heap_new(self->shared, parts->native, &self->heap_budget);
     if (!parts->native || !parts->calls || !parts->stalls || !parts->deadlocks ||
         !parts->contention || !self->heap || !lf_capture_prepare(&self->budget)) {
         lf_free(&self->budget, parts->contention);
@@ -69,10 +73,10 @@ bool lf_session_init(lf_session *self) {
 }
 
 static void write_gauges(lf_session *self) {
-    size_t ours = (self->own[0]->tid != 0) + (self->own[1]->tid != 0);
+    size_t ours = (self->own.sampler->tid != 0) + (self->own.server->tid != 0);
     size_t all = lf_kernel_count_threads();
-    lf_gauges_write(&self->gauges, self->view->batch,
-                    all > ours ? all - ours : self->view->thread_count,
+    lf_gauges_write(&self->gauges, self->shared->batch,
+                    all > ours ? all - ours : self->shared->thread_count,
                     lf_tasks_count(self->parts.tasks));
 }
 
@@ -92,7 +96,7 @@ void lf_session_stop(lf_session *self) {
 }
 
 lf_bytes lf_session_collect(lf_session *self, lf_wanted wanted) {
-    bool is_sampling = self->view->is_sampling;
+    bool is_sampling = self->shared->is_sampling;
     lf_session_share_memory(self);
     lf_heap_poll(self->heap);
     lf_threads_collect(self->threads, wanted);
@@ -100,7 +104,7 @@ lf_bytes lf_session_collect(lf_session *self, lf_wanted wanted) {
         lf_stalls_on_poll(self->parts.stalls, true);
         lf_deadlocks_check(self->parts.deadlocks);
     }
-    lf_calls_poll(self->parts.calls);
+    lf_calls_on_poll(self->parts.calls, true);
     lf_tasks_collect(self->parts.tasks, wanted);
     lf_calls_report(self->parts.calls, wanted.afresh);
     if (is_sampling && (wanted.afresh || lf_gauges_are_due(&self->gauges))) {
@@ -108,8 +112,8 @@ lf_bytes lf_session_collect(lf_session *self, lf_wanted wanted) {
     }
     lf_heap_collect(self->heap, wanted);
     lf_time now = lf_clock_now();
-    self->still_since = self->runs == self->view->runs ? self->still_since : now;
-    self->runs = self->view->runs;
+    self->still_since = self->runs == self->shared->runs ? self->still_since : now;
+    self->runs = self->shared->runs;
     self->check_due = now + lf_time_min((now - self->still_since) / STILL_PER_PAUSE, LONGEST_PAUSE);
     return lf_threads_end_batch(self->threads);
 }
@@ -121,23 +125,24 @@ static bool has_finding_under_way(const lf_session *self) {
 }
 
 bool lf_session_collect_if_still(lf_session *self, lf_wanted wanted, lf_bytes *batch) {
-    bool wants_more = wanted.threads || wanted.tasks != LF_TASKS_AS_THEY_ARE || wanted.listing ||
-                      wanted.dump || wanted.afresh || wanted.memory;
-    if (wants_more || !self->view->is_sampling || self->runs != self->view->runs ||
+    bool wants_more =
+        lf_wants_positions(wanted) || wanted.tasks != LF_TASKS_AS_THEY_ARE || wanted.memory;
+    if (wants_more || !self->shared->is_sampling || self->runs != self->shared->runs ||
         lf_clock_now() >= self->check_due || lf_calls_are_busy(self->parts.calls) ||
         lf_tasks_exist(self->parts.tasks) || has_finding_under_way(self) ||
-        lf_heap_has_news(self->heap) || !lf_threads_collect_if_still(self->threads)) {
+        lf_heap_has_changes(self->heap) || !lf_threads_collect_if_still(self->threads)) {
         return false;
     }
     if (lf_gauges_are_due(&self->gauges)) {
-        lf_gauges_repeat(&self->gauges, self->view->batch);
+        lf_gauges_repeat(&self->gauges, self->shared->batch);
     }
     *batch = lf_threads_end_batch(self->threads);
     return true;
 }
 
 bool lf_session_is_quiet(const lf_session *self, lf_bytes batch) {
-    /* Only a batch empties the operations' board, and finds new threads that have no Python. */
+    /* Only a batch empties the operations' scoreboard, and finds new threads that have no Python.
+     */
     return batch.size < self->budget.limit / BUDGET_PER_SMALL_BATCH &&
            !lf_calls_are_urgent(self->parts.calls) && !lf_heap_has_backlog(self->heap) &&
            !lf_native_is_on(self->parts.native) && !has_finding_under_way(self);

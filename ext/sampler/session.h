@@ -10,22 +10,23 @@
 typedef struct {
     size_t memory_limit;
     lf_budget budget;
-    lf_budget task_budget, native_budget,
-        heap_budget; /* apart, so that none can crowd another out */
-    const lf_thread *own[LF_OWN_THREADS];
+    /* Apart, so that none can crowd another out. */
+    lf_budget task_budget, native_budget, heap_budget;
+    lf_own_threads own;
     lf_threads *threads;
-    const lf_sampler_view *view;
+    const lf_shared_state *shared;
     lf_observers parts;
     lf_heap_sampler *heap;
     lf_gauges gauges;
-    uint64_t runs; /* the view's, at the last batch */
-    lf_time still_since, check_due;
+    uint64_t runs;       /* the threads' count of runs, at the last batch */
+    lf_time still_since; /* the last batch before which a thread had run */
+    lf_time check_due;   /* the next batch that needs the sampler's thread even if none has */
 } lf_session;
 
 /* Sets the budgets' limits, from `memory_limit` and from what each uses. */
 void lf_session_share_memory(lf_session *self);
 
-/* For one that is all zeros but for its budgets. False without memory. */
+/* For a session that is all zeros but for its budgets and `own`. False without memory. */
 bool lf_session_init(lf_session *self);
 
 void lf_session_start(lf_session *self);

@@ -1,6 +1,6 @@
 #include "analysis/blame.h"
 
-enum { WAIT = LF_TRAIT_WRAPPER | LF_TRAIT_PRIMITIVE };
+enum { SCHEDULER = LF_TRAIT_WRAPPER | LF_TRAIT_BLOCKS, WAIT = SCHEDULER | LF_TRAIT_PRIMITIVE };
 
 /* A frame has the traits of every row that it matches. */
 static const struct {
@@ -9,8 +9,9 @@ static const struct {
     lf_traits traits;
 } libraries[] = {
     {"anyio/", NULL, LF_TRAIT_WRAPPER},
+    {"anyio/", "wait", LF_TRAIT_BLOCKS},
     {"anyio/_backends/_asyncio.py", NULL, LF_TRAIT_DISPATCHER},
-    {"asyncio/", NULL, LF_TRAIT_WRAPPER},
+    {"asyncio/", NULL, SCHEDULER},
     {"asyncio/base_events.py", NULL, LF_TRAIT_DISPATCHER},
     {"asyncio/base_events.py", "_run_once", LF_TRAIT_RUNS_LOOP},
     {"asyncio/base_events.py", "run_forever", LF_TRAIT_RUNS_LOOP},
@@ -21,11 +22,11 @@ static const struct {
     {"concurrent/futures/process.py", NULL, LF_TRAIT_DISPATCHER},
     {"concurrent/futures/thread.py", NULL, LF_TRAIT_DISPATCHER},
     {"concurrent/futures/thread.py", "_worker", LF_TRAIT_WAITS_FOR_WORK},
-    {"eventlet/", NULL, LF_TRAIT_WRAPPER},
+    {"eventlet/", NULL, SCHEDULER},
     {"eventlet/hubs/poll.py", "do_poll", LF_TRAIT_WAITS_FOR_WORK},
-    {"gevent/", NULL, LF_TRAIT_WRAPPER},
+    {"gevent/", NULL, SCHEDULER},
     {"gevent/hub.py", "run", LF_TRAIT_WAITS_FOR_WORK},
-    {"greenlet/", NULL, LF_TRAIT_WRAPPER},
+    {"greenlet/", NULL, SCHEDULER},
     {"gunicorn/arbiter.py", NULL, LF_TRAIT_DISPATCHER},
     {"gunicorn/arbiter.py", "sleep", LF_TRAIT_WAITS_FOR_WORK},
     {"gunicorn/arbiter.py", "wait_for_signals", LF_TRAIT_WAITS_FOR_WORK},
@@ -42,6 +43,8 @@ static const struct {
     {"selectors.py", NULL, WAIT},
     {"socket.py", "accept", LF_TRAIT_WAITS_FOR_WORK},
     {"socketserver.py", NULL, LF_TRAIT_DISPATCHER},
+    {"sqlalchemy/util/", NULL, LF_TRAIT_BLOCKS},
+    {"sqlalchemy/util/queue.py", NULL, WAIT},
     {"threading.py", NULL, WAIT},
     {"threading.py", "_bootstrap_inner", LF_TRAIT_STARTS_THREAD},
     {"threading.py", "run", LF_TRAIT_STARTS_THREAD},
@@ -74,6 +77,12 @@ lf_traits lf_traits_of(const lf_origins *origins, const lf_frame *frame) {
     }
     /* It is a web server, though the rest of its package is a scheduler. */
     return strcmp(file, "gevent/pywsgi.py") ? traits : LF_TRAIT_PYTHON;
+}
+
+bool lf_frame_is_inline(const lf_frame *frame) {
+    const char *name = strrchr(frame->function, '<');
+    return name && strchr(name, '>') && lf_frame_is_python(frame) &&
+           strstr("<listcomp><setcomp><dictcomp><genexpr><lambda>", name);
 }
 
 lf_blame lf_blame_call(lf_blame caller, uint32_t id, lf_traits traits) {

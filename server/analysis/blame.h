@@ -17,10 +17,14 @@ enum {
     LF_TRAIT_DISPATCHER = 1 << 7,     /* such a caller, whose waits are idle */
     LF_TRAIT_STARTS_THREAD = 1 << 8,
     LF_TRAIT_CONTEXT = 1 << 9, /* a context frame: it is not Python, but may be the user's own */
+    LF_TRAIT_BLOCKS = 1 << 10, /* waits of every cause end in it, so its name explains none */
 };
 typedef uint16_t lf_traits;
 
 lf_traits lf_traits_of(const lf_origins *origins, const lf_frame *frame);
+
+/* Whether it is a comprehension or a lambda, which is a part of the line that has it. */
+bool lf_frame_is_inline(const lf_frame *frame);
 
 /* The candidates in a stack, by whatever ids the caller gives frames; each may be LF_NONE. */
 typedef struct {

@@ -14,23 +14,24 @@ lf_origin lf_package_name(const lf_origins *origins, const lf_frame *frame) {
 }
 
 /* False if the sample has no row of that kind. */
-static bool place(const lf_tally *tally, lf_headline_kind kind, lf_sample sample,
-                  lf_headline_row *row) {
+static bool find_row(const lf_tally *tally, lf_headline_query query, lf_sample sample,
+                     lf_headline_row *row) {
     const lf_tally_stack *stack = &tally->stacks[sample.stack];
     *row = (lf_headline_row){.operation = lf_sample_operation(tally->saved->profile, sample),
-                             .frame = stack->package,
+                             .frame = stack->package.frame,
                              .is_package = true};
-    if (kind == LF_HEADLINE_OPERATIONS) {
+    if (query.kind == LF_HEADLINE_OPERATIONS) {
         row->frame = LF_NONE;
         return row->operation;
     }
-    if (kind == LF_HEADLINE_IMPORTS) {
+    if (query.kind == LF_HEADLINE_IMPORTS) {
         row->frame = stack->import;
         return !row->operation && row->frame != LF_NONE;
     }
-    if (kind == LF_HEADLINE_UNOWNED) {
-        return stack->blame.own == LF_NONE && row->frame != LF_NONE &&
-               !lf_tally_is_start_up(tally, sample);
+    if (query.kind == LF_HEADLINE_PACKAGES) {
+        row->frame = query.line == LF_NONE ? row->frame : stack->called.frame;
+        return stack->blame.own == query.line && row->frame != LF_NONE &&
+               !lf_tally_is_start_up(tally, sample, query.mode);
     }
     row->is_package = stack->blame.own == LF_NONE;
     row->frame = row->is_package ? row->frame : stack->blame.own;
@@ -45,48 +46,66 @@ static uint64_t hash_of(const lf_tally *tally, const lf_headline_row *row, uint6
         if (!*known) {
             lf_origin name = lf_package_name(&tally->saved->status.origins,
                                              &tally->saved->profile->tree.frames[row->frame]);
-            *known = lf_hash_bytes(0, name.module, strlen(name.module));
+            *known = lf_hash_text(0, name.module);
         }
         part = *known;
     }
-    return row->operation ? lf_hash_bytes(part, row->operation, strlen(row->operation)) : part;
+    return row->operation ? lf_hash_text(part, row->operation) : part;
 }
 
 static int heaviest_first(const void *left, const void *right) {
     const lf_headline_row *a = left;
     const lf_headline_row *b = right;
-    return a->weight != b->weight ? (a->weight < b->weight) - (a->weight > b->weight)
-                                  : (a->hash > b->hash) - (a->hash < b->hash);
+    return a->weight != b->weight ? LF_COMPARE(b->weight, a->weight) : LF_COMPARE(a->hash, b->hash);
 }
 
-lf_array lf_headline(const lf_tally *tally, lf_headline_kind kind, lf_mode mode) {
+/* A recount is the second pass of the vote on the callees. */
+static bool add_samples(const lf_tally *tally, lf_headline_query query, bool is_recount,
+                        uint64_t *packages, lf_table *table) {
     const lf_profile *profile = tally->saved->profile;
-    lf_table table = lf_table_of(tally->budget, sizeof(lf_headline_row), sizeof(uint64_t));
-    uint64_t *packages = lf_alloc(tally->budget, profile->tree.frame_count * sizeof *packages);
-    bool by_operation = kind == LF_HEADLINE_OPERATIONS || kind == LF_HEADLINE_PARTS;
-    for (uint32_t i = 0; packages && i < profile->sample_count; i++) {
+    bool has_awaits = query.mode == LF_MODE_WALL &&
+                      (query.kind == LF_HEADLINE_OPERATIONS || query.kind == LF_HEADLINE_PARTS);
+    for (uint32_t i = 0; i < profile->sample_count; i++) {
         lf_sample sample = lf_profile_sample(profile, i);
-        lf_weight weight = by_operation && mode == LF_MODE_WALL ? lf_sample_elapsed(sample)
-                                                                : sample.weights.of[mode];
+        lf_weight weight = has_awaits ? lf_sample_elapsed(sample) : sample.weights.of[query.mode];
+        bool votes = sample.state != LF_STATE_RUNNING;
         lf_headline_row row;
-        if (weight <= 0 || !place(tally, kind, sample, &row)) {
+        if (weight <= 0 || (is_recount && !votes) || !find_row(tally, query, sample, &row)) {
             continue;
         }
         row.hash = hash_of(tally, &row, packages);
-        uint32_t index = lf_table_intern(&table, &row.hash);
-        if (index != LF_NO_ROW) {
-            lf_headline_row *kept = lf_table_at(&table, index);
+        lf_headline_row *kept = lf_table_get(table, lf_table_intern(table, &row.hash));
+        if (!kept) {
+            return false;
+        }
+        if (!is_recount) {
             row.row = kept->row;
             *kept = kept->weight ? *kept : row;
             lf_add_saturating(&kept->weight, weight);
             lf_add_saturating(&kept->cpu, sample.weights.of[LF_MODE_CPU]);
         }
+        if (votes) {
+            lf_vote_add(&kept->callee, is_recount, lf_tally_callee(tally, sample, LF_NONE), weight);
+        }
+    }
+    return true;
+}
+
+lf_array lf_headline(const lf_tally *tally, lf_headline_query query, bool *failed) {
+    lf_table table = lf_table_of(tally->budget, sizeof(lf_headline_row), sizeof(uint64_t));
+    uint64_t *packages =
+        lf_alloc(tally->budget, tally->saved->profile->tree.frame_count * sizeof *packages);
+    bool ok = packages && add_samples(tally, query, false, packages, &table);
+    for (uint32_t i = 0; i < table.rows.count; i++) {
+        ((lf_headline_row *)lf_table_at(&table, i))->callee.lead = 0;
+    }
+    if (ok && (query.kind == LF_HEADLINE_PARTS || query.kind == LF_HEADLINE_PACKAGES)) {
+        add_samples(tally, query, true, packages, &table);
     }
     lf_free(tally->budget, packages);
     lf_array rows = lf_array_of(tally->budget, sizeof(lf_headline_row));
-    if (table.rows.count && lf_array_append(&rows, table.rows.items, table.rows.count)) {
-        lf_sort(rows.items, rows.count, rows.item_size, heaviest_first);
-    }
+    *failed |= !ok || !lf_array_append(&rows, table.rows.items, table.rows.count);
+    lf_sort(rows.items, rows.count, rows.item_size, heaviest_first);
     lf_table_release(&table);
     return rows;
 }

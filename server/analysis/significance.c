@@ -82,32 +82,31 @@ bool lf_counts_can_test(const lf_judge *judge, const lf_sample_counts *counts) {
     return lf_counts_total(judge, counts) >= FEWEST_TO_TEST;
 }
 
-static lf_sample_counts pool(const lf_judge *judge, const lf_sample_counts *counts) {
-    lf_sample_counts pooled = {0};
+static lf_sample_counts sum_strata(const lf_judge *judge, const lf_sample_counts *counts) {
+    lf_sample_counts sum = {0};
     for (uint32_t i = 0; i < judge->strata; i++) {
-        pooled.before += counts[i].before * judge->exposures[i] / (1 + judge->exposures[i]);
-        pooled.after += counts[i].after / (1 + judge->exposures[i]);
+        sum.before += counts[i].before * judge->exposures[i] / (1 + judge->exposures[i]);
+        sum.after += counts[i].after / (1 + judge->exposures[i]);
     }
-    return pooled;
+    return sum;
 }
 
-static double ratio_of(lf_sample_counts pooled) {
-    return pooled.before > 0 ? pooled.after / pooled.before : INFINITY;
+static double ratio_of(lf_sample_counts sum) {
+    return sum.before > 0 ? sum.after / sum.before : INFINITY;
 }
 
 double lf_counts_ratio(const lf_judge *judge, const lf_sample_counts *counts) {
-    return ratio_of(pool(judge, counts));
+    return ratio_of(sum_strata(judge, counts));
 }
 
 bool lf_counts_in_both(const lf_judge *judge, const lf_sample_counts *counts) {
-    lf_sample_counts pooled = pool(judge, counts);
-    return pooled.before > 0 && pooled.after > 0;
+    lf_sample_counts sum = sum_strata(judge, counts);
+    return sum.before > 0 && sum.after > 0;
 }
 
 typedef struct {
     double variance; /* of the second run's samples */
-    double
-        deviance; /* the likelihood ratio's statistic, which holds up if one run is much shorter */
+    double deviance; /* the likelihood ratio's statistic: it holds for runs of unequal length */
 } model_fit;
 
 static double deviance_term(double seen, double due) {
@@ -135,11 +134,6 @@ static double allowing_drift(model_fit found) {
     return found.deviance / (1 + found.variance * DRIFT * DRIFT);
 }
 
-static int ascending(const void *left, const void *right) {
-    return (*(const double *)left > *(const double *)right) -
-           (*(const double *)left < *(const double *)right);
-}
-
 /* The parts are measured against the middle one, which a few real changes do not move. */
 void lf_judge_calibrate(lf_judge *judge, const lf_sample_counts *parts, size_t count, size_t stride,
                         double *scratch) {
@@ -156,7 +150,7 @@ void lf_judge_calibrate(lf_judge *judge, const lf_sample_counts *parts, size_t c
         if (trusted < FEWEST_PARTS) {
             return;
         }
-        lf_sort(scratch, trusted, sizeof *scratch, ascending);
+        lf_sort(scratch, trusted, sizeof *scratch, lf_compare_doubles);
         middle = scratch[trusted / 2];
     }
     /* A lower bound of their median, since few parts give only a rough one. */
@@ -169,8 +163,8 @@ lf_change_verdict lf_judge_verdict(const lf_judge *judge, const lf_sample_counts
     if (lf_counts_total(judge, counts) <= 0 || !lf_counts_in_both(judge, others)) {
         return (lf_change_verdict){1, INFINITY, 0, false};
     }
-    lf_sample_counts own = pool(judge, counts);
-    lf_sample_counts rest = pool(judge, others);
+    lf_sample_counts own = sum_strata(judge, counts);
+    lf_sample_counts rest = sum_strata(judge, others);
     double common = (own.after + rest.after) / (own.before + rest.before);
     model_fit fits[] = {fit(judge, counts, common), fit(judge, others, common)};
     double sampling = 1 / fits[0].variance + 1 / fits[1].variance;

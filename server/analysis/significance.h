@@ -48,7 +48,8 @@ void lf_counts_add(lf_sample_counts *sum, lf_sample_counts more, int sign);
 double lf_counts_total(const lf_judge *judge, const lf_sample_counts *counts);
 bool lf_counts_can_test(const lf_judge *judge, const lf_sample_counts *counts);
 
-/* After to before, pooled as Mantel and Haenszel do: a change in the mix is no change. */
+/* After to before, over all strata as Mantel and Haenszel have it: a change in the mix is no
+ * change. */
 double lf_counts_ratio(const lf_judge *judge, const lf_sample_counts *counts);
 bool lf_counts_in_both(const lf_judge *judge, const lf_sample_counts *counts);
 

@@ -1,40 +1,28 @@
 #include "analysis/tally.h"
 
 #include "base/hash.h"
+#include "base/sort.h"
 #include "base/table.h"
+#include "model/user_code.h"
 
 /* Bounds the work on a recursion that passes through a library. */
 enum { MAX_ENTRIES = 16 };
 
-static void vote(lf_vote *poll, bool is_recount, uint32_t choice, lf_weight weight) {
-    if (choice == poll->candidate) {
-        poll->lead += weight;
-    } else if (!is_recount) {
-        poll->candidate = weight > poll->lead ? choice : poll->candidate;
-        poll->lead = weight > poll->lead ? weight - poll->lead : poll->lead - weight;
-    }
-}
-
 static uint64_t hash_function(const lf_frame *frame) {
-    uint64_t hash = lf_hash_bytes((uint32_t)frame->first_line, frame->file, strlen(frame->file));
-    return lf_hash_bytes(hash, frame->function, strlen(frame->function));
+    uint64_t hash = lf_hash_text((uint32_t)frame->first_line, frame->file);
+    return lf_hash_text(hash, frame->function);
 }
 
 /* A line is one, whichever comprehensions and lambdas run on it. */
 static uint64_t hash_line(const lf_frame *frame) {
     return lf_frame_is_python(frame) && frame->line > 0
-               ? lf_hash_bytes((uint32_t)frame->line, frame->file, strlen(frame->file))
+               ? lf_hash_text((uint32_t)frame->line, frame->file)
                : lf_hash_word(hash_function(frame), (uint32_t)frame->line);
 }
 
-static bool is_inline(const lf_frame *frame) {
-    const char *name = strrchr(frame->function, '<');
-    return name && strcmp(name, "<module>") != 0 && name[strlen(name) - 1] == '>' &&
-           lf_frame_is_python(frame);
-}
-
 /* Gives each frame the first that has the same hash; an inline one only if there is no other. */
-static bool find_firsts(lf_tally *tally, uint64_t (*hash_of)(const lf_frame *), uint32_t *firsts) {
+static bool find_first_frames(lf_tally *tally, uint64_t (*hash_of)(const lf_frame *),
+                              uint32_t *firsts) {
     typedef struct {
         lf_row row;
         uint64_t hash;
@@ -45,7 +33,7 @@ static bool find_firsts(lf_tally *tally, uint64_t (*hash_of)(const lf_frame *), 
     bool ok = lf_table_reserve(&known, tree->frame_count + 1);
     for (int of_inline = 0; of_inline < 2; of_inline++) {
         for (uint32_t i = 0; ok && i < tree->frame_count; i++) {
-            if (is_inline(&tree->frames[i]) != of_inline) {
+            if (lf_frame_is_inline(&tree->frames[i]) != of_inline) {
                 continue;
             }
             uint32_t index = lf_table_intern(&known, &(uint64_t){hash_of(&tree->frames[i])});
@@ -76,41 +64,50 @@ static bool has_entered(const lf_tally *tally, uint32_t entry, uint32_t function
     return entry != LF_NONE;
 }
 
-/* The standard library works for whoever calls it, so an installed package keeps the time. A
- * library's own threads, and our own work, are named by their frames. */
-static void place_in_library(lf_tally_stack *self, uint32_t index, const lf_frame *frame,
-                             lf_traits traits) {
+/* The standard library works for whoever calls it, so an installed package keeps the time. */
+static void enter_package(lf_tally_package *package, uint32_t frame, bool is_installed) {
+    if (is_installed || !package->is_installed) {
+        *package = (lf_tally_package){frame, is_installed};
+    }
+}
+
+/* A library's own threads, and our own work, are named by their frames. */
+static void find_library(lf_tally_stack *self, uint32_t index, const lf_frame *frame,
+                         lf_traits traits) {
     if (lf_frame_context(frame) == LF_CONTEXT_IMPORT) {
         self->is_in_import = true;
         self->import = self->import == LF_NONE ? index : self->import;
     } else if (traits & LF_TRAIT_OWN) {
         self->import = LF_NONE; /* the module is the user's, so what it imports says more */
+        self->called = (lf_tally_package){.frame = LF_NONE};
     } else if (traits & LF_TRAIT_PYTHON) {
         bool is_installed = strstr(frame->file, "-packages/");
-        self->package = is_installed || !self->is_in_installed ? index : self->package;
-        self->is_in_installed |= is_installed;
-        self->is_in_import |=
-            !strncmp(frame->file, "<frozen importlib.", strlen("<frozen importlib."));
-    } else if (!strncmp(frame->function, "[threads", strlen("[threads")) ||
-               !strcmp(frame->function, "[liveflame]")) {
-        self->package = index;
+        enter_package(&self->package, index, is_installed);
+        enter_package(&self->called, index, is_installed);
+        self->is_in_import |= lf_after(frame->file, "<frozen importlib.") != NULL;
+    } else if (lf_after(frame->function, "[threads") || !strcmp(frame->function, "[liveflame]")) {
+        self->package.frame = self->called.frame = index;
     }
 }
 
 /* An entry point is an own function that no own function called. `<module>` and the like are no
  * functions here. */
-static void place_stack(lf_tally *tally, uint32_t index) {
+static void describe_stack(lf_tally *tally, uint32_t index) {
     const lf_profile *profile = tally->saved->profile;
     const lf_profile_stack *stack = &profile->tree.stacks[index];
     const lf_frame *frame = &profile->tree.frames[stack->frame];
     bool is_root = stack->parent == LF_NONE;
-    lf_tally_stack self = is_root ? (lf_tally_stack){LF_NO_BLAME, LF_NONE, .entry = LF_NONE,
-                                                     .package = LF_NONE, .import = LF_NONE}
+    lf_tally_stack self = is_root ? (lf_tally_stack){LF_NO_BLAME,
+                                                     LF_NONE,
+                                                     .entry = LF_NONE,
+                                                     .import = LF_NONE,
+                                                     .package.frame = LF_NONE,
+                                                     .called.frame = LF_NONE}
                                   : tally->stacks[stack->parent];
     lf_traits traits = tally->traits[stack->frame];
     self.blame = lf_blame_call(
-        self.blame, is_inline(frame) ? tally->lines[stack->frame] : stack->frame, traits);
-    place_in_library(&self, stack->frame, frame, traits);
+        self.blame, lf_frame_is_inline(frame) ? tally->lines[stack->frame] : stack->frame, traits);
+    find_library(&self, stack->frame, frame, traits);
     if (traits & LF_TRAIT_OWN) {
         uint32_t function = tally->functions[stack->frame];
         bool is_named = *frame->function && frame->function[strlen(frame->function) - 1] != '>';
@@ -130,7 +127,7 @@ static void place_stack(lf_tally *tally, uint32_t index) {
     tally->stacks[index] = self;
 }
 
-static void place_stacks(lf_tally *tally) {
+static void describe_stacks(lf_tally *tally) {
     const lf_profile *profile = tally->saved->profile;
     for (uint32_t i = 0; i < profile->tree.frame_count; i++) {
         uint32_t first = tally->functions[i];
@@ -140,7 +137,7 @@ static void place_stacks(lf_tally *tally) {
         tally->has_own |= (tally->traits[i] & LF_TRAIT_OWN) != 0;
     }
     for (uint32_t i = 0; i < profile->tree.stack_count; i++) {
-        place_stack(tally, i);
+        describe_stack(tally, i);
     }
 }
 
@@ -166,7 +163,7 @@ static void find_idle_threads(lf_tally *tally) {
             thread->wall += wall;
             if (is_waiting(sample) && sample.state != LF_STATE_GIL_WAIT &&
                 !lf_sample_operation(profile, sample)) {
-                vote(&thread->line, is_recount, line_of(tally, sample.stack), wall);
+                lf_vote_add(&thread->line, is_recount, line_of(tally, sample.stack), wall);
             }
         }
     }
@@ -189,11 +186,11 @@ bool lf_tally_init(lf_tally *tally, const lf_whole_profile *saved, lf_budget *bu
         .threads = lf_alloc(budget, profile->thread_count * sizeof *tally->threads),
     };
     if (!tally->functions || !tally->lines || !tally->traits || !tally->stacks || !tally->threads ||
-        !find_firsts(tally, hash_function, tally->functions) ||
-        !find_firsts(tally, hash_line, tally->lines)) {
+        !find_first_frames(tally, hash_function, tally->functions) ||
+        !find_first_frames(tally, hash_line, tally->lines)) {
         return false;
     }
-    place_stacks(tally);
+    describe_stacks(tally);
     find_idle_threads(tally);
     for (uint32_t i = 0; i < profile->sample_count && !tally->is_serving; i++) {
         tally->is_serving = lf_sample_operation(profile, lf_profile_sample(profile, i));
@@ -211,8 +208,9 @@ void lf_tally_release(lf_tally *tally) {
     lf_free(tally->budget, tally->rows);
 }
 
-bool lf_tally_is_start_up(const lf_tally *tally, lf_sample sample) {
+bool lf_tally_is_start_up(const lf_tally *tally, lf_sample sample, lf_mode mode) {
     return tally->is_serving && tally->stacks[sample.stack].is_in_import &&
+           lf_mode_table[mode].aggregation == LF_AGGREGATE_SUM &&
            !lf_sample_operation(tally->saved->profile, sample);
 }
 
@@ -240,11 +238,27 @@ static lf_weight weight_of(lf_tally_kind kind, lf_mode mode, lf_sample sample) {
     return sample.weights.of[mode];
 }
 
-static void add(lf_tally *tally, lf_tally_kind kind, lf_sample sample, lf_weight weight,
-                bool is_recount) {
+uint32_t lf_tally_callee(const lf_tally *tally, lf_sample sample, uint32_t line) {
+    const lf_profile_stack *stacks = tally->saved->profile->tree.stacks;
+    bool blocks = sample.state != LF_STATE_RUNNING &&
+                  tally->stacks[sample.stack].blame.traits & LF_TRAIT_BLOCKS;
+    for (uint32_t at = sample.stack; blocks && at != LF_NONE; at = stacks[at].parent) {
+        lf_traits traits = tally->traits[stacks[at].frame];
+        if (traits & LF_TRAIT_OWN || stacks[at].frame == line) {
+            break;
+        }
+        if (traits & LF_TRAIT_PYTHON && !(traits & LF_TRAIT_BLOCKS)) {
+            return function_of(tally, at);
+        }
+    }
+    return function_of(tally, sample.stack);
+}
+
+static void add(lf_tally *tally, lf_tally_kind kind, lf_mode mode, lf_sample sample,
+                lf_weight weight, bool is_recount) {
     const lf_tally_stack *stack = &tally->stacks[sample.stack];
-    uint32_t callee = function_of(tally, sample.stack);
-    if (lf_tally_is_start_up(tally, sample)) {
+    uint32_t line = line_of(tally, sample.stack);
+    if (lf_tally_is_start_up(tally, sample, mode)) {
         tally->start_up += weight;
     } else if (kind == LF_TALLY_ENTRIES) {
         for (uint32_t at = stack->entry; at != LF_NONE; at = entry_above(tally, at)) {
@@ -252,15 +266,15 @@ static void add(lf_tally *tally, lf_tally_kind kind, lf_sample sample, lf_weight
             tally->rows[function_of(tally, at)].second += sample.weights.of[LF_MODE_CPU];
         }
     } else if (kind == LF_TALLY_FUNCTIONS) {
-        tally->rows[callee].weight += weight;
-    } else if (line_of(tally, sample.stack) != LF_NONE) {
-        lf_tally_row *row = &tally->rows[line_of(tally, sample.stack)];
+        tally->rows[function_of(tally, sample.stack)].weight += weight;
+    } else if (line != LF_NONE) {
+        lf_tally_row *row = &tally->rows[line];
         row->weight += weight;
         row->second += kind == LF_TALLY_CPU_WAITS ? sample.weights.of[LF_MODE_WALL] : 0;
         tally->in_rows += weight;
-        vote(&row->callee, is_recount, callee, weight);
-        vote(&row->caller, is_recount, stack->caller, weight);
-        vote(&row->state, is_recount, sample.state, weight);
+        lf_vote_add(&row->callee, is_recount, lf_tally_callee(tally, sample, line), weight);
+        lf_vote_add(&row->caller, is_recount, stack->caller, weight);
+        lf_vote_add(&row->state, is_recount, sample.state, weight);
     }
     tally->total += weight;
 }
@@ -276,24 +290,22 @@ static void count(lf_tally *tally, lf_tally_kind kind, lf_mode mode, bool is_rec
         lf_weight weight = weight_of(kind, mode, sample);
         if ((weight || kind == LF_TALLY_CPU_WAITS || kind == LF_TALLY_ENTRIES) &&
             belongs(tally, kind, sample)) {
-            add(tally, kind, sample, weight, is_recount);
+            add(tally, kind, mode, sample, weight, is_recount);
         }
     }
 }
 
+static bool is_heavier(const void *frame, const void *other, const void *context) {
+    const lf_tally_row *rows = context;
+    return rows[*(const uint32_t *)frame].weight > rows[*(const uint32_t *)other].weight;
+}
+
 static size_t pick(const lf_tally *tally, uint32_t *heaviest) {
-    size_t picked = 0;
+    uint32_t picked = 0;
     for (uint32_t i = 0; i < tally->saved->profile->tree.frame_count; i++) {
-        lf_weight weight = tally->rows[i].weight;
-        size_t at = picked;
-        for (; at && tally->rows[heaviest[at - 1]].weight < weight; at--) {
-            if (at < LF_TALLY_ROWS) {
-                heaviest[at] = heaviest[at - 1];
-            }
-        }
-        if (weight > 0 && at < LF_TALLY_ROWS) {
-            heaviest[at] = i;
-            picked += picked < LF_TALLY_ROWS;
+        if (tally->rows[i].weight > 0) {
+            picked =
+                lf_rank(heaviest, picked, LF_TALLY_ROWS, sizeof i, &i, is_heavier, tally->rows);
         }
     }
     return picked;
@@ -313,8 +325,26 @@ static void add_callees(lf_tally *tally, lf_mode mode, const uint32_t *heaviest,
         lf_sample sample = lf_profile_sample(profile, i);
         for (size_t bit = 0; bit < picked; bit++) {
             if (tally->stacks[sample.stack].among >> bit & 1 &&
-                !lf_tally_is_start_up(tally, sample)) {
+                !lf_tally_is_start_up(tally, sample, mode)) {
                 tally->rows[heaviest[bit]].second += sample.weights.of[mode];
+            }
+        }
+    }
+}
+
+static void count_idle_threads(lf_tally *tally, const uint32_t *heaviest, size_t picked) {
+    const lf_profile *profile = tally->saved->profile;
+    for (uint32_t i = 0; i < profile->thread_count; i++) {
+        tally->threads[i].among = 0;
+    }
+    for (uint32_t i = 0; i < profile->sample_count; i++) {
+        lf_sample sample = lf_profile_sample(profile, i);
+        uint8_t *among = &tally->threads[sample.thread].among;
+        for (size_t bit = 0; bit < picked; bit++) {
+            if (line_of(tally, sample.stack) == heaviest[bit] && !(*among >> bit & 1) &&
+                sample.weights.of[LF_MODE_WALL] && lf_tally_is_idle(tally, sample)) {
+                *among |= 1 << bit;
+                tally->rows[heaviest[bit]].second++;
             }
         }
     }
@@ -329,10 +359,8 @@ size_t lf_tally_count(lf_tally *tally, lf_tally_kind kind, lf_mode mode, uint32_
     if (kind == LF_TALLY_FUNCTIONS) {
         add_callees(tally, mode, heaviest, picked);
     }
-    for (uint32_t i = 0; kind == LF_TALLY_IDLE && i < tally->saved->profile->thread_count; i++) {
-        if (tally->threads[i].is_idle && tally->threads[i].line.candidate != LF_NONE) {
-            tally->rows[tally->threads[i].line.candidate].second++;
-        }
+    if (kind == LF_TALLY_IDLE) {
+        count_idle_threads(tally, heaviest, picked);
     }
     return picked;
 }

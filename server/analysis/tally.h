@@ -7,12 +7,21 @@
 #include "model/weights.h"
 #include "model/whole_profile.h"
 
-/* Finds what has over half of a weight, with no table: see every vote once to find the only one
- * that can, and then again to count it. */
+/* Boyer and Moore's majority vote, which finds what has over half of a weight with no table. One
+ * pass over the samples finds the only candidate that can, and a second counts its weight. */
 typedef struct {
     uint32_t candidate;
     lf_weight lead; /* the second time round, the candidate's weight */
 } lf_vote;
+
+static inline void lf_vote_add(lf_vote *vote, bool is_recount, uint32_t choice, lf_weight weight) {
+    if (choice == vote->candidate) {
+        vote->lead += weight;
+    } else if (!is_recount) {
+        vote->candidate = weight > vote->lead ? choice : vote->candidate;
+        vote->lead = weight > vote->lead ? weight - vote->lead : vote->lead - weight;
+    }
+}
 
 /* The one with over half of `weight`, or LF_NONE. */
 static inline uint32_t lf_vote_winner(lf_vote vote, lf_weight weight) {
@@ -22,19 +31,25 @@ static inline uint32_t lf_vote_winner(lf_vote vote, lf_weight weight) {
 typedef struct {
     lf_weight weight;
     lf_weight second; /* see lf_tally_kind */
-    lf_vote callee;   /* the innermost function */
+    lf_vote callee;   /* see lf_tally_callee */
     lf_vote caller;   /* the outermost own function that a library called: a test, a handler */
     lf_vote state;
 } lf_tally_row;
 
+/* The library that a run of frames is in. */
+typedef struct {
+    uint32_t frame;    /* one of the library's, or LF_NONE */
+    bool is_installed; /* it is not the standard library */
+} lf_tally_package;
+
 typedef struct {
     lf_blame blame;
-    uint32_t caller;  /* as in a row; these two may be LF_NONE */
-    uint32_t entry;   /* the nearest stack that ends in an entry point */
-    uint32_t package; /* a frame of the library that it is in, or LF_NONE */
-    uint32_t import;  /* the frame of the outermost import that is not of the user's, or LF_NONE */
+    uint32_t caller; /* as in a row; these two may be LF_NONE */
+    uint32_t entry;  /* the nearest stack that ends in an entry point */
+    uint32_t import; /* the frame of the outermost import that is not of the user's, or LF_NONE */
+    lf_tally_package package;
+    lf_tally_package called; /* of the frames below the user's innermost */
     bool is_in_import;
-    bool is_in_installed; /* `package` is not of the standard library */
     uint8_t entries;
     uint8_t among;  /* a bit for each of the heaviest functions that is in it */
     bool is_in_own; /* its innermost Python frame is an own function */
@@ -43,7 +58,8 @@ typedef struct {
 typedef struct {
     lf_time wall;
     lf_vote line;
-    bool is_idle; /* not a main thread, in no operation, and nearly always waiting at one line */
+    bool is_idle;  /* not a main thread, in no operation, and nearly always waiting at one line */
+    uint8_t among; /* a bit for each of the heaviest lines that it is idle at */
 } lf_tally_thread;
 
 typedef struct {
@@ -68,11 +84,17 @@ typedef struct {
 bool lf_tally_init(lf_tally *tally, const lf_whole_profile *saved, lf_budget *budget);
 void lf_tally_release(lf_tally *tally);
 
-/* Whether it is of the imports of a service that has gone on to serve. */
-bool lf_tally_is_start_up(const lf_tally *tally, lf_sample sample);
+/* Whether it is of the imports of a service that has gone on to serve. Not so for a level, such as
+ * the heap: what the imports have allocated is still there. */
+bool lf_tally_is_start_up(const lf_tally *tally, lf_sample sample, lf_mode mode);
 
 /* Whether its thread only waits for work there. */
 bool lf_tally_is_idle(const lf_tally *tally, lf_sample sample);
+
+/* The function that the sample is in: the innermost. But of a wait in a lock, a queue or a
+ * scheduler, it is the library's function that has called that, such as a connection pool's, if
+ * there is one below the user's code and below the frame `line`. */
+uint32_t lf_tally_callee(const lf_tally *tally, lf_sample sample, uint32_t line);
 
 /* Its wall time, with that in which an operation's task was suspended. */
 static inline lf_time lf_sample_elapsed(lf_sample sample) {

@@ -37,7 +37,7 @@ void lf_post_start(lf_request *request, lf_reply *reply) {
     lf_time duration = lf_parameters_duration(parameters, "seconds", LF_MAX_SECONDS, LF_NEVER);
     sampling.native = flag_or(parameters, "native", sampling.native);
     sampling.heap = flag_or(parameters, "heap", sampling.heap);
-    /* The workers get their orders first, so they have obeyed by the time that they answer. */
+    /* The workers get the desired state first, so they have applied it when they answer. */
     if (reply->is_pending ||
         (lf_request_is_valid(request) &&
          lf_profiler_start(profiler, sampling, duration, &parameters->problem))) {

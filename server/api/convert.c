@@ -6,7 +6,6 @@
 #include "formats/load/merge.h"
 #include "formats/text/diff.h"
 #include "formats/text/replicas.h"
-#include "formats/text/report.h"
 
 static void read_request(lf_parameters *given, lf_load_request *request, lf_encoding *encoding) {
     if (lf_parameters_text(given, "trace_id")) {
@@ -82,18 +81,30 @@ unsigned lf_saved_convert(const lf_saved_file *file, const lf_asset *assets, lf_
 
 static unsigned combine(const lf_whole_profile *parts, const char *const *names, uint32_t count,
                         const lf_encoding *encoding, lf_buffer *out) {
-    if (encoding->format == LF_FORMAT_TEXT && count > 1) {
-        lf_page_writer page = {out, encoding->width ? encoding->width : LF_TEXT_WIDTH};
-        lf_text_replicas(&page, parts, names, count,
-                         encoding->mode == LF_MODE_ALL ? LF_MODE_CPU : encoding->mode);
+    /* Without the parameter `mode`, each file has given the first that it has. */
+    lf_mode first = parts->profile->mode;
+    for (uint32_t i = 1; i < count; i++) {
+        lf_mode own = parts[i].profile->mode;
+        if (own != first && lf_format_table[encoding->format].modes == LF_TAKES_ONE_MODE) {
+            return refuse(out, LF_BAD_PARAMETER,
+                          LF_NAMES(names[0], " has ", lf_field_of_mode(first), " and ", names[i],
+                                   " has ", lf_field_of_mode(own),
+                                   ", but this format holds one mode: give --mode"));
+        }
     }
     lf_whole_profile merged;
-    return lf_merge(parts, count, out->budget, &merged) == LF_OK ? encode(&merged, encoding, out)
-                                                                 : LF_CANNOT_CONVERT;
+    if (lf_merge(parts, count, out->budget, &merged) != LF_OK) {
+        return LF_CANNOT_CONVERT;
+    }
+    if (encoding->format == LF_FORMAT_TEXT && count > 1) {
+        lf_page_writer page = lf_page_of(out, encoding->width);
+        lf_text_replicas(&page, parts, names, count, lf_ranking_mode(merged.profile, encoding));
+    }
+    return encode(&merged, encoding, out);
 }
 
 unsigned lf_saved_combine(const lf_saved_file *files, uint32_t count, const lf_asset *assets,
-                          lf_buffer *out, lf_buffer *notes) {
+                          lf_buffer *out, lf_buffer *left_out) {
     lf_whole_profile *parts = lf_alloc(out->budget, count * sizeof *parts);
     const char **names = lf_alloc(out->budget, count * sizeof *names);
     lf_encoding encoding = {0};
@@ -105,8 +116,8 @@ unsigned lf_saved_combine(const lf_saved_file *files, uint32_t count, const lf_a
         if (outcome == LF_CONVERTED) {
             names[loaded++] = files[i].name;
         } else if (outcome == LF_BAD_FILE) {
-            lf_buffer_append(notes, out->data, out->size);
-            lf_buffer_text(notes, "\n");
+            lf_buffer_append(left_out, out->data, out->size);
+            lf_buffer_text(left_out, "\n");
         }
     }
     if (loaded && (outcome == LF_BAD_FILE || outcome == LF_CONVERTED)) {
@@ -124,10 +135,12 @@ unsigned lf_saved_combine(const lf_saved_file *files, uint32_t count, const lf_a
 
 static unsigned compare(lf_comparison *comparison, unsigned width, lf_buffer *out) {
     const lf_compared_run *runs = comparison->runs;
-    if (lf_sample_weight(&runs->saved->status, NULL, runs->mode) <= 0) {
-        return refuse(out, LF_BAD_FILE,
-                      LF_NAMES(runs->name, " does not say how finely its ",
-                               lf_mode_table[runs->mode].noun, " was sampled"));
+    for (const lf_compared_run *run = runs; run < runs + LF_RUNS; run++) {
+        if (lf_sample_weight(&run->saved->status, NULL, run->mode) <= 0) {
+            return refuse(out, LF_BAD_FILE,
+                          LF_NAMES(run->name, " does not say how finely its ",
+                                   lf_mode_table[run->mode].noun, " was sampled"));
+        }
     }
     if (!lf_compare(comparison)) {
         return LF_CANNOT_CONVERT;
@@ -144,7 +157,7 @@ static unsigned compare(lf_comparison *comparison, unsigned width, lf_buffer *ou
                       LF_NAMES(runs[LF_BEFORE].name, " and ", runs[LF_AFTER].name,
                                " have too little code in common to compare"));
     }
-    lf_text_diff(comparison, width ? width : LF_TEXT_WIDTH, out);
+    lf_text_diff(lf_page_of(out, width), comparison);
     return out->failed ? LF_CANNOT_CONVERT : LF_CONVERTED;
 }
 

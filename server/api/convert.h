@@ -25,9 +25,9 @@ typedef struct {
 unsigned lf_saved_convert(const lf_saved_file *file, const lf_asset *assets, lf_buffer *out);
 
 /* Several files as one; as text, after an account of how they differ. One that cannot be read is
- * left out, and gets a line in `notes`, unless all are such. */
+ * left out, and gets a line in `left_out`, unless all are such. */
 unsigned lf_saved_combine(const lf_saved_file *files, uint32_t count, const lf_asset *assets,
-                          lf_buffer *out, lf_buffer *notes);
+                          lf_buffer *out, lf_buffer *left_out);
 
 /* Compares two runs as text, in the `mode` and with the filters and `width` of their parameters. */
 unsigned lf_saved_diff(const lf_saved_file files[2], lf_buffer *out);

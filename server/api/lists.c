@@ -15,7 +15,8 @@ void lf_get_threads(lf_request *request, lf_reply *reply) {
             lf_store_list_threads(profiler->store, NULL, 0, pid, &profiler->answer_budget,
                                   &threads);
         }
-        lf_reply_answer(reply, (lf_whole_profile){.threads = threads}, LF_FORMAT_THREADS);
+        lf_reply_answer(reply, (lf_whole_profile){.threads = threads}, LF_FORMAT_THREADS,
+                        &request->parameters.problem);
     }
 }
 
@@ -32,7 +33,8 @@ void lf_get_tasks(lf_request *request, lf_reply *reply) {
     if (lf_request_collect(request, reply, pid, LF_WANTED_LISTING(&query))) {
         lf_task_list *tasks = reply->collection.tasks;
         reply->collection.tasks = NULL;
-        lf_reply_answer(reply, (lf_whole_profile){.tasks = tasks}, LF_FORMAT_TASKS);
+        lf_reply_answer(reply, (lf_whole_profile){.tasks = tasks}, LF_FORMAT_TASKS,
+                        &request->parameters.problem);
     }
 }
 
@@ -42,7 +44,8 @@ void lf_get_findings(lf_request *request, lf_reply *reply) {
     if (lf_request_collect(request, reply, 0, LF_WANTED_NOTHING)) {
         lf_finding_list *findings = NULL;
         lf_store_list_findings(profiler->store, pid, &profiler->answer_budget, &findings);
-        lf_reply_answer(reply, (lf_whole_profile){.findings = findings}, LF_FORMAT_FINDINGS);
+        lf_reply_answer(reply, (lf_whole_profile){.findings = findings}, LF_FORMAT_FINDINGS,
+                        &request->parameters.problem);
     }
 }
 
@@ -57,7 +60,8 @@ void lf_get_lanes(lf_request *request, lf_reply *reply) {
     if (lf_request_collect(request, reply, 0, LF_WANTED_NOTHING)) {
         lf_lanes *lanes = NULL;
         lf_store_lanes(profiler->store, &query, limit, &profiler->answer_budget, &lanes);
-        lf_reply_answer(reply, (lf_whole_profile){.lanes = lanes}, LF_FORMAT_LANES);
+        lf_reply_answer(reply, (lf_whole_profile){.lanes = lanes}, LF_FORMAT_LANES,
+                        &request->parameters.problem);
     }
 }
 
@@ -69,7 +73,8 @@ void lf_get_timeline(lf_request *request, lf_reply *reply) {
     if (lf_request_collect(request, reply, 0, LF_WANTED_NOTHING)) {
         lf_timeline_chart *timeline = NULL;
         lf_store_timeline(profiler->store, &query, points, &profiler->answer_budget, &timeline);
-        lf_reply_answer(reply, (lf_whole_profile){.timeline = timeline}, LF_FORMAT_TIMELINE);
+        lf_reply_answer(reply, (lf_whole_profile){.timeline = timeline}, LF_FORMAT_TIMELINE,
+                        &request->parameters.problem);
     }
 }
 

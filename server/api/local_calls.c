@@ -7,7 +7,7 @@
 enum { CHUNK = 16 << 10, CHUNKS_A_TURN = 16 };
 
 static void route(lf_call *call) {
-    lf_request request = {.method = call->words.data, .may_wait = true};
+    lf_request request = {.method = call->words.data, .may_wait = true, .is_local = true};
     request.path = lf_word_after(request.method);
     const char *end = call->words.data + call->words.size;
     for (const char *name = lf_word_after(request.path); name < end;) {

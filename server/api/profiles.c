@@ -45,8 +45,11 @@ static void export(lf_request *request, lf_reply *reply, lf_query_scope scope,
         }
         scope.recording = reply->wait->recording;
     }
+    /* Measuring takes the allocator's locks, which a thread that is ending the process may hold. */
+    reply->collection.measures_memory =
+        !request->is_local && lf_format_table[encoding->format].has_lists;
     if (lf_reply_collect_for(reply, &scope.query)) {
-        lf_reply_export(reply, &scope, encoding, NULL);
+        lf_reply_export(reply, &scope, encoding, NULL, &request->parameters.problem);
     }
 }
 
@@ -180,6 +183,7 @@ void lf_get_source(lf_request *request, lf_reply *reply) {
         .text = {found.text.data, found.text.size},
         .changed = !found.note[0] && found.modified > start_of(profiler, scope.query.pid),
     };
-    lf_reply_export(reply, &scope, &(lf_encoding){.format = LF_FORMAT_SOURCE}, &source);
+    lf_reply_export(reply, &scope, &(lf_encoding){.format = LF_FORMAT_SOURCE}, &source,
+                    &request->parameters.problem);
     lf_buffer_release(&found.text);
 }

@@ -1,6 +1,6 @@
 #include "api/query.h"
 
-#include "formats/text/report.h"
+#include "formats/text/layout.h"
 #include "model/enum_names.h"
 
 uint32_t lf_read_pid(lf_parameters *parameters) {

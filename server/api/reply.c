@@ -2,7 +2,6 @@
 
 #include "base/call_queue.h"
 #include "base/date.h"
-#include "model/enum_names.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -70,13 +69,8 @@ void lf_reply_status(lf_reply *reply) {
     lf_reply_use_text(reply, 200, LF_JSON_TYPE);
 }
 
-static void fail_for_memory(lf_reply *reply) {
-    lf_problem problem = {0};
-    lf_problem_no_memory(&problem);
-    lf_reply_problem(reply, &problem);
-}
-
-void lf_reply_answer(lf_reply *reply, lf_whole_profile answer, lf_format format) {
+void lf_reply_answer(lf_reply *reply, lf_whole_profile answer, lf_format format,
+                     lf_problem *problem) {
     clear(reply);
     answer.status = lf_profiler_status(reply->profiler);
     answer.release = lf_whole_profile_free_results;
@@ -85,7 +79,7 @@ void lf_reply_answer(lf_reply *reply, lf_whole_profile answer, lf_format format)
                                        &(lf_encoding){.format = format});
     }
     if (!reply->encoder) {
-        fail_for_memory(reply);
+        lf_problem_no_memory(problem);
     }
 }
 
@@ -108,7 +102,7 @@ static void name_file(lf_reply *reply, const lf_encoding *encoding) {
 }
 
 void lf_reply_export(lf_reply *reply, const lf_query_scope *scope, const lf_encoding *encoding,
-                     const lf_source *source) {
+                     const lf_source *source, lf_problem *problem) {
     lf_encoder *encoder = NULL;
     lf_query_scope yielding = *scope;
     if (lf_clock_now() < reply->began_at + LONGEST_DELAY) {
@@ -118,23 +112,19 @@ void lf_reply_export(lf_reply *reply, const lf_query_scope *scope, const lf_enco
     if (outcome == LF_CANCELLED) {
         reply->is_pending = true;
     } else if (outcome == LF_INVALID && !scope->operation_id) {
-        lf_problem problem = {0};
         char id[2 * LF_TRACE_ID_SIZE + 1];
         lf_hex_of(id, scope->query.trace_id, LF_TRACE_ID_SIZE);
-        lf_problem_set(&problem, 404, "not_found",
+        lf_problem_set(problem, 404, "not_found",
                        "the trace %s is no longer kept, or was never sampled here: the slow and "
                        "the recent traces are kept longest",
                        id);
-        lf_reply_problem(reply, &problem);
     } else if (outcome == LF_INVALID) {
-        lf_problem problem = {0};
-        lf_problem_set(&problem, 404, "not_found",
+        lf_problem_set(problem, 404, "not_found",
                        "no call with the operation_id %" PRIu64 " is kept: /api/v1/operations "
                        "lists the slowest recent ones",
                        scope->operation_id);
-        lf_reply_problem(reply, &problem);
     } else if (outcome != LF_OK) {
-        fail_for_memory(reply);
+        lf_problem_no_memory(problem);
     } else {
         clear(reply);
         reply->encoder = encoder;
@@ -152,7 +142,8 @@ bool lf_reply_collect(lf_reply *reply, uint32_t pid, lf_wanted wanted) {
 
 bool lf_reply_make_room(lf_reply *reply) {
     if (reply->collection.stage != LF_COLLECTION_NEW) {
-        return true; /* it has done so, and others may be waiting for its collection */
+        return true; /* room was made before the collection began, and others wait for that to end
+                      */
     }
     reply->began_at = reply->began_at ? reply->began_at : lf_clock_now();
     reply->retry_at =

@@ -46,7 +46,8 @@ void lf_reply_use_text(lf_reply *reply, unsigned status, const char *type);
 
 /* Takes over the one part of `answer`: a result of the store's, which is NULL if there was no
  * memory for it. */
-void lf_reply_answer(lf_reply *reply, lf_whole_profile answer, lf_format format);
+void lf_reply_answer(lf_reply *reply, lf_whole_profile answer, lf_format format,
+                     lf_problem *problem);
 
 /* Each is false if it has left the reply pending, and the handler must then return. */
 
@@ -61,7 +62,7 @@ bool lf_reply_make_room(lf_reply *reply);
 
 /* After `lf_reply_collect_for`; see `lf_make_encoder`. It may leave the reply pending. */
 void lf_reply_export(lf_reply *reply, const lf_query_scope *scope, const lf_encoding *encoding,
-                     const lf_source *source);
+                     const lf_source *source, lf_problem *problem);
 
 /* When a pending reply can go on; 0 for any other. */
 lf_time lf_reply_ready_at(const lf_reply *reply);

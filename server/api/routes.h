@@ -10,6 +10,7 @@ typedef struct {
     const char *path;
     lf_parameters parameters;
     bool may_wait;   /* there is room for one more request that stays open */
+    bool is_local;   /* a call from inside the process, which may be ending in a signal handler */
     bool is_upgrade; /* it is a valid WebSocket handshake */
 } lf_request;
 

@@ -1,6 +1,6 @@
 #include "api/source.h"
 
-#include "model/cells.h"
+#include "model/notebook_cells.h"
 
 #include <errno.h>
 #include <iconv.h>
@@ -11,7 +11,7 @@
 enum { MOST_GROWTH = 3 }; /* bytes of UTF-8 for each byte in another encoding */
 
 /* NULL for one that has no words of its own. */
-static const char *note_for(int outcome) {
+static const char *explanation_of(int outcome) {
     switch (outcome) {
     case ENOENT:
     case ENOTDIR:
@@ -48,11 +48,10 @@ static int find_and_read(lf_source_file *source, const char *name, const char *c
 }
 
 static int copy_cell(lf_source_file *source, lf_bytes cell, size_t room) {
-    char *text = cell.size <= room ? lf_buffer_extend(&source->text, cell.size) : NULL;
-    if (text) {
-        memcpy(text, cell.data, cell.size);
+    if (cell.size <= room) {
+        lf_buffer_append(&source->text, cell.data, cell.size);
     }
-    return text ? 0 : LF_DISK_NO_ROOM;
+    return source->text.size == cell.size ? 0 : LF_DISK_NO_ROOM;
 }
 
 typedef struct {
@@ -157,7 +156,7 @@ void lf_source_read(lf_source_file *source, const char *name, const char *const 
         return;
     }
     lf_buffer_release(&source->text);
-    const char *note = note_for(outcome ? outcome : LF_DISK_NO_ROOM);
+    const char *note = explanation_of(outcome ? outcome : LF_DISK_NO_ROOM);
     if (note) {
         snprintf(source->note, sizeof source->note, "%s", note);
     } else {

@@ -41,6 +41,23 @@ bool lf_array_append(lf_array *array, const void *items, size_t count) {
     return true;
 }
 
+void *lf_array_insert(lf_array *array, uint32_t index, const void *item) {
+    if (!lf_array_reserve(array, 1)) {
+        return NULL;
+    }
+    memmove(lf_array_at(array, index + 1), lf_array_at(array, index),
+            (size_t)(array->count++ - index) * array->item_size);
+    return memcpy(lf_array_at(array, index), item, array->item_size);
+}
+
+void lf_array_remove(lf_array *array, uint32_t index, uint32_t count) {
+    if (count) {
+        array->count -= count;
+        memmove(lf_array_at(array, index), lf_array_at(array, index + count),
+                (size_t)(array->count - index) * array->item_size);
+    }
+}
+
 void lf_array_trim(lf_array *array) {
     if (!array->count) {
         lf_array_release(array);

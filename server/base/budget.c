@@ -1,7 +1,5 @@
 #include "base/budget.h"
 
-#include "base/budget_total.h"
-
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -107,21 +105,6 @@ static size_t charge_for(size_t size) {
     return size > SIZE_MAX / 2 ? SIZE_MAX : size + sizeof(header) + MALLOC_OVERHEAD;
 }
 
-void *lf_alloc(lf_budget *budget, size_t size) {
-    size_t charge = charge_for(size);
-    if (!lf_budget_take(budget, charge)) {
-        return NULL;
-    }
-    header *head = obtain(budget, charge);
-    if (!head) {
-        lf_budget_give(budget, charge);
-        return NULL;
-    }
-    head->charged = charge;
-    total += charge;
-    return head + 1;
-}
-
 void *lf_realloc(lf_budget *budget, void *block, size_t size) {
     header *old = block ? (header *)block - 1 : NULL;
     size_t before = old ? old->charged : 0;
@@ -135,10 +118,16 @@ void *lf_realloc(lf_budget *budget, void *block, size_t size) {
         lf_budget_give(budget, growth);
         return NULL;
     }
-    lf_budget_give(budget, before + growth - after);
+    if (after < before) {
+        lf_budget_give(budget, before - after);
+    }
     head->charged = after;
     total += after - before;
     return head + 1;
+}
+
+void *lf_alloc(lf_budget *budget, size_t size) {
+    return lf_realloc(budget, NULL, size);
 }
 
 void lf_free(lf_budget *budget, void *block) {

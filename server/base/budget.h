@@ -35,6 +35,12 @@ void *lf_realloc(lf_budget *budget, void *block, size_t size);
 /* Returns a block to the budget that it came from. Accepts NULL. */
 void lf_free(lf_budget *budget, void *block);
 
+/* What the blocks of all budgets take together. */
+size_t lf_budget_total(void);
+
+/* For a forked child, which shares its parent's blocks. */
+void lf_budget_forget_total(void);
+
 /* True if a sanitizer is loaded, and so has replaced malloc. */
 bool lf_is_sanitized(void);
 

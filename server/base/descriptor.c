@@ -71,25 +71,6 @@ bool lf_has_stderr(void) {
     return fcntl(STDERR_FILENO, F_GETFD) == 0;
 }
 
-bool lf_read_small_file(const char *path, char *text, size_t capacity) {
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t size = file < 0 ? 0 : read(file, text, capacity - 1);
-    if (file >= 0) {
-        close(file);
-    }
-    text[size > 0 ? size : 0] = '\0';
-    return size > 0;
-}
-
-const char *lf_line_after(const char *text, const char *key) {
-    size_t size = strlen(key);
-    while (text && strncmp(text, key, size) != 0) {
-        text = strchr(text, '\n');
-        text = text ? text + 1 : NULL;
-    }
-    return text ? text + size : NULL;
-}
-
 /* The lowest numbers are taken first, so the count starts at the limit and seldom goes far. */
 unsigned lf_descriptors_free(unsigned enough) {
     enum { AT_ONCE = 256 };

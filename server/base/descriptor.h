@@ -36,13 +36,6 @@ void lf_descriptor_close(lf_descriptor *descriptor);
  * number after a close does not. */
 bool lf_has_stderr(void);
 
-/* Reads the start of a file such as those of /proc, and ends it with a terminator. `text` may be
- * where `path` is. False if it cannot, or the file is empty. */
-bool lf_read_small_file(const char *path, char *text, size_t capacity);
-
-/* What follows `key` on the first line of such a text that starts with it; or NULL. */
-const char *lf_line_after(const char *text, const char *key);
-
 /* How many more descriptors the process could open, counted up to `enough`. It opens none. */
 unsigned lf_descriptors_free(unsigned enough);
 

@@ -2,7 +2,7 @@
  * scheduled and has finished its work, which takes seconds on a crowded core.
  *
  * The thread allows forks where a child needs nothing that it is in the middle of: where it opens
- * and closes no descriptor, changes nothing about the family, and holds no lock but malloc's. That
+ * and closes no descriptor, changes no link between processes, and holds no lock but malloc's. That
  * covers its sleep, the store, encoding and sending. A fork waits for such a place, and the thread
  * cannot leave it until the fork is over. */
 #ifndef LF_BASE_FORK_GATE_H

@@ -28,4 +28,8 @@ static inline uint64_t lf_hash_bytes(uint64_t seed, const void *data, size_t siz
     return lf_hash_word(hash, tail);
 }
 
+static inline uint64_t lf_hash_text(uint64_t seed, const char *text) {
+    return lf_hash_bytes(seed, text, strlen(text));
+}
+
 #endif

@@ -1,7 +1,7 @@
 #include "base/kernel.h"
 
 #include "base/budget.h"
-#include "base/descriptor.h"
+#include "base/file.h"
 
 #include <limits.h>
 #include <linux/seccomp.h>
@@ -64,10 +64,8 @@ static bool child_survives(long call) {
 
 /* 0 if the kernel does not say, as before 5.9. */
 static uint64_t count_filters(void) {
-    char text[4096];
-    lf_read_small_file("/proc/thread-self/status", text, sizeof text);
-    const char *count = lf_line_after(text, "Seccomp_filters:");
-    return count ? strtoull(count, NULL, 10) : 0;
+    return strtoull(lf_file_find_field("/proc/thread-self/status", "Seccomp_filters:").value, NULL,
+                    10);
 }
 
 bool lf_kernel_lets_us_try(long call) {

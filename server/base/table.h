@@ -3,7 +3,7 @@
  *   row = lf_row | key, without padding | anything else
  *
  * Collecting garbage needs no memory, and keeps the rows in order:
- * unmark, mark the rows in use, renumber, move every reference, sweep. */
+ * unmark, keep the rows in use, renumber, move every reference, sweep. */
 #ifndef LF_BASE_TABLE_H
 #define LF_BASE_TABLE_H
 
@@ -29,6 +29,11 @@ static inline void *lf_table_at(const lf_table *table, uint32_t index) {
     return lf_array_at(&table->rows, index);
 }
 
+/* The same, but NULL for LF_NO_ROW. */
+static inline void *lf_table_get(const lf_table *table, uint32_t index) {
+    return index == LF_NO_ROW ? NULL : lf_table_at(table, index);
+}
+
 static inline uint32_t *lf_table_mark(const lf_table *table, uint32_t index) {
     return &((lf_row *)lf_table_at(table, index))->mark;
 }
@@ -41,19 +46,34 @@ uint32_t lf_table_find(const lf_table *table, const void *key);
 uint32_t lf_table_add(lf_table *table, const void *key);
 uint32_t lf_table_intern(lf_table *table, const void *key);
 
+/* Unless `may_add`, it only finds. */
+static inline uint32_t lf_table_intern_if(lf_table *table, const void *key, bool may_add) {
+    return may_add ? lf_table_intern(table, key) : lf_table_find(table, key);
+}
+
 void lf_table_mark_all(lf_table *table, uint32_t mark);
 
 /* Gives each marked row its index after the sweep, and returns their number. */
 uint32_t lf_table_renumber(lf_table *table);
 
-static inline void lf_table_move(const lf_table *table, uint32_t *reference) {
-    *reference = *lf_table_mark(table, *reference) - 1;
-}
-
-/* Marks or moves. Both must see the same references, so one function passes each to either. */
+/* Keeps or moves. Both must see the same references, so one function passes each to either.
+ * A reference may be LF_NO_ROW, and then stays so. */
 typedef void lf_table_action(const lf_table *table, uint32_t *reference);
 
-/* Drops the unmarked rows, and indexes the others by the keys that they have now. */
+static inline void lf_table_keep(const lf_table *table, uint32_t *reference) {
+    if (*reference != LF_NO_ROW) {
+        *lf_table_mark(table, *reference) = 1;
+    }
+}
+
+static inline void lf_table_move(const lf_table *table, uint32_t *reference) {
+    if (*reference != LF_NO_ROW) {
+        *reference = *lf_table_mark(table, *reference) - 1;
+    }
+}
+
+/* Drops the unmarked rows, and indexes the others by the keys that they have now. If nothing refers
+ * to the rows by index, they need no renumbering first. */
 void lf_table_sweep(lf_table *table);
 
 /* Drops one row, and keeps the others in order. It overwrites their marks. */

@@ -38,7 +38,7 @@ int lf_waker_move_up(int descriptor);
 bool lf_waker_connect(lf_waker *waker);
 void lf_waker_disconnect(lf_waker *waker);
 
-/* The same for the link between processes, which goes first: while it holds the pair, a disconnect
+/* The same for the link between processes. While the link holds the pair, `lf_waker_disconnect`
  * does nothing. Once it releases the pair, the listeners must connect again. */
 bool lf_waker_hold(lf_waker *waker);
 void lf_waker_release(lf_waker *waker);

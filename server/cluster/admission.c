@@ -1,6 +1,6 @@
 #include "cluster/admission.h"
 
-#include "profiler/silent_children.h"
+#include "profiler/process_stat.h"
 
 #include <gnutls/crypto.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Who may join a family, and with what rights. On the server thread, or while it is paused.
  *
  * The ticket is in the environment of every descendant, where any process of the same user can read
- * it. So it only picks the family. Rights come from the kernel's word, or from a key that is kept
- * in memory alone: the owner gives one to each worker, and a forked child inherits it. */
+ * it. So it only picks the family. Rights come from the peer's credentials, or from a key that is
+ * kept in memory alone: the owner gives one to each worker, and a forked child inherits it. */
 #ifndef LF_CLUSTER_ADMISSION_H
 #define LF_CLUSTER_ADMISSION_H
 

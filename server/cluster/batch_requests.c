@@ -5,7 +5,7 @@
 #define ANSWER_TIMEOUT (750 * LF_MILLISECOND)
 
 static uint32_t begin_round(lf_hub *hub) {
-    lf_hub_update_orders(hub);
+    lf_hub_update_desired_state(hub);
     lf_hub_receive(hub);
     hub->is_in_round = true;
     return hub->links.count;

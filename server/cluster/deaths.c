@@ -1,16 +1,17 @@
 #include "cluster/deaths.h"
 
-#include "base/memory_group.h"
-#include "base/reaped.h"
-#include "profiler/silent_children.h"
-#include "profiler/vitals.h"
+#include "analysis/findings/install_rules.h"
+#include "base/cgroup.h"
+#include "base/reaped_children.h"
+#include "base/sort.h"
+#include "profiler/process_stat.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/wait.h>
 
-/* A parent that has just reaped its child notes that within microseconds, if it has a core. */
+/* A parent that has just reaped its child records that within microseconds, if it has a core. */
 #define LONGEST_CHECK (500 * LF_MILLISECOND)
 #define CHECK_EVERY (20 * LF_MILLISECOND)
 
@@ -107,6 +108,33 @@ lf_last_state *lf_deaths_suspect(lf_deaths *self, const lf_wire *wire) {
     return &made->state;
 }
 
+static bool is_heavier(const void *stack, const void *other, const void *context) {
+    const lf_stack_tree *tree = context;
+    return tree->stacks[*(const uint32_t *)stack].weight >
+           tree->stacks[*(const uint32_t *)other].weight;
+}
+
+void lf_death_read_heap(lf_profiler *profiler, lf_death *death) {
+    const lf_query query = {.mode = LF_MODE_HEAP, .lines = true, .pid = death->process.pid};
+    lf_profile *profile = NULL;
+    death->heap = 0;
+    memset(death->stacks, 0, sizeof death->stacks);
+    if (lf_store_query(profiler->store, &query, &profiler->answer_budget, &profile) != LF_OK) {
+        return;
+    }
+    const lf_stack_tree *tree = &profile->tree;
+    uint32_t top[LF_HELD_STACKS];
+    uint32_t count = 0;
+    for (uint32_t stack = 0; stack < tree->stack_count; stack++) {
+        lf_add_saturating(&death->heap, tree->stacks[stack].weight);
+        count = lf_rank(top, count, LF_HELD_STACKS, sizeof *top, &stack, is_heavier, tree);
+    }
+    for (uint32_t i = 0; i < count && tree->stacks[top[i]].weight > 0; i++) {
+        lf_held_stack_fill(&death->stacks[i], tree, top[i]);
+    }
+    lf_result_free(profile);
+}
+
 /* The kernel counts its kills, but does not name them. So each explains one death. */
 static bool claim_oom_kill(lf_deaths *self, int64_t before, int64_t now) {
     int64_t explained = before > self->oom_kills_explained ? before : self->oom_kills_explained;
@@ -128,7 +156,8 @@ static void report(lf_deaths *self, suspected_death *each) {
     row->signal = each->check.state == EXIT_KNOWN ? (uint8_t)WTERMSIG(each->check.wait_status) : 0;
     row->out_of_memory = (!row->signal || row->signal == SIGKILL) &&
                          claim_oom_kill(self, each->state.oom_kills, group.oom_kills);
-    lf_profiler_note_death(self->profiler, &each->state.death);
+    lf_process_table_put(&self->profiler->processes, row);
+    lf_rules_report_death(self->profiler->store, &each->state.death);
 }
 
 static void drop(lf_deaths *self, suspected_death **link) {

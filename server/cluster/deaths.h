@@ -26,8 +26,11 @@ typedef struct {
  * it was meant to. Otherwise the caller fills in the result. */
 lf_last_state *lf_deaths_suspect(lf_deaths *self, const lf_wire *wire);
 
-/* Only in the process that has the store. Each death goes to `lf_profiler_note_death` once its
- * status is known, or cannot be; with `is_last`, at once. */
+/* Fills in `heap` and `stacks` for `death->process`, which the store must not have ended yet. */
+void lf_death_read_heap(lf_profiler *profiler, lf_death *death);
+
+/* Only in the process that has the store. Each death becomes a finding once its status is known, or
+ * cannot be; with `is_last`, at once. */
 void lf_deaths_watch(const lf_deaths *self, lf_poll_set *poll_set);
 void lf_deaths_turn(lf_deaths *self, bool is_last);
 

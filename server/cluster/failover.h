@@ -7,7 +7,7 @@
 #include "model/identity.h"
 #include "recorder/options.h"
 
-enum { LF_WORD_SIZE = 40, LF_NOTE_SIZE = 16 << 10 };
+enum { LF_WORD_SIZE = 40, LF_PAGE_OPTIONS_SIZE = 16 << 10 };
 
 /* The strings are padded with zeros. */
 typedef struct {
@@ -18,13 +18,13 @@ typedef struct {
 } lf_ticket;
 
 typedef struct {
-    uint64_t hash;   /* set by the server */
-    lf_time started; /* likewise; as in lf_identity */
+    uint64_t version; /* set by the server, and never 0 then */
+    lf_time started;  /* likewise; as in lf_identity */
     lf_identity_options identity;
     lf_endpoint endpoint; /* with the real port */
     lf_recorder_options recorder;
-    uint32_t note_size;
-    char note[LF_NOTE_SIZE]; /* the page's options and URL, for Python's `serve()` in a worker */
+    uint32_t page_options_size;
+    char page_options[LF_PAGE_OPTIONS_SIZE]; /* with its URL, for `serve()` in a worker */
 } lf_failover_settings;
 
 typedef enum { LF_ALONE, LF_OWNER, LF_WORKER } lf_role;

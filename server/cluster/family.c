@@ -104,7 +104,7 @@ static void go_alone(lf_family *family) {
     lf_profiler *profiler = family->membership.profiler;
     if (family->role == LF_WORKER) {
         lf_owner_link_retire(&family->owner_link, lf_clock_now() + TIME_TO_RETIRE);
-        lf_profiler_take_over(profiler, (lf_orders){0});
+        lf_profiler_take_over(profiler, (lf_desired_state){0});
         if (family->membership.spool.header->is_detached) {
             lf_profiler_detach(profiler, 0);
         }
@@ -152,37 +152,45 @@ lf_status lf_family_follow(lf_family *family, const lf_family *parent) {
         lf_waker_release(waker_of(family));
         retry_in(family, SUCCESSORS_DELAY);
     }
-    lf_owner_link_obey(&family->owner_link, parent->role == LF_OWNER
-                                                ? lf_profiler_orders(inherited->profiler)
-                                                : parent->owner_link.orders);
+    lf_owner_link_apply(&family->owner_link, parent->role == LF_OWNER
+                                                 ? lf_profiler_desired_state(inherited->profiler)
+                                                 : parent->owner_link.desired);
     return LF_OK;
 }
 
-void lf_family_set_failover(lf_family *family, const lf_failover_settings *failover) {
-    if (family->role == LF_OWNER) {
-        lf_failover_settings *own = family->membership.failover;
-        uint64_t hash = lf_hash_bytes(0, &failover->recorder, sizeof failover->recorder);
-        *own = *failover;
-        own->started = family->membership.profiler->own_identity.identity.started;
-        own->hash = lf_hash_bytes(hash, failover->note, failover->note_size) | 1;
-    }
+/* The next owner may have other settings, so a mere count would not do. */
+static void give_new_version(lf_failover_settings *failover) {
+    failover->version = lf_hash_word(failover->version, (uint64_t)lf_clock_now()) | 1;
 }
 
-void lf_family_renew_secrets(lf_family *family, const lf_endpoint *renewed, bool has_token,
-                             bool has_certificate) {
+void lf_family_set_failover(lf_family *family, const lf_failover_settings *failover) {
+    if (family->role != LF_OWNER) {
+        return;
+    }
+    lf_failover_settings *own = family->membership.failover;
+    *own = *failover;
+    own->started = family->membership.profiler->own_identity.identity.started;
+    give_new_version(own);
+}
+
+static bool is_same_file(const char *first, const char *second) {
+    return *first && !strcmp(first, second);
+}
+
+void lf_family_renew_secrets(lf_family *family, const lf_endpoint *in_use) {
     lf_failover_settings *failover = family->membership.failover;
-    if (family->role != LF_OWNER || !failover->hash) {
+    if (family->role != LF_OWNER || !failover->version) {
         return;
     }
     lf_endpoint *own = &failover->endpoint;
-    if (has_token && !strcmp(own->token_file, renewed->token_file)) {
-        memcpy(own->token, renewed->token, sizeof own->token);
+    if (is_same_file(own->token_file, in_use->token_file)) {
+        memcpy(own->token, in_use->token, sizeof own->token);
     }
-    if (has_certificate && !strcmp(own->certificate_file, renewed->certificate_file)) {
-        memcpy(own->certificate, renewed->certificate, sizeof own->certificate);
-        memcpy(own->key, renewed->key, sizeof own->key);
+    if (is_same_file(own->certificate_file, in_use->certificate_file)) {
+        memcpy(own->certificate, in_use->certificate, sizeof own->certificate);
+        memcpy(own->key, in_use->key, sizeof own->key);
     }
-    failover->hash = lf_hash_word(failover->hash, (uint64_t)lf_clock_now()) | 1;
+    give_new_version(failover);
 }
 
 void lf_family_leave(lf_family *family) {
@@ -232,19 +240,19 @@ static bool find_owner(lf_family *family) {
     if (connect_to_owner(family)) {
         return true;
     }
-    if (errno != ECONNREFUSED || !membership->failover->hash || !open_hub(family)) {
+    if (errno != ECONNREFUSED || !membership->failover->version || !open_hub(family)) {
         return false;
     }
-    lf_orders orders = family->owner_link.orders;
-    orders.sampling = family->owner_link.sampling;
-    lf_profiler_take_over(membership->profiler, orders);
+    lf_desired_state desired = family->owner_link.desired;
+    desired.sampling = family->owner_link.sampling;
+    lf_profiler_take_over(membership->profiler, desired);
     lf_takeover_drain_spool(membership);
     family->role = LF_OWNER;
     membership->server.became_owner(membership->server.context);
     return true;
 }
 
-/* Gets whatever its role lacks. False if it is to try again. */
+/* Opens the link, hub or listener that its role lacks. False if it is to try again. */
 static bool recover(lf_family *family) {
     lf_membership *membership = &family->membership;
     if (family->role == LF_WORKER && !family->owner_link.wire.socket.held && !find_owner(family)) {
@@ -260,7 +268,7 @@ static bool recover(lf_family *family) {
         go_alone(family); /* our descriptors were closed, and a worker has taken our place */
         return true;
     }
-    return *membership->server.is_listening || !membership->failover->hash ||
+    return *membership->server.is_listening || !membership->failover->version ||
            listen_by_failover(family);
 }
 
@@ -331,7 +339,8 @@ void lf_family_watch(lf_family *family, lf_poll_set *poll_set) {
     } else if (membership->profiler->hub) {
         lf_hub_watch(membership->profiler->hub, poll_set);
         lf_deaths_watch(&membership->deaths, poll_set);
-        if (!*membership->server.is_listening && membership->failover->hash && !family->retry_at) {
+        if (!*membership->server.is_listening && membership->failover->version &&
+            !family->retry_at) {
             retry_in(family, SUCCESSORS_DELAY);
         }
     }

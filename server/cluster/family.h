@@ -29,8 +29,7 @@ void lf_family_leave(lf_family *family);
 
 /* A worker that takes over may have no right to read the files, and must not bring back a token
  * that has been replaced. So the failover settings follow a listener that has the same files. */
-void lf_family_renew_secrets(lf_family *family, const lf_endpoint *renewed, bool has_token,
-                             bool has_certificate);
+void lf_family_renew_secrets(lf_family *family, const lf_endpoint *in_use);
 
 /* Before a fork, so that an exit right after it leaves the history for the child. */
 void lf_family_expect_child(lf_family *family);

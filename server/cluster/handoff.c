@@ -39,7 +39,7 @@ static lf_worker_link *choose_successor(const lf_hub *hub) {
     lf_worker_link *chosen = NULL;
     for (uint32_t i = 0; i < hub->links.count; i++) {
         lf_worker_link *link = lf_hub_link(hub, i);
-        if (lf_worker_link_is_admitted(link) && !link->has_retired && link->has_failover &&
+        if (lf_worker_link_is_admitted(link) && !link->has_retired && link->failover_version &&
             (!chosen || (chosen->is_late && !link->is_late))) {
             chosen = link;
         }
@@ -55,7 +55,7 @@ void lf_handoff_give(lf_hub *hub) {
     lf_profiler_collect(membership->profiler, LF_WANTED_NOTHING);
     lf_worker_link *successor = choose_successor(hub);
     bool expects_fork = lf_clock_now() - LONGEST_UNLINKED < spool->header->unlinked_at;
-    if (!membership->failover->hash || !(successor || expects_fork)) {
+    if (!membership->failover->version || !(successor || expects_fork)) {
         return;
     }
     handoff_target to = {spool, NULL, lf_clock_now() + TIME_TO_HAND_OFF};

@@ -1,9 +1,8 @@
 /* The owner's periodic checks, whether or not anyone is asking: it finds the workers that have gone
  * silent, and leaves its own last state with the others, in case it is the one to be killed. */
-#include "base/memory_group.h"
+#include "base/cgroup.h"
 #include "cluster/worker_link.h"
 #include "profiler/silent_children.h"
-#include "profiler/vitals.h"
 
 #define CHECK_EVERY LF_SECOND
 #define READ_FILES_EVERY (5 * LF_SECOND)
@@ -61,7 +60,7 @@ static void renew_own_state(lf_hub *hub, int64_t oom_kills_before) {
     death->process = *own;
     if (is_resized) {
         hub->rss_of_own_stacks = own->rss;
-        lf_vitals_read_heap(profiler, death);
+        lf_death_read_heap(profiler, death);
     }
     for (uint32_t i = 0; is_news && i < hub->links.count; i++) {
         size_t *due = &lf_hub_link(hub, i)->owner_state_due;
@@ -70,7 +69,7 @@ static void renew_own_state(lf_hub *hub, int64_t oom_kills_before) {
     }
 }
 
-void lf_hub_note_admission(lf_hub *hub, lf_worker_link *link) {
+void lf_hub_on_admission(lf_hub *hub, lf_worker_link *link) {
     link->owner_state_due = sizeof hub->own_state;
     if (hub->links.count == 1 || !hub->has_counted_kills) {
         hub->has_counted_kills = false; /* nothing is counted while there is no worker */
@@ -81,7 +80,7 @@ void lf_hub_note_admission(lf_hub *hub, lf_worker_link *link) {
 
 void lf_hub_check_health(lf_hub *hub) {
     lf_time now = lf_clock_now();
-    if (!hub->orders.sampling || now < hub->checked_at + CHECK_EVERY) {
+    if (!hub->desired.sampling || now < hub->checked_at + CHECK_EVERY) {
         return;
     }
     hub->checked_at = now;

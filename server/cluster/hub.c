@@ -58,7 +58,7 @@ void lf_hub_close(lf_hub *hub) {
     lf_descriptor_shut_down(&hub->listener);
     lf_descriptor_close(&hub->listener);
     lf_descriptor_close(&hub->poller);
-    hub->orders.sampling = false; /* what they have not sent is not lost: it is the next owner's */
+    hub->desired.sampling = false; /* what they have not sent is not lost: it is the next owner's */
     for (uint32_t i = 0; i < hub->links.count; i++) {
         lf_worker_link_close(hub, lf_hub_link(hub, i));
     }
@@ -81,12 +81,12 @@ bool lf_hub_is_lost(const lf_hub *hub) {
     return lf_descriptor_is_lost(&hub->listener) || lf_descriptor_is_lost(&hub->poller);
 }
 
-void lf_hub_update_orders(lf_hub *hub) {
-    lf_orders orders = lf_profiler_orders(hub->membership->profiler);
-    bool has_changed = memcmp(&orders, &hub->orders, sizeof orders) != 0;
-    hub->orders = orders;
+void lf_hub_update_desired_state(lf_hub *hub) {
+    lf_desired_state desired = lf_profiler_desired_state(hub->membership->profiler);
+    bool has_changed = memcmp(&desired, &hub->desired, sizeof desired) != 0;
+    hub->desired = desired;
     for (uint32_t i = 0; has_changed && i < hub->links.count; i++) {
-        lf_hub_link(hub, i)->orders_due = true;
+        lf_hub_link(hub, i)->is_desired_due = true;
     }
 }
 
@@ -214,7 +214,7 @@ void lf_hub_watch(lf_hub *hub, lf_poll_set *poll_set) {
     } else {
         lf_poll_set_until(poll_set, hub->accept_at);
     }
-    lf_hub_update_orders(hub);
+    lf_hub_update_desired_state(hub);
     lf_hub_watch_links(hub, poll_set);
 }
 

@@ -6,7 +6,7 @@
 
 typedef struct lf_hub lf_hub;
 
-/* For the profiler. In batch_requests.c. */
+/* How the profiler asks the workers for batches. In batch_requests.c. */
 extern const lf_worker_ops lf_hub_worker_ops;
 
 /* Listens for workers, and becomes the profiler's `hub`. False, with errno; that is EADDRINUSE if
@@ -25,7 +25,7 @@ bool lf_hub_is_lost(const lf_hub *hub);
 /* Takes no more workers, and sends those that there are a LEAVING or a DISMISSAL. */
 void lf_hub_announce_end(lf_hub *hub, lf_message_kind kind);
 
-/* Also sends each worker the orders and the failover settings, if those have changed. */
+/* Also sends each worker the desired state and the failover settings, if those have changed. */
 void lf_hub_watch(lf_hub *hub, lf_poll_set *poll_set);
 
 /* False if it has found itself lost. */

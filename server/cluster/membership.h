@@ -5,7 +5,7 @@
 
 #include "base/call_queue.h"
 #include "cluster/deaths.h"
-#include "cluster/spool.h"
+#include "cluster/handoff_spool.h"
 #include "profiler/profiler.h"
 
 /* What the family needs of the server above it. */
@@ -25,7 +25,7 @@ typedef struct {
 
     lf_ticket ticket;
     lf_family_key key;              /* zeroed until it has one; see admission.h */
-    lf_failover_settings *failover; /* its hash is 0 until there are some */
+    lf_failover_settings *failover; /* its version is 0 until there are some */
     lf_spool spool;
     lf_deaths deaths;
 

@@ -9,7 +9,7 @@ server_sources += files(
   'hub.c',
   'owner_link.c',
   'worker_calls.c',
-  'spool.c',
+  'handoff_spool.c',
   'takeover.c',
   'wire.c',
   'worker_link.c',

@@ -11,6 +11,10 @@
 /* Another release's hello may be longer, and is to be refused, not cut off. */
 enum { LF_LONGEST_HELLO = 1024, LF_LONGEST_NAME = 1024 };
 
+/* The owner has room for so many unanswered calls of each worker. Further ones wait in the worker.
+ */
+enum { LF_MAX_RELAYED = 8 };
+
 typedef enum {
     /* From a worker. */
     LF_MESSAGE_HELLO = 1,
@@ -25,7 +29,7 @@ typedef enum {
     LF_MESSAGE_GREETING, /* empty; see wire.h */
     LF_MESSAGE_KEY,
     LF_MESSAGE_FAILOVER,
-    LF_MESSAGE_ORDERS,
+    LF_MESSAGE_DESIRED_STATE,
     LF_MESSAGE_BATCH_REQUEST,
     LF_MESSAGE_REPLY,
     LF_MESSAGE_REFUSAL,       /* this worker is not wanted */
@@ -57,7 +61,7 @@ typedef struct {
     lf_time started;
     uint32_t parent;
     uint32_t spool;    /* the id of the worker's spool */
-    uint64_t failover; /* the hash of its failover settings, or 0 */
+    uint64_t failover; /* the version of its failover settings, or 0 */
     lf_family_key key; /* from an earlier link, its own or a parent's; or zeroed */
 } lf_hello;
 

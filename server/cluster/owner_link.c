@@ -36,7 +36,7 @@ static bool say_hello(lf_owner_link *link) {
                       .started = self->started,
                       .parent = self->parent,
                       .spool = membership->spool.id,
-                      .failover = membership->failover->hash,
+                      .failover = membership->failover->version,
                       .key = membership->key};
     memcpy(hello.secret, membership->ticket.secret, sizeof hello.secret);
     memcpy(hello.command, self->command, sizeof hello.command);
@@ -73,7 +73,7 @@ static bool can_send(lf_owner_link *link) {
 }
 
 static lf_time next_batch(const lf_owner_link *link, bool is_quiet) {
-    return lf_next_tick(lf_clock_now(), link->sampling, link->orders.is_watched, is_quiet);
+    return lf_next_batch_at(lf_clock_now(), link->sampling, link->desired.is_watched, is_quiet);
 }
 
 static void send_batch(lf_owner_link *link, uint64_t answers, lf_wanted wanted) {
@@ -98,25 +98,25 @@ static void send_batch(lf_owner_link *link, uint64_t answers, lf_wanted wanted) 
     link->batch_due = next_batch(link, sampler->is_quiet && sampler->is_quiet(sampler->context));
 }
 
-void lf_owner_link_obey(lf_owner_link *link, lf_orders orders) {
+void lf_owner_link_apply(lf_owner_link *link, lf_desired_state desired) {
     const lf_sampler_ops *sampler = sampler_of(link);
-    lf_sampling sampling = lf_orders_sampling(&orders);
+    lf_sampling sampling = lf_desired_sampling(&desired);
     bool changes =
-        orders.sampling != link->sampling ||
-        (orders.sampling && !lf_sampling_equals(sampling, lf_orders_sampling(&link->orders)));
-    if (changes && link->has_had_orders && can_send(link)) {
-        send_batch(link, 0, LF_WANTED_NOTHING); /* it closes the old state of things */
+        desired.sampling != link->sampling ||
+        (desired.sampling && !lf_sampling_equals(sampling, lf_desired_sampling(&link->desired)));
+    if (changes && link->has_desired && can_send(link)) {
+        send_batch(link, 0, LF_WANTED_NOTHING); /* so that no batch mixes two rates */
     }
-    if (changes && orders.sampling) {
-        lf_time used = link->has_had_orders ? 0 : own_cpu();
+    if (changes && desired.sampling) {
+        lf_time used = link->has_desired ? 0 : own_cpu();
         link->sampling = !sampler->start(sampler->context, sampling);
         link->start_cpu += link->sampling ? used : 0;
     } else if (changes) {
         sampler->stop(sampler->context);
         link->sampling = false;
     }
-    link->orders = orders;
-    link->has_had_orders = true;
+    link->desired = desired;
+    link->has_desired = true;
     link->batch_due = changes ? 0 : lf_time_min(link->batch_due, next_batch(link, false));
 }
 
@@ -175,8 +175,8 @@ static lf_owner_link_state take_message(lf_owner_link *link, lf_message_kind kin
         membership->key = *(const lf_family_key *)content.data;
     } else if (kind == LF_MESSAGE_FAILOVER && content.size == sizeof(lf_failover_settings)) {
         *membership->failover = *(const lf_failover_settings *)content.data;
-    } else if (kind == LF_MESSAGE_ORDERS && content.size == sizeof(lf_orders)) {
-        lf_owner_link_obey(link, *(const lf_orders *)content.data);
+    } else if (kind == LF_MESSAGE_DESIRED_STATE && content.size == sizeof(lf_desired_state)) {
+        lf_owner_link_apply(link, *(const lf_desired_state *)content.data);
     } else if (kind == LF_MESSAGE_BATCH_REQUEST && content.size >= sizeof link->request) {
         link->request = *(const lf_batch_request *)content.data;
         (void)snprintf(link->name, sizeof link->name, "%.*s",
@@ -252,7 +252,7 @@ lf_owner_link_state lf_owner_link_turn(lf_owner_link *link) {
     if (outcome == LF_WIRE_NOTHING && !link->is_owner_leaving) {
         send_spooled(link);
         if (is_ready(link) && lf_clock_now() >= link->batch_due) {
-            send_batch(link, 0, lf_tick_wanted(link->sampling, link->orders.is_watched));
+            send_batch(link, 0, lf_wanted_unasked(link->sampling, link->desired.is_watched));
         }
     }
     return state;

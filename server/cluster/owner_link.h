@@ -1,4 +1,4 @@
-/* A worker's end of the link: it runs the sampler as the owner orders, and sends it the batches.
+/* A worker's end of the link: it runs the sampler as the owner wants, and sends it the batches.
  * While the owner does not read, or there is none, no batch is taken from the sampler, which has
  * its own bound and keeps the totals. On the server thread, or while it is paused. */
 #ifndef LF_CLUSTER_OWNER_LINK_H
@@ -22,8 +22,8 @@ typedef struct {
     lf_batch_request request;
     char name[LF_LONGEST_NAME + 1]; /* of the request's listing */
 
-    lf_orders orders; /* the owner's latest */
-    bool has_had_orders;
+    lf_desired_state desired; /* the owner's latest */
+    bool has_desired;
     bool sampling;
     bool has_retired;  /* it has stopped sampling in order to exit */
     lf_time start_cpu; /* what the process used before it was sampled, until that is sent */
@@ -43,7 +43,7 @@ void lf_owner_link_init(lf_owner_link *link, lf_membership *membership);
 bool lf_owner_link_connect(lf_owner_link *link);
 
 /* Starts or stops the sampler. It needs no connection. */
-void lf_owner_link_obey(lf_owner_link *link, lf_orders orders);
+void lf_owner_link_apply(lf_owner_link *link, lf_desired_state desired);
 
 /* Only while it is connected. Unless it stays up, the turn closes the connection. */
 void lf_owner_link_watch(const lf_owner_link *link, lf_poll_set *poll_set);

@@ -1,5 +1,6 @@
 #include "cluster/wire.h"
 
+#include "base/file.h"
 #include "base/waker.h"
 
 #include <errno.h>
@@ -50,7 +51,7 @@ static void identify_peer(lf_wire *wire) {
 static pid_t process_of(pid_t thread) {
     char text[512];
     (void)snprintf(text, sizeof text, "/proc/%d/status", thread);
-    lf_read_small_file(text, text, sizeof text);
+    lf_file_text_at(text, text, sizeof text);
     const char *pid = lf_line_after(text, "Tgid:");
     return pid ? (pid_t)strtol(pid, NULL, 10) : 0;
 }

@@ -24,12 +24,11 @@ static bool begins_with(lf_bytes words, lf_bytes start) {
     return words.size >= start.size && !memcmp(words.data, start.data, start.size);
 }
 
-/* Whether the parameters, which follow the method and the path, have `pid` with that value. */
-static bool names_pid(lf_bytes words, uint32_t pid) {
-    char pair[32];
-    int size = snprintf(pair, sizeof pair, "pid%c%u", '\0', pid) + 1;
+/* Whether a parameter begins so: with its name, and perhaps its value. The parameters follow the
+ * method and the path. */
+static bool has_parameter(lf_bytes words, lf_bytes start) {
     for (unsigned index = 0; words.size; index++) {
-        if (index % 2 == 0 && begins_with(words, (lf_bytes){pair, (size_t)size})) {
+        if (index % 2 == 0 && begins_with(words, start)) {
             return true;
         }
         const char *end = memchr(words.data, '\0', words.size);
@@ -45,19 +44,23 @@ static lf_bytes limit_call(const lf_hub *hub, const lf_worker_link *link, lf_byt
     const lf_bytes start = WORDS("POST\0/api/v1/start");
     /* An application may call start() as it is imported, and that then changes nothing. */
     if (begins_with(words, status) ||
-        (begins_with(words, start) && words.size == start.size && hub->orders.sampling)) {
+        (begins_with(words, start) && words.size == start.size && hub->desired.sampling)) {
         return status;
     }
-    return begins_with(words, WORDS("GET\0/api/v1/profile")) && names_pid(words, link->pid)
-               ? words
-               : (lf_bytes){0};
+    char own_pid[32];
+    int size = snprintf(own_pid, sizeof own_pid, "pid%c%u", '\0', link->pid) + 1;
+    bool would_start = !hub->desired.sampling && has_parameter(words, WORDS("seconds"));
+    bool is_allowed = begins_with(words, WORDS("GET\0/api/v1/profile")) && !would_start &&
+                      has_parameter(words, (lf_bytes){own_pid, (size_t)size});
+    return is_allowed ? words : (lf_bytes){0};
 }
 
 static void refuse(lf_wire *wire, uint64_t id) {
     lf_buffer body = {.budget = wire->out.budget};
     lf_encode_error(&body, "forbidden",
                     "this worker was started as another user than the process that has the "
-                    "profile, so it may only call status() and export(pid=os.getpid())");
+                    "profile, so it may only call status() and export(pid=os.getpid()), and "
+                    "may not start sampling");
     lf_reply_head head = {.call = id, .status = 403};
     if (!body.failed && lf_wire_is_clear(wire)) {
         lf_wire_send(wire, LF_MESSAGE_REPLY, &head, sizeof head, (lf_bytes){body.data, body.size});
@@ -65,7 +68,7 @@ static void refuse(lf_wire *wire, uint64_t id) {
     lf_buffer_release(&body);
 }
 
-/* A call that finds no room gets no reply, and its caller gives up. */
+/* A worker that sends more than LF_MAX_RELAYED gets no reply to the surplus. */
 void lf_relay_take(lf_hub *hub, lf_worker_link *link, lf_message_kind kind, lf_bytes message) {
     if (message.size < sizeof(uint64_t)) {
         return;

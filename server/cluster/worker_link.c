@@ -1,10 +1,9 @@
 #include "cluster/worker_link.h"
 
-#include "base/reaped.h"
+#include "base/reaped_children.h"
 #include "cluster/takeover.h"
 #include "cluster/unsampled.h"
 #include "model/integration_notes.h"
-#include "profiler/vitals.h"
 
 #include <sys/epoll.h>
 
@@ -30,7 +29,7 @@ static void book_unsampled(lf_hub *hub, const lf_worker_link *link, lf_time cpu,
 
 /* Books what the process has used since its last batch, which no later one will report. */
 static void book_rest(lf_hub *hub, lf_worker_link *link, lf_time cpu, uint64_t batches_lost) {
-    book_unsampled(hub, link, link->sampling && hub->orders.sampling ? cpu - link->cpu : 0,
+    book_unsampled(hub, link, link->sampling && hub->desired.sampling ? cpu - link->cpu : 0,
                    batches_lost);
     link->cpu = lf_time_max(link->cpu, cpu);
 }
@@ -87,7 +86,7 @@ static bool take_batch(lf_hub *hub, lf_worker_link *link, lf_bytes content) {
     if (content.size < pid_at + sizeof link->pid) {
         return false;
     }
-    /* The kernel's word for who it is, which also holds across pid namespaces. */
+    /* The pid that the kernel gave us for the worker also holds across pid namespaces. */
     memcpy(link->wire.in.data + pid_at, &link->pid, sizeof link->pid);
     lf_bytes batch = {content.data + sizeof *head, content.size - sizeof *head};
     link->heard_at = lf_clock_now();
@@ -161,14 +160,14 @@ static bool admit(lf_hub *hub, lf_worker_link *link, lf_bytes content) {
     }
     link->pid = pid;
     link->spool = hello->spool;
-    link->has_failover = link->rights == LF_RIGHTS_FULL ? hello->failover : 0;
-    link->orders_due = true;
+    link->failover_version = link->rights == LF_RIGHTS_FULL ? hello->failover : 0;
+    link->is_desired_due = true;
     lf_process_row row = {pid, hello->parent, .alive = true, .is_linked = true,
                           .started = lf_time_clamp(hello->started, 1, lf_clock_now())};
     memcpy(row.command, hello->command, sizeof row.command);
     lf_process_table_put(processes_of(hub), &row);
     lf_reaped_take(pid, &(int){0}); /* an earlier child with this pid */
-    lf_hub_note_admission(hub, link);
+    lf_hub_on_admission(hub, link);
     lf_family_key key = lf_key_for(link->rights, &membership->key);
     lf_wire_send(&link->wire, LF_MESSAGE_KEY, &key, sizeof key, (lf_bytes){0});
     lf_worker_link_send_due(hub, link);
@@ -183,7 +182,7 @@ static void suspect_death(lf_hub *hub, const lf_worker_link *link) {
         state->oom_kills = hub->own_state.oom_kills;
         state->death.process = *row;
         state->death.process.cpu = lf_time_max(row->cpu, link->cpu);
-        lf_vitals_read_heap(hub->membership->profiler, &state->death);
+        lf_death_read_heap(hub->membership->profiler, &state->death);
     }
 }
 
@@ -218,18 +217,19 @@ void lf_worker_link_send_due(lf_hub *hub, lf_worker_link *link) {
         return;
     }
     const lf_failover_settings *failover = hub->membership->failover;
-    if (link->rights == LF_RIGHTS_FULL && failover->hash && link->has_failover != failover->hash &&
+    if (link->rights == LF_RIGHTS_FULL && failover->version &&
+        link->failover_version != failover->version &&
         lf_wire_send(wire, LF_MESSAGE_FAILOVER, failover, sizeof *failover, (lf_bytes){0})) {
-        link->has_failover = failover->hash;
+        link->failover_version = failover->version;
     }
-    if (link->has_failover && link->owner_state_due &&
+    if (link->failover_version && link->owner_state_due &&
         lf_wire_send(wire, LF_MESSAGE_OWNER_STATE, &hub->own_state, link->owner_state_due,
                      (lf_bytes){0})) {
         link->owner_state_due = 0;
     }
-    if (link->orders_due) {
-        link->orders_due =
-            !lf_wire_send(wire, LF_MESSAGE_ORDERS, &hub->orders, sizeof hub->orders, (lf_bytes){0});
+    if (link->is_desired_due) {
+        link->is_desired_due = !lf_wire_send(wire, LF_MESSAGE_DESIRED_STATE, &hub->desired,
+                                             sizeof hub->desired, (lf_bytes){0});
     }
     lf_relay_send(link);
 }

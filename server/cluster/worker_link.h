@@ -7,12 +7,10 @@
 #include "cluster/hub.h"
 #include "cluster/wire.h"
 
-enum { LF_MAX_RELAYED = 8 };
-
 typedef struct {
     lf_wire wire;
     uint32_t events; /* the epoll events that are watched */
-    bool is_closed;  /* it stays in the list until the hub's next turn */
+    bool is_closed;  /* it stays in the list until no round numbers the links */
 
     /* From its hello. */
     uint32_t pid; /* 0 until it is admitted */
@@ -20,9 +18,9 @@ typedef struct {
     uint32_t spool; /* the id of the worker's spool */
 
     bool has_retired;
-    bool orders_due;
-    size_t owner_state_due; /* how many bytes of `own_state` it must be sent */
-    uint64_t has_failover;  /* the hash of the worker's failover settings, or 0 */
+    bool is_desired_due;
+    size_t owner_state_due;    /* how many bytes of `own_state` it must be sent */
+    uint64_t failover_version; /* of the worker's failover settings, or 0 */
 
     uint64_t request;  /* the number of the unanswered batch request, or 0 */
     bool is_awaited;   /* the current round of batch requests waits for it */
@@ -51,7 +49,7 @@ struct lf_hub {
     lf_time accept_at;    /* the listener is left alone until then */
     lf_time warn_at;      /* of workers that wait for a descriptor; 0 if none, LF_NEVER once done */
     lf_array links;       /* lf_worker_link *, oldest first */
-    lf_orders orders;
+    lf_desired_state desired;
 
     bool is_in_round;
     uint64_t requests; /* how many there have been */
@@ -79,14 +77,14 @@ static inline bool lf_worker_link_is_admitted(const lf_worker_link *link) {
 /* Accepts the new connections, and takes in what all links have sent. */
 void lf_hub_receive(lf_hub *hub);
 
-void lf_hub_update_orders(lf_hub *hub);
+void lf_hub_update_desired_state(lf_hub *hub);
 
 /* The part of `lf_hub_watch` that leaves out the listener. */
 void lf_hub_watch_links(lf_hub *hub, lf_poll_set *poll_set);
 
 /* --- health.c --- */
 
-void lf_hub_note_admission(lf_hub *hub, lf_worker_link *link);
+void lf_hub_on_admission(lf_hub *hub, lf_worker_link *link);
 
 /* In each turn, after what the links have sent. While sampling, there is a turn every second. */
 void lf_hub_check_health(lf_hub *hub);

@@ -1,10 +1,10 @@
 #include "formats/gzip.h"
-#include "formats/plan.h"
+#include "formats/stages.h"
 
 struct lf_encoder {
     lf_whole_profile saved;
     lf_whole_profile filled; /* the same, with no part missing */
-    lf_plan plan;
+    lf_stages stages;
     size_t begun; /* stages */
     lf_cursor cursor;
     lf_buffer piece;
@@ -20,25 +20,18 @@ void lf_cursor_enter(lf_cursor *cursor, const lf_stack_tree *tree, uint32_t stac
     }
 }
 
-void lf_plan_bytes(lf_plan *plan, lf_bytes text, lf_piece_writer *write_piece) {
-    plan->failed |= plan->count == LF_MAX_STAGES;
-    if (!plan->failed) {
-        plan->stages[plan->count++] = (lf_stage){text, write_piece, NULL};
+void lf_stages_add(lf_stages *stages, lf_stage stage) {
+    stages->failed |= stages->count == LF_MAX_STAGES;
+    if (!stages->failed) {
+        stages->list[stages->count++] = stage;
     }
 }
 
-void lf_plan_once(lf_plan *plan, const char *text, lf_single_writer *write_once) {
-    lf_plan_text(plan, text);
-    if (!plan->failed) {
-        plan->stages[plan->count - 1].write_once = write_once;
-    }
-}
-
-void *lf_plan_work(lf_plan *plan, size_t size, void (*release)(void *work)) {
-    plan->work = lf_alloc(plan->budget, size);
-    plan->free_work = release;
-    plan->failed |= !plan->work;
-    return plan->work;
+void *lf_stages_state(lf_stages *stages, size_t size, void (*release)(void *state)) {
+    stages->state = lf_alloc(stages->budget, size);
+    stages->release_state = release;
+    stages->failed |= !stages->state;
+    return stages->state;
 }
 
 /* In JSON a `<` can only be in a string, where the piece has room for it as for any escape. */
@@ -61,33 +54,38 @@ static void escape_for_script(lf_buffer *piece) {
 
 /* False at the end of the stage. */
 static bool write_next(const lf_stage *stage, lf_cursor *cursor, lf_buffer *piece) {
-    if (stage->write_once && !cursor->item++) {
-        stage->write_once(cursor, piece);
+    if (cursor->depth && cursor->stack_writer) {
+        cursor->stack_writer(cursor, piece);
         return true;
     }
-    return stage->write_piece && stage->write_piece(cursor, piece);
+    if (cursor->item == stage->item_count) {
+        return false;
+    }
+    cursor->has_more = false;
+    stage->write(cursor, piece);
+    cursor->piece = cursor->has_more ? cursor->piece + 1 : 0;
+    cursor->item += !cursor->has_more;
+    return true;
 }
 
 /* False at the end. */
 static bool refill(lf_encoder *encoder) {
-    const lf_plan *plan = &encoder->plan;
+    const lf_stages *stages = &encoder->stages;
     lf_cursor *cursor = &encoder->cursor;
     lf_buffer *piece = &encoder->piece;
     lf_buffer_rewind(piece, 0);
-    if (encoder->begun && write_next(&plan->stages[encoder->begun - 1], cursor, piece)) {
-        if (plan->is_in_script) {
+    if (encoder->begun && write_next(&stages->list[encoder->begun - 1], cursor, piece)) {
+        if (stages->is_in_script) {
             escape_for_script(piece);
         }
         encoder->unsent = (lf_bytes){piece->data, piece->size};
         return true;
     }
-    if (encoder->begun == plan->count) {
+    if (encoder->begun == stages->count) {
         return false;
     }
-    const lf_stage *stage = &plan->stages[encoder->begun++];
-    cursor->item = cursor->part = 0;
-    cursor->is_inside = false;
-    encoder->unsent = stage->text;
+    cursor->item = cursor->shown = 0;
+    encoder->unsent = stages->list[encoder->begun++].text;
     return true;
 }
 
@@ -115,11 +113,13 @@ static lf_whole_profile with_empty_parts(lf_whole_profile saved) {
     static const lf_thread_list threads;
     static const lf_task_list tasks;
     static const lf_timeline_chart timeline;
+    static const lf_operation_table operations;
     saved.profile = saved.profile ? saved.profile : &profile;
     saved.findings = saved.findings ? saved.findings : &findings;
     saved.threads = saved.threads ? saved.threads : &threads;
     saved.tasks = saved.tasks ? saved.tasks : &tasks;
     saved.timeline = saved.timeline ? saved.timeline : &timeline;
+    saved.operations = saved.operations ? saved.operations : &operations;
     return saved;
 }
 
@@ -132,36 +132,41 @@ lf_encoder *lf_encoder_of(lf_budget *budget, lf_whole_profile *saved, const lf_e
     encoder->saved = *saved;
     encoder->filled = with_empty_parts(*saved);
     *saved = (lf_whole_profile){0};
-    lf_plan *plan = &encoder->plan;
-    encoder->cursor.saved = plan->saved = &encoder->filled;
-    encoder->piece.budget = plan->budget = budget;
-    plan->encoding = *encoding;
-    plan->failed = !lf_buffer_extend(&encoder->piece, LF_LARGEST_PIECE);
-    if (!plan->failed) {
-        lf_format_table[encoding->format].plan(plan);
+    lf_stages *stages = &encoder->stages;
+    encoder->cursor.saved = stages->saved = &encoder->filled;
+    encoder->piece.budget = stages->whole.budget = stages->budget = budget;
+    stages->encoding = *encoding;
+    stages->failed = !lf_buffer_extend(&encoder->piece, LF_LARGEST_PIECE);
+    if (!stages->failed) {
+        lf_format_table[encoding->format].add_stages(stages);
+        stages->failed |= stages->whole.failed;
     }
-    if (!plan->failed && plan->is_gzipped) {
+    if (stages->whole.size) {
+        lf_stages_add(stages, (lf_stage){.text = {stages->whole.data, stages->whole.size}});
+    }
+    if (!stages->failed && stages->is_gzipped) {
         encoder->gzip = lf_gzip_new(budget, read_plain, encoder);
-        plan->failed = !encoder->gzip;
+        stages->failed = !encoder->gzip;
     }
-    if (plan->failed) {
+    if (stages->failed) {
         lf_encoder_free(encoder);
         return NULL;
     }
-    encoder->cursor.work = plan->work;
+    encoder->cursor.state = stages->state;
     return encoder;
 }
 
 void lf_encoder_free(lf_encoder *encoder) {
     if (encoder) {
-        lf_plan *plan = &encoder->plan;
-        if (plan->work && plan->free_work) {
-            plan->free_work(plan->work);
+        lf_stages *stages = &encoder->stages;
+        if (stages->state && stages->release_state) {
+            stages->release_state(stages->state);
         }
-        lf_free(plan->budget, plan->work);
+        lf_free(stages->budget, stages->state);
         lf_gzip_free(encoder->gzip);
         lf_whole_profile_release(&encoder->saved);
         lf_buffer_release(&encoder->piece);
-        lf_free(plan->budget, encoder);
+        lf_buffer_release(&stages->whole);
+        lf_free(stages->budget, encoder);
     }
 }

@@ -26,6 +26,12 @@ typedef struct {
     lf_go_profile go; /* pprof: if it is one, it is of `mode`, scraped, and has no labels */
 } lf_encoding;
 
+/* The mode by which a text ranks that profile. */
+static inline lf_mode lf_ranking_mode(const lf_profile *profile, const lf_encoding *encoding) {
+    lf_mode mode = profile->mode == LF_MODE_ALL ? encoding->mode : profile->mode;
+    return mode == LF_MODE_ALL ? LF_MODE_CPU : mode;
+}
+
 typedef struct lf_encoder lf_encoder;
 
 /* Takes over `saved`, and releases it even on failure. NULL without memory: it needs about 32 KiB,

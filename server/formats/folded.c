@@ -1,5 +1,5 @@
 /* The folded format: one stack a line. */
-#include "formats/plan.h"
+#include "formats/stages.h"
 
 /* The size of the control character or line separator at `at`, or 0. The text is valid UTF-8. */
 static size_t control_size(const unsigned char *at) {
@@ -70,38 +70,39 @@ static void write_cached(frame_cache *cache, lf_buffer *out, const lf_frame *fra
     }
 }
 
-static bool write_stacks(lf_cursor *cursor, lf_buffer *out) {
+static void write_stack(lf_cursor *cursor, lf_buffer *out) {
     const lf_stack_tree *tree = &cursor->saved->profile->tree;
-    if (!cursor->depth) {
-        while (cursor->item < tree->stack_count && !tree->stacks[cursor->item].weight) {
-            cursor->item++;
+    /* Most stacks are only callers of others. */
+    while (!tree->stacks[cursor->item].weight) {
+        if (cursor->item + 1 == tree->stack_count) {
+            return;
         }
-        if (cursor->item == tree->stack_count) {
-            return false;
-        }
+        cursor->item++;
+    }
+    if (!cursor->piece) {
         lf_cursor_enter(cursor, tree, cursor->item);
     }
     do {
         const lf_frame *frame = lf_cursor_next_frame(cursor);
-        write_cached(cursor->work, out, frame, (uint32_t)(frame - tree->frames));
+        write_cached(cursor->state, out, frame, (uint32_t)(frame - tree->frames));
     } while (cursor->depth && out->size < PIECE_GOAL);
-    if (!cursor->depth) {
+    cursor->has_more = cursor->depth;
+    if (!cursor->has_more) {
         out->data[out->size - 1] = ' ';
-        lf_buffer_integer(out, tree->stacks[cursor->item++].weight);
+        lf_buffer_integer(out, tree->stacks[cursor->item].weight);
         lf_buffer_text(out, "\n");
     }
-    return true;
 }
 
-void lf_plan_folded(lf_plan *plan) {
+void lf_stages_for_folded(lf_stages *stages) {
     /* It is only for speed, so it takes no more than a part of what is free. */
     const size_t each = sizeof(((frame_cache *)NULL)->texts[0]) + CACHE_BYTES_A_FRAME;
-    size_t frames = lf_budget_room(plan->budget) / 8 / each;
+    size_t frames = lf_budget_room(stages->budget) / 8 / each;
     frames = (size_t)lf_time_min(lf_time_min((int64_t)frames, CACHED_FRAMES),
-                                 plan->saved->profile->tree.frame_count);
-    frame_cache *cache = lf_plan_work(plan, sizeof *cache + frames * each, NULL);
+                                 stages->saved->profile->tree.frame_count);
+    frame_cache *cache = lf_stages_state(stages, sizeof *cache + frames * each, NULL);
     if (cache) {
         cache->frames = (uint32_t)frames;
-        lf_plan_add(plan, "", write_stacks);
+        lf_stages_items(stages, "", stages->saved->profile->tree.stack_count, write_stack);
     }
 }

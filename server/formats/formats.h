@@ -35,15 +35,15 @@ typedef enum {
 typedef enum {
     LF_TAKES_ONE_MODE,
     LF_TAKES_ANY_MODE,      /* one, or all */
-    LF_TAKES_ALL_MODES,     /* whichever was asked for */
-    LF_TAKES_ALL_RANKS_ONE, /* likewise, and it leads with that one */
+    LF_TAKES_ALL_MODES,     /* all, whichever was asked for */
+    LF_TAKES_ALL_RANKS_ONE, /* all, with the requested one first */
 } lf_format_modes;
 
-struct lf_plan;
+struct lf_stages;
 
-/* Of a reply that is no export, only `plan` is set. */
+/* Of a reply that is no export, only `add_stages` is set. */
 typedef struct {
-    void (*plan)(struct lf_plan *plan); /* see plan.h */
+    void (*add_stages)(struct lf_stages *stages); /* see stages.h */
     const char *name;
     const char *title;
     const char *description;
@@ -55,6 +55,7 @@ typedef struct {
     bool has_width;
     bool is_detailed; /* by state and labels, and by line unless `lines` says otherwise */
     bool needs_page;
+    bool has_lists; /* of processes, findings and the like, if it is of LF_MODE_ALL */
     bool has_links; /* to the spans of traces */
 } lf_format_info;
 

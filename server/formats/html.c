@@ -1,17 +1,17 @@
 /* The offline page: the dashboard as one file, with the JSON profile in place of a marker. */
-#include "formats/plan.h"
+#include "formats/stages.h"
 
-void lf_plan_html(lf_plan *plan) {
+void lf_stages_for_html(lf_stages *stages) {
     static const char marker[] = "LIVEFLAME_PROFILE";
-    lf_bytes page = plan->encoding.page;
+    lf_bytes page = stages->encoding.page;
     const char *found = page.size ? memmem(page.data, page.size, marker, strlen(marker)) : NULL;
     if (!found) {
-        plan->failed = true;
+        stages->failed = true;
         return;
     }
     const char *rest = found + strlen(marker);
-    plan->is_in_script = true;
-    lf_plan_bytes(plan, (lf_bytes){page.data, (size_t)(found - page.data)}, NULL);
-    lf_plan_json(plan);
-    lf_plan_bytes(plan, (lf_bytes){rest, (size_t)(page.data + page.size - rest)}, NULL);
+    stages->is_in_script = true;
+    lf_stages_add(stages, (lf_stage){.text = {page.data, (size_t)(found - page.data)}});
+    lf_stages_for_json(stages);
+    lf_stages_add(stages, (lf_stage){.text = {rest, (size_t)(page.data + page.size - rest)}});
 }

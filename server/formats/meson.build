@@ -32,7 +32,6 @@ server_sources += files(
   'text/layout.c',
   'text/memory.c',
   'text/operations.c',
-  'text/plan.c',
   'text/replicas.c',
   'text/report.c',
   'text/sections.c',

@@ -4,9 +4,9 @@
 #include "base/sort.h"
 #include "base/table.h"
 #include "base/utf8.h"
-#include "formats/plan.h"
 #include "formats/protobuf.h"
 #include "formats/sample_types.h"
+#include "formats/stages.h"
 #include "model/enum_names.h"
 #include "model/weights.h"
 
@@ -58,7 +58,7 @@ typedef struct {
 
 typedef struct {
     const lf_profile *profile;
-    lf_buffer request;
+    lf_buffer *request;
     lf_buffer dictionary;
     lf_table entries;
     uint32_t counts[TABLES];
@@ -216,7 +216,7 @@ static char *put_identity(otlp_writer *self, char *at, const lf_sample *sample, 
 static void write_sample(otlp_writer *self, char *entry, char *at, uint32_t link, int64_t value) {
     char *values = lf_pb_begin(lf_pb_number(at, SAMPLE_LINK, link), SAMPLE_VALUES);
     at = lf_pb_end(values, lf_pb_varint(values, (uint64_t)value));
-    append_field(&self->request, PROFILE_SAMPLE, between(entry, at));
+    append_field(self->request, PROFILE_SAMPLE, between(entry, at));
 }
 
 /* Each sample becomes one for each span that it has a part of, and one for the rest. */
@@ -264,10 +264,10 @@ static void write_profile(otlp_writer *self, const lf_server_status *status, lf_
         uint32_t attribute = attribute_of(self, "liveflame.filters", filters.text, 0);
         at = lf_pb_end(content, lf_pb_varint(content, attribute));
     }
-    size_t content = open_message(&self->request, PROFILE);
-    lf_buffer_append(&self->request, head, (size_t)(at - head));
+    size_t content = open_message(self->request, PROFILE);
+    lf_buffer_append(self->request, head, (size_t)(at - head));
     write_samples(self, &types.of[types.main]);
-    close_message(&self->request, content);
+    close_message(self->request, content);
 }
 
 static void write_resource_attribute(lf_buffer *out, const char *key, const char *text) {
@@ -328,7 +328,7 @@ static void sum_links(lf_array *links) {
 static void write_request(otlp_writer *self, const lf_server_status *status) {
     static const lf_mode of_all[] = {LF_MODE_CPU, LF_MODE_WALL, LF_MODE_ALLOC, LF_MODE_HEAP};
     const lf_profile *profile = self->profile;
-    lf_buffer *out = &self->request;
+    lf_buffer *out = self->request;
     link_of(self, &(lf_trace_context){0});
     for (dictionary_table of = MAPPINGS; of < TABLES; of++) {
         if (of != LINKS) {
@@ -352,20 +352,12 @@ static void write_request(otlp_writer *self, const lf_server_status *status) {
     append_field(out, REQUEST_DICTIONARY, (lf_bytes){self->dictionary.data, self->dictionary.size});
 }
 
-static void release(void *work) {
-    lf_buffer_release(work);
-}
-
-void lf_plan_otlp(lf_plan *plan) {
-    const lf_profile *profile = plan->saved->profile;
-    lf_budget *budget = plan->budget;
-    lf_buffer *request = lf_plan_work(plan, sizeof *request, release);
-    if (!request) {
-        return;
-    }
+void lf_stages_for_otlp(lf_stages *stages) {
+    const lf_profile *profile = stages->saved->profile;
+    lf_budget *budget = stages->budget;
     otlp_writer self = {
         .profile = profile,
-        .request = {.budget = budget},
+        .request = &stages->whole,
         .dictionary = {.budget = budget},
         .entries = lf_table_of(budget, sizeof(entry_row), sizeof(uint64_t)),
         .locations = lf_array_of(budget, sizeof(uint32_t)),
@@ -377,14 +369,12 @@ void lf_plan_otlp(lf_plan *plan) {
                   !lf_array_append(&self.links, profile->links, profile->link_count);
     if (!self.failed) {
         sum_links(&self.links);
-        write_request(&self, &plan->saved->status);
+        write_request(&self, &stages->saved->status);
     }
     lf_buffer_release(&self.dictionary);
     lf_table_release(&self.entries);
     lf_array_release(&self.locations);
     lf_array_release(&self.stacks);
     lf_array_release(&self.links);
-    *request = self.request;
-    plan->failed = self.failed || request->failed;
-    lf_plan_bytes(plan, (lf_bytes){request->data, request->size}, NULL);
+    stages->failed = self.failed;
 }

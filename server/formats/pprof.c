@@ -2,8 +2,8 @@
  * lengths, and a message's fields may come in any order, so it is written as it is pulled. */
 #include "formats/pprof.h"
 
-#include "formats/plan.h"
 #include "formats/protobuf.h"
+#include "formats/stages.h"
 #include "model/weights.h"
 
 enum {
@@ -43,13 +43,12 @@ static char *begin_piece(lf_buffer *out) {
     return lf_buffer_extend(out, LF_LARGEST_PIECE);
 }
 
-static bool end_piece(lf_buffer *out, const char *at) {
+static void end_piece(lf_buffer *out, const char *at) {
     lf_buffer_rewind(out, (size_t)(at - out->data));
-    return true;
 }
 
-static void write_head(const lf_cursor *cursor, lf_buffer *out) {
-    const pprof_writer *self = cursor->work;
+static void write_head(lf_cursor *cursor, lf_buffer *out) {
+    const pprof_writer *self = cursor->state;
     const lf_profile *profile = cursor->saved->profile;
     char *at = begin_piece(out);
     const lf_pprof *tables = &self->tables;
@@ -114,21 +113,18 @@ static char *put_locations(char *at, pprof_writer *self, uint32_t stack) {
 /* Weights come from clocks, so a count is in periods. It is rounded so that the sum is right; but
  * in a profile of Go's so that it never falls from one scrape to the next. */
 static int64_t count_periods(pprof_writer *self, lf_weight weight) {
-    lf_time tick = self->tables.types.tick;
+    lf_time interval = self->tables.types.interval;
     if (self->tables.go != LF_NOT_GO) {
-        return (weight - 1) / tick + 1;
+        return (weight - 1) / interval + 1;
     }
-    lf_weight counted = self->written / tick;
+    lf_weight counted = self->written / interval;
     lf_add_saturating(&self->written, weight);
-    return self->written / tick - counted;
+    return self->written / interval - counted;
 }
 
-static bool write_sample(lf_cursor *cursor, lf_buffer *out) {
-    pprof_writer *self = cursor->work;
-    if (cursor->item == self->tables.samples.rows.count) {
-        return false;
-    }
-    const lf_pprof_sample *sample = lf_table_at(&self->tables.samples, cursor->item++);
+static void write_sample(lf_cursor *cursor, lf_buffer *out) {
+    pprof_writer *self = cursor->state;
+    const lf_pprof_sample *sample = lf_table_at(&self->tables.samples, cursor->item);
     char *content = lf_pb_begin(begin_piece(out), PROFILE_SAMPLE);
     char *values = lf_pb_begin(put_locations(content, self, sample->key.stack), SAMPLE_VALUES);
     char *at = values;
@@ -139,67 +135,58 @@ static bool write_sample(lf_cursor *cursor, lf_buffer *out) {
                                                              : lf_sample_value(type, weight)));
     }
     at = lf_pb_end(values, at);
-    return end_piece(out, lf_pb_end(content, put_labels(at, &self->tables, &sample->key)));
+    end_piece(out, lf_pb_end(content, put_labels(at, &self->tables, &sample->key)));
 }
 
-static bool write_location(lf_cursor *cursor, lf_buffer *out) {
-    const lf_array *locations = &((const pprof_writer *)cursor->work)->tables.locations;
-    if (cursor->item == locations->count) {
-        return false;
-    }
-    const lf_pprof_location *location = lf_array_at(locations, cursor->item++);
+static void write_location(lf_cursor *cursor, lf_buffer *out) {
+    const lf_array *locations = &((const pprof_writer *)cursor->state)->tables.locations;
+    const lf_pprof_location *location = lf_array_at(locations, cursor->item);
     char *content = lf_pb_begin(begin_piece(out), PROFILE_LOCATION);
-    char *at = lf_pb_number(content, ID, cursor->item);
+    char *at = lf_pb_number(content, ID, cursor->item + 1);
     at = lf_pb_number(at, LOCATION_MAPPING, 1);
     at = lf_pb_number(at, LOCATION_ADDRESS, (int64_t)location->address);
     at = lf_pb_pair(at, LOCATION_LINE, LINE_FUNCTION, location->function + 1, LINE_NUMBER,
                     location->line);
-    return end_piece(out, lf_pb_end(content, at));
+    end_piece(out, lf_pb_end(content, at));
 }
 
 /* It has no system name. With one, pprof would take `<module>` for C++, and strip the brackets with
  * all that is between them. */
-static bool write_function(lf_cursor *cursor, lf_buffer *out) {
-    const lf_table *functions = &((const pprof_writer *)cursor->work)->tables.functions;
-    if (cursor->item == functions->rows.count) {
-        return false;
-    }
-    const lf_row *row = lf_table_at(functions, cursor->item++);
+static void write_function(lf_cursor *cursor, lf_buffer *out) {
+    const lf_table *functions = &((const pprof_writer *)cursor->state)->tables.functions;
+    const lf_row *row = lf_table_at(functions, cursor->item);
     const lf_pprof_function *function = (const void *)(row + 1);
     char *content = lf_pb_begin(begin_piece(out), PROFILE_FUNCTION);
-    char *at = lf_pb_number(content, ID, cursor->item);
+    char *at = lf_pb_number(content, ID, cursor->item + 1);
     at = lf_pb_number(at, FUNCTION_NAME, function->name);
     at = lf_pb_number(at, FUNCTION_FILE, function->file);
     at = lf_pb_number(at, FUNCTION_FIRST_LINE, function->first_line);
-    return end_piece(out, lf_pb_end(content, at));
+    end_piece(out, lf_pb_end(content, at));
 }
 
-static bool write_string(lf_cursor *cursor, lf_buffer *out) {
-    const lf_table *strings = &((const pprof_writer *)cursor->work)->tables.strings;
-    if (cursor->item == strings->rows.count) {
-        return false;
-    }
-    const lf_pprof_string *string = lf_table_at(strings, cursor->item++);
+static void write_string(lf_cursor *cursor, lf_buffer *out) {
+    const lf_table *strings = &((const pprof_writer *)cursor->state)->tables.strings;
+    const lf_pprof_string *string = lf_table_at(strings, cursor->item);
     char *content = lf_pb_begin(begin_piece(out), PROFILE_STRING);
-    return end_piece(out, lf_pb_end(content, stpcpy(content, string->text)));
+    end_piece(out, lf_pb_end(content, stpcpy(content, string->text)));
 }
 
-static void release(void *work) {
-    lf_pprof_release(&((pprof_writer *)work)->tables);
+static void release(void *state) {
+    lf_pprof_release(&((pprof_writer *)state)->tables);
 }
 
-void lf_plan_pprof(lf_plan *plan) {
-    const lf_whole_profile *saved = plan->saved;
-    pprof_writer *self = lf_plan_work(plan, sizeof *self, release);
+void lf_stages_for_pprof(lf_stages *stages) {
+    pprof_writer *self = lf_stages_state(stages, sizeof *self, release);
     if (!self) {
         return;
     }
-    plan->failed = !lf_pprof_arrange(&self->tables, plan->budget, saved, &plan->encoding);
-    self->written = self->tables.types.tick / 2;
-    plan->is_gzipped = true;
-    lf_plan_once(plan, "", write_head);
-    lf_plan_add(plan, "", write_sample);
-    lf_plan_add(plan, "", write_location);
-    lf_plan_add(plan, "", write_function);
-    lf_plan_add(plan, "", write_string);
+    stages->failed =
+        !lf_pprof_arrange(&self->tables, stages->budget, stages->saved, &stages->encoding);
+    self->written = self->tables.types.interval / 2;
+    stages->is_gzipped = true;
+    lf_stages_items(stages, "", 1, write_head);
+    lf_stages_items(stages, "", self->tables.samples.rows.count, write_sample);
+    lf_stages_items(stages, "", self->tables.locations.count, write_location);
+    lf_stages_items(stages, "", self->tables.functions.rows.count, write_function);
+    lf_stages_items(stages, "", self->tables.strings.rows.count, write_string);
 }

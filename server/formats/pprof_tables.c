@@ -33,7 +33,7 @@ static uint32_t add_string(lf_pprof *self, const char *text, uint64_t hash) {
 
 /* A `fresh` one gets the next index, even if the text has one already. */
 static uint32_t place_string(lf_pprof *self, const char *text, bool fresh) {
-    for (uint64_t hash = lf_hash_bytes(0, text, strlen(text));; hash++) {
+    for (uint64_t hash = lf_hash_text(0, text);; hash++) {
         uint32_t index = lf_table_find(&self->strings, &hash);
         if (index == LF_NO_ROW) {
             return add_string(self, text, hash);
@@ -249,8 +249,8 @@ static int heaviest_first(const void *left, const void *right) {
 
 /* Alloy subtracts one scrape from the next, and knows a stack again by its addresses alone. */
 static uint64_t address_of(const lf_frame *frame) {
-    uint64_t hash = lf_hash_bytes((uint32_t)frame->line, frame->function, strlen(frame->function));
-    return lf_hash_bytes(hash, frame->file, strlen(frame->file)) >> 8 | 1;
+    uint64_t hash = lf_hash_text((uint32_t)frame->line, frame->function);
+    return lf_hash_text(hash, frame->file) >> 8 | 1;
 }
 
 /* Returns the frame's location. */

@@ -23,17 +23,17 @@ lf_sample_types lf_sample_types_of(lf_go_profile go, lf_mode mode, const lf_serv
     if (lf_mode_table[mode].unit != LF_UNIT_MICROSECONDS) {
         return of_memory(go, mode, status);
     }
-    lf_time tick = lf_time_max(1, LF_SECOND / (status->hz ? status->hz : 100));
+    lf_time interval = lf_time_max(1, LF_SECOND / (status->hz ? status->hz : 100));
     if (go == LF_GO_GOROUTINE) {
         lf_sample_type count = {"goroutine", "count", mode, false};
-        return (lf_sample_types){{count}, 1, 0, count, 1, tick};
+        return (lf_sample_types){{count}, 1, 0, count, 1, interval};
     }
     if (go != LF_NOT_GO) {
         lf_sample_type count = {"contentions", "count", mode, true};
         return (lf_sample_types){
-            {count, {"delay", "nanoseconds", mode, false}}, 2, 1, count, 1, tick};
+            {count, {"delay", "nanoseconds", mode, false}}, 2, 1, count, 1, interval};
     }
     lf_sample_type time = {lf_name_of_mode(mode), "nanoseconds", mode, false};
     return (lf_sample_types){
-        {{"samples", "count", mode, true}, time}, 2, 1, time, lf_nanoseconds(tick), tick};
+        {{"samples", "count", mode, true}, time}, 2, 1, time, lf_nanoseconds(interval), interval};
 }

@@ -19,8 +19,8 @@ typedef struct {
     unsigned count;
     unsigned main; /* the one that a viewer shows first */
     lf_sample_type period_type;
-    int64_t period; /* in the unit of `period_type` */
-    lf_time tick;   /* the sampling period */
+    int64_t period;   /* in the unit of `period_type` */
+    lf_time interval; /* between samples of time */
 } lf_sample_types;
 
 /* Of that profile of Go's; for LF_NOT_GO, of `mode`. */

@@ -2,7 +2,7 @@
 #include "base/array.h"
 #include "base/sort.h"
 #include "formats/json/writer.h"
-#include "formats/plan.h"
+#include "formats/stages.h"
 #include "model/weights.h"
 
 #include <stdio.h>
@@ -27,8 +27,7 @@ static lf_weight weight_of(const lf_profile *profile, uint32_t sample) {
 static int heaviest_first(const void *left, const void *right) {
     const lane *a = left;
     const lane *b = right;
-    return a->total != b->total ? (a->total < b->total ? 1 : -1)
-                                : (a->thread > b->thread) - (a->thread < b->thread);
+    return a->total != b->total ? (a->total < b->total ? 1 : -1) : LF_COMPARE(a->thread, b->thread);
 }
 
 static bool sort_into_lanes(speedscope_writer *self, const lf_profile *profile) {
@@ -60,7 +59,7 @@ static bool sort_into_lanes(speedscope_writer *self, const lf_profile *profile) 
     return true;
 }
 
-static void write_head(const lf_cursor *cursor, lf_buffer *out) {
+static void write_head(lf_cursor *cursor, lf_buffer *out) {
     const lf_server_status *status = &cursor->saved->status;
     const lf_identity *identity = &status->identity;
     const char *service = identity->service ? identity->service : status->command;
@@ -80,12 +79,9 @@ static void write_head(const lf_cursor *cursor, lf_buffer *out) {
     lf_object_integer(&head, "activeProfileIndex", 0);
 }
 
-static bool write_frame(lf_cursor *cursor, lf_buffer *out) {
-    if (cursor->item == cursor->saved->profile->tree.frame_count) {
-        return false;
-    }
+static void write_frame(lf_cursor *cursor, lf_buffer *out) {
     const lf_frame *frame = &cursor->saved->profile->tree.frames[cursor->item];
-    lf_object object = lf_object_row(out, cursor->item++);
+    lf_object object = lf_object_row(out, cursor->item);
     lf_object_text(&object, "name", frame->function);
     if (*frame->file) {
         lf_object_text(&object, "file", frame->file);
@@ -94,7 +90,6 @@ static bool write_frame(lf_cursor *cursor, lf_buffer *out) {
         lf_object_integer(&object, "line", frame->line);
     }
     lf_object_end(&object);
-    return true;
 }
 
 static void begin_lane(const lf_cursor *cursor, const lane *own, lf_buffer *out) {
@@ -128,15 +123,12 @@ static void write_stack(lf_cursor *cursor, uint32_t sample, lf_buffer *out) {
 }
 
 /* Each lane is walked twice: for its stacks, and then for their weights. */
-static bool write_lanes(lf_cursor *cursor, lf_buffer *out) {
-    speedscope_writer *self = cursor->work;
-    if (cursor->item == self->lanes.count) {
-        return false;
-    }
+static void write_lane(lf_cursor *cursor, lf_buffer *out) {
+    speedscope_writer *self = cursor->state;
     const lane *own = lf_array_at(&self->lanes, cursor->item);
-    if (!cursor->is_inside) {
+    cursor->has_more = true;
+    if (!cursor->piece) {
         begin_lane(cursor, own, out);
-        cursor->is_inside = true;
         self->is_at_weights = false;
         self->sample = own->first;
     } else if (self->sample != LF_NONE) {
@@ -153,28 +145,26 @@ static bool write_lanes(lf_cursor *cursor, lf_buffer *out) {
         self->sample = own->first;
     } else {
         lf_buffer_text(out, "]}");
-        cursor->is_inside = false;
-        cursor->item++;
+        cursor->has_more = false;
     }
-    return true;
 }
 
-static void release(void *work) {
-    lf_array_release(&((speedscope_writer *)work)->lanes);
-    lf_array_release(&((speedscope_writer *)work)->next);
+static void release(void *state) {
+    lf_array_release(&((speedscope_writer *)state)->lanes);
+    lf_array_release(&((speedscope_writer *)state)->next);
 }
 
-void lf_plan_speedscope(lf_plan *plan) {
-    const lf_profile *profile = plan->saved->profile;
-    speedscope_writer *self = lf_plan_work(plan, sizeof *self, release);
+void lf_stages_for_speedscope(lf_stages *stages) {
+    const lf_profile *profile = stages->saved->profile;
+    speedscope_writer *self = lf_stages_state(stages, sizeof *self, release);
     if (!self) {
         return;
     }
-    self->lanes = lf_array_of(plan->budget, sizeof(lane));
-    self->next = lf_array_of(plan->budget, sizeof(uint32_t));
-    plan->failed = !sort_into_lanes(self, profile);
-    lf_plan_once(plan, "", write_head);
-    lf_plan_add(plan, ",\"shared\":{\"frames\":[", write_frame);
-    lf_plan_add(plan, "]},\"profiles\":[", write_lanes);
-    lf_plan_text(plan, "]}");
+    self->lanes = lf_array_of(stages->budget, sizeof(lane));
+    self->next = lf_array_of(stages->budget, sizeof(uint32_t));
+    stages->failed = !sort_into_lanes(self, profile);
+    lf_stages_items(stages, "", 1, write_head);
+    lf_stages_items(stages, ",\"shared\":{\"frames\":[", profile->tree.frame_count, write_frame);
+    lf_stages_items(stages, "]},\"profiles\":[", self->lanes.count, write_lane);
+    lf_stages_text(stages, "]}");
 }

@@ -21,7 +21,7 @@ static bool is_forwarding(const char *header) {
     return !strcasecmp(header, "Via");
 }
 
-void lf_claims_note(lf_claims *claims, const char *header, const char *value) {
+void lf_claims_add(lf_claims *claims, const char *header, const char *value) {
     const char **single = NULL;
     if (!strcasecmp(header, "Host")) {
         single = &claims->host;

@@ -33,7 +33,7 @@ typedef struct {
     bool is_upgrade;
 } lf_claims;
 
-void lf_claims_note(lf_claims *claims, const char *header, const char *value);
+void lf_claims_add(lf_claims *claims, const char *header, const char *value);
 
 /* Who owns the other end of a connection. Starts zeroed, and is found out once. */
 typedef struct {

@@ -4,8 +4,8 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
-/* The pool, and libmicrohttpd's records of the connection and of its response. */
-enum { COST = LF_CONNECTION_POOL + (2 << 10) };
+/* LF_CONNECTION_MEMORY, and libmicrohttpd's records of the connection and of its response. */
+enum { COST = LF_CONNECTION_MEMORY + (2 << 10) };
 
 /* Left free for each connection's body and small reply, and for all else on the budget. */
 enum { ALLOWANCE = 8 << 10, OVERHEAD = 96 << 10 };
@@ -28,14 +28,14 @@ enum { SEND_BUFFER = 64 << 10 };
 
 _Static_assert(LF_TLS_COST <= COST + ALLOWANCE, "TLS must fit in a connection's second share");
 
-static size_t weight(const lf_connection *connection) {
+static size_t shares_of(const lf_connection *connection) {
     return connection->tls ? 2 : 1;
 }
 
-static size_t count_from(lf_connections *table, lf_connection_stage first) {
+static size_t count_open(lf_connections *table) {
     size_t count = 0;
     LF_EACH_CONNECTION(connection, table) {
-        count += connection->stage >= first ? weight(connection) : 0;
+        count += connection->stage != LF_STAGE_FREE ? shares_of(connection) : 0;
     }
     return count;
 }
@@ -47,8 +47,7 @@ void lf_connections_measure(lf_connections *table) {
     enum { SHARE = 8, FEWEST_FREE = 4 };
     size_t limit = table->profiler->client_budget.limit;
     size_t affordable = limit > OVERHEAD ? (limit - OVERHEAD) / (COST + ALLOWANCE) : 0;
-    size_t unused =
-        count_from(table, LF_STAGE_IDLE) + lf_descriptors_free(SHARE * LF_MAX_CONNECTIONS);
+    size_t unused = count_open(table) + lf_descriptors_free(SHARE * LF_MAX_CONNECTIONS);
     size_t spare = unused < SHARE ? unused >= FEWEST_FREE : unused / SHARE;
     spare = spare < LF_MAX_CONNECTIONS ? spare : LF_MAX_CONNECTIONS;
     table->capacity = affordable < spare ? affordable : spare;
@@ -58,8 +57,8 @@ void lf_connections_measure(lf_connections *table) {
 static bool lacks_memory_for_another(lf_connections *table) {
     size_t heaviest = 0;
     LF_EACH_CONNECTION(connection, table) {
-        if (connection->stage != LF_STAGE_FREE && weight(connection) > heaviest) {
-            heaviest = weight(connection);
+        if (connection->stage != LF_STAGE_FREE && shares_of(connection) > heaviest) {
+            heaviest = shares_of(connection);
         }
     }
     const lf_budget *budget = &table->profiler->client_budget;
@@ -67,17 +66,17 @@ static bool lacks_memory_for_another(lf_connections *table) {
 }
 
 bool lf_connections_is_full(lf_connections *table) {
-    return count_from(table, LF_STAGE_IDLE) >= table->capacity || lacks_memory_for_another(table);
+    return count_open(table) >= table->capacity || lacks_memory_for_another(table);
 }
 
 bool lf_connections_is_overfull(lf_connections *table) {
-    return count_from(table, LF_STAGE_IDLE) > table->capacity + (table->capacity > 0);
+    return count_open(table) > table->capacity + (table->capacity > 0);
 }
 
 bool lf_connections_may_suspend(lf_connections *table) {
     size_t count = 0;
     LF_EACH_CONNECTION(connection, table) {
-        count += connection->reply.wait || connection->reply.stream ? weight(connection) : 0;
+        count += connection->reply.wait || connection->reply.stream ? shares_of(connection) : 0;
     }
     return count < table->capacity / 2;
 }
@@ -180,7 +179,7 @@ static size_t count_anonymous(lf_connections *table, const uint64_t *source) {
     size_t count = 0;
     LF_EACH_CONNECTION(connection, table) {
         if (is_anonymous(connection) && (!source || connection->source == *source)) {
-            count += weight(connection);
+            count += shares_of(connection);
         }
     }
     return count;

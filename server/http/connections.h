@@ -10,8 +10,8 @@
 /* Few, because the descriptors are the host's too. One with TLS counts as two. */
 enum { LF_MAX_CONNECTIONS = 64 };
 
-/* libmicrohttpd's pool for one connection, which bounds the size of a request's headers. */
-enum { LF_CONNECTION_POOL = 32 << 10 };
+/* libmicrohttpd's buffer for one connection, which bounds the size of a request's headers. */
+enum { LF_CONNECTION_MEMORY = 32 << 10 };
 
 typedef enum {
     LF_STAGE_FREE,

@@ -239,11 +239,11 @@ lf_http *lf_http_new(lf_profiler *profiler, lf_websockets *websockets) {
     http->daemon =
         MHD_start_daemon(MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME |
                              MHD_USE_SUPPRESS_DATE_NO_CLOCK | single_threaded(),
-                         0, NULL, NULL, on_request, http,                                //
-                         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)LF_CONNECTION_POOL, //
-                         MHD_OPTION_NOTIFY_COMPLETED, on_completed, http,                //
-                         MHD_OPTION_NOTIFY_CONNECTION, on_connection, http,              //
-                         MHD_OPTION_UNESCAPE_CALLBACK, keep_encoded, http,               //
+                         0, NULL, NULL, on_request, http,                                  //
+                         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)LF_CONNECTION_MEMORY, //
+                         MHD_OPTION_NOTIFY_COMPLETED, on_completed, http,                  //
+                         MHD_OPTION_NOTIFY_CONNECTION, on_connection, http,                //
+                         MHD_OPTION_UNESCAPE_CALLBACK, keep_encoded, http,                 //
                          MHD_OPTION_END);
     const union MHD_DaemonInfo *info =
         http->daemon ? MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD) : NULL;

@@ -12,7 +12,7 @@
  * ours. So this much of an oversized body is read and thrown away. */
 enum { MAX_DISCARDED = 16 << 20 };
 
-/* For HTTP/1.0 alone: chunks are written straight into the connection's pool. */
+/* For HTTP/1.0 alone: chunks are written straight into the connection's buffer. */
 enum { BLOCK_SIZE = 1 << 10 };
 
 static const char *header(const lf_connection *connection, const char *name) {
@@ -45,14 +45,14 @@ bool lf_message_take_body(lf_connection *connection, lf_bytes piece) {
     return connection->body_size <= MAX_DISCARDED;
 }
 
-static enum MHD_Result note_header(void *claims, enum MHD_ValueKind kind, const char *name,
-                                   const char *value) {
+static enum MHD_Result add_claim(void *claims, enum MHD_ValueKind kind, const char *name,
+                                 const char *value) {
     (void)kind;
-    lf_claims_note(claims, name, value ? value : "");
+    lf_claims_add(claims, name, value ? value : "");
     return MHD_YES;
 }
 
-static enum MHD_Result note_argument(void *parameters, enum MHD_ValueKind kind, const char *name,
+static enum MHD_Result add_parameter(void *parameters, enum MHD_ValueKind kind, const char *name,
                                      const char *value) {
     (void)kind;
     lf_parameters_add_encoded(parameters, lf_bytes_of(name), lf_bytes_of(value ? value : ""));
@@ -82,7 +82,7 @@ static request_target read_target(const char *text) {
 static bool check_request(lf_connection *connection, const request_target *target,
                           lf_problem *problem) {
     lf_claims claims = {0};
-    MHD_get_connection_values(connection->handle, MHD_HEADER_KIND, note_header, &claims);
+    MHD_get_connection_values(connection->handle, MHD_HEADER_KIND, add_claim, &claims);
     claims.host = target->is_absolute ? target->authority : claims.host;
     /* The plain side of TLS has ourselves for its peer. */
     int client = connection->tls ? lf_tls_client(connection->tls) : connection->socket.number;
@@ -148,7 +148,7 @@ void lf_message_answer(lf_connection *connection, const char *method, const char
     }
     connection->is_head = !strcmp(method, "HEAD");
     request.is_upgrade = !strcmp(method, "GET") && read_handshake(connection, handshake);
-    MHD_get_connection_values(connection->handle, MHD_GET_ARGUMENT_KIND, note_argument,
+    MHD_get_connection_values(connection->handle, MHD_GET_ARGUMENT_KIND, add_parameter,
                               &request.parameters);
     lf_parameters_add_body(&request.parameters,
                            (lf_bytes){connection->body.data, connection->body.size});

@@ -1,6 +1,7 @@
 #include "http/peer.h"
 
 #include "base/descriptor.h"
+#include "base/file.h"
 #include "base/socket_peer.h"
 #include "http/address.h"
 
@@ -170,7 +171,7 @@ bool lf_peer_user(int connection, uid_t *user) {
 
 static uid_t overflow_user(void) {
     char text[16];
-    return lf_read_small_file("/proc/sys/kernel/overflowuid", text, sizeof text)
+    return lf_file_text_at("/proc/sys/kernel/overflowuid", text, sizeof text)
                ? (uid_t)strtoul(text, NULL, 10)
                : 65534;
 }

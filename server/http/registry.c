@@ -1,7 +1,7 @@
 #include "http/registry.h"
 
 #include "base/buffer.h"
-#include "profiler/silent_children.h"
+#include "profiler/process_stat.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -21,7 +21,6 @@ enum { CHECKS_BEFORE_WARNING = 3 };
 
 /* A token, or a certificate with its key. */
 typedef struct {
-    uint64_t in_use;  /* the hash of its text */
     uint64_t version; /* of its files, by their inodes and times; 0 before the first check */
     bool is_changed;  /* since it was last taken */
     unsigned failures;
@@ -34,9 +33,9 @@ struct lf_secret_files {
     bool is_reading;
     lf_time check_at;
     secret token, certificate;
-    char token_text[4097];
+    char token_text[4097], chain_text[LF_PEM_SIZE], key_text[LF_PEM_SIZE]; /* as last read */
     char warning[512];
-    lf_endpoint endpoint;
+    lf_endpoint endpoint; /* has the secrets that are in use */
 };
 
 /* Windows' editors put a mark first, and its shell writes UTF-16. */
@@ -76,10 +75,6 @@ int lf_secret_read(const char *path, char *text, size_t capacity, size_t *size) 
     return error;
 }
 
-static uint64_t hash_of(const char *first, const char *second) {
-    return lf_hash_bytes(lf_hash_bytes(0, first, strlen(first)), second, strlen(second));
-}
-
 /* 0 if it is not there: a secret that is deleted after the start stays in use. */
 static uint64_t version_of(const char *path) {
     struct stat facts;
@@ -91,7 +86,7 @@ static uint64_t version_of(const char *path) {
     return lf_hash_bytes(0, parts, sizeof parts) | 1;
 }
 
-static bool note_version(secret *self, uint64_t version) {
+static bool update_version(secret *self, uint64_t version) {
     if (version && version != self->version) {
         /* A process that has dropped its rights since the start has no news to warn of. */
         self->failures = self->version ? 0 : CHECKS_BEFORE_WARNING;
@@ -103,23 +98,23 @@ static bool note_version(secret *self, uint64_t version) {
 
 static void read_changed(void *argument) {
     lf_secret_files *self = argument;
-    lf_endpoint *endpoint = &self->endpoint;
+    const lf_endpoint *endpoint = &self->endpoint;
     size_t size = 0;
-    if (note_version(&self->token, version_of(endpoint->token_file))) {
+    if (update_version(&self->token, version_of(endpoint->token_file))) {
         self->token.error =
             lf_secret_read(endpoint->token_file, self->token_text, sizeof self->token_text, &size);
     }
     uint64_t chain = version_of(endpoint->certificate_file);
     uint64_t key = version_of(endpoint->key_file);
-    if (note_version(&self->certificate, chain && key ? lf_hash_word(chain, key) | 1 : 0)) {
+    if (update_version(&self->certificate, chain && key ? lf_hash_word(chain, key) | 1 : 0)) {
         int error =
-            lf_secret_read(endpoint->certificate_file, endpoint->certificate, LF_PEM_SIZE, &size);
+            lf_secret_read(endpoint->certificate_file, self->chain_text, LF_PEM_SIZE, &size);
         self->certificate.error =
-            error ? error : lf_secret_read(endpoint->key_file, endpoint->key, LF_PEM_SIZE, &size);
+            error ? error : lf_secret_read(endpoint->key_file, self->key_text, LF_PEM_SIZE, &size);
     }
 }
 
-/* By the rule of ext/liveflame/_endpoint.py. */
+/* By the rule of ext/liveflame/_endpoint.py. `token` is zeroed. */
 static bool trim_token(const char *text, char token[LF_TOKEN_SIZE]) {
     static const char space[] = " \t\r\n";
     text += strspn(text, space);
@@ -130,14 +125,13 @@ static bool trim_token(const char *text, char token[LF_TOKEN_SIZE]) {
     if (!size || size >= LF_TOKEN_SIZE || text[size + strspn(text + size, space)]) {
         return false;
     }
-    memset(token, 0, LF_TOKEN_SIZE);
     memcpy(token, text, size);
     return true;
 }
 
 /* Returns the warning, if it is time for one. */
-static const char *note_failure(lf_secret_files *self, secret *failed, const char *what,
-                                const char *path, const char *fault) {
+static const char *count_failure(lf_secret_files *self, secret *failed, const char *what,
+                                 const char *path, const char *fault) {
     char cause[128];
     errno = failed->error;
     (void)snprintf(cause, sizeof cause, "cannot be read: %m");
@@ -149,31 +143,34 @@ static const char *note_failure(lf_secret_files *self, secret *failed, const cha
 
 static void take_token(lf_secret_files *self, lf_renewal *renewal) {
     lf_endpoint *endpoint = &self->endpoint;
-    if (self->token.error || !trim_token(self->token_text, endpoint->token)) {
+    char token[LF_TOKEN_SIZE] = "";
+    if (self->token.error || !trim_token(self->token_text, token)) {
         renewal->warning =
-            note_failure(self, &self->token, "token", endpoint->token_file,
-                         "does not hold 1 to 256 printable ASCII characters, with no space");
+            count_failure(self, &self->token, "token", endpoint->token_file,
+                          "does not hold 1 to 256 printable ASCII characters, with no space");
         return;
     }
-    uint64_t hash = hash_of(endpoint->token, "");
-    renewal->has_token = hash != self->token.in_use;
-    self->token.in_use = hash;
+    renewal->has_token = strcmp(token, endpoint->token) != 0;
+    memcpy(endpoint->token, token, sizeof token);
     self->token.is_changed = false;
 }
 
 static void take_certificate(lf_secret_files *self, lf_renewal *renewal) {
-    const lf_endpoint *endpoint = &self->endpoint;
+    lf_endpoint *endpoint = &self->endpoint;
     secret *certificate = &self->certificate;
-    uint64_t hash = hash_of(endpoint->certificate, endpoint->key);
-    if (certificate->error || (hash != certificate->in_use &&
-                               !(renewal->credentials = lf_credentials_new(
-                                     self->budget, endpoint->certificate, endpoint->key)))) {
+    bool is_new = strcmp(self->chain_text, endpoint->certificate) != 0 ||
+                  strcmp(self->key_text, endpoint->key) != 0;
+    if (!certificate->error && is_new) {
+        renewal->credentials = lf_credentials_new(self->budget, self->chain_text, self->key_text);
+    }
+    if (certificate->error || (is_new && !renewal->credentials)) {
         renewal->warning =
-            note_failure(self, certificate, "certificate", endpoint->certificate_file,
-                         "and the key's file are not a PEM chain with its key");
+            count_failure(self, certificate, "certificate", endpoint->certificate_file,
+                          "and the key's file are not a PEM chain with its key");
         return;
     }
-    certificate->in_use = hash;
+    memcpy(endpoint->certificate, self->chain_text, LF_PEM_SIZE);
+    memcpy(endpoint->key, self->key_text, LF_PEM_SIZE);
     certificate->is_changed = false;
 }
 
@@ -182,10 +179,12 @@ lf_secret_files *lf_secret_files_new(lf_budget *budget, const lf_endpoint *endpo
     if (self) {
         self->budget = budget;
         self->endpoint = *endpoint;
-        self->token.in_use = hash_of(endpoint->token, "");
-        self->certificate.in_use = hash_of(endpoint->certificate, endpoint->key);
     }
     return self;
+}
+
+const lf_endpoint *lf_secret_files_in_use(const lf_secret_files *self) {
+    return &self->endpoint;
 }
 
 void lf_secret_files_pause(lf_secret_files *self) {

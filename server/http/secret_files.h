@@ -29,6 +29,9 @@ static inline bool lf_endpoint_has_secret_files(const lf_endpoint *endpoint) {
 /* NULL without memory. */
 lf_secret_files *lf_secret_files_new(lf_budget *budget, const lf_endpoint *endpoint);
 
+/* The listener's endpoint, with the token and certificate that it has now. */
+const lf_endpoint *lf_secret_files_in_use(const lf_secret_files *self);
+
 /* What a hung read still uses is leaked. Accepts NULL. */
 void lf_secret_files_free(lf_secret_files *self);
 

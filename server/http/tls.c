@@ -33,8 +33,8 @@ struct lf_tls {
 
 enum { LIBRARY_COST = LF_TLS_COST - sizeof(lf_tls) };
 
-static int note_answer(gnutls_session_t session, unsigned type, unsigned when, unsigned incoming,
-                       const gnutls_datum_t *message) {
+static int on_client_hello(gnutls_session_t session, unsigned type, unsigned when,
+                           unsigned incoming, const gnutls_datum_t *message) {
     (void)type;
     (void)when;
     (void)incoming;
@@ -54,7 +54,7 @@ static bool begin_session(lf_tls *tls, lf_credentials *credentials, int client) 
     gnutls_handshake_set_timeout(tls->session, 0); /* the connection has our own deadline */
     gnutls_handshake_set_max_packet_length(tls->session, LONGEST_HANDSHAKE);
     gnutls_handshake_set_hook_function(tls->session, GNUTLS_HANDSHAKE_CLIENT_HELLO,
-                                       GNUTLS_HOOK_POST, note_answer);
+                                       GNUTLS_HOOK_POST, on_client_hello);
     tls->credentials = lf_credentials_lend(credentials, tls->session) ? credentials : NULL;
     return tls->credentials;
 }

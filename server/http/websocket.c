@@ -294,7 +294,7 @@ void lf_websockets_drop(lf_websockets *websockets, const lf_connection *connecti
 }
 
 /* The library does not say what it waits for. Whatever else it has to write goes out with the next
- * tick, and there is one every second while a stream is open. */
+ * message, and there is one every second while a stream is open. */
 void lf_websockets_watch(lf_websockets *websockets, lf_poll_set *poll_set) {
     if (websockets->library.context && !websockets->profiler->watchers &&
         !lf_websockets_is_lost(websockets)) {

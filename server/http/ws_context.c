@@ -47,7 +47,7 @@ static bool claim_polled(lf_ws_context *ws) {
 }
 
 /* Versions 4.0 to 4.5 all open /dev/urandom with the context, and close that number with it. No
- * option prevents either, and no call or callback gives the number. Nor will a look at the
+ * option prevents either, and no call or callback gives the number. Nor will a search of the
  * process's descriptors do, since the host may open the same device at the same moment. So it is
  * found in the context: it is the word that names a random device, and without which lws_get_random
  * fails. No other thread has the context yet. If none is found, that one descriptor merely goes

@@ -1,5 +1,5 @@
-/* What is known of a process that was killed or crashed. It has no pointers, since an owner leaves
- * its own with its workers beforehand. Any thread. */
+/* What is known of a process that was killed or crashed. It has no pointers, since the owner sends
+ * its workers one about itself in advance. Any thread. */
 #ifndef LF_MODEL_DEATH_H
 #define LF_MODEL_DEATH_H
 

@@ -67,8 +67,7 @@ static inline const char *lf_finding_kind_name(lf_finding_kind kind) {
     return lf_finding_table[kind].name;
 }
 
-/* The row of the kind with that name. A newer version's file may name one that has no traits here.
- */
+/* The row of the kind with that name; an empty row for a kind that only a newer version knows. */
 static inline const lf_finding_info *lf_finding_info_of(const char *name) {
     static const lf_finding_info unknown = {.name = ""};
     for (int kind = 0; kind < LF_FINDING_KINDS; kind++) {

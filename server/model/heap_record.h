@@ -28,9 +28,9 @@ typedef struct {
     uint32_t reserved;
 } lf_record_alloc;
 
-/* LF_RECORD_BLOCK: what a slot holds from now on. It is no part of the churn, which ALLOC records
- * have in full. `allocation.time` may be long ago, and is the same in each record of one block.
- * The weight rises when the samples are thinned. */
+/* LF_RECORD_BLOCK: what a slot holds from now on. It adds nothing to the bytes allocated, which
+ * ALLOC records have in full. `allocation.time` may be long ago, and is the same in each record of
+ * one block. The weight rises when the samples are thinned. */
 typedef struct {
     lf_record_alloc allocation;
     uint32_t slot; /* below LF_MAX_HEAP_SLOTS; the low ones are used first */
@@ -65,9 +65,9 @@ typedef struct {
     uint64_t limit_used; /* by all processes under that limit, less the cache that can be dropped */
     uint64_t allocated;  /* all sampled live memory; more than `heap` if some is not resident */
     uint64_t interval;   /* the bytes that one small live sample stands for; 0 with sampling off */
-#define LF_FIELD(name, title) uint64_t name;
-    LF_MEMORY_KINDS(LF_FIELD)
-#undef LF_FIELD
+#define LF_MEMORY_FIELD(name, title) uint64_t name;
+    LF_MEMORY_KINDS(LF_MEMORY_FIELD)
+#undef LF_MEMORY_FIELD
 } lf_record_memory;
 
 #endif

@@ -2,9 +2,9 @@ configure_file(output: 'release.h', configuration: {'LF_RELEASE': '"@0@"'.format
 
 server_sources += files(
   'death.c',
-  'cells.c',
+  'notebook_cells.c',
   'enum_names.c',
-  'filters.c',
+  'filter_text.c',
   'integration_notes.c',
   'problem.c',
   'record.c',

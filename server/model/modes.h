@@ -27,6 +27,8 @@ typedef enum {
     LF_SOURCES,
 } lf_weight_source;
 
+_Static_assert(LF_SOURCE_HEAP + 1 == LF_SOURCES, "the history's sources come before the heap");
+
 static const char *const lf_source_names[LF_SOURCES] = {"threads",    "tasks",       "awaits",
                                                         "contention", "allocations", "heap"};
 

@@ -48,6 +48,18 @@ static inline lf_time lf_bin_middle(uint32_t bin) {
     return (bin - shift * LF_BINS_PER_DOUBLING) * width + width / 2;
 }
 
+/* The duration that so many hundredths of the `count` calls in `bins` do not exceed; 0 for none. */
+static inline lf_time lf_bins_percentile(const uint64_t bins[LF_BINS], uint64_t count,
+                                         uint64_t hundredths) {
+    uint64_t rank =
+        count - count / 100 * (100 - hundredths) - count % 100 * (100 - hundredths) / 100;
+    uint32_t bin = 0;
+    for (; bin < LF_BINS - 1 && bins[bin] < rank; bin++) {
+        rank -= bins[bin];
+    }
+    return count ? lf_bin_middle(bin) : 0;
+}
+
 typedef struct {
     uint32_t bin;
     uint32_t count;

@@ -18,19 +18,18 @@
     OPTION(size_t, profiler_memory)                                                                \
     OPTION(lf_time, blocked_after)    /* a stall that holds a loop this long is a finding */       \
     OPTION(lf_time, slow_after)       /* likewise a call of an operation */                        \
-    OPTION(bool, slow_after_is_given) /* so it holds for the integrations' jobs too */
+    OPTION(bool, slow_after_is_given) /* if so, it also applies to integrations' jobs */
 
 typedef struct {
-#define LF_FIELD(type, name) type name;
-    LF_OPTIONS(LF_FIELD)
-#undef LF_FIELD
+#define LF_OPTION_FIELD(type, name) type name;
+    LF_OPTIONS(LF_OPTION_FIELD)
+#undef LF_OPTION_FIELD
     size_t sampler_memory; /* the part of `profiler_memory` that the server must leave alone */
 } lf_options;
 
 /* Fills in `sampler_memory`. */
 static inline lf_options lf_options_divide_memory(lf_options options) {
-    /* The sampler's readers and rings have fixed sizes, and must leave room for threads and tasks.
-     */
+    /* The sampler's readers and rings have fixed sizes; threads and tasks need room too. */
     const size_t least = 3840 << 10;
     size_t share = options.profiler_memory / 8 * 3;
     options.sampler_memory = share > least ? share : least;

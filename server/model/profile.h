@@ -2,7 +2,7 @@
 #ifndef LF_MODEL_PROFILE_H
 #define LF_MODEL_PROFILE_H
 
-#include "model/filters.h"
+#include "model/filter_text.h"
 #include "model/modes.h"
 #include "model/record.h"
 

@@ -1,5 +1,12 @@
 #include "model/record.h"
 
+#include "model/weights.h"
+
+/* How far another process's clock may be ahead of ours. */
+#define MAX_LEAD (2 * LF_SECOND)
+
+_Static_assert(LF_RECORD_KINDS <= 64, "a parsed batch has a bit for each");
+
 static size_t padded(size_t size) {
     return (size + 7) & ~(size_t)7;
 }
@@ -35,4 +42,31 @@ bool lf_record_read(lf_bytes *rest, lf_record_kind *kind, lf_bytes *content) {
     *content = (lf_bytes){rest->data + sizeof header, header.size};
     *rest = (lf_bytes){rest->data + whole, rest->size - whole};
     return true;
+}
+
+bool lf_batch_parse(lf_bytes bytes, lf_parsed_batch *batch) {
+    lf_record_kind kind;
+    lf_bytes content;
+    if (!lf_record_read(&bytes, &kind, &content) || kind != LF_RECORD_BEGIN ||
+        !lf_take(&content, &batch->begin, sizeof batch->begin)) {
+        return false;
+    }
+    batch->records = (lf_bytes){bytes.data, 0};
+    batch->kinds = 0;
+    while (lf_record_read(&bytes, &kind, &content) && kind != LF_RECORD_BEGIN) {
+        if (kind == LF_RECORD_END) {
+            return !bytes.size && lf_take(&content, &batch->end, sizeof batch->end) &&
+                   batch->end.time > 0 && batch->end.time < LF_FOREVER;
+        }
+        batch->records.size = (size_t)(bytes.data - batch->records.data);
+        batch->kinds |= kind < LF_RECORD_KINDS ? (uint64_t)1 << kind : 0;
+    }
+    return false;
+}
+
+bool lf_batch_correct_end(lf_parsed_batch *batch, lf_time (*clock)(void)) {
+    lf_time now = clock ? clock() : LF_FOREVER;
+    bool is_future = batch->end.time > now + MAX_LEAD;
+    batch->end.time = is_future ? now : batch->end.time;
+    return is_future;
 }

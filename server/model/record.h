@@ -51,6 +51,10 @@ typedef enum {
 /* As a function's number, the marker's frame. As a stack's, the stack of that frame alone. */
 #define LF_MARKER_ID(marker) (0xffffff00U + (uint32_t)(marker))
 
+static inline bool lf_is_marker_id(uint32_t number) {
+    return number - LF_MARKER_ID(0) < LF_MARKER_COUNT;
+}
+
 /* As a stack's number in a POSITION record: the thread has no Python frame. */
 #define LF_NO_STACK 0xffffffffU
 
@@ -78,7 +82,7 @@ typedef enum {
     LF_RECORD_LABELS,
     LF_RECORD_GAUGES,
     LF_RECORD_SLOW_CALL,
-    LF_RECORD_CALLS,
+    LF_RECORD_CALLS, /* these three: see model/operation_record.h */
     LF_RECORD_CALL,
     LF_RECORD_QUERIES,
     LF_RECORD_CONTENTION,
@@ -104,6 +108,7 @@ typedef enum {
     LF_RECORD_REPLAY_CALL,
     LF_RECORD_REPLAY_CALL_SAMPLE,
     LF_RECORD_REPLAY_QUERY,
+    LF_RECORD_KINDS,
 } lf_record_kind;
 
 typedef struct {
@@ -219,8 +224,6 @@ typedef struct {
     uint8_t reserved[5];
 } lf_record_slow_call;
 
-/* CALLS, CALL and QUERIES records are no business of the store's: see model/operation_record.h. */
-
 /* Weights, booked at `activity.time`. The GIL's weight is the wall time, if it is held. */
 typedef struct {
     lf_record_activity activity;
@@ -261,7 +264,7 @@ typedef struct {
     lf_time flat;   /* for mode=tasks */
     lf_time nested; /* for mode=tasks with nest */
     uint32_t labels;
-    uint32_t source; /* 0; or LF_SOURCE_AWAITS, whose weight is `flat` */
+    uint32_t source; /* 0 for tasks; or another lf_weight_source, whose weight is `flat` */
 } lf_record_task_time;
 
 typedef enum { LF_TASK_ASYNCIO, LF_TASK_GREENLET, LF_TASK_TRIO, LF_TASK_KINDS } lf_task_kind;
@@ -319,9 +322,8 @@ typedef struct {
     uint32_t stack; /* where it is from `until` on; LF_NO_STACK if where it was */
     uint8_t state;  /* lf_state; goes with `stack` */
     uint8_t is_over;
-    uint8_t kind; /* lf_stall_kind */
-    uint8_t
-        shut_out; /* of LF_STALL_GIL: the threads seen waiting for it, up to 255; 0 if unknown */
+    uint8_t kind;     /* lf_stall_kind */
+    uint8_t shut_out; /* of LF_STALL_GIL: the threads seen waiting, up to 255; 0 if unknown */
     lf_time cpu_wait; /* the part from start to until in which it only waited for a CPU */
 } lf_record_stall;
 
@@ -369,6 +371,24 @@ bool lf_record_write(lf_buffer *batch, lf_record_kind kind, const void *body, si
  * record: `rest` is then not empty. `content` is its struct and tail. */
 bool lf_record_read(lf_bytes *rest, lf_record_kind *kind, lf_bytes *content);
 
+typedef struct {
+    lf_record_begin begin;
+    lf_record_end end;
+    lf_bytes records; /* those between the two */
+    uint64_t kinds;   /* of those: see lf_batch_has */
+} lf_parsed_batch;
+
+/* False unless `bytes` is exactly one batch, whose END has a possible time. */
+bool lf_batch_parse(lf_bytes bytes, lf_parsed_batch *batch);
+
+static inline bool lf_batch_has(const lf_parsed_batch *batch, lf_record_kind kind) {
+    return batch->kinds >> kind & 1;
+}
+
+/* If the END is in the future by `clock`, dates it now and returns true. Otherwise one wrong END
+ * would make every process's history look old. `clock` may be NULL, for no check. */
+bool lf_batch_correct_end(lf_parsed_batch *batch, lf_time (*clock)(void));
+
 /* Takes a struct off the front of a record. */
 static inline bool lf_take(lf_bytes *content, void *body, size_t size) {
     if (content->size < size) {
@@ -377,6 +397,16 @@ static inline bool lf_take(lf_bytes *content, void *body, size_t size) {
     memcpy(body, content->data, size);
     *content = (lf_bytes){content->data + size, content->size - size};
     return true;
+}
+
+/* Takes text, and the zero byte that ends it, off the front of a record. */
+static inline bool lf_take_text(lf_bytes *content, lf_bytes *text) {
+    const char *end = content->size ? memchr(content->data, 0, content->size) : NULL;
+    if (end) {
+        *text = (lf_bytes){content->data, (size_t)(end - content->data)};
+        *content = (lf_bytes){end + 1, content->size - text->size - 1};
+    }
+    return end != NULL;
 }
 
 /* JSON readers hold no larger number exactly. */

@@ -28,8 +28,7 @@ typedef struct {
     const char *native_note;  /* why native frames, though asked for, are missing; or NULL */
     const char *heap_note;    /* which allocations cannot be sampled, and why; or NULL */
     const char *tasks_note;   /* which tasks cannot be read, and why; or NULL */
-    const char
-        *layout_note; /* what is off since a layout of this Python failed its check; or NULL */
+    const char *layout_note;  /* what is off because a check of CPython's layout failed; or NULL */
     double achieved_hz;
     double cpu_share; /* of one core, lately: the handler and both of our threads */
     size_t memory_bytes;

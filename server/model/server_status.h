@@ -26,15 +26,14 @@ typedef struct {
     double bytes_per_sample; /* what a small sampled block stands for, at most; 0 if unknown */
 } lf_counters;
 
-/* What a saved profile says of a file: it is read where the roots are others. */
+/* A file's module and owner, as saved in a profile: its reader may have other import roots. */
 typedef struct {
     const char *file;
     const char *module; /* valid UTF-8 */
     bool own;
 } lf_known_file;
 
-/* What analysis/origin.h needs to place a file. It may be all zeros, and borrows what it points to.
- */
+/* What analysis/origin.h needs to place a file. It may be all zeros. It owns nothing. */
 typedef struct {
     const char *const *roots;   /* the folders that modules are imported from; ends with NULL */
     const lf_known_file *known; /* in the order of strcmp on `file`; these beat the roots */

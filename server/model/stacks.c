@@ -86,13 +86,13 @@ uint32_t lf_stacks_read_function(lf_stacks *stacks, lf_bytes content) {
         return LF_BROKEN;
     }
     lf_bytes file = content;
-    static const char pool[] = "[threads: "; /* stands for a library's own threads */
-    bool is_pool =
-        !record.first_line && name.size > strlen(pool) && !memcmp(name.data, pool, strlen(pool));
-    if (is_pool || lf_context_of(record.first_line) != LF_NO_CONTEXT) {
+    static const char prefix[] = "[threads: "; /* of a frame for a library's own threads */
+    bool is_library_threads = !record.first_line && name.size > strlen(prefix) &&
+                              !memcmp(name.data, prefix, strlen(prefix));
+    if (is_library_threads || lf_context_of(record.first_line) != LF_NO_CONTEXT) {
         return lf_stacks_function(stacks, name, file, record.first_line);
     }
-    /* Otherwise it could pass for a marker. */
+    /* Any other function needs a file, or it could pass for a marker. */
     return lf_stacks_function(stacks, name, file.size ? file : lf_bytes_of("?"),
                               record.first_line < LF_NATIVE_LINE ? 0 : record.first_line);
 }
@@ -215,14 +215,12 @@ uint32_t lf_stacks_rank(lf_stacks *stacks) {
 static uint32_t mark_ancestors_and_twins(lf_stacks *stacks) {
     uint32_t used = 0;
     for (uint32_t i = stacks->nodes.rows.count; i--;) {
-        const lf_node *node = lf_stacks_node(stacks, i);
+        lf_node *node = lf_stacks_node(stacks, i);
         if (node->row.mark || i < LF_MARKER_COUNT) {
             used++;
-            *lf_table_mark(&stacks->frames, node->frame) = 1;
-            *lf_table_mark(&stacks->nodes, node->twin) = 1;
-            if (node->parent != LF_NONE) {
-                *lf_table_mark(&stacks->nodes, node->parent) = 1;
-            }
+            lf_table_keep(&stacks->frames, &node->frame);
+            lf_table_keep(&stacks->nodes, &node->twin);
+            lf_table_keep(&stacks->nodes, &node->parent);
         }
     }
     return used;
@@ -268,9 +266,7 @@ void lf_stacks_sweep(lf_stacks *stacks, bool ids_change) {
             lf_node *node = lf_stacks_node(stacks, i);
             lf_table_move(&stacks->frames, &node->frame);
             lf_table_move(&stacks->nodes, &node->twin);
-            if (node->parent != LF_NONE) {
-                lf_table_move(&stacks->nodes, &node->parent);
-            }
+            lf_table_move(&stacks->nodes, &node->parent);
         }
         lf_table_sweep(&stacks->nodes);
     }

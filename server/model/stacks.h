@@ -55,6 +55,12 @@ uint32_t lf_stacks_string(lf_stacks *stacks, lf_bytes text);
 uint32_t lf_stacks_function(lf_stacks *stacks, lf_bytes name, lf_bytes file, int32_t first_line);
 uint32_t lf_stacks_call(lf_stacks *stacks, uint32_t parent, uint32_t function, int32_t line);
 
+/* Without room, LF_OVERFLOW_TEXT. */
+static inline uint32_t lf_stacks_string_or_overflow(lf_stacks *stacks, lf_bytes text) {
+    uint32_t string = lf_stacks_string(stacks, text);
+    return string == LF_NONE ? LF_OVERFLOW_TEXT : string;
+}
+
 /* In place of an id: its record made no sense. */
 #define LF_BROKEN (LF_NONE - 1)
 
@@ -78,6 +84,7 @@ static inline lf_node *lf_stacks_node(const lf_stacks *stacks, uint32_t stack) {
     return lf_table_at(&stacks->nodes, stack);
 }
 
+/* The stack itself if it is wanted by line, and else its twin. */
 static inline uint32_t lf_stacks_shown(const lf_stacks *stacks, uint32_t stack, bool lines) {
     return lines ? stack : lf_stacks_node(stacks, stack)->twin;
 }
@@ -85,7 +92,7 @@ static inline uint32_t lf_stacks_shown(const lf_stacks *stacks, uint32_t stack, 
 /* An lf_table_action that replaces a stack with [overflow]. */
 static inline void lf_strip_stack(const lf_table *nodes, uint32_t *stack) {
     (void)nodes;
-    *stack = LF_OVERFLOW;
+    *stack = *stack == LF_NONE ? LF_NONE : LF_OVERFLOW;
 }
 
 /* Zeroes every mark and weight. */

@@ -18,8 +18,7 @@ static inline const char *lf_after(const char *text, const char *start) {
 const char *lf_within_library(const char *file);
 
 /* Makes an installed package, or a lone module, the user's for as long as the process lives: it is
- * the application. `name` is a top-level one. One caller at a time; those past a few are ignored.
- */
+ * the application. `name` is a top-level one. One caller at a time; only the first few count. */
 void lf_add_application(lf_bytes name);
 
 /* What was typed at a prompt or after `%time` is the user's, and so is what cloudpickle has sent to

@@ -51,8 +51,9 @@ static inline lf_weights lf_weights_with_awaits(lf_weights weights) {
     return weights;
 }
 
-/* By which to choose what an answer keeps. In a sum of all modes, a byte would otherwise count as a
- * microsecond, and churn would push out all time. It is 0 only if every weight is. */
+/* The weight by which an answer chooses the stacks to keep. In a plain sum of all modes, a byte
+ * would count as a microsecond, and allocations would push out all time. It is 0 only if every
+ * weight is. */
 static inline lf_weight lf_importance_in(const lf_weights *weights, lf_mode mode) {
     if (mode != LF_MODE_ALL) {
         return weights->of[mode];
@@ -72,30 +73,6 @@ static inline lf_weight lf_importance_in(const lf_weights *weights, lf_mode mode
 enum { LF_WEIGHT_CLASSES = 64 };
 static inline int lf_weight_class(lf_weight weight) {
     return weight > 0 ? 64 - __builtin_clzll((uint64_t)weight) : 0;
-}
-
-/* Picks the lightest of some items: count each, say how many must go, then ask of each in turn.
- * Starts zeroed. */
-typedef struct {
-    uint32_t of[LF_WEIGHT_CLASSES];
-} lf_cull;
-
-static inline void lf_cull_count(lf_cull *cull, lf_weight weight) {
-    cull->of[lf_weight_class(weight)]++;
-}
-
-static inline void lf_cull_aim(lf_cull *cull, size_t drop) {
-    for (int i = 0; i < LF_WEIGHT_CLASSES; i++) {
-        cull->of[i] = cull->of[i] < drop ? cull->of[i] : (uint32_t)drop;
-        drop -= cull->of[i];
-    }
-}
-
-static inline bool lf_cull_drops(lf_cull *cull, lf_weight weight) {
-    uint32_t *left = &cull->of[lf_weight_class(weight)];
-    bool drops = *left > 0;
-    *left -= drops;
-    return drops;
 }
 
 /* What weights are filed under. The thread gives the process. */

@@ -171,6 +171,7 @@ static void make_list(lf_collection *self, uint32_t pid, lf_wanted wanted) {
     for (uint32_t source = 0; source < self->source_count; source++) {
         if (self->batches[source].size) {
             lf_operations_ingest(profiler->operations, self->batches[source]);
+            lf_process_table_ingest(&profiler->processes, self->batches[source]);
             self->batches[count++] = self->batches[source];
         }
     }

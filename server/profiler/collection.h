@@ -19,6 +19,7 @@ typedef struct lf_collection {
     struct lf_collection *next;
     lf_collection_stage stage;
     unsigned tries;
+    bool measures_memory; /* `lf_collect_for` of LF_MODE_ALL also asks for `memory` */
 
     /* By source: this process is 0, and the workers follow. */
     uint32_t source_count;

@@ -1,9 +1,9 @@
 server_sources += files(
   'collection.c',
   'identity.c',
+  'process_stat.c',
   'process_table.c',
   'profiler.c',
   'silent_children.c',
-  'vitals.c',
   'whole_profile.c',
 )

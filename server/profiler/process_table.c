@@ -1,8 +1,9 @@
 #include "profiler/process_table.h"
 
-#include "base/descriptor.h"
-#include "base/memory_group.h"
+#include "base/cgroup.h"
+#include "base/file.h"
 #include "base/thread.h"
+#include "model/operation_record.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -79,6 +80,49 @@ void lf_process_table_forget_ended(lf_process_table *process_table) {
     keep_ended(process_table, 0);
 }
 
+/* `newest` is the start of the newest running call that the batch has told of so far. */
+static void take_call(lf_process_row *row, lf_bytes content, lf_time *newest) {
+    lf_record_call call;
+    if (!lf_take(&content, &call, sizeof call) ||
+        call.waits > content.size / sizeof(lf_record_wait)) {
+        return;
+    }
+    bool is_running = call.phase == LF_CALL_SAMPLED || call.phase == LF_CALL_FOLLOWED;
+    if (is_running && call.start >= *newest) {
+        size_t skipped = call.waits * sizeof(lf_record_wait);
+        *newest = call.start;
+        row->call = call.id;
+        (void)snprintf(row->operation, sizeof row->operation, "%.*s", (int)(content.size - skipped),
+                       content.data + skipped);
+    } else if (!is_running && call.id == row->call) {
+        *newest = 0;
+        row->call = 0;
+        *row->operation = '\0';
+    }
+}
+
+void lf_process_table_ingest(lf_process_table *process_table, lf_bytes batch) {
+    lf_record_kind kind;
+    lf_bytes content;
+    lf_record_begin begin;
+    bool has_begin = lf_record_read(&batch, &kind, &content) && kind == LF_RECORD_BEGIN &&
+                     lf_take(&content, &begin, sizeof begin);
+    lf_process_row *row = has_begin ? lf_process_table_find(process_table, begin.pid) : NULL;
+    lf_time newest = 0;
+    while (row && lf_record_read(&batch, &kind, &content)) {
+        lf_record_gauges gauges;
+        if (kind == LF_RECORD_CALL) {
+            take_call(row, content, &newest);
+        } else if (kind == LF_RECORD_MEMORY) {
+            lf_take(&content, &row->memory, sizeof row->memory);
+        } else if (kind == LF_RECORD_GAUGES && lf_take(&content, &gauges, sizeof gauges) &&
+                   gauges.rss) {
+            row->rss = gauges.rss;
+            row->peak_rss = row->rss > row->peak_rss ? row->rss : row->peak_rss;
+        }
+    }
+}
+
 void lf_process_table_read_clocks(lf_process_table *process_table) {
     for (uint32_t i = 0; i < process_table->rows.count; i++) {
         lf_process_row *row = lf_process_table_at(process_table, i);
@@ -98,7 +142,7 @@ void lf_process_table_read_memory(lf_process_table *process_table) {
         lf_process_row *row = lf_process_table_at(process_table, i);
         char text[4096];
         (void)snprintf(text, sizeof text, "/proc/%u/status", row->pid);
-        if (row->alive && lf_read_small_file(text, text, sizeof text)) {
+        if (row->alive && lf_file_text_at(text, text, sizeof text)) {
             read_kibibytes(text, "VmRSS:", &row->rss);
             read_kibibytes(text, "VmHWM:", &row->peak_rss);
             row->peak_rss = row->rss > row->peak_rss ? row->rss : row->peak_rss;

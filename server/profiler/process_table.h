@@ -3,6 +3,7 @@
 #define LF_PROFILER_PROCESS_TABLE_H
 
 #include "base/array.h"
+#include "base/buffer.h"
 #include "model/process.h"
 
 typedef struct {
@@ -27,6 +28,10 @@ lf_process_row *lf_process_table_find(const lf_process_table *process_table, uin
 lf_process_row *lf_process_table_put(lf_process_table *process_table, const lf_process_row *row);
 
 void lf_process_table_forget_ended(lf_process_table *process_table);
+
+/* Takes the size and the running operation of the batch's process into its row, for the report of
+ * its death. It trusts nothing in the batch. */
+void lf_process_table_ingest(lf_process_table *process_table, lf_bytes batch);
 
 /* Brings the living ones' CPU time up to now. */
 void lf_process_table_read_clocks(lf_process_table *process_table);

@@ -1,14 +1,13 @@
 #include "profiler/profiler.h"
 
-#include "analysis/findings/attach.h"
+#include "analysis/findings/install_rules.h"
 #include "base/fork_gate.h"
 #include "profiler/silent_children.h"
-#include "profiler/vitals.h"
 
 #include <stdio.h>
 #include <unistd.h>
 
-#define SAMPLING_TICK (250 * LF_MILLISECOND)
+#define BATCH_INTERVAL (250 * LF_MILLISECOND)
 
 /* Enough for a full table of connections. */
 enum { MAX_CLIENT_MEMORY = 3 << 20 };
@@ -61,9 +60,10 @@ lf_status lf_profiler_init(lf_profiler *profiler, const lf_server_config *config
     lf_rules_attach(profiler->store, config->roots);
     lf_rules_attach_operations(profiler->store, profiler->operations);
     lf_store_set_clock(profiler->store, lf_clock_now);
+    lf_operations_set_clock(profiler->operations, lf_clock_now);
     lf_store_set_blocked_after(profiler->store, config->settings.blocked_after);
-    lf_rules_time_jobs(profiler->store, config->settings.slow_after_is_given);
-    lf_store_note_stop(profiler->store);
+    lf_rules_set_slow_after_given(profiler->store, config->settings.slow_after_is_given);
+    lf_store_pause(profiler->store);
     return LF_OK;
 }
 
@@ -79,24 +79,24 @@ lf_wanted lf_wanted_for(lf_mode mode) {
     return (lf_wanted){.tasks = has_tasks ? LF_TASKS_NOW : LF_TASKS_AS_THEY_ARE};
 }
 
-lf_time lf_next_tick(lf_time last, bool sampling, bool is_watched, bool is_quiet) {
+lf_time lf_next_batch_at(lf_time last, bool sampling, bool is_watched, bool is_quiet) {
     if (!sampling) {
         return is_watched ? last + LF_SECOND : LF_NEVER;
     }
-    /* Every reply collects first, so a rarer tick loses nothing. Each second needs its gauges, and
+    /* Every reply collects first, so rarer batches lose nothing. Each second needs its gauges, and
      * on the whole second the owner wakes once for all of its workers. */
     lf_time next_second = (last / LF_SECOND + 1) * LF_SECOND;
-    return lf_time_max(last + SAMPLING_TICK, is_quiet && !is_watched ? next_second : 0);
+    return lf_time_max(last + BATCH_INTERVAL, is_quiet && !is_watched ? next_second : 0);
 }
 
-lf_wanted lf_tick_wanted(bool sampling, bool is_watched) {
+lf_wanted lf_wanted_unasked(bool sampling, bool is_watched) {
     lf_wanted wanted = is_watched ? LF_WANTED_BY_STREAMS : LF_WANTED_NOTHING;
     wanted.threads = is_watched && !sampling;
     return wanted;
 }
 
 static lf_wanted usually_wanted(const lf_profiler *profiler) {
-    return lf_tick_wanted(profiler->sampling, profiler->watchers);
+    return lf_wanted_unasked(profiler->sampling, profiler->watchers);
 }
 
 void lf_profiler_take(lf_profiler *profiler, lf_bytes batch) {
@@ -107,9 +107,9 @@ void lf_profiler_take(lf_profiler *profiler, lf_bytes batch) {
     /* The store counts what it cannot take, and there is nobody else to tell. */
     lf_store_ingest(profiler->store, batch);
     lf_operations_ingest(profiler->operations, batch);
-    lf_vitals_take(&profiler->processes, batch);
-    if (profiler->is_stop_noted) {
-        lf_store_note_stop(profiler->store);
+    lf_process_table_ingest(&profiler->processes, batch);
+    if (profiler->is_stopped_in_store) {
+        lf_store_pause(profiler->store);
     }
     lf_allow_forks(were_allowed);
 }
@@ -141,17 +141,17 @@ lf_status lf_profiler_replay(lf_profiler *profiler, lf_batch_taker *take, void *
 }
 
 /* Collects, and lets the streams know. The workers send their batches unasked. */
-static void tick(lf_profiler *profiler, lf_wanted wanted) {
+static void publish(lf_profiler *profiler, lf_wanted wanted) {
     lf_profiler_collect_own(profiler, wanted);
-    profiler->ticked_at = lf_clock_now();
+    profiler->published_at = lf_clock_now();
     const lf_array *rows = &profiler->processes.rows;
     lf_rules_examine_processes(profiler->store, rows->items, profiler->sampling ? rows->count : 0,
-                               profiler->ticked_at);
+                               profiler->published_at);
     profiler->generation++;
     profiler->is_quiet = false;
 }
 
-/* The batch before a change closes the old state of things. The caller collects the next. */
+/* A batch is collected first, so that none mixes two rates. The caller collects the next. */
 static bool sample_at(lf_profiler *profiler, lf_sampling sampling, lf_problem *problem) {
     const lf_sampler_ops *sampler = &profiler->config.sampler;
     lf_options *settings = &profiler->config.settings;
@@ -164,8 +164,8 @@ static bool sample_at(lf_profiler *profiler, lf_sampling sampling, lf_problem *p
         lf_options_set_sampling(settings, sampling);
         profiler->resumed_at = profiler->sampling ? profiler->resumed_at : lf_clock_now();
         profiler->sampling = true;
-        profiler->is_stop_noted = false;
-        lf_store_note_start(profiler->store, lf_clock_now());
+        profiler->is_stopped_in_store = false;
+        lf_store_resume(profiler->store, lf_clock_now());
     }
     return true;
 }
@@ -188,9 +188,9 @@ static void stop_if_unwanted(lf_profiler *profiler) {
         sampler->stop(sampler->context);
         profiler->sampling = false;
         profiler->started = false;
-        profiler->is_stop_noted = true;
+        profiler->is_stopped_in_store = true;
         profiler->stopped_at = lf_clock_now();
-        tick(profiler, usually_wanted(profiler));
+        publish(profiler, usually_wanted(profiler));
     }
 }
 
@@ -200,11 +200,11 @@ void lf_profiler_configure(lf_profiler *profiler, lf_options settings) {
         lf_options_set_sampling(&settings, lf_options_sampling(&profiler->config.settings));
     }
     profiler->config.settings = settings;
-    profiler->ticked_at = 0;
+    profiler->published_at = 0;
     divide_memory(profiler);
     lf_store_set_blocked_after(profiler->store, settings.blocked_after);
-    lf_rules_time_jobs(profiler->store, settings.slow_after_is_given);
-    lf_store_ingest(profiler->store, lf_bytes_of(""));
+    lf_rules_set_slow_after_given(profiler->store, settings.slow_after_is_given);
+    lf_store_ingest(profiler->store, lf_bytes_of("")); /* has the store obey its new limit */
 }
 
 bool lf_profiler_start(lf_profiler *profiler, lf_sampling sampling, lf_time duration,
@@ -212,7 +212,7 @@ bool lf_profiler_start(lf_profiler *profiler, lf_sampling sampling, lf_time dura
     if (!sample_at(profiler, sampling, problem)) {
         return false;
     }
-    tick(profiler, LF_WANTED_NOTHING);
+    publish(profiler, LF_WANTED_NOTHING);
     profiler->started = true;
     profiler->started_until = duration == LF_NEVER ? LF_NEVER : lf_clock_now() + duration;
     return true;
@@ -234,15 +234,15 @@ void lf_profiler_detach(lf_profiler *profiler, lf_time delay) {
 }
 
 void lf_profiler_reset(lf_profiler *profiler) {
-    tick(profiler, usually_wanted(profiler));
+    publish(profiler, usually_wanted(profiler));
     lf_store_reset(profiler->store);
     profiler->pushes = profiler->pushes_lost = 0;
     lf_operations_reset(profiler->operations);
     lf_process_table_forget_ended(&profiler->processes);
 }
 
-lf_orders lf_profiler_orders(const lf_profiler *profiler) {
-    return (lf_orders){
+lf_desired_state lf_profiler_desired_state(const lf_profiler *profiler) {
+    return (lf_desired_state){
         .until = profiler->started ? profiler->started_until : 0,
         .hz = profiler->config.settings.hz,
         .sampling = profiler->sampling,
@@ -252,15 +252,15 @@ lf_orders lf_profiler_orders(const lf_profiler *profiler) {
     };
 }
 
-void lf_profiler_take_over(lf_profiler *profiler, lf_orders orders) {
-    if (orders.hz) {
-        lf_options_set_sampling(&profiler->config.settings, lf_orders_sampling(&orders));
+void lf_profiler_take_over(lf_profiler *profiler, lf_desired_state desired) {
+    if (desired.hz) {
+        lf_options_set_sampling(&profiler->config.settings, lf_desired_sampling(&desired));
     }
-    profiler->sampling = profiler->started = orders.sampling;
-    profiler->started_until = orders.until;
-    profiler->is_stop_noted = !orders.sampling;
-    if (orders.sampling) {
-        lf_store_note_start(profiler->store, 0);
+    profiler->sampling = profiler->started = desired.sampling;
+    profiler->started_until = desired.until;
+    profiler->is_stopped_in_store = !desired.sampling;
+    if (desired.sampling) {
+        lf_store_resume(profiler->store, 0);
     }
     profiler->afresh = true;
     list_self(profiler);
@@ -371,13 +371,13 @@ void lf_profiler_cut_waits(lf_profiler *profiler) {
     }
 }
 
-static lf_time next_tick(const lf_profiler *profiler) {
-    return lf_next_tick(profiler->ticked_at, profiler->sampling, profiler->watchers,
-                        profiler->is_quiet);
+static lf_time next_publication(const lf_profiler *profiler) {
+    return lf_next_batch_at(profiler->published_at, profiler->sampling, profiler->watchers,
+                            profiler->is_quiet);
 }
 
 void lf_profiler_watch(const lf_profiler *profiler, lf_poll_set *poll_set) {
-    lf_poll_set_until(poll_set, next_tick(profiler));
+    lf_poll_set_until(poll_set, next_publication(profiler));
     if (profiler->detach_at) {
         lf_poll_set_until(poll_set, profiler->detach_at);
     }
@@ -388,11 +388,11 @@ void lf_profiler_watch(const lf_profiler *profiler, lf_poll_set *poll_set) {
 
 void lf_profiler_turn(lf_profiler *profiler) {
     if (profiler->detach_at && lf_clock_now() >= profiler->detach_at) {
-        profiler->detach_at = profiler->config.detach() ? 0 : lf_clock_now() + SAMPLING_TICK;
+        profiler->detach_at = profiler->config.detach() ? 0 : lf_clock_now() + BATCH_INTERVAL;
     }
     stop_if_unwanted(profiler);
-    if (lf_clock_now() >= next_tick(profiler)) {
-        tick(profiler, usually_wanted(profiler));
+    if (lf_clock_now() >= next_publication(profiler)) {
+        publish(profiler, usually_wanted(profiler));
         const lf_sampler_ops *sampler = &profiler->config.sampler;
         profiler->is_quiet = sampler->is_quiet && sampler->is_quiet(sampler->context);
     }

@@ -55,7 +55,7 @@ typedef struct {
     lf_time started_until; /* or LF_NEVER */
     lf_time resumed_at;    /* when sampling last began */
     lf_time stopped_at;
-    bool is_stop_noted;
+    bool is_stopped_in_store; /* which is to be said again after each late batch */
     lf_wait waits[LF_MAX_WAITS];
 
     /* The pusher's part of the status. */
@@ -68,8 +68,8 @@ typedef struct {
 
     unsigned watchers;   /* open streams */
     uint64_t generation; /* grows whenever they are due a message */
-    lf_time ticked_at;
-    bool is_quiet; /* the sampler, at the last tick */
+    lf_time published_at;
+    bool is_quiet; /* the sampler, at `published_at` */
 } lf_profiler;
 
 lf_status lf_profiler_init(lf_profiler *profiler, const lf_server_config *config);
@@ -103,14 +103,13 @@ lf_wanted lf_wanted_for(lf_mode mode);
     ((lf_wanted){.threads = true, .tasks = LF_TASKS_NOW, .listing = (query)})
 
 /* When a sampler's next batch is taken unasked, or LF_NEVER; and what it should then hold. */
-lf_time lf_next_tick(lf_time last, bool sampling, bool is_watched, bool is_quiet);
-lf_wanted lf_tick_wanted(bool sampling, bool is_watched);
+lf_time lf_next_batch_at(lf_time last, bool sampling, bool is_watched, bool is_quiet);
+lf_wanted lf_wanted_unasked(bool sampling, bool is_watched);
 
-/* What the workers are to do. */
-lf_orders lf_profiler_orders(const lf_profiler *profiler);
+lf_desired_state lf_profiler_desired_state(const lf_profiler *profiler);
 
-/* Goes on from where a worker's orders left the sampler. */
-void lf_profiler_take_over(lf_profiler *profiler, lf_orders orders);
+/* For a worker that becomes the owner: goes on sampling as the last owner wanted. */
+void lf_profiler_take_over(lf_profiler *profiler, lf_desired_state desired);
 
 /* Takes one batch, of any process or of a replay. */
 void lf_profiler_take(lf_profiler *profiler, lf_bytes batch);

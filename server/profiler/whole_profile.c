@@ -32,17 +32,19 @@ static saved_owner *begin_saved(lf_budget *budget, lf_whole_profile *saved) {
     return owner;
 }
 
-/* Leaves one `share`-th of what is free, and returns what to give back. */
-static size_t hold_back(lf_budget *budget, size_t share) {
-    size_t limit = budget->limit;
-    size_t used = budget->used;
-    size_t free = limit > used ? limit - used : 0;
-    size_t left = free / share > LEAST_FREE ? free / share : LEAST_FREE;
-    return free > left && lf_budget_take(budget, free - left) ? free - left : 0;
+size_t lf_hold_back(lf_budget *budget, size_t left) {
+    size_t room = lf_budget_room(budget);
+    return room > left && lf_budget_take(budget, room - left) ? room - left : 0;
+}
+
+/* Leaves one `share`-th of what is free. */
+static size_t leave_share(lf_budget *budget, size_t share) {
+    size_t left = lf_budget_room(budget) / share;
+    return lf_hold_back(budget, left > LEAST_FREE ? left : LEAST_FREE);
 }
 
 static bool copy_threads(lf_profiler *profiler, uint32_t pid, lf_whole_profile *saved) {
-    size_t held = hold_back(&profiler->answer_budget, SMALL_SHARE);
+    size_t held = leave_share(&profiler->answer_budget, SMALL_SHARE);
     lf_thread_list *threads = NULL;
     lf_store_list_threads(profiler->store, NULL, 0, pid, &profiler->answer_budget, &threads);
     saved->threads = threads;
@@ -51,7 +53,7 @@ static bool copy_threads(lf_profiler *profiler, uint32_t pid, lf_whole_profile *
 }
 
 static bool copy_findings(lf_profiler *profiler, uint32_t pid, lf_whole_profile *saved) {
-    size_t held = hold_back(&profiler->answer_budget, SMALL_SHARE);
+    size_t held = leave_share(&profiler->answer_budget, SMALL_SHARE);
     lf_finding_list *findings = NULL;
     lf_store_list_findings(profiler->store, pid, &profiler->answer_budget, &findings);
     saved->findings = findings;
@@ -80,7 +82,7 @@ static lf_status query_trace(lf_profiler *profiler, const lf_query *query, lf_pr
 static lf_status copy_profile(lf_profiler *profiler, const lf_query_scope *scope, size_t share,
                               lf_whole_profile *saved) {
     lf_budget *budget = &profiler->answer_budget;
-    size_t held = hold_back(budget, share);
+    size_t held = leave_share(budget, share);
     lf_profile *profile = NULL;
     lf_status outcome = LF_OK;
     if (scope->recording) {
@@ -222,8 +224,11 @@ bool lf_collect_for(lf_collection *collection, const lf_query *query) {
         return lf_collect(collection, 0, wanted);
     }
     lf_budget *budget = &collection->profiler->answer_budget;
-    size_t held = hold_back(budget, SMALL_SHARE);
-    bool is_complete = lf_collect(collection, query->pid, LF_WANTED_LISTING(&(lf_task_query){0}));
+    size_t held = leave_share(budget, SMALL_SHARE);
+    const lf_task_query totals = {0};
+    lf_wanted wanted = LF_WANTED_LISTING(&totals);
+    wanted.memory = collection->measures_memory;
+    bool is_complete = lf_collect(collection, query->pid, wanted);
     lf_budget_give(budget, held);
     return is_complete;
 }

@@ -26,6 +26,10 @@ enum {
 
 enum { LF_DEFAULT_POINTS = 300 };
 
+/* Keeps the next answer small: takes all but `left` bytes of what is free, and returns what to give
+ * back afterwards. */
+size_t lf_hold_back(lf_budget *budget, size_t left);
+
 /* Fills `saved`, which is then the caller's to release. LF_PART_CURRENT comes without the tasks.
  * LF_INVALID: no call with that `operation_id` is kept. */
 lf_status lf_copy_parts(lf_profiler *profiler, const lf_query_scope *scope, unsigned parts,

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "model/sampler_ops.h"
 
-/* What holds until the next orders. */
+/* What the owner wants of every worker's sampler. */
 typedef struct {
     lf_time until; /* of a start: when it ends by itself, or LF_NEVER; otherwise 0 */
     uint32_t hz;
@@ -14,10 +14,10 @@ typedef struct {
     uint8_t native;
     uint8_t is_watched; /* by a stream */
     uint8_t heap;
-} lf_orders;
+} lf_desired_state;
 
-static inline lf_sampling lf_orders_sampling(const lf_orders *orders) {
-    return (lf_sampling){orders->hz, orders->native, orders->heap};
+static inline lf_sampling lf_desired_sampling(const lf_desired_state *desired) {
+    return (lf_sampling){desired->hz, desired->native, desired->heap};
 }
 
 struct lf_hub;

@@ -146,7 +146,18 @@ static void fail(lf_http_post *post, const char *why) {
     }
 }
 
+/* libcurl quotes a proxy's address that it cannot use, with the password. A long one is cut. */
+static bool quotes_proxy(const lf_http_post *post) {
+    const char *proxy = post->to.proxy;
+    return strchr(proxy, '@') &&
+           memmem(post->error, strlen(post->error), proxy, strnlen(proxy, 32));
+}
+
 static void take_outcome(lf_http_post *post, void *transfer, int result) {
+    if (result && quotes_proxy(post)) {
+        *post->error = '\0';
+        fail(post, "libcurl cannot use the proxy that http_proxy or https_proxy names");
+    }
     if (result) {
         fail(post, curl.easy_strerror(result));
         post->is_lasting = result == UNSUPPORTED_PROTOCOL || result == URL_MALFORMAT ||

@@ -38,7 +38,6 @@ struct lf_pusher {
     lf_profiler *profiler;
     lf_recorder *recorder;
     lf_thread *account;
-    int64_t accounted_ns;
     lf_push_options wanted;
 
     lf_time from;       /* where the next window begins, a whole second of the timeline */
@@ -94,13 +93,17 @@ static lf_buffer dequeue(lf_pusher *self) {
     return oldest;
 }
 
+static bool has_retry(const lf_pusher *self) {
+    return self->request.body.size && !self->is_sending;
+}
+
 static void lose_oldest(lf_pusher *self) {
-    bool has_retry = self->request.body.size && !self->is_sending;
-    lf_buffer oldest = has_retry ? self->request.body : dequeue(self);
-    if (has_retry) {
-        self->request.body = (lf_buffer){0};
+    if (has_retry(self)) {
+        lf_buffer_release(&self->request.body);
+    } else {
+        lf_buffer oldest = dequeue(self);
+        lf_buffer_release(&oldest);
     }
-    lf_buffer_release(&oldest);
     self->profiler->pushes_lost++;
 }
 
@@ -114,7 +117,7 @@ static bool is_full(const lf_pusher *self, size_t more) {
 }
 
 static bool has_waiting(const lf_pusher *self) {
-    return self->queued || (self->request.body.size && !self->is_sending);
+    return self->queued || has_retry(self);
 }
 
 static size_t read_encoder(void *encoder, char *out, size_t capacity) {
@@ -168,7 +171,7 @@ static bool has_news(const lf_pusher *self) {
     return *self->wanted.url && !self->has_taken_rest && self->sampled_at >= self->from;
 }
 
-static void note_sampling(lf_pusher *self) {
+static void follow_sampling(lf_pusher *self) {
     if (*self->wanted.url && self->profiler->sampling) {
         lf_time now = lf_clock_now();
         if (!has_news(self)) {
@@ -229,9 +232,7 @@ static bool end_request(lf_pusher *self) {
         return !self->is_sending;
     }
     self->is_sending = false;
-    int64_t used_ns = lf_thread_cpu_ns(&request->job.thread);
-    self->account->earlier_cpu_ns += used_ns - self->accounted_ns;
-    self->accounted_ns = used_ns;
+    self->account->earlier_cpu_ns += atomic_exchange(&request->job.thread.earlier_cpu_ns, 0);
     lf_push_verdict verdict = lf_push_judge(&request->post);
     self->cancelled = request->post.cancel && !request->post.status ? self->cancelled + 1 : 0;
     if (verdict == LF_PUSH_ACCEPTED) {
@@ -273,7 +274,7 @@ void lf_pusher_watch(const lf_pusher *self, lf_poll_set *poll_set) {
 }
 
 void lf_pusher_turn(lf_pusher *self) {
-    note_sampling(self);
+    follow_sampling(self);
     if (has_news(self) && lf_clock_now() >= self->due &&
         lf_collect_for(&self->collection, &pushed)) {
         lf_time settled = lf_store_settled(self->profiler->store);
@@ -289,7 +290,7 @@ void lf_pusher_turn(lf_pusher *self) {
 }
 
 void lf_pusher_take_rest(lf_pusher *self) {
-    note_sampling(self);
+    follow_sampling(self);
     lf_collection_release(&self->collection);
     if (has_news(self)) {
         while (!lf_collect_for(&self->collection, &pushed)) {

@@ -34,7 +34,6 @@ struct lf_recorder {
     uint64_t seen; /* findings */
 
     lf_thread *account;
-    int64_t accounted_ns;
     locale_t locale;
 
     lf_recorder_options wanted;
@@ -107,10 +106,6 @@ void lf_recorder_warn(lf_recorder *self, const char *text) {
     lf_stderr_log_say(&self->stderr_log, text);
 }
 
-static void warn_of_error(lf_recorder *self, int error) {
-    warn(self, strerror_l(error, self->locale));
-}
-
 static void drop_encoder(lf_recorder *self) {
     lf_encoder_free(self->encoder);
     self->encoder = NULL;
@@ -123,16 +118,13 @@ static const lf_query_scope recent = {
 static bool make_encoder(lf_recorder *self) {
     lf_profiler_make_room(self->profiler);
     lf_budget *answers = &self->profiler->answer_budget;
-    size_t limit = answers->limit;
-    size_t used = answers->used;
-    size_t free = limit > used ? limit - used : 0;
-    size_t room = (size_t)lf_time_clamp((lf_time)free / 2, LEAST_ROOM, (lf_time)self->most_room);
-    size_t held = free > room && lf_budget_take(answers, free - room) ? free - room : 0;
+    lf_time half = (lf_time)lf_budget_room(answers) / 2;
+    self->room = (size_t)lf_time_clamp(half, LEAST_ROOM, (lf_time)self->most_room);
+    size_t held = lf_hold_back(answers, self->room);
     lf_status status = lf_make_encoder(
         &self->collection, &recent, &(lf_encoding){.format = LF_FORMAT_JSON}, NULL, &self->encoder);
     lf_budget_give(answers, held);
     lf_collection_release(&self->collection);
-    self->room = room;
     return status == LF_OK;
 }
 
@@ -195,12 +187,12 @@ static void begin_write(lf_recorder *self, bool is_last) {
     job->read = read_encoder;
     job->source = self->encoder;
     if (!lf_io_job_start_unshared(&self->io_job, "liveflame-save", put, self)) {
-        warn_of_error(self, errno);
+        warn(self, strerror_l(errno, self->locale));
         drop_encoder(self);
     }
 }
 
-static void note_success(lf_recorder *self) {
+static void on_success(lf_recorder *self) {
     lf_time at = self->io_job.started_at;
     self->latest = self->job.name;
     self->latest_at = at;
@@ -219,25 +211,22 @@ static bool end_write(lf_recorder *self) {
         return !self->encoder;
     }
     drop_encoder(self);
-    int64_t used_ns = lf_thread_cpu_ns(&self->io_job.thread);
-    self->account->earlier_cpu_ns += used_ns - self->accounted_ns;
-    self->accounted_ns = used_ns;
+    self->account->earlier_cpu_ns += atomic_exchange(&self->io_job.thread.earlier_cpu_ns, 0);
     self->cancelled = self->job.error == ECANCELED ? self->cancelled + 1 : 0;
-    if (!self->job.error) {
-        note_success(self);
-    } else if (self->cancelled) {
-        self->has_finding |= self->job.name.occasion == LF_FOR_FINDING;
-        self->due = 0;
-    } else if (self->job.error != LF_OVER_LIMIT) {
-        warn_of_error(self, self->job.error);
-    } else if (self->room > LEAST_ROOM && *self->wanted.folder) {
+    bool is_too_large = self->job.error == LF_OVER_LIMIT;
+    bool can_shrink = is_too_large && self->room > LEAST_ROOM && *self->wanted.folder;
+    if (can_shrink) {
         /* With less room, the lightest stacks and the oldest findings give way. */
-        size_t less = self->room / 2;
-        self->most_room = less > LEAST_ROOM ? less : LEAST_ROOM;
+        self->most_room = self->room / 2 > LEAST_ROOM ? self->room / 2 : LEAST_ROOM;
+    }
+    if (!self->job.error) {
+        on_success(self);
+    } else if (self->cancelled || can_shrink) {
         self->has_finding |= self->job.name.occasion == LF_FOR_FINDING;
         self->due = 0;
     } else {
-        warn(self, "one file would take over half of record_limit");
+        warn(self, is_too_large ? "one file would take over half of record_limit"
+                                : strerror_l(self->job.error, self->locale));
     }
     return true;
 }
@@ -306,8 +295,8 @@ void lf_recorder_pause(lf_recorder *self) {
     lf_io_job_wait(&self->stderr_log.io_job, WRITE_TIMEOUT);
 }
 
-/* Writes the last file, and then none until sampling starts again. */
-static void close_folder(lf_recorder *self) {
+/* After the last file there is none until sampling starts again. */
+void lf_recorder_finish(lf_recorder *self) {
     lf_time give_up = lf_clock_now() + EXIT_TIMEOUT;
     lf_collection_release(&self->collection);
     take_findings(self);
@@ -324,10 +313,6 @@ static void close_folder(lf_recorder *self) {
     take_findings(self);
     self->due = LF_NEVER;
     self->has_begun = self->has_finding = self->was_sampling = false;
-}
-
-void lf_recorder_finish(lf_recorder *self) {
-    close_folder(self);
     lf_recorder_flush_lines(self);
 }
 

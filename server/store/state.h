@@ -3,6 +3,7 @@
 #define LF_STORE_STATE_H
 
 #include "model/stacks.h"
+#include "store/retention/cull.h"
 #include "store/store.h"
 #include "store/tables/deadlocks.h"
 #include "store/tables/findings.h"
@@ -33,7 +34,7 @@ typedef struct {
     lf_trace_context trace; /* of that span */
     lf_key position;
     lf_holder holder;      /* of what it waits for */
-    uint64_t holder_batch; /* the last that told of that */
+    uint64_t holder_batch; /* the last batch that named the holder */
     lf_time since;
     lf_time first; /* no weight is dated earlier */
     lf_time last;  /* after its exit, or its process's end: none is dated later */
@@ -66,10 +67,10 @@ struct lf_store {
     lf_counters counters;
     uint64_t batches;
     uint64_t exits;
-    unsigned sources;  /* a bit for each lf_weight_source that has ever had weights */
-    bool has_gc;       /* it has ever seen a [gc] frame */
-    bool has_met;      /* the store has had data of some process */
-    uint32_t sole_pid; /* of the only process so far; 0 once there have been two */
+    unsigned sources;     /* a bit for each lf_weight_source that has ever had weights */
+    bool has_gc;          /* it has ever seen a [gc] frame */
+    bool has_had_process; /* the store has had data of some process */
+    uint32_t sole_pid;    /* of the only process so far; 0 once there have been two */
 
     lf_time (*clock)(void);
     lf_store_rules rules;
@@ -80,7 +81,7 @@ struct lf_store {
     lf_time next_ageing;
     lf_time next_compaction; /* holds off a compaction that has just been tried in vain */
     lf_time next_label_eviction;
-    lf_time pruned_until;
+    lf_time pruned_until[LF_PRUNINGS];
     bool is_stopped;
     lf_array pauses;          /* lf_pause, in order */
     lf_array heaps;           /* lf_heap */
@@ -109,6 +110,10 @@ static inline uint32_t lf_store_live(const lf_store *store, uint32_t position) {
     return ((lf_live_thread *)lf_array_at(&store->live, position))->index;
 }
 
+static inline lf_thread_entry *lf_store_live_thread(const lf_store *store, uint32_t position) {
+    return lf_store_thread(store, lf_store_live(store, position));
+}
+
 /* While there has been only one process, even LF_OTHER_THREAD is known to be its. */
 static inline uint32_t lf_store_pid_of(const lf_store *store, uint32_t thread) {
     return thread == LF_OTHER_THREAD ? store->sole_pid : lf_store_thread(store, thread)->id.pid;
@@ -119,8 +124,8 @@ static inline bool lf_pid_passes(uint32_t wanted, uint32_t pid) {
     return !wanted || pid == wanted;
 }
 
-/* Notes that the thread has a weight dated `time`. */
-static inline void lf_store_note_time(lf_store *store, uint32_t thread, lf_time time) {
+/* The thread has a weight dated `time`, so its past and the store's reach back that far. */
+static inline void lf_store_extend_past(lf_store *store, uint32_t thread, lf_time time) {
     lf_thread_entry *entry = lf_store_thread(store, thread);
     entry->first = lf_time_min(entry->first, time);
     store->origin = lf_time_min(store->origin, time);
@@ -129,14 +134,14 @@ static inline void lf_store_note_time(lf_store *store, uint32_t thread, lf_time 
 /* Caps a sample in the mean weight: one long system call says nothing of the sampling rate. */
 #define LF_HEAVIEST_SAMPLE (50 * LF_MILLISECOND)
 
-/* Samples that weigh `each` stood for `cpu` in all, which is positive. */
-static inline void lf_store_note_weight(lf_store *store, double cpu, double each) {
+/* Updates the mean weight of a sample with some that weigh `each`, and `cpu` in all (positive). */
+static inline void lf_store_update_mean_weight(lf_store *store, double cpu, double each) {
     lf_counters *counters = &store->counters;
     counters->sampled_cpu += cpu;
     counters->cpu_per_sample += (each - counters->cpu_per_sample) * cpu / counters->sampled_cpu;
 }
 
-/* Counts the history's spills since there were `before` as losses, and invalidates the views if
+/* Counts the history's spills since there were `before` as losses, and invalidates the feeds if
  * any. */
 void lf_store_count_spills(lf_store *store, uint64_t before);
 

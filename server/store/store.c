@@ -55,9 +55,9 @@ void lf_store_free(lf_store *store) {
 }
 
 void lf_store_reset(lf_store *store) {
-    lf_subscriptions_invalidate(store);
+    lf_subscriptions_invalidate(store, LF_ALL_FEEDS);
     for (uint32_t i = 0; i < store->live.count; i++) {
-        lf_span *span = &lf_store_thread(store, lf_store_live(store, i))->span;
+        lf_span *span = &lf_store_live_thread(store, i)->span;
         span->start = span->end;
     }
     lf_history_clear(&store->history);
@@ -68,8 +68,9 @@ void lf_store_reset(lf_store *store) {
     lf_findings_reset(&store->findings);
     store->counters = (lf_counters){0};
     store->origin = store->reset_at = store->watermark;
-    store->next_compaction = store->pruned_until = 0;
-    lf_store_collect(store, true);
+    store->next_compaction = 0;
+    memset(store->pruned_until, 0, sizeof store->pruned_until);
+    lf_collect_garbage(store, true);
 }
 
 void lf_store_set_blocked_after(lf_store *store, lf_time duration) {
@@ -80,7 +81,7 @@ lf_time lf_store_blocked_after(const lf_store *store) {
     return store->blocked_after;
 }
 
-void lf_store_note_start(lf_store *store, lf_time time) {
+void lf_store_resume(lf_store *store, lf_time time) {
     lf_pauses_extend(store, time);
     store->is_stopped = false;
 }
@@ -92,11 +93,11 @@ lf_time lf_store_settled(const lf_store *store) {
         lf_time own = ((const lf_process *)lf_table_at(&store->processes, i))->watermark;
         settled = own > store->watermark - longest_wait ? lf_time_min(settled, own) : settled;
     }
-    /* A window that reaches the watermark is open: see lf_window_asked. */
+    /* A window that reaches the watermark is open: see lf_query_range. */
     return lf_history_floor(&store->history, lf_time_max(settled - 1, 0));
 }
 
-void lf_store_note_stop(lf_store *store) {
+void lf_store_pause(lf_store *store) {
     store->is_stopped = true;
     lf_stalls_end_all(&store->stalls, NULL);
     lf_store_apply_rules(store, NULL);
@@ -134,7 +135,7 @@ bool lf_store_names_file(const lf_store *store, const char *file) {
 void lf_store_count_spills(lf_store *store, uint64_t before) {
     if (store->history.spills != before) {
         store->counters.lost[LF_LOSS_MEMORY_LIMIT] += store->history.spills - before;
-        lf_subscriptions_invalidate(store);
+        lf_subscriptions_invalidate(store, LF_ALL_FEEDS);
     }
 }
 
@@ -199,7 +200,7 @@ lf_thread_row lf_store_thread_row(const lf_store *store, uint32_t index, lf_time
 
 void lf_store_visit_open(const lf_store *store, lf_time from, lf_time to, lf_sink sink) {
     for (uint32_t i = 0; i < store->live.count; i++) {
-        const lf_thread_entry *thread = lf_store_thread(store, lf_store_live(store, i));
+        const lf_thread_entry *thread = lf_store_live_thread(store, i);
         if (thread->parked) {
             lf_span_visit(&thread->span, from, to, sink);
         }

@@ -36,8 +36,7 @@ lf_status lf_store_ingest(lf_store *store, lf_bytes batch);
  * exit, its groups go and its findings end. Its history stays, and the pid may come again. */
 void lf_store_end_process(lf_store *store, uint32_t pid);
 
-/* With a clock, a batch that is dated in the future is counted as unreadable and dated now.
- * Otherwise one wrong END would make every process's history look old. */
+/* With a clock, a batch that is dated in the future is counted as unreadable and dated now. */
 void lf_store_set_clock(lf_store *store, lf_time (*now)(void));
 
 typedef struct {
@@ -54,11 +53,11 @@ typedef struct {
     void (*apply)(lf_store *store, const uint32_t *pid);
 
     /* For each such record that makes sense. Its `stack` is the store's id, or LF_NONE. */
-    void (*note_slow_call)(lf_store *store, uint32_t pid, const lf_record_slow_call *call,
-                           lf_bytes name);
+    void (*on_slow_call)(lf_store *store, uint32_t pid, const lf_record_slow_call *call,
+                         lf_bytes name);
 
     /* Likewise, as is its `origin`. */
-    void (*note_evidence)(lf_store *store, const lf_evidence *evidence);
+    void (*on_evidence)(lf_store *store, const lf_evidence *evidence);
 
     struct lf_operations *operations; /* or NULL */
     lf_origins origins;
@@ -77,10 +76,10 @@ lf_time lf_store_blocked_after(const lf_store *store);
 
 /* Sampling has stopped and its last batch is in, so nothing that was found is known to go on.
  * Say so again after a batch that came later than that. */
-void lf_store_note_stop(lf_store *store);
+void lf_store_pause(lf_store *store);
 
 /* Sampling is on again from `time`. A new store takes it to be on. */
-void lf_store_note_start(lf_store *store, lf_time time);
+void lf_store_resume(lf_store *store, lf_time time);
 
 /* The latest bound of a window before which every process that is still sending has sent all. On
  * the timeline. */

@@ -1,9 +1,10 @@
-/* Stands in for ext/os/memory.c. The kernel's copies are invisible to ASan, while these are plain
- * ones, so a read that overruns its destination is seen. Only what is mapped here can be read. */
+/* Stands in for ext/os/safe_read.c. The kernel's copies are invisible to ASan, while these are
+ * plain ones, so a read that overruns its destination is seen. Only what is mapped here can be
+ * read. */
 #ifndef LF_FUZZ_MEMORY_H
 #define LF_FUZZ_MEMORY_H
 
-#include "os/memory.h"
+#include "os/safe_read.h"
 
 /* Unmaps everything. `before_read`, unless NULL, gets the number of reads so far. */
 void memory_reset(void (*before_read)(size_t reads));

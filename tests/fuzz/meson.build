@@ -26,10 +26,10 @@ fuzz_task = static_library(
   build_by_default: false,
 )
 
-python_readers = [ext / 'os/memory_gather.c']
+python_readers = [ext / 'os/safe_read_padded.c']
 foreach name : [
-  'classes', 'code', 'code_role', 'context', 'gil', 'gil_stamp', 'known_code', 'layout', 'lines', 'object',
-  'resolve', 'stack', 'subjects', 'tasks/bridge', 'templates', 'text', 'threads', 'walk',
+  'classes', 'code', 'code_role', 'context_frames', 'context_labels', 'gil', 'known_code', 'layout', 'lines',
+  'object', 'resolve', 'stack', 'tasks/sqlalchemy_bridge', 'templates', 'text', 'threads', 'walk',
 ]
   python_readers += ext / 'python' / name + '.c'
 endforeach
@@ -40,7 +40,7 @@ targets = {
   'frames': {
     'sources': python_readers,
     'dependencies': python_dep,
-    'wraps': ['lf_py_key_of_name', 'PyImport_GetModuleDict'],
+    'wraps': ['PyImport_GetModuleDict'],
   },
   'lines': {'sources': ext / 'python/lines.c'},
   'link': {'sources': '../unit/http/fake_sampler.c'},

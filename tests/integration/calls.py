@@ -1,7 +1,16 @@
 """What the tests of labels and operations share."""
 
-from harness import wait_until
+import re
+import sys
+
+from harness import ROOT, wait_until
+from launching import LIVEFLAME
 from profiles import Profile
+
+QUEUE_IN_A_FOLDER = """
+folders = dict.fromkeys(["data_folder_in", "data_folder_out", "control_folder"], "queue")
+app.conf.update(broker_url="filesystem://", broker_transport_options=folders)
+"""
 
 
 def operations(api, **query):
@@ -41,6 +50,21 @@ def labels_under(api, function, mode="wall"):
         return [document["labels"][index] if index >= 0 else {} for index in sorted(found)]
 
     return wait_until(find)
+
+
+def start_celery(spawn, module, tasks, sending, options):
+    """Profiles two workers of the manual's recipe and `tasks`, once `sending` has queued theirs.
+
+    Returns the process that serves the page, and the module's source.
+    """
+    manual = (ROOT / "docs/operations.md").read_text()
+    recipe = re.search(r"## Celery\n.*?```python\n(.*?)```", manual, re.DOTALL).group(1)
+    source = recipe + QUEUE_IN_A_FOLDER + tasks
+    (spawn.directory / f"{module}.py").write_text(source)
+    (spawn.directory / "queue").mkdir()
+    spawn.command(sys.executable, "-c", f"from {module} import *; {sending}").finish()
+    worker = [LIVEFLAME.with_name("celery"), "--quiet", f"--app={module}", "worker", "-c2"]
+    return spawn.command(LIVEFLAME, "run", "--port=0", *options, "--", *worker), source
 
 
 def line_of(child_script, text):

@@ -34,6 +34,14 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def run(*words, **keywords):
+    """The stdout of a command that must succeed."""
+    words = list(map(str, words))
+    done = subprocess.run(words, capture_output=True, text=True, check=False, **keywords)
+    assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
+    return done.stdout
+
+
 def empty_environment(directory):
     """The interpreter of a new virtual environment of this version, without liveflame."""
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", directory], check=True)
@@ -47,6 +55,19 @@ def copy_of_package(directory, *, built=True):
         (extension,) = (directory / "liveflame").glob("_native.*.so")
         extension.rename(extension.with_name("_native.cpython-399-x86_64-linux-gnu.so"))
     return directory
+
+
+def start_server(spawn, source, server, *words):
+    """Profiles `server` with `source` as app.py. Returns its process and its address.
+
+    `{fd}` in a word is the listening socket's descriptor.
+    """
+    (spawn.directory / "app.py").write_text(source)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        fd = listener.fileno()
+        words = [LIVEFLAME.with_name(server), *(word.format(fd=fd) for word in words)]
+        page = spawn.command(LIVEFLAME, "run", "--port=0", "--", *words, pass_fds=[fd])
+        return page, Api(f"http://127.0.0.1:{listener.getsockname()[1]}/")
 
 
 def start_service(spawn, python, way="epoll", before=(), **keywords):

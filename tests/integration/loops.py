@@ -9,6 +9,7 @@ import pytest
 from harness import function_of
 
 FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
+HAS_GIL = getattr(sys, "_is_gil_enabled", lambda: True)()
 
 # Only a library with no build for this interpreter is skipped. One that is missing fails.
 needs_gevent = pytest.mark.skipif(FREE_THREADED, reason="gevent has no free-threaded build")

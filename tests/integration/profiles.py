@@ -92,6 +92,19 @@ def functions_of(row):
     return [frame["function"].rsplit(".", 1)[-1] for frame in row["stack"]]
 
 
+def check_generated_functions(profile):
+    """Asserts the caller, file and line of each generated `fN` that burns. Returns those Ns."""
+    numbers = set()
+    for sample in profile.samples:
+        if sample.functions[-1] == "burn":
+            _, caller, frame, _ = sample.frames
+            n = int(frame["function"][1:])
+            seen = caller["function"], frame["file"], frame["line"]
+            assert seen == ("odd" if n % 2 else "even", f"m{n}", 2 + n % 7), (n, seen)
+            numbers.add(n)
+    return numbers
+
+
 # For the programs: CPU time is what they ask for, so a busy machine only makes them take longer.
 # They read the clock seldom: a read can end the thread's slice between ticks, where no sample is.
 BURN = """

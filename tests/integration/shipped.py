@@ -9,7 +9,6 @@ import os
 import re
 import shutil
 import signal
-import subprocess
 import sys
 import sysconfig
 import zipfile
@@ -18,6 +17,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, TIMEOUT, parse_folded, wait_until, weight_under
+from launching import run
 from ways import Door, make_certificate, private_network, subprotocols
 
 pytestmark = pytest.mark.timeout(3600)
@@ -25,13 +25,6 @@ pytestmark = pytest.mark.timeout(3600)
 TOKEN = "open-sesame"
 # All that a manylinux wheel may expect of the system, as far as we or an interpreter use it.
 SYSTEM = re.compile(r"ld-linux|lib(c|m|dl|rt|util|pthread|z|expat|python[\d.t]*)\.so")
-
-
-def run(*words, **keywords):
-    words = list(map(str, words))
-    done = subprocess.run(words, capture_output=True, text=True, check=False, **keywords)
-    assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
-    return done.stdout
 
 
 def require(*programs):

@@ -101,6 +101,15 @@ def test_a_child_started_as_another_user_is_profiled_and_sees_only_itself(spawn,
     assert seconds_in(service, "work", pid=pid) == pytest.approx(0.1, abs=0.06)
 
 
+@pytest.mark.once
+def test_a_child_started_as_another_user_cannot_start_sampling_by_an_export(spawn):
+    steps = 'print(outcome(lambda: liveflame.export("folded", pid=os.getpid(), seconds=0.01)))'
+    child = spawn.script(JOINS_AS_ANOTHER + steps)
+    service = spawn.profiled(SERVICE, child, "", options=["--paused"])
+    service.readline()
+    assert "may not start sampling" in service.readline()
+
+
 @pytest.mark.parametrize(
     "steps",
     [

@@ -2,10 +2,11 @@
 
 import json
 import subprocess
+import time
 
 import pytest
 
-from harness import parse_folded, wait_until, weight_under
+from harness import Api, parse_folded, wait_until, weight_under
 from loops import GREENLET_ENV, by_name, seconds_by_chain, seconds_under, with_loop
 from profiles import functions_of, record
 
@@ -101,6 +102,69 @@ def test_the_wall_time_of_an_operation_has_each_wait_once(spawn):
         assert 0.8 * 1.5 * calls < sum(chains.values()) < 1.2 * elapsed
         assert seconds_under(chains, "query") > 0.7 * calls
         assert seconds_under(chains, "work") > 0.35 * calls
+
+
+BEHIND_MIDDLEWARES = """
+    import asyncio, socket, threading, time, warnings
+    import anyio, fastapi, uvicorn
+
+    warnings.simplefilter("ignore")
+    from starlette.middleware.wsgi import WSGIMiddleware
+
+    async def cause():
+        await asyncio.sleep(1)
+
+    async def pieces():
+        yield "first"
+        await cause()
+
+    def legacy(environ, start_response):
+        def cause():
+            time.sleep(1)
+
+        start_response("200 OK", [])
+        yield b"first"
+        cause()
+
+    async def grouped():
+        async with anyio.create_task_group() as group:
+            group.start_soon(cause)
+
+    async def middleware(request, call_next):
+        return await call_next(request)
+
+    app = fastapi.FastAPI()
+    app.get("/streamed")(lambda: fastapi.responses.StreamingResponse(pieces()))
+    app.get("/grouped")(grouped)
+    app.mount("/mounted", WSGIMiddleware(legacy))
+    app.middleware("http")(middleware)
+    app.middleware("http")(middleware)
+
+    listener = socket.create_server(("127.0.0.1", 0))
+    server = uvicorn.Server(uvicorn.Config(app, log_level="critical"))
+    threading.Thread(target=server.run, args=([listener],), daemon=True).start()
+    print(listener.getsockname()[1])
+    input()
+"""
+
+
+@pytest.mark.once
+@pytest.mark.slow
+@pytest.mark.parametrize("path", ["streamed", "grouped", "mounted/"])
+def test_a_wait_behind_the_middlewares_of_starlette_counts_once(spawn, path):
+    child = spawn.profiled(BEHIND_MIDDLEWARES)
+    service = Api(f"http://127.0.0.1:{child.readline()}/")
+    began = time.monotonic()
+    service.get(path).ok()
+    took = time.monotonic() - began
+
+    def ended():
+        return [row for row in child.profile(mode="all")["operations"] if row["count"]]
+
+    (operation,) = wait_until(ended)
+    chains = seconds_by_chain(child.folded(mode="wall", label=f"operation:{operation['name']}"))
+    assert seconds_under(chains, "cause") > 0.7
+    assert sum(chains.values()) < 1.2 * took, chains
 
 
 POOL = """

@@ -9,6 +9,7 @@ import pytest
 
 from families import kill, owner_of, processes
 from harness import wait_until
+from loops import findings
 
 pytestmark = pytest.mark.once
 
@@ -33,10 +34,6 @@ PARENT = """
 
 
 LINE_THAT_HOLDS = next(n for n, line in enumerate(PARENT.split("\n"), 1) if "rows = " in line)
-
-
-def findings(api):
-    return api.get("api/v1/findings").ok().json()["findings"]
 
 
 def start(spawn, reaps, options=()):

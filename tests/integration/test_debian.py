@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from extension import cached_build
 from families import pids_in
 from harness import FINDING, ROOT, Api, wait_until, weight_under
 from launching import DEBIAN, assert_profiles, assert_unharmed, attach, start_service
@@ -32,8 +33,8 @@ def venv(tmp_path_factory):
     """With liveflame built for Debian's Python."""
     directory = tmp_path_factory.mktemp("debian")
     subprocess.run([DEBIAN, "-m", "venv", directory], check=True)
-    quick = ["--config-settings=setup-args=-Doptimization=0"]
-    subprocess.run([directory / "bin/pip", "install", "--quiet", *quick, ROOT], check=True)
+    with cached_build() as options:
+        subprocess.run([directory / "bin/pip", "install", "--quiet", *options, ROOT], check=True)
     return directory
 
 

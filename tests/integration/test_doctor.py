@@ -8,6 +8,7 @@ import pytest
 
 from launching import LIVEFLAME, copy_of_package
 from test_perf import PERF_EVENT_OPEN
+from test_push import Receiver, serving
 from test_scarcity import PROGRAM, REFUSE
 
 once = pytest.mark.once
@@ -26,7 +27,9 @@ def consult(spawn, **keywords):
 def test_it_takes_real_samples_and_keeps_off_the_services_settings(spawn, tmp_path):
     settings = {"OUTPUT": "out.json", "PAUSED": 1, "RECORD_DIR": "kept", "TOKEN": "secret" * 4}
     env = {"LIVEFLAME": 1, **{f"LIVEFLAME_{name}": value for name, value in settings.items()}}
-    status, rows, verdict = consult(spawn, env=env)
+    with serving(Receiver()) as receiver:
+        status, rows, verdict = consult(spawn, env={**env, "LIVEFLAME_OTLP_ENDPOINT": receiver.url})
+    assert receiver.requests.empty()
     assert (status, verdict[:24]) == (0, "liveflame will work here")
     assert ", ".join(rows) == (
         "interpreter, kernel, extension, listening, running code, parked code, timers, "

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import platform
 import sys
 import textwrap
 import time
@@ -11,13 +10,13 @@ import pytest
 
 from harness import WORKLOADS, wait_until
 from profiles import Profile, with_burn
+from test_perf import PERF_EVENT_OPEN, slow
 from test_scarcity import PROGRAM, REFUSE
 from test_weights import on_one_core
 
 pytestmark = pytest.mark.once
 
 TICK = time.clock_getres(6)
-PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241}[platform.machine()]
 ALONE = [pytest.mark.slow, pytest.mark.alone]
 DENY = PROGRAM[: PROGRAM.index("        def use_up")]
 
@@ -26,10 +25,6 @@ def ahead_of_other_tests():
     """Reads stand in for ticks only if the sampler gets a CPU while the program runs."""
     with contextlib.suppress(PermissionError):
         os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(2))
-
-
-def slow(*values, **keywords):
-    return pytest.param(*values, marks=pytest.mark.slow, **keywords)
 
 
 def share_in_step(spawn, ticks, step_ticks, perf, preexec_fn):
@@ -185,9 +180,10 @@ THREE_WAITS = """
 @pytest.mark.slow
 @pytest.mark.alone
 def test_waits_are_told_apart_under_gvisor(spawn):
+    """A poll can take 5 ms there. The default rate's budget then allows only four a second."""
     sandbox = ["runsc", "--network=none", "--ignore-cgroups", "--root", spawn.directory / "runsc"]
     sandbox += [] if os.geteuid() == 0 else ["--rootless"]
-    program = "import liveflame\nliveflame.start()\n" + textwrap.dedent(THREE_WAITS)
+    program = "import liveflame\nliveflame.start(hz=1000)\n" + textwrap.dedent(THREE_WAITS)
     program += "print(liveflame.export('json', mode='all').decode().replace('\\n', ''))"
     child = spawn.command(*sandbox, "do", sys.executable, "-c", program)
     truth, profile = child.read_json(60), Profile(child.read_json())

@@ -14,14 +14,19 @@ from loops import findings
 pytestmark = [pytest.mark.once, pytest.mark.slow]
 
 
+def open_stream(site):
+    client = socket.create_connection(("127.0.0.1", site.port))
+    client.sendall(b"GET /stream HTTP/1.1\r\nHost: localhost\r\n\r\n")
+    return client
+
+
 def check_service(spawn, api, site, parameter):
     item, fault = f"GET /items/{parameter}", f"GET /fault/{parameter}"
     for number in range(5):
         site.get(f"items/{number}").ok()
         site.get(f"fault/{number}").ok()
     assert site.get("nowhere").status == 404
-    with socket.create_connection(("127.0.0.1", site.port)) as client:
-        client.sendall(b"GET /stream HTTP/1.1\r\nHost: localhost\r\n\r\n")
+    with open_stream(site):
         wait_for_counts(api, {item: 5, fault: 5, "GET [unrouted]": 1, "GET /stream": 1})
     assert labels_under(api, "planted_fault", "cpu") == [{"operation": fault}]
     report = report_of(spawn, api)
@@ -33,9 +38,12 @@ def check_service(spawn, api, site, parameter):
 def test_each_request_is_an_operation(spawn, name):
     program, parameter = SERVICES[name]
     child = spawn.profiled(program)
-    check_service(spawn, child, site_of(child), parameter)
+    site = site_of(child)
+    check_service(spawn, child, site, parameter)
     if name in ("flask", "django"):
-        assert labels_under(child, "pieces") == [{"operation": "GET /stream"}]
+        # The server abandons a stream whose client has gone before the first piece is written.
+        with open_stream(site):
+            assert labels_under(child, "pieces") == [{"operation": "GET /stream"}]
     assert child.status()["integration_notes"] == []
 
 

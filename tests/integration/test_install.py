@@ -2,20 +2,15 @@
 
 import re
 import signal
-import subprocess
 import sys
 from importlib.metadata import files
 from pathlib import Path
 
 import pytest
 
+from extension import cached_build
 from harness import ROOT, wait_until, weight_under
-
-
-def run(*words):
-    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+from launching import run
 
 
 def check_extension(path):
@@ -54,12 +49,13 @@ def test_every_python_file_is_installed_and_no_other():
 def test_installed_outside_the_checkout_the_demo_serves_its_dashboard(spawn, tmp_path, source):
     venv = tmp_path / "venv"
     run(sys.executable, "-m", "venv", venv)
-    if source == "wheel":
-        run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
-        (wheel,) = tmp_path.glob("liveflame-*.whl")
-        run(venv / "bin/pip", "install", "--no-index", wheel)
-    else:
-        run(venv / "bin/pip", "install", f"git+{ROOT.as_uri()}")
+    with cached_build() as options:
+        if source == "wheel":
+            run(sys.executable, "-m", "pip", "wheel", *options, "--no-deps", "-w", tmp_path, ROOT)
+            (wheel,) = tmp_path.glob("liveflame-*.whl")
+            run(venv / "bin/pip", "install", "--no-index", wheel)
+        else:
+            run(venv / "bin/pip", "install", *options, f"git+{ROOT.as_uri()}")
     (extension,) = venv.glob("lib/*/site-packages/liveflame/_native.*.so")
     check_extension(extension)
 

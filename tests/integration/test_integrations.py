@@ -192,16 +192,41 @@ def test_a_time_limit_that_strikes_inside_a_hook_reaches_the_program(spawn):
     assert output == f"time is up {{'{ITEM}': 1}}\n"
 
 
+@pytest.mark.once
+def test_a_query_that_a_dead_greenlet_never_ends_passes_to_no_other_context(spawn):
+    steps = """
+        import contextvars, greenlet, threading
+        from liveflame._operations._calls import SQLITE, begin_query, wrap
+
+        def begin():
+            return begin_query("SELECT 1", SQLITE)
+
+        def abandon():
+            kept.append(greenlet.greenlet(wrap(greenlet.getcurrent().switch, begin, None, print)))
+            kept[-1].switch()
+
+        kept = []
+        for _ in range(50):
+            thread = threading.Thread(target=abandon)
+            thread.start()
+            thread.join()
+        kept.clear()
+        contexts = [contextvars.Context() for _ in range(1000)]
+        print(sum(context.run(begin) is None for context in contexts))
+    """
+    assert spawn.profiled(steps).readline() == "0"
+
+
 def test_a_query_is_current_only_in_its_own_task_and_while_it_runs(spawn):
     steps = """
         import asyncio, time
         from liveflame._operations._calls import SQLITE, begin_query
 
         async def querying():
-            scope = begin_query("SELECT 1", SQLITE)
+            run = begin_query("SELECT 1", SQLITE)
             inheritor = asyncio.create_task(inheriting())
-            scope.leave()
-            begin_query("SELECT a", SQLITE)
+            run.leave()
+            run = begin_query("SELECT a", SQLITE)
             await inheritor
 
         async def inheriting():

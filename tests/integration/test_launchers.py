@@ -2,15 +2,14 @@
 
 import os
 import signal
-import socket
 import subprocess
 import sys
 
 import pytest
 
 from families import living, pids_in, processes
-from harness import FINDING, Api, wait_until
-from launching import LIVEFLAME
+from harness import FINDING, wait_until
+from launching import start_server
 from profiles import BURN
 
 pytestmark = [pytest.mark.slow, pytest.mark.once]
@@ -35,13 +34,7 @@ async def asgi(scope, receive, send):
 
 
 def launch(spawn, *words):
-    """`{fd}` in a word is the listening socket's descriptor."""
-    (spawn.directory / "app.py").write_text(APP)
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        fd = listener.fileno()
-        words = [LIVEFLAME.with_name(words[0]), *(word.format(fd=fd) for word in words[1:])]
-        page = spawn.command(LIVEFLAME, "run", "--port=0", "--", *words, pass_fds=[fd])
-        service = Api(f"http://127.0.0.1:{listener.getsockname()[1]}/")
+    page, service = start_server(spawn, APP, *words)
     assert service.get("/").ok().body == b"done"
     return page, service
 

@@ -1,5 +1,5 @@
-"""Trio's tasks, and blocked loops under Trio, Twisted and eventlet; but not in a notebook's cell or
-on a starved machine."""
+"""Trio's tasks, and blocked loops under Trio, Twisted and eventlet; but not in a notebook's cell,
+in uvicorn's start or on a starved machine."""
 
 import json
 
@@ -54,6 +54,12 @@ STEPS = """
         print("hanging")
         input()
 """
+COMPUTING_HOG = """
+    def hog():
+        print("hanging")
+        while True:
+            pass
+"""
 LOOPS = {
     "trio": """
     import trio
@@ -77,14 +83,9 @@ LOOPS = {
     reactor.callLater(0, step, 150)
     reactor.run()
     """,
-    "twisted-computing": """
+    "twisted-computing": f"""
     from twisted.internet import reactor
-
-    def hog():
-        print("hanging")
-        while True:
-            pass
-
+    {COMPUTING_HOG}
     def step(left):
         burn(0.004)
         reactor.callLater(0, *((step, left - 1) if left else (hog,)))
@@ -92,15 +93,10 @@ LOOPS = {
     reactor.callLater(0, step, 80)
     reactor.run()
     """,
-    "twisted-computing-on-a-socket": """
+    "twisted-computing-on-a-socket": f"""
     import socket
     from twisted.internet import protocol, reactor
-
-    def hog():
-        print("hanging")
-        while True:
-            pass
-
+    {COMPUTING_HOG}
     class Echo(protocol.Protocol):
         def dataReceived(self, data):
             burn(0.004)
@@ -176,6 +172,44 @@ def test_a_loop_that_only_lacks_a_cpu_is_not_blocked(spawn):
 
 @pytest.mark.once
 @pytest.mark.slow
+@pytest.mark.alone
+def test_a_loop_that_has_woken_and_gets_no_cpu_is_not_blocked(spawn):
+    """Its clock stands still, as it did while it slept. The rival runs at real-time priority."""
+    child = spawn.profiled(
+        with_loop(
+            """
+            import os, subprocess, sys
+
+            RIVAL = '''if True:
+                import os, time
+                os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
+                input("ready\\\\n")
+                time.sleep(0.02)
+                end = time.monotonic() + 0.4
+                while time.monotonic() < end: pass'''
+
+            async def main():
+                command = sys.executable, "-I", "-S", "-c", RIVAL
+                rival = subprocess.Popen(command, stdin=-1, stdout=-1, bufsize=0)
+                assert await loop.run_in_executor(None, rival.stdout.readline)
+                for pid in (0, rival.pid):
+                    os.sched_setaffinity(pid, {min(os.sched_getaffinity(0))})
+                began = time.monotonic()
+                rival.stdin.write(b"\\n")
+                time.sleep(0.04)
+                print(time.monotonic() - began)
+                await forever()
+
+            run(main())
+            """
+        )
+    )
+    assert float(child.readline()) > 0.3
+    assert blocked(child) == []
+
+
+@pytest.mark.once
+@pytest.mark.slow
 def test_short_threads_that_lack_a_cpu_are_not_said_to_wait(spawn):
     """Each has exited before the sampler can ask the kernel how long it was queued."""
     child = spawn.profiled(
@@ -202,6 +236,33 @@ def test_short_threads_that_lack_a_cpu_are_not_said_to_wait(spawn):
     queued = int(child.readline())
     running = weight_under(child.folded(mode="wall", state="running"), "request")
     assert running - weight_under(child.folded(mode="cpu"), "request") > queued / 2
+
+
+SLOW_TO_IMPORT = """
+import time
+
+time.sleep(0.5)
+
+async def app(scope, receive, send):
+    print("hanging")
+    input()
+"""
+
+
+@pytest.mark.once
+@pytest.mark.slow
+def test_uvicorn_is_not_blocked_by_importing_the_application_but_by_its_lifespan(spawn):
+    (spawn.directory / "shop.py").write_text(SLOW_TO_IMPORT)
+    child = spawn.profiled(
+        """
+        import uvicorn
+
+        uvicorn.run("shop:app", app_dir=".", port=0, log_level="critical")
+        """
+    )
+    child.expect("hanging")
+    wait_until(lambda: [finding for finding in blocked(child) if finding["ongoing"]])
+    assert [functions_of(finding)[-1] for finding in blocked(child)] == ["app"]
 
 
 NOTEBOOK = """

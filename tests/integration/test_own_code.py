@@ -47,6 +47,7 @@ def owners(child, function):
     ("words", "env", "installer", "is_own"),
     [
         pytest.param(["-m", "shop"], {}, None, True, id="module"),
+        pytest.param(["-um", "shop", "-m", "framework"], {}, None, True, id="joined flags"),
         pytest.param(["bin/shop"], {}, None, True, id="console script"),
         pytest.param(["-m", "daphne", "-v", "shop.asgi:app"], {}, None, True, id="server"),
         pytest.param(["run.py"], {"DJANGO_SETTINGS_MODULE": "shop.conf"}, None, True, id="django"),
@@ -77,6 +78,7 @@ def test_an_installed_application_is_the_users(spawn, words, env, installer, is_
     child = spawn.cli("run", "--port", "0", "--", sys.executable, *words, env=env)
     found = owners(child, "dispatch")
     assert (found["sell"], found.get("Books", False), found["dispatch"]) == (is_own, is_own, False)
+    assert child.status()["command"] in ("shop", "daphne", "run.py")
 
 
 @pytest.mark.slow

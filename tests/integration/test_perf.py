@@ -294,8 +294,8 @@ def test_threads_of_a_few_periods_are_seen_whole(spawn):
 PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241}[platform.machine()]
 
 
-def slow(*values):
-    return pytest.param(*values, marks=pytest.mark.slow)
+def slow(*values, **keywords):
+    return pytest.param(*values, marks=pytest.mark.slow, **keywords)
 
 
 @pytest.mark.parametrize(

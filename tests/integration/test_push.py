@@ -155,6 +155,17 @@ def test_a_receiver_that_is_down_costs_one_line_without_the_password(spawn):
 
 
 @once
+def test_a_wrong_proxy_is_reported_without_its_password(spawn):
+    # The push goes nowhere: libcurl refuses the proxy, which only 127.0.0.1 is exempt from.
+    env = {"http_proxy": "sox://me:s3cret@127.0.0.1:1", "no_proxy": "", "NO_PROXY": ""}
+    child = spawn.profiled("pass", options=["--otlp-endpoint", "http://127.0.0.2:1"], env=env)
+    assert child.wait() == 0
+    (line,) = child.extra_stderr.splitlines()
+    assert line.startswith("liveflame: cannot push to http://127.0.0.2:1/")
+    assert "s3cret" not in line
+
+
+@once
 @slow
 def test_https_is_verified(spawn, tmp_path):
     certificate, key = make_certificate(tmp_path)

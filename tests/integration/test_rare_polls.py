@@ -1,6 +1,7 @@
 """The sampler sleeps through polls that would find nothing, and misses nothing by it."""
 
 import json
+import statistics
 from pathlib import Path
 
 import pytest
@@ -148,6 +149,9 @@ def test_waits_for_a_cpu_stay_with_the_code_that_waited(spawn):
         print(json.dumps(truth))
         """
     )
-    stdout, profile = record(spawn, program, preexec_fn=on_one_core)
-    for name, wall in json.loads(stdout).items():
-        assert profile.seconds("wall", name) == pytest.approx(wall, abs=0.15, rel=0.2), name
+    # Ten polls a second divide the waits, so one run errs by 0.07 s either way, by chance alone.
+    runs = [record(spawn, program, preexec_fn=on_one_core) for _ in range(4)]
+    for name in ("steady", "restless"):
+        wall = statistics.mean(json.loads(stdout)[name] for stdout, _ in runs)
+        measured = statistics.mean(profile.seconds("wall", name) for _, profile in runs)
+        assert measured == pytest.approx(wall, abs=0.15, rel=0.2), name

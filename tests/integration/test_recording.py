@@ -6,15 +6,15 @@ import random
 import re
 import signal
 import subprocess
-import sys
 import tempfile
 import time
 
 import pytest
 
+from calls import start_celery
 from extension import build_library
 from families import kill, owner_of, state_of
-from harness import FINDING, ROOT, wait_until
+from harness import FINDING, wait_until
 from launching import LIVEFLAME
 from profiles import MODES
 from terminal import flat, line_of, newest, output, recordings, refusal, section
@@ -103,24 +103,15 @@ def test_a_restart_keeps_the_run_that_died_and_dump_leads_to_it(spawn, records):
 @once
 @pytest.mark.slow
 def test_a_celery_task_that_hung_is_named_after_its_whole_tree_is_killed(spawn, records):
-    manual = (ROOT / "docs/operations.md").read_text()
-    source = re.search(r"## Celery\n.*?```python\n(.*?)```", manual, re.DOTALL).group(1)
-    source += """
+    tasks = """
 import socket
-
-folders = dict.fromkeys(["data_folder_in", "data_folder_out", "control_folder"], "queue")
-app.conf.update(broker_url="filesystem://", broker_transport_options=folders)
 
 @app.task
 def send_invoice():
     ours, theirs = socket.socketpair()
     ours.recv(1)
 """
-    (spawn.directory / "billing.py").write_text(source)
-    (spawn.directory / "queue").mkdir()
-    spawn.command(sys.executable, "-c", "import billing; billing.send_invoice.delay()").finish()
-    worker = [LIVEFLAME.with_name("celery"), "--quiet", "--app=billing", "worker", "-c2"]
-    page = spawn.command(LIVEFLAME, "run", "--port=0", *RECORD, "--", *worker)
+    page, source = start_celery(spawn, "billing", tasks, "send_invoice.delay()", RECORD)
     wait_until(lambda: hangs_in(records, "billing.py"), timeout=90)
     pids = [row["pid"] for row in newest(records)["processes"]]
     os.killpg(page.pid, signal.SIGKILL)

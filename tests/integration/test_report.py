@@ -104,7 +104,7 @@ def test_dump_puts_a_hang_and_a_death_before_a_flood(spawn):
     ]
     (spawn.directory / "p.json").write_text(json.dumps(saved))
     titles = section(output(spawn, "dump", "p.json"), "Findings")[:-1:2]
-    kinds = ["stuck", "worker_died", "slow_operation", "slow_operation", "task_leak"]
+    kinds = ["stuck", "worker_died", "slow_operation", "task_leak", "cpu_starved"]
     assert [title.split(",")[0].strip() for title in titles] == kinds
     assert titles[2].endswith("and 1 more like it")
 

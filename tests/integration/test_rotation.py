@@ -6,7 +6,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 from families import kill
-from harness import TIMEOUT, wait_until
+from harness import TIMEOUT, Api, wait_until
 from ways import Door, make_certificate, options_for, subprotocols
 
 pytestmark = pytest.mark.once
@@ -50,6 +50,36 @@ def test_a_new_token_shuts_the_old_one_out_even_after_a_takeover(spawn, tmp_path
     kill(child.pid)
     wait_until(lambda: status_for(child, "new") == 200)
     assert status_for(child, "old") == 401
+
+
+@pytest.mark.parametrize("closed", ["older", "newer"])
+def test_closing_another_server_does_not_bring_an_old_token_back(spawn, tmp_path, closed):
+    file = tmp_path / "token"
+    file.write_text("old\n")
+    child = spawn.plain(
+        f"""
+        import os, time, liveflame
+        older = liveflame.serve(port=0) if {closed == "older"} else None
+        kept = liveflame.serve(port=0, token_file="token")
+        other = older or liveflame.serve(port=0)
+        print(kept.url)
+        input()
+        other.close()
+        if not os.fork():
+            liveflame.status()  # by its reply, the owner has sent its settings
+            print("told")
+        time.sleep(600)
+        """
+    )
+    kept = Api(child.readline())
+    file.write_text("new\n")
+    wait_until(lambda: status_for(kept, "new") == 200)
+    file.unlink()
+    child.send()
+    child.expect("told")
+    kill(child.pid)
+    wait_until(lambda: 200 in (status_for(kept, "old"), status_for(kept, "new")))
+    assert (status_for(kept, "old"), status_for(kept, "new")) == (401, 200)
 
 
 @pytest.mark.slow

@@ -1,15 +1,12 @@
 """Real servers under load: the one slow request in a hundred, workers, and Celery."""
 
-import re
-import socket
 import subprocess
-import sys
 
 import pytest
 
-from calls import counts, line_of, operations, slow_findings
-from harness import ROOT, Api, wait_until, weight_under
-from launching import LIVEFLAME
+from calls import counts, line_of, operations, slow_findings, start_celery
+from harness import wait_until, weight_under
+from launching import start_server
 from profiles import BURN
 
 pytestmark = [pytest.mark.slow, pytest.mark.once]
@@ -80,14 +77,8 @@ app = liveflame.WSGIMiddleware(get_wsgi_application())
 """
 
 
-def launch(spawn, source, server, *words):
-    """`{fd}` in a word is the listening socket's descriptor."""
-    (spawn.directory / "app.py").write_text(BURN + source)
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        fd = listener.fileno()
-        words = [LIVEFLAME.with_name(server), *(word.format(fd=fd) for word in words), "app:app"]
-        page = spawn.command(LIVEFLAME, "run", "--port=0", "--", *words, pass_fds=[fd])
-        service = Api(f"http://127.0.0.1:{listener.getsockname()[1]}/")
+def launch(spawn, source, *words):
+    page, service = start_server(spawn, BURN + source, *words, "app:app")
     service.get("/").ok()
     return page, service
 
@@ -145,13 +136,8 @@ def test_gunicorns_workers_split_by_operation(spawn, source):
 
 
 def test_the_recipe_for_celery_names_a_task_that_hangs(spawn):
-    manual = (ROOT / "docs/operations.md").read_text()
-    recipe = re.search(r"## Celery\n.*?```python\n(.*?)```", manual, re.DOTALL).group(1)
-    source = f"""{recipe}
+    tasks = """
 import socket
-
-folders = dict.fromkeys(["data_folder_in", "data_folder_out", "control_folder"], "queue")
-app.conf.update(broker_url="filesystem://", broker_transport_options=folders)
 
 @app.task(bind=True)
 def quick(self, number):
@@ -163,12 +149,8 @@ def hang():
     ours, theirs = socket.socketpair()
     ours.recv(1)
 """
-    (spawn.directory / "tasks.py").write_text(source)
-    (spawn.directory / "queue").mkdir()
-    sending = "import tasks; tasks.quick.delay(1); tasks.quick.delay(2); tasks.hang.delay()"
-    spawn.command(sys.executable, "-c", sending).finish()
-    worker = [LIVEFLAME.with_name("celery"), "--quiet", "--app=tasks", "worker", "--concurrency=2"]
-    page = spawn.command(LIVEFLAME, "run", "--port=0", "--slow-after=200ms", "--", *worker)
+    sending = "quick.delay(1); quick.delay(2); hang.delay()"
+    page, source = start_celery(spawn, "tasks", tasks, sending, ["--slow-after=200ms"])
 
     assert {page.readline(), page.readline()} == {"ran 1", "ran 2"}
     wait_until(lambda: counts(page) == {"tasks.quick": 2})

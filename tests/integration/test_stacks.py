@@ -1,12 +1,20 @@
 """Only stacks that existed, with the right names and lines."""
 
+import platform
 import runpy
-import sys
 
 import pytest
 
 from harness import WORKLOADS, parse_folded, wait_until
-from profiles import Profile, functions_of, record, thread_named, with_burn
+from loops import HAS_GIL
+from profiles import (
+    Profile,
+    check_generated_functions,
+    functions_of,
+    record,
+    thread_named,
+    with_burn,
+)
 
 FAST = ["--hz", "1000"]
 
@@ -32,8 +40,10 @@ def stack_when_reading(child, name="MainThread"):
 
 
 # The kernel's tick allows a few hundred samples a second, and a frame is half linked for a few
-# instructions. A second timer that sends the profiler's own signal gives thousands.
-HAMMER = """
+# instructions. A second timer that sends the profiler's own signal gives thousands. It is slower on
+# other processors, which `make test-arm` emulates: the handler must end before the next signal.
+HAMMER_NS = 47_000 if platform.machine() == "x86_64" else 97_000
+HAMMER = f"""
     import ctypes, re, runpy, signal, struct, sys, threading
 
     with open("/proc/self/timers") as timers:
@@ -43,7 +53,8 @@ HAMMER = """
     event = struct.pack("Piii44x", token, signal.SIGURG, to_thread, threading.get_native_id())
     library, timer = ctypes.CDLL("librt.so.1"), ctypes.c_void_p()
     assert library.timer_create(1, event, ctypes.byref(timer)) == 0
-    assert library.timer_settime(timer, 0, struct.pack("4l", 0, 97_000, 0, 97_000), None) == 0
+    schedule = struct.pack("4l", 0, {HAMMER_NS}, 0, {HAMMER_NS})
+    assert library.timer_settime(timer, 0, schedule, None) == 0
     runpy.run_path(sys.argv[1])["drive"](1000)
 """
 SAMPLES = pytest.mark.parametrize(
@@ -134,18 +145,7 @@ def test_freed_code_lends_no_one_its_name(spawn):
     """)
     stdout, profile = record(spawn, program, options=FAST)
     assert int(stdout) < 300, "the addresses did not repeat"
-    numbers = set()
-    for sample in profile.samples:
-        if sample.functions[-1] == "burn":
-            _, caller, frame, _ = sample.frames
-            n = int(frame["function"][1:])
-            assert (caller["function"], frame["file"], frame["line"]) == (
-                "odd" if n % 2 else "even",
-                f"m{n}",
-                2 + n % 7,
-            )
-            numbers.add(n)
-    assert len(numbers) > 80
+    assert len(check_generated_functions(profile)) > 80
 
 
 STOPS = """
@@ -415,9 +415,7 @@ def test_collections_show_under_the_line_that_set_them_off(spawn):
     }
 
 
-@pytest.mark.skipif(
-    not getattr(sys, "_is_gil_enabled", lambda: True)(), reason="needs a GIL to hand over"
-)
+@pytest.mark.skipif(not HAS_GIL, reason="needs a GIL to hand over")
 def test_a_collection_is_not_blamed_on_a_thread_that_runs_meanwhile(spawn):
     program = with_burn("""
         import gc, threading

@@ -1,16 +1,15 @@
 """The thread list describes now, whatever the program is doing, sampling or not."""
 
 import json
-import sys
 import time
 
 import pytest
 from websockets.sync.client import connect
 
 from harness import request, wait_until
+from loops import HAS_GIL
 from profiles import Profile, functions_of, thread_named
 
-HAS_GIL = getattr(sys, "_is_gil_enabled", lambda: True)()
 SAMPLING_OR_NOT = pytest.mark.parametrize("options", [[], ["--paused"]], ids=["on", "paused"])
 
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from profiles import Profile, record, with_burn
+from profiles import Profile, check_generated_functions, record, with_burn
 
 FAST = ["--hz", "1000"]
 
@@ -118,15 +118,7 @@ def test_code_that_was_known_lends_no_one_its_name(spawn):
     """)
     stdout, profile = record(spawn, program, options=FAST)
     assert int(stdout) < 20, "the addresses did not repeat"
-    numbers = set()
-    for sample in profile.samples:
-        if sample.functions[-1] == "burn":
-            _, caller, frame, _ = sample.frames
-            n = int(frame["function"][1:])
-            expected = ("odd" if n % 2 else "even", f"m{n}", 2 + n % 7)
-            assert (caller["function"], frame["file"], frame["line"]) == expected
-            numbers.add(n)
-    assert len(numbers) > 20
+    assert len(check_generated_functions(profile)) > 20
 
 
 @pytest.mark.once

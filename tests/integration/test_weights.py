@@ -3,15 +3,13 @@
 import json
 import os
 import signal
-import sys
 import time
 
 import pytest
 
 from harness import WORKLOADS, request, wait_until
+from loops import HAS_GIL
 from profiles import Profile, ahead_of_other_processes, record, thread_named, with_burn
-
-HAS_GIL = getattr(sys, "_is_gil_enabled", lambda: True)()
 
 
 def on_one_core():

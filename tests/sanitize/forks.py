@@ -1,4 +1,4 @@
-"""forks.py PACKAGE_DIRECTORY LIBASAN: the extension under ASan, through 2,000 forks under load.
+"""forks.py PACKAGE_DIRECTORY LIBASAN FORKS: the extension under ASan, through forks under load.
 
 ASan's allocator takes no care over fork. So if one of our threads were running at that moment, the
 child could inherit a held lock, and spin for ever when it starts a thread.
@@ -12,7 +12,6 @@ from clients import load
 
 from harness import Spawner
 
-FORKS = 2000
 # A free-threaded build has only mimalloc, in whose memory the leak check sees no pointer.
 FINDS_LEAKS = "t" not in sys.abiflags
 
@@ -49,7 +48,7 @@ HOST = """
 """
 
 
-def run(spawn, package, runtime):
+def run(spawn, package, runtime, forks):
     environment = {
         "LD_PRELOAD": runtime,
         "PYTHONPATH": package,
@@ -59,25 +58,25 @@ def run(spawn, package, runtime):
         "ASAN_OPTIONS": "leak_check_at_exit=0:quarantine_size_mb=16",
         "UBSAN_OPTIONS": "print_stacktrace=1",
     }
-    child = spawn.profiled(HOST, FORKS, package, options=["--hz", 1000], env=environment)
+    child = spawn.profiled(HOST, forks, package, options=["--hz", 1000], env=environment)
     child.expect("ready")
     with load(child, pause=0.002) as steps:
         child.send()
         child.expect("done", timeout=900)
     samples = child.status()["samples"]
-    assert len(steps) > FORKS / 10, "the clients were hardly served"
-    assert samples > FORKS / 10, "it hardly sampled"
+    assert len(steps) > forks / 10, "the clients were hardly served"
+    assert samples > forks / 10, "it hardly sampled"
     child.send()
     child.finish()
     leaks = "no leak" if FINDS_LEAKS else "leaks not counted"
-    print(f"ok: {FORKS} forks, {len(steps)} requests and messages, {samples} samples, {leaks}")
+    print(f"ok: {forks} forks, {len(steps)} requests and messages, {samples} samples, {leaks}")
 
 
 def main():
     with tempfile.TemporaryDirectory() as directory:
         spawn = Spawner(Path(directory))
         try:
-            run(spawn, *sys.argv[1:])
+            run(spawn, *sys.argv[1:3], int(sys.argv[3]))
         finally:
             spawn.close()
 

@@ -13,8 +13,8 @@ from typing import Any, Iterator
 
 from liveflame._attach import NotPython, Refusal, remote
 from liveflame._attach.debugger import ENTRY, Debugger, find_gdb
-from liveflame._attach.target import Target, children_of, is_helper
-from liveflame._family import identity
+from liveflame._attach.target import Target, children_of
+from liveflame._family import identity, is_resource_tracker
 
 _LOADER = os.path.join(os.path.dirname(os.path.dirname(ENTRY)), "_loader.py")
 _INTERVAL = 0.02
@@ -45,7 +45,8 @@ def attach_descendants(
         if child == os.getpid():
             continue
         try:
-            if not is_helper(child) and _request(child, {"ticket": ticket}, timeout)["new"]:
+            is_wanted = not is_resource_tracker(child)
+            if is_wanted and _request(child, {"ticket": ticket}, timeout)["new"]:
                 yield child, None
         except NotPython:
             pass

@@ -57,9 +57,8 @@ def _load(path: str) -> None:
     names: dict[str, Any] = {"__name__": "_loader", "__file__": path}
     with open(path, "rb") as file:
         exec(compile(file.read(), path, "exec", dont_inherit=True), names)
-    sys.modules[
-        "_frozen_importlib_external"
-    ].PathFinder.invalidate_caches()  # it may be newly there
+    # The package may have been installed since the target started.
+    sys.modules["_frozen_importlib_external"].PathFinder.invalidate_caches()
     names["load"]()
 
 

@@ -26,15 +26,6 @@ def children_of(pid: int) -> list[int]:
     return sorted(children)
 
 
-def is_helper(pid: int) -> bool:
-    """Whether it is the process of `multiprocessing` that only waits, and joins no family."""
-    try:
-        with open(f"/proc/{pid}/cmdline", "rb") as file:
-            return b"multiprocessing.resource_tracker" in file.read()
-    except OSError:
-        return False
-
-
 def yama_obstacle() -> str | None:
     """Why Yama keeps us from a process that has not asked to be traced, with the cure."""
     try:

@@ -40,7 +40,7 @@ class Ticket:
     def new(cls, settings: Settings) -> Ticket:
         texts = settings.texts()
         founder = f"{os.geteuid()}/{os.getpid()}"
-        words = [os.urandom(16).hex(), os.urandom(16).hex(), founder, extension.timeline(0)]
+        words = [os.urandom(16).hex(), os.urandom(16).hex(), founder, extension.clock_origin(0)]
         return cls(":".join(map(str, words + [texts.get(name, "") for name in cls._SETTINGS])))
 
     @classmethod
@@ -52,7 +52,7 @@ class Ticket:
 
     def enter(self, settings: Settings, *, may_own: bool) -> int:
         """Returns the role, which is ALONE if the family is out of reach."""
-        extension.timeline(self._origin)
+        extension.clock_origin(self._origin)
         extension.configure(settings.for_c())
         try:
             extension.enter(self._name, self._secret, self._founder, self._founder_pid, may_own)

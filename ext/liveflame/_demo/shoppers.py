@@ -13,9 +13,9 @@ from liveflame._demo.database import PRODUCTS, STYLES, THINGS
 from liveflame._demo.web import APP_AGENT, CPU_HEADER
 
 CROWD = 3
-_DAY = 48.0  # seconds, in which every errand has one rush
+_DAY = 48.0  # seconds, in which every route has one rush
 _CPU_SHARE = 0.3  # of one core, for all the routes together, however slow the machine
-_ERRANDS = (
+_ROUTES = (
     ("GET", "/search"),
     ("GET", "/"),
     ("GET", "/api/sales"),
@@ -31,13 +31,13 @@ def browse(port: int, closing: threading.Event) -> None:
     opened = time.monotonic()
     while not closing.is_set():
         began = time.monotonic()
-        method, path = random.choices(_ERRANDS, popularity(began - opened))[0]
+        method, path = random.choices(_ROUTES, popularity(began - opened))[0]
         earned_at = began + visit(port, method, path) * CROWD / _CPU_SHARE
         closing.wait(max(earned_at - time.monotonic(), 0) + random.uniform(0.015, 0.045))
 
 
 def popularity(seconds: float) -> list[float]:
-    turns = (seconds / _DAY - number / len(_ERRANDS) for number in range(len(_ERRANDS)))
+    turns = (seconds / _DAY - number / len(_ROUTES) for number in range(len(_ROUTES)))
     return [1 + 8 * max(math.cos(turn * math.tau), 0) ** 6 for turn in turns]
 
 

@@ -79,10 +79,14 @@ def _rows() -> Iterator[_Row]:
 
 def _python(source: str) -> dict[str, Any]:
     """Popen's arguments for a Python that imports this very liveflame, and is not yet profiled."""
-    # Nor has it any business with the service's socket or files.
-    options = ("OUTPUT", "SUMMARY", "RECORD_DIR", "UNIX_SOCKET", "PAUSED", "HZ")
-    own = ("LIVEFLAME", "_LIVEFLAME_RUN_COMMAND", *(f"LIVEFLAME_{name}" for name in options))
-    environment = {name: text for name, text in os.environ.items() if name not in own}
+    # Nor has it any business with the service's socket, files, receiver or family.
+    options = ("OUTPUT", "SUMMARY", "RECORD_DIR", "OTLP_ENDPOINT", "UNIX_SOCKET", "PAUSED", "HZ")
+    own = ("LIVEFLAME", *(f"LIVEFLAME_{name}" for name in options))
+    environment = {
+        name: text
+        for name, text in os.environ.items()
+        if name not in own and not name.startswith("_LIVEFLAME")
+    }
     find = f"import sys; sys.path[:1] = [{os.path.dirname(PACKAGE)!r}]\n"
     return {"args": [sys.executable, "-c", find + source], "env": environment}
 

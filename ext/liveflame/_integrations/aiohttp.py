@@ -25,10 +25,10 @@ def _begin(handler: object, request: Any, *rest: object) -> Scope | None:
 
 
 def _hook_routes(integration: Integration, dispatcher: ModuleType) -> None:
-    integration.before(dispatcher, "UrlMappingMatchInfo.freeze", _note_route)
+    integration.before(dispatcher, "UrlMappingMatchInfo.freeze", _on_route)
 
 
-def _note_route(match: Any) -> None:
+def _on_route(match: Any) -> None:
     resource = match.route.resource
     if resource is not None:
         is_static = type(resource).__name__ == "StaticResource"
@@ -36,10 +36,10 @@ def _note_route(match: Any) -> None:
 
 
 def _hook_replies(integration: Integration, response: ModuleType) -> None:
-    integration.before(response, "StreamResponse._start", _note_reply)
+    integration.before(response, "StreamResponse._start", _on_reply)
 
 
-def _note_reply(response: object, request: Any) -> None:
+def _on_reply(response: object, request: Any) -> None:
     scope = current_request()
     if scope is not None:
         scope.finish_if_from(request._payload_writer)

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from liveflame._integrations.integration import Integration
-    from liveflame._operations._calls import Scope
+    from liveflame._operations._calls import QueryRun
 
 
 def _hook_connections(integration: Integration, connection: ModuleType) -> None:
@@ -20,7 +20,7 @@ def _hook_connections(integration: Integration, connection: ModuleType) -> None:
 
 def _begin(
     connection: object, query: object = None, /, *args: object, **kwargs: object
-) -> Scope | None:
+) -> QueryRun | None:
     return begin_query(query or kwargs.get("query") or kwargs.get("command"), POSTGRESQL)
 
 
@@ -29,7 +29,7 @@ def _hook_statements(integration: Integration, prepared: ModuleType) -> None:
         integration.around(prepared, f"PreparedStatement.{method}", _begin_prepared)
 
 
-def _begin_prepared(statement: Any, /, *args: object, **kwargs: object) -> Scope | None:
+def _begin_prepared(statement: Any, /, *args: object, **kwargs: object) -> QueryRun | None:
     return begin_query(statement._query, POSTGRESQL)
 
 

@@ -21,21 +21,21 @@ if TYPE_CHECKING:
     from typing import Any
 
     from liveflame._integrations.integration import Integration
-    from liveflame._operations._calls import Scope
+    from liveflame._operations._calls import QueryRun, Scope
 
 
 def _hook_routes(integration: Integration, base: ModuleType) -> None:
-    integration.after(base, "BaseHandler.resolve_request", _note_route)
+    integration.after(base, "BaseHandler.resolve_request", _on_route)
 
 
-def _note_route(handler: Any, match: Any) -> None:
+def _on_route(handler: Any, match: Any) -> None:
     template = getattr(match, "route", None)
     if isinstance(template, str):
         route("/" + without_anchors(template))
 
 
 def _hook_requests(integration: Integration, base: ModuleType) -> None:
-    integration.after(base, "BaseHandler.get_response", _note_stream)
+    integration.after(base, "BaseHandler.get_response", _on_stream)
     integration.around(base, "BaseHandler.get_response", _begin)
     if hasattr(base.BaseHandler, "get_response_async"):
         integration.around(base, "BaseHandler.get_response_async", _begin_async)
@@ -49,7 +49,7 @@ def _begin_async(handler: Any, request: Any) -> Scope | None:
     return begin_request(request.method, getattr(request, "scope", request))
 
 
-def _note_stream(handler: Any, response: Any) -> None:
+def _on_stream(handler: Any, response: Any) -> None:
     if response.streaming:
         request = current_request()
         if request is not None and request.stream():
@@ -61,7 +61,7 @@ def _hook_queries(integration: Integration, utils: ModuleType) -> None:
     integration.around(utils, "CursorWrapper._executemany", _begin_query)
 
 
-def _begin_query(cursor: Any, sql: object, *rest: object) -> Scope | None:
+def _begin_query(cursor: Any, sql: object, *rest: object) -> QueryRun | None:
     return begin_query(sql, DIALECTS.get(cursor.db.vendor, OTHER_DIALECT))
 
 

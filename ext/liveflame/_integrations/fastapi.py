@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from liveflame._integrations.starlette import note_route
+from liveflame._integrations.starlette import on_route
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 def _hook_routes(integration: Integration, routing: ModuleType) -> None:
     # In older releases it inherits Starlette's.
     if "handle" in vars(routing.APIRoute):
-        integration.before(routing, "APIRoute.handle", note_route)
+        integration.before(routing, "APIRoute.handle", on_route)
 
 
 ROUTES = {"fastapi.routing": _hook_routes}

@@ -16,26 +16,27 @@ if TYPE_CHECKING:
 
 
 def _hook_routes(integration: Integration, app: ModuleType) -> None:
+    get_request = sys.modules["flask.globals"].request._get_current_object
+
+    def on_route(app: object, *context: object) -> None:
+        try:
+            rule = get_request().url_rule
+        except RuntimeError:  # the program has called it outside a request
+            return
+        if rule is not None:
+            route(rule.rule)
+
     # The signal `request_started` comes at the same moment, but costs several microseconds.
-    integration.before(app, "Flask.preprocess_request", _note_route)
-
-
-def _note_route(app: object, *context: object) -> None:
-    try:
-        rule = sys.modules["flask"].request._get_current_object().url_rule
-    except RuntimeError:  # the program has called it outside a request
-        return
-    if rule is not None:
-        route(rule.rule)
+    integration.before(app, "Flask.preprocess_request", on_route)
 
 
 def _hook_requests(integration: Integration, app: ModuleType) -> None:
     # No signal comes before the middlewares and the session, which are part of a request's time.
     integration.around(app, "Flask.__call__", begin_wsgi)
-    integration.after(app, "Flask.process_response", _note_stream)
+    integration.after(app, "Flask.process_response", _on_stream)
 
 
-def _note_stream(app: Any, response: Any) -> None:
+def _on_stream(app: Any, response: Any) -> None:
     if isinstance(response.response, GeneratorType) and not response.direct_passthrough:
         request = current_request()
         if request is not None and request.stream():

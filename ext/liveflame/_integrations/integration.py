@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any, Callable, Mapping
 
-    from liveflame._operations._calls import Scope
+    from liveflame._operations._calls import QueryRun, Scope
 
-    Begin = Callable[..., "Scope | None"]
+    Begin = Callable[..., "Scope | QueryRun | None"]
     Hook = Callable[["Integration", ModuleType], None]
 
 _CO_COROUTINE = 0x80
@@ -109,13 +109,13 @@ class Integration:
 
         self._undoing.append(undo)
 
-    def before(self, owner: Any, path: str, note: Callable[..., None]) -> None:
-        """Call `note` with the arguments."""
-        self.replace(owner, path, lambda original: self._hooked(original, note))
+    def before(self, owner: Any, path: str, hook: Callable[..., None]) -> None:
+        """Call `hook` with the arguments."""
+        self.replace(owner, path, lambda original: self._hooked(original, hook))
 
-    def after(self, owner: Any, path: str, note: Callable[[Any, Any], object]) -> None:
-        """Call `note` with the instance and the result of a method."""
-        self.replace(owner, path, lambda original: self._hooked(original, None, note))
+    def after(self, owner: Any, path: str, hook: Callable[[Any, Any], object]) -> None:
+        """Call `hook` with the instance and the result of a method."""
+        self.replace(owner, path, lambda original: self._hooked(original, None, hook))
 
     def around(self, owner: Any, path: str, begin: Begin) -> None:
         """Run it in the scope that `begin` makes of the arguments, if that makes one."""

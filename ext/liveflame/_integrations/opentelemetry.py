@@ -21,11 +21,11 @@ _NO_SPAN = bytes(16), bytes(8)
 
 
 def _hook_context(integration: Integration, module: ModuleType) -> None:
-    integration.after(module, "ContextVarsRuntimeContext.attach", _note_span)
-    integration.after(module, "ContextVarsRuntimeContext.detach", _note_span)
+    integration.after(module, "ContextVarsRuntimeContext.attach", _on_span)
+    integration.after(module, "ContextVarsRuntimeContext.detach", _on_span)
 
 
-def _note_span(runtime: Any, result: object) -> None:
+def _on_span(runtime: Any, result: object) -> None:
     propagation = sys.modules.get("opentelemetry.trace.propagation")
     span: Any = runtime.get_current().get(propagation._SPAN_KEY) if propagation else None
     ids: Any = span.get_span_context() if hasattr(span, "get_span_context") else None

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from liveflame._integrations.integration import Integration
-    from liveflame._operations._calls import Scope
+    from liveflame._operations._calls import QueryRun
 
 
 def _hook_cursors(integration: Integration, psycopg: ModuleType) -> None:
@@ -21,7 +21,9 @@ def _hook_cursors(integration: Integration, psycopg: ModuleType) -> None:
         integration.around(psycopg, f"{cursor}.execute", _begin)
 
 
-def _begin(cursor: object, query: object = None, *args: object, **kwargs: object) -> Scope | None:
+def _begin(
+    cursor: object, query: object = None, *args: object, **kwargs: object
+) -> QueryRun | None:
     return begin_query(query if isinstance(query, (str, bytes)) else _text_of(query), POSTGRESQL)
 
 

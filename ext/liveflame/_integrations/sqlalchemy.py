@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from liveflame._integrations.integration import Integration
-    from liveflame._operations._calls import Scope
+    from liveflame._operations._calls import QueryRun
 
 
 def _hook_dialects(integration: Integration, module: ModuleType) -> None:
@@ -31,7 +31,7 @@ def _hook_default(integration: Integration, default: ModuleType) -> None:
 
 def _begin(
     dialect: Any, cursor: object, statement: object, *args: object, **kwargs: object
-) -> Scope | None:
+) -> QueryRun | None:
     return begin_query(statement, DIALECTS.get(dialect.name, OTHER_DIALECT))
 
 

@@ -13,12 +13,12 @@ if TYPE_CHECKING:
 
 
 def _hook_routes(integration: Integration, routing: ModuleType) -> None:
-    integration.before(routing, "Route.handle", note_route)
-    integration.before(routing, "WebSocketRoute.handle", note_route)
-    integration.before(routing, "Mount.handle", _note_mount)
+    integration.before(routing, "Route.handle", on_route)
+    integration.before(routing, "WebSocketRoute.handle", on_route)
+    integration.before(routing, "Mount.handle", _on_mount)
 
 
-def note_route(found: Any, scope: Any, receive: object, send: object) -> None:
+def on_route(found: Any, scope: Any, receive: object, send: object) -> None:
     """Newer releases of FastAPI keep the prefixes of `include_router` apart from the route."""
     path = None
     if "fastapi" in scope and isinstance(scope["fastapi"], dict):
@@ -28,7 +28,7 @@ def note_route(found: Any, scope: Any, receive: object, send: object) -> None:
     route(path or getattr(found, "path", ""))
 
 
-def _note_mount(found: Any, scope: object, receive: object, send: object) -> None:
+def _on_mount(found: Any, scope: object, receive: object, send: object) -> None:
     mount(getattr(found, "path", ""))
 
 

@@ -23,7 +23,7 @@ _patterns = weakref.WeakKeyDictionary()
 
 def _hook_requests(integration: Integration, web: ModuleType) -> None:
     integration.around(web, "RequestHandler._execute", _begin)
-    integration.before(web, "RequestHandler.flush", _note_reply)
+    integration.before(web, "RequestHandler.flush", _on_reply)
     integration.after(web, "Application.add_handlers", lambda app, _: _patterns.pop(app, None))
 
 
@@ -59,7 +59,7 @@ def _add_patterns(router: Any, known: dict[type, list[tuple[Any, str]]]) -> None
             known.setdefault(rule.target, []).append((regex, without_anchors(regex.pattern)))
 
 
-def _note_reply(handler: Any, include_footers: bool = False) -> None:
+def _on_reply(handler: Any, include_footers: bool = False) -> None:
     scope = current_request()
     if scope is not None:
         scope.finish_if_from(handler.request)

@@ -13,10 +13,10 @@ if TYPE_CHECKING:
 
 
 def _hook_mounts(integration: Integration, dispatcher: ModuleType) -> None:
-    integration.before(dispatcher, "DispatcherMiddleware.__call__", _note_mount)
+    integration.before(dispatcher, "DispatcherMiddleware.__call__", _on_mount)
 
 
-def _note_mount(dispatcher: Any, environ: Any, start_response: object) -> None:
+def _on_mount(dispatcher: Any, environ: Any, start_response: object) -> None:
     path = environ.get("PATH_INFO", "") + "/"
     mounts = [prefix for prefix in dispatcher.mounts if path.startswith(prefix + "/")]
     if mounts:

@@ -29,6 +29,10 @@ class Scope:
     def stream(self) -> bool:
         """Keep an integration's request current until a second `leave`. False if it will not be."""
 
+class QueryRun:
+    def leave(self) -> None:
+        """End the run, as dropping the last reference does."""
+
 class Block:
     def __enter__(self) -> None: ...
     def __exit__(self, *error: object) -> None: ...
@@ -51,7 +55,7 @@ def wrap(
     fail: Callable[[Exception], None],
     /,
 ) -> Wrapper:
-    """`before` gets the arguments, and may return a scope, which is left when the call ends.
+    """`before` gets the arguments, and may return a scope or a query, which ends with the call.
 
     `after` gets the first argument and the result. Their exceptions go to `fail`. Without a
     function, a call returns what `before` does.
@@ -88,7 +92,7 @@ def mount(template: str, /) -> None:
     """The current request is passed on to the application under this prefix."""
 
 def begin_job(name: str, /) -> Scope | None: ...
-def begin_query(statement: object, dialect: int, /) -> Scope | None:
+def begin_query(statement: object, dialect: int, /) -> QueryRun | None:
     """None inside another query, while sampling is off, and for what is no str or bytes."""
 
 def set_span(trace_id: bytes, span_id: bytes, /) -> None:

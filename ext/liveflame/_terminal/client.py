@@ -14,7 +14,7 @@ from liveflame._registry import Dashboard
 from liveflame._stderr import describe
 from liveflame._terminal.frames import Json
 
-_PATIENCE = 30
+_TIMEOUT = 30
 
 
 class NotKept(OSError):
@@ -75,20 +75,20 @@ class Client:
             self._host, self._port or 443, timeout=timeout, context=context
         )
 
-    def get(self, route: str, query: Mapping[str, str], patience: float = _PATIENCE) -> bytes:
-        return self._ask("GET", route, query, patience + _seconds_in(query))
+    def get(self, route: str, query: Mapping[str, str], timeout: float = _TIMEOUT) -> bytes:
+        return self._ask("GET", route, query, timeout + _seconds_in(query))
 
     def post(self, route: str, query: Mapping[str, str]) -> Json:
-        return self._parse(self._ask("POST", route, query, _PATIENCE))
+        return self._parse(self._ask("POST", route, query, _TIMEOUT))
 
-    def _ask(self, method: str, route: str, query: Mapping[str, str], patience: float) -> bytes:
+    def _ask(self, method: str, route: str, query: Mapping[str, str], timeout: float) -> bytes:
         """Raises ValueError for a parameter that it refuses, and OSError for any other failure."""
         if not all("!" <= character <= "~" for character in self.token):
             raise ValueError("a token must be printable ASCII, with no space")
         headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
         encoded = urlencode({name: os.fsencode(value) for name, value in query.items()})
         try:
-            connection = self._connection(patience)
+            connection = self._connection(timeout)
             try:
                 path = f"{self._prefix}api/v1/{route}{'?' if encoded else ''}{encoded}"
                 connection.request(method, path, headers=headers)
@@ -102,21 +102,21 @@ class Client:
             raise self._refusal(route, reply.status, body)
         return body
 
-    def json(self, route: str, query: Mapping[str, str], patience: float = _PATIENCE) -> Json:
-        return self._parse(self.get(route, query, patience))
+    def json(self, route: str, query: Mapping[str, str], timeout: float = _TIMEOUT) -> Json:
+        return self._parse(self.get(route, query, timeout))
 
     def _parse(self, body: bytes) -> Json:
         try:
             return {**json.loads(body)}
         except (ValueError, TypeError, RecursionError):
-            raise self.stranger() from None
+            raise self.not_liveflame() from None
 
-    def check(self, patience: float = _PATIENCE) -> None:
+    def check(self, timeout: float = _TIMEOUT) -> None:
         """Many a web server answers 200 to any path, and its page is no profile."""
-        if "sampling" not in self.json("status", {}, patience):
-            raise self.stranger()
+        if "sampling" not in self.json("status", {}, timeout):
+            raise self.not_liveflame()
 
-    def stranger(self) -> OSError:
+    def not_liveflame(self) -> OSError:
         return OSError(f"{self.name} does not answer as liveflame does")
 
     def _refusal(self, route: str, status: int, body: bytes) -> Exception:
@@ -128,7 +128,7 @@ class Client:
             error = json.loads(body)["error"]
             message, code = str(error["message"]), str(error["code"])
         except (ValueError, LookupError, TypeError, RecursionError):
-            return OSError(f"{self.stranger()} (HTTP status {status})")
+            return OSError(f"{self.not_liveflame()} (HTTP status {status})")
         if code.endswith("_parameter"):
             return ValueError(message)
         is_not_kept = (route, code) == ("profile", "not_found")

@@ -29,7 +29,7 @@ def control(command: str, target: Live | Saved, query: Query) -> str:
         limit = f" for {duration(float(query['seconds']))}" if "seconds" in query else ""
         return f"Sampling {service} at {reply['hz']} Hz{limit}."
     except (LookupError, TypeError):
-        raise client.stranger() from None
+        raise client.not_liveflame() from None
 
 
 def _wait_until_closed(target: Live) -> None:

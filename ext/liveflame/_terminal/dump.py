@@ -35,7 +35,7 @@ def dump(target: Live | Saved, query: Query, columns: int, everything: bool) -> 
     try:
         return _Dump(target, _ask(target, query), columns, everything).lines()
     except (LookupError, TypeError, AttributeError, UnicodeError, OverflowError):
-        raise target.client.stranger() from None
+        raise target.client.not_liveflame() from None
 
 
 def _ask(target: Live, query: Query) -> Json:
@@ -79,12 +79,11 @@ def _read(target: Saved, query: Query) -> Json:
     profile = target.whole(query)
     if "current" not in profile:
         raise OSError(f"{target.name} holds no threads or findings: those are saved with mode=all")
-    parts = {"processes": [], "findings": [], **profile, "has_findings": "findings" in profile}
     if "pid" not in query:
-        return parts
+        return profile
     whole = target.whole({})
-    lists = {name: whole.get(name, []) for name in ("processes", "findings")}
-    return _of_process({**parts, **lists}, int(query["pid"]))
+    lists = {name: whole[name] for name in ("processes", "findings")}
+    return _of_process({**profile, **lists}, int(query["pid"]))
 
 
 def _folded(stack: list[Json]) -> Iterator[str]:
@@ -115,6 +114,7 @@ def _grouped(findings: list[Json], now: float, *, merges: bool = True) -> list[J
             each["kind"],
             int(each.get("group", "0"), 16) or each["id"],
             each["ongoing"],
+            each.get("certain", False),
             round(each["start"] * 1e6),
             round(each["seconds"] * 1e6),
         )
@@ -191,8 +191,6 @@ class _Dump:
     def _why_no_data(self) -> str:
         """Why there can be no finding now, or nothing."""
         profile = self._profile
-        if not profile.get("has_findings", True):
-            return "The file has no list of findings."
         if profile.get("sampling") is False:
             return "Sampling is stopped: liveflame start turns it on."
         if "only" in profile and profile["processes"]:
@@ -264,7 +262,8 @@ class _Dump:
             return
         process = max(known, key=lambda each: each["rss"])
         self._page.heading(f"Memory of process {process['pid']}")
-        facts = f"{size(process['rss'])} resident, and at its peak {size(process['peak_rss'])}"
+        peak = process["peak_rss"] or process["rss"]
+        facts = f"{size(process['rss'])} resident, and at its peak {size(peak)}"
         limit = f"; the limit is {size(process['memory_limit'])}" if process["memory_limit"] else ""
         self._page.paragraph(f"{facts}{limit}.", 2)
         memory = process.get("memory") or {"kinds": []}

@@ -9,7 +9,7 @@ from liveflame._terminal.client import NotKept
 from liveflame._terminal.target import Live, Query, Saved, Source, combine
 
 _AT_ONCE = 32
-_PATIENCE = 10  # seconds for a first sign of life
+_CHECK_TIMEOUT = 10  # seconds for a first sign of life
 
 # What says how to show a profile, and not which samples it has.
 _OF_SHOWING = ("format", "mode", "width", "lines", "nest")
@@ -28,8 +28,8 @@ def report(openers: Sequence[Opener], query: Query) -> tuple[bytes, list[str]]:
         except OSError as error:
             return error
 
-    with ThreadPoolExecutor(max(_AT_ONCE, len(openers) * ("seconds" in query))) as pool:
-        results = list(pool.map(read, openers))
+    with ThreadPoolExecutor(max(_AT_ONCE, len(openers) * ("seconds" in query))) as executor:
+        results = list(executor.map(read, openers))
     errors = [each for each in results if isinstance(each, OSError)]
     sources = [source for each in results if not isinstance(each, OSError) for source in each]
     failures = [describe(each) for each in errors if not isinstance(each, NotKept)]
@@ -49,7 +49,7 @@ def report(openers: Sequence[Opener], query: Query) -> tuple[bytes, list[str]]:
 def _source(target: Live | Saved, query: Query) -> Source:
     if isinstance(target, Saved):
         return target.source(query)
-    target.client.check(_PATIENCE)
+    target.client.check(_CHECK_TIMEOUT)
     showing = {name: value for name, value in query.items() if name in _OF_SHOWING}
     picking = {name: value for name, value in query.items() if name not in _OF_SHOWING}
     return Saved(target.name, target.profile({**picking, "mode": "all"})).source(showing)

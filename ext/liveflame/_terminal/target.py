@@ -21,14 +21,7 @@ Query = Mapping[str, str]
 Source = Tuple[bytes, Tuple[Tuple[bytes, bytes], ...], bytes]  # as the extension takes a file
 
 _LARGEST_FILE = 1 << 30
-_NOT_SAVED = {
-    "last": "--last",
-    "from": "--from",
-    "to": "--to",
-    "seconds": "--seconds",
-    "operation_id": "--operation-id",
-    "trace_id": "--trace-id",
-}
+_NOT_SAVED = ("last", "from", "to", "seconds", "operation_id", "trace_id")
 
 
 class Live:
@@ -44,7 +37,7 @@ class Live:
 
 class Saved:
     def __init__(self, name: str, content: bytes, choice: folder.Choice | None = None) -> None:
-        """`choice` is how it was picked from a record folder, which has spent `to`."""
+        """`choice` is how it was picked from a record folder: there, `to` picks the file."""
         self.name = name
         # As a redirection in PowerShell leaves it.
         is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
@@ -56,8 +49,8 @@ class Saved:
         for name, _ in pairs:
             if name in _NOT_SAVED:
                 raise ValueError(
-                    f"{_NOT_SAVED[name]} needs a running profiler: a saved profile is the sum of "
-                    "its window" + ("; --to picks a file from a folder" if self.choice else "")
+                    f"--{name.replace('_', '-')} needs a running profiler: a saved profile is the "
+                    f"sum of its window{'; --to picks a file from a folder' if self.choice else ''}"
                 )
         encoded = tuple((name.encode(), os.fsencode(value)) for name, value in pairs)
         return self._content, encoded, os.fsencode(self.name)
@@ -66,7 +59,7 @@ class Saved:
         return _body(extension.convert(*self.source(query)), self.name)
 
     def whole(self, query: Query) -> Json:
-        """With the modes that it has."""
+        """The JSON profile, parsed, with all the modes that the file has."""
         return {**json.loads(self.profile({**query, "format": "json"}))}
 
 
@@ -76,8 +69,8 @@ def diff(before: Source, after: Source) -> str:
 
 def combine(sources: list[Source]) -> tuple[bytes, list[str]]:
     """Also a line for each that cannot be read."""
-    code, body, notes = extension.combine(*sources)
-    return _body((code, body), "the report"), notes.decode(errors="replace").splitlines()
+    code, body, left_out = extension.combine(*sources)
+    return _body((code, body), "the report"), left_out.decode(errors="replace").splitlines()
 
 
 def _body(reply: tuple[int, bytes], what: str) -> bytes:
@@ -221,7 +214,7 @@ def _of_process(pid: int) -> Live:
     ended, trouble = None, ""
     for client in map(Client.of, found):
         try:
-            processes = client.json("processes", {}, patience=3)["processes"]
+            processes = client.json("processes", {}, timeout=3)["processes"]
         except OSError as error:
             trouble = f"; {describe(error)}"
             continue

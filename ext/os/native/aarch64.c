@@ -50,11 +50,11 @@ static bool is_call(uint32_t word) {
     return word >> 26 == 0x25 || (word & 0xfefff000) == 0xd63f0000; /* bl; blr, signed or not */
 }
 
-bool lf_machine_ends_in_call(const uint8_t code[LF_CODE_GLIMPSE]) {
-    return is_call(instruction(code + LF_CODE_GLIMPSE - 4));
+bool lf_machine_ends_in_call(const uint8_t code[LF_CODE_BYTES]) {
+    return is_call(instruction(code + LF_CODE_BYTES - 4));
 }
 
-bool lf_machine_is_stub(const uint8_t code[LF_CODE_GLIMPSE]) {
+bool lf_machine_is_stub(const uint8_t code[LF_CODE_BYTES]) {
     const uint32_t br_x17 = 0xd61f0220;
     uint32_t first = instruction(code);
     return (first & 0x9f00001f) == 0x90000010 || /* adrp x16 */

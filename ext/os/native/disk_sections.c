@@ -6,10 +6,10 @@
 #include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <unistd.h>
+#include <zlib.h>
 
 /* A debug file with no build id is known by its checksum, which takes too long for a larger one. */
-enum { MAX_CHECKSUMMED = 64 << 20, MAX_SECTIONS = 1024, PAGE = 4096 };
+enum { MAX_CHECKSUMMED = 64 << 20, MAX_SECTIONS = 1024 };
 
 typedef struct {
     char name[NAME_MAX + 1];
@@ -26,8 +26,8 @@ typedef struct {
 static int open_regular(lf_module *module, const char *path, struct stat *status) {
     int file = lf_file_open(path);
     if (file < 0) {
-        module->faltered =
-            module->faltered || errno == EMFILE || errno == ENFILE || errno == ENOMEM;
+        module->has_failed =
+            module->has_failed || errno == EMFILE || errno == ENFILE || errno == ENOMEM;
     } else if (fstat(file, status) || !S_ISREG(status->st_mode)) {
         lf_file_close(file);
         return -1;
@@ -35,19 +35,19 @@ static int open_regular(lf_module *module, const char *path, struct stat *status
     return file;
 }
 
-static uint64_t stamp_of(const struct stat *status) {
+static uint64_t version_of(const struct stat *status) {
     const uint64_t facts[] = {status->st_dev, status->st_ino, (uint64_t)status->st_size,
                               (uint64_t)status->st_mtim.tv_sec, (uint64_t)status->st_mtim.tv_nsec};
     return lf_hash_bytes(0, facts, sizeof facts);
 }
 
-uint64_t lf_file_stamp(const char *path, uint64_t *inode) {
+uint64_t lf_file_version(const char *path, uint64_t *inode) {
     struct stat status;
     if (stat(path, &status)) {
         return 0;
     }
     *inode = status.st_ino;
-    return stamp_of(&status);
+    return version_of(&status);
 }
 
 static bool read_header(int file, const Elf64_Ehdr *elf, size_t index, Elf64_Shdr *header) {
@@ -100,25 +100,16 @@ static bool read_contents(int file, contents *out) {
 }
 
 static bool has_checksum(int file, uint64_t size, uint32_t wanted) {
-    uint32_t table[256];
-    for (uint32_t byte = 0; byte < 256; byte++) {
-        table[byte] = byte;
-        for (int bit = 0; bit < 8; bit++) {
-            table[byte] = table[byte] >> 1 ^ (table[byte] & 1 ? 0xedb88320 : 0);
-        }
-    }
-    uint32_t crc = UINT32_MAX;
-    uint8_t block[4 * PAGE];
+    unsigned long crc = 0;
+    uint8_t block[4 * LF_PAGE];
     for (uint64_t at = 0; at < size; at += sizeof block) {
         size_t piece = size - at < sizeof block ? size - at : sizeof block;
         if (size > MAX_CHECKSUMMED || !lf_file_read(file, block, at, piece)) {
             return false;
         }
-        for (size_t i = 0; i < piece; i++) {
-            crc = crc >> 8 ^ table[(crc ^ block[i]) & 0xff];
-        }
+        crc = crc32(crc, block, (unsigned)piece);
     }
-    return ~crc == wanted;
+    return crc == wanted;
 }
 
 /* `link` is what led to a debug file, and NULL for the module's own. */
@@ -131,9 +122,9 @@ static bool belongs(const lf_module *module, int file, const struct stat *status
         return has_checksum(file, (uint64_t)status->st_size, link->checksum);
     }
     /* Devices are not compared: an overlay file system shows different ones here and in /proc. */
-    uint8_t page[PAGE];
+    uint8_t page[LF_PAGE];
     return status->st_ino == module->inode && lf_file_read(file, page, 0, sizeof page) &&
-           !memcmp(page, module->marked, sizeof page);
+           !memcmp(page, module->identity_copy, sizeof page);
 }
 
 static void adopt(lf_module *module, lf_section *kept, lf_section found, const char *path,
@@ -141,7 +132,7 @@ static void adopt(lf_module *module, lf_section *kept, lf_section found, const c
     if (kept->path || !found.size || found.size > (uint64_t)status->st_size) {
         return;
     }
-    found.stamp = stamp_of(status);
+    found.version = version_of(status);
     found.path = lf_module_alloc(module, strlen(path) + 1);
     if (found.path) {
         memcpy(found.path, path, strlen(path) + 1);
@@ -199,10 +190,10 @@ static void search(lf_module *module) {
     if (!module->symtab.path || !module->debug_frame.path) {
         try_debug_files(module, found ? &own.link : &(debug_link){0});
     }
-    module->searched = !module->faltered;
+    module->searched = !module->has_failed;
 }
 
-int lf_files_open(lf_module *module, const lf_section *section) {
+int lf_section_open(lf_module *module, const lf_section *section) {
     /* If the file has changed, another may match by now. */
     for (int attempt = 0; attempt < 2; attempt++) {
         if (!module->searched) {
@@ -210,13 +201,11 @@ int lf_files_open(lf_module *module, const lf_section *section) {
         }
         struct stat status;
         int file = section->path ? open_regular(module, section->path, &status) : -1;
-        if (file >= 0 && stamp_of(&status) == section->stamp) {
+        if (file >= 0 && version_of(&status) == section->version) {
             return file;
         }
-        if (file >= 0) {
-            lf_file_close(file);
-        }
-        if (!section->path || module->faltered) {
+        lf_file_close(file);
+        if (!section->path || module->has_failed) {
             break;
         }
         module->searched = false;

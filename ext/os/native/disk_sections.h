@@ -4,14 +4,14 @@
 #ifndef LF_OS_NATIVE_DISK_SECTIONS_H
 #define LF_OS_NATIVE_DISK_SECTIONS_H
 
-#include "os/file.h"
+#include "base/file.h"
 #include "os/native/module.h"
 
 /* Opens the file of `section`, which is one of the module's and is filled in on first use.
  * -1 if no file has it, or the file has changed. */
-int lf_files_open(lf_module *module, const lf_section *section);
+int lf_section_open(lf_module *module, const lf_section *section);
 
 /* Differs once the file has been changed or replaced. 0, and no inode, if there is none. */
-uint64_t lf_file_stamp(const char *path, uint64_t *inode);
+uint64_t lf_file_version(const char *path, uint64_t *inode);
 
 #endif

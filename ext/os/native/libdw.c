@@ -1,7 +1,6 @@
 #include "os/native/libdw.h"
 
 #include "base/thread.h"
-
 #include "os/native/unwinder.h"
 
 #include <dlfcn.h>
@@ -21,7 +20,6 @@ static bool find_functions(void *library, lf_libdw_functions *found) {
     all = all && found->name;
     LF_LIBDW_FUNCTIONS(FIND)
 #undef FIND
-    found->uncompress = dlsym(library, "uncompress");
     return all && found->elf_version(EV_CURRENT) != EV_NONE;
 }
 

@@ -22,8 +22,6 @@ typedef struct {
 #define LF_MEMBER(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */
     LF_LIBDW_FUNCTIONS(LF_MEMBER)
 #undef LF_MEMBER
-    /* From the zlib that libelf needs, or NULL. */
-    int (*uncompress)(void *into, unsigned long *room, const void *from, unsigned long size);
 } lf_libdw_functions;
 
 /* NULL until lf_unwinder_load has succeeded. */

@@ -4,7 +4,7 @@
 #define LF_OS_NATIVE_MACHINE_H
 
 #include "base/buffer.h"
-#include "os/memory.h"
+#include "os/safe_read.h"
 
 /* Registers go by their DWARF numbers. */
 #ifdef __x86_64__
@@ -39,13 +39,13 @@ lf_bytes lf_machine_vectors(const void *context);
 /* Whether these registers look as the system call that unblocks signals leaves them. */
 bool lf_machine_has_unblocked(const lf_address registers[LF_REGISTERS]);
 
-enum { LF_CODE_GLIMPSE = 8 };
+enum { LF_CODE_BYTES = 8 }; /* enough for the next two functions */
 
 /* Whether these bytes can end with a call. */
-bool lf_machine_ends_in_call(const uint8_t code[LF_CODE_GLIMPSE]);
+bool lf_machine_ends_in_call(const uint8_t code[LF_CODE_BYTES]);
 
 /* Whether these bytes begin a PLT stub's jump, at which the stack is as the call left it. */
-bool lf_machine_is_stub(const uint8_t code[LF_CODE_GLIMPSE]);
+bool lf_machine_is_stub(const uint8_t code[LF_CODE_BYTES]);
 
 enum { LF_FRAME_UNKNOWN = -1, LF_FRAME_NO_MEMORY = -2 };
 

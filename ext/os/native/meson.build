@@ -1,19 +1,18 @@
-# Users also need os/memory.c and server/base.
+# Users also need ext/os and server/base.
 native_sources = files(
   'demangle.c',
-  'entry.c',
   'disk_sections.c',
+  'function_names.c',
   'libdw.c',
-  'maps.c',
   'module.c',
-  'modules.c',
-  'names.c',
-  'rule.c',
-  'sites.c',
+  'module_table.c',
+  'pc_cache.c',
   'snapshot.c',
   'symbols.c',
+  'unwind_entry.c',
+  'unwind_entry_check.c',
+  'unwind_rule.c',
   'unwinder.c',
-  'vet.c',
 )
 
 native_cc = meson.get_compiler('c')
@@ -23,7 +22,7 @@ if native_cc.sizeof('void *') == 8 and host_machine.endian() == 'little'
 endif
 
 if native_machine == 'x86_64'
-  native_sources += files('x86_64.c', 'x86_64_decode.c', 'x86_64_flow.c')
+  native_sources += files('x86_64.c', 'x86_64_decode.c', 'x86_64_frames.c')
 elif native_machine == 'aarch64'
   native_sources += files('aarch64.c')
 else

@@ -7,14 +7,19 @@
 // NOLINTNEXTLINE(readability-redundant-declaration,bugprone-reserved-identifier)
 extern struct r_debug _r_debug __attribute__((weak));
 
-enum { PAGE = 4096, MAX_SEGMENTS = 64, MAX_LIBRARIES = 8192, MAX_NAME = 512, MAX_READ = 32 << 10 };
-enum { MARK_IMAGE, MARK_LINK, MARK_NAME, MAX_MARKED = PAGE + sizeof(struct link_map) + MAX_NAME };
+enum { MAX_SEGMENTS = 64, MAX_LIBRARIES = 8192, MAX_NAME = 512, MAX_READ = 32 << 10 };
+enum {
+    IDENTITY_IMAGE,
+    IDENTITY_LINK,
+    IDENTITY_NAME,
+    MAX_IDENTITY = LF_PAGE + sizeof(struct link_map) + MAX_NAME
+};
 
 bool lf_module_read(lf_module *module, void *into, lf_address address, size_t size) {
     for (size_t done = 0; done < size; done += MAX_READ) {
         size_t piece = size - done < MAX_READ ? size - done : MAX_READ;
         if (!lf_read((char *)into + done, address + done, piece)) {
-            module->faltered = true;
+            module->has_failed = true;
             return false;
         }
     }
@@ -24,9 +29,19 @@ bool lf_module_read(lf_module *module, void *into, lf_address address, size_t si
 void *lf_module_alloc(lf_module *module, size_t size) {
     void *block = lf_alloc(module->budget, size);
     if (!block) {
-        module->faltered = module->starved = true;
+        module->has_failed = module->lacks_memory = true;
     }
     return block;
+}
+
+uint8_t *lf_module_copy_code(lf_module *module, lf_address start, size_t size) {
+    enum { MAX_CODE = 256 << 10 }; /* larger than CPython's evaluator at -O0 */
+    uint8_t *code = size && size <= MAX_CODE ? lf_module_alloc(module, size) : NULL;
+    if (code && !lf_module_read(module, code, start, size)) {
+        lf_free(module->budget, code);
+        return NULL;
+    }
+    return code;
 }
 
 size_t lf_build_id_find(const uint8_t *notes, size_t size, lf_build_id *id) {
@@ -60,7 +75,7 @@ static void read_notes(lf_module *module, lf_address at, size_t size) {
     size = size < sizeof notes ? size : sizeof notes;
     size_t place = lf_read(notes, at, size) ? lf_build_id_find(notes, size, &module->build_id) : 0;
     if (place && module->build_id.size) {
-        module->marks[MARK_IMAGE] = lf_piece(at + place, module->build_id.size);
+        module->identity[IDENTITY_IMAGE] = lf_piece(at + place, module->build_id.size);
     }
 }
 
@@ -96,58 +111,55 @@ static bool read_layout(lf_module *module, const lf_mapping *mapping, lf_address
         }
     }
     if (!module->build_id.size) {
-        module->marks[MARK_IMAGE] = lf_piece(module->base, PAGE);
+        module->identity[IDENTITY_IMAGE] = lf_piece(module->base, LF_PAGE);
     }
     return module->code_start <= pc && pc < module->code_end;
 }
 
 /* Two files may have the same contents. The loader's record of the name tells them apart. */
-static void mark_name(lf_module *module) {
+static void identify_by_name(lf_module *module) {
     struct link_map link;
     lf_address at = &_r_debug ? (lf_address)_r_debug.r_map : 0;
     for (size_t i = 0; i < MAX_LIBRARIES && lf_read(&link, at, sizeof link); i++) {
         if ((lf_address)link.l_ld == module->dynamic) {
-            module->marks[MARK_LINK] = lf_piece(at, offsetof(struct link_map, l_next));
+            module->identity[IDENTITY_LINK] = lf_piece(at, offsetof(struct link_map, l_next));
             lf_address name = (lf_address)link.l_name;
             char text[MAX_NAME];
-            size_t size = lf_read(text, name, sizeof text) ? sizeof text : PAGE - name % PAGE;
-            if (size <= sizeof text && lf_read(text, name, size)) {
-                size_t length = strnlen(text, size - 1);
-                module->marks[MARK_NAME] = lf_piece(name, length + 1);
-            }
+            lf_read_string(text, name, sizeof text);
+            module->identity[IDENTITY_NAME] = lf_piece(name, *text ? strlen(text) + 1 : 0);
             return;
         }
         at = (lf_address)link.l_next;
     }
 }
 
-static size_t marked_size(const lf_module *module) {
+static size_t identity_size(const lf_module *module) {
     size_t size = 0;
-    for (size_t i = 0; i < LF_MARK_PIECES; i++) {
-        size += module->marks[i].iov_len;
+    for (size_t i = 0; i < LF_IDENTITY_PIECES; i++) {
+        size += module->identity[i].iov_len;
     }
     return size;
 }
 
 lf_module *lf_module_new(lf_budget *budget, const lf_mapping *mapping, lf_address pc,
-                         bool *starved) {
+                         bool *lacks_memory) {
     lf_module found = {.budget = budget, .inode = mapping->inode};
     if (!mapping->executable || !read_layout(&found, mapping, pc)) {
         return NULL;
     }
-    mark_name(&found);
+    identify_by_name(&found);
     size_t path_size = strlen(mapping->path) + 1;
-    lf_module *module = lf_alloc(budget, sizeof *module + path_size + marked_size(&found));
+    lf_module *module = lf_alloc(budget, sizeof *module + path_size + identity_size(&found));
     if (!module) {
-        *starved = true;
+        *lacks_memory = true;
         return NULL;
     }
     *module = found;
     module->path = memcpy(module + 1, mapping->path, path_size);
-    module->marked = (uint8_t *)module->path + path_size;
+    module->identity_copy = (uint8_t *)module->path + path_size;
     const char *slash = strrchr(module->path, '/');
     module->name = slash ? slash + 1 : module->path;
-    if (!lf_gather(module->marked, module->marks, LF_MARK_PIECES)) {
+    if (!lf_gather(module->identity_copy, module->identity, LF_IDENTITY_PIECES)) {
         lf_module_free(module);
         return NULL;
     }
@@ -164,7 +176,7 @@ void lf_module_free(lf_module *module) {
 }
 
 bool lf_module_is_loaded(const lf_module *module) {
-    uint8_t now[MAX_MARKED];
-    return lf_gather(now, module->marks, LF_MARK_PIECES) &&
-           !memcmp(now, module->marked, marked_size(module));
+    uint8_t now[MAX_IDENTITY];
+    return lf_gather(now, module->identity, LF_IDENTITY_PIECES) &&
+           !memcmp(now, module->identity_copy, identity_size(module));
 }

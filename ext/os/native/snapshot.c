@@ -1,20 +1,6 @@
 #include "os/native/snapshot.h"
 
-#include <pthread.h>
-#include <sys/auxv.h>
-
-/* No machine's pages are smaller. */
-enum { PAGE = 4096 };
-
-/* A thread's descriptor lies just above its stack, and the kernel's random bytes just above the
- * main one. If neither is near, the stack is deep or a fiber's. */
-static size_t room_above(lf_address from, size_t most) {
-    const lf_address ends[] = {(lf_address)pthread_self(), getauxval(AT_RANDOM)};
-    for (size_t i = 0; i < sizeof ends / sizeof *ends; i++) {
-        most = ends[i] > from && ends[i] - from < most ? ends[i] - from : most;
-    }
-    return most;
-}
+#include "os/own_stack.h"
 
 /* Copies up to the first page that cannot be read, in at most six calls. */
 static size_t copy_readable(char *into, lf_address from, size_t size) {
@@ -22,8 +8,8 @@ static size_t copy_readable(char *into, lf_address from, size_t size) {
         return size;
     }
     size_t done = 0;
-    for (size_t step = 16 * PAGE; step >= PAGE; step /= 2) {
-        size_t end = ((from + done + step) & ~(lf_address)(PAGE - 1)) - from;
+    for (size_t step = 16 * LF_PAGE; step >= LF_PAGE; step /= 2) {
+        size_t end = ((from + done + step) & ~(lf_address)(LF_PAGE - 1)) - from;
         if (end < size && lf_read(into + done, from + done, end - done)) {
             done = end;
         }
@@ -40,10 +26,10 @@ size_t lf_snapshot_take(lf_snapshot *into, size_t capacity, const void *context)
     /* In an epilogue, unwind tables still point at registers that have been popped. */
     lf_address sp = into->registers[lf_machine.sp];
     lf_address from = sp - lf_machine.red_zone;
-    size_t copied = copy_readable((char *)(into + 1), from, room_above(from, most));
+    size_t copied = copy_readable((char *)(into + 1), from, lf_own_stack_above(from, most));
     if (!copied) {
         from = sp;
-        copied = copy_readable((char *)(into + 1), from, room_above(from, most));
+        copied = copy_readable((char *)(into + 1), from, lf_own_stack_above(from, most));
     }
     into->copied_from = from;
     into->copied = (uint32_t)copied;

@@ -90,7 +90,7 @@ static bool build_index(lf_modules *modules, const table *t, lf_symbol_index *in
         return false;
     }
     if (!lf_modules_make_room(modules, count * sizeof(uint32_t))) {
-        module->starved = true;
+        module->lacks_memory = true;
         return false;
     }
     uint32_t *starts = lf_module_alloc(module, count * sizeof *starts);
@@ -211,7 +211,7 @@ static bool look_up(lf_modules *modules, const table *t, lf_address pc, lf_addre
 bool lf_symbols_find(lf_modules *modules, lf_module *module, lf_address pc, lf_address start,
                      lf_symbol *found) {
     const lf_section *section = &module->symtab;
-    table t = {.module = module, .file = lf_files_open(module, section)};
+    table t = {.module = module, .file = lf_section_open(module, section)};
     if (t.file >= 0) {
         t.symbols = section->offset;
         t.count = section->size / sizeof(Elf64_Sym);

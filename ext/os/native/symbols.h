@@ -3,7 +3,7 @@
 #ifndef LF_OS_NATIVE_SYMBOLS_H
 #define LF_OS_NATIVE_SYMBOLS_H
 
-#include "os/native/modules.h"
+#include "os/native/module_table.h"
 
 /* With the terminator. The demangler takes no longer one, and the cut is mostly in parameters. */
 enum { LF_SYMBOL_SIZE = 1024 };

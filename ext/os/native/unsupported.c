@@ -22,12 +22,12 @@ bool lf_machine_has_unblocked(const lf_address registers[LF_REGISTERS]) {
     return false;
 }
 
-bool lf_machine_ends_in_call(const uint8_t code[LF_CODE_GLIMPSE]) {
+bool lf_machine_ends_in_call(const uint8_t code[LF_CODE_BYTES]) {
     (void)code;
     return false;
 }
 
-bool lf_machine_is_stub(const uint8_t code[LF_CODE_GLIMPSE]) {
+bool lf_machine_is_stub(const uint8_t code[LF_CODE_BYTES]) {
     (void)code;
     return false;
 }

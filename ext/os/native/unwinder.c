@@ -2,19 +2,19 @@
  * code just after a call. Nothing is guessed from what the stack happens to hold. */
 #include "os/native/unwinder.h"
 
+#include "os/native/function_names.h"
 #include "os/native/libdw.h"
-#include "os/native/names.h"
 
 #include <string.h>
 
-enum { PAGE = 4096, WINDOW = 4 * PAGE };
+enum { WINDOW = 4 * LF_PAGE };
 
 struct lf_unwinder {
-    lf_sites sites;
+    lf_pc_cache cache;
     lf_native_frame frames[LF_NATIVE_MAX_DEPTH];
     struct {
         lf_module *module;
-        uint32_t site;
+        uint32_t row; /* of the cache */
     } origins[LF_NATIVE_MAX_DEPTH];
     uint8_t window[WINDOW];
 };
@@ -54,10 +54,10 @@ static bool is_at_hand(const walk *w, lf_address address) {
 }
 
 static void move_window(walk *w, lf_address address) {
-    w->from = address & ~(lf_address)(PAGE - 1);
+    w->from = address & ~(lf_address)(LF_PAGE - 1);
     w->size = WINDOW;
     while (w->size && !lf_read(w->unwinder->window, w->from, w->size)) {
-        w->size -= PAGE;
+        w->size -= LF_PAGE;
     }
 }
 
@@ -88,8 +88,8 @@ static bool evaluate(walk *w, lf_value value, lf_address *result) {
 }
 
 /* A parked thread's frame pointer is unknown until some frame has saved it. */
-static void recover_fp(walk *w, lf_module *module, uint32_t site) {
-    int32_t size = lf_sites_frame_size(&w->unwinder->sites, module, site);
+static void recover_fp(walk *w, lf_module *module, uint32_t row) {
+    int32_t size = lf_pc_cache_frame_size(&w->unwinder->cache, module, row);
     if (size >= 0) {
         set(&w->now, lf_machine.fp, w->now.values[lf_machine.sp] + (lf_address)size);
     }
@@ -141,35 +141,33 @@ static bool step(walk *w, const lf_unwind_rule *rule) {
     return true;
 }
 
-static lf_native_frame *add_frame(walk *w, lf_module *module, uint32_t site) {
+static lf_native_frame *add_frame(walk *w, lf_module *module, uint32_t row) {
     lf_address sp = w->now.values[lf_machine.sp];
     w->unwinder->origins[w->depth].module = module;
-    w->unwinder->origins[w->depth].site = site;
+    w->unwinder->origins[w->depth].row = row;
     lf_native_frame *frame = &w->unwinder->frames[w->depth++];
     *frame = (lf_native_frame){.pc = w->pc, .stack_low = sp, .stack_high = sp};
     return frame;
 }
 
 static lf_unwind_end climb(walk *w) {
-    lf_sites *sites = &w->unwinder->sites;
+    lf_pc_cache *cache = &w->unwinder->cache;
     while (w->depth < LF_NATIVE_MAX_DEPTH) {
         /* A call may be the last instruction of its function. */
         lf_address address = w->pc - !w->interrupted;
-        lf_module *module = lf_modules_find(&sites->modules, address);
+        lf_module *module = lf_modules_find(&cache->modules, address);
         bool was_there = module && module->since <= w->snapshot->time;
         uint32_t row =
-            was_there ? lf_sites_find(sites, module, address, !w->interrupted) : LF_NO_ROW;
+            was_there ? lf_pc_cache_find(cache, module, address, !w->interrupted) : LF_NO_ROW;
         if (row == LF_NO_ROW) {
             return LF_UNWIND_FAILED;
         }
-        const lf_site *site = lf_table_at(&sites->sites, row);
-        const lf_unwind_rule *rule =
-            site->rule == LF_NO_ROW
-                ? NULL
-                : &((lf_rule_row *)lf_table_at(&sites->rules, site->rule))->rule;
-        if (!w->interrupted && !site->ends_call && !(rule && (rule->is_signal || rule->is_root))) {
+        const lf_cached_pc *cached = lf_table_at(&cache->pcs, row);
+        const lf_unwind_rule *rule = lf_pc_cache_rule(cache, cached);
+        if (!w->interrupted && !cached->ends_call &&
+            !(rule && (rule->is_signal || rule->is_root))) {
             /* A fiber's first function is made to return to the start of another. */
-            return site->ends_gap ? LF_UNWIND_ROOT : LF_UNWIND_FAILED;
+            return cached->ends_gap ? LF_UNWIND_ROOT : LF_UNWIND_FAILED;
         }
         lf_native_frame *frame = add_frame(w, module, row);
         if (!rule) {
@@ -192,21 +190,21 @@ static lf_unwind_end climb(walk *w) {
     return LF_UNWIND_CUT;
 }
 
-/* False if a module went while it was read, so that what was learned may be another's. */
+/* False if a module was unloaded while it was read, so that what was learned may be another's. */
 static bool name_frames(lf_unwinder *unwinder, size_t depth) {
-    lf_sites *sites = &unwinder->sites;
+    lf_pc_cache *cache = &unwinder->cache;
     for (size_t i = 0; i < depth; i++) {
-        lf_names_find(sites, unwinder->origins[i].module, unwinder->origins[i].site);
+        lf_function_names_find(cache, unwinder->origins[i].module, unwinder->origins[i].row);
     }
     for (size_t i = 0; i < depth; i++) {
-        lf_names_fill(sites, unwinder->origins[i].module, unwinder->origins[i].site,
-                      &unwinder->frames[i]);
+        lf_function_names_fill(cache, unwinder->origins[i].module, unwinder->origins[i].row,
+                               &unwinder->frames[i]);
     }
-    return !sites->learned || lf_modules_confirm(&sites->modules);
+    return !cache->has_read || lf_modules_confirm(&cache->modules);
 }
 
 lf_native_stack lf_unwind(lf_unwinder *unwinder, const lf_snapshot *snapshot) {
-    lf_sites_begin_round(&unwinder->sites);
+    lf_pc_cache_begin_round(&unwinder->cache);
     walk w = {
         .unwinder = unwinder,
         .snapshot = snapshot,
@@ -223,19 +221,19 @@ lf_native_stack lf_unwind(lf_unwinder *unwinder, const lf_snapshot *snapshot) {
     return (lf_native_stack){.frames = unwinder->frames,
                              .depth = holds ? w.depth : 0,
                              .end = holds ? end : LF_UNWIND_FAILED,
-                             .short_of_memory = unwinder->sites.modules.starved};
+                             .short_of_memory = unwinder->cache.modules.lacks_memory};
 }
 
 bool lf_unwinder_describe(lf_unwinder *unwinder, lf_address address, lf_native_frame *frame) {
-    lf_sites *sites = &unwinder->sites;
-    lf_sites_begin_round(sites);
-    lf_module *module = lf_modules_find(&sites->modules, address);
-    uint32_t site = module ? lf_sites_find(sites, module, address, false) : LF_NO_ROW;
-    if (site == LF_NO_ROW) {
+    lf_pc_cache *cache = &unwinder->cache;
+    lf_pc_cache_begin_round(cache);
+    lf_module *module = lf_modules_find(&cache->modules, address);
+    uint32_t row = module ? lf_pc_cache_find(cache, module, address, false) : LF_NO_ROW;
+    if (row == LF_NO_ROW) {
         return false;
     }
     walk w = {.unwinder = unwinder, .pc = address};
-    const lf_native_frame *described = add_frame(&w, module, site);
+    const lf_native_frame *described = add_frame(&w, module, row);
     bool holds = name_frames(unwinder, 1);
     *frame = *described;
     return holds;
@@ -244,7 +242,7 @@ bool lf_unwinder_describe(lf_unwinder *unwinder, lf_address address, lf_native_f
 lf_unwinder *lf_unwinder_new(lf_budget *budget, const char *debug_root) {
     lf_unwinder *unwinder = lf_libdw() ? lf_alloc(budget, sizeof *unwinder) : NULL;
     if (unwinder) {
-        lf_sites_init(&unwinder->sites, budget, debug_root);
+        lf_pc_cache_init(&unwinder->cache, budget, debug_root);
         lf_clock_now(); /* makes it safe for lf_snapshot_take */
     }
     return unwinder;
@@ -252,8 +250,8 @@ lf_unwinder *lf_unwinder_new(lf_budget *budget, const char *debug_root) {
 
 void lf_unwinder_free(lf_unwinder *unwinder) {
     if (unwinder) {
-        lf_budget *budget = unwinder->sites.modules.budget;
-        lf_sites_release(&unwinder->sites);
+        lf_budget *budget = unwinder->cache.modules.budget;
+        lf_pc_cache_release(&unwinder->cache);
         lf_free(budget, unwinder);
     }
 }

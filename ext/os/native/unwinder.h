@@ -10,7 +10,6 @@
 #include "base/buffer.h"
 #include "os/native/snapshot.h"
 
-#define LF_UNWINDER_MEMORY ((size_t)8 << 20)
 #define LF_DEBUG_ROOT "/usr/lib/debug"
 
 enum { LF_NATIVE_MAX_DEPTH = 1024 };

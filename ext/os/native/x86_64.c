@@ -43,8 +43,8 @@ bool lf_machine_has_unblocked(const lf_address registers[LF_REGISTERS]) {
            (registers[RDI] == SIG_UNBLOCK || registers[RDI] == SIG_SETMASK);
 }
 
-bool lf_machine_ends_in_call(const uint8_t code[LF_CODE_GLIMPSE]) {
-    const uint8_t *end = code + LF_CODE_GLIMPSE;
+bool lf_machine_ends_in_call(const uint8_t code[LF_CODE_BYTES]) {
+    const uint8_t *end = code + LF_CODE_BYTES;
     for (int size = 2; size <= 7; size++) {
         const uint8_t *call = end - size;
         if (call[0] == 0xff && (call[1] >> 3 & 7) == 2) {
@@ -54,7 +54,7 @@ bool lf_machine_ends_in_call(const uint8_t code[LF_CODE_GLIMPSE]) {
     return end[-5] == 0xe8;
 }
 
-bool lf_machine_is_stub(const uint8_t code[LF_CODE_GLIMPSE]) {
+bool lf_machine_is_stub(const uint8_t code[LF_CODE_BYTES]) {
     code += memcmp(code, "\xf3\x0f\x1e\xfa", 4) ? 0 : 4; /* endbr64 */
     code += code[0] == 0xf2;                             /* bnd */
     return code[0] == 0xff && code[1] == 0x25;

@@ -11,8 +11,7 @@ enum { MAX_UNITS = 2048, MAX_TABLE = 4096 };
 
 /* The code that ends at the frame's instruction. Returns its size in bytes. */
 static size_t read_code_so_far(const lf_frame_copy *frame, code_unit units[MAX_UNITS]) {
-    size_t most = MAX_UNITS * sizeof *units;
-    size_t size = frame->offset < most ? frame->offset : most;
+    size_t size = Py_MIN(frame->offset, MAX_UNITS * sizeof *units);
     return lf_read(units, frame->bytecode + frame->offset - size, size) ? size : 0;
 }
 
@@ -38,7 +37,7 @@ typedef struct {
 
 static void read_table(const lf_frame_copy *frame, exception_table *table) {
     lf_address bytes = (lf_address)frame->code.co_exceptiontable;
-    size_t size = lf_read_pointer(LF_FIELD(bytes, PyVarObject, ob_size));
+    size_t size = LF_READ_SIZE(bytes);
     size = size < MAX_TABLE ? size : MAX_TABLE;
     bool is_read = size && lf_read(table->bytes, LF_FIELD(bytes, PyBytesObject, ob_sval), size);
     table->size = is_read ? size : 0;
@@ -152,7 +151,7 @@ static bool loads_method(code_unit unit, int name) {
 }
 
 /* Inline caches are taken for instructions too. Hardly any will look like the one in question. */
-lf_method_calls lf_frame_calls_so_far(const lf_frame_copy *frame, lf_lock_name name) {
+lf_method_calls lf_frame_calls_so_far(const lf_frame_copy *frame, lf_py_name name) {
     code_unit units[MAX_UNITS];
     int number = lf_frame_name(frame, name);
     size_t size = number == LF_NOT_NAMED ? 0 : read_code_so_far(frame, units);

@@ -9,7 +9,8 @@ static void add(lf_py_held_locks *held, lf_py_held_lock hold) {
     while (i < held->count && held->locks[i].lock != hold.lock) {
         i++;
     }
-    /* Guesses leave room for what is known. Of equals, the outer frame took an RLock first. */
+    /* Guesses leave room for what is known. On equal evidence the outer frame wins: it took an
+     * RLock first. */
     size_t room = hold.kind == LF_PY_HELD_PERHAPS ? LF_PY_MAX_HELD / 2 : LF_PY_MAX_HELD;
     if (hold.lock && (i < held->count ? hold.kind >= held->locks[i].kind : i < room)) {
         held->locks[i] = hold;
@@ -18,15 +19,14 @@ static void add(lf_py_held_locks *held, lf_py_held_lock hold) {
 }
 
 /* Before 3.13, a thread's state has a weak reference to the Lock that its joiners take. */
-static void add_exit_lock(lf_py_lock_reader *reader) {
+static void add_exit_lock(lf_py_lock_reader *reader, lf_py_thread thread) {
 #if LF_PYTHON <= 12
-    lf_address weak =
-        lf_read_pointer(LF_FIELD(reader->thread.state, PyThreadState, on_delete_data));
-    lf_address object = weak ? lf_read_pointer(LF_FIELD(weak, PyWeakReference, wr_object)) : 0;
+    lf_address weak = LF_READ_FIELD(thread.state, PyThreadState, on_delete_data);
+    lf_address object = LF_READ_FIELD(weak, PyWeakReference, wr_object);
     add(&reader->held,
         (lf_py_held_lock){lf_lock_at(object).lock, LF_PY_HELD_UNTIL_EXIT, .offset = -1});
 #else
-    (void)reader;
+    (void)reader, (void)thread;
 #endif
 }
 
@@ -79,15 +79,15 @@ static bool is_in_acquire(const lf_py_lock_reader *reader, lf_py_held_lock place
 static bool search_frame(lf_py_lock_reader *reader, lf_py_held_lock place) {
     lf_frame_copy *frame = &reader->frame;
     size_t depth = lf_frame_block_depth(frame);
-    lf_method_calls acquires = lf_frame_calls_so_far(frame, LF_NAME_ACQUIRE);
-    int releases = lf_frame_calls_so_far(frame, LF_NAME_RELEASE).count;
-    bool may_release = releases || lf_frame_name(frame, LF_NAME_RELEASE_SAVE) != LF_NOT_NAMED;
+    lf_method_calls acquires = lf_frame_calls_so_far(frame, LF_KEY_ACQUIRE);
+    int releases = lf_frame_calls_so_far(frame, LF_KEY_RELEASE).count;
+    bool may_release = releases || lf_frame_name(frame, LF_KEY_RELEASE_SAVE) != LF_NOT_NAMED;
     reader->may_have_released = reader->may_have_released || may_release;
     add_entered(reader, depth, place);
     bool concerns_locks = depth || acquires.count || may_release;
     if (acquires.count && is_in_acquire(reader, place)) {
         frame->offset = (size_t)acquires.last_offset; /* leaves out the call that waits */
-        acquires = lf_frame_calls_so_far(frame, LF_NAME_ACQUIRE);
+        acquires = lf_frame_calls_so_far(frame, LF_KEY_ACQUIRE);
     }
     reader->held.calls_acquire = reader->held.calls_acquire || acquires.count > releases;
     if (reader->lookups > 0 && acquires.count > releases) {
@@ -101,7 +101,6 @@ static bool search_frame(lf_py_lock_reader *reader, lf_py_held_lock place) {
 
 const lf_py_held_locks *lf_py_read_held_locks(lf_py_lock_reader *reader, lf_py_thread thread,
                                               lf_py_wait wait, bool guesses) {
-    reader->thread = thread;
     reader->wait = wait;
     reader->held.count = reader->generator_count = 0;
     reader->held.calls_acquire = false;
@@ -110,8 +109,8 @@ const lf_py_held_locks *lf_py_read_held_locks(lf_py_lock_reader *reader, lf_py_t
     if (!lf_py_can_read(LF_PY_LOCKS)) {
         return &reader->held;
     }
-    lf_frames_find(reader);
-    add_exit_lock(reader);
+    lf_frames_find(reader, thread);
+    add_exit_lock(reader, thread);
     for (size_t i = 0; i < lf_walk_kept(&reader->walk); i++) {
         const lf_walked_frame *walked = lf_walk_frame(&reader->walk, i);
         uint64_t place = lf_hash_word(lf_hash_word(0, walked->code), (uint64_t)walked->instruction);

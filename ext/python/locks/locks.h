@@ -45,9 +45,6 @@ typedef struct {
 
 typedef struct lf_py_lock_reader lf_py_lock_reader;
 
-/* Needs the GIL. False with an exception set. */
-bool lf_py_locks_prepare(void);
-
 /* NULL without memory. It is large. Free it with `lf_free`. */
 lf_py_lock_reader *lf_py_lock_reader_new(lf_budget *budget);
 
@@ -65,7 +62,7 @@ lf_py_wait lf_py_wait_for_object(lf_address object);
 const lf_py_held_locks *lf_py_read_held_locks(lf_py_lock_reader *reader, lf_py_thread thread,
                                               lf_py_wait wait, bool guesses);
 
-/* NULL if it is not among them. */
+/* NULL if `lock` is not among `held`. */
 static inline const lf_py_held_lock *lf_py_find_held(const lf_py_held_lock *held, size_t count,
                                                      lf_address lock) {
     for (size_t i = 0; i < count; i++) {

@@ -19,12 +19,6 @@ typedef struct {
     uint8_t mutex, is_exiting;
 } handle_start;
 
-static bool is_text(lf_address text, const char *expected) {
-    char copy[NAME_SIZE];
-    size_t size = strlen(expected) + 1;
-    return lf_read(copy, text, size) && !memcmp(copy, expected, size);
-}
-
 /* The class from which the object's own derives, short of `object`. */
 typedef struct {
     char name[NAME_SIZE];
@@ -37,8 +31,7 @@ static root_class root_class_of(lf_address object) {
     lf_address type = lf_type_at(object);
     for (int i = 0; i < MAX_BASES && lf_read(&copy, type, offsetof(PyTypeObject, tp_dict)); i++) {
         if (copy.tp_base == &PyBaseObject_Type) {
-            struct iovec name = lf_piece((lf_address)copy.tp_name, NAME_SIZE - 1);
-            lf_gather_each(root.name, &name, 1);
+            lf_read_string(root.name, (lf_address)copy.tp_name, sizeof root.name);
             root.words = ((size_t)copy.tp_basicsize - sizeof(PyObject)) / WORD;
             break;
         }
@@ -75,41 +68,40 @@ lf_py_wait lf_py_wait_for_object(lf_address object) {
     return wait.kind ? wait : lf_handle_at(object, LF_FIELD(handle, handle_start, is_exiting));
 }
 
-lf_address lf_unwrap(lf_address object) {
+lf_address lf_object_behind(lf_address object) {
     lf_address type = lf_type_at(object);
     if (type == (lf_address)&PyCFunction_Type) {
-        return lf_read_pointer(LF_FIELD(object, PyCFunctionObject, m_self));
+        return LF_READ_FIELD(object, PyCFunctionObject, m_self);
     }
     if (type == (lf_address)&PyCell_Type) {
-        return lf_read_pointer(LF_FIELD(object, PyCellObject, ob_ref));
+        return LF_READ_FIELD(object, PyCellObject, ob_ref);
     }
     return type ? object : 0;
 }
 
 static bool defines_exit(lf_address definition) {
-    return is_text(lf_read_pointer(LF_FIELD(definition, PyMethodDef, ml_name)), "__exit__");
+    char name[sizeof "__exit__" + 1];
+    lf_read_string(name, LF_READ_FIELD(definition, PyMethodDef, ml_name), sizeof name);
+    return !strcmp(name, "__exit__");
 }
 
 static lf_address object_of_manager(lf_address function, lf_address self) {
-    char name[NAME_SIZE] = "";
-    lf_py_text_read(lf_read_pointer(LF_FIELD(function, PyFunctionObject, func_qualname)), name,
-                    sizeof name - 1);
-    if (!strcmp(name, "Condition.__exit__")) {
-        return lf_py_attribute(self, lf_lock_names[LF_NAME_INNER_LOCK]);
-    }
-    bool has_generator = !strcmp(name, "_GeneratorContextManager.__exit__");
-    return has_generator ? lf_py_attribute(self, lf_lock_names[LF_NAME_GENERATOR]) : 0;
+    static const char *const exits[] = {"Condition.__exit__", "_GeneratorContextManager.__exit__",
+                                        NULL};
+    static const lf_py_name attributes[] = {LF_KEY_INNER_LOCK, LF_KEY_GENERATOR};
+    int which = lf_py_text_index(LF_READ_FIELD(function, PyFunctionObject, func_qualname), exits);
+    return which < 0 ? 0 : lf_py_named_attribute(self, attributes[which]);
 }
 
 /* From 3.14 the method is not bound, and its self lies in the next slot. */
 lf_address lf_object_of_exit(lf_address exit, lf_address next) {
     lf_address type = lf_type_at(exit);
     if (type == (lf_address)&PyCFunction_Type) {
-        lf_address definition = lf_read_pointer(LF_FIELD(exit, PyCFunctionObject, m_ml));
-        return defines_exit(definition) ? lf_unwrap(exit) : 0;
+        lf_address definition = LF_READ_FIELD(exit, PyCFunctionObject, m_ml);
+        return defines_exit(definition) ? lf_object_behind(exit) : 0;
     }
     if (type == (lf_address)&PyMethodDescr_Type) {
-        lf_address definition = lf_read_pointer(LF_FIELD(exit, PyMethodDescrObject, d_method));
+        lf_address definition = LF_READ_FIELD(exit, PyMethodDescrObject, d_method);
         return defines_exit(definition) ? next : 0;
     }
     PyMethodObject method;

@@ -8,18 +8,7 @@
 #include "python/locks/locks.h"
 #include "python/object.h"
 
-typedef enum {
-    LF_NAME_ACQUIRE,
-    LF_NAME_RELEASE,
-    LF_NAME_RELEASE_SAVE, /* only Condition.wait uses it */
-    LF_NAME_INNER_LOCK,   /* of a Condition */
-    LF_NAME_GENERATOR,    /* of what `contextmanager` makes */
-    LF_NAME_COUNT,
-} lf_lock_name;
-
-extern lf_py_key lf_lock_names[LF_NAME_COUNT];
-
-enum { LF_MAX_SLOTS = 256, LF_MAX_NAMES = 128, LF_MAX_GENERATORS = 16, LF_NOT_NAMED = -1 };
+enum { LF_MAX_SLOTS = 256, LF_MAX_CODE_NAMES = 128, LF_MAX_GENERATORS = 16, LF_NOT_NAMED = -1 };
 
 enum {
     LF_MAX_LOOKUPS = 1024, /* of attributes, for one answer: a few milliseconds */
@@ -41,26 +30,25 @@ typedef struct {
     size_t locals, count;
     lf_address slots[LF_MAX_SLOTS];
     size_t name_count;
-    lf_py_key names[LF_MAX_NAMES]; /* the globals and attributes in its code */
+    lf_py_key names[LF_MAX_CODE_NAMES]; /* the globals and attributes in its code */
 } lf_frame_copy;
 
 struct lf_py_lock_reader {
-    lf_py_thread thread;
     lf_py_wait wait;
     lf_py_held_locks held;
     int lookups;            /* that are left for this thread */
-    bool may_have_released; /* of the lock that it waits for, inside a `with` block on that */
+    bool may_have_released; /* the lock that it waits for, though it is in a `with` block on it */
     size_t generator_count;
     lf_py_held_lock generators[LF_MAX_GENERATORS]; /* that are suspended for its `with` blocks */
-    uint64_t lockless[LF_LOCKLESS_PLACES];         /* hashes of a code and an instruction */
+    uint64_t lockless[LF_LOCKLESS_PLACES];         /* hashed instructions that hold no lock */
     lf_frame_copy frame;
     lf_walk walk;
 };
 
 /* --- frames.c --- */
 
-/* Finds the frames of `reader->thread`. There are none if they cannot be read. */
-void lf_frames_find(lf_py_lock_reader *reader);
+/* Finds the frames of a thread. There are none if they cannot be read. */
+void lf_frames_find(lf_py_lock_reader *reader, lf_py_thread thread);
 
 /* Copies one of them, counted from the innermost, to `reader->frame`. */
 bool lf_frame_read(lf_py_lock_reader *reader, size_t index);
@@ -69,7 +57,7 @@ bool lf_frame_read(lf_py_lock_reader *reader, size_t index);
 bool lf_frame_read_generator(lf_py_lock_reader *reader, lf_address generator);
 
 /* The name's number in the frame's code, or LF_NOT_NAMED. */
-int lf_frame_name(const lf_frame_copy *frame, lf_lock_name name);
+int lf_frame_name(const lf_frame_copy *frame, lf_py_name name);
 
 /* --- bytecode.c --- */
 
@@ -87,7 +75,7 @@ typedef struct {
 } lf_method_calls;
 
 /* The calls of a method of that name, in the code up to the frame's instruction. */
-lf_method_calls lf_frame_calls_so_far(const lf_frame_copy *frame, lf_lock_name name);
+lf_method_calls lf_frame_calls_so_far(const lf_frame_copy *frame, lf_py_name name);
 
 /* Whether its instruction is the entry of a `with` statement. */
 bool lf_frame_is_entering(const lf_frame_copy *frame);
@@ -119,7 +107,7 @@ lf_py_wait lf_lock_at(lf_address object);
 lf_py_wait lf_handle_at(lf_address object, lf_address parked);
 
 /* A bound method's self, a cell's content, or else the object itself. */
-lf_address lf_unwrap(lf_address object);
+lf_address lf_object_behind(lf_address object);
 
 /* What is behind a `with` statement that keeps `exit` and then `next` on the stack: a built-in
  * object, the lock of a Condition, or the generator of a `contextmanager`; or else 0. */

@@ -14,7 +14,7 @@ typedef struct {
 
 static bool has_attributes(lf_address class) {
     return class == (lf_address)&PyModule_Type || class == (lf_address)&PyType_Type ||
-           lf_read_pointer(LF_FIELD(class, PyTypeObject, tp_flags)) & Py_TPFLAGS_HEAPTYPE;
+           LF_READ_FIELD(class, PyTypeObject, tp_flags) & Py_TPFLAGS_HEAPTYPE;
 }
 
 static bool follow(reference_search *self, lf_address object, size_t dots) {
@@ -47,7 +47,7 @@ bool lf_frame_visit_references(lf_py_lock_reader *reader, size_t dots, lf_refere
     reference_search self = {reader, dots, visit, context, .path.is_local = true};
     for (size_t i = 0; i < frame->locals; i++) {
         self.path.names[0] = frame->lost_locals + i;
-        if (follow(&self, lf_unwrap(frame->slots[i]), 0)) {
+        if (follow(&self, lf_object_behind(frame->slots[i]), 0)) {
             return true;
         }
     }
@@ -61,20 +61,15 @@ bool lf_frame_visit_references(lf_py_lock_reader *reader, size_t dots, lf_refere
     return false;
 }
 
-static lf_address name_in(const PyObject *tuple, size_t index) {
-    return lf_read_pointer(LF_FIELD((lf_address)tuple, PyTupleObject, ob_item) +
-                           index * sizeof(lf_address));
-}
-
 static lf_address name_of_local(const PyCodeObject *code, size_t index) {
 #if LF_PYTHON >= 11
-    return name_in(code->co_localsplusnames, index);
+    return LF_READ_ITEM(code->co_localsplusnames, index);
 #else
     size_t locals = (size_t)code->co_nlocals;
-    size_t cells = lf_read_pointer(LF_FIELD((lf_address)code->co_cellvars, PyVarObject, ob_size));
-    return index < locals           ? name_in(code->co_varnames, index)
-           : index < locals + cells ? name_in(code->co_cellvars, index - locals)
-                                    : name_in(code->co_freevars, index - locals - cells);
+    size_t cells = LF_READ_SIZE(code->co_cellvars);
+    return index < locals           ? LF_READ_ITEM(code->co_varnames, index)
+           : index < locals + cells ? LF_READ_ITEM(code->co_cellvars, index - locals)
+                                    : LF_READ_ITEM(code->co_freevars, index - locals - cells);
 #endif
 }
 
@@ -90,8 +85,9 @@ static void spell(const PyCodeObject *code, const lf_lock_reference *reference,
                   char name[LF_LOCK_NAME_SIZE]) {
     size_t size = 0;
     for (size_t i = 0; i <= reference->dots && size + 2 < LF_LOCK_NAME_SIZE; i++) {
-        lf_address part = !i && reference->is_local ? name_of_local(code, reference->names[0])
-                                                    : name_in(code->co_names, reference->names[i]);
+        lf_address part = !i && reference->is_local
+                              ? name_of_local(code, reference->names[0])
+                              : LF_READ_ITEM(code->co_names, reference->names[i]);
         if (i) {
             name[size++] = '.';
         }

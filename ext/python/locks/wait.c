@@ -8,8 +8,8 @@
 static lf_py_wait search_slots(const lf_frame_copy *frame, lf_address futex, lf_address parked) {
     lf_py_wait found = {0};
     for (size_t i = 0; i < frame->count; i++) {
-        lf_address object = lf_unwrap(frame->slots[i]);
-        lf_address first_word = object ? lf_read_pointer(object + sizeof(PyObject)) : 0;
+        lf_address object = lf_object_behind(frame->slots[i]);
+        lf_address first_word = lf_read_word_of(object, sizeof(PyObject));
         if (!first_word) {
             continue;
         }
@@ -23,7 +23,8 @@ static lf_py_wait search_slots(const lf_frame_copy *frame, lf_address futex, lf_
     return found;
 }
 
-static lf_py_wait read_wait(lf_py_lock_reader *reader, lf_address futex) {
+lf_py_wait lf_py_read_wait(lf_py_lock_reader *reader, lf_py_thread thread, lf_address futex) {
+    lf_frames_find(reader, thread);
     if (!lf_py_can_read(LF_PY_LOCKS) || !lf_frame_read(reader, 0)) {
         return (lf_py_wait){0};
     }
@@ -34,12 +35,6 @@ static lf_py_wait read_wait(lf_py_lock_reader *reader, lf_address futex) {
     }
     /* Condition.wait sleeps on a Lock of its own, which stands for a notification. */
     bool is_notification = wait.kind == LF_PY_WAIT_LOCK &&
-                           lf_frame_name(&reader->frame, LF_NAME_RELEASE_SAVE) != LF_NOT_NAMED;
+                           lf_frame_name(&reader->frame, LF_KEY_RELEASE_SAVE) != LF_NOT_NAMED;
     return is_notification ? (lf_py_wait){0} : wait;
-}
-
-lf_py_wait lf_py_read_wait(lf_py_lock_reader *reader, lf_py_thread thread, lf_address futex) {
-    reader->thread = thread;
-    lf_frames_find(reader);
-    return read_wait(reader, futex);
 }

@@ -3,10 +3,6 @@
 
 enum { MAX_SET_SIZE = 1 << 26, TRIES = 3, ENTRIES = 1024 };
 
-static lf_address modules_of(lf_address interpreter) {
-    return lf_read_pointer(interpreter + lf_py_layout.modules);
-}
-
 static void add_set(lf_py_task_sources *sources, lf_address set, bool is_weak) {
     if (set && sources->set_count < LF_PY_TASK_SETS) {
         sources->sets[sources->set_count].set = set;
@@ -15,24 +11,24 @@ static void add_set(lf_py_task_sources *sources, lf_address set, bool is_weak) {
 }
 
 void lf_py_tasks_search(lf_py_task_sources *sources, bool thorough) {
-    lf_address main = modules_of((lf_address)_PyRuntime.interpreters.main);
-    size_t modules = lf_read_pointer(LF_FIELD(main, PyDictObject, ma_used));
+    lf_address main = lf_py_modules(lf_py_main_interpreter());
+    size_t modules = LF_READ_FIELD(main, PyDictObject, ma_used);
     if (!lf_py_can_read(LF_PY_TASKS) || (!thorough && modules == sources->modules)) {
         return;
     }
     sources->has_other_loops = sources->has_other_loops ||
-                               lf_py_dict_get(main, lf_task_keys[LF_KEY_TWISTED]) ||
-                               lf_py_dict_get(main, lf_task_keys[LF_KEY_EVENTLET]);
+                               lf_py_dict_get(main, lf_py_keys[LF_KEY_TWISTED]) ||
+                               lf_py_dict_get(main, lf_py_keys[LF_KEY_EVENTLET]);
     lf_py_task_sources found = {.modules = modules, .has_other_loops = sources->has_other_loops};
     lf_address interpreter = lf_py_first_interpreter();
     for (int i = 0; interpreter && i < LF_MAX_INTERPRETERS; i++) {
         lf_address module =
-            lf_py_dict_get(modules_of(interpreter), lf_task_keys[LF_KEY_ASYNCIO_TASKS]);
+            lf_py_dict_get(lf_py_modules(interpreter), lf_py_keys[LF_KEY_ASYNCIO_TASKS]);
         if (module) {
             found.has_asyncio = true;
-            lf_address weak = lf_attribute_or_0(module, LF_KEY_WEAK_TASKS);
-            add_set(&found, lf_attribute_or_0(weak, LF_KEY_DATA), true);
-            add_set(&found, lf_attribute_or_0(module, LF_KEY_EAGER_TASKS), false);
+            lf_address weak = lf_py_named_attribute(module, LF_KEY_WEAK_TASKS);
+            add_set(&found, lf_py_named_attribute(weak, LF_KEY_DATA), true);
+            add_set(&found, lf_py_named_attribute(module, LF_KEY_EAGER_TASKS), false);
         }
         interpreter = lf_py_next_interpreter(interpreter);
     }
@@ -52,7 +48,7 @@ static void report_referents(const struct iovec *pieces, size_t count, lf_py_tas
     lf_address tasks[LF_PY_TASK_BLOCK];
     lf_gather_each(tasks, pieces, count);
     for (size_t i = 0; i < count; i++) {
-        report_if_new(visitor, tasks[i] == (lf_address)Py_None ? 0 : tasks[i]);
+        report_if_new(visitor, lf_unless_none(tasks[i]));
     }
 }
 
@@ -103,7 +99,7 @@ static bool visit_set(lf_address address, bool is_weak, lf_py_task_visitor visit
         }
         visit_entries(entries, count, is_weak, visitor);
     }
-    return lf_read_pointer(LF_FIELD(address, PySetObject, table)) == table;
+    return LF_READ_FIELD(address, PySetObject, table) == table;
 }
 
 void lf_visit_task_set(lf_address set, bool is_weak, lf_py_task_visitor visitor) {
@@ -111,76 +107,53 @@ void lf_visit_task_set(lf_address set, bool is_weak, lf_py_task_visitor visitor)
     }
 }
 
-#if LF_PYTHON >= 14
-/* Bounds a walk that freed memory has led into a circle of tasks with no row. */
+/* Bounds a walk that freed memory has led into a circle of tasks that the visitor cannot keep. */
 enum { MAX_LIST_LENGTH = 1 << 22 };
+
+typedef struct {
+    lf_address next, previous;
+} list_node;
 
 void lf_py_tasks_discover_from(lf_py_task_reader *reader, lf_address last_node,
                                lf_py_task_visitor visitor) {
-    lf_address node = last_node;
     const size_t node_offset = lf_task_node_offset();
-    struct {
-        PyObject base;
-        char rest[LF_PIECE_SIZE];
-    } copy;
+    lf_address copy[LF_PIECE_SIZE / sizeof(lf_address)];
+    lf_address node = last_node;
     /* The list's head lies in no task, which ends the walk. */
-    for (int i = 0;
-         node && i < MAX_LIST_LENGTH && !visitor.is_known(visitor.context, node - node_offset);
-         i++) {
+    for (int i = 0; node && i < MAX_LIST_LENGTH; i++) {
         lf_address task = node - node_offset;
-        if (!lf_read(&copy, task, node_offset + sizeof(struct llist_node)) ||
-            lf_object_kind_of_type(reader, lf_type_in(&copy)) != LF_IS_TASK) {
+        if (visitor.is_known(visitor.context, task) ||
+            !lf_read(copy, task, node_offset + sizeof(list_node)) ||
+            lf_object_kind_of_type(reader, copy[offsetof(PyObject, ob_type) / sizeof task]) !=
+                LF_IS_TASK) {
             return;
         }
         visitor.on_new(visitor.context, task);
-        memcpy(&node, (char *)&copy + node_offset + offsetof(struct llist_node, prev), sizeof node);
+        node = copy[(node_offset + offsetof(list_node, previous)) / sizeof node];
     }
 }
 
-static void visit_list(lf_py_task_reader *reader, lf_address head, lf_py_task_visitor visitor) {
-    lf_address last = lf_read_pointer(LF_FIELD(head, struct llist_node, prev));
-    if (last != head) {
-        lf_py_tasks_discover_from(reader, last, visitor);
-    }
+/* The list at `offset` in a thread state or an interpreter. Before 3.14 the offset is 0. */
+static void visit_list(lf_py_task_reader *reader, lf_address owner, size_t offset,
+                       lf_py_task_visitor visitor) {
+    lf_address last = offset ? LF_READ_FIELD(owner + offset, list_node, previous) : 0;
+    lf_py_tasks_discover_from(reader, last == owner + offset ? 0 : last, visitor);
 }
 
 void lf_py_tasks_discover_in_thread(lf_py_task_reader *reader, lf_py_thread thread,
                                     lf_py_task_visitor visitor) {
-    visit_list(reader, thread.state + lf_py_layout.thread_tasks, visitor);
+    visit_list(reader, thread.state, lf_py_layout.thread_tasks, visitor);
 }
-
-/* These have the tasks of the threads that have ended. */
-static void visit_interpreters(lf_py_task_reader *reader, lf_py_task_visitor visitor) {
-    lf_address interpreter = lf_py_first_interpreter();
-    for (int i = 0; interpreter && i < LF_MAX_INTERPRETERS; i++) {
-        visit_list(reader, interpreter + lf_py_layout.interpreter_tasks, visitor);
-        interpreter = lf_py_next_interpreter(interpreter);
-    }
-}
-#else
-void lf_py_tasks_discover_from(lf_py_task_reader *reader, lf_address last_node,
-                               lf_py_task_visitor visitor) {
-    (void)reader;
-    (void)last_node;
-    (void)visitor;
-}
-
-void lf_py_tasks_discover_in_thread(lf_py_task_reader *reader, lf_py_thread thread,
-                                    lf_py_task_visitor visitor) {
-    (void)reader;
-    (void)thread;
-    (void)visitor;
-}
-#endif
 
 void lf_py_tasks_discover(lf_py_task_reader *reader, const lf_py_task_sources *sources,
                           lf_py_task_visitor visitor) {
     for (size_t i = 0; i < sources->set_count; i++) {
         lf_visit_task_set(sources->sets[i].set, sources->sets[i].is_weak, visitor);
     }
-#if LF_PYTHON >= 14
-    visit_interpreters(reader, visitor);
-#else
-    (void)reader;
-#endif
+    /* An interpreter's list has the tasks of the threads that have ended. */
+    lf_address interpreter = lf_py_layout.interpreter_tasks ? lf_py_first_interpreter() : 0;
+    for (int i = 0; interpreter && i < LF_MAX_INTERPRETERS; i++) {
+        visit_list(reader, interpreter, lf_py_layout.interpreter_tasks, visitor);
+        interpreter = lf_py_next_interpreter(interpreter);
+    }
 }

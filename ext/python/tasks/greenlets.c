@@ -1,8 +1,8 @@
 #include "python/internals.h"
 
 #include "os/greenlet_set.h"
-#include "python/tasks/bridge.h"
 #include "python/tasks/greenlets.h"
+#include "python/tasks/sqlalchemy_bridge.h"
 
 #if LF_PYTHON >= 9
 #include <internal/pycore_gc.h>
@@ -18,7 +18,7 @@ static newfunc original_new;
 static allocfunc original_alloc;
 static destructor original_dealloc;
 static PyObject *(*get_current)(void);
-static atomic_bool followed, points_back;
+static atomic_bool points_back;
 static atomic_flag claimed = ATOMIC_FLAG_INIT;
 
 static char note_text[256];
@@ -40,15 +40,15 @@ static lf_address current_greenlet(void) {
     return (lf_address)current;
 }
 
-/* Returns whether the greenlet that is about to be made is a task. */
-static bool note_maker(void) {
+/* Records the greenlet that is about to make another. Returns whether the new one is a task. */
+static bool record_maker(void) {
     int saved_errno = errno;
     bool is_bridge = lf_py_bridge_is_caller();
     lf_address maker = is_bridge || !lf_greenlet_set_knows_thread() ? current_greenlet() : 0;
     if (maker && !is_bridge) {
         /* A thread's main greenlet passes through no hook, but it makes the first other one. */
         lf_greenlet_set_add(maker, true);
-    } else if (maker && lf_py_bridge_note_driver(maker)) {
+    } else if (maker && lf_py_bridge_record_driver(maker)) {
         lf_greenlet_set_remove(maker); /* its time is that of the loop's tasks */
     }
     errno = saved_errno;
@@ -66,12 +66,12 @@ static PyObject *add(PyObject *greenlet) {
 
 /* The library's C API makes a plain greenlet without `tp_new`... */
 static PyObject *on_alloc(PyTypeObject *type, Py_ssize_t items) {
-    return note_maker() ? add(original_alloc(type, items)) : original_alloc(type, items);
+    return record_maker() ? add(original_alloc(type, items)) : original_alloc(type, items);
 }
 
 /* ...and a subclass may have a `tp_alloc` of its own. */
 static PyObject *on_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
-    bool adds = type->tp_alloc != on_alloc && note_maker();
+    bool adds = type->tp_alloc != on_alloc && record_maker();
     PyObject *greenlet = original_new(type, arguments, keywords);
     return adds ? add(greenlet) : greenlet;
 }
@@ -157,7 +157,6 @@ static void follow(PyObject *module, const char *version, bool has_run) {
     if (has_run) {
         add_existing(type);
     }
-    followed = true;
 }
 
 void lf_py_greenlets_follow(void *module, bool has_run) {

@@ -4,7 +4,7 @@
 #ifndef LF_PYTHON_TASKS_GREENLETS_H
 #define LF_PYTHON_TASKS_GREENLETS_H
 
-#include "os/memory.h"
+#include "os/safe_read.h"
 
 /* Begins the list (os/greenlet_set.h), unless that has been done. `module` is the imported package.
  * If it `has_run`, the heap is searched for the greenlets that exist. An unknown version only

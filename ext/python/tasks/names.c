@@ -57,12 +57,12 @@ static void find_names(lf_py_task_reader *reader, const lf_py_task *tasks, size_
         if (kind == LF_IS_TASK) {
             found[i].name = ((const lf_task_fields *)(copy + reader->layout.fields))->name;
         } else if (kind == LF_IS_PYTHON_TASK) {
-            found[i].name = lf_attribute_or_0(tasks[i].address, LF_KEY_TASK_NAME);
+            found[i].name = lf_py_named_attribute(tasks[i].address, LF_KEY_PRIVATE_NAME);
         } else if (kind == LF_IS_TRIO_TASK) {
             found[i].name = *(const lf_address *)(copy + reader->trio_offsets[LF_TRIO_NAME]);
         } else if (kind == LF_IS_GREENLET || kind == LF_IS_HUB) {
             lf_address dict = ((const lf_greenlet_object *)copy)->dict;
-            found[i].name = lf_py_dict_get(dict, lf_task_keys[LF_KEY_GREENLET_NAME]);
+            found[i].name = lf_py_dict_get(dict, lf_py_keys[LF_KEY_NAME]);
         }
     }
 }

@@ -4,11 +4,8 @@
 #include "base/hash.h"
 #include "python/frame_match.h"
 #include "python/tasks/greenlets.h"
-#include "python/tasks/loop.h"
 
 #include <structmember.h>
-
-lf_py_key lf_task_keys[LF_KEY_COUNT];
 
 enum { MAX_BASES = 32, NAME_SIZE = 80, MAX_MEMBERS = 40, MEMBER_NAME_SIZE = 24 };
 
@@ -59,31 +56,6 @@ static const struct {
     {"Nursery", LF_IS_NURSERY},
 };
 
-bool lf_py_tasks_prepare(void) {
-    static const char *const names[LF_KEY_COUNT] = {
-        [LF_KEY_ASYNCIO_TASKS] = "asyncio.tasks",
-        [LF_KEY_WEAK_TASKS] = LF_PYTHON >= 12 ? "_scheduled_tasks" : "_all_tasks",
-        [LF_KEY_EAGER_TASKS] = "_eager_tasks",
-        [LF_KEY_DATA] = "data",
-        [LF_KEY_RUNNING_LOOP] = "__asyncio_running_event_loop__",
-        [LF_KEY_CORO] = "_coro",
-        [LF_KEY_CONTEXT] = "_context",
-        [LF_KEY_AWAITED] = "_fut_waiter",
-        [LF_KEY_LOOP] = "_loop",
-        [LF_KEY_STATE] = "_state",
-        [LF_KEY_CALLBACKS] = "_callbacks",
-        [LF_KEY_TASK_NAME] = "_name",
-        [LF_KEY_GREENLET_NAME] = "name",
-        [LF_KEY_PARENT_TASK] = "_parent_task",
-        [LF_KEY_GROUP_FUTURE] = "_on_completed_fut",
-        [LF_KEY_TRIO_PARENT_WAITS] = "_parent_waiting_in_aexit",
-        [LF_KEY_TWISTED] = "twisted.internet.base",
-        [LF_KEY_EVENTLET] = "eventlet.greenthread",
-    };
-    lf_py_loop_prepare();
-    return lf_py_keys_of_names(names, LF_KEY_COUNT, lf_task_keys) && lf_py_context_prepare();
-}
-
 lf_py_task_reader *lf_py_task_reader_new(lf_budget *budget) {
     return lf_alloc(budget, sizeof(lf_py_task_reader));
 }
@@ -99,15 +71,9 @@ const char *lf_py_tasks_note(const lf_py_task_reader *reader) {
                                                                     : lf_py_greenlets_note();
 }
 
-static void read_name(lf_address text, char name[NAME_SIZE]) {
-    struct iovec piece = lf_piece(text, NAME_SIZE);
-    lf_gather_each(name, &piece, 1);
-    name[NAME_SIZE - 1] = '\0';
-}
-
 size_t lf_type_name(lf_address type, char *name, size_t capacity) {
     char whole[NAME_SIZE];
-    read_name(lf_read_pointer(LF_FIELD(type, PyTypeObject, tp_name)), whole);
+    lf_read_string(whole, LF_READ_FIELD(type, PyTypeObject, tp_name), sizeof whole);
     const char *dot = strrchr(whole, '.');
     const char *start = dot ? dot + 1 : whole;
     size_t size = strnlen(start, capacity);
@@ -115,11 +81,9 @@ size_t lf_type_name(lf_address type, char *name, size_t capacity) {
     return size;
 }
 
-#if LF_PYTHON >= 14
 size_t lf_task_node_offset(void) {
     return layouts[0].fields + offsetof(lf_task_fields, next_node);
 }
-#endif
 
 static bool learn_layout(lf_py_task_reader *reader, size_t task_size) {
     for (size_t i = 0; i < sizeof layouts / sizeof *layouts; i++) {
@@ -159,8 +123,7 @@ static lf_object_kind kind_by_name(const char *name) {
 static bool find_members(const PyTypeObject *type, const char *const *names, size_t count,
                          uint16_t *offsets) {
     PyMemberDef members[MAX_MEMBERS];
-    struct iovec table = lf_piece((lf_address)type->tp_members, sizeof members);
-    lf_gather_each(members, &table, 1);
+    lf_read_padded(members, (lf_address)type->tp_members, sizeof members);
     struct iovec pieces[MAX_MEMBERS];
     size_t listed = 0;
     for (; listed < MAX_MEMBERS && members[listed].name; listed++) {
@@ -216,7 +179,8 @@ static lf_object_kind kind_by_members(lf_py_task_reader *reader, const PyTypeObj
     return LF_IS_OTHER;
 }
 
-/* A user's class may have any name, so the most basic one that we know decides. */
+/* A user's class may have any name, so of the bases that we know, the one nearest `object` decides.
+ */
 static lf_object_kind classify(lf_py_task_reader *reader, lf_known_type *facts) {
     lf_address type = facts->type;
     lf_object_kind found = LF_IS_OTHER;
@@ -227,7 +191,7 @@ static lf_object_kind classify(lf_py_task_reader *reader, lf_known_type *facts) 
         if (!lf_read(&copy, type, offsetof(PyTypeObject, tp_dict))) {
             return LF_IS_OTHER;
         }
-        read_name((lf_address)copy.tp_name, name);
+        lf_read_string(name, (lf_address)copy.tp_name, sizeof name);
         lf_object_kind kind = kind_by_name(name);
         if (i == 0) {
             /* Those of _asyncio last as long as their interpreter, and the main one stays. */

@@ -4,11 +4,11 @@
 #include "python/tasks/reader.h"
 
 #include "base/hash.h"
-
-enum { MAX_FRAMES = 2 * LF_WALK_END };
+#include "python/code.h"
+#include "python/known_code.h"
 
 /* Only junk has more links than this without a frame. */
-enum { MAX_PASSES = 6 * MAX_FRAMES };
+enum { MAX_PASSES = 6 * LF_WALK_MAX_FRAMES };
 
 bool lf_cursor_add(lf_chain_cursor *cursor, lf_walked_frame frame) {
     lf_py_task *task = &cursor->task;
@@ -19,7 +19,7 @@ bool lf_cursor_add(lf_chain_cursor *cursor, lf_walked_frame frame) {
     if (task->state != LF_TASK_RUNNING) {
         task->chain_hash = lf_hash_word(task->chain_hash, (uint64_t)frame.instruction);
     }
-    return ++cursor->depth <= MAX_FRAMES;
+    return ++cursor->depth <= LF_WALK_MAX_FRAMES;
 }
 
 static void begin(lf_py_task_reader *reader, lf_chain_cursor *cursor, const lf_py_task *task,
@@ -126,10 +126,42 @@ size_t lf_py_await_depth(lf_address coroutine) {
     return cursor.depth;
 }
 
-static lf_frame_run frames_of(const lf_chain_cursor *cursor, const lf_labels *labels) {
+/* The frame of the coroutine at the bottom of a frame's value stack, if that one runs; or 0. */
+static lf_address running_callee(const lf_walked_frame *frame) {
+#if LF_PYTHON >= 11
+    PyCodeObject code;
+    if (!lf_code_read_header(frame->code, &code)) {
+        return 0;
+    }
+    lf_address bottom =
+        frame->address + LF_LOCALS_OFFSET + (size_t)code.co_nlocalsplus * sizeof bottom;
+#else
+    lf_address bottom = LF_READ_FIELD(frame->address, lf_raw_frame, f_valuestack);
+#endif
+    lf_address address = lf_untagged(lf_read_pointer(bottom));
+    PyGenObject callee;
+    if (!lf_read(&callee, address, sizeof callee) || !lf_py_is(&callee, &PyCoro_Type)) {
+        return 0;
+    }
+#if LF_PYTHON >= 11
+    return callee.gi_frame_state == FRAME_EXECUTING ? lf_generator_frame(address) : 0;
+#else
+    address = (lf_address)callee.gi_frame;
+    return LF_READ_FIELD(address, lf_raw_frame, f_back) == frame->address ? address : 0;
+#endif
+}
+
+/* A running task is known only by its outermost frame. If that is a wrapper of ours, which no stack
+ * shows, the run has the coroutine that it wraps instead, in `wrapped`. */
+static lf_frame_run frames_of(const lf_chain_cursor *cursor, const lf_labels *labels,
+                              lf_parsed_frame *wrapped) {
+    size_t count = Py_MIN(cursor->depth, cursor->capacity);
+    const lf_code *code = count == 1 ? lf_known_code_find(cursor->frames->code) : NULL;
+    bool is_wrapper = code && code->role == LF_CODE_HIDDEN && code->is_coroutine;
+    *wrapped = lf_frame_at(is_wrapper ? running_callee(cursor->frames) : 0);
     return (lf_frame_run){
-        .frames = cursor->frames,
-        .count = cursor->depth < cursor->capacity ? cursor->depth : cursor->capacity,
+        .frames = wrapped->kind == LF_PYTHON_FRAME ? &wrapped->frame : cursor->frames,
+        .count = count,
         .from_root = cursor->task.kind != LF_TASK_GREENLET,
         .goes_on = cursor->depth > cursor->capacity,
         .query = cursor->task.state == LF_TASK_RUNNING ? 0 : labels->query,
@@ -137,8 +169,10 @@ static lf_frame_run frames_of(const lf_chain_cursor *cursor, const lf_labels *la
 }
 
 uint64_t lf_py_task_context(const lf_py_task_reader *reader, size_t index) {
-    lf_frame_run run = frames_of(&reader->cursors[index], &reader->labels[index]);
+    lf_parsed_frame wrapped;
+    lf_frame_run run = frames_of(&reader->cursors[index], &reader->labels[index], &wrapped);
     uint64_t hash = lf_frame_run_context(run);
+    hash = wrapped.kind == LF_PYTHON_FRAME ? lf_hash_word(hash, wrapped.frame.code) : hash;
     return run.query ? lf_hash_word(hash, run.query) : hash;
 }
 
@@ -146,11 +180,12 @@ bool lf_py_task_stack(lf_py_task_reader *reader, size_t index, lf_stack_reader *
                       lf_stack *stack) {
     lf_chain_cursor cursor = reader->cursors[index];
     if (cursor.depth > cursor.capacity) {
-        begin(reader, &cursor, &reader->cursors[index].task, reader->deep, MAX_FRAMES);
+        begin(reader, &cursor, &reader->cursors[index].task, reader->deep, LF_WALK_MAX_FRAMES);
         run(reader, &cursor, 1);
         if (cursor.task.chain_hash != reader->cursors[index].task.chain_hash) {
             return false;
         }
     }
-    return lf_stack_describe(stacks, frames_of(&cursor, &reader->labels[index]), stack);
+    lf_parsed_frame wrapped;
+    return lf_stack_describe(stacks, frames_of(&cursor, &reader->labels[index], &wrapped), stack);
 }

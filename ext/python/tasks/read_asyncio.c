@@ -10,8 +10,8 @@ enum { PENDING = 0 };
 
 static bool is_pending_in_python(lf_address future) {
     char state[sizeof "PENDING"];
-    size_t size = lf_py_text_read(lf_attribute_or_0(future, LF_KEY_STATE), state, sizeof state);
-    /* Until it ends, the state is its class's. */
+    size_t size = lf_py_text_read(lf_py_named_attribute(future, LF_KEY_STATE), state, sizeof state);
+    /* Until the future is done, `_state` is an attribute of its class. */
     return !size || state[0] == 'P';
 }
 
@@ -23,8 +23,10 @@ static void on_awaited(lf_py_task_reader *reader, lf_chain_cursor *cursor, const
     lf_object_kind kind = lf_object_kind_of_type(reader, lf_type_in(copy));
     bool in_c = kind == LF_IS_TASK || kind == LF_IS_FUTURE;
     bool in_python = kind == LF_IS_PYTHON_TASK || kind == LF_IS_PYTHON_FUTURE;
-    bool is_done = in_c ? reader->layout.size && state_in(reader, copy) != PENDING
-                        : in_python && !is_pending_in_python(cursor->task.awaited);
+    /* The piece has the state only if the layout was known when it was requested. */
+    bool is_done =
+        in_c ? cursor->piece.iov_len > sizeof(PyObject) && state_in(reader, copy) != PENDING
+             : in_python && !is_pending_in_python(cursor->task.awaited);
     /* A future with one callback has only the task's wake-up. */
     cursor->task.awaits_thread =
         kind == LF_IS_FUTURE && lf_py_has_labels() &&
@@ -85,13 +87,13 @@ static bool is_referenced(const PyObject *object) {
 static void take_python_task(lf_py_task_reader *reader, lf_chain_cursor *cursor) {
     lf_address task = cursor->task.address;
     lf_future_start start = {
-        .loop = lf_attribute_or_0(task, LF_KEY_LOOP),
-        .other_callbacks = lf_attribute_or_0(task, LF_KEY_CALLBACKS),
+        .loop = lf_py_named_attribute(task, LF_KEY_LOOP),
+        .other_callbacks = lf_py_named_attribute(task, LF_KEY_CALLBACKS),
     };
     lf_task_fields fields = {
-        .awaited = lf_attribute_or_0(task, LF_KEY_AWAITED),
-        .coroutine = lf_attribute_or_0(task, LF_KEY_CORO),
-        .context = lf_py_has_labels() ? lf_attribute_or_0(task, LF_KEY_CONTEXT) : 0,
+        .awaited = lf_py_named_attribute(task, LF_KEY_AWAITED),
+        .coroutine = lf_py_named_attribute(task, LF_KEY_CORO),
+        .context = lf_py_has_labels() ? lf_py_named_attribute(task, LF_KEY_CONTEXT) : 0,
     };
     if (is_pending_in_python(task)) {
         take_task(reader, cursor, &start, &fields);
@@ -107,9 +109,7 @@ static void on_task(lf_py_task_reader *reader, lf_chain_cursor *cursor, const ch
     } else if (kind == LF_IS_TASK && lf_task_layout_holds(reader, copy) &&
                state_in(reader, copy) == PENDING) {
         const lf_task_fields *fields = (const lf_task_fields *)(copy + reader->layout.fields);
-#if LF_PYTHON >= 14
-        cursor->task.previous_node = fields->previous_node;
-#endif
+        cursor->task.previous_node = LF_PYTHON >= 14 ? fields->previous_node : 0;
         take_task(reader, cursor, (const lf_future_start *)copy, fields);
     }
 }

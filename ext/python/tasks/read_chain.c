@@ -5,8 +5,8 @@
  * A suspended frame has what it awaits on top of its value stack. */
 #include "python/tasks/reader.h"
 
-#include "python/tasks/bridge.h"
 #include "python/tasks/greenlets.h"
+#include "python/tasks/sqlalchemy_bridge.h"
 
 #include <opcode.h>
 
@@ -31,23 +31,20 @@ void lf_begin_awaitable(lf_chain_cursor *cursor, lf_address awaitable) {
 
 static void on_slot(lf_py_task_reader *reader, lf_chain_cursor *cursor, const char *copy) {
     (void)reader;
-    lf_address reference = *(const lf_address *)copy;
-    lf_begin_awaitable(cursor, reference & ~(lf_address)3);
+    lf_begin_awaitable(cursor, lf_untagged(*(const lf_address *)copy));
 }
 
 /* A greenlet's frames are linked from the innermost, and a chain goes from the outermost. */
 static void on_bridged_frame(lf_py_task_reader *reader, lf_chain_cursor *cursor, const char *copy) {
     (void)reader;
-    lf_address previous = 0;
-    lf_walked_frame frame = {.address = (lf_address)cursor->piece.iov_base};
-    if (lf_walk_parse(copy, &frame, &previous) == LF_PYTHON_FRAME && lf_cursor_add(cursor, frame) &&
-        previous) {
-        lf_cursor_request(cursor, on_bridged_frame, previous, LF_FRAME_SIZE);
+    lf_parsed_frame parsed = lf_frame_parse(copy, lf_cursor_address(cursor));
+    if (parsed.kind == LF_PYTHON_FRAME && lf_cursor_add(cursor, parsed.frame) && parsed.caller) {
+        lf_cursor_request(cursor, on_bridged_frame, parsed.caller, LF_FRAME_SIZE);
         return;
     }
     size_t end = cursor->depth < cursor->capacity ? cursor->depth : cursor->capacity;
     for (size_t first = cursor->bridge_depth; first + 1 < end; first++, end--) {
-        frame = cursor->frames[first];
+        lf_walked_frame frame = cursor->frames[first];
         cursor->frames[first] = cursor->frames[end - 1];
         cursor->frames[end - 1] = frame;
     }
@@ -60,7 +57,7 @@ static void on_bridge_locals(lf_py_task_reader *reader, lf_chain_cursor *cursor,
     lf_address top = 0;
     for (size_t i = 0; i < BRIDGE_LOCALS; i++) {
         size_t index = (reader->bridge_local + i) % BRIDGE_LOCALS;
-        lf_address local = locals[index] & ~(lf_address)3;
+        lf_address local = lf_untagged(locals[index]);
         if (lf_object_kind_at(reader, local) == LF_IS_GREENLET) {
             reader->bridge_local = index;
             top = lf_py_greenlet_top_frame(local);
@@ -86,15 +83,18 @@ static void take_running(lf_chain_cursor *cursor, const lf_walked_frame *frame) 
 }
 
 /* `slot` holds what the frame awaits, or is 0. */
-static void take_frame(lf_chain_cursor *cursor, const char *copy, lf_walked_frame frame,
+static void take_frame(lf_chain_cursor *cursor, const char *copy, lf_parsed_frame parsed,
                        generator_state now, lf_address slot) {
     lf_py_task *task = &cursor->task;
-    if (now == FINISHED) {
+    lf_walked_frame frame = parsed.frame;
+    cursor->last_code = frame.code;
+    cursor->last_instruction = frame.instruction;
+    if (now == FINISHED || parsed.kind != LF_PYTHON_FRAME) {
         task->is_alive = task->is_alive && cursor->depth;
     } else if (now == EXECUTING) {
         take_running(cursor, &frame);
     } else if (lf_cursor_add(cursor, frame) && now == YIELDED) {
-        size_t in_copy = slot - (lf_address)cursor->piece.iov_base;
+        size_t in_copy = slot - lf_cursor_address(cursor);
         if (lf_py_is_bridge_code(frame.code)) {
             cursor->bridge_depth = cursor->depth;
             cursor->bridge_slot = slot;
@@ -112,42 +112,33 @@ static void take_frame(lf_chain_cursor *cursor, const char *copy, lf_walked_fram
 static void take_generator(lf_chain_cursor *cursor, const char *copy) {
     const PyGenObject *generator = (const PyGenObject *)copy;
     const _PyInterpreterFrame *raw = (const void *)(copy + offsetof(PyGenObject, gi_iframe));
-    lf_address previous = 0;
-    lf_walked_frame frame = {
-        .address = LF_FIELD((lf_address)cursor->piece.iov_base, PyGenObject, gi_iframe)};
+    lf_address address = lf_generator_frame(lf_cursor_address(cursor));
     int state = (int)generator->gi_frame_state;
     generator_state now = state == FRAME_CREATED     ? UNSTARTED
                           : state == FRAME_EXECUTING ? EXECUTING
                           : state < FRAME_EXECUTING  ? YIELDED
                                                      : FINISHED;
-    if (lf_walk_parse(raw, &frame, &previous) != LF_PYTHON_FRAME) {
-        now = FINISHED;
-    }
 #if LF_PYTHON >= 14
     /* From 3.15, an iterator has its index above it. */
     lf_address slot = (lf_address)raw->stackpointer - (LF_PYTHON >= 15 ? 2 : 1) * sizeof slot;
 #else
-    lf_address slot = frame.address + LF_FRAME_SIZE + (size_t)(raw->stacktop - 1) * sizeof slot;
+    lf_address slot = address + LF_LOCALS_OFFSET + (size_t)(raw->stacktop - 1) * sizeof slot;
 #endif
 #if LF_PYTHON >= 13
     slot = state == FRAME_SUSPENDED ? 0 : slot;
-#else
-    cursor->instruction = lf_py_is(copy, &PyGen_Type) ? (lf_address)frame.instruction + 2 : 0;
 #endif
-    take_frame(cursor, copy, frame, now, slot);
+    take_frame(cursor, copy, lf_frame_parse(raw, address), now, slot);
 }
 
 /* A yield is followed by a RESUME, whose argument says what kind it was. */
 static bool awaits(const lf_chain_cursor *cursor) {
     uint8_t next[2];
-    return lf_read(next, cursor->instruction, sizeof next) && next[1] >= 2;
+    return lf_read(next, (lf_address)cursor->last_instruction + 2, sizeof next) && next[1] >= 2;
 }
 #else
 static void on_frame(lf_py_task_reader *reader, lf_chain_cursor *cursor, const char *copy) {
     (void)reader;
     const PyFrameObject *raw = (const PyFrameObject *)copy;
-    lf_address previous = 0;
-    lf_walked_frame frame = {.address = (lf_address)cursor->piece.iov_base};
 #if LF_PYTHON == 10
     generator_state now = raw->f_state == FRAME_CREATED     ? UNSTARTED
                           : raw->f_state == FRAME_SUSPENDED ? YIELDED
@@ -157,33 +148,22 @@ static void on_frame(lf_py_task_reader *reader, lf_chain_cursor *cursor, const c
     generator_state now = !raw->f_stacktop ? EXECUTING : raw->f_lasti < 0 ? UNSTARTED : YIELDED;
     lf_address top = (lf_address)raw->f_stacktop;
 #endif
-    if (lf_walk_parse(raw, &frame, &previous) != LF_PYTHON_FRAME) {
-        now = FINISHED;
-    }
-    cursor->instruction = cursor->instruction ? (lf_address)cursor->piece.iov_base : 0;
-    take_frame(cursor, copy, frame, now,
+    take_frame(cursor, copy, lf_frame_parse(raw, lf_cursor_address(cursor)), now,
                top == (lf_address)raw->f_valuestack ? 0 : top - sizeof top);
 }
 
 static void take_generator(lf_chain_cursor *cursor, const char *copy) {
     lf_address frame = (lf_address)((const PyGenObject *)copy)->gi_frame;
-    cursor->instruction = lf_py_is(copy, &PyGen_Type);
     cursor->task.is_alive = frame || cursor->depth;
     lf_cursor_request(cursor, on_frame, frame, offsetof(PyFrameObject, f_blockstack));
 }
 
-/* Here `instruction` is the frame. One that awaits is about to run its YIELD_FROM again. */
+/* A frame that awaits is about to run its YIELD_FROM again. */
 static bool awaits(const lf_chain_cursor *cursor) {
-    lf_raw_frame raw;
-    lf_address previous = 0;
-    lf_walked_frame frame = {0};
-    if (!lf_read(&raw, cursor->instruction, LF_FRAME_SIZE) ||
-        lf_walk_parse(&raw, &frame, &previous) != LF_PYTHON_FRAME) {
-        return false;
-    }
-    lf_address code = lf_read_pointer(LF_FIELD(frame.code, PyCodeObject, co_code));
+    lf_address code = LF_READ_FIELD(cursor->last_code, PyCodeObject, co_code);
     uint8_t next = 0;
-    return lf_read(&next, LF_FIELD(code, PyBytesObject, ob_sval) + (size_t)frame.instruction + 2,
+    return lf_read(&next,
+                   LF_FIELD(code, PyBytesObject, ob_sval) + (size_t)cursor->last_instruction + 2,
                    sizeof next) &&
            next == YIELD_FROM;
 }
@@ -209,14 +189,14 @@ static void on_awaitable(lf_py_task_reader *reader, lf_chain_cursor *cursor, con
     lf_object_kind kind = type->kind;
     /* At a plain yield, the top of a generator's stack may be one that it merely loops over. */
     if ((kind != LF_IS_GENERATOR && kind != LF_IS_WRAPPER && kind != LF_IS_COMPILED_COROUTINE) ||
-        (cursor->instruction && !awaits(cursor))) {
+        (cursor->may_only_yield && !awaits(cursor))) {
         return;
     }
-    cursor->instruction = 0;
+    cursor->may_only_yield = LF_PYTHON <= 12 && lf_py_is(copy, &PyGen_Type);
     if (kind == LF_IS_GENERATOR) {
         take_generator(cursor, copy);
     } else if (kind == LF_IS_COMPILED_COROUTINE) {
-        lf_cursor_request(cursor, on_compiled, (lf_address)cursor->piece.iov_base, type->size);
+        lf_cursor_request(cursor, on_compiled, lf_cursor_address(cursor), type->size);
     } else {
         lf_address inner = *(const lf_address *)(copy + sizeof(PyObject));
         lf_begin_awaitable(cursor, inner);

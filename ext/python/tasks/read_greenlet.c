@@ -7,8 +7,8 @@
 
 #include "python/tasks/greenlets.h"
 
-/* The C++ object after its table of virtual functions and its pointer back, as far as every known
- * release agrees. */
+/* greenlet's C++ object, after its table of virtual functions and its pointer back to the Python
+ * object, as far as every known release agrees. */
 typedef struct {
     lf_address exception;
     _PyErr_StackItem exception_state;
@@ -22,14 +22,13 @@ typedef struct {
 
 static void on_frame(lf_py_task_reader *reader, lf_chain_cursor *cursor, const char *copy) {
     (void)reader;
-    lf_address previous = 0;
-    lf_walked_frame frame = {.address = (lf_address)cursor->piece.iov_base};
-    if (lf_walk_parse(copy, &frame, &previous) != LF_PYTHON_FRAME) {
+    lf_parsed_frame parsed = lf_frame_parse(copy, lf_cursor_address(cursor));
+    if (parsed.kind != LF_PYTHON_FRAME) {
         /* It has been switched to since. */
         cursor->task.state = LF_TASK_RUNNING;
         cursor->task.chain_hash = cursor->depth = 0;
-    } else if (lf_cursor_add(cursor, frame)) {
-        lf_cursor_request(cursor, on_frame, previous, LF_FRAME_SIZE);
+    } else if (lf_cursor_add(cursor, parsed.frame)) {
+        lf_cursor_request(cursor, on_frame, parsed.caller, LF_FRAME_SIZE);
     }
 }
 
@@ -50,15 +49,14 @@ static bool implements(const lf_address *prefix, lf_address greenlet) {
 
 lf_address lf_py_greenlet_top_frame(lf_address greenlet) {
     lf_address copy[2 + sizeof(greenlet_state) / sizeof(lf_address)];
-    lf_address implementation =
-        lf_read_pointer(LF_FIELD(greenlet, lf_greenlet_object, implementation));
+    lf_address implementation = LF_READ_FIELD(greenlet, lf_greenlet_object, implementation);
     if (!lf_read(copy, implementation, prefix_size() + sizeof(greenlet_state)) ||
         !implements(copy, greenlet)) {
         return 0;
     }
     lf_address top = copy[(prefix_size() + offsetof(greenlet_state, top_frame)) / sizeof top];
 #if LF_PYTHON >= 11
-    return top ? lf_read_pointer(LF_FIELD(top, PyFrameObject, f_frame)) : 0;
+    return LF_READ_FIELD(top, PyFrameObject, f_frame);
 #else
     return top;
 #endif

@@ -5,35 +5,10 @@
 
 #include "python/internals.h"
 
-#include "python/context.h"
+#include "python/context_labels.h"
 #include "python/object.h"
 #include "python/tasks/tasks.h"
 #include "python/walk.h"
-
-typedef enum {
-    LF_KEY_ASYNCIO_TASKS,
-    LF_KEY_WEAK_TASKS,
-    LF_KEY_EAGER_TASKS,
-    LF_KEY_DATA,
-    LF_KEY_RUNNING_LOOP,
-    LF_KEY_CORO,
-    LF_KEY_CONTEXT,
-    LF_KEY_AWAITED,
-    LF_KEY_LOOP,
-    LF_KEY_STATE,
-    LF_KEY_CALLBACKS,
-    LF_KEY_TASK_NAME,
-    LF_KEY_GREENLET_NAME,
-    LF_KEY_PARENT_TASK,
-    LF_KEY_GROUP_FUTURE,
-    LF_KEY_TRIO_PARENT_WAITS,
-    LF_KEY_TWISTED,
-    LF_KEY_EVENTLET,
-    LF_KEY_COUNT,
-} lf_task_key;
-
-/* Zeros until they are prepared. */
-extern lf_py_key lf_task_keys[LF_KEY_COUNT];
 
 /* What an object is to us, by its type or a base of that. */
 typedef enum {
@@ -83,9 +58,7 @@ typedef struct {
 
 typedef struct {
     lf_address awaited, coroutine, name, context;
-#if LF_PYTHON >= 14
-    lf_address next_node, previous_node; /* in its thread's list */
-#endif
+    lf_address next_node, previous_node; /* in its thread's list; only from 3.14 */
 } lf_task_fields;
 
 typedef struct {
@@ -93,12 +66,6 @@ typedef struct {
     size_t state;
     size_t fields;
 } lf_task_layout;
-
-#if LF_PYTHON >= 11
-#define LF_LOCALS_OFFSET offsetof(lf_raw_frame, localsplus)
-#else
-#define LF_LOCALS_OFFSET offsetof(lf_raw_frame, f_localsplus)
-#endif
 
 enum { LF_PIECE_SIZE = 384, LF_KEPT_FRAMES = 40, LF_KNOWN_TYPES = 64 };
 
@@ -111,7 +78,11 @@ struct lf_chain_cursor {
     struct iovec piece;
     lf_address coroutine;
     lf_context_walk context;
-    lf_address instruction; /* where to learn whether the last frame awaits; 0 if it surely does */
+    /* Before 3.13, only its bytecode tells whether the last frame awaits, if it is a generator's.
+     */
+    bool may_only_yield;
+    lf_address last_code;
+    int64_t last_instruction;
     lf_address bridge_slot; /* while it reads a bridge's greenlet: where the chain goes on, */
     size_t bridge_depth;    /* and where that greenlet's frames begin */
     lf_walked_frame *frames;
@@ -130,33 +101,23 @@ struct lf_py_task_reader {
     lf_chain_cursor cursors[LF_PY_TASK_BLOCK];
     lf_labels labels[LF_PY_TASK_BLOCK];
     lf_walked_frame frames[LF_PY_TASK_BLOCK][LF_KEPT_FRAMES];
-    lf_walked_frame deep[2 * LF_WALK_END];
+    lf_walked_frame deep[LF_WALK_MAX_FRAMES];
     struct iovec pieces[LF_PY_TASK_BLOCK];
     _Alignas(16) char copies[LF_PY_TASK_BLOCK * LF_PIECE_SIZE];
 };
 
-/* It lasts until the next call. */
+/* What is known of a type. It lasts until the next call. */
 const lf_known_type *lf_type_facts(lf_py_task_reader *reader, lf_address type);
 
 static inline lf_object_kind lf_object_kind_of_type(lf_py_task_reader *reader, lf_address type) {
     return lf_type_facts(reader, type)->kind;
 }
 
-static inline lf_address lf_type_in(const void *copy_of_object) {
-    return (lf_address)((const PyObject *)copy_of_object)->ob_type;
-}
-
 static inline lf_object_kind lf_object_kind_at(lf_py_task_reader *reader, lf_address object) {
     return lf_object_kind_of_type(reader, lf_type_at(object));
 }
 
-static inline lf_address lf_attribute_or_0(lf_address object, lf_task_key key) {
-    lf_address value = lf_py_attribute(object, lf_task_keys[key]);
-    return value == (lf_address)Py_None ? 0 : value;
-}
-
-/* Whether the copy of a task has its fields where the layout says. Once one has, all are taken to.
- */
+/* Whether the copy of a task has its fields where the layout says. One that has settles it. */
 bool lf_task_layout_holds(lf_py_task_reader *reader, const char *copy);
 
 /* From 3.14: where a task's node lies. It is needed to find the first task. */
@@ -183,6 +144,11 @@ static inline void lf_cursor_request(lf_chain_cursor *cursor, lf_chain_stage *st
     /* This cannot fault, and lets the misses of a whole block overlap. */
     __builtin_prefetch(cursor->piece.iov_base);
     __builtin_prefetch((const char *)cursor->piece.iov_base + size - 1);
+}
+
+/* Where the piece that a stage is given was copied from. */
+static inline lf_address lf_cursor_address(const lf_chain_cursor *cursor) {
+    return (lf_address)cursor->piece.iov_base;
 }
 
 /* False if the chain is now as long as any that is kept. */

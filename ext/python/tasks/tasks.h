@@ -6,9 +6,6 @@
 
 #include "python/stack.h"
 
-/* Needs the GIL. False with an exception set. Until then, no task is found. */
-bool lf_py_tasks_prepare(void);
-
 /* --- Where asyncio keeps its tasks --- */
 
 enum { LF_PY_TASK_SETS = 32 };
@@ -39,8 +36,8 @@ void lf_py_tasks_forget_types(lf_py_task_reader *reader);
 /* Which tasks cannot be read, as a static sentence; or NULL. Accepts NULL. */
 const char *lf_py_tasks_note(const lf_py_task_reader *reader);
 
-/* Is told of the tasks that it does not know. Finished ones come too, and some come twice. It may
- * use the reader meanwhile. */
+/* A visitor is told of the tasks that it does not know. Finished ones come too, and some come
+ * twice. It may use the reader meanwhile. */
 typedef struct {
     bool (*is_known)(void *context, lf_address address);
     void (*on_new)(void *context, lf_address address);
@@ -70,7 +67,7 @@ lf_address lf_py_trio_discover(lf_py_task_reader *reader, lf_py_thread thread, l
 enum { LF_PY_TASK_BLOCK = 64 };
 
 typedef struct {
-    lf_address address; /* these two are given */
+    lf_address address; /* the caller sets these two */
     lf_task_kind kind;
 
     bool is_alive;      /* if not, nothing else is known */
@@ -111,7 +108,7 @@ typedef struct {
     char text[LF_PY_TASK_NAME_SIZE]; /* UTF-8, cut to fit */
 } lf_py_task_name;
 
-/* For up to a block of tasks, of which only the given fields are used. */
+/* For up to a block of tasks, of which only `address` and `kind` are used. */
 void lf_py_tasks_read_names(lf_py_task_reader *reader, const lf_py_task *tasks, size_t count,
                             lf_py_task_name *names);
 

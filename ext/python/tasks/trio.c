@@ -7,7 +7,7 @@
 #include "python/frame_match.h"
 #include "python/text.h"
 
-enum { MAX_FRAMES = 2 * LF_WALK_END, RUN_LOCALS = 24 };
+enum { RUN_LOCALS = 24 };
 
 bool lf_py_stack_runs_trio(const lf_stack *stack) {
     for (size_t i = stack->depth; i-- > 0;) {
@@ -19,33 +19,28 @@ bool lf_py_stack_runs_trio(const lf_stack *stack) {
 }
 
 lf_address lf_trio_slot_at(const lf_py_task_reader *reader, lf_address object, lf_trio_slot slot) {
-    lf_address value = object ? lf_read_pointer(object + reader->trio_offsets[slot]) : 0;
-    return value == (lf_address)Py_None ? 0 : value;
+    return lf_unless_none(lf_read_word_of(object, reader->trio_offsets[slot]));
 }
 
-/* One whose run is over has no tasks. */
+/* A runner whose run is over has no tasks. */
 static bool is_running(lf_py_task_reader *reader, lf_address runner) {
     if (lf_object_kind_at(reader, runner) != LF_IS_TRIO_RUNNER) {
         return false;
     }
     lf_address set = lf_trio_slot_at(reader, runner, LF_TRIO_TASKS);
-    return lf_type_at(set) == (lf_address)&PySet_Type &&
-           lf_read_pointer(LF_FIELD(set, PySetObject, used));
+    return lf_type_at(set) == (lf_address)&PySet_Type && LF_READ_FIELD(set, PySetObject, used);
 }
 
 static lf_address runner_in_frame(lf_py_task_reader *reader, const lf_walked_frame *frame) {
-    char name[sizeof "unrolled_run"] = "";
-    lf_py_text_read(lf_read_pointer(LF_FIELD(frame->code, PyCodeObject, co_name)), name,
-                    sizeof name - 1);
-    if (strcmp(name, "run") != 0 && strcmp(name, "unrolled_run") != 0) {
+    static const char *const names[] = {"run", "unrolled_run", NULL};
+    if (lf_py_text_index(LF_READ_FIELD(frame->code, PyCodeObject, co_name), names) < 0) {
         return 0;
     }
     lf_address locals[RUN_LOCALS];
-    struct iovec piece = lf_piece(frame->address + LF_LOCALS_OFFSET, sizeof locals);
-    lf_gather_each(locals, &piece, 1);
+    lf_read_padded(locals, frame->address + LF_LOCALS_OFFSET, sizeof locals);
     for (size_t i = 0; i < RUN_LOCALS; i++) {
-        if (is_running(reader, locals[i] & ~(lf_address)3)) {
-            return locals[i] & ~(lf_address)3;
+        if (is_running(reader, lf_untagged(locals[i]))) {
+            return lf_untagged(locals[i]);
         }
     }
     return 0;
@@ -53,19 +48,15 @@ static lf_address runner_in_frame(lf_py_task_reader *reader, const lf_walked_fra
 
 static lf_address find_runner(lf_py_task_reader *reader, lf_py_thread thread) {
     PyThreadState state;
-    lf_raw_frame raw;
     lf_address address = 0;
     lf_address runner = 0;
-    if (!lf_read(&state, thread.state, sizeof state) || !lf_py_top_frame(&state, &address)) {
+    if (!lf_py_read_state(thread, &state) || !lf_py_top_frame(&state, &address)) {
         return 0;
     }
-    for (int i = 0; !runner && i < MAX_FRAMES && lf_read(&raw, address, LF_FRAME_SIZE); i++) {
-        lf_walked_frame frame = {.address = address};
-        lf_frame_kind kind = lf_walk_parse(&raw, &frame, &address);
-        if (kind == LF_BROKEN_FRAME) {
-            return 0;
-        }
-        runner = kind == LF_PYTHON_FRAME ? runner_in_frame(reader, &frame) : 0;
+    for (int i = 0; !runner && address && i < LF_WALK_MAX_FRAMES; i++) {
+        lf_parsed_frame parsed = lf_frame_at(address);
+        runner = parsed.kind == LF_PYTHON_FRAME ? runner_in_frame(reader, &parsed.frame) : 0;
+        address = parsed.kind == LF_BROKEN_FRAME ? 0 : parsed.caller;
     }
     return runner;
 }
@@ -83,8 +74,7 @@ static void on_task(lf_py_task_reader *reader, lf_chain_cursor *cursor, const ch
     }
     lf_address slots[LF_TRIO_TASKS];
     for (size_t i = 0; i < LF_TRIO_TASKS; i++) {
-        slots[i] = *(const lf_address *)(copy + reader->trio_offsets[i]);
-        slots[i] = slots[i] == (lf_address)Py_None ? 0 : slots[i];
+        slots[i] = lf_unless_none(*(const lf_address *)(copy + reader->trio_offsets[i]));
     }
     lf_py_task *task = &cursor->task;
     task->is_alive = slots[LF_TRIO_COROUTINE] && slots[LF_TRIO_RUNNER];

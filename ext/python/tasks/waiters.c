@@ -21,10 +21,6 @@ typedef struct {
     int visits; /* junk may lead in circles */
 } waiter_search;
 
-static lf_address item_of(lf_address tuple, size_t index) {
-    return lf_read_pointer(LF_FIELD(tuple, PyTupleObject, ob_item) + index * sizeof tuple);
-}
-
 static size_t read_callbacks(lf_py_task_reader *reader, lf_address future,
                              lf_address callbacks[MAX_CALLBACKS]) {
     lf_future_start start = {0};
@@ -33,7 +29,8 @@ static size_t read_callbacks(lf_py_task_reader *reader, lf_address future,
     }
     lf_object_kind kind = lf_object_kind_of_type(reader, lf_type_in(&start));
     if (kind == LF_IS_PYTHON_TASK || kind == LF_IS_PYTHON_FUTURE) {
-        start = (lf_future_start){.other_callbacks = lf_attribute_or_0(future, LF_KEY_CALLBACKS)};
+        start =
+            (lf_future_start){.other_callbacks = lf_py_named_attribute(future, LF_KEY_CALLBACKS)};
     } else if (kind != LF_IS_TASK && kind != LF_IS_FUTURE) {
         return 0;
     }
@@ -51,19 +48,13 @@ static size_t read_callbacks(lf_py_task_reader *reader, lf_address future,
         return count;
     }
     for (size_t end = count + listed; count < end; count++) {
-        callbacks[count] = item_of(callbacks[count], 0);
+        callbacks[count] = LF_READ_ITEM(callbacks[count], 0);
     }
     return count;
 }
 
 static bool is_named(lf_address function, const char *const *names) {
-    char name[32] = "";
-    lf_py_text_read(lf_read_pointer(LF_FIELD(function, PyFunctionObject, func_name)), name,
-                    sizeof name - 1);
-    while (*names && strcmp(*names, name) != 0) {
-        names++;
-    }
-    return *names;
+    return lf_py_text_index(LF_READ_FIELD(function, PyFunctionObject, func_name), names) >= 0;
 }
 
 bool lf_is_executor_callback(lf_address callback) {
@@ -79,7 +70,7 @@ static lf_address target_of(lf_py_task_reader *reader, lf_address callback) {
     static const char *const methods[] = {"__wakeup", "_on_task_done", NULL};
     lf_address type = lf_type_at(callback);
     if (type == (lf_address)&PyCFunction_Type) {
-        lf_address self = lf_read_pointer(LF_FIELD(callback, PyCFunctionObject, m_self));
+        lf_address self = LF_READ_FIELD(callback, PyCFunctionObject, m_self);
         return lf_object_kind_at(reader, self) == LF_IS_TASK ? self : 0;
     }
     if (type == (lf_address)&PyMethod_Type) {
@@ -137,10 +128,10 @@ static void follow_future(waiter_search *self, lf_address future, int nesting) {
 }
 
 static void follow_closure(waiter_search *self, lf_address function, int nesting) {
-    lf_address cells = lf_read_pointer(LF_FIELD(function, PyFunctionObject, func_closure));
-    size_t count = cells ? lf_read_pointer(LF_FIELD(cells, PyVarObject, ob_size)) : 0;
+    lf_address cells = LF_READ_FIELD(function, PyFunctionObject, func_closure);
+    size_t count = LF_READ_SIZE(cells);
     for (size_t i = 0; i < count && i < MAX_CELLS; i++) {
-        lf_address held = lf_read_pointer(LF_FIELD(item_of(cells, i), PyCellObject, ob_ref));
+        lf_address held = LF_READ_FIELD(LF_READ_ITEM(cells, i), PyCellObject, ob_ref);
         follow_future(self, held, nesting);
     }
 }
@@ -156,17 +147,17 @@ static void follow(waiter_search *self, lf_address target, lf_address via, int n
         add(self, (lf_py_waiter){target, via, true});
     } else if (kind == LF_IS_PARTIAL) {
         lf_address arguments = lf_read_pointer(target + sizeof(PyObject) + sizeof target);
-        follow_future(self, item_of(arguments, 0), nesting);
+        follow_future(self, LF_READ_ITEM(arguments, 0), nesting);
     } else if (kind == LF_IS_NURSERY) {
-        lf_address owner = lf_attribute_or_0(target, LF_KEY_PARENT_TASK);
-        bool waits = lf_attribute_or_0(target, LF_KEY_TRIO_PARENT_WAITS) == (lf_address)Py_True;
+        lf_address owner = lf_py_named_attribute(target, LF_KEY_PARENT_TASK);
+        bool waits = lf_py_named_attribute(target, LF_KEY_TRIO_PARENT_WAITS) == (lf_address)Py_True;
         add(self,
             (lf_py_waiter){owner, lf_trio_slot_at(self->reader, owner, LF_TRIO_ABORT), waits});
     } else if (kind == LF_IS_TASK_GROUP) {
         size_t before = self->count;
-        follow_future(self, lf_attribute_or_0(target, LF_KEY_GROUP_FUTURE), nesting);
+        follow_future(self, lf_py_named_attribute(target, LF_KEY_GROUP_FUTURE), nesting);
         if (self->count == before) {
-            add(self, (lf_py_waiter){.task = lf_attribute_or_0(target, LF_KEY_PARENT_TASK)});
+            add(self, (lf_py_waiter){.task = lf_py_named_attribute(target, LF_KEY_PARENT_TASK)});
         }
     }
 }

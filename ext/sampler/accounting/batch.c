@@ -2,12 +2,16 @@
 
 #include "base/hash.h"
 #include "base/table.h"
-#include "board/describe.h"
+#include "scoreboard/label_text.h"
 
 #include <unistd.h>
 
 /* The table only saves space: once it is crowded, definitions are simply written again. */
 enum { TABLE_SIZE = 2048, MAX_PROBES = 8, KNOWN_FUNCTIONS = 1024 };
+
+/* A record is refused once the buffer has one part in this many of the budget. Definitions stop
+ * first, so that the weights still fit. */
+enum { DEFINITION_SHARE = 9, LABELS_SHARE = 8, OPTIONAL_SHARE = 7, RECORD_SHARE = 6 };
 
 /* Room that a buffer always keeps for its END. */
 enum { END_SIZE = sizeof(lf_record_header) + sizeof(lf_record_end) };
@@ -31,9 +35,9 @@ typedef struct {
 
 struct lf_batch {
     lf_buffer writing, collected;
-    lf_board *board;
+    lf_scoreboard *scoreboard;
     lf_table labels;
-    size_t promised; /* the most that their records can take */
+    size_t promised; /* the most that the LABELS records can take */
     uint32_t pid, serial;
     lf_time began;
     lf_record_end end;
@@ -88,7 +92,8 @@ void lf_batch_free(lf_batch *batch) {
     }
 }
 
-/* Keeps the buffer within `share` of the budget. There are two, and each grows by half. */
+/* Keeps the buffer within one part in `share` of the budget. There are two buffers, and each grows
+ * by half. */
 static bool has_room(lf_batch *batch, size_t share, size_t size) {
     lf_buffer *buffer = &batch->writing;
     size += batch->promised + END_SIZE;
@@ -103,14 +108,24 @@ static bool write_within(lf_batch *batch, size_t share, lf_record_kind kind, lf_
 
 bool lf_batch_write(lf_batch *batch, lf_record_kind kind, const void *body, size_t size,
                     lf_bytes tail) {
-    bool written = write_within(batch, 6, kind, (lf_bytes){body, size}, tail);
+    bool written = write_within(batch, RECORD_SHARE, kind, (lf_bytes){body, size}, tail);
     batch->end.lost[LF_LOSS_BUFFER_FULL] += !written;
     return written;
 }
 
 bool lf_batch_write_if_roomy(lf_batch *batch, lf_record_kind kind, const void *body, size_t size,
                              lf_bytes tail) {
-    return write_within(batch, 7, kind, (lf_bytes){body, size}, tail);
+    return write_within(batch, OPTIONAL_SHARE, kind, (lf_bytes){body, size}, tail);
+}
+
+void lf_batch_write_evidence(lf_batch *batch, lf_record_evidence record, lf_bytes operation,
+                             lf_bytes subject) {
+    struct {
+        lf_record_evidence record;
+        char operation[LF_MAX_LABEL_SIZE + 1]; /* with its terminator */
+    } head = {.record = record};
+    memcpy(head.operation, operation.data, operation.size);
+    lf_batch_write(batch, LF_RECORD_EVIDENCE, &head, sizeof record + operation.size + 1, subject);
 }
 
 static bool is_defined_as(const lf_batch *batch, definition known, lf_record_kind kind,
@@ -134,9 +149,8 @@ static uint32_t define(lf_batch *batch, lf_record_kind kind, lf_bytes content) {
             return slot->number;
         }
     }
-    /* Definitions stop first, so that the weights still fit. */
     size_t at = batch->writing.size;
-    if (!write_within(batch, 9, kind, content, (lf_bytes){0})) {
+    if (!write_within(batch, DEFINITION_SHARE, kind, content, (lf_bytes){0})) {
         return NO_ROOM;
     }
     *slot = (definition){(uint32_t)at, batch->defined[kind]++};
@@ -202,12 +216,12 @@ uint32_t lf_batch_stack(lf_batch *batch, const lf_stack *stack) {
     return lf_batch_frames(batch, batch->frames, stack->depth);
 }
 
-void lf_batch_use_board(lf_batch *batch, lf_board *board) {
-    batch->board = board;
+void lf_batch_use_scoreboard(lf_batch *batch, lf_scoreboard *scoreboard) {
+    batch->scoreboard = scoreboard;
 }
 
 uint32_t lf_batch_labels(lf_batch *batch, const lf_labels *labels) {
-    if (lf_labels_are_empty(labels) || !batch->board) {
+    if (lf_labels_are_empty(labels) || !batch->scoreboard) {
         return 0;
     }
     uint32_t index = lf_table_find(&batch->labels, labels);
@@ -216,8 +230,8 @@ uint32_t lf_batch_labels(lf_batch *batch, const lf_labels *labels) {
     }
     /* A call's name may yet grow. */
     size_t size = sizeof(lf_record_header) + sizeof(lf_record_labels) + 7;
-    size += lf_labels_text_bound(batch->board, labels);
-    index = has_room(batch, 8, size) ? lf_table_add(&batch->labels, labels) : LF_NO_ROW;
+    size += lf_labels_text_bound(batch->scoreboard, labels);
+    index = has_room(batch, LABELS_SHARE, size) ? lf_table_add(&batch->labels, labels) : LF_NO_ROW;
     batch->promised += index == LF_NO_ROW ? 0 : size;
     batch->end.lost[LF_LOSS_BUFFER_FULL] += index == LF_NO_ROW;
     return index == LF_NO_ROW ? 0 : index + 1;
@@ -235,7 +249,7 @@ uint32_t lf_batch_pid(const lf_batch *batch) {
     return batch->pid;
 }
 
-/* They go right after the BEGIN, in the room that was promised. */
+/* The LABELS records go right after the BEGIN, in the room that was promised. */
 static void write_labels(lf_batch *batch) {
     const size_t first = sizeof(lf_record_header) + sizeof(lf_record_begin);
     lf_buffer *buffer = &batch->writing;
@@ -245,13 +259,13 @@ static void write_labels(lf_batch *batch) {
     lf_labels labels;
     for (uint32_t number = 1; lf_batch_labels_at(batch, number, &labels); number++) {
         char text[LF_LABELS_TEXT];
-        lf_labels_update(batch->board, &labels);
+        lf_labels_update(batch->scoreboard, &labels);
         size_t depth = lf_labels_depth(&labels);
         lf_record_labels record = {
             .call = depth ? lf_call_id(batch->pid, labels.calls[depth - 1].serial) : 0,
             .trace = labels.trace};
         lf_record_write(buffer, LF_RECORD_LABELS, &record, sizeof record,
-                        lf_labels_text(batch->board, &labels, text));
+                        lf_labels_text(batch->scoreboard, &labels, text));
     }
     memmove(buffer->data + buffer->size, rest, rest_size);
     buffer->size += rest_size;

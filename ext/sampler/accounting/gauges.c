@@ -1,6 +1,6 @@
 #include "sampler/accounting/gauges.h"
 
-#include "os/file.h"
+#include "base/file.h"
 
 #include <stdlib.h>
 
@@ -16,13 +16,13 @@ static uint64_t resident_bytes(void) {
 
 static lf_time take_throttled(lf_gauges *self, lf_time now) {
     lf_time before = self->throttled;
-    lf_time total = before >= 0 ? lf_cgroup_throttled(&self->group) : -1;
+    lf_time total = before >= 0 ? lf_cpu_group_throttled(&self->group) : -1;
     self->throttled = total;
     if (now >= self->next_search) {
         char membership[4096];
         lf_file_text_at("/proc/self/cgroup", membership, sizeof membership);
-        bool found = lf_cgroup_find(&self->group, membership, "/sys/fs/cgroup");
-        self->throttled = found ? lf_cgroup_throttled(&self->group) : -1;
+        bool found = lf_cpu_group_find(&self->group, membership, "/sys/fs/cgroup");
+        self->throttled = found ? lf_cpu_group_throttled(&self->group) : -1;
         self->next_search = now + SEARCH_INTERVAL;
     }
     return total > before ? total - before : 0;
@@ -33,7 +33,7 @@ void lf_gauges_start(lf_gauges *self) {
     self->next_search = 0;
 }
 
-/* One in each second of the clock, as the store's buckets are. */
+/* One record in each second of the clock, since the store has a bucket for each. */
 bool lf_gauges_are_due(const lf_gauges *self) {
     return lf_clock_now() / LF_SECOND != self->last.time / LF_SECOND;
 }

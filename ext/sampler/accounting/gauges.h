@@ -2,14 +2,14 @@
 #ifndef LF_SAMPLER_ACCOUNTING_GAUGES_H
 #define LF_SAMPLER_ACCOUNTING_GAUGES_H
 
-#include "os/cgroup.h"
+#include "base/cgroup.h"
 #include "sampler/accounting/batch.h"
 
 typedef struct {
     lf_record_gauges last;
     lf_time next_search;
     lf_time throttled; /* the group's total at the last record; -1 if there is no group */
-    lf_cgroup group;
+    lf_cpu_group group;
 } lf_gauges;
 
 void lf_gauges_start(lf_gauges *self);

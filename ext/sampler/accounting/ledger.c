@@ -1,7 +1,7 @@
 #include "sampler/accounting/ledger.h"
 
-/* A sleep as long as this many polls escapes them all once in some 20,000 times. A larger pool with
- * no claim is something else: a stopped process, or time stolen from a virtual machine. */
+/* A sleep as long as this many polls escapes them all once in some 20,000 times. More unpaid time
+ * with no claim is something else: a stopped process, or time stolen from a virtual machine. */
 enum { UNCLAIMED_POLLS = 10 };
 
 /* New threads' samples are right only on average, so the accounts can run ahead of the process's
@@ -17,10 +17,9 @@ typedef struct {
     lf_record_activity activity;
 } claim;
 
-/* A thread with no Python frame still has weight. */
 static lf_record_activity weighable(const lf_account *account, lf_record_activity activity) {
     activity.thread = account->thread;
-    activity.stack = activity.stack == LF_NO_STACK ? UNSAMPLED : activity.stack;
+    activity.stack = lf_stack_or_unsampled(activity.stack);
     return activity;
 }
 
@@ -58,8 +57,8 @@ void lf_ledger_open(lf_ledger *ledger, int64_t process_ns, int64_t own_ns) {
 
 void lf_account_open(lf_account *account, lf_time now, int64_t cpu_ns) {
     account->cpu_ns = account->booked_ns = cpu_ns;
-    account->pooled_until = now;
-    account->pool = account->queued = 0;
+    account->advanced_to = now;
+    account->unpaid = account->queued = 0;
 }
 
 void lf_ledger_unmoved(lf_ledger *ledger, lf_account *account, lf_time now) {
@@ -74,8 +73,8 @@ void lf_ledger_unmoved(lf_ledger *ledger, lf_account *account, lf_time now) {
 bool lf_ledger_advance(lf_ledger *ledger, lf_account *account, lf_time now, int64_t cpu_ns) {
     lf_time ran = lf_time_max(cpu_ns / 1000 - account->cpu_ns / 1000, 0);
     if (account->rest == LF_PARKED) {
-        /* The span's share of the pool stands for one interval at its edges. If the poll came later
-         * than that, the thread is as likely to have woken early as late. */
+        /* The claim of the poll that began the span stands for one interval at its edges. If the
+         * poll came later than that, the thread is as likely to have woken early as late. */
         lf_time unknown = lf_time_max(now - account->confirmed - ran - ledger->poll_interval, 0);
         lf_record_event wake = {
             .time = lf_time_max(account->confirmed + unknown / 2, lf_batch_began(ledger->batch)),
@@ -84,22 +83,22 @@ bool lf_ledger_advance(lf_ledger *ledger, lf_account *account, lf_time now, int6
         if (!lf_batch_write(ledger->batch, LF_RECORD_WAKE, &wake, sizeof wake, (lf_bytes){0})) {
             return false;
         }
-        account->pooled_until = wake.time;
+        account->advanced_to = wake.time;
     }
     account->rest = LF_AWAKE;
-    account->pool += now - account->pooled_until - ran;
-    account->pooled_until = now;
+    account->unpaid += now - account->advanced_to - ran;
+    account->advanced_to = now;
     account->cpu_ns = lf_time_max(cpu_ns, account->cpu_ns);
     return true;
 }
 
 lf_time lf_ledger_credit(lf_ledger *ledger, lf_account *account, lf_record_activity activity,
                          lf_time wall) {
-    wall = lf_time_min(wall, account->pool);
+    wall = lf_time_min(wall, account->unpaid);
     if (wall <= 0 || !book(ledger, weighable(account, activity), 0, wall)) {
         return 0;
     }
-    account->pool -= wall;
+    account->unpaid -= wall;
     return wall;
 }
 
@@ -127,8 +126,8 @@ void lf_ledger_sample(lf_ledger *ledger, lf_account *account, lf_record_activity
     if (book(ledger, activity, cpu, wall)) {
         add_claim(ledger, account, LF_CLAIM_RAN, 1, activity);
     } else {
-        account->spilt_cpu += cpu;
-        account->spilt_wall += wall;
+        account->overflow_cpu += cpu;
+        account->overflow_wall += wall;
         ledger->balance_ns += cpu * 1000;
     }
 }
@@ -139,41 +138,41 @@ void lf_ledger_cpu(lf_ledger *ledger, lf_record_activity activity, lf_time cpu) 
 
 void lf_ledger_settle(lf_ledger *ledger, lf_account *account, lf_time now, lf_time queued,
                       bool last) {
-    lf_record_activity spilt = {now, account->thread, LF_MARKER_ID(LF_MARKER_OVERFLOW),
-                                .state = LF_STATE_RUNNING};
-    bool is_booked = book(ledger, spilt, account->spilt_cpu, account->spilt_wall);
+    lf_record_activity overflow = {now, account->thread, LF_MARKER_ID(LF_MARKER_OVERFLOW),
+                                   .state = LF_STATE_RUNNING};
+    bool is_booked = book(ledger, overflow, account->overflow_cpu, account->overflow_wall);
     if (is_booked || last) {
-        ledger->balance_ns -= account->spilt_cpu * 1000;
-        account->spilt_cpu = account->spilt_wall = 0;
+        ledger->balance_ns -= account->overflow_cpu * 1000;
+        account->overflow_cpu = account->overflow_wall = 0;
     }
 
     const uint32_t *claims = account->claims;
     account->queued = lf_time_max(account->queued + lf_time_max(queued, 0), 0);
-    if (account->queued > account->pool) {
-        account->queued = lf_time_max(account->pool, 0);
+    if (account->queued > account->unpaid) {
+        account->queued = lf_time_max(account->unpaid, 0);
     }
-    /* If no poll found it queued, it was held up either while it ran or as it woke. */
+    /* If no poll found the thread queued, it waited for a CPU either while it ran or as it woke. */
     lf_claim kind = claims[LF_CLAIM_QUEUED] ? LF_CLAIM_QUEUED
                     : claims[LF_CLAIM_RAN]  ? LF_CLAIM_RAN
                                             : LF_CLAIM_ASLEEP;
     if (claims[kind]) {
         account->due[kind] += account->queued;
-        account->pool -= account->queued;
+        account->unpaid -= account->queued;
         account->queued = 0;
     }
 
-    lf_time slept = lf_time_max(account->pool - (last ? 0 : account->queued), 0);
+    lf_time slept = lf_time_max(account->unpaid - (last ? 0 : account->queued), 0);
     if (claims[LF_CLAIM_ASLEEP]) {
         account->due[LF_CLAIM_ASLEEP] += slept;
     } else if (!last && slept <= UNCLAIMED_POLLS * ledger->longest_interval) {
         return;
     } else if (account->thread == LF_NO_THREAD) {
-        ledger->stray_wall += slept;
+        ledger->unseen_wall += slept;
     } else {
         lf_record_activity unseen = {now, account->thread, UNSAMPLED, .state = LF_STATE_WAITING};
         book(ledger, unseen, 0, slept);
     }
-    account->pool -= slept;
+    account->unpaid -= slept;
 }
 
 void lf_ledger_pay(lf_ledger *ledger, lf_time now) {
@@ -189,14 +188,14 @@ void lf_ledger_pay(lf_ledger *ledger, lf_time now) {
         account->waking -= cpu;
         account->due[kind] -= share;
         if (!book(ledger, claims[i].activity, cpu, share + cpu)) {
-            account->pool += share;
+            account->unpaid += share;
         }
     }
     lf_buffer_rewind(&ledger->claims, 0);
 
-    lf_record_activity stray = {now, LF_NO_THREAD, UNSAMPLED, .state = LF_STATE_WAITING};
-    if (book(ledger, stray, 0, ledger->stray_wall)) {
-        ledger->stray_wall = 0;
+    lf_record_activity unseen = {now, LF_NO_THREAD, UNSAMPLED, .state = LF_STATE_WAITING};
+    if (book(ledger, unseen, 0, ledger->unseen_wall)) {
+        ledger->unseen_wall = 0;
     }
 }
 

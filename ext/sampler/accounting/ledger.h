@@ -5,10 +5,10 @@
  *
  *   CPU time    goes to the samples that the thread takes of itself.
  *   Parked      is an open span, for as long as its CPU clock stands still.
- *   The rest    is pooled, and divided at the end of each batch: the part that it spent waiting for
- *               a CPU among the polls that found it doing so, and the other part among the polls
- *               that found it asleep. Counting polls instead would be wrong: on a busy core the
- *               sampler runs mostly when the thread does not.
+ *   The rest    adds up as `unpaid`, and is divided at the end of each batch: the time in the run
+ *               queue among the polls that found the thread runnable, and the other time among the
+ *               polls that found it asleep. Counting polls instead would be wrong: on a busy core
+ *               the sampler runs mostly when the thread does not.
  *
  * Whatever CPU time the process used beyond all that is `[unsampled]`.
  * It reads no clock itself. For whoever holds the sampler's lock. */
@@ -17,7 +17,7 @@
 
 #include "sampler/accounting/batch.h"
 
-/* Who shares in a pool. */
+/* A claim is a poll's or a sample's right to a share of its thread's unpaid time. */
 typedef enum { LF_CLAIM_ASLEEP, LF_CLAIM_QUEUED, LF_CLAIM_RAN, LF_CLAIM_KINDS } lf_claim;
 
 typedef enum {
@@ -32,14 +32,14 @@ typedef struct {
     int64_t cpu_ns;    /* its clock at the last poll */
     int64_t booked_ns; /* its clock at the last sample */
 
-    lf_time pooled_until;
-    lf_time pool;   /* off the CPU, and not yet paid out; noise can make it negative */
-    lf_time queued; /* the part of the pool that was spent waiting for a CPU */
+    lf_time advanced_to;             /* when `cpu_ns` was read */
+    lf_time unpaid;                  /* time off the CPU; noise can make it negative */
+    lf_time queued;                  /* the part of that which was spent waiting for a CPU */
     uint32_t claims[LF_CLAIM_KINDS]; /* the sum of their weights */
     lf_time due[LF_CLAIM_KINDS];
     lf_time waking; /* CPU time that belongs to its waits; set it only if some claim is asleep */
 
-    lf_time spilt_cpu, spilt_wall; /* of samples that found no room */
+    lf_time overflow_cpu, overflow_wall; /* of samples that found no room */
 
     lf_rest rest;
     lf_record_activity resting;
@@ -51,8 +51,8 @@ typedef struct {
     lf_batch *batch;
     lf_buffer claims;
     lf_time poll_interval;    /* at the full rate */
-    lf_time longest_interval; /* as polls come now */
-    lf_time stray_wall;       /* of threads that came and went unseen */
+    lf_time longest_interval; /* at the present rate */
+    lf_time unseen_wall;      /* of threads that came and went unseen */
     int64_t balance_ns;       /* the process's clock, as far as it is explained */
     int64_t own_ns;           /* our threads' clocks at the last balance */
     int64_t handlers_ns;      /* spent in the signal handler since then */
@@ -74,19 +74,19 @@ void lf_ledger_unmoved(lf_ledger *ledger, lf_account *account, lf_time now);
  * False, with nothing changed, if the batch has no room to close its span. */
 bool lf_ledger_advance(lf_ledger *ledger, lf_account *account, lf_time now, int64_t cpu_ns);
 
-/* After an advance: gives this much of the pool to what the thread is doing, with no claim.
+/* After an advance: gives this much unpaid time to what the thread is doing, with no claim.
  * Returns how much it could. */
 lf_time lf_ledger_credit(lf_ledger *ledger, lf_account *account, lf_record_activity activity,
                          lf_time wall);
 
 /* After an advance: the thread is off the CPU, doing this. It rests there unless it is runnable.
- * A poll at a random moment claims a share of the pool, by the `weight` of the intervals that it
- * stands for; any other gives 0. */
+ * A poll at a random moment claims a share of the unpaid time, by the `weight` of the intervals
+ * that it stands for; any other gives 0. */
 void lf_ledger_off_cpu(lf_ledger *ledger, lf_account *account, lf_record_activity activity,
                        unsigned weight);
 
 /* A sample that stands for `weight_ns` of the thread's CPU time, of which it took `cost_ns` itself,
- * and that leaves nothing owed up to the reading `cpu_ns`. */
+ * and after which all of that time is booked, up to where its clock read `cpu_ns`. */
 void lf_ledger_sample(lf_ledger *ledger, lf_account *account, lf_record_activity activity,
                       int64_t cpu_ns, int64_t weight_ns, int64_t cost_ns);
 

@@ -1,5 +1,6 @@
 ext_sources += files(
   'batch.c',
+  'chains.c',
   'gauges.c',
   'ledger.c',
   'own_cost.c',

@@ -2,8 +2,10 @@
  * of each name, however many there are. */
 #include "sampler/calls/state.h"
 
+#include "base/sort.h"
 #include "os/greenlet_set.h"
 #include "sampler/calls/queries.h"
+#include "sampler/capture/watchdog.h"
 
 enum { FOLLOWED_PER_NAME = 16, MAX_FOLLOWED = 512, ADMITTED_AT_ONCE = 64 };
 
@@ -16,9 +18,9 @@ lf_followed_call *lf_followed_find(const lf_calls *calls, uint32_t serial) {
     return NULL;
 }
 
-/* Likewise without a search, but only while the call runs. */
+/* As `lf_followed_find`, without a search, but only while the call runs. */
 static lf_followed_call *find_running(const lf_calls *calls, lf_call_ref ref) {
-    const lf_slot *slot = lf_slot_of(lf_py_board, ref);
+    const lf_slot *slot = lf_slot_of(lf_py_scoreboard, ref);
     lf_followed_call *call = slot && slot->followed < calls->followed.count
                                  ? lf_followed_at(calls, slot->followed)
                                  : NULL;
@@ -27,7 +29,7 @@ static lf_followed_call *find_running(const lf_calls *calls, lf_call_ref ref) {
 
 void lf_followed_remove(lf_calls *calls, lf_followed_call *call) {
     *call = *lf_followed_at(calls, --calls->followed.count);
-    lf_slot *slot = lf_slot_of(lf_py_board, call->ref);
+    lf_slot *slot = lf_slot_of(lf_py_scoreboard, call->ref);
     if (slot) {
         slot->followed = (uint16_t)(call - lf_followed_at(calls, 0));
     }
@@ -64,42 +66,41 @@ typedef struct {
 } call_candidate;
 
 static uint16_t counter_of(lf_call_ref ref) {
-    return lf_board_pair(lf_py_board, ref.name)->counter;
+    return lf_scoreboard_pair(lf_py_scoreboard, ref.name)->counter;
+}
+
+static bool is_older(const void *one, const void *other, const void *unused) {
+    (void)unused;
+    return ((const call_candidate *)one)->start < ((const call_candidate *)other)->start;
 }
 
 /* The oldest calls whose names have room, oldest first. */
 static size_t find_candidates(const lf_calls *calls, const uint8_t *counts, lf_time now,
-                              call_candidate found[ADMITTED_AT_ONCE + 1]) {
-    lf_board *board = lf_py_board;
-    size_t count = 0;
-    for (uint32_t word = 0; word * 64 < board->reach; word++) {
-        for (uint64_t bits = board->taken[word]; bits; bits &= bits - 1) {
+                              call_candidate found[ADMITTED_AT_ONCE]) {
+    lf_scoreboard *scoreboard = lf_py_scoreboard;
+    uint32_t count = 0;
+    for (uint32_t word = 0; word * 64 < scoreboard->reach; word++) {
+        for (uint64_t bits = scoreboard->taken[word]; bits; bits &= bits - 1) {
             uint16_t index = (uint16_t)(word * 64 + (uint32_t)__builtin_ctzll(bits));
-            const lf_slot *slot = &board->slots[index];
+            const lf_slot *slot = &scoreboard->slots[index];
             call_candidate next = {{slot->serial, index, 0}, 0};
             next.ref.name = slot->name;
             next.start = lf_calls_time(calls, slot->start_ns);
             uint16_t counter = counter_of(next.ref);
-            if (counts[counter] >= FOLLOWED_PER_NAME ||
-                now - next.start < calls->least_age[counter] || !lf_slot_of(board, next.ref) ||
-                find_running(calls, next.ref)) {
-                continue;
+            if (counts[counter] < FOLLOWED_PER_NAME &&
+                now - next.start >= calls->least_age[counter] && lf_slot_of(scoreboard, next.ref) &&
+                !find_running(calls, next.ref)) {
+                count = lf_rank(found, count, ADMITTED_AT_ONCE, sizeof next, &next, is_older, NULL);
             }
-            size_t at = count;
-            for (; at && found[at - 1].start > next.start; at--) {
-                found[at] = found[at - 1];
-            }
-            found[at] = next;
-            count += count < ADMITTED_AT_ONCE;
         }
     }
     return count;
 }
 
 static bool admit(lf_calls *calls, call_candidate next, lf_time now) {
-    lf_slot *slot = &lf_py_board->slots[next.ref.slot];
+    lf_slot *slot = &lf_py_scoreboard->slots[next.ref.slot];
     size_t most =
-        lf_time_min(MAX_FOLLOWED, calls->view->budget->limit / 16 / sizeof(lf_followed_call));
+        lf_time_min(MAX_FOLLOWED, calls->shared->budget->limit / 16 / sizeof(lf_followed_call));
     if (calls->followed.count >= most || !lf_array_reserve(&calls->followed, 1)) {
         return false;
     }
@@ -122,14 +123,14 @@ static void choose_calls(lf_calls *calls, lf_time now) {
     uint8_t counts[LF_MAX_OPERATIONS + 1] = {0};
     for (uint32_t i = 0; i < calls->followed.count; i++) {
         lf_followed_call *call = lf_followed_at(calls, i);
-        const lf_slot *slot = lf_slot_of(lf_py_board, call->ref);
-        call->ref.name = lf_latest_name(lf_py_board, call->ref);
+        const lf_slot *slot = lf_slot_of(lf_py_scoreboard, call->ref);
+        call->ref.name = lf_latest_name(lf_py_scoreboard, call->ref);
         if (slot) {
             counts[counter_of(call->ref)] += counts[counter_of(call->ref)] < FOLLOWED_PER_NAME;
             add_posted_tasks(call, slot);
         }
     }
-    call_candidate found[ADMITTED_AT_ONCE + 1];
+    call_candidate found[ADMITTED_AT_ONCE];
     size_t count = find_candidates(calls, counts, now, found);
     for (size_t i = 0; i < count; i++) {
         uint8_t *of_name = &counts[counter_of(found[i].ref)];
@@ -138,39 +139,31 @@ static void choose_calls(lf_calls *calls, lf_time now) {
     calls->polled = now;
 }
 
-static bool has_work(const lf_calls *calls) {
-    return calls->view->is_sampling && lf_py_has_labels() &&
-           (lf_py_board->running || calls->followed.count);
-}
-
 static void poll(lf_calls *calls, lf_time now) {
-    int64_t began_ns = lf_pacer_clock_ns();
+    int64_t began_ns = lf_this_thread_cpu_ns();
     choose_calls(calls, now);
     lf_waits_poll(calls, now);
-    lf_pacer_note_run(&calls->polls, (lf_paced_run){.now = now,
-                                                    .period = calls->view->period,
-                                                    .cost_ns = lf_pacer_clock_ns() - began_ns});
+    lf_pacer_on_run(&calls->polls, (lf_paced_run){.now = now,
+                                                  .period = calls->shared->period,
+                                                  .cost_ns = lf_this_thread_cpu_ns() - began_ns});
 }
 
-void lf_calls_tick(lf_calls *calls) {
-    lf_time now = has_work(calls) ? lf_clock_now() : 0;
-    if (now && now >= calls->polls.next_run) {
+void lf_calls_on_poll(lf_calls *calls, bool ends_batch) {
+    if (!calls->shared->is_sampling || !lf_py_has_labels() ||
+        !(lf_py_scoreboard->running || calls->followed.count)) {
+        return;
+    }
+    lf_time now = lf_clock_now();
+    if (now >= calls->polls.next_run) {
         poll(calls, now);
+    } else if (ends_batch) {
+        choose_calls(calls, now); /* so that a slow call is never overlooked */
     }
 }
 
-void lf_calls_poll(lf_calls *calls) {
-    lf_time now = has_work(calls) ? lf_clock_now() : 0;
-    if (now && now >= calls->polls.next_run) {
-        poll(calls, now);
-    } else if (now) {
-        choose_calls(calls, now); /* so that a slow one is never overlooked */
-    }
-}
-
-void lf_calls_see(lf_calls *calls, const lf_thread_view *thread, const lf_labels *labels) {
+void lf_calls_on_labels(lf_calls *calls, const lf_shared_thread *thread, const lf_labels *labels) {
     for (size_t i = 0; i < lf_labels_depth(labels); i++) {
-        lf_slot *slot = lf_slot_of(lf_py_board, labels->calls[i]);
+        lf_slot *slot = lf_slot_of(lf_py_scoreboard, labels->calls[i]);
         lf_followed_call *call = find_running(calls, labels->calls[i]);
         if (slot && slot->tid != thread->tid) {
             slot->helper = thread->tid;
@@ -193,12 +186,12 @@ static void on_task_in_call(void *calls, const lf_task_probe *probe) {
     }
 }
 
-const lf_thread_view *lf_followed_thread(const lf_calls *calls, const lf_followed_call *call,
-                                         bool or_its_own) {
-    const lf_slot *slot = lf_slot_of(lf_py_board, call->ref);
+const lf_shared_thread *lf_followed_thread(const lf_calls *calls, const lf_followed_call *call,
+                                           bool or_its_own) {
+    const lf_slot *slot = lf_slot_of(lf_py_scoreboard, call->ref);
     for (int i = 0; slot && i <= or_its_own; i++) {
-        const lf_thread_view *thread =
-            calls->view->find_thread(calls->view, i ? slot->tid : slot->helper);
+        const lf_shared_thread *thread =
+            calls->shared->find_thread(calls->shared, i ? slot->tid : slot->helper);
         lf_labels labels = thread ? lf_py_thread_labels(thread->python) : (lf_labels){0};
         if (lf_labels_have_call(&labels, call->ref.serial)) {
             return thread;
@@ -208,7 +201,7 @@ const lf_thread_view *lf_followed_thread(const lf_calls *calls, const lf_followe
 }
 
 void lf_calls_start(lf_calls *calls) {
-    lf_board *board = lf_py_board;
+    lf_scoreboard *scoreboard = lf_py_scoreboard;
     calls->polled = lf_clock_now();
     calls->polls = (lf_pacer){0};
     for (uint32_t i = 0; i < calls->followed.count; i++) {
@@ -219,13 +212,13 @@ void lf_calls_start(lf_calls *calls) {
         call->polled_runs = 0;
         call->reported_tid = 0;
     }
-    lf_queries_start(calls->view);
-    if (board) {
-        board->follows_greenlets = lf_greenlet_set_count();
-        board->on_begin = calls->view->expect_work;
-        board->counts = true;
+    lf_queries_start(calls->shared);
+    if (scoreboard) {
+        scoreboard->follows_greenlets = lf_greenlet_set_count();
+        scoreboard->on_begin = lf_watchdog_expect_work;
+        scoreboard->counts = true;
     }
-    lf_calls_poll(calls);
+    lf_calls_on_poll(calls, true);
 }
 
 void lf_calls_stop(lf_calls *calls) {
@@ -236,8 +229,8 @@ void lf_calls_stop(lf_calls *calls) {
     for (uint32_t i = 0; i < calls->followed.count; i++) {
         lf_waits_extend(calls, lf_followed_at(calls, i), now);
     }
-    if (lf_py_board) {
-        lf_py_board->counts = false;
+    if (lf_py_scoreboard) {
+        lf_py_scoreboard->counts = false;
     }
 }
 
@@ -254,17 +247,18 @@ static void visit_locations(void *owner, const lf_table *table, lf_table_action 
     }
 }
 
-lf_calls *lf_calls_new(const lf_sampler_view *view, lf_tasks *tasks, lf_budget *board_budget) {
-    /* Not from the tasks' budget, which a full board or a crowd can use up. */
-    lf_calls *calls = lf_alloc(view->budget, sizeof *calls);
+lf_calls *lf_calls_new(const lf_shared_state *shared, lf_tasks *tasks,
+                       lf_budget *scoreboard_budget) {
+    /* Not from the tasks' budget, which a full scoreboard or a crowd can use up. */
+    lf_calls *calls = lf_alloc(shared->budget, sizeof *calls);
     if (calls) {
         lf_time now = lf_clock_now();
         struct timespec origin = lf_clock_deadline(now);
-        calls->view = view;
+        calls->shared = shared;
         calls->tasks = tasks;
         calls->locations = lf_tasks_locations(tasks);
-        calls->board_budget = board_budget;
-        calls->followed = lf_array_of(view->budget, sizeof(lf_followed_call));
+        calls->scoreboard_budget = scoreboard_budget;
+        calls->followed = lf_array_of(shared->budget, sizeof(lf_followed_call));
         calls->offset_ns = now * 1000 - ((int64_t)origin.tv_sec * 1000000000 + origin.tv_nsec);
         lf_tasks_observe(tasks, (lf_task_observer){calls, on_task_in_call, visit_locations});
     }

@@ -1,7 +1,7 @@
 #include "sampler/calls/queries.h"
 
-#include "model/evidence_record.h"
-#include "python/context.h"
+#include "python/context_labels.h"
+#include "sampler/accounting/stack_copy.h"
 
 #include <errno.h>
 
@@ -21,99 +21,57 @@ typedef struct {
 
 static struct {
     pthread_mutex_t *lock;
-    const lf_sampler_view *view;
-    repeat_site *sites[KEPT_STACKS];
+    const lf_shared_state *shared;
+    repeat_site *sites[KEPT_STACKS]; /* oldest first */
+    size_t count, size;
 } self;
 
 /* A forked child leaves its parent's sites behind, with the budget that they came from. */
-void lf_repeats_use_lock(pthread_mutex_t *lock) {
+void lf_queries_use_lock(pthread_mutex_t *lock) {
     memset(&self, 0, sizeof self);
     self.lock = lock;
 }
 
-static lf_bytes copy_text(char **into, lf_bytes text) {
-    lf_bytes copy = {*into, text.size};
-    *into = text.size ? mempcpy(*into, text.data, text.size) : *into;
-    return copy;
-}
-
-/* The place of the oldest site, or a free one. */
-static repeat_site **oldest_place(bool or_free) {
-    repeat_site **oldest = NULL;
-    for (repeat_site **place = self.sites; place < self.sites + KEPT_STACKS; place++) {
-        if (!*place && or_free) {
-            return place;
-        }
-        oldest = *place && (!oldest || (*place)->read_at < (*oldest)->read_at) ? place : oldest;
-    }
-    return oldest;
-}
-
-static void forget(repeat_site **place) {
-    lf_free(self.view->budget, *place);
-    *place = NULL;
-}
-
-/* Forgets the oldest sites until there is room for so much more. */
-static bool make_room(size_t size) {
-    size_t most = self.view->budget->limit / BUDGET_PER_STACKS;
-    for (;;) {
-        size_t used = 0;
-        for (size_t i = 0; i < KEPT_STACKS; i++) {
-            used += self.sites[i] ? self.sites[i]->size : 0;
-        }
-        if (used + size <= most || size > most) {
-            return size <= most;
-        }
-        forget(oldest_place(false));
+static void forget(size_t index) {
+    self.size -= self.sites[index]->size;
+    lf_free(self.shared->budget, self.sites[index]);
+    for (self.count--; index < self.count; index++) {
+        self.sites[index] = self.sites[index + 1];
     }
 }
 
-static repeat_site *new_site(const lf_stack *stack) {
-    size_t size = sizeof(repeat_site) + stack->depth * sizeof *stack->frames;
-    for (size_t i = 0; i < stack->depth; i++) {
-        size += stack->frames[i].name.size + stack->frames[i].file.size;
+/* `self.count` if there is none. */
+static size_t find_site(uint16_t name, uint16_t query) {
+    size_t i = 0;
+    while (i < self.count && (self.sites[i]->name != name || self.sites[i]->query != query)) {
+        i++;
     }
-    repeat_site *site = make_room(size) ? lf_alloc(self.view->budget, size) : NULL;
-    if (site) {
-        site->size = size;
-        site->stack = *stack;
-        site->stack.frames = site->frames;
-        char *text = (char *)(site->frames + stack->depth);
-        for (size_t i = 0; i < stack->depth; i++) {
-            site->frames[i] = stack->frames[i];
-            site->frames[i].name = copy_text(&text, stack->frames[i].name);
-            site->frames[i].file = copy_text(&text, stack->frames[i].file);
-        }
-    }
-    return site;
+    return i;
 }
 
-static repeat_site **place_of(uint16_t name, uint16_t query) {
-    for (repeat_site **place = self.sites; place < self.sites + KEPT_STACKS; place++) {
-        if (*place && (*place)->name == name && (*place)->query == query) {
-            return place;
-        }
-    }
-    return NULL;
-}
-
-static void note_site(uint16_t name, uint16_t query) {
-    repeat_site **place = place_of(name, query);
+static void read_site(uint16_t name, uint16_t query) {
+    size_t known = find_site(name, query);
     lf_time now = lf_clock_now();
     lf_stack stack;
-    if ((place && now - (*place)->read_at < STACK_LIFE) ||
-        lf_stack_read(self.view->reader, lf_py_now_running(lf_py_this_thread()), LF_THREAD_CALLING,
-                      &stack) != LF_STACK_READ) {
+    if ((known < self.count && now - self.sites[known]->read_at < STACK_LIFE) ||
+        lf_stack_read(self.shared->reader, lf_py_now_running(lf_py_this_thread()),
+                      LF_THREAD_CALLING, &stack) != LF_STACK_READ) {
         return;
     }
-    place = place ? place : oldest_place(true);
-    forget(place);
-    *place = new_site(&stack);
-    if (*place) {
-        (*place)->read_at = now;
-        (*place)->name = name;
-        (*place)->query = query;
+    if (known < self.count) {
+        forget(known);
+    }
+    size_t size = sizeof(repeat_site) + lf_stack_copy_size(&stack, false);
+    size_t most = self.shared->budget->limit / BUDGET_PER_STACKS;
+    while (size <= most && (self.count == KEPT_STACKS || self.size + size > most)) {
+        forget(0);
+    }
+    repeat_site *site = size <= most ? lf_alloc(self.shared->budget, size) : NULL;
+    if (site) {
+        *site = (repeat_site){now, size, name, .query = query};
+        site->stack = lf_stack_copy(&stack, false, site->frames);
+        self.sites[self.count++] = site;
+        self.size += size;
     }
 }
 
@@ -123,45 +81,30 @@ static bool on_repeat(uint16_t name, uint16_t query) {
         return false;
     }
     int error = errno;
-    note_site(name, query);
+    read_site(name, query);
     errno = error;
     pthread_mutex_unlock(self.lock);
     return true;
 }
 
-void lf_queries_start(const lf_sampler_view *view) {
-    self.view = view;
-    if (lf_py_board && self.lock) {
-        lf_py_board->on_repeat = on_repeat;
+void lf_queries_start(const lf_shared_state *shared) {
+    self.shared = shared;
+    if (lf_py_scoreboard && self.lock) {
+        lf_py_scoreboard->on_repeat = on_repeat;
     }
 }
 
 /* A middleware may repeat a query before its request has a route. */
 static const repeat_site *site_of(lf_repeat repeat) {
-    repeat_site **place = place_of(repeat.name, repeat.query);
-    for (size_t i = 0; !place && i < KEPT_STACKS; i++) {
+    size_t known = find_site(repeat.name, repeat.query);
+    for (size_t i = 0; known == self.count && i < self.count; i++) {
         const repeat_site *site = self.sites[i];
-        if (site && site->query == repeat.query &&
-            lf_board_pair(lf_py_board, site->name)->is_unrouted) {
+        if (site->query == repeat.query &&
+            lf_scoreboard_pair(lf_py_scoreboard, site->name)->is_unrouted) {
             return site;
         }
     }
-    return place ? *place : NULL;
-}
-
-typedef struct {
-    char text[LF_MAX_LABEL_SIZE + 1 + LF_MAX_QUERY_SIZE];
-    size_t name_size, size;
-} name_and_query;
-
-static name_and_query describe(uint16_t name, bool has_separator, uint16_t query) {
-    name_and_query tail = {0};
-    char *end = tail.text;
-    tail.name_size = copy_text(&end, lf_board_value(lf_py_board, name)).size;
-    end += has_separator;
-    copy_text(&end, lf_board_query(lf_py_board, query));
-    tail.size = (size_t)(end - tail.text);
-    return tail;
+    return known < self.count ? self.sites[known] : NULL;
 }
 
 static void report_repeat(lf_batch *batch, lf_repeat repeat) {
@@ -174,38 +117,42 @@ static void report_repeat(lf_batch *batch, lf_repeat repeat) {
         .origin = LF_NO_STACK,
         .count = repeat.count,
     };
-    name_and_query tail = describe(repeat.name, true, repeat.query);
-    lf_batch_write(batch, LF_RECORD_EVIDENCE, &record, sizeof record,
-                   (lf_bytes){tail.text, tail.size});
+    lf_batch_write_evidence(batch, record, lf_scoreboard_value(lf_py_scoreboard, repeat.name),
+                            lf_scoreboard_query(lf_py_scoreboard, repeat.query));
 }
 
-/* What finds no room stays on the board for the next batch. */
+/* What finds no room stays on the scoreboard for the next batch. */
 static void report_total(lf_batch *batch, lf_query_total *total) {
     uint32_t count = total->count;
     if (!count) {
         return;
     }
     uint32_t key = total->key;
-    name_and_query tail = describe((uint16_t)(key >> 16), false, (uint16_t)key);
     int64_t ns = total->ns;
-    lf_record_queries record = {(ns + 500) / 1000, count, (uint32_t)tail.name_size};
-    if (lf_batch_write_if_roomy(batch, LF_RECORD_QUERIES, &record, sizeof record,
-                                (lf_bytes){tail.text, tail.size})) {
+    lf_bytes name = lf_scoreboard_value(lf_py_scoreboard, (uint16_t)(key >> 16));
+    struct {
+        lf_record_queries record;
+        char name[LF_MAX_LABEL_SIZE];
+    } head = {.record = {(ns + 500) / 1000, count, (uint32_t)name.size}};
+    memcpy(head.name, name.data, name.size);
+    if (lf_batch_write_if_roomy(batch, LF_RECORD_QUERIES, &head, sizeof head.record + name.size,
+                                lf_scoreboard_query(lf_py_scoreboard, (uint16_t)key))) {
         total->ns -= ns;
         total->count -= count;
     } else {
-        lf_py_board->has_new_queries = true;
+        lf_py_scoreboard->has_new_queries = true;
     }
 }
 
-void lf_queries_report(const lf_sampler_view *view) {
-    lf_board *board = lf_py_board;
-    for (uint64_t head = board->repeat_head; board->repeat_tail < head; board->repeat_tail++) {
-        report_repeat(view->batch, board->repeats[board->repeat_tail % LF_REPEATS]);
+void lf_queries_report(const lf_shared_state *shared) {
+    lf_scoreboard *scoreboard = lf_py_scoreboard;
+    for (uint64_t head = scoreboard->repeat_head; scoreboard->repeat_tail < head;
+         scoreboard->repeat_tail++) {
+        report_repeat(shared->batch, scoreboard->repeats[scoreboard->repeat_tail % LF_REPEATS]);
     }
-    if (board->has_new_queries && atomic_exchange(&board->has_new_queries, false)) {
+    if (scoreboard->has_new_queries && atomic_exchange(&scoreboard->has_new_queries, false)) {
         for (size_t i = 0; i < LF_QUERY_TOTALS; i++) {
-            report_total(view->batch, &board->query_totals[i]);
+            report_total(shared->batch, &scoreboard->query_totals[i]);
         }
     }
 }

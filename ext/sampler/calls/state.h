@@ -5,11 +5,11 @@
 #ifndef LF_SAMPLER_CALLS_STATE_H
 #define LF_SAMPLER_CALLS_STATE_H
 
-#include "board/describe.h"
-#include "python/context.h"
+#include "python/context_labels.h"
 #include "sampler/calls/calls.h"
 #include "sampler/tasks/observer.h"
 #include "sampler/tasks/pacer.h"
+#include "scoreboard/label_text.h"
 
 enum { LF_CALL_TASKS = 8, LF_CALL_WAITS = 16 };
 
@@ -18,7 +18,7 @@ typedef struct {
     uint32_t fingerprint; /* at the last poll */
     uint32_t location;    /* where it waited then; LF_NONE if it ran, or could not be read */
     uint8_t kind;
-    uint8_t delegate;  /* see waits.c */
+    uint8_t delegate;  /* lf_delegate */
     bool is_delegated; /* another task or a thread was seen doing its waiting */
 } lf_call_task;
 
@@ -33,7 +33,7 @@ typedef struct {
     lf_time accounted; /* its waits are added up until then */
     lf_time next_poll;
     lf_time vanished;     /* when it was first found to be over with no ending; or 0 */
-    uint64_t polled_runs; /* one more than the view's count at the last poll; or 0 */
+    uint64_t polled_runs; /* one more than the threads' count of runs at the last poll; or 0 */
     bool is_new;          /* no poll has read its tasks */
     bool is_reported;     /* a record has said that it runs */
     uint8_t task_count, wait_count;
@@ -53,23 +53,23 @@ typedef struct {
 } lf_followed_call;
 
 struct lf_calls {
-    const lf_sampler_view *view;
+    const lf_shared_state *shared;
     lf_tasks *tasks;
     lf_locations *locations;
-    lf_budget *board_budget;
-    size_t charged; /* to that */
+    lf_budget *scoreboard_budget;
+    size_t charged; /* to `scoreboard_budget` */
 
     lf_array followed;
     lf_pacer polls;
-    int64_t offset_ns; /* from the board's clock to the timeline */
+    int64_t offset_ns; /* from the scoreboard's clock to the timeline */
     lf_time polled;
     uint32_t last_ended;
-    uint64_t reported_tail; /* of the board's endings */
+    uint64_t reported_tail; /* of the scoreboard's endings */
 
     /* As of the last report. */
     bool is_busy; /* some call ran, or had ended */
     bool has_slow;
-    uint64_t ended, posted; /* calls; and the endings that the board has carried */
+    uint64_t ended, posted; /* calls; and the endings that the scoreboard has carried */
     lf_time duration;       /* in which those came */
     uint32_t least_age[LF_MAX_OPERATIONS + 1]; /* by counter: of a call that is followed */
 };
@@ -78,8 +78,8 @@ static inline lf_followed_call *lf_followed_at(const lf_calls *calls, uint32_t i
     return lf_array_at(&calls->followed, index);
 }
 
-static inline lf_time lf_calls_time(const lf_calls *calls, int64_t board_ns) {
-    return (board_ns + calls->offset_ns) / 1000;
+static inline lf_time lf_calls_time(const lf_calls *calls, int64_t scoreboard_ns) {
+    return (scoreboard_ns + calls->offset_ns) / 1000;
 }
 
 static inline const lf_location_key *lf_calls_location(const lf_calls *calls, uint32_t index) {
@@ -96,8 +96,8 @@ void lf_followed_remove(lf_calls *calls, lf_followed_call *call);
 
 /* The thread that has the call's labels now, or NULL. One that it has handed work to comes first.
  */
-const lf_thread_view *lf_followed_thread(const lf_calls *calls, const lf_followed_call *call,
-                                         bool or_its_own);
+const lf_shared_thread *lf_followed_thread(const lf_calls *calls, const lf_followed_call *call,
+                                           bool or_its_own);
 
 /* --- waits.c --- */
 
@@ -116,7 +116,7 @@ uint32_t lf_waits_location(const lf_calls *calls, const lf_followed_call *call);
 void lf_report_followed(lf_calls *calls, lf_followed_call *call, lf_call_phase phase,
                         lf_time until);
 
-/* Takes the endings off the board. */
+/* Takes the endings off the scoreboard. */
 void lf_report_endings(lf_calls *calls, lf_time now);
 
 #endif

@@ -106,12 +106,12 @@ void lf_waits_poll(lf_calls *calls, lf_time now) {
     next.call_count = next.count = 0;
     for (uint32_t i = 0; i < calls->followed.count; i++) {
         lf_followed_call *call = lf_followed_at(calls, i);
-        if (now < call->next_poll || !lf_slot_of(lf_py_board, call->ref)) {
+        if (now < call->next_poll || !lf_slot_of(lf_py_scoreboard, call->ref)) {
             continue;
         }
         call->next_poll = now + lf_time_min((now - call->start) / POLLS_PER_AGE, LF_SECOND);
         /* If no thread has run, no task has moved. */
-        if (!call->task_count || call->polled_runs == calls->view->runs + 1) {
+        if (!call->task_count || call->polled_runs == calls->shared->runs + 1) {
             lf_waits_extend(calls, call, now);
             continue;
         }
@@ -120,7 +120,7 @@ void lf_waits_poll(lf_calls *calls, lf_time now) {
         }
         lf_waits_extend(calls, call, call->is_new ? call->accounted : (call->accounted + now) / 2);
         call->is_new = false;
-        call->polled_runs = calls->view->runs + 1;
+        call->polled_runs = calls->shared->runs + 1;
         next.calls[next.call_count++] = call;
         for (const lf_call_task *task = call->tasks; task < call->tasks + call->task_count;
              task++) {

@@ -1,9 +1,9 @@
 #include "sampler/capture/capture.h"
 
 #include "base/hash.h"
-#include "base/thread.h"
 #include "os/perf.h"
 #include "os/thread_info.h"
+#include "sampler/accounting/measure.h"
 #include "sampler/capture/ring.h"
 #include "sampler/capture/watchdog.h"
 
@@ -27,10 +27,11 @@ typedef struct {
     _Atomic uint64_t refused;
     size_t capturer_count;
     shared_capturer capturers[MAX_CAPTURERS];
-    bool (*is_holder_drained)(void);
-    void (*_Atomic listen)(void);
+    bool (*is_heap_drained)(void);
+    void (*_Atomic on_sample)(void);
 
-    /* Too large for the ring. One is busy from the handler until its event is dropped. */
+    /* Snapshots are too large for the ring. One is busy from the handler until its event is
+     * dropped. */
     atomic_bool takes_snapshots;
     _Atomic size_t snapshot_count;
     struct {
@@ -46,16 +47,16 @@ typedef struct {
 } signal_cause;
 
 /* Never freed: a signal may be on its way at any time. */
-static capture_state *_Atomic shared;
+static capture_state *_Atomic current_state;
 
-/* A timer's token is one of these, with the thread's id in the low half. No address is like them.
+/* A timer's token is one of these, plus the thread's id. No pointer has such a value.
  */
 #define TOKEN(use) ((uint64_t)(0xf1a3e000U + (use)) << 32)
 
 /* A handler that seems to have taken longer has been preempted. */
 #define LONGEST_HANDLER_NS 200000
 
-/* Set on every thread that has been noticed, for its destructor. */
+/* Each new thread sets this key, so that the key's destructor reports the thread's exit. */
 static pthread_key_t noticed;
 static bool has_key;
 
@@ -68,7 +69,7 @@ static lf_event event_now(lf_event_kind kind, int tid) {
         .kind = kind,
         .tid = tid,
         .time = lf_clock_now(),
-        .cpu_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID),
+        .cpu_ns = lf_this_thread_cpu_ns(),
         .timer = LF_NO_TIMER,
     };
 }
@@ -137,9 +138,9 @@ static void record_self(capture_state *state, lf_stack_capturer *capturer, signa
         event.name = (lf_bytes){name, lf_py_thread_name(event.python.pthread, name)};
     }
     lf_read_often(0);
-    void (*listen)(void) = state->listen;
-    if (listen && event.stack.holds_gil) {
-        listen();
+    void (*on_sample)(void) = state->on_sample;
+    if (on_sample && event.stack.holds_gil) {
+        on_sample();
     }
     lf_watchdog_on_sample(event.tid, event.time);
     if (lf_py_thread_with_pending_signal()) {
@@ -147,7 +148,7 @@ static void record_self(capture_state *state, lf_stack_capturer *capturer, signa
     }
     event.cost_ns = lf_thread_read_clock(CLOCK_MONOTONIC) - began_ns;
     if (event.cost_ns > LONGEST_HANDLER_NS) {
-        event.cost_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID) - event.cpu_ns;
+        event.cost_ns = lf_this_thread_cpu_ns() - event.cpu_ns;
     }
     if (!post(state, &event)) {
         release_snapshot(state, event.snapshot);
@@ -166,9 +167,9 @@ static shared_capturer *borrow_capturer(capture_state *state, size_t spared) {
 
 void lf_capture_here(lf_capture_taker *take, void *context) {
     int saved_errno = errno;
-    capture_state *state = shared;
+    capture_state *state = current_state;
     lf_py_thread python = lf_py_this_thread();
-    /* One is left for the signal handler, which may interrupt this very call. */
+    /* One capturer is left for the signal handler, which may interrupt this very call. */
     shared_capturer *borrowed = state && python.state ? borrow_capturer(state, 1) : NULL;
     lf_captured_stack stack = {0};
     if (borrowed) {
@@ -181,12 +182,9 @@ void lf_capture_here(lf_capture_taker *take, void *context) {
     errno = saved_errno;
 }
 
-void lf_capture_hold_copies(bool (*is_drained)(void)) {
-    shared->is_holder_drained = is_drained;
-}
-
-void lf_capture_listen(void (*listen)(void)) {
-    shared->listen = listen;
+void lf_capture_add_heap(bool (*is_drained)(void), void (*on_sample)(void)) {
+    current_state->is_heap_drained = is_drained;
+    current_state->on_sample = on_sample;
 }
 
 static void sample(capture_state *state, signal_cause cause, const void *context) {
@@ -205,7 +203,7 @@ static void sample(capture_state *state, signal_cause cause, const void *context
 
 static void on_signal(int signal, siginfo_t *info, void *context) {
     (void)signal;
-    capture_state *state = shared;
+    capture_state *state = current_state;
     if (!state || !info) {
         return;
     }
@@ -257,7 +255,7 @@ lf_timer lf_capture_new_timer(int tid, lf_timer_use use) {
 
 static void on_death(void *unused) {
     (void)unused;
-    capture_state *state = shared;
+    capture_state *state = current_state;
     if (state && state->births != LF_BIRTHS_IGNORED) {
         lf_event event = event_now(LF_EVENT_DEATH, own_tid());
         event.queued = lf_kernel_own_time_queued(event.tid);
@@ -272,7 +270,7 @@ static bool blocks_signal(void) {
 
 /* A thread that lives for a few milliseconds is over before the sampler could give it a timer. */
 void lf_capture_notice_thread(void) {
-    capture_state *state = shared;
+    capture_state *state = current_state;
     if (!state || state->births == LF_BIRTHS_IGNORED || pthread_getspecific(noticed)) {
         return;
     }
@@ -296,7 +294,7 @@ void lf_capture_notice_thread(void) {
 }
 
 static size_t capturers_wanted(const lf_budget *budget) {
-    /* Each takes about 170 KiB; they may have a third of the budget. */
+    /* A capturer takes about 170 KiB; they may have a third of the budget. */
     size_t affordable = budget->limit / (512 << 10);
     long cores = sysconf(_SC_NPROCESSORS_ONLN);
     size_t wanted = cores > 0 && cores < MAX_CAPTURERS / 2 ? (size_t)cores * 2 : MAX_CAPTURERS;
@@ -305,7 +303,7 @@ static size_t capturers_wanted(const lf_budget *budget) {
 }
 
 bool lf_capture_prepare(lf_budget *budget) {
-    if (shared) {
+    if (current_state) {
         return true;
     }
     has_key = has_key || pthread_key_create(&noticed, on_death) == 0;
@@ -327,13 +325,14 @@ bool lf_capture_prepare(lf_budget *budget) {
         lf_free(budget, state);
         return false;
     }
-    shared = state;
+    current_state = state;
     return true;
 }
 
 bool lf_capture_prepare_snapshots(lf_budget *budget) {
-    /* They may have a quarter of the budget. A page that no stack has reached costs nothing. */
-    capture_state *state = shared;
+    /* Snapshots may have a quarter of the budget. A page that no stack has reached costs nothing.
+     */
+    capture_state *state = current_state;
     size_t wanted = budget->limit / 4 / LF_SNAPSHOT_MAX_SIZE;
     for (size_t i = state->snapshot_count; i < wanted && i < MAX_SNAPSHOTS; i++) {
         state->snapshots[i].snapshot = lf_alloc(budget, LF_SNAPSHOT_MAX_SIZE);
@@ -346,35 +345,35 @@ bool lf_capture_prepare_snapshots(lf_budget *budget) {
 }
 
 void lf_capture_set_snapshots(bool wanted) {
-    shared->takes_snapshots = wanted;
+    current_state->takes_snapshots = wanted;
 }
 
 void lf_capture_forget(void) {
     lf_read_forget();
     lf_watchdog_forget();
-    shared = NULL;
+    current_state = NULL;
 }
 
 void lf_capture_set_births(lf_births births) {
-    shared->births = births;
+    current_state->births = births;
 }
 
 const lf_event *lf_capture_peek(void) {
-    const lf_event *event = (const lf_event *)lf_ring_peek(shared->ring).data;
+    const lf_event *event = (const lf_event *)lf_ring_peek(current_state->ring).data;
     if (!event) {
-        lf_ring_rewind(shared->ring, shared->ring_size / 16);
+        lf_ring_rewind(current_state->ring, current_state->ring_size / 16);
     }
     return event;
 }
 
 void lf_capture_drop(void) {
-    release_snapshot(shared, lf_capture_peek()->snapshot);
-    lf_ring_drop(shared->ring);
+    release_snapshot(current_state, lf_capture_peek()->snapshot);
+    lf_ring_drop(current_state->ring);
 }
 
 bool lf_capture_is_under_way(void) {
-    for (size_t i = 0; i < shared->capturer_count; i++) {
-        if (shared->capturers[i].busy) {
+    for (size_t i = 0; i < current_state->capturer_count; i++) {
+        if (current_state->capturers[i].busy) {
             return true;
         }
     }
@@ -382,10 +381,10 @@ bool lf_capture_is_under_way(void) {
 }
 
 bool lf_capture_is_drained(void) {
-    return !lf_ring_used(shared->ring) &&
-           (!shared->is_holder_drained || shared->is_holder_drained());
+    return !lf_ring_used(current_state->ring) &&
+           (!current_state->is_heap_drained || current_state->is_heap_drained());
 }
 
 uint64_t lf_capture_take_refused(void) {
-    return atomic_exchange(&shared->refused, 0);
+    return atomic_exchange(&current_state->refused, 0);
 }

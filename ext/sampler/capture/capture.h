@@ -7,7 +7,7 @@
 
 #include "os/native/snapshot.h"
 #include "os/timer.h"
-#include "sampler/view/thread_sample.h"
+#include "sampler/shared/thread_sample.h"
 
 typedef enum {
     LF_EVENT_BIRTH,
@@ -30,7 +30,7 @@ typedef struct {
     lf_time time;
     int64_t cpu_ns; /* the thread's clock, before the handler's work */
 
-    lf_timer timer; /* of a birth: one that is armed for every tick, now the reader's; or none */
+    lf_timer timer; /* of a birth: armed for every tick, and now the sampler's; or LF_NO_TIMER */
 
     lf_time queued; /* of a death: the thread's whole wait for a CPU, or 0 */
 
@@ -75,7 +75,7 @@ void lf_capture_set_births(lf_births births);
 /* Makes room for the copies of native stacks. False without memory. */
 bool lf_capture_prepare_snapshots(lf_budget *budget);
 
-/* Whether samples bring one, when there is room. */
+/* Whether samples bring such a snapshot, when there is room. */
 void lf_capture_set_snapshots(bool wanted);
 
 /* For `lf_py_hook_thread_starts`: any thread, at any time. */
@@ -86,12 +86,10 @@ void lf_capture_notice_thread(void);
 typedef void lf_capture_taker(void *context, const lf_captured_stack *stack);
 void lf_capture_here(lf_capture_taker *take, void *context);
 
-/* Captured stacks point into the copies of known code. Whoever keeps some outside the ring gives a
- * function that says whether none is left; or NULL. */
-void lf_capture_hold_copies(bool (*is_drained)(void));
-
-/* The signal handler calls `listen` after each sample of a thread that holds the GIL. */
-void lf_capture_listen(void (*listen)(void));
+/* Once heap sampling has started. Its stacks point into the copies of known code too, and
+ * `is_drained` says whether its ring has none left. The signal handler calls `on_sample` after each
+ * sample of a thread that holds the GIL. */
+void lf_capture_add_heap(bool (*is_drained)(void), void (*on_sample)(void));
 
 /* The oldest event, valid until it is dropped, or NULL. */
 const lf_event *lf_capture_peek(void);

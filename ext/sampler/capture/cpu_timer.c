@@ -1,7 +1,7 @@
 #include "sampler/capture/cpu_timer.h"
 
-#include "base/thread.h"
 #include "os/thread_info.h"
+#include "sampler/accounting/measure.h"
 
 #define YOUTH_NS ((int64_t)100000000)
 #define PERF_RETRY_NS ((int64_t)500000000)
@@ -29,12 +29,11 @@ enum {
 };
 
 static int64_t unticked_ns(const lf_cpu_timer *self) {
-    return lf_thread_read_clock(lf_thread_clock(self->tid)) -
-           lf_thread_read_clock(lf_timer_tick_clock(self->tid));
+    return lf_cpu_ns_of(self->tid) - lf_thread_read_clock(lf_timer_tick_clock(self->tid));
 }
 
 static bool is_alive(const lf_cpu_timer *self) {
-    return lf_thread_read_clock(lf_thread_clock(self->tid)) >= 0;
+    return lf_cpu_ns_of(self->tid) >= 0;
 }
 
 lf_cpu_timer lf_cpu_timer_of(int tid, const lf_timer_settings *settings,
@@ -135,7 +134,8 @@ bool lf_cpu_timer_add_perf(lf_cpu_timer *self) {
 void lf_cpu_timer_remove_perf(lf_cpu_timer *self) {
     if (lf_perf_timer_is_open(&self->perf)) {
         lf_perf_timer_close(&self->perf);
-        /* Not by arming it anew: a thread that forks has every signal blocked for the moment. */
+        /* Not by `lf_cpu_timer_arm`: a thread that forks has every signal blocked for the moment.
+         */
         if (!replace_timer(self, LF_TIMER_FOR_SAMPLES)) {
             lf_cpu_timer_disarm(self);
         }
@@ -144,7 +144,7 @@ void lf_cpu_timer_remove_perf(lf_cpu_timer *self) {
 
 static void follow_cost(lf_cpu_timer *self, const lf_event *sample) {
     const lf_timer_settings *settings = self->settings;
-    /* One costly sample may be a page fault; two are the stack. */
+    /* One costly sample may have met a page fault. Two in a row mean that the stack is costly. */
     int64_t usual_ns = lf_time_min(sample->cost_ns, self->last_cost_ns);
     self->last_cost_ns = sample->cost_ns;
     lf_time affordable = usual_ns / 1000 * PERIODS_PER_COST;
@@ -232,7 +232,7 @@ int64_t lf_cpu_timer_take_switching(lf_cpu_timer *self, int64_t wake_ups) {
         lf_time_clamp(now_ns - self->unticked_ns, -MAX_UNTICKED_NS, MAX_UNTICKED_NS);
     /* A perf timer's samples leave just the time in the kernel behind. */
     int64_t unseen_ns = lf_perf_timer_is_open(&self->perf) ? -self->lead_ns : missed_ns;
-    /* Nothing more while the samples have still to make up for the last. */
+    /* Nothing more is taken while the samples have still to make up for what was taken last. */
     int64_t taken_ns = self->lead_ns > 0 ? 0 : lf_time_clamp(unseen_ns, 0, self->switching_ns);
     self->unticked_ns = now_ns - missed_ns + taken_ns;
     self->switching_ns -= taken_ns;

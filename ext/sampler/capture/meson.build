@@ -1,5 +1,5 @@
 ext_sources += files(
-  'audit.c',
+  'tick_audit.c',
   'capture.c',
   'cpu_timer.c',
   'perf_timer.c',

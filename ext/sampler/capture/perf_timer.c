@@ -1,7 +1,7 @@
 #include "sampler/capture/perf_timer.h"
 
 #include "base/hash.h"
-#include "base/thread.h"
+#include "sampler/accounting/measure.h"
 
 enum {
     /* A new period throws away the part of the old one that has run, so it is drawn rarely. */
@@ -28,7 +28,7 @@ bool lf_perf_timer_open(lf_perf_timer *self, int tid, lf_time period, int64_t ow
 
 void lf_perf_timer_redraw(lf_perf_timer *self, int tid, lf_time period) {
     if (lf_perf_timer_is_open(self)) {
-        self->drawn_ns = lf_thread_read_clock(lf_thread_clock(tid));
+        self->drawn_ns = lf_cpu_ns_of(tid);
         self->next_period_ns = draw_period_ns(tid, period);
         self->samples = 0;
         lf_perf_set_period(self->event, self->next_period_ns);
@@ -51,7 +51,8 @@ int64_t lf_perf_timer_weigh(lf_perf_timer *self, const lf_event *sample, int64_t
     }
     int64_t kernel_ns = lf_time_max(owed_ns - self->period_ns - self->carried_ns, 0);
     if (sample->source == LF_TIMER_FOR_SYSTEM_CALLS) {
-        /* Half again as much as it stands for, or it would fall behind by chance. */
+        /* Up to one and a half times its periods, or the weights would fall behind the clock by
+         * chance. */
         return lf_time_min(kernel_ns, (sample->overruns + 1) * period * 1500);
     }
     self->carried_ns = 0;

@@ -13,8 +13,8 @@ typedef struct {
     bool was_refused;
     int64_t earns_from_ns; /* the thread's clock, from which its work counts towards getting one */
     int64_t period_ns;
-    int64_t next_period_ns, drawn_ns; /* a period that no sample has had yet; or 0 */
-    int64_t carried_ns;               /* time in user mode that the next has beyond that */
+    int64_t next_period_ns, drawn_ns; /* a new period, or 0; the clock when it was drawn */
+    int64_t carried_ns; /* time in user mode that the next sample gets beyond a period */
 } lf_perf_timer;
 
 static inline bool lf_perf_timer_is_open(const lf_perf_timer *self) {

@@ -1,6 +1,6 @@
 #include "sampler/capture/status_notes.h"
 
-#include "os/memory.h"
+#include "os/safe_read.h"
 
 static const char NOTE_OLD_KERNEL[] =
     "On this kernel a timer's signal can interrupt a wait, so running threads are read from "

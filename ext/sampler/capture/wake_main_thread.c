@@ -1,6 +1,5 @@
 #include "sampler/capture/wake_main_thread.h"
 
-#include "base/thread.h"
 #include "os/thread_info.h"
 #include "os/timer.h"
 #include "python/gil.h"
@@ -11,10 +10,11 @@
 /* Longer than two checks are ever apart. */
 #define LATELY (2 * LF_SECOND)
 
-/* One is enough for a signal, but the next can come before a check has seen the first handled. */
+/* One wake-up is enough for a host's signal, but its next signal can come before a check has seen
+ * the first handled. */
 enum { MAX_SENT = 3 };
 
-void lf_main_waker_check(lf_main_waker *self, const lf_sampler_view *view) {
+void lf_main_waker_check(lf_main_waker *self, const lf_shared_state *shared) {
     lf_address main_thread = lf_py_thread_with_pending_signal();
     if (!main_thread) {
         self->main_ns = 0;
@@ -26,13 +26,13 @@ void lf_main_waker_check(lf_main_waker *self, const lf_sampler_view *view) {
     }
     int tid = lf_kernel_tid_of_pthread(main_thread);
     int64_t before_ns = self->main_ns;
-    self->main_ns = tid > 0 ? lf_thread_read_clock(lf_thread_clock(tid)) : 0;
+    self->main_ns = tid > 0 ? lf_cpu_ns_of(tid) : 0;
     if (before_ns <= 0 || before_ns != self->main_ns) {
         return;
     }
     /* A thread that waits for a CPU or the GIL will come to the signal by itself. */
     lf_kernel_wait wait = lf_kernel_read_wait(tid);
-    const lf_thread_view *thread = view->find_thread(view, tid);
+    const lf_shared_thread *thread = shared->find_thread(shared, tid);
     bool wants_gil = thread && wait.futex && lf_py_is_in_gil(thread->python, wait.futex);
     if (wait.state != LF_STATE_RUNNING && !wants_gil &&
         !lf_kernel_thread_blocks_signal(tid, LF_SIGNAL)) {

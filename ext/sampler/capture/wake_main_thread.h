@@ -8,7 +8,7 @@
 #ifndef LF_SAMPLER_CAPTURE_WAKE_MAIN_THREAD_H
 #define LF_SAMPLER_CAPTURE_WAKE_MAIN_THREAD_H
 
-#include "sampler/view/view.h"
+#include "sampler/shared/shared_state.h"
 
 /* Starts as zeros. */
 typedef struct {
@@ -20,6 +20,6 @@ typedef struct {
 /* Interrupts the main thread if it has slept on a Python signal since the last call, and another
  * thread got our signal lately. At most three times while that signal waits.
  * Only while the signal's handler is ours. */
-void lf_main_waker_check(lf_main_waker *self, const lf_sampler_view *view);
+void lf_main_waker_check(lf_main_waker *self, const lf_shared_state *shared);
 
 #endif

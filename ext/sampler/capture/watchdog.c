@@ -1,7 +1,7 @@
 #include "sampler/capture/watchdog.h"
 
 #include "os/alarm.h"
-#include "python/gil_stamp.h"
+#include "python/gil.h"
 
 #include <stdatomic.h>
 
@@ -14,7 +14,7 @@ static struct {
     _Atomic lf_timer alarm;
     atomic_bool is_armed, ends_on_sample, covers_all, expects_work;
     _Atomic lf_time until, due, confirmed, woken;
-    _Atomic uint64_t gil_stamp;
+    _Atomic uint64_t gil_version;
     _Atomic size_t busy_count;
     struct {
         atomic_int tid;
@@ -52,7 +52,7 @@ bool lf_watchdog_arm(const lf_sleep_plan *plan) {
     watchdog.until = plan->until;
     watchdog.ends_on_sample = plan->ends_on_sample;
     watchdog.covers_all = plan->covers_all;
-    watchdog.gil_stamp = plan->gil_stamp;
+    watchdog.gil_version = plan->gil_version;
     watchdog.due = watchdog.confirmed = watchdog.woken = 0;
     watchdog.expects_work = false;
     set_alarm();
@@ -72,7 +72,7 @@ lf_sleep_outcome lf_watchdog_disarm(void) {
     lf_time woken = watchdog.woken;
     return (lf_sleep_outcome){
         .due = was_woken ? lf_time_min(due, woken ? woken : lf_clock_now()) : due,
-        .confirmed = watchdog.gil_stamp ? watchdog.confirmed : 0,
+        .confirmed = watchdog.gil_version ? watchdog.confirmed : 0,
         .expects_work = watchdog.expects_work,
     };
 }
@@ -102,11 +102,11 @@ void lf_watchdog_on_sample(int tid, lf_time time) {
     while (i < count && watchdog.busy[i].tid != tid) {
         i++;
     }
-    uint64_t stamp = watchdog.gil_stamp;
+    uint64_t version = watchdog.gil_version;
     if ((i == count && watchdog.ends_on_sample) ||
-        (stamp && lf_py_read_gil_stamp().stamp != stamp)) {
+        (version && lf_py_read_gil_version().version != version)) {
         lf_watchdog_wake();
-    } else if (i < count && time < watchdog.due) { /* or else the sampler is late, and must know */
+    } else if (i < count && time < watchdog.due) { /* a later sample must not hide a late wake-up */
         watchdog.confirmed = time;
         watchdog.busy[i].due = time + watchdog.busy[i].longest_gap;
         set_alarm();

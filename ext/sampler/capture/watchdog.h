@@ -20,17 +20,16 @@ typedef struct {
 
 typedef struct {
     lf_time until;
-    bool ends_on_sample; /* of any thread but the busy ones */
-    bool covers_all;     /* no thread but the busy ones can run Python unnoticed */
-    uint64_t
-        gil_stamp; /* of python/gil_stamp.h: a sample that finds another ends the sleep; or 0 */
+    bool ends_on_sample;  /* of any thread but the busy ones */
+    bool covers_all;      /* no thread but the busy ones can run Python unnoticed */
+    uint64_t gil_version; /* a sample that finds a different one ends the sleep; or 0 */
     size_t busy_count;
     lf_busy_thread busy[LF_MAX_BUSY_THREADS];
 } lf_sleep_plan;
 
 typedef struct {
-    lf_time due;       /* when the sleep was to end, in the end */
-    lf_time confirmed; /* the last sample that found `gil_stamp` unchanged; or 0 */
+    lf_time due;       /* when the sleep was to end, after the samples had moved the alarm */
+    lf_time confirmed; /* the last sample that found `gil_version` unchanged; or 0 */
     bool expects_work;
 } lf_sleep_outcome;
 

@@ -1,15 +1,15 @@
 #include "sampler/heap/blocks.h"
 
-#include "base/thread.h"
-#include "board/describe.h"
 #include "model/heap_record.h"
-#include "os/resident.h"
-#include "python/context.h"
-#include "sampler/tasks/chains.h"
+#include "os/resident_memory.h"
+#include "python/context_labels.h"
+#include "sampler/accounting/chains.h"
+#include "sampler/accounting/measure.h"
+#include "scoreboard/label_text.h"
 
 enum {
     ALL_RESIDENT = 1 << 20,
-    RETOLD_EACH_SECOND = 16,
+    RESENT_EACH_SECOND = 16,
     FEWEST_TO_COMPACT = 2048,
     WRITTEN_STACKS = 256,
     /* Measuring the mappings may take one part in this many of the time. */
@@ -25,7 +25,9 @@ typedef struct {
      * as far as it is resident. */
     uint32_t resident;
     bool is_taken, is_young, was_held;
-    bool is_told, is_due; /* these two are the slot's, and outlast a sample */
+    /* These two are the slot's, and outlast a sample: the store has a block there, and a record for
+     * it is still to be written. */
+    bool is_in_store, is_due;
 } heap_block;
 
 typedef struct {
@@ -41,10 +43,10 @@ struct lf_blocks {
     lf_chains chains;
     lf_table labels;
     size_t compacted_size;
-    uint64_t spilt; /* churn that found no room in a batch */
+    uint64_t overflow; /* churn that found no room in a batch */
     bool must_clear, has_backlog;
-    uint32_t next_retold;
-    lf_time retell_due, measure_due;
+    uint32_t next_resent;
+    lf_time resend_due, measure_due;
     heap_block blocks[];
 };
 
@@ -107,10 +109,10 @@ static uint32_t write_labels(const lf_blocks *self, const heap_block *block) {
 }
 
 static void book_allocation(lf_blocks *self, lf_record_alloc churn) {
-    churn.stack = churn.stack == LF_NO_STACK ? LF_MARKER_ID(LF_MARKER_UNSAMPLED) : churn.stack;
+    churn.stack = lf_stack_or_unsampled(churn.stack);
     if (churn.bytes && !lf_batch_write_if_roomy(self->batch, LF_RECORD_ALLOC, &churn, sizeof churn,
                                                 (lf_bytes){0})) {
-        self->spilt += churn.bytes;
+        self->overflow += churn.bytes;
     }
 }
 
@@ -153,7 +155,7 @@ void lf_blocks_take(lf_blocks *self, uint32_t slot, int tid, const lf_stack *sta
         .is_taken = true,
         .is_young = true,
         .was_held = is_live,
-        .is_told = block->is_told,
+        .is_in_store = block->is_in_store,
         .is_due = true,
     };
     if (is_live) {
@@ -221,7 +223,7 @@ static void release_freed(lf_blocks *self, lf_time now) {
             lf_thresholds_on_free(self->thresholds, sample->site, block->weight,
                                   block->is_young ? 0 : now - sample->time, block->was_held);
         }
-        *block = (heap_block){.is_told = block->is_told, .is_due = true};
+        *block = (heap_block){.is_in_store = block->is_in_store, .is_due = true};
         lf_live_set_release(set, slot);
     }
 }
@@ -255,17 +257,12 @@ static size_t size_of(const lf_blocks *self) {
     return (size_t)self->chains.tree.nodes.rows.count + self->labels.rows.count;
 }
 
-static void keep_row(const lf_table *table, uint32_t *reference) {
-    *lf_table_mark(table, *reference) = 1;
-}
-
-static void visit_references(lf_blocks *self, lf_table_action *action) {
+/* For the tree of chains, and for the table of labels. */
+static void visit_references(void *owner, const lf_table *table, lf_table_action *action) {
+    lf_blocks *self = owner;
     for (heap_block *block = self->blocks; block < self->blocks + self->set->reach; block++) {
         if (block->weight) {
-            action(&self->chains.tree.nodes, &block->chain);
-        }
-        if (block->weight && block->labels != LF_NO_ROW) {
-            action(&self->labels, &block->labels);
+            action(table, table == &self->labels ? &block->labels : &block->chain);
         }
     }
 }
@@ -275,26 +272,24 @@ static void compact(lf_blocks *self) {
     size_t allowed =
         is_tight ? self->compacted_size / 16 : FEWEST_TO_COMPACT + self->compacted_size;
     if (size_of(self) > self->compacted_size + allowed) {
-        lf_stacks_clear_scratch(&self->chains.tree);
         lf_table_mark_all(&self->labels, 0);
-        visit_references(self, keep_row);
-        lf_stacks_renumber(&self->chains.tree, true);
+        visit_references(self, &self->labels, lf_table_keep);
         lf_table_renumber(&self->labels);
-        visit_references(self, lf_table_move);
-        lf_stacks_sweep(&self->chains.tree, true);
+        visit_references(self, &self->labels, lf_table_move);
         lf_table_sweep(&self->labels);
-        lf_chains_forget_ids(&self->chains);
+        lf_chains_compact(&self->chains, visit_references, self);
         self->compacted_size = size_of(self);
     }
 }
 
-/* A request gets its name once it is routed, and the board soon forgets that. */
+/* A request gets its name once it is routed, and the scoreboard soon forgets the new name, so a
+ * young block's labels are brought up to date. */
 static void follow_young(lf_blocks *self, uint32_t slot, lf_time now) {
     heap_block *block = &self->blocks[slot];
     const lf_heap_sample *sample = &self->set->samples[slot];
-    if (block->labels != LF_NO_ROW && lf_py_board) {
+    if (block->labels != LF_NO_ROW && lf_py_scoreboard) {
         lf_labels labels = *labels_at(self, block->labels);
-        lf_labels_update(lf_py_board, &labels);
+        lf_labels_update(lf_py_scoreboard, &labels);
         uint32_t row = intern_labels(self, &labels);
         if (row != LF_NO_ROW && row != block->labels) {
             block->labels = row;
@@ -312,21 +307,22 @@ static void measure_mappings(lf_blocks *self, lf_time now) {
     if (slot == LF_NO_SAMPLE || now < self->measure_due) {
         return;
     }
-    int64_t began_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID);
+    int64_t began_ns = lf_this_thread_cpu_ns();
     for (; slot != LF_NO_SAMPLE; slot = lf_live_set_next(self->set, LF_MARK_MAPPING, slot + 1)) {
         measure_mapping(self, slot, now);
     }
-    int64_t cost_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+    int64_t cost_ns = lf_this_thread_cpu_ns() - began_ns;
     self->measure_due = now + cost_ns * TIME_PER_MEASURE / 1000;
 }
 
-static void retell_some(lf_blocks *self, lf_time now) {
+/* Sends a few slots again each second, so that a store that has lost a record recovers. */
+static void resend_some(lf_blocks *self, lf_time now) {
     uint32_t reach = self->set->reach;
-    for (uint32_t i = 0; now >= self->retell_due && i < RETOLD_EACH_SECOND && i < reach; i++) {
-        heap_block *block = &self->blocks[self->next_retold++ % reach];
-        block->is_due = block->is_told = true;
+    for (uint32_t i = 0; now >= self->resend_due && i < RESENT_EACH_SECOND && i < reach; i++) {
+        heap_block *block = &self->blocks[self->next_resent++ % reach];
+        block->is_due = block->is_in_store = true;
     }
-    self->retell_due = now < self->retell_due ? self->retell_due : now + LF_SECOND;
+    self->resend_due = now < self->resend_due ? self->resend_due : now + LF_SECOND;
 }
 
 static bool write_free(lf_blocks *self, uint32_t first, uint32_t end) {
@@ -365,10 +361,10 @@ static bool write_due(lf_blocks *self) {
         }
         bool has_bytes = bytes_of(block);
         if (has_bytes ? !write_block(self, slot, written)
-                      : block->is_told && !write_free(self, slot, slot + 1)) {
+                      : block->is_in_store && !write_free(self, slot, slot + 1)) {
             return false;
         }
-        block->is_told = has_bytes;
+        block->is_in_store = has_bytes;
         block->is_due = false;
     }
     return true;
@@ -383,13 +379,13 @@ void lf_blocks_write(lf_blocks *self, lf_time now, bool afresh) {
         block->is_due = block->is_due || afresh;
     }
     measure_mappings(self, now);
-    retell_some(self, now);
+    resend_some(self, now);
     compact(self);
 
-    lf_record_alloc spilt = {now, self->spilt, 1, LF_NO_THREAD,
-                             .stack = LF_MARKER_ID(LF_MARKER_OVERFLOW)};
-    self->spilt = 0;
-    book_allocation(self, spilt);
+    lf_record_alloc overflow = {now, self->overflow, 1, LF_NO_THREAD,
+                                .stack = LF_MARKER_ID(LF_MARKER_OVERFLOW)};
+    self->overflow = 0;
+    book_allocation(self, overflow);
     self->must_clear = (self->must_clear || afresh) && !write_free(self, 0, LF_MAX_HEAP_SLOTS);
     self->has_backlog = self->must_clear || !write_due(self);
 }

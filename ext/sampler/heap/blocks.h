@@ -4,7 +4,7 @@
 #define LF_SAMPLER_HEAP_BLOCKS_H
 
 #include "sampler/accounting/batch.h"
-#include "sampler/heap/draw.h"
+#include "sampler/heap/allocation_draw.h"
 #include "sampler/heap/live_set.h"
 
 typedef struct lf_blocks lf_blocks;

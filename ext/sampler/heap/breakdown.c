@@ -1,12 +1,12 @@
 #include "sampler/heap/breakdown.h"
 
-#include "base/budget_total.h"
-#include "base/memory_group.h"
-#include "base/thread.h"
+#include "base/budget.h"
+#include "base/cgroup.h"
 #include "os/malloc_stats.h"
-#include "os/resident.h"
+#include "os/resident_memory.h"
 #include "python/allocator.h"
-#include "sampler/heap/draw.h"
+#include "sampler/accounting/measure.h"
+#include "sampler/heap/allocation_draw.h"
 
 #include <string.h>
 
@@ -39,7 +39,8 @@ typedef struct {
     unsigned probes;
 } page_walk;
 
-/* No list of pymalloc's arenas can be had without the GIL, but a pool is known by its header. */
+/* No list of pymalloc's arenas can be had without the GIL, but one of its pools is known by its
+ * header. */
 static void probe_pools(page_walk *walk, const lf_memory_region *region) {
     size_t pool = lf_py_pool_size();
     lf_address at = (region->start + pool - 1) / pool * pool + walk->next;
@@ -84,26 +85,22 @@ static void walk_pages(lf_breakdown *self, uint64_t anonymous) {
     lf_resident_visit(visit_region, &walk);
 }
 
-static lf_time own_cpu_time(void) {
-    return lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID) / 1000;
-}
-
 static void refresh(lf_breakdown *self, bool is_asked, lf_time now, uint64_t anonymous) {
     self->measured = self->measured ? self->measured : now;
     lf_time pause = is_asked ? self->cost * ASKED_PAUSE
                              : lf_time_max(self->cost * UNASKED_PAUSE, FIRST_WALK_AFTER);
     if (now - self->measured >= pause) {
-        lf_time began = own_cpu_time();
+        int64_t began_ns = lf_this_thread_cpu_ns();
         walk_pages(self, anonymous);
         self->measured = now;
-        self->cost = own_cpu_time() - began;
+        self->cost = (lf_this_thread_cpu_ns() - began_ns) / 1000;
     }
-    /* This holds the allocator's locks while it counts, so it is never done unasked. */
+    /* mallinfo2 holds the allocator's locks while it counts, so it is never done unasked. */
     if (is_asked && now - self->malloc_measured >= self->malloc_cost * ASKED_PAUSE * 5) {
-        lf_time began = own_cpu_time();
+        int64_t began_ns = lf_this_thread_cpu_ns();
         self->malloc_free = lf_malloc_free_bytes();
         self->malloc_measured = now;
-        self->malloc_cost = own_cpu_time() - began;
+        self->malloc_cost = (lf_this_thread_cpu_ns() - began_ns) / 1000;
     }
 }
 

@@ -3,7 +3,7 @@
 #include "sampler/capture/capture.h"
 #include "sampler/heap/blocks.h"
 #include "sampler/heap/breakdown.h"
-#include "sampler/heap/bypass.h"
+#include "sampler/heap/hook_bypass.h"
 #include "sampler/heap/hook_keeper.h"
 #include "sampler/heap/intake.h"
 
@@ -24,27 +24,26 @@ enum {
 
 static const char NOTE_MEMORY[] =
     "There is too little room to sample allocations. Raise --profiler-memory.";
-static const char NOTE_SHUT_OUT[] = "Another tool has hooked Python's allocators. Objects of up to "
-                                    "512 bytes are not sampled until it stops.";
+static const char NOTE_FOREIGN_HOOK[] =
+    "Another tool has hooked Python's allocators. Objects of up to "
+    "512 bytes are not sampled until it stops.";
 
 struct lf_heap_sampler {
-    const lf_sampler_view *view;
+    const lf_shared_state *shared;
     lf_native *native;
     lf_budget *budget;
-    const lf_thread *const *own;
     lf_blocks *blocks; /* NULL until it first samples */
     lf_heap_hooks hooks;
     bool lacks_memory;
     lf_time check_due;
-    uint64_t runs; /* the view's, at the last MEMORY record */
+    uint64_t runs; /* the threads' count of runs, at the last MEMORY record */
     lf_breakdown breakdown;
 };
 
-lf_heap_sampler *lf_heap_new(const lf_sampler_view *view, lf_native *native, lf_budget *budget,
-                             const lf_thread *const own[2]) {
-    lf_heap_sampler *self = lf_alloc(view->budget, sizeof *self);
+lf_heap_sampler *lf_heap_new(const lf_shared_state *shared, lf_native *native, lf_budget *budget) {
+    lf_heap_sampler *self = lf_alloc(shared->budget, sizeof *self);
     if (self) {
-        *self = (lf_heap_sampler){view, native, budget, .own = own};
+        *self = (lf_heap_sampler){shared, native, .budget = budget};
     }
     return self;
 }
@@ -66,7 +65,7 @@ static bool make_ready(lf_heap_sampler *self) {
     lf_ring *ring = intake ? lf_ring_new(self->budget, ring_size) : NULL;
     lf_live_set *set = ring ? lf_live_set_new(self->budget, slots) : NULL;
     self->blocks =
-        set ? lf_blocks_new(self->budget, self->view->batch, set, &intake->thresholds) : NULL;
+        set ? lf_blocks_new(self->budget, self->shared->batch, set, &intake->thresholds) : NULL;
     if (!self->blocks) {
         lf_free(self->budget, set);
         lf_free(self->budget, ring);
@@ -75,13 +74,11 @@ static bool make_ready(lf_heap_sampler *self) {
     }
     intake->ring = ring;
     intake->ring_size = ring_size;
-    intake->own[0] = self->own[0];
-    intake->own[1] = self->own[1];
-    lf_draw_seed((uint64_t)lf_clock_now() << 22 ^ lf_batch_pid(self->view->batch));
+    intake->own = self->shared->own;
+    lf_draw_seed((uint64_t)lf_clock_now() << 22 ^ lf_batch_pid(self->shared->batch));
     lf_intake = intake;
     lf_live = set;
-    lf_capture_hold_copies(is_drained);
-    lf_capture_listen(lf_bypass_on_sample);
+    lf_capture_add_heap(is_drained, lf_bypass_on_sample);
     return true;
 }
 
@@ -99,7 +96,7 @@ static void drop_own_frames(lf_stack *stack) {
 static void take_event(lf_heap_sampler *self, const lf_allocation_event *event) {
     lf_stack stack;
     lf_stack mixed;
-    if (lf_stack_resolve(self->view->reader, &event->stack, &stack) && event->snapshot) {
+    if (lf_stack_resolve(self->shared->reader, &event->stack, &stack) && event->snapshot) {
         lf_native_mix(self->native, event->snapshot, &stack, &mixed);
         drop_own_frames(&mixed);
         stack = mixed;
@@ -124,11 +121,11 @@ void lf_heap_poll(lf_heap_sampler *self) {
         lf_live_set_unmark(set, LF_MARK_STACKLESS, slot);
         lf_blocks_take(self->blocks, slot, LF_NO_THREAD, &(lf_stack){0});
     }
-    lf_batch_count_loss(self->view->batch, LF_LOSS_BUFFER_FULL,
+    lf_batch_count_loss(self->shared->batch, LF_LOSS_BUFFER_FULL,
                         atomic_exchange(&intake->refused, 0));
     lf_time now = lf_clock_now();
     lf_blocks_reap(self->blocks, now);
-    lf_bypass_check(now, self->view->period);
+    lf_bypass_check(now, self->shared->period);
 }
 
 static void forget(lf_heap_sampler *self, unsigned origins) {
@@ -167,10 +164,6 @@ void lf_heap_start(lf_heap_sampler *self, bool is_on) {
     set_hooks(self, is_on && !self->lacks_memory ? LF_HOOKS_ALL : LF_HOOKS_NONE);
 }
 
-void lf_heap_stop(lf_heap_sampler *self) {
-    set_hooks(self, self->hooks == LF_HOOKS_NONE ? LF_HOOKS_NONE : LF_HOOKS_ON_FREES);
-}
-
 static void check_hooks(lf_heap_sampler *self) {
     lf_missed_frees missed = lf_hook_keeper_check();
     forget(self, (missed.of_python ? FROM_PYTHON : 0) | (missed.of_libraries ? FROM_LIBRARIES : 0));
@@ -189,9 +182,14 @@ static void write_memory(lf_heap_sampler *self, bool is_asked) {
                                                 : LF_HEAP_INTERVAL,
     };
     lf_breakdown_measure(&self->breakdown, is_asked, &memory);
-    lf_batch_write_if_roomy(self->view->batch, LF_RECORD_MEMORY, &memory, sizeof memory,
-                            (lf_bytes){0});
-    self->runs = self->view->runs;
+    lf_batch_write(self->shared->batch, LF_RECORD_MEMORY, &memory, sizeof memory, (lf_bytes){0});
+    self->runs = self->shared->runs;
+}
+
+void lf_heap_stop(lf_heap_sampler *self) {
+    lf_heap_poll(self);
+    write_memory(self, false);
+    set_hooks(self, self->hooks == LF_HOOKS_NONE ? LF_HOOKS_NONE : LF_HOOKS_ON_FREES);
 }
 
 void lf_heap_collect(lf_heap_sampler *self, lf_wanted wanted) {
@@ -204,8 +202,10 @@ void lf_heap_collect(lf_heap_sampler *self, lf_wanted wanted) {
     if (self->blocks) {
         lf_blocks_write(self->blocks, now, wanted.afresh);
     }
-    bool is_due = now >= self->breakdown.due && self->runs != self->view->runs;
-    if (wanted.memory || wanted.afresh || (self->view->is_sampling && is_due)) {
+    /* A whole profile, as for an export or an ending, must have the process's present size. */
+    bool is_due = wanted.tasks == LF_TASKS_NOW ||
+                  (now >= self->breakdown.due && self->runs != self->shared->runs);
+    if (wanted.memory || wanted.afresh || (self->shared->is_sampling && is_due)) {
         write_memory(self, wanted.memory);
     }
 }
@@ -214,17 +214,17 @@ bool lf_heap_has_backlog(const lf_heap_sampler *self) {
     return self->blocks && lf_blocks_have_backlog(self->blocks);
 }
 
-bool lf_heap_has_news(const lf_heap_sampler *self) {
+bool lf_heap_has_changes(const lf_heap_sampler *self) {
     return lf_heap_has_backlog(self) ||
            (self->blocks &&
             (!is_drained() || lf_live_set_next(lf_live, LF_MARK_FREED, 0) != LF_NO_SAMPLE));
 }
 
 const char *lf_heap_note(const lf_heap_sampler *self) {
-    return self->lacks_memory            ? NOTE_MEMORY
-           : self->hooks != LF_HOOKS_ALL ? NULL
-           : lf_bypass_is_shut_out()     ? NOTE_SHUT_OUT
-                                         : lf_hook_keeper_note();
+    return self->lacks_memory             ? NOTE_MEMORY
+           : self->hooks != LF_HOOKS_ALL  ? NULL
+           : lf_bypass_has_foreign_hook() ? NOTE_FOREIGN_HOOK
+                                          : lf_hook_keeper_note();
 }
 
 void lf_heap_forget(void) {

@@ -7,21 +7,22 @@
 #ifndef LF_SAMPLER_HEAP_HEAP_H
 #define LF_SAMPLER_HEAP_HEAP_H
 
-#include "base/thread.h"
 #include "model/sampler_ops.h"
 #include "sampler/heap/python_hooks.h"
 #include "sampler/native/native.h"
-#include "sampler/view/view.h"
+#include "sampler/shared/shared_state.h"
 
 typedef struct lf_heap_sampler lf_heap_sampler;
 
-/* It lies in the view's budget, and takes from `budget` once it first samples. `own` is our two
- * threads, which the caller may fill in later. NULL without memory. */
-lf_heap_sampler *lf_heap_new(const lf_sampler_view *view, lf_native *native, lf_budget *budget,
-                             const lf_thread *const own[2]);
+/* It comes from the threads' budget, and takes from `budget` once it first samples. NULL without
+ * memory.
+ */
+lf_heap_sampler *lf_heap_new(const lf_shared_state *shared, lf_native *native, lf_budget *budget);
 
 /* As sampling starts, or its settings change. Turning it off forgets all samples. */
 void lf_heap_start(lf_heap_sampler *self, bool is_on);
+
+/* Writes a last MEMORY record. */
 void lf_heap_stop(lf_heap_sampler *self);
 
 /* Takes in the samples. On each poll, before the threads' own. */
@@ -30,8 +31,8 @@ void lf_heap_poll(lf_heap_sampler *self);
 /* Writes its records, last in a batch. */
 void lf_heap_collect(lf_heap_sampler *self, lf_wanted wanted);
 
-/* Whether a batch now would have something to tell; and whether the last could not tell all. */
-bool lf_heap_has_news(const lf_heap_sampler *self);
+/* Whether a batch now would have new records; and whether the last had no room for all. */
+bool lf_heap_has_changes(const lf_heap_sampler *self);
 bool lf_heap_has_backlog(const lf_heap_sampler *self);
 
 /* As `heap_note` in sampler_ops.h. */

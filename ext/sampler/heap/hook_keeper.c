@@ -1,7 +1,7 @@
 #include "sampler/heap/hook_keeper.h"
 
 #include "base/thread.h"
-#include "os/load_stamp.h"
+#include "os/loaded_libraries.h"
 #include "sampler/heap/intake.h"
 #include "sampler/heap/native_hooks.h"
 
@@ -25,7 +25,7 @@ static struct {
     _Atomic lf_address witness;
     _Atomic lf_heap_hooks wanted;
     atomic_bool is_wrapped, must_repeat;
-    _Atomic uint64_t stamp; /* of the libraries that have been done */
+    _Atomic uint64_t version; /* of the libraries that have been done */
     lf_thread thread;
     _Atomic lf_heap_hooks of_python; /* as last set */
     bool is_taken;
@@ -34,12 +34,12 @@ static struct {
 static bool libraries_are_due(void) {
     bool is_wanted = keeper.wanted != LF_HOOKS_NONE;
     return is_wanted != keeper.is_wrapped ||
-           (is_wanted && (keeper.must_repeat || keeper.stamp != lf_load_stamp()));
+           (is_wanted && (keeper.must_repeat || keeper.version != lf_loaded_libraries_version()));
 }
 
 /* Under the lock. */
 static void update_libraries(void) {
-    uint64_t stamp = lf_load_stamp();
+    uint64_t version = lf_loaded_libraries_version();
     if (atomic_exchange(&keeper.must_repeat, false)) {
         keeper.wrapping.objects_done = 0;
     }
@@ -47,10 +47,10 @@ static void update_libraries(void) {
         keeper.is_wrapped = keeper.is_wrapped && !lf_imports_unwrap(&keeper.wrapping);
     } else if (lf_imports_wrap(&keeper.wrapping)) {
         keeper.witness = keeper.wrapping.witness;
-        keeper.stamp = stamp;
+        keeper.version = version;
         keeper.is_wrapped = true;
     } else {
-        keeper.stamp = 0;
+        keeper.version = 0;
     }
 }
 
@@ -84,7 +84,7 @@ static void on_lookup(void) {
 }
 
 void lf_hook_keeper_prepare(const void *interpreter) {
-    lf_load_stamp_prepare();
+    lf_loaded_libraries_prepare();
     lf_native_hooks_prepare(&keeper.wrapping, interpreter, on_lookup);
 }
 
@@ -116,7 +116,7 @@ void lf_hook_keeper_set(lf_heap_hooks wanted) {
         update_python();
         pthread_mutex_unlock(&lock);
     }
-    /* An update that is under way may be for the setting before. */
+    /* An update that is under way may be for the previous setting. */
     lf_time give_up = lf_clock_now() + PATIENCE;
     await_thread(give_up);
     begin_update();
@@ -170,7 +170,7 @@ void lf_hook_keeper_forget(void) {
     memset(&keeper.thread, 0, sizeof keeper.thread);
 }
 
-void lf_hook_keeper_spare_child(void) {
+void lf_hook_keeper_unhook_child(void) {
     if (!pthread_mutex_trylock(&lock)) {
         if (!lf_live) {
             keeper.of_python = LF_HOOKS_NONE;

@@ -10,7 +10,8 @@
 
 #include "sampler/heap/python_hooks.h"
 
-/* Before the rest, on a thread of the program. `interpreter` is any address in that object. */
+/* Before any other function here, on a thread of the program. `interpreter` is any address in that
+ * object. */
 void lf_hook_keeper_prepare(const void *interpreter);
 
 /* It waits a little for the libraries. What is left undone, later checks do. */
@@ -37,6 +38,6 @@ void lf_hook_keeper_release(void);
 void lf_hook_keeper_forget(void);
 
 /* Later in that child, on any thread: takes out Python's hooks, unless it has begun to sample. */
-void lf_hook_keeper_spare_child(void);
+void lf_hook_keeper_unhook_child(void);
 
 #endif

@@ -6,7 +6,6 @@
 #include "sampler/capture/watchdog.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -86,7 +85,7 @@ static void post(void *argument, const lf_captured_stack *stack) {
 
 static void record(lf_heap_intake *intake, const lf_heap_sample *sample) {
     lf_allocation_event event = {.tid = (int)syscall(SYS_gettid)};
-    if (event.tid == intake->own[0]->tid || event.tid == intake->own[1]->tid) {
+    if (lf_is_own_thread(intake->own, event.tid)) {
         return;
     }
     event.slot = lf_live_set_add(lf_live, sample);
@@ -106,12 +105,8 @@ void *lf_intake_record(void *block, size_t size, lf_heap_draw draw, lf_heap_orig
     if (!block || !draw.weight || !lf_live) {
         return block;
     }
-    /* A handler of the host's could jump out of here, and leave the ring claimed for ever. */
     int saved_errno = errno;
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
+    sigset_t before = lf_block_signals();
     record(lf_intake, &(lf_heap_sample){(lf_address)block, size, draw.weight, lf_clock_now(),
                                         draw.site, .origin = (uint8_t)origin});
     pthread_sigmask(SIG_SETMASK, &before, NULL);

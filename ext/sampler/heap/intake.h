@@ -5,12 +5,13 @@
 #ifndef LF_SAMPLER_HEAP_INTAKE_H
 #define LF_SAMPLER_HEAP_INTAKE_H
 
-#include "base/thread.h"
 #include "os/native/snapshot.h"
-#include "python/stack.h"
 #include "sampler/capture/ring.h"
-#include "sampler/heap/draw.h"
+#include "sampler/heap/allocation_draw.h"
 #include "sampler/heap/live_set.h"
+#include "sampler/shared/shared_state.h"
+
+#include <signal.h>
 
 /* What the ring carries. */
 typedef struct {
@@ -23,7 +24,7 @@ typedef struct {
 typedef struct {
     lf_ring *ring;
     size_t ring_size;
-    const lf_thread *own[2]; /* what these allocate is not the program's */
+    const lf_own_threads *own; /* what these allocate is not the program's */
     atomic_bool is_sampling, takes_snapshots;
     _Atomic uint64_t refused; /* samples that found no slot */
     lf_thresholds thresholds;
@@ -38,8 +39,8 @@ typedef struct {
     uint32_t site;
 } lf_heap_draw;
 
-/* For an allocation that `lf_draw_candidate` has given this weight. `caller` tells apart the sites
- * in native code, or is NULL. */
+/* The second step of allocation_draw.h, for an allocation that `lf_draw_candidate` has given this
+ * weight. `caller` tells apart the sites in native code, or is NULL. */
 lf_heap_draw lf_intake_draw(uint64_t weight, size_t size, const void *caller);
 
 /* Returns `block`, and does nothing if that is NULL or the draw has no weight. */
@@ -50,7 +51,17 @@ static inline bool lf_intake_may_have(const void *block) {
     return __builtin_expect(set && lf_live_set_may_have(set, (lf_address)block), false);
 }
 
-/* Before a block that it may have is freed. */
+/* Blocks every signal, and returns the mask to restore. A handler of the host's could otherwise
+ * jump out of a hook, and leave the ring or a lock claimed for ever. */
+static inline sigset_t lf_block_signals(void) {
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    return before;
+}
+
+/* Before a block that `lf_intake_may_have` is freed. */
 void lf_intake_forget(const void *block);
 
 /* Before and after a realloc. The second is true if the block keeps its sample, and then needs no

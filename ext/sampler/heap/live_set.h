@@ -12,7 +12,7 @@
 
 #include "base/budget.h"
 #include "base/clock.h"
-#include "os/memory.h"
+#include "os/safe_read.h"
 
 #define LF_NO_SAMPLE UINT32_MAX
 
@@ -70,7 +70,7 @@ static inline bool lf_live_set_may_have(const lf_live_set *set, lf_address addre
     return atomic_load_explicit(&set->filter[lf_live_set_hash(address)], memory_order_relaxed);
 }
 
-/* Its slot, or LF_NO_SAMPLE if all are claimed. */
+/* Returns the slot, or LF_NO_SAMPLE if all are claimed. */
 uint32_t lf_live_set_add(lf_live_set *set, const lf_heap_sample *sample);
 
 /* Call it before the block is freed, since another thread may get the address at once. Returns the

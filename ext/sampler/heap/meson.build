@@ -1,8 +1,8 @@
 ext_sources += files(
   'blocks.c',
   'breakdown.c',
-  'bypass.c',
-  'draw.c',
+  'hook_bypass.c',
+  'allocation_draw.c',
   'duty_cycle.c',
   'heap.c',
   'hook_keeper.c',

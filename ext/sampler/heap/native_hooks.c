@@ -48,12 +48,16 @@ static void (*before_lookup)(void);
 #define ORIGINAL(number, result, ...) ((result(*)(__VA_ARGS__))originals[number].function)
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
-/* A library may free through a pointer that it took before we came. Such a sample ends when its
- * address is handed out again. */
-ALWAYS_INLINE void *allocated(void *block, size_t size, const void *caller) {
+ALWAYS_INLINE void forget(const void *block) {
     if (lf_intake_may_have(block)) {
         lf_intake_forget(block);
     }
+}
+
+/* A library may free through a pointer that it took before we came. Such a sample ends when its
+ * address is handed out again. */
+ALWAYS_INLINE void *allocated(void *block, size_t size, const void *caller) {
+    forget(block);
     lf_countdown *countdown = lf_own_countdown();
     if (!block || lf_draw_passes(countdown, size)) {
         return block;
@@ -94,9 +98,7 @@ static void *on_memalign(size_t alignment, size_t size) {
 }
 
 static void on_free(void *block) {
-    if (lf_intake_may_have(block)) {
-        lf_intake_forget(block);
-    }
+    forget(block);
     ORIGINAL(FREE, void, void *)(block);
 }
 
@@ -107,7 +109,7 @@ static void on_free(void *block) {
     }
 #define DEFINE_DELETE(name)                                                                        \
     static void on_##name(void *block, size_t second, size_t third) {                              \
-        lf_intake_forget(block);                                                                   \
+        forget(block);                                                                             \
         ORIGINAL(OPERATOR_##name, void, void *, size_t, size_t)(block, second, third);             \
     }
 NEW_OPERATORS(DEFINE_NEW)

@@ -4,7 +4,7 @@
 #ifndef LF_SAMPLER_HEAP_NATIVE_HOOKS_H
 #define LF_SAMPLER_HEAP_NATIVE_HOOKS_H
 
-#include "os/imports.h"
+#include "os/symbol_imports.h"
 
 /* Finds the originals, and fills in `wrapping` but for its progress. `on_lookup` runs whenever the
  * interpreter, ctypes or cffi calls dlsym, as each does between loading a library and using it.

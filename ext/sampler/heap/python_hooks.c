@@ -1,7 +1,7 @@
 #include "sampler/heap/python_hooks.h"
 
 #include "python/allocator.h"
-#include "sampler/heap/bypass.h"
+#include "sampler/heap/hook_bypass.h"
 #include "sampler/heap/intake.h"
 
 typedef void *calloc_call(void *context, size_t count, size_t size);

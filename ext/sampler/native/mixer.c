@@ -79,7 +79,7 @@ static size_t end_of_run(const mixing *self) {
     return 0;
 }
 
-/* Of the frames from the next to be placed, until `end`. */
+/* Their sum over the Python frames from the next to be placed, until `end`. */
 static size_t hidden_runs(const mixing *self, size_t end) {
     size_t count = 0;
     for (size_t i = self->placed; i < end; i++) {
@@ -96,7 +96,8 @@ static void add_python(mixing *self, size_t end) {
 
 /* Without addresses, evaluators and runs are paired by their order. The innermost evaluator has no
  * frame while it sets out or returns: counting from the root shows that. If the root is out of
- * reach, it is surely at work when it has called into another library. False if that is not so. */
+ * reach, it is surely at work when it has called into another library. `spare` is how many
+ * evaluators have no run. False if that cannot be told. */
 static bool count_spare(const mixing *self, size_t *spare) {
     size_t runs = hidden_runs(self, self->python->depth);
     for (size_t i = 0; i < self->python->depth; i++) {
@@ -131,7 +132,8 @@ static bool runs_in(const mixing *self, size_t index, uint32_t entry, size_t *sp
 }
 
 /* What lies outside the first Python frame is shown if it is the program's own: a thread of a
- * library that calls into Python, or a server that embeds it. Beyond a greenlet's is its parent. */
+ * library that calls into Python, or a server that embeds it. What lies outside a greenlet's first
+ * frame is its parent's, and is not shown. */
 static void add_root(mixing *self, size_t first) {
     size_t end = self->native.depth;
     for (size_t i = first; i < end && self->python->depth; i++) {

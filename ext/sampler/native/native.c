@@ -1,7 +1,7 @@
 #include "sampler/native/native.h"
 
 #include "base/thread.h"
-#include "python/evaluator.h"
+#include "python/evaluator_symbols.h"
 #include "sampler/capture/capture.h"
 #include "sampler/native/mixer.h"
 

@@ -8,10 +8,11 @@
 
 typedef struct lf_native lf_native;
 
-/* It lies in `budget`, and all that it needs for unwinding in `unwinding`. NULL without memory. */
+/* It comes from `budget`, and all that it needs for unwinding from `unwinding`. NULL without
+ * memory. */
 lf_native *lf_native_new(lf_budget *budget, lf_budget *unwinding);
 
-/* These two wait a little for libdw the first time. The second returns the setting before. */
+/* These two wait a little for libdw the first time. The second returns the previous setting. */
 void lf_native_turn(lf_native *self, bool is_on);
 bool lf_native_set_dumping(lf_native *self, bool is_dumping);
 

@@ -27,7 +27,7 @@ typedef struct {
     bool is_partial; /* some group, or its stack, found no room in the batch */
 
     /* The tasks whose names are read next. */
-    uint32_t block[BLOCK];
+    lf_task *block[BLOCK];
     size_t block_size;
     lf_py_task_name names[BLOCK];
 } task_listing;
@@ -40,8 +40,8 @@ static uint32_t chain_of(const task_listing *self, const lf_task *task) {
     /* The thread moves on meanwhile, and the task must keep to one group. */
     uint32_t *kept = lf_table_mark(&self->tasks->locations.table, task->location);
     if (*kept == NOT_RESOLVED) {
-        const lf_sampler_view *view = self->tasks->view;
-        const lf_thread_view *thread = view->find_thread(view, (int)location.thread);
+        const lf_shared_state *shared = self->tasks->shared;
+        const lf_shared_thread *thread = shared->find_thread(shared, (int)location.thread);
         uint32_t whole =
             lf_locations_running_chain(&self->tasks->locations, thread, location.chain, NULL);
         *kept = whole == LF_NONE ? location.chain : whole;
@@ -58,7 +58,7 @@ static group_row *group_of(task_listing *self, const lf_task *task) {
     uint32_t index = is_like ? self->last_group : lf_table_intern(&self->groups, key);
     memcpy(self->last_key, key, sizeof key);
     self->last_group = index;
-    group_row *found = index == LF_NO_ROW ? NULL : lf_table_at(&self->groups, index);
+    group_row *found = lf_table_get(&self->groups, index);
     if (found && !found->record.id) {
         uint64_t hash =
             lf_hash_word(lf_chain_hash(&self->tasks->locations.chains, key[0]), task->kind);
@@ -78,15 +78,29 @@ static void include(task_listing *self, lf_task *task) {
     }
 }
 
-static void read_names(task_listing *self) {
-    lf_py_task block[BLOCK];
+/* False ends the listing. */
+typedef bool named_task_action(task_listing *self, lf_task *task, const lf_py_task_name *name);
+
+/* Reads the names of the block's tasks, passes each task to `action`, and empties the block. */
+static bool flush_block(task_listing *self, named_task_action *action) {
+    lf_py_task reads[BLOCK];
     for (size_t i = 0; i < self->block_size; i++) {
-        const lf_task *task = lf_task_at(self->tasks, self->block[i]);
-        block[i] = (lf_py_task){.address = task->address, .kind = task->kind};
+        reads[i] = (lf_py_task){.address = self->block[i]->address, .kind = self->block[i]->kind};
     }
     if (self->block_size) {
-        lf_py_tasks_read_names(self->tasks->reader, block, self->block_size, self->names);
+        lf_py_tasks_read_names(self->tasks->reader, reads, self->block_size, self->names);
     }
+    bool goes_on = true;
+    for (size_t i = 0; i < self->block_size && goes_on; i++) {
+        goes_on = action(self, self->block[i], &self->names[i]);
+    }
+    self->block_size = 0;
+    return goes_on;
+}
+
+static bool add_to_block(task_listing *self, lf_task *task, named_task_action *action) {
+    self->block[self->block_size++] = task;
+    return self->block_size < BLOCK || flush_block(self, action);
 }
 
 static char lower(char letter) {
@@ -108,14 +122,11 @@ static bool contains(const lf_py_task_name *name, const char *part) {
     return false;
 }
 
-static void include_by_name(task_listing *self) {
-    read_names(self);
-    for (size_t i = 0; i < self->block_size; i++) {
-        if (contains(&self->names[i], self->query->name)) {
-            include(self, lf_task_at(self->tasks, self->block[i]));
-        }
+static bool include_by_name(task_listing *self, lf_task *task, const lf_py_task_name *name) {
+    if (contains(name, self->query->name)) {
+        include(self, task);
     }
-    self->block_size = 0;
+    return true;
 }
 
 /* Also counts the task for those who await it. */
@@ -143,20 +154,17 @@ static void select_tasks(task_listing *self) {
         if (!lf_task_is_shown(task) || (self->query && !passes(self, task))) {
             continue;
         }
-        if (!self->query || !self->query->name) {
+        if (self->query && self->query->name) {
+            add_to_block(self, task, include_by_name);
+        } else {
             include(self, task);
-            continue;
-        }
-        self->block[self->block_size++] = i;
-        if (self->block_size == BLOCK) {
-            include_by_name(self);
         }
     }
-    include_by_name(self);
+    flush_block(self, include_by_name);
 }
 
 static bool write_groups(task_listing *self) {
-    lf_batch *batch = self->tasks->view->batch;
+    lf_batch *batch = self->tasks->shared->batch;
     lf_record_census summary = {self->query != NULL, self->total, (uint32_t)self->tasks->omitted,
                                 0};
     if (!lf_batch_write(batch, LF_RECORD_CENSUS, &summary, sizeof summary, (lf_bytes){0})) {
@@ -176,7 +184,7 @@ static bool write_groups(task_listing *self) {
     return true;
 }
 
-static bool write_row(task_listing *self, const lf_task *task, const lf_py_task_name *name) {
+static bool write_row(task_listing *self, lf_task *task, const lf_py_task_name *name) {
     uint32_t waiters[LF_MAX_WAITERS];
     uint64_t tail[LF_MAX_WAITERS + sizeof name->text / sizeof(uint64_t)];
     size_t count = lf_parents_waiters(self->tasks, task, waiters);
@@ -197,41 +205,28 @@ static bool write_row(task_listing *self, const lf_task *task, const lf_py_task_
         .state = task->state,
     };
     lf_bytes bytes = {(const char *)tail, count * sizeof *tail + name->size};
-    return lf_batch_write_if_roomy(self->tasks->view->batch, LF_RECORD_TASK, &record, sizeof record,
-                                   bytes);
-}
-
-static bool write_block(task_listing *self) {
-    read_names(self);
-    bool fits = true;
-    for (size_t i = 0; i < self->block_size && fits; i++) {
-        fits = write_row(self, lf_task_at(self->tasks, self->block[i]), &self->names[i]);
-    }
-    self->block_size = 0;
-    return fits;
+    return lf_batch_write_if_roomy(self->tasks->shared->batch, LF_RECORD_TASK, &record,
+                                   sizeof record, bytes);
 }
 
 static void write_rows(task_listing *self) {
     uint64_t end = (uint64_t)self->query->offset + self->query->limit;
     uint64_t position = 0;
     for (uint32_t i = 0; i < self->tasks->table.rows.count && position < end; i++) {
-        if (!(lf_task_at(self->tasks, i)->row.mark & IS_LISTED) ||
-            position++ < self->query->offset) {
-            continue;
-        }
-        self->block[self->block_size++] = i;
-        if (self->block_size == BLOCK && !write_block(self)) {
+        lf_task *task = lf_task_at(self->tasks, i);
+        bool is_on_page = task->row.mark & IS_LISTED && position++ >= self->query->offset;
+        if (is_on_page && !add_to_block(self, task, write_row)) {
             return;
         }
     }
-    write_block(self);
+    flush_block(self, write_row);
 }
 
 void lf_listing_write(lf_tasks *tasks, const lf_task_query *query) {
     task_listing self = {
         .tasks = tasks,
         .query = query,
-        .groups = lf_table_of(tasks->view->budget, sizeof(group_row), 2 * sizeof(uint32_t)),
+        .groups = lf_table_of(tasks->shared->budget, sizeof(group_row), 2 * sizeof(uint32_t)),
     };
     select_tasks(&self);
     bool written = write_groups(&self);

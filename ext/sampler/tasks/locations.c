@@ -1,19 +1,23 @@
 #include "sampler/tasks/locations.h"
 
 #include "base/hash.h"
-#include "board/describe.h"
-#include "python/context.h"
-#include "python/tasks/loop.h"
+#include "python/context_labels.h"
+#include "python/tasks/loop_step.h"
 #include "sampler/tasks/tasks.h"
+#include "scoreboard/label_text.h"
 
 enum { FEWEST_TO_COMPACT = 2048, MOST_RECORDS = 1024 };
 
 /* At more than this many task samples in a hundred periods, only one in a few is kept. */
 enum { MANY_SAMPLES = 30, THINNING = 6 };
 
-bool lf_locations_init(lf_locations *locations, const lf_sampler_view *view, lf_budget *budget) {
+/* An older sample says nothing of where a task runs now: all of a server's requests may share one
+ * coroutine function, and the program may have moved on to other work. */
+#define SAMPLE_LIFE (2 * LF_SECOND)
+
+bool lf_locations_init(lf_locations *locations, const lf_shared_state *shared, lf_budget *budget) {
     lf_location_key overflow = {.chain = LF_OVERFLOW};
-    locations->view = view;
+    locations->shared = shared;
     locations->table = lf_table_of(budget, sizeof(lf_location), sizeof(lf_location_key));
     return lf_stacks_init(&locations->chains.tree, budget) &&
            lf_table_add(&locations->table, &overflow) == LF_OVERFLOW_LOCATION;
@@ -35,18 +39,18 @@ lf_labels lf_location_labels(const lf_labels *labels) {
     kept.trace = (lf_trace_context){0};
     size_t depth = lf_labels_depth(labels);
     if (depth) {
-        lf_labels_update(lf_py_board, &kept);
+        lf_labels_update(lf_py_scoreboard, &kept);
         lf_call_ref last = kept.calls[depth - 1];
-        bool awaits_route =
-            lf_board_pair(lf_py_board, last.name)->is_unrouted && lf_slot_of(lf_py_board, last);
+        bool awaits_route = lf_scoreboard_pair(lf_py_scoreboard, last.name)->is_unrouted &&
+                            lf_slot_of(lf_py_scoreboard, last);
         memset(kept.calls, 0, sizeof kept.calls);
         kept.calls[0] = awaits_route ? last : kept.calls[0];
     }
     return kept;
 }
 
-void lf_locations_see(lf_locations *locations, const lf_thread_view *thread, const lf_stack *stack,
-                      bool is_sample) {
+void lf_locations_on_stack(lf_locations *locations, const lf_shared_thread *thread,
+                           const lf_stack *stack, bool is_sample) {
     struct lf_thread_tasks *own = thread->tasks;
     /* A saturated loop has many more samples than its few scans can use. The stack of a thread that
      * sleeps, or is in a long step, is needed all the same. */
@@ -60,12 +64,12 @@ void lf_locations_see(lf_locations *locations, const lf_thread_view *thread, con
     own->has_chain = own->chain != LF_NONE;
     own->step = stack->step;
     if (is_kept && own->has_chain) {
-        locations->recent[locations->recent_count++ % LF_RECENT_SAMPLES] =
-            (lf_task_sample){own->chain, (uint32_t)thread->tid, stack->labels};
+        locations->recent[locations->recent_count++ % LF_RECENT_SAMPLES] = (lf_task_sample){
+            thread->position_seen, own->chain, (uint32_t)thread->tid, stack->labels};
     }
 }
 
-uint32_t lf_locations_running_chain(lf_locations *locations, const lf_thread_view *thread,
+uint32_t lf_locations_running_chain(lf_locations *locations, const lf_shared_thread *thread,
                                     uint32_t root, lf_labels *labels) {
     if (!thread || !thread->tasks->has_chain) {
         return LF_NONE;
@@ -79,14 +83,15 @@ uint32_t lf_locations_running_chain(lf_locations *locations, const lf_thread_vie
                : LF_NONE;
 }
 
-/* The recent samples from the `first` on that lie below a running location, as whole chains. */
+/* The recent samples from the `first` on that lie below a running location, as whole chains. `from`
+ * is when the time to be divided began. */
 static size_t find_samples(lf_locations *locations, const lf_location_key *key, uint64_t first,
-                           lf_task_sample found[LF_RECENT_SAMPLES]) {
+                           lf_time from, lf_task_sample found[LF_RECENT_SAMPLES]) {
     size_t count = 0;
     uint64_t end = locations->recent_count;
     for (uint64_t i = end - lf_time_min(end - first, LF_RECENT_SAMPLES); i < end; i++) {
         found[count] = locations->recent[i % LF_RECENT_SAMPLES];
-        if (found[count].thread == key->thread) {
+        if (found[count].thread == key->thread && found[count].time >= from - SAMPLE_LIFE) {
             found[count].chain =
                 lf_chain_continue(&locations->chains, key->chain, found[count].chain);
             count += found[count].chain != LF_NONE;
@@ -96,17 +101,17 @@ static size_t find_samples(lf_locations *locations, const lf_location_key *key, 
 }
 
 /* A running stack cannot be read from outside. So the scans say how long a coroutine function ran,
- * and its CPU samples say where: those since the last flush, or else earlier ones. A sample keeps
- * its own labels, which may be those of another request than the scan found. */
-static void distribute_running_time(lf_locations *locations, uint32_t index) {
+ * and its CPU samples say where: those since the last flush, or else slightly earlier ones. A
+ * sample keeps its own labels, which may be those of another request than the scan found. */
+static void distribute_running_time(lf_locations *locations, uint32_t index, lf_time from) {
     lf_location running = *lf_location_at(locations, index);
     lf_location_at(locations, index)->flat = lf_location_at(locations, index)->nested = 0;
     lf_task_sample samples[LF_RECENT_SAMPLES];
-    size_t count = find_samples(locations, &running.key, locations->recent_flushed, samples);
-    count = count ? count : find_samples(locations, &running.key, 0, samples);
+    size_t count = find_samples(locations, &running.key, locations->recent_flushed, from, samples);
+    count = count ? count : find_samples(locations, &running.key, 0, from, samples);
     if (!count) {
-        const lf_sampler_view *view = locations->view;
-        const lf_thread_view *thread = view->find_thread(view, (int)running.key.thread);
+        const lf_shared_state *shared = locations->shared;
+        const lf_shared_thread *thread = shared->find_thread(shared, (int)running.key.thread);
         lf_task_sample *only = &samples[count++];
         only->chain =
             lf_locations_running_chain(locations, thread, running.key.chain, &only->labels);
@@ -142,7 +147,7 @@ static bool write_weights(lf_batch *batch, const lf_record_task_time *record) {
  * finds no room in the batch stays for the next. */
 static void write_time(lf_locations *locations, lf_location *location, lf_time from, lf_time to,
                        lf_time width) {
-    lf_batch *batch = locations->view->batch;
+    lf_batch *batch = locations->shared->batch;
     const lf_location_key *key = &location->key;
     lf_record_task_time record = {
         .thread = key->thread,
@@ -175,7 +180,8 @@ static void write_time(lf_locations *locations, lf_location *location, lf_time f
 
 void lf_locations_flush(lf_locations *locations, lf_time from, lf_time to) {
     if (to - locations->counted_from >= LF_SECOND) {
-        lf_time periods = (to - locations->counted_from) / lf_time_max(locations->view->period, 1);
+        lf_time periods =
+            (to - locations->counted_from) / lf_time_max(locations->shared->period, 1);
         locations->has_many_samples = locations->sample_count * 100 > periods * MANY_SAMPLES;
         locations->sample_count = 0;
         locations->counted_from = to;
@@ -188,7 +194,7 @@ void lf_locations_flush(lf_locations *locations, lf_time from, lf_time to) {
         if (location->key.kind == LF_LOCATION_UNSTARTED) {
             location->flat = location->nested = location->awaits = 0;
         } else if (location->key.kind == LF_LOCATION_RUNNING && has_time(location)) {
-            distribute_running_time(locations, i);
+            distribute_running_time(locations, i, from);
         }
     }
     locations->recent_flushed = with_time ? locations->recent_count : locations->recent_flushed;
@@ -202,20 +208,8 @@ void lf_locations_flush(lf_locations *locations, lf_time from, lf_time to) {
     }
 }
 
-static void keep(const lf_table *table, uint32_t *reference) {
-    if (*reference != LF_NONE) {
-        *lf_table_mark(table, *reference) = 1;
-    }
-}
-
-static void renumber(const lf_table *table, uint32_t *reference) {
-    if (*reference != LF_NONE) {
-        lf_table_move(table, reference);
-    }
-}
-
-static void visit_chains(lf_locations *locations, lf_table_action *action) {
-    const lf_table *nodes = &locations->chains.tree.nodes;
+static void visit_chains(void *owner, const lf_table *nodes, lf_table_action *action) {
+    lf_locations *locations = owner;
     for (uint32_t i = 0; i < locations->table.rows.count; i++) {
         if (*lf_table_mark(&locations->table, i)) {
             action(nodes, &lf_location_at(locations, i)->key.chain);
@@ -224,8 +218,8 @@ static void visit_chains(lf_locations *locations, lf_table_action *action) {
     for (size_t i = 0; i < LF_RECENT_SAMPLES; i++) {
         action(nodes, &locations->recent[i].chain);
     }
-    for (size_t i = 0; i < locations->view->thread_count; i++) {
-        struct lf_thread_tasks *own = locations->view->threads[i]->tasks;
+    for (size_t i = 0; i < locations->shared->thread_count; i++) {
+        struct lf_thread_tasks *own = locations->shared->threads[i]->tasks;
         if (own->has_chain) {
             action(nodes, &own->chain);
         }
@@ -236,10 +230,8 @@ static size_t size_of(const lf_locations *locations) {
     return (size_t)locations->table.rows.count + locations->chains.tree.nodes.rows.count;
 }
 
-void lf_locations_compact(lf_locations *locations, lf_location_references *references,
-                          void *owner) {
+void lf_locations_compact(lf_locations *locations, lf_references *references, void *owner) {
     lf_table *table = &locations->table;
-    lf_stacks *tree = &locations->chains.tree;
     bool is_tight = table->rows.budget->used > table->rows.budget->limit / 8 * 7;
     size_t garbage_allowed = is_tight ? 0 : FEWEST_TO_COMPACT + locations->compacted_size;
     if (size_of(locations) <= locations->compacted_size + garbage_allowed) {
@@ -250,16 +242,10 @@ void lf_locations_compact(lf_locations *locations, lf_location_references *refer
         location->row.mark = i == LF_OVERFLOW_LOCATION || has_time(location) || location->omitted ||
                              location->nested_tasks;
     }
-    references(owner, table, keep);
+    references(owner, table, lf_table_keep);
     lf_table_renumber(table);
-    references(owner, table, renumber);
-
-    lf_stacks_clear_scratch(tree);
-    visit_chains(locations, keep);
-    lf_stacks_renumber(tree, true);
-    visit_chains(locations, renumber);
-    lf_stacks_sweep(tree, true);
-    lf_chains_forget_ids(&locations->chains);
+    references(owner, table, lf_table_move);
+    lf_chains_compact(&locations->chains, visit_chains, locations);
     lf_table_sweep(table);
     locations->compacted_size = size_of(locations);
 }

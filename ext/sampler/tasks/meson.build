@@ -1,7 +1,6 @@
 ext_sources += files(
-  'chains.c',
   'delegates.c',
-  'hot.c',
+  'hot_tasks.c',
   'listing.c',
   'locations.c',
   'pacer.c',

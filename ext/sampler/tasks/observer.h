@@ -12,7 +12,7 @@ typedef struct {
     /* A scan has found a task that is in a call. */
     void (*on_task_in_call)(void *context, const lf_task_probe *probe);
 
-    lf_location_references *references;
+    lf_references *references;
 } lf_task_observer;
 
 /* There is one at most. */

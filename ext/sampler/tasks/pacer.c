@@ -9,7 +9,6 @@ enum {
     FREE_NS = 50000,
     FAST_PAUSE_PER_COST = 500,
     SLOW_PAUSE_PER_COST = 2500,
-    SMOOTHING = 16,
     QUICK_SMOOTHING = 4,
 };
 
@@ -17,7 +16,7 @@ static lf_time pause_for(int64_t cost_ns, int64_t pause_per_cost, lf_time period
     return lf_time_max(cost_ns, 0) * pause_per_cost / 1000 * period / LF_DEFAULT_PERIOD;
 }
 
-void lf_pacer_note_run(lf_pacer *pacer, lf_paced_run run) {
+void lf_pacer_on_run(lf_pacer *pacer, lf_paced_run run) {
     run.period = run.period ? run.period : LF_DEFAULT_PERIOD;
     /* Runs with nothing to do lower the cost of a light job, so a program that mostly sleeps is
      * read at every poll. */
@@ -25,7 +24,7 @@ void lf_pacer_note_run(lf_pacer *pacer, lf_paced_run run) {
         /* A job that has just become costly must not overspend for the next sixteen long pauses. */
         bool is_quick = run.is_heavy ||
                         (pacer->cost_ns > FREE_NS && pacer->spent_ns < CREDIT_NS - CREDIT_NS / 8);
-        pacer->cost_ns += (run.cost_ns - pacer->cost_ns) / (is_quick ? QUICK_SMOOTHING : SMOOTHING);
+        lf_smooth(&pacer->cost_ns, run.cost_ns, is_quick ? QUICK_SMOOTHING : LF_USUAL_SMOOTHING);
     }
     int64_t earned_ns =
         (run.now - pacer->last_run) * 1000 / SLOW_PAUSE_PER_COST * LF_DEFAULT_PERIOD / run.period;

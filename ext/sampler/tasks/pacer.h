@@ -13,8 +13,7 @@
 #ifndef LF_SAMPLER_TASKS_PACER_H
 #define LF_SAMPLER_TASKS_PACER_H
 
-#include "base/clock.h"
-#include "base/thread.h"
+#include "sampler/accounting/measure.h"
 
 /* Starts as zeros, with full credit. */
 typedef struct {
@@ -31,18 +30,13 @@ typedef struct {
 } lf_paced_run;
 
 /* Sets `next_run`. */
-void lf_pacer_note_run(lf_pacer *pacer, lf_paced_run run);
+void lf_pacer_on_run(lf_pacer *pacer, lf_paced_run run);
 
 bool lf_pacer_is_short_of_credit(const lf_pacer *pacer);
 
 /* For when somebody is looking at the results. */
 static inline void lf_pacer_refill(lf_pacer *pacer) {
     pacer->spent_ns = 0;
-}
-
-/* The CPU clock of the calling thread, by which costs are measured. */
-static inline int64_t lf_pacer_clock_ns(void) {
-    return lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID);
 }
 
 #endif

@@ -35,10 +35,8 @@ static void drop_ended(lf_tasks *tasks) {
         return;
     }
     for (uint32_t i = 0; i < count; i++) {
-        lf_task *task = lf_task_at(tasks, i);
-        if (task->parent != LF_NONE) {
-            lf_table_move(&tasks->table, &task->parent); /* to LF_NONE, if it has ended */
-        }
+        /* To LF_NONE, if the parent has ended. */
+        lf_table_move(&tasks->table, &lf_task_at(tasks, i)->parent);
     }
     lf_table_sweep(&tasks->table);
 }
@@ -113,7 +111,7 @@ static void check_links(linker *self) {
 }
 
 static void update_link(linker *self, lf_task *task) {
-    lf_task *parent = task->parent == LF_NONE ? NULL : lf_task_at(self->tasks, task->parent);
+    lf_task *parent = lf_table_get(&self->tasks->table, task->parent);
     bool stands = parent && !parent->has_changed && (task->parent_waits || !task->has_more_waiters);
     /* A task whose parent has ended has no parent now, but still has its target. */
     if (!task->has_changed && !task->has_new_callbacks && (stands || !task->target)) {
@@ -165,18 +163,19 @@ static void nest(linker *self, lf_task *task) {
 }
 
 static void find_hubs(const lf_tasks *tasks) {
-    const lf_sampler_view *view = tasks->view;
-    for (size_t i = 0; i < view->thread_count; i++) {
-        view->threads[i]->tasks->has_hub = view->threads[i]->tasks->has_waiting_greenlet = false;
+    const lf_shared_state *shared = tasks->shared;
+    for (size_t i = 0; i < shared->thread_count; i++) {
+        shared->threads[i]->tasks->has_hub = shared->threads[i]->tasks->has_waiting_greenlet =
+            false;
     }
-    const lf_thread_view *thread = NULL;
+    const lf_shared_thread *thread = NULL;
     for (uint32_t i = 0; i < tasks->table.rows.count; i++) {
         const lf_task *task = lf_task_at(tasks, i);
         if (task->kind != LF_TASK_GREENLET || task->is_inherited) {
             continue;
         }
         int tid = (int)lf_location_of(tasks, task)->key.thread;
-        thread = thread && thread->tid == tid ? thread : view->find_thread(view, tid);
+        thread = thread && thread->tid == tid ? thread : shared->find_thread(shared, tid);
         if (thread && task->is_hub) {
             thread->tasks->has_hub = true;
         } else if (thread && task->state == LF_TASK_SUSPENDED) {

@@ -1,6 +1,5 @@
 #include "sampler/tasks/probe.h"
 
-#include "base/thread.h"
 #include "sampler/tasks/tasks.h"
 
 #include <unistd.h>
@@ -8,62 +7,62 @@
 enum { MAX_READS = 4, PAGE = 4096 };
 
 /* A thread's descriptor lies just above its C stack; the first thread's stack is above them all. */
-static const lf_thread_view *thread_with_stack(const lf_sampler_view *view, lf_address in_stack) {
-    const lf_thread_view *nearest = NULL;
-    for (size_t i = 0; i < view->thread_count; i++) {
-        lf_address descriptor = view->threads[i]->python.pthread;
+static const lf_shared_thread *thread_with_stack(const lf_shared_state *shared,
+                                                 lf_address in_stack) {
+    const lf_shared_thread *nearest = NULL;
+    for (size_t i = 0; i < shared->thread_count; i++) {
+        lf_address descriptor = shared->threads[i]->python.pthread;
         if (descriptor > in_stack && (!nearest || descriptor < nearest->python.pthread)) {
-            nearest = view->threads[i];
+            nearest = shared->threads[i];
         }
     }
-    return nearest ? nearest : view->find_thread(view, getpid());
+    return nearest ? nearest : shared->find_thread(shared, getpid());
 }
 
-static const lf_thread_view *thread_with_loop(const lf_sampler_view *view, lf_address loop) {
-    for (size_t i = 0; i < view->thread_count; i++) {
-        if (view->threads[i]->tasks->loop == loop || view->threads[i]->tasks->runner == loop) {
-            return view->threads[i];
+static const lf_shared_thread *thread_with_loop(const lf_shared_state *shared, lf_address loop) {
+    for (size_t i = 0; i < shared->thread_count; i++) {
+        if (shared->threads[i]->tasks->loop == loop || shared->threads[i]->tasks->runner == loop) {
+            return shared->threads[i];
         }
     }
     return NULL;
 }
 
-static const lf_thread_view *thread_of(lf_task_prober *self, const lf_py_task *task) {
-    const lf_sampler_view *view = self->locations->view;
+static const lf_shared_thread *thread_of(lf_task_prober *self, const lf_py_task *task) {
+    const lf_shared_state *shared = self->locations->shared;
     bool is_greenlet = task->kind == LF_TASK_GREENLET;
     lf_address owner = is_greenlet ? task->owner / PAGE * PAGE : task->owner;
     size_t slot = (owner / PAGE + owner / 16) % LF_CACHED_OWNERS;
     if (owner && self->owners[slot].owner != owner) {
         self->owners[slot].owner = owner;
         self->owners[slot].thread =
-            is_greenlet ? thread_with_stack(view, task->owner) : thread_with_loop(view, owner);
+            is_greenlet ? thread_with_stack(shared, task->owner) : thread_with_loop(shared, owner);
     }
     return owner ? self->owners[slot].thread : NULL;
 }
 
-static bool slept_through_read(lf_task_prober *self, const lf_thread_view *thread) {
+static bool slept_through_read(lf_task_prober *self, const lf_shared_thread *thread) {
     if (thread && thread != self->last_thread) {
         self->last_thread = thread;
-        self->last_thread_slept =
-            thread->asleep_cpu_ns >= 0 &&
-            lf_thread_read_clock(lf_thread_clock(thread->tid)) == thread->asleep_cpu_ns;
+        self->last_thread_slept = lf_thread_is_still_asleep(thread);
     }
     return thread && self->last_thread_slept;
 }
 
 /* `index` is the task's in the reader's last block. False if its frames are junk by now. */
 static bool intern_chain(lf_task_prober *self, size_t index, uint64_t hash, uint32_t *chain) {
-    const lf_sampler_view *view = self->locations->view;
+    const lf_shared_state *shared = self->locations->shared;
     hash ^= lf_py_task_context(self->reader, index) << 1;
     size_t slot = hash / 2 % LF_CACHED_CHAINS;
     if (self->chains[slot].hash != hash) {
         lf_stack stack;
-        if (!lf_py_task_stack(self->reader, index, view->reader, &stack)) {
+        if (!lf_py_task_stack(self->reader, index, shared->reader, &stack)) {
             return false;
         }
         self->chains[slot].hash = hash;
         self->chains[slot].chain = lf_chain_of(&self->locations->chains, &stack);
-        lf_batch_count_loss(view->batch, LF_LOSS_TRUNCATED, view->is_sampling && stack.truncated);
+        lf_batch_count_loss(shared->batch, LF_LOSS_TRUNCATED,
+                            shared->is_sampling && stack.truncated);
     }
     *chain = self->chains[slot].chain;
     return true;
@@ -71,14 +70,14 @@ static bool intern_chain(lf_task_prober *self, size_t index, uint64_t hash, uint
 
 static uint32_t locate(lf_task_prober *self, const lf_task_probe *probe, uint32_t chain) {
     const lf_py_task *task = &probe->task;
-    const lf_thread_view *thread = thread_of(self, task);
+    const lf_shared_thread *thread = thread_of(self, task);
     lf_location_key key = {.chain = chain, .thread = thread ? (uint32_t)thread->tid : LF_NO_THREAD};
     const lf_labels *labels = &probe->labels;
     lf_labels of_thread;
     if (task->state == LF_TASK_RUNNING) {
         /* Only the last stack of a thread that sleeps is surely its present one. */
         uint32_t whole =
-            thread && thread->asleep_cpu_ns >= 0
+            thread && lf_thread_was_asleep(thread)
                 ? lf_locations_running_chain(self->locations, thread, chain, &of_thread)
                 : LF_NONE;
         labels = whole == LF_NONE ? labels : &of_thread;

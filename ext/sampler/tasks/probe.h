@@ -20,7 +20,7 @@ typedef struct {
 
 enum { LF_CACHED_CHAINS = 128, LF_CACHED_OWNERS = 16 };
 
-/* Its caches hold only briefly, so begin a new one for each poll or scan. */
+/* Its caches are valid only briefly, so make a new prober for each poll or scan. */
 typedef struct {
     lf_locations *locations;
     lf_py_task_reader *reader;
@@ -31,11 +31,11 @@ typedef struct {
     } chains[LF_CACHED_CHAINS];
     struct {
         lf_address owner;
-        const lf_thread_view *thread;
+        const lf_shared_thread *thread;
     } owners[LF_CACHED_OWNERS];
     lf_location_key last_key;
-    uint32_t last_location;            /* plus one */
-    const lf_thread_view *last_thread; /* whose clock was read after the last read of tasks */
+    uint32_t last_location;              /* plus one */
+    const lf_shared_thread *last_thread; /* whose clock was read after the last read of tasks */
     bool last_thread_slept;
 } lf_task_prober;
 

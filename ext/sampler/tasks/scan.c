@@ -5,17 +5,17 @@
  * be where few others are: the one busy task matters more than another of a parked crowd. */
 #include "sampler/tasks/state.h"
 
-#include "board/describe.h"
 #include "os/greenlet_set.h"
-#include "python/context.h"
-#include "python/tasks/loop.h"
+#include "python/context_labels.h"
+#include "python/tasks/loop_step.h"
 #include "sampler/tasks/delegates.h"
+#include "scoreboard/label_text.h"
 
 enum { BLOCK = LF_PY_TASK_BLOCK, SPARE_ROWS = 256, FEW_TASKS = 16 };
 
 /* Freed code can be replaced by other code at the very same addresses, and nothing then seems to
  * have changed. So the names of a few unchanged tasks are read again in each scan. */
-enum { RENAMED_PER_SCAN = 3 };
+enum { RESOLVED_PER_SCAN = 3 };
 
 typedef struct {
     lf_tasks *tasks;
@@ -23,7 +23,7 @@ typedef struct {
     lf_time now;
     bool is_full_scan;
     uint32_t row_limit;  /* without the spare rows */
-    size_t thread_count; /* of the view's threads, those that may have run a loop */
+    size_t thread_count; /* the first so many threads may have run a loop */
 
     bool has_omitted;
     lf_task_probe *omitted; /* up to a block of tasks with no row, which are to be read */
@@ -39,12 +39,11 @@ static bool is_of_inherited_loop(lf_tasks *tasks, const lf_task_probe *probe) {
         return false;
     }
     bool runs = lf_location_at(&tasks->locations, probe->location)->key.thread != LF_NO_THREAD;
-    uint32_t index =
-        may_be_new && !runs ? lf_table_intern(loops, loop) : lf_table_find(loops, loop);
-    if (index != LF_NO_ROW && runs) {
-        *lf_table_mark(loops, index) = true;
+    lf_row *row = lf_table_get(loops, lf_table_intern_if(loops, loop, may_be_new && !runs));
+    if (row && runs) {
+        row->mark = true;
     }
-    return index != LF_NO_ROW && !*lf_table_mark(loops, index);
+    return row && !row->mark;
 }
 
 /* An inherited greenlet counts once it runs here; under gevent, they all do once the hub has. */
@@ -60,8 +59,7 @@ static bool stays_inherited(lf_tasks *tasks, const lf_task *task, const lf_task_
 }
 
 static lf_task *add_row(lf_tasks *tasks, lf_address address, lf_task_kind kind) {
-    uint32_t index = lf_table_add(&tasks->table, &address);
-    lf_task *task = index == LF_NO_ROW ? NULL : lf_task_at(tasks, index);
+    lf_task *task = lf_table_get(&tasks->table, lf_table_add(&tasks->table, &address));
     if (task) {
         task->location = task->parent = LF_NONE;
         task->kind = kind;
@@ -72,7 +70,7 @@ static lf_task *add_row(lf_tasks *tasks, lf_address address, lf_task_kind kind) 
 
 static void read_loops(task_scan *self) {
     for (size_t i = 0; i < self->thread_count; i++) {
-        const lf_thread_view *thread = self->tasks->view->threads[i];
+        const lf_shared_thread *thread = self->tasks->shared->threads[i];
         struct lf_thread_tasks *own = thread->tasks;
         if (own->runs != thread->runs && (self->tasks->table.rows.count || own->loop)) {
             own->loop = lf_py_running_loop(thread->python);
@@ -153,24 +151,32 @@ static lf_py_task_visitor visitor_of(task_scan *self) {
 }
 
 /* Whether some other thread has been seen at work for one of its calls. */
-static bool has_helper(const lf_labels *labels) {
+static bool has_helper(const lf_shared_state *shared, const lf_labels *labels) {
     for (size_t i = 0; i < lf_labels_depth(labels); i++) {
-        const lf_slot *slot = lf_slot_of(lf_py_board, labels->calls[i]);
+        const lf_slot *slot = lf_slot_of(lf_py_scoreboard, labels->calls[i]);
         if (slot && slot->helper) {
+            return true;
+        }
+    }
+    /* A call ends with the start of its reply, but a stream or a background task goes on. */
+    bool has_ended = !lf_slot_of(lf_py_scoreboard, labels->calls[0]);
+    for (size_t i = 0; has_ended && i < shared->thread_count; i++) {
+        const lf_shared_thread *thread = shared->threads[i];
+        if (thread->tasks->call == labels->calls[0].serial && !lf_tasks_thread_has_loop(thread)) {
             return true;
         }
     }
     return false;
 }
 
-static void note_awaits(const lf_tasks *tasks, lf_task *task, const lf_task_probe *probe,
-                        bool has_changed) {
+static void update_call_wait(const lf_tasks *tasks, lf_task *task, const lf_task_probe *probe,
+                             bool has_changed) {
     task->waits_for_call = probe->labels.calls[0].serial && probe->task.state != LF_TASK_RUNNING;
     if (task->waits_for_call) {
         task->delegate = has_changed ? lf_delegate_of(&tasks->locations, probe) : task->delegate;
         task->waits_for_call =
             task->delegate == LF_NO_DELEGATE ||
-            (task->delegate == LF_THREAD_DELEGATE && !has_helper(&probe->labels));
+            (task->delegate == LF_THREAD_DELEGATE && !has_helper(tasks->shared, &probe->labels));
     }
 }
 
@@ -198,7 +204,7 @@ static void update_row(task_scan *self, lf_task *task, const lf_task_probe *prob
     bool has_changed = task->location == LF_NONE || task->fingerprint != probe->fingerprint;
     tasks->is_summary_due = tasks->is_summary_due || has_changed || location != task->location ||
                             was_shown == task->is_inherited;
-    note_awaits(tasks, task, probe, has_changed);
+    update_call_wait(tasks, task, probe, has_changed);
     task->since = has_changed ? self->now : task->since;
     task->has_changed |= has_changed;
     task->has_new_callbacks |= task->callbacks_hash != (uint32_t)probe->task.callbacks_hash;
@@ -212,7 +218,7 @@ static void update_row(task_scan *self, lf_task *task, const lf_task_probe *prob
         lf_location_of(tasks, task)->flat += elapsed - elapsed / 2;
     }
     if (!probe->is_consistent) {
-        lf_batch_count_loss(tasks->view->batch, LF_LOSS_UNREADABLE, tasks->view->is_sampling);
+        lf_batch_count_loss(tasks->shared->batch, LF_LOSS_UNREADABLE, tasks->shared->is_sampling);
     }
     if (probe->labels.calls[0].serial && tasks->observer.context) {
         tasks->observer.on_task_in_call(tasks->observer.context, probe);
@@ -224,10 +230,11 @@ static void read_rows(task_scan *self, const uint32_t *indexes, size_t count) {
     lf_task_probe probes[BLOCK];
     for (size_t i = 0; i < count; i++) {
         const lf_task *task = lf_task_at(tasks, indexes[i]);
-        bool renames = self->is_full_scan && indexes[i] - tasks->next_to_rename < RENAMED_PER_SCAN;
+        bool resolves =
+            self->is_full_scan && indexes[i] - tasks->next_to_resolve < RESOLVED_PER_SCAN;
         probes[i].task = (lf_py_task){.address = task->address, .kind = task->kind};
         probes[i].fingerprint = task->fingerprint;
-        probes[i].location = renames ? LF_NONE : task->location;
+        probes[i].location = resolves ? LF_NONE : task->location;
     }
     lf_task_prober_run(&self->prober, probes, count);
     for (size_t i = 0; i < count; i++) {
@@ -257,7 +264,7 @@ static void discover(task_scan *self) {
         lf_py_tasks_discover(tasks->reader, &tasks->sources, visitor_of(self));
     }
     for (size_t i = 0; i < self->thread_count; i++) {
-        const lf_thread_view *thread = tasks->view->threads[i];
+        const lf_shared_thread *thread = tasks->shared->threads[i];
         struct lf_thread_tasks *own = thread->tasks;
         if (own->runs != thread->runs) {
             lf_py_tasks_discover_in_thread(tasks->reader, thread->python, visitor_of(self));
@@ -272,7 +279,7 @@ static void discover(task_scan *self) {
     /* A thread has no task before its loop, so the loops are read after the tasks are known. */
     read_loops(self);
     for (size_t i = 0; i < self->thread_count; i++) {
-        tasks->view->threads[i]->tasks->runs = tasks->view->threads[i]->runs;
+        tasks->shared->threads[i]->tasks->runs = tasks->shared->threads[i]->runs;
     }
     if (!lf_greenlet_set_visit(on_greenlet, self)) {
         for (uint32_t i = 0; i < tasks->table.rows.count; i++) {
@@ -312,9 +319,9 @@ static void evict(task_scan *self) {
 }
 
 void lf_scan_all(lf_tasks *tasks, lf_time now) {
-    const lf_sampler_view *view = tasks->view;
+    const lf_shared_state *shared = tasks->shared;
     /* A thread that has run is among the active ones, unless it has left them since. */
-    bool are_active = tasks->deactivations == view->deactivations;
+    bool are_active = tasks->deactivations == shared->deactivations;
     lf_task_probe omitted[BLOCK];
     task_scan self = {
         .tasks = tasks,
@@ -324,10 +331,10 @@ void lf_scan_all(lf_tasks *tasks, lf_time now) {
         .row_limit = row_limit(tasks),
         .omitted = omitted,
         .thread_count = !tasks->sources.has_asyncio && !tasks->has_trio ? 0
-                        : are_active                                    ? view->active_count
-                                                                        : view->thread_count,
+                        : are_active                                    ? shared->active_count
+                                                                        : shared->thread_count,
     };
-    tasks->deactivations = view->deactivations;
+    tasks->deactivations = shared->deactivations;
     discover(&self);
     for (uint32_t next = 0; next < tasks->table.rows.count || self.omitted_count;) {
         uint32_t block[BLOCK];
@@ -341,8 +348,8 @@ void lf_scan_all(lf_tasks *tasks, lf_time now) {
         }
     }
     evict(&self);
-    tasks->next_to_rename += RENAMED_PER_SCAN;
-    if (tasks->next_to_rename >= tasks->table.rows.count) {
-        tasks->next_to_rename = 0;
+    tasks->next_to_resolve += RESOLVED_PER_SCAN;
+    if (tasks->next_to_resolve >= tasks->table.rows.count) {
+        tasks->next_to_resolve = 0;
     }
 }

@@ -36,7 +36,7 @@ typedef struct {
     bool parent_waits : 1;
     bool has_more_waiters : 1;
     bool is_link_stale : 1;  /* it or its waiter moved on while they were being linked */
-    bool awaits_others : 1;  /* with `nest`, those replace it */
+    bool awaits_others : 1;  /* in nested time, those tasks stand in for it */
     bool waits_for_call : 1; /* it is suspended in a call, and no thread does the waiting for it */
     uint8_t delegate : 2;    /* lf_delegate, if it is in a call */
 } lf_task;
@@ -50,7 +50,7 @@ typedef struct {
 } lf_hot_task;
 
 struct lf_tasks {
-    const lf_sampler_view *view;
+    const lf_shared_state *shared;
     lf_budget *budget;
     lf_py_task_sources sources;
     bool has_trio;
@@ -68,9 +68,9 @@ struct lf_tasks {
 
     lf_time started, scanned, searched;
     lf_pacer scans, hot_polls, summaries;
-    uint64_t scanned_runs, polled_runs, searched_runs, deactivations; /* the view's counts then */
+    uint64_t scanned_runs, polled_runs, searched_runs, deactivations; /* the threads' counts then */
     bool is_scan_requested, is_scan_urgent, is_summary_due;
-    uint32_t next_to_rename;
+    uint32_t next_to_resolve;
 
     /* In a forked child. */
     lf_table inherited_loops; /* that had tasks at the first scan, and have not run since */
@@ -91,7 +91,7 @@ static inline bool lf_task_is_shown(const lf_task *task) {
 
 /* The time since `time` during which sampling was on. */
 static inline lf_time lf_tasks_elapsed(const lf_tasks *tasks, lf_time time, lf_time now) {
-    return tasks->view->is_sampling ? now - lf_time_max(time, tasks->started) : 0;
+    return tasks->shared->is_sampling ? now - lf_time_max(time, tasks->started) : 0;
 }
 
 /* --- scan.c --- */
@@ -113,9 +113,10 @@ enum { LF_MAX_WAITERS = 64 };
 /* The indexes of all who await the task. */
 size_t lf_parents_waiters(lf_tasks *tasks, const lf_task *task, uint32_t waiters[LF_MAX_WAITERS]);
 
-/* --- hot.c --- */
+/* --- hot_tasks.c --- */
 
-/* After that: chooses the hot tasks, and counts the others as the `listed` of their locations. */
+/* After `lf_parents_update`: chooses the hot tasks, and counts the others as the `listed` of their
+ * locations. */
 void lf_hot_choose(lf_tasks *tasks, bool has_only_grown, lf_time now);
 
 /* Reads the hot tasks. False if there was no need to. */

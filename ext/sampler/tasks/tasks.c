@@ -2,7 +2,7 @@
 #include "sampler/tasks/state.h"
 
 #include "os/greenlet_set.h"
-#include "python/context.h"
+#include "python/context_labels.h"
 
 enum { CROWD = 4 * LF_HOT_TASKS };
 
@@ -18,18 +18,18 @@ static const char NOTE_MEMORY[] =
     "Some tasks are not listed, because there is no room for them. Raise --profiler-memory: a "
     "thousand tasks need about 0.3 MiB of it.";
 
-lf_tasks *lf_tasks_new(const lf_sampler_view *view, lf_budget *budget) {
+lf_tasks *lf_tasks_new(const lf_shared_state *shared, lf_budget *budget) {
     lf_tasks *tasks = lf_alloc(budget, sizeof *tasks);
     if (!tasks) {
         return NULL;
     }
-    tasks->view = view;
+    tasks->shared = shared;
     tasks->budget = budget;
     tasks->table = lf_table_of(budget, sizeof(lf_task), sizeof(lf_address));
     tasks->inherited_loops =
         lf_table_of(budget, sizeof(lf_row) + sizeof(lf_address), sizeof(lf_address));
     tasks->is_summary_due = true;
-    if (!lf_locations_init(&tasks->locations, view, budget)) {
+    if (!lf_locations_init(&tasks->locations, shared, budget)) {
         lf_tasks_free(tasks);
         return NULL;
     }
@@ -65,12 +65,12 @@ static bool have_reader(lf_tasks *tasks) {
 
 /* `began_ns` is 0 if there was nothing to do. */
 static void pace(lf_tasks *tasks, lf_pacer *pacer, lf_time now, int64_t began_ns, bool is_heavy) {
-    lf_pacer_note_run(pacer, (lf_paced_run){
-                                 .now = now,
-                                 .period = tasks->view->is_sampling ? tasks->view->period : 0,
-                                 .cost_ns = began_ns ? lf_pacer_clock_ns() - began_ns : 0,
-                                 .is_heavy = is_heavy,
-                             });
+    lf_pacer_on_run(pacer, (lf_paced_run){
+                               .now = now,
+                               .period = tasks->shared->is_sampling ? tasks->shared->period : 0,
+                               .cost_ns = began_ns ? lf_this_thread_cpu_ns() - began_ns : 0,
+                               .is_heavy = is_heavy,
+                           });
 }
 
 /* The flat time of tasks that have a row is added as they are read, unless none is. */
@@ -106,12 +106,12 @@ static void scan(lf_tasks *tasks, lf_time now, lf_time elapsed) {
 }
 
 static void flush(lf_tasks *tasks, lf_time now) {
-    lf_time from = lf_time_max(lf_batch_began(tasks->view->batch), tasks->started);
+    lf_time from = lf_time_max(lf_batch_began(tasks->shared->batch), tasks->started);
     lf_locations_flush(&tasks->locations, from, now);
 }
 
 static bool may_have_changed(const lf_tasks *tasks) {
-    return tasks->is_scan_requested || tasks->scanned_runs != tasks->view->runs;
+    return tasks->is_scan_requested || tasks->scanned_runs != tasks->shared->runs;
 }
 
 /* Scans, unless no thread has run since the last scan and this one is not `forced`. */
@@ -126,10 +126,10 @@ static void update(lf_tasks *tasks, lf_time now, bool forced) {
     size_t before = count_all(tasks);
     int64_t began_ns = 0;
     if (forced || may_have_changed(tasks)) {
-        tasks->scanned_runs = tasks->polled_runs = tasks->view->runs;
+        tasks->scanned_runs = tasks->polled_runs = tasks->shared->runs;
         tasks->is_scan_requested = tasks->is_scan_urgent = false;
         lf_py_tasks_search(&tasks->sources, forced);
-        began_ns = have_reader(tasks) ? lf_pacer_clock_ns() : 0;
+        began_ns = have_reader(tasks) ? lf_this_thread_cpu_ns() : 0;
         scan(tasks, now, elapsed);
     } else {
         add_time_by_count(tasks, elapsed, true);
@@ -150,7 +150,7 @@ static void update(lf_tasks *tasks, lf_time now, bool forced) {
 }
 
 void lf_tasks_prepare(lf_tasks *tasks) {
-    lf_batch_use_board(tasks->view->batch, lf_py_board);
+    lf_batch_use_scoreboard(tasks->shared->batch, lf_py_scoreboard);
     lf_py_tasks_search(&tasks->sources, true);
 }
 
@@ -159,14 +159,14 @@ void lf_tasks_start(lf_tasks *tasks) {
     update(tasks, tasks->started, true);
 }
 
-void lf_tasks_tick(lf_tasks *tasks) {
+void lf_tasks_on_poll(lf_tasks *tasks) {
     lf_time now = lf_clock_now();
     if (now >= tasks->scans.next_run) {
         update(tasks, now, false);
     } else if (is_crowd(tasks) && now >= tasks->hot_polls.next_run) {
-        int64_t began_ns = lf_pacer_clock_ns();
+        int64_t began_ns = lf_this_thread_cpu_ns();
         pace(tasks, &tasks->hot_polls, now, lf_hot_poll(tasks, now) ? began_ns : 0, false);
-        tasks->hot_polls.next_run += tasks->view->period * 3 / 2; /* at most every other tick */
+        tasks->hot_polls.next_run += tasks->shared->period * 3 / 2; /* at most every other poll */
     }
 }
 
@@ -183,7 +183,7 @@ void lf_tasks_skip_to(lf_tasks *tasks, lf_time time) {
 static bool needs_scan_now(const lf_tasks *tasks, lf_wanted wanted, lf_time now) {
     lf_time age = now - tasks->scanned;
     lf_time stream_pause = tasks->scans.cost_ns / 1000 * STREAM_PAUSE_PER_COST;
-    if (tasks->view->is_sampling) {
+    if (tasks->shared->is_sampling) {
         /* Only a stream that is opening asks for the threads too. */
         stream_pause = wanted.threads ? 0 : lf_time_max(stream_pause, STREAM_PAUSE);
     }
@@ -203,7 +203,7 @@ static void visit_locations(void *owner, const lf_table *table, lf_table_action 
 }
 
 void lf_tasks_collect(lf_tasks *tasks, lf_wanted wanted) {
-    const lf_sampler_view *view = tasks->view;
+    const lf_shared_state *shared = tasks->shared;
     lf_time now = lf_clock_now();
     if (wanted.tasks != LF_TASKS_AS_THEY_ARE) {
         lf_pacer_refill(&tasks->scans);
@@ -214,13 +214,13 @@ void lf_tasks_collect(lf_tasks *tasks, lf_wanted wanted) {
     }
     if (needs_scan_now(tasks, wanted, now)) {
         update(tasks, now, true);
-    } else if (view->is_sampling && !may_have_changed(tasks) && now >= tasks->scans.next_run) {
-        update(tasks, now, false); /* an idle program has hardly any ticks */
+    } else if (shared->is_sampling && !may_have_changed(tasks) && now >= tasks->scans.next_run) {
+        update(tasks, now, false); /* an idle program has hardly any polls */
     }
     /* A scan notices only imports that change the number of the main interpreter's modules. */
-    if (view->is_sampling && tasks->searched_runs != view->runs &&
+    if (shared->is_sampling && tasks->searched_runs != shared->runs &&
         now - tasks->searched >= (tasks->sources.set_count ? SEARCH_PAUSE : SEARCH_PAUSE / 4)) {
-        tasks->searched_runs = view->runs;
+        tasks->searched_runs = shared->runs;
         tasks->searched = now;
         lf_py_tasks_search(&tasks->sources, true);
     }
@@ -229,10 +229,10 @@ void lf_tasks_collect(lf_tasks *tasks, lf_wanted wanted) {
     tasks->is_summary_due = tasks->is_summary_due || wanted.afresh;
     /* The rule for leaks needs the groups too, whether or not a page is open. */
     bool wants_summary = wanted.tasks == LF_TASKS_IF_CHEAP ||
-                         (view->is_sampling && wanted.tasks == LF_TASKS_AS_THEY_ARE);
+                         (shared->is_sampling && wanted.tasks == LF_TASKS_AS_THEY_ARE);
     if (tasks->is_summary_due && wants_summary &&
         (wanted.threads || now >= tasks->summaries.next_run)) {
-        int64_t began_ns = lf_pacer_clock_ns();
+        int64_t began_ns = lf_this_thread_cpu_ns();
         lf_listing_write(tasks, NULL);
         lf_pacer_refill(&tasks->summaries);
         pace(tasks, &tasks->summaries, now, began_ns, is_crowd(tasks));
@@ -243,13 +243,14 @@ void lf_tasks_collect(lf_tasks *tasks, lf_wanted wanted) {
     lf_locations_compact(&tasks->locations, visit_locations, tasks);
 }
 
-void lf_tasks_see(lf_tasks *tasks, const lf_thread_view *thread, const lf_stack *stack,
-                  bool is_sample) {
+void lf_tasks_on_stack(lf_tasks *tasks, const lf_shared_thread *thread, const lf_stack *stack,
+                       bool is_sample) {
     thread->tasks->has_chain = false;
+    thread->tasks->call = stack->labels.calls[0].serial;
     thread->tasks->runs_trio = thread->tasks->runner || lf_py_stack_runs_trio(stack);
     tasks->has_trio = tasks->has_trio || thread->tasks->runs_trio;
     if (stack->in_coroutine || lf_greenlet_set_count()) {
-        lf_locations_see(&tasks->locations, thread, stack, is_sample);
+        lf_locations_on_stack(&tasks->locations, thread, stack, is_sample);
     }
 }
 
@@ -290,9 +291,8 @@ void lf_tasks_probe(lf_tasks *tasks, lf_task_probe *probes, size_t count) {
 }
 
 bool lf_tasks_awaits_others(const lf_tasks *tasks, lf_address task, uint32_t fingerprint) {
-    uint32_t index = lf_table_find(&tasks->table, &task);
-    return index != LF_NO_ROW && lf_task_at(tasks, index)->awaits_others &&
-           lf_task_at(tasks, index)->fingerprint == fingerprint;
+    const lf_task *found = lf_table_get(&tasks->table, lf_table_find(&tasks->table, &task));
+    return found && found->awaits_others && found->fingerprint == fingerprint;
 }
 
 void lf_tasks_request_scan(lf_tasks *tasks, bool is_urgent) {

@@ -4,7 +4,7 @@
 #define LF_SAMPLER_TASKS_TASKS_H
 
 #include "model/sampler_ops.h"
-#include "sampler/view/view.h"
+#include "sampler/shared/shared_state.h"
 
 typedef struct lf_tasks lf_tasks;
 
@@ -12,14 +12,15 @@ typedef struct lf_tasks lf_tasks;
 struct lf_thread_tasks {
     lf_address loop;   /* the asyncio loop that it runs, or 0 */
     lf_address runner; /* likewise Trio's */
-    uint64_t runs;     /* the thread's count when that was read */
+    uint64_t runs;     /* the thread's count of runs when those two were read */
     uint64_t step;     /* the loop step of its last sample */
     uint32_t chain;    /* the stack of that sample, if `has_chain` */
+    uint32_t call;     /* the serial of the first call in its last labels; or 0 */
     bool has_chain, runs_trio, has_hub, has_waiting_greenlet;
 };
 
 /* NULL without memory. */
-lf_tasks *lf_tasks_new(const lf_sampler_view *view, lf_budget *budget);
+lf_tasks *lf_tasks_new(const lf_shared_state *shared, lf_budget *budget);
 void lf_tasks_free(lf_tasks *tasks);
 
 /* Before the first poll of the threads, which must know whether there may be loops. */
@@ -27,7 +28,7 @@ void lf_tasks_prepare(lf_tasks *tasks);
 
 /* Each of these follows a poll of the threads. */
 void lf_tasks_start(lf_tasks *tasks);
-void lf_tasks_tick(lf_tasks *tasks);
+void lf_tasks_on_poll(lf_tasks *tasks);
 void lf_tasks_stop(lf_tasks *tasks);
 void lf_tasks_collect(lf_tasks *tasks, lf_wanted wanted);
 
@@ -35,8 +36,8 @@ void lf_tasks_collect(lf_tasks *tasks, lf_wanted wanted);
 void lf_tasks_skip_to(lf_tasks *tasks, lf_time time);
 
 /* A thread's stack has been read; with `is_sample`, at a random moment of its running. */
-void lf_tasks_see(lf_tasks *tasks, const lf_thread_view *thread, const lf_stack *stack,
-                  bool is_sample);
+void lf_tasks_on_stack(lf_tasks *tasks, const lf_shared_thread *thread, const lf_stack *stack,
+                       bool is_sample);
 
 /* As of the last scan, with those that there is no room to list. */
 size_t lf_tasks_count(const lf_tasks *tasks);
@@ -47,12 +48,12 @@ bool lf_tasks_exist(const lf_tasks *tasks);
 bool lf_tasks_have_asyncio(const lf_tasks *tasks);
 bool lf_tasks_have_other_loops(const lf_tasks *tasks); /* as in lf_py_task_sources */
 
-static inline bool lf_tasks_thread_has_loop(const lf_thread_view *thread) {
+static inline bool lf_tasks_thread_has_loop(const lf_shared_thread *thread) {
     return thread->tasks->loop || thread->tasks->runner;
 }
 
 /* Whether the thread has gevent's hub, and another greenlet that waits for the hub to run. */
-static inline bool lf_tasks_thread_has_hub(const lf_thread_view *thread) {
+static inline bool lf_tasks_thread_has_hub(const lf_shared_thread *thread) {
     return thread->tasks->has_hub && thread->tasks->has_waiting_greenlet;
 }
 

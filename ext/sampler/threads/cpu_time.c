@@ -3,14 +3,14 @@
 #include "sampler/threads/state.h"
 
 enum {
-    /* Reads find a thread that works in bursts at random. See OVERDUE_TICKS in cpu_timer.c. */
+    /* Polls come at random, and can miss a thread that works in bursts. Its CPU time is overdue
+       only after this many of their intervals, as with OVERDUE_TICKS in cpu_timer.c. */
     OVERDUE_POLLS = 10,
     /* An audit takes every read for its first pairs and while it is unsure, and few otherwise. */
     FIRST_PAIRS = 32,
     FIRST_SAMPLES = 200, /* within which they must come */
     PERIODS_PER_AUDIT = 5,
-    ALL_POLLS = 256,
-    SMOOTHING = 16, /* polls */
+    ALL_POLLS = 256, /* as a value of `punctual_polls` */
 };
 
 /* An audit wants the polls of a thread that has been found to run this recently. */
@@ -23,41 +23,54 @@ static bool has_perf(const lf_sampled_thread *thread) {
     return lf_perf_timer_is_open(&thread->timer.perf);
 }
 
-static lf_audit_verdict verdict_on(const lf_sampled_thread *thread) {
-    return thread->poll.audit ? thread->poll.audit->verdict : LF_TICKS_FAIR;
+/* Polls would take many minutes to clear a doubt about a thread that rarely runs, and cost more
+ * than the thread meanwhile. So that doubt waits until the thread has more to do. */
+static bool has_open_audit(const lf_sampled_thread *thread) {
+    return thread->poll.audit &&
+           !(thread->history.runs_rarely && lf_audit_tolerates_ticks(thread->poll.audit));
 }
 
-/* NULL if the thread needs none, or there is no room. */
+static lf_audit_verdict verdict_on(const lf_sampled_thread *thread) {
+    return has_open_audit(thread) ? thread->poll.audit->verdict : LF_TICKS_FAIR;
+}
+
+/* The thread's audit, made if need be. NULL if it needs none, or there is no room. */
 static lf_audit *audit_of(lf_threads *self, lf_sampled_thread *thread) {
-    lf_budget *budget = self->view.budget;
     if (has_perf(thread) || !lf_cpu_timer_is_armed(&thread->timer)) {
         return NULL;
     }
-    if (!thread->poll.audit && budget->used < budget->limit / 3 * 2) {
-        thread->poll.audit = lf_alloc(budget, sizeof *thread->poll.audit);
+    if (!thread->poll.audit && lf_has_spare_memory(&self->shared, 0)) {
+        thread->poll.audit = lf_alloc(self->shared.budget, sizeof *thread->poll.audit);
     }
     return thread->poll.audit;
+}
+
+/* Whether the thread's audit is unsure, or has not had its first pairs yet. */
+static bool wants_every_read(const lf_sampled_thread *thread) {
+    const lf_audit *audit = thread->poll.audit;
+    return audit && !has_perf(thread) && (audit->is_unsure || audit->pairs < FIRST_PAIRS);
 }
 
 void lf_cpu_time_on_wake_up(lf_threads *self, lf_poll_time time) {
     self->cpu_time.due = time.due;
     self->cpu_time.is_punctual = time.late < PUNCTUAL;
-    int *punctual = &self->cpu_time.punctual_polls;
-    *punctual += (self->cpu_time.is_punctual * ALL_POLLS - *punctual) / SMOOTHING;
+    lf_smooth(&self->cpu_time.punctual_polls, self->cpu_time.is_punctual ? ALL_POLLS : 0,
+              LF_USUAL_SMOOTHING);
 }
 
 static bool has_few_random_reads(const lf_threads *self, const lf_sampled_thread *thread) {
-    return thread->history.is_held_up &&
+    return thread->history.is_often_queued &&
            (!self->cpu_time.sees_preemption || self->cpu_time.punctual_polls < ALL_POLLS / 2);
 }
 
-/* Reads have no native frames. Where few of them are at random places, they take over only once the
- * audit proves that samples are biased. */
+/* Whether reads should take the weight in place of samples. Reads have no native frames. Where few
+ * of them are at random places, they take over only once the audit proves that samples are biased.
+ */
 static bool prefers_reads(const lf_threads *self, const lf_sampled_thread *thread,
                           lf_audit_verdict verdict) {
     lf_audit_verdict enough =
         has_few_random_reads(self, thread) ? LF_TICKS_UNFAIR : LF_TICKS_IN_DOUBT;
-    return verdict >= enough && !thread->poll.is_audit_rough && !has_perf(thread) &&
+    return verdict >= enough && !thread->poll.has_biased_reads && !has_perf(thread) &&
            !lf_native_is_on(self->observers->native);
 }
 
@@ -68,12 +81,10 @@ bool lf_cpu_time_uses_polls(const lf_threads *self, const lf_sampled_thread *thr
 
 bool lf_cpu_time_needs_polls(const lf_sampled_thread *thread, lf_time now) {
     const lf_audit *audit = thread->poll.audit;
-    if (!audit || has_perf(thread) || now - thread->view.position_seen >= LATELY) {
-        return false;
-    }
     /* The first pairs of a thread that seldom runs can wait. */
-    return audit->is_unsure || (audit->pairs < FIRST_PAIRS && audit->samples < FIRST_SAMPLES &&
-                                thread->history.runs_often);
+    return wants_every_read(thread) && has_open_audit(thread) &&
+           now - thread->shared.position_seen < LATELY &&
+           (audit->is_unsure || (audit->samples < FIRST_SAMPLES && thread->history.runs_often));
 }
 
 static void book(lf_threads *self, lf_sampled_thread *thread, lf_record_activity activity,
@@ -83,7 +94,7 @@ static void book(lf_threads *self, lf_sampled_thread *thread, lf_record_activity
 }
 
 static void keep(lf_threads *self, lf_sampled_thread *thread, const lf_thread_sample *sample) {
-    bool weighs_mixed = sample->is_mixed && lf_native_is_on(self->observers->native);
+    bool weighs_mixed = lf_weighs_mixed(self, sample);
     if (sample->result == LF_STACK_READ && (weighs_mixed || sample->stack.depth)) {
         lf_settlement_keep_sample(self, thread, weighs_mixed ? &sample->mixed : &sample->stack,
                                   sample->time);
@@ -104,7 +115,7 @@ void lf_cpu_time_on_sample(lf_threads *self, lf_sampled_thread *thread, const lf
     }
     int64_t weight_ns = lf_cpu_timer_weigh(&thread->timer, event);
     book(self, thread, activity, event->cpu_ns, weight_ns, event->cost_ns);
-    lf_batch_count_sample(self->view.batch);
+    lf_batch_count_sample(self->shared.batch);
     self->totals.samples++;
     self->totals.sampled_ns += weight_ns;
 }
@@ -113,18 +124,18 @@ lf_record_activity lf_cpu_time_read_running(lf_threads *self, lf_sampled_thread 
                                             lf_thread_sample *sample) {
     sample->state = LF_STATE_RUNNING;
     sample->cpu_ns = thread->account.cpu_ns;
-    sample->result = lf_stack_read(self->view.reader, lf_discover_state(self, thread),
-                                   LF_THREAD_MOVING, &sample->stack);
+    lf_thread_motion motion = sample->has_fallback ? LF_THREAD_MOVING_STRICT : LF_THREAD_MOVING;
+    sample->result = lf_read_thread_stack(self, thread, motion, &sample->stack);
     self->discovery.is_due = self->discovery.is_due || sample->result == LF_STACK_NO_STATE;
-    return lf_positions_note(self, thread, sample);
+    return lf_positions_update(self, thread, sample);
 }
 
-/* Those that are there in two reads, one right after the other. */
+/* The frames that are there in two reads, one right after the other. */
 static lf_frame_set steady_frames(lf_threads *self, const lf_sampled_thread *thread) {
     lf_frame_set frames[2] = {0};
     lf_stack stack;
-    for (size_t i = 0; i < 2 && lf_stack_read(self->view.reader, lf_discover_state(self, thread),
-                                              LF_THREAD_INTERRUPTED, &stack) == LF_STACK_READ;
+    for (size_t i = 0; i < 2 && lf_read_thread_stack(self, thread, LF_THREAD_INTERRUPTED, &stack) ==
+                                    LF_STACK_READ;
          i++) {
         frames[i] = lf_frame_set_of(&stack);
     }
@@ -136,12 +147,12 @@ static bool may_use_perf(const lf_threads *self) {
 }
 
 static void offer_perf(lf_threads *self, lf_sampled_thread *thread, bool is_overdue) {
-    if (thread->poll.is_audit_rough && thread->poll.audit && !may_use_perf(self)) {
+    if (thread->poll.has_biased_reads && thread->poll.audit && !may_use_perf(self)) {
         *thread->poll.audit = (lf_audit){0};
-        thread->poll.is_audit_rough = false;
+        thread->poll.has_biased_reads = false;
     }
     /* Reads cannot stand in for a thread that waits for CPUs while the audit goes on. */
-    lf_audit_verdict enough = thread->poll.is_audit_rough && !thread->history.is_busy
+    lf_audit_verdict enough = thread->poll.has_biased_reads && !thread->history.is_busy
                                   ? LF_TICKS_IN_DOUBT
                                   : LF_TICKS_UNFAIR;
     bool is_needed = self->perf_use == LF_PERF_IF_NEEDED && verdict_on(thread) >= enough;
@@ -159,11 +170,13 @@ static void offer_perf(lf_threads *self, lf_sampled_thread *thread, bool is_over
 /* `weight_ns` is negative for the usual weight of a read. */
 static void book_read(lf_threads *self, lf_sampled_thread *thread, const lf_thread_sample *off_cpu,
                       lf_record_activity activity, int64_t weight_ns) {
-    lf_thread_sample running = {.time = thread->account.pooled_until, .is_sample = true};
+    lf_thread_sample running = {.time = thread->account.advanced_to, .is_sample = true};
+    running.has_fallback =
+        lf_cpu_timer_is_armed(&thread->timer) && thread->settlement.last_sample.size;
     const lf_thread_sample *sample = off_cpu ? off_cpu : &running;
     if (!off_cpu) {
         activity = lf_cpu_time_read_running(self, thread, &running);
-        lf_batch_count_sample(self->view.batch);
+        lf_batch_count_sample(self->shared.batch);
     }
     /* A stack that never holds still is best told by the thread itself, if it can. */
     if (sample->result == LF_STACK_UNREADABLE && lf_cpu_timer_is_armed(&thread->timer)) {
@@ -176,19 +189,13 @@ static void book_read(lf_threads *self, lf_sampled_thread *thread, const lf_thre
     book(self, thread, activity, thread->account.cpu_ns, weight_ns, 0);
 }
 
-static bool wants_audit(const lf_threads *self, const lf_sampled_thread *thread) {
-    const lf_audit *audit = thread->poll.audit;
-    lf_time since = thread->account.pooled_until - thread->poll.audited;
-    return audit && !has_perf(thread) &&
-           (audit->is_unsure || audit->pairs < FIRST_PAIRS ||
-            since >= PERIODS_PER_AUDIT * self->view.period);
-}
-
 static void audit_by_read(lf_threads *self, lf_sampled_thread *thread,
                           const lf_thread_sample *off_cpu) {
-    lf_audit *audit = wants_audit(self, thread) ? audit_of(self, thread) : NULL;
+    lf_time since = thread->account.advanced_to - thread->poll.audited;
+    bool is_due = wants_every_read(thread) || since >= PERIODS_PER_AUDIT * self->shared.period;
+    lf_audit *audit = is_due && thread->poll.audit ? audit_of(self, thread) : NULL;
     if (audit) {
-        thread->poll.audited = thread->account.pooled_until;
+        thread->poll.audited = thread->account.advanced_to;
         lf_audit_add_read(audit,
                           off_cpu ? lf_frame_set_of(&off_cpu->stack) : steady_frames(self, thread));
     }
@@ -196,13 +203,10 @@ static void audit_by_read(lf_threads *self, lf_sampled_thread *thread,
 
 lf_preemption lf_cpu_time_find_preemption(lf_threads *self, const lf_sampled_thread *thread) {
     /* Asking the kernel costs more than the poll. A new thread has not been judged yet. */
-    const lf_audit *audit = thread->poll.audit;
-    bool is_in_audit =
-        audit && !has_perf(thread) && (audit->is_unsure || audit->pairs < FIRST_PAIRS);
-    if (!thread->history.is_held_up && !is_in_audit) {
+    if (!thread->history.is_often_queued && !wants_every_read(thread)) {
         return LF_PREEMPTION_UNKNOWN;
     }
-    lf_time waited = lf_kernel_time_off_cpu(thread->view.tid, self->own[0]->tid);
+    lf_time waited = lf_kernel_time_off_cpu(thread->shared.tid, self->shared.own->sampler->tid);
     self->cpu_time.sees_preemption = waited >= 0;
     return waited < 0                                      ? LF_PREEMPTION_UNKNOWN
            : waited <= lf_clock_now() - self->cpu_time.due ? LF_PREEMPTED_BY_POLL
@@ -214,15 +218,15 @@ lf_preemption lf_cpu_time_find_preemption(lf_threads *self, const lf_sampled_thr
  * tick. */
 static bool is_at_random_place(const lf_threads *self, const lf_sampled_thread *thread,
                                const lf_thread_sample *off_cpu) {
-    bool is_held_up = thread->history.is_held_up;
+    bool is_often_queued = thread->history.is_often_queued;
     if (!lf_cpu_timer_is_armed(&thread->timer)) {
         return true;
     }
     if (!off_cpu) {
-        return !is_held_up || self->cpu_time.is_punctual;
+        return !is_often_queued || self->cpu_time.is_punctual;
     }
     if (off_cpu->preemption == LF_PREEMPTION_UNKNOWN) {
-        return !is_held_up && !off_cpu->has_just_woken;
+        return !is_often_queued && !off_cpu->has_just_woken;
     }
     return off_cpu->preemption == LF_PREEMPTED_BY_POLL && self->cpu_time.is_punctual;
 }
@@ -236,7 +240,7 @@ void lf_cpu_time_on_poll(lf_threads *self, lf_sampled_thread *thread, lf_poll_ki
                           ? unbooked_ns > OVERDUE_POLLS * self->policy.interval * 1000
                           : lf_cpu_timer_is_overdue(timer, lf_clock_now() - self->events.drained);
     if (is_overdue && lf_cpu_timer_is_armed(timer) &&
-        lf_kernel_thread_blocks_signal(thread->view.tid, LF_SIGNAL)) {
+        lf_kernel_thread_blocks_signal(thread->shared.tid, LF_SIGNAL)) {
         lf_cpu_timer_disarm(timer);
     }
     bool is_runnable = !off_cpu || off_cpu->state == LF_STATE_RUNNING;
@@ -244,9 +248,9 @@ void lf_cpu_time_on_poll(lf_threads *self, lf_sampled_thread *thread, lf_poll_ki
         kind == LF_POLL_RANDOM && is_runnable && is_at_random_place(self, thread, off_cpu);
     /* Where few reads fall at random places, biased ones may still call for a perf timer, which
      * does no harm. They never carry weight. */
-    bool is_rough = kind == LF_POLL_RANDOM && is_runnable && !is_random &&
-                    has_few_random_reads(self, thread) && !(off_cpu && off_cpu->has_just_woken) &&
-                    may_use_perf(self) && !lf_cpu_time_uses_polls(self, thread);
+    bool is_biased = kind == LF_POLL_RANDOM && is_runnable && !is_random &&
+                     has_few_random_reads(self, thread) && !(off_cpu && off_cpu->has_just_woken) &&
+                     may_use_perf(self) && !lf_cpu_time_uses_polls(self, thread);
     /* A timer's signal waits for the end of a system call. So a thread that used most of its
      * overdue time in one stretch is in a long one, and its stack holds still. */
     bool is_in_call =
@@ -261,17 +265,17 @@ void lf_cpu_time_on_poll(lf_threads *self, lf_sampled_thread *thread, lf_poll_ki
     } else if (is_overdue &&
                (was_read || !audit || !prefers_reads(self, thread, LF_TICKS_IN_DOUBT))) {
         lf_positions_introduce(self, thread, (lf_bytes){0});
-        lf_record_activity unseen = {.time = account->pooled_until, .stack = LF_NO_STACK};
+        lf_record_activity unseen = {.time = account->advanced_to, .stack = LF_NO_STACK};
         book(self, thread, unseen, account->cpu_ns, unbooked_ns, 0);
-        lf_batch_count_loss(self->view.batch, LF_LOSS_OVERDUE, 1);
+        lf_batch_count_loss(self->shared.batch, LF_LOSS_OVERDUE, 1);
     }
     if (audit) {
         lf_audit_add_miss(audit); /* the reads that follow make up for what is not booked */
     }
     /* Last, since it uses the reader, into which `off_cpu` points. */
-    if ((is_random || is_rough) && !is_in_call) {
-        thread->poll.is_audit_rough =
-            thread->poll.is_audit_rough || (is_rough && thread->poll.audit);
+    if ((is_random || is_biased) && !is_in_call) {
+        thread->poll.has_biased_reads =
+            thread->poll.has_biased_reads || (is_biased && thread->poll.audit);
         audit_by_read(self, thread, off_cpu);
     }
     offer_perf(self, thread, is_overdue);

@@ -3,23 +3,23 @@
 #include "python/known_code.h"
 
 static void on_birth(lf_threads *self, lf_sampled_thread *thread, const lf_event *event) {
-    /* It may borrow a subinterpreter's state that is on record as another thread's. */
+    /* The new thread may borrow a subinterpreter's state that is on record as another thread's. */
     if (self->discovery.has_subinterpreters) {
         self->discovery.is_due = true;
         self->discovery.not_before = 0;
     }
-    if (thread && !thread->view.python.pthread) {
-        thread->view.python = event->python; /* it was taken for a native one */
+    if (thread && !thread->shared.python.pthread) {
+        thread->shared.python = event->python; /* it was taken for a native thread */
     }
-    if (thread && thread->view.python.pthread != event->python.pthread) {
-        lf_threads_remove(self, thread); /* the kernel has given its id to this one */
+    if (thread && thread->shared.python.pthread != event->python.pthread) {
+        lf_threads_remove(self, thread); /* the kernel has given its id to the new thread */
         thread = NULL;
     }
-    if (!thread && self->view.is_sampling) {
+    if (!thread && self->shared.is_sampling) {
         thread = lf_threads_add(self, event->tid, event->python, event->time, event->cpu_ns);
     }
     /* The thread may have been on its way here while sampling stopped. */
-    if (!thread || !self->view.is_sampling || !self->has_timers) {
+    if (!thread || !self->shared.is_sampling || !self->has_timers) {
         lf_timer_free(event->timer);
     } else if (event->timer != LF_NO_TIMER) {
         lf_cpu_timer_adopt(&thread->timer, event->timer);
@@ -30,7 +30,7 @@ static void on_birth(lf_threads *self, lf_sampled_thread *thread, const lf_event
 
 static void on_death(lf_threads *self, lf_sampled_thread *thread, const lf_event *event) {
     lf_idle_activate(self, thread);
-    if (self->view.is_sampling && event->time > thread->account.pooled_until) {
+    if (self->shared.is_sampling && event->time > thread->account.advanced_to) {
         lf_ledger_advance(&self->ledger, &thread->account, event->time, event->cpu_ns);
     }
     thread->account.queued += lf_time_max(event->queued - thread->settlement.schedule.queued, 0);
@@ -40,18 +40,18 @@ static void on_death(lf_threads *self, lf_sampled_thread *thread, const lf_event
 static void on_stack(lf_threads *self, lf_sampled_thread *thread, const lf_event *event) {
     lf_idle_activate(self, thread);
     self->discovery.is_due =
-        self->discovery.is_due || event->python.state != thread->view.python.state;
+        self->discovery.is_due || event->python.state != thread->shared.python.state;
     self->totals.handlers_ns += event->cost_ns;
     if (event->tid != self->events.pid) {
         self->main_waker.last_cause = event->time;
     }
     bool is_sample = event->kind == LF_EVENT_SAMPLE;
     /* A sample can come in after its time has been booked, or after the stop. */
-    if (is_sample && (!self->view.is_sampling || (event->cpu_ns <= thread->account.booked_ns &&
-                                                  !lf_cpu_time_uses_polls(self, thread)))) {
+    if (is_sample && (!self->shared.is_sampling || (event->cpu_ns <= thread->account.booked_ns &&
+                                                    !lf_cpu_time_uses_polls(self, thread)))) {
         return;
     }
-    bool is_shut_out = lf_stalls_is_shut_out(self->observers->stalls, &thread->view);
+    bool is_shut_out = lf_stalls_is_shut_out(self->observers->stalls, &thread->shared);
     lf_thread_sample sample = {
         .time = event->time,
         .cpu_ns = event->cpu_ns,
@@ -61,7 +61,7 @@ static void on_stack(lf_threads *self, lf_sampled_thread *thread, const lf_event
         .name = event->name,
         .registers = &event->registers,
     };
-    if (!lf_stack_resolve(self->view.reader, &event->stack, &sample.stack)) {
+    if (!lf_stack_resolve(self->shared.reader, &event->stack, &sample.stack)) {
         sample.result = LF_STACK_UNREADABLE;
     }
     lf_native *native = self->observers->native;
@@ -70,7 +70,7 @@ static void on_stack(lf_threads *self, lf_sampled_thread *thread, const lf_event
                       (event->snapshot || lf_native_is_on(native));
     sample.lacks_native =
         sample.is_mixed && !lf_native_mix(native, event->snapshot, &sample.stack, &sample.mixed);
-    lf_record_activity activity = lf_positions_note(self, thread, &sample);
+    lf_record_activity activity = lf_positions_update(self, thread, &sample);
     if (is_sample) {
         lf_poll_policy_on_sample(&self->policy, &thread->history, event->time, event->cpu_ns);
         lf_cpu_time_on_sample(self, thread, event, &sample, activity);
@@ -79,7 +79,7 @@ static void on_stack(lf_threads *self, lf_sampled_thread *thread, const lf_event
 
 /* The threads' last samples point into the copies of known code. */
 static void reuse_known_code(lf_threads *self) {
-    for (size_t i = 0; i < self->view.thread_count; i++) {
+    for (size_t i = 0; i < self->shared.thread_count; i++) {
         lf_buffer_release(&lf_thread_at(self, i)->settlement.last_sample);
     }
     lf_known_code_reuse_memory();
@@ -102,5 +102,5 @@ void lf_events_drain(lf_threads *self) {
     if (may_reuse && lf_capture_is_drained()) {
         reuse_known_code(self);
     }
-    lf_batch_count_loss(self->view.batch, LF_LOSS_BUFFER_FULL, lf_capture_take_refused());
+    lf_batch_count_loss(self->shared.batch, LF_LOSS_BUFFER_FULL, lf_capture_take_refused());
 }

@@ -31,21 +31,20 @@ static uint64_t place_of(const lf_stack *stack) {
  * with `only_asleep`, if it waits for one. */
 static bool read_off_cpu(lf_threads *self, lf_sampled_thread *thread, int64_t cpu_ns,
                          bool only_asleep, lf_thread_sample *sample) {
-    const lf_thread_view *view = &thread->view;
+    const lf_shared_thread *shared = &thread->shared;
     sample->state = LF_STATE_RUNNING;
     sample->cpu_ns = cpu_ns;
-    if (lf_thread_clock_ns(thread) != cpu_ns) {
+    if (lf_cpu_ns_of(thread->shared.tid) != cpu_ns) {
         return false;
     }
-    lf_kernel_wait wait = lf_kernel_read_wait(view->tid);
+    lf_kernel_wait wait = lf_kernel_read_wait(shared->tid);
     if ((only_asleep || self->has_coarse_clocks) && wait.state == LF_STATE_RUNNING) {
         return false;
     }
     lf_thread_motion motion = self->has_coarse_clocks          ? LF_THREAD_MOVING
                               : wait.state == LF_STATE_RUNNING ? LF_THREAD_INTERRUPTED
                                                                : LF_THREAD_ASLEEP;
-    sample->result =
-        lf_stack_read(self->view.reader, lf_discover_state(self, thread), motion, &sample->stack);
+    sample->result = lf_read_thread_stack(self, thread, motion, &sample->stack);
     /* The kernel does not say where a thread is that waits for a CPU. */
     sample->is_mixed = wait.instruction && sample->result != LF_STACK_UNREADABLE &&
                        lf_threads_want_native(self, thread);
@@ -54,22 +53,23 @@ static bool read_off_cpu(lf_threads *self, lf_sampled_thread *thread, int64_t cp
         sample->lacks_native =
             !lf_native_mix(self->observers->native, &snapshot, &sample->stack, &sample->mixed);
     }
-    if (lf_thread_clock_ns(thread) != cpu_ns) {
+    if (lf_cpu_ns_of(thread->shared.tid) != cpu_ns) {
         return false;
     }
     sample->state = wait.state;
     sample->in_epoll = wait.in_epoll;
-    lf_deadlocks_see(view, &wait, &sample->stack);
-    if ((wait.futex && lf_py_is_in_gil(view->python, wait.futex)) ||
-        (wait.state == LF_STATE_RUNNING && lf_stalls_is_shut_out(self->observers->stalls, view))) {
+    lf_deadlocks_on_wait(shared, &wait, &sample->stack);
+    if ((wait.futex && lf_py_is_in_gil(shared->python, wait.futex)) ||
+        (wait.state == LF_STATE_RUNNING &&
+         lf_stalls_is_shut_out(self->observers->stalls, shared))) {
         sample->state = LF_STATE_GIL_WAIT;
         sample->stack.holds_gil = false;
     } else if (wait.futex && sample->result != LF_STACK_UNREADABLE) {
-        lf_contention_on_futex(self->observers->contention, view, wait.futex, cpu_ns,
+        lf_contention_on_futex(self->observers->contention, shared, wait.futex, cpu_ns,
                                &sample->stack);
     }
-    /* It may have another state by now. */
-    if (sample->result != LF_STACK_UNREADABLE && !sample->stack.depth && view->python.state) {
+    /* A thread with no frames may have moved to another PyThreadState. */
+    if (sample->result != LF_STACK_UNREADABLE && !sample->stack.depth && shared->python.state) {
         self->discovery.is_due = true;
     }
     return true;
@@ -77,12 +77,12 @@ static bool read_off_cpu(lf_threads *self, lf_sampled_thread *thread, int64_t cp
 
 bool lf_poll_read_sleeper(lf_threads *self, lf_sampled_thread *thread, lf_thread_sample *sample) {
     *sample = (lf_thread_sample){.time = lf_clock_now()};
-    int64_t cpu_ns = thread->view.asleep_cpu_ns;
+    int64_t cpu_ns = thread->shared.asleep_cpu_ns;
     return cpu_ns >= 0 && read_off_cpu(self, thread, cpu_ns, false, sample);
 }
 
 bool lf_poll_has_run(lf_threads *self, lf_sampled_thread *thread, int64_t cpu_ns) {
-    if (cpu_ns < 0 || cpu_ns != thread->view.asleep_cpu_ns) {
+    if (cpu_ns < 0 || cpu_ns != thread->shared.asleep_cpu_ns) {
         return true;
     }
     if (!self->has_coarse_clocks) {
@@ -90,13 +90,13 @@ bool lf_poll_has_run(lf_threads *self, lf_sampled_thread *thread, int64_t cpu_ns
     }
     lf_stack stack;
     self->poll.reads++;
-    lf_stack_read(self->view.reader, lf_discover_state(self, thread), LF_THREAD_MOVING, &stack);
+    lf_read_thread_stack(self, thread, LF_THREAD_MOVING, &stack);
     return place_of(&stack) != thread->history.place;
 }
 
 /* The thread has left its rest since a poll that was long ago. If it had long been still, and has
- * been sampled since, it woke when that work began. Otherwise this poll stands for half of the
- * extra time, which is returned. */
+ * been sampled since, it woke when that work began. Otherwise what this poll finds gets half of the
+ * time beyond one interval, and that half is returned. */
 static lf_time bridge_gap(lf_threads *self, lf_sampled_thread *thread, lf_time now,
                           int64_t cpu_ns) {
     lf_account *account = &thread->account;
@@ -124,15 +124,15 @@ static lf_time bridge_gap(lf_threads *self, lf_sampled_thread *thread, lf_time n
 /* How long a busy thread has been off the CPU since anything was last known of it. */
 static lf_time time_stopped(const lf_sampled_thread *thread, lf_time now, int64_t cpu_ns) {
     const lf_thread_history *history = &thread->history;
-    lf_time since = lf_time_max(history->sampled, thread->account.pooled_until);
+    lf_time since = lf_time_max(history->sampled, thread->account.advanced_to);
     int64_t since_ns = lf_time_max(history->sampled_cpu_ns, thread->account.cpu_ns);
     return now - since - (cpu_ns - since_ns) / 1000;
 }
 
 bool lf_poll_thread(lf_threads *self, lf_sampled_thread *thread, lf_poll_kind kind) {
-    lf_thread_view *view = &thread->view;
+    lf_shared_thread *shared = &thread->shared;
     lf_account *account = &thread->account;
-    int64_t cpu_ns = lf_thread_clock_ns(thread);
+    int64_t cpu_ns = lf_cpu_ns_of(thread->shared.tid);
     lf_time now = lf_clock_now();
     /* A clock that has gone back is another thread's, with the same id. */
     if (cpu_ns < account->cpu_ns) {
@@ -140,10 +140,11 @@ bool lf_poll_thread(lf_threads *self, lf_sampled_thread *thread, lf_poll_kind ki
         return true;
     }
     bool has_run = lf_poll_has_run(self, thread, cpu_ns);
-    self->view.runs += has_run;
-    view->runs += has_run;
+    self->shared.runs += has_run;
+    shared->runs += has_run;
     if (has_run) {
-        lf_contention_on_wake(self->observers->contention, view);
+        lf_contention_on_wake(self->observers->contention, shared);
+        lf_deadlocks_on_run(self->observers->deadlocks, shared, cpu_ns);
     }
     if (!has_run && (account->rest != LF_AWAKE || kind == LF_POLL_REFRESH)) {
         if (account->rest != LF_AWAKE) {
@@ -159,7 +160,7 @@ bool lf_poll_thread(lf_threads *self, lf_sampled_thread *thread, lf_poll_kind ki
         own_share = time_stopped(thread, now, cpu_ns);
     }
     thread->settlement.has_changed = true;
-    if (self->view.is_sampling && !lf_ledger_advance(&self->ledger, account, now, cpu_ns)) {
+    if (self->shared.is_sampling && !lf_ledger_advance(&self->ledger, account, now, cpu_ns)) {
         return true;
     }
     lf_thread_sample sample = {.time = now};
@@ -168,12 +169,12 @@ bool lf_poll_thread(lf_threads *self, lf_sampled_thread *thread, lf_poll_kind ki
         thread->history.is_busy && kind != LF_POLL_RANDOM && lf_cpu_timer_is_armed(&thread->timer);
     bool is_off_cpu = read_off_cpu(self, thread, cpu_ns, only_asleep, &sample);
     bool is_asleep = sample.state != LF_STATE_RUNNING;
-    view->asleep_cpu_ns = is_asleep && sample.result != LF_STACK_UNREADABLE ? cpu_ns : -1;
+    shared->asleep_cpu_ns = is_asleep && sample.result != LF_STACK_UNREADABLE ? cpu_ns : -1;
     lf_record_activity activity = {0};
     if (is_off_cpu) {
-        lf_time since = view->position.time;
-        activity = lf_positions_note(self, thread, &sample);
-        view->position.time = !has_run && is_asleep ? since : view->position.time;
+        lf_time since = shared->position.time;
+        activity = lf_positions_update(self, thread, &sample);
+        shared->position.time = !has_run && is_asleep ? since : shared->position.time;
         self->poll.reads++;
         uint64_t place = place_of(&sample.stack);
         sample.has_just_woken = place == thread->history.place;
@@ -182,7 +183,7 @@ bool lf_poll_thread(lf_threads *self, lf_sampled_thread *thread, lf_poll_kind ki
             lf_poll_policy_on_sleep(&self->policy, &thread->history, now, place, has_stopped);
         }
     }
-    if (!self->view.is_sampling) {
+    if (!self->shared.is_sampling) {
         return true;
     }
     if (is_asleep) {
@@ -201,7 +202,7 @@ bool lf_poll_thread(lf_threads *self, lf_sampled_thread *thread, lf_poll_kind ki
     }
     if (kind != LF_POLL_REFRESH) {
         if (is_off_cpu) {
-            lf_batch_count_sample(self->view.batch);
+            lf_batch_count_sample(self->shared.batch);
         }
         lf_cpu_time_on_poll(self, thread, kind, is_off_cpu ? &sample : NULL, activity);
     }
@@ -210,7 +211,7 @@ bool lf_poll_thread(lf_threads *self, lf_sampled_thread *thread, lf_poll_kind ki
 
 void lf_poll_active(lf_threads *self, lf_poll_kind kind) {
     bool any_exited = false;
-    for (size_t i = self->view.active_count; i-- > 0;) {
+    for (size_t i = self->shared.active_count; i-- > 0;) {
         lf_sampled_thread *thread = lf_thread_at(self, i);
         lf_poll_thread(self, thread, kind);
         any_exited = any_exited || thread->has_exited;
@@ -218,7 +219,7 @@ void lf_poll_active(lf_threads *self, lf_poll_kind kind) {
     }
     if (any_exited) {
         lf_events_drain(self); /* their last samples */
-        for (size_t i = self->view.active_count; i-- > 0;) {
+        for (size_t i = self->shared.active_count; i-- > 0;) {
             if (lf_thread_at(self, i)->has_exited) {
                 lf_threads_remove(self, lf_thread_at(self, i));
                 self->discovery.is_due = true;
@@ -228,18 +229,18 @@ void lf_poll_active(lf_threads *self, lf_poll_kind kind) {
 }
 
 static bool needs_forced_sample(const lf_sampled_thread *thread, lf_time asked) {
-    const lf_thread_view *view = &thread->view;
+    const lf_shared_thread *shared = &thread->shared;
     bool was_running =
-        view->position.state == LF_STATE_RUNNING && view->position_seen > asked - RECENT;
+        shared->position.state == LF_STATE_RUNNING && shared->position_seen > asked - RECENT;
     return thread->positions.is_dump_due ||
-           (view->asleep_cpu_ns < 0 && view->position_seen < asked && !was_running);
+           (!lf_thread_was_asleep(shared) && shared->position_seen < asked && !was_running);
 }
 
-/* True if the thread will take its own stack on the next tick that it runs. */
+/* True if the thread will take its own stack at the next kernel tick that finds it running. */
 static bool force_sample(const lf_threads *self, lf_sampled_thread *thread) {
     if (self->has_timers && thread->poll.forced == LF_NO_TIMER &&
-        !lf_kernel_thread_blocks_signal(thread->view.tid, LF_SIGNAL)) {
-        thread->poll.forced = lf_capture_new_timer(thread->view.tid, LF_TIMER_FOR_FORCED_SAMPLES);
+        !lf_kernel_thread_blocks_signal(thread->shared.tid, LF_SIGNAL)) {
+        thread->poll.forced = lf_capture_new_timer(thread->shared.tid, LF_TIMER_FOR_FORCED_SAMPLES);
         if (thread->poll.forced != LF_NO_TIMER) {
             lf_timer_arm(thread->poll.forced, LF_EVERY_TICK, 0);
         }
@@ -253,7 +254,7 @@ void lf_poll_running(lf_threads *self) {
     for (bool is_waiting = true; is_waiting;) {
         is_waiting = false;
         bool may_wait = lf_clock_now() < give_up;
-        for (size_t i = 0; i < self->view.active_count; i++) {
+        for (size_t i = 0; i < self->shared.active_count; i++) {
             lf_sampled_thread *thread = lf_thread_at(self, i);
             if (needs_forced_sample(thread, asked) && (!may_wait || !force_sample(self, thread))) {
                 lf_thread_sample sample = {.time = lf_clock_now()};
@@ -270,7 +271,7 @@ void lf_poll_running(lf_threads *self) {
             lf_poll_active(self, LF_POLL_REFRESH);
         }
     }
-    for (size_t i = 0; i < self->view.thread_count; i++) {
+    for (size_t i = 0; i < self->shared.thread_count; i++) {
         lf_sampled_thread *thread = lf_thread_at(self, i);
         lf_timer_free(thread->poll.forced);
         thread->poll.forced = LF_NO_TIMER;

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "model/sampler_ops.h"
+#include "sampler/accounting/measure.h"
 
 enum {
     /* Polls take at most 2% of a core at the default rate, and in proportion at a higher one. */
@@ -11,7 +12,6 @@ enum {
     MAX_PERIODS_FOR_READS = 10,
     MAX_PERIODS_WITH_LOOP = 4,
     WHOLE_READ = 256,
-    SMOOTHING = 16, /* polls */
 
     /* The longest stretches: to time a stall of an event loop; while the program does any work;
      * and while it only waits. */
@@ -19,8 +19,8 @@ enum {
     WORK_STRETCH = 10,
     IDLE_STRETCH = 400,
 
-    /* A busy thread sleeps for less than this part of its time, and one that is not held up waits
-     * for a CPU for less than this part of its running. */
+    /* A busy thread sleeps for less than this part of its time, and one that is often queued waits
+       for a CPU for more than this part of its running. */
     SMALL_PART = 6,
     GAP_FADING = 32, /* samples */
 };
@@ -39,11 +39,15 @@ void lf_poll_policy_start(lf_poll_policy *self, lf_time now, lf_time period) {
     *self = (lf_poll_policy){period, period, now, now, .random = lf_hash_word(0, (uint64_t)now)};
 }
 
+int64_t lf_poll_cost_ns(int64_t cpu_ns, lf_time elapsed, lf_time step) {
+    return lf_time_min(cpu_ns + step * 1000, elapsed * 1000);
+}
+
 void lf_poll_policy_on_poll(lf_poll_policy *self, lf_time now, int64_t cost_ns, size_t reads,
                             bool has_loop) {
-    lf_time polls = lf_time_clamp(LONGEST_SMOOTHING / self->interval, 1, SMOOTHING);
-    self->cost_ns += (cost_ns - self->cost_ns) / polls;
-    self->reads += ((int64_t)reads * WHOLE_READ - self->reads) / polls;
+    lf_time polls = lf_time_clamp(LONGEST_SMOOTHING / self->interval, 1, LF_USUAL_SMOOTHING);
+    lf_smooth(&self->cost_ns, cost_ns, polls);
+    lf_smooth(&self->reads, (int64_t)reads * WHOLE_READ, polls);
     self->polled = now;
     self->random = lf_hash_word(self->random, 0);
 
@@ -55,8 +59,8 @@ void lf_poll_policy_on_poll(lf_poll_policy *self, lf_time now, int64_t cost_ns, 
     self->interval = lf_time_max(self->period, lf_time_max(for_cost, for_reads));
 }
 
-void lf_poll_policy_on_news(lf_poll_policy *self, lf_time now) {
-    self->news = lf_time_max(self->news, now);
+void lf_poll_policy_on_change(lf_poll_policy *self, lf_time now) {
+    self->changed = lf_time_max(self->changed, now);
 }
 
 void lf_poll_policy_on_call(lf_poll_policy *self, lf_time now) {
@@ -78,7 +82,7 @@ void lf_poll_policy_on_sleep(lf_poll_policy *self, lf_thread_history *thread, lf
     /* Where a busy thread takes its brief sleeps matters little. */
     if (thread->is_busy ? has_stopped : place != thread->place) {
         thread->is_busy = false;
-        lf_poll_policy_on_news(self, now);
+        lf_poll_policy_on_change(self, now);
     }
     thread->place = place;
 }
@@ -92,14 +96,15 @@ void lf_poll_policy_on_times(lf_thread_history *thread, lf_time elapsed, lf_time
         lf_time slept = thread->elapsed - thread->ran - thread->queued;
         thread->is_busy = slept < thread->elapsed / SMALL_PART;
         thread->runs_often = slept <= thread->elapsed / 10 * 9;
-        thread->is_held_up = thread->queued > thread->ran / SMALL_PART;
+        thread->runs_rarely = slept > thread->elapsed / 100 * 99;
+        thread->is_often_queued = thread->queued > thread->ran / SMALL_PART;
         thread->elapsed = thread->ran = thread->queued = 0;
     }
 }
 
-/* Doubles in the first second without news, and reaches a hundred in ten. */
-static lf_time earned_stretch(const lf_poll_policy *self, lf_time news) {
-    lf_time quiet = lf_time_clamp(self->polled - news, 0, 60 * LF_SECOND) / LF_MILLISECOND;
+/* Doubles in the first second without a change, and reaches a hundred in ten. */
+static lf_time earned_stretch(const lf_poll_policy *self, lf_time changed) {
+    lf_time quiet = lf_time_clamp(self->polled - changed, 0, 60 * LF_SECOND) / LF_MILLISECOND;
     return 1 + quiet * quiet / 1000000;
 }
 
@@ -121,7 +126,7 @@ static lf_time choose_stretch(const lf_poll_policy *self, lf_time now, lf_poll_r
         if (!thread->is_asleep && !thread->longest_gap) {
             return 1; /* polls are all the samples that it gets */
         }
-        /* One that is in a brief sleep has been sampled lately. */
+        /* A thread that is only in a brief sleep has been sampled lately. */
         bool has_stopped =
             thread->is_asleep && now - thread->history->sampled > thread->longest_gap;
         if (thread->history->is_busy && thread->longest_gap && !has_stopped &&
@@ -133,15 +138,16 @@ static lf_time choose_stretch(const lf_poll_policy *self, lf_time now, lf_poll_r
             has_waiting_loop = has_waiting_loop || thread->runs_loop;
         }
     }
-    /* If so, no other thread can run Python without the watchdog's noticing. */
-    plan->gil_stamp = others_sleep && holder_is_busy ? readings.gil_stamp : 0;
+    /* With the GIL's version in the plan, no other thread can run Python without the watchdog's
+     * noticing. */
+    plan->gil_version = others_sleep && holder_is_busy ? readings.gil_version : 0;
     bool all_are_busy = plan->busy_count == readings.count && !readings.has_idle_threads;
-    plan->covers_all = plan->gil_stamp || (plan->busy_count && all_are_busy);
+    plan->covers_all = plan->gil_version || (plan->busy_count && all_are_busy);
     /* A thread that has ended its call must first be found asleep: the time until then is divided
      * among the polls, which must come as often as within the call. */
     bool is_between_calls = !readings.has_calls && others_sleep && !plan->busy_count;
     lf_time earned = earned_stretch(
-        self, is_between_calls ? self->news : lf_time_max(self->news, self->call_began));
+        self, is_between_calls ? self->changed : lf_time_max(self->changed, self->call_began));
     if (plan->covers_all) {
         return readings.has_tasks ? lf_time_min(earned, WORK_STRETCH) : WORK_STRETCH;
     }
@@ -164,7 +170,7 @@ unsigned lf_poll_policy_plan(const lf_poll_policy *self, lf_time now, lf_poll_re
     if (stretch == 1) {
         *plan = (lf_sleep_plan){0};
     }
-    plan->ends_on_sample = plan->gil_stamp || stretch > WORK_STRETCH;
+    plan->ends_on_sample = plan->gil_version || stretch > WORK_STRETCH;
     /* From half to one and a half times that, so that no periodic work stays in step with it. */
     lf_time length = self->interval * stretch;
     plan->until = self->polled + length / 2 + random_part(self->random >> 48, length);

@@ -19,8 +19,9 @@
 typedef struct {
     uint64_t place; /* where it was last found asleep */
     bool is_busy;
-    bool runs_often; /* it wants a CPU for a tenth of its time or more */
-    bool is_held_up; /* it has lately waited for a CPU for a good part of its time */
+    bool runs_often;      /* it wants a CPU for a tenth of its time or more */
+    bool runs_rarely;     /* for less than a hundredth */
+    bool is_often_queued; /* it has lately waited for a CPU for a good part of its time */
     lf_time sampled;
     int64_t sampled_cpu_ns;
     lf_time recent_gap;           /* the longest lately between two samples, less its running */
@@ -31,20 +32,25 @@ typedef struct {
 typedef struct {
     lf_time period, interval;
     lf_time polled;         /* at a random moment */
-    lf_time news, work;     /* the last of each */
-    lf_time call_began;     /* the last that has woken the sampler */
+    lf_time changed, work;  /* the last change that brought back the full rate; the last sample */
+    lf_time call_began;     /* the last call that has woken the sampler */
     int64_t cost_ns, reads; /* of a poll, smoothed; the reads are in 256ths */
     uint64_t random;
 } lf_poll_policy;
 
 void lf_poll_policy_start(lf_poll_policy *self, lf_time now, lf_time period);
 
+/* What a poll has cost, by a CPU clock that moves in steps of `step`. A coarse clock charges a
+ * short poll either nothing or a whole step, so the elapsed time counts, as far as the clock allows
+ * it. */
+int64_t lf_poll_cost_ns(int64_t cpu_ns, lf_time elapsed, lf_time step);
+
 /* A poll at a random moment has cost this much, and read the stacks of so many threads. */
 void lf_poll_policy_on_poll(lf_poll_policy *self, lf_time now, int64_t cost_ns, size_t reads,
                             bool has_loop);
 
-/* Something has happened that brings back the full rate. */
-void lf_poll_policy_on_news(lf_poll_policy *self, lf_time now);
+/* A thread has begun or sleeps in a new place, or the like: this brings back the full rate. */
+void lf_poll_policy_on_change(lf_poll_policy *self, lf_time now);
 
 /* An operation's call has begun. Its waits are polled at the full rate, while it lasts. */
 void lf_poll_policy_on_call(lf_poll_policy *self, lf_time now);
@@ -52,7 +58,8 @@ void lf_poll_policy_on_call(lf_poll_policy *self, lf_time now);
 void lf_poll_policy_on_sample(lf_poll_policy *self, lf_thread_history *thread, lf_time time,
                               int64_t cpu_ns);
 
-/* The thread has run, and is now asleep. `has_stopped` if its samples are overdue by that. */
+/* The thread has run, and is now asleep. `has_stopped` if that sleep has made its samples overdue.
+ */
 void lf_poll_policy_on_sleep(lf_poll_policy *self, lf_thread_history *thread, lf_time now,
                              uint64_t place, bool has_stopped);
 
@@ -74,9 +81,9 @@ typedef struct {
     size_t count;
     bool needs_full_rate;
     bool has_tasks;
-    bool has_calls; /* one runs, or the gaps between them are too short to sleep through */
+    bool has_calls; /* a call runs, or the gaps between calls are too short to sleep through */
     bool has_idle_threads;
-    uint64_t gil_stamp; /* since which no idle thread can have run Python; or 0 */
+    uint64_t gil_version; /* since which no idle thread can have run Python; or 0 */
 } lf_poll_readings;
 
 /* Returns the stretch. At 1, the plan has only its `until`. */

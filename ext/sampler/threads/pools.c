@@ -1,6 +1,7 @@
 /* The threads that a library keeps for itself, and that never run Python. Without native frames
  * they are not sampled, but their clocks are read. Their CPU time goes under the Python call that
- * waits for them or works beside them, if only one can be meant; and otherwise to their name alone.
+ * waits for them or works beside them, if there is only one such call; and otherwise to their name
+ * alone.
  */
 #include "sampler/threads/state.h"
 
@@ -10,7 +11,7 @@ enum {
     PAUSE_PER_COST = 1000, /* of listing the kernel's threads */
     IDLE_PART = 50,        /* pools that use less than this part of a core are idle */
     BUSY_PART = 4,         /* of a core; or on a crowded machine, of what the process gets */
-    CALLER_PERIODS = 4,    /* for so long after a call was seen, their time is still its doing */
+    CALLER_PERIODS = 4,    /* for so long after a call was seen, a pool's time goes to it */
     UNNAMED = 1,           /* the first pool */
     NAMED_WITHIN_NS =
         500000000, /* of CPU time: a thread often gets its name after it has started */
@@ -26,35 +27,30 @@ typedef struct {
     int64_t booked_ns;
 } pool_thread;
 
-static pool_thread *member_at(const lf_threads *self, uint32_t index) {
-    return lf_table_at(&self->pools.members, index);
-}
-
 static void visit_tid(void *context, int tid) {
     lf_threads *self = context;
     lf_table *members = &self->pools.members;
-    if (tid == self->own[0]->tid || tid == self->own[1]->tid ||
-        lf_thread_table_find(&self->table, tid) || lf_table_find(members, &tid) != LF_NO_ROW ||
-        self->view.budget->used > self->view.budget->limit / 3 * 2) {
+    if (lf_is_own_thread(self->shared.own, tid) || lf_thread_table_find(&self->table, tid) ||
+        lf_table_find(members, &tid) != LF_NO_ROW || !lf_has_spare_memory(&self->shared, 0)) {
         return;
     }
-    int64_t cpu_ns = lf_thread_read_clock(lf_thread_clock(tid));
-    uint32_t index = cpu_ns < 0 ? LF_NO_ROW : lf_table_add(members, &tid);
-    if (index != LF_NO_ROW) {
+    int64_t cpu_ns = lf_cpu_ns_of(tid);
+    pool_thread *member = cpu_ns < 0 ? NULL : lf_table_get(members, lf_table_add(members, &tid));
+    if (member) {
         /* What it used before the last count has been booked in some other way. */
         int64_t recent_ns = lf_time_min(cpu_ns, (lf_clock_now() - self->pools.counted) * 1000);
-        member_at(self, index)->booked_ns = cpu_ns - recent_ns;
-        member_at(self, index)->is_new = true;
+        member->booked_ns = cpu_ns - recent_ns;
+        member->is_new = true;
         self->pools.owed_ns += recent_ns;
     }
 }
 
 static void find_members(lf_threads *self, lf_time now) {
-    size_t known = self->view.thread_count + LF_OWN_THREADS + self->pools.members.rows.count;
+    size_t known = self->shared.thread_count + LF_OWN_THREADS + self->pools.members.rows.count;
     if (now >= self->pools.not_before && lf_kernel_count_threads() != known) {
-        int64_t began_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID);
+        int64_t began_ns = lf_this_thread_cpu_ns();
         lf_kernel_list_threads(visit_tid, self);
-        int64_t cost_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+        int64_t cost_ns = lf_this_thread_cpu_ns() - began_ns;
         self->pools.not_before = now + cost_ns / 1000 * PAUSE_PER_COST;
     }
     self->pools.counted = now;
@@ -90,8 +86,8 @@ static int64_t read_clocks(lf_threads *self, lf_time since_last_poll) {
     bool has_stale = false;
     self->pools.owed_ns = 0;
     for (uint32_t i = 0; i < members->rows.count; i++) {
-        pool_thread *member = member_at(self, i);
-        int64_t used_ns = lf_thread_read_clock(lf_thread_clock(member->tid)) - member->booked_ns;
+        pool_thread *member = lf_table_at(members, i);
+        int64_t used_ns = lf_cpu_ns_of(member->tid) - member->booked_ns;
         member->row.mark = used_ns >= 0 && !lf_thread_table_find(&self->table, member->tid);
         has_stale = has_stale || !member->row.mark;
         if (member->row.mark && member->is_new) {
@@ -115,33 +111,32 @@ static int64_t read_clocks(lf_threads *self, lf_time since_last_poll) {
     return sum_ns;
 }
 
-static bool waits_in_library(const lf_thread_view *thread) {
+static bool waits_in_library(const lf_shared_thread *thread) {
     return thread->python.state && lf_thread_futex_use(thread) == LF_FUTEX_OF_LIBRARY;
 }
 
 /* Where there is no GIL, a call into C cannot be told from Python. */
-static bool may_work_in_library(const lf_threads *self, const lf_thread_view *thread) {
-    return thread->python.state && thread->asleep_cpu_ns < 0 && self->idle.turns.stamp;
+static bool may_work_in_library(const lf_threads *self, const lf_shared_thread *thread) {
+    return thread->python.state && !lf_thread_was_asleep(thread) && self->idle.gil.version;
 }
 
 static bool read_in_library(lf_threads *self, lf_sampled_thread *thread, lf_stack *stack) {
-    return lf_stack_read(self->view.reader, lf_discover_state(self, thread), LF_THREAD_MOVING,
-                         stack) == LF_STACK_READ &&
-           stack->depth && (waits_in_library(&thread->view) || !stack->holds_gil);
+    return lf_read_thread_stack(self, thread, LF_THREAD_MOVING, stack) == LF_STACK_READ &&
+           stack->depth && (waits_in_library(&thread->shared) || !stack->holds_gil);
 }
 
-/* Returns how many calls can be meant, and leaves one of them in `found`. A wait that began while
- * the pools were idle is for something else. */
+/* Returns how many threads may be the pools' caller, and leaves one of them in `found`. A wait that
+ * began while the pools were idle is for something else. */
 static size_t find_callers(lf_threads *self, bool is_busy, lf_sampled_thread **found) {
     size_t count = 0;
-    for (size_t i = 0; i < self->view.thread_count; i++) {
+    for (size_t i = 0; i < self->shared.thread_count; i++) {
         lf_sampled_thread *thread = lf_thread_at(self, i);
-        const lf_thread_view *view = &thread->view;
+        const lf_shared_thread *shared = &thread->shared;
         lf_stack stack;
-        bool is_caller = waits_in_library(view) ? view->position.time >= self->pools.idle_at ||
-                                                      view->tid == self->pools.caller
-                                                : is_busy && may_work_in_library(self, view) &&
-                                                      read_in_library(self, thread, &stack);
+        bool is_caller = waits_in_library(shared) ? shared->position.time >= self->pools.idle_at ||
+                                                        shared->tid == self->pools.caller
+                                                  : is_busy && may_work_in_library(self, shared) &&
+                                                        read_in_library(self, thread, &stack);
         *found = is_caller ? thread : *found;
         count += is_caller;
     }
@@ -163,8 +158,8 @@ static lf_record_activity activity_of(lf_threads *self, const lf_pool *pool, uin
     return (lf_record_activity){
         .time = lf_clock_now(),
         .thread = stack.is_own ? LF_NO_THREAD : thread,
-        .stack = lf_batch_stack(self->view.batch, &stack),
-        .labels = stack.is_own ? 0 : lf_batch_labels(self->view.batch, &caller->labels),
+        .stack = lf_batch_stack(self->shared.batch, &stack),
+        .labels = stack.is_own ? 0 : lf_batch_labels(self->shared.batch, &caller->labels),
     };
 }
 
@@ -176,9 +171,9 @@ static void book(lf_threads *self, lf_time now, bool is_busy) {
         caller = NULL;
         stack = (lf_stack){0};
     }
-    self->pools.caller = caller ? caller->view.tid : 0;
-    lf_time recent =
-        lf_time_max(lf_batch_began(self->view.batch), now - CALLER_PERIODS * self->policy.interval);
+    self->pools.caller = caller ? caller->shared.tid : 0;
+    lf_time recent = lf_time_max(lf_batch_began(self->shared.batch),
+                                 now - CALLER_PERIODS * self->policy.interval);
     for (lf_pool *pool = self->pools.named; pool < self->pools.named + LF_MAX_POOLS; pool++) {
         if (pool->used_earlier) {
             lf_ledger_cpu(&self->ledger, activity_of(self, pool, LF_NO_THREAD, &(lf_stack){0}),
@@ -200,8 +195,8 @@ static void book(lf_threads *self, lf_time now, bool is_busy) {
 }
 
 static bool has_possible_caller(const lf_threads *self) {
-    for (size_t i = 0; i < self->view.active_count; i++) {
-        const lf_thread_view *thread = self->view.threads[i];
+    for (size_t i = 0; i < self->shared.active_count; i++) {
+        const lf_shared_thread *thread = self->shared.threads[i];
         if (waits_in_library(thread) ||
             (may_work_in_library(self, thread) && !thread->position.holds_gil)) {
             return true;
@@ -212,7 +207,7 @@ static bool has_possible_caller(const lf_threads *self) {
 
 void lf_pools_start(lf_threads *self) {
     lf_table_release(&self->pools.members);
-    self->pools.members = lf_table_of(self->view.budget, sizeof(pool_thread), sizeof(int));
+    self->pools.members = lf_table_of(self->shared.budget, sizeof(pool_thread), sizeof(int));
     self->pools.counted = self->pools.read = self->pools.idle_at = lf_clock_now();
     self->pools.polled = self->pools.read;
     self->pools.not_before = 0;
@@ -238,8 +233,7 @@ void lf_pools_poll(lf_threads *self, bool ends_batch) {
     lf_time demand = used + self->pools.owed_ns / 1000;
     lf_time elapsed = now - self->pools.read;
     /* The process's clock is costly among many threads, and idle pools do not need it. */
-    int64_t process_ns =
-        demand ? lf_thread_read_clock(CLOCK_PROCESS_CPUTIME_ID) : self->pools.process_ns;
+    int64_t process_ns = demand ? lf_process_cpu_ns() : self->pools.process_ns;
     lf_time available = lf_time_min(elapsed, (process_ns - self->pools.process_ns) / 1000);
     bool is_idle = demand <= elapsed / IDLE_PART;
     bool is_busy = !is_idle && demand > available / BUSY_PART;
@@ -248,7 +242,7 @@ void lf_pools_poll(lf_threads *self, bool ends_batch) {
         book(self, now, is_busy);
     }
     if (is_busy) {
-        lf_poll_policy_on_news(&self->policy, now);
+        lf_poll_policy_on_change(&self->policy, now);
     }
     self->pools.read = now;
     self->pools.idle_at = is_idle ? now : self->pools.idle_at;

@@ -3,14 +3,14 @@
 #define LF_SAMPLER_THREADS_STATE_H
 
 #include "base/table.h"
-#include "python/gil_stamp.h"
+#include "python/gil.h"
 #include "sampler/capture/wake_main_thread.h"
 #include "sampler/threads/thread_table.h"
 #include "sampler/threads/threads.h"
 
 enum { LF_MAX_POOLS = 16, LF_POOL_NAME_SIZE = 24 };
 
-/* The threads of one name among those that never run Python. */
+/* A library's thread pool: the threads of one name among those that never run Python. */
 typedef struct {
     char name[LF_POOL_NAME_SIZE];
     lf_time used;                 /* and not yet booked */
@@ -18,11 +18,10 @@ typedef struct {
     lf_record_activity last_call; /* that its time went to */
 } lf_pool;
 
-/* The structs within are each the state of the file that they are named for. */
+/* Each struct within is the state of the file that it is named for. */
 struct lf_threads {
-    lf_sampler_view view;
+    lf_shared_state shared;
     const lf_observers *observers;
-    const lf_thread *const *own;
     bool has_timers;
     bool has_coarse_clocks; /* a thread can run without moving its CPU clock */
     lf_perf_use perf_use;
@@ -46,24 +45,24 @@ struct lf_threads {
     } poll;
 
     struct {
-        lf_time due;          /* the last poll at a random moment */
-        bool is_punctual;     /* that poll woke on time */
-        int punctual_polls;   /* lately, in 256ths */
-        bool sees_preemption; /* the kernel says when a thread has lost its CPU */
+        lf_time due;            /* the last poll at a random moment */
+        bool is_punctual;       /* that poll woke on time */
+        int64_t punctual_polls; /* lately, in 256ths */
+        bool sees_preemption;   /* the kernel says when a thread has lost its CPU */
     } cpu_time;
 
     struct {
         lf_time checked;
         lf_time still_until; /* no idle thread had run Python by then */
         lf_time round_ended;
-        size_t left;          /* of this round's threads */
-        uint64_t round_stamp; /* the GIL's, as this round began */
-        uint64_t clean_stamp; /* as the last whole round began */
-        lf_py_gil_stamp turns;
+        size_t left;            /* of this round's threads */
+        uint64_t round_version; /* the GIL's, as this round began */
+        uint64_t clean_version; /* as the last whole round began */
+        lf_py_gil_version gil;  /* at the last check */
     } idle;
 
     struct {
-        uint64_t walk, stamp;
+        uint64_t walk, version;
         bool has_subinterpreters, is_due;
         lf_time not_before, all_listed;
     } discovery;
@@ -82,11 +81,11 @@ struct lf_threads {
     struct {
         lf_table members;
         lf_pool named[LF_MAX_POOLS];
-        int64_t process_ns; /* the process's clock, when they had last used any time */
-        int64_t owed_ns;    /* what new members have used */
-        lf_time counted, not_before;
+        int64_t process_ns;          /* the process's clock, when a pool last used any time */
+        int64_t owed_ns;             /* what new members have used */
+        lf_time counted, not_before; /* the last count of the kernel's threads; the next list */
         lf_time polled;
-        lf_time read, idle_at; /* their clocks; and when that last found them idle */
+        lf_time read, idle_at; /* the last read of their clocks; the last to find them idle */
         int caller;            /* the thread that their time last went to; or 0 */
     } pools;
 
@@ -97,14 +96,16 @@ static inline lf_sampled_thread *lf_thread_at(const lf_threads *self, size_t ind
     return lf_thread_table_at(&self->table, index);
 }
 
-/* -1 if it has exited. */
-static inline int64_t lf_thread_clock_ns(const lf_sampled_thread *thread) {
-    return lf_thread_read_clock(lf_thread_clock(thread->view.tid));
+/* Whether the sample's weight goes to its stack with native frames. Otherwise it has those only as
+ * evidence, or for a dump. */
+static inline bool lf_weighs_mixed(const lf_threads *self, const lf_thread_sample *sample) {
+    return sample->is_mixed && lf_native_is_on(self->observers->native);
 }
 
-/* --- threads.c: their coming and going, and the order of things --- */
+/* --- threads.c: adding and removing threads, and the steps of a poll --- */
 
-/* Its clock read `cpu_ns` at `now`. It has no timer yet. NULL, and a loss, without memory. */
+/* The thread's clock read `cpu_ns` at `now`. It has no timer yet. NULL, and a loss, without memory.
+ */
 lf_sampled_thread *lf_threads_add(lf_threads *self, int tid, lf_py_thread python, lf_time now,
                                   int64_t cpu_ns);
 
@@ -116,10 +117,10 @@ void lf_threads_remove(lf_threads *self, lf_sampled_thread *thread);
 
 bool lf_threads_want_native(const lf_threads *self, const lf_sampled_thread *thread);
 
-/* Takes in their samples, and polls them. With `all`, every idle thread's clock is read. */
+/* Takes in the threads' samples, and polls them. With `all`, every idle thread's clock is read. */
 void lf_threads_refresh(lf_threads *self, bool all);
 
-/* After a refresh of all. */
+/* Ends the thread's rest, and closes its span if it has one. After a refresh of all. */
 void lf_threads_close_span(lf_threads *self, lf_sampled_thread *thread);
 
 /* See wake_main_thread.h. */
@@ -131,20 +132,22 @@ void lf_threads_check_main_thread(lf_threads *self);
  * the walks would cost more than a thousandth of a core. */
 void lf_discover_threads(lf_threads *self, bool urgent);
 
-/* The state that the thread runs now: its own, or one of a subinterpreter that is lent to it. */
-lf_py_thread lf_discover_state(const lf_threads *self, const lf_sampled_thread *thread);
+/* Reads the stack of the state that the thread runs now: its own, or one of a subinterpreter that
+ * is lent to it. */
+lf_stack_result lf_read_thread_stack(const lf_threads *self, const lf_sampled_thread *thread,
+                                     lf_thread_motion motion, lf_stack *stack);
 
-/* Those that have no Python state, which only the kernel lists. */
+/* Adds or removes the threads that have no Python state, which only the kernel lists. */
 void lf_discover_native_threads(lf_threads *self, bool urgent);
 void lf_forget_native_threads(lf_threads *self);
 
-/* --- events.c: what threads have said of themselves --- */
+/* --- events.c: the births, deaths and samples that threads leave in the ring --- */
 
 void lf_events_drain(lf_threads *self);
 
-/* --- poll.c: reading them from outside --- */
+/* --- poll.c: reading threads from outside --- */
 
-/* Sets `has_exited` if it has. False if it has not run since it was found asleep. */
+/* Sets `has_exited` if the thread is gone. False if it has not run since it was found asleep. */
 bool lf_poll_thread(lf_threads *self, lf_sampled_thread *thread, lf_poll_kind kind);
 
 void lf_poll_active(lf_threads *self, lf_poll_kind kind);
@@ -152,7 +155,7 @@ void lf_poll_active(lf_threads *self, lf_poll_kind kind);
 /* Whether a thread that was found asleep may have run since. `cpu_ns` has just been read. */
 bool lf_poll_has_run(lf_threads *self, lf_sampled_thread *thread, int64_t cpu_ns);
 
-/* As `read_sleeper` in view.h. */
+/* As `read_sleeper` in shared_state.h. */
 bool lf_poll_read_sleeper(lf_threads *self, lf_sampled_thread *thread, lf_thread_sample *sample);
 
 /* After a refresh: gets the present stack of each running thread, within a few kernel ticks. */
@@ -166,7 +169,7 @@ void lf_cpu_time_on_sample(lf_threads *self, lf_sampled_thread *thread, const lf
 /* Before a poll at a random moment. */
 void lf_cpu_time_on_wake_up(lf_threads *self, lf_poll_time time);
 
-/* In such a poll, for a thread that waits for a CPU. */
+/* In such a poll, for a thread that waits for a CPU: whether the poll has taken that from it. */
 lf_preemption lf_cpu_time_find_preemption(lf_threads *self, const lf_sampled_thread *thread);
 
 /* A poll has found that the thread has run. `off_cpu` is NULL if it is on a CPU. */
@@ -177,7 +180,7 @@ void lf_cpu_time_on_poll(lf_threads *self, lf_sampled_thread *thread, lf_poll_ki
 bool lf_cpu_time_uses_polls(const lf_threads *self, const lf_sampled_thread *thread);
 bool lf_cpu_time_needs_polls(const lf_sampled_thread *thread, lf_time now);
 
-/* Reads a thread that is on a CPU, and notes its position. */
+/* Reads a thread that is on a CPU, and updates its position. */
 lf_record_activity lf_cpu_time_read_running(lf_threads *self, lf_sampled_thread *thread,
                                             lf_thread_sample *sample);
 
@@ -188,20 +191,20 @@ void lf_idle_activate(lf_threads *self, lf_sampled_thread *thread);
 /* After the thread was polled: makes it idle, if it has slept for long or the active are many. */
 void lf_idle_consider(lf_threads *self, lf_sampled_thread *thread);
 
-/* Checks as many as the time since the last call affords, or all. */
+/* Checks as many idle threads as the time since the last call affords, or all. */
 void lf_idle_check(lf_threads *self, bool all);
 
-/* The GIL's stamp, if no idle thread can have run Python while that stays as it is; or 0. */
-uint64_t lf_idle_stamp(const lf_threads *self);
+/* The GIL's version, if no idle thread can have run Python while that stays as it is; or 0. */
+uint64_t lf_idle_version(const lf_threads *self);
 
-/* --- positions.c: their names, and their rows in the list of threads --- */
+/* --- positions.c: the threads' names, and their rows in the list of threads --- */
 
 /* Introduces the thread to the store, unless it knows it. `name` may be empty. */
 void lf_positions_introduce(lf_threads *self, lf_sampled_thread *thread, lf_bytes name);
 
-/* Notes where the thread was seen, and tells the observers. Returns the activity to weigh. */
-lf_record_activity lf_positions_note(lf_threads *self, lf_sampled_thread *thread,
-                                     const lf_thread_sample *sample);
+/* Records where the thread was seen, and tells the observers. Returns the activity to weigh. */
+lf_record_activity lf_positions_update(lf_threads *self, lf_sampled_thread *thread,
+                                       const lf_thread_sample *sample);
 
 /* Writes the row that a dump is waiting for. */
 void lf_positions_dump(lf_threads *self, lf_sampled_thread *thread, const lf_thread_sample *sample);
@@ -213,10 +216,10 @@ void lf_positions_write(lf_threads *self, bool is_asked);
 
 void lf_pools_start(lf_threads *self);
 
-/* After a poll of the others: books the CPU time that they have used. */
+/* After a poll of the table's threads: books the CPU time that the pools' threads have used. */
 void lf_pools_poll(lf_threads *self, bool ends_batch);
 
-/* --- settlement.c: closing their accounts --- */
+/* --- settlement.c: closing the threads' accounts --- */
 
 /* The CPU time of our own threads. */
 int64_t lf_settlement_own_ns(const lf_threads *self);
@@ -229,7 +232,8 @@ void lf_settlement_keep_sample(lf_threads *self, lf_sampled_thread *thread, cons
 lf_record_activity lf_settlement_last_sample(lf_threads *self, lf_sampled_thread *thread,
                                              lf_time now);
 
-/* As it ends or sampling stops: gives what it has run since its last sample to that sample. */
+/* As the thread ends or sampling stops: gives what it has run since its last sample to that sample.
+ */
 void lf_settlement_book_tail(lf_threads *self, lf_sampled_thread *thread);
 
 /* The process's clock; or -1 if that is not worth reading for this batch. */
@@ -238,8 +242,8 @@ int64_t lf_settlement_process_ns(const lf_threads *self);
 /* Whether the program has used no CPU time worth booking since the last batch, on any thread. */
 bool lf_settlement_is_still(const lf_threads *self);
 
-/* Gives out the pooled time, and squares the accounts with the process's clock. That must have been
- * read before the threads' clocks, or what they used in between would seem unexplained. */
+/* Gives out the unpaid time, and balances the accounts with the process's clock. That must have
+ * been read before the threads' clocks, or what they used in between would seem unexplained. */
 void lf_settlement_close(lf_threads *self, int64_t process_ns, bool is_last);
 
 #endif

@@ -15,25 +15,25 @@ static void move(lf_thread_table *table, lf_sampled_thread *thread, size_t index
 
 lf_sampled_thread *lf_thread_table_find(const lf_thread_table *table, int tid) {
     lf_sampled_thread *thread = table->buckets[bucket_of(tid)];
-    while (thread && thread->view.tid != tid) {
+    while (thread && thread->shared.tid != tid) {
         thread = thread->table.next;
     }
     return thread;
 }
 
 lf_sampled_thread *lf_thread_table_add(lf_thread_table *table, int tid) {
-    lf_sampler_view *view = table->view;
+    lf_shared_state *shared = table->shared;
     lf_buffer *list = &table->list;
-    lf_buffer_rewind(list, view->thread_count * sizeof(lf_sampled_thread *));
+    lf_buffer_rewind(list, shared->thread_count * sizeof(lf_sampled_thread *));
     lf_sampled_thread **slot =
         (lf_sampled_thread **)lf_buffer_extend(list, sizeof(lf_sampled_thread *));
-    view->threads = (const lf_thread_view *const *)list->data; /* a thread begins with its view */
+    shared->threads = (const lf_shared_thread *const *)list->data; /* each thread's first member */
     lf_sampled_thread *thread = slot ? lf_alloc(list->budget, sizeof *thread) : NULL;
     if (!thread) {
         return NULL;
     }
-    thread->view.tid = tid;
-    thread->table.index = view->thread_count++;
+    thread->shared.tid = tid;
+    thread->table.index = shared->thread_count++;
     thread->table.next = table->buckets[bucket_of(tid)];
     *slot = table->buckets[bucket_of(tid)] = thread;
     /* Its turn comes last. */
@@ -48,14 +48,14 @@ lf_sampled_thread *lf_thread_table_add(lf_thread_table *table, int tid) {
 
 void lf_thread_table_activate(lf_thread_table *table, lf_sampled_thread *thread) {
     if (!lf_thread_table_is_active(table, thread)) {
-        move(table, thread, table->view->active_count++);
+        move(table, thread, table->shared->active_count++);
     }
 }
 
 void lf_thread_table_deactivate(lf_thread_table *table, lf_sampled_thread *thread) {
     if (lf_thread_table_is_active(table, thread)) {
-        move(table, thread, --table->view->active_count);
-        table->view->deactivations++;
+        move(table, thread, --table->shared->active_count);
+        table->shared->deactivations++;
     }
 }
 
@@ -67,8 +67,8 @@ lf_sampled_thread *lf_thread_table_next(lf_thread_table *table) {
 
 void lf_thread_table_remove(lf_thread_table *table, lf_sampled_thread *thread) {
     lf_thread_table_deactivate(table, thread);
-    move(table, thread, --table->view->thread_count);
-    lf_sampled_thread **link = &table->buckets[bucket_of(thread->view.tid)];
+    move(table, thread, --table->shared->thread_count);
+    lf_sampled_thread **link = &table->buckets[bucket_of(thread->shared.tid)];
     while (*link != thread) {
         link = &(*link)->table.next;
     }
@@ -76,6 +76,6 @@ void lf_thread_table_remove(lf_thread_table *table, lf_sampled_thread *thread) {
     thread->table.older->table.newer = thread->table.newer;
     thread->table.newer->table.older = thread->table.older;
     if (table->turn == thread) {
-        table->turn = table->view->thread_count ? thread->table.newer : NULL;
+        table->turn = table->shared->thread_count ? thread->table.newer : NULL;
     }
 }

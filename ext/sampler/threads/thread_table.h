@@ -9,8 +9,8 @@
 #define LF_SAMPLER_THREADS_THREAD_TABLE_H
 
 #include "os/thread_info.h"
-#include "sampler/capture/audit.h"
 #include "sampler/capture/cpu_timer.h"
+#include "sampler/capture/tick_audit.h"
 #include "sampler/detectors/contention/contention.h"
 #include "sampler/detectors/deadlocks/deadlocks.h"
 #include "sampler/detectors/stalls/stalls.h"
@@ -19,13 +19,13 @@
 
 /* Each member is the state of the file or module that it is named for. */
 typedef struct lf_sampled_thread {
-    lf_thread_view view;
+    lf_shared_thread shared;
     bool has_exited;
 
     struct {
         size_t index;
         struct lf_sampled_thread *next; /* in its bucket, or among those that have exited */
-        struct lf_sampled_thread *older, *newer; /* a ring, in which nothing changes places */
+        struct lf_sampled_thread *older, *newer; /* a ring, which gives the order of turns */
     } table;
 
     struct {
@@ -38,7 +38,7 @@ typedef struct lf_sampled_thread {
 
     struct {
         bool is_due, is_dump_due;
-        bool may_be_renamed, has_stand_in_name;
+        bool may_be_renamed, has_fallback_name;
         uint64_t name_hash;
     } positions;
 
@@ -46,12 +46,12 @@ typedef struct lf_sampled_thread {
         int64_t slept_ns; /* its clock when it was last found asleep */
         lf_timer forced;  /* for a sample that somebody is waiting for */
         lf_time audited;
-        lf_audit *audit;     /* or NULL */
-        bool is_audit_rough; /* it has had reads that may not be at random places */
+        lf_audit *audit;       /* or NULL */
+        bool has_biased_reads; /* in its audit: they may not be at random places */
     } poll;
 
     struct {
-        uint64_t walk; /* the last that has found it, with this as its best state */
+        uint64_t walk; /* the last that has found it; `found` was its best state then */
         int rank;
         lf_py_thread found;
     } discovery;
@@ -68,9 +68,9 @@ typedef struct lf_sampled_thread {
 
 enum { LF_THREAD_TABLE_BUCKETS = 1024 };
 
-/* Starts as `{view, .list.budget = budget}`. It keeps the view's list and counts. */
+/* Starts as `{shared, .list.budget = budget}`. It updates the observers' list and counts. */
 typedef struct {
-    lf_sampler_view *view;
+    lf_shared_state *shared;
     lf_buffer list;
     lf_sampled_thread *turn; /* in the ring; NULL if there is none */
     lf_sampled_thread *buckets[LF_THREAD_TABLE_BUCKETS];
@@ -82,7 +82,7 @@ static inline lf_sampled_thread *lf_thread_table_at(const lf_thread_table *table
 
 static inline bool lf_thread_table_is_active(const lf_thread_table *table,
                                              const lf_sampled_thread *thread) {
-    return thread->table.index < table->view->active_count;
+    return thread->table.index < table->shared->active_count;
 }
 
 lf_sampled_thread *lf_thread_table_find(const lf_thread_table *table, int tid);

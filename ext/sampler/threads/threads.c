@@ -2,23 +2,23 @@
 
 #include <unistd.h>
 
-enum { MAX_PLANNED_THREADS = 16, SMOOTHING = 16 };
+enum { MAX_PLANNED_THREADS = 16 };
 
 /* --- Coming and going --- */
 
 lf_sampled_thread *lf_threads_add(lf_threads *self, int tid, lf_py_thread python, lf_time now,
                                   int64_t cpu_ns) {
     /* A quarter of the budget is for the batches, with what they have taken already. */
-    lf_budget *budget = self->view.budget;
-    size_t batches = lf_batch_memory(self->view.batch) + self->ledger.claims.capacity;
+    lf_budget *budget = self->shared.budget;
+    size_t batches = lf_batch_memory(self->shared.batch) + self->ledger.claims.capacity;
     bool has_room = budget->used - batches < budget->limit / 4 * 3;
     lf_sampled_thread *thread = has_room ? lf_thread_table_add(&self->table, tid) : NULL;
     if (!thread) {
-        lf_batch_count_loss(self->view.batch, LF_LOSS_MEMORY_LIMIT, 1);
+        lf_batch_count_loss(self->shared.batch, LF_LOSS_MEMORY_LIMIT, 1);
         self->discovery.is_due = true;
         return NULL;
     }
-    thread->view = (lf_thread_view){
+    thread->shared = (lf_shared_thread){
         .tid = tid,
         .python = python,
         .asleep_cpu_ns = -1,
@@ -32,13 +32,13 @@ lf_sampled_thread *lf_threads_add(lf_threads *self, int tid, lf_py_thread python
     thread->poll.forced = LF_NO_TIMER;
     thread->settlement.last_sample.budget = budget;
     lf_settlement_open(thread, now, cpu_ns);
-    lf_poll_policy_on_news(&self->policy, now);
+    lf_poll_policy_on_change(&self->policy, now);
     return thread;
 }
 
 void lf_threads_arm(lf_threads *self, lf_sampled_thread *thread) {
-    if (self->view.is_sampling && self->has_timers && !lf_cpu_timer_arm(&thread->timer)) {
-        lf_batch_count_loss(self->view.batch, LF_LOSS_NO_TIMER, 1);
+    if (self->shared.is_sampling && self->has_timers && !lf_cpu_timer_arm(&thread->timer)) {
+        lf_batch_count_loss(self->shared.batch, LF_LOSS_NO_TIMER, 1);
     }
 }
 
@@ -46,30 +46,30 @@ static void disarm(lf_threads *self, lf_sampled_thread *thread) {
     lf_cpu_timer_disarm(&thread->timer);
     lf_timer_free(thread->poll.forced);
     thread->poll.forced = LF_NO_TIMER;
-    lf_free(self->view.budget, thread->poll.audit);
+    lf_free(self->shared.budget, thread->poll.audit);
     thread->poll.audit = NULL;
-    thread->poll.is_audit_rough = false;
+    thread->poll.has_biased_reads = false;
 }
 
 void lf_threads_remove(lf_threads *self, lf_sampled_thread *thread) {
     lf_account *account = &thread->account;
-    self->view.runs++;
-    lf_stalls_forget(self->observers->stalls, &thread->view);
-    lf_deadlocks_forget(self->observers->deadlocks, &thread->view);
-    lf_contention_on_wake(self->observers->contention, &thread->view);
+    self->shared.runs++;
+    lf_stalls_forget(self->observers->stalls, &thread->shared);
+    lf_deadlocks_forget(self->observers->deadlocks, &thread->shared);
+    lf_contention_on_wake(self->observers->contention, &thread->shared);
     lf_idle_activate(self, thread);
-    if (self->view.is_sampling) {
+    if (self->shared.is_sampling) {
         if (account->rest == LF_PARKED) {
             lf_ledger_advance(&self->ledger, account, lf_clock_now(), account->cpu_ns);
         }
         lf_settlement_book_tail(self, thread);
-        lf_ledger_settle(&self->ledger, account, account->pooled_until, 0, true);
+        lf_ledger_settle(&self->ledger, account, account->advanced_to, 0, true);
     }
     disarm(self, thread);
     lf_buffer_release(&thread->settlement.last_sample);
     lf_thread_table_remove(&self->table, thread);
     if (account->thread == LF_NO_THREAD && !lf_account_has_claims(account)) {
-        lf_free(self->view.budget, thread);
+        lf_free(self->shared.budget, thread);
     } else {
         thread->table.next = self->exited;
         self->exited = thread;
@@ -79,28 +79,30 @@ void lf_threads_remove(lf_threads *self, lf_sampled_thread *thread) {
 bool lf_threads_want_native(const lf_threads *self, const lf_sampled_thread *thread) {
     const lf_native *native = self->observers->native;
     return lf_native_is_ready(native) &&
-           ((lf_native_is_on(native) && self->view.is_sampling) || thread->positions.is_dump_due ||
+           ((lf_native_is_on(native) && self->shared.is_sampling) ||
+            thread->positions.is_dump_due ||
             (thread->native_until && lf_clock_now() < thread->native_until));
 }
 
-/* --- The view's callbacks. Each view is the first member of its owner. --- */
+/* --- The observers' callbacks. What they are shown is the first member of its owner. --- */
 
-static const lf_thread_view *find_thread(const lf_sampler_view *view, int tid) {
-    return (const lf_thread_view *)lf_thread_table_find(&((const lf_threads *)view)->table, tid);
+static const lf_shared_thread *find_thread(const lf_shared_state *shared, int tid) {
+    return (const lf_shared_thread *)lf_thread_table_find(&((const lf_threads *)shared)->table,
+                                                          tid);
 }
 
-static bool read_sleeper(const lf_sampler_view *view, const lf_thread_view *thread,
+static bool read_sleeper(const lf_shared_state *shared, const lf_shared_thread *thread,
                          lf_thread_sample *sample) {
-    return lf_poll_read_sleeper((lf_threads *)view, (lf_sampled_thread *)thread, sample);
+    return lf_poll_read_sleeper((lf_threads *)shared, (lf_sampled_thread *)thread, sample);
 }
 
-static void want_native(const lf_sampler_view *view, const lf_thread_view *thread) {
-    lf_native *native = ((const lf_threads *)view)->observers->native;
-    ((lf_sampled_thread *)thread)->native_until = lf_native_ask(native, view->period);
+static void want_native(const lf_shared_state *shared, const lf_shared_thread *thread) {
+    lf_native *native = ((const lf_threads *)shared)->observers->native;
+    ((lf_sampled_thread *)thread)->native_until = lf_native_ask(native, shared->period);
 }
 
 lf_threads *lf_threads_new(lf_budget *budget, const lf_observers *observers,
-                           const lf_thread *const own[LF_OWN_THREADS]) {
+                           const lf_own_threads *own) {
     lf_threads *self = lf_alloc(budget, sizeof *self);
     lf_batch *batch = self ? lf_batch_new(budget) : NULL;
     lf_stack_reader *reader = batch ? lf_stack_reader_new(budget) : NULL;
@@ -109,46 +111,45 @@ lf_threads *lf_threads_new(lf_budget *budget, const lf_observers *observers,
         lf_free(budget, self);
         return NULL;
     }
-    self->view = (lf_sampler_view){
+    self->shared = (lf_shared_state){
         .budget = budget,
         .batch = batch,
         .reader = reader,
+        .own = own,
         .find_thread = find_thread,
         .read_sleeper = read_sleeper,
         .want_native = want_native,
-        .expect_work = lf_watchdog_expect_work,
     };
     self->observers = observers;
-    self->own = own;
     self->has_coarse_clocks = lf_timer_has_coarse_clocks();
     self->timer_settings.tick = lf_timer_tick();
     self->ledger = (lf_ledger){.batch = batch, .claims.budget = budget};
     self->events.pid = getpid();
     self->discovery.is_due = true;
     self->pools.members.rows.budget = budget;
-    self->table.view = &self->view;
+    self->table.shared = &self->shared;
     self->table.list.budget = budget;
     return self;
 }
 
 void lf_threads_free(lf_threads *self) {
-    lf_batch_free(self->view.batch);
-    lf_free(self->view.budget, self->view.reader);
-    lf_free(self->view.budget, self);
+    lf_batch_free(self->shared.batch);
+    lf_free(self->shared.budget, self->shared.reader);
+    lf_free(self->shared.budget, self);
 }
 
-const lf_sampler_view *lf_threads_view(const lf_threads *self) {
-    return &self->view;
+const lf_shared_state *lf_threads_shared_state(const lf_threads *self) {
+    return &self->shared;
 }
 
 /* --- Settings --- */
 
 static void adjust_timers(lf_threads *self) {
-    if (!self->view.is_sampling) {
+    if (!self->shared.is_sampling) {
         return;
     }
     lf_capture_set_births(self->has_timers ? LF_BIRTHS_ARMED : LF_BIRTHS_REPORTED);
-    for (size_t i = 0; i < self->view.thread_count; i++) {
+    for (size_t i = 0; i < self->shared.thread_count; i++) {
         lf_sampled_thread *thread = lf_thread_at(self, i);
         if (self->has_timers) {
             lf_threads_arm(self, thread);
@@ -160,7 +161,7 @@ static void adjust_timers(lf_threads *self) {
 }
 
 void lf_threads_set_period(lf_threads *self, lf_time period) {
-    self->view.period = self->timer_settings.period = period;
+    self->shared.period = self->timer_settings.period = period;
     self->ledger.poll_interval = self->ledger.longest_interval = period;
     lf_poll_policy_start(&self->policy, lf_clock_now(), period);
     adjust_timers(self);
@@ -177,7 +178,7 @@ void lf_threads_allow_perf(lf_threads *self, lf_perf_use use) {
     if (use == self->perf_use) {
         return;
     }
-    for (size_t i = 0; i < self->view.thread_count; i++) {
+    for (size_t i = 0; i < self->shared.thread_count; i++) {
         lf_cpu_timer_remove_perf(&lf_thread_at(self, i)->timer);
     }
     self->perf_use = use;
@@ -207,12 +208,12 @@ void lf_threads_take_native(lf_threads *self, bool native) {
         return;
     }
     /* The parked threads are read again, with native frames or without. */
-    if (self->view.is_sampling) {
+    if (self->shared.is_sampling) {
         lf_threads_refresh(self, true);
-        for (size_t i = 0; i < self->view.thread_count; i++) {
+        for (size_t i = 0; i < self->shared.thread_count; i++) {
             lf_threads_close_span(self, lf_thread_at(self, i));
         }
-        lf_poll_policy_on_news(&self->policy, lf_clock_now());
+        lf_poll_policy_on_change(&self->policy, lf_clock_now());
     }
     lf_native_turn(self->observers->native, native);
     if (!native) {
@@ -224,14 +225,13 @@ void lf_threads_take_native(lf_threads *self, bool native) {
 
 void lf_threads_start(lf_threads *self) {
     lf_events_drain(self);
-    self->view.is_sampling = true;
-    lf_ledger_open(&self->ledger, lf_thread_read_clock(CLOCK_PROCESS_CPUTIME_ID),
-                   lf_settlement_own_ns(self));
+    self->shared.is_sampling = true;
+    lf_ledger_open(&self->ledger, lf_process_cpu_ns(), lf_settlement_own_ns(self));
     self->settlement.young_deficit_ns = 0;
     lf_contention_start(self->observers->contention);
-    for (size_t i = 0; i < self->view.thread_count; i++) {
+    for (size_t i = 0; i < self->shared.thread_count; i++) {
         lf_sampled_thread *thread = lf_thread_at(self, i);
-        int64_t cpu_ns = lf_thread_clock_ns(thread);
+        int64_t cpu_ns = lf_cpu_ns_of(thread->shared.tid);
         if (cpu_ns >= thread->account.cpu_ns) {
             lf_settlement_open(thread, lf_clock_now(), cpu_ns);
         }
@@ -242,38 +242,38 @@ void lf_threads_start(lf_threads *self) {
     if (lf_native_is_on(self->observers->native)) {
         lf_discover_native_threads(self, true);
     }
-    self->idle.turns = lf_py_read_gil_stamp();
+    self->idle.gil = lf_py_read_gil_version();
     lf_poll_active(self, LF_POLL_PROMPTED);
-    for (size_t i = 0; i < self->view.thread_count; i++) {
+    for (size_t i = 0; i < self->shared.thread_count; i++) {
         lf_sampled_thread *thread = lf_thread_at(self, i);
-        thread->settlement.schedule = lf_kernel_read_schedule(thread->view.tid);
+        thread->settlement.schedule = lf_kernel_read_schedule(thread->shared.tid);
     }
     lf_pools_start(self);
-    lf_poll_policy_start(&self->policy, lf_clock_now(), self->view.period);
+    lf_poll_policy_start(&self->policy, lf_clock_now(), self->shared.period);
 }
 
 void lf_threads_stop(lf_threads *self) {
     lf_capture_set_births(LF_BIRTHS_IGNORED);
-    int64_t process_ns = lf_thread_read_clock(CLOCK_PROCESS_CPUTIME_ID);
+    int64_t process_ns = lf_process_cpu_ns();
     lf_threads_refresh(self, true);
-    for (size_t i = 0; i < self->view.thread_count; i++) {
+    for (size_t i = 0; i < self->shared.thread_count; i++) {
         lf_sampled_thread *thread = lf_thread_at(self, i);
         lf_threads_close_span(self, thread);
         lf_settlement_book_tail(self, thread);
         disarm(self, thread);
     }
     lf_settlement_close(self, process_ns, true);
-    lf_contention_tick(self->observers->contention);
+    lf_contention_on_poll(self->observers->contention);
     lf_stalls_on_stop(self->observers->stalls);
     lf_calls_stop(self->observers->calls);
     lf_tasks_stop(self->observers->tasks);
-    self->view.is_sampling = false;
+    self->shared.is_sampling = false;
     lf_events_drain(self); /* for the timers of threads that were born meanwhile */
 }
 
 void lf_threads_check_main_thread(lf_threads *self) {
     if (self->has_timers) {
-        lf_main_waker_check(&self->main_waker, &self->view);
+        lf_main_waker_check(&self->main_waker, &self->shared);
     }
 }
 
@@ -282,8 +282,8 @@ void lf_threads_poll(lf_threads *self, lf_poll_kind kind, lf_poll_time time) {
     lf_time now = lf_clock_now();
     const int64_t began_ns = time.woke_ns;
     if (self->poll.ended_ns && began_ns > self->poll.ended_ns) {
-        int64_t *wake_ns = &self->timer_settings.wake_ns;
-        *wake_ns += (began_ns - self->poll.ended_ns - *wake_ns) / SMOOTHING;
+        lf_smooth(&self->timer_settings.wake_ns, began_ns - self->poll.ended_ns,
+                  LF_USUAL_SMOOTHING);
     }
     self->poll.stretch = stretch;
     self->poll.reads = 0;
@@ -303,26 +303,26 @@ void lf_threads_poll(lf_threads *self, lf_poll_kind kind, lf_poll_time time) {
     if (kind == LF_POLL_RANDOM) {
         lf_time interval = self->policy.interval;
         self->totals.polled += lf_time_min(now - self->policy.polled, interval * stretch * 3 / 2) *
-                               self->view.period / interval;
-        /* A coarse CPU clock can charge a whole tick for a poll that took far less. */
-        int64_t cost_ns = lf_time_min(lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID) - began_ns,
-                                      (lf_clock_now() - time.due - time.late) * 1000);
+                               self->shared.period / interval;
+        int64_t cost_ns = lf_poll_cost_ns(lf_this_thread_cpu_ns() - began_ns,
+                                          lf_clock_now() - time.due - time.late,
+                                          self->has_coarse_clocks ? self->timer_settings.tick : 0);
         /* A stretched poll takes in several intervals' samples, so its cost is divided. */
         lf_poll_policy_on_poll(&self->policy, now, cost_ns / stretch, self->poll.reads,
                                lf_tasks_exist(self->observers->tasks));
         self->ledger.poll_interval = self->policy.interval;
         self->ledger.longest_interval = self->policy.interval * stretch;
-        /* These keep their own costs down. */
-        lf_contention_tick(self->observers->contention);
-        lf_calls_tick(self->observers->calls);
-        lf_tasks_tick(self->observers->tasks);
+        /* These three limit their own costs, so they are not counted in that of the poll. */
+        lf_contention_on_poll(self->observers->contention);
+        lf_calls_on_poll(self->observers->calls, false);
+        lf_tasks_on_poll(self->observers->tasks);
     }
-    self->poll.ended_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID);
+    self->poll.ended_ns = lf_this_thread_cpu_ns();
 }
 
 unsigned lf_threads_plan(lf_threads *self, lf_time now, lf_sleep_plan *plan) {
     lf_thread_reading threads[MAX_PLANNED_THREADS];
-    size_t active = self->view.active_count;
+    size_t active = self->shared.active_count;
     lf_poll_readings readings = {
         .threads = threads,
         .needs_full_rate = !self->has_timers || active > MAX_PLANNED_THREADS ||
@@ -330,25 +330,26 @@ unsigned lf_threads_plan(lf_threads *self, lf_time now, lf_sleep_plan *plan) {
                            lf_py_thread_with_pending_signal(),
         .has_tasks = lf_tasks_exist(self->observers->tasks),
         .has_calls = lf_calls_are_dense(self->observers->calls, self->policy.interval),
-        .has_idle_threads = active < self->view.thread_count,
-        .gil_stamp = lf_idle_stamp(self),
+        .has_idle_threads = active < self->shared.thread_count,
+        .gil_version = lf_idle_version(self),
     };
     /* Otherwise a round of the idle threads would take many times as long. */
-    readings.needs_full_rate = readings.needs_full_rate || (self->idle.left && !readings.gil_stamp);
+    readings.needs_full_rate =
+        readings.needs_full_rate || (self->idle.left && !readings.gil_version);
     for (size_t i = 0; i < active && !readings.needs_full_rate; i++) {
         const lf_sampled_thread *thread = lf_thread_at(self, i);
-        const lf_thread_view *view = &thread->view;
+        const lf_shared_thread *shared = &thread->shared;
         bool is_timed = lf_cpu_timer_is_armed(&thread->timer);
         threads[readings.count++] = (lf_thread_reading){
             .history = &thread->history,
-            .tid = view->tid,
+            .tid = shared->tid,
             .longest_gap = is_timed ? lf_cpu_timer_longest_gap(&thread->timer) : 0,
-            .is_asleep = view->asleep_cpu_ns >= 0 && view->position.state != LF_STATE_RUNNING,
-            .runs_loop = lf_stalls_thread_has_loop(view),
-            .had_gil_last = view->python.state == self->idle.turns.last_holder,
+            .is_asleep = lf_thread_was_asleep(shared) && shared->position.state != LF_STATE_RUNNING,
+            .runs_loop = lf_stalls_thread_has_loop(shared),
+            .had_gil_last = shared->python.state == self->idle.gil.last_holder,
         };
         readings.needs_full_rate =
-            view->position.state == LF_STATE_GIL_WAIT || lf_cpu_time_needs_polls(thread, now);
+            shared->position.state == LF_STATE_GIL_WAIT || lf_cpu_time_needs_polls(thread, now);
     }
     return lf_poll_policy_plan(&self->policy, now, readings, plan);
 }
@@ -362,7 +363,7 @@ void lf_threads_after_sleep(lf_threads *self, lf_sleep_outcome outcome) {
         lf_tasks_skip_to(self->observers->tasks,
                          lf_time_min(outcome.due, lf_clock_now()) - self->policy.interval);
     }
-    for (size_t i = 0; i < self->view.active_count && outcome.confirmed; i++) {
+    for (size_t i = 0; i < self->shared.active_count && outcome.confirmed; i++) {
         lf_sampled_thread *thread = lf_thread_at(self, i);
         lf_account *account = &thread->account;
         if (account->rest != LF_AWAKE && account->confirmed < outcome.confirmed &&
@@ -381,23 +382,23 @@ lf_time lf_threads_interval(const lf_threads *self) {
 lf_totals lf_threads_totals(const lf_threads *self) {
     lf_totals totals = self->totals;
     totals.threads_ns = lf_settlement_own_ns(self);
-    if (self->view.is_sampling) {
+    if (self->shared.is_sampling) {
         lf_time asleep = lf_clock_now() - self->policy.polled;
         totals.polled += lf_time_min(asleep, 2 * self->ledger.longest_interval) *
-                         self->view.period / self->policy.interval;
+                         self->shared.period / self->policy.interval;
     }
     return totals;
 }
 
 void lf_threads_describe_capture(const lf_threads *self, lf_capture_facts *facts) {
-    facts->is_sampling = self->view.is_sampling;
+    facts->is_sampling = self->shared.is_sampling;
     facts->has_signal = self->has_timers;
     facts->perf_support = self->perf_use == LF_PERF_NEVER ? LF_PERF_NO_TABLE : self->perf_support;
     /* Many libraries block every signal in their workers, which matters only while those run. */
-    for (size_t i = 0; i < self->view.active_count && self->view.is_sampling; i++) {
+    for (size_t i = 0; i < self->shared.active_count && self->shared.is_sampling; i++) {
         const lf_sampled_thread *thread = lf_thread_at(self, i);
         const lf_cpu_timer *timer = &thread->timer;
-        bool lacks_timer = !lf_cpu_timer_is_armed(timer) && thread->view.position_seen;
+        bool lacks_timer = !lf_cpu_timer_is_armed(timer) && thread->shared.position_seen;
         facts->timer_refused = facts->timer_refused || (lacks_timer && timer->was_refused);
         facts->signal_blocked = facts->signal_blocked || (lacks_timer && !timer->was_refused);
         facts->perf_refused = facts->perf_refused || timer->perf.was_refused;

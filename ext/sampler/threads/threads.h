@@ -3,7 +3,6 @@
 #ifndef LF_SAMPLER_THREADS_THREADS_H
 #define LF_SAMPLER_THREADS_THREADS_H
 
-#include "base/thread.h"
 #include "sampler/accounting/own_cost.h"
 #include "sampler/calls/calls.h"
 #include "sampler/capture/status_notes.h"
@@ -26,17 +25,14 @@ typedef struct {
     lf_contention *contention;
 } lf_observers;
 
-/* The sampler's and the server's. Their CPU time is ours, and they are not sampled. */
-enum { LF_OWN_THREADS = 2 };
-
-/* NULL without memory. The caller fills in both arguments before the next call. */
+/* NULL without memory. The caller fills in `observers` and `own` before the next call. */
 lf_threads *lf_threads_new(lf_budget *budget, const lf_observers *observers,
-                           const lf_thread *const own[LF_OWN_THREADS]);
+                           const lf_own_threads *own);
 
-/* Only before its first use. */
+/* Only if sampling has never started. */
 void lf_threads_free(lf_threads *self);
 
-const lf_sampler_view *lf_threads_view(const lf_threads *self);
+const lf_shared_state *lf_threads_shared_state(const lf_threads *self);
 
 /* --- Settings --- */
 
@@ -82,14 +78,20 @@ lf_time lf_threads_interval(const lf_threads *self);
 
 /* --- A batch --- */
 
+/* Whether the batch must say where every thread is now. */
+static inline bool lf_wants_positions(lf_wanted wanted) {
+    return wanted.threads || wanted.listing || wanted.dump || wanted.afresh;
+}
+
 /* Brings the threads up to date, as far as is `wanted`, and writes their records. */
 void lf_threads_collect(lf_threads *self, lf_wanted wanted);
 
-/* Instead of that, while sampling, if the program has not run since the last. It opens no file, so
- * any thread may call it. False, with nothing done, if the program has run. */
+/* In place of `lf_threads_collect`, while sampling, if the program has not run since the last
+ * batch. It opens no file, so any thread may call it. False, with nothing done, if the program has
+ * run. */
 bool lf_threads_collect_if_still(lf_threads *self);
 
-/* After either, once the observers have written their records. */
+/* After either of those two, once the observers have written their records. */
 lf_bytes lf_threads_end_batch(lf_threads *self);
 
 /* --- The status --- */

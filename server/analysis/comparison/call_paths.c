@@ -3,17 +3,13 @@
 #include "analysis/comparison/comparison.h"
 #include "base/hash.h"
 
-static uint64_t hash_text(uint64_t seed, const char *text) {
-    return lf_hash_bytes(seed, text, strlen(text));
-}
-
 /* Returns the hash of its module and name. */
 static uint64_t identify(const lf_comparison *self, int run, const lf_frame *frame,
                          uint64_t *module, bool *is_own) {
     lf_origin origin = lf_origin_of(&self->runs[run].saved->status.origins, frame);
-    *module = hash_text(0, *origin.module ? origin.module : lf_short_file(frame->file, ""));
+    *module = lf_hash_text(0, *origin.module ? origin.module : lf_short_file(frame->file, ""));
     *is_own = origin.own;
-    return hash_text(*module, frame->function);
+    return lf_hash_text(*module, frame->function);
 }
 
 static uint64_t with_line(uint64_t hash, const lf_frame *frame) {
@@ -54,11 +50,11 @@ typedef struct {
 /* 0 if it has none of that kind. `modules` has where the functions of each old module have gone. */
 static uint64_t likeness_of(const lf_comparison *self, const lf_table *modules,
                             const lf_compared_function *function, int kind) {
-    const lf_origins *origins = NULL;
-    const lf_frame *frame = lf_compared_frame(self, function->moved_to, &origins);
-    uint64_t name = hash_text(function->is_own, frame->function);
+    const lf_frame *frame =
+        lf_compared_frame(self, function->moved_to, &(const lf_origins *){NULL});
+    uint64_t name = lf_hash_text(function->is_own, frame->function);
     if (kind == BY_FILE_NAME) {
-        return hash_text(name, lf_short_file(frame->file, ""));
+        return lf_hash_text(name, lf_short_file(frame->file, ""));
     }
     if (kind == BY_NAME) {
         return *frame->function == '<' ? 0 : name;
@@ -128,14 +124,10 @@ void lf_match_functions(lf_comparison *self) {
     lf_table_release(&modules);
 }
 
-static bool is_inline(const char *function) {
-    const char *name = strrchr(function, '<');
-    return name && strstr("<listcomp><setcomp><dictcomp><genexpr><lambda>", name);
-}
-
 typedef struct {
     uint32_t function;
     lf_traits traits;
+    bool is_inline;
 } frame_facts;
 
 /* The ids in `blame` are functions. */
@@ -148,8 +140,7 @@ static uint32_t path_to(lf_comparison *self, uint32_t callers, uint32_t function
     return lf_comparison_intern(self, &self->paths, (uint32_t[]){callers, function});
 }
 
-static stack_facts call(lf_comparison *self, stack_facts caller, frame_facts frame,
-                        const char *name) {
+static stack_facts call(lf_comparison *self, stack_facts caller, frame_facts frame) {
     stack_facts called = {lf_blame_call(caller.blame, frame.function, frame.traits),
                           caller.callers};
     uint32_t above = caller.blame.own;
@@ -158,7 +149,7 @@ static stack_facts call(lf_comparison *self, stack_facts caller, frame_facts fra
     }
     if (above == LF_NONE || caller.blame.traits & LF_TRAIT_RUNS_LOOP) {
         called.callers = LF_NONE;
-    } else if (is_inline(name)) {
+    } else if (frame.is_inline) {
         called.blame.own = above;
     } else if (called.blame.own != above) {
         /* A caller that was added or removed has not made its callees' time new. */
@@ -181,6 +172,7 @@ uint32_t *lf_paths_of_stacks(lf_comparison *self, int run) {
     for (uint32_t i = 0; frames && !self->failed && i < tree->frame_count; i++) {
         frames[i].function =
             lf_function_at(self, function_of(self, run, &tree->frames[i]))->moved_to;
+        frames[i].is_inline = lf_frame_is_inline(&tree->frames[i]);
         seen |= frames[i].traits = lf_traits_of(&saved->status.origins, &tree->frames[i]);
     }
     for (uint32_t i = 0; frames && stacks && paths && !self->failed && i < tree->stack_count; i++) {
@@ -190,8 +182,8 @@ uint32_t *lf_paths_of_stacks(lf_comparison *self, int run) {
         /* A program that is installed as a package has no code that is known to be its own. */
         frame.traits |= seen & LF_TRAIT_OWN ? 0 : LF_TRAIT_OWN;
         bool is_root = stack.parent == LF_NONE;
-        stacks[i] = call(self, is_root ? (stack_facts){LF_NO_BLAME, LF_NONE} : stacks[stack.parent],
-                         frame, name);
+        stacks[i] =
+            call(self, is_root ? (stack_facts){LF_NO_BLAME, LF_NONE} : stacks[stack.parent], frame);
         uint32_t blamed = lf_blamed(stacks[i].blame);
         bool stands_alone = frame.traits & LF_TRAIT_MARKER && strcmp(name, "[truncated]") != 0;
         paths[i] = stands_alone || (blamed == LF_NONE && is_root)

@@ -15,10 +15,6 @@ static lf_compared_operation *operation_at(const lf_comparison *self, uint32_t i
     return lf_table_at(&self->operations, index);
 }
 
-static uint64_t hash_of(const char *name) {
-    return lf_hash_bytes(0, name, strlen(name));
-}
-
 static double calls_of(const lf_compared_operation *operation, int run) {
     return operation->rows[run] ? (double)operation->rows[run]->count : 0;
 }
@@ -48,8 +44,8 @@ static void match_operations(lf_comparison *self) {
     for (int run = LF_RUNS; run--;) {
         const lf_operation_table *table = self->runs[run].saved->operations;
         for (uint32_t i = 0; table && i < table->count; i++) {
-            uint32_t index = lf_comparison_intern(self, &self->operations,
-                                                  &(uint64_t){hash_of(table->rows[i].name)});
+            uint32_t index = lf_comparison_intern(
+                self, &self->operations, &(uint64_t){lf_hash_text(0, table->rows[i].name)});
             if (!self->failed) {
                 operation_at(self, index)->name = table->rows[i].name;
                 operation_at(self, index)->rows[run] = &table->rows[i];
@@ -64,7 +60,7 @@ static void match_operations(lf_comparison *self) {
 static void add_sample(lf_comparison *self, int run, uint32_t path, const char *name,
                        double weight) {
     uint32_t index =
-        name ? lf_table_find(&self->operations, &(uint64_t){hash_of(name)}) : LF_NO_ROW;
+        name ? lf_table_find(&self->operations, &(uint64_t){lf_hash_text(0, name)}) : LF_NO_ROW;
     lf_compared_operation *operation = index == LF_NO_ROW ? NULL : operation_at(self, index);
     bool is_inside = operation && operation->stratum != LF_NONE;
     if (name && !is_inside && self->exposures.count) {

@@ -50,15 +50,14 @@ static fleet_row *row_at(const fleet *self, uint32_t index) {
 static uint64_t hash_function(const lf_origins *origins, const lf_frame *frame, uint64_t *known) {
     if (!*known) {
         lf_origin origin = lf_origin_of(origins, frame);
-        *known = lf_hash_bytes(lf_hash_bytes(0, origin.module, strlen(origin.module)),
-                               frame->function, strlen(frame->function));
+        *known = lf_hash_text(lf_hash_text(0, origin.module), frame->function);
     }
     return *known;
 }
 
 static bool add_weight(fleet *self, uint32_t replica, const char *operation, const lf_frame *frame,
                        uint64_t function, double weight, double sample_weight) {
-    uint64_t hash = operation ? lf_hash_bytes(0, operation, strlen(operation)) : 0;
+    uint64_t hash = operation ? lf_hash_text(0, operation) : 0;
     uint32_t whole = lf_table_intern(&self->rows, &hash);
     uint32_t part = lf_table_intern(&self->rows, &(uint64_t){lf_hash_word(hash, function)});
     if (whole == LF_NO_ROW || part == LF_NO_ROW) {
@@ -123,11 +122,6 @@ static double exposure_of(const fleet *self, uint32_t replica, const char *opera
     return 0;
 }
 
-static int ascending(const void *left, const void *right) {
-    return (*(const double *)left > *(const double *)right) -
-           (*(const double *)left < *(const double *)right);
-}
-
 /* The median rate of the other replicas; negative if there are none. Of two in the middle it is the
  * lower, so that both slow ones of four are named. */
 static double usual_rate(const fleet *self, const fleet_row *row, uint32_t replica) {
@@ -138,7 +132,7 @@ static double usual_rate(const fleet *self, const fleet_row *row, uint32_t repli
             self->scratch[count++] = row->in[other].weight / exposure;
         }
     }
-    lf_sort(self->scratch, count, sizeof *self->scratch, ascending);
+    lf_sort(self->scratch, count, sizeof *self->scratch, lf_compare_doubles);
     return count ? self->scratch[(count - 1) / 2] : -1;
 }
 
@@ -172,7 +166,7 @@ static bool judge(const fleet *self, const fleet_row *row, uint32_t replica, lf_
 }
 
 static int greatest_first(const void *left, const void *right) {
-    return ascending(&((const lf_outlier *)right)->excess, &((const lf_outlier *)left)->excess);
+    return LF_COMPARE(((const lf_outlier *)right)->excess, ((const lf_outlier *)left)->excess);
 }
 
 bool lf_find_outliers(const lf_whole_profile *replicas, uint32_t count, lf_mode mode,

@@ -6,7 +6,7 @@
 #ifndef LF_ANALYSIS_FINDINGS_CHECKS_H
 #define LF_ANALYSIS_FINDINGS_CHECKS_H
 
-#include "analysis/figures.h"
+#include "analysis/figure_text.h"
 #include "analysis/findings/rules.h"
 
 /* `now` is a whole second, which every process that is in good health has reported on. */
@@ -18,7 +18,7 @@ typedef struct {
     lf_time linger; /* the finding ends when it has gone unobserved for this long */
 } lf_persistence;
 
-/* Notes that the condition of the finding's kind, process and subject holds at `now`; and, if the
+/* Says that the condition of the finding's kind, process and subject holds at `now`; and, if the
  * finding has a start, has held since then. True if it is a finding by now: that then has its
  * times, and the rule words and reports it. */
 bool lf_rules_observe(lf_store *store, lf_finding *finding, lf_persistence persistence,
@@ -60,6 +60,10 @@ static inline double lf_load_starved_share(lf_load load) {
 
 /* By row of the store's processes, for `lf_free`. NULL without memory. */
 lf_load *lf_recent_loads(lf_store *store, lf_time from, lf_time to);
+
+/* The seconds a second that the process's calls have computed, counting only so much of each. */
+double lf_recent_computing_in_calls(const lf_store *store, uint32_t pid, lf_time from, lf_time to,
+                                    lf_time most_of_each);
 
 /* The share of the window that a thread has lost for want of a CPU: in the run queue, or behind a
  * holder of the GIL that was there. With LF_NO_THREAD, that of all the process's threads, up to 1.

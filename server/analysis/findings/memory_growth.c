@@ -33,35 +33,15 @@ typedef struct {
 typedef struct {
     lf_store *store;
     lf_time now;
-    lf_traits *traits; /* by frame; 0 until it is asked for */
+    lf_traits *traits; /* see lf_blame_stack_cached */
     lf_table lines;
 } growth_check;
-
-/* As lf_blamed, but from the inner end, so that most of a deep stack need not be read. */
-static uint32_t line_of(growth_check *self, uint32_t stack) {
-    const lf_stacks *stacks = &self->store->stacks;
-    uint32_t innermost = LF_NONE;
-    for (uint32_t at = stack; at != LF_NONE; at = lf_stacks_node(stacks, at)->parent) {
-        uint32_t id = lf_stacks_node(stacks, at)->frame;
-        if (!self->traits[id]) {
-            lf_frame frame = lf_stacks_frame(stacks, id);
-            self->traits[id] = lf_traits_of(&self->store->rules.origins, &frame);
-        }
-        if (self->traits[id] & LF_TRAIT_OWN) {
-            return at;
-        }
-        if (self->traits[id] & LF_TRAIT_RUNS_LOOP && innermost != LF_NONE) {
-            break;
-        }
-        innermost = innermost == LF_NONE && self->traits[id] & LF_TRAIT_PYTHON ? at : innermost;
-    }
-    return innermost;
-}
 
 static void sum_lines(growth_check *self, const lf_heap *heap) {
     for (uint32_t i = 0; i < heap->blocks.count; i++) {
         const lf_heap_block *block = lf_heap_block_at(heap, i);
-        uint32_t line = block->bytes ? line_of(self, block->key.stack) : LF_NONE;
+        uint32_t stack = block->bytes ? block->key.stack : LF_NONE;
+        uint32_t line = lf_blamed(lf_blame_stack_cached(self->store, stack, self->traits));
         if (line == LF_NONE) {
             continue;
         }
@@ -70,8 +50,9 @@ static void sum_lines(growth_check *self, const lf_heap *heap) {
         if (index != LF_NO_ROW) {
             line_sum *sum = lf_table_at(&self->lines, index);
             if (sum->bytes <= 0 || block->time > sum->newest) {
-                *sum = (line_sum){sum->row,         sum->frame,  line,
-                                  block->key.stack, block->time, sum->bytes};
+                sum->line = line;
+                sum->stack = stack;
+                sum->newest = block->time;
             }
             sum->bytes += (double)block->bytes;
         }
@@ -96,7 +77,7 @@ static void report(lf_store *store, lf_finding *finding, const lf_record_memory 
                    double rate, const char *what) {
     finding->shown.amount = (int64_t)fmin(rate, (double)LF_FOREVER);
     lf_rate_unit unit = lf_rate_unit_for(rate, MIB / 8);
-    lf_figure pace = lf_figure_of_bytes((int64_t)fmin(rate * unit.seconds, (double)LF_FOREVER));
+    lf_figure speed = lf_figure_of_bytes((int64_t)fmin(rate * unit.seconds, (double)LF_FOREVER));
     char soon[40] = "";
     char outlook[120] = "";
     if (memory->limit) {
@@ -107,14 +88,15 @@ static void report(lf_store *store, lf_finding *finding, const lf_record_memory 
         snprintf(outlook, sizeof outlook, " At this rate the limit of %s is reached in %s.",
                  lf_figure_of_bytes((int64_t)(memory->limit & INT64_MAX)).text, left.text);
     }
-    snprintf(finding->figure, sizeof finding->figure, "%.10s/%.3s%s", pace.text, unit.symbol, soon);
+    snprintf(finding->figure, sizeof finding->figure, "%.10s/%.3s%s", speed.text, unit.symbol,
+             soon);
     snprintf(finding->summary, sizeof finding->summary, "Memory%s grows by %s %.10s%.250s.%s",
-             lf_words_for_process(store, finding->shown.pid).text, pace.text, unit.words, what,
+             lf_words_for_process(store, finding->shown.pid).text, speed.text, unit.words, what,
              outlook);
     lf_rules_report(store, finding);
 }
 
-/* A start-up grows steadily too, and on a slow machine for as long. */
+/* Imports at start-up grow as steadily as a leak, and on a slow machine for as long. */
 static bool line_imports(const lf_store *store, const line_sum *sum) {
     uint32_t import = lf_context_in(store, sum->stack, LF_CONTEXT_IMPORT);
     return import != LF_NONE && import > sum->line; /* a callee's id is above its caller's */
@@ -133,7 +115,7 @@ static const lf_trend *track(growth_check *self, const lf_finding *finding, doub
     return trend ? trend : &none;
 }
 
-/* Returns how much it has risen on that scale. */
+/* Returns how much the line's bytes have risen over the span of the process's trend, `scale`. */
 static double check_line(growth_check *self, const lf_heap *heap, const line_sum *sum, int scale) {
     lf_store *store = self->store;
     lf_finding finding =

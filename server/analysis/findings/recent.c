@@ -1,5 +1,6 @@
 /* What the last seconds of the history say, for the rules. */
 #include "analysis/findings/checks.h"
+#include "store/operations/state.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -58,6 +59,26 @@ lf_load *lf_recent_loads(lf_store *store, lf_time from, lf_time to) {
         }
     }
     return loads;
+}
+
+double lf_recent_computing_in_calls(const lf_store *store, uint32_t pid, lf_time from, lf_time to,
+                                    lf_time most_of_each) {
+    const lf_operations *operations = store->rules.operations;
+    double elapsed = 0;
+    double cpu = 0;
+    for (uint32_t i = 0; operations && i < operations->counts.count; i++) {
+        const lf_operation_counts *entry = lf_array_at(&operations->counts, i);
+        if (entry->pid != pid || entry->start < from || entry->start >= to) {
+            continue;
+        }
+        if (entry->bin < LF_BINS) {
+            elapsed +=
+                (double)entry->value * (double)lf_time_min(lf_bin_middle(entry->bin), most_of_each);
+        } else if (entry->bin == LF_CPU_BIN) {
+            cpu += (double)entry->value;
+        }
+    }
+    return fmin(elapsed, cpu) / (double)(to - from);
 }
 
 /* Widens the window to the history's buckets, and returns its length then. */
@@ -132,8 +153,8 @@ static void summarize(void *context, lf_key key, const lf_weights *weights) {
         lf_activity_at place = {key.stack, key.source == LF_SOURCE_THREADS
                                                ? lf_activity_kind_of(key.state)
                                                : LF_WAITING};
-        lf_stack_summary_add(&self->summary, &self->store->stacks, place,
-                             lf_time_min(weight, (lf_time)1 << 40));
+        lf_time_summary_add(&self->summary, &self->store->stacks, place,
+                            lf_time_min(weight, (lf_time)1 << 40));
     }
 }
 
@@ -149,10 +170,10 @@ static void add_function(void *context, lf_key key, const lf_weights *weights) {
 }
 
 lf_hot_spot lf_recent_hot_spot(lf_store *store, lf_recent_query query) {
-    spot_finder self = {store, query, .summary = lf_stack_summary_of(store->budget)};
+    spot_finder self = {store, query, .summary = lf_time_summary_of(store->budget)};
     snprintf(self.label, sizeof self.label, "operation:%s", query.operation ? query.operation : "");
     visit(store, query.from, query.to, (lf_sink){summarize, &self});
-    self.found.place = lf_stack_summary_heaviest(&self.summary, &store->stacks);
+    self.found.place = lf_time_summary_heaviest(&self.summary, &store->stacks);
     lf_array_release(&self.summary);
     uint32_t blamed = lf_blamed(lf_blame_stack(store, self.found.place.stack));
     if (blamed != LF_NONE) {

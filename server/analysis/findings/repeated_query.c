@@ -2,7 +2,6 @@
 #include "analysis/findings/checks.h"
 #include "analysis/query_text.h"
 #include "base/hash.h"
-#include "base/utf8.h"
 
 #include <stdio.h>
 #include <strings.h>
@@ -23,14 +22,13 @@ static bool is_read(lf_bytes query) {
 
 static void word(const lf_store *store, const lf_evidence *evidence, lf_finding *finding) {
     const lf_record_evidence *record = &evidence->record;
-    char name[68];
-    lf_utf8_clean(name, sizeof name, evidence->operation);
+    lf_operation_words name = lf_words_for_operation(evidence->operation);
     lf_figure count = lf_figure_of_count(record->count);
     lf_frame_words cause = lf_words_for_blamed(store, record->stack);
     snprintf(finding->figure, sizeof finding->figure, "%s times a call", count.text);
     int size =
         snprintf(finding->summary, sizeof finding->summary,
-                 "Operation \"%s\"%s runs one query %.13s times a call, for %.12s%s%s: ", name,
+                 "Operation \"%s\"%s runs one query %.13s times a call, for %.12s%s%s: ", name.text,
                  lf_words_for_process(store, evidence->pid).text, count.text,
                  lf_figure_of_time(record->duration).text, *cause.text ? "," : "", cause.text);
     lf_shorten_query(finding->summary + size, SHOWN_QUERY,

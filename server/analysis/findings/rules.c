@@ -39,7 +39,7 @@ static void apply(lf_store *store, const uint32_t *pid) {
     }
 }
 
-static void note_evidence(lf_store *store, const lf_evidence *evidence) {
+static void judge_evidence(lf_store *store, const lf_evidence *evidence) {
     if (evidence->record.kind == LF_FINDING_LOCK_CONTENTION) {
         lf_rule_lock_contention(store, evidence);
     } else if (evidence->record.kind == LF_FINDING_REPEATED_QUERY) {
@@ -48,7 +48,7 @@ static void note_evidence(lf_store *store, const lf_evidence *evidence) {
 }
 
 void lf_rules_attach(lf_store *store, const char *const *roots) {
-    lf_store_set_rules(store, (lf_store_rules){apply, lf_rule_slow_call, note_evidence,
+    lf_store_set_rules(store, (lf_store_rules){apply, lf_rule_slow_call, judge_evidence,
                                                .origins = {.roots = roots}});
 }
 
@@ -56,31 +56,21 @@ void lf_rules_attach_operations(lf_store *store, struct lf_operations *operation
     store->rules.operations = operations;
 }
 
-uint64_t lf_hash_frame(const lf_store *store, uint32_t stack) {
-    if (stack == LF_NONE) {
-        return 0;
-    }
-    lf_frame frame = lf_stacks_frame(&store->stacks, lf_stacks_node(&store->stacks, stack)->frame);
-    uint64_t hash = lf_hash_bytes((uint32_t)frame.line, frame.file, strlen(frame.file));
-    return lf_hash_bytes(hash, frame.function, strlen(frame.function));
-}
-
-uint64_t lf_hash_blamed(const lf_store *store, uint32_t stack) {
-    return lf_hash_frame(store, lf_blamed(lf_blame_stack(store, stack)));
-}
-
 /* One blamed line is one fault, in whichever worker and wherever inside a library it was caught. A
- * cycle is known by the lines of all its members, and a lasting condition by its subject. */
+ * cycle is known by the lines of all its members, and a lasting condition by its subject. The
+ * garbage collector is one fault, whichever line happens to set it off. */
 static uint64_t group_of(const lf_store *store, const lf_finding *finding) {
     const lf_finding_row *row = &finding->shown;
     const char *operation = lf_stacks_text(&store->stacks, finding->operation);
     uint64_t place = finding->expires    ? finding->subject
                      : row->member_count ? row->certain
-                                         : lf_hash_blamed(store, row->stack);
+                     : lf_stacks_is_in_gc(&store->stacks, row->stack)
+                         ? LF_MARKER_GC
+                         : lf_hash_blamed(store, row->stack);
     for (uint32_t i = 0; i < row->member_count; i++) {
         place += lf_hash_blamed(store, finding->cycle[i].stack);
     }
-    return lf_hash_bytes(lf_hash_word(place, finding->kind), operation, strlen(operation));
+    return lf_hash_text(lf_hash_word(place, finding->kind), operation);
 }
 
 void lf_rules_report(lf_store *store, lf_finding *finding) {
@@ -100,7 +90,7 @@ void lf_rules_report_stalls(lf_store *store, const uint32_t *pid, lf_stall_kind 
         lf_stall_facts facts = {
             .stall = stall,
             .store = store,
-            .place = stall->summary.count ? lf_stack_summary_heaviest(&stall->summary, stacks)
+            .place = stall->summary.count ? lf_time_summary_typical(&stall->summary, stacks)
                                           : stall->place,
             .thread =
                 lf_words_for_thread_in(store, lf_stacks_text(stacks, stall->name), stall->thread),

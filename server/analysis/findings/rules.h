@@ -1,14 +1,14 @@
 /* The rules that make findings. Server thread only.
  *
- * A rule is one function, with a row in model/finding_kinds.h and in rules.c. An lf_rule keeps no
- * state. After each batch it examines that process (with a `pid` of NULL, all), and calls
- * `lf_rules_report` for all that is wrong there now or has just ended. For conditions that take
- * many batches to show, see checks.h. */
+ * A rule is one function, which rules.c or the profiler calls, with a row in model/finding_kinds.h.
+ * An lf_rule keeps no state. After each batch it examines that process (with a `pid` of NULL, all),
+ * and calls `lf_rules_report` for all that is wrong there now or has just ended. For conditions
+ * that take many batches to show, see checks.h. */
 #ifndef LF_ANALYSIS_FINDINGS_RULES_H
 #define LF_ANALYSIS_FINDINGS_RULES_H
 
 #include "analysis/blame.h"
-#include "analysis/findings/attach.h"
+#include "analysis/findings/install_rules.h"
 #include "store/state.h"
 
 typedef void lf_rule(lf_store *store, const uint32_t *pid);
@@ -19,6 +19,20 @@ void lf_rule_slow_call(lf_store *store, uint32_t pid, const lf_record_slow_call 
 
 /* Gives the finding its group, and reports it. */
 void lf_rules_report(lf_store *store, lf_finding *finding);
+
+/* --- stack_frames.c --- */
+
+static inline lf_frame lf_last_frame(const lf_stacks *stacks, uint32_t stack) {
+    return lf_stacks_frame(stacks, lf_stacks_node(stacks, stack)->frame);
+}
+
+/* Its ids are stacks of the store: each candidate is the last frame of one. `known` may be NULL;
+ * else it starts zeroed, and keeps the traits of each of the store's frames for the next call. */
+lf_blame lf_blame_stack_cached(const lf_store *store, uint32_t stack, lf_traits *known);
+
+static inline lf_blame lf_blame_stack(const lf_store *store, uint32_t stack) {
+    return lf_blame_stack_cached(store, stack, NULL);
+}
 
 /* Stands for the stack's last frame, by its text, so that it outlasts the stack's id. */
 uint64_t lf_hash_frame(const lf_store *store, uint32_t stack);
@@ -36,6 +50,10 @@ typedef struct {
 typedef struct {
     char text[24];
 } lf_process_words;
+
+typedef struct {
+    char text[68];
+} lf_operation_words;
 
 typedef struct {
     char text[28];
@@ -58,8 +76,10 @@ lf_process_words lf_words_for_process(const lf_store *store, uint32_t pid);
 /* The two together. */
 lf_thread_words lf_words_for_thread_in(const lf_store *store, const char *name, lf_thread_id id);
 
+lf_operation_words lf_words_for_operation(lf_bytes name);
+
 /* "waiting for the GIL". */
-const char *lf_word_for_activity(lf_activity_kind activity);
+const char *lf_word_for_activity(const lf_store *store, lf_activity_at place);
 
 typedef struct {
     double seconds;
@@ -72,9 +92,6 @@ lf_rate_unit lf_rate_unit_for(double rate, double least);
 
 /* "0.20 s". */
 lf_duration_words lf_words_for_duration(lf_time duration);
-
-/* Its ids are stacks of the store: each candidate is the last frame of one. */
-lf_blame lf_blame_stack(const lf_store *store, uint32_t stack);
 
 /* " in read (shop/app.py:34)", of the stack's last frame; empty for LF_NONE. */
 lf_frame_words lf_words_for_frame(const lf_store *store, uint32_t stack);

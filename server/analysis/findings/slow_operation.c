@@ -6,8 +6,8 @@
 
 #include <stdio.h>
 
-/* A job is slow at so many times the usual longest call. A short history says less of what is
- * usual. */
+/* A job is slow at JOB_FACTOR times the 99th percentile of its name; or at NEW_JOB_FACTOR times,
+ * while fewer than LONG_HISTORY calls have ended. */
 enum { LONG_HISTORY = 5, JOB_FACTOR = 3, NEW_JOB_FACTOR = 10 };
 #define JOB_LIMIT_LASTS (5 * LF_SECOND)
 
@@ -30,7 +30,7 @@ static place_clause describe_place(const lf_store *store, lf_activity_at place, 
     place_clause words = {""};
     if (*inner.text) {
         snprintf(words.text, sizeof words.text, ", and %s %.19s%s%s%s",
-                 is_over ? "was last seen" : "is", lf_word_for_activity(place.activity),
+                 is_over ? "was last seen" : "is", lf_word_for_activity(store, place),
                  both ? own.text : inner.text, both ? ", inside" : "",
                  both ? inner.text + strlen(" in") : "");
     }
@@ -40,19 +40,18 @@ static place_clause describe_place(const lf_store *store, lf_activity_at place, 
 /* The words before and after the duration. */
 static void report(lf_store *store, lf_finding *finding, const char *before, const char *after) {
     const lf_finding_row *row = &finding->shown;
-    char name[68];
-    lf_utf8_clean(name, sizeof name,
-                  lf_bytes_of(lf_stacks_text(&store->stacks, finding->operation)));
+    lf_operation_words name =
+        lf_words_for_operation(lf_bytes_of(lf_stacks_text(&store->stacks, finding->operation)));
     snprintf(
-        finding->summary, sizeof finding->summary, "Operation \"%s\"%s %.19s %s%.7s%s.", name,
+        finding->summary, sizeof finding->summary, "Operation \"%s\"%s %.19s %s%.7s%s.", name.text,
         lf_words_for_process(store, row->pid).text, before,
         lf_words_for_duration(row->duration).text, after,
         describe_place(store, (lf_activity_at){row->stack, finding->activity}, !row->ongoing).text);
     lf_rules_report(store, finding);
 }
 
-void lf_rules_time_jobs(lf_store *store, bool times_jobs) {
-    store->findings.times_jobs = times_jobs;
+void lf_rules_set_slow_after_given(lf_store *store, bool slow_after_is_given) {
+    store->findings.slow_after_is_given = slow_after_is_given;
 }
 
 /* LF_FOREVER if no call of that name has ended. */
@@ -71,12 +70,8 @@ static lf_time limit_from_history(const lf_operations *operations, const char *n
             calls += entry->value;
         }
     }
-    uint32_t bin = LF_BINS - 1;
-    for (uint64_t longer = bins[bin]; bin && longer <= calls / 100;) {
-        longer += bins[--bin];
-    }
-    return !calls ? LF_FOREVER
-                  : lf_bin_middle(bin) * (calls >= LONG_HISTORY ? JOB_FACTOR : NEW_JOB_FACTOR);
+    int factor = calls >= LONG_HISTORY ? JOB_FACTOR : NEW_JOB_FACTOR;
+    return calls ? lf_bins_percentile(bins, calls, 99) * factor : LF_FOREVER;
 }
 
 /* Every batch tells of every long job, so the limit of its name is remembered for a while. */
@@ -125,7 +120,7 @@ void lf_rule_slow_call(lf_store *store, uint32_t pid, const lf_record_slow_call 
         .activity = lf_activity_kind_of(call->state),
     };
     const lf_finding *before = lf_findings_ongoing(&store->findings, &finding);
-    if (!before && !store->findings.times_jobs &&
+    if (!before && !store->findings.slow_after_is_given &&
         ((call->is_job && !is_slow_for_a_job(store, call, name)) ||
          starvation_explains(store, pid, call))) {
         return;

@@ -1,7 +1,6 @@
 /* The calls of an operation take several times as long as they did in the minutes before. */
 #include "analysis/findings/checks.h"
 #include "base/hash.h"
-#include "base/utf8.h"
 #include "store/operations/state.h"
 
 #include <math.h>
@@ -107,11 +106,7 @@ static void fill(const slow_check *self, const candidate *of, lf_time from, lf_t
 }
 
 static lf_time median(const histogram *self) {
-    uint32_t bin = 0;
-    for (uint64_t passed = self->bins[0]; bin < LF_BINS - 1 && passed < (self->calls + 1) / 2;) {
-        passed += self->bins[++bin];
-    }
-    return lf_bin_middle(bin);
+    return lf_bins_percentile(self->bins, self->calls, 50);
 }
 
 static double calls_over(const histogram *self, lf_time duration) {
@@ -194,8 +189,7 @@ static void report(slow_check *self, lf_finding *finding, const char *operation)
     finding->shown.stack = spot.place.stack;
     finding->operation = lf_rules_string(store, lf_bytes_of(operation));
 
-    char name[68];
-    lf_utf8_clean(name, sizeof name, lf_bytes_of(operation));
+    lf_operation_words name = lf_words_for_operation(lf_bytes_of(operation));
     lf_figure before = lf_figure_of_time(finding->shown.amount);
     lf_figure after = lf_figure_of_time(median(self->after));
     lf_frame_words line = lf_words_for_blamed(store, spot.place.stack);
@@ -204,9 +198,9 @@ static void report(slow_check *self, lf_finding *finding, const char *operation)
     snprintf(
         finding->summary, sizeof finding->summary,
         "Operation \"%s\"%s has turned slow: its median call took %s, and now takes %s%s%.19s%s.",
-        name, lf_words_for_process(store, finding->shown.pid).text, before.text, after.text,
+        name.text, lf_words_for_process(store, finding->shown.pid).text, before.text, after.text,
         *line.text ? ", most often " : "",
-        *line.text ? lf_word_for_activity(spot.place.activity) : "", line.text);
+        *line.text ? lf_word_for_activity(store, spot.place) : "", line.text);
     lf_rules_report(store, finding);
 }
 
@@ -259,8 +253,7 @@ static bool has_turned(slow_check *self, const candidate *of, size_t window, lf_
 /* True if it took a histogram. */
 static bool examine(slow_check *self, const candidate *of, bool may_raise) {
     const char *name = lf_name_at(self->operations, of->name)->text;
-    lf_finding finding =
-        lf_finding_of(LF_FINDING_TURNED_SLOW, of->pid, lf_hash_bytes(0, name, strlen(name)));
+    lf_finding finding = lf_finding_of(LF_FINDING_TURNED_SLOW, of->pid, lf_hash_text(0, name));
     const lf_finding *ongoing = lf_findings_ongoing(&self->store->findings, &finding);
     if (ongoing) {
         follow(self, of, ongoing, name);

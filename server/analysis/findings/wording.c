@@ -31,6 +31,12 @@ lf_thread_words lf_words_for_thread_in(const lf_store *store, const char *name, 
     return words;
 }
 
+lf_operation_words lf_words_for_operation(lf_bytes name) {
+    lf_operation_words words;
+    lf_utf8_clean(words.text, sizeof words.text, name);
+    return words;
+}
+
 lf_duration_words lf_words_for_duration(lf_time duration) {
     /* In integers, since "%f" follows the locale. Under 0.1 s, two decimals say too little. */
     bool is_brief = duration < 100 * LF_MILLISECOND;
@@ -48,20 +54,6 @@ lf_rate_unit lf_rate_unit_for(double rate, double least) {
                                 : (lf_rate_unit){3600, "h", "an hour"};
 }
 
-static lf_frame frame_of(const lf_stacks *stacks, uint32_t stack) {
-    return lf_stacks_frame(stacks, lf_stacks_node(stacks, stack)->frame);
-}
-
-uint32_t lf_context_in(const lf_store *store, uint32_t stack, lf_context context) {
-    for (; stack != LF_NONE; stack = lf_stacks_node(&store->stacks, stack)->parent) {
-        lf_frame frame = frame_of(&store->stacks, stack);
-        if (lf_frame_context(&frame) == context) {
-            break;
-        }
-    }
-    return stack;
-}
-
 static bool is_libc(const char *library) {
     static const char *const prefixes[] = {"libc.", "libc-",  "libpthread",
                                            "ld-",   "[vdso]", "linux-vdso"};
@@ -72,27 +64,12 @@ static bool is_libc(const char *library) {
     return found;
 }
 
-lf_blame lf_blame_stack(const lf_store *store, uint32_t stack) {
-    uint32_t path[LF_MAX_DEPTH];
-    size_t depth = 0;
-    for (; stack != LF_NONE && depth < LF_MAX_DEPTH;
-         stack = lf_stacks_node(&store->stacks, stack)->parent) {
-        path[depth++] = stack;
-    }
-    lf_blame blame = LF_NO_BLAME;
-    while (depth--) {
-        lf_frame frame = frame_of(&store->stacks, path[depth]);
-        blame = lf_blame_call(blame, path[depth], lf_traits_of(&store->rules.origins, &frame));
-    }
-    return blame;
-}
-
 /* Only below the innermost Python frame: those above it merely called the interpreter.
  * Every wait ends in libc, so there it is the caller that says something. */
 static uint32_t innermost_native(const lf_stacks *stacks, lf_activity_at place) {
     uint32_t fallback = LF_NONE;
     for (uint32_t at = place.stack; at != LF_NONE; at = lf_stacks_node(stacks, at)->parent) {
-        lf_frame frame = frame_of(stacks, at);
+        lf_frame frame = lf_last_frame(stacks, at);
         if (lf_frame_is_python(&frame)) {
             break;
         }
@@ -110,7 +87,7 @@ static uint32_t innermost_native(const lf_stacks *stacks, lf_activity_at place) 
 lf_frame_words lf_words_for_frame(const lf_store *store, uint32_t stack) {
     lf_frame_words words = {""};
     if (stack != LF_NONE) {
-        lf_frame frame = frame_of(&store->stacks, stack);
+        lf_frame frame = lf_last_frame(&store->stacks, stack);
         char function[84];
         char file[48];
         char line[13] = "";
@@ -151,19 +128,21 @@ lf_place_words lf_words_for_call(const lf_store *store, lf_activity_at place) {
     return words;
 }
 
-const char *lf_word_for_activity(lf_activity_kind activity) {
+const char *lf_word_for_activity(const lf_store *store, lf_activity_at place) {
     static const char names[LF_ACTIVITY_KINDS][sizeof "waiting for the GIL"] = {
         [LF_COMPUTING] = "computing",
         [LF_WAITING] = "waiting",
         [LF_WAITING_FOR_GIL] = "waiting for the GIL",
     };
-    return names[activity];
+    bool collects =
+        place.activity == LF_COMPUTING && lf_stacks_is_in_gc(&store->stacks, place.stack);
+    return collects ? "collecting garbage" : names[place.activity];
 }
 
 lf_activity_words lf_words_for_activity(const lf_store *store, lf_activity_at place) {
     lf_activity_words words = {""};
     if (place.stack != LF_NONE) {
-        snprintf(words.text, sizeof words.text, ", %.19s%s", lf_word_for_activity(place.activity),
+        snprintf(words.text, sizeof words.text, ", %.19s%s", lf_word_for_activity(store, place),
                  lf_words_for_call(store, place).text);
     }
     return words;

@@ -1,6 +1,5 @@
 /* A worker has died, or sends no samples. The process table knows of these, and no batch does. */
 #include "analysis/findings/checks.h"
-#include "base/utf8.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -89,7 +88,7 @@ static uint32_t word_heap(lf_store *store, const lf_death *death, char summary[L
     return stacks[0];
 }
 
-void lf_rules_note_death(lf_store *store, const lf_death *death) {
+void lf_rules_report_death(lf_store *store, const lf_death *death) {
     const lf_process_row *row = &death->process;
     lf_finding finding = lf_finding_of(LF_FINDING_WORKER_DIED, row->pid, 0);
     finding.shown.start = row->ended ? row->ended : store->watermark;
@@ -111,9 +110,8 @@ void lf_rules_note_death(lf_store *store, const lf_death *death) {
                                       : "was killed or crashed",
              row->out_of_memory ? "" : signal.text);
     if (operation.size) {
-        char name[68];
-        lf_utf8_clean(name, sizeof name, operation);
-        add(summary, " in operation \"", name, "\"");
+        lf_operation_words name = lf_words_for_operation(operation);
+        add(summary, " in operation \"", name.text, "\"");
     }
     if (row->rss) {
         add(summary, ", with ", size.text, " resident");

@@ -4,16 +4,11 @@
 #include "formats/formats.h"
 #include "formats/json/writer.h"
 
-static void begin_list(lf_object *object, const char *name) {
-    lf_object_key(object, name);
-    lf_buffer_text(object->out, "[");
-}
-
 void lf_object_mode_table(lf_object *object, const lf_server_status *status,
                           const lf_profile *profile) {
     static const char *const units[] = {"microseconds", "bytes", "count"};
     static const char *const aggregations[] = {"sum", "level"};
-    begin_list(object, "mode_table");
+    lf_object_list(object, "mode_table");
     uint32_t count = 0;
     for (lf_mode mode = 0; mode < LF_MODE_ALL; mode++) {
         const lf_mode_info *info = &lf_mode_table[mode];
@@ -38,7 +33,7 @@ void lf_object_mode_table(lf_object *object, const lf_server_status *status,
 }
 
 void lf_object_format_table(lf_object *object) {
-    begin_list(object, "format_table");
+    lf_object_list(object, "format_table");
     for (uint32_t i = 0; i < LF_EXPORTS; i++) {
         const lf_format_info *info = &lf_format_table[i];
         lf_object row = lf_object_row(object->out, i);
@@ -53,7 +48,7 @@ void lf_object_format_table(lf_object *object) {
 }
 
 void lf_object_finding_table(lf_object *object) {
-    begin_list(object, "finding_table");
+    lf_object_list(object, "finding_table");
     for (uint32_t i = 0; i < LF_FINDING_KINDS; i++) {
         lf_object row = lf_object_row(object->out, i);
         lf_object_text(&row, "name", lf_finding_table[i].name);

@@ -1,6 +1,6 @@
 /* The lanes: each thread's states over time. */
 #include "formats/json/writer.h"
-#include "formats/plan.h"
+#include "formats/stages.h"
 #include "model/weights.h"
 
 static const char *name_of(uint32_t series) {
@@ -15,7 +15,7 @@ static void add_totals(lf_object *object, const lf_time totals[LF_SERIES]) {
     lf_object_end(&child);
 }
 
-static void write_head(const lf_cursor *cursor, lf_buffer *out) {
+static void write_head(lf_cursor *cursor, lf_buffer *out) {
     const lf_lanes *lanes = cursor->saved->lanes;
     lf_object head = lf_object_begin(out);
     lf_object_millionths(&head, "from", lanes->from);
@@ -48,40 +48,24 @@ static void begin_lane(const lf_lanes *lanes, uint32_t lane, lf_buffer *out) {
     lf_buffer_text(out, ",\"columns\":{");
 }
 
-/* Writes the lane's next series that is not all zeros. False if there is none. */
-static bool write_series(lf_cursor *cursor, lf_buffer *out) {
+/* Its head, and then a piece for each series that is not all zeros. */
+static void write_lane(lf_cursor *cursor, lf_buffer *out) {
     const lf_lanes *lanes = cursor->saved->lanes;
-    for (uint32_t series = cursor->part; series < LF_SERIES; series++) {
-        if (total_of(lanes, cursor->item, series)) {
-            lf_buffer_text(out, cursor->part ? ",\"" : "\"");
-            lf_buffer_text(out, name_of(series));
-            lf_buffer_text(out, "\":");
-            lf_json_row(out, lf_lanes_series(lanes, cursor->item, series), lanes->column_count);
-            cursor->part = series + 1;
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool write_lanes(lf_cursor *cursor, lf_buffer *out) {
-    if (cursor->item == cursor->saved->lanes->thread_count) {
-        return false;
-    }
-    if (!cursor->is_inside) {
-        begin_lane(cursor->saved->lanes, cursor->item, out);
-        cursor->is_inside = true;
-        cursor->part = 0;
-    } else if (!write_series(cursor, out)) {
+    uint32_t series = cursor->piece - 1;
+    cursor->has_more = cursor->piece <= LF_SERIES;
+    if (!cursor->piece) {
+        begin_lane(lanes, cursor->item, out);
+        cursor->shown = 0;
+    } else if (!cursor->has_more) {
         lf_buffer_text(out, "}}");
-        cursor->is_inside = false;
-        cursor->item++;
+    } else if (total_of(lanes, cursor->item, series)) {
+        lf_object_key(&(lf_object){out, cursor->shown++ > 0}, name_of(series));
+        lf_json_row(out, lf_lanes_series(lanes, cursor->item, series), lanes->column_count);
     }
-    return true;
 }
 
-void lf_plan_lanes(lf_plan *plan) {
-    lf_plan_once(plan, "", write_head);
-    lf_plan_add(plan, "],\"lanes\":[", write_lanes);
-    lf_plan_text(plan, "]}");
+void lf_stages_for_lanes(lf_stages *stages) {
+    lf_stages_items(stages, "", 1, write_head);
+    lf_stages_items(stages, "],\"lanes\":[", stages->saved->lanes->thread_count, write_lane);
+    lf_stages_text(stages, "]}");
 }

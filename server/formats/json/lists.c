@@ -1,23 +1,19 @@
 /* The lists of threads, tasks and findings, with each stack spelt out. */
 #include "formats/json/writer.h"
-#include "formats/plan.h"
+#include "formats/stages.h"
+
+static void write_frame(lf_cursor *cursor, lf_buffer *out) {
+    lf_object object = lf_object_begin(out);
+    lf_json_frame(&object, lf_cursor_next_frame(cursor), &cursor->saved->status.origins, false);
+    lf_buffer_text(out, cursor->depth ? "," : "]}");
+}
 
 /* A stack is the last field of its object, and so ends that. */
 static void open_stack(lf_cursor *cursor, const lf_stack_tree *tree, uint32_t stack,
                        lf_buffer *out) {
     lf_cursor_enter(cursor, tree, stack);
+    cursor->stack_writer = write_frame;
     lf_buffer_text(out, cursor->depth ? ",\"stack\":[" : ",\"stack\":[]}");
-}
-
-/* False if no stack is open. */
-static bool continue_stack(lf_cursor *cursor, lf_buffer *out) {
-    if (!cursor->depth) {
-        return false;
-    }
-    lf_object object = lf_object_begin(out);
-    lf_json_frame(&object, lf_cursor_next_frame(cursor), &cursor->saved->status.origins, false);
-    lf_buffer_text(out, cursor->depth ? "," : "]}");
-    return true;
 }
 
 static void write_taken_at(const lf_cursor *cursor, uint32_t origin, lf_buffer *out) {
@@ -30,99 +26,74 @@ static void write_taken_at(const lf_cursor *cursor, uint32_t origin, lf_buffer *
     }
 }
 
-/* A row has up to three parts: its fields, the rest of `blocked_by`, and its stack. */
-bool lf_json_thread_rows(lf_cursor *cursor, lf_buffer *out) {
+/* Its fields, the rest of `blocked_by` if it has a holder, and its stack. */
+void lf_json_thread_row(lf_cursor *cursor, lf_buffer *out) {
     const lf_thread_list *list = cursor->saved->threads;
-    if (cursor->depth || cursor->item == list->thread_count) {
-        return continue_stack(cursor, out);
-    }
     const lf_thread_row *thread = &list->threads[cursor->item];
-    if (!cursor->is_inside) {
+    cursor->has_more = cursor->piece <= (thread->blocked_by.id != LF_NO_THREAD);
+    if (!cursor->piece) {
         lf_object object = lf_object_row(out, cursor->item);
-        lf_object holder;
         lf_object_activity(&object, thread);
-        cursor->part = lf_object_holder(&object, thread, &holder);
-        cursor->is_inside = true;
-    } else if (cursor->part) {
+        lf_object_holder(&object, thread, &(lf_object){0});
+    } else if (cursor->has_more) {
         write_taken_at(cursor, thread->blocked_by.origin, out);
         open_stack(cursor, &list->tree, thread->blocked_by.stack, out);
-        cursor->part = 0;
     } else {
         open_stack(cursor, &list->tree, thread->stack, out);
-        cursor->is_inside = false;
-        cursor->item++;
     }
-    return true;
 }
 
-bool lf_json_group_rows(lf_cursor *cursor, lf_buffer *out) {
-    if (cursor->depth || cursor->item == cursor->saved->tasks->group_count) {
-        return continue_stack(cursor, out);
-    }
-    const lf_group_row *group = &cursor->saved->tasks->groups[cursor->item];
-    lf_object object = lf_object_row(out, cursor->item++);
-    lf_object_group(&object, group);
-    open_stack(cursor, &cursor->saved->tasks->tree, group->stack, out);
-    return true;
-}
-
-static void end_row(lf_cursor *cursor, const lf_stack_tree *tree, uint32_t stack, lf_buffer *out) {
-    cursor->item++;
-    cursor->part = 0;
-    cursor->is_inside = false;
-    open_stack(cursor, tree, stack, out);
-}
-
-static bool write_task_rows(lf_cursor *cursor, lf_buffer *out) {
+void lf_json_group_row(lf_cursor *cursor, lf_buffer *out) {
     const lf_task_list *list = cursor->saved->tasks;
-    if (cursor->depth || cursor->item == list->task_count) {
-        return continue_stack(cursor, out);
-    }
+    lf_object object = lf_object_row(out, cursor->item);
+    lf_object_group(&object, &list->groups[cursor->item]);
+    open_stack(cursor, &list->tree, list->groups[cursor->item].stack, out);
+}
+
+/* Its fields, each of its waiters, and its stack. */
+static void write_task_row(lf_cursor *cursor, lf_buffer *out) {
+    const lf_task_list *list = cursor->saved->tasks;
     const lf_task_row *task = &list->tasks[cursor->item];
-    if (!cursor->is_inside) {
+    cursor->has_more = cursor->piece <= task->waiter_count;
+    if (!cursor->piece) {
         lf_object object = lf_object_row(out, cursor->item);
         lf_object_task(&object, task);
         lf_buffer_text(out, ",\"awaited_by\":[");
-        cursor->is_inside = true;
-    } else if (cursor->part < task->waiter_count) {
-        lf_buffer_text(out, cursor->part ? "," : "");
-        lf_buffer_integer(out, (int64_t)list->waiters[task->first_waiter + cursor->part++]);
+    } else if (cursor->has_more) {
+        lf_buffer_text(out, cursor->piece > 1 ? "," : "");
+        lf_buffer_integer(out, (int64_t)list->waiters[task->first_waiter + cursor->piece - 1]);
     } else {
         lf_buffer_text(out, "]");
-        end_row(cursor, &cursor->saved->tasks->tree, task->stack, out);
+        open_stack(cursor, &list->tree, task->stack, out);
     }
-    return true;
 }
 
-bool lf_json_finding_rows(lf_cursor *cursor, lf_buffer *out) {
+/* Its fields, each member of its cycle, and its stack. */
+void lf_json_finding_row(lf_cursor *cursor, lf_buffer *out) {
     const lf_finding_list *list = cursor->saved->findings;
-    if (cursor->depth || cursor->item == list->finding_count) {
-        return continue_stack(cursor, out);
-    }
     const lf_finding_row *finding = &list->findings[cursor->item];
-    if (!cursor->is_inside) {
+    cursor->has_more = cursor->piece <= (finding->has_cycle ? finding->member_count : 0U);
+    if (!cursor->piece) {
         lf_object object = lf_object_row(out, cursor->item);
         lf_object_finding(&object, finding);
         lf_buffer_text(out, finding->has_cycle ? ",\"cycle\":[" : "");
-        cursor->is_inside = true;
-    } else if (finding->has_cycle && cursor->part < finding->member_count) {
-        const lf_member_row *member = &list->members[finding->first_member + cursor->part];
-        lf_object object = lf_object_row(out, cursor->part++);
+    } else if (cursor->has_more) {
+        const lf_member_row *member = &list->members[finding->first_member + cursor->piece - 1];
+        lf_object object = lf_object_row(out, cursor->piece - 1);
         lf_object_member(&object, member);
-        open_stack(cursor, &cursor->saved->findings->tree, member->stack, out);
+        open_stack(cursor, &list->tree, member->stack, out);
     } else {
         lf_buffer_text(out, finding->has_cycle ? "]" : "");
-        end_row(cursor, &cursor->saved->findings->tree, finding->stack, out);
+        open_stack(cursor, &list->tree, finding->stack, out);
     }
-    return true;
 }
 
-void lf_json_task_totals(const lf_cursor *cursor, lf_buffer *out) {
+void lf_json_task_totals(lf_cursor *cursor, lf_buffer *out) {
     lf_object head = lf_object_begin(out);
     lf_object_task_totals(&head, cursor->saved->tasks->task_totals);
 }
 
-static void write_next_offset(const lf_cursor *cursor, lf_buffer *out) {
+static void write_next_offset(lf_cursor *cursor, lf_buffer *out) {
     const lf_task_list *list = cursor->saved->tasks;
     if (list->next_offset < list->task_totals.total) {
         lf_buffer_integer(out, (int64_t)list->next_offset);
@@ -131,25 +102,28 @@ static void write_next_offset(const lf_cursor *cursor, lf_buffer *out) {
     }
 }
 
-static void write_dropped(const lf_cursor *cursor, lf_buffer *out) {
+static void write_dropped(lf_cursor *cursor, lf_buffer *out) {
     lf_buffer_integer(out, (int64_t)cursor->saved->findings->findings_dropped);
 }
 
-void lf_plan_threads(lf_plan *plan) {
-    lf_plan_add(plan, "{\"threads\":[", lf_json_thread_rows);
-    lf_plan_text(plan, "]}");
+void lf_stages_for_threads(lf_stages *stages) {
+    const lf_thread_list *list = stages->saved->threads;
+    lf_stages_items(stages, "{\"threads\":[", list->thread_count, lf_json_thread_row);
+    lf_stages_text(stages, "]}");
 }
 
-void lf_plan_tasks(lf_plan *plan) {
-    lf_plan_once(plan, "", lf_json_task_totals);
-    lf_plan_once(plan, ",\"next_offset\":", write_next_offset);
-    lf_plan_add(plan, ",\"groups\":[", lf_json_group_rows);
-    lf_plan_add(plan, "],\"tasks\":[", write_task_rows);
-    lf_plan_text(plan, "]}");
+void lf_stages_for_tasks(lf_stages *stages) {
+    const lf_task_list *list = stages->saved->tasks;
+    lf_stages_items(stages, "", 1, lf_json_task_totals);
+    lf_stages_items(stages, ",\"next_offset\":", 1, write_next_offset);
+    lf_stages_items(stages, ",\"groups\":[", list->group_count, lf_json_group_row);
+    lf_stages_items(stages, "],\"tasks\":[", list->task_count, write_task_row);
+    lf_stages_text(stages, "]}");
 }
 
-void lf_plan_findings(lf_plan *plan) {
-    lf_plan_once(plan, "{\"dropped\":", write_dropped);
-    lf_plan_add(plan, ",\"findings\":[", lf_json_finding_rows);
-    lf_plan_text(plan, "]}");
+void lf_stages_for_findings(lf_stages *stages) {
+    const lf_finding_list *list = stages->saved->findings;
+    lf_stages_items(stages, "{\"dropped\":", 1, write_dropped);
+    lf_stages_items(stages, ",\"findings\":[", list->finding_count, lf_json_finding_row);
+    lf_stages_text(stages, "]}");
 }

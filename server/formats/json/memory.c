@@ -1,6 +1,6 @@
 /* Each process's resident memory, divided by kind. */
 #include "formats/json/writer.h"
-#include "formats/plan.h"
+#include "formats/stages.h"
 
 static void write_bytes(lf_object *object, const char *name, uint64_t bytes) {
     lf_object_integer(object, name, bytes < (uint64_t)1 << 53 ? (int64_t)bytes : 0);
@@ -22,8 +22,7 @@ void lf_object_memory(lf_object *object, const lf_record_memory *memory) {
     lf_object_amount(object, "limit_used", memory->limit ? memory->limit_used : 0);
     write_bytes(object, "allocated", memory->allocated);
     lf_object_amount(object, "sample_interval", memory->interval);
-    lf_object_key(object, "kinds");
-    lf_buffer_text(object->out, "[");
+    lf_object_list(object, "kinds");
     uint32_t count = 0;
 #define WRITE_KIND(name, title) write_kind(object->out, count++, #name, title, memory->name);
     LF_MEMORY_KINDS(WRITE_KIND)
@@ -31,21 +30,17 @@ void lf_object_memory(lf_object *object, const lf_record_memory *memory) {
     lf_buffer_text(object->out, "]");
 }
 
-static bool write_row(lf_cursor *cursor, lf_buffer *out) {
-    if (cursor->item == cursor->saved->process_count) {
-        return false;
-    }
-    const lf_process_row *process = &cursor->saved->processes[cursor->item++];
+static void write_row(lf_cursor *cursor, lf_buffer *out) {
+    const lf_process_row *process = &cursor->saved->processes[cursor->item];
     if (process->alive && process->memory.resident) {
-        lf_object object = lf_object_row(out, cursor->part++);
+        lf_object object = lf_object_row(out, cursor->shown++);
         lf_object_integer(&object, "pid", process->pid);
         lf_object_memory(&object, &process->memory);
         lf_object_end(&object);
     }
-    return true;
 }
 
-void lf_plan_memory(lf_plan *plan) {
-    lf_plan_add(plan, "{\"processes\":[", write_row);
-    lf_plan_text(plan, "]}");
+void lf_stages_for_memory(lf_stages *stages) {
+    lf_stages_items(stages, "{\"processes\":[", stages->saved->process_count, write_row);
+    lf_stages_text(stages, "]}");
 }

@@ -1,10 +1,10 @@
 /* The JSON profile. Saved ones must open for ever: add fields, and change none. */
 #include "formats/json/writer.h"
-#include "formats/plan.h"
+#include "formats/stages.h"
 
 enum { FORMAT_VERSION = 1 };
 
-static void write_head(const lf_cursor *cursor, lf_buffer *out) {
+static void write_head(lf_cursor *cursor, lf_buffer *out) {
     const lf_profile *profile = cursor->saved->profile;
     const lf_server_status *status = &cursor->saved->status;
     lf_object head = lf_object_begin(out);
@@ -40,7 +40,7 @@ static void write_head(const lf_cursor *cursor, lf_buffer *out) {
     }
 }
 
-static void write_identity(const lf_cursor *cursor, lf_buffer *out) {
+static void write_identity(lf_cursor *cursor, lf_buffer *out) {
     lf_object_identity(&(lf_object){out, true}, &cursor->saved->status.identity);
 }
 
@@ -48,7 +48,7 @@ static void write_filter_value(lf_buffer *out, lf_filter_kind kind, const char *
     (lf_filter_is_number(kind) ? lf_buffer_text : lf_json_text)(out, value);
 }
 
-static void write_filters(const lf_cursor *cursor, lf_buffer *out) {
+static void write_filters(lf_cursor *cursor, lf_buffer *out) {
     const lf_filters *filters = &cursor->saved->profile->filters;
     lf_object object = lf_object_begin(out);
     for (lf_filter_kind kind = 0; kind < LF_FILTER_KINDS; kind++) {
@@ -60,89 +60,59 @@ static void write_filters(const lf_cursor *cursor, lf_buffer *out) {
     lf_object_end(&object);
 }
 
-/* For each filter that was given. `part` counts those. */
-static bool write_available(lf_cursor *cursor, lf_buffer *out) {
+/* The values that a filter could have had, if it was given. */
+static void write_available(lf_cursor *cursor, lf_buffer *out) {
     const lf_profile *profile = cursor->saved->profile;
-    lf_filter_kind kind = cursor->item++;
-    if (cursor->item > LF_LISTED_FILTERS) {
-        return false;
-    }
+    lf_filter_kind kind = cursor->item;
     if (*profile->filters.of[kind]) {
         const lf_filter_values *values = &profile->available[kind];
-        lf_object_key(&(lf_object){out, cursor->part++ > 0}, lf_filter_names[kind]);
-        lf_buffer_text(out, "[");
+        lf_object_list(&(lf_object){out, cursor->shown++ > 0}, lf_filter_names[kind]);
         for (const char *value = NULL; (value = lf_filter_values_next(values, value));) {
             lf_buffer_text(out, value == values->text ? "" : ",");
             write_filter_value(out, kind, value);
         }
         lf_buffer_text(out, "]");
     }
-    return true;
 }
 
-/* Writes what goes before the next of `count` rows. False if there is none. */
-static bool begin_row(const lf_cursor *cursor, uint32_t count, lf_buffer *out) {
-    lf_buffer_text(out, cursor->item && cursor->item < count ? "," : "");
-    return cursor->item < count;
-}
-
-static bool write_threads(lf_cursor *cursor, lf_buffer *out) {
-    if (!begin_row(cursor, cursor->saved->profile->thread_count, out)) {
-        return false;
-    }
-    lf_object object = lf_object_begin(out);
-    lf_object_thread(&object, &cursor->saved->profile->threads[cursor->item++]);
-    lf_object_end(&object);
-    return true;
-}
-
-static bool write_frames(lf_cursor *cursor, lf_buffer *out) {
-    if (!begin_row(cursor, cursor->saved->profile->tree.frame_count, out)) {
-        return false;
-    }
-    lf_object object = lf_object_begin(out);
-    lf_json_frame(&object, &cursor->saved->profile->tree.frames[cursor->item++],
-                  &cursor->saved->status.origins, true);
-    return true;
-}
-
-static bool write_stacks(lf_cursor *cursor, lf_buffer *out) {
-    if (!begin_row(cursor, cursor->saved->profile->tree.stack_count, out)) {
-        return false;
-    }
-    const lf_profile_stack *stack = &cursor->saved->profile->tree.stacks[cursor->item++];
-    lf_json_row(out, (int64_t[]){lf_json_index(stack->parent), stack->frame}, 2);
-    return true;
-}
-
-static bool write_label_sets(lf_cursor *cursor, lf_buffer *out) {
-    const lf_profile *profile = cursor->saved->profile;
-    if (!cursor->part && !begin_row(cursor, profile->label_set_count, out)) {
-        return false;
-    }
-    const lf_label_set *set = &profile->label_sets[cursor->item];
-    lf_buffer_text(out, cursor->part ? "," : "{");
-    if (cursor->part < set->count) {
-        const lf_label *label = &profile->labels[set->first + cursor->part++];
-        lf_json_text(out, label->key);
-        lf_buffer_text(out, ":");
-        lf_json_text(out, label->value);
-    }
-    if (cursor->part == set->count) {
-        lf_buffer_text(out, "}");
-        cursor->part = 0;
-        cursor->item++;
-    }
-    return true;
-}
-
-static bool write_samples(lf_cursor *cursor, lf_buffer *out) {
-    const lf_profile *profile = cursor->saved->profile;
-    if (cursor->item == profile->sample_count) {
-        return false;
-    }
+static void write_thread(lf_cursor *cursor, lf_buffer *out) {
     lf_object object = lf_object_row(out, cursor->item);
-    lf_sample sample = lf_profile_sample(profile, cursor->item++);
+    lf_object_thread(&object, &cursor->saved->profile->threads[cursor->item]);
+    lf_object_end(&object);
+}
+
+static void write_frame(lf_cursor *cursor, lf_buffer *out) {
+    lf_object object = lf_object_row(out, cursor->item);
+    lf_json_frame(&object, &cursor->saved->profile->tree.frames[cursor->item],
+                  &cursor->saved->status.origins, true);
+}
+
+static void write_stack(lf_cursor *cursor, lf_buffer *out) {
+    const lf_profile_stack *stack = &cursor->saved->profile->tree.stacks[cursor->item];
+    lf_buffer_text(out, cursor->item ? "," : "");
+    lf_json_row(out, (int64_t[]){lf_json_index(stack->parent), stack->frame}, 2);
+}
+
+/* A piece for each label, and one for the end. */
+static void write_label_set(lf_cursor *cursor, lf_buffer *out) {
+    const lf_profile *profile = cursor->saved->profile;
+    const lf_label_set *set = &profile->label_sets[cursor->item];
+    if (!cursor->piece) {
+        lf_object_row(out, cursor->item);
+    }
+    cursor->has_more = cursor->piece < set->count;
+    if (cursor->has_more) {
+        const lf_label *label = &profile->labels[set->first + cursor->piece];
+        lf_json_pair(out, cursor->piece, label->key, label->value);
+    } else {
+        lf_buffer_text(out, "}");
+    }
+}
+
+static void write_sample(lf_cursor *cursor, lf_buffer *out) {
+    const lf_profile *profile = cursor->saved->profile;
+    lf_object object = lf_object_row(out, cursor->item);
+    lf_sample sample = lf_profile_sample(profile, cursor->item);
     lf_object_integer(&object, "stack", sample.stack);
     lf_object_integer(&object, "thread", sample.thread);
     if (profile->mode == LF_MODE_ALL || profile->split) {
@@ -159,39 +129,41 @@ static bool write_samples(lf_cursor *cursor, lf_buffer *out) {
         }
     }
     lf_object_end(&object);
-    return true;
 }
 
-static void plan_other_parts(lf_plan *plan) {
-    lf_plan_add(plan, "],\"processes\":[", lf_json_process_rows);
-    lf_plan_add(plan, "],\"operations\":[", lf_json_operation_rows);
-    lf_plan_add(plan, "],\"findings\":[", lf_json_finding_rows);
-    lf_plan_text(plan, "],\"timeline\":");
-    lf_plan_timeline(plan);
-    lf_plan_add(plan, ",\"current\":{\"threads\":[", lf_json_thread_rows);
-    lf_plan_once(plan, "],\"tasks\":", lf_json_task_totals);
-    lf_plan_add(plan, ",\"groups\":[", lf_json_group_rows);
+static void add_other_parts(lf_stages *stages) {
+    const lf_whole_profile *saved = stages->saved;
+    lf_stages_items(stages, "],\"processes\":[", saved->process_count, lf_json_process_row);
+    lf_stages_items(stages, "],\"operations\":[", saved->operations->count, lf_json_operation_row);
+    lf_stages_items(stages, "],\"findings\":[", saved->findings->finding_count,
+                    lf_json_finding_row);
+    lf_stages_text(stages, "],\"timeline\":");
+    lf_stages_for_timeline(stages);
+    lf_stages_items(stages, ",\"current\":{\"threads\":[", saved->threads->thread_count,
+                    lf_json_thread_row);
+    lf_stages_items(stages, "],\"tasks\":", 1, lf_json_task_totals);
+    lf_stages_items(stages, ",\"groups\":[", saved->tasks->group_count, lf_json_group_row);
 }
 
-void lf_plan_json(lf_plan *plan) {
-    const lf_profile *profile = plan->saved->profile;
+void lf_stages_for_json(lf_stages *stages) {
+    const lf_profile *profile = stages->saved->profile;
     bool is_whole = profile->mode == LF_MODE_ALL;
-    lf_plan_once(plan, "", write_head);
-    lf_plan_once(plan, "", write_identity);
-    lf_plan_once(plan, ",\"filters\":", write_filters);
+    lf_stages_items(stages, "", 1, write_head);
+    lf_stages_items(stages, "", 1, write_identity);
+    lf_stages_items(stages, ",\"filters\":", 1, write_filters);
     if (!profile->sample_count && *lf_filters_text(&profile->filters).text) {
-        lf_plan_add(plan, ",\"available\":{", write_available);
-        lf_plan_text(plan, "}");
+        lf_stages_items(stages, ",\"available\":{", LF_LISTED_FILTERS, write_available);
+        lf_stages_text(stages, "}");
     }
-    lf_plan_add(plan, ",\"threads\":[", write_threads);
-    lf_plan_add(plan, "],\"frames\":[", write_frames);
-    lf_plan_add(plan, "],\"stacks\":[", write_stacks);
-    lf_plan_add(plan, "],\"samples\":[", write_samples);
+    lf_stages_items(stages, ",\"threads\":[", profile->thread_count, write_thread);
+    lf_stages_items(stages, "],\"frames\":[", profile->tree.frame_count, write_frame);
+    lf_stages_items(stages, "],\"stacks\":[", profile->tree.stack_count, write_stack);
+    lf_stages_items(stages, "],\"samples\":[", profile->sample_count, write_sample);
     if (is_whole || profile->split) {
-        lf_plan_add(plan, "],\"labels\":[", write_label_sets);
+        lf_stages_items(stages, "],\"labels\":[", profile->label_set_count, write_label_set);
     }
     if (is_whole) {
-        plan_other_parts(plan);
+        add_other_parts(stages);
     }
-    lf_plan_text(plan, is_whole ? "]}}}" : "]}");
+    lf_stages_text(stages, is_whole ? "]}}}" : "]}");
 }

@@ -3,7 +3,7 @@
 #include "base/table.h"
 #include "base/utf8.h"
 #include "formats/json/writer.h"
-#include "formats/plan.h"
+#include "formats/stages.h"
 #include "model/weights.h"
 
 typedef struct {
@@ -52,11 +52,8 @@ static void weigh_stack(source_weights *self, const lf_profile *profile, const l
     }
 }
 
-static int by_weight_then_line(const void *left, const void *right) {
-    const line_row *a = left;
-    const line_row *b = right;
-    return !a->total != !b->total ? !a->total - !b->total
-                                  : (a->line > b->line) - (a->line < b->line);
+static int by_line(const void *left, const void *right) {
+    return LF_COMPARE(((const line_row *)left)->line, ((const line_row *)right)->line);
 }
 
 static bool weigh(source_weights *self, lf_budget *budget, const lf_profile *profile,
@@ -69,77 +66,72 @@ static bool weigh(source_weights *self, lf_budget *budget, const lf_profile *pro
         }
     }
     lf_array_release(&rows);
-    lf_sort(self->lines.rows.items, self->lines.rows.count, sizeof(line_row), by_weight_then_line);
+    lf_sort(self->lines.rows.items, self->lines.rows.count, sizeof(line_row), by_line);
     return found;
 }
 
-static void write_head(const lf_cursor *cursor, lf_buffer *out) {
+static void write_head(lf_cursor *cursor, lf_buffer *out) {
     const lf_source *source = cursor->saved->source;
     lf_object head = lf_object_begin(out);
     lf_object_text(&head, "file", source->file);
     lf_object_text(&head, "mode", lf_name_of_mode(cursor->saved->profile->mode));
     lf_object_millionths(&head, "from", cursor->saved->profile->from);
     lf_object_millionths(&head, "to", cursor->saved->profile->to);
-    lf_object_integer(&head, "total", ((const source_weights *)cursor->work)->total);
+    lf_object_integer(&head, "total", ((const source_weights *)cursor->state)->total);
     lf_object_text(&head, "note", source->note);
     lf_object_flag(&head, "changed", source->changed);
 }
 
-/* As Python's tokenizer has it, a line ends with LF, CR or both, and not with a form feed. */
-static bool write_text(lf_cursor *cursor, lf_buffer *out) {
-    lf_bytes *rest = &((source_weights *)cursor->work)->unwritten;
-    if (!rest->size) {
-        return false;
-    }
+/* A piece for each line. As Python's tokenizer has it, a line ends with LF, CR or both, and not
+ * with a form feed. */
+static void write_text(lf_cursor *cursor, lf_buffer *out) {
+    lf_bytes *rest = &((source_weights *)cursor->state)->unwritten;
     size_t size = 0;
     while (size < rest->size && rest->data[size] != '\n' && rest->data[size] != '\r') {
         size++;
     }
     lf_clean_text line;
     lf_utf8_clean(line.text, sizeof line.text, (lf_bytes){rest->data, size});
-    lf_buffer_text(out, cursor->item++ ? "," : "");
+    lf_buffer_text(out, cursor->piece ? "," : "");
     lf_json_text(out, line.text);
     size += size + 1 < rest->size && rest->data[size] == '\r' && rest->data[size + 1] == '\n';
     size += size < rest->size;
     *rest = (lf_bytes){rest->data + size, rest->size - size};
-    return true;
+    cursor->has_more = rest->size;
 }
 
-static bool write_weights(lf_cursor *cursor, lf_buffer *out) {
-    const lf_table *lines = &((const source_weights *)cursor->work)->lines;
+static void write_weights(lf_cursor *cursor, lf_buffer *out) {
     const line_row *line =
-        cursor->item < lines->rows.count ? lf_table_at(lines, cursor->item) : NULL;
-    if (!line || !line->total) {
-        return false;
+        lf_table_at(&((const source_weights *)cursor->state)->lines, cursor->item);
+    if (line->total) {
+        lf_object object = lf_object_row(out, cursor->shown++);
+        lf_object_integer(&object, "line", line->line);
+        lf_object_integer(&object, "self", line->self);
+        lf_object_integer(&object, "total", line->total);
+        lf_object_end(&object);
     }
-    lf_object object = lf_object_row(out, cursor->item++);
-    lf_object_integer(&object, "line", line->line);
-    lf_object_integer(&object, "self", line->self);
-    lf_object_integer(&object, "total", line->total);
-    lf_object_end(&object);
-    return true;
 }
 
-static void release(void *work) {
-    lf_table_release(&((source_weights *)work)->lines);
+static void release(void *state) {
+    lf_table_release(&((source_weights *)state)->lines);
 }
 
-void lf_plan_source(lf_plan *plan) {
-    const lf_profile *profile = plan->saved->profile;
-    const lf_source *source = plan->saved->source;
-    source_weights *self = lf_plan_work(plan, sizeof *self, release);
+void lf_stages_for_source(lf_stages *stages) {
+    const lf_profile *profile = stages->saved->profile;
+    const lf_source *source = stages->saved->source;
+    source_weights *self = lf_stages_state(stages, sizeof *self, release);
     if (!self) {
         return;
     }
-    self->lines = lf_table_of(plan->budget, sizeof(line_row), sizeof(int64_t));
+    self->lines = lf_table_of(stages->budget, sizeof(line_row), sizeof(int64_t));
     self->unwritten = source->text;
-    plan->failed = !weigh(self, plan->budget, profile, source->file);
-    lf_plan_once(plan, "", write_head);
-    lf_plan_add(plan, ",\"lines\":[", write_weights);
+    stages->failed = !weigh(self, stages->budget, profile, source->file);
+    lf_stages_items(stages, "", 1, write_head);
+    lf_stages_items(stages, ",\"lines\":[", self->lines.rows.count, write_weights);
     if (source->note) {
-        lf_plan_text(plan, "],\"text\":null}");
+        lf_stages_text(stages, "],\"text\":null}");
     } else {
-        lf_plan_add(plan, "],\"text\":[", write_text);
-        lf_plan_text(plan, "]}");
+        lf_stages_items(stages, "],\"text\":[", source->text.size > 0, write_text);
+        lf_stages_text(stages, "]}");
     }
 }

@@ -4,8 +4,7 @@
 #include "model/integration_notes.h"
 
 static void write_integration_notes(lf_object *object) {
-    lf_object_key(object, "integration_notes");
-    lf_buffer_text(object->out, "[");
+    lf_object_list(object, "integration_notes");
     const char *note = NULL;
     for (unsigned i = 0; (note = lf_integration_note(i)); i++) {
         lf_clean_text space;
@@ -34,11 +33,10 @@ void lf_object_identity(lf_object *object, const lf_identity *identity) {
     lf_object_millionths(object, "started", identity->started);
     lf_object tags = lf_object_child(object, "tags");
     for (uint32_t i = 0; i < identity->tag_count; i++) {
-        lf_clean_text space;
-        lf_buffer_text(tags.out, i ? "," : "");
-        lf_json_text(tags.out, lf_json_clean(&space, identity->tags[i].key));
-        lf_buffer_text(tags.out, ":");
-        lf_json_text(tags.out, lf_json_clean(&space, identity->tags[i].value));
+        lf_clean_text key;
+        lf_clean_text value;
+        lf_json_pair(tags.out, i, lf_json_clean(&key, identity->tags[i].key),
+                     lf_json_clean(&value, identity->tags[i].value));
     }
     lf_object_end(&tags);
 }
@@ -46,8 +44,7 @@ void lf_object_identity(lf_object *object, const lf_identity *identity) {
 void lf_object_status(lf_object *object, const lf_server_status *status) {
     lf_object_flag(object, "sampling", status->sampling);
     lf_object_integer(object, "hz", status->hz);
-    lf_object_millionths(object, "achieved_hz",
-                         status->sampling ? lf_millionths_of(status->sampler.achieved_hz) : 0);
+    lf_object_millionths(object, "achieved_hz", lf_millionths_of(status->sampler.achieved_hz));
     write_point(object, "stops_at", status->stops_at);
     write_point(object, "stopped_at", status->stopped_at);
     lf_object_flag(object, "native", status->native);

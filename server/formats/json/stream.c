@@ -1,20 +1,20 @@
 #include "formats/json/stream.h"
 
 #include "formats/json/writer.h"
-#include "store/query/live_view.h"
+#include "store/query/live_feed.h"
 
 /* More than this would stall both the server thread and the browser. */
 enum { MOST_ROOM = 4 << 20, LEAST_ROOM = 4 << 10 };
 
 struct lf_stream {
     lf_budget *budget;
-    lf_view *view;
+    lf_feed *feed;
     int64_t seq;
 };
 
 lf_stream *lf_stream_new(lf_store *store, const lf_query *query, lf_budget *budget) {
     lf_stream *stream = query->mode < LF_MODE_ALL ? lf_alloc(budget, sizeof *stream) : NULL;
-    if (!stream || !(stream->view = lf_view_new(store, query, budget))) {
+    if (!stream || !(stream->feed = lf_feed_new(store, query, budget))) {
         lf_free(budget, stream);
         return NULL;
     }
@@ -23,12 +23,12 @@ lf_stream *lf_stream_new(lf_store *store, const lf_query *query, lf_budget *budg
 }
 
 bool lf_stream_needs_snapshot(const lf_stream *stream) {
-    return lf_view_needs_snapshot(stream->view);
+    return lf_feed_needs_snapshot(stream->feed);
 }
 
 void lf_stream_free(lf_stream *stream) {
     if (stream) {
-        lf_view_free(stream->view);
+        lf_feed_free(stream->feed);
         lf_free(stream->budget, stream);
     }
 }
@@ -172,10 +172,10 @@ static size_t room_in(const lf_buffer *out) {
 
 lf_status lf_stream_next(lf_stream *stream, const lf_server_status *status, lf_buffer *out) {
     size_t start = out->size;
-    /* The view only estimates sizes, and escapes or thread rows can make a message larger. */
+    /* The feed only estimates sizes, and escapes or thread rows can make a message larger. */
     for (size_t room = room_in(out); room >= LEAST_ROOM; room /= 4) {
         lf_update update;
-        bool made = lf_view_update(stream->view, room, &update);
+        bool made = lf_feed_update(stream->feed, room, &update);
         if (made) {
             write_message(out, stream->seq, &update, status);
         }
@@ -184,7 +184,7 @@ lf_status lf_stream_next(lf_stream *stream, const lf_server_status *status, lf_b
             stream->seq++;
             return LF_OK;
         }
-        lf_view_restart(stream->view);
+        lf_feed_restart(stream->feed);
         lf_buffer_rewind(out, start);
     }
     return LF_NO_MEMORY;

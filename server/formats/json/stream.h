@@ -1,6 +1,6 @@
 /* One client's live view as messages: a snapshot, then deltas. Server thread only.
  *
- * Each stream follows the store by itself, so there is no shared tick: ask for a message whenever
+ * Each stream follows the store by itself, on no shared timer: ask for a message whenever
  * the client can take one. A client that was skipped gets one larger delta, or a snapshot once too
  * much has changed; nothing queues up. */
 #ifndef LF_FORMATS_JSON_STREAM_H
@@ -22,7 +22,7 @@ lf_stream *lf_stream_new(lf_store *store, const lf_query *query, lf_budget *budg
  * LF_NO_MEMORY: `out` has its old content, and no `seq` was used. Try again later. */
 lf_status lf_stream_next(lf_stream *stream, const lf_server_status *status, lf_buffer *out);
 
-/* As `lf_view_needs_snapshot`. */
+/* As `lf_feed_needs_snapshot`. */
 bool lf_stream_needs_snapshot(const lf_stream *stream);
 
 /* Accepts NULL. */

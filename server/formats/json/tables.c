@@ -1,13 +1,10 @@
 /* The processes, the operations and the timeline: the replies that have no stacks. */
 #include "formats/json/writer.h"
-#include "formats/plan.h"
+#include "formats/stages.h"
 
-bool lf_json_process_rows(lf_cursor *cursor, lf_buffer *out) {
-    if (cursor->item == cursor->saved->process_count) {
-        return false;
-    }
+void lf_json_process_row(lf_cursor *cursor, lf_buffer *out) {
     const lf_process_row *process = &cursor->saved->processes[cursor->item];
-    lf_object object = lf_object_row(out, cursor->item++);
+    lf_object object = lf_object_row(out, cursor->item);
     lf_object_integer(&object, "pid", process->pid);
     lf_object_integer(&object, "parent", process->parent);
     lf_object_any_text(&object, "command", process->command);
@@ -34,12 +31,11 @@ bool lf_json_process_rows(lf_cursor *cursor, lf_buffer *out) {
         lf_object_end(&memory);
     }
     lf_object_end(&object);
-    return true;
 }
 
-void lf_plan_processes(lf_plan *plan) {
-    lf_plan_add(plan, "{\"processes\":[", lf_json_process_rows);
-    lf_plan_text(plan, "]}");
+void lf_stages_for_processes(lf_stages *stages) {
+    lf_stages_items(stages, "{\"processes\":[", stages->saved->process_count, lf_json_process_row);
+    lf_stages_text(stages, "]}");
 }
 
 static void begin_operation(const lf_operation_row *operation, uint32_t index, lf_buffer *out) {
@@ -50,14 +46,14 @@ static void begin_operation(const lf_operation_row *operation, uint32_t index, l
     lf_object_millionths(&object, "p99", operation->p99);
     lf_object_millionths(&object, "cpu", operation->cpu);
     lf_buffer_text(out, operation->query_count ? ",\"queries\":[" : "");
-    for (uint32_t i = 0; i < operation->query_count; i++) {
-        lf_object query = lf_object_row(out, i);
-        lf_object_text(&query, "text", operation->queries[i].text);
-        lf_object_integer(&query, "count", (int64_t)operation->queries[i].count);
-        lf_object_millionths(&query, "seconds", operation->queries[i].time);
-        lf_object_end(&query);
-    }
-    lf_buffer_text(out, operation->query_count ? "],\"slowest\":[" : ",\"slowest\":[");
+}
+
+static void write_query(const lf_query_row *query, uint32_t index, lf_buffer *out) {
+    lf_object object = lf_object_row(out, index);
+    lf_object_text(&object, "text", query->text);
+    lf_object_integer(&object, "count", (int64_t)query->count);
+    lf_object_millionths(&object, "seconds", query->time);
+    lf_object_end(&object);
 }
 
 static void write_call(const lf_call_row *call, uint32_t index, lf_buffer *out) {
@@ -75,44 +71,38 @@ static void write_call(const lf_call_row *call, uint32_t index, lf_buffer *out) 
     lf_object_end(&object);
 }
 
-bool lf_json_operation_rows(lf_cursor *cursor, lf_buffer *out) {
-    const lf_operation_table *table = cursor->saved->operations;
-    if (!table || cursor->item == table->count) {
-        return false;
-    }
-    const lf_operation_row *operation = &table->rows[cursor->item];
-    if (!cursor->is_inside) {
+/* Its fields, each of its queries, and its slowest calls. */
+void lf_json_operation_row(lf_cursor *cursor, lf_buffer *out) {
+    const lf_operation_row *operation = &cursor->saved->operations->rows[cursor->item];
+    cursor->has_more = cursor->piece <= operation->query_count;
+    if (!cursor->piece) {
         begin_operation(operation, cursor->item, out);
-        cursor->is_inside = true;
-        cursor->part = 0;
-    } else if (cursor->part < operation->slowest_count) {
-        write_call(&operation->slowest[cursor->part], cursor->part, out);
-        cursor->part++;
+    } else if (cursor->has_more) {
+        write_query(&operation->queries[cursor->piece - 1], cursor->piece - 1, out);
     } else {
+        lf_buffer_text(out, operation->query_count ? "],\"slowest\":[" : ",\"slowest\":[");
+        for (uint32_t i = 0; i < operation->slowest_count; i++) {
+            write_call(&operation->slowest[i], i, out);
+        }
         lf_buffer_text(out, "]}");
-        cursor->is_inside = false;
-        cursor->item++;
     }
-    return true;
 }
 
-static void write_operations_head(const lf_cursor *cursor, lf_buffer *out) {
+static void write_operations_head(lf_cursor *cursor, lf_buffer *out) {
     lf_object head = lf_object_begin(out);
     lf_object_millionths(&head, "from", cursor->saved->operations->from);
     lf_object_millionths(&head, "to", cursor->saved->operations->to);
 }
 
-void lf_plan_operations(lf_plan *plan) {
-    lf_plan_once(plan, "", write_operations_head);
-    lf_plan_add(plan, ",\"operations\":[", lf_json_operation_rows);
-    lf_plan_text(plan, "]}");
+void lf_stages_for_operations(lf_stages *stages) {
+    lf_stages_items(stages, "", 1, write_operations_head);
+    lf_stages_items(stages, ",\"operations\":[", stages->saved->operations->count,
+                    lf_json_operation_row);
+    lf_stages_text(stages, "]}");
 }
 
-static bool write_edges(lf_cursor *cursor, lf_buffer *out) {
+static void write_edge(lf_cursor *cursor, lf_buffer *out) {
     const lf_timeline_chart *timeline = cursor->saved->timeline;
-    if (cursor->item > timeline->column_count) {
-        return false;
-    }
     if (!cursor->item) {
         lf_object head = lf_object_begin(out);
         lf_object_millionths(&head, "from", timeline->from);
@@ -121,8 +111,6 @@ static bool write_edges(lf_cursor *cursor, lf_buffer *out) {
     }
     lf_buffer_text(out, cursor->item ? "," : ",\"edges\":[");
     lf_json_millionths(out, timeline->edges ? timeline->edges[cursor->item] : timeline->from);
-    cursor->item++;
-    return true;
 }
 
 static void write_point(lf_track track, int64_t value, lf_buffer *out) {
@@ -135,29 +123,23 @@ static void write_point(lf_track track, int64_t value, lf_buffer *out) {
     }
 }
 
-static bool write_series(lf_cursor *cursor, lf_buffer *out) {
+/* A piece for each column, and one for the end. */
+static void write_track(lf_cursor *cursor, lf_buffer *out) {
     const lf_timeline_chart *timeline = cursor->saved->timeline;
-    if (cursor->item == LF_TRACKS) {
-        return false;
+    if (!cursor->piece) {
+        lf_object_list(&(lf_object){out, cursor->item > 0}, lf_track_names[cursor->item]);
     }
-    if (!cursor->part) {
-        lf_buffer_text(out, cursor->item ? "," : "");
-        lf_json_text(out, lf_track_names[cursor->item]);
-        lf_buffer_text(out, ":[");
-    }
-    if (cursor->part < timeline->column_count) {
-        lf_buffer_text(out, cursor->part ? "," : "");
-        write_point(cursor->item, lf_chart_track(timeline, cursor->item)[cursor->part++], out);
+    cursor->has_more = cursor->piece < timeline->column_count;
+    if (cursor->has_more) {
+        lf_buffer_text(out, cursor->piece ? "," : "");
+        write_point(cursor->item, lf_chart_track(timeline, cursor->item)[cursor->piece], out);
     } else {
         lf_buffer_text(out, "]");
-        cursor->item++;
-        cursor->part = 0;
     }
-    return true;
 }
 
-void lf_plan_timeline(lf_plan *plan) {
-    lf_plan_add(plan, "", write_edges);
-    lf_plan_add(plan, "],\"series\":{", write_series);
-    lf_plan_text(plan, "}}");
+void lf_stages_for_timeline(lf_stages *stages) {
+    lf_stages_items(stages, "", stages->saved->timeline->column_count + 1, write_edge);
+    lf_stages_items(stages, "],\"series\":{", LF_TRACKS, write_track);
+    lf_stages_text(stages, "}}");
 }

@@ -21,6 +21,11 @@ lf_object lf_object_child(lf_object *object, const char *name) {
     return lf_object_begin(object->out);
 }
 
+void lf_object_list(lf_object *object, const char *name) {
+    lf_object_key(object, name);
+    lf_buffer_text(object->out, "[");
+}
+
 void lf_object_end(lf_object *object) {
     lf_buffer_text(object->out, "}");
 }
@@ -72,6 +77,13 @@ void lf_json_text(lf_buffer *out, const char *utf8) {
         lf_buffer_rewind(out, printed ? start + strlen(text) : start);
         out->failed = !printed;
     }
+}
+
+void lf_json_pair(lf_buffer *out, uint32_t index, const char *utf8_name, const char *utf8_value) {
+    lf_buffer_text(out, index ? "," : "");
+    lf_json_text(out, utf8_name);
+    lf_buffer_text(out, ":");
+    lf_json_text(out, utf8_value);
 }
 
 void lf_json_row(lf_buffer *out, const int64_t *values, size_t count) {
@@ -179,8 +191,7 @@ void lf_object_finding(lf_object *object, const lf_finding_row *finding) {
         lf_object_integer(object, info->amount_name, finding->amount);
     }
     if (finding->baseline_to) {
-        lf_object_key(object, "baseline");
-        lf_object baseline = lf_object_begin(object->out);
+        lf_object baseline = lf_object_child(object, "baseline");
         lf_object_millionths(&baseline, "from", finding->baseline_from);
         lf_object_millionths(&baseline, "to", finding->baseline_to);
         lf_object_end(&baseline);

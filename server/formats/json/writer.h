@@ -18,6 +18,7 @@ typedef struct {
 lf_object lf_object_begin(lf_buffer *out);
 lf_object lf_object_row(lf_buffer *out, uint32_t index); /* as that element of an array */
 lf_object lf_object_child(lf_object *object, const char *name);
+void lf_object_list(lf_object *object, const char *name); /* up to its `[` */
 void lf_object_end(lf_object *object);
 
 /* Writes what goes before a value. A name is one of ours, and needs no escapes. These two are
@@ -57,6 +58,9 @@ static inline void lf_object_amount(lf_object *object, const char *name, uint64_
 
 void lf_json_millionths(lf_buffer *out, int64_t value);
 void lf_json_text(lf_buffer *out, const char *utf8);
+
+/* That field of an object whose names are not ours. */
+void lf_json_pair(lf_buffer *out, uint32_t index, const char *utf8_name, const char *utf8_value);
 
 /* Writes `[a,b,...]`. */
 void lf_json_row(lf_buffer *out, const int64_t *values, size_t count);

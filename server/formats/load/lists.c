@@ -32,10 +32,8 @@ static void read_vitals(lf_loader *loader, const cJSON *item, lf_process_row *ro
     row->signal = (uint8_t)lf_field_count_or_zero(loader, item, "signal");
     row->died = lf_field_flag_or_false(loader, item, "died");
     row->out_of_memory = lf_field_flag_or_false(loader, item, "out_of_memory");
-    if (lf_field(item, "operation")) {
-        lf_utf8_clean(row->operation, sizeof row->operation,
-                      lf_bytes_of(lf_field_text(loader, item, "operation")));
-    }
+    lf_utf8_clean(row->operation, sizeof row->operation,
+                  lf_bytes_of(lf_field_text_or(loader, item, "operation", "")));
     if (lf_field(item, "memory")) {
         read_memory(loader, lf_field(item, "memory"), &row->memory);
     }
@@ -45,7 +43,7 @@ static void read_processes(lf_loader *loader, lf_items items, lf_whole_profile *
     lf_process_row *rows = lf_load_alloc(loader, items.count, sizeof *rows);
     LF_EACH_ROW(loader, item, items, "processes") {
         lf_process_row *row = &rows[saved->process_count];
-        row->pid = lf_field_number(loader, item, "pid");
+        *row = (lf_process_row){.pid = lf_field_number(loader, item, "pid")};
         row->parent = lf_field_number(loader, item, "parent");
         lf_utf8_clean(row->command, sizeof row->command,
                       lf_bytes_of(lf_field_text(loader, item, "command")));
@@ -114,8 +112,8 @@ static uint64_t read_group(lf_loader *loader, const cJSON *item, const lf_findin
     if (group) {
         return strtoull(group, NULL, 16);
     }
-    uint64_t hash = lf_hash_bytes(row->stack, row->kind, strlen(row->kind));
-    return row->operation ? lf_hash_bytes(hash, row->operation, strlen(row->operation)) : hash;
+    uint64_t hash = lf_hash_text(row->stack, row->kind);
+    return row->operation ? lf_hash_text(hash, row->operation) : hash;
 }
 
 /* The fields that only some kinds of finding have. */

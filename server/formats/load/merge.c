@@ -1,5 +1,6 @@
 #include "formats/load/merge.h"
 
+#include "base/sort.h"
 #include "formats/load/state.h"
 #include "model/weights.h"
 
@@ -18,43 +19,46 @@ typedef struct {
          part < (self)->end && !(self)->loader->status; part++)
 // NOLINTEND(bugprone-macro-parentheses)
 
-/* Adds a tree to the loader's, and returns the place there of each of its stacks; or NULL. */
+/* Adds a tree to the loader's, and returns the index there of each of its stacks; or NULL. */
 static const uint32_t *add_tree(lf_loader *loader, const lf_stack_tree *tree, bool lines) {
     uint32_t *frames = lf_load_alloc(loader, tree->frame_count, sizeof *frames);
-    uint32_t *places = lf_load_alloc(loader, tree->stack_count, sizeof *places);
+    uint32_t *new_stacks = lf_load_alloc(loader, tree->stack_count, sizeof *new_stacks);
     for (uint32_t i = 0; !loader->status && i < tree->frame_count; i++) {
         lf_frame frame = tree->frames[i];
         frame.function = lf_load_intern(loader, frame.function);
         frame.file = lf_load_intern(loader, frame.file);
-        frame.line = lines ? frame.line : frame.first_line < 0 ? 0 : frame.first_line;
+        frame.line = lines ? frame.line : lf_first_line_of(&frame);
         frames[i] = lf_tree_frame(loader, frame);
     }
     for (uint32_t i = 0; !loader->status && i < tree->stack_count; i++) {
         uint32_t parent = tree->stacks[i].parent;
-        places[i] = lf_tree_stack(loader, parent == LF_NONE ? LF_NONE : places[parent],
-                                  frames[tree->stacks[i].frame]);
+        new_stacks[i] = lf_tree_stack(loader, parent == LF_NONE ? LF_NONE : new_stacks[parent],
+                                      frames[tree->stacks[i].frame]);
     }
-    return loader->status ? NULL : places;
+    return loader->status ? NULL : new_stacks;
 }
 
-static void move_stack(const uint32_t *places, uint32_t *stack) {
-    *stack = *stack == LF_NONE ? LF_NONE : places[*stack];
+static void move_stack(const uint32_t *new_stacks, uint32_t *stack) {
+    *stack = *stack == LF_NONE ? LF_NONE : new_stacks[*stack];
 }
 
-/* A list that grows, and is then kept as long as the result. */
 static void *add_row(merging *self, lf_array *rows, const void *row) {
     bool ok = lf_load_check_memory(self->loader, lf_array_append(rows, row, 1));
     return ok ? lf_array_at(rows, rows->count - 1) : NULL;
 }
 
-static void *keep_rows(merging *self, lf_array *rows, uint32_t *count) {
-    void *kept = lf_load_alloc(self->loader, rows->count, rows->item_size);
-    *count = kept ? rows->count : 0;
-    if (*count) {
-        memcpy(kept, rows->items, (size_t)rows->count * rows->item_size);
+/* Gives the rows to the result, sorted by `compare` unless that is NULL. */
+static void *keep_rows(merging *self, lf_array *rows, uint32_t *count,
+                       int (*compare)(const void *, const void *)) {
+    if (!lf_load_check_memory(self->loader,
+                              lf_array_append(&self->loader->blocks, &rows->items, 1))) {
+        lf_array_release(rows);
     }
-    lf_array_release(rows);
-    return kept;
+    if (compare && rows->count) {
+        qsort(rows->items, rows->count, rows->item_size, compare);
+    }
+    *count = rows->count;
+    return rows->items;
 }
 
 static void merge_head(merging *self, lf_profile *profile) {
@@ -78,6 +82,7 @@ static void merge_head(merging *self, lf_profile *profile) {
         }
         for (int kind = 0; kind < LF_LISTED_FILTERS; kind++) {
             const lf_filter_values *values = &own->available[kind];
+            profile->available[kind].has_more |= values->has_more;
             for (const char *value = NULL; (value = lf_filter_values_next(values, value));) {
                 lf_filter_values_add(&profile->available[kind], value);
             }
@@ -92,13 +97,13 @@ typedef struct {
 
 static void add_samples(merging *self, const lf_profile *own, const lf_profile *profile,
                         profile_rows *rows) {
-    const uint32_t *places = add_tree(self->loader, &own->tree, profile->lines);
-    for (uint32_t i = 0; places && i < own->sample_count; i++) {
+    const uint32_t *new_stacks = add_tree(self->loader, &own->tree, profile->lines);
+    for (uint32_t i = 0; new_stacks && i < own->sample_count; i++) {
         lf_sample sample = lf_profile_sample(own, i);
         lf_packed_sample *row = add_row(self, &rows->samples, NULL);
         if (row) {
             bool has_labels = profile->split && sample.labels != LF_NONE;
-            row->stack = places[sample.stack];
+            row->stack = new_stacks[sample.stack];
             row->thread = rows->threads.count + sample.thread;
             row->labels = has_labels ? rows->sets.count + sample.labels : LF_NONE;
             row->state = profile->split ? sample.state : LF_STATE_COUNT;
@@ -125,10 +130,10 @@ static void merge_profiles(merging *self, lf_profile *profile) {
     EACH_PART(self, part) {
         add_samples(self, part->profile, profile, &rows);
     }
-    profile->samples = keep_rows(self, &rows.samples, &profile->sample_count);
-    profile->threads = keep_rows(self, &rows.threads, &profile->thread_count);
-    profile->labels = keep_rows(self, &rows.labels, &(uint32_t){0});
-    profile->label_sets = keep_rows(self, &rows.sets, &profile->label_set_count);
+    profile->samples = keep_rows(self, &rows.samples, &profile->sample_count, NULL);
+    profile->threads = keep_rows(self, &rows.threads, &profile->thread_count, NULL);
+    profile->labels = keep_rows(self, &rows.labels, &(uint32_t){0}, NULL);
+    profile->label_sets = keep_rows(self, &rows.sets, &profile->label_set_count, NULL);
     lf_profile_stack *stacks = lf_tree_finish(self->loader, &profile->tree);
     for (uint32_t i = 0; !self->loader->status && i < profile->sample_count; i++) {
         lf_sample sample = lf_profile_sample(profile, i);
@@ -138,9 +143,8 @@ static void merge_profiles(merging *self, lf_profile *profile) {
 }
 
 static int newest_first(const void *left, const void *right) {
-    lf_time a = ((const lf_finding_row *)left)->start;
-    lf_time b = ((const lf_finding_row *)right)->start;
-    return (a < b) - (a > b);
+    return LF_COMPARE(((const lf_finding_row *)right)->start,
+                      ((const lf_finding_row *)left)->start);
 }
 
 static void merge_findings(merging *self, lf_finding_list *list) {
@@ -148,27 +152,24 @@ static void merge_findings(merging *self, lf_finding_list *list) {
     lf_array members = lf_array_of(self->loader->budget, sizeof(lf_member_row));
     EACH_PART(self, part) {
         const lf_finding_list *own = part->findings;
-        const uint32_t *places = own ? add_tree(self->loader, &own->tree, true) : NULL;
-        for (uint32_t i = 0; places && i < own->finding_count; i++) {
+        const uint32_t *new_stacks = own ? add_tree(self->loader, &own->tree, true) : NULL;
+        for (uint32_t i = 0; new_stacks && i < own->finding_count; i++) {
             lf_finding_row finding = own->findings[i];
             uint32_t first_member = members.count;
             for (uint32_t k = 0; k < finding.member_count; k++) {
                 lf_member_row member = own->members[finding.first_member + k];
-                move_stack(places, &member.stack);
+                move_stack(new_stacks, &member.stack);
                 add_row(self, &members, &member);
             }
             finding.first_member = first_member;
-            move_stack(places, &finding.stack);
+            move_stack(new_stacks, &finding.stack);
             add_row(self, &findings, &finding);
         }
         list->findings_dropped += own ? own->findings_dropped : 0;
     }
-    lf_finding_row *rows = keep_rows(self, &findings, &list->finding_count);
-    list->members = keep_rows(self, &members, &(uint32_t){0});
-    if (rows) {
-        qsort(rows, list->finding_count, sizeof *rows, newest_first);
-    }
-    for (uint32_t i = 0; rows && i < list->finding_count; i++) {
+    lf_finding_row *rows = keep_rows(self, &findings, &list->finding_count, newest_first);
+    list->members = keep_rows(self, &members, &(uint32_t){0}, NULL);
+    for (uint32_t i = 0; i < list->finding_count; i++) {
         rows[i].id = list->finding_count - i;
     }
     list->findings = rows;
@@ -179,65 +180,49 @@ static void merge_threads(merging *self, lf_thread_list *list) {
     lf_array threads = lf_array_of(self->loader->budget, sizeof(lf_thread_row));
     EACH_PART(self, part) {
         const lf_thread_list *own = part->threads;
-        const uint32_t *places = own ? add_tree(self->loader, &own->tree, true) : NULL;
-        for (uint32_t i = 0; places && i < own->thread_count; i++) {
+        const uint32_t *new_stacks = own ? add_tree(self->loader, &own->tree, true) : NULL;
+        for (uint32_t i = 0; new_stacks && i < own->thread_count; i++) {
             lf_thread_row thread = own->threads[i];
-            move_stack(places, &thread.stack);
+            move_stack(new_stacks, &thread.stack);
             if (thread.blocked_by.id != LF_NO_THREAD) {
-                move_stack(places, &thread.blocked_by.stack);
-                move_stack(places, &thread.blocked_by.origin);
+                move_stack(new_stacks, &thread.blocked_by.stack);
+                move_stack(new_stacks, &thread.blocked_by.origin);
             }
             add_row(self, &threads, &thread);
         }
     }
-    list->threads = keep_rows(self, &threads, &list->thread_count);
+    list->threads = keep_rows(self, &threads, &list->thread_count, NULL);
     lf_tree_finish(self->loader, &list->tree);
 }
 
 static int largest_first(const void *left, const void *right) {
-    int64_t a = lf_group_size(left);
-    int64_t b = lf_group_size(right);
-    return (a < b) - (a > b);
+    return LF_COMPARE(lf_group_size(right), lf_group_size(left));
 }
 
 static void merge_tasks(merging *self, lf_task_list *list) {
     lf_array groups = lf_array_of(self->loader->budget, sizeof(lf_group_row));
     EACH_PART(self, part) {
         const lf_task_list *own = part->tasks;
-        const uint32_t *places = own ? add_tree(self->loader, &own->tree, true) : NULL;
-        for (uint32_t i = 0; places && i < own->group_count; i++) {
+        const uint32_t *new_stacks = own ? add_tree(self->loader, &own->tree, true) : NULL;
+        for (uint32_t i = 0; new_stacks && i < own->group_count; i++) {
             lf_group_row group = own->groups[i];
-            move_stack(places, &group.stack);
+            move_stack(new_stacks, &group.stack);
             add_row(self, &groups, &group);
         }
         list->task_totals.total += own ? own->task_totals.total : 0;
         list->task_totals.omitted += own ? own->task_totals.omitted : 0;
     }
-    lf_group_row *rows = keep_rows(self, &groups, &list->group_count);
-    if (rows) {
-        qsort(rows, list->group_count, sizeof *rows, largest_first);
-    }
-    list->groups = rows;
+    list->groups = keep_rows(self, &groups, &list->group_count, largest_first);
     lf_tree_finish(self->loader, &list->tree);
 }
 
-static void add_slow_call(lf_operation_row *operation, lf_call_row call) {
-    uint32_t at = operation->slowest_count;
-    operation->slowest_count += at < LF_SLOWEST_CALLS;
-    for (; at && operation->slowest[at - 1].duration < call.duration; at--) {
-        if (at < LF_SLOWEST_CALLS) {
-            operation->slowest[at] = operation->slowest[at - 1];
-        }
-    }
-    if (at < LF_SLOWEST_CALLS) {
-        operation->slowest[at] = call;
-    }
+static bool is_slower(const void *call, const void *other, const void *context) {
+    (void)context;
+    return ((const lf_call_row *)call)->duration > ((const lf_call_row *)other)->duration;
 }
 
 static int slowest_query_first(const void *left, const void *right) {
-    lf_time a = ((const lf_query_row *)left)->time;
-    lf_time b = ((const lf_query_row *)right)->time;
-    return (a < b) - (a > b);
+    return LF_COMPARE(((const lf_query_row *)right)->time, ((const lf_query_row *)left)->time);
 }
 
 static void add_queries(lf_loader *loader, lf_operation_row *sum, const lf_operation_row *more) {
@@ -270,7 +255,8 @@ static void add_operation(lf_operation_row *sum, const lf_operation_row *more) {
     sum->count = calls < (double)LF_FOREVER ? sum->count + more->count : LF_FOREVER - 1;
     lf_add_saturating(&sum->cpu, more->cpu);
     for (uint32_t i = 0; i < more->slowest_count; i++) {
-        add_slow_call(sum, more->slowest[i]);
+        sum->slowest_count = lf_rank(sum->slowest, sum->slowest_count, LF_SLOWEST_CALLS,
+                                     sizeof *sum->slowest, &more->slowest[i], is_slower, NULL);
     }
 }
 
@@ -366,7 +352,7 @@ static void merge_statuses(merging *self, lf_whole_profile *merged) {
         lf_load_check_memory(self->loader,
                              lf_array_append(&processes, part->processes, part->process_count));
     }
-    merged->processes = keep_rows(self, &processes, &merged->process_count);
+    merged->processes = keep_rows(self, &processes, &merged->process_count, NULL);
     status->origins = lf_load_origins(self->loader);
     merge_identities(self, &status->identity);
 }

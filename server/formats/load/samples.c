@@ -8,30 +8,30 @@
 
 #define MOST_IN_ALL ((lf_weight)1 << 62)
 
-/* In these, `place` is LF_NONE until a sample that is picked uses the row, and in the end its index
- * in the profile. */
+/* The file's rows. In each, `index` is LF_NONE until a sample that passes the filters uses the row,
+ * then 0, and in the end the row's index in the profile. */
 typedef struct {
     lf_thread_row row;
     bool passes;
-    uint32_t place;
+    uint32_t index;
 } thread_entry;
 
 typedef struct {
     lf_label_set set;
     bool passes;
-    uint32_t place;
+    uint32_t index;
 } labels_entry;
 
 typedef struct {
     lf_frame frame;
-    uint32_t place;
+    uint32_t index;
 } frame_entry;
 
 typedef struct {
     uint32_t parent;
     uint32_t frame;
     uint32_t depth;
-    uint32_t place;
+    uint32_t index;
 } stack_entry;
 
 typedef struct {
@@ -75,7 +75,7 @@ static void read_labels(reading *self, lf_items items) {
     self->profile->labels = labels;
     count = 0;
     LF_EACH_ROW(loader, item, items, "labels") {
-        labels_entry entry = {.set.first = count, .passes = !wanted, .place = LF_NONE};
+        labels_entry entry = {.set.first = count, .passes = !wanted, .index = LF_NONE};
         for (const cJSON *pair = item->child; pair; pair = pair->next, count++) {
             bool is_text = lf_load_check(loader, cJSON_IsString(pair), "each value", "text");
             labels[count].key = lf_load_intern(loader, pair->string);
@@ -94,7 +94,7 @@ static void read_frames(reading *self, lf_items items) {
     LF_EACH_ROW(loader, item, items, "frames") {
         lf_frame frame = lf_load_frame(loader, item);
         if (!self->profile->lines && !lf_frame_is_native(&frame) && lf_field(item, "first_line")) {
-            frame.line = frame.first_line < 0 ? 0 : frame.first_line;
+            frame.line = lf_first_line_of(&frame);
         }
         self->frames[self->frame_count++] = (frame_entry){frame, LF_NONE};
     }
@@ -111,7 +111,7 @@ static void read_stacks(reading *self, lf_items items) {
     self->stacks = lf_load_alloc(loader, items.count, sizeof *self->stacks);
     LF_EACH_ROW(loader, item, items, "stacks") {
         lf_load_check(loader, cJSON_IsArray(item), "the stack", "[parent, frame]");
-        stack_entry entry = {.place = LF_NONE};
+        stack_entry entry = {.index = LF_NONE};
         entry.parent = index_of(loader, cJSON_GetArrayItem(item, 0), "the parent", -1, loader->row);
         entry.frame =
             index_of(loader, cJSON_GetArrayItem(item, 1), "the frame", 0, self->frame_count);
@@ -157,7 +157,7 @@ static bool passes(const reading *self, lf_sample sample) {
            (sample.labels == LF_NONE ? !query->label : self->labels[sample.labels].passes);
 }
 
-static void note_values(reading *self, lf_sample sample) {
+static void list_available_values(reading *self, lf_sample sample) {
     lf_filter_values *available = self->profile->available;
     const lf_thread_row *thread = &self->threads[sample.thread].row;
     const char *wanted = self->loader->query->label;
@@ -187,57 +187,57 @@ static void read_samples(reading *self, lf_items items, const char *const *field
         if (loader->status || !passes(self, sample)) {
             if (!loader->status && !self->sample_count &&
                 lf_weight_in(sample.weights, LF_MODE_ALL)) {
-                note_values(self, sample);
+                list_available_values(self, sample);
             }
             continue;
         }
         sample.labels = self->profile->split ? sample.labels : LF_NONE;
         sample.state = self->profile->split ? sample.state : LF_STATE_COUNT;
         self->samples[self->sample_count++] = sample;
-        self->threads[sample.thread].place = 0;
+        self->threads[sample.thread].index = 0;
         if (sample.labels != LF_NONE) {
-            self->labels[sample.labels].place = 0;
+            self->labels[sample.labels].index = 0;
         }
-        for (uint32_t at = sample.stack; at != LF_NONE && self->stacks[at].place;
+        for (uint32_t at = sample.stack; at != LF_NONE && self->stacks[at].index;
              at = self->stacks[at].parent) {
-            self->stacks[at].place = self->frames[self->stacks[at].frame].place = 0;
+            self->stacks[at].index = self->frames[self->stacks[at].frame].index = 0;
         }
     }
 }
 
-static void place_threads_and_labels(reading *self) {
+static void keep_threads_and_labels(reading *self) {
     lf_profile *profile = self->profile;
     lf_thread_row *threads = lf_load_alloc(self->loader, self->thread_count, sizeof *threads);
     lf_label_set *sets = lf_load_alloc(self->loader, self->labels_count, sizeof *sets);
     for (uint32_t i = 0; threads && i < self->thread_count; i++) {
-        if (self->threads[i].place != LF_NONE) {
-            threads[self->threads[i].place = profile->thread_count++] = self->threads[i].row;
+        if (self->threads[i].index != LF_NONE) {
+            threads[self->threads[i].index = profile->thread_count++] = self->threads[i].row;
         }
     }
     for (uint32_t i = 0; sets && i < self->labels_count; i++) {
-        if (self->labels[i].place != LF_NONE) {
-            sets[self->labels[i].place = profile->label_set_count++] = self->labels[i].set;
+        if (self->labels[i].index != LF_NONE) {
+            sets[self->labels[i].index = profile->label_set_count++] = self->labels[i].set;
         }
     }
     profile->threads = threads;
     profile->label_sets = sets;
 }
 
-/* Without lines, several of the file's become one. */
-static lf_profile_stack *place_stacks(reading *self) {
+/* Without lines, several of the file's frames and stacks become one. */
+static lf_profile_stack *keep_stacks(reading *self) {
     for (frame_entry *each = self->frames; each < self->frames + self->frame_count; each++) {
-        each->place = each->place ? LF_NONE : lf_tree_frame(self->loader, each->frame);
+        each->index = each->index ? LF_NONE : lf_tree_frame(self->loader, each->frame);
     }
     for (stack_entry *each = self->stacks; each < self->stacks + self->stack_count; each++) {
-        if (each->place != LF_NONE) {
-            uint32_t parent = each->parent == LF_NONE ? LF_NONE : self->stacks[each->parent].place;
-            each->place = lf_tree_stack(self->loader, parent, self->frames[each->frame].place);
+        if (each->index != LF_NONE) {
+            uint32_t parent = each->parent == LF_NONE ? LF_NONE : self->stacks[each->parent].index;
+            each->index = lf_tree_stack(self->loader, parent, self->frames[each->frame].index);
         }
     }
     return lf_tree_finish(self->loader, &self->profile->tree);
 }
 
-static void place_samples(reading *self, lf_profile_stack *stacks) {
+static void keep_samples(reading *self, lf_profile_stack *stacks) {
     lf_loader *loader = self->loader;
     lf_profile *profile = self->profile;
     lf_modes modes = lf_modes_of(profile->mode);
@@ -247,8 +247,8 @@ static void place_samples(reading *self, lf_profile_stack *stacks) {
         lf_table_of(loader->budget, sizeof(lf_row) + sizeof(uint32_t[4]), sizeof(uint32_t[4]));
     for (uint32_t i = 0; !loader->status && i < self->sample_count; i++) {
         lf_sample sample = self->samples[i];
-        uint32_t labels = sample.labels == LF_NONE ? LF_NONE : self->labels[sample.labels].place;
-        uint32_t key[] = {self->stacks[sample.stack].place, self->threads[sample.thread].place,
+        uint32_t labels = sample.labels == LF_NONE ? LF_NONE : self->labels[sample.labels].index;
+        uint32_t key[] = {self->stacks[sample.stack].index, self->threads[sample.thread].index,
                           labels, sample.state};
         uint32_t index = lf_table_intern(&seen, key);
         if (lf_load_check_memory(loader, index != LF_NO_ROW)) {
@@ -257,9 +257,7 @@ static void place_samples(reading *self, lf_profile_stack *stacks) {
             row->thread = key[1];
             row->labels = labels;
             row->state = sample.state;
-            for (unsigned mode = 0; mode < modes.count; mode++) {
-                row->weights[mode] += sample.weights.of[modes.first + mode];
-            }
+            lf_weights_add_packed(row->weights, modes, sample.weights);
             stacks[row->stack].weight += lf_weight_in(sample.weights, profile->mode);
         }
     }
@@ -280,7 +278,7 @@ void lf_load_samples(lf_loader *loader, const cJSON *root, const char *const *fi
     read_stacks(&self, lf_field_items(loader, root, "stacks"));
     read_samples(&self, lf_field_items(loader, root, "samples"), fields);
     if (!loader->status) {
-        place_threads_and_labels(&self);
-        place_samples(&self, place_stacks(&self));
+        keep_threads_and_labels(&self);
+        keep_samples(&self, keep_stacks(&self));
     }
 }

@@ -102,7 +102,7 @@ lf_items lf_field_items(lf_loader *loader, const cJSON *object, const char *name
 void lf_tree_init(lf_loader *loader);
 void lf_tree_release(lf_loader *loader);
 
-/* Notes its module too. */
+/* It also keeps what the frame says of its file, for `lf_load_origins`. */
 lf_frame lf_load_frame(lf_loader *loader, const cJSON *object);
 
 /* Each gives an index, or LF_NONE after a fault. */
@@ -126,6 +126,11 @@ void lf_load_samples(lf_loader *loader, const cJSON *root, const char *const *fi
 
 /* What a file of every mode has beside its samples. */
 void lf_load_parts(lf_loader *loader, const cJSON *root, lf_whole_profile *saved);
+
+/* The line that a frame has in a profile that is not split by line. */
+static inline int32_t lf_first_line_of(const lf_frame *frame) {
+    return frame->first_line < 0 ? 0 : frame->first_line;
+}
 
 static inline bool lf_load_wants(const lf_loader *loader, uint32_t pid) {
     return !loader->query->pid || pid == loader->query->pid;

@@ -1,7 +1,6 @@
 #include "formats/text/diff.h"
 
 #include "base/sort.h"
-#include "formats/text/layout.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -17,6 +16,10 @@ typedef struct {
     lf_mode mode;
     lf_table_line lines[1 + CHANGED_ROWS];
 } diff_writer;
+
+static bool is_of_bytes(const diff_writer *self) {
+    return lf_mode_table[self->mode].unit == LF_UNIT_BYTES;
+}
 
 static long long whole(double number) {
     return llrint(fmin(number, 1e18));
@@ -89,12 +92,9 @@ static change_outcome outcome_of(const lf_function_change *change) {
 static int by_outcome_then_effect(const void *left, const void *right) {
     const lf_function_change *a = left;
     const lf_function_change *b = right;
-    if (outcome_of(a) != outcome_of(b)) {
-        return outcome_of(a) < outcome_of(b) ? -1 : 1;
-    }
-    return fabs(a->effect) != fabs(b->effect)
-               ? (fabs(a->effect) > fabs(b->effect) ? -1 : 1)
-               : (a->function > b->function) - (a->function < b->function);
+    int order = LF_COMPARE(outcome_of(a), outcome_of(b));
+    order = order ? order : LF_COMPARE(fabs(b->effect), fabs(a->effect));
+    return order ? order : LF_COMPARE(a->function, b->function);
 }
 
 static void write_changes(diff_writer *self, const char *heading, uint32_t first, uint32_t count,
@@ -117,9 +117,9 @@ static void write_run(diff_writer *self, const char *title, const lf_compared_ru
     for (uint32_t i = 0; run->saved->operations && i < run->saved->operations->count; i++) {
         calls += run->saved->operations->rows[i].count;
     }
-    lf_phrase facts = {""};
-    lf_phrase_add(&facts, "%s: %s, %s of %s", title, run->name,
-                  figure_of_weight(self, run->total, "").text, lf_mode_table[self->mode].noun);
+    lf_phrase facts =
+        lf_phrase_of("%s: %s, %s of %s", title, run->name,
+                     figure_of_weight(self, run->total, "").text, lf_mode_table[self->mode].noun);
     add_counted(&facts, ", worth ", (uint64_t)whole(run->total / run->sample_weight), "sample");
     if (calls) {
         add_counted(&facts, ", ", calls, "call");
@@ -142,8 +142,8 @@ static bool has_row_for_all(const lf_comparison *found, int side) {
     return has_row;
 }
 
-/* The first note brings the heading, if there is one. */
-static void write_note(diff_writer *self, const char **heading, const char *text) {
+/* The first remark brings the heading, if there is one. */
+static void write_remark(diff_writer *self, const char **heading, const char *text) {
     if (*heading) {
         lf_page_heading(&self->page, *heading);
         *heading = NULL;
@@ -155,31 +155,29 @@ static void write_common_changes(diff_writer *self, const char *heading) {
     const lf_comparison *found = self->found;
     for (int side = 0; side < LF_SIDES; side++) {
         bool is_inside = side == LF_IN_OPERATIONS;
-        lf_phrase text = {""};
-        lf_phrase_add(&text,
-                      "%s%s changed by %s throughout: a change in all the code, or in the "
-                      "machine's speed%s. A function's change is what comes on top of that.",
-                      lf_mode_table[self->mode].unit == LF_UNIT_BYTES ? "Size" : "Time",
-                      is_inside                ? " a call"
-                      : found->exposures.count ? " outside operations"
-                                               : "",
-                      figure_of_change(found->sides[side].common_ratio, "").text,
-                      is_inside ? "" : " or the amount of work");
+        lf_phrase text =
+            lf_phrase_of("%s%s changed by %s throughout: a change in all the code, or in the "
+                         "machine's speed%s. A function's change is what comes on top of that.",
+                         is_of_bytes(self) ? "Size" : "Time",
+                         is_inside                ? " a call"
+                         : found->exposures.count ? " outside operations"
+                                                  : "",
+                         figure_of_change(found->sides[side].common_ratio, "").text,
+                         is_inside ? "" : " or the amount of work");
         if (found->sides[side].common_ratio != 1 && !has_row_for_all(found, side)) {
-            write_note(self, &heading, text.text);
+            write_remark(self, &heading, text.text);
         }
     }
     for (uint32_t i = 0; i < found->changes.count; i++) {
         const lf_function_change *change = lf_array_at(&found->changes, i);
         if (change->is_nearly_all && !change->verdict.is_real) {
             lf_table_line line = line_of_change(self, change);
-            lf_phrase text = {""};
-            lf_phrase_add(&text,
-                          "Nearly all of it is in %s, which went from %.*s to %s: little other "
-                          "code tells the machine's speed.",
-                          line.name.text, (int)strcspn(line.figures[2].text, "/"),
-                          line.figures[2].text, line.figures[3].text);
-            write_note(self, &heading, text.text);
+            lf_phrase text =
+                lf_phrase_of("Nearly all of it is in %s, which went from %.*s to %s: little other "
+                             "code tells the machine's speed.",
+                             line.name.text, (int)strcspn(line.figures[2].text, "/"),
+                             line.figures[2].text, line.figures[3].text);
+            write_remark(self, &heading, text.text);
         }
     }
 }
@@ -188,15 +186,12 @@ static void write_common_changes(diff_writer *self, const char *heading) {
 static int by_interest(const void *left, const void *right) {
     const lf_compared_operation *a = left;
     const lf_compared_operation *b = right;
-    double leads[] = {(b->stratum != LF_NONE) - (a->stratum != LF_NONE),
-                      b->verdict.is_real - a->verdict.is_real,
-                      (b->counts.before + b->counts.after) - (a->counts.before + a->counts.after)};
-    for (size_t i = 0; i < sizeof leads / sizeof *leads; i++) {
-        if (leads[i] != 0) {
-            return leads[i] < 0 ? -1 : 1;
-        }
-    }
-    return strcmp(a->name, b->name);
+    int order = (b->stratum != LF_NONE) - (a->stratum != LF_NONE);
+    order = order ? order : b->verdict.is_real - a->verdict.is_real;
+    order =
+        order ? order
+              : LF_COMPARE(b->counts.before + b->counts.after, a->counts.before + a->counts.after);
+    return order ? order : strcmp(a->name, b->name);
 }
 
 static lf_table_line line_of_operation(const diff_writer *self,
@@ -216,9 +211,13 @@ static lf_table_line line_of_operation(const diff_writer *self,
     return line;
 }
 
+/* It sorts a copy, since the comparison's samples know their operations by index. */
 static void write_operations(diff_writer *self) {
-    lf_compared_operation *rows = self->found->operations.rows.items;
-    uint32_t count = self->found->operations.rows.count;
+    const lf_array *operations = &self->found->operations.rows;
+    lf_array copy = lf_array_of(operations->budget, operations->item_size);
+    self->found->failed |= !lf_array_append(&copy, operations->items, operations->count);
+    lf_compared_operation *rows = copy.items;
+    uint32_t count = copy.count;
     uint32_t shared = 0;
     lf_sort(rows, count, sizeof *rows, by_interest);
     self->lines[0] = (lf_table_line){
@@ -230,26 +229,21 @@ static void write_operations(diff_writer *self) {
     }
     if (shared) {
         uint32_t shown = shared < OPERATION_ROWS ? shared : OPERATION_ROWS;
-        lf_phrase heading = {""};
-        lf_phrase_add(&heading, "Operations: %s a call (* stands out)",
-                      lf_mode_table[self->mode].noun);
+        lf_phrase heading =
+            lf_phrase_of("Operations: %s a call (* stands out)", lf_mode_table[self->mode].noun);
         lf_page_heading(&self->page, heading.text);
         lf_page_table(&self->page, self->lines, 1 + shown);
         lf_page_more(&self->page, shared - shown);
     }
-    lf_phrase text = {""};
-    lf_phrase_add(&text, "Left out: %s in operations with calls in one run only (",
-                  figure_of_weight(self, self->found->left_out, "").text);
+    lf_phrase text = lf_phrase_of("Left out: %s in operations with calls in one run only (",
+                                  figure_of_weight(self, self->found->left_out, "").text);
     for (uint32_t i = shared; i < count && i <= shared + NAMES_LISTED; i++) {
         lf_phrase_add(&text, "%s%s", i > shared ? ", " : "",
                       i < shared + NAMES_LISTED ? rows[i].name : "...");
     }
     lf_phrase_add(&text, ").");
     lf_page_paragraph(&self->page, 2, self->found->left_out > 0 ? text.text : "");
-}
-
-static bool is_of_bytes(const diff_writer *self) {
-    return lf_mode_table[self->mode].unit == LF_UNIT_BYTES;
+    lf_array_release(&copy);
 }
 
 /* It leads with the greatest change that was measured, also if all the code shares that. */
@@ -271,9 +265,8 @@ static void write_title(diff_writer *self, const uint32_t counts[OUTCOMES]) {
     lf_page_paragraph(&self->page, 0, title.text);
 }
 
-void lf_text_diff(lf_comparison *comparison, unsigned width, lf_buffer *out) {
-    diff_writer *self =
-        &(diff_writer){{out, width}, comparison, .mode = comparison->runs[LF_AFTER].mode};
+void lf_text_diff(lf_page_writer page, lf_comparison *comparison) {
+    diff_writer *self = &(diff_writer){page, comparison, .mode = comparison->runs[LF_AFTER].mode};
     const lf_array *changes = &comparison->changes;
     uint32_t counts[OUTCOMES] = {0};
     double margin = INFINITY;
@@ -295,14 +288,12 @@ void lf_text_diff(lf_comparison *comparison, unsigned width, lf_buffer *out) {
     write_changes(self, "Within sampling error", changed,
                   counts[counts[STEADY] ? STEADY : UNTESTED], STEADY_ROWS);
     if (!changed && margin > COARSE && !isinf(margin)) {
-        lf_phrase text = {""};
-        lf_phrase_add(&text,
-                      "These runs hide any change under %lld%%. Four times the samples halve that: "
-                      "run longer%s.",
-                      whole(margin * 100),
-                      is_of_bytes(self) ? "" : ", or with --hz 1000 --capture perf");
+        lf_phrase text = lf_phrase_of(
+            "These runs hide any change under %lld%%. Four times the samples halve that: "
+            "run longer%s.",
+            whole(margin * 100), is_of_bytes(self) ? "" : ", or with --hz 1000 --capture perf");
         lf_page_heading(&self->page, "Few samples");
         lf_page_paragraph(&self->page, 2, text.text);
     }
-    out->failed |= comparison->failed;
+    page.out->failed |= comparison->failed;
 }

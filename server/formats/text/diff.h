@@ -3,8 +3,9 @@
 #define LF_FORMATS_TEXT_DIFF_H
 
 #include "analysis/comparison/comparison.h"
+#include "formats/text/layout.h"
 
-/* Appends it, as `lf_text_report` does. It reorders the comparison's changes and operations. */
-void lf_text_diff(lf_comparison *comparison, unsigned width, lf_buffer *out);
+/* It reorders the comparison's changes. Without memory, the page's buffer has failed. */
+void lf_text_diff(lf_page_writer page, lf_comparison *comparison);
 
 #endif

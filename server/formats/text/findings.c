@@ -24,7 +24,7 @@ static bool has_thread(const lf_profile *profile, const lf_finding_row *finding)
 }
 
 static bool is_of_trace(const lf_whole_profile *saved, uint64_t id, const char *wanted) {
-    for (uint32_t i = 0; id && saved->operations && i < saved->operations->count; i++) {
+    for (uint32_t i = 0; id && i < saved->operations->count; i++) {
         const lf_operation_row *row = &saved->operations->rows[i];
         for (const lf_call_row *call = row->slowest; call < row->slowest + row->slowest_count;
              call++) {
@@ -56,9 +56,9 @@ static bool passes_filters(const lf_whole_profile *saved, const lf_finding_row *
 static void write_group(lf_page_writer *page, const lf_whole_profile *saved,
                         const lf_finding_group *group) {
     const lf_finding_row *finding = group->lead;
-    lf_phrase facts = {""};
-    lf_phrase_add(&facts, "%s, %s %s", finding->kind, finding->ongoing ? "ongoing since" : "at",
-                  lf_figure_of_date(finding->start).text);
+    lf_phrase facts =
+        lf_phrase_of("%s, %s %s", finding->kind, finding->ongoing ? "ongoing since" : "at",
+                     lf_figure_of_date(finding->start).text);
     if (saved->process_count > 1) {
         lf_phrase_add(&facts, ", pid %" PRIu32, finding->pid);
     }
@@ -76,7 +76,7 @@ static void write_group(lf_page_writer *page, const lf_whole_profile *saved,
 void lf_text_findings(lf_page_writer *page, const lf_whole_profile *saved) {
     lf_array groups = lf_array_of(page->out->budget, sizeof(lf_finding_group));
     uint32_t outside = 0;
-    for (uint32_t i = 0; saved->findings && i < saved->findings->finding_count; i++) {
+    for (uint32_t i = 0; i < saved->findings->finding_count; i++) {
         const lf_finding_row *finding = &saved->findings->findings[i];
         if (!is_in_window(finding, saved->profile)) {
             continue;
@@ -99,8 +99,7 @@ void lf_text_findings(lf_page_writer *page, const lf_whole_profile *saved) {
     }
     lf_page_more(page, left);
     if (outside) {
-        lf_phrase text = {""};
-        lf_phrase_add(&text, "Outside the filter: %s.", lf_figure_of_count(outside).text);
+        lf_phrase text = lf_phrase_of("Outside the filter: %s.", lf_figure_of_count(outside).text);
         lf_page_paragraph(page, 2, text.text);
     }
     lf_array_release(&groups);

@@ -11,6 +11,15 @@
 
 enum { SHOWN_QUERY = 100 };
 
+lf_phrase lf_phrase_of(const char *format, ...) {
+    lf_phrase phrase;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(phrase.text, sizeof phrase.text, format, arguments);
+    va_end(arguments);
+    return phrase;
+}
+
 void lf_phrase_add(lf_phrase *phrase, const char *format, ...) {
     size_t size = strlen(phrase->text);
     va_list arguments;
@@ -152,8 +161,7 @@ void lf_page_table(lf_page_writer *page, const lf_table_line *lines, size_t coun
 }
 
 void lf_page_more(lf_page_writer *page, uint64_t count) {
-    lf_phrase rest = {""};
-    lf_phrase_add(&rest, "... and %s more", lf_figure_of_count(count).text);
+    lf_phrase rest = lf_phrase_of("... and %s more", lf_figure_of_count(count).text);
     lf_page_paragraph(page, 2, count ? rest.text : "");
 }
 

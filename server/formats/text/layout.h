@@ -3,13 +3,21 @@
 #ifndef LF_FORMATS_TEXT_LAYOUT_H
 #define LF_FORMATS_TEXT_LAYOUT_H
 
-#include "analysis/figures.h"
+#include "analysis/figure_text.h"
 #include "analysis/origin.h"
+
+enum { LF_TEXT_MIN_WIDTH = 40, LF_TEXT_WIDTH = 100, LF_TEXT_MAX_WIDTH = 1000 };
 
 typedef struct {
     lf_buffer *out;
     unsigned width;
 } lf_page_writer;
+
+/* A `width` of 0 is the default. */
+static inline lf_page_writer lf_page_of(lf_buffer *out, unsigned width) {
+    width = width ? width : LF_TEXT_WIDTH;
+    return (lf_page_writer){out, lf_time_clamp(width, LF_TEXT_MIN_WIDTH, LF_TEXT_MAX_WIDTH)};
+}
 
 /* What does not fit is cut, and is cleaned when it is written. */
 typedef struct {
@@ -17,6 +25,7 @@ typedef struct {
 } lf_phrase;
 
 /* Never with "%f", which follows the locale. */
+__attribute__((format(printf, 1, 2))) lf_phrase lf_phrase_of(const char *format, ...);
 __attribute__((format(printf, 2, 3))) void lf_phrase_add(lf_phrase *phrase, const char *format,
                                                          ...);
 

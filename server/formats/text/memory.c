@@ -12,8 +12,7 @@ typedef struct {
 static int largest_first(const void *left, const void *right) {
     const memory_part *a = left;
     const memory_part *b = right;
-    return a->bytes != b->bytes ? (a->bytes < b->bytes) - (a->bytes > b->bytes)
-                                : strcmp(a->title, b->title);
+    return a->bytes != b->bytes ? LF_COMPARE(b->bytes, a->bytes) : strcmp(a->title, b->title);
 }
 
 static lf_weight bounded(uint64_t bytes) {

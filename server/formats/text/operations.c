@@ -1,5 +1,4 @@
 /* The sections about operations. */
-#include "analysis/headline.h"
 #include "analysis/query_text.h"
 #include "formats/text/sections.h"
 
@@ -12,7 +11,7 @@ enum { SHOWN_QUERY = 200 };
 enum { LEAST_PART_PERCENT = 5, LEAST_OPERATION_PERCENT = 1 };
 
 static const lf_operation_row *row_named(const lf_whole_profile *saved, const char *name) {
-    for (uint32_t i = 0; saved->operations && i < saved->operations->count; i++) {
+    for (uint32_t i = 0; i < saved->operations->count; i++) {
         if (!strcmp(saved->operations->rows[i].name, name)) {
             return &saved->operations->rows[i];
         }
@@ -55,9 +54,9 @@ static void write_queries(const headline_writer *self, const lf_operation_row *o
         }
         char text[SHOWN_QUERY];
         lf_shorten_query(text, sizeof text, query->text);
-        lf_phrase name = {""};
-        lf_phrase_add(&name, "  query, %s a call:",
-                      lf_figure_of_tenths((double)query->count / (double)operation->count).text);
+        lf_phrase name =
+            lf_phrase_of("  query, %s a call:",
+                         lf_figure_of_tenths((double)query->count / (double)operation->count).text);
         lf_text_row(self->page, lf_figure_of_time(query->time).text,
                     lf_figure_of_share(query->time, self->total).text, name.text, "");
         lf_page_paragraph(self->page, lf_text_indent(self->page) + 4, text);
@@ -83,8 +82,8 @@ static void write_operation(const headline_writer *self, const lf_headline_row *
             const lf_frame *frame = &saved->profile->tree.frames[part->frame];
             lf_phrase name = {"  "};
             if (part->is_package) {
-                lf_phrase_add(&name, "in %s",
-                              lf_package_name(&saved->status.origins, frame).module);
+                lf_phrase_add(&name, "in ");
+                lf_phrase_package(&name, self->tally, part);
             } else {
                 lf_phrase_place(&name, &saved->status.origins, frame, true);
             }
@@ -118,16 +117,19 @@ void lf_text_headline(lf_page_writer *page, const lf_tally *tally, lf_mode mode)
     /* Whoever waits for a request does not care whether it computes. */
     bool has_wall = tally->saved->profile->modes & lf_mode_bits(LF_MODE_WALL);
     mode = mode == LF_MODE_CPU && has_wall ? LF_MODE_WALL : mode;
-    lf_array operations = lf_headline(tally, LF_HEADLINE_OPERATIONS, mode);
-    headline_writer self = {page, tally, mode,
-                            .parts = lf_headline(tally, LF_HEADLINE_PARTS, mode)};
+    lf_array operations = lf_headline(
+        tally, (lf_headline_query){LF_HEADLINE_OPERATIONS, .mode = mode}, &page->out->failed);
+    headline_writer self = {
+        page, tally, mode,
+        .parts = lf_headline(tally, (lf_headline_query){LF_HEADLINE_PARTS, .mode = mode},
+                             &page->out->failed)};
     const lf_headline_row *rows = operations.items;
     for (uint32_t i = 0; i < operations.count; i++) {
         lf_add_saturating(&self.total, rows[i].weight);
     }
     if (!adds_nothing(&self, &operations)) {
-        lf_phrase heading = {""};
-        lf_phrase_add(&heading, "Where the %s of operations goes", lf_mode_table[mode].noun);
+        lf_phrase heading =
+            lf_phrase_of("Where the %s of operations goes", lf_mode_table[mode].noun);
         lf_page_heading(page, heading.text);
         lf_text_row(page, lf_text_unit_title(mode), "share", "operation, and what it is in", "");
         uint32_t shown = 0;
@@ -153,8 +155,7 @@ static void table_row(lf_page_writer *page, const char *const cells[4], const ch
 }
 
 static void write_counts(lf_page_writer *page, const lf_operation_row *row) {
-    lf_phrase calls = {""};
-    lf_phrase_add(&calls, "%" PRIu64, row->count);
+    lf_phrase calls = lf_phrase_of("%" PRIu64, row->count);
     lf_figure none = {"-"};
     lf_figure p50 = row->count ? lf_figure_of_time(row->p50) : none;
     lf_figure p99 = row->count ? lf_figure_of_time(row->p99) : none;
@@ -164,9 +165,9 @@ static void write_counts(lf_page_writer *page, const lf_operation_row *row) {
 
 static void write_slowest_call(lf_page_writer *page, const lf_operation_row *of) {
     const lf_call_row *call = of->slowest;
-    lf_phrase text = {""};
-    lf_phrase_add(&text, "The slowest call: %s, %s%s, operation id %" PRIu64, of->name,
-                  lf_figure_of_time(call->duration).text, call->ongoing ? " so far" : "", call->id);
+    lf_phrase text = lf_phrase_of("The slowest call: %s, %s%s, operation id %" PRIu64, of->name,
+                                  lf_figure_of_time(call->duration).text,
+                                  call->ongoing ? " so far" : "", call->id);
     if (memcmp(call->trace_id, (uint8_t[sizeof call->trace_id]){0}, sizeof call->trace_id) != 0) {
         char trace[2 * sizeof call->trace_id + 1];
         lf_hex_of(trace, call->trace_id, sizeof call->trace_id);
@@ -179,7 +180,7 @@ static void write_slowest_call(lf_page_writer *page, const lf_operation_row *of)
 void lf_text_operations(lf_page_writer *page, const lf_whole_profile *saved) {
     const lf_operation_row *slowest = NULL;
     uint32_t count = 0;
-    for (uint32_t i = 0; saved->operations && i < saved->operations->count; i++) {
+    for (uint32_t i = 0; i < saved->operations->count; i++) {
         const lf_operation_row *each = &saved->operations->rows[i];
         if (!fits_filters(saved, each)) {
             continue;

@@ -102,11 +102,9 @@ void lf_text_replicas(lf_page_writer *page, const lf_whole_profile *replicas,
                       const char *const *names, uint32_t count, lf_mode mode) {
     lf_array outliers = lf_array_of(page->out->budget, sizeof(lf_outlier));
     page->out->failed |= !lf_find_outliers(replicas, count, mode, &outliers);
-    lf_phrase title = {""};
-    lf_phrase_add(&title,
-                  outliers.count ? "What differs among %s replicas"
-                                 : "No function stands out in any of %s replicas",
-                  lf_figure_of_count(count).text);
+    lf_phrase title = lf_phrase_of(outliers.count ? "What differs among %s replicas"
+                                                  : "No function stands out in any of %s replicas",
+                                   lf_figure_of_count(count).text);
     lf_page_paragraph(page, 0, title.text);
     for (uint32_t i = 0; i < outliers.count && i < OUTLIER_ROWS; i++) {
         const lf_outlier *outlier = lf_array_at(&outliers, i);

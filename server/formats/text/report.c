@@ -1,5 +1,7 @@
-#include "formats/text/report.h"
-
+/* A whole profile as a short report for a terminal. The waits and awaits come from other modes than
+ * the one that ranks the lines, so it is fullest for a profile of LF_MODE_ALL. Its working memory
+ * is about 50 bytes a stack and 80 a frame. */
+#include "formats/stages.h"
 #include "formats/text/sections.h"
 #include "model/enum_names.h"
 
@@ -26,18 +28,28 @@ static const char *or_empty(const char *text) {
 static void write_identity(lf_page_writer *page, const lf_server_status *status) {
     const lf_identity *identity = &status->identity;
     if (*or_empty(identity->service) && strcmp(identity->service, or_empty(status->command)) != 0) {
-        lf_phrase text = {""};
-        lf_phrase_add(&text, "Service %s%s%s.", identity->service,
-                      *or_empty(identity->host) ? " on " : "", or_empty(identity->host));
+        lf_phrase text =
+            lf_phrase_of("Service %s%s%s.", identity->service,
+                         *or_empty(identity->host) ? " on " : "", or_empty(identity->host));
+        lf_page_paragraph(page, 2, text.text);
+    }
+    if (identity->version || identity->tag_count) {
+        lf_phrase text = lf_phrase_of("Profiled by liveflame%s%s", identity->version ? " " : "",
+                                      or_empty(identity->version));
+        for (uint32_t i = 0; i < identity->tag_count; i++) {
+            lf_phrase_add(&text, "%s %s=%s", i ? "," : ". Tags:", identity->tags[i].key,
+                          identity->tags[i].value);
+        }
+        lf_phrase_add(&text, ".");
         lf_page_paragraph(page, 2, text.text);
     }
 }
 
 static void write_title(lf_page_writer *page, const lf_whole_profile *saved, lf_mode mode) {
     const lf_profile *profile = saved->profile;
-    lf_phrase title = {""};
-    lf_phrase_add(&title, "%s (pid %" PRIu32 ", Python %s)", or_empty(saved->status.command),
-                  saved->status.pid, or_empty(saved->status.python));
+    lf_phrase title =
+        lf_phrase_of("%s (pid %" PRIu32 ", Python %s)", or_empty(saved->status.command),
+                     saved->status.pid, or_empty(saved->status.python));
     if (saved->process_count > 1) {
         lf_phrase_add(&title, ", %" PRIu32 " processes", saved->process_count);
     }
@@ -51,8 +63,10 @@ static void write_title(lf_page_writer *page, const lf_whole_profile *saved, lf_
         lf_phrase_add(&facts, "%s from %s. ", lf_figure_of_time(length).text,
                       lf_figure_of_date(profile->from).text);
     }
-    /* Rounding and a sampler's start leave a little of any window unsampled. */
-    if (length > 0 && profile->sampled < length - lf_time_max(length / 20, 2 * LF_SECOND)) {
+    if (!saved->status.sampling && !profile->sampled && !profile->sample_count) {
+        lf_phrase_add(&facts, "Sampling was stopped, and liveflame start turns it on. ");
+    } else if (length > 0 && profile->sampled < length - lf_time_max(length / 20, 2 * LF_SECOND)) {
+        /* The margin is for rounding and a sampler's start, which any window has. */
         length = profile->sampled;
         lf_phrase_add(&facts, "Sampling was on for only %s of that. ",
                       lf_figure_of_time(length).text);
@@ -88,9 +102,8 @@ static void write_filters(lf_page_writer *page, const lf_profile *profile) {
     if (!*filters.text) {
         return;
     }
-    lf_phrase text = {""};
-    lf_phrase_add(&text, profile->sample_count ? "Filtered: only %s." : "Nothing matches %s.",
-                  filters.text);
+    lf_phrase text = lf_phrase_of(
+        profile->sample_count ? "Filtered: only %s." : "Nothing matches %s.", filters.text);
     lf_page_paragraph(page, 2, text.text);
     for (lf_filter_kind kind = 0; !profile->sample_count && (int)kind < LF_LISTED_FILTERS; kind++) {
         if (*profile->filters.of[kind]) {
@@ -119,7 +132,8 @@ static void write_losses(lf_page_writer *page, const lf_whole_profile *saved, lf
         if (lost) {
             lf_phrase_add(&shares, "%s%s of the %s is %s.", *shares.text ? " " : "",
                           lf_figure_of_share(lost, total).text,
-                          lf_mode_table[mode].unit == LF_UNIT_BYTES ? "memory" : "time",
+                          lf_mode_table[mode].unit == LF_UNIT_BYTES ? "memory"
+                                                                    : lf_text_unit_title(mode),
                           markers[i]);
         }
     }
@@ -147,44 +161,42 @@ static void write_losses(lf_page_writer *page, const lf_whole_profile *saved, lf
     }
 }
 
-lf_status lf_text_report(const struct lf_whole_profile *saved, lf_mode mode, unsigned width,
-                         lf_buffer *out) {
-    lf_page_writer page = {out, lf_time_clamp(width, LF_TEXT_MIN_WIDTH, LF_TEXT_MAX_WIDTH)};
-    bool is_whole = saved->profile->mode == LF_MODE_ALL;
-    mode = !is_whole ? saved->profile->mode : mode == LF_MODE_ALL ? LF_MODE_CPU : mode;
+static void write_report(lf_page_writer *page, lf_tally *tally, lf_mode mode) {
+    const lf_whole_profile *saved = tally->saved;
+    bool has_threads =
+        saved->profile->mode == LF_MODE_ALL && lf_mode_table[mode].source == LF_SOURCE_THREADS;
+    write_title(page, saved, mode);
+    write_filters(page, saved->profile);
+    lf_text_findings(page, saved);
+    lf_text_headline(page, tally, mode);
+    lf_text_lines(page, tally, mode);
+    if (!tally->is_serving) {
+        lf_text_imports(page, tally, mode);
+    }
+    if (has_threads) {
+        lf_text_threads_and_tasks(page, tally);
+    }
+    lf_text_operations(page, saved);
+    lf_text_functions(page, tally, mode);
+    if (tally->is_serving) {
+        lf_text_imports(page, tally, mode);
+    }
+    if (has_threads) {
+        lf_text_heap(page, tally);
+    }
+    if ((has_threads || lf_mode_table[mode].unit == LF_UNIT_BYTES) &&
+        is_of_whole_processes(saved->profile)) {
+        lf_text_resident(page, saved);
+    }
+    write_losses(page, saved, mode);
+}
+
+void lf_stages_for_report(lf_stages *stages) {
+    lf_page_writer page = lf_page_of(&stages->whole, stages->encoding.width);
     lf_tally tally;
-    bool ok = lf_tally_init(&tally, saved, out->budget);
-    if (ok) {
-        write_title(&page, saved, mode);
-        write_filters(&page, saved->profile);
-        lf_text_findings(&page, saved);
-        lf_text_headline(&page, &tally, mode);
-        lf_text_lines(&page, &tally, mode);
-        bool has_threads = is_whole && lf_mode_table[mode].source == LF_SOURCE_THREADS;
-        if (!tally.is_serving) {
-            lf_text_imports(&page, &tally, mode);
-        }
-        if (has_threads) {
-            lf_text_cpu_waits(&page, &tally);
-            lf_text_holders(&page, &tally);
-            lf_text_waits(&page, &tally);
-            lf_text_awaits(&page, &tally);
-            lf_text_entries(&page, &tally);
-        }
-        lf_text_operations(&page, saved);
-        lf_text_functions(&page, &tally, mode);
-        if (tally.is_serving) {
-            lf_text_imports(&page, &tally, mode);
-        }
-        if (has_threads) {
-            lf_text_heap(&page, &tally);
-        }
-        if ((has_threads || lf_mode_table[mode].unit == LF_UNIT_BYTES) &&
-            is_of_whole_processes(saved->profile)) {
-            lf_text_resident(&page, saved);
-        }
-        write_losses(&page, saved, mode);
+    stages->failed = !lf_tally_init(&tally, stages->saved, stages->budget);
+    if (!stages->failed) {
+        write_report(&page, &tally, lf_ranking_mode(stages->saved->profile, &stages->encoding));
     }
     lf_tally_release(&tally);
-    return ok && !out->failed ? LF_OK : LF_NO_MEMORY;
 }

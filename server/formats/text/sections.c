@@ -1,10 +1,6 @@
 #include "formats/text/sections.h"
 
-#include "analysis/headline.h"
-
-#include <inttypes.h>
-
-enum { FEW_ROWS = 5, IDLE_ROWS = 3, PACKAGE_ROWS = 4, WIDE_ENOUGH = 60 };
+enum { FEW_ROWS = 5, FEWEST_ROWS = 3, PACKAGE_ROWS = 4, WIDE_ENOUGH = 60 };
 
 static const lf_frame *frame_of(const lf_tally *tally, uint32_t index) {
     return &tally->saved->profile->tree.frames[index];
@@ -12,6 +8,16 @@ static const lf_frame *frame_of(const lf_tally *tally, uint32_t index) {
 
 static void add_place(lf_phrase *phrase, const lf_tally *tally, uint32_t index, bool by_line) {
     lf_phrase_place(phrase, &tally->saved->status.origins, frame_of(tally, index), by_line);
+}
+
+void lf_phrase_package(lf_phrase *phrase, const lf_tally *tally, const lf_headline_row *row) {
+    const lf_frame *frame = frame_of(tally, row->frame);
+    lf_phrase_add(phrase, "%s", lf_package_name(&tally->saved->status.origins, frame).module);
+    uint32_t callee = lf_vote_winner(row->callee, row->weight);
+    if (callee != LF_NONE && lf_frame_is_python(frame_of(tally, callee))) {
+        lf_phrase_add(phrase, ": ");
+        add_place(phrase, tally, callee, false);
+    }
 }
 
 /* What most of a line's time has in common. */
@@ -46,7 +52,9 @@ unsigned lf_text_indent(const lf_page_writer *page) {
 }
 
 const char *lf_text_unit_title(lf_mode mode) {
-    return lf_mode_table[mode].unit == LF_UNIT_BYTES ? "bytes" : "time";
+    static const char *const titles[] = {
+        [LF_UNIT_MICROSECONDS] = "time", [LF_UNIT_BYTES] = "bytes", [LF_UNIT_COUNT] = "count"};
+    return titles[lf_mode_table[mode].unit];
 }
 
 void lf_text_row(lf_page_writer *page, const char *first, const char *second, const char *name,
@@ -66,16 +74,14 @@ typedef struct {
     size_t most;
     const char *heading;
     const char *titles[3];
+    bool is_whole;   /* it accounts for all of the mode's weight: see write_whole_table */
+    lf_weight least; /* with less than this in all its rows, it is left out */
 } section;
 
 static lf_figure second_figure(const lf_tally *tally, const section *shown,
                                const lf_tally_row *of) {
     if (shown->kind == LF_TALLY_IDLE) {
-        lf_phrase count = {""};
-        lf_phrase_add(&count, "%" PRId64, of->second ? of->second : 1);
-        lf_figure figure;
-        memcpy(figure.text, count.text, sizeof figure.text);
-        return figure;
+        return lf_figure_of_count((uint64_t)of->second);
     }
     bool is_weight = shown->kind == LF_TALLY_ENTRIES || shown->kind == LF_TALLY_FUNCTIONS;
     lf_weight whole = shown->kind == LF_TALLY_WAITS       ? tally->in_rows
@@ -85,10 +91,54 @@ static lf_figure second_figure(const lf_tally *tally, const section *shown,
                      : lf_figure_of_share(of->weight, whole);
 }
 
+static bool rest_row(lf_page_writer *page, const lf_tally *tally, lf_mode mode, lf_weight rest,
+                     const char *name) {
+    bool is_shown = rest > tally->total / 100;
+    if (is_shown) {
+        lf_text_row(page, lf_figure_of_weight(mode, rest).text,
+                    lf_figure_of_share(rest, tally->total).text, name, "");
+    }
+    return is_shown;
+}
+
+static void write_packages(lf_page_writer *page, const lf_tally *tally, lf_mode mode,
+                           const lf_array *rows, const char *indent) {
+    for (uint32_t i = 0; i < rows->count && i < PACKAGE_ROWS; i++) {
+        const lf_headline_row *each = lf_array_at(rows, i);
+        lf_phrase name = lf_phrase_of("%s", indent);
+        lf_phrase_package(&name, tally, each);
+        if (each->operation) {
+            lf_phrase_add(&name, ", for %s", each->operation);
+        }
+        rest_row(page, tally, mode, each->weight, name.text);
+    }
+}
+
+static lf_weight sum_of(const lf_array *rows) {
+    lf_weight sum = 0;
+    for (uint32_t i = 0; i < rows->count; i++) {
+        lf_add_saturating(&sum, ((const lf_headline_row *)lf_array_at(rows, i))->weight);
+    }
+    return sum;
+}
+
+/* Divides by package what is under one of the user's lines, or with LF_NONE under none, if the
+ * libraries have at least `least` of it. */
+static void divide_by_package(lf_page_writer *page, const lf_tally *tally, lf_mode mode,
+                              uint32_t line, lf_weight least) {
+    lf_array rows = lf_headline(tally, (lf_headline_query){LF_HEADLINE_PACKAGES, mode, line},
+                                &page->out->failed);
+    if (sum_of(&rows) >= least) {
+        write_packages(page, tally, mode, &rows, "  in ");
+    }
+    lf_array_release(&rows);
+}
+
 /* Rows of under a hundredth of the first are left out. Returns the weight of those shown. */
-static lf_time write_table(lf_page_writer *page, lf_tally *tally, const section *shown) {
+static lf_weight write_table(lf_page_writer *page, lf_tally *tally, const section *shown) {
     uint32_t heaviest[LF_TALLY_ROWS];
     size_t count = lf_tally_count(tally, shown->kind, shown->mode, heaviest);
+    count = tally->in_rows < shown->least ? 0 : count;
     bool by_line = shown->kind != LF_TALLY_ENTRIES && shown->kind != LF_TALLY_FUNCTIONS;
     if (count) {
         lf_page_heading(page, shown->heading);
@@ -110,76 +160,47 @@ static lf_time write_table(lf_page_writer *page, lf_tally *tally, const section 
         lf_text_row(page, lf_figure_of_weight(shown->mode, each->weight).text,
                     second_figure(tally, shown, each).text, name.text, detail.text);
         sum += each->weight;
+        /* A line that only enters a framework says nothing of where most of the weight is. */
+        if (shown->is_whole && tally->has_own && each->weight >= tally->total / 2 &&
+            lf_vote_winner(each->callee, each->weight) == LF_NONE) {
+            divide_by_package(page, tally, shown->mode, heaviest[i], each->weight / 10 * 9);
+        }
     }
     return sum;
 }
 
-static bool rest_row(lf_page_writer *page, const lf_tally *tally, lf_mode mode, lf_weight rest,
-                     const char *name) {
-    bool is_shown = rest > tally->total / 100;
-    if (is_shown) {
-        lf_text_row(page, lf_figure_of_weight(mode, rest).text,
-                    lf_figure_of_share(rest, tally->total).text, name, "");
+/* The lines, and then what none of them has. That is told by package, so that it is no dead end. */
+static void write_whole_table(lf_page_writer *page, lf_tally *tally, lf_mode mode, size_t most,
+                              const char *heading) {
+    const char *what = tally->saved->profile->lines ? "line" : "function";
+    const section lines = {
+        LF_TALLY_LINES,  mode, most, heading, .titles = {lf_text_unit_title(mode), "share", what},
+        .is_whole = true};
+    lf_weight shown = write_table(page, tally, &lines);
+    if (!shown && tally->total) {
+        lf_page_heading(page, heading);
     }
-    return is_shown;
-}
-
-static void write_packages(lf_page_writer *page, const lf_tally *tally, lf_mode mode,
-                           const lf_array *rows, const char *indent) {
-    for (uint32_t i = 0; i < rows->count && i < PACKAGE_ROWS; i++) {
-        const lf_headline_row *each = lf_array_at(rows, i);
-        lf_phrase name = {""};
-        lf_phrase_add(
-            &name, "%s%s", indent,
-            lf_package_name(&tally->saved->status.origins, frame_of(tally, each->frame)).module);
-        if (each->operation) {
-            lf_phrase_add(&name, ", for %s", each->operation);
-        }
-        rest_row(page, tally, mode, each->weight, name.text);
-    }
-}
-
-/* What no line has: it is told by package, so that it is no dead end. */
-static void write_rest(lf_page_writer *page, const lf_tally *tally, lf_mode mode, lf_weight shown) {
     rest_row(page, tally, mode, tally->in_rows - shown, "other lines");
     if (rest_row(page, tally, mode, tally->total - tally->in_rows - tally->start_up,
                  tally->has_own ? "under no line of yours" : "under no Python line") &&
         tally->has_own) {
-        lf_array rows = lf_headline(tally, LF_HEADLINE_UNOWNED, mode);
-        write_packages(page, tally, mode, &rows, "  in ");
-        lf_array_release(&rows);
+        divide_by_package(page, tally, mode, LF_NONE, 0);
     }
     rest_row(page, tally, mode, tally->start_up, "start-up, which the other sections leave out");
 }
 
 void lf_text_lines(lf_page_writer *page, lf_tally *tally, lf_mode mode) {
-    lf_phrase heading = {""};
-    lf_phrase_add(&heading,
-                  tally->has_own ? "Your lines by %s, with the libraries that they call"
-                                 : "Lines by %s",
-                  lf_mode_table[mode].noun);
-    const char *what = tally->saved->profile->lines ? "line" : "function";
-    lf_weight shown = write_table(page, tally,
-                                  &(section){LF_TALLY_LINES,
-                                             mode,
-                                             LF_TALLY_ROWS,
-                                             heading.text,
-                                             {lf_text_unit_title(mode), "share", what}});
-    if (!shown && tally->total) {
-        lf_page_heading(page, heading.text);
-    }
-    write_rest(page, tally, mode, shown);
+    lf_phrase heading = lf_phrase_of(
+        tally->has_own ? "Your lines by %s, with the libraries that they call" : "Lines by %s",
+        lf_mode_table[mode].noun);
+    write_whole_table(page, tally, mode, LF_TALLY_ROWS, heading.text);
 }
 
 void lf_text_imports(lf_page_writer *page, const lf_tally *tally, lf_mode mode) {
-    lf_array rows = lf_headline(tally, LF_HEADLINE_IMPORTS, mode);
-    lf_weight sum = 0;
-    for (uint32_t i = 0; i < rows.count; i++) {
-        lf_add_saturating(&sum, ((const lf_headline_row *)lf_array_at(&rows, i))->weight);
-    }
-    if (sum > tally->total / 10) {
-        lf_phrase heading = {""};
-        lf_phrase_add(&heading, "Imports by %s", lf_mode_table[mode].noun);
+    lf_array rows = lf_headline(tally, (lf_headline_query){LF_HEADLINE_IMPORTS, .mode = mode},
+                                &page->out->failed);
+    if (sum_of(&rows) > tally->total / 10) {
+        lf_phrase heading = lf_phrase_of("Imports by %s", lf_mode_table[mode].noun);
         lf_page_heading(page, heading.text);
         lf_text_row(page, lf_text_unit_title(mode), "share", "package, with what it imports", "");
         write_packages(page, tally, mode, &rows, "");
@@ -187,77 +208,38 @@ void lf_text_imports(lf_page_writer *page, const lf_tally *tally, lf_mode mode) 
     lf_array_release(&rows);
 }
 
-/* Waits that come to less than a twentieth of the window, or to this, are no news. */
-#define LEAST_WAIT (100 * LF_MILLISECOND)
-
-static bool is_notable(lf_tally *tally, lf_tally_kind kind, lf_mode mode) {
-    uint32_t heaviest[LF_TALLY_ROWS];
-    lf_tally_count(tally, kind, mode, heaviest);
-    return tally->in_rows >= lf_time_max(tally->saved->profile->sampled / 20, LEAST_WAIT);
-}
-
-void lf_text_cpu_waits(lf_page_writer *page, lf_tally *tally) {
-    const char *heading =
-        "Time waiting for a CPU, and its share of the time that the line could run";
-    if (is_notable(tally, LF_TALLY_CPU_WAITS, LF_MODE_WALL)) {
-        write_table(
-            page, tally,
-            &(section){
-                LF_TALLY_CPU_WAITS, LF_MODE_WALL, IDLE_ROWS, heading, {"time", "share", "line"}});
-    }
-}
-
-void lf_text_holders(lf_page_writer *page, lf_tally *tally) {
-    const char *heading = "Who makes other threads wait, by their time";
-    if (is_notable(tally, LF_TALLY_LINES, LF_MODE_CONTENTION)) {
-        write_table(page, tally,
-                    &(section){LF_TALLY_LINES,
-                               LF_MODE_CONTENTION,
-                               IDLE_ROWS,
-                               heading,
-                               {"time", "share", "holder's line"}});
+void lf_text_threads_and_tasks(lf_page_writer *page, lf_tally *tally) {
+    /* Waits for a CPU or a holder are no news below a twentieth of the window, or a moment. */
+    lf_time notable = lf_time_max(tally->saved->profile->sampled / 20, 100 * LF_MILLISECOND);
+    const section sections[] = {
+        {LF_TALLY_CPU_WAITS, LF_MODE_WALL, FEWEST_ROWS,
+         "Time waiting for a CPU, and its share of the time that the line could run",
+         .titles = {"time", "share", "line"}, .least = notable},
+        {LF_TALLY_LINES, LF_MODE_CONTENTION, FEWEST_ROWS,
+         "Who makes other threads wait, by their time",
+         .titles = {"time", "share", "holder's line"}, .least = notable},
+        {LF_TALLY_WAITS, LF_MODE_WALL, FEW_ROWS,
+         tally->has_own ? "Where your lines wait" : "Where threads wait",
+         .titles = {"time", "share", "line"}},
+        {LF_TALLY_IDLE, LF_MODE_WALL, FEW_ROWS, "Background threads that wait in one place",
+         .titles = {"time", "threads", "line"}},
+        {LF_TALLY_LINES, LF_MODE_TASKS, FEW_ROWS,
+         "Where tasks spend their time, running or suspended", .titles = {"time", "share", "line"}},
+        {LF_TALLY_ENTRIES, LF_MODE_WALL, FEW_ROWS, "Your entry points, such as handlers and tests",
+         .titles = {"wall", "CPU", "function"}},
+    };
+    for (size_t i = 0; i < sizeof sections / sizeof *sections; i++) {
+        write_table(page, tally, &sections[i]);
     }
 }
 
 void lf_text_heap(lf_page_writer *page, lf_tally *tally) {
-    write_table(page, tally,
-                &(section){LF_TALLY_LINES,
-                           LF_MODE_HEAP,
-                           FEW_ROWS,
-                           "Live memory by line",
-                           {"bytes", "share", "line"}});
-}
-
-void lf_text_waits(lf_page_writer *page, lf_tally *tally) {
-    const char *heading = tally->has_own ? "Where your lines wait" : "Where threads wait";
-    write_table(
-        page, tally,
-        &(section){LF_TALLY_WAITS, LF_MODE_WALL, FEW_ROWS, heading, {"time", "share", "line"}});
-    heading = "Background threads that wait in one place";
-    write_table(
-        page, tally,
-        &(section){LF_TALLY_IDLE, LF_MODE_WALL, IDLE_ROWS, heading, {"time", "threads", "line"}});
-}
-
-void lf_text_awaits(lf_page_writer *page, lf_tally *tally) {
-    const char *heading = "Where tasks spend their time, running or suspended";
-    write_table(
-        page, tally,
-        &(section){LF_TALLY_LINES, LF_MODE_TASKS, FEW_ROWS, heading, {"time", "share", "line"}});
-}
-
-void lf_text_entries(lf_page_writer *page, lf_tally *tally) {
-    const char *heading = "Your entry points, such as handlers and tests";
-    write_table(
-        page, tally,
-        &(section){LF_TALLY_ENTRIES, LF_MODE_WALL, FEW_ROWS, heading, {"wall", "CPU", "function"}});
+    write_whole_table(page, tally, LF_MODE_HEAP, FEW_ROWS, "Live memory by line");
 }
 
 void lf_text_functions(lf_page_writer *page, lf_tally *tally, lf_mode mode) {
-    lf_phrase heading = {""};
-    lf_phrase_add(&heading, "Heaviest functions by %s", lf_mode_table[mode].noun);
-    write_table(
-        page, tally,
-        &(section){
-            LF_TALLY_FUNCTIONS, mode, LF_TALLY_ROWS, heading.text, {"self", "total", "function"}});
+    lf_phrase heading = lf_phrase_of("Heaviest functions by %s", lf_mode_table[mode].noun);
+    const section functions = {LF_TALLY_FUNCTIONS, mode, LF_TALLY_ROWS, heading.text,
+                               .titles = {"self", "total", "function"}};
+    write_table(page, tally, &functions);
 }

@@ -76,11 +76,12 @@ bool lf_reader_define(lf_reader *self, lf_previous_stack *previous, lf_record_ki
                : lf_numbering_define(&self->labels, read_labels(self, content));
 }
 
-bool lf_reader_labels(lf_reader *self, uint32_t number, uint32_t *set) {
+bool lf_reader_key(lf_reader *self, lf_key *key) {
+    uint32_t number = key->labels;
     uint32_t found = !number                       ? LF_NO_LABELS
                      : number > self->labels.count ? LF_BROKEN
                                                    : lf_numbering_find(&self->labels, number - 1);
     self->store->counters.labels_folded += found == LF_NONE;
-    *set = found == LF_NONE ? LF_FOLDED_LABELS : found == LF_BROKEN ? LF_NO_LABELS : found;
-    return found != LF_BROKEN;
+    key->labels = found == LF_NONE ? LF_FOLDED_LABELS : found == LF_BROKEN ? LF_NO_LABELS : found;
+    return lf_reader_stack(self, key->stack, &key->stack) && found != LF_BROKEN;
 }

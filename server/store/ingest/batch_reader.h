@@ -13,7 +13,7 @@ typedef struct {
     uint32_t count; /* more than `ids` has, once that has run out of room */
 } lf_numbering;
 
-/* A count of tasks, which is read again as a whole once the batch has been through. */
+/* A count of tasks, which is read again as a whole once the whole batch has been read. */
 typedef struct {
     bool is_there;
     lf_task_totals totals;
@@ -54,8 +54,9 @@ bool lf_reader_define(lf_reader *self, lf_previous_stack *previous, lf_record_ki
 /* The store's stack `parent` with one more of the batch's frames; or LF_NONE, or LF_BROKEN. */
 uint32_t lf_reader_call(lf_reader *self, uint32_t parent, lf_record_frame frame);
 
-/* The set that a number stands for. False for a wrong number, which stands for none. */
-bool lf_reader_labels(lf_reader *self, uint32_t number, uint32_t *set);
+/* Replaces the batch's numbers for the key's stack and labels with the store's ids. False for a
+ * wrong number; its record is still worth keeping. */
+bool lf_reader_key(lf_reader *self, lf_key *key);
 
 /* The trace of a LABELS record, by its number. All zeros if it has none. */
 const lf_trace_context *lf_reader_trace(const lf_reader *self, uint32_t number);
@@ -76,18 +77,8 @@ static inline bool lf_activity_makes_sense(const lf_record_activity *activity) {
     return activity->time > 0 && activity->state < LF_STATE_COUNT && activity->holds_gil <= 1;
 }
 
-/* Takes text, and the zero byte that ends it, off the front of a record. */
-static inline bool lf_take_text(lf_bytes *content, lf_bytes *text) {
-    const char *end = content->size ? memchr(content->data, 0, content->size) : NULL;
-    if (end) {
-        *text = (lf_bytes){content->data, (size_t)(end - content->data)};
-        *content = (lf_bytes){end + 1, content->size - text->size - 1};
-    }
-    return end != NULL;
-}
-
 static inline uint32_t lf_numbering_find(const lf_numbering *numbers, uint32_t number) {
-    if (number - LF_MARKER_ID(0) < LF_MARKER_COUNT) {
+    if (lf_is_marker_id(number)) {
         return number - LF_MARKER_ID(0);
     }
     if (number < numbers->ids.count) {
@@ -96,15 +87,13 @@ static inline uint32_t lf_numbering_find(const lf_numbering *numbers, uint32_t n
     return number < numbers->count ? LF_NONE : LF_BROKEN;
 }
 
-/* The stack that a number stands for: [overflow] if it found no room, [unsampled] if it is wrong.
- */
+/* The stack of a number: [overflow] if it found no room, [unsampled] if the number is wrong. */
 static inline uint32_t lf_reader_shown(const lf_reader *self, uint32_t number) {
     uint32_t stack = lf_numbering_find(&self->stacks, number);
     return stack == LF_NONE ? LF_OVERFLOW : stack == LF_BROKEN ? LF_MARKER_UNSAMPLED : stack;
 }
 
-/* The same, and counts a lack of room. False for a wrong number; its record is still worth keeping.
- */
+/* The same, and counts a lack of room as a loss. False for a wrong number. */
 static inline bool lf_reader_stack(lf_reader *self, uint32_t number, uint32_t *stack) {
     uint32_t found = lf_numbering_find(&self->stacks, number);
     if (found == LF_NONE) {

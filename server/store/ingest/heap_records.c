@@ -9,22 +9,15 @@ static bool makes_sense(const lf_record_alloc *record) {
     return record->time > 0 && record->bytes <= MAX_BYTES && record->objects <= MAX_BYTES;
 }
 
-/* Fills in all but the thread. False for a wrong number; its record is still worth keeping. */
-static bool read_key(lf_reader *self, const lf_record_alloc *record, lf_key *key) {
-    bool ok = lf_reader_labels(self, record->labels, &key->labels);
-    return lf_reader_stack(self, record->stack, &key->stack) && ok;
-}
-
 static bool read_alloc(lf_reader *self, lf_bytes content) {
     lf_record_alloc record;
     if (!lf_take(&content, &record, sizeof record) || !makes_sense(&record)) {
         return false;
     }
-    lf_bucket_entry entry = {.key.source = LF_SOURCE_ALLOCATIONS,
-                             .columns = {(lf_weight)record.bytes, (lf_weight)record.objects}};
-    bool ok = read_key(self, &record, &entry.key);
-    lf_reader_book(self, record.time, record.thread, record.labels, entry);
-    return ok;
+    lf_bucket_entry entry = {
+        {record.stack, record.thread, record.labels, .source = LF_SOURCE_ALLOCATIONS},
+        .columns = {(lf_weight)record.bytes, (lf_weight)record.objects}};
+    return lf_reader_book(self, record.time, entry);
 }
 
 static bool read_block(lf_reader *self, lf_heap *heap, lf_bytes content) {
@@ -35,14 +28,15 @@ static bool read_block(lf_reader *self, lf_heap *heap, lf_bytes content) {
         return false;
     }
     lf_heap_block block = {
-        .key = {.thread = lf_reader_thread(self, allocation->thread), .source = LF_SOURCE_HEAP},
+        .key = {allocation->stack, lf_reader_thread(self, allocation->thread), allocation->labels,
+                .source = LF_SOURCE_HEAP},
         .time = lf_time_min(allocation->time, self->end),
         .bytes = (lf_weight)allocation->bytes,
         .trace = lf_trace_hash(lf_reader_trace(self, allocation->labels)->trace_id),
         .objects = allocation->objects < UINT32_MAX ? (uint32_t)allocation->objects : UINT32_MAX,
         .slot = record.slot,
     };
-    bool ok = read_key(self, allocation, &block.key);
+    bool ok = lf_reader_key(self, &block.key);
     lf_labels_use(&self->store->labels, block.key.labels, block.time);
     lf_heap_put(self->store, heap, block);
     return ok;

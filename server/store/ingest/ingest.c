@@ -1,5 +1,6 @@
 #include "store/ingest/ingest.h"
 
+#include "store/ingest/evidence_records.h"
 #include "store/ingest/heap_records.h"
 #include "store/ingest/replay_records.h"
 #include "store/ingest/task_records.h"
@@ -7,9 +8,6 @@
 #include "store/retention/compact.h"
 
 #define MAX_COUNT ((uint64_t)1 << 32)
-
-/* How far another process's clock may be ahead of ours. */
-#define MAX_LEAD (2 * LF_SECOND)
 
 /* `rest` is the records after this one. */
 static bool read_record(lf_reader *self, lf_previous_stack *previous, lf_record_kind kind,
@@ -19,12 +17,12 @@ static bool read_record(lf_reader *self, lf_previous_stack *previous, lf_record_
     case LF_RECORD_STACK:
     case LF_RECORD_LABELS:
         return lf_reader_define(self, previous, kind, content);
-    case LF_RECORD_HOLDER:
-        return lf_holders_read(self, content);
+    case LF_RECORD_STALL:
+    case LF_RECORD_SLOW_CALL:
     case LF_RECORD_DEADLOCK:
-        return lf_deadlocks_read(self, content);
+    case LF_RECORD_HOLDER:
     case LF_RECORD_EVIDENCE:
-        return lf_findings_read_evidence(self, content);
+        return lf_evidence_record_read(self, kind, content);
     case LF_RECORD_CENSUS:
         return lf_census_begin(self, content, rest);
     case LF_RECORD_GROUP:
@@ -38,31 +36,10 @@ static bool read_record(lf_reader *self, lf_previous_stack *previous, lf_record_
     case LF_RECORD_CALLS:
     case LF_RECORD_CALL:
     case LF_RECORD_QUERIES:
-        return true;
+        return true; /* these are for store/operations */
     default:
-        return lf_activity_read(self, kind, content);
+        return lf_thread_record_read(self, kind, content);
     }
-}
-
-/* Checks that `bytes` is one whole batch, and leaves in it the records between BEGIN and END. */
-static bool unwrap(lf_bytes *bytes, lf_record_begin *begin, lf_record_end *end) {
-    lf_record_kind kind;
-    lf_bytes content;
-    if (!lf_record_read(bytes, &kind, &content) || kind != LF_RECORD_BEGIN ||
-        !lf_take(&content, begin, sizeof *begin)) {
-        return false;
-    }
-    lf_bytes rest = *bytes;
-    size_t last_size;
-    do {
-        last_size = rest.size;
-        if (!lf_record_read(&rest, &kind, &content) || kind == LF_RECORD_BEGIN) {
-            return false;
-        }
-    } while (kind != LF_RECORD_END);
-    bytes->size -= last_size;
-    return !rest.size && lf_take(&content, end, sizeof *end) && end->time > 0 &&
-           end->time < LF_FOREVER;
 }
 
 static bool add_count(uint64_t *counter, uint64_t count) {
@@ -77,7 +54,7 @@ static void begin_batch(lf_reader *self) {
 }
 
 /* Returns how many records made no sense. */
-static uint64_t read_batch(lf_reader *self, const lf_record_end *end) {
+static uint64_t read_batch(lf_reader *self, const lf_parsed_batch *batch) {
     lf_store *store = self->store;
     lf_process unlisted = {.pid = self->pid};
     lf_process *process = lf_processes_add(store, self->pid);
@@ -87,12 +64,12 @@ static uint64_t read_batch(lf_reader *self, const lf_record_end *end) {
                                                           : store->watermark - LF_MAX_LATENESS);
     begin_batch(self);
     lf_pauses_extend(store, self->end);
-    if (!process->watermark) {
-        lf_heaps_drop_ended(store, &self->pid); /* the pid has come again */
+    lf_heaps_drop_ended(store, &self->pid); /* if there is one, the pid has been reused */
+    if (lf_batch_has(batch, LF_RECORD_GROUP)) {
+        lf_census_prepare(self);
     }
-    lf_census_prepare(self, self->records);
 
-    uint64_t broken = !add_count(&store->counters.samples, end->samples);
+    uint64_t broken = !add_count(&store->counters.samples, batch->end.samples);
     lf_previous_stack previous;
     previous.depth = 0;
     lf_record_kind kind;
@@ -101,40 +78,35 @@ static uint64_t read_batch(lf_reader *self, const lf_record_end *end) {
         broken += !read_record(self, &previous, kind, content, rest);
     }
     lf_census_keep(self);
-    lf_activity_finish(self);
+    lf_thread_records_finish(self);
     lf_store_apply_rules(store, &self->pid);
     process->watermark = self->end;
     process->is_inherited = false;
     self->process = NULL;
     for (int i = 0; i < LF_LOSS_COUNT; i++) {
-        broken += !add_count(&store->counters.lost[i], end->lost[i]);
+        broken += !add_count(&store->counters.lost[i], batch->end.lost[i]);
     }
     return broken;
 }
 
-bool lf_ingest(lf_store *store, lf_bytes batch, lf_reader *reader) {
+bool lf_ingest(lf_store *store, lf_bytes bytes, lf_reader *reader) {
     lf_numbering none = {lf_array_of(store->budget, sizeof(uint32_t)), 0};
     *reader = (lf_reader){.store = store, .functions = none, .stacks = none, .labels = none};
     reader->traces = lf_array_of(store->budget, sizeof(lf_trace_context));
-    lf_record_begin begin;
-    lf_record_end end;
-    if (!batch.size) {
-        return true;
+    lf_parsed_batch batch;
+    if (!lf_batch_parse(bytes, &batch)) {
+        return !bytes.size;
     }
-    if (!unwrap(&batch, &begin, &end)) {
-        return false;
-    }
-    lf_time now = store->clock ? store->clock() : LF_FOREVER;
-    uint64_t broken = end.time > now + MAX_LEAD;
+    uint64_t broken = lf_batch_correct_end(&batch, store->clock);
     uint64_t spills = store->history.spills;
-    reader->end = broken ? now : end.time;
-    if (begin.is_replay) {
+    reader->end = batch.end.time;
+    if (batch.begin.is_replay) {
         begin_batch(reader);
-        broken += lf_replay_read(reader, batch);
+        broken += lf_replay_read(reader, &batch);
     } else {
-        reader->pid = begin.pid;
-        reader->records = batch;
-        broken += read_batch(reader, &end);
+        reader->pid = batch.begin.pid;
+        reader->records = batch.records;
+        broken += read_batch(reader, &batch);
     }
     lf_array_release(&reader->functions.ids);
     lf_array_release(&reader->labels.ids);

@@ -6,6 +6,6 @@
 
 /* As `lf_store_ingest`, without compacting. Until that is done, `reader` can read the batch's
  * records again, and knows their stacks. Release its `stacks.ids` either way. */
-bool lf_ingest(lf_store *store, lf_bytes batch, lf_reader *reader);
+bool lf_ingest(lf_store *store, lf_bytes bytes, lf_reader *reader);
 
 #endif

@@ -28,7 +28,7 @@ static bool read_counts(replay_reader *self, lf_bytes content) {
     double cpu = record.counters.sampled_cpu;
     double each = record.counters.cpu_per_sample;
     if (cpu >= 1 && cpu < (double)LF_FOREVER && each > 0 && each < 2 * LF_HEAVIEST_SAMPLE) {
-        lf_store_note_weight(store, cpu, each);
+        lf_store_update_mean_weight(store, cpu, each);
     }
     add_count(&store->findings.dropped, record.findings_dropped);
     for (int i = 0; i < LF_FINDING_KINDS; i++) {
@@ -87,11 +87,11 @@ static uint32_t read_thread(replay_reader *self, lf_bytes content) {
     if (!lf_take(&content, &record, sizeof record) || record.last < 0) {
         return LF_BROKEN;
     }
-    lf_processes_meet(store, record.id.pid);
+    lf_processes_register(store, record.id.pid);
     lf_time last = lf_time_min(record.last, self->reader->end);
     uint32_t index = lf_store_other(store, record.id.pid);
     if (record.id.id != LF_NO_THREAD) {
-        /* Its process may have ended here since it was told of. */
+        /* Its process may have ended since the other store wrote this. */
         bool lives = !record.exit && lf_processes_find(store, record.id.pid);
         last = record.exit ? last : self->reader->end;
         uint32_t own = lives ? lf_store_intern_thread(store, record.id)
@@ -106,12 +106,14 @@ static uint32_t read_thread(replay_reader *self, lf_bytes content) {
     lf_thread_entry *other = lf_store_thread(store, lf_store_other(store, record.id.pid));
     thread->last = lf_time_max(thread->last, last);
     other->last = lf_time_max(other->last, last);
-    uint32_t name = thread->name ? thread->name : lf_stacks_string(&store->stacks, content);
-    thread->name = name == LF_NONE ? 0 : name;
+    if (!thread->name && record.id.id != LF_NO_THREAD) {
+        uint32_t name = lf_stacks_string(&store->stacks, content);
+        thread->name = name == LF_NONE ? 0 : name;
+    }
     return index;
 }
 
-/* `sources` is one more than the last that it may be of. */
+/* The entry's source must be below `sources`. */
 static bool makes_sense(const replay_reader *self, const lf_bucket_entry *entry, unsigned sources) {
     const lf_key *key = &entry->key;
     return entry->columns[0] >= 0 && entry->columns[1] >= 0 && key->state <= LF_STATE_COUNT &&
@@ -122,10 +124,8 @@ static bool makes_sense(const replay_reader *self, const lf_bucket_entry *entry,
 static bool read_key(replay_reader *self, lf_key *key) {
     uint32_t thread = lf_numbering_find(&self->threads, key->thread);
     key->thread = thread >= LF_BROKEN ? LF_OTHER_THREAD : thread;
-    bool ok = lf_reader_stack(self->reader, key->stack, &key->stack);
-    ok &= lf_reader_labels(self->reader, key->labels, &key->labels);
     self->store->sources |= 1U << key->source;
-    return ok && thread != LF_BROKEN;
+    return lf_reader_key(self->reader, key) && thread != LF_BROKEN;
 }
 
 static bool read_block(replay_reader *self, lf_bytes content) {
@@ -140,7 +140,7 @@ static bool read_block(replay_reader *self, lf_bytes content) {
         return false;
     }
     bool ok = read_key(self, &record.block.key);
-    /* Its pid may have come again. */
+    /* A live process may have its pid by now. */
     lf_heap *heap = lf_processes_find(self->store, record.pid)
                         ? NULL
                         : lf_heaps_intern(self->store, record.pid);
@@ -186,7 +186,7 @@ static bool read_time(replay_reader *self, lf_bytes content, bool is_span) {
     }
     bool ok = read_key(self, key);
     lf_time end = lf_time_min(record.end, self->reader->end + !is_span);
-    lf_store_note_time(store, key->thread, record.start);
+    lf_store_extend_past(store, key->thread, record.start);
     lf_labels_use(&store->labels, key->labels, end);
     if (is_span) {
         lf_history_add_span(&store->history, (lf_span){*key, record.start, end});
@@ -209,15 +209,14 @@ static bool read_slot(replay_reader *self, lf_bytes content) {
             return false;
         }
     }
-    lf_timeline_adopt(self->store, record.pid, slot);
+    lf_timeline_merge_slot(self->store, record.pid, slot);
     return true;
 }
 
 static uint32_t take_string(replay_reader *self, lf_bytes *content) {
     lf_bytes text = lf_bytes_of("");
     lf_take_text(content, &text);
-    uint32_t string = lf_stacks_string(&self->store->stacks, text);
-    return string == LF_NONE ? LF_OVERFLOW_TEXT : string;
+    return lf_stacks_string_or_overflow(&self->store->stacks, text);
 }
 
 /* Long enough for this store's rules to see a trend again. */
@@ -310,12 +309,9 @@ static bool read_record(replay_reader *self, lf_record_kind kind, lf_bytes conte
     }
 }
 
-uint64_t lf_replay_read(lf_reader *reader, lf_bytes records) {
+uint64_t lf_replay_read(lf_reader *reader, const lf_parsed_batch *batch) {
     lf_store *store = reader->store;
-    lf_record_kind kind = 0;
-    lf_bytes content;
-    lf_record_read(&(lf_bytes){records.data, records.size}, &kind, &content);
-    if (reader->end <= store->reset_at || kind == LF_RECORD_REPLAY_OPERATIONS) {
+    if (reader->end <= store->reset_at || lf_batch_has(batch, LF_RECORD_REPLAY_OPERATIONS)) {
         return 0;
     }
     replay_reader self = {reader,
@@ -323,8 +319,10 @@ uint64_t lf_replay_read(lf_reader *reader, lf_bytes records) {
                           {lf_array_of(store->budget, sizeof(uint32_t)), 0},
                           lf_array_of(store->budget, sizeof(uint16_t))};
     uint64_t broken = 0;
-    lf_subscriptions_invalidate(store);
-    while (lf_record_read(&records, &kind, &content)) {
+    lf_subscriptions_invalidate(store, LF_ALL_FEEDS);
+    lf_record_kind kind;
+    lf_bytes content;
+    for (lf_bytes rest = batch->records; lf_record_read(&rest, &kind, &content);) {
         broken += !read_record(&self, kind, content);
     }
     lf_findings_end_round(&store->findings, &reader->pid);

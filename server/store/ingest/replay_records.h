@@ -86,6 +86,6 @@ typedef struct {
 } lf_replay_finding;
 
 /* Takes the records of such a batch, and returns how many made no sense. */
-uint64_t lf_replay_read(lf_reader *reader, lf_bytes records);
+uint64_t lf_replay_read(lf_reader *reader, const lf_parsed_batch *batch);
 
 #endif

@@ -48,12 +48,12 @@ static bool parse_task(const lf_reader *reader, lf_bytes content, lf_parsed_task
     return true;
 }
 
-void lf_census_prepare(lf_reader *reader, lf_bytes records) {
+void lf_census_prepare(lf_reader *reader) {
     bool is_live = false;
     size_t groups = 0;
     lf_record_kind kind;
     lf_bytes content;
-    while (lf_record_read(&records, &kind, &content)) {
+    for (lf_bytes rest = reader->records; lf_record_read(&rest, &kind, &content);) {
         if (kind == LF_RECORD_CENSUS) {
             lf_record_census record;
             is_live = lf_take(&content, &record, sizeof record) && !record.is_listing;

@@ -1,5 +1,5 @@
-/* Reads the CENSUS, GROUP and TASK records of a batch. They are checked as they come, and used when
- * the batch has been through: only then is it known which groups are the largest.
+/* Reads the CENSUS, GROUP and TASK records of a batch. They are checked as they come, and used once
+ * the whole batch has been read: only then is it known which groups are the largest.
  * Inside the store; server thread only. */
 #ifndef LF_STORE_INGEST_TASK_RECORDS_H
 #define LF_STORE_INGEST_TASK_RECORDS_H
@@ -8,7 +8,7 @@
 
 /* Before any of a batch's records is read: a full store may cost groups their stacks, but should
  * not cost them their counts. */
-void lf_census_prepare(lf_reader *reader, lf_bytes records);
+void lf_census_prepare(lf_reader *reader);
 
 /* Both are false for a record that makes no sense. `rest` is the records after the CENSUS. */
 bool lf_census_begin(lf_reader *reader, lf_bytes content, lf_bytes rest);

@@ -38,11 +38,10 @@ static bool read_thread(lf_reader *self, lf_bytes content) {
     return true;
 }
 
-/* Fills in all but the thread. False for a wrong number; its record is still worth keeping. */
-static bool read_key(lf_reader *self, const lf_record_activity *activity, lf_key *key) {
-    *key = (lf_key){.state = activity->state, .holds_gil = activity->holds_gil};
-    bool ok = lf_reader_labels(self, activity->labels, &key->labels);
-    return lf_reader_stack(self, activity->stack, &key->stack) && ok;
+/* With the batch's numbers. */
+static lf_key key_of(const lf_record_activity *activity) {
+    return (lf_key){activity->stack, activity->thread,    activity->labels,
+                    activity->state, activity->holds_gil, LF_SOURCE_THREADS};
 }
 
 static lf_time earliest(const lf_reader *self) {
@@ -54,7 +53,7 @@ static bool precedes_reset(const lf_reader *self) {
     return self->end < self->store->reset_at;
 }
 
-static void chart(lf_reader *self, lf_time time, const lf_bucket_entry *entry) {
+static void add_to_timeline(lf_reader *self, lf_time time, const lf_bucket_entry *entry) {
     lf_store *store = self->store;
     lf_timeline_add(store, self->pid, LF_TRACK_CPU, time, entry->cpu);
     if (entry->key.state == LF_STATE_GIL_WAIT) {
@@ -65,28 +64,30 @@ static void chart(lf_reader *self, lf_time time, const lf_bucket_entry *entry) {
     }
 }
 
-void lf_reader_book(lf_reader *self, lf_time time, uint32_t thread, uint32_t labels,
-                    lf_bucket_entry entry) {
+bool lf_reader_book(lf_reader *self, lf_time time, lf_bucket_entry entry) {
     lf_store *store = self->store;
+    const lf_trace_context *trace = lf_reader_trace(self, entry.key.labels);
+    bool ok = lf_reader_key(self, &entry.key);
     if (!entry.cpu && !entry.wall) {
-        return;
+        return ok;
     }
     store->sources |= 1U << entry.key.source;
-    entry.key.thread = lf_reader_thread(self, thread);
+    entry.key.thread = lf_reader_thread(self, entry.key.thread);
     if (precedes_reset(self)) {
         lf_subscriptions_sample(store, lf_time_min(time, self->end), self->end, &entry);
-        return;
+        return ok;
     }
     time = lf_time_clamp(time, earliest(self), self->end);
-    lf_store_note_time(store, entry.key.thread, time);
+    lf_store_extend_past(store, entry.key.thread, time);
     lf_labels_use(&store->labels, entry.key.labels, time);
     lf_history_add(&store->history, time, entry);
     lf_totals_add(store, &entry);
-    lf_traces_add(store, lf_reader_trace(self, labels), time, &entry);
+    lf_traces_add(store, trace, time, &entry);
     lf_subscriptions_sample(store, time, self->end, &entry);
     if (entry.key.source == LF_SOURCE_THREADS) {
-        chart(self, time, &entry);
+        add_to_timeline(self, time, &entry);
     }
+    return ok;
 }
 
 static bool read_sample(lf_reader *self, lf_bytes content) {
@@ -95,19 +96,16 @@ static bool read_sample(lf_reader *self, lf_bytes content) {
         !lf_is_within(record.cpu, MAX_WEIGHT) || !lf_is_within(record.wall, MAX_WEIGHT)) {
         return false;
     }
-    lf_bucket_entry entry = {.cpu = record.cpu, .wall = record.wall};
-    bool ok = read_key(self, &record.activity, &entry.key);
-    lf_reader_book(self, record.activity.time, record.activity.thread, record.activity.labels,
-                   entry);
     if (record.cpu > 0 && record.activity.state == LF_STATE_RUNNING &&
         record.activity.thread != LF_NO_THREAD) {
         double weight = (double)lf_time_min(record.cpu, LF_HEAVIEST_SAMPLE);
-        lf_store_note_weight(self->store, weight, weight);
+        lf_store_update_mean_weight(self->store, weight, weight);
     }
-    return ok;
+    lf_bucket_entry entry = {key_of(&record.activity), .cpu = record.cpu, .wall = record.wall};
+    return lf_reader_book(self, record.activity.time, entry);
 }
 
-/* The others have records of their own. */
+/* Whether a TASK_TIME record may name it. The other sources have records of their own. */
 static bool is_timed_source(uint32_t source) {
     return source < LF_SOURCES && source != LF_SOURCE_CONTENTION &&
            source != LF_SOURCE_ALLOCATIONS && source != LF_SOURCE_HEAP;
@@ -120,12 +118,10 @@ static bool read_task_time(lf_reader *self, lf_bytes content) {
         !lf_is_within(record.nested, MAX_TASK_WEIGHT)) {
         return false;
     }
-    lf_bucket_entry entry = {.key.source = record.source ? (uint8_t)record.source : LF_SOURCE_TASKS,
-                             .columns = {record.flat, record.nested}};
-    bool ok = lf_reader_stack(self, record.stack, &entry.key.stack);
-    ok &= lf_reader_labels(self, record.labels, &entry.key.labels);
-    lf_reader_book(self, record.time, record.thread, record.labels, entry);
-    return ok;
+    lf_key key = {record.stack, record.thread, record.labels,
+                  .source = record.source ? (uint8_t)record.source : LF_SOURCE_TASKS};
+    return lf_reader_book(self, record.time,
+                          (lf_bucket_entry){key, .columns = {record.flat, record.nested}});
 }
 
 static bool read_contention(lf_reader *self, lf_bytes content) {
@@ -134,50 +130,17 @@ static bool read_contention(lf_reader *self, lf_bytes content) {
         !lf_is_within(record.waited, MAX_TASK_WEIGHT)) {
         return false;
     }
-    lf_bucket_entry entry = {.columns = {record.waited}};
-    bool ok = read_key(self, &record.activity, &entry.key);
+    lf_bucket_entry entry = {key_of(&record.activity), .columns = {record.waited}};
     entry.key.holds_gil = false;
     entry.key.source = LF_SOURCE_CONTENTION;
-    lf_reader_book(self, record.activity.time, record.activity.thread, record.activity.labels,
-                   entry);
-    return ok;
-}
-
-static bool read_stall(lf_reader *self, lf_bytes content) {
-    lf_record_stall record;
-    if (!lf_take(&content, &record, sizeof record) || record.start <= 0 ||
-        record.until < record.start || record.thread == LF_NO_THREAD ||
-        record.state >= LF_STATE_COUNT || record.is_over > 1 || record.kind >= LF_STALL_KINDS) {
-        return false;
-    }
-    record.start = lf_time_min(record.start, self->end);
-    record.until = lf_time_min(record.until, self->end);
-    record.cpu_wait = lf_time_clamp(record.cpu_wait, 0, record.until - record.start);
-    bool ok = lf_reader_stack_or_none(self, record.stack, &record.stack);
-    lf_stalls_note(self->store, self->pid, &record);
-    return ok;
-}
-
-static bool read_slow_call(lf_reader *self, lf_bytes content) {
-    lf_record_slow_call record;
-    if (!lf_take(&content, &record, sizeof record) || !lf_is_id(record.call) || record.start <= 0 ||
-        record.until < record.start || record.state >= LF_STATE_COUNT || record.is_over > 1) {
-        return false;
-    }
-    record.start = lf_time_min(record.start, self->end);
-    record.until = lf_time_min(record.until, self->end);
-    bool ok = lf_reader_stack_or_none(self, record.stack, &record.stack);
-    if (self->store->rules.note_slow_call) {
-        self->store->rules.note_slow_call(self->store, self->pid, &record, content);
-    }
-    return ok;
+    return lf_reader_book(self, record.activity.time, entry);
 }
 
 /* The last gauges stand until the next, so that no second lacks one process's part of a sum. */
 static void hold_gauges(lf_reader *self, lf_time until) {
     const lf_record_gauges *last = &self->process->gauges;
     if (last->time && until - last->time <= GAUGES_LAST) {
-        lf_timeline_hold(self->store, self->pid, last, last->time, until);
+        lf_timeline_add_gauges(self->store, self->pid, last, last->time, until);
     }
 }
 
@@ -199,7 +162,7 @@ static bool read_gauges(lf_reader *self, lf_bytes content) {
     store->origin = lf_time_min(store->origin, record.time);
     from = lf_time_max(from, lf_time_max(store->origin, earliest(self)));
     lf_timeline_throttle(store, self->pid, from, record.time, record.throttled);
-    lf_timeline_hold(store, self->pid, &record, record.time, record.time);
+    lf_timeline_add_gauges(store, self->pid, &record, record.time, record.time);
     *last = record;
     return true;
 }
@@ -218,8 +181,8 @@ static bool read_activity(lf_reader *self, lf_record_kind kind, lf_bytes content
         record.thread == LF_NO_THREAD) {
         return false;
     }
-    lf_key key;
-    bool ok = read_key(self, &record, &key);
+    lf_key key = key_of(&record);
+    bool ok = lf_reader_key(self, &key);
     if ((key.thread = thread_of(self, record.thread)) == LF_NONE) {
         return ok;
     }
@@ -260,7 +223,7 @@ static bool read_event(lf_reader *self, lf_record_kind kind, lf_bytes content) {
     return true;
 }
 
-bool lf_activity_read(lf_reader *reader, lf_record_kind kind, lf_bytes content) {
+bool lf_thread_record_read(lf_reader *reader, lf_record_kind kind, lf_bytes content) {
     switch (kind) {
     case LF_RECORD_THREAD:
         return read_thread(reader, content);
@@ -277,10 +240,6 @@ bool lf_activity_read(lf_reader *reader, lf_record_kind kind, lf_bytes content) 
         return read_task_time(reader, content);
     case LF_RECORD_CONTENTION:
         return read_contention(reader, content);
-    case LF_RECORD_STALL:
-        return read_stall(reader, content);
-    case LF_RECORD_SLOW_CALL:
-        return read_slow_call(reader, content);
     case LF_RECORD_GAUGES:
         return read_gauges(reader, content);
     default:
@@ -288,7 +247,7 @@ bool lf_activity_read(lf_reader *reader, lf_record_kind kind, lf_bytes content) 
     }
 }
 
-void lf_activity_finish(lf_reader *reader) {
+void lf_thread_records_finish(lf_reader *reader) {
     hold_gauges(reader, reader->end);
     lf_holders_finish(reader->store, reader->pid);
     lf_processes_advance(reader->store, reader->pid, reader->end);

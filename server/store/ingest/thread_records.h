@@ -6,14 +6,13 @@
 #include "store/ingest/batch_reader.h"
 
 /* False if the record makes no sense, or is of another kind. */
-bool lf_activity_read(lf_reader *reader, lf_record_kind kind, lf_bytes content);
+bool lf_thread_record_read(lf_reader *reader, lf_record_kind kind, lf_bytes content);
 
-/* When the batch has been through. */
-void lf_activity_finish(lf_reader *reader);
+/* After the batch's last record. */
+void lf_thread_records_finish(lf_reader *reader);
 
-/* Adds a row to the history, and tells all that follow it. `thread` and `labels` are as the record
- * has them, and the rest of the key is the store's. */
-void lf_reader_book(lf_reader *self, lf_time time, uint32_t thread, uint32_t labels,
-                    lf_bucket_entry entry);
+/* Adds weights to the history, and to every table and subscription that follows the history. The
+ * key is as the record has it. False if that has a wrong number; the weights are still added. */
+bool lf_reader_book(lf_reader *self, lf_time time, lf_bucket_entry entry);
 
 #endif

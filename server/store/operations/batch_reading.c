@@ -10,7 +10,7 @@ bool lf_reading_call(lf_bytes content, lf_record_call *call, lf_bytes *waits, lf
            call->until >= call->start;
 }
 
-static void note_update(lf_reading *self, lf_bytes content) {
+static void read_update(lf_reading *self, lf_bytes content) {
     lf_record_call call;
     lf_bytes waits;
     lf_bytes name;
@@ -43,46 +43,25 @@ static void define(lf_reading *self, lf_array *definitions, lf_bytes content) {
     }
 }
 
-/* Also tells whether any call is named. */
-static bool find_ends(lf_reading *self, lf_bytes rest, bool *has_calls) {
-    lf_record_kind kind = 0;
-    lf_bytes content;
-    lf_record_begin begin;
-    lf_record_end end;
-    if (!lf_record_read(&rest, &kind, &content) || kind != LF_RECORD_BEGIN ||
-        !lf_take(&content, &begin, sizeof begin)) {
-        return false;
-    }
-    while (kind != LF_RECORD_END && lf_record_read(&rest, &kind, &content)) {
-        *has_calls = *has_calls || kind == LF_RECORD_CALL || kind == LF_RECORD_REPLAY_CALL;
-    }
-    if (kind != LF_RECORD_END || rest.size || !lf_take(&content, &end, sizeof end)) {
-        return false;
-    }
-    self->pid = begin.pid;
-    self->is_replay = begin.is_replay;
-    self->end = end.time;
-    return end.time > 0 && end.time < LF_FOREVER;
-}
-
-bool lf_reading_open(lf_reading *self, lf_operations *operations, lf_bytes batch) {
+void lf_reading_open(lf_reading *self, lf_operations *operations, const lf_parsed_batch *batch) {
     lf_array definitions = lf_array_of(operations->budget, sizeof(lf_definition));
     *self = (lf_reading){
         .operations = operations,
+        .pid = batch->begin.pid,
+        .end = batch->end.time,
         .functions = definitions,
         .stacks = definitions,
         .labels = definitions,
         .updates = lf_table_of(operations->budget, sizeof(lf_call_update), sizeof(uint64_t)),
     };
-    bool has_calls = false;
-    if (!find_ends(self, batch, &has_calls)) {
-        return false;
-    }
-    operations->now = lf_time_max(operations->now, self->end);
+    /* Stacks and labels matter only to calls. */
+    bool has_calls =
+        lf_batch_has(batch, LF_RECORD_CALL) || lf_batch_has(batch, LF_RECORD_REPLAY_CALL);
     lf_record_kind kind;
-    for (lf_bytes content; has_calls && lf_record_read(&batch, &kind, &content);) {
+    lf_bytes content;
+    for (lf_bytes rest = batch->records; has_calls && lf_record_read(&rest, &kind, &content);) {
         if (kind == LF_RECORD_CALL) {
-            note_update(self, content);
+            read_update(self, content);
         } else if (kind == LF_RECORD_FUNCTION) {
             define(self, &self->functions, content);
         } else if (kind == LF_RECORD_STACK) {
@@ -91,7 +70,6 @@ bool lf_reading_open(lf_reading *self, lf_operations *operations, lf_bytes batch
             define(self, &self->labels, content);
         }
     }
-    return true;
 }
 
 void lf_reading_close(lf_reading *self) {
@@ -101,13 +79,9 @@ void lf_reading_close(lf_reading *self) {
     lf_table_release(&self->updates);
 }
 
-static bool is_marker(uint32_t number) {
-    return number - LF_MARKER_ID(0) < LF_MARKER_COUNT;
-}
-
 /* LF_NONE without room. */
 static uint32_t function_of(lf_reading *self, uint32_t number) {
-    if (is_marker(number)) {
+    if (lf_is_marker_id(number)) {
         return number - LF_MARKER_ID(0);
     }
     if (number >= self->functions.count) {
@@ -121,7 +95,7 @@ static uint32_t function_of(lf_reading *self, uint32_t number) {
 }
 
 uint32_t lf_reading_stack(lf_reading *self, uint32_t number) {
-    if (is_marker(number)) {
+    if (lf_is_marker_id(number)) {
         return number - LF_MARKER_ID(0);
     }
     if (number >= self->stacks.count) {

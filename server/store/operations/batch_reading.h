@@ -1,4 +1,5 @@
-/* A batch while it is being read: what its numbers stand for. Inside this folder. */
+/* What a batch's numbers stand for. Unlike the history's reader, this one interns a stack only once
+ * a kept call needs it, which few do. Inside this folder; server thread only. */
 #ifndef LF_STORE_OPERATIONS_BATCH_READING_H
 #define LF_STORE_OPERATIONS_BATCH_READING_H
 
@@ -25,7 +26,6 @@ typedef struct {
     lf_operations *operations;
     uint32_t pid;
     lf_time end;
-    bool is_replay;
     bool is_out_of_memory; /* so the later definitions are not known */
     lf_array functions, stacks, labels;
     lf_table updates;
@@ -34,8 +34,8 @@ typedef struct {
 /* Takes a CALL record apart. False if it makes no sense. */
 bool lf_reading_call(lf_bytes content, lf_record_call *call, lf_bytes *waits, lf_bytes *name);
 
-/* Finds the definitions and the updates. False unless it is a whole batch. Close it either way. */
-bool lf_reading_open(lf_reading *self, lf_operations *operations, lf_bytes batch);
+/* Finds the definitions and the updates. */
+void lf_reading_open(lf_reading *self, lf_operations *operations, const lf_parsed_batch *batch);
 void lf_reading_close(lf_reading *self);
 
 /* A node of the operations' stacks: `[overflow]` without room, `[unsampled]` for a wrong number. */
@@ -51,6 +51,6 @@ typedef struct {
 lf_labelled_calls lf_reading_calls_of(const lf_reading *self, uint32_t labels);
 
 /* Takes a batch of `lf_operations_replay`, and passes over one of the store's replay. */
-void lf_reading_replay(lf_reading *self, lf_bytes batch);
+void lf_reading_replay(lf_reading *self, lf_bytes records);
 
 #endif

@@ -1,45 +1,50 @@
 /* The profile of one call. Its samples are written as a batch, for a store of their own to answer:
  * so every mode and filter means what it does for the whole program. */
-#include "store/operations/batch_writing.h"
+#include "store/batch_writer.h"
+#include "store/operations/state.h"
 
-static void put_sample(lf_writing *self, const lf_kept_call *call,
-                       const lf_call_sample *call_sample) {
-    lf_record_activity activity = {
-        call->start, call_sample->thread, lf_writing_stack(self, call_sample->stack),
-        .state = call_sample->state, .holds_gil = call_sample->holds_gil};
-    if (call_sample->labels != LF_NONE) {
-        lf_writing_put(self, LF_RECORD_LABELS, &(lf_record_labels){0}, sizeof(lf_record_labels),
-                       lf_kept_call_text(call, call_sample->labels));
-        activity.labels = ++self->label_count;
+static void add_text(lf_batch_writer *self, const lf_kept_call *call, uint32_t at) {
+    lf_bytes text = lf_kept_call_text(call, at);
+    lf_buffer_append(&self->tail, text.data, text.size);
+}
+
+static void put_sample(lf_batch_writer *self, const lf_kept_call *call,
+                       const lf_call_sample *kept) {
+    lf_record_activity activity = {call->start, kept->thread, lf_writer_stack(self, kept->stack),
+                                   .state = kept->state, .holds_gil = kept->holds_gil};
+    if (kept->labels != LF_NONE) {
+        add_text(self, call, kept->labels);
+        lf_writer_put(self, LF_RECORD_LABELS, &(lf_record_labels){0}, sizeof(lf_record_labels));
+        activity.labels = ++self->labels.count;
     }
-    if (call_sample->thread_name != LF_NONE) {
-        lf_record_thread thread = {.thread = call_sample->thread};
-        lf_writing_put(self, LF_RECORD_THREAD, &thread, sizeof thread,
-                       lf_kept_call_text(call, call_sample->thread_name));
+    if (kept->thread_name != LF_NONE) {
+        lf_record_thread thread = {.thread = kept->thread};
+        add_text(self, call, kept->thread_name);
+        lf_writer_put(self, LF_RECORD_THREAD, &thread, sizeof thread);
     }
-    lf_record_sample sample = {activity, call_sample->cpu, call_sample->wall};
-    lf_writing_put(self, LF_RECORD_SAMPLE, &sample, sizeof sample, (lf_bytes){0});
-    if (call_sample->tasks) {
-        lf_record_task_time time = {activity.time,      activity.thread,
-                                    activity.stack,     call_sample->tasks,
-                                    call_sample->tasks, .labels = activity.labels};
-        lf_writing_put(self, LF_RECORD_TASK_TIME, &time, sizeof time, (lf_bytes){0});
+    lf_record_sample sample = {activity, kept->weights.cpu, kept->weights.wall};
+    lf_writer_put(self, LF_RECORD_SAMPLE, &sample, sizeof sample);
+    lf_time tasks = kept->weights.tasks;
+    if (tasks) {
+        lf_record_task_time time = {call->start, kept->thread, activity.stack,
+                                    tasks,       tasks,        .labels = activity.labels};
+        lf_writer_put(self, LF_RECORD_TASK_TIME, &time, sizeof time);
     }
 }
 
-static void put_call(lf_writing *self, const lf_kept_call *call) {
-    lf_writing_begin(self, (lf_record_begin){.pid = call->pid});
+static void put_call(lf_batch_writer *self, const lf_kept_call *call) {
+    lf_writer_begin(self, (lf_record_begin){.pid = call->pid});
     lf_time unseen = call->until - call->start;
     for (uint32_t i = 0; i < call->samples.count; i++) {
         put_sample(self, call, lf_call_sample_at(call, i));
-        unseen -= lf_call_sample_at(call, i)->wall;
+        unseen -= lf_call_sample_at(call, i)->weights.wall;
     }
     if (unseen > 0) {
         put_sample(self, call,
                    &(lf_call_sample){LF_MARKER_UNSAMPLED, LF_NO_THREAD, LF_NONE, LF_NONE,
-                                     LF_STATE_WAITING, .wall = unseen});
+                                     LF_STATE_WAITING, .weights.wall = unseen});
     }
-    lf_writing_end(self, call->until);
+    lf_writer_end(self, call->until, NULL, NULL);
 }
 
 lf_status lf_operations_profile(lf_operations *operations, uint64_t id, const lf_query *query,
@@ -48,18 +53,18 @@ lf_status lf_operations_profile(lf_operations *operations, uint64_t id, const lf
     if (!call) {
         return LF_INVALID;
     }
-    lf_writing self = {&operations->stacks, .batch.budget = budget};
+    lf_batch_writer self = lf_writer_of(&operations->stacks, budget);
     put_call(&self, call);
 
     size_t lent = lf_budget_room(budget) / 2;
     lf_budget own;
     lf_budget_init(&own, lent);
-    bool has_room = self.is_whole && lf_budget_take(budget, lent);
+    bool has_room = self.status == LF_OK && lf_budget_take(budget, lent);
     lf_store *store = has_room ? lf_store_new(&own) : NULL;
     if (store) {
         lf_store_ingest(store, (lf_bytes){self.batch.data, self.batch.size});
     }
-    lf_buffer_release(&self.batch);
+    lf_writer_release(&self);
 
     lf_query whole = *query;
     whole.last = 0;

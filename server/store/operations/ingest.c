@@ -31,21 +31,19 @@ static void apply_update(lf_reading *reading, const lf_call_update *update) {
 
 static lf_call_thread *find_thread(const lf_reading *reading, uint32_t id) {
     const lf_table *threads = &reading->operations->threads;
-    uint32_t index = lf_table_find(threads, (uint32_t[]){reading->pid, id});
-    return index == LF_NO_ROW ? NULL : lf_table_at(threads, index);
+    return lf_table_get(threads, lf_table_find(threads, (uint32_t[]){reading->pid, id}));
 }
 
-/* A mere name gets less of the budget than a span, so that idle threads leave room for both. */
+/* The threads' part of the budget, as a divisor. Those that only have a name stop being added
+ * first, so that idle threads leave room for the ones that wait inside a call. */
 enum { SHARE_FOR_NAMES = 16, SHARE_FOR_SPANS = 8 };
 
 static lf_call_thread *intern_thread(const lf_reading *reading, uint32_t id, size_t share) {
-    lf_operations *self = reading->operations;
-    lf_call_thread *thread = find_thread(reading, id);
-    if (thread || self->threads.rows.count * sizeof *thread > self->budget->limit / share) {
-        return thread;
-    }
-    uint32_t index = lf_table_add(&self->threads, (uint32_t[]){reading->pid, id});
-    return index == LF_NO_ROW ? NULL : lf_table_at(&self->threads, index);
+    lf_table *threads = &reading->operations->threads;
+    bool has_room =
+        threads->rows.count * sizeof(lf_call_thread) <= reading->operations->budget->limit / share;
+    return lf_table_get(threads,
+                        lf_table_intern_if(threads, (uint32_t[]){reading->pid, id}, has_room));
 }
 
 /* NULL if the call is not kept, or was over by then: a task may outlive the call that made it. */
@@ -56,17 +54,18 @@ static lf_kept_call *call_at(const lf_reading *reading, uint64_t id, lf_time tim
     return is_wanted ? call : NULL;
 }
 
-static uint32_t sample_for(lf_reading *reading, lf_kept_call *call, lf_record_activity activity,
-                           lf_bytes labels) {
+static uint32_t add_sample(lf_reading *reading, lf_kept_call *call, lf_record_activity activity,
+                           lf_bytes labels, lf_call_weights weights) {
     const lf_call_thread *thread = find_thread(reading, activity.thread);
     lf_call_sample like = {
         .stack = lf_reading_stack(reading, activity.stack),
         .thread = activity.thread,
         .state = activity.state < LF_STATE_COUNT ? activity.state : LF_STATE_WAITING,
         .holds_gil = activity.holds_gil,
+        .weights = weights,
     };
-    return lf_calls_sample(reading->operations, call, like, labels,
-                           lf_bytes_of(thread ? thread->name : ""));
+    return lf_calls_add_sample(reading->operations, call, like, labels,
+                               lf_bytes_of(thread ? thread->name : ""));
 }
 
 static void take_sample(lf_reading *reading, const lf_record_sample *sample, lf_time *cpu) {
@@ -79,10 +78,9 @@ static void take_sample(lf_reading *reading, const lf_record_sample *sample, lf_
         /* An operation that calls itself has used the time only once. */
         lf_call_weight_add(&cpu[owners.calls[i]->name], first == i ? sample->cpu : 0);
         lf_kept_call *call = call_at(reading, owners.calls[i]->id, sample->activity.time);
-        uint32_t index = call ? sample_for(reading, call, sample->activity, owners.text) : LF_NONE;
-        if (index != LF_NONE) {
-            lf_call_weight_add(&lf_call_sample_at(call, index)->cpu, sample->cpu);
-            lf_call_weight_add(&lf_call_sample_at(call, index)->wall, sample->wall);
+        if (call) {
+            add_sample(reading, call, sample->activity, owners.text,
+                       (lf_call_weights){sample->cpu, sample->wall, 0});
         }
     }
 }
@@ -93,7 +91,7 @@ static void extend_span(const lf_reading *reading, lf_call_thread *thread, lf_ti
         lf_kept_call *call = lf_kept_call_find(reading->operations, thread->calls[i].id);
         if (call && thread->calls[i].call_sample < call->samples.count) {
             lf_time until = lf_kept_call_runs(call) ? time : lf_time_min(time, call->until);
-            lf_call_weight_add(&lf_call_sample_at(call, thread->calls[i].call_sample)->wall,
+            lf_call_weight_add(&lf_call_sample_at(call, thread->calls[i].call_sample)->weights.wall,
                                until - thread->since);
         }
     }
@@ -120,7 +118,7 @@ static void park(lf_reading *reading, const lf_record_activity *activity) {
             thread->since = lf_time_clamp(activity->time, 0, reading->end);
             thread->calls[thread->call_count].id = call->id;
             thread->calls[thread->call_count++].call_sample =
-                sample_for(reading, call, *activity, owners.text);
+                add_sample(reading, call, *activity, owners.text, (lf_call_weights){0});
         }
     }
 }
@@ -134,12 +132,8 @@ static void take_waits(lf_reading *reading, lf_bytes content) {
         lf_reading_call(content, &record, &waits, &name) ? call_at(reading, record.id, 0) : NULL;
     while (call && lf_take(&waits, &wait, sizeof wait)) {
         lf_record_activity activity = {0, wait.thread, wait.stack, .state = LF_STATE_WAITING};
-        lf_bytes labels = lf_reading_calls_of(reading, wait.labels).text;
-        uint32_t index = sample_for(reading, call, activity, labels);
-        if (index != LF_NONE) {
-            lf_call_weight_add(&lf_call_sample_at(call, index)->tasks, wait.elapsed);
-            lf_call_weight_add(&lf_call_sample_at(call, index)->wall, wait.undelegated);
-        }
+        add_sample(reading, call, activity, lf_reading_calls_of(reading, wait.labels).text,
+                   (lf_call_weights){.wall = wait.undelegated, .tasks = wait.elapsed});
     }
 }
 
@@ -243,17 +237,20 @@ static void take_batch(lf_reading *reading, lf_bytes rest) {
         thread->row.mark = !thread->row.mark; /* from "has exited" to "is kept" */
     }
     if (any_exit) {
-        lf_table_renumber(&self->threads);
         lf_table_sweep(&self->threads);
     }
 }
 
 void lf_operations_ingest(lf_operations *operations, lf_bytes batch) {
-    lf_reading reading;
-    if (lf_reading_open(&reading, operations, batch)) {
-        (reading.is_replay ? lf_reading_replay : take_batch)(&reading, batch);
+    lf_parsed_batch parsed;
+    if (lf_batch_parse(batch, &parsed)) {
+        lf_batch_correct_end(&parsed, operations->clock);
+        operations->now = lf_time_max(operations->now, parsed.end.time);
+        lf_reading reading;
+        lf_reading_open(&reading, operations, &parsed);
+        (parsed.begin.is_replay ? lf_reading_replay : take_batch)(&reading, parsed.records);
+        lf_reading_close(&reading);
     }
-    lf_reading_close(&reading);
     lf_operation_counts_tidy(operations);
     lf_calls_tidy(operations);
     lf_names_evict(operations, false);

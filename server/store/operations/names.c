@@ -11,9 +11,8 @@ static uint32_t most_names(const lf_operations *self) {
 uint16_t lf_operations_name(lf_operations *self, lf_bytes text) {
     lf_name_entry entry = {0};
     lf_utf8_clean(entry.text, LF_MAX_LABEL_SIZE + 1, text);
-    uint32_t index = self->names.rows.count < most_names(self)
-                         ? lf_table_intern(&self->names, entry.text)
-                         : lf_table_find(&self->names, entry.text);
+    uint32_t index =
+        lf_table_intern_if(&self->names, entry.text, self->names.rows.count < most_names(self));
     if (index == LF_NO_ROW) {
         return LF_OTHER_NAME;
     }
@@ -21,10 +20,12 @@ uint16_t lf_operations_name(lf_operations *self, lf_bytes text) {
     return (uint16_t)index;
 }
 
-/* A name's usage grows with its calls, and falls with the time since the last. */
-static lf_time usage_of(const lf_operations *self, const lf_name_entry *name) {
+/* It grows with a name's calls, and falls with the time since the last. A marked name stays. */
+static lf_weight usage_of(const void *row, const void *now) {
+    const lf_name_entry *name = row;
     lf_time calls = name->count < UINT32_MAX ? (lf_time)name->count : UINT32_MAX;
-    return (calls + 1) * 65536 / (1 + (self->now - name->used_at) / LF_SECOND);
+    lf_time idle = *(const lf_time *)now - name->used_at;
+    return name->row.mark ? -1 : (calls + 1) * 65536 / (1 + idle / LF_SECOND);
 }
 
 /* Leaves a mark on each name that stays. */
@@ -35,17 +36,7 @@ static void choose_names(lf_operations *self, size_t evicted) {
         const lf_kept_call *call = lf_kept_call_at(self, i);
         lf_name_at(self, call->name)->row.mark |= lf_kept_call_runs(call);
     }
-    lf_cull cull = {0};
-    for (uint32_t i = 0; i < self->names.rows.count; i++) {
-        if (!lf_name_at(self, i)->row.mark) {
-            lf_cull_count(&cull, usage_of(self, lf_name_at(self, i)));
-        }
-    }
-    lf_cull_aim(&cull, evicted);
-    for (uint32_t i = 0; i < self->names.rows.count; i++) {
-        lf_name_entry *name = lf_name_at(self, i);
-        name->row.mark = name->row.mark || !lf_cull_drops(&cull, usage_of(self, name));
-    }
+    lf_cull_rows(&self->names, evicted, usage_of, &self->now);
 }
 
 static uint16_t renumbered(const lf_operations *self, uint16_t name) {

@@ -38,6 +38,10 @@ void lf_operations_free(lf_operations *operations) {
     lf_free(operations->budget, operations);
 }
 
+void lf_operations_set_clock(lf_operations *operations, lf_time (*now)(void)) {
+    operations->clock = now;
+}
+
 void lf_operations_reset(lf_operations *operations) {
     lf_array_release(&operations->counts);
     operations->merged = operations->pressure = 0;
@@ -68,7 +72,6 @@ void lf_operations_end_process(lf_operations *operations, uint32_t pid) {
         lf_call_thread *thread = lf_table_at(&operations->threads, i);
         thread->row.mark = thread->pid != pid;
     }
-    lf_table_renumber(&operations->threads);
     lf_table_sweep(&operations->threads);
 }
 

@@ -1,6 +1,6 @@
 /* What is known of operations: how many calls each name had and how long they took, and the slowest
  * calls with their own samples. It learns all from the batches, of any number of processes.
- * Server thread only. It reads no clock: its "now" is the latest END time. */
+ * Server thread only. Its "now" is the latest END time. */
 #ifndef LF_STORE_OPERATIONS_OPERATIONS_H
 #define LF_STORE_OPERATIONS_OPERATIONS_H
 
@@ -18,6 +18,9 @@ void lf_operations_free(lf_operations *operations);
 
 /* Takes one batch, and trusts nothing in it. Anything but a whole batch is passed over. */
 void lf_operations_ingest(lf_operations *operations, lf_bytes batch);
+
+/* With a clock, a batch that is dated in the future is dated now. */
+void lf_operations_set_clock(lf_operations *operations, lf_time (*now)(void));
 
 /* Drops the counts, and the calls that are over. */
 void lf_operations_reset(lf_operations *operations);

@@ -17,9 +17,8 @@ static lf_query_entry *entry_at(const lf_operations *self, uint32_t index) {
 uint32_t lf_operations_query(lf_operations *self, lf_bytes text) {
     lf_query_entry entry = {0};
     lf_utf8_clean(entry.text, LF_MAX_QUERY_SIZE + 1, text);
-    uint32_t index = self->queries.rows.count < most_texts(self)
-                         ? lf_table_intern(&self->queries, entry.text)
-                         : lf_table_find(&self->queries, entry.text);
+    uint32_t index =
+        lf_table_intern_if(&self->queries, entry.text, self->queries.rows.count < most_texts(self));
     if (index == LF_NO_ROW) {
         return 0;
     }
@@ -27,8 +26,11 @@ uint32_t lf_operations_query(lf_operations *self, lf_bytes text) {
     return index;
 }
 
-static lf_time freshness_of(const lf_operations *self, uint32_t index) {
-    return ((lf_time)1 << 32) / (1 + (self->now - entry_at(self, index)->used_at) / LF_SECOND);
+/* The first text, LF_OTHER, always stays. */
+static lf_weight freshness_of(const void *row, const void *context) {
+    const lf_operations *self = context;
+    lf_time idle = self->now - ((const lf_query_entry *)row)->used_at;
+    return row == entry_at(self, 0) ? -1 : ((lf_time)1 << 32) / (1 + idle / LF_SECOND);
 }
 
 void lf_queries_evict(lf_operations *self, bool all) {
@@ -37,14 +39,7 @@ void lf_queries_evict(lf_operations *self, bool all) {
     if (count == 1 || (!all && count <= most - most / 8)) {
         return;
     }
-    lf_cull cull = {0};
-    for (uint32_t i = 1; i < count; i++) {
-        lf_cull_count(&cull, freshness_of(self, i));
-    }
-    lf_cull_aim(&cull, all ? count : count - most / 8 * 5);
-    for (uint32_t i = 0; i < count; i++) {
-        entry_at(self, i)->row.mark = !i || !lf_cull_drops(&cull, freshness_of(self, i));
-    }
+    lf_cull_rows(&self->queries, all ? count : count - most / 8 * 5, freshness_of, self);
     lf_table_renumber(&self->queries);
     for (uint32_t i = 0; i < self->counts.count; i++) {
         lf_operation_counts *entry = lf_array_at(&self->counts, i);

@@ -3,8 +3,8 @@
  *   batch = BEGIN REPLAY_OPERATIONS (REPLAY_CALL_COUNTS | REPLAY_CALL REPLAY_CALL_SAMPLE*)* END
  *
  * FUNCTION and STACK records come among them as in any batch, and so do REPLAY_QUERY records. */
+#include "store/batch_writer.h"
 #include "store/operations/batch_reading.h"
-#include "store/operations/batch_writing.h"
 
 enum { COUNTS_IN_RECORD = 256 };
 
@@ -34,54 +34,42 @@ typedef struct {
 
 /* Of the REPLAY_CALL before it. The tail is the labels, then the thread's name. */
 typedef struct {
-    lf_time cpu, wall, tasks;
+    lf_call_weights weights;
     uint32_t stack, thread, labels_size;
     uint16_t state, holds_gil;
 } replay_sample;
 
 typedef struct {
     lf_operations *operations;
-    lf_writing out;
-    lf_buffer tail; /* of the next record */
+    lf_batch_writer out;
     size_t size;
     lf_batch_taker *take;
     void *context;
     bool has_query[LF_MAX_QUERY_TEXTS]; /* in this batch */
 } replay_sender;
 
-static void put(replay_sender *self, lf_record_kind kind, const void *body, size_t size) {
-    self->out.is_whole &= !self->tail.failed;
-    lf_writing_put(&self->out, kind, body, size, (lf_bytes){self->tail.data, self->tail.size});
-    lf_buffer_rewind(&self->tail, 0);
-}
-
 static void begin_batch(replay_sender *self, uint64_t lost) {
-    lf_writing_begin(&self->out, (lf_record_begin){.is_replay = 1});
+    lf_writer_begin(&self->out, (lf_record_begin){.is_replay = 1});
     memset(self->has_query, 0, sizeof self->has_query);
     replay_header header = {self->operations->origin, lost};
-    put(self, LF_RECORD_REPLAY_OPERATIONS, &header, sizeof header);
+    lf_writer_put(&self->out, LF_RECORD_REPLAY_OPERATIONS, &header, sizeof header);
 }
 
-static lf_status send_batch(replay_sender *self) {
-    lf_writing_end(&self->out, self->operations->now);
-    if (!self->out.is_whole) {
-        return LF_NO_MEMORY;
+/* False once the replay has failed. */
+static bool send_if_full(replay_sender *self) {
+    if (self->out.batch.size >= self->size) {
+        lf_writer_end(&self->out, self->operations->now, self->take, self->context);
+        begin_batch(self, 0);
     }
-    bool goes_on =
-        self->take(self->context, (lf_bytes){self->out.batch.data, self->out.batch.size});
-    begin_batch(self, 0);
-    return goes_on ? LF_OK : LF_SYSTEM;
-}
-
-static lf_status send_if_full(replay_sender *self) {
-    return self->out.batch.size >= self->size ? send_batch(self) : LF_OK;
+    return self->out.status == LF_OK;
 }
 
 static void put_query(replay_sender *self, uint32_t query) {
     if (!self->has_query[query]) {
         self->has_query[query] = true;
-        lf_buffer_text(&self->tail, lf_query_text_at(self->operations, query));
-        put(self, LF_RECORD_REPLAY_QUERY, &(replay_query){query}, sizeof(replay_query));
+        lf_buffer_text(&self->out.tail, lf_query_text_at(self->operations, query));
+        lf_writer_put(&self->out, LF_RECORD_REPLAY_QUERY, &(replay_query){query},
+                      sizeof(replay_query));
     }
 }
 
@@ -98,37 +86,34 @@ static uint32_t put_counts(replay_sender *self, uint32_t first) {
             put_query(self, lf_query_of_bin(run[i].bin));
         }
     }
-    lf_buffer_append(&self->tail, run, count * sizeof *run);
-    lf_buffer_text(&self->tail, lf_name_at(self->operations, run->name)->text);
-    put(self, LF_RECORD_REPLAY_CALL_COUNTS, &(replay_counts){count}, sizeof(replay_counts));
+    lf_buffer_append(&self->out.tail, run, count * sizeof *run);
+    lf_buffer_text(&self->out.tail, lf_name_at(self->operations, run->name)->text);
+    lf_writer_put(&self->out, LF_RECORD_REPLAY_CALL_COUNTS, &(replay_counts){count},
+                  sizeof(replay_counts));
     return first + count;
 }
 
-static lf_status put_call(replay_sender *self, const lf_kept_call *call) {
+static void put_call(replay_sender *self, const lf_kept_call *call) {
     replay_call record = {call->id, call->start, call->until, call->pid, .phase = call->phase};
     memcpy(record.trace_id, call->trace_id, sizeof record.trace_id);
-    lf_status status = LF_OK;
     uint32_t next = 0;
     do { /* A large call goes on in the next batch. */
-        lf_buffer_text(&self->tail, lf_name_at(self->operations, call->name)->text);
-        put(self, LF_RECORD_REPLAY_CALL, &record, sizeof record);
+        lf_buffer_text(&self->out.tail, lf_name_at(self->operations, call->name)->text);
+        lf_writer_put(&self->out, LF_RECORD_REPLAY_CALL, &record, sizeof record);
         for (bool has_room = true; has_room && next < call->samples.count; next++) {
             const lf_call_sample *call_sample = lf_call_sample_at(call, next);
             lf_bytes labels = lf_kept_call_text(call, call_sample->labels);
             lf_bytes name = lf_kept_call_text(call, call_sample->thread_name);
             replay_sample sample = {
-                call_sample->cpu,    call_sample->wall,
-                call_sample->tasks,  lf_writing_stack(&self->out, call_sample->stack),
-                call_sample->thread, (uint32_t)labels.size,
-                call_sample->state,  call_sample->holds_gil};
-            lf_buffer_append(&self->tail, labels.data, labels.size);
-            lf_buffer_append(&self->tail, name.data, name.size);
-            put(self, LF_RECORD_REPLAY_CALL_SAMPLE, &sample, sizeof sample);
+                call_sample->weights, lf_writer_stack(&self->out, call_sample->stack),
+                call_sample->thread,  (uint32_t)labels.size,
+                call_sample->state,   call_sample->holds_gil};
+            lf_buffer_append(&self->out.tail, labels.data, labels.size);
+            lf_buffer_append(&self->out.tail, name.data, name.size);
+            lf_writer_put(&self->out, LF_RECORD_REPLAY_CALL_SAMPLE, &sample, sizeof sample);
             has_room = self->out.batch.size < self->size;
         }
-        status = send_if_full(self);
-    } while (status == LF_OK && next < call->samples.count);
-    return status;
+    } while (next < call->samples.count && send_if_full(self));
 }
 
 lf_status lf_operations_replay(lf_operations *operations, size_t size, lf_budget *budget,
@@ -136,26 +121,18 @@ lf_status lf_operations_replay(lf_operations *operations, size_t size, lf_budget
     if (!operations->counts.count && !operations->calls.rows.count) {
         return LF_OK;
     }
-    replay_sender self = {operations,
-                          {&operations->stacks, .batch.budget = budget},
-                          {.budget = budget},
-                          size,
-                          take,
+    replay_sender self = {operations, lf_writer_of(&operations->stacks, budget), size, take,
                           .context = context};
-    lf_status status = LF_OK;
     lf_operation_counts_merge(operations);
     begin_batch(&self, operations->lost);
-    for (uint32_t next = 0; status == LF_OK && next < operations->counts.count;) {
+    for (uint32_t next = 0; next < operations->counts.count && send_if_full(&self);) {
         next = put_counts(&self, next);
-        status = send_if_full(&self);
     }
-    for (uint32_t i = 0; status == LF_OK && i < operations->calls.rows.count; i++) {
-        status = put_call(&self, lf_kept_call_at(operations, i));
+    for (uint32_t i = 0; i < operations->calls.rows.count && send_if_full(&self); i++) {
+        put_call(&self, lf_kept_call_at(operations, i));
     }
-    status = status == LF_OK ? send_batch(&self) : status;
-    lf_buffer_release(&self.out.batch);
-    lf_buffer_release(&self.tail);
-    return status;
+    lf_writer_end(&self.out, operations->now, take, context);
+    return lf_writer_release(&self.out);
 }
 
 static void read_counts(lf_reading *reading, lf_bytes content, const uint16_t *queries) {
@@ -218,17 +195,17 @@ static void read_sample(lf_reading *reading, uint64_t id, lf_bytes content) {
         record.state >= LF_STATE_COUNT) {
         return;
     }
-    lf_call_sample like = {lf_reading_stack(reading, record.stack), record.thread,
-                           .state = (uint8_t)record.state, .holds_gil = record.holds_gil};
-    uint32_t index = lf_calls_sample(reading->operations, call, like, labels, content);
-    if (index != LF_NONE) {
-        lf_call_weight_add(&lf_call_sample_at(call, index)->cpu, record.cpu);
-        lf_call_weight_add(&lf_call_sample_at(call, index)->wall, record.wall);
-        lf_call_weight_add(&lf_call_sample_at(call, index)->tasks, record.tasks);
-    }
+    lf_call_sample sample = {
+        .stack = lf_reading_stack(reading, record.stack),
+        .thread = record.thread,
+        .state = (uint8_t)record.state,
+        .holds_gil = record.holds_gil,
+        .weights = record.weights,
+    };
+    lf_calls_add_sample(reading->operations, call, sample, labels, content);
 }
 
-void lf_reading_replay(lf_reading *self, lf_bytes batch) {
+void lf_reading_replay(lf_reading *self, lf_bytes records) {
     lf_operations *operations = self->operations;
     uint64_t call = 0;
     lf_record_kind kind;
@@ -236,7 +213,7 @@ void lf_reading_replay(lf_reading *self, lf_bytes batch) {
     replay_header header;
     replay_query query;
     uint16_t queries[LF_MAX_QUERY_TEXTS] = {0}; /* ours, by the sender's */
-    while (self->end > operations->reset_at && lf_record_read(&batch, &kind, &content)) {
+    while (self->end > operations->reset_at && lf_record_read(&records, &kind, &content)) {
         if (kind == LF_RECORD_REPLAY_CALL_COUNTS) {
             read_counts(self, content, queries);
         } else if (kind == LF_RECORD_REPLAY_QUERY && lf_take(&content, &query, sizeof query) &&

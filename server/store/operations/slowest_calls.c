@@ -106,9 +106,10 @@ static uint32_t find_sample(const lf_kept_call *call, const lf_call_sample *like
     return LF_NONE;
 }
 
-uint32_t lf_calls_sample(lf_operations *self, lf_kept_call *call, lf_call_sample like,
-                         lf_bytes labels, lf_bytes thread_name) {
-    like.cpu = like.wall = like.tasks = 0;
+uint32_t lf_calls_add_sample(lf_operations *self, lf_kept_call *call, lf_call_sample like,
+                             lf_bytes labels, lf_bytes thread_name) {
+    lf_call_weights added = like.weights;
+    like.weights = (lf_call_weights){0};
     like.labels = keep_text(call, labels);
     uint32_t index = find_sample(call, &like);
     if (index == LF_NONE && call->samples.count >= MAX_SAMPLES) {
@@ -121,8 +122,26 @@ uint32_t lf_calls_sample(lf_operations *self, lf_kept_call *call, lf_call_sample
         like.thread_name = keep_text(call, thread_name);
         index = lf_array_append(&call->samples, &like, 1) ? call->samples.count - 1 : LF_NONE;
     }
+    if (index != LF_NONE) {
+        lf_call_weights *sums = &lf_call_sample_at(call, index)->weights;
+        lf_call_weight_add(&sums->cpu, added.cpu);
+        lf_call_weight_add(&sums->wall, added.wall);
+        lf_call_weight_add(&sums->tasks, added.tasks);
+    }
     self->lost += index == LF_NONE || like.stack == LF_OVERFLOW;
     return index;
+}
+
+/* A running call that was dropped comes back with the next batch, and has other samples then. */
+static void detach_open_spans(lf_operations *self) {
+    for (uint32_t i = 0; i < self->threads.rows.count; i++) {
+        lf_call_thread *thread = lf_table_at(&self->threads, i);
+        for (uint32_t k = 0; k < thread->call_count; k++) {
+            if (!lf_kept_call_find(self, thread->calls[k].id)) {
+                thread->calls[k].call_sample = LF_NONE;
+            }
+        }
+    }
 }
 
 static void drop_gone(lf_operations *self) {
@@ -139,6 +158,7 @@ static void drop_gone(lf_operations *self) {
         return;
     }
     lf_table_sweep(&self->calls);
+    detach_open_spans(self);
     lf_calls_relist(self);
 }
 
@@ -153,25 +173,20 @@ void lf_calls_relist(lf_operations *self) {
     }
 }
 
-static void visit_stacks(lf_operations *self, bool moves) {
+static void visit_stacks(lf_operations *self, lf_table_action *act) {
     for (uint32_t i = 0; i < self->calls.rows.count; i++) {
         lf_kept_call *call = lf_kept_call_at(self, i);
         for (uint32_t j = 0; j < call->samples.count; j++) {
-            uint32_t *stack = &lf_call_sample_at(call, j)->stack;
-            if (moves) {
-                lf_table_move(&self->stacks.nodes, stack);
-            } else {
-                *lf_table_mark(&self->stacks.nodes, *stack) = 1;
-            }
+            act(&self->stacks.nodes, &lf_call_sample_at(call, j)->stack);
         }
     }
 }
 
 static void sweep_stacks(lf_operations *self) {
     lf_stacks_clear_scratch(&self->stacks);
-    visit_stacks(self, false);
+    visit_stacks(self, lf_table_keep);
     lf_stacks_renumber(&self->stacks, true);
-    visit_stacks(self, true);
+    visit_stacks(self, lf_table_move);
     lf_stacks_sweep(&self->stacks, true);
     self->swept = self->stacks.nodes.rows.count;
 }

@@ -7,6 +7,7 @@
 #include "model/operation_record.h"
 #include "model/stacks.h"
 #include "store/operations/operations.h"
+#include "store/retention/cull.h"
 
 enum { LF_OTHER_NAME = 0, LF_MAX_NAMES = 1024, LF_CPU_BIN = LF_BINS };
 
@@ -51,6 +52,10 @@ typedef struct {
     uint16_t has_ended : 1; /* its process */
 } lf_operation_counts;
 
+typedef struct {
+    lf_time cpu, wall, tasks;
+} lf_call_weights;
+
 /* One place where a call has spent time. */
 typedef struct {
     uint32_t stack;
@@ -59,7 +64,7 @@ typedef struct {
     uint32_t thread_name;
     uint8_t state;
     bool holds_gil;
-    lf_time cpu, wall, tasks;
+    lf_call_weights weights;
 } lf_call_sample;
 
 typedef struct {
@@ -92,6 +97,7 @@ typedef struct {
 
 struct lf_operations {
     lf_budget *budget;
+    lf_time (*clock)(void);
     lf_time origin, now; /* the first END since the reset, and the latest */
     lf_time reset_at;    /* or 0 */
     uint64_t lost;
@@ -111,8 +117,7 @@ static inline lf_kept_call *lf_kept_call_at(const lf_operations *self, uint32_t 
 }
 
 static inline lf_kept_call *lf_kept_call_find(const lf_operations *self, uint64_t id) {
-    uint32_t index = lf_table_find(&self->calls, &id);
-    return index == LF_NO_ROW ? NULL : lf_kept_call_at(self, index);
+    return lf_table_get(&self->calls, lf_table_find(&self->calls, &id));
 }
 
 static inline lf_call_sample *lf_call_sample_at(const lf_kept_call *call, uint32_t index) {
@@ -181,10 +186,10 @@ void lf_calls_relist(lf_operations *self);
 /* Ends a call, and ranks it against the others of its name that are over. */
 void lf_calls_end(lf_operations *self, lf_kept_call *call);
 
-/* The index of the call's sample that is like this one, whose weights and texts are ignored. It is
- * one of `[overflow]`, or LF_NONE, if there is no room. */
-uint32_t lf_calls_sample(lf_operations *self, lf_kept_call *call, lf_call_sample like,
-                         lf_bytes labels, lf_bytes thread_name);
+/* Adds the weights to the call's sample that is like this one, and returns its index. Without room
+ * that is one of `[overflow]`, or LF_NONE. The two texts replace the fields of those names. */
+uint32_t lf_calls_add_sample(lf_operations *self, lf_kept_call *call, lf_call_sample like,
+                             lf_bytes labels, lf_bytes thread_name);
 
 lf_bytes lf_kept_call_text(const lf_kept_call *call, uint32_t at);
 

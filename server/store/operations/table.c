@@ -9,35 +9,16 @@ typedef struct {
 } window;
 
 static window window_of(const lf_operations *self, const lf_query *query, uint32_t pid) {
-    lf_time skew = lf_clock_skew();
-    window found = {0, LF_FOREVER, pid};
-    if (query->last > 0) {
-        found.from = lf_time_max(self->now - query->last, 0);
-    } else if (query->has_from) {
-        found.from = lf_time_max(lf_time_clamp(query->from, 0, LF_FOREVER) - skew, 0);
-    }
-    if (query->last <= 0 && query->has_to) {
-        lf_time to = lf_time_max(lf_time_clamp(query->to, 0, LF_FOREVER) - skew, found.from);
-        found.to = to < self->now ? (to + LF_SECOND - 1) / LF_SECOND * LF_SECOND : LF_FOREVER;
-    }
-    found.from -= found.from % LF_SECOND;
-    return found;
+    lf_time_range asked = lf_query_range(query, self->now, lf_clock_skew());
+    lf_time to = lf_time_max(asked.to, asked.from);
+    return (window){asked.from - asked.from % LF_SECOND,
+                    to < self->now ? (to + LF_SECOND - 1) / LF_SECOND * LF_SECOND : LF_FOREVER,
+                    pid};
 }
 
 static bool is_in_window(window within, const lf_operation_counts *entry) {
     return (!within.pid || entry->pid == within.pid) && entry->start < within.to &&
            lf_operation_counts_end(entry) > within.from;
-}
-
-/* The duration of the call that so many hundredths of them are no slower than. */
-static lf_time percentile(const uint64_t bins[LF_BINS], uint64_t count, uint64_t hundredths) {
-    uint64_t rank =
-        count - count / 100 * (100 - hundredths) - count % 100 * (100 - hundredths) / 100;
-    uint32_t bin = 0;
-    for (; bin < LF_BINS - 1 && bins[bin] < rank; bin++) {
-        rank -= bins[bin];
-    }
-    return count ? lf_bin_middle(bin) : 0;
 }
 
 /* A row while the table is made. Its texts are still those of the operations. */
@@ -47,22 +28,14 @@ typedef struct {
     double total;
 } draft_row;
 
-/* A call that runs far longer than its name's do. */
+/* A call that still runs, and for far longer than the operation's calls usually take. */
 static bool hangs(const lf_operation_row *row, const lf_call_row *call) {
     return call->ongoing && call->duration >= lf_time_max(LF_SECOND, 2 * row->p99);
 }
 
-static void rank_query(lf_query_row query, draft_row *into) {
-    uint32_t at = into->row.query_count;
-    into->row.query_count += at < LF_SHOWN_QUERIES;
-    for (; at && into->queries[at - 1].time < query.time; at--) {
-        if (at < LF_SHOWN_QUERIES) {
-            into->queries[at] = into->queries[at - 1];
-        }
-    }
-    if (at < LF_SHOWN_QUERIES) {
-        into->queries[at] = query;
-    }
+static bool took_longer(const void *query, const void *other, const void *context) {
+    (void)context;
+    return ((const lf_query_row *)query)->time > ((const lf_query_row *)other)->time;
 }
 
 /* Takes the counts of one name off the front of `*rest`, and widens the window to theirs. */
@@ -84,19 +57,21 @@ static void add_up(const lf_operations *self, const lf_operation_counts **rest,
         into->total += (double)bins[bin] * (double)lf_bin_middle(bin);
     }
     into->row.cpu = (lf_time)(bins[LF_CPU_BIN] & INT64_MAX);
-    into->row.p50 = percentile(bins, into->row.count, 50);
-    into->row.p99 = percentile(bins, into->row.count, 99);
+    into->row.p50 = lf_bins_percentile(bins, into->row.count, 50);
+    into->row.p99 = lf_bins_percentile(bins, into->row.count, 99);
     for (uint32_t i = 0; i < self->queries.rows.count; i++) {
         lf_query_row query = {lf_query_text_at(self, i), bins[lf_query_bin(i, false)] & INT64_MAX,
                               (lf_time)(bins[lf_query_bin(i, true)] & INT64_MAX)};
         if (query.count) {
-            rank_query(query, into);
+            into->row.query_count = lf_rank(into->queries, into->row.query_count, LF_SHOWN_QUERIES,
+                                            sizeof query, &query, took_longer, NULL);
         }
     }
 }
 
-static bool comes_before(const lf_operation_row *row, const lf_call_row *one,
-                         const lf_call_row *other) {
+static bool is_worse_call(const void *first, const void *second, const void *row) {
+    const lf_call_row *one = first;
+    const lf_call_row *other = second;
     return hangs(row, one) != hangs(row, other) ? hangs(row, one) : one->duration > other->duration;
 }
 
@@ -106,23 +81,15 @@ static void rank_call(const lf_kept_call *call, draft_row *into) {
                          call->start + lf_clock_skew(), .duration = call->until - call->start};
     memcpy(entry.trace_id, call->trace_id, sizeof entry.trace_id);
     into->total += entry.ongoing ? (double)entry.duration : 0;
-    uint32_t at = row->slowest_count;
-    row->slowest_count += at < LF_SLOWEST_CALLS;
-    for (; at && comes_before(row, &entry, &row->slowest[at - 1]); at--) {
-        if (at < LF_SLOWEST_CALLS) {
-            row->slowest[at] = row->slowest[at - 1];
-        }
-    }
-    if (at < LF_SLOWEST_CALLS) {
-        row->slowest[at] = entry;
-    }
+    row->slowest_count = lf_rank(row->slowest, row->slowest_count, LF_SLOWEST_CALLS, sizeof entry,
+                                 &entry, is_worse_call, row);
 }
 
 static int worst_first(const void *first, const void *second) {
     const draft_row *one = *(const draft_row *const *)first;
     const draft_row *other = *(const draft_row *const *)second;
     int order = hangs(&other->row, other->row.slowest) - hangs(&one->row, one->row.slowest);
-    order = order ? order : (one->total < other->total) - (one->total > other->total);
+    order = order ? order : LF_COMPARE(other->total, one->total);
     return order ? order : strcmp(one->row.name, other->row.name);
 }
 

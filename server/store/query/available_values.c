@@ -30,9 +30,8 @@ static void list_labels(const lf_store *store, const char *wanted, lf_filter_val
     for (uint32_t i = 0; i < store->labels.sets.rows.count; i++) {
         const lf_set_row *set = lf_labels_set(&store->labels, i);
         for (uint32_t k = 0; set->row.mark && k < set->pairs.count; k++) {
-            const lf_pair_row *pair = lf_labels_pair(&store->labels, set->pairs.of[k]);
-            lf_filter_values_add_label(values, wanted, lf_stacks_text(&store->stacks, pair->key),
-                                       lf_stacks_text(&store->stacks, pair->value));
+            lf_label label = lf_labels_text(store, set->pairs.of[k]);
+            lf_filter_values_add_label(values, wanted, label.key, label.value);
         }
     }
 }

@@ -5,8 +5,7 @@
 
 #include "store/query/filter.h"
 
-/* Fills the profile's `available` from the weights of its mode in that window, whose filter it is.
- */
+/* Fills the profile's `available` from the weights of its mode in that window, unfiltered. */
 void lf_list_available_values(const lf_window *window, lf_profile *profile);
 
 #endif

@@ -84,7 +84,7 @@ static lf_sink filtering(const lf_window *window, row_filter *self, lf_sink next
     for (uint32_t i = 0; filter->by_label && i < store->labels.sets.rows.count; i++) {
         lf_labels_set(&store->labels, i)->passes = lf_labels_have(store, i, filter->label);
     }
-    return lf_filter_picks(filter) || filter->has_awaits ? (lf_sink){filter_row, self} : next;
+    return lf_filter_tests_keys(filter) || filter->has_awaits ? (lf_sink){filter_row, self} : next;
 }
 
 void lf_window_visit_heaps(const lf_window *window, lf_sink sink) {
@@ -113,7 +113,7 @@ static void count(lf_sink sink, uint32_t stack, lf_weight number) {
 
 static void visit_census(const lf_store *store, lf_sink sink) {
     for (uint32_t i = 0; i < store->live.count; i++) {
-        const lf_thread_entry *thread = lf_store_thread(store, lf_store_live(store, i));
+        const lf_thread_entry *thread = lf_store_live_thread(store, i);
         if (thread->listed) {
             count(sink, thread->position.stack, 1);
         }
@@ -165,29 +165,11 @@ lf_time lf_window_start(const lf_store *store, lf_time last) {
     return cuts ? lf_history_floor(&store->history, store->watermark - last) : 0;
 }
 
-static lf_time on_timeline(lf_time unix_time, lf_time skew) {
-    return lf_time_clamp(lf_time_clamp(unix_time, 0, LF_FOREVER) - skew, 0, LF_FOREVER);
-}
-
-lf_window lf_window_asked(const lf_store *store, const lf_query *query, lf_time skew) {
-    lf_window window = {store, .to = INT64_MAX};
-    if (query->last > 0) {
-        window.from = lf_time_max(store->watermark - query->last, 0);
-        return window;
-    }
-    window.from = query->has_from ? on_timeline(query->from, skew) : 0;
-    /* A window that reaches the watermark holds the samples dated exactly then. */
-    if (query->has_to && on_timeline(query->to, skew) < store->watermark) {
-        window.to = on_timeline(query->to, skew);
-    }
-    return window;
-}
-
 lf_window lf_window_of(const lf_store *store, const lf_filter *filter, const lf_query *query,
                        lf_time skew) {
-    lf_window window = lf_window_asked(store, query, skew);
-    window.filter = filter;
-    window.from = lf_history_floor(&store->history, window.from);
+    lf_time_range asked = lf_query_range(query, store->watermark, skew);
+    lf_window window = {store, filter, lf_history_floor(&store->history, asked.from),
+                        .to = asked.to};
     if (window.to != INT64_MAX) {
         window.to = lf_time_max(lf_history_ceiling(&store->history, window.to), window.from);
         window.is_past = true;
@@ -204,12 +186,27 @@ typedef struct {
     lf_stacks *stacks;
 } weighing;
 
+static lf_weight runs_of(const lf_weights *weights) {
+    lf_weight any[2] = {0};
+#pragma GCC unroll 16
+    for (int mode = 0; mode < LF_MODE_ALL; mode++) {
+        any[mode >= LF_RUN] |= weights->of[mode];
+    }
+    return (any[0] ? LF_IN_FIRST_RUN : 0) | (any[1] ? LF_IN_SECOND_RUN : 0);
+}
+
 static void weigh(void *context, lf_key key, const lf_weights *weights) {
     const weighing *self = context;
     lf_weight weight = lf_importance_in(weights, self->filter->mode);
-    if (weight) {
-        uint32_t stack = lf_stacks_shown(self->stacks, key.stack, self->filter->lines);
-        lf_add_saturating(&lf_stacks_node(self->stacks, stack)->weight, weight);
+    if (!weight) {
+        return;
+    }
+    uint32_t stack = lf_stacks_shown(self->stacks, key.stack, self->filter->lines);
+    lf_weight *sum = &lf_stacks_node(self->stacks, stack)->weight;
+    lf_weight before = *sum;
+    lf_add_saturating(sum, weight);
+    if (self->filter->mode == LF_MODE_ALL) {
+        *sum = (*sum & ~(lf_weight)LF_IN_BOTH_RUNS) | (before & LF_IN_BOTH_RUNS) | runs_of(weights);
     }
 }
 

@@ -29,7 +29,7 @@ typedef struct {
 void lf_filter_init(lf_filter *filter, const lf_query *query);
 
 /* Whether it tests keys at all. */
-static inline bool lf_filter_picks(const lf_filter *filter) {
+static inline bool lf_filter_tests_keys(const lf_filter *filter) {
     return filter->by_thread || filter->by_state || filter->by_label || filter->pid;
 }
 
@@ -91,16 +91,20 @@ lf_sample_source lf_window_source(const lf_window *window);
 /* Only the blocks of the heaps. */
 void lf_window_visit_heaps(const lf_window *window, lf_sink sink);
 
-/* The query's window on the timeline, not rounded, and with no filter. */
-lf_window lf_window_asked(const lf_store *store, const lf_query *query, lf_time skew);
-
 /* The bound at which the `last` window begins; 0 if `last` is not positive. */
 lf_time lf_window_start(const lf_store *store, lf_time last);
 
 /* A bound as the user sees it: cut to what is kept, and in Unix time. */
 lf_time lf_window_shown(const lf_store *store, lf_time bound, lf_time skew);
 
-/* Leaves each stack's weight in its node, and ranks them: see lf_stacks_rank. */
+/* Of all modes, a sample has room for the first or for the last so many. Few stacks have weights in
+ * both runs, so that takes much less memory than room for all. */
+enum { LF_RUN = (LF_MODE_ALL + 1) / 2 };
+enum { LF_IN_FIRST_RUN = 1, LF_IN_SECOND_RUN = 2, LF_IN_BOTH_RUNS = 3 };
+
+/* Leaves each stack's weight in its node, and ranks them: see lf_stacks_rank. With LF_MODE_ALL the
+ * weight is only good for ranking, and its two lowest bits say which runs the stack has weights in.
+ */
 uint32_t lf_filter_weigh(const lf_filter *filter, lf_stacks *stacks, lf_sample_source source);
 
 #endif

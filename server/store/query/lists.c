@@ -1,13 +1,11 @@
-/* Copies the lists out of the store: threads, tasks and findings. See query.h for what each holds.
- */
+/* Copies the lists of threads, tasks and findings out of the store: see query.h. */
+#include "base/sort.h"
 #include "base/utf8.h"
 #include "store/ingest/ingest.h"
 #include "store/ingest/task_records.h"
 #include "store/query/query.h"
 #include "store/query/result.h"
 #include "store/retention/compact.h"
-
-#include <stdlib.h>
 
 /* The place of [overflow], which is copied first so that it always has one. */
 enum { OVERFLOW_COPY = 0 };
@@ -23,8 +21,7 @@ static lf_result *new_list(lf_store *store, lf_budget *budget) {
     return out;
 }
 
-/* Batches that have been ingested, and whose numbers mean something until the store is compacted.
- */
+/* Batches that have been ingested. Their stacks' numbers hold until the store is compacted. */
 typedef struct {
     lf_store *store;
     lf_array readers;
@@ -98,7 +95,7 @@ static bool add_dumped(lf_result *out, const lf_reader *reader, lf_bytes content
     return row != NULL;
 }
 
-/* Without room, it is not known to be blocked. */
+/* Without room, the row gets no holder. */
 static void copy_holder(lf_result *out, lf_thread_row *row) {
     uint32_t thread = lf_store_find_thread(out->store, (lf_thread_id){row->pid, row->id});
     lf_holder_row holder = lf_holder_shown(out->store, thread);
@@ -116,7 +113,7 @@ static bool copy_threads(lf_result *out, const ingested_batches *batches, uint32
     bool ok = true;
     /* Every row first: a list may lack stacks, but no thread. */
     for (uint32_t i = 0; ok && i < store->live.count; i++) {
-        const lf_thread_entry *thread = lf_store_thread(store, lf_store_live(store, i));
+        const lf_thread_entry *thread = lf_store_live_thread(store, i);
         ok = !thread->listed || !lf_pid_passes(pid, thread->id.pid) ||
              add_thread(out, lf_store_live(store, i), thread->position.stack, skew);
     }
@@ -174,9 +171,7 @@ static bool copy_finding(lf_result *out, const lf_finding *finding, lf_time skew
 }
 
 static int newest_first(const void *a, const void *b) {
-    uint64_t left = ((const lf_finding_row *)a)->id;
-    uint64_t right = ((const lf_finding_row *)b)->id;
-    return (left < right) - (left > right);
+    return LF_COMPARE(((const lf_finding_row *)b)->id, ((const lf_finding_row *)a)->id);
 }
 
 lf_status lf_store_list_findings(lf_store *store, uint32_t pid, lf_budget *budget,
@@ -199,9 +194,7 @@ lf_status lf_store_list_findings(lf_store *store, uint32_t pid, lf_budget *budge
             }
         }
     }
-    if (out->findings.count) {
-        qsort(out->findings.items, out->findings.count, sizeof(lf_finding_row), newest_first);
-    }
+    lf_sort(out->findings.items, out->findings.count, sizeof(lf_finding_row), newest_first);
     lf_result_finish(out, true);
     *list = &out->as.findings;
     **list = (lf_finding_list){lf_result_tree(out), out->findings.items, out->members.items,

@@ -8,9 +8,8 @@ static size_t folded_room(const lf_result *out) {
     return out->taken / 128 + 1024;
 }
 
-/* Of all modes, a sample has room for the first or for the last so many. Few stacks have weights in
- * both runs, so that takes much less memory than room for all. */
-enum { RUN = (LF_MODE_ALL + 1) / 2, SECOND_RUN = LF_MODE_ALL - RUN };
+/* How many modes a sample of the second run skips. */
+enum { SECOND_RUN = LF_MODE_ALL - LF_RUN };
 
 /* What tells a sample from the others. `labels` is the store's id. */
 typedef struct {
@@ -25,9 +24,9 @@ typedef struct {
 typedef struct {
     sample_key key;
     uint32_t stored_stack;
-    uint32_t first; /* its stack's first sample */
+    uint32_t first; /* the first sample of its stack and run */
     uint32_t hash;
-    lf_weight weights[RUN]; /* packed */
+    lf_weight weights[LF_RUN]; /* packed */
 } queued_row;
 
 /* Rows are taken so many at a time. Each leads through several tables that are far larger than the
@@ -39,19 +38,14 @@ typedef struct {
     lf_store *store;
     const lf_filter *filter;
     lf_modes packed;
-    uint32_t firsts; /* the samples before this are each the first of their stack */
+    uint32_t firsts; /* the samples before this are each the first of their stack and run */
     lf_array slots;  /* a hash index of the others, with 0 for none; its size is a power of two */
     uint32_t other;
-    bool has_second_run, is_full, has_failed;
-    uint32_t spills[2]; /* for each run, a sample of [overflow]; or 0 */
+    bool has_second_run, is_full;
+    size_t second_run_left; /* how many later samples it may still have */
     uint32_t waiting;
     queued_row queue[QUEUE_SIZE];
 } builder;
-
-/* And room for the two spills. */
-static bool reserve_sample(lf_array *samples) {
-    return lf_array_reserve(samples, 3);
-}
 
 static void set_key(lf_packed_sample *sample, const sample_key *key) {
     *sample = (lf_packed_sample){key->stack, key->thread, key->labels, key->state, key->skipped};
@@ -64,40 +58,57 @@ static uint32_t add_sample(lf_array *samples, const sample_key *key) {
     return samples->count - 1;
 }
 
-/* Copies a stack along with its first sample, so that its weight always has a place. */
-static uint32_t admit(builder *self, uint32_t stack) {
-    lf_array *samples = &self->out->samples;
-    uint32_t place = reserve_sample(samples) ? lf_result_stack(self->out, stack) : LF_NONE;
-    return place == LF_NONE ? LF_NONE
-                            : add_sample(samples, &(sample_key){place, .thread = LF_NONE});
+static int runs_of(const builder *self, const lf_node *node) {
+    return self->has_second_run ? node->weight & LF_IN_BOTH_RUNS : LF_IN_FIRST_RUN;
 }
 
-/* Leaves in each node's `next` the sample that its weight goes to. */
+/* Copies a stack along with a sample for each of its runs, so that its weights always have a place.
+ * Returns the first of those samples, or LF_NONE. */
+static uint32_t admit(builder *self, uint32_t stack, int runs) {
+    lf_array *samples = &self->out->samples;
+    uint32_t first = samples->count;
+    uint32_t place = lf_array_reserve(samples, 2) ? lf_result_stack(self->out, stack) : LF_NONE;
+    if (place == LF_NONE) {
+        return LF_NONE;
+    }
+    if (runs & LF_IN_FIRST_RUN) {
+        add_sample(samples, &(sample_key){place, .thread = LF_NONE});
+    }
+    if (runs & LF_IN_SECOND_RUN) {
+        add_sample(samples, &(sample_key){place, .thread = LF_NONE, .skipped = SECOND_RUN});
+    }
+    return first;
+}
+
+/* Leaves in each node's `next` the first sample that its weights go to. */
 static bool admit_stacks(builder *self, uint32_t heaviest) {
     const lf_stacks *stacks = &self->store->stacks;
     lf_result *out = self->out;
     out->room.limit = out->taken / 4 * 3; /* the rest is for [overflow] and threads */
-    uint32_t stack = heaviest;
-    bool has_overflow = false;
-    while (stack != LF_NONE) {
-        uint32_t sample = admit(self, stack);
-        if (sample == LF_NONE) {
-            break;
-        }
-        has_overflow |= stack == LF_OVERFLOW;
+    bool is_full = false;
+    uint32_t merged = LF_NONE; /* a list of the stacks that become [overflow], itself among them */
+    int merged_runs = 0;
+    for (uint32_t stack = heaviest, lighter; stack != LF_NONE; stack = lighter) {
         lf_node *node = lf_stacks_node(stacks, stack);
-        stack = node->next;
-        node->next = sample;
+        lighter = node->next;
+        if (stack != LF_OVERFLOW && !is_full) {
+            node->next = admit(self, stack, runs_of(self, node));
+            is_full = node->next == LF_NONE;
+        }
+        if (stack == LF_OVERFLOW || is_full) {
+            node->next = merged;
+            merged = stack;
+            merged_runs |= runs_of(self, node);
+        }
     }
     out->room.limit = out->taken - folded_room(out);
-    if (stack == LF_NONE) {
+    if (merged == LF_NONE) {
         return true;
     }
-    uint32_t overflow =
-        has_overflow ? lf_stacks_node(stacks, LF_OVERFLOW)->next : admit(self, LF_OVERFLOW);
-    while (stack != LF_NONE) {
-        lf_node *node = lf_stacks_node(stacks, stack);
-        stack = node->next;
+    uint32_t overflow = admit(self, LF_OVERFLOW, merged_runs);
+    while (merged != LF_NONE) {
+        lf_node *node = lf_stacks_node(stacks, merged);
+        merged = node->next;
         node->next = overflow;
     }
     return overflow != LF_NONE;
@@ -105,6 +116,11 @@ static bool admit_stacks(builder *self, uint32_t heaviest) {
 
 static lf_packed_sample *sample_at(const builder *self, uint32_t index) {
     return lf_array_at(&self->out->samples, index);
+}
+
+/* From the first sample of a stack, which must have weights in that run. */
+static inline uint32_t first_of_run(const builder *self, uint32_t first, uint8_t skipped) {
+    return first + (sample_at(self, first)->skipped < skipped);
 }
 
 static inline bool has_key(const lf_packed_sample *sample, const sample_key *key) {
@@ -152,31 +168,19 @@ static lf_packed_sample *later_sample(builder *self, const queued_row *row) {
     if (found) {
         return sample_at(self, found);
     }
+    if (row->key.skipped && !self->second_run_left) {
+        return NULL;
+    }
+    self->second_run_left -= row->key.skipped != 0;
     bool is_dense = samples->count - self->firsts >= self->slots.count / 2;
-    self->is_full = self->is_full || (is_dense && !grow_index(self)) || !reserve_sample(samples);
+    self->is_full =
+        self->is_full || (is_dense && !grow_index(self)) || !lf_array_reserve(samples, 1);
     if (self->is_full) {
         return NULL;
     }
     found = add_sample(samples, &row->key);
     *find_slot(self, &row->key, row->hash) = found;
     return sample_at(self, found);
-}
-
-/* For weights with no room of their own, whose stack's first sample is of the other run. */
-static lf_packed_sample *spill_sample(builder *self, uint8_t skipped) {
-    lf_result *out = self->out;
-    uint32_t *spill = &self->spills[skipped != 0];
-    if (!*spill) {
-        size_t limit = out->room.limit;
-        out->room.limit = limit + folded_room(out) / 2;
-        uint32_t stack = lf_result_stack(out, LF_OVERFLOW);
-        out->room.limit = limit;
-        self->has_failed |= stack == LF_NONE;
-        *spill =
-            add_sample(&out->samples, &(sample_key){stack == LF_NONE ? 0 : stack, self->other,
-                                                    LF_FOLDED_LABELS, LF_STATE_COUNT, skipped});
-    }
-    return sample_at(self, *spill);
 }
 
 static lf_packed_sample *sample_for(builder *self, const queued_row *row) {
@@ -194,9 +198,6 @@ static lf_packed_sample *sample_for(builder *self, const queued_row *row) {
     }
     /* They must share the first sample, so it keeps only what they have in common. */
     sample = sample_at(self, row->first);
-    if (sample->skipped != key->skipped) {
-        return spill_sample(self, key->skipped);
-    }
     sample->thread = sample->thread == key->thread ? key->thread : self->other;
     sample->labels = sample->labels == key->labels ? key->labels : LF_FOLDED_LABELS;
     sample->state = sample->state == key->state ? key->state : LF_STATE_COUNT;
@@ -230,6 +231,7 @@ static void flush_queue(builder *self) {
         __builtin_prefetch(sample_at(self, row->first));
     }
     for (queued_row *row = self->queue; row < end; row++) {
+        row->first = first_of_run(self, row->first, row->key.skipped);
         row->key.stack = sample_at(self, row->first)->stack;
         row->hash = hash_of(&row->key);
         __builtin_prefetch(slot_at(self, row->hash));
@@ -274,7 +276,7 @@ static void add_weights(void *context, lf_key key, const lf_weights *weights) {
         enqueue(self, key, weights, 0, 0);
     }
     if (self->has_second_run) {
-        enqueue(self, key, weights, SECOND_RUN, RUN);
+        enqueue(self, key, weights, SECOND_RUN, LF_RUN);
     }
 }
 
@@ -284,9 +286,12 @@ static uint32_t find_sample(builder *self, uint32_t first, lf_key key, int mode)
         return LF_NONE;
     }
     sample_key wanted = {.stack = sample_at(self, first)->stack};
-    describe(self, key, mode < self->packed.first + RUN ? 0 : SECOND_RUN, &wanted);
+    describe(self, key, mode < self->packed.first + LF_RUN ? 0 : SECOND_RUN, &wanted);
     uint32_t later = *find_slot(self, &wanted, hash_of(&wanted));
-    return has_key(sample_at(self, first), &wanted) ? first : later ? later : LF_NONE;
+    /* A traced row may be of a run that its stack has no weights in. */
+    first = first_of_run(self, first, wanted.skipped);
+    bool is_first = first < self->firsts && has_key(sample_at(self, first), &wanted);
+    return is_first ? first : later ? later : LF_NONE;
 }
 
 /* Links are left out once the room has run out. */
@@ -352,8 +357,7 @@ static void drop_idle_other(lf_result *out) {
     for (uint32_t i = 0; i < out->samples.count; i++) {
         ((lf_packed_sample *)lf_array_at(&out->samples, i))->thread--;
     }
-    memmove(out->threads.items, lf_array_at(&out->threads, 1),
-            --out->threads.count * sizeof(lf_thread_row));
+    lf_array_remove(&out->threads, 0, 1);
 }
 
 lf_status lf_build_profile(lf_store *store, const lf_filter *filter, lf_sample_source source,
@@ -369,8 +373,8 @@ lf_status lf_build_profile(lf_store *store, const lf_filter *filter, lf_sample_s
            !(sources >> lf_mode_table[self.packed.count - 1].source & 1)) {
         self.packed.count--;
     }
-    self.has_second_run = self.packed.count > RUN;
-    self.packed.count = self.has_second_run ? RUN : self.packed.count;
+    self.has_second_run = self.packed.count > LF_RUN;
+    self.packed.count = self.has_second_run ? LF_RUN : self.packed.count;
     self.out->samples = lf_array_of(&self.out->room, lf_packed_sample_size(self.packed));
     self.slots = lf_array_of(&self.out->room, sizeof(uint32_t));
     lf_table_mark_all(&store->threads, 0);
@@ -384,6 +388,8 @@ lf_status lf_build_profile(lf_store *store, const lf_filter *filter, lf_sample_s
         lf_thread_row *other = lf_array_at(&self.out->threads, self.other);
         other->pid = filter->pid ? filter->pid : other->pid;
         self.firsts = self.out->samples.count;
+        /* The heaps come first, and must leave room for the threads and labels of the time. */
+        self.second_run_left = lf_budget_room(&self.out->room) / 2 / self.out->samples.item_size;
         source.visit(source.context, (lf_sink){add_weights, &self});
         ok = !lf_is_cancelled(source.cancel);
     }
@@ -398,7 +404,7 @@ lf_status lf_build_profile(lf_store *store, const lf_filter *filter, lf_sample_s
     lf_array_release(&self.slots);
     lf_array_trim(&self.out->samples);
     self.out->room.limit = self.out->taken;
-    ok = ok && !self.has_failed && place_labels(self.out);
+    ok = ok && place_labels(self.out);
     lf_result *out = self.out;
     if (!lf_result_finish(out, ok)) {
         return source.cancel && source.cancel->was_seen ? LF_CANCELLED : LF_NO_MEMORY;

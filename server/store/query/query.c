@@ -11,6 +11,19 @@ struct lf_recording {
     lf_filters filters;
 };
 
+static lf_time on_timeline(lf_time unix_time, lf_time skew) {
+    return lf_time_clamp(lf_time_clamp(unix_time, 0, LF_FOREVER) - skew, 0, LF_FOREVER);
+}
+
+lf_time_range lf_query_range(const lf_query *query, lf_time now, lf_time skew) {
+    if (query->last > 0) {
+        return (lf_time_range){lf_time_max(now - query->last, 0), INT64_MAX};
+    }
+    lf_time to = query->has_to ? on_timeline(query->to, skew) : now;
+    return (lf_time_range){query->has_from ? on_timeline(query->from, skew) : 0,
+                           to < now ? to : INT64_MAX};
+}
+
 void lf_query_describe(const lf_query *query, lf_filters *filters) {
     if (query->pid) {
         lf_filters_set_number(filters, LF_FILTER_PID, query->pid);
@@ -59,7 +72,7 @@ lf_status lf_store_query(lf_store *store, const lf_query *query, lf_budget *budg
     (*profile)->resolution = lf_history_resolution(&store->history, window.from, window.to);
     (*profile)->sampled = lf_pauses_sampled(store, from, to);
     lf_query_describe(query, &(*profile)->filters);
-    if (!(*profile)->sample_count && lf_filter_picks(&filter)) {
+    if (!(*profile)->sample_count && lf_filter_tests_keys(&filter)) {
         lf_list_available_values(&window, *profile);
     }
     return LF_OK;

@@ -51,6 +51,15 @@ typedef struct {
     const atomic_bool *cancel;
 } lf_query;
 
+typedef struct {
+    lf_time from;
+    lf_time to;
+} lf_time_range;
+
+/* The query's window on the timeline, not rounded. One that reaches `now` is open: its `to` is
+ * INT64_MAX, so that it holds the samples dated exactly then. */
+lf_time_range lf_query_range(const lf_query *query, lf_time now, lf_time skew);
+
 /* Frees any result of the functions below. Accepts NULL. */
 void lf_result_free(const void *result);
 

@@ -1,154 +1,85 @@
-/* Writes the batches of store/ingest/replay_records.h.
- *
- * The mark of a frame, node, set or thread counts the records of its kind over the whole replay, so
- * it gives the number in this batch, or shows that the batch lacks it, with nothing to clear. */
+/* Writes the batches of store/ingest/replay_records.h. The marks of the nodes, the sets of labels
+ * and the threads are their numbers: see lf_record_count. */
 #include "base/hash.h"
+#include "store/batch_writer.h"
 #include "store/ingest/replay_records.h"
 
 typedef struct {
-    uint32_t before; /* this batch */
-    uint32_t count;
-} record_count;
-
-typedef struct {
-    record_count functions;
-    record_count stacks;
-    record_count sets;
-    record_count threads;
-} record_counts;
-
-typedef struct {
     lf_store *store;
+    lf_batch_writer out;
     size_t size;
     lf_batch_taker *take;
     void *context;
-    lf_buffer batch;
-    lf_buffer tail; /* of the next record */
-    record_counts written;
-    lf_status status;
 } replay_writer;
 
-/* Takes the tail along. */
-static void put(replay_writer *self, lf_record_kind kind, const void *body, size_t size) {
-    lf_bytes tail = {self->tail.data, self->tail.size};
-    if (self->status == LF_OK &&
-        (self->tail.failed || !lf_record_write(&self->batch, kind, body, size, tail))) {
-        self->status = LF_NO_MEMORY;
-    }
-    lf_buffer_rewind(&self->tail, 0);
-}
-
 static void add_text(replay_writer *self, const char *text) {
-    lf_buffer_append(&self->tail, text, strlen(text) + 1);
+    lf_buffer_append(&self->out.tail, text, strlen(text) + 1);
 }
 
 static const char *text_of(const replay_writer *self, uint32_t string) {
     return lf_stacks_text(&self->store->stacks, string);
 }
 
-static void begin_batch(replay_writer *self) {
-    record_count *each[] = {&self->written.functions, &self->written.stacks, &self->written.sets,
-                            &self->written.threads};
-    for (size_t i = 0; i < sizeof each / sizeof(record_count *); i++) {
-        each[i]->before = each[i]->count;
-    }
-    lf_buffer_rewind(&self->batch, 0);
-    put(self, LF_RECORD_BEGIN, &(lf_record_begin){.is_replay = 1}, sizeof(lf_record_begin));
-}
-
-static void end_batch(replay_writer *self) {
-    put(self, LF_RECORD_END, &(lf_record_end){.time = self->store->watermark},
-        sizeof(lf_record_end));
-    if (self->status == LF_OK &&
-        !self->take(self->context, (lf_bytes){self->batch.data, self->batch.size})) {
-        self->status = LF_SYSTEM;
-    }
-}
-
 /* Before each item, and the records that it needs. False once the replay has failed. */
 static bool make_room(replay_writer *self) {
-    if (self->batch.size >= self->size) {
-        end_batch(self);
-        begin_batch(self);
+    if (self->out.batch.size >= self->size) {
+        lf_writer_end(&self->out, self->store->watermark, self->take, self->context);
+        lf_writer_begin(&self->out, (lf_record_begin){.is_replay = 1});
     }
-    return self->status == LF_OK;
-}
-
-/* True if the batch lacks it: then it has a number now, and its record must follow. */
-static bool assign_number(record_count *kind, uint32_t *mark) {
-    bool is_new = *mark <= kind->before;
-    *mark = is_new ? ++kind->count : *mark;
-    return is_new;
-}
-
-static uint32_t number_of(const record_count *kind, uint32_t mark) {
-    return mark - kind->before - 1;
-}
-
-static uint32_t put_function(replay_writer *self, uint32_t id) {
-    const lf_stacks *stacks = &self->store->stacks;
-    if (id < LF_MARKER_COUNT) {
-        return LF_MARKER_ID(id);
-    }
-    uint32_t *mark = lf_table_mark(&stacks->frames, id);
-    if (assign_number(&self->written.functions, mark) && self->status == LF_OK &&
-        !lf_stacks_write_function(stacks, id, &self->batch)) {
-        self->status = LF_NO_MEMORY;
-    }
-    return number_of(&self->written.functions, *mark);
+    return self->out.status == LF_OK;
 }
 
 static uint32_t put_stack(replay_writer *self, uint32_t stack) {
     const lf_stacks *stacks = &self->store->stacks;
-    record_count *kind = &self->written.stacks;
+    lf_record_count *kind = &self->out.stacks;
     uint32_t path[LF_MAX_DEPTH];
     size_t depth = 0;
     for (; stack != LF_NONE && lf_stacks_node(stacks, stack)->row.mark <= kind->before;
          stack = lf_stacks_node(stacks, stack)->parent) {
         path[depth++] = stack;
     }
-    uint32_t number =
-        stack == LF_NONE ? LF_NO_STACK : number_of(kind, lf_stacks_node(stacks, stack)->row.mark);
+    uint32_t number = stack == LF_NONE
+                          ? LF_NO_STACK
+                          : lf_record_number(kind, lf_stacks_node(stacks, stack)->row.mark);
     while (depth) {
-        lf_node *node = lf_stacks_node(stacks, path[--depth]);
-        lf_replay_stack record = {number,
-                                  {put_function(self, lf_stacks_node(stacks, node->twin)->frame),
-                                   lf_stacks_frame(stacks, node->frame).line}};
-        assign_number(kind, &node->row.mark);
-        put(self, LF_RECORD_REPLAY_STACK, &record, sizeof record);
-        number = number_of(kind, node->row.mark);
+        lf_replay_stack record = {number, lf_writer_frame(&self->out, path[--depth])};
+        lf_node *node = lf_stacks_node(stacks, path[depth]);
+        lf_record_assign(kind, &node->row.mark);
+        lf_writer_put(&self->out, LF_RECORD_REPLAY_STACK, &record, sizeof record);
+        number = lf_record_number(kind, node->row.mark);
     }
     return number;
 }
 
 static uint32_t put_labels(replay_writer *self, uint32_t id) {
-    const lf_label_table *labels = &self->store->labels;
-    lf_set_row *set = lf_labels_set(labels, id);
+    lf_set_row *set = lf_labels_set(&self->store->labels, id);
     if (id == LF_NO_LABELS) {
         return 0;
     }
-    if (assign_number(&self->written.sets, &set->row.mark)) {
+    if (lf_record_assign(&self->out.labels, &set->row.mark)) {
         for (uint32_t i = 0; i < set->pairs.count; i++) {
-            add_text(self, text_of(self, lf_labels_pair(labels, set->pairs.of[i])->key));
-            add_text(self, text_of(self, lf_labels_pair(labels, set->pairs.of[i])->value));
+            lf_label label = lf_labels_text(self->store, set->pairs.of[i]);
+            add_text(self, label.key);
+            add_text(self, label.value);
         }
-        put(self, LF_RECORD_LABELS, &(lf_record_labels){0}, sizeof(lf_record_labels));
+        lf_writer_put(&self->out, LF_RECORD_LABELS, &(lf_record_labels){0},
+                      sizeof(lf_record_labels));
     }
-    return number_of(&self->written.sets, set->row.mark) + 1;
+    return lf_record_number(&self->out.labels, set->row.mark) + 1;
 }
 
 static uint32_t put_thread(replay_writer *self, uint32_t index) {
     lf_thread_entry *thread = lf_store_thread(self->store, index);
-    if (assign_number(&self->written.threads, &thread->row.mark)) {
+    if (lf_record_assign(&self->out.threads, &thread->row.mark)) {
         /* The successor may have had threads from other stores, which count their exits alike. */
         uint64_t exit = lf_hash_word(thread->exit_number, (uint64_t)thread->last) | 1;
         lf_replay_thread record = {{lf_store_pid_of(self->store, index), thread->id.id},
                                    thread->exit_number ? exit : 0,
                                    thread->last};
-        lf_buffer_text(&self->tail, text_of(self, thread->name));
-        put(self, LF_RECORD_REPLAY_THREAD, &record, sizeof record);
+        lf_buffer_text(&self->out.tail, text_of(self, thread->name));
+        lf_writer_put(&self->out, LF_RECORD_REPLAY_THREAD, &record, sizeof record);
     }
-    return number_of(&self->written.threads, thread->row.mark);
+    return lf_record_number(&self->out.threads, thread->row.mark);
 }
 
 /* Gives the key the batch's numbers. */
@@ -162,7 +93,7 @@ static void put_time(replay_writer *self, lf_record_kind kind, lf_replay_time re
     if (make_room(self)) {
         record.start = lf_time_max(record.start, self->store->origin);
         put_key(self, &record.entry.key);
-        put(self, kind, &record, sizeof record);
+        lf_writer_put(&self->out, kind, &record, sizeof record);
     }
 }
 
@@ -203,7 +134,7 @@ static void put_bucket(replay_writer *self, const lf_bucket *bucket) {
 static void put_history(replay_writer *self) {
     const lf_store *store = self->store;
     for (uint32_t i = 0; i < store->live.count; i++) {
-        const lf_thread_entry *thread = lf_store_thread(store, lf_store_live(store, i));
+        const lf_thread_entry *thread = lf_store_live_thread(store, i);
         if (thread->parked) {
             put_span(self, &thread->span);
         }
@@ -227,8 +158,10 @@ static void put_ended_heaps(replay_writer *self) {
         const lf_heap *heap = lf_heaps_at(&self->store->heaps, i);
         for (uint32_t k = 0; heap->ended && k < heap->blocks.count && make_room(self); k++) {
             lf_replay_block record = {*lf_heap_block_at(heap, k), heap->ended, heap->pid, 0};
-            put_key(self, &record.block.key);
-            put(self, LF_RECORD_REPLAY_BLOCK, &record, sizeof record);
+            if (record.block.bytes) { /* an empty slot's key is not kept up to date */
+                put_key(self, &record.block.key);
+                lf_writer_put(&self->out, LF_RECORD_REPLAY_BLOCK, &record, sizeof record);
+            }
         }
     }
 }
@@ -243,7 +176,7 @@ static void put_traces(replay_writer *self) {
                                    lf_time_min(start + LF_SECOND - 1, trace->last), row->entry,
                                    lf_traced_row_context(traces, row)};
         put_key(self, &record.entry.key);
-        put(self, LF_RECORD_REPLAY_TRACED, &record, sizeof record);
+        lf_writer_put(&self->out, LF_RECORD_REPLAY_TRACED, &record, sizeof record);
     }
 }
 
@@ -273,9 +206,7 @@ static void put_finding(replay_writer *self, const lf_finding *finding) {
                                         .stack = put_stack(self, member->stack),
                                         .waits_for = member->waits_for};
     }
-    for (uint32_t i = 0; i < row->member_count; i++) {
-        lf_buffer_append(&self->tail, &members[i], sizeof *members);
-    }
+    lf_buffer_append(&self->out.tail, members, row->member_count * sizeof *members);
     add_text(self, finding->summary);
     add_text(self, finding->figure);
     add_text(self, text_of(self, finding->operation));
@@ -285,18 +216,19 @@ static void put_finding(replay_writer *self, const lf_finding *finding) {
         add_text(self, text_of(self, finding->cycle[i].lock));
         add_text(self, text_of(self, finding->cycle[i].taken_at));
     }
-    put(self, LF_RECORD_REPLAY_FINDING, &record, sizeof record);
+    lf_writer_put(&self->out, LF_RECORD_REPLAY_FINDING, &record, sizeof record);
 }
 
 static void put_lists(replay_writer *self) {
     const lf_store *store = self->store;
     lf_replay_counts counts = {store->counters, store->findings.dropped, {0}};
     memcpy(counts.findings_made, store->findings.made, sizeof counts.findings_made);
-    put(self, LF_RECORD_REPLAY_COUNTS, &counts, sizeof counts);
+    lf_writer_put(&self->out, LF_RECORD_REPLAY_COUNTS, &counts, sizeof counts);
     for (uint32_t i = 0; i < store->processes.rows.count && make_room(self); i++) {
         const lf_process *process = lf_table_at(&store->processes, i);
-        put(self, LF_RECORD_REPLAY_PROCESS,
-            &(lf_replay_process){process->watermark, process->pid, 0}, sizeof(lf_replay_process));
+        lf_writer_put(&self->out, LF_RECORD_REPLAY_PROCESS,
+                      &(lf_replay_process){process->watermark, process->pid, 0},
+                      sizeof(lf_replay_process));
     }
     for (uint32_t i = 0; i < store->findings.rows.count && make_room(self); i++) {
         const lf_finding *finding = lf_findings_at(&store->findings, i);
@@ -305,14 +237,15 @@ static void put_lists(replay_writer *self) {
         }
     }
     for (uint32_t i = 0; i < store->pauses.count && make_room(self); i++) {
-        put(self, LF_RECORD_REPLAY_PAUSE, lf_array_at(&store->pauses, i), sizeof(lf_pause));
+        lf_writer_put(&self->out, LF_RECORD_REPLAY_PAUSE, lf_array_at(&store->pauses, i),
+                      sizeof(lf_pause));
     }
     for (uint32_t i = 0; i < store->timeline.series.rows.count; i++) {
         const lf_series *series = lf_timeline_series(&store->timeline, i);
         for (uint32_t k = 0; k < series->slots.count && make_room(self); k++) {
-            put(self, LF_RECORD_REPLAY_SLOT,
-                &(lf_replay_slot){*lf_series_slot(series, k), series->pid, 0},
-                sizeof(lf_replay_slot));
+            lf_writer_put(&self->out, LF_RECORD_REPLAY_SLOT,
+                          &(lf_replay_slot){*lf_series_slot(series, k), series->pid, 0},
+                          sizeof(lf_replay_slot));
         }
     }
 }
@@ -322,18 +255,15 @@ lf_status lf_store_replay(lf_store *store, size_t size, lf_budget *budget, lf_ba
     if (!store->batches) {
         return LF_OK;
     }
-    replay_writer self = {
-        store, size, take, context, {.budget = budget}, {.budget = budget}, .status = LF_OK};
+    replay_writer self = {store, lf_writer_of(&store->stacks, budget), size, take, context};
     lf_stacks_clear_scratch(&store->stacks);
     lf_table_mark_all(&store->threads, 0);
     lf_table_mark_all(&store->labels.sets, 0);
-    begin_batch(&self);
+    lf_writer_begin(&self.out, (lf_record_begin){.is_replay = 1});
     put_lists(&self);
     put_history(&self);
     put_ended_heaps(&self);
     put_traces(&self);
-    end_batch(&self);
-    lf_buffer_release(&self.batch);
-    lf_buffer_release(&self.tail);
-    return self.status;
+    lf_writer_end(&self.out, store->watermark, take, context);
+    return lf_writer_release(&self.out);
 }

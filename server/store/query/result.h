@@ -47,12 +47,10 @@ uint32_t lf_result_stack(lf_result *self, uint32_t stack);
 uint32_t lf_result_thread(lf_result *self, uint32_t thread, lf_time skew);
 uint32_t lf_result_labels(lf_result *self, uint32_t set);
 
-/* Copies a row's text, if it has any. What it leaves in `text` is readable only after the finish.
- */
+/* Copies a row's text, if any. The pointer left in `text` is valid after `lf_result_finish`. */
 bool lf_result_text(lf_result *self, const char **text);
 
-/* Makes its arrays final, for the caller to fill in `as`; or, unless `ok`, frees it. Returns `ok`.
- */
+/* Makes its arrays final, for the caller to fill in `as`; unless `ok`, frees it. Returns `ok`. */
 bool lf_result_finish(lf_result *self, bool ok);
 lf_stack_tree lf_result_tree(const lf_result *self);
 

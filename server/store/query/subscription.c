@@ -1,7 +1,7 @@
 #include "store/query/subscription.h"
 
 void lf_subscription_open(lf_subscription *subscription, lf_store *store, const lf_query *query,
-                          lf_budget *budget, bool is_view) {
+                          lf_budget *budget, bool is_feed) {
     size_t row_size =
         sizeof(lf_subscription_row) + lf_modes_of(query->mode).count * sizeof(lf_weight);
     *subscription = (lf_subscription){
@@ -9,9 +9,9 @@ void lf_subscription_open(lf_subscription *subscription, lf_store *store, const 
         .store = store,
         .from = store->watermark,
         .until = LF_FOREVER,
-        .sums = lf_table_of(budget, row_size, is_view ? offsetof(lf_key, labels) : sizeof(lf_key)),
-        .is_view = is_view,
-        .is_stale = is_view,
+        .sums = lf_table_of(budget, row_size, is_feed ? offsetof(lf_key, labels) : sizeof(lf_key)),
+        .is_feed = is_feed,
+        .is_stale = is_feed,
         .exited = lf_array_of(budget, sizeof(lf_gone)),
         .gone = lf_array_of(budget, sizeof(lf_gone)),
     };
@@ -37,20 +37,18 @@ void lf_subscription_close(lf_subscription *subscription) {
 
 /* One subscription may not crowd out the replies that share its budget. */
 static bool is_full(const lf_subscription *subscription, const lf_array *array) {
-    size_t share = array->budget->limit / (subscription->is_view ? 16 : 4);
+    size_t share = array->budget->limit / (subscription->is_feed ? 16 : 4);
     return (size_t)array->count * array->item_size >= share;
 }
 
 static bool add_to_sums(lf_subscription *subscription, lf_key key, lf_weights weights) {
-    uint32_t index = lf_table_find(&subscription->sums, &key);
-    if (index == LF_NO_ROW && !is_full(subscription, &subscription->sums.rows)) {
-        index = lf_table_add(&subscription->sums, &key);
-    }
-    if (index != LF_NO_ROW) {
-        lf_subscription_row *row = lf_table_at(&subscription->sums, index);
+    lf_table *sums = &subscription->sums;
+    lf_subscription_row *row =
+        lf_table_get(sums, lf_table_intern_if(sums, &key, !is_full(subscription, &sums->rows)));
+    if (row) {
         lf_weights_add_packed(row->weights, lf_modes_of(subscription->filter.mode), weights);
     }
-    return index != LF_NO_ROW;
+    return row != NULL;
 }
 
 /* A thread can be renamed until it exits, so a recording filters as late as it can. What it has
@@ -111,7 +109,7 @@ static void record(lf_subscription *subscription, lf_key key, lf_weights weights
     }
 }
 
-lf_key lf_subscription_view_key(const lf_subscription *subscription, lf_key key) {
+lf_key lf_subscription_feed_key(const lf_subscription *subscription, lf_key key) {
     const lf_store *store = subscription->store;
     return (lf_key){
         .stack = lf_stacks_shown(&store->stacks, key.stack, subscription->filter.lines),
@@ -119,11 +117,11 @@ lf_key lf_subscription_view_key(const lf_subscription *subscription, lf_key key)
     };
 }
 
-static void change_view(lf_subscription *subscription, lf_key key, lf_weights weights, int sign) {
+static void change_feed(lf_subscription *subscription, lf_key key, lf_weights weights, int sign) {
     lf_weights change = {{0}};
     change.of[subscription->filter.mode] = sign * weights.of[subscription->filter.mode];
     if (!subscription->is_stale && change.of[subscription->filter.mode] &&
-        !add_to_sums(subscription, lf_subscription_view_key(subscription, key), change)) {
+        !add_to_sums(subscription, lf_subscription_feed_key(subscription, key), change)) {
         lf_subscription_invalidate(subscription);
     }
 }
@@ -136,8 +134,8 @@ static void take(void *context, lf_key key, const lf_weights *given) {
         return;
     }
     bool passes = lf_filter_passes_thread(&subscription->filter, subscription->store, key.thread);
-    if (subscription->is_view) {
-        change_view(subscription, key, weights, passes);
+    if (subscription->is_feed) {
+        change_feed(subscription, key, weights, passes);
     } else if (passes || lf_store_thread(subscription->store, key.thread)->id.id != LF_NO_THREAD) {
         key.stack =
             lf_stacks_shown(&subscription->store->stacks, key.stack, subscription->filter.lines);
@@ -145,14 +143,14 @@ static void take(void *context, lf_key key, const lf_weights *given) {
     }
 }
 
-/* A view is of the history, which has nothing from before a reset. */
+/* A feed is of the history, which has nothing from before a reset. */
 static lf_time start_of(const lf_subscription *subscription) {
-    return subscription->is_view ? lf_time_max(subscription->from, subscription->store->reset_at)
+    return subscription->is_feed ? lf_time_max(subscription->from, subscription->store->reset_at)
                                  : subscription->from;
 }
 
 static void take_back(void *context, lf_key key, const lf_weights *weights) {
-    change_view(context, key, *weights, -1);
+    change_feed(context, key, *weights, -1);
 }
 
 void lf_subscription_slide(lf_subscription *subscription, lf_time from) {
@@ -190,7 +188,7 @@ void lf_subscriptions_sample(lf_store *store, lf_time time, lf_time end,
                              const lf_bucket_entry *entry) {
     LF_EACH_SUBSCRIPTION(subscription, store) {
         /* Task time comes in lumps, which a date near a recording's end must not shut out. */
-        bool by_batch = entry->key.source != LF_SOURCE_THREADS && !subscription->is_view &&
+        bool by_batch = entry->key.source != LF_SOURCE_THREADS && !subscription->is_feed &&
                         end >= subscription->from;
         if (by_batch || (time >= start_of(subscription) && time <= subscription->until)) {
             lf_weights weights = lf_entry_weights(entry);
@@ -206,13 +204,13 @@ void lf_subscriptions_span(lf_store *store, const lf_span *span) {
     }
 }
 
-static bool is_heap_view(const lf_subscription *subscription) {
-    return subscription->is_view && lf_filter_wants(&subscription->filter, LF_SOURCE_HEAP);
+static bool is_heap_feed(const lf_subscription *subscription) {
+    return subscription->is_feed && lf_filter_wants(&subscription->filter, LF_SOURCE_HEAP);
 }
 
 void lf_subscriptions_block(lf_store *store, const lf_heap_block *block, int sign) {
     LF_EACH_SUBSCRIPTION(subscription, store) {
-        if (block->bytes && is_heap_view(subscription) && block->time >= subscription->from) {
+        if (block->bytes && is_heap_feed(subscription) && block->time >= subscription->from) {
             lf_weights weights = {{[LF_MODE_HEAP] = sign * block->bytes,
                                    [LF_MODE_HEAP_OBJECTS] = sign * (lf_weight)block->objects}};
             take(subscription, block->key, &weights);
@@ -220,17 +218,8 @@ void lf_subscriptions_block(lf_store *store, const lf_heap_block *block, int sig
     }
 }
 
-void lf_subscriptions_invalidate_heap(lf_store *store) {
-    LF_EACH_SUBSCRIPTION(subscription, store) {
-        if (is_heap_view(subscription)) {
-            lf_subscription_invalidate(subscription);
-        }
-    }
-}
-
-/* Only a view that was shown a row is told that it has gone, so the list is bounded. */
-static void note_gone(lf_subscription *subscription, lf_array *list, uint64_t listed,
-                      lf_gone gone) {
+/* Only a feed that was shown a row is told that it has gone, so the list is bounded. */
+static void add_gone(lf_subscription *subscription, lf_array *list, uint64_t listed, lf_gone gone) {
     bool shown = listed && listed <= subscription->batches &&
                  lf_pid_passes(subscription->filter.pid, gone.pid);
     if (shown && !subscription->is_stale && !lf_array_append(list, &gone, 1)) {
@@ -241,15 +230,15 @@ static void note_gone(lf_subscription *subscription, lf_array *list, uint64_t li
 void lf_subscriptions_exit(lf_store *store, uint32_t thread) {
     const lf_thread_entry *entry = lf_store_thread(store, thread);
     LF_EACH_SUBSCRIPTION(subscription, store) {
-        note_gone(subscription, &subscription->exited, entry->listed,
-                  (lf_gone){entry->id.id, entry->id.pid});
+        add_gone(subscription, &subscription->exited, entry->listed,
+                 (lf_gone){entry->id.id, entry->id.pid});
     }
 }
 
 void lf_subscriptions_group_gone(lf_store *store, const lf_group *group) {
     LF_EACH_SUBSCRIPTION(subscription, store) {
-        note_gone(subscription, &subscription->gone, group->listed,
-                  (lf_gone){group->shown.id, group->shown.pid});
+        add_gone(subscription, &subscription->gone, group->listed,
+                 (lf_gone){group->shown.id, group->shown.pid});
     }
 }
 
@@ -263,7 +252,7 @@ static void apply_filter_change(void *context, lf_key key, const lf_weights *wei
     const filter_change *self = context;
     if (key.thread == self->thread &&
         lf_filter_passes_rest(&self->subscription->filter, self->subscription->store, key)) {
-        change_view(self->subscription, key,
+        change_feed(self->subscription, key,
                     lf_filter_weights(&self->subscription->filter, weights), self->sign);
     }
 }
@@ -280,7 +269,7 @@ void lf_subscriptions_rename(lf_store *store, uint32_t thread, uint32_t name) {
         filter_change self = {subscription, thread,
                               lf_filter_passes_thread(&subscription->filter, store, thread) -
                                   before};
-        if (self.sign && is_heap_view(subscription)) {
+        if (self.sign && is_heap_feed(subscription)) {
             const lf_heap *heap = lf_heaps_find(store, entry->id.pid);
             if (heap) {
                 lf_heap_visit(heap, subscription->from, INT64_MAX, 0,
@@ -288,7 +277,7 @@ void lf_subscriptions_rename(lf_store *store, uint32_t thread, uint32_t name) {
             }
             continue;
         }
-        if (!subscription->is_view || !self.sign || entry->first == LF_FOREVER) {
+        if (!subscription->is_feed || !self.sign || entry->first == LF_FOREVER) {
             continue;
         }
         if (entry->first < store->watermark - young) {
@@ -315,33 +304,23 @@ static bool shows(const lf_subscription *subscription, uint32_t thread) {
 
 void lf_subscriptions_forget(lf_store *store, uint32_t thread, uint32_t successor) {
     LF_EACH_SUBSCRIPTION(subscription, store) {
-        if (subscription->is_view && lf_store_thread(store, thread)->last >= subscription->from &&
+        if (subscription->is_feed && lf_store_thread(store, thread)->last >= subscription->from &&
             shows(subscription, thread) != shows(subscription, successor)) {
             lf_subscription_invalidate(subscription);
         }
     }
 }
 
-void lf_subscriptions_second_process(lf_store *store) {
+void lf_subscriptions_invalidate(lf_store *store, lf_feed_choice choice) {
     LF_EACH_SUBSCRIPTION(subscription, store) {
-        if (subscription->is_view && subscription->filter.pid) {
-            lf_subscription_invalidate(subscription);
-        }
-    }
-}
-
-void lf_subscriptions_relabel(lf_store *store) {
-    LF_EACH_SUBSCRIPTION(subscription, store) {
-        if (subscription->is_view &&
-            (subscription->filter.by_label || subscription->filter.by_operation)) {
-            lf_subscription_invalidate(subscription);
-        }
-    }
-}
-
-void lf_subscriptions_invalidate(lf_store *store) {
-    LF_EACH_SUBSCRIPTION(subscription, store) {
-        if (subscription->is_view) {
+        const lf_filter *filter = &subscription->filter;
+        const bool is_chosen[] = {
+            [LF_ALL_FEEDS] = true,
+            [LF_FEEDS_OF_HEAP] = is_heap_feed(subscription),
+            [LF_FEEDS_BY_PID] = filter->pid,
+            [LF_FEEDS_BY_LABEL] = filter->by_label || filter->by_operation,
+        };
+        if (subscription->is_feed && is_chosen[choice]) {
             lf_subscription_invalidate(subscription);
         }
     }
@@ -349,7 +328,7 @@ void lf_subscriptions_invalidate(lf_store *store) {
 
 bool lf_subscriptions_begin_in(const lf_store *store, lf_time from, lf_time to) {
     LF_EACH_SUBSCRIPTION(subscription, store) {
-        if (subscription->is_view && !subscription->is_stale && subscription->from >= from &&
+        if (subscription->is_feed && !subscription->is_stale && subscription->from >= from &&
             subscription->from <= to) {
             return true;
         }
@@ -359,7 +338,7 @@ bool lf_subscriptions_begin_in(const lf_store *store, lf_time from, lf_time to) 
 
 void lf_subscriptions_shrink(lf_store *store) {
     LF_EACH_SUBSCRIPTION(subscription, store) {
-        if (!subscription->is_view) {
+        if (!subscription->is_feed) {
             shrink(subscription, false, 0);
         }
     }
@@ -368,7 +347,7 @@ void lf_subscriptions_shrink(lf_store *store) {
 bool lf_subscriptions_thin(lf_store *store, lf_time latest) {
     bool any = false;
     LF_EACH_SUBSCRIPTION(subscription, store) {
-        if (!subscription->is_view && subscription->from <= latest &&
+        if (!subscription->is_feed && subscription->from <= latest &&
             subscription->sums.rows.count) {
             shrink(subscription, false, (subscription->sums.rows.count + 1) / 2);
             any = true;

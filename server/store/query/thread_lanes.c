@@ -1,10 +1,9 @@
 /* Each thread's states over time. One pass over the window ranks the threads, and a second fills
  * in the columns of those that are shown, so a thread that is left out costs no memory. */
+#include "base/sort.h"
 #include "store/query/filter.h"
 #include "store/query/result.h"
 #include "store/retention/tiers.h"
-
-#include <stdlib.h>
 
 typedef struct {
     lf_time busy;
@@ -24,7 +23,6 @@ typedef struct {
     uint32_t column; /* the one being filled */
 } chart;
 
-/* Columns begin on multiples of a round width, so that they stay put as the window slides. */
 static lf_time width_for(lf_time length) {
     lf_time width = LF_SECOND;
     while (length / width > LF_MAX_COLUMNS - 2) {
@@ -33,23 +31,21 @@ static lf_time width_for(lf_time length) {
     return width;
 }
 
-/* No bucket is cut: where they are wider than a column would be, so are the columns. */
 static bool lay_out(chart *self, const lf_window *window, lf_time skew) {
     lf_time from = lf_window_shown(self->store, window->from, 0);
     lf_time to = lf_window_shown(self->store, window->to, 0);
-    lf_time edges[LF_MAX_COLUMNS + 1] = {from + skew};
-    lf_time width = width_for(to - from);
-    lf_time last = from;
-    self->bounds[0] = window->from;
-    for (lf_time aim = from - from % width + width; last < to; aim += width) {
-        lf_time edge = aim < to ? lf_history_floor(&self->store->history, aim) : to;
-        if (edge > last) {
-            self->bounds[++self->columns] = edge < to ? edge : window->to;
-            edges[self->columns] = edge + skew;
-            last = edge;
-        }
+    lf_array *edges = &self->out->edges;
+    if (!lf_intervals_column_edges(&self->store->history.buckets, from, to, width_for(to - from),
+                                   edges)) {
+        return false;
     }
-    return lf_array_append(&self->out->edges, edges, self->columns + 1);
+    self->columns = edges->count - 1;
+    for (uint32_t i = 0; i < edges->count; i++) {
+        lf_time *edge = lf_array_at(edges, i);
+        self->bounds[i] = !i ? window->from : i == self->columns ? window->to : *edge;
+        *edge += skew;
+    }
+    return true;
 }
 
 static bool has_lane(lf_key key, lf_weights weights) {
@@ -74,17 +70,13 @@ static void weigh(void *context, lf_key key, const lf_weights *weights) {
 static int by_interest(const void *left, const void *right) {
     const lane_rank *a = left;
     const lane_rank *b = right;
-    if (a->busy != b->busy) {
-        return a->busy > b->busy ? -1 : 1;
-    }
-    return a->changes != b->changes ? b->changes - a->changes
-                                    : (a->thread > b->thread) - (a->thread < b->thread);
+    int order = LF_COMPARE(b->busy, a->busy);
+    order = order ? order : b->changes - a->changes;
+    return order ? order : LF_COMPARE(a->thread, b->thread);
 }
 
 static void keep_best(lf_array *best, uint32_t limit) {
-    if (best->count) {
-        qsort(best->items, best->count, sizeof(lane_rank), by_interest);
-    }
+    lf_sort(best->items, best->count, sizeof(lane_rank), by_interest);
     best->count = best->count < limit ? best->count : limit;
 }
 
@@ -160,7 +152,7 @@ static void fill_columns(chart *self) {
         fill_span(self, lf_array_at(&history->spans, i));
     }
     for (uint32_t i = 0; i < store->live.count; i++) {
-        const lf_thread_entry *thread = lf_store_thread(store, lf_store_live(store, i));
+        const lf_thread_entry *thread = lf_store_live_thread(store, i);
         if (thread->parked) {
             fill_span(self, &thread->span);
         }

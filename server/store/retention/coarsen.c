@@ -8,7 +8,7 @@ static void merge_buckets(lf_store *store, int level) {
     uint32_t kept = 0;
     for (uint32_t i = 0; i < history->buckets.count;) {
         lf_bucket bucket = *lf_history_bucket(history, i++);
-        lf_time end = lf_tiers_cell(level, store->watermark, bucket.start).end;
+        lf_time end = lf_tiers_interval(level, store->watermark, bucket.start).end;
         uint32_t first = i;
         for (; i < history->buckets.count; i++) {
             lf_bucket *next = lf_history_bucket(history, i);
@@ -35,7 +35,7 @@ void lf_coarsen_time(lf_store *store, int level) {
     lf_span *spans = history->spans.items;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < history->spans.count; i++) {
-        lf_cell around = lf_tiers_cell(level, store->watermark, spans[i].end - 1);
+        lf_tier_interval around = lf_tiers_interval(level, store->watermark, spans[i].end - 1);
         if (spans[i].end - spans[i].start <= around.width) {
             lf_history_dissolve(history, spans[i], around.width, around.end, false);
         } else {
@@ -46,39 +46,34 @@ void lf_coarsen_time(lf_store *store, int level) {
     lf_array_trim(&history->spans);
 }
 
-typedef struct {
-    const lf_store *store;
-    bool (*change)(const lf_store *store, lf_key *key);
-} key_change;
-
-static void change_key(void *context, lf_key *key) {
-    const key_change *self = context;
-    self->change(self->store, key);
+bool lf_coarsen_bucket(lf_store *store, lf_bucket *bucket, lf_key_change *change) {
+    lf_bucket_entry *entries = bucket->entries.items;
+    bool changed = false;
+    for (uint32_t i = 0; i < bucket->entries.count; i++) {
+        lf_key before = entries[i].key;
+        change(store, &entries[i].key);
+        changed |= memcmp(&before, &entries[i].key, sizeof before) != 0;
+    }
+    if (changed) {
+        lf_history_tidy(&store->history, bucket);
+    }
+    return changed;
 }
 
-void lf_coarsen_keys(lf_store *store, bool (*change)(const lf_store *store, lf_key *key)) {
+void lf_coarsen_keys(lf_store *store, lf_key_change *change) {
     lf_history *history = &store->history;
     for (uint32_t i = 0; i < history->buckets.count; i++) {
-        lf_bucket *bucket = lf_history_bucket(history, i);
-        bool changed = false;
-        for (uint32_t k = 0; k < bucket->entries.count; k++) {
-            changed |= change(store, &((lf_bucket_entry *)bucket->entries.items)[k].key);
-        }
-        if (changed) {
-            lf_history_tidy(history, bucket);
-        }
+        lf_coarsen_bucket(store, lf_history_bucket(history, i), change);
     }
     for (uint32_t i = 0; i < history->spans.count; i++) {
         change(store, &((lf_span *)history->spans.items)[i].key);
     }
-    lf_heaps_each_key(store, change_key, &(key_change){store, change});
-    lf_traces_each_key(store, change_key, &(key_change){store, change});
+    lf_heaps_each_key(store, change);
+    lf_traces_each_key(store, change);
 }
 
-static bool move_thread(const lf_store *store, lf_key *key) {
-    uint32_t before = key->thread;
+static void move_thread(lf_store *store, lf_key *key) {
     lf_table_move(&store->threads, &key->thread);
-    return key->thread != before;
 }
 
 bool lf_thread_is_dead(const lf_store *store, uint32_t thread, bool of_process) {
@@ -114,27 +109,19 @@ bool lf_coarsen_threads(lf_store *store, lf_time horizon, bool processes) {
     return true;
 }
 
-static void strip_bucket(lf_history *history, lf_bucket *bucket) {
-    lf_bucket_entry *entries = bucket->entries.items;
-    bool changed = false;
-    for (uint32_t i = 0; i < bucket->entries.count; i++) {
-        changed |= entries[i].key.stack != LF_OVERFLOW;
-        entries[i].key.stack = LF_OVERFLOW;
-    }
-    if (changed) {
-        lf_history_tidy(history, bucket);
-    }
+static void strip_stack(lf_store *store, lf_key *key) {
+    lf_strip_stack(&store->stacks.nodes, &key->stack);
 }
 
 void lf_coarsen_stacks(lf_store *store, lf_time horizon, bool erase) {
     lf_history *history = &store->history;
-    lf_subscriptions_invalidate(store);
+    lf_subscriptions_invalidate(store, LF_ALL_FEEDS);
     for (uint32_t i = 0; i < history->buckets.count; i++) {
         lf_bucket *bucket = lf_history_bucket(history, i);
         if (bucket->end <= horizon && erase) {
             lf_bucket_erase(bucket);
         } else if (bucket->end <= horizon) {
-            strip_bucket(history, bucket);
+            lf_coarsen_bucket(store, bucket, strip_stack);
         }
     }
     lf_span *spans = history->spans.items;

@@ -48,10 +48,11 @@ static void forget(lf_store *store, bool processes, size_t most, lf_time latest,
             !lf_coarsen_threads(store, latest - (lf_time)(ages / (double)dead), processes)) {
             break;
         }
-        lf_store_collect(store, false);
+        lf_collect_garbage(store, false);
     }
 }
 
+/* How many threads' rows fit in that many sixty-fourths of the store. */
 static size_t rows_in(const lf_store *store, size_t sixty_fourths) {
     return lf_store_sixteenths(store, sixty_fourths) / 4 / sizeof(lf_thread_entry);
 }
@@ -82,10 +83,10 @@ static void free_old_history(lf_store *store, lf_memory_test *needed) {
         lf_coarsen_time(store, level);
     }
     if (needed(store) && lf_coarsen_threads(store, store->watermark - LF_AN_HOUR, false)) {
-        lf_store_collect(store, false);
+        lf_collect_garbage(store, false);
     }
     if (needed(store) && lf_coarsen_threads(store, store->watermark - LF_A_DAY, true)) {
-        lf_store_collect(store, false);
+        lf_collect_garbage(store, false);
     }
     forget_workers(store, store->watermark - LF_AN_HOUR, needed);
     lf_evict_stacks(store, lf_window_start(store, LF_AN_HOUR), needed);
@@ -93,30 +94,28 @@ static void free_old_history(lf_store *store, lf_memory_test *needed) {
 
 static void each_recorded_stack(lf_store *store, lf_table_action *act) {
     LF_EACH_SUBSCRIPTION(subscription, store) {
-        for (uint32_t i = 0; !subscription->is_view && i < subscription->sums.rows.count; i++) {
+        for (uint32_t i = 0; !subscription->is_feed && i < subscription->sums.rows.count; i++) {
             act(&store->stacks.nodes,
                 &((lf_subscription_row *)lf_table_at(&subscription->sums, i))->key.stack);
         }
     }
 }
 
-/* The recordings that began by `latest` give up their lighter stacks, while all take over `share`.
- */
+/* While all recordings' stacks exceed `share`, those that began by `latest` give up the lighter. */
 static void thin_recordings(lf_store *store, lf_time latest, size_t share, lf_memory_test *needed) {
     for (int round = 0; round < MAX_ROUNDS && needed(store) &&
-                        lf_store_pinned(store, each_recorded_stack) > share &&
+                        lf_pinned_bytes(store, each_recorded_stack) > share &&
                         lf_subscriptions_thin(store, latest);
          round++) {
-        lf_store_collect(store, true);
+        lf_collect_garbage(store, true);
     }
 }
 
-/* Groups and findings give up their stacks, a part at a time, while those take over `share` each.
- */
+/* Groups and findings each give up their stacks, a part at a time, while those exceed `share`. */
 static void thin_lists(lf_store *store, size_t share, lf_memory_test *needed) {
     for (int round = 0; round < MAX_ROUNDS && needed(store); round++) {
-        bool groups = lf_store_pinned(store, lf_groups_each_stack) > share;
-        bool findings = lf_store_pinned(store, lf_findings_each_stack) > share;
+        bool groups = lf_pinned_bytes(store, lf_groups_each_stack) > share;
+        bool findings = lf_pinned_bytes(store, lf_findings_each_stack) > share;
         if (!groups && !findings) {
             break;
         }
@@ -126,25 +125,25 @@ static void thin_lists(lf_store *store, size_t share, lf_memory_test *needed) {
         if (findings) {
             lf_findings_thin(store);
         }
-        lf_store_collect(store, true);
+        lf_collect_garbage(store, true);
     }
 }
 
-/* A table gives up a part at a time, while its stacks take over that many sixteenths. */
+/* A table gives up a part at a time, while its stacks exceed that many sixteenths. */
 static void thin_table(lf_store *store, void (*each_stack)(lf_store *, lf_table_action *),
                        bool (*thin)(lf_store *), size_t sixteenths, lf_memory_test *needed) {
     size_t share = lf_store_sixteenths(store, sixteenths);
     for (int round = 0; round < MAX_ROUNDS && needed(store) &&
-                        lf_store_pinned(store, each_stack) > share && thin(store);
+                        lf_pinned_bytes(store, each_stack) > share && thin(store);
          round++) {
-        lf_store_collect(store, true);
+        lf_collect_garbage(store, true);
     }
 }
 
 /* Only after the limit was lowered: even the stacks that threads are in now must go. */
 static void strip_everything(lf_store *store) {
     for (uint32_t i = 0; i < store->live.count; i++) {
-        lf_thread_entry *thread = lf_store_thread(store, lf_store_live(store, i));
+        lf_thread_entry *thread = lf_store_live_thread(store, i);
         thread->span.key.stack = LF_OVERFLOW;
         thread->holder.stack = thread->holder.origin = LF_NONE;
         thread->position.stack = thread->position.stack == LF_NONE ? LF_NONE : LF_OVERFLOW;
@@ -155,11 +154,11 @@ static void strip_everything(lf_store *store) {
     lf_stalls_strip(&store->stalls);
     store->counters.lost[LF_LOSS_MEMORY_LIMIT] += store->live.count;
     lf_coarsen_stacks(store, lf_history_ceiling(&store->history, store->watermark + 1), true);
-    lf_store_collect(store, true);
+    lf_collect_garbage(store, true);
 }
 
 static void free_memory(lf_store *store) {
-    lf_store_collect(store, false);
+    lf_collect_garbage(store, false);
     forget(store, false, rows_in(store, 12), store->watermark, above_goal);
     forget(store, true, rows_in(store, 4), store->watermark, above_goal);
     free_old_history(store, old_is_large);
@@ -201,7 +200,7 @@ void lf_store_compact(lf_store *store) {
     }
     if (store->watermark >= store->next_ageing) {
         store->next_ageing = store->watermark + AGEING_PERIOD;
-        lf_processes_give_up(store);
+        lf_processes_end_inherited(store);
         lf_coarsen_time(store, 0);
         lf_timeline_age(store);
     }
@@ -218,6 +217,6 @@ void lf_store_compact(lf_store *store) {
         store->next_compaction = crowded(store) ? store->watermark + RECENT : 0;
     }
     if (store->history.spills != spills) {
-        lf_subscriptions_invalidate(store);
+        lf_subscriptions_invalidate(store, LF_ALL_FEEDS);
     }
 }

@@ -47,13 +47,13 @@ static bool find_shortage(lf_store *store, shortage *self) {
 /* NULL for that of LF_FOLDED_PAIR. */
 static lf_key_row *key_of(const lf_label_table *labels, uint32_t pair) {
     uint32_t index = lf_table_find(&labels->keys, &lf_labels_pair(labels, pair)->key);
-    return pair == LF_FOLDED_PAIR || index == LF_NO_ROW ? NULL : lf_table_at(&labels->keys, index);
+    return pair == LF_FOLDED_PAIR ? NULL : lf_table_get(&labels->keys, index);
 }
 
 static void date_pairs_and_keys(lf_store *store) {
     lf_label_table *labels = &store->labels;
     for (uint32_t i = 0; i < store->live.count; i++) {
-        const lf_thread_entry *thread = lf_store_thread(store, lf_store_live(store, i));
+        const lf_thread_entry *thread = lf_store_live_thread(store, i);
         lf_labels_use(labels, thread->parked ? thread->span.key.labels : 0, store->watermark);
     }
     for (uint32_t i = 0; i < labels->pairs.rows.count; i++) {
@@ -72,8 +72,7 @@ static void date_pairs_and_keys(lf_store *store) {
     }
 }
 
-/* The expiry of what evicting this label would free; LF_FOREVER if it frees nothing that is short.
- */
+/* When this label of the set may be evicted; LF_FOREVER if that would relieve no shortage. */
 static lf_time label_expiry(const shortage *self, const lf_set_row *set, uint32_t place) {
     const lf_pair_row *pair = lf_labels_pair(self->labels, set->pairs.of[place]);
     const lf_key_row *key = key_of(self->labels, set->pairs.of[place]);
@@ -83,7 +82,7 @@ static lf_time label_expiry(const shortage *self, const lf_set_row *set, uint32_
     return key && self->keys ? key->expires_at : LF_FOREVER;
 }
 
-/* The mean of those times that are no later than `latest`; negative if there are none. */
+/* The mean of the expiries that are no later than `latest`; negative if there are none. */
 static lf_time find_horizon(const shortage *self, lf_time latest) {
     double ages = 0;
     size_t count = 0;
@@ -119,10 +118,8 @@ static uint32_t replacement_for(const shortage *self, uint32_t index, lf_time ho
     return successor;
 }
 
-static bool relabel(const lf_store *store, lf_key *key) {
-    uint32_t before = key->labels;
+static void relabel(lf_store *store, lf_key *key) {
     lf_table_move(&store->labels.sets, &key->labels);
-    return key->labels != before;
 }
 
 bool lf_evict_labels(lf_store *store) {
@@ -139,8 +136,8 @@ bool lf_evict_labels(lf_store *store) {
         uint32_t successor = replacement_for(&self, i, horizon);
         *lf_table_mark(&store->labels.sets, i) = successor + 1;
     }
-    lf_subscriptions_relabel(store);
+    lf_subscriptions_invalidate(store, LF_FEEDS_BY_LABEL);
     lf_coarsen_keys(store, relabel);
-    lf_store_collect(store, false);
+    lf_collect_garbage(store, false);
     return true;
 }

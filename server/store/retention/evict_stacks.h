@@ -2,8 +2,8 @@
  * Inside the store; server thread only, between batches.
  *
  *   oldest                                                                                newest
- *   | totals alone | [overflow], by thread | heavy branches, merged threads  | whole stacks    |
- *                    up to 2/16 of the store  up to 5/16
+ *   | totals | [overflow], by thread | pruned hard | pruned lightly, merged threads | whole    |
+ *             up to 2/16 of the store  up to 2/16    up to 4/16
  */
 #ifndef LF_STORE_RETENTION_EVICT_STACKS_H
 #define LF_STORE_RETENTION_EVICT_STACKS_H

@@ -1,11 +1,10 @@
 #include "store/retention/merge_rows.h"
 
 #include "store/query/subscription.h"
+#include "store/retention/coarsen.h"
 
 /* A bucket with fewer rows has little to give. */
 enum { FEW_ROWS = 256 };
-
-typedef void facet(lf_store *store, lf_key *key);
 
 static void drop_thread(lf_store *store, lf_key *key) {
     lf_thread_id id = lf_store_thread(store, key->thread)->id;
@@ -14,7 +13,7 @@ static void drop_thread(lf_store *store, lf_key *key) {
     }
 }
 
-/* A set's mark is one more than its stand-in. */
+/* A set's mark is one more than the index of the set that replaces it. */
 static void drop_labels(lf_store *store, lf_key *key) {
     if (!*lf_table_mark(&store->labels.sets, key->labels)) {
         uint32_t successor =
@@ -30,37 +29,25 @@ static void drop_process(lf_store *store, lf_key *key) {
     key->thread = store->sole_pid ? key->thread : LF_OTHER_THREAD;
 }
 
-static bool change_bucket(lf_store *store, lf_bucket *bucket, facet *drop) {
-    lf_bucket_entry *entries = bucket->entries.items;
-    bool changed = false;
-    for (uint32_t i = 0; i < bucket->entries.count; i++) {
-        lf_key before = entries[i].key;
-        drop(store, &entries[i].key);
-        changed |= entries[i].key.thread != before.thread || entries[i].key.labels != before.labels;
-    }
-    return changed;
-}
-
 bool lf_merge_rows(lf_store *store, lf_time horizon, size_t enough) {
-    static facet *const facets[] = {drop_thread, drop_labels, drop_process};
+    static lf_key_change *const steps[] = {drop_thread, drop_labels, drop_process};
     lf_history *history = &store->history;
     bool changed = false;
     size_t saved = 0;
     lf_table_mark_all(&store->labels.sets, 0);
-    for (size_t k = 0; k < sizeof facets / sizeof *facets && !changed; k++) {
+    for (size_t k = 0; k < sizeof steps / sizeof *steps && !changed; k++) {
         for (uint32_t i = 0; i < history->buckets.count && saved < enough; i++) {
             lf_bucket *bucket = lf_history_bucket(history, i);
             uint32_t rows = bucket->entries.count;
-            if (bucket->end <= horizon && bucket->is_pruned && rows > FEW_ROWS &&
-                change_bucket(store, bucket, facets[k])) {
-                lf_history_tidy(history, bucket);
+            if (bucket->end <= horizon && bucket->pruning != LF_UNPRUNED && rows > FEW_ROWS &&
+                lf_coarsen_bucket(store, bucket, steps[k])) {
                 saved += rows - bucket->entries.count;
                 changed = true;
             }
         }
     }
     if (changed) {
-        lf_subscriptions_invalidate(store);
+        lf_subscriptions_invalidate(store, LF_ALL_FEEDS);
     }
     return changed;
 }

@@ -6,9 +6,9 @@
 
 #include "store/state.h"
 
-/* In the large thin buckets up to the bound `horizon`, oldest first, until `enough` rows are saved.
- * Threads give way first, but for each process's main one; then labels, but for the operation; and
- * then processes. False if there was nothing left to join. */
+/* In the large pruned buckets up to the bound `horizon`, oldest first, until `enough` rows are
+ * saved. Threads give way first, but for each process's main one; then labels, but for the
+ * operation; and then processes. False if there was nothing left to join. */
 bool lf_merge_rows(lf_store *store, lf_time horizon, size_t enough);
 
 #endif

@@ -2,16 +2,21 @@
 
 #include "store/query/subscription.h"
 
-/* A bucket's time in each mode counts as WHOLE. A branch with a 256th of any of them stays. */
-enum { WHOLE = 1 << 28, HEAVY = WHOLE / 256 };
+/* A bucket's time in each mode counts as WHOLE. A branch with this much of any of them stays. */
+enum { WHOLE = 1 << 28 };
+static const lf_weight heavy_shares[LF_PRUNINGS] = {
+    [LF_PRUNED_LIGHTLY] = WHOLE / 256,
+    [LF_PRUNED_HARD] = WHOLE / 32,
+};
 
 typedef struct {
     lf_stacks *stacks;
+    lf_weight heavy;
     uint32_t stamp; /* the mark of the nodes whose weight is that in this bucket */
 } branch_weights;
 
 static bool is_heavy(const branch_weights *self, const lf_node *node) {
-    return node->row.mark == self->stamp && node->weight >= HEAVY;
+    return node->row.mark == self->stamp && node->weight >= self->heavy;
 }
 
 /* The callers of a heavy node are heavy already, so only the light end of a stack is walked. */
@@ -62,23 +67,24 @@ static bool prune_bucket(branch_weights *self, lf_bucket *bucket) {
     return changed;
 }
 
-bool lf_prune_branches(lf_store *store, lf_time horizon) {
+bool lf_prune_branches(lf_store *store, lf_time horizon, lf_pruning pruning) {
     lf_history *history = &store->history;
     bool changed = false;
     lf_stacks_clear_scratch(&store->stacks);
     for (uint32_t i = 0; i < history->buckets.count; i++) {
         lf_bucket *bucket = lf_history_bucket(history, i);
-        if (bucket->end <= horizon && !bucket->is_pruned) {
-            bucket->is_pruned = true;
-            if (prune_bucket(&(branch_weights){&store->stacks, i + 1}, bucket)) {
+        if (bucket->end <= horizon && bucket->pruning < pruning) {
+            bucket->pruning = pruning;
+            branch_weights weights = {&store->stacks, heavy_shares[pruning], i + 1};
+            if (prune_bucket(&weights, bucket)) {
                 lf_history_tidy(history, bucket);
                 changed = true;
             }
         }
     }
-    store->pruned_until = lf_time_max(store->pruned_until, horizon);
+    store->pruned_until[pruning] = lf_time_max(store->pruned_until[pruning], horizon);
     if (changed) {
-        lf_subscriptions_invalidate(store);
+        lf_subscriptions_invalidate(store, LF_ALL_FEEDS);
     }
     return changed;
 }

@@ -9,6 +9,6 @@
 #include "store/state.h"
 
 /* In the buckets up to the bound `horizon`. False if nothing changed; else collect next. */
-bool lf_prune_branches(lf_store *store, lf_time horizon);
+bool lf_prune_branches(lf_store *store, lf_time horizon, lf_pruning pruning);
 
 #endif

@@ -20,15 +20,15 @@ static const int32_t ages[LF_TIER_LEVELS][TIERS] = {
     {0, 0, 0, 0, 0, 0},
 };
 
-lf_cell lf_tiers_cell(int level, lf_time now, lf_time time) {
+lf_tier_interval lf_tiers_interval(int level, lf_time now, lf_time time) {
     for (int tier = TIERS; tier--;) {
         lf_time oldest = now - ages[level][tier] * LF_SECOND;
         lf_time width = widths[tier] * LF_SECOND;
         if (time < oldest && time - time % width + width <= oldest) {
-            return (lf_cell){width, time - time % width + width};
+            return (lf_tier_interval){width, time - time % width + width};
         }
     }
-    return (lf_cell){0, 0};
+    return (lf_tier_interval){0, 0};
 }
 
 lf_time lf_tiers_wider(lf_time width) {

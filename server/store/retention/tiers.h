@@ -1,5 +1,5 @@
-/* How wide a stretch of time may be at each age. Level 0 is what the store keeps when it has room,
- * and each level after it is coarser. Callable anywhere. */
+/* How wide an interval of time may be at each age. Level 0 is what the store keeps when it has
+ * room, and each level after it is coarser. Callable anywhere. */
 #ifndef LF_STORE_RETENTION_TIERS_H
 #define LF_STORE_RETENTION_TIERS_H
 
@@ -18,10 +18,10 @@ enum {
 typedef struct {
     lf_time width; /* 0 if the time is too recent */
     lf_time end;
-} lf_cell;
+} lf_tier_interval;
 
-/* The widest aligned stretch around `time` that is wholly old enough for its width. */
-lf_cell lf_tiers_cell(int level, lf_time now, lf_time time);
+/* The widest aligned interval around `time` that is wholly old enough for its width. */
+lf_tier_interval lf_tiers_interval(int level, lf_time now, lf_time time);
 
 /* The round widths of a chart's columns, one after the other from LF_SECOND. */
 lf_time lf_tiers_wider(lf_time width);

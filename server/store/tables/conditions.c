@@ -15,9 +15,8 @@ void lf_conditions_release(lf_conditions *conditions) {
 }
 
 static void *intern(lf_table *table, lf_condition_key key, size_t room) {
-    bool is_full = table->rows.count >= room / table->rows.item_size;
-    uint32_t index = is_full ? lf_table_find(table, &key) : lf_table_intern(table, &key);
-    return index == LF_NO_ROW ? NULL : lf_table_at(table, index);
+    bool has_room = table->rows.count < room / table->rows.item_size;
+    return lf_table_get(table, lf_table_intern_if(table, &key, has_room));
 }
 
 lf_condition *lf_conditions_keep(lf_store *store, lf_condition_key key, lf_time expires) {

@@ -8,7 +8,7 @@
 #include "store/store.h"
 #include "store/tables/trends.h"
 
-/* That of the finding that it may become. */
+/* It identifies the finding that the condition may become. */
 typedef struct {
     uint64_t subject;
     uint32_t pid;
@@ -22,7 +22,8 @@ typedef struct {
     lf_time seen;    /* when it was last observed */
     lf_time expires; /* the row is then forgotten */
 
-    /* For a rule that adds up evidence: a rate that decays, and what most of that was about. */
+    /* For a rule that adds up evidence: a rate that decays, and the subject of most of the evidence
+     * with its lead over the others. */
     double rate;
     lf_time rate_at;
     uint64_t candidate;

@@ -1,5 +1,5 @@
 /* The deadlocks that the batch in hand reports. They last only until the rules have seen them, so
- * a collection never meets their ids. Inside the store; server thread only. */
+ * garbage collection never meets their ids. Inside the store; server thread only. */
 #ifndef LF_STORE_TABLES_DEADLOCKS_H
 #define LF_STORE_TABLES_DEADLOCKS_H
 
@@ -22,10 +22,5 @@ typedef struct {
     uint32_t count;
     lf_deadlock_member members[LF_MAX_MEMBERS];
 } lf_deadlock;
-
-struct lf_reader;
-
-/* Takes a DEADLOCK record. False if it makes no sense. */
-bool lf_deadlocks_read(struct lf_reader *reader, lf_bytes content);
 
 #endif

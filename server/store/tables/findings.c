@@ -1,6 +1,5 @@
 #include "store/tables/findings.h"
 
-#include "store/ingest/batch_reader.h"
 #include "store/query/subscription.h"
 
 /* A warning says more of the load than of the code, so a short one is kept off stderr. */
@@ -92,8 +91,8 @@ static bool drop(lf_findings *findings, size_t count) {
     return left_gap;
 }
 
-/* Takes out the newest minor one; failing that, with `any`, the newest. It is for when all are
- * ongoing: one counts as dropped if it is reported as over. */
+/* For when all findings are ongoing. Takes out the newest minor one; failing that, with `any`, the
+ * newest. It counts as dropped only later, if it is reported as over and still finds no room. */
 static bool evict(lf_findings *findings, bool any) {
     uint32_t end = findings->rows.count;
     while (end && !lf_finding_is_minor(lf_findings_at(findings, end - 1))) {
@@ -101,9 +100,8 @@ static bool evict(lf_findings *findings, bool any) {
     }
     end = !end && any ? findings->rows.count : end;
     if (end) {
-        lf_finding *gone = lf_findings_at(findings, end - 1);
-        lf_free(findings->rows.budget, gone->cycle);
-        memmove(gone, gone + 1, (findings->rows.count-- - end) * sizeof *gone);
+        lf_free(findings->rows.budget, lf_findings_at(findings, end - 1)->cycle);
+        lf_array_remove(&findings->rows, end - 1, 1);
     }
     return end > 0;
 }
@@ -120,11 +118,11 @@ static lf_finding *add(lf_store *store, bool is_minor) {
         /* Only a snapshot tells a client of a gap, so gaps are made seldom, and wide. */
         bool oldest_stays = lf_findings_at(findings, 0)->shown.ongoing;
         if (drop(findings, oldest_stays ? rows->count / 10 + 1 : 1)) {
-            lf_subscriptions_invalidate(store);
+            lf_subscriptions_invalidate(store, LF_ALL_FEEDS);
         }
     }
     if (!is_minor && !has_room(store) && evict(findings, false)) {
-        lf_subscriptions_invalidate(store);
+        lf_subscriptions_invalidate(store, LF_ALL_FEEDS);
     }
     if (!has_room(store) || !lf_array_append(rows, NULL, 1)) {
         return NULL;
@@ -217,23 +215,6 @@ void lf_findings_report(lf_store *store, const lf_finding *finding) {
     announce(&store->findings, kept);
 }
 
-bool lf_findings_read_evidence(lf_reader *reader, lf_bytes content) {
-    lf_evidence evidence = {.pid = reader->pid, .time = reader->end};
-    lf_record_evidence *record = &evidence.record;
-    if (!lf_take(&content, record, sizeof *record) || record->kind >= LF_FINDING_KINDS ||
-        !lf_is_within(record->duration, LF_FOREVER) ||
-        !lf_take_text(&content, &evidence.operation)) {
-        return false;
-    }
-    evidence.text = content;
-    bool ok = lf_reader_stack_or_none(reader, record->stack, &record->stack);
-    ok &= lf_reader_stack_or_none(reader, record->origin, &record->origin);
-    if (reader->store->rules.note_evidence) {
-        reader->store->rules.note_evidence(reader->store, &evidence);
-    }
-    return ok;
-}
-
 static void end(const lf_findings *findings, lf_finding *finding) {
     finding->shown.ongoing = false;
     finding->changed = findings->rounds + 1;
@@ -277,11 +258,9 @@ void lf_findings_reset(lf_findings *findings) {
 void lf_findings_each_stack(lf_store *store, lf_table_action *act) {
     for (uint32_t i = 0; i < store->findings.rows.count; i++) {
         lf_finding *finding = lf_findings_at(&store->findings, i);
-        for (uint32_t k = 0; k <= finding->shown.member_count; k++) {
-            uint32_t *stack = k ? &finding->cycle[k - 1].stack : &finding->shown.stack;
-            if (*stack != LF_NONE) {
-                act(&store->stacks.nodes, stack);
-            }
+        act(&store->stacks.nodes, &finding->shown.stack);
+        for (uint32_t k = 0; k < finding->shown.member_count; k++) {
+            act(&store->stacks.nodes, &finding->cycle[k].stack);
         }
     }
 }
@@ -322,6 +301,6 @@ void lf_findings_fit(lf_store *store) {
             evict(findings, true);
         }
         lf_array_trim(&findings->rows);
-        lf_subscriptions_invalidate(store);
+        lf_subscriptions_invalidate(store, LF_ALL_FEEDS);
     }
 }

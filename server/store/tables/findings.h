@@ -3,7 +3,7 @@
 #ifndef LF_STORE_TABLES_FINDINGS_H
 #define LF_STORE_TABLES_FINDINGS_H
 
-#include "store/query/stack_summary.h"
+#include "store/query/time_summary.h"
 #include "store/store.h"
 #include "store/tables/conditions.h"
 
@@ -39,7 +39,7 @@ typedef struct {
     bool is_announced;     /* or needs no announcement */
     uint64_t announcement; /* its place in the order of `lf_store_next_finding`, or 0 */
 
-    /* Numbers of rounds. */
+    /* Numbers of rounds. A round is one application of the rules. */
     uint64_t reported;
     uint64_t changed;
 } lf_finding;
@@ -52,7 +52,7 @@ typedef struct {
     uint64_t made[LF_FINDING_KINDS];
     uint64_t announcements;
     lf_conditions conditions;
-    bool times_jobs; /* see lf_rules_time_jobs */
+    bool slow_after_is_given; /* see lf_rules_set_slow_after_given */
 } lf_findings;
 
 static inline bool lf_finding_is_minor(const lf_finding *finding) {
@@ -94,11 +94,6 @@ lf_finding *lf_findings_ongoing(const lf_findings *findings, const lf_finding *l
 /* Replaces the ongoing finding that is like this one, or adds a finding. */
 void lf_findings_report(lf_store *store, const lf_finding *finding);
 
-struct lf_reader;
-
-/* Hands an EVIDENCE record to the rules. False if it makes no sense. */
-bool lf_findings_read_evidence(struct lf_reader *reader, lf_bytes content);
-
 /* Whether it is ongoing, of that process, and neither reported in this round nor due to last. With
  * NULL, sampling has stopped, and nothing lasts. */
 static inline bool lf_finding_lapses(const lf_findings *findings, const lf_finding *finding,
@@ -116,7 +111,7 @@ void lf_findings_expire(lf_findings *findings, lf_time now);
 /* Ends all the findings of a process that has gone, in a round of its own. */
 void lf_findings_end_process(lf_findings *findings, uint32_t pid);
 
-/* Drops the findings that are over. The views must be invalidated. */
+/* Drops the findings that are over. The feeds must be invalidated. */
 void lf_findings_reset(lf_findings *findings);
 
 void lf_findings_each_stack(lf_store *store, lf_table_action *act);

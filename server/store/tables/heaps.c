@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "store/query/subscription.h"
 
-/* Of the processes that have ended, so many keep their heap; or so few, before any is thinned. */
+/* How many ended processes keep their heaps: at most, and when memory is short. */
 enum { MOST_ENDED = 32, FEWEST_ENDED = 2 };
 
 #define LEAST_THRESHOLD ((lf_weight)64 << 10)
@@ -33,19 +33,13 @@ lf_heap *lf_heaps_intern(lf_store *store, uint32_t pid) {
     return lf_heaps_find(store, pid);
 }
 
+static bool is_before_slot(const void *block, int64_t slot) {
+    return ((const lf_heap_block *)block)->slot < slot;
+}
+
 /* The index of the first block in that slot or a later one, or the number of blocks. */
 static uint32_t search(const lf_heap *heap, uint32_t slot) {
-    uint32_t low = 0;
-    uint32_t high = heap->blocks.count;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (lf_heap_block_at(heap, middle)->slot >= slot) {
-            high = middle;
-        } else {
-            low = middle + 1;
-        }
-    }
-    return low;
+    return lf_array_search(&heap->blocks, slot, is_before_slot);
 }
 
 /* Empties a light block, or raises it to the threshold. */
@@ -62,21 +56,15 @@ static void resample(lf_heap_block *block, lf_weight threshold) {
 }
 
 void lf_heap_put(lf_store *store, lf_heap *heap, lf_heap_block block) {
-    /* By the same steps as the blocks that were there, or a block that is sent again would come and
-     * go. */
+    /* It takes every draw that the older blocks took, so one that is sent again fares the same. */
     for (lf_weight step = LEAST_THRESHOLD; step <= store->heap_threshold; step *= 2) {
         resample(&block, step);
     }
     uint32_t index = search(heap, block.slot);
-    uint32_t count = heap->blocks.count;
-    if (index == count || lf_heap_block_at(heap, index)->slot != block.slot) {
-        if (!block.bytes || !lf_array_append(&heap->blocks, NULL, 1)) {
-            store->counters.lost[LF_LOSS_MEMORY_LIMIT] += block.bytes != 0;
-            return;
-        }
-        lf_heap_block *gap = lf_heap_block_at(heap, index);
-        memmove(gap + 1, gap, (count - index) * sizeof *gap);
-        gap->bytes = 0;
+    bool is_new = index == heap->blocks.count || lf_heap_block_at(heap, index)->slot != block.slot;
+    if (is_new && (!block.bytes || !lf_array_insert(&heap->blocks, index, &(lf_heap_block){0}))) {
+        store->counters.lost[LF_LOSS_MEMORY_LIMIT] += block.bytes != 0;
+        return;
     }
     lf_heap_block *kept = lf_heap_block_at(heap, index);
     if (kept->bytes && kept->time == block.time && kept->key.stack == block.key.stack) {
@@ -113,7 +101,7 @@ static size_t drop_empty_slots(lf_heap *heap) {
 static void drop(lf_store *store, lf_heap *heap) {
     lf_array_release(&heap->blocks);
     *heap = *lf_heaps_at(&store->heaps, --store->heaps.count);
-    lf_subscriptions_invalidate_heap(store);
+    lf_subscriptions_invalidate(store, LF_FEEDS_OF_HEAP);
 }
 
 /* Drops the heap of the process that ended first, if more than `most` have ended. */
@@ -136,7 +124,7 @@ void lf_heaps_end_process(lf_store *store, uint32_t pid, lf_time time) {
     if (heap && !heap->ended) {
         heap->ended = lf_time_max(time, 1);
         drop_empty_slots(heap);
-        lf_subscriptions_invalidate_heap(store);
+        lf_subscriptions_invalidate(store, LF_FEEDS_OF_HEAP);
         drop_oldest(store, MOST_ENDED);
     }
 }
@@ -168,7 +156,7 @@ bool lf_heaps_thin(lf_store *store) {
         }
     }
     store->heap_thinned_at = store->watermark;
-    lf_subscriptions_invalidate_heap(store);
+    lf_subscriptions_invalidate(store, LF_FEEDS_OF_HEAP);
     return has_changed;
 }
 
@@ -195,29 +183,26 @@ void lf_heaps_fit(lf_store *store) {
     }
 }
 
-void lf_heaps_each_key(lf_store *store, void (*change)(void *context, lf_key *key), void *context) {
+void lf_heaps_each_key(lf_store *store, lf_key_change *change) {
     for (uint32_t i = 0; i < store->heaps.count; i++) {
         const lf_heap *heap = lf_heaps_at(&store->heaps, i);
         for (uint32_t k = 0; k < heap->blocks.count; k++) {
             if (lf_heap_block_at(heap, k)->bytes) {
-                change(context, &lf_heap_block_at(heap, k)->key);
+                change(store, &lf_heap_block_at(heap, k)->key);
             }
         }
     }
 }
 
-typedef struct {
-    const lf_table *nodes;
-    lf_table_action *act;
-} stack_action;
-
-static void act_on_stack(void *context, lf_key *key) {
-    const stack_action *action = context;
-    action->act(action->nodes, &key->stack);
-}
-
 void lf_heaps_each_stack(lf_store *store, lf_table_action *act) {
-    lf_heaps_each_key(store, act_on_stack, &(stack_action){&store->stacks.nodes, act});
+    for (uint32_t i = 0; i < store->heaps.count; i++) {
+        const lf_heap *heap = lf_heaps_at(&store->heaps, i);
+        for (uint32_t k = 0; k < heap->blocks.count; k++) {
+            if (lf_heap_block_at(heap, k)->bytes) {
+                act(&store->stacks.nodes, &lf_heap_block_at(heap, k)->key.stack);
+            }
+        }
+    }
 }
 
 void lf_heap_visit(const lf_heap *heap, lf_time from, lf_time to, uint64_t trace, lf_sink sink) {

@@ -48,7 +48,7 @@ void lf_heaps_release(lf_store *store);
 lf_heap *lf_heaps_find(const lf_store *store, uint32_t pid);
 lf_heap *lf_heaps_intern(lf_store *store, uint32_t pid);
 
-/* Both tell the views. Without room, a block counts as a loss. */
+/* Both tell the feeds. Without room, a block counts as a loss. */
 void lf_heap_put(lf_store *store, lf_heap *heap, lf_heap_block block);
 void lf_heap_free(lf_store *store, lf_heap *heap, lf_record_free slots);
 
@@ -63,12 +63,10 @@ void lf_heaps_drop_ended(lf_store *store, const uint32_t *pid);
 void lf_heaps_fit(lf_store *store);
 bool lf_heaps_thin(lf_store *store);
 
-/* Lets `change` replace each block's key. */
-void lf_heaps_each_key(lf_store *store, void (*change)(void *context, lf_key *key), void *context);
+void lf_heaps_each_key(lf_store *store, lf_key_change *change);
 void lf_heaps_each_stack(lf_store *store, lf_table_action *act);
 
-/* The blocks that were allocated from one time up to the other, and in that trace unless it is 0.
- */
+/* The blocks that were allocated in a window; unless `trace` is 0, only those of that trace. */
 void lf_heap_visit(const lf_heap *heap, lf_time from, lf_time to, uint64_t trace, lf_sink sink);
 
 #endif

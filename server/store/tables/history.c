@@ -28,56 +28,20 @@ void lf_history_release(lf_history *history) {
     lf_array_release(&history->buckets);
 }
 
-/* The index of the first bucket that ends after `time`, or the number of buckets. */
-static uint32_t search(const lf_history *history, lf_time time) {
-    uint32_t low = 0;
-    uint32_t high = history->buckets.count;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (lf_history_bucket(history, middle)->end > time) {
-            high = middle;
-        } else {
-            low = middle + 1;
-        }
-    }
-    return low;
-}
-
-static lf_bucket *find(const lf_history *history, lf_time time) {
-    uint32_t index = search(history, time);
-    bool found = index < history->buckets.count && lf_history_bucket(history, index)->start <= time;
-    return found ? lf_history_bucket(history, index) : NULL;
-}
-
-/* Without memory for a new bucket, a neighbour grows to hold `time`. */
+/* The bucket that contains `time`. A new one is aligned to `width`, and ends by `horizon`. */
 static lf_bucket *find_or_add(lf_history *history, lf_time time, lf_time width, lf_time horizon) {
-    lf_bucket *bucket = find(history, time);
+    lf_bucket *bucket = lf_intervals_find(&history->buckets, time);
     if (bucket) {
         return bucket;
     }
-    uint32_t index = search(history, time);
-    uint32_t count = history->buckets.count;
-    lf_time start = time - time % width;
-    lf_time end = lf_time_min(start + width, horizon);
+    uint32_t index = lf_intervals_search(&history->buckets, time);
     if (index) {
         lf_array_trim(&lf_history_bucket(history, index - 1)->entries);
-        start = lf_time_max(start, lf_history_bucket(history, index - 1)->end);
     }
-    if (index < count) {
-        end = lf_time_min(end, lf_history_bucket(history, index)->start);
-    }
-    if (!lf_array_append(&history->buckets, NULL, 1)) {
-        bucket = lf_history_bucket(history, index ? index - 1 : 0);
-        bucket->start = lf_time_min(bucket->start, start);
-        bucket->end = lf_time_max(bucket->end, end);
-        return bucket;
-    }
-    bucket = lf_history_bucket(history, index);
-    memmove(bucket + 1, bucket, (count - index) * sizeof *bucket);
-    *bucket = (lf_bucket){.start = start,
-                          .end = end,
-                          .entries = lf_array_of(history->spans.budget, sizeof(lf_bucket_entry))};
-    return bucket;
+    lf_time start = time - time % width;
+    lf_bucket added = {start, lf_time_min(start + width, horizon),
+                       .entries = lf_array_of(history->spans.budget, sizeof(lf_bucket_entry))};
+    return lf_intervals_add(&history->buckets, time, &added);
 }
 
 static bool merge(lf_bucket_entry *into, const lf_bucket_entry *entry) {
@@ -96,7 +60,7 @@ static void book(lf_history *history, lf_bucket *bucket, const lf_bucket_entry *
         return;
     }
     *hint = bucket->entries.count;
-    bucket->is_pruned = false;
+    bucket->pruning = LF_UNPRUNED;
     if (!lf_array_append(&bucket->entries, entry, 1)) {
         lf_weights_add(&bucket->spill, lf_entry_weights(entry));
         history->spills++;
@@ -118,7 +82,7 @@ bool lf_bucket_absorb(lf_bucket *bucket, lf_bucket *next) {
     lf_array_release(small);
     bucket->entries = *large;
     bucket->end = next->end;
-    bucket->is_pruned = false;
+    bucket->pruning = LF_UNPRUNED;
     lf_weights_add(&bucket->spill, next->spill);
     return true;
 }
@@ -132,20 +96,19 @@ void lf_bucket_erase(lf_bucket *bucket) {
 
 void lf_history_add_within(lf_history *history, lf_time start, lf_time end, lf_bucket_entry entry) {
     lf_bucket *bucket = find_or_add(history, start, LF_SECOND, INT64_MAX);
-    lf_bucket *last = lf_history_bucket(history, history->buckets.count - 1);
-    lf_bucket *next = bucket + 1;
+    uint32_t first = lf_intervals_search(&history->buckets, start) + 1;
+    uint32_t index = first;
     end = lf_history_ceiling(history, end);
-    for (; next <= last && next->start < end; next++) {
+    for (; index < history->buckets.count && lf_history_bucket(history, index)->start < end;
+         index++) {
+        lf_bucket *next = lf_history_bucket(history, index);
         if (!lf_bucket_absorb(bucket, next)) {
             history->spills++;
             lf_bucket_erase(next);
             lf_weights_add(&bucket->spill, next->spill);
         }
     }
-    if (next > bucket + 1) {
-        memmove(bucket + 1, next, (size_t)(last + 1 - next) * sizeof *next);
-        history->buckets.count -= (uint32_t)(next - bucket - 1);
-    }
+    lf_array_remove(&history->buckets, first, index - first);
     bucket->end = lf_time_max(bucket->end, end);
     book(history, bucket, &entry);
 }
@@ -211,19 +174,10 @@ void lf_history_tidy(lf_history *history, lf_bucket *bucket) {
     lf_array_trim(&bucket->entries);
 }
 
-lf_time lf_history_floor(const lf_history *history, lf_time time) {
-    const lf_bucket *bucket = find(history, time);
-    return bucket ? bucket->start : time - time % LF_SECOND;
-}
-
-lf_time lf_history_ceiling(const lf_history *history, lf_time time) {
-    const lf_bucket *bucket = find(history, time - 1);
-    return bucket ? bucket->end : (time + LF_SECOND - 1) / LF_SECOND * LF_SECOND;
-}
-
 lf_time lf_history_resolution(const lf_history *history, lf_time from, lf_time to) {
     lf_time widest = LF_SECOND;
-    for (uint32_t i = search(history, from), end = search(history, to); i < end; i++) {
+    uint32_t end = lf_intervals_search(&history->buckets, to);
+    for (uint32_t i = lf_intervals_search(&history->buckets, from); i < end; i++) {
         const lf_bucket *bucket = lf_history_bucket(history, i);
         widest = lf_time_max(widest, bucket->end - bucket->start);
     }
@@ -250,7 +204,8 @@ void lf_bucket_visit(const lf_bucket *bucket, lf_sink sink) {
 }
 
 void lf_history_visit_buckets(const lf_history *history, lf_time from, lf_time to, lf_sink sink) {
-    for (uint32_t i = search(history, to), first = search(history, from); i-- > first;) {
+    uint32_t first = lf_intervals_search(&history->buckets, from);
+    for (uint32_t i = lf_intervals_search(&history->buckets, to); i-- > first;) {
         lf_bucket_visit(lf_history_bucket(history, i), sink);
     }
 }

@@ -3,12 +3,13 @@
  *   buckets   [ 1 h ][ 10 min ][ 1 min ][10 s]    [1][1][1]     in order; gaps hold nothing
  *   spans          |------------------------|  |------|          closed, and too long for buckets
  *
- * Every bound of a bucket is a whole second. In a gap, every whole second counts as a bound. */
+ * The buckets are intervals: see intervals.h, also for what a bound is. */
 #ifndef LF_STORE_TABLES_HISTORY_H
 #define LF_STORE_TABLES_HISTORY_H
 
-#include "base/array.h"
 #include "model/weights.h"
+#include "store/store.h"
+#include "store/tables/intervals.h"
 
 /* Thread 0 is an [other] that is always there, and belongs to no process. */
 enum { LF_OTHER_THREAD = 0 };
@@ -46,18 +47,24 @@ static inline lf_weights lf_entry_weights(const lf_bucket_entry *entry) {
     return weights;
 }
 
+/* May replace any part of a key. */
+typedef void lf_key_change(lf_store *store, lf_key *key);
+
 typedef struct {
     lf_key key;
     lf_time start;
     lf_time end;
 } lf_span;
 
+/* How many of a bucket's branches have been cut: see retention/prune_branches.h. */
+typedef enum { LF_UNPRUNED, LF_PRUNED_LIGHTLY, LF_PRUNED_HARD, LF_PRUNINGS } lf_pruning;
+
 typedef struct {
     lf_time start;
     lf_time end;
     lf_array entries; /* a key may come twice */
     lf_weights spill; /* of [overflow] on LF_OTHER_THREAD: the place that needs no memory */
-    bool is_pruned;   /* see retention/prune_branches.h */
+    lf_pruning pruning;
 } lf_bucket;
 
 enum { LF_RECENT_SLOTS = 8192 };
@@ -102,9 +109,13 @@ void lf_history_dissolve(lf_history *history, lf_span span, lf_time width, lf_ti
 /* Merges the entries that have one key, and gives back the room. */
 void lf_history_tidy(lf_history *history, lf_bucket *bucket);
 
-/* The nearest bound, at or before `time`, and at or after it. */
-lf_time lf_history_floor(const lf_history *history, lf_time time);
-lf_time lf_history_ceiling(const lf_history *history, lf_time time);
+static inline lf_time lf_history_floor(const lf_history *history, lf_time time) {
+    return lf_intervals_floor(&history->buckets, time);
+}
+
+static inline lf_time lf_history_ceiling(const lf_history *history, lf_time time) {
+    return lf_intervals_ceiling(&history->buckets, time);
+}
 
 /* These three take bounds. Newer weights come first. */
 lf_time lf_history_resolution(const lf_history *history, lf_time from, lf_time to);

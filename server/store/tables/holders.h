@@ -13,10 +13,8 @@ typedef struct {
     uint32_t lock; /* a string */
 } lf_holder;
 
-struct lf_reader;
-
-/* False for a HOLDER record that makes no sense. */
-bool lf_holders_read(struct lf_reader *reader, lf_bytes content);
+/* `thread` is the index of the waiter. */
+void lf_holders_set(lf_store *store, uint32_t thread, lf_holder holder);
 
 /* The process's batch has been read: the threads that it has not named are no longer blocked. */
 void lf_holders_finish(lf_store *store, uint32_t pid);

@@ -1,7 +1,8 @@
 #include "store/tables/labels.h"
 
 #include "base/utf8.h"
-#include "store/ingest/batch_reader.h"
+#include "model/operation_record.h"
+#include "store/state.h"
 
 /* A set, a pair, and a value of an ordinary length. */
 enum { SET_BYTES = 192, FEWEST_SETS = 16 };
@@ -60,9 +61,8 @@ static uint32_t intern_pair(lf_store *store, const char *key_text, const char *v
     bool is_operation = !strcmp(key_text, operation_key);
     bool may_add = is_operation || labels->keys.rows.count < LF_MAX_KEYS;
     uint32_t name = string_of(&store->stacks, key_text, may_add);
-    uint32_t index = name == LF_NONE ? LF_NO_ROW
-                     : may_add       ? lf_table_intern(&labels->keys, &name)
-                                     : lf_table_find(&labels->keys, &name);
+    uint32_t index =
+        name == LF_NONE ? LF_NO_ROW : lf_table_intern_if(&labels->keys, &name, may_add);
     if (index == LF_NO_ROW) {
         *folded = true;
         return LF_FOLDED_PAIR;
@@ -83,8 +83,7 @@ static uint32_t intern_pair(lf_store *store, const char *key_text, const char *v
 }
 
 static uint32_t intern_set(lf_label_table *labels, const lf_pairs *pairs, uint32_t cap) {
-    return labels->sets.rows.count < cap ? lf_table_intern(&labels->sets, pairs)
-                                         : lf_table_find(&labels->sets, pairs);
+    return lf_table_intern_if(&labels->sets, pairs, labels->sets.rows.count < cap);
 }
 
 uint32_t lf_labels_fallback(lf_store *store, lf_pairs pairs) {
@@ -119,20 +118,23 @@ uint32_t lf_labels_intern(lf_store *store, lf_bytes text, bool is_new) {
             return LF_NONE;
         }
         lf_pairs_add(&pairs, &store->labels, intern_pair(store, key, value, &folded));
-        folded |= is_new && !strcmp(value, "[other]");
+        folded |= is_new && !strcmp(value, LF_OTHER);
     }
     uint32_t set = intern_set(&store->labels, &pairs, lf_labels_caps(store).sets);
     store->counters.labels_folded += folded || set == LF_NO_ROW;
     return set == LF_NO_ROW ? lf_labels_fallback(store, pairs) : set;
 }
 
+lf_label lf_labels_text(const lf_store *store, uint32_t pair) {
+    const lf_pair_row *row = lf_labels_pair(&store->labels, pair);
+    return (lf_label){lf_stacks_text(&store->stacks, row->key),
+                      lf_stacks_text(&store->stacks, row->value)};
+}
+
 bool lf_labels_have(const lf_store *store, uint32_t set, const char *text) {
     const lf_pairs *pairs = &lf_labels_set(&store->labels, set)->pairs;
     for (uint32_t i = 0; i < pairs->count; i++) {
-        const lf_pair_row *pair = lf_labels_pair(&store->labels, pairs->of[i]);
-        lf_label label = {lf_stacks_text(&store->stacks, pair->key),
-                          lf_stacks_text(&store->stacks, pair->value)};
-        if (lf_label_matches(label, text)) {
+        if (lf_label_matches(lf_labels_text(store, pairs->of[i]), text)) {
             return true;
         }
     }

@@ -78,8 +78,7 @@ static inline void lf_labels_use(lf_label_table *labels, uint32_t set, lf_time t
  * "[other]" is counted too: the program has met a cap of its own. */
 uint32_t lf_labels_intern(lf_store *store, lf_bytes text, bool is_new);
 
-/* The set of those keys in which only the operation has its value; without room, LF_FOLDED_LABELS.
- */
+/* The same keys, with [overflow] for all but the operation; without room, LF_FOLDED_LABELS. */
 uint32_t lf_labels_fallback(lf_store *store, lf_pairs pairs);
 
 /* The pair of that key with [overflow]; without room, LF_FOLDED_PAIR. */
@@ -88,14 +87,18 @@ uint32_t lf_labels_overflow_pair(lf_label_table *labels, uint32_t key);
 /* Adds a pair, unless its key is there. */
 void lf_pairs_add(lf_pairs *pairs, const lf_label_table *labels, uint32_t pair);
 
+/* Valid until the next change. */
+lf_label lf_labels_text(const lf_store *store, uint32_t pair);
+
 /* Whether the set has a label that reads so, as "key:value". */
 bool lf_labels_have(const lf_store *store, uint32_t set, const char *text);
 
 /* The string that is the set's operation; the empty one if it has none. */
 uint32_t lf_labels_operation(const lf_store *store, uint32_t set);
 
-/* For a collection. Given marks on the sets in use, the first marks the strings that they need and
- * renumbers. The second comes when the strings have been renumbered, and before they are swept. */
+/* For garbage collection. Given marks on the sets in use, the first marks the strings that they
+ * need and renumbers. The second comes when the strings have been renumbered, and before they are
+ * swept. */
 void lf_labels_renumber(lf_label_table *labels, lf_stacks *stacks);
 void lf_labels_sweep(lf_label_table *labels, const lf_stacks *stacks);
 

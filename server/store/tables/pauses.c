@@ -40,10 +40,8 @@ void lf_pauses_add(lf_store *store, lf_pause pause) {
     if (before && before->end == pause.start) {
         before->end = pause.end;
         before->stopped += pause.stopped;
-    } else if (lf_array_append(&store->pauses, NULL, 1)) {
-        lf_pause *gap = pause_at(store, index);
-        memmove(gap + 1, gap, (count - index) * sizeof *gap);
-        *gap = pause;
+    } else {
+        lf_array_insert(&store->pauses, index, &pause);
     }
 }
 

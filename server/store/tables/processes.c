@@ -5,25 +5,23 @@
 #define INHERITED_FOR (60 * LF_SECOND)
 
 lf_process *lf_processes_find(const lf_store *store, uint32_t pid) {
-    uint32_t index = lf_table_find(&store->processes, &pid);
-    return index == LF_NO_ROW ? NULL : lf_table_at(&store->processes, index);
+    return lf_table_get(&store->processes, lf_table_find(&store->processes, &pid));
 }
 
-void lf_processes_meet(lf_store *store, uint32_t pid) {
-    if (!store->has_met) {
-        store->has_met = true;
+void lf_processes_register(lf_store *store, uint32_t pid) {
+    if (!store->has_had_process) {
+        store->has_had_process = true;
         store->sole_pid = pid;
     } else if (store->sole_pid && store->sole_pid != pid) {
-        lf_subscriptions_second_process(store);
+        lf_subscriptions_invalidate(store, LF_FEEDS_BY_PID); /* LF_OTHER_THREAD loses its pid */
         store->sole_pid = 0;
     }
     lf_store_intern_thread(store, (lf_thread_id){pid, LF_NO_THREAD});
 }
 
 lf_process *lf_processes_add(lf_store *store, uint32_t pid) {
-    lf_processes_meet(store, pid);
-    uint32_t index = lf_table_intern(&store->processes, &pid);
-    return index == LF_NO_ROW ? NULL : lf_table_at(&store->processes, index);
+    lf_processes_register(store, pid);
+    return lf_table_get(&store->processes, lf_table_intern(&store->processes, &pid));
 }
 
 static void lengthen(lf_store *store, lf_thread_entry *thread, lf_time end) {
@@ -78,7 +76,7 @@ void lf_thread_park(lf_store *store, lf_key key, lf_time time) {
     thread->parked = true;
     thread->is_in_gc = store->has_gc && lf_stacks_is_in_gc(&store->stacks, key.stack);
     thread->span = (lf_span){key, time, time};
-    lf_store_note_time(store, key.thread, lf_time_max(time, store->reset_at));
+    lf_store_extend_past(store, key.thread, lf_time_max(time, store->reset_at));
 }
 
 void lf_thread_exit(lf_store *store, uint32_t thread, lf_time time, lf_time last) {
@@ -111,7 +109,7 @@ void lf_store_end_process(lf_store *store, uint32_t pid) {
     }
 }
 
-void lf_processes_give_up(lf_store *store) {
+void lf_processes_end_inherited(lf_store *store) {
     for (uint32_t i = store->processes.rows.count; i--;) {
         const lf_process *process = lf_table_at(&store->processes, i);
         if (process->is_inherited && process->watermark < store->watermark - INHERITED_FOR) {

@@ -21,15 +21,15 @@ typedef struct {
 lf_process *lf_processes_find(const lf_store *store, uint32_t pid);
 lf_process *lf_processes_add(lf_store *store, uint32_t pid);
 
-/* Notes that the store has data of this process. */
-void lf_processes_meet(lf_store *store, uint32_t pid);
+/* The store has data of this process: gives it its [other], and keeps `sole_pid` true. */
+void lf_processes_register(lf_store *store, uint32_t pid);
 
 /* The process's batch has been read: its open spans last until `end`, and its exited threads leave
  * `live`. */
 void lf_processes_advance(lf_store *store, uint32_t pid, lf_time end);
 
 /* Ends the processes that a replay named, and that have sent nothing since. Between batches. */
-void lf_processes_give_up(lf_store *store);
+void lf_processes_end_inherited(lf_store *store);
 
 /* A span never shrinks, so an earlier `time` stands for the end that it has. */
 void lf_thread_park(lf_store *store, lf_key key, lf_time time);

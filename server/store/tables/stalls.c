@@ -45,7 +45,7 @@ static lf_stall *begin(lf_store *store, lf_thread_id thread, const lf_record_sta
         .start = record->start,
         .until = record->start,
         .place.stack = LF_NONE,
-        .summary = lf_stack_summary_of(store->budget),
+        .summary = lf_time_summary_of(store->budget),
     };
     bool has_room = stalls->rows.count < lf_store_sixteenths(store, 1) / sizeof stall;
     if (!has_room || !lf_array_append(&stalls->rows, &stall, 1)) {
@@ -61,19 +61,18 @@ static void end(lf_store *store, lf_stall *stall) {
     stall->is_over = true;
     if (!lf_stall_is_long(store, stall)) {
         lf_array_release(&stall->summary);
-        const lf_stall *last = lf_stalls_at(stalls, --stalls->rows.count);
-        memmove(stall, stall + 1, (size_t)(last - stall) * sizeof *stall);
+        lf_array_remove(&stalls->rows, (uint32_t)(stall - lf_stalls_at(stalls, 0)), 1);
     }
 }
 
 static void add_time(lf_store *store, lf_stall *stall, lf_time time) {
     if (time > 0 && stall->place.stack != LF_NONE &&
-        !lf_stack_summary_add(&stall->summary, &store->stacks, stall->place, time)) {
+        !lf_time_summary_add(&stall->summary, &store->stacks, stall->place, time)) {
         store->counters.lost[LF_LOSS_MEMORY_LIMIT]++;
     }
 }
 
-void lf_stalls_note(lf_store *store, uint32_t pid, const lf_record_stall *record) {
+void lf_stalls_update(lf_store *store, uint32_t pid, const lf_record_stall *record) {
     lf_thread_id thread = {pid, record->thread};
     lf_stall *stall = find_open(&store->stalls, thread, record->kind);
     if (stall && stall->number != record->step) {
@@ -144,10 +143,8 @@ void lf_stalls_each_reference(lf_store *store, lf_table_action *act) {
     for (uint32_t i = 0; i < store->stalls.rows.count; i++) {
         lf_stall *stall = lf_stalls_at(&store->stalls, i);
         act(&store->stacks.strings, &stall->name);
-        if (stall->place.stack != LF_NONE) {
-            act(&store->stacks.nodes, &stall->place.stack);
-        }
-        lf_stack_summary_each_stack(&stall->summary, &store->stacks, act);
+        act(&store->stacks.nodes, &stall->place.stack);
+        lf_time_summary_each_stack(&stall->summary, &store->stacks, act);
     }
 }
 

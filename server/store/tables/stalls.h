@@ -3,7 +3,7 @@
 #ifndef LF_STORE_TABLES_STALLS_H
 #define LF_STORE_TABLES_STALLS_H
 
-#include "store/query/stack_summary.h"
+#include "store/query/time_summary.h"
 #include "store/store.h"
 #include "store/tables/history.h"
 
@@ -39,7 +39,7 @@ static inline lf_stall *lf_stalls_at(const lf_stall_table *stalls, uint32_t inde
 bool lf_stall_is_long(const lf_store *store, const lf_stall *stall);
 
 /* Takes a record that makes sense, and whose `stack` is the store's id or LF_NONE. */
-void lf_stalls_note(lf_store *store, uint32_t pid, const lf_record_stall *record);
+void lf_stalls_update(lf_store *store, uint32_t pid, const lf_record_stall *record);
 
 void lf_stalls_end(lf_store *store, lf_thread_id thread);
 

@@ -29,7 +29,7 @@ void lf_groups_reserve(lf_store *store, uint32_t pid, size_t count) {
     lf_table_reserve(&store->groups.rows, count < most ? count : most);
 }
 
-/* Until the end, a row is marked if it stays. */
+/* Until `lf_groups_end`, a row is marked if it stays. */
 size_t lf_groups_begin(lf_store *store, uint32_t pid, lf_task_totals totals) {
     lf_groups *groups = &store->groups;
     uint32_t process = lf_table_intern(&groups->processes, &pid);
@@ -112,10 +112,7 @@ void lf_groups_sort(lf_array *rows) {
 
 void lf_groups_each_stack(lf_store *store, lf_table_action *act) {
     for (uint32_t i = 0; i < store->groups.rows.rows.count; i++) {
-        uint32_t *stack = &lf_groups_at(&store->groups, i)->shown.stack;
-        if (*stack != LF_NONE) {
-            act(&store->stacks.nodes, stack);
-        }
+        act(&store->stacks.nodes, &lf_groups_at(&store->groups, i)->shown.stack);
     }
 }
 
@@ -144,22 +141,17 @@ void lf_groups_thin(lf_store *store) {
     }
 }
 
+static lf_weight size_of(const void *group, const void *context) {
+    (void)context;
+    return lf_group_size(&((const lf_group *)group)->shown);
+}
+
 void lf_groups_fit(lf_store *store) {
-    lf_groups *groups = &store->groups;
-    uint32_t count = groups->rows.rows.count;
+    uint32_t count = store->groups.rows.rows.count;
     size_t most = most_groups(store);
-    if (count <= most) {
-        return;
+    if (count > most) {
+        lf_cull_rows(&store->groups.rows, count - most, size_of, NULL);
+        store->counters.lost[LF_LOSS_MEMORY_LIMIT] += count - most;
+        lf_groups_end(store);
     }
-    lf_cull cull = {0};
-    for (uint32_t i = 0; i < count; i++) {
-        lf_cull_count(&cull, lf_group_size(&lf_groups_at(groups, i)->shown));
-    }
-    lf_cull_aim(&cull, count - most);
-    for (uint32_t i = 0; i < count; i++) {
-        lf_group *group = lf_groups_at(groups, i);
-        group->row.mark = !lf_cull_drops(&cull, lf_group_size(&group->shown));
-    }
-    store->counters.lost[LF_LOSS_MEMORY_LIMIT] += count - most;
-    lf_groups_end(store);
 }

@@ -15,8 +15,7 @@ static size_t bytes_of(const lf_series *series) {
 
 /* NULL without room. Other series may move. */
 static lf_series *series_of(lf_timeline *timeline, uint32_t pid) {
-    uint32_t index = lf_table_intern(&timeline->series, &pid);
-    lf_series *series = index == LF_NO_ROW ? NULL : lf_timeline_series(timeline, index);
+    lf_series *series = lf_table_get(&timeline->series, lf_table_intern(&timeline->series, &pid));
     if (series && !series->slots.budget) {
         series->slots = lf_array_of(timeline->series.rows.budget, sizeof(lf_timeline_slot));
         timeline->bytes += bytes_of(series);
@@ -79,19 +78,6 @@ void lf_slot_absorb(lf_timeline_slot *slot, const lf_timeline_slot *other) {
     }
 }
 
-uint32_t lf_series_search(const lf_series *series, lf_time time) {
-    uint32_t high = series->slots.count;
-    /* Nearly every time is in the last slot, or after it. */
-    uint32_t low = high && lf_series_slot(series, high - 1)->start <= time ? high - 1 : 0;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        bool is_after = lf_series_slot(series, middle)->end > time;
-        high = is_after ? middle : high;
-        low = is_after ? low : middle + 1;
-    }
-    return low;
-}
-
 /* The slot that has `time`. A new one may reach as far as `reach`; without memory for it, a
  * neighbour grows. NULL if there is none. */
 static lf_timeline_slot *slot_at(lf_timeline *timeline, lf_series *series, lf_time time,
@@ -99,26 +85,14 @@ static lf_timeline_slot *slot_at(lf_timeline *timeline, lf_series *series, lf_ti
     if (!series) {
         return NULL;
     }
-    uint32_t index = lf_series_search(series, time);
-    uint32_t count = series->slots.count;
-    lf_time next = index < count ? lf_series_slot(series, index)->start : INT64_MAX;
-    if (next <= time) {
-        return lf_series_slot(series, index);
-    }
-    lf_time start = time - time % LF_SECOND;
-    lf_time end = lf_time_clamp(reach - reach % LF_SECOND, start + LF_SECOND, next);
-    size_t before = bytes_of(series);
-    if (lf_array_append(&series->slots, NULL, 1)) {
+    lf_timeline_slot *slot = lf_intervals_find(&series->slots, time);
+    if (!slot) {
+        lf_time start = time - time % LF_SECOND;
+        lf_timeline_slot added =
+            lf_slot_empty(start, lf_time_max(reach - reach % LF_SECOND, start + LF_SECOND));
+        size_t before = bytes_of(series);
+        slot = lf_intervals_add(&series->slots, time, &added);
         timeline->bytes += bytes_of(series) - before;
-        lf_timeline_slot *slot = lf_series_slot(series, index);
-        memmove(slot + 1, slot, (count - index) * sizeof *slot);
-        *slot = lf_slot_empty(start, end);
-        return slot;
-    }
-    lf_timeline_slot *slot = count ? lf_series_slot(series, index ? index - 1 : 0) : NULL;
-    if (slot) {
-        slot->start = lf_time_min(slot->start, start);
-        slot->end = lf_time_max(slot->end, end);
     }
     return slot;
 }
@@ -194,8 +168,8 @@ static void raise_peak(slots both, lf_track track, int64_t value) {
     }
 }
 
-void lf_timeline_hold(lf_store *store, uint32_t pid, const lf_record_gauges *gauges, lf_time from,
-                      lf_time to) {
+void lf_timeline_add_gauges(lf_store *store, uint32_t pid, const lf_record_gauges *gauges,
+                            lf_time from, lf_time to) {
     for (from = lf_time_max(from, store->reset_at); from <= to;) {
         slots both = slots_at(store, pid, from, to);
         raise_peak(both, LF_TRACK_RSS, (int64_t)gauges->rss);
@@ -205,29 +179,28 @@ void lf_timeline_hold(lf_store *store, uint32_t pid, const lf_record_gauges *gau
     }
 }
 
-void lf_timeline_adopt(lf_store *store, uint32_t pid, const lf_timeline_slot *slot) {
+void lf_timeline_merge_slot(lf_store *store, uint32_t pid, const lf_timeline_slot *slot) {
     lf_series *series = series_of(&store->timeline, pid);
     lf_timeline_slot *into = slot_at(&store->timeline, series, slot->start, slot->end);
     if (!into) {
         return;
     }
+    uint32_t first = lf_series_search(series, slot->start) + 1;
     lf_slot_absorb(into, slot);
     into->end = lf_time_max(into->end, slot->end);
-    lf_timeline_slot *end = lf_series_slot(series, series->slots.count);
-    lf_timeline_slot *next = into + 1;
-    for (; next < end && next->start < into->end; next++) {
-        lf_slot_absorb(into, next);
-        into->end = lf_time_max(into->end, next->end);
+    uint32_t next = first;
+    for (; next < series->slots.count && lf_series_slot(series, next)->start < into->end; next++) {
+        lf_slot_absorb(into, lf_series_slot(series, next));
+        into->end = lf_time_max(into->end, lf_series_slot(series, next)->end);
     }
-    memmove(into + 1, next, (size_t)(end - next) * sizeof *next);
-    series->slots.count -= (uint32_t)(next - into - 1);
+    lf_array_remove(&series->slots, first, next - first);
 }
 
 static void merge_slots(lf_store *store, lf_series *series, int level) {
     uint32_t kept = 0;
     for (uint32_t i = 0; i < series->slots.count;) {
         lf_timeline_slot slot = *lf_series_slot(series, i++);
-        lf_time end = lf_tiers_cell(level, store->watermark, slot.start).end;
+        lf_time end = lf_tiers_interval(level, store->watermark, slot.start).end;
         for (; i < series->slots.count && lf_series_slot(series, i)->end <= end; i++) {
             lf_slot_absorb(&slot, lf_series_slot(series, i));
             slot.end = lf_series_slot(series, i)->end;
@@ -275,8 +248,8 @@ static lf_time last_second(const lf_series *series) {
     return count ? lf_series_slot(series, count - 1)->end / LF_SECOND : 0;
 }
 
-/* A worker's last minutes may tell why it was killed. So of many ended processes the earlier
- * half is dropped, by its marks, rather than the series of all be made coarse. */
+/* A worker's last minutes may tell why it was killed. So rather than coarsen those too, this
+ * unmarks the series of the processes that ended earliest, about half at a time. */
 static void fit_ended(lf_store *store, size_t share) {
     lf_timeline *timeline = &store->timeline;
     size_t bytes = coarsen_processes(store, false, share, LF_HISTORY_LEVELS);

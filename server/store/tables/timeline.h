@@ -2,15 +2,15 @@
  * history, so that asking costs next to nothing, and takes at most an eighth of the store.
  * Inside the store; server thread only.
  *
- * The series of all is no sum of the others, so those can be folded and dropped without changing
- * it, and its peaks are those of processes that lived at the same time. */
+ * The series of all processes is kept by itself, so the others can be coarsened and dropped without
+ * changing it, and its peaks are those of processes that lived at the same time. */
 #ifndef LF_STORE_TABLES_TIMELINE_H
 #define LF_STORE_TABLES_TIMELINE_H
 
 #include "base/table.h"
 #include "store/store.h"
+#include "store/tables/intervals.h"
 
-/* Its bounds are whole seconds. */
 typedef struct {
     lf_time start;
     lf_time end;
@@ -20,7 +20,7 @@ typedef struct {
 typedef struct {
     lf_row row;
     uint32_t pid;   /* the key; 0 for all */
-    lf_array slots; /* in order; gaps hold nothing */
+    lf_array slots; /* see intervals.h; gaps hold nothing */
 } lf_series;
 
 typedef struct {
@@ -46,8 +46,9 @@ lf_timeline_slot lf_slot_empty(lf_time start, lf_time end);
 /* Sums the sums, and takes the higher peaks. The bounds stay. */
 void lf_slot_absorb(lf_timeline_slot *slot, const lf_timeline_slot *other);
 
-/* The index of the first slot that ends after `time`, or the number of slots. */
-uint32_t lf_series_search(const lf_series *series, lf_time time);
+static inline uint32_t lf_series_search(const lf_series *series, lf_time time) {
+    return lf_intervals_search(&series->slots, time);
+}
 
 /* Of the tracks that are sums: an amount at one time, and all the time of a stretch. */
 void lf_timeline_add(lf_store *store, uint32_t pid, lf_track track, lf_time time, lf_time amount);
@@ -58,11 +59,11 @@ void lf_timeline_add_stretch(lf_store *store, uint32_t pid, lf_track track, lf_t
 void lf_timeline_throttle(lf_store *store, uint32_t pid, lf_time from, lf_time to, lf_time amount);
 
 /* The peaks of `gauges` held from one time to the other, which is a few seconds on at most. */
-void lf_timeline_hold(lf_store *store, uint32_t pid, const lf_record_gauges *gauges, lf_time from,
-                      lf_time to);
+void lf_timeline_add_gauges(lf_store *store, uint32_t pid, const lf_record_gauges *gauges,
+                            lf_time from, lf_time to);
 
 /* Adds another store's slot to that one series. */
-void lf_timeline_adopt(lf_store *store, uint32_t pid, const lf_timeline_slot *slot);
+void lf_timeline_merge_slot(lf_store *store, uint32_t pid, const lf_timeline_slot *slot);
 
 /* Between batches. The first merges the slots that are old; the second as many as must be. */
 void lf_timeline_age(lf_store *store);

@@ -52,22 +52,15 @@ void lf_totals_add(lf_store *store, const lf_bucket_entry *entry) {
     }
 }
 
-static lf_weight freshness_of(const lf_store *store, const total_row *row) {
-    return LF_FOREVER / (store->watermark - row->changed_at + LF_SECOND);
+static lf_weight freshness_of(const void *row, const void *now) {
+    return LF_FOREVER / (*(const lf_time *)now - ((const total_row *)row)->changed_at + LF_SECOND);
 }
 
 bool lf_totals_thin(lf_store *store) {
-    lf_total_table *totals = &store->totals;
-    uint32_t count = totals->rows.rows.count;
-    lf_cull cull = {0};
-    for (uint32_t i = 0; i < count; i++) {
-        lf_cull_count(&cull, freshness_of(store, row_at(totals, i)));
-    }
-    lf_cull_aim(&cull, (count + 1) / 2);
-    for (uint32_t i = 0; i < count; i++) {
-        row_at(totals, i)->row.mark = !lf_cull_drops(&cull, freshness_of(store, row_at(totals, i)));
-    }
-    lf_table_sweep(&totals->rows);
+    lf_table *rows = &store->totals.rows;
+    uint32_t count = rows->rows.count;
+    lf_cull_rows(rows, (count + 1) / 2, freshness_of, &store->watermark);
+    lf_table_sweep(rows);
     return count > 0;
 }
 

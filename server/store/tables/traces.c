@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "store/state.h"
 
-/* A push has yet to take its links from the traces that are younger. */
+/* A younger trace may not have been pushed yet, and the push needs it for its span links. */
 #define YOUNG (15 * LF_SECOND)
 
 void lf_traces_init(lf_traces *traces, lf_budget *budget) {
@@ -26,8 +26,7 @@ static lf_trace *trace_at(const lf_traces *traces, uint32_t index) {
 }
 
 const lf_trace *lf_traces_find(const lf_traces *traces, const uint8_t id[LF_TRACE_ID_SIZE]) {
-    uint32_t index = lf_table_find(&traces->traces, id);
-    return index == LF_NO_ROW ? NULL : trace_at(traces, index);
+    return lf_table_get(&traces->traces, lf_table_find(&traces->traces, id));
 }
 
 lf_trace_context lf_traced_row_context(const lf_traces *traces, const lf_traced_row *row) {
@@ -76,10 +75,11 @@ void lf_traces_add_span(lf_store *store, const lf_trace_context *context, lf_spa
 }
 
 /* The slow traces are the ones that people look up, also minutes later. */
-static lf_weight worth_of(const lf_trace *trace, lf_time now) {
+static lf_weight worth_of(const void *row, const void *now) {
+    const lf_trace *trace = row;
     lf_time length =
         lf_time_clamp(lf_time_max(trace->wall, trace->last - trace->first), 1, 3600 * LF_SECOND);
-    lf_time age = lf_time_max(now - trace->last, 0);
+    lf_time age = lf_time_max(*(const lf_time *)now - trace->last, 0);
     return age < YOUNG ? lf_time_max(length, LF_SECOND) * 1024 : length * 1024 / (age / YOUNG);
 }
 
@@ -105,16 +105,8 @@ static bool shorten_large_traces(lf_traces *traces) {
 bool lf_traces_thin(lf_store *store) {
     lf_traces *traces = &store->traces;
     uint32_t count = traces->traces.rows.count;
-    lf_cull cull = {0};
-    for (uint32_t i = 0; i < count; i++) {
-        lf_cull_count(&cull, worth_of(trace_at(traces, i), store->watermark));
-    }
-    /* The worth of those that are shortened may change class, but then none is dropped. */
-    lf_cull_aim(&cull, shorten_large_traces(traces) ? 0 : (count + 2) / 3);
-    for (uint32_t i = 0; i < count; i++) {
-        lf_trace *trace = trace_at(traces, i);
-        trace->row.mark = !lf_cull_drops(&cull, worth_of(trace, store->watermark));
-    }
+    size_t drop = shorten_large_traces(traces) ? 0 : (count + 2) / 3;
+    lf_cull_rows(&traces->traces, drop, worth_of, &store->watermark);
     lf_table_renumber(&traces->traces);
     for (uint32_t i = 0; i < traces->rows.rows.count; i++) {
         lf_traced_row *row = lf_traced_row_at(traces, i);
@@ -139,14 +131,13 @@ void lf_traces_fit(lf_store *store) {
 }
 
 /* Rows whose keys become equal stay apart, which does no harm. */
-void lf_traces_each_key(lf_store *store, void (*change)(void *context, lf_key *key),
-                        void *context) {
+void lf_traces_each_key(lf_store *store, lf_key_change *change) {
     lf_table *rows = &store->traces.rows;
     bool has_changed = false;
     for (uint32_t i = 0; i < rows->rows.count; i++) {
         lf_key *key = &lf_traced_row_at(&store->traces, i)->entry.key;
         lf_key before = *key;
-        change(context, key);
+        change(store, key);
         has_changed |= memcmp(key, &before, sizeof before) != 0;
     }
     if (has_changed) {

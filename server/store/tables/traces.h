@@ -61,8 +61,7 @@ void lf_traces_add_span(lf_store *store, const lf_trace_context *context, lf_spa
 void lf_traces_fit(lf_store *store);
 bool lf_traces_thin(lf_store *store);
 
-/* Lets `change` replace each row's key. */
-void lf_traces_each_key(lf_store *store, void (*change)(void *context, lf_key *key), void *context);
+void lf_traces_each_key(lf_store *store, lf_key_change *change);
 void lf_traces_each_stack(lf_store *store, lf_table_action *act);
 
 /* The weights of one trace between two bounds. */

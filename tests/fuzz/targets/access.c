@@ -51,7 +51,7 @@ void fuzz(lf_bytes input) {
         lf_bytes line = take_until(&input, '\n');
         const char *name = text_of(take_until(&line, ':'));
         const char *value = text_of(line);
-        lf_claims_note(&claims, name, value);
+        lf_claims_add(&claims, name, value);
         if (!strcasecmp(name, "host")) {
             host = value;
             hosts++;

@@ -24,15 +24,11 @@ static change changes[MAX_CHANGES];
 static size_t change_count;
 static lf_address collecting_frame;
 
-/* These four would need a running interpreter. */
+/* These three would need a running interpreter. */
 
 lf_address lf_py_greenlet_top_frame(lf_address greenlet) {
     (void)greenlet;
     return 0;
-}
-
-lf_py_key __wrap_lf_py_key_of_name(const char *name) {
-    return world_hash(name);
 }
 
 PyObject *__wrap_PyImport_GetModuleDict(void) {
@@ -113,7 +109,7 @@ static void check_threads(void) {
     size_t states = 0;
     bool several = false;
     bool whole = lf_py_list_states(count_state, &states);
-    lf_py_states_stamp(&several);
+    lf_py_states_version(&several);
     lf_py_read_gil(world.thread);
     lf_py_is_in_gil(world.thread, world.thread.state);
     lf_py_now_running(world.thread);
@@ -121,7 +117,9 @@ static void check_threads(void) {
 }
 
 static void check_names(void) {
-    REQUIRE(lf_py_prepare_thread_names());
+#define HASH_NAME(name, text) lf_py_keys[LF_KEY_##name] = world_hash(text);
+    LF_PY_NAMES(HASH_NAME)
+    lf_py_prepare_thread_names();
     for (int remembered = 0; remembered < 2; remembered++) {
         size_t size = lf_py_thread_name(world.thread.pthread, scratch(LF_THREAD_NAME_SIZE));
         REQUIRE(size <= LF_THREAD_NAME_SIZE && (change_count || !size == !world.name_length));

@@ -20,9 +20,15 @@ static bool may_open(void) {
 }
 
 long fake_syscall(long number, ...) {
-    if (number != SYS_pread64) {
-        return number == SYS_openat && !may_open() ? -1 : 0;
+    static bool is_at_end;
+    if (number == SYS_openat) {
+        is_at_end = false;
+        return may_open() ? 0 : -1;
     }
+    if (number != SYS_pread64 && (number != SYS_read || is_at_end)) {
+        return 0;
+    }
+    is_at_end = true;
     va_list arguments;
     va_start(arguments, number);
     // NOLINTBEGIN(clang-analyzer-valist.Uninitialized): wrong when given several files

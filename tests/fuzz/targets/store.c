@@ -233,7 +233,7 @@ static void step(lf_bytes *input) {
         lf_time duration = (lf_time)take_number(input, 2) * 10 * MS + 1;
         recording = lf_recording_new(rig.store, &query, duration, &rig.replies);
     } else if (letter == 'P') {
-        lf_store_note_stop(rig.store);
+        lf_store_pause(rig.store);
     } else if (letter == 'Z') {
         lf_store_reset(rig.store);
     } else {

@@ -1,4 +1,6 @@
 /* The rules that the page must compute too. Its tests read the same vectors. */
+#include "analysis/finding_groups.h"
+#include "analysis/findings/rules.h"
 #include "analysis/headline.h"
 #include "analysis/significance.h"
 #include "model/enum_names.h"
@@ -73,6 +75,34 @@ static void the_right_frame_is_blamed(void **state) {
     }
 }
 
+#define LOOP "main app.py 2;_run /usr/lib/python3.13/asyncio/events.py 5"
+#define QUEUE ";_put /usr/lib/python3.13/asyncio/queues.py 9"
+
+/* The rules of findings read a stack from its inner end, and only as far as they need to. */
+static void a_finding_blames_by_the_same_rule(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {LOOP, " in main (app.py:2)"},
+        {LOOP QUEUE, " in _put (asyncio/queues.py:9)"},
+        {LOOP ";send /lib/site-packages/kafka.py 7" QUEUE, " in send (kafka.py:7)"},
+        {LOOP ";pay app.py 3;send /lib/site-packages/kafka.py 7" QUEUE, " in pay (app.py:3)"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        put_sample(rig.now, 7, put_mixed(cases[i][0]), MS, MS, true);
+        commit(rig.now + MS);
+        uint32_t newest = rig.store->stacks.nodes.rows.count - 1;
+        assert_string_equal(lf_words_for_blamed(rig.store, newest).text, cases[i][1]);
+    }
+}
+
+static void comprehensions_and_lambdas_are_inline(void **state) {
+    (void)state;
+    for (const cJSON *each = first_vector("inline"); each; each = each->next) {
+        const lf_frame frame = {text_at(each, "name"), "app.py", 2, 1};
+        assert_int_equal(lf_frame_is_inline(&frame), cJSON_IsTrue(at(each, "expect")));
+    }
+}
+
 static int by_file(const void *left, const void *right) {
     return strcmp(((const lf_known_file *)left)->file, ((const lf_known_file *)right)->file);
 }
@@ -95,7 +125,7 @@ static void the_headline_has_a_stack_under_its_package_and_import(void **state) 
         lf_tally tally;
         assert_true(lf_tally_init(&tally, &saved, &rig.unlimited));
         const lf_tally_stack *leaf = &tally.stacks[stack.depth - 1];
-        assert_package(&saved, leaf->package, text_at(each, "expect.package"));
+        assert_package(&saved, leaf->package.frame, text_at(each, "expect.package"));
         assert_package(&saved, leaf->import, text_at(each, "expect.import"));
         assert_int_equal(leaf->is_in_import, cJSON_IsTrue(at(each, "expect.is_importing")));
         lf_tally_release(&tally);
@@ -109,6 +139,44 @@ static void a_wait_for_work_is_told_from_other_waits(void **state) {
         if (lf_waits_for_work(&(lf_stack_tree){.stacks = stack.stacks}, stack.traits,
                               stack.depth - 1) != cJSON_IsTrue(at(each, "expect"))) {
             fail_msg("%s", printed_at(each, "stack"));
+        }
+    }
+}
+
+/* The vector repeats the table of kinds, which the page learns from the server. */
+static lf_finding_row finding_of(const cJSON *item) {
+    const lf_finding_info *info = lf_finding_info_of(text_at(item, "kind"));
+    assert_int_equal(info->hang_rank, number_at(item, "hang_rank"));
+    assert_string_equal(info->is_warning ? "warning" : "error", text_at(item, "severity"));
+    lf_time duration = (lf_time)(number_at(item, "seconds") * LF_SECOND);
+    return (lf_finding_row){
+        .kind = info->name,
+        .start = EPOCH - (lf_time)number_at(item, "ago") * LF_SECOND - duration,
+        .duration = duration,
+        .ongoing = cJSON_IsTrue(at(item, "ongoing")),
+        .certain = cJSON_IsTrue(cJSON_GetObjectItem(item, "certain")),
+    };
+}
+
+static void the_gravest_finding_comes_first(void **state) {
+    (void)state;
+    for (const cJSON *each = first_vector("finding_order"); each; each = each->next) {
+        lf_finding_row rows[4];
+        lf_finding_group sorted[4];
+        lf_array groups = {.items = sorted};
+        for (const cJSON *item = at(each, "findings")->child; item; item = item->next) {
+            assert_true(groups.count < 4);
+            rows[groups.count] = finding_of(item);
+            const cJSON *repeats = cJSON_GetObjectItem(item, "repeats");
+            rows[groups.count].group = repeats ? (uint64_t)repeats->valueint : groups.count;
+            sorted[groups.count] = (lf_finding_group){.lead = &rows[groups.count]};
+            groups.count++;
+        }
+        lf_group_findings(&groups, true, EPOCH);
+        assert_int_equal(groups.count, cJSON_GetArraySize(at(each, "expect")));
+        for (int i = 0; i < (int)groups.count; i++) {
+            assert_int_equal(sorted[i].lead - rows,
+                             cJSON_GetArrayItem(at(each, "expect"), i)->valueint);
         }
     }
 }
@@ -140,8 +208,11 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_short_file_covers_its_module),
         cmocka_unit_test(the_right_frame_is_blamed),
+        cmocka_unit_test(comprehensions_and_lambdas_are_inline),
+        RIG_TEST(a_finding_blames_by_the_same_rule),
         RIG_TEST(the_headline_has_a_stack_under_its_package_and_import),
         cmocka_unit_test(a_wait_for_work_is_told_from_other_waits),
+        cmocka_unit_test(the_gravest_finding_comes_first),
         cmocka_unit_test(a_sample_weighs_what_was_measured),
         cmocka_unit_test(a_change_must_be_more_than_sampling_error),
     };

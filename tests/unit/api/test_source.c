@@ -1,6 +1,6 @@
 /* Which files are read, how they are decoded, and what their lines weigh. */
 #include "api/source.h"
-#include "model/cells.h"
+#include "model/notebook_cells.h"
 #include "support.h"
 
 #include <fcntl.h>

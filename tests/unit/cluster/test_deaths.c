@@ -1,9 +1,9 @@
 /* The evidence of a death that needs no process: the control group's files, the stacks that travel
  * with it, and the status in /proc. */
-#include "base/memory_group.h"
-#include "base/reaped.h"
+#include "base/cgroup.h"
+#include "base/reaped_children.h"
 #include "model/death.h"
-#include "profiler/silent_children.h"
+#include "profiler/process_stat.h"
 
 #include <ftw.h>
 #include <setjmp.h>
@@ -116,7 +116,7 @@ static void a_status_comes_from_a_zombie_or_once_from_the_hosts_wait(void **stat
     assert_int_equal(stat.wait_status, 139);
 
     int status = 0;
-    lf_reaped_note(71, 9);
+    lf_reaped_add(71, 9);
     assert_false(lf_reaped_take(71 + 256, &status));
     assert_true(lf_reaped_take(71, &status));
     assert_int_equal(status, 9);

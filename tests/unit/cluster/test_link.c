@@ -1,9 +1,12 @@
 /* The link between processes. The fixture's server is the owner, and a second server or a bare wire
  * in this process stands for a worker. */
-#include "cluster/spool.h"
+#include "cluster/family.h"
+#include "cluster/handoff_spool.h"
 #include "cluster/wire.h"
 #include "fixture.h"
-#include "profiler/silent_children.h"
+#include "model/operation_record.h"
+#include "profiler/collection.h"
+#include "profiler/process_stat.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -91,7 +94,7 @@ static lf_wire admitted(void) {
     lf_wire wire = greet((lf_hello){LF_RELEASE, "sesame", .parent = 1}, sizeof(lf_hello));
     assert_int_equal(receive_kind(&wire), LF_MESSAGE_KEY);
     assert_int_equal(receive_kind(&wire), LF_MESSAGE_FAILOVER);
-    assert_int_equal(receive_kind(&wire), LF_MESSAGE_ORDERS);
+    assert_int_equal(receive_kind(&wire), LF_MESSAGE_DESIRED_STATE);
     return wire;
 }
 
@@ -151,7 +154,8 @@ static void idle_connections_give_way_to_a_worker(void **state) {
 
 static void a_worker_that_talks_nonsense_is_dropped(void **state) {
     (void)state;
-    const lf_message_kind kinds[] = {LF_MESSAGE_BATCH, LF_MESSAGE_ORDERS, LF_MESSAGE_HELLO, 999};
+    const lf_message_kind kinds[] = {LF_MESSAGE_BATCH, LF_MESSAGE_DESIRED_STATE, LF_MESSAGE_HELLO,
+                                     999};
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
         lf_wire wire = admitted();
         assert_true(lf_wire_send(&wire, kinds[i], "nonsense", 8, (lf_bytes){0}));
@@ -191,6 +195,21 @@ static void a_worker_obeys_and_its_calls_reach_the_owner(void **state) {
     WAIT_UNTIL(!workers_sampler.running);
 }
 
+static void every_one_of_many_calls_at_once_is_answered(void **state) {
+    (void)state;
+    lf_call *calls[3 * LF_MAX_RELAYED];
+    for (size_t i = 0; i < sizeof calls / sizeof(lf_call *); i++) {
+        calls[i] = lf_call_new(worker, "GET", "/api/v1/status", NULL, 0);
+    }
+    join();
+    for (size_t i = 0; i < sizeof calls / sizeof(lf_call *); i++) {
+        lf_bytes body;
+        assert_true(lf_call_wait(calls[i], TIMEOUT_SECONDS * LF_SECOND));
+        assert_int_equal(lf_call_reply(calls[i], &body), 200);
+        lf_call_free(calls[i]);
+    }
+}
+
 static void a_silent_worker_holds_up_neither_other_replies_nor_a_fork(void **state) {
     (void)state;
     lf_wire wire = admitted();
@@ -213,7 +232,7 @@ static void a_handoff_that_is_cut_short_is_counted_as_a_loss(void **state) {
     lf_server_leave(server);
     lf_descriptor listener = {0};
     lf_wire wire = lf_wire_of(&budget);
-    static lf_failover_settings failover = {.hash = 1, .endpoint.host = "127.0.0.1"};
+    static lf_failover_settings failover = {.version = 1, .endpoint.host = "127.0.0.1"};
     assert_true(lf_wire_listen(&listener, &ticket));
     join();
     assert_true(lf_wire_accept(&wire, &listener));
@@ -273,7 +292,7 @@ static void closing_dismisses_the_worker(void **state) {
     assert_false(workers_sampler.running);
 }
 
-static void the_worker_takes_over_the_port_and_the_orders(void **state) {
+static void the_worker_takes_over_the_port_and_the_desired_state(void **state) {
     (void)state;
     join_and_sample();
     pause_server();
@@ -286,6 +305,54 @@ static void the_worker_takes_over_the_port_and_the_orders(void **state) {
     assert_int_equal(last_number("hz"), 77);
     assert_true(cJSON_IsTrue(last_field("sampling")));
     assert_int_equal(workers_sampler.starts, 1);
+}
+
+static void failover_settings_follow_only_the_secrets_of_their_own_files(void **state) {
+    (void)state;
+    static lf_profiler profiler;
+    static lf_failover_settings own;
+    static const lf_failover_settings given = {
+        .endpoint = {.token = "first", .token_file = "/token", .certificate = "given"}};
+    static const lf_endpoint of_other_file = {.token = "other", .token_file = "/other"};
+    static const lf_endpoint renewed = {.token = "second", .token_file = "/token"};
+    static lf_family family = {LF_OWNER, .membership = {.profiler = &profiler, .failover = &own}};
+    lf_family_set_failover(&family, &given);
+    lf_family_renew_secrets(&family, &of_other_file);
+    assert_string_equal(own.endpoint.token, "first");
+
+    uint64_t version = own.version;
+    lf_family_renew_secrets(&family, &renewed);
+    assert_string_equal(own.endpoint.token, "second");
+    assert_string_equal(own.endpoint.certificate, "given");
+    assert_int_not_equal(own.version, version);
+}
+
+static lf_bytes give_prepared_batch(void *context, lf_wanted wanted) {
+    (void)wanted;
+    const lf_buffer *batch = context;
+    return (lf_bytes){batch->data, batch->size};
+}
+
+static void a_batch_for_a_dump_also_updates_the_row_of_its_process(void **state) {
+    (void)state;
+    static lf_profiler profiler;
+    lf_buffer batch = {.budget = &budget};
+    lf_server_config config = {.sampler = {.context = &batch, .collect = give_prepared_batch},
+                               .settings.profiler_memory = MEMORY_LIMIT,
+                               .command = "owner.py"};
+    assert_int_equal(lf_profiler_init(&profiler, &config), LF_OK);
+    lf_record_begin begin = {.pid = profiler.self.pid};
+    lf_record_call call = {.id = 1, .start = lf_clock_now(), .phase = LF_CALL_FOLLOWED};
+    lf_record_end end = {.time = lf_clock_now()};
+    lf_record_write(&batch, LF_RECORD_BEGIN, &begin, sizeof begin, (lf_bytes){0});
+    lf_record_write(&batch, LF_RECORD_CALL, &call, sizeof call, lf_bytes_of("GET /cart"));
+    lf_record_write(&batch, LF_RECORD_END, &end, sizeof end, (lf_bytes){0});
+    lf_collection collection = {.profiler = &profiler};
+    assert_true(lf_collect(&collection, 0, (lf_wanted){.dump = true}));
+    assert_string_equal(lf_process_table_at(&profiler.processes, 0)->operation, "GET /cart");
+    lf_collection_release(&collection);
+    lf_profiler_destroy(&profiler);
+    lf_buffer_release(&batch);
 }
 
 static void a_process_may_have_any_name(void **state) {
@@ -326,11 +393,14 @@ int main(void) {
         FAMILY_TEST(a_worker_that_talks_nonsense_is_dropped),
         FAMILY_TEST(a_batch_over_the_memory_limit_is_counted_as_lost),
         FAMILY_TEST(a_worker_obeys_and_its_calls_reach_the_owner),
+        FAMILY_TEST(every_one_of_many_calls_at_once_is_answered),
         FAMILY_TEST(a_silent_worker_holds_up_neither_other_replies_nor_a_fork),
         FAMILY_TEST(a_handoff_that_is_cut_short_is_counted_as_a_loss),
         cmocka_unit_test(the_spool_carries_messages_from_a_fork_until_it_is_full),
         FAMILY_TEST(closing_dismisses_the_worker),
-        FAMILY_TEST(the_worker_takes_over_the_port_and_the_orders),
+        FAMILY_TEST(the_worker_takes_over_the_port_and_the_desired_state),
+        cmocka_unit_test(failover_settings_follow_only_the_secrets_of_their_own_files),
+        cmocka_unit_test(a_batch_for_a_dump_also_updates_the_row_of_its_process),
         cmocka_unit_test(a_process_may_have_any_name),
         cmocka_unit_test(the_list_of_processes_forgets_the_oldest_that_have_ended),
     };

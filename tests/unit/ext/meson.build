@@ -2,18 +2,20 @@
 ext_root = meson.project_source_root() / 'ext'
 ext_parts = static_library(
   'ext_parts',
-  ext_root / 'os/cgroup.c',
-  ext_root / 'os/memory.c',
+  ext_root / 'os/maps.c',
+  ext_root / 'os/safe_read.c',
+  ext_root / 'os/safe_read_padded.c',
   ext_root / 'os/greenlet_set.c',
   ext_root / 'os/thread_info.c',
   ext_root / 'os/timer.c',
   ext_root / 'python/lines.c',
+  ext_root / 'python_command.c',
   ext_root / 'sampler/accounting/batch.c',
   ext_root / 'sampler/accounting/ledger.c',
   ext_root / 'sampler/accounting/own_cost.c',
   ext_root / 'sampler/native/mixer.c',
   ext_root / 'os/perf.c',
-  ext_root / 'sampler/capture/audit.c',
+  ext_root / 'sampler/capture/tick_audit.c',
   ext_root / 'sampler/capture/cpu_timer.c',
   ext_root / 'sampler/capture/perf_timer.c',
   ext_root / 'sampler/threads/poll_policy.c',
@@ -22,7 +24,7 @@ ext_parts = static_library(
   dependencies: server_dep,
 )
 
-foreach name : ['audit', 'cgroup', 'cpu_timer', 'cpu_wait', 'ledger', 'lines', 'mixer', 'greenlet_set', 'os', 'poll_policy', 'ring']
+foreach name : ['cgroup', 'cpu_timer', 'cpu_wait', 'ledger', 'lines', 'mixer', 'greenlet_set', 'os', 'poll_policy', 'python_command', 'ring', 'tick_audit']
   test(
     'ext_' + name,
     executable(

@@ -1,5 +1,5 @@
 /* Finding a control group's quota, in a folder that stands for the kernel's. */
-#include "os/cgroup.h"
+#include "base/cgroup.h"
 #include "unit.h"
 
 #include <ftw.h>
@@ -22,8 +22,8 @@ static void make_group(const char *name, const char *statistics) {
 }
 
 static lf_time throttled_in(const char *membership) {
-    lf_cgroup group;
-    return lf_cgroup_find(&group, membership, root) ? lf_cgroup_throttled(&group) : -1;
+    lf_cpu_group group;
+    return lf_cpu_group_find(&group, membership, root) ? lf_cpu_group_throttled(&group) : -1;
 }
 
 TEST(version_2_gives_the_nearest_quota) {

@@ -7,7 +7,7 @@
 #define GAP (15 * MS)
 #define START (1000 * LF_SECOND)
 
-enum { TID = 7, STAMP = 99, HERE = 1, THERE = 2 };
+enum { TID = 7, VERSION = 99, HERE = 1, THERE = 2 };
 
 static lf_poll_policy policy;
 static lf_thread_history histories[2];
@@ -100,7 +100,7 @@ TEST(a_busy_thread_is_left_to_the_watchdog) {
     assert_int_equal(plan.busy[0].tid, TID);
     assert_int_equal(plan.busy[0].due, START + 200 * MS + GAP);
 
-    /* Its brief sleeps are no news, but a stop is. */
+    /* Its brief sleeps are no change, but a stop is. */
     lf_poll_policy_on_sleep(&policy, &histories[0], START + 210 * MS, THERE, false);
     assert_int_equal(stretch_at(210 * MS), 10);
     threads[0].is_asleep = true;
@@ -113,9 +113,9 @@ TEST(sleepers_beside_a_busy_thread_need_the_gil_to_vouch_for_them) {
     readings.count = 2;
     run_until(200 * MS);
     assert_int_equal(stretch_at(200 * MS), 1);
-    readings.gil_stamp = STAMP;
+    readings.gil_version = VERSION;
     assert_int_equal(stretch_at(200 * MS), 10);
-    assert_int_equal(plan.gil_stamp, STAMP);
+    assert_int_equal(plan.gil_version, VERSION);
     threads[0].had_gil_last = false;
     assert_int_equal(stretch_at(200 * MS), 1);
 }
@@ -130,9 +130,13 @@ TEST(a_saturated_event_loop_earns_its_stretch) {
 
 TEST(waiting_for_a_cpu_is_not_sleep) {
     lf_poll_policy_on_times(&histories[0], 600 * MS, 300 * MS, 201 * MS);
-    assert_true(histories[0].is_busy && histories[0].is_held_up);
+    assert_true(histories[0].is_busy && histories[0].is_often_queued);
     lf_poll_policy_on_times(&histories[0], 600 * MS, 500 * MS, 0);
-    assert_false(histories[0].is_busy || histories[0].is_held_up);
+    assert_false(histories[0].is_busy || histories[0].is_often_queued);
+    lf_poll_policy_on_times(&histories[0], 600 * MS, 3 * MS, 3 * MS);
+    assert_false(histories[0].runs_rarely);
+    lf_poll_policy_on_times(&histories[0], 600 * MS, 3 * MS, 2 * MS);
+    assert_true(histories[0].runs_rarely);
 }
 
 TEST(a_thread_that_waits_for_a_cpu_is_allowed_longer_gaps) {
@@ -179,6 +183,16 @@ TEST(polls_are_spread_evenly_from_half_to_one_and_a_half_intervals) {
     }
 }
 
+TEST(a_poll_costs_the_same_whether_or_not_a_coarse_clock_moves_in_it) {
+    assert_int_equal(lf_poll_cost_ns(0, 4 * MS, 10 * MS), 4000000);
+    assert_int_equal(lf_poll_cost_ns(10000000, 4 * MS, 10 * MS), 4000000);
+}
+
+TEST(a_poll_does_not_pay_for_a_time_without_a_cpu) {
+    assert_int_equal(lf_poll_cost_ns(30000, 60 * LF_SECOND, 0), 30000);
+    assert_int_equal(lf_poll_cost_ns(0, 60 * LF_SECOND, 10 * MS), 10000000);
+}
+
 #define WITH_POLICY(test) cmocka_unit_test_setup(test, begin)
 
 int main(void) {
@@ -196,6 +210,8 @@ int main(void) {
         WITH_POLICY(a_thread_that_waits_for_a_cpu_is_allowed_longer_gaps),
         WITH_POLICY(a_running_thread_without_a_timer_gets_every_poll),
         WITH_POLICY(many_reads_share_the_rate_and_a_high_cost_slows_it),
+        cmocka_unit_test(a_poll_costs_the_same_whether_or_not_a_coarse_clock_moves_in_it),
+        cmocka_unit_test(a_poll_does_not_pay_for_a_time_without_a_cpu),
         WITH_POLICY(polls_are_spread_evenly_from_half_to_one_and_a_half_intervals),
     };
     return cmocka_run_group_tests_name("poll_policy", tests, NULL, NULL);

@@ -1,4 +1,4 @@
-foreach name : ['draw', 'duty_cycle', 'live_set']
+foreach name : ['allocation_draw', 'duty_cycle', 'live_set']
   test(
     'heap_' + name,
     executable(

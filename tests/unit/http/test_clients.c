@@ -22,7 +22,7 @@ static void idle_clients_give_way_oldest_first(void **state) {
         client_write(newest, "GET /healthz HTTP/1.1\r\nHost: local", i % 2 ? 34 : 0);
     }
     assert_int_equal(ask("GET /api/v1/status"), 200);
-    assert_in_range(last_number("memory_bytes") - memory, 60 * LF_CONNECTION_POOL, 3 << 20);
+    assert_in_range(last_number("memory_bytes") - memory, 60 * LF_CONNECTION_MEMORY, 3 << 20);
     assert_true(count_servers_descriptors() <= descriptors + LF_MAX_CONNECTIONS + 1);
     client_expect_end(oldest);
     client_write(newest, "host\r\n\r\n", 8);

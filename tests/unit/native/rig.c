@@ -48,7 +48,7 @@ int rig_set_up(void **state) {
     const char *problem = lf_unwinder_load();
     assert_string_equal(problem ? problem : "", "");
     descriptors = count_descriptors();
-    lf_budget_init(&budget, LF_UNWINDER_MEMORY);
+    lf_budget_init(&budget, UNWINDER_MEMORY);
     unwinder = lf_unwinder_new(&budget, folder);
     snapshot = malloc(LF_SNAPSHOT_MAX_SIZE);
     assert_true(unwinder && snapshot);

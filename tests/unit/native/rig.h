@@ -6,6 +6,8 @@
 #include "os/native/unwinder.h"
 #include "unit.h"
 
+#define UNWINDER_MEMORY ((size_t)8 << 20)
+
 #define RIGGED(test) cmocka_unit_test_setup_teardown(test, rig_set_up, rig_tear_down)
 
 extern lf_budget budget;

@@ -1,7 +1,7 @@
 /* What a host may do to its libraries, and what it must not be made to pay. */
 #include "rig.h"
 
-#include "os/native/rule.h"
+#include "os/native/unwind_rule.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 TEST(libdw_is_loaded_only_when_asked_for) {
-    lf_budget_init(&budget, LF_UNWINDER_MEMORY);
+    lf_budget_init(&budget, UNWINDER_MEMORY);
     assert_null(dlopen("libdw.so.1", RTLD_LAZY | RTLD_NOLOAD));
     assert_null(lf_unwinder_new(&budget, LF_DEBUG_ROOT));
     assert_null(lf_unwinder_load());
@@ -157,10 +157,10 @@ static lf_status read_rule(const void *instructions, size_t size, uint64_t damag
     memcpy(bytes, cie, sizeof cie);
     memcpy(bytes + sizeof cie, fde, sizeof fde);
     memcpy(bytes + sizeof cie + sizeof fde + 1, instructions, size);
-    lf_entry entry = {.bytes = bytes, .size = sizeof cie + sizeof fde + 1 + size};
+    lf_unwind_entry entry = {.bytes = bytes, .size = sizeof cie + sizeof fde + 1 + size};
     bytes[(damage >> 8) % entry.size] ^= (uint8_t)damage;
     lf_unwind_rule rule;
-    return lf_rule_read(&budget, &entry, sizeof cie + 8 + 0x10ff, &rule);
+    return lf_unwind_rule_read(&budget, &entry, sizeof cie + 8 + 0x10ff, &rule);
 }
 
 TEST(an_entry_cannot_make_libdw_allocate_at_will) {

@@ -13,11 +13,11 @@ foreach name : ['calls', 'counts', 'limits', 'queries', 'replay']
   )
 endforeach
 
-board = '../../../ext/operations/'
+scoreboard = '../../../ext/operations/'
 foreach name, sources : {
-  'pairs': [board + 'pairs.c'],
-  'sql': [board + 'sql.c', board + 'sql_tokens.c'],
-  'tallies': [board + 'pairs.c', board + 'post.c', board + 'queries.c'],
+  'pairs': [scoreboard + 'label_pairs.c'],
+  'sql': [scoreboard + 'sql.c', scoreboard + 'sql_tokens.c'],
+  'tallies': [scoreboard + 'label_pairs.c', scoreboard + 'post_calls.c', scoreboard + 'queries.c'],
 }
   test(
     'operations_' + name,

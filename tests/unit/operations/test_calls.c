@@ -118,6 +118,25 @@ static void a_call_ends_with_its_process_or_after_a_long_silence(void **state) {
     assert_false(row.slowest[0].ongoing);
 }
 
+static void a_call_that_was_dropped_does_not_book_its_old_wait_on_a_new_stack(void **state) {
+    (void)state;
+    put_running(1, EPOCH + LF_SECOND);
+    lf_record_activity parked = {EPOCH, 1, put_stack(1, 11), put_labels_of(1, "pay"),
+                                 .state = LF_STATE_IO_WAIT};
+    put_state(LF_RECORD_PARK, parked, 0);
+    feed(EPOCH + LF_SECOND);
+    operations_memory.limit = operations_memory.used;
+    feed(EPOCH + LF_SECOND);
+    assert_null(folded_call(1, WALL));
+
+    operations_memory.limit = 4 * MIB;
+    put_running(1, EPOCH + 2 * LF_SECOND);
+    put_call_work(EPOCH + LF_SECOND, put_stack(2, 11), put_labels_of(1, "pay"), 500);
+    feed(EPOCH + 2 * LF_SECOND);
+    assert_has(folded_call(1, WALL), F2 "500\n");
+    assert_has(folded_call(1, WALL), "[unsampled] 1999500\n");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         FEED_TEST(every_window_up_to_now_has_its_true_slowest),
@@ -125,6 +144,7 @@ int main(void) {
         FEED_TEST(a_parked_thread_weighs_until_it_wakes_or_the_call_ends),
         FEED_TEST(a_wait_that_another_task_does_is_in_the_task_time_alone),
         FEED_TEST(a_call_ends_with_its_process_or_after_a_long_silence),
+        FEED_TEST(a_call_that_was_dropped_does_not_book_its_old_wait_on_a_new_stack),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -99,6 +99,25 @@ static void a_reset_keeps_only_the_calls_that_run(void **state) {
     assert_false(row.slowest[0].ongoing);
 }
 
+static lf_time a_second_on(void) {
+    return EPOCH + LF_SECOND;
+}
+
+static void a_batch_from_the_future_does_not_make_the_others_old(void **state) {
+    (void)state;
+    lf_operations_set_clock(operations, a_second_on);
+    put_counts("pay", MS, 2);
+    put_ended("pay", 1, EPOCH + MS, MS);
+    feed(EPOCH + LF_SECOND);
+    switch_to(7);
+    put_counts("pay", MS, 4);
+    feed(EPOCH + DAY);
+    lf_query recent = {.last = 10 * LF_SECOND};
+    assert_int_equal(table_for(recent, 0)->to, EPOCH + LF_SECOND);
+    assert_int_equal(row_for("pay", recent, 0).count, 7);
+    assert_int_equal(row_for("pay", recent, 0).slowest_count, 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_bin_is_within_its_stated_error),
@@ -107,6 +126,7 @@ int main(void) {
         FEED_TEST(a_window_has_exactly_the_calls_within_the_bounds_that_it_states),
         FEED_TEST(cpu_time_counts_once_for_each_name_around_it),
         FEED_TEST(a_reset_keeps_only_the_calls_that_run),
+        FEED_TEST(a_batch_from_the_future_does_not_make_the_others_old),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
-/* The board's names, on an injected clock. Each test goes on with the board of the one before. */
-#include "board/describe.h"
-#include "operations/pairs.h"
+/* The scoreboard's names, on an injected clock. Each test goes on with the scoreboard of the one
+ * before. */
+#include "operations/label_pairs.h"
+#include "scoreboard/label_text.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -17,7 +18,7 @@ static uint16_t pair_of(const char *key, const char *value) {
 /* As "key=value". */
 static const char *text_of(uint16_t pair) {
     static char text[LF_LABELS_TEXT];
-    lf_labels_text(&lf_the_board, &(lf_labels){.pairs = {pair}}, text);
+    lf_labels_text(&lf_the_scoreboard, &(lf_labels){.pairs = {pair}}, text);
     text[strlen(text)] = '=';
     return text;
 }
@@ -46,7 +47,7 @@ static void a_new_value_has_its_name_once_a_flood_is_over(void **state) {
     assert_string_equal(text_of(pair_of("user", "vip")), "user=vip");
     assert_string_equal(text_of(held), "user=held");
     assert_string_equal(text_of(unused), "[other]=[other]");
-    assert_int_equal(lf_the_board.pair_count, 4 + LF_MAX_VALUES);
+    assert_int_equal(lf_the_scoreboard.pair_count, 4 + LF_MAX_POSTED_VALUES);
 }
 
 static void a_name_that_comes_twice_gets_in_while_the_flood_lasts(void **state) {
@@ -58,15 +59,17 @@ static void a_name_that_comes_twice_gets_in_while_the_flood_lasts(void **state) 
     flood(NULL, 10);
     uint16_t checkout = pair_of(NULL, "checkout");
     assert_string_equal(text_of(checkout), "operation=checkout");
-    assert_int_equal(lf_the_board.counters[lf_board_pair(&lf_the_board, checkout)->counter].name,
-                     checkout);
-    assert_int_equal(lf_the_board.counter_count, LF_MAX_OPERATIONS + 1);
+    assert_int_equal(
+        lf_the_scoreboard.counters[lf_scoreboard_pair(&lf_the_scoreboard, checkout)->counter].name,
+        checkout);
+    assert_int_equal(lf_the_scoreboard.counter_count, LF_MAX_OPERATIONS + 1);
 }
 
 static void a_name_stays_until_its_counts_have_been_read(void **state) {
     (void)state;
     uint16_t checkout = pair_of(NULL, "checkout");
-    lf_the_board.counters[lf_board_pair(&lf_the_board, checkout)->counter].bins[7] = 1;
+    lf_the_scoreboard.counters[lf_scoreboard_pair(&lf_the_scoreboard, checkout)->counter].bins[7] =
+        1;
     now_ms += 60000;
     flood(NULL, 1000);
     assert_string_equal(text_of(checkout), "operation=checkout");
@@ -84,7 +87,7 @@ static void floods_of_keys_and_of_all_values_pass_too(void **state) {
         }
         assert_string_equal(text_of(pair_of("late", "1")), "[other]=[other]");
     }
-    assert_true(lf_the_board.pair_count <= LF_MAX_PAIRS);
+    assert_true(lf_the_scoreboard.pair_count <= LF_MAX_PAIRS);
 }
 
 int main(void) {

@@ -1,5 +1,6 @@
-/* The queries of calls on the board. Each test goes on with the board of the one before. */
-#include "operations/post.h"
+/* The queries of calls on the scoreboard. Each test goes on with the scoreboard of the one before.
+ */
+#include "operations/post_calls.h"
 #include "operations/queries.h"
 
 #include <setjmp.h>
@@ -8,7 +9,7 @@
 
 #include <cmocka.h>
 
-static lf_board *const board = &lf_the_board;
+static lf_scoreboard *const scoreboard = &lf_the_scoreboard;
 static int64_t now_ms = 1000000;
 
 static uint16_t query_of(int number) {
@@ -20,8 +21,8 @@ static uint16_t query_of(int number) {
 }
 
 static lf_posted_call begin(const char *name) {
-    board->counts = true;
-    board->repeat_tail = board->repeat_head;
+    scoreboard->counts = true;
+    scoreboard->repeat_tail = scoreboard->repeat_head;
     return lf_post_begin(lf_pairs_intern((lf_bytes){0}, lf_bytes_of(name), now_ms), LF_BY_USER, 0);
 }
 
@@ -38,8 +39,8 @@ static uint16_t run(lf_labels labels, int number, int times) {
 /* Of one query, or with 0 of all. */
 static uint32_t total_of(uint16_t name, uint16_t query) {
     uint32_t count = 0;
-    for (const lf_query_total *total = board->query_totals;
-         total < board->query_totals + LF_QUERY_TOTALS; total++) {
+    for (const lf_query_total *total = scoreboard->query_totals;
+         total < scoreboard->query_totals + LF_QUERY_TOTALS; total++) {
         bool is_wanted = total->key >> 16 == name && (!query || (uint16_t)total->key == query);
         count += is_wanted ? total->count : 0;
     }
@@ -55,7 +56,7 @@ static void queries_count_for_the_name_that_the_call_ends_with(void **state) {
     lf_post_end(&call, true);
     assert_int_equal(total_of(call.ref.name, query_of(1)), 3);
     assert_int_equal(total_of(unrouted, 0), 0);
-    assert_int_equal(board->repeat_head, board->repeat_tail);
+    assert_int_equal(scoreboard->repeat_head, scoreboard->repeat_tail);
 }
 
 static void a_repeat_belongs_to_the_innermost_call_that_has_it(void **state) {
@@ -69,8 +70,8 @@ static void a_repeat_belongs_to_the_innermost_call_that_has_it(void **state) {
     lf_post_end(&inner, true);
     lf_post_end(&outer, true);
     assert_int_equal(total_of(outer.ref.name, query_of(1)), LF_REPEATED_RUNS);
-    assert_int_equal(board->repeat_head - board->repeat_tail, 1);
-    lf_repeat repeat = board->repeats[board->repeat_tail % LF_REPEATS];
+    assert_int_equal(scoreboard->repeat_head - scoreboard->repeat_tail, 1);
+    lf_repeat repeat = scoreboard->repeats[scoreboard->repeat_tail % LF_REPEATS];
     assert_int_equal(repeat.name, inner.ref.name);
     assert_int_equal(repeat.count, LF_REPEATED_RUNS);
     assert_int_equal(repeat.ns, LF_REPEATED_RUNS * 1000);
@@ -85,7 +86,7 @@ static void a_call_with_many_different_queries_loses_none(void **state) {
     }
     lf_post_end(&call, true);
     assert_int_equal(total_of(call.ref.name, 0), 200);
-    assert_int_equal(board->repeats[board->repeat_tail % LF_REPEATS].count, 100);
+    assert_int_equal(scoreboard->repeats[scoreboard->repeat_tail % LF_REPEATS].count, 100);
 }
 
 static void texts_are_capped_and_unused_ones_make_room(void **state) {
@@ -96,8 +97,31 @@ static void texts_are_capped_and_unused_ones_make_room(void **state) {
     }
     assert_int_equal(query_of(5000), LF_OTHER_QUERY);
     now_ms += LF_QUERY_GRACE_MS;
-    assert_memory_equal(lf_board_query(board, query_of(5000)).data, "SELECT c5000", 12);
-    assert_memory_equal(lf_board_query(board, oldest).data, LF_OTHER, strlen(LF_OTHER));
+    assert_memory_equal(lf_scoreboard_query(scoreboard, query_of(5000)).data, "SELECT c5000", 12);
+    assert_memory_equal(lf_scoreboard_query(scoreboard, oldest).data, LF_OTHER, strlen(LF_OTHER));
+}
+
+static void each_context_has_its_own_running_query(void **state) {
+    (void)state;
+    enum { RUNS = 1000, APART = 64 };
+    _Atomic uint64_t *entries[RUNS];
+    uintptr_t first = 0x7f0000001000;
+    for (uintptr_t i = 0; i < RUNS; i++) {
+        entries[i] = lf_queries_post_run(first + i * APART, query_of(1000 + (int)i % 3));
+        assert_non_null(entries[i]);
+    }
+    for (uintptr_t i = 0; i < RUNS; i++) {
+        assert_int_equal(lf_scoreboard_running_query(scoreboard, first + i * APART),
+                         query_of(1000 + (int)i % 3));
+        *entries[i] = 0;
+        assert_int_equal(lf_scoreboard_running_query(scoreboard, first + i * APART), 0);
+    }
+    uint64_t refused = scoreboard->refused;
+    for (size_t i = 0; i < LF_RUNS_PER_BUCKET; i++) {
+        assert_non_null(lf_queries_post_run(first, LF_OTHER_QUERY));
+    }
+    assert_null(lf_queries_post_run(first, LF_OTHER_QUERY));
+    assert_int_equal(scoreboard->refused, refused + 1);
 }
 
 int main(void) {
@@ -105,6 +129,7 @@ int main(void) {
         cmocka_unit_test(queries_count_for_the_name_that_the_call_ends_with),
         cmocka_unit_test(a_repeat_belongs_to_the_innermost_call_that_has_it),
         cmocka_unit_test(a_call_with_many_different_queries_loses_none),
+        cmocka_unit_test(each_context_has_its_own_running_query),
         cmocka_unit_test(texts_are_capped_and_unused_ones_make_room),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -42,6 +42,26 @@ static void a_thread_is_not_idle_if_it_is_main_or_in_an_operation_or_moves_on(vo
     }
 }
 
+static void a_thread_that_is_only_idle_at_times_is_counted(void **state) {
+    (void)state;
+    static const char *const changes[][2] = {
+        {"frames/7/function", "\"Condition.wait\""},
+        {"frames/7/file", "\"/usr/lib/python3.11/threading.py\""},
+        {"frames/7/module", "\"threading\""},
+        {"frames/7/line", "327"},
+        {"frames/7/first_line", "295"},
+        {"stacks/6", "[-1, 6]"},
+        {"stacks/7", "[6, 7]"},
+        {"samples/3/stack", "7"},
+        {"samples/3/labels", "-1"},
+    };
+    cJSON *tree = saved();
+    for (size_t i = 0; i < sizeof changes / sizeof *changes; i++) {
+        with(tree, changes[i][0], changes[i][1]);
+    }
+    assert_has(convert_tree(tree, "format=text"), "14.0 s        2  drain (shop/app.py:41)");
+}
+
 static void without_own_code_every_line_counts(void **state) {
     (void)state;
     cJSON *tree = with(with(saved(), "findings", NULL), "current", NULL);
@@ -138,6 +158,7 @@ static void a_time_has_three_digits_and_a_unit(void **state) {
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         assert_string_equal(lf_figure_of_time(cases[i].time).text, cases[i].text);
     }
+    assert_string_equal(lf_figure_of_weight(LF_MODE_ALLOC_OBJECTS, 1090).text, "1090");
 }
 
 static void dates_are_the_c_librarys(void **state) {
@@ -160,6 +181,7 @@ int main(void) {
         cmocka_unit_test(the_report_has_its_parts_in_order),
         cmocka_unit_test(the_mode_ranks_the_lines),
         cmocka_unit_test(a_thread_is_not_idle_if_it_is_main_or_in_an_operation_or_moves_on),
+        cmocka_unit_test(a_thread_that_is_only_idle_at_times_is_counted),
         cmocka_unit_test(without_own_code_every_line_counts),
         cmocka_unit_test(a_flood_of_findings_is_one_entry_and_old_ones_are_none),
         cmocka_unit_test(an_empty_profile_says_so),

@@ -1,6 +1,7 @@
 store_rig = static_library('store_rig', 'client.c', 'rig.c', dependencies: [server_dep, cmocka_dep])
 
 foreach name : [
+  'arrays',
   'budget',
   'conditions',
   'findings',

@@ -295,6 +295,17 @@ digest digest_of(lf_profile *profile, lf_mode mode) {
     return sum;
 }
 
+lf_weight weigh_cut(lf_query query) {
+    lf_profile *profile = ask(query);
+    lf_weight sum = 0;
+    for (uint32_t i = 0; i < profile->tree.stack_count; i++) {
+        lf_profile_stack stack = profile->tree.stacks[i];
+        sum += strcmp(profile->tree.frames[stack.frame].function, "[overflow]") ? 0 : stack.weight;
+    }
+    lf_result_free(profile);
+    return sum;
+}
+
 const char *encode(const void *result, lf_format format) {
     lf_whole_profile saved = {.status = rig.status, .release = lf_whole_profile_free_results};
     saved.profile = format < LF_EXPORTS ? result : NULL;

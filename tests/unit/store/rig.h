@@ -2,7 +2,7 @@
 #ifndef LF_TEST_RIG_H
 #define LF_TEST_RIG_H
 
-#include "analysis/findings/attach.h"
+#include "analysis/findings/install_rules.h"
 #include "formats/encoder.h"
 #include "formats/json/stream.h"
 
@@ -130,6 +130,10 @@ digest digest_of(lf_profile *profile, lf_mode mode);
 const char *encode(const void *result, lf_format format);
 
 digest weigh(lf_query query);
+
+/* The weight of all stacks that end in [overflow]. A digest's is only that of [overflow] alone. */
+lf_weight weigh_cut(lf_query query);
+
 const char *folded(lf_query query);
 lf_finding_list *ask_findings(void);
 

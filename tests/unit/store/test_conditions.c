@@ -80,7 +80,7 @@ static void a_starved_process_is_only_that_and_is_announced_late(void **state) {
     run_for(60, starve);
     assert_false(lf_store_next_finding(rig.store, &seen, &news));
     assert_int_equal(findings_made(), 1);
-    lf_store_note_stop(rig.store);
+    lf_store_pause(rig.store);
     assert_int_equal(findings_of(LF_FINDING_CPU_STARVED).ongoing, 0);
 }
 
@@ -168,7 +168,7 @@ static void a_call_is_not_slow_for_want_of_a_cpu(void **state) {
     assert_int_equal(second_when_slow(5, WORKER, 100, starve_wholly), 60);
     assert_int_equal(second_when_slow(6, WORKER, 30, hog_with_half_a_cpu), 10);
     assert_int_equal(second_when_slow(7, WORKER + 1, 30, hog), 5);
-    lf_rules_time_jobs(rig.store, true);
+    lf_rules_set_slow_after_given(rig.store, true);
     assert_int_equal(second_when_slow(8, WORKER, 30, starve_wholly), 5);
 }
 
@@ -428,17 +428,17 @@ static void a_death_tells_its_cause_size_operation_and_lines(void **state) {
     for (int i = 0; i < 2; i++) {
         lf_held_stack_fill(&death.stacks[i], &(lf_stack_tree){&frame, &stack, 1, 1}, 0);
     }
-    lf_rules_note_death(rig.store, &death);
+    lf_rules_report_death(rig.store, &death);
     found died = findings_of(LF_FINDING_WORKER_DIED);
     assert_string_equal(died.figure, "SIGKILL at 863 MiB");
     assert_string_equal(
         died.summary, "Process 5000 was killed by SIGKILL in operation \"resize\", with 863 MiB "
                       "resident under a limit of 900 MiB. It held 600 MiB in remember (app.py:7).");
     death.process.out_of_memory = true;
-    lf_rules_note_death(rig.store, &death);
+    lf_rules_report_death(rig.store, &death);
     assert_has(findings_of(LF_FINDING_WORKER_DIED).summary,
                "ran out of memory, and the kernel killed it in");
-    lf_rules_note_death(rig.store, &(lf_death){.process = {.pid = OTHER_PID, .ended = EPOCH}});
+    lf_rules_report_death(rig.store, &(lf_death){.process = {.pid = OTHER_PID, .ended = EPOCH}});
     assert_string_equal(findings_of(LF_FINDING_WORKER_DIED).summary,
                         "Process 5000 was killed or crashed.");
 }

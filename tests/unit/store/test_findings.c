@@ -99,7 +99,7 @@ static void an_ongoing_finding_grows_until_its_stall_ends(void **state) {
         } else if (way == 3) {
             put_event(LF_RECORD_EXIT, rig.now, LOOP);
         } else {
-            lf_store_note_stop(rig.store);
+            lf_store_pause(rig.store);
         }
         commit(rig.now + LF_SECOND);
         assert_newest(way, false, "step held the event loop on loop for 1.25 s, waiting in b");
@@ -133,7 +133,7 @@ static void a_spread_computation_beats_a_shorter_wait(void **state) {
     for (int count = 60; count < 2000; count *= 5) {
         for (int way = 0; way < 4; way++) {
             spread(way & 1 ? "h" : "hc", count, way & 2, count * 3 / 4);
-            assert_newest(++id, false, "computing in");
+            assert_newest(++id, false, way & 1 ? "computing in h (" : "computing in c (");
             spread(way & 1 ? "h" : "hc", count, way & 2, count * 5 / 4);
             assert_newest(++id, false, "waiting in w (app.py:2)");
         }
@@ -169,6 +169,24 @@ static void a_summary_survives_long_names_and_markers(void **state) {
     put_news(2, 0, 200, LF_MARKER_ID(LF_MARKER_OVERFLOW), LF_STATE_RUNNING);
     commit(rig.now + LF_SECOND);
     assert_newest(2, true, "for 0.20 s, computing.");
+}
+
+static void a_collection_is_named_and_is_one_fault_on_any_line(void **state) {
+    (void)state;
+    for (int32_t line = 1; line <= 2; line++) {
+        lf_record_frame frames[] = {{put_function(lf_bytes_of("a"), "/srv/app.py", 1), line},
+                                    {LF_MARKER_ID(LF_MARKER_GC), 0}};
+        put_news((uint32_t)line, 0, 200, put_frames(frames, 2), LF_STATE_RUNNING);
+        put_end((uint32_t)line, 0, 200);
+        commit(rig.now + LF_SECOND);
+    }
+    assert_newest(2, false, "for 0.20 s, collecting garbage in a (app.py:2).");
+    put_news(3, 0, 200, put_path("a", 2), LF_STATE_RUNNING);
+    commit(rig.now + LF_SECOND);
+    lf_finding_list *list = ask_findings();
+    assert_int_not_equal(list->findings[0].group, list->findings[1].group);
+    assert_int_equal(list->findings[1].group, list->findings[2].group);
+    lf_result_free(list);
 }
 
 static void stalls_that_make_no_sense_are_counted(void **state) {
@@ -259,6 +277,7 @@ int main(void) {
         RIG_TEST(a_spread_computation_beats_a_shorter_wait),
         RIG_TEST(the_heaviest_branch_is_followed_by_function),
         RIG_TEST(a_summary_survives_long_names_and_markers),
+        RIG_TEST(a_collection_is_named_and_is_one_fault_on_any_line),
         RIG_TEST(stalls_that_make_no_sense_are_counted),
         RIG_TEST(the_latest_findings_are_kept_and_ongoing_ones),
         RIG_TEST(findings_obey_a_small_limit),

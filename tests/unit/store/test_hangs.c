@@ -184,7 +184,7 @@ static void a_deadlock_lasts_while_batches_have_it(void **state) {
     put_circle(2, 1, LF_WAITS_FOR_JOIN);
     commit(rig.now + LF_SECOND);
     assert_counts(2, 1);
-    lf_store_note_stop(rig.store);
+    lf_store_pause(rig.store);
     assert_counts(2, 0);
     rig.memory.limit = MIB / 4;
     for (int i = 0; i < 100; i++) {

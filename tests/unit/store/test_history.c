@@ -159,7 +159,7 @@ static void a_week_in_which_everything_is_new(void **state) {
     assert_int_equal(weigh((lf_query){.mode = LF_MODE_TASKS}).total, serial * 2000L);
     assert_int_equal(weigh((lf_query){.mode = LF_MODE_NESTED_TASKS}).total, serial * 3000L);
     assert_int_equal(track_total((lf_query){0}, LF_TRACK_CPU), serial * 1000L);
-    assert_true(weigh((lf_query){0}).overflow > serial * 500L);
+    assert_true(weigh_cut((lf_query){0}) > serial * 500L);
     assert_int_equal(lf_store_findings_made(rig.store, LF_FINDING_SLOW_OPERATION), serial / 5);
     assert_int_equal(lf_store_counters(rig.store).labels_folded, 0);
     assert_int_equal(losses(LF_LOSS_MEMORY_LIMIT), 0);

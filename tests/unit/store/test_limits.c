@@ -32,7 +32,7 @@ static void a_week_of_new_stacks_keeps_totals_and_recent_detail(void **state) {
     }
     digest all = weigh((lf_query){0});
     assert_int_equal(all.total, cpu);
-    assert_true(all.overflow > cpu / 2);
+    assert_true(weigh_cut((lf_query){0}) > cpu / 2);
     assert_int_equal(weigh((lf_query){.mode = LF_MODE_GIL}).total, 2 * cpu);
     assert_int_equal(weigh((lf_query){.mode = LF_MODE_WALL}).total, 2 * cpu + rig.now - EPOCH);
     assert_int_equal(weigh((lf_query){.thread = "main"}).total, cpu);
@@ -260,6 +260,70 @@ static void an_export_of_too_many_threads_keeps_its_stacks(void **state) {
     assert_int_equal(digest_of(profile, LF_MODE_CPU).total, 20000);
 }
 
+/* Each stack allocates on many threads, and the heap is read before the time. */
+static void a_large_heap_does_not_take_the_stacks_of_the_time(void **state) {
+    (void)state;
+    enum { STACKS = 200, THREADS = 60 };
+    uint32_t labels = put_labels("operation=pay");
+    for (uint32_t id = 1; id <= THREADS; id++) {
+        put_thread(id, "worker");
+    }
+    for (uint32_t i = 0; i < STACKS; i++) {
+        uint32_t stack = put_stack(i, 11);
+        put_work(EPOCH, 1 + i % 2, stack, "operation=pay", MS);
+        put_work(EPOCH, 3, stack, "operation=list", MS);
+        for (uint32_t id = 0; id < THREADS; id++) {
+            put_heap_block(i * THREADS + id, (lf_record_alloc){.time = EPOCH,
+                                                               .thread = 1 + id,
+                                                               .stack = stack,
+                                                               .labels = labels,
+                                                               .bytes = 4096});
+        }
+    }
+    commit(EPOCH + LF_SECOND);
+    lf_query all = {.mode = LF_MODE_ALL};
+    lf_profile *whole = ask(all);
+    assert_int_equal(whole->sample_count, STACKS * (THREADS + 2));
+    digest cpu = digest_of(whole, LF_MODE_CPU), heap = digest_of(ask(all), LF_MODE_HEAP);
+    assert_int_equal(heap.total, STACKS * THREADS * 4096);
+    rig.replies.limit = MIB;
+    assert_same(digest_of(ask(all), LF_MODE_CPU), cpu);
+    assert_same(digest_of(ask(all), LF_MODE_HEAP), heap);
+    lf_profile *profile = ask(all);
+    assert_true(profile->sample_count < STACKS * THREADS);
+    uint32_t with_time = 0;
+    for (uint32_t i = 0; i < profile->sample_count; i++) {
+        with_time += lf_profile_sample(profile, i).weights.of[LF_MODE_CPU] == MS;
+    }
+    assert_int_equal(with_time, 2 * STACKS);
+    lf_result_free(profile);
+}
+
+/* As a linter's or a compiler's. Among a second's few samples, each is a heavy branch. */
+static void deep_stacks_that_never_repeat_keep_their_callers(void **state) {
+    (void)state;
+    enum { SECONDS = 600, HZ = 100, CALLERS = 4, DEPTH = 40 };
+    rig.memory.limit = 8 * MIB;
+    for (int second = 0; second < SECONDS; second++) {
+        uint32_t infer = put_function(lf_bytes_of("infer"), "lint.py", 1);
+        uint32_t check = put_function(lf_bytes_of("check"), "app.py", 1);
+        for (int i = 0; i < HZ; i++) {
+            lf_record_frame frames[DEPTH] = {{check, 1 + i % CALLERS}};
+            for (int depth = 1; depth < DEPTH; depth++) {
+                frames[depth] = (lf_record_frame){infer, 1 + (int32_t)pick(50)};
+            }
+            put_work(rig.now + 1, 1, put_frames(frames, DEPTH), NULL, LF_SECOND / HZ);
+        }
+        commit(rig.now + LF_SECOND);
+    }
+    digest all = weigh((lf_query){.lines = true});
+    assert_int_equal(all.total, SECONDS * LF_SECOND);
+    assert_int_equal(all.overflow, 0);
+    lf_query first = between((lf_query){.lines = true}, EPOCH, EPOCH + 10 * LF_SECOND);
+    assert_has(folded(first), "check (app.py:4);[overflow] ");
+    assert_int_equal(weigh_cut((lf_query){.last = 5 * LF_SECOND}), 0);
+}
+
 static void the_smallest_stores_keep_their_totals(void **state) {
     (void)state;
     int made = 0;
@@ -330,6 +394,8 @@ int main(void) {
         RIG_TEST(a_merged_stack_that_turns_hot_is_shown),
         RIG_TEST(a_recording_does_not_crowd_out_the_history),
         RIG_TEST(an_export_of_too_many_threads_keeps_its_stacks),
+        RIG_TEST(a_large_heap_does_not_take_the_stacks_of_the_time),
+        RIG_TEST(deep_stacks_that_never_repeat_keep_their_callers),
         RIG_TEST(the_smallest_stores_keep_their_totals),
         RIG_TEST(a_short_recording_keeps_its_stacks_under_ever_new_code),
         RIG_TEST(a_cancelled_query_leaves_nothing),

@@ -1,5 +1,6 @@
 /* One store hands its history to another, as when the process that owns the port exits. */
 #include "rig.h"
+#include "store/ingest/replay_records.h"
 
 enum { WORKER = 5000 };
 
@@ -138,6 +139,61 @@ static void a_smaller_successor_keeps_the_totals_and_its_own_data(void **state) 
     rig.store = NULL;
 }
 
+#define PUT(kind, tail, ...) put(kind, &(__VA_ARGS__), sizeof(__VA_ARGS__), lf_bytes_of(tail))
+
+static void begin_replay(void) {
+    begin_batch();
+    lf_buffer_rewind(&rig.batch, 0);
+    PUT(LF_RECORD_BEGIN, "", (lf_record_begin){.is_replay = 1});
+}
+
+/* In slot 0 of WORKER, which has ended. */
+static void put_ended_block(lf_weight bytes) {
+    lf_heap_block block = {{LF_MARKER_ID(LF_MARKER_GC), .source = LF_SOURCE_HEAP}, EPOCH, bytes};
+    PUT(LF_RECORD_REPLAY_BLOCK, "", (lf_replay_block){block, EPOCH, WORKER});
+}
+
+static void a_reused_pid_has_a_live_heap_even_if_a_replay_named_it(void **state) {
+    (void)state;
+    begin_replay();
+    PUT(LF_RECORD_REPLAY_THREAD, "", (lf_replay_thread){{WORKER, LF_NO_THREAD}});
+    put_ended_block(4096);
+    PUT(LF_RECORD_REPLAY_PROCESS, "", (lf_replay_process){EPOCH, WORKER});
+    commit(EPOCH + LF_SECOND);
+    switch_to(WORKER);
+    put_heap_block(1, (lf_record_alloc){rig.now, 640, .thread = 1, .stack = put_stack(1, 11)});
+    commit(EPOCH + 2 * LF_SECOND);
+    assert_int_equal(weigh((lf_query){.mode = LF_MODE_HEAP}).total, 640);
+}
+
+static void an_empty_slot_is_not_passed_on(void **state) {
+    (void)state;
+    begin_replay();
+    PUT(LF_RECORD_REPLAY_THREAD, "", (lf_replay_thread){{WORKER, LF_NO_THREAD}});
+    put_ended_block(4096);
+    put_ended_block(0);
+    commit(EPOCH + LF_SECOND);
+    lf_store *successor = lf_store_new(&rig.unlimited);
+    replay_into(successor, 4096);
+    assert_null(lf_heaps_find(successor, WORKER));
+    lf_store_free(successor);
+}
+
+static void the_other_thread_of_a_process_takes_no_name(void **state) {
+    (void)state;
+    begin_replay();
+    PUT(LF_RECORD_REPLAY_PROCESS, "", (lf_replay_process){EPOCH, WORKER});
+    PUT(LF_RECORD_REPLAY_THREAD, "wrong", (lf_replay_thread){{WORKER, LF_NO_THREAD}});
+    PUT(LF_RECORD_REPLAY_THREAD, "main", (lf_replay_thread){{WORKER, 1}});
+    commit(EPOCH + LF_SECOND);
+    lf_store_reset(rig.store); /* it collects the strings that nothing keeps */
+    switch_to(WORKER);
+    put_work(rig.now, LF_NO_THREAD, put_stack(1, 11), NULL, 5);
+    commit(EPOCH + 2 * LF_SECOND);
+    hand_over_store(4096);
+    assert_int_equal(weigh((lf_query){.thread = "[other]"}).total, 5);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(the_successor_answers_alike),
@@ -147,6 +203,9 @@ int main(void) {
         RIG_TEST(one_that_is_cut_short_has_the_newest),
         RIG_TEST(without_room_for_a_batch_it_fails_cleanly),
         RIG_TEST(a_smaller_successor_keeps_the_totals_and_its_own_data),
+        RIG_TEST(a_reused_pid_has_a_live_heap_even_if_a_replay_named_it),
+        RIG_TEST(an_empty_slot_is_not_passed_on),
+        RIG_TEST(the_other_thread_of_a_process_takes_no_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

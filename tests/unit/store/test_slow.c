@@ -72,7 +72,7 @@ static void a_stop_ends_it_too(void **state) {
     (void)state;
     tell(CALL, 5, "fetch app.py 30", LF_STATE_GIL_WAIT, false);
     commit(EPOCH + 5 * LF_SECOND);
-    lf_store_note_stop(rig.store);
+    lf_store_pause(rig.store);
     assert_only(false, "Operation \"GET /cart\" had not ended after 5.00 s, and was last seen "
                        "waiting for the GIL in fetch (app.py:30).");
 }

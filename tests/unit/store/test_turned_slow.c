@@ -1,4 +1,4 @@
-/* The rule for operations that have turned slow. */
+/* The rules that read the counts of operations: above all, that one has turned slow. */
 #include "conditions_rig.h"
 #include "store/operations/operations.h"
 
@@ -37,6 +37,13 @@ static void put_call(lf_time duration) {
     put(LF_RECORD_CALLS, &record, sizeof record, lf_bytes_of("checkout"));
 }
 
+static void commit_with_calls(void) {
+    lf_bytes batch = close_batch(rig.now + LF_SECOND);
+    lf_operations_ingest(operations, batch);
+    assert_int_equal(lf_store_ingest(rig.store, batch), LF_OK);
+    begin_batch();
+}
+
 static void serve(int seconds) {
     for (int i = 0; i < seconds; i++) {
         lf_time midway = rig.now + 500 * MS;
@@ -52,10 +59,7 @@ static void serve(int seconds) {
             (lf_bytes){0});
         put_sample(midway, WORKER, put_stack(1, 11), service.cpu, service.cpu + service.cpu_wait,
                    true);
-        lf_bytes batch = close_batch(rig.now + LF_SECOND);
-        lf_operations_ingest(operations, batch);
-        assert_int_equal(lf_store_ingest(rig.store, batch), LF_OK);
-        begin_batch();
+        commit_with_calls();
     }
 }
 
@@ -96,7 +100,7 @@ static void what_a_stop_has_ended_is_not_found_again(void **state) {
     service.call = 400 * MS;
     serve(12);
     for (int i = 0; i < 10; i++) {
-        lf_store_note_stop(rig.store);
+        lf_store_pause(rig.store);
         run_for(1, NULL);
     }
     assert_int_equal(findings_made(), 1);
@@ -166,9 +170,51 @@ static void a_job_is_slow_against_its_history_or_a_limit_that_was_given(void **s
     assert_int_equal(findings_made(), 0);
     run_job(3, 65);
     assert_int_equal(findings_of(LF_FINDING_SLOW_OPERATION).newest.operation_id, 3);
-    lf_rules_time_jobs(rig.store, true);
+    lf_rules_set_slow_after_given(rig.store, true);
     run_job(4, 6);
     assert_int_equal(findings_made(), 2);
+}
+
+static uint32_t put_running_call(void) {
+    lf_record_call call = {.id = 1, .start = rig.now, .until = rig.now, LF_CALL_SAMPLED};
+    put(LF_RECORD_CALL, &call, sizeof call, lf_bytes_of("checkout"));
+    put(LF_RECORD_LABELS, &(lf_record_labels){.call = call.id}, sizeof(lf_record_labels),
+        (lf_bytes){"operation\0checkout", sizeof "operation\0checkout"});
+    return ++rig.sets;
+}
+
+/* One function has the GIL all the time, while `service.calls` calls end in each second. */
+static bool finds_gil_contention(bool is_in_call, lf_time waited) {
+    uint64_t before = lf_store_findings_made(rig.store, LF_FINDING_GIL_CONTENTION);
+    for (int second = 0; second < 30; second++) {
+        lf_time midway = rig.now + 500 * MS;
+        for (uint32_t i = 0; i < service.calls; i++) {
+            put_call(service.call);
+        }
+        if (second < 20) {
+            uint32_t labels = is_in_call ? put_running_call() : 0;
+            lf_record_activity holder = {midway, WORKER, put_mixed("crunch app.py 9"), labels,
+                                         .holds_gil = true};
+            lf_record_activity waiter = {midway, WORKER + 1, put_mixed("accept app.py 3"),
+                                         .state = LF_STATE_GIL_WAIT};
+            put(LF_RECORD_SAMPLE, &(lf_record_sample){holder, LF_SECOND, LF_SECOND},
+                sizeof(lf_record_sample), (lf_bytes){0});
+            put(LF_RECORD_SAMPLE, &(lf_record_sample){waiter, 0, waited}, sizeof(lf_record_sample),
+                (lf_bytes){0});
+        }
+        commit_with_calls();
+    }
+    return lf_store_findings_made(rig.store, LF_FINDING_GIL_CONTENTION) > before;
+}
+
+static void a_server_that_hands_over_one_call_after_another_has_no_gil_contention(void **state) {
+    (void)state;
+    service = (__typeof__(service)){.call = 20 * MS, .calls = 50};
+    assert_false(finds_gil_contention(true, 750 * MS));
+    assert_true(finds_gil_contention(true, 850 * MS));
+    assert_true(finds_gil_contention(false, 350 * MS)); /* the calls only wait */
+    service = (__typeof__(service)){.call = LF_SECOND, .calls = 1};
+    assert_true(finds_gil_contention(true, 350 * MS));
 }
 
 #define SLOW_TEST(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
@@ -183,6 +229,7 @@ int main(void) {
         SLOW_TEST(a_process_that_queues_for_lack_of_a_cpu_is_only_starved),
         SLOW_TEST(a_job_is_slow_against_its_history_or_a_limit_that_was_given),
         SLOW_TEST(a_longer_wait_is_found_on_a_loaded_machine_too),
+        SLOW_TEST(a_server_that_hands_over_one_call_after_another_has_no_gil_contention),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

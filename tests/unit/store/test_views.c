@@ -38,11 +38,11 @@ static void time_with_sampling_off_does_not_count_as_sampled(void **state) {
     (void)state;
     lf_stream *stream = lf_stream_new(rig.store, &(lf_query){0}, &rig.replies);
     commit(EPOCH + 2500 * MS);
-    lf_store_note_stop(rig.store);
+    lf_store_pause(rig.store);
     commit(EPOCH + 5 * LF_SECOND);
     commit(EPOCH + 7 * LF_SECOND);
     assert_has(next_message(stream), "\"sampled\":2.5,\"sampled_until\":1800000002.5,");
-    lf_store_note_start(rig.store, EPOCH + 8 * LF_SECOND);
+    lf_store_resume(rig.store, EPOCH + 8 * LF_SECOND);
     commit(EPOCH + 10 * LF_SECOND);
     assert_has(next_message(stream), "\"sampled\":4.5,\"sampled_until\":1800000010,");
     lf_stream_free(stream);
@@ -54,8 +54,8 @@ static void time_with_sampling_off_does_not_count_as_sampled(void **state) {
                "\"sampled\":1,");
 
     for (int i = 0; i < 1000; i++) {
-        lf_store_note_stop(rig.store);
-        lf_store_note_start(rig.store, rig.now + LF_SECOND);
+        lf_store_pause(rig.store);
+        lf_store_resume(rig.store, rig.now + LF_SECOND);
         commit(rig.now + 3 * LF_SECOND);
     }
     lf_profile *profile = ask((lf_query){0});

@@ -18,7 +18,7 @@ static int runs_in(paced_job *job, lf_time duration) {
     int runs = 0;
     for (lf_time end = job->run.now + duration; job->run.now < end;) {
         if (job->run.now >= job->pacer.next_run) {
-            lf_pacer_note_run(&job->pacer, job->run);
+            lf_pacer_on_run(&job->pacer, job->run);
             runs++;
         }
         job->run.now += job->run.period;

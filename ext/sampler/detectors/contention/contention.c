@@ -1,30 +1,27 @@
 /* Weighs the waiters' time, and writes it under the holders. */
 #include "sampler/detectors/contention/state.h"
 
-#include "base/thread.h"
-#include "model/evidence_record.h"
-#include "python/context.h"
+#include "python/context_labels.h"
 #include "python/gil.h"
-#include "python/gil_stamp.h"
 
 enum {
-    PAUSE_PER_COST = 200, /* so ticks take half a percent of a core at most */
-    SMOOTHING = 8,
-    TICK_NS = 1000000, /* that one tick may search for */
-    ASKED_TICK_NS = 20000000,
+    PAUSE_PER_COST = 200, /* so weighing takes half a percent of a core at most */
+    COST_SMOOTHING = 8,
+    SEARCH_NS = 1000000, /* that one weighing may spend on finding holders */
+    ASKED_SEARCH_NS = 20000000,
     NEWCOMER_PERIODS = 10, /* polls are further apart only while the program hardly runs */
     WAITERS_PER_RECORD = 256,
 };
 
 #define LONGEST_HANDOVER LF_SECOND /* a lock with no holder for longer is used as a signal */
 #define LONGEST_SEARCH_PAUSE (8 * LF_SECOND)
-#define KEPT_FOR (5 * LF_SECOND) /* notes on a lock with no waiters, and on lockless code */
+#define KEPT_FOR (5 * LF_SECOND) /* a lock with no waiters, and the cache of lockless waits */
 
-lf_contention *lf_contention_new(const lf_sampler_view *view) {
-    lf_contention *self = lf_alloc(view->budget, sizeof *self);
+lf_contention *lf_contention_new(const lf_shared_state *shared) {
+    lf_contention *self = lf_alloc(shared->budget, sizeof *self);
     if (self) {
-        self->view = view;
-        self->locks = lf_table_of(view->budget, sizeof(lf_contended_lock), sizeof(lf_address));
+        self->shared = shared;
+        self->locks = lf_table_of(shared->budget, sizeof(lf_contended_lock), sizeof(lf_address));
     }
     return self;
 }
@@ -38,35 +35,35 @@ static void write_weight(const lf_contention *self, lf_record_activity holder, l
     lf_record_contention record = {holder, waited};
     record.activity.time = lf_clock_now();
     record.activity.state = (uint8_t)state;
-    record.activity.stack =
-        holder.stack == LF_NO_STACK ? LF_MARKER_ID(LF_MARKER_UNSAMPLED) : holder.stack;
-    lf_batch_write(self->view->batch, LF_RECORD_CONTENTION, &record, sizeof record, (lf_bytes){0});
+    record.activity.stack = lf_stack_or_unsampled(holder.stack);
+    lf_batch_write(self->shared->batch, LF_RECORD_CONTENTION, &record, sizeof record,
+                   (lf_bytes){0});
 }
 
 /* --- The GIL --- */
 
-static bool waits_for_gil(const lf_thread_view *thread) {
-    return thread->position.state == LF_STATE_GIL_WAIT && thread->asleep_cpu_ns >= 0;
+static bool waits_for_gil(const lf_shared_thread *thread) {
+    return thread->position.state == LF_STATE_GIL_WAIT && lf_thread_was_asleep(thread);
 }
 
 /* NULL unless some thread waits for it. Between two holders, the last one is to blame. */
-static const lf_thread_view *find_gil_holder(const lf_sampler_view *view, lf_time *waiters) {
-    const lf_thread_view *waiter = NULL;
-    for (size_t i = 0; i < view->active_count; i++) {
-        waiter = waits_for_gil(view->threads[i]) ? view->threads[i] : waiter;
-        *waiters += waits_for_gil(view->threads[i]);
+static const lf_shared_thread *find_gil_holder(const lf_shared_state *shared, lf_time *waiters) {
+    const lf_shared_thread *waiter = NULL;
+    for (size_t i = 0; i < shared->active_count; i++) {
+        waiter = waits_for_gil(shared->threads[i]) ? shared->threads[i] : waiter;
+        *waiters += waits_for_gil(shared->threads[i]);
     }
     if (!waiter) {
         return NULL;
     }
     lf_address state = lf_py_read_gil(waiter->python).holder;
-    state = state ? state : lf_py_read_gil_stamp().last_holder;
-    const lf_thread_view *holder = lf_view_thread_with_state(view, state);
+    state = state ? state : lf_py_read_gil_version().last_holder;
+    const lf_shared_thread *holder = lf_thread_with_state(shared, state);
     *waiters -= holder && waits_for_gil(holder); /* it has got the GIL since the poll */
     return *waiters ? holder : NULL;
 }
 
-void lf_contention_on_activity(lf_contention *self, const lf_thread_view *thread,
+void lf_contention_on_activity(lf_contention *self, const lf_shared_thread *thread,
                                lf_record_activity activity) {
     if (thread->contention->gil_owed && activity.holds_gil && activity.stack != LF_NO_STACK) {
         write_weight(self, activity, LF_STATE_GIL_WAIT, thread->contention->gil_owed);
@@ -77,12 +74,12 @@ void lf_contention_on_activity(lf_contention *self, const lf_thread_view *thread
 /* A holder that runs tells where it is by its own next sample, which costs nothing more. */
 static void weigh_gil(lf_contention *self, lf_time elapsed) {
     lf_time waiters = 0;
-    const lf_thread_view *holder = elapsed ? find_gil_holder(self->view, &waiters) : NULL;
+    const lf_shared_thread *holder = elapsed ? find_gil_holder(self->shared, &waiters) : NULL;
     if (!holder) {
         return;
     }
     holder->contention->gil_owed += waiters * elapsed;
-    if (holder->asleep_cpu_ns >= 0 && holder->position.holds_gil) {
+    if (lf_thread_was_asleep(holder) && holder->position.holds_gil) {
         lf_record_activity activity = lf_holder_activity(self, holder);
         activity.holds_gil = true;
         lf_contention_on_activity(self, holder, activity);
@@ -105,13 +102,9 @@ static void write_waited(const lf_contention *self, lf_contended_lock *lock) {
         .count = lock->most_waiters,
         .arrivals = lock->arrivals,
     };
-    char tail[LF_MAX_LABEL_SIZE + 1 + LF_LOCK_NAME_SIZE] = "";
     lf_bytes operation =
-        lock->operation ? lf_board_value(lf_py_board, lock->operation) : lf_bytes_of("");
-    memcpy(tail, operation.data, operation.size);
-    memcpy(tail + operation.size + 1, lock->name, sizeof lock->name);
-    lf_batch_write(self->view->batch, LF_RECORD_EVIDENCE, &evidence, sizeof evidence,
-                   (lf_bytes){tail, operation.size + 1 + strlen(lock->name)});
+        lock->operation ? lf_scoreboard_value(lf_py_scoreboard, lock->operation) : lf_bytes_of("");
+    lf_batch_write_evidence(self->shared->batch, evidence, operation, lf_bytes_of(lock->name));
     lock->waited = 0;
     lock->arrivals = 0;
 }
@@ -124,7 +117,7 @@ static bool is_same_place(lf_holder_place one, lf_holder_place other) {
 
 static void find_holder(lf_contention *self, lf_contended_lock *lock, lf_time now) {
     lf_holder_place place;
-    const lf_thread_view *holder = lf_holder_find(self, lock, &place);
+    const lf_shared_thread *holder = lf_holder_find(self, lock, &place);
     lock->holder = holder ? holder->tid : 0;
     if (!holder) {
         lf_time unchanged = lf_time_min(now - lock->changed, LONGEST_SEARCH_PAUSE);
@@ -165,10 +158,10 @@ static void weigh_locks(lf_contention *self, lf_time now, lf_time elapsed, lf_ti
 }
 
 static void weigh(lf_contention *self, lf_time now, bool is_asked) {
-    const lf_sampler_view *view = self->view;
-    lf_time elapsed = view->is_sampling ? now - self->accounted : 0;
+    const lf_shared_state *shared = self->shared;
+    lf_time elapsed = shared->is_sampling ? now - self->accounted : 0;
     lf_time pause = self->cost_ns * PAUSE_PER_COST / 1000;
-    lf_time for_newcomers = lf_time_min(elapsed, NEWCOMER_PERIODS * view->period + pause);
+    lf_time for_newcomers = lf_time_min(elapsed, NEWCOMER_PERIODS * shared->period + pause);
     self->accounted = now;
     weigh_gil(self, for_newcomers);
     if (!self->locks.rows.count) {
@@ -176,17 +169,18 @@ static void weigh(lf_contention *self, lf_time now, bool is_asked) {
         self->has_holders = false;
         return;
     }
-    int64_t began_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID);
-    self->deadline_ns = began_ns + (is_asked ? ASKED_TICK_NS : TICK_NS);
+    int64_t began_ns = lf_this_thread_cpu_ns();
+    self->deadline_ns = began_ns + (is_asked ? ASKED_SEARCH_NS : SEARCH_NS);
     weigh_locks(self, now, elapsed, for_newcomers, is_asked);
-    int64_t cost_ns = lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID) - began_ns;
-    self->cost_ns += ((is_asked ? self->cost_ns : cost_ns) - self->cost_ns) / SMOOTHING;
-    self->next_tick = now + pause;
+    if (!is_asked) {
+        lf_smooth(&self->cost_ns, lf_this_thread_cpu_ns() - began_ns, COST_SMOOTHING);
+    }
+    self->next_weighing = now + pause;
 }
 
-void lf_contention_tick(lf_contention *self) {
+void lf_contention_on_poll(lf_contention *self) {
     lf_time now = lf_clock_now();
-    if (now >= self->next_tick) {
+    if (now >= self->next_weighing) {
         weigh(self, now, false);
     }
 }
@@ -196,21 +190,21 @@ void lf_contention_tick(lf_contention *self) {
 /* `lock` is 0 for the GIL. */
 static void write_holder(const lf_contention *self, lf_holder_place place, lf_address lock,
                          const char *name) {
-    const lf_sampler_view *view = self->view;
+    const lf_shared_state *shared = self->shared;
     lf_record_holder record = {place.activity.thread, place.activity.stack, place.origin, 0};
     uint32_t tail[WAITERS_PER_RECORD + LF_LOCK_NAME_SIZE / sizeof(uint32_t)];
-    for (size_t i = 0; i < view->thread_count && record.thread != LF_NO_THREAD; i++) {
-        const lf_thread_view *thread = view->threads[i];
+    for (size_t i = 0; i < shared->thread_count && record.thread != LF_NO_THREAD; i++) {
+        const lf_shared_thread *thread = shared->threads[i];
         if ((lock ? thread->contention->wait.lock == lock : waits_for_gil(thread)) &&
             thread->id != LF_NO_THREAD && (lock || thread->id != record.thread)) {
             tail[record.waiters++] = thread->id;
         }
         if (record.waiters == WAITERS_PER_RECORD ||
-            (record.waiters && i + 1 == view->thread_count)) {
+            (record.waiters && i + 1 == shared->thread_count)) {
             size_t size = strlen(name);
             memcpy(tail + record.waiters, name, size);
             size += record.waiters * sizeof *tail;
-            lf_batch_write_if_roomy(view->batch, LF_RECORD_HOLDER, &record, sizeof record,
+            lf_batch_write_if_roomy(shared->batch, LF_RECORD_HOLDER, &record, sizeof record,
                                     (lf_bytes){(const char *)tail, size});
             record.waiters = 0;
         }
@@ -239,12 +233,12 @@ static void report_locks(lf_contention *self, lf_time now) {
 
 void lf_contention_report(lf_contention *self, bool is_asked) {
     lf_time now = lf_clock_now();
-    if (is_asked || self->cost_ns < TICK_NS || now >= self->next_tick) {
+    if (is_asked || self->cost_ns < SEARCH_NS || now >= self->next_weighing) {
         weigh(self, now, is_asked);
     }
     report_locks(self, now);
     lf_time waiters = 0;
-    const lf_thread_view *holder = find_gil_holder(self->view, &waiters);
+    const lf_shared_thread *holder = find_gil_holder(self->shared, &waiters);
     if (holder) {
         write_holder(self, (lf_holder_place){lf_holder_activity(self, holder), LF_NO_STACK}, 0,
                      "GIL");

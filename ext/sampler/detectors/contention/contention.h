@@ -6,7 +6,7 @@
 #define LF_SAMPLER_DETECTORS_CONTENTION_CONTENTION_H
 
 #include "python/locks/locks.h"
-#include "sampler/view/view.h"
+#include "sampler/shared/shared_state.h"
 
 typedef struct lf_contention lf_contention;
 
@@ -29,28 +29,28 @@ struct lf_thread_contention {
     lf_time gil_owed;        /* what others have waited for it, until its next sample */
 };
 
-/* NULL without memory. It comes from the view's budget; until it is used, `lf_free` frees it. */
-lf_contention *lf_contention_new(const lf_sampler_view *view);
+/* NULL without memory. It comes from the threads' budget; until it is used, `lf_free` frees it. */
+lf_contention *lf_contention_new(const lf_shared_state *shared);
 
 void lf_contention_start(lf_contention *self);
 
 /* A poll has found the thread asleep on a futex that is not the GIL's, with this clock. */
-void lf_contention_on_futex(lf_contention *self, const lf_thread_view *thread, lf_address futex,
+void lf_contention_on_futex(lf_contention *self, const lf_shared_thread *thread, lf_address futex,
                             int64_t cpu_ns, const lf_stack *stack);
 
 /* The thread has run or exited, so it has left its wait. */
-void lf_contention_on_wake(lf_contention *self, const lf_thread_view *thread);
+void lf_contention_on_wake(lf_contention *self, const lf_shared_thread *thread);
 
 /* The thread has been seen doing this. */
-void lf_contention_on_activity(lf_contention *self, const lf_thread_view *thread,
+void lf_contention_on_activity(lf_contention *self, const lf_shared_thread *thread,
                                lf_record_activity activity);
 
-static inline lf_futex_use lf_thread_futex_use(const lf_thread_view *thread) {
+static inline lf_futex_use lf_thread_futex_use(const lf_shared_thread *thread) {
     return thread->contention->use;
 }
 
 /* After a poll at a random moment. It keeps its own cost down. */
-void lf_contention_tick(lf_contention *self);
+void lf_contention_on_poll(lf_contention *self);
 
 /* At the end of each batch, after the threads' positions.
  * With `is_asked`, somebody waits for the holders, which is worth a longer search. */

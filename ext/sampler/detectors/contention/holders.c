@@ -4,27 +4,26 @@
 #include "sampler/detectors/contention/state.h"
 
 #include "base/hash.h"
-#include "base/thread.h"
-#include "os/mutex.h"
-#include "os/thread_info.h"
+#include "sampler/detectors/lock_owner.h"
 
 enum { MAX_GUESSED_THREADS = 8 };
 
 bool lf_contention_is_out_of_time(const lf_contention *self) {
-    return lf_thread_read_clock(CLOCK_THREAD_CPUTIME_ID) > self->deadline_ns;
+    return lf_this_thread_cpu_ns() > self->deadline_ns;
 }
 
-lf_record_activity lf_holder_activity(const lf_contention *self, const lf_thread_view *thread) {
-    const lf_sampler_view *view = self->view;
+lf_record_activity lf_holder_activity(const lf_contention *self, const lf_shared_thread *thread) {
+    const lf_shared_state *shared = self->shared;
     lf_stack stack;
-    lf_stack_result result = lf_stack_read(view->reader, thread->python, LF_THREAD_MOVING, &stack);
+    lf_stack_result result =
+        lf_stack_read(shared->reader, thread->python, LF_THREAD_MOVING, &stack);
     lf_record_activity activity = {
         .thread = thread->id,
-        .stack = lf_batch_stack(view->batch, &stack),
-        .labels = lf_batch_labels(view->batch, &stack.labels),
+        .stack = lf_batch_stack(shared->batch, &stack),
+        .labels = lf_batch_labels(shared->batch, &stack.labels),
     };
     /* A stack that never holds still is best told by the thread itself. */
-    if (result == LF_STACK_UNREADABLE && thread->position_seen > lf_batch_began(view->batch)) {
+    if (result == LF_STACK_UNREADABLE && thread->position_seen > lf_batch_began(shared->batch)) {
         activity.stack = thread->position.stack;
         activity.labels = thread->position.labels;
     }
@@ -36,7 +35,7 @@ static uint64_t filter_bit(lf_address lock) {
 }
 
 /* The thread's hold on the lock, or NULL. It lasts until the reader's next use. */
-static const lf_py_held_lock *search(lf_contention *self, const lf_thread_view *thread,
+static const lf_py_held_lock *search(lf_contention *self, const lf_shared_thread *thread,
                                      lf_address lock, bool guesses) {
     struct lf_thread_contention *own = thread->contention;
     const lf_py_held_locks *held =
@@ -51,24 +50,24 @@ static const lf_py_held_lock *search(lf_contention *self, const lf_thread_view *
     return found && found->kind != LF_PY_HELD_UNTIL_EXIT ? found : NULL;
 }
 
-static const lf_py_held_lock *hold_of(lf_contention *self, const lf_thread_view *thread,
+static const lf_py_held_lock *hold_of(lf_contention *self, const lf_shared_thread *thread,
                                       lf_address lock) {
     return lf_py_read_hold(self->reader, thread->python, thread->contention->wait, lock);
 }
 
-static bool may_hold(const lf_thread_view *thread, lf_address lock) {
+static bool may_hold(const lf_shared_thread *thread, lf_address lock) {
     const struct lf_thread_contention *own = thread->contention;
     bool is_unchanged = thread->asleep_cpu_ns > 0 && thread->asleep_cpu_ns == own->searched_cpu_ns;
     return thread->python.state && own->wait.lock != lock &&
            (!is_unchanged || own->held_filter & filter_bit(lock));
 }
 
-/* After a search of all. A guess counts only if there is no other. */
-static const lf_thread_view *guess_holder(lf_contention *self, lf_address lock) {
-    const lf_thread_view *guess = NULL;
+/* After a search of all threads. A guess counts only if just one thread may hold the lock. */
+static const lf_shared_thread *guess_holder(lf_contention *self, lf_address lock) {
+    const lf_shared_thread *guess = NULL;
     int searches = MAX_GUESSED_THREADS;
-    for (size_t i = 0; i < self->view->thread_count; i++) {
-        const lf_thread_view *thread = self->view->threads[i];
+    for (size_t i = 0; i < self->shared->thread_count; i++) {
+        const lf_shared_thread *thread = self->shared->threads[i];
         if (!thread->contention->may_hold_more || thread->contention->wait.lock == lock) {
             continue;
         }
@@ -82,9 +81,9 @@ static const lf_thread_view *guess_holder(lf_contention *self, lf_address lock) 
 }
 
 /* A thread in a `with` block on the lock is known to be its holder. */
-static const lf_thread_view *search_all(lf_contention *self, lf_address lock) {
-    for (size_t i = 0; i < self->view->thread_count; i++) {
-        const lf_thread_view *thread = self->view->threads[i];
+static const lf_shared_thread *search_all(lf_contention *self, lf_address lock) {
+    for (size_t i = 0; i < self->shared->thread_count; i++) {
+        const lf_shared_thread *thread = self->shared->threads[i];
         if (!may_hold(thread, lock)) {
             continue;
         }
@@ -98,21 +97,16 @@ static const lf_thread_view *search_all(lf_contention *self, lf_address lock) {
     return guess_holder(self, lock);
 }
 
-static const lf_thread_view *recorded_owner(const lf_contention *self, lf_py_wait wait) {
-    int tid = wait.kind ? lf_kernel_tid_of_pthread(lf_read_pointer(wait.owner))
-                        : lf_mutex_owner(wait.lock);
-    return tid ? self->view->find_thread(self->view, tid) : NULL;
-}
-
-static bool has_stayed(const lf_contended_lock *lock, const lf_thread_view *holder) {
-    return holder && lock->has_place && holder->asleep_cpu_ns >= 0 &&
+static bool has_stayed(const lf_contended_lock *lock, const lf_shared_thread *holder) {
+    return holder && lock->has_place && lf_thread_was_asleep(holder) &&
            holder->asleep_cpu_ns == lock->holder_cpu_ns;
 }
 
-const lf_thread_view *lf_holder_find(lf_contention *self, lf_contended_lock *lock,
-                                     lf_holder_place *place) {
-    const lf_sampler_view *view = self->view;
-    const lf_thread_view *holder = lock->holder ? view->find_thread(view, lock->holder) : NULL;
+const lf_shared_thread *lf_holder_find(lf_contention *self, lf_contended_lock *lock,
+                                       lf_holder_place *place) {
+    const lf_shared_state *shared = self->shared;
+    const lf_shared_thread *holder =
+        lock->holder ? shared->find_thread(shared, lock->holder) : NULL;
     if (has_stayed(lock, holder)) {
         *place = lock->place;
         return holder;
@@ -123,7 +117,7 @@ const lf_thread_view *lf_holder_find(lf_contention *self, lf_contended_lock *loc
                                       ? hold_of(self, holder, lock->address)
                                       : NULL;
     if (!held) {
-        holder = is_ownerless ? search_all(self, lock->address) : recorded_owner(self, lock->wait);
+        holder = is_ownerless ? search_all(self, lock->address) : lf_lock_owner(shared, lock->wait);
         held = holder && lock->wait.kind ? hold_of(self, holder, lock->address) : NULL;
     }
     if (!holder || (is_ownerless && !held)) {
@@ -131,17 +125,16 @@ const lf_thread_view *lf_holder_find(lf_contention *self, lf_contended_lock *loc
     }
     *place = (lf_holder_place){lf_holder_activity(self, holder), LF_NO_STACK};
     lf_stack origin;
-    if (held && lf_py_held_lock_origin(self->reader, held, view->reader, &origin)) {
-        place->origin = lf_batch_stack(view->batch, &origin);
+    if (held && lf_py_held_lock_origin(self->reader, held, shared->reader, &origin)) {
+        place->origin = lf_batch_stack(shared->batch, &origin);
     }
     if (!lock->is_named) {
         lf_py_lock_name(self->reader, lock->address, held, lock->name);
         lock->is_named = held != NULL;
     }
-    /* One that runs may have let go before its stack was read. */
-    bool is_still = holder->asleep_cpu_ns >= 0 &&
-                    lf_thread_read_clock(lf_thread_clock(holder->tid)) == holder->asleep_cpu_ns;
-    bool still_holds = is_still || (is_ownerless ? hold_of(self, holder, lock->address) != NULL
-                                                 : recorded_owner(self, lock->wait) == holder);
+    /* A holder that runs may have let go before its stack was read. */
+    bool still_holds = lf_thread_is_still_asleep(holder) ||
+                       (is_ownerless ? hold_of(self, holder, lock->address) != NULL
+                                     : lf_lock_owner(shared, lock->wait) == holder);
     return still_holds ? holder : NULL;
 }

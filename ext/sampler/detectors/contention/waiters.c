@@ -2,7 +2,6 @@
 #include "sampler/detectors/contention/state.h"
 
 #include "base/hash.h"
-#include "base/thread.h"
 #include "os/mutex.h"
 #include "python/frame_match.h"
 #include "python/layout.h"
@@ -11,7 +10,7 @@ static const char threading[] = "/threading.py";
 
 /* Reading a frame's slots takes dozens of system calls, so a wait that was for no lock is
  * remembered. Each call of Condition.wait has a futex of its own, and there the line tells all. */
-static lf_py_wait read_wait(lf_contention *self, const lf_thread_view *thread, lf_address futex,
+static lf_py_wait read_wait(lf_contention *self, const lf_shared_thread *thread, lf_address futex,
                             int64_t cpu_ns, const lf_stack_frame *frame) {
     uint64_t hash = lf_hash_word(lf_frame_is(frame, threading, "wait") ? 0 : futex,
                                  (uint64_t)frame->first_line << 32 | (uint32_t)frame->line);
@@ -20,7 +19,7 @@ static lf_py_wait read_wait(lf_contention *self, const lf_thread_view *thread, l
         return (lf_py_wait){0};
     }
     lf_py_wait wait = lf_py_read_wait(self->reader, thread->python, futex);
-    if (!wait.kind && lf_thread_read_clock(lf_thread_clock(thread->tid)) == cpu_ns) {
+    if (!wait.kind && lf_cpu_ns_of(thread->tid) == cpu_ns) {
         *known = hash;
     }
     return wait;
@@ -41,14 +40,12 @@ static lf_futex_use use_by_frames(const lf_stack *stack) {
 }
 
 static void count_waiter(lf_contention *self, lf_py_wait wait, const lf_labels *labels) {
-    const lf_budget *budget = self->view->budget;
-    uint32_t index = budget->used < budget->limit / 3 * 2
-                         ? lf_table_intern(&self->locks, &wait.lock)
-                         : lf_table_find(&self->locks, &wait.lock);
-    if (index == LF_NO_ROW) {
+    bool may_add = lf_has_spare_memory(self->shared, 0);
+    lf_contended_lock *lock =
+        lf_table_get(&self->locks, lf_table_intern_if(&self->locks, &wait.lock, may_add));
+    if (!lock) {
         return;
     }
-    lf_contended_lock *lock = lf_contended_lock_at(self, index);
     size_t depth = lf_labels_depth(labels);
     lock->wait = wait;
     lock->waiters++;
@@ -59,14 +56,14 @@ static void count_waiter(lf_contention *self, lf_py_wait wait, const lf_labels *
     lock->next_search = 0;
 }
 
-void lf_contention_on_futex(lf_contention *self, const lf_thread_view *thread, lf_address futex,
+void lf_contention_on_futex(lf_contention *self, const lf_shared_thread *thread, lf_address futex,
                             int64_t cpu_ns, const lf_stack *stack) {
     struct lf_thread_contention *own = thread->contention;
     if (own->use) {
         return;
     }
     const lf_stack_frame *frame = lf_stack_python_frame(stack, 0);
-    self->reader = self->reader ? self->reader : lf_py_lock_reader_new(self->view->budget);
+    self->reader = self->reader ? self->reader : lf_py_lock_reader_new(self->shared->budget);
     /* Before 3.13, a join takes a Lock. */
     if (!self->reader || !lf_py_can_read(LF_PY_LOCKS) ||
         lf_frame_is(frame, threading, "_wait_for_tstate_lock") ||
@@ -88,11 +85,12 @@ void lf_contention_on_futex(lf_contention *self, const lf_thread_view *thread, l
     }
 }
 
-void lf_contention_on_wake(lf_contention *self, const lf_thread_view *thread) {
+void lf_contention_on_wake(lf_contention *self, const lf_shared_thread *thread) {
     struct lf_thread_contention *own = thread->contention;
-    uint32_t index = own->wait.lock ? lf_table_find(&self->locks, &own->wait.lock) : LF_NO_ROW;
-    if (index != LF_NO_ROW) {
-        lf_contended_lock *lock = lf_contended_lock_at(self, index);
+    lf_contended_lock *lock =
+        own->wait.lock ? lf_table_get(&self->locks, lf_table_find(&self->locks, &own->wait.lock))
+                       : NULL;
+    if (lock) {
         lock->waiters -= lock->waiters > 0;
         lock->changed = lf_clock_now();
         lock->next_search = 0;

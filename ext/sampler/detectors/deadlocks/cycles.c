@@ -3,10 +3,11 @@
 #include "sampler/detectors/deadlocks/state.h"
 
 #include "python/gil.h"
+#include "sampler/detectors/lock_owner.h"
 
 typedef struct {
     lf_deadlocks *deadlocks;
-    const lf_thread_view *start;
+    const lf_shared_thread *start;
     lf_cycle *path;
     bool may_guess;
     lf_time now;
@@ -15,10 +16,10 @@ typedef struct {
 
 enum { MAX_SCANS = 4 * LF_MAX_MEMBERS };
 
-static bool visit(cycle_search *self, const lf_thread_view *thread);
+static bool visit(cycle_search *self, const lf_shared_thread *thread);
 
-static bool follow(cycle_search *self, const lf_thread_view *from, lf_deadlock_wait waits_for,
-                   const lf_thread_view *to) {
+static bool follow(cycle_search *self, const lf_shared_thread *from, lf_deadlock_wait waits_for,
+                   const lf_shared_thread *to) {
     lf_cycle *path = self->path;
     if (!to || path->count == LF_MAX_MEMBERS) {
         return false;
@@ -30,34 +31,34 @@ static bool follow(cycle_search *self, const lf_thread_view *from, lf_deadlock_w
     return closes;
 }
 
-/* A thread that wants the GIL wakes all the time, so it is no waiter. But if it was seen to ask
- * since the holder stopped, it cannot have got any further. */
-static bool follow_gil(cycle_search *self, const lf_thread_view *thread) {
-    const lf_thread_view *start = self->start;
+/* A thread that wants the GIL wakes all the time, so it has no lf_lock_waiter. But if it was seen
+ * to ask since the holder stopped, it cannot have got any further. */
+static bool follow_gil(cycle_search *self, const lf_shared_thread *thread) {
+    const lf_shared_thread *start = self->start;
     return thread->position.state == LF_STATE_GIL_WAIT &&
            thread->position_seen > start->position.time &&
            lf_py_read_gil(thread->python).holder == start->python.state &&
            follow(self, thread, LF_WAITS_FOR_GIL, start);
 }
 
-static const lf_py_held_lock *hold_on(const lf_thread_view *thread, lf_address lock) {
+static const lf_py_held_lock *hold_on(const lf_shared_thread *thread, lf_address lock) {
     const lf_lock_waiter *waiter = thread->deadlocks->waiter;
     return waiter ? lf_py_find_held(waiter->held, waiter->held_count, lock) : NULL;
 }
 
-static bool is_old(const cycle_search *self, const lf_thread_view *thread) {
+static bool is_old(const cycle_search *self, const lf_shared_thread *thread) {
     return self->now - thread->deadlocks->waiter->since >= LF_GUESS_AFTER;
 }
 
-static bool follow_lock(cycle_search *self, const lf_thread_view *thread) {
-    const lf_sampler_view *view = self->deadlocks->view;
+static bool follow_lock(cycle_search *self, const lf_shared_thread *thread) {
+    const lf_shared_state *shared = self->deadlocks->shared;
     lf_address lock = thread->deadlocks->waiter->wait.lock;
-    const lf_thread_view *holder = NULL;
+    const lf_shared_thread *holder = NULL;
     lf_deadlock_wait waits_for = LF_WAITS_FOR_ENTERED_LOCK;
     size_t holders = 0;
     bool is_explained = false;
-    for (size_t i = 0; i < view->thread_count; i++) {
-        const lf_thread_view *other = view->threads[i];
+    for (size_t i = 0; i < shared->thread_count; i++) {
+        const lf_shared_thread *other = shared->threads[i];
         const lf_py_held_lock *hold = hold_on(other, lock);
         if (hold && hold->kind != LF_PY_HELD_PERHAPS) {
             holders++;
@@ -69,12 +70,12 @@ static bool follow_lock(cycle_search *self, const lf_thread_view *thread) {
             is_explained || (other->deadlocks->waiter && other->deadlocks->waiter->is_in_cycle &&
                              other->deadlocks->waiter->wait.lock == lock);
     }
-    /* If two are inside it, it has been released behind the back of one. */
+    /* If two threads are in a `with` block on the lock, a third has released it for one of them. */
     if (holders) {
         return holders == 1 && follow(self, thread, waits_for, holder);
     }
-    for (size_t i = 0; self->may_guess && !is_explained && i < view->thread_count; i++) {
-        const lf_thread_view *other = view->threads[i];
+    for (size_t i = 0; self->may_guess && !is_explained && i < shared->thread_count; i++) {
+        const lf_shared_thread *other = shared->threads[i];
         if (hold_on(other, lock) && follow(self, thread, LF_WAITS_FOR_UNOWNED_LOCK, other)) {
             return true;
         }
@@ -82,10 +83,10 @@ static bool follow_lock(cycle_search *self, const lf_thread_view *thread) {
     return false;
 }
 
-static bool visit(cycle_search *self, const lf_thread_view *thread) {
+static bool visit(cycle_search *self, const lf_shared_thread *thread) {
     lf_lock_waiter *waiter = thread->deadlocks->waiter;
     uint64_t number = self->deadlocks->searches;
-    if (!waiter || !lf_waiter_is_blocked(waiter)) {
+    if (!waiter || !waiter->wait.lock) {
         return follow_gil(self, thread);
     }
     if (waiter->is_in_cycle || waiter->visit == number ||
@@ -98,10 +99,10 @@ static bool visit(cycle_search *self, const lf_thread_view *thread) {
     }
     lf_deadlock_wait waits_for =
         waiter->wait.kind == LF_PY_WAIT_JOIN ? LF_WAITS_FOR_JOIN : LF_WAITS_FOR_OWNED_LOCK;
-    return follow(self, thread, waits_for, lf_waiter_owner(self->deadlocks, waiter));
+    return follow(self, thread, waits_for, lf_lock_owner(self->deadlocks->shared, waiter->wait));
 }
 
-bool lf_cycle_find(lf_deadlocks *deadlocks, const lf_thread_view *start, lf_search_depth kind,
+bool lf_cycle_find(lf_deadlocks *deadlocks, const lf_shared_thread *start, lf_search_depth kind,
                    lf_cycle *cycle) {
     *cycle = (lf_cycle){0};
     cycle_search self = {deadlocks,      start,    cycle, kind == LF_SEARCH_GUESSED,
@@ -111,10 +112,10 @@ bool lf_cycle_find(lf_deadlocks *deadlocks, const lf_thread_view *start, lf_sear
         return false;
     }
     for (size_t i = 0; i < cycle->count; i++) {
-        const lf_thread_view *thread = cycle->members[i].thread;
+        const lf_shared_thread *thread = cycle->members[i].thread;
         lf_time since =
             cycle->members[i].waits_for == LF_WAITS_FOR_GIL ? 0 : thread->deadlocks->waiter->since;
-        cycle->record.start = since > cycle->record.start ? since : cycle->record.start;
+        cycle->record.start = lf_time_max(since, cycle->record.start);
     }
     return true;
 }

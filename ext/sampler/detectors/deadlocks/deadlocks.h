@@ -4,7 +4,7 @@
 #define LF_SAMPLER_DETECTORS_DEADLOCKS_DEADLOCKS_H
 
 #include "os/thread_info.h"
-#include "sampler/view/view.h"
+#include "sampler/shared/shared_state.h"
 
 typedef struct lf_deadlocks lf_deadlocks;
 
@@ -16,12 +16,15 @@ struct lf_thread_deadlocks {
     bool has_left; /* the wait in which it was last seen */
 };
 
-/* NULL without memory. It comes from the view's budget; until it is used, `lf_free` frees it. */
-lf_deadlocks *lf_deadlocks_new(const lf_sampler_view *view);
+/* NULL without memory. It comes from the threads' budget; until it is used, `lf_free` frees it. */
+lf_deadlocks *lf_deadlocks_new(const lf_shared_state *shared);
 
 /* A poll has found the thread off the CPU, in this wait. */
-void lf_deadlocks_see(const lf_thread_view *thread, const lf_kernel_wait *wait,
-                      const lf_stack *stack);
+void lf_deadlocks_on_wait(const lf_shared_thread *thread, const lf_kernel_wait *wait,
+                          const lf_stack *stack);
+
+/* A poll has found that the thread may have run, and has read this on its clock. */
+void lf_deadlocks_on_run(lf_deadlocks *deadlocks, const lf_shared_thread *thread, int64_t cpu_ns);
 
 /* At the end of each batch while sampling, after the threads' positions. */
 void lf_deadlocks_check(lf_deadlocks *deadlocks);
@@ -30,6 +33,6 @@ void lf_deadlocks_check(lf_deadlocks *deadlocks);
 bool lf_deadlocks_have_backlog(const lf_deadlocks *deadlocks);
 
 /* The thread has exited. */
-void lf_deadlocks_forget(lf_deadlocks *deadlocks, const lf_thread_view *thread);
+void lf_deadlocks_forget(lf_deadlocks *deadlocks, const lf_shared_thread *thread);
 
 #endif

@@ -18,8 +18,7 @@ typedef enum { LF_SEARCH_NONE, LF_SEARCH_KNOWN, LF_SEARCH_GUESSED } lf_search_de
 typedef struct lf_lock_waiter {
     int64_t cpu_ns; /* its thread's clock */
     lf_time since;
-    lf_py_wait wait;
-    lf_address mutex; /* the native one that it waits for instead, or 0 */
+    lf_py_wait wait; /* as for `lf_lock_owner`; zeros if no thread can be what it waits for */
     bool holds_gil;
     bool is_in_cycle;
     lf_search_depth searched; /* the widest so far */
@@ -33,14 +32,14 @@ typedef struct lf_cycle {
     lf_record_deadlock record;
     size_t count;
     struct {
-        const lf_thread_view *thread; /* it has a waiter, unless it waits for the GIL */
+        const lf_shared_thread *thread; /* it has a waiter, unless it waits for the GIL */
         lf_deadlock_wait waits_for;
         char lock[LF_LOCK_NAME_SIZE]; /* empty until the first report, and for what is no lock */
     } members[LF_MAX_MEMBERS];
 } lf_cycle;
 
 struct lf_deadlocks {
-    const lf_sampler_view *view;
+    const lf_shared_state *shared;
     lf_cycle *cycles;
     uint64_t last_id, searches;
     size_t next_thread; /* with which the work goes on */
@@ -49,31 +48,23 @@ struct lf_deadlocks {
     uint64_t harmless_line; /* a `condition_line` at which a thread was found to wait for no lock */
 };
 
-/* Whether some other thread could be what it waits for. */
-static inline bool lf_waiter_is_blocked(const lf_lock_waiter *waiter) {
-    return waiter->wait.kind || waiter->mutex;
-}
-
 /* --- report.c --- */
 
 /* Writes its DEADLOCK record. */
 void lf_cycle_report(lf_deadlocks *deadlocks, lf_cycle *cycle);
 
-/* --- waiters.c --- */
+/* --- examine.c --- */
 
 /* Gives a sleeping thread its waiter, unless it has run meanwhile. False without memory. */
-bool lf_waiter_examine(lf_deadlocks *deadlocks, const lf_thread_view *thread,
+bool lf_waiter_examine(lf_deadlocks *deadlocks, const lf_shared_thread *thread,
                        lf_py_lock_reader *reader);
 
-bool lf_waiter_has_run(const lf_thread_view *thread);
-
-/* The thread that its mutex, RLock or join names at this moment, or NULL. */
-const lf_thread_view *lf_waiter_owner(const lf_deadlocks *deadlocks, const lf_lock_waiter *waiter);
+bool lf_waiter_has_run(const lf_shared_thread *thread);
 
 /* --- cycles.c --- */
 
 /* Fills in the members of a cycle through `start`, and when it began. False if there is none. */
-bool lf_cycle_find(lf_deadlocks *deadlocks, const lf_thread_view *start, lf_search_depth kind,
+bool lf_cycle_find(lf_deadlocks *deadlocks, const lf_shared_thread *start, lf_search_depth kind,
                    lf_cycle *cycle);
 
 #endif

@@ -9,29 +9,36 @@
 /* Less than this is not worth asking the kernel about. */
 #define NEGLIGIBLE LF_MILLISECOND
 
-void lf_cpu_wait_begin(const lf_thread_view *thread, lf_stall_timer *stall, lf_time time,
+/* A sleeper's clock stands still also once it is woken and waits for a CPU. The kernel is asked
+ * which it is only this far into a stall, or a hang would cost a system call at each poll. */
+#define WAKING_ASKED_FOR (2 * LF_SECOND)
+
+void lf_cpu_wait_begin(const lf_shared_thread *thread, lf_stall_timer *stall, lf_time time,
                        int64_t cpu_ns) {
     stall->measured_state = thread->position.state;
     stall->measured = time;
     stall->cpu_ns = cpu_ns;
 }
 
-static lf_time time_queued(const lf_thread_view *thread, const lf_stall_timer *stall,
+/* The kernel counts a wait for a CPU only when it ends, so one that goes on shows only thus. */
+static bool is_queued(const lf_shared_thread *thread, int64_t cpu_ns) {
+    return lf_thread_read_clock(lf_thread_clock(thread->tid)) == cpu_ns &&
+           lf_kernel_read_wait(thread->tid).state == LF_STATE_RUNNING;
+}
+
+static lf_time time_queued(const lf_shared_thread *thread, const lf_stall_timer *stall,
                            int64_t cpu_ns, lf_time off_cpu) {
-    bool has_run = cpu_ns != stall->cpu_ns;
-    if (!has_run && cpu_ns == thread->asleep_cpu_ns) {
-        return 0;
+    bool was_asleep = cpu_ns == thread->asleep_cpu_ns;
+    if (was_asleep && cpu_ns == stall->cpu_ns) {
+        bool is_young = stall->measured - stall->first < WAKING_ASKED_FOR;
+        return is_young && is_queued(thread, cpu_ns) ? off_cpu : 0;
     }
     lf_time before = thread->stalls->queued;
     thread->stalls->queued = lf_kernel_read_schedule(thread->tid).queued;
-    /* The kernel counts a wait only when it ends. */
-    bool is_queued = cpu_ns != thread->asleep_cpu_ns &&
-                     lf_thread_read_clock(lf_thread_clock(thread->tid)) == cpu_ns &&
-                     lf_kernel_read_wait(thread->tid).state == LF_STATE_RUNNING;
-    return is_queued ? off_cpu : thread->stalls->queued - before;
+    return !was_asleep && is_queued(thread, cpu_ns) ? off_cpu : thread->stalls->queued - before;
 }
 
-void lf_cpu_wait_measure(const lf_thread_view *thread, lf_stall_timer *stall) {
+void lf_cpu_wait_measure(const lf_shared_thread *thread, lf_stall_timer *stall) {
     int64_t cpu_ns = lf_thread_read_clock(lf_thread_clock(thread->tid));
     lf_time now = lf_clock_now();
     lf_time off_cpu = now - stall->measured - (cpu_ns - stall->cpu_ns) / 1000;

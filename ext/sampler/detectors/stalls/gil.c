@@ -20,11 +20,11 @@ void lf_gil_stall_end(lf_stalls *stalls) {
 }
 
 /* A thread that may be waiting for the GIL. Its interpreter says which GIL that is. */
-static const lf_thread_view *find_waiter(const lf_sampler_view *view, uint8_t *shut_out) {
-    const lf_thread_view *found = NULL;
+static const lf_shared_thread *find_waiter(const lf_shared_state *shared, uint8_t *shut_out) {
+    const lf_shared_thread *found = NULL;
     *shut_out = 0;
-    for (size_t i = 0; i < view->active_count; i++) {
-        const lf_thread_view *thread = view->threads[i];
+    for (size_t i = 0; i < shared->active_count; i++) {
+        const lf_shared_thread *thread = shared->threads[i];
         bool waits = thread->position.state == LF_STATE_GIL_WAIT;
         *shut_out += waits && *shut_out < UINT8_MAX;
         if (thread->python.state &&
@@ -40,7 +40,7 @@ static bool is_held_on(const lf_stalls *stalls, lf_py_gil gil, lf_time now) {
            gil.switches == stalls->gil.switches && now - stalls->gil.timer.last < LONGEST_GAP;
 }
 
-bool lf_stalls_is_shut_out(const lf_stalls *stalls, const lf_thread_view *thread) {
+bool lf_stalls_is_shut_out(const lf_stalls *stalls, const lf_shared_thread *thread) {
     const lf_stall_timer *stall = &stalls->gil.timer;
     return stall->phase != LF_STALL_NONE && thread->position.state == LF_STATE_GIL_WAIT &&
            thread->position_seen >= stall->first &&
@@ -53,7 +53,7 @@ void lf_gil_stall_check(lf_stalls *stalls, bool ends_batch) {
         return;
     }
     uint8_t shut_out = 0;
-    const lf_thread_view *waiter = find_waiter(stalls->view, &shut_out);
+    const lf_shared_thread *waiter = find_waiter(stalls->shared, &shut_out);
     lf_py_thread of_gil = waiter ? waiter->python : (lf_py_thread){.state = stalls->gil.state};
     lf_py_gil gil = lf_py_read_gil(of_gil);
     lf_time now = lf_clock_now();
@@ -72,9 +72,8 @@ void lf_gil_stall_check(lf_stalls *stalls, bool ends_batch) {
     if (now - stall->first < NOTABLE) {
         return;
     }
-    const lf_thread_view *holder = stalls->gil.holder
-                                       ? stalls->gil.holder
-                                       : lf_view_thread_with_state(stalls->view, gil.holder);
+    const lf_shared_thread *holder =
+        stalls->gil.holder ? stalls->gil.holder : lf_thread_with_state(stalls->shared, gil.holder);
     if (!holder) {
         return;
     }
@@ -86,15 +85,15 @@ void lf_gil_stall_check(lf_stalls *stalls, bool ends_batch) {
     /* A holder that runs sends its own samples. One that sleeps must be read here. */
     bool has_evidence = stall->phase == LF_STALL_CONFIRMED && (stall->has_native || !ends_batch);
     lf_thread_sample sample;
-    stalls->view->want_native(stalls->view, holder);
-    if (!has_evidence && stalls->view->read_sleeper(stalls->view, holder, &sample)) {
+    stalls->shared->want_native(stalls->shared, holder);
+    if (!has_evidence && stalls->shared->read_sleeper(stalls->shared, holder, &sample)) {
         lf_stall_give_evidence(stalls, holder, stall, &sample);
     } else if (ends_batch) {
         lf_stall_report(stalls, holder, stall, now);
     }
 }
 
-void lf_gil_stall_see(lf_stalls *stalls, const lf_thread_view *thread,
+void lf_gil_stall_see(lf_stalls *stalls, const lf_shared_thread *thread,
                       const lf_thread_sample *sample) {
     /* A thread that waits for the GIL wakes every few milliseconds, so it is seen at every poll. */
     stalls->gil.may_be_wanted = stalls->gil.may_be_wanted || sample->state == LF_STATE_GIL_WAIT ||

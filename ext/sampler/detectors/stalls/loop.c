@@ -1,4 +1,4 @@
-/* Times the step that a thread's event loop is in, as a stall. See python/tasks/loop.h. */
+/* Times the step that a thread's event loop is in, as a stall. See python/tasks/loop_step.h. */
 #include "sampler/detectors/stalls/state.h"
 
 #include "base/thread.h"
@@ -7,7 +7,7 @@
 /* Finding a Twisted callback takes a dozen system calls, and most are over at once. */
 #define CALLBACK_SEARCH_PAUSE (25 * LF_MILLISECOND)
 
-static bool is_in_loop(const lf_thread_view *thread) {
+static bool is_in_loop(const lf_shared_thread *thread) {
     struct lf_thread_stalls *own = thread->stalls;
     if (own->holds_hub && lf_tasks_thread_has_hub(thread)) {
         return true;
@@ -25,7 +25,7 @@ static bool is_in_loop(const lf_thread_view *thread) {
     return own->position == LF_IN_STEP || lf_py_has_entered_context(thread->python);
 }
 
-static void extend(lf_stalls *stalls, const lf_thread_view *thread, lf_time now) {
+static void extend(lf_stalls *stalls, const lf_shared_thread *thread, lf_time now) {
     lf_stall_timer *stall = &thread->stalls->loop;
     if (stall->phase == LF_STALL_SEEN && is_in_loop(thread)) {
         lf_stall_report(stalls, thread, stall, stall->last);
@@ -33,7 +33,7 @@ static void extend(lf_stalls *stalls, const lf_thread_view *thread, lf_time now)
     stall->last = lf_time_max(stall->last, now);
 }
 
-static lf_loop_position position_of(const lf_stalls *stalls, const lf_thread_view *thread,
+static lf_loop_position position_of(const lf_stalls *stalls, const lf_shared_thread *thread,
                                     const lf_thread_sample *sample) {
     /* A thread with no loop stays at one step for good, and a loop's first step would end that. */
     bool lacks_asyncio = thread->stalls->loopless_step == sample->stack.step + 1 ||
@@ -50,19 +50,19 @@ static lf_loop_position position_of(const lf_stalls *stalls, const lf_thread_vie
     return position == LF_IN_NATIVE_LOOP && may_be_idle ? LF_BETWEEN_STEPS : position;
 }
 
-static void begin(lf_stalls *stalls, const lf_thread_view *thread, lf_time time, int64_t cpu_ns) {
+static void begin(lf_stalls *stalls, const lf_shared_thread *thread, lf_time time, int64_t cpu_ns) {
     lf_stall_begin(stalls, &thread->stalls->loop, LF_STALL_LOOP, time);
     lf_cpu_wait_begin(thread, &thread->stalls->loop, time, cpu_ns);
 }
 
 /* The mark is that of the callback which runs now, which need not be the sample's. */
-static void begin_callback(lf_stalls *stalls, const lf_thread_view *thread,
+static void begin_callback(lf_stalls *stalls, const lf_shared_thread *thread,
                            const lf_thread_sample *sample) {
     struct lf_thread_stalls *own = thread->stalls;
     if (sample->time - own->callback_sought < CALLBACK_SEARCH_PAUSE) {
         return;
     }
-    own->callback = lf_py_find_callback(thread->python, &sample->stack, stalls->view->budget);
+    own->callback = lf_py_find_callback(thread->python, &sample->stack, stalls->shared->budget);
     own->callback_sought = lf_clock_now();
     own->step_cpu_ns = 0;
     if (own->callback.mark) {
@@ -71,8 +71,8 @@ static void begin_callback(lf_stalls *stalls, const lf_thread_view *thread,
     }
 }
 
-void lf_loop_stall_see(lf_stalls *stalls, const lf_thread_view *thread, lf_record_activity activity,
-                       const lf_thread_sample *sample) {
+void lf_loop_stall_see(lf_stalls *stalls, const lf_shared_thread *thread,
+                       lf_record_activity activity, const lf_thread_sample *sample) {
     lf_stall_timer *stall = &thread->stalls->loop;
     if (!sample->stack.depth || sample->time < stall->first) {
         return;
@@ -115,7 +115,7 @@ void lf_loop_stall_see(lf_stalls *stalls, const lf_thread_view *thread, lf_recor
     }
 }
 
-void lf_loop_stall_check(lf_stalls *stalls, const lf_thread_view *thread, bool ends_batch) {
+void lf_loop_stall_check(lf_stalls *stalls, const lf_shared_thread *thread, bool ends_batch) {
     lf_stall_timer *stall = &thread->stalls->loop;
     if (stall->phase == LF_STALL_NONE) {
         return;
@@ -123,7 +123,7 @@ void lf_loop_stall_check(lf_stalls *stalls, const lf_thread_view *thread, bool e
     lf_time now = lf_clock_now();
     /* Most steps are short. A step that this very poll has found is checked by the next. */
     if (stall->phase == LF_STALL_SEEN && !ends_batch &&
-        now - stall->first < stalls->view->period / 8) {
+        now - stall->first < stalls->shared->period / 8) {
         return;
     }
     uint64_t step = 0;

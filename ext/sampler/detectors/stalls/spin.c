@@ -7,8 +7,8 @@
  * A runaway regular expression does have new values. It is known by the engine's own state. */
 #include "sampler/detectors/stalls/state.h"
 
+#include "base/file.h"
 #include "base/hash.h"
-#include "os/file.h"
 #include "python/regex.h"
 
 #include <stdio.h>
@@ -46,18 +46,18 @@ struct lf_spin {
     lf_py_match match;
 };
 
-void lf_spin_end(lf_stalls *stalls, const lf_thread_view *thread) {
+void lf_spin_end(lf_stalls *stalls, const lf_shared_thread *thread) {
     struct lf_spin *state = thread->stalls->spin;
     if (state) {
         lf_stall_end(stalls, thread, &state->spin, lf_clock_now());
         lf_stall_end(stalls, thread, &state->regex, lf_clock_now());
-        lf_free(stalls->view->budget, state);
+        lf_free(stalls->shared->budget, state);
     }
     thread->stalls->spin = NULL;
     thread->stalls->busy_since = 0;
 }
 
-bool lf_spin_needs_polls(const lf_thread_view *thread) {
+bool lf_spin_needs_polls(const lf_shared_thread *thread) {
     const struct lf_spin *state = thread->stalls->spin;
     if (!state) {
         return false;
@@ -70,12 +70,12 @@ bool lf_spin_needs_polls(const lf_thread_view *thread) {
 
 /* The first stack stands for all the time before it, so one without native frames would outweigh
  * those that follow. */
-static void report_with_evidence(lf_stalls *stalls, const lf_thread_view *thread,
+static void report_with_evidence(lf_stalls *stalls, const lf_shared_thread *thread,
                                  lf_stall_timer *stall, const lf_thread_sample *sample) {
     if (sample->is_mixed || stall->last - stall->first >= LATEST_EVIDENCE) {
         lf_stall_give_evidence(stalls, thread, stall, sample);
     } else {
-        stalls->view->want_native(stalls->view, thread);
+        stalls->shared->want_native(stalls->shared, thread);
     }
 }
 
@@ -110,7 +110,7 @@ static bool makes_progress(struct lf_spin *state, const lf_registers *registers)
 }
 
 /* A loop that copies a file has no new values: its progress is in the kernel. */
-static bool has_done_io(struct lf_spin *state, const lf_thread_view *thread) {
+static bool has_done_io(struct lf_spin *state, const lf_shared_thread *thread) {
     char path[64];
     char text[256];
     (void)snprintf(path, sizeof path, "/proc/self/task/%d/io", thread->tid);
@@ -126,7 +126,7 @@ static bool has_done_io(struct lf_spin *state, const lf_thread_view *thread) {
     return state->io_bytes != before;
 }
 
-static void follow_spin(lf_stalls *stalls, const lf_thread_view *thread,
+static void follow_spin(lf_stalls *stalls, const lf_shared_thread *thread,
                         const lf_thread_sample *sample) {
     struct lf_spin *state = thread->stalls->spin;
     lf_stall_timer *stall = &state->spin;
@@ -151,7 +151,7 @@ static uint64_t line_of(const lf_stack *stack) {
                          name.size);
 }
 
-static void follow_regex(lf_stalls *stalls, const lf_thread_view *thread,
+static void follow_regex(lf_stalls *stalls, const lf_shared_thread *thread,
                          const lf_thread_sample *sample) {
     struct lf_spin *state = thread->stalls->spin;
     lf_stall_timer *stall = &state->regex;
@@ -182,7 +182,8 @@ static void follow_regex(lf_stalls *stalls, const lf_thread_view *thread,
     }
 }
 
-void lf_spin_see(lf_stalls *stalls, const lf_thread_view *thread, const lf_thread_sample *sample) {
+void lf_spin_see(lf_stalls *stalls, const lf_shared_thread *thread,
+                 const lf_thread_sample *sample) {
     bool rests = sample->state != LF_STATE_RUNNING && sample->state != LF_STATE_GIL_WAIT;
     /* A library's own threads may poll by design. */
     if (rests || !sample->stack.depth) {
@@ -195,7 +196,7 @@ void lf_spin_see(lf_stalls *stalls, const lf_thread_view *thread, const lf_threa
     thread->stalls->busy_since =
         thread->stalls->busy_since ? thread->stalls->busy_since : sample->time;
     if (!thread->stalls->spin && sample->time - thread->stalls->busy_since >= BUSY_AFTER) {
-        thread->stalls->spin = lf_alloc(stalls->view->budget, sizeof *thread->stalls->spin);
+        thread->stalls->spin = lf_alloc(stalls->shared->budget, sizeof *thread->stalls->spin);
     }
     if (thread->stalls->spin) {
         follow_spin(stalls, thread, sample);

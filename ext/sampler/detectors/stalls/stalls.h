@@ -4,7 +4,7 @@
 #ifndef LF_SAMPLER_DETECTORS_STALLS_STALLS_H
 #define LF_SAMPLER_DETECTORS_STALLS_STALLS_H
 
-#include "python/tasks/loop.h"
+#include "python/tasks/loop_step.h"
 #include "sampler/tasks/tasks.h"
 
 typedef struct lf_stalls lf_stalls;
@@ -45,16 +45,16 @@ struct lf_thread_stalls {
     struct lf_spin *spin; /* or NULL */
 };
 
-/* NULL without memory. It comes from the view's budget; free it with `lf_free`. */
-lf_stalls *lf_stalls_new(const lf_sampler_view *view, const lf_tasks *tasks);
+/* NULL without memory. It comes from the threads' budget; free it with `lf_free`. */
+lf_stalls *lf_stalls_new(const lf_shared_state *shared, const lf_tasks *tasks);
 
 /* `activity` is what the sample will weigh on. */
-void lf_stalls_on_thread_sample(lf_stalls *stalls, const lf_thread_view *thread,
+void lf_stalls_on_thread_sample(lf_stalls *stalls, const lf_shared_thread *thread,
                                 lf_record_activity activity, const lf_thread_sample *sample);
 
 /* A thread that waits for the GIL wakes every few milliseconds to ask again, and then seems to
  * run. True if it cannot have got the GIL since it was last seen waiting. */
-bool lf_stalls_is_shut_out(const lf_stalls *stalls, const lf_thread_view *thread);
+bool lf_stalls_is_shut_out(const lf_stalls *stalls, const lf_shared_thread *thread);
 
 /* After each poll of the threads. `ends_batch` also tells the store how far the stalls have come.
  */
@@ -63,18 +63,18 @@ void lf_stalls_on_poll(lf_stalls *stalls, bool ends_batch);
 /* Whether some stall is going on that only polls can time. */
 bool lf_stalls_need_polls(const lf_stalls *stalls);
 
-static inline bool lf_stalls_thread_has_loop(const lf_thread_view *thread) {
+static inline bool lf_stalls_thread_has_loop(const lf_shared_thread *thread) {
     return lf_tasks_thread_has_loop(thread) || thread->stalls->runs_reactor;
 }
 
 /* Whether the thread must stay among the active ones, for a step of its loop to be timed. */
-static inline bool lf_stalls_is_timing(const lf_thread_view *thread) {
+static inline bool lf_stalls_is_timing(const lf_shared_thread *thread) {
     return thread->stalls->loop.phase != LF_STALL_NONE;
 }
 
 void lf_stalls_on_stop(lf_stalls *stalls);
 
 /* The thread has exited. */
-void lf_stalls_forget(lf_stalls *stalls, const lf_thread_view *thread);
+void lf_stalls_forget(lf_stalls *stalls, const lf_shared_thread *thread);
 
 #endif
