@@ -17,6 +17,7 @@ JOBS ?= 2
 FUZZ_SECONDS ?= 60
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/targets/*.c tests/fuzz/targets/*.py)))
 SOAK_SECONDS ?= 600
+FORKS ?= 2000
 CPYTHON_TESTS ?=
 # Where `make wheel` puts it.
 DIST ?= dist
@@ -24,24 +25,29 @@ DIST ?= dist
 BASE ?=
 BENCH_ARGS ?=
 # The development build always has -Werror. A new compiler's warning must not stop `make run`.
-WERROR ?= false
+WERROR ?= $(if $(filter test ci,$(MAKECMDGOALS)),true,false)
+export WERROR
 
 # The environments are installed uncompiled, since little of them is ever imported. Without a
 # cache, every child of every test would compile that part again: two seconds, for FastAPI.
 unexport PYTHONDONTWRITEBYTECODE
 
-# ccache would otherwise compile the server again in each interpreter's build folder.
-export CCACHE_NOHASHDIR = 1
+# ccache then runs no preprocessor of its own before it compiles a new file.
+export CCACHE_DEPEND = 1
 
 OUT := $(abspath $(BUILD))
 VENV := $(OUT)/venv
+# These two have the same flags, and lie equally deep in the tree for every interpreter. So ccache
+# compiles a file once for all of them, or once for each version if it includes Python's headers.
 DEV := $(OUT)/dev
-# Those under $(OUT) that belong to one interpreter.
-BUILDS := venv dev wheel address thread fuzz
+WHEEL ?= $(OUT)/wheel
+# Those that belong to one interpreter.
+BUILDS := "$(WHEEL)" $(addprefix "$(OUT)"/,venv dev address thread fuzz)
 IN_VENV := PATH="$(VENV)/bin:$$PATH"
 PIP := $(IN_VENV) "$(VENV)/bin/python" -m pip --disable-pip-version-check --quiet
 NEEDS := PYTHON="$(PYTHON)" bash .ci/needs.sh
 SIDE_BY_SIDE := env MAKE="$(MAKE)" bash .ci/side-by-side.sh "$(OUT)/logs"
+WITH_IDLE_TIME := env MAKE="$(MAKE)" bash .ci/with-idle-time.sh
 HARNESS := PYTHONPATH=tests/integration:tests/soak "$(VENV)/bin/python"
 conda = $(patsubst %,$(OUT)/python-%/conda/bin/python,$(filter-out system,$(1)))
 PRINT_VERSION := import sys; print("%d.%d" % sys.version_info[:2] + sys.abiflags)
@@ -67,9 +73,10 @@ llvm = $(shell command -v $(1)-14 || echo $(1))
 
 .PHONY: help run install test test-unit test-integration test-web test-all lint format clean
 .PHONY: test-slow test-versions test-cpython test-torch sanitize sanitize-address sanitize-thread
-.PHONY: sanitize-forks fuzz soak ci-lanes ci-waiting ci-computing dev-build address-build thread-build
-.PHONY: test-once test-rest strain healthy costs test-web-slow $(addprefix needs-,$(JOBS_WITH_NEEDS))
-.PHONY: test-memray test-their-suites heap-cycles bench-integrations
+.PHONY: sanitize-forks fuzz soak dev-build address-build thread-build fuzz-build
+.PHONY: ci ci-pythons ci-tests ci-builds
+.PHONY: builds strain healthy costs test-web-slow $(addprefix needs-,$(JOBS_WITH_NEEDS))
+.PHONY: test-environment test-memray test-their-suites heap-cycles bench-integrations
 .PHONY: test-collector test-arm pin test-patch-releases wheel test-shipping bench bench-install downloads
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
@@ -88,7 +95,7 @@ help:
 	@echo 'make test-memray   heap estimates beside those of memray and tracemalloc'
 	@echo "make test-their-suites  the test suites of three frameworks, with liveflame and without"
 	@echo 'make test-shipping that wheel in a root without its libraries, and the Dockerfile'
-	@echo 'make sanitize      the C tests under ASan, UBSan and TSan, and 2,000 forks under ASan'
+	@echo 'make sanitize      the C tests under ASan, UBSan and TSan, and $(FORKS) forks under ASan'
 	@echo 'make fuzz          every parser, for $(FUZZ_SECONDS) s each'
 	@echo 'make soak          $(SOAK_SECONDS) s of threads, forks, generated code and clients'
 	@echo 'make strain        as long, with --native at 1000 Hz, of all that can upset an unwinder'
@@ -108,24 +115,25 @@ run: install
 install: $(VENV)/.liveflame
 
 # The tests often wait, so they run side by side, once all that they share is there.
-test: $(VENV)/.group-build | needs-test
-	@$(SIDE_BY_SIDE) 2 install downloads
-	@$(SIDE_BY_SIDE) 4 test-web test-once test-rest test-unit
+test: $(VENV)/.group-build | needs-test needs-cache
+	@$(SIDE_BY_SIDE) 2 builds downloads
+	@$(SIDE_BY_SIDE) 4 test-web $(addprefix test-integration-,a-f g-p q-z) test-unit
+
+builds: install dev-build
 
 downloads: $(TEST_GROUPS) $(NODE_MODULES)
 	@$(NEEDS) browser >/dev/null
 
-test-once:
-	$(MAKE) test-integration MARKERS="once$(if $(MARKERS), and ($(MARKERS)))"
+# Those in the files whose names begin with a range of letters.
+test-integration-%:
+	$(MAKE) test-integration PYTEST_ARGS="tests/integration/test_[$*]*.py $(PYTEST_ARGS)"
 
-test-rest:
-	$(MAKE) test-integration MARKERS="not once$(if $(MARKERS), and ($(MARKERS)))"
-
-test-unit:
-	@nice $(MAKE) --no-print-directory dev-build
+test-unit: dev-build
 	$(IN_VENV) meson test -C "$(DEV)" --no-rebuild --verbose
 
-test-integration: install $(TEST_GROUPS) | needs-test $(if $(findstring not,$(MARKERS)),,needs-tools)
+test-environment: install $(TEST_GROUPS)
+
+test-integration: test-environment | needs-test $(if $(findstring not,$(MARKERS)),,needs-tools)
 	"$(VENV)/bin/python" -m pytest -o cache_dir="$(OUT)/pytest" -m "$(MARKERS)" $(PYTEST_ARGS)
 
 test-web test-web-slow: install $(TEST_GROUPS) $(NODE_MODULES) | needs-test
@@ -137,7 +145,7 @@ test-slow:
 
 # CI runs them as two halves, side by side.
 test-slow-%:
-	$(MAKE) test-integration MARKERS='slow and not alone' PYTEST_ARGS='tests/integration/test_[$*]*.py'
+	$(MAKE) test-integration-$* MARKERS='slow and not alone'
 
 test-all: test-versions
 	$(MAKE) test-integration MARKERS=once
@@ -147,35 +155,46 @@ test-all: test-versions
 test-versions: $(call conda,$(PYTHONS)) | needs-build needs-test needs-cache
 	@$(SIDE_BY_SIDE) $(JOBS) $(addprefix test-python-,$(PYTHONS))
 
-# CI's two lanes. The tests mostly wait, so what only needs a CPU runs beside them, and gives way.
-ci-lanes: install downloads $(VENV)/.atheris $(VENV)/.group-lint
-	@$(NEEDS) test tools cache lint fuzz
-	@echo ci-waiting ci-computing | xargs -P 2 -n 1 $(MAKE) --no-print-directory
+# The tests often wait, so compilers and linters get the time that they leave. The sanitizers and
+# fuzzers come last: they keep the cores busy, which would upset the tests of weights.
+ci:
+	@$(NEEDS) build test tools cache lint fuzz micromamba
+	@$(WITH_IDLE_TIME) test ci-pythons
+	@$(MAKE) --no-print-directory install $(VENV)/.atheris $(VENV)/.group-lint
+	@$(WITH_IDLE_TIME) ci-tests ci-builds
+	@$(SIDE_BY_SIDE) 3 fuzz sanitize-address sanitize-thread sanitize-forks
 
-ci-waiting: $(call conda,$(CI_PYTHONS))
-	@$(SIDE_BY_SIDE) $(JOBS) test-slow-a-h test-slow-i-z test-web-slow \
+ci-pythons: $(call conda,$(CI_PYTHONS))
+	@$(SIDE_BY_SIDE) 2 $(addprefix prepare-python-,$(CI_PYTHONS))
+
+ci-tests:
+	@$(SIDE_BY_SIDE) $(JOBS) test-slow-a-l test-slow-m-z test-web-slow \
 		$(addprefix test-python-,$(CI_PYTHONS))
 
-ci-computing:
-	@nice $(SIDE_BY_SIDE) 1 lint sanitize-address sanitize-thread sanitize-forks fuzz
+ci-builds:
+	@$(SIDE_BY_SIDE) 1 lint address-build thread-build fuzz-build
 
 READER_TESTS := $(patsubst %,tests/integration/test_%.py,blocks context_frames deadlocks exit findings fork \
 	greenlets heap labels layouts native operations stacks task_crowds tasks threads true_lines)
 
-TEST_VERSION = $(MAKE) test-integration BUILD="$(OUT)/$(@:test-%=%)" WERROR=true \
+on_python = BUILD="$(OUT)/python-$(1)" WHEEL="$(OUT)/python-$(1)-wheel" WERROR=true \
 	MARKERS="$(VERSION_MARKERS)"
 
 .PHONY: test-python-system
 test-python-system:
-	$(TEST_VERSION) PYTHON=/usr/bin/python3
+	$(MAKE) test-integration $(call on_python,system) PYTHON=/usr/bin/python3
 
 .PRECIOUS: $(OUT)/python-%/conda/bin/python
 test-python-%: $(OUT)/python-%/conda/bin/python
-	$(TEST_VERSION) PYTHON="$<" $(if $(filter $*,$(BRIEF_PYTHONS)),PYTEST_ARGS="$(READER_TESTS)")
+	$(MAKE) test-integration $(call on_python,$*) PYTHON="$<" \
+		$(if $(filter $*,$(BRIEF_PYTHONS)),PYTEST_ARGS="$(READER_TESTS)")
+
+prepare-python-%: $(OUT)/python-%/conda/bin/python
+	$(MAKE) test-environment $(call on_python,$*) PYTHON="$<"
 
 $(OUT)/python-%/conda/bin/python:
 	@$(NEEDS) micromamba
-	micromamba create --yes --quiet --prefix "$(OUT)/python-$*/conda" \
+	micromamba create --yes --quiet --no-pyc --prefix "$(OUT)/python-$*/conda" \
 		--override-channels --channel conda-forge "python$(if $(filter %t,$*),-freethreading)=$(*:t=)"
 
 test-patch-releases: $(call conda,$(subst :, ,$(PATCH_RELEASES))) $(VENV)/.group-build \
@@ -235,10 +254,9 @@ sanitize-address sanitize-thread: sanitize-%: %-build
 sanitize-forks: address-build $(VENV)/.group-test
 	$(IN_VENV) meson install -C "$(OUT)/address" --no-rebuild --quiet
 	$(HARNESS) tests/sanitize/forks.py "$(OUT)/address/site" \
-		"$$($(CC) -print-file-name=libasan.so)"
+		"$$($(CC) -print-file-name=libasan.so)" $(FORKS)
 
-fuzz: $(OUT)/fuzz/build.ninja install $(VENV)/.atheris
-	$(IN_VENV) meson compile -C "$(OUT)/fuzz"
+fuzz: fuzz-build install $(VENV)/.atheris
 	$(IN_VENV) bash tests/fuzz/run.sh "$(OUT)/fuzz" $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 soak: install $(VENV)/.group-test
@@ -282,6 +300,9 @@ $(BENCH)/glibc:
 	micromamba create --yes --quiet --prefix "$@" --override-channels --channel conda-forge \
 		"sysroot_linux-$$(uname -m | sed s/x86_//)>=2.39"
 
+# clang-tidy is slow to start, so it gets several files at once. But its check of va_list works only
+# on the first. The assertions in Python's headers tell it which pointers are not null.
+TIDY_FILES = $(filter %.c,$(C_FILES))
 lint: dev-build $(VENV)/.group-lint $(NODE_MODULES) | needs-lint
 	@echo clang-format; $(call llvm,clang-format) --dry-run --Werror $(C_FILES)
 	$(IN_VENV) ruff check --no-cache .
@@ -291,8 +312,10 @@ lint: dev-build $(VENV)/.group-lint $(NODE_MODULES) | needs-lint
 	shellcheck $(SHELL_FILES)
 	npm run lint
 	npm run typecheck
-	@echo clang-tidy; printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -n 1 -P "$$(nproc)" \
-		$(call llvm,clang-tidy) --quiet -p "$(DEV)" --extra-arg=-fno-caret-diagnostics
+	@echo clang-tidy; { grep -L va_ $(TIDY_FILES) | xargs -n 8; grep -l va_ $(TIDY_FILES); } | \
+		xargs -L 1 -P "$$(nproc)" \
+		$(call llvm,clang-tidy) --quiet -p "$(DEV)" --extra-arg=-fno-caret-diagnostics \
+		--extra-arg=-UNDEBUG
 
 format: $(VENV)/.group-lint | needs-lint
 	@echo clang-format; $(call llvm,clang-format) -i $(C_FILES)
@@ -305,38 +328,42 @@ pin:
 	done
 
 clean:
-	rm -rf node_modules test-results \
-		$(addprefix "$(OUT)"/,interpreter $(BUILDS) bundle pytest mypy python-* cpython torch arm logs)
+	rm -rf node_modules test-results $(BUILDS) \
+		$(addprefix "$(OUT)"/,interpreter bundle pytest mypy python-* cpython torch arm logs)
 
 $(addprefix needs-,$(JOBS_WITH_NEEDS)):
 	@$(NEEDS) $(@:needs-%=%)
 
-dev-build address-build thread-build: %-build: $(OUT)/%/build.ninja
+dev-build address-build thread-build fuzz-build: %-build: $(OUT)/%/build.ninja
 	$(IN_VENV) meson compile -C "$(OUT)/$*"
 
 $(DEV)/build.ninja: | $(VENV)/.group-build needs-test
-	$(IN_VENV) meson setup "$(DEV)" -Dunit_tests=true -Dfuzzers=objects -Dwerror=true
+	$(IN_VENV) meson setup "$(DEV)" -Dunit_tests=true -Dfuzzers=objects -Dwerror=true \
+		-Ddebug=false -Db_ndebug=true
+
+# With -g1 in place of -g: a sanitizer's report needs only the line numbers.
+SANITIZED := -Ddebug=false -Doptimization=1
 
 $(OUT)/address/build.ninja: | $(VENV)/.group-build needs-test
-	$(IN_VENV) meson setup "$(@D)" -Dunit_tests=true -Doptimization=1 \
-		-Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all \
+	$(IN_VENV) meson setup "$(@D)" $(SANITIZED) -Dunit_tests=true \
+		-Db_sanitize=address,undefined -Dc_args='-g1 -fno-sanitize-recover=all' \
 		-Dpython.platlibdir="$(@D)/site" -Dpython.purelibdir="$(@D)/site"
 
 $(OUT)/thread/build.ninja: | $(VENV)/.group-build needs-test
-	$(IN_VENV) meson setup "$(@D)" -Dunit_tests=true -Dextension=false -Doptimization=1 \
-		-Db_sanitize=thread
+	$(IN_VENV) meson setup "$(@D)" $(SANITIZED) -Dunit_tests=true -Dextension=false \
+		-Db_sanitize=thread -Dc_args=-g1
 
 $(OUT)/fuzz/build.ninja: | $(VENV)/.group-build needs-fuzz
 	$(IN_VENV) CC=$(call llvm,clang) meson setup "$(@D)" -Dextension=false -Dfuzzers=programs \
-		-Doptimization=1 -Db_sanitize=address,undefined -Db_lundef=false \
-		-Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all'
+		$(SANITIZED) -Db_sanitize=address,undefined -Db_lundef=false \
+		-Dc_args='-g1 -fsanitize=fuzzer-no-link -fno-sanitize-recover=all'
 
 # Rewritten only when PYTHON names another interpreter. Then all that was built for the last goes.
 $(OUT)/interpreter: needs-build
 	@mkdir -p "$(OUT)"
 	@now=$$("$(PYTHON)" -c 'import sys; print(sys.base_prefix, sys.version)') && \
 		if [ "$$now" != "$$(cat "$@" 2>/dev/null)" ]; then \
-			rm -rf $(addprefix "$(OUT)"/,$(BUILDS)) && echo "$$now" > "$@"; \
+			rm -rf $(BUILDS) && echo "$$now" > "$@"; \
 		fi
 
 $(VENV)/.ready: $(OUT)/interpreter
@@ -360,7 +387,7 @@ $(VENV)/.atheris: $(VENV)/.ready
 $(VENV)/.liveflame: $(VENV)/.group-build $(SOURCES)
 	@touch "$@.new"
 	$(PIP) install --no-build-isolation --no-deps --force-reinstall . \
-		-Cbuild-dir="$(OUT)/wheel" -Csetup-args=-Dwerror=$(WERROR)
+		-Cbuild-dir="$(WHEEL)" -Csetup-args=-Dwerror=$(WERROR)
 	@mv "$@.new" "$@"
 
 $(NODE_MODULES): package.json package-lock.json | needs-node

@@ -172,7 +172,7 @@ need_test() {
     python=/usr/bin/python3 want python3-dev has_python_headers
 }
 
-# Meson uses it if it is there. The server is the same for every interpreter, so it compiles once.
+# Meson uses it if it is there. Most of the C is the same in every build, so it compiles once.
 need_cache() {
     want ccache has ccache
 }
