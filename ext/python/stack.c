@@ -1,6 +1,5 @@
 #include "python/internals.h"
 
-#include "base/hash.h"
 #include "python/code.h"
 #include "python/context_labels.h"
 #include "python/gc_frame.h"
@@ -11,14 +10,13 @@
 
 #include <stdatomic.h>
 
-/* How often a moving thread is read before we give up on two reads that agree. */
-enum { MOVING_TRIES = 8 };
-
-/* How many more walks must agree with a read. A tight loop can tear two copies of its frames in the
- * same way. More walks make that far rarer, but also reject more true stacks. */
-static int confirming_walks(lf_thread_motion motion) {
-    return motion == LF_THREAD_MOVING_STRICT ? 4 : motion == LF_THREAD_MOVING;
-}
+enum {
+    /* A tight loop of calls can tear two copies of its frames in the same way: it did in three
+     * reads of a thousand. So a moving thread's frames must be in this many more walks. */
+    CONFIRMING_WALKS = 4,
+    /* How often its chain may be found broken before the read fails. */
+    MOVING_TRIES = 16,
+};
 
 /* Room for copies of unknown code. A sample that runs out is truncated, but its code is known to
  * the next. A sleeping thread is read only once. */
@@ -37,6 +35,7 @@ struct lf_stack_capturer {
 struct lf_stack_reader {
     lf_stack_capturer capturer;
     lf_resolver resolver;
+    lf_walked_frame first_walk[LF_WALK_MAX_FRAMES]; /* of a moving thread, outermost first */
 };
 
 lf_stack_capturer *lf_stack_capturer_new(lf_budget *budget) {
@@ -218,29 +217,15 @@ static lf_stack_result walk_thread(lf_stack_capturer *capturer, lf_py_thread thr
     return is_whole ? LF_STACK_READ : LF_STACK_UNREADABLE;
 }
 
-/* The innermost frame may move on through its own code: the stack is the same one. */
-static uint64_t fingerprint(const lf_walk *walk) {
-    uint64_t hash = walk->seen;
-    for (size_t i = 0; i < lf_walk_kept(walk); i++) {
-        const lf_walked_frame *frame = lf_walk_frame(walk, i);
-        hash = lf_hash_word(lf_hash_word(hash, frame->address), frame->code);
-        hash = lf_hash_word(hash, i ? (uint64_t)frame->instruction : 0);
-    }
-    return hash;
-}
-
-/* A greenlet of the async bridge has its callers in another. In the middle of a switch, those are
- * the thread's own frames. */
-static bool capture_bridge_callers(lf_stack_capturer *capturer, lf_py_thread thread,
-                                   lf_captured_stack *captured) {
-    lf_walk *walk = &capturer->walk;
+/* A greenlet of the async bridge has its callers in another; 0 if there are none. In the middle of
+ * a switch, those are the thread's own frames. */
+static lf_address bridge_caller(const lf_walk *walk, lf_py_thread thread) {
     lf_address caller = walk->root_reached ? lf_py_bridge_caller(thread.state) : 0;
-    return !caller || (walk->seen && walk->frames[0].address == caller) ||
-           (lf_walk_continue(walk, caller) && capture_frames(capturer, captured));
+    return walk->seen && walk->frames[0].address == caller ? 0 : caller;
 }
 
-static lf_stack_result capture_once(lf_stack_capturer *capturer, lf_py_thread thread,
-                                    lf_thread_motion motion, lf_captured_stack *captured) {
+static lf_stack_result capture(lf_stack_capturer *capturer, lf_py_thread thread,
+                               lf_thread_motion motion, lf_captured_stack *captured) {
     const PyThreadState *state = NULL;
     lf_stack_result result = walk_thread(capturer, thread, motion, &state);
     if (result != LF_STACK_READ) {
@@ -258,33 +243,19 @@ static lf_stack_result capture_once(lf_stack_capturer *capturer, lf_py_thread th
         (motion != LF_THREAD_ASLEEP && !is_linked(capturer, state, captured->count))) {
         return LF_STACK_UNREADABLE;
     }
-    uint64_t first = confirming_walks(motion) ? fingerprint(&capturer->walk) : 0;
-    if (!capture_bridge_callers(capturer, thread, captured)) {
+    lf_address caller = bridge_caller(&capturer->walk, thread);
+    if (caller &&
+        !(lf_walk_continue(&capturer->walk, caller) && capture_frames(capturer, captured))) {
         return LF_STACK_UNREADABLE;
     }
     capture_context_frames(capturer, captured);
-    for (int i = 0; i < confirming_walks(motion); i++) {
-        if (walk_thread(capturer, thread, motion, &state) != LF_STACK_READ ||
-            fingerprint(&capturer->walk) != first) {
-            return LF_STACK_UNREADABLE;
-        }
-        /* Two requests can be in the very same frames. */
-        lf_labels again = lf_py_context_labels((lf_address)state->context);
-        if (memcmp(&again, &captured->labels, sizeof again) != 0) {
-            return LF_STACK_UNREADABLE;
-        }
-    }
     return LF_STACK_READ;
 }
 
 lf_stack_result lf_stack_capture(lf_stack_capturer *capturer, lf_py_thread thread,
                                  lf_thread_motion motion, lf_captured_stack *captured) {
-    lf_stack_result result = LF_STACK_UNREADABLE;
-    for (int tries = confirming_walks(motion) ? MOVING_TRIES : 1;
-         tries > 0 && result == LF_STACK_UNREADABLE; tries--) {
-        *captured = (lf_captured_stack){0};
-        result = capture_once(capturer, thread, motion, captured);
-    }
+    *captured = (lf_captured_stack){0};
+    lf_stack_result result = capture(capturer, thread, motion, captured);
     if (result != LF_STACK_READ) {
         *captured = (lf_captured_stack){.holds_gil = captured->holds_gil};
     }
@@ -317,6 +288,88 @@ void lf_stack_move_captured(lf_captured_stack *captured, void *memory) {
     captured->copies.data = copies;
 }
 
+/* --- Moving threads --- */
+
+/* How many of the `count` outermost frames of the first walk are in the last walk too. A frame that
+ * has moved on through its own code is the same frame, but its callee is not. */
+static size_t count_steady(const lf_stack_reader *reader, size_t count) {
+    const lf_walk *walk = &reader->capturer.walk;
+    size_t kept = lf_walk_kept(walk);
+    size_t steady = 0;
+    for (bool has_moved = false; steady < count && steady < kept && !has_moved; steady++) {
+        const lf_walked_frame *first = &reader->first_walk[steady];
+        const lf_walked_frame *last = lf_walk_frame(walk, kept - 1 - steady);
+        if (first->address != last->address || first->code != last->code) {
+            break;
+        }
+        has_moved = first->instruction != last->instruction;
+    }
+    return steady;
+}
+
+/* False if no frame would be left. */
+static bool drop_innermost(lf_captured_stack *captured, size_t count) {
+    if (!count) {
+        return true;
+    }
+    count = captured->has_gap ? Py_MAX(count, LF_WALK_END) : count;
+    if (count >= captured->count) {
+        return false;
+    }
+    captured->frames += count;
+    captured->count -= count;
+    captured->lacks_leaf = true;
+    captured->has_gap = captured->has_stale_line = false;
+    return true;
+}
+
+static bool walk_again(lf_stack_capturer *capturer, lf_py_thread thread) {
+    const PyThreadState *state = NULL;
+    if (walk_thread(capturer, thread, LF_THREAD_MOVING, &state) != LF_STACK_READ) {
+        return false;
+    }
+    lf_address caller = bridge_caller(&capturer->walk, thread);
+    return !caller || lf_walk_continue(&capturer->walk, caller);
+}
+
+/* Cuts a stack that was just captured down to the frames that hold still. To wait for a whole stack
+ * that does would favour the long calls. Each broken walk uses up one of the `tries`. */
+static bool confirm(lf_stack_reader *reader, lf_py_thread thread, lf_captured_stack *captured,
+                    int *tries) {
+    lf_stack_capturer *capturer = &reader->capturer;
+    size_t kept = lf_walk_kept(&capturer->walk);
+    for (size_t i = 0; i < kept; i++) {
+        reader->first_walk[i] = *lf_walk_frame(&capturer->walk, kept - 1 - i);
+    }
+    size_t steady = kept;
+    for (int walks = 0; walks < CONFIRMING_WALKS;) {
+        if (walk_again(capturer, thread)) {
+            steady = count_steady(reader, steady);
+            walks++;
+        } else if (--*tries <= 0) {
+            return false;
+        }
+    }
+    /* Two requests can be in the very same frames. */
+    lf_labels labels = lf_py_context_labels((lf_address)capturer->state.context);
+    return !memcmp(&labels, &captured->labels, sizeof labels) &&
+           drop_innermost(captured, kept - steady);
+}
+
+static lf_stack_result capture_moving(lf_stack_reader *reader, lf_py_thread thread,
+                                      lf_captured_stack *captured) {
+    for (int tries = MOVING_TRIES; tries > 0; tries--) {
+        lf_stack_result result =
+            lf_stack_capture(&reader->capturer, thread, LF_THREAD_MOVING, captured);
+        if (result == LF_STACK_NO_STATE ||
+            (result == LF_STACK_READ && confirm(reader, thread, captured, &tries))) {
+            return result;
+        }
+    }
+    *captured = (lf_captured_stack){.holds_gil = captured->holds_gil};
+    return LF_STACK_UNREADABLE;
+}
+
 /* --- Resolving --- */
 
 bool lf_stack_resolve(lf_stack_reader *reader, const lf_captured_stack *captured, lf_stack *stack) {
@@ -336,7 +389,9 @@ bool lf_stack_resolve(lf_stack_reader *reader, const lf_captured_stack *captured
 lf_stack_result lf_stack_read(lf_stack_reader *reader, lf_py_thread thread, lf_thread_motion motion,
                               lf_stack *stack) {
     lf_captured_stack captured;
-    lf_stack_result result = lf_stack_capture(&reader->capturer, thread, motion, &captured);
+    lf_stack_result result = motion == LF_THREAD_MOVING
+                                 ? capture_moving(reader, thread, &captured)
+                                 : lf_stack_capture(&reader->capturer, thread, motion, &captured);
     return lf_stack_resolve(reader, &captured, stack) ? result : LF_STACK_UNREADABLE;
 }
 

@@ -11,12 +11,11 @@
 
 /* What the thread is doing while it is read. */
 typedef enum {
-    LF_THREAD_ASLEEP,        /* in a system call, so its frames are in order */
-    LF_THREAD_INTERRUPTED,   /* stopped at any instruction, perhaps in the middle of a call */
-    LF_THREAD_SELF,          /* likewise, and the caller is its signal handler */
-    LF_THREAD_CALLING,       /* it is the caller itself, in a function that it has called */
-    LF_THREAD_MOVING,        /* running: a read counts only if a second one agrees with it */
-    LF_THREAD_MOVING_STRICT, /* likewise, with several more; for a caller that has a fallback */
+    LF_THREAD_ASLEEP,      /* in a system call, so its frames are in order */
+    LF_THREAD_INTERRUPTED, /* stopped at any instruction, perhaps in the middle of a call */
+    LF_THREAD_SELF,        /* likewise, and the caller is its signal handler */
+    LF_THREAD_CALLING,     /* it is the caller itself, in a function that it has called */
+    LF_THREAD_MOVING,      /* running: `lf_stack_read` keeps only the frames that hold still */
 } lf_thread_motion;
 
 typedef enum {

@@ -32,7 +32,7 @@ typedef enum {
     LF_LOSS_OVERDUE,      /* a thread used CPU, and no sample caught it */
     LF_LOSS_NO_TIMER,     /* the kernel refused a thread its timer */
     LF_LOSS_BUFFER_FULL,  /* no room between the handler and the store */
-    LF_LOSS_TRUNCATED,    /* a stack was too deep to keep whole */
+    LF_LOSS_TRUNCATED,    /* a stack was too deep or too brief to keep whole */
     LF_LOSS_MEMORY_LIMIT, /* the store had no room for a new stack or thread */
     LF_LOSS_UNWIND,       /* a sample's native frames could not be followed to the root */
     LF_LOSS_COUNT,

@@ -17,6 +17,7 @@ from profiles import (
 )
 
 FAST = ["--hz", "1000"]
+MARKERS = ("[gc]", "[truncated]")
 
 
 def sample_until(child, enough):
@@ -65,7 +66,7 @@ SAMPLES = pytest.mark.parametrize(
 def stacks_below_drive(child, workload):
     stacks = set()
     for sample in Profile.of(child).samples:
-        names = tuple(name for name in sample.functions if name != "[gc]")
+        names = tuple(name for name in sample.functions if name not in MARKERS)
         inside = [f["file"].endswith(workload) for f in sample.frames if f["function"] != "[gc]"]
         if any(inside) and "run_path" not in names:
             assert names[:2] == ("<module>", "drive")
@@ -83,11 +84,27 @@ def hammer(spawn, workload, samples, real):
     assert stacks_below_drive(child, workload) == real
 
 
+CHAINS = [tuple(f"{letter}{n}" for n in (1, 2, 3, 4)) for letter in "ab"]
+PREFIXES = {chain[:depth] for chain in CHAINS for depth in range(5)}
+
+
 @SAMPLES
 def test_two_chains_never_mix(spawn, samples):
-    chains = [tuple(f"{letter}{n}" for n in (1, 2, 3, 4)) for letter in "ab"]
-    prefixes = {chain[:depth] for chain in chains for depth in range(5)}
-    hammer(spawn, "chains.py", samples, prefixes)
+    hammer(spawn, "chains.py", samples, PREFIXES)
+
+
+def test_two_chains_read_from_outside_keep_their_caller_and_never_mix(spawn):
+    program = """
+        import runpy, signal, sys
+
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGURG])
+        runpy.run_path(sys.argv[1])["drive"](1000)
+    """
+    child = spawn.profiled(program, WORKLOADS / "chains.py", options=FAST)
+    wait_until(lambda: child.status()["samples"] > 3000, timeout=100, interval=0.25)
+    status = child.post("api/v1/stop").ok().json()
+    assert status["lost"]["unreadable"] < status["samples"] * 0.05
+    assert {()} <= stacks_below_drive(child, "chains.py") <= PREFIXES
 
 
 @SAMPLES
@@ -105,7 +122,7 @@ def test_code_that_is_made_again_gives_no_false_stack(spawn, samples):
     child = spawn.profiled(HAMMER, WORKLOADS / "remade.py", options=FAST)
 
     def chains_in(profile):
-        stacks = [[name for name in each if name != "[gc]"] for each in profile.below("drive")]
+        stacks = [[name for name in each if name not in MARKERS] for each in profile.below("drive")]
         return [stack for stack in stacks if any(name.startswith("link") for name in stack)]
 
     wait_until(lambda: child.status()["samples"] > samples, timeout=100, interval=0.25)

@@ -34,7 +34,6 @@ typedef struct {
     bool is_mixed;     /* native frames were sought, and `mixed` has those that were found */
     bool lacks_native; /* some were not */
     lf_stack mixed;
-    bool has_fallback; /* if it is unreadable, the thread's own last sample takes its weight */
 } lf_thread_sample;
 
 #endif

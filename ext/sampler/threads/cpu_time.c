@@ -124,8 +124,7 @@ lf_record_activity lf_cpu_time_read_running(lf_threads *self, lf_sampled_thread 
                                             lf_thread_sample *sample) {
     sample->state = LF_STATE_RUNNING;
     sample->cpu_ns = thread->account.cpu_ns;
-    lf_thread_motion motion = sample->has_fallback ? LF_THREAD_MOVING_STRICT : LF_THREAD_MOVING;
-    sample->result = lf_read_thread_stack(self, thread, motion, &sample->stack);
+    sample->result = lf_read_thread_stack(self, thread, LF_THREAD_MOVING, &sample->stack);
     self->discovery.is_due = self->discovery.is_due || sample->result == LF_STACK_NO_STATE;
     return lf_positions_update(self, thread, sample);
 }
@@ -171,14 +170,12 @@ static void offer_perf(lf_threads *self, lf_sampled_thread *thread, bool is_over
 static void book_read(lf_threads *self, lf_sampled_thread *thread, const lf_thread_sample *off_cpu,
                       lf_record_activity activity, int64_t weight_ns) {
     lf_thread_sample running = {.time = thread->account.advanced_to, .is_sample = true};
-    running.has_fallback =
-        lf_cpu_timer_is_armed(&thread->timer) && thread->settlement.last_sample.size;
     const lf_thread_sample *sample = off_cpu ? off_cpu : &running;
     if (!off_cpu) {
         activity = lf_cpu_time_read_running(self, thread, &running);
         lf_batch_count_sample(self->shared.batch);
     }
-    /* A stack that never holds still is best told by the thread itself, if it can. */
+    /* A stack that cannot be read is best told by the thread itself, if it can. */
     if (sample->result == LF_STACK_UNREADABLE && lf_cpu_timer_is_armed(&thread->timer)) {
         activity = lf_settlement_last_sample(self, thread, sample->time);
     }

@@ -90,7 +90,8 @@ bool lf_poll_has_run(lf_threads *self, lf_sampled_thread *thread, int64_t cpu_ns
     }
     lf_stack stack;
     self->poll.reads++;
-    lf_read_thread_stack(self, thread, LF_THREAD_MOVING, &stack);
+    /* One walk will do: a torn stack differs too. */
+    lf_read_thread_stack(self, thread, LF_THREAD_INTERRUPTED, &stack);
     return place_of(&stack) != thread->history.place;
 }
 

@@ -86,7 +86,7 @@ lf_record_activity lf_positions_update(lf_threads *self, lf_sampled_thread *thre
     bool weighs_mixed = lf_weighs_mixed(self, sample);
     if (self->shared.is_sampling) {
         lf_batch_count_loss(self->shared.batch, LF_LOSS_UNREADABLE,
-                            sample->result == LF_STACK_UNREADABLE && !sample->has_fallback);
+                            sample->result == LF_STACK_UNREADABLE);
         lf_batch_count_loss(self->shared.batch, LF_LOSS_TRUNCATED, sample->stack.truncated);
         lf_batch_count_loss(self->shared.batch, LF_LOSS_UNWIND,
                             weighs_mixed && sample->lacks_native);

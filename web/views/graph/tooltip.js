@@ -36,7 +36,7 @@ const CONTEXTS = new Map([
 
 const MARKERS = new Map([
   ["[gc]", "Time in Python's garbage collector, set off by the frame above."],
-  ["[truncated]", "Stands for the middle of a stack over 1,000 frames deep. Both ends are kept."],
+  ["[truncated]", "Stands for the middle of a stack over 1,000 frames deep, or for calls too brief to read from outside."],
   [
     "[unsampled]",
     "Time that the kernel charged but no Python stack explains: very short " +

@@ -40,8 +40,8 @@ const LOSSES = {
     0.01,
   ],
   truncated: [
-    "Stacks were too deep",
-    "Both ends are kept, with [truncated] between them. Use Inverted to see where they end.",
+    "Stacks were cut",
+    "[truncated] stands for the middle of a very deep stack, or for calls too brief to read from outside. Use Inverted to see where they end.",
     0.05,
   ],
   unwind_failed: [

@@ -22,7 +22,7 @@ lf_record_activity lf_holder_activity(const lf_contention *self, const lf_shared
         .stack = lf_batch_stack(shared->batch, &stack),
         .labels = lf_batch_labels(shared->batch, &stack.labels),
     };
-    /* A stack that never holds still is best told by the thread itself. */
+    /* A stack that cannot be read is best told by the thread itself. */
     if (result == LF_STACK_UNREADABLE && thread->position_seen > lf_batch_began(shared->batch)) {
         activity.stack = thread->position.stack;
         activity.labels = thread->position.labels;
