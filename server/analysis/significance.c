@@ -32,6 +32,10 @@ static double period_of(const lf_server_status *status) {
     return LF_SECOND / fmax(status->hz, 1);
 }
 
+static double tick_of(const lf_server_status *status) {
+    return (double)LF_SECOND / (status->tick_hz ? status->tick_hz : LOWEST_TICK_HZ);
+}
+
 /* Waits are found by polling, and the polls that were missed are known only in all. */
 double lf_wait_sample_weight(const lf_server_status *status, const lf_profile *profile) {
     double period = period_of(status);
@@ -46,12 +50,22 @@ double lf_sample_weight(const lf_server_status *status, const lf_profile *profil
     }
     /* It is measured, since a loaded machine or a costly stack can cut the rate to a third. */
     double measured = status->counters.cpu_per_sample;
-    double tick = (double)LF_SECOND / (status->tick_hz ? status->tick_hz : LOWEST_TICK_HZ);
-    double weight = fmax(period_of(status), measured >= 1 ? measured : tick);
+    /* That mean is of all the threads. What a filter has kept may be nothing but system calls. */
+    bool is_measured = measured >= 1 && !(profile && *lf_filters_text(&profile->filters).text);
+    double weight = fmax(fmax(period_of(status), measured), is_measured ? 0 : tick_of(status));
     if (mode == LF_MODE_CPU || !profile) {
         return weight;
     }
     return fmax(weight / share_on_cpu(profile), lf_wait_sample_weight(status, profile));
+}
+
+lf_weight_range lf_weight_range_of(const lf_server_status *status, lf_mode mode, double mean) {
+    bool is_time = lf_mode_table[mode].unit == LF_UNIT_MICROSECONDS;
+    return (lf_weight_range){period_of(status) / mean, is_time ? tick_of(status) / mean : 1};
+}
+
+double lf_overdispersion(lf_weight_range weights, double share) {
+    return fmax(1, fmin(weights.heaviest, weights.lightest + (1 - weights.lightest) / share));
 }
 
 double lf_bar_for(uint32_t tests) {
@@ -107,6 +121,7 @@ bool lf_counts_in_both(const lf_judge *judge, const lf_sample_counts *counts) {
 typedef struct {
     double variance; /* of the second run's samples */
     double deviance; /* the likelihood ratio's statistic: it holds for runs of unequal length */
+    double overdispersion;
 } model_fit;
 
 static double deviance_term(double seen, double due) {
@@ -127,11 +142,12 @@ static model_fit fit(const lf_judge *judge, const lf_sample_counts *counts, doub
     seen -= copysign(fmin(0.5, fabs(seen - due)), seen - due); /* counts are whole */
     double total = lf_counts_total(judge, counts);
     return (model_fit){variance,
-                       deviance_term(seen, due) + deviance_term(total - seen, total - due)};
+                       deviance_term(seen, due) + deviance_term(total - seen, total - due),
+                       lf_overdispersion(judge->weights, total / judge->total)};
 }
 
 static double allowing_drift(model_fit found) {
-    return found.deviance / (1 + found.variance * DRIFT * DRIFT);
+    return found.deviance / (found.overdispersion + found.variance * DRIFT * DRIFT);
 }
 
 /* The parts are measured against the middle one, which a few real changes do not move. */
@@ -168,7 +184,9 @@ lf_change_verdict lf_judge_verdict(const lf_judge *judge, const lf_sample_counts
     double common = (own.after + rest.after) / (own.before + rest.before);
     model_fit fits[] = {fit(judge, counts, common), fit(judge, others, common)};
     double sampling = 1 / fits[0].variance + 1 / fits[1].variance;
-    double error = (sampling + doubt + DRIFT * DRIFT) * judge->scatter;
+    double at_most =
+        fits[0].overdispersion / fits[0].variance + fits[1].overdispersion / fits[1].variance;
+    double error = (at_most + doubt + DRIFT * DRIFT) * judge->scatter;
     double statistic = (fits[0].deviance + fits[1].deviance) * sampling / error;
     double ratio = ratio_of(own) / ratio_of(rest);
     double reach = fmin(judge->bar * sqrt(error), 50);

@@ -14,6 +14,18 @@ double lf_sample_weight(const lf_server_status *status, const lf_profile *profil
 /* The same for wall time that is known to be a wait, which a shortage of CPU does not lengthen. */
 double lf_wait_sample_weight(const lf_server_status *status, const lf_profile *profile);
 
+/* Above the tick's rate, samples do not weigh alike: one in user mode stands for a period, but a
+ * system call is still sampled on the tick. Both weights are in parts of the mean. */
+typedef struct {
+    double lightest, heaviest;
+} lf_weight_range;
+
+lf_weight_range lf_weight_range_of(const lf_server_status *status, lf_mode mode, double mean);
+
+/* At most how many times a Poisson count's variance the code has that has this `share` of all
+ * samples. No profile says where the heavy samples are, so they may all be in that code. */
+double lf_overdispersion(lf_weight_range weights, double share);
+
 /* Samples are taken for Poisson counts. Given their sum over both runs, the second run's part is
  * then binomial. Code is measured against other code, so what they have in common drops out: a
  * slower machine, or a longer run.
@@ -30,6 +42,8 @@ typedef struct {
     uint32_t strata;
     double bar;     /* how many standard errors a change must be: see lf_bar_for */
     double scatter; /* 1, or what `lf_judge_calibrate` makes of it */
+    lf_weight_range weights;
+    double total; /* the samples of both runs, in all code */
 } lf_judge;
 
 typedef struct {

@@ -47,6 +47,21 @@ def test_equal_code_is_seldom_reported_and_a_fifth_more_nearly_always():
     assert alarms <= 1 and found >= 48
 
 
+def test_system_calls_are_judged_by_the_few_samples_that_they_get():
+    """At 1000 Hz they are still sampled on the tick, so these 300 ms are 75 samples, not 200."""
+    fine = {"hz": 1000, "tick_hz": 250, "cpu_per_sample": 0.0015}
+    work = {"main;parse": 400, "main;render": 400, "main;store": 400, "main;read": 30}
+    before = made_up(work, **fine)
+    assert changes(before, made_up({**work, "main;read": 44}, **fine)) == ([], [])
+    assert changes(before, made_up({**work, "main;read": 60}, **fine)) == (["read"], [])
+    assert changes(before, made_up({**work, "main;parse": 480}, **fine)) == (["parse"], [])
+
+    for run in (before, after := made_up({**work, "main;parse": 460}, **fine)):
+        assert "worth 8," in compare(run, run)
+        run["filters"] = {"thread": "main"}
+    assert "worth 3,075 samples" in compare(before, after)
+
+
 @pytest.mark.parametrize(
     ("before", "changed", "expected"),
     [
@@ -176,13 +191,14 @@ def test_a_file_is_the_same_as_itself(spawn, mode):
 
 
 # It spends by its CPU clock, in stretches of many samples, so that no neighbour changes the truth.
+# It seldom reads that clock: system calls get so few samples that chance would move the shares.
 WORK = """
 import time
 
 def burn(seconds):
     until = time.thread_time() + seconds
     while time.thread_time() < until:
-        sum(range(500))
+        sum(range(20_000))
 
 def parse():
     burn({parse})
@@ -224,7 +240,8 @@ def test_a_planted_slowdown_is_found_after_a_move_and_none_between_equal_runs(sp
     for child in children:
         child.finish(800)
 
-    assert output(spawn, "diff", "before.json", "again.json").startswith(NONE)
+    text = output(spawn, "diff", "before.json", "again.json")
+    assert text.startswith(NONE), text
     text = output(spawn, "diff", "before.json", "after.json")
     assert text.startswith("1 function slower, 0 faster\n"), text
     (row,) = section(text, "Slower")[1:]

@@ -5,6 +5,7 @@ import { isNarrowed, operationOf, sampledSecondsOf, secondsOf } from "../model/q
 
 /** @import { RateUnit } from "../base/formatting.js" */
 /** @import { Mode, WireOperations } from "../model/api-types.js" */
+/** @import { CallTree } from "../model/call-tree.js" */
 /** @import { Query, TimeRange } from "../model/query.js" */
 
 /**
@@ -16,9 +17,17 @@ import { isNarrowed, operationOf, sampledSecondsOf, secondsOf } from "../model/q
  * @property {number} beforeScale
  * @property {number} afterSample the scaled weight of one sample
  * @property {number} beforeSample
+ * @property {WeightRange} weights
+ * @property {number} total the samples of both sides
  */
 
-/** @typedef {TimeRange & {query: Query, mode: Mode, sampled?: number}} ComparedSide */
+/**
+ * Above the tick's rate, a sample in user mode stands for a period, but a system call is still
+ * sampled on the tick. Both weights are in parts of the mean.
+ * @typedef {{lightest: number, heaviest: number}} WeightRange
+ */
+
+/** @typedef {TimeRange & {tree: CallTree, query: Query, mode: Mode, sampled?: number}} ComparedSide */
 
 const MIN_SAMPLES = 10;
 const MIN_STANDARD_ERRORS = 3;
@@ -39,6 +48,14 @@ function countOf(profile, table) {
   return (rows.reduce((sum, { count }) => sum + count, 0) * secondsOf(profile)) / secondsOf(table);
 }
 
+/** What a filter has kept may be nothing but system calls. @param {ComparedSide} side */
+function samplesOf({ tree, query, mode }) {
+  const { period = 0, tick = 0 } = mode.timers ?? {};
+  const isFiltered = isNarrowed(query) || query.pid || query.label || query.call;
+  const mean = Math.max(mode.sample_weight, isFiltered ? tick : 0);
+  return { mean, count: tree.root.total / mean, lightest: period / mean, heaviest: tick / mean };
+}
+
 /**
  * @param {ComparedSide} profile @param {WireOperations | null} operations
  * @param {ComparedSide} baseline @param {WireOperations | null} earlier
@@ -56,19 +73,34 @@ export function comparisonOf(profile, operations, baseline, earlier, wanted) {
     window: [1, 1],
   };
   const [after, before] = divisors[per];
+  const [now, then] = [profile, baseline].map(samplesOf);
   return {
     ...{ per, unit, canCount, afterScale: 1 / after, beforeScale: 1 / before },
-    afterSample: profile.mode.sample_weight / after,
-    beforeSample: baseline.mode.sample_weight / before,
+    afterSample: now.mean / after,
+    beforeSample: then.mean / before,
+    weights: {
+      lightest: Math.min(now.lightest, then.lightest),
+      heaviest: Math.max(now.heaviest, then.heaviest),
+    },
+    total: now.count + then.count,
   };
+}
+
+/**
+ * At most how many times a Poisson count's variance the code has that has this share of all samples.
+ * @param {WeightRange} weights @param {number} share
+ */
+export function overdispersionOf({ lightest, heaviest }, share) {
+  return Math.max(1, Math.min(heaviest, lightest + (1 - lightest) / share));
 }
 
 /**
  * A likelihood ratio test of two Poisson counts of samples.
  * @param {number} before @param {number} after
  * @param {number} exposure the samples due after for each one before, if nothing has changed
+ * @param {number} overdispersion
  */
-export function hasChanged(before, after, exposure) {
+export function hasChanged(before, after, exposure, overdispersion) {
   const count = before + after;
   if (count < MIN_SAMPLES) return false;
   const share = exposure / (1 + exposure);
@@ -77,19 +109,17 @@ export function hasChanged(before, after, exposure) {
   const term = (/** @type {number} */ a, /** @type {number} */ b) =>
     a > 0 ? a * Math.log(a / b) : 0;
   const deviance = 2 * (term(seen, due) + term(count - seen, count - due));
-  return deviance / (1 + due * (1 - share) * DRIFT ** 2) > MIN_STANDARD_ERRORS ** 2;
+  return deviance / (overdispersion + due * (1 - share) * DRIFT ** 2) > MIN_STANDARD_ERRORS ** 2;
 }
 
 /**
  * @param {number} sum of both sides, scaled @param {number} before the baseline's part of it
  * @param {Comparison} comparison
  */
-export function changeOf(sum, before, { afterSample, beforeSample }) {
+export function changeOf(sum, before, { afterSample, beforeSample, weights, total }) {
   const after = Math.max(0, sum - before);
-  const isSignificant = hasChanged(
-    before / beforeSample,
-    after / afterSample,
-    beforeSample / afterSample,
-  );
+  const counts = [before / beforeSample, after / afterSample];
+  const overdispersion = overdispersionOf(weights, (counts[0] + counts[1]) / total);
+  const isSignificant = hasChanged(counts[0], counts[1], beforeSample / afterSample, overdispersion);
   return { before, after, change: after - before, isSignificant };
 }

@@ -15,6 +15,8 @@ export interface Mode {
   /** It only completes another mode, in a file. */
   auxiliary?: boolean;
   sample_weight: number;
+  /** The page adds these to a mode of time, in its unit. */
+  timers?: { period: number; tick: number };
 }
 
 export interface ExportFormat {

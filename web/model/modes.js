@@ -28,7 +28,10 @@ export function modesOf(reply) {
   const common = { unit: "microseconds", aggregation: "sum", sample_weight: sampleWeightOf(reply) };
   const listed = FIRST_RELEASE_MODES.filter(({ name }) => reply.modes?.includes(name));
   const table = reply.mode_table ?? listed.map((mode) => ({ ...mode, ...common }));
-  return table.filter(({ name, auxiliary }) => !auxiliary && !name.startsWith("nested_"));
+  const timers = { period: 1e6 / reply.hz, tick: 1e6 / (reply.tick_hz || LOWEST_TICK_HZ) };
+  return table
+    .filter(({ name, auxiliary }) => !auxiliary && !name.startsWith("nested_"))
+    .map((mode) => (mode.unit === "microseconds" ? { ...mode, timers } : mode));
 }
 
 /** Whether it weighs what is there now, as the heap does, and not what has happened. @param {Mode | undefined} mode */

@@ -282,10 +282,22 @@ static void judge_operations(const suspect_search *self) {
     }
 }
 
+static lf_judge judge_of(const lf_comparison *self, const double *exposures, uint32_t strata) {
+    lf_judge judge = {exposures, strata, .scatter = 1, .weights = {1, 1}};
+    for (const lf_compared_run *run = self->runs; run < self->runs + LF_RUNS; run++) {
+        lf_weight_range own =
+            lf_weight_range_of(&run->saved->status, run->mode, run->sample_weight);
+        judge.weights.lightest = fmin(judge.weights.lightest, own.lightest);
+        judge.weights.heaviest = fmax(judge.weights.heaviest, own.heaviest);
+        judge.total += run->total / run->sample_weight;
+    }
+    return judge;
+}
+
 void lf_find_changes(lf_comparison *self) {
     self->sides[LF_IN_OPERATIONS].judge =
-        (lf_judge){self->exposures.items, self->exposures.count, .scatter = 1};
-    self->sides[LF_OUTSIDE_OPERATIONS].judge = (lf_judge){&self->outside_exposure, 1, .scatter = 1};
+        judge_of(self, self->exposures.items, self->exposures.count);
+    self->sides[LF_OUTSIDE_OPERATIONS].judge = judge_of(self, &self->outside_exposure, 1);
     suspect_search searches[LF_SIDES];
     uint32_t tests = 0;
     for (uint32_t i = 0; i < self->operations.rows.count; i++) {

@@ -193,10 +193,24 @@ static void a_sample_weighs_what_was_measured(void **state) {
     }
 }
 
+static void small_code_may_have_all_the_heavy_samples(void **state) {
+    (void)state;
+    for (const cJSON *each = first_vector("overdispersion"); each; each = each->next) {
+        lf_weight_range weights = {number_at(each, "lightest"), number_at(each, "heaviest")};
+        assert_float_equal(lf_overdispersion(weights, number_at(each, "share")),
+                           number_at(each, "expect"), 1e-6);
+    }
+}
+
 static void a_change_must_be_more_than_sampling_error(void **state) {
     (void)state;
     for (const cJSON *each = first_vector("changed"); each; each = each->next) {
-        const lf_judge judge = {&(double){number_at(each, "exposure")}, 1, .bar = 3, .scatter = 1};
+        const lf_judge judge = {&(double){number_at(each, "exposure")},
+                                1,
+                                .bar = 3,
+                                .scatter = 1,
+                                .weights = {1, 1},
+                                .total = 1};
         lf_sample_counts counts = {number_at(each, "before"), number_at(each, "after")};
         assert_int_equal(lf_judge_has_changed(&judge, &counts), cJSON_IsTrue(at(each, "expect")));
     }
@@ -214,6 +228,7 @@ int main(void) {
         cmocka_unit_test(a_wait_for_work_is_told_from_other_waits),
         cmocka_unit_test(the_gravest_finding_comes_first),
         cmocka_unit_test(a_sample_weighs_what_was_measured),
+        cmocka_unit_test(small_code_may_have_all_the_heavy_samples),
         cmocka_unit_test(a_change_must_be_more_than_sampling_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -50,7 +50,8 @@ test("each view adds up the same time, and counts recursion once", async () => {
 });
 
 test("a change is told from sampling error", async () => {
-  const sampleWeights = { afterSample: 1, beforeSample: 1 };
+  const weights = { lightest: 1, heaviest: 1 };
+  const sampleWeights = { afterSample: 1, beforeSample: 1, weights, total: 3e6 };
   const isSignificant = (before, after) =>
     changeOf(before + after, before, sampleWeights).isSignificant;
   expect([isSignificant(100, 130), isSignificant(0, 4), isSignificant(1e6, 1.04e6)]).toEqual([
@@ -73,6 +74,7 @@ test("a change is told from sampling error", async () => {
 for (const [name, fields] of Object.entries({
   "the kernel's tick": { tick_hz: 250 },
   "the measured weight": { tick_hz: 1000, cpu_per_sample: 0.004 },
+  "a mean that hides system calls": { tick_hz: 250, cpu_per_sample: 0.0015 },
   "the table of modes": { mode_table: [{ ...service.modes[0], sample_weight: 4000 }] },
 })) {
   test(`at 1000 Hz, ${name} keeps unchanged functions unchanged`, async () => {

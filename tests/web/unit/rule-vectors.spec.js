@@ -5,7 +5,7 @@ import { expect, test } from "@playwright/test";
 import { blamedFrame } from "../../../web/analysis/blamed-frame.js";
 import { FindingLog } from "../../../web/analysis/finding-groups.js";
 import { waitsForWork } from "../../../web/analysis/idle-threads.js";
-import { hasChanged } from "../../../web/analysis/significant-change.js";
+import { hasChanged, overdispersionOf } from "../../../web/analysis/significant-change.js";
 import { contextsAfterCall, packageNameOf } from "../../../web/analysis/stack-contexts.js";
 import { CallTree } from "../../../web/model/call-tree.js";
 import { isInline, makeFrame, shortFileOf } from "../../../web/model/frame.js";
@@ -45,7 +45,8 @@ const RULES = {
     return findingRowsOf(state).map(({ finding }) => finding.index);
   },
   sample_weight: (vector) => Math.round(sampleWeightOf(vector)),
-  changed: ({ before, after, exposure }) => hasChanged(before, after, exposure),
+  overdispersion: (vector) => overdispersionOf(vector, vector.share),
+  changed: ({ before, after, exposure }) => hasChanged(before, after, exposure, 1),
 };
 
 for (const [name, cases] of Object.entries(vectors)) {
