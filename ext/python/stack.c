@@ -359,10 +359,13 @@ static bool confirm(lf_stack_reader *reader, lf_py_thread thread, lf_captured_st
 static lf_stack_result capture_moving(lf_stack_reader *reader, lf_py_thread thread,
                                       lf_captured_stack *captured) {
     for (int tries = MOVING_TRIES; tries > 0; tries--) {
+        bool is_retry = tries < MOVING_TRIES;
         lf_stack_result result =
             lf_stack_capture(&reader->capturer, thread, LF_THREAD_MOVING, captured);
         if (result == LF_STACK_NO_STATE ||
             (result == LF_STACK_READ && confirm(reader, thread, captured, &tries))) {
+            /* Calls break a chain, so a retry would give their time to the caller's own code. */
+            captured->lacks_leaf |= is_retry && captured->count;
             return result;
         }
     }
