@@ -5,6 +5,7 @@
 #include "engine.h"
 #include "exec.h"
 #include "http/secret_files.h"
+#include "http/token.h"
 #include "interpreter_hooks.h"
 #include "model/integration_notes.h"
 #include "model/notebook_cells.h"
@@ -81,6 +82,19 @@ static PyObject *read_secret(PyObject *Py_UNUSED(module), PyObject *arguments) {
                             : NULL;
     PyMem_Free(text);
     return content;
+}
+
+static PyObject *parse_token(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const char *text = NULL;
+    Py_ssize_t size = 0;
+    PyObject *source = NULL;
+    if (!PyArg_ParseTuple(arguments, "y#U", &text, &size, &source)) {
+        return NULL;
+    }
+    char token[LF_TOKEN_SIZE];
+    return strlen(text) == (size_t)size && lf_token_parse(text, token)
+               ? PyUnicode_FromString(token)
+               : PyErr_Format(PyExc_ValueError, "%U must be " LF_TOKEN_RULE, source);
 }
 
 static PyObject *start_listening(PyObject *Py_UNUSED(module), PyObject *fields) {
@@ -263,6 +277,7 @@ static PyObject *add_integration_note(PyObject *Py_UNUSED(module), PyObject *arg
 
 PyMethodDef lf_server_functions[] = {
     {"read_secret", read_secret, METH_VARARGS, NULL},
+    {"parse_token", parse_token, METH_VARARGS, NULL},
     {"listen", start_listening, METH_O, NULL},
     {"unlisten", stop_listening, METH_VARARGS, NULL},
     {"clock_origin", clock_origin, METH_VARARGS, NULL},

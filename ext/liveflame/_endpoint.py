@@ -35,7 +35,6 @@ if TYPE_CHECKING:
 # What fits in server/model/endpoint.h.
 _LONGEST_HOST = 63
 _LONGEST_PATH = 107
-_LONGEST_TOKEN = 256
 _LONGEST_PEM = (32 << 10) - 1
 _LONGEST_FOLDER = 1023
 
@@ -227,17 +226,12 @@ def _given_token(settings: Settings) -> tuple[str, str]:
         return "", ""
     if len(names) > 1:
         raise ValueError("give {} or {}, not both".format(*map(settings.spelling, names)))
-    token: str = settings.get("token") or ""
-    source = settings.spelling(names[0])
-    if names[0] == "token_file":
-        token = _read(settings, "token_file", 4096).decode("latin-1")
-        source = f"the token in {settings.describe('token_file')}"
-    token = token.strip(" \t\r\n")  # a secret that `echo` made ends in a line break
-    if not 0 < len(token) <= _LONGEST_TOKEN or not all("!" <= c <= "~" for c in token):
-        raise ValueError(
-            f"{source} must be 1 to {_LONGEST_TOKEN} printable ASCII characters, with no space"
-        )
-    return token, _absolute(settings, "token_file") if names[0] == "token_file" else ""
+    if names[0] == "token":
+        text = settings.get("token").encode(errors="surrogatepass")
+        return extension.parse_token(text, settings.spelling("token")), ""
+    source = f"the token in {settings.describe('token_file')}"
+    token = extension.parse_token(_read(settings, "token_file", 4096), source)
+    return token, _absolute(settings, "token_file")
 
 
 def _credentials(settings: Settings) -> tuple[bytes, bytes]:

@@ -47,6 +47,9 @@ def formats() -> list[tuple[str, str, bool, bool]]:
 def follow_greenlets(package: ModuleType, has_run: bool, /) -> None:
     """List the package's greenlets from now on; if it `has_run`, those that exist too."""
 
+def parse_token(text: bytes, source: str, /) -> str:
+    """Without the white space around it. Raises ValueError, which names the `source`."""
+
 def read_secret(path: bytes, longest: int, /) -> bytes:
     """A token's or a PEM file, as server/http/secret_files.h reads it. Raises OSError."""
 

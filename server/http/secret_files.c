@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/io_job.h"
+#include "http/token.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -114,21 +115,6 @@ static void read_changed(void *argument) {
     }
 }
 
-/* By the rule of ext/liveflame/_endpoint.py. `token` is zeroed. */
-static bool trim_token(const char *text, char token[LF_TOKEN_SIZE]) {
-    static const char space[] = " \t\r\n";
-    text += strspn(text, space);
-    size_t size = 0;
-    while (text[size] >= '!' && text[size] <= '~') {
-        size++;
-    }
-    if (!size || size >= LF_TOKEN_SIZE || text[size + strspn(text + size, space)]) {
-        return false;
-    }
-    memcpy(token, text, size);
-    return true;
-}
-
 /* Returns the warning, if it is time for one. */
 static const char *count_failure(lf_secret_files *self, secret *failed, const char *what,
                                  const char *path, const char *fault) {
@@ -143,11 +129,10 @@ static const char *count_failure(lf_secret_files *self, secret *failed, const ch
 
 static void take_token(lf_secret_files *self, lf_renewal *renewal) {
     lf_endpoint *endpoint = &self->endpoint;
-    char token[LF_TOKEN_SIZE] = "";
-    if (self->token.error || !trim_token(self->token_text, token)) {
-        renewal->warning =
-            count_failure(self, &self->token, "token", endpoint->token_file,
-                          "does not hold 1 to 256 printable ASCII characters, with no space");
+    char token[LF_TOKEN_SIZE];
+    if (self->token.error || !lf_token_parse(self->token_text, token)) {
+        renewal->warning = count_failure(self, &self->token, "token", endpoint->token_file,
+                                         "does not hold " LF_TOKEN_RULE);
         return;
     }
     renewal->has_token = strcmp(token, endpoint->token) != 0;

@@ -12,6 +12,21 @@ static bool hash(lf_bytes text, unsigned char *digest) {
     return !gnutls_hash_fast(GNUTLS_DIG_SHA256, text.data, text.size, digest);
 }
 
+bool lf_token_parse(const char *text, char token[LF_TOKEN_SIZE]) {
+    static const char space[] = " \t\r\n";
+    text += strspn(text, space);
+    size_t size = 0;
+    while (text[size] >= '!' && text[size] <= '~') {
+        size++;
+    }
+    if (!size || size >= LF_TOKEN_SIZE || text[size + strspn(text + size, space)]) {
+        return false;
+    }
+    memset(token, 0, LF_TOKEN_SIZE);
+    memcpy(token, text, size);
+    return true;
+}
+
 bool lf_token_init(lf_token *token, const char *text) {
     *token = (lf_token){0};
     token->is_set = *text && hash(lf_bytes_of(text), token->digest);

@@ -3,7 +3,13 @@
 #ifndef LF_HTTP_TOKEN_H
 #define LF_HTTP_TOKEN_H
 
-#include <stdbool.h>
+#include "model/endpoint.h"
+
+#define LF_TOKEN_RULE "1 to 256 printable ASCII characters, with no space"
+
+/* Takes a token as a user gave it, without the white space around it: a secret that `echo` made
+ * ends in a line break. False if it breaks LF_TOKEN_RULE. */
+bool lf_token_parse(const char *text, char token[LF_TOKEN_SIZE]);
 
 /* Its digest, so that not even its length shows in the time. Zeroed, it matches nothing. */
 typedef struct {
