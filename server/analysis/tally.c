@@ -251,7 +251,11 @@ uint32_t lf_tally_callee(const lf_tally *tally, lf_sample sample, uint32_t line)
             return function_of(tally, at);
         }
     }
-    return function_of(tally, sample.stack);
+    /* Of calls that were too brief to read, the caller is all that is known. */
+    const lf_profile_stack *leaf = &stacks[sample.stack];
+    bool is_cut = leaf->parent != LF_NONE &&
+                  !strcmp(tally->saved->profile->tree.frames[leaf->frame].function, "[truncated]");
+    return function_of(tally, is_cut ? leaf->parent : sample.stack);
 }
 
 static void add(lf_tally *tally, lf_tally_kind kind, lf_mode mode, lf_sample sample,

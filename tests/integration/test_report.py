@@ -74,6 +74,12 @@ def test_time_waiting_for_a_cpu_is_told_by_line():
     assert row.split()[:4] == ["1.00", "s", "50%", "handler"]
 
 
+def test_calls_too_brief_to_read_are_named_by_their_caller():
+    profile = shop({"main;save;DUMPS;[truncated]": 100}, None)
+    profile["frames"][-1].update(file="", line=0, first_line=0, own=False)
+    assert "save (shop.py:1), in DUMPS (lib.py:1)" in flat(report(profile))
+
+
 def test_a_filtered_report_says_so_and_keeps_to_it():
     profile = shop({"GET /books:books": 500, "GET /about:about": 200})
     finding = {"pid": 1, "thread": 1, "start": 1, "seconds": 6, "ongoing": True, "stack": []}
