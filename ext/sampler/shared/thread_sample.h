@@ -14,7 +14,8 @@ typedef struct {
 
 typedef enum {
     LF_PREEMPTION_UNKNOWN,
-    LF_PREEMPTED_BY_POLL, /* it ran until the sampler woke */
+    LF_PREEMPTED_BY_POLL,    /* it ran until the poll was due */
+    LF_PREEMPTED_AFTER_POLL, /* it ran on, mostly until a tick */
     LF_QUEUED_BEFORE_POLL,
 } lf_preemption;
 

@@ -52,10 +52,11 @@ static bool wants_every_read(const lf_sampled_thread *thread) {
 }
 
 void lf_cpu_time_on_wake_up(lf_threads *self, lf_poll_time time) {
+    bool was_of_use = self->cpu_time.is_punctual || self->cpu_time.has_preempted;
+    lf_smooth(&self->cpu_time.punctual_polls, was_of_use ? ALL_POLLS : 0, LF_USUAL_SMOOTHING);
     self->cpu_time.due = time.due;
     self->cpu_time.is_punctual = time.late < PUNCTUAL;
-    lf_smooth(&self->cpu_time.punctual_polls, self->cpu_time.is_punctual ? ALL_POLLS : 0,
-              LF_USUAL_SMOOTHING);
+    self->cpu_time.has_preempted = false;
 }
 
 static bool has_few_random_reads(const lf_threads *self, const lf_sampled_thread *thread) {
@@ -205,9 +206,18 @@ lf_preemption lf_cpu_time_find_preemption(lf_threads *self, const lf_sampled_thr
     }
     lf_time waited = lf_kernel_time_off_cpu(thread->shared.tid, self->shared.own->sampler->tid);
     self->cpu_time.sees_preemption = waited >= 0;
-    return waited < 0                                      ? LF_PREEMPTION_UNKNOWN
-           : waited <= lf_clock_now() - self->cpu_time.due ? LF_PREEMPTED_BY_POLL
-                                                           : LF_QUEUED_BEFORE_POLL;
+    if (waited < 0) {
+        return LF_PREEMPTION_UNKNOWN;
+    }
+    /* The sampler's wake-up may give the CPU to a third thread. The sampler is then late, but this
+     * thread has stayed where it was. */
+    lf_time ran_on = lf_clock_now() - waited - self->cpu_time.due;
+    if (ran_on < 0) {
+        return LF_QUEUED_BEFORE_POLL;
+    }
+    bool is_by_poll = ran_on < PUNCTUAL || self->cpu_time.is_punctual;
+    self->cpu_time.has_preempted |= is_by_poll;
+    return is_by_poll ? LF_PREEMPTED_BY_POLL : LF_PREEMPTED_AFTER_POLL;
 }
 
 /* Whether a runnable thread is at a random place in its CPU time. One that waits for a CPU is so
@@ -225,7 +235,7 @@ static bool is_at_random_place(const lf_threads *self, const lf_sampled_thread *
     if (off_cpu->preemption == LF_PREEMPTION_UNKNOWN) {
         return !is_often_queued && !off_cpu->has_just_woken;
     }
-    return off_cpu->preemption == LF_PREEMPTED_BY_POLL && self->cpu_time.is_punctual;
+    return off_cpu->preemption == LF_PREEMPTED_BY_POLL;
 }
 
 void lf_cpu_time_on_poll(lf_threads *self, lf_sampled_thread *thread, lf_poll_kind kind,

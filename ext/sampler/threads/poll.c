@@ -198,7 +198,8 @@ bool lf_poll_thread(lf_threads *self, lf_sampled_thread *thread, lf_poll_kind ki
             sample.preemption = lf_cpu_time_find_preemption(self, thread);
         }
         /* A thread whose CPU this poll has taken was not waiting for one. */
-        bool claims = kind == LF_POLL_RANDOM && sample.preemption != LF_PREEMPTED_BY_POLL;
+        bool claims = kind == LF_POLL_RANDOM && sample.preemption != LF_PREEMPTED_BY_POLL &&
+                      sample.preemption != LF_PREEMPTED_AFTER_POLL;
         lf_ledger_off_cpu(&self->ledger, account, activity, claims ? weight : 0);
     }
     if (kind != LF_POLL_REFRESH) {

@@ -47,7 +47,8 @@ struct lf_threads {
     struct {
         lf_time due;            /* the last poll at a random moment */
         bool is_punctual;       /* that poll woke on time */
-        int64_t punctual_polls; /* lately, in 256ths */
+        bool has_preempted;     /* it took a thread off its CPU on time, even if it woke late */
+        int64_t punctual_polls; /* those that did either lately, in 256ths */
         bool sees_preemption;   /* the kernel says when a thread has lost its CPU */
     } cpu_time;
 
