@@ -40,7 +40,7 @@ test("a recursion 50,000 deep scrolls, and says what was cut @slow", async ({
   await dashboard.hover("burn");
 
   await page.locator("#losses-button").click();
-  await expect(page.locator("#loss-list")).toContainText("Stacks were too deep");
+  await expect(page.locator("#loss-list")).toContainText("Stacks were cut");
 });
 
 test("100,000 nodes can be explored, and leave nothing behind @slow", async ({
