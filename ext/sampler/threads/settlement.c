@@ -120,6 +120,18 @@ bool lf_settlement_is_still(const lf_threads *self) {
     return process_ns < 0 || used_ns < self->timer_settings.tick * 1000;
 }
 
+/* The CPU time that the thread's next samples will take, and that must not be booked as unsampled
+ * too. A young thread may never have another, so it counts only while it is at work. */
+static int64_t owed_to(const lf_sampled_thread *thread) {
+    if (!thread->timer.is_young) {
+        return lf_cpu_timer_owed_ns(&thread->timer);
+    }
+    int64_t used_ns = thread->account.cpu_ns - thread->settlement.cpu_ns;
+    return used_ns <= 0 || lf_thread_was_asleep(&thread->shared)
+               ? 0
+               : lf_time_clamp(lf_cpu_timer_deficit_ns(&thread->timer), 0, used_ns);
+}
+
 void lf_settlement_close(lf_threads *self, int64_t process_ns, bool is_last) {
     int64_t own_ns = lf_settlement_own_ns(self);
     lf_pools_poll(self, true);
@@ -128,10 +140,10 @@ void lf_settlement_close(lf_threads *self, int64_t process_ns, bool is_last) {
     size_t count = self->shared.thread_count;
     for (size_t i = 0; i < count; i++) {
         lf_sampled_thread *thread = lf_thread_at(self, i);
+        owed_ns += is_last || process_ns < 0 ? 0 : owed_to(thread);
         if (thread->settlement.has_changed || is_last) {
             settle(self, thread, now, is_last);
         }
-        owed_ns += is_last || process_ns < 0 ? 0 : lf_cpu_timer_owed_ns(&thread->timer);
     }
     lf_ledger_pay(&self->ledger, now);
     if (process_ns < 0) {
