@@ -27,9 +27,8 @@ def ahead_of_other_tests():
         os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(2))
 
 
-def share_in_step(spawn, ticks, step_ticks, perf, preexec_fn):
+def share_in_step(spawn, ticks, step_ticks, perf, preexec_fn, seconds):
     """The share of the first of `fixed_rate.py`'s two steps: in the profile, and in truth."""
-    seconds = 4
     program = (
         DENY
         + f"""
@@ -60,8 +59,9 @@ def share_in_step(spawn, ticks, step_ticks, perf, preexec_fn):
     ],
 )
 def test_work_in_step_with_the_tick_has_true_shares(spawn, ticks, step_ticks, perf):
-    share, truth = share_in_step(spawn, ticks, step_ticks, perf, ahead_of_other_tests)
-    # Four standard errors. The ticks alone are off by 0.5.
+    share, truth = share_in_step(spawn, ticks, step_ticks, perf, ahead_of_other_tests, seconds=8)
+    # The ticks alone are off by 0.5, and so by 0.02 until the audit notices. The rest is four
+    # standard errors of 800 samples.
     assert share == pytest.approx(truth, abs=0.1)
 
 
@@ -70,7 +70,7 @@ def test_work_in_step_with_the_tick_has_true_shares(spawn, ticks, step_ticks, pe
 @pytest.mark.parametrize("perf", ["allowed", "denied"])
 def test_work_in_step_with_the_tick_has_true_shares_on_a_crowded_core(spawn, perf):
     spawn.plain("while True: pass", preexec_fn=on_one_core)
-    share, truth = share_in_step(spawn, 2, 0.5, perf, on_one_core)
+    share, truth = share_in_step(spawn, 2, 0.5, perf, on_one_core, seconds=4)
     # The audit needs a tenth of this time to notice.
     assert share == pytest.approx(truth, abs=0.15)
 

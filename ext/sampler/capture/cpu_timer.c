@@ -89,7 +89,7 @@ static void set_period(lf_cpu_timer *self, lf_time period) {
     self->is_young = false;
     self->period = period;
     lf_timer_arm(self->timer, period, period);
-    lf_perf_timer_redraw(&self->perf, self->tid, period);
+    lf_perf_timer_redraw(&self->perf, self->tid, period, self->settings->tick);
 }
 
 void lf_cpu_timer_adjust(lf_cpu_timer *self) {
@@ -120,7 +120,8 @@ bool lf_cpu_timer_add_perf(lf_cpu_timer *self) {
     if (self->is_young) {
         set_period(self, self->settings->period);
     }
-    if (lf_perf_timer_open(&self->perf, self->tid, self->period, lf_cpu_timer_owed_ns(self)) &&
+    if (lf_perf_timer_open(&self->perf, self->tid, self->period, self->settings->tick,
+                           lf_cpu_timer_owed_ns(self)) &&
         replace_timer(self, LF_TIMER_FOR_SYSTEM_CALLS)) {
         self->perf.was_refused = false;
         return true;

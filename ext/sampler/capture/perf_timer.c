@@ -11,25 +11,39 @@ enum {
     HELD_TIMER_PERIODS = 4,
 };
 
-/* From three to five quarters of the period. */
-static int64_t draw_period_ns(int tid, lf_time period) {
-    int64_t period_ns = period * 1000;
-    uint64_t random = lf_hash_word((uint64_t)tid, (uint64_t)lf_clock_now());
-    return period_ns * 3 / 4 + (int64_t)(random % (uint64_t)(period_ns / 2));
+/* Work in step with the tick would be found at much the same place by all samples of that period.
+ */
+static bool is_near_whole_ticks(int64_t period_ns, int64_t tick_ns) {
+    int64_t near_ns = tick_ns / 8;
+    return period_ns > tick_ns / 2 && (period_ns + near_ns) % tick_ns < 2 * near_ns;
 }
 
-bool lf_perf_timer_open(lf_perf_timer *self, int tid, lf_time period, int64_t owed_ns) {
-    self->period_ns = draw_period_ns(tid, period);
+/* From three to five quarters of the period. */
+static int64_t draw_period_ns(int tid, lf_time period, lf_time tick) {
+    int64_t period_ns = period * 1000;
+    uint64_t seed = lf_hash_word((uint64_t)tid, (uint64_t)lf_clock_now());
+    for (uint64_t draw = 0;; draw++) {
+        uint64_t random = lf_hash_word(seed, draw);
+        int64_t drawn_ns = period_ns * 3 / 4 + (int64_t)(random % (uint64_t)(period_ns / 2));
+        if (!is_near_whole_ticks(drawn_ns, tick * 1000)) {
+            return drawn_ns;
+        }
+    }
+}
+
+bool lf_perf_timer_open(lf_perf_timer *self, int tid, lf_time period, lf_time tick,
+                        int64_t owed_ns) {
+    self->period_ns = draw_period_ns(tid, period, tick);
     self->event = lf_perf_open(tid, self->period_ns);
     self->samples = 0;
     self->carried_ns = owed_ns;
     return lf_perf_timer_is_open(self);
 }
 
-void lf_perf_timer_redraw(lf_perf_timer *self, int tid, lf_time period) {
+void lf_perf_timer_redraw(lf_perf_timer *self, int tid, lf_time period, lf_time tick) {
     if (lf_perf_timer_is_open(self)) {
         self->drawn_ns = lf_cpu_ns_of(tid);
-        self->next_period_ns = draw_period_ns(tid, period);
+        self->next_period_ns = draw_period_ns(tid, period, tick);
         self->samples = 0;
         lf_perf_set_period(self->event, self->next_period_ns);
     }
@@ -57,7 +71,7 @@ int64_t lf_perf_timer_weigh(lf_perf_timer *self, const lf_event *sample, int64_t
     }
     self->carried_ns = 0;
     if (++self->samples >= SAMPLES_PER_DRAW && !self->next_period_ns) {
-        lf_perf_timer_redraw(self, sample->tid, period);
+        lf_perf_timer_redraw(self, sample->tid, period, tick);
     }
     int64_t held_ns = HELD_TIMER_PERIODS * lf_time_max(period, tick) * 1000;
     return owed_ns - lf_time_min(kernel_ns, held_ns);

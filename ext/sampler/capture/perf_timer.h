@@ -22,10 +22,11 @@ static inline bool lf_perf_timer_is_open(const lf_perf_timer *self) {
 }
 
 /* `owed_ns` is the thread's CPU time that no sample has been given yet. */
-bool lf_perf_timer_open(lf_perf_timer *self, int tid, lf_time period, int64_t owed_ns);
+bool lf_perf_timer_open(lf_perf_timer *self, int tid, lf_time period, lf_time tick,
+                        int64_t owed_ns);
 
 /* These two accept one that is not open. */
-void lf_perf_timer_redraw(lf_perf_timer *self, int tid, lf_time period);
+void lf_perf_timer_redraw(lf_perf_timer *self, int tid, lf_time period, lf_time tick);
 void lf_perf_timer_close(lf_perf_timer *self);
 
 /* `booked_ns` is the thread's clock at its last sample. */
