@@ -158,6 +158,35 @@ def test_a_step_that_never_ends_is_named_while_it_keeps_the_gil(spawn):
 
 
 @pytest.mark.once
+def test_a_new_thread_that_gets_no_cpu_is_no_fault_of_the_step_that_starts_it(spawn):
+    child = spawn.profiled("""
+        import asyncio, sys, threading, time
+
+        class Starved(threading.Thread):
+            def _bootstrap(self):
+                time.sleep(0.5)
+                super()._bootstrap()
+
+        def blocks():
+            time.sleep(0.5)
+
+        async def main():
+            Starved().start()
+            await asyncio.sleep(0)
+            blocks()
+
+        asyncio.run(main())
+        sys.stdin.readline()
+    """)
+
+    def summaries_once_it_blocks():
+        summaries = [each["summary"] for each in findings(child)]
+        return any("blocks" in each for each in summaries) and summaries
+
+    assert len(wait_until(summaries_once_it_blocks)) == 1
+
+
+@pytest.mark.once
 def test_a_short_step_is_not_stretched_by_a_low_rate(spawn):
     program = with_loop("""
         async def main():

@@ -13,9 +13,13 @@
  * which it is only this far into a stall, or a hang would cost a system call at each poll. */
 #define WAKING_ASKED_FOR (2 * LF_SECOND)
 
+static lf_state state_of(const lf_shared_thread *thread) {
+    return thread->stalls->starts_thread ? LF_STATE_GIL_WAIT : thread->position.state;
+}
+
 void lf_cpu_wait_begin(const lf_shared_thread *thread, lf_stall_timer *stall, lf_time time,
                        int64_t cpu_ns) {
-    stall->measured_state = thread->position.state;
+    stall->measured_state = state_of(thread);
     stall->measured = time;
     stall->cpu_ns = cpu_ns;
 }
@@ -50,7 +54,7 @@ void lf_cpu_wait_measure(const lf_shared_thread *thread, lf_stall_timer *stall) 
         .ran = (cpu_ns - stall->cpu_ns) / 1000,
         .queued = time_queued(thread, stall, cpu_ns, off_cpu),
         .began = stall->measured_state,
-        .ended = thread->position.state,
+        .ended = state_of(thread),
     };
     /* The process's clock costs by the thread. */
     int64_t others_ns = lf_interval_waits_for_gil(interval)
