@@ -22,8 +22,8 @@ typedef struct {
 
 lf_weight_range lf_weight_range_of(const lf_server_status *status, lf_mode mode, double mean);
 
-/* At most how many times a Poisson count's variance the code has that has this `share` of all
- * samples. No profile says where the heavy samples are, so they may all be in that code. */
+/* An upper bound on variance / Poisson variance, for code with this `share` of all samples. No
+ * profile says where the heavy samples are, so they may all be in that code. */
 double lf_overdispersion(lf_weight_range weights, double share);
 
 /* Samples are taken for Poisson counts. Given their sum over both runs, the second run's part is

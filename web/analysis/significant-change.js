@@ -87,7 +87,7 @@ export function comparisonOf(profile, operations, baseline, earlier, wanted) {
 }
 
 /**
- * At most how many times a Poisson count's variance the code has that has this share of all samples.
+ * An upper bound on variance / Poisson variance, for code with this share of all samples.
  * @param {WeightRange} weights @param {number} share
  */
 export function overdispersionOf({ lightest, heaviest }, share) {

@@ -117,7 +117,7 @@ lf_loop_position lf_py_loop_position(const lf_stack *stack) {
     return position;
 }
 
-bool lf_py_starts_thread(const lf_stack *stack) {
+bool lf_py_waits_for_new_thread(const lf_stack *stack) {
     /* Its callees are the waits of an Event and of that one's Condition. */
     return stack->depth > 2 && lf_frame_is(&stack->frames[2], "threading.py", "start");
 }

@@ -37,8 +37,8 @@ typedef enum {
 
 lf_loop_position lf_py_loop_position(const lf_stack *stack);
 
-/* Whether a sleeping thread is in `Thread.start`, as a step is that makes an executor grow. */
-bool lf_py_starts_thread(const lf_stack *stack);
+/* Whether a sleeping thread is in `Thread.start`, as when an executor adds a worker. */
+bool lf_py_waits_for_new_thread(const lf_stack *stack);
 
 /* One call of a callback by Twisted's reactor. It is known by the variables of two frames: the main
  * loop's, and the one that made the call. Among them is a time, which no two rounds share. */

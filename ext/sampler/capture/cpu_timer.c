@@ -219,7 +219,7 @@ int64_t lf_cpu_timer_deficit_ns(const lf_cpu_timer *self) {
 }
 
 int64_t lf_cpu_timer_owed_ns(const lf_cpu_timer *self) {
-    return self->is_young ? 0 : lf_time_max(lf_cpu_timer_deficit_ns(self), 0);
+    return lf_time_max(lf_cpu_timer_deficit_ns(self), 0);
 }
 
 int64_t lf_cpu_timer_take_switching(lf_cpu_timer *self, int64_t wake_ups) {

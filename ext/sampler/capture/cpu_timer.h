@@ -76,7 +76,7 @@ int64_t lf_cpu_timer_weigh_read(lf_cpu_timer *self, lf_time interval);
 /* The CPU time that no sample has been given; negative if they have been given too much. */
 int64_t lf_cpu_timer_deficit_ns(const lf_cpu_timer *self);
 
-/* What its next samples will bring in. A young thread's make up for nothing. */
+/* The CPU time that the thread's next samples will take, if it has any more. */
 int64_t lf_cpu_timer_owed_ns(const lf_cpu_timer *self);
 
 /* The kernel charges a thread for part of each wake-up before it runs, where no tick can find it.

@@ -11,8 +11,7 @@ enum {
     HELD_TIMER_PERIODS = 4,
 };
 
-/* Work in step with the tick would be found at much the same place by all samples of that period.
- */
+/* With such a period, every sample finds work that is in step with the tick at the same place. */
 static bool is_near_whole_ticks(int64_t period_ns, int64_t tick_ns) {
     int64_t near_ns = tick_ns / 8;
     return period_ns > tick_ns / 2 && (period_ns + near_ns) % tick_ns < 2 * near_ns;

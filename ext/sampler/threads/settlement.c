@@ -123,13 +123,12 @@ bool lf_settlement_is_still(const lf_threads *self) {
 /* The CPU time that the thread's next samples will take, and that must not be booked as unsampled
  * too. A young thread may never have another, so it counts only while it is at work. */
 static int64_t owed_to(const lf_sampled_thread *thread) {
+    int64_t owed_ns = lf_cpu_timer_owed_ns(&thread->timer);
     if (!thread->timer.is_young) {
-        return lf_cpu_timer_owed_ns(&thread->timer);
+        return owed_ns;
     }
     int64_t used_ns = thread->account.cpu_ns - thread->settlement.cpu_ns;
-    return used_ns <= 0 || lf_thread_was_asleep(&thread->shared)
-               ? 0
-               : lf_time_clamp(lf_cpu_timer_deficit_ns(&thread->timer), 0, used_ns);
+    return lf_thread_was_asleep(&thread->shared) ? 0 : lf_time_clamp(used_ns, 0, owed_ns);
 }
 
 void lf_settlement_close(lf_threads *self, int64_t process_ns, bool is_last) {

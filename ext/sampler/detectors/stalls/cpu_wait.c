@@ -14,7 +14,7 @@
 #define WAKING_ASKED_FOR (2 * LF_SECOND)
 
 static lf_state state_of(const lf_shared_thread *thread) {
-    return thread->stalls->starts_thread ? LF_STATE_GIL_WAIT : thread->position.state;
+    return thread->stalls->waits_for_new_thread ? LF_STATE_GIL_WAIT : thread->position.state;
 }
 
 void lf_cpu_wait_begin(const lf_shared_thread *thread, lf_stall_timer *stall, lf_time time,

@@ -74,8 +74,8 @@ static void begin_callback(lf_stalls *stalls, const lf_shared_thread *thread,
 void lf_loop_stall_see(lf_stalls *stalls, const lf_shared_thread *thread,
                        lf_record_activity activity, const lf_thread_sample *sample) {
     lf_stall_timer *stall = &thread->stalls->loop;
-    thread->stalls->starts_thread =
-        sample->state != LF_STATE_RUNNING && lf_py_starts_thread(&sample->stack);
+    thread->stalls->waits_for_new_thread =
+        sample->state != LF_STATE_RUNNING && lf_py_waits_for_new_thread(&sample->stack);
     if (!sample->stack.depth || sample->time < stall->first) {
         return;
     }

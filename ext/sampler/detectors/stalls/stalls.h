@@ -40,10 +40,10 @@ struct lf_thread_stalls {
     lf_py_callback callback; /* if it has a mark, the step lasts for as long as that */
     lf_time callback_sought;
     bool holds_hub, runs_reactor;
-    bool starts_thread;   /* it sleeps until a new thread has had a CPU and the GIL */
-    lf_time queued;       /* its time in the run queue, when that was last read */
-    lf_time busy_since;   /* or 0 */
-    struct lf_spin *spin; /* or NULL */
+    bool waits_for_new_thread; /* it sleeps until a new thread has had a CPU and the GIL */
+    lf_time queued;            /* its time in the run queue, when that was last read */
+    lf_time busy_since;        /* or 0 */
+    struct lf_spin *spin;      /* or NULL */
 };
 
 /* NULL without memory. It comes from the threads' budget; free it with `lf_free`. */
