@@ -6,11 +6,12 @@ function lineOf(text) {
   return readFileSync(CPU_AND_THREADS, "utf8").split(text)[0].split("\n").length;
 }
 
-/** The time under a function in a profile from the API, in milliseconds. */
+/** The time under a function or file in a profile from the API, in milliseconds. */
 function timeUnder(name, { frames, stacks, samples }) {
   const isUnder = [];
   for (const [parent, frame] of stacks) {
-    isUnder.push(frames[frame].function === name || isUnder[parent] === true);
+    const names = [frames[frame].function, frames[frame].file];
+    isUnder.push(names.includes(name) || isUnder[parent] === true);
   }
   return samples.reduce((sum, { stack, cpu }) => sum + (isUnder[stack] ? cpu : 0), 0) / 1000;
 }
@@ -40,7 +41,8 @@ test("hover, widths and search agree with the API", async ({ program, dashboard 
 
   expect(await dashboard.share("WASH")).toBeCloseTo(share("wash"), 0);
   expect(await dashboard.share("burn")).toBeCloseTo(share("burn"), 0);
-  expect(await dashboard.share("cpu_and_threads.py")).toBeCloseTo(share("<module>"), 0); // nested: once
+  // The file's functions call each other, and their time counts once.
+  expect(await dashboard.share("cpu_and_threads.py")).toBeCloseTo(share(CPU_AND_THREADS), 0);
   await dashboard.expectNoMatch("(.*");
 });
 
