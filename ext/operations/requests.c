@@ -14,12 +14,14 @@ static void extend(request_name *name, lf_bytes text) {
     name->size += size;
 }
 
+static const char WEBSOCKET[] = "WEBSOCKET ";
+
 /* A client may send any word, and must not be able to use up the names. */
 static const char *method_of(PyObject *method) {
     static const char *const known[] = {"GET ",  "POST ",  "PUT ",     "DELETE ", "PATCH ",
                                         "HEAD ", "QUERY ", "OPTIONS ", "TRACE ",  "CONNECT "};
     if (method == Py_Ellipsis) {
-        return "WEBSOCKET ";
+        return WEBSOCKET;
     }
     Py_ssize_t size = 0;
     const char *text = PyUnicode_Check(method) ? PyUnicode_AsUTF8AndSize(method, &size) : NULL;
@@ -68,6 +70,7 @@ static lf_scope *new_request(PyObject *module, lf_scope *current, lf_request_sta
         Py_XINCREF(request.outer);
         scope->request = request;
         scope->in_request = scope;
+        scope->sealed.serving = request.method == WEBSOCKET ? 0 : (uintptr_t)&scope->request.source;
         if (earlier && earlier->call.generation) {
             scope->addition.has_trace = true;
             scope->addition.trace = current->sealed.labels.trace;

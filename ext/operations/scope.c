@@ -93,6 +93,7 @@ lf_scope *lf_scope_alloc(PyObject *module, const lf_scope *outer) {
         scope->module = module;
         scope->in_request = outer ? outer->in_request : NULL;
         Py_XINCREF(scope->in_request);
+        scope->sealed.serving = outer ? outer->sealed.serving : 0;
         scope->sealed.seal = lf_seal_of((uintptr_t)scope);
     }
     return scope;

@@ -48,7 +48,7 @@ static void request(lf_context_walk *walk, uint8_t stage, lf_address address) {
     };
     bool is_end = address == (lf_address)Py_None || walk->depth > MAX_DEPTH;
     *walk = (lf_context_walk){is_end ? 0 : address, sizes[stage], stage,
-                              (uint8_t)(walk->depth + (stage == AT_NODE))};
+                              .depth = (uint8_t)(walk->depth + (stage == AT_NODE))};
 }
 
 lf_context_walk lf_py_context_begin(lf_address context) {
@@ -77,6 +77,7 @@ void lf_py_context_step(lf_context_walk *walk, const void *copy, lf_labels *labe
             uint16_t query = labels->query;
             *labels = value->sealed.labels;
             labels->query = query;
+            walk->serving = value->sealed.serving;
         }
         walk->address = 0;
     }

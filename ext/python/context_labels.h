@@ -34,6 +34,7 @@ typedef struct {
     lf_address address; /* of the next piece; 0 at the end */
     uint16_t size;      /* a multiple of 8, and at most LF_CONTEXT_PIECE */
     uint8_t stage, depth;
+    lf_address serving; /* at the end: as in lf_sealed_labels */
 } lf_context_walk;
 
 enum { LF_CONTEXT_PIECE = 160 };

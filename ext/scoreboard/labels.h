@@ -46,6 +46,8 @@ static inline bool lf_labels_have_call(const lf_labels *labels, uint32_t serial)
 typedef struct {
     uintptr_t seal; /* tells it from any other memory, and from what it leaves when it is freed */
     lf_labels labels;
+    /* The address of a word that is 0 once the HTTP request around it has been served; or 0. */
+    uintptr_t serving;
 } lf_sealed_labels;
 
 static inline uintptr_t lf_seal_of(uintptr_t object) {

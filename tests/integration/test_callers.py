@@ -167,6 +167,78 @@ def test_a_wait_behind_the_middlewares_of_starlette_counts_once(spawn, path):
     assert sum(chains.values()) < 1.2 * took, chains
 
 
+OUTLIVING = """
+    import asyncio, socket, threading
+    import fastapi, liveflame, uvicorn
+
+    app = fastapi.FastAPI()
+    heartbeats = []
+
+    async def heartbeat():
+        with liveflame.label(role="heartbeat"):
+            await asyncio.Event().wait()
+
+    @app.get("/connect")
+    async def connect():
+        heartbeats.append(asyncio.create_task(heartbeat()))
+        with liveflame.operation("pool"):
+            heartbeats.append(asyncio.create_task(heartbeat()))
+        await asyncio.sleep(0)
+
+    async def send_mail():
+        with liveflame.label(role="mail"):
+            await asyncio.sleep(0.5)
+
+    @app.get("/order")
+    async def order(later: fastapi.BackgroundTasks):
+        later.add_task(send_mail)
+
+    async def answer():
+        with liveflame.operation("message"):
+            await asyncio.sleep(0.5)
+
+    @app.websocket("/chat")
+    async def chat(client: fastapi.WebSocket):
+        await client.accept()
+        async for text in client.iter_text():
+            await answer()
+            await client.send_text(text)
+
+    listener = socket.create_server(("127.0.0.1", 0))
+    server = uvicorn.Server(uvicorn.Config(app, log_level="critical"))
+    threading.Thread(target=server.run, args=([listener],), daemon=True).start()
+    print(listener.getsockname()[1])
+    input()
+"""
+
+
+@pytest.mark.once
+def test_a_task_that_outlives_its_call_adds_no_wall_time_to_it(spawn):
+    from websockets.sync.client import connect
+
+    child = spawn.profiled(OUTLIVING)
+    address = f"127.0.0.1:{child.readline()}"
+    service = Api(f"http://{address}/")
+
+    def seconds(mode, operation, function):
+        stacks = child.folded(mode=mode, label=f"operation:{operation}")
+        return seconds_under(seconds_by_chain(stacks), function)
+
+    idlers = [("GET /connect", "heartbeat"), ("pool", "heartbeat"), ("WEBSOCKET /chat", "chat")]
+    service.get("connect").ok()
+    with connect(f"ws://{address}/chat", proxy=None) as client:
+        client.send("hello")
+        client.recv()
+        child.post("api/v1/reset").ok()
+        service.get("order").ok()
+        client.send("again")
+        client.recv()
+        wait_until(lambda: all(seconds("tasks", *idler) > 1 for idler in idlers))
+        assert [seconds("wall", *idler) for idler in idlers] == pytest.approx([0, 0, 0], abs=0.1)
+    assert seconds("wall", "GET /order", "send_mail") > 0.3
+    assert seconds("wall", "message", "answer") > 0.3
+
+
 POOL = """
     import os
     os.environ["POLARS_MAX_THREADS"] = "2"

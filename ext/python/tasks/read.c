@@ -76,12 +76,33 @@ static void run(lf_py_task_reader *reader, lf_chain_cursor *cursors, size_t coun
     }
 }
 
+/* A call that found no slot cannot be seen to end. */
+static bool has_running_call(const lf_labels *labels) {
+    for (size_t i = 0; i < lf_labels_depth(labels); i++) {
+        if (labels->calls[i].slot == LF_NO_SLOT || lf_slot_of(lf_py_scoreboard, labels->calls[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void on_serving(lf_py_task_reader *reader, lf_chain_cursor *cursor, const char *copy) {
+    (void)reader;
+    uintptr_t serving;
+    memcpy(&serving, copy, sizeof serving);
+    cursor->task.works_for_operation = serving;
+}
+
 static void on_context(lf_py_task_reader *reader, lf_chain_cursor *cursor, const char *copy) {
     lf_labels *labels = &reader->labels[cursor - reader->cursors];
     lf_py_context_step(&cursor->context, copy, labels);
     lf_cursor_request(cursor, on_context, cursor->context.address, cursor->context.size);
     if (labels->pairs[0] || labels->query) {
         cursor->task.fingerprint = lf_hash_bytes(cursor->task.fingerprint, labels, sizeof *labels);
+        cursor->task.works_for_operation = has_running_call(labels);
+    }
+    if (cursor->context.serving && !cursor->task.works_for_operation) {
+        lf_cursor_request(cursor, on_serving, cursor->context.serving, sizeof(uintptr_t));
     }
 }
 

@@ -73,6 +73,9 @@ typedef struct {
     bool is_alive;      /* if not, nothing else is known */
     bool is_hub;        /* gevent's loop */
     bool awaits_thread; /* in an executor; known only if there are labels */
+    /* One of its calls runs, or its HTTP request is still being served. A task that has outlived
+     * these, as a pool's heartbeat or a WebSocket's handler does, has only their labels. */
+    bool works_for_operation;
     lf_task_state state;
     uint64_t chain_hash;     /* of its frames; never 0 */
     uint64_t fingerprint;    /* a hash of that, its state, its labels, and what it awaits */

@@ -125,6 +125,7 @@ static void give_up(lf_task_prober *self, lf_task_probe *probe) {
     task->state = task->state == LF_TASK_RUNNING ? LF_TASK_READY : task->state;
     probe->fingerprint++;
     probe->labels = (lf_labels){0};
+    task->works_for_operation = false;
     probe->location = locate(self, probe, LF_MARKER_UNSAMPLED);
 }
 

@@ -171,7 +171,7 @@ static bool has_helper(const lf_shared_state *shared, const lf_labels *labels) {
 
 static void update_call_wait(const lf_tasks *tasks, lf_task *task, const lf_task_probe *probe,
                              bool has_changed) {
-    task->waits_for_call = probe->labels.calls[0].serial && probe->task.state != LF_TASK_RUNNING;
+    task->waits_for_call = probe->task.works_for_operation && probe->task.state != LF_TASK_RUNNING;
     if (task->waits_for_call) {
         task->delegate = has_changed ? lf_delegate_of(&tasks->locations, probe) : task->delegate;
         task->waits_for_call =
