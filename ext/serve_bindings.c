@@ -4,6 +4,7 @@
 #include "endings.h"
 #include "engine.h"
 #include "exec.h"
+#include "http/registry.h"
 #include "http/secret_files.h"
 #include "http/token.h"
 #include "interpreter_hooks.h"
@@ -95,6 +96,20 @@ static PyObject *parse_token(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return strlen(text) == (size_t)size && lf_token_parse(text, token)
                ? PyUnicode_FromString(token)
                : PyErr_Format(PyExc_ValueError, "%U must be " LF_TOKEN_RULE, source);
+}
+
+static PyObject *url_of(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const char *path = NULL;
+    const char *host = NULL;
+    int has_tls = 0;
+    unsigned short port = 0;
+    return PyArg_ParseTuple(arguments, "ypsH", &path, &has_tls, &host, &port)
+               ? PyUnicode_DecodeFSDefault(lf_url_of(path, has_tls, host, port).text)
+               : NULL;
+}
+
+static PyObject *registry_places(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
+    return Py_BuildValue("(ss)s", LF_REGISTRY_FOLDER, LF_REGISTRY_FALLBACK, LF_REGISTRY_PREFIX);
 }
 
 static PyObject *start_listening(PyObject *Py_UNUSED(module), PyObject *fields) {
@@ -278,6 +293,8 @@ static PyObject *add_integration_note(PyObject *Py_UNUSED(module), PyObject *arg
 PyMethodDef lf_server_functions[] = {
     {"read_secret", read_secret, METH_VARARGS, NULL},
     {"parse_token", parse_token, METH_VARARGS, NULL},
+    {"url_of", url_of, METH_VARARGS, NULL},
+    {"registry_places", registry_places, METH_NOARGS, NULL},
     {"listen", start_listening, METH_O, NULL},
     {"unlisten", stop_listening, METH_VARARGS, NULL},
     {"clock_origin", clock_origin, METH_VARARGS, NULL},

@@ -39,9 +39,6 @@ _LONGEST_PEM = (32 << 10) - 1
 _LONGEST_FOLDER = 1023
 
 REGISTRY_VARIABLE = "LIVEFLAME_RUNTIME_DIR"
-# As in server/http/registry.c.
-_REGISTRY_FOLDERS = ("/dev/shm", "/tmp")
-_ENTRY_PREFIX = "liveflame-dashboard-"
 
 
 def endpoint_for(settings: Settings) -> Endpoint:
@@ -67,11 +64,10 @@ def endpoint_for(settings: Settings) -> Endpoint:
 
 
 def url_for(settings: Settings, endpoint: Endpoint) -> str:
-    """Without the token."""
-    if endpoint["path"]:
-        return "unix:" + endpoint["path"]
-    scheme = "https" if endpoint["certificate"] else "http"
-    return f"{scheme}://{_authority(settings, endpoint['port'])}/"
+    """Without the token, and with the host as the user has named it."""
+    path = os.fsencode(endpoint["path"])
+    host = "" if path else settings.get("host")
+    return extension.url_of(path, bool(endpoint["certificate"]), host, endpoint["port"])
 
 
 def with_token(url: str, token: str) -> str:
@@ -122,7 +118,7 @@ def explain(error: Exception, settings: Settings, endpoint: Endpoint) -> Excepti
         errno.EINVAL: "host",
     }.get(error.errno or 0)
     option = f" ({settings.spelling(blamed)})" if blamed else ""
-    place = _authority(settings, endpoint["port"])
+    place = url_for(settings, endpoint).split("/")[2]
     return OSError(error.errno, f"cannot listen on {place}{option}: {error.strerror}")
 
 
@@ -132,9 +128,10 @@ def registry_entries(override: str, part: str = "") -> list[str]:
     It is not in `_registry`, whose imports the host should not get.
     """
     paths: list[str] = []
-    for folder in (override,) if override else _REGISTRY_FOLDERS:
+    folders, prefix = extension.registry_places()
+    for folder in (override,) if override else folders:
         try:
-            names = [name for name in os.listdir(folder) if name.startswith(_ENTRY_PREFIX)]
+            names = [name for name in os.listdir(folder) if name.startswith(prefix)]
         except OSError:
             continue
         paths += [os.path.join(folder, name) for name in names if part in name]
@@ -165,11 +162,6 @@ def _is_terminal() -> bool:
         return os.isatty(stream.fileno())
     except (AttributeError, OSError, ValueError):
         return False
-
-
-def _authority(settings: Settings, port: int) -> str:
-    host = settings.get("host")
-    return f"[{host.replace('%', '%25')}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def _bad_host(settings: Settings, reason: str = "") -> ValueError:

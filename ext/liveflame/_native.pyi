@@ -53,6 +53,12 @@ def parse_token(text: bytes, source: str, /) -> str:
 def read_secret(path: bytes, longest: int, /) -> bytes:
     """A token's or a PEM file, as server/http/secret_files.h reads it. Raises OSError."""
 
+def url_of(path: bytes, has_tls: bool, host: str, port: int, /) -> str:
+    """A dashboard's address, without the token: the socket's, unless `path` is empty."""
+
+def registry_places() -> tuple[tuple[str, ...], str]:
+    """The usual folders of the entries for `liveflame ps`, and how their names begin."""
+
 def listen(endpoint: Endpoint, /) -> tuple[int, int]:
     """Open a listener, and return its handle and its port.
 

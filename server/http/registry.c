@@ -16,8 +16,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define PREFIX "liveflame-dashboard-"
-
 /* An entry is touched this often, so that nothing that clears old files takes it for one. */
 #define PERIOD (60 * LF_SECOND)
 
@@ -50,25 +48,9 @@ static void add_number(lf_buffer *text, const char *name, int64_t value) {
     lf_buffer_append(text, "", 1);
 }
 
-static void add_url(lf_buffer *text, const lf_endpoint *endpoint, uint16_t port) {
-    const char *host = endpoint->host;
-    const char *scheme = endpoint->certificate[0] ? "https" : "http";
-    int bare = (int)strcspn(host, "%");
-    char url[160];
-    if (endpoint->path[0]) {
-        snprintf(url, sizeof url, "unix:%s", endpoint->path);
-    } else if (strchr(host, ':')) {
-        snprintf(url, sizeof url, "%s://[%.*s%s%s]:%u/", scheme, bare, host,
-                 host[bare] ? "%25" : "", host[bare] ? host + bare + 1 : "", port);
-    } else {
-        snprintf(url, sizeof url, "%s://%s:%u/", scheme, host, port);
-    }
-    add_field(text, "url=", url, sizeof url);
-}
-
 static bool has_ended(const char *name, uintmax_t our_namespace) {
     char *rest;
-    uintmax_t namespace = strtoumax(name + strlen(PREFIX), &rest, 10);
+    uintmax_t namespace = strtoumax(name + strlen(LF_REGISTRY_PREFIX), &rest, 10);
     long pid = *rest == '-' ? strtol(rest + 1, NULL, 10) : 0;
     return namespace == our_namespace && pid > 0 && pid <= INT32_MAX && kill((pid_t)pid, 0) &&
            errno == ESRCH;
@@ -83,7 +65,7 @@ static void sweep(const lf_registration *registration, const char *name) {
     const struct dirent *each;
     for (int i = 0; i < NAMES_TO_SWEEP && (each = readdir(folder)); i++) {
         struct stat file;
-        if (!strncmp(each->d_name, PREFIX, strlen(PREFIX)) &&
+        if (!strncmp(each->d_name, LF_REGISTRY_PREFIX, strlen(LF_REGISTRY_PREFIX)) &&
             !fstatat(dirfd(folder), each->d_name, &file, AT_SYMLINK_NOFOLLOW) &&
             file.st_uid == registration->user &&
             (has_ended(each->d_name, registration->namespace) ||
@@ -99,7 +81,7 @@ static bool write_into(lf_registration *registration, const char *folder) {
     uint64_t chance = (uint64_t)lf_clock_now();
     (void)!getrandom(&chance, sizeof chance, GRND_NONBLOCK);
     char *path = registration->path;
-    snprintf(path, sizeof registration->path, "%s/" PREFIX "%ju-%d-%016" PRIx64, folder,
+    snprintf(path, sizeof registration->path, "%s/" LF_REGISTRY_PREFIX "%ju-%d-%016" PRIx64, folder,
              registration->namespace, registration->pid, chance);
     lf_descriptor file;
     if (!lf_descriptor_claim(&file, open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600))) {
@@ -131,11 +113,10 @@ static void write_entry(lf_registration *registration) {
     if (*chosen) {
         mkdir(chosen, 0700);
     }
-    /* As in _endpoint.py. */
-    bool written =
-        fits_file_limit(registration->text.size) &&
-        (*chosen ? write_into(registration, chosen)
-                 : write_into(registration, "/dev/shm") || write_into(registration, "/tmp"));
+    bool written = fits_file_limit(registration->text.size) &&
+                   (*chosen ? write_into(registration, chosen)
+                            : write_into(registration, LF_REGISTRY_FOLDER) ||
+                                  write_into(registration, LF_REGISTRY_FALLBACK));
     if (written) {
         registration->listing = (lf_registry_listing){
             .exists = true, .is_elsewhere = *chosen != '\0', .reader = registration->user};
@@ -170,7 +151,8 @@ lf_registration *lf_registration_new(lf_budget *budget, const lf_endpoint *endpo
     add_number(text, "descriptor=", socket->number);
     add_number(text, "inode=", (int64_t)socket->inode);
     add_field(text, "command=", command ? command : "", LONGEST_COMMAND);
-    add_url(text, endpoint, port);
+    lf_url url = lf_url_of(endpoint->path, endpoint->certificate[0], endpoint->host, port);
+    add_field(text, "url=", url.text, sizeof url.text);
     registration->token_at = text->size;
     add_field(text, "token=", endpoint->token, sizeof endpoint->token);
     if (text->failed) {

@@ -16,6 +16,10 @@
 #include "base/descriptor.h"
 #include "model/endpoint.h"
 
+#define LF_REGISTRY_PREFIX "liveflame-dashboard-"
+#define LF_REGISTRY_FOLDER "/dev/shm"
+#define LF_REGISTRY_FALLBACK "/tmp"
+
 typedef struct lf_registration lf_registration;
 
 /* Who can find a listener with `liveflame ps`, and how. Zeroed, nobody can. */

@@ -41,4 +41,12 @@ typedef struct {
     uint16_t port;
 } lf_listening;
 
+/* It has room for the longest name in the DNS. */
+typedef struct {
+    char text[320];
+} lf_url;
+
+/* A dashboard's address, without the token: that of the socket at `path`, unless that is empty. */
+lf_url lf_url_of(const char *path, bool has_tls, const char *host, uint16_t port);
+
 #endif

@@ -3,6 +3,7 @@ configure_file(output: 'release.h', configuration: {'LF_RELEASE': '"@0@"'.format
 server_sources += files(
   'death.c',
   'notebook_cells.c',
+  'endpoint.c',
   'enum_names.c',
   'filter_text.c',
   'integration_notes.c',
