@@ -85,7 +85,8 @@ static void find_library(lf_tally_stack *self, uint32_t index, const lf_frame *f
         enter_package(&self->package, index, is_installed);
         enter_package(&self->called, index, is_installed);
         self->is_in_import |= lf_after(frame->file, "<frozen importlib.") != NULL;
-    } else if (lf_after(frame->function, "[threads") || !strcmp(frame->function, "[liveflame]")) {
+    } else if (lf_after(frame->function, LF_LIBRARY_THREADS) ||
+               lf_frame_is_marker(frame, LF_MARKER_LIVEFLAME)) {
         self->package.frame = self->called.frame = index;
     }
 }
@@ -253,8 +254,8 @@ uint32_t lf_tally_callee(const lf_tally *tally, lf_sample sample, uint32_t line)
     }
     /* Of calls that were too brief to read, the caller is all that is known. */
     const lf_profile_stack *leaf = &stacks[sample.stack];
-    bool is_cut = leaf->parent != LF_NONE &&
-                  !strcmp(tally->saved->profile->tree.frames[leaf->frame].function, "[truncated]");
+    const lf_frame *frame = &tally->saved->profile->tree.frames[leaf->frame];
+    bool is_cut = leaf->parent != LF_NONE && lf_frame_is_marker(frame, LF_MARKER_TRUNCATED);
     return function_of(tally, is_cut ? leaf->parent : sample.stack);
 }
 

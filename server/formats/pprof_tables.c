@@ -334,7 +334,7 @@ static void keep_all_samples(lf_pprof *self) {
 }
 
 static void keep_heaviest_samples(lf_pprof *self) {
-    static const lf_frame overflow = {"[overflow]", "", 0, 0};
+    static const lf_frame overflow = {LF_OVERFLOW_NAME, "", 0, 0};
     lf_array *rows = &self->samples.rows;
     lf_sort(rows->items, rows->count, rows->item_size, heaviest_first);
     uint32_t most = rows->count > LF_SCRAPE_SAMPLES ? LF_SCRAPE_SAMPLES - 1 : rows->count;

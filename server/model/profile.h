@@ -34,6 +34,10 @@ typedef struct {
     int32_t first_line; /* or LF_NATIVE_LINE, or an lf_context_line */
 } lf_frame;
 
+static inline bool lf_frame_is_marker(const lf_frame *frame, lf_marker marker) {
+    return !*frame->file && !strcmp(frame->function, lf_marker_names[marker]);
+}
+
 static inline bool lf_frame_is_native(const lf_frame *frame) {
     return frame->first_line == LF_NATIVE_LINE;
 }

@@ -2,6 +2,14 @@
 
 #include "model/weights.h"
 
+const char *const lf_marker_names[LF_MARKER_COUNT] = {
+    [LF_MARKER_GC] = "[gc]",
+    [LF_MARKER_TRUNCATED] = "[truncated]",
+    [LF_MARKER_UNSAMPLED] = "[unsampled]",
+    [LF_MARKER_OVERFLOW] = LF_OVERFLOW_NAME,
+    [LF_MARKER_LIVEFLAME] = "[liveflame]",
+};
+
 /* How far another process's clock may be ahead of ours. */
 #define MAX_LEAD (2 * LF_SECOND)
 

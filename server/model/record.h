@@ -48,6 +48,12 @@ typedef enum {
     LF_MARKER_COUNT,
 } lf_marker;
 
+#define LF_OVERFLOW_NAME "[overflow]"
+extern const char *const lf_marker_names[LF_MARKER_COUNT];
+
+/* How the name begins of the frame for a library's own threads, which has no file either. */
+#define LF_LIBRARY_THREADS "[threads: "
+
 /* As a function's number, the marker's frame. As a stack's, the stack of that frame alone. */
 #define LF_MARKER_ID(marker) (0xffffff00U + (uint32_t)(marker))
 

@@ -10,14 +10,6 @@ typedef struct {
     uint32_t size;
 } string_row;
 
-static const char *const marker_names[LF_MARKER_COUNT] = {
-    [LF_MARKER_GC] = "[gc]",
-    [LF_MARKER_TRUNCATED] = "[truncated]",
-    [LF_MARKER_UNSAMPLED] = "[unsampled]",
-    [LF_MARKER_OVERFLOW] = "[overflow]",
-    [LF_MARKER_LIVEFLAME] = "[liveflame]",
-};
-
 static bool has_room(const lf_stacks *stacks) {
     return stacks->text.budget->used < stacks->ceiling;
 }
@@ -86,7 +78,7 @@ uint32_t lf_stacks_read_function(lf_stacks *stacks, lf_bytes content) {
         return LF_BROKEN;
     }
     lf_bytes file = content;
-    static const char prefix[] = "[threads: "; /* of a frame for a library's own threads */
+    const char *prefix = LF_LIBRARY_THREADS;
     bool is_library_threads = !record.first_line && name.size > strlen(prefix) &&
                               !memcmp(name.data, prefix, strlen(prefix));
     if (is_library_threads || lf_context_of(record.first_line) != LF_NO_CONTEXT) {
@@ -166,7 +158,7 @@ bool lf_stacks_init(lf_stacks *stacks, lf_budget *budget) {
     lf_bytes empty = lf_bytes_of("");
     bool ok = lf_stacks_string(stacks, empty) == 0;
     for (uint32_t i = 0; ok && i < LF_MARKER_COUNT; i++) {
-        ok = lf_stacks_function(stacks, lf_bytes_of(marker_names[i]), empty, 0) == i &&
+        ok = lf_stacks_function(stacks, lf_bytes_of(lf_marker_names[i]), empty, 0) == i &&
              lf_stacks_call(stacks, LF_NONE, i, 0) == i;
     }
     return ok;

@@ -146,8 +146,9 @@ static size_t find_callers(lf_threads *self, bool is_busy, lf_sampled_thread **f
 /* `caller` has no frames if there is none. */
 static lf_record_activity activity_of(lf_threads *self, const lf_pool *pool, uint32_t thread,
                                       const lf_stack *caller) {
-    char name[sizeof "[threads: ]" + LF_POOL_NAME_SIZE];
-    (void)snprintf(name, sizeof name, "[threads: %s]", *pool->name ? pool->name : "unnamed");
+    char name[sizeof LF_LIBRARY_THREADS "]" + LF_POOL_NAME_SIZE];
+    (void)snprintf(name, sizeof name, LF_LIBRARY_THREADS "%s]",
+                   *pool->name ? pool->name : "unnamed");
     lf_stack_frame frames[LF_MAX_DEPTH];
     lf_stack stack = {.frames = frames, .depth = 1};
     frames[0] = (lf_stack_frame){.name = lf_bytes_of(name), .file = lf_bytes_of("")};

@@ -178,14 +178,14 @@ uint32_t *lf_paths_of_stacks(lf_comparison *self, int run) {
     for (uint32_t i = 0; frames && stacks && paths && !self->failed && i < tree->stack_count; i++) {
         lf_profile_stack stack = tree->stacks[i];
         frame_facts frame = frames[stack.frame];
-        const char *name = tree->frames[stack.frame].function;
         /* A program that is installed as a package has no code that is known to be its own. */
         frame.traits |= seen & LF_TRAIT_OWN ? 0 : LF_TRAIT_OWN;
         bool is_root = stack.parent == LF_NONE;
         stacks[i] =
             call(self, is_root ? (stack_facts){LF_NO_BLAME, LF_NONE} : stacks[stack.parent], frame);
         uint32_t blamed = lf_blamed(stacks[i].blame);
-        bool stands_alone = frame.traits & LF_TRAIT_MARKER && strcmp(name, "[truncated]") != 0;
+        bool stands_alone = frame.traits & LF_TRAIT_MARKER &&
+                            !lf_frame_is_marker(&tree->frames[stack.frame], LF_MARKER_TRUNCATED);
         paths[i] = stands_alone || (blamed == LF_NONE && is_root)
                        ? path_to(self, LF_NONE, frame.function)
                    : blamed == LF_NONE ? paths[stack.parent]

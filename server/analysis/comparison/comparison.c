@@ -93,10 +93,11 @@ static void add_run(lf_comparison *self, int index) {
                             .of[run->mode];
         const lf_compared_function *function =
             lf_function_at(self, lf_path_at(self, paths[sample.stack])->function);
-        const char *name = function->frames[index]->function;
-        if (!strcmp(name, "[unsampled]") || !strcmp(name, "[overflow]")) {
+        const lf_frame *frame = function->frames[index];
+        if (lf_frame_is_marker(frame, LF_MARKER_UNSAMPLED) ||
+            lf_frame_is_marker(frame, LF_MARKER_OVERFLOW)) {
             run->unexplained += weight;
-        } else if (weight > 0 && strcmp(name, "[liveflame]") != 0) {
+        } else if (weight > 0 && !lf_frame_is_marker(frame, LF_MARKER_LIVEFLAME)) {
             run->total += weight;
             self->has_common_code |= function->frames[!index] != NULL;
             /* What is held is not held a call. */

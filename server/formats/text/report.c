@@ -8,12 +8,13 @@
 #include <inttypes.h>
 
 /* With `marker`, only the time that ends in it. */
-static lf_weight total_of(const lf_profile *profile, lf_mode mode, const char *marker) {
+/* Of the stacks that end in `*marker`, or with NULL of all. */
+static lf_weight total_of(const lf_profile *profile, lf_mode mode, const lf_marker *marker) {
     lf_weight total = 0;
     for (uint32_t i = 0; i < profile->sample_count; i++) {
         lf_sample sample = lf_profile_sample(profile, i);
         const lf_frame *frame = &profile->tree.frames[profile->tree.stacks[sample.stack].frame];
-        if (!marker || (!*frame->file && !strcmp(frame->function, marker))) {
+        if (!marker || lf_frame_is_marker(frame, *marker)) {
             total += sample.weights.of[mode];
         }
     }
@@ -126,15 +127,15 @@ static bool is_of_whole_processes(const lf_profile *profile) {
 static void write_losses(lf_page_writer *page, const lf_whole_profile *saved, lf_mode mode) {
     lf_phrase shares = {""};
     lf_weight total = total_of(saved->profile, mode, NULL);
-    static const char *const markers[] = {"[unsampled]", "[overflow]"};
+    static const lf_marker markers[] = {LF_MARKER_UNSAMPLED, LF_MARKER_OVERFLOW};
     for (size_t i = 0; i < sizeof markers / sizeof *markers; i++) {
-        lf_weight lost = total_of(saved->profile, mode, markers[i]);
+        lf_weight lost = total_of(saved->profile, mode, &markers[i]);
         if (lost) {
             lf_phrase_add(&shares, "%s%s of the %s is %s.", *shares.text ? " " : "",
                           lf_figure_of_share(lost, total).text,
                           lf_mode_table[mode].unit == LF_UNIT_BYTES ? "memory"
                                                                     : lf_text_unit_title(mode),
-                          markers[i]);
+                          lf_marker_names[markers[i]]);
         }
     }
     lf_phrase counts = {""};
