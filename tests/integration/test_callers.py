@@ -104,6 +104,63 @@ def test_the_wall_time_of_an_operation_has_each_wait_once(spawn):
         assert seconds_under(chains, "work") > 0.35 * calls
 
 
+HANDOVERS = """
+    import concurrent.futures, contextvars
+    import liveflame
+
+    def in_thread(seconds, pool=None):
+        return loop.run_in_executor(pool, contextvars.copy_context().run, time.sleep, seconds)
+
+    def in_bare_thread():
+        return loop.run_in_executor(None, time.sleep, 0.8)
+
+    def outside_operations():
+        return contextvars.Context().run(loop.create_task, asyncio.sleep(0.8))
+
+    async def queued():
+        pool = concurrent.futures.ThreadPoolExecutor(1)
+        await in_thread(0.2, pool)
+        pool.submit(time.sleep, 0.4)
+        await in_thread(0.2, pool)
+
+    WAITS = {
+        "in_thread": lambda: in_thread(0.8),
+        "in_bare_thread": in_bare_thread,
+        "queued": queued,
+        "for_a_stranger": outside_operations,
+        "wait_for_a_task": lambda: asyncio.wait([loop.create_task(asyncio.sleep(0.8))]),
+        "wait_for_a_stranger": lambda: asyncio.wait([outside_operations()]),
+        "wait_for_a_thread": lambda: asyncio.wait([in_thread(0.8)]),
+        "wait_for_a_bare_thread": lambda: asyncio.wait([in_bare_thread()]),
+    }
+
+    async def call(name, wait):
+        began = time.monotonic()
+        with liveflame.operation(name):
+            await wait()
+        return time.monotonic() - began
+
+    async def main():
+        loop.set_default_executor(concurrent.futures.ThreadPoolExecutor(len(WAITS)))
+        # The later calls get the slots of these, which have had a thread at work for them.
+        await asyncio.gather(*(call("earlier", lambda: in_thread(0.2)) for _ in WAITS))
+        return await asyncio.gather(*(call(*each) for each in WAITS.items()))
+
+    for name, took in zip(WAITS, run(main())):
+        folded = liveflame.export("folded", mode="wall", label=f"operation:{name}").decode()
+        print(json.dumps([name, took, folded]))
+"""
+
+
+def test_a_wait_that_is_handed_over_counts_once_whoever_takes_it(spawn):
+    lines = spawn.profiled(with_loop(HANDOVERS)).finish().splitlines()
+    shares = {
+        name: sum(seconds_by_chain(parse_folded(folded)).values()) / took
+        for name, took, folded in map(json.loads, lines)
+    }
+    assert list(shares.values()) == pytest.approx([1] * 8, abs=0.3), shares
+
+
 BEHIND_MIDDLEWARES = """
     import asyncio, socket, threading, time, warnings
     import anyio, fastapi, uvicorn

@@ -51,7 +51,6 @@ static void find_delegates(lf_calls *calls, lf_followed_call *call) {
     bool has_thread = any_delegates && lf_followed_thread(calls, call, false);
     for (size_t i = 0; i < call->task_count; i++) {
         lf_call_task *task = &call->tasks[i];
-        /* What asyncio.wait is given can be a pool's future as well as a task. */
         task->is_delegated =
             delegates[i] && (has_thread || (task->delegate != LF_THREAD_DELEGATE && has_own_work));
     }

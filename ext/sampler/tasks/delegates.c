@@ -1,6 +1,8 @@
 #include "sampler/tasks/delegates.h"
 
+#include "python/context_labels.h"
 #include "python/frame_match.h"
+#include "sampler/tasks/tasks.h"
 
 static const struct {
     const char *file, *function;
@@ -11,7 +13,7 @@ static const struct {
     {"/anyio/to_thread.py", "run_sync", LF_THREAD_DELEGATE, ""},
     {"/trio/_threads.py", "to_thread_run_sync", LF_THREAD_DELEGATE, ""},
     {"/asgiref/sync.py", "__call__", LF_THREAD_DELEGATE, ""},
-    {"/asyncio/tasks.py", "_wait", LF_TASK_DELEGATE, ""},
+    {"/asyncio/tasks.py", "_wait", LF_FUTURE_DELEGATE, ""},
     {"/asyncio/taskgroups.py", "__aexit__", LF_TASK_DELEGATE, ""},
     {"/anyio/_backends/_asyncio.py", "__aexit__", LF_TASK_DELEGATE, ""},
     {"/starlette/middleware/base.py", "call_next", LF_TASK_DELEGATE, ""},
@@ -48,4 +50,33 @@ lf_delegate lf_delegate_of(const lf_locations *locations, const lf_task_probe *p
         chain = node->parent;
     }
     return found;
+}
+
+static void add_calls(lf_helpers *helpers, const lf_shared_thread *thread,
+                      const lf_call_ref calls[LF_MAX_NESTING]) {
+    for (size_t i = 0; i < LF_MAX_NESTING && calls[i].serial; i++) {
+        /* A call ends with the start of its reply, but a stream or a background task goes on. */
+        const lf_slot *slot = lf_slot_of(lf_py_scoreboard, calls[i]);
+        if (slot ? slot->tid != thread->tid : !lf_tasks_thread_has_loop(thread)) {
+            uint32_t bit = calls[i].serial % LF_HELPER_BITS;
+            helpers->bits[bit / 64] |= (uint64_t)1 << bit % 64;
+        }
+    }
+}
+
+bool lf_helpers_serve(lf_helpers *helpers, const lf_shared_state *shared, const lf_labels *labels) {
+    for (size_t i = 0; !helpers->is_read && i < shared->thread_count; i++) {
+        const lf_shared_thread *thread = shared->threads[i];
+        if (lf_thread_was_asleep(thread)) {
+            add_calls(helpers, thread, thread->tasks->calls);
+        } else {
+            /* Its last sample may be of an earlier call. */
+            lf_labels present = lf_py_thread_labels(thread->python);
+            add_calls(helpers, thread, present.calls);
+        }
+    }
+    helpers->is_read = true;
+    size_t depth = lf_labels_depth(labels);
+    uint32_t bit = depth ? labels->calls[depth - 1].serial % LF_HELPER_BITS : 0;
+    return depth && helpers->bits[bit / 64] >> bit % 64 & 1;
 }

@@ -29,7 +29,8 @@ static void drop_ended(lf_tasks *tasks) {
     for (uint32_t i = 0; i < count; i++) {
         lf_task *task = lf_task_at(tasks, i);
         task->row.mark = task->location != LF_NONE;
-        task->is_rediscovered = task->awaits_others = task->is_link_stale = false;
+        task->is_rediscovered = task->awaits_others = task->awaits_operation = false;
+        task->is_link_stale = false;
     }
     if (lf_table_renumber(&tasks->table) == count) {
         return;
@@ -186,10 +187,15 @@ static void find_hubs(const lf_tasks *tasks) {
 
 static void count_nested(lf_tasks *tasks, const lf_task *task) {
     /* The time of a task with a stale link stays with the waiter that it would have replaced. */
-    if (task->awaits_others || task->is_link_stale || task->is_inherited) {
+    if (task->is_link_stale || task->is_inherited) {
         return;
     }
-    lf_location_of(tasks, task)->awaiting += task->waits_for_call;
+    /* A task outside every operation, such as a cache's, cannot stand in for a call's wait. */
+    lf_location_of(tasks, task)->awaiting +=
+        task->waits_for_call && !(task->awaits_others && task->awaits_operation);
+    if (task->awaits_others) {
+        return;
+    }
     uint32_t location = task->location;
     if (task->parent_waits) {
         lf_location_key key = lf_location_of(tasks, task)->key;
@@ -213,6 +219,7 @@ void lf_parents_update(lf_tasks *tasks) {
         task->row.mark = NOT_NESTED;
         if (task->parent_waits) {
             lf_task_at(tasks, task->parent)->awaits_others = true;
+            lf_task_at(tasks, task->parent)->awaits_operation |= task->works_for_operation;
         }
     }
     for (uint32_t i = 0; i < count; i++) {

@@ -20,6 +20,7 @@ enum { RESOLVED_PER_SCAN = 3 };
 typedef struct {
     lf_tasks *tasks;
     lf_task_prober prober;
+    lf_helpers helpers;
     lf_time now;
     bool is_full_scan;
     uint32_t row_limit;  /* without the spare rows */
@@ -150,33 +151,17 @@ static lf_py_task_visitor visitor_of(task_scan *self) {
     return (lf_py_task_visitor){is_known, on_new_task, self};
 }
 
-/* Whether some other thread has been seen at work for one of its calls. */
-static bool has_helper(const lf_shared_state *shared, const lf_labels *labels) {
-    for (size_t i = 0; i < lf_labels_depth(labels); i++) {
-        const lf_slot *slot = lf_slot_of(lf_py_scoreboard, labels->calls[i]);
-        if (slot && slot->helper) {
-            return true;
-        }
-    }
-    /* A call ends with the start of its reply, but a stream or a background task goes on. */
-    bool has_ended = !lf_slot_of(lf_py_scoreboard, labels->calls[0]);
-    for (size_t i = 0; has_ended && i < shared->thread_count; i++) {
-        const lf_shared_thread *thread = shared->threads[i];
-        if (thread->tasks->call == labels->calls[0].serial && !lf_tasks_thread_has_loop(thread)) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static void update_call_wait(const lf_tasks *tasks, lf_task *task, const lf_task_probe *probe,
+static void update_call_wait(task_scan *self, lf_task *task, const lf_task_probe *probe,
                              bool has_changed) {
-    task->waits_for_call = probe->task.works_for_operation && probe->task.state != LF_TASK_RUNNING;
+    lf_locations *locations = &self->tasks->locations;
+    task->works_for_operation = probe->task.works_for_operation;
+    task->waits_for_call = task->works_for_operation && probe->task.state != LF_TASK_RUNNING;
     if (task->waits_for_call) {
-        task->delegate = has_changed ? lf_delegate_of(&tasks->locations, probe) : task->delegate;
+        task->delegate = has_changed ? lf_delegate_of(locations, probe) : task->delegate;
         task->waits_for_call =
             task->delegate == LF_NO_DELEGATE ||
-            (task->delegate == LF_THREAD_DELEGATE && !has_helper(tasks->shared, &probe->labels));
+            (task->delegate != LF_TASK_DELEGATE &&
+             !lf_helpers_serve(&self->helpers, locations->shared, &probe->labels));
     }
 }
 
@@ -204,7 +189,7 @@ static void update_row(task_scan *self, lf_task *task, const lf_task_probe *prob
     bool has_changed = task->location == LF_NONE || task->fingerprint != probe->fingerprint;
     tasks->is_summary_due = tasks->is_summary_due || has_changed || location != task->location ||
                             was_shown == task->is_inherited;
-    update_call_wait(tasks, task, probe, has_changed);
+    update_call_wait(self, task, probe, has_changed);
     task->since = has_changed ? self->now : task->since;
     task->has_changed |= has_changed;
     task->has_new_callbacks |= task->callbacks_hash != (uint32_t)probe->task.callbacks_hash;

@@ -246,7 +246,7 @@ void lf_tasks_collect(lf_tasks *tasks, lf_wanted wanted) {
 void lf_tasks_on_stack(lf_tasks *tasks, const lf_shared_thread *thread, const lf_stack *stack,
                        bool is_sample) {
     thread->tasks->has_chain = false;
-    thread->tasks->call = stack->labels.calls[0].serial;
+    memcpy(thread->tasks->calls, stack->labels.calls, sizeof stack->labels.calls);
     thread->tasks->runs_trio = thread->tasks->runner || lf_py_stack_runs_trio(stack);
     tasks->has_trio = tasks->has_trio || thread->tasks->runs_trio;
     if (stack->in_coroutine || lf_greenlet_set_count()) {

@@ -10,12 +10,12 @@ typedef struct lf_tasks lf_tasks;
 
 /* Private to this folder. */
 struct lf_thread_tasks {
-    lf_address loop;   /* the asyncio loop that it runs, or 0 */
-    lf_address runner; /* likewise Trio's */
-    uint64_t runs;     /* the thread's count of runs when those two were read */
-    uint64_t step;     /* the loop step of its last sample */
-    uint32_t chain;    /* the stack of that sample, if `has_chain` */
-    uint32_t call;     /* the serial of the first call in its last labels; or 0 */
+    lf_address loop;                   /* the asyncio loop that it runs, or 0 */
+    lf_address runner;                 /* likewise Trio's */
+    uint64_t runs;                     /* the thread's count of runs when those two were read */
+    uint64_t step;                     /* the loop step of its last sample */
+    uint32_t chain;                    /* the stack of that sample, if `has_chain` */
+    lf_call_ref calls[LF_MAX_NESTING]; /* those of its last labels */
     bool has_chain, runs_trio, has_hub, has_waiting_greenlet;
 };
 
