@@ -161,9 +161,19 @@ def test_a_wait_that_is_handed_over_counts_once_whoever_takes_it(spawn):
     assert list(shares.values()) == pytest.approx([1] * 8, abs=0.3), shares
 
 
+SERVE_APP = """
+    import socket, threading, uvicorn
+
+    listener = socket.create_server(("127.0.0.1", 0))
+    server = uvicorn.Server(uvicorn.Config(app, log_level="critical"))
+    threading.Thread(target=server.run, args=([listener],), daemon=True).start()
+    print(listener.getsockname()[1])
+    input()
+"""
+
 BEHIND_MIDDLEWARES = """
-    import asyncio, socket, threading, time, warnings
-    import anyio, fastapi, uvicorn
+    import asyncio, time, warnings
+    import anyio, fastapi
 
     warnings.simplefilter("ignore")
     from starlette.middleware.wsgi import WSGIMiddleware
@@ -196,12 +206,6 @@ BEHIND_MIDDLEWARES = """
     app.mount("/mounted", WSGIMiddleware(legacy))
     app.middleware("http")(middleware)
     app.middleware("http")(middleware)
-
-    listener = socket.create_server(("127.0.0.1", 0))
-    server = uvicorn.Server(uvicorn.Config(app, log_level="critical"))
-    threading.Thread(target=server.run, args=([listener],), daemon=True).start()
-    print(listener.getsockname()[1])
-    input()
 """
 
 
@@ -209,7 +213,7 @@ BEHIND_MIDDLEWARES = """
 @pytest.mark.slow
 @pytest.mark.parametrize("path", ["streamed", "grouped", "mounted/"])
 def test_a_wait_behind_the_middlewares_of_starlette_counts_once(spawn, path):
-    child = spawn.profiled(BEHIND_MIDDLEWARES)
+    child = spawn.profiled(BEHIND_MIDDLEWARES + SERVE_APP)
     service = Api(f"http://127.0.0.1:{child.readline()}/")
     began = time.monotonic()
     service.get(path).ok()
@@ -225,8 +229,8 @@ def test_a_wait_behind_the_middlewares_of_starlette_counts_once(spawn, path):
 
 
 OUTLIVING = """
-    import asyncio, socket, threading
-    import fastapi, liveflame, uvicorn
+    import asyncio
+    import fastapi, liveflame
 
     app = fastapi.FastAPI()
     heartbeats = []
@@ -260,12 +264,6 @@ OUTLIVING = """
         async for text in client.iter_text():
             await answer()
             await client.send_text(text)
-
-    listener = socket.create_server(("127.0.0.1", 0))
-    server = uvicorn.Server(uvicorn.Config(app, log_level="critical"))
-    threading.Thread(target=server.run, args=([listener],), daemon=True).start()
-    print(listener.getsockname()[1])
-    input()
 """
 
 
@@ -273,7 +271,7 @@ OUTLIVING = """
 def test_a_task_that_outlives_its_call_adds_no_wall_time_to_it(spawn):
     from websockets.sync.client import connect
 
-    child = spawn.profiled(OUTLIVING)
+    child = spawn.profiled(OUTLIVING + SERVE_APP)
     address = f"127.0.0.1:{child.readline()}"
     service = Api(f"http://{address}/")
 

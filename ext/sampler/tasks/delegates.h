@@ -24,9 +24,8 @@ typedef struct {
     bool is_read;
 } lf_helpers;
 
-/* Whether such a thread has the innermost of these calls now. If not, the work that a task has
- * handed over is still queued, is done, or runs without its labels: the task's wait stands for it.
- */
+/* Whether such a thread has the innermost of these calls now. If not, what a task has handed over
+ * is still queued, is done, or runs without its labels: the task's wait stands for that. */
 bool lf_helpers_serve(lf_helpers *helpers, const lf_shared_state *shared, const lf_labels *labels);
 
 #endif

@@ -35,10 +35,10 @@ typedef struct {
     bool is_inherited : 1; /* from the parent process, and not run here: it is left out */
     bool parent_waits : 1;
     bool has_more_waiters : 1;
-    bool is_link_stale : 1;    /* it or its waiter moved on while they were being linked */
-    bool awaits_others : 1;    /* in nested time, those tasks stand in for it */
-    bool awaits_operation : 1; /* one of those works for an operation */
-    bool works_for_operation : 1;
+    bool is_link_stale : 1;       /* it or its waiter moved on while they were being linked */
+    bool awaits_others : 1;       /* in nested time, those tasks stand in for it */
+    bool awaits_operation : 1;    /* one of those works for an operation */
+    bool works_for_operation : 1; /* as in lf_py_task */
     bool waits_for_call : 1; /* it is suspended in a call, and no thread does the waiting for it */
     uint8_t delegate : 2;    /* lf_delegate, if it is in a call */
 } lf_task;
