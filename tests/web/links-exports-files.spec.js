@@ -141,3 +141,13 @@ test("a saved file opens, and a bad one is named", async ({ program, dashboard, 
   await expect(dashboard.total).toContainText("wall time");
   await expect(dashboard.radio("CPU")).toBeDisabled();
 });
+
+test("the export menu opens with the present view's link", async ({ program, dashboard, page }) => {
+  await dashboard.radio("Wall").check();
+  const link = await page.locator("#exports").evaluate((menu) => {
+    menu.showPopover();
+    return menu.querySelector("#view-link").textContent;
+  });
+  expect(link).toContain(program.url);
+  expect(link).toContain("mode=wall");
+});

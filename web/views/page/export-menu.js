@@ -6,7 +6,7 @@ import { displayedOf } from "../../state/displayed-profile.js";
 import { byId, make, makeRows, setText } from "../../widgets/dom-helpers.js";
 
 /** @import { Actions } from "../../actions/all-actions.js" */
-/** @import { Store } from "../../state/store.js" */
+/** @import { State, Store } from "../../state/store.js" */
 
 const COPIED_MS = 1500;
 
@@ -44,10 +44,9 @@ export function mountExports(store, actions) {
   address.after(copyButton(address));
   const showFormats = makeRows(byId("export-list"), () => new FormatRow());
   byId("save-page").onclick = actions.savePage;
-  menu.ontoggle = store.redraw;
 
-  store.subscribe((state) => {
-    if (!menu.matches(":popover-open")) return;
+  /** @param {State} state */
+  function render(state) {
     const hasService = state.source.isLive && state.connection.kind === "open";
     byId("export-link").hidden = !hasService;
     byId("export-page").hidden = hasService;
@@ -61,5 +60,13 @@ export function mountExports(store, actions) {
       row.button.popoverTargetElement = menu;
       row.button.onclick = () => actions.exportAs(format);
     });
+  }
+
+  // By the next frame it would be too late: the menu would open with the last view's link.
+  menu.onbeforetoggle = ({ newState }) => {
+    if (newState === "open") render(store.state);
+  };
+  store.subscribe((state) => {
+    if (menu.matches(":popover-open")) render(state);
   });
 }
