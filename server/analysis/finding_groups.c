@@ -68,7 +68,8 @@ static int by_likeness_then_length(const void *left, const void *right) {
  * the warning that explains it. No hang gives way. */
 static void mark_surplus(lf_finding_group *rows, uint32_t count) {
     bool is_seen[2][LF_FINDING_KINDS] = {0};
-    for (lf_finding_group *row = rows; row < rows + count; row++) {
+    for (uint32_t i = 0; i < count; i++) {
+        lf_finding_group *row = &rows[i];
         for (lf_finding_kind kind = 0; kind < LF_FINDING_KINDS; kind++) {
             if (!strcmp(row->lead->kind, lf_finding_kind_name(kind))) {
                 row->is_surplus = is_seen[row->is_past][kind] && row->urgency != HANGS;

@@ -1,10 +1,16 @@
 """seeds.py TARGET DIRECTORY: writes the inputs that a target starts from."""
 
+import json
 import struct
 import sys
 from pathlib import Path
 
 SAVED = Path(__file__).parents[1] / "unit" / "recorder" / "version_1.json"
+# Each of its lists in turn is empty, as in a quiet service's file.
+EMPTIED = [
+    json.dumps({**json.loads(SAVED.read_bytes()), name: []}).encode()
+    for name in ("samples", "processes", "operations", "findings")
+]
 UPGRADE = (
     b"Connection:keep-alive, Upgrade\nUpgrade:websocket\nSec-WebSocket-Version:13\n"
     b"Sec-WebSocket-Key:AAECAwQFBgcICQoLDA0ODw==\nSec-WebSocket-Protocol:liveflame.v1\n"
@@ -131,7 +137,9 @@ SEEDS = {
         b"POST /api/v1/start\nContent-Length:17\nExpect:100-continue\n\nhz=1&seconds=%31",
         b"POST /api/v1/reset",
     ],
-    "saved": [bytes([request]) + SAVED.read_bytes() for request in range(9)],
+    "saved": [
+        bytes([request]) + file for file in (SAVED.read_bytes(), *EMPTIED) for request in range(9)
+    ],
     "store": [
         b"\x03\x00\x01" + RECORDS + b"E\xa1SQ\x85w\x08\x00x\x07\x00E\xa3S",
         b"\x03\x01\x49\x20\x00\x06workerR\x81\xff\x00" + RECORDS + b"E\xa1SZE\xc5SQ\x30\0\0\x09\0",

@@ -26,8 +26,8 @@ static bool has_thread(const lf_profile *profile, const lf_finding_row *finding)
 static bool is_of_trace(const lf_whole_profile *saved, uint64_t id, const char *wanted) {
     for (uint32_t i = 0; id && i < saved->operations->count; i++) {
         const lf_operation_row *row = &saved->operations->rows[i];
-        for (const lf_call_row *call = row->slowest; call < row->slowest + row->slowest_count;
-             call++) {
+        for (uint32_t j = 0; j < row->slowest_count; j++) {
+            const lf_call_row *call = &row->slowest[j];
             char trace[2 * sizeof call->trace_id + 1];
             lf_hex_of(trace, call->trace_id, sizeof call->trace_id);
             if (call->id == id && !strcmp(trace, wanted)) {
