@@ -23,9 +23,7 @@ async function expectFaultyLine({ page, sourceLine }, fault) {
 
 async function follow(dashboard, text) {
   const finding = dashboard.finding(text).first();
-  await dashboard.reveal(finding);
-  await dashboard.findings.first().hover(); // which holds their order
-  await finding.click();
+  await dashboard.clickFinding(finding);
 }
 
 async function followFirstLine({ heavyLines }, name) {

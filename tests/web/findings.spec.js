@@ -16,7 +16,7 @@ test("a stall shows while it lasts, and repeats fold", async ({ launch, dashboar
     await service.run("unstall");
     await expect(finding.getByText("ongoing")).toBeHidden();
   }
-  await finding.click();
+  await dashboard.clickFinding(finding);
   await expect(dashboard.sourceLine).toContainText("unstalled.acquire()");
   await expect(dashboard.source).toContainText("One step held the event loop");
   const frames = dashboard.source.getByRole("list", { name: "Blamed stack" }).getByRole("button");

@@ -55,7 +55,7 @@ test("hangs go above blocked loops, with their evidence @slow", async ({ launch,
     ["Deadlock", "payer waits for a lock that auditor holds", "auditor", /audit.*gil_and_hangs/],
     ["Likely deadlock", /canceller may holdThe lock is orders.*Not certain/, "reserver", /reserve.*gil_and_hangs/],
   ]) {
-    await finding(kind).getByText("ongoing").click();
+    await dashboard.clickFinding(finding(kind).getByText("ongoing"));
     await expect(dashboard.source.getByRole("list", { name: "Cycle" })).toContainText(wait);
     await expect(dashboard.source.getByRole("list", { name: `Stack of ${member}` })).toHaveText(
       frame,

@@ -89,7 +89,7 @@ test("a hung call and a killed worker, in the API, dump, a file and the page @sl
   await expect(dashboard.operations.first()).toContainText(/^export\s*running for/);
   await dashboard.hover("export"); // although it has not moved, and Hide idle is on
 
-  await died.click();
+  await dashboard.clickFinding(died);
   await expect(dashboard.button(`Worker ${pid}`)).toBeVisible();
   await page.waitForURL(/finding=/);
   await page.reload();
@@ -111,9 +111,7 @@ test("a waiting thread leads to the lock's holder @slow", async ({ launch, dashb
   await expect(dashboard.stack.filter({ hasText: "audit" })).toBeVisible();
 
   await dashboard.open(service);
-  const finding = dashboard.finding(/^Lock contended\s*in audit/);
-  await dashboard.reveal(finding);
-  await finding.click();
+  await dashboard.clickFinding(dashboard.finding(/^Lock contended\s*in audit/));
   await expect(dashboard.radio("Contention")).toBeChecked();
   await expect(dashboard.sourceLine).toContainText(/%.*may_leave\.wait\(\)/);
 });

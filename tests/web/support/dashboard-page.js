@@ -156,6 +156,13 @@ export class Dashboard {
     }).toPass({ timeout: 80_000 });
   }
 
+  /** A new finding can take the row that the locator has found, unless the pointer holds the order. */
+  async clickFinding(finding) {
+    await this.reveal(finding);
+    await this.findings.first().hover();
+    await finding.click();
+  }
+
   button(name) {
     return this.page.getByRole("button", { name, exact: true });
   }
