@@ -51,7 +51,7 @@ typedef enum {
 #define LF_OVERFLOW_NAME "[overflow]"
 extern const char *const lf_marker_names[LF_MARKER_COUNT];
 
-/* How the name begins of the frame for a library's own threads, which has no file either. */
+/* A library's own threads get a frame whose name has this prefix. Like a marker, it has no file. */
 #define LF_LIBRARY_THREADS "[threads: "
 
 /* As a function's number, the marker's frame. As a stack's, the stack of that frame alone. */

@@ -17,8 +17,8 @@ lf_delegate lf_delegate_of(const lf_locations *locations, const lf_task_probe *p
 
 enum { LF_HELPER_BITS = 8192 };
 
-/* The calls that a thread other than their own has the context of, as a bit for each serial. Only
- * calls that began thousands apart share one. It starts as zeros, and is good for one scan. */
+/* A bit for each call whose context a helper thread has: any thread but the one that began it.
+ * Only calls that began thousands apart share a bit. Starts as zeros, and is good for one scan. */
 typedef struct {
     uint64_t bits[LF_HELPER_BITS / 64];
     bool is_read;

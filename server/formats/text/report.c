@@ -7,8 +7,7 @@
 
 #include <inttypes.h>
 
-/* With `marker`, only the time that ends in it. */
-/* Of the stacks that end in `*marker`, or with NULL of all. */
+/* The weight of the stacks that end in `*marker`; of all stacks if `marker` is NULL. */
 static lf_weight total_of(const lf_profile *profile, lf_mode mode, const lf_marker *marker) {
     lf_weight total = 0;
     for (uint32_t i = 0; i < profile->sample_count; i++) {
